@@ -54,6 +54,10 @@ impl Client {
         std::iter::repeat_with(|| self.receive()).find(|reply| reply["id"] == id).unwrap()
     }
 
+    pub fn tools(&mut self) -> Vec<Value> {
+        self.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
+    }
+
     /// Also checks that the text, the structured content and `isError` agree.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {

@@ -2,42 +2,19 @@
 
 use crate::prelude::*;
 
-/// The help of every command, at any depth.
-fn helps(repo: &Repo, command: &str) -> Vec<(String, String)> {
-    let help = repo.run(&format!("{command} -h")).stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let names: Vec<&str> = listed
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|name| *name != "help")
-        .collect();
-    let below: Vec<_> =
-        names.iter().flat_map(|name| helps(repo, &format!("{command} {name}"))).collect();
-    [vec![(command.to_owned(), help)], below].concat()
-}
-
 #[test]
 fn the_command_reference_is_what_help_says() {
     let world = World::new();
     let mut reference = "# Commands\n\nGenerated from `--help`. To refresh it: `UPDATE_DOCS=1 \
                          cargo test command_reference`.\n"
         .to_owned();
-    for (command, help) in helps(&world.at("nowhere"), "") {
-        let shown =
-            match help.split_once("Options of every command:").filter(|_| !command.is_empty()) {
-                Some((before, after)) => {
-                    format!("{before}{}", &after[after.find("Examples:").unwrap()..])
-                }
-                None => help,
-            };
-        reference += &format!(
-            "\n## forgeplan{command}\n\n```text\n{}\n```\n",
-            shown.lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
-        );
+    let nowhere = world.at("nowhere");
+    for command in commands(&nowhere) {
+        let help = nowhere.run(&format!("{command} -h")).stdout;
+        let shown = if command.is_empty() { help } else { without_global_options(&help) };
+        let lines: Vec<&str> = shown.lines().map(str::trim_end).collect();
+        let heading = format!("forgeplan {command}");
+        reference += &format!("\n## {}\n\n```text\n{}\n```\n", heading.trim(), lines.join("\n"));
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
@@ -49,22 +26,25 @@ fn the_command_reference_is_what_help_says() {
     );
 }
 
+/// Outside a repository, a command whose arguments are in order either works or says where it is.
 #[test]
 fn every_command_has_examples_that_parse() {
     let world = World::new();
     let nowhere = world.at("nowhere");
-    for (command, help) in helps(&nowhere, "") {
-        for example in
-            help.split_once("Examples:\n").unwrap_or_else(|| panic!("{command} has none")).1.lines()
-        {
-            let output = nowhere
-                .run(example.trim().strip_prefix("forgeplan ").unwrap().replace('~', ".").as_str());
-            assert!(
-                !output.stderr.contains("--help") && !output.stderr.contains("correct the input")
-                    || output.stderr.contains("cannot read")
-                    || output.stderr.contains("needs a"),
-                "{example}: {output:?}"
-            );
+    world.write("nowhere/goals.md", "Fewer steps.");
+    world.write("nowhere/answer.json", "{}");
+    for command in commands(&nowhere) {
+        let help = nowhere.run(&format!("{command} -h")).stdout;
+        let (_, examples) = help.split_once("Examples:\n").expect("it has examples");
+        for example in examples.lines() {
+            let line = example.trim().strip_prefix("forgeplan ").unwrap().replace('~', ".");
+            assert!(line.starts_with(&command), "{example} is no example of {command}");
+            let output = nowhere.run(&line);
+            let printed = output.stdout + &output.stderr;
+            let got_past_its_arguments = output.code == 0
+                || printed.contains("is not in a git repository")
+                || printed.contains("Error: --watch needs a terminal");
+            assert!(got_past_its_arguments, "{example}: {printed}");
         }
     }
 }

@@ -15,8 +15,10 @@ mod import;
 mod mcp;
 mod models;
 mod new;
+mod output;
 mod planning;
 mod prompts;
+mod released;
 mod review;
 mod run;
 mod sharing;
@@ -53,6 +55,30 @@ mod prelude {
 
     pub fn fixture(name: &str) -> String {
         format!("{}/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+    }
+
+    /// Every command that the help lists, at any depth. The first is the empty one.
+    pub fn commands(place: &Repo) -> Vec<String> {
+        fn below(place: &Repo, command: &str, found: &mut Vec<String>) {
+            found.push(command.trim().to_owned());
+            let help = place.run(&format!("{command} -h")).stdout;
+            let Some((_, rest)) = help.split_once("\nCommands:\n") else { return };
+            for line in rest.lines().take_while(|line| !line.is_empty()) {
+                let name = line.split_whitespace().next().unwrap();
+                let is_continuation = line.starts_with("   ");
+                if !is_continuation && name != "help" {
+                    below(place, &format!("{command} {name}"), found);
+                }
+            }
+        }
+        let mut found = Vec::new();
+        below(place, "", &mut found);
+        found
+    }
+
+    pub fn without_global_options(help: &str) -> String {
+        let (before, rest) = help.split_once("Options of every command:").unwrap();
+        format!("{before}{}", &rest[rest.find("Examples:").unwrap()..])
     }
 
     impl Repo<'_> {

@@ -13,7 +13,7 @@ pub fn analysis() -> Value {
     json!({ "hypotheses": [hypothesis("a"), hypothesis("b"), hypothesis("c")], "recommendation": "a", "confidence": 0.6 })
 }
 
-fn breakdown(first_depends_on: &[u32]) -> Value {
+pub fn breakdown(first_depends_on: &[u32]) -> Value {
     let part = |name: &str, after: &[u32]| json!({ "title": name, "scope": "s", "requirements": ["FR-001"], "affected_files": [format!("src/{name}.rs")], "depends_on": after });
     json!({ "rfcs": [part("a", first_depends_on), part("b", &[]), part("c", &[1])] })
 }
