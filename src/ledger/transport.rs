@@ -131,3 +131,46 @@ pub fn redact(text: &str) -> String {
     }
     out
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_line_that_git_prints_has_its_verdict() {
+        let rejected = |words: &str| Some(Push::Rejected(words.into()));
+        let cases = [
+            (" \ta:b\t1234567..89abcde", Some(Push::Accepted)),
+            ("*\ta:b\t[new reference]", Some(Push::Accepted)),
+            ("=\ta:b\t[up to date]", Some(Push::Accepted)),
+            ("+\ta:b\t1234567...89abcde (forced update)", Some(Push::Accepted)),
+            ("!\ta:b\t[rejected] (stale info)", Some(Push::Stale)),
+            ("!\ta:b\t[rejected] (fetch first)", Some(Push::Stale)),
+            ("!\ta:b\t[remote rejected] (locked)", rejected("[remote rejected] (locked) why")),
+            ("!\ta:b\t[remote failure]", Some(Push::Unanswered("[remote failure] why".into()))),
+            ("", None),
+        ];
+        for (line, expected) in cases {
+            assert_eq!(
+                Push::parse(&format!("To origin\n{line}\nDone\n"), "why"),
+                expected,
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn credentials_are_hidden_and_nothing_else_is() {
+        let cases = [
+            ("https://ana:secret@host/r.git", "https://***@host/r.git"),
+            ("https://token@host:8080/r.git", "https://***@host:8080/r.git"),
+            ("https://ana:se/cret@host/r.git", "https://***@host/r.git"),
+            ("a ssh://u@h/x and http://v:w@h/y", "a ssh://***@h/x and http://***@h/y"),
+            ("https://host:8080/ana@home/r.git", "https://host:8080/ana@home/r.git"),
+            ("git@host:team/r.git", "git@host:team/r.git"),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(redact(text), expected);
+        }
+    }
+}

@@ -241,3 +241,56 @@ impl Group<'_> {
         members.find(|member| *member != list && self.overlaps.share(list, *member) >= threshold.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_patterns_touch_when_a_file_could_be_under_both() {
+        let cases = [
+            ("src/a.rs", "src/a.rs", true),
+            ("src/a.rs", "./src//a.rs", true),
+            ("src/a.rs", "src\\a.rs", true),
+            ("src/a.rs", "src/b.rs", false),
+            ("src", "src/db/c.rs", true),
+            ("src", "src2/a.rs", false),
+            (".", "docs/a.md", true),
+            ("src/*.rs", "src/a.rs", true),
+            ("src/*.rs", "src/a.md", false),
+            ("src/*.rs", "src/db/c.rs", false),
+            ("src/**/*.rs", "src/db/c.rs", true),
+            ("**/*.rs", "src/db/", true),
+            ("src/{a,b}.rs", "src/b.rs", true),
+            ("src/{a,b}.rs", "src/c.rs", false),
+            ("src/*.rs", "src/*.md", false),
+            ("src/a*", "src/*b", true),
+            ("src/**", "docs/**", false),
+        ];
+        for (a, b, expected) in cases {
+            assert_eq!(Pattern::new(a).touches(&Pattern::new(b)), expected, "{a} and {b}");
+            assert_eq!(Pattern::new(b).touches(&Pattern::new(a)), expected, "{b} and {a}");
+        }
+    }
+
+    #[test]
+    fn two_lists_conflict_from_the_threshold_up() {
+        let cases = [
+            ("a b", "a b", 1.0, true),
+            ("a b", "a c", 0.3, true),
+            ("a b", "a c", 0.4, false),
+            ("a b c d", "a e f g", 0.0, true),
+            ("a", "b", 0.0, false),
+            ("", "a", 0.0, false),
+        ];
+        for (a, b, threshold, expected) in cases {
+            let lists: [Vec<String>; 2] =
+                [a, b].map(|list| list.split_whitespace().map(String::from).collect());
+            let overlaps = Overlaps::new(lists.iter().map(Vec::as_slice));
+            let mut group = overlaps.group();
+            group.add(0);
+            let conflict = group.conflict(1, Threshold(threshold));
+            assert_eq!(conflict.is_some(), expected, "{a} and {b} at {threshold}");
+        }
+    }
+}

@@ -260,3 +260,6 @@ impl Step<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

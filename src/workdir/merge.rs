@@ -142,3 +142,52 @@ fn merge_sets(
         theirs.into_iter().filter(|item| !base.contains(item) && !mine.contains(item)).collect();
     Some([mine, added].concat())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each side is header lines, then `|`, then the body. A conflict reads as "conflict".
+    fn merged(base: &str, mine: &str, theirs: &str, winner: Option<Side>) -> String {
+        let file = |side: &str| format!("---\nid: NOTE-001\n{}\n", side.replace('|', "\n---\n"));
+        let base = Some(file(base).into_bytes());
+        let edit = Edit { path: "note.md".into(), base, bytes: file(mine).into_bytes() };
+        let theirs = Artifact::parse("note.md", file(theirs).as_bytes()).unwrap();
+        match edit.merge(&theirs, winner) {
+            Ok(Merged { artifact, .. }) => {
+                let header = artifact.document().render_header().replace("id: NOTE-001\n", "");
+                format!("{}|{}", header.trim(), artifact.body().trim())
+            }
+            Err(error) if error.code == Code::Conflict => "conflict".into(),
+            Err(error) => error.message,
+        }
+    }
+
+    #[test]
+    fn the_header_merges_by_key_and_the_body_by_line() {
+        let cases = [
+            // base, mine, theirs, result
+            ("a: 1|x", "a: 2|x", "a: 1|y", "a: 2|y"),
+            ("a: 1|x", "a: 1\nb: 2|x", "a: 3|x", "a: 3\nb: 2|x"),
+            ("a: 1\nb: 1|x", "a: 1|x", "a: 2\nb: 1|x", "a: 2|x"),
+            ("a: 1\nb: 1|x", "a: 2\nb: 1|x", "a: 1|x", "a: 2|x"),
+            ("a: 1|x", "a: 2|x", "a: 2|x", "a: 2|x"),
+            ("a: 1|x", "a: 2|x", "a: 3|x", "conflict"),
+            ("tags: [a]|x", "tags: [a, b]|x", "tags: [c]|x", "tags:\n- b\n- c|x"),
+            ("a: 1|1\n2\n3", "a: 1|one\n2\n3", "a: 1|1\n2\nthree", "a: 1|one\n2\nthree"),
+            ("a: 1|x", "a: 1|y", "a: 1|z", "conflict"),
+            ("status: draft|x", "status: active|y", "status: draft|x", "status: draft|y"),
+            ("a: 1|x", "a: 1|<<<<<<< mine", "a: 1|x", "note.md: line 5: a conflict marker is left"),
+        ];
+        for (base, mine, theirs, expected) in cases {
+            assert_eq!(merged(base, mine, theirs, None), expected, "{base:?} {mine:?} {theirs:?}");
+        }
+    }
+
+    #[test]
+    fn a_winner_takes_only_what_conflicts() {
+        let (base, mine, theirs) = ("a: 1\nb: 1|x", "a: 2\nb: 2|y", "a: 3\nb: 1|z");
+        assert_eq!(merged(base, mine, theirs, Some(Side::Mine)), "a: 2\nb: 2|y");
+        assert_eq!(merged(base, mine, theirs, Some(Side::Theirs)), "a: 3\nb: 2|z");
+    }
+}

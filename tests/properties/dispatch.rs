@@ -97,11 +97,14 @@ fn check(works: &[Work], agents: usize, threshold: f64) {
     let agent = |at: usize| plan.buckets.iter().position(|bucket| bucket.contains(&id(at)));
     for (at, work) in works.iter().enumerate() {
         if !placed.contains(&&id(at)) {
-            assert!(
-                work.is_claimed
-                    || work.waits_for.is_some()
-                    || works.iter().any(|other| other.is_claimed)
-            );
+            // A glob may be taken to overlap more than it does, but a plain path may not.
+            let is_exact = |work: &Work| work.patterns.iter().all(|pattern| *pattern < 5);
+            let may_cover = |other: usize| {
+                let is_in_doubt = !is_exact(work) || !is_exact(&works[other]);
+                works[other].is_claimed && (overlap(at, other) || is_in_doubt)
+            };
+            let is_covered = !work.patterns.is_empty() && (0..works.len()).any(may_cover);
+            assert!(work.is_claimed || work.waits_for.is_some() || is_covered, "{at} is left out");
             continue;
         }
         assert!(

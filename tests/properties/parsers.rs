@@ -81,14 +81,18 @@ proptest! {
         prop_assert_eq!(Event { subject: event.subject.clone(), position: event.position.clone(), ..read }, event);
     }
 
+    /// A hook's words reach us inside the summary of a refusal.
     #[test]
-    fn push_output_is_accepted_only_with_a_flag_that_says_so(text in soup("\t¦\n¦!¦=¦*¦ ¦a:b¦[rejected]¦[remote rejected]¦Done¦\u{1b}¦://¦@¦:¦/")) {
-        let _ = redact(&text);
-        match Push::parse(&text, "") {
-            Some(Push::Accepted) => prop_assert!(text.lines().any(|line| [" \t", "*\t", "=\t", "+\t"].iter().any(|flag| line.starts_with(flag)))),
-            Some(Push::Rejected(words) | Push::Unanswered(words)) => prop_assert!(!words.contains(is_control)),
-            _ => {}
-        }
+    fn no_reason_turns_a_refused_push_into_an_accepted_one(reason in soup("\t¦!¦=¦*¦ ¦a:b¦[rejected]¦[up to date]¦Done¦\u{1b}")) {
+        let stdout = format!("To origin\n!\ta:b\t[remote rejected] ({})\nDone\n", reason.replace('\n', " "));
+        let verdict = Push::parse(&stdout, "");
+        prop_assert!(matches!(&verdict, Some(Push::Rejected(words)) if !words.contains(is_control)), "{verdict:?}");
+    }
+
+    #[test]
+    fn a_password_never_survives_redaction(before in soup("a¦ ¦://¦@¦:¦/"), password in "[a-z@:%]{0,3}[a-z][a-z/@%]{0,3}", path in "[a-z/@:]{0,6}") {
+        let text = redact(&format!("{before} https://ana:SECRET{password}@host/{path}"));
+        prop_assert!(!text.contains("SECRET"), "{text}");
     }
 
     #[test]
@@ -96,4 +100,29 @@ proptest! {
         prop_assert!(Pattern::new(&a).touches(&Pattern::new(&a)));
         let _ = Pattern::new(&a).touches(&Pattern::new(&b));
     }
+
+    /// The file is made first, and two patterns are then made to match it.
+    #[test]
+    fn patterns_that_match_one_file_touch(folders in prop::collection::vec("[ab]{1,2}", 0..4), name in "[ab]{1,2}\\.(rs|md)", choices in any::<[[u8; 5]; 2]>()) {
+        let parts = [folders, vec![name]].concat();
+        let [a, b] = choices.map(|choices| matching(&parts, choices));
+        prop_assert!(Pattern::new(&a).touches(&Pattern::new(&b)), "{a} and {b} match {parts:?}");
+    }
+}
+
+/// A path, a folder or a glob that matches the file with these parts.
+fn matching(parts: &[String], choices: [u8; 5]) -> String {
+    let mut pattern = Vec::new();
+    for (part, choice) in parts.iter().zip(choices) {
+        match choice % 8 {
+            0 if !pattern.is_empty() => break,
+            1 => pattern.push("*".into()),
+            2 => pattern.push(format!("{}*", &part[..1])),
+            3 => pattern.push(format!("*{}", &part[1..])),
+            4 => pattern.push(format!("**/{part}")),
+            5 => pattern.push(format!("{{{part},other}}")),
+            _ => pattern.push(part.clone()),
+        }
+    }
+    pattern.join("/")
 }

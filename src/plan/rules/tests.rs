@@ -1,0 +1,162 @@
+//! One row for each rule: a commit on a small ledger, and the fault that it should have.
+
+use std::collections::BTreeMap;
+
+use super::*;
+
+const NOW: &str = "2026-04-26T10:00:00Z";
+const META: &str = ".forgeplan/ledger.yaml";
+const NOTE_1: &str = ".forgeplan/notes/note-001-a.md";
+const NOTE_2: &str = ".forgeplan/notes/note-002-b.md";
+const NOTE_3: &str = ".forgeplan/notes/note-003-c.md";
+const ADR_1: &str = ".forgeplan/adrs/adr-001-a.md";
+const HELD: &str = ".forgeplan/claims/NOTE-001.yaml";
+const FREE: &str = ".forgeplan/claims/X.yaml";
+
+/// Nine commits long. `ana` holds NOTE-001, and NOTE-002 was deleted.
+struct Ledger {
+    meta: Meta,
+    files: BTreeMap<&'static str, String>,
+}
+
+impl Ledger {
+    fn new() -> Self {
+        let files = BTreeMap::from([
+            (META, counters(2)),
+            (NOTE_1, artifact("NOTE-001", "")),
+            (ADR_1, artifact("ADR-001", "")),
+            (HELD, claim("NOTE-001", "ana", 5, "10:30")),
+        ]);
+        Self { meta: Meta::parse(files[META].as_bytes()).unwrap(), files }
+    }
+
+    /// `trailers` are separated by commas. An empty text deletes its file.
+    fn faults(&self, trailers: &str, files: &[(&str, String)]) -> String {
+        let mut message = String::from("subject\n\n");
+        for trailer in trailers.split(", ").chain(["Agent: ana", "Sequence: 10", "Operation: o"]) {
+            message += &format!("Forgeplan-{trailer}\n");
+        }
+        let mut changes = Vec::new();
+        for (path, text) in files {
+            let before = self.files.get(path).map(|text| text.clone().into_bytes());
+            let after = (!text.is_empty()).then(|| text.clone().into_bytes());
+            changes.push(Change { path: path.to_string(), before, after });
+        }
+        let event = Event::parse(&message).unwrap();
+        let step =
+            Step { event: &event, time: NOW.parse().unwrap(), changes: &changes, past: self };
+        step.faults().join("; ")
+    }
+}
+
+impl Past for Ledger {
+    fn sequence(&self) -> u64 {
+        9
+    }
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn find(&self, id: &Id) -> Result<Option<Artifact>> {
+        let parsed = self.files.iter().map(|(path, text)| Artifact::parse(path, text.as_bytes()));
+        Ok(parsed.flatten().find(|artifact| artifact.id() == id))
+    }
+
+    fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>> {
+        let deleted = Artifact::parse(NOTE_2, artifact("NOTE-002", "").as_bytes())?;
+        Ok((deleted.id() == id).then_some(deleted))
+    }
+}
+
+fn counters(notes: u32) -> String {
+    format!("format: 1\ncounters:\n  adr: 1\n  note: {notes}\n")
+}
+
+fn artifact(id: &str, header: &str) -> String {
+    format!("---\nid: {id}\n{header}\n---\nText.\n")
+}
+
+fn claim(id: &str, agent: &str, token: u64, until: &str) -> String {
+    format!(
+        "id: {id}\nagent_id: {agent}\nclaimed_at: {NOW}\nexpires_at: 2026-04-26T{until}:00Z\ntoken: \
+         {token}\n"
+    )
+}
+
+/// The trailers, the files, and a part of the fault. No fault means that the commit is legal.
+type Case<'a> = (&'a str, Vec<(&'a str, String)>, &'a str);
+
+fn check(ledger: &Ledger, cases: &[Case]) {
+    for (trailers, files, expected) in cases {
+        let faults = ledger.faults(trailers, files);
+        let is_as_expected =
+            if expected.is_empty() { faults.is_empty() } else { faults.contains(expected) };
+        assert!(is_as_expected, "{trailers}: expected {expected:?}, and got {faults:?}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn claims() {
+    let gone = String::new;
+    check(&Ledger::new(), &[
+        ("Action: claim, Id: X", vec![(FREE, claim("X", "ana", 10, "10:30"))], ""),
+        ("Action: claim, Id: X", vec![(FREE, claim("X", "ana", 3, "10:30"))], "its token or its times"),
+        ("Action: claim, Id: X", vec![(FREE, claim("X", "bob", 10, "10:30"))], "the holder is bob"),
+        ("Action: claim, Id: X", vec![(FREE, "{".into())], "an unreadable claim"),
+        ("Action: claim", vec![(FREE, claim("X", "ana", 10, "10:30"))], "trailers do not name"),
+        ("Action: tag, Id: X", vec![(FREE, claim("X", "ana", 10, "10:30"))], "its action is `tag`"),
+        ("Action: renew, Id: NOTE-001", vec![(HELD, claim("NOTE-001", "ana", 5, "11:00"))], ""),
+        ("Action: claim, Id: NOTE-001, Agent: bob", vec![(HELD, claim("NOTE-001", "bob", 10, "10:30"))], "takes a live claim"),
+        ("Action: release, Id: NOTE-001", vec![(HELD, gone())], ""),
+        ("Action: release, Id: NOTE-001, Agent: bob", vec![(HELD, gone())], "no recorded force"),
+        ("Action: release, Id: NOTE-001, Agent: bob, Forced: true", vec![(HELD, gone())], ""),
+        ("Action: finish, Id: NOTE-001, Agent: bob, Forced: true", vec![(HELD, gone())], "no recorded force"),
+        ("Action: release, Swept: NOTE-001", vec![(HELD, gone())], "trailers do not name"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn numbers() {
+    let note = |id: &str| artifact(id, "");
+    check(&Ledger::new(), &[
+        ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_3, note("NOTE-003"))], ""),
+        ("Action: new, Id: NOTE-003", vec![(NOTE_3, note("NOTE-003"))], "without raising the counter"),
+        ("Action: new, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002"))], "reuses the ID"),
+        ("Action: import, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002"))], "which was deleted"),
+        ("Action: restore, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002"))], ""),
+        ("Action: restore, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002") + "More.")], "not what was deleted"),
+        ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_2, note("NOTE-003"))], "does not belong there"),
+        ("Action: recover", vec![(META, counters(1))], "lowers a counter"),
+        ("Action: recover", vec![(META, String::new())], "deletes ledger.yaml"),
+        ("Action: recover, Sequence: 50", vec![], ""),
+        ("Action: init, Sequence: 50", vec![], "sequence number is 50, not 10"),
+        ("Action: init, Id: X", vec![], "which it does not change"),
+        ("Action: update", vec![("README.md", "x".into())], "does not write this path"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_lifecycle() {
+    let (note, adr) = (|header| artifact("NOTE-001", header), |header| artifact("ADR-001", header));
+    let done = "done: {by: ana, at: 2026-04-26T10:00:00Z}";
+    check(&Ledger::new(), &[
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, note("title: New"))], ""),
+        ("Action: claim, Id: NOTE-001", vec![(NOTE_1, note("title: New"))], "its action is `claim`"),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, note("kind: adr"))], "changes the ID or kind"),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, String::new())], "without saying so"),
+        ("Action: delete, Id: NOTE-001", vec![(NOTE_1, String::new())], ""),
+        ("Action: activate, Id: NOTE-001", vec![(NOTE_1, note("status: active"))], ""),
+        ("Action: tag, Id: NOTE-001", vec![(NOTE_1, note("status: active"))], "its action is `tag`"),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, note("status: stale"))], "cannot become stale"),
+        ("Action: activate, Id: ADR-001", vec![(ADR_1, adr("status: active"))], "skips the gate"),
+        ("Action: activate, Id: ADR-001, Forced: true", vec![(ADR_1, adr("status: active"))], ""),
+        ("Action: finish, Id: NOTE-001", vec![(HELD, String::new()), (NOTE_1, note(done))], ""),
+        ("Action: finish, Id: ADR-001", vec![(ADR_1, adr(done))], "without holding it"),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, note(done))], "its action is `update`"),
+        ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_3, artifact("NOTE-003", "status: active"))], "does not start as a draft"),
+    ]);
+}
