@@ -5,13 +5,13 @@
 mod model;
 
 mod cli;
-mod clock;
 mod ledger;
 mod llm;
 mod mcp;
 mod ops;
 mod plan;
-mod platform;
+mod session;
+mod sys;
 mod workdir;
 
 #[cfg(test)]

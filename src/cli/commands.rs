@@ -6,7 +6,13 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::mcp::{self, Toolset};
 use crate::model::Id;
-use crate::ops::*;
+use crate::ops::artifacts::*;
+use crate::ops::assist::*;
+use crate::ops::decisions::*;
+use crate::ops::review::*;
+use crate::ops::setup::*;
+use crate::ops::work::*;
+use crate::session::Acting;
 
 macro_rules! examples {
     ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
@@ -107,7 +113,7 @@ pub enum Command {
         /// The artifact
         id: Id,
         #[command(flatten)]
-        writer: Writer,
+        acting: Acting,
     },
     /// Fetch, record all edited working files, and refresh the rest
     #[command(after_help = examples!("forgeplan sync", "forgeplan sync --restore"))]

@@ -21,11 +21,11 @@ use self::commands::{Cli, Command, Format, Global, Mcp};
 use self::progress::Spinner;
 use self::render::review::{Markdown, stream_log};
 use self::ui::Ui;
-use crate::clock::SystemClock;
-use crate::ledger::{Progress, Settings, Silent};
+use crate::ledger::Settings;
 use crate::model::text::printable;
 use crate::model::{Code, Error, Result};
-use crate::ops::{Caller, Reply, Setup};
+use crate::session::{Caller, Reply, Setup};
+use crate::sys::{Progress, Silent, SystemClock};
 
 pub fn main() -> color_eyre::Result<ExitCode> {
     let Cli { command, global } = match Cli::try_parse() {
@@ -110,7 +110,7 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Decompose(mut request) => {
             input::answer(setup, &mut request.consultation).and_then(|()| ui.perform(&request))
         }
-        Command::Edit { id, writer } => prompts::edit(ui, id, writer),
+        Command::Edit { id, acting } => prompts::edit(ui, id, acting),
         Command::Delete { request, yes } => prompts::delete(ui, &request, yes),
         Command::Init { request, yes } => prompts::init(ui, request, yes),
         Command::Claims { request, watch: true } => watch::watch(ui, &request),

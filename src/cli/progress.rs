@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::ledger::Progress;
 use crate::model::text::one_line;
+use crate::sys::Progress;
 
 const PATIENCE: Duration = Duration::from_millis(250);
 

@@ -8,8 +8,10 @@ use super::ui::{self, Ui};
 use crate::ledger::Choice;
 use crate::model::text::one_line;
 use crate::model::{Code, Error, Id, Kind, Result, Title};
-use crate::ops::{Writer, delete, get, init, new, update};
-use crate::platform;
+use crate::ops::artifacts::{delete, get, new, update};
+use crate::ops::setup::init;
+use crate::session::Acting;
+use crate::sys::{host, signals};
 
 pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
     if !ui.is_attended() {
@@ -37,7 +39,7 @@ pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
         request.parent = line("Parent ID (optional)", |text| {
             let id = (!text.trim().is_empty()).then(|| text.parse::<Id>()).transpose()?;
             match id.as_ref().zip(snapshot.as_ref()) {
-                Some((id, snapshot)) if !snapshot.exists(id)? => Err(Error::not_found(id)),
+                Some((id, snapshot)) if !snapshot.exists(id)? => Err(id.not_found()),
                 _ => Ok(id),
             }
         })?;
@@ -50,10 +52,10 @@ pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
     let status = ui.show(reply)?;
     created
         .filter(|_| open)
-        .map_or(Ok(status), |id| edit(ui, id, Writer { token: None, ..request.writer }))
+        .map_or(Ok(status), |id| edit(ui, id, Acting { token: None, ..request.acting }))
 }
 
-pub fn edit(ui: &Ui, id: Id, writer: Writer) -> Result<u8> {
+pub fn edit(ui: &Ui, id: Id, acting: Acting) -> Result<u8> {
     let path = ui.reply(&get::Request { id: id.clone() })?.result?.outcome.path;
     let cx = ui.setup.open()?;
     let (file, instead) =
@@ -65,7 +67,7 @@ pub fn edit(ui: &Ui, id: Id, writer: Writer) -> Result<u8> {
     if !ui.is_attended() && editor == "vi" {
         return Err(Error::invalid("the editor needs a terminal").fix(instead));
     }
-    let mut command = platform::shell_command(&editor, file.as_os_str());
+    let mut command = host::shell_command(&editor, file.as_os_str());
     if ui.json {
         command.stdout(std::io::stderr());
     }
@@ -76,7 +78,7 @@ pub fn edit(ui: &Ui, id: Id, writer: Writer) -> Result<u8> {
             instead,
         ));
     }
-    ui.perform(&update::Request { id, changes: Default::default(), writer })
+    ui.perform(&update::Request { id, changes: Default::default(), acting })
 }
 
 pub fn delete(ui: &Ui, request: &delete::Request, yes: bool) -> Result<u8> {
@@ -130,7 +132,7 @@ pub fn show_cursor() {
 /// dialoguer leaves the cursor hidden after Ctrl-C.
 fn ask<T>(prompt: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
     static GUARD: std::sync::Once = std::sync::Once::new();
-    GUARD.call_once(|| _ = platform::on_interrupt(show_cursor));
+    GUARD.call_once(|| _ = signals::on_interrupt(show_cursor));
     let answer = prompt(&ColorfulTheme::default());
     show_cursor();
     answer.ok().flatten().ok_or_else(cancelled)

@@ -10,7 +10,7 @@ use super::prompts;
 use super::render::Render;
 use crate::model::text::{one_line, printable};
 use crate::model::{Code, Error, Result};
-use crate::ops::{self, Operation, Reply, Setup};
+use crate::session::{self, Operation, Reply, Setup};
 
 pub struct Ui {
     pub setup: Setup,
@@ -55,7 +55,7 @@ fn labelled(label: &str, text: &str) {
 /// Reports a failure, and returns its exit status.
 pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
     if json {
-        out(&(ops::json(&ops::failure_json(error, warnings)) + "\n"));
+        out(&(session::json(&session::failure_json(error, warnings)) + "\n"));
     } else {
         warnings.iter().for_each(|warning| labelled("Warning:", warning));
         labelled("Error:", &error.message);
@@ -100,7 +100,7 @@ impl Ui {
         };
         let bare = self.json.then(|| answer.outcome.bare_json()).flatten();
         if self.json && bare.is_none() {
-            out(&(ops::json(&reply) + "\n"));
+            out(&(session::json(&reply) + "\n"));
             return Ok(reply.error_code().map_or(0, Code::exit_status));
         }
         let mut page = Page { scope: reply.remarks.scope, ..Page::default() };

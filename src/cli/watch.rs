@@ -8,12 +8,12 @@ use console::{Term, truncate_str};
 use super::page::{Page, say};
 use super::render::work::claims_table;
 use super::ui::Ui;
-use crate::ledger::{Choice, Silent};
+use crate::ledger::Choice;
 use crate::model::time::span;
 use crate::model::{Error, Result};
-use crate::ops::claims;
-use crate::ops::prime::outlook;
-use crate::platform;
+use crate::ops::work::claims;
+use crate::ops::work::prime::outlook;
+use crate::sys::{Silent, signals};
 
 const LONGEST_PAUSE: i64 = 30;
 
@@ -29,7 +29,7 @@ pub fn watch(ui: &Ui, whose: &claims::Request) -> Result<u8> {
     let (mut view, mut tip) = (first?, cx.ledger.peek()?.hash());
     (setup.progress, setup.settings.attended) = (Arc::new(Silent), false);
     let cx = setup.open()?;
-    platform::on_interrupt(|| _ = Term::stdout().show_cursor()).map_err(Error::internal)?;
+    signals::on_interrupt(|| _ = Term::stdout().show_cursor()).map_err(Error::internal)?;
     let _ = term.hide_cursor().and_then(|()| term.clear_screen());
 
     let (mut seen_at, mut asked_at, mut pause, mut fault) =

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::lock::{ABANDONED_AFTER, age};
+use super::lock::ABANDONED_AFTER;
 use super::mirror::Mirror;
 use super::remote::GitRemote;
 use super::transport::{Push, Transport};
 use super::{Choice, Home, Ledger, REF, Snapshot};
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Error, Result};
+use crate::sys::files::age;
 
 /// The first with `fetch --no-write-fetch-head` and `git maintenance`.
 const OLDEST_GIT: (u32, u32) = (2, 29);
@@ -89,7 +90,7 @@ impl Ledger {
                 .fix("git update-ref -d refs/forgeplan"));
         }
         let probe = self.repo.shared_state().join("probe");
-        (super::replace_file(&probe, b"probe").and_then(|()| std::fs::remove_file(&probe)))
+        (crate::sys::replace_file(&probe, b"probe").and_then(|()| std::fs::remove_file(&probe)))
             .map_err(|error| {
                 Error::storage("write in the git directory", error)
                     .fix("free some space, or make the git directory writable")

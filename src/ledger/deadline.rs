@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::Ledger;
-use crate::model::time::Clock;
 use crate::model::{Code, Error, Result};
+use crate::sys::Clock;
 
 pub struct Deadline<'l> {
     clock: &'l dyn Clock,

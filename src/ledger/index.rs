@@ -10,12 +10,12 @@ use git2::{Oid, Tree};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::repo::replace_file;
 use super::snapshot::{Object, Snapshot, name_of, stray};
 use crate::model::layout::{self, CLAIMS, META, ROOT};
 use crate::model::text::one_line;
 use crate::model::{Artifact, Kind, Result};
 use crate::plan::{Broken, Catalog, Summary, search};
+use crate::sys::replace_file;
 
 /// Raise the number when a derived type, or how it is derived, changes within a version.
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");

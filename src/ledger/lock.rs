@@ -10,6 +10,7 @@ use super::Ledger;
 use super::deadline::Deadline;
 use super::repo::despite_gc;
 use crate::model::{Error, Result};
+use crate::sys::files::age;
 
 /// No live writer holds one of git's `.lock` files for this long.
 pub const ABANDONED_AFTER: Duration = Duration::from_secs(10);
@@ -109,8 +110,4 @@ impl WriteLock<'_> {
         }
         Ok(())
     }
-}
-
-pub fn age(path: &Path) -> Option<Duration> {
-    fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
 }

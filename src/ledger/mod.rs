@@ -37,7 +37,7 @@ pub use self::choice::Choice;
 use self::choice::Route;
 pub use self::history::Recorded;
 use self::mirror::Mirror;
-pub use self::repo::{Repo, replace_file};
+pub use self::repo::Repo;
 pub use self::sharing::Sharing;
 pub use self::snapshot::{Snapshot, Stored};
 use self::transaction::Prepared;
@@ -45,8 +45,9 @@ pub use self::transaction::{Author, Transaction};
 #[cfg(test)]
 pub use self::transport::Push;
 pub use self::transport::{Home, redact};
-use crate::model::time::{ASSUMED_SKEW, Clock, span};
+use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Code, Error, Result, Time};
+use crate::sys::{Clock, Progress};
 
 pub const REF: &str = "refs/forgeplan/main";
 
@@ -57,17 +58,6 @@ pub struct Settings {
     /// A person is at the terminal, so git may ask for a password.
     pub attended: bool,
 }
-
-/// Tells a person what is taking time. By default, nobody is told.
-pub trait Progress: Send + Sync {
-    fn waiting(&self, _for_what: &str) {}
-    fn advanced(&self, _task: &str, _done: u64, _total: u64) {}
-    fn clear(&self) {}
-}
-
-pub struct Silent;
-
-impl Progress for Silent {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -120,7 +110,7 @@ impl Ledger {
     }
 
     pub fn now(&self) -> Time {
-        self.clock.now()
+        Time::now(&*self.clock)
     }
 
     pub fn warn(&self, warning: impl Into<String>) {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::transport::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Code, Error, Result};
-use crate::platform::ProcessGroup;
+use crate::sys::group::ProcessGroup;
 
 const LINES_KEPT: usize = 12;
 const MAX_LINE_BYTES: usize = 16 << 10;

@@ -8,8 +8,8 @@ use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::lock::{FileLock, WriteLock};
-use super::repo::replace_file;
 use crate::model::{Error, Result};
+use crate::sys::replace_file;
 
 /// Shows that a writer is alive and still wants its commit to land. The commit of one that was
 /// killed, or that gave up, is never pushed by another.

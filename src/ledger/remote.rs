@@ -12,7 +12,7 @@ use super::transport::{Home, Push, Transport, redact, unreachable};
 use super::{Choice, Ledger, REF, Repo};
 use crate::model::layout::META;
 use crate::model::{Code, Error, Result};
-use crate::platform::NULL_DEVICE;
+use crate::sys::host::NULL_DEVICE;
 
 /// Each fetch lands in refs of its own, since concurrent fetches into one ref fail.
 pub const FETCH_REFS: &str = "refs/forgeplan/fetch-";

@@ -1,7 +1,7 @@
 //! The git repository: opening it, its settings, and where forgeplan keeps its own state in it.
 
+use crate::sys::{host, replace_file};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Once;
@@ -10,7 +10,6 @@ use git2::{ErrorCode, Oid, Repository, RepositoryOpenFlags};
 
 use crate::model::event::Position;
 use crate::model::{Agent, Code, Error, Result, Time};
-use crate::platform;
 
 pub struct Repo {
     pub(super) git: Repository,
@@ -83,7 +82,7 @@ impl Repo {
 
     pub fn user(&self) -> Agent {
         let name = self.setting("user.name").or_else(|| std::env::var("GIT_AUTHOR_NAME").ok());
-        Agent::from_prose(&name.or_else(platform::login_name).unwrap_or_default())
+        Agent::from_prose(&name.or_else(host::login_name).unwrap_or_default())
     }
 
     /// The command that git would run to edit a file.
@@ -145,23 +144,6 @@ impl Repo {
         command.env_remove("LANGUAGE").env_remove("LC_ALL").env("LC_MESSAGES", "C");
         command
     }
-}
-
-/// Writes a file so that a reader sees the old contents or the new, never a part.
-pub fn replace_file(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let draft = folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
-    let write = || {
-        let mut file = fs::File::create(&draft)?;
-        // Before the contents, which may be private.
-        fs::metadata(path)
-            .into_iter()
-            .try_for_each(|old| file.set_permissions(old.permissions()))?;
-        file.write_all(contents)?;
-        fs::rename(&draft, path)
-    };
-    write().inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 /// `git gc` and `pack-refs` remove empty folders, at times between libgit2's making one and using

@@ -219,7 +219,7 @@ impl<'l> Snapshot<'l> {
             return Ok(stored);
         }
         let Some(Deletion { by, at, .. }) = self.deletion(id)? else {
-            return Err(Error::not_found(id));
+            return Err(id.not_found());
         };
         let error = Error::new(
             Code::NotFound,

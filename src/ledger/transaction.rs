@@ -258,7 +258,7 @@ impl Ledger {
     ) -> Result<Oid> {
         let file =
             self.repo.shared_state().join(format!("message-{}", uuid::Uuid::new_v4().simple()));
-        super::replace_file(&file, message.as_bytes())
+        crate::sys::replace_file(&file, message.as_bytes())
             .map_err(|error| Error::storage("sign", error))?;
         let mut command = self.repo.command();
         command.args(["commit-tree", "-S", &tree.to_string(), "-F"]).arg(&file);

@@ -6,7 +6,7 @@ use super::Ledger;
 use super::history::event_of;
 use super::remote::FETCH_REFS;
 use crate::model::time::DAY;
-use crate::platform;
+use crate::sys::group;
 
 /// About 1,300 loose objects; git's own threshold decides whether that is enough.
 const COMMITS_BETWEEN: u64 = 256;
@@ -25,7 +25,7 @@ impl Ledger {
                 self.repo.git.find_reference(&name).and_then(|mut reference| reference.delete());
         }
         if self.repo.flag("maintenance.auto") != Some(false) {
-            let _ = platform::spawn_detached(self.repo.command().args([
+            let _ = group::spawn_detached(self.repo.command().args([
                 "maintenance",
                 "run",
                 "--auto",

@@ -10,8 +10,8 @@ pub use self::settings::Provider;
 use self::settings::Wire;
 use crate::ledger::redact;
 use crate::model::text::{one_line, shorten};
-use crate::model::time::Clock;
 use crate::model::{Code, Error, Result};
+use crate::sys::Clock;
 
 const ATTEMPTS: u32 = 3;
 /// A provider that asks for a longer wait is reported instead.
@@ -172,7 +172,7 @@ impl Provider {
 fn retry_after(text: &str, clock: &dyn Clock) -> Option<Duration> {
     let until = || {
         Some(
-            (chrono::DateTime::parse_from_rfc2822(text).ok()?.timestamp() - clock.now().unix())
+            (chrono::DateTime::parse_from_rfc2822(text).ok()?.timestamp() - clock.unix_time())
                 .max(0) as f64,
         )
     };

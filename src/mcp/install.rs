@@ -9,10 +9,9 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde::Serialize;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use crate::ledger::replace_file;
 use crate::model::{Error, Result};
-use crate::ops::{Answer, Context, Operation};
-use crate::platform;
+use crate::session::{Answer, Context, Operation};
+use crate::sys::{host, replace_file};
 
 #[derive(Args)]
 pub struct Request {
@@ -130,7 +129,7 @@ impl Client {
             (Scope::Project, None) => Err(Error::invalid("Windsurf has no project settings")
                 .fix("forgeplan mcp install --client windsurf --scope user")),
             (Scope::User, _) if self == Self::Vscode => {
-                Ok(found(platform::settings_dir())?.join(for_user))
+                Ok(found(host::settings_dir())?.join(for_user))
             }
             (Scope::User, _) => Ok(found(std::env::home_dir())?.join(for_user)),
         }

@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::tools::Tool;
 pub use self::tools::Toolset;
 use crate::model::{Agent, Error, Result};
-use crate::ops::Setup;
+use crate::session::Setup;
 
 struct Server {
     setup: Setup,

@@ -9,7 +9,13 @@ use serde_json::{Map, Value, json};
 use self::Effect::*;
 use super::schema;
 use crate::model::{Error, Result, text};
-use crate::ops::*;
+use crate::ops::artifacts::*;
+use crate::ops::assist::*;
+use crate::ops::decisions::*;
+use crate::ops::review::*;
+use crate::ops::setup::*;
+use crate::ops::work::*;
+use crate::session::{Operation, Setup};
 
 pub const PREFIX: &str = "forgeplan_";
 const PAGE: usize = 50;

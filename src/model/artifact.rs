@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_yaml::Value;
 
 use super::record::{read_link, scalar};
-use super::{Document, Id, Link, Record, Result, Title, kind, layout, yaml};
+use super::{Document, Id, Link, Record, Result, Title, layout, yaml};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Artifact {
@@ -62,7 +62,7 @@ impl Artifact {
     pub fn retitle(&mut self, title: &Title) -> Result<()> {
         let old = format!("# {}: {}\n", self.id(), self.record.title);
         if let Some(rest) = self.body().strip_prefix(&old) {
-            self.set_body(&format!("{}\n{rest}", kind::heading(self.id(), title)))?;
+            self.set_body(&format!("{}\n{rest}", heading(self.id(), title)))?;
         }
         self.set("title", title)
     }
@@ -110,4 +110,9 @@ impl Artifact {
             _ => Vec::new(),
         }
     }
+}
+
+/// The first line of a body.
+pub fn heading(id: &Id, title: &Title) -> String {
+    format!("# {id}: {title}")
 }

@@ -87,11 +87,6 @@ impl Error {
         Self::new(Code::InvalidInput, message, "correct the input and run the command again")
     }
 
-    pub fn not_found(id: &super::Id) -> Self {
-        Self::new(Code::NotFound, format!("there is no artifact {id}"), "forgeplan list")
-            .with("id", id)
-    }
-
     pub fn internal(cause: impl fmt::Display) -> Self {
         Self::new(Code::Internal, cause.to_string(), "forgeplan doctor")
     }

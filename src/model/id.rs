@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::text::quoted;
-use super::{Error, Kind, Result};
+use super::{Code, Error, Kind, Result};
 
 /// The longest ID that can be claimed with no artifact behind it.
 pub const MAX_TICKET_LENGTH: usize = 64;
@@ -31,6 +31,11 @@ impl Id {
         let kind = Kind::ALL.iter().find(|kind| kind.prefix().eq_ignore_ascii_case(prefix))?;
         let (digits, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
         Some((Self::Numbered(*kind, digits.parse().ok()?), rest))
+    }
+
+    pub fn not_found(&self) -> Error {
+        Error::new(Code::NotFound, format!("there is no artifact {self}"), "forgeplan list")
+            .with("id", self)
     }
 
     /// Whether a file of this name could hold the artifact.

@@ -1,7 +1,5 @@
 //! The ten kinds of artifact, and how much rigour one asks for.
 
-use super::{Id, Title};
-
 keywords! {
     pub enum Kind("kind") {
         Prd = "prd",
@@ -106,9 +104,4 @@ impl Kind {
     pub fn default_depth(self) -> Depth {
         if self.is_gated() { Depth::Standard } else { Depth::Tactical }
     }
-}
-
-/// The first line of a body.
-pub fn heading(id: &Id, title: &Title) -> String {
-    format!("# {id}: {title}")
 }

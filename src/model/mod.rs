@@ -4,6 +4,7 @@
 mod macros;
 
 pub mod artifact;
+pub mod bundle;
 pub mod claim;
 pub mod document;
 pub mod error;

@@ -1,13 +1,13 @@
-//! Moments and days, and the clock that is passed to everything that needs them.
+//! Moments and days.
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 
 use super::text::quoted;
 use super::{Error, Result};
+use crate::sys::Clock;
 
 pub const MINUTE: i64 = 60;
 pub const HOUR: i64 = 60 * MINUTE;
@@ -17,18 +17,15 @@ pub const ASSUMED_SKEW: i64 = MINUTE;
 /// How far ahead a time must be before it counts as wrong, not skewed.
 pub const INTOLERABLE_SKEW: i64 = 5 * MINUTE;
 
-pub trait Clock: Send + Sync {
-    fn now(&self) -> Time;
-    /// Monotonic time since some fixed moment, for deadlines.
-    fn uptime(&self) -> Duration;
-    fn sleep(&self, duration: Duration);
-}
-
 /// UTC, in whole seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(DateTime<Utc>);
 
 impl Time {
+    pub fn now(clock: &dyn Clock) -> Self {
+        Self::from_unix(clock.unix_time())
+    }
+
     /// Clamps to the years that RFC 3339 can write, so that arithmetic never overflows.
     pub fn from_unix(seconds: i64) -> Self {
         const END_OF_9999: i64 = 253_402_300_799;

@@ -132,3 +132,13 @@ impl Arrival {
         Ok(())
     }
 }
+
+/// Whether an arrival is the artifact that has its ID, perhaps edited since, and not a rival for
+/// the ID.
+pub fn is_same(resident: &Artifact, arrival: &Artifact) -> bool {
+    let is_alike = resident.path.eq_ignore_ascii_case(&arrival.path)
+        || resident.record().title == arrival.record().title;
+    is_alike
+        && (resident.text("created_at") == arrival.text("created_at")
+            || resident.body() == arrival.body())
+}

@@ -18,6 +18,7 @@ pub mod score;
 pub mod search;
 mod sections;
 pub mod similar;
+pub mod tally;
 pub mod timeline;
 pub mod validate;
 

@@ -1,7 +1,16 @@
 //! The sections that each kind must, should or could have, and the headings that count as them.
 
-use super::validate::Severity::{self, Could, Must, Should};
+use serde::Serialize;
+
+use self::Severity::{Could, Must, Should};
 use crate::model::{Depth, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Severity {
+    Must,
+    Should,
+    Could,
+}
 
 pub struct SectionRule {
     pub id: &'static str,

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use serde::Serialize;
+
 use super::Summary;
 use super::evidence::rounded;
-use crate::model::text::words;
+use crate::model::text::{quoted, words};
+use crate::model::{Id, Record, Status};
 
 const THRESHOLD: f64 = 0.7;
 
@@ -28,19 +31,31 @@ fn similarity<T: Ord>(a: &[T], b: &[T]) -> Option<f64> {
     (index >= THRESHOLD).then(|| rounded(index))
 }
 
-/// The candidates whose title is close to this one, closest first.
-pub fn to_title<'a>(
-    title: &str,
-    candidates: impl Iterator<Item = &'a Summary>,
-) -> Vec<(&'a Summary, f64)> {
+/// An artifact whose title is close to a new one.
+#[derive(Serialize)]
+pub struct Similar {
+    id: Id,
+    title: String,
+    similarity: f64,
+    status: Status,
+    pub message: String,
+}
+
+/// The few candidates whose titles are closest to this one, closest first.
+pub fn to_title(title: &str, candidates: &[Summary]) -> Vec<Similar> {
+    const MOST: usize = 3;
     let title = title.to_lowercase();
     let wanted = tokens(&title);
-    let mut close: Vec<_> = candidates
-        .filter_map(|other| {
-            Some((other, similarity(&wanted, &tokens(&other.record.title.to_lowercase()))?))
-        })
-        .collect();
-    close.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let mut close = Vec::new();
+    for Summary { record, .. } in candidates {
+        let other = record.title.to_lowercase();
+        let Some(similarity) = similarity(&wanted, &tokens(&other)) else { continue };
+        let Record { id, title, status, .. } = record.clone();
+        let message = format!("{id} ({status}) has nearly the same title: {}", quoted(&title));
+        close.push(Similar { id, title, similarity, status, message });
+    }
+    close.sort_by(|a, b| b.similarity.total_cmp(&a.similarity));
+    close.truncate(MOST);
     close
 }
 

@@ -4,16 +4,10 @@ use serde::Serialize;
 
 use super::evidence::Fields;
 use super::outline::{Outline, Role, mentions};
+pub use super::sections::Severity;
 use super::sections::{self, SectionRule};
 use crate::model::text::words;
 use crate::model::{Artifact, Id, Kind, Record};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Severity {
-    Must,
-    Should,
-    Could,
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {

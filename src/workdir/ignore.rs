@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 
 use super::Workdir;
-use crate::ledger::replace_file;
 use crate::model::layout::ROOT;
+use crate::sys::replace_file;
 
 const IGNORE_ALL: &str = "# Working copies. The ledger is refs/forgeplan/main.\n*\n";
 

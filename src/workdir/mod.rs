@@ -11,8 +11,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::ledger::{Repo, replace_file};
+use crate::ledger::Repo;
 use crate::model::layout::{Place, ROOT};
+use crate::sys::replace_file;
 
 pub struct Workdir<'r> {
     repo: &'r Repo,

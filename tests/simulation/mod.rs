@@ -14,10 +14,10 @@ use self::model::{Deed, Told, Wish};
 use self::network::{Link, Remote};
 use self::scheduler::{Crash, Process, Scheduler};
 use super::mirror::Mirror;
-use super::{Author, Ledger, Settings, Silent, Transaction};
+use super::{Author, Ledger, Settings, Transaction};
 use crate::model::claim::Bid;
-use crate::model::time::Clock;
 use crate::model::{Action, Artifact, Id, Identity, Kind, Result, Ttl};
+use crate::sys::{Clock, Silent};
 
 const CLONES: usize = 3;
 const WRITERS: usize = 7;

@@ -11,7 +11,7 @@ use super::scheduler::Process;
 use crate::ledger::deadline::Deadline;
 use crate::ledger::transport::{Home, Push, Transport, unreachable};
 use crate::model::Result;
-use crate::model::time::Clock;
+use crate::sys::Clock;
 
 pub struct Remote {
     /// Each tip that the ref has had, and since when.

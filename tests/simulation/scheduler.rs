@@ -3,8 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use crate::model::Time;
-use crate::model::time::Clock;
+use crate::sys::Clock;
 
 pub const EPOCH: i64 = 1_800_000_000;
 
@@ -77,8 +76,8 @@ impl Drop for Turn<'_> {
 }
 
 impl Clock for Process {
-    fn now(&self) -> Time {
-        Time::from_unix(EPOCH + self.uptime().as_secs().min(1 << 30) as i64 + self.skew)
+    fn unix_time(&self) -> i64 {
+        EPOCH + self.uptime().as_secs().min(1 << 30) as i64 + self.skew
     }
 
     fn uptime(&self) -> Duration {

@@ -4,8 +4,10 @@ use super::plan::findings;
 use super::{Render, renders};
 use crate::cli::page::{Page, cell, say};
 use crate::model::text::{count, list};
-use crate::ops::consult::Consulted;
-use crate::ops::*;
+use crate::ops::artifacts::*;
+use crate::ops::assist::*;
+use crate::session::consult::Consulted;
+use crate::session::json;
 
 renders!(new::Created, |created, page| {
     match created.dry_run {

@@ -5,8 +5,11 @@ use super::{Render, renders};
 use crate::cli::page::{Page, cell, say};
 use crate::model::Id;
 use crate::model::text::{count, joined, list};
-use crate::ops::*;
+use crate::ops::artifacts::*;
+use crate::ops::assist::route;
+use crate::ops::decisions::*;
 use crate::plan::validate::Finding;
+use crate::session::json;
 
 renders!(route::Routed, |routed, page| page.block(&routed.display));
 

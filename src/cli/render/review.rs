@@ -10,7 +10,7 @@ use crate::cli::page::{Page, cell, literal, say};
 use crate::cli::ui::{self, Ui};
 use crate::model::Result;
 use crate::model::text::{count, joined, one_line};
-use crate::ops::*;
+use crate::ops::review::*;
 use crate::plan::holding::Holding;
 use crate::plan::timeline::Entry;
 

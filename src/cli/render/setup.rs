@@ -6,8 +6,10 @@ use crate::cli::page::{Page, cell, say};
 use crate::mcp::install::Installed;
 use crate::model::Claim;
 use crate::model::text::{count, sample};
-use crate::ops::*;
+use crate::ops::artifacts::sync;
+use crate::ops::setup::*;
 use crate::plan::adopt::Renumbered;
+use crate::session::json;
 
 fn renumbered(page: &mut Page, moves: &[Renumbered]) {
     moves.iter().for_each(|moved| {

@@ -4,9 +4,10 @@ use super::renders;
 use crate::cli::page::{Page, cell, say};
 use crate::model::text::{list, shorten};
 use crate::model::time::span;
-use crate::ops::*;
+use crate::ops::work::*;
+use crate::session::grant::Granted;
 
-fn granted(page: &mut Page, claim: &claim::Granted) {
+fn granted(page: &mut Page, claim: &Granted) {
     let verb = if claim.renewed { "Renewed" } else { "Claimed" };
     page.wrote(format_args!(
         "{verb} {} for {} until {}, token {}",

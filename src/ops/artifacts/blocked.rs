@@ -1,0 +1,77 @@
+//! `blocked`: what waits, and for what.
+
+use crate::ops::prelude::*;
+use crate::plan::{Catalog, graph};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Only this artifact
+    #[schemars(description = "")]
+    id: Option<Id>,
+    /// ForgePlan 0.31's tool always gives `blocked` as a list; its command gives a boolean for one
+    /// ID.
+    #[arg(skip = true)]
+    #[serde(skip)]
+    as_boolean: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Waiting {
+    pub id: Id,
+    pub blocked_by: Vec<Id>,
+}
+
+#[derive(Serialize)]
+pub struct Split {
+    pub blocked: Vec<Waiting>,
+    pub ready: Vec<Id>,
+    pub cycles: Vec<Vec<Id>>,
+    ready_count: usize,
+    blocked_count: usize,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Blocked {
+    One { id: Id, blocked: bool, blocked_by: Vec<Id> },
+    Many(Split),
+}
+
+impl Split {
+    /// Of what is neither retired nor finished; `ready` is the drafts that wait for nothing.
+    pub fn of(catalog: &Catalog, cycles: Vec<Vec<Id>>, only: Option<&Id>) -> Self {
+        let (mut blocked, mut ready) = (Vec::new(), Vec::new());
+        for record in catalog.all().iter().map(|summary| &summary.record) {
+            let is_open = !record.status.is_terminal() && record.done.is_none();
+            match graph::blockers(catalog, record) {
+                _ if !only.map_or(is_open, |id| *id == record.id) => {}
+                none if none.is_empty() => ready.extend(record.blocks().then(|| record.id.clone())),
+                blocked_by => blocked.push(Waiting { id: record.id.clone(), blocked_by }),
+            }
+        }
+        Self { ready_count: ready.len(), blocked_count: blocked.len(), blocked, ready, cycles }
+    }
+}
+
+impl Operation for Request {
+    type Outcome = Blocked;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Blocked>> {
+        let snapshot = cx.ledger.read()?;
+        let mut catalog = cx.catalog(&snapshot)?;
+        if let Some(id) = &self.id {
+            catalog.overlay(&cx.view(&snapshot, id)?.artifact);
+        }
+        let split = Split::of(&catalog, graph::order(&catalog).cycles, self.id.as_ref());
+        let blocked_by =
+            split.blocked.first().map(|waiting| waiting.blocked_by.clone()).unwrap_or_default();
+        let next = blocked_by
+            .first()
+            .map_or("forgeplan next".into(), |blocker| format!("forgeplan get {blocker}"));
+        let outcome = match self.id.clone().filter(|_| self.as_boolean) {
+            Some(id) => Blocked::One { id, blocked: !blocked_by.is_empty(), blocked_by },
+            None => Blocked::Many(split),
+        };
+        Ok(Answer::new(outcome, next).hinted())
+    }
+}

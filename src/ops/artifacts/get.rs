@@ -1,0 +1,102 @@
+//! `get`: one artifact, whole.
+
+use crate::model::record::Done;
+use crate::model::{Claim, Day, Depth, Link, Relation, Status, Tag};
+use crate::ops::prelude::*;
+use crate::plan::score;
+use crate::session::Names;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    pub id: Id,
+}
+
+#[derive(Serialize)]
+pub struct Backlink {
+    pub source: Id,
+    pub relation: Relation,
+}
+
+#[derive(Serialize)]
+pub struct Got {
+    #[serde(flatten)]
+    pub names: Names,
+    slug: Option<String>,
+    pub kind: String,
+    pub status: Status,
+    pub title: String,
+    pub depth: Depth,
+    pub author: Option<String>,
+    parent_epic: Option<Id>,
+    pub valid_until: Option<Day>,
+    pub r_eff: f64,
+    r_eff_score: f64,
+    created_at: Option<String>,
+    updated_at: Option<String>,
+    pub tags: Vec<Tag>,
+    pub links: Vec<Link>,
+    pub backlinks: Vec<Backlink>,
+    affected_files: Vec<String>,
+    domain: Option<String>,
+    pub holder: Option<Claim>,
+    pub done: Option<Done>,
+    pub revision: String,
+    pub unrecorded_edits: bool,
+    pub path: String,
+    pub body: String,
+}
+
+impl Operation for Request {
+    type Outcome = Got;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Got>> {
+        let (snapshot, now, id) = (cx.ledger.read()?, cx.ledger.now(), &self.id);
+        let view = cx.view(&snapshot, id)?;
+        if let Some(fault) = &view.fault {
+            cx.ledger.warn(format!("{fault}; this is the ledger's version"));
+        }
+        let (artifact, mut catalog) = (&view.artifact, snapshot.catalog_around(&view.artifact)?);
+        cx.workdir().iter().for_each(|workdir| workdir.note_seen(&artifact.path, artifact.body()));
+        let summary = catalog.overlay(artifact).clone();
+        let r_eff = score::score(&catalog, &summary, now).r_eff;
+        let holder = snapshot.slot(id, now)?.live().cloned();
+        let next = match summary.record.status {
+            _ if view.unrecorded => format!("forgeplan update {id}"),
+            Status::Draft if summary.is_stub => format!("forgeplan edit {id}"),
+            Status::Draft => format!("forgeplan review {id}"),
+            _ => format!("forgeplan score {id}"),
+        };
+        let record = summary.record;
+        let got = Got {
+            names: Names::of(id),
+            slug: artifact.text("slug"),
+            kind: record.kind_name().to_owned(),
+            status: record.status,
+            title: record.title,
+            depth: record.depth,
+            author: artifact.text("author"),
+            parent_epic: record.parent_epic,
+            valid_until: record.valid_until,
+            r_eff,
+            r_eff_score: r_eff,
+            created_at: artifact.text("created_at"),
+            updated_at: artifact.text("updated_at").or_else(|| artifact.text("created_at")),
+            tags: record.tags,
+            links: record.links,
+            backlinks: catalog
+                .incoming(id)
+                .map(|(source, relation)| Backlink { source: source.id().clone(), relation })
+                .collect(),
+            affected_files: summary.files,
+            domain: record.domain,
+            holder,
+            done: record.done,
+            revision: view.stored.revision,
+            unrecorded_edits: view.unrecorded,
+            path: summary.path,
+            body: artifact.body().to_owned(),
+        };
+        Ok(Answer::new(got, next))
+    }
+}

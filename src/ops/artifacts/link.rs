@@ -1,0 +1,125 @@
+//! `link` and `unlink`.
+
+use crate::model::{Link, Relation};
+use crate::ops::prelude::*;
+use crate::plan::graph;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact that keeps the link
+    #[schemars(description = "")]
+    source: Id,
+    /// The artifact that it points at
+    #[schemars(description = "")]
+    target: Id,
+    /// informs or supports; or, to make the source wait: based_on, refines, supersedes,
+    /// contradicts
+    #[arg(long)]
+    #[schemars(description = "")]
+    relation: Option<Relation>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Unlink {
+    #[command(flatten)]
+    #[serde(flatten)]
+    request: Request,
+}
+
+#[derive(Serialize)]
+pub struct Linked {
+    pub message: String,
+    source: Id,
+    target: Id,
+    relation: Relation,
+    changed: bool,
+}
+
+impl Operation for Request {
+    type Outcome = Linked;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Linked>> {
+        let Self { source, target, .. } = self;
+        if source == target {
+            return Err(Error::invalid(format!("{source} cannot link to itself")));
+        }
+        let relation = self.relation.unwrap_or(Relation::Informs);
+        let written = cx.write(&self.acting, Some(source), |w| {
+            let mut artifact = w.load(source)?.artifact;
+            if artifact.add_link(&Link { target: target.clone(), relation })?
+                && relation.is_blocking()
+            {
+                graph::check_acyclic(&w.tx.before.catalog()?, source, target)?;
+            }
+            if !w.tx.before.exists(target)? {
+                w.tx.warn(format!("there is no artifact {target}"));
+            }
+            w.tx.describe(Action::Link, format!("link {source} {relation} {target}"));
+            w.save(&mut artifact)
+        })?;
+        let next = match relation.is_blocking() {
+            true => format!("forgeplan blocked {source}"),
+            false => format!("forgeplan score {target}"),
+        };
+        Ok(Answer::new(
+            self.outcome(
+                if written.value { "Linked" } else { "Already linked" },
+                relation,
+                written.value,
+            ),
+            next,
+        ))
+    }
+}
+
+impl Operation for Unlink {
+    type Outcome = Linked;
+
+    /// With no relation given, it removes every link between the two.
+    fn run(&self, cx: &Context) -> Result<Answer<Linked>> {
+        let Request { source, target, relation, acting } = &self.request;
+        let meant = |link: &Link| {
+            link.target == *target && relation.is_none_or(|relation| relation == link.relation)
+        };
+        let written = cx.write(acting, Some(source), |w| {
+            let mut artifact = w.load(source)?.artifact;
+            let found = artifact
+                .record()
+                .links
+                .iter()
+                .find(|link| meant(link))
+                .map(|link| link.relation)
+                .ok_or_else(|| {
+                    Error::new(
+                        Code::NotFound,
+                        format!("{source} has no such link to {target}"),
+                        format!("forgeplan get {source}"),
+                    )
+                })?;
+            artifact.map_links(|link| (!meant(link)).then(|| link.clone()))?;
+            w.save(&mut artifact)?;
+            w.tx.describe(Action::Unlink, format!("unlink {source} from {target}"));
+            Ok(found)
+        })?;
+        Ok(Answer::new(
+            self.request.outcome("Unlinked", written.value, true),
+            format!("forgeplan get {source}"),
+        ))
+    }
+}
+
+impl Request {
+    fn outcome(&self, verb: &str, relation: Relation, changed: bool) -> Linked {
+        let (source, target) = (self.source.clone(), self.target.clone());
+        Linked {
+            message: format!("{verb}: {source} {relation} {target}"),
+            source,
+            target,
+            relation,
+            changed,
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Creating, reading, changing and linking artifacts.
+
+pub mod blocked;
+pub mod delete;
+pub mod get;
+pub mod graph;
+pub mod link;
+pub mod list;
+pub mod new;
+pub mod order;
+pub mod restore;
+pub mod search;
+pub mod sync;
+pub mod tag;
+pub mod tree;
+pub mod update;

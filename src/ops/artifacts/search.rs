@@ -1,0 +1,123 @@
+//! `search`: ranked, over titles, tags and bodies.
+
+use crate::model::time::Moment;
+use crate::model::{Artifact, Depth, Status, Time};
+use crate::ops::prelude::*;
+use crate::plan::search::Query;
+use crate::plan::{Summary, score};
+use crate::session::Names;
+use crate::session::filter::Filter;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Words, in any script; each matches the start of a word
+    #[schemars(description = "")]
+    query: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    filter: Filter,
+    /// Only this depth
+    #[arg(long)]
+    #[schemars(description = "", with = "Option<String>")]
+    depth: Option<Depth>,
+    /// Only what has evidence
+    #[arg(long, conflicts_with = "no_evidence")]
+    #[serde(default)]
+    #[schemars(description = "")]
+    with_evidence: bool,
+    /// Only what has no evidence
+    #[arg(long)]
+    #[serde(default)]
+    #[schemars(description = "")]
+    no_evidence: bool,
+    /// Only what was created since a date, a time or an age such as 7d
+    #[arg(long, value_name = "TIME")]
+    #[schemars(description = "")]
+    since: Option<Moment>,
+    /// How many to show; 20 by default
+    #[arg(short = 'n', long)]
+    #[schemars(description = "")]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    pub names: Names,
+    kind: String,
+    pub status: Status,
+    pub title: String,
+    score: f64,
+    mode: &'static str,
+    r_eff: f64,
+    pub path: String,
+    /// In the artifact's file; none if only the title or a tag matched.
+    pub line: Option<usize>,
+    pub matched_lines: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    pub results: Vec<Hit>,
+    total: usize,
+    pub truncated: bool,
+}
+
+impl Operation for Request {
+    type Outcome = Found;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Found>> {
+        let query = Query::parse(&self.query)?;
+        let (snapshot, now) = (cx.ledger.read()?, cx.ledger.now());
+        let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
+        let passes_filter = self.filter.test(&catalog)?;
+        let wanted = |summary: &&Summary| {
+            let has_evidence = || catalog.evidence(&summary.record).next().is_some();
+            passes_filter(&summary.record)
+                && self.depth.is_none_or(|depth| depth == summary.record.depth)
+                && (!self.with_evidence || has_evidence())
+                && !(self.no_evidence && has_evidence())
+        };
+        let is_recent = |artifact: &Artifact| {
+            let created = || {
+                artifact
+                    .text("created_at")
+                    .or_else(|| artifact.text("created"))?
+                    .parse::<Moment>()
+                    .ok()
+            };
+            self.since.is_none_or(|since| {
+                created().map(|at| at.latest(now)).is_some_and(|at: Time| at >= since.earliest(now))
+            })
+        };
+        let (mut results, mut truncated) = (Vec::new(), false);
+        for (id, rank) in query.rank(&texts) {
+            let Some(summary) = catalog.get(id).filter(wanted) else { continue };
+            let Some(artifact) = Some(snapshot.artifact_at(&summary.path)?).filter(is_recent)
+            else {
+                continue;
+            };
+            if results.len() == self.limit.unwrap_or(20) {
+                truncated = true;
+                break;
+            }
+            let (line, text) = query.best_line(&artifact).unzip();
+            results.push(Hit {
+                names: Names::of(id),
+                kind: summary.record.kind_name().to_owned(),
+                status: summary.record.status,
+                title: summary.record.title.clone(),
+                score: (rank * 1e4).round() / 1e4,
+                mode: "keyword",
+                r_eff: score::score(&catalog, summary, now).r_eff,
+                path: artifact.path,
+                line,
+                matched_lines: text.into_iter().collect(),
+            });
+        }
+        let next = results
+            .first()
+            .map_or("forgeplan list".into(), |hit| format!("forgeplan get {}", hit.names.id));
+        Ok(Answer::new(Found { total: results.len(), results, truncated }, next))
+    }
+}

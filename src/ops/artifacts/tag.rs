@@ -1,0 +1,76 @@
+//! `tag` and `untag`.
+
+use crate::model::Tag;
+use crate::model::text::list;
+use crate::ops::prelude::*;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// Words, or key=value pairs
+    #[arg(required = true, value_delimiter = ',')]
+    #[schemars(description = "")]
+    tags: Vec<Tag>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Untag {
+    #[command(flatten)]
+    #[serde(flatten)]
+    request: Request,
+}
+
+#[derive(Serialize)]
+pub struct Tagged {
+    pub id: Id,
+    pub tags: Vec<Tag>,
+}
+
+impl Operation for Request {
+    type Outcome = Tagged;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
+        self.change(cx, Action::Tag, |tags, tag| {
+            tags.extend((!tags.contains(tag)).then(|| tag.clone()))
+        })
+    }
+}
+
+impl Operation for Untag {
+    type Outcome = Tagged;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
+        self.request.change(cx, Action::Untag, |tags, tag| tags.retain(|kept| kept != tag))
+    }
+}
+
+impl Request {
+    fn change(
+        &self,
+        cx: &Context,
+        action: Action,
+        apply: fn(&mut Vec<Tag>, &Tag),
+    ) -> Result<Answer<Tagged>> {
+        let id = &self.id;
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut artifact = w.load(id)?.artifact;
+            let mut tags = artifact.record().tags.clone();
+            self.tags.iter().for_each(|tag| apply(&mut tags, tag));
+            if tags != artifact.record().tags {
+                artifact.set("tags", &tags)?;
+                w.save(&mut artifact)?;
+            }
+            w.tx.describe(action, format!("{action} {id}: {}", list(&self.tags)));
+            Ok(tags)
+        })?;
+        let next = written
+            .value
+            .last()
+            .map_or(format!("forgeplan get {id}"), |tag| format!("forgeplan list --tag={tag}"));
+        Ok(Answer::new(Tagged { id: id.clone(), tags: written.value }, next))
+    }
+}

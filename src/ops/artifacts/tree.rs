@@ -1,0 +1,98 @@
+//! `tree`: each artifact under the first that it builds on.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::model::{Status, Time};
+use crate::ops::prelude::*;
+use crate::plan::{Catalog, Summary, graph, score};
+
+#[derive(Args)]
+pub struct Request {
+    /// Start from this artifact
+    pub id: Option<Id>,
+    /// How many levels to show under each root
+    #[arg(long, default_value_t = 99, value_parser = clap::value_parser!(u8).range(..=99))]
+    depth: u8,
+}
+
+#[derive(Serialize)]
+pub struct Node {
+    pub id: Id,
+    pub title: String,
+    kind: String,
+    pub status: Status,
+    r_eff: f64,
+    pub children: Vec<Node>,
+}
+
+#[derive(Serialize)]
+pub struct Forest {
+    pub roots: Vec<Node>,
+    #[serde(skip)]
+    pub named: bool,
+}
+
+struct Grower<'c> {
+    catalog: &'c Catalog,
+    children: HashMap<&'c Id, Vec<&'c Summary>>,
+    seen: HashSet<&'c Id>,
+    now: Time,
+}
+
+impl Operation for Request {
+    type Outcome = Forest;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Forest>> {
+        let snapshot = cx.ledger.read()?;
+        let mut catalog = cx.catalog(&snapshot)?;
+        if let Some(id) = &self.id {
+            catalog.overlay(&cx.view(&snapshot, id)?.artifact);
+        }
+        let mut grower = Grower {
+            catalog: &catalog,
+            children: HashMap::new(),
+            seen: HashSet::new(),
+            now: cx.ledger.now(),
+        };
+        let (mut tops, mut others) = (Vec::new(), Vec::new());
+        for summary in catalog.all() {
+            match graph::parents(&summary.record).find(|parent| catalog.get(parent).is_some()) {
+                Some(parent) => {
+                    grower.children.entry(parent).or_default().push(summary);
+                    others.push(summary);
+                }
+                None => tops.push(summary),
+            }
+        }
+        let starts = match &self.id {
+            Some(id) => catalog.get(id).into_iter().collect(),
+            // What is left after the tops hangs in a circle, and is shown from its first member.
+            None => [tops, others].concat(),
+        };
+        let roots =
+            starts.into_iter().filter_map(|summary| grower.grow(summary, self.depth)).collect();
+        Ok(Answer::new(Forest { roots, named: self.id.is_some() }, "forgeplan blocked"))
+    }
+}
+
+impl<'c> Grower<'c> {
+    fn grow(&mut self, summary: &'c Summary, depth: u8) -> Option<Node> {
+        if !self.seen.insert(summary.id()) {
+            return None;
+        }
+        let mut below = self.children.remove(summary.id()).unwrap_or_default();
+        while let Some(hidden) = below.pop_if(|_| depth == 0) {
+            self.seen.insert(hidden.id());
+            below.extend(self.children.remove(hidden.id()).unwrap_or_default());
+        }
+        let record = &summary.record;
+        Some(Node {
+            id: record.id.clone(),
+            title: record.title.clone(),
+            kind: record.kind_name().to_owned(),
+            status: record.status,
+            r_eff: score::score(self.catalog, summary, self.now).r_eff,
+            children: below.into_iter().filter_map(|child| self.grow(child, depth - 1)).collect(),
+        })
+    }
+}

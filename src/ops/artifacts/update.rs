@@ -1,0 +1,205 @@
+//! `update`: changes an artifact by flags, by the edits in its working file, or both.
+
+use crate::ledger::Stored;
+use crate::ledger::text::Side;
+use crate::model::document::without_header;
+use crate::model::record::split_commas;
+use crate::model::text::{list, quoted};
+use crate::model::{Artifact, Day, Depth, Document, Status, Tag, Title};
+use crate::ops::prelude::*;
+use crate::plan::outline::Outline;
+use crate::plan::overlap;
+use crate::session::writing::Writing;
+use crate::workdir::merge;
+
+#[derive(Args, Clone, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    pub id: Id,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub changes: Changes,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub acting: Acting,
+}
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+pub struct Changes {
+    /// A new title
+    #[arg(long)]
+    #[schemars(description = "")]
+    title: Option<Title>,
+    /// Markdown: the whole body, or one section's
+    #[arg(long, value_name = "TEXT|@FILE|-", allow_hyphen_values = true)]
+    pub body: Option<String>,
+    /// The heading under which the body goes
+    #[arg(long, value_name = "NAME", requires = "body")]
+    section: Option<String>,
+    /// tactical, standard or deep
+    #[arg(long)]
+    #[schemars(description = "")]
+    depth: Option<Depth>,
+    /// A new status; the lifecycle's rules and gate apply
+    #[arg(long)]
+    #[schemars(description = "")]
+    status: Option<Status>,
+    /// The affected paths, folders and globs
+    #[arg(long, value_name = "GLOB", num_args = 0..)]
+    files: Option<Vec<String>>,
+    /// The skill that the work needs
+    #[arg(long)]
+    domain: Option<Tag>,
+    /// The last day on which it holds
+    #[arg(long, value_name = "DATE")]
+    #[schemars(description = "")]
+    valid_until: Option<Day>,
+    /// Reopen finished work
+    #[arg(long)]
+    #[serde(default)]
+    not_done: bool,
+    /// Only if this is still the revision that `get` gave
+    #[arg(long, value_name = "REVISION")]
+    if_revision: Option<String>,
+    /// Which side wins a conflict
+    #[arg(long, value_name = "mine|theirs")]
+    resolve: Option<Side>,
+}
+
+#[derive(Serialize)]
+pub struct Updated {
+    id: Id,
+    pub message: String,
+    status: Status,
+    title: String,
+    changed: Vec<String>,
+    revision: Option<String>,
+    path: String,
+}
+
+impl Operation for Request {
+    type Outcome = Updated;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
+        let (id, changes) = (&self.id, &self.changes);
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let stored = w.load(id)?;
+            changes.check_revision(&stored)?;
+            let mut artifact = w.merge_edits(&stored, stored.artifact.clone(), changes.resolve)?;
+            changes.apply(w, &mut artifact)?;
+            match changes.status {
+                Some(status) if status == artifact.record().status => {
+                    artifact.set("status", status)?
+                }
+                Some(status) => _ = w.move_to(&mut artifact, status, false)?,
+                None => {}
+            }
+            let changed = differences(stored.artifact.document(), artifact.document());
+            w.save(&mut artifact)?;
+            w.tx.describe(Action::Update, format!("update {id}: {}", list(&changed)));
+            Ok((artifact, changed))
+        })?;
+        let (artifact, changed) = written.value;
+        let updated = Updated {
+            id: id.clone(),
+            message: match changed.is_empty() {
+                true => format!("{id} is unchanged"),
+                false => format!("Updated {id}: {}", list(&changed)),
+            },
+            status: artifact.record().status,
+            title: artifact.record().title.clone(),
+            changed,
+            // A later write may have changed it again, and a revision must never vouch for that.
+            revision: written
+                .after
+                .stored(id)
+                .ok()
+                .flatten()
+                .filter(|now| now.artifact == artifact)
+                .map(|now| now.revision),
+            path: artifact.path,
+        };
+        Ok(Answer::new(updated, format!("forgeplan validate {id}")))
+    }
+}
+
+impl Changes {
+    fn check_revision(&self, stored: &Stored) -> Result<()> {
+        let id = stored.artifact.id();
+        if let Some(expected) =
+            self.if_revision.as_ref().filter(|expected| expected.trim() != stored.revision)
+        {
+            let message =
+                format!("{id} is at revision {}, not {}", stored.revision, quoted(expected));
+            let error = Error::new(Code::Conflict, message, format!("forgeplan get {id}"));
+            return Err(error.with("id", id).with("revision", &stored.revision));
+        }
+        Ok(())
+    }
+
+    fn apply(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+        match (&self.body, &self.section) {
+            (Some(text), None) if text.trim().is_empty() => {
+                return Err(Error::invalid("the new body is empty"));
+            }
+            (Some(text), _) => artifact.set_body(&self.merged_body(w, artifact, text)?)?,
+            (None, Some(_)) => return Err(Error::invalid("a section needs a body to put in it")),
+            (None, None) => {}
+        }
+        if let Some(title) = &self.title {
+            artifact.retitle(title)?;
+        }
+        if let Some(files) = &self.files {
+            let files: Vec<String> = files.iter().flat_map(|text| split_commas(text)).collect();
+            overlap::check(&files)?;
+            artifact.set("affected_files", files)?;
+        }
+        self.depth.iter().try_for_each(|depth| artifact.set("depth", depth))?;
+        self.domain.iter().try_for_each(|domain| artifact.set("domain", domain))?;
+        self.valid_until.iter().try_for_each(|day| artifact.set("valid_until", day))?;
+        if self.not_done {
+            artifact.set("done", ())?;
+        }
+        Ok(())
+    }
+
+    /// A new body is a change to the one that this worktree last saw, so it merges with whatever
+    /// others have written since, or conflicts with it.
+    fn merged_body(&self, w: &mut Writing, current: &Artifact, text: &str) -> Result<String> {
+        let seen =
+            w.cx.workdir()
+                .and_then(|workdir| workdir.seen(&current.path))
+                .filter(|_| self.if_revision.is_none());
+        let seen = seen.as_deref().unwrap_or(current.body());
+        let mut mine = Document::default();
+        match &self.section {
+            Some(name) => {
+                mine.set_body(text)?;
+                let (body, added) = Outline::with_section(seen, name, mine.body())?;
+                if added {
+                    w.tx.warn(format!(
+                        "{} had no section {}, so it was added",
+                        current.id(),
+                        quoted(name)
+                    ));
+                }
+                mine.set_body(&body)?;
+            }
+            None => mine.set_body(without_header(text))?,
+        }
+        w.saw(&current.path, mine.body());
+        merge::bodies(current.id(), seen, mine.body(), current.body(), self.resolve)
+    }
+}
+
+/// The header keys that differ, and `body`.
+fn differences(old: &Document, new: &Document) -> Vec<String> {
+    let dropped = old.keys().filter(|key| new.get((*key).clone()).is_none());
+    let keys =
+        new.keys().chain(dropped).filter(|key| old.get((*key).clone()) != new.get((*key).clone()));
+    let mut names: Vec<String> =
+        keys.filter_map(|key| key.as_str()).map(str::to_lowercase).collect();
+    names.extend((old.body() != new.body()).then(|| "body".into()));
+    names.extend((names.is_empty() && old.render() != new.render()).then(|| "header".into()));
+    names
+}

@@ -1,0 +1,191 @@
+//! `decompose`: splits an artifact into RFCs that are ready for `dispatch`.
+
+use petgraph::graph::DiGraph;
+
+use crate::model::text::{joined, list, one_line, sample};
+use crate::model::{Artifact, Kind, Link, Relation, Title};
+use crate::ops::artifacts::new::{similar_to, titled};
+use crate::ops::prelude::*;
+use crate::plan::outline::Outline;
+use crate::plan::overlap;
+use crate::session::consult::{Consultation, Consulted, Shape, dossier, fill, said};
+use crate::session::writing::Writing;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact, usually a PRD
+    id: Id,
+    /// Create the RFCs and their links
+    #[arg(long)]
+    #[serde(default)]
+    create: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub consultation: Consultation,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Breakdown {
+    #[schemars(length(min = 3, max = 7))]
+    rfcs: Vec<Part>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Part {
+    title: Title,
+    scope: String,
+    requirements: Vec<String>,
+    affected_files: Vec<String>,
+    /// Positions in this list, from 1
+    #[serde(default)]
+    depends_on: Vec<u32>,
+}
+
+impl Shape for Breakdown {
+    fn check(&self) -> Result<(), String> {
+        let count = self.rfcs.len() as u32;
+        if !(3..=7).contains(&count) {
+            return Err(format!("it needs 3 to 7 RFCs, and has {count}"));
+        }
+        let mut edges = Vec::new();
+        for (position, part) in (1..).zip(&self.rfcs) {
+            said(&format!("the scope of RFC {position}"), &part.scope)?;
+            overlap::check(&part.affected_files).map_err(|error| error.message)?;
+            if let Some(wild) = part.depends_on.iter().find(|other| !(1..=count).contains(other)) {
+                return Err(format!(
+                    "RFC {position} depends on {wild}, but positions run from 1 to {count}"
+                ));
+            }
+            edges.extend(part.depends_on.iter().map(|other| (position, *other)));
+        }
+        let order = petgraph::algo::toposort(&DiGraph::<(), ()>::from_edges(edges), None);
+        order.map(drop).map_err(|cycle| {
+            format!("its dependencies form a cycle through RFC {}", cycle.node_id().index())
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct Decomposed {
+    prd_id: Id,
+    prd_title: String,
+    pub tasks: String,
+    rfcs: Vec<Part>,
+    pub created: Vec<Id>,
+}
+
+impl Operation for Request {
+    type Outcome = Consulted<Decomposed>;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
+        let (id, (artifact, documents, _)) = (&self.id, dossier(cx, &self.id)?);
+        let prompt = fill(
+            include_str!("../../../templates/prompts/decompose.md"),
+            &[("documents", &documents)],
+        );
+        self.consultation.consult(cx, prompt, |Breakdown { rfcs }| {
+            let (created, next) = match self.create {
+                true => (
+                    cx.write(&self.acting, Some(id), |w| self.store(w, &rfcs))?.value,
+                    "forgeplan dispatch --agents 3 --kind rfc".into(),
+                ),
+                false => (
+                    Vec::new(),
+                    format!(
+                        "forgeplan decompose {id} --create{}",
+                        if self.consultation.answer.is_some() {
+                            " --answer <the same>"
+                        } else {
+                            ""
+                        }
+                    ),
+                ),
+            };
+            let tasks =
+                joined((1..).zip(&rfcs).map(|(position, part)| part.describe(position)), "\n");
+            Ok(Answer::new(
+                Decomposed {
+                    prd_id: id.clone(),
+                    prd_title: artifact.record().title.clone(),
+                    tasks,
+                    rfcs,
+                    created,
+                },
+                next,
+            ))
+        })
+    }
+}
+
+impl Request {
+    fn store(&self, w: &mut Writing, parts: &[Part]) -> Result<Vec<Id>> {
+        let parent = w.tx.before.require(&self.id)?.artifact;
+        // Based on a draft, they would all be blocked, and so not ready for dispatch.
+        let relation = if parent.record().blocks() { Relation::Informs } else { Relation::BasedOn };
+        if relation == Relation::Informs {
+            w.tx.warn(format!(
+                "{} is not active, so the RFCs inform it and do not wait for it",
+                self.id
+            ));
+        }
+        let rfcs: Vec<Artifact> = parts
+            .iter()
+            .map(|part| w.draft(Kind::Rfc, &part.title, None, None))
+            .collect::<Result<_>>()?;
+        let ids: Vec<Id> = rfcs.iter().map(|rfc| rfc.id().clone()).collect();
+        for (mut rfc, part) in rfcs.into_iter().zip(parts) {
+            similar_to(&w.tx.before, Kind::Rfc, &part.title)?
+                .into_iter()
+                .for_each(|twin| w.tx.warn(twin.message));
+            let motivation =
+                format!("Part of {}. It covers:\n\n{}", self.id, bullets(&part.requirements));
+            let mut body = Kind::Rfc.template(rfc.record().depth).to_owned();
+            for (heading, text) in [
+                ("Affected Files", bullets(&part.affected_files)),
+                ("Motivation", motivation),
+                ("Summary", part.scope.clone()),
+            ] {
+                body = Outline::with_section(&body, heading, &text)?.0;
+            }
+            rfc.set_body(&titled(rfc.id(), &part.title, &body))?;
+            rfc.set("affected_files", &part.affected_files)?;
+            rfc.add_link(&Link { target: self.id.clone(), relation })?;
+            for position in &part.depends_on {
+                rfc.add_link(&Link {
+                    target: ids[*position as usize - 1].clone(),
+                    relation: Relation::BasedOn,
+                })?;
+            }
+            w.tx.put(&rfc)?;
+        }
+        w.tx.describe(Action::New, format!("new {} from {}", sample(&ids), self.id));
+        Ok(ids)
+    }
+}
+
+fn bullets(items: &[String]) -> String {
+    joined(items.iter().map(|item| format!("- {}", one_line(item))), "\n")
+}
+
+impl Part {
+    fn describe(&self, position: u32) -> String {
+        let facts = [
+            ("Covers", list(&self.requirements)),
+            ("Files", list(&self.affected_files)),
+            ("After", list(&self.depends_on)),
+        ];
+        let facts = facts
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(name, text)| format!("   {name}: {}\n", one_line(text)));
+        format!(
+            "{position}. {}\n   {}\n{}",
+            self.title,
+            one_line(&self.scope),
+            facts.collect::<String>()
+        )
+    }
+}

@@ -1,0 +1,110 @@
+//! `generate`: like `new`, with the template filled in by a model.
+
+use crate::model::{Depth, Document, Kind, Title};
+use crate::ops::artifacts::new::{self, Created};
+use crate::ops::decisions::validate::Verdict;
+use crate::ops::prelude::*;
+use crate::plan::outline::Outline;
+use crate::plan::validate::Finding;
+use crate::session::consult::{Consultation, Consulted, Shape, fill, said};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// prd, epic, spec, rfc, adr, problem, solution, evidence, note or refresh
+    #[schemars(description = "")]
+    kind: Kind,
+    /// What it is about
+    description: String,
+    /// What it is based on
+    #[arg(long, value_name = "ID")]
+    #[schemars(description = "")]
+    parent: Option<Id>,
+    /// tactical, standard or deep
+    #[arg(long)]
+    #[schemars(description = "")]
+    depth: Option<Depth>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub consultation: Consultation,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Draft {
+    /// One short line
+    title: Title,
+    /// Markdown, starting at the template's first heading
+    body: String,
+}
+
+impl Shape for Draft {
+    fn check(&self) -> Result<(), String> {
+        Document::default().set_body(&self.body).map_err(|error| error.message)?;
+        let has_content = Outline::of(&self.body).lines.iter().any(|line| line.says_something());
+        if has_content {
+            Ok(())
+        } else {
+            Err("the body is empty, or only repeats the template".into())
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Generated {
+    #[serde(flatten)]
+    pub created: Created,
+    passed: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl Operation for Request {
+    type Outcome = Consulted<Generated>;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
+        said("the description", &self.description).map_err(Error::invalid)?;
+        // What would refuse the write is found before a model is paid for.
+        let snapshot = cx.ledger.read()?;
+        cx.check_imported(&snapshot)?;
+        self.parent.iter().try_for_each(|parent| snapshot.require(parent).map(drop))?;
+        let template = self.kind.template(self.depth.unwrap_or(self.kind.default_depth()));
+        let values = [
+            ("kind", self.kind.name()),
+            ("purpose", self.kind.purpose()),
+            ("template", template),
+            ("description", &self.description),
+        ];
+        self.consultation.consult(
+            cx,
+            fill(include_str!("../../../templates/prompts/generate.md"), &values),
+            |draft: Draft| {
+                let (kind, title, parent, acting) =
+                    (Some(self.kind), Some(draft.title), self.parent.clone(), self.acting.clone());
+                let request = new::Request {
+                    kind,
+                    title,
+                    body: Some(draft.body),
+                    parent,
+                    depth: self.depth,
+                    acting,
+                    ..Default::default()
+                };
+                let (answer, artifact) = request.create(cx)?;
+                // As the file has it, so that findings name its lines.
+                let stored = crate::model::Artifact::parse(
+                    &artifact.path,
+                    artifact.document().render().as_bytes(),
+                )?;
+                let Verdict { passed, findings, .. } = Verdict::of(&stored, &snapshot.catalog()?);
+                let read =
+                    format!("read {}, then: forgeplan review {}", artifact.path, artifact.id());
+                let next = findings
+                    .first()
+                    .filter(|_| !passed)
+                    .map_or(read, |finding| finding.fix.clone());
+                Ok(Answer { next, ..answer.map(|created| Generated { created, passed, findings }) })
+            },
+        )
+    }
+}

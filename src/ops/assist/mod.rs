@@ -1,0 +1,6 @@
+//! Help with planning, from rules or from a model.
+
+pub mod decompose;
+pub mod generate;
+pub mod reason;
+pub mod route;

@@ -1,0 +1,58 @@
+//! `activate`: makes a draft an active decision.
+
+use crate::model::Status;
+use crate::model::text::count;
+use crate::ops::prelude::*;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// Skip the gate; this is recorded
+    #[arg(long)]
+    #[serde(default)]
+    force: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Activated {
+    artifact_id: Id,
+    /// Whether the gate would have refused.
+    forced: bool,
+    pub must_errors: Vec<String>,
+    pub message: String,
+}
+
+impl Operation for Request {
+    type Outcome = Activated;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Activated>> {
+        let id = &self.id;
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut artifact = w.load_edited(id)?;
+            let skipped = w.move_to(&mut artifact, Status::Active, self.force)?;
+            w.save(&mut artifact)?;
+            w.tx.describe(
+                Action::Activate,
+                format!("activate {id}{}", if skipped.is_empty() { "" } else { " by force" }),
+            );
+            Ok(skipped)
+        })?;
+        let must_errors: Vec<String> =
+            written.value.into_iter().map(|obstacle| obstacle.message).collect();
+        let message = match must_errors.len() {
+            0 => format!("Activated {id}"),
+            skipped => format!("Activated {id} by force, past {}", count(skipped, "obstacle")),
+        };
+        let activated = Activated {
+            artifact_id: id.clone(),
+            forced: !must_errors.is_empty(),
+            must_errors,
+            message,
+        };
+        Ok(Answer::new(activated, format!("forgeplan score {id}")))
+    }
+}

@@ -1,0 +1,43 @@
+//! `blindspots`: stubs, decisions with no evidence, and orphans.
+
+use crate::ops::prelude::*;
+use crate::plan::health::{self, Finding};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {}
+
+#[derive(Serialize)]
+pub struct BlindSpots {
+    pub blind_spots: Vec<Finding>,
+    pub orphans: Vec<Id>,
+    total_blind_spots: usize,
+    total_orphans: usize,
+}
+
+impl Operation for Request {
+    type Outcome = BlindSpots;
+
+    fn run(&self, cx: &Context) -> Result<Answer<BlindSpots>> {
+        let catalog = cx.catalog(&cx.ledger.read()?)?;
+        let blind_spots: Vec<Finding> = catalog
+            .all()
+            .iter()
+            .filter_map(|summary| health::blind_spot(&catalog, summary))
+            .collect();
+        let alone =
+            catalog.all().iter().filter(|summary| health::orphan(&catalog, summary).is_some());
+        let orphans: Vec<Id> = alone.map(|summary| summary.id().clone()).collect();
+        let next = blind_spots
+            .first()
+            .map_or("forgeplan health".into(), |first| first.next_action.clone());
+        Ok(Answer::new(
+            BlindSpots {
+                total_blind_spots: blind_spots.len(),
+                total_orphans: orphans.len(),
+                blind_spots,
+                orphans,
+            },
+            next,
+        ))
+    }
+}

@@ -1,0 +1,219 @@
+//! `health`: everything that needs attention, and one verdict.
+
+use std::str::FromStr;
+
+use serde_json::{Value, json};
+
+use crate::model::Status;
+use crate::model::text::{count, list, quoted};
+use crate::ops::prelude::*;
+use crate::ops::work::claims::{self, Held};
+use crate::plan::health::{Duplicate, Finding, Signal, examine};
+use crate::plan::tally::Tally;
+use crate::plan::{Catalog, Summary};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Exit 1 on a blind spot, an orphan or a broken file
+    #[arg(long)]
+    #[serde(skip)]
+    ci: bool,
+    /// Other limits for --ci, of orphans, blind_spots, stale and at_risk
+    #[arg(long, value_name = "NAME=N", requires = "ci", value_delimiter = ',')]
+    #[serde(skip)]
+    fail_on: Vec<Limit>,
+    /// Exit 1 on any finding
+    #[arg(long)]
+    #[serde(skip)]
+    strict: bool,
+    /// Print the verdict alone
+    #[arg(long)]
+    #[serde(skip)]
+    compact: bool,
+}
+
+#[derive(Clone)]
+struct Limit(Signal, usize);
+
+#[derive(Serialize)]
+pub struct Health {
+    project: String,
+    total: usize,
+    pub verdict: &'static str,
+    pub verdict_summary: String,
+    /// Most urgent first. The keys after this one sort the same findings as ForgePlan 0.31 did.
+    pub findings: Vec<Finding>,
+    by_kind: Tally,
+    by_status: Tally,
+    by_derived_status: Tally,
+    blind_spots: Vec<Finding>,
+    at_risk: Vec<Value>,
+    active_stubs: Vec<Value>,
+    orphans: Vec<String>,
+    stale_count: usize,
+    possible_duplicates: Vec<Duplicate>,
+    pub active_claims: Vec<Held>,
+    active_claim_count: usize,
+    skipped_claim_files: usize,
+    next_actions: Vec<String>,
+    exit_code: u8,
+    #[serde(skip)]
+    pub compact: bool,
+}
+
+impl Operation for Request {
+    type Outcome = Health;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Health>> {
+        let (snapshot, now) = (cx.ledger.read()?, cx.ledger.now());
+        let (catalog, claims) =
+            (snapshot.catalog()?, claims::Request::default().of(cx, &snapshot, now)?);
+        let (mut findings, possible_duplicates) = examine(&catalog, now);
+        let about_file = |signal, id, issue, next_action| Finding {
+            signal,
+            id,
+            title: String::new(),
+            issue,
+            next_action,
+        };
+        for file in &claims.unreadable {
+            findings.push(about_file(
+                Signal::UnreadableClaim,
+                file.path.clone(),
+                file.reason.clone(),
+                "forgeplan claims".into(),
+            ));
+        }
+        for summary in cx.edited(&snapshot, catalog.all())? {
+            findings.push(Finding::about(
+                summary,
+                Signal::UnrecordedEdit,
+                "unrecorded edits",
+                format!("forgeplan update {}", summary.id()),
+            ));
+        }
+        if let Err(error) = cx.check_imported(&snapshot) {
+            findings.push(about_file(
+                Signal::UnrecordedEdit,
+                crate::model::layout::ROOT.into(),
+                error.message,
+                error.fix,
+            ));
+        }
+        cx.warn_of_strays(&snapshot);
+        findings.sort_by_key(|finding| finding.signal);
+
+        let of = |signal: Signal| findings.iter().filter(move |finding| finding.signal == signal);
+        let counts: Vec<(Signal, usize)> = findings
+            .chunk_by(|a, b| a.signal == b.signal)
+            .map(|run| (run[0].signal, run.len()))
+            .collect();
+        let verdict = match counts[..] {
+            [] if catalog.all().is_empty() => "empty",
+            [] => "healthy",
+            _ if counts.iter().any(|(signal, found)| *found > signal.tolerated()) => "unhealthy",
+            _ => "needs_attention",
+        };
+        let breaches: Vec<_> = counts
+            .iter()
+            .copied()
+            .filter(|(signal, found)| self.limit(*signal).is_some_and(|limit| *found > limit))
+            .collect();
+        let describe = |counts: &[(Signal, usize)]| {
+            list(counts.iter().map(|(signal, found)| count(*found, signal.noun())))
+        };
+        let stubs = catalog
+            .all()
+            .iter()
+            .filter(|summary| summary.is_stub && summary.record.status == Status::Active);
+        let health = Health {
+            project: cx.project(),
+            total: catalog.all().len(),
+            verdict,
+            verdict_summary: match counts.is_empty() {
+                true => format!("{}, nothing to mend", count(catalog.all().len(), "artifact")),
+                false => describe(&counts),
+            },
+            by_kind: Tally::by_kind(&catalog),
+            by_status: Tally::by_status(&catalog),
+            by_derived_status: Tally::of(&catalog, "status", |summary| stage(&catalog, summary)),
+            blind_spots: of(Signal::BlindSpot).cloned().collect(),
+            at_risk: of(Signal::AtRisk).map(with_reason).collect(),
+            active_stubs: stubs.map(active_stub).collect(),
+            orphans: of(Signal::Orphan).map(|finding| finding.id.clone()).collect(),
+            stale_count: of(Signal::Expired).count(),
+            possible_duplicates,
+            active_claim_count: claims.claims.len(),
+            active_claims: claims.claims,
+            skipped_claim_files: claims.unreadable.len(),
+            next_actions: findings
+                .iter()
+                .take(3)
+                .map(|finding| finding.next_action.clone())
+                .collect(),
+            exit_code: u8::from(!breaches.is_empty()),
+            compact: self.compact,
+            findings,
+        };
+        let idle = if health.total == 0 { "forgeplan new" } else { "forgeplan list" };
+        let next = health.next_actions.first().cloned().unwrap_or(idle.into());
+        Ok(Answer::new(health, next).failing_if(
+            !breaches.is_empty(),
+            Code::CheckFailed,
+            format!("found {}", describe(&breaches)),
+        ))
+    }
+}
+
+impl Request {
+    /// How many findings of a sort still pass.
+    fn limit(&self, signal: Signal) -> Option<usize> {
+        let given = self.fail_on.iter().rfind(|limit| limit.0 == signal).map(|limit| limit.1);
+        let fails_ci = matches!(signal, Signal::BlindSpot | Signal::Orphan | Signal::BrokenFile);
+        if self.strict { Some(0) } else { given.or((self.ci && fails_ci).then_some(0)) }
+    }
+}
+
+fn with_reason(finding: &Finding) -> Value {
+    json!({ "id": finding.id, "title": finding.title, "reason": finding.issue })
+}
+
+fn active_stub(Summary { record, .. }: &Summary) -> Value {
+    let (kind, message) = (record.kind_name(), "active, but not filled in");
+    json!({ "id": record.id, "kind": kind, "title": record.title, "message": message })
+}
+
+/// How far an artifact has come.
+fn stage(catalog: &Catalog, summary: &Summary) -> &'static str {
+    match summary.record.status {
+        Status::Draft if summary.is_stub => "STUB",
+        Status::Draft if !summary.is_valid => "SHAPED",
+        Status::Draft if catalog.evidence(&summary.record).next().is_none() => "VALIDATED",
+        Status::Draft => "EVIDENCED",
+        _ => "ACTIVATED",
+    }
+}
+
+impl FromStr for Limit {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse = || {
+            let (name, number) = text.split_once('=')?;
+            let signal = match name.trim() {
+                "orphans" => Signal::Orphan,
+                "blind_spots" => Signal::BlindSpot,
+                "stale" => Signal::Expired,
+                "at_risk" => Signal::AtRisk,
+                _ => return None,
+            };
+            Some(Self(signal, number.trim().parse().ok()?))
+        };
+        parse().ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is not a limit; use orphans, blind_spots, stale or at_risk, as in orphans=5",
+                quoted(text)
+            ))
+        })
+    }
+}

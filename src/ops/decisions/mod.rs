@@ -1,0 +1,12 @@
+//! An artifact's way from a draft to a decision, and the checks along it.
+
+pub mod activate;
+pub mod blindspots;
+pub mod deprecate;
+pub mod health;
+pub mod renew;
+pub mod review;
+pub mod score;
+pub mod stale;
+pub mod supersede;
+pub mod validate;

@@ -1,0 +1,55 @@
+//! `review`: what `activate` would say, without doing it.
+
+use crate::model::Status;
+use crate::ops::prelude::*;
+use crate::plan::gate::Obstacle;
+use crate::plan::graph;
+use crate::plan::validate::{Severity, validate};
+use crate::session::lifecycle::obstacles;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+}
+
+#[derive(Serialize)]
+pub struct Reviewed {
+    pub artifact_id: Id,
+    pub can_activate: bool,
+    pub must_findings: Vec<String>,
+    pub should_findings: Vec<String>,
+    obstacles: Vec<Obstacle>,
+}
+
+impl Operation for Request {
+    type Outcome = Reviewed;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
+        let (snapshot, id) = (cx.ledger.read()?, &self.id);
+        let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+        let obstacles = match artifact.record().status.check_move(Status::Active, id) {
+            Ok(()) => obstacles(cx, &snapshot, &catalog, &artifact)?,
+            Err(_) => vec![Obstacle {
+                message: format!("it is {} already", artifact.record().status),
+                fix: format!("forgeplan score {id}"),
+            }],
+        };
+        for blocker in graph::blockers(&catalog, artifact.record()) {
+            cx.ledger.warn(format!("{id} builds on {blocker}, which is not active"));
+        }
+        let should = validate(&artifact, &catalog.linking_to(id))
+            .into_iter()
+            .filter(|f| f.severity == Severity::Should);
+        let next =
+            obstacles.first().map_or(format!("forgeplan activate {id}"), |first| first.fix.clone());
+        let reviewed = Reviewed {
+            artifact_id: id.clone(),
+            can_activate: obstacles.is_empty(),
+            must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
+            should_findings: should.map(|finding| finding.message).collect(),
+            obstacles,
+        };
+        Ok(Answer::new(reviewed, next))
+    }
+}

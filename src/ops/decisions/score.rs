@@ -1,0 +1,164 @@
+//! `score`: how well the evidence holds a decision up.
+
+use crate::model::text::count;
+use crate::model::{Kind, Status};
+use crate::ops::prelude::*;
+use crate::plan::evidence::rounded;
+use crate::plan::score::{Item, score, weakest};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    #[arg(required_unless_present = "all")]
+    id: Option<Id>,
+    /// Every active decision
+    #[arg(long, conflicts_with = "id")]
+    #[serde(default)]
+    all: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Scored {
+    One(Box<Detail>),
+    All { results: Vec<Row>, errors: Vec<String> },
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub id: Id,
+    pub title: String,
+    pub r_eff: f64,
+    pub weakest_link: Option<Id>,
+}
+
+#[derive(Serialize)]
+pub struct Detail {
+    #[serde(flatten)]
+    pub row: Row,
+    self_score: f64,
+    r_eff_ci: Interval,
+    decay_penalty: f64,
+    pub factors: Vec<String>,
+    pub evidence: Vec<Item>,
+}
+
+#[derive(Serialize)]
+struct Interval {
+    point: f64,
+    low: f64,
+    high: f64,
+    width: f64,
+    evidence_count: usize,
+    stale_count: usize,
+    insufficient: bool,
+}
+
+impl Interval {
+    fn around(evidence: &[Item]) -> Self {
+        let (evidence_count, stale_count) =
+            (evidence.len(), evidence.iter().filter(|item| item.expired).count());
+        let point = weakest(evidence).map_or(0.0, |item| item.score);
+        let reach =
+            (0.3 / (evidence_count as f64).sqrt() + (0.1 * stale_count as f64).min(0.3)).min(0.5);
+        let (low, high) = (rounded(point - reach), rounded(point + reach));
+        Self {
+            point,
+            low,
+            high,
+            width: rounded(high - low),
+            evidence_count,
+            stale_count,
+            insufficient: evidence_count < 3,
+        }
+    }
+}
+
+impl Operation for Request {
+    type Outcome = Scored;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Scored>> {
+        match &self.id {
+            Some(id) => one(cx, id),
+            None if self.all => all(cx),
+            None => Err(Error::invalid("give an `id`, or `all`")),
+        }
+    }
+}
+
+fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
+    let snapshot = cx.ledger.read()?;
+    let (artifact, mut catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+    let summary = catalog.overlay(&artifact).clone();
+    let score = score(&catalog, &summary, cx.ledger.now());
+    let mut linked = catalog.neighbours(&summary.record);
+    linked.retain(|other| other.record.is(Kind::Evidence));
+    cx.warn_of_edits(&snapshot, linked.iter().copied())?;
+
+    let mut factors = vec![match score.evidence.len() {
+        0 => "it has no evidence, so its own score is 0".into(),
+        pieces => format!(
+            "its own score is {}, the lowest of {} of evidence",
+            score.own,
+            count(pieces, "piece")
+        ),
+    }];
+    let silent = linked.iter().filter(|other| other.evidence.is_none());
+    factors.extend(
+        silent.map(|other| format!("{} has no verdict, and counts for nothing", other.id())),
+    );
+    factors.extend(
+        score.dependencies.iter().map(|(other, most)| format!("{other} allows at most {most}")),
+    );
+    let next = match &score.weakest_link {
+        _ if score.evidence.is_empty() && !linked.is_empty() => {
+            format!("forgeplan edit {}", linked[0].id())
+        }
+        _ if score.evidence.is_empty() => {
+            format!("forgeplan new evidence \"<what you checked>\" --parent {id}")
+        }
+        _ if summary.record.status == Status::Draft => format!("forgeplan review {id}"),
+        Some(weakest) => format!("forgeplan get {weakest}"),
+        None => "forgeplan health".into(),
+    };
+    let r_eff_ci = Interval::around(&score.evidence);
+    let detail = Detail {
+        row: Row {
+            id: id.clone(),
+            title: summary.record.title,
+            r_eff: score.r_eff,
+            weakest_link: score.weakest_link,
+        },
+        self_score: score.own,
+        decay_penalty: (r_eff_ci.stale_count * 9) as f64 / 10.0,
+        r_eff_ci,
+        factors,
+        evidence: score.evidence,
+    };
+    Ok(Answer::new(Scored::One(Box::new(detail)), next))
+}
+
+fn all(cx: &Context) -> Result<Answer<Scored>> {
+    let (catalog, now) = (cx.ledger.read()?.catalog()?, cx.ledger.now());
+    let results: Vec<Row> = (catalog.all().iter())
+        .filter(|summary| {
+            summary.record.status == Status::Active
+                && summary.record.kind.is_some_and(Kind::is_decision)
+        })
+        .map(|summary| {
+            let score = score(&catalog, summary, now);
+            Row {
+                id: summary.id().clone(),
+                title: summary.record.title.clone(),
+                r_eff: score.r_eff,
+                weakest_link: score.weakest_link,
+            }
+        })
+        .collect();
+    let lowest = results.iter().min_by(|a, b| a.r_eff.total_cmp(&b.r_eff));
+    let next =
+        lowest.map_or("forgeplan health".into(), |row| format!("forgeplan score {}", row.id));
+    let errors =
+        catalog.broken.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect();
+    Ok(Answer::new(Scored::All { results, errors }, next))
+}

@@ -1,0 +1,45 @@
+//! `stale`: what has outlived its validity.
+
+use crate::model::Day;
+use crate::ops::prelude::*;
+use crate::plan::health;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub id: Id,
+    pub title: String,
+    pub valid_until: Option<Day>,
+    pub days_expired: i64,
+}
+
+#[derive(Serialize)]
+pub struct Stale {
+    pub stale: Vec<Row>,
+    total: usize,
+}
+
+impl Operation for Request {
+    type Outcome = Stale;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Stale>> {
+        let (catalog, now) = (cx.catalog(&cx.ledger.read()?)?, cx.ledger.now());
+        let expired: Vec<_> = catalog
+            .all()
+            .iter()
+            .filter_map(|summary| Some((&summary.record, health::expired(summary, now)?)))
+            .collect();
+        let next = expired.first().map_or("forgeplan health", |(_, finding)| &finding.next_action);
+        let stale: Vec<Row> = (expired.iter())
+            .map(|(record, _)| Row {
+                id: record.id.clone(),
+                title: record.title.clone(),
+                valid_until: record.valid_until,
+                days_expired: record.valid_until.map_or(0, |day| now.day().days_since(day).max(0)),
+            })
+            .collect();
+        Ok(Answer::new(Stale { total: stale.len(), stale }, next))
+    }
+}

@@ -1,0 +1,106 @@
+//! `validate`: findings about one artifact or all.
+
+use crate::model::text::count;
+use crate::model::{Artifact, Depth};
+use crate::ops::prelude::*;
+use crate::plan::validate::{Finding, Severity, validate};
+use crate::plan::{Broken, Catalog};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// One artifact; by default, all that are not retired
+    #[schemars(description = "")]
+    id: Option<Id>,
+    /// Only active and stale artifacts
+    #[arg(long)]
+    #[serde(default)]
+    ci: bool,
+}
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub artifact_id: Id,
+    kind: String,
+    depth: Depth,
+    pub path: String,
+    pub passed: bool,
+    errors: usize,
+    warnings: usize,
+    error_count: usize,
+    warning_count: usize,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Validated {
+    pub results: Vec<Verdict>,
+    pub broken: Vec<Broken>,
+    pub total_artifacts: usize,
+    pub total_passed: usize,
+    total_errors: usize,
+    total_warnings: usize,
+}
+
+impl Verdict {
+    pub fn of(artifact: &Artifact, catalog: &Catalog) -> Self {
+        let findings = validate(artifact, &catalog.linking_to(artifact.id()));
+        let [errors, warnings] = [Severity::Must, Severity::Should]
+            .map(|level| findings.iter().filter(|f| f.severity == level).count());
+        Self {
+            artifact_id: artifact.id().clone(),
+            kind: artifact.record().kind_name().to_owned(),
+            depth: artifact.record().depth,
+            path: artifact.path.clone(),
+            passed: errors == 0,
+            errors,
+            warnings,
+            error_count: errors,
+            warning_count: warnings,
+            findings,
+        }
+    }
+}
+
+impl Operation for Request {
+    type Outcome = Validated;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Validated>> {
+        let snapshot = cx.ledger.read()?;
+        let catalog = snapshot.catalog()?;
+        let (mut results, mut broken) = (Vec::new(), Vec::new());
+        if let Some(id) = &self.id {
+            results.push(Verdict::of(&cx.view(&snapshot, id)?.readable()?, &catalog));
+        } else {
+            broken.clone_from(&catalog.broken);
+            cx.warn_of_edits(&snapshot, catalog.all())?;
+            let wanted = |status: crate::model::Status| {
+                if self.ci { status.is_in_force() } else { !status.is_terminal() }
+            };
+            for summary in catalog.all().iter().filter(|summary| wanted(summary.record.status)) {
+                results.push(Verdict::of(&snapshot.artifact_at(&summary.path)?, &catalog));
+            }
+        }
+        let failed = results
+            .iter()
+            .find(|verdict| !verdict.passed)
+            .and_then(|verdict| verdict.findings.first());
+        let next = match (failed, &self.id) {
+            (Some(finding), _) => finding.fix.clone(),
+            (None, _) if !broken.is_empty() => "forgeplan verify".into(),
+            (None, Some(id)) => format!("forgeplan review {id}"),
+            (None, None) => "forgeplan health".into(),
+        };
+        let total_passed = results.iter().filter(|verdict| verdict.passed).count();
+        let failures = results.len() - total_passed + broken.len();
+        let validated = Validated {
+            total_artifacts: results.len(),
+            total_passed,
+            total_errors: results.iter().map(|verdict| verdict.errors).sum(),
+            total_warnings: results.iter().map(|verdict| verdict.warnings).sum(),
+            results,
+            broken,
+        };
+        let message = format!("{} failed validation", count(failures, "artifact"));
+        Ok(Answer::new(validated, next).failing_if(failures > 0, Code::ValidationFailed, message))
+    }
+}

@@ -1,0 +1,187 @@
+//! `log`: what happened, newest first.
+
+use std::ops::ControlFlow;
+
+use crate::ledger::{Recorded, Snapshot};
+use crate::model::time::{INTOLERABLE_SKEW, Moment};
+use crate::model::{Agent, Time};
+use crate::ops::prelude::*;
+use crate::plan::holding::{Holding, effect, holdings};
+use crate::plan::timeline::{Entry, Happening, Narrator};
+
+#[derive(Args, Default, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Only this artifact or ticket
+    #[schemars(description = "")]
+    id: Option<Id>,
+    /// Only what this agent did, or had done to it
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+    /// Only this: new, update, claim, renew, release, finish, expire, takeover, force_release and
+    /// so on
+    #[arg(long)]
+    #[schemars(description = "Such as claim, expire, takeover, force_release")]
+    action: Option<Happening>,
+    /// A date, a time or an age such as 2h
+    #[arg(long, value_name = "TIME")]
+    since: Option<Moment>,
+    /// Up to this date, time or age
+    #[arg(long, value_name = "TIME")]
+    #[schemars(description = "")]
+    until: Option<Moment>,
+    /// Only the write that an `outcome_unknown` error named
+    #[arg(long, value_name = "OPERATION_ID")]
+    #[schemars(description = "")]
+    operation: Option<String>,
+    /// How many entries; 20 by default, 0 for all
+    #[arg(short = 'n', long)]
+    limit: Option<usize>,
+    /// Add each commit's diff
+    #[arg(short, long)]
+    #[serde(default)]
+    patch: bool,
+}
+
+#[derive(Default, Serialize)]
+pub struct Log {
+    pub entries: Vec<Entry>,
+    /// The limit was reached, so there may be older entries.
+    pub truncated: bool,
+}
+
+impl Operation for Request {
+    type Outcome = Log;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Log>> {
+        let mut entries = Vec::new();
+        let answer = self.stream(cx, &mut |entry| {
+            entries.push(entry);
+            ControlFlow::Continue(())
+        })?;
+        Ok(answer.map(|log| Log { entries, ..log }))
+    }
+}
+
+impl Request {
+    /// Hands each entry over as it is found, and keeps none.
+    pub fn stream(
+        &self,
+        cx: &Context,
+        sink: &mut dyn FnMut(Entry) -> ControlFlow<()>,
+    ) -> Result<Answer<Log>> {
+        // An old mirror cannot say that a write did not land.
+        let snapshot =
+            if self.operation.is_some() { cx.ledger.read_current()? } else { cx.ledger.read()? };
+        let limit = Some(self.limit.unwrap_or(20)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        let (mut shown, mut pending): (usize, Option<Entry>) = (0, None);
+        let flow = self.walk(&snapshot, cx.ledger.now(), &mut |entry| {
+            let folds = |newer: &&mut Entry| {
+                let renewal = Happening::Did(Action::Renew);
+                !self.patch
+                    && [newer.action, entry.action] == [renewal; 2]
+                    && (&newer.artifact_id, newer.token) == (&entry.artifact_id, entry.token)
+            };
+            if let Some(newer) = pending.as_mut().filter(folds) {
+                newer.count += 1;
+                return ControlFlow::Continue(());
+            }
+            pending.take().map_or(ControlFlow::Continue(()), &mut *sink)?;
+            if shown == limit {
+                return ControlFlow::Break(());
+            }
+            (shown, pending) = (shown + 1, Some(entry));
+            ControlFlow::Continue(())
+        })?;
+        let _ = pending.map(sink);
+        let next = match &self.operation {
+            _ if flow.is_break() => "for older entries, add -n 0 or --until TIME",
+            Some(_) if shown == 0 => {
+                "it has not landed; it cannot once any other write has, so run the command again"
+            }
+            _ => "forgeplan claims",
+        };
+        Ok(Answer::new(Log { entries: Vec::new(), truncated: flow.is_break() }, next))
+    }
+
+    /// Every entry that passes the filters, unfolded.
+    fn walk(
+        &self,
+        snapshot: &Snapshot,
+        now: Time,
+        visit: &mut dyn FnMut(Entry) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        let (since, until) =
+            (self.since.map(|at| at.earliest(now)), self.until.map(|at| at.latest(now)));
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            return Err(Error::invalid("--since is later than --until"));
+        }
+        let wanted = |entry: &Entry| {
+            self.id.as_ref().is_none_or(|id| entry.artifact_id.as_ref() == Some(id))
+                && self.agent.as_ref().is_none_or(|name| entry.involves(name))
+                && self.action.is_none_or(|action| action.includes(entry.action))
+                && self
+                    .operation
+                    .as_ref()
+                    .is_none_or(|id| entry.operation.as_deref() == Some(id.trim()))
+                && since.is_none_or(|since| entry.timestamp >= since)
+                && until.is_none_or(|until| entry.timestamp <= until)
+        };
+        let at_tip = match &self.id {
+            Some(id) => vec![snapshot.slot(id, now)?],
+            None => snapshot.claims(now)?.into_values().collect(),
+        };
+        let mut narrator = Narrator::new(at_tip.iter());
+        for recorded in snapshot.history() {
+            let revision = &recorded.revision;
+            if since.is_some_and(|since| {
+                revision.event.is_some() && since.since(revision.time) > INTOLERABLE_SKEW
+            }) {
+                break;
+            }
+            // Trailers say what a commit touched, which spares most of them a diff.
+            let is_unrelated = revision.event.as_ref().is_some_and(|event| {
+                self.id
+                    .as_ref()
+                    .is_some_and(|id| !event.ids.contains(id) && !event.swept.contains(id))
+                    || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
+            });
+            if is_unrelated {
+                continue;
+            }
+            let changes = recorded.changes()?;
+            let mut entries = narrator.narrate(revision, &changes);
+            entries.retain(wanted);
+            if let Some(last) =
+                entries.last_mut().filter(|last| self.patch && last.commit_hash.is_some())
+            {
+                last.patch = Some(Recorded::patch(&changes)?);
+            }
+            if entries.into_iter().try_for_each(&mut *visit).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(narrator
+            .expiries_after(Time::from_unix(0))
+            .into_iter()
+            .filter(wanted)
+            .try_for_each(visit))
+    }
+}
+
+/// Who held what, from the first claim on.
+pub fn all_holdings(snapshot: &Snapshot, now: Time) -> Result<Vec<Holding>> {
+    let mut entries = Vec::new();
+    let _ = Request::default().walk(snapshot, now, &mut |entry| {
+        // A long history has many of these, so they keep only what a holding needs.
+        let lean = Entry {
+            summary: String::new(),
+            code_commit: None,
+            operation: None,
+            commit_hash: None,
+            ..entry
+        };
+        entries.extend(effect(lean.action).map(|_| lean));
+        ControlFlow::Continue(())
+    })?;
+    Ok(holdings(entries.into_iter().rev()))
+}

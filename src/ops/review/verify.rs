@@ -1,0 +1,48 @@
+//! `verify`: replays the ledger, or what a push would add to it, against the rules.
+
+use crate::ledger::verify::Violation;
+use crate::model::text::count;
+use crate::ops::prelude::*;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Also check each commit's signature
+    #[arg(long)]
+    #[serde(default)]
+    signatures: bool,
+    /// The input of a pre-receive hook.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub pushed: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Verified {
+    ok: bool,
+    pub commits: usize,
+    pub violations: Vec<Violation>,
+}
+
+impl Operation for Request {
+    type Outcome = Verified;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Verified>> {
+        let replay = match &self.pushed {
+            Some(updates) => cx.ledger.verify_push(updates, self.signatures)?,
+            None => cx.ledger.read()?.verify(self.signatures)?,
+        };
+        let next = match replay.violations.first() {
+            Some(_) if self.pushed.is_some() => {
+                "change the ledger with forgeplan, not with git".into()
+            }
+            Some(first) => format!("git show {}", first.commit),
+            None => "forgeplan log".into(),
+        };
+        let (ok, message) = (
+            replay.violations.is_empty(),
+            format!("{} broke the rules", count(replay.violations.len(), "commit")),
+        );
+        let verified = Verified { ok, commits: replay.commits, violations: replay.violations };
+        Ok(Answer::new(verified, next).failing_if(!ok, Code::CheckFailed, message))
+    }
+}

@@ -1,0 +1,57 @@
+//! `status`: where the ledger is, and how much is in it.
+
+use crate::model::layout::ROOT;
+use crate::ops::prelude::*;
+use crate::plan::rules::Past;
+use crate::plan::tally::Tally;
+use crate::session::location::Location;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {}
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub project: String,
+    workspace: Option<String>,
+    pub ledger: Location,
+    pub sequence: u64,
+    pub total: usize,
+    pub by_kind: Tally,
+    pub by_status: Tally,
+    pub active_claim_count: usize,
+    pub unrecorded_edits: Vec<Id>,
+}
+
+impl Operation for Request {
+    type Outcome = Overview;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Overview>> {
+        let snapshot = cx.ledger.read()?;
+        let catalog = cx.catalog(&snapshot)?;
+        let overview = Overview {
+            project: cx.project(),
+            workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
+            ledger: Location::of(cx.ledger.repo.choice()),
+            sequence: snapshot.sequence(),
+            total: catalog.all().len(),
+            by_kind: Tally::by_kind(&catalog),
+            by_status: Tally::by_status(&catalog),
+            active_claim_count: snapshot
+                .claims(cx.ledger.now())?
+                .values()
+                .filter(|slot| slot.live().is_some())
+                .count(),
+            unrecorded_edits: cx
+                .edited(&snapshot, catalog.all())?
+                .iter()
+                .map(|summary| summary.id().clone())
+                .collect(),
+        };
+        let next = match overview.total {
+            0 => "forgeplan new",
+            _ if !overview.unrecorded_edits.is_empty() => "forgeplan sync",
+            _ => "forgeplan health",
+        };
+        Ok(Answer::new(overview, next))
+    }
+}

@@ -1,0 +1,86 @@
+//! `claims`: who holds what, now or at some moment in the past.
+
+use crate::ledger::Snapshot;
+use crate::model::time::Moment;
+use crate::model::{Agent, Claim, Slot, Time, layout};
+use crate::ops::prelude::*;
+use crate::plan::Broken;
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Only your own
+    #[arg(long)]
+    #[serde(default)]
+    pub mine: bool,
+    /// Only this agent's
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<Agent>,
+    /// As of a date, a time or an age such as 2h
+    #[arg(long, value_name = "TIME")]
+    pub at: Option<Moment>,
+}
+
+#[derive(Serialize)]
+pub struct Held {
+    #[serde(flatten)]
+    pub claim: Claim,
+    pub seconds_left: i64,
+}
+
+#[derive(Serialize)]
+pub struct Claims {
+    count: usize,
+    skipped: usize,
+    /// Soonest expiry first.
+    pub claims: Vec<Held>,
+    pub unreadable: Vec<Broken>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+}
+
+impl Operation for Request {
+    type Outcome = Claims;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Claims>> {
+        let (mut snapshot, now) = (cx.ledger.read_current()?, cx.ledger.now());
+        let at = self.at.map(|moment| moment.latest(now));
+        if let Some(at) = at {
+            snapshot = snapshot.as_of(at)?;
+        }
+        let claims = Claims { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
+        claims
+            .unreadable
+            .iter()
+            .for_each(|file| cx.ledger.warn(format!("{}: {}", file.path, file.reason)));
+        let next = match (at, claims.claims.first()) {
+            (Some(at), _) => format!("forgeplan log --until {at}"),
+            (None, Some(held)) if self.mine => format!("forgeplan get {}", held.claim.id),
+            (None, _) => "forgeplan next".into(),
+        };
+        Ok(Answer::new(claims, next).hinted())
+    }
+}
+
+impl Request {
+    pub fn of(&self, cx: &Context, snapshot: &Snapshot, now: Time) -> Result<Claims> {
+        let who = (self.mine || self.agent.is_some())
+            .then(|| cx.identity(self.agent.as_ref()))
+            .transpose()?;
+        let (mut claims, mut unreadable) = (Vec::new(), snapshot.claim_files()?.1);
+        for (id, slot) in snapshot.claims(now)? {
+            match slot {
+                Slot::Live(claim) if who.as_ref().is_none_or(|who| claim.answers_to(who)) => {
+                    claims.push(Held { seconds_left: claim.expires_at.since(now), claim });
+                }
+                Slot::Unreadable(reason) => {
+                    let reason =
+                        format!("{reason}; clear it with `forgeplan release {id} --force`");
+                    unreadable.push(Broken { path: layout::claim_path(&id), reason });
+                }
+                _ => {}
+            }
+        }
+        claims.sort_by_key(|held| held.seconds_left);
+        Ok(Claims { count: claims.len(), skipped: unreadable.len(), claims, unreadable, at: None })
+    }
+}

@@ -1,0 +1,130 @@
+//! `next`: picks the best ready artifact and claims it, in one transaction.
+
+use crate::model::text::{count, sample};
+use crate::model::{Kind, Record};
+use crate::ops::prelude::*;
+use crate::plan::board::{Board, Standing, suits};
+use crate::plan::overlap::Threshold;
+use crate::session::filter::Filter;
+use crate::session::grant::{Granted, Terms, grant};
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[group(skip)]
+pub struct Request {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub wish: Wish,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub terms: Terms,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub acting: Acting,
+}
+
+/// Which work a caller wants.
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+pub struct Wish {
+    #[command(flatten)]
+    #[serde(flatten)]
+    filter: Filter,
+    /// The domains that you know
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[serde(default)]
+    skills: Vec<String>,
+    /// Allow a share of files in common with claimed work; none by default
+    #[arg(long, value_name = "0..1", allow_negative_numbers = true)]
+    #[schemars(description = "")]
+    overlap_threshold: Option<Threshold>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub except: Vec<Id>,
+}
+
+#[derive(Serialize)]
+pub struct Taken {
+    #[serde(flatten)]
+    pub claim: Granted,
+    kind: String,
+    pub title: String,
+    pub path: String,
+    affected_files: Vec<String>,
+    pub unblocks: usize,
+    pub body: String,
+}
+
+impl Wish {
+    pub fn board<'a>(
+        &self,
+        catalog: &'a crate::plan::Catalog,
+        claims: &'a std::collections::BTreeMap<Id, crate::model::Slot>,
+    ) -> Result<Board<'a>> {
+        let passes = self.filter.test(catalog)?;
+        let is_task = |record: &Record| {
+            !matches!(record.kind, None | Some(Kind::Evidence | Kind::Note | Kind::Refresh))
+        };
+        Ok(Board::new(
+            catalog,
+            claims,
+            self.overlap_threshold.unwrap_or(Threshold::ANY),
+            |record| {
+                passes(record)
+                    && self.filter.is_work(record)
+                    && (self.filter.kind.is_some() || is_task(record))
+                    && suits(&self.skills, record)
+                    && !self.except.contains(&record.id)
+            },
+        ))
+    }
+}
+
+impl Operation for Request {
+    type Outcome = Taken;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
+        let written = cx.write(&self.acting, None, |w| {
+            let (catalog, claims) = (w.tx.before.catalog()?, w.tx.before.claims(w.tx.now)?);
+            let board = self.wish.board(&catalog, &claims)?;
+            let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
+            let (summary, id) = (item.summary, item.summary.id());
+            let taken = Taken {
+                claim: grant(w, id, &self.terms)?,
+                kind: summary.record.kind_name().to_owned(),
+                title: summary.record.title.clone(),
+                path: summary.path.clone(),
+                affected_files: summary.files.clone(),
+                unblocks: item.unblocks,
+                body: w.tx.before.artifact_at(&summary.path)?.body().to_owned(),
+            };
+            w.name(id, Some(&summary.path));
+            w.saw(&summary.path, &taken.body);
+            w.tx.describe(Action::Claim, format!("claim {id} for {}", w.who().name));
+            w.tx.sweep_claims()?;
+            Ok((taken, w.who()))
+        })?;
+        let (taken, who) = written.value;
+        taken.claim.check_live(cx, &written.after)?;
+        let next =
+            format!("do the work, then: forgeplan release {} --done{}", taken.claim.id, who.flag());
+        Ok(Answer::new(taken, next))
+    }
+}
+
+fn nothing_ready(board: &Board) -> Error {
+    let open = board.items.iter().filter(|item| item.standing != Standing::Finished);
+    let reasons: Vec<String> =
+        open.map(|item| format!("{} ({})", item.summary.id(), item.standing)).collect();
+    let awaited = board.awaited();
+    let (why, fix) = match (&reasons[..], board.items.len()) {
+        ([], 0) => ("no draft matches".into(), "forgeplan list --status draft"),
+        ([], finished) => (
+            format!("{} finished, and no other matches", count(finished, "draft")),
+            "forgeplan new",
+        ),
+        _ if awaited.is_empty() => (sample(&reasons), "forgeplan blocked"),
+        _ => (sample(&reasons), "wait for a claim to end, then: forgeplan next"),
+    };
+    Error::new(Code::NothingReady, format!("nothing is ready: {why}"), fix)
+        .with("reasons", &reasons[..reasons.len().min(50)])
+        .with("waiting_on", awaited.iter().map(|claim| &claim.id).collect::<Vec<_>>())
+}

@@ -1,0 +1,105 @@
+//! `prime`: what an agent that lost its context needs, and what the watch view shows.
+
+use super::claims::{self, Held};
+use super::next::Wish;
+use crate::model::Agent;
+use crate::model::text::{one_line, sample};
+use crate::model::time::span;
+use crate::ops::prelude::*;
+
+const MAX_BYTES: usize = 1900;
+const LOOP: &str = "\
+forgeplan holds this repository's plans and work claims. The loop:
+1. `forgeplan next` claims ready work, or `forgeplan claim ID`. Parallel agents each pass --agent \
+                    NAME.
+2. `forgeplan get ID` reads it. Claim it again before the claim expires; --note tells the next \
+                    holder where you are.
+3. `forgeplan release ID --done` finishes it; `forgeplan release ID --note TEXT` hands it on.
+If a claim is refused or lost, leave that work alone. To plan: route, new, update, validate, new \
+                    evidence --parent, activate.
+";
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Your name, if you have one
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+}
+
+#[derive(Serialize)]
+pub struct Primer {
+    pub text: String,
+}
+
+/// The live claims, and the ready work with its titles, best first.
+#[derive(Serialize)]
+pub struct Outlook {
+    pub claims: Vec<Held>,
+    pub ready: Vec<(Id, String)>,
+}
+
+pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
+    let (snapshot, now) = (cx.ledger.read_current()?, cx.ledger.now());
+    let (catalog, slots) = (snapshot.catalog()?, snapshot.claims(now)?);
+    let board = Wish::default().board(&catalog, &slots)?;
+    let ready = board
+        .ready()
+        .map(|item| (item.summary.id().clone(), item.summary.record.title.clone()))
+        .collect();
+    Ok(Outlook { claims: whose.of(cx, &snapshot, now)?.claims, ready })
+}
+
+impl Operation for Request {
+    type Outcome = Primer;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Primer>> {
+        let who = cx.identity(self.agent.as_ref())?;
+        let Outlook { claims, ready } =
+            outlook(cx, &claims::Request { mine: true, agent: self.agent.clone(), at: None })?;
+        let ids: Vec<&Id> = claims.iter().map(|held| &held.claim.id).collect();
+        let mut text = format!("{LOOP}\n");
+        text += &clip(
+            &format!(
+                "You are {} and hold {}.",
+                who.name,
+                if ids.is_empty() { "nothing".into() } else { sample(&ids) }
+            ),
+            250,
+        );
+        let shown = &claims[..claims.len().min(5)];
+        for Held { claim, seconds_left } in shown {
+            let note = claim.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
+            text += &clip(
+                &format!(
+                    "- {}, {} left, token {}{note}",
+                    claim.id,
+                    span(*seconds_left),
+                    claim.token
+                ),
+                650 / shown.len(),
+            );
+        }
+        text += &format!("\nFree to take: {}.\n", ready.len());
+        for line in ready.iter().take(5).map(|(id, title)| clip(&format!("- {id} {title}"), 90)) {
+            if text.len() + line.len() < MAX_BYTES - 200 {
+                text += &line;
+            }
+        }
+        let next = match ids.first() {
+            Some(id) => format!("forgeplan get {id}"),
+            None if ready.is_empty() => "forgeplan list".into(),
+            None => format!("forgeplan next{}", who.flag()),
+        };
+        Ok(Answer::new(Primer { text }, next))
+    }
+}
+
+/// One line of at most so many bytes.
+fn clip(text: &str, max_bytes: usize) -> String {
+    let mut line = one_line(text);
+    if line.len() > max_bytes {
+        line.truncate((0..max_bytes - 3).rfind(|at| line.is_char_boundary(*at)).unwrap_or(0));
+        line.push('…');
+    }
+    line + "\n"
+}

@@ -1,0 +1,119 @@
+//! Renews a claim from a thread of its own, so that a remote that hangs cannot delay the stop.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::model::{Action, Code, Error, Id, Result, Time, Ttl};
+use crate::ops::work::claim;
+use crate::session::grant::{Granted, Ids, Terms};
+use crate::session::{Acting, Context, Operation};
+use crate::sys::Silent;
+
+/// How often to look, by a fetch, whether the claim has been taken away.
+const LOOK_EVERY: i64 = 30;
+pub const RETRY_EVERY: Duration = Duration::from_secs(2);
+
+pub struct Keeper {
+    id: Id,
+    lease: Arc<Mutex<Lease>>,
+    /// Dropping it ends the thread.
+    _alive: Sender<()>,
+}
+
+#[derive(Clone)]
+enum Lease {
+    Until(Time, Option<Error>),
+    Lost(Error),
+    /// The command released the claim itself.
+    GivenUp,
+}
+
+impl Keeper {
+    pub fn start(cx: &Context, claim: &Granted, ttl: Ttl, acting: Acting) -> Self {
+        let lease = Arc::new(Mutex::new(Lease::Until(claim.expires_at, None)));
+        let (alive, ended) = mpsc::channel();
+        let (mut setup, shared, mut claim, id) =
+            (cx.setup.clone(), lease.clone(), claim.clone(), claim.id.clone());
+        (setup.progress, setup.settings.attended) = (Arc::new(Silent), false);
+        let renewal = claim::Request {
+            ids: Ids::one(&id),
+            terms: Terms { ttl_minutes: Some(ttl), note: None },
+            acting,
+        };
+        let mut looked = cx.ledger.now();
+        std::thread::spawn(move || {
+            let mut pause = Duration::ZERO;
+            while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let now = Time::now(&*setup.clock);
+                let is_due = claim.expires_at.since(now) <= ttl.seconds() / 2;
+                pause = Duration::from_millis(100);
+                if !is_due && now.since(looked) < LOOK_EVERY {
+                    continue;
+                }
+                looked = now;
+                let kept = setup.open().and_then(|cx| match is_due {
+                    true => renewal.run(&cx).map(|renewed| claim = renewed.outcome.first),
+                    false => {
+                        // The command may have renewed it, for another length of time.
+                        let slot = cx.ledger.read_current()?.slot(&claim.id, now)?;
+                        slot.check_token(&claim.id, claim.token)?;
+                        slot.live().iter().for_each(|held| claim.expires_at = held.expires_at);
+                        Ok(())
+                    }
+                });
+                let lease = match kept {
+                    Ok(()) => Lease::Until(claim.expires_at, None),
+                    Err(error) if error.code != Code::ClaimLost => {
+                        Lease::Until(claim.expires_at, Some(error))
+                    }
+                    Err(_) if setup.open().is_ok_and(|cx| own_release(&cx, &claim).is_some()) => {
+                        Lease::GivenUp
+                    }
+                    Err(error) => Lease::Lost(error),
+                };
+                *shared.lock().unwrap_or_else(PoisonError::into_inner) = lease.clone();
+                match lease {
+                    Lease::Until(_, None) => {}
+                    Lease::Until(_, Some(_)) => pause = RETRY_EVERY,
+                    Lease::Lost(_) | Lease::GivenUp => return,
+                }
+            }
+        });
+        Self { id, lease, _alive: alive }
+    }
+
+    /// Fails if the claim is lost, or will have expired by `time`.
+    pub fn check(&self, time: Time) -> Result<()> {
+        match self.lease.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+            Lease::Lost(error) => Err(error),
+            Lease::Until(expiry, cause) if expiry <= time => {
+                let cause = cause.map_or(String::new(), |error| format!(" ({error})"));
+                let message =
+                    format!("the claim on {} could not be renewed before {expiry}{cause}", self.id);
+                Err(Error::new(Code::ClaimLost, message, format!("forgeplan log {}", self.id))
+                    .with("id", &self.id))
+            }
+            Lease::Until(..) | Lease::GivenUp => Ok(()),
+        }
+    }
+}
+
+/// The holder's own release or finish, if that is what ended this claim.
+pub fn own_release(cx: &Context, claim: &Granted) -> Option<Action> {
+    let snapshot = cx.ledger.peek().ok()?;
+    let since = snapshot
+        .history()
+        .filter_map(|recorded| recorded.revision.event)
+        .take_while(|event| event.sequence > claim.token);
+    let ending = since
+        .filter(|event| {
+            event.ids.contains(&claim.id)
+                && matches!(event.action, Action::Claim | Action::Release | Action::Finish)
+        })
+        .last();
+    let own = ending.filter(|event| {
+        event.action != Action::Claim && !event.forced && event.agent.name == claim.agent_id
+    });
+    own.map(|event| event.action)
+}

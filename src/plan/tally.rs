@@ -1,0 +1,48 @@
+//! How many artifacts there are of each kind, status or the like.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Catalog, Summary};
+
+/// Counts by one key, which JSON has as `[{key: name, "count": n}]`.
+pub struct Tally {
+    key: &'static str,
+    pub counts: BTreeMap<String, usize>,
+}
+
+impl Tally {
+    pub fn of<'c>(
+        catalog: &'c Catalog,
+        key: &'static str,
+        name: impl Fn(&'c Summary) -> &'c str,
+    ) -> Self {
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        for summary in catalog.all() {
+            *counts.entry(name(summary)).or_default() += 1;
+        }
+        Self {
+            key,
+            counts: counts.into_iter().map(|(name, count)| (name.to_owned(), count)).collect(),
+        }
+    }
+
+    pub fn by_kind(catalog: &Catalog) -> Self {
+        Self::of(catalog, "kind", |summary| summary.record.kind_name())
+    }
+
+    pub fn by_status(catalog: &Catalog) -> Self {
+        Self::of(catalog, "status", |summary| summary.record.status.name())
+    }
+}
+
+impl Serialize for Tally {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(
+            self.counts
+                .iter()
+                .map(|(name, count)| serde_json::json!({ self.key: name, "count": count })),
+        )
+    }
+}

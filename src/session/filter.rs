@@ -1,0 +1,106 @@
+//! The filters that `list`, `search`, `dispatch` and `next` share.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::model::{Error, Id, Kind, Record, Result, Status, Tag};
+use crate::plan::{Catalog, graph};
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+pub struct Filter {
+    /// Only this kind
+    #[arg(short = 't', long, visible_alias = "type")]
+    #[serde(alias = "type")]
+    #[schemars(description = "")]
+    pub kind: Option<KindName>,
+    /// Only this status: draft, active, stale, superseded, deprecated or any
+    #[arg(short, long)]
+    #[schemars(description = "")]
+    pub status: Option<AnyStatus>,
+    /// Only with this tag; `team` also matches `team=web`
+    #[arg(long)]
+    #[schemars(description = "")]
+    pub tag: Option<Tag>,
+    /// Only what belongs to this epic, at any remove
+    #[arg(long, value_name = "ID")]
+    #[schemars(description = "")]
+    pub epic: Option<Id>,
+}
+
+/// One of the ten kinds, or the name of an imported one.
+#[derive(Clone, PartialEq)]
+pub struct KindName(String);
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct AnyStatus(pub Option<Status>);
+
+impl Filter {
+    pub fn test<'a>(&'a self, catalog: &'a Catalog) -> Result<impl Fn(&Record) -> bool + 'a> {
+        if let Some(KindName(name)) = &self.kind
+            && !catalog.all().iter().any(|summary| summary.record.kind_name() == name)
+        {
+            name.parse::<Kind>()?;
+        }
+        let family: Option<HashSet<&Id>> = match &self.epic {
+            Some(epic) if catalog.get(epic).is_none() => return Err(epic.not_found()),
+            epic => epic.as_ref().map(|epic| graph::descendants(catalog, epic)),
+        };
+        Ok(move |record: &Record| {
+            self.kind.as_ref().is_none_or(|kind| kind.0 == record.kind_name())
+                && self
+                    .status
+                    .and_then(|status| status.0)
+                    .is_none_or(|status| status == record.status)
+                && self.tag.as_ref().is_none_or(|tag| record.has_tag(tag))
+                && family.as_ref().is_none_or(|family| family.contains(&record.id))
+        })
+    }
+
+    /// Whether it can be work: a draft, unless another status is asked for, and never by default a
+    /// retired one.
+    pub fn is_work(&self, record: &Record) -> bool {
+        match self.status {
+            None => record.status == Status::Draft,
+            Some(AnyStatus(None)) => !record.status.is_terminal(),
+            Some(_) => true,
+        }
+    }
+}
+
+impl FromStr for KindName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self(
+            text.parse::<Kind>()
+                .map_or_else(|_| text.trim().to_lowercase(), |kind| kind.name().into()),
+        ))
+    }
+}
+
+impl std::fmt::Display for KindName {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl FromStr for AnyStatus {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        (!text.trim().eq_ignore_ascii_case("any")).then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+impl std::fmt::Display for AnyStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self.0.map_or("any", Status::name))
+    }
+}
+
+as_text!(KindName);
+as_text!(AnyStatus);

@@ -1,0 +1,153 @@
+//! What an operation returns, and its one JSON form.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::ledger::Remarks;
+use crate::model::text::is_control;
+use crate::model::{Code, Error, Id, Result};
+use crate::plan::similar::Similar;
+
+pub struct Answer<T> {
+    pub outcome: T,
+    /// The step that usually comes next, as an exact command.
+    pub next: String,
+    /// A check that ran to its end and found something. The outcome is still worth showing.
+    pub failure: Option<(Code, String)>,
+    pub warnings: Warnings,
+}
+
+/// ForgePlan 0.31 gave warnings three shapes, and programs rely on each.
+pub enum Warnings {
+    Plain,
+    /// Also under `hints`.
+    Hinted,
+    /// As objects, these first.
+    Similar(Vec<Similar>),
+}
+
+impl<T> Answer<T> {
+    pub fn new(outcome: T, next: impl Into<String>) -> Self {
+        Self { outcome, next: next.into(), failure: None, warnings: Warnings::Plain }
+    }
+
+    pub fn hinted(self) -> Self {
+        Self { warnings: Warnings::Hinted, ..self }
+    }
+
+    pub fn failing_if(self, failed: bool, code: Code, message: impl Into<String>) -> Self {
+        Self { failure: failed.then(|| (code, message.into())), ..self }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
+        Answer {
+            outcome: change(self.outcome),
+            next: self.next,
+            failure: self.failure,
+            warnings: self.warnings,
+        }
+    }
+}
+
+/// An ID under each of the keys that ForgePlan 0.31 gave it.
+#[derive(Serialize)]
+pub struct Names {
+    pub id: Id,
+    id_canonical: String,
+    id_display: Id,
+}
+
+impl Names {
+    pub fn of(id: &Id) -> Self {
+        Self { id: id.clone(), id_canonical: id.to_string().to_lowercase(), id_display: id.clone() }
+    }
+}
+
+pub struct Reply<T> {
+    pub result: Result<Answer<T>>,
+    pub remarks: Remarks,
+}
+
+impl<T> Reply<T> {
+    pub fn error_code(&self) -> Option<Code> {
+        self.result
+            .as_ref()
+            .map_or_else(|error| Some(error.code), |answer| answer.failure.as_ref().map(|f| f.0))
+    }
+
+    /// Every warning, in words.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        let similar = match &self.result {
+            Ok(Answer { warnings: Warnings::Similar(similar), .. }) => &similar[..],
+            _ => &[],
+        };
+        similar.iter().map(|similar| &similar.message).chain(&self.remarks.warnings)
+    }
+}
+
+pub fn failure_json(error: &Error, warnings: &[String]) -> Value {
+    let mut value = error.to_json();
+    if !warnings.is_empty() {
+        value["warnings"] = warnings.into();
+    }
+    value
+}
+
+impl<T: Serialize> Serialize for Reply<T> {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Envelope<'a, T> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: Option<Code>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            message: Option<&'a String>,
+            #[serde(flatten)]
+            outcome: &'a T,
+            #[serde(flatten)]
+            remarks: &'a Remarks,
+            warnings: Vec<Value>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            hints: Option<Vec<Value>>,
+            _next_action: &'a str,
+        }
+        let (remarks, texts) = (&self.remarks, &self.remarks.warnings);
+        let answer = match &self.result {
+            Ok(answer) => answer,
+            Err(error) => return failure_json(error, texts).serialize(to),
+        };
+        let objects = texts
+            .iter()
+            .map(|message| serde_json::json!({ "level": "warning", "message": message }));
+        let plain = || texts.iter().map(|text| text.as_str().into()).collect();
+        let (warnings, hints) = match &answer.warnings {
+            Warnings::Plain => (plain(), None),
+            Warnings::Hinted => (plain(), Some(objects.collect())),
+            Warnings::Similar(similar) => {
+                (similar.iter().map(|s| serde_json::json!(s)).chain(objects).collect(), None)
+            }
+        };
+        let (error, message) =
+            answer.failure.as_ref().map(|(code, message)| (*code, message)).unzip();
+        Envelope {
+            error,
+            message,
+            outcome: &answer.outcome,
+            remarks,
+            warnings,
+            hints,
+            _next_action: &answer.next,
+        }
+        .serialize(to)
+    }
+}
+
+/// JSON that is safe to print: serde leaves the C1 and bidirectional controls as they are.
+pub fn json(value: &impl Serialize) -> String {
+    let text = serde_json::to_string(value)
+        .unwrap_or_else(|error| Error::internal(error).to_json().to_string());
+    if text.bytes().all(|byte| byte < 0x7f) || !text.contains(is_control) {
+        return text;
+    }
+    let escape = |c: char| if is_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    text.chars().map(escape).collect()
+}

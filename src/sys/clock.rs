@@ -1,0 +1,44 @@
+//! The clock, which is passed to everything that needs one.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+
+pub trait Clock: Send + Sync {
+    fn unix_time(&self) -> i64;
+    /// Monotonic time since some fixed moment, for deadlines.
+    fn uptime(&self) -> Duration;
+    fn sleep(&self, duration: Duration);
+}
+
+pub struct SystemClock {
+    started: Instant,
+    /// A file that holds the time of day, so that a test can let a claim expire without waiting.
+    file: Option<PathBuf>,
+}
+
+impl SystemClock {
+    pub fn from_env() -> Self {
+        Self {
+            started: Instant::now(),
+            file: std::env::var_os("FORGEPLAN_CLOCK_FILE").map(PathBuf::from),
+        }
+    }
+}
+
+impl Clock for SystemClock {
+    fn unix_time(&self) -> i64 {
+        let text = self.file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
+        let fixed = text.and_then(|text| text.trim().parse::<DateTime<Utc>>().ok());
+        fixed.unwrap_or_else(Utc::now).timestamp()
+    }
+
+    fn uptime(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+}

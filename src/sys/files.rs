@@ -1,0 +1,33 @@
+//! Files that others may be reading or writing at the same moment.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+/// Writes a file so that a reader sees the old contents or the new, never a part.
+pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let draft = folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
+    let replaced = write_like(path, &draft, contents).and_then(|()| fs::rename(&draft, path));
+    if replaced.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    replaced
+}
+
+/// Writes a new file with the permissions of `model`, if that exists.
+fn write_like(model: &Path, path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    // Before the contents, which may be private.
+    if let Ok(old) = fs::metadata(model) {
+        file.set_permissions(old.permissions())?;
+    }
+    file.write_all(contents)
+}
+
+/// The time since a file was last written.
+pub fn age(path: &Path) -> Option<Duration> {
+    fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
+}

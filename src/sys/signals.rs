@@ -1,0 +1,36 @@
+//! The signals that would end us.
+
+use std::io;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+
+/// The signals that would end us, caught so that we can pass them on or tidy up first.
+pub struct Signals(signal_hook::iterator::Signals);
+
+impl Signals {
+    pub fn catch() -> io::Result<Self> {
+        signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])
+            .map(Self)
+    }
+
+    pub fn pending(&mut self) -> Vec<i32> {
+        self.0.pending().collect()
+    }
+
+    /// Whether the signal asks a program to end, as opposed to telling it something.
+    pub fn means_stop(signal: i32) -> bool {
+        ![SIGUSR1, SIGUSR2].contains(&signal)
+    }
+}
+
+/// Runs `tidy` before Ctrl-C or a request to end takes its usual effect.
+pub fn on_interrupt(tidy: fn()) -> io::Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            tidy();
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+    Ok(())
+}
