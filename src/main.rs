@@ -5,6 +5,7 @@
 mod model;
 
 mod cli;
+mod git;
 mod ledger;
 mod llm;
 mod mcp;

@@ -10,7 +10,7 @@ use crate::session::consult::Consultation;
 
 /// A file's text, or stdin's for `-`.
 pub fn read(setup: &Setup, name: &str) -> Result<String> {
-    let fail = |error| Error::invalid(format!("cannot read {name}: {error}"));
+    let fail = |error| Error::unusable_file(format_args!("read {name}"), error);
     let source: Box<dyn Read> = match name {
         "-" => Box::new(std::io::stdin()),
         _ => Box::new(

@@ -1,5 +1,6 @@
 //! The command line: it parses, asks, calls an operation and prints.
 
+mod ask;
 mod commands;
 mod input;
 mod page;
@@ -21,7 +22,7 @@ use self::commands::{Cli, Command, Format, Global, Mcp};
 use self::progress::Spinner;
 use self::render::review::{Markdown, stream_log};
 use self::ui::Ui;
-use crate::ledger::Settings;
+use crate::ledger::Options;
 use crate::model::text::printable;
 use crate::model::{Code, Error, Result};
 use crate::session::{Caller, Reply, Setup};
@@ -50,7 +51,7 @@ fn ui(global: &Global, serving: bool) -> Ui {
         .find_map(|name| std::env::var(name).ok());
     let setup = Setup {
         dir: global.dir.clone(),
-        settings: Settings {
+        options: Options {
             timeout: Duration::from_secs(global.timeout.into()),
             offline: global.offline,
             attended,
@@ -150,7 +151,7 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
             let written = std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
             written.map_err(|error| {
-                Error::invalid(format!("cannot write to {}: {error}", folder.display()))
+                Error::unusable_file(format_args!("write to {}", folder.display()), error)
             })?;
             Ok(ui.plain("message", &format!("Wrote the man pages to {}\n", folder.display())))
         }

@@ -80,7 +80,9 @@ impl Page {
                 .collect()
         };
         self.heading(aligned(&headings).trim_end());
-        rows.iter().for_each(|row| self.line(aligned(row)));
+        for row in &rows {
+            self.line(aligned(row));
+        }
     }
 }
 

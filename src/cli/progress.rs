@@ -29,9 +29,9 @@ impl Spinner {
             (bar, String::new())
         });
         if shown != message {
-            ProgressStyle::with_template(template)
-                .into_iter()
-                .for_each(|style| bar.set_style(style));
+            if let Ok(style) = ProgressStyle::with_template(template) {
+                bar.set_style(style);
+            }
             bar.set_message(one_line(message));
             message.clone_into(shown);
         }

@@ -5,11 +5,12 @@ use std::io::Write;
 use console::style;
 use serde::Serialize;
 
+use super::ask::confirm;
 use super::page::Page;
-use super::prompts;
 use super::render::Render;
 use crate::model::text::{one_line, printable};
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, Result, Situation};
+use crate::ops::setup::init;
 use crate::session::{self, Operation, Reply, Setup};
 
 pub struct Ui {
@@ -19,20 +20,14 @@ pub struct Ui {
 
 /// False once nobody reads any more, as after `| head`.
 pub fn out(text: &str) -> bool {
-    let written = std::io::stdout().write_all(text.as_bytes());
-    if let Err(error) = &written
-        && error.kind() != std::io::ErrorKind::BrokenPipe
-    {
-        std::process::exit(
-            refuse(
-                false,
-                &Error::storage("print the result of a command that has run", error),
-                &[],
-            )
-            .into(),
-        );
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Ok(()) => true,
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => false,
+        Err(error) => {
+            let error = Error::storage("print the result of a command that has run", error);
+            std::process::exit(refuse(false, &error, &[]).into())
+        }
     }
-    written.is_ok()
 }
 
 pub fn err(text: &str) {
@@ -57,13 +52,13 @@ pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
     if json {
         out(&(session::json(&session::failure_json(error, warnings)) + "\n"));
     } else {
-        warnings.iter().for_each(|warning| labelled("Warning:", warning));
+        for warning in warnings {
+            labelled("Warning:", warning);
+        }
         labelled("Error:", &error.message);
-        error
-            .detail("conflict")
-            .and_then(|sides| sides.as_str())
-            .iter()
-            .for_each(|sides| err(&printable(sides)));
+        if let Some(sides) = error.detail("conflict").and_then(|sides| sides.as_str()) {
+            err(&printable(sides));
+        }
         labelled("Fix:", &error.fix);
     }
     error.code.exit_status()
@@ -71,7 +66,7 @@ pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
 
 impl Ui {
     pub fn is_attended(&self) -> bool {
-        self.setup.settings.attended
+        self.setup.options.attended
     }
 
     pub fn perform<O: Operation<Outcome: Render>>(&self, request: &O) -> Result<u8> {
@@ -83,13 +78,23 @@ impl Ui {
         match &reply.result {
             Err(error)
                 if self.is_attended()
-                    && error.detail("first_contact").is_some()
-                    && prompts::go_local(self, error)? =>
+                    && error.situation == Some(Situation::FirstContact)
+                    && self.offer_local_ledger(error)? =>
             {
                 Ok(self.setup.perform(request))
             }
             _ => Ok(reply),
         }
+    }
+
+    /// For when the first contact with the remote fails. True if there is a local ledger now.
+    fn offer_local_ledger(&self, why: &Error) -> Result<bool> {
+        err(&format!("{}\n", one_line(&why.message)));
+        if !confirm("Start a local ledger instead? Its IDs may collide with the team's")? {
+            return Ok(false);
+        }
+        let request = init::Request { local: true, ..Default::default() };
+        Ok(self.setup.perform(&request).result.is_ok())
     }
 
     pub fn show<T: Serialize + Render>(&self, reply: Reply<T>) -> Result<u8> {
@@ -111,7 +116,9 @@ impl Ui {
                 out(&page.text)
             }
         };
-        reply.warnings().for_each(|warning| labelled("Warning:", warning));
+        for warning in reply.warnings() {
+            labelled("Warning:", warning);
+        }
         match &answer.failure {
             Some((_, message)) => {
                 labelled("Error:", message);

@@ -25,25 +25,24 @@ pub fn watch(ui: &Ui, whose: &claims::Request) -> Result<u8> {
     let mut setup = ui.setup.clone();
     let cx = setup.open()?;
     let first = outlook(&cx, whose);
-    cx.ledger.progress.clear();
-    let (mut view, mut tip) = (first?, cx.ledger.peek()?.hash());
-    (setup.progress, setup.settings.attended) = (Arc::new(Silent), false);
+    cx.store.progress.clear();
+    let (mut view, mut tip) = (first?, cx.peek()?.tip());
+    (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
     let cx = setup.open()?;
     signals::on_interrupt(|| _ = Term::stdout().show_cursor()).map_err(Error::internal)?;
     let _ = term.hide_cursor().and_then(|()| term.clear_screen());
 
-    let (mut seen_at, mut asked_at, mut pause, mut fault) =
-        (cx.ledger.now(), cx.ledger.now(), 1, None::<Error>);
+    let (mut seen_at, mut asked_at, mut pause, mut fault) = (cx.now(), cx.now(), 1, None::<Error>);
     loop {
-        let now = cx.ledger.now();
-        view.claims
-            .iter_mut()
-            .for_each(|held| held.seconds_left = held.claim.expires_at.since(now));
+        let now = cx.now();
+        for held in view.claims.iter_mut() {
+            held.seconds_left = held.claim.expires_at.since(now);
+        }
         let has_expired = view.claims.iter().any(|held| held.seconds_left <= 0) && fault.is_none();
         if now.since(asked_at) >= pause || has_expired {
             fault = outlook(&cx, whose).map(|fresh| (view, seen_at) = (fresh, now)).err();
-            let moved = std::mem::replace(&mut tip, cx.ledger.peek()?.hash()) != tip;
-            let is_shared = matches!(cx.ledger.repo.choice(), Choice::Shared { .. });
+            let moved = std::mem::replace(&mut tip, cx.peek()?.tip()) != tip;
+            let is_shared = matches!(Choice::of(cx.repo()), Choice::Shared { .. });
             (asked_at, pause) = (
                 now,
                 if !is_shared {
@@ -73,7 +72,7 @@ pub fn watch(ui: &Ui, whose: &claims::Request) -> Result<u8> {
         if draw(&term, &page).is_err() {
             return Ok(0);
         }
-        cx.ledger.clock.sleep(Duration::from_millis(500));
+        cx.store.clock.sleep(Duration::from_millis(500));
     }
 }
 

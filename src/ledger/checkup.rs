@@ -2,17 +2,19 @@
 
 use serde::Serialize;
 
+use super::home::{Home, REF};
 use super::lock::ABANDONED_AFTER;
+use super::membership::Choice;
 use super::mirror::Mirror;
-use super::remote::GitRemote;
-use super::transport::{Push, Transport};
-use super::{Choice, Home, Ledger, REF, Snapshot};
+use super::remote::LedgerRemote;
+use super::snapshot::Snapshot;
+use super::store::Store;
+use super::transport::{Transport, push_error};
+use crate::git::{ObjectId, Push, Repo, checkout};
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Error, Result};
 use crate::sys::files::age;
-
-/// The first with `fetch --no-write-fetch-head` and `git maintenance`.
-const OLDEST_GIT: (u32, u32) = (2, 29);
+use crate::sys::replace_file;
 
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -39,188 +41,160 @@ impl Check {
     }
 }
 
-pub fn git_version() -> Check {
-    let output = std::process::Command::new("git").arg("version").output();
-    let text = output
-        .map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned())
-        .unwrap_or_default();
-    let mut numbers = text.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
-    let fix = format!("install git {}.{} or newer", OLDEST_GIT.0, OLDEST_GIT.1);
-    Check::of(
-        "git",
-        match numbers.next().zip(numbers.next()) {
-            Some(version) if version >= OLDEST_GIT => Ok(text),
-            Some(_) => Err(Error::invalid(format!("{text} is too old")).fix(fix)),
-            None => Err(Error::invalid("git does not run").fix(fix)),
-        },
-    )
+struct Checkup<'s> {
+    store: &'s Store,
+    checks: Vec<Check>,
+    /// The newest commit of the ledger that we know of.
+    newest: Option<ObjectId>,
 }
 
-impl Ledger {
-    /// Changes no ref and no setting.
-    pub fn checkup(&self) -> Vec<Check> {
-        let mut checks = vec![Check::of("repository", self.check_repository())];
-        let mut newest = self.repo.tip(REF).ok().flatten();
-        let remote = match self.repo.choice() {
-            Choice::Shared { remote, home } => Some((remote, home)),
-            Choice::Open => self.repo.default_remote().map(|remote| (remote, Home::Ref)),
-            Choice::Local => None,
-        };
-        match remote {
-            Some((remote, home)) if !self.settings.offline => {
-                let reached = self.check_remote(&remote, home, &mut newest, &mut checks);
-                checks.extend(reached.err().map(|error| Check::of("remote", Err(error))));
-            }
-            Some(_) => {
-                checks.push(Check::of("remote", Ok("not asked, because of --offline".into())))
-            }
-            None => {
-                checks.push(Check::of("remote", Ok("none is used: the ledger is local".into())))
-            }
-        }
-        checks.push(Check::of("clock", self.check_clock(newest)));
-        checks.extend(Check::each("refspecs", self.harmful_refspecs(), "none touches the ledger"));
-        checks.extend(Check::each("locks", self.leftover_locks(), "none is left over"));
-        checks
+/// Changes no ref and no setting.
+pub fn run(store: &Store) -> Vec<Check> {
+    let mut checkup = Checkup { store, checks: Vec::new(), newest: store.tip().ok().flatten() };
+    checkup.add("repository", checkup.repository());
+    if let Err(error) = checkup.remote() {
+        checkup.add("remote", Err(error));
+    }
+    checkup.add("clock", checkup.clock());
+    let mut checks = checkup.checks;
+    checks.extend(Check::each(
+        "refspecs",
+        harmful_refspecs(&store.repo),
+        "none touches the ledger",
+    ));
+    checks.extend(Check::each("locks", leftover_locks(&store.repo), "none is left over"));
+    checks
+}
+
+impl Checkup<'_> {
+    fn add(&mut self, check: &'static str, result: Result<String>) {
+        self.checks.push(Check::of(check, result));
     }
 
-    fn check_repository(&self) -> Result<String> {
-        if self.repo.tip("refs/forgeplan")?.is_some() {
+    fn repository(&self) -> Result<String> {
+        let store = self.store;
+        if store.repo.refs().tip("refs/forgeplan")?.is_some() {
             return Err(Error::invalid(format!("the ref refs/forgeplan is in the way of {REF}"))
                 .fix("git update-ref -d refs/forgeplan"));
         }
-        let probe = self.repo.shared_state().join("probe");
-        (crate::sys::replace_file(&probe, b"probe").and_then(|()| std::fs::remove_file(&probe)))
-            .map_err(|error| {
-                Error::storage("write in the git directory", error)
-                    .fix("free some space, or make the git directory writable")
-            })?;
-        let snapshot = Snapshot::at(self, self.repo.tip(REF)?)?;
-        match snapshot.meta_fault() {
+        let probe = store.state_file("probe");
+        if let Err(error) =
+            replace_file(&probe, b"probe").and_then(|()| std::fs::remove_file(&probe))
+        {
+            return Err(Error::storage("write in the git directory", error)
+                .fix("free some space, or make the git directory writable"));
+        }
+        match Snapshot::at(store, store.tip()?)?.meta_fault() {
             Some(fault) => Err(Error::invalid(fault)
                 .fix("any write restores it; `forgeplan verify` names the commit")),
             None => Ok("SHA-1 with file refs, and writable".into()),
         }
     }
 
-    fn check_remote(
-        &self,
-        remote: &str,
-        home: Home,
-        newest: &mut Option<git2::Oid>,
-        checks: &mut Vec<Check>,
-    ) -> Result<()> {
-        let (remote, deadline) = (GitRemote::new(self, remote, home)?, self.deadline());
-        let (name, ours, theirs) = (remote.name(), *newest, remote.fetch(&deadline)?);
-        *newest = theirs.or(ours);
-        checks.push(Check::of("remote", Ok(format!("{name} answers"))));
-
-        let same = match ours {
-            Some(ours) if !self.repo.contains(theirs, ours)? => {
-                match (self.repo.choice(), theirs) {
-                    (Choice::Shared { .. }, _) => Err(Mirror::of(self, &remote).rewound(theirs)),
-                    (_, Some(_)) => Err(Error::invalid(format!(
-                        "this clone has a local ledger, and {name} has another"
-                    ))
-                    .fix(format!("forgeplan init --remote {name}"))),
-                    (_, None) => Ok(format!("{name} has none, and this one is local")),
-                }
-            }
-            _ if theirs.is_none() => Ok("there is none yet".into()),
-            _ => Ok(format!("the same as {name}'s, at {}", remote.home().ref_name())),
+    fn remote(&mut self) -> Result<()> {
+        let store = self.store;
+        let chosen = match Choice::of(&store.repo) {
+            Choice::Shared { remote, home } => Some((remote, home)),
+            Choice::Open => checkout::default_remote(&store.repo).map(|remote| (remote, Home::Ref)),
+            Choice::Local => None,
         };
-        checks.push(Check::of("ledger", same));
-
-        if let Some(commit) = *newest {
-            let writable = match remote.try_push(commit, theirs, &deadline) {
-                Push::Accepted | Push::Stale => {
-                    Ok(format!("{name} lets us push (a dry run, which its hooks do not see)"))
-                }
-                failure => {
-                    Err(failure.into_error(&remote, "").fix("get write access to the remote"))
-                }
-            };
-            checks.push(Check::of("push", writable));
+        let Some((remote, home)) = chosen else {
+            self.add("remote", Ok("none is used: the ledger is local".into()));
+            return Ok(());
+        };
+        if store.options.offline {
+            self.add("remote", Ok("not asked, because of --offline".into()));
+            return Ok(());
         }
+        let remote = LedgerRemote::new(store, &remote, home)?;
+        let name = remote.name();
+        let deadline = store.deadline();
+        let theirs = remote.fetch(&deadline)?;
+        self.add("remote", Ok(format!("{name} answers")));
+        self.add("ledger", self.compare(&remote, theirs));
+        self.newest = theirs.or(self.newest);
+
+        let Some(commit) = self.newest else { return Ok(()) };
+        let writable = match remote.rehearse_push(commit, theirs, &deadline) {
+            Push::Accepted | Push::Stale => {
+                Ok(format!("{name} lets us push (a dry run, which its hooks do not see)"))
+            }
+            failure => Err(push_error(failure, &remote, "").fix("get write access to the remote")),
+        };
+        self.add("push", writable);
         Ok(())
     }
 
-    /// A clock that is ahead shows only on the others' machines, once it has written.
-    fn check_clock(&self, newest: Option<git2::Oid>) -> Result<String> {
-        match Snapshot::at(self, newest)?.time().map(|time| time.since(self.now())) {
-            Some(ahead) if ahead > ASSUMED_SKEW => Err(Error::invalid(format!(
-                "the ledger's last commit is dated {} ahead of this clock",
-                span(ahead)
-            ))
-            .fix(
-                "turn on network time, here and on the machine that wrote it (`forgeplan log -n \
-                 1`)",
-            )),
-            _ => Ok("not behind the ledger's last commit".into()),
-        }
-    }
-
-    fn harmful_refspecs(&self) -> Vec<Error> {
-        let covers = |pattern: &str, name: &str| match pattern.split_once('*') {
-            Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-            None => pattern == name,
+    /// Sets this clone's ledger beside the remote's.
+    fn compare(&self, remote: &LedgerRemote, theirs: Option<ObjectId>) -> Result<String> {
+        let name = remote.name();
+        let lacks_ours = match self.newest {
+            Some(ours) => !self.store.objects().contains(theirs, ours)?,
+            None => false,
         };
-        let mut faults = Vec::new();
-        let Ok(remotes) = self.repo.git.remotes() else { return faults };
-        for name in remotes.iter().flatten().flatten() {
-            for (direction, harm) in [
-                ("fetch", "overwrite or prune the local ledger"),
-                ("push", "overwrite the remote's ledger"),
-            ] {
-                let key = format!("remote.{name}.{direction}");
-                for spec in self.repo.settings(&key) {
-                    let destination =
-                        spec.trim_start_matches('+').rsplit(':').next().unwrap_or_default();
-                    if covers(destination, REF)
-                        && (direction == "fetch" || spec.starts_with(['+', ':']))
-                    {
-                        let fix = shell_words::join([
-                            "git",
-                            "config",
-                            "--unset-all",
-                            &key,
-                            &exactly(&spec),
-                        ]);
-                        faults.push(
-                            Error::invalid(format!("{key} = {spec} lets `git {direction}` {harm}"))
-                                .fix(fix),
-                        );
-                    }
-                }
+        let is_shared = matches!(Choice::of(&self.store.repo), Choice::Shared { .. });
+        match theirs {
+            _ if lacks_ours && is_shared => Err(Mirror::of(self.store, remote).rewound(theirs)),
+            Some(_) if lacks_ours => {
+                let message = format!("this clone has a local ledger, and {name} has another");
+                Err(Error::invalid(message).fix(format!("forgeplan init --remote {name}")))
             }
-            let key = format!("remote.{name}.mirror");
-            if self.repo.flag(&key) == Some(true) {
-                let fix = shell_words::join(["git", "config", "--unset", &key]);
-                faults.push(
-                    Error::invalid(format!(
-                        "{key} lets `git push` rewind or delete the remote's ledger"
-                    ))
-                    .fix(fix),
-                );
-            }
+            None if lacks_ours => Ok(format!("{name} has none, and this one is local")),
+            None => Ok("there is none yet".into()),
+            Some(_) => Ok(format!("the same as {name}'s, at {}", remote.home().ref_name())),
         }
-        faults
     }
 
-    fn leftover_locks(&self) -> Vec<Error> {
-        let files = [&format!("{REF}.lock"), "packed-refs.lock", "config.lock"]
-            .map(|name| self.repo.git.commondir().join(name));
-        let leftover = files.iter().filter_map(|file| {
-            let age = age(file).filter(|age| *age > ABANDONED_AFTER)?;
-            let path = file.display().to_string();
-            let message = format!(
-                "{path} was left {} ago by a process that died",
-                span(age.as_secs() as i64)
-            );
-            Some(Error::invalid(message).fix(format!("rm {}", shell_words::quote(&path))))
-        });
-        leftover.collect()
+    /// A clock that is ahead shows only on the others' machines, once it has written.
+    fn clock(&self) -> Result<String> {
+        let last_commit = Snapshot::at(self.store, self.newest)?.time();
+        let ahead = last_commit.map_or(0, |time| time.since(self.store.now()));
+        if ahead <= ASSUMED_SKEW {
+            return Ok("not behind the ledger's last commit".into());
+        }
+        let message =
+            format!("the ledger's last commit is dated {} ahead of this clock", span(ahead));
+        Err(Error::invalid(message).fix(
+            "turn on network time, here and on the machine that wrote it (`forgeplan log -n 1`)",
+        ))
     }
+}
+
+fn harmful_refspecs(repo: &Repo) -> Vec<Error> {
+    let config = repo.config();
+    let mut faults = Vec::new();
+    for remote in config.remotes() {
+        let key = format!("remote.{remote}.fetch");
+        for refspec in config.all(&key).iter().filter(|refspec| leads_to_ledger(refspec)) {
+            faults.push(harmful(&key, refspec, "`git fetch` overwrite or prune the local ledger"));
+        }
+        let key = format!("remote.{remote}.push");
+        for refspec in config.all(&key).iter().filter(|refspec| leads_to_ledger(refspec)) {
+            if refspec.starts_with(['+', ':']) {
+                faults.push(harmful(&key, refspec, "`git push` overwrite the remote's ledger"));
+            }
+        }
+        let key = format!("remote.{remote}.mirror");
+        if config.flag(&key) == Some(true) {
+            let message = format!("{key} lets `git push` rewind or delete the remote's ledger");
+            let fix = shell_words::join(["git", "config", "--unset", &key]);
+            faults.push(Error::invalid(message).fix(fix));
+        }
+    }
+    faults
+}
+
+fn leads_to_ledger(refspec: &str) -> bool {
+    let destination = refspec.trim_start_matches('+').rsplit(':').next().unwrap_or_default();
+    match destination.split_once('*') {
+        Some((start, end)) => REF.starts_with(start) && REF.ends_with(end),
+        None => destination == REF,
+    }
+}
+
+fn harmful(key: &str, refspec: &str, harm: &str) -> Error {
+    let fix = shell_words::join(["git", "config", "--unset-all", key, &exactly(refspec)]);
+    Error::invalid(format!("{key} = {refspec} lets {harm}")).fix(fix)
 }
 
 /// The pattern by which `git config` matches this one value; `--fixed-value` needs git 2.30.
@@ -229,4 +203,19 @@ fn exactly(value: &str) -> String {
         .chars()
         .fold(value.to_owned(), |text, special| text.replace(special, &format!(r"\{special}")));
     format!("^{escaped}$")
+}
+
+fn leftover_locks(repo: &Repo) -> Vec<Error> {
+    let common = repo.common_dir();
+    let files =
+        [repo.refs().lock_file(REF), common.join("packed-refs.lock"), common.join("config.lock")];
+    let mut faults = Vec::new();
+    for file in files {
+        let Some(age) = age(&file).filter(|age| *age > ABANDONED_AFTER) else { continue };
+        let path = file.display().to_string();
+        let message =
+            format!("{path} was left {} ago by a process that died", span(age.as_secs() as i64));
+        faults.push(Error::invalid(message).fix(format!("rm {}", shell_words::quote(&path))));
+    }
+    faults
 }

@@ -4,31 +4,29 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use git2::{Oid, Tree};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::snapshot::{Object, Snapshot, name_of, stray};
-use crate::model::layout::{self, CLAIMS, META, ROOT};
+use super::folders::Folders;
+use super::store::Store;
+use crate::git::{Node, ObjectId, Tree};
 use crate::model::text::one_line;
-use crate::model::{Artifact, Kind, Result};
-use crate::plan::{Broken, Catalog, Summary, search};
+use crate::model::{Artifact, Result, layout};
+use crate::plan::{Broken, Summary, search};
 use crate::sys::replace_file;
 
 /// Raise the number when a derived type, or how it is derived, changes within a version.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
 
-const OID_BYTES: usize = 20;
-
-pub(super) trait Derived: Serialize + DeserializeOwned {
-    const NAME: &str;
+pub trait Derived: Serialize + DeserializeOwned {
+    const TABLE: &str;
     fn derive(artifact: &Artifact) -> Self;
 }
 
 impl Derived for Summary {
-    const NAME: &str = "summary";
+    const TABLE: &str = "summary";
 
     fn derive(artifact: &Artifact) -> Self {
         Self::of(artifact)
@@ -36,7 +34,7 @@ impl Derived for Summary {
 }
 
 impl Derived for search::Text {
-    const NAME: &str = "text";
+    const TABLE: &str = "text";
 
     fn derive(artifact: &Artifact) -> Self {
         Self::of(artifact)
@@ -44,121 +42,139 @@ impl Derived for search::Text {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Row<T> {
-    pub key: Key,
+pub struct Row<T> {
+    pub name: String,
+    pub node: Node,
+    /// The error says why the file is broken.
     pub value: Result<T, String>,
 }
 
-#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Key {
-    pub blob: [u8; OID_BYTES],
-    mode: i32,
-    pub name: String,
+/// The index, as it applies to one commit.
+#[derive(Clone, Copy)]
+pub struct Index<'a, 's> {
+    pub store: &'s Store,
+    pub folders: &'a Folders<'s>,
 }
 
-impl Snapshot<'_> {
-    pub fn catalog(&self) -> Result<Catalog> {
-        let folders = self.artifact_folders();
-        let (summaries, mut broken) = self.derive(&folders)?;
-        let top = self.commit.as_ref().map(git2::Commit::tree).transpose()?;
-        let outside = top.iter().flatten().map(|entry| name_of(&entry)).filter(|name| name != ROOT);
-        let inside = (self.root.iter().flatten().map(|entry| name_of(&entry)))
-            .filter(|name| name != CLAIMS && !folders.contains(name))
-            .map(|name| format!("{ROOT}/{name}"));
-        broken.extend(outside.chain(inside).filter(|path| path != META).map(|path| stray(&path)));
-        Ok(Catalog::new(summaries, broken))
-    }
-
-    pub fn summaries_of(&self, kind: Kind) -> Result<Vec<Summary>> {
-        Ok(self.derive(&[kind.folder().to_owned()])?.0)
-    }
-
-    pub fn search_texts(&self) -> Result<Vec<search::Text>> {
-        Ok(self.derive(&self.artifact_folders())?.0)
-    }
-
-    fn derive<T: Derived>(&self, folders: &[String]) -> Result<(Vec<T>, Vec<Broken>)> {
-        let (mut values, mut broken) = (Vec::new(), Vec::new());
+impl Index<'_, '_> {
+    /// One value for each readable file in these folders, and the files that are broken.
+    pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<Broken>)> {
+        let mut values = Vec::new();
+        let mut broken = Vec::new();
         for folder in folders {
             let rows = self.rows::<T>(folder)?;
             values.reserve(rows.len());
-            for Row { key, value } in rows {
+            for Row { name, value, .. } in rows {
                 match value {
                     Ok(value) => values.push(value),
-                    Err(reason) => broken
-                        .push(Broken { path: one_line(&layout::path(folder, &key.name)), reason }),
+                    Err(reason) => {
+                        broken
+                            .push(Broken { path: one_line(&layout::path(folder, &name)), reason });
+                    }
                 }
             }
         }
         Ok((values, broken))
     }
 
-    pub(super) fn index_file(&self, table: &str, folder: &str) -> PathBuf {
-        self.ledger.repo.shared_state().join("index").join(table).join(folder)
-    }
-
-    pub(super) fn rows<T: Derived>(&self, folder: &str) -> Result<Vec<Row<T>>> {
-        let Some(entry) = self.root.as_ref().and_then(|root| root.get_name(folder)) else {
-            return Ok(Vec::new());
-        };
-        let path = self.index_file(T::NAME, folder);
-        let saved = load(&path, None)
-            .and_then(|(tree, bytes)| Some((tree, postcard::from_bytes(&bytes).ok()?)));
-        let known = match saved {
-            Some((tree, rows)) if tree == entry.id() => return Ok(rows),
-            saved => saved.map(|(_, rows)| rows).unwrap_or_default(),
-        };
-        let Some(tree) = self.folder(folder)? else { return Ok(Vec::new()) };
+    pub fn rows<T: Derived>(self, folder: &str) -> Result<Vec<Row<T>>> {
+        let Some(tree_id) = self.folders.id_of(folder) else { return Ok(Vec::new()) };
+        let file = self.file(T::TABLE, folder);
+        let mut known = Vec::new();
+        if let Some(saved) = file.read(tree_id)
+            && let Ok(rows) = postcard::from_bytes(&saved.payload)
+        {
+            if saved.is_current {
+                return Ok(rows);
+            }
+            known = rows;
+        }
+        let Some(tree) = self.folders.open(folder)? else { return Ok(Vec::new()) };
         let rows = self.update(folder, &tree, known)?;
-        postcard::to_stdvec(&rows).iter().for_each(|bytes| save(&path, tree.id(), bytes));
+        if let Ok(payload) = postcard::to_stdvec(&rows) {
+            file.write(tree.id(), &payload);
+        }
         Ok(rows)
     }
 
     fn update<T: Derived>(
-        &self,
+        self,
         folder: &str,
         tree: &Tree,
         known: Vec<Row<T>>,
     ) -> Result<Vec<Row<T>>> {
-        let mut known: HashMap<_, _> = known.into_iter().map(|row| (row.key, row.value)).collect();
-        let mut rows = Vec::with_capacity(tree.len());
-        for entry in tree {
-            let blob = entry.id().as_bytes().try_into().unwrap_or_default();
-            let key = Key { blob, mode: entry.filemode(), name: name_of(&entry) };
-            let value = match known.remove(&key) {
+        let mut known: HashMap<_, _> =
+            known.into_iter().map(|row| ((row.name, row.node), row.value)).collect();
+        let mut rows = Vec::with_capacity(tree.size());
+        for entry in tree.entries() {
+            let value = match known.remove(&entry) {
                 Some(value) => value,
                 None => {
-                    self.ledger.progress.advanced("indexing", rows.len() as u64, tree.len() as u64);
+                    self.store.progress.advanced("indexing", rows.len() as u64, tree.size() as u64);
                     let stored =
-                        self.read_artifact(&layout::path(folder, &key.name), Object::of(&entry))?;
+                        self.folders.read_artifact(&layout::path(folder, &entry.0), entry.1)?;
                     stored.map(|stored| T::derive(&stored.artifact))
                 }
             };
-            rows.push(Row { key, value });
+            let (name, node) = entry;
+            rows.push(Row { name, node, value });
         }
         Ok(rows)
     }
+
+    pub fn file(self, table: &str, folder: &str) -> IndexFile {
+        IndexFile(self.store.state_file("index").join(table).join(folder))
+    }
 }
 
-fn checksum(tree: Oid, payload: &[u8]) -> [u8; 4] {
-    let mut hasher = crc32fast::Hasher::new();
-    [VERSION.as_bytes(), tree.as_bytes(), payload].iter().for_each(|bytes| hasher.update(bytes));
-    hasher.finalize().to_le_bytes()
+/// Holds the ID of the tree that it was derived from, a checksum, and then its payload.
+pub struct IndexFile(PathBuf);
+
+struct Saved {
+    is_current: bool,
+    payload: Vec<u8>,
 }
 
-/// The tree that a file was derived from, and its payload. With `only`, another tree's is not read.
-pub(super) fn load(path: &Path, only: Option<Oid>) -> Option<(Oid, Vec<u8>)> {
-    let (mut file, mut head, mut payload) =
-        (File::open(path).ok()?, [0; OID_BYTES + 4], Vec::new());
-    file.read_exact(&mut head).ok()?;
-    let tree = Oid::from_bytes(&head[..OID_BYTES])
-        .ok()
-        .filter(|tree| only.is_none_or(|only| only == *tree))?;
+impl IndexFile {
+    /// The payload, only if it was derived from this very tree. Another's is not even read.
+    pub fn read_current(&self, tree: ObjectId) -> Option<Vec<u8>> {
+        let (file, head) = self.open(tree)?;
+        if head.starts_with(tree.as_bytes()) { checked_payload(file, &head) } else { None }
+    }
+
+    fn read(&self, tree: ObjectId) -> Option<Saved> {
+        let (file, head) = self.open(tree)?;
+        let payload = checked_payload(file, &head)?;
+        Some(Saved { is_current: head.starts_with(tree.as_bytes()), payload })
+    }
+
+    fn open(&self, tree: ObjectId) -> Option<(File, Vec<u8>)> {
+        let mut file = File::open(&self.0).ok()?;
+        let mut head = vec![0; tree.as_bytes().len() + CHECKSUM_BYTES];
+        file.read_exact(&mut head).ok()?;
+        Some((file, head))
+    }
+
+    /// A reader that cannot write here is only slower.
+    pub fn write(&self, tree: ObjectId, payload: &[u8]) {
+        let tree = tree.as_bytes();
+        let _ = replace_file(&self.0, &[tree, &checksum(tree, payload), payload].concat());
+    }
+}
+
+const CHECKSUM_BYTES: usize = 4;
+
+fn checked_payload(mut file: File, head: &[u8]) -> Option<Vec<u8>> {
+    let (tree, expected) = head.split_last_chunk::<CHECKSUM_BYTES>()?;
+    let mut payload = Vec::new();
     file.read_to_end(&mut payload).ok()?;
-    (checksum(tree, &payload) == head[OID_BYTES..]).then_some((tree, payload))
+    (checksum(tree, &payload) == *expected).then_some(payload)
 }
 
-/// A reader that cannot write here is only slower.
-pub(super) fn save(path: &Path, tree: Oid, payload: &[u8]) {
-    let _ = replace_file(path, &[tree.as_bytes(), &checksum(tree, payload), payload].concat());
+fn checksum(tree: &[u8], payload: &[u8]) -> [u8; CHECKSUM_BYTES] {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(VERSION.as_bytes());
+    hasher.update(tree);
+    hasher.update(payload);
+    hasher.finalize().to_le_bytes()
 }

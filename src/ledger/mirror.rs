@@ -1,36 +1,38 @@
 //! The local copy of a shared ledger. It only moves forward, to commits that the remote accepted.
 
-use git2::Oid;
-
-use super::deadline::Deadline;
+use super::home::REF;
+use super::lock::WriteLock;
+use super::store::Store;
 use super::transport::Transport;
-use super::{Ledger, REF};
+use super::upkeep;
+use crate::git::ObjectId;
 use crate::model::{Code, Error, Result};
+use crate::sys::Deadline;
 
 #[derive(Clone, Copy)]
-pub struct Mirror<'l, 'r> {
-    pub ledger: &'l Ledger,
+pub struct Mirror<'s, 'r> {
+    pub store: &'s Store,
     pub remote: &'r dyn Transport,
     /// The local ref.
     pub name: &'static str,
 }
 
-impl<'l, 'r> Mirror<'l, 'r> {
-    pub fn of(ledger: &'l Ledger, remote: &'r dyn Transport) -> Self {
-        Self { ledger, remote, name: REF }
+impl<'s, 'r> Mirror<'s, 'r> {
+    pub fn of(store: &'s Store, remote: &'r dyn Transport) -> Self {
+        Self { store, remote, name: REF }
     }
 
-    pub fn tip(&self) -> Result<Option<Oid>> {
-        self.ledger.repo.tip(self.name)
+    pub fn tip(&self) -> Result<Option<ObjectId>> {
+        self.store.repo.refs().tip(self.name)
     }
 
     /// Returns the mirror's tip, which is now at least as new as the remote's was when we asked.
-    pub fn fetch(&self, deadline: &Deadline) -> Result<Option<Oid>> {
+    pub fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
         // Read first: another process may move the mirror past what this fetch finds.
         let had = self.tip()?;
         let theirs = self.remote.fetch(deadline)?;
         if let Some(had) = had
-            && !self.ledger.repo.contains(theirs, had)?
+            && !self.store.objects().contains(theirs, had)?
         {
             return Err(self.rewound(theirs));
         }
@@ -40,24 +42,25 @@ impl<'l, 'r> Mirror<'l, 'r> {
         self.tip()
     }
 
-    pub fn advance(&self, to: Oid) -> Result<()> {
-        let (ledger, repo) = (self.ledger, &self.ledger.repo);
-        let grace = ledger.grace();
-        while !repo.contains(self.tip()?, to)? {
-            let lock = ledger.lock(&grace)?;
+    pub fn advance(&self, to: ObjectId) -> Result<()> {
+        let objects = self.store.objects();
+        let grace = self.store.grace();
+        while !objects.contains(self.tip()?, to)? {
+            let lock = WriteLock::take(self.store, &grace)?;
             let from = self.tip()?;
-            if from.map_or(Ok(true), |from| repo.contains(Some(to), from))? {
+            let is_behind = from.map_or(Ok(true), |from| objects.contains(Some(to), from))?;
+            if is_behind {
                 lock.move_ref(self.name, from, to)?;
-                ledger.consider_upkeep(from, to);
-            } else if !repo.contains(from, to)? {
+                upkeep::consider(self.store, from, to);
+            } else if !objects.contains(from, to)? {
                 return Err(self.rewound(Some(to)));
             }
         }
-        repo.note_fetch(ledger.now());
+        self.store.note_fetch();
         Ok(())
     }
 
-    pub fn rewound(&self, theirs: Option<Oid>) -> Error {
+    pub fn rewound(&self, theirs: Option<ObjectId>) -> Error {
         let what =
             if theirs.is_some() { "lacks commits that it had before" } else { "has vanished" };
         Error::new(

@@ -1,131 +1,173 @@
 //! The ledger at one commit. Nothing is read until it is asked for.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::rc::Rc;
 
-use git2::{Commit, Oid, Tree, TreeEntry};
-
-use super::history::event_of;
-use super::listing::Listing;
-use super::{Ledger, Repo};
-use crate::model::document::MAX_FILE_BYTES;
+use super::folders::{Folders, Stored, foreign_path};
+use super::history::{Recorded, event_of};
+use super::index::Index;
+use super::listing::{Listing, Listings};
+use super::remarks::Remarks;
+use super::store::Store;
+use crate::git::{Commit, Node, ObjectId, Tree};
 use crate::model::layout::{self, CLAIMS, META, Meta, Place, ROOT};
 use crate::model::text::one_line;
-use crate::model::{Action, Artifact, Code, Error, Id, Result, Slot, Time};
-use crate::plan::Broken;
+use crate::model::time::{ASSUMED_SKEW, span};
+use crate::model::{Action, Agent, Artifact, Code, Error, Id, Kind, Result, Slot, Time};
 use crate::plan::rules::Past;
+use crate::plan::{Broken, Catalog, Summary, search};
 
-pub struct Snapshot<'l> {
-    pub(super) ledger: &'l Ledger,
+pub struct Snapshot<'s> {
+    store: &'s Store,
     /// None before the first write.
-    pub(super) commit: Option<Commit<'l>>,
-    /// The `.forgeplan` tree.
-    pub(super) root: Option<Tree<'l>>,
+    commit: Option<Commit<'s>>,
+    pub(super) folders: Folders<'s>,
     meta: Meta,
+    /// Why `meta` had to come from an older commit.
     meta_fault: Option<String>,
-    /// libgit2 does not cache large trees.
-    folders: RefCell<HashMap<String, Tree<'l>>>,
-    pub(super) listings: RefCell<HashMap<String, Option<Rc<Listing>>>>,
-    deletions: OnceCell<HashMap<Id, Oid>>,
+    listings: Listings,
+    /// For each deleted ID, the last commit that deleted it.
+    deletions: OnceCell<HashMap<Id, ObjectId>>,
 }
 
-/// What a tree has under one name.
-#[derive(Clone, Copy)]
-pub(super) struct Object {
-    pub id: Oid,
-    /// Not a symlink, a folder or a submodule.
-    pub is_file: bool,
-}
-
-impl Object {
-    pub fn of(entry: &TreeEntry) -> Self {
-        Self { id: entry.id(), is_file: entry.filemode() & 0o170000 == 0o100000 }
-    }
-}
-
-/// A file as the ledger holds it.
-#[derive(Clone)]
-pub struct Stored {
-    pub artifact: Artifact,
-    pub bytes: Vec<u8>,
-    /// Changes whenever the file does.
-    pub revision: String,
-}
-
-pub struct Deletion<'l> {
-    pub by: crate::model::Agent,
+pub struct Deletion<'s> {
+    pub by: Agent,
     pub at: Time,
     /// The artifacts that lost a link to it.
     pub unlinked: Vec<Id>,
     /// The ledger just before.
-    pub before: Snapshot<'l>,
+    pub before: Snapshot<'s>,
 }
 
-impl<'l> Snapshot<'l> {
-    pub(super) fn at(ledger: &'l Ledger, commit: Option<Oid>) -> Result<Self> {
-        let repo = &ledger.repo;
-        let commit = commit.map(|id| repo.git.find_commit(id)).transpose()?;
-        let tree = commit.as_ref().map(Commit::tree).transpose()?;
-        let root = tree.as_ref().map(|tree| repo.subtree(tree, ROOT)).transpose()?.flatten();
-        let (meta, meta_fault) = last_good_meta(repo, commit.clone())?;
-        let (folders, listings, deletions) = Default::default();
-        Ok(Self { ledger, commit, root, meta, meta_fault, folders, listings, deletions })
+impl<'s> Snapshot<'s> {
+    pub(super) fn at(store: &'s Store, commit: Option<ObjectId>) -> Result<Self> {
+        let commit = commit.map(|id| store.objects().commit(id)).transpose()?;
+        let mut snapshot = Self {
+            store,
+            folders: Folders::of(store.objects(), commit.as_ref())?,
+            commit,
+            meta: Meta::default(),
+            meta_fault: None,
+            listings: Listings::default(),
+            deletions: OnceCell::new(),
+        };
+        snapshot.load_meta()?;
+        Ok(snapshot)
     }
 
-    pub fn hash(&self) -> Option<String> {
-        self.commit.as_ref().map(|commit| commit.id().to_string())
+    /// A careless commit may break `ledger.yaml`. The counters are still in its history.
+    fn load_meta(&mut self) -> Result<()> {
+        for commit in self.commits() {
+            let bytes = match commit?.node(META)? {
+                Some(node) => self.store.objects().file(node)?,
+                None => Err("it is missing".into()),
+            };
+            match bytes.map_err(Error::invalid).and_then(|bytes| Meta::parse(&bytes)) {
+                Ok(meta) => {
+                    self.meta = meta;
+                    break;
+                }
+                Err(error) if error.code == Code::NewerFormat => return Err(error),
+                Err(error) => {
+                    self.meta_fault.get_or_insert(error.within(META).message);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn tip(&self) -> Option<ObjectId> {
+        self.commit.as_ref().map(Commit::id)
     }
 
     pub(super) fn time(&self) -> Option<Time> {
-        self.commit.as_ref().map(|commit| Time::from_unix(commit.time().seconds()))
+        self.commit.as_ref().map(Commit::time)
     }
 
     pub(super) fn meta_fault(&self) -> Option<&str> {
         self.meta_fault.as_deref()
     }
 
-    pub(super) fn folder(&self, name: &str) -> Result<Option<Tree<'l>>> {
-        if let Some(tree) = self.folders.borrow().get(name) {
-            return Ok(Some(tree.clone()));
+    pub(super) fn warn_of_oddities(&self, remarks: &Remarks) {
+        let ahead = self.time().map_or(0, |time| time.since(self.store.now()));
+        if ahead > ASSUMED_SKEW {
+            remarks.warn(format!(
+                "the ledger's last commit is dated about {} ahead of this clock; claims are only \
+                 safe while clocks agree within a minute",
+                span(ahead / 60 * 60)
+            ));
         }
-        let Some(root) = &self.root else { return Ok(None) };
-        let tree = self.ledger.repo.subtree(root, name)?;
-        self.folders.borrow_mut().extend(tree.clone().map(|tree| (name.to_owned(), tree)));
-        Ok(tree)
+        if let Some(fault) = &self.meta_fault {
+            remarks.warn(format!(
+                "{fault}; its last good version is used, and the next write restores that"
+            ));
+        }
     }
 
-    /// The folders that may hold artifacts.
-    pub(super) fn artifact_folders(&self) -> Vec<String> {
-        let trees =
-            self.root.iter().flatten().filter(|entry| entry.kind() == Some(git2::ObjectType::Tree));
-        let holds_artifacts = |name: &String| Place::of(&layout::path(name, "a.md")).is_some();
-        trees.map(|entry| name_of(&entry)).filter(holds_artifacts).collect()
+    fn commits(&self) -> impl Iterator<Item = Result<Commit<'s>>> + use<'s> {
+        self.commit.as_ref().map(Commit::first_parents).into_iter().flatten()
     }
 
-    fn entry(&self, path: &str) -> Result<Option<Object>> {
+    /// Newest first. Commits are read as they are asked for, so a short look is a quick one.
+    pub fn history(&self) -> impl Iterator<Item = Result<Recorded<'s>>> + use<'s> {
+        self.commits().map(|commit| commit.map(Recorded::of))
+    }
+
+    /// The ledger as it stood at a moment.
+    pub fn as_of(&self, time: Time) -> Result<Self> {
+        for commit in self.commits() {
+            let commit = commit?;
+            if commit.time() <= time {
+                return Self::at(self.store, Some(commit.id()));
+            }
+        }
+        Self::at(self.store, None)
+    }
+
+    fn index(&self) -> Index<'_, 's> {
+        Index { store: self.store, folders: &self.folders }
+    }
+
+    pub fn catalog(&self) -> Result<Catalog> {
+        let (summaries, mut broken) = self.index().derive(&self.folders.of_artifacts())?;
+        broken.extend(self.folders.foreign_paths());
+        Ok(Catalog::new(summaries, broken))
+    }
+
+    pub fn summaries_of(&self, kind: Kind) -> Result<Vec<Summary>> {
+        Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
+    }
+
+    pub fn search_texts(&self) -> Result<Vec<search::Text>> {
+        Ok(self.index().derive(&self.folders.of_artifacts())?.0)
+    }
+
+    /// None if a folder cannot have one.
+    pub(super) fn all_listings(&self) -> Result<Option<Vec<Rc<Listing>>>> {
+        let folders = self.folders.of_artifacts();
+        folders.iter().map(|folder| self.listings.saved_or_made(self.index(), folder)).collect()
+    }
+
+    fn node(&self, path: &str) -> Result<Option<Node>> {
         let inside = path.strip_prefix(ROOT).unwrap_or(path).trim_start_matches('/');
-        let (tree, name) = match inside.split_once('/') {
-            Some((folder, name)) => match self.listing(folder) {
-                Some(listing) => return Ok(listing.file_named(name)),
-                None => (self.folder(folder)?, name),
-            },
-            None => (self.root.clone(), inside),
+        let Some((folder, name)) = inside.split_once('/') else {
+            return Ok(self.folders.node(inside));
         };
-        Ok(tree
-            .and_then(|tree| tree.get_name_bytes(name.as_bytes()).map(|entry| Object::of(&entry))))
+        match self.listings.saved(self.index(), folder) {
+            Some(listing) => Ok(listing.file_named(name)),
+            None => Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name))),
+        }
     }
 
     pub fn has(&self, path: &str) -> Result<bool> {
-        Ok(self.entry(path)?.is_some())
+        Ok(self.node(path)?.is_some())
     }
 
     /// Something that is not a plain file of a sane size reads as empty, which never parses.
     pub fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.entry(path)?
-            .map(|entry| Ok(self.ledger.repo.file(entry)?.unwrap_or_default()))
-            .transpose()
+        let Some(node) = self.node(path)? else { return Ok(None) };
+        Ok(Some(self.store.objects().file(node)?.unwrap_or_default()))
     }
 
     /// For a path that the catalog lists, which is quicker than to look for an ID.
@@ -133,27 +175,23 @@ impl<'l> Snapshot<'l> {
         Artifact::parse(path, &self.bytes(path)?.unwrap_or_default())
     }
 
-    /// The files that could hold the artifact, going by their names.
-    fn candidates(&self, id: &Id) -> Result<Vec<(String, Object)>> {
+    /// The paths that could hold the artifact, going by their names.
+    fn candidates(&self, id: &Id) -> Result<Vec<(String, Node)>> {
         let folders = match id {
             Id::Numbered(kind, _) => vec![kind.folder().to_owned()],
-            Id::Other(_) => self.artifact_folders(),
+            Id::Other(_) => self.folders.of_artifacts(),
         };
         let mut found = Vec::new();
         for folder in folders {
-            if let Some(listing) = self.listing(&folder) {
-                found.extend(
-                    listing
-                        .files_of(id)
-                        .into_iter()
-                        .map(|(name, object)| (layout::path(&folder, &name), object)),
-                );
-                continue;
-            }
-            for entry in self.folder(&folder)?.iter().flatten() {
-                if let Some(name) = entry.name().ok().filter(|name| id.names_file(name)) {
-                    found.push((layout::path(&folder, name), Object::of(&entry)));
-                }
+            let files = match self.listings.saved(self.index(), &folder) {
+                Some(listing) => listing.files_of(id),
+                None => match self.folders.open(&folder)? {
+                    Some(tree) => tree.entries_named(|name| id.names_file(name)),
+                    None => continue,
+                },
+            };
+            for (name, node) in files {
+                found.push((layout::path(&folder, &name), node));
             }
         }
         Ok(found)
@@ -169,48 +207,31 @@ impl<'l> Snapshot<'l> {
 
     /// The files that are named for the ID and cannot be read.
     pub fn broken_files(&self, id: &Id) -> Result<Vec<String>> {
-        let is_broken = |(path, object): &(String, Object)| {
-            self.read_artifact(path, *object).is_ok_and(|read| read.is_err())
-        };
-        Ok(self.candidates(id)?.into_iter().filter(is_broken).map(|(path, _)| path).collect())
+        let mut broken = Vec::new();
+        for (path, node) in self.candidates(id)? {
+            if self.folders.read_artifact(&path, node)?.is_err() {
+                broken.push(path);
+            }
+        }
+        Ok(broken)
     }
 
     pub fn stored(&self, id: &Id) -> Result<Option<Stored>> {
         let mut fault = None;
-        for (path, entry) in self.candidates(id)? {
-            match self.read_artifact(&path, entry)? {
+        for (path, node) in self.candidates(id)? {
+            match self.folders.read_artifact(&path, node)? {
                 Ok(stored) if stored.artifact.id() == id => return Ok(Some(stored)),
-                Err(reason) if matches!(id, Id::Numbered(..)) => fault = Some((path, reason)),
+                Err(reason) if matches!(id, Id::Numbered(..)) => {
+                    fault = Some(format!("{}: {reason}", one_line(&path)));
+                }
                 _ => {}
             }
         }
-        fault.map_or(Ok(None), |(path, reason)| {
-            let fix = format!(
-                "see who broke it with `forgeplan log {id} -p`; `forgeplan delete {id} --yes` \
-                 clears it"
-            );
-            Err(Error::new(Code::UnreadableArtifact, format!("{}: {reason}", one_line(&path)), fix)
-                .with("id", id))
-        })
-    }
-
-    /// The inner error says what is wrong with this one file.
-    pub(super) fn read_artifact(
-        &self,
-        path: &str,
-        entry: Object,
-    ) -> Result<Result<Stored, String>> {
-        let Some(place) = Place::of(path) else { return Ok(Err(STRAY.into())) };
-        Ok(self.ledger.repo.file(entry)?.and_then(|bytes| {
-            let artifact = Artifact::parse(path, &bytes).map_err(|error| error.message)?;
-            if !place.suits(artifact.id()) {
-                return Err(format!(
-                    "it holds {}, which does not belong at this path",
-                    artifact.id()
-                ));
-            }
-            Ok(Stored { artifact, bytes, revision: entry.id.to_string()[..12].to_owned() })
-        }))
+        let Some(fault) = fault else { return Ok(None) };
+        let fix = format!(
+            "see who broke it with `forgeplan log {id} -p`; `forgeplan delete {id} --yes` clears it"
+        );
+        Err(Error::new(Code::UnreadableArtifact, fault, fix).with("id", id))
     }
 
     /// The artifact, or an error that says what became of it.
@@ -218,85 +239,89 @@ impl<'l> Snapshot<'l> {
         if let Some(stored) = self.stored(id)? {
             return Ok(stored);
         }
-        let Some(Deletion { by, at, .. }) = self.deletion(id)? else {
-            return Err(id.not_found());
-        };
-        let error = Error::new(
-            Code::NotFound,
-            format!("{id} was deleted by {by} at {at}"),
-            format!("forgeplan restore {id}"),
-        );
+        let Some(Deletion { by, at, .. }) = self.deletion(id)? else { return Err(id.not_found()) };
+        let message = format!("{id} was deleted by {by} at {at}");
+        let error = Error::new(Code::NotFound, message, format!("forgeplan restore {id}"));
         Err(error.with("id", id).with("deleted_by", by).with("deleted_at", at))
     }
 
-    /// The last commit that deleted the artifact.
-    pub fn deletion(&self, id: &Id) -> Result<Option<Deletion<'l>>> {
+    /// The last time that the artifact was deleted.
+    pub fn deletion(&self, id: &Id) -> Result<Option<Deletion<'s>>> {
         if matches!(id, Id::Numbered(..)) && !self.meta.covers(id) {
             return Ok(None);
         }
-        let deletions = self.deletions.get_or_init(|| {
-            let mut deletions = HashMap::new();
-            for commit in self.first_parents() {
-                // A delete names the deleted artifact first, then those that lost a link to it.
-                let deleted = event_of(&commit).filter(|event| event.action == Action::Delete);
-                if let Some(id) = deleted.and_then(|event| event.ids.into_iter().next()) {
-                    deletions.entry(id).or_insert(commit.id());
-                }
-            }
-            deletions
-        });
-        let Some(commit) = deletions.get(id) else { return Ok(None) };
-        let commit = self.ledger.repo.git.find_commit(*commit)?;
-        let before = Self::at(self.ledger, commit.parent_id(0).ok())?;
-        let at = Time::from_unix(commit.time().seconds());
-        Ok(event_of(&commit).map(|event| {
-            let unlinked = event.ids.into_iter().skip(1).collect();
-            Deletion { by: event.agent.name, at, unlinked, before }
+        let Some(commit) = self.deletions()?.get(id) else { return Ok(None) };
+        let commit = self.store.objects().commit(*commit)?;
+        let Some(event) = event_of(&commit) else { return Ok(None) };
+        Ok(Some(Deletion {
+            by: event.agent.name,
+            at: commit.time(),
+            unlinked: event.ids.into_iter().skip(1).collect(),
+            before: Self::at(self.store, commit.parent_id())?,
         }))
     }
 
-    pub(super) fn first_parents(&self) -> impl Iterator<Item = Commit<'l>> + use<'l> {
-        std::iter::successors(self.commit.clone(), |commit| commit.parent(0).ok())
+    fn deletions(&self) -> Result<&HashMap<Id, ObjectId>> {
+        if let Some(deletions) = self.deletions.get() {
+            return Ok(deletions);
+        }
+        let mut deletions = HashMap::new();
+        for commit in self.commits() {
+            let commit = commit?;
+            // A delete names the deleted artifact first, then those that lost a link to it.
+            if let Some(event) = event_of(&commit)
+                && event.action == Action::Delete
+                && let Some(id) = event.ids.into_iter().next()
+            {
+                deletions.entry(id).or_insert(commit.id());
+            }
+        }
+        Ok(self.deletions.get_or_init(|| deletions))
     }
 
     pub fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
-        let Some(entry) = self.entry(&layout::claim_path(id))? else { return Ok(Slot::Empty) };
-        Ok(self
-            .ledger
-            .repo
-            .file(entry)?
-            .map_or_else(Slot::Unreadable, |bytes| Slot::read(id, &bytes, now)))
+        let Some(node) = self.node(&layout::claim_path(id))? else { return Ok(Slot::Empty) };
+        Ok(match self.store.objects().file(node)? {
+            Ok(bytes) => Slot::read(id, &bytes, now),
+            Err(reason) => Slot::Unreadable(reason),
+        })
     }
 
     /// The IDs that have a claim file, and the files there that are named for no ID.
     pub fn claim_files(&self) -> Result<(Vec<Id>, Vec<Broken>)> {
-        let (mut ids, mut strays) = (Vec::new(), Vec::new());
-        for entry in self.folder(CLAIMS)?.iter().flatten() {
-            let path = layout::path(CLAIMS, &name_of(&entry));
+        let mut ids = Vec::new();
+        let mut misnamed = Vec::new();
+        for (name, _) in self.folders.open(CLAIMS)?.iter().flat_map(Tree::entries) {
+            let path = layout::path(CLAIMS, &name);
             match Place::of(&path) {
                 Some(Place::Claim(id)) => ids.push(id),
-                _ => strays.push(stray(&path)),
+                _ => misnamed.push(foreign_path(&path)),
             }
         }
-        Ok((ids, strays))
+        Ok((ids, misnamed))
     }
 
     pub fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>> {
-        self.claim_files()?.0.into_iter().map(|id| Ok((id.clone(), self.slot(&id, now)?))).collect()
+        let mut claims = BTreeMap::new();
+        for id in self.claim_files()?.0 {
+            let slot = self.slot(&id, now)?;
+            claims.insert(id, slot);
+        }
+        Ok(claims)
     }
 }
 
 impl Past for Snapshot<'_> {
     /// A commit that forgeplan did not write has no number, but it counts.
-    fn sequence(&self) -> u64 {
+    fn sequence(&self) -> Result<u64> {
         let mut foreign = 0;
-        for commit in self.first_parents() {
-            match event_of(&commit) {
-                Some(event) => return event.sequence + foreign,
+        for commit in self.commits() {
+            match event_of(&commit?) {
+                Some(event) => return Ok(event.sequence + foreign),
                 None => foreign += 1,
             }
         }
-        foreign
+        Ok(foreign)
     }
 
     fn meta(&self) -> &Meta {
@@ -309,54 +334,5 @@ impl Past for Snapshot<'_> {
 
     fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>> {
         self.deletion(id)?.map_or(Ok(None), |deletion| deletion.before.find(id))
-    }
-}
-
-const STRAY: &str = "forgeplan does not write this path, and ignores it";
-
-pub(super) fn stray(path: &str) -> Broken {
-    Broken { path: one_line(path), reason: STRAY.into() }
-}
-
-pub(super) fn name_of(entry: &TreeEntry) -> String {
-    String::from_utf8_lossy(entry.name_bytes()).into_owned()
-}
-
-/// A careless commit may break `ledger.yaml`. The counters are still in its history.
-fn last_good_meta(repo: &Repo, tip: Option<Commit>) -> Result<(Meta, Option<String>)> {
-    let mut fault = None;
-    for commit in std::iter::successors(tip, |commit| commit.parent(0).ok()) {
-        let bytes = match commit.tree()?.get_path(Path::new(META)) {
-            Ok(entry) => repo.file(Object::of(&entry))?,
-            Err(_) => Err("it is missing".into()),
-        };
-        match bytes.map_err(Error::invalid).and_then(|bytes| Meta::parse(&bytes)) {
-            Ok(meta) => return Ok((meta, fault)),
-            Err(error) if error.code == Code::NewerFormat => return Err(error),
-            Err(error) => _ = fault.get_or_insert(error.within(META).message),
-        }
-    }
-    Ok((Meta::default(), fault))
-}
-
-impl Repo {
-    pub(super) fn subtree(&self, tree: &Tree, name: &str) -> Result<Option<Tree<'_>>> {
-        let entry = tree
-            .get_name_bytes(name.as_bytes())
-            .filter(|e| e.kind() == Some(git2::ObjectType::Tree));
-        Ok(entry.map(|entry| self.git.find_tree(entry.id())).transpose()?)
-    }
-
-    /// The inner error is for a symlink, a folder or a huge file, none of which is ever loaded.
-    pub(super) fn file(&self, object: Object) -> Result<Result<Vec<u8>, String>> {
-        if !object.is_file {
-            return Ok(Err("it is not a plain file".into()));
-        }
-        let odb = self.git.odb()?;
-        let (size, _) = odb.read_header(object.id)?;
-        if size > MAX_FILE_BYTES {
-            return Ok(Err(format!("it is too large ({size} bytes)")));
-        }
-        Ok(Ok(odb.read(object.id)?.data().to_vec()))
     }
 }

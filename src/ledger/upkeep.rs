@@ -1,47 +1,34 @@
 //! libgit2 never packs, so now and then git is asked to do its own automatic upkeep.
 
-use git2::Oid;
-
-use super::Ledger;
 use super::history::event_of;
-use super::remote::FETCH_REFS;
+use super::home::FETCH_REFS;
+use super::store::Store;
+use crate::git::{ObjectId, program};
 use crate::model::time::DAY;
-use crate::sys::group;
 
 /// About 1,300 loose objects; git's own threshold decides whether that is enough.
 const COMMITS_BETWEEN: u64 = 256;
 
-impl Ledger {
-    /// Called whenever the local ref moves. The work happens off the command's path.
-    pub(super) fn consider_upkeep(&self, from: Option<Oid>, to: Oid) {
-        let period = |id: Oid| {
-            Some(event_of(&self.repo.git.find_commit(id).ok()?)?.sequence / COMMITS_BETWEEN)
-        };
-        if from.is_none_or(|from| period(from) >= period(to)) {
-            return;
-        }
-        for name in self.abandoned_fetch_refs() {
-            let _ =
-                self.repo.git.find_reference(&name).and_then(|mut reference| reference.delete());
-        }
-        if self.repo.flag("maintenance.auto") != Some(false) {
-            let _ = group::spawn_detached(self.repo.command().args([
-                "maintenance",
-                "run",
-                "--auto",
-                "--quiet",
-            ]));
-        }
+/// Called whenever the local ref moves. The work happens off the command's path.
+pub fn consider(store: &Store, from: Option<ObjectId>, to: ObjectId) {
+    let period = |id: ObjectId| {
+        let event = event_of(&store.objects().commit(id).ok()?)?;
+        Some(event.sequence / COMMITS_BETWEEN)
+    };
+    if from.is_some_and(|from| period(from) < period(to)) {
+        delete_abandoned_refs(store);
+        program::start_maintenance(&store.repo);
     }
+}
 
-    /// Left by commands that were killed while fetching. Each has its time in its name.
-    fn abandoned_fetch_refs(&self) -> Vec<String> {
-        let Ok(mut refs) = self.repo.git.references_glob(&format!("{FETCH_REFS}*")) else {
-            return Vec::new();
-        };
-        let made_at =
-            |name: &str| name.strip_prefix(FETCH_REFS)?.split('-').next()?.parse::<i64>().ok();
-        let old = |name: &&str| made_at(name).is_some_and(|time| time < self.now().unix() - DAY);
-        refs.names().flatten().filter(old).map(String::from).collect()
+/// Commands that were killed while fetching leave refs behind. Each has its time in its name.
+fn delete_abandoned_refs(store: &Store) {
+    let refs = store.repo.refs();
+    let made_at =
+        |name: &str| name.strip_prefix(FETCH_REFS)?.split('-').next()?.parse::<i64>().ok();
+    for name in refs.starting_with(FETCH_REFS) {
+        if made_at(&name).is_some_and(|time| time < store.now().unix() - DAY) {
+            let _ = refs.delete(&name);
+        }
     }
 }

@@ -1,11 +1,14 @@
 //! Replays commits against the rules that the write path keeps.
 
-use std::path::Path;
+use std::collections::HashMap;
 
-use git2::Oid;
 use serde::Serialize;
 
-use super::{Home, Ledger, REF, Recorded, Snapshot, process};
+use super::history::Recorded;
+use super::home::{Home, REF};
+use super::snapshot::Snapshot;
+use super::store::Store;
+use crate::git::{ObjectId, signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
 use crate::model::time::{INTOLERABLE_SKEW, span};
@@ -25,158 +28,145 @@ pub struct Replay {
     pub violations: Vec<Violation>,
 }
 
-impl Snapshot<'_> {
-    pub fn verify(&self, signatures: bool) -> Result<Replay> {
-        let mut replay = Replay::default();
-        if let Some(tip) = &self.commit {
-            self.ledger.replay(None, tip.id(), signatures, None, &mut replay)?;
-        }
-        Ok(replay)
-    }
+pub struct Verifier<'s> {
+    store: &'s Store,
+    checks_signatures: bool,
+    /// The server's time, when the commits are arriving in a push.
+    received_at: Option<Time>,
+    replay: Replay,
 }
 
-impl Ledger {
-    /// Checks what a push would do. `updates` is a pre-receive hook's input. libgit2 finds the
-    /// quarantined objects through the hook's environment.
-    pub fn verify_push(&self, updates: &str, signatures: bool) -> Result<Replay> {
-        let mut replay = Replay::default();
-        let updates: Vec<_> = updates
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .map(parse_update)
-            .collect::<Result<_>>()?;
-        let is_ledger = |id: &Oid| {
-            self.repo.git.find_commit(*id).and_then(|c| c.tree()?.get_path(Path::new(META))).is_ok()
-        };
-        let ours = |(old, new, name): &&(Option<Oid>, Option<Oid>, &str)| {
-            *name == REF
-                || (*name == Home::Branch.ref_name() && old.iter().chain(new).any(is_ledger))
-        };
-        let updates: Vec<_> = updates.iter().filter(ours).collect();
-        for (old, new, name) in &updates {
-            // A push may move the ledger, whole, from one of its names to the other.
-            let moved = updates.iter().any(|(from, to, _)| from.is_none() && to == old);
-            let problem = match (*old, *new) {
-                (_, None) if moved => continue,
-                (_, None) => "it deletes the ledger",
-                (Some(old), Some(new)) if !self.repo.contains(Some(new), old)? => {
-                    "it rewinds the ledger"
-                }
-                (old, Some(new)) => {
-                    self.replay(old, new, signatures, Some(self.now()), &mut replay)?;
-                    continue;
-                }
-            };
-            let commit = new.or(*old).unwrap_or(Oid::ZERO_SHA1).to_string();
-            replay.violations.push(Violation {
-                commit,
-                subject: format!("push to {name}"),
-                problems: vec![problem.into()],
-            });
-        }
-        Ok(replay)
+/// One line of a pre-receive hook's input. None stands for a ref that does not exist.
+struct Update<'a> {
+    old: Option<ObjectId>,
+    new: Option<ObjectId>,
+    name: &'a str,
+}
+
+impl<'s> Verifier<'s> {
+    pub fn new(store: &'s Store, checks_signatures: bool) -> Self {
+        Self { store, checks_signatures, received_at: None, replay: Replay::default() }
     }
 
-    fn replay(
-        &self,
-        after: Option<Oid>,
-        tip: Oid,
-        signatures: bool,
-        now: Option<Time>,
-        replay: &mut Replay,
-    ) -> Result<()> {
-        let git = &self.repo.git;
-        let chain =
-            std::iter::successors(Some(git.find_commit(tip)?), |commit| commit.parent(0).ok());
-        let ids: Vec<Oid> =
-            chain.map(|commit| commit.id()).take_while(|id| Some(*id) != after).collect();
-        let unsigned = if signatures { self.unsigned(after, tip)? } else { Default::default() };
+    pub fn history(mut self, snapshot: &Snapshot) -> Result<Replay> {
+        if let Some(tip) = snapshot.tip() {
+            self.check_range(None, tip)?;
+        }
+        Ok(self.replay)
+    }
+
+    /// Checks what a push would do, from a pre-receive hook's input. libgit2 finds the quarantined
+    /// objects through the hook's environment.
+    pub fn push(mut self, input: &str) -> Result<Replay> {
+        self.received_at = Some(self.store.now());
+        let mut updates = Vec::new();
+        for line in input.lines().filter(|line| !line.trim().is_empty()) {
+            let update = Update::parse(line).ok_or_else(|| {
+                Error::invalid(format!("{} is not a hook's `old new ref` line", quoted(line)))
+            })?;
+            if self.is_to_ledger(&update) {
+                updates.push(update);
+            }
+        }
+        for update in &updates {
+            // A push may move the ledger, whole, from one of its names to the other.
+            let is_moved =
+                updates.iter().any(|other| other.old.is_none() && other.new == update.old);
+            match (update.old, update.new) {
+                (Some(old), None) if !is_moved => self.refuse(update, old, "it deletes the ledger"),
+                (_, None) => {}
+                (Some(old), Some(new)) if !self.store.objects().contains(Some(new), old)? => {
+                    self.refuse(update, new, "it rewinds the ledger");
+                }
+                (old, Some(new)) => self.check_range(old, new)?,
+            }
+        }
+        Ok(self.replay)
+    }
+
+    fn is_to_ledger(&self, update: &Update) -> bool {
+        let is_ledger = |id: ObjectId| {
+            let meta = self.store.objects().commit(id).and_then(|commit| commit.node(META));
+            matches!(meta, Ok(Some(_)))
+        };
+        let is_to_branch = update.name == Home::Branch.ref_name();
+        update.name == REF
+            || (is_to_branch && update.old.into_iter().chain(update.new).any(is_ledger))
+    }
+
+    fn refuse(&mut self, update: &Update, commit: ObjectId, problem: &str) {
+        self.replay.violations.push(Violation {
+            commit: commit.to_string(),
+            subject: format!("push to {}", update.name),
+            problems: vec![problem.into()],
+        });
+    }
+
+    /// Checks the commits after `base`, up to `tip`.
+    fn check_range(&mut self, base: Option<ObjectId>, tip: ObjectId) -> Result<()> {
+        let objects = self.store.objects();
+        let mut ids = Vec::new();
+        for commit in objects.commit(tip)?.first_parents() {
+            let id = commit?.id();
+            if Some(id) == base {
+                break;
+            }
+            ids.push(id);
+        }
+        let mut signature_faults = HashMap::new();
+        if self.checks_signatures {
+            self.store.progress.waiting("git to check the signatures");
+            signature_faults = signing::faults(&self.store.repo, base, tip)?;
+        }
         // Newest first is the order in which git stores deltas, and so the quick one.
-        let first = replay.violations.len();
+        let mut violations = Vec::new();
         for (done, id) in ids.iter().enumerate() {
-            self.progress.advanced("verifying", done as u64, ids.len() as u64);
-            let commit = git.find_commit(*id)?;
-            let (parent, parents) = (commit.parent_id(0).ok(), commit.parent_count());
-            let recorded = Recorded::of(&self.repo, commit);
-            let (revision, mut problems) = (&recorded.revision, Vec::new());
-            if parents > 1 {
-                problems.push("it is a merge, and history must be linear".into());
-            }
-            match &revision.event {
-                Some(event) => {
-                    let (changes, past) = (recorded.changes()?, Snapshot::at(self, parent)?);
-                    problems.extend(
-                        Step { event, time: revision.time, changes: &changes, past: &past }
-                            .faults(),
-                    );
-                }
-                None => {
-                    problems.push("forgeplan did not write it: it has no valid trailers".into())
-                }
-            }
-            if let Some(ahead) =
-                now.map(|now| revision.time.since(now)).filter(|ahead| *ahead > INTOLERABLE_SKEW)
-            {
-                problems.push(format!("it is dated {} ahead of the server's clock", span(ahead)));
-            }
-            problems.extend(unsigned.get(&revision.hash).map(|problem| problem.to_string()));
+            self.store.progress.advanced("verifying", done as u64, ids.len() as u64);
+            let recorded = Recorded::of(objects.commit(*id)?);
+            let mut problems = self.problems(&recorded)?;
+            problems.extend(signature_faults.get(id).map(|fault| fault.to_string()));
             if !problems.is_empty() {
-                replay.violations.push(Violation {
-                    commit: revision.hash.clone(),
-                    subject: revision.subject.clone(),
+                let revision = recorded.revision;
+                violations.push(Violation {
+                    commit: revision.hash,
+                    subject: revision.subject,
                     problems,
                 });
             }
         }
-        replay.violations[first..].reverse();
-        replay.commits += ids.len();
+        self.replay.violations.extend(violations.into_iter().rev());
+        self.replay.commits += ids.len();
         Ok(())
     }
 
-    /// What is wrong with each signature that git does not vouch for.
-    fn unsigned(
-        &self,
-        after: Option<Oid>,
-        tip: Oid,
-    ) -> Result<std::collections::HashMap<String, &'static str>> {
-        let mut command = self.repo.command();
-        command
-            .args(["log", "--no-show-signature", "--format=%H %G?", &tip.to_string()])
-            .args(after.map(|id| format!("^{id}")));
-        self.progress.waiting("git to check the signatures");
-        let ran = process::run(&mut command, None, &mut |_| true)?;
-        if !ran.succeeded || ran.said(&["allowedSignersFile"]) {
-            return Err(Error::invalid(format!(
-                "git could not check the signatures: {}",
-                ran.stderr.back().map_or("", String::as_str)
-            ))
-            .fix(
-                "tell git whom to trust; for SSH keys: git config gpg.ssh.allowedSignersFile FILE",
-            ));
+    fn problems(&self, recorded: &Recorded) -> Result<Vec<String>> {
+        let revision = &recorded.revision;
+        let mut problems = Vec::new();
+        if recorded.commit.is_merge() {
+            problems.push("it is a merge, and history must be linear".into());
         }
-        let verdicts = ran.stdout.lines().filter_map(|line| {
-            let (hash, mark) = line.split_once(' ')?;
-            let problem = match mark {
-                "G" => return None,
-                "N" => "it is not signed",
-                "B" => "its signature is bad",
-                "U" | "E" => "it is signed with a key that git does not trust",
-                _ => "its signature or its key has expired or been revoked",
-            };
-            Some((hash.to_owned(), problem))
-        });
-        Ok(verdicts.collect())
+        match &revision.event {
+            Some(event) => {
+                let changes = &recorded.changes()?;
+                let past = &Snapshot::at(self.store, recorded.commit.parent_id())?;
+                problems.extend(Step { event, time: revision.time, changes, past }.faults());
+            }
+            None => problems.push("forgeplan did not write it: it has no valid trailers".into()),
+        }
+        let ahead = self.received_at.map_or(0, |now| revision.time.since(now));
+        if ahead > INTOLERABLE_SKEW {
+            problems.push(format!("it is dated {} ahead of the server's clock", span(ahead)));
+        }
+        Ok(problems)
     }
 }
 
-fn parse_update(line: &str) -> Result<(Option<Oid>, Option<Oid>, &str)> {
-    let parse = || {
+impl<'a> Update<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
         let mut fields = line.split_whitespace();
-        let mut id =
-            || Oid::from_str(fields.next()?).ok().map(|id| Some(id).filter(|id| !id.is_zero()));
-        Some((id()?, id()?, fields.next()?))
-    };
-    parse().ok_or_else(|| {
-        Error::invalid(format!("{} is not a hook's `old new ref` line", quoted(line)))
-    })
+        let old = ObjectId::from_hex(fields.next()?)?;
+        let new = ObjectId::from_hex(fields.next()?)?;
+        let existing = |id: ObjectId| (!id.is_zero()).then_some(id);
+        Some(Self { old: existing(old), new: existing(new), name: fields.next()? })
+    }
 }

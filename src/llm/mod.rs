@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 pub use self::settings::Provider;
 use self::settings::Wire;
-use crate::ledger::redact;
+use crate::git::url::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Code, Error, Result};
 use crate::sys::Clock;

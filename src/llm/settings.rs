@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::ledger::Repo;
+use crate::git::Repo;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 
@@ -37,7 +37,7 @@ impl Provider {
         // git ignores a key's case, so BASE_URL is `baseUrl`.
         let setting = |name: &str| {
             variable(&format!("FORGEPLAN_LLM_{name}")).or_else(|| {
-                repo.private_setting(&format!("forgeplan.llm.{}", name.replace('_', "")))
+                repo.config().private(&format!("forgeplan.llm.{}", name.replace('_', "")))
             })
         };
         let unset = |name: &str, provider: &str| {

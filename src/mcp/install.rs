@@ -59,8 +59,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Installed>> {
         self.install(
-            cx.ledger
-                .repo
+            cx.repo()
                 .worktree()
                 .map(Into::into)
                 .ok_or_else(|| Error::invalid("a bare repository has no project settings")),

@@ -164,12 +164,11 @@ impl Tool {
         if self.effect == Lists {
             page(&mut reply, offset, limit.unwrap_or(PAGE).max(1));
         }
-        reply
-            .get_mut("warnings")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .zip(unknown)
-            .for_each(|(warnings, text)| warnings.push(text.into()));
+        for (warnings, text) in
+            reply.get_mut("warnings").and_then(Value::as_array_mut).into_iter().zip(unknown)
+        {
+            warnings.push(text.into());
+        }
         Ok(reply)
     }
 

@@ -1,9 +1,12 @@
 //! The one error type. Text, JSON and MCP are all rendered from it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+
+use crate::sys::{LockError, TimedOut};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -48,15 +51,29 @@ pub enum Code {
     Internal,
 }
 
+/// Whose fault an error is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The question was fine, and the answer is no.
+    Refusal,
+    Input,
+    /// The remote, a provider or a rival stood in the way.
+    Outside,
+    /// The ledger, the repository or forgeplan itself needs mending.
+    Damage,
+}
+
 impl Code {
-    pub fn exit_status(self) -> u8 {
+    pub fn class(self) -> Class {
         use Code::*;
         match self {
             AlreadyHeld | NotHeldByRequester | ClaimLost | NotFound | Conflict | Cycle
             | InvalidTransition | ValidationFailed | CheckFailed | NothingReady | CommandFailed
-            | ImportNeeded | Cancelled | InvalidAnswer => 1,
-            InvalidInput | NotARepository => 2,
-            RemoteUnreachable | RemoteRefused | Busy | OutcomeUnknown | ProviderFailed => 3,
+            | ImportNeeded | Cancelled | InvalidAnswer => Class::Refusal,
+            InvalidInput | NotARepository => Class::Input,
+            RemoteUnreachable | RemoteRefused | Busy | OutcomeUnknown | ProviderFailed => {
+                Class::Outside
+            }
             LedgerRewound
             | LedgerDiverged
             | UnreadableClaim
@@ -64,10 +81,51 @@ impl Code {
             | UnsupportedRepository
             | NewerFormat
             | StorageFailed
-            | Internal => 4,
+            | Internal => Class::Damage,
+        }
+    }
+
+    pub fn exit_status(self) -> u8 {
+        match self.class() {
+            Class::Refusal => 1,
+            Class::Input => 2,
+            Class::Outside => 3,
+            Class::Damage => 4,
+        }
+    }
+
+    fn usual_retry(self) -> Retry {
+        match self {
+            Self::AlreadyHeld | Self::NothingReady | Self::RemoteUnreachable | Self::Busy => {
+                Retry::MayHelp
+            }
+            Self::OutcomeUnknown => Retry::MayRepeat,
+            _ => Retry::Useless,
         }
     }
 }
+
+/// What would come of running the same command again, with nothing mended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retry {
+    /// Nothing was written, and the obstacle may pass.
+    MayHelp,
+    /// The first try may have landed, so a second could do the same thing twice.
+    MayRepeat,
+    Useless,
+}
+
+/// What a caller may act on, where the code alone does not say it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Situation {
+    /// The remote has never answered this clone, which could start a local ledger instead.
+    FirstContact,
+    /// The program that `run` was given cannot be started, for any work.
+    ProgramCannotStart,
+}
+
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -75,30 +133,63 @@ pub struct Error {
     pub message: String,
     /// The way out: an exact command wherever there is one.
     pub fix: String,
+    pub retry: Retry,
+    pub situation: Option<Situation>,
     details: Vec<(&'static str, Value)>,
+    cause: Option<Cause>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { code, message: message.into(), fix: fix.into(), details: Vec::new() }
+        Self {
+            code,
+            message: message.into(),
+            fix: fix.into(),
+            retry: code.usual_retry(),
+            situation: None,
+            details: Vec::new(),
+            cause: None,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Code::InvalidInput, message, "correct the input and run the command again")
     }
 
-    pub fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(Code::Internal, cause.to_string(), "forgeplan doctor")
+    /// A file that the caller named could not be read or written.
+    pub fn unusable_file(doing: impl fmt::Display, cause: std::io::Error) -> Self {
+        Self::invalid(format!("cannot {doing}: {cause}")).caused_by(cause)
     }
 
-    /// The disk or the repository failed us while `doing` something.
-    pub fn storage(doing: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Self::new(
-            Code::StorageFailed,
-            format!("could not {doing}: {cause}"),
-            "check that the disk has space and the repository is writable, then run the command \
-             again; `forgeplan doctor` looks for other causes",
-        )
+    pub fn bug(message: impl Into<String>) -> Self {
+        Self::new(Code::Internal, message, "forgeplan doctor")
+    }
+
+    pub fn internal(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::bug(format!("an unexpected failure: {cause}")).caused_by(cause)
+    }
+
+    /// The disk failed us while `doing` something.
+    pub fn storage(doing: impl fmt::Display, cause: std::io::Error) -> Self {
+        Self::storage_failed(format!("could not {doing}: {cause}")).caused_by(cause)
+    }
+
+    pub fn storage_failed(message: String) -> Self {
+        let fix = "check that the disk has space and the repository is writable, then run the \
+                   command again; `forgeplan doctor` looks for other causes";
+        Self::new(Code::StorageFailed, message, fix)
+    }
+
+    pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { cause: Some(Arc::new(cause)), ..self }
+    }
+
+    pub fn retry(self, retry: Retry) -> Self {
+        Self { retry, ..self }
+    }
+
+    pub fn situation(self, situation: Situation) -> Self {
+        Self { situation: Some(situation), ..self }
     }
 
     pub fn fix(self, fix: impl Into<String>) -> Self {
@@ -116,6 +207,7 @@ impl Error {
         self
     }
 
+    /// For showing. To act on an error, use its code, its retry and its situation.
     pub fn detail(&self, key: &str) -> Option<&Value> {
         self.details.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
@@ -136,4 +228,26 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}
+
+impl From<TimedOut> for Error {
+    fn from(timed_out: TimedOut) -> Self {
+        let fix = "run the command again, if need be with a longer --timeout";
+        Self::new(Code::Busy, format!("{timed_out}; nothing was written"), fix)
+    }
+}
+
+impl From<LockError> for Error {
+    fn from(error: LockError) -> Self {
+        match error {
+            LockError::TimedOut(timed_out) => timed_out.into(),
+            LockError::Failed { path, source } => {
+                Self::storage(format_args!("lock {}", path.display()), source)
+            }
+        }
+    }
+}

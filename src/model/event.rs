@@ -34,6 +34,12 @@ keywords! {
     }
 }
 
+impl Action {
+    pub fn is_about_claims(self) -> bool {
+        matches!(self, Self::Claim | Self::Renew | Self::Release | Self::Finish)
+    }
+}
+
 /// Where in the code an actor stood.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Position {
@@ -71,13 +77,17 @@ impl Event {
             }
         };
         add("Action", Some(&self.action));
-        self.ids.iter().for_each(|id| add("Id", Some(id)));
+        for id in &self.ids {
+            add("Id", Some(id));
+        }
         add("Agent", Some(&self.agent.name));
         add("Instance", self.agent.instance.as_ref().map(|value| value as _));
         add("Actor", self.actor.as_ref().map(|value| value as _));
         add("Forced", self.forced.then_some(&true));
         add("Evidence", self.evidence.as_ref().map(|value| value as _));
-        self.swept.iter().for_each(|id| add("Swept", Some(id)));
+        for id in &self.swept {
+            add("Swept", Some(id));
+        }
         add("Sequence", Some(&self.sequence));
         add("Branch", self.position.branch.as_ref().map(|value| value as _));
         add("Commit", self.position.commit.as_ref().map(|value| value as _));

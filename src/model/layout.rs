@@ -127,7 +127,9 @@ impl Meta {
     }
 
     pub fn reserve_all(&mut self, other: &Self) {
-        other.counters.iter().for_each(|(kind, last)| self.reserve(&Id::Numbered(*kind, *last)));
+        for (kind, last) in &other.counters {
+            self.reserve(&Id::Numbered(*kind, *last));
+        }
     }
 
     pub fn take(&mut self, kind: Kind) -> Result<Id> {

@@ -22,7 +22,7 @@ pub mod yaml;
 pub use artifact::Artifact;
 pub use claim::{Agent, Claim, Identity, Slot, Ttl};
 pub use document::Document;
-pub use error::{Code, Error, Result};
+pub use error::{Class, Code, Error, Result, Retry, Situation};
 pub use event::{Action, Event};
 pub use id::Id;
 pub use kind::{Depth, Kind};

@@ -121,7 +121,9 @@ fn write_mapping(out: &mut String, entries: &Mapping, indent: usize) {
             }
             Value::Sequence(items) if !items.is_empty() => {
                 out.push('\n');
-                items.iter().for_each(|item| write_item(out, item, indent));
+                for item in items {
+                    write_item(out, item, indent);
+                }
             }
             _ => out.extend([" ", &inline(value), "\n"]),
         }

@@ -53,14 +53,18 @@ pub fn adopt(
             artifact.path.clone(),
         )
     });
-    arrivals.iter().for_each(|arrival| meta.reserve(arrival.artifact.id()));
+    for arrival in &arrivals {
+        meta.reserve(arrival.artifact.id());
+    }
     // A file that someone pushed past the counter keeps its number.
     let paths = catalog
         .all()
         .iter()
         .map(|summary| &summary.path)
         .chain(catalog.broken.iter().map(|file| &file.path));
-    paths.filter_map(|path| Id::leading(path.rsplit('/').next()?)).for_each(|id| meta.reserve(&id));
+    for id in paths.filter_map(|path| Id::leading(path.rsplit('/').next()?)) {
+        meta.reserve(&id);
+    }
     let moved: HashMap<&str, &Id> = (catalog.all().iter())
         .filter_map(|summary| Some((summary.record.renumbered_from.as_deref()?, summary.id())))
         .collect();

@@ -74,7 +74,9 @@ pub fn audit(
     for commit in &branch.commits {
         let ids = &named(&commit.message) | &by_branch;
         findings.extend(trespasses(branch, commit, &ids, holdings, catalog));
-        ids.into_iter().for_each(|id| work.entry(id).or_default().push(commit));
+        for id in ids {
+            work.entry(id).or_default().push(commit);
+        }
     }
     let subjects = (work.into_iter())
         .map(|(id, commits)| Subject {

@@ -63,7 +63,9 @@ impl<'a> Board<'a> {
             .collect();
         let overlaps = Overlaps::new(held.iter().chain(&chosen).map(|summary| &summary.files[..]));
         let mut under_claim = overlaps.group();
-        (0..held.len()).for_each(|at| under_claim.add(at));
+        for at in 0..held.len() {
+            under_claim.add(at);
+        }
 
         let standing = |at: usize, summary: &Summary| match claims.get(summary.id()) {
             _ if summary.record.done.is_some() => Standing::Finished,

@@ -52,8 +52,9 @@ pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
 pub fn descendants<'a>(catalog: &'a Catalog, top: &'a Id) -> HashSet<&'a Id> {
     let mut children: HashMap<&Id, Vec<&Id>> = HashMap::new();
     for summary in catalog.all() {
-        parents(&summary.record)
-            .for_each(|parent| children.entry(parent).or_default().push(summary.id()));
+        for parent in parents(&summary.record) {
+            children.entry(parent).or_default().push(summary.id());
+        }
     }
     let (mut found, mut frontier) = (HashSet::new(), vec![top]);
     while let Some(id) = frontier.pop() {
@@ -108,7 +109,9 @@ pub struct Order {
 /// Orders the artifacts that have a blocking link at either end.
 pub fn order(catalog: &Catalog) -> Order {
     let mut graph = DiGraph::<(), ()>::new();
-    catalog.all().iter().for_each(|_| _ = graph.add_node(()));
+    for _ in catalog.all().iter() {
+        let _ = graph.add_node(());
+    }
     for (at, summary) in catalog.all().iter().enumerate() {
         for target in dependencies(&summary.record).filter_map(|id| catalog.position(id)) {
             graph.update_edge(NodeIndex::new(at), NodeIndex::new(target), ());

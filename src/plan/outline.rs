@@ -74,7 +74,9 @@ impl Outline {
                 }
                 Event::End(TagEnd::Heading(_)) => in_heading = false,
                 Event::Text(text) | Event::Code(text) if in_heading => {
-                    sections.last_mut().into_iter().for_each(|last| last.title.push_str(&text));
+                    if let Some(last) = sections.last_mut() {
+                        last.title.push_str(&text);
+                    }
                 }
                 Event::Start(Tag::CodeBlock(_)) => roles[lines_of(&range)].fill(Role::Code),
                 Event::Start(Tag::Table(_)) => roles[lines_of(&range)].fill(Role::Table),
@@ -167,10 +169,9 @@ fn blank_comments(html: &str, visible: &mut [u8]) -> bool {
     while let Some(start) = html[from..].find("<!--").map(|at| from + at) {
         let end = html[start + 2..].find("-->").map(|at| start + 2 + at + 3);
         from = end.unwrap_or(html.len());
-        visible[start..from]
-            .iter_mut()
-            .filter(|byte| **byte != b'\n')
-            .for_each(|byte| *byte = b' ');
+        for byte in visible[start..from].iter_mut().filter(|byte| **byte != b'\n') {
+            *byte = b' ';
+        }
         if end.is_none() {
             return false;
         }

@@ -230,7 +230,9 @@ pub struct Group<'a> {
 
 impl Group<'_> {
     pub fn add(&mut self, list: usize) {
-        self.overlaps.lists[list].iter().for_each(|pattern| self.owners[*pattern].push(list));
+        for pattern in self.overlaps.lists[list].iter() {
+            self.owners[*pattern].push(list);
+        }
     }
 
     /// A member that overlaps the list by the threshold or more.

@@ -9,7 +9,7 @@ use crate::model::{Action, Artifact, Claim, Error, Event, Id, Result, Slot, Stat
 
 /// One file before and after a commit. None where it did not exist.
 #[derive(Clone, Debug)]
-pub struct Change {
+pub struct FileChange {
     pub path: String,
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
@@ -17,7 +17,7 @@ pub struct Change {
 
 /// The ledger as it was before the commit.
 pub trait Past {
-    fn sequence(&self) -> u64;
+    fn sequence(&self) -> Result<u64>;
     fn meta(&self) -> &Meta;
     fn find(&self, id: &Id) -> Result<Option<Artifact>>;
     /// The artifact as it was when it was last deleted.
@@ -27,7 +27,7 @@ pub trait Past {
 pub struct Step<'a> {
     pub event: &'a Event,
     pub time: Time,
-    pub changes: &'a [Change],
+    pub changes: &'a [FileChange],
     pub past: &'a dyn Past,
 }
 
@@ -67,7 +67,7 @@ impl Step<'_> {
     }
 
     fn trailers(&self, touched: &[Id]) -> Result<()> {
-        let (sequence, due) = (self.event.sequence, self.past.sequence() + 1);
+        let (sequence, due) = (self.event.sequence, self.past.sequence()? + 1);
         // After a rewind the sequence jumps, so that tokens go on growing.
         let may_jump = matches!(self.event.action, Action::Recover | Action::Join);
         require!(
@@ -91,7 +91,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn counters(&self, change: &Change) -> Result<Meta> {
+    fn counters(&self, change: &FileChange) -> Result<Meta> {
         let bytes =
             change.after.as_ref().ok_or_else(|| Error::invalid("it deletes ledger.yaml"))?;
         let after = Meta::parse(bytes).map_err(|fault| fault.within(&change.path))?;
@@ -101,7 +101,7 @@ impl Step<'_> {
         Ok(after)
     }
 
-    fn claim(&self, id: &Id, change: &Change) -> Result<()> {
+    fn claim(&self, id: &Id, change: &FileChange) -> Result<()> {
         let read = |bytes: &Option<Vec<u8>>| {
             bytes.as_ref().map_or(Slot::Empty, |b| Slot::read(id, b, self.time))
         };
@@ -152,7 +152,7 @@ impl Step<'_> {
     }
 
     /// Returns the ID that the file holds, or held.
-    fn artifact(&self, place: &Place, change: &Change, meta: &Meta) -> Result<Option<Id>> {
+    fn artifact(&self, place: &Place, change: &FileChange, meta: &Meta) -> Result<Option<Id>> {
         let read =
             |bytes: &Option<Vec<u8>>| bytes.as_ref().map(|b| Artifact::parse(&change.path, b));
         let Some(after) = read(&change.after).transpose()? else {

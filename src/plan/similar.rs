@@ -88,7 +88,9 @@ pub fn pairs<'a>(summaries: &[&'a Summary]) -> Vec<(&'a Summary, &'a Summary, f6
         pairs.extend(earlier.find_map(|other| {
             Some((summaries[*other], summaries[at], similarity(set, &sets[*other])?))
         }));
-        keys.for_each(|key| index.entry(key).or_default().push(at));
+        for key in keys {
+            index.entry(key).or_default().push(at);
+        }
     }
     pairs
 }

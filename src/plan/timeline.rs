@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::rules::Change;
+use super::rules::FileChange;
 use crate::model::layout::Place;
 use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Note, Slot, Time};
 
@@ -147,7 +147,9 @@ pub struct Narrator {
 impl Narrator {
     pub fn new<'a>(at_tip: impl Iterator<Item = &'a Slot>) -> Self {
         let mut narrator = Self { expiries: BTreeMap::new() };
-        at_tip.for_each(|slot| narrator.notice(slot));
+        for slot in at_tip {
+            narrator.notice(slot);
+        }
         narrator
     }
 
@@ -171,10 +173,10 @@ impl Narrator {
         entries
     }
 
-    pub fn narrate(&mut self, revision: &Revision, changes: &[Change]) -> Vec<Entry> {
+    pub fn narrate(&mut self, revision: &Revision, changes: &[FileChange]) -> Vec<Entry> {
         let mut entries = self.expiries_after(revision.time);
         let mut claims: HashMap<Id, (Slot, Slot)> = HashMap::new();
-        let mut files: Vec<(&str, &Change)> = Vec::new();
+        let mut files: Vec<(&str, &FileChange)> = Vec::new();
         for change in changes {
             match Place::of(&change.path) {
                 Some(Place::Claim(id)) => {

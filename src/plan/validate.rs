@@ -25,7 +25,9 @@ pub fn validate(artifact: &Artifact, neighbours: &[&Id]) -> Vec<Finding> {
     let mut check =
         Check { artifact, outline: &Outline::of(artifact.body()), findings: Vec::new() };
     check.header();
-    sections::of(artifact.record().kind).iter().for_each(|rule| check.section(rule));
+    for rule in sections::of(artifact.record().kind).iter() {
+        check.section(rule);
+    }
     check.placeholders();
     check.unlinked_mentions(neighbours);
     if artifact.record().is(Kind::Evidence) {

@@ -67,7 +67,7 @@ impl Consultation {
                 "caller".into(),
                 None,
             )
-        } else if let Some(provider) = Provider::configured(&cx.ledger.repo)? {
+        } else if let Some(provider) = Provider::configured(cx.repo())? {
             (ask(cx, &provider, prompt, &shape)?, provider.name, Some(provider.model))
         } else {
             let next = "nothing was stored: answer the prompt, and call again with the answer \
@@ -86,8 +86,8 @@ impl Consultation {
 fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Value) -> Result<A> {
     let mut turns = vec![prompt];
     loop {
-        cx.ledger.progress.waiting(&provider.model);
-        let completion = provider.complete(&turns, shape, &*cx.ledger.clock)?;
+        cx.store.progress.waiting(&provider.model);
+        let completion = provider.complete(&turns, shape, &*cx.store.clock)?;
         let answer = if completion.cut_off {
             Err("it was cut off at the length limit".into())
         } else {
@@ -158,7 +158,7 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
 /// An artifact and the start of those that are linked with it, as a prompt quotes them.
 pub fn dossier(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
     const MOST_LINKED: usize = 12;
-    let snapshot = cx.ledger.read()?;
+    let snapshot = cx.read()?;
     let (artifact, mut catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
     let summary = catalog.overlay(&artifact).clone();
     let quote = |artifact: &Artifact, max_chars: usize| {
@@ -175,7 +175,7 @@ pub fn dossier(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
     for linked in catalog.neighbours(artifact.record()).into_iter().take(MOST_LINKED) {
         text += &quote(&snapshot.artifact_at(&linked.path)?, 2000);
     }
-    Ok((artifact, text, crate::plan::score::score(&catalog, &summary, cx.ledger.now()).r_eff))
+    Ok((artifact, text, crate::plan::score::score(&catalog, &summary, cx.now()).r_eff))
 }
 
 pub fn said(what: &str, text: &str) -> Result<(), String> {

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::reply::{Answer, Reply};
-use crate::ledger::{Ledger, Settings, text};
-use crate::model::{Agent, Identity, Result};
+use crate::git::{Repo, checkout, text};
+use crate::ledger::{Author, Options, Reader, Remarks, Snapshot, Store};
+use crate::model::{Agent, Identity, Result, Time};
 use crate::sys::{Clock, Progress, host};
+use crate::workdir::Workdir;
 
 /// What a front end knows about a caller who may not have given a name.
 #[derive(Clone, Default)]
@@ -22,61 +24,88 @@ pub struct Caller {
 #[derive(Clone)]
 pub struct Setup {
     pub dir: Option<PathBuf>,
-    pub settings: Settings,
+    pub options: Options,
     pub caller: Caller,
     pub clock: Arc<dyn Clock>,
     pub progress: Arc<dyn Progress>,
 }
 
 pub struct Context {
-    pub ledger: Ledger,
+    pub store: Store,
+    pub remarks: Remarks,
     pub setup: Setup,
 }
 
 impl Setup {
     pub fn open(&self) -> Result<Context> {
-        let ledger = Ledger::open(
-            self.dir.as_deref(),
-            self.settings,
-            self.clock.clone(),
-            self.progress.clone(),
-        )?;
-        Ok(Context { ledger, setup: self.clone() })
+        let Self { dir, options, clock, progress, .. } = self.clone();
+        let store = Store::open(dir.as_deref(), options, clock, progress)?;
+        Ok(Context { store, remarks: Remarks::default(), setup: self.clone() })
     }
 }
 
 impl Context {
+    pub fn repo(&self) -> &Repo {
+        &self.store.repo
+    }
+
+    /// None in a bare repository.
+    pub fn workdir(&self) -> Option<Workdir<'_>> {
+        Workdir::of(self.repo())
+    }
+
+    pub fn now(&self) -> Time {
+        self.store.now()
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.remarks.warn(warning);
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader { store: &self.store, remarks: &self.remarks }
+    }
+
+    /// See `Reader` for how these three differ.
+    pub fn read(&self) -> Result<Snapshot<'_>> {
+        self.reader().read()
+    }
+
+    pub fn read_current(&self) -> Result<Snapshot<'_>> {
+        self.reader().read_current()
+    }
+
+    pub fn peek(&self) -> Result<Snapshot<'_>> {
+        self.reader().peek()
+    }
+
     pub fn reply<T>(&self, result: Result<Answer<T>>) -> Reply<T> {
-        self.ledger.progress.clear();
-        Reply { result, remarks: self.ledger.take_remarks() }
+        self.store.progress.clear();
+        Reply { result, remarks: self.remarks.take() }
     }
 
-    pub fn default_name(&self) -> Agent {
-        self.setup.caller.client.clone().unwrap_or_else(|| self.ledger.repo.user())
-    }
-
-    /// The name that the environment gives to everything this process does.
-    pub fn ambient_name(&self) -> Result<Option<Agent>> {
-        let name = std::env::var("FORGEPLAN_AGENT").ok().filter(|name| !name.trim().is_empty());
-        name.map(|name| name.parse::<Agent>().map_err(|error| error.within("FORGEPLAN_AGENT")))
-            .transpose()
+    fn default_name(&self) -> Agent {
+        self.setup.caller.client.clone().unwrap_or_else(|| self.repo().config().user())
     }
 
     pub fn identity(&self, named: Option<&Agent>) -> Result<Identity> {
-        if let Some(name) = named.cloned().or(self.ambient_name()?) {
+        if let Some(name) = named.cloned().or(name_from_environment()?) {
             return Ok(Identity::named(name));
         }
         let Caller { place, conversation, .. } = &self.setup.caller;
-        let here = || {
-            let state = self.ledger.repo.worktree_state();
-            format!("{}\n{}", host::hostname(), state.display())
-        };
-        let seed = format!(
-            "{}\n{}",
-            place.clone().unwrap_or_else(here),
-            conversation.as_deref().unwrap_or_default()
-        );
+        let place = place.clone().unwrap_or_else(|| {
+            format!("{}\n{}", host::hostname(), self.repo().worktree_state().display())
+        });
+        let seed = format!("{place}\n{}", conversation.as_deref().unwrap_or_default());
         Ok(Identity { name: self.default_name(), instance: Some(text::digest(&seed)) })
+    }
+
+    /// Who writes, for a new operation.
+    pub fn author(&self, named: Option<&Agent>) -> Result<Author> {
+        let agent = self.identity(named)?;
+        let actor = name_from_environment()?.unwrap_or_else(|| self.default_name());
+        let actor = (actor != agent.name).then_some(actor);
+        Ok(Author::new(agent, actor, checkout::position(self.repo())))
     }
 
     /// A path that the caller gave, which is relative to `-C` or `workspace`.
@@ -85,7 +114,16 @@ impl Context {
     }
 
     pub fn project(&self) -> String {
-        let name = self.ledger.repo.worktree().and_then(|top| top.file_name());
+        let name = self.repo().worktree().and_then(|top| top.file_name());
         name.map_or("ledger".into(), |name| name.to_string_lossy().into_owned())
     }
+}
+
+/// The name that the environment gives to everything this process does.
+fn name_from_environment() -> Result<Option<Agent>> {
+    let name = std::env::var("FORGEPLAN_AGENT").unwrap_or_default();
+    if name.trim().is_empty() {
+        return Ok(None);
+    }
+    name.parse::<Agent>().map(Some).map_err(|error| error.within("FORGEPLAN_AGENT"))
 }

@@ -4,9 +4,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
 use super::writing::Writing;
-use crate::ledger::Snapshot;
 use crate::model::claim::Bid;
 use crate::model::{Agent, Claim, Id, Note, Result, Slot, Time, Ttl};
 
@@ -56,26 +54,25 @@ pub struct Granted {
     pub previous_note: Option<Note>,
 }
 
-pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<Granted> {
-    let (slot, who) = (w.slot(id)?, w.who());
-    let (ttl, note) = (terms.ttl_minutes.unwrap_or_default(), terms.note.as_ref());
+/// The claim that the caller is due, for `Change::granting`, and what to tell them of it.
+pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)> {
+    let slot = w.slot(id)?;
     let claim = slot.acquire(&Bid {
         id,
-        who: &who,
-        ttl,
-        note,
+        who: &w.who(),
+        ttl: terms.ttl_minutes.unwrap_or_default(),
+        note: terms.note.as_ref(),
         now: w.tx.now,
-        sequence: w.tx.event.sequence,
+        sequence: w.tx.sequence(),
     })?;
-    w.tx.put_claim(id, Some(&claim));
     w.name(id, None);
     let renewed = slot.live().is_some_and(|held| held.token == claim.token);
     let (previous_holder, previous_note) = match slot {
         Slot::Lapsed(old) => (Some(old.agent_id), old.note),
         _ => (None, None),
     };
-    let Claim { id, agent_id, claimed_at, expires_at, note, token, instance, .. } = claim;
-    Ok(Granted {
+    let Claim { id, agent_id, claimed_at, expires_at, note, token, instance, .. } = claim.clone();
+    let granted = Granted {
         id,
         agent_id,
         claimed_at,
@@ -86,12 +83,6 @@ pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<Granted> {
         renewed,
         previous_holder,
         previous_note,
-    })
-}
-
-impl Granted {
-    /// A push that was slow to be confirmed may have won a claim that is gone by now.
-    pub fn check_live(&self, cx: &Context, after: &Snapshot) -> Result<()> {
-        after.slot(&self.id, cx.ledger.now())?.check_token(&self.id, self.token)
-    }
+    };
+    Ok((claim, granted))
 }

@@ -1,12 +1,55 @@
 //! The one way by which any command changes a status.
 
 use super::context::Context;
+use super::copies::Copies;
 use super::writing::Writing;
-use crate::ledger::Snapshot;
+use crate::ledger::neighbours::catalog_around;
 use crate::model::text::joined;
-use crate::model::{Artifact, Code, Error, Kind, Result, Status};
+use crate::model::{Artifact, Code, Error, Id, Kind, Result, Status};
 use crate::plan::Catalog;
 use crate::plan::gate::{self, Obstacle};
+use crate::plan::rules::Past;
+
+/// How a command comes to the gate.
+#[derive(Default)]
+pub struct Gate {
+    pub force: bool,
+    /// Linked evidence that might count once its working file is recorded.
+    edited_evidence: Vec<Id>,
+}
+
+impl Gate {
+    /// Reads working files, so it comes before the write.
+    pub fn approach(cx: &Context, id: &Id, force: bool) -> Result<Self> {
+        let local = cx.peek()?;
+        let Ok(Some(artifact)) = local.find(id) else {
+            return Ok(Self { force, ..Self::default() });
+        };
+        let catalog = catalog_around(&local, &artifact)?;
+        let mut evidence = catalog.neighbours(artifact.record());
+        evidence.retain(|summary| summary.record.is(Kind::Evidence));
+        let edited = Copies::of(cx).edited(&local, evidence)?;
+        Ok(Self {
+            force,
+            edited_evidence: edited.iter().map(|summary| summary.id().clone()).collect(),
+        })
+    }
+
+    /// Where evidence is linked but does not count yet, the fix is about that.
+    pub fn obstacles(&self, catalog: &Catalog, artifact: &Artifact) -> Vec<Obstacle> {
+        let has_evidence = catalog.evidence(artifact.record()).next().is_some();
+        let mut obstacles = gate::obstacles(artifact, has_evidence);
+        let neighbours = catalog.neighbours(artifact.record());
+        let silent = neighbours.iter().find(|summary| summary.record.is(Kind::Evidence));
+        if !has_evidence && let Some((no_evidence, silent)) = obstacles.last_mut().zip(silent) {
+            no_evidence.fix = match self.edited_evidence.first() {
+                Some(edited) => format!("forgeplan update {edited}"),
+                None => format!("forgeplan edit {}", silent.id()),
+            };
+        }
+        obstacles
+    }
+}
 
 impl Writing<'_, '_> {
     /// Returns the obstacles that force got it past.
@@ -14,7 +57,7 @@ impl Writing<'_, '_> {
         &mut self,
         artifact: &mut Artifact,
         status: Status,
-        force: bool,
+        gate: &Gate,
     ) -> Result<Vec<Obstacle>> {
         let id = artifact.id().clone();
         artifact.record().status.check_move(status, &id)?;
@@ -23,41 +66,19 @@ impl Writing<'_, '_> {
             return Ok(Vec::new());
         }
         let catalog = self.tx.before.catalog()?;
-        let obstacles = obstacles(self.cx, &self.tx.before, &catalog, artifact)?;
-        self.tx.event.evidence =
-            catalog.evidence(artifact.record()).next().map(|(summary, _)| summary.id().clone());
-        self.tx.event.forced = !obstacles.is_empty();
-        match obstacles.first() {
-            Some(first) if !force => {
-                let message = format!(
-                    "{id} cannot be activated: {}",
-                    joined(obstacles.iter().map(|o| &o.message), "; ")
-                );
-                Err(Error::new(Code::ValidationFailed, message, &first.fix)
-                    .with("id", &id)
-                    .with("obstacles", &obstacles))
-            }
-            _ => Ok(obstacles),
+        if let Some((evidence, _)) = catalog.evidence(artifact.record()).next() {
+            self.tx.cite(evidence.id());
         }
+        let obstacles = gate.obstacles(&catalog, artifact);
+        let Some(first) = obstacles.first() else { return Ok(obstacles) };
+        if gate.force {
+            self.tx.record_force();
+            return Ok(obstacles);
+        }
+        let reasons = joined(obstacles.iter().map(|obstacle| &obstacle.message), "; ");
+        let message = format!("{id} cannot be activated: {reasons}");
+        Err(Error::new(Code::ValidationFailed, message, &first.fix)
+            .with("id", &id)
+            .with("obstacles", &obstacles))
     }
-}
-
-/// The gate's obstacles. Where evidence is linked but does not count yet, the fix is about that.
-pub fn obstacles(
-    cx: &Context,
-    snapshot: &Snapshot,
-    catalog: &Catalog,
-    artifact: &Artifact,
-) -> Result<Vec<Obstacle>> {
-    let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-    let mut obstacles = gate::obstacles(artifact, has_evidence);
-    let mut waiting = catalog.neighbours(artifact.record());
-    waiting.retain(|summary| summary.record.is(Kind::Evidence) && !has_evidence);
-    if let Some((lacking, first)) = obstacles.last_mut().zip(waiting.first()) {
-        lacking.fix = match cx.edited(snapshot, waiting.iter().copied())?.first() {
-            Some(edited) => format!("forgeplan update {}", edited.id()),
-            None => format!("forgeplan edit {}", first.id()),
-        };
-    }
-    Ok(obstacles)
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::ledger::{Choice, REF, redact};
+use crate::git::url::redact;
+use crate::ledger::{Choice, REF};
 
 #[derive(Serialize)]
 pub struct Location {

@@ -2,16 +2,26 @@
 
 pub mod consult;
 mod context;
-pub mod copies;
+mod copies;
 pub mod filter;
+mod follow_up;
 pub mod grant;
-pub mod lifecycle;
+mod lifecycle;
 pub mod location;
 mod operation;
 mod reply;
-pub mod writing;
+mod unimported;
+mod view;
+mod working_file;
+mod write;
+mod writing;
 
 pub use self::context::{Caller, Context, Setup};
+pub use self::copies::Copies;
+pub use self::lifecycle::Gate;
 pub use self::operation::Operation;
 pub use self::reply::{Answer, Names, Reply, Warnings, failure_json, json};
-pub use self::writing::Acting;
+pub use self::unimported::Unimported;
+pub use self::working_file::WorkingFile;
+pub use self::write::Acting;
+pub use self::writing::{Writing, titled};

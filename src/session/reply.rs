@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::ledger::Remarks;
+use crate::ledger::Remarked;
 use crate::model::text::is_control;
 use crate::model::{Code, Error, Id, Result};
 use crate::plan::similar::Similar;
@@ -65,7 +65,7 @@ impl Names {
 
 pub struct Reply<T> {
     pub result: Result<Answer<T>>,
-    pub remarks: Remarks,
+    pub remarks: Remarked,
 }
 
 impl<T> Reply<T> {
@@ -104,7 +104,7 @@ impl<T: Serialize> Serialize for Reply<T> {
             #[serde(flatten)]
             outcome: &'a T,
             #[serde(flatten)]
-            remarks: &'a Remarks,
+            remarks: &'a Remarked,
             warnings: Vec<Value>,
             #[serde(skip_serializing_if = "Option::is_none")]
             hints: Option<Vec<Value>>,

@@ -1,119 +1,39 @@
-//! What every write has in common: who writes, the token, unrecorded edits and the working files.
+//! One attempt at a write, as a command sees it. It reads only the ledger, never the worktree.
 
 use std::collections::BTreeMap;
 
-use clap::Args;
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use super::context::Context;
-use crate::ledger::text::Side;
-use crate::ledger::{Author, Snapshot, Stored, Transaction, Written};
+use super::follow_up::{FollowUp, Rewritten};
+use super::unimported::Unimported;
+use super::working_file::WorkingFile;
+use crate::git::text::Side;
+use crate::ledger::{Change, Stored, Transaction};
+use crate::model::artifact::heading;
+use crate::model::document::without_header;
 use crate::model::text::list;
-use crate::model::{Agent, Artifact, Document, Error, Id, Identity, Result, Slot};
+use crate::model::{
+    Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Title, layout,
+};
 use crate::plan::graph;
 use crate::workdir::Edit;
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
-pub struct Acting {
-    /// Who acts. Parallel sub-agents must each be named
-    #[arg(long, value_name = "NAME")]
-    pub agent: Option<Agent>,
-    /// Write only if the ID's live claim has this token
-    #[arg(long, value_name = "N")]
-    pub token: Option<u64>,
+pub struct Writing<'w, 'a> {
+    pub tx: &'w mut Transaction<'a>,
+    loaded: BTreeMap<Id, Artifact>,
+    follow_up: FollowUp,
 }
 
-/// One attempt at a write.
-pub struct Writing<'w, 'l> {
-    pub tx: &'w mut Transaction<'l>,
-    pub cx: &'w Context,
-    loaded: BTreeMap<Id, Stored>,
-    trail: Trail,
-}
-
-/// What the worktree has to learn if this attempt is the one that counts.
-#[derive(Default)]
-pub struct Trail {
-    /// The IDs that the command names, each with its artifact's path.
-    named: BTreeMap<Id, Option<String>>,
-    recorded: Vec<Edit>,
-    /// Paths, each with the body that the caller now knows it by.
-    seen: BTreeMap<String, String>,
-}
-
-impl Context {
-    pub fn author(&self, acting: &Acting) -> Result<Author> {
-        let agent = self.identity(acting.agent.as_ref())?;
-        let actor = self.ambient_name()?.unwrap_or_else(|| self.default_name());
-        let actor = (actor != agent.name).then_some(actor);
-        Ok(Author::new(agent, actor))
-    }
-
-    /// `first` is the command's first ID, on whose claim a token is checked.
-    pub fn write<T>(
-        &self,
-        acting: &Acting,
-        first: Option<&Id>,
-        mut decide: impl FnMut(&mut Writing) -> Result<T>,
-    ) -> Result<Written<'_, T>> {
-        if acting.token.is_some() && first.is_none() {
-            return Err(Error::invalid(
-                "a token belongs to the claim on an ID, and this command names none",
-            ));
-        }
-        let Written { value: (value, trail), after } =
-            self.ledger.write(&self.author(acting)?, |tx| {
-                if let Some((token, id)) = acting.token.zip(first) {
-                    tx.before.slot(id, tx.now)?.check_token(id, token)?;
-                }
-                self.attempt(tx, &mut decide)
-            })?;
-        self.follow(trail, &after);
-        Ok(Written { value, after })
-    }
-
-    /// Decides as `write` would, and writes nothing.
-    pub fn rehearse<T>(
-        &self,
-        acting: &Acting,
-        decide: impl FnOnce(&mut Writing) -> Result<T>,
-    ) -> Result<T> {
-        Ok(self.ledger.rehearse(&self.author(acting)?, |tx| self.attempt(tx, decide))?.0)
-    }
-
+impl<'a> Writing<'_, 'a> {
     pub fn attempt<T>(
-        &self,
-        tx: &mut Transaction,
-        decide: impl FnOnce(&mut Writing) -> Result<T>,
-    ) -> Result<(T, Trail)> {
-        let mut writing =
-            Writing { tx, cx: self, loaded: BTreeMap::new(), trail: Trail::default() };
-        Ok((decide(&mut writing)?, writing.trail))
+        tx: &mut Transaction<'a>,
+        decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
+    ) -> Result<Change<(T, FollowUp)>> {
+        let mut writing = Writing { tx, loaded: BTreeMap::new(), follow_up: FollowUp::default() };
+        let change = decide(&mut writing)?;
+        Ok(change.map(|answer| (answer, writing.follow_up)))
     }
 
-    /// The write has happened, so nothing here may turn it into a failure.
-    pub fn follow(&self, trail: Trail, after: &Snapshot) {
-        let Some(workdir) = self.workdir() else { return };
-        trail.seen.iter().for_each(|(path, body)| workdir.note_seen(path, body));
-        let settled =
-            trail.recorded.iter().try_for_each(|edit| workdir.settle(&edit.path, edit.bytes()));
-        let refreshed = (settled.map_err(|error| Error::storage("note what was recorded", error)))
-            .and_then(|()| {
-                trail
-                    .named
-                    .iter()
-                    .try_for_each(|(id, path)| self.refresh(after, id, path.as_deref()))
-            });
-        if let Err(error) = refreshed {
-            self.ledger.warn(error.message);
-        }
-    }
-}
-
-impl Writing<'_, '_> {
     pub fn who(&self) -> Identity {
-        self.tx.event.agent.clone()
+        self.tx.author.agent.clone()
     }
 
     pub fn slot(&self, id: &Id) -> Result<Slot> {
@@ -122,38 +42,72 @@ impl Writing<'_, '_> {
 
     /// Has the ID's working files refreshed after the write.
     pub fn name(&mut self, id: &Id, path: Option<&str>) {
-        let known = self.trail.named.entry(id.clone()).or_default();
-        *known = path.map(String::from).or(known.take());
+        let known = self.follow_up.named.entry(id.clone()).or_default();
+        if let Some(path) = path {
+            *known = Some(path.to_owned());
+        }
     }
 
     /// Notes the body that the caller has written, or is about to be shown.
     pub fn saw(&mut self, path: &str, body: &str) {
-        self.trail.seen.insert(path.to_owned(), body.to_owned());
+        self.follow_up.seen.insert(path.to_owned(), body.to_owned());
+    }
+
+    /// Takes the next number and builds a draft, which the caller completes and puts.
+    pub fn draft(
+        &mut self,
+        unimported: &Unimported,
+        kind: Kind,
+        title: &Title,
+        depth: Option<Depth>,
+        body: Option<&str>,
+    ) -> Result<Artifact> {
+        unimported.check(&self.tx.before)?;
+        let id = self.tx.take_id(kind)?;
+        let depth = depth.unwrap_or(kind.default_depth());
+        let mut document = Document::default();
+        document.set("id", &id);
+        document.set("kind", kind);
+        document.set("title", title);
+        document.set("status", Status::Draft);
+        document.set("depth", depth);
+        document.set("author", self.who().name);
+        document.set("created_at", self.tx.now);
+        match body {
+            Some(body) => document.set_body(without_header(body))?,
+            None => document.set_body(&titled(&id, title, kind.template(depth)))?,
+        }
+        let artifact = Artifact::new(layout::artifact_path(&Record::read(&document)?), document)?;
+        self.name(&id, Some(&artifact.path));
+        Ok(artifact)
     }
 
     /// The artifact as the ledger has it.
     pub fn load(&mut self, id: &Id) -> Result<Stored> {
         let stored = self.tx.before.require(id)?;
         self.name(id, Some(&stored.artifact.path));
-        self.loaded.insert(id.clone(), stored.clone());
+        self.loaded.insert(id.clone(), stored.artifact.clone());
         Ok(stored)
     }
 
     /// The artifact with the edits in its working file, which this write then records.
-    pub fn load_edited(&mut self, id: &Id) -> Result<Artifact> {
-        let stored = self.load(id)?;
-        self.merge_edits(&stored, stored.artifact.clone(), None)
+    pub fn load_edited(&mut self, file: &WorkingFile) -> Result<Artifact> {
+        let artifact = self.load(&file.id)?.artifact;
+        self.merge_edits(file, artifact, None)
     }
 
-    /// Adds the edits in the working file of `stored` to `artifact`.
     pub fn merge_edits(
         &mut self,
-        stored: &Stored,
+        file: &WorkingFile,
         artifact: Artifact,
         winner: Option<Side>,
     ) -> Result<Artifact> {
-        let Some(edit) = self.cx.edit_of(stored)? else { return Ok(artifact) };
-        let (id, merged) = (artifact.id(), edit.merge(&artifact, winner)?);
+        // An ID that a rewind gave to another artifact has another path.
+        let Some(edit) = file.edit.as_ref().filter(|edit| edit.path == artifact.path) else {
+            return Ok(artifact);
+        };
+        let id = artifact.id();
+        let merged = edit.merge(&artifact, winner)?;
         if !merged.ignored.is_empty() {
             self.tx.warn(format!(
                 "a file cannot change {}, so that edit to {id} is undone; commands such as \
@@ -161,63 +115,65 @@ impl Writing<'_, '_> {
                 list(merged.ignored)
             ));
         }
-        let record = merged.artifact.record();
-        let mut added = record
-            .links
-            .iter()
-            .filter(|link| link.relation.is_blocking() && !artifact.record().links.contains(link))
-            .peekable();
-        if added.peek().is_some() {
-            let mut catalog = self.tx.before.catalog()?;
-            // Other files in this commit may add links too.
-            self.trail
-                .recorded
-                .iter()
-                .filter_map(|edit| Artifact::parse(&edit.path, edit.bytes()).ok())
-                .for_each(|other| _ = catalog.overlay(&other));
-            added.try_for_each(|link| graph::check_acyclic(&catalog, id, &link.target)).map_err(
-                |error| {
-                    error
-                        .within(&edit.path)
-                        .fix(format!("take the link out of the file, then: forgeplan update {id}"))
-                },
-            )?;
-        }
+        self.check_new_links(edit, &artifact, &merged.artifact)?;
         self.saw(&edit.path, Document::parse(edit.bytes())?.body());
-        self.trail.recorded.push(edit);
+        self.follow_up.recorded.push(edit.clone());
         Ok(merged.artifact)
+    }
+
+    /// A file is no way to close a cycle.
+    fn check_new_links(&self, edit: &Edit, old: &Artifact, new: &Artifact) -> Result<()> {
+        let id = new.id();
+        let mut added = new.record().links.clone();
+        added.retain(|link| link.relation.is_blocking() && !old.record().links.contains(link));
+        if added.is_empty() {
+            return Ok(());
+        }
+        let mut catalog = self.tx.before.catalog()?;
+        // Other files in this commit may add links too.
+        for other in &self.follow_up.recorded {
+            if let Ok(artifact) = Artifact::parse(&other.path, other.bytes()) {
+                catalog.overlay(&artifact);
+            }
+        }
+        for link in added {
+            if let Err(error) = graph::check_acyclic(&catalog, id, &link.target) {
+                let fix = format!("take the link out of the file, then: forgeplan update {id}");
+                return Err(error.within(&edit.path).fix(fix));
+            }
+        }
+        Ok(())
     }
 
     /// Stores an artifact that was loaded, if it has changed, and says whether it had.
     pub fn save(&mut self, artifact: &mut Artifact) -> Result<bool> {
-        let id = artifact.id().clone();
-        if self
-            .loaded
-            .get(&id)
-            .is_some_and(|was| was.artifact.document().render() == artifact.document().render())
-        {
-            return Ok(false);
-        }
-        // A caller who knew the body knows it still, after a change of their own.
-        let seen = self.cx.workdir().and_then(|workdir| workdir.seen(&artifact.path));
-        if self.loaded.get(&id).is_some_and(|was| seen.as_deref() == Some(was.artifact.body())) {
-            self.saw(&artifact.path, artifact.body());
+        if let Some(old) = self.loaded.get(artifact.id()) {
+            if old.document().render() == artifact.document().render() {
+                return Ok(false);
+            }
+            self.follow_up.rewritten.push(Rewritten {
+                path: artifact.path.clone(),
+                old_body: old.body().to_owned(),
+                new_body: artifact.body().to_owned(),
+            });
         }
         artifact.set("updated_at", self.tx.now)?;
         self.tx.put(artifact)?;
-        self.advise(&id).map(|()| true)
+        self.warn_if_held(artifact.id())?;
+        Ok(true)
     }
 
     /// Claims are advisory: a change to another's artifact goes through, and names the holder.
-    pub fn advise(&mut self, id: &Id) -> Result<()> {
+    pub fn warn_if_held(&mut self, id: &Id) -> Result<()> {
         let who = self.who();
         if let Some(claim) = self.slot(id)?.live().filter(|claim| !claim.answers_to(&who)) {
-            self.tx.warn(format!(
-                "{id} is claimed by {} until {}",
-                claim.holder(&who),
-                claim.expires_at
-            ));
+            let holder = claim.holder(&who);
+            self.tx.warn(format!("{id} is claimed by {holder} until {}", claim.expires_at));
         }
         Ok(())
     }
+}
+
+pub fn titled(id: &Id, title: &Title, sections: &str) -> String {
+    format!("{}\n\n{sections}", heading(id, title))
 }

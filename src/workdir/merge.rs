@@ -2,8 +2,7 @@
 
 use serde_yaml::Value;
 
-use super::Edit;
-use crate::ledger::text::{self, Side};
+use crate::git::text::{self, Side};
 use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Code, Document, Error, Id, Result, yaml};
 
@@ -12,6 +11,15 @@ pub const PROTECTED: [&str; 5] = ["id", "kind", "status", "done", "updated_at"];
 /// Lists whose order means nothing, so that both sides can add to them.
 const SETS: [&str; 3] = ["links", "tags", "affected_files"];
 
+/// A working file that differs from its base.
+#[derive(Clone)]
+pub struct Edit {
+    pub path: String,
+    /// None for a file that forgeplan did not put there.
+    pub(super) base: Option<Vec<u8>>,
+    pub(super) bytes: Vec<u8>,
+}
+
 pub struct Merged {
     pub artifact: Artifact,
     /// Protected keys that the file changed in vain.
@@ -19,6 +27,10 @@ pub struct Merged {
 }
 
 impl Edit {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn merge(&self, theirs: &Artifact, winner: Option<Side>) -> Result<Merged> {
         let in_file = |error: Error| {
             error

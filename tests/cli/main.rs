@@ -12,6 +12,7 @@ mod editing;
 mod faults;
 mod fleet;
 mod import;
+mod layout;
 mod mcp;
 mod models;
 mod new;

@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 
-use crate::ledger::{Push, redact};
+use crate::git::Push;
+use crate::git::url::redact;
 use crate::model::layout::{Meta, Place};
 use crate::model::text::is_control;
 use crate::model::time::Moment;

@@ -10,11 +10,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use self::model::{Deed, Told, Wish};
+use self::model::{Deed, Intent, Told};
 use self::network::{Link, Remote};
 use self::scheduler::{Crash, Process, Scheduler};
 use super::mirror::Mirror;
-use super::{Author, Ledger, Settings, Transaction};
+use super::write::{Request, shared};
+use super::{Author, Change, Options, Remarks, Store, Transaction};
 use crate::model::claim::Bid;
 use crate::model::{Action, Artifact, Id, Identity, Kind, Result, Ttl};
 use crate::sys::{Clock, Silent};
@@ -22,8 +23,8 @@ use crate::sys::{Clock, Silent};
 const CLONES: usize = 3;
 const WRITERS: usize = 7;
 const COMMANDS_EACH: usize = 5;
-const SETTINGS: Settings =
-    Settings { timeout: Duration::from_secs(4), offline: false, attended: false };
+const OPTIONS: Options =
+    Options { timeout: Duration::from_secs(4), offline: false, attended: false };
 
 /// Ways to break the protocol on purpose, to show that the model notices.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,39 +34,32 @@ enum Sabotage {
     NoOperationId,
 }
 
-fn decide(tx: &mut Transaction, wish: &Wish) -> Result<Told> {
-    let who = tx.event.agent.clone();
-    match wish {
-        Wish::New => {
+fn decide(tx: &mut Transaction, intent: &Intent) -> Result<Change<Told>> {
+    let who = &tx.author.agent;
+    match intent {
+        Intent::New => {
             let id = tx.take_id(Kind::Note)?;
-            tx.put(&Artifact::parse(
-                &format!(".forgeplan/notes/{id}.md"),
-                format!("---\nid: {id}\n---\n").as_bytes(),
-            )?)?;
-            tx.describe(Action::New, "new");
-            Ok(Told::Created(id))
+            let text = format!("---\nid: {id}\n---\n");
+            tx.put(&Artifact::parse(&format!(".forgeplan/notes/{id}.md"), text.as_bytes())?)?;
+            Ok(Change::new(Action::New, "new", Told::Created(id)))
         }
-        Wish::Claim(id) => {
-            let bid = Bid {
-                id,
-                who: &who,
-                ttl: Ttl::try_from(2)?,
-                note: None,
-                now: tx.now,
-                sequence: tx.event.sequence,
-            };
+        Intent::Claim(id) => {
+            let ttl = Ttl::try_from(2)?;
+            let bid = Bid { id, who, ttl, note: None, now: tx.now, sequence: tx.sequence() };
             let slot = tx.before.slot(id, tx.now)?;
             let claim = slot.acquire(&bid)?;
-            tx.put_claim(id, Some(&claim));
-            tx.describe(Action::Claim, "claim");
-            Ok(if slot.live() == Some(&claim) { Told::NothingToDo } else { Told::Granted(claim) })
+            let is_unchanged = slot.live() == Some(&claim);
+            let told = if is_unchanged { Told::NothingToDo } else { Told::Granted(claim.clone()) };
+            Ok(Change::granting(Action::Claim, "claim", vec![claim], told))
         }
-        Wish::Release(id) => {
+        Intent::Release(id) => {
             let slot = tx.before.slot(id, tx.now)?;
-            slot.check_release(id, &who, false)?;
-            slot.live().iter().for_each(|_| tx.put_claim(id, None));
-            tx.describe(Action::Release, "release");
-            Ok(if slot.is_free() { Told::NothingToDo } else { Told::Released })
+            slot.check_release(id, who, false)?;
+            if slot.is_free() {
+                return Ok(Change::new(Action::Release, "release", Told::NothingToDo));
+            }
+            tx.end_claim(id);
+            Ok(Change::new(Action::Release, "release", Told::Released))
         }
     }
 }
@@ -86,27 +80,39 @@ fn writer(
             fastrand::u64(..300)
         }));
         let id = Id::Other(["A", "B"][fastrand::usize(..2)].into());
-        let wish = [Wish::New, Wish::Claim(id.clone()), Wish::Claim(id.clone()), Wish::Release(id)]
-            [fastrand::usize(..4)]
+        let intent = [
+            Intent::New,
+            Intent::Claim(id.clone()),
+            Intent::Claim(id.clone()),
+            Intent::Release(id),
+        ][fastrand::usize(..4)]
         .clone();
-        let name = if wish == Wish::New { "everyone".into() } else { format!("w{number}") };
+        let name = if intent == Intent::New { "everyone".into() } else { format!("w{number}") };
         let operation = if sabotage == Sabotage::NoOperationId {
             "same".into()
         } else {
             format!("{number}-{round}")
         };
-        let author =
-            Author { agent: Identity::named(name.parse().unwrap()), actor: None, operation };
-        let (ledger, started) = (
-            Ledger::open(Some(clone), SETTINGS, process.clone(), Arc::new(Silent)).unwrap(),
+        let author = Author {
+            agent: Identity::named(name.parse().unwrap()),
+            actor: None,
+            position: Default::default(),
+            operation,
+        };
+        let (store, started) = (
+            Store::open(Some(clone), OPTIONS, process.clone(), Arc::new(Silent)).unwrap(),
             process.uptime(),
         );
         let link = Link { remote, process: &process, clone: number % CLONES, sabotage };
         process.crash_after((fastrand::u8(..6) == 0).then(|| fastrand::usize(..40)));
         let ran = catch_unwind(AssertUnwindSafe(|| {
-            Mirror::of(&ledger, &link)
-                .write(&author, &ledger.deadline(), &mut |tx| decide(tx, &wish))
-                .map(|written| written.value)
+            let mut request = Request {
+                author: &author,
+                deadline: &store.deadline(),
+                remarks: &Remarks::default(),
+                decide: &mut |tx| decide(tx, &intent),
+            };
+            shared::write(Mirror::of(&store, &link), &mut request).map(|written| written.answer)
         }));
         process.crash_after(None);
         let told = match ran {
@@ -114,7 +120,7 @@ fn writer(
             Err(cause) if cause.is::<Crash>() => Told::Crashed,
             Err(bug) => std::panic::resume_unwind(bug),
         };
-        Deed { author, wish, told, started, ended: process.uptime() }
+        Deed { author, intent, told, started, ended: process.uptime() }
     };
     (0..COMMANDS_EACH).map(command).collect()
 }
@@ -157,9 +163,9 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<(), String>) {
     });
     let mut remote = remote.into_inner().unwrap();
     remote.deliver(Duration::MAX);
-    let observer = Ledger::open(
+    let observer = Store::open(
         Some(&clones[0]),
-        SETTINGS,
+        OPTIONS,
         Arc::new(Process::new(&scheduler, 0, 60)),
         Arc::new(Silent),
     )

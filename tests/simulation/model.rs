@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use git2::Oid;
-
 use super::scheduler::EPOCH;
-use crate::ledger::{Author, Ledger, Snapshot};
-use crate::model::{Claim, Code, Error, Id, Slot, Time};
+use crate::git::ObjectId;
+use crate::ledger::verify::Verifier;
+use crate::ledger::{Author, Snapshot, Store};
+use crate::model::{Claim, Class, Code, Error, Id, Slot, Time};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Wish {
+pub enum Intent {
     New,
     Claim(Id),
     Release(Id),
@@ -29,7 +29,7 @@ pub enum Told {
 #[derive(Debug)]
 pub struct Deed {
     pub author: Author,
-    pub wish: Wish,
+    pub intent: Intent,
     pub told: Told,
     pub started: Duration,
     pub ended: Duration,
@@ -45,8 +45,8 @@ impl Told {
 }
 
 pub fn check(
-    observer: &Ledger,
-    tips: &[(Duration, Option<Oid>)],
+    observer: &Store,
+    tips: &[(Duration, Option<ObjectId>)],
     deeds: &[Deed],
 ) -> Result<(), String> {
     let mut ids = HashSet::new();
@@ -57,13 +57,15 @@ pub fn check(
     }
     one_holder(deeds)?;
     let last = Snapshot::at(observer, tips.last().unwrap().1).unwrap();
-    let operations: Vec<String> =
-        last.history().map(|recorded| recorded.revision.event.unwrap().operation).collect();
+    let operations: Vec<String> = last
+        .history()
+        .map(|recorded| recorded.unwrap().revision.event.unwrap().operation)
+        .collect();
     for deed in deeds {
         let allowed = match &deed.told {
             Told::Created(_) | Told::Granted(_) | Told::Released => 1..=1,
             Told::Crashed | Told::Refused(Error { code: Code::OutcomeUnknown, .. }) => 0..=1,
-            Told::Refused(error) if error.code.exit_status() == 4 => {
+            Told::Refused(error) if error.code.class() == Class::Damage => {
                 return Err(format!("an honest ledger was called damaged: {deed:?}"));
             }
             Told::NothingToDo | Told::Refused(_) => 0..=0,
@@ -75,7 +77,8 @@ pub fn check(
         }
         refusal_is_current(observer, tips, deed)?;
     }
-    last.verify(false)
+    Verifier::new(observer, false)
+        .history(&last)
         .unwrap()
         .violations
         .first()
@@ -88,7 +91,8 @@ fn one_holder(deeds: &[Deed]) -> Result<(), String> {
     let spans = deeds.iter().filter_map(|deed| {
         let Told::Granted(claim) = &deed.told else { return None };
         let releases = deeds.iter().filter(|later| {
-            later.author.agent == deed.author.agent && later.wish == Wish::Release(claim.id.clone())
+            later.author.agent == deed.author.agent
+                && later.intent == Intent::Release(claim.id.clone())
         });
         let expiry = Duration::from_secs((claim.expires_at.unix() - EPOCH - 30) as u64);
         Some((
@@ -111,17 +115,17 @@ fn one_holder(deeds: &[Deed]) -> Result<(), String> {
 
 /// The holder that a refusal names must have been the remote's at some moment during the command.
 fn refusal_is_current(
-    observer: &Ledger,
-    tips: &[(Duration, Option<Oid>)],
+    observer: &Store,
+    tips: &[(Duration, Option<ObjectId>)],
     deed: &Deed,
 ) -> Result<(), String> {
-    let (Wish::Claim(id), Told::Refused(error @ Error { code: Code::AlreadyHeld, .. })) =
-        (&deed.wish, &deed.told)
+    let (Intent::Claim(id), Told::Refused(error @ Error { code: Code::AlreadyHeld, .. })) =
+        (&deed.intent, &deed.told)
     else {
         return Ok(());
     };
     let first = tips.partition_point(|(since, _)| *since < deed.started).saturating_sub(1);
-    let names_it = |(_, tip): &(Duration, Option<Oid>)| {
+    let names_it = |(_, tip): &(Duration, Option<ObjectId>)| {
         let slot =
             Snapshot::at(observer, *tip).unwrap().slot(id, Time::from_unix(EPOCH - 60)).unwrap();
         matches!(slot, Slot::Live(claim) if error.detail("agent_id").unwrap() == claim.agent_id.as_str())

@@ -4,20 +4,19 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use git2::Oid;
-
 use super::Sabotage;
 use super::scheduler::Process;
-use crate::ledger::deadline::Deadline;
-use crate::ledger::transport::{Home, Push, Transport, unreachable};
+use crate::git::{ObjectId, Push};
+use crate::ledger::Home;
+use crate::ledger::transport::{Transport, unreachable};
 use crate::model::Result;
-use crate::sys::Clock;
+use crate::sys::{Clock, Deadline};
 
 pub struct Remote {
     /// Each tip that the ref has had, and since when.
-    pub tips: Vec<(Duration, Option<Oid>)>,
+    pub tips: Vec<(Duration, Option<ObjectId>)>,
     /// Pushes on their way: when each arrives, its commit, and its lease unless that is ignored.
-    in_flight: Vec<(Duration, Oid, Option<Option<Oid>>)>,
+    in_flight: Vec<(Duration, ObjectId, Option<Option<ObjectId>>)>,
     /// When each clone is cut off.
     partitions: Vec<Range<Duration>>,
     /// The chance of each fault, in percent.
@@ -39,7 +38,7 @@ impl Remote {
         }
     }
 
-    fn tip(&self) -> Option<Oid> {
+    fn tip(&self) -> Option<ObjectId> {
         self.tips.last().unwrap().1
     }
 
@@ -94,13 +93,13 @@ impl Transport for Link<'_> {
         Home::Ref
     }
 
-    fn fetch(&self, deadline: &Deadline) -> Result<Option<Oid>> {
+    fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
         let tip = self.travel(deadline).then(|| self.remote().tip());
         tip.filter(|_| self.travel(deadline)).ok_or_else(|| unreachable(&self.name(), "lost"))
     }
 
     /// As git does it: ask for the tip, then send the update, then hear the verdict.
-    fn push(&self, commit: Oid, lease: Option<Oid>, deadline: &Deadline) -> Push {
+    fn push(&self, commit: ObjectId, lease: Option<ObjectId>, deadline: &Deadline) -> Push {
         let lease = Some(lease).filter(|_| self.sabotage != Sabotage::NoLease);
         match self.fetch(deadline) {
             Err(_) => return Push::NotSent("lost".into()),

@@ -81,7 +81,9 @@ impl Render for list::Listed {
 renders!(search::Found, |found, page| {
     for hit in &found.results {
         page.heading(format_args!("{} ({}) {}", hit.names.id, hit.status, hit.title));
-        hit.matched_lines.iter().for_each(|text| say!(page, "  line {}: {text}", cell(&hit.line)));
+        for text in &hit.matched_lines {
+            say!(page, "  line {}: {text}", cell(&hit.line));
+        }
     }
     match (found.results.is_empty(), found.truncated) {
         (_, true) => page.line("There are more; raise -n to see them."),
@@ -131,7 +133,9 @@ renders!(generate::Generated, |generated, page| {
 
 renders!(reason::Reasoned, |reasoned, page| {
     page.block(&reasoned.analysis);
-    reasoned.saved_as.iter().for_each(|note| page.wrote(format_args!("Saved as {note}")));
+    if let Some(note) = &reasoned.saved_as {
+        page.wrote(format_args!("Saved as {note}"));
+    }
 });
 
 renders!(decompose::Decomposed, |decomposed, page| {

@@ -38,7 +38,9 @@ renders!(validate::Validated, |validated, page| {
         ));
         findings(page, &verdict.findings);
     }
-    validated.broken.iter().for_each(|file| say!(page, "{} is broken: {}", file.path, file.reason));
+    for file in &validated.broken {
+        say!(page, "{} is broken: {}", file.path, file.reason);
+    }
     if validated.total_artifacts != 1 {
         say!(
             page,
@@ -56,13 +58,19 @@ renders!(review::Reviewed, |reviewed, page| {
         reviewed.artifact_id,
         if reviewed.can_activate { "can" } else { "cannot" }
     );
-    reviewed.must_findings.iter().for_each(|finding| say!(page, "  MUST   {finding}"));
-    reviewed.should_findings.iter().for_each(|finding| say!(page, "  SHOULD {finding}"));
+    for finding in &reviewed.must_findings {
+        say!(page, "  MUST   {finding}");
+    }
+    for finding in &reviewed.should_findings {
+        say!(page, "  SHOULD {finding}");
+    }
 });
 
 renders!(activate::Activated, |activated, page| {
     page.wrote(&activated.message);
-    activated.must_errors.iter().for_each(|obstacle| say!(page, "  {obstacle}"));
+    for obstacle in &activated.must_errors {
+        say!(page, "  {obstacle}");
+    }
 });
 
 renders!(supersede::Superseded, |done, page| {
@@ -106,7 +114,9 @@ renders!(score::Scored, |scored, page| match scored {
                 item.score
             );
         }
-        detail.factors.iter().for_each(|factor| say!(page, "  {factor}"));
+        for factor in &detail.factors {
+            say!(page, "  {factor}");
+        }
         page.items("Weakest link", &detail.row.weakest_link);
     }
     score::Scored::All { results, errors } => {
@@ -114,7 +124,9 @@ renders!(score::Scored, |scored, page| match scored {
             [row.id.to_string(), row.r_eff.to_string(), cell(&row.weakest_link), row.title.clone()]
         });
         page.table(["ID", "R_EFF", "WEAKEST", "TITLE"], rows, "No decision is active.");
-        errors.iter().for_each(|error| page.line(error));
+        for error in errors {
+            page.line(error);
+        }
     }
 });
 
@@ -136,7 +148,9 @@ impl Render for tree::Forest {
                 branch(page, child, &format!("{indent}{fork}"), &format!("{indent}{rail}"));
             }
         }
-        self.roots.iter().for_each(|root| branch(page, root, "", ""));
+        for root in &self.roots {
+            branch(page, root, "", "");
+        }
     }
 
     fn bare_json(&self) -> Option<String> {
@@ -145,7 +159,9 @@ impl Render for tree::Forest {
 }
 
 pub(super) fn cycles(page: &mut Page, cycles: &[Vec<Id>]) {
-    cycles.iter().for_each(|cycle| say!(page, "Blocking cycle: {}", joined(cycle, " → ")));
+    for cycle in cycles {
+        say!(page, "Blocking cycle: {}", joined(cycle, " → "));
+    }
 }
 
 renders!(blocked::Blocked, |blocked, page| match blocked {

@@ -22,7 +22,7 @@ pub fn stream_log(ui: &Ui, request: &log::Request, format: Format) -> Result<u8>
     let (cx, mut printed, mut is_read) = (ui.setup.open()?, 0, true);
     let result = request.stream(&cx, &mut |entry| {
         let mut page = Page::default();
-        cx.ledger.progress.clear();
+        cx.store.progress.clear();
         match format {
             Format::Text => text_entry(&mut page, &entry),
             Format::Markdown => markdown_entry(&mut page, &entry),
@@ -59,7 +59,9 @@ fn detail(entry: &Entry) -> String {
 fn text_entry(page: &mut Page, entry: &Entry) {
     let (action, id) = (entry.action.to_string(), cell(&entry.artifact_id));
     say!(page, "{}  {action:13} {id:9} {:12}  {}", entry.timestamp, who(entry), detail(entry));
-    entry.patch.iter().for_each(|patch| page.block(patch));
+    if let Some(patch) = &entry.patch {
+        page.block(patch);
+    }
 }
 
 fn markdown_entry(page: &mut Page, entry: &Entry) {
@@ -112,7 +114,9 @@ renders!(audit::Audited, |audited, page| {
             cell(&subject.title),
             count(subject.commits.len(), "commit")
         );
-        subject.holders.iter().for_each(|holding| say!(page, "  held by {}", held(holding)));
+        for holding in &subject.holders {
+            say!(page, "  held by {}", held(holding));
+        }
     }
     if audited.artifacts.is_empty() {
         page.line("Neither its commits nor its name mention an artifact.");
@@ -154,7 +158,9 @@ renders!(Markdown<audit::Audited>, |Markdown(audited), page| {
 renders!(verify::Verified, |verified, page| {
     for violation in &verified.violations {
         page.heading(format_args!("{} {}", short(&violation.commit), one_line(&violation.subject)));
-        violation.problems.iter().for_each(|problem| say!(page, "  {problem}"));
+        for problem in &violation.problems {
+            say!(page, "  {problem}");
+        }
     }
     if verified.violations.is_empty() {
         say!(page, "Checked {}: all kept the rules.", count(verified.commits, "commit"));

@@ -12,9 +12,9 @@ use crate::plan::adopt::Renumbered;
 use crate::session::json;
 
 fn renumbered(page: &mut Page, moves: &[Renumbered]) {
-    moves.iter().for_each(|moved| {
-        say!(page, "Renumbered: {} → {} ({})", moved.from, moved.to, moved.title)
-    });
+    for moved in moves {
+        say!(page, "Renumbered: {} → {} ({})", moved.from, moved.to, moved.title);
+    }
 }
 
 fn left_behind(page: &mut Page, claims: &[Claim], backup: &str) {
@@ -47,7 +47,9 @@ renders!(sync::Synced, |synced, page| {
     page.wrote(format_args!("Refreshed {}", count(synced.refreshed, "working file")));
     for failure in &synced.failed {
         page.line(failure["message"].as_str().unwrap_or_default());
-        failure["conflict"].as_str().iter().for_each(|sides| page.block(sides));
+        if let Some(sides) = failure["conflict"].as_str() {
+            page.block(sides);
+        }
     }
 });
 

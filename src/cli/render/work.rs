@@ -19,9 +19,9 @@ fn granted(page: &mut Page, claim: &Granted) {
 }
 
 renders!(claim::Claimed, |claimed, page| {
-    std::iter::once(&claimed.first)
-        .chain(claimed.claims.iter().skip(1))
-        .for_each(|claim| granted(page, claim))
+    for claim in std::iter::once(&claimed.first).chain(claimed.claims.iter().skip(1)) {
+        granted(page, claim);
+    }
 });
 
 renders!(release::Released, |released, page| {
@@ -81,7 +81,9 @@ renders!(dispatch::Dispatched, |plan, page| {
         plan.blocked_count,
         plan.finished_count
     );
-    plan.reasoning.iter().for_each(|reason| say!(page, "  {reason}"));
+    for reason in &plan.reasoning {
+        say!(page, "  {reason}");
+    }
 });
 
 renders!(prime::Primer, |primer, page| page.block(&primer.text));

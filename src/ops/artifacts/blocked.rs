@@ -57,7 +57,7 @@ impl Operation for Request {
     type Outcome = Blocked;
 
     fn run(&self, cx: &Context) -> Result<Answer<Blocked>> {
-        let snapshot = cx.ledger.read()?;
+        let snapshot = cx.read()?;
         let mut catalog = cx.catalog(&snapshot)?;
         if let Some(id) = &self.id {
             catalog.overlay(&cx.view(&snapshot, id)?.artifact);

@@ -36,28 +36,24 @@ impl Operation for Request {
             // First, since that is how history tells the deleted artifact from those that lost a
             // link.
             for path in &paths {
-                w.tx.put_file(id, path, None);
+                w.tx.remove(id, path);
                 w.name(id, Some(path));
             }
-            w.advise(id)?;
-            let unlinked: Vec<Id> =
-                w.tx.before
-                    .catalog()?
-                    .linking_to(id)
-                    .into_iter()
-                    .filter(|other| *other != id)
-                    .cloned()
-                    .collect();
+            w.warn_if_held(id)?;
+            let catalog = w.tx.before.catalog()?;
+            let mut unlinked: Vec<Id> = catalog.linking_to(id).into_iter().cloned().collect();
+            unlinked.retain(|other| other != id);
             for source in &unlinked {
                 let mut artifact = w.load(source)?.artifact;
                 artifact.map_links(|link| (link.target != *id).then(|| link.clone()))?;
                 w.save(&mut artifact)?;
             }
-            w.tx.describe(Action::Delete, format!("delete {id}: {title}"));
-            let (message, receipt_id) =
-                (format!("Deleted {id}: {title}"), w.tx.event.operation.clone());
-            Ok(Deleted { id: id.clone(), title, message, unlinked, receipt_id })
+            let subject = format!("delete {id}: {title}");
+            let message = format!("Deleted {id}: {title}");
+            let receipt_id = w.tx.author.operation.clone();
+            let deleted = Deleted { id: id.clone(), title, message, unlinked, receipt_id };
+            Ok(Change::new(Action::Delete, subject, deleted))
         })?;
-        Ok(Answer::new(written.value, format!("to undo it: forgeplan restore {id}")))
+        Ok(Answer::new(written.answer, format!("to undo it: forgeplan restore {id}")))
     }
 }

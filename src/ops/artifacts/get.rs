@@ -1,5 +1,6 @@
 //! `get`: one artifact, whole.
 
+use crate::ledger::neighbours::catalog_around;
 use crate::model::record::Done;
 use crate::model::{Claim, Day, Depth, Link, Relation, Status, Tag};
 use crate::ops::prelude::*;
@@ -51,13 +52,15 @@ impl Operation for Request {
     type Outcome = Got;
 
     fn run(&self, cx: &Context) -> Result<Answer<Got>> {
-        let (snapshot, now, id) = (cx.ledger.read()?, cx.ledger.now(), &self.id);
+        let (snapshot, now, id) = (cx.read()?, cx.now(), &self.id);
         let view = cx.view(&snapshot, id)?;
         if let Some(fault) = &view.fault {
-            cx.ledger.warn(format!("{fault}; this is the ledger's version"));
+            cx.warn(format!("{fault}; this is the ledger's version"));
         }
-        let (artifact, mut catalog) = (&view.artifact, snapshot.catalog_around(&view.artifact)?);
-        cx.workdir().iter().for_each(|workdir| workdir.note_seen(&artifact.path, artifact.body()));
+        let (artifact, mut catalog) = (&view.artifact, catalog_around(&snapshot, &view.artifact)?);
+        if let Some(workdir) = cx.workdir() {
+            workdir.note_seen(&artifact.path, artifact.body());
+        }
         let summary = catalog.overlay(artifact).clone();
         let r_eff = score::score(&catalog, &summary, now).r_eff;
         let holder = snapshot.slot(id, now)?.live().cloned();

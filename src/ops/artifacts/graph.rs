@@ -38,7 +38,7 @@ impl Operation for Request {
     type Outcome = Graph;
 
     fn run(&self, cx: &Context) -> Result<Answer<Graph>> {
-        let snapshot = cx.ledger.read()?;
+        let snapshot = cx.read()?;
         let mut catalog = cx.catalog(&snapshot)?;
         if let Some(id) = &self.id {
             catalog.overlay(&cx.view(&snapshot, id)?.artifact);
@@ -56,7 +56,7 @@ impl Operation for Request {
         edges.retain(|edge| self.id.as_ref().is_none_or(|id| [&edge.from, &edge.to].contains(&id)));
         let drawn = edges.len().min(self.most_edges.unwrap_or(usize::MAX));
         if drawn < edges.len() {
-            cx.ledger.warn(format!(
+            cx.warn(format!(
                 "the diagram has only the first {drawn} of {} edges; give an `id`",
                 edges.len()
             ));

@@ -57,21 +57,16 @@ impl Operation for Request {
             if !w.tx.before.exists(target)? {
                 w.tx.warn(format!("there is no artifact {target}"));
             }
-            w.tx.describe(Action::Link, format!("link {source} {relation} {target}"));
-            w.save(&mut artifact)
+            let changed = w.save(&mut artifact)?;
+            Ok(Change::new(Action::Link, format!("link {source} {relation} {target}"), changed))
         })?;
         let next = match relation.is_blocking() {
             true => format!("forgeplan blocked {source}"),
             false => format!("forgeplan score {target}"),
         };
-        Ok(Answer::new(
-            self.outcome(
-                if written.value { "Linked" } else { "Already linked" },
-                relation,
-                written.value,
-            ),
-            next,
-        ))
+        let changed = written.answer;
+        let verb = if changed { "Linked" } else { "Already linked" };
+        Ok(Answer::new(self.outcome(verb, relation, changed), next))
     }
 }
 
@@ -86,26 +81,21 @@ impl Operation for Unlink {
         };
         let written = cx.write(acting, Some(source), |w| {
             let mut artifact = w.load(source)?.artifact;
-            let found = artifact
-                .record()
-                .links
-                .iter()
-                .find(|link| meant(link))
-                .map(|link| link.relation)
-                .ok_or_else(|| {
-                    Error::new(
-                        Code::NotFound,
-                        format!("{source} has no such link to {target}"),
-                        format!("forgeplan get {source}"),
-                    )
-                })?;
+            let Some(found) = artifact.record().links.iter().find(|link| meant(link)).cloned()
+            else {
+                let message = format!("{source} has no such link to {target}");
+                return Err(Error::new(Code::NotFound, message, format!("forgeplan get {source}")));
+            };
             artifact.map_links(|link| (!meant(link)).then(|| link.clone()))?;
             w.save(&mut artifact)?;
-            w.tx.describe(Action::Unlink, format!("unlink {source} from {target}"));
-            Ok(found)
+            Ok(Change::new(
+                Action::Unlink,
+                format!("unlink {source} from {target}"),
+                found.relation,
+            ))
         })?;
         Ok(Answer::new(
-            self.request.outcome("Unlinked", written.value, true),
+            self.request.outcome("Unlinked", written.answer, true),
             format!("forgeplan get {source}"),
         ))
     }

@@ -33,7 +33,7 @@ impl Operation for Request {
     type Outcome = Listed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Listed>> {
-        let catalog = cx.catalog(&cx.ledger.read()?)?;
+        let catalog = cx.catalog(&cx.read()?)?;
         let wanted = self.filter.test(&catalog)?;
         let artifacts: Vec<Row> = (catalog.all().iter().map(|summary| &summary.record))
             .filter(|record| wanted(record))

@@ -1,19 +1,13 @@
 //! `new`: the number, the counter and the artifact, in one commit.
 
 use crate::ledger::Snapshot;
-use crate::model::artifact::heading;
-use crate::model::document::without_header;
-use crate::model::{
-    Artifact, Depth, Document, Kind, Link, Record, Relation, Status, Tag, Title, layout,
-};
+use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::ops::prelude::*;
 use crate::plan::evidence::Fields;
 use crate::plan::outline::Outline;
-use crate::plan::similar;
-use crate::plan::similar::Similar;
+use crate::plan::similar::{self, Similar};
 use crate::session::grant::{Granted, Terms, grant};
-use crate::session::writing::Writing;
-use crate::session::{Names, Warnings};
+use crate::session::{Names, Unimported, Warnings};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -89,39 +83,12 @@ impl Request {
             return Err(Error::invalid("a new artifact needs a kind and a title")
                 .fix("forgeplan new prd \"<title>\""));
         };
-        let decide = |w: &mut Writing| {
-            while self.claim && is_next_claimed(w, kind)? {
-                w.tx.take_id(kind)?;
-            }
-            let mut artifact = w.draft(kind, title, self.depth, self.body.as_deref())?;
-            w.saw(&artifact.path, artifact.body());
-            if kind == Kind::Evidence && self.body.is_some() {
-                let faults = Fields::read(&Outline::of(artifact.body())).1;
-                faults
-                    .iter()
-                    .for_each(|(_, fault)| w.tx.warn(format!("{}: {fault}", artifact.id())));
-            }
-            artifact.set("tags", &self.tags)?;
-            if let Some(parent) = &self.parent {
-                w.tx.before.require(parent)?;
-                let relation =
-                    if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
-                artifact.add_link(&Link { target: parent.clone(), relation })?;
-            }
-            w.tx.put(&artifact)?;
-            let claim =
-                self.claim.then(|| grant(w, artifact.id(), &Terms::default())).transpose()?;
-            w.tx.describe(Action::New, format!("new {}: {title}", artifact.id()));
-            let similar = if self.allow_duplicate {
-                Vec::new()
-            } else {
-                similar_to(&w.tx.before, kind, title)?
-            };
-            Ok((artifact, claim, similar))
-        };
-        let (artifact, claim, similar) = match self.dry_run {
-            true => cx.rehearse(&self.acting, decide)?,
-            false => cx.write(&self.acting, self.parent.as_ref(), decide)?.value,
+        let unimported = Unimported::read(cx)?;
+        let decide = |w: &mut Writing| self.decide(w, &unimported, kind, title);
+        let Made { artifact, claim, similar } = if self.dry_run {
+            cx.rehearse(&self.acting, decide)?
+        } else {
+            cx.write(&self.acting, self.parent.as_ref(), decide)?.answer
         };
         let (id, path) = (artifact.id(), artifact.path.clone());
         let next = match (&self.body, &self.parent) {
@@ -149,43 +116,57 @@ impl Request {
             artifact,
         ))
     }
+
+    fn decide(
+        &self,
+        w: &mut Writing,
+        unimported: &Unimported,
+        kind: Kind,
+        title: &Title,
+    ) -> Result<Change<Made>> {
+        while self.claim && is_next_claimed(w, kind)? {
+            w.tx.take_id(kind)?;
+        }
+        let mut artifact = w.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
+        let id = artifact.id().clone();
+        w.saw(&artifact.path, artifact.body());
+        if kind == Kind::Evidence && self.body.is_some() {
+            let (_, faults) = Fields::read(&Outline::of(artifact.body()));
+            for (_, fault) in faults {
+                w.tx.warn(format!("{id}: {fault}"));
+            }
+        }
+        artifact.set("tags", &self.tags)?;
+        if let Some(parent) = &self.parent {
+            w.tx.before.require(parent)?;
+            let relation =
+                if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
+            artifact.add_link(&Link { target: parent.clone(), relation })?;
+        }
+        w.tx.put(&artifact)?;
+
+        let mut made = Made { artifact, claim: None, similar: Vec::new() };
+        if !self.allow_duplicate {
+            made.similar = similar_to(&w.tx.before, kind, title)?;
+        }
+        let mut grants = Vec::new();
+        if self.claim {
+            let (claim, granted) = grant(w, &id, &Terms::default())?;
+            grants.push(claim);
+            made.claim = Some(granted);
+        }
+        Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, made))
+    }
+}
+
+struct Made {
+    artifact: Artifact,
+    claim: Option<Granted>,
+    similar: Vec<Similar>,
 }
 
 /// Whether somebody else has claimed the next ID by name, ahead of its artifact.
 fn is_next_claimed(w: &Writing, kind: Kind) -> Result<bool> {
     let id = w.tx.meta.clone().take(kind)?;
     Ok(w.slot(&id)?.check_release(&id, &w.who(), false).is_err())
-}
-
-impl Writing<'_, '_> {
-    /// Takes the next number and builds a draft, which the caller completes and puts.
-    pub fn draft(
-        &mut self,
-        kind: Kind,
-        title: &Title,
-        depth: Option<Depth>,
-        body: Option<&str>,
-    ) -> Result<Artifact> {
-        self.cx.check_imported(&self.tx.before)?;
-        let (id, depth) = (self.tx.take_id(kind)?, depth.unwrap_or(kind.default_depth()));
-        let mut document = Document::default();
-        document.set("id", &id);
-        document.set("kind", kind);
-        document.set("title", title);
-        document.set("status", Status::Draft);
-        document.set("depth", depth);
-        document.set("author", self.who().name);
-        document.set("created_at", self.tx.now);
-        match body {
-            Some(body) => document.set_body(without_header(body))?,
-            None => document.set_body(&titled(&id, title, kind.template(depth)))?,
-        }
-        let artifact = Artifact::new(layout::artifact_path(&Record::read(&document)?), document)?;
-        self.name(&id, Some(&artifact.path));
-        Ok(artifact)
-    }
-}
-
-pub fn titled(id: &Id, title: &Title, sections: &str) -> String {
-    format!("{}\n\n{sections}", heading(id, title))
 }

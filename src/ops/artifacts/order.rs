@@ -18,7 +18,7 @@ impl Operation for Request {
     type Outcome = Ordered;
 
     fn run(&self, cx: &Context) -> Result<Answer<Ordered>> {
-        let catalog = cx.catalog(&cx.ledger.read()?)?;
+        let catalog = cx.catalog(&cx.read()?)?;
         let order = graph::order(&catalog);
         let next = match order.cycles.first().map(Vec::as_slice) {
             Some([from, to, ..]) => format!("forgeplan unlink {from} {to}"),

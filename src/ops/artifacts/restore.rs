@@ -2,8 +2,8 @@
 
 use crate::model::Link;
 use crate::ops::prelude::*;
-use crate::plan::graph;
 use crate::plan::rules::Past;
+use crate::plan::{Catalog, graph};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -30,66 +30,69 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Restored>> {
         let id = &self.id;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            if w.tx.before.exists(id)? {
-                return Err(Error::new(
-                    Code::InvalidTransition,
-                    format!("{id} is not deleted"),
-                    format!("forgeplan get {id}"),
-                ));
-            }
-            let deletion = w.tx.before.deletion(id)?.ok_or_else(|| id.not_found())?;
-            let (mut artifact, mut catalog) =
-                (deletion.before.require(id)?.artifact, w.tx.before.catalog()?);
-            let mut skipped = Vec::new();
-            let mut skip = |source: &Id, link: &Link| {
-                skipped.push(format!("{source} {} {}", link.relation, link.target))
-            };
-            let fits = |catalog: &_, source: &Id, link: &Link| {
-                !link.relation.is_blocking()
-                    || graph::check_acyclic(catalog, source, &link.target).is_ok()
-            };
-            let keeps =
-                |link: &Link| catalog.get(&link.target).is_some() && fits(&catalog, id, link);
-            artifact
-                .record()
-                .links
-                .iter()
-                .filter(|link| !keeps(link))
-                .for_each(|link| skip(id, link));
-            artifact.map_links(|link| keeps(link).then(|| link.clone()))?;
-            w.tx.put(&artifact)?;
-            w.name(id, Some(&artifact.path));
-            let mut restored = catalog.overlay(&artifact).record.links.len();
-
-            for source in &deletion.unlinked {
-                let had = deletion
-                    .before
-                    .find(source)?
-                    .map(|was| was.record().links.clone())
-                    .unwrap_or_default();
-                let mut current = w.load(source).ok().map(|stored| stored.artifact);
-                for link in had.iter().filter(|link| link.target == *id) {
-                    match current.as_mut().filter(|_| fits(&catalog, source, link)) {
-                        Some(current) => restored += usize::from(current.add_link(link)?),
-                        None => skip(source, link),
-                    }
-                }
-                current.iter_mut().try_for_each(|current| w.save(current).map(drop))?;
-            }
-            w.tx.describe(Action::Restore, format!("restore {id}: {}", artifact.record().title));
-            Ok((restored, skipped))
-        })?;
-        let (relations_restored, relations_skipped) = written.value;
-        let projection_restored = cx.workdir().is_some();
-        let restored = Restored {
+        let Links { restored, skipped } =
+            cx.write(&self.acting, Some(id), |w| restore(w, id))?.answer;
+        let outcome = Restored {
             ok: true,
             restored: id.clone(),
             op_reversed: Action::Delete,
-            relations_restored,
-            relations_skipped,
-            projection_restored,
+            relations_restored: restored,
+            relations_skipped: skipped,
+            projection_restored: cx.workdir().is_some(),
         };
-        Ok(Answer::new(restored, format!("forgeplan get {id}")))
+        Ok(Answer::new(outcome, format!("forgeplan get {id}")))
     }
+}
+
+#[derive(Default)]
+struct Links {
+    restored: usize,
+    skipped: Vec<String>,
+}
+
+impl Links {
+    fn skip(&mut self, source: &Id, link: &Link) {
+        self.skipped.push(format!("{source} {} {}", link.relation, link.target));
+    }
+}
+
+fn restore(w: &mut Writing, id: &Id) -> Result<Change<Links>> {
+    if w.tx.before.exists(id)? {
+        let message = format!("{id} is not deleted");
+        return Err(Error::new(Code::InvalidTransition, message, format!("forgeplan get {id}")));
+    }
+    let deletion = w.tx.before.deletion(id)?.ok_or_else(|| id.not_found())?;
+    let mut artifact = deletion.before.require(id)?.artifact;
+    let mut catalog = w.tx.before.catalog()?;
+    let mut links = Links::default();
+
+    let keeps = |link: &Link| catalog.get(&link.target).is_some() && fits(&catalog, id, link);
+    for link in artifact.record().links.iter().filter(|link| !keeps(link)) {
+        links.skip(id, link);
+    }
+    artifact.map_links(|link| keeps(link).then(|| link.clone()))?;
+    w.tx.put(&artifact)?;
+    w.name(id, Some(&artifact.path));
+    links.restored = catalog.overlay(&artifact).record.links.len();
+
+    for source in &deletion.unlinked {
+        let Some(old) = deletion.before.find(source)? else { continue };
+        let mut current = w.load(source).ok().map(|stored| stored.artifact);
+        for link in old.record().links.iter().filter(|link| link.target == *id) {
+            match &mut current {
+                Some(current) if fits(&catalog, source, link) => {
+                    links.restored += usize::from(current.add_link(link)?);
+                }
+                _ => links.skip(source, link),
+            }
+        }
+        if let Some(current) = &mut current {
+            w.save(current)?;
+        }
+    }
+    Ok(Change::new(Action::Restore, format!("restore {id}: {}", artifact.record().title), links))
+}
+
+fn fits(catalog: &Catalog, source: &Id, link: &Link) -> bool {
+    !link.relation.is_blocking() || graph::check_acyclic(catalog, source, &link.target).is_ok()
 }

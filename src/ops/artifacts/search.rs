@@ -68,7 +68,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Found>> {
         let query = Query::parse(&self.query)?;
-        let (snapshot, now) = (cx.ledger.read()?, cx.ledger.now());
+        let (snapshot, now) = (cx.read()?, cx.now());
         let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
         let passes_filter = self.filter.test(&catalog)?;
         let wanted = |summary: &&Summary| {

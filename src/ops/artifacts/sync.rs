@@ -1,10 +1,11 @@
 //! `sync`: fetches, records every edited working file and refreshes the rest. Also the two ways
 //! back from a rewound remote.
 
+use crate::ledger::Snapshot;
+use crate::ledger::membership::{dropped_claims, recover};
 use crate::model::Claim;
 use crate::model::text::{count, sample};
 use crate::ops::prelude::*;
-use crate::ops::setup::init::dropped_claims;
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -44,28 +45,20 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Synced>> {
         let mut synced = self.recover(cx)?;
-        let mut snapshot = cx.ledger.read_current()?;
+        let mut snapshot = cx.read_current()?;
         let catalog = cx.catalog(&snapshot)?;
-        let edited = cx.edited(&snapshot, catalog.all())?;
-        let mut failures: Vec<Error> = Vec::new();
-        if !edited.is_empty() {
-            let written = cx.write(&self.acting, None, |w| {
-                let (mut recorded, mut failures) = (Vec::new(), Vec::new());
-                for id in edited.iter().map(|summary| summary.id()) {
-                    match w.load_edited(id) {
-                        Ok(mut artifact) => {
-                            recorded.extend(w.save(&mut artifact)?.then(|| id.clone()))
-                        }
-                        Err(error) => failures.push(error),
-                    }
-                }
-                w.tx.describe(Action::Update, format!("update {}", sample(&recorded)));
-                Ok((recorded, failures))
-            })?;
-            ((synced.recorded, failures), snapshot) = (written.value, written.after);
+        let mut files = Vec::new();
+        for summary in Copies::of(cx).edited(&snapshot, catalog.all())? {
+            files.push(WorkingFile::read_at(cx, &snapshot, summary.id())?);
         }
-        synced.refreshed = cx.refresh_all(&snapshot)?;
-        cx.warn_of_strays(&snapshot);
+        let mut failures = Vec::new();
+        if !files.is_empty() {
+            let written = cx.write(&self.acting, None, |w| record(w, &files))?;
+            (synced.recorded, failures) = written.answer;
+            snapshot = written.after;
+        }
+        synced.refreshed = Copies::of(cx).refresh_all(&snapshot)?;
+        Copies::of(cx).warn_of_misplaced(&snapshot);
         synced.failed = failures.iter().map(Error::to_json).collect();
         let Some(first) = failures.first() else {
             return Ok(Answer::new(synced, "forgeplan status"));
@@ -75,35 +68,56 @@ impl Operation for Request {
     }
 }
 
+/// Returns what was recorded, and why the rest could not be.
+fn record(w: &mut Writing, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
+    let mut recorded = Vec::new();
+    let mut failures = Vec::new();
+    for file in files {
+        match w.load_edited(file) {
+            Ok(mut artifact) => {
+                if w.save(&mut artifact)? {
+                    recorded.push(file.id.clone());
+                }
+            }
+            Err(error) => failures.push(error),
+        }
+    }
+    let subject = format!("update {}", sample(&recorded));
+    Ok(Change::new(Action::Update, subject, (recorded, failures)))
+}
+
 impl Request {
     fn recover(&self, cx: &Context) -> Result<Synced> {
+        if self.restore && self.accept_remote {
+            return Err(Error::invalid("choose `restore` or `accept_remote`, not both"));
+        }
         let mut synced = Synced::default();
-        match (self.restore, self.accept_remote) {
-            (true, true) => {
-                return Err(Error::invalid("choose `restore` or `accept_remote`, not both"));
-            }
-            (true, false) => {
-                synced.restored = cx.ledger.restore_remote(&cx.author(&self.acting)?)?
-            }
-            (false, true) => {
-                let left = cx.ledger.accept_remote(&cx.author(&self.acting)?, |ours, theirs| {
-                    let (mine, kept) = (ours.catalog()?, theirs.catalog()?);
-                    let lost = mine.all().iter().filter(|summary| {
-                        kept.get(summary.id()).is_none_or(|other| other.path != summary.path)
-                    });
-                    Ok((
-                        lost.map(|summary| summary.id().clone()).collect(),
-                        dropped_claims(ours, theirs, cx.ledger.now())?,
-                    ))
+        let author = cx.author(self.acting.agent.as_ref())?;
+        if self.restore {
+            synced.restored = recover::restore(&cx.store, &cx.remarks, &author)?;
+        }
+        if self.accept_remote {
+            let followed =
+                recover::accept_remote(&cx.store, &cx.remarks, &author, |ours, theirs| {
+                    Ok((lost_artifacts(ours, theirs)?, dropped_claims(ours, theirs, cx.now())?))
                 })?;
-                synced.left_behind = left.map(|((artifacts, claims), backup)| LeftBehind {
-                    backup,
-                    artifacts,
-                    claims,
-                });
+            if let Some(followed) = followed {
+                let (artifacts, claims) = followed.answer;
+                synced.left_behind =
+                    Some(LeftBehind { backup: followed.backup, artifacts, claims });
             }
-            (false, false) => {}
         }
         Ok(synced)
     }
+}
+
+fn lost_artifacts(ours: &Snapshot, theirs: &Snapshot) -> Result<Vec<Id>> {
+    let kept = theirs.catalog()?;
+    let mut lost = Vec::new();
+    for summary in ours.catalog()?.all() {
+        if kept.get(summary.id()).is_none_or(|other| other.path != summary.path) {
+            lost.push(summary.id().clone());
+        }
+    }
+    Ok(lost)
 }

@@ -35,7 +35,9 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
         self.change(cx, Action::Tag, |tags, tag| {
-            tags.extend((!tags.contains(tag)).then(|| tag.clone()))
+            if !tags.contains(tag) {
+                tags.push(tag.clone());
+            }
         })
     }
 }
@@ -59,18 +61,19 @@ impl Request {
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load(id)?.artifact;
             let mut tags = artifact.record().tags.clone();
-            self.tags.iter().for_each(|tag| apply(&mut tags, tag));
+            for tag in &self.tags {
+                apply(&mut tags, tag);
+            }
             if tags != artifact.record().tags {
                 artifact.set("tags", &tags)?;
                 w.save(&mut artifact)?;
             }
-            w.tx.describe(action, format!("{action} {id}: {}", list(&self.tags)));
-            Ok(tags)
+            Ok(Change::new(action, format!("{action} {id}: {}", list(&self.tags)), tags))
         })?;
         let next = written
-            .value
+            .answer
             .last()
             .map_or(format!("forgeplan get {id}"), |tag| format!("forgeplan list --tag={tag}"));
-        Ok(Answer::new(Tagged { id: id.clone(), tags: written.value }, next))
+        Ok(Answer::new(Tagged { id: id.clone(), tags: written.answer }, next))
     }
 }

@@ -43,7 +43,7 @@ impl Operation for Request {
     type Outcome = Forest;
 
     fn run(&self, cx: &Context) -> Result<Answer<Forest>> {
-        let snapshot = cx.ledger.read()?;
+        let snapshot = cx.read()?;
         let mut catalog = cx.catalog(&snapshot)?;
         if let Some(id) = &self.id {
             catalog.overlay(&cx.view(&snapshot, id)?.artifact);
@@ -52,7 +52,7 @@ impl Operation for Request {
             catalog: &catalog,
             children: HashMap::new(),
             seen: HashSet::new(),
-            now: cx.ledger.now(),
+            now: cx.now(),
         };
         let (mut tops, mut others) = (Vec::new(), Vec::new());
         for summary in catalog.all() {

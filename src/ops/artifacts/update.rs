@@ -1,7 +1,7 @@
 //! `update`: changes an artifact by flags, by the edits in its working file, or both.
 
+use crate::git::text::Side;
 use crate::ledger::Stored;
-use crate::ledger::text::Side;
 use crate::model::document::without_header;
 use crate::model::record::split_commas;
 use crate::model::text::{list, quoted};
@@ -9,7 +9,7 @@ use crate::model::{Artifact, Day, Depth, Document, Status, Tag, Title};
 use crate::ops::prelude::*;
 use crate::plan::outline::Outline;
 use crate::plan::overlap;
-use crate::session::writing::Writing;
+use crate::session::Gate;
 use crate::workdir::merge;
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
@@ -82,24 +82,29 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
         let (id, changes) = (&self.id, &self.changes);
+        let file = WorkingFile::read(cx, id)?;
+        let gate = match changes.status {
+            Some(Status::Active) => Gate::approach(cx, id, false)?,
+            _ => Gate::default(),
+        };
         let written = cx.write(&self.acting, Some(id), |w| {
             let stored = w.load(id)?;
             changes.check_revision(&stored)?;
-            let mut artifact = w.merge_edits(&stored, stored.artifact.clone(), changes.resolve)?;
-            changes.apply(w, &mut artifact)?;
+            let mut artifact = w.merge_edits(&file, stored.artifact.clone(), changes.resolve)?;
+            changes.apply(w, &file, &mut artifact)?;
             match changes.status {
                 Some(status) if status == artifact.record().status => {
                     artifact.set("status", status)?
                 }
-                Some(status) => _ = w.move_to(&mut artifact, status, false)?,
+                Some(status) => _ = w.move_to(&mut artifact, status, &gate)?,
                 None => {}
             }
             let changed = differences(stored.artifact.document(), artifact.document());
             w.save(&mut artifact)?;
-            w.tx.describe(Action::Update, format!("update {id}: {}", list(&changed)));
-            Ok((artifact, changed))
+            let subject = format!("update {id}: {}", list(&changed));
+            Ok(Change::new(Action::Update, subject, (artifact, changed)))
         })?;
-        let (artifact, changed) = written.value;
+        let (artifact, changed) = written.answer;
         let updated = Updated {
             id: id.clone(),
             message: match changed.is_empty() {
@@ -137,12 +142,12 @@ impl Changes {
         Ok(())
     }
 
-    fn apply(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+    fn apply(&self, w: &mut Writing, file: &WorkingFile, artifact: &mut Artifact) -> Result<()> {
         match (&self.body, &self.section) {
             (Some(text), None) if text.trim().is_empty() => {
                 return Err(Error::invalid("the new body is empty"));
             }
-            (Some(text), _) => artifact.set_body(&self.merged_body(w, artifact, text)?)?,
+            (Some(text), _) => artifact.set_body(&self.merged_body(w, file, artifact, text)?)?,
             (None, Some(_)) => return Err(Error::invalid("a section needs a body to put in it")),
             (None, None) => {}
         }
@@ -154,9 +159,15 @@ impl Changes {
             overlap::check(&files)?;
             artifact.set("affected_files", files)?;
         }
-        self.depth.iter().try_for_each(|depth| artifact.set("depth", depth))?;
-        self.domain.iter().try_for_each(|domain| artifact.set("domain", domain))?;
-        self.valid_until.iter().try_for_each(|day| artifact.set("valid_until", day))?;
+        if let Some(depth) = self.depth {
+            artifact.set("depth", depth)?;
+        }
+        if let Some(domain) = &self.domain {
+            artifact.set("domain", domain)?;
+        }
+        if let Some(day) = self.valid_until {
+            artifact.set("valid_until", day)?;
+        }
         if self.not_done {
             artifact.set("done", ())?;
         }
@@ -165,12 +176,15 @@ impl Changes {
 
     /// A new body is a change to the one that this worktree last saw, so it merges with whatever
     /// others have written since, or conflicts with it.
-    fn merged_body(&self, w: &mut Writing, current: &Artifact, text: &str) -> Result<String> {
-        let seen =
-            w.cx.workdir()
-                .and_then(|workdir| workdir.seen(&current.path))
-                .filter(|_| self.if_revision.is_none());
-        let seen = seen.as_deref().unwrap_or(current.body());
+    fn merged_body(
+        &self,
+        w: &mut Writing,
+        file: &WorkingFile,
+        current: &Artifact,
+        text: &str,
+    ) -> Result<String> {
+        let seen = file.seen.as_deref().filter(|_| self.if_revision.is_none());
+        let seen = seen.unwrap_or(current.body());
         let mut mine = Document::default();
         match &self.section {
             Some(name) => {

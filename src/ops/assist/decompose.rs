@@ -4,12 +4,12 @@ use petgraph::graph::DiGraph;
 
 use crate::model::text::{joined, list, one_line, sample};
 use crate::model::{Artifact, Kind, Link, Relation, Title};
-use crate::ops::artifacts::new::{similar_to, titled};
+use crate::ops::artifacts::new::similar_to;
 use crate::ops::prelude::*;
 use crate::plan::outline::Outline;
 use crate::plan::overlap;
 use crate::session::consult::{Consultation, Consulted, Shape, dossier, fill, said};
-use crate::session::writing::Writing;
+use crate::session::{Unimported, titled};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -87,22 +87,16 @@ impl Operation for Request {
             &[("documents", &documents)],
         );
         self.consultation.consult(cx, prompt, |Breakdown { rfcs }| {
-            let (created, next) = match self.create {
-                true => (
-                    cx.write(&self.acting, Some(id), |w| self.store(w, &rfcs))?.value,
-                    "forgeplan dispatch --agents 3 --kind rfc".into(),
-                ),
-                false => (
-                    Vec::new(),
-                    format!(
-                        "forgeplan decompose {id} --create{}",
-                        if self.consultation.answer.is_some() {
-                            " --answer <the same>"
-                        } else {
-                            ""
-                        }
-                    ),
-                ),
+            let mut created = Vec::new();
+            let next = if self.create {
+                let unimported = Unimported::read(cx)?;
+                created =
+                    cx.write(&self.acting, Some(id), |w| self.store(w, &unimported, &rfcs))?.answer;
+                "forgeplan dispatch --agents 3 --kind rfc".into()
+            } else if self.consultation.answer.is_some() {
+                format!("forgeplan decompose {id} --create --answer <the same>")
+            } else {
+                format!("forgeplan decompose {id} --create")
             };
             let tasks =
                 joined((1..).zip(&rfcs).map(|(position, part)| part.describe(position)), "\n");
@@ -121,7 +115,12 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn store(&self, w: &mut Writing, parts: &[Part]) -> Result<Vec<Id>> {
+    fn store(
+        &self,
+        w: &mut Writing,
+        unimported: &Unimported,
+        parts: &[Part],
+    ) -> Result<Change<Vec<Id>>> {
         let parent = w.tx.before.require(&self.id)?.artifact;
         // Based on a draft, they would all be blocked, and so not ready for dispatch.
         let relation = if parent.record().blocks() { Relation::Informs } else { Relation::BasedOn };
@@ -133,13 +132,13 @@ impl Request {
         }
         let rfcs: Vec<Artifact> = parts
             .iter()
-            .map(|part| w.draft(Kind::Rfc, &part.title, None, None))
+            .map(|part| w.draft(unimported, Kind::Rfc, &part.title, None, None))
             .collect::<Result<_>>()?;
         let ids: Vec<Id> = rfcs.iter().map(|rfc| rfc.id().clone()).collect();
         for (mut rfc, part) in rfcs.into_iter().zip(parts) {
-            similar_to(&w.tx.before, Kind::Rfc, &part.title)?
-                .into_iter()
-                .for_each(|twin| w.tx.warn(twin.message));
+            for similar in similar_to(&w.tx.before, Kind::Rfc, &part.title)? {
+                w.tx.warn(similar.message);
+            }
             let motivation =
                 format!("Part of {}. It covers:\n\n{}", self.id, bullets(&part.requirements));
             let mut body = Kind::Rfc.template(rfc.record().depth).to_owned();
@@ -161,8 +160,7 @@ impl Request {
             }
             w.tx.put(&rfc)?;
         }
-        w.tx.describe(Action::New, format!("new {} from {}", sample(&ids), self.id));
-        Ok(ids)
+        Ok(Change::new(Action::New, format!("new {} from {}", sample(&ids), self.id), ids))
     }
 }
 

@@ -6,6 +6,7 @@ use crate::ops::decisions::validate::Verdict;
 use crate::ops::prelude::*;
 use crate::plan::outline::Outline;
 use crate::plan::validate::Finding;
+use crate::session::Unimported;
 use crate::session::consult::{Consultation, Consulted, Shape, fill, said};
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -65,9 +66,11 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
         said("the description", &self.description).map_err(Error::invalid)?;
         // What would refuse the write is found before a model is paid for.
-        let snapshot = cx.ledger.read()?;
-        cx.check_imported(&snapshot)?;
-        self.parent.iter().try_for_each(|parent| snapshot.require(parent).map(drop))?;
+        let snapshot = cx.read()?;
+        Unimported::read(cx)?.check(&snapshot)?;
+        if let Some(parent) = &self.parent {
+            snapshot.require(parent)?;
+        }
         let template = self.kind.template(self.depth.unwrap_or(self.kind.default_depth()));
         let values = [
             ("kind", self.kind.name()),

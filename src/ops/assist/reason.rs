@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::model::text::one_line;
 use crate::model::{Depth, Kind, Link, Relation, Title};
-use crate::ops::artifacts::new::titled;
 use crate::ops::prelude::*;
 use crate::session::consult::{Consultation, Consulted, Shape, dossier, fill, said};
+use crate::session::{Unimported, titled};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -154,14 +154,15 @@ impl Operation for Request {
 impl Request {
     fn store(&self, cx: &Context, about: &str, analysis: &Analysis) -> Result<Id> {
         let title = Title::from_prose(&format!("Reasoning on {}: {about}", self.id))?;
+        let unimported = Unimported::read(cx)?;
         let written = cx.write(&self.acting, Some(&self.id), |w| {
             w.tx.before.require(&self.id)?;
-            let mut note = w.draft(Kind::Note, &title, None, None)?;
+            let mut note = w.draft(&unimported, Kind::Note, &title, None, None)?;
             note.set_body(&titled(note.id(), &title, &analysis.markdown()))?;
             note.add_link(&Link { target: self.id.clone(), relation: Relation::Informs })?;
-            w.tx.describe(Action::New, format!("new {}: {title}", note.id()));
-            w.tx.put(&note).map(|()| note.id().clone())
+            w.tx.put(&note)?;
+            Ok(Change::new(Action::New, format!("new {}: {title}", note.id()), note.id().clone()))
         })?;
-        Ok(written.value)
+        Ok(written.answer)
     }
 }

@@ -3,6 +3,7 @@
 use crate::model::Status;
 use crate::model::text::count;
 use crate::ops::prelude::*;
+use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -31,18 +32,17 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Activated>> {
         let id = &self.id;
+        let file = WorkingFile::read(cx, id)?;
+        let gate = Gate::approach(cx, id, self.force)?;
         let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(id)?;
-            let skipped = w.move_to(&mut artifact, Status::Active, self.force)?;
+            let mut artifact = w.load_edited(&file)?;
+            let skipped = w.move_to(&mut artifact, Status::Active, &gate)?;
             w.save(&mut artifact)?;
-            w.tx.describe(
-                Action::Activate,
-                format!("activate {id}{}", if skipped.is_empty() { "" } else { " by force" }),
-            );
-            Ok(skipped)
+            let how = if skipped.is_empty() { "" } else { " by force" };
+            Ok(Change::new(Action::Activate, format!("activate {id}{how}"), skipped))
         })?;
         let must_errors: Vec<String> =
-            written.value.into_iter().map(|obstacle| obstacle.message).collect();
+            written.answer.into_iter().map(|obstacle| obstacle.message).collect();
         let message = match must_errors.len() {
             0 => format!("Activated {id}"),
             skipped => format!("Activated {id} by force, past {}", count(skipped, "obstacle")),

@@ -18,7 +18,7 @@ impl Operation for Request {
     type Outcome = BlindSpots;
 
     fn run(&self, cx: &Context) -> Result<Answer<BlindSpots>> {
-        let catalog = cx.catalog(&cx.ledger.read()?)?;
+        let catalog = cx.catalog(&cx.read()?)?;
         let blind_spots: Vec<Finding> = catalog
             .all()
             .iter()

@@ -3,6 +3,7 @@
 use crate::model::{Note, Status};
 use crate::ops::prelude::*;
 use crate::plan::graph;
+use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -29,25 +30,27 @@ impl Operation for Request {
     type Outcome = Deprecated;
 
     fn run(&self, cx: &Context) -> Result<Answer<Deprecated>> {
-        let (id, reason) = (&self.id, self.reason.as_reason()?);
+        let id = &self.id;
+        let reason = self.reason.as_reason()?;
+        let file = WorkingFile::read(cx, id)?;
         let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(id)?;
-            w.move_to(&mut artifact, Status::Deprecated, false)?;
+            let mut artifact = w.load_edited(&file)?;
+            w.move_to(&mut artifact, Status::Deprecated, &Gate::default())?;
             artifact.append_section("Deprecation", &format!("{}: {reason}", w.tx.now.day()))?;
             w.save(&mut artifact)?;
-            w.tx.describe(Action::Deprecate, format!("deprecate {id}"));
-            Ok(Deprecated {
+            let deprecated = Deprecated {
                 deprecated: id.clone(),
                 reason: self.reason.clone(),
                 dependents_affected: graph::dependents(&w.tx.before.catalog()?, id),
-                receipt_id: w.tx.event.operation.clone(),
-            })
+                receipt_id: w.tx.author.operation.clone(),
+            };
+            Ok(Change::new(Action::Deprecate, format!("deprecate {id}"), deprecated))
         })?;
         let next = written
-            .value
+            .answer
             .dependents_affected
             .first()
             .map_or("forgeplan health".into(), |id| format!("forgeplan get {id}"));
-        Ok(Answer::new(written.value, next))
+        Ok(Answer::new(written.answer, next))
     }
 }

@@ -11,6 +11,7 @@ use crate::ops::work::claims::{self, Held};
 use crate::plan::health::{Duplicate, Finding, Signal, examine};
 use crate::plan::tally::Tally;
 use crate::plan::{Catalog, Summary};
+use crate::session::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -65,7 +66,7 @@ impl Operation for Request {
     type Outcome = Health;
 
     fn run(&self, cx: &Context) -> Result<Answer<Health>> {
-        let (snapshot, now) = (cx.ledger.read()?, cx.ledger.now());
+        let (snapshot, now) = (cx.read()?, cx.now());
         let (catalog, claims) =
             (snapshot.catalog()?, claims::Request::default().of(cx, &snapshot, now)?);
         let (mut findings, possible_duplicates) = examine(&catalog, now);
@@ -84,7 +85,7 @@ impl Operation for Request {
                 "forgeplan claims".into(),
             ));
         }
-        for summary in cx.edited(&snapshot, catalog.all())? {
+        for summary in Copies::of(cx).edited(&snapshot, catalog.all())? {
             findings.push(Finding::about(
                 summary,
                 Signal::UnrecordedEdit,
@@ -92,7 +93,7 @@ impl Operation for Request {
                 format!("forgeplan update {}", summary.id()),
             ));
         }
-        if let Err(error) = cx.check_imported(&snapshot) {
+        if let Err(error) = Unimported::read(cx)?.check(&snapshot) {
             findings.push(about_file(
                 Signal::UnrecordedEdit,
                 crate::model::layout::ROOT.into(),
@@ -100,7 +101,7 @@ impl Operation for Request {
                 error.fix,
             ));
         }
-        cx.warn_of_strays(&snapshot);
+        Copies::of(cx).warn_of_misplaced(&snapshot);
         findings.sort_by_key(|finding| finding.signal);
 
         let of = |signal: Signal| findings.iter().filter(move |finding| finding.signal == signal);

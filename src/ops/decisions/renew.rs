@@ -2,6 +2,7 @@
 
 use crate::model::{Day, Note, Status};
 use crate::ops::prelude::*;
+use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -31,21 +32,21 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Renewed>> {
         let (id, reason, until) = (&self.id, self.reason.as_reason()?, self.until);
-        if until < cx.ledger.now().day() {
+        if until < cx.now().day() {
             return Err(Error::invalid(format!("{until} is in the past")));
         }
+        let file = WorkingFile::read(cx, id)?;
+        let gate = Gate::approach(cx, id, false)?;
         cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(id)?;
+            let mut artifact = w.load_edited(&file)?;
             if artifact.record().status != Status::Active {
-                w.move_to(&mut artifact, Status::Active, false)?;
+                w.move_to(&mut artifact, Status::Active, &gate)?;
             }
             artifact.set("valid_until", until)?;
-            artifact.append_section(
-                "Renewal",
-                &format!("{}, until {until}: {reason}", w.tx.now.day()),
-            )?;
-            w.tx.describe(Action::Extend, format!("extend {id} until {until}"));
-            w.save(&mut artifact)
+            let today = w.tx.now.day();
+            artifact.append_section("Renewal", &format!("{today}, until {until}: {reason}"))?;
+            w.save(&mut artifact)?;
+            Ok(Change::new(Action::Extend, format!("extend {id} until {until}"), ()))
         })?;
         Ok(Answer::new(
             Renewed { id: id.clone(), status: Status::Active, valid_until: until },

@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 use crate::plan::gate::Obstacle;
 use crate::plan::graph;
 use crate::plan::validate::{Severity, validate};
-use crate::session::lifecycle::obstacles;
+use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -26,17 +26,17 @@ impl Operation for Request {
     type Outcome = Reviewed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
-        let (snapshot, id) = (cx.ledger.read()?, &self.id);
+        let (snapshot, id) = (cx.read()?, &self.id);
         let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
         let obstacles = match artifact.record().status.check_move(Status::Active, id) {
-            Ok(()) => obstacles(cx, &snapshot, &catalog, &artifact)?,
+            Ok(()) => Gate::approach(cx, id, false)?.obstacles(&catalog, &artifact),
             Err(_) => vec![Obstacle {
                 message: format!("it is {} already", artifact.record().status),
                 fix: format!("forgeplan score {id}"),
             }],
         };
         for blocker in graph::blockers(&catalog, artifact.record()) {
-            cx.ledger.warn(format!("{id} builds on {blocker}, which is not active"));
+            cx.warn(format!("{id} builds on {blocker}, which is not active"));
         }
         let should = validate(&artifact, &catalog.linking_to(id))
             .into_iter()

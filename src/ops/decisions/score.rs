@@ -87,13 +87,13 @@ impl Operation for Request {
 }
 
 fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
-    let snapshot = cx.ledger.read()?;
+    let snapshot = cx.read()?;
     let (artifact, mut catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
     let summary = catalog.overlay(&artifact).clone();
-    let score = score(&catalog, &summary, cx.ledger.now());
+    let score = score(&catalog, &summary, cx.now());
     let mut linked = catalog.neighbours(&summary.record);
     linked.retain(|other| other.record.is(Kind::Evidence));
-    cx.warn_of_edits(&snapshot, linked.iter().copied())?;
+    Copies::of(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
 
     let mut factors = vec![match score.evidence.len() {
         0 => "it has no evidence, so its own score is 0".into(),
@@ -139,7 +139,7 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
 }
 
 fn all(cx: &Context) -> Result<Answer<Scored>> {
-    let (catalog, now) = (cx.ledger.read()?.catalog()?, cx.ledger.now());
+    let (catalog, now) = (cx.read()?.catalog()?, cx.now());
     let results: Vec<Row> = (catalog.all().iter())
         .filter(|summary| {
             summary.record.status == Status::Active

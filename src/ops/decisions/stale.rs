@@ -25,7 +25,7 @@ impl Operation for Request {
     type Outcome = Stale;
 
     fn run(&self, cx: &Context) -> Result<Answer<Stale>> {
-        let (catalog, now) = (cx.catalog(&cx.ledger.read()?)?, cx.ledger.now());
+        let (catalog, now) = (cx.catalog(&cx.read()?)?, cx.now());
         let expired: Vec<_> = catalog
             .all()
             .iter()

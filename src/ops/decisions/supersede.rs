@@ -3,6 +3,7 @@
 use crate::model::{Link, Relation, Status};
 use crate::ops::prelude::*;
 use crate::plan::graph;
+use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -32,8 +33,11 @@ impl Operation for Request {
         if id == by {
             return Err(Error::invalid(format!("{id} cannot supersede itself")));
         }
+        let old_file = WorkingFile::read(cx, id)?;
+        let new_file = WorkingFile::read(cx, by)?;
         let written = cx.write(&self.acting, Some(id), |w| {
-            let (mut old, mut new) = (w.load_edited(id)?, w.load_edited(by)?);
+            let mut old = w.load_edited(&old_file)?;
+            let mut new = w.load_edited(&new_file)?;
             match new.record().status {
                 status if status.is_terminal() => {
                     return Err(Error::new(
@@ -45,28 +49,26 @@ impl Operation for Request {
                 Status::Draft => w.tx.warn(format!("the replacement {by} is still a draft")),
                 _ => {}
             }
-            w.move_to(&mut old, Status::Superseded, false)?;
+            w.move_to(&mut old, Status::Superseded, &Gate::default())?;
             old.set("superseded_by", by)?;
             let catalog = w.tx.before.catalog()?;
-            match graph::check_acyclic(&catalog, by, id) {
-                Ok(()) => {
-                    _ =
-                        new.add_link(&Link { target: id.clone(), relation: Relation::Supersedes })?
-                }
-                Err(_) => w.tx.warn(format!("{id} depends on {by}, so they were not linked")),
+            if graph::check_acyclic(&catalog, by, id).is_ok() {
+                new.add_link(&Link { target: id.clone(), relation: Relation::Supersedes })?;
+            } else {
+                w.tx.warn(format!("{id} depends on {by}, so they were not linked"));
             }
             w.save(&mut old)?;
             w.save(&mut new)?;
-            w.tx.describe(Action::Supersede, format!("supersede {id} by {by}"));
-            let dependents_affected =
-                graph::dependents(&catalog, id).into_iter().filter(|other| other != by).collect();
-            Ok(Superseded {
+            let mut dependents_affected = graph::dependents(&catalog, id);
+            dependents_affected.retain(|other| other != by);
+            let superseded = Superseded {
                 superseded: id.clone(),
                 replacement: by.clone(),
                 dependents_affected,
-                receipt_id: w.tx.event.operation.clone(),
-            })
+                receipt_id: w.tx.author.operation.clone(),
+            };
+            Ok(Change::new(Action::Supersede, format!("supersede {id} by {by}"), superseded))
         })?;
-        Ok(Answer::new(written.value, format!("forgeplan review {by}")))
+        Ok(Answer::new(written.answer, format!("forgeplan review {by}")))
     }
 }

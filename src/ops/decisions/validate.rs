@@ -65,14 +65,14 @@ impl Operation for Request {
     type Outcome = Validated;
 
     fn run(&self, cx: &Context) -> Result<Answer<Validated>> {
-        let snapshot = cx.ledger.read()?;
+        let snapshot = cx.read()?;
         let catalog = snapshot.catalog()?;
         let (mut results, mut broken) = (Vec::new(), Vec::new());
         if let Some(id) = &self.id {
             results.push(Verdict::of(&cx.view(&snapshot, id)?.readable()?, &catalog));
         } else {
             broken.clone_from(&catalog.broken);
-            cx.warn_of_edits(&snapshot, catalog.all())?;
+            Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
             let wanted = |status: crate::model::Status| {
                 if self.ci { status.is_in_force() } else { !status.is_terminal() }
             };

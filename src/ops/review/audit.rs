@@ -1,6 +1,7 @@
 //! `audit`: a code branch beside the claims that were held while it was written.
 
 use super::log::all_holdings;
+use crate::git::code;
 use crate::model::text::count;
 use crate::ops::prelude::*;
 use crate::plan::audit::{Finding, Subject, audit};
@@ -28,10 +29,10 @@ impl Operation for Request {
     type Outcome = Audited;
 
     fn run(&self, cx: &Context) -> Result<Answer<Audited>> {
-        let (range, branch) = cx.ledger.repo.code_branch(self.range.as_deref())?;
-        let snapshot = cx.ledger.read()?;
+        let (range, branch) = code::branch(cx.repo(), self.range.as_deref())?;
+        let snapshot = cx.read()?;
         let (artifacts, findings) =
-            audit(&branch, &all_holdings(&snapshot, cx.ledger.now())?, &snapshot.catalog()?);
+            audit(&branch, &all_holdings(&snapshot, cx.now())?, &snapshot.catalog()?);
         let next = findings
             .first()
             .map_or("forgeplan verify".into(), |finding| format!("forgeplan log {}", finding.id));

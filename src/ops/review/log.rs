@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::ledger::{Recorded, Snapshot};
+use crate::git::text;
+use crate::ledger::Snapshot;
 use crate::model::time::{INTOLERABLE_SKEW, Moment};
 use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
@@ -70,11 +71,10 @@ impl Request {
         sink: &mut dyn FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<Answer<Log>> {
         // An old mirror cannot say that a write did not land.
-        let snapshot =
-            if self.operation.is_some() { cx.ledger.read_current()? } else { cx.ledger.read()? };
+        let snapshot = if self.operation.is_some() { cx.read_current()? } else { cx.read()? };
         let limit = Some(self.limit.unwrap_or(20)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
         let (mut shown, mut pending): (usize, Option<Entry>) = (0, None);
-        let flow = self.walk(&snapshot, cx.ledger.now(), &mut |entry| {
+        let flow = self.walk(&snapshot, cx.now(), &mut |entry| {
             let folds = |newer: &&mut Entry| {
                 let renewal = Happening::Did(Action::Renew);
                 !self.patch
@@ -132,6 +132,7 @@ impl Request {
         };
         let mut narrator = Narrator::new(at_tip.iter());
         for recorded in snapshot.history() {
+            let recorded = recorded?;
             let revision = &recorded.revision;
             if since.is_some_and(|since| {
                 revision.event.is_some() && since.since(revision.time) > INTOLERABLE_SKEW
@@ -154,7 +155,7 @@ impl Request {
             if let Some(last) =
                 entries.last_mut().filter(|last| self.patch && last.commit_hash.is_some())
             {
-                last.patch = Some(Recorded::patch(&changes)?);
+                last.patch = Some(changes.iter().map(text::diff).collect::<Result<_>>()?);
             }
             if entries.into_iter().try_for_each(&mut *visit).is_break() {
                 return Ok(ControlFlow::Break(()));

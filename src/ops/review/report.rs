@@ -26,19 +26,19 @@ impl Operation for Request {
     type Outcome = Reported;
 
     fn run(&self, cx: &Context) -> Result<Answer<Reported>> {
-        let (snapshot, now) = (cx.ledger.read()?, cx.ledger.now());
+        let (snapshot, now) = (cx.read()?, cx.now());
         let (catalog, claims) = (cx.catalog(&snapshot)?, all_holdings(&snapshot, now)?);
         let records = catalog.all().iter().map(|summary| &summary.record);
         let artifacts: Vec<_> = records
             .map(|r| (&r.id, &r.title, r.status, r.done.as_ref().map(|done| &done.by)))
             .collect();
-        let data = (cx.project(), now, snapshot.hash(), &artifacts, &claims);
+        let data = (cx.project(), now, snapshot.tip(), &artifacts, &claims);
         // With no `<` in it, the data cannot end its element. The page shows it only as text.
         let page =
             PAGE.replacen("{{data}}", &crate::session::json(&data).replace('<', "\\u003c"), 1);
         let written_to = self.output.display().to_string();
         replace_file(&cx.resolve(&self.output), page.as_bytes())
-            .map_err(|error| Error::invalid(format!("cannot write {written_to}: {error}")))?;
+            .map_err(|error| Error::unusable_file(format_args!("write {written_to}"), error))?;
         let next = format!("open {} in a browser", shell_words::quote(&written_to));
         Ok(Answer::new(
             Reported { written_to, claims: claims.len(), artifacts: artifacts.len() },

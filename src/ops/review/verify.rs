@@ -1,6 +1,6 @@
 //! `verify`: replays the ledger, or what a push would add to it, against the rules.
 
-use crate::ledger::verify::Violation;
+use crate::ledger::verify::{Verifier, Violation};
 use crate::model::text::count;
 use crate::ops::prelude::*;
 
@@ -27,9 +27,10 @@ impl Operation for Request {
     type Outcome = Verified;
 
     fn run(&self, cx: &Context) -> Result<Answer<Verified>> {
+        let verifier = Verifier::new(&cx.store, self.signatures);
         let replay = match &self.pushed {
-            Some(updates) => cx.ledger.verify_push(updates, self.signatures)?,
-            None => cx.ledger.read()?.verify(self.signatures)?,
+            Some(updates) => verifier.push(updates)?,
+            None => verifier.history(&cx.read()?)?,
         };
         let next = match replay.violations.first() {
             Some(_) if self.pushed.is_some() => {

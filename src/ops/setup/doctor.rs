@@ -1,6 +1,7 @@
 //! `doctor`: looks for what would make forgeplan fail, and says how to mend it.
 
-use crate::ledger::checkup::{Check, git_version};
+use crate::git::program;
+use crate::ledger::checkup::{self, Check};
 use crate::model::text::count;
 use crate::ops::prelude::*;
 
@@ -17,7 +18,7 @@ impl Operation for Request {
     type Outcome = Diagnosis;
 
     fn run(&self, cx: &Context) -> Result<Answer<Diagnosis>> {
-        Ok(conclude(cx.ledger.checkup()))
+        Ok(conclude(checkup::run(&cx.store)))
     }
 
     fn run_without_repository(&self, why: Error) -> Result<Answer<Diagnosis>> {
@@ -26,7 +27,7 @@ impl Operation for Request {
 }
 
 fn conclude(mut checks: Vec<Check>) -> Answer<Diagnosis> {
-    checks.insert(0, git_version());
+    checks.insert(0, Check::of("git", program::version()));
     let faults = checks.iter().filter(|check| !check.ok).count();
     let next =
         checks.iter().find_map(|check| check.fix.clone()).unwrap_or("forgeplan status".into());

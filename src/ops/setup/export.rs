@@ -34,14 +34,14 @@ impl Operation for Request {
     type Outcome = Exported;
 
     fn run(&self, cx: &Context) -> Result<Answer<Exported>> {
-        let snapshot = cx.ledger.read()?;
+        let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
-        cx.warn_of_edits(&snapshot, catalog.all())?;
+        Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
         let mut bundle = Bundle { version: 1, artifacts: Vec::new(), relations: Vec::new() };
         for summary in catalog.all() {
             bundle.add(
                 &snapshot.artifact_at(&summary.path)?,
-                score::score(&catalog, summary, cx.ledger.now()).r_eff,
+                score::score(&catalog, summary, cx.now()).r_eff,
             );
         }
         let Some(output) = &self.output else {
@@ -51,7 +51,7 @@ impl Operation for Request {
             (output.display().to_string(), cx.workdir().filter(|_| output == Path::new(DEFAULT)));
         let target =
             workdir.as_ref().map_or_else(|| cx.resolve(output), |workdir| workdir.file(DEFAULT));
-        let fail = |error| Error::invalid(format!("cannot write {written_to}: {error}"));
+        let fail = |error| Error::unusable_file(format_args!("write {written_to}"), error);
         if !self.folder {
             let is_other = |bytes: Vec<u8>| {
                 !bytes.is_empty() && serde_json::from_slice::<Bundle>(&bytes).is_err()

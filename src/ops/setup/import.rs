@@ -10,7 +10,6 @@ use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt, is_same};
 use crate::plan::rules::Past;
 use crate::plan::{Summary, gate, graph};
-use crate::session::writing::Writing;
 use crate::workdir::folder;
 
 const MAX_EXPORT_BYTES: u64 = 100 << 20;
@@ -66,8 +65,8 @@ impl Operation for Request {
             cx.rehearse(&self.acting, decide)?
         } else {
             let written = cx.write(&self.acting, None, decide)?;
-            cx.refresh_all(&written.after)?;
-            written.value
+            Copies::of(cx).refresh_all(&written.after)?;
+            written.answer
         };
         let next = if self.dry_run { "run it again without --dry-run" } else { "forgeplan health" };
         let demoted = if imported.imported == 0 { Vec::new() } else { demoted };
@@ -93,7 +92,7 @@ impl Request {
         Ok((arrivals, demoted))
     }
 
-    fn decide(&self, w: &mut Writing, arrivals: Vec<Arrival>) -> Result<Imported> {
+    fn decide(&self, w: &mut Writing, arrivals: Vec<Arrival>) -> Result<Change<Imported>> {
         let mut catalog = w.tx.before.catalog()?;
         let adoption = adopt(arrivals, &catalog, &w.tx.before, &mut w.tx.meta, is_same)?;
         let mut imported = Imported {
@@ -102,8 +101,7 @@ impl Request {
             ..Imported::default()
         };
         for Arrival { artifact, bytes } in &adoption.added {
-            Artifact::parse(&artifact.path, bytes).map_err(|error| error.within(artifact.id()))?;
-            w.tx.put_file(artifact.id(), &artifact.path, Some(bytes.clone()));
+            w.tx.put_as_typed(artifact, bytes.clone())?;
             imported.relations_imported += catalog.overlay(artifact).record.links.len();
         }
         let mut differing = Vec::new();
@@ -140,9 +138,11 @@ impl Request {
         });
         imported.ungated = ungated.map(|artifact| artifact.id().clone()).collect();
         imported.cycles = graph::order(&catalog).cycles;
-        w.tx.event.forced = !imported.ungated.is_empty();
-        w.tx.describe(Action::Import, format!("import {}", count(imported.imported, "artifact")));
-        Ok(imported)
+        if !imported.ungated.is_empty() {
+            w.tx.record_force();
+        }
+        let subject = format!("import {}", count(imported.imported, "artifact"));
+        Ok(Change::new(Action::Import, subject, imported))
     }
 }
 
@@ -157,7 +157,7 @@ fn overwrite(w: &mut Writing, arrival: Artifact) -> Result<bool> {
 }
 
 fn read_export(path: &Path) -> Result<String> {
-    let fail = |error| Error::invalid(format!("cannot read {}: {error}", path.display()));
+    let fail = |error| Error::unusable_file(format_args!("read {}", path.display()), error);
     if path.metadata().map_err(fail)?.len() > MAX_EXPORT_BYTES {
         return Err(Error::invalid(format!("{} is over the limit of 100 MiB", path.display())));
     }
@@ -171,7 +171,7 @@ fn read_folder(cx: &Context, path: &Path) -> Result<Vec<Arrival>> {
     let root = Some(path.join(ROOT)).filter(|inner| inner.is_dir()).unwrap_or(path.to_owned());
     let (paths, mut arrivals, mut faults) = (folder::files_in(&root), Vec::new(), Vec::new());
     for (done, path) in paths.iter().enumerate() {
-        cx.ledger.progress.advanced("reading", done as u64, paths.len() as u64);
+        cx.store.progress.advanced("reading", done as u64, paths.len() as u64);
         let inside = &path[ROOT.len() + 1..];
         let file = root.join(inside);
         if !folder::is_artifact(&file, path) {

@@ -1,13 +1,17 @@
 //! `init`: chooses between a local ledger and a shared one.
 
-use crate::ledger::{Choice, Home, Sharing, Snapshot, Transaction, redact};
+use std::collections::HashMap;
+
+use crate::git::url::redact;
+use crate::ledger::membership::join::{self, Sharing};
+use crate::ledger::membership::{dropped_claims, keep_local};
+use crate::ledger::{Choice, Home, Snapshot, Transaction};
 use crate::model::Claim;
 use crate::model::text::{count, sample};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt};
 use crate::plan::rules::Past;
 use crate::session::location::Location;
-use crate::session::writing::Writing;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -56,8 +60,7 @@ impl Operation for Request {
     type Outcome = Initialized;
 
     fn run(&self, cx: &Context) -> Result<Answer<Initialized>> {
-        let (ledger, mut merger) = (&cx.ledger, None);
-        let before = ledger.repo.choice();
+        let before = Choice::of(cx.repo());
         if let Choice::Shared { remote, .. } = &before
             && !self.force
             && (self.local || self.remote.as_ref().is_some_and(|other| other != remote))
@@ -69,52 +72,64 @@ impl Operation for Request {
             );
             return Err(Error::new(Code::Cancelled, message, "run the command again with --force"));
         }
+        let mut merger = None;
         let message = match &self.remote {
             Some(_) if self.local => {
                 return Err(Error::invalid("choose `remote` or `local`, not both"));
             }
-            Some(remote) => {
-                let home = if self.branch { Home::Branch } else { Home::Ref };
-                let author = cx.author(&Acting::default())?;
-                let join = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-                    cx.attempt(tx, |w| self.join(w, remote, ours, base))
-                };
-                let verb = match ledger.share(remote, home, &author, join)? {
-                    Sharing::Published => "Published the ledger on",
-                    Sharing::Joined => "Joined the ledger on",
-                    Sharing::Merged { value: (value, trail), backup } => {
-                        cx.follow(trail, &ledger.peek()?);
-                        cx.refresh_all(&ledger.peek()?)?;
-                        merger = Some(Merger { backup, ..value });
-                        "Added this clone's ledger to the one on"
-                    }
-                };
-                format!("{verb} {}", redact(remote))
-            }
-            None if self.local => {
-                ledger.keep_local().map(|()| "The ledger is local to this clone".into())?
-            }
-            None => match ledger.discover()? {
-                Choice::Shared { remote, .. } => {
-                    format!("The ledger is shared through {}", redact(&remote))
+            Some(remote) => self.share(cx, remote, &mut merger)?,
+            None => {
+                if self.local {
+                    keep_local(&cx.store, &cx.remarks)?;
+                } else {
+                    // A clone that has made no choice joins the team's ledger when it reads.
+                    cx.read_current()?;
                 }
-                Choice::Local | Choice::Open => "The ledger is local to this clone".into(),
-            },
+                match Choice::of(cx.repo()) {
+                    Choice::Shared { remote, .. } => {
+                        format!("The ledger is shared through {}", redact(&remote))
+                    }
+                    Choice::Local | Choice::Open => "The ledger is local to this clone".into(),
+                }
+            }
         };
-        let next = if ledger.peek()?.meta() == &Default::default() {
-            "forgeplan new"
-        } else {
-            "forgeplan list"
-        };
-        let workspace = ledger.repo.worktree().map(|top| top.display().to_string());
-        Ok(Answer::new(
-            Initialized { message, workspace, ledger: Location::of(ledger.repo.choice()), merger },
-            next,
-        ))
+        let is_empty = cx.peek()?.meta() == &Default::default();
+        let next = if is_empty { "forgeplan new" } else { "forgeplan list" };
+        let workspace = cx.repo().worktree().map(|top| top.display().to_string());
+        let ledger = Location::of(Choice::of(cx.repo()));
+        Ok(Answer::new(Initialized { message, workspace, ledger, merger }, next))
     }
 }
 
 impl Request {
+    /// Returns what to tell the user.
+    fn share(&self, cx: &Context, remote: &str, merger: &mut Option<Merger>) -> Result<String> {
+        let home = if self.branch { Home::Branch } else { Home::Ref };
+        let local = cx.peek()?;
+        let mut files = HashMap::new();
+        for summary in Copies::of(cx).edited(&local, local.catalog()?.all())? {
+            files.insert(summary.id().clone(), WorkingFile::read_at(cx, &local, summary.id())?);
+        }
+        let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
+            Writing::attempt(tx, |w| self.join(w, remote, ours, base, &files))
+        };
+        let verb =
+            match join::share(&cx.store, &cx.remarks, remote, home, &cx.author(None)?, &mut merge)?
+            {
+                Sharing::Published => "Published the ledger on",
+                Sharing::Joined => "Joined the ledger on",
+                Sharing::Merged(followed) => {
+                    let (merged, follow_up) = followed.answer;
+                    let after = cx.peek()?;
+                    follow_up.apply(cx, &after);
+                    Copies::of(cx).refresh_all(&after)?;
+                    *merger = Some(Merger { backup: followed.backup, ..merged });
+                    "Added this clone's ledger to the one on"
+                }
+            };
+        Ok(format!("{verb} {}", redact(remote)))
+    }
+
     /// Adds what `ours` gained since `base` to the remote's ledger.
     fn join(
         &self,
@@ -122,17 +137,18 @@ impl Request {
         remote: &str,
         ours: &Snapshot,
         base: &Snapshot,
-    ) -> Result<Merger> {
-        let (mut merger, mut arrivals, catalog) = (Merger::default(), Vec::new(), ours.catalog()?);
+        files: &HashMap<Id, WorkingFile>,
+    ) -> Result<Change<Merger>> {
+        let catalog = ours.catalog()?;
+        let mut merger = Merger::default();
         merger.not_merged.extend(catalog.broken.iter().map(|broken| broken.path.clone()));
-        let (mut changed, shared) = (Vec::new(), base.catalog()?);
-        let deleted = shared.all().iter().filter(|summary| catalog.get(summary.id()).is_none());
-        deleted.for_each(|summary| {
-            w.tx.warn(format!(
-                "{} was deleted here but not on the remote, so it is back",
-                summary.id()
-            ))
-        });
+        for id in base.catalog()?.all().iter().map(|summary| summary.id()) {
+            if catalog.get(id).is_none() {
+                w.tx.warn(format!("{id} was deleted here but not on the remote, so it is back"));
+            }
+        }
+        let mut arrivals = Vec::new();
+        let mut changed = Vec::new();
         for id in catalog.all().iter().map(|summary| summary.id()) {
             let stored = ours.require(id)?;
             match base.find(id)? {
@@ -142,12 +158,10 @@ impl Request {
                 }
                 Some(_) => merger.not_merged.push(stored.artifact.path),
                 // Edits come along, since the artifact may be about to leave its file behind.
-                None => match w.merge_edits(&stored, stored.artifact.clone(), None)? {
-                    artifact if artifact == stored.artifact => {
-                        arrivals.push(Arrival { artifact, bytes: stored.bytes })
-                    }
-                    artifact => arrivals.push(Arrival::of(artifact)),
-                },
+                None => arrivals.push(match files.get(id) {
+                    Some(file) => Arrival::of(w.merge_edits(file, stored.artifact, None)?),
+                    None => Arrival { artifact: stored.artifact, bytes: stored.bytes },
+                }),
             }
         }
         let adoption =
@@ -169,26 +183,12 @@ impl Request {
             w.tx.put(&arrival.artifact)?;
         }
         for Arrival { artifact, bytes } in adoption.added {
-            w.tx.put_file(artifact.id(), &artifact.path, Some(bytes));
+            w.tx.put_as_typed(&artifact, bytes)?;
             merger.added.push(artifact.id().clone());
         }
         merger.renumbered = adoption.renumbered;
         merger.dropped_claims = dropped_claims(ours, &w.tx.before, w.tx.now)?;
-        w.tx.describe(
-            Action::Join,
-            format!("join a local ledger with {}", count(merger.added.len(), "artifact")),
-        );
-        Ok(merger)
+        let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));
+        Ok(Change::new(Action::Join, subject, merger))
     }
-}
-
-/// The live claims in a ledger that is being left, which the one that is followed lacks.
-pub fn dropped_claims(
-    left: &Snapshot,
-    followed: &Snapshot,
-    now: crate::model::Time,
-) -> Result<Vec<Claim>> {
-    let kept = followed.claims(now)?;
-    let lost = left.claims(now)?.into_iter().filter(|(id, slot)| kept.get(id) != Some(slot));
-    Ok(lost.filter_map(|(_, slot)| slot.live().cloned()).collect())
 }

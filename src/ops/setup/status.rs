@@ -1,5 +1,6 @@
 //! `status`: where the ledger is, and how much is in it.
 
+use crate::ledger::Choice;
 use crate::model::layout::ROOT;
 use crate::ops::prelude::*;
 use crate::plan::rules::Past;
@@ -26,22 +27,22 @@ impl Operation for Request {
     type Outcome = Overview;
 
     fn run(&self, cx: &Context) -> Result<Answer<Overview>> {
-        let snapshot = cx.ledger.read()?;
+        let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
         let overview = Overview {
             project: cx.project(),
             workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
-            ledger: Location::of(cx.ledger.repo.choice()),
-            sequence: snapshot.sequence(),
+            ledger: Location::of(Choice::of(cx.repo())),
+            sequence: snapshot.sequence()?,
             total: catalog.all().len(),
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
             active_claim_count: snapshot
-                .claims(cx.ledger.now())?
+                .claims(cx.now())?
                 .values()
                 .filter(|slot| slot.live().is_some())
                 .count(),
-            unrecorded_edits: cx
+            unrecorded_edits: Copies::of(cx)
                 .edited(&snapshot, catalog.all())?
                 .iter()
                 .map(|summary| summary.id().clone())

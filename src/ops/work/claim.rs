@@ -4,7 +4,6 @@ use crate::model::id::MAX_TICKET_LENGTH;
 use crate::model::text::{joined, sample};
 use crate::ops::prelude::*;
 use crate::session::grant::{Granted, Ids, Terms, grant};
-use crate::session::writing::Writing;
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Request {
@@ -34,21 +33,22 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Claimed>> {
         let ids = self.ids.distinct();
         let written = cx.write(&self.acting, Some(&self.ids.id), |w| {
+            let mut grants = Vec::new();
             let mut claims = Vec::new();
             for id in &ids {
                 look_for_artifact(w, id)?;
-                claims.push(grant(w, id, &self.terms)?);
+                let (claim, granted) = grant(w, id, &self.terms)?;
+                grants.push(claim);
+                claims.push(granted);
             }
-            w.tx.urgent = claims.iter().all(|claim| claim.renewed);
-            let action = if w.tx.urgent { Action::Renew } else { Action::Claim };
-            w.tx.describe(action, format!("{action} {} for {}", sample(&ids), w.who().name));
-            w.tx.sweep_claims()?;
-            Ok((claims, w.who()))
+            let is_renewal = claims.iter().all(|claim| claim.renewed);
+            let action = if is_renewal { Action::Renew } else { Action::Claim };
+            let subject = format!("{action} {} for {}", sample(&ids), w.who().name);
+            Ok(Change::granting(action, subject, grants, claims))
         })?;
-        let (mut claims, who) = written.value;
-        claims.iter().try_for_each(|claim| claim.check_live(cx, &written.after))?;
-        let first = claims[0].clone();
-        claims.retain(|_| ids.len() > 1);
+        let first = written.answer[0].clone();
+        let claims = if ids.len() > 1 { written.answer } else { Vec::new() };
+        let who = cx.identity(self.acting.agent.as_ref())?;
         let next = format!("forgeplan release {}{}", joined(&ids, " "), who.flag());
         Ok(Answer::new(Claimed { first, claims }, next).hinted())
     }

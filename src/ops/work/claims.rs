@@ -42,16 +42,15 @@ impl Operation for Request {
     type Outcome = Claims;
 
     fn run(&self, cx: &Context) -> Result<Answer<Claims>> {
-        let (mut snapshot, now) = (cx.ledger.read_current()?, cx.ledger.now());
+        let (mut snapshot, now) = (cx.read_current()?, cx.now());
         let at = self.at.map(|moment| moment.latest(now));
         if let Some(at) = at {
             snapshot = snapshot.as_of(at)?;
         }
         let claims = Claims { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
-        claims
-            .unreadable
-            .iter()
-            .for_each(|file| cx.ledger.warn(format!("{}: {}", file.path, file.reason)));
+        for file in &claims.unreadable {
+            cx.warn(format!("{}: {}", file.path, file.reason));
+        }
         let next = match (at, claims.claims.first()) {
             (Some(at), _) => format!("forgeplan log --until {at}"),
             (None, Some(held)) if self.mine => format!("forgeplan get {}", held.claim.id),

@@ -63,7 +63,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Dispatched>> {
         let skills = self.skills()?;
-        let (snapshot, now) = (cx.ledger.read_current()?, cx.ledger.now());
+        let (snapshot, now) = (cx.read_current()?, cx.now());
         let (catalog, claims) = (cx.catalog(&snapshot)?, snapshot.claims(now)?);
         let (threshold, passes) =
             (self.overlap_threshold.unwrap_or(Threshold::DISPATCH), self.filter.test(&catalog)?);

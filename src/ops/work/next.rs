@@ -1,7 +1,7 @@
 //! `next`: picks the best ready artifact and claims it, in one transaction.
 
 use crate::model::text::{count, sample};
-use crate::model::{Kind, Record};
+use crate::model::{Kind, Record, Retry};
 use crate::ops::prelude::*;
 use crate::plan::board::{Board, Standing, suits};
 use crate::plan::overlap::Threshold;
@@ -13,7 +13,7 @@ use crate::session::grant::{Granted, Terms, grant};
 pub struct Request {
     #[command(flatten)]
     #[serde(flatten)]
-    pub wish: Wish,
+    pub filter: WorkFilter,
     #[command(flatten)]
     #[serde(flatten)]
     pub terms: Terms,
@@ -24,7 +24,7 @@ pub struct Request {
 
 /// Which work a caller wants.
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
-pub struct Wish {
+pub struct WorkFilter {
     #[command(flatten)]
     #[serde(flatten)]
     filter: Filter,
@@ -53,7 +53,7 @@ pub struct Taken {
     pub body: String,
 }
 
-impl Wish {
+impl WorkFilter {
     pub fn board<'a>(
         &self,
         catalog: &'a crate::plan::Catalog,
@@ -84,11 +84,12 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
         let written = cx.write(&self.acting, None, |w| {
             let (catalog, claims) = (w.tx.before.catalog()?, w.tx.before.claims(w.tx.now)?);
-            let board = self.wish.board(&catalog, &claims)?;
+            let board = self.filter.board(&catalog, &claims)?;
             let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
             let (summary, id) = (item.summary, item.summary.id());
+            let (claim, granted) = grant(w, id, &self.terms)?;
             let taken = Taken {
-                claim: grant(w, id, &self.terms)?,
+                claim: granted,
                 kind: summary.record.kind_name().to_owned(),
                 title: summary.record.title.clone(),
                 path: summary.path.clone(),
@@ -98,12 +99,11 @@ impl Operation for Request {
             };
             w.name(id, Some(&summary.path));
             w.saw(&summary.path, &taken.body);
-            w.tx.describe(Action::Claim, format!("claim {id} for {}", w.who().name));
-            w.tx.sweep_claims()?;
-            Ok((taken, w.who()))
+            let subject = format!("claim {id} for {}", w.who().name);
+            Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
         })?;
-        let (taken, who) = written.value;
-        taken.claim.check_live(cx, &written.after)?;
+        let taken = written.answer;
+        let who = cx.identity(self.acting.agent.as_ref())?;
         let next =
             format!("do the work, then: forgeplan release {} --done{}", taken.claim.id, who.flag());
         Ok(Answer::new(taken, next))
@@ -124,7 +124,10 @@ fn nothing_ready(board: &Board) -> Error {
         _ if awaited.is_empty() => (sample(&reasons), "forgeplan blocked"),
         _ => (sample(&reasons), "wait for a claim to end, then: forgeplan next"),
     };
+    // With no claim to wait for, only a change to the plan makes anything ready.
+    let retry = if awaited.is_empty() { Retry::Useless } else { Retry::MayHelp };
     Error::new(Code::NothingReady, format!("nothing is ready: {why}"), fix)
+        .retry(retry)
         .with("reasons", &reasons[..reasons.len().min(50)])
         .with("waiting_on", awaited.iter().map(|claim| &claim.id).collect::<Vec<_>>())
 }

@@ -1,7 +1,7 @@
 //! `prime`: what an agent that lost its context needs, and what the watch view shows.
 
 use super::claims::{self, Held};
-use super::next::Wish;
+use super::next::WorkFilter;
 use crate::model::Agent;
 use crate::model::text::{one_line, sample};
 use crate::model::time::span;
@@ -39,9 +39,9 @@ pub struct Outlook {
 }
 
 pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
-    let (snapshot, now) = (cx.ledger.read_current()?, cx.ledger.now());
+    let (snapshot, now) = (cx.read_current()?, cx.now());
     let (catalog, slots) = (snapshot.catalog()?, snapshot.claims(now)?);
-    let board = Wish::default().board(&catalog, &slots)?;
+    let board = WorkFilter::default().board(&catalog, &slots)?;
     let ready = board
         .ready()
         .map(|item| (item.summary.id().clone(), item.summary.record.title.clone()))

@@ -5,7 +5,6 @@ use crate::model::text::sample;
 use crate::model::{Agent, Claim, Note, Slot};
 use crate::ops::prelude::*;
 use crate::session::grant::Ids;
-use crate::session::writing::Writing;
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Request {
@@ -52,66 +51,80 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Released>> {
         let ids = self.ids.distinct();
+        let mut files = Vec::new();
+        if self.done {
+            files = ids.iter().map(|id| WorkingFile::read(cx, id)).collect::<Result<_>>()?;
+        }
         let written = cx.write(&self.acting, Some(&self.ids.id), |w| {
-            let releases: Vec<Release> =
-                ids.iter().map(|id| self.release(w, id)).collect::<Result<_>>()?;
+            let releases: Vec<Release> = if self.done {
+                files.iter().map(|file| self.finish(w, file)).collect::<Result<_>>()?
+            } else {
+                ids.iter().map(|id| self.release(w, id)).collect::<Result<_>>()?
+            };
             let action = if self.done { Action::Finish } else { Action::Release };
-            let how = if w.tx.event.forced { "force-" } else { "" };
-            w.tx.describe(action, format!("{how}{action} {} by {}", sample(&ids), w.who().name));
-            w.tx.sweep_claims()?;
-            Ok((releases, w.who()))
+            let how = if w.tx.is_forced() { "force-" } else { "" };
+            let subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
+            Ok(Change::new(action, subject, releases))
         })?;
-        let (mut releases, who) = written.value;
-        let first = releases[0].clone();
-        releases.retain(|_| ids.len() > 1);
+        let first = written.answer[0].clone();
+        let releases = if ids.len() > 1 { written.answer } else { Vec::new() };
+        let who = cx.identity(self.acting.agent.as_ref())?;
         Ok(Answer::new(Released { first, releases }, format!("forgeplan next{}", who.flag())))
     }
 }
 
 impl Request {
-    fn release(&self, w: &mut Writing, id: &Id) -> Result<Release> {
-        let (slot, who) = (w.slot(id)?, w.who());
-        let note = self.note.clone().filter(|note| !note.as_str().is_empty());
-        let mut done = None;
-        if self.done {
-            slot.check_finish(id, &who)?;
-            done = Some(finish(w, id, note.as_ref())?);
-        } else {
-            slot.check_release(id, &who, self.force)?;
-            w.tx.event.forced |= slot.check_release(id, &who, false).is_err();
-            let path = w.tx.before.stored(id).ok().flatten().map(|stored| stored.artifact.path);
-            w.name(id, path.as_deref());
-        }
-        match &slot {
-            // The file stays only to carry a note to the next holder.
-            Slot::Live(held) if note.is_some() && !self.done => {
-                let kept = Claim {
-                    agent_id: who.name,
-                    note,
-                    expires_at: w.tx.now,
-                    released: true,
-                    ..held.clone()
-                };
-                w.tx.put_claim(id, Some(&kept));
-            }
-            Slot::Live(_) | Slot::Unreadable(_) => w.tx.put_claim(id, None),
-            _ if note.is_some() => w.tx.warn(format!("nobody held {id}, so the note was not kept")),
-            _ => {}
-        }
-        let was_held_by = slot.live().map(|held| held.agent_id.clone());
-        Ok(Release { id: id.clone(), released: true, force: self.force, was_held_by, done })
+    fn note(&self) -> Option<Note> {
+        self.note.clone().filter(|note| !note.as_str().is_empty())
     }
-}
 
-fn finish(w: &mut Writing, id: &Id, note: Option<&Note>) -> Result<Done> {
-    let commit = w.tx.event.position.commit.clone();
-    let done = Done { by: w.who().name, at: w.tx.now, commit, note: note.map(Note::to_string) };
-    w.name(id, None);
-    // An outside ticket has no header to mark; the commit is its record.
-    if w.tx.before.exists(id)? {
-        let mut artifact = w.load_edited(id)?;
-        artifact.set("done", &done)?;
-        w.save(&mut artifact)?;
+    fn release(&self, w: &mut Writing, id: &Id) -> Result<Release> {
+        let slot = w.slot(id)?;
+        let who = w.who();
+        slot.check_release(id, &who, self.force)?;
+        if slot.check_release(id, &who, false).is_err() {
+            w.tx.record_force();
+        }
+        let path = w.tx.before.stored(id).ok().flatten().map(|stored| stored.artifact.path);
+        w.name(id, path.as_deref());
+        match (&slot, self.note()) {
+            (Slot::Live(held), Some(note)) => {
+                w.tx.end_claim_with_note(Claim {
+                    agent_id: who.name,
+                    note: Some(note),
+                    ..held.clone()
+                });
+            }
+            (Slot::Live(_) | Slot::Unreadable(_), _) => w.tx.end_claim(id),
+            (_, Some(_)) => w.tx.warn(format!("nobody held {id}, so the note was not kept")),
+            (_, None) => {}
+        }
+        Ok(self.outcome(id, &slot, None))
     }
-    Ok(done)
+
+    fn finish(&self, w: &mut Writing, file: &WorkingFile) -> Result<Release> {
+        let id = &file.id;
+        let slot = w.slot(id)?;
+        slot.check_finish(id, &w.who())?;
+        let done = Done {
+            by: w.who().name,
+            at: w.tx.now,
+            commit: w.tx.author.position.commit.clone(),
+            note: self.note().map(|note| note.to_string()),
+        };
+        w.name(id, None);
+        // An outside ticket has no header to mark; the commit is its record.
+        if w.tx.before.exists(id)? {
+            let mut artifact = w.load_edited(file)?;
+            artifact.set("done", &done)?;
+            w.save(&mut artifact)?;
+        }
+        w.tx.end_claim(id);
+        Ok(self.outcome(id, &slot, Some(done)))
+    }
+
+    fn outcome(&self, id: &Id, slot: &Slot, done: Option<Done>) -> Release {
+        let was_held_by = slot.live().map(|held| held.agent_id.clone());
+        Release { id: id.clone(), released: true, force: self.force, was_held_by, done }
+    }
 }

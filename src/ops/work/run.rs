@@ -10,7 +10,7 @@ use self::keeper::Keeper;
 use super::{claim, next, release};
 use crate::model::text::{one_line, sample, shorten};
 use crate::model::time::ASSUMED_SKEW;
-use crate::model::{Agent, Note, Ttl};
+use crate::model::{Agent, Class, Note, Retry, Situation, Ttl};
 use crate::ops::prelude::*;
 use crate::session::grant::{Granted, Ids};
 use crate::sys::group::{ProcessGroup, exit_code};
@@ -85,7 +85,10 @@ impl Operation for Request {
                 Ok((0, _)) => ran.handed_on.push(claim.id),
                 Err(error) if !self.repeat => return Err(error),
                 // Trouble with one item does not end a loop, but a command that cannot start does.
-                Err(error) if error.detail("program").is_some() || error.code.exit_status() > 2 => {
+                Err(error)
+                    if error.situation == Some(Situation::ProgramCannotStart)
+                        || !is_about_one_item(&error) =>
+                {
                     return Err(error);
                 }
                 result => {
@@ -117,11 +120,7 @@ impl Request {
         let (mut acting, caller) =
             (self.work.acting.clone(), cx.identity(self.work.acting.agent.as_ref())?);
         if caller.instance.is_some() {
-            let slot = self
-                .id
-                .as_ref()
-                .map(|id| cx.ledger.peek()?.slot(id, cx.ledger.now()))
-                .transpose()?;
+            let slot = self.id.as_ref().map(|id| cx.peek()?.slot(id, cx.now())).transpose()?;
             let held = slot
                 .as_ref()
                 .and_then(|slot| slot.live())
@@ -140,8 +139,10 @@ impl Request {
 
 impl Runner<'_> {
     fn tell(&self, news: &str) {
-        self.cx.ledger.progress.clear();
-        self.request.tell.iter().for_each(|tell| tell(news));
+        self.cx.store.progress.clear();
+        if let Some(tell) = self.request.tell {
+            tell(news);
+        }
     }
 
     fn ttl(&self) -> Ttl {
@@ -159,7 +160,7 @@ impl Runner<'_> {
 
     /// Waits for about so long, unless it is told to stop.
     fn pause(&mut self, time: Duration) {
-        let clock = &self.cx.ledger.clock;
+        let clock = &self.cx.store.clock;
         let until = clock.uptime() + time.mul_f64(0.5 + fastrand::f64());
         while clock.uptime() < until && !self.is_stopped(drop) {
             clock.sleep(TICK);
@@ -173,10 +174,10 @@ impl Runner<'_> {
             let claimed =
                 claim::Request { ids: Ids::one(id), terms: work.terms, acting: work.acting }
                     .run(self.cx)?;
-            let stored = self.cx.ledger.peek()?.stored(id).ok().flatten();
+            let stored = self.cx.peek()?.stored(id).ok().flatten();
             return Ok(Some((claimed.outcome.first, stored.map(|stored| stored.artifact.path))));
         }
-        work.wish.except = except;
+        work.filter.except = except;
         let (mut pause, mut told) = (Duration::from_millis(200), false);
         while !self.is_stopped(drop) {
             let error = match work.run(self.cx) {
@@ -192,7 +193,7 @@ impl Runner<'_> {
             if !(self.request.repeat && may_pass) {
                 return Err(error);
             }
-            if error.detail("waiting_on").is_some_and(|claims| claims[0].is_null()) {
+            if error.retry == Retry::Useless && error.code == Code::NothingReady {
                 self.tell("nothing is left to take or to wait for");
                 break;
             }
@@ -210,7 +211,9 @@ impl Runner<'_> {
     fn work(&mut self, claim: &Granted, path: Option<String>) -> Result<(u8, Action)> {
         let acting = Acting { token: Some(claim.token), ..self.acting.clone() };
         self.has_worked = true;
-        self.cx.ledger.take_warnings().iter().for_each(|warning| self.tell(warning));
+        for warning in self.cx.remarks.take_warnings().iter() {
+            self.tell(warning);
+        }
         self.tell(&format!("holding {} until {}", claim.id, claim.expires_at));
         let keeper = Keeper::start(self.cx, claim, self.ttl(), acting.clone());
         let result = self.supervise(claim, path, &keeper);
@@ -230,19 +233,19 @@ impl Runner<'_> {
                     break keeper::own_release(self.cx, claim).ok_or(error)?;
                 }
                 // Work that is done is worth waiting out an outage for, while the claim lasts.
-                Err(error) if done && error.code.exit_status() == 3 => {
-                    if self.is_stopped(drop) || keeper.check(self.cx.ledger.now()).is_err() {
+                Err(error) if done && error.code.class() == Class::Outside => {
+                    if self.is_stopped(drop) || keeper.check(self.cx.now()).is_err() {
                         return Err(error.within("the command succeeded, but").fix(format!(
                             "forgeplan release {} --done{}",
                             claim.id,
-                            self.cx.author(&self.acting)?.agent.flag()
+                            self.cx.identity(self.acting.agent.as_ref())?.flag()
                         )));
                     }
                     self.pause(keeper::RETRY_EVERY);
                 }
                 // Edits that cannot be recorded leave the work unfinished, but it must not stay
                 // held.
-                Err(error) if done && error.code.exit_status() <= 2 => {
+                Err(error) if done && is_about_one_item(&error) => {
                     (request.done, request.note) = (false, error.message.parse().ok());
                     return request.run(self.cx).and(Err(error));
                 }
@@ -277,7 +280,10 @@ impl Runner<'_> {
         }
         let program = one_line(&program.to_string_lossy());
         let cannot_start = |error| {
-            Error::invalid(format!("could not start {program}: {error}")).with("program", &program)
+            Error::invalid(format!("could not start {program}: {error}"))
+                .situation(Situation::ProgramCannotStart)
+                .with("program", &program)
+                .caused_by(error)
         };
         let mut group = ProcessGroup::new(0).map_err(cannot_start)?;
         group.take_terminal();
@@ -289,11 +295,11 @@ impl Runner<'_> {
             if let Some(status) = child.try_wait().map_err(Error::internal)? {
                 break Ok(exit_code(status));
             }
-            if let Err(error) = keeper.check(self.cx.ledger.now().plus(margin)) {
+            if let Err(error) = keeper.check(self.cx.now().plus(margin)) {
                 break Err(error);
             }
             group.keep_awake();
-            self.cx.ledger.clock.sleep(TICK);
+            self.cx.store.clock.sleep(TICK);
         };
         self.stopped = self.stopped.or_else(|| group.interruption());
         // Whatever the command left behind would be working without a claim.
@@ -303,4 +309,8 @@ impl Runner<'_> {
         // work.
         result.map(|code| self.stopped.filter(|_| code == 0).unwrap_or(code))
     }
+}
+
+fn is_about_one_item(error: &Error) -> bool {
+    matches!(error.code.class(), Class::Refusal | Class::Input)
 }

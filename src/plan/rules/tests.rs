@@ -40,7 +40,7 @@ impl Ledger {
         for (path, text) in files {
             let before = self.files.get(path).map(|text| text.clone().into_bytes());
             let after = (!text.is_empty()).then(|| text.clone().into_bytes());
-            changes.push(Change { path: path.to_string(), before, after });
+            changes.push(FileChange { path: path.to_string(), before, after });
         }
         let event = Event::parse(&message).unwrap();
         let step =
@@ -50,8 +50,8 @@ impl Ledger {
 }
 
 impl Past for Ledger {
-    fn sequence(&self) -> u64 {
-        9
+    fn sequence(&self) -> Result<u64> {
+        Ok(9)
     }
 
     fn meta(&self) -> &Meta {

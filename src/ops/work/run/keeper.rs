@@ -35,13 +35,13 @@ impl Keeper {
         let (alive, ended) = mpsc::channel();
         let (mut setup, shared, mut claim, id) =
             (cx.setup.clone(), lease.clone(), claim.clone(), claim.id.clone());
-        (setup.progress, setup.settings.attended) = (Arc::new(Silent), false);
+        (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
         let renewal = claim::Request {
             ids: Ids::one(&id),
             terms: Terms { ttl_minutes: Some(ttl), note: None },
             acting,
         };
-        let mut looked = cx.ledger.now();
+        let mut looked = cx.now();
         std::thread::spawn(move || {
             let mut pause = Duration::ZERO;
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
@@ -56,9 +56,11 @@ impl Keeper {
                     true => renewal.run(&cx).map(|renewed| claim = renewed.outcome.first),
                     false => {
                         // The command may have renewed it, for another length of time.
-                        let slot = cx.ledger.read_current()?.slot(&claim.id, now)?;
+                        let slot = cx.read_current()?.slot(&claim.id, now)?;
                         slot.check_token(&claim.id, claim.token)?;
-                        slot.live().iter().for_each(|held| claim.expires_at = held.expires_at);
+                        if let Some(held) = slot.live() {
+                            claim.expires_at = held.expires_at;
+                        }
                         Ok(())
                     }
                 });
@@ -101,10 +103,10 @@ impl Keeper {
 
 /// The holder's own release or finish, if that is what ended this claim.
 pub fn own_release(cx: &Context, claim: &Granted) -> Option<Action> {
-    let snapshot = cx.ledger.peek().ok()?;
+    let snapshot = cx.peek().ok()?;
     let since = snapshot
         .history()
-        .filter_map(|recorded| recorded.revision.event)
+        .filter_map(|recorded| recorded.ok()?.revision.event)
         .take_while(|event| event.sequence > claim.token);
     let ending = since
         .filter(|event| {

@@ -5,7 +5,7 @@ use std::path::Path;
 use git2::{FileFavor, MergeFileInput, MergeFileOptions, ObjectType, Oid, Patch};
 
 use crate::model::Result;
-use crate::plan::rules::Change;
+use crate::plan::rules::FileChange;
 
 keywords! {
     /// Whose lines win a conflict.
@@ -41,7 +41,7 @@ pub fn merge(
     Ok(if merged.is_automergeable() { Ok(text) } else { Err(text) })
 }
 
-pub(super) fn diff(change: &Change) -> Result<String> {
+pub fn diff(change: &FileChange) -> Result<String> {
     let path = Some(Path::new(&change.path));
     let [before, after] =
         [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());

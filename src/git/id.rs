@@ -1,0 +1,57 @@
+//! The name of a git object.
+
+use std::fmt;
+
+use git2::Oid;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ObjectId(pub(super) Oid);
+
+impl ObjectId {
+    pub fn from_hex(text: &str) -> Option<Self> {
+        Oid::from_str(text).ok().map(Self)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    /// git writes this where a ref does not exist.
+    pub fn is_zero(self) -> bool {
+        self.0.is_zero()
+    }
+
+    /// Twelve hex digits.
+    pub fn short(self) -> String {
+        self.to_string()[..12].to_owned()
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Hex in JSON, and bytes in the index.
+impl Serialize for ObjectId {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if to.is_human_readable() {
+            to.collect_str(self)
+        } else {
+            to.serialize_bytes(self.as_bytes())
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for ObjectId {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let id = if from.is_human_readable() {
+            Self::from_hex(&String::deserialize(from)?)
+        } else {
+            Oid::from_bytes(<&[u8]>::deserialize(from)?).ok().map(Self)
+        };
+        id.ok_or_else(|| de::Error::custom("not an object ID"))
+    }
+}

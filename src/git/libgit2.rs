@@ -1,0 +1,45 @@
+//! How we set libgit2 up, and how we take its failures.
+
+use std::sync::Once;
+
+use crate::model::{Code, Error, Result};
+
+pub fn configure() {
+    static ONCE: Once = Once::new();
+    // SAFETY: these set libgit2's globals, and `Once` holds back every thread that would use it.
+    ONCE.call_once(|| unsafe {
+        // git checked the objects when it received them; checking again doubles the time of a read.
+        git2::opts::strict_hash_verification(false);
+        git2::opts::strict_object_creation(false);
+        let _ = git2::opts::set_cache_max_size(8 << 20);
+        // By default whole packs are mapped, and a walk of the history then keeps them resident.
+        let _ = git2::opts::set_mwindow_size(4 << 20);
+        let _ = git2::opts::set_mwindow_mapped_limit(24 << 20);
+        let _ = git2::opts::set_extensions(&["partialclone"]);
+        // Success means stored, and libgit2 ignores `core.fsync`. The simulation has no power cuts.
+        let fsync = libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as std::ffi::c_int;
+        libgit2_sys::git_libgit2_opts(fsync, std::ffi::c_int::from(!cfg!(test)));
+    });
+}
+
+/// `git gc` and `pack-refs` remove empty folders, at times between libgit2's making one and using
+/// it. So a write that fails is tried again a few times.
+pub fn despite_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
+    for _ in 0..8 {
+        match write() {
+            Err(error) if error.code == Code::StorageFailed => {
+                tracing::debug!("trying again, in case git gc was the cause: {error}");
+            }
+            result => return result,
+        }
+    }
+    write()
+}
+
+/// libgit2's failures are those of the disk or of a damaged repository.
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        let message = format!("could not use the repository: {}", error.message());
+        Error::storage_failed(message).caused_by(error)
+    }
+}

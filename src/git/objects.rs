@@ -1,0 +1,153 @@
+//! The object store: reading and writing commits, trees and files. Nothing here moves a ref.
+
+use git2::{FileMode, ObjectType, Repository, Signature};
+
+use super::id::ObjectId;
+use super::tree::{Node, NodeKind, Tree};
+use crate::model::document::MAX_FILE_BYTES;
+use crate::model::{Result, Time};
+
+#[derive(Clone, Copy)]
+pub struct Objects<'r>(pub(super) &'r Repository);
+
+#[derive(Clone)]
+pub struct Commit<'r> {
+    objects: Objects<'r>,
+    inner: git2::Commit<'r>,
+}
+
+/// A commit that is about to be written.
+pub struct NewCommit<'a> {
+    pub tree: ObjectId,
+    pub parent: Option<ObjectId>,
+    pub message: &'a str,
+    pub time: Time,
+}
+
+impl<'r> Objects<'r> {
+    pub fn commit(self, id: ObjectId) -> Result<Commit<'r>> {
+        Ok(Commit { objects: self, inner: self.0.find_commit(id.0)? })
+    }
+
+    /// None unless the node is a folder.
+    pub fn folder(self, node: Option<Node>) -> Result<Option<Tree<'r>>> {
+        match node {
+            Some(Node { id, kind: NodeKind::Folder }) => Ok(Some(Tree(self.0.find_tree(id.0)?))),
+            _ => Ok(None),
+        }
+    }
+
+    /// The inner error is for a symlink, a folder or a huge file, none of which is ever loaded.
+    pub fn file(self, node: Node) -> Result<Result<Vec<u8>, String>> {
+        if node.kind != NodeKind::File {
+            return Ok(Err("it is not a plain file".into()));
+        }
+        let odb = self.0.odb()?;
+        let (size, _) = odb.read_header(node.id.0)?;
+        if size > MAX_FILE_BYTES {
+            return Ok(Err(format!("it is too large ({size} bytes)")));
+        }
+        Ok(Ok(odb.read(node.id.0)?.data().to_vec()))
+    }
+
+    /// Whether `commit` is `tip` or in its history.
+    pub fn contains(self, tip: Option<ObjectId>, commit: ObjectId) -> Result<bool> {
+        let Some(tip) = tip else { return Ok(false) };
+        Ok(tip == commit || self.0.graph_descendant_of(tip.0, commit.0)?)
+    }
+
+    /// The newest commit that both histories have.
+    pub fn merge_base(self, a: ObjectId, b: ObjectId) -> Option<ObjectId> {
+        self.0.merge_base(a.0, b.0).ok().map(ObjectId)
+    }
+
+    pub fn write_file(self, bytes: &[u8]) -> Result<Node> {
+        Ok(Node::file(ObjectId(self.0.blob(bytes)?)))
+    }
+
+    /// Each edit puts a node under a name, or removes the name. None if the tree ends up empty.
+    pub fn write_tree(
+        self,
+        base: Option<&Tree>,
+        edits: &[(&str, Option<Node>)],
+    ) -> Result<Option<Node>> {
+        let mut builder = self.0.treebuilder(base.map(|tree| &tree.0))?;
+        for (name, node) in edits {
+            let Some(node) = node else {
+                builder.remove(name)?;
+                continue;
+            };
+            let mode = if node.kind == NodeKind::Folder { FileMode::Tree } else { FileMode::Blob };
+            builder.insert(name, node.id.0, mode.into())?;
+        }
+        if builder.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Node::folder(ObjectId(builder.write()?))))
+    }
+
+    pub(super) fn write_commit(self, commit: &NewCommit, user: &Signature) -> Result<ObjectId> {
+        let parent = commit.parent.map(|id| self.0.find_commit(id.0)).transpose()?;
+        let tree = self.0.find_tree(commit.tree.0)?;
+        // Not `Repository::commit`, which reports success when the object could not be stored.
+        let parents = parent.as_ref();
+        let bytes =
+            self.0.commit_create_buffer(user, user, commit.message, &tree, parents.as_slice())?;
+        Ok(ObjectId(self.0.odb()?.write(ObjectType::Commit, &bytes)?))
+    }
+}
+
+impl<'r> Commit<'r> {
+    pub fn id(&self) -> ObjectId {
+        ObjectId(self.inner.id())
+    }
+
+    pub fn time(&self) -> Time {
+        Time::from_unix(self.inner.time().seconds())
+    }
+
+    pub fn author(&self) -> String {
+        String::from_utf8_lossy(self.inner.author().name_bytes()).into_owned()
+    }
+
+    pub fn message(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(self.inner.message_raw_bytes())
+    }
+
+    pub fn tree(&self) -> Result<Tree<'r>> {
+        Ok(Tree(self.inner.tree()?))
+    }
+
+    /// What the commit has at a path.
+    pub fn node(&self, path: &str) -> Result<Option<Node>> {
+        let mut node = Some(Node::folder(ObjectId(self.inner.tree_id())));
+        for name in path.split('/') {
+            node = self.objects.folder(node)?.and_then(|folder| folder.get(name));
+        }
+        Ok(node)
+    }
+
+    pub fn is_merge(&self) -> bool {
+        self.inner.parent_count() > 1
+    }
+
+    pub fn parent_id(&self) -> Option<ObjectId> {
+        self.inner.parent_id(0).ok().map(ObjectId)
+    }
+
+    pub fn parent(&self) -> Result<Option<Self>> {
+        self.parent_id().map(|id| self.objects.commit(id)).transpose()
+    }
+
+    /// This commit, its first parent, and so on. A commit that cannot be read ends the walk with
+    /// an error, so that damage never passes for the start of the history.
+    pub fn first_parents(&self) -> impl Iterator<Item = Result<Self>> + use<'r> {
+        std::iter::successors(Some(Ok(self.clone())), |last: &Result<Self>| {
+            last.as_ref().ok()?.parent().transpose()
+        })
+    }
+
+    pub(super) fn objects(&self) -> Objects<'r> {
+        self.objects
+    }
+}

@@ -1,0 +1,104 @@
+//! Running the system's git. Every call goes through here, and is traced.
+
+use std::io;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use super::repo::Repo;
+use super::url::redact;
+use crate::model::text::{one_line, shorten};
+use crate::model::{Code, Error, Result};
+use crate::sys::group::spawn_detached;
+use crate::sys::process::{self, Ending, Ran};
+
+/// The first with `fetch --no-write-fetch-head` and `git maintenance`.
+const OLDEST_VERSION: (u32, u32) = (2, 29);
+
+/// For a call that may wait on a network or a person. See `process::run`.
+pub(super) fn run(
+    command: &mut Command,
+    limit: Option<Duration>,
+    keep: &mut dyn FnMut(&str) -> bool,
+) -> Result<Ran> {
+    let started = trace_start(command);
+    let ran = process::run(command, limit, keep).map_err(cannot_start)?;
+    tracing::debug!("git ended after {:.1?}: {:?} {}", started.elapsed(), ran.ending, words(&ran));
+    Ok(ran)
+}
+
+/// For a local call that ends by itself.
+pub(super) fn output(command: &mut Command) -> Result<Output> {
+    let started = trace_start(command);
+    let output = command.output().map_err(cannot_start)?;
+    tracing::debug!("git ended after {:.1?}: {}", started.elapsed(), output.status);
+    Ok(output)
+}
+
+fn trace_start(command: &Command) -> Instant {
+    tracing::debug!("git {}", {
+        let arguments = command.get_args().map(|argument| redact(&argument.to_string_lossy()));
+        one_line(&shell_words::join(arguments))
+    });
+    Instant::now()
+}
+
+fn cannot_start(error: io::Error) -> Error {
+    let message = format!("could not start git: {error}");
+    Error::new(Code::UnsupportedRepository, message, install_git()).caused_by(error)
+}
+
+fn install_git() -> String {
+    format!("install git {}.{} or newer", OLDEST_VERSION.0, OLDEST_VERSION.1)
+}
+
+/// What git and the remote said, on one line, without git's boilerplate.
+pub(super) fn words(ran: &Ran) -> String {
+    const NOISE: [&str; 6] = [
+        "hint:",
+        "To ",
+        "error: failed to push some",
+        "Please make sure",
+        "and the repository",
+        "Everything up",
+    ];
+    let mut said = Vec::new();
+    for line in ran.stderr.iter().map(|line| line.trim()) {
+        let is_noise = NOISE.iter().any(|noise| line.starts_with(noise));
+        let line = line.trim_start_matches("fatal:").trim_start_matches("remote:").trim();
+        if !is_noise && !line.is_empty() {
+            said.push(line);
+        }
+    }
+    if ran.ending == Ending::TimedOut {
+        said.push("no answer before the deadline");
+    }
+    shorten(&one_line(&redact(&said.join("; "))), 600)
+}
+
+/// git reports most failures only in words. They are matched in this folder and nowhere else.
+pub(super) fn said(ran: &Ran, phrases: &[&str]) -> bool {
+    ran.stderr.iter().any(|line| phrases.iter().any(|phrase| line.contains(phrase)))
+}
+
+/// What `git version` prints, or why that git will not do.
+pub fn version() -> Result<String> {
+    let output = output(Command::new("git").arg("version"))?;
+    let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    let mut numbers = text.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
+    match numbers.next().zip(numbers.next()) {
+        Some(version) if version >= OLDEST_VERSION => Ok(text),
+        Some(_) => Err(Error::invalid(format!("{text} is too old")).fix(install_git())),
+        None => Err(Error::invalid("git does not run").fix(install_git())),
+    }
+}
+
+/// Has git pack the repository if its own thresholds say so, and does not wait.
+pub fn start_maintenance(repo: &Repo) {
+    if repo.config().flag("maintenance.auto") == Some(false) {
+        return;
+    }
+    let mut command = repo.command();
+    command.args(["maintenance", "run", "--auto", "--quiet"]);
+    trace_start(&command);
+    let _ = spawn_detached(&mut command);
+}

@@ -1,0 +1,106 @@
+//! The folders and files under `.forgeplan/` in one commit.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use crate::git::{Commit, Node, NodeKind, ObjectId, Objects, Tree};
+use crate::model::layout::{self, CLAIMS, META, Place, ROOT};
+use crate::model::text::one_line;
+use crate::model::{Artifact, Result};
+use crate::plan::Broken;
+
+const FOREIGN_PATH: &str = "forgeplan does not write this path, and ignores it";
+
+pub struct Folders<'s> {
+    objects: Objects<'s>,
+    /// The commit's own tree.
+    pub top: Option<Tree<'s>>,
+    /// The `.forgeplan` tree.
+    pub root: Option<Tree<'s>>,
+    /// libgit2 does not cache large trees.
+    opened: RefCell<HashMap<String, Tree<'s>>>,
+}
+
+/// An artifact as the ledger holds it.
+#[derive(Clone)]
+pub struct Stored {
+    pub artifact: Artifact,
+    pub bytes: Vec<u8>,
+    /// Changes whenever the file does.
+    pub revision: String,
+}
+
+impl<'s> Folders<'s> {
+    pub fn of(objects: Objects<'s>, commit: Option<&Commit<'s>>) -> Result<Self> {
+        let top = commit.map(Commit::tree).transpose()?;
+        let root = objects.folder(top.as_ref().and_then(|top| top.get(ROOT)))?;
+        Ok(Self { objects, top, root, opened: RefCell::default() })
+    }
+
+    /// What is directly inside `.forgeplan/`.
+    pub fn node(&self, name: &str) -> Option<Node> {
+        self.root.as_ref()?.get(name)
+    }
+
+    /// Says whether a folder has changed, without opening it.
+    pub fn id_of(&self, folder: &str) -> Option<ObjectId> {
+        self.node(folder).map(|node| node.id)
+    }
+
+    pub fn open(&self, folder: &str) -> Result<Option<Tree<'s>>> {
+        if let Some(tree) = self.opened.borrow().get(folder) {
+            return Ok(Some(tree.clone()));
+        }
+        let tree = self.objects.folder(self.node(folder))?;
+        if let Some(tree) = &tree {
+            self.opened.borrow_mut().insert(folder.to_owned(), tree.clone());
+        }
+        Ok(tree)
+    }
+
+    /// The names of the folders that may hold artifacts.
+    pub fn of_artifacts(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, node) in self.root.iter().flat_map(Tree::entries) {
+            if node.kind == NodeKind::Folder && Place::of(&layout::path(&name, "a.md")).is_some() {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// What lies beside the folders that forgeplan writes.
+    pub fn foreign_paths(&self) -> Vec<Broken> {
+        let mut found = Vec::new();
+        for (name, _) in self.top.iter().flat_map(Tree::entries) {
+            if name != ROOT {
+                found.push(foreign_path(&name));
+            }
+        }
+        let ours = self.of_artifacts();
+        for (name, _) in self.root.iter().flat_map(Tree::entries) {
+            let path = format!("{ROOT}/{name}");
+            if name != CLAIMS && path != META && !ours.contains(&name) {
+                found.push(foreign_path(&path));
+            }
+        }
+        found
+    }
+
+    /// The inner error says what is wrong with this one file.
+    pub fn read_artifact(&self, path: &str, node: Node) -> Result<Result<Stored, String>> {
+        let Some(place) = Place::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        Ok(self.objects.file(node)?.and_then(|bytes| {
+            let artifact = Artifact::parse(path, &bytes).map_err(|error| error.message)?;
+            let id = artifact.id();
+            if !place.suits(id) {
+                return Err(format!("it holds {id}, which does not belong at this path"));
+            }
+            Ok(Stored { artifact, bytes, revision: node.id.short() })
+        }))
+    }
+}
+
+pub fn foreign_path(path: &str) -> Broken {
+    Broken { path: one_line(path), reason: FOREIGN_PATH.into() }
+}

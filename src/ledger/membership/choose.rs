@@ -1,0 +1,107 @@
+//! Where a read or a write goes, also while the clone has made no choice.
+
+use std::time::Duration;
+
+use super::choice::Choice;
+use crate::git::{ObjectId, checkout};
+use crate::ledger::home::{Home, REF};
+use crate::ledger::lock::WriteLock;
+use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::remote::LedgerRemote;
+use crate::ledger::store::Store;
+use crate::ledger::transport::{Transport, unreachable};
+use crate::model::{Code, Error, Result, Situation};
+use crate::sys::Deadline;
+
+pub enum Route<'s> {
+    Local,
+    Shared(LedgerRemote<'s>),
+    /// Shared as of just now, so the mirror is current.
+    JustJoined(LedgerRemote<'s>),
+    /// The local ledger and the remote's are not one. Only `init --remote` may write.
+    Apart(Error),
+}
+
+pub fn keep_local(store: &Store, remarks: &Remarks) -> Result<()> {
+    Choice::Local.record(&WriteLock::take(store, &store.deadline())?)?;
+    remarks.wrote_to(Scope::Local);
+    Ok(())
+}
+
+/// With no choice made, this joins the remote's ledger if it has one.
+pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Result<Route<'s>> {
+    match Choice::of(&store.repo) {
+        Choice::Local => return Ok(Route::Local),
+        Choice::Shared { remote, home } => {
+            return Ok(Route::Shared(LedgerRemote::new(store, &remote, home)?));
+        }
+        Choice::Open => {}
+    }
+    let Some(name) = checkout::default_remote(&store.repo) else { return Ok(Route::Local) };
+    let remote = LedgerRemote::new(store, &name, Home::Ref)?;
+    let Some(theirs) = look_for_ledger(store, remarks, &remote, deadline)? else {
+        return Ok(Route::Local);
+    };
+
+    let lock = WriteLock::take(store, deadline)?;
+    if Choice::of(&store.repo) != Choice::Open {
+        drop(lock);
+        return route(store, remarks, deadline);
+    }
+    let ours = store.tip()?;
+    if let Some(ours) = ours
+        && !store.objects().contains(Some(theirs), ours)?
+    {
+        let name = remote.name();
+        let message = format!("this clone has a local ledger, and {name} has another");
+        let fix = format!("forgeplan init --remote {name}");
+        return Ok(Route::Apart(Error::new(Code::LedgerDiverged, message, fix)));
+    }
+    // The ref first: a crash in between then leaves a clone that joins again.
+    lock.move_ref(REF, ours, theirs)?;
+    remote.as_choice().record(&lock)?;
+    store.note_fetch();
+    Ok(Route::JustJoined(remote))
+}
+
+/// None, with a warning, where the clone goes on with a local ledger.
+fn look_for_ledger(
+    store: &Store,
+    remarks: &Remarks,
+    remote: &LedgerRemote,
+    deadline: &Deadline,
+) -> Result<Option<ObjectId>> {
+    let name = remote.name();
+    let has_local_ledger = store.tip()?.is_some();
+    let answer = if store.options.offline {
+        Err(unreachable(&name, "--offline"))
+    } else if has_local_ledger {
+        // A local ledger can go on without the remote, so leave it the time to.
+        let time = (deadline.left() / 2).min(Duration::from_secs(10));
+        remote.fetch(&Deadline::after(time, &*store.clock))
+    } else {
+        remote.fetch(deadline)
+    };
+    match answer {
+        Ok(Some(theirs)) => return Ok(Some(theirs)),
+        Ok(None) => remarks.warn(format!(
+            "this ledger is local: share it with `forgeplan init --remote {name}`, or keep it so \
+             with `forgeplan init --local`"
+        )),
+        Err(error) if error.code != Code::RemoteUnreachable => return Err(error),
+        Err(error) if has_local_ledger => {
+            remarks.warn(format!("{error}; going on with the local ledger"));
+        }
+        Err(error) => {
+            let message = format!("{error}; it may hold the team's ledger");
+            return Err(Error::new(
+                error.code,
+                message,
+                "run the command again when the remote answers",
+            )
+            .situation(Situation::FirstContact)
+            .with("first_contact", true));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,122 @@
+//! The two steps that joining and recovering share: giving the remote this clone's history, and
+//! leaving that history for the remote's.
+
+use std::time::Duration;
+
+use crate::git::{ObjectId, Push};
+use crate::ledger::home::{BACKUP_REFS, Home, JOINING_REF, REF};
+use crate::ledger::lock::WriteLock;
+use crate::ledger::mirror::Mirror;
+use crate::ledger::remarks::Remarks;
+use crate::ledger::remote::LedgerRemote;
+use crate::ledger::snapshot::Snapshot;
+use crate::ledger::store::Store;
+use crate::ledger::transport::{Transport, push_error};
+use crate::ledger::write::{Author, Change, Request, Transaction, shared};
+use crate::model::{Claim, Code, Error, Result, Time};
+use crate::sys::{Deadline, FileLock};
+
+/// One change of membership. A clone makes one at a time.
+pub struct Switch<'s> {
+    pub store: &'s Store,
+    pub remarks: &'s Remarks,
+    pub remote: LedgerRemote<'s>,
+    pub author: &'s Author,
+    pub deadline: Deadline<'s>,
+    _only_one: FileLock,
+}
+
+/// What came of leaving this clone's ledger for the remote's.
+pub struct Followed<T> {
+    pub answer: T,
+    /// The ref that keeps the ledger that was left.
+    pub backup: String,
+}
+
+impl<'s> Switch<'s> {
+    pub fn begin(
+        store: &'s Store,
+        remarks: &'s Remarks,
+        remote: LedgerRemote<'s>,
+        author: &'s Author,
+    ) -> Result<Self> {
+        let deadline = store.deadline();
+        let only_one = FileLock::take(&store.state_file("init.lock"), &deadline, &*store.progress)?;
+        Ok(Self { store, remarks, remote, author, deadline, _only_one: only_one })
+    }
+
+    /// Pushes history that is already decided. False if a rival moved the remote first.
+    pub fn publish(&self, commit: ObjectId, lease: Option<ObjectId>) -> Result<bool> {
+        let Self { remote, deadline, .. } = self;
+        if remote.home() == Home::Branch && remote.branch_is_code() {
+            let message = format!("{} has a code branch called `forgeplan`", remote.name());
+            return Err(Error::invalid(message)
+                .fix("rename that branch, or share the ledger without --branch"));
+        }
+        let mut answer = Push::Stale;
+        for failures in 0..3 {
+            deadline.sleep(Duration::from_millis(100) * failures);
+            answer = remote.push(commit, lease, deadline);
+            if answer == Push::Accepted {
+                return Ok(true);
+            }
+            let is_in_doubt = matches!(answer, Push::Unanswered(_));
+            match remote.fetch(&self.store.grace()) {
+                Ok(tip) if tip != lease => return self.store.objects().contains(tip, commit),
+                Err(error) if !is_in_doubt => return Err(error),
+                _ if is_in_doubt || deadline.has_passed() => break,
+                _ => tracing::debug!("the push failed with the remote unmoved: {answer:?}"),
+            }
+        }
+        Err(push_error(answer, remote, &self.author.operation))
+    }
+
+    /// Writes one commit to the remote's ledger, from what this clone's holds. Only then does
+    /// the clone switch over, so that a failure changes nothing.
+    pub fn follow<T>(
+        &self,
+        ours: ObjectId,
+        theirs: Option<ObjectId>,
+        mut decide: impl FnMut(&mut Transaction, &Snapshot) -> Result<Change<T>>,
+    ) -> Result<Followed<T>> {
+        let Self { store, remarks, author, deadline, .. } = self;
+        let old = Snapshot::at(store, Some(ours))?;
+        WriteLock::take(store, deadline)?.set_ref(JOINING_REF, theirs)?;
+        let mirror = Mirror { store, remote: &self.remote, name: JOINING_REF };
+        let mut decide = |tx: &mut Transaction| {
+            tx.count_on_from(&old)?;
+            decide(tx, &old)
+        };
+        let written =
+            shared::write(mirror, &mut Request { author, deadline, remarks, decide: &mut decide });
+
+        let grace = store.grace();
+        let lock = WriteLock::take(store, &grace)?;
+        lock.set_ref(JOINING_REF, None)?;
+        let written = written?;
+        let backup = format!("{BACKUP_REFS}{}", ours.short());
+        lock.set_ref(&backup, Some(ours))?;
+        let switched = match written.after.tip() {
+            Some(tip) => lock.move_ref(REF, Some(ours), tip)?,
+            None => false,
+        };
+        if !switched {
+            let message = "the local ledger changed meanwhile";
+            return Err(Error::new(Code::Busy, message, "run the command again"));
+        }
+        self.remote.as_choice().record(&lock)?;
+        Ok(Followed { answer: written.answer, backup })
+    }
+}
+
+/// The live claims in a ledger that is being left, which the one that is followed lacks.
+pub fn dropped_claims(left: &Snapshot, followed: &Snapshot, now: Time) -> Result<Vec<Claim>> {
+    let kept = followed.claims(now)?;
+    let mut dropped = Vec::new();
+    for (id, slot) in left.claims(now)? {
+        if kept.get(&id) != Some(&slot) {
+            dropped.extend(slot.live().cloned());
+        }
+    }
+    Ok(dropped)
+}

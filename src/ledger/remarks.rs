@@ -1,0 +1,62 @@
+//! What a reply has to say besides its result.
+
+use std::cell::RefCell;
+
+use serde::Serialize;
+
+use crate::model::Time;
+
+/// Where remarks gather while a command runs.
+#[derive(Default)]
+pub struct Remarks(RefCell<Remarked>);
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Remarked {
+    /// Where a write went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+    #[serde(flatten)]
+    pub stale: Option<Stale>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Local,
+    Shared,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Stale {
+    from_mirror: bool,
+    fetched_at: Option<Time>,
+}
+
+impl Remarks {
+    /// The same warning is given once.
+    pub fn warn(&self, warning: impl Into<String>) {
+        let warning = warning.into();
+        let warnings = &mut self.0.borrow_mut().warnings;
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub(super) fn wrote_to(&self, scope: Scope) {
+        self.0.borrow_mut().scope = Some(scope);
+    }
+
+    pub(super) fn read_from_mirror(&self, fetched_at: Option<Time>) {
+        self.0.borrow_mut().stale = Some(Stale { from_mirror: true, fetched_at });
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.borrow_mut().warnings)
+    }
+
+    pub fn take(&self) -> Remarked {
+        self.0.take()
+    }
+}

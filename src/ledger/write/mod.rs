@@ -1,0 +1,16 @@
+//! The one write path: decide on a snapshot, check the rules, then compare and swap.
+
+mod batch;
+mod change;
+mod commit;
+mod local;
+mod request;
+pub(super) mod shared;
+mod transaction;
+mod writer;
+
+pub use self::change::Change;
+pub(super) use self::request::Request;
+pub use self::request::Written;
+pub use self::transaction::{Author, Transaction};
+pub use self::writer::Writer;

@@ -1,0 +1,363 @@
+//! A write to a shared ledger, where the push is the lock. It is a state machine, which
+//! `docs/architecture.md` draws.
+//!
+//! These hold in every state:
+//! 1. Success is reported only once the remote has one of our commits.
+//! 2. A refusal, or a "nothing to do", is reported only if it was decided on a tip that the remote
+//!    showed during this write.
+//! 3. Every push has a lease on the commit that its batch starts from. So at most one of our
+//!    attempts can land, and none can once the remote has moved.
+//! 4. A commit is marked as in doubt before it is pushed. While one of ours is, nothing but
+//!    success or `outcome_unknown` is reported.
+//! 5. Only the writer that has the turn pushes, and it carries the whole batch.
+//! 6. The write lock is never held while we wait for the network.
+
+use std::time::Duration;
+
+use super::batch::{Batch, Ticket};
+use super::request::{Prepared, Request, Written};
+use crate::git::{ObjectId, Push};
+use crate::ledger::lock::WriteLock;
+use crate::ledger::mirror::Mirror;
+use crate::ledger::transport::{outcome_unknown, push_error, unreachable};
+use crate::model::{Code, Error, Result};
+use crate::sys::{Deadline, FileLock, TimedOut};
+
+/// How often a push may fail with the remote unmoved. A rival may hold the server's lock briefly.
+const MOST_REFUSALS: u32 = 3;
+const RIVALS: &str = "other writers";
+
+enum State<T> {
+    /// Decide on the head of the batch and join it, unless our commit is still there.
+    Deciding,
+    /// We decided to write nothing, on a commit that the remote has not shown.
+    Confirming {
+        base: Option<ObjectId>,
+        head: Option<ObjectId>,
+    },
+    /// Our commit is in the batch, and another writer has the turn.
+    Waiting {
+        base: Option<ObjectId>,
+    },
+    Pushing(Turn),
+    /// The push was not accepted. Only a fetch can say why.
+    Investigating {
+        turn: Turn,
+        answer: Push,
+        round_trip: Duration,
+    },
+    Done(Outcome<T>),
+}
+
+/// The right to push, and what to push. It is kept through any backoff, so that the clone's other
+/// writers gather behind it instead of racing.
+struct Turn {
+    head: ObjectId,
+    lease: Option<ObjectId>,
+    first_sent: Vec<ObjectId>,
+    _lock: FileLock,
+}
+
+struct Outcome<T> {
+    prepared: Prepared<T>,
+    /// The remote's tip, which has our commit if we made one.
+    tip: Option<ObjectId>,
+}
+
+/// What our last fetch showed.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    NothingYet,
+    Tip(Option<ObjectId>),
+}
+
+/// Whether a commit of ours is still out there.
+enum Doubt {
+    None,
+    CanLandOn(Option<ObjectId>),
+}
+
+struct SharedWrite<'s, 'w, 'r, T> {
+    mirror: Mirror<'s, 'w>,
+    request: &'w mut Request<'r, T>,
+    /// Every commit that we put in a batch. All carry our operation ID.
+    attempts: Vec<(ObjectId, Prepared<T>)>,
+    ticket: Option<Ticket>,
+    shown: Shown,
+    lost_races: u32,
+    /// Pushes in a row that failed with the remote unmoved.
+    refusals: u32,
+}
+
+pub fn write<'s, T>(mirror: Mirror<'s, '_>, request: &mut Request<T>) -> Result<Written<'s, T>> {
+    let mut write = SharedWrite {
+        mirror,
+        request,
+        attempts: Vec::new(),
+        ticket: None,
+        shown: Shown::NothingYet,
+        lost_races: 0,
+        refusals: 0,
+    };
+    let result = write.run();
+    let Outcome { prepared, tip } = write.withdraw_unless_landed(result)?;
+    request.conclude(mirror.store, prepared, tip)
+}
+
+impl<T> SharedWrite<'_, '_, '_, T> {
+    fn run(&mut self) -> Result<Outcome<T>> {
+        let mut state = State::Deciding;
+        loop {
+            state = match state {
+                State::Deciding => self.decide()?,
+                State::Confirming { base, head } => self.confirm(base, head)?,
+                State::Waiting { base } => {
+                    self.wait_for_turn(base, self.request.deadline)?;
+                    State::Deciding
+                }
+                State::Pushing(turn) => self.push(turn)?,
+                State::Investigating { turn, answer, round_trip } => {
+                    self.investigate(&turn, answer, round_trip)?
+                }
+                State::Done(outcome) => return Ok(outcome),
+            };
+        }
+    }
+
+    fn decide(&mut self) -> Result<State<T>> {
+        let deadline = self.request.deadline;
+        let lock = WriteLock::take(self.mirror.store, deadline)?;
+        let mut batch = Batch::load(&lock, self.mirror.tip()?)?;
+        let base = batch.base();
+        if let Some(outcome) = self.landed(base)? {
+            return Ok(State::Done(outcome));
+        }
+        deadline.check(RIVALS)?;
+
+        let is_in_batch = self.attempts.last().is_some_and(|(commit, _)| batch.holds(*commit));
+        if !is_in_batch {
+            let head = batch.head();
+            match self.prepare(head) {
+                Ok(prepared @ Prepared { commit: Some(commit), .. }) => {
+                    self.ticket = Some(batch.append(commit)?);
+                    self.attempts.push((commit, prepared));
+                }
+                Err(error) if error.code == Code::StorageFailed => return Err(error),
+                verdict if self.shown == Shown::Tip(head) => {
+                    return Ok(State::Done(Outcome { prepared: verdict?, tip: head }));
+                }
+                _ => return Ok(State::Confirming { base, head }),
+            }
+        }
+
+        let (Some(turn), Some(head)) = (self.try_turn()?, batch.head()) else {
+            return Ok(State::Waiting { base });
+        };
+        let first_sent = batch.begin_push()?;
+        Ok(State::Pushing(Turn { head, lease: base, first_sent, _lock: turn }))
+    }
+
+    fn confirm(&mut self, base: Option<ObjectId>, head: Option<ObjectId>) -> Result<State<T>> {
+        tracing::debug!("there is nothing to write on this mirror, so we ask the remote");
+        let batch_was_empty = head == base;
+        if !batch_was_empty {
+            self.wait_for_turn(base, self.request.deadline)?;
+        }
+        let tip = self.fetch()?;
+        if let Some(outcome) = self.landed(tip)? {
+            return Ok(State::Done(outcome));
+        }
+        // The batch may never be empty, so ask the confirmed tip itself.
+        if !batch_was_empty && let Some(outcome) = self.nothing_to_do(tip)? {
+            return Ok(State::Done(outcome));
+        }
+        Ok(State::Deciding)
+    }
+
+    fn push(&mut self, turn: Turn) -> Result<State<T>> {
+        let Mirror { store, remote, .. } = self.mirror;
+        let deadline = self.request.deadline;
+        let started = store.clock.uptime();
+        let answer = remote.push(turn.head, turn.lease, deadline);
+        match &answer {
+            Push::Accepted => return self.accepted(turn.head).map(State::Done),
+            Push::Unanswered(_) => {}
+            Push::Stale | Push::Rejected(_) | Push::NotSent(_) => {
+                let grace = store.grace();
+                let lock = WriteLock::take(store, &grace)?;
+                Batch::load(&lock, self.mirror.tip()?)?.push_failed(&turn.first_sent)?;
+            }
+        }
+        if deadline.has_passed() {
+            return Err(match answer {
+                Push::NotSent(words) if self.shown == Shown::NothingYet => {
+                    unreachable(&remote.name(), &words)
+                }
+                _ => busy(),
+            });
+        }
+        Ok(State::Investigating { turn, answer, round_trip: store.clock.uptime() - started })
+    }
+
+    /// The last attempt is the one that was in the batch.
+    fn accepted(&mut self, head: ObjectId) -> Result<Outcome<T>> {
+        if let Err(error) = self.mirror.advance(head) {
+            let warning = format!("the remote has the commit, but the mirror does not: {error}");
+            self.request.remarks.warn(warning);
+        }
+        let (_, prepared) = self.attempts.pop().ok_or_else(|| Error::bug("we pushed no commit"))?;
+        Ok(Outcome { prepared, tip: Some(head) })
+    }
+
+    fn investigate(&mut self, turn: &Turn, answer: Push, round_trip: Duration) -> Result<State<T>> {
+        tracing::debug!("the push was not accepted: {answer:?}");
+        // In a crowd, what a fetch showed now would be old by the end of the wait.
+        let is_in_crowd = self.lost_races > 0 && matches!(answer, Push::Stale | Push::Rejected(_));
+        if is_in_crowd {
+            self.back_off(round_trip)?;
+        }
+        let mirror_was_old = answer == Push::Stale && self.shown != Shown::Tip(turn.lease);
+        let tip = self.fetch()?;
+        if let Some(outcome) = self.landed(tip)? {
+            return Ok(State::Done(outcome));
+        }
+        if tip == turn.lease {
+            return self.count_refusal(answer);
+        }
+        self.refusals = 0;
+        // A mirror that was merely old is no sign of a crowd.
+        if is_in_crowd || mirror_was_old {
+            return Ok(State::Deciding);
+        }
+        // A claim that was lost to a rival is a refusal, and there is nothing to wait for.
+        if let Some(outcome) = self.nothing_to_do(tip)? {
+            return Ok(State::Done(outcome));
+        }
+        self.back_off(round_trip)?;
+        self.fetch()?;
+        Ok(State::Deciding)
+    }
+
+    fn count_refusal(&mut self, answer: Push) -> Result<State<T>> {
+        self.refusals += 1;
+        if self.refusals == MOST_REFUSALS {
+            return Err(push_error(answer, self.mirror.remote, &self.request.author.operation));
+        }
+        let pause = Duration::from_millis(fastrand::u64(50..150)) * self.refusals;
+        tracing::debug!("the remote has not moved, so we push again in {pause:.0?}");
+        self.request.deadline.sleep(pause);
+        Ok(State::Deciding)
+    }
+
+    /// Waits for a random number of round trips, in a window that grows with each lost race.
+    fn back_off(&mut self, round_trip: Duration) -> Result<()> {
+        let deadline = self.request.deadline;
+        self.lost_races += 1;
+        let is_urgent = self.attempts.last().is_some_and(|(_, prepared)| prepared.is_urgent());
+        let round_trips = if is_urgent { 0.5 } else { f64::from(2 << self.lost_races.min(4)) };
+        let window = round_trip.mul_f64(round_trips).min(deadline.left() / 3);
+        let pause = window.mul_f64(fastrand::f64());
+        tracing::debug!("we lost race {}, and decide again in {pause:.0?}", self.lost_races);
+        self.mirror.store.progress.waiting(RIVALS);
+        deadline.sleep(pause);
+        // A push that the deadline cuts off would leave the caller in doubt.
+        if deadline.left() < round_trip * 2 { Err(busy()) } else { Ok(()) }
+    }
+
+    /// Before anything but success is reported, our commits are withdrawn. If one is still out
+    /// there, a last look decides, or else the outcome is unknown.
+    fn withdraw_unless_landed(mut self, result: Result<Outcome<T>>) -> Result<Outcome<T>> {
+        self.ticket = None;
+        let has_landed = result.as_ref().is_ok_and(|outcome| outcome.prepared.commit.is_some());
+        if has_landed || self.attempts.is_empty() {
+            return result;
+        }
+        let grace = self.mirror.store.grace();
+        let mut doubt = self.doubt(&grace);
+        if let Ok(Doubt::CanLandOn(base)) = doubt {
+            let _ = self.wait_for_turn(base, &grace).and_then(|()| self.mirror.fetch(&grace));
+            doubt = self.doubt(&grace);
+        }
+        if let Some(outcome) = self.landed(self.mirror.tip()?)? {
+            return Ok(outcome);
+        }
+        let can_still_land = !matches!(doubt, Ok(Doubt::None));
+        let words = match result {
+            Err(error) if error.code == Code::OutcomeUnknown => {
+                return Err(if can_still_land { error } else { busy() });
+            }
+            _ if !can_still_land => return result,
+            Err(error) if error.code != Code::Busy => error.message,
+            _ => "no answer before the deadline".into(),
+        };
+        Err(outcome_unknown(self.mirror.remote, &self.request.author.operation, &words))
+    }
+
+    fn doubt(&self, deadline: &Deadline) -> Result<Doubt> {
+        let lock = WriteLock::take(self.mirror.store, deadline)?;
+        let batch = Batch::load(&lock, self.mirror.tip()?)?;
+        let is_in_doubt = self.attempts.iter().any(|(commit, _)| batch.is_in_doubt(*commit));
+        Ok(if is_in_doubt { Doubt::CanLandOn(batch.base()) } else { Doubt::None })
+    }
+
+    fn prepare(&mut self, parent: Option<ObjectId>) -> Result<Prepared<T>> {
+        self.request.prepare(self.mirror.store, parent, self.mirror.remote.home())
+    }
+
+    /// Decides on a tip that the remote has shown. None if there is something to write.
+    fn nothing_to_do(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
+        let prepared = self.prepare(tip)?;
+        Ok(prepared.commit.is_none().then_some(Outcome { prepared, tip }))
+    }
+
+    /// The attempt that is in the history of this tip, if any.
+    fn landed(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
+        for (at, (commit, _)) in self.attempts.iter().enumerate() {
+            if self.mirror.store.objects().contains(tip, *commit)? {
+                let (_, prepared) = self.attempts.swap_remove(at);
+                return Ok(Some(Outcome { prepared, tip }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn fetch(&mut self) -> Result<Option<ObjectId>> {
+        let deadline = self.request.deadline;
+        let was_answering = self.shown != Shown::NothingYet || self.lost_races > 0;
+        match self.mirror.fetch(deadline) {
+            Ok(tip) => {
+                self.shown = Shown::Tip(tip);
+                Ok(tip)
+            }
+            // A fetch that the deadline cuts short says nothing about a remote that was answering.
+            Err(error)
+                if error.code == Code::RemoteUnreachable
+                    && was_answering
+                    && deadline.has_passed() =>
+            {
+                Err(busy())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn try_turn(&self) -> Result<Option<FileLock>> {
+        Ok(FileLock::try_take(&self.mirror.store.state_file("push.lock"))?)
+    }
+
+    /// Waits until the turn is free, or the mirror has moved on from `base`.
+    fn wait_for_turn(&self, base: Option<ObjectId>, deadline: &Deadline) -> Result<()> {
+        tracing::debug!("waiting for the push of another writer in this clone");
+        self.mirror.store.progress.waiting(&self.mirror.remote.name());
+        loop {
+            deadline.pause(RIVALS)?;
+            if self.mirror.tip()? != base || self.try_turn()?.is_some() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn busy() -> Error {
+    TimedOut::waiting_for(RIVALS).into()
+}

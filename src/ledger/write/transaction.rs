@@ -1,0 +1,214 @@
+//! The files that one decision changes. Nothing here is stored yet.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::change::Change;
+use crate::ledger::snapshot::Snapshot;
+use crate::model::event::Position;
+use crate::model::layout::{self, META, Meta};
+use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Identity, Kind, Result, Time};
+use crate::plan::rules::{FileChange, Past};
+
+/// Who writes, in one command.
+#[derive(Clone, Debug)]
+pub struct Author {
+    pub agent: Identity,
+    /// Who ran the command, if not the agent.
+    pub actor: Option<Agent>,
+    pub position: Position,
+    pub operation: String,
+}
+
+impl Author {
+    pub fn new(agent: Identity, actor: Option<Agent>, position: Position) -> Self {
+        Self { agent, actor, position, operation: uuid::Uuid::new_v4().simple().to_string() }
+    }
+}
+
+pub struct Transaction<'a> {
+    pub before: Snapshot<'a>,
+    pub author: &'a Author,
+    pub now: Time,
+    pub meta: Meta,
+    /// The number that the commit will have, which is also the token of a claim that it grants.
+    sequence: u64,
+    /// Each path's new contents, or None to remove it.
+    files: BTreeMap<String, Option<Vec<u8>>>,
+    /// Whose files those are, in the order in which the commit will name them.
+    owners: Vec<(Id, String)>,
+    forced: bool,
+    evidence: Option<Id>,
+    pub(super) warnings: Vec<String>,
+}
+
+/// What a commit will say and do.
+pub struct Proposal {
+    pub event: Event,
+    pub changes: Vec<FileChange>,
+}
+
+impl<'a> Transaction<'a> {
+    pub(super) fn begin(before: Snapshot<'a>, author: &'a Author, now: Time) -> Result<Self> {
+        Ok(Self {
+            author,
+            now,
+            meta: before.meta().clone(),
+            sequence: before.sequence()? + 1,
+            before,
+            files: BTreeMap::new(),
+            owners: Vec::new(),
+            forced: false,
+            evidence: None,
+            warnings: Vec::new(),
+        })
+    }
+
+    pub fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    /// Keeps numbers and tokens growing past those of a ledger that is being left.
+    pub fn count_on_from(&mut self, other: &Snapshot) -> Result<()> {
+        self.sequence = self.sequence.max(other.sequence()? + 1);
+        self.meta.reserve_all(other.meta());
+        Ok(())
+    }
+
+    /// Shown only if this decision is the one that counts.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    /// Records that a claim or the gate was overridden.
+    pub fn record_force(&mut self) {
+        self.forced = true;
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.forced
+    }
+
+    /// Records the evidence that lets an activation through the gate.
+    pub fn cite(&mut self, evidence: &Id) {
+        self.evidence = Some(evidence.clone());
+    }
+
+    /// The next ID of a kind. A file that someone pushed past the counter keeps its number.
+    pub fn take_id(&mut self, kind: Kind) -> Result<Id> {
+        loop {
+            let id = self.meta.take(kind)?;
+            if !self.before.exists(&id)? {
+                return Ok(id);
+            }
+        }
+    }
+
+    fn set_file(&mut self, id: &Id, path: &str, bytes: Option<Vec<u8>>) {
+        self.files.insert(path.to_owned(), bytes);
+        self.owners.push((id.clone(), path.to_owned()));
+    }
+
+    pub fn put(&mut self, artifact: &Artifact) -> Result<()> {
+        self.put_as_typed(artifact, artifact.document().render().into_bytes())
+    }
+
+    /// Refuses an artifact that could not be read back, such as one whose header grew too large.
+    pub fn put_as_typed(&mut self, artifact: &Artifact, bytes: Vec<u8>) -> Result<()> {
+        Artifact::parse(&artifact.path, &bytes).map_err(|error| error.within(artifact.id()))?;
+        self.set_file(artifact.id(), &artifact.path, Some(bytes));
+        Ok(())
+    }
+
+    pub fn remove(&mut self, id: &Id, path: &str) {
+        self.set_file(id, path, None);
+    }
+
+    pub fn end_claim(&mut self, id: &Id) {
+        self.remove(id, &layout::claim_path(id));
+    }
+
+    /// Ends a claim, and keeps its file so that the next holder sees the note in it.
+    pub fn end_claim_with_note(&mut self, claim: Claim) {
+        self.put_claim(&Claim { expires_at: self.now, released: true, ..claim });
+    }
+
+    fn put_claim(&mut self, claim: &Claim) {
+        self.set_file(&claim.id, &layout::claim_path(&claim.id), Some(claim.render().into_bytes()));
+    }
+
+    /// None if no commit is needed.
+    pub(super) fn propose<T>(&mut self, change: &Change<T>) -> Result<Option<Proposal>> {
+        for claim in &change.grants {
+            self.put_claim(claim);
+        }
+        let swept = if change.action.is_about_claims() { self.sweep_claims()? } else { Vec::new() };
+        let mut changes = self.changed_files()?;
+        let ids = self.owners_of(&changes);
+        let marks_history = matches!(change.action, Action::Init | Action::Join | Action::Recover);
+        if ids.is_empty() && !marks_history {
+            return Ok(None);
+        }
+        let has_sound_meta = self.before.tip().is_some() && self.before.meta_fault().is_none();
+        if self.meta != *self.before.meta() || !has_sound_meta {
+            let after = Some(self.meta.render().into_bytes());
+            changes.push(FileChange { path: META.into(), before: self.before.bytes(META)?, after });
+        }
+        let Author { agent, actor, position, operation } = self.author.clone();
+        let event = Event {
+            subject: change.subject.clone(),
+            action: change.action,
+            ids,
+            agent,
+            actor,
+            forced: self.forced,
+            evidence: self.evidence.take(),
+            swept,
+            sequence: self.sequence,
+            position,
+            operation,
+        };
+        Ok(Some(Proposal { event, changes }))
+    }
+
+    /// Clears away claim files that have been kept long enough. Each commit looks at a few, in
+    /// turn, so that its cost does not grow with the ledger.
+    fn sweep_claims(&mut self) -> Result<Vec<Id>> {
+        const AT_A_TIME: usize = 8;
+        let (mut ids, _) = self.before.claim_files()?;
+        let start = (self.sequence as usize).wrapping_mul(AT_A_TIME) % ids.len().max(1);
+        ids.rotate_left(start);
+        let mut swept = Vec::new();
+        for id in ids.into_iter().take(AT_A_TIME) {
+            let path = layout::claim_path(&id);
+            let is_ours = self.files.contains_key(&path);
+            if !is_ours && self.before.slot(&id, self.now)?.is_litter(self.now) {
+                self.files.insert(path, None);
+                swept.push(id);
+            }
+        }
+        Ok(swept)
+    }
+
+    fn changed_files(&mut self) -> Result<Vec<FileChange>> {
+        let mut changes = Vec::new();
+        for (path, after) in std::mem::take(&mut self.files) {
+            let before = self.before.bytes(&path)?;
+            if before != after {
+                changes.push(FileChange { path, before, after });
+            }
+        }
+        Ok(changes)
+    }
+
+    fn owners_of(&self, changes: &[FileChange]) -> Vec<Id> {
+        let changed: HashSet<&String> = changes.iter().map(|change| &change.path).collect();
+        let mut seen = HashSet::new();
+        let mut ids = Vec::new();
+        for (id, path) in &self.owners {
+            if changed.contains(path) && seen.insert(id) {
+                ids.push(id.clone());
+            }
+        }
+        ids
+    }
+}

@@ -1,0 +1,68 @@
+//! Sends a write to the ledger that this clone follows.
+
+use super::change::Change;
+use super::request::{Request, Written};
+use super::transaction::{Author, Transaction};
+use super::{local, shared};
+use crate::ledger::membership::{Route, route};
+use crate::ledger::mirror::Mirror;
+use crate::ledger::read::Reader;
+use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::store::Store;
+use crate::model::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub struct Writer<'s> {
+    pub store: &'s Store,
+    pub remarks: &'s Remarks,
+}
+
+impl<'s> Writer<'s> {
+    /// `decide` runs again whenever a rival got there first.
+    pub fn write<T>(
+        self,
+        author: &Author,
+        mut decide: impl FnMut(&mut Transaction) -> Result<Change<T>>,
+    ) -> Result<Written<'s, T>> {
+        let Self { store, remarks } = self;
+        let deadline = &store.deadline();
+        let mut request = Request { author, deadline, remarks, decide: &mut decide };
+        loop {
+            match route(store, remarks, deadline)? {
+                Route::Apart(error) => return Err(error),
+                Route::Shared(_) if store.options.offline => {
+                    let error = Error::invalid("a write to a shared ledger needs the remote");
+                    return Err(error.fix("run the command without --offline"));
+                }
+                Route::Shared(remote) | Route::JustJoined(remote) => {
+                    let written = shared::write(Mirror::of(store, &remote), &mut request)?;
+                    remarks.wrote_to(Scope::Shared);
+                    return Ok(written);
+                }
+                Route::Local => {
+                    if let Some(written) = local::try_write(store, &mut request)? {
+                        remarks.wrote_to(Scope::Local);
+                        return Ok(written);
+                    }
+                }
+            }
+            tracing::debug!("the ledger changed meanwhile, so we decide again");
+            deadline.check("other writers")?;
+        }
+    }
+
+    /// Decides on the current ledger, and writes nothing.
+    pub fn rehearse<T>(
+        self,
+        author: &Author,
+        decide: impl FnOnce(&mut Transaction) -> Result<Change<T>>,
+    ) -> Result<T> {
+        let Self { store, remarks } = self;
+        let mut tx = Transaction::begin(Reader { store, remarks }.read()?, author, store.now())?;
+        let change = decide(&mut tx)?;
+        for warning in tx.warnings {
+            remarks.warn(warning);
+        }
+        Ok(change.answer)
+    }
+}

@@ -1,0 +1,35 @@
+//! What a write needs from the worktree. It is read before the write lock is taken, so that a slow
+//! disk holds nobody up and each attempt decides on the same text.
+
+use super::context::Context;
+use super::copies::Copies;
+use crate::ledger::Snapshot;
+use crate::model::{Code, Id, Result};
+use crate::workdir::Edit;
+
+pub struct WorkingFile {
+    pub id: Id,
+    pub edit: Option<Edit>,
+    /// The body as the caller was last shown it.
+    pub seen: Option<String>,
+}
+
+impl WorkingFile {
+    pub fn read(cx: &Context, id: &Id) -> Result<Self> {
+        Self::read_at(cx, &cx.peek()?, id)
+    }
+
+    /// A working file is a copy from the local ref, so the remote need not be asked for its path.
+    pub fn read_at(cx: &Context, local: &Snapshot, id: &Id) -> Result<Self> {
+        let stored = match local.stored(id) {
+            // The write itself reports that, if it is still so.
+            Err(error) if error.code == Code::UnreadableArtifact => None,
+            found => found?,
+        };
+        let Some(stored) = stored else {
+            return Ok(Self { id: id.clone(), edit: None, seen: None });
+        };
+        let seen = cx.workdir().and_then(|workdir| workdir.seen(&stored.artifact.path));
+        Ok(Self { id: id.clone(), edit: Copies::of(cx).edit_of(&stored)?, seen })
+    }
+}

@@ -1,0 +1,218 @@
+//! Reading and refreshing the copies. Beside each, in the git directory, is its base: the bytes
+//! that were last copied out or recorded.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::merge::Edit;
+use super::{folder, ignore};
+use crate::git::{Repo, checkout};
+use crate::model::layout::{Place, ROOT};
+use crate::sys::replace_file;
+
+pub struct Workdir<'r> {
+    repo: &'r Repo,
+    top: &'r Path,
+    bases: PathBuf,
+    tracked: OnceCell<HashSet<String>>,
+    staged: OnceCell<Vec<String>>,
+}
+
+/// What became of a copy that was to be refreshed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Copy {
+    Current,
+    Replaced,
+    Edited,
+    /// The code branch tracks the file, so it is not ours.
+    Tracked,
+}
+
+impl<'r> Workdir<'r> {
+    /// None in a bare repository.
+    pub fn of(repo: &'r Repo) -> Option<Self> {
+        let bases = repo.worktree_state().join("copies");
+        Some(Self {
+            repo,
+            top: repo.worktree()?,
+            bases,
+            tracked: OnceCell::new(),
+            staged: OnceCell::new(),
+        })
+    }
+
+    pub fn file(&self, path: &str) -> PathBuf {
+        self.top.join(path)
+    }
+
+    pub fn tracked(&self) -> &HashSet<String> {
+        self.tracked.get_or_init(|| {
+            // The index can be large, so it is read only where it may have the folder.
+            let may_be_tracked =
+                ignore::was_there_before(&self.file(ROOT)) || checkout::head_has(self.repo, ROOT);
+            if may_be_tracked {
+                checkout::tracked_under(self.repo, ROOT).into_iter().collect()
+            } else {
+                HashSet::new()
+            }
+        })
+    }
+
+    /// Keeps a file and its base in step: a newer base beside an older file would read as an edit
+    /// that undoes somebody's change.
+    fn lock(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.bases)?;
+        let file = File::options().create(true).append(true).open(self.bases.join("lock"))?;
+        file.lock().map(|()| file)
+    }
+
+    pub fn base(&self, path: &str) -> Option<Vec<u8>> {
+        fs::read(self.bases.join(path)).ok()
+    }
+
+    /// The body as a caller last saw it. Unlike the base, it does not move when a copy is refreshed
+    /// in passing.
+    pub fn seen(&self, path: &str) -> Option<String> {
+        fs::read_to_string(self.bases.join("seen").join(path)).ok()
+    }
+
+    /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
+    pub fn note_seen(&self, path: &str, body: &str) {
+        if self.seen(path).as_deref() != Some(body) {
+            let _ = replace_file(&self.bases.join("seen").join(path), body.as_bytes());
+        }
+    }
+
+    /// False for a file that is absent or equals its base. It takes no lock and needs nothing from
+    /// the ledger, so it is quick over many files; only `edit` can tell for sure.
+    pub fn may_be_edited(&self, path: &str) -> bool {
+        let Ok(Some(bytes)) = folder::read_file(&self.file(path)) else { return false };
+        !self.base(path).is_some_and(|base| same_text(&base, &bytes))
+    }
+
+    /// The unrecorded edits to a file whose bytes in the ledger are `stored`.
+    pub fn edit(&self, path: &str, stored: &[u8]) -> io::Result<Option<Edit>> {
+        let _lock = self.lock().ok();
+        if self.tracked().contains(path) {
+            return Ok(None);
+        }
+        let Some(bytes) = folder::read_file(&self.file(path))? else { return Ok(None) };
+        let base = self.base(path);
+        let unchanged =
+            same_text(&bytes, stored) || base.as_ref().is_some_and(|base| same_text(base, &bytes));
+        Ok((!unchanged).then(|| Edit { path: path.to_owned(), base, bytes }))
+    }
+
+    /// Notes that these bytes are in the ledger, so that a file that still holds them may be
+    /// replaced.
+    pub fn settle(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let _lock = self.lock()?;
+        replace_file(&self.bases.join(path), bytes)
+    }
+
+    /// Makes a copy hold the ledger's bytes, or with none removes it, unless that would lose an
+    /// edit.
+    pub fn refresh(&self, path: &str, stored: Option<&[u8]>) -> io::Result<Copy> {
+        let Some(place) = Place::of(path) else { return Ok(Copy::Current) };
+        let file = self.file(path);
+        if self.tracked().contains(path) {
+            // With a base, it is a copy like any other from the day that git lets go of it.
+            if let Some(stored) =
+                stored.filter(|stored| fs::read(&file).is_ok_and(|bytes| same_text(&bytes, stored)))
+            {
+                self.settle(path, stored)?;
+            }
+            return Ok(Copy::Tracked);
+        }
+        if let Some(link) = file.ancestors().skip(1).take(2).find(|folder| folder.is_symlink()) {
+            return Err(io::Error::other(format!("{} is a symbolic link", link.display())));
+        }
+        let _lock = self.lock()?;
+        let (present, base) = (folder::read_file(&file)?, self.base(path));
+        let holds = |bytes: Option<&[u8]>| {
+            present.as_ref().zip(bytes).is_some_and(|(a, b)| same_text(a, b))
+        };
+        let is_current = holds(stored) || (present.is_none() && stored.is_none());
+        let is_output = matches!(place, Place::Claim(_));
+        if !is_current && !is_output && present.is_some() && !holds(base.as_deref()) {
+            return Ok(Copy::Edited);
+        }
+        let is_staged = || {
+            self.staged
+                .get_or_init(|| checkout::tracked_under(self.repo, ROOT))
+                .iter()
+                .any(|staged| staged == path)
+        };
+        if !is_current && !is_output && present.is_some() && is_staged() {
+            return Ok(Copy::Tracked);
+        }
+        if !is_current {
+            if present.is_none() {
+                self.ignore(path)?;
+            }
+            put(&file, stored)?;
+        }
+        if !is_output && base.as_deref() != stored {
+            put(&self.bases.join(path), stored)?;
+        }
+        Ok(if is_current { Copy::Current } else { Copy::Replaced })
+    }
+
+    /// A folder of our own ignores itself. In somebody else's, only the paths that we write are
+    /// ignored.
+    pub fn ignore(&self, path: &str) -> io::Result<()> {
+        let root = self.file(ROOT);
+        if ignore::is_ours(&root) {
+            Ok(())
+        } else if self.is_shared_with_others() {
+            ignore::exclude(self.repo, path)
+        } else {
+            ignore::make_ours(&root)
+        }
+    }
+
+    /// The paths of the artifacts that were ever copied out here and are not yet retired.
+    pub fn copied(&self) -> Vec<String> {
+        folder::files_in(&self.bases.join(ROOT))
+    }
+
+    /// The claim files that lie in the worktree.
+    pub fn claim_copies(&self) -> Vec<String> {
+        let mut paths = folder::files_in(&self.file(ROOT));
+        paths.retain(|path| matches!(Place::of(path), Some(Place::Claim(_))));
+        paths
+    }
+
+    /// Whether `.forgeplan/` came from elsewhere, or has files that the code tracks.
+    pub fn is_shared_with_others(&self) -> bool {
+        ignore::was_there_before(&self.file(ROOT)) || !self.tracked().is_empty()
+    }
+
+    /// Artifact files that forgeplan did not put here.
+    pub fn files_from_elsewhere(&self) -> Vec<String> {
+        let mut paths = folder::files_in(&self.file(ROOT));
+        paths.retain(|path| {
+            !self.bases.join(path).exists() && folder::is_artifact(&self.file(path), path)
+        });
+        paths
+    }
+}
+
+fn put(file: &Path, bytes: Option<&[u8]>) -> io::Result<()> {
+    match bytes {
+        Some(bytes) => replace_file(file, bytes),
+        None => fs::remove_file(file),
+    }
+}
+
+/// An editor that only adds a BOM, CRLF or a final newline has made no edit.
+fn same_text(a: &[u8], b: &[u8]) -> bool {
+    fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+        text.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line))
+    }
+    a == b || lines(a).eq(lines(b))
+}
