@@ -7,6 +7,7 @@ mod page;
 mod progress;
 mod prompts;
 mod render;
+mod trace;
 mod ui;
 mod watch;
 
@@ -34,7 +35,7 @@ pub fn main() -> color_eyre::Result<ExitCode> {
         Err(error) => return Ok(usage(&error).into()),
     };
     let ui = ui(&global, matches!(command, Command::Serve(_) | Command::Mcp(Mcp::Serve(_))));
-    match run(&ui, command) {
+    match trace::start().and_then(|()| run(&ui, command)) {
         Ok(status) => Ok(status.into()),
         Err(bug) if bug.code == Code::Internal && !ui.json => Err(bug.into()),
         Err(error) => Ok(ui::refuse(ui.json, &error, &[]).into()),

@@ -49,6 +49,7 @@ fn labelled(label: &str, text: &str) {
 
 /// Reports a failure, and returns its exit status.
 pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
+    super::trace::causes(error);
     if json {
         out(&(session::json(&session::failure_json(error, warnings)) + "\n"));
     } else {

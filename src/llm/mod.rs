@@ -10,7 +10,7 @@ pub use self::settings::Provider;
 use self::settings::Wire;
 use crate::git::url::redact;
 use crate::model::text::{one_line, shorten};
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, Result, Retry};
 use crate::sys::Clock;
 
 const ATTEMPTS: u32 = 3;
@@ -47,7 +47,13 @@ impl Provider {
                 .retry
                 .map(|asked| asked.unwrap_or(Duration::from_millis(250) * (1 << attempt)))
             {
-                Some(wait) if attempt < ATTEMPTS && wait <= LONGEST_WAIT => clock.sleep(wait),
+                Some(wait) if attempt < ATTEMPTS && wait <= LONGEST_WAIT => {
+                    tracing::debug!("asking {} again in {wait:.1?}", self.name);
+                    clock.sleep(wait);
+                }
+                _ if failure.retry.is_some() => {
+                    return Err(self.failed(&failure.words).retry(Retry::MayHelp));
+                }
                 _ => return Err(self.failed(&failure.words)),
             }
             attempt += 1;

@@ -217,6 +217,7 @@ impl Error {
         object.insert("error".into(), json!(self.code));
         object.insert("message".into(), json!(self.message));
         object.extend(self.details.iter().map(|(key, value)| (key.to_string(), value.clone())));
+        object.insert("retry".into(), json!(self.retry));
         object.insert("_next_action".into(), json!(self.fix));
         Value::Object(object)
     }

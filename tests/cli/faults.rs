@@ -314,3 +314,28 @@ fn doctor_names_each_fault_with_a_fix_that_works() {
     says(&a.refused("doctor", "check_failed")["_next_action"], "sync --restore");
     says(&world.at("plain").refused("doctor", "check_failed")["_next_action"], "git init");
 }
+
+#[test]
+fn the_trace_shows_git_calls_lock_waits_and_retries_without_credentials() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    let traced = |line: &str| finish(a.command(line).env("FORGEPLAN_LOG", "debug"));
+    remote.sh(&format!("touch {REF}.lock"));
+    let refused = traced("claim X --json");
+    assert_eq!(refused.json()["retry"], "useless", "stdout holds only the result");
+    for part in ["push --porcelain", " fetch ", "git ended after", "push again"] {
+        says(&refused.stderr, part);
+    }
+
+    let lock = std::fs::File::open(a.path.join(".git/forgeplan/write.lock")).unwrap();
+    lock.lock().unwrap();
+    let busy = traced("claim X --json --timeout 1");
+    says(&busy.stderr, "waiting for the lock");
+    assert_eq!(busy.json()["retry"], "may_help");
+    lock.unlock().unwrap();
+
+    a.git("config forgeplan.remote file://ana:hunter2@localhost/nowhere.git");
+    let trace = traced("claims").stderr;
+    assert!(trace.contains("-- 'file://***@localhost") && !trace.contains("hunter2"), "{trace}");
+    says(finish(a.command("list").env("FORGEPLAN_LOG", "loud")).stderr, "FORGEPLAN_LOG=debug");
+}

@@ -135,3 +135,16 @@ fn finished_work_waits_out_an_outage() {
     repo.sh("rm $WORLD/down");
     assert_eq!(wait(child).json()["finished"], json!(["PRD-001"]));
 }
+
+#[test]
+fn a_finish_that_the_remote_refuses_ends_the_run() {
+    let world = World::new();
+    let (_, [repo]) = world.team();
+    repo.ok("new prd Work");
+    world.script(
+        "remote.git/hooks/pre-receive",
+        "read old new ref; git log $old..$new | grep -q 'Action: finish' || exit 0
+         echo 'no finishing today'; exit 1",
+    );
+    says(&repo.refused("run prd-1 -- true", "remote_refused")["message"], "no finishing today");
+}

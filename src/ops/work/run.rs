@@ -233,7 +233,7 @@ impl Runner<'_> {
                     break keeper::own_release(self.cx, claim).ok_or(error)?;
                 }
                 // Work that is done is worth waiting out an outage for, while the claim lasts.
-                Err(error) if done && error.code.class() == Class::Outside => {
+                Err(error) if done && error.retry != Retry::Useless => {
                     if self.is_stopped(drop) || keeper.check(self.cx.now()).is_err() {
                         return Err(error.within("the command succeeded, but").fix(format!(
                             "forgeplan release {} --done{}",

@@ -1,0 +1,35 @@
+//! `FORGEPLAN_LOG=debug` writes each git call, lock wait and retry to stderr.
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
+
+use crate::model::text::quoted;
+use crate::model::{Error, Result};
+
+pub fn start() -> Result<()> {
+    let setting = std::env::var("FORGEPLAN_LOG").unwrap_or_default();
+    if ["", "off"].contains(&setting.trim()) {
+        return Ok(());
+    }
+    let level: Level = setting.trim().parse().map_err(|_| {
+        Error::invalid(format!("FORGEPLAN_LOG is {}, which is no level", quoted(&setting)))
+            .fix("export FORGEPLAN_LOG=debug")
+    })?;
+    // Only our own lines: those of libraries can hold whole requests, keys included.
+    let ours = Targets::new().with_target("forgeplan", level);
+    let lines = fmt::layer().with_writer(std::io::stderr).with_timer(fmt::time::uptime());
+    tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+    Ok(())
+}
+
+/// Writes what lay behind an error.
+pub fn causes(error: &Error) {
+    let mut cause = std::error::Error::source(error);
+    while let Some(inner) = cause {
+        tracing::debug!("caused by: {}", crate::git::url::redact(&inner.to_string()));
+        cause = inner.source();
+    }
+}
