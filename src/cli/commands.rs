@@ -313,6 +313,12 @@ pub enum Command {
     /// Show where the ledger is and what it holds
     #[command(after_help = examples!("forgeplan status"))]
     Status(status::Request),
+    /// Show or change the team's settings
+    #[command(after_help = examples!("forgeplan config", "forgeplan config work.kinds prd,rfc"))]
+    Config(config::Request),
+    /// Move the ledger to format 2; 0.1 clients and hooks then stop
+    #[command(after_help = examples!("forgeplan upgrade --dry-run", "forgeplan upgrade"))]
+    Upgrade(upgrade::Request),
     /// Check git, the repository, the remote and the clock
     #[command(after_help = examples!("forgeplan doctor"))]
     Doctor(doctor::Request),

@@ -188,6 +188,8 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Blindspots(request) => ui.perform(&request),
         Command::Report(request) => ui.perform(&request),
         Command::Status(request) => ui.perform(&request),
+        Command::Config(request) => ui.perform(&request),
+        Command::Upgrade(request) => ui.perform(&request),
         Command::Doctor(request) => ui.perform(&request),
         Command::Import(request) => ui.perform(&request),
         Command::Export(request) => ui.perform(&request),

@@ -125,7 +125,7 @@ impl Ui {
                 labelled("Error:", message);
                 labelled("Fix:", &answer.next);
             }
-            None if !is_read => {}
+            None if !is_read || answer.next.is_empty() => {}
             None if self.json || page.is_document => labelled("Next:", &answer.next),
             None => _ = out(&format!("{} {}\n", style("Next:").bold(), one_line(&answer.next))),
         }

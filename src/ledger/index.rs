@@ -17,9 +17,6 @@ use crate::model::{Artifact, Result, layout};
 use crate::plan::{Broken, Summary, search};
 use crate::sys::replace_file;
 
-/// Raise the number when a derived type, or how it is derived, changes within a version.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
-
 pub trait Derived: Serialize + DeserializeOwned {
     const TABLE: &str;
     fn derive(artifact: &Artifact) -> Self;
@@ -123,7 +120,7 @@ impl Index<'_, '_> {
     }
 
     pub fn file(self, table: &str, folder: &str) -> IndexFile {
-        IndexFile(self.store.state_file("index").join(table).join(folder))
+        IndexFile(self.store.own_file("index").join(table).join(folder))
     }
 }
 
@@ -173,7 +170,6 @@ fn checked_payload(mut file: File, head: &[u8]) -> Option<Vec<u8>> {
 
 fn checksum(tree: &[u8], payload: &[u8]) -> [u8; CHECKSUM_BYTES] {
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(VERSION.as_bytes());
     hasher.update(tree);
     hasher.update(payload);
     hasher.finalize().to_le_bytes()

@@ -11,10 +11,12 @@ use super::listing::{Listing, Listings};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, Node, ObjectId, Tree};
-use crate::model::layout::{self, CLAIMS, META, Meta, Place, ROOT};
+use crate::model::layout::{self, CLAIMS, META, Place, ROOT};
 use crate::model::text::one_line;
 use crate::model::time::{ASSUMED_SKEW, span};
-use crate::model::{Action, Agent, Artifact, Code, Error, Id, Kind, Result, Slot, Time};
+use crate::model::{
+    Action, Agent, Artifact, Code, Error, Format, Id, Kind, Meta, Result, Slot, Time,
+};
 use crate::plan::rules::Past;
 use crate::plan::{Broken, Catalog, Summary, search};
 
@@ -132,6 +134,9 @@ impl<'s> Snapshot<'s> {
     pub fn catalog(&self) -> Result<Catalog> {
         let (summaries, mut broken) = self.index().derive(&self.folders.of_artifacts())?;
         broken.extend(self.folders.foreign_paths());
+        if self.meta.format == Format::Two {
+            broken.retain(|file| !layout::is_for_newer(&file.path));
+        }
         Ok(Catalog::new(summaries, broken))
     }
 

@@ -10,6 +10,8 @@ use crate::git::{ObjectId, Objects, Repo};
 use crate::model::{Result, Time};
 use crate::sys::{Clock, Deadline, Progress, replace_file};
 
+/// Raise the number when the shape of a file in it changes, or how the index is derived.
+const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-2");
 const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +51,13 @@ impl Store {
         self.repo.refs().tip(REF)
     }
 
-    /// A file of ours that all worktrees share.
+    /// A file whose shape only this release knows. Another release that works in the same clone
+    /// has a folder of its own, so neither misreads or undoes the other's.
+    pub(super) fn own_file(&self, name: &str) -> PathBuf {
+        self.state_file(OWN_FOLDER).join(name)
+    }
+
+    /// A file that every release agrees on, such as a lock. All worktrees share it.
     pub(super) fn state_file(&self, name: &str) -> PathBuf {
         self.repo.shared_state().join(name)
     }

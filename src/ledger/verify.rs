@@ -12,8 +12,8 @@ use crate::git::{ObjectId, signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
 use crate::model::time::{INTOLERABLE_SKEW, span};
-use crate::model::{Error, Result, Time};
-use crate::plan::rules::Step;
+use crate::model::{Code, Error, Meta, Result, Time};
+use crate::plan::rules::{self, Step};
 
 #[derive(Debug, Serialize)]
 pub struct Violation {
@@ -25,6 +25,8 @@ pub struct Violation {
 #[derive(Default)]
 pub struct Replay {
     pub commits: usize,
+    /// Those made under a feature that we lack, so that we do not know their rules.
+    pub unchecked: usize,
     pub violations: Vec<Violation>,
 }
 
@@ -78,7 +80,7 @@ impl<'s> Verifier<'s> {
                 (Some(old), Some(new)) if !self.store.objects().contains(Some(new), old)? => {
                     self.refuse(update, new, "it rewinds the ledger");
                 }
-                (old, Some(new)) => self.check_range(old, new)?,
+                (old, Some(new)) => self.check_range(old, new).map_err(blame_server)?,
             }
         }
         Ok(self.replay)
@@ -139,7 +141,7 @@ impl<'s> Verifier<'s> {
         Ok(())
     }
 
-    fn problems(&self, recorded: &Recorded) -> Result<Vec<String>> {
+    fn problems(&mut self, recorded: &Recorded) -> Result<Vec<String>> {
         let revision = &recorded.revision;
         let mut problems = Vec::new();
         if recorded.commit.is_merge() {
@@ -149,7 +151,13 @@ impl<'s> Verifier<'s> {
             Some(event) => {
                 let changes = &recorded.changes()?;
                 let past = &Snapshot::at(self.store, recorded.commit.parent_id())?;
-                problems.extend(Step { event, time: revision.time, changes, past }.faults());
+                let step = Step { event, time: revision.time, changes, past };
+                match lacking_feature(&step) {
+                    None => problems.extend(rules::faults(&step)),
+                    Some(error) if self.received_at.is_some() => return Err(error),
+                    Some(_) if drops_a_feature(&step) => problems.push("it drops a feature".into()),
+                    Some(_) => self.replay.unchecked += 1,
+                }
             }
             None => problems.push("forgeplan did not write it: it has no valid trailers".into()),
         }
@@ -159,6 +167,34 @@ impl<'s> Verifier<'s> {
         }
         Ok(problems)
     }
+}
+
+/// What `ledger.yaml` holds after the step, if the step changes it.
+fn meta_after(step: &Step) -> Option<Result<Meta>> {
+    let change = step.changes.iter().find(|change| change.path == META)?;
+    change.after.as_deref().map(Meta::parse)
+}
+
+fn lacking_feature(step: &Step) -> Option<Error> {
+    let after = meta_after(step).map_or(Ok(()), |meta| meta?.check_writable());
+    step.past
+        .meta()
+        .check_writable()
+        .and(after)
+        .err()
+        .filter(|error| error.code == Code::NewerFormat)
+}
+
+/// Otherwise a forger could name a feature, break the rules under it, and leave no trace of it.
+fn drops_a_feature(step: &Step) -> bool {
+    matches!(meta_after(step), Some(Ok(after)) if !after.has_features_of(step.past.meta()))
+}
+
+fn blame_server(error: Error) -> Error {
+    if error.code != Code::NewerFormat {
+        return error;
+    }
+    error.within("the server's forgeplan is too old").fix("install a newer forgeplan on the server")
 }
 
 impl<'a> Update<'a> {

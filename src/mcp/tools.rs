@@ -89,6 +89,8 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<verify::Request>("verify", Lists, "Check that history kept the rules."),
         tool::<sync::Request>("sync", Alters, "Fetch, record edited files, refresh the rest."),
         tool::<init::Request>("init", Alters, "Share the ledger or keep it local. Ask the user first."),
+        tool::<config::Request>("config", Alters, "Show or change the team's settings."),
+        tool::<upgrade::Request>("upgrade", Alters, "Move the ledger to format 2, which stops 0.1 clients. Ask the user first."),
         tool::<import::Request>("import", Alters, "Import a ForgePlan workspace."),
         tool::<export::Request>("export", Alters, "Export all artifacts."),
     ];

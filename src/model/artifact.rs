@@ -23,6 +23,13 @@ impl Artifact {
         Self::new(path.to_owned(), Document::parse(bytes)?)
     }
 
+    /// For a file from outside the ledger.
+    pub fn parse_strictly(path: &str, bytes: &[u8]) -> Result<Self> {
+        let artifact = Self::parse(path, bytes)?;
+        artifact.check_values(None)?;
+        Ok(artifact)
+    }
+
     pub fn id(&self) -> &Id {
         &self.record.id
     }
@@ -42,6 +49,16 @@ impl Artifact {
     /// A header value that is only ever shown, such as the author.
     pub fn text(&self, key: &str) -> Option<String> {
         scalar(self.document.get(key)?).ok()
+    }
+
+    /// Refuses a value that we cannot read, unless the `earlier` version had it too. What a person
+    /// types is held to this; what the ledger has is not.
+    pub fn check_values(&self, earlier: Option<&Self>) -> Result<()> {
+        let inherited = earlier.map_or(&[][..], |earlier| &earlier.record.unknown);
+        match self.record.unknown.iter().find(|value| !inherited.contains(value)) {
+            Some(value) => Err(value.refusal(&self.document)),
+            None => Ok(()),
+        }
     }
 
     pub fn set(&mut self, key: &str, value: impl Serialize) -> Result<()> {
@@ -95,10 +112,13 @@ impl Artifact {
         let before = self.raw_links();
         let mut after = Vec::new();
         for raw in &before {
-            let link = read_link(raw)?;
-            after.extend(
-                change(&link).map(|new| if new == link { raw.clone() } else { yaml::value(new) }),
-            );
+            let Ok(link) = read_link(raw) else {
+                after.push(raw.clone());
+                continue;
+            };
+            if let Some(new) = change(&link) {
+                after.push(if new == link { raw.clone() } else { yaml::value(new) });
+            }
         }
         if after == before { Ok(()) } else { self.set("links", after) }
     }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Depth, Document, Error, Id, Link, Record, Relation, Result, Status, layout};
+use super::{
+    Artifact, Depth, Document, Error, Id, Link, Record, Relation, Result, Status, Word, layout,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
@@ -39,7 +41,7 @@ pub struct Packed {
 pub struct Edge {
     source: Id,
     target: Id,
-    relation: Option<Relation>,
+    relation: Option<Word<Relation>>,
 }
 
 impl Bundle {
@@ -48,7 +50,7 @@ impl Bundle {
         let edge = |link: &Link| Edge {
             source: record.id.clone(),
             target: link.target.clone(),
-            relation: Some(link.relation),
+            relation: Some(link.relation.clone()),
         };
         self.relations.extend(record.links.iter().map(edge));
         self.artifacts.push(Packed {
@@ -77,15 +79,14 @@ impl Bundle {
             links
                 .entry(source)
                 .or_default()
-                .push(Link { target, relation: relation.unwrap_or(Relation::Informs) });
+                .push(Link { target, relation: relation.unwrap_or(Relation::Informs.into()) });
         }
         let unpack = |packed: &Packed| {
             let mut artifact = packed.unpack()?;
-            links
-                .get(artifact.id())
-                .into_iter()
-                .flatten()
-                .try_for_each(|link| artifact.add_link(link).map(drop))?;
+            for link in links.get(artifact.id()).into_iter().flatten() {
+                artifact.add_link(link)?;
+            }
+            artifact.check_values(None)?;
             Ok(artifact)
         };
         bundle

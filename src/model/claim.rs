@@ -5,54 +5,12 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::{decode, normalize, one_line, quoted, single_line};
+use super::text::{decode, normalize, quoted};
 use super::time::{DAY, INTOLERABLE_SKEW, MINUTE, span};
-use super::{Code, Error, Id, Note, Result, Time, layout, yaml};
+use super::{Agent, Code, Error, Id, Identity, Note, Result, Time, layout, yaml};
 
-const MAX_NAME_CHARS: usize = 128;
 /// How long an expired claim's file stays, so that the next holder sees its note.
 const KEPT_FOR: i64 = DAY;
-
-checked_text! {
-    /// The name of a person or a program.
-    pub struct Agent(check_name);
-}
-
-fn check_name(text: &str) -> Result<String> {
-    single_line("agent name", text, MAX_NAME_CHARS)
-}
-
-impl Agent {
-    /// A default name, from text that the caller did not choose as one.
-    pub fn from_prose(text: &str) -> Self {
-        let name: String = one_line(text).trim().chars().take(MAX_NAME_CHARS).collect();
-        name.parse().unwrap_or_else(|_| Self("unknown".into()))
-    }
-}
-
-/// A named agent is its name. An unnamed caller is a default name plus an instance.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Identity {
-    pub name: Agent,
-    pub instance: Option<String>,
-}
-
-impl Identity {
-    pub fn named(name: Agent) -> Self {
-        Self { name, instance: None }
-    }
-
-    /// What a suggested command needs in order to speak for this identity.
-    pub fn flag(&self) -> String {
-        match (&self.instance, self.name.as_str()) {
-            (Some(_), _) => String::new(),
-            (None, name) if name.starts_with('-') => {
-                format!(" --agent={}", shell_words::quote(name))
-            }
-            (None, name) => format!(" --agent {}", shell_words::quote(name)),
-        }
-    }
-}
 
 /// Minutes until a claim expires.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
@@ -110,11 +68,18 @@ pub struct Claim {
     /// Given up, and kept only for its note. A flag and not a time, so that no clock is needed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
+    /// The keys of a newer forgeplan. They stay in the file for as long as the holder does.
+    #[serde(flatten, skip_serializing)]
+    pub unknown: serde_yaml::Mapping,
 }
 
 impl Claim {
     pub fn render(&self) -> String {
-        yaml::render(&yaml::value(self))
+        let mut file = yaml::value(self);
+        if let Some(keys) = file.as_mapping_mut() {
+            keys.extend(self.unknown.clone());
+        }
+        yaml::render(&file)
     }
 
     /// The very holder: an unnamed caller with another instance is a rival.
@@ -213,14 +178,17 @@ impl Slot {
             token: bid.sequence,
             instance: bid.who.instance.clone(),
             released: false,
+            unknown: Default::default(),
         };
         let mut claim = match self {
             Self::Empty | Self::Lapsed(_) => fresh,
             Self::Live(held) if held.answers_to(bid.who) => {
                 let note = fresh.note.clone().or_else(|| held.note.clone());
-                match held.is_held_by(bid.who) {
-                    true => Claim { note, claimed_at: held.claimed_at, token: held.token, ..fresh },
-                    false => Claim { note, ..fresh },
+                let resumed = Claim { note, unknown: held.unknown.clone(), ..fresh };
+                if held.is_held_by(bid.who) {
+                    Claim { claimed_at: held.claimed_at, token: held.token, ..resumed }
+                } else {
+                    resumed
                 }
             }
             Self::Live(held) => return Err(held.collision(bid.who, bid.now)),

@@ -45,6 +45,7 @@ pub enum Code {
     UnreadableArtifact,
     UnsupportedRepository,
     NewerFormat,
+    UpgradeNeeded,
     StorageFailed,
 
     /// A bug in forgeplan.
@@ -80,6 +81,7 @@ impl Code {
             | UnreadableArtifact
             | UnsupportedRepository
             | NewerFormat
+            | UpgradeNeeded
             | StorageFailed
             | Internal => Class::Damage,
         }

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::text::one_line;
-use super::{Agent, Id, Identity};
+use super::{Agent, Id, Identity, Word};
 
 const PREFIX: &str = "Forgeplan-";
 
@@ -31,10 +31,23 @@ keywords! {
         Join = "join",
         /// Raises the counters of a remote that was rewound.
         Recover = "recover",
+        /// This one and those after it came with format 2.
+        Upgrade = "upgrade",
+        Config = "config",
     }
 }
 
 impl Action {
+    /// Whether it is about the ledger as a whole, and so may name no ID.
+    pub fn is_about_ledger(self) -> bool {
+        matches!(self, Self::Init | Self::Join | Self::Recover | Self::Upgrade | Self::Config)
+    }
+
+    /// Whether release 0.1 knows it.
+    pub fn is_in_format_1(self) -> bool {
+        self <= Self::Recover
+    }
+
     pub fn is_about_claims(self) -> bool {
         matches!(self, Self::Claim | Self::Renew | Self::Release | Self::Finish)
     }
@@ -50,7 +63,7 @@ pub struct Position {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub subject: String,
-    pub action: Action,
+    pub action: Word<Action>,
     pub ids: Vec<Id>,
     pub agent: Identity,
     /// Who ran the command, if not the agent.
@@ -105,7 +118,7 @@ impl Event {
         let one = |key| all(key).next();
         Some(Self {
             subject: start.lines().next()?.to_owned(),
-            action: one("Action")?.parse().ok()?,
+            action: Word::read(one("Action")?),
             ids: all("Id").map(|id| id.parse().ok()).collect::<Option<_>>()?,
             agent: Identity {
                 name: one("Agent")?.parse().ok()?,

@@ -1,16 +1,14 @@
-//! Where things are in a ledger's tree, and what `ledger.yaml` holds.
+//! Where things are in a ledger's tree.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
-use super::text::{decode, is_control, normalize};
-use super::{Code, Error, Id, Kind, Record, Result, Title, yaml};
+use super::text::is_control;
+use super::{Id, Kind, Record, Title};
 
 pub const ROOT: &str = ".forgeplan";
 pub const META: &str = ".forgeplan/ledger.yaml";
 pub const CLAIMS: &str = "claims";
-pub const FORMAT: u64 = 1;
+/// For imported kinds that we have no folder for.
+const MEMORY: &str = "memory";
+const OTHER: &str = "other";
 
 pub fn path(folder: &str, name: &str) -> String {
     format!("{ROOT}/{folder}/{name}")
@@ -25,8 +23,8 @@ pub fn artifact_path(record: &Record) -> String {
     let folder = match (&record.id, record.kind) {
         (Id::Numbered(kind, _), _) => kind.folder(),
         (_, Some(kind)) => kind.folder(),
-        _ if record.kind_name() == "memory" => "memory",
-        _ => "other",
+        _ if record.kind_name() == "memory" => MEMORY,
+        _ => OTHER,
     };
     let slug = Title::from_prose(&record.title).map_or("untitled".into(), |title| title.slug());
     path(folder, &format!("{}-{slug}.md", record.id.to_string().to_lowercase()))
@@ -73,72 +71,15 @@ fn is_safe_name(name: &str) -> bool {
         && !name.contains(|c| is_control(c) || "/\\:~\u{fffd}".contains(c))
 }
 
-/// The contents of `ledger.yaml`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Meta {
-    format: u64,
-    /// The last number handed out for each kind.
-    #[serde(default)]
-    counters: BTreeMap<Kind, u32>,
-    #[serde(flatten)]
-    unknown: serde_yaml::Mapping,
-}
-
-impl Default for Meta {
-    fn default() -> Self {
-        Self { format: FORMAT, counters: BTreeMap::new(), unknown: Default::default() }
-    }
-}
-
-impl Meta {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        // The format is read alone first, since a newer one may change everything else.
-        let value: serde_yaml::Value = yaml::parse(&normalize(decode(bytes)?))?;
-        if let Some(format) = value["format"].as_u64().filter(|format| *format > FORMAT) {
-            return Err(Error::new(
-                Code::NewerFormat,
-                format!("the ledger is in format {format}; this forgeplan knows up to {FORMAT}"),
-                "install a newer forgeplan",
-            ));
-        }
-        serde_yaml::from_value(value).map_err(|error| Error::invalid(error.to_string()))
-    }
-
-    pub fn render(&self) -> String {
-        yaml::render(&yaml::value(self))
-    }
-
-    pub fn last(&self, kind: Kind) -> u32 {
-        self.counters.get(&kind).copied().unwrap_or(0)
-    }
-
-    /// Whether the counters have reached this ID.
-    pub fn covers(&self, id: &Id) -> bool {
-        matches!(id, Id::Numbered(kind, number) if *number <= self.last(*kind))
-    }
-
-    /// Makes sure that the ID is never handed out.
-    pub fn reserve(&mut self, id: &Id) {
-        if let Id::Numbered(kind, number) = id
-            && !self.covers(id)
-        {
-            self.counters.insert(*kind, *number);
-        }
-    }
-
-    pub fn reserve_all(&mut self, other: &Self) {
-        for (kind, last) in &other.counters {
-            self.reserve(&Id::Numbered(*kind, *last));
-        }
-    }
-
-    pub fn take(&mut self, kind: Kind) -> Result<Id> {
-        let number = self.last(kind).checked_add(1);
-        let id = number.map(|number| Id::Numbered(kind, number)).ok_or_else(|| {
-            let message = format!("the {kind} counter in {META} is at its maximum");
-            Error::new(Code::LedgerDiverged, message, "forgeplan verify")
-        })?;
-        self.reserve(&id);
-        Ok(id)
-    }
+/// Whether a newer forgeplan may have put this path there: it is inside `.forgeplan/`, under a
+/// name that we give no meaning to.
+pub fn is_for_newer(path: &str) -> bool {
+    let Some(inside) = path.strip_prefix(ROOT).and_then(|rest| rest.strip_prefix('/')) else {
+        return false;
+    };
+    let first = inside.split('/').next().unwrap_or_default();
+    let is_ours = path == META
+        || [CLAIMS, MEMORY, OTHER].contains(&first)
+        || Kind::ALL.iter().any(|kind| kind.folder() == first);
+    !is_ours && inside.split('/').all(is_safe_name)
 }

@@ -1,6 +1,6 @@
 //! The statuses of an artifact and the moves between them.
 
-use super::{Code, Error, Id, Result};
+use super::{Code, Error, Id, Result, Word};
 
 keywords! {
     pub enum Status("status") {
@@ -38,5 +38,27 @@ impl Status {
         };
         let message = format!("{id} is {self} and cannot become {to}");
         Err(Error::new(Code::InvalidTransition, message, fix).with("id", id).with("status", self))
+    }
+}
+
+/// A status that we do not know is neither retired nor in force, and we do not move it.
+impl Word<Status> {
+    pub fn is_terminal(&self) -> bool {
+        self.known().is_some_and(Status::is_terminal)
+    }
+
+    pub fn is_in_force(&self) -> bool {
+        self.known().is_some_and(Status::is_in_force)
+    }
+
+    pub fn check_move(&self, to: Status, id: &Id) -> Result<()> {
+        let Some(from) = self.known() else {
+            let message =
+                format!("{id} is {self}, which is a status that this forgeplan does not know");
+            return Err(
+                Error::new(Code::NewerFormat, message, "install a newer forgeplan").with("id", id)
+            );
+        };
+        from.check_move(to, id)
     }
 }

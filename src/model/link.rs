@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Id;
+use super::{Id, Word};
 
 keywords! {
     pub enum Relation("relation") {
@@ -22,8 +22,21 @@ impl Relation {
     }
 }
 
+impl Word<Relation> {
+    /// A relation that we do not know blocks: waiting in vain does less harm than starting early.
+    pub fn is_blocking(&self) -> bool {
+        self.known().is_none_or(Relation::is_blocking)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub target: Id,
-    pub relation: Relation,
+    pub relation: Word<Relation>,
+}
+
+impl Link {
+    pub fn new(relation: Relation, target: &Id) -> Self {
+        Self { target: target.clone(), relation: relation.into() }
+    }
 }

@@ -3,6 +3,7 @@
 #[macro_use]
 mod macros;
 
+mod agent;
 pub mod artifact;
 pub mod bundle;
 pub mod claim;
@@ -14,20 +15,27 @@ pub mod kind;
 pub mod layout;
 pub mod lifecycle;
 pub mod link;
+pub mod meta;
 pub mod record;
+pub mod settings;
 pub mod text;
 pub mod time;
+mod word;
 pub mod yaml;
 
-pub use artifact::Artifact;
-pub use claim::{Agent, Claim, Identity, Slot, Ttl};
-pub use document::Document;
-pub use error::{Class, Code, Error, Result, Retry, Situation};
-pub use event::{Action, Event};
-pub use id::Id;
-pub use kind::{Depth, Kind};
-pub use lifecycle::Status;
-pub use link::{Link, Relation};
-pub use record::Record;
-pub use text::{Note, Tag, Title};
-pub use time::{Day, Time};
+pub use self::agent::{Agent, Identity};
+pub use self::artifact::Artifact;
+pub use self::claim::{Claim, Slot, Ttl};
+pub use self::document::Document;
+pub use self::error::{Class, Code, Error, Result, Retry, Situation};
+pub use self::event::{Action, Event};
+pub use self::id::Id;
+pub use self::kind::{Depth, Kind};
+pub use self::lifecycle::Status;
+pub use self::link::{Link, Relation};
+pub use self::meta::{Format, Meta};
+pub use self::record::Record;
+pub use self::settings::Settings;
+pub use self::text::{Note, Tag, Title};
+pub use self::time::{Day, Time};
+pub use self::word::Word;

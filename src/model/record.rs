@@ -2,12 +2,13 @@
 
 use std::str::FromStr;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::text::one_line;
 use super::{
-    Agent, Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time,
+    Agent, Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time, Word,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,8 +18,8 @@ pub struct Record {
     pub kind: Option<Kind>,
     other_kind: Option<String>,
     pub title: String,
-    pub status: Status,
-    pub depth: Depth,
+    pub status: Word<Status>,
+    pub depth: Word<Depth>,
     pub tags: Vec<Tag>,
     pub links: Vec<Link>,
     pub parent_epic: Option<Id>,
@@ -28,6 +29,17 @@ pub struct Record {
     pub done: Option<Done>,
     /// The file that this was before an import or a join gave it a new number.
     pub renumbered_from: Option<String>,
+    /// The values that we cannot read. A newer forgeplan may have written them, so they hide
+    /// nothing else.
+    pub unknown: Vec<UnknownValue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnknownValue {
+    pub key: String,
+    pub reason: String,
+    /// It could say that the work is not free, in a way that nothing else in the record shows.
+    pub may_hold_work: bool,
 }
 
 /// Who finished the work, and where the code stood.
@@ -41,10 +53,12 @@ pub struct Done {
 
 impl Record {
     pub fn read(document: &Document) -> Result<Self> {
-        let fields = Fields(document);
-        let id: Id =
-            fields.one("id")?.ok_or_else(|| Error::invalid("line 1: no `id` in the header"))?;
-        let named_kind = fields.text("kind")?.map(|kind| one_line(&kind).to_lowercase());
+        let mut fields = Fields { document, unknown: Vec::new() };
+        let Some(id) = fields.one::<Id>("id") else {
+            let no_id = || Error::invalid("line 1: no `id` in the header");
+            return Err(fields.unknown.first().map_or_else(no_id, |id| id.refusal(document)));
+        };
+        let named_kind = fields.text("kind").map(|kind| one_line(&kind).to_lowercase());
         let kind = match (&named_kind, &id) {
             // A misspelt kind must not take a decision out of reach of the gate.
             (Some(name), Id::Numbered(kind, _)) if kind.is_gated() => {
@@ -57,21 +71,25 @@ impl Record {
         Ok(Self {
             kind,
             other_kind: named_kind.filter(|_| kind.is_none()),
-            title: fields.text("title")?.unwrap_or_else(|| id.to_string()),
-            status: fields.one("status")?.unwrap_or(Status::Draft),
-            depth: fields.one("depth")?.unwrap_or(Depth::Standard),
-            tags: distinct(fields.texts("tags")?.iter().filter_map(|tag| tag.parse().ok())),
-            links: distinct(fields.each("links", read_link)?),
-            parent_epic: fields.one("parent_epic")?,
-            valid_until: fields.one("valid_until")?,
-            affected_files: fields.texts("affected_files")?,
-            domain: fields.text("domain")?.map(|domain| domain.to_lowercase()),
-            done: fields.with("done", |value| {
-                serde_yaml::from_value(value.clone()).map_err(|e| Error::invalid(e.to_string()))
-            })?,
-            renumbered_from: fields.text("renumbered_from")?,
+            title: fields.text("title").unwrap_or_else(|| id.to_string()),
+            status: fields.word("status").unwrap_or(Status::Draft.into()),
+            depth: fields.word("depth").unwrap_or(Depth::Standard.into()),
+            tags: distinct(fields.texts("tags").iter().filter_map(|tag| tag.parse().ok())),
+            links: fields.links(),
+            parent_epic: fields.one("parent_epic"),
+            valid_until: fields.one("valid_until"),
+            affected_files: fields.texts("affected_files"),
+            domain: fields.text("domain").map(|domain| domain.to_lowercase()),
+            done: fields.structure("done"),
+            renumbered_from: fields.text("renumbered_from"),
+            unknown: fields.unknown,
             id,
         })
+    }
+
+    /// How much validation asks for.
+    pub fn rigour(&self) -> Depth {
+        self.depth.known().unwrap_or(Depth::Standard)
     }
 
     pub fn kind_name(&self) -> &str {
@@ -89,7 +107,8 @@ impl Record {
 
     /// Whether artifacts that depend on this one have to wait for it.
     pub fn blocks(&self) -> bool {
-        matches!(self.status, Status::Draft | Status::Stale) && self.done.is_none()
+        let is_settled = self.status == Status::Active || self.status.is_terminal();
+        !is_settled && self.done.is_none()
     }
 
     pub fn has_tag(&self, filter: &Tag) -> bool {
@@ -108,7 +127,7 @@ pub(super) fn read_link(value: &Value) -> Result<Link> {
         found.map(|(_, value)| scalar(value)).transpose()
     };
     let target = field("target")?.ok_or_else(|| Error::invalid("a link needs a `target`"))?;
-    let relation = field("relation")?.map_or(Ok(Relation::Informs), |name| name.parse())?;
+    let relation = field("relation")?.map_or(Relation::Informs.into(), |name| Word::read(&name));
     Ok(Link { target: target.parse()?, relation })
 }
 
@@ -132,40 +151,84 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     kept
 }
 
-/// Reads header values, naming the line of any that is wrong.
-struct Fields<'a>(&'a Document);
+impl UnknownValue {
+    /// For where a person typed it, and it is more likely a slip than something new.
+    pub fn refusal(&self, document: &Document) -> Error {
+        let Self { key, reason, .. } = self;
+        Error::invalid(format!("line {}: {key}: {reason}", document.line_of(key)))
+    }
+}
 
-impl Fields<'_> {
-    fn with<T>(&self, key: &str, read: impl Fn(&Value) -> Result<T>) -> Result<Option<T>> {
-        let blank =
-            |value: &Value| value.is_null() || value.as_str().is_some_and(|s| s.trim().is_empty());
-        (self.0.get(key).filter(|value| !blank(value)).map(read).transpose())
-            .map_err(|error| error.within(format_args!("line {}: {key}", self.0.line_of(key))))
+/// Reads header values, and notes those that it cannot.
+struct Fields<'a> {
+    document: &'a Document,
+    unknown: Vec<UnknownValue>,
+}
+
+impl<'a> Fields<'a> {
+    fn value(&self, key: &str) -> Option<&'a Value> {
+        let is_blank = |value: &Value| {
+            value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+        };
+        self.document.get(key).filter(|value| !is_blank(value))
     }
 
-    fn text(&self, key: &str) -> Result<Option<String>> {
-        self.with(key, scalar)
+    fn note(&mut self, key: &str, error: Error, may_hold_work: bool) {
+        self.unknown.push(UnknownValue { key: key.into(), reason: error.message, may_hold_work });
     }
 
-    fn one<T: FromStr<Err = Error>>(&self, key: &str) -> Result<Option<T>> {
-        self.with(key, |value| scalar(value)?.parse())
+    fn readable<T>(&mut self, key: &str, read: Result<T>) -> Option<T> {
+        const ABOUT_WORK: [&str; 5] = ["status", "links", "done", "parent_epic", "affected_files"];
+        read.map_err(|error| self.note(key, error, ABOUT_WORK.contains(&key))).ok()
+    }
+
+    fn text(&mut self, key: &str) -> Option<String> {
+        self.readable(key, scalar(self.value(key)?))
+    }
+
+    fn one<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<T> {
+        let text = self.text(key)?;
+        self.readable(key, text.parse())
+    }
+
+    fn word<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<Word<T>> {
+        let text = self.text(key)?;
+        self.readable(key, text.parse::<T>());
+        Some(Word::read(&text))
+    }
+
+    fn structure<T: DeserializeOwned>(&mut self, key: &str) -> Option<T> {
+        let read = serde_yaml::from_value(self.value(key)?.clone());
+        self.readable(key, read.map_err(|error| Error::invalid(error.to_string())))
     }
 
     /// A list, or a single item that stands for a list of one.
-    fn each<T>(&self, key: &str, read: impl Fn(&Value) -> Result<T>) -> Result<Vec<T>> {
-        let items = self.with(key, |value| match value {
-            Value::Sequence(items) => items.iter().map(&read).collect(),
-            _ => Ok(vec![read(value)?]),
-        })?;
-        Ok(items.unwrap_or_default())
+    fn each<T>(&mut self, key: &str, read: impl Fn(&Value) -> Result<T>) -> Vec<T> {
+        let items = match self.value(key) {
+            Some(Value::Sequence(items)) => items.iter().collect(),
+            single => Vec::from_iter(single),
+        };
+        items.into_iter().filter_map(|item| self.readable(key, read(item))).collect()
     }
 
     /// A list of strings, or one string with commas.
-    fn texts(&self, key: &str) -> Result<Vec<String>> {
-        match self.0.get(key) {
-            Some(Value::String(text)) => Ok(split_commas(text)),
+    fn texts(&mut self, key: &str) -> Vec<String> {
+        match self.value(key) {
+            Some(Value::String(text)) => split_commas(text),
             _ => self.each(key, scalar),
         }
+    }
+
+    fn links(&mut self) -> Vec<Link> {
+        let links = distinct(self.each("links", read_link));
+        for link in &links {
+            if let Word::Unknown(name) = &link.relation
+                && let Err(error) = name.parse::<Relation>()
+            {
+                self.note("links", error, false);
+            }
+        }
+        links
     }
 }
 

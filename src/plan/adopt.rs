@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Catalog;
 use super::rules::Past;
-use crate::model::layout::{self, Meta, Place};
-use crate::model::{Artifact, Id, Kind, Link, Result, Status};
+use crate::model::layout::{self, Place};
+use crate::model::{Artifact, Id, Kind, Link, Meta, Result, Status};
 
 /// An artifact with the bytes that it came in, which are kept unless it has to change.
 #[derive(Clone)]
@@ -124,7 +124,7 @@ impl Arrival {
     pub fn follow(&mut self, homes: &BTreeMap<Id, Id>) -> Result<()> {
         let mut artifact = self.artifact.clone();
         let home = |id: &Id| homes.get(id).unwrap_or(id).clone();
-        artifact.map_links(|link| Some(Link { target: home(&link.target), ..*link }))?;
+        artifact.map_links(|link| Some(Link { target: home(&link.target), ..link.clone() }))?;
         for key in ["parent_epic", "superseded_by"] {
             if let Some(home) = artifact.text(key).and_then(|id| homes.get(&id.parse().ok()?)) {
                 artifact.set(key, home)?;

@@ -16,6 +16,8 @@ pub enum Standing {
     Claimed(Agent),
     /// Its claim cannot be read, and so cannot be taken for free.
     Unreadable,
+    /// Its header has a value that we cannot read, under this key.
+    NotUnderstood(String),
     Blocked(Vec<Id>),
     /// Its files are under the claim on another artifact.
     Covered(Id),
@@ -28,6 +30,7 @@ impl fmt::Display for Standing {
             Self::Finished => write!(f, "finished"),
             Self::Claimed(agent) => write!(f, "claimed by {agent}"),
             Self::Unreadable => write!(f, "its claim is unreadable"),
+            Self::NotUnderstood(key) => write!(f, "this forgeplan cannot read its `{key}`"),
             Self::Blocked(blockers) => write!(f, "blocked by {}", sample(blockers)),
             Self::Covered(id) => write!(f, "its files are under the claim on {id}"),
         }
@@ -67,15 +70,25 @@ impl<'a> Board<'a> {
             under_claim.add(at);
         }
 
-        let standing = |at: usize, summary: &Summary| match claims.get(summary.id()) {
-            _ if summary.record.done.is_some() => Standing::Finished,
-            Some(Slot::Live(claim)) => Standing::Claimed(claim.agent_id.clone()),
-            Some(Slot::Unreadable(_)) => Standing::Unreadable,
-            _ => match graph::blockers(catalog, &summary.record) {
-                blockers if !blockers.is_empty() => Standing::Blocked(blockers),
-                _ => (under_claim.conflict(held.len() + at, threshold))
-                    .map_or(Standing::Ready, |other| Standing::Covered(held[other].id().clone())),
-            },
+        let standing = |at: usize, summary: &Summary| {
+            let record = &summary.record;
+            match claims.get(summary.id()) {
+                _ if record.done.is_some() => return Standing::Finished,
+                Some(Slot::Live(claim)) => return Standing::Claimed(claim.agent_id.clone()),
+                Some(Slot::Unreadable(_)) => return Standing::Unreadable,
+                _ => {}
+            }
+            if let Some(value) = record.unknown.iter().find(|value| value.may_hold_work) {
+                return Standing::NotUnderstood(value.key.clone());
+            }
+            let blockers = graph::blockers(catalog, record);
+            if !blockers.is_empty() {
+                return Standing::Blocked(blockers);
+            }
+            match under_claim.conflict(held.len() + at, threshold) {
+                Some(other) => Standing::Covered(held[other].id().clone()),
+                None => Standing::Ready,
+            }
         };
         let mut items: Vec<Item> = (chosen.iter().enumerate())
             .map(|(at, summary)| {

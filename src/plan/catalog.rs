@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::evidence::Fields;
 use super::outline::Outline;
 use super::{sections, validate};
-use crate::model::{Artifact, Id, Kind, Record, Relation};
+use crate::model::{Artifact, Id, Kind, Record, Relation, Word};
 
 /// An artifact's record, and what analysis needs to know about its body.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,11 +79,14 @@ pub struct Broken {
     pub reason: String,
 }
 
+/// The position of the artifact that has a link, and the link's relation.
+type Incoming = (usize, Word<Relation>);
+
 pub struct Catalog {
     /// In ID order.
     summaries: Vec<Summary>,
     pub broken: Vec<Broken>,
-    incoming: OnceCell<HashMap<Id, Vec<(usize, Relation)>>>,
+    incoming: OnceCell<HashMap<Id, Vec<Incoming>>>,
 }
 
 impl Catalog {
@@ -125,12 +128,15 @@ impl Catalog {
     }
 
     /// The artifacts that link to `id`.
-    pub fn incoming(&self, id: &Id) -> impl Iterator<Item = (&Summary, Relation)> + use<'_> {
+    pub fn incoming(&self, id: &Id) -> impl Iterator<Item = (&Summary, &Word<Relation>)> + use<'_> {
         let incoming = self.incoming.get_or_init(|| {
             let mut incoming: HashMap<Id, Vec<_>> = HashMap::new();
             for (at, summary) in self.summaries.iter().enumerate() {
                 for link in &summary.record.links {
-                    incoming.entry(link.target.clone()).or_default().push((at, link.relation));
+                    incoming
+                        .entry(link.target.clone())
+                        .or_default()
+                        .push((at, link.relation.clone()));
                 }
             }
             incoming
@@ -139,7 +145,7 @@ impl Catalog {
             .get(id)
             .into_iter()
             .flatten()
-            .map(|(at, relation)| (&self.summaries[*at], *relation))
+            .map(|(at, relation)| (&self.summaries[*at], relation))
     }
 
     pub fn linking_to(&self, id: &Id) -> Vec<&Id> {

@@ -1,8 +1,10 @@
 //! What stands between a draft and an active decision. Every route to `active` asks here.
 
+use super::catalog::Catalog;
 use super::outline::Outline;
 use super::validate::{Severity, is_stub, validate};
-use crate::model::{Artifact, Kind};
+use crate::model::text::count;
+use crate::model::{Artifact, Kind, Meta};
 
 const MIN_BODY_BYTES: usize = 100;
 
@@ -12,8 +14,21 @@ pub struct Obstacle {
     pub fix: String,
 }
 
-/// Empty if the artifact may be activated.
-pub fn obstacles(artifact: &Artifact, has_evidence: bool) -> Vec<Obstacle> {
+/// What speaks for an artifact, apart from its own text.
+#[derive(Clone, Copy)]
+pub struct Support {
+    pub has_evidence: bool,
+    pub approvals: u32,
+}
+
+impl Support {
+    pub fn of(artifact: &Artifact, catalog: &Catalog) -> Self {
+        Self { has_evidence: catalog.evidence(artifact.record()).next().is_some(), approvals: 0 }
+    }
+}
+
+/// Empty if the artifact may be activated in a ledger with this format and these settings.
+pub fn obstacles(artifact: &Artifact, support: Support, meta: &Meta) -> Vec<Obstacle> {
     let (id, record) = (artifact.id(), artifact.record());
     if !record.kind.is_some_and(Kind::is_gated) {
         return Vec::new();
@@ -28,7 +43,19 @@ pub fn obstacles(artifact: &Artifact, has_evidence: bool) -> Vec<Obstacle> {
         let message = format!("the body is under {MIN_BODY_BYTES} bytes");
         obstacles.push(Obstacle { message, fix: format!("forgeplan edit {id}") });
     }
-    if !has_evidence {
+    let settings = meta.settings();
+    let needed = settings.gate_approvals();
+    if support.approvals < needed {
+        obstacles.push(Obstacle {
+            message: format!(
+                "it needs {}, and has {}",
+                count(needed as usize, "approval"),
+                support.approvals
+            ),
+            fix: "forgeplan config gate.approvals".into(),
+        });
+    }
+    if settings.gate_evidence() && !support.has_evidence {
         obstacles.push(Obstacle {
             message: "no evidence with a verdict is linked to it".into(),
             fix: format!("forgeplan new evidence \"<what you checked>\" --parent {id}"),

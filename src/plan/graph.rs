@@ -43,7 +43,10 @@ pub fn waiting_for<'a>(catalog: &'a Catalog, id: &Id) -> HashSet<&'a Id> {
 /// What an artifact builds on or informs, and then its epic.
 pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
     let builds_on = |link: &&Link| {
-        matches!(link.relation, Relation::BasedOn | Relation::Refines | Relation::Informs)
+        matches!(
+            link.relation.known(),
+            Some(Relation::BasedOn | Relation::Refines | Relation::Informs)
+        )
     };
     record.links.iter().filter(builds_on).map(|link| &link.target).chain(&record.parent_epic)
 }

@@ -45,7 +45,7 @@ impl Holding {
 }
 
 /// What a happening does to the holding that is open, if anything.
-pub fn effect(happening: Happening) -> Option<Ending> {
+pub fn effect(happening: &Happening) -> Option<Ending> {
     use Happening::{Did, Inferred as Seen};
     Some(match happening {
         Did(Action::Renew) => Ending::Live,
@@ -64,7 +64,7 @@ pub fn holdings(entries: impl Iterator<Item = Entry>) -> Vec<Holding> {
     let mut open: HashMap<Id, usize> = HashMap::new();
     for entry in entries {
         let Some(id) = entry.artifact_id else { continue };
-        let Some(ending) = effect(entry.action) else { continue };
+        let Some(ending) = effect(&entry.action) else { continue };
         let expiry = entry.expires_at.unwrap_or(entry.timestamp);
         if let Some(held) =
             open.get(&id).map(|at| &mut all[*at]).filter(|held| held.ending == Ending::Live)

@@ -22,4 +22,4 @@ pub mod tally;
 pub mod timeline;
 pub mod validate;
 
-pub use catalog::{Broken, Catalog, Summary};
+pub use self::catalog::{Broken, Catalog, Summary};

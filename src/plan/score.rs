@@ -76,9 +76,9 @@ fn allowed_by<'a>(
     let mut lowest: Option<f64> = None;
     let mut pending = vec![(link, 0.0)];
     while let Some((link, so_far)) = pending.pop() {
-        let penalty = match link.relation {
-            Relation::Informs | Relation::BasedOn => so_far + 0.1,
-            Relation::Refines => so_far,
+        let penalty = match link.relation.known() {
+            Some(Relation::Informs | Relation::BasedOn) => so_far + 0.1,
+            Some(Relation::Refines) => so_far,
             _ => continue,
         };
         let own = match catalog.get(&link.target) {

@@ -149,3 +149,28 @@ pub fn of(kind: Option<Kind>) -> &'static [SectionRule] {
         _ => &[],
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `verify` puts old activations through the gate again. So a MUST may be dropped or given
+    /// more names, but it may be added only under a new feature.
+    #[test]
+    fn the_gate_asks_no_more_than_it_did_in_release_0_1() {
+        let released = include_str!("../../fixtures/gate-0.1.txt");
+        for kind in Kind::ALL {
+            for rule in of(Some(*kind)) {
+                for depth in Depth::ALL.iter().filter(|depth| rule.severity(**depth) == Some(Must))
+                {
+                    let start = format!("{kind} {depth} {}: ", rule.id);
+                    let names = released.lines().find_map(|line| line.strip_prefix(&start));
+                    let names = names.unwrap_or_else(|| panic!("{start}this MUST is new"));
+                    for name in names.split('|') {
+                        assert!(rule.names.contains(&name), "{start}{name} no longer counts");
+                    }
+                }
+            }
+        }
+    }
+}

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Summary;
 use super::evidence::rounded;
 use crate::model::text::{quoted, words};
-use crate::model::{Id, Record, Status};
+use crate::model::{Id, Record, Status, Word};
 
 const THRESHOLD: f64 = 0.7;
 
@@ -37,7 +37,7 @@ pub struct Similar {
     id: Id,
     title: String,
     similarity: f64,
-    status: Status,
+    status: Word<Status>,
     pub message: String,
 }
 

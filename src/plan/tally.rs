@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Catalog, Summary};
+use crate::model::Word;
 
 /// Counts by one key, which JSON has as `[{key: name, "count": n}]`.
 pub struct Tally {
@@ -33,7 +34,10 @@ impl Tally {
     }
 
     pub fn by_status(catalog: &Catalog) -> Self {
-        Self::of(catalog, "status", |summary| summary.record.status.name())
+        Self::of(catalog, "status", |summary| match &summary.record.status {
+            Word::Known(status) => status.name(),
+            Word::Unknown(name) => name,
+        })
     }
 }
 

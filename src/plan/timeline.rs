@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::rules::FileChange;
 use crate::model::layout::Place;
-use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Note, Slot, Time};
+use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Note, Slot, Time, Word};
 
 keywords! {
     /// What only shows when commits are read together with the clock.
@@ -20,15 +20,17 @@ keywords! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Happening {
     Did(Action),
+    /// An action that only a newer forgeplan knows.
+    Newer(Box<str>),
     Inferred(Inferred),
 }
 
 impl Happening {
     /// As a filter, `claim` includes takeovers and `release` includes forced ones.
-    pub fn includes(self, other: Self) -> bool {
+    pub fn includes(&self, other: &Self) -> bool {
         use Happening::*;
         self == other
             || matches!(
@@ -56,6 +58,7 @@ impl std::fmt::Display for Happening {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Did(action) => action.fmt(f),
+            Self::Newer(name) => f.pad(name),
             Self::Inferred(inferred) => inferred.fmt(f),
         }
     }
@@ -207,6 +210,10 @@ impl Narrator {
             entries.extend(for_each_id(&entry, &ids));
             return entries;
         };
+        let action = match &event.action {
+            Word::Known(action) => Happening::Did(*action),
+            Word::Unknown(name) => Happening::Newer(name.clone()),
+        };
         let common = Entry {
             actor: event.actor.clone(),
             forced: event.forced,
@@ -215,12 +222,7 @@ impl Narrator {
             sequence: Some(event.sequence),
             operation: Some(event.operation.clone()),
             commit_hash: Some(revision.hash.clone()),
-            ..Entry::bare(
-                revision.time,
-                Happening::Did(event.action),
-                event.agent.name.clone(),
-                event.subject.clone(),
-            )
+            ..Entry::bare(revision.time, action, event.agent.name.clone(), event.subject.clone())
         };
         for mut entry in for_each_id(&common, &event.ids) {
             let Some((before, after)) = entry.artifact_id.as_ref().and_then(|id| claims.get(id))

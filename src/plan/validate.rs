@@ -41,7 +41,7 @@ pub fn validate(artifact: &Artifact, neighbours: &[&Id]) -> Vec<Finding> {
 pub fn unfilled(record: &Record, outline: &Outline) -> (usize, usize) {
     let required = sections::of(record.kind)
         .iter()
-        .filter(|rule| rule.severity(record.depth) == Some(Severity::Must));
+        .filter(|rule| rule.severity(record.rigour()) == Some(Severity::Must));
     let is_empty = |rule: &&SectionRule| {
         !outline.sections(rule.names).any(|section| outline.is_filled(section))
     };
@@ -91,7 +91,7 @@ impl Check<'_> {
     }
 
     fn section(&mut self, rule: &SectionRule) {
-        let Some(severity) = rule.severity(self.artifact.record().depth) else { return };
+        let Some(severity) = rule.severity(self.artifact.record().rigour()) else { return };
         let outline = self.outline;
         let found: Vec<_> = outline.sections(rule.names).collect();
         let mut text = found.iter().flat_map(|section| outline.content(section));

@@ -54,7 +54,7 @@ impl Filter {
                 && self
                     .status
                     .and_then(|status| status.0)
-                    .is_none_or(|status| status == record.status)
+                    .is_none_or(|status| record.status == status)
                 && self.tag.as_ref().is_none_or(|tag| record.has_tag(tag))
                 && family.as_ref().is_none_or(|family| family.contains(&record.id))
         })
@@ -65,7 +65,9 @@ impl Filter {
     pub fn is_work(&self, record: &Record) -> bool {
         match self.status {
             None => record.status == Status::Draft,
-            Some(AnyStatus(None)) => !record.status.is_terminal(),
+            Some(AnyStatus(None)) => {
+                record.status.known().is_some_and(|status| !status.is_terminal())
+            }
             Some(_) => true,
         }
     }

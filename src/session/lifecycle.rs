@@ -5,9 +5,9 @@ use super::copies::Copies;
 use super::writing::Writing;
 use crate::ledger::neighbours::catalog_around;
 use crate::model::text::joined;
-use crate::model::{Artifact, Code, Error, Id, Kind, Result, Status};
+use crate::model::{Artifact, Code, Error, Id, Kind, Meta, Result, Status};
 use crate::plan::Catalog;
-use crate::plan::gate::{self, Obstacle};
+use crate::plan::gate::{self, Obstacle, Support};
 use crate::plan::rules::Past;
 
 /// How a command comes to the gate.
@@ -36,12 +36,13 @@ impl Gate {
     }
 
     /// Where evidence is linked but does not count yet, the fix is about that.
-    pub fn obstacles(&self, catalog: &Catalog, artifact: &Artifact) -> Vec<Obstacle> {
-        let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-        let mut obstacles = gate::obstacles(artifact, has_evidence);
+    pub fn obstacles(&self, catalog: &Catalog, meta: &Meta, artifact: &Artifact) -> Vec<Obstacle> {
+        let support = Support::of(artifact, catalog);
+        let mut obstacles = gate::obstacles(artifact, support, meta);
+        let lacks_evidence = meta.settings().gate_evidence() && !support.has_evidence;
         let neighbours = catalog.neighbours(artifact.record());
         let silent = neighbours.iter().find(|summary| summary.record.is(Kind::Evidence));
-        if !has_evidence && let Some((no_evidence, silent)) = obstacles.last_mut().zip(silent) {
+        if lacks_evidence && let Some((no_evidence, silent)) = obstacles.last_mut().zip(silent) {
             no_evidence.fix = match self.edited_evidence.first() {
                 Some(edited) => format!("forgeplan update {edited}"),
                 None => format!("forgeplan edit {}", silent.id()),
@@ -69,7 +70,7 @@ impl Writing<'_, '_> {
         if let Some((evidence, _)) = catalog.evidence(artifact.record()).next() {
             self.tx.cite(evidence.id());
         }
-        let obstacles = gate.obstacles(&catalog, artifact);
+        let obstacles = gate.obstacles(&catalog, &self.tx.meta, artifact);
         let Some(first) = obstacles.first() else { return Ok(obstacles) };
         if gate.force {
             self.tx.record_force();

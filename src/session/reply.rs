@@ -10,7 +10,7 @@ use crate::plan::similar::Similar;
 
 pub struct Answer<T> {
     pub outcome: T,
-    /// The step that usually comes next, as an exact command.
+    /// The step that usually comes next, as an exact command. Empty if there is none.
     pub next: String,
     /// A check that ran to its end and found something. The outcome is still worth showing.
     pub failure: Option<(Code, String)>,
@@ -29,6 +29,11 @@ pub enum Warnings {
 impl<T> Answer<T> {
     pub fn new(outcome: T, next: impl Into<String>) -> Self {
         Self { outcome, next: next.into(), failure: None, warnings: Warnings::Plain }
+    }
+
+    /// For when nothing useful follows.
+    pub fn last(outcome: T) -> Self {
+        Self::new(outcome, "")
     }
 
     pub fn hinted(self) -> Self {

@@ -40,7 +40,8 @@ impl Edit {
         let mut mine = Document::parse(&self.bytes).map_err(in_file)?;
         let base =
             self.base.as_ref().and_then(|bytes| Document::parse(bytes).ok()).unwrap_or_default();
-        let (id, theirs) = (theirs.id(), theirs.document());
+        let stored = theirs;
+        let (id, theirs) = (stored.id(), stored.document());
 
         let is_marked =
             |document: &Document| document.body().lines().position(|line| line == "<<<<<<< mine");
@@ -61,7 +62,12 @@ impl Edit {
             mine.put(key, theirs.get(key).cloned());
         }
         // Checked before the merge, while a fault's line is still the file's.
-        Artifact::new(self.path.clone(), mine.clone()).map_err(in_file)?;
+        let typed = Artifact::new(self.path.clone(), mine.clone()).map_err(in_file)?;
+        let copied = Artifact::new(self.path.clone(), base.clone()).ok();
+        typed
+            .check_values(Some(stored))
+            .or_else(|_| typed.check_values(copied.as_ref()))
+            .map_err(in_file)?;
 
         let mut clashes = Vec::new();
         let removed = base.keys().filter(|key| theirs.get((*key).clone()).is_none());

@@ -137,7 +137,7 @@ fn a_merge_a_broken_counter_and_a_newer_format() {
     repo.land(&repo.forge("echo '{' > ledger.yaml", ""));
     assert_eq!(repo.ok("new prd After")["id"], "PRD-002");
     assert_eq!(repo.refused("verify", "check_failed")["violations"].as_array().unwrap().len(), 2);
-    repo.land(&repo.forge("echo 'format: 2' > ledger.yaml", ""));
+    repo.land(&repo.forge("echo 'format: 3' > ledger.yaml", ""));
     let tip = repo.tip();
     ["list", "claim X"].iter().for_each(|line| _ = repo.refused(line, "newer_format"));
     assert_eq!(repo.tip(), tip);

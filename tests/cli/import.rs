@@ -132,25 +132,3 @@ fn a_folder_that_was_there_before_us_is_respected() {
         }
     }
 }
-
-#[test]
-fn the_format_1_ledger_opens_whole() {
-    let world = World::new();
-    let repo = world.repo("a");
-    repo.git(&format!("fast-import --quiet < {}", fixture("ledger-format-1.fast-export")));
-    world.advance(60);
-    assert_eq!(repo.ok("verify")["commits"], repo.commits());
-    let listed = repo.run("list --json");
-    assert!(!listed.stderr.contains("Warning"), "{listed:?}");
-    assert_eq!(
-        column(&listed.json(), "id").join(" "),
-        "PRD-001 EPIC-001 SPEC-001 RFC-001 ADR-001 ADR-002 PROB-001 SOL-001 EVID-001 NOTE-001 \
-         REF-001"
-    );
-    assert_eq!(repo.ok("get rfc-1")["done"]["by"], "worker-2");
-    assert_eq!(repo.ok("get adr-1")["status"], "superseded");
-    assert_eq!(column(&repo.ok("claims")["claims"], "agent_id"), ["worker-1"]);
-    assert_eq!(repo.ok("claim spec-1")["previous_note"], "Half of the contract is written");
-    assert_eq!(repo.ok("new note Next")["id"], "NOTE-003");
-    repo.ok("restore note-2");
-}

@@ -44,7 +44,7 @@ fn paths_in(module: &str, code: &str) -> Vec<String> {
             let path = format!("{start}{}", &rest[..end]);
             match rest[end..].strip_prefix('{').filter(|_| path.ends_with("::")) {
                 Some(list) => {
-                    let names = list.split('}').next().unwrap().split(',');
+                    let names = list.split('}').next().unwrap().trim().split_terminator(',');
                     paths.extend(names.map(|name| format!("{path}{}", name.trim())));
                 }
                 None => paths.push(path),

@@ -11,6 +11,7 @@ mod docs;
 mod editing;
 mod faults;
 mod fleet;
+mod formats;
 mod import;
 mod layout;
 mod mcp;
@@ -83,6 +84,22 @@ mod prelude {
     }
 
     impl Repo<'_> {
+        /// Makes this repository's ledger the one in a fixture.
+        pub fn load(&self, name: &str) {
+            self.git(&format!("fast-import --quiet < {}", fixture(name)));
+        }
+
+        /// A file as the ledger has it.
+        pub fn stored(&self, path: &str) -> String {
+            self.git(&format!("show {REF}:.forgeplan/{path}"))
+        }
+
+        /// Runs the command that a reply gives as its next step.
+        #[track_caller]
+        pub fn follow(&self, reply: &Value) -> Value {
+            self.ok(reply["_next_action"].as_str().unwrap().strip_prefix("forgeplan ").unwrap())
+        }
+
         pub fn file_of(&self, id: &str) -> std::path::PathBuf {
             self.path.join(self.ok(&format!("get {id}"))["path"].as_str().unwrap())
         }

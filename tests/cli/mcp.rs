@@ -52,7 +52,7 @@ fn definitions_are_small_and_read_only_tools_write_nothing() {
     let world = World::new();
     let repo = world.repo("a");
     repo.ok("new prd One");
-    for (flags, most_bytes) in [("--tools core", 7000), ("", 20_000)] {
+    for (flags, most_bytes) in [("--tools core", 8000), ("", 24_000)] {
         let mut client = Client::start(&repo, flags);
         assert!(
             client.greeting["result"]["instructions"].as_str().unwrap().split_whitespace().count()

@@ -252,6 +252,12 @@ fn setting_up() {
         t.run("init --local");
         t.run("status");
         t.run("list --offline");
+        t.run("config");
+        t.run("config work.kinds rfc,adr");
+        t.run("config work.kinds");
+        t.run("config work.attempts 0");
+        t.run("config colour blue");
+        t.run("upgrade");
         t.run("doctor");
         t.run("export --output ../plan.json");
         t.run("import ../plan.json");

@@ -4,10 +4,12 @@ use proptest::prelude::*;
 
 use crate::git::Push;
 use crate::git::url::redact;
-use crate::model::layout::{Meta, Place};
+use crate::model::layout::Place;
 use crate::model::text::is_control;
 use crate::model::time::Moment;
-use crate::model::{Action, Agent, Artifact, Document, Event, Id, Identity, Slot, Time, layout};
+use crate::model::{
+    Action, Agent, Artifact, Document, Event, Id, Identity, Meta, Slot, Time, layout,
+};
 use crate::plan::outline::{Outline, mentions};
 use crate::plan::overlap::Pattern;
 use crate::plan::search::{Query, Text};
@@ -67,7 +69,7 @@ proptest! {
         let _ = Event::parse(&text);
         let event = Event {
             subject: format!("x{text}"),
-            action: Action::Claim,
+            action: Action::Claim.into(),
             ids: Vec::new(),
             agent: Identity::named(Agent::from_prose(&text)),
             actor: None,

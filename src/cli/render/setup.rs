@@ -66,8 +66,9 @@ renders!(status::Overview, |overview, page| {
     ));
     say!(
         page,
-        "Ledger: {place}, at {}, {}",
+        "Ledger: {place}, at {}, format {}, {}",
         overview.ledger.ref_name,
+        u64::from(overview.format),
         count(overview.sequence as usize, "commit")
     );
     for (label, tally) in [("Kinds", &overview.by_kind), ("Statuses", &overview.by_status)] {
@@ -126,3 +127,23 @@ renders!(Installed, |installed, page| match (&installed.entry, installed.changed
         page.block(entry);
     }
 });
+
+renders!(upgrade::Upgraded, |upgraded, page| page.wrote(&upgraded.message));
+
+renders!(
+    config::Configured,
+    |configured, page| match (&configured.settings[..], configured.changed) {
+        // One value alone, so that a script can read it.
+        ([row], None) => page.line(config::as_typed(&row.value)),
+        ([row], Some(changed)) => {
+            let verb = if changed { "is now" } else { "is already" };
+            page.wrote(format_args!("{} {verb} {}", row.key, config::as_typed(&row.value)));
+        }
+        (rows, _) => {
+            let rows = rows
+                .iter()
+                .map(|row| [row.key.to_string(), config::as_typed(&row.value), row.meaning.into()]);
+            page.table(["SETTING", "VALUE", "MEANING"], rows, "");
+        }
+    }
+);

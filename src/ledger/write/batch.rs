@@ -10,7 +10,7 @@ use crate::ledger::lock::WriteLock;
 use crate::model::{Error, Result};
 use crate::sys::{FileLock, replace_file};
 
-const FILE: &str = "queue.json";
+const FILE: &str = "batch.json";
 const TICKETS: &str = "tickets";
 
 /// Shows that a writer is alive and still wants its commit to land. The commit of one that was
@@ -37,7 +37,7 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn load(lock: &'a WriteLock, mirror: Option<ObjectId>) -> Result<Self> {
-        let bytes = fs::read(lock.store.state_file(FILE)).unwrap_or_default();
+        let bytes = fs::read(lock.store.own_file(FILE)).unwrap_or_default();
         let mut state: State = serde_json::from_slice(&bytes).unwrap_or_default();
         if state.base != mirror {
             // What follows the mirror's new tip is still good; a chain that it left is not.
@@ -55,7 +55,7 @@ impl<'a> Batch<'a> {
 
     fn save(&self) -> Result<()> {
         let bytes = serde_json::to_vec(&self.state).map_err(Error::internal)?;
-        replace_file(&self.lock.store.state_file(FILE), &bytes)
+        replace_file(&self.lock.store.own_file(FILE), &bytes)
             .map_err(|error| Error::storage("queue the commit", error))
     }
 
@@ -78,7 +78,7 @@ impl<'a> Batch<'a> {
 
     pub fn append(&mut self, commit: ObjectId) -> Result<Ticket> {
         let name = uuid::Uuid::new_v4().simple().to_string();
-        let lock = FileLock::try_take(&self.lock.store.state_file(TICKETS).join(&name))?;
+        let lock = FileLock::try_take(&self.lock.store.own_file(TICKETS).join(&name))?;
         let ticket = Ticket { _lock: lock.ok_or_else(|| Error::bug("a new ticket is taken"))? };
         self.state.chain.push((commit, name));
         self.save()?;
@@ -106,7 +106,7 @@ impl<'a> Batch<'a> {
 /// The names of the tickets that are still held. The others are cleared away.
 fn live_tickets(lock: &WriteLock) -> Result<Vec<String>> {
     let mut live = Vec::new();
-    for entry in fs::read_dir(lock.store.state_file(TICKETS)).into_iter().flatten().flatten() {
+    for entry in fs::read_dir(lock.store.own_file(TICKETS)).into_iter().flatten().flatten() {
         if FileLock::try_take(&entry.path())?.is_some() {
             let _ = fs::remove_file(entry.path());
         } else {

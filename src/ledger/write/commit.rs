@@ -9,7 +9,7 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::model::layout::ROOT;
 use crate::model::{Error, Result, Time};
-use crate::plan::rules::{FileChange, Step};
+use crate::plan::rules::{self, FileChange, Step};
 
 /// Checks the proposal as `verify` will, and stores it.
 pub fn write(
@@ -20,7 +20,7 @@ pub fn write(
     home: Home,
 ) -> Result<ObjectId> {
     let Proposal { event, changes } = proposal;
-    let faults = Step { event, time, changes, past: before }.faults();
+    let faults = rules::faults(&Step { event, time, changes, past: before });
     if !faults.is_empty() {
         return Err(Error::bug(format!(
             "refused to write an illegal commit: {}",

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::change::Change;
 use crate::ledger::snapshot::Snapshot;
 use crate::model::event::Position;
-use crate::model::layout::{self, META, Meta};
-use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Identity, Kind, Result, Time};
+use crate::model::layout::{self, META};
+use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Identity, Kind, Meta, Result, Time};
 use crate::plan::rules::{FileChange, Past};
 
 /// Who writes, in one command.
@@ -49,6 +49,7 @@ pub struct Proposal {
 
 impl<'a> Transaction<'a> {
     pub(super) fn begin(before: Snapshot<'a>, author: &'a Author, now: Time) -> Result<Self> {
+        before.meta().check_writable()?;
         Ok(Self {
             author,
             now,
@@ -70,6 +71,10 @@ impl<'a> Transaction<'a> {
     /// Keeps numbers and tokens growing past those of a ledger that is being left.
     pub fn count_on_from(&mut self, other: &Snapshot) -> Result<()> {
         self.sequence = self.sequence.max(other.sequence()? + 1);
+        other.meta().check_writable()?;
+        if self.before.tip().is_none() {
+            self.meta = other.meta().clone();
+        }
         self.meta.reserve_all(other.meta());
         Ok(())
     }
@@ -115,6 +120,9 @@ impl<'a> Transaction<'a> {
     /// Refuses an artifact that could not be read back, such as one whose header grew too large.
     pub fn put_as_typed(&mut self, artifact: &Artifact, bytes: Vec<u8>) -> Result<()> {
         Artifact::parse(&artifact.path, &bytes).map_err(|error| error.within(artifact.id()))?;
+        if let Some(value) = artifact.record().unknown.first() {
+            self.meta.require_format_2(&format!("the `{}` of {}", value.key, artifact.id()))?;
+        }
         self.set_file(artifact.id(), &artifact.path, Some(bytes));
         Ok(())
     }
@@ -145,7 +153,8 @@ impl<'a> Transaction<'a> {
         let mut changes = self.changed_files()?;
         let ids = self.owners_of(&changes);
         let marks_history = matches!(change.action, Action::Init | Action::Join | Action::Recover);
-        if ids.is_empty() && !marks_history {
+        let changes_ledger = change.action.is_about_ledger() && self.meta != *self.before.meta();
+        if ids.is_empty() && !marks_history && !changes_ledger {
             return Ok(None);
         }
         let has_sound_meta = self.before.tip().is_some() && self.before.meta_fault().is_none();
@@ -156,7 +165,7 @@ impl<'a> Transaction<'a> {
         let Author { agent, actor, position, operation } = self.author.clone();
         let event = Event {
             subject: change.subject.clone(),
-            action: change.action,
+            action: change.action.into(),
             ids,
             agent,
             actor,

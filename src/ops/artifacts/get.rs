@@ -2,7 +2,7 @@
 
 use crate::ledger::neighbours::catalog_around;
 use crate::model::record::Done;
-use crate::model::{Claim, Day, Depth, Link, Relation, Status, Tag};
+use crate::model::{Claim, Day, Depth, Link, Relation, Status, Tag, Word};
 use crate::ops::prelude::*;
 use crate::plan::score;
 use crate::session::Names;
@@ -16,7 +16,7 @@ pub struct Request {
 #[derive(Serialize)]
 pub struct Backlink {
     pub source: Id,
-    pub relation: Relation,
+    pub relation: Word<Relation>,
 }
 
 #[derive(Serialize)]
@@ -25,9 +25,9 @@ pub struct Got {
     pub names: Names,
     slug: Option<String>,
     pub kind: String,
-    pub status: Status,
+    pub status: Word<Status>,
     pub title: String,
-    pub depth: Depth,
+    pub depth: Word<Depth>,
     pub author: Option<String>,
     parent_epic: Option<Id>,
     pub valid_until: Option<Day>,
@@ -64,10 +64,10 @@ impl Operation for Request {
         let summary = catalog.overlay(artifact).clone();
         let r_eff = score::score(&catalog, &summary, now).r_eff;
         let holder = snapshot.slot(id, now)?.live().cloned();
-        let next = match summary.record.status {
+        let next = match summary.record.status.known() {
             _ if view.unrecorded => format!("forgeplan update {id}"),
-            Status::Draft if summary.is_stub => format!("forgeplan edit {id}"),
-            Status::Draft => format!("forgeplan review {id}"),
+            Some(Status::Draft) if summary.is_stub => format!("forgeplan edit {id}"),
+            Some(Status::Draft) => format!("forgeplan review {id}"),
             _ => format!("forgeplan score {id}"),
         };
         let record = summary.record;
@@ -89,7 +89,10 @@ impl Operation for Request {
             links: record.links,
             backlinks: catalog
                 .incoming(id)
-                .map(|(source, relation)| Backlink { source: source.id().clone(), relation })
+                .map(|(source, relation)| Backlink {
+                    source: source.id().clone(),
+                    relation: relation.clone(),
+                })
                 .collect(),
             affected_files: summary.files,
             domain: record.domain,

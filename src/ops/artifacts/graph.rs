@@ -25,7 +25,7 @@ fn most_edges() -> Option<usize> {
 pub struct Edge {
     from: Id,
     to: Id,
-    relation: &'static str,
+    relation: String,
 }
 
 #[derive(Serialize)]
@@ -45,8 +45,9 @@ impl Operation for Request {
         }
         let mut edges = Vec::new();
         for record in catalog.all().iter().map(|summary| &summary.record) {
-            let links = record.links.iter().map(|link| (&link.target, link.relation.name()));
-            let all = links.chain(record.parent_epic.iter().map(|epic| (epic, "belongs_to")));
+            let links = record.links.iter().map(|link| (&link.target, link.relation.to_string()));
+            let all =
+                links.chain(record.parent_epic.iter().map(|epic| (epic, "belongs_to".into())));
             edges.extend(all.map(|(to, relation)| Edge {
                 from: record.id.clone(),
                 to: to.clone(),
@@ -79,13 +80,13 @@ fn mermaid(catalog: &Catalog, edges: &[Edge]) -> String {
         let _ = writeln!(out, "    n{number}[\"{id}: {}\"]", escape(&title));
     }
     for Edge { from, to, relation } in edges {
-        let _ = writeln!(out, "    n{} -->|{relation}| n{}", nodes[from], nodes[to]);
+        let _ = writeln!(out, "    n{} -->|{}| n{}", nodes[from], escape(relation), nodes[to]);
     }
     out
 }
 
 /// Mermaid reads `#34;` as a character, and nothing in it as markup.
 fn escape(text: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || " -.,…".contains(c);
+    let plain = |c: char| c.is_alphanumeric() || " -_.,…".contains(c);
     text.chars().map(|c| if plain(c) { c.into() } else { format!("#{};", c as u32) }).collect()
 }

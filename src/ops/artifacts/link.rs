@@ -1,6 +1,6 @@
 //! `link` and `unlink`.
 
-use crate::model::{Link, Relation};
+use crate::model::{Link, Relation, Word};
 use crate::ops::prelude::*;
 use crate::plan::graph;
 
@@ -34,7 +34,7 @@ pub struct Linked {
     pub message: String,
     source: Id,
     target: Id,
-    relation: Relation,
+    relation: Word<Relation>,
     changed: bool,
 }
 
@@ -49,9 +49,7 @@ impl Operation for Request {
         let relation = self.relation.unwrap_or(Relation::Informs);
         let written = cx.write(&self.acting, Some(source), |w| {
             let mut artifact = w.load(source)?.artifact;
-            if artifact.add_link(&Link { target: target.clone(), relation })?
-                && relation.is_blocking()
-            {
+            if artifact.add_link(&Link::new(relation, target))? && relation.is_blocking() {
                 graph::check_acyclic(&w.tx.before.catalog()?, source, target)?;
             }
             if !w.tx.before.exists(target)? {
@@ -66,7 +64,7 @@ impl Operation for Request {
         };
         let changed = written.answer;
         let verb = if changed { "Linked" } else { "Already linked" };
-        Ok(Answer::new(self.outcome(verb, relation, changed), next))
+        Ok(Answer::new(self.outcome(verb, relation.into(), changed), next))
     }
 }
 
@@ -77,7 +75,7 @@ impl Operation for Unlink {
     fn run(&self, cx: &Context) -> Result<Answer<Linked>> {
         let Request { source, target, relation, acting } = &self.request;
         let meant = |link: &Link| {
-            link.target == *target && relation.is_none_or(|relation| relation == link.relation)
+            link.target == *target && relation.is_none_or(|relation| link.relation == relation)
         };
         let written = cx.write(acting, Some(source), |w| {
             let mut artifact = w.load(source)?.artifact;
@@ -102,7 +100,7 @@ impl Operation for Unlink {
 }
 
 impl Request {
-    fn outcome(&self, verb: &str, relation: Relation, changed: bool) -> Linked {
+    fn outcome(&self, verb: &str, relation: Word<Relation>, changed: bool) -> Linked {
         let (source, target) = (self.source.clone(), self.target.clone());
         Linked {
             message: format!("{verb}: {source} {relation} {target}"),

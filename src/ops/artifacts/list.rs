@@ -1,6 +1,6 @@
 //! `list`: artifacts without their bodies.
 
-use crate::model::{Status, Tag};
+use crate::model::{Status, Tag, Word};
 use crate::ops::prelude::*;
 use crate::session::Names;
 use crate::session::filter::Filter;
@@ -17,7 +17,7 @@ pub struct Row {
     #[serde(flatten)]
     pub names: Names,
     pub kind: String,
-    pub status: Status,
+    pub status: Word<Status>,
     pub title: String,
     pub tags: Vec<Tag>,
     pub done: bool,
@@ -40,7 +40,7 @@ impl Operation for Request {
             .map(|record| Row {
                 names: Names::of(&record.id),
                 kind: record.kind_name().to_owned(),
-                status: record.status,
+                status: record.status.clone(),
                 title: record.title.clone(),
                 tags: record.tags.clone(),
                 done: record.done.is_some(),

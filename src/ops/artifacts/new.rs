@@ -141,7 +141,7 @@ impl Request {
             w.tx.before.require(parent)?;
             let relation =
                 if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
-            artifact.add_link(&Link { target: parent.clone(), relation })?;
+            artifact.add_link(&Link::new(relation, parent))?;
         }
         w.tx.put(&artifact)?;
 

@@ -1,7 +1,7 @@
 //! `search`: ranked, over titles, tags and bodies.
 
 use crate::model::time::Moment;
-use crate::model::{Artifact, Depth, Status, Time};
+use crate::model::{Artifact, Depth, Status, Time, Word};
 use crate::ops::prelude::*;
 use crate::plan::search::Query;
 use crate::plan::{Summary, score};
@@ -45,7 +45,7 @@ pub struct Hit {
     #[serde(flatten)]
     pub names: Names,
     kind: String,
-    pub status: Status,
+    pub status: Word<Status>,
     pub title: String,
     score: f64,
     mode: &'static str,
@@ -74,7 +74,7 @@ impl Operation for Request {
         let wanted = |summary: &&Summary| {
             let has_evidence = || catalog.evidence(&summary.record).next().is_some();
             passes_filter(&summary.record)
-                && self.depth.is_none_or(|depth| depth == summary.record.depth)
+                && self.depth.is_none_or(|depth| summary.record.depth == depth)
                 && (!self.with_evidence || has_evidence())
                 && !(self.no_evidence && has_evidence())
         };
@@ -105,7 +105,7 @@ impl Operation for Request {
             results.push(Hit {
                 names: Names::of(id),
                 kind: summary.record.kind_name().to_owned(),
-                status: summary.record.status,
+                status: summary.record.status.clone(),
                 title: summary.record.title.clone(),
                 score: (rank * 1e4).round() / 1e4,
                 mode: "keyword",

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::model::{Status, Time};
+use crate::model::{Status, Time, Word};
 use crate::ops::prelude::*;
 use crate::plan::{Catalog, Summary, graph, score};
 
@@ -20,7 +20,7 @@ pub struct Node {
     pub id: Id,
     pub title: String,
     kind: String,
-    pub status: Status,
+    pub status: Word<Status>,
     r_eff: f64,
     pub children: Vec<Node>,
 }
@@ -90,7 +90,7 @@ impl<'c> Grower<'c> {
             id: record.id.clone(),
             title: record.title.clone(),
             kind: record.kind_name().to_owned(),
-            status: record.status,
+            status: record.status.clone(),
             r_eff: score::score(self.catalog, summary, self.now).r_eff,
             children: below.into_iter().filter_map(|child| self.grow(child, depth - 1)).collect(),
         })

@@ -5,7 +5,7 @@ use crate::ledger::Stored;
 use crate::model::document::without_header;
 use crate::model::record::split_commas;
 use crate::model::text::{list, quoted};
-use crate::model::{Artifact, Day, Depth, Document, Status, Tag, Title};
+use crate::model::{Artifact, Day, Depth, Document, Status, Tag, Title, Word};
 use crate::ops::prelude::*;
 use crate::plan::outline::Outline;
 use crate::plan::overlap;
@@ -70,7 +70,7 @@ pub struct Changes {
 pub struct Updated {
     id: Id,
     pub message: String,
-    status: Status,
+    status: Word<Status>,
     title: String,
     changed: Vec<String>,
     revision: Option<String>,
@@ -93,7 +93,7 @@ impl Operation for Request {
             let mut artifact = w.merge_edits(&file, stored.artifact.clone(), changes.resolve)?;
             changes.apply(w, &file, &mut artifact)?;
             match changes.status {
-                Some(status) if status == artifact.record().status => {
+                Some(status) if artifact.record().status == status => {
                     artifact.set("status", status)?
                 }
                 Some(status) => _ = w.move_to(&mut artifact, status, &gate)?,
@@ -111,7 +111,7 @@ impl Operation for Request {
                 true => format!("{id} is unchanged"),
                 false => format!("Updated {id}: {}", list(&changed)),
             },
-            status: artifact.record().status,
+            status: artifact.record().status.clone(),
             title: artifact.record().title.clone(),
             changed,
             // A later write may have changed it again, and a revision must never vouch for that.

@@ -141,7 +141,7 @@ impl Request {
             }
             let motivation =
                 format!("Part of {}. It covers:\n\n{}", self.id, bullets(&part.requirements));
-            let mut body = Kind::Rfc.template(rfc.record().depth).to_owned();
+            let mut body = Kind::Rfc.template(rfc.record().rigour()).to_owned();
             for (heading, text) in [
                 ("Affected Files", bullets(&part.affected_files)),
                 ("Motivation", motivation),
@@ -151,12 +151,9 @@ impl Request {
             }
             rfc.set_body(&titled(rfc.id(), &part.title, &body))?;
             rfc.set("affected_files", &part.affected_files)?;
-            rfc.add_link(&Link { target: self.id.clone(), relation })?;
+            rfc.add_link(&Link::new(relation, &self.id))?;
             for position in &part.depends_on {
-                rfc.add_link(&Link {
-                    target: ids[*position as usize - 1].clone(),
-                    relation: Relation::BasedOn,
-                })?;
+                rfc.add_link(&Link::new(Relation::BasedOn, &ids[*position as usize - 1]))?;
             }
             w.tx.put(&rfc)?;
         }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use crate::model::text::one_line;
-use crate::model::{Depth, Kind, Link, Relation, Title};
+use crate::model::{Depth, Kind, Link, Relation, Title, Word};
 use crate::ops::prelude::*;
 use crate::session::consult::{Consultation, Consulted, Shape, dossier, fill, said};
 use crate::session::{Unimported, titled};
@@ -109,7 +109,7 @@ pub struct Reasoned {
     artifact_id: Id,
     artifact_kind: String,
     artifact_title: String,
-    depth: Depth,
+    depth: Word<Depth>,
     r_eff_score: f64,
     pub analysis: String,
     adi_output: Value,
@@ -131,7 +131,7 @@ impl Operation for Request {
                 artifact_id: id.clone(),
                 artifact_kind: record.kind_name().to_owned(),
                 artifact_title: record.title.clone(),
-                depth: record.depth,
+                depth: record.depth.clone(),
                 r_eff_score,
                 analysis: analysis.markdown(),
                 adi_output: analysis.by_step(),
@@ -159,7 +159,7 @@ impl Request {
             w.tx.before.require(&self.id)?;
             let mut note = w.draft(&unimported, Kind::Note, &title, None, None)?;
             note.set_body(&titled(note.id(), &title, &analysis.markdown()))?;
-            note.add_link(&Link { target: self.id.clone(), relation: Relation::Informs })?;
+            note.add_link(&Link::new(Relation::Informs, &self.id))?;
             w.tx.put(&note)?;
             Ok(Change::new(Action::New, format!("new {}: {title}", note.id()), note.id().clone()))
         })?;

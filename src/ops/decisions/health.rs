@@ -186,12 +186,16 @@ fn active_stub(Summary { record, .. }: &Summary) -> Value {
 
 /// How far an artifact has come.
 fn stage(catalog: &Catalog, summary: &Summary) -> &'static str {
-    match summary.record.status {
-        Status::Draft if summary.is_stub => "STUB",
-        Status::Draft if !summary.is_valid => "SHAPED",
-        Status::Draft if catalog.evidence(&summary.record).next().is_none() => "VALIDATED",
-        Status::Draft => "EVIDENCED",
-        _ => "ACTIVATED",
+    if summary.record.status != Status::Draft {
+        "ACTIVATED"
+    } else if summary.is_stub {
+        "STUB"
+    } else if !summary.is_valid {
+        "SHAPED"
+    } else if catalog.evidence(&summary.record).next().is_none() {
+        "VALIDATED"
+    } else {
+        "EVIDENCED"
     }
 }
 

@@ -4,6 +4,7 @@ use crate::model::Status;
 use crate::ops::prelude::*;
 use crate::plan::gate::Obstacle;
 use crate::plan::graph;
+use crate::plan::rules::Past;
 use crate::plan::validate::{Severity, validate};
 use crate::session::Gate;
 
@@ -29,7 +30,9 @@ impl Operation for Request {
         let (snapshot, id) = (cx.read()?, &self.id);
         let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
         let obstacles = match artifact.record().status.check_move(Status::Active, id) {
-            Ok(()) => Gate::approach(cx, id, false)?.obstacles(&catalog, &artifact),
+            Ok(()) => {
+                Gate::approach(cx, id, false)?.obstacles(&catalog, snapshot.meta(), &artifact)
+            }
             Err(_) => vec![Obstacle {
                 message: format!("it is {} already", artifact.record().status),
                 fix: format!("forgeplan score {id}"),

@@ -38,22 +38,23 @@ impl Operation for Request {
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut old = w.load_edited(&old_file)?;
             let mut new = w.load_edited(&new_file)?;
-            match new.record().status {
-                status if status.is_terminal() => {
-                    return Err(Error::new(
-                        Code::InvalidTransition,
-                        format!("{by} is {status}, so it cannot replace anything"),
-                        "forgeplan list --status active",
-                    ));
-                }
-                Status::Draft => w.tx.warn(format!("the replacement {by} is still a draft")),
-                _ => {}
+            let status = &new.record().status;
+            if status.is_terminal() {
+                let message = format!("{by} is {status}, so it cannot replace anything");
+                return Err(Error::new(
+                    Code::InvalidTransition,
+                    message,
+                    "forgeplan list --status active",
+                ));
+            }
+            if *status == Status::Draft {
+                w.tx.warn(format!("the replacement {by} is still a draft"));
             }
             w.move_to(&mut old, Status::Superseded, &Gate::default())?;
             old.set("superseded_by", by)?;
             let catalog = w.tx.before.catalog()?;
             if graph::check_acyclic(&catalog, by, id).is_ok() {
-                new.add_link(&Link { target: id.clone(), relation: Relation::Supersedes })?;
+                new.add_link(&Link::new(Relation::Supersedes, id))?;
             } else {
                 w.tx.warn(format!("{id} depends on {by}, so they were not linked"));
             }

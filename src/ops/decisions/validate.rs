@@ -1,7 +1,7 @@
 //! `validate`: findings about one artifact or all.
 
 use crate::model::text::count;
-use crate::model::{Artifact, Depth};
+use crate::model::{Artifact, Depth, Status, Word};
 use crate::ops::prelude::*;
 use crate::plan::validate::{Finding, Severity, validate};
 use crate::plan::{Broken, Catalog};
@@ -21,7 +21,7 @@ pub struct Request {
 pub struct Verdict {
     pub artifact_id: Id,
     kind: String,
-    depth: Depth,
+    depth: Word<Depth>,
     pub path: String,
     pub passed: bool,
     errors: usize,
@@ -49,7 +49,7 @@ impl Verdict {
         Self {
             artifact_id: artifact.id().clone(),
             kind: artifact.record().kind_name().to_owned(),
-            depth: artifact.record().depth,
+            depth: artifact.record().depth.clone(),
             path: artifact.path.clone(),
             passed: errors == 0,
             errors,
@@ -73,10 +73,10 @@ impl Operation for Request {
         } else {
             broken.clone_from(&catalog.broken);
             Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
-            let wanted = |status: crate::model::Status| {
+            let wanted = |status: &Word<Status>| {
                 if self.ci { status.is_in_force() } else { !status.is_terminal() }
             };
-            for summary in catalog.all().iter().filter(|summary| wanted(summary.record.status)) {
+            for summary in catalog.all().iter().filter(|summary| wanted(&summary.record.status)) {
                 results.push(Verdict::of(&snapshot.artifact_at(&summary.path)?, &catalog));
             }
         }

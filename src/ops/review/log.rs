@@ -78,7 +78,7 @@ impl Request {
             let folds = |newer: &&mut Entry| {
                 let renewal = Happening::Did(Action::Renew);
                 !self.patch
-                    && [newer.action, entry.action] == [renewal; 2]
+                    && [&newer.action, &entry.action] == [&renewal; 2]
                     && (&newer.artifact_id, newer.token) == (&entry.artifact_id, entry.token)
             };
             if let Some(newer) = pending.as_mut().filter(folds) {
@@ -118,7 +118,7 @@ impl Request {
         let wanted = |entry: &Entry| {
             self.id.as_ref().is_none_or(|id| entry.artifact_id.as_ref() == Some(id))
                 && self.agent.as_ref().is_none_or(|name| entry.involves(name))
-                && self.action.is_none_or(|action| action.includes(entry.action))
+                && self.action.as_ref().is_none_or(|action| action.includes(&entry.action))
                 && self
                     .operation
                     .as_ref()
@@ -181,7 +181,7 @@ pub fn all_holdings(snapshot: &Snapshot, now: Time) -> Result<Vec<Holding>> {
             commit_hash: None,
             ..entry
         };
-        entries.extend(effect(lean.action).map(|_| lean));
+        entries.extend(effect(&lean.action).map(|_| lean));
         ControlFlow::Continue(())
     })?;
     Ok(holdings(entries.into_iter().rev()))

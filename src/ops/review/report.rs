@@ -30,7 +30,7 @@ impl Operation for Request {
         let (catalog, claims) = (cx.catalog(&snapshot)?, all_holdings(&snapshot, now)?);
         let records = catalog.all().iter().map(|summary| &summary.record);
         let artifacts: Vec<_> = records
-            .map(|r| (&r.id, &r.title, r.status, r.done.as_ref().map(|done| &done.by)))
+            .map(|r| (&r.id, &r.title, &r.status, r.done.as_ref().map(|done| &done.by)))
             .collect();
         let data = (cx.project(), now, snapshot.tip(), &artifacts, &claims);
         // With no `<` in it, the data cannot end its element. The page shows it only as text.

@@ -20,6 +20,7 @@ pub struct Request {
 pub struct Verified {
     ok: bool,
     pub commits: usize,
+    unchecked: usize,
     pub violations: Vec<Violation>,
 }
 
@@ -32,6 +33,10 @@ impl Operation for Request {
             Some(updates) => verifier.push(updates)?,
             None => verifier.history(&cx.read()?)?,
         };
+        if replay.unchecked > 0 {
+            let commits = count(replay.unchecked, "commit");
+            cx.warn(format!("{commits} could not be checked; that needs a newer forgeplan"));
+        }
         let next = match replay.violations.first() {
             Some(_) if self.pushed.is_some() => {
                 "change the ledger with forgeplan, not with git".into()
@@ -43,7 +48,12 @@ impl Operation for Request {
             replay.violations.is_empty(),
             format!("{} broke the rules", count(replay.violations.len(), "commit")),
         );
-        let verified = Verified { ok, commits: replay.commits, violations: replay.violations };
+        let verified = Verified {
+            ok,
+            commits: replay.commits - replay.unchecked,
+            unchecked: replay.unchecked,
+            violations: replay.violations,
+        };
         Ok(Answer::new(verified, next).failing_if(!ok, Code::CheckFailed, message))
     }
 }

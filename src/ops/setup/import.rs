@@ -133,8 +133,7 @@ impl Request {
             .map(|arrival| &arrival.artifact)
             .filter(|artifact| artifact.record().status == Status::Active);
         let ungated = active.filter(|artifact| {
-            !gate::obstacles(artifact, catalog.evidence(artifact.record()).next().is_some())
-                .is_empty()
+            !gate::obstacles(artifact, gate::Support::of(artifact, &catalog), &w.tx.meta).is_empty()
         });
         imported.ungated = ungated.map(|artifact| artifact.id().clone()).collect();
         imported.cycles = graph::order(&catalog).cycles;
@@ -180,9 +179,9 @@ fn read_folder(cx: &Context, path: &Path) -> Result<Vec<Arrival>> {
         let bytes = folder::read_file(&file)
             .map_err(|error| Error::invalid(error.to_string()))
             .map(Option::unwrap_or_default);
-        match bytes
-            .and_then(|bytes| Ok(Arrival { artifact: Artifact::parse(path, &bytes)?, bytes }))
-        {
+        match bytes.and_then(|bytes| {
+            Ok(Arrival { artifact: Artifact::parse_strictly(path, &bytes)?, bytes })
+        }) {
             Ok(arrival) => arrivals.push(arrival),
             Err(error) => faults.push(one_line(&error.within(inside).message)),
         }

@@ -93,7 +93,7 @@ impl Operation for Request {
                 }
             }
         };
-        let is_empty = cx.peek()?.meta() == &Default::default();
+        let is_empty = !cx.peek()?.meta().has_handed_out_ids();
         let next = if is_empty { "forgeplan new" } else { "forgeplan list" };
         let workspace = cx.repo().worktree().map(|top| top.display().to_string());
         let ledger = Location::of(Choice::of(cx.repo()));
@@ -146,6 +146,13 @@ impl Request {
             if catalog.get(id).is_none() {
                 w.tx.warn(format!("{id} was deleted here but not on the remote, so it is back"));
             }
+        }
+        if ours.meta().settings() != base.meta().settings()
+            && ours.meta().settings() != w.tx.meta.settings()
+        {
+            w.tx.warn(
+                "this clone's settings give way to the team's; `forgeplan config` shows them",
+            );
         }
         let mut arrivals = Vec::new();
         let mut changed = Vec::new();

@@ -1,6 +1,7 @@
 //! `status`: where the ledger is, and how much is in it.
 
 use crate::ledger::Choice;
+use crate::model::Format;
 use crate::model::layout::ROOT;
 use crate::ops::prelude::*;
 use crate::plan::rules::Past;
@@ -15,6 +16,7 @@ pub struct Overview {
     pub project: String,
     workspace: Option<String>,
     pub ledger: Location,
+    pub format: Format,
     pub sequence: u64,
     pub total: usize,
     pub by_kind: Tally,
@@ -33,6 +35,7 @@ impl Operation for Request {
             project: cx.project(),
             workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
             ledger: Location::of(Choice::of(cx.repo())),
+            format: snapshot.meta().format,
             sequence: snapshot.sequence()?,
             total: catalog.all().len(),
             by_kind: Tally::by_kind(&catalog),

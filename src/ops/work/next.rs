@@ -1,8 +1,11 @@
 //! `next`: picks the best ready artifact and claims it, in one transaction.
 
+use std::collections::BTreeMap;
+
 use crate::model::text::{count, sample};
-use crate::model::{Kind, Record, Retry};
+use crate::model::{Record, Retry, Settings, Slot};
 use crate::ops::prelude::*;
+use crate::plan::Catalog;
 use crate::plan::board::{Board, Standing, suits};
 use crate::plan::overlap::Threshold;
 use crate::session::filter::Filter;
@@ -56,13 +59,13 @@ pub struct Taken {
 impl WorkFilter {
     pub fn board<'a>(
         &self,
-        catalog: &'a crate::plan::Catalog,
-        claims: &'a std::collections::BTreeMap<Id, crate::model::Slot>,
+        catalog: &'a Catalog,
+        claims: &'a BTreeMap<Id, Slot>,
+        settings: &Settings,
     ) -> Result<Board<'a>> {
         let passes = self.filter.test(catalog)?;
-        let is_task = |record: &Record| {
-            !matches!(record.kind, None | Some(Kind::Evidence | Kind::Note | Kind::Refresh))
-        };
+        let kinds: Vec<String> = settings.work_kinds().iter().map(ToString::to_string).collect();
+        let is_task = |record: &Record| kinds.iter().any(|kind| kind == record.kind_name());
         Ok(Board::new(
             catalog,
             claims,
@@ -84,7 +87,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
         let written = cx.write(&self.acting, None, |w| {
             let (catalog, claims) = (w.tx.before.catalog()?, w.tx.before.claims(w.tx.now)?);
-            let board = self.filter.board(&catalog, &claims)?;
+            let board = self.filter.board(&catalog, &claims, &w.tx.meta.settings())?;
             let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
             let (summary, id) = (item.summary, item.summary.id());
             let (claim, granted) = grant(w, id, &self.terms)?;

@@ -6,6 +6,7 @@ use crate::model::Agent;
 use crate::model::text::{one_line, sample};
 use crate::model::time::span;
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
 
 const MAX_BYTES: usize = 1900;
 const LOOP: &str = "\
@@ -41,7 +42,7 @@ pub struct Outlook {
 pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
     let (snapshot, now) = (cx.read_current()?, cx.now());
     let (catalog, slots) = (snapshot.catalog()?, snapshot.claims(now)?);
-    let board = WorkFilter::default().board(&catalog, &slots)?;
+    let board = WorkFilter::default().board(&catalog, &slots, &snapshot.meta().settings())?;
     let ready = board
         .ready()
         .map(|item| (item.summary.id().clone(), item.summary.record.title.clone()))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::model::{Artifact, Event, Id, Meta, Result};
 
 const NOW: &str = "2026-04-26T10:00:00Z";
 const META: &str = ".forgeplan/ledger.yaml";
@@ -30,6 +31,13 @@ impl Ledger {
         Self { meta: Meta::parse(files[META].as_bytes()).unwrap(), files }
     }
 
+    fn upgraded(extra: &str) -> Self {
+        let mut ledger = Self::new();
+        ledger.files.insert(META, format_2(extra));
+        ledger.meta = Meta::parse(ledger.files[META].as_bytes()).unwrap();
+        ledger
+    }
+
     /// `trailers` are separated by commas. An empty text deletes its file.
     fn faults(&self, trailers: &str, files: &[(&str, String)]) -> String {
         let mut message = String::from("subject\n\n");
@@ -45,7 +53,7 @@ impl Ledger {
         let event = Event::parse(&message).unwrap();
         let step =
             Step { event: &event, time: NOW.parse().unwrap(), changes: &changes, past: self };
-        step.faults().join("; ")
+        faults(&step).join("; ")
     }
 }
 
@@ -71,6 +79,10 @@ impl Past for Ledger {
 
 fn counters(notes: u32) -> String {
     format!("format: 1\ncounters:\n  adr: 1\n  note: {notes}\n")
+}
+
+fn format_2(extra: &str) -> String {
+    counters(2).replace("format: 1", "format: 2") + extra
 }
 
 fn artifact(id: &str, header: &str) -> String {
@@ -158,5 +170,41 @@ fn the_lifecycle() {
         ("Action: finish, Id: ADR-001", vec![(ADR_1, adr(done))], "without holding it"),
         ("Action: update, Id: NOTE-001", vec![(NOTE_1, note(done))], "its action is `update`"),
         ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_3, artifact("NOTE-003", "status: active"))], "does not start as a draft"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn format_1_takes_nothing_newer() {
+    check(&Ledger::new(), &[
+        ("Action: upgrade", vec![(META, format_2(""))], ""),
+        ("Action: init", vec![(META, format_2(""))], "raises the format"),
+        ("Action: config", vec![(META, counters(2) + "settings: {offers: false}")], "format 1 has no action"),
+        ("Action: vote, Id: NOTE-001", vec![(NOTE_1, artifact("NOTE-001", "votes: 1"))], "format 1 has no action"),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, artifact("NOTE-001", "depth: abyssal"))], "unknown depth"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn format_2_takes_what_is_newer_within_the_rules() {
+    let (note, votes) = (|header| artifact("NOTE-001", header), ".forgeplan/votes/NOTE-001.yaml");
+    let known = "  goal: 4\nfeatures: {write: [votes]}\n";
+    check(&Ledger::upgraded(known), &[
+        ("Action: vote, Id: NOTE-001", vec![(votes, "1".into()), (NOTE_1, note("votes: 1"))], ""),
+        ("Action: vote, Id: NOTE-001", vec![(HELD, String::new())], "its action is `vote`"),
+        ("Action: vote, Id: NOTE-001", vec![(NOTE_1, note("status: active"))], "its action is `vote`"),
+        ("Action: vote", vec![("README.md", "x".into())], "does not write this path"),
+        ("Action: vote", vec![(".forgeplan/../x", "x".into())], "does not write this path"),
+        ("Action: tag", vec![(votes, "1".into())], "does not write this path"),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, note("depth: abyssal"))], ""),
+        ("Action: update, Id: NOTE-001", vec![(NOTE_1, note("status: paused"))], "no feature that says"),
+        ("Action: claim, Id: X", vec![(FREE, claim("X", "ana", 10, "10:30") + "budget: 5")], ""),
+        ("Action: new, Id: GOAL-005", vec![(".forgeplan/goals/goal-005-a.md", artifact("GOAL-005", "kind: goal"))], ""),
+        ("Action: config", vec![(META, format_2(known) + "settings: {offers: false}")], ""),
+        ("Action: init", vec![(META, format_2(known) + "settings: {offers: false}")], "changes offers"),
+        ("Action: config", vec![(META, format_2(&known.replace('4', "3")))], "lowers a counter"),
+        ("Action: config", vec![(META, format_2("  goal: 4\n"))], "drops a feature"),
+        ("Action: recover", vec![(META, counters(2) + known)], "lowers the format"),
     ]);
 }

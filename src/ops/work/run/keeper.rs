@@ -111,11 +111,14 @@ pub fn own_release(cx: &Context, claim: &Granted) -> Option<Action> {
     let ending = since
         .filter(|event| {
             event.ids.contains(&claim.id)
-                && matches!(event.action, Action::Claim | Action::Release | Action::Finish)
+                && matches!(
+                    event.action.known(),
+                    Some(Action::Claim | Action::Release | Action::Finish)
+                )
         })
         .last();
     let own = ending.filter(|event| {
         event.action != Action::Claim && !event.forced && event.agent.name == claim.agent_id
     });
-    own.map(|event| event.action)
+    own?.action.known()
 }

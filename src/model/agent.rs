@@ -1,0 +1,47 @@
+//! Who acts.
+
+use super::Result;
+use super::text::{one_line, single_line};
+
+const MAX_NAME_CHARS: usize = 128;
+
+checked_text! {
+    /// The name of a person or a program.
+    pub struct Agent(check_name);
+}
+
+fn check_name(text: &str) -> Result<String> {
+    single_line("agent name", text, MAX_NAME_CHARS)
+}
+
+impl Agent {
+    /// A default name, from text that the caller did not choose as one.
+    pub fn from_prose(text: &str) -> Self {
+        let name: String = one_line(text).trim().chars().take(MAX_NAME_CHARS).collect();
+        name.parse().unwrap_or_else(|_| Self("unknown".into()))
+    }
+}
+
+/// A named agent is its name. An unnamed caller is a default name plus an instance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub name: Agent,
+    pub instance: Option<String>,
+}
+
+impl Identity {
+    pub fn named(name: Agent) -> Self {
+        Self { name, instance: None }
+    }
+
+    /// What a suggested command needs in order to speak for this identity.
+    pub fn flag(&self) -> String {
+        match (&self.instance, self.name.as_str()) {
+            (Some(_), _) => String::new(),
+            (None, name) if name.starts_with('-') => {
+                format!(" --agent={}", shell_words::quote(name))
+            }
+            (None, name) => format!(" --agent {}", shell_words::quote(name)),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! What `ledger.yaml` holds. Whatever we do not know in it is kept as it is.
+
+use serde::{Deserialize, Serialize};
+use serde_yaml::{Mapping, Value};
+
+use super::layout::META;
+use super::settings::Settings;
+use super::text::{decode, list, normalize, quoted};
+use super::{Code, Error, Id, Kind, Result, yaml};
+
+/// The features that this forgeplan has. Each later addition to format 2 gets a name here.
+const KNOWN_FEATURES: [&str; 0] = [];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "u64", into = "u64")]
+pub enum Format {
+    /// Release 0.1 reads it, and its hook accepts all that we write in it.
+    One = 1,
+    Two = 2,
+}
+
+impl From<u64> for Format {
+    fn from(number: u64) -> Self {
+        if number < 2 { Self::One } else { Self::Two }
+    }
+}
+
+impl From<Format> for u64 {
+    fn from(format: Format) -> Self {
+        format as u64
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Meta {
+    pub format: Format,
+    /// The last number handed out for each kind, by the kind's name.
+    #[serde(default)]
+    counters: Mapping,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    settings: Option<Settings>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    features: Option<Features>,
+    #[serde(flatten)]
+    unknown: Mapping,
+}
+
+/// What a forgeplan must know in order to read the ledger, and to write it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Features {
+    #[serde(default)]
+    read: Vec<String>,
+    #[serde(default)]
+    write: Vec<String>,
+    #[serde(flatten)]
+    unknown: Mapping,
+}
+
+/// That of a new ledger.
+impl Default for Meta {
+    fn default() -> Self {
+        Self {
+            format: Format::Two,
+            counters: Mapping::new(),
+            settings: Some(Settings::default()),
+            features: Some(Features::default()),
+            unknown: Mapping::new(),
+        }
+    }
+}
+
+impl Meta {
+    /// Refuses, as `newer_format`, a ledger that we could misread.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let value: Value = yaml::parse(&normalize(decode(bytes)?))?;
+        // These two are read alone first, since either may change everything else.
+        if let Some(format) = value["format"].as_u64().filter(|format| *format > Format::Two.into())
+        {
+            return Err(too_old(format!(
+                "the ledger is in format {format}; this forgeplan knows up to 2"
+            )));
+        }
+        let needed = value["features"]["read"].as_sequence().into_iter().flatten();
+        check_features("read", needed.filter_map(Value::as_str))?;
+
+        let meta: Self =
+            serde_yaml::from_value(value).map_err(|error| Error::invalid(error.to_string()))?;
+        for kind in Kind::ALL {
+            if meta.counters.contains_key(kind.name()) && meta.counter(*kind).is_none() {
+                return Err(Error::invalid(format!("the {kind} counter is not a number")));
+            }
+        }
+        Ok(meta)
+    }
+
+    pub fn render(&self) -> String {
+        yaml::render(&yaml::value(self))
+    }
+
+    /// Refuses, as `newer_format`, a ledger whose rules we do not know in full.
+    pub fn check_writable(&self) -> Result<()> {
+        let needed = self.features.iter().flat_map(|features| &features.write);
+        check_features("write", needed.map(String::as_str))
+    }
+
+    /// Whether it needs every feature that the other does.
+    pub fn has_features_of(&self, other: &Self) -> bool {
+        other.feature_names().all(|name| self.feature_names().any(|ours| ours == name))
+    }
+
+    fn feature_names(&self) -> impl Iterator<Item = &String> {
+        self.features.iter().flat_map(|features| features.read.iter().chain(&features.write))
+    }
+
+    /// `what` is a phrase such as "a comment".
+    pub fn require_format_2(&self, what: &str) -> Result<()> {
+        if self.format == Format::Two {
+            return Ok(());
+        }
+        let message = format!(
+            "{what} needs ledger format 2, and this ledger is in format 1; once it is upgraded, \
+             0.1 clients and hooks stop working with it"
+        );
+        Err(Error::new(Code::UpgradeNeeded, message, "forgeplan upgrade --dry-run"))
+    }
+
+    pub fn upgrade(&mut self) {
+        self.format = Format::Two;
+        self.settings.get_or_insert_default();
+        self.features.get_or_insert_default();
+    }
+
+    /// A format-1 ledger has only the defaults.
+    pub fn settings(&self) -> Settings {
+        self.settings.clone().filter(|_| self.format == Format::Two).unwrap_or_default()
+    }
+
+    pub fn set_settings(&mut self, settings: Settings) {
+        self.settings = Some(settings);
+    }
+
+    fn counter(&self, kind: Kind) -> Option<u32> {
+        self.counters.get(kind.name())?.as_u64()?.try_into().ok()
+    }
+
+    fn last(&self, kind: Kind) -> u32 {
+        self.counter(kind).unwrap_or(0)
+    }
+
+    pub fn has_handed_out_ids(&self) -> bool {
+        !self.counters.is_empty()
+    }
+
+    /// Whether the counters have reached this ID.
+    pub fn covers(&self, id: &Id) -> bool {
+        matches!(id, Id::Numbered(kind, number) if *number <= self.last(*kind))
+    }
+
+    /// Makes sure that the ID is never handed out.
+    pub fn reserve(&mut self, id: &Id) {
+        if let Id::Numbered(kind, number) = id
+            && !self.covers(id)
+        {
+            self.counters.insert(kind.name().into(), (*number).into());
+        }
+    }
+
+    /// Raises each counter to the other's, also those of kinds that we do not know.
+    pub fn reserve_all(&mut self, other: &Self) {
+        for (name, theirs) in &other.counters {
+            let is_behind = match self.counters.get(name) {
+                Some(ours) => ours.as_u64() < theirs.as_u64(),
+                None => theirs.as_u64() != Some(0),
+            };
+            if is_behind {
+                self.counters.insert(name.clone(), theirs.clone());
+            }
+        }
+    }
+
+    pub fn take(&mut self, kind: Kind) -> Result<Id> {
+        let Some(number) = self.last(kind).checked_add(1) else {
+            let message = format!("the {kind} counter in {META} is at its maximum");
+            return Err(Error::new(Code::LedgerDiverged, message, "forgeplan verify"));
+        };
+        let id = Id::Numbered(kind, number);
+        self.reserve(&id);
+        Ok(id)
+    }
+}
+
+fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a str>) -> Result<()> {
+    let lacking: Vec<String> =
+        needed.filter(|name| !KNOWN_FEATURES.contains(name)).map(quoted).collect();
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    Err(too_old(format!(
+        "to {verb} the ledger, forgeplan needs what this one lacks: {}",
+        list(lacking)
+    )))
+}
+
+fn too_old(message: String) -> Error {
+    Error::new(Code::NewerFormat, message, "install a newer forgeplan")
+}

@@ -1,0 +1,125 @@
+//! The team's settings, which live in the ledger. None names a URL or a program, since anyone who
+//! can push can change them.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_yaml::{Mapping, Value};
+
+use super::text::quoted;
+use super::{Error, Kind, Result, Word, yaml};
+
+const MOST_ATTEMPTS: u32 = 100;
+const MOST_APPROVALS: u32 = 20;
+
+keywords! {
+    pub enum Setting("setting") {
+        WorkKinds = "work.kinds",
+        WorkAttempts = "work.attempts",
+        GateEvidence = "gate.evidence",
+        GateApprovals = "gate.approvals",
+        Offers = "offers",
+    }
+}
+
+impl Setting {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::WorkKinds => "what `next` hands out when no kind is asked for",
+            Self::WorkAttempts => "failures after which work is held",
+            Self::GateEvidence => "whether activation needs evidence",
+            Self::GateApprovals => "how many approvals activation needs",
+            Self::Offers => "whether a clone may push other clones' writes with its own",
+        }
+    }
+
+    /// Reads a value as a person types it.
+    pub fn parse_value(self, text: &str) -> Result<Value> {
+        let number = |least: u32, most: u32| {
+            let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+            number
+                .map(Value::from)
+                .ok_or_else(|| self.refuse(text, format!("a whole number from {least} to {most}")))
+        };
+        match self {
+            Self::WorkKinds => self.parse_kinds(text),
+            Self::WorkAttempts => number(1, MOST_ATTEMPTS),
+            Self::GateApprovals => number(0, MOST_APPROVALS),
+            Self::GateEvidence | Self::Offers => match text.trim().to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Ok(true.into()),
+                "false" | "no" | "off" | "0" => Ok(false.into()),
+                _ => Err(self.refuse(text, "true or false".into())),
+            },
+        }
+    }
+
+    fn parse_kinds(self, text: &str) -> Result<Value> {
+        let mut kinds: Vec<Kind> = Vec::new();
+        // A list may come as `config` prints it, or as JSON.
+        for name in text.split([',', ' ', '[', ']', '"']).filter(|name| !name.trim().is_empty()) {
+            let kind = name.parse()?;
+            if !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+        }
+        if kinds.is_empty() {
+            return Err(self.refuse(text, "one or more kinds, such as prd,rfc".into()));
+        }
+        Ok(yaml::value(kinds))
+    }
+
+    fn refuse(self, text: &str, valid: String) -> Error {
+        Error::invalid(format!("{self} is {valid}, not {}", quoted(text)))
+    }
+}
+
+/// Each setting that was given a value, under its dotted name. Those that we do not know are kept,
+/// and a value that we cannot read counts as the default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings(Mapping);
+
+impl Settings {
+    fn stored<T: DeserializeOwned>(&self, setting: Setting) -> Option<T> {
+        serde_yaml::from_value(self.0.get(setting.name())?.clone()).ok()
+    }
+
+    pub fn work_kinds(&self) -> Vec<Word<Kind>> {
+        use Kind::*;
+        let usual = [Prd, Spec, Rfc, Adr, Problem, Solution];
+        self.stored(Setting::WorkKinds).unwrap_or_else(|| usual.map(Word::Known).into())
+    }
+
+    pub fn work_attempts(&self) -> u32 {
+        self.stored(Setting::WorkAttempts).unwrap_or(3)
+    }
+
+    pub fn gate_evidence(&self) -> bool {
+        self.stored(Setting::GateEvidence).unwrap_or(true)
+    }
+
+    pub fn gate_approvals(&self) -> u32 {
+        self.stored(Setting::GateApprovals).unwrap_or(0)
+    }
+
+    pub fn offers(&self) -> bool {
+        self.stored(Setting::Offers).unwrap_or(true)
+    }
+
+    /// The value in force.
+    pub fn value(&self, setting: Setting) -> Value {
+        match setting {
+            Setting::WorkKinds => yaml::value(self.work_kinds()),
+            Setting::WorkAttempts => self.work_attempts().into(),
+            Setting::GateEvidence => self.gate_evidence().into(),
+            Setting::GateApprovals => self.gate_approvals().into(),
+            Setting::Offers => self.offers().into(),
+        }
+    }
+
+    /// With no value, goes back to the default.
+    pub fn set(&mut self, setting: Setting, value: Option<Value>) {
+        match value {
+            Some(value) => self.0.insert(setting.name().into(), value),
+            None => self.0.shift_remove(setting.name()),
+        };
+    }
+}

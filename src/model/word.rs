@@ -1,0 +1,67 @@
+//! A word from a closed set that a newer forgeplan may have added to.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::text::{one_line, shorten};
+
+/// For what is read from the ledger. What a user types is parsed as `T`, which refuses the unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Word<T> {
+    Known(T),
+    Unknown(Box<str>),
+}
+
+impl<T: FromStr> Word<T> {
+    pub fn read(text: &str) -> Self {
+        const MAX_CHARS: usize = 64;
+        match text.parse() {
+            Ok(known) => Self::Known(known),
+            Err(_) => Self::Unknown(shorten(&one_line(text.trim()), MAX_CHARS).into()),
+        }
+    }
+}
+
+impl<T: Copy> Word<T> {
+    pub fn known(&self) -> Option<T> {
+        match self {
+            Self::Known(known) => Some(*known),
+            Self::Unknown(_) => None,
+        }
+    }
+}
+
+impl<T> From<T> for Word<T> {
+    fn from(known: T) -> Self {
+        Self::Known(known)
+    }
+}
+
+impl<T: PartialEq> PartialEq<T> for Word<T> {
+    fn eq(&self, other: &T) -> bool {
+        matches!(self, Self::Known(known) if known == other)
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Word<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Known(known) => known.fmt(f),
+            Self::Unknown(text) => f.pad(text),
+        }
+    }
+}
+
+impl<T: fmt::Display> Serialize for Word<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<'de, T: FromStr> Deserialize<'de> for Word<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from).map(|text| Self::read(&text))
+    }
+}

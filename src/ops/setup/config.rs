@@ -1,0 +1,101 @@
+//! `config`: shows or changes the team's settings.
+
+use serde_yaml::Value;
+
+use crate::model::settings::Setting;
+use crate::model::text::joined;
+use crate::model::{Agent, Settings, yaml};
+use crate::ops::prelude::*;
+use crate::plan::rules::Past;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// work.kinds, work.attempts, gate.evidence, gate.approvals or offers; by default, all
+    #[schemars(description = "")]
+    key: Option<Setting>,
+    /// Its new value
+    #[arg(allow_negative_numbers = true)]
+    value: Option<String>,
+    /// Go back to the default
+    #[arg(long, requires = "key", conflicts_with = "value")]
+    #[serde(default)]
+    unset: bool,
+    /// Who acts
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub key: Setting,
+    pub value: Value,
+    pub default: Value,
+    pub meaning: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct Configured {
+    pub settings: Vec<Row>,
+    /// None when nothing was to be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<bool>,
+}
+
+impl Operation for Request {
+    type Outcome = Configured;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Configured>> {
+        let (settings, changed) = match (self.key, &self.value) {
+            (_, Some(_)) if self.unset => {
+                return Err(Error::invalid("give a `value` or `unset`, not both"));
+            }
+            (Some(key), Some(text)) => {
+                let value = key
+                    .parse_value(text)
+                    .map_err(|error| error.fix(format!("forgeplan config {key}")))?;
+                self.set(cx, key, Some(value))?
+            }
+            (Some(key), None) if self.unset => self.set(cx, key, None)?,
+            (_, None) if !self.unset => (cx.read()?.meta().settings(), None),
+            _ => return Err(Error::invalid("say which setting to change").fix("forgeplan config")),
+        };
+        let mut rows = Vec::new();
+        for key in self.key.map_or(Setting::ALL.to_vec(), |key| vec![key]) {
+            let default = Settings::default().value(key);
+            rows.push(Row { key, value: settings.value(key), default, meaning: key.meaning() });
+        }
+        Ok(Answer::last(Configured { settings: rows, changed }))
+    }
+}
+
+impl Request {
+    fn set(
+        &self,
+        cx: &Context,
+        key: Setting,
+        value: Option<Value>,
+    ) -> Result<(Settings, Option<bool>)> {
+        let acting = Acting { agent: self.agent.clone(), token: None };
+        let written = cx.write(&acting, None, |w| {
+            w.tx.meta.require_format_2("changing a setting")?;
+            let before = w.tx.meta.settings();
+            let mut settings = before.clone();
+            settings.set(key, value.clone());
+            let changed = settings != before;
+            if changed {
+                w.tx.meta.set_settings(settings.clone());
+            }
+            let subject = format!("config {key} = {}", as_typed(&settings.value(key)));
+            Ok(Change::new(Action::Config, subject, (settings, Some(changed))))
+        })?;
+        Ok(written.answer)
+    }
+}
+
+/// A value in the form that `config KEY VALUE` takes.
+pub fn as_typed(value: &Value) -> String {
+    match value {
+        Value::Sequence(items) => joined(items.iter().map(as_typed), ","),
+        _ => yaml::render(value).trim().to_owned(),
+    }
+}

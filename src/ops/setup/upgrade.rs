@@ -1,0 +1,65 @@
+//! `upgrade`: moves a format-1 ledger to format 2, in one commit.
+
+use crate::model::{Agent, Format};
+use crate::ops::prelude::*;
+
+const CONSEQUENCE: &str =
+    "forgeplan 0.1 clients and server hooks stop working with a format-2 ledger";
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Say what it would do, but write nothing
+    #[arg(long)]
+    #[serde(default)]
+    dry_run: bool,
+    /// Who acts
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+}
+
+#[derive(Serialize)]
+pub struct Upgraded {
+    pub message: String,
+    format: Format,
+    changed: bool,
+    dry_run: bool,
+}
+
+impl Operation for Request {
+    type Outcome = Upgraded;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Upgraded>> {
+        let acting = Acting { agent: self.agent.clone(), token: None };
+        let decide = |w: &mut Writing| {
+            let before = w.tx.meta.format;
+            w.tx.meta.upgrade();
+            let subject = "upgrade to format 2: 0.1 clients and hooks will stop";
+            Ok(Change::new(Action::Upgrade, subject, before))
+        };
+        let before = if self.dry_run {
+            cx.rehearse(&acting, decide)?
+        } else {
+            cx.write(&acting, None, decide).map_err(suspect_old_hook)?.answer
+        };
+        let (message, next) = match before {
+            Format::Two => ("The ledger is in format 2 already".into(), "forgeplan config"),
+            Format::One if self.dry_run => (
+                format!(
+                    "Would upgrade the ledger to format 2. Update the team first: {CONSEQUENCE}"
+                ),
+                "forgeplan upgrade",
+            ),
+            Format::One => (format!("Upgraded the ledger; {CONSEQUENCE}"), "forgeplan config"),
+        };
+        let changed = before == Format::One && !self.dry_run;
+        let format = if changed { Format::Two } else { before };
+        Ok(Answer::new(Upgraded { message, format, changed, dry_run: self.dry_run }, next))
+    }
+}
+
+fn suspect_old_hook(error: Error) -> Error {
+    if error.code != Code::RemoteRefused {
+        return error;
+    }
+    error.fix("if the server's hook runs forgeplan 0.1, update it there, then: forgeplan upgrade")
+}

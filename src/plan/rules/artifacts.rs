@@ -1,0 +1,126 @@
+//! The rules of an artifact's file.
+
+use super::powers::Power;
+use super::step::{FileChange, Step};
+use crate::model::layout::{self, Place};
+use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
+use crate::plan::catalog::Summary;
+use crate::plan::gate::{self, Support};
+
+/// Returns the ID that the file holds, or held.
+pub fn check(step: &Step, place: &Place, change: &FileChange, meta_after: &Meta) -> Result<Id> {
+    // To release 0.1, a file with a value that it does not know is broken.
+    let read = |bytes: &Vec<u8>| match meta_after.format {
+        Format::One => Artifact::parse_strictly(&change.path, bytes),
+        Format::Two => Artifact::parse(&change.path, bytes),
+    };
+    let Some(after) = change.after.as_ref().map(read).transpose()? else {
+        return check_deletion(step, change);
+    };
+    let id = after.id();
+    require!(place.suits(id), "the file holds {id}, which does not belong there");
+    match change.before.as_ref().map(read) {
+        None => check_creation(step, &after, meta_after)?,
+        Some(Ok(before)) => check_edit(step, &before, &after)?,
+        Some(Err(_)) => {
+            require!(after.record().status == Status::Draft, "a mended file must be a draft")
+        }
+    }
+    Ok(id.clone())
+}
+
+fn check_deletion(step: &Step, change: &FileChange) -> Result<Id> {
+    let name = change.path.rsplit('/').next().unwrap_or_default();
+    match step.event.ids.iter().find(|id| id.names_file(name)) {
+        Some(id) if step.may(Power::Delete) => Ok(id.clone()),
+        _ => Err(Error::invalid("it deletes a file without saying so")),
+    }
+}
+
+fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
+    let id = artifact.id();
+    let record = artifact.record();
+    step.declares(Power::Create, "creates", id)?;
+    let is_numbered = matches!(id, Id::Numbered(..));
+    require!(!is_numbered || meta_after.covers(id), "it creates {id} without raising the counter");
+    let is_fresh = is_numbered && !step.past.meta().covers(id);
+    if step.event.action == Action::New {
+        // We cannot read the counter of a newer kind, but we can look for the ID itself.
+        let is_of_newer_kind =
+            step.format() == Format::Two && !is_numbered && record.kind.is_none();
+        require!(is_fresh || is_of_newer_kind, "it reuses the ID {id}");
+        require!(
+            record.status == Status::Draft && record.done.is_none(),
+            "{id} does not start as a draft"
+        );
+        if is_fresh {
+            return Ok(());
+        }
+    }
+    require!(matches!(step.past.find(id), Ok(None)), "it reuses the ID {id}");
+    let deleted = if is_fresh { None } else { step.past.find_deleted(id)? };
+    if step.event.action == Action::Restore {
+        let is_same =
+            |old: Artifact| old.body() == artifact.body() && old.record().status == record.status;
+        require!(deleted.is_some_and(is_same), "what it restores as {id} is not what was deleted");
+    } else {
+        require!(deleted.is_none(), "it reuses the ID {id}, which was deleted");
+    }
+    Ok(())
+}
+
+fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
+    let id = after.id();
+    let old = before.record();
+    let new = after.record();
+    require!(
+        old.id == new.id && old.kind_name() == new.kind_name(),
+        "it changes the ID or kind of {}",
+        old.id
+    );
+    step.declares(Power::Edit, "edits", id)?;
+    if step.event.action == Action::Join {
+        // What it brings happened in another ledger, under that one's rules.
+        return Ok(());
+    }
+    if new.done.is_some() && new.done != old.done {
+        step.declares(Power::Finish, "finishes", id)?;
+        let claim = layout::claim_path(id);
+        let ends_claim = step.changes.iter().any(|change| change.path == claim);
+        require!(ends_claim, "it finishes {id} without holding it");
+    }
+    if old.status != new.status {
+        check_move(step, before, after)?;
+    }
+    Ok(())
+}
+
+fn check_move(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
+    let id = after.id();
+    let status = &after.record().status;
+    let Some(status) = status.known() else {
+        return Err(Error::invalid(format!(
+            "it makes {id} {status}, with no feature that says what that is"
+        )));
+    };
+    before.record().status.check_move(status, id)?;
+    step.declares(Power::ChangeStatus, "changes the status of", id)?;
+    if status != Status::Active || step.event.forced {
+        return Ok(());
+    }
+    let support = Support { has_evidence: cites_evidence(step, after), approvals: 0 };
+    match gate::obstacles(after, support, step.past.meta()).first() {
+        Some(obstacle) => Err(Error::invalid(format!(
+            "it skips the gate with no recorded force: {}",
+            obstacle.message
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn cites_evidence(step: &Step, artifact: &Artifact) -> bool {
+    let Some(cited) = &step.event.evidence else { return false };
+    let Ok(Some(evidence)) = step.past.find(cited) else { return false };
+    let is_linked = evidence.record().links_to(artifact.id()) || artifact.record().links_to(cited);
+    is_linked && Summary::of(&evidence).evidence.is_some()
+}

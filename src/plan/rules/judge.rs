@@ -1,0 +1,71 @@
+//! Sends each changed file to its rules, and checks the trailers against them all.
+
+use super::powers::Power;
+use super::step::{FileChange, Step};
+use super::{artifacts, claims, meta};
+use crate::model::layout::{self, META, Place};
+use crate::model::{Action, Error, Format, Id, Meta, Result};
+
+/// Empty for a legal step.
+pub fn faults(step: &Step) -> Vec<String> {
+    let mut faults = Vec::new();
+    let mut meta_after = step.past.meta().clone();
+    if let Some(change) = step.changes.iter().find(|change| change.path == META) {
+        match meta::check(step, change) {
+            Ok(meta) => meta_after = meta,
+            Err(fault) => faults.push(fault.message),
+        }
+    }
+    let mut touched = Vec::new();
+    for change in step.changes {
+        match check_file(step, change, &meta_after) {
+            Ok(id) => touched.extend(id),
+            Err(fault) => faults.push(fault.within(&change.path).message),
+        }
+    }
+    if faults.is_empty()
+        && let Err(fault) = check_trailers(step, touched, &meta_after)
+    {
+        faults.push(fault.message);
+    }
+    faults
+}
+
+/// Returns the ID whose file it is.
+fn check_file(step: &Step, change: &FileChange, meta_after: &Meta) -> Result<Option<Id>> {
+    let is_newer = step.format() == Format::Two && layout::is_for_newer(&change.path);
+    match Place::of(&change.path) {
+        _ if is_newer && step.may(Power::WriteUnknownPaths) => Ok(None),
+        Some(Place::Meta) => Ok(None),
+        Some(Place::Claim(id)) => claims::check(step, &id, change).map(|()| Some(id)),
+        Some(place) => artifacts::check(step, &place, change, meta_after).map(Some),
+        None => Err(Error::invalid("forgeplan does not write this path")),
+    }
+}
+
+fn check_trailers(step: &Step, mut touched: Vec<Id>, meta_after: &Meta) -> Result<()> {
+    let action = &step.event.action;
+    let is_of_format_1 = action.known().is_some_and(Action::is_in_format_1);
+    require!(
+        is_of_format_1 || meta_after.format == Format::Two,
+        "format 1 has no action `{action}`"
+    );
+    let sequence = step.event.sequence;
+    let due = step.past.sequence()? + 1;
+    require!(
+        sequence == due || (step.may(Power::SkipSequence) && sequence > due),
+        "its sequence number is {sequence}, not {due}"
+    );
+    // We cannot tell whose an unknown file is.
+    if step.may(Power::WriteUnknownPaths) {
+        return Ok(());
+    }
+    touched.sort();
+    for id in &step.event.ids {
+        require!(
+            touched.binary_search(id).is_ok(),
+            "its trailers name {id}, which it does not change"
+        );
+    }
+    Ok(())
+}

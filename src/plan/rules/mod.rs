@@ -1,0 +1,20 @@
+//! What makes a ledger commit legal. Every commit is checked here before it is published, and
+//! again by `verify`.
+//!
+//! A commit is judged by the format, features and settings of its parent. So a rule never becomes
+//! stricter unless a new format or feature says so, and old history stays legal.
+
+#[macro_use]
+mod step;
+
+mod artifacts;
+mod claims;
+mod judge;
+mod meta;
+mod powers;
+
+#[cfg(test)]
+mod tests;
+
+pub use self::judge::faults;
+pub use self::step::{FileChange, Past, Step};

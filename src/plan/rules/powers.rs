@@ -1,0 +1,46 @@
+//! What each action may change.
+
+use crate::model::{Action, Word};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Power {
+    Grant,
+    Release,
+    Create,
+    Edit,
+    Delete,
+    Finish,
+    ChangeStatus,
+    ChangeSettings,
+    RaiseFormat,
+    /// After a rewind the sequence jumps, so that tokens go on growing.
+    SkipSequence,
+    /// Folders and files that only a newer forgeplan gives a meaning to.
+    WriteUnknownPaths,
+}
+
+/// Any action may also raise a counter, and clear away a claim that has lapsed.
+pub fn of(action: &Word<Action>) -> &'static [Power] {
+    use Power::*;
+    // A newer forgeplan's action, if it needs no feature, does nothing that we could not.
+    let Some(action) = action.known() else { return &[Edit, WriteUnknownPaths] };
+    match action {
+        Action::Init => &[],
+        Action::New => &[Create, Edit, Grant],
+        Action::Claim | Action::Renew => &[Grant],
+        Action::Release => &[Release],
+        Action::Finish => &[Release, Edit, Finish],
+        Action::Tag | Action::Untag | Action::Link | Action::Unlink => &[Edit],
+        Action::Update
+        | Action::Activate
+        | Action::Supersede
+        | Action::Deprecate
+        | Action::Extend => &[Edit, ChangeStatus],
+        Action::Delete => &[Delete, Edit],
+        Action::Restore | Action::Import => &[Create, Edit],
+        Action::Join => &[Create, Edit, SkipSequence],
+        Action::Recover => &[SkipSequence, RaiseFormat, ChangeSettings],
+        Action::Upgrade => &[RaiseFormat],
+        Action::Config => &[ChangeSettings],
+    }
+}

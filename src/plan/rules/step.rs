@@ -1,0 +1,53 @@
+//! One commit, as the rules see it.
+
+use super::powers::{self, Power};
+use crate::model::{Artifact, Event, Format, Id, Meta, Result, Time};
+
+/// One file before and after a commit. None where it did not exist.
+#[derive(Clone, Debug)]
+pub struct FileChange {
+    pub path: String,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+}
+
+/// The ledger as it was before the commit.
+pub trait Past {
+    fn sequence(&self) -> Result<u64>;
+    fn meta(&self) -> &Meta;
+    fn find(&self, id: &Id) -> Result<Option<Artifact>>;
+    /// The artifact as it was when it was last deleted.
+    fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>>;
+}
+
+pub struct Step<'a> {
+    pub event: &'a Event,
+    pub time: Time,
+    pub changes: &'a [FileChange],
+    pub past: &'a dyn Past,
+}
+
+macro_rules! require {
+    ($condition:expr, $($fault:tt)+) => {
+        if !$condition {
+            return Err($crate::model::Error::invalid(format!($($fault)+)));
+        }
+    };
+}
+
+impl Step<'_> {
+    pub(super) fn format(&self) -> Format {
+        self.past.meta().format
+    }
+
+    pub(super) fn may(&self, power: Power) -> bool {
+        powers::of(&self.event.action).contains(&power)
+    }
+
+    /// The commit must say that it does this, to this ID. `verb` says what, for the fault.
+    pub(super) fn declares(&self, power: Power, verb: &str, id: &Id) -> Result<()> {
+        require!(self.may(power), "it {verb} {id}, but its action is `{}`", self.event.action);
+        require!(self.event.ids.contains(id), "it {verb} {id}, which its trailers do not name");
+        Ok(())
+    }
+}
