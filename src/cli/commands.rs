@@ -320,7 +320,7 @@ pub enum Command {
     #[command(after_help = examples!("forgeplan upgrade --dry-run", "forgeplan upgrade"))]
     Upgrade(upgrade::Request),
     /// Check git, the repository, the remote and the clock
-    #[command(after_help = examples!("forgeplan doctor"))]
+    #[command(after_help = examples!("forgeplan doctor", "forgeplan doctor --fix"))]
     Doctor(doctor::Request),
     /// Import a ForgePlan 0.31 folder or JSON export, in one commit
     #[command(after_help = examples!("forgeplan import .forgeplan --dry-run"))]

@@ -47,9 +47,10 @@ fn ui(global: &Global, serving: bool) -> Ui {
     let attended = at_terminal && std::io::stdin().is_terminal();
     let progress: Arc<dyn Progress> =
         if at_terminal { Arc::new(Spinner::default()) } else { Arc::new(Silent) };
-    let conversation = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok());
+    // One agent's shell may have started another, which then has both.
+    let sessions = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"]
+        .map(|name| std::env::var(name).unwrap_or_default());
+    let conversation = Some(sessions.join("\n"));
     let setup = Setup {
         dir: global.dir.clone(),
         options: Options {
@@ -60,6 +61,7 @@ fn ui(global: &Global, serving: bool) -> Ui {
         caller: Caller { conversation, ..Caller::default() },
         clock: Arc::new(SystemClock::from_env()),
         progress,
+        call: Arc::default(),
     };
     Ui { setup, json: global.json && !serving }
 }

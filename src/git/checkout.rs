@@ -2,6 +2,7 @@
 
 use super::program;
 use super::repo::Repo;
+use crate::model::Result;
 use crate::model::event::Position;
 
 pub fn position(repo: &Repo) -> Position {
@@ -12,15 +13,32 @@ pub fn position(repo: &Repo) -> Position {
     }
 }
 
-/// The remote that the user most likely means.
-pub fn default_remote(repo: &Repo) -> Option<String> {
+/// The remotes that may be the team's, the likeliest first. In a fork, `origin` is not.
+pub fn likely_remotes(repo: &Repo) -> Vec<String> {
     let config = repo.config();
     let remotes = config.remotes();
-    let upstream =
+    let tracked =
         position(repo).branch.and_then(|name| config.get(&format!("branch.{name}.remote")));
-    let preferred = [Some("origin".to_owned()), config.get("checkout.defaultRemote"), upstream];
-    let found = preferred.into_iter().flatten().find(|name| remotes.contains(name));
-    found.or(remotes.into_iter().next())
+    let preferred = [
+        Some("origin".into()),
+        config.get("checkout.defaultRemote"),
+        tracked,
+        Some("upstream".into()),
+    ];
+    let mut likely = Vec::new();
+    for name in preferred.into_iter().flatten() {
+        if remotes.contains(&name) && !likely.contains(&name) {
+            likely.push(name);
+        }
+    }
+    if likely.is_empty() {
+        likely.extend(remotes.into_iter().next());
+    }
+    likely
+}
+
+pub fn default_remote(repo: &Repo) -> Option<String> {
+    likely_remotes(repo).into_iter().next()
 }
 
 /// The command that git would run to edit a file.
@@ -29,15 +47,19 @@ pub fn editor(repo: &Repo) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// Where that cannot be read, the answer is yes.
 pub fn head_has(repo: &Repo, folder: &str) -> bool {
-    let head = repo.git.head().and_then(|head| head.peel_to_tree());
-    head.is_ok_and(|tree| tree.get_name(folder).is_some())
+    let Ok(head) = repo.git.head() else { return false };
+    // A treeless clone may lack the tree.
+    head.peel_to_tree().map_or(true, |tree| tree.get_name(folder).is_some())
 }
 
 /// The files under a folder that git's index has. The index can be large, so ask sparingly.
-pub fn tracked_under(repo: &Repo, folder: &str) -> Vec<String> {
+pub fn tracked_under(repo: &Repo, folder: &str) -> Result<Vec<String>> {
     // git, unlike libgit2, reads split and sparse indexes.
-    let listed = program::output(repo.command().args(["ls-files", "-z", "--", folder]));
-    let listed = listed.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listed).split_terminator('\0').map(String::from).collect()
+    let listed = program::stdout(
+        repo.command().args(["ls-files", "-z", "--", folder]),
+        "ask git what it tracks",
+    )?;
+    Ok(listed.split_terminator('\0').map(String::from).collect())
 }

@@ -1,58 +1,157 @@
-//! git's settings.
+//! git's settings, as git itself reports them. libgit2 would miss some: conditional includes, `-c`
+//! and `GIT_CONFIG_COUNT` among them.
 
 use git2::{ConfigLevel, Repository};
 
-use crate::model::{Agent, Result};
-use crate::sys::host;
+use crate::sys::Access;
 
-#[derive(Clone, Copy)]
-pub struct Config<'r>(pub(super) &'r Repository);
+#[derive(Default)]
+pub struct Config {
+    /// In git's order, so the last of a key wins.
+    entries: Vec<Entry>,
+}
 
-impl Config<'_> {
-    pub fn get(self, key: &str) -> Option<String> {
-        self.0.config().ok()?.get_string(key).ok().filter(|value| !value.is_empty())
+struct Entry {
+    /// Its section and name are in lower case.
+    key: String,
+    /// A key with no `=` has none, and means true.
+    value: Option<String>,
+    source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    User,
+    Repository,
+    /// A file that the repository's config includes, which may be a tracked one.
+    IncludedByRepository,
+}
+
+impl Config {
+    pub(super) const LIST: [&str; 5] = ["config", "--list", "-z", "--show-scope", "--show-origin"];
+
+    /// Reads what `LIST` prints: a scope, an origin, and a key with its value, each ended by NUL.
+    pub(super) fn parse(listed: &[u8]) -> Self {
+        let listed = String::from_utf8_lossy(listed);
+        let fields: Vec<&str> = listed.split_terminator('\0').collect();
+        let mut entries = Vec::new();
+        let mut own_files = Vec::new();
+        for [scope, origin, setting] in fields.as_chunks().0 {
+            let mut source = Source::User;
+            if ["local", "worktree"].contains(scope) {
+                // A file's first line comes before anything that it includes.
+                if !own_files.iter().any(|(known, _)| known == scope) {
+                    own_files.push((*scope, *origin));
+                }
+                let is_own = own_files.contains(&(scope, origin));
+                source = if is_own { Source::Repository } else { Source::IncludedByRepository };
+            }
+            let (key, value) = match setting.split_once('\n') {
+                Some((key, value)) => (key, Some(value.to_owned())),
+                None => (*setting, None),
+            };
+            entries.push(Entry { key: key.to_owned(), value, source });
+        }
+        Self { entries }
     }
 
-    pub fn flag(self, key: &str) -> Option<bool> {
-        self.0.config().ok()?.get_bool(key).ok()
+    /// Only the repository's own file, for one in which we run nothing.
+    pub(super) fn of_file(git: &Repository) -> Option<Self> {
+        let mut entries = Vec::new();
+        let file = git.config().ok()?.open_level(ConfigLevel::Local).ok()?;
+        let mut listed = file.entries(None).ok()?;
+        while let Some(Ok(entry)) = listed.next() {
+            let value = if entry.has_value() { entry.value().ok().map(String::from) } else { None };
+            entries.push(Entry {
+                key: entry.name().ok()?.to_owned(),
+                value,
+                source: Source::Repository,
+            });
+        }
+        Some(Self { entries })
     }
 
-    /// Every value of a key that may be repeated.
-    pub fn all(self, key: &str) -> Vec<String> {
+    /// git leaves out the settings of a repository that it does not trust.
+    pub(super) fn has_repository(&self) -> bool {
+        self.entries.iter().any(|entry| entry.source == Source::Repository)
+    }
+
+    fn named(&self, key: &str) -> impl DoubleEndedIterator<Item = &Entry> {
+        let key = canonical(key);
+        self.entries.iter().filter(move |entry| entry.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<String> {
+        self.named(key).next_back()?.value.clone().filter(|value| !value.is_empty())
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        match &self.named(key).next_back()?.value {
+            Some(value) => git2::Config::parse_bool(value).ok(),
+            None => Some(true),
+        }
+    }
+
+    /// Every value of a key that may be repeated. An empty one clears those before it.
+    pub fn all(&self, key: &str) -> Vec<String> {
         let mut values = Vec::new();
-        let _ = self.0.config().and_then(|config| {
-            let entries = config.multivar(key, None)?;
-            entries.for_each(|entry| values.extend(entry.value().ok().map(String::from)))
-        });
+        for value in self.named(key).filter_map(|entry| entry.value.clone()) {
+            if value.is_empty() { values.clear() } else { values.push(value) }
+        }
         values
     }
 
-    /// A setting from the user's own files. `include.path` can reach a tracked file, so what
-    /// the repository's config includes does not count.
-    pub fn private(self, key: &str) -> Option<String> {
-        let mut found = None;
-        let config = self.0.config().ok()?;
-        let _ = config.multivar(key, None).ok()?.for_each(|entry| {
-            let in_repository = matches!(entry.level(), ConfigLevel::Local | ConfigLevel::Worktree);
-            if entry.has_value() && !(in_repository && entry.include_depth() > 0) {
-                found = entry.value().ok().map(String::from);
-            }
-        });
-        found
+    /// A setting that cannot have come from a tracked file.
+    pub fn private(&self, key: &str) -> Option<String> {
+        self.named(key).rfind(|entry| entry.source != Source::IncludedByRepository)?.value.clone()
     }
 
-    /// Sets a key in this clone's own config.
-    pub fn set(self, key: &str, value: &str) -> Result<()> {
-        Ok(self.0.config()?.open_level(ConfigLevel::Local)?.set_str(key, value)?)
+    /// Each `section.SUBSECTION.name` that is set, as its subsection and its value.
+    pub fn subsections<'a>(
+        &'a self,
+        section: &'a str,
+        name: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.entries.iter().filter_map(move |entry| {
+            let rest = entry.key.strip_prefix(section)?.strip_prefix('.')?;
+            let subsection = rest.strip_suffix(name)?.strip_suffix('.')?;
+            Some((subsection, entry.value.as_deref().unwrap_or("true")))
+        })
     }
 
-    pub fn user(self) -> Agent {
-        let name = self.get("user.name").or_else(|| std::env::var("GIT_AUTHOR_NAME").ok());
-        Agent::from_prose(&name.or_else(host::login_name).unwrap_or_default())
+    pub fn remotes(&self) -> Vec<String> {
+        let mut names: Vec<String> =
+            self.subsections("remote", "url").map(|(name, _)| name.to_owned()).collect();
+        names.sort();
+        names.dedup();
+        names
     }
 
-    pub fn remotes(self) -> Vec<String> {
-        let Ok(remotes) = self.0.remotes() else { return Vec::new() };
-        remotes.iter().flatten().flatten().map(String::from).collect()
+    /// Whether the clone may lack objects that its remote has promised.
+    pub fn is_partial_clone(&self) -> bool {
+        self.get("extensions.partialClone").is_some()
+            || self.subsections("remote", "promisor").next().is_some()
+    }
+
+    pub(super) fn access(&self) -> Access {
+        const KEY: &str = "core.sharedRepository";
+        let value = self.get(KEY).unwrap_or_default().to_lowercase();
+        match (value.as_str(), u32::from_str_radix(&value, 8)) {
+            ("all" | "world" | "everybody", _) | (_, Ok(2)) => Access::AtLeast(0o664),
+            ("group", _) => Access::AtLeast(0o660),
+            (_, Ok(mode @ 3..)) => Access::Exactly(mode & 0o666),
+            _ if self.flag(KEY) == Some(true) => Access::AtLeast(0o660),
+            _ => Access::Private,
+        }
+    }
+}
+
+/// Only a subsection keeps its case.
+fn canonical(key: &str) -> String {
+    match key.split_once('.').and_then(|(section, rest)| Some((section, rest.rsplit_once('.')?))) {
+        Some((section, (subsection, name))) => {
+            format!("{}.{subsection}.{}", section.to_lowercase(), name.to_lowercase())
+        }
+        None => key.to_lowercase(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use git2::Oid;
+use git2::{ObjectFormat, Oid};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +10,12 @@ pub struct ObjectId(pub(super) Oid);
 
 impl ObjectId {
     pub fn from_hex(text: &str) -> Option<Self> {
-        Oid::from_str(text).ok().map(Self)
+        let format = match text.len() {
+            40 => ObjectFormat::Sha1,
+            64 => ObjectFormat::Sha256,
+            _ => return None,
+        };
+        Oid::from_str_ext(text, format).ok().map(Self)
     }
 
     pub fn as_bytes(&self) -> &[u8] {

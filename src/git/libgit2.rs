@@ -15,6 +15,8 @@ pub fn configure() {
         // By default whole packs are mapped, and a walk of the history then keeps them resident.
         let _ = git2::opts::set_mwindow_size(4 << 20);
         let _ = git2::opts::set_mwindow_mapped_limit(24 << 20);
+        // We ask git whether it trusts a repository, since libgit2 knows only some of its ways to say.
+        let _ = git2::opts::set_verify_owner_validation(false);
         let _ = git2::opts::set_extensions(&["partialclone"]);
         // Success means stored, and libgit2 ignores `core.fsync`. The simulation has no power cuts.
         let fsync = libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as std::ffi::c_int;
@@ -40,6 +42,8 @@ pub fn despite_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         let message = format!("could not use the repository: {}", error.message());
-        Error::storage_failed(message).caused_by(error)
+        let failed = Error::storage_failed(message);
+        let is_missing = error.code() == git2::ErrorCode::NotFound;
+        if is_missing { failed.fix("forgeplan doctor --fix") } else { failed }.caused_by(error)
     }
 }

@@ -1,11 +1,16 @@
 //! The only code that knows git2 or runs git. libgit2 does the local work. The system's git
 //! fetches, pushes and signs, so that SSH settings and credential helpers apply.
 
+mod address;
 pub mod checkout;
 pub mod code;
+pub mod completeness;
 mod config;
 pub mod diff;
+mod failure;
+pub mod gc;
 mod id;
+pub mod identity;
 mod libgit2;
 mod objects;
 pub mod program;
@@ -18,11 +23,13 @@ pub mod text;
 mod tree;
 pub mod url;
 
+pub use self::address::Address;
+pub use self::failure::{Cause, Failure};
 pub use self::id::ObjectId;
 pub use self::libgit2::despite_gc;
 pub use self::objects::{Commit, NewCommit, Objects};
 pub use self::push::Push;
 pub use self::refs::Swap;
-pub use self::remote::{Address, Fetch, RefUpdate, Remote};
+pub use self::remote::{Fetch, Have, RefUpdate, Remote};
 pub use self::repo::Repo;
 pub use self::tree::{Node, NodeKind, Tree};

@@ -1,14 +1,21 @@
 //! The object store: reading and writing commits, trees and files. Nothing here moves a ref.
 
-use git2::{FileMode, ObjectType, Repository, Signature};
+use std::path::Path;
+
+use git2::{FileMode, ObjectType, Oid, Repository, Signature};
 
 use super::id::ObjectId;
 use super::tree::{Node, NodeKind, Tree};
 use crate::model::document::MAX_FILE_BYTES;
 use crate::model::{Result, Time};
+use crate::sys::Access;
 
 #[derive(Clone, Copy)]
-pub struct Objects<'r>(pub(super) &'r Repository);
+pub struct Objects<'r> {
+    pub(super) git: &'r Repository,
+    pub(super) git_dir: &'r Path,
+    pub(super) access: Access,
+}
 
 #[derive(Clone)]
 pub struct Commit<'r> {
@@ -26,13 +33,13 @@ pub struct NewCommit<'a> {
 
 impl<'r> Objects<'r> {
     pub fn commit(self, id: ObjectId) -> Result<Commit<'r>> {
-        Ok(Commit { objects: self, inner: self.0.find_commit(id.0)? })
+        Ok(Commit { objects: self, inner: self.git.find_commit(id.0)? })
     }
 
     /// None unless the node is a folder.
     pub fn folder(self, node: Option<Node>) -> Result<Option<Tree<'r>>> {
         match node {
-            Some(Node { id, kind: NodeKind::Folder }) => Ok(Some(Tree(self.0.find_tree(id.0)?))),
+            Some(Node { id, kind: NodeKind::Folder }) => Ok(Some(Tree(self.git.find_tree(id.0)?))),
             _ => Ok(None),
         }
     }
@@ -42,7 +49,7 @@ impl<'r> Objects<'r> {
         if node.kind != NodeKind::File {
             return Ok(Err("it is not a plain file".into()));
         }
-        let odb = self.0.odb()?;
+        let odb = self.git.odb()?;
         let (size, _) = odb.read_header(node.id.0)?;
         if size > MAX_FILE_BYTES {
             return Ok(Err(format!("it is too large ({size} bytes)")));
@@ -53,16 +60,16 @@ impl<'r> Objects<'r> {
     /// Whether `commit` is `tip` or in its history.
     pub fn contains(self, tip: Option<ObjectId>, commit: ObjectId) -> Result<bool> {
         let Some(tip) = tip else { return Ok(false) };
-        Ok(tip == commit || self.0.graph_descendant_of(tip.0, commit.0)?)
+        Ok(tip == commit || self.git.graph_descendant_of(tip.0, commit.0)?)
     }
 
     /// The newest commit that both histories have.
     pub fn merge_base(self, a: ObjectId, b: ObjectId) -> Option<ObjectId> {
-        self.0.merge_base(a.0, b.0).ok().map(ObjectId)
+        self.git.merge_base(a.0, b.0).ok().map(ObjectId)
     }
 
     pub fn write_file(self, bytes: &[u8]) -> Result<Node> {
-        Ok(Node::file(ObjectId(self.0.blob(bytes)?)))
+        Ok(Node::file(self.share(self.git.blob(bytes)?)))
     }
 
     /// Each edit puts a node under a name, or removes the name. None if the tree ends up empty.
@@ -71,7 +78,7 @@ impl<'r> Objects<'r> {
         base: Option<&Tree>,
         edits: &[(&str, Option<Node>)],
     ) -> Result<Option<Node>> {
-        let mut builder = self.0.treebuilder(base.map(|tree| &tree.0))?;
+        let mut builder = self.git.treebuilder(base.map(|tree| &tree.0))?;
         for (name, node) in edits {
             let Some(node) = node else {
                 builder.remove(name)?;
@@ -83,17 +90,35 @@ impl<'r> Objects<'r> {
         if builder.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Node::folder(ObjectId(builder.write()?))))
+        Ok(Some(Node::folder(self.share(builder.write()?))))
     }
 
-    pub(super) fn write_commit(self, commit: &NewCommit, user: &Signature) -> Result<ObjectId> {
-        let parent = commit.parent.map(|id| self.0.find_commit(id.0)).transpose()?;
-        let tree = self.0.find_tree(commit.tree.0)?;
+    pub(super) fn write_commit(
+        self,
+        commit: &NewCommit,
+        author: &Signature,
+        committer: &Signature,
+    ) -> Result<ObjectId> {
+        let parent = commit.parent.map(|id| self.git.find_commit(id.0)).transpose()?;
+        let tree = self.git.find_tree(commit.tree.0)?;
         // Not `Repository::commit`, which reports success when the object could not be stored.
         let parents = parent.as_ref();
-        let bytes =
-            self.0.commit_create_buffer(user, user, commit.message, &tree, parents.as_slice())?;
-        Ok(ObjectId(self.0.odb()?.write(ObjectType::Commit, &bytes)?))
+        let bytes = self.git.commit_create_buffer(
+            author,
+            committer,
+            commit.message,
+            &tree,
+            parents.as_slice(),
+        )?;
+        Ok(self.share(self.git.odb()?.write(ObjectType::Commit, &bytes)?))
+    }
+
+    /// libgit2 ignores `core.sharedRepository`.
+    fn share(self, id: Oid) -> ObjectId {
+        let hex = id.to_string();
+        let file = self.git_dir.join("objects").join(&hex[..2]).join(&hex[2..]);
+        self.access.grant(self.git_dir, &file);
+        ObjectId(id)
     }
 }
 
@@ -108,6 +133,12 @@ impl<'r> Commit<'r> {
 
     pub fn author(&self) -> String {
         String::from_utf8_lossy(self.inner.author().name_bytes()).into_owned()
+    }
+
+    /// The addresses of its author and its committer.
+    pub fn emails(&self) -> [String; 2] {
+        [self.inner.author(), self.inner.committer()]
+            .map(|person| String::from_utf8_lossy(person.email_bytes()).into_owned())
     }
 
     pub fn message(&self) -> std::borrow::Cow<'_, str> {

@@ -1,27 +1,38 @@
 //! Running the system's git. Every call goes through here, and is traced.
 
 use std::io;
-use std::process::{Command, Output};
-use std::time::{Duration, Instant};
+use std::process::{Command, Output, Stdio};
+use std::time::Instant;
 
-use super::repo::Repo;
 use super::url::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Code, Error, Result};
+use crate::sys::Deadline;
 use crate::sys::group::spawn_detached;
 use crate::sys::process::{self, Ending, Ran};
 
 /// The first with `fetch --no-write-fetch-head` and `git maintenance`.
 const OLDEST_VERSION: (u32, u32) = (2, 29);
 
+/// The system's git, not yet aimed at a repository.
+pub(super) fn command() -> Command {
+    let mut command = Command::new("git");
+    command.env_remove("GIT_INDEX_FILE").env_remove("GIT_PREFIX").stdin(Stdio::null());
+    // Only `git config` reads this one, so it would make git report settings that it does not use.
+    command.env_remove("GIT_CONFIG");
+    // Some of git's words are looked for, so they must not be translated.
+    command.env_remove("LANGUAGE").env_remove("LC_ALL").env("LC_MESSAGES", "C");
+    command
+}
+
 /// For a call that may wait on a network or a person. See `process::run`.
 pub(super) fn run(
     command: &mut Command,
-    limit: Option<Duration>,
+    deadline: Option<&Deadline>,
     keep: &mut dyn FnMut(&str) -> bool,
 ) -> Result<Ran> {
     let started = trace_start(command);
-    let ran = process::run(command, limit, keep).map_err(cannot_start)?;
+    let ran = process::run(command, deadline, keep).map_err(cannot_start)?;
     tracing::debug!("git ended after {:.1?}: {:?} {}", started.elapsed(), ran.ending, words(&ran));
     Ok(ran)
 }
@@ -32,6 +43,21 @@ pub(super) fn output(command: &mut Command) -> Result<Output> {
     let output = command.output().map_err(cannot_start)?;
     tracing::debug!("git ended after {:.1?}: {}", started.elapsed(), output.status);
     Ok(output)
+}
+
+/// What a local call prints. If it fails, the error says what we were `doing`, in git's words.
+pub(super) fn stdout(command: &mut Command, doing: &str) -> Result<String> {
+    let output = output(command)?;
+    if !output.status.success() {
+        return Err(Error::storage_failed(format!("could not {doing}: {}", complaint(&output))));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The first line of what a local call said against us.
+pub(super) fn complaint(output: &Output) -> String {
+    let said = String::from_utf8_lossy(&output.stderr);
+    one_line(said.lines().next().unwrap_or_default().trim_start_matches("fatal: "))
 }
 
 fn trace_start(command: &Command) -> Instant {
@@ -82,7 +108,7 @@ pub(super) fn said(ran: &Ran, phrases: &[&str]) -> bool {
 
 /// What `git version` prints, or why that git will not do.
 pub fn version() -> Result<String> {
-    let output = output(Command::new("git").arg("version"))?;
+    let output = output(command().arg("version"))?;
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     let mut numbers = text.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
     match numbers.next().zip(numbers.next()) {
@@ -92,13 +118,8 @@ pub fn version() -> Result<String> {
     }
 }
 
-/// Has git pack the repository if its own thresholds say so, and does not wait.
-pub fn start_maintenance(repo: &Repo) {
-    if repo.config().flag("maintenance.auto") == Some(false) {
-        return;
-    }
-    let mut command = repo.command();
-    command.args(["maintenance", "run", "--auto", "--quiet"]);
-    trace_start(&command);
-    let _ = spawn_detached(&mut command);
+/// Starts a call that may outlive us.
+pub(super) fn start_detached(command: &mut Command) {
+    trace_start(command);
+    let _ = spawn_detached(command);
 }

@@ -1,18 +1,18 @@
 //! What can come of a push.
 
+use super::failure::Failure;
 use crate::model::text::one_line;
 
-/// Failures hold what git and the remote said.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Push {
     Accepted,
     /// The remote had moved before we asked.
     Stale,
     /// The words cannot tell a lost race from a stuck lock or a hook. Only a fetch can.
-    Rejected(String),
-    NotSent(String),
+    Rejected(Failure),
+    NotSent(Failure),
     /// It may have landed, or may yet.
-    Unanswered(String),
+    Unanswered(Failure),
 }
 
 impl Push {
@@ -21,20 +21,15 @@ impl Push {
         stdout.lines().find_map(|line| Self::parse_line(line, words))
     }
 
-    /// Whether the words of a refusal say that the ref's lock file was in the way.
-    pub fn blames_lock_file(words: &str, ref_name: &str) -> bool {
-        words.contains(&format!("{ref_name}.lock")) && words.contains("File exists")
-    }
-
     fn parse_line(line: &str, words: &str) -> Option<Self> {
         let (flag, rest) = line.split_once('\t')?;
         let (_refs, summary) = rest.split_once('\t')?;
-        let words = format!("{} {words}", one_line(summary)).trim().to_owned();
+        let failure = Failure::of(format!("{} {words}", one_line(summary)).trim().to_owned());
         match flag {
             " " | "*" | "=" | "+" => Some(Self::Accepted),
             "!" if summary.starts_with("[rejected]") => Some(Self::Stale),
-            "!" if summary.starts_with("[remote rejected]") => Some(Self::Rejected(words)),
-            "!" => Some(Self::Unanswered(words)),
+            "!" if summary.starts_with("[remote rejected]") => Some(Self::Rejected(failure)),
+            "!" => Some(Self::Unanswered(failure)),
             _ => None,
         }
     }
@@ -46,7 +41,7 @@ mod tests {
 
     #[test]
     fn each_line_that_git_prints_has_its_verdict() {
-        let rejected = |words: &str| Some(Push::Rejected(words.into()));
+        let rejected = |words: &str| Some(Push::Rejected(Failure::of(words.into())));
         let cases = [
             (" \ta:b\t1234567..89abcde", Some(Push::Accepted)),
             ("*\ta:b\t[new reference]", Some(Push::Accepted)),
@@ -55,7 +50,10 @@ mod tests {
             ("!\ta:b\t[rejected] (stale info)", Some(Push::Stale)),
             ("!\ta:b\t[rejected] (fetch first)", Some(Push::Stale)),
             ("!\ta:b\t[remote rejected] (locked)", rejected("[remote rejected] (locked) why")),
-            ("!\ta:b\t[remote failure]", Some(Push::Unanswered("[remote failure] why".into()))),
+            (
+                "!\ta:b\t[remote failure]",
+                Some(Push::Unanswered(Failure::of("[remote failure] why".into()))),
+            ),
             ("", None),
         ];
         for (line, expected) in cases {

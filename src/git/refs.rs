@@ -2,13 +2,19 @@
 
 use std::path::PathBuf;
 
-use git2::{ErrorCode, Oid, Repository};
+use git2::{ErrorCode, ObjectFormat, Oid, Repository};
 
 use super::id::ObjectId;
 use crate::model::Result;
+use crate::sys::Access;
+use crate::sys::files::flush_folder;
 
 #[derive(Clone, Copy)]
-pub struct Refs<'r>(pub(super) &'r Repository);
+pub struct Refs<'r> {
+    pub(super) git: &'r Repository,
+    pub(super) has_reftable: bool,
+    pub(super) access: Access,
+}
 
 /// What came of a compare and swap.
 #[derive(Debug, PartialEq)]
@@ -22,50 +28,111 @@ pub enum Swap {
 
 impl Refs<'_> {
     pub fn tip(self, name: &str) -> Result<Option<ObjectId>> {
-        match self.0.refname_to_id(name) {
+        match self.git.refname_to_id(name) {
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             found => Ok(Some(ObjectId(found?))),
         }
     }
 
-    /// Moves a ref only if it is at `from`, where None means that it must not exist.
+    /// Moves a ref only if it is at `from`, where None means that it must not exist. Once it has
+    /// moved, it and the objects written before are on the disk.
     pub fn swap(self, name: &str, from: Option<ObjectId>, to: ObjectId) -> Result<Swap> {
-        let expected = from.map_or(Oid::ZERO_SHA1, |id| id.0);
-        let Err(error) = self.0.reference_matching(name, to.0, true, expected, "forgeplan") else {
-            return Ok(Swap::Done);
-        };
-        // The ref moved and was packed at once, so its folder was gone before it could be flushed.
-        if self.tip(name)? == Some(to) {
-            return Ok(Swap::Done);
+        // libgit2 calls `fsync`, which on macOS leaves data in the drive's cache.
+        let needs_full_flush = cfg!(target_os = "macos");
+        if needs_full_flush {
+            self.flush();
         }
-        match error.code() {
-            ErrorCode::Modified | ErrorCode::NotFound => Ok(Swap::Lost),
-            ErrorCode::Locked => Ok(Swap::Locked(self.lock_file(name))),
-            _ => Err(error.into()),
+        let absent = if to.0.object_format() == ObjectFormat::Sha1 {
+            Oid::ZERO_SHA1
+        } else {
+            Oid::ZERO_SHA256
+        };
+        let expected = from.map_or(absent, |id| id.0);
+        if let Err(error) = self.git.reference_matching(name, to.0, true, expected, "forgeplan") {
+            let tip = self.tip(name)?;
+            match error.code() {
+                // It moved and was packed at once, so its folder was gone before it was flushed.
+                _ if tip == Some(to) => {}
+                ErrorCode::Modified | ErrorCode::NotFound if tip != from => return Ok(Swap::Lost),
+                // A reftable says "modified" also when only another ref was.
+                ErrorCode::Modified | ErrorCode::Locked => {
+                    return Ok(Swap::Locked(self.lock_file(name)));
+                }
+                _ => return Err(error.into()),
+            }
+        }
+        // libgit2 flushes a reftable's files, but not the folder that names them.
+        if needs_full_flush || self.has_reftable {
+            self.flush();
+        }
+        self.share(name);
+        Ok(Swap::Done)
+    }
+
+    fn flush(self) {
+        let folder = self.git.commondir().join(if self.has_reftable { "reftable" } else { "refs" });
+        if let Err(error) = flush_folder(&folder) {
+            tracing::debug!("could not flush {}: {error}", folder.display());
+        }
+    }
+
+    /// libgit2 ignores `core.sharedRepository`.
+    fn share(self, name: &str) {
+        if self.access == Access::Private {
+            return;
+        }
+        let root = self.git.commondir();
+        let tables = std::fs::read_dir(root.join("reftable")).into_iter().flatten().flatten();
+        let files = [root.join(name), root.join("logs").join(name), root.join("packed-refs")];
+        for file in tables.map(|entry| entry.path()).chain(files) {
+            self.access.grant(root, &file);
         }
     }
 
     /// The file that git makes while it changes this ref.
     pub fn lock_file(self, name: &str) -> PathBuf {
-        self.0.commondir().join(format!("{name}.lock"))
+        self.lock_on_all().unwrap_or_else(|| self.git.commondir().join(format!("{name}.lock")))
+    }
+
+    /// A reftable has one lock file for every ref.
+    pub fn lock_on_all(self) -> Option<PathBuf> {
+        self.has_reftable.then(|| self.git.commondir().join("reftable/tables.list.lock"))
     }
 
     pub fn delete(self, name: &str) -> Result<()> {
-        match self.0.find_reference(name) {
-            Err(error) if error.code() == ErrorCode::NotFound => Ok(()),
-            found => Ok(found?.delete()?),
+        match self.git.find_reference(name) {
+            Err(error) if error.code() == ErrorCode::NotFound => return Ok(()),
+            found => found?.delete()?,
         }
+        self.share(name);
+        Ok(())
+    }
+
+    /// Has every later move of the ref logged. git does that by itself only for branches.
+    pub fn keep_log(self, name: &str) -> Result<()> {
+        if !self.git.reference_has_log(name)? {
+            self.git.reference_ensure_log(name)?;
+        }
+        Ok(())
+    }
+
+    /// Where the ref has been, newest first.
+    pub fn log(self, name: &str) -> Result<Vec<ObjectId>> {
+        let log = self.git.reflog(name)?;
+        Ok(log.iter().map(|entry| ObjectId(entry.id_new())).filter(|id| !id.is_zero()).collect())
     }
 
     /// For tidying up, so a ref that cannot be read is left out.
     pub fn starting_with(self, prefix: &str) -> Vec<String> {
-        let Ok(mut refs) = self.0.references_glob(&format!("{prefix}*")) else { return Vec::new() };
+        let Ok(mut refs) = self.git.references_glob(&format!("{prefix}*")) else {
+            return Vec::new();
+        };
         refs.names().flatten().map(String::from).collect()
     }
 
     /// The ref that a symbolic one, such as HEAD, stands for.
     pub fn symbolic_target(self, name: &str) -> Option<String> {
-        let reference = self.0.find_reference(name).ok()?;
+        let reference = self.git.find_reference(name).ok()?;
         Some(reference.symbolic_target().ok()??.to_owned())
     }
 }

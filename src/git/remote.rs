@@ -1,25 +1,20 @@
 //! Fetching from a remote, and pushing to it.
 
 use std::cell::Cell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
+use super::address::Address;
+use super::failure::{Cause, Failure};
 use super::id::ObjectId;
 use super::program;
 use super::push::Push;
 use super::repo::Repo;
+use crate::model::Result;
 use crate::model::text::quoted;
-use crate::model::{Error, Result};
 use crate::sys::host::NULL_DEVICE;
 use crate::sys::process::Ran;
 use crate::sys::{Deadline, Progress};
-
-/// Where a remote's name or URL leads.
-pub struct Address {
-    /// What git is given: the name where that leads to one place, and otherwise the push URL.
-    target: String,
-    url: String,
-}
 
 pub struct Remote<'r> {
     repo: &'r Repo,
@@ -38,70 +33,31 @@ enum Prompting {
 }
 
 pub struct Fetch<'a> {
+    /// Or the IDs of objects.
     pub refspecs: &'a [String],
     /// What the names of all fetches' refs start with.
     pub namespace: &'a str,
-    /// The local ref that has most of what is wanted. With none, the fetch shows its progress.
-    pub have: Option<&'a str>,
+    pub have: Have<'a>,
+    /// Also brings the history that a shallow clone has cut off.
+    pub deepens: bool,
 }
 
-/// Asks a remote to move a ref to `commit`, only if it is still at `lease`.
+/// What the remote may assume that we have already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Have<'a> {
+    /// All that this ref leads to.
+    Ref(&'a str),
+    /// Whatever any of our refs leads to.
+    AnyRef,
+    Nothing,
+}
+
+/// Asks a remote to move a ref to `commit`, or with none to remove it, only if it is at `lease`.
 #[derive(Clone, Copy)]
 pub struct RefUpdate<'a> {
     pub name: &'a str,
-    pub commit: ObjectId,
+    pub commit: Option<ObjectId>,
     pub lease: Option<ObjectId>,
-}
-
-impl Address {
-    pub fn of_url(url: String) -> Self {
-        Self { target: url.clone(), url }
-    }
-
-    pub fn resolve(repo: &Repo, name_or_url: &str) -> Result<Self> {
-        let Ok(remote) = repo.git.find_remote(name_or_url) else {
-            if name_or_url.contains([':', '/']) && !name_or_url.starts_with('-') {
-                return Ok(Self::of_url(name_or_url.to_owned()));
-            }
-            let message = format!("this repository has no remote called {}", quoted(name_or_url));
-            return Err(Error::invalid(message).fix(
-                "add it with `git remote add`, or choose another with `forgeplan init --remote NAME`",
-            ));
-        };
-        let mut push_urls = repo.config().all(&format!("remote.{name_or_url}.pushurl"));
-        if push_urls.is_empty() {
-            push_urls = repo.config().all(&format!("remote.{name_or_url}.url"));
-        }
-        if push_urls.len() > 1 {
-            return Ok(Self::of_url(push_urls.swap_remove(0)));
-        }
-        let url = remote.url()?;
-        Ok(match remote.pushurl()? {
-            Some(push_url) if push_url != url => Self::of_url(push_url.to_owned()),
-            _ => Self { target: name_or_url.to_owned(), url: url.to_owned() },
-        })
-    }
-
-    /// The folder that it leads to, if that is on this disk.
-    pub fn local_path(&self, repo: &Repo) -> Option<PathBuf> {
-        let path = match self.url.strip_prefix("file://") {
-            Some(path) => path,
-            None if self.url.contains("://") => return None,
-            None => &self.url,
-        };
-        repo.top().join(path).canonicalize().ok()
-    }
-
-    /// The same place, in a form that means it from any repository.
-    pub fn absolute(self, repo: &Repo) -> Self {
-        Self::of_url(self.local_path(repo).map_or(self.url, |path| path.display().to_string()))
-    }
-
-    /// Whether git itself speaks to it. A third-party remote helper traces no packets.
-    fn is_traced(&self) -> bool {
-        let scheme = self.url.split_once("://").map_or("ssh", |(scheme, _)| scheme);
-        !self.url.contains("::") && ["file", "git", "ssh", "http", "https"].contains(&scheme)
-    }
 }
 
 impl<'r> Remote<'r> {
@@ -116,77 +72,126 @@ impl<'r> Remote<'r> {
         Self { repo, address, progress, prompting }
     }
 
-    /// The inner error is what git said.
-    pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<Result<(), String>> {
-        let mut args = vec!["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"];
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// The outer error is for a git that cannot be started.
+    pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<Result<(), Failure>> {
+        let mut args = Vec::new();
+        if fetch.have == Have::Nothing {
+            args.extend(["-c", "fetch.negotiationAlgorithm=noop"]);
+        }
+        args.extend(["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--progress"]);
         args.extend(["--no-recurse-submodules", "--refmap=", "--no-filter", "--no-prune"]);
-        let have = fetch.have.map(|name| format!("--negotiation-tip={name}"));
-        args.extend(["--no-write-commit-graph", have.as_deref().unwrap_or("--progress")]);
+        args.push("--no-write-commit-graph");
+        let tip = if let Have::Ref(name) = fetch.have {
+            Some(format!("--negotiation-tip={name}"))
+        } else {
+            None
+        };
+        args.extend(tip.as_deref());
+        if fetch.deepens {
+            args.push("--depth=2147483647");
+        }
         args.extend(["--", &self.address.target]);
         args.extend(fetch.refspecs.iter().map(String::as_str));
 
+        let mut keep = |line: &str| {
+            if let Some((task, done, total)) = parse_progress(line) {
+                self.progress.advanced(
+                    &format!("fetching the ledger: {}", task.to_lowercase()),
+                    done,
+                    total,
+                );
+                return false;
+            }
+            let is_chatter = ["From ", " * ", "remote: Total ", "remote: Enumerating "]
+                .iter()
+                .any(|start| line.starts_with(start));
+            !is_chatter
+        };
         // git checks what it fetched against every local ref, and fails if another fetch's ref is
         // deleted just then. That is no fault of the remote's, so it is tried again.
         let vanished = format!("bad object {}", fetch.namespace);
-        let mut keep = |line: &str| {
-            if let Some((task, done, total)) = parse_progress(line) {
-                let task = format!("joining the ledger: {}", task.to_lowercase());
-                self.progress.advanced(&task, done, total);
-                return false;
-            }
-            line.contains(&vanished) || !line.contains(fetch.namespace)
-        };
         let mut ran = self.run(&args, deadline, &mut keep)?;
-        for _ in 0..3 {
+        for _ in 0..5 {
             if ran.succeeded() || !program::said(&ran, &[&vanished]) {
                 break;
             }
             tracing::debug!("fetching again, since another fetch's ref went away");
             ran = self.run(&args, deadline, &mut keep)?;
         }
-        Ok(if ran.succeeded() { Ok(()) } else { Err(program::words(&ran)) })
+        Ok(if ran.succeeded() { Ok(()) } else { Err(Failure::of(program::words(&ran))) })
     }
 
-    pub fn push(&self, update: RefUpdate, deadline: &Deadline) -> Push {
-        self.send(update, &[], deadline)
+    /// Where some of the remote's refs are, without storing anything. None if it does not say.
+    pub fn look_up<const N: usize>(
+        &self,
+        names: [&str; N],
+        deadline: &Deadline,
+    ) -> Option<[Option<ObjectId>; N]> {
+        let args = [&["ls-remote", "--", &self.address.target], &names[..]].concat();
+        let ran = self.run(&args, deadline, &mut |_| true).ok().filter(Ran::succeeded)?;
+        Some(names.map(|name| {
+            let mut listed = ran.stdout.lines().filter_map(|line| line.split_once('\t'));
+            ObjectId::from_hex(listed.find(|(_, listed)| *listed == name)?.0)
+        }))
+    }
+
+    /// Several updates land together or not at all.
+    pub fn push(&self, updates: &[RefUpdate], deadline: &Deadline) -> Push {
+        self.send(updates, if updates.len() > 1 { &["--atomic"] } else { &[] }, deadline)
     }
 
     /// Goes as far as the remote's door, which checks credentials but runs none of its hooks.
     pub fn rehearse_push(&self, update: RefUpdate, deadline: &Deadline) -> Push {
-        self.send(update, &["--dry-run"], deadline)
+        self.send(&[update], &["--dry-run"], deadline)
     }
 
-    fn send(&self, update: RefUpdate, flags: &[&str], deadline: &Deadline) -> Push {
-        let commit = update.commit.to_string();
-        let lease = update.lease.map(|id| id.to_string()).unwrap_or_default();
-        let lease = format!("--force-with-lease={}:{lease}", update.name);
-        let refspec = format!("{commit}:{}", update.name);
-        let mut args = vec!["push", "--porcelain", "--no-verify", "--no-follow-tags"];
+    fn send(&self, updates: &[RefUpdate], flags: &[&str], deadline: &Deadline) -> Push {
+        if let Some(url) = &self.address.push_is_off {
+            let words = format!("remote.{}.pushurl is {}", self.address.target, quoted(url));
+            return Push::NotSent(Failure { cause: Cause::PushingIsOff, words });
+        }
+        let hex = |id: Option<ObjectId>| id.map(|id| id.to_string()).unwrap_or_default();
+        let mut leases = Vec::new();
+        let mut refspecs = Vec::new();
+        for RefUpdate { name, commit, lease } in updates {
+            leases.push(format!("--force-with-lease={name}:{}", hex(*lease)));
+            refspecs.push(format!("{}:{name}", hex(*commit)));
+        }
+        // The user's push options are meant for their code, and a negotiation would look to us
+        // like the push itself.
+        let mut args = vec!["-c", "push.pushOption=", "-c", "push.negotiate=false"];
+        args.extend(["push", "--porcelain", "--no-verify", "--no-follow-tags"]);
         args.extend(["--no-signed", "--recurse-submodules=no"]);
         args.extend(flags);
-        args.extend([&lease, "--", &self.address.target, &refspec]);
+        args.extend(leases.iter().map(String::as_str));
+        args.extend(["--", &self.address.target]);
+        args.extend(refspecs.iter().map(String::as_str));
 
         // git traces a request before it sends it, which tells a push that never left from one
         // that may have landed.
+        let first = hex(updates.first().and_then(|update| update.commit.or(update.lease)));
         let mut may_have_left = !self.address.is_traced();
         let ran = self.run(&args, deadline, &mut |line| {
             let Some((_, packet)) = line.split_once(" packet: ") else { return true };
-            may_have_left |=
-                packet.split_once("> ").is_some_and(|(_, data)| data.contains(&commit));
+            may_have_left |= packet.split_once("> ").is_some_and(|(_, data)| data.contains(&first));
             false
         });
         let ran = match ran {
             Ok(ran) => ran,
-            Err(error) => return Push::NotSent(error.message),
+            Err(error) => return Push::NotSent(Failure::of(error.message)),
         };
-        let words = program::words(&ran);
-        match Push::parse(&ran.stdout, &words) {
-            Some(Push::Unanswered(_)) | None if program::said(&ran, &["HTTP 401", "HTTP 403"]) => {
-                Push::Rejected(words)
+        let failure = Failure::of(program::words(&ran));
+        match Push::parse(&ran.stdout, &failure.words) {
+            Some(Push::Unanswered(_)) | None if failure.is_http_refusal() => {
+                Push::Rejected(failure)
             }
             Some(verdict) => verdict,
-            None if may_have_left => Push::Unanswered(words),
-            None => Push::NotSent(words),
+            None if may_have_left => Push::Unanswered(failure),
+            None => Push::NotSent(failure),
         }
     }
 
@@ -196,19 +201,11 @@ impl<'r> Remote<'r> {
         deadline: &Deadline,
         keep: &mut dyn FnMut(&str) -> bool,
     ) -> Result<Ran> {
-        const WANTS_INPUT: [&str; 6] = [
-            "terminal prompts disabled",
-            "could not read",
-            "interactivity has been disabled",
-            "Permission denied (",
-            "Host key verification failed",
-            "unable to get password",
-        ];
         if self.prompting.get() != Prompting::Needed {
             let mut command = self.command(args);
             self.forbid_prompts(&mut command);
-            let ran = program::run(&mut command, Some(deadline.left()), keep)?;
-            let wants_input = !ran.succeeded() && program::said(&ran, &WANTS_INPUT);
+            let ran = program::run(&mut command, Some(deadline), keep)?;
+            let wants_input = !ran.succeeded() && Failure::of(program::words(&ran)).wants_input();
             if !wants_input || self.prompting.get() == Prompting::Never {
                 return Ok(ran);
             }
@@ -221,11 +218,10 @@ impl<'r> Remote<'r> {
     fn command(&self, args: &[&str]) -> Command {
         let mut command = self.repo.command();
         command.args(["-c", &format!("core.hooksPath={NULL_DEVICE}")]);
-        let Address { target, url } = &self.address;
-        if target != url {
-            command.args(["-c", &format!("remote.{target}.mirror=false")]);
+        if self.address.is_named(&self.repo.config()) {
+            command.args(["-c", &format!("remote.{}.mirror=false", self.address.target)]);
         }
-        if args[0] == "push" {
+        if args.contains(&"push") {
             command.env("GIT_TRACE_PACKET", "2");
         }
         command.args(args);

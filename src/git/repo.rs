@@ -1,18 +1,34 @@
-//! An open repository, and its folders.
+//! An open repository, its folders and its settings.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::rc::Rc;
 
-use git2::{ErrorCode, Repository, RepositoryOpenFlags};
+use git2::{ErrorCode, ObjectFormat, Repository, RepositoryOpenFlags};
 
 use super::config::Config;
-use super::libgit2;
 use super::objects::Objects;
 use super::refs::Refs;
+use super::{libgit2, program};
 use crate::model::{Code, Error, Result};
+use crate::sys::files::fingerprint;
+use crate::sys::{Access, StateFolder};
 
 pub struct Repo {
     pub(super) git: Repository,
+    /// In a shallow clone, the same objects without the cut-offs, so that a ledger's history is
+    /// whole or is an error, and never just shorter.
+    uncut: Option<Repository>,
+    config: RefCell<Asked>,
+    access: Access,
+    has_reftable: bool,
+}
+
+/// What git said of its settings, and how the config file looked just before.
+struct Asked {
+    config: Rc<Config>,
+    file: Option<String>,
 }
 
 impl Repo {
@@ -23,27 +39,80 @@ impl Repo {
             Some(dir) => Repository::open_ext(dir, RepositoryOpenFlags::FROM_ENV, [] as [&Path; 0]),
             None => Repository::open_from_env(),
         };
-        opened.map(|git| Self { git }).map_err(|error| {
-            let place = dir.map(Path::to_owned).or_else(|| std::env::current_dir().ok());
-            explain(&error, &place.unwrap_or_default()).caused_by(error)
+        let git = opened.map_err(|error| cannot_open(error, dir))?;
+        let file = fingerprint(&git.commondir().join("config"));
+        let listed = program::output(discovering(dir).args(Config::LIST))?;
+        let config = Config::parse(&listed.stdout);
+        if !listed.status.success() || !config.has_repository() {
+            check_that_git_accepts(&git, dir)?;
+        }
+        Self::with(git, Asked { config: Rc::new(config), file })
+    }
+
+    /// The repository at exactly this path, with only its own config file. git is not asked.
+    pub fn at(path: &Path) -> Option<Self> {
+        libgit2::configure();
+        let git = Repository::open(path).ok()?;
+        let file = fingerprint(&git.commondir().join("config"));
+        let config = Rc::new(Config::of_file(&git)?);
+        Self::with(git, Asked { config, file }).ok()
+    }
+
+    fn with(git: Repository, asked: Asked) -> Result<Self> {
+        let uncut = if git.is_shallow() { Some(Repository::from_odb(git.odb()?)?) } else { None };
+        let has_reftable = asked.config.get("extensions.refStorage").as_deref() == Some("reftable");
+        Ok(Self {
+            git,
+            uncut,
+            access: asked.config.access(),
+            has_reftable,
+            config: RefCell::new(asked),
         })
     }
 
-    /// The repository at exactly this path, whatever the environment says.
-    pub fn at(path: &Path) -> Option<Self> {
-        Repository::open(path).ok().map(|git| Self { git })
-    }
-
     pub fn objects(&self) -> Objects<'_> {
-        Objects(&self.git)
+        Objects {
+            git: self.uncut.as_ref().unwrap_or(&self.git),
+            git_dir: self.common_dir(),
+            access: self.access,
+        }
     }
 
     pub fn refs(&self) -> Refs<'_> {
-        Refs(&self.git)
+        Refs { git: &self.git, has_reftable: self.has_reftable, access: self.access }
     }
 
-    pub fn config(&self) -> Config<'_> {
-        Config(&self.git)
+    /// The settings as they were when git was last asked.
+    pub fn config(&self) -> Rc<Config> {
+        self.config.borrow().config.clone()
+    }
+
+    /// Asks git again, but only if the clone's config file has changed.
+    pub fn current_config(&self) -> Result<Rc<Config>> {
+        let file = fingerprint(&self.common_dir().join("config"));
+        if file != self.config.borrow().file {
+            let listed = program::stdout(self.command().args(Config::LIST), "read git's settings")?;
+            self.config.replace(Asked { config: Rc::new(Config::parse(listed.as_bytes())), file });
+        }
+        Ok(self.config())
+    }
+
+    /// Sets a key in this clone's own config, or with no value removes it. git does it, since it
+    /// keeps the file's mode.
+    pub fn set_config(&self, key: &str, value: Option<&str>) -> Result<()> {
+        let mut command = self.command();
+        match value {
+            Some(value) => command.args(["config", "--local", "--replace-all", "--", key, value]),
+            None => command.args(["config", "--local", "--unset-all", "--", key]),
+        };
+        program::stdout(&mut command, "change the clone's config").map(drop)
+    }
+
+    /// Such as "SHA-1 with file refs".
+    pub fn formats(&self) -> String {
+        let objects =
+            if self.git.object_format() == ObjectFormat::Sha1 { "SHA-1" } else { "SHA-256" };
+        format!("{objects} with {} refs", if self.has_reftable { "reftable" } else { "file" })
     }
 
     /// None in a bare repository.
@@ -62,58 +131,57 @@ impl Repo {
     }
 
     /// Our state that all worktrees share: locks and the index.
-    pub fn shared_state(&self) -> PathBuf {
-        self.common_dir().join("forgeplan")
+    pub fn shared_state(&self) -> StateFolder {
+        StateFolder::in_git_dir(self.common_dir(), self.access)
     }
 
     /// Our state for this worktree alone.
-    pub fn worktree_state(&self) -> PathBuf {
-        self.git.path().join("forgeplan")
+    pub fn worktree_state(&self) -> StateFolder {
+        StateFolder::in_git_dir(self.git.path(), self.access)
     }
 
     /// The system's git, aimed at this repository even from inside another one's hook.
     pub(super) fn command(&self) -> Command {
-        let mut command = Command::new("git");
+        let mut command = program::command();
         command.current_dir(self.top());
         command.arg("--git-dir").arg(self.git.path()).args(["-c", "core.fsmonitor=false"]);
-        command.env_remove("GIT_INDEX_FILE").env_remove("GIT_PREFIX").stdin(Stdio::null());
-        // Some of git's words are looked for, so they must not be translated.
-        command.env_remove("LANGUAGE").env_remove("LC_ALL").env("LC_MESSAGES", "C");
         command
     }
 }
 
-fn explain(error: &git2::Error, place: &Path) -> Error {
-    let (words, place) = (error.message(), place.display().to_string());
-    let unsupported = |what: &str, fix: &str| {
-        Error::new(
-            Code::UnsupportedRepository,
-            format!("this repository {what}, which libgit2 cannot open"),
-            fix,
-        )
-    };
-    match error.code() {
-        _ if words.contains("refstorage") => {
-            unsupported("keeps its refs in reftable", "git refs migrate --ref-format=files")
-        }
-        _ if words.contains("sha256") || words.contains("objectformat") => unsupported(
-            "uses SHA-256",
-            "keep the ledger in a SHA-1 repository, and name that with -C DIR",
-        ),
-        ErrorCode::NotFound => Error::new(
-            Code::NotARepository,
-            format!("{place} is not in a git repository"),
-            "run `git init`, or name a repository with -C DIR (over MCP, `workspace`)",
-        ),
-        ErrorCode::Owner => Error::new(
-            Code::UnsupportedRepository,
-            words,
-            format!("git config --global --add safe.directory {}", shell_words::quote(&place)),
-        ),
-        _ => Error::new(
-            Code::UnsupportedRepository,
-            format!("cannot open {place}: {words}"),
-            "git status",
-        ),
+/// A git that has to find the repository itself. Told where it is, git would trust any.
+fn discovering(dir: Option<&Path>) -> Command {
+    let mut command = program::command();
+    if let Some(dir) = dir {
+        command.current_dir(dir).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
     }
+    command
+}
+
+fn check_that_git_accepts(git: &Repository, dir: Option<&Path>) -> Result<()> {
+    let asked = program::output(discovering(dir).args(["rev-parse", "--git-dir"]))?;
+    if asked.status.success() {
+        return Ok(());
+    }
+    let mut fix = "git status".to_owned();
+    if String::from_utf8_lossy(&asked.stderr).contains("safe.directory") {
+        let top = git.workdir().unwrap_or(git.path()).components().as_path().to_string_lossy();
+        fix = shell_words::join(["git", "config", "--global", "--add", "safe.directory", &top]);
+    }
+    let message = format!("git will not use this repository: {}", program::complaint(&asked));
+    Err(Error::new(Code::UnsupportedRepository, message, fix))
+}
+
+fn cannot_open(error: git2::Error, dir: Option<&Path>) -> Error {
+    let place: PathBuf =
+        dir.map(Path::to_owned).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+    let place = place.display();
+    let refusal = if error.code() == ErrorCode::NotFound {
+        let fix = "run `git init`, or name a repository with -C DIR (over MCP, `workspace`)";
+        Error::new(Code::NotARepository, format!("{place} is not in a git repository"), fix)
+    } else {
+        let message = format!("cannot open {place}: {}", error.message());
+        Error::new(Code::UnsupportedRepository, message, "git status")
+    };
+    refusal.caused_by(error)
 }

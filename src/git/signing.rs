@@ -1,60 +1,68 @@
-//! Whose commit it is: the user's name on it, and their signature. git knows the user's signing
-//! set-up, be it GPG, SSH or X.509.
+//! Writing a commit in the user's name, and with their signature if they ask for one. git knows
+//! their signing set-up, be it GPG, SSH or X.509.
 
 use std::collections::HashMap;
-use std::time::Duration;
-
-use git2::Signature;
 
 use super::id::ObjectId;
+use super::identity::Role;
 use super::objects::NewCommit;
 use super::program;
 use super::repo::Repo;
-use crate::model::{Error, Result, Time};
-use crate::sys::replace_file;
-
-const UNKNOWN_EMAIL: &str = "unknown@forgeplan.invalid";
+use crate::model::{Error, Result, Situation};
+use crate::sys::Deadline;
+use crate::sys::process::Ending;
 
 pub fn is_on(repo: &Repo) -> bool {
     repo.config().flag("forgeplan.sign") == Some(true)
 }
 
-fn user(repo: &Repo, time: Time) -> Result<Signature<'static>> {
-    let email = repo.config().get("user.email").unwrap_or_else(|| UNKNOWN_EMAIL.into());
-    let when = git2::Time::new(time.unix(), 0);
-    let configured = Signature::new(repo.config().user().as_str(), &email, &when);
-    Ok(configured.or_else(|_| Signature::new("unknown", UNKNOWN_EMAIL, &when))?)
-}
-
-pub fn write_unsigned(repo: &Repo, commit: &NewCommit) -> Result<ObjectId> {
-    repo.objects().write_commit(commit, &user(repo, commit.time)?)
-}
-
-/// With no limit, the signer may ask a person for a passphrase.
-pub fn write_signed(repo: &Repo, commit: &NewCommit, limit: Option<Duration>) -> Result<ObjectId> {
-    let user = user(repo, commit.time)?;
-    let message_file =
-        repo.shared_state().join(format!("message-{}", uuid::Uuid::new_v4().simple()));
+/// With no deadline, a signer may ask a person for a passphrase.
+pub fn write_commit(
+    repo: &Repo,
+    commit: &NewCommit,
+    deadline: Option<&Deadline>,
+) -> Result<ObjectId> {
+    let author = Role::Author.signature(repo, commit.time)?;
+    let committer = Role::Committer.signature(repo, commit.time)?;
+    if !is_on(repo) {
+        return repo.objects().write_commit(commit, &author, &committer);
+    }
+    let state = repo.shared_state();
+    let message_file = format!("message-{}", uuid::Uuid::new_v4().simple());
     let mut command = repo.command();
-    command.args(["commit-tree", "-S", &commit.tree.to_string(), "-F"]).arg(&message_file);
+    command.args([
+        "-c",
+        "core.fsync=loose-object",
+        "-c",
+        "i18n.commitEncoding=UTF-8",
+        "commit-tree",
+        "-S",
+    ]);
+    command.args([&commit.tree.to_string(), "-F"]).arg(state.path(&message_file));
     if let Some(parent) = commit.parent {
         command.args(["-p", &parent.to_string()]);
     }
-    for role in ["AUTHOR", "COMMITTER"] {
-        command.env(format!("GIT_{role}_NAME"), user.name()?);
-        command.env(format!("GIT_{role}_EMAIL"), user.email()?);
-        command.env(format!("GIT_{role}_DATE"), format!("@{} +0000", commit.time.unix()));
+    for (role, person) in [(Role::Author, author), (Role::Committer, committer)] {
+        command.env(role.variable("NAME"), person.name()?);
+        command.env(role.variable("EMAIL"), person.email()?);
+        command.env(role.variable("DATE"), format!("@{} +0000", commit.time.unix()));
     }
-    replace_file(&message_file, commit.message.as_bytes())
+    state
+        .write(&message_file, commit.message.as_bytes())
         .map_err(|error| Error::storage("sign", error))?;
-    let ran = program::run(&mut command, limit, &mut |_| true);
-    let _ = std::fs::remove_file(&message_file);
+    let ran = program::run(&mut command, deadline, &mut |_| true);
+    let _ = std::fs::remove_file(state.path(&message_file));
     let ran = ran?;
-    ObjectId::from_hex(ran.stdout.trim()).filter(|_| ran.succeeded()).ok_or_else(|| {
-        Error::invalid(format!("git could not sign the commit: {}", program::words(&ran))).fix(
-            "set up signing so that `git commit -S` works, or `git config forgeplan.sign false`",
-        )
-    })
+    let why = match (ran.ending, ObjectId::from_hex(ran.stdout.trim())) {
+        (Ending::Succeeded, Some(id)) => return Ok(id),
+        (Ending::TimedOut, _) => {
+            "the signer did not answer, and may be waiting for a passphrase".into()
+        }
+        _ => program::words(&ran),
+    };
+    Err(Error::invalid(format!("git could not sign the commit: {why}"))
+        .fix("set up signing so that `git commit -S` works, or `git config forgeplan.sign false`")
+        .situation(Situation::SignerFailed))
 }
 
 /// What is wrong with each signature that git does not vouch for, in the commits after `base`.

@@ -31,7 +31,7 @@ pub fn merge(
         input
     });
     let mut options = MergeFileOptions::new();
-    options.our_label("mine").their_label("theirs").favor(match winner {
+    options.our_label("mine")?.their_label("theirs")?.favor(match winner {
         Some(Side::Mine) => FileFavor::Ours,
         Some(Side::Theirs) => FileFavor::Theirs,
         None => FileFavor::Normal,

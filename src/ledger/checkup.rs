@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use super::damage;
 use super::home::{Home, REF};
-use super::lock::ABANDONED_AFTER;
-use super::membership::Choice;
+use super::membership::{Choice, check_at_home};
 use super::mirror::Mirror;
 use super::remote::LedgerRemote;
 use super::snapshot::Snapshot;
@@ -13,8 +13,7 @@ use super::transport::{Transport, push_error};
 use crate::git::{ObjectId, Push, Repo, checkout};
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Error, Result};
-use crate::sys::files::age;
-use crate::sys::replace_file;
+use crate::plan::rules::Past;
 
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -51,18 +50,23 @@ struct Checkup<'s> {
 /// Changes no ref and no setting.
 pub fn run(store: &Store) -> Vec<Check> {
     let mut checkup = Checkup { store, checks: Vec::new(), newest: store.tip().ok().flatten() };
-    checkup.add("repository", checkup.repository());
-    if let Err(error) = checkup.remote() {
-        checkup.add("remote", Err(error));
+    // Every other look at the ledger would fail for the same reason.
+    if let Err(damage) = damage::check_objects(store) {
+        checkup.add("repository", Err(damage));
+    } else {
+        checkup.add("repository", checkup.repository());
+        if let Err(error) = checkup.remote() {
+            checkup.add("remote", Err(error));
+        }
+        checkup.add("clock", checkup.clock());
     }
-    checkup.add("clock", checkup.clock());
     let mut checks = checkup.checks;
     checks.extend(Check::each(
         "refspecs",
         harmful_refspecs(&store.repo),
         "none touches the ledger",
     ));
-    checks.extend(Check::each("locks", leftover_locks(&store.repo), "none is left over"));
+    checks.extend(Check::each("locks", damage::lock_faults(store), "none is left over"));
     checks
 }
 
@@ -77,9 +81,9 @@ impl Checkup<'_> {
             return Err(Error::invalid(format!("the ref refs/forgeplan is in the way of {REF}"))
                 .fix("git update-ref -d refs/forgeplan"));
         }
-        let probe = store.state_file("probe");
+        let state = store.state();
         if let Err(error) =
-            replace_file(&probe, b"probe").and_then(|()| std::fs::remove_file(&probe))
+            state.write("probe", b"probe").and_then(|()| std::fs::remove_file(state.path("probe")))
         {
             return Err(Error::storage("write in the git directory", error)
                 .fix("free some space, or make the git directory writable"));
@@ -87,7 +91,7 @@ impl Checkup<'_> {
         match Snapshot::at(store, store.tip()?)?.meta_fault() {
             Some(fault) => Err(Error::invalid(fault)
                 .fix("any write restores it; `forgeplan verify` names the commit")),
-            None => Ok("SHA-1 with file refs, and writable".into()),
+            None => Ok(format!("{}, and writable", store.repo.formats())),
         }
     }
 
@@ -119,7 +123,7 @@ impl Checkup<'_> {
             Push::Accepted | Push::Stale => {
                 Ok(format!("{name} lets us push (a dry run, which its hooks do not see)"))
             }
-            failure => Err(push_error(failure, &remote, "").fix("get write access to the remote")),
+            failure => Err(push_error(failure, &remote, "")),
         };
         self.add("push", writable);
         Ok(())
@@ -128,6 +132,7 @@ impl Checkup<'_> {
     /// Sets this clone's ledger beside the remote's.
     fn compare(&self, remote: &LedgerRemote, theirs: Option<ObjectId>) -> Result<String> {
         let name = remote.name();
+        check_at_home(self.store, remote, Snapshot::at(self.store, theirs)?.meta())?;
         let lacks_ours = match self.newest {
             Some(ours) => !self.store.objects().contains(theirs, ours)?,
             None => false,
@@ -203,19 +208,4 @@ fn exactly(value: &str) -> String {
         .chars()
         .fold(value.to_owned(), |text, special| text.replace(special, &format!(r"\{special}")));
     format!("^{escaped}$")
-}
-
-fn leftover_locks(repo: &Repo) -> Vec<Error> {
-    let common = repo.common_dir();
-    let files =
-        [repo.refs().lock_file(REF), common.join("packed-refs.lock"), common.join("config.lock")];
-    let mut faults = Vec::new();
-    for file in files {
-        let Some(age) = age(&file).filter(|age| *age > ABANDONED_AFTER) else { continue };
-        let path = file.display().to_string();
-        let message =
-            format!("{path} was left {} ago by a process that died", span(age.as_secs() as i64));
-        faults.push(Error::invalid(message).fix(format!("rm {}", shell_words::quote(&path))));
-    }
-    faults
 }

@@ -1,22 +1,33 @@
 //! The refs that a ledger uses.
 
 pub const REF: &str = "refs/forgeplan/main";
-/// Each fetch lands in refs of its own, since concurrent fetches into one ref fail.
-pub const FETCH_REFS: &str = "refs/forgeplan/fetch-";
+/// Refs that keep what one command fetches or pushes from `git gc`. Each command has its own, since
+/// concurrent fetches into one ref fail.
+pub const TEMPORARY_REFS: &str = "refs/forgeplan/fetch-";
 /// Mirrors the remote while the clone's own ledger is still in place.
 pub const JOINING_REF: &str = "refs/forgeplan/joining";
 /// Keeps a ledger that the clone has left.
 pub const BACKUP_REFS: &str = "refs/forgeplan/backup/";
 
-/// The name under which a remote keeps the ledger.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Home {
-    Ref,
-    /// For hosts that take only branches.
-    Branch,
+keywords! {
+    /// The name under which a remote keeps the ledger.
+    pub enum Home("name") {
+        Ref = "ref",
+        /// For hosts that take only branches.
+        Branch = "branch",
+    }
 }
 
 impl Home {
+    /// Where a remote keeps a second ledger that was set aside. The commit's ID follows.
+    pub fn aside_prefix(self) -> String {
+        format!("{}-set-aside-", self.ref_name())
+    }
+
+    pub fn other(self) -> Self {
+        if self == Self::Ref { Self::Branch } else { Self::Ref }
+    }
+
     pub fn ref_name(self) -> &'static str {
         match self {
             Self::Ref => REF,

@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,7 +14,7 @@ use crate::git::{Node, ObjectId, Tree};
 use crate::model::text::one_line;
 use crate::model::{Artifact, Result, layout};
 use crate::plan::{Broken, Summary, search};
-use crate::sys::replace_file;
+use crate::sys::StateFolder;
 
 pub trait Derived: Serialize + DeserializeOwned {
     const TABLE: &str;
@@ -120,12 +119,15 @@ impl Index<'_, '_> {
     }
 
     pub fn file(self, table: &str, folder: &str) -> IndexFile {
-        IndexFile(self.store.own_file("index").join(table).join(folder))
+        IndexFile { state: self.store.own_state(), name: format!("index/{table}/{folder}") }
     }
 }
 
 /// Holds the ID of the tree that it was derived from, a checksum, and then its payload.
-pub struct IndexFile(PathBuf);
+pub struct IndexFile {
+    state: StateFolder,
+    name: String,
+}
 
 struct Saved {
     is_current: bool,
@@ -146,7 +148,7 @@ impl IndexFile {
     }
 
     fn open(&self, tree: ObjectId) -> Option<(File, Vec<u8>)> {
-        let mut file = File::open(&self.0).ok()?;
+        let mut file = File::open(self.state.path(&self.name)).ok()?;
         let mut head = vec![0; tree.as_bytes().len() + CHECKSUM_BYTES];
         file.read_exact(&mut head).ok()?;
         Some((file, head))
@@ -155,7 +157,7 @@ impl IndexFile {
     /// A reader that cannot write here is only slower.
     pub fn write(&self, tree: ObjectId, payload: &[u8]) {
         let tree = tree.as_bytes();
-        let _ = replace_file(&self.0, &[tree, &checksum(tree, payload), payload].concat());
+        let _ = self.state.write(&self.name, &[tree, &checksum(tree, payload), payload].concat());
     }
 }
 

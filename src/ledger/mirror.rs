@@ -1,5 +1,7 @@
 //! The local copy of a shared ledger. It only moves forward, to commits that the remote accepted.
 
+use std::time::Duration;
+
 use super::home::REF;
 use super::lock::WriteLock;
 use super::store::Store;
@@ -8,6 +10,10 @@ use super::upkeep;
 use crate::git::ObjectId;
 use crate::model::{Code, Error, Result};
 use crate::sys::Deadline;
+
+/// A host may answer from a replica that is a moment behind.
+const PAUSES_FOR_A_REPLICA: [Duration; 2] =
+    [Duration::from_millis(200), Duration::from_millis(800)];
 
 #[derive(Clone, Copy)]
 pub struct Mirror<'s, 'r> {
@@ -30,11 +36,15 @@ impl<'s, 'r> Mirror<'s, 'r> {
     pub fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
         // Read first: another process may move the mirror past what this fetch finds.
         let had = self.tip()?;
-        let theirs = self.remote.fetch(deadline)?;
-        if let Some(had) = had
+        let mut theirs = self.remote.fetch(deadline)?;
+        let mut pauses = PAUSES_FOR_A_REPLICA.into_iter();
+        while let Some(had) = had
             && !self.store.objects().contains(theirs, had)?
         {
-            return Err(self.rewound(theirs));
+            let Some(pause) = pauses.next() else { return Err(self.rewound(theirs)) };
+            tracing::debug!("the remote lacks commits that it had, so we look again in {pause:?}");
+            deadline.sleep(pause);
+            theirs = self.remote.fetch(deadline)?;
         }
         if let Some(theirs) = theirs {
             self.advance(theirs)?;
@@ -61,11 +71,20 @@ impl<'s, 'r> Mirror<'s, 'r> {
     }
 
     pub fn rewound(&self, theirs: Option<ObjectId>) -> Error {
-        let what =
-            if theirs.is_some() { "lacks commits that it had before" } else { "has vanished" };
+        let name = self.remote.name();
+        if theirs.is_none() {
+            let fix = format!(
+                "check that {name} is still the team's repository (git remote -v); if so: forgeplan sync --restore"
+            );
+            return Error::new(
+                Code::LedgerRewound,
+                format!("the ledger on {name} has vanished"),
+                fix,
+            );
+        }
         Error::new(
             Code::LedgerRewound,
-            format!("the ledger on {} {what}", self.remote.name()),
+            format!("the ledger on {name} lacks commits that it had before"),
             "publish this clone's copy again with `forgeplan sync --restore`, or follow the \
              remote with `forgeplan sync --accept-remote`",
         )

@@ -2,6 +2,7 @@
 //! the format and the protocol.
 
 pub mod checkup;
+pub mod damage;
 mod folders;
 mod history;
 mod home;
@@ -16,6 +17,7 @@ mod remarks;
 mod remote;
 mod snapshot;
 mod store;
+mod temporary;
 mod transport;
 mod upkeep;
 pub mod verify;
@@ -32,4 +34,4 @@ pub use self::read::Reader;
 pub use self::remarks::{Remarked, Remarks, Scope};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};
-pub use self::write::{Author, Change, Transaction, Writer, Written};
+pub use self::write::{Author, Change, Transaction, Writer, Written, may_still_land};

@@ -1,12 +1,20 @@
 //! Getting a snapshot that is current, or that says it is not.
 
-use super::membership::{Route, route};
+use std::time::Duration;
+
+use super::membership::{Route, check_at_home, route};
 use super::mirror::Mirror;
 use super::remarks::Remarks;
 use super::snapshot::Snapshot;
 use super::store::Store;
+use super::transport::no_ledger;
 use crate::model::time::span;
-use crate::model::{Code, Result};
+use crate::model::{Code, Error, Result, Situation};
+use crate::plan::rules::Past;
+use crate::sys::Deadline;
+
+/// How long a read waits for a remote that sends nothing, when the mirror could answer instead.
+const PATIENCE_WITH_A_MIRROR: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub struct Reader<'s> {
@@ -15,34 +23,54 @@ pub struct Reader<'s> {
 }
 
 impl<'s> Reader<'s> {
-    /// The current ledger or, with a warning, the mirror if the remote is unreachable.
+    /// The current ledger or, with a warning, the mirror if the remote cannot be had.
     pub fn read(self) -> Result<Snapshot<'s>> {
-        match self.read_current() {
-            Err(error) if error.code == Code::RemoteUnreachable && self.store.tip()?.is_some() => {
-                self.read_mirror(&error.message)
-            }
+        let has_mirror = self.store.tip()?.is_some();
+        let mut deadline = self.store.deadline();
+        if has_mirror {
+            deadline.most_silence = PATIENCE_WITH_A_MIRROR;
+        }
+        let mirror_will_do = |error: &Error| {
+            error.code == Code::RemoteUnreachable
+                || error.situation == Some(Situation::CannotStoreFetch)
+        };
+        match self.fetch(&deadline) {
+            Err(error) if has_mirror && mirror_will_do(&error) => self.read_mirror(&error.message),
             result => result,
         }
     }
 
     /// For answers on which others act: only `--offline` lets them come from the mirror.
     pub fn read_current(self) -> Result<Snapshot<'s>> {
-        let deadline = self.store.deadline();
-        match route(self.store, self.remarks, &deadline)? {
-            Route::Local | Route::JustJoined(_) => {}
+        self.fetch(&self.store.deadline())
+    }
+
+    fn fetch(self, deadline: &Deadline) -> Result<Snapshot<'s>> {
+        let remote = match route(self.store, self.remarks, deadline)? {
+            Route::Local => return self.peek(),
             Route::Apart(error) => {
-                let fix = &error.fix;
-                self.remarks
-                    .warn(format!("{error}; this answer is from the local one. Fix: {fix}"));
+                self.remarks.warn(format!(
+                    "{error}; this answer is from the local one. Fix: {}",
+                    error.fix
+                ));
+                return self.peek();
             }
-            Route::Shared(_) if self.store.options.offline => {
-                return self.read_mirror("--offline");
-            }
+            Route::Shared(_) if self.store.options.offline => return self.read_mirror("--offline"),
             Route::Shared(remote) => {
-                Mirror::of(self.store, &remote).fetch(&deadline)?;
+                Mirror::of(self.store, &remote).fetch(deadline)?;
+                remote
             }
+            Route::JustJoined(remote) => remote,
+        };
+        let snapshot = self.peek()?;
+        let doubt = match snapshot.tip() {
+            Some(_) => check_at_home(self.store, &remote, snapshot.meta()).err(),
+            None => Some(no_ledger(&remote)),
+        };
+        if let Some(error) = doubt {
+            self.remarks.warn(format!("{error}. Fix: {}", error.fix));
         }
-        self.peek()
+        Ok(snapshot)
     }
 
     fn read_mirror(self, why: &str) -> Result<Snapshot<'s>> {

@@ -1,14 +1,21 @@
 //! The remote that keeps a shared ledger, under either of its two names.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 
-use super::home::{FETCH_REFS, Home, REF};
+use super::history::event_of;
+use super::home::{Home, REF, TEMPORARY_REFS};
+use super::lock::WriteLock;
 use super::membership::Choice;
 use super::store::Store;
-use super::transport::{Transport, unreachable};
+use super::temporary::TemporaryRefs;
+use super::transport::{Transport, fetch_error};
 use crate::git::url::redact;
-use crate::git::{Address, Fetch, ObjectId, Push, RefUpdate, Remote, Repo};
+use crate::git::{
+    Address, Cause, Failure, Fetch, Have, ObjectId, Push, RefUpdate, Remote, Repo, completeness,
+};
 use crate::model::layout::META;
+use crate::model::place::RemotePlace;
 use crate::model::{Code, Error, Result};
 use crate::sys::Deadline;
 
@@ -16,16 +23,19 @@ pub struct LedgerRemote<'s> {
     store: &'s Store,
     /// A remote's name or a URL, as the settings have it.
     pub configured: String,
-    git: Remote<'s>,
+    pub git: Remote<'s>,
     home: Cell<Home>,
     /// The last fetch found a code branch called `forgeplan`.
     branch_is_code: Cell<bool>,
+    /// Keeps what the last fetch brought from `git gc`, until the mirror has it.
+    fetched: RefCell<Option<TemporaryRefs<'s>>>,
 }
 
-/// What the remote has under each name.
-struct Tips {
-    at_ref: Option<ObjectId>,
-    at_branch: Option<ObjectId>,
+/// The ledger that the remote has under each name. Normally one has none.
+#[derive(Clone, Copy)]
+pub struct Tips {
+    pub at_ref: Option<ObjectId>,
+    pub at_branch: Option<ObjectId>,
 }
 
 impl<'s> LedgerRemote<'s> {
@@ -37,6 +47,7 @@ impl<'s> LedgerRemote<'s> {
             git: Remote::new(&store.repo, address, &*store.progress, store.options.attended),
             home: Cell::new(home),
             branch_is_code: Cell::new(false),
+            fetched: RefCell::new(None),
         })
     }
 
@@ -48,48 +59,174 @@ impl<'s> LedgerRemote<'s> {
         self.branch_is_code.get()
     }
 
+    pub fn place(&self) -> RemotePlace {
+        self.git.address().place(&self.store.repo)
+    }
+
+    /// The file that git makes on a remote on this disk, while it moves the ledger.
+    pub fn lock_file(&self) -> Option<PathBuf> {
+        let repo = Repo::at(&self.git.address().local_path(&self.store.repo)?)?;
+        Some(repo.refs().lock_file(self.home().ref_name()))
+    }
+
     pub fn rehearse_push(
         &self,
         commit: ObjectId,
         lease: Option<ObjectId>,
         deadline: &Deadline,
     ) -> Push {
-        self.git.rehearse_push(RefUpdate { name: self.home().ref_name(), commit, lease }, deadline)
+        self.git.rehearse_push(
+            RefUpdate { name: self.home().ref_name(), commit: Some(commit), lease },
+            deadline,
+        )
     }
 
-    fn fetch_both_names(&self, deadline: &Deadline) -> Result<Tips> {
-        let unique = uuid::Uuid::new_v4().simple();
-        let prefix = format!("{FETCH_REFS}{}-{unique}-", self.store.now().unix());
+    /// Brings both names' ledgers, whole.
+    pub fn fetch_tips(&self, have: Have, deadline: &Deadline) -> Result<Tips> {
+        self.store.progress.waiting(&self.name());
+        let mut tips = loop {
+            match self.try_fetch(have, deadline)? {
+                Ok(tips) => break tips,
+                Err(failure) if failure.cause == Cause::LockFile && !deadline.has_passed() => {
+                    self.wait_for_refs(deadline)?;
+                }
+                Err(failure) => match self.look_without_storing(&failure, deadline) {
+                    Some(tips) => break tips,
+                    None => return Err(fetch_error(&failure, &self.name())),
+                },
+            }
+        };
+        let is_code = tips.at_branch.map_or(Ok(false), |tip| self.is_code(tip, deadline))?;
+        self.branch_is_code.set(is_code);
+        if is_code {
+            tips.at_branch = None;
+        }
+        for tip in [tips.at_ref, tips.at_branch].into_iter().flatten() {
+            self.complete(tip, deadline)?;
+        }
+        Ok(tips)
+    }
+
+    fn try_fetch(&self, have: Have, deadline: &Deadline) -> Result<Result<Tips, Failure>> {
+        let holder = TemporaryRefs::new(self.store);
+        let prefix = holder.prefix.clone();
         // A missing ref fails a fetch, but a glob that matches nothing does not. These two globs
         // match the ledger's names with an empty `*`, and hardly anything else.
-        let refspecs = [
+        let refspecs = &[
             format!("+refs/forgeplan/ma*in:{prefix}ref*"),
             format!("+refs/heads/forg*eplan:{prefix}branch*"),
         ];
-        let have = self.store.tip()?.map(|_| REF);
-        self.store.progress.waiting(&self.name());
-        let fetched =
-            self.git.fetch(&Fetch { refspecs: &refspecs, namespace: FETCH_REFS, have }, deadline);
-
-        let refs = self.store.repo.refs();
-        let at_ref = refs.tip(&format!("{prefix}ref"))?;
-        let at_branch = refs.tip(&format!("{prefix}branch"))?;
-        for name in refs.starting_with(&prefix) {
-            let _ = refs.delete(&name);
+        let fetch = Fetch { refspecs, namespace: TEMPORARY_REFS, have, deepens: self.is_cut_off() };
+        if let Err(failure) = self.git.fetch(&fetch, deadline)? {
+            return Ok(Err(failure));
         }
-        fetched?.map_err(|words| unreachable(&self.name(), &words))?;
-        Ok(Tips { at_ref, at_branch })
+        self.fetched.replace(Some(holder));
+        let refs = self.store.repo.refs();
+        Ok(Ok(Tips {
+            at_ref: refs.tip(&format!("{prefix}ref"))?,
+            at_branch: refs.tip(&format!("{prefix}branch"))?,
+        }))
     }
 
-    /// A branch called `forgeplan` may just as well hold code.
-    fn is_ledger(&self, branch: ObjectId) -> bool {
-        let objects = self.store.objects();
-        let meta = objects.commit(branch).and_then(|commit| commit.node(META));
-        if matches!(meta, Ok(Some(_))) {
-            return true;
+    /// A lock file that the fetch met is another fetch's, or was left by one that died.
+    fn wait_for_refs(&self, deadline: &Deadline) -> Result<()> {
+        let repo = &self.store.repo;
+        let files =
+            repo.refs().lock_on_all().into_iter().chain([repo.common_dir().join("shallow.lock")]);
+        for file in files {
+            while file.exists() {
+                WriteLock::take(self.store, deadline)?.wait_out(&file)?;
+            }
         }
-        let ours = self.store.tip().ok().flatten();
-        ours.is_some_and(|ours| objects.contains(Some(branch), ours).unwrap_or(false))
+        Ok(deadline.pause("another fetch in this clone")?)
+    }
+
+    /// A clone that can store nothing can still learn that its mirror is current.
+    fn look_without_storing(&self, failure: &Failure, deadline: &Deadline) -> Option<Tips> {
+        let mirror = self.store.tip().ok()?.filter(|_| failure.cause == Cause::Disk)?;
+        let names = [Home::Ref.ref_name(), Home::Branch.ref_name()];
+        let [at_ref, at_branch] = self.git.look_up(names, deadline)?;
+        (at_ref.xor(at_branch) == Some(mirror)).then_some(Tips { at_ref, at_branch })
+    }
+
+    /// Whether a shallow clone or fetch has cut the ledger's history, as it does a branch's.
+    fn is_cut_off(&self) -> bool {
+        let is_ours =
+            |id| self.store.objects().commit(id).is_ok_and(|commit| event_of(&commit).is_some());
+        completeness::cut_offs(&self.store.repo).into_iter().any(is_ours)
+    }
+
+    /// A partial clone that has a branch's commits does not fetch their trees and files again.
+    fn complete(&self, tip: ObjectId, deadline: &Deadline) -> Result<()> {
+        const IDS_A_FETCH: usize = 2000;
+        let mirror = self.store.tip()?;
+        if mirror == Some(tip) || !self.store.repo.config().is_partial_clone() {
+            return Ok(());
+        }
+        for missing in
+            completeness::missing_objects(&self.store.repo, mirror, tip)?.chunks(IDS_A_FETCH)
+        {
+            let refspecs: Vec<String> = missing.iter().map(ObjectId::to_string).collect();
+            let fetch = Fetch {
+                refspecs: &refspecs,
+                namespace: TEMPORARY_REFS,
+                have: Have::Nothing,
+                deepens: false,
+            };
+            self.git
+                .fetch(&fetch, deadline)?
+                .map_err(|failure| fetch_error(&failure, &self.name()))?;
+        }
+        Ok(())
+    }
+
+    /// A branch called `forgeplan` may just as well hold code. One that we cannot read is an
+    /// error, since it may be the ledger.
+    fn is_code(&self, branch: ObjectId, deadline: &Deadline) -> Result<bool> {
+        let objects = self.store.objects();
+        let commit = objects.commit(branch)?;
+        if event_of(&commit).is_some() {
+            return Ok(false);
+        }
+        if let Some(ours) = self.store.tip()?
+            && objects.contains(Some(branch), ours).unwrap_or(false)
+        {
+            return Ok(false);
+        }
+        if self.store.repo.config().is_partial_clone() {
+            completeness::fetch_promised_path(&self.store.repo, branch, META, deadline)?;
+        }
+        Ok(commit.node(META)?.is_none())
+    }
+
+    fn two_ledgers(&self, at_ref: ObjectId, at_branch: ObjectId) -> Result<Error> {
+        let name = self.name();
+        let mut lengths = Vec::new();
+        let mut described = Vec::new();
+        for (home, tip) in [(Home::Ref, at_ref), (Home::Branch, at_branch)] {
+            let commit = self.store.objects().commit(tip)?;
+            let length = event_of(&commit).map_or(0, |event| event.sequence);
+            described.push(format!(
+                "{} ({length} commits, the last at {})",
+                home.ref_name(),
+                commit.time()
+            ));
+            lengths.push(length);
+        }
+        let shorter = if lengths[0] < lengths[1] { Home::Ref } else { Home::Branch };
+        let message = format!(
+            "{name} has two ledgers: {}; the team must agree on one, and the other is then set aside under another name",
+            described.join(" and ")
+        );
+        let fix = shell_words::join([
+            "forgeplan",
+            "init",
+            "--remote",
+            &name,
+            "--set-aside",
+            shorter.name(),
+        ]);
+        Ok(Error::new(Code::LedgerDiverged, message, fix))
     }
 }
 
@@ -103,29 +240,23 @@ impl Transport for LedgerRemote<'_> {
     }
 
     fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
-        let Tips { at_ref, at_branch } = self.fetch_both_names(deadline)?;
-        let ledger_branch = at_branch.filter(|tip| self.is_ledger(*tip));
-        self.branch_is_code.set(at_branch != ledger_branch);
-        match (at_ref, ledger_branch) {
-            (Some(_), Some(_)) => {
-                let name = self.name();
-                let branch = Home::Branch.ref_name();
-                return Err(Error::new(
-                    Code::LedgerDiverged,
-                    format!("{name} has two ledgers, at {REF} and at {branch}"),
-                    format!("agree on one and delete the other, as in `git push {name} :{branch}`"),
-                ));
-            }
+        let have = if self.store.tip()?.is_some() { Have::Ref(REF) } else { Have::AnyRef };
+        let Tips { at_ref, at_branch } = self.fetch_tips(have, deadline)?;
+        match (at_ref, at_branch) {
+            (Some(at_ref), Some(at_branch)) => return Err(self.two_ledgers(at_ref, at_branch)?),
             (Some(_), None) => self.home.set(Home::Ref),
             (None, Some(_)) => self.home.set(Home::Branch),
             (None, None) => {}
         }
-        Ok(at_ref.or(ledger_branch))
+        Ok(at_ref.or(at_branch))
     }
 
     fn push(&self, commit: ObjectId, lease: Option<ObjectId>, deadline: &Deadline) -> Push {
         self.store.progress.waiting(&self.name());
-        self.git.push(RefUpdate { name: self.home().ref_name(), commit, lease }, deadline)
+        self.git.push(
+            &[RefUpdate { name: self.home().ref_name(), commit: Some(commit), lease }],
+            deadline,
+        )
     }
 }
 

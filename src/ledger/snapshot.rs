@@ -1,7 +1,10 @@
 //! The ledger at one commit. Nothing is read until it is asked for.
 
+use crate::model::{
+    Action, Agent, Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time,
+};
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::folders::{Folders, Stored, foreign_path};
@@ -14,9 +17,6 @@ use crate::git::{Commit, Node, ObjectId, Tree};
 use crate::model::layout::{self, CLAIMS, META, Place, ROOT};
 use crate::model::text::one_line;
 use crate::model::time::{ASSUMED_SKEW, span};
-use crate::model::{
-    Action, Agent, Artifact, Code, Error, Format, Id, Kind, Meta, Result, Slot, Time,
-};
 use crate::plan::rules::Past;
 use crate::plan::{Broken, Catalog, Summary, search};
 
@@ -132,12 +132,40 @@ impl<'s> Snapshot<'s> {
     }
 
     pub fn catalog(&self) -> Result<Catalog> {
-        let (summaries, mut broken) = self.index().derive(&self.folders.of_artifacts())?;
-        broken.extend(self.folders.foreign_paths());
-        if self.meta.format == Format::Two {
-            broken.retain(|file| !layout::is_for_newer(&file.path));
+        let (mut summaries, mut broken) = self.summaries_and_other_files()?;
+        match self.meta.format {
+            Format::One => summaries.retain(|summary| {
+                let fault = self.typo_in(&summary.record);
+                let path = &summary.path;
+                broken.extend(fault.clone().map(|reason| Broken { path: path.clone(), reason }));
+                fault.is_none()
+            }),
+            Format::Two => broken.retain(|file| !layout::is_for_newer(&file.path)),
         }
         Ok(Catalog::new(summaries, broken))
+    }
+
+    fn summaries_and_other_files(&self) -> Result<(Vec<Summary>, Vec<Broken>)> {
+        let (summaries, mut others) = self.index().derive(&self.folders.of_artifacts())?;
+        others.extend(self.folders.foreign_paths());
+        Ok((summaries, others))
+    }
+
+    /// The files that are broken, or that only a newer forgeplan can read.
+    pub fn unread_paths(&self) -> Result<BTreeSet<String>> {
+        let others = self.summaries_and_other_files()?.1;
+        Ok(others.into_iter().chain(self.catalog()?.broken).map(|file| file.path).collect())
+    }
+
+    /// Nothing newer writes in format 1, so a value that we do not know there is a mistake.
+    fn typo_in(&self, record: &Record) -> Option<String> {
+        let value = record.unknown.first().filter(|_| self.meta.format == Format::One)?;
+        Some(format!("{}: {}", value.key, value.reason))
+    }
+
+    fn read_artifact(&self, path: &str, node: Node) -> Result<Result<Stored, String>> {
+        let stored = self.folders.read_artifact(path, node)?;
+        Ok(stored.and_then(|stored| self.typo_in(stored.artifact.record()).map_or(Ok(stored), Err)))
     }
 
     pub fn summaries_of(&self, kind: Kind) -> Result<Vec<Summary>> {
@@ -214,7 +242,7 @@ impl<'s> Snapshot<'s> {
     pub fn broken_files(&self, id: &Id) -> Result<Vec<String>> {
         let mut broken = Vec::new();
         for (path, node) in self.candidates(id)? {
-            if self.folders.read_artifact(&path, node)?.is_err() {
+            if self.read_artifact(&path, node)?.is_err() {
                 broken.push(path);
             }
         }
@@ -224,7 +252,7 @@ impl<'s> Snapshot<'s> {
     pub fn stored(&self, id: &Id) -> Result<Option<Stored>> {
         let mut fault = None;
         for (path, node) in self.candidates(id)? {
-            match self.folders.read_artifact(&path, node)? {
+            match self.read_artifact(&path, node)? {
                 Ok(stored) if stored.artifact.id() == id => return Ok(Some(stored)),
                 Err(reason) if matches!(id, Id::Numbered(..)) => {
                     fault = Some(format!("{}: {reason}", one_line(&path)));

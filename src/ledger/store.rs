@@ -1,14 +1,12 @@
 //! This clone's copy of the ledger: its repository, and the clock and patience to use with it.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::home::REF;
 use crate::git::{ObjectId, Objects, Repo};
 use crate::model::{Result, Time};
-use crate::sys::{Clock, Deadline, Progress, replace_file};
+use crate::sys::{Call, Clock, Deadline, Progress, StateFolder};
 
 /// Raise the number when the shape of a file in it changes, or how the index is derived.
 const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-2");
@@ -27,18 +25,10 @@ pub struct Store {
     pub clock: Arc<dyn Clock>,
     pub progress: Arc<dyn Progress>,
     pub options: Options,
+    pub call: Arc<Call>,
 }
 
 impl Store {
-    pub fn open(
-        dir: Option<&Path>,
-        options: Options,
-        clock: Arc<dyn Clock>,
-        progress: Arc<dyn Progress>,
-    ) -> Result<Self> {
-        Ok(Self { repo: Repo::open(dir)?, clock, progress, options })
-    }
-
     pub fn now(&self) -> Time {
         Time::now(&*self.clock)
     }
@@ -51,33 +41,42 @@ impl Store {
         self.repo.refs().tip(REF)
     }
 
-    /// A file whose shape only this release knows. Another release that works in the same clone
-    /// has a folder of its own, so neither misreads or undoes the other's.
-    pub(super) fn own_file(&self, name: &str) -> PathBuf {
-        self.state_file(OWN_FOLDER).join(name)
+    /// For files whose shape only this release knows. Another release that works in the same
+    /// clone has a folder of its own, so neither misreads or undoes the other's.
+    pub(super) fn own_state(&self) -> StateFolder {
+        self.state().subfolder(OWN_FOLDER)
     }
 
-    /// A file that every release agrees on, such as a lock. All worktrees share it.
-    pub(super) fn state_file(&self, name: &str) -> PathBuf {
-        self.repo.shared_state().join(name)
+    /// For files that every release agrees on, such as the locks. All worktrees share it.
+    pub(super) fn state(&self) -> StateFolder {
+        self.repo.shared_state()
     }
 
     /// For one read or write of the ledger.
     pub fn deadline(&self) -> Deadline<'_> {
-        Deadline::after(self.options.timeout, &*self.clock)
+        let time = self.call.allows(self.options.timeout, Duration::ZERO, &*self.clock);
+        Deadline::after(time, &*self.clock).unless_cancelled(&self.call)
+    }
+
+    /// A person who is asked for a passphrase may take their time.
+    pub(super) fn unless_attended<'d>(
+        &self,
+        deadline: &'d Deadline<'d>,
+    ) -> Option<&'d Deadline<'d>> {
+        (!self.options.attended).then_some(deadline)
     }
 
     /// For what must still be done after the deadline, such as finding out what became of a push.
     pub(super) fn grace(&self) -> Deadline<'_> {
-        Deadline::after(GRACE, &*self.clock)
+        Deadline::after(self.call.allows(GRACE, GRACE, &*self.clock), &*self.clock)
     }
 
     /// When the mirror was last known to be current.
     pub(super) fn fetched_at(&self) -> Option<Time> {
-        fs::read_to_string(self.state_file("fetched_at")).ok()?.parse().ok()
+        String::from_utf8(self.state().read("fetched_at")?).ok()?.parse().ok()
     }
 
     pub(super) fn note_fetch(&self) {
-        let _ = replace_file(&self.state_file("fetched_at"), self.now().to_string().as_bytes());
+        let _ = self.state().write("fetched_at", self.now().to_string().as_bytes());
     }
 }

@@ -1,8 +1,8 @@
 //! What the protocol needs from a remote, and the errors that come of it.
 
 use super::home::Home;
-use crate::git::{ObjectId, Push};
-use crate::model::{Code, Error, Result};
+use crate::git::{Cause, Failure, ObjectId, Push};
+use crate::model::{Code, Error, Result, Retry, Situation};
 use crate::sys::Deadline;
 
 pub trait Transport {
@@ -20,27 +20,58 @@ pub trait Transport {
 
 /// The error to report when a push has failed, and a fetch shows that the remote has not moved.
 pub fn push_error(push: Push, remote: &dyn Transport, operation: &str) -> Error {
-    let words = match push {
-        Push::Unanswered(words) => return outcome_unknown(remote, operation, &words),
-        Push::Rejected(words) | Push::NotSent(words) => words,
-        Push::Accepted | Push::Stale => "it shows one tip to fetch and another to push".into(),
+    let failure = match push {
+        Push::Unanswered(failure) => return outcome_unknown(remote, operation, &failure.words),
+        Push::Rejected(failure) | Push::NotSent(failure) => failure,
+        Push::Accepted | Push::Stale => {
+            Failure::of("it shows one tip to fetch and another to push".into())
+        }
     };
     let name = remote.name();
     let ref_name = remote.home().ref_name();
-    let fix = match remote.home() {
-        _ if Push::blames_lock_file(&words, ref_name) => format!(
-            "run the command again; if the lock is still there, delete {ref_name}.lock in the \
-             remote repository"
+    let refused = format!("{name} refused the push to {ref_name}");
+    let (what, fix) = match (failure.cause, remote.home()) {
+        (Cause::PushingIsOff, _) => (
+            format!("pushing to {name} is turned off in this clone"),
+            format!("write from another clone, or: git config --unset remote.{name}.pushurl"),
         ),
-        Home::Ref => format!(
-            "check that you may push; if the host takes only branches: forgeplan init --remote \
-             {name} --branch"
+        (Cause::OldHook, _) => (refused, "update the forgeplan that the server's hook runs, then run the command again".into()),
+        (Cause::RateLimit, _) => (format!("{name} is limiting our pushes"), WAIT_FOR_THE_LIMIT.into()),
+        (Cause::TooLarge, _) => (format!("{refused}, as too large"), "write less at a time, or ask the host to raise its limit".into()),
+        (Cause::Disk, _) => (format!("{name} could not store the push"), "free some space on the remote, or make it writable".into()),
+        (Cause::LockFile, _) => (
+            refused,
+            "run the command again; if the remote's lock file is still there, delete it, which `forgeplan doctor --fix` does for a remote on this disk".into(),
         ),
-        Home::Branch => {
-            "check that you may push to the branch `forgeplan`, then: forgeplan doctor".into()
-        }
+        (_, Home::Ref) => (
+            refused,
+            format!("check that you may push; if the host takes only branches: forgeplan init --remote {name} --branch"),
+        ),
+        (_, Home::Branch) => (refused, "check that you may push to the branch `forgeplan`, then: forgeplan doctor".into()),
     };
-    Error::new(Code::RemoteRefused, format!("{name} refused the push to {ref_name}: {words}"), fix)
+    let retry = if failure.cause == Cause::RateLimit { Retry::MayHelp } else { Retry::Useless };
+    Error::new(Code::RemoteRefused, format!("{what}: {failure}"), fix).retry(retry)
+}
+
+const WAIT_FOR_THE_LIMIT: &str = "wait a minute, and run the command again";
+
+pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
+    match failure.cause {
+        Cause::Credentials => {
+            let message = format!("{remote} did not accept our credentials: {failure}");
+            let fix = format!("git ls-remote {}", shell_words::quote(remote));
+            Error::new(Code::RemoteUnreachable, message, fix).retry(Retry::Useless)
+        }
+        Cause::RateLimit => {
+            let message = format!("{remote} is limiting our requests: {failure}");
+            Error::new(Code::RemoteUnreachable, message, WAIT_FOR_THE_LIMIT)
+        }
+        Cause::Disk | Cause::LockFile => Error::storage_failed(format!(
+            "this clone could not store what {remote} sent: {failure}"
+        ))
+        .situation(Situation::CannotStoreFetch),
+        _ => unreachable(remote, &failure.words),
+    }
 }
 
 pub fn unreachable(remote: &str, words: &str) -> Error {
@@ -58,4 +89,15 @@ pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> 
         format!("forgeplan log --operation {operation}"),
     )
     .with("operation_id", operation)
+}
+
+/// The clone's config names a remote, but nobody has published a ledger there.
+pub fn no_ledger(remote: &dyn Transport) -> Error {
+    let name = remote.name();
+    let fix = format!("forgeplan init --remote {}", shell_words::quote(&name));
+    Error::new(
+        Code::LedgerDiverged,
+        format!("this clone is set to use {name}, which has no ledger"),
+        fix,
+    )
 }

@@ -62,18 +62,22 @@ impl<'s> Verifier<'s> {
     pub fn push(mut self, input: &str) -> Result<Replay> {
         self.received_at = Some(self.store.now());
         let mut updates = Vec::new();
+        let mut other_updates = Vec::new();
         for line in input.lines().filter(|line| !line.trim().is_empty()) {
             let update = Update::parse(line).ok_or_else(|| {
                 Error::invalid(format!("{} is not a hook's `old new ref` line", quoted(line)))
             })?;
             if self.is_to_ledger(&update) {
                 updates.push(update);
+            } else {
+                other_updates.push(update);
             }
         }
         for update in &updates {
             // A push may move the ledger, whole, from one of its names to the other.
             let is_moved =
-                updates.iter().any(|other| other.old.is_none() && other.new == update.old);
+                updates.iter().any(|other| other.old.is_none() && other.new == update.old)
+                    || (updates.len() == 1 && self.sets_aside(update, &other_updates)?);
             match (update.old, update.new) {
                 (Some(old), None) if !is_moved => self.refuse(update, old, "it deletes the ledger"),
                 (_, None) => {}
@@ -86,14 +90,26 @@ impl<'s> Verifier<'s> {
         Ok(self.replay)
     }
 
+    /// Whether the push keeps a second ledger under another name, and leaves the first in place.
+    fn sets_aside(&self, update: &Update, others: &[Update]) -> Result<bool> {
+        let home = if update.name == REF { Home::Ref } else { Home::Branch };
+        let first = self.store.repo.refs().tip(home.other().ref_name())?;
+        let is_kept = others
+            .iter()
+            .any(|other| other.name.starts_with(&home.aside_prefix()) && other.new == update.old);
+        Ok(is_kept && first.is_some_and(|tip| self.is_ledger(tip)))
+    }
+
+    fn is_ledger(&self, id: ObjectId) -> bool {
+        let meta = self.store.objects().commit(id).and_then(|commit| commit.node(META));
+        matches!(meta, Ok(Some(_)))
+    }
+
     fn is_to_ledger(&self, update: &Update) -> bool {
-        let is_ledger = |id: ObjectId| {
-            let meta = self.store.objects().commit(id).and_then(|commit| commit.node(META));
-            matches!(meta, Ok(Some(_)))
-        };
         let is_to_branch = update.name == Home::Branch.ref_name();
         update.name == REF
-            || (is_to_branch && update.old.into_iter().chain(update.new).any(is_ledger))
+            || (is_to_branch
+                && update.old.into_iter().chain(update.new).any(|id| self.is_ledger(id)))
     }
 
     fn refuse(&mut self, update: &Update, commit: ObjectId, problem: &str) {

@@ -1,11 +1,16 @@
 //! Model providers: the OpenAI-compatible wire format and Anthropic's.
 
+mod reply;
 mod settings;
 
+use std::net::IpAddr;
 use std::time::Duration;
+use ureq::http::Uri;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use serde_json::{Value, json};
 
+pub use self::reply::{Completion, Ending};
 pub use self::settings::Provider;
 use self::settings::Wire;
 use crate::git::url::redact;
@@ -16,11 +21,6 @@ use crate::sys::Clock;
 const ATTEMPTS: u32 = 3;
 /// A provider that asks for a longer wait is reported instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-
-pub struct Completion {
-    pub text: String,
-    pub cut_off: bool,
-}
 
 struct Failure {
     words: String,
@@ -40,7 +40,7 @@ impl Provider {
         let mut attempt = 1;
         loop {
             let failure = match self.post(&body, clock) {
-                Ok(completion) => return Ok(completion),
+                Ok(completion) => return self.unless_hopeless(completion),
                 Err(failure) => failure,
             };
             match failure
@@ -58,6 +58,25 @@ impl Provider {
             }
             attempt += 1;
         }
+    }
+
+    /// Asking again would mend neither a refusal nor a limit that reasoning used up.
+    fn unless_hopeless(&self, completion: Completion) -> Result<Completion> {
+        let (why, fix) = match &completion.ending {
+            Ending::Refused(reason) => (
+                format!("the model refused to answer: {reason}"),
+                "reword the request, or use another model".into(),
+            ),
+            Ending::CutOff if completion.text.trim().is_empty() => (
+                format!(
+                    "the model reached the limit of {} tokens while reasoning, before it answered",
+                    self.max_tokens
+                ),
+                format!("export FORGEPLAN_LLM_MAX_TOKENS={}", self.max_tokens * 2),
+            ),
+            Ending::CutOff | Ending::Finished => return Ok(completion),
+        };
+        Err(Error::new(Code::InvalidAnswer, self.failed(&why).message, fix))
     }
 
     fn request(&self, turns: &[String], shape: &Value) -> Value {
@@ -79,10 +98,14 @@ impl Provider {
 
     fn post(&self, body: &str, clock: &dyn Clock) -> Result<Completion, Failure> {
         // A redirect could take the key to another host.
-        let config = ureq::Agent::config_builder()
+        let mut config = ureq::Agent::config_builder()
+            .max_redirects(0)
             .timeout_global(Some(self.timeout))
             .http_status_as_error(false)
-            .max_redirects(0);
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+        if self.is_on_this_machine() {
+            config = config.proxy(None);
+        }
         let path = if self.wire == Wire::Anthropic { "messages" } else { "chat/completions" };
         let request = config
             .build()
@@ -124,35 +147,19 @@ impl Provider {
                 retry: matches!(status, 408 | 429 | 500..).then_some(asked),
             });
         }
-        self.read(&reply).ok_or_else(|| Failure {
+        let completion = Completion::read(self.wire, &reply).ok_or_else(|| Failure {
             words: format!("its reply is not a completion: {text}"),
             retry: None,
-        })
+        })?;
+        Ok(Completion { text: self.hide_key(completion.text), ..completion })
     }
 
-    fn read(&self, reply: &Value) -> Option<Completion> {
-        let (text, stop) = match self.wire {
-            Wire::Anthropic => (
-                reply["content"]
-                    .as_array()?
-                    .iter()
-                    .filter_map(|block| block["text"].as_str())
-                    .collect(),
-                &reply["stop_reason"],
-            ),
-            Wire::OpenAi | Wire::Compatible => {
-                let choice = reply["choices"].get(0)?;
-                (
-                    choice["message"]["content"].as_str().unwrap_or_default().to_owned(),
-                    &choice["finish_reason"],
-                )
-            }
-        };
-        let cut_off = matches!(
-            stop.as_str(),
-            Some("length" | "max_tokens" | "model_context_window_exceeded")
-        );
-        Some(Completion { text: self.hide_key(text), cut_off })
+    /// A proxy could not reach it.
+    fn is_on_this_machine(&self) -> bool {
+        let url = self.base_url.parse::<Uri>().unwrap_or_default();
+        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = |address: IpAddr| address.is_loopback() || address.is_unspecified();
+        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_local)
     }
 
     fn hide_key(&self, text: String) -> String {

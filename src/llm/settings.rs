@@ -88,8 +88,8 @@ impl Provider {
                 .as_ref()
                 .map(|key| variable(key).ok_or_else(|| unset(shown, &name)))
                 .transpose()?,
-            max_tokens: number("MAX_TOKENS", 4096)?,
-            timeout: Duration::from_secs(number("TIMEOUT", 120)?),
+            max_tokens: number("MAX_TOKENS", 16_384)?,
+            timeout: Duration::from_secs(number("TIMEOUT", 300)?),
             name,
         }))
     }

@@ -1,10 +1,12 @@
 //! The MCP server, on stdio. It keeps no state: each call opens the repository afresh.
 
+mod clients;
 pub mod install;
 mod schema;
 mod stdio;
 mod tools;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
@@ -19,6 +21,12 @@ use self::tools::Tool;
 pub use self::tools::Toolset;
 use crate::model::{Agent, Error, Result};
 use crate::session::Setup;
+use crate::sys::Call;
+
+/// Clients give up on a call after this long. A user whose client does not can raise `--timeout`.
+const CLIENTS_PATIENCE: Duration = Duration::from_secs(60);
+/// With the last look at a push in doubt, and git's time to end, a call stays under 45 s.
+const CALL_LIMIT: Duration = Duration::from_secs(30);
 
 struct Server {
     setup: Setup,
@@ -28,6 +36,8 @@ struct Server {
 /// Serves until stdin ends.
 pub fn serve(mut setup: Setup, toolset: Toolset) -> Result<()> {
     setup.caller.place = Some(uuid::Uuid::new_v4().to_string());
+    // An editor with no folder open leaves its variable as it is.
+    setup.dir.take_if(|dir| dir.as_os_str().is_empty() || dir.to_string_lossy().starts_with("${"));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -88,12 +98,16 @@ impl ServerHandler for Server {
             .find_map(|key| context.meta.get(*key))
             .map(Value::to_string);
         setup.caller.conversation = conversation.or(setup.caller.conversation);
-        let call = tokio::task::spawn_blocking(move || tool.call(setup, arguments));
-        let json = call
-            .await
-            .map_err(Error::internal)
-            .and_then(|json| json)
-            .unwrap_or_else(|error| error.to_json());
+        let limit = (setup.options.timeout <= CLIENTS_PATIENCE).then_some(CALL_LIMIT);
+        let call = Arc::new(Call::limited_to(limit, &*setup.clock));
+        setup.call = call.clone();
+        let working = tokio::task::spawn_blocking(move || tool.call(setup, arguments));
+        let Some(finished) = context.ct.run_until_cancelled(working).await else {
+            call.cancel();
+            return Err(ErrorData::internal_error("the call was cancelled", None));
+        };
+        let json =
+            finished.map_err(Error::internal).flatten().unwrap_or_else(|error| error.to_json());
         let failed = json.get("error").is_some();
         Ok(if failed {
             CallToolResult::structured_error(json)

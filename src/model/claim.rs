@@ -144,11 +144,17 @@ impl Slot {
         match decode(bytes).and_then(|text| yaml::parse::<Claim>(&normalize(text))) {
             Err(error) => Self::Unreadable(error.message),
             Ok(claim) if claim.id != *id => Self::Unreadable(format!("it names {}", claim.id)),
-            Ok(claim) if claim.released || claim.expires_at <= now => Self::Lapsed(claim),
-            Ok(claim) if claim.expires_at.since(now) > DAY + INTOLERABLE_SKEW => {
-                Self::Unreadable(format!("it expires at {}, beyond any TTL", claim.expires_at))
-            }
-            Ok(claim) => Self::Live(claim),
+            Ok(claim) => Self::of(claim, now),
+        }
+    }
+
+    pub fn of(claim: Claim, now: Time) -> Self {
+        if claim.released || claim.expires_at <= now {
+            Self::Lapsed(claim)
+        } else if claim.expires_at.since(now) > DAY + INTOLERABLE_SKEW {
+            Self::Unreadable(format!("it expires at {}, beyond any TTL", claim.expires_at))
+        } else {
+            Self::Live(claim)
         }
     }
 

@@ -125,6 +125,10 @@ pub enum Situation {
     FirstContact,
     /// The program that `run` was given cannot be started, for any work.
     ProgramCannotStart,
+    /// The commit could not be signed, which no newer tip would change.
+    SignerFailed,
+    /// The remote answered, but what it sent could not be stored.
+    CannotStoreFetch,
 }
 
 type Cause = Arc<dyn std::error::Error + Send + Sync>;
@@ -239,7 +243,10 @@ impl std::error::Error for Error {
 
 impl From<TimedOut> for Error {
     fn from(timed_out: TimedOut) -> Self {
-        let fix = "run the command again, if need be with a longer --timeout";
+        let fix = match timed_out.stopped_process {
+            Some(process) => format!("kill -CONT {process}"),
+            None => "run the command again, if need be with a longer --timeout".into(),
+        };
         Self::new(Code::Busy, format!("{timed_out}; nothing was written"), fix)
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::{Mapping, Value};
 
 use super::layout::META;
+use super::place::RemotePlace;
 use super::settings::Settings;
 use super::text::{decode, list, normalize, quoted};
 use super::{Code, Error, Id, Kind, Result, yaml};
@@ -41,6 +42,9 @@ pub struct Meta {
     settings: Option<Settings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     features: Option<Features>,
+    /// The names of the one repository in which the ledger may be written. Empty if it never said.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub home: Vec<RemotePlace>,
     #[serde(flatten)]
     unknown: Mapping,
 }
@@ -49,9 +53,9 @@ pub struct Meta {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Features {
     #[serde(default)]
-    read: Vec<String>,
+    read: Vec<Value>,
     #[serde(default)]
-    write: Vec<String>,
+    write: Vec<Value>,
     #[serde(flatten)]
     unknown: Mapping,
 }
@@ -64,6 +68,7 @@ impl Default for Meta {
             counters: Mapping::new(),
             settings: Some(Settings::default()),
             features: Some(Features::default()),
+            home: Vec::new(),
             unknown: Mapping::new(),
         }
     }
@@ -81,7 +86,7 @@ impl Meta {
             )));
         }
         let needed = value["features"]["read"].as_sequence().into_iter().flatten();
-        check_features("read", needed.filter_map(Value::as_str))?;
+        check_features("read", needed)?;
 
         let meta: Self =
             serde_yaml::from_value(value).map_err(|error| Error::invalid(error.to_string()))?;
@@ -100,7 +105,7 @@ impl Meta {
     /// Refuses, as `newer_format`, a ledger whose rules we do not know in full.
     pub fn check_writable(&self) -> Result<()> {
         let needed = self.features.iter().flat_map(|features| &features.write);
-        check_features("write", needed.map(String::as_str))
+        check_features("write", needed)
     }
 
     /// Whether it needs every feature that the other does.
@@ -108,7 +113,7 @@ impl Meta {
         other.feature_names().all(|name| self.feature_names().any(|ours| ours == name))
     }
 
-    fn feature_names(&self) -> impl Iterator<Item = &String> {
+    fn feature_names(&self) -> impl Iterator<Item = &Value> {
         self.features.iter().flat_map(|features| features.read.iter().chain(&features.write))
     }
 
@@ -124,6 +129,11 @@ impl Meta {
         Err(Error::new(Code::UpgradeNeeded, message, "forgeplan upgrade --dry-run"))
     }
 
+    /// False for a copy of the ledger, such as a fork makes.
+    pub fn is_at_home(&self, place: &RemotePlace) -> bool {
+        self.home.is_empty() || self.home.iter().any(|home| home.is_same(place))
+    }
+
     pub fn upgrade(&mut self) {
         self.format = Format::Two;
         self.settings.get_or_insert_default();
@@ -137,6 +147,12 @@ impl Meta {
 
     pub fn set_settings(&mut self, settings: Settings) {
         self.settings = Some(settings);
+    }
+
+    /// Whether the format and the settings are the same. They are the team's to change, so a
+    /// clone that joins or recovers never brings its own.
+    pub fn has_same_terms(&self, other: &Self) -> bool {
+        self.format == other.format && self.settings() == other.settings()
     }
 
     fn counter(&self, kind: Kind) -> Option<u32> {
@@ -189,9 +205,10 @@ impl Meta {
     }
 }
 
-fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a str>) -> Result<()> {
+fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a Value>) -> Result<()> {
+    let names = needed.map(|feature| feature.as_str().unwrap_or("a feature with no plain name"));
     let lacking: Vec<String> =
-        needed.filter(|name| !KNOWN_FEATURES.contains(name)).map(quoted).collect();
+        names.filter(|name| !KNOWN_FEATURES.contains(name)).map(quoted).collect();
     if lacking.is_empty() {
         return Ok(());
     }

@@ -16,6 +16,7 @@ pub mod layout;
 pub mod lifecycle;
 pub mod link;
 pub mod meta;
+pub mod place;
 pub mod record;
 pub mod settings;
 pub mod text;

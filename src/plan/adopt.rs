@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Catalog;
 use super::rules::Past;
 use crate::model::layout::{self, Place};
-use crate::model::{Artifact, Id, Kind, Link, Meta, Result, Status};
+use crate::model::{Artifact, Code, Error, Id, Kind, Link, Meta, Result, Status};
 
 /// An artifact with the bytes that it came in, which are kept unless it has to change.
 #[derive(Clone)]
@@ -93,6 +93,10 @@ pub fn adopt(
             continue;
         }
         if !matches!(resident, Ok(None)) || !taken.insert(id.clone()) {
+            if arrival.artifact.record().unknown.iter().any(|value| value.key == "kind") {
+                let message = format!("{id} needs a new number, and is of a kind that we lack");
+                return Err(Error::new(Code::NewerFormat, message, "install a newer forgeplan"));
+            }
             let kind = match id {
                 Id::Numbered(kind, _) => kind,
                 Id::Other(_) => arrival.artifact.record().kind.unwrap_or(Kind::Note),

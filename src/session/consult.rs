@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Answer, Context};
-use crate::llm::Provider;
+use crate::llm::{Ending, Provider};
 use crate::model::text::shorten;
 use crate::model::{Artifact, Code, Error, Id, Result};
 
@@ -88,7 +88,11 @@ fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Valu
     loop {
         cx.store.progress.waiting(&provider.model);
         let completion = provider.complete(&turns, shape, &*cx.store.clock)?;
-        let answer = if completion.cut_off {
+        cx.store.call.restart(&*cx.store.clock);
+        if let Some(warning) = completion.cut_prompt(&turns) {
+            cx.remarks.warn(warning);
+        }
+        let answer = if completion.ending == Ending::CutOff {
             Err("it was cut off at the length limit".into())
         } else {
             read(&completion.text)

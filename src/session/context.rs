@@ -1,13 +1,15 @@
 //! Who is calling, and on which repository.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::reply::{Answer, Reply};
-use crate::git::{Repo, checkout, text};
+use crate::git::{Repo, checkout, identity, text};
 use crate::ledger::{Author, Options, Reader, Remarks, Snapshot, Store};
 use crate::model::{Agent, Identity, Result, Time};
-use crate::sys::{Clock, Progress, host};
+use crate::sys::files::fingerprint;
+use crate::sys::{Call, Clock, Progress, host};
 use crate::workdir::Workdir;
 
 /// What a front end knows about a caller who may not have given a name.
@@ -15,7 +17,7 @@ use crate::workdir::Workdir;
 pub struct Caller {
     /// An MCP client's `name/version`. On the command line, git's user serves.
     pub client: Option<Agent>,
-    /// What tells this caller from another of the same name. By default, the host and worktree.
+    /// What tells this caller from another of the same name. By default, the worktree.
     pub place: Option<String>,
     pub conversation: Option<String>,
 }
@@ -28,6 +30,7 @@ pub struct Setup {
     pub caller: Caller,
     pub clock: Arc<dyn Clock>,
     pub progress: Arc<dyn Progress>,
+    pub call: Arc<Call>,
 }
 
 pub struct Context {
@@ -38,8 +41,8 @@ pub struct Context {
 
 impl Setup {
     pub fn open(&self) -> Result<Context> {
-        let Self { dir, options, clock, progress, .. } = self.clone();
-        let store = Store::open(dir.as_deref(), options, clock, progress)?;
+        let Self { dir, options, clock, progress, call, .. } = self.clone();
+        let store = Store { repo: Repo::open(dir.as_deref())?, clock, progress, options, call };
         Ok(Context { store, remarks: Remarks::default(), setup: self.clone() })
     }
 }
@@ -85,7 +88,7 @@ impl Context {
     }
 
     fn default_name(&self) -> Agent {
-        self.setup.caller.client.clone().unwrap_or_else(|| self.repo().config().user())
+        self.setup.caller.client.clone().unwrap_or_else(|| identity::user(self.repo()))
     }
 
     pub fn identity(&self, named: Option<&Agent>) -> Result<Identity> {
@@ -93,11 +96,25 @@ impl Context {
             return Ok(Identity::named(name));
         }
         let Caller { place, conversation, .. } = &self.setup.caller;
-        let place = place.clone().unwrap_or_else(|| {
-            format!("{}\n{}", host::hostname(), self.repo().worktree_state().display())
-        });
+        let place = place.clone().unwrap_or_else(|| self.worktree_mark());
         let seed = format!("{place}\n{}", conversation.as_deref().unwrap_or_default());
         Ok(Identity { name: self.default_name(), instance: Some(text::digest(&seed)) })
+    }
+
+    /// Stays the same when the clone moves or its machine is renamed, and differs in a copy.
+    fn worktree_mark(&self) -> String {
+        const FILE: &str = "instance";
+        let state = self.repo().worktree_state();
+        let file = state.path(FILE);
+        if !file.exists() {
+            let _ = std::fs::create_dir_all(state.path("")).and_then(|()| File::create_new(&file));
+            state.share(FILE);
+        }
+        match fingerprint(&file) {
+            Some(mark) if host::is_container() => format!("{} {mark}", host::hostname()),
+            Some(mark) => mark,
+            None => format!("{} {}", host::hostname(), file.display()),
+        }
     }
 
     /// Who writes, for a new operation.

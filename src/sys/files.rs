@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -30,4 +31,16 @@ fn write_like(model: &Path, path: &Path, contents: &[u8]) -> io::Result<()> {
 /// The time since a file was last written.
 pub fn age(path: &Path) -> Option<Duration> {
     fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
+}
+
+/// Changes when the file is written or replaced, and in a copy of it. Moving it changes nothing.
+pub fn fingerprint(path: &Path) -> Option<String> {
+    let file = fs::metadata(path).ok()?;
+    Some(format!("{} {} {}.{}", file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+/// Has a folder's entries written to the disk. On macOS this is the full flush, which also empties
+/// the drive's cache of all that was written before.
+pub fn flush_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
 }

@@ -1,8 +1,12 @@
 //! What we need to know about the machine and its user.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use nix::errno::Errno;
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
 
 pub const NULL_DEVICE: &str = "/dev/null";
 
@@ -16,12 +20,10 @@ pub fn login_name() -> Option<String> {
 
 /// Where desktop programs keep a user's settings.
 pub fn settings_dir() -> Option<PathBuf> {
-    let home = std::env::home_dir()?;
-    Some(match std::env::var_os("XDG_CONFIG_HOME") {
-        _ if cfg!(target_os = "macos") => home.join("Library/Application Support"),
-        Some(dir) if !dir.is_empty() => dir.into(),
-        _ => home.join(".config"),
-    })
+    if cfg!(target_os = "macos") {
+        return Some(std::env::home_dir()?.join("Library/Application Support"));
+    }
+    xdg_config_dir()
 }
 
 /// A command line from the user's settings, such as an editor, with one more argument.
@@ -29,4 +31,35 @@ pub fn shell_command(line: &str, argument: &OsStr) -> Command {
     let mut command = Command::new("sh");
     command.arg("-c").arg(format!("{line} \"$@\"")).arg("sh").arg(argument);
     command
+}
+
+/// Containers that start from one image have the same files, down to their inodes.
+pub fn is_container() -> bool {
+    let has_marker =
+        ["/.dockerenv", "/run/.containerenv"].iter().any(|file| Path::new(file).exists());
+    has_marker || std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+}
+
+pub fn is_alive(process: u32) -> bool {
+    let Ok(process @ 1..) = i32::try_from(process) else { return false };
+    kill(Pid::from_raw(process), None) != Err(Errno::ESRCH)
+}
+
+pub fn is_stopped(process: u32) -> bool {
+    if cfg!(target_os = "linux") {
+        let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+        return stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with('T'));
+    }
+    let state = Command::new("ps").args(["-o", "state=", "-p", &process.to_string()]).output();
+    state.is_ok_and(|state| state.stdout.trim_ascii().starts_with(b"T"))
+}
+
+/// Where programs that follow the XDG convention on every system keep a user's settings.
+pub fn xdg_config_dir() -> Option<PathBuf> {
+    folder_from("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))
+}
+
+/// A variable that is set and empty counts as not set.
+pub fn folder_from(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }

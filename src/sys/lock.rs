@@ -1,10 +1,13 @@
-//! OS file locks, which end with their process.
+//! OS file locks, which end with their process. The holder writes its process ID in the file, so
+//! that those who wait can say for whom.
 
+use std::fmt;
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::deadline::{Deadline, TimedOut};
+use super::host;
 use super::progress::Progress;
 
 pub struct FileLock(File);
@@ -17,34 +20,46 @@ pub enum LockError {
     TimedOut(#[from] TimedOut),
 }
 
+/// Who has a lock, as far as its file says.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holder {
+    Unknown,
+    Running(u32),
+    /// Suspended, as by Ctrl-Z.
+    Stopped(u32),
+}
+
 impl FileLock {
-    /// None if another process, or another thread, holds it.
-    pub fn try_take(path: &Path) -> Result<Option<Self>, LockError> {
+    pub(super) fn try_take(path: &Path) -> Result<Option<Self>, LockError> {
         let fail = |source| LockError::Failed { path: path.to_owned(), source };
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder).map_err(fail)?;
         }
-        let file = File::options().create(true).append(true).open(path).map_err(fail)?;
+        let mut file =
+            File::options().create(true).write(true).truncate(false).open(path).map_err(fail)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
+            Ok(()) => {
+                // Always as wide, so that it covers the last holder's.
+                let _ = file.write_all(format!("{:<10}\n", std::process::id()).as_bytes());
+                Ok(Some(Self(file)))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(fail(error)),
         }
     }
 
-    pub fn take(
+    pub(super) fn wait_for(
         path: &Path,
         deadline: &Deadline,
         progress: &dyn Progress,
     ) -> Result<Self, LockError> {
-        const HOLDER: &str = "another writer in this clone";
-        if let Some(lock) = Self::try_take(path)? {
-            return Ok(lock);
-        }
-        tracing::debug!("waiting for the lock {}", path.display());
+        let holder = Holder::of(path).to_string();
+        tracing::debug!("waiting for the lock {}, which {holder} holds", path.display());
         loop {
-            progress.waiting(HOLDER);
-            deadline.pause(HOLDER)?;
+            progress.waiting(&holder);
+            if deadline.pause(&holder).is_err() {
+                return Err(Holder::of(path).timed_out().into());
+            }
             if let Some(lock) = Self::try_take(path)? {
                 tracing::debug!("took the lock {}", path.display());
                 return Ok(lock);
@@ -57,5 +72,37 @@ impl Drop for FileLock {
     /// Closing is not enough while a child that another thread is starting shares the descriptor.
     fn drop(&mut self) {
         let _ = self.0.unlock();
+    }
+}
+
+impl Holder {
+    /// For a lock that is known to be held.
+    pub fn of(lock: &Path) -> Self {
+        let text = fs::read_to_string(lock).unwrap_or_default();
+        match text.trim().parse() {
+            Ok(process) if !host::is_alive(process) => Self::Unknown,
+            Ok(process) if host::is_stopped(process) => Self::Stopped(process),
+            Ok(process) => Self::Running(process),
+            Err(_) => Self::Unknown,
+        }
+    }
+
+    pub fn timed_out(self) -> TimedOut {
+        let mut timed_out = TimedOut::waiting_for(&self.to_string());
+        if let Self::Stopped(process) = self {
+            timed_out.stopped_process = Some(process);
+        }
+        timed_out
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("another writer in this clone")?;
+        match self {
+            Self::Unknown => Ok(()),
+            Self::Running(process) => write!(f, " (process {process})"),
+            Self::Stopped(process) => write!(f, " (process {process}, which is suspended)"),
+        }
     }
 }

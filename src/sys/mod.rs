@@ -1,5 +1,6 @@
 //! The operating system, which today means Unix: files, locks, processes and the clock.
 
+mod access;
 mod clock;
 mod deadline;
 pub mod files;
@@ -9,9 +10,12 @@ mod lock;
 pub mod process;
 mod progress;
 pub mod signals;
+mod state;
 
+pub use self::access::Access;
 pub use self::clock::{Clock, SystemClock};
-pub use self::deadline::{Deadline, TimedOut};
+pub use self::deadline::{Call, Deadline, TimedOut};
 pub use self::files::replace_file;
-pub use self::lock::{FileLock, LockError};
+pub use self::lock::{FileLock, Holder, LockError};
 pub use self::progress::{Progress, Silent};
+pub use self::state::StateFolder;

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::deadline::Deadline;
 use super::group::ProcessGroup;
 
 const LINES_KEPT: usize = 13;
@@ -47,18 +48,19 @@ struct Collector<'a> {
     keep: &'a mut dyn FnMut(&str) -> bool,
     ran: Ran,
     has_exited: bool,
+    last_heard: Instant,
 }
 
 /// `keep` sees each line of stderr as it comes, and says whether it is worth reporting.
-/// With no limit a person is answering prompts, so the program stays in the terminal's process
+/// With no deadline a person is answering prompts, so the program stays in the terminal's process
 /// group.
 pub fn run(
     command: &mut Command,
-    limit: Option<Duration>,
+    deadline: Option<&Deadline>,
     keep: &mut dyn FnMut(&str) -> bool,
 ) -> io::Result<Ran> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let group = limit.map(|_| ProcessGroup::new(SECONDS_TO_FINISH)).transpose()?;
+    let group = deadline.map(|_| ProcessGroup::new(SECONDS_TO_FINISH)).transpose()?;
     let mut child = match &group {
         Some(group) => group.spawn(command)?,
         None => command.spawn()?,
@@ -73,8 +75,15 @@ pub fn run(
     });
 
     let ran = Ran { ending: Ending::TimedOut, stdout: String::new(), stderr: VecDeque::new() };
-    let mut collector = Collector { messages, keep, ran, has_exited: false };
-    collector.until_exit(limit.unwrap_or(Duration::MAX));
+    let mut collector =
+        Collector { messages, keep, ran, has_exited: false, last_heard: Instant::now() };
+    let is_over = |silence: Duration| {
+        deadline.is_some_and(|deadline| deadline.has_passed() || silence > deadline.most_silence)
+    };
+    // In short steps, since a deadline can be cancelled.
+    while !collector.until_exit(Duration::from_millis(20))
+        && !is_over(collector.last_heard.elapsed())
+    {}
     let timed_out = !collector.has_exited;
     if timed_out && let Some(group) = &group {
         group.stop(Duration::from_millis(500), || collector.until_exit(Duration::from_millis(1)));
@@ -104,6 +113,7 @@ impl Collector<'_> {
     fn receive(&mut self, time_left: Option<Duration>) -> bool {
         let Some(time_left) = time_left else { return false };
         let Ok(message) = self.messages.recv_timeout(time_left) else { return false };
+        self.last_heard = Instant::now();
         match message {
             Message::Stdout(line) => self.ran.stdout.extend([&line, "\n"]),
             Message::Stderr(line) if line.trim().is_empty() || !(self.keep)(&line) => {}

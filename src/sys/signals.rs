@@ -2,6 +2,7 @@
 
 use std::io;
 
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 /// The signals that would end us, caught so that we can pass them on or tidy up first.
@@ -33,4 +34,21 @@ pub fn on_interrupt(tidy: fn()) -> io::Result<()> {
         }
     });
     Ok(())
+}
+
+/// Holds Ctrl-Z back until it is dropped, for while others wait on us.
+pub struct NoSuspending(Option<SigSet>);
+
+impl NoSuspending {
+    pub fn begin() -> Self {
+        Self(SigSet::from(Signal::SIGTSTP).thread_swap_mask(SigmaskHow::SIG_BLOCK).ok())
+    }
+}
+
+impl Drop for NoSuspending {
+    fn drop(&mut self) {
+        if let Some(before) = &self.0 {
+            let _ = before.thread_set_mask();
+        }
+    }
 }

@@ -11,14 +11,39 @@ use super::merge::Edit;
 use super::{folder, ignore};
 use crate::git::{Repo, checkout};
 use crate::model::layout::{Place, ROOT};
-use crate::sys::replace_file;
+use crate::sys::{StateFolder, replace_file};
 
 pub struct Workdir<'r> {
     repo: &'r Repo,
     top: &'r Path,
-    bases: PathBuf,
-    tracked: OnceCell<HashSet<String>>,
-    staged: OnceCell<Vec<String>>,
+    bases: StateFolder,
+    tracked: OnceCell<Tracked>,
+    staged: OnceCell<Tracked>,
+}
+
+/// The files under `.forgeplan/` that git tracks.
+pub enum Tracked {
+    These(HashSet<String>),
+    /// git could not say, so any file may be.
+    Unknown,
+}
+
+impl Tracked {
+    fn ask(repo: &Repo) -> Self {
+        checkout::tracked_under(repo, ROOT)
+            .map_or(Self::Unknown, |paths| Self::These(paths.into_iter().collect()))
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        match self {
+            Self::These(paths) => paths.contains(path),
+            Self::Unknown => true,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        matches!(self, Self::These(paths) if paths.is_empty())
+    }
 }
 
 /// What became of a copy that was to be refreshed.
@@ -34,7 +59,7 @@ pub enum Copy {
 impl<'r> Workdir<'r> {
     /// None in a bare repository.
     pub fn of(repo: &'r Repo) -> Option<Self> {
-        let bases = repo.worktree_state().join("copies");
+        let bases = repo.worktree_state().subfolder("copies");
         Some(Self {
             repo,
             top: repo.worktree()?,
@@ -48,41 +73,38 @@ impl<'r> Workdir<'r> {
         self.top.join(path)
     }
 
-    pub fn tracked(&self) -> &HashSet<String> {
+    pub fn tracked(&self) -> &Tracked {
         self.tracked.get_or_init(|| {
             // The index can be large, so it is read only where it may have the folder.
             let may_be_tracked =
                 ignore::was_there_before(&self.file(ROOT)) || checkout::head_has(self.repo, ROOT);
-            if may_be_tracked {
-                checkout::tracked_under(self.repo, ROOT).into_iter().collect()
-            } else {
-                HashSet::new()
-            }
+            if may_be_tracked { Tracked::ask(self.repo) } else { Tracked::These(HashSet::new()) }
         })
     }
 
     /// Keeps a file and its base in step: a newer base beside an older file would read as an edit
     /// that undoes somebody's change.
     fn lock(&self) -> io::Result<File> {
-        fs::create_dir_all(&self.bases)?;
-        let file = File::options().create(true).append(true).open(self.bases.join("lock"))?;
+        fs::create_dir_all(self.bases.path(""))?;
+        let file = File::options().create(true).append(true).open(self.bases.path("lock"))?;
+        self.bases.share("lock");
         file.lock().map(|()| file)
     }
 
     pub fn base(&self, path: &str) -> Option<Vec<u8>> {
-        fs::read(self.bases.join(path)).ok()
+        fs::read(self.bases.path(path)).ok()
     }
 
     /// The body as a caller last saw it. Unlike the base, it does not move when a copy is refreshed
     /// in passing.
     pub fn seen(&self, path: &str) -> Option<String> {
-        fs::read_to_string(self.bases.join("seen").join(path)).ok()
+        fs::read_to_string(self.bases.path("seen").join(path)).ok()
     }
 
     /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
     pub fn note_seen(&self, path: &str, body: &str) {
         if self.seen(path).as_deref() != Some(body) {
-            let _ = replace_file(&self.bases.join("seen").join(path), body.as_bytes());
+            let _ = self.bases.subfolder("seen").write(path, body.as_bytes());
         }
     }
 
@@ -110,7 +132,7 @@ impl<'r> Workdir<'r> {
     /// replaced.
     pub fn settle(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         let _lock = self.lock()?;
-        replace_file(&self.bases.join(path), bytes)
+        self.bases.write(path, bytes)
     }
 
     /// Makes a copy hold the ledger's bytes, or with none removes it, unless that would lose an
@@ -140,12 +162,7 @@ impl<'r> Workdir<'r> {
         if !is_current && !is_output && present.is_some() && !holds(base.as_deref()) {
             return Ok(Copy::Edited);
         }
-        let is_staged = || {
-            self.staged
-                .get_or_init(|| checkout::tracked_under(self.repo, ROOT))
-                .iter()
-                .any(|staged| staged == path)
-        };
+        let is_staged = || self.staged.get_or_init(|| Tracked::ask(self.repo)).contains(path);
         if !is_current && !is_output && present.is_some() && is_staged() {
             return Ok(Copy::Tracked);
         }
@@ -156,7 +173,8 @@ impl<'r> Workdir<'r> {
             put(&file, stored)?;
         }
         if !is_output && base.as_deref() != stored {
-            put(&self.bases.join(path), stored)?;
+            put(&self.bases.path(path), stored)?;
+            self.bases.share(path);
         }
         Ok(if is_current { Copy::Current } else { Copy::Replaced })
     }
@@ -176,7 +194,7 @@ impl<'r> Workdir<'r> {
 
     /// The paths of the artifacts that were ever copied out here and are not yet retired.
     pub fn copied(&self) -> Vec<String> {
-        folder::files_in(&self.bases.join(ROOT))
+        folder::files_in(&self.bases.path(ROOT))
     }
 
     /// The claim files that lie in the worktree.
@@ -195,7 +213,7 @@ impl<'r> Workdir<'r> {
     pub fn files_from_elsewhere(&self) -> Vec<String> {
         let mut paths = folder::files_in(&self.file(ROOT));
         paths.retain(|path| {
-            !self.bases.join(path).exists() && folder::is_artifact(&self.file(path), path)
+            !self.bases.path(path).exists() && folder::is_artifact(&self.file(path), path)
         });
         paths
     }

@@ -178,7 +178,7 @@ fn the_index_is_safe_to_damage_or_delete() {
     let read = || (repo.ok("list"), repo.ok("search findable"), repo.ok("get prd-1"));
     let before = read();
     for damage in ["printf X | dd of=$f bs=1 seek=40 conv=notrunc 2>/dev/null", ": > $f", "rm $f"] {
-        repo.sh(&format!("for f in .git/forgeplan/index/*/prds; do test -s $f; {damage}; done"));
+        repo.sh(&format!("for f in .git/forgeplan/v*/index/*/prds; do test -s $f; {damage}; done"));
         assert_eq!(read(), before);
     }
 }

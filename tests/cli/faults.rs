@@ -59,11 +59,12 @@ fn a_leftover_lock_is_respected_while_fresh_and_then_healed() {
     let world = World::new();
     let repo = world.repo("a");
     repo.ok("claim A");
-    repo.sh(&format!("touch -t 209901010000 .git/{REF}.lock"));
-    says(&repo.refused("claim B --timeout 1", "busy")["message"], "main.lock");
+    let lock = repo.ref_lock();
+    repo.sh(&format!("touch -t 209901010000 {lock}"));
+    says(&repo.refused("claim B --timeout 1", "busy")["message"], &lock);
     repo.ok("claims");
-    repo.sh(&format!("touch -t 200001010000 .git/{REF}.lock"));
-    says(&repo.refused("doctor", "check_failed")["_next_action"], "main.lock");
+    repo.sh(&format!("touch -t 200001010000 {lock}"));
+    says(repo.refused("doctor", "check_failed"), &lock);
     is_sound(&repo);
     repo.ok("doctor");
 }
@@ -224,6 +225,7 @@ fn a_push_with_no_answer_is_an_unknown_outcome_that_can_be_looked_up() {
             .len()
     };
     assert_eq!(look(), 0);
+    says(&a.follow(&unknown)["_next_action"], "may still land");
     remote.sh("rm hooks/pre-receive");
     a.git(&format!("push -q origin {}:{REF}", world.read("late").trim()));
     assert_eq!(look(), 1);
@@ -234,11 +236,14 @@ fn a_push_with_no_answer_is_an_unknown_outcome_that_can_be_looked_up() {
 fn a_stuck_lock_on_the_server_is_reported_in_its_own_words() {
     let world = World::new();
     let (remote, [a]) = world.team();
-    remote.sh(&format!("touch {REF}.lock"));
+    let lock = remote.ref_lock();
+    remote.sh(&format!("touch -t 200001010000 {lock}"));
     let refusal = a.refused("claim X", "remote_refused");
-    says(&refusal["message"], "main.lock");
-    says(&refusal["_next_action"], &format!("delete {REF}.lock"));
-    remote.sh(&format!("rm {REF}.lock"));
+    says(&refusal["message"], "lock");
+    says(&refusal["_next_action"], "doctor --fix");
+    let finding = a.refused("doctor", "check_failed");
+    says(&finding, &lock);
+    says(a.follow(&finding), "removed the leftover lock");
     is_sound(&a);
     assert_eq!(a.ok("claims")["count"], 0, "a refused write never rides along with a later one");
 }

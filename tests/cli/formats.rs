@@ -182,7 +182,7 @@ fn config_refuses_what_is_not_valid_and_names_what_is() {
 }
 
 #[test]
-fn a_rewind_does_not_take_an_upgrade_back() {
+fn joining_and_recovering_leave_the_teams_format_and_settings_alone() {
     let world = World::new();
     let (remote, a) = (world.remote(), world.clone("a"));
     a.load(FORMAT_1);
@@ -191,6 +191,51 @@ fn a_rewind_does_not_take_an_upgrade_back() {
         a.ok(line);
     }
     remote.git(&format!("update-ref {REF} {REF}~2"));
-    a.ok("sync --accept-remote");
-    assert_eq!(a.run("config offers").stdout, "false\n");
+    says(&a.ok("sync --accept-remote")["warnings"], "in format 1");
+
+    for line in ["init --local --force", "upgrade", "config gate.evidence false", "new note Mine"] {
+        a.ok(line);
+    }
+    let joined = a.ok("init --remote origin");
+    says(&joined["warnings"], "in format 1");
+    assert_eq!(joined["added"], json!(["NOTE-003"]));
+    says(remote.stored("ledger.yaml"), "format: 1");
+}
+
+#[test]
+fn in_format_1_an_unknown_value_is_a_broken_file_that_holds_up_no_other() {
+    let world = World::unverified();
+    let repo = world.repo("a");
+    repo.load(FORMAT_1);
+    world.advance(60);
+    repo.land(&repo.forge("sed -i.old 's/^depth:.*/depth: huge/' notes/*; rm notes/*.old", ""));
+    says(repo.run("list").stderr, "note-001");
+    says(&repo.refused("update note-1 --depth standard", "unreadable_artifact")["message"], "huge");
+    repo.ok("tag adr-1 fine");
+}
+
+#[test]
+fn a_join_names_what_only_a_newer_forgeplan_could_carry() {
+    let world = World::unverified();
+    let (_, [team]) = world.team();
+    team.ok("new prd Theirs");
+    let away = world.clone("away");
+    away.ok("init --local");
+    away.ok("new adr Mine");
+    away.land(&away.forge("mkdir polls; echo yes > polls/ADR-001.yaml", ""));
+    assert_eq!(
+        away.ok("init --remote origin")["not_merged"],
+        json!([".forgeplan/polls/ADR-001.yaml"])
+    );
+}
+
+#[test]
+fn a_feature_in_a_shape_that_we_do_not_know_is_one_that_we_lack() {
+    let world = World::unverified();
+    let repo = world.repo("a");
+    repo.ok("new prd One");
+    repo.land(
+        &repo.forge("printf 'format: 2\\nfeatures: {write: [{name: x}]}\\n' > ledger.yaml", ""),
+    );
+    repo.refused("new prd Two", "newer_format");
 }

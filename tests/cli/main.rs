@@ -7,16 +7,20 @@ mod careless;
 mod checkouts;
 mod claims;
 mod client;
+mod damage;
 mod docs;
 mod editing;
 mod faults;
 mod fleet;
 mod formats;
+mod git_settings;
+mod hosts;
 mod import;
 mod layout;
 mod mcp;
 mod models;
 mod new;
+mod one_ledger;
 mod output;
 mod planning;
 mod prompts;
@@ -53,6 +57,18 @@ mod prelude {
             "{replies:?}"
         );
         replies.iter().filter(|reply| reply["error"].is_null()).cloned().collect()
+    }
+
+    /// Starts a command, and returns once the remote's hook has its push. The push goes on when
+    /// the world has a file called `go`.
+    pub fn start_held_push(place: &Repo, line: &str) -> std::process::Child {
+        place.world.script(
+            "remote.git/hooks/pre-receive",
+            "touch $WORLD/held; until test -e $WORLD/go; do sleep 0.02; done",
+        );
+        let child = place.start(line);
+        until("the remote had the push", || place.world.path("held").exists());
+        child
     }
 
     pub fn fixture(name: &str) -> String {

@@ -181,10 +181,31 @@ fn install_adds_our_entry_and_keeps_the_rest() {
         );
     }
     says(world.read("a/.vscode/mcp.json"), "\"servers\"");
+    says(world.read("a/.gemini/settings.json"), "\"SSH_AUTH_SOCK\": \"$SSH_AUTH_SOCK\"");
+    says(world.read("home/.cursor/mcp.json"), "${workspaceFolder}");
+    for name in ["GIT_SSH_COMMAND", "GH_TOKEN", "https_proxy", "FORGEPLAN_LLM_MODEL"] {
+        says(world.read("a/.codex/config.toml"), name);
+    }
     repo.sh("echo {} > ~/private; chmod 600 ~/private; ln -s private ~/.claude.json");
     repo.ok("mcp install --client claude --scope user");
     assert_eq!(repo.sh("grep -q serve ~/private; ls -l ~/private | cut -c1-10"), "-rw-------");
     world.write("a/.mcp.json", "{ broken");
     repo.refused("mcp install --client claude", "invalid_input");
     assert_eq!(world.read("a/.mcp.json"), "{ broken");
+}
+
+#[test]
+fn install_writes_where_the_client_looks() {
+    let world = World::new();
+    let repo = world.repo("a");
+    for (client, variable, file) in [
+        ("claude-code", "CLAUDE_CONFIG_DIR", ".claude.json"),
+        ("codex", "CODEX_HOME", "config.toml"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
+        ("windsurf", "XDG_CONFIG_HOME", "devin/mcp_config.json"),
+    ] {
+        repo.sh(&format!("{variable}=$WORLD/elsewhere forgeplan mcp install -c {client} -s user"));
+        says(world.read(&format!("elsewhere/{file}")), "serve");
+    }
+    says(&repo.ok("mcp install --client codex")["_next_action"], "trust");
 }

@@ -130,7 +130,7 @@ fn each_wire_format_carries_the_key_and_the_prompt() {
             ),
             (header.is_some(), provider == "claude")
         );
-        assert_eq!((&body["model"], &body[limit]), (&json!("m"), &json!(4096)));
+        assert_eq!((&body["model"], &body[limit]), (&json!("m"), &json!(16_384)));
         ["Pick a {{template}} queue", "## Consequences"]
             .iter()
             .for_each(|part| says(&body["messages"][0]["content"], part));
@@ -268,4 +268,36 @@ fn with_no_provider_the_caller_is_the_model() {
         client.call("dispatch", json!({ "agents": 2, "kind": "rfc" }))["buckets"],
         json!([["RFC-001"], ["RFC-002"]])
     );
+}
+
+#[test]
+fn a_refusal_and_spent_reasoning_are_named_and_not_asked_again() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new prd One");
+    let refusal =
+        json!({ "choices": [{ "message": { "content": null, "refusal": "Not that." } }] });
+    for (provider, reply, cause) in [
+        ("openai", ("200 OK", refusal), "refused to answer: Not that."),
+        ("claude", ("200 OK", json!({ "content": [], "stop_reason": "refusal" })), "refused"),
+        ("openai", completion("openai", "", true), "16384 tokens while reasoning"),
+    ] {
+        let (error, requests) = consult(&repo, provider, "reason prd-1", vec![reply]);
+        says(&error["message"], cause);
+        assert_eq!(requests.len(), 1);
+    }
+}
+
+#[test]
+fn a_model_on_this_machine_is_asked_directly_and_a_cut_prompt_is_reported() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok(&format!("new prd Long --body '{}'", "word ".repeat(6000)));
+    let (status, mut reply) = completion("ollama", analysis(), false);
+    reply["usage"] = json!({ "prompt_tokens": 4096 });
+    let (url, _) = stand_in(vec![(status, reply)]);
+    let (proxy, _) = stand_in(Vec::new());
+    let mut command = command(&repo, "ollama", &url, "reason prd-1");
+    let answer = finish(command.env("HTTPS_PROXY", proxy.trim_end_matches("/v1"))).json();
+    says(&answer["warnings"], "OLLAMA_CONTEXT_LENGTH");
 }

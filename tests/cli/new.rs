@@ -20,7 +20,7 @@ fn number_counter_and_file_are_one_commit() {
     assert_eq!(repo.commits(), 1);
     assert_eq!(
         repo.git(&format!("show {REF}:.forgeplan/ledger.yaml")),
-        "format: 1\ncounters:\n  prd: 1"
+        "format: 2\ncounters:\n  prd: 1\nsettings: {}\nfeatures:\n  read: []\n  write: []"
     );
     assert_eq!(
         repo.sh("cat .forgeplan/prds/*"),
@@ -172,13 +172,9 @@ fn bad_input_names_its_cause_and_writes_nothing() {
 fn repositories_that_cannot_hold_a_ledger_are_named() {
     let world = World::unverified();
     world.at("plain").refused("new prd Title", "not_a_repository");
-    let sha = world.at("sha");
-    sha.git("init -q --object-format=sha256");
-    says(&sha.refused("new prd Title", "unsupported_repository")["message"], "SHA-256");
-    let table = world.repo("table");
-    table
-        .sh("git config core.repositoryformatversion 1; git config extensions.refStorage reftable");
-    says(&table.refused("list", "unsupported_repository")["_next_action"], "refs migrate");
+    let future = world.repo("future");
+    future.sh("git config core.repositoryformatversion 1; git config extensions.novel true");
+    says(&future.refused("list", "unsupported_repository")["message"], "novel");
 }
 
 /// Sixteen claims of one ID have one winner, and sixteen creations get consecutive IDs.

@@ -196,7 +196,7 @@ fn rejoining_points_shared_artifacts_at_the_new_numbers() {
 }
 
 #[test]
-fn both_ways_back_from_a_rewound_or_deleted_remote() {
+fn the_ways_back_from_a_rewound_or_deleted_remote() {
     for damage in [format!("update-ref {REF} {REF}~1"), format!("update-ref -d {REF}")] {
         let world = World::new();
         let (remote, [a]) = world.team();
@@ -210,6 +210,11 @@ fn both_ways_back_from_a_rewound_or_deleted_remote() {
         assert_eq!(remote.tip(), a.tip());
 
         remote.git(&damage);
+        if damage.contains("-d") {
+            says(&a.refused("sync --accept-remote", "ledger_rewound")["_next_action"], "--restore");
+            assert_eq!(remote.tip(), "", "only a restore makes a ledger where there is none");
+            continue;
+        }
         let (old, left) = (a.tip(), a.ok("sync --accept-remote")["left_behind"].clone());
         says(&left["artifacts"], "PRD-002");
         assert_eq!(a.git(&format!("rev-parse {}", left["backup"])), old);

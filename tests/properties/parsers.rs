@@ -89,7 +89,7 @@ proptest! {
     fn no_reason_turns_a_refused_push_into_an_accepted_one(reason in soup("\t¦!¦=¦*¦ ¦a:b¦[rejected]¦[up to date]¦Done¦\u{1b}")) {
         let stdout = format!("To origin\n!\ta:b\t[remote rejected] ({})\nDone\n", reason.replace('\n', " "));
         let verdict = Push::parse(&stdout, "");
-        prop_assert!(matches!(&verdict, Some(Push::Rejected(words)) if !words.contains(is_control)), "{verdict:?}");
+        prop_assert!(matches!(&verdict, Some(Push::Rejected(failure)) if !failure.words.contains(is_control)), "{verdict:?}");
     }
 
     #[test]

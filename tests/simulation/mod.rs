@@ -16,6 +16,7 @@ use self::scheduler::{Crash, Process, Scheduler};
 use super::mirror::Mirror;
 use super::write::{Request, shared};
 use super::{Author, Change, Options, Remarks, Store, Transaction};
+use crate::git::Repo;
 use crate::model::claim::Bid;
 use crate::model::{Action, Artifact, Id, Identity, Kind, Result, Ttl};
 use crate::sys::{Clock, Silent};
@@ -32,6 +33,27 @@ enum Sabotage {
     None,
     NoLease,
     NoOperationId,
+}
+
+fn open(clone: &Path, process: Arc<Process>) -> Store {
+    let repo = Repo::at(clone).unwrap();
+    Store {
+        repo,
+        clock: process,
+        progress: Arc::new(Silent),
+        options: OPTIONS,
+        call: Arc::default(),
+    }
+}
+
+/// A clone's config file. The seed chooses its object format and its ref format.
+fn config(seed: u64) -> String {
+    let objects = if seed.is_multiple_of(2) { "sha1" } else { "sha256" };
+    let refs = if seed % 8 < 2 { "reftable" } else { "files" };
+    format!(
+        "[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {objects}\nrefstorage = {refs}\n\
+         [user]\nname = sim\nemail = sim@example.invalid\n"
+    )
 }
 
 fn decide(tx: &mut Transaction, intent: &Intent) -> Result<Change<Told>> {
@@ -99,10 +121,7 @@ fn writer(
             position: Default::default(),
             operation,
         };
-        let (store, started) = (
-            Store::open(Some(clone), OPTIONS, process.clone(), Arc::new(Silent)).unwrap(),
-            process.uptime(),
-        );
+        let (store, started) = (open(clone, process.clone()), process.uptime());
         let link = Link { remote, process: &process, clone: number % CLONES, sabotage };
         process.crash_after((fastrand::u8(..6) == 0).then(|| fastrand::usize(..40)));
         let ran = catch_unwind(AssertUnwindSafe(|| {
@@ -133,12 +152,8 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<(), String>) {
     for clone in &clones {
         std::fs::create_dir_all(clone.join("refs")).unwrap();
         std::fs::write(clone.join("HEAD"), "ref: refs/heads/main\n").unwrap();
-        std::fs::write(
-            clone.join("config"),
-            "[core]\nbare = true\n[user]\nname = sim\nemail = \
-             sim@example.invalid\n[forgeplan]\nsign = false\n",
-        )
-        .unwrap();
+        std::fs::write(clone.join("config"), config(seed)).unwrap();
+        std::fs::create_dir(clone.join("reftable")).unwrap();
         std::os::unix::fs::symlink("../objects", clone.join("objects")).unwrap();
     }
     let skews: Vec<i64> = clones.iter().map(|_| [0, 0, -30, 30][random.usize(..4)]).collect();
@@ -163,13 +178,7 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<(), String>) {
     });
     let mut remote = remote.into_inner().unwrap();
     remote.deliver(Duration::MAX);
-    let observer = Store::open(
-        Some(&clones[0]),
-        OPTIONS,
-        Arc::new(Process::new(&scheduler, 0, 60)),
-        Arc::new(Silent),
-    )
-    .unwrap();
+    let observer = open(&clones[0], Arc::new(Process::new(&scheduler, 0, 60)));
     let verdict = model::check(&observer, &remote.tips, &deeds);
     (deeds, verdict)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Sabotage;
 use super::scheduler::Process;
-use crate::git::{ObjectId, Push};
+use crate::git::{Failure, ObjectId, Push};
 use crate::ledger::Home;
 use crate::ledger::transport::{Transport, unreachable};
 use crate::model::Result;
@@ -102,10 +102,12 @@ impl Transport for Link<'_> {
     fn push(&self, commit: ObjectId, lease: Option<ObjectId>, deadline: &Deadline) -> Push {
         let lease = Some(lease).filter(|_| self.sabotage != Sabotage::NoLease);
         match self.fetch(deadline) {
-            Err(_) => return Push::NotSent("lost".into()),
+            Err(_) => return Push::NotSent(Failure::of("lost".into())),
             Ok(tip) if tip == Some(commit) => return Push::Accepted,
             Ok(tip) if lease.is_some_and(|lease| lease != tip) => return Push::Stale,
-            Ok(_) if self.is_unlucky() => return Push::Rejected("the ref is locked".into()),
+            Ok(_) if self.is_unlucky() => {
+                return Push::Rejected(Failure::of("the ref is locked".into()));
+            }
             Ok(_) => {}
         }
         if self.is_unlucky() {
@@ -120,10 +122,10 @@ impl Transport for Link<'_> {
                 return if landed {
                     Push::Accepted
                 } else {
-                    Push::Rejected("failed to update ref".into())
+                    Push::Rejected(Failure::of("failed to update ref".into()))
                 };
             }
         }
-        Push::Unanswered("lost".into())
+        Push::Unanswered(Failure::of("lost".into()))
     }
 }

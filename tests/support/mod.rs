@@ -169,6 +169,10 @@ impl Repo<'_> {
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CEILING_DIRECTORIES", world.path(""))
             .env("FORGEPLAN_CLOCK_FILE", world.path("clock"));
+        // These two pass the seal, so that the suite can run in each format of repository.
+        for name in ["GIT_DEFAULT_REF_FORMAT", "GIT_DEFAULT_HASH"] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -247,6 +251,21 @@ impl Repo<'_> {
 
     pub fn tip(&self) -> String {
         self.git(&format!("for-each-ref --format='%(objectname)' {REF}"))
+    }
+
+    /// The file that git holds while it moves the ledger's ref.
+    pub fn ref_lock(&self) -> String {
+        let folder = self.git("rev-parse --git-common-dir");
+        let is_reftable = self.path.join(&folder).join("reftable").exists();
+        let name = if is_reftable { "reftable/tables.list" } else { REF };
+        format!("{folder}/{name}.lock").trim_start_matches("./").to_owned()
+    }
+
+    /// Whether the git under test is at least 2.`minor`.
+    pub fn has_git(&self, minor: u32) -> bool {
+        let version = self.git("version");
+        let numbers = version.split([' ', '.']).filter_map(|part| part.parse().ok());
+        numbers.take(2).collect::<Vec<u32>>() >= vec![2, minor]
     }
 
     pub fn commits(&self) -> usize {

@@ -78,6 +78,9 @@ renders!(status::Overview, |overview, page| {
 });
 
 renders!(doctor::Diagnosis, |diagnosis, page| {
+    for deed in &diagnosis.fixed {
+        say!(page, "Fixed: {deed}");
+    }
     for check in &diagnosis.checks {
         say!(
             page,

@@ -16,30 +16,60 @@ pub enum Choice {
     },
 }
 
+/// A key in the remote's own section, which `git remote rename` carries along. It holds the name
+/// that `forgeplan.remote` knows the remote by.
+const MARK: &str = "forgeplan";
+
 impl Choice {
+    /// As it was when git was last asked.
     pub fn of(repo: &Repo) -> Self {
         let config = repo.config();
         if config.get("forgeplan.scope").as_deref() == Some("local") {
             return Self::Local;
         }
-        let Some(remote) = config.get("forgeplan.remote") else { return Self::Open };
+        let Some(chosen) = config.get("forgeplan.remote") else { return Self::Open };
+        let marked = config.subsections("remote", MARK).find(|(_, name)| *name == chosen);
+        let remote = marked.map_or(chosen.clone(), |(remote, _)| remote.to_owned());
         let home =
             if config.flag("forgeplan.branch") == Some(true) { Home::Branch } else { Home::Ref };
         Self::Shared { remote, home }
     }
 
+    /// For after a wait, in which another command may have made the choice.
+    pub fn current(repo: &Repo) -> Result<Self> {
+        repo.current_config()?;
+        Ok(Self::of(repo))
+    }
+
+    /// Whether a rename of the remote would go unnoticed.
+    pub(super) fn lacks_mark(&self, repo: &Repo) -> bool {
+        let config = repo.config();
+        let Self::Shared { remote, .. } = self else { return false };
+        config.remotes().contains(remote)
+            && config.get(&format!("remote.{remote}.{MARK}")).is_none()
+    }
+
     /// Under the lock, so that no write goes to the wrong ledger meanwhile.
     pub(super) fn record(&self, lock: &WriteLock) -> Result<()> {
         let repo = &lock.store.repo;
-        if Self::of(repo) == *self {
+        if Self::current(repo)? == *self && !self.lacks_mark(repo) {
             return Ok(());
         }
-        let config = repo.config();
-        let Self::Shared { remote, home } = self else {
-            return config.set("forgeplan.scope", "local");
-        };
-        config.set("forgeplan.branch", if *home == Home::Branch { "true" } else { "false" })?;
-        config.set("forgeplan.remote", remote)?;
-        config.set("forgeplan.scope", "shared")
+        if let Self::Shared { remote, home } = self {
+            let config = repo.config();
+            for (marked, _) in config.subsections("remote", MARK) {
+                repo.set_config(&format!("remote.{marked}.{MARK}"), None)?;
+            }
+            if config.remotes().contains(remote) {
+                repo.set_config(&format!("remote.{remote}.{MARK}"), Some(remote))?;
+            }
+            repo.set_config("forgeplan.branch", Some(&(*home == Home::Branch).to_string()))?;
+            repo.set_config("forgeplan.remote", Some(remote))?;
+        }
+        repo.set_config(
+            "forgeplan.scope",
+            Some(if *self == Self::Local { "local" } else { "shared" }),
+        )?;
+        repo.current_config().map(drop)
     }
 }

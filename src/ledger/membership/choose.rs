@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use super::choice::Choice;
+use super::copy::remote_at_home;
 use crate::git::{ObjectId, checkout};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::WriteLock;
 use crate::ledger::remarks::{Remarks, Scope};
 use crate::ledger::remote::LedgerRemote;
+use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::{Transport, unreachable};
-use crate::model::{Code, Error, Result, Situation};
+use crate::model::{Code, Error, Result, Retry, Situation};
+use crate::plan::rules::Past;
 use crate::sys::Deadline;
 
 pub enum Route<'s> {
@@ -28,23 +31,27 @@ pub fn keep_local(store: &Store, remarks: &Remarks) -> Result<()> {
     Ok(())
 }
 
-/// With no choice made, this joins the remote's ledger if it has one.
+/// With no choice made, this joins the team's ledger if a remote has it.
 pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Result<Route<'s>> {
-    match Choice::of(&store.repo) {
+    let choice = Choice::current(&store.repo)?;
+    if choice.lacks_mark(&store.repo) {
+        // Only for a rename's sake, so a clone that cannot be written goes on without.
+        let _ = WriteLock::take(store, deadline)
+            .and_then(|lock| Choice::current(&store.repo)?.record(&lock));
+    }
+    match choice {
         Choice::Local => return Ok(Route::Local),
         Choice::Shared { remote, home } => {
             return Ok(Route::Shared(LedgerRemote::new(store, &remote, home)?));
         }
         Choice::Open => {}
     }
-    let Some(name) = checkout::default_remote(&store.repo) else { return Ok(Route::Local) };
-    let remote = LedgerRemote::new(store, &name, Home::Ref)?;
-    let Some(theirs) = look_for_ledger(store, remarks, &remote, deadline)? else {
+    let Some((remote, theirs)) = look_for_ledger(store, remarks, deadline)? else {
         return Ok(Route::Local);
     };
 
     let lock = WriteLock::take(store, deadline)?;
-    if Choice::of(&store.repo) != Choice::Open {
+    if Choice::current(&store.repo)? != Choice::Open {
         drop(lock);
         return route(store, remarks, deadline);
     }
@@ -65,25 +72,27 @@ pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Re
 }
 
 /// None, with a warning, where the clone goes on with a local ledger.
-fn look_for_ledger(
-    store: &Store,
+fn look_for_ledger<'s>(
+    store: &'s Store,
     remarks: &Remarks,
-    remote: &LedgerRemote,
     deadline: &Deadline,
-) -> Result<Option<ObjectId>> {
-    let name = remote.name();
+) -> Result<Option<(LedgerRemote<'s>, ObjectId)>> {
+    let Some(name) = checkout::default_remote(&store.repo) else { return Ok(None) };
     let has_local_ledger = store.tip()?.is_some();
     let answer = if store.options.offline {
         Err(unreachable(&name, "--offline"))
     } else if has_local_ledger {
         // A local ledger can go on without the remote, so leave it the time to.
-        let time = (deadline.left() / 2).min(Duration::from_secs(10));
-        remote.fetch(&Deadline::after(time, &*store.clock))
+        find_ledger(
+            store,
+            None,
+            &deadline.at_most((deadline.left() / 2).min(Duration::from_secs(10))),
+        )
     } else {
-        remote.fetch(deadline)
+        find_ledger(store, None, deadline)
     };
     match answer {
-        Ok(Some(theirs)) => return Ok(Some(theirs)),
+        Ok(Some(found)) => return Ok(Some(found)),
         Ok(None) => remarks.warn(format!(
             "this ledger is local: share it with `forgeplan init --remote {name}`, or keep it so \
              with `forgeplan init --local`"
@@ -92,16 +101,36 @@ fn look_for_ledger(
         Err(error) if has_local_ledger => {
             remarks.warn(format!("{error}; going on with the local ledger"));
         }
-        Err(error) => {
-            let message = format!("{error}; it may hold the team's ledger");
-            return Err(Error::new(
-                error.code,
-                message,
-                "run the command again when the remote answers",
-            )
-            .situation(Situation::FirstContact)
-            .with("first_contact", true));
+        Err(mut error) => {
+            error.message += "; it may hold the team's ledger";
+            if error.retry == Retry::MayHelp {
+                error.fix = "run the command again when the remote answers".into();
+            }
+            return Err(error.situation(Situation::FirstContact).with("first_contact", true));
         }
+    }
+    Ok(None)
+}
+
+/// Asks each remote that may be the team's, other than `except`, until one has a ledger.
+pub fn find_ledger<'s>(
+    store: &'s Store,
+    except: Option<&str>,
+    deadline: &Deadline,
+) -> Result<Option<(LedgerRemote<'s>, ObjectId)>> {
+    for name in
+        checkout::likely_remotes(&store.repo).iter().filter(|name| Some(name.as_str()) != except)
+    {
+        let remote = LedgerRemote::new(store, name, Home::Ref)?;
+        let Some(tip) = remote.fetch(deadline)? else { continue };
+        let meta = Snapshot::at(store, Some(tip))?.meta().clone();
+        if !meta.is_at_home(&remote.place())
+            && let Some(real) = remote_at_home(store, &meta)
+            && let Some(tip) = real.fetch(deadline)?
+        {
+            return Ok(Some((real, tip)));
+        }
+        return Ok(Some((remote, tip)));
     }
     Ok(None)
 }

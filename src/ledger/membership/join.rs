@@ -1,18 +1,23 @@
 //! `init --remote`: joining the remote's ledger, or publishing this one.
 
 use super::choice::Choice;
-use super::switch::{Followed, Switch};
-use crate::git::ObjectId;
+use super::choose::find_ledger;
+use super::copy::check_at_home;
+use super::reauthor;
+use super::switch::{Followed, Switch, keep_backup};
+use crate::git::{Have, ObjectId, Push, RefUpdate};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::WriteLock;
 use crate::ledger::mirror::Mirror;
 use crate::ledger::remarks::{Remarks, Scope};
-use crate::ledger::remote::LedgerRemote;
+use crate::ledger::remote::{LedgerRemote, Tips};
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
-use crate::ledger::transport::Transport;
+use crate::ledger::temporary::TemporaryRefs;
+use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Change, Request, Transaction};
-use crate::model::{Action, Error, Result};
+use crate::model::{Action, Code, Error, Result};
+use crate::plan::rules::Past;
 
 pub enum Sharing<T> {
     Published,
@@ -25,17 +30,37 @@ pub enum Sharing<T> {
 /// common.
 pub type Merge<'a, T> = dyn FnMut(&mut Transaction, &Snapshot, &Snapshot) -> Result<Change<T>> + 'a;
 
+/// What the user asked of `init --remote`.
+pub struct Terms<'a> {
+    pub remote: &'a str,
+    pub home: Home,
+    /// Publish although another remote has a ledger.
+    pub force: bool,
+    /// This remote is the ledger's home, whatever the ledger says.
+    pub is_home: bool,
+    pub reset_author: bool,
+    /// Of two ledgers on the remote, the one to move out of the way.
+    pub set_aside: Option<Home>,
+}
+
 pub fn share<T>(
     store: &Store,
     remarks: &Remarks,
-    remote: &str,
-    home: Home,
+    terms: &Terms,
     author: &Author,
     merge: &mut Merge<T>,
 ) -> Result<Sharing<T>> {
-    let switch = Switch::begin(store, remarks, LedgerRemote::new(store, remote, home)?, author)?;
+    let home = terms.home;
+    let switch =
+        Switch::begin(store, remarks, LedgerRemote::new(store, terms.remote, home)?, author)?;
+    if let Some(second) = terms.set_aside {
+        set_aside(&switch, second)?;
+    }
+    if terms.is_home {
+        declare_home(&switch)?;
+    }
     let sharing = loop {
-        if let Some(sharing) = try_to_share(&switch, merge)? {
+        if let Some(sharing) = try_to_share(&switch, terms, merge)? {
             break sharing;
         }
         tracing::debug!("another clone published first, so we look again");
@@ -54,39 +79,53 @@ pub fn share<T>(
 }
 
 /// None if a rival moved the remote first.
-fn try_to_share<T>(switch: &Switch, merge: &mut Merge<T>) -> Result<Option<Sharing<T>>> {
+fn try_to_share<T>(
+    switch: &Switch,
+    terms: &Terms,
+    merge: &mut Merge<T>,
+) -> Result<Option<Sharing<T>>> {
     let Switch { store, remote, deadline, .. } = switch;
     let is_chosen = matches!(
-        Choice::of(&store.repo),
+        Choice::current(&store.repo)?,
         Choice::Shared { remote: chosen, .. } if chosen == remote.configured
     );
-    if is_chosen && Mirror::of(store, remote).fetch(deadline)?.is_some() {
+    if is_chosen
+        && terms.set_aside.is_none()
+        && let Some(tip) = Mirror::of(store, remote).fetch(deadline)?
+    {
+        check_at_home(store, remote, Snapshot::at(store, Some(tip))?.meta())?;
         remote.as_choice().record(&WriteLock::take(store, deadline)?)?;
         return Ok(Some(Sharing::Joined));
     }
 
     let theirs = remote.fetch(deadline)?;
-    // A ledger in a newer format is refused here.
-    Snapshot::at(store, theirs)?;
+    // A ledger in a newer format is refused here too.
+    let their_ledger = Snapshot::at(store, theirs)?;
+    check_at_home(store, remote, their_ledger.meta())?;
+    if theirs.is_none() && !terms.force {
+        check_that_it_is_the_first(switch)?;
+    }
     let objects = store.objects();
     let lock = WriteLock::take(store, deadline)?;
     let ours = store.tip()?;
+    let has_same_terms = Snapshot::at(store, ours)?.meta().has_same_terms(their_ledger.meta());
     let (tip, sharing) = match (ours, theirs) {
         (None, Some(theirs)) => (theirs, Sharing::Joined),
         (Some(ours), Some(theirs)) if objects.contains(Some(theirs), ours)? => {
             (theirs, Sharing::Joined)
         }
-        (Some(ours), Some(theirs)) if !objects.contains(Some(ours), theirs)? => {
+        (Some(ours), Some(theirs))
+            if !has_same_terms || !objects.contains(Some(ours), theirs)? =>
+        {
             drop(lock);
             let base = Snapshot::at(store, objects.merge_base(ours, theirs))?;
-            let followed = switch.follow(ours, Some(theirs), |tx, old| merge(tx, old, &base))?;
+            let followed = switch.follow(ours, theirs, |tx, old| merge(tx, old, &base))?;
             return Ok(Some(Sharing::Merged(followed)));
         }
         _ => {
-            let commit = mark_as_shared(switch, ours)?;
-            if !switch.publish(commit, theirs)? {
+            let Some(commit) = publish(switch, terms, ours, theirs, &lock)? else {
                 return Ok(None);
-            }
+            };
             (commit, Sharing::Published)
         }
     };
@@ -95,10 +134,109 @@ fn try_to_share<T>(switch: &Switch, merge: &mut Merge<T>) -> Result<Option<Shari
     Ok(Some(sharing))
 }
 
-fn mark_as_shared(switch: &Switch, ours: Option<ObjectId>) -> Result<ObjectId> {
+/// In a fork, the team's ledger is on another remote.
+fn check_that_it_is_the_first(switch: &Switch) -> Result<()> {
+    let Switch { store, remote, deadline, .. } = switch;
+    let advice = format!("to start a separate ledger on {}, add --force", remote.name());
+    match find_ledger(store, Some(&remote.configured), deadline) {
+        Ok(Some((other, _))) => {
+            let message = format!("{} already has a ledger; {advice}", other.name());
+            let fix = format!("forgeplan init --remote {}", shell_words::quote(&other.name()));
+            Err(Error::new(Code::Cancelled, message, fix))
+        }
+        Ok(None) => Ok(()),
+        Err(mut error) => {
+            error.message += &format!("; it may hold the team's ledger, so {advice}");
+            Err(error)
+        }
+    }
+}
+
+/// Returns the remote's new tip, or None if a rival moved it first.
+fn publish(
+    switch: &Switch,
+    terms: &Terms,
+    ours: Option<ObjectId>,
+    theirs: Option<ObjectId>,
+    lock: &WriteLock,
+) -> Result<Option<ObjectId>> {
     let Switch { store, remarks, author, deadline, remote, .. } = switch;
-    let mut decide = |_: &mut Transaction| Ok(Change::new(Action::Init, "share the ledger", ()));
+    let parent = ours.map(|tip| reauthor::rewrite(store, tip, terms.reset_author)).transpose()?;
+    let mut decide = |tx: &mut Transaction| {
+        if theirs.is_none() || tx.meta.home.is_empty() {
+            tx.meta.home = vec![remote.place()];
+        }
+        Ok(Change::new(Action::Init, "share the ledger", ()))
+    };
     let mut request = Request { author, deadline, remarks, decide: &mut decide };
-    let prepared = request.prepare(store, ours, remote.home())?;
-    prepared.commit.ok_or_else(|| Error::bug("there is nothing to publish"))
+    let commit = request.prepare(store, parent, remote.home())?.commit;
+    let commit = commit.ok_or_else(|| Error::bug("there is nothing to publish"))?;
+    let held = TemporaryRefs::new(store);
+    held.hold(commit);
+    match (switch.publish(commit, theirs), parent) {
+        (Ok(false), _) => return Ok(None),
+        (Ok(true), _) => {}
+        (Err(mut error), Some(tip))
+            if error.code == Code::RemoteRefused && reauthor::has_other_addresses(store, tip)? =>
+        {
+            error.fix += "; if it refuses an address that you no longer use, add --reset-author";
+            return Err(error);
+        }
+        (Err(error), _) => return Err(error),
+    }
+    if let Some(ours) = ours.filter(|_| ours != parent) {
+        let backup = keep_backup(lock, ours)?;
+        remarks.warn(format!("the ledger's commits now have your present name and address; {backup} keeps the old ones"));
+    }
+    Ok(Some(commit))
+}
+
+/// Adds this remote to the names of the ledger's home, in the remote's own ledger.
+fn declare_home(switch: &Switch) -> Result<()> {
+    let Switch { store, remarks, author, deadline, remote, .. } = switch;
+    let theirs = remote.fetch(deadline)?;
+    let home = Snapshot::at(store, theirs)?.meta().home.clone();
+    if theirs.is_none() || home.iter().any(|home| home.is_same(&remote.place())) {
+        return Ok(());
+    }
+    let mut decide = |tx: &mut Transaction| {
+        tx.meta.home.push(remote.place());
+        Ok(Change::new(Action::Init, format!("make {} the ledger's home", remote.place()), ()))
+    };
+    let mut request = Request { author, deadline, remarks, decide: &mut decide };
+    match request.prepare(store, theirs, remote.home())?.commit {
+        Some(commit) if !switch.publish(commit, theirs)? => {
+            deadline.check("other writers")?;
+            declare_home(switch)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Renames one of two ledgers on the remote, in one atomic push.
+fn set_aside(switch: &Switch, home: Home) -> Result<()> {
+    let Switch { remarks, author, deadline, remote, .. } = switch;
+    let Tips { at_ref: Some(at_ref), at_branch: Some(at_branch) } =
+        remote.fetch_tips(Have::AnyRef, deadline)?
+    else {
+        let message = format!("{} does not have two ledgers", remote.name());
+        return Err(Error::invalid(message).fix("run the command without --set-aside"));
+    };
+    let tip = if home == Home::Ref { at_ref } else { at_branch };
+    let aside = format!("{}{}", home.aside_prefix(), tip.short());
+    let updates = [
+        RefUpdate { name: &aside, commit: Some(tip), lease: None },
+        RefUpdate { name: home.ref_name(), commit: None, lease: Some(tip) },
+    ];
+    match remote.git.push(&updates, deadline) {
+        Push::Accepted => {
+            remarks.warn(format!(
+                "the ledger that was at {} is now at {aside} on {}",
+                home.ref_name(),
+                remote.name()
+            ));
+            Ok(())
+        }
+        failed => Err(push_error(failed, remote, &author.operation)),
+    }
 }

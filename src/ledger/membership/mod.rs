@@ -2,11 +2,14 @@
 
 mod choice;
 mod choose;
+mod copy;
 pub mod join;
+mod reauthor;
 pub mod recover;
 mod switch;
 
 pub use self::choice::Choice;
 pub use self::choose::keep_local;
 pub(super) use self::choose::{Route, route};
+pub(super) use self::copy::check_at_home;
 pub use self::switch::dropped_claims;

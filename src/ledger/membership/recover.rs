@@ -3,6 +3,7 @@
 use super::choice::Choice;
 use super::switch::{Followed, Switch};
 use crate::git::ObjectId;
+use crate::ledger::mirror::Mirror;
 use crate::ledger::remarks::{Remarks, Scope};
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::snapshot::Snapshot;
@@ -10,7 +11,6 @@ use crate::ledger::store::Store;
 use crate::ledger::transport::Transport;
 use crate::ledger::write::{Author, Change};
 use crate::model::{Action, Code, Error, Result};
-use crate::plan::rules::Past;
 
 /// The remote lacks commits that the mirror has.
 struct Rewind {
@@ -52,12 +52,9 @@ pub fn accept_remote<T>(
 ) -> Result<Option<Followed<T>>> {
     let switch = begin(store, remarks, author)?;
     let Some(Rewind { ours, theirs }) = find_rewind(&switch)? else { return Ok(None) };
+    // With nothing there to follow, this would start a second ledger.
+    let Some(theirs) = theirs else { return Err(Mirror::of(store, &switch.remote).rewound(None)) };
     let followed = switch.follow(ours, theirs, |tx, old| {
-        // A rewind does not take an upgrade back, since clients that are newer rely on it.
-        if old.meta().format > tx.meta.format {
-            tx.meta.upgrade();
-            tx.meta.set_settings(old.meta().settings());
-        }
         let subject = "keep the counters of a ledger that was rewound";
         Ok(Change::new(Action::Recover, subject, survey(old, &tx.before)?))
     })?;

@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use super::copy::check_at_home;
 use crate::git::{ObjectId, Push};
 use crate::ledger::home::{BACKUP_REFS, Home, JOINING_REF, REF};
-use crate::ledger::lock::WriteLock;
+use crate::ledger::lock::{SWITCH_LOCK, WriteLock};
 use crate::ledger::mirror::Mirror;
 use crate::ledger::remarks::Remarks;
 use crate::ledger::remote::LedgerRemote;
@@ -13,10 +14,11 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Change, Request, Transaction, shared};
-use crate::model::{Claim, Code, Error, Result, Time};
+use crate::model::{Claim, Error, Result, Time};
+use crate::plan::rules::Past;
 use crate::sys::{Deadline, FileLock};
 
-/// One change of membership. A clone makes one at a time.
+/// One change of membership. A clone makes one at a time, and its local writes wait meanwhile.
 pub struct Switch<'s> {
     pub store: &'s Store,
     pub remarks: &'s Remarks,
@@ -41,7 +43,7 @@ impl<'s> Switch<'s> {
         author: &'s Author,
     ) -> Result<Self> {
         let deadline = store.deadline();
-        let only_one = FileLock::take(&store.state_file("init.lock"), &deadline, &*store.progress)?;
+        let only_one = store.state().lock(SWITCH_LOCK, &deadline, &*store.progress)?;
         Ok(Self { store, remarks, remote, author, deadline, _only_one: only_one })
     }
 
@@ -76,15 +78,23 @@ impl<'s> Switch<'s> {
     pub fn follow<T>(
         &self,
         ours: ObjectId,
-        theirs: Option<ObjectId>,
+        theirs: ObjectId,
         mut decide: impl FnMut(&mut Transaction, &Snapshot) -> Result<Change<T>>,
     ) -> Result<Followed<T>> {
         let Self { store, remarks, author, deadline, .. } = self;
         let old = Snapshot::at(store, Some(ours))?;
-        WriteLock::take(store, deadline)?.set_ref(JOINING_REF, theirs)?;
+        WriteLock::take(store, deadline)?.set_ref(JOINING_REF, Some(theirs))?;
         let mirror = Mirror { store, remote: &self.remote, name: JOINING_REF };
         let mut decide = |tx: &mut Transaction| {
+            check_at_home(store, &self.remote, &tx.meta)?;
             tx.count_on_from(&old)?;
+            if !tx.meta.has_same_terms(old.meta()) {
+                tx.warn(format!(
+                    "this clone's ledger had other settings or another format; the remote's now \
+                     hold, in format {}, and `forgeplan config` shows them",
+                    u64::from(tx.meta.format)
+                ));
+            }
             decide(tx, &old)
         };
         let written =
@@ -94,19 +104,25 @@ impl<'s> Switch<'s> {
         let lock = WriteLock::take(store, &grace)?;
         lock.set_ref(JOINING_REF, None)?;
         let written = written?;
-        let backup = format!("{BACKUP_REFS}{}", ours.short());
-        lock.set_ref(&backup, Some(ours))?;
-        let switched = match written.after.tip() {
-            Some(tip) => lock.move_ref(REF, Some(ours), tip)?,
-            None => false,
-        };
-        if !switched {
-            let message = "the local ledger changed meanwhile";
-            return Err(Error::new(Code::Busy, message, "run the command again"));
+        // Only another release, or plain git, can have written meanwhile.
+        let left = store.tip()?.unwrap_or(ours);
+        let backup = keep_backup(&lock, left)?;
+        if left != ours {
+            remarks.warn(format!(
+                "the local ledger changed meanwhile; that change is only in {backup}"
+            ));
         }
+        lock.set_ref(REF, written.tip)?;
         self.remote.as_choice().record(&lock)?;
         Ok(Followed { answer: written.answer, backup })
     }
+}
+
+/// Returns the name of the ref that now keeps the commit.
+pub fn keep_backup(lock: &WriteLock, commit: ObjectId) -> Result<String> {
+    let name = format!("{BACKUP_REFS}{}", commit.short());
+    lock.set_ref(&name, Some(commit))?;
+    Ok(name)
 }
 
 /// The live claims in a ledger that is being left, which the one that is followed lacks.

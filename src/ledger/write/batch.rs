@@ -6,9 +6,11 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 
 use crate::git::ObjectId;
+use crate::ledger::history::event_of;
 use crate::ledger::lock::WriteLock;
+use crate::ledger::store::Store;
 use crate::model::{Error, Result};
-use crate::sys::{FileLock, replace_file};
+use crate::sys::FileLock;
 
 const FILE: &str = "batch.json";
 const TICKETS: &str = "tickets";
@@ -26,8 +28,26 @@ struct State {
     /// Each commit with the name of its writer's ticket, oldest first.
     chain: Vec<(ObjectId, String)>,
     /// Commits that went out with a lease on `base` and got no answer, or none yet. They can
-    /// land until the remote moves.
+    /// land until the remote moves. A commit is here once for each push that carried it.
     in_doubt: Vec<ObjectId>,
+}
+
+impl State {
+    fn read(store: &Store) -> Self {
+        serde_json::from_slice(&store.own_state().read(FILE).unwrap_or_default())
+            .unwrap_or_default()
+    }
+}
+
+/// Whether this clone pushed the operation, got no answer, and the remote is still where the push
+/// expected it.
+pub fn may_still_land(store: &Store, operation: &str) -> Result<bool> {
+    let state = State::read(store);
+    let is_of_operation = |commit: &ObjectId| match store.objects().commit(*commit) {
+        Ok(commit) => event_of(&commit).is_some_and(|event| event.operation == operation),
+        Err(_) => true,
+    };
+    Ok(state.base == store.tip()? && state.in_doubt.iter().any(is_of_operation))
 }
 
 pub struct Batch<'a> {
@@ -37,8 +57,7 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn load(lock: &'a WriteLock, mirror: Option<ObjectId>) -> Result<Self> {
-        let bytes = fs::read(lock.store.own_file(FILE)).unwrap_or_default();
-        let mut state: State = serde_json::from_slice(&bytes).unwrap_or_default();
+        let mut state = State::read(lock.store);
         if state.base != mirror {
             // What follows the mirror's new tip is still good; a chain that it left is not.
             let chain = match state.chain.iter().position(|(commit, _)| Some(*commit) == mirror) {
@@ -55,7 +74,10 @@ impl<'a> Batch<'a> {
 
     fn save(&self) -> Result<()> {
         let bytes = serde_json::to_vec(&self.state).map_err(Error::internal)?;
-        replace_file(&self.lock.store.own_file(FILE), &bytes)
+        self.lock
+            .store
+            .own_state()
+            .write(FILE, &bytes)
             .map_err(|error| Error::storage("queue the commit", error))
     }
 
@@ -78,39 +100,47 @@ impl<'a> Batch<'a> {
 
     pub fn append(&mut self, commit: ObjectId) -> Result<Ticket> {
         let name = uuid::Uuid::new_v4().simple().to_string();
-        let lock = FileLock::try_take(&self.lock.store.own_file(TICKETS).join(&name))?;
+        let lock = self.lock.store.own_state().subfolder(TICKETS).try_lock(&name)?;
         let ticket = Ticket { _lock: lock.ok_or_else(|| Error::bug("a new ticket is taken"))? };
         self.state.chain.push((commit, name));
         self.save()?;
         Ok(ticket)
     }
 
-    /// Records, before the chain is pushed, that it may land. Returns the commits that this push
-    /// sends for the first time.
+    /// Drops every commit. Their writers decide again.
+    pub fn clear(&mut self) {
+        self.state.chain.clear();
+    }
+
+    /// Records, before the chain is pushed, that it may land. Returns its commits.
     pub fn begin_push(&mut self) -> Result<Vec<ObjectId>> {
-        let commits = self.state.chain.iter().map(|(commit, _)| *commit);
-        let first_sent: Vec<ObjectId> =
-            commits.filter(|commit| !self.is_in_doubt(*commit)).collect();
-        self.state.in_doubt.extend(&first_sent);
+        let commits: Vec<ObjectId> = self.state.chain.iter().map(|(commit, _)| *commit).collect();
+        self.state.in_doubt.extend(&commits);
         self.save()?;
-        Ok(first_sent)
+        Ok(commits)
     }
 
     /// Takes `begin_push` back, for a push that is known to have failed.
-    pub fn push_failed(&mut self, first_sent: &[ObjectId]) -> Result<()> {
-        self.state.in_doubt.retain(|commit| !first_sent.contains(commit));
+    pub fn push_failed(&mut self, commits: &[ObjectId]) -> Result<()> {
+        for commit in commits {
+            if let Some(at) = self.state.in_doubt.iter().position(|other| other == commit) {
+                self.state.in_doubt.swap_remove(at);
+            }
+        }
         self.save()
     }
 }
 
 /// The names of the tickets that are still held. The others are cleared away.
 fn live_tickets(lock: &WriteLock) -> Result<Vec<String>> {
+    let tickets = lock.store.own_state().subfolder(TICKETS);
     let mut live = Vec::new();
-    for entry in fs::read_dir(lock.store.own_file(TICKETS)).into_iter().flatten().flatten() {
-        if FileLock::try_take(&entry.path())?.is_some() {
+    for entry in fs::read_dir(tickets.path("")).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if tickets.try_lock(&name)?.is_some() {
             let _ = fs::remove_file(entry.path());
         } else {
-            live.push(entry.file_name().to_string_lossy().into_owned());
+            live.push(name);
         }
     }
     Ok(live)

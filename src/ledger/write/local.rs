@@ -2,7 +2,7 @@
 
 use super::request::{Request, Written};
 use crate::ledger::home::{Home, REF};
-use crate::ledger::lock::WriteLock;
+use crate::ledger::lock::{SWITCH_LOCK, WriteLock};
 use crate::ledger::membership::Choice;
 use crate::ledger::store::Store;
 use crate::ledger::upkeep;
@@ -14,18 +14,29 @@ pub fn try_write<'s, T>(
     request: &mut Request<T>,
 ) -> Result<Option<Written<'s, T>>> {
     let lock = WriteLock::take(store, request.deadline)?;
-    if matches!(Choice::of(&store.repo), Choice::Shared { .. }) {
+    if store.state().try_lock(SWITCH_LOCK)?.is_none() {
+        // The clone is leaving this ledger, and would not take our commit along.
+        drop(lock);
+        store.state().lock(SWITCH_LOCK, request.deadline, &*store.progress)?;
+        return Ok(None);
+    }
+    if matches!(Choice::current(&store.repo)?, Choice::Shared { .. }) {
         return Ok(None);
     }
     let tip = store.tip()?;
     let prepared = request.prepare(store, tip, Home::Ref)?;
     let Some(commit) = prepared.commit else {
-        return request.conclude(store, prepared, tip).map(Some);
+        return Ok(Some(request.conclude(store, prepared, tip)));
     };
+    if store.call.is_cancelled() {
+        return Ok(None);
+    }
+    // No remote has a copy, so the log is the way back from damage. The write does not need it.
+    let _ = store.repo.refs().keep_log(REF);
     if !lock.move_ref(REF, tip, commit)? {
         return Ok(None);
     }
     drop(lock);
     upkeep::consider(store, tip, commit);
-    request.conclude(store, prepared, Some(commit)).map(Some)
+    Ok(Some(request.conclude(store, prepared, Some(commit))))
 }

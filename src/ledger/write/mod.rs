@@ -9,6 +9,7 @@ pub(super) mod shared;
 mod transaction;
 mod writer;
 
+pub use self::batch::may_still_land;
 pub use self::change::Change;
 pub(super) use self::request::Request;
 pub use self::request::Written;

@@ -27,6 +27,7 @@ pub struct Prepared<T> {
     /// None if there was nothing to do.
     pub commit: Option<ObjectId>,
     change: Change<T>,
+    sequence: u64,
     warnings: Vec<String>,
 }
 
@@ -34,8 +35,11 @@ pub struct Prepared<T> {
 pub struct Written<'s, T> {
     pub answer: T,
     pub granted: Vec<Claim>,
+    pub sequence: u64,
     /// The ledger with the write in it, and possibly later ones.
-    pub after: Snapshot<'s>,
+    pub tip: Option<ObjectId>,
+    /// The ledger at that tip. The write counts even if this cannot be read.
+    pub after: Result<Snapshot<'s>>,
 }
 
 impl<T> Request<'_, T> {
@@ -51,10 +55,12 @@ impl<T> Request<'_, T> {
         let mut tx = Transaction::begin(before, self.author, store.now())?;
         let change = (self.decide)(&mut tx)?;
         let commit = match tx.propose(&change)? {
-            Some(proposal) => Some(commit::write(store, &tx.before, &proposal, tx.now, home)?),
+            Some(proposal) => {
+                Some(commit::write(store, &tx.before, &proposal, tx.now, home, self.deadline)?)
+            }
             None => None,
         };
-        Ok(Prepared { commit, change, warnings: tx.warnings })
+        Ok(Prepared { commit, change, sequence: tx.sequence(), warnings: tx.warnings })
     }
 
     /// For the one decision that counts, with the tip that has it.
@@ -63,12 +69,18 @@ impl<T> Request<'_, T> {
         store: &'s Store,
         prepared: Prepared<T>,
         tip: Option<ObjectId>,
-    ) -> Result<Written<'s, T>> {
+    ) -> Written<'s, T> {
         for warning in prepared.warnings {
             self.remarks.warn(warning);
         }
         let Change { answer, grants, .. } = prepared.change;
-        Ok(Written { answer, granted: grants, after: Snapshot::at(store, tip)? })
+        Written {
+            answer,
+            granted: grants,
+            sequence: prepared.sequence,
+            tip,
+            after: Snapshot::at(store, tip),
+        }
     }
 }
 

@@ -9,19 +9,21 @@
 //!    attempts can land, and none can once the remote has moved.
 //! 4. A commit is marked as in doubt before it is pushed. While one of ours is, nothing but
 //!    success or `outcome_unknown` is reported.
-//! 5. Only the writer that has the turn pushes, and it carries the whole batch.
+//! 5. A push carries the whole batch. The turn keeps a clone's writers from racing each other, but
+//!    nothing depends on it: the turn of a suspended process is ignored.
 //! 6. The write lock is never held while we wait for the network.
 
 use std::time::Duration;
 
 use super::batch::{Batch, Ticket};
 use super::request::{Prepared, Request, Written};
-use crate::git::{ObjectId, Push};
-use crate::ledger::lock::WriteLock;
+use crate::git::{Cause, ObjectId, Push};
+use crate::ledger::lock::{PUSH_LOCK, WriteLock};
 use crate::ledger::mirror::Mirror;
-use crate::ledger::transport::{outcome_unknown, push_error, unreachable};
-use crate::model::{Code, Error, Result};
-use crate::sys::{Deadline, FileLock, TimedOut};
+use crate::ledger::temporary::TemporaryRefs;
+use crate::ledger::transport::{fetch_error, outcome_unknown, push_error};
+use crate::model::{Code, Error, Result, Situation};
+use crate::sys::{Deadline, FileLock, Holder, TimedOut};
 
 /// How often a push may fail with the remote unmoved. A rival may hold the server's lock briefly.
 const MOST_REFUSALS: u32 = 3;
@@ -54,8 +56,8 @@ enum State<T> {
 struct Turn {
     head: ObjectId,
     lease: Option<ObjectId>,
-    first_sent: Vec<ObjectId>,
-    _lock: FileLock,
+    commits: Vec<ObjectId>,
+    _lock: Option<FileLock>,
 }
 
 struct Outcome<T> {
@@ -87,6 +89,9 @@ struct SharedWrite<'s, 'w, 'r, T> {
     lost_races: u32,
     /// Pushes in a row that failed with the remote unmoved.
     refusals: u32,
+    /// The remote refused a batch that had our commit in it, so we find out if that was why.
+    goes_alone: bool,
+    held: TemporaryRefs<'s>,
 }
 
 pub fn write<'s, T>(mirror: Mirror<'s, '_>, request: &mut Request<T>) -> Result<Written<'s, T>> {
@@ -98,10 +103,12 @@ pub fn write<'s, T>(mirror: Mirror<'s, '_>, request: &mut Request<T>) -> Result<
         shown: Shown::NothingYet,
         lost_races: 0,
         refusals: 0,
+        goes_alone: false,
+        held: TemporaryRefs::new(mirror.store),
     };
     let result = write.run();
     let Outcome { prepared, tip } = write.withdraw_unless_landed(result)?;
-    request.conclude(mirror.store, prepared, tip)
+    Ok(request.conclude(mirror.store, prepared, tip))
 }
 
 impl<T> SharedWrite<'_, '_, '_, T> {
@@ -134,15 +141,24 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         }
         deadline.check(RIVALS)?;
 
+        let turn = self.try_turn()?;
+        let may_push = turn.is_some() || matches!(self.turn_holder(), Holder::Stopped(_));
+        if self.goes_alone {
+            if !may_push {
+                return Ok(State::Waiting { base });
+            }
+            batch.clear();
+        }
         let is_in_batch = self.attempts.last().is_some_and(|(commit, _)| batch.holds(*commit));
         if !is_in_batch {
             let head = batch.head();
             match self.prepare(head) {
                 Ok(prepared @ Prepared { commit: Some(commit), .. }) => {
+                    self.held.hold(commit);
                     self.ticket = Some(batch.append(commit)?);
                     self.attempts.push((commit, prepared));
                 }
-                Err(error) if error.code == Code::StorageFailed => return Err(error),
+                Err(error) if is_our_own_trouble(&error) => return Err(error),
                 verdict if self.shown == Shown::Tip(head) => {
                     return Ok(State::Done(Outcome { prepared: verdict?, tip: head }));
                 }
@@ -150,11 +166,15 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             }
         }
 
-        let (Some(turn), Some(head)) = (self.try_turn()?, batch.head()) else {
-            return Ok(State::Waiting { base });
-        };
-        let first_sent = batch.begin_push()?;
-        Ok(State::Pushing(Turn { head, lease: base, first_sent, _lock: turn }))
+        match batch.head() {
+            Some(head) if may_push => Ok(State::Pushing(Turn {
+                head,
+                lease: base,
+                commits: batch.begin_push()?,
+                _lock: turn,
+            })),
+            _ => Ok(State::Waiting { base }),
+        }
     }
 
     fn confirm(&mut self, base: Option<ObjectId>, head: Option<ObjectId>) -> Result<State<T>> {
@@ -185,13 +205,13 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             Push::Stale | Push::Rejected(_) | Push::NotSent(_) => {
                 let grace = store.grace();
                 let lock = WriteLock::take(store, &grace)?;
-                Batch::load(&lock, self.mirror.tip()?)?.push_failed(&turn.first_sent)?;
+                Batch::load(&lock, self.mirror.tip()?)?.push_failed(&turn.commits)?;
             }
         }
         if deadline.has_passed() {
             return Err(match answer {
-                Push::NotSent(words) if self.shown == Shown::NothingYet => {
-                    unreachable(&remote.name(), &words)
+                Push::NotSent(failure) if self.shown == Shown::NothingYet => {
+                    fetch_error(&failure, &remote.name())
                 }
                 _ => busy(),
             });
@@ -211,6 +231,11 @@ impl<T> SharedWrite<'_, '_, '_, T> {
 
     fn investigate(&mut self, turn: &Turn, answer: Push, round_trip: Duration) -> Result<State<T>> {
         tracing::debug!("the push was not accepted: {answer:?}");
+        if let Push::Rejected(failure) | Push::NotSent(failure) = &answer
+            && failure.cause == Cause::RateLimit
+        {
+            return self.wait_out_rate_limit(answer);
+        }
         // In a crowd, what a fetch showed now would be old by the end of the wait.
         let is_in_crowd = self.lost_races > 0 && matches!(answer, Push::Stale | Push::Rejected(_));
         if is_in_crowd {
@@ -222,7 +247,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             return Ok(State::Done(outcome));
         }
         if tip == turn.lease {
-            return self.count_refusal(answer);
+            return self.count_refusal(turn, answer);
         }
         self.refusals = 0;
         // A mirror that was merely old is no sign of a crowd.
@@ -238,9 +263,32 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         Ok(State::Deciding)
     }
 
-    fn count_refusal(&mut self, answer: Push) -> Result<State<T>> {
+    /// A fetch would only add to the count, and cannot show anything that we need.
+    fn wait_out_rate_limit(&mut self, answer: Push) -> Result<State<T>> {
         self.refusals += 1;
-        if self.refusals == MOST_REFUSALS {
+        let pause = Duration::from_secs(1 << self.refusals).mul_f64(0.75 + fastrand::f64() / 2.0);
+        if self.refusals > MOST_REFUSALS || pause * 2 > self.request.deadline.left() {
+            return Err(push_error(answer, self.mirror.remote, &self.request.author.operation));
+        }
+        tracing::debug!("the host is limiting our pushes, so we push again in {pause:.0?}");
+        self.mirror.store.progress.waiting("the host's rate limit");
+        self.request.deadline.sleep(pause);
+        Ok(State::Deciding)
+    }
+
+    fn count_refusal(&mut self, turn: &Turn, answer: Push) -> Result<State<T>> {
+        if turn.commits.len() > 1 && matches!(answer, Push::Rejected(_)) {
+            tracing::debug!("the remote refused the batch, so we push our own commit alone");
+            self.goes_alone = true;
+            return Ok(State::Deciding);
+        }
+        self.refusals += 1;
+        let is_final = matches!(
+            &answer,
+            Push::Rejected(failure) | Push::NotSent(failure)
+                if matches!(failure.cause, Cause::TooLarge | Cause::PushingIsOff | Cause::Credentials)
+        );
+        if is_final || self.refusals >= MOST_REFUSALS {
             return Err(push_error(answer, self.mirror.remote, &self.request.author.operation));
         }
         let pause = Duration::from_millis(fastrand::u64(50..150)) * self.refusals;
@@ -342,20 +390,34 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     }
 
     fn try_turn(&self) -> Result<Option<FileLock>> {
-        Ok(FileLock::try_take(&self.mirror.store.state_file("push.lock"))?)
+        Ok(self.mirror.store.state().try_lock(PUSH_LOCK)?)
     }
 
-    /// Waits until the turn is free, or the mirror has moved on from `base`.
+    fn turn_holder(&self) -> Holder {
+        Holder::of(&self.mirror.store.state().path(PUSH_LOCK))
+    }
+
+    /// Waits until the turn is free or its holder is suspended, or the mirror has moved on from
+    /// `base`.
     fn wait_for_turn(&self, base: Option<ObjectId>, deadline: &Deadline) -> Result<()> {
-        tracing::debug!("waiting for the push of another writer in this clone");
+        const PAUSES_BETWEEN_LOOKS: usize = 50;
+        tracing::debug!("waiting for the push of {}", self.turn_holder());
         self.mirror.store.progress.waiting(&self.mirror.remote.name());
-        loop {
-            deadline.pause(RIVALS)?;
-            if self.mirror.tip()? != base || self.try_turn()?.is_some() {
-                return Ok(());
+        for pauses in 1.. {
+            deadline.pause(RIVALS).map_err(|_| self.turn_holder().timed_out())?;
+            let is_time_to_look = pauses % PAUSES_BETWEEN_LOOKS == 0;
+            let is_stopped = is_time_to_look && matches!(self.turn_holder(), Holder::Stopped(_));
+            if is_stopped || self.mirror.tip()? != base || self.try_turn()?.is_some() {
+                break;
             }
         }
+        Ok(())
     }
+}
+
+/// Such a failure is no verdict on the request, so there is nothing for the remote to confirm.
+fn is_our_own_trouble(error: &Error) -> bool {
+    error.code == Code::StorageFailed || error.situation == Some(Situation::SignerFailed)
 }
 
 fn busy() -> Error {

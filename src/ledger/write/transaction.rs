@@ -72,9 +72,7 @@ impl<'a> Transaction<'a> {
     pub fn count_on_from(&mut self, other: &Snapshot) -> Result<()> {
         self.sequence = self.sequence.max(other.sequence()? + 1);
         other.meta().check_writable()?;
-        if self.before.tip().is_none() {
-            self.meta = other.meta().clone();
-        }
+
         self.meta.reserve_all(other.meta());
         Ok(())
     }

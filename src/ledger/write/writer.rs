@@ -4,11 +4,12 @@ use super::change::Change;
 use super::request::{Request, Written};
 use super::transaction::{Author, Transaction};
 use super::{local, shared};
-use crate::ledger::membership::{Route, route};
+use crate::ledger::membership::{Route, check_at_home, route};
 use crate::ledger::mirror::Mirror;
 use crate::ledger::read::Reader;
 use crate::ledger::remarks::{Remarks, Scope};
 use crate::ledger::store::Store;
+use crate::ledger::transport::no_ledger;
 use crate::model::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -26,7 +27,6 @@ impl<'s> Writer<'s> {
     ) -> Result<Written<'s, T>> {
         let Self { store, remarks } = self;
         let deadline = &store.deadline();
-        let mut request = Request { author, deadline, remarks, decide: &mut decide };
         loop {
             match route(store, remarks, deadline)? {
                 Route::Apart(error) => return Err(error),
@@ -35,11 +35,22 @@ impl<'s> Writer<'s> {
                     return Err(error.fix("run the command without --offline"));
                 }
                 Route::Shared(remote) | Route::JustJoined(remote) => {
-                    let written = shared::write(Mirror::of(store, &remote), &mut request)?;
+                    let mirror = Mirror::of(store, &remote);
+                    // Only `init` starts a ledger on a remote, so a clone with no mirror looks first.
+                    if mirror.tip()?.is_none() && mirror.fetch(deadline)?.is_none() {
+                        return Err(no_ledger(&remote));
+                    }
+                    let decide = &mut |tx: &mut Transaction| {
+                        check_at_home(store, &remote, &tx.meta)?;
+                        decide(tx)
+                    };
+                    let written =
+                        shared::write(mirror, &mut Request { author, deadline, remarks, decide })?;
                     remarks.wrote_to(Scope::Shared);
                     return Ok(written);
                 }
                 Route::Local => {
+                    let mut request = Request { author, deadline, remarks, decide: &mut decide };
                     if let Some(written) = local::try_write(store, &mut request)? {
                         remarks.wrote_to(Scope::Local);
                         return Ok(written);

@@ -55,7 +55,10 @@ impl Operation for Request {
         if !files.is_empty() {
             let written = cx.write(&self.acting, None, |w| record(w, &files))?;
             (synced.recorded, failures) = written.answer;
-            snapshot = written.after;
+            let Ok(after) = written.after else {
+                return Ok(Answer::new(synced, "forgeplan doctor --fix"));
+            };
+            snapshot = after;
         }
         synced.refreshed = Copies::of(cx).refresh_all(&snapshot)?;
         Copies::of(cx).warn_of_misplaced(&snapshot);

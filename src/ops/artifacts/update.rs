@@ -117,7 +117,7 @@ impl Operation for Request {
             // A later write may have changed it again, and a revision must never vouch for that.
             revision: written
                 .after
-                .stored(id)
+                .and_then(|after| after.stored(id))
                 .ok()
                 .flatten()
                 .filter(|now| now.artifact == artifact)

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::git::text;
-use crate::ledger::Snapshot;
+use crate::ledger::{Snapshot, may_still_land};
 use crate::model::time::{INTOLERABLE_SKEW, Moment};
 use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
@@ -48,6 +48,9 @@ pub struct Log {
     pub entries: Vec<Entry>,
     /// The limit was reached, so there may be older entries.
     pub truncated: bool,
+    /// For an operation that is not in the ledger.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    may_still_land: Option<bool>,
 }
 
 impl Operation for Request {
@@ -93,14 +96,22 @@ impl Request {
             ControlFlow::Continue(())
         })?;
         let _ = pending.map(sink);
-        let next = match &self.operation {
-            _ if flow.is_break() => "for older entries, add -n 0 or --until TIME",
-            Some(_) if shown == 0 => {
-                "it has not landed; it cannot once any other write has, so run the command again"
-            }
-            _ => "forgeplan claims",
+        let truncated = flow.is_break();
+        let may_still_land = match &self.operation {
+            Some(operation) if shown == 0 => Some(may_still_land(&cx.store, operation.trim())?),
+            _ => None,
         };
-        Ok(Answer::new(Log { entries: Vec::new(), truncated: flow.is_break() }, next))
+        let next = match may_still_land {
+            _ if truncated => "for older entries, add -n 0 or --until TIME",
+            Some(true) => {
+                "it may still land, until any other write does; look again after one, such as a claim"
+            }
+            Some(false) => {
+                "it has not landed, and no push from this clone can land it now; run the command again"
+            }
+            None => "forgeplan claims",
+        };
+        Ok(Answer::new(Log { entries: Vec::new(), truncated, may_still_land }, next))
     }
 
     /// Every entry that passes the filters, unfolded.

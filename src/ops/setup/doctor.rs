@@ -2,15 +2,22 @@
 
 use crate::git::program;
 use crate::ledger::checkup::{self, Check};
+use crate::ledger::damage;
 use crate::model::text::count;
 use crate::ops::prelude::*;
 
 #[derive(Args)]
-pub struct Request {}
+pub struct Request {
+    /// First mend what can be mended without loss: leftover locks, and a damaged mirror
+    #[arg(long)]
+    fix: bool,
+}
 
 #[derive(Serialize)]
 pub struct Diagnosis {
     ok: bool,
+    /// What `--fix` did.
+    pub fixed: Vec<String>,
     pub checks: Vec<Check>,
 }
 
@@ -18,22 +25,31 @@ impl Operation for Request {
     type Outcome = Diagnosis;
 
     fn run(&self, cx: &Context) -> Result<Answer<Diagnosis>> {
-        Ok(conclude(checkup::run(&cx.store)))
+        let mut fixed = Vec::new();
+        let mut checks = Vec::new();
+        if self.fix
+            && let Err(error) = damage::mend(&cx.store, &mut fixed)
+        {
+            checks.push(Check::of("fix", Err(error)));
+        }
+        checks.extend(checkup::run(&cx.store));
+        Ok(conclude(fixed, checks))
     }
 
     fn run_without_repository(&self, why: Error) -> Result<Answer<Diagnosis>> {
-        Ok(conclude(vec![Check::of("repository", Err(why))]))
+        Ok(conclude(Vec::new(), vec![Check::of("repository", Err(why))]))
     }
 }
 
-fn conclude(mut checks: Vec<Check>) -> Answer<Diagnosis> {
+fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
     checks.insert(0, Check::of("git", program::version()));
     let faults = checks.iter().filter(|check| !check.ok).count();
     let next =
         checks.iter().find_map(|check| check.fix.clone()).unwrap_or("forgeplan status".into());
-    Answer::new(Diagnosis { ok: faults == 0, checks }, next).failing_if(
+    let message = format!("found {}", count(faults, "problem"));
+    Answer::new(Diagnosis { ok: faults == 0, fixed, checks }, next).failing_if(
         faults > 0,
         Code::CheckFailed,
-        format!("found {}", count(faults, "problem")),
+        message,
     )
 }

@@ -65,7 +65,11 @@ impl Operation for Request {
             cx.rehearse(&self.acting, decide)?
         } else {
             let written = cx.write(&self.acting, None, decide)?;
-            Copies::of(cx).refresh_all(&written.after)?;
+            if let Ok(after) = &written.after
+                && let Err(error) = Copies::of(cx).refresh_all(after)
+            {
+                cx.warn(format!("the import is stored, but its working files are not: {error}"));
+            }
             written.answer
         };
         let next = if self.dry_run { "run it again without --dry-run" } else { "forgeplan health" };

@@ -26,11 +26,22 @@ pub struct Request {
     #[arg(long, requires = "remote")]
     #[serde(default)]
     pub renumber: bool,
+    /// This remote is the ledger's home now, and not a copy
+    #[arg(long, requires = "remote")]
+    #[serde(default)]
+    pub here: bool,
+    /// When first sharing, put your present name and address on every commit
+    #[arg(long, requires = "remote")]
+    #[serde(default)]
+    pub reset_author: bool,
+    /// If the remote has two ledgers, rename this one out of the way
+    #[arg(long, requires = "remote", value_name = "ref|branch")]
+    pub set_aside: Option<Home>,
     /// Keep the ledger in this clone
     #[arg(long)]
     #[serde(default)]
     pub local: bool,
-    /// Allow leaving a shared ledger
+    /// Allow leaving a shared ledger, or starting a second
     #[arg(long)]
     #[serde(default)]
     pub force: bool,
@@ -104,7 +115,14 @@ impl Operation for Request {
 impl Request {
     /// Returns what to tell the user.
     fn share(&self, cx: &Context, remote: &str, merger: &mut Option<Merger>) -> Result<String> {
-        let home = if self.branch { Home::Branch } else { Home::Ref };
+        let terms = join::Terms {
+            remote,
+            home: if self.branch { Home::Branch } else { Home::Ref },
+            force: self.force,
+            is_home: self.here,
+            reset_author: self.reset_author,
+            set_aside: self.set_aside,
+        };
         let local = cx.peek()?;
         let mut files = HashMap::new();
         for summary in Copies::of(cx).edited(&local, local.catalog()?.all())? {
@@ -113,20 +131,19 @@ impl Request {
         let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
             Writing::attempt(tx, |w| self.join(w, remote, ours, base, &files))
         };
-        let verb =
-            match join::share(&cx.store, &cx.remarks, remote, home, &cx.author(None)?, &mut merge)?
-            {
-                Sharing::Published => "Published the ledger on",
-                Sharing::Joined => "Joined the ledger on",
-                Sharing::Merged(followed) => {
-                    let (merged, follow_up) = followed.answer;
-                    let after = cx.peek()?;
-                    follow_up.apply(cx, &after);
-                    Copies::of(cx).refresh_all(&after)?;
-                    *merger = Some(Merger { backup: followed.backup, ..merged });
-                    "Added this clone's ledger to the one on"
-                }
-            };
+        let verb = match join::share(&cx.store, &cx.remarks, &terms, &cx.author(None)?, &mut merge)?
+        {
+            Sharing::Published => "Published the ledger on",
+            Sharing::Joined => "Joined the ledger on",
+            Sharing::Merged(followed) => {
+                let (merged, follow_up) = followed.answer;
+                let after = cx.peek()?;
+                follow_up.apply(cx, &after);
+                Copies::of(cx).refresh_all(&after)?;
+                *merger = Some(Merger { backup: followed.backup, ..merged });
+                "Added this clone's ledger to the one on"
+            }
+        };
         Ok(format!("{verb} {}", redact(remote)))
     }
 
@@ -141,7 +158,11 @@ impl Request {
     ) -> Result<Change<Merger>> {
         let catalog = ours.catalog()?;
         let mut merger = Merger::default();
-        merger.not_merged.extend(catalog.broken.iter().map(|broken| broken.path.clone()));
+        for path in ours.unread_paths()? {
+            if ours.bytes(&path)? != w.tx.before.bytes(&path)? || !ours.has(&path)? {
+                merger.not_merged.push(path);
+            }
+        }
         for id in base.catalog()?.all().iter().map(|summary| summary.id()) {
             if catalog.get(id).is_none() {
                 w.tx.warn(format!("{id} was deleted here but not on the remote, so it is back"));

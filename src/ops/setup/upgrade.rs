@@ -39,7 +39,7 @@ impl Operation for Request {
         let before = if self.dry_run {
             cx.rehearse(&acting, decide)?
         } else {
-            cx.write(&acting, None, decide).map_err(suspect_old_hook)?.answer
+            cx.write(&acting, None, decide)?.answer
         };
         let (message, next) = match before {
             Format::Two => ("The ledger is in format 2 already".into(), "forgeplan config"),
@@ -55,11 +55,4 @@ impl Operation for Request {
         let format = if changed { Format::Two } else { before };
         Ok(Answer::new(Upgraded { message, format, changed, dry_run: self.dry_run }, next))
     }
-}
-
-fn suspect_old_hook(error: Error) -> Error {
-    if error.code != Code::RemoteRefused {
-        return error;
-    }
-    error.fix("if the server's hook runs forgeplan 0.1, update it there, then: forgeplan upgrade")
 }

@@ -1,0 +1,123 @@
+//! Why a fetch or a push failed. git says so only in words.
+
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub cause: Cause,
+    /// What git and the remote said.
+    pub words: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Credentials,
+    RateLimit,
+    TooLarge,
+    /// A disk is full or read-only. For a fetch it is ours, and for a push the remote's.
+    Disk,
+    /// One of git's lock files was in the way. For a fetch it is ours, and for a push the remote's.
+    LockFile,
+    /// The clone's settings allow no push to this remote.
+    PushingIsOff,
+    /// The server's hook runs a forgeplan that is too old for this ledger.
+    OldHook,
+    Other,
+}
+
+/// The first cause that has one of its phrases in the words is the one.
+const PHRASES: [(Cause, &[&str]); 6] = [
+    (Cause::OldHook, &["this forgeplan knows up to", "server's forgeplan is too old"]),
+    (Cause::RateLimit, &["http 429", "error: 429", "rate limit", "too many requests"]),
+    (Cause::TooLarge, &["http 413", "error: 413"]),
+    (
+        Cause::Credentials,
+        &[
+            "http 401",
+            "error: 401",
+            "http 403",
+            "error: 403",
+            "authentication failed",
+            "could not read username",
+            "could not read password",
+            "terminal prompts disabled",
+            "interactivity has been disabled",
+            "unable to get password",
+            "permission denied (",
+            "host key verification failed",
+        ],
+    ),
+    (
+        Cause::Disk,
+        &[
+            "no space left",
+            "out of diskspace",
+            "disk quota",
+            "read-only file system",
+            "insufficient permission",
+            ".lock': permission denied",
+            ".lock': operation not permitted",
+            "unable to create temporary",
+            "unable to create directory",
+            "reftable: transaction prepare: i/o error",
+        ],
+    ),
+    (
+        Cause::LockFile,
+        &[".lock': file exists", "cannot lock references", "shallow file has changed"],
+    ),
+];
+
+impl Failure {
+    pub fn of(words: String) -> Self {
+        let lower = words.to_lowercase();
+        let found =
+            PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| lower.contains(phrase)));
+        Self { cause: found.map_or(Cause::Other, |(cause, _)| *cause), words }
+    }
+
+    /// Whether a person at the terminal could help, with a password or a yes.
+    pub(super) fn wants_input(&self) -> bool {
+        self.cause == Cause::Credentials && !self.is_http_refusal()
+    }
+
+    /// Whether an HTTP server turned the request down, so that none of it took effect.
+    pub(super) fn is_http_refusal(&self) -> bool {
+        self.words.contains("HTTP 4") || self.words.contains("returned error: 4")
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gits_words_name_their_cause() {
+        let cases = [
+            (
+                "error: RPC failed; HTTP 429 curl 22 The requested URL returned error: 429",
+                Cause::RateLimit,
+            ),
+            ("API rate limit exceeded; The requested URL returned error: 403", Cause::RateLimit),
+            ("error: RPC failed; HTTP 413 curl 22", Cause::TooLarge),
+            ("git@host: Permission denied (publickey).", Cause::Credentials),
+            (
+                "could not read Username for 'http://h': terminal prompts disabled",
+                Cause::Credentials,
+            ),
+            ("Unable to create '/r/.git/refs/x.lock': Permission denied", Cause::Disk),
+            ("write error: No space left on device", Cause::Disk),
+            ("Unable to create '/r/refs/forgeplan/main.lock': File exists.", Cause::LockFile),
+            ("Could not resolve host: h; Could not read from remote repository.", Cause::Other),
+        ];
+        for (words, cause) in cases {
+            assert_eq!(Failure::of(words.into()).cause, cause, "{words}");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Living beside `git gc`. With `--prune=now` it deletes every object that no ref led to when it
+//! looked, which includes those of a write that is under way.
+
+use std::fs;
+
+use super::id::ObjectId;
+use super::program;
+use super::repo::Repo;
+use crate::model::{Error, Result};
+use crate::sys::host;
+
+/// Has an empty file for each pack that we keep from gc.
+const KEPT: &str = "kept-packs";
+
+pub fn is_running(repo: &Repo) -> bool {
+    let text = fs::read_to_string(repo.common_dir().join("gc.pid")).unwrap_or_default();
+    let process = text.split(' ').next().and_then(|process| process.parse().ok());
+    process.is_some_and(host::is_alive)
+}
+
+/// Copies new objects into a pack with a `.keep` file, which gc leaves alone.
+pub fn protect(repo: &Repo, objects: &[ObjectId]) -> Result<()> {
+    let state = repo.shared_state();
+    let scratch = format!("pack-{}", uuid::Uuid::new_v4().simple());
+    let fail = |error| Error::storage("keep new objects from git gc", error);
+    state.write(&format!("{scratch}/keep"), b"forgeplan\n").map_err(fail)?;
+    let moved = write_pack(repo, objects, &scratch).and_then(|name| {
+        state.write(&format!("{KEPT}/{name}"), b"").map_err(fail)?;
+        let pack =
+            |folder: std::path::PathBuf, ending| folder.join(format!("pack-{name}.{ending}"));
+        let packs = repo.common_dir().join("objects/pack");
+        // git sees a pack once it has its index, so that goes last.
+        fs::rename(state.path(&scratch).join("keep"), pack(packs.clone(), "keep")).map_err(fail)?;
+        for ending in ["pack", "idx"] {
+            state.share(&format!("{scratch}/pack-{name}.{ending}"));
+            fs::rename(pack(state.path(&scratch), ending), pack(packs.clone(), ending))
+                .map_err(fail)?;
+        }
+        Ok(())
+    });
+    let _ = fs::remove_dir_all(state.path(&scratch));
+    moved
+}
+
+/// Returns the pack's name.
+fn write_pack(repo: &Repo, objects: &[ObjectId], scratch: &str) -> Result<String> {
+    let mut builder = repo.git.packbuilder()?;
+    for id in objects {
+        builder.insert_object(id.0, None)?;
+    }
+    builder.write(&repo.shared_state().path(scratch), 0)?;
+    Ok(builder.name()?.unwrap_or_default().to_owned())
+}
+
+/// Hands the kept packs back to git. Call it when no gc runs, and refs lead to what they hold.
+pub fn release_packs(repo: &Repo) {
+    let packs = repo.common_dir().join("objects/pack");
+    for entry in fs::read_dir(repo.shared_state().path(KEPT)).into_iter().flatten().flatten() {
+        let _ = fs::remove_file(packs.join(format!("pack-{}.keep", entry.file_name().display())));
+        let _ = fs::remove_file(entry.path());
+    }
+}
+
+/// Has git pack the repository if its own thresholds say so, and does not wait.
+pub fn start_maintenance(repo: &Repo) {
+    if repo.config().flag("maintenance.auto") != Some(false) {
+        program::start_detached(repo.command().args(["maintenance", "run", "--auto", "--quiet"]));
+    }
+}

@@ -1,0 +1,117 @@
+//! Finding lost objects and leftover locks, and mending what can be mended without loss.
+
+use std::path::PathBuf;
+
+use super::home::{REF, TEMPORARY_REFS};
+use super::lock::{PUSH_LOCK, SWITCH_LOCK, WRITE_LOCK, WriteLock, is_abandoned};
+use super::membership::Choice;
+use super::mirror::Mirror;
+use super::remote::LedgerRemote;
+use super::store::Store;
+use super::temporary;
+use crate::git::completeness::is_whole;
+use crate::git::{Have, ObjectId};
+use crate::model::text::count;
+use crate::model::{Error, Result};
+use crate::sys::Holder;
+
+const FIX: &str = "forgeplan doctor --fix";
+
+/// Refuses a ledger that lacks some of its objects.
+pub(super) fn check_objects(store: &Store) -> Result<()> {
+    let Some(tip) = damaged_tip(store)? else { return Ok(()) };
+    if matches!(Choice::of(&store.repo), Choice::Shared { .. }) {
+        return Err(
+            Error::invalid("the mirror lacks some of its objects, which the remote has").fix(FIX)
+        );
+    }
+    let log = store.repo.refs().log(REF)?;
+    // Once a commit lacks something, every later one does.
+    let damaged = log.partition_point(|commit| !is_whole(&store.repo, *commit));
+    let Some(whole) = log.get(damaged) else {
+        return Err(Error::invalid(
+            "the ledger lacks some of its objects, and its log has no whole commit",
+        )
+        .fix("restore .git/objects from a backup, or import .forgeplan/ into a new clone"));
+    };
+    Err(Error::invalid(format!(
+        "the ledger lacks some of its objects, and was last whole {} ago; going back drops those, so copy .forgeplan/ first, and import the copy afterwards",
+        count(damaged, "write")
+    ))
+    .fix(format!("git update-ref {REF} {whole} {tip}")))
+}
+
+fn damaged_tip(store: &Store) -> Result<Option<ObjectId>> {
+    Ok(store.tip()?.filter(|tip| !is_whole(&store.repo, *tip)))
+}
+
+/// git's lock files whose process has died, here and in a remote on this disk.
+fn abandoned_locks(store: &Store) -> Vec<PathBuf> {
+    let repo = &store.repo;
+    let mut files = vec![repo.refs().lock_file(REF)];
+    files.extend(["packed-refs.lock", "config.lock"].map(|name| repo.common_dir().join(name)));
+    if let Choice::Shared { remote, home } = Choice::of(repo) {
+        files.extend(
+            LedgerRemote::new(store, &remote, home).ok().and_then(|remote| remote.lock_file()),
+        );
+    }
+    files.retain(|file| is_abandoned(file));
+    files
+}
+
+pub(super) fn lock_faults(store: &Store) -> Vec<Error> {
+    let mut faults = Vec::new();
+    for file in abandoned_locks(store) {
+        faults.push(
+            Error::invalid(format!("{} was left by a process that died", file.display())).fix(FIX),
+        );
+    }
+    let state = store.state();
+    for name in [WRITE_LOCK, PUSH_LOCK, SWITCH_LOCK] {
+        if matches!(state.try_lock(name), Ok(None))
+            && let Holder::Stopped(process) = Holder::of(&state.path(name))
+        {
+            let message = format!("process {process} is suspended, and holds {name}");
+            faults.push(Error::invalid(message).fix(format!("kill -CONT {process}")));
+        }
+    }
+    faults
+}
+
+/// Adds a line to `done` for each thing that it mends.
+pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
+    let deadline = store.deadline();
+    let lock = WriteLock::take(store, &deadline)?;
+    for file in abandoned_locks(store) {
+        std::fs::remove_file(&file)
+            .map_err(|error| Error::storage(format_args!("remove {}", file.display()), error))?;
+        done.push(format!("removed the leftover lock {}", file.display()));
+    }
+    // git refuses to fetch while any ref leads to a missing commit.
+    let refs = store.repo.refs();
+    let abandoned = temporary::abandoned(store);
+    for name in refs.starting_with(TEMPORARY_REFS) {
+        let is_broken = refs.tip(&name)?.is_some_and(|tip| !is_whole(&store.repo, tip));
+        if is_broken || abandoned.contains(&name) {
+            refs.delete(&name)?;
+            done.push(format!("removed the leftover ref {name}"));
+        }
+    }
+    let (Choice::Shared { remote, home }, Some(tip)) =
+        (Choice::of(&store.repo), damaged_tip(store)?)
+    else {
+        return Ok(());
+    };
+    let remote = LedgerRemote::new(store, &remote, home)?;
+    lock.set_ref(REF, None)?;
+    let fetched = remote.fetch_tips(Have::Nothing, &deadline);
+    // The old tip goes back either way: it is what shows a remote that was rewound.
+    lock.set_ref(REF, Some(tip))?;
+    drop(lock);
+    fetched?;
+    Mirror::of(store, &remote).fetch(&deadline)?;
+    if damaged_tip(store)?.is_none() {
+        done.push("fetched the objects that the mirror lacked".into());
+    }
+    Ok(())
+}

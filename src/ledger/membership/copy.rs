@@ -1,0 +1,37 @@
+//! Telling the team's ledger from a copy of it, such as a fork has.
+
+use crate::ledger::home::Home;
+use crate::ledger::remote::LedgerRemote;
+use crate::ledger::store::Store;
+use crate::ledger::transport::Transport;
+use crate::model::text::joined;
+use crate::model::{Code, Error, Meta, Result};
+
+/// The remote of this clone's that leads to the ledger's home, if there is one.
+pub fn remote_at_home<'s>(store: &'s Store, meta: &Meta) -> Option<LedgerRemote<'s>> {
+    let names = store.repo.config().remotes();
+    let mut remotes =
+        names.iter().filter_map(|name| LedgerRemote::new(store, name, Home::Ref).ok());
+    remotes.find(|remote| meta.is_at_home(&remote.place()))
+}
+
+/// Refuses a copy: what is written there, the team never sees.
+pub fn check_at_home(store: &Store, remote: &LedgerRemote, meta: &Meta) -> Result<()> {
+    if meta.is_at_home(&remote.place()) {
+        return Ok(());
+    }
+    let name = remote.name();
+    let home = joined(&meta.home, " or ");
+    let message =
+        format!("{name} ({}) has only a copy of the ledger, whose home is {home}", remote.place());
+    let fix = match remote_at_home(store, meta) {
+        Some(real) => {
+            format!("forgeplan init --remote {} --force", shell_words::quote(&real.name()))
+        }
+        None => format!(
+            "add {home} as a remote, and join that with `forgeplan init --remote NAME --force`; or, if {name} is the same repository or its successor: forgeplan init --remote {} --here",
+            shell_words::quote(&name)
+        ),
+    };
+    Err(Error::new(Code::LedgerDiverged, message, fix))
+}

@@ -1,0 +1,54 @@
+//! Putting the user's present name and address on a ledger that was never shared. Some hosts
+//! refuse a push if any commit in it has an address that they do not know.
+
+use crate::git::identity::{Role, UNKNOWN_EMAIL};
+use crate::git::{Commit, NewCommit, ObjectId, signing};
+use crate::ledger::history::event_of;
+use crate::ledger::store::Store;
+use crate::model::{Action, Result};
+
+/// The commits, oldest first. None if the ledger has been shared, so that others may have them.
+fn private_history(store: &Store, tip: ObjectId) -> Result<Option<Vec<Commit<'_>>>> {
+    let mut commits = Vec::new();
+    for commit in store.objects().commit(tip)?.first_parents() {
+        let commit = commit?;
+        if event_of(&commit).is_none_or(|event| event.action == Action::Init) {
+            return Ok(None);
+        }
+        commits.push(commit);
+    }
+    commits.reverse();
+    Ok(Some(commits))
+}
+
+/// Whether `rewrite` with `every_address` would change anything.
+pub fn has_other_addresses(store: &Store, tip: ObjectId) -> Result<bool> {
+    let present = [Role::Author, Role::Committer].map(|role| role.email(&store.repo));
+    let commits = private_history(store, tip)?.unwrap_or_default();
+    Ok(commits.iter().any(|commit| commit.emails() != present))
+}
+
+/// Returns the new tip. Unless `every_address` is set, it does this only for commits that were made
+/// before git knew any address. Files, messages and times stay as they are.
+pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<ObjectId> {
+    let Some(commits) = private_history(store, tip)? else { return Ok(tip) };
+    let lacks_address =
+        |commit: &Commit| commit.emails().iter().any(|email| email == UNKNOWN_EMAIL);
+    let can_do_better =
+        commits.iter().any(lacks_address) && Role::Committer.email(&store.repo) != UNKNOWN_EMAIL;
+    if !every_address && !can_do_better {
+        return Ok(tip);
+    }
+    let mut parent = None;
+    for commit in commits {
+        let copy = NewCommit {
+            tree: commit.tree()?.id(),
+            parent,
+            message: &commit.message(),
+            time: commit.time(),
+        };
+        let deadline = store.deadline();
+        parent = Some(signing::write_commit(&store.repo, &copy, store.unless_attended(&deadline))?);
+    }
+    Ok(parent.unwrap_or(tip))
+}

@@ -1,0 +1,164 @@
+//! Where each MCP client keeps its servers, and what our entry there needs.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use toml_edit::{Array, DocumentMut, Item, Table, value};
+
+use crate::model::{Error, Result};
+use crate::sys::host;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Client {
+    #[value(alias = "claude-code")]
+    Claude,
+    Cursor,
+    Codex,
+    Gemini,
+    Vscode,
+    #[value(alias = "devin")]
+    Windsurf,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Scope {
+    Project,
+    User,
+}
+
+/// Codex clears a server's environment, apart from the variables that its entry lists.
+const PASSED_BY_CODEX: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS \
+    GH_TOKEN GITHUB_TOKEN XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GNUPGHOME SSL_CERT_FILE SSL_CERT_DIR \
+    GIT_SSL_CAINFO HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy all_proxy \
+    no_proxy FORGEPLAN_AGENT FORGEPLAN_LLM_PROVIDER FORGEPLAN_LLM_MODEL FORGEPLAN_LLM_BASE_URL \
+    FORGEPLAN_LLM_API_KEY_ENV FORGEPLAN_LLM_MAX_TOKENS FORGEPLAN_LLM_TIMEOUT OPENAI_API_KEY \
+    ANTHROPIC_API_KEY GEMINI_API_KEY";
+
+impl Client {
+    pub fn file(self, scope: Scope, project: Result<PathBuf>) -> Result<PathBuf> {
+        match scope {
+            Scope::Project => Ok(project?.join(self.project_file())),
+            Scope::User => {
+                self.user_file().ok_or_else(|| Error::invalid("there is no home directory"))
+            }
+        }
+    }
+
+    fn project_file(self) -> &'static str {
+        match self {
+            Self::Claude => ".mcp.json",
+            Self::Cursor => ".cursor/mcp.json",
+            Self::Codex => ".codex/config.toml",
+            Self::Gemini => ".gemini/settings.json",
+            Self::Vscode => ".vscode/mcp.json",
+            Self::Windsurf => ".devin/mcp_config.json",
+        }
+    }
+
+    fn user_file(self) -> Option<PathBuf> {
+        let home = std::env::home_dir();
+        Some(match self {
+            Self::Claude => host::folder_from("CLAUDE_CONFIG_DIR").or(home)?.join(".claude.json"),
+            Self::Cursor => home?.join(".cursor/mcp.json"),
+            Self::Codex => match host::folder_from("CODEX_HOME") {
+                Some(folder) => folder.join("config.toml"),
+                None => home?.join(".codex/config.toml"),
+            },
+            Self::Gemini => {
+                host::folder_from("GEMINI_CLI_HOME").or(home)?.join(".gemini/settings.json")
+            }
+            Self::Vscode => host::settings_dir()?.join("Code/User/mcp.json"),
+            // Windsurf became Devin Desktop, and its settings moved.
+            Self::Windsurf => {
+                let old = home?.join(".codeium/windsurf");
+                let new = host::xdg_config_dir()?.join("devin");
+                let folder = if old.is_dir() && !new.is_dir() { old } else { new };
+                folder.join("mcp_config.json")
+            }
+        })
+    }
+
+    /// Whether it starts our server only in a folder that its user has said to trust.
+    pub fn wants_trust(self, scope: Scope) -> bool {
+        self == Self::Gemini || scope == Scope::Project
+    }
+
+    /// An editor starts a user's server in the home folder, so it has to name the project.
+    fn arguments(self, scope: Scope) -> &'static [&'static str] {
+        match (self, scope) {
+            (Self::Cursor | Self::Vscode, Scope::User) => &["serve", "-C", "${workspaceFolder}"],
+            _ => &["serve"],
+        }
+    }
+
+    /// An entry that is there already keeps what its user added.
+    pub fn edit(self, text: &str, command: &str, scope: Scope) -> Result<String, String> {
+        match self {
+            Self::Codex => edit_toml(text, command),
+            _ => self.edit_json(text, command, scope),
+        }
+    }
+
+    fn edit_json(self, text: &str, command: &str, scope: Scope) -> Result<String, String> {
+        let root =
+            CstRootNode::parse(text, &Default::default()).map_err(|error| error.to_string())?;
+        let key = if self == Self::Vscode { "servers" } else { "mcpServers" };
+        let entry = root
+            .object_value_or_create()
+            .and_then(|top| top.object_value_or_create(key)?.object_value_or_create("forgeplan"));
+        let entry: CstObject =
+            entry.ok_or_else(|| format!("`{key}` is not an object of servers"))?;
+        match entry.get("command") {
+            Some(old) => old.set_value(command.into()),
+            None => _ = entry.append("command", command.into()),
+        }
+        let wanted = self.arguments(scope);
+        let arguments = CstInputValue::Array(wanted.iter().map(|word| (*word).into()).collect());
+        match entry.get("args") {
+            None => _ = entry.append("args", arguments),
+            Some(old) if wanted.len() > 1 && old.to_serde_value() == Some(["serve"].into()) => {
+                old.set_value(arguments);
+            }
+            Some(_) => {}
+        }
+        // Gemini CLI strips every variable whose name has AUTH in it.
+        if self == Self::Gemini {
+            let env = entry.object_value_or_create("env").ok_or("`env` is not an object")?;
+            if env.get("SSH_AUTH_SOCK").is_none() {
+                env.append("SSH_AUTH_SOCK", "$SSH_AUTH_SOCK".into());
+            }
+        }
+        Ok(root.to_string())
+    }
+}
+
+fn edit_toml(text: &str, command: &str) -> Result<String, String> {
+    let mut document: DocumentMut =
+        text.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?;
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    let servers =
+        document.entry("mcp_servers").or_insert(Item::Table(implicit)).as_table_like_mut();
+    let entry = servers.and_then(|servers| {
+        servers.entry("forgeplan").or_insert(toml_edit::table()).as_table_like_mut()
+    });
+    let entry = entry.ok_or("`mcp_servers` is not a table of servers")?;
+    if entry.get("command").and_then(Item::as_str) != Some(command) {
+        entry.insert("command", value(command));
+    }
+    entry.entry("args").or_insert(value(Array::from_iter(["serve"])));
+    let passed = entry.entry("env_vars").or_insert(value(Array::new())).as_array_mut();
+    let passed = passed.ok_or("`env_vars` is not a list")?;
+    for name in PASSED_BY_CODEX.split_whitespace() {
+        if !passed.iter().any(|listed| listed.as_str() == Some(name)) {
+            passed.push(name);
+        }
+    }
+    let edited = document.to_string();
+    Ok(if text.contains("\r\n") {
+        edited.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        edited
+    })
+}

@@ -1,0 +1,66 @@
+//! A folder of our own inside a git directory.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::access::Access;
+use super::deadline::Deadline;
+use super::files::replace_file;
+use super::lock::{FileLock, LockError};
+use super::progress::Progress;
+
+/// Whatever is made through it gets the access that the repository asks for.
+#[derive(Clone)]
+pub struct StateFolder {
+    git_dir: PathBuf,
+    folder: PathBuf,
+    access: Access,
+}
+
+impl StateFolder {
+    pub fn in_git_dir(git_dir: &Path, access: Access) -> Self {
+        Self { git_dir: git_dir.to_owned(), folder: git_dir.join("forgeplan"), access }
+    }
+
+    pub fn subfolder(&self, name: &str) -> Self {
+        Self { folder: self.folder.join(name), ..self.clone() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Option<Vec<u8>> {
+        std::fs::read(self.path(name)).ok()
+    }
+
+    pub fn write(&self, name: &str, contents: &[u8]) -> io::Result<()> {
+        replace_file(&self.path(name), contents)?;
+        self.share(name);
+        Ok(())
+    }
+
+    /// None if another process, or another thread, holds it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<FileLock>, LockError> {
+        let lock = FileLock::try_take(&self.path(name));
+        self.share(name);
+        lock
+    }
+
+    pub fn lock(
+        &self,
+        name: &str,
+        deadline: &Deadline,
+        progress: &dyn Progress,
+    ) -> Result<FileLock, LockError> {
+        match self.try_lock(name)? {
+            Some(lock) => Ok(lock),
+            None => FileLock::wait_for(&self.path(name), deadline, progress),
+        }
+    }
+
+    /// For a file that was made in another way.
+    pub fn share(&self, name: &str) {
+        self.access.grant(&self.git_dir, &self.path(name));
+    }
+}
