@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::model::document::MAX_FILE_BYTES;
-use crate::model::text::decode;
+use crate::model::text::{decode, normalize};
 use crate::model::{Error, Result};
 use crate::session::Setup;
 use crate::session::consult::Consultation;
@@ -31,7 +31,14 @@ pub fn body(setup: &Setup, body: &mut Option<String>) -> Result<()> {
     if let Some(name) =
         body.as_deref().and_then(|text| text.strip_prefix('@').or((text == "-").then_some(text)))
     {
-        *body = Some(read(setup, name)?);
+        let text = read(setup, name)?;
+        // More likely a program that failed than a wish to clear the text.
+        if normalize(&text).trim().is_empty() {
+            let source = if name == "-" { "stdin" } else { name };
+            return Err(Error::invalid(format!("{source} is empty, so nothing was written"))
+                .fix("to clear a section on purpose, pass --body \"\""));
+        }
+        *body = Some(text);
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ mod page;
 mod progress;
 mod prompts;
 mod render;
+mod retired;
 mod trace;
 mod ui;
 mod watch;
@@ -72,6 +73,9 @@ fn usage(error: &clap::Error) -> u8 {
         .take_while(|argument| argument != "--")
         .any(|argument| argument == "--json");
     let words = printable(&error.render().to_string());
+    if let Some(advice) = retired::advice(error) {
+        return ui::refuse(json, &advice, &[]);
+    }
     match std::error::Error::source(error).and_then(|source| source.downcast_ref::<Error>()) {
         Some(ours) => ui::refuse(json, ours, &[]),
         None if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
@@ -103,7 +107,7 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
             prompts::new(ui, request)
         }
         Command::Update(mut request) => {
-            input::body(setup, &mut request.changes.body).and_then(|()| ui.perform(&request))
+            input::body(setup, &mut request.changes.text.body).and_then(|()| ui.perform(&request))
         }
         Command::Generate(mut request) => {
             input::answer(setup, &mut request.consultation).and_then(|()| ui.perform(&request))

@@ -56,7 +56,11 @@ pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
 }
 
 pub fn edit(ui: &Ui, id: Id, acting: Acting) -> Result<u8> {
-    let path = ui.reply(&get::Request { id: id.clone() })?.result?.outcome.path;
+    let path = ui
+        .reply(&get::Request { id: id.clone(), agent: acting.agent.clone() })?
+        .result?
+        .outcome
+        .path;
     let cx = ui.setup.open()?;
     let (file, instead) = (
         Copies::of(&cx).editable_file(&path)?,
@@ -73,10 +77,7 @@ pub fn edit(ui: &Ui, id: Id, acting: Acting) -> Result<u8> {
     if ui.json {
         command.stdout(std::io::stderr());
     }
-    if !Copies::of(&cx)
-        .while_editing(&path, || command.status())
-        .is_ok_and(|status| status.success())
-    {
+    if !command.status().is_ok_and(|status| status.success()) {
         return Err(Error::new(
             Code::Cancelled,
             format!("the editor ({editor}) failed, so nothing was recorded"),

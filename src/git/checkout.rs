@@ -43,8 +43,16 @@ pub fn default_remote(repo: &Repo) -> Option<String> {
 
 /// The command that git would run to edit a file.
 pub fn editor(repo: &Repo) -> Option<String> {
-    let output = program::output(repo.command().args(["var", "GIT_EDITOR"])).ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let mut command = repo.command();
+    // git would take an empty one for the editor.
+    for name in ["GIT_EDITOR", "VISUAL", "EDITOR"] {
+        if std::env::var(name).is_ok_and(|editor| editor.trim().is_empty()) {
+            command.env_remove(name);
+        }
+    }
+    let output = program::output(command.args(["var", "GIT_EDITOR"])).ok()?;
+    let editor = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    (output.status.success() && !editor.is_empty()).then_some(editor)
 }
 
 /// Where that cannot be read, the answer is yes.

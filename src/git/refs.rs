@@ -110,8 +110,17 @@ impl Refs<'_> {
 
     /// Has every later move of the ref logged. git does that by itself only for branches.
     pub fn keep_log(self, name: &str) -> Result<()> {
-        if !self.git.reference_has_log(name)? {
-            self.git.reference_ensure_log(name)?;
+        if self.git.reference_has_log(name)? {
+            return Ok(());
+        }
+        if !self.has_reftable {
+            return Ok(self.git.reference_ensure_log(name)?);
+        }
+        // libgit2 cannot start an empty log in a reftable, so this one starts with an entry.
+        if let Some(tip) = self.tip(name)? {
+            let mut log = self.git.reflog(name)?;
+            log.append(tip.0, &self.git.find_commit(tip.0)?.committer(), Some("forgeplan"))?;
+            log.write()?;
         }
         Ok(())
     }

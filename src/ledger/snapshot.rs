@@ -116,6 +116,18 @@ impl<'s> Snapshot<'s> {
         self.commits().map(|commit| commit.map(Recorded::of))
     }
 
+    /// Each version that a path has had, newest first.
+    pub fn versions<'a>(&'a self, path: &'a str) -> impl Iterator<Item = Vec<u8>> + 'a {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let may_change_it = move |commit: &Commit| {
+            event_of(commit).is_none_or(|event| event.ids.iter().any(|id| id.names_file(name)))
+        };
+        let commits = self.commits().map_while(Result::ok).filter(may_change_it);
+        commits.filter_map(move |commit| {
+            self.store.objects().file(commit.node(path).ok()??).ok()?.ok()
+        })
+    }
+
     /// The ledger as it stood at a moment.
     pub fn as_of(&self, time: Time) -> Result<Self> {
         for commit in self.commits() {

@@ -15,7 +15,7 @@ use crate::ops::decisions::*;
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
-use crate::session::{Operation, Setup};
+use crate::session::{Operation, Setup, loose};
 
 pub const PREFIX: &str = "forgeplan_";
 const PAGE: usize = 50;
@@ -119,10 +119,11 @@ fn tool<O: Operation + DeserializeOwned + JsonSchema>(
 }
 
 fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    T::deserialize(arguments).map_err(|error| {
-        Error::invalid(text::shorten(&error.to_string(), 400))
-            .fix("correct the arguments and call the tool again")
-    })
+    loose::parse(arguments).map_err(refusal)
+}
+
+fn refusal(fault: impl Into<String>) -> Error {
+    Error::invalid(fault.into()).fix("correct the arguments and call the tool again")
 }
 
 /// The arguments that the adapter takes for itself.
@@ -151,14 +152,12 @@ impl Tool {
     }
 
     pub fn call(&self, mut setup: Setup, arguments: Map<String, Value>) -> Result<Value> {
+        let arguments = self.tighten(arguments)?;
         let unknown = self.unknown(&arguments);
         // A write that dropped `dry_run`, or a misspelt `agent`, would do what nobody asked for.
         if let Some(unknown) = unknown.as_ref().filter(|_| !matches!(self.effect, Reads | Lists)) {
-            return Err(
-                Error::invalid(unknown).fix("correct the arguments and call the tool again")
-            );
+            return Err(refusal(unknown));
         }
-        let arguments = Value::Object(arguments);
         let Common { workspace, limit, offset } = parse(&arguments)?;
         setup.dir =
             workspace.map(|path| setup.dir.clone().unwrap_or_default().join(path)).or(setup.dir);
@@ -174,13 +173,41 @@ impl Tool {
         Ok(reply)
     }
 
+    fn tighten(&self, given: Map<String, Value>) -> Result<Value> {
+        let is_empty = |key: &str| given.get(key).is_some_and(|value| value == "");
+        let (empty_body, empty_note) = (is_empty("body"), is_empty("note"));
+        let schema = Value::Object((*self.definition().input_schema).clone());
+        let mut arguments = loose::tighten(given.into(), &schema, &mut Default::default());
+        // An empty text clears a section, or a claim's note.
+        if empty_body && arguments["section"].is_string() {
+            arguments["body"] = "".into();
+        }
+        if empty_note && self.name == "claim" {
+            arguments["note"] = "".into();
+        }
+        // No claim has the token 0.
+        if arguments["token"] == 0 {
+            arguments["token"] = Value::Null;
+        }
+        let file = arguments["body"].as_str().and_then(|body| body.trim().strip_prefix('@'));
+        if file.is_some_and(|file| file.contains(['/', '.']) && !file.contains(char::is_whitespace))
+        {
+            return Err(refusal(
+                "`body`: a tool reads no file, so `@path` would replace the text with that path; \
+                 send the text itself, or edit the working file and call update with only `id`",
+            ));
+        }
+        Ok(arguments)
+    }
+
     /// Says which argument the tool does not take, if any.
-    fn unknown(&self, arguments: &Map<String, Value>) -> Option<String> {
+    fn unknown(&self, arguments: &Value) -> Option<String> {
         /// Other names for parameters, and `agent`, which callers are told to pass freely.
         const TOLERATED: [&str; 4] = ["parent_id", "type", "task", "agent"];
         let schema = self.definition().input_schema;
         let known = schema["properties"].as_object()?;
         let key = arguments
+            .as_object()?
             .keys()
             .find(|key| !known.contains_key(*key) && !TOLERATED.contains(&key.as_str()))?;
         Some(format!(

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_yaml::Value;
 
-use super::record::{read_link, scalar};
+use super::record::{read_link, scalar, split_commas};
 use super::{Document, Id, Link, Record, Result, Title, layout, yaml};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +95,16 @@ impl Artifact {
         self.set("renumbered_from", old_path)?;
         self.path = layout::artifact_path(&self.record);
         Ok(self)
+    }
+
+    /// The tags as the header spells them.
+    pub fn typed_tags(&self) -> Vec<Value> {
+        match self.document.get("tags") {
+            Some(Value::Sequence(tags)) => tags.clone(),
+            Some(Value::String(text)) => split_commas(text).into_iter().map(Value::from).collect(),
+            None | Some(Value::Null) => Vec::new(),
+            Some(single) => vec![single.clone()],
+        }
     }
 
     /// Returns false if the link was there already.

@@ -1,6 +1,9 @@
 //! ForgePlan 0.31's JSON export, which `export` writes and `import` reads.
 
+use super::text::{one_line, quoted, sample};
 use std::collections::HashMap;
+use std::fmt::Display;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +74,8 @@ impl Bundle {
         });
     }
 
-    pub fn unpack(text: &str) -> Result<Vec<Artifact>> {
+    /// Also returns what could not be taken as it was given.
+    pub fn unpack(text: &str) -> Result<(Vec<Artifact>, Vec<String>)> {
         let bundle: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| Error::invalid(format!("this is not a ForgePlan export: {error}")))?;
         let mut links: HashMap<Id, Vec<Link>> = HashMap::new();
@@ -81,39 +85,67 @@ impl Bundle {
                 .or_default()
                 .push(Link { target, relation: relation.unwrap_or(Relation::Informs.into()) });
         }
-        let unpack = |packed: &Packed| {
-            let mut artifact = packed.unpack()?;
-            for link in links.get(artifact.id()).into_iter().flatten() {
-                artifact.add_link(link)?;
-            }
-            artifact.check_values(None)?;
-            Ok(artifact)
-        };
-        bundle
-            .artifacts
-            .iter()
-            .map(|packed| {
-                unpack(packed)
-                    .map_err(|error: Error| error.within(crate::model::text::quoted(&packed.id)))
-            })
-            .collect()
+        let (mut artifacts, mut remarks) = (Vec::new(), Vec::new());
+        for packed in &bundle.artifacts {
+            let mut unpack = || {
+                let mut artifact = packed.unpack(&mut remarks)?;
+                for link in links.get(artifact.id()).into_iter().flatten() {
+                    artifact.add_link(link)?;
+                }
+                artifact.check_values(None)?;
+                Ok(artifact)
+            };
+            artifacts.push(unpack().map_err(|error: Error| error.within(quoted(&packed.id)))?);
+        }
+        for artifact in &artifacts {
+            links.remove(artifact.id());
+        }
+        let mut absent: Vec<&Id> = links.keys().collect();
+        absent.sort();
+        if !absent.is_empty() {
+            remarks.push(format!(
+                "left out the links from {}, which the export lacks",
+                sample(&absent)
+            ));
+        }
+        Ok((artifacts, remarks))
     }
 }
 
 impl Packed {
-    fn unpack(&self) -> Result<Artifact> {
+    /// If not, the header's own spelling of them is kept.
+    fn has_other_tags(&self, document: &Document) -> bool {
+        let in_header = Record::read(document).map(|record| record.tags).unwrap_or_default();
+        !in_header.iter().map(|tag| tag.as_str()).eq(self.tags.iter().flatten())
+    }
+
+    /// A word that we do not know is kept under another key, and `default` stands in for it.
+    fn put_word<T: FromStr + Serialize + Display>(
+        &self,
+        document: &mut Document,
+        (key, given): (&str, &Option<String>),
+        default: T,
+    ) -> Option<String> {
+        let given = given.as_deref().filter(|text| !text.trim().is_empty());
+        let known = given.and_then(|text| text.parse::<T>().ok());
+        document.set(key, known.as_ref().unwrap_or(&default));
+        let unknown = given.filter(|_| known.is_none())?;
+        document.set(&format!("imported_{key}"), unknown);
+        let (id, unknown) = (one_line(&self.id), quoted(unknown));
+        Some(format!(
+            "{id}: the {key} {unknown} is unknown, so it is {default}; `imported_{key}` keeps the word"
+        ))
+    }
+
+    fn unpack(&self, remarks: &mut Vec<String>) -> Result<Artifact> {
         let header = self
             .header
             .as_ref()
             .map(|header| Document::parse(format!("---\n{header}\n---\n").as_bytes()));
         let mut document = header.transpose()?.unwrap_or_default();
-        let status =
-            self.status.as_ref().and_then(|status| status.parse().ok()).unwrap_or(Status::Draft);
-        let depth =
-            self.depth.as_ref().and_then(|depth| depth.parse().ok()).unwrap_or(Depth::Standard);
         document.set("id", &self.id);
-        document.set("status", status);
-        document.set("depth", depth);
+        remarks.extend(self.put_word(&mut document, ("status", &self.status), Status::Draft));
+        remarks.extend(self.put_word(&mut document, ("depth", &self.depth), Depth::Standard));
         let texts = [
             ("kind", &self.kind),
             ("title", &self.title),
@@ -126,7 +158,9 @@ impl Packed {
         for (key, text) in texts.into_iter().filter(|(_, text)| text.is_some()) {
             document.set(key, text);
         }
-        document.set("tags", &self.tags);
+        if document.get("tags").is_none() || self.has_other_tags(&document) {
+            document.set("tags", &self.tags);
+        }
         document.set_body(self.body.as_deref().unwrap_or_default())?;
         Artifact::new(layout::artifact_path(&Record::read(&document)?), document)
     }

@@ -126,6 +126,15 @@ impl Document {
         self.put(key, (!empty).then_some(value));
     }
 
+    /// What was typed after the key and its colon, down to the next key.
+    pub fn typed(&self, key: &str) -> Option<&str> {
+        let mut entries = entries(self.source.trim_start_matches('\n'));
+        entries.find_map(|entry| {
+            let (name, value) = entry.split_once(':')?;
+            name.rsplit('\n').next()?.trim().eq_ignore_ascii_case(key).then_some(value)
+        })
+    }
+
     /// The line of the parsed file that holds a key.
     pub fn line_of(&self, key: &str) -> usize {
         let holds = |line: &str| {
@@ -173,16 +182,16 @@ fn entries(header: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A body without the artifact header that it may start with. Any other `---` is just Markdown.
+/// The artifact header that a body starts with, and the rest. Any other `---` is just Markdown.
+pub fn front_matter(body: &str) -> Option<(Mapping, &str)> {
+    let (header, rest) = split(body.trim_start_matches('\u{feff}'))?;
+    let is_record = header.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| {
+        ["id", "kind", "status"].iter().any(|known| key.eq_ignore_ascii_case(known))
+    });
+    let header = is_record.then(|| yaml::parse(&header).ok())??;
+    Some((header, skip_blank_lines(rest)))
+}
+
 pub fn without_header(body: &str) -> &str {
-    let body = body.trim_start_matches('\u{feff}');
-    let is_record = |header: &str| {
-        header.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| {
-            ["id", "kind", "status"].iter().any(|known| key.eq_ignore_ascii_case(known))
-        }) && yaml::parse::<Mapping>(header).is_ok()
-    };
-    match split(body) {
-        Some((header, rest)) if is_record(&header) => skip_blank_lines(rest),
-        _ => body,
-    }
+    front_matter(body).map_or(body.trim_start_matches('\u{feff}'), |(_, rest)| rest)
 }

@@ -19,6 +19,7 @@ pub mod meta;
 pub mod place;
 pub mod record;
 pub mod settings;
+pub mod surprises;
 pub mod text;
 pub mod time;
 mod word;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
-use super::text::one_line;
+use super::text::{label, one_line};
 use super::{
     Agent, Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time, Word,
 };
@@ -52,6 +52,27 @@ pub struct Done {
 }
 
 impl Record {
+    /// The keys of a header that forgeplan gives a meaning to.
+    pub const KEYS: &[&str] = &[
+        "id",
+        "kind",
+        "title",
+        "status",
+        "depth",
+        "author",
+        "created_at",
+        "updated_at",
+        "tags",
+        "links",
+        "parent_epic",
+        "valid_until",
+        "superseded_by",
+        "affected_files",
+        "domain",
+        "done",
+        "renumbered_from",
+    ];
+
     pub fn read(document: &Document) -> Result<Self> {
         let mut fields = Fields { document, unknown: Vec::new() };
         let Some(id) = fields.one::<Id>("id") else {
@@ -79,7 +100,7 @@ impl Record {
             parent_epic: fields.one("parent_epic"),
             valid_until: fields.one("valid_until"),
             affected_files: fields.texts("affected_files"),
-            domain: fields.text("domain").map(|domain| domain.to_lowercase()),
+            domain: fields.text("domain").map(|domain| label(&domain)),
             done: fields.structure("done"),
             renumbered_from: fields.text("renumbered_from"),
             unknown: fields.unknown,
@@ -132,7 +153,7 @@ pub(super) fn read_link(value: &Value) -> Result<Link> {
 }
 
 /// A title such as `2048` or `true` that was typed without quotes is still a title.
-pub(super) fn scalar(value: &Value) -> Result<String> {
+pub fn scalar(value: &Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text.trim().to_owned()),
         Value::Number(number) => Ok(number.to_string()),

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::{Error, Result};
+use unicode_normalization::UnicodeNormalization;
 
 const MAX_TITLE_CHARS: usize = 256;
 const MAX_NOTE_BYTES: usize = 4 << 10;
@@ -38,17 +39,35 @@ fn check_note(text: &str) -> Result<String> {
 }
 
 fn check_tag(text: &str) -> Result<String> {
-    let tag: String =
-        (text.split_whitespace().collect::<Vec<_>>().join("-").to_lowercase().chars())
-            .filter(|c| c.is_alphanumeric() || "-_=.".contains(*c))
-            .collect();
-    if tag.is_empty() || tag.chars().count() > MAX_TAG_CHARS {
+    let tag = label(text);
+    let is_sound = tag.contains(|c: char| !c.is_ascii_punctuation())
+        && !tag.contains(|c| c == ',' || is_control(c))
+        && tag.chars().count() <= MAX_TAG_CHARS;
+    if !is_sound {
         return Err(Error::invalid(format!(
-            "{} is not a tag; use 1 to {MAX_TAG_CHARS} letters, digits, '-', '_', '=' and '.'",
+            "{} is not a tag; use up to {MAX_TAG_CHARS} characters, with a letter or a digit and no comma",
             quoted(text)
         )));
     }
     Ok(tag)
+}
+
+/// The form in which tags, domains and skills are compared.
+pub fn label(text: &str) -> String {
+    joined(text.split_whitespace(), "-").nfc().collect::<String>().to_lowercase()
+}
+
+/// The form in which text is searched: one case, and one way to write each letter.
+pub fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.nfkc().collect::<String>().to_lowercase()
+}
+
+/// With one ordinary space for each run of spaces, such as no-break ones.
+pub fn plain_spaces(text: &str) -> String {
+    joined(text.split_whitespace(), " ")
 }
 
 impl Tag {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Catalog;
 use super::holding::{Ending, Holding};
 use super::outline::mentions;
-use super::overlap::Pattern;
+use super::pattern::Pattern;
 use crate::model::text::sample;
 use crate::model::time::span;
 use crate::model::{Id, Time};

@@ -6,7 +6,7 @@ use std::fmt;
 
 use super::overlap::{Overlaps, Threshold};
 use super::{Catalog, Summary, graph};
-use crate::model::text::sample;
+use crate::model::text::{label, sample};
 use crate::model::{Agent, Id, Record, Slot};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,6 +131,6 @@ impl<'a> Board<'a> {
 
 /// An agent with no skills takes anything, and work with no domain goes to anyone.
 pub fn suits(skills: &[String], record: &Record) -> bool {
-    let has = |domain: &String| skills.iter().any(|skill| skill.trim().to_lowercase() == *domain);
+    let has = |domain: &String| skills.iter().any(|skill| label(skill) == *domain);
     skills.is_empty() || record.domain.as_ref().is_none_or(has)
 }

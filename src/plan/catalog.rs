@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
 use super::outline::Outline;
-use super::{sections, validate};
+use super::paths::listed_files;
+use super::validate;
 use crate::model::{Artifact, Id, Kind, Record, Relation, Word};
 
 /// An artifact's record, and what analysis needs to know about its body.
@@ -43,33 +44,6 @@ impl Summary {
     pub fn id(&self) -> &Id {
         &self.record.id
     }
-}
-
-/// The paths in an Affected Files section: words that look like one, or a list item's only word.
-fn listed_files(outline: &Outline) -> Vec<String> {
-    let mut files = Vec::new();
-    let lines =
-        outline.sections(sections::AFFECTED_FILES).flat_map(|section| outline.content(section));
-    for line in lines.filter(|line| line.says_something()) {
-        let item = line.text.strip_prefix("- ").or_else(|| line.text.strip_prefix("* "));
-        let words = item.unwrap_or(&line.text).split([' ', '|']).filter(|word| !word.is_empty());
-        let alone = item.is_some() && words.clone().count() == 1;
-        for word in words {
-            let path = word
-                .trim_start_matches(['`', '(', '"'])
-                .trim_end_matches(['`', ')', '"', ',', ':', ';', '.']);
-            let has_extension = path.rsplit_once('.').is_some_and(|(_, ext)| {
-                ext.len() > 1 && ext.chars().all(|c| c.is_ascii_alphabetic())
-            });
-            let is_path = alone || has_extension || path.contains(['/', '*']);
-            let is_nothing =
-                ["none", "n/a", "/", ""].iter().any(|no| no.eq_ignore_ascii_case(path));
-            if is_path && !is_nothing && !path.contains("://") && !files.iter().any(|f| f == path) {
-                files.push(path.to_owned());
-            }
-        }
-    }
-    files
 }
 
 /// A file that cannot be read. It is named, and hides nothing else.
@@ -163,8 +137,10 @@ impl Catalog {
         all
     }
 
-    /// The linked evidence that has a verdict.
+    /// The linked evidence that has a verdict, and is not retired.
     pub fn evidence(&self, record: &Record) -> impl Iterator<Item = (&Summary, Fields)> + use<'_> {
-        self.neighbours(record).into_iter().filter_map(|summary| Some((summary, summary.evidence?)))
+        let standing = |summary: &&Summary| !summary.record.status.is_terminal();
+        let linked = self.neighbours(record).into_iter().filter(standing);
+        linked.filter_map(|summary| Some((summary, summary.evidence?)))
     }
 }

@@ -7,6 +7,9 @@ use crate::model::text::{quoted, words};
 
 /// The most that expired evidence is worth.
 const EXPIRED: f64 = 0.1;
+const VERDICTS: [&str; 3] = ["supports", "weakens", "refutes"];
+const LEVELS: [&str; 8] = ["0", "1", "2", "3", "cl0", "cl1", "cl2", "cl3"];
+const METHODS: [&str; 4] = ["test", "measurement", "benchmark", "audit"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Verdict {
@@ -34,7 +37,7 @@ impl Fields {
     /// No fields without a verdict. Also returns what is wrong, by line of the body.
     pub fn read(outline: &Outline) -> (Option<Self>, Vec<(usize, String)>) {
         let mut faults = Vec::new();
-        let verdict = match field(outline, &["verdict"]) {
+        let verdict = match field(outline, &["verdict"], &VERDICTS) {
             Some((_, word)) if word == "supports" => Some(Verdict::Supports),
             Some((_, word)) if word == "weakens" => Some(Verdict::Weakens),
             Some((_, word)) if word == "refutes" => Some(Verdict::Refutes),
@@ -49,7 +52,7 @@ impl Fields {
                 None
             }
         };
-        let stated = match field(outline, &["congruence_level"]) {
+        let stated = match field(outline, &["congruence_level"], &LEVELS) {
             Some((line, word)) => word
                 .trim_start_matches("cl")
                 .parse()
@@ -66,12 +69,19 @@ impl Fields {
             None if outline.has_unclosed_comment => 0,
             None => 3,
         };
-        let tier = match field(outline, &["source_tier"]).unwrap_or_default().1.as_str() {
+        let tier = match field(outline, &["source_tier"], &["t1", "t2", "t3"])
+            .unwrap_or_default()
+            .1
+            .as_str()
+        {
             "t2" => 2,
             "t3" => 1,
             _ => 3,
         };
-        let method = match field(outline, &["evidence_type", "type"]).unwrap_or_default().1.as_str()
+        let method = match field(outline, &["evidence_type", "type"], &METHODS)
+            .unwrap_or_default()
+            .1
+            .as_str()
         {
             "benchmark" => Method::Benchmark,
             "audit" => Method::Audit,
@@ -79,6 +89,13 @@ impl Fields {
         };
         let congruence_level = stated.min(tier);
         (verdict.map(|verdict| Self { verdict, congruence_level, method }), faults)
+    }
+
+    /// Whether prose such as "Verdict: PASS" comes first. Release 0.1 then finds no verdict.
+    pub fn is_shadowed(outline: &Outline) -> bool {
+        values(outline, &["verdict"])
+            .first()
+            .is_some_and(|(_, word)| !VERDICTS.contains(&word.as_str()))
     }
 
     pub fn score(self, expired: bool) -> f64 {
@@ -108,13 +125,19 @@ pub fn rounded(score: f64) -> f64 {
     (score * 100.0).round().clamp(0.0, 100.0).abs() / 100.0
 }
 
-/// The first word of the first `key: value` line, which may be a list item or in bold.
-fn field(outline: &Outline, keys: &[&str]) -> Option<(usize, String)> {
+/// The first valid value, since prose may use the same key; or else the first.
+fn field(outline: &Outline, keys: &[&str], valid: &[&str]) -> Option<(usize, String)> {
+    values(outline, keys).into_iter().min_by_key(|(_, word)| !valid.contains(&word.as_str()))
+}
+
+/// The first word of each `key: value` line, which may be a list item or in bold.
+fn values(outline: &Outline, keys: &[&str]) -> Vec<(usize, String)> {
     let lines = outline.lines.iter().filter(|l| matches!(l.role, Role::Prose | Role::InnerHeader));
-    lines.into_iter().find_map(|line| {
+    let found = lines.filter_map(|line| {
         let (key, value) = line.text.split_once(':')?;
         let key = key.trim_matches(['-', '*', '`', ' ']).to_lowercase().replace([' ', '-'], "_");
         let word = words(value).next().filter(|_| keys.contains(&key.as_str()))?;
         Some((line.index, word.to_lowercase()))
-    })
+    });
+    found.collect()
 }

@@ -1,7 +1,9 @@
 //! What stands between a draft and an active decision. Every route to `active` asks here.
 
 use super::catalog::Catalog;
+use super::evidence::Fields;
 use super::outline::Outline;
+use super::sections;
 use super::validate::{Severity, is_stub, validate};
 use crate::model::text::count;
 use crate::model::{Artifact, Kind, Meta};
@@ -62,4 +64,18 @@ pub fn obstacles(artifact: &Artifact, support: Support, meta: &Meta) -> Vec<Obst
         });
     }
     obstacles
+}
+
+/// What we read as it was meant, but for which the hook of release 0.1 would refuse an activation.
+pub fn misread_by_0_1(artifact: &Artifact, evidence: Option<&Artifact>) -> Option<&'static str> {
+    let record = artifact.record();
+    record.kind.filter(|kind| kind.is_gated())?;
+    let outline = Outline::of(artifact.body());
+    let rules = sections::of(record.kind).iter();
+    let mut required = rules.filter(|rule| rule.severity(record.rigour()) == Some(Severity::Must));
+    if required.any(|rule| outline.needs_plain_spaces(rule.names)) {
+        return Some("a required heading with a no-break or a double space");
+    }
+    let is_shadowed = Fields::is_shadowed(&Outline::of(evidence?.body()));
+    is_shadowed.then_some("evidence with another `Verdict:` line above its verdict")
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use crate::model::Id;
 use crate::model::document::without_header;
-use crate::model::text::{list, quoted};
-use crate::model::{Error, Id, Result};
+use crate::model::text::plain_spaces;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -27,11 +27,11 @@ pub struct Line {
 
 pub struct Section {
     pub title: String,
-    level: usize,
+    pub(super) level: usize,
     /// The line of the heading.
     pub index: usize,
     /// The lines under the heading, subsections included.
-    content: Range<usize>,
+    pub(super) content: Range<usize>,
 }
 
 pub struct Outline {
@@ -110,40 +110,19 @@ impl Outline {
         self.content(section).iter().any(Line::says_something)
     }
 
-    /// The body with one section's content replaced. A section that it lacks is added, and the
-    /// flag is then true.
-    pub fn with_section(body: &str, name: &str, text: &str) -> Result<(String, bool)> {
-        let outline = Self::of(body);
-        let name = name.trim_start_matches('#').trim();
-        let wanted = simplify(name);
-        let names = [wanted.as_str()];
-        let mut found: Vec<&Section> = outline.sections(&names).collect();
-        if found.iter().any(|section| section.name() == wanted) {
-            found.retain(|section| section.name() == wanted);
-        }
-        // People often send the heading along with what goes under it.
-        let (first, rest) = text.trim_start().split_once('\n').unwrap_or_default();
-        let repeats_heading = first.starts_with('#') && simplify(first).starts_with(&wanted);
-        let text = if repeats_heading { rest } else { text }.trim_matches(['\r', '\n']);
-        match found[..] {
-            _ if wanted.is_empty() || name.contains('\n') => {
-                Err(Error::invalid("a section's name is one line with a letter in it"))
-            }
-            [] => Ok((format!("{}\n\n## {name}\n\n{text}\n", body.trim_end()), true)),
-            [section] => {
-                let lines: Vec<&str> = body.split_inclusive('\n').collect();
-                let before = lines[..section.content.start].concat();
-                let after = lines[section.content.end..].concat();
-                let gap = if after.is_empty() { "" } else { "\n" };
-                Ok((format!("{before}\n{text}\n{gap}{after}"), false))
-            }
-            _ => Err(Error::invalid(format!(
-                "{} could mean {}",
-                quoted(name),
-                list(found.iter().map(|section| quoted(&section.title)))
-            ))
-            .fix("give the whole heading, or edit the file")),
-        }
+    pub(super) fn all_sections(&self) -> &[Section] {
+        &self.sections
+    }
+
+    /// Whether a heading has one of the names only once its spaces are made plain, which release
+    /// 0.1 did not do.
+    pub fn needs_plain_spaces(&self, names: &[&str]) -> bool {
+        let has_name_as_typed = |section: &Section| {
+            let title = section.title.trim_start_matches(|c: char| !c.is_alphabetic());
+            names.iter().any(|name| title.to_lowercase().starts_with(name))
+        };
+        let mut filled = self.sections(names).filter(|section| self.is_filled(section)).peekable();
+        filled.peek().is_some() && !filled.any(has_name_as_typed)
     }
 }
 
@@ -181,7 +160,7 @@ fn blank_comments(html: &str, visible: &mut [u8]) -> bool {
 
 /// Lower case, without the numbering or emoji that a heading may start with.
 fn simplify(title: &str) -> String {
-    title.trim_start_matches(|c: char| !c.is_alphabetic()).trim().to_lowercase()
+    plain_spaces(title.trim_start_matches(|c: char| !c.is_alphabetic())).to_lowercase()
 }
 
 impl Section {

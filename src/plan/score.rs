@@ -88,10 +88,17 @@ fn allowed_by<'a>(
             {
                 continue;
             }
-            Some(target) if !visited.insert(target.id()) => 1.0,
+            Some(target) if !visited.insert(target.id()) => match target.record.kind {
+                Some(kind) if kind.is_gated() => 1.0,
+                _ => continue,
+            },
             Some(target) => {
                 pending.extend(target.record.links.iter().rev().map(|link| (link, penalty)));
-                weakest(&items(catalog, target, now)).map_or(0.0, |item| item.score)
+                match weakest(&items(catalog, target, now)) {
+                    Some(item) => item.score,
+                    None if target.record.kind.is_some_and(Kind::is_gated) => 0.0,
+                    None => continue,
+                }
             }
         };
         let score = rounded(own - penalty);

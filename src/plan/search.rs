@@ -3,8 +3,8 @@
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-use super::outline::Outline;
-use crate::model::text::{joined, shorten, words};
+use super::outline::{Outline, mentions};
+use crate::model::text::{folded, joined, shorten, words};
 use crate::model::{Artifact, Error, Id, Result};
 
 const TITLE_WEIGHT: f64 = 3.0;
@@ -29,11 +29,25 @@ impl Text {
         let lines = Outline::of(artifact.body()).lines;
         let body =
             joined(lines.iter().map(|line| &line.text).filter(|text| !text.is_empty()), "\n");
-        Self { id: record.id.clone(), label: label.to_lowercase(), body: body.to_lowercase() }
+        Self { id: record.id.clone(), label: searchable(&label), body: searchable(&body) }
     }
 }
 
+/// Folded, and followed by the usual spelling of each ID that it spells otherwise.
+fn searchable(text: &str) -> String {
+    let mut searchable = folded(text);
+    let ids: Vec<String> = mentions(&searchable).map(|id| id.to_string().to_lowercase()).collect();
+    for id in ids {
+        if !searchable.contains(&id) {
+            searchable += &format!(" {id}");
+        }
+    }
+    searchable
+}
+
 pub struct Query {
+    /// The IDs among the terms.
+    ids: Vec<Id>,
     terms: Vec<Term>,
 }
 
@@ -41,13 +55,18 @@ struct Term {
     finder: Finder<'static>,
     /// Whether it must start a word. Not so in scripts that put no spaces between words.
     anchored: bool,
+    /// PRD-100 is not in PRD-1000.
+    is_id: bool,
 }
 
 impl Term {
     fn count(&self, text: &str) -> usize {
         let starts_word = |at: &usize| !text[..*at].ends_with(is_spaced_letter);
+        let length = self.finder.needle().len();
+        let goes_on = |at: &usize| text[at + length..].starts_with(|c: char| c.is_ascii_digit());
         self.finder
             .find_iter(text.as_bytes())
+            .filter(|at| !(self.is_id && goes_on(at)))
             .filter(|at| !self.anchored || starts_word(at))
             .count()
     }
@@ -60,13 +79,15 @@ fn is_spaced_letter(c: char) -> bool {
 
 impl Query {
     pub fn parse(query: &str) -> Result<Self> {
-        let query = query.to_lowercase();
-        let is_id = |word: &str| matches!(word.parse(), Ok(Id::Numbered(..)));
-        let mut terms = Vec::new();
-        for chunk in query.split_whitespace() {
-            match words(chunk).next() {
-                Some(_) if !is_id(chunk) => terms.extend(words(chunk)),
-                _ => terms.push(chunk),
+        let (mut terms, mut ids) = (Vec::new(), Vec::new());
+        for chunk in folded(query).split_whitespace() {
+            match chunk.trim_matches(|c: char| !c.is_alphanumeric()).parse() {
+                Ok(id @ Id::Numbered(..)) => {
+                    terms.push(id.to_string().to_lowercase());
+                    ids.push(id);
+                }
+                _ if words(chunk).next().is_none() => terms.push(chunk.to_owned()),
+                _ => terms.extend(words(chunk).map(String::from)),
             }
         }
         terms.sort_unstable();
@@ -74,14 +95,16 @@ impl Query {
         if !(1..=64).contains(&terms.len()) {
             return Err(Error::invalid("a query is 1 to 64 words"));
         }
-        let term = |word: &&str| Term {
+        let term = |word: &String| Term {
+            is_id: matches!(word.parse(), Ok(Id::Numbered(..))),
             finder: Finder::new(word).into_owned(),
             anchored: word.starts_with(is_spaced_letter),
         };
-        Ok(Self { terms: terms.iter().map(term).collect() })
+        Ok(Self { ids, terms: terms.iter().map(term).collect() })
     }
 
-    /// The texts that hold any term, best first: BM25, scaled by the share of terms found.
+    /// The texts that hold any term, best first: one that the query names, then those with most of
+    /// the terms, and among those by BM25.
     pub fn rank<'a>(&self, texts: &'a [Text]) -> Vec<(&'a Id, f64)> {
         let total = texts.len() as f64;
         let mean_length =
@@ -101,12 +124,20 @@ impl Query {
                 *found += f64::from(frequency > 0.0) / self.terms.len() as f64;
             }
         }
-        let mut hits: Vec<(&Id, f64)> = (texts.iter().zip(scores))
-            .map(|(text, (score, found))| (&text.id, score * found))
-            .filter(|(_, score)| *score > 0.0)
-            .collect();
-        hits.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        hits
+        let mut hits: Vec<(&Id, (f64, f64))> =
+            texts.iter().map(|text| &text.id).zip(scores).collect();
+        hits.retain(|(_, (score, _))| *score > 0.0);
+        hits.sort_by(|(a, (a_score, a_found)), (b, (b_score, b_found))| {
+            let named = self.ids.contains(b).cmp(&self.ids.contains(a));
+            named.then(b_found.total_cmp(a_found)).then(b_score.total_cmp(a_score)).then(a.cmp(b))
+        });
+        // No score is above the one before it, so a caller that sorts by score keeps the order.
+        let mut ceiling = f64::INFINITY;
+        let capped = |(id, (score, found)): (&'a Id, (f64, f64))| {
+            ceiling = ceiling.min(score * found);
+            (id, ceiling)
+        };
+        hits.into_iter().map(capped).collect()
     }
 
     /// The line of the body that holds most terms, and its number in the file.
@@ -114,7 +145,7 @@ impl Query {
         let lines = Outline::of(artifact.body()).lines;
         let (found, _, line) = (lines.iter().rev())
             .map(|line| {
-                let text = line.text.to_lowercase();
+                let text = searchable(&line.text);
                 (
                     self.terms.iter().filter(|term| term.count(&text) > 0).count(),
                     line.says_something(),
@@ -129,7 +160,7 @@ impl Query {
     /// A long line is cut so that a match stays in view.
     fn excerpt(&self, line: &str) -> String {
         const WIDTH: usize = 160;
-        let lower = line.to_lowercase();
+        let lower = folded(line);
         let first = self.terms.iter().filter_map(|term| term.finder.find(lower.as_bytes())).min();
         match lower[..first.unwrap_or(0)].chars().count() {
             before if before > WIDTH / 2 && line.chars().count() > WIDTH => {

@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::loose::{self, Strays};
 use super::{Answer, Context};
 use crate::llm::{Ending, Provider};
-use crate::model::text::shorten;
+use crate::model::text::{quoted, shorten};
 use crate::model::{Artifact, Code, Error, Id, Result};
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
@@ -61,7 +62,8 @@ impl Consultation {
             prompt.trim_end()
         );
         let (answer, provider, model) = if let Some(given) = &self.answer {
-            let answer = read(&given.as_str().map_or_else(|| given.to_string(), String::from));
+            let answer =
+                read(cx, &shape, &given.as_str().map_or_else(|| given.to_string(), String::from));
             (
                 answer.map_err(|fault| unusable(&fault, "mend the answer and send it again"))?,
                 "caller".into(),
@@ -95,7 +97,7 @@ fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Valu
         let answer = if completion.ending == Ending::CutOff {
             Err("it was cut off at the length limit".into())
         } else {
-            read(&completion.text)
+            read(cx, shape, &completion.text)
         };
         match answer {
             Ok(answer) => return Ok(answer),
@@ -131,7 +133,7 @@ fn unusable(fault: &str, fix: &str) -> Error {
 }
 
 /// Models like to wrap their JSON in a fence or a sentence, or to think aloud first.
-fn read<A: Shape>(text: &str) -> Result<A, String> {
+fn read<A: Shape>(cx: &Context, shape: &Value, text: &str) -> Result<A, String> {
     let text = text
         .split_once("</think>")
         .filter(|_| text.trim_start().starts_with("<think>"))
@@ -141,9 +143,19 @@ fn read<A: Shape>(text: &str) -> Result<A, String> {
     } else {
         "it holds no JSON object"
     })?;
-    let answer = A::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]))
+    let object = Value::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]))
         .map_err(|error| error.to_string())?;
-    answer.check().map(|()| answer)
+    let mut strays = Strays::default();
+    let object = loose::tighten(object, shape, &mut strays);
+    if let Some(fault) = strays.misnamed {
+        return Err(fault);
+    }
+    let answer: A = loose::parse(&object)?;
+    answer.check()?;
+    for key in strays.keys {
+        cx.warn(format!("the answer's {} is not in the schema, and was not stored", quoted(&key)));
+    }
+    Ok(answer)
 }
 
 /// Fills in `{{name}}` in one pass, so that a value is never taken for a placeholder.

@@ -54,7 +54,7 @@ impl Context {
 
     /// None in a bare repository.
     pub fn workdir(&self) -> Option<Workdir<'_>> {
-        Workdir::of(self.repo())
+        Workdir::of(self.repo(), &*self.store.clock, self.store.options.timeout)
     }
 
     pub fn now(&self) -> Time {

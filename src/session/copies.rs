@@ -1,7 +1,9 @@
 //! Keeps working files in step with the ledger. The ledger is the truth, so a copy that cannot be
 //! written is a warning and never a failure.
 
+use super::origin;
 use std::collections::HashSet;
+use std::io;
 use std::path::PathBuf;
 
 use super::context::Context;
@@ -37,22 +39,42 @@ impl<'c> Copies<'c> {
         Err(Error::invalid(message).fix("forgeplan update <ID> --body @FILE"))
     }
 
-    fn copy(&self, path: &str, bytes: Option<&[u8]>) -> Copy {
+    fn copy(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
         let Some(workdir) = &self.workdir else { return Copy::Current };
-        workdir.refresh(path, bytes).unwrap_or_else(|error| {
+        let refresh = || -> io::Result<Copy> {
+            let copy = workdir.refresh(path, bytes)?;
+            // What looks like an edit may be only another version of the ledger's.
+            if copy == Copy::Edited
+                && self.edit(snapshot, path, bytes.unwrap_or_default())?.is_none()
+            {
+                return workdir.refresh(path, bytes);
+            }
+            Ok(copy)
+        };
+        refresh().unwrap_or_else(|error| {
             self.cx.warn(format!("working files could not be refreshed: {error}"));
             Copy::Current
         })
     }
 
+    fn edit(&self, snapshot: &Snapshot, path: &str, stored: &[u8]) -> io::Result<Option<Edit>> {
+        let Some(workdir) = &self.workdir else { return Ok(None) };
+        match workdir.edit(path, stored)? {
+            Some(edit) if origin::rebase(self.cx, workdir, snapshot, &edit) => {
+                workdir.edit(path, stored)
+            }
+            edit => Ok(edit),
+        }
+    }
+
     pub fn refresh_claim(&self, snapshot: &Snapshot, id: &Id) -> Result<()> {
         let path = layout::claim_path(id);
-        self.copy(&path, snapshot.bytes(&path)?.as_deref());
+        self.copy(snapshot, &path, snapshot.bytes(&path)?.as_deref());
         Ok(())
     }
 
-    pub fn refresh_artifact(&self, path: &str, bytes: Option<&[u8]>) -> Copy {
-        let copy = self.copy(path, bytes);
+    pub fn refresh_artifact(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
+        let copy = self.copy(snapshot, path, bytes);
         if copy == Copy::Tracked {
             self.cx.warn(format!(
                 "{path} is tracked by git, so it is neither refreshed nor read; to make it a \
@@ -67,7 +89,7 @@ impl<'c> Copies<'c> {
         self.refresh_claim(snapshot, id)?;
         let Some(path) = path else { return Ok(()) };
         let bytes = snapshot.bytes(path)?;
-        if self.refresh_artifact(path, bytes.as_deref()) == Copy::Edited {
+        if self.refresh_artifact(snapshot, path, bytes.as_deref()) == Copy::Edited {
             self.cx.warn(match bytes {
                 Some(_) => unrecorded(id),
                 None => format!("{path} had unrecorded edits, so it was left in place"),
@@ -97,7 +119,7 @@ impl<'c> Copies<'c> {
                 done as u64,
                 paths.len() as u64,
             );
-            match self.copy(path, snapshot.bytes(path)?.as_deref()) {
+            match self.copy(snapshot, path, snapshot.bytes(path)?.as_deref()) {
                 Copy::Replaced => replaced += 1,
                 Copy::Tracked => tracked += 1,
                 Copy::Edited if !wanted.contains(path) => self.cx.warn(format!(
@@ -116,11 +138,9 @@ impl<'c> Copies<'c> {
         Ok(replaced)
     }
 
-    pub fn edit_of(&self, stored: &Stored) -> Result<Option<Edit>> {
-        let Some(workdir) = &self.workdir else { return Ok(None) };
+    pub fn edit_of(&self, snapshot: &Snapshot, stored: &Stored) -> Result<Option<Edit>> {
         let path = &stored.artifact.path;
-        workdir
-            .edit(path, &stored.bytes)
+        self.edit(snapshot, path, &stored.bytes)
             .map_err(|error| Error::storage(format_args!("read {path}"), error))
     }
 
@@ -134,7 +154,7 @@ impl<'c> Copies<'c> {
         let mut edited = Vec::new();
         for summary in among.into_iter().filter(|summary| workdir.may_be_edited(&summary.path)) {
             let stored = snapshot.bytes(&summary.path)?.unwrap_or_default();
-            if workdir.edit(&summary.path, &stored).is_ok_and(|edit| edit.is_some()) {
+            if self.edit(snapshot, &summary.path, &stored).is_ok_and(|edit| edit.is_some()) {
                 edited.push(summary);
             }
         }
@@ -167,20 +187,6 @@ impl<'c> Copies<'c> {
                 sample(&paths)
             ));
         }
-    }
-
-    /// Lets a person edit a working file. A refresh meanwhile must not move the base from under
-    /// them.
-    pub fn while_editing<T>(&self, path: &str, edit: impl FnOnce() -> T) -> T {
-        let Some(workdir) = &self.workdir else { return edit() };
-        let base = workdir.base(path);
-        let result = edit();
-        if let Some(base) = base
-            && workdir.edit(path, &[]).is_ok_and(|edit| edit.is_some())
-        {
-            let _ = workdir.settle(path, &base);
-        }
-        result
     }
 }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::copies::Copies;
+use super::seen::Seen;
 use crate::ledger::Snapshot;
-use crate::model::{Error, Id, Result};
+use crate::model::{Error, Id, Identity, Result};
 use crate::workdir::{Edit, Workdir};
 
-#[derive(Default)]
 pub struct FollowUp {
+    who: Identity,
     /// The IDs that the command names, each with its artifact's path.
     pub(super) named: BTreeMap<Id, Option<String>>,
     pub(super) recorded: Vec<Edit>,
@@ -26,31 +27,41 @@ pub(super) struct Rewritten {
 }
 
 impl FollowUp {
+    pub(super) fn new(who: Identity) -> Self {
+        Self {
+            who,
+            named: BTreeMap::new(),
+            recorded: Vec::new(),
+            seen: BTreeMap::new(),
+            rewritten: Vec::new(),
+        }
+    }
+
     /// Nothing here may turn the write into a failure.
     pub fn apply(self, cx: &Context, after: &Snapshot) {
+        self.note_what_was_seen(&Seen::by(cx, &self.who));
         let Some(workdir) = cx.workdir() else { return };
-        self.note_what_was_seen(&workdir);
         if let Err(error) = self.refresh(cx, &workdir, after) {
             cx.warn(error.message);
         }
     }
 
-    fn note_what_was_seen(&self, workdir: &Workdir) {
+    fn note_what_was_seen(&self, known: &Seen) {
         let mut seen = self.seen.clone();
         // A caller who knew the body knows it still, after a change of their own.
         for Rewritten { path, old_body, new_body } in &self.rewritten {
-            if workdir.seen(path).as_ref() == Some(old_body) {
+            if known.bodies(path).contains(old_body) {
                 seen.insert(path.clone(), new_body.clone());
             }
         }
         for (path, body) in seen {
-            workdir.note_seen(&path, &body);
+            known.note(&path, &body);
         }
     }
 
     fn refresh(&self, cx: &Context, workdir: &Workdir, after: &Snapshot) -> Result<()> {
         for edit in &self.recorded {
-            let settled = workdir.settle(&edit.path, edit.bytes());
+            let settled = workdir.note_recorded(edit);
             settled.map_err(|error| Error::storage("note what was recorded", error))?;
         }
         let copies = Copies::of(cx);

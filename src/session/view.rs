@@ -31,8 +31,8 @@ impl Context {
         let stored = snapshot.require(id).inspect_err(|_| self.warn_of_unimported(snapshot))?;
         let copies = Copies::of(self);
         copies.refresh_claim(snapshot, id)?;
-        copies.refresh_artifact(&stored.artifact.path, Some(&stored.bytes));
-        let edit = copies.edit_of(&stored)?;
+        copies.refresh_artifact(snapshot, &stored.artifact.path, Some(&stored.bytes));
+        let edit = copies.edit_of(snapshot, &stored)?;
         let artifact = stored.artifact.clone();
         let mut view = View { stored, artifact, unrecorded: edit.is_some(), fault: None };
         let Some(edit) = edit else { return Ok(view) };

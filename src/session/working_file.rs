@@ -10,8 +10,8 @@ use crate::workdir::Edit;
 pub struct WorkingFile {
     pub id: Id,
     pub edit: Option<Edit>,
-    /// The body as the caller was last shown it.
-    pub seen: Option<String>,
+    /// None if this clone does not have the artifact yet.
+    pub path: Option<String>,
 }
 
 impl WorkingFile {
@@ -27,9 +27,9 @@ impl WorkingFile {
             found => found?,
         };
         let Some(stored) = stored else {
-            return Ok(Self { id: id.clone(), edit: None, seen: None });
+            return Ok(Self { id: id.clone(), edit: None, path: None });
         };
-        let seen = cx.workdir().and_then(|workdir| workdir.seen(&stored.artifact.path));
-        Ok(Self { id: id.clone(), edit: Copies::of(cx).edit_of(&stored)?, seen })
+        let edit = Copies::of(cx).edit_of(local, &stored)?;
+        Ok(Self { id: id.clone(), edit, path: Some(stored.artifact.path) })
     }
 }

@@ -8,10 +8,12 @@ use super::working_file::WorkingFile;
 use crate::git::text::Side;
 use crate::ledger::{Change, Stored, Transaction};
 use crate::model::artifact::heading;
-use crate::model::document::without_header;
-use crate::model::text::list;
+use crate::model::document::front_matter;
+use crate::model::text::{joined, list, one_line, shorten};
+use crate::model::time::HOUR;
 use crate::model::{
-    Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Title, layout,
+    Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Time, Title,
+    layout, yaml,
 };
 use crate::plan::graph;
 use crate::workdir::Edit;
@@ -27,7 +29,8 @@ impl<'a> Writing<'_, 'a> {
         tx: &mut Transaction<'a>,
         decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
     ) -> Result<Change<(T, FollowUp)>> {
-        let mut writing = Writing { tx, loaded: BTreeMap::new(), follow_up: FollowUp::default() };
+        let follow_up = FollowUp::new(tx.author.agent.clone());
+        let mut writing = Writing { tx, loaded: BTreeMap::new(), follow_up };
         let change = decide(&mut writing)?;
         Ok(change.map(|answer| (answer, writing.follow_up)))
     }
@@ -74,12 +77,38 @@ impl<'a> Writing<'_, 'a> {
         document.set("author", self.who().name);
         document.set("created_at", self.tx.now);
         match body {
-            Some(body) => document.set_body(without_header(body))?,
+            Some(text) => {
+                let body = self.take_front_matter(text, &mut document);
+                document.set_body(body)?;
+            }
             None => document.set_body(&titled(&id, title, kind.template(depth)))?,
         }
         let artifact = Artifact::new(layout::artifact_path(&Record::read(&document)?), document)?;
         self.name(&id, Some(&artifact.path));
         Ok(artifact)
+    }
+
+    /// Returns a given text without its header. Keys that mean nothing to us go into `document`;
+    /// ours are changed by flags, so the caller is told of any that differ.
+    pub fn take_front_matter<'t>(&mut self, text: &'t str, document: &mut Document) -> &'t str {
+        let Some((header, body)) = front_matter(text) else { return text };
+        let mut left_out = Vec::new();
+        for (key, value) in header {
+            let name = key.as_str().unwrap_or_default().to_lowercase();
+            if !Record::KEYS.contains(&name.as_str()) {
+                document.put(key, Some(value));
+            } else if name != "updated_at" && document.get(key) != Some(&value) {
+                let shown = yaml::render(&value);
+                left_out.push(format!("{name}: {}", shorten(one_line(&shown).trim(), 80)));
+            }
+        }
+        if !left_out.is_empty() {
+            self.tx.warn(format!(
+                "the body's front matter does not set {}; use a flag, or edit the working file",
+                joined(left_out, "; ")
+            ));
+        }
+        body
     }
 
     /// The artifact as the ledger has it.
@@ -114,6 +143,9 @@ impl<'a> Writing<'_, 'a> {
                  `forgeplan activate {id}` do it",
                 list(merged.ignored)
             ));
+        }
+        for surprise in &merged.surprises {
+            self.tx.warn(format!("{}: {surprise}", edit.path));
         }
         self.check_new_links(edit, &artifact, &merged.artifact)?;
         self.saw(&edit.path, Document::parse(edit.bytes())?.body());
@@ -157,7 +189,11 @@ impl<'a> Writing<'_, 'a> {
                 new_body: artifact.body().to_owned(),
             });
         }
-        artifact.set("updated_at", self.tx.now)?;
+        // It always grows, even within a second, since it tells which version a file came from.
+        let last = artifact.text("updated_at").and_then(|text| text.parse::<Time>().ok());
+        let just_after =
+            last.map(|last| last.plus(1)).filter(|next| next.since(self.tx.now) < HOUR);
+        artifact.set("updated_at", just_after.map_or(self.tx.now, |next| next.max(self.tx.now)))?;
         self.tx.put(artifact)?;
         self.warn_if_held(artifact.id())?;
         Ok(true)

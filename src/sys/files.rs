@@ -1,21 +1,26 @@
 //! Files that others may be reading or writing at the same moment.
 
+use rustix::fs::{CWD, RenameFlags};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Writes a file so that a reader sees the old contents or the new, never a part.
 pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let draft = folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
+    let draft = draft_beside(path)?;
     let replaced = write_like(path, &draft, contents).and_then(|()| fs::rename(&draft, path));
     if replaced.is_err() {
         let _ = fs::remove_file(&draft);
     }
     replaced
+}
+
+fn draft_beside(path: &Path) -> io::Result<PathBuf> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    Ok(folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple())))
 }
 
 /// Writes a new file with the permissions of `model`, if that exists.
@@ -43,4 +48,66 @@ pub fn fingerprint(path: &Path) -> Option<String> {
 /// the drive's cache of all that was written before.
 pub fn flush_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
+}
+
+/// What became of a change to a file that a person may be saving at the same moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Swap {
+    Done,
+    /// The file did not hold what was expected, and is as its writer left it.
+    Refused,
+}
+
+/// Replaces, creates or removes a file, only if it holds `expected`. The file is taken away in one
+/// step and looked at afterwards, so no save can slip in between the look and the change.
+pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io::Result<Swap> {
+    let aside = draft_beside(path)?;
+    let rename = |from, to, flags| rustix::fs::renameat_with(CWD, from, CWD, to, flags);
+    let holds = |file: &Path, bytes: Option<&[u8]>| fs::read(file).ok().as_deref() == bytes;
+    if let Some(contents) = new {
+        write_like(path, &aside, contents).inspect_err(|_| _ = fs::remove_file(&aside))?;
+    }
+    let is_replacement = expected.is_some() && new.is_some();
+    let flags = if is_replacement { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+    let (from, to) = if new.is_some() { (aside.as_path(), path) } else { (path, aside.as_path()) };
+    let swap = match rename(from, to, flags) {
+        Ok(()) if holds(&aside, expected) => Swap::Done,
+        Ok(()) => {
+            if rename(to, from, flags).is_err() || !holds(&aside, new) {
+                let kept = path.with_extension("saved");
+                fs::rename(&aside, &kept)?;
+                return Err(io::Error::other(format!("a save is kept as {}", kept.display())));
+            }
+            Swap::Refused
+        }
+        Err(_) if !holds(path, expected) => Swap::Refused,
+        // Some file systems, such as NFS, have only the plain rename.
+        Err(_) => fs::rename(from, to).map(|()| Swap::Done)?,
+    };
+    let _ = fs::remove_file(&aside);
+    Ok(swap)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_swap_happens_only_if_the_file_holds_what_was_expected() {
+        let states: [Option<&[u8]>; 3] = [None, Some(b"copy"), Some(b"save")];
+        for present in states {
+            for (expected, new) in
+                [(states[1], Some(&b"new"[..])), (None, Some(b"new")), (states[1], None)]
+            {
+                let folder = tempfile::tempdir().unwrap();
+                let file = folder.path().join("a.md");
+                present.inspect(|bytes| fs::write(&file, bytes).unwrap());
+                let swap = swap_file(&file, expected, new).unwrap();
+                assert_eq!(swap == Swap::Done, present == expected);
+                let left = if present == expected { new } else { present };
+                assert_eq!(fs::read(&file).ok().as_deref(), left);
+                assert_eq!(fs::read_dir(&folder).unwrap().count(), usize::from(left.is_some()));
+            }
+        }
+    }
 }

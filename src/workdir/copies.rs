@@ -1,22 +1,31 @@
 //! Reading and refreshing the copies. Beside each, in the git directory, is its base: the bytes
 //! that were last copied out or recorded.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::merge::Edit;
+use super::origin::same_text;
 use super::{folder, ignore};
 use crate::git::{Repo, checkout};
 use crate::model::layout::{Place, ROOT};
-use crate::sys::{StateFolder, replace_file};
+use crate::sys::files::{Swap, swap_file};
+use crate::sys::{Clock, Deadline, FileLock, Silent, StateFolder, replace_file};
+
+/// The lock is held for one file at a time, so a longer wait means that its holder is stuck.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Workdir<'r> {
     repo: &'r Repo,
     top: &'r Path,
     bases: StateFolder,
+    clock: &'r dyn Clock,
+    /// How long to wait for the lock. It is nothing once a wait has been in vain.
+    patience: Cell<Duration>,
     tracked: OnceCell<Tracked>,
     staged: OnceCell<Tracked>,
 }
@@ -58,12 +67,14 @@ pub enum Copy {
 
 impl<'r> Workdir<'r> {
     /// None in a bare repository.
-    pub fn of(repo: &'r Repo) -> Option<Self> {
+    pub fn of(repo: &'r Repo, clock: &'r dyn Clock, timeout: Duration) -> Option<Self> {
         let bases = repo.worktree_state().subfolder("copies");
         Some(Self {
             repo,
             top: repo.worktree()?,
             bases,
+            clock,
+            patience: Cell::new(timeout.min(LONGEST_WAIT)),
             tracked: OnceCell::new(),
             staged: OnceCell::new(),
         })
@@ -82,30 +93,25 @@ impl<'r> Workdir<'r> {
         })
     }
 
-    /// Keeps a file and its base in step: a newer base beside an older file would read as an edit
-    /// that undoes somebody's change.
-    fn lock(&self) -> io::Result<File> {
-        fs::create_dir_all(self.bases.path(""))?;
-        let file = File::options().create(true).append(true).open(self.bases.path("lock"))?;
-        self.bases.share("lock");
-        file.lock().map(|()| file)
+    /// Keeps a file and its base in step.
+    fn lock(&self) -> io::Result<FileLock> {
+        let deadline = Deadline::after(self.patience.get(), self.clock);
+        let lock = self.bases.lock("lock", &deadline, &Silent);
+        lock.inspect_err(|_| self.patience.set(Duration::ZERO)).map_err(io::Error::other)
     }
 
     pub fn base(&self, path: &str) -> Option<Vec<u8>> {
         fs::read(self.bases.path(path)).ok()
     }
 
-    /// The body as a caller last saw it. Unlike the base, it does not move when a copy is refreshed
-    /// in passing.
-    pub fn seen(&self, path: &str) -> Option<String> {
-        fs::read_to_string(self.bases.path("seen").join(path)).ok()
+    /// The file as it was when it was last recorded. An editor may still have that open.
+    pub fn last_save(&self, path: &str) -> Option<Vec<u8>> {
+        self.bases.subfolder("saved").read(path)
     }
 
-    /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
-    pub fn note_seen(&self, path: &str, body: &str) {
-        if self.seen(path).as_deref() != Some(body) {
-            let _ = self.bases.subfolder("seen").write(path, body.as_bytes());
-        }
+    pub fn note_recorded(&self, edit: &Edit) -> io::Result<()> {
+        self.bases.subfolder("saved").write(&edit.path, &edit.bytes)?;
+        self.settle(&edit.path, &edit.bytes)
     }
 
     /// False for a file that is absent or equals its base. It takes no lock and needs nothing from
@@ -170,7 +176,11 @@ impl<'r> Workdir<'r> {
             if present.is_none() {
                 self.ignore(path)?;
             }
-            put(&file, stored)?;
+            if is_output {
+                put(&file, stored)?;
+            } else if swap_file(&file, present.as_deref(), stored)? == Swap::Refused {
+                return Ok(Copy::Edited);
+            }
         }
         if !is_output && base.as_deref() != stored {
             put(&self.bases.path(path), stored)?;
@@ -224,13 +234,4 @@ fn put(file: &Path, bytes: Option<&[u8]>) -> io::Result<()> {
         Some(bytes) => replace_file(file, bytes),
         None => fs::remove_file(file),
     }
-}
-
-/// An editor that only adds a BOM, CRLF or a final newline has made no edit.
-fn same_text(a: &[u8], b: &[u8]) -> bool {
-    fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
-        text.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line))
-    }
-    a == b || lines(a).eq(lines(b))
 }

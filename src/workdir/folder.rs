@@ -55,3 +55,27 @@ pub fn is_artifact(file: &Path, path: &str) -> bool {
     (Kind::ALL.iter().any(|kind| kind.folder() == folder) && Id::leading(name).is_some())
         || has_id()
 }
+
+/// Every Markdown file or link under a folder, as a path from there. Hidden folders and the trash
+/// are left out.
+pub fn markdown_under(root: &Path) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut pending = vec![String::new()];
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let path = format!("{folder}{name}");
+            let lower = name.to_lowercase();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.extend((!name.starts_with('.') && path != "trash").then(|| path + "/"));
+            } else if lower.ends_with(".md")
+                || lower.ends_with(".markdown")
+                || entry.path().is_dir()
+            {
+                found.push(path);
+            }
+        }
+    }
+    found.sort();
+    found
+}

@@ -3,6 +3,7 @@
 use serde_yaml::Value;
 
 use crate::git::text::{self, Side};
+use crate::model::surprises::surprises;
 use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Code, Document, Error, Id, Result, yaml};
 
@@ -24,9 +25,18 @@ pub struct Merged {
     pub artifact: Artifact,
     /// Protected keys that the file changed in vain.
     pub ignored: Vec<&'static str>,
+    /// What the header says that its writer may not have meant.
+    pub surprises: Vec<String>,
 }
 
 impl Edit {
+    /// The change that another ledger made to an artifact.
+    pub fn between(before: &Artifact, after: &Artifact) -> Self {
+        let [base, bytes] =
+            [before, after].map(|artifact| artifact.document().render().into_bytes());
+        Self { path: after.path.clone(), base: Some(base), bytes }
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -51,6 +61,7 @@ impl Edit {
                 mine.body_line() + index
             ))));
         }
+        let surprises = surprises(&mine, &base);
         let mut ignored = Vec::new();
         for key in PROTECTED {
             let said = |document: &Document| {
@@ -108,7 +119,8 @@ impl Edit {
             );
             return Err(conflict(id, &format!("{} in {}", list(parts), self.path), &sides).fix(fix));
         }
-        Ok(Merged { artifact: Artifact::new(self.path.clone(), mine).map_err(in_file)?, ignored })
+        let artifact = Artifact::new(self.path.clone(), mine).map_err(in_file)?;
+        Ok(Merged { artifact, ignored, surprises })
     }
 }
 

@@ -4,6 +4,7 @@ mod copies;
 pub mod folder;
 mod ignore;
 pub mod merge;
+pub mod origin;
 
 pub use self::copies::{Copy, Workdir};
 pub use self::merge::Edit;

@@ -122,7 +122,7 @@ fn upkeep_packs_loose_objects_within_the_users_settings() {
     for allowed in [false, true] {
         let repo = world.repo(&allowed.to_string());
         repo.sh(&format!(
-            "git config gc.auto 1; git config gc.autoPackLimit 1; git config maintenance.auto \
+            "git config maintenance.strategy gc; git config gc.auto 1; git config gc.autoPackLimit 1; git config maintenance.auto \
              {allowed}; git repack -q; forgeplan claim A; git repack -q"
         ));
         repo.land(&repo.forge("", "Action: recover\nSequence: 255"));
@@ -325,7 +325,7 @@ fn the_trace_shows_git_calls_lock_waits_and_retries_without_credentials() {
     let world = World::new();
     let (remote, [a]) = world.team();
     let traced = |line: &str| finish(a.command(line).env("FORGEPLAN_LOG", "debug"));
-    remote.sh(&format!("touch {REF}.lock"));
+    remote.sh(&format!("touch {}", remote.ref_lock()));
     let refused = traced("claim X --json");
     assert_eq!(refused.json()["retry"], "useless", "stdout holds only the result");
     for part in ["push --porcelain", " fetch ", "git ended after", "push again"] {

@@ -135,9 +135,9 @@ fn it_starts_anywhere_survives_nonsense_and_ends_with_stdin() {
     assert_eq!(client.call("init", json!({}))["error"], "not_a_repository");
     for bad in [
         json!({ "kind": "widget", "title": "T" }),
-        json!({ "kind": "prd", "title": 7 }),
+        json!({ "kind": "prd", "title": {} }),
         json!({ "kind": "prd", "title": "T", "agent_id": "w" }),
-        json!({ "kind": "prd", "title": "T", "workspace": 7 }),
+        json!({ "kind": "prd", "title": "T", "workspace": {} }),
     ] {
         assert_eq!(client.call("new", bad)["error"], "invalid_input");
     }

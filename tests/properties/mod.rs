@@ -4,6 +4,7 @@
 mod dispatch;
 mod headers;
 mod parsers;
+mod sections;
 
 use proptest::test_runner::{Config, RngSeed};
 

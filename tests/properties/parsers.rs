@@ -10,9 +10,10 @@ use crate::model::time::Moment;
 use crate::model::{
     Action, Agent, Artifact, Document, Event, Id, Identity, Meta, Slot, Time, layout,
 };
-use crate::plan::outline::{Outline, mentions};
-use crate::plan::overlap::Pattern;
+use crate::plan::outline::mentions;
+use crate::plan::pattern::Pattern;
 use crate::plan::search::{Query, Text};
+use crate::plan::section_write::{self, Mode, Written};
 use crate::plan::{Summary, validate};
 
 fn soup(pieces: &'static str) -> impl Strategy<Value = String> {
@@ -59,7 +60,7 @@ proptest! {
         let _ = (Summary::of(&artifact), validate::validate(&artifact, &[]));
         let query = Query::parse("é goals").unwrap();
         let _ = (query.rank(&[Text::of(&artifact)]).len(), query.best_line(&artifact));
-        if let Ok((filled, _)) = Outline::with_section(artifact.body(), "Goals", "marker") {
+        if let Ok(Written { body: filled, .. }) = section_write::write(artifact.body(), "Goals", "marker", Mode::Replace) {
             prop_assert!(filled.contains("\nmarker\n"));
         }
     }

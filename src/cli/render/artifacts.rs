@@ -45,6 +45,8 @@ renders!(get::Got, |got, page| {
     page.items("Author", &got.author);
     page.items("Valid until", got.valid_until);
     page.items("Tags", &got.tags);
+    page.items("Domain", &got.domain);
+    page.items("Affected files", &got.affected_files);
     page.items("Links", got.links.iter().map(|link| format!("{} {}", link.relation, link.target)));
     page.items(
         "Linked from",

@@ -2,15 +2,18 @@
 
 use crate::ledger::neighbours::catalog_around;
 use crate::model::record::Done;
-use crate::model::{Claim, Day, Depth, Link, Relation, Status, Tag, Word};
+use crate::model::{Agent, Claim, Day, Depth, Link, Relation, Status, Tag, Word};
 use crate::ops::prelude::*;
 use crate::plan::score;
-use crate::session::Names;
+use crate::session::{Names, Seen};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
     /// The artifact
     pub id: Id,
+    /// Who reads; a later `update --body` of theirs is a change to this text
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<Agent>,
 }
 
 #[derive(Serialize)]
@@ -38,8 +41,8 @@ pub struct Got {
     pub tags: Vec<Tag>,
     pub links: Vec<Link>,
     pub backlinks: Vec<Backlink>,
-    affected_files: Vec<String>,
-    domain: Option<String>,
+    pub affected_files: Vec<String>,
+    pub domain: Option<String>,
     pub holder: Option<Claim>,
     pub done: Option<Done>,
     pub revision: String,
@@ -58,9 +61,7 @@ impl Operation for Request {
             cx.warn(format!("{fault}; this is the ledger's version"));
         }
         let (artifact, mut catalog) = (&view.artifact, catalog_around(&snapshot, &view.artifact)?);
-        if let Some(workdir) = cx.workdir() {
-            workdir.note_seen(&artifact.path, artifact.body());
-        }
+        Seen::by(cx, &cx.identity(self.agent.as_ref())?).note(&artifact.path, artifact.body());
         let summary = catalog.overlay(artifact).clone();
         let r_eff = score::score(&catalog, &summary, now).r_eff;
         let holder = snapshot.slot(id, now)?.live().cloned();

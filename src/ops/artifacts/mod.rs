@@ -7,6 +7,7 @@ pub mod graph;
 pub mod link;
 pub mod list;
 pub mod new;
+mod new_text;
 pub mod order;
 pub mod restore;
 pub mod search;

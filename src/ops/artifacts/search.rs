@@ -1,7 +1,8 @@
 //! `search`: ranked, over titles, tags and bodies.
 
+use crate::model::text::count;
 use crate::model::time::Moment;
-use crate::model::{Artifact, Depth, Status, Time, Word};
+use crate::model::{Artifact, Depth, Status, Word};
 use crate::ops::prelude::*;
 use crate::plan::search::Query;
 use crate::plan::{Summary, score};
@@ -78,25 +79,18 @@ impl Operation for Request {
                 && (!self.with_evidence || has_evidence())
                 && !(self.no_evidence && has_evidence())
         };
-        let is_recent = |artifact: &Artifact| {
-            let created = || {
-                artifact
-                    .text("created_at")
-                    .or_else(|| artifact.text("created"))?
-                    .parse::<Moment>()
-                    .ok()
-            };
-            self.since.is_none_or(|since| {
-                created().map(|at| at.latest(now)).is_some_and(|at: Time| at >= since.earliest(now))
-            })
-        };
+        let mut undated = 0;
         let (mut results, mut truncated) = (Vec::new(), false);
         for (id, rank) in query.rank(&texts) {
             let Some(summary) = catalog.get(id).filter(wanted) else { continue };
-            let Some(artifact) = Some(snapshot.artifact_at(&summary.path)?).filter(is_recent)
-            else {
-                continue;
-            };
+            let artifact = snapshot.artifact_at(&summary.path)?;
+            if let Some(since) = self.since {
+                let date = date_of(&artifact);
+                undated += usize::from(date.is_none());
+                if date.is_none_or(|date| date.latest(now) < since.earliest(now)) {
+                    continue;
+                }
+            }
             if results.len() == self.limit.unwrap_or(20) {
                 truncated = true;
                 break;
@@ -115,9 +109,24 @@ impl Operation for Request {
                 matched_lines: text.into_iter().collect(),
             });
         }
+        if undated > 0 {
+            cx.warn(format!("--since leaves out {} with no date", count(undated, "artifact")));
+        }
         let next = results
             .first()
             .map_or("forgeplan list".into(), |hit| format!("forgeplan get {}", hit.names.id));
         Ok(Answer::new(Found { total: results.len(), results, truncated }, next))
     }
+}
+
+/// An imported artifact may have its date under another key, or in a `Date:` line of its text.
+fn date_of(artifact: &Artifact) -> Option<Moment> {
+    let keys = ["created_at", "created", "date", "updated_at", "updated"];
+    let in_header = keys.into_iter().filter_map(|key| artifact.text(key));
+    let in_body = artifact.body().lines().take(30).filter_map(|line| {
+        let (key, value) = line.trim_start_matches(['|', '-', '*', ' ']).split_once([':', '|'])?;
+        let is_date = keys.contains(&key.trim_matches(['*', ' ']).to_lowercase().as_str());
+        is_date.then(|| value.trim_matches(['|', '*', '"', ' ']).to_owned())
+    });
+    in_header.chain(in_body).find_map(|text| text.parse().ok())
 }

@@ -1,8 +1,10 @@
 //! `tag` and `untag`.
 
 use crate::model::Tag;
-use crate::model::text::list;
+use crate::model::record::scalar;
+use crate::model::text::{label, list};
 use crate::ops::prelude::*;
+use serde_yaml::Value;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -35,8 +37,8 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
         self.change(cx, Action::Tag, |tags, tag| {
-            if !tags.contains(tag) {
-                tags.push(tag.clone());
+            if !tags.iter().any(|typed| reads_as(typed, tag)) {
+                tags.push(tag.as_str().into());
             }
         })
     }
@@ -46,7 +48,7 @@ impl Operation for Untag {
     type Outcome = Tagged;
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
-        self.request.change(cx, Action::Untag, |tags, tag| tags.retain(|kept| kept != tag))
+        self.request.change(cx, Action::Untag, |tags, tag| tags.retain(|kept| !reads_as(kept, tag)))
     }
 }
 
@@ -55,25 +57,29 @@ impl Request {
         &self,
         cx: &Context,
         action: Action,
-        apply: fn(&mut Vec<Tag>, &Tag),
+        apply: fn(&mut Vec<Value>, &Tag),
     ) -> Result<Answer<Tagged>> {
         let id = &self.id;
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load(id)?.artifact;
-            let mut tags = artifact.record().tags.clone();
+            let mut tags = artifact.typed_tags();
             for tag in &self.tags {
                 apply(&mut tags, tag);
             }
-            if tags != artifact.record().tags {
+            if tags != artifact.typed_tags() {
                 artifact.set("tags", &tags)?;
                 w.save(&mut artifact)?;
             }
+            let tags = artifact.record().tags.clone();
             Ok(Change::new(action, format!("{action} {id}: {}", list(&self.tags)), tags))
         })?;
-        let next = written
-            .answer
-            .last()
-            .map_or(format!("forgeplan get {id}"), |tag| format!("forgeplan list --tag={tag}"));
+        let next = written.answer.last().map_or(format!("forgeplan get {id}"), |tag| {
+            format!("forgeplan list --tag={}", shell_words::quote(tag.as_str()))
+        });
         Ok(Answer::new(Tagged { id: id.clone(), tags: written.answer }, next))
     }
+}
+
+fn reads_as(typed: &Value, tag: &Tag) -> bool {
+    scalar(typed).is_ok_and(|text| label(&text) == tag.as_str())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::model::text::count;
 use crate::model::{Status, Time, Word};
 use crate::ops::prelude::*;
 use crate::plan::{Catalog, Summary, graph, score};
@@ -36,6 +37,8 @@ struct Grower<'c> {
     catalog: &'c Catalog,
     children: HashMap<&'c Id, Vec<&'c Summary>>,
     seen: HashSet<&'c Id>,
+    /// How many lie below the depth that is shown.
+    hidden: usize,
     now: Time,
 }
 
@@ -52,6 +55,7 @@ impl Operation for Request {
             catalog: &catalog,
             children: HashMap::new(),
             seen: HashSet::new(),
+            hidden: 0,
             now: cx.now(),
         };
         let (mut tops, mut others) = (Vec::new(), Vec::new());
@@ -71,6 +75,13 @@ impl Operation for Request {
         };
         let roots =
             starts.into_iter().filter_map(|summary| grower.grow(summary, self.depth)).collect();
+        if grower.hidden > 0 {
+            cx.warn(format!(
+                "{} below depth {} not shown; `forgeplan tree ID` goes on from any one",
+                count(grower.hidden, "artifact"),
+                self.depth
+            ));
+        }
         Ok(Answer::new(Forest { roots, named: self.id.is_some() }, "forgeplan blocked"))
     }
 }
@@ -82,7 +93,7 @@ impl<'c> Grower<'c> {
         }
         let mut below = self.children.remove(summary.id()).unwrap_or_default();
         while let Some(hidden) = below.pop_if(|_| depth == 0) {
-            self.seen.insert(hidden.id());
+            self.hidden += usize::from(self.seen.insert(hidden.id()));
             below.extend(self.children.remove(hidden.id()).unwrap_or_default());
         }
         let record = &summary.record;

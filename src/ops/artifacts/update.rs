@@ -1,16 +1,12 @@
 //! `update`: changes an artifact by flags, by the edits in its working file, or both.
 
+use super::new_text::NewText;
 use crate::git::text::Side;
 use crate::ledger::Stored;
-use crate::model::document::without_header;
-use crate::model::record::split_commas;
 use crate::model::text::{list, quoted};
 use crate::model::{Artifact, Day, Depth, Document, Status, Tag, Title, Word};
 use crate::ops::prelude::*;
-use crate::plan::outline::Outline;
-use crate::plan::overlap;
-use crate::session::Gate;
-use crate::workdir::merge;
+use crate::session::{Gate, Seen, paths};
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Request {
@@ -30,12 +26,9 @@ pub struct Changes {
     #[arg(long)]
     #[schemars(description = "")]
     title: Option<Title>,
-    /// Markdown: the whole body, or one section's
-    #[arg(long, value_name = "TEXT|@FILE|-", allow_hyphen_values = true)]
-    pub body: Option<String>,
-    /// The heading under which the body goes
-    #[arg(long, value_name = "NAME", requires = "body")]
-    section: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub text: NewText,
     /// tactical, standard or deep
     #[arg(long)]
     #[schemars(description = "")]
@@ -83,6 +76,12 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
         let (id, changes) = (&self.id, &self.changes);
         let file = WorkingFile::read(cx, id)?;
+        let files = changes.files.as_ref().map(|files| paths::from_top(cx, files)).transpose()?;
+        // A revision says which version the caller saw.
+        let seen = match file.path.as_ref().filter(|_| changes.if_revision.is_none()) {
+            Some(path) => Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?).bodies(path),
+            None => Vec::new(),
+        };
         let gate = match changes.status {
             Some(Status::Active) => Gate::approach(cx, id, false)?,
             _ => Gate::default(),
@@ -91,7 +90,8 @@ impl Operation for Request {
             let stored = w.load(id)?;
             changes.check_revision(&stored)?;
             let mut artifact = w.merge_edits(&file, stored.artifact.clone(), changes.resolve)?;
-            changes.apply(w, &file, &mut artifact)?;
+            changes.text.apply(w, &mut artifact, &seen, changes.resolve)?;
+            changes.apply(files.as_deref(), &mut artifact)?;
             match changes.status {
                 Some(status) if artifact.record().status == status => {
                     artifact.set("status", status)?
@@ -142,21 +142,11 @@ impl Changes {
         Ok(())
     }
 
-    fn apply(&self, w: &mut Writing, file: &WorkingFile, artifact: &mut Artifact) -> Result<()> {
-        match (&self.body, &self.section) {
-            (Some(text), None) if text.trim().is_empty() => {
-                return Err(Error::invalid("the new body is empty"));
-            }
-            (Some(text), _) => artifact.set_body(&self.merged_body(w, file, artifact, text)?)?,
-            (None, Some(_)) => return Err(Error::invalid("a section needs a body to put in it")),
-            (None, None) => {}
-        }
+    fn apply(&self, files: Option<&[String]>, artifact: &mut Artifact) -> Result<()> {
         if let Some(title) = &self.title {
             artifact.retitle(title)?;
         }
-        if let Some(files) = &self.files {
-            let files: Vec<String> = files.iter().flat_map(|text| split_commas(text)).collect();
-            overlap::check(&files)?;
+        if let Some(files) = files {
             artifact.set("affected_files", files)?;
         }
         if let Some(depth) = self.depth {
@@ -172,37 +162,6 @@ impl Changes {
             artifact.set("done", ())?;
         }
         Ok(())
-    }
-
-    /// A new body is a change to the one that this worktree last saw, so it merges with whatever
-    /// others have written since, or conflicts with it.
-    fn merged_body(
-        &self,
-        w: &mut Writing,
-        file: &WorkingFile,
-        current: &Artifact,
-        text: &str,
-    ) -> Result<String> {
-        let seen = file.seen.as_deref().filter(|_| self.if_revision.is_none());
-        let seen = seen.unwrap_or(current.body());
-        let mut mine = Document::default();
-        match &self.section {
-            Some(name) => {
-                mine.set_body(text)?;
-                let (body, added) = Outline::with_section(seen, name, mine.body())?;
-                if added {
-                    w.tx.warn(format!(
-                        "{} had no section {}, so it was added",
-                        current.id(),
-                        quoted(name)
-                    ));
-                }
-                mine.set_body(&body)?;
-            }
-            None => mine.set_body(without_header(text))?,
-        }
-        w.saw(&current.path, mine.body());
-        merge::bodies(current.id(), seen, mine.body(), current.body(), self.resolve)
     }
 }
 

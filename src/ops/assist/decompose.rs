@@ -2,12 +2,12 @@
 
 use petgraph::graph::DiGraph;
 
-use crate::model::text::{joined, list, one_line, sample};
+use crate::model::text::{folded, joined, list, normalize, one_line, sample};
 use crate::model::{Artifact, Kind, Link, Relation, Title};
 use crate::ops::artifacts::new::similar_to;
 use crate::ops::prelude::*;
-use crate::plan::outline::Outline;
-use crate::plan::overlap;
+use crate::plan::pattern;
+use crate::plan::section_write::{self, Mode};
 use crate::session::consult::{Consultation, Consulted, Shape, dossier, fill, said};
 use crate::session::{Unimported, titled};
 
@@ -53,7 +53,7 @@ impl Shape for Breakdown {
         let mut edges = Vec::new();
         for (position, part) in (1..).zip(&self.rfcs) {
             said(&format!("the scope of RFC {position}"), &part.scope)?;
-            overlap::check(&part.affected_files).map_err(|error| error.message)?;
+            pattern::check(&part.affected_files).map_err(|error| error.message)?;
             if let Some(wild) = part.depends_on.iter().find(|other| !(1..=count).contains(other)) {
                 return Err(format!(
                     "RFC {position} depends on {wild}, but positions run from 1 to {count}"
@@ -115,6 +115,26 @@ impl Operation for Request {
 }
 
 impl Request {
+    fn check_not_made_before(&self, w: &Writing, parts: &[Part]) -> Result<()> {
+        let mut twins = Vec::new();
+        for summary in w.tx.before.summaries_of(Kind::Rfc)? {
+            let record = summary.record;
+            let has_title = |part: &Part| folded(part.title.as_str()) == folded(&record.title);
+            if record.links_to(&self.id)
+                && !record.status.is_terminal()
+                && parts.iter().any(has_title)
+            {
+                twins.push(record.id);
+            }
+        }
+        if twins.is_empty() {
+            return Ok(());
+        }
+        let message = format!("{} already has RFCs with these titles: {}", self.id, sample(&twins));
+        Err(Error::new(Code::Conflict, message, format!("forgeplan tree {}", self.id))
+            .with("ids", twins))
+    }
+
     fn store(
         &self,
         w: &mut Writing,
@@ -122,6 +142,7 @@ impl Request {
         parts: &[Part],
     ) -> Result<Change<Vec<Id>>> {
         let parent = w.tx.before.require(&self.id)?.artifact;
+        self.check_not_made_before(w, parts)?;
         // Based on a draft, they would all be blocked, and so not ready for dispatch.
         let relation = if parent.record().blocks() { Relation::Informs } else { Relation::BasedOn };
         if relation == Relation::Informs {
@@ -147,7 +168,7 @@ impl Request {
                 ("Motivation", motivation),
                 ("Summary", part.scope.clone()),
             ] {
-                body = Outline::with_section(&body, heading, &text)?.0;
+                body = section_write::write(&body, heading, &normalize(&text), Mode::Replace)?.body;
             }
             rfc.set_body(&titled(rfc.id(), &part.title, &body))?;
             rfc.set("affected_files", &part.affected_files)?;

@@ -115,11 +115,19 @@ impl Operation for Request {
             _ if counts.iter().any(|(signal, found)| *found > signal.tolerated()) => "unhealthy",
             _ => "needs_attention",
         };
-        let breaches: Vec<_> = counts
-            .iter()
-            .copied()
-            .filter(|(signal, found)| self.limit(*signal).is_some_and(|limit| *found > limit))
-            .collect();
+        // A draft is not expected to be filled in yet, so only --strict holds that against it.
+        let is_draft = |id: &str| {
+            let summary = id.parse().ok().and_then(|id| catalog.get(&id));
+            summary.is_some_and(|summary| summary.record.status == Status::Draft)
+        };
+        let drafts = of(Signal::BlindSpot).filter(|finding| is_draft(&finding.id)).count();
+        let mut breaches = counts.clone();
+        breaches.retain_mut(|(signal, found)| {
+            if *signal == Signal::BlindSpot && !self.strict {
+                *found -= drafts;
+            }
+            self.limit(*signal).is_some_and(|limit| *found > limit)
+        });
         let describe = |counts: &[(Signal, usize)]| {
             list(counts.iter().map(|(signal, found)| count(*found, signal.noun())))
         };

@@ -111,6 +111,7 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
         score.dependencies.iter().map(|(other, most)| format!("{other} allows at most {most}")),
     );
     let next = match &score.weakest_link {
+        _ if !summary.record.kind.is_some_and(Kind::is_gated) => format!("forgeplan get {id}"),
         _ if score.evidence.is_empty() && !linked.is_empty() => {
             format!("forgeplan edit {}", linked[0].id())
         }

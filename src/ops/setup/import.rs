@@ -1,11 +1,15 @@
 //! `import`: a ForgePlan 0.31 folder or JSON export, in one commit.
 
+use crate::model::surprises::surprises;
+use crate::model::text::{count, decode, list, one_line, sample};
+use crate::model::{Artifact, Document, Status};
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::model::bundle::Bundle;
 use crate::model::layout::ROOT;
-use crate::model::text::{count, decode, one_line, sample};
-use crate::model::{Artifact, Status};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt, is_same};
 use crate::plan::rules::Past;
@@ -56,8 +60,8 @@ impl Operation for Request {
         let (arrivals, demoted) =
             match (self.path.as_ref().map(|path| cx.resolve(path)), &self.data) {
                 (Some(path), None) if path.is_dir() => (read_folder(cx, &path)?, Vec::new()),
-                (Some(path), None) => self.unpack(&read_export(&path)?)?,
-                (None, Some(data)) => self.unpack(data)?,
+                (Some(path), None) => self.unpack(cx, &read_export(&path)?)?,
+                (None, Some(data)) => self.unpack(cx, data)?,
                 _ => return Err(Error::invalid("give either a `path` or `data`")),
             };
         let decide = |w: &mut Writing| self.decide(w, arrivals.clone());
@@ -79,9 +83,11 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn unpack(&self, text: &str) -> Result<(Vec<Arrival>, Vec<Id>)> {
+    fn unpack(&self, cx: &Context, text: &str) -> Result<(Vec<Arrival>, Vec<Id>)> {
         let (mut arrivals, mut demoted) = (Vec::new(), Vec::new());
-        for mut artifact in Bundle::unpack(text)? {
+        let (artifacts, remarks) = Bundle::unpack(text)?;
+        remarks.into_iter().for_each(|remark| cx.warn(remark));
+        for mut artifact in artifacts {
             let record = artifact.record();
             if !self.force
                 && record.status == Status::Active
@@ -160,13 +166,14 @@ fn overwrite(w: &mut Writing, arrival: Artifact) -> Result<bool> {
 }
 
 fn read_export(path: &Path) -> Result<String> {
-    let fail = |error| Error::unusable_file(format_args!("read {}", path.display()), error);
-    if path.metadata().map_err(fail)?.len() > MAX_EXPORT_BYTES {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::unusable_file(format_args!("read {}", path.display()), error))?;
+    if bytes.len() as u64 > MAX_EXPORT_BYTES {
         return Err(Error::invalid(format!("{} is over the limit of 100 MiB", path.display())));
     }
-    decode(&std::fs::read(path).map_err(fail)?)
-        .map(String::from)
-        .map_err(|error| error.within(path.display()))
+    decode(&bytes).map(String::from).map_err(|error| error.within(path.display()))
 }
 
 /// Takes the folder itself or the project that holds it. One broken file stops the whole import.
@@ -200,9 +207,30 @@ fn read_folder(cx: &Context, path: &Path) -> Result<Vec<Arrival>> {
             .fix("mend or move them, and import again")
             .with("broken", faults));
     }
+    for Arrival { artifact, .. } in &arrivals {
+        for surprise in surprises(artifact.document(), &Document::default()) {
+            cx.warn(format!("{}: {surprise}", artifact.path));
+        }
+    }
+    warn_of_left_out(cx, &root, &arrivals);
     if arrivals.is_empty() {
         return Err(Error::invalid(format!("{} holds no artifacts", root.display()))
             .fix("name a .forgeplan folder or a JSON export"));
     }
     Ok(arrivals)
+}
+
+fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) {
+    const NAMED: usize = 50;
+    let taken: HashSet<&str> =
+        arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();
+    let mut left_out = folder::markdown_under(root);
+    left_out.retain(|path| !taken.contains(format!("{ROOT}/{path}").as_str()));
+    if !left_out.is_empty() {
+        cx.warn(format!(
+            "left out {}, for want of an ID or of a place one folder down: {}",
+            count(left_out.len(), "Markdown file"),
+            list(left_out.iter().take(NAMED).map(|path| one_line(path)))
+        ));
+    }
 }

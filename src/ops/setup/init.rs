@@ -6,12 +6,13 @@ use crate::git::url::redact;
 use crate::ledger::membership::join::{self, Sharing};
 use crate::ledger::membership::{dropped_claims, keep_local};
 use crate::ledger::{Choice, Home, Snapshot, Transaction};
-use crate::model::Claim;
 use crate::model::text::{count, sample};
+use crate::model::{Artifact, Claim};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt};
 use crate::plan::rules::Past;
 use crate::session::location::Location;
+use crate::workdir::Edit;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -71,6 +72,14 @@ impl Operation for Request {
     type Outcome = Initialized;
 
     fn run(&self, cx: &Context) -> Result<Answer<Initialized>> {
+        let needs_remote = self.branch
+            || self.renumber
+            || self.here
+            || self.reset_author
+            || self.set_aside.is_some();
+        if needs_remote && self.remote.is_none() {
+            return Err(Error::invalid("that option is for sharing, so it needs `remote`"));
+        }
         let before = Choice::of(cx.repo());
         if let Choice::Shared { remote, .. } = &before
             && !self.force
@@ -168,13 +177,6 @@ impl Request {
                 w.tx.warn(format!("{id} was deleted here but not on the remote, so it is back"));
             }
         }
-        if ours.meta().settings() != base.meta().settings()
-            && ours.meta().settings() != w.tx.meta.settings()
-        {
-            w.tx.warn(
-                "this clone's settings give way to the team's; `forgeplan config` shows them",
-            );
-        }
         let mut arrivals = Vec::new();
         let mut changed = Vec::new();
         for id in catalog.all().iter().map(|summary| summary.id()) {
@@ -184,7 +186,10 @@ impl Request {
                 Some(common) if w.tx.before.find(id)?.as_ref() == Some(&common) => {
                     changed.push(Arrival::of(stored.artifact))
                 }
-                Some(_) => merger.not_merged.push(stored.artifact.path),
+                Some(common) => match merge_both(w, &common, &stored.artifact)? {
+                    Some(merged) => changed.push(Arrival::of(merged)),
+                    None => merger.not_merged.push(stored.artifact.path),
+                },
                 // Edits come along, since the artifact may be about to leave its file behind.
                 None => arrivals.push(match files.get(id) {
                     Some(file) => Arrival::of(w.merge_edits(file, stored.artifact, None)?),
@@ -208,7 +213,8 @@ impl Request {
         }
         for mut arrival in changed {
             arrival.follow(&adoption.homes)?;
-            w.tx.put(&arrival.artifact)?;
+            w.load(arrival.artifact.id())?;
+            w.save(&mut arrival.artifact)?;
         }
         for Arrival { artifact, bytes } in adoption.added {
             w.tx.put_as_typed(&artifact, bytes)?;
@@ -218,5 +224,20 @@ impl Request {
         merger.dropped_claims = dropped_claims(ours, &w.tx.before, w.tx.now)?;
         let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));
         Ok(Change::new(Action::Join, subject, merger))
+    }
+}
+
+/// For an artifact that both ledgers changed. None if that is a conflict, of which it warns.
+fn merge_both(w: &mut Writing, common: &Artifact, ours: &Artifact) -> Result<Option<Artifact>> {
+    let id = ours.id();
+    let theirs = w.tx.before.find(id)?;
+    match theirs.map(|theirs| Edit::between(common, ours).merge(&theirs, None)) {
+        Some(Ok(merged)) if merged.ignored.is_empty() => Ok(Some(merged.artifact)),
+        _ => {
+            w.tx.warn(format!(
+                "both ledgers changed {id}, in conflict; the remote's version stands"
+            ));
+            Ok(None)
+        }
     }
 }

@@ -122,5 +122,7 @@ fn cites_evidence(step: &Step, artifact: &Artifact) -> bool {
     let Some(cited) = &step.event.evidence else { return false };
     let Ok(Some(evidence)) = step.past.find(cited) else { return false };
     let is_linked = evidence.record().links_to(artifact.id()) || artifact.record().links_to(cited);
-    is_linked && Summary::of(&evidence).evidence.is_some()
+    // Release 0.1 took retired evidence, and its commits stay legal.
+    let stands = step.format() == Format::One || !evidence.record().status.is_terminal();
+    is_linked && stands && Summary::of(&evidence).evidence.is_some()
 }

@@ -1,0 +1,121 @@
+//! Where YAML reads a hand-typed header differently from how it looks.
+
+use serde_yaml::Value;
+
+use super::Document;
+use super::record::scalar;
+use super::text::{list, quoted};
+
+const TEXT_KEYS: [&str; 5] = ["title", "author", "domain", "tags", "affected_files"];
+
+/// Keys that look as if they do something, each with the one that does.
+const LOOKALIKES: [(&str, &str); 9] = [
+    ("tag", "tags"),
+    ("labels", "tags"),
+    ("link", "links"),
+    ("depends_on", "links"),
+    ("blocked_by", "links"),
+    ("based_on", "links"),
+    ("files", "affected_files"),
+    ("affected-files", "affected_files"),
+    ("valid-until", "valid_until"),
+];
+
+/// Looks only at what differs from the `earlier` version.
+pub fn surprises(typed: &Document, earlier: &Document) -> Vec<String> {
+    let changed = |key: &str| typed.typed(key).filter(|text| earlier.typed(key) != Some(text));
+    let mut found = Vec::new();
+    for key in TEXT_KEYS {
+        let Some(text) = changed(key) else { continue };
+        let read = texts(typed.get(key));
+        if let Some(cause) = misreading(key, text, &read) {
+            let shown = if read.is_empty() { "nothing".into() } else { quoted(&list(&read)) };
+            found.push(format!(
+                "line {}: {key} reads as {shown}, since {cause}",
+                typed.line_of(key)
+            ));
+        }
+    }
+    for (key, meant) in LOOKALIKES.into_iter().filter(|(key, _)| changed(key).is_some()) {
+        let line = typed.line_of(key);
+        found.push(format!("line {line}: `{key}` is kept, but only `{meant}` has an effect"));
+    }
+    if changed("links").is_some() && typed.get("links").is_some_and(has_unnamed_relation) {
+        let line = typed.line_of("links");
+        found.push(format!("line {line}: a link has no `relation` key, so it reads as informs"));
+    }
+    found
+}
+
+fn texts(value: Option<&Value>) -> Vec<String> {
+    let items = match value {
+        Some(Value::Sequence(items)) => items.iter().collect(),
+        single => Vec::from_iter(single),
+    };
+    items.into_iter().filter_map(|item| scalar(item).ok()).filter(|text| !text.is_empty()).collect()
+}
+
+fn misreading(key: &str, typed: &str, read: &[String]) -> Option<&'static str> {
+    let is_comment = |line: &str| line.trim_start().starts_with('#');
+    let (first, rest) = typed.split_once('\n').unwrap_or((typed, ""));
+    let lines = std::iter::once(first).chain(rest.lines().filter(|line| !is_comment(line)));
+    let typed = lines.collect::<Vec<_>>().join(" ");
+    if typed.contains(['"', '\'']) && !typed.trim_start().starts_with(char::is_alphanumeric) {
+        return None;
+    }
+    let is_typed = |text: &String| {
+        let mut words = typed.split([' ', ',', '[', ']']);
+        text.parse::<f64>().is_err() || words.any(|word| word == text)
+    };
+    if typed.contains(" #") {
+        Some("` #` starts a comment; put the text in double quotes")
+    } else if !read.iter().all(is_typed) {
+        Some("it is taken for a number; put it in double quotes")
+    } else if typed.trim_start().starts_with(['&', '!']) {
+        Some("a word that starts with & or ! is YAML's own; put the text in double quotes")
+    } else if read.is_empty() && key == "title" {
+        Some("it is blank, and the ID stands in for it")
+    } else {
+        None
+    }
+}
+
+/// A link with other keys than its target, of which none is `relation`.
+fn has_unnamed_relation(links: &Value) -> bool {
+    let links = links.as_sequence().map_or(std::slice::from_ref(links), Vec::as_slice);
+    links.iter().filter_map(Value::as_mapping).any(|link| {
+        let mut keys = link.keys().filter_map(Value::as_str);
+        link.len() > 1 && !keys.any(|key| key.eq_ignore_ascii_case("relation"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_reads_otherwise_than_it_looks_is_reported() {
+        let cases = [
+            ("title: Fix issue #123 in parser", "comment"),
+            ("tags: #urgent", "comment"),
+            ("title: 1.10", "number"),
+            ("tags: [v, 1.10]", "number"),
+            ("title:", "blank"),
+            ("title: &co wins", "YAML's own"),
+            ("links: [{target: A, type: based_on}]", "informs"),
+            ("depends_on: [A]", "`links`"),
+            ("title: \"Fix issue #123\"", ""),
+            ("title: C# and 2048\n# a comment", ""),
+            ("title: 2048", ""),
+        ];
+        for (header, expected) in cases {
+            let typed = Document::parse(format!("---\n{header}\n---\n").as_bytes()).unwrap();
+            let found = surprises(&typed, &Document::default()).concat();
+            assert!(
+                found.contains(expected) && found.is_empty() == expected.is_empty(),
+                "{header}: {found}"
+            );
+            assert!(surprises(&typed, &typed).is_empty());
+        }
+    }
+}

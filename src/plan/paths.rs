@@ -1,0 +1,154 @@
+//! Paths as people write them: in backticks or a link, with a line number, among other words.
+
+use super::outline::{Line, Outline};
+use super::sections;
+
+/// The path alone, without its markup and without a place inside the file.
+pub fn bare(text: &str) -> &str {
+    let text = text.trim();
+    let target = text.strip_prefix('[').and_then(|link| link.strip_suffix(')')?.split_once("]("));
+    let path = target.map_or(text, |(_, target)| target).trim_matches(['`', '"', '\'', '<', '>']);
+    let starts_place = |(at, mark): &(usize, &str)| {
+        let (file, rest) = (&path[..*at], &path[at + 1..]);
+        let name = file.rsplit('/').next().unwrap_or_default();
+        let is_line = rest.trim_start_matches('L').starts_with(|c: char| c.is_ascii_digit());
+        let is_in_file =
+            looks_like_file(name) || (is_line && *mark == ":") || rest.starts_with(':');
+        is_in_file && !rest.contains('/')
+    };
+    path.match_indices([':', '#']).find(starts_place).map_or(path, |(at, _)| &path[..at])
+}
+
+/// The names on a path, with `.` and `..` worked out.
+pub fn parts(path: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop(),
+            name => parts.push(name),
+        }
+    }
+    parts
+}
+
+/// Anything else may be a folder, as `.github`, `conf.d`, `v1.2` and `Shop.Core` are.
+pub fn looks_like_file(name: &str) -> bool {
+    const LONG: [&str; 8] =
+        ["gradle", "graphql", "groovy", "ipynb", "markdown", "prisma", "properties", "svelte"];
+    let Some((stem, ending)) = name.rsplit_once('.') else { return false };
+    let is_usual = ending.len() <= 5
+        && ending.starts_with(|c: char| c.is_ascii_lowercase() || c == '{')
+        && ending != "d";
+    !stem.is_empty() && (is_usual || ending.starts_with('{') || LONG.contains(&ending))
+}
+
+/// The paths in an Affected Files section.
+pub fn listed_files(outline: &Outline) -> Vec<String> {
+    let mut files: Vec<String> = Vec::new();
+    let lines =
+        outline.sections(sections::AFFECTED_FILES).flat_map(|section| outline.content(section));
+    for line in lines.filter(|line| line.says_something()) {
+        for path in paths_in(line) {
+            if !files.iter().any(|known| known == path) {
+                files.push(path.to_owned());
+            }
+        }
+    }
+    files
+}
+
+/// The words that look like a path, or a list item's only word.
+fn paths_in(line: &Line) -> Vec<&str> {
+    let item = list_item(&line.text);
+    let words = words(item.unwrap_or(&line.text));
+    let is_alone = item.is_some() && words.len() == 1;
+    if let Some(path) = item.filter(|item| is_one_path_with_spaces(item)) {
+        return vec![path];
+    }
+    let is_path = |path: &&str| {
+        let has_extension = path.rsplit_once('.').is_some_and(|(stem, ending)| {
+            let is_abbreviation = ending.len() == 1 && stem.len() == 1;
+            ending.starts_with(|c: char| c.is_ascii_alphabetic())
+                && ending.chars().all(|c| c.is_ascii_alphanumeric())
+                && !is_abbreviation
+        });
+        let is_bare_name = ["Makefile", "Dockerfile", "LICENSE", "Gemfile"].contains(path);
+        let is_nothing = ["none", "n/a", "/", ""].iter().any(|no| no.eq_ignore_ascii_case(path));
+        (is_alone || has_extension || is_bare_name || path.contains(['/', '*']))
+            && !is_nothing
+            && !path.contains("://")
+    };
+    words.into_iter().map(|word| bare(unwrapped(word))).filter(is_path).collect()
+}
+
+fn list_item(line: &str) -> Option<&str> {
+    let (marker, rest) = line.split_once(' ')?;
+    let is_number = marker.strip_suffix(['.', ')']).is_some_and(|n| n.parse::<u32>().is_ok());
+    let rest = rest.trim_start();
+    let rest = ["[ ] ", "[x] "].iter().find_map(|tick| rest.strip_prefix(tick)).unwrap_or(rest);
+    (is_number || ["-", "*", "+"].contains(&marker)).then_some(rest)
+}
+
+/// As in `docs/User Guide.md`.
+fn is_one_path_with_spaces(item: &str) -> bool {
+    let words: Vec<&str> = item.split(' ').collect();
+    let [first, middle @ .., last] = &words[..] else { return false };
+    let is_plain = !item.contains(['`', '*', ',', ':', '(', '[', '—']) && !middle.contains(&"-");
+    let is_cut_short = first.contains('/') && !first.ends_with('/') && !first.contains('.');
+    is_plain
+        && is_cut_short
+        && middle.len() <= 2
+        && !middle.contains(&"and")
+        && looks_like_file(last)
+}
+
+/// Splits at spaces, bars and commas, apart from those in backticks, braces or a link.
+fn words(text: &str) -> Vec<&str> {
+    let (mut is_code, mut depth) = (false, 0_i32);
+    let parts = text.split(|c: char| {
+        is_code ^= c == '`';
+        depth += i32::from("[{".contains(c)) - i32::from("]}".contains(c));
+        !is_code && depth <= 0 && (c.is_whitespace() || "|,".contains(c))
+    });
+    parts.filter(|word| !word.is_empty()).collect()
+}
+
+/// Without the emphasis, brackets and punctuation of the sentence around it.
+fn unwrapped(word: &str) -> &str {
+    let mut word = word.trim_end_matches([':', ';', '.']);
+    if let Some(inner) = word.strip_prefix("**").and_then(|rest| rest.strip_suffix("**")) {
+        word = if inner.starts_with('/') { word } else { inner.trim_end_matches(':') };
+    }
+    let (opened, closed) = (word.matches('(').count(), word.matches(')').count());
+    match word.strip_prefix('(') {
+        Some(rest) if opened > closed => rest,
+        Some(rest) => rest.strip_suffix(')').unwrap_or(word),
+        None if closed > opened => word.trim_end_matches(')'),
+        None => word,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_gives_its_paths_however_they_are_written() {
+        let cases = [
+            ("- `src/a.rs:42`", "src/a.rs"),
+            ("- [the parser](src/a.rs#L3): rewritten", "src/a.rs"),
+            ("1. **src/a.rs**, src/b.c (new)", "src/a.rs|src/b.c"),
+            ("+ [ ] Makefile", "Makefile"),
+            ("- `docs/User Guide.md` gets a page", "docs/User Guide.md"),
+            ("- docs/User Guide.md", "docs/User Guide.md"),
+            ("- (auth)/[id]/page.tsx", "(auth)/[id]/page.tsx"),
+            ("| src/*.{rs,md} | e.g. all (see lib.rs) |", "src/*.{rs,md}|lib.rs"),
+            ("- None.", ""),
+        ];
+        for (line, expected) in cases {
+            let outline = Outline::of(&format!("## Affected Files\n\n{line}\n"));
+            assert_eq!(listed_files(&outline).join("|"), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! A file, a folder or a glob, and whether two of them could hold the same file.
+
+use std::cell::OnceCell;
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+
+use super::paths::{bare, looks_like_file, parts};
+use crate::model::text::{folded, quoted};
+use crate::model::{Error, Result};
+
+const MAX_PATHS: usize = 512;
+const MAX_PATH_BYTES: usize = 512;
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+/// For input. A bad glob that is already in the ledger is taken to cover its whole base.
+pub fn check(files: &[String]) -> Result<()> {
+    if files.len() > MAX_PATHS {
+        return Err(Error::invalid(format!(
+            "the limit is {MAX_PATHS} affected files; use folders or globs"
+        )));
+    }
+    files.iter().try_for_each(|file| Pattern::check(file))
+}
+
+/// A file, a folder or a glob, relative to the top of the repository.
+pub struct Pattern {
+    text: String,
+    /// How much of the text is whole folders without a wildcard; all of it, if it has none.
+    base: usize,
+    is_folder: bool,
+    matchers: OnceCell<Vec<GlobMatcher>>,
+}
+
+impl Pattern {
+    /// Letter case and Unicode form are ignored, as some file systems ignore them.
+    pub fn new(text: &str) -> Self {
+        let slashed = folded(bare(text)).replace('\\', "/");
+        let name = bare(text).rsplit(['/', '\\']).next().unwrap_or_default();
+        let is_folder = !looks_like_file(name);
+        let text = parts(&slashed).join("/");
+        let base = match text.find(WILDCARDS) {
+            Some(wildcard) => text[..wildcard].rfind('/').unwrap_or(0),
+            None => text.len(),
+        };
+        Self { text, base, is_folder, matchers: OnceCell::new() }
+    }
+
+    /// Each way to read a listed path. We cannot tell where in an absolute one the repository starts.
+    pub fn readings(text: &str) -> Vec<Self> {
+        let path = bare(text);
+        let mut readings = vec![Self::new(text)];
+        if path.starts_with(['/', '~']) {
+            let tails = path.match_indices('/').skip(2).map(|(at, _)| &path[at + 1..]);
+            readings.extend(tails.filter(|tail| tail.starts_with(|c| c != '*')).map(Self::new));
+        }
+        readings
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// A real file's path, in which nothing is a wildcard.
+    pub fn file(path: &str) -> Self {
+        let text = folded(path);
+        Self { base: text.len(), text, is_folder: false, matchers: OnceCell::new() }
+    }
+
+    fn check(text: &str) -> Result<()> {
+        let pattern = Self::new(text);
+        let [as_glob, as_name] = pattern.globs();
+        let has_paired_brackets = text.matches('[').count() == text.matches(']').count();
+        let fault = match as_glob {
+            _ if text.len() > MAX_PATH_BYTES => format!("it is over {MAX_PATH_BYTES} bytes"),
+            Err(_) if as_name.is_ok() && has_paired_brackets => return Ok(()),
+            Err(error) => error.kind().to_string(),
+            Ok(_) => return Ok(()),
+        };
+        Err(Error::invalid(format!("{} is not a path or a glob: {fault}", quoted(text))))
+    }
+
+    /// Brackets may be a choice of letters, or part of a name, as in `app/[id]/page.tsx`.
+    fn globs(&self) -> [Result<Glob, globset::Error>; 2] {
+        [self.text.clone(), self.text.replace('[', "[[]")]
+            .map(|text| GlobBuilder::new(&text).literal_separator(true).build())
+    }
+
+    pub(super) fn base(&self) -> &str {
+        &self.text[..self.base]
+    }
+
+    fn is_glob(&self) -> bool {
+        self.base < self.text.len()
+    }
+
+    /// The fixed text before the first wildcard and after the last.
+    fn ends(&self) -> (&str, &str) {
+        let start = self.text.find(WILDCARDS).unwrap_or(0);
+        let end = self.text.rfind(['*', '?', ']', '}']).map_or(self.text.len(), |at| at + 1);
+        (&self.text[..start], &self.text[end..])
+    }
+
+    /// Whether some file could be under both. Where that is hard to tell, the answer is yes.
+    pub fn touches(&self, other: &Self) -> bool {
+        let (outer, inner) = if self.base <= other.base { (self, other) } else { (other, self) };
+        if !ancestors(inner.base()).any(|folder| folder == outer.base()) {
+            return false;
+        }
+        let is_named_by = |a: &Self, b: &Self| ancestors(&a.text).any(|path| path == b.text);
+        if is_named_by(inner, outer) || is_named_by(outer, inner) {
+            return true;
+        }
+        match (outer.is_glob(), inner.is_glob()) {
+            (false, _) => true,
+            (true, false) => outer.reaches(inner),
+            (true, true) => {
+                let ((a_start, a_end), (b_start, b_end)) = (outer.ends(), inner.ends());
+                let same_files = a_end.ends_with(b_end) || b_end.ends_with(a_end);
+                (a_start.starts_with(b_start) || b_start.starts_with(a_start))
+                    && (same_files || outer.is_folder || inner.is_folder)
+                    && (outer.is_folder || outer.can_descend_to(inner.base()))
+            }
+        }
+    }
+
+    fn can_descend_to(&self, folder: &str) -> bool {
+        self.text.contains("**") || self.text.matches('/').count() >= ancestors(folder).count() - 1
+    }
+
+    /// Whether this glob matches a path, a folder above it, or possibly something inside it.
+    fn reaches(&self, path: &Self) -> bool {
+        let start = self.ends().0;
+        if path.text == self.text || start.starts_with(&format!("{}/", path.text)) {
+            return true;
+        }
+        if !path.text.starts_with(start) {
+            return false;
+        }
+        let matchers = self
+            .matchers
+            .get_or_init(|| self.globs().iter().flatten().map(Glob::compile_matcher).collect());
+        let matches = |path: &str| matchers.iter().any(|glob| glob.is_match(path));
+        (path.is_folder && self.can_descend_to(&path.text))
+            || matchers.is_empty()
+            || ancestors(&path.text).any(matches)
+    }
+}
+
+/// The top of the repository, each folder on the way to a path, and the path.
+pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+    std::iter::once("").chain(folders).chain((!path.is_empty()).then_some(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_patterns_touch_when_a_file_could_be_under_both() {
+        let cases = [
+            ("src/a.rs", "src/a.rs", true),
+            ("src/a.rs", "./src//a.rs", true),
+            ("src/a.rs", "src\\a.rs", true),
+            ("src/a.rs", "src/b.rs", false),
+            ("src", "src/db/c.rs", true),
+            ("src", "src2/a.rs", false),
+            (".", "docs/a.md", true),
+            ("src/*.rs", "src/a.rs", true),
+            ("src/*.rs", "src/a.md", false),
+            ("src/*.rs", "src/db/c.rs", false),
+            ("src/**/*.rs", "src/db/c.rs", true),
+            ("**/*.rs", "src/db/", true),
+            ("src/{a,b}.rs", "src/b.rs", true),
+            ("src/{a,b}.rs", "src/c.rs", false),
+            ("src/*.rs", "src/*.md", false),
+            ("src/a*", "src/*b", true),
+            ("src/**", "docs/**", false),
+            ("src/a.rs:10-20", "src/a.rs", true),
+            ("src/a.rs::parse", "`src/a.rs#L4`", true),
+            ("[the parser](src/a.rs)", "docs/../src/A.rs", true),
+            ("caf\u{e9}.md", "cafe\u{301}.md", true),
+            (".github", "**/*.yml", true),
+            ("conf.d", "**/*.yml", true),
+            ("Shop.Core", "**/*.cs", true),
+            ("docs/a.md", "**/*.yml", false),
+            ("app/[user-id]", "app/[user-id]/page.tsx", true),
+        ];
+        for (a, b, expected) in cases {
+            assert_eq!(Pattern::new(a).touches(&Pattern::new(b)), expected, "{a} and {b}");
+            assert_eq!(Pattern::new(b).touches(&Pattern::new(a)), expected, "{b} and {a}");
+        }
+        assert!(Pattern::new("app/[id]/*").touches(&Pattern::file("app/[id]/page.tsx")));
+    }
+}

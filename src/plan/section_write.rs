@@ -1,0 +1,277 @@
+//! A write to one section of a body. It changes that section and nothing else.
+
+use super::outline::{Outline, Section};
+use crate::model::text::{folded, list, plain_spaces, quoted};
+use crate::model::{Depth, Error, Kind, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Replace,
+    Append,
+}
+
+pub struct Written {
+    pub body: String,
+    /// The lines that were under the heading before. None if the section is new.
+    pub replaced: Option<String>,
+    /// Whatever did not go just as the writer said.
+    pub remarks: Vec<String>,
+}
+
+struct Body<'a> {
+    outline: Outline,
+    lines: Vec<&'a str>,
+}
+
+pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> {
+    let name = name.trim();
+    let name = name.strip_prefix('#').map_or(name, |rest| rest.trim_start_matches('#').trim());
+    let title = title_of(&format!("## {name}")).unwrap_or_default();
+    if name.contains(['\n', '\r']) || !title.contains(char::is_alphanumeric) {
+        return Err(Error::invalid("a section's name is one line with a letter or a digit in it"));
+    }
+    let old = Body { outline: Outline::of(body), lines: body.split_inclusive('\n').collect() };
+    let text = without_heading(text, &title);
+    let mut remarks = Vec::new();
+    let section = old.find(&title, text, &mut remarks)?;
+    let level = section.map_or(old.level_for_new(), |section| section.level);
+    let nested = nest(text, level)?;
+    if nested != text {
+        remarks
+            .push("the text's headings were made deeper, so that they stay in the section".into());
+    }
+    check_closed(&nested)?;
+
+    let Some(section) = section else {
+        check_closed(body).map_err(|error| error.within("the body").fix("edit the file"))?;
+        remarks.push(format!("there was no section {}, so it was added", quoted(name)));
+        let heading = format!("{} {name}", "#".repeat(level));
+        let body = paragraphs(&paragraphs(body, &heading, ""), &nested, "");
+        return Ok(Written { body, replaced: None, remarks });
+    };
+    let mut range = section.content.clone();
+    if mode == Mode::Append {
+        range.end = old.first_subsection(section).unwrap_or(range.end);
+        if !old.has_only_guidance(range.clone()) {
+            range.start = range.end;
+        }
+    }
+    let (before, after) = (old.text(0..range.start), old.text(range.end..old.lines.len()));
+    let replaced = Some(old.text(section.content.clone()));
+    Ok(Written { body: paragraphs(&before, &nested, &after), replaced, remarks })
+}
+
+/// Puts a text between two others, with a blank line on each side.
+pub fn paragraphs(before: &str, text: &str, after: &str) -> String {
+    let mut joined = before.to_owned();
+    for part in [text, after].into_iter().filter(|part| !part.is_empty()) {
+        while !joined.is_empty() && !joined.ends_with("\n\n") {
+            joined.push('\n');
+        }
+        joined.push_str(part);
+    }
+    if !joined.ends_with('\n') {
+        joined.push('\n');
+    }
+    joined
+}
+
+impl Body<'_> {
+    fn text(&self, lines: std::ops::Range<usize>) -> String {
+        self.lines.get(lines).unwrap_or_default().concat()
+    }
+
+    /// The section with this heading, or else one with a similar heading that holds nothing to lose.
+    fn find(&self, title: &str, text: &str, remarks: &mut Vec<String>) -> Result<Option<&Section>> {
+        let wanted = Heading::of(title);
+        // A section may have a subsection of the same name, so only the outermost count.
+        let having = |test: &dyn Fn(&Heading) -> bool| -> Vec<&Section> {
+            let mut found: Vec<&Section> = Vec::new();
+            for section in self.outline.all_sections() {
+                let is_inside =
+                    found.last().is_some_and(|outer| outer.content.contains(&section.index));
+                if !is_inside && test(&Heading::of(&section.title)) {
+                    found.push(section);
+                }
+            }
+            found
+        };
+        let near = having(&|heading| heading.words.starts_with(&wanted.words));
+        let mut exact = having(&|heading| *heading == wanted);
+        if exact.is_empty() {
+            exact = having(&|heading| heading.is_same_but_for_number(&wanted));
+        }
+        let is_free = |section: &Section| {
+            let content = section.content.clone();
+            self.has_only_guidance(content.clone())
+                || nest(text, section.level)
+                    .is_ok_and(|text| self.text(content).trim() == text.trim())
+        };
+        let titles =
+            |sections: &[&Section]| list(sections.iter().map(|section| quoted(&section.title)));
+        match (&exact[..], &near[..]) {
+            ([section], _) => Ok(Some(section)),
+            ([], []) => Ok(None),
+            ([], [section]) if is_free(section) => {
+                remarks.push(format!("the text went under {}", quoted(&section.title)));
+                Ok(Some(section))
+            }
+            ([], [_]) => {
+                remarks.push(format!("{} is another section, and was left alone", titles(&near)));
+                Ok(None)
+            }
+            ([], several) | (several, _) => {
+                let message = format!("{} could mean {}", quoted(title), titles(several));
+                Err(Error::invalid(message).fix("give the whole heading, or edit the file"))
+            }
+        }
+    }
+
+    /// Blank, or with only the comments that a template put there.
+    fn has_only_guidance(&self, lines: std::ops::Range<usize>) -> bool {
+        let text = self.text(lines);
+        let is_in_template = |kind: &Kind| kind.template(Depth::Deep).contains(text.trim());
+        let visible = Outline::of(&text).lines;
+        visible.iter().all(|line| line.text.is_empty()) && Kind::ALL.iter().any(is_in_template)
+    }
+
+    fn first_subsection(&self, section: &Section) -> Option<usize> {
+        let mut starts = self.outline.all_sections().iter().map(|other| other.index);
+        starts.find(|start| section.content.contains(start))
+    }
+
+    /// A new section must not fall inside the last one.
+    fn level_for_new(&self) -> usize {
+        self.outline.all_sections().iter().map(|section| section.level).fold(2, usize::min)
+    }
+}
+
+#[derive(PartialEq)]
+struct Heading {
+    /// An outline number, such as `2.1`. A date or a year is not one.
+    number: Option<String>,
+    words: String,
+}
+
+impl Heading {
+    fn of(title: &str) -> Self {
+        let title = folded(&plain_spaces(title));
+        let title = title.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let title = title.trim_end_matches([':', ' ']);
+        if let Some((first, rest)) = title.split_once(' ') {
+            let number = first.trim_end_matches(['.', ')']);
+            if number.split('.').all(|part| part.len() <= 2 && part.parse::<u8>().is_ok()) {
+                return Self { number: Some(number.into()), words: rest.into() };
+            }
+        }
+        Self { number: None, words: title.into() }
+    }
+
+    /// `1. Step` is `Step`, but it is not `2. Step`.
+    fn is_same_but_for_number(&self, other: &Self) -> bool {
+        self.words == other.words && (self.number.is_none() || other.number.is_none())
+    }
+}
+
+/// Each heading of a text. Two more go ahead of it, so that none is taken for a document's title.
+fn outline_of(text: &str) -> Outline {
+    Outline::of(&format!("#\n#\n{text}"))
+}
+const PADDING: usize = 2;
+
+fn title_of(line: &str) -> Option<String> {
+    outline_of(line).all_sections().get(PADDING).map(|section| section.title.clone())
+}
+
+/// People often send the heading along with what goes under it.
+fn without_heading<'t>(text: &'t str, title: &str) -> &'t str {
+    let text = text.trim_start_matches('\n').trim_end();
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let wanted = Heading::of(title);
+    match title_of(first).map(|title| Heading::of(&title)) {
+        Some(sent) if sent == wanted || sent.is_same_but_for_number(&wanted) => {
+            rest.trim_start_matches('\n')
+        }
+        _ => text,
+    }
+}
+
+/// Makes the text's headings deeper than `level`, all by the same amount.
+fn nest(text: &str, level: usize) -> Result<String> {
+    const DEEPEST: usize = 6;
+    let outline = outline_of(text);
+    let headings = outline.all_sections().get(PADDING..).unwrap_or_default();
+    let highest = headings.iter().map(|heading| heading.level).min().unwrap_or(usize::MAX);
+    let shift = (level + 1).saturating_sub(highest);
+    let mut lines: Vec<String> = text.split('\n').map(String::from).collect();
+    for heading in headings.iter().rev().filter(|_| shift > 0) {
+        let (first, end) = (heading.index - PADDING, heading.content.start - PADDING);
+        let is_underlined = end > first + 1;
+        if heading.level + shift > DEEPEST {
+            let message = format!("the heading {} would end the section", quoted(&heading.title));
+            return Err(Error::invalid(message).fix("write each section with a command of its own"));
+        } else if is_underlined {
+            let words = plain_spaces(&lines[first..end - 1].join(" "));
+            lines.splice(first..end, [format!("{} {words}", "#".repeat(heading.level + shift))]);
+        } else if let Some(line) = lines.get_mut(first) {
+            *line = line.replacen('#', &"#".repeat(shift + 1), 1);
+        }
+    }
+    Ok(lines.join("\n"))
+}
+
+/// Refuses a text that would swallow the headings after it.
+fn check_closed(text: &str) -> Result<()> {
+    let followed = outline_of(&format!("{text}\n\n# End"));
+    let last_line = followed.lines.len() - 1;
+    if followed.all_sections().last().is_some_and(|section| section.index == last_line) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "the text opens a code fence, a comment or an HTML block, and never closes it",
+    )
+    .fix("close it, and run the command again"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_goes_to_the_section_that_it_names() {
+        // `|` stands for a blank line.
+        let cases = [
+            ("## A|x|## B|y", "a", "new", "## A|new|## B|y"),
+            ("## 2. Goals|x", "goals", "## Goals|new", "## 2. Goals|new"),
+            ("## Non\u{a0}Goals|x", "Non Goals", "new", "## Non\u{a0}Goals|new"),
+            ("## Decision Drivers|x", "Decision", "new", "## Decision Drivers|x|## Decision|new"),
+            ("## Options Considered|## B", "Options", "new", "## Options Considered|new|## B"),
+            ("## Risks|<!-- mine -->", "Risk", "new", "## Risks|<!-- mine -->|## Risk|new"),
+            (
+                "## 2026-12-01 Log|x",
+                "2026-12-02 Log",
+                "y",
+                "## 2026-12-01 Log|x|## 2026-12-02 Log|y",
+            ),
+            ("## 1. Step|x", "2. Step", "y", "## 1. Step|x|## 2. Step|y"),
+            ("## A|x|## B|y", "A", "## B|z", "## A|### B|z|## B|y"),
+            ("## A|x|## B|y", "A", "### A plan|z", "## A|### A plan|z|## B|y"),
+            ("## A|x|## B|y", "A", "", "## A|## B|y"),
+            ("## A|x|## B|y", "A", "```\ncode", "never closes"),
+            ("## A|x|## A|y", "A", "new", "could mean"),
+        ];
+        for (body, name, text, expected) in cases {
+            let [body, text] = [body, text].map(|text| text.replace('|', "\n\n"));
+            match write(&body, name, &text, Mode::Replace) {
+                Ok(written) => assert_eq!(written.body.trim().replace("\n\n", "|"), expected),
+                Err(error) => assert!(error.message.contains(expected), "{error}"),
+            }
+        }
+    }
+
+    #[test]
+    fn an_append_goes_ahead_of_the_subsections() {
+        let written = write("## A\n\nx\n\n### B\n\ny\n", "A", "new", Mode::Append).unwrap();
+        assert_eq!(written.body, "## A\n\nx\n\nnew\n\n### B\n\ny\n");
+    }
+}

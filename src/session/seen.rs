@@ -1,0 +1,37 @@
+//! The body of each artifact as a caller last saw it. A `--body` is a change to that one.
+
+use super::context::Context;
+use crate::git::text::digest;
+use crate::model::Identity;
+use crate::sys::StateFolder;
+
+pub struct Seen {
+    own: StateFolder,
+    /// A named agent may have read without giving its name.
+    unnamed: StateFolder,
+}
+
+impl Seen {
+    pub fn by(cx: &Context, who: &Identity) -> Self {
+        let copies = cx.repo().worktree_state().subfolder("copies");
+        let unnamed = copies.subfolder("seen");
+        let own = match who.instance {
+            Some(_) => copies.subfolder("seen"),
+            None => copies.subfolder("seen-by").subfolder(&digest(who.name.as_str())),
+        };
+        Self { own, unnamed }
+    }
+
+    /// The caller's own comes first.
+    pub fn bodies(&self, path: &str) -> Vec<String> {
+        let read = |folder: &StateFolder| String::from_utf8(folder.read(path)?).ok();
+        [&self.own, &self.unnamed].into_iter().filter_map(read).collect()
+    }
+
+    /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
+    pub fn note(&self, path: &str, body: &str) {
+        if self.own.read(path).as_deref() != Some(body.as_bytes()) {
+            let _ = self.own.write(path, body.as_bytes());
+        }
+    }
+}
