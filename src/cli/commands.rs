@@ -91,7 +91,7 @@ pub enum Command {
     /// List artifacts
     #[command(after_help = examples!("forgeplan list --kind rfc --status draft"))]
     List(list::Request),
-    /// Search titles, tags and bodies
+    /// Search titles, tags, bodies and threads
     #[command(after_help = examples!("forgeplan search \"rate limit\" -n 5"))]
     Search {
         #[command(flatten)]
@@ -146,6 +146,8 @@ pub enum Command {
     /// Give up a claim, or finish the work
     #[command(after_help = examples!(
         "forgeplan release PRD-001 --agent worker-1 --done",
+        "forgeplan release TASK-001 --review --note \"see the pull request\"",
+        "forgeplan release TASK-001 --hold \"Which currency?\"",
         "forgeplan release PRD-001 --force"
     ))]
     Release(release::Request),
@@ -162,13 +164,31 @@ pub enum Command {
         #[arg(long, conflicts_with = "at")]
         watch: bool,
     },
+    /// Add to the thread of an artifact or a ticket
+    #[command(after_help = examples!(
+        "forgeplan comment TASK-001 \"Use the bank's sandbox\"",
+        "forgeplan comment TASK-001 \"It needs a test\" --request-changes"
+    ))]
+    Comment(comment::Request),
+    /// Print what an agent needs in order to start on some work
+    #[command(after_help = examples!("forgeplan context TASK-001 --budget 8000"))]
+    Context(context::Request),
+    /// Show each container's progress, and the work by state
+    #[command(after_help = examples!("forgeplan board", "forgeplan board --in EPIC-001 --watch"))]
+    Board {
+        #[command(flatten)]
+        request: board::Request,
+        /// Keep a live view on the terminal
+        #[arg(long)]
+        watch: bool,
+    },
     /// Claim the best ready artifact
     #[command(after_help = examples!("forgeplan next --agent worker-1 --kind rfc"))]
     Next(next::Request),
     /// Hold a claim for as long as a command lives
     #[command(after_help = examples!(
         "forgeplan run RFC-001 -- make test",
-        "forgeplan run --next --loop --agent worker-1 -- ./work.sh"
+        "forgeplan run --next --loop --agent worker-1 --worktree --review -- ./work.sh"
     ))]
     Run(run::Request),
     /// Split ready work among agents, so that their files do not overlap

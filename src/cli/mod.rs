@@ -27,7 +27,8 @@ use self::ui::Ui;
 use crate::ledger::Options;
 use crate::model::text::printable;
 use crate::model::{Code, Error, Result};
-use crate::session::{Caller, Reply, Setup};
+use crate::ops::work::prime::outlook;
+use crate::session::{Caller, Operation, Reply, Setup};
 use crate::sys::{Progress, Silent, SystemClock};
 
 pub fn main() -> color_eyre::Result<ExitCode> {
@@ -121,7 +122,18 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Edit { id, acting } => prompts::edit(ui, id, acting),
         Command::Delete { request, yes } => prompts::delete(ui, &request, yes),
         Command::Init { request, yes } => prompts::init(ui, request, yes),
-        Command::Claims { request, watch: true } => watch::watch(ui, &request),
+        Command::Claims { request, watch: true } => watch::watch(ui, |cx| outlook(cx, &request)),
+        Command::Board { request, watch: true } => {
+            watch::watch(ui, |cx| Ok(request.run(cx)?.outcome))
+        }
+        Command::Board { request, .. } => ui.perform(&request),
+        Command::Comment(mut request) => {
+            if request.text.as_deref() == Some("-") {
+                request.text = Some(input::read(setup, "-")?);
+            }
+            ui.perform(&request)
+        }
+        Command::Context(request) => ui.perform(&request),
         Command::Claims { request, .. } => ui.perform(&request),
         Command::Log { request, format } if !ui.json => stream_log(ui, &request, format),
         Command::Log { request, .. } => ui.perform(&request),

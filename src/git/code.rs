@@ -2,42 +2,12 @@
 
 use git2::{Object, Oid, RevparseMode, Sort};
 
-use super::checkout::{default_remote, position};
+use super::checkout::position;
+use super::default_branch::default_branch;
 use super::repo::Repo;
 use crate::model::text::quoted;
 use crate::model::{Error, Result, Time};
 use crate::plan::audit::{Branch, CodeCommit};
-
-/// The branch that others are merged into.
-struct DefaultBranch {
-    name: String,
-    /// What to compare with: the remote's copy, such as `origin/main`, if there is one.
-    revision: String,
-}
-
-fn default_branch(repo: &Repo) -> Option<DefaultBranch> {
-    let remote = default_remote(repo);
-    let announced = remote.as_ref().and_then(|remote| {
-        let prefix = format!("refs/remotes/{remote}/");
-        let target = repo.refs().symbolic_target(&format!("{prefix}HEAD"))?;
-        Some(target.strip_prefix(&prefix)?.to_owned())
-    });
-    let configured = repo.config().get("init.defaultBranch");
-    let exists = |name: String| matches!(repo.refs().tip(&name), Ok(Some(_)));
-    for name in
-        [announced, configured, Some("main".into()), Some("master".into())].into_iter().flatten()
-    {
-        if let Some(remote) = &remote
-            && exists(format!("refs/remotes/{remote}/{name}"))
-        {
-            return Some(DefaultBranch { revision: format!("{remote}/{name}"), name });
-        }
-        if exists(format!("refs/heads/{name}")) {
-            return Some(DefaultBranch { revision: name.clone(), name });
-        }
-    }
-    None
-}
 
 /// The commits of `A..B`. A single revision stands for what it adds to the default branch.
 /// Also returns the range as it was understood.

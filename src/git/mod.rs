@@ -6,6 +6,8 @@ pub mod checkout;
 pub mod code;
 pub mod completeness;
 mod config;
+pub mod default_branch;
+pub mod delivery;
 pub mod diff;
 mod failure;
 pub mod gc;
@@ -22,6 +24,7 @@ pub mod signing;
 pub mod text;
 mod tree;
 pub mod url;
+pub mod worktrees;
 
 pub use self::address::Address;
 pub use self::failure::{Cause, Failure};

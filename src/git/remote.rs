@@ -195,6 +195,36 @@ impl<'r> Remote<'r> {
         }
     }
 
+    /// Unlike the ledger, code is fetched with a partial clone's filter. False if there is no such ref.
+    pub(super) fn fetch_code(
+        &self,
+        refspec: &str,
+        deadline: &Deadline,
+    ) -> Result<Result<bool, Failure>> {
+        let mut args =
+            vec!["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"];
+        args.extend([
+            "--no-recurse-submodules",
+            "--refmap=",
+            "--no-prune",
+            "--",
+            &self.address.target,
+            refspec,
+        ]);
+        let mut tries = 0;
+        loop {
+            let ran = self.run(&args, deadline, &mut |_| true)?;
+            if ran.succeeded() || program::said(&ran, &["couldn't find remote ref"]) {
+                return Ok(Ok(ran.succeeded()));
+            }
+            tries += 1;
+            // Another worker in this clone may be fetching the same branch.
+            if tries == 3 || deadline.has_passed() {
+                return Ok(Err(Failure::of(program::words(&ran))));
+            }
+        }
+    }
+
     fn run(
         &self,
         args: &[&str],

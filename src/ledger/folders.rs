@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use crate::git::{Commit, Node, NodeKind, ObjectId, Objects, Tree};
-use crate::model::layout::{self, CLAIMS, META, Place, ROOT};
+use crate::model::layout::{self, CLAIMS, META, Place, ROOT, THREADS};
 use crate::model::text::one_line;
-use crate::model::{Artifact, Result};
+use crate::model::thread::Thread;
+use crate::model::{Artifact, Id, Result};
 use crate::plan::Broken;
 
 const FOREIGN_PATH: &str = "forgeplan does not write this path, and ignores it";
@@ -80,11 +81,16 @@ impl<'s> Folders<'s> {
         let ours = self.of_artifacts();
         for (name, _) in self.root.iter().flat_map(Tree::entries) {
             let path = format!("{ROOT}/{name}");
-            if name != CLAIMS && path != META && !ours.contains(&name) {
+            if name != CLAIMS && name != THREADS && path != META && !ours.contains(&name) {
                 found.push(foreign_path(&path));
             }
         }
         found
+    }
+
+    pub fn read_thread(&self, path: &str, node: Node) -> Result<Result<(Id, Thread), String>> {
+        let Some(Place::Thread(id)) = Place::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        Ok(self.objects.file(node)?.map(|bytes| (id, Thread::read(&bytes))))
     }
 
     /// The inner error says what is wrong with this one file.

@@ -12,28 +12,37 @@ use super::folders::Folders;
 use super::store::Store;
 use crate::git::{Node, ObjectId, Tree};
 use crate::model::text::one_line;
-use crate::model::{Artifact, Result, layout};
+use crate::model::{Result, layout};
 use crate::plan::{Broken, Summary, search};
 use crate::sys::StateFolder;
 
 pub trait Derived: Serialize + DeserializeOwned {
     const TABLE: &str;
-    fn derive(artifact: &Artifact) -> Self;
+    /// The inner error says why the file is broken.
+    fn derive(folders: &Folders, path: &str, node: Node) -> Result<Result<Self, String>>;
 }
 
 impl Derived for Summary {
     const TABLE: &str = "summary";
 
-    fn derive(artifact: &Artifact) -> Self {
-        Self::of(artifact)
+    fn derive(folders: &Folders, path: &str, node: Node) -> Result<Result<Self, String>> {
+        Ok(folders.read_artifact(path, node)?.map(|stored| Self::of(&stored.artifact)))
     }
 }
 
 impl Derived for search::Text {
     const TABLE: &str = "text";
 
-    fn derive(artifact: &Artifact) -> Self {
-        Self::of(artifact)
+    fn derive(folders: &Folders, path: &str, node: Node) -> Result<Result<Self, String>> {
+        Ok(folders.read_artifact(path, node)?.map(|stored| Self::of(&stored.artifact)))
+    }
+}
+
+impl Derived for search::Said {
+    const TABLE: &str = "said";
+
+    fn derive(folders: &Folders, path: &str, node: Node) -> Result<Result<Self, String>> {
+        Ok(folders.read_thread(path, node)?.map(|(id, thread)| Self::of(id, &thread)))
     }
 }
 
@@ -107,9 +116,7 @@ impl Index<'_, '_> {
                 Some(value) => value,
                 None => {
                     self.store.progress.advanced("indexing", rows.len() as u64, tree.size() as u64);
-                    let stored =
-                        self.folders.read_artifact(&layout::path(folder, &entry.0), entry.1)?;
-                    stored.map(|stored| T::derive(&stored.artifact))
+                    T::derive(self.folders, &layout::path(folder, &entry.0), entry.1)?
                 }
             };
             let (name, node) = entry;

@@ -15,7 +15,7 @@ use crate::plan::Summary;
 
 const TABLE: &str = "listing";
 
-/// Lines of `name TAB id TAB blob TAB`, then each link's target between NULs. Only a folder with
+/// Lines of `name TAB id TAB blob TAB`, then each link's target and container between NULs. Only a folder with
 /// no broken file has one, so no name holds any of those characters.
 pub struct Listing(Vec<u8>);
 
@@ -80,8 +80,9 @@ impl Listings {
         for row in index.rows::<Summary>(folder)? {
             let Ok(Summary { record, .. }) = row.value else { return Ok(None) };
             let _ = write!(text, "{}\t{}\t{}\t\0", row.name, record.id, row.node.id);
-            for link in &record.links {
-                let _ = write!(text, "{}\0", link.target);
+            let targets = record.links.iter().map(|link| &link.target);
+            for target in targets.chain(&record.part_of).chain(&record.parent_epic) {
+                let _ = write!(text, "{target}\0");
             }
             text.push('\n');
         }

@@ -34,4 +34,5 @@ pub use self::read::Reader;
 pub use self::remarks::{Remarked, Remarks, Scope};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};
+pub use self::transport::fetch_error;
 pub use self::write::{Author, Change, Transaction, Writer, Written, may_still_land};

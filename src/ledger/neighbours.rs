@@ -1,39 +1,102 @@
 //! A small catalog around one artifact, which is quicker to make than the whole.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::snapshot::Snapshot;
-use crate::model::{Artifact, Result};
+use crate::model::{Artifact, Id, Record, Result};
+use crate::plan::family::containers_named;
 use crate::plan::rules::Past;
 use crate::plan::{Catalog, Summary};
 
 /// Beyond this many files, the whole catalog is quicker.
 const MOST_NEIGHBOURS: usize = 200;
 
+/// What a catalog must be able to tell about an artifact.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Question {
+    /// Its backlinks and its score.
+    Score,
+    /// What it is inside, and what it and they wait for.
+    Waits,
+    /// Whether its parts are done.
+    Parts,
+}
+
 /// A catalog with at least all that an artifact's backlinks and score depend on.
 pub fn catalog_around(snapshot: &Snapshot, artifact: &Artifact) -> Result<Catalog> {
-    let Some(listings) = snapshot.all_listings()? else { return snapshot.catalog() };
-    let mut summaries = Vec::new();
-    let mut loaded = HashSet::from([artifact.id().clone()]);
-    let mut followed = loaded.clone();
-    let mut pending = vec![artifact.record().clone()];
-    while let Some(record) = pending.pop() {
-        let sources = listings.iter().flat_map(|listing| listing.linking_to(&record.id));
-        let targets = record.links.iter().map(|link| link.target.clone());
-        for id in sources.chain(targets) {
-            if loaded.len() > MOST_NEIGHBOURS {
-                return snapshot.catalog();
+    catalog_for(snapshot, artifact, &[Question::Score])
+}
+
+/// It holds the artifact as it is given.
+pub fn catalog_for(
+    snapshot: &Snapshot,
+    artifact: &Artifact,
+    questions: &[Question],
+) -> Result<Catalog> {
+    let mut catalog = match gather(snapshot, artifact.record(), questions)? {
+        Some(summaries) => Catalog::new(summaries, Vec::new()),
+        None => snapshot.catalog()?,
+    };
+    catalog.overlay(artifact);
+    Ok(catalog)
+}
+
+/// None if there are too many, or a folder has no listing.
+fn gather(
+    snapshot: &Snapshot,
+    start: &Record,
+    questions: &[Question],
+) -> Result<Option<Vec<Summary>>> {
+    let Some(listings) = snapshot.all_listings()? else { return Ok(None) };
+    let mut loaded: HashMap<Id, Option<Summary>> = HashMap::new();
+    let mut asked: HashSet<(Id, Question)> =
+        questions.iter().map(|question| (start.id.clone(), *question)).collect();
+    let mut pending: Vec<(Record, Question)> =
+        questions.iter().map(|question| (start.clone(), *question)).collect();
+    while let Some((record, question)) = pending.pop() {
+        let mut ids = Vec::new();
+        if question != Question::Waits {
+            ids.extend(listings.iter().flat_map(|listing| listing.linking_to(&record.id)));
+        }
+        if question != Question::Parts {
+            ids.extend(
+                record
+                    .links
+                    .iter()
+                    .map(|link| &link.target)
+                    .chain(containers_named(&record))
+                    .cloned(),
+            );
+        }
+        if loaded.len() + ids.len() > MOST_NEIGHBOURS {
+            return Ok(None);
+        }
+        for id in ids {
+            if !loaded.contains_key(&id) {
+                loaded.insert(id.clone(), snapshot.find(&id)?.as_ref().map(Summary::of));
             }
-            let Some(other) = snapshot.find(&id)? else { continue };
-            // A score goes on only through what it depends on, and only while that is in force.
-            let is_dependency = record.links_to(&id) && other.record().status.is_in_force();
-            if is_dependency && followed.insert(id.clone()) {
-                pending.push(other.record().clone());
-            }
-            if loaded.insert(id) {
-                summaries.push(Summary::of(&other));
+            let Some(Some(other)) = loaded.get(&id) else { continue };
+            if let Some(next) = follow_up(&record, question, &other.record)
+                && asked.insert((id, next))
+            {
+                pending.push((other.record.clone(), next));
             }
         }
     }
-    Ok(Catalog::new(summaries, Vec::new()))
+    Ok(Some(loaded.into_values().flatten().collect()))
+}
+
+/// What has to be known of a neighbour, to answer a question about `record`.
+fn follow_up(record: &Record, question: Question, other: &Record) -> Option<Question> {
+    let is_inside =
+        |part: &Record, whole: &Record| containers_named(part).any(|id| *id == whole.id);
+    match question {
+        // A score goes on only through what it depends on, and only while that is in force.
+        Question::Score => {
+            (record.links_to(&other.id) && other.status.is_in_force()).then_some(question)
+        }
+        Question::Waits if is_inside(record, other) => Some(question),
+        Question::Waits => other.blocks().then_some(Question::Parts),
+        Question::Parts => (is_inside(other, record) && other.blocks()).then_some(question),
+    }
 }

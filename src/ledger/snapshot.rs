@@ -1,5 +1,7 @@
 //! The ledger at one commit. Nothing is read until it is asked for.
 
+use crate::model::layout::{self, CLAIMS, META, Place, ROOT, THREADS};
+use crate::model::thread::Thread;
 use crate::model::{
     Action, Agent, Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time,
 };
@@ -14,7 +16,6 @@ use super::listing::{Listing, Listings};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, Node, ObjectId, Tree};
-use crate::model::layout::{self, CLAIMS, META, Place, ROOT};
 use crate::model::text::one_line;
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::plan::rules::Past;
@@ -223,8 +224,13 @@ impl<'s> Snapshot<'s> {
     /// The paths that could hold the artifact, going by their names.
     fn candidates(&self, id: &Id) -> Result<Vec<(String, Node)>> {
         let folders = match id {
-            Id::Numbered(kind, _) => vec![kind.folder().to_owned()],
-            Id::Other(_) => self.folders.of_artifacts(),
+            Id::Numbered(kind, _)
+                if !id.is_task() || self.folders.node(layout::OTHER).is_none() =>
+            {
+                vec![kind.folder().to_owned()]
+            }
+            // Release 0.1 imported a task as a kind that it did not know.
+            _ => self.folders.of_artifacts(),
         };
         let mut found = Vec::new();
         for folder in folders {
@@ -324,6 +330,14 @@ impl<'s> Snapshot<'s> {
         Ok(self.deletions.get_or_init(|| deletions))
     }
 
+    pub fn thread(&self, id: &Id) -> Result<Thread> {
+        Ok(Thread::read(&self.bytes(&layout::thread_path(id))?.unwrap_or_default()))
+    }
+
+    pub fn thread_texts(&self) -> Result<Vec<search::Said>> {
+        Ok(self.index().derive(&[THREADS.to_owned()])?.0)
+    }
+
     pub fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
         let Some(node) = self.node(&layout::claim_path(id))? else { return Ok(Slot::Empty) };
         Ok(match self.store.objects().file(node)? {
@@ -345,15 +359,6 @@ impl<'s> Snapshot<'s> {
         }
         Ok((ids, misnamed))
     }
-
-    pub fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>> {
-        let mut claims = BTreeMap::new();
-        for id in self.claim_files()?.0 {
-            let slot = self.slot(&id, now)?;
-            claims.insert(id, slot);
-        }
-        Ok(claims)
-    }
 }
 
 impl Past for Snapshot<'_> {
@@ -371,6 +376,15 @@ impl Past for Snapshot<'_> {
 
     fn meta(&self) -> &Meta {
         &self.meta
+    }
+
+    fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>> {
+        let mut claims = BTreeMap::new();
+        for id in self.claim_files()?.0 {
+            let slot = self.slot(&id, now)?;
+            claims.insert(id, slot);
+        }
+        Ok(claims)
     }
 
     fn find(&self, id: &Id) -> Result<Option<Artifact>> {

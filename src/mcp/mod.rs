@@ -56,11 +56,34 @@ pub fn serve(mut setup: Setup, toolset: Toolset) -> Result<()> {
     served
 }
 
+impl Server {
+    fn offers(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name == name)
+    }
+
+    /// The paragraph on planning names tools that the core set lacks.
+    fn instructions(&self) -> String {
+        let paragraphs =
+            include_str!("../../templates/mcp-instructions.md").split_inclusive("\n\n");
+        paragraphs.filter(|text| self.offers("activate") || !text.starts_with("To plan:")).collect()
+    }
+
+    /// A next step that is no tool of this server would only mislead. A fix may be for a person.
+    fn without_absent_step(&self, mut reply: Value) -> Value {
+        let step = reply["_next_action"].as_str().and_then(|step| step.split_once("forgeplan "));
+        let command = step.and_then(|(_, line)| line.split(' ').next());
+        if reply["error"].is_null() && command.is_some_and(|name| !self.offers(name)) {
+            reply["_next_action"] = "".into();
+        }
+        reply
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("forgeplan", env!("CARGO_PKG_VERSION")))
-            .with_instructions(include_str!("../../templates/mcp-instructions.md"))
+            .with_instructions(self.instructions())
     }
 
     async fn list_tools(
@@ -108,6 +131,7 @@ impl ServerHandler for Server {
         };
         let json =
             finished.map_err(Error::internal).flatten().unwrap_or_else(|error| error.to_json());
+        let json = self.without_absent_step(json);
         let failed = json.get("error").is_some();
         Ok(if failed {
             CallToolResult::structured_error(json)

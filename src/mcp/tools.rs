@@ -19,13 +19,15 @@ use crate::session::{Operation, Setup, loose};
 
 pub const PREFIX: &str = "forgeplan_";
 const PAGE: usize = 50;
-const CORE: [&str; 10] =
-    ["new", "get", "list", "update", "search", "claim", "release", "claims", "next", "prime"];
+const CORE: [&str; 12] = [
+    "new", "get", "list", "update", "search", "claim", "release", "claims", "next", "prime",
+    "comment", "context",
+];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Toolset {
     All,
-    /// Ten tools: enough to plan, claim and finish work
+    /// Twelve tools: enough to plan, claim and finish work
     Core,
 }
 
@@ -52,12 +54,15 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<new::Request>("new", Adds, "Create a numbered draft and its working file."),
         tool::<get::Request>("get", Reads, "Read an artifact with its links, holder and revision."),
         tool::<list::Request>("list", Lists, "List artifacts, without bodies."),
-        tool::<search::Request>("search", Reads, "Ranked search of titles, tags and bodies."),
+        tool::<search::Request>("search", Reads, "Ranked text search."),
         tool::<update::Request>("update", Alters, "Change an artifact. With only id, record the edits in its file."),
         tool::<claim::Request>("claim", Adds, "Claim work so that no other agent takes it. Claim again to renew."),
-        tool::<release::Request>("release", Alters, "Give up a claim, or finish the work."),
+        tool::<release::Request>("release", Alters, "End a claim, in at most one of five ways."),
         tool::<claims::Request>("claims", Lists, "Who holds what."),
         tool::<next::Request>("next", Adds, "Claim the best ready work, and read it."),
+        tool::<context::Request>("context", Reads, "All that you need to start on work."),
+        tool::<comment::Request>("comment", Adds, "Add to an ID's thread."),
+        tool::<board::Request>("board", Lists, "Progress, and work by state."),
         tool::<prime::Request>("prime", Reads, "The working loop, your claims, and what is free."),
         tool::<dispatch::Request>("dispatch", Lists, "Split ready work among agents without overlap. Claims nothing."),
         tool::<route::Request>("route", Reads, "How much planning a task deserves."),
@@ -185,13 +190,18 @@ impl Tool {
         if empty_note && self.name == "claim" {
             arguments["note"] = "".into();
         }
+        if let Some(kinds) = arguments["kind"].as_array() {
+            arguments["kind"] = text::joined(kinds.iter().filter_map(Value::as_str), ",").into();
+        }
         // No claim has the token 0.
         if arguments["token"] == 0 {
             arguments["token"] = Value::Null;
         }
         let file = arguments["body"].as_str().and_then(|body| body.trim().strip_prefix('@'));
-        if file.is_some_and(|file| file.contains(['/', '.']) && !file.contains(char::is_whitespace))
-        {
+        if file.is_some_and(|file| {
+            let is_word = file.contains(['/', '.']) && !file.contains(char::is_whitespace);
+            is_word || (file.ends_with(".md") && !file.contains('\n'))
+        }) {
             return Err(refusal(
                 "`body`: a tool reads no file, so `@path` would replace the text with that path; \
                  send the text itself, or edit the working file and call update with only `id`",
@@ -203,7 +213,7 @@ impl Tool {
     /// Says which argument the tool does not take, if any.
     fn unknown(&self, arguments: &Value) -> Option<String> {
         /// Other names for parameters, and `agent`, which callers are told to pass freely.
-        const TOLERATED: [&str; 4] = ["parent_id", "type", "task", "agent"];
+        const TOLERATED: [&str; 6] = ["part_of", "in", "parent_id", "type", "task", "agent"];
         let schema = self.definition().input_schema;
         let known = schema["properties"].as_object()?;
         let key = arguments

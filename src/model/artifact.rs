@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_yaml::Value;
 
 use super::record::{read_link, scalar, split_commas};
-use super::{Document, Id, Link, Record, Result, Title, layout, yaml};
+use super::work::Marks;
+use super::{Document, Error, Id, Link, Record, Result, Title, layout, yaml};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Artifact {
@@ -65,6 +66,33 @@ impl Artifact {
         self.document.set(key, value);
         self.record = Record::read(&self.document)?;
         Ok(())
+    }
+
+    /// Sets a key to a structure, without the parts of it that say nothing.
+    pub fn set_tidy(&mut self, key: &str, structure: impl Serialize) -> Result<()> {
+        self.set(key, tidy(yaml::value(structure)))
+    }
+
+    /// Keeps the marks of a newer forgeplan.
+    pub fn mark_work(&mut self, change: impl FnOnce(&mut Marks)) -> Result<()> {
+        let mut marks = self.record.work().clone();
+        change(&mut marks);
+        if marks == *self.record.work() {
+            return Ok(());
+        }
+        let mut keys = match self.document.get("work") {
+            Some(Value::Mapping(keys)) => keys.clone(),
+            None | Some(Value::Null) => Default::default(),
+            Some(_) => {
+                let id = self.id();
+                return Err(Error::invalid(format!(
+                    "the header of {id} uses the key `work` for something else"
+                ))
+                .fix(format!("rename that key with `forgeplan edit {id}`")));
+            }
+        };
+        keys.extend(yaml::value(marks).as_mapping().cloned().unwrap_or_default());
+        self.set_tidy("work", keys)
     }
 
     pub fn set_body(&mut self, body: &str) -> Result<()> {
@@ -145,4 +173,12 @@ impl Artifact {
 /// The first line of a body.
 pub fn heading(id: &Id, title: &Title) -> String {
     format!("# {id}: {title}")
+}
+
+fn tidy(value: Value) -> Value {
+    let Value::Mapping(keys) = value else { return value };
+    let tidied = keys.into_iter().map(|(key, value)| (key, tidy(value)));
+    let kept: serde_yaml::Mapping =
+        tidied.filter(|(_, value)| !value.is_null() && *value != 0).collect();
+    if kept.is_empty() { Value::Null } else { kept.into() }
 }

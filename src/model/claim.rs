@@ -22,6 +22,12 @@ impl Ttl {
         i64::from(self.0) * MINUTE
     }
 
+    /// The default, or more if it takes more to last until then.
+    pub fn lasting_until(expiry: Time, now: Time) -> Self {
+        let minutes = (expiry.since(now) + MINUTE - 1) / MINUTE;
+        Self(minutes.clamp(Self::default().0.into(), 1440) as u16)
+    }
+
     fn refuse(given: impl fmt::Display) -> Error {
         Error::invalid(format!("a TTL is 1 to 1440 whole minutes, not {given}"))
     }
@@ -68,6 +74,17 @@ pub struct Claim {
     /// Given up, and kept only for its note. A flag and not a time, so that no clock is needed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
+    /// Who gave it up, if not its holder. The note is then theirs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released_by: Option<Agent>,
+    /// The paths that it reserves, beyond those that its artifact lists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renewed_at: Option<Time>,
+    /// Stands for the checkout from which a named holder last claimed it. Only the file shows it.
+    #[serde(default, skip_serializing)]
+    pub checkout: Option<String>,
     /// The keys of a newer forgeplan. They stay in the file for as long as the holder does.
     #[serde(flatten, skip_serializing)]
     pub unknown: serde_yaml::Mapping,
@@ -77,6 +94,7 @@ impl Claim {
     pub fn render(&self) -> String {
         let mut file = yaml::value(self);
         if let Some(keys) = file.as_mapping_mut() {
+            keys.extend(self.checkout.clone().map(|checkout| ("checkout".into(), checkout.into())));
             keys.extend(self.unknown.clone());
         }
         yaml::render(&file)
@@ -137,14 +155,16 @@ pub struct Bid<'a> {
     pub note: Option<&'a Note>,
     pub now: Time,
     pub sequence: u64,
+    /// So that an earlier process of the same name loses the claim.
+    pub wants_new_token: bool,
 }
 
 impl Slot {
     pub fn read(id: &Id, bytes: &[u8], now: Time) -> Self {
         match decode(bytes).and_then(|text| yaml::parse::<Claim>(&normalize(text))) {
             Err(error) => Self::Unreadable(error.message),
-            Ok(claim) if claim.id != *id => Self::Unreadable(format!("it names {}", claim.id)),
-            Ok(claim) => Self::of(claim, now),
+            Ok(claim) if !claim.id.means(id) => Self::Unreadable(format!("it names {}", claim.id)),
+            Ok(claim) => Self::of(Claim { id: id.clone(), ..claim }, now),
         }
     }
 
@@ -184,15 +204,25 @@ impl Slot {
             token: bid.sequence,
             instance: bid.who.instance.clone(),
             released: false,
+            released_by: None,
+            files: Vec::new(),
+            renewed_at: None,
+            checkout: None,
             unknown: Default::default(),
         };
         let mut claim = match self {
             Self::Empty | Self::Lapsed(_) => fresh,
             Self::Live(held) if held.answers_to(bid.who) => {
                 let note = fresh.note.clone().or_else(|| held.note.clone());
-                let resumed = Claim { note, unknown: held.unknown.clone(), ..fresh };
-                if held.is_held_by(bid.who) {
-                    Claim { claimed_at: held.claimed_at, token: held.token, ..resumed }
+                let (files, unknown) = (held.files.clone(), held.unknown.clone());
+                let resumed = Claim { note, files, unknown, ..fresh };
+                if held.is_held_by(bid.who) && !bid.wants_new_token {
+                    Claim {
+                        claimed_at: held.claimed_at,
+                        token: held.token,
+                        renewed_at: Some(bid.now),
+                        ..resumed
+                    }
                 } else {
                     resumed
                 }
@@ -222,7 +252,8 @@ impl Slot {
     /// Only the holder of a live claim can call work finished.
     pub fn check_finish(&self, id: &Id, who: &Identity) -> Result<()> {
         if self.is_free() {
-            let message = format!("nobody holds {id}, and only its holder can finish it");
+            let message =
+                format!("nobody holds {id}, and only its holder can say how the work ended");
             let fix = format!("forgeplan claim {id}{}", who.flag());
             return Err(Error::new(Code::NotHeldByRequester, message, fix).with("id", id));
         }

@@ -34,6 +34,15 @@ keywords! {
         /// This one and those after it came with format 2.
         Upgrade = "upgrade",
         Config = "config",
+        /// Ends a claim, and puts the work in review.
+        Submit = "submit",
+        Fail = "fail",
+        Hold = "hold",
+        /// Passes a claim to another agent.
+        Pass = "pass",
+        /// Finishes work whose code is on the default branch.
+        Merge = "merge",
+        Comment = "comment",
     }
 }
 
@@ -49,7 +58,12 @@ impl Action {
     }
 
     pub fn is_about_claims(self) -> bool {
-        matches!(self, Self::Claim | Self::Renew | Self::Release | Self::Finish)
+        matches!(self, Self::Claim | Self::Renew) || self.ends_claim()
+    }
+
+    pub fn ends_claim(self) -> bool {
+        use Action::*;
+        matches!(self, Release | Finish | Submit | Fail | Hold | Pass | Merge)
     }
 }
 
@@ -119,7 +133,7 @@ impl Event {
         Some(Self {
             subject: start.lines().next()?.to_owned(),
             action: Word::read(one("Action")?),
-            ids: all("Id").map(|id| id.parse().ok()).collect::<Option<_>>()?,
+            ids: all("Id").map(|id| Id::as_spelled(id).ok()).collect::<Option<_>>()?,
             agent: Identity {
                 name: one("Agent")?.parse().ok()?,
                 instance: one("Instance").map(String::from),
@@ -127,7 +141,7 @@ impl Event {
             actor: one("Actor").and_then(|name| name.parse().ok()),
             forced: one("Forced") == Some("true"),
             evidence: one("Evidence").and_then(|id| id.parse().ok()),
-            swept: all("Swept").filter_map(|id| id.parse().ok()).collect(),
+            swept: all("Swept").filter_map(|id| Id::as_spelled(id).ok()).collect(),
             // Bounded, so that a wild number cannot make the next one overflow.
             sequence: one("Sequence")?.parse().ok().filter(|number| *number < 1 << 53)?,
             position: Position {

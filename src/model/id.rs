@@ -11,7 +11,8 @@ pub const MAX_TICKET_LENGTH: usize = 64;
 /// Imported artifacts may have longer ones, made from a title.
 const MAX_LENGTH: usize = 160;
 
-/// Case is ignored, and so is the padding of a number: `prd-57` is `PRD-057`.
+/// Case is ignored, and so is the padding of a number: `prd-57` is `PRD-057`. A host's
+/// issue `#12` is `ISSUE-12`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Id {
     Numbered(Kind, u32),
@@ -24,6 +25,29 @@ impl Id {
     pub fn leading(name: &str) -> Option<Self> {
         let (id, rest) = Self::split_numbered(name)?;
         (rest.is_empty() || rest.starts_with(['-', '.', '_'])).then_some(id)
+    }
+
+    /// An ID as a claim file or a trailer spells it. Before there were tasks, `TASK-7` was an
+    /// outside ticket, and its claim is still filed under that spelling.
+    pub fn as_spelled(text: &str) -> Result<Self> {
+        let id: Self = text.parse()?;
+        let spelled = text.trim().to_ascii_uppercase();
+        let is_ticket = id.is_task() && id.to_string() != spelled;
+        Ok(if is_ticket { Self::Other(spelled.into()) } else { id })
+    }
+
+    /// Whether the two are one, however they are spelled.
+    pub fn means(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Other(text), task) | (task, Self::Other(text)) if task.is_task() => {
+                text.parse().is_ok_and(|id: Self| id == *task)
+            }
+            _ => self == other,
+        }
+    }
+
+    pub fn is_task(&self) -> bool {
+        matches!(self, Self::Numbered(Kind::Task, _))
     }
 
     fn split_numbered(text: &str) -> Option<(Self, &str)> {
@@ -56,6 +80,9 @@ impl FromStr for Id {
         let text = text.trim();
         if let Some((id, "")) = Self::split_numbered(text) {
             return Ok(id);
+        }
+        if let Some(Ok(number)) = text.strip_prefix('#').map(str::parse::<u64>) {
+            return Ok(Self::Other(format!("ISSUE-{number}").into()));
         }
         let well_formed = text.len() <= MAX_LENGTH
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -1,4 +1,4 @@
-//! The ten kinds of artifact, and how much rigour one asks for.
+//! The kinds of artifact, and how much rigour one asks for.
 
 keywords! {
     pub enum Kind("kind") {
@@ -12,6 +12,8 @@ keywords! {
         Evidence = "evidence" | "evidencepack" | "evidence_pack",
         Note = "note",
         Refresh = "refresh" | "refreshreport" | "refresh_report",
+        /// It came with format 2.
+        Task = "task",
     }
 }
 
@@ -37,6 +39,7 @@ impl Kind {
             Self::Evidence => "EVID",
             Self::Note => "NOTE",
             Self::Refresh => "REF",
+            Self::Task => "TASK",
         }
     }
 
@@ -52,6 +55,7 @@ impl Kind {
             Self::Evidence => "evidence",
             Self::Note => "notes",
             Self::Refresh => "refresh",
+            Self::Task => "tasks",
         }
     }
 
@@ -67,6 +71,7 @@ impl Kind {
             Self::Evidence => "a test or measurement that backs or weakens a decision",
             Self::Note => "anything small that is worth keeping",
             Self::Refresh => "a second look at an ageing decision",
+            Self::Task => "work that needs no document",
         }
     }
 
@@ -88,6 +93,7 @@ impl Kind {
             Self::Evidence => include_str!("../../templates/kinds/evidence.md"),
             Self::Note => include_str!("../../templates/kinds/note.md"),
             Self::Refresh => include_str!("../../templates/kinds/refresh.md"),
+            Self::Task => "",
         }
     }
 

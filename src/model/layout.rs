@@ -6,9 +6,10 @@ use super::{Id, Kind, Record, Title};
 pub const ROOT: &str = ".forgeplan";
 pub const META: &str = ".forgeplan/ledger.yaml";
 pub const CLAIMS: &str = "claims";
+pub const THREADS: &str = "threads";
 /// For imported kinds that we have no folder for.
 const MEMORY: &str = "memory";
-const OTHER: &str = "other";
+pub const OTHER: &str = "other";
 
 pub fn path(folder: &str, name: &str) -> String {
     format!("{ROOT}/{folder}/{name}")
@@ -16,6 +17,10 @@ pub fn path(folder: &str, name: &str) -> String {
 
 pub fn claim_path(id: &Id) -> String {
     path(CLAIMS, &format!("{id}.yaml"))
+}
+
+pub fn thread_path(id: &Id) -> String {
+    path(THREADS, &format!("{id}.yaml"))
 }
 
 /// The path that an artifact gets when it is created, and keeps.
@@ -35,6 +40,7 @@ pub fn artifact_path(record: &Record) -> String {
 pub enum Place<'a> {
     Meta,
     Claim(Id),
+    Thread(Id),
     Artifact { folder: &'a str, name: &'a str },
 }
 
@@ -46,8 +52,12 @@ impl<'a> Place<'a> {
         }
         let (folder, name) = path.strip_prefix(ROOT)?.strip_prefix('/')?.split_once('/')?;
         if folder == CLAIMS {
-            let id: Id = name.strip_suffix(".yaml")?.parse().ok()?;
+            let id = Id::as_spelled(name.strip_suffix(".yaml")?).ok()?;
             return (claim_path(&id) == path).then_some(Self::Claim(id));
+        }
+        if folder == THREADS {
+            let id = Id::as_spelled(name.strip_suffix(".yaml")?).ok()?;
+            return (thread_path(&id) == path).then_some(Self::Thread(id));
         }
         (is_safe_name(folder) && is_safe_name(name) && name.ends_with(".md"))
             .then_some(Self::Artifact { folder, name })
@@ -56,7 +66,10 @@ impl<'a> Place<'a> {
     /// Whether the artifact can be found here by its ID alone.
     pub fn suits(&self, id: &Id) -> bool {
         match (self, id) {
-            (Self::Artifact { folder, .. }, Id::Numbered(kind, _)) if *folder != kind.folder() => {
+            // Release 0.1 imported a task into any folder.
+            (Self::Artifact { folder, .. }, Id::Numbered(kind, _))
+                if *folder != kind.folder() && !id.is_task() =>
+            {
                 false
             }
             (Self::Artifact { name, .. }, _) => id.names_file(name),
@@ -79,7 +92,7 @@ pub fn is_for_newer(path: &str) -> bool {
     };
     let first = inside.split('/').next().unwrap_or_default();
     let is_ours = path == META
-        || [CLAIMS, MEMORY, OTHER].contains(&first)
+        || [CLAIMS, THREADS, MEMORY, OTHER].contains(&first)
         || Kind::ALL.iter().any(|kind| kind.folder() == first);
     !is_ours && inside.split('/').all(is_safe_name)
 }

@@ -174,7 +174,10 @@ impl Meta {
 
     /// Makes sure that the ID is never handed out.
     pub fn reserve(&mut self, id: &Id) {
+        // Release 0.1 could not read a counter of tasks.
+        let is_countable = self.format == Format::Two || !id.is_task();
         if let Id::Numbered(kind, number) = id
+            && is_countable
             && !self.covers(id)
         {
             self.counters.insert(kind.name().into(), (*number).into());
@@ -194,7 +197,14 @@ impl Meta {
         }
     }
 
+    pub fn has_tasks(&self) -> bool {
+        self.last(Kind::Task) > 0
+    }
+
     pub fn take(&mut self, kind: Kind) -> Result<Id> {
+        if kind == Kind::Task {
+            self.require_format_2("a task")?;
+        }
         let Some(number) = self.last(kind).checked_add(1) else {
             let message = format!("the {kind} counter in {META} is at its maximum");
             return Err(Error::new(Code::LedgerDiverged, message, "forgeplan verify"));

@@ -21,8 +21,10 @@ pub mod record;
 pub mod settings;
 pub mod surprises;
 pub mod text;
+pub mod thread;
 pub mod time;
 mod word;
+pub mod work;
 pub mod yaml;
 
 pub use self::agent::{Agent, Identity};

@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::text::{label, one_line};
+use super::work::{Delivery, Marks, Priority};
 use super::{
-    Agent, Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time, Word,
+    Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time, Word,
 };
+use std::sync::LazyLock;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: Id,
-    /// None for an imported kind that is not one of the ten.
+    /// None for an imported kind that is not one of ours.
     pub kind: Option<Kind>,
     other_kind: Option<String>,
     pub title: String,
@@ -26,7 +28,12 @@ pub struct Record {
     pub valid_until: Option<Day>,
     pub affected_files: Vec<String>,
     pub domain: Option<String>,
-    pub done: Option<Done>,
+    pub done: Option<Box<Delivery>>,
+    /// These three came with format 2. An older header may use their keys for something else, so
+    /// what we cannot read there counts as absent.
+    pub part_of: Option<Id>,
+    pub priority: Option<Priority>,
+    work: Option<Box<Marks>>,
     /// The file that this was before an import or a join gave it a new number.
     pub renumbered_from: Option<String>,
     /// The values that we cannot read. A newer forgeplan may have written them, so they hide
@@ -40,15 +47,6 @@ pub struct UnknownValue {
     pub reason: String,
     /// It could say that the work is not free, in a way that nothing else in the record shows.
     pub may_hold_work: bool,
-}
-
-/// Who finished the work, and where the code stood.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Done {
-    pub by: Agent,
-    pub at: Time,
-    pub commit: Option<String>,
-    pub note: Option<String>,
 }
 
 impl Record {
@@ -71,6 +69,9 @@ impl Record {
         "domain",
         "done",
         "renumbered_from",
+        "part_of",
+        "priority",
+        "work",
     ];
 
     pub fn read(document: &Document) -> Result<Self> {
@@ -102,10 +103,24 @@ impl Record {
             affected_files: fields.texts("affected_files"),
             domain: fields.text("domain").map(|domain| label(&domain)),
             done: fields.structure("done"),
+            part_of: fields.if_readable("part_of"),
+            priority: fields.if_readable("priority"),
+            work: fields.value("work").and_then(|marks| serde_yaml::from_value(marks.clone()).ok()),
             renumbered_from: fields.text("renumbered_from"),
             unknown: fields.unknown,
             id,
         })
+    }
+
+    pub fn work(&self) -> &Marks {
+        static NONE: LazyLock<Marks> = LazyLock::new(Marks::default);
+        self.work.as_deref().unwrap_or(&NONE)
+    }
+
+    /// Without what only a look at one artifact needs.
+    pub fn abridged(mut self) -> Self {
+        self.done = self.done.map(|done| Box::new(done.without_patch_ids()));
+        self
     }
 
     /// How much validation asks for.
@@ -210,6 +225,10 @@ impl<'a> Fields<'a> {
     fn one<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<T> {
         let text = self.text(key)?;
         self.readable(key, text.parse())
+    }
+
+    fn if_readable<T: FromStr>(&self, key: &str) -> Option<T> {
+        scalar(self.value(key)?).ok()?.parse().ok()
     }
 
     fn word<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<Word<T>> {

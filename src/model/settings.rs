@@ -84,7 +84,7 @@ impl Settings {
 
     pub fn work_kinds(&self) -> Vec<Word<Kind>> {
         use Kind::*;
-        let usual = [Prd, Spec, Rfc, Adr, Problem, Solution];
+        let usual = [Prd, Spec, Rfc, Adr, Problem, Solution, Task];
         self.stored(Setting::WorkKinds).unwrap_or_else(|| usual.map(Word::Known).into())
     }
 

@@ -2,9 +2,10 @@
 
 use serde_yaml::Value;
 
-use super::Document;
 use super::record::scalar;
 use super::text::{list, quoted};
+use super::work::Priority;
+use super::{Document, Id};
 
 const TEXT_KEYS: [&str; 5] = ["title", "author", "domain", "tags", "affected_files"];
 
@@ -39,6 +40,18 @@ pub fn surprises(typed: &Document, earlier: &Document) -> Vec<String> {
     for (key, meant) in LOOKALIKES.into_iter().filter(|(key, _)| changed(key).is_some()) {
         let line = typed.line_of(key);
         found.push(format!("line {line}: `{key}` is kept, but only `{meant}` has an effect"));
+    }
+    let text = |key: &str| {
+        changed(key).map(|_| texts(typed.get(key)).concat()).filter(|text| !text.is_empty())
+    };
+    let faults = [
+        ("priority", text("priority").and_then(|text| text.parse::<Priority>().err())),
+        ("part_of", text("part_of").and_then(|text| text.parse::<Id>().err())),
+    ];
+    for (key, fault) in faults {
+        found.extend(
+            fault.map(|fault| format!("line {}: {key} has no effect: {fault}", typed.line_of(key))),
+        );
     }
     if changed("links").is_some() && typed.get("links").is_some_and(has_unnamed_relation) {
         let line = typed.line_of("links");

@@ -54,7 +54,8 @@ fn check_tag(text: &str) -> Result<String> {
 
 /// The form in which tags, domains and skills are compared.
 pub fn label(text: &str) -> String {
-    joined(text.split_whitespace(), "-").nfc().collect::<String>().to_lowercase()
+    let sides = text.split('=').map(|side| joined(side.split_whitespace(), "-"));
+    joined(sides, "=").nfc().collect::<String>().to_lowercase()
 }
 
 /// The form in which text is searched: one case, and one way to write each letter.

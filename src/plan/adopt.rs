@@ -129,7 +129,7 @@ impl Arrival {
         let mut artifact = self.artifact.clone();
         let home = |id: &Id| homes.get(id).unwrap_or(id).clone();
         artifact.map_links(|link| Some(Link { target: home(&link.target), ..link.clone() }))?;
-        for key in ["parent_epic", "superseded_by"] {
+        for key in ["parent_epic", "part_of", "superseded_by"] {
             if let Some(home) = artifact.text(key).and_then(|id| homes.get(&id.parse().ok()?)) {
                 artifact.set(key, home)?;
             }

@@ -1,45 +1,21 @@
-//! Which work is ready, and why the rest is not. `dispatch`, `next` and the watch view share this.
+//! Work in the order in which it is handed out. `dispatch`, `next` and `board` share this.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use super::overlap::{Overlaps, Threshold};
-use super::{Catalog, Summary, graph};
-use crate::model::text::{label, sample};
-use crate::model::{Agent, Id, Record, Slot};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
-    Ready,
-    Finished,
-    Claimed(Agent),
-    /// Its claim cannot be read, and so cannot be taken for free.
-    Unreadable,
-    /// Its header has a value that we cannot read, under this key.
-    NotUnderstood(String),
-    Blocked(Vec<Id>),
-    /// Its files are under the claim on another artifact.
-    Covered(Id),
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Ready => write!(f, "ready"),
-            Self::Finished => write!(f, "finished"),
-            Self::Claimed(agent) => write!(f, "claimed by {agent}"),
-            Self::Unreadable => write!(f, "its claim is unreadable"),
-            Self::NotUnderstood(key) => write!(f, "this forgeplan cannot read its `{key}`"),
-            Self::Blocked(blockers) => write!(f, "blocked by {}", sample(blockers)),
-            Self::Covered(id) => write!(f, "its files are under the claim on {id}"),
-        }
-    }
-}
+use super::standing::{self, Rules, Standing};
+use super::urgency::Waiting;
+use super::{Catalog, Summary};
+use crate::model::text::label;
+use crate::model::work::Priority;
+use crate::model::{Id, Record, Slot};
 
 pub struct Item<'a> {
+    /// Its position in the catalog.
+    pub at: usize,
     pub summary: &'a Summary,
     pub standing: Standing,
+    pub urgency: Priority,
     /// How many others wait for it. Counted for ready work only.
     pub unblocks: usize,
 }
@@ -47,7 +23,8 @@ pub struct Item<'a> {
 pub struct Board<'a> {
     catalog: &'a Catalog,
     claims: &'a BTreeMap<Id, Slot>,
-    /// What unblocks most comes first, then ID order.
+    waiting: Waiting<'a>,
+    /// The most urgent first, then what unblocks most, then by ID.
     pub items: Vec<Item<'a>>,
 }
 
@@ -55,53 +32,33 @@ impl<'a> Board<'a> {
     pub fn new(
         catalog: &'a Catalog,
         claims: &'a BTreeMap<Id, Slot>,
-        threshold: Threshold,
+        rules: Rules,
         wanted: impl Fn(&Record) -> bool,
     ) -> Self {
-        let chosen: Vec<&Summary> = catalog.all().iter().filter(|s| wanted(&s.record)).collect();
-        let held: Vec<&Summary> = claims
-            .iter()
-            .filter(|(_, slot)| !slot.is_free())
-            .filter_map(|(id, _)| catalog.get(id))
-            .collect();
-        let overlaps = Overlaps::new(held.iter().chain(&chosen).map(|summary| &summary.files[..]));
-        let mut under_claim = overlaps.group();
-        for at in 0..held.len() {
-            under_claim.add(at);
-        }
+        let all = catalog.all();
+        let chosen: Vec<usize> = (0..all.len()).filter(|at| wanted(&all[*at].record)).collect();
+        let waiting = Waiting::of(catalog);
+        let urgencies = waiting.urgencies();
+        let mut items: Vec<Item> =
+            (chosen.iter().zip(standing::of(catalog, claims, &chosen, rules)))
+                .map(|(&at, standing)| Item {
+                    at,
+                    summary: &all[at],
+                    standing,
+                    urgency: urgencies[at],
+                    unblocks: 0,
+                })
+                .collect();
 
-        let standing = |at: usize, summary: &Summary| {
-            let record = &summary.record;
-            match claims.get(summary.id()) {
-                _ if record.done.is_some() => return Standing::Finished,
-                Some(Slot::Live(claim)) => return Standing::Claimed(claim.agent_id.clone()),
-                Some(Slot::Unreadable(_)) => return Standing::Unreadable,
-                _ => {}
-            }
-            if let Some(value) = record.unknown.iter().find(|value| value.may_hold_work) {
-                return Standing::NotUnderstood(value.key.clone());
-            }
-            let blockers = graph::blockers(catalog, record);
-            if !blockers.is_empty() {
-                return Standing::Blocked(blockers);
-            }
-            match under_claim.conflict(held.len() + at, threshold) {
-                Some(other) => Standing::Covered(held[other].id().clone()),
-                None => Standing::Ready,
-            }
-        };
-        let mut items: Vec<Item> = (chosen.iter().enumerate())
-            .map(|(at, summary)| {
-                let standing = standing(at, summary);
-                let unblocks = match standing {
-                    Standing::Ready => graph::waiting_for(catalog, summary.id()).len(),
-                    _ => 0,
-                };
-                Item { summary, standing, unblocks }
-            })
-            .collect();
-        items.sort_by_key(|item| Reverse(item.unblocks));
-        Self { catalog, claims, items }
+        let is_ready = |item: &Item| item.standing == Standing::Ready;
+        let ready: Vec<usize> =
+            items.iter().filter(|item| is_ready(item)).map(|item| item.at).collect();
+        let counts = waiting.unblocked_by_each(&ready);
+        for (item, count) in items.iter_mut().filter(|item| is_ready(item)).zip(counts) {
+            item.unblocks = count;
+        }
+        items.sort_by_key(|item| (item.urgency, Reverse(item.unblocks)));
+        Self { catalog, claims, waiting, items }
     }
 
     pub fn ready(&self) -> impl Iterator<Item = &Item<'a>> {
@@ -112,20 +69,27 @@ impl<'a> Board<'a> {
         self.items.iter().filter(|item| test(&item.standing)).count()
     }
 
-    /// The live claims whose end could make some of this work ready.
-    pub fn awaited(&self) -> Vec<&'a crate::model::Claim> {
-        let matters = |id: &Id| {
-            let unfinished = self.catalog.get(id).is_some_and(|summary| summary.record.blocks());
-            let waiting =
-                if unfinished { graph::waiting_for(self.catalog, id) } else { Default::default() };
-            self.items.iter().any(|item| match &item.standing {
-                Standing::Claimed(_) => item.summary.id() == id,
-                Standing::Covered(by) => by == id,
-                Standing::Blocked(_) => waiting.contains(item.summary.id()),
-                _ => false,
-            })
-        };
-        self.claims.values().filter_map(Slot::live).filter(|claim| matters(&claim.id)).collect()
+    /// The IDs, claimed or in review, whose end could make some of this work ready.
+    pub fn awaited(&self) -> Vec<&Id> {
+        let blocked =
+            self.items.iter().filter(|item| matches!(item.standing, Standing::Blocked(_)));
+        let is_needed = self.waiting.needed_by(blocked.map(|item| item.at));
+        let needed = self.catalog.all().iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
+        let is_claimed = |id: &Id| self.claims.get(id).is_some_and(|slot| slot.live().is_some());
+        let mut awaited: Vec<&Id> = (needed.map(|(summary, _)| &summary.record))
+            .filter(|record| is_claimed(&record.id) || record.work().review.is_some())
+            .map(|record| &record.id)
+            .collect();
+        for item in &self.items {
+            match &item.standing {
+                Standing::Claimed(_) => awaited.push(item.summary.id()),
+                Standing::Covered(by) if is_claimed(by) => awaited.push(by),
+                _ => {}
+            }
+        }
+        awaited.sort();
+        awaited.dedup();
+        awaited
     }
 }
 

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
+use super::family::Family;
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::validate;
@@ -37,7 +38,7 @@ impl Summary {
                 true => listed_files(&outline),
                 false => record.affected_files.clone(),
             },
-            record: record.clone(),
+            record: record.clone().abridged(),
         }
     }
 
@@ -61,6 +62,7 @@ pub struct Catalog {
     summaries: Vec<Summary>,
     pub broken: Vec<Broken>,
     incoming: OnceCell<HashMap<Id, Vec<Incoming>>>,
+    family: OnceCell<Family>,
 }
 
 impl Catalog {
@@ -75,7 +77,7 @@ impl Catalog {
             }
             twins
         });
-        Self { summaries, broken, incoming: OnceCell::new() }
+        Self { summaries, broken, incoming: OnceCell::new(), family: OnceCell::new() }
     }
 
     pub fn all(&self) -> &[Summary] {
@@ -98,7 +100,16 @@ impl Catalog {
             Err(at) => self.summaries.insert(at, Summary::of(artifact)),
         }
         self.incoming.take();
+        self.family.take();
         &self.summaries[found.unwrap_or_else(|at| at)]
+    }
+
+    pub fn family(&self) -> &Family {
+        self.family.get_or_init(|| {
+            let records: Vec<&Record> =
+                self.summaries.iter().map(|summary| &summary.record).collect();
+            Family::of(&records, |id| self.position(id))
+        })
     }
 
     /// The artifacts that link to `id`.

@@ -37,7 +37,15 @@ impl Fields {
     /// No fields without a verdict. Also returns what is wrong, by line of the body.
     pub fn read(outline: &Outline) -> (Option<Self>, Vec<(usize, String)>) {
         let mut faults = Vec::new();
-        let verdict = match field(outline, &["verdict"], &VERDICTS) {
+        let mut given = values(outline, &["verdict"]);
+        given.retain(|(_, word)| VERDICTS.contains(&word.as_str()));
+        given.sort_by_key(|(_, word)| VERDICTS.iter().position(|verdict| verdict == word));
+        if let [(_, best), .., (line, worst)] = &given[..]
+            && best != worst
+        {
+            faults.push((*line, format!("it says both {best} and {worst}, and the lower counts")));
+        }
+        let verdict = match given.pop().or_else(|| field(outline, &["verdict"], &VERDICTS)) {
             Some((_, word)) if word == "supports" => Some(Verdict::Supports),
             Some((_, word)) if word == "weakens" => Some(Verdict::Weakens),
             Some((_, word)) if word == "refutes" => Some(Verdict::Refutes),
@@ -87,6 +95,18 @@ impl Fields {
             "audit" => Method::Audit,
             _ => Method::Test,
         };
+        if let Some((line, word)) = field(outline, &["evidence_type"], &METHODS)
+            .filter(|(_, word)| !METHODS.contains(&word.as_str()))
+        {
+            faults.push((
+                line,
+                format!(
+                    "evidence_type {} counts as test; use one of {}",
+                    quoted(&word),
+                    METHODS.join(", ")
+                ),
+            ));
+        }
         let congruence_level = stated.min(tier);
         (verdict.map(|verdict| Self { verdict, congruence_level, method }), faults)
     }

@@ -6,6 +6,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Catalog;
+use super::family::{containers_named, is_containment};
 use crate::model::text::joined;
 use crate::model::{Code, Error, Id, Link, Record, Relation, Result};
 
@@ -13,11 +14,47 @@ fn dependencies(record: &Record) -> impl Iterator<Item = &Id> {
     record.links.iter().filter(|link| link.relation.is_blocking()).map(|link| &link.target)
 }
 
-/// The dependencies that are missing, or are drafts or stale and not finished.
+/// What an artifact waits for: its own dependencies and those of its containers. A part never waits
+/// for what it is inside, nor for what a container wants of its own parts.
+pub fn waits<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
+    let own = |record: &'a Record| {
+        let links = record.links.iter();
+        let waits =
+            links.filter(|link| link.relation.is_blocking() && !is_containment(record, link));
+        waits.map(|link| &link.target)
+    };
+    let mut waits: Vec<&Id> = own(record).collect();
+    let family = catalog.family();
+    let Some(at) = containers_named(record).next().and_then(|_| catalog.position(&record.id))
+    else {
+        return waits;
+    };
+    let above = family.above(at);
+    for &container in &above {
+        let is_inside =
+            |id: &&Id| catalog.position(id).is_some_and(|at| family.above(at).contains(&container));
+        waits.extend(own(&catalog.all()[container].record).filter(|id| !is_inside(id)));
+    }
+    waits.retain(|id| catalog.position(id).is_none_or(|target| !above.contains(&target)));
+    waits
+}
+
+/// Whether others have to wait for the artifact at this position.
+pub fn is_pending(catalog: &Catalog, at: usize) -> bool {
+    catalog.all()[at].record.blocks() && !catalog.family().is_done(at)
+}
+
+/// What it waits for that is missing, or is a draft or stale and not done.
 pub fn blockers(catalog: &Catalog, record: &Record) -> Vec<Id> {
-    let blocks = |id: &&Id| catalog.get(id).is_none_or(|target| target.record.blocks());
-    let distinct: BTreeSet<&Id> = dependencies(record).filter(blocks).collect();
+    let blocks = |id: &&Id| catalog.position(id).is_none_or(|at| is_pending(catalog, at));
+    let distinct: BTreeSet<&Id> = waits(catalog, record).into_iter().filter(blocks).collect();
     distinct.into_iter().cloned().collect()
+}
+
+/// What has to be done before an artifact can be: what it waits for, and its parts.
+pub fn needs(catalog: &Catalog, at: usize) -> impl Iterator<Item = &Id> {
+    let parts = catalog.family().parts(at).iter().map(|part| catalog.all()[*part].id());
+    waits(catalog, &catalog.all()[at].record).into_iter().chain(parts)
 }
 
 /// The artifacts that depend on `id` directly.
@@ -26,21 +63,7 @@ pub fn dependents(catalog: &Catalog, id: &Id) -> Vec<Id> {
     sources.map(|(source, _)| source.id()).collect::<BTreeSet<_>>().into_iter().cloned().collect()
 }
 
-/// The unfinished drafts that wait for `id`, directly or through one another.
-pub fn waiting_for<'a>(catalog: &'a Catalog, id: &Id) -> HashSet<&'a Id> {
-    let mut waiting = HashSet::new();
-    let mut frontier = vec![id];
-    while let Some(id) = frontier.pop() {
-        for (source, relation) in catalog.incoming(id) {
-            if relation.is_blocking() && source.record.blocks() && waiting.insert(source.id()) {
-                frontier.push(source.id());
-            }
-        }
-    }
-    waiting
-}
-
-/// What an artifact builds on or informs, and then its epic.
+/// What an artifact is inside, and then what it builds on or informs.
 pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
     let builds_on = |link: &&Link| {
         matches!(
@@ -48,7 +71,7 @@ pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
             Some(Relation::BasedOn | Relation::Refines | Relation::Informs)
         )
     };
-    record.links.iter().filter(builds_on).map(|link| &link.target).chain(&record.parent_epic)
+    containers_named(record).chain(record.links.iter().filter(builds_on).map(|link| &link.target))
 }
 
 /// Everything under an artifact, at any remove.
@@ -72,8 +95,8 @@ pub fn descendants<'a>(catalog: &'a Catalog, top: &'a Id) -> HashSet<&'a Id> {
     found
 }
 
-/// The shortest chain of dependencies from one artifact to another, both included.
-fn path(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
+/// The shortest chain of steps from one artifact to another, both included.
+fn path<'a>(from: &'a Id, to: &Id, steps: impl Fn(&Id) -> Vec<&'a Id>) -> Option<Vec<Id>> {
     let mut came_from: HashMap<&Id, Option<&Id>> = HashMap::from([(from, None)]);
     let mut frontier = VecDeque::from([from]);
     while let Some(id) = frontier.pop_front() {
@@ -83,7 +106,7 @@ fn path(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
             path.reverse();
             return Some(path);
         }
-        for next in catalog.get(id).into_iter().flat_map(|summary| dependencies(&summary.record)) {
+        for next in steps(id) {
             came_from.entry(next).or_insert_with(|| {
                 frontier.push_back(next);
                 Some(id)
@@ -93,9 +116,36 @@ fn path(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
     None
 }
 
+fn chain_of_links(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
+    path(from, to, |id| catalog.get(id).into_iter().flat_map(|s| dependencies(&s.record)).collect())
+}
+
+/// Refuses a catalog in which an artifact that has just changed is inside itself, or in which it
+/// or one of its parts could never start.
+pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
+    let Some(at) = catalog.position(id) else { return Ok(()) };
+    let (family, record) = (catalog.family(), &catalog.all()[at].record);
+    let below = family.below(at);
+    if let Some(container) = containers_named(record).find(|container| {
+        *container == id || catalog.position(container).is_some_and(|at| below.contains(&at))
+    }) {
+        let message =
+            format!("{id} cannot be inside {container}, since it would then contain itself");
+        return Err(Error::new(Code::Cycle, message, format!("forgeplan tree {id}"))
+            .with("path", [id, container, id]));
+    }
+    let steps =
+        |id: &Id| catalog.position(id).into_iter().flat_map(|at| needs(catalog, at)).collect();
+    let circle = needs(catalog, at).find_map(|first| path(first, id, steps));
+    let Some(mut cycle) = circle else { return Ok(()) };
+    cycle.insert(0, id.clone());
+    let message = format!("that would make work wait for itself: {}", joined(&cycle, " → "));
+    Err(Error::new(Code::Cycle, message, format!("forgeplan blocked {id}")).with("path", cycle))
+}
+
 /// Refuses a new dependency of `source` on `target` if it would close a circle.
 pub fn check_acyclic(catalog: &Catalog, source: &Id, target: &Id) -> Result<()> {
-    let Some(mut cycle) = path(catalog, target, source) else { return Ok(()) };
+    let Some(mut cycle) = chain_of_links(catalog, target, source) else { return Ok(()) };
     cycle.insert(0, source.clone());
     let message = format!("that link would make a blocking cycle: {}", joined(&cycle, " → "));
     let fix = format!("forgeplan link {source} {target} --relation informs");
@@ -143,7 +193,7 @@ pub fn order(catalog: &Catalog) -> Order {
             let first = *members.iter().min()?;
             let next =
                 graph.neighbors_directed(first, Outgoing).filter(|n| members.contains(n)).min()?;
-            let mut cycle = path(catalog, summary(next).id(), summary(first).id())?;
+            let mut cycle = chain_of_links(catalog, summary(next).id(), summary(first).id())?;
             cycle.insert(0, summary(first).id().clone());
             Some(cycle)
         })

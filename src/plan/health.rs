@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::family::containers_named;
 use super::{Catalog, Summary, graph, score, similar};
-use crate::model::text::joined;
+use crate::model::text::{joined, shorten};
 use crate::model::{Id, Kind, Status, Time};
 
 const AT_RISK_BELOW: f64 = 0.3;
@@ -16,6 +17,7 @@ pub enum Signal {
     UnreadableClaim,
     UnrecordedEdit,
     Cycle,
+    Held,
     BlindSpot,
     AtRisk,
     Expired,
@@ -30,6 +32,7 @@ impl Signal {
             Self::UnreadableClaim => "unreadable claim",
             Self::UnrecordedEdit => "unrecorded edit",
             Self::Cycle => "cycle",
+            Self::Held => "held item",
             Self::BlindSpot => "blind spot",
             Self::AtRisk => "weak decision",
             Self::Expired => "expired artifact",
@@ -45,7 +48,7 @@ impl Signal {
             Self::BlindSpot => 3,
             Self::Orphan | Self::Duplicate => 5,
             Self::AtRisk => 10,
-            Self::UnrecordedEdit | Self::Cycle | Self::Expired => usize::MAX,
+            Self::UnrecordedEdit | Self::Cycle | Self::Held | Self::Expired => usize::MAX,
         }
     }
 }
@@ -104,7 +107,9 @@ pub fn blind_spot(catalog: &Catalog, summary: &Summary) -> Option<Finding> {
 pub fn orphan(catalog: &Catalog, summary: &Summary) -> Option<Finding> {
     let (id, record) = (summary.id(), &summary.record);
     let alone = record.links.is_empty()
-        && record.parent_epic.is_none()
+        && !record.is(Kind::Task)
+        && containers_named(record).next().is_none()
+        && catalog.position(id).is_none_or(|at| catalog.family().parts(at).is_empty())
         && catalog.incoming(id).next().is_none();
     (alone && record.kind.is_some() && !record.status.is_terminal()).then(|| {
         Finding::about(
@@ -114,6 +119,17 @@ pub fn orphan(catalog: &Catalog, summary: &Summary) -> Option<Finding> {
             format!("forgeplan link {id} <target>"),
         )
     })
+}
+
+fn held(summary: &Summary) -> Option<Finding> {
+    let hold = summary.record.work().hold.as_ref().filter(|_| summary.record.blocks())?;
+    let issue = format!("held by {} since {}: {}", hold.by, hold.at, shorten(&hold.reason, 200));
+    Some(Finding::about(
+        summary,
+        Signal::Held,
+        issue,
+        format!("forgeplan context {}", summary.id()),
+    ))
 }
 
 fn at_risk(catalog: &Catalog, summary: &Summary, now: Time) -> Option<Finding> {
@@ -155,6 +171,7 @@ pub fn examine(catalog: &Catalog, now: Time) -> (Vec<Finding>, Vec<Duplicate>) {
         findings.extend(at_risk(catalog, summary, now));
         findings.extend(expired(summary, now));
         findings.extend(orphan(catalog, summary));
+        findings.extend(held(summary));
     }
     findings.extend(catalog.broken.iter().map(|broken| Finding {
         signal: Signal::BrokenFile,
@@ -169,8 +186,11 @@ pub fn examine(catalog: &Catalog, now: Time) -> (Vec<Finding>, Vec<Duplicate>) {
         Some(Finding::about(catalog.get(cycle.first()?)?, Signal::Cycle, issue, fix))
     }));
 
-    let current: Vec<&Summary> =
-        catalog.all().iter().filter(|s| !s.record.status.is_terminal()).collect();
+    let current: Vec<&Summary> = catalog
+        .all()
+        .iter()
+        .filter(|s| !s.record.status.is_terminal() && !s.record.is(Kind::Task))
+        .collect();
     let mut duplicates = Vec::new();
     for (first, second, similarity) in similar::pairs(&current) {
         let issue = format!("nearly the same title as {}", first.id());

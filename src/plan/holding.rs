@@ -13,6 +13,8 @@ pub enum Ending {
     Live,
     Released,
     Finished,
+    Submitted,
+    Failed,
     Expired,
     Forced,
     /// Resumed under a new token, or ended by a commit that forgeplan did not write.
@@ -49,11 +51,13 @@ pub fn effect(happening: &Happening) -> Option<Ending> {
     use Happening::{Did, Inferred as Seen};
     Some(match happening {
         Did(Action::Renew) => Ending::Live,
-        Did(Action::Release) => Ending::Released,
-        Did(Action::Finish) => Ending::Finished,
+        Did(Action::Release | Action::Hold) => Ending::Released,
+        Did(Action::Finish | Action::Merge) => Ending::Finished,
+        Did(Action::Submit) => Ending::Submitted,
+        Did(Action::Fail) => Ending::Failed,
         Seen(Inferred::Expire) => Ending::Expired,
         Seen(Inferred::ForceRelease) => Ending::Forced,
-        Did(Action::Claim) | Seen(Inferred::Takeover) => Ending::Replaced,
+        Did(Action::Claim | Action::Pass) | Seen(Inferred::Takeover) => Ending::Replaced,
         _ => return None,
     })
 }

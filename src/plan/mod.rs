@@ -6,6 +6,7 @@ pub mod board;
 pub mod catalog;
 pub mod dispatch;
 pub mod evidence;
+pub mod family;
 pub mod gate;
 pub mod graph;
 pub mod health;
@@ -21,8 +22,10 @@ pub mod search;
 pub mod section_write;
 mod sections;
 pub mod similar;
+pub mod standing;
 pub mod tally;
 pub mod timeline;
+pub mod urgency;
 pub mod validate;
 
 pub use self::catalog::{Broken, Catalog, Summary};

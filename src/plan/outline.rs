@@ -110,6 +110,21 @@ impl Outline {
         self.content(section).iter().any(Line::says_something)
     }
 
+    /// The body without its comments, and without the blank lines that they leave.
+    pub fn without_comments(body: &str) -> String {
+        let mut kept = String::new();
+        for (typed, line) in body.lines().zip(Self::of(body).lines) {
+            let text = if typed.trim() == line.text { typed } else { &line.text };
+            let is_surplus = text.is_empty()
+                && line.role != Role::Code
+                && (kept.is_empty() || kept.ends_with("\n\n"));
+            if !is_surplus {
+                kept.extend([text, "\n"]);
+            }
+        }
+        kept
+    }
+
     pub(super) fn all_sections(&self) -> &[Section] {
         &self.sections
     }

@@ -1,6 +1,7 @@
 //! How far the affected files of two artifacts overlap. Globs and folders overlap what they match.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -50,6 +51,24 @@ pub struct Overlaps {
 
 impl Overlaps {
     pub fn new<'a>(lists: impl Iterator<Item = &'a [String]>) -> Self {
+        let lists: Vec<&[String]> = lists.collect();
+        let top_of = |path: &str| path.split('/').next().unwrap_or_default().to_lowercase();
+        let tops: OnceCell<HashSet<String>> = OnceCell::new();
+        // An absolute path is read from the first name with which another path starts.
+        let read = |text: &String| {
+            let mut readings = Pattern::readings(text);
+            if readings.len() > 1 {
+                let tops = tops.get_or_init(|| {
+                    lists.iter().copied().flatten().map(|path| top_of(path)).collect()
+                });
+                if let Some(at) =
+                    (1..readings.len()).find(|at| tops.contains(&top_of(readings[*at].text())))
+                {
+                    return vec![readings.swap_remove(at)];
+                }
+            }
+            readings
+        };
         let mut patterns: Vec<Pattern> = Vec::new();
         let mut numbers: HashMap<String, usize> = HashMap::new();
         let mut number = |pattern: Pattern| {
@@ -59,11 +78,8 @@ impl Overlaps {
             })
         };
         let lists: Vec<Vec<usize>> = lists
-            .map(|list| {
-                sorted(
-                    list.iter().flat_map(|text| Pattern::readings(text)).map(&mut number).collect(),
-                )
-            })
+            .iter()
+            .map(|list| sorted(list.iter().flat_map(read).map(&mut number).collect()))
             .collect();
 
         let mut by_base: HashMap<&str, Vec<usize>> = HashMap::new();
@@ -123,10 +139,21 @@ impl Group<'_> {
 
     /// A member that overlaps the list by the threshold or more.
     pub fn conflict(&self, list: usize, threshold: Threshold) -> Option<usize> {
+        self.conflict_among(list, threshold, |_| true)
+    }
+
+    pub fn conflict_among(
+        &self,
+        list: usize,
+        threshold: Threshold,
+        counts: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
         let touched =
             self.overlaps.lists[list].iter().flat_map(|pattern| &self.overlaps.touching[*pattern]);
         let mut members = touched.flat_map(|pattern| &self.owners[*pattern]).copied();
-        members.find(|member| *member != list && self.overlaps.share(list, *member) >= threshold.0)
+        members.find(|member| {
+            *member != list && counts(*member) && self.overlaps.share(list, *member) >= threshold.0
+        })
     }
 }
 
@@ -141,6 +168,7 @@ mod tests {
             ("a b", "a c", 0.3, true),
             ("a b", "a c", 0.4, false),
             ("a b c d", "a e f g", 0.0, true),
+            ("/home/ana/shop/src/a.rs", "src/a.rs", 1.0, true),
             ("a", "b", 0.0, false),
             ("", "a", 0.0, false),
         ];

@@ -8,6 +8,12 @@ pub fn bare(text: &str) -> &str {
     let text = text.trim();
     let target = text.strip_prefix('[').and_then(|link| link.strip_suffix(')')?.split_once("]("));
     let path = target.map_or(text, |(_, target)| target).trim_matches(['`', '"', '\'', '<', '>']);
+    let path = path.strip_prefix("file://").unwrap_or(path);
+    // An agent's prompt marks a file with @, but a scoped package's folder starts with one too.
+    let path = path
+        .strip_prefix('@')
+        .filter(|rest| rest.starts_with("src/") || rest.starts_with("./"))
+        .unwrap_or(path);
     let starts_place = |(at, mark): &(usize, &str)| {
         let (file, rest) = (&path[..*at], &path[at + 1..]);
         let name = file.rsplit('/').next().unwrap_or_default();

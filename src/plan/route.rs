@@ -85,6 +85,12 @@ pub struct Route {
     pub confidence: f64,
 }
 
+impl Route {
+    pub fn is_urgent(&self) -> bool {
+        self.triggers.iter().any(|trigger| trigger.id == "keyword:urgent")
+    }
+}
+
 const LONG_DESCRIPTION_WORDS: usize = 500;
 
 pub fn route(description: &str) -> Result<Route> {
@@ -113,6 +119,16 @@ pub fn route(description: &str) -> Result<Route> {
     }
 
     let one_task = !words.iter().any(|word| rules.joiners.iter().any(|joiner| joiner == word));
+    let parts = 1 + description.matches(',').count() + usize::from(!one_task);
+    if triggers.is_empty() && parts >= 3 {
+        triggers.push(Trigger {
+            id: "complexity:parts".into(),
+            depth: Level::Standard,
+            matched: format!("{parts} parts"),
+            reason: "it lists several things to build".into(),
+            weight: 0.4,
+        });
+    }
     let level = match triggers.iter().any(|trigger| trigger.depth == Level::Tactical) && one_task {
         true => Level::Tactical,
         false => triggers.iter().map(|trigger| trigger.depth).max().unwrap_or(Level::Tactical),

@@ -1,7 +1,7 @@
 # The rules of `forgeplan route`. The deepest level with a match wins.
 #
 # A phrase matches whole words, in order. A word that ends in * matches any ending, which is how
-# Russian inflections are covered. `cosmetic` outranks the others unless the text also has one of
+# Russian inflections are covered. `cosmetic` and `urgent` outrank the others unless the text also has one of
 # the `joiners`: a typo in the migration guide is no migration.
 joiners: [and, also, plus, then, и, также, затем]
 rules:
@@ -93,7 +93,12 @@ rules:
   level: Deep
   weight: 0.8
   reason: the stakes are high, and haste makes mistakes
-  phrases: [p0, urgent, hotfix, outage, срочн*, хотфикс*, авари*]
+  phrases: [outage, авари*]
+- id: urgent
+  level: Tactical
+  weight: 0.9
+  reason: it cannot wait for a document; write one afterwards if it needs it
+  phrases: [p0, urgent, hotfix, срочн*, хотфикс*]
 - id: irreversible
   level: Deep
   weight: 0.9

@@ -1,5 +1,9 @@
 //! Ranked search over titles, tags and bodies.
 
+use crate::model::thread::Thread;
+use std::collections::HashMap;
+use unicode_normalization::UnicodeNormalization;
+
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
@@ -33,9 +37,47 @@ impl Text {
     }
 }
 
+/// What is searched of one thread.
+#[derive(Serialize, Deserialize)]
+pub struct Said {
+    pub id: Id,
+    text: String,
+}
+
+impl Said {
+    pub fn of(id: Id, thread: &Thread) -> Self {
+        let texts = thread.entries().flatten().map(|comment| comment.text);
+        Self { id, text: searchable(&joined(texts, "\n")) }
+    }
+}
+
+/// Adds each thread to its artifact's text. That of an outside ticket stands alone.
+pub fn with_threads(mut texts: Vec<Text>, threads: Vec<Said>) -> Vec<Text> {
+    let mut threads: HashMap<Id, String> =
+        threads.into_iter().map(|said| (said.id, said.text)).collect();
+    for text in &mut texts {
+        if let Some(said) = threads.remove(&text.id) {
+            text.body.extend(["\n", &said]);
+        }
+    }
+    let alone =
+        threads.into_iter().map(|(id, body)| Text { label: folded(&id.to_string()), id, body });
+    texts.extend(alone);
+    texts
+}
+
+/// Folded, and without accents and soft hyphens.
+fn unaccented(text: &str) -> String {
+    let folded = folded(text);
+    if folded.is_ascii() {
+        return folded;
+    }
+    folded.nfd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '\u{ad}')).nfc().collect()
+}
+
 /// Folded, and followed by the usual spelling of each ID that it spells otherwise.
 fn searchable(text: &str) -> String {
-    let mut searchable = folded(text);
+    let mut searchable = unaccented(text);
     let ids: Vec<String> = mentions(&searchable).map(|id| id.to_string().to_lowercase()).collect();
     for id in ids {
         if !searchable.contains(&id) {
@@ -80,8 +122,11 @@ fn is_spaced_letter(c: char) -> bool {
 impl Query {
     pub fn parse(query: &str) -> Result<Self> {
         let (mut terms, mut ids) = (Vec::new(), Vec::new());
-        for chunk in folded(query).split_whitespace() {
-            match chunk.trim_matches(|c: char| !c.is_alphanumeric()).parse() {
+        for chunk in unaccented(query).split_whitespace() {
+            let word = chunk.trim_matches(|c: char| !c.is_alphanumeric());
+            let (letters, rest) =
+                word.split_at(word.bytes().take_while(u8::is_ascii_alphabetic).count());
+            match format!("{letters}-{}", rest.trim_start_matches(['-', '_'])).parse() {
                 Ok(id @ Id::Numbered(..)) => {
                     terms.push(id.to_string().to_lowercase());
                     ids.push(id);
@@ -157,10 +202,24 @@ impl Query {
             .then(|| (artifact.document().body_line() + line.index, self.excerpt(&line.text)))
     }
 
+    /// The line of a thread that holds most terms, with its author.
+    pub fn best_comment(&self, thread: &Thread) -> Option<String> {
+        let comments: Vec<_> = thread.entries().flatten().collect();
+        let lines = comments
+            .iter()
+            .flat_map(|comment| comment.text.lines().map(move |line| (comment, line)));
+        let found = |line: &str| {
+            let text = searchable(line);
+            self.terms.iter().filter(|term| term.count(&text) > 0).count()
+        };
+        let (comment, line) = lines.max_by_key(|(_, line)| found(line))?;
+        (found(line) > 0).then(|| format!("{}: {}", comment.author, self.excerpt(line)))
+    }
+
     /// A long line is cut so that a match stays in view.
     fn excerpt(&self, line: &str) -> String {
         const WIDTH: usize = 160;
-        let lower = folded(line);
+        let lower = unaccented(line);
         let first = self.terms.iter().filter_map(|term| term.finder.find(lower.as_bytes())).min();
         match lower[..first.unwrap_or(0)].chars().count() {
             before if before > WIDTH / 2 && line.chars().count() > WIDTH => {

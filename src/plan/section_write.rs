@@ -42,8 +42,11 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
     }
     check_closed(&nested)?;
 
-    let Some(section) = section else {
+    // What is left open hides the headings after it, so the last section may not be what it seems.
+    if section.is_none_or(|section| section.content.end >= old.lines.len()) {
         check_closed(body).map_err(|error| error.within("the body").fix("edit the file"))?;
+    }
+    let Some(section) = section else {
         remarks.push(format!("there was no section {}, so it was added", quoted(name)));
         let heading = format!("{} {name}", "#".repeat(level));
         let body = paragraphs(&paragraphs(body, &heading, ""), &nested, "");
@@ -258,6 +261,7 @@ mod tests {
             ("## A|x|## B|y", "A", "### A plan|z", "## A|### A plan|z|## B|y"),
             ("## A|x|## B|y", "A", "", "## A|## B|y"),
             ("## A|x|## B|y", "A", "```\ncode", "never closes"),
+            ("## A|<!-- todo|## B|y", "A", "new", "never closes"),
             ("## A|x|## A|y", "A", "new", "could mean"),
         ];
         for (body, name, text, expected) in cases {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::standing::Standing;
 use super::{Catalog, Summary};
 use crate::model::Word;
 
@@ -27,6 +28,15 @@ impl Tally {
             key,
             counts: counts.into_iter().map(|(name, count)| (name.to_owned(), count)).collect(),
         }
+    }
+
+    pub fn by_state(standings: &[Option<Standing>]) -> Self {
+        let mut counts = BTreeMap::new();
+        for standing in standings.iter().flatten() {
+            *counts.entry(standing.state().name()).or_default() += 1;
+        }
+        let counts = counts.into_iter().map(|(name, count)| (name.to_owned(), count)).collect();
+        Self { key: "state", counts }
     }
 
     pub fn by_kind(catalog: &Catalog) -> Self {

@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::rules::FileChange;
 use crate::model::layout::Place;
+use crate::model::text::shorten;
+use crate::model::thread::Thread;
 use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Note, Slot, Time, Word};
 
 keywords! {
@@ -180,6 +182,7 @@ impl Narrator {
         let mut entries = self.expiries_after(revision.time);
         let mut claims: HashMap<Id, (Slot, Slot)> = HashMap::new();
         let mut files: Vec<(&str, &FileChange)> = Vec::new();
+        let mut said: HashMap<Id, Note> = HashMap::new();
         for change in changes {
             match Place::of(&change.path) {
                 Some(Place::Claim(id)) => {
@@ -190,6 +193,7 @@ impl Narrator {
                     self.notice(&slots.0);
                     claims.insert(id, slots);
                 }
+                Some(Place::Thread(id)) => said.extend(last_words(change).map(|note| (id, note))),
                 Some(Place::Artifact { name, .. }) => files.push((name, change)),
                 _ => {}
             }
@@ -225,12 +229,13 @@ impl Narrator {
             ..Entry::bare(revision.time, action, event.agent.name.clone(), event.subject.clone())
         };
         for mut entry in for_each_id(&common, &event.ids) {
+            entry.note = entry.artifact_id.as_ref().and_then(|id| said.remove(id));
             let Some((before, after)) = entry.artifact_id.as_ref().and_then(|id| claims.get(id))
             else {
                 entries.push(entry);
                 continue;
             };
-            if event.action == Action::Finish {
+            if event.action == Action::Finish && entry.note.is_none() {
                 let named = files
                     .iter()
                     .filter(|(name, _)| entry.artifact_id.iter().any(|id| id.names_file(name)));
@@ -248,6 +253,13 @@ impl Narrator {
     }
 }
 
+/// The start of the last comment that a commit added.
+fn last_words(change: &FileChange) -> Option<Note> {
+    let added = change.after.as_ref()?.get(change.before.as_ref().map_or(0, Vec::len)..)?;
+    let comment = Thread::read(added).entries().next_back()??;
+    shorten(&comment.text, 1000).parse().ok().filter(|_| !comment.text.is_empty())
+}
+
 fn for_each_id(entry: &Entry, ids: &[Id]) -> Vec<Entry> {
     match ids {
         [] => vec![entry.clone()],
@@ -261,7 +273,15 @@ fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> 
     use Happening::Did;
     let Slot::Live(claim) = after else {
         entry.token = before.live().map(|held| held.token);
-        entry.summary = if event.action == Action::Finish { "finished" } else { "released" }.into();
+        entry.summary = match event.action.known() {
+            Some(Action::Finish) => "finished",
+            Some(Action::Submit) => "submitted for review",
+            Some(Action::Fail) => "failed",
+            Some(Action::Hold) => "put on hold",
+            Some(Action::Merge) => return Entry { summary: "finished by a merge".into(), ..entry },
+            _ => "released",
+        }
+        .into();
         if let Slot::Lapsed(kept) = after {
             entry.note = kept.note.clone();
         }
@@ -281,6 +301,11 @@ fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> 
     };
     let until = format!("until {}", claim.expires_at);
     (entry.action, entry.summary) = match before {
+        Slot::Live(held) if event.action == Action::Pass => {
+            entry.actor = Some(std::mem::replace(&mut entry.agent, claim.agent_id.clone()));
+            entry.previous_holder = Some(held.agent_id.clone());
+            (Did(Action::Pass), format!("from {}, {until}", held.agent_id))
+        }
         Slot::Live(held) if held.token == claim.token => (Did(Action::Renew), until),
         Slot::Lapsed(old) if !old.released && !old.is_held_by(&event.agent) => {
             entry.previous_holder = Some(old.agent_id.clone());

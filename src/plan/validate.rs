@@ -50,6 +50,9 @@ pub fn unfilled(record: &Record, outline: &Outline) -> (usize, usize) {
 
 /// A stub says nothing, or leaves half or more of its required sections unfilled.
 pub fn is_stub(record: &Record, outline: &Outline) -> bool {
+    if record.is(Kind::Task) {
+        return false;
+    }
     let (unfilled, required) = unfilled(record, outline);
     !outline.lines.iter().any(|line| line.says_something())
         || (unfilled > 0 && 2 * unfilled >= required)

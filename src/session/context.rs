@@ -122,7 +122,8 @@ impl Context {
         let agent = self.identity(named)?;
         let actor = name_from_environment()?.unwrap_or_else(|| self.default_name());
         let actor = (actor != agent.name).then_some(actor);
-        Ok(Author::new(agent, actor, checkout::position(self.repo())))
+        let checkout = agent.instance.is_none().then(|| text::digest(&self.worktree_mark()));
+        Ok(Author { checkout, ..Author::new(agent, actor, checkout::position(self.repo())) })
     }
 
     /// A path that the caller gave, which is relative to `-C` or `workspace`.

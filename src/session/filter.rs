@@ -7,16 +7,19 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::model::record::split_commas;
 use crate::model::{Error, Id, Kind, Record, Result, Status, Tag};
+use crate::plan::overlap::Threshold;
+use crate::plan::standing::Rules;
 use crate::plan::{Catalog, graph};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Filter {
-    /// Only this kind
-    #[arg(short = 't', long, visible_alias = "type")]
-    #[serde(alias = "type")]
-    #[schemars(description = "")]
-    pub kind: Option<KindName>,
+    /// Only these kinds
+    #[arg(short = 't', long, visible_alias = "type", value_delimiter = ',')]
+    #[serde(default, alias = "type", deserialize_with = "kinds")]
+    #[schemars(description = "", with = "Option<String>")]
+    pub kind: Vec<KindName>,
     /// Only this status: draft, active, stale, superseded, deprecated or any
     #[arg(short, long)]
     #[schemars(description = "")]
@@ -26,12 +29,13 @@ pub struct Filter {
     #[schemars(description = "")]
     pub tag: Option<Tag>,
     /// Only what belongs to this epic, at any remove
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", visible_alias = "in")]
+    #[serde(alias = "in")]
     #[schemars(description = "")]
     pub epic: Option<Id>,
 }
 
-/// One of the ten kinds, or the name of an imported one.
+/// One of our kinds, or the name of an imported one.
 #[derive(Clone, PartialEq)]
 pub struct KindName(String);
 
@@ -40,17 +44,17 @@ pub struct AnyStatus(pub Option<Status>);
 
 impl Filter {
     pub fn test<'a>(&'a self, catalog: &'a Catalog) -> Result<impl Fn(&Record) -> bool + 'a> {
-        if let Some(KindName(name)) = &self.kind
-            && !catalog.all().iter().any(|summary| summary.record.kind_name() == name)
-        {
-            name.parse::<Kind>()?;
+        for KindName(name) in &self.kind {
+            if !catalog.all().iter().any(|summary| summary.record.kind_name() == name) {
+                name.parse::<Kind>()?;
+            }
         }
         let family: Option<HashSet<&Id>> = match &self.epic {
             Some(epic) if catalog.get(epic).is_none() => return Err(epic.not_found()),
             epic => epic.as_ref().map(|epic| graph::descendants(catalog, epic)),
         };
         Ok(move |record: &Record| {
-            self.kind.as_ref().is_none_or(|kind| kind.0 == record.kind_name())
+            (self.kind.is_empty() || self.kind.iter().any(|kind| kind.0 == record.kind_name()))
                 && self
                     .status
                     .and_then(|status| status.0)
@@ -58,6 +62,10 @@ impl Filter {
                 && self.tag.as_ref().is_none_or(|tag| record.has_tag(tag))
                 && family.as_ref().is_none_or(|family| family.contains(&record.id))
         })
+    }
+
+    pub fn rules(&self, threshold: Threshold) -> Rules {
+        Rules { threshold, takes_epics: self.kind.iter().any(|kind| kind.0 == Kind::Epic.name()) }
     }
 
     /// Whether it can be work: a draft, unless another status is asked for, and never by default a
@@ -71,6 +79,11 @@ impl Filter {
             Some(_) => true,
         }
     }
+}
+
+fn kinds<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<KindName>, D::Error> {
+    let names = split_commas(&String::deserialize(from)?);
+    names.iter().map(|name| name.parse().map_err(serde::de::Error::custom)).collect()
 }
 
 impl FromStr for KindName {

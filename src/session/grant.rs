@@ -1,31 +1,80 @@
 //! Granting a claim, for every command that does.
 
+use crate::ledger::Snapshot;
+use crate::model::thread::Occasion;
+use crate::model::{Agent, Claim, Error, Format, Id, Note, Result, Slot, Time, Ttl, layout};
+use crate::plan::rules::Past;
+use std::fmt;
+use std::str::FromStr;
+
 use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::writing::Writing;
 use crate::model::claim::Bid;
-use crate::model::{Agent, Claim, Id, Note, Result, Slot, Time, Ttl};
+
+/// An artifact or a ticket, as it was typed. In format 1, `TASK-7` is a ticket and not `TASK-007`.
+#[derive(Clone)]
+pub struct Named {
+    id: Id,
+    as_ticket: Id,
+}
+
+impl Named {
+    pub fn exactly(id: &Id) -> Self {
+        Self { id: id.clone(), as_ticket: id.clone() }
+    }
+
+    pub fn in_ledger(&self, snapshot: &Snapshot) -> Result<Id> {
+        let is_ticket = self.id != self.as_ticket
+            && (snapshot.meta().format == Format::One
+                || (snapshot.has(&layout::claim_path(&self.as_ticket))?
+                    && !snapshot.exists(&self.id)?));
+        Ok(if is_ticket { &self.as_ticket } else { &self.id }.clone())
+    }
+}
+
+impl FromStr for Named {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self { id: text.parse()?, as_ticket: Id::as_spelled(text)? })
+    }
+}
+
+impl fmt::Display for Named {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.as_ticket.fmt(f)
+    }
+}
+
+as_text!(Named);
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Ids {
-    /// An artifact, or an outside ticket
-    pub id: Id,
+    /// An artifact, or an outside ticket such as '#12'
+    pub id: Named,
     /// More IDs, all or nothing
     #[arg(value_name = "ID")]
     #[serde(default)]
-    pub also: Vec<Id>,
+    pub also: Vec<Named>,
 }
 
 impl Ids {
     pub fn one(id: &Id) -> Self {
-        Self { id: id.clone(), also: Vec::new() }
+        Self { id: Named::exactly(id), also: Vec::new() }
     }
 
-    pub fn distinct(&self) -> Vec<&Id> {
+    /// Each once, and never none.
+    pub fn in_ledger(&self, snapshot: &Snapshot) -> Result<Vec<Id>> {
+        let mut ids = Vec::new();
+        for named in std::iter::once(&self.id).chain(&self.also) {
+            ids.push(named.in_ledger(snapshot)?);
+        }
         let mut seen = std::collections::HashSet::new();
-        std::iter::once(&self.id).chain(&self.also).filter(|id| seen.insert(*id)).collect()
+        ids.retain(|id| seen.insert(id.clone()));
+        Ok(ids)
     }
 }
 
@@ -37,6 +86,9 @@ pub struct Terms {
     /// What you are doing; the next holder sees it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub note: Option<Note>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub wants_new_token: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -49,40 +101,67 @@ pub struct Granted {
     pub token: u64,
     pub instance: Option<String>,
     pub renewed: bool,
+    /// The paths that it reserves.
+    pub files: Vec<String>,
     /// Whose claim expired or was released here, and what they left for the next holder.
     pub previous_holder: Option<Agent>,
     pub previous_note: Option<Note>,
+    /// Who left that note.
+    #[serde(skip)]
+    pub previous_author: Option<Agent>,
 }
 
 /// The claim that the caller is due, for `Change::granting`, and what to tell them of it.
 pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)> {
-    let slot = w.slot(id)?;
-    let claim = slot.acquire(&Bid {
+    let (slot, who, now) = (w.slot(id)?, w.who(), w.tx.now);
+    let no_shorter = slot.live().map(|held| Ttl::lasting_until(held.expires_at, now));
+    let mut claim = slot.acquire(&Bid {
         id,
-        who: &w.who(),
-        ttl: terms.ttl_minutes.unwrap_or_default(),
+        who: &who,
+        ttl: terms.ttl_minutes.or(no_shorter).unwrap_or_default(),
         note: terms.note.as_ref(),
-        now: w.tx.now,
+        now,
         sequence: w.tx.sequence(),
+        wants_new_token: terms.wants_new_token,
     })?;
+    claim.checkout = w.tx.author.checkout.clone();
     w.name(id, None);
     let renewed = slot.live().is_some_and(|held| held.token == claim.token);
-    let (previous_holder, previous_note) = match slot {
-        Slot::Lapsed(old) => (Some(old.agent_id), old.note),
-        _ => (None, None),
-    };
-    let Claim { id, agent_id, claimed_at, expires_at, note, token, instance, .. } = claim.clone();
-    let granted = Granted {
-        id,
-        agent_id,
-        claimed_at,
-        expires_at,
-        note,
-        token,
-        instance,
-        renewed,
-        previous_holder,
-        previous_note,
-    };
+    let mut granted = Granted::of(&claim, renewed);
+    if let Slot::Lapsed(old) = &slot {
+        granted.previous_holder = Some(old.agent_id.clone());
+        granted.previous_author = old.released_by.clone().or(granted.previous_holder.clone());
+        granted.previous_note = old.note.clone();
+    }
     Ok((claim, granted))
+}
+
+/// For a command that may be given a note. `new` is not one.
+pub fn grant_with_note(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)> {
+    let (claim, granted) = grant(w, id, terms)?;
+    if w.slot(id)?.live().is_none_or(|held| held.note != claim.note) {
+        w.keep_note(id, Occasion::Claim, claim.note.as_ref())?;
+    }
+    Ok((claim, granted))
+}
+
+impl Granted {
+    pub fn of(claim: &Claim, renewed: bool) -> Self {
+        let Claim { id, agent_id, claimed_at, expires_at, note, token, instance, files, .. } =
+            claim.clone();
+        Self {
+            id,
+            agent_id,
+            claimed_at,
+            expires_at,
+            note,
+            token,
+            instance,
+            renewed,
+            files,
+            previous_holder: None,
+            previous_note: None,
+            previous_author: None,
+        }
+    }
 }

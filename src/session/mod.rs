@@ -1,5 +1,6 @@
 //! What commands share: the caller, a write with its working files, and replies.
 
+pub mod code;
 pub mod consult;
 mod context;
 mod copies;
@@ -13,7 +14,10 @@ mod operation;
 mod origin;
 pub mod paths;
 mod reply;
+pub mod reservations;
 mod seen;
+pub mod standing;
+pub mod threads;
 mod unimported;
 mod view;
 mod working_file;

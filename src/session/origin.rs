@@ -15,7 +15,8 @@ pub(super) fn rebase(cx: &Context, workdir: &Workdir, snapshot: &Snapshot, edit:
     if base.as_ref().is_some_and(has_stamp) || Document::parse(typed).is_err() {
         return false;
     }
-    let mut candidates = Vec::from_iter(workdir.last_save(path).filter(has_stamp));
+    let last_save = workdir.last_save(path).filter(has_stamp);
+    let mut candidates = Vec::from_iter(last_save.clone());
     let versions = snapshot.versions(path).skip_while(|version| !has_stamp(version));
     candidates.extend(versions.take_while(has_stamp));
     // A header that was written afresh may have just left the stamp out.
@@ -31,6 +32,11 @@ pub(super) fn rebase(cx: &Context, workdir: &Workdir, snapshot: &Snapshot, edit:
         cx.warn(format!(
             "{path} was an older copy with no edits, so it undoes nothing; to go back to an old \
              text, pass it to `forgeplan update --body`"
+        ));
+    } else if last_save.is_some_and(|save| save != origin) && stamp(&origin) == wanted {
+        cx.warn(format!(
+            "{path} lacks what was last recorded from it, which is kept; if you meant to take that \
+             back, reload the file and edit it again"
         ));
     }
     workdir.settle(path, &origin).is_ok()

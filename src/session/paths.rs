@@ -19,6 +19,11 @@ pub fn from_top(cx: &Context, given: &[String]) -> Result<Vec<String>> {
         let items =
             if !text.is_empty() && exists(text) { vec![text.clone()] } else { split_commas(text) };
         for item in items {
+            let at_home = item
+                .strip_prefix("~/")
+                .zip(std::env::home_dir())
+                .map(|(rest, home)| home.join(rest));
+            let item = at_home.map_or(item.clone(), |path| path.display().to_string());
             let path = one(if exists(&item) { &item } else { bare(&item) }, &top, &here)?;
             if !paths.contains(&path) {
                 paths.push(path);
@@ -33,9 +38,12 @@ pub fn from_top(cx: &Context, given: &[String]) -> Result<Vec<String>> {
 
 /// A relative path is from the top, unless it can only be meant from `here`.
 fn one(text: &str, top: &Path, here: &Path) -> Result<String> {
+    let first_name = text.split('/').next().unwrap_or_default();
     let is_from_here = text.starts_with("../")
         || (here != top && (text == "." || text.starts_with("./")))
-        || (here.join(text).exists() && !top.join(text).exists());
+        || (here != top
+            && !top.join(first_name).exists()
+            && (first_name == text || here.join(first_name).exists()));
     let mut path = text.to_owned();
     if is_from_here || text.starts_with('/') {
         let whole = here.join(text);

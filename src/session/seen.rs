@@ -22,16 +22,18 @@ impl Seen {
         Self { own, unnamed }
     }
 
-    /// The caller's own comes first.
+    /// The caller's own, and then one that was shown to an unnamed caller since.
     pub fn bodies(&self, path: &str) -> Vec<String> {
         let read = |folder: &StateFolder| String::from_utf8(folder.read(path)?).ok();
-        [&self.own, &self.unnamed].into_iter().filter_map(read).collect()
+        let written = |folder: &StateFolder| {
+            folder.path(path).metadata().and_then(|file| file.modified()).ok()
+        };
+        let later = (written(&self.unnamed) > written(&self.own)).then_some(&self.unnamed);
+        std::iter::once(&self.own).chain(later).filter_map(read).collect()
     }
 
     /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
     pub fn note(&self, path: &str, body: &str) {
-        if self.own.read(path).as_deref() != Some(body.as_bytes()) {
-            let _ = self.own.write(path, body.as_bytes());
-        }
+        let _ = self.own.write(path, body.as_bytes());
     }
 }

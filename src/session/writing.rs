@@ -16,6 +16,7 @@ use crate::model::{
     layout, yaml,
 };
 use crate::plan::graph;
+use crate::plan::section_write::paragraphs;
 use crate::workdir::Edit;
 
 pub struct Writing<'w, 'a> {
@@ -158,7 +159,9 @@ impl<'a> Writing<'_, 'a> {
         let id = new.id();
         let mut added = new.record().links.clone();
         added.retain(|link| link.relation.is_blocking() && !old.record().links.contains(link));
-        if added.is_empty() {
+        let has_moved = (&old.record().part_of, &old.record().parent_epic)
+            != (&new.record().part_of, &new.record().parent_epic);
+        if added.is_empty() && !has_moved {
             return Ok(());
         }
         let mut catalog = self.tx.before.catalog()?;
@@ -174,11 +177,29 @@ impl<'a> Writing<'_, 'a> {
                 return Err(error.within(&edit.path).fix(fix));
             }
         }
-        Ok(())
+        catalog.overlay(new);
+        let fix = format!("undo that in the file, then: forgeplan update {id}");
+        graph::check_can_start(&catalog, id).map_err(|error| error.within(&edit.path).fix(fix))
+    }
+
+    /// Refuses an artifact that, as it is about to be, is inside itself or waits for itself.
+    pub fn check_can_start(&self, artifact: &Artifact) -> Result<()> {
+        let mut catalog = self.tx.before.catalog()?;
+        catalog.overlay(artifact);
+        graph::check_can_start(&catalog, artifact.id())
     }
 
     /// Stores an artifact that was loaded, if it has changed, and says whether it had.
     pub fn save(&mut self, artifact: &mut Artifact) -> Result<bool> {
+        let has_changed = self.save_quietly(artifact)?;
+        if has_changed {
+            self.warn_if_held(artifact.id())?;
+        }
+        Ok(has_changed)
+    }
+
+    /// With no word about who holds it.
+    pub fn save_quietly(&mut self, artifact: &mut Artifact) -> Result<bool> {
         if let Some(old) = self.loaded.get(artifact.id()) {
             if old.document().render() == artifact.document().render() {
                 return Ok(false);
@@ -195,7 +216,6 @@ impl<'a> Writing<'_, 'a> {
             last.map(|last| last.plus(1)).filter(|next| next.since(self.tx.now) < HOUR);
         artifact.set("updated_at", just_after.map_or(self.tx.now, |next| next.max(self.tx.now)))?;
         self.tx.put(artifact)?;
-        self.warn_if_held(artifact.id())?;
         Ok(true)
     }
 
@@ -211,5 +231,5 @@ impl<'a> Writing<'_, 'a> {
 }
 
 pub fn titled(id: &Id, title: &Title, sections: &str) -> String {
-    format!("{}\n\n{sections}", heading(id, title))
+    paragraphs(&heading(id, title), sections, "")
 }

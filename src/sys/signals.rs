@@ -5,17 +5,22 @@ use std::io;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
+use signal_hook::consts::SIGTSTP;
+
 /// The signals that would end us, caught so that we can pass them on or tidy up first.
 pub struct Signals(signal_hook::iterator::Signals);
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])
-            .map(Self)
+        signal_hook::iterator::Signals::new([
+            SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP,
+        ])
+        .map(Self)
     }
 
+    /// Ctrl-Z is dropped: it would suspend us, and leave our command working with nobody renewing.
     pub fn pending(&mut self) -> Vec<i32> {
-        self.0.pending().collect()
+        self.0.pending().filter(|signal| *signal != SIGTSTP).collect()
     }
 
     /// Whether the signal asks a program to end, as opposed to telling it something.

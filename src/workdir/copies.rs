@@ -144,7 +144,9 @@ impl<'r> Workdir<'r> {
     /// Makes a copy hold the ledger's bytes, or with none removes it, unless that would lose an
     /// edit.
     pub fn refresh(&self, path: &str, stored: Option<&[u8]>) -> io::Result<Copy> {
-        let Some(place) = Place::of(path) else { return Ok(Copy::Current) };
+        let Some(place @ (Place::Claim(_) | Place::Artifact { .. })) = Place::of(path) else {
+            return Ok(Copy::Current);
+        };
         let file = self.file(path);
         if self.tracked().contains(path) {
             // With a base, it is a copy like any other from the day that git lets go of it.

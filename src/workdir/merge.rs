@@ -8,7 +8,7 @@ use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Code, Document, Error, Id, Result, yaml};
 
 /// Only commands change these, so that a file is no way round the lifecycle.
-pub const PROTECTED: [&str; 5] = ["id", "kind", "status", "done", "updated_at"];
+pub const PROTECTED: [&str; 6] = ["id", "kind", "status", "done", "work", "updated_at"];
 /// Lists whose order means nothing, so that both sides can add to them.
 const SETS: [&str; 3] = ["links", "tags", "affected_files"];
 
@@ -63,7 +63,10 @@ impl Edit {
         }
         let surprises = surprises(&mine, &base);
         let mut ignored = Vec::new();
-        for key in PROTECTED {
+        // An older header may have a `work` key of its own, which is plain text.
+        let has_marks =
+            [&mine, theirs].iter().any(|side| side.get("work").is_some_and(Value::is_mapping));
+        for key in PROTECTED.into_iter().filter(|key| *key != "work" || has_marks) {
             let said = |document: &Document| {
                 document.get(key).map(|value| yaml::render(value).to_lowercase())
             };

@@ -158,6 +158,10 @@ fn local(large: &Repo, medium: &Repo) {
             Some(time < 500.0 && time <= 10.0 * tenth),
         );
     }
+    for line in ["board", "next --kind rfc,task", "context PRD-500"] {
+        let [time] = medians(9, |_| [large.command(line)]);
+        row(&format!("`{line}`"), "200 ms", format!("{time:.0} ms"), Some(time < 200.0));
+    }
     let dispatch = "dispatch --agents 16 --kind prd";
     let candidates = large.ok(dispatch)["candidate_count"].as_u64().unwrap();
     assert!(candidates >= 1000);

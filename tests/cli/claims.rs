@@ -10,7 +10,10 @@ fn a_claim_is_a_file_and_a_commit() {
         (&claim["claimed_at"], &claim["expires_at"]),
         (&json!(START), &json!("2026-04-26T10:30:00Z"))
     );
-    assert_eq!(claim["_next_action"], "forgeplan release PRD-001 --agent worker-1");
+    assert_eq!(
+        claim["_next_action"],
+        "do the work, then: forgeplan release PRD-001 --done --agent worker-1"
+    );
     let file = "id: PRD-001\nagent_id: worker-1\nclaimed_at: \
                 \"2026-04-26T10:00:00Z\"\nexpires_at: \"2026-04-26T10:30:00Z\"\nnote: \
                 implementing FR-003\ntoken: 2";

@@ -67,6 +67,7 @@ fn next_takes_what_unblocks_most_and_finished_work_stays_finished() {
     let taken = repo.ok("next --agent b");
     assert_eq!(taken["previous_note"], "look at line 9");
     says(&taken["body"], "## Summary");
+    repo.commit("src/a.rs", "the work");
     let commits = repo.commits();
     assert_eq!(
         repo.ok("release rfc-2 --done --agent b")["done"]["commit"],

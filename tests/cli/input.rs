@@ -63,6 +63,7 @@ fn a_path_in_a_flag_is_stored_from_the_top() {
         (&repo, "next.js".into(), "next.js/"),
         (&repo, "src/b,[c.rs".into(), "src/b,[c.rs"),
         (&inside, "a.rs".into(), "src/a.rs"),
+        (&inside, "new.rs".into(), "src/new.rs"),
         (&inside, "../README.md".into(), "README.md"),
     ] {
         place.ok(&format!("update rfc-1 --files '{given}'"));
@@ -153,6 +154,8 @@ fn search_takes_any_form_and_puts_all_the_words_first() {
     let found = |query: &str| column(&repo.ok(&format!("search '{query}'"))["results"], "id");
     assert_eq!(found("cafe\u{301}"), ["PRD-001", "NOTE-001"]);
     assert_eq!(found("caf\u{e9} menu"), ["NOTE-001", "PRD-001"]);
+    assert_eq!(found("cafe"), ["PRD-001", "NOTE-001"]);
+    assert_eq!(found("note1"), ["NOTE-001", "PRD-001"]);
     assert_eq!(found("note-0001"), ["NOTE-001", "PRD-001"]);
 }
 

@@ -19,6 +19,7 @@ mod import;
 mod input;
 mod layout;
 mod mcp;
+mod merges;
 mod models;
 mod new;
 mod one_ledger;
@@ -30,8 +31,11 @@ mod review;
 mod run;
 mod saves;
 mod sharing;
+mod threads;
 mod transports;
+mod unattended;
 mod verify;
+mod work;
 
 mod prelude {
     pub use serde_json::{Value, json};

@@ -130,6 +130,33 @@ fn changing() {
 }
 
 #[test]
+fn work() {
+    pin("work", |t| {
+        t.run("new epic Shop --body 'Sell things.'");
+        t.run("new task 'Take cards' --in epic-1 --files src/pay.rs --priority 1");
+        t.run("new task 'Mail receipts' --in epic-1 --after task-1");
+        t.run("new task 'Pick a bank' --found-in task-1");
+        t.run("next --agent worker-1 --note Starting");
+        t.run("claim task-1 --agent worker-1 --files src/bank.rs");
+        t.run("claims --file src/bank.rs");
+        t.run("release task-1 --agent worker-1 --to worker-2");
+        t.run("update task-3 --hold 'Which country?'");
+        t.run("board");
+        t.run("release task-1 --agent worker-2 --review");
+        t.run("comment task-1 'It needs a test.' --request-changes");
+        t.run("next --agent worker-1");
+        t.run("release task-1 --agent worker-1 --failed --note 'The sandbox is down'");
+        t.run("comment task-3 Canada.");
+        t.run("update task-3 --unhold");
+        t.run("list --state ready,blocked");
+        t.run("context task-2");
+        t.run("get task-1");
+        t.run("sync --merged");
+        t.run("log task-1");
+    });
+}
+
+#[test]
 fn links() {
     pin("links", |t| {
         t.prepare(PLAN);

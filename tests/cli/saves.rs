@@ -65,6 +65,10 @@ fn two_agents_in_one_worktree_each_change_what_they_saw() {
     repo.ok("update note-1 --agent b --body 'B\n\ntwo\n\nthree'");
     repo.ok("update note-1 --agent a --body 'one\n\ntwo\n\nA'");
     assert_eq!(repo.ok("get note-1")["body"], "B\n\ntwo\n\nA\n");
+
+    repo.ok("get note-1 --agent a");
+    repo.ok("update note-1 --agent a --body 'one\n\ntwo\n\nthree'");
+    assert_eq!(repo.ok("get note-1")["body"], "one\n\ntwo\n\nthree\n", "an agent can go back");
 }
 
 #[test]

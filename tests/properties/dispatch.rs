@@ -6,6 +6,7 @@ use crate::model::{Artifact, Id, Kind, Slot};
 use crate::plan::board::Board;
 use crate::plan::dispatch::dispatch;
 use crate::plan::overlap::Threshold;
+use crate::plan::standing::Rules;
 use crate::plan::{Catalog, Summary};
 
 /// Each pattern, with the files that it stands for.
@@ -71,7 +72,8 @@ fn check(works: &[Work], agents: usize, threshold: f64) {
         Threshold::try_from(threshold).unwrap(),
         (0..agents).map(|agent| vec![["db", "web"][agent % 2].to_owned()]).collect::<Vec<_>>(),
     );
-    let board = Board::new(&catalog, &claims, limit, |_| true);
+    let board =
+        Board::new(&catalog, &claims, Rules { threshold: limit, takes_epics: false }, |_| true);
     let ready: Vec<&Summary> = board.ready().map(|item| item.summary).collect();
     let plan = dispatch(&ready, &skills, limit);
     assert_eq!(plan, dispatch(&ready, &skills, limit));

@@ -67,7 +67,15 @@ fn decide(tx: &mut Transaction, intent: &Intent) -> Result<Change<Told>> {
         }
         Intent::Claim(id) => {
             let ttl = Ttl::try_from(2)?;
-            let bid = Bid { id, who, ttl, note: None, now: tx.now, sequence: tx.sequence() };
+            let bid = Bid {
+                wants_new_token: false,
+                id,
+                who,
+                ttl,
+                note: None,
+                now: tx.now,
+                sequence: tx.sequence(),
+            };
             let slot = tx.before.slot(id, tx.now)?;
             let claim = slot.acquire(&bid)?;
             let is_unchanged = slot.live() == Some(&claim);
@@ -116,6 +124,7 @@ fn writer(
             format!("{number}-{round}")
         };
         let author = Author {
+            checkout: None,
             agent: Identity::named(name.parse().unwrap()),
             actor: None,
             position: Default::default(),

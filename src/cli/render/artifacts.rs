@@ -1,9 +1,11 @@
 //! Creating, reading and changing artifacts.
 
 use super::plan::findings;
+use super::work::{thread, whereabouts};
 use super::{Render, renders};
 use crate::cli::page::{Page, cell, say};
 use crate::model::text::{count, list};
+use crate::model::work::State;
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::session::consult::Consulted;
@@ -41,7 +43,14 @@ renders!(get::Got, |got, page| {
         got.r_eff,
         got.revision
     );
+    if let Some(state) = got.work.state {
+        let reason = got.work.reason.as_ref().filter(|_| state != State::Claimed);
+        let reason = reason.map_or(String::new(), |reason| format!(" ({reason})"));
+        say!(page, "State: {state}{reason}, priority {}", got.work.priority);
+    }
     say!(page, "File: {}", got.path);
+    page.items("Part of", &got.work.part_of);
+    page.items("Parts", &got.work.parts);
     page.items("Author", &got.author);
     page.items("Valid until", got.valid_until);
     page.items("Tags", &got.tags);
@@ -62,17 +71,32 @@ renders!(get::Got, |got, page| {
         "Finished",
         got.done.iter().map(|done| format!("by {} at {}  {}", done.by, done.at, cell(&done.note))),
     );
+    let deliveries =
+        got.done.as_deref().into_iter().chain(&got.work.review).chain(&got.work.sent_back);
+    page.items("Code", deliveries.filter_map(whereabouts));
     page.block(&format!("\n{}", got.body));
     page.line("");
+    thread(page, &got.comments);
 });
 
 impl Render for list::Listed {
     fn render(&self, page: &mut Page) {
         let rows = self.artifacts.iter().map(|row| {
-            let status = format!("{}{}", row.status, if row.done { ", done" } else { "" });
-            [row.names.id.to_string(), row.kind.clone(), status, row.title.clone()]
+            let reason = row
+                .reason
+                .as_ref()
+                .filter(|_| matches!(row.state, Some(State::Ready | State::Held)));
+            let title =
+                reason.map_or(row.title.clone(), |reason| format!("{}  ({reason})", row.title));
+            [
+                row.names.id.to_string(),
+                row.kind.clone(),
+                row.status.to_string(),
+                cell(&row.state),
+                title,
+            ]
         });
-        page.table(["ID", "KIND", "STATUS", "TITLE"], rows, "No artifacts.");
+        page.table(["ID", "KIND", "STATUS", "STATE", "TITLE"], rows, "No artifacts.");
     }
 
     fn bare_json(&self) -> Option<String> {
@@ -84,7 +108,8 @@ renders!(search::Found, |found, page| {
     for hit in &found.results {
         page.heading(format_args!("{} ({}) {}", hit.names.id, hit.status, hit.title));
         for text in &hit.matched_lines {
-            say!(page, "  line {}: {text}", cell(&hit.line));
+            let place = hit.line.map_or("thread".into(), |line| format!("line {line}"));
+            say!(page, "  {place}: {text}");
         }
     }
     match (found.results.is_empty(), found.truncated) {

@@ -138,7 +138,8 @@ renders!(graph::Graph, |graph, page| {
 impl Render for tree::Forest {
     fn render(&self, page: &mut Page) {
         fn branch(page: &mut Page, node: &tree::Node, lead: &str, indent: &str) {
-            say!(page, "{lead}{} ({}) {}", node.id, node.status, node.title);
+            let state = node.state.map_or(String::new(), |state| format!(", {state}"));
+            say!(page, "{lead}{} ({}{state}) {}", node.id, node.status, node.title);
             for (at, child) in node.children.iter().enumerate() {
                 let (fork, rail) = if at + 1 == node.children.len() {
                     ("└─ ", "   ")
@@ -204,6 +205,12 @@ renders!(blindspots::BlindSpots, |spots, page| {
 renders!(health::Health, |health, page| {
     const SHOWN: usize = 10;
     page.heading(format_args!("{}: {}", health.verdict.replace('_', " "), health.verdict_summary));
+    if !health.compact {
+        page.items(
+            "Work",
+            health.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")),
+        );
+    }
     for run in health.findings.chunk_by(|a, b| a.signal == b.signal).filter(|_| !health.compact) {
         page.line("");
         let shown = if run[0].signal.tolerated() == 0 { run.len() } else { SHOWN };

@@ -36,6 +36,10 @@ renders!(init::Initialized, |initialized, page| {
 });
 
 renders!(sync::Synced, |synced, page| {
+    for merged in &synced.merged {
+        let commit = merged.commit.get(..12).unwrap_or(&merged.commit);
+        page.wrote(format_args!("Finished {}, merged as {commit}", merged.id));
+    }
     if synced.restored {
         page.line("Published this clone's copy of the ledger again");
     }
@@ -71,7 +75,11 @@ renders!(status::Overview, |overview, page| {
         u64::from(overview.format),
         count(overview.sequence as usize, "commit")
     );
-    for (label, tally) in [("Kinds", &overview.by_kind), ("Statuses", &overview.by_status)] {
+    for (label, tally) in [
+        ("Kinds", &overview.by_kind),
+        ("Statuses", &overview.by_status),
+        ("Work", &overview.by_state),
+    ] {
         page.items(label, tally.counts.iter().map(|(name, count)| format!("{count} {name}")));
     }
     page.items("Unrecorded edits", &overview.unrecorded_edits);

@@ -2,8 +2,10 @@
 
 use super::renders;
 use crate::cli::page::{Page, cell, say};
-use crate::model::text::{list, shorten};
+use crate::model::text::{joined, list, shorten};
+use crate::model::thread::Comment;
 use crate::model::time::span;
+use crate::model::work::{Delivery, State};
 use crate::ops::work::*;
 use crate::session::grant::Granted;
 
@@ -13,9 +15,10 @@ fn granted(page: &mut Page, claim: &Granted) {
         "{verb} {} for {} until {}, token {}",
         claim.id, claim.agent_id, claim.expires_at, claim.token
     ));
-    if let Some((holder, note)) = claim.previous_holder.as_ref().zip(claim.previous_note.as_ref()) {
+    if let Some((holder, note)) = claim.previous_author.as_ref().zip(claim.previous_note.as_ref()) {
         say!(page, "Note from {holder}: {note}");
     }
+    page.items("Reserved", &claim.files);
 }
 
 renders!(claim::Claimed, |claimed, page| {
@@ -26,12 +29,93 @@ renders!(claim::Claimed, |claimed, page| {
 
 renders!(release::Released, |released, page| {
     for release in std::iter::once(&released.first).chain(released.releases.iter().skip(1)) {
-        match (&release.done, &release.was_held_by) {
-            (Some(_), _) => page.wrote(format_args!("Finished and released {}", release.id)),
-            (None, Some(holder)) => {
-                page.wrote(format_args!("Released {}, which {holder} held", release.id))
-            }
-            (None, None) => page.wrote(format_args!("Nobody holds {}", release.id)),
+        page.wrote(what_became_of(release));
+        page.items("Code", release.done.iter().chain(&release.review).filter_map(whereabouts));
+    }
+});
+
+fn what_became_of(release: &release::Release) -> String {
+    let id = &release.id;
+    if release.done.is_some() {
+        let also = if release.was_held_by.is_some() { " and released" } else { "" };
+        format!("Finished{also} {id}")
+    } else if release.review.is_some() {
+        format!("Submitted {id} for review")
+    } else if let Some(hold) = &release.hold {
+        format!("Put {id} on hold: {}", hold.reason)
+    } else if let Some(failures) = release.failures {
+        format!("Released {id}, after failure {failures}")
+    } else if let Some(claim) = &release.passed_to {
+        format!(
+            "Passed {id} to {} until {}, token {}",
+            claim.agent_id, claim.expires_at, claim.token
+        )
+    } else if let Some(holder) = &release.was_held_by {
+        format!("Released {id}, which {holder} held")
+    } else {
+        format!("Nobody holds {id}")
+    }
+}
+
+pub fn whereabouts(delivery: &Delivery) -> Option<String> {
+    let commit = delivery.merged_as.as_ref().or(delivery.commit.as_ref())?;
+    let place = match (&delivery.merged_as, &delivery.branch) {
+        (Some(_), Some(branch)) => format!(", merged from {branch}"),
+        (None, Some(branch)) => format!(" on {branch}"),
+        (_, None) => String::new(),
+    };
+    Some(format!("{}{place}", commit.get(..12).unwrap_or(commit)))
+}
+
+pub fn thread(page: &mut Page, comments: &[Comment]) {
+    if !comments.is_empty() {
+        page.heading("Thread");
+        comments.iter().for_each(|comment| page.block(&comment.to_string()));
+        page.line("");
+    }
+}
+
+renders!(comment::Commented, |commented, page| match commented.sent_back {
+    true => page.wrote(format_args!("Sent {} back for changes", commented.id)),
+    false => page.wrote(format_args!("Commented on {}", commented.id)),
+});
+
+renders!(context::Briefing, |briefing, page| {
+    page.is_document = true;
+    page.block(&briefing.to_string());
+});
+
+renders!(board::Shown, |board, page| {
+    const SHOWN: usize = 20;
+    let unfinished = board.containers.iter().filter(|container| container.state != State::Done);
+    let finished = board.containers.iter().rev().filter(|container| container.state == State::Done);
+    for container in unfinished.take(SHOWN).chain(finished.take(3)) {
+        let filled = container.done * 10 / container.total.max(1);
+        let bar = format!("{}{}", "█".repeat(filled), "░".repeat(10 - filled));
+        let board::Container { id, done, total, title, .. } = container;
+        say!(page, "{id}  {bar} {done}/{total}  {title}");
+    }
+    let counts =
+        list(board.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")));
+    say!(page, "Work: {}", if counts.is_empty() { "none" } else { &counts });
+    for rows in board.items.chunk_by(|a, b| a.state == b.state) {
+        let state = rows[0].state;
+        let cells = rows.iter().take(SHOWN).map(|row| {
+            let holder = row.holder.as_ref().zip(row.seconds_silent);
+            let heard =
+                holder.map(|(holder, silent)| format!("{holder}, heard {} ago", span(silent)));
+            let why = joined(heard.into_iter().chain(row.reason.clone()), ": ");
+            [
+                row.id.to_string(),
+                format!("P{}", row.priority),
+                shorten(&row.title, 40),
+                shorten(&why, 120),
+            ]
+        });
+        page.line("");
+        page.table([&state.name().to_uppercase(), "", "", ""], cells, "");
+        if rows.len() > SHOWN {
+            say!(page, "and {} more: forgeplan list --state {state}", rows.len() - SHOWN);
         }
     }
 });
@@ -59,8 +143,13 @@ renders!(next::Taken, |taken, page| {
     say!(page, "Title: {}", taken.title);
     say!(page, "File: {}", taken.path);
     page.items("Others waiting for it", Some(taken.unblocks).filter(|others| *others > 0));
+    page.items("Ready again", &taken.reason);
+    for dependency in &taken.dependencies {
+        say!(page, "Builds on: {dependency}");
+    }
     page.block(&format!("\n{}", taken.body));
     page.line("");
+    thread(page, &taken.comments);
 });
 
 renders!(dispatch::Dispatched, |plan, page| {
@@ -74,13 +163,8 @@ renders!(dispatch::Dispatched, |plan, page| {
     }
     page.items("Afterwards, one at a time", &plan.serial_queue);
     page.items("Not until a claim ends", &plan.deferred);
-    say!(
-        page,
-        "Left out: {} claimed, {} blocked, {} finished",
-        plan.claimed_count,
-        plan.blocked_count,
-        plan.finished_count
-    );
+    let left_out = plan.by_state.counts.iter().filter(|(state, _)| *state != State::Ready.name());
+    page.items("Left out", left_out.map(|(state, count)| format!("{count} {state}")));
     for reason in &plan.reasoning {
         say!(page, "  {reason}");
     }

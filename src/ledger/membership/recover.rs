@@ -10,7 +10,8 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::Transport;
 use crate::ledger::write::{Author, Change};
-use crate::model::{Action, Code, Error, Result};
+use crate::model::{Action, Code, Error, Format, Result};
+use crate::plan::rules::Past;
 
 /// The remote lacks commits that the mirror has.
 struct Rewind {
@@ -55,6 +56,10 @@ pub fn accept_remote<T>(
     // With nothing there to follow, this would start a second ledger.
     let Some(theirs) = theirs else { return Err(Mirror::of(store, &switch.remote).rewound(None)) };
     let followed = switch.follow(ours, theirs, |tx, old| {
+        if old.meta().has_tasks() && tx.meta.format == Format::One {
+            tx.warn("the ledger is upgraded again, so that no task's number is used twice");
+            tx.meta.upgrade();
+        }
         let subject = "keep the counters of a ledger that was rewound";
         Ok(Change::new(Action::Recover, subject, survey(old, &tx.before)?))
     })?;

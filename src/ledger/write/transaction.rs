@@ -6,6 +6,7 @@ use super::change::Change;
 use crate::ledger::snapshot::Snapshot;
 use crate::model::event::Position;
 use crate::model::layout::{self, META};
+use crate::model::thread::MAX_THREAD_BYTES;
 use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Identity, Kind, Meta, Result, Time};
 use crate::plan::rules::{FileChange, Past};
 
@@ -17,11 +18,14 @@ pub struct Author {
     pub actor: Option<Agent>,
     pub position: Position,
     pub operation: String,
+    /// Stands for the checkout of a named agent.
+    pub checkout: Option<String>,
 }
 
 impl Author {
     pub fn new(agent: Identity, actor: Option<Agent>, position: Position) -> Self {
-        Self { agent, actor, position, operation: uuid::Uuid::new_v4().simple().to_string() }
+        let operation = uuid::Uuid::new_v4().simple().to_string();
+        Self { agent, actor, position, operation, checkout: None }
     }
 }
 
@@ -129,6 +133,24 @@ impl<'a> Transaction<'a> {
         self.set_file(id, path, None);
     }
 
+    /// Appends to the ID's thread. False, and nothing is written, if the thread is full.
+    pub fn append_to_thread(&mut self, id: &Id, items: &str) -> Result<bool> {
+        let path = layout::thread_path(id);
+        let mut thread = match self.files.get(&path) {
+            Some(Some(bytes)) => bytes.clone(),
+            _ => self.before.bytes(&path)?.unwrap_or_default(),
+        };
+        if thread.last().is_some_and(|last| *last != b'\n') {
+            thread.push(b'\n');
+        }
+        thread.extend(items.as_bytes());
+        let fits = thread.len() <= MAX_THREAD_BYTES;
+        if fits {
+            self.set_file(id, &path, Some(thread));
+        }
+        Ok(fits)
+    }
+
     pub fn end_claim(&mut self, id: &Id) {
         self.remove(id, &layout::claim_path(id));
     }
@@ -160,7 +182,7 @@ impl<'a> Transaction<'a> {
             let after = Some(self.meta.render().into_bytes());
             changes.push(FileChange { path: META.into(), before: self.before.bytes(META)?, after });
         }
-        let Author { agent, actor, position, operation } = self.author.clone();
+        let Author { agent, actor, position, operation, .. } = self.author.clone();
         let event = Event {
             subject: change.subject.clone(),
             action: change.action.into(),

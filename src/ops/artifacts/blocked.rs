@@ -41,8 +41,8 @@ impl Split {
     /// Of what is neither retired nor finished; `ready` is the drafts that wait for nothing.
     pub fn of(catalog: &Catalog, cycles: Vec<Vec<Id>>, only: Option<&Id>) -> Self {
         let (mut blocked, mut ready) = (Vec::new(), Vec::new());
-        for record in catalog.all().iter().map(|summary| &summary.record) {
-            let is_open = !record.status.is_terminal() && record.done.is_none();
+        for (at, record) in catalog.all().iter().map(|summary| &summary.record).enumerate() {
+            let is_open = !record.status.is_terminal() && !catalog.family().is_done(at);
             match graph::blockers(catalog, record) {
                 _ if !only.map_or(is_open, |id| *id == record.id) => {}
                 none if none.is_empty() => ready.extend(record.blocks().then(|| record.id.clone())),

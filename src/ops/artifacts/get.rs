@@ -1,11 +1,13 @@
 //! `get`: one artifact, whole.
 
-use crate::ledger::neighbours::catalog_around;
-use crate::model::record::Done;
-use crate::model::{Agent, Claim, Day, Depth, Link, Relation, Status, Tag, Word};
+use crate::ledger::neighbours::{Question, catalog_for};
+use crate::model::thread::Comment;
+use crate::model::work::{Delivery, State};
+use crate::model::{Agent, Claim, Day, Depth, Kind, Link, Relation, Status, Tag, Word};
 use crate::ops::prelude::*;
 use crate::plan::score;
-use crate::session::{Names, Seen};
+use crate::session::standing::WorkFacts;
+use crate::session::{Names, Seen, threads};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -44,11 +46,14 @@ pub struct Got {
     pub affected_files: Vec<String>,
     pub domain: Option<String>,
     pub holder: Option<Claim>,
-    pub done: Option<Done>,
+    pub done: Option<Box<Delivery>>,
+    #[serde(flatten)]
+    pub work: WorkFacts,
     pub revision: String,
     pub unrecorded_edits: bool,
     pub path: String,
     pub body: String,
+    pub comments: Vec<Comment>,
 }
 
 impl Operation for Request {
@@ -60,13 +65,23 @@ impl Operation for Request {
         if let Some(fault) = &view.fault {
             cx.warn(format!("{fault}; this is the ledger's version"));
         }
-        let (artifact, mut catalog) = (&view.artifact, catalog_around(&snapshot, &view.artifact)?);
+        let artifact = &view.artifact;
+        let mut catalog =
+            catalog_for(&snapshot, artifact, &[Question::Score, Question::Waits, Question::Parts])?;
+        let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?;
         Seen::by(cx, &cx.identity(self.agent.as_ref())?).note(&artifact.path, artifact.body());
         let summary = catalog.overlay(artifact).clone();
         let r_eff = score::score(&catalog, &summary, now).r_eff;
         let holder = snapshot.slot(id, now)?.live().cloned();
         let next = match summary.record.status.known() {
             _ if view.unrecorded => format!("forgeplan update {id}"),
+            _ if work.hold.is_some() => {
+                format!("once that is settled: forgeplan update {id} --unhold")
+            }
+            _ if work.state == Some(State::Review) => {
+                "once it is merged: forgeplan sync --merged".into()
+            }
+            _ if summary.record.is(Kind::Task) => String::new(),
             Some(Status::Draft) if summary.is_stub => format!("forgeplan edit {id}"),
             Some(Status::Draft) => format!("forgeplan review {id}"),
             _ => format!("forgeplan score {id}"),
@@ -98,7 +113,9 @@ impl Operation for Request {
             affected_files: summary.files,
             domain: record.domain,
             holder,
-            done: record.done,
+            done: artifact.record().done.clone(),
+            work,
+            comments: threads::latest(cx, &snapshot, id)?,
             revision: view.stored.revision,
             unrecorded_edits: view.unrecorded,
             path: summary.path,

@@ -46,8 +46,13 @@ impl Operation for Request {
         let mut edges = Vec::new();
         for record in catalog.all().iter().map(|summary| &summary.record) {
             let links = record.links.iter().map(|link| (&link.target, link.relation.to_string()));
-            let all =
-                links.chain(record.parent_epic.iter().map(|epic| (epic, "belongs_to".into())));
+            let all = links.chain(
+                record
+                    .part_of
+                    .iter()
+                    .chain(&record.parent_epic)
+                    .map(|epic| (epic, "belongs_to".into())),
+            );
             edges.extend(all.map(|(to, relation)| Edge {
                 from: record.id.clone(),
                 to: to.clone(),

@@ -51,6 +51,7 @@ impl Operation for Request {
             let mut artifact = w.load(source)?.artifact;
             if artifact.add_link(&Link::new(relation, target))? && relation.is_blocking() {
                 graph::check_acyclic(&w.tx.before.catalog()?, source, target)?;
+                w.check_can_start(&artifact)?;
             }
             if !w.tx.before.exists(target)? {
                 w.tx.warn(format!("there is no artifact {target}"));

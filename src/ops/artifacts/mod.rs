@@ -9,6 +9,7 @@ pub mod list;
 pub mod new;
 mod new_text;
 pub mod order;
+pub mod placement;
 pub mod restore;
 pub mod search;
 pub mod sync;

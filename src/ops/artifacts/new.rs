@@ -1,9 +1,11 @@
 //! `new`: the number, the counter and the artifact, in one commit.
 
+use super::placement::Placement;
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::ops::prelude::*;
 use crate::plan::evidence::Fields;
+use crate::plan::family::{containers_named, is_containment};
 use crate::plan::outline::Outline;
 use crate::plan::similar::{self, Similar};
 use crate::session::grant::{Granted, Terms, grant};
@@ -11,7 +13,7 @@ use crate::session::{Names, Unimported, Warnings};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
-    /// prd, epic, spec, rfc, adr, problem, solution, evidence, note or refresh
+    /// prd, epic, spec, rfc, adr, problem, solution, evidence, note, refresh or task
     #[schemars(required, description = "")]
     pub kind: Option<Kind>,
     /// One line, up to 256 characters
@@ -33,6 +35,18 @@ pub struct Request {
     #[serde(default)]
     #[schemars(description = "")]
     pub tags: Vec<Tag>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub placement: Placement,
+    /// It waits for this artifact; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    #[serde(default)]
+    #[schemars(description = "IDs to wait for")]
+    pub after: Vec<Id>,
+    /// The work during which it came up
+    #[arg(long, value_name = "ID")]
+    #[schemars(description = "")]
+    pub found_in: Option<Id>,
     /// Claim it in the same commit
     #[arg(long)]
     #[serde(default)]
@@ -66,7 +80,10 @@ pub struct Created {
 }
 
 pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<Similar>> {
-    Ok(similar::to_title(title.as_str(), &snapshot.summaries_of(kind)?))
+    let mut others = snapshot.summaries_of(kind)?;
+    // The same task may well come up again.
+    others.retain(|other| kind != Kind::Task || other.record.blocks());
+    Ok(similar::to_title(title.as_str(), &others))
 }
 
 impl Operation for Request {
@@ -84,7 +101,8 @@ impl Request {
                 .fix("forgeplan new prd \"<title>\""));
         };
         let unimported = Unimported::read(cx)?;
-        let decide = |w: &mut Writing| self.decide(w, &unimported, kind, title);
+        let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
+        let decide = |w: &mut Writing| request.decide(w, &unimported, kind, title);
         let Made { artifact, claim, similar } = if self.dry_run {
             cx.rehearse(&self.acting, decide)?
         } else {
@@ -93,6 +111,7 @@ impl Request {
         let (id, path) = (artifact.id(), artifact.path.clone());
         let next = match (&self.body, &self.parent) {
             _ if self.dry_run => "run it again without --dry-run".into(),
+            _ if kind == Kind::Task => String::new(),
             (None, _) => format!("fill in {path}, then: forgeplan update {id}"),
             (Some(_), Some(parent)) if kind == Kind::Evidence => {
                 format!("forgeplan score {parent}")
@@ -143,6 +162,7 @@ impl Request {
                 if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
             artifact.add_link(&Link::new(relation, parent))?;
         }
+        self.place(w, &mut artifact)?;
         w.tx.put(&artifact)?;
 
         let mut made = Made { artifact, claim: None, similar: Vec::new() };
@@ -156,6 +176,30 @@ impl Request {
             made.claim = Some(granted);
         }
         Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, made))
+    }
+
+    fn place(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+        let waits = self.after.iter().map(|id| Link::new(Relation::BasedOn, id));
+        for link in waits.chain(self.found_in.iter().map(|id| Link::new(Relation::Informs, id))) {
+            w.tx.before.require(&link.target)?;
+            if is_containment(artifact.record(), &link) {
+                let epic = &link.target;
+                return Err(Error::invalid(format!(
+                    "a based_on link to {epic} means being inside it, and not waiting for it"
+                ))
+                .fix(format!("use --in {epic}, or --after with one of its parts")));
+            }
+            artifact.add_link(&link)?;
+        }
+        self.placement.apply(w, artifact)?;
+        // Something new can only be waited for through its container.
+        let record = artifact.record();
+        let is_inside = containers_named(record).next().is_some();
+        let waits = record
+            .links
+            .iter()
+            .any(|link| link.relation.is_blocking() && !is_containment(record, link));
+        if is_inside && waits { w.check_can_start(artifact) } else { Ok(()) }
     }
 }
 

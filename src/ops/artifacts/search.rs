@@ -1,13 +1,15 @@
-//! `search`: ranked, over titles, tags and bodies.
+//! `search`: ranked, over titles, tags, bodies and threads.
 
 use crate::model::text::count;
 use crate::model::time::Moment;
-use crate::model::{Artifact, Depth, Status, Word};
+use crate::model::{Artifact, Depth, Status, Word, layout};
 use crate::ops::prelude::*;
-use crate::plan::search::Query;
+use crate::plan::search::{Query, with_threads};
 use crate::plan::{Summary, score};
 use crate::session::Names;
 use crate::session::filter::Filter;
+
+const TICKET: &str = "ticket";
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -70,7 +72,10 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Found>> {
         let query = Query::parse(&self.query)?;
         let (snapshot, now) = (cx.read()?, cx.now());
-        let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
+        let (catalog, texts) = (
+            cx.catalog(&snapshot)?,
+            with_threads(snapshot.search_texts()?, snapshot.thread_texts()?),
+        );
         let passes_filter = self.filter.test(&catalog)?;
         let wanted = |summary: &&Summary| {
             let has_evidence = || catalog.evidence(&summary.record).next().is_some();
@@ -82,6 +87,10 @@ impl Operation for Request {
         let mut undated = 0;
         let (mut results, mut truncated) = (Vec::new(), false);
         for (id, rank) in query.rank(&texts) {
+            let is_full = results.len() == self.limit.unwrap_or(20);
+            if catalog.get(id).is_none() && self.is_unfiltered() && !is_full {
+                results.push(Hit::of_ticket(id, rank, query.best_comment(&snapshot.thread(id)?)));
+            }
             let Some(summary) = catalog.get(id).filter(wanted) else { continue };
             let artifact = snapshot.artifact_at(&summary.path)?;
             if let Some(since) = self.since {
@@ -91,11 +100,14 @@ impl Operation for Request {
                     continue;
                 }
             }
-            if results.len() == self.limit.unwrap_or(20) {
+            if is_full {
                 truncated = true;
                 break;
             }
-            let (line, text) = query.best_line(&artifact).unzip();
+            let (line, mut text) = query.best_line(&artifact).unzip();
+            if text.is_none() {
+                text = query.best_comment(&snapshot.thread(id)?);
+            }
             results.push(Hit {
                 names: Names::of(id),
                 kind: summary.record.kind_name().to_owned(),
@@ -112,10 +124,40 @@ impl Operation for Request {
         if undated > 0 {
             cx.warn(format!("--since leaves out {} with no date", count(undated, "artifact")));
         }
-        let next = results
-            .first()
-            .map_or("forgeplan list".into(), |hit| format!("forgeplan get {}", hit.names.id));
+        let next = results.first().map_or("forgeplan list".into(), |hit| {
+            format!(
+                "forgeplan {} {}",
+                if hit.kind == TICKET { "context" } else { "get" },
+                hit.names.id
+            )
+        });
         Ok(Answer::new(Found { total: results.len(), results, truncated }, next))
+    }
+}
+
+impl Request {
+    /// An outside ticket has a thread and nothing else, so it passes no filter.
+    fn is_unfiltered(&self) -> bool {
+        let Filter { kind, status, tag, epic } = &self.filter;
+        let by_record = !kind.is_empty() || status.is_some() || tag.is_some() || epic.is_some();
+        !by_record && self.depth.is_none() && self.since.is_none() && !self.with_evidence
+    }
+}
+
+impl Hit {
+    fn of_ticket(id: &Id, score: f64, said: Option<String>) -> Self {
+        Self {
+            names: Names::of(id),
+            kind: TICKET.into(),
+            status: Word::read(TICKET),
+            title: String::new(),
+            score: (score * 1e4).round() / 1e4,
+            mode: "keyword",
+            r_eff: 0.0,
+            path: layout::thread_path(id),
+            line: None,
+            matched_lines: said.into_iter().collect(),
+        }
     }
 }
 

@@ -6,9 +6,15 @@ use crate::ledger::membership::{dropped_claims, recover};
 use crate::model::Claim;
 use crate::model::text::{count, sample};
 use crate::ops::prelude::*;
+use crate::ops::work::merged::{self, Merged};
+use crate::session::code;
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
+    /// Also finish the work that is merged into the default branch, or into REF
+    #[arg(long, value_name = "REF", num_args = 0..=1, default_missing_value = "true")]
+    #[schemars(description = "\"true\", or a branch: also finish the work that is merged")]
+    pub merged: Option<String>,
     /// After a rewind: publish this clone's copy again
     #[arg(long, conflicts_with = "accept_remote")]
     #[serde(default)]
@@ -25,6 +31,8 @@ pub struct Request {
 #[derive(Default, Serialize)]
 pub struct Synced {
     pub recorded: Vec<Id>,
+    /// What `--merged` finished.
+    pub merged: Vec<Merged>,
     /// How many working files were written or removed.
     pub refreshed: usize,
     /// Edits that could not be recorded. Their files are untouched.
@@ -46,6 +54,12 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Synced>> {
         let mut synced = self.recover(cx)?;
         let mut snapshot = cx.read_current()?;
+        if let Some(branch) = self.merged.as_deref().filter(|branch| *branch != "false") {
+            let tip =
+                if branch == "true" { code::default_tip(cx)? } else { code::tip_of(cx, branch)? };
+            synced.merged = merged::finish(cx, &snapshot, tip, &self.acting)?;
+            snapshot = cx.peek()?;
+        }
         let catalog = cx.catalog(&snapshot)?;
         let mut files = Vec::new();
         for summary in Copies::of(cx).edited(&snapshot, catalog.all())? {

@@ -3,8 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::text::count;
+use crate::model::work::State;
 use crate::model::{Status, Time, Word};
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
+use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, Summary, graph, score};
 
 #[derive(Args)]
@@ -22,6 +25,7 @@ pub struct Node {
     pub title: String,
     kind: String,
     pub status: Word<Status>,
+    pub state: Option<State>,
     r_eff: f64,
     pub children: Vec<Node>,
 }
@@ -39,6 +43,7 @@ struct Grower<'c> {
     seen: HashSet<&'c Id>,
     /// How many lie below the depth that is shown.
     hidden: usize,
+    standings: Vec<Option<Standing>>,
     now: Time,
 }
 
@@ -56,6 +61,7 @@ impl Operation for Request {
             children: HashMap::new(),
             seen: HashSet::new(),
             hidden: 0,
+            standings: standing::of_all(&catalog, &snapshot.claims(cx.now())?),
             now: cx.now(),
         };
         let (mut tops, mut others) = (Vec::new(), Vec::new());
@@ -102,6 +108,11 @@ impl<'c> Grower<'c> {
             title: record.title.clone(),
             kind: record.kind_name().to_owned(),
             status: record.status.clone(),
+            state: self
+                .catalog
+                .position(&record.id)
+                .and_then(|at| self.standings[at].as_ref())
+                .map(Standing::state),
             r_eff: score::score(self.catalog, summary, self.now).r_eff,
             children: below.into_iter().filter_map(|child| self.grow(child, depth - 1)).collect(),
         })

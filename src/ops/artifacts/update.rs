@@ -1,12 +1,14 @@
 //! `update`: changes an artifact by flags, by the edits in its working file, or both.
 
 use super::new_text::NewText;
+use super::placement::Placement;
 use crate::git::text::Side;
 use crate::ledger::Stored;
 use crate::model::text::{list, quoted};
-use crate::model::{Artifact, Day, Depth, Document, Status, Tag, Title, Word};
+use crate::model::{Artifact, Day, Depth, Document, Kind, Note, Status, Title, Word};
 use crate::ops::prelude::*;
-use crate::session::{Gate, Seen, paths};
+use crate::ops::work::marks;
+use crate::session::{Gate, Seen};
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Request {
@@ -37,12 +39,18 @@ pub struct Changes {
     #[arg(long)]
     #[schemars(description = "")]
     status: Option<Status>,
-    /// The affected paths, folders and globs
-    #[arg(long, value_name = "GLOB", num_args = 0..)]
-    files: Option<Vec<String>>,
-    /// The skill that the work needs
+    #[command(flatten)]
+    #[serde(flatten)]
+    placement: Placement,
+    /// Park the work, so that it is not handed out
+    #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
+    #[schemars(description = "")]
+    hold: Option<Note>,
+    /// End a hold, and forget the failures
     #[arg(long)]
-    domain: Option<Tag>,
+    #[serde(default)]
+    #[schemars(description = "")]
+    unhold: bool,
     /// The last day on which it holds
     #[arg(long, value_name = "DATE")]
     #[schemars(description = "")]
@@ -53,9 +61,11 @@ pub struct Changes {
     not_done: bool,
     /// Only if this is still the revision that `get` gave
     #[arg(long, value_name = "REVISION")]
+    #[schemars(description = "")]
     if_revision: Option<String>,
     /// Which side wins a conflict
     #[arg(long, value_name = "mine|theirs")]
+    #[schemars(description = "")]
     resolve: Option<Side>,
 }
 
@@ -76,7 +86,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
         let (id, changes) = (&self.id, &self.changes);
         let file = WorkingFile::read(cx, id)?;
-        let files = changes.files.as_ref().map(|files| paths::from_top(cx, files)).transpose()?;
+        let placement = changes.placement.resolved(cx)?;
         // A revision says which version the caller saw.
         let seen = match file.path.as_ref().filter(|_| changes.if_revision.is_none()) {
             Some(path) => Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?).bodies(path),
@@ -91,7 +101,11 @@ impl Operation for Request {
             changes.check_revision(&stored)?;
             let mut artifact = w.merge_edits(&file, stored.artifact.clone(), changes.resolve)?;
             changes.text.apply(w, &mut artifact, &seen, changes.resolve)?;
-            changes.apply(files.as_deref(), &mut artifact)?;
+            changes.apply(w, &mut artifact)?;
+            placement.apply(w, &mut artifact)?;
+            if placement.container.is_some() {
+                w.check_can_start(&artifact)?;
+            }
             match changes.status {
                 Some(status) if artifact.record().status == status => {
                     artifact.set("status", status)?
@@ -101,15 +115,16 @@ impl Operation for Request {
             }
             let changed = differences(stored.artifact.document(), artifact.document());
             w.save(&mut artifact)?;
-            let subject = format!("update {id}: {}", list(&changed));
+            let subject = changes.describe("update", id, &changed);
             Ok(Change::new(Action::Update, subject, (artifact, changed)))
         })?;
         let (artifact, changed) = written.answer;
+        let artifact_kind = artifact.record().kind;
         let updated = Updated {
             id: id.clone(),
             message: match changed.is_empty() {
                 true => format!("{id} is unchanged"),
-                false => format!("Updated {id}: {}", list(&changed)),
+                false => changes.describe("Updated", id, &changed),
             },
             status: artifact.record().status.clone(),
             title: artifact.record().title.clone(),
@@ -124,11 +139,30 @@ impl Operation for Request {
                 .map(|now| now.revision),
             path: artifact.path,
         };
-        Ok(Answer::new(updated, format!("forgeplan validate {id}")))
+        let is_document = artifact_kind.is_none_or(|kind| kind != Kind::Task)
+            && changes.hold.is_none()
+            && !changes.unhold;
+        Ok(Answer::new(
+            updated,
+            if is_document { format!("forgeplan validate {id}") } else { String::new() },
+        ))
     }
 }
 
 impl Changes {
+    /// `verb` is for a change that is not one to the state of the work.
+    fn describe(&self, verb: &str, id: &Id, changed: &[String]) -> String {
+        let (marks, others): (Vec<_>, Vec<_>) =
+            changed.iter().partition(|key| ["done", "work"].contains(&key.as_str()));
+        let what = match &self.hold {
+            _ if marks.is_empty() => return format!("{verb} {id}: {}", list(changed)),
+            Some(_) => format!("Put {id} on hold"),
+            None if self.not_done => format!("Reopened {id}"),
+            None => format!("Ended the hold on {id}"),
+        };
+        if others.is_empty() { what } else { format!("{what}, and updated its {}", list(others)) }
+    }
+
     fn check_revision(&self, stored: &Stored) -> Result<()> {
         let id = stored.artifact.id();
         if let Some(expected) =
@@ -142,26 +176,25 @@ impl Changes {
         Ok(())
     }
 
-    fn apply(&self, files: Option<&[String]>, artifact: &mut Artifact) -> Result<()> {
+    fn apply(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
         if let Some(title) = &self.title {
             artifact.retitle(title)?;
         }
-        if let Some(files) = files {
-            artifact.set("affected_files", files)?;
-        }
         if let Some(depth) = self.depth {
             artifact.set("depth", depth)?;
-        }
-        if let Some(domain) = &self.domain {
-            artifact.set("domain", domain)?;
         }
         if let Some(day) = self.valid_until {
             artifact.set("valid_until", day)?;
         }
         if self.not_done {
-            artifact.set("done", ())?;
+            marks::reopen(w, artifact)?;
         }
-        Ok(())
+        match (&self.hold, self.unhold) {
+            (Some(_), true) => Err(Error::invalid("choose `hold` or `unhold`, not both")),
+            (Some(reason), false) => marks::put_on_hold(w, artifact, reason),
+            (None, true) => artifact.mark_work(|marks| (marks.hold, marks.failures) = (None, 0)),
+            (None, false) => Ok(()),
+        }
     }
 }
 

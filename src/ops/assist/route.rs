@@ -1,9 +1,10 @@
 //! `route`: how much planning a piece of work deserves.
 
 use crate::model::text::{joined, shorten};
-use crate::model::{Kind, Title};
+use crate::model::{Format, Kind, Title};
 use crate::ops::prelude::*;
 use crate::plan::route::{Level, Trigger, route};
+use crate::plan::rules::Past;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -38,17 +39,17 @@ struct Alternative {
 impl Operation for Request {
     type Outcome = Routed;
 
-    fn run(&self, _: &Context) -> Result<Answer<Routed>> {
-        self.route()
+    fn run(&self, cx: &Context) -> Result<Answer<Routed>> {
+        self.route(cx.peek().map_or(Format::Two, |local| local.meta().format))
     }
 
     fn run_without_repository(&self, _: Error) -> Result<Answer<Routed>> {
-        self.route()
+        self.route(Format::Two)
     }
 }
 
 impl Request {
-    fn route(&self) -> Result<Answer<Routed>> {
+    fn route(&self, format: Format) -> Result<Answer<Routed>> {
         let route = route(&self.description)?;
         let (depth, confidence) = (route.level, route.confidence);
         let mut reasons: Vec<String> =
@@ -77,8 +78,13 @@ impl Request {
                 depth.depth(),
                 shell_words::quote(&title)
             ),
-            None => format!(
+            None if format == Format::One => format!(
                 "just do it; to leave a trace: forgeplan new note -- {}",
+                shell_words::quote(&title)
+            ),
+            None => format!(
+                "forgeplan new task{} -- {}",
+                if route.is_urgent() { " --priority 0" } else { "" },
                 shell_words::quote(&title)
             ),
         };
@@ -103,7 +109,7 @@ impl Request {
 
 fn describe(level: Level) -> String {
     match level.pipeline() {
-        [] => format!("{level:?} (no artifacts)"),
+        [] => format!("{level:?} (a task)"),
         kinds => format!("{level:?} ({})", joined(kinds.iter().map(|kind| kind.prefix()), " → ")),
     }
 }

@@ -9,8 +9,9 @@ use crate::model::text::{count, list, quoted};
 use crate::ops::prelude::*;
 use crate::ops::work::claims::{self, Held};
 use crate::plan::health::{Duplicate, Finding, Signal, examine};
+use crate::plan::rules::Past;
 use crate::plan::tally::Tally;
-use crate::plan::{Catalog, Summary};
+use crate::plan::{Catalog, Summary, standing};
 use crate::session::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -46,6 +47,7 @@ pub struct Health {
     pub findings: Vec<Finding>,
     by_kind: Tally,
     by_status: Tally,
+    pub by_state: Tally,
     by_derived_status: Tally,
     blind_spots: Vec<Finding>,
     at_risk: Vec<Value>,
@@ -145,6 +147,7 @@ impl Operation for Request {
             },
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
+            by_state: Tally::by_state(&standing::of_all(&catalog, &snapshot.claims(now)?)),
             by_derived_status: Tally::of(&catalog, "status", |summary| stage(&catalog, summary)),
             blind_spots: of(Signal::BlindSpot).cloned().collect(),
             at_risk: of(Signal::AtRisk).map(with_reason).collect(),

@@ -8,6 +8,7 @@ use crate::model::time::{INTOLERABLE_SKEW, Moment};
 use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
 use crate::plan::holding::{Holding, effect, holdings};
+use crate::plan::rules::Past;
 use crate::plan::timeline::{Entry, Happening, Narrator};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
@@ -127,7 +128,9 @@ impl Request {
             return Err(Error::invalid("--since is later than --until"));
         }
         let wanted = |entry: &Entry| {
-            self.id.as_ref().is_none_or(|id| entry.artifact_id.as_ref() == Some(id))
+            self.id
+                .as_ref()
+                .is_none_or(|id| entry.artifact_id.as_ref().is_some_and(|named| named.means(id)))
                 && self.agent.as_ref().is_none_or(|name| entry.involves(name))
                 && self.action.as_ref().is_none_or(|action| action.includes(&entry.action))
                 && self
@@ -138,8 +141,8 @@ impl Request {
                 && until.is_none_or(|until| entry.timestamp <= until)
         };
         let at_tip = match &self.id {
-            Some(id) => vec![snapshot.slot(id, now)?],
-            None => snapshot.claims(now)?.into_values().collect(),
+            Some(id) if !id.is_task() => vec![snapshot.slot(id, now)?],
+            _ => snapshot.claims(now)?.into_values().collect(),
         };
         let mut narrator = Narrator::new(at_tip.iter());
         for recorded in snapshot.history() {
@@ -152,10 +155,9 @@ impl Request {
             }
             // Trailers say what a commit touched, which spares most of them a diff.
             let is_unrelated = revision.event.as_ref().is_some_and(|event| {
-                self.id
-                    .as_ref()
-                    .is_some_and(|id| !event.ids.contains(id) && !event.swept.contains(id))
-                    || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
+                self.id.as_ref().is_some_and(|id| {
+                    !event.ids.iter().chain(&event.swept).any(|named| named.means(id))
+                }) || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
             });
             if is_unrelated {
                 continue;

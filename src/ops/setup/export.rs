@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::model::bundle::Bundle;
 use crate::model::layout::ROOT;
+use crate::model::text::count;
 use crate::ops::prelude::*;
 use crate::plan::score;
 use crate::sys::replace_file;
@@ -37,6 +38,13 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
         Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+        let threads = snapshot.thread_texts()?.len();
+        if threads > 0 {
+            cx.warn(format!(
+                "an export has no comments, so it leaves out {}",
+                count(threads, "thread")
+            ));
+        }
         let mut bundle = Bundle { version: 1, artifacts: Vec::new(), relations: Vec::new() };
         for summary in catalog.all() {
             bundle.add(

@@ -1,13 +1,14 @@
 //! `init`: chooses between a local ledger and a shared one.
 
-use std::collections::HashMap;
+use crate::model::thread::Comment;
+use crate::model::{Artifact, Claim, Format, layout};
+use std::collections::{BTreeMap, HashMap};
 
 use crate::git::url::redact;
 use crate::ledger::membership::join::{self, Sharing};
 use crate::ledger::membership::{dropped_claims, keep_local};
 use crate::ledger::{Choice, Home, Snapshot, Transaction};
 use crate::model::text::{count, sample};
-use crate::model::{Artifact, Claim};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt};
 use crate::plan::rules::Past;
@@ -165,6 +166,9 @@ impl Request {
         base: &Snapshot,
         files: &HashMap<Id, WorkingFile>,
     ) -> Result<Change<Merger>> {
+        if ours.meta().has_tasks() {
+            w.tx.meta.require_format_2("a task")?;
+        }
         let catalog = ours.catalog()?;
         let mut merger = Merger::default();
         for path in ours.unread_paths()? {
@@ -220,6 +224,7 @@ impl Request {
             w.tx.put_as_typed(&artifact, bytes)?;
             merger.added.push(artifact.id().clone());
         }
+        merger.not_merged.extend(carry_threads(w, ours, base, &adoption.homes)?);
         merger.renumbered = adoption.renumbered;
         merger.dropped_claims = dropped_claims(ours, &w.tx.before, w.tx.now)?;
         let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));
@@ -240,4 +245,28 @@ fn merge_both(w: &mut Writing, common: &Artifact, ours: &Artifact) -> Result<Opt
             Ok(None)
         }
     }
+}
+
+/// Adds the comments that `ours` has gained since `base`. Returns the threads that it could not.
+fn carry_threads(
+    w: &mut Writing,
+    ours: &Snapshot,
+    base: &Snapshot,
+    homes: &BTreeMap<Id, Id>,
+) -> Result<Vec<String>> {
+    let mut left = Vec::new();
+    for id in ours.thread_texts()?.into_iter().map(|said| said.id) {
+        let home = homes.get(&id).unwrap_or(&id);
+        let known: Vec<Comment> = w.tx.before.thread(home)?.entries().flatten().collect();
+        let (thread, earlier) = (ours.thread(&id)?, base.thread(&id)?.entries().count());
+        let new =
+            thread.entries().skip(earlier).flatten().filter(|comment| !known.contains(comment));
+        let items: String = new.map(|comment| comment.render()).collect();
+        if !items.is_empty()
+            && (w.tx.meta.format == Format::One || !w.tx.append_to_thread(home, &items)?)
+        {
+            left.push(layout::thread_path(&id));
+        }
+    }
+    Ok(left)
 }

@@ -5,6 +5,7 @@ use crate::model::Format;
 use crate::model::layout::ROOT;
 use crate::ops::prelude::*;
 use crate::plan::rules::Past;
+use crate::plan::standing;
 use crate::plan::tally::Tally;
 use crate::session::location::Location;
 
@@ -21,6 +22,7 @@ pub struct Overview {
     pub total: usize,
     pub by_kind: Tally,
     pub by_status: Tally,
+    pub by_state: Tally,
     pub active_claim_count: usize,
     pub unrecorded_edits: Vec<Id>,
 }
@@ -31,6 +33,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Overview>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
+        let claims = snapshot.claims(cx.now())?;
         let overview = Overview {
             project: cx.project(),
             workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
@@ -40,11 +43,8 @@ impl Operation for Request {
             total: catalog.all().len(),
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
-            active_claim_count: snapshot
-                .claims(cx.now())?
-                .values()
-                .filter(|slot| slot.live().is_some())
-                .count(),
+            by_state: Tally::by_state(&standing::of_all(&catalog, &claims)),
+            active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
             unrecorded_edits: Copies::of(cx)
                 .edited(&snapshot, catalog.all())?
                 .iter()

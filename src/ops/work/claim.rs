@@ -1,9 +1,17 @@
 //! `claim`: takes or renews the claims on some IDs, all or nothing.
 
+use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
 use crate::model::text::{joined, sample};
+use crate::model::thread::Occasion;
+use crate::model::work::State;
+use crate::model::{Artifact, Claim, yaml};
 use crate::ops::prelude::*;
-use crate::session::grant::{Granted, Ids, Terms, grant};
+use crate::plan::family::containers_named;
+use crate::plan::standing::{self, Rules};
+use crate::plan::{Catalog, Summary};
+use crate::session::grant::{Granted, Ids, Terms, grant_with_note};
+use crate::session::paths;
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Request {
@@ -13,6 +21,10 @@ pub struct Request {
     #[command(flatten)]
     #[serde(flatten)]
     pub terms: Terms,
+    /// Reserve these paths too; refused if another agent has one
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[serde(default)]
+    pub files: Vec<String>,
     #[command(flatten)]
     #[serde(flatten)]
     pub acting: Acting,
@@ -31,13 +43,21 @@ impl Operation for Request {
     type Outcome = Claimed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Claimed>> {
-        let ids = self.ids.distinct();
-        let written = cx.write(&self.acting, Some(&self.ids.id), |w| {
+        let files =
+            if self.files.is_empty() { Vec::new() } else { paths::from_top(cx, &self.files)? };
+        let named = self.ids.id.in_ledger(&cx.peek()?)?;
+        let written = cx.write(&self.acting, Some(&named), |w| {
+            let ids = self.ids.in_ledger(&w.tx.before)?;
             let mut grants = Vec::new();
             let mut claims = Vec::new();
             for id in &ids {
-                look_for_artifact(w, id)?;
-                let (claim, granted) = grant(w, id, &self.terms)?;
+                let (mut claim, mut granted) = grant_with_note(w, id, &self.terms)?;
+                look_for_artifact(w, id, granted.renewed)?;
+                if granted.renewed && self.acting.token.is_none() {
+                    warn_if_name_is_shared(w, &claim)?;
+                }
+                reserve(w, &mut claim, &files)?;
+                granted.files = claim.files.clone();
                 grants.push(claim);
                 claims.push(granted);
             }
@@ -47,19 +67,49 @@ impl Operation for Request {
             Ok(Change::granting(action, subject, grants, claims))
         })?;
         let first = written.answer[0].clone();
-        let claims = if ids.len() > 1 { written.answer } else { Vec::new() };
+        let ids = joined(written.answer.iter().map(|claim| &claim.id), " ");
+        let claims = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let who = cx.identity(self.acting.agent.as_ref())?;
-        let next = format!("forgeplan release {}{}", joined(&ids, " "), who.flag());
+        let next = format!("do the work, then: forgeplan release {ids} --done{}", who.flag());
         Ok(Answer::new(Claimed { first, claims }, next).hinted())
     }
 }
 
-fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<()> {
+fn reserve(w: &mut Writing, claim: &mut Claim, paths: &[String]) -> Result<()> {
+    let new: Vec<String> =
+        paths.iter().filter(|path| !claim.files.contains(path)).cloned().collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    w.tx.meta.require_format_2("reserving files")?;
+    w.check_files_are_free(&claim.id, &new)?;
+    claim.files.extend(new);
+    if claim.render().len() > yaml::MAX_BYTES / 2 {
+        return Err(Error::invalid("a claim holds up to 32 KiB of paths; use folders or globs"));
+    }
+    Ok(())
+}
+
+fn warn_if_name_is_shared(w: &mut Writing, claim: &Claim) -> Result<()> {
+    let last = w.slot(&claim.id)?.live().and_then(|held| held.checkout.clone());
+    if last.is_some() && last != claim.checkout {
+        let Claim { id, agent_id, .. } = claim;
+        w.tx.warn(format!(
+            "{id} was last claimed as {agent_id} from another checkout; if that is another agent, \
+             the name is shared, and each needs its own"
+        ));
+    }
+    Ok(())
+}
+
+fn look_for_artifact(w: &mut Writing, id: &Id, is_renewal: bool) -> Result<()> {
     match w.tx.before.stored(id) {
         Ok(Some(stored)) => {
             w.name(id, Some(&stored.artifact.path));
             if let Some(done) = &stored.artifact.record().done {
                 w.tx.warn(format!("{id} was finished by {} at {}", done.by, done.at));
+            } else if !is_renewal {
+                warn_unless_ready(w, &stored.artifact)?;
             }
         }
         Ok(None) if id.to_string().len() > MAX_TICKET_LENGTH => {
@@ -68,10 +118,33 @@ fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<()> {
             )));
         }
         Ok(None) => {
-            w.tx.warn(format!("there is no artifact {id}, so the claim is on the name alone"))
+            w.tx.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
+            let thread = w.tx.before.thread(id)?;
+            if let Some(done) = thread.entries().flatten().rfind(|said| said.kind == Occasion::Done)
+            {
+                w.tx.warn(format!("{id} was finished by {} at {}", done.author, done.at));
+            }
         }
         Err(error) if error.code == Code::UnreadableArtifact => w.tx.warn(error.message),
         Err(error) => return Err(error),
     }
     Ok(())
+}
+
+fn warn_unless_ready(w: &mut Writing, artifact: &Artifact) -> Result<()> {
+    let (id, record) = (artifact.id(), artifact.record());
+    // Most work has nothing to look up, and a claim should stay quick.
+    let may_wait = containers_named(record).next().is_some()
+        || record.links.iter().any(|link| link.relation.is_blocking());
+    let catalog = match may_wait {
+        true => catalog_for(&w.tx.before, artifact, &[Question::Waits])?,
+        false => Catalog::new(vec![Summary::of(artifact)], Vec::new()),
+    };
+    let at = Vec::from_iter(catalog.position(id));
+    for standing in standing::of(&catalog, &Default::default(), &at, Rules::default()) {
+        if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
+            w.tx.warn(format!("{id} is not ready: {standing}"));
+        }
+    }
+    w.warn_if_files_are_held(artifact)
 }

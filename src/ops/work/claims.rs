@@ -5,6 +5,9 @@ use crate::model::time::Moment;
 use crate::model::{Agent, Claim, Slot, Time, layout};
 use crate::ops::prelude::*;
 use crate::plan::Broken;
+use crate::plan::rules::Past;
+use crate::session::paths;
+use crate::session::reservations::first_covered;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -18,6 +21,10 @@ pub struct Request {
     /// As of a date, a time or an age such as 2h
     #[arg(long, value_name = "TIME")]
     pub at: Option<Moment>,
+    /// Only those that cover this path
+    #[arg(long, value_name = "PATH")]
+    #[schemars(description = "")]
+    pub file: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -65,10 +72,22 @@ impl Request {
         let who = (self.mine || self.agent.is_some())
             .then(|| cx.identity(self.agent.as_ref()))
             .transpose()?;
+        let paths = self
+            .file
+            .iter()
+            .map(|path| paths::from_top(cx, std::slice::from_ref(path)))
+            .next()
+            .transpose()?;
+        let is_wanted = |claim: &Claim| {
+            who.as_ref().is_none_or(|who| claim.answers_to(who))
+                && paths
+                    .as_ref()
+                    .is_none_or(|paths| first_covered(snapshot, claim, paths).is_some())
+        };
         let (mut claims, mut unreadable) = (Vec::new(), snapshot.claim_files()?.1);
         for (id, slot) in snapshot.claims(now)? {
             match slot {
-                Slot::Live(claim) if who.as_ref().is_none_or(|who| claim.answers_to(who)) => {
+                Slot::Live(claim) if is_wanted(&claim) => {
                     claims.push(Held { seconds_left: claim.expires_at.since(now), claim });
                 }
                 Slot::Unreadable(reason) => {

@@ -4,9 +4,12 @@ use std::str::FromStr;
 
 use crate::model::Time;
 use crate::ops::prelude::*;
-use crate::plan::board::{Board, Standing};
+use crate::plan::board::Board;
 use crate::plan::dispatch::dispatch;
 use crate::plan::overlap::Threshold;
+use crate::plan::rules::Past;
+use crate::plan::standing::Standing;
+use crate::plan::tally::Tally;
 use crate::session::filter::Filter;
 
 const MAX_AGENTS: i64 = 64;
@@ -52,9 +55,10 @@ pub struct Dispatched {
     agent_count: usize,
     overlap_threshold: Threshold,
     candidate_count: usize,
-    pub claimed_count: usize,
-    pub blocked_count: usize,
-    pub finished_count: usize,
+    claimed_count: usize,
+    blocked_count: usize,
+    finished_count: usize,
+    pub by_state: Tally,
     skipped_parse_errors: usize,
 }
 
@@ -67,7 +71,7 @@ impl Operation for Request {
         let (catalog, claims) = (cx.catalog(&snapshot)?, snapshot.claims(now)?);
         let (threshold, passes) =
             (self.overlap_threshold.unwrap_or(Threshold::DISPATCH), self.filter.test(&catalog)?);
-        let board = Board::new(&catalog, &claims, threshold, |record| {
+        let board = Board::new(&catalog, &claims, self.filter.rules(threshold), |record| {
             passes(record) && self.filter.is_work(record)
         });
         let mut plan = dispatch(
@@ -107,6 +111,9 @@ impl Operation for Request {
                 .count(|standing| matches!(standing, Standing::Claimed(_) | Standing::Unreadable)),
             blocked_count,
             finished_count,
+            by_state: Tally::by_state(
+                &board.items.iter().map(|item| Some(item.standing.clone())).collect::<Vec<_>>(),
+            ),
             skipped_parse_errors: catalog.broken.len(),
         };
         Ok(Answer::new(dispatched, next).hinted())

@@ -2,14 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use super::briefing::{self, Dependency};
 use crate::model::text::{count, sample};
+use crate::model::thread::Comment;
+use crate::model::work::Priority;
 use crate::model::{Record, Retry, Settings, Slot};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::board::{Board, Standing, suits};
+use crate::plan::board::{Board, suits};
 use crate::plan::overlap::Threshold;
+use crate::plan::rules::Past;
+use crate::plan::standing::Standing;
 use crate::session::filter::Filter;
-use crate::session::grant::{Granted, Terms, grant};
+use crate::session::grant::{Granted, Terms, grant_with_note};
+use crate::session::standing::reason;
+use crate::session::threads;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 #[group(skip)]
@@ -25,7 +32,7 @@ pub struct Request {
     pub acting: Acting,
 }
 
-/// Which work a caller wants.
+// Which work a caller wants. clap would take a doc comment for the help of each command.
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct WorkFilter {
     #[command(flatten)]
@@ -53,6 +60,10 @@ pub struct Taken {
     pub path: String,
     affected_files: Vec<String>,
     pub unblocks: usize,
+    pub priority: Priority,
+    pub reason: Option<String>,
+    pub dependencies: Vec<Dependency>,
+    pub comments: Vec<Comment>,
     pub body: String,
 }
 
@@ -69,11 +80,11 @@ impl WorkFilter {
         Ok(Board::new(
             catalog,
             claims,
-            self.overlap_threshold.unwrap_or(Threshold::ANY),
+            self.filter.rules(self.overlap_threshold.unwrap_or(Threshold::ANY)),
             |record| {
                 passes(record)
                     && self.filter.is_work(record)
-                    && (self.filter.kind.is_some() || is_task(record))
+                    && (!self.filter.kind.is_empty() || is_task(record))
                     && suits(&self.skills, record)
                     && !self.except.contains(&record.id)
             },
@@ -90,7 +101,18 @@ impl Operation for Request {
             let board = self.filter.board(&catalog, &claims, &w.tx.meta.settings())?;
             let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
             let (summary, id) = (item.summary, item.summary.id());
-            let (claim, granted) = grant(w, id, &self.terms)?;
+            let (claim, granted) = grant_with_note(w, id, &self.terms)?;
+            let who = w.who();
+            let held =
+                claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
+            let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
+            if !held.is_empty() {
+                w.tx.warn(format!(
+                    "{} also holds {}; if that is another agent, each needs a name of its own",
+                    who.name,
+                    sample(&held)
+                ));
+            }
             let taken = Taken {
                 claim: granted,
                 kind: summary.record.kind_name().to_owned(),
@@ -98,6 +120,10 @@ impl Operation for Request {
                 path: summary.path.clone(),
                 affected_files: summary.files.clone(),
                 unblocks: item.unblocks,
+                priority: item.urgency,
+                reason: reason(&catalog, item.at, &item.standing),
+                dependencies: briefing::dependencies(&w.tx.before, &catalog, &summary.record)?,
+                comments: threads::latest(cx, &w.tx.before, id)?,
                 body: w.tx.before.artifact_at(&summary.path)?.body().to_owned(),
             };
             w.name(id, Some(&summary.path));
@@ -105,7 +131,8 @@ impl Operation for Request {
             let subject = format!("claim {id} for {}", w.who().name);
             Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
         })?;
-        let taken = written.answer;
+        let mut taken = written.answer;
+        briefing::look_in_head(cx, &mut taken.dependencies);
         let who = cx.identity(self.acting.agent.as_ref())?;
         let next =
             format!("do the work, then: forgeplan release {} --done{}", taken.claim.id, who.flag());
@@ -124,13 +151,16 @@ fn nothing_ready(board: &Board) -> Error {
             format!("{} finished, and no other matches", count(finished, "draft")),
             "forgeplan new",
         ),
-        _ if awaited.is_empty() => (sample(&reasons), "forgeplan blocked"),
-        _ => (sample(&reasons), "wait for a claim to end, then: forgeplan next"),
+        _ if awaited.is_empty() => (sample(&reasons), "forgeplan board"),
+        _ => (
+            sample(&reasons),
+            "wait for a claim to end or a review to be merged, then: forgeplan next",
+        ),
     };
     // With no claim to wait for, only a change to the plan makes anything ready.
     let retry = if awaited.is_empty() { Retry::Useless } else { Retry::MayHelp };
     Error::new(Code::NothingReady, format!("nothing is ready: {why}"), fix)
         .retry(retry)
         .with("reasons", &reasons[..reasons.len().min(50)])
-        .with("waiting_on", awaited.iter().map(|claim| &claim.id).collect::<Vec<_>>())
+        .with("waiting_on", &awaited)
 }

@@ -5,19 +5,19 @@ use super::next::WorkFilter;
 use crate::model::Agent;
 use crate::model::text::{one_line, sample};
 use crate::model::time::span;
+use crate::model::work::State;
 use crate::ops::prelude::*;
+use crate::plan::board::Item;
 use crate::plan::rules::Past;
+use crate::session::standing::reason;
 
 const MAX_BYTES: usize = 1900;
-const LOOP: &str = "\
-forgeplan holds this repository's plans and work claims. The loop:
-1. `forgeplan next` claims ready work, or `forgeplan claim ID`. Parallel agents each pass --agent \
-                    NAME.
-2. `forgeplan get ID` reads it. Claim it again before the claim expires; --note tells the next \
-                    holder where you are.
-3. `forgeplan release ID --done` finishes it; `forgeplan release ID --note TEXT` hands it on.
-If a claim is refused or lost, leave that work alone. To plan: route, new, update, validate, new \
-                    evidence --parent, activate.
+const LOOP: &str = "forgeplan holds this repository's plans and work claims. The loop:
+1. `forgeplan next` claims ready work. Parallel agents each pass --agent NAME.
+2. `forgeplan context ID` gives what you need. Renew with `forgeplan claim ID`.
+3. `forgeplan release ID` with --done, --review (it awaits a merge), --failed or --hold QUESTION, \
+                    and a --note.
+If a claim is refused or lost, leave that work alone. For more work: `forgeplan new task TITLE`.
 ";
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -37,17 +37,30 @@ pub struct Primer {
 pub struct Outlook {
     pub claims: Vec<Held>,
     pub ready: Vec<(Id, String)>,
+    pub held: Vec<Id>,
+    pub in_review: Vec<Id>,
 }
 
 pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
     let (snapshot, now) = (cx.read_current()?, cx.now());
     let (catalog, slots) = (snapshot.catalog()?, snapshot.claims(now)?);
     let board = WorkFilter::default().board(&catalog, &slots, &snapshot.meta().settings())?;
-    let ready = board
-        .ready()
-        .map(|item| (item.summary.id().clone(), item.summary.record.title.clone()))
-        .collect();
-    Ok(Outlook { claims: whose.of(cx, &snapshot, now)?.claims, ready })
+    let titled = |item: &Item| {
+        let title = &item.summary.record.title;
+        let marked =
+            reason(&catalog, item.at, &item.standing).map(|reason| format!("({reason}) {title}"));
+        (item.summary.id().clone(), marked.unwrap_or(title.clone()))
+    };
+    let in_state = |state: State| {
+        let items = board.items.iter().filter(|item| item.standing.state() == state);
+        items.map(|item| item.summary.id().clone()).collect()
+    };
+    Ok(Outlook {
+        claims: whose.of(cx, &snapshot, now)?.claims,
+        ready: board.ready().map(titled).collect(),
+        held: in_state(State::Held),
+        in_review: in_state(State::Review),
+    })
 }
 
 impl Operation for Request {
@@ -55,8 +68,10 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Primer>> {
         let who = cx.identity(self.agent.as_ref())?;
-        let Outlook { claims, ready } =
-            outlook(cx, &claims::Request { mine: true, agent: self.agent.clone(), at: None })?;
+        let Outlook { claims, ready, held, in_review } = outlook(
+            cx,
+            &claims::Request { mine: true, agent: self.agent.clone(), ..Default::default() },
+        )?;
         let ids: Vec<&Id> = claims.iter().map(|held| &held.claim.id).collect();
         let mut text = format!("{LOOP}\n");
         text += &clip(
@@ -80,14 +95,20 @@ impl Operation for Request {
                 650 / shown.len(),
             );
         }
-        text += &format!("\nFree to take: {}.\n", ready.len());
+        text += "\n";
+        for (label, ids) in [("In review", &in_review), ("Held, for an answer", &held)] {
+            if !ids.is_empty() {
+                text += &clip(&format!("{label}: {}.", sample(ids)), 110);
+            }
+        }
+        text += &format!("Free to take: {}.\n", ready.len());
         for line in ready.iter().take(5).map(|(id, title)| clip(&format!("- {id} {title}"), 90)) {
             if text.len() + line.len() < MAX_BYTES - 200 {
                 text += &line;
             }
         }
         let next = match ids.first() {
-            Some(id) => format!("forgeplan get {id}"),
+            Some(id) => format!("forgeplan context {id}"),
             None if ready.is_empty() => "forgeplan list".into(),
             None => format!("forgeplan next{}", who.flag()),
         };

@@ -1,40 +1,87 @@
-//! `release`: gives claims up, and may record that the work is finished.
+//! `release`: ends claims, and says what became of the work.
 
-use crate::model::record::Done;
-use crate::model::text::sample;
-use crate::model::{Agent, Claim, Note, Slot};
+use super::marks::{check_unfinished, mark_finished, put_on_hold};
+use crate::model::claim::{Bid, Ttl};
+use crate::model::text::{count, sample};
+use crate::model::thread::Occasion;
+use crate::model::work::{Delivery, Hold, Marks};
+use crate::model::{Agent, Claim, Format, Identity, Note, Slot};
 use crate::ops::prelude::*;
-use crate::session::grant::Ids;
+use crate::session::code::{Whereabouts, warn_of_uncommitted};
+use crate::session::grant::{Granted, Ids};
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Request {
     #[command(flatten)]
     #[serde(flatten)]
     pub ids: Ids,
-    /// The work is finished: never hand it out again
-    #[arg(long, conflicts_with = "force")]
-    #[serde(default)]
-    pub done: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub ending: Endings,
     /// For the next holder, or on the finished work
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[schemars(description = "")]
     pub note: Option<Note>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub whereabouts: Whereabouts,
     /// Release another agent's claim; this is recorded
     #[arg(long)]
     #[serde(default)]
+    #[schemars(description = "End another's claim")]
     pub force: bool,
     #[command(flatten)]
     #[serde(flatten)]
     pub acting: Acting,
 }
 
+// At most one may be given.
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Endings {
+    /// The work is finished: never hand it out again
+    #[arg(long)]
+    #[schemars(description = "Finished")]
+    pub done: bool,
+    /// The work is submitted, and waits to be merged
+    #[arg(long)]
+    #[schemars(description = "Waits to be merged")]
+    pub review: bool,
+    /// This attempt failed; after too many, the work is held
+    #[arg(long)]
+    #[schemars(description = "")]
+    pub failed: bool,
+    /// Park the work, as with a question
+    #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
+    pub hold: Option<Note>,
+    /// Pass the claim to this agent
+    #[arg(long, value_name = "AGENT")]
+    pub to: Option<Agent>,
+}
+
+#[derive(Clone, Copy)]
+enum Ending<'r> {
+    Plain,
+    Done,
+    Review,
+    Failed,
+    Hold(&'r Note),
+    To(&'r Agent),
+}
+
 #[derive(Clone, Serialize)]
 pub struct Release {
     pub id: Id,
-    /// Nobody holds it now, whether or not anyone did.
+    /// The claim that there was, if any, is over.
     released: bool,
     force: bool,
     pub was_held_by: Option<Agent>,
-    pub done: Option<Done>,
+    pub done: Option<Delivery>,
+    pub review: Option<Delivery>,
+    pub hold: Option<Hold>,
+    /// How many attempts have failed, if this one did.
+    pub failures: Option<u32>,
+    pub passed_to: Option<Granted>,
 }
 
 #[derive(Serialize)]
@@ -46,85 +93,290 @@ pub struct Released {
     pub releases: Vec<Release>,
 }
 
+/// What a finish or a submission records, which is read before the write.
+struct Delivered {
+    file: WorkingFile,
+    code: Delivery,
+}
+
 impl Operation for Request {
     type Outcome = Released;
 
     fn run(&self, cx: &Context) -> Result<Answer<Released>> {
-        let ids = self.ids.distinct();
-        let mut files = Vec::new();
-        if self.done {
-            files = ids.iter().map(|id| WorkingFile::read(cx, id)).collect::<Result<_>>()?;
+        let ending = self.ending()?;
+        let who = cx.identity(self.acting.agent.as_ref())?;
+        let named = self.ids.in_ledger(&cx.peek()?)?;
+        let mut delivered = Vec::new();
+        for id in named.iter().filter(|_| matches!(ending, Ending::Done | Ending::Review)) {
+            let code = self.whereabouts.find(cx, id, who.name.clone())?;
+            if !self.whereabouts.is_given() && cx.peek()?.slot(id, cx.now())?.live().is_some() {
+                warn_of_uncommitted(cx, id)?;
+            }
+            delivered.push(Delivered { file: WorkingFile::read(cx, id)?, code });
         }
-        let written = cx.write(&self.acting, Some(&self.ids.id), |w| {
-            let releases: Vec<Release> = if self.done {
-                files.iter().map(|file| self.finish(w, file)).collect::<Result<_>>()?
-            } else {
-                ids.iter().map(|id| self.release(w, id)).collect::<Result<_>>()?
-            };
-            let action = if self.done { Action::Finish } else { Action::Release };
+        let written = cx.write(&self.acting, named.first(), |w| {
+            let ids = self.ids.in_ledger(&w.tx.before)?;
+            let (mut releases, mut grants) = (Vec::new(), Vec::new());
+            for (at, id) in ids.iter().enumerate() {
+                releases.push(self.end(w, id, ending, delivered.get(at), &mut grants)?);
+            }
+            let action = ending.action();
             let how = if w.tx.is_forced() { "force-" } else { "" };
-            let subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
-            Ok(Change::new(action, subject, releases))
+            let mut subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
+            if let Ending::To(agent) = ending {
+                subject += &format!(" to {agent}");
+            }
+            Ok(Change::granting(action, subject, grants, releases))
         })?;
         let first = written.answer[0].clone();
-        let releases = if ids.len() > 1 { written.answer } else { Vec::new() };
-        let who = cx.identity(self.acting.agent.as_ref())?;
+        let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         Ok(Answer::new(Released { first, releases }, format!("forgeplan next{}", who.flag())))
     }
 }
 
-impl Request {
-    fn note(&self) -> Option<Note> {
-        self.note.clone().filter(|note| !note.as_str().is_empty())
+impl Endings {
+    fn given(&self) -> Vec<Ending<'_>> {
+        let flags = [
+            (self.done, Ending::Done),
+            (self.review, Ending::Review),
+            (self.failed, Ending::Failed),
+        ];
+        let flags = flags.into_iter().filter_map(|(is_set, ending)| is_set.then_some(ending));
+        flags
+            .chain(self.hold.iter().map(Ending::Hold))
+            .chain(self.to.iter().map(Ending::To))
+            .collect()
     }
 
-    fn release(&self, w: &mut Writing, id: &Id) -> Result<Release> {
+    pub fn action(&self) -> Action {
+        self.given().pop().unwrap_or(Ending::Plain).action()
+    }
+}
+
+impl Ending<'_> {
+    fn action(self) -> Action {
+        match self {
+            Self::Plain => Action::Release,
+            Self::Done => Action::Finish,
+            Self::Review => Action::Submit,
+            Self::Failed => Action::Fail,
+            Self::Hold(_) => Action::Hold,
+            Self::To(_) => Action::Pass,
+        }
+    }
+}
+
+impl Request {
+    fn ending(&self) -> Result<Ending<'_>> {
+        self.ending.hold.as_ref().map(Note::as_reason).transpose()?;
+        let mut given = self.ending.given();
+        let fault = match given[..] {
+            [_, _, ..] => "a claim ends in one way: give one of done, review, failed, hold and to",
+            [_] if self.force => "force only frees a claim; the holder says how the work ended",
+            [Ending::Done | Ending::Review] => return Ok(given[0]),
+            _ if self.whereabouts.is_given() => "a branch or a commit goes with done or review",
+            _ => return Ok(given.pop().unwrap_or(Ending::Plain)),
+        };
+        Err(Error::invalid(fault).fix("forgeplan release --help"))
+    }
+
+    fn note(&self) -> Option<&Note> {
+        self.note.as_ref().filter(|note| !note.as_str().is_empty())
+    }
+
+    fn end(
+        &self,
+        w: &mut Writing,
+        id: &Id,
+        ending: Ending,
+        delivered: Option<&Delivered>,
+        grants: &mut Vec<Claim>,
+    ) -> Result<Release> {
+        if !ending.action().is_in_format_1() {
+            w.tx.meta.require_format_2("that way to end a claim")?;
+        }
         let slot = w.slot(id)?;
+        let path = w.tx.before.stored(id).ok().flatten().map(|stored| stored.artifact.path);
+        w.name(id, path.as_deref());
+        let mut release = Release {
+            id: id.clone(),
+            released: true,
+            force: self.force,
+            was_held_by: slot.live().map(|held| held.agent_id.clone()),
+            done: None,
+            review: None,
+            hold: None,
+            failures: None,
+            passed_to: None,
+        };
+        match (ending, delivered) {
+            (Ending::Done, Some(delivered)) => {
+                release.done = Some(self.finish(w, id, &slot, delivered)?)
+            }
+            (Ending::Review, Some(delivered)) => {
+                release.review = Some(self.submit(w, id, &slot, delivered)?)
+            }
+            (Ending::Failed, _) => {
+                let marks = self.fail(w, id, &slot)?;
+                (release.failures, release.hold) = (Some(marks.failures), marks.hold);
+            }
+            (Ending::Hold(reason), _) => release.hold = self.hold(w, id, &slot, reason)?,
+            (Ending::To(agent), _) => {
+                let claim = self.pass(w, id, &slot, agent)?;
+                release.passed_to = Some(Granted::of(&claim, false));
+                grants.push(claim);
+            }
+            _ => self.release(w, id, &slot)?,
+        }
+        Ok(release)
+    }
+
+    fn release(&self, w: &mut Writing, id: &Id, slot: &Slot) -> Result<()> {
         let who = w.who();
         slot.check_release(id, &who, self.force)?;
         if slot.check_release(id, &who, false).is_err() {
             w.tx.record_force();
         }
-        let path = w.tx.before.stored(id).ok().flatten().map(|stored| stored.artifact.path);
-        w.name(id, path.as_deref());
-        match (&slot, self.note()) {
-            (Slot::Live(held), Some(note)) => {
-                w.tx.end_claim_with_note(Claim {
-                    agent_id: who.name,
-                    note: Some(note),
-                    ..held.clone()
-                });
+        if slot.is_free() && self.note().is_some() && w.tx.meta.format == Format::One {
+            w.tx.warn(format!("nobody held {id}, so the note was not kept"));
+        }
+        leave(w, id, slot, self.note());
+        w.keep_note(id, Occasion::Release, self.note())
+    }
+
+    fn delivery(&self, w: &Writing, delivered: &Delivered) -> Delivery {
+        Delivery { at: w.tx.now, note: self.note().map(Note::to_string), ..delivered.code.clone() }
+    }
+
+    fn finish(
+        &self,
+        w: &mut Writing,
+        id: &Id,
+        slot: &Slot,
+        delivered: &Delivered,
+    ) -> Result<Delivery> {
+        let mut done = self.delivery(w, delivered);
+        if !w.tx.before.exists(id)? {
+            // An outside ticket has no header to mark.
+            slot.check_finish(id, &w.who())?;
+            let has_thread = w.tx.meta.format == Format::Two;
+            leave(w, id, slot, self.note().filter(|_| !has_thread));
+            w.keep_note(id, Occasion::Done, Some(self.note().unwrap_or(&"finished".parse()?)))?;
+            return Ok(done);
+        }
+        let review = w.tx.before.require(id)?.artifact.record().work().review.clone();
+        match review.filter(|_| slot.is_free() && w.tx.meta.format == Format::Two) {
+            // Whoever finishes it, the work is what was submitted.
+            Some(review) if !self.whereabouts.is_given() => {
+                done = Delivery { at: done.at, note: done.note.or(review.note.clone()), ..review };
             }
-            (Slot::Live(_) | Slot::Unreadable(_), _) => w.tx.end_claim(id),
-            (_, Some(_)) => w.tx.warn(format!("nobody held {id}, so the note was not kept")),
-            (_, None) => {}
+            Some(review) => done.by = review.by,
+            None => {
+                slot.check_finish(id, &w.who())?;
+                w.tx.end_claim(id);
+            }
         }
-        Ok(self.outcome(id, &slot, None))
+        let mut artifact = w.load_edited(&delivered.file)?;
+        mark_finished(&mut artifact, &done)?;
+        w.save(&mut artifact)?;
+        w.keep_note(id, Occasion::Done, self.note())?;
+        Ok(done)
     }
 
-    fn finish(&self, w: &mut Writing, file: &WorkingFile) -> Result<Release> {
-        let id = &file.id;
-        let slot = w.slot(id)?;
+    fn submit(
+        &self,
+        w: &mut Writing,
+        id: &Id,
+        slot: &Slot,
+        delivered: &Delivered,
+    ) -> Result<Delivery> {
         slot.check_finish(id, &w.who())?;
-        let done = Done {
-            by: w.who().name,
-            at: w.tx.now,
-            commit: w.tx.author.position.commit.clone(),
-            note: self.note().map(|note| note.to_string()),
-        };
-        w.name(id, None);
-        // An outside ticket has no header to mark; the commit is its record.
-        if w.tx.before.exists(id)? {
-            let mut artifact = w.load_edited(file)?;
-            artifact.set("done", &done)?;
-            w.save(&mut artifact)?;
+        let mut artifact = w.load_edited(&delivered.file)?;
+        check_unfinished(&artifact)?;
+        let review = self.delivery(w, delivered);
+        if review.commit.is_none() {
+            w.tx.warn(format!(
+                "no commit here is the work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
+            ));
         }
+        artifact.mark_work(|marks| {
+            (marks.review, marks.sent_back, marks.hold) = (Some(review.clone()), None, None);
+        })?;
+        w.save(&mut artifact)?;
         w.tx.end_claim(id);
-        Ok(self.outcome(id, &slot, Some(done)))
+        w.keep_note(id, Occasion::Review, self.note())?;
+        Ok(review)
     }
 
-    fn outcome(&self, id: &Id, slot: &Slot, done: Option<Done>) -> Release {
-        let was_held_by = slot.live().map(|held| held.agent_id.clone());
-        Release { id: id.clone(), released: true, force: self.force, was_held_by, done }
+    fn fail(&self, w: &mut Writing, id: &Id, slot: &Slot) -> Result<Marks> {
+        slot.check_finish(id, &w.who())?;
+        leave(w, id, slot, self.note());
+        w.keep_note(id, Occasion::Failure, self.note())?;
+        if !w.tx.before.exists(id)? {
+            let thread = w.tx.before.thread(id)?;
+            let earlier =
+                thread.entries().flatten().filter(|said| said.kind == Occasion::Failure).count();
+            return Ok(Marks { failures: earlier as u32 + 1, ..Marks::default() });
+        }
+        let mut artifact = w.load(id)?.artifact;
+        let (by, at, attempts) = (w.who().name, w.tx.now, w.tx.meta.settings().work_attempts());
+        artifact.mark_work(|marks| {
+            marks.failures = marks.failures.saturating_add(1);
+            if marks.failures >= attempts {
+                let last = self.note().map_or(String::new(), |note| format!("; the last: {note}"));
+                let reason = format!("{}{last}", count(marks.failures as usize, "failure"));
+                marks.hold.get_or_insert(Hold { by, at, reason });
+            }
+        })?;
+        w.save(&mut artifact)?;
+        Ok(artifact.record().work().clone())
+    }
+
+    fn hold(&self, w: &mut Writing, id: &Id, slot: &Slot, reason: &Note) -> Result<Option<Hold>> {
+        if slot.is_free() {
+            let fix =
+                format!("forgeplan update {id} --hold {}", shell_words::quote(reason.as_str()));
+            return Err(Error::new(Code::NotHeldByRequester, format!("nobody holds {id}"), fix)
+                .with("id", id));
+        }
+        slot.check_finish(id, &w.who())?;
+        let mut artifact = w.load(id)?.artifact;
+        w.keep_note(id, Occasion::Release, self.note())?;
+        put_on_hold(w, &mut artifact, reason)?;
+        w.save(&mut artifact)?;
+        leave(w, id, slot, self.note());
+        Ok(artifact.record().work().hold.clone())
+    }
+
+    fn pass(&self, w: &mut Writing, id: &Id, slot: &Slot, agent: &Agent) -> Result<Claim> {
+        slot.check_finish(id, &w.who())?;
+        let held = slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
+        w.keep_note(id, Occasion::Release, self.note())?;
+        let claim = Slot::Empty.acquire(&Bid {
+            id,
+            who: &Identity::named(agent.clone()),
+            ttl: Ttl::lasting_until(held.expires_at, w.tx.now),
+            note: self.note(),
+            now: w.tx.now,
+            sequence: w.tx.sequence(),
+            wants_new_token: true,
+        })?;
+        Ok(Claim { files: held.files.clone(), ..claim })
+    }
+}
+
+/// Ends the claim. With a note its file stays, so that the next holder sees that.
+fn leave(w: &mut Writing, id: &Id, slot: &Slot, note: Option<&Note>) {
+    match (slot, note) {
+        (Slot::Live(held), Some(note)) => {
+            let released_by = Some(w.who().name).filter(|name| *name != held.agent_id);
+            w.tx.end_claim_with_note(Claim {
+                note: Some(note.clone()),
+                released_by,
+                ..held.clone()
+            });
+        }
+        (Slot::Live(_) | Slot::Unreadable(_), _) => w.tx.end_claim(id),
+        (Slot::Empty | Slot::Lapsed(_), _) => {}
     }
 }

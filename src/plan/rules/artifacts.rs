@@ -2,7 +2,8 @@
 
 use super::powers::Power;
 use super::step::{FileChange, Step};
-use crate::model::layout::{self, Place};
+use super::work;
+use crate::model::layout::Place;
 use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
 use crate::plan::catalog::Summary;
 use crate::plan::gate::{self, Support};
@@ -41,7 +42,9 @@ fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result
     let id = artifact.id();
     let record = artifact.record();
     step.declares(Power::Create, "creates", id)?;
-    let is_numbered = matches!(id, Id::Numbered(..));
+    // To format 1, a task's ID is like any that was imported.
+    let is_numbered =
+        matches!(id, Id::Numbered(..)) && (!id.is_task() || meta_after.format == Format::Two);
     require!(!is_numbered || meta_after.covers(id), "it creates {id} without raising the counter");
     let is_fresh = is_numbered && !step.past.meta().covers(id);
     if step.event.action == Action::New {
@@ -50,7 +53,9 @@ fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result
             step.format() == Format::Two && !is_numbered && record.kind.is_none();
         require!(is_fresh || is_of_newer_kind, "it reuses the ID {id}");
         require!(
-            record.status == Status::Draft && record.done.is_none(),
+            record.status == Status::Draft
+                && record.done.is_none()
+                && (step.format() == Format::One || *record.work() == Default::default()),
             "{id} does not start as a draft"
         );
         if is_fresh {
@@ -83,12 +88,7 @@ fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
         // What it brings happened in another ledger, under that one's rules.
         return Ok(());
     }
-    if new.done.is_some() && new.done != old.done {
-        step.declares(Power::Finish, "finishes", id)?;
-        let claim = layout::claim_path(id);
-        let ends_claim = step.changes.iter().any(|change| change.path == claim);
-        require!(ends_claim, "it finishes {id} without holding it");
-    }
+    work::check(step, old, new)?;
     if old.status != new.status {
         check_move(step, before, after)?;
     }

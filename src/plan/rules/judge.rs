@@ -2,7 +2,7 @@
 
 use super::powers::Power;
 use super::step::{FileChange, Step};
-use super::{artifacts, claims, meta};
+use super::{artifacts, claims, meta, threads};
 use crate::model::layout::{self, META, Place};
 use crate::model::{Action, Error, Format, Id, Meta, Result};
 
@@ -38,6 +38,7 @@ fn check_file(step: &Step, change: &FileChange, meta_after: &Meta) -> Result<Opt
         _ if is_newer && step.may(Power::WriteUnknownPaths) => Ok(None),
         Some(Place::Meta) => Ok(None),
         Some(Place::Claim(id)) => claims::check(step, &id, change).map(|()| Some(id)),
+        Some(Place::Thread(id)) => threads::check(step, &id, change).map(|()| Some(id)),
         Some(place) => artifacts::check(step, &place, change, meta_after).map(Some),
         None => Err(Error::invalid("forgeplan does not write this path")),
     }
@@ -63,7 +64,7 @@ fn check_trailers(step: &Step, mut touched: Vec<Id>, meta_after: &Meta) -> Resul
     touched.sort();
     for id in &step.event.ids {
         require!(
-            touched.binary_search(id).is_ok(),
+            touched.binary_search(id).is_ok() || touched.iter().any(|other| other.means(id)),
             "its trailers name {id}, which it does not change"
         );
     }

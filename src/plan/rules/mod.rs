@@ -12,6 +12,8 @@ mod claims;
 mod judge;
 mod meta;
 mod powers;
+mod threads;
+mod work;
 
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,14 @@ use crate::model::{Action, Word};
 pub enum Power {
     Grant,
     Release,
+    /// Ends a claim, which only its holder may.
+    Conclude,
+    /// Ends anyone's claim, since the work is merged.
+    ConcludeForHolder,
+    PassClaim,
+    Comment,
+    /// Changes the header's `work` key.
+    MarkWork,
     Create,
     Edit,
     Delete,
@@ -23,22 +31,27 @@ pub enum Power {
 pub fn of(action: &Word<Action>) -> &'static [Power] {
     use Power::*;
     // A newer forgeplan's action, if it needs no feature, does nothing that we could not.
-    let Some(action) = action.known() else { return &[Edit, WriteUnknownPaths] };
+    let Some(action) = action.known() else { return &[Edit, Comment, WriteUnknownPaths] };
     match action {
         Action::Init => &[],
         Action::New => &[Create, Edit, Grant],
-        Action::Claim | Action::Renew => &[Grant],
-        Action::Release => &[Release],
-        Action::Finish => &[Release, Edit, Finish],
+        Action::Claim | Action::Renew => &[Grant, Comment],
+        Action::Release => &[Release, Comment],
+        Action::Finish => &[Release, Conclude, Edit, Finish, MarkWork, Comment],
+        Action::Submit | Action::Fail | Action::Hold => {
+            &[Release, Conclude, Edit, MarkWork, Comment]
+        }
+        Action::Pass => &[PassClaim, Comment],
+        Action::Merge => &[Release, ConcludeForHolder, Edit, Finish, MarkWork],
+        Action::Comment => &[Comment, Edit, MarkWork],
         Action::Tag | Action::Untag | Action::Link | Action::Unlink => &[Edit],
-        Action::Update
-        | Action::Activate
-        | Action::Supersede
-        | Action::Deprecate
-        | Action::Extend => &[Edit, ChangeStatus],
+        Action::Update => &[Edit, ChangeStatus, MarkWork, Comment],
+        Action::Activate | Action::Supersede | Action::Deprecate | Action::Extend => {
+            &[Edit, ChangeStatus]
+        }
         Action::Delete => &[Delete, Edit],
         Action::Restore | Action::Import => &[Create, Edit],
-        Action::Join => &[Create, Edit, SkipSequence],
+        Action::Join => &[Create, Edit, Comment, SkipSequence],
         Action::Recover => &[SkipSequence, RaiseFormat, ChangeSettings],
         Action::Upgrade => &[RaiseFormat],
         Action::Config => &[ChangeSettings],

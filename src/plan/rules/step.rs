@@ -1,7 +1,9 @@
 //! One commit, as the rules see it.
 
+use crate::model::{Artifact, Event, Format, Id, Meta, Result, Slot, Time};
+use std::collections::BTreeMap;
+
 use super::powers::{self, Power};
-use crate::model::{Artifact, Event, Format, Id, Meta, Result, Time};
 
 /// One file before and after a commit. None where it did not exist.
 #[derive(Clone, Debug)]
@@ -16,6 +18,7 @@ pub trait Past {
     fn sequence(&self) -> Result<u64>;
     fn meta(&self) -> &Meta;
     fn find(&self, id: &Id) -> Result<Option<Artifact>>;
+    fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>>;
     /// The artifact as it was when it was last deleted.
     fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>>;
 }
@@ -47,7 +50,10 @@ impl Step<'_> {
     /// The commit must say that it does this, to this ID. `verb` says what, for the fault.
     pub(super) fn declares(&self, power: Power, verb: &str, id: &Id) -> Result<()> {
         require!(self.may(power), "it {verb} {id}, but its action is `{}`", self.event.action);
-        require!(self.event.ids.contains(id), "it {verb} {id}, which its trailers do not name");
+        require!(
+            self.event.ids.iter().any(|named| named.means(id)),
+            "it {verb} {id}, which its trailers do not name"
+        );
         Ok(())
     }
 }

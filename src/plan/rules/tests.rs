@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::model::{Artifact, Event, Id, Meta, Result};
+use crate::model::{Artifact, Event, Id, Meta, Result, Time};
 
 const NOW: &str = "2026-04-26T10:00:00Z";
 const META: &str = ".forgeplan/ledger.yaml";
@@ -58,6 +58,10 @@ impl Ledger {
 }
 
 impl Past for Ledger {
+    fn claims(&self, _: Time) -> Result<std::collections::BTreeMap<Id, crate::model::Slot>> {
+        Ok(Default::default())
+    }
+
     fn sequence(&self) -> Result<u64> {
         Ok(9)
     }

@@ -38,7 +38,8 @@ impl Keeper {
         (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
         let renewal = claim::Request {
             ids: Ids::one(&id),
-            terms: Terms { ttl_minutes: Some(ttl), note: None },
+            terms: Terms { ttl_minutes: Some(ttl), ..Terms::default() },
+            files: Vec::new(),
             acting,
         };
         let mut looked = cx.now();
@@ -101,24 +102,16 @@ impl Keeper {
     }
 }
 
-/// The holder's own release or finish, if that is what ended this claim.
+/// What ended this claim, if that was its holder or the merge of its work.
 pub fn own_release(cx: &Context, claim: &Granted) -> Option<Action> {
     let snapshot = cx.peek().ok()?;
-    let since = snapshot
-        .history()
-        .filter_map(|recorded| recorded.ok()?.revision.event)
-        .take_while(|event| event.sequence > claim.token);
+    let events = snapshot.history().filter_map(|recorded| recorded.ok()?.revision.event);
+    let since = events.take_while(|event| event.sequence > claim.token);
+    let ends_it = |action: Action| action == Action::Claim || action.ends_claim();
     let ending = since
-        .filter(|event| {
-            event.ids.contains(&claim.id)
-                && matches!(
-                    event.action.known(),
-                    Some(Action::Claim | Action::Release | Action::Finish)
-                )
-        })
-        .last();
-    let own = ending.filter(|event| {
-        event.action != Action::Claim && !event.forced && event.agent.name == claim.agent_id
-    });
-    own?.action.known()
+        .filter(|event| event.ids.contains(&claim.id) && event.action.known().is_some_and(ends_it))
+        .last()?;
+    let is_own =
+        ending.action != Action::Claim && !ending.forced && ending.agent.name == claim.agent_id;
+    ending.action.known().filter(|action| is_own || *action == Action::Merge)
 }

@@ -1,0 +1,216 @@
+//! Where a piece of work is in the code's history, and whether a branch has it.
+
+use std::collections::HashMap;
+use std::process::Stdio;
+
+use super::default_branch::{default_branch, fetched_ref};
+use super::program;
+use super::repo::Repo;
+use crate::model::text::quoted;
+use crate::model::work::{Delivery, PatchIds};
+use crate::model::{Error, Id, Result, Time};
+
+/// A header has no room for the patch IDs of more commits. The range's own is always kept.
+const MOST_COMMITS: usize = 100;
+/// How far back on a branch we look for work.
+const MOST_SEARCHED: &str = "--max-count=5000";
+
+/// What a local call prints, if it succeeds.
+fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
+    let output = program::output(repo.command().args(args)).ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// What comes from the ledger goes to git only if it is a hash.
+fn hash(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| text.len() >= 40 && text.bytes().all(|b| b.is_ascii_hexdigit()))
+}
+
+pub fn resolve(repo: &Repo, revision: &str) -> Option<String> {
+    Some(repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id().to_string())
+}
+
+pub fn require(repo: &Repo, revision: &str) -> Result<String> {
+    resolve(repo, revision).ok_or_else(|| {
+        Error::invalid(format!("this clone has no commit or branch {}", quoted(revision)))
+            .fix("check its name with `git log`, or fetch it first")
+    })
+}
+
+pub fn contains(repo: &Repo, tip: &str, commit: &str) -> bool {
+    tip == commit || ask(repo, &["merge-base", "--is-ancestor", commit, tip]).is_some()
+}
+
+/// The last commit that `commit` shares with the default branch. It is `commit` itself if the
+/// default branch has that.
+pub fn fork_point(repo: &Repo, commit: &str) -> Option<String> {
+    let default = default_branch(repo)?;
+    let mut tips = Vec::from_iter(resolve(repo, &default.revision));
+    tips.extend(resolve(repo, &fetched_ref(&default.name)));
+    if tips.iter().any(|tip| tip == commit) {
+        return Some(commit.to_owned());
+    }
+    let mut args = vec!["merge-base", commit];
+    args.extend(tips.iter().map(String::as_str));
+    ask(repo, &args)
+}
+
+/// Whether the range has a commit by this checkout's user, and not only what was pulled.
+pub fn has_own_commit(repo: &Repo, base: &str, commit: &str) -> bool {
+    let Some(me) = ask(repo, &["var", "GIT_COMMITTER_IDENT"]) else { return true };
+    let committers =
+        ask(repo, &["log", MOST_SEARCHED, "--format=<%ce>", &format!("{base}..{commit}")]);
+    committers.unwrap_or_default().lines().any(|address| me.contains(address))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Context {
+    Usual,
+    None,
+}
+
+/// Each patch ID with its commit, newest first. No setting of the user's may change the patches.
+fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, String)> {
+    let mut patches = repo.command();
+    patches.args(["-c", "diff.suppressBlankEmpty=false", "-c", "core.quotePath=true"]).args(args);
+    patches.args([
+        "--no-color",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-renames",
+        "--no-relative",
+        "--full-index",
+    ]);
+    patches.args([
+        "--diff-algorithm=myers",
+        "--inter-hunk-context=0",
+        "--src-prefix=a/",
+        "--dst-prefix=b/",
+    ]);
+    patches.arg(if context == Context::Usual { "-U3" } else { "-U0" }).arg("--");
+    let Ok(mut writer) = patches.stdout(Stdio::piped()).stderr(Stdio::null()).spawn() else {
+        return Vec::new();
+    };
+    let listed = writer
+        .stdout
+        .take()
+        .map(|pipe| program::output(repo.command().args(["patch-id", "--stable"]).stdin(pipe)));
+    let _ = writer.wait();
+    let listed = listed.and_then(Result::ok).map(|output| output.stdout).unwrap_or_default();
+    let pair =
+        |line: &str| line.split_once(' ').map(|(patch, commit)| (patch.into(), commit.into()));
+    String::from_utf8_lossy(&listed).lines().filter_map(pair).collect()
+}
+
+fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(String, String)> {
+    let args =
+        ["log", MOST_SEARCHED, "--no-merges", "--no-show-signature", "--format=commit %H", range];
+    patch_ids(repo, &args, context)
+}
+
+/// Fills in the patch IDs of the delivery's commits.
+pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
+    let Some((base, commit)) = hash(&delivery.base).zip(hash(&delivery.commit)) else { return };
+    [delivery.patch_ids, delivery.bare_patch_ids] =
+        [Context::Usual, Context::None].map(|context| {
+            let (range, _) = patch_ids(repo, &["diff", base, commit], context).pop()?;
+            let commits = of_commits(repo, &format!("{base}..{commit}"), context);
+            let mut commits: Vec<String> =
+                commits.into_iter().rev().map(|(patch, _)| patch).collect();
+            if commits.len() > MOST_COMMITS {
+                commits.clear();
+            }
+            Some(PatchIds { commits, range })
+        });
+}
+
+/// A branch, to be searched for work.
+pub struct Target<'r> {
+    repo: &'r Repo,
+    tip: String,
+    /// The patch IDs of its commits, by range.
+    patches: HashMap<(String, Context), Vec<(String, String)>>,
+}
+
+impl<'r> Target<'r> {
+    pub fn new(repo: &'r Repo, tip: String) -> Self {
+        Self { repo, tip, patches: HashMap::new() }
+    }
+
+    /// The commit with which the branch has the work, be it merged, rebased or squashed.
+    pub fn find(&mut self, delivery: &Delivery) -> Option<String> {
+        let mut known = [&delivery.merged_as, &delivery.commit].into_iter().filter_map(hash);
+        if let Some(commit) = known.find(|commit| contains(self.repo, &self.tip, commit)) {
+            return Some(commit.to_owned());
+        }
+        let base = hash(&delivery.base).filter(|base| resolve(self.repo, base).is_some());
+        let range = base.map_or(self.tip.clone(), |base| format!("{base}..{}", self.tip));
+        for (wanted, context) in
+            [(&delivery.patch_ids, Context::Usual), (&delivery.bare_patch_ids, Context::None)]
+        {
+            let Some(PatchIds { commits, range: whole }) = wanted else { continue };
+            let present = self
+                .patches
+                .entry((range.clone(), context))
+                .or_insert_with(|| of_commits(self.repo, &range, context));
+            let commit_with = |wanted: &String| {
+                present.iter().find(|(patch, _)| patch == wanted).map(|(_, commit)| commit)
+            };
+            let rebased = || commits.iter().map(commit_with).collect::<Option<Vec<_>>>()?.pop();
+            if let Some(commit) = commit_with(whole).or_else(rebased) {
+                return Some(commit.clone());
+            }
+        }
+        None
+    }
+
+    /// For each ID that a `Closes:` line names, the newest such commit and its time.
+    pub fn closed(&self) -> HashMap<Id, (String, Time)> {
+        let args = [
+            "log",
+            MOST_SEARCHED,
+            "-z",
+            "--no-show-signature",
+            "--format=%H %ct%n%B",
+            &self.tip,
+            "--",
+        ];
+        let mut closed = HashMap::new();
+        for entry in ask(self.repo, &args).unwrap_or_default().split('\0') {
+            let mut lines = entry.lines();
+            let Some((commit, Ok(time))) = lines
+                .next()
+                .and_then(|first| first.split_once(' '))
+                .map(|(commit, time)| (commit, time.parse()))
+            else {
+                continue;
+            };
+            // A squash indents the messages that it gathers, and leaves their trailers in the middle.
+            let values = lines
+                .filter_map(|line| line.trim().split_once(':'))
+                .filter(|(key, _)| key.eq_ignore_ascii_case("closes"));
+            for word in values.flat_map(|(_, value)| value.split([',', ' '])) {
+                if let Ok(id) = word.trim_end_matches('.').parse() {
+                    closed.entry(id).or_insert((commit.to_owned(), Time::from_unix(time)));
+                }
+            }
+        }
+        closed
+    }
+}
+
+/// The paths that differ from HEAD, or that git does not track.
+pub fn uncommitted(repo: &Repo) -> Vec<String> {
+    let Some(top) = repo.worktree() else { return Vec::new() };
+    let mut status = repo.command();
+    status.arg("--work-tree").arg(top).args([
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "-z",
+        "-uall",
+        "--no-renames",
+    ]);
+    let listed = program::stdout(&mut status, "ask git what has changed").unwrap_or_default();
+    listed.split_terminator('\0').filter_map(|entry| entry.get(3..)).map(String::from).collect()
+}

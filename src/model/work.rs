@@ -1,0 +1,141 @@
+//! The life of the work on an artifact, as its header records it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::text::quoted;
+use super::{Agent, Error, Result, Time};
+
+keywords! {
+    /// It is derived, and never stored.
+    pub enum State("state") {
+        Done = "done" | "finished",
+        Claimed = "claimed",
+        Review = "review" | "in_review",
+        Held = "held" | "on_hold",
+        Open = "open",
+        Blocked = "blocked",
+        Ready = "ready",
+    }
+}
+
+/// From 0, the most urgent, to 4.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(try_from = "i64", into = "i64")]
+pub struct Priority(u8);
+
+impl Priority {
+    pub const ALL: [Self; 5] = [Self(0), Self(1), Self(2), Self(3), Self(4)];
+    pub const USUAL: Self = Self(2);
+
+    fn refuse(given: impl fmt::Display) -> Error {
+        Error::invalid(format!("a priority is 0 (most urgent) to 4, not {given}"))
+    }
+}
+
+impl TryFrom<i64> for Priority {
+    type Error = Error;
+
+    fn try_from(number: i64) -> Result<Self> {
+        (0..=4).contains(&number).then_some(Self(number as u8)).ok_or_else(|| Self::refuse(number))
+    }
+}
+
+impl From<Priority> for i64 {
+    fn from(priority: Priority) -> Self {
+        priority.0.into()
+    }
+}
+
+impl FromStr for Priority {
+    type Err = Error;
+
+    /// `P1` is 1.
+    fn from_str(text: &str) -> Result<Self> {
+        let number = text.trim().trim_start_matches(['p', 'P']).parse::<i64>();
+        number.map_err(|_| Self::refuse(quoted(text)))?.try_into()
+    }
+}
+
+impl fmt::Display for Priority {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Work that was finished or submitted: by whom, and where its code is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub by: Agent,
+    pub at: Time,
+    pub commit: Option<String>,
+    pub note: Option<String>,
+    pub branch: Option<String>,
+    /// The commit that the work started from.
+    pub base: Option<String>,
+    /// git's stable patch IDs, which a rebase or a squash keeps.
+    pub patch_ids: Option<PatchIds>,
+    /// The same with no lines of context, for when a neighbouring line has changed meanwhile.
+    pub bare_patch_ids: Option<PatchIds>,
+    /// The commit that brought it to the default branch.
+    pub merged_as: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PatchIds {
+    pub commits: Vec<String>,
+    /// That of all the commits as one.
+    pub range: String,
+}
+
+impl Delivery {
+    /// With no code.
+    pub fn new(by: Agent, at: Time) -> Self {
+        Self {
+            by,
+            at,
+            commit: None,
+            note: None,
+            branch: None,
+            base: None,
+            patch_ids: None,
+            bare_patch_ids: None,
+            merged_as: None,
+        }
+    }
+
+    pub fn without_patch_ids(self) -> Self {
+        Self { patch_ids: None, bare_patch_ids: None, ..self }
+    }
+}
+
+/// The header's `work` key. Only commands change it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Marks {
+    pub review: Option<Delivery>,
+    /// What was in review, until someone asked for changes.
+    pub sent_back: Option<Delivery>,
+    pub hold: Option<Hold>,
+    pub failures: u32,
+    pub reopened: Option<Reopened>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub by: Agent,
+    pub at: Time,
+    pub reason: String,
+}
+
+/// Keeps an old `Closes:` trailer from finishing the work again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reopened {
+    pub at: Time,
+    /// The commit that had finished it.
+    pub after: Option<String>,
+}

@@ -1,0 +1,167 @@
+//! `board`: each container's progress, and then the work by state.
+
+use crate::ledger::Snapshot;
+use crate::model::thread::LATEST;
+use crate::model::work::{Priority, State};
+use crate::model::{Agent, Claim, Kind, Record, Time};
+use crate::ops::prelude::*;
+use crate::plan::board::{Board, Item};
+use crate::plan::rules::Past;
+use crate::plan::standing::{self, Rules, Standing};
+use crate::plan::tally::Tally;
+use crate::session::standing::reason;
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Only what is inside this artifact
+    #[arg(long = "in", value_name = "ID")]
+    #[serde(rename = "in")]
+    #[schemars(description = "")]
+    pub container: Option<Id>,
+}
+
+#[derive(Serialize)]
+pub struct Shown {
+    pub containers: Vec<Container>,
+    /// How much work is in each state. Containers are not counted.
+    pub by_state: Tally,
+    /// The work that is not done, by state, and then in the order in which it is handed out.
+    pub items: Vec<Row>,
+}
+
+#[derive(Serialize)]
+pub struct Container {
+    pub id: Id,
+    pub title: String,
+    pub state: State,
+    pub done: usize,
+    pub total: usize,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub id: Id,
+    pub title: String,
+    pub state: State,
+    /// That of the most urgent thing that waits for it, if that is better than its own.
+    pub priority: Priority,
+    pub holder: Option<Agent>,
+    /// When the holder last claimed or commented.
+    pub heard_at: Option<Time>,
+    pub seconds_silent: Option<i64>,
+    pub reason: Option<String>,
+}
+
+impl Operation for Request {
+    type Outcome = Shown;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Shown>> {
+        let (snapshot, now) = (cx.read_current()?, cx.now());
+        let (catalog, claims) = (cx.catalog(&snapshot)?, snapshot.claims(now)?);
+        let family = catalog.family();
+        let mut is_inside = vec![self.container.is_none(); catalog.all().len()];
+        if let Some(id) = &self.container {
+            let at = catalog.position(id).ok_or_else(|| id.not_found())?;
+            family.below(at).into_iter().chain([at]).for_each(|at| is_inside[at] = true);
+        }
+        let kinds = snapshot.meta().settings().work_kinds();
+        // A draft note is not work, unless someone treats it so.
+        let is_work = |record: &Record| {
+            let Some(at) = catalog.position(&record.id) else { return false };
+            let is_treated_so = !family.containers(at).is_empty()
+                || !family.parts(at).is_empty()
+                || *record.work() != Default::default();
+            let is_claimed = claims.get(&record.id).is_some_and(|slot| !slot.is_free());
+            let is_of_kind =
+                record.kind.is_some_and(|kind| kind == Kind::Epic || kinds.contains(&kind.into()));
+            let is_current = !record.status.is_terminal() && standing::has_state(&catalog, at);
+            is_inside[at] && (is_claimed || (is_current && (is_of_kind || is_treated_so)))
+        };
+        let board = Board::new(&catalog, &claims, Rules::default(), is_work);
+
+        let (mut containers, mut items, mut counted) = (Vec::new(), Vec::new(), Vec::new());
+        for Item { at, summary, standing, urgency, .. } in &board.items {
+            let (id, title, state) =
+                (summary.id().clone(), summary.record.title.clone(), standing.state());
+            let (done, total) = standing::progress(&catalog, *at);
+            if total > 0 || state == State::Open {
+                containers.push(Container {
+                    id: id.clone(),
+                    title: title.clone(),
+                    state,
+                    done,
+                    total,
+                });
+            } else {
+                counted.push(Some(standing.clone()));
+            }
+            if ![State::Done, State::Open].contains(&state) {
+                let reason = reason(&catalog, *at, standing)
+                    .filter(|_| !matches!(standing, Standing::Claimed(_)));
+                let row = Row {
+                    id,
+                    title,
+                    state,
+                    priority: *urgency,
+                    holder: None,
+                    heard_at: None,
+                    seconds_silent: None,
+                    reason,
+                };
+                items.push(row);
+            }
+        }
+        let live = claims.values().filter_map(|slot| slot.live());
+        for claim in
+            live.filter(|claim| self.container.is_none() && catalog.get(&claim.id).is_none())
+        {
+            counted.push(Some(Standing::Claimed(claim.agent_id.clone())));
+            items.push(Row::of_ticket(claim));
+        }
+        for row in &mut items {
+            if let Some(claim) = claims.get(&row.id).and_then(|slot| slot.live()) {
+                row.hear_from(&snapshot, claim, now)?;
+            }
+        }
+        containers.sort_by(|a, b| a.id.cmp(&b.id));
+        items.sort_by_key(|row| row.state);
+        let next = match items.iter().find(|row| row.state == State::Held) {
+            Some(held) => format!("forgeplan context {}", held.id),
+            None => String::new(),
+        };
+        Ok(Answer::new(Shown { containers, by_state: Tally::by_state(&counted), items }, next))
+    }
+}
+
+impl Row {
+    fn of_ticket(claim: &Claim) -> Self {
+        Self {
+            id: claim.id.clone(),
+            title: "(an outside ticket)".into(),
+            state: State::Claimed,
+            priority: Priority::USUAL,
+            holder: None,
+            heard_at: None,
+            seconds_silent: None,
+            reason: None,
+        }
+    }
+
+    fn hear_from(&mut self, snapshot: &Snapshot, claim: &Claim, now: Time) -> Result<()> {
+        let thread = snapshot.thread(&claim.id)?;
+        let said = thread
+            .entries()
+            .rev()
+            .take(LATEST)
+            .flatten()
+            .find(|said| said.author == claim.agent_id);
+        self.heard_at = [Some(claim.claimed_at), claim.renewed_at, said.map(|said| said.at)]
+            .into_iter()
+            .flatten()
+            .max();
+        self.seconds_silent = self.heard_at.map(|at| now.since(at).max(0));
+        self.holder = Some(claim.agent_id.clone());
+        self.reason = claim.note.as_ref().map(ToString::to_string);
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! The changes to the state of work that several commands make.
+
+use crate::model::thread::Occasion;
+use crate::model::work::{Delivery, Hold, Marks, Reopened};
+use crate::model::{Artifact, Format, Note};
+use crate::ops::prelude::*;
+
+pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
+    artifact.set_tidy("done", done)?;
+    artifact.mark_work(|marks| *marks = Marks::default())
+}
+
+pub fn check_unfinished(artifact: &Artifact) -> Result<()> {
+    let (id, Some(done)) = (artifact.id(), &artifact.record().done) else { return Ok(()) };
+    let message = format!("{id} was finished by {} at {}", done.by, done.at);
+    Err(Error::new(Code::InvalidTransition, message, format!("forgeplan update {id} --not-done"))
+        .with("id", id))
+}
+
+pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> Result<()> {
+    w.tx.meta.require_format_2("a hold")?;
+    check_unfinished(artifact)?;
+    let hold = Hold { by: w.who().name, at: w.tx.now, reason: reason.as_reason()?.into() };
+    let work = artifact.record().work();
+    if work.review.is_none() && work.hold.as_ref().is_some_and(|held| held.reason == hold.reason) {
+        return Ok(());
+    }
+    artifact.mark_work(|marks| {
+        marks.hold = Some(hold);
+        // Otherwise it would still show as in review, and a merge would finish it.
+        marks.sent_back = marks.review.take().or(marks.sent_back.take());
+    })?;
+    w.keep_note(artifact.id(), Occasion::Hold, Some(reason))
+}
+
+/// Takes back a finish or a submission.
+pub fn reopen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
+    let record = artifact.record();
+    let Some(last) = record.done.as_deref().or(record.work().review.as_ref()).cloned() else {
+        return Ok(());
+    };
+    artifact.set("done", ())?;
+    if w.tx.meta.format == Format::One {
+        return Ok(());
+    }
+    let reopened = Reopened { at: w.tx.now, after: last.merged_as.or(last.commit) };
+    artifact.mark_work(|marks| (marks.review, marks.reopened) = (None, Some(reopened)))
+}

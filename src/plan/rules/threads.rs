@@ -1,0 +1,34 @@
+//! The rules of a thread.
+
+use super::powers::Power;
+use super::step::{FileChange, Step};
+use crate::model::thread::{MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
+use crate::model::{Action, Error, Format, Id, Result};
+
+pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
+    require!(step.format() == Format::Two, "format 1 has no threads");
+    step.declares(Power::Comment, "comments on", id)?;
+    let before = change.before.as_deref().unwrap_or_default();
+    let after = change.after.as_deref().unwrap_or_default();
+    let added = after.strip_prefix(before).filter(|added| !added.is_empty());
+    let added = added.ok_or_else(|| Error::invalid("it changes or removes earlier comments"))?;
+    require!(after.len() <= MAX_THREAD_BYTES, "the thread is over its limit of 1 MiB");
+    require!(added.trim_ascii_start().starts_with(b"- "), "it adds to an earlier comment");
+    // What a join brings was said in another ledger, and a newer action may say more than we read.
+    if step.event.action.known().is_none_or(|action| action == Action::Join) {
+        return Ok(());
+    }
+    for comment in Thread::read(added).entries() {
+        let comment =
+            comment.ok_or_else(|| Error::invalid("it adds a comment that cannot be read"))?;
+        let agent = &step.event.agent.name;
+        require!(comment.author == *agent, "{agent} comments in the name of {}", comment.author);
+        require!(
+            comment.at == step.time,
+            "a comment is dated {}, which its commit is not",
+            comment.at
+        );
+        require!(comment.text.len() <= MAX_COMMENT_BYTES, "a comment is over its limit of 16 KiB");
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! The rules of the work on an artifact: finishing, review, failures, holds and parts.
+
+use std::collections::HashSet;
+
+use super::powers::Power;
+use super::step::Step;
+use crate::model::{Action, Format, Record, Result, layout};
+use crate::plan::family::containers_named;
+
+pub fn check(step: &Step, old: &Record, new: &Record) -> Result<()> {
+    if new.done.is_some() && new.done != old.done {
+        check_finish(step, old, new)?;
+    }
+    // In format 1 these keys mean nothing.
+    if step.format() == Format::One {
+        return Ok(());
+    }
+    if new.work() != old.work() {
+        check_marks(step, old, new)?;
+    }
+    if new.part_of != old.part_of {
+        check_not_inside_itself(step, new)?;
+    }
+    Ok(())
+}
+
+fn ends_claim(step: &Step, record: &Record) -> bool {
+    let is_claim = |path: &str| matches!(layout::Place::of(path), Some(layout::Place::Claim(id)) if id.means(&record.id));
+    step.changes.iter().any(|change| is_claim(&change.path))
+}
+
+fn check_finish(step: &Step, old: &Record, new: &Record) -> Result<()> {
+    let id = &new.id;
+    step.declares(Power::Finish, "finishes", id)?;
+    if step.event.action == Action::Merge {
+        let names_commit = new.done.as_ref().is_some_and(|done| done.merged_as.is_some());
+        require!(names_commit, "it calls {id} merged, and names no commit");
+        return Ok(());
+    }
+    let is_in_review = step.format() == Format::Two && old.work().review.is_some();
+    require!(is_in_review || ends_claim(step, new), "it finishes {id} without holding it");
+    Ok(())
+}
+
+fn check_marks(step: &Step, old: &Record, new: &Record) -> Result<()> {
+    let (id, action) = (&new.id, &step.event.action);
+    step.declares(Power::MarkWork, "changes the state of", id)?;
+    let (before, after) = (old.work(), new.work());
+    if after.review.is_some() && after.review != before.review {
+        require!(
+            *action == Action::Submit && ends_claim(step, new),
+            "it submits {id} without holding it"
+        );
+    }
+    if after.failures > before.failures || *action == Action::Fail {
+        require!(
+            *action == Action::Fail && ends_claim(step, new),
+            "it fails {id} without holding it"
+        );
+        require!(
+            after.failures == before.failures.saturating_add(1),
+            "it miscounts the failures of {id}"
+        );
+        let attempts = step.past.meta().settings().work_attempts();
+        require!(
+            after.failures < attempts || after.hold.is_some(),
+            "{id} has failed {attempts} times, and is not held"
+        );
+    }
+    let is_lifted =
+        after.failures < before.failures || (before.hold.is_some() && after.hold.is_none());
+    require!(
+        !is_lifted || *action == Action::Update || new.done.is_some() || after.review.is_some(),
+        "it lifts the hold or forgets the failures of {id}, but its action is `{action}`"
+    );
+    Ok(())
+}
+
+fn check_not_inside_itself(step: &Step, record: &Record) -> Result<()> {
+    let mut pending = Vec::from_iter(record.part_of.clone());
+    let mut seen = HashSet::new();
+    while let Some(id) = pending.pop() {
+        require!(id != record.id, "it puts {id} inside itself");
+        if seen.insert(id.clone())
+            && let Ok(Some(container)) = step.past.find(&id)
+        {
+            pending.extend(containers_named(container.record()).cloned());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,186 @@
+//! The state of the work on each artifact, with the reason for it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::overlap::{Overlaps, Threshold};
+use super::{Catalog, Summary, graph};
+use crate::model::text::{one_line, sample, shorten};
+use crate::model::work::State;
+use crate::model::{Agent, Id, Kind, Slot, Status};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    Finished,
+    Claimed(Agent),
+    /// Its claim cannot be read, and so cannot be taken for free.
+    Unreadable,
+    /// With who submitted it.
+    InReview(Agent),
+    /// `with` is the container whose hold it shares.
+    Held {
+        reason: String,
+        with: Option<Id>,
+    },
+    Open {
+        done: usize,
+        parts: usize,
+    },
+    /// Its header has a value that we cannot read, under this key.
+    NotUnderstood(String),
+    Blocked(Vec<Id>),
+    /// Its files are under the claim on another ID.
+    Covered(Id),
+    Ready,
+}
+
+impl Standing {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Finished => State::Done,
+            Self::Claimed(_) | Self::Unreadable => State::Claimed,
+            Self::InReview(_) => State::Review,
+            Self::Held { .. } => State::Held,
+            Self::Open { .. } => State::Open,
+            Self::NotUnderstood(_) | Self::Blocked(_) | Self::Covered(_) => State::Blocked,
+            Self::Ready => State::Ready,
+        }
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let short = |text: &str| shorten(&one_line(text), 200);
+        match self {
+            Self::Finished => write!(f, "finished"),
+            Self::Claimed(agent) => write!(f, "claimed by {agent}"),
+            Self::Unreadable => write!(f, "its claim is unreadable"),
+            Self::InReview(agent) => write!(f, "in review, from {agent}"),
+            Self::Held { reason, with: None } => write!(f, "held: {}", short(reason)),
+            Self::Held { reason, with: Some(id) } => write!(f, "held with {id}: {}", short(reason)),
+            Self::Open { parts: 0, .. } => write!(f, "an epic with no parts"),
+            Self::Open { done, parts } => write!(f, "{done} of {parts} parts done"),
+            Self::NotUnderstood(key) => write!(f, "this forgeplan cannot read its `{key}`"),
+            Self::Blocked(blockers) => write!(f, "blocked by {}", sample(blockers)),
+            Self::Covered(id) => write!(f, "its files are under the claim on {id}"),
+            Self::Ready => write!(f, "ready"),
+        }
+    }
+}
+
+/// The paths that a claim covers: those that it reserves, and those that its artifact lists.
+pub fn covered_by(slot: &Slot, summary: Option<&Summary>) -> Vec<String> {
+    let reserved = slot.live().into_iter().flat_map(|claim| &claim.files);
+    reserved.chain(summary.into_iter().flat_map(|summary| &summary.files)).cloned().collect()
+}
+
+/// Only drafts, finished work and what has parts have a state.
+pub fn has_state(catalog: &Catalog, at: usize) -> bool {
+    let record = &catalog.all()[at].record;
+    record.status == Status::Draft
+        || record.done.is_some()
+        || !catalog.family().parts(at).is_empty()
+}
+
+/// How many of its parts need no more work, and how many it has.
+pub fn progress(catalog: &Catalog, at: usize) -> (usize, usize) {
+    let parts = catalog.family().parts(at);
+    (parts.iter().filter(|part| !graph::is_pending(catalog, **part)).count(), parts.len())
+}
+
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub threshold: Threshold,
+    /// Whether an epic with no parts is work like any other.
+    pub takes_epics: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { threshold: Threshold::ANY, takes_epics: false }
+    }
+}
+
+/// The standing of each artifact in the catalog that has a state.
+pub fn of_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<Standing>> {
+    let chosen: Vec<usize> =
+        (0..catalog.all().len()).filter(|at| has_state(catalog, *at)).collect();
+    let mut all = vec![None; catalog.all().len()];
+    for (at, standing) in chosen.iter().zip(of(catalog, claims, &chosen, Rules::default())) {
+        all[*at] = Some(standing);
+    }
+    all
+}
+
+/// The standing of the artifacts at these positions.
+pub fn of(
+    catalog: &Catalog,
+    claims: &BTreeMap<Id, Slot>,
+    chosen: &[usize],
+    rules: Rules,
+) -> Vec<Standing> {
+    let mut standings: Vec<Standing> =
+        chosen.iter().map(|at| apart_from_files(catalog, claims, *at, rules)).collect();
+    let mut covers: Vec<(&Id, Vec<String>)> = (claims.iter().filter(|(_, slot)| !slot.is_free()))
+        .map(|(id, slot)| (id, covered_by(slot, catalog.get(id))))
+        .collect();
+    covers.retain(|(_, files)| !files.is_empty());
+    if covers.is_empty() {
+        return standings;
+    }
+    let ready: Vec<usize> =
+        (0..chosen.len()).filter(|index| standings[*index] == Standing::Ready).collect();
+    let files = ready.iter().map(|index| &catalog.all()[chosen[*index]].files[..]);
+    let overlaps = Overlaps::new(covers.iter().map(|(_, files)| &files[..]).chain(files));
+    let mut under_claim = overlaps.group();
+    for cover in 0..covers.len() {
+        under_claim.add(cover);
+    }
+    for (list, index) in (covers.len()..).zip(ready) {
+        // A claim on a container does not cover its parts.
+        let is_outside = |cover: usize| {
+            let above = catalog.family().above(chosen[index]);
+            catalog.position(covers[cover].0).is_none_or(|holder| !above.contains(&holder))
+        };
+        if let Some(cover) = under_claim.conflict_among(list, rules.threshold, is_outside) {
+            standings[index] = Standing::Covered(covers[cover].0.clone());
+        }
+    }
+    standings
+}
+
+fn apart_from_files(
+    catalog: &Catalog,
+    claims: &BTreeMap<Id, Slot>,
+    at: usize,
+    rules: Rules,
+) -> Standing {
+    let record = &catalog.all()[at].record;
+    match claims.get(&record.id) {
+        _ if catalog.family().is_done(at) => return Standing::Finished,
+        Some(Slot::Live(claim)) => return Standing::Claimed(claim.agent_id.clone()),
+        Some(Slot::Unreadable(_)) => return Standing::Unreadable,
+        _ => {}
+    }
+    if let Some(review) = &record.work().review {
+        return Standing::InReview(review.by.clone());
+    }
+    for holder in std::iter::once(at).chain(catalog.family().above(at)) {
+        let held = &catalog.all()[holder].record;
+        if let Some(hold) = &held.work().hold {
+            let with = (holder != at).then(|| held.id.clone());
+            return Standing::Held { reason: hold.reason.clone(), with };
+        }
+    }
+    let (done, parts) = progress(catalog, at);
+    if parts > 0 || (record.is(Kind::Epic) && !rules.takes_epics) {
+        return Standing::Open { done, parts };
+    }
+    if let Some(value) = record.unknown.iter().find(|value| value.may_hold_work) {
+        return Standing::NotUnderstood(value.key.clone());
+    }
+    match graph::blockers(catalog, record) {
+        none if none.is_empty() => Standing::Ready,
+        blockers => Standing::Blocked(blockers),
+    }
+}

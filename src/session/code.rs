@@ -1,0 +1,159 @@
+//! The code that goes with a piece of work.
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::context::Context;
+use crate::git::default_branch::{default_branch, fetch_branch};
+use crate::git::{checkout, delivery};
+use crate::ledger::{Choice, fetch_error};
+use crate::model::text::{quoted, sample};
+use crate::model::work::Delivery;
+use crate::model::{Agent, Error, Id, Result};
+use crate::plan::Summary;
+use crate::plan::pattern::Pattern;
+use crate::plan::rules::Past;
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+pub struct Whereabouts {
+    /// The branch that has the work, if not this checkout's
+    #[arg(long, value_name = "NAME")]
+    #[schemars(description = "")]
+    pub branch: Option<String>,
+    /// The work's last commit, if not the tip of that branch
+    #[arg(long, value_name = "REVISION")]
+    #[schemars(description = "")]
+    pub commit: Option<String>,
+    /// Only commits that came after the claim can be the work.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub only_since_claim: bool,
+}
+
+impl Whereabouts {
+    pub fn is_given(&self) -> bool {
+        self.branch.is_some() || self.commit.is_some()
+    }
+
+    /// A delivery with no commit, if nothing here can be the work.
+    pub fn find(&self, cx: &Context, id: &Id, by: Agent) -> Result<Delivery> {
+        let (repo, here) = (cx.repo(), checkout::position(cx.repo()));
+        let mut found = Delivery::new(by, cx.now());
+        let commit = match (&self.commit, &self.branch) {
+            (Some(revision), _) => Some(delivery::require(repo, revision)?),
+            (None, Some(branch)) => {
+                let on_remote = code_remote(cx)
+                    .and_then(|remote| delivery::resolve(repo, &format!("{remote}/{branch}")));
+                Some(delivery::require(repo, branch).or_else(|error| on_remote.ok_or(error))?)
+            }
+            (None, None) => here.commit.clone(),
+        };
+        let Some(commit) = commit else { return Ok(found) };
+
+        let at_claim = commit_at_claim(cx, id)?;
+        let has_moved = at_claim.as_ref() != Some(&commit);
+        let since_claim =
+            at_claim.filter(|start| has_moved && delivery::contains(repo, &commit, start));
+        let fork = delivery::fork_point(repo, &commit).filter(|fork| *fork != commit);
+        let is_work = match (&fork, &since_claim) {
+            _ if self.is_given() => true,
+            (Some(_), _) => has_moved || !self.only_since_claim,
+            (None, Some(start)) => delivery::has_own_commit(repo, start, &commit),
+            (None, None) => false,
+        };
+        if is_work {
+            let is_here = here.commit.as_ref() == Some(&commit);
+            found.branch = self.branch.clone().or(here.branch.filter(|_| is_here));
+            // On the default branch itself, earlier work that is not pushed yet is not this work.
+            let is_default =
+                default_branch(repo).is_some_and(|default| found.branch == Some(default.name));
+            found.base = if is_default { since_claim.or(fork) } else { fork.or(since_claim) };
+            found.commit = Some(commit);
+            delivery::add_patch_ids(repo, &mut found);
+        }
+        Ok(found)
+    }
+}
+
+/// Where the code stood when the present claim was taken.
+fn commit_at_claim(cx: &Context, id: &Id) -> Result<Option<String>> {
+    let local = cx.peek()?;
+    let Some(token) = local.slot(id, cx.now())?.live().map(|claim| claim.token) else {
+        return Ok(None);
+    };
+    let mut events = local.history().filter_map(|recorded| recorded.ok()?.revision.event);
+    let grant =
+        events.find(|event| event.sequence <= token).filter(|event| event.sequence == token);
+    let commit = grant.and_then(|event| event.position.commit);
+    Ok(commit.and_then(|commit| delivery::resolve(cx.repo(), &commit)))
+}
+
+/// Work that lists no files may be in any of them.
+pub fn warn_of_uncommitted(cx: &Context, id: &Id) -> Result<()> {
+    let local = cx.peek()?;
+    let mut files = local
+        .find(id)
+        .ok()
+        .flatten()
+        .map(|artifact| Summary::of(&artifact).files)
+        .unwrap_or_default();
+    files
+        .extend(local.slot(id, cx.now())?.live().into_iter().flat_map(|claim| claim.files.clone()));
+    let patterns: Vec<Pattern> = files.iter().map(|text| Pattern::new(text)).collect();
+    let mut changed = delivery::uncommitted(cx.repo());
+    changed.retain(|path| {
+        patterns.is_empty() || patterns.iter().any(|pattern| pattern.touches(&Pattern::file(path)))
+    });
+    if !changed.is_empty() {
+        cx.warn(format!(
+            "uncommitted changes to {} are not part of what {id} records",
+            sample(&changed)
+        ));
+    }
+    Ok(())
+}
+
+/// The team's remote, which is the ledger's if that is one of this clone's named remotes.
+pub fn code_remote(cx: &Context) -> Option<String> {
+    match Choice::of(cx.repo()) {
+        Choice::Shared { remote, .. } if cx.repo().config().remotes().contains(&remote) => {
+            Some(remote)
+        }
+        _ => checkout::default_remote(cx.repo()),
+    }
+}
+
+/// The tip of a branch on the team's remote. None if there is no such remote or branch.
+pub fn fetch(cx: &Context, branch: &str) -> Result<Option<String>> {
+    let Some(remote) = code_remote(cx).filter(|_| !cx.store.options.offline) else {
+        return Ok(None);
+    };
+    fetch_branch(cx.repo(), &remote, branch, &cx.store.deadline())?
+        .map_err(|failure| fetch_error(&failure, &remote))
+}
+
+/// The present tip of the default branch: the remote's, if there is one.
+pub fn default_tip(cx: &Context) -> Result<String> {
+    let known = default_branch(cx.repo());
+    let fetched = fetch(cx, known.as_ref().map_or("HEAD", |default| &default.name))?;
+    fetched.or_else(|| delivery::resolve(cx.repo(), &known?.revision)).ok_or_else(|| {
+        Error::invalid("there is no default branch, such as main")
+            .fix("git remote set-head origin --auto")
+    })
+}
+
+/// A branch of the remote is fetched first, and any other revision is taken as this clone has it.
+pub fn tip_of(cx: &Context, revision: &str) -> Result<String> {
+    let prefix = code_remote(cx).map(|remote| format!("{remote}/")).unwrap_or_default();
+    let local = delivery::resolve(cx.repo(), revision);
+    let branch = revision.strip_prefix(&prefix).or(local.is_none().then_some(revision));
+    let is_name = |name: &&str| {
+        !name.contains(['~', '^', ':', '@', '*', ' ', '?', '[', '\\']) && !name.contains("..")
+    };
+    let fetched = branch.filter(is_name).map(|branch| fetch(cx, branch)).transpose()?.flatten();
+    fetched.or(local).ok_or_else(|| {
+        Error::invalid(format!("there is no branch or commit {}", quoted(revision)))
+            .fix("forgeplan sync --merged")
+    })
+}

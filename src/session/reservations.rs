@@ -1,0 +1,82 @@
+//! Who else has these files.
+
+use super::writing::Writing;
+use crate::ledger::Snapshot;
+use crate::model::text::quoted;
+use crate::model::{Artifact, Claim, Code, Error, Id, Result, Slot};
+use crate::plan::Summary;
+use crate::plan::family::containers_named;
+use crate::plan::pattern::Pattern;
+use crate::plan::rules::Past;
+use crate::plan::standing::covered_by;
+
+/// The first of the paths that the claim covers, by reserving it or through its artifact's list.
+pub fn first_covered<'p>(
+    snapshot: &Snapshot,
+    claim: &Claim,
+    paths: &'p [String],
+) -> Option<&'p String> {
+    let summary = snapshot.find(&claim.id).ok().flatten().map(|artifact| Summary::of(&artifact));
+    let covered = covered_by(&Slot::Live(claim.clone()), summary.as_ref());
+    let covered: Vec<Pattern> = covered.iter().flat_map(|text| Pattern::readings(text)).collect();
+    paths.iter().find(|path| {
+        let wanted = Pattern::new(path);
+        covered.iter().any(|pattern| pattern.touches(&wanted))
+    })
+}
+
+impl Writing<'_, '_> {
+    /// Refuses paths that another agent's live claim covers. A container's claim does not count.
+    pub fn check_files_are_free(&self, id: &Id, paths: &[String]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let (before, who) = (&self.tx.before, self.who());
+        let own = self.containers_and_itself(id);
+        for claim in before.claims(self.tx.now)?.values().filter_map(Slot::live) {
+            if claim.answers_to(&who) || own.contains(&claim.id) {
+                continue;
+            }
+            let Some(path) = first_covered(before, claim, paths) else { continue };
+            let Claim { id: other, agent_id, expires_at, .. } = claim;
+            let message = format!(
+                "{} is under the claim of {} on {other}, until {expires_at}",
+                quoted(path),
+                claim.holder(&who)
+            );
+            let fix = format!("forgeplan claims --file {}", shell_words::quote(path));
+            return Err(Error::new(Code::AlreadyHeld, message, fix)
+                .with("id", other)
+                .with("agent_id", agent_id)
+                .with("expires_at", expires_at)
+                .with("path", path));
+        }
+        Ok(())
+    }
+
+    pub fn warn_if_files_are_held(&mut self, artifact: &Artifact) -> Result<()> {
+        match self.check_files_are_free(artifact.id(), &Summary::of(artifact).files) {
+            Err(error) if error.code == Code::AlreadyHeld => {
+                self.tx.warn(error.message);
+                Ok(())
+            }
+            checked => checked,
+        }
+    }
+
+    fn containers_and_itself(&self, id: &Id) -> Vec<Id> {
+        let mut found = vec![id.clone()];
+        let mut next = 0;
+        while let Some(inner) = found.get(next) {
+            if let Ok(Some(artifact)) = self.tx.before.find(inner) {
+                let new: Vec<Id> = containers_named(artifact.record())
+                    .filter(|id| !found.contains(id))
+                    .cloned()
+                    .collect();
+                found.extend(new);
+            }
+            next += 1;
+        }
+        found
+    }
+}

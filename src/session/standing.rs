@@ -1,0 +1,74 @@
+//! The state of one artifact, from no more of the ledger than that takes.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::ledger::Snapshot;
+use crate::model::work::{Delivery, Hold, Priority, State};
+use crate::model::{Id, Result, Time};
+use crate::plan::rules::Past;
+use crate::plan::standing::{self, Rules, Standing};
+use crate::plan::{Catalog, urgency};
+
+#[derive(Serialize)]
+pub struct WorkFacts {
+    pub state: Option<State>,
+    /// Why it is in that state, where there is more to say.
+    pub reason: Option<String>,
+    pub priority: Priority,
+    pub part_of: Option<Id>,
+    pub parts: Vec<Id>,
+    pub review: Option<Delivery>,
+    pub sent_back: Option<Delivery>,
+    pub hold: Option<Hold>,
+    pub failures: u32,
+}
+
+impl WorkFacts {
+    /// The catalog must be able to answer `Waits` and `Parts` for the artifact.
+    pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
+        let lists_files = catalog.get(id).is_some_and(|summary| !summary.files.is_empty());
+        let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
+        if lists_files {
+            claims = snapshot.claims(now)?;
+            for (other, _) in claims.iter().filter(|(_, slot)| !slot.is_free()) {
+                if catalog.get(other).is_none()
+                    && let Ok(Some(artifact)) = snapshot.find(other)
+                {
+                    catalog.overlay(&artifact);
+                }
+            }
+        }
+        let at = catalog.position(id).ok_or_else(|| id.not_found())?;
+        let standing = standing::of(catalog, &claims, &[at], Rules::default()).pop();
+        let standing = standing.filter(|_| standing::has_state(catalog, at));
+        let id_at = |at: &usize| catalog.all()[*at].id().clone();
+        let work = catalog.all()[at].record.work().clone();
+        Ok(Self {
+            state: standing.as_ref().map(Standing::state),
+            reason: standing.and_then(|standing| reason(catalog, at, &standing)),
+            priority: urgency::priority(catalog, at),
+            part_of: catalog.family().containers(at).first().map(id_at),
+            parts: catalog.family().parts(at).iter().map(id_at).collect(),
+            review: work.review,
+            sent_back: work.sent_back,
+            hold: work.hold,
+            failures: work.failures,
+        })
+    }
+}
+
+/// What there is to say beyond the name of the state.
+pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<String> {
+    let work = catalog.all()[at].record.work();
+    match standing {
+        Standing::Finished => None,
+        Standing::Ready if work.sent_back.is_some() => Some("sent back for changes".into()),
+        Standing::Ready if work.failures > 0 => {
+            Some(format!("after {}", crate::model::text::count(work.failures as usize, "failure")))
+        }
+        Standing::Ready => None,
+        _ => Some(standing.to_string()),
+    }
+}

@@ -1,0 +1,52 @@
+//! Adding to a thread, and reading its end.
+
+use super::context::Context;
+use super::writing::Writing;
+use crate::ledger::Snapshot;
+use crate::model::text::count;
+use crate::model::thread::{Comment, LATEST, Occasion};
+use crate::model::{Error, Format, Id, Note, Result, layout};
+
+impl Writing<'_, '_> {
+    pub fn comment(&mut self, id: &Id, kind: Occasion, text: &str) -> Result<Comment> {
+        self.tx.meta.require_format_2("a comment")?;
+        let comment = self.words(kind, text);
+        if !self.tx.append_to_thread(id, &comment.render())? {
+            return Err(Error::invalid(format!("the thread of {id} is full; its limit is 1 MiB"))
+                .fix(format!("forgeplan new note \"<title>\" --found-in {id} --body \"<text>\"")));
+        }
+        Ok(comment)
+    }
+
+    /// For what comes with a claim or its end, which go on even if there is no room or no thread.
+    pub fn keep_note(&mut self, id: &Id, kind: Occasion, note: Option<&Note>) -> Result<()> {
+        let text = note.map_or("", Note::as_str);
+        let says_something = !text.is_empty() || kind == Occasion::Failure;
+        if says_something && self.tx.meta.format == Format::Two {
+            let item = self.words(kind, text).render();
+            if !self.tx.append_to_thread(id, &item)? {
+                self.tx.warn(format!("the thread of {id} is full, so the note is not added to it"));
+            }
+        }
+        Ok(())
+    }
+
+    fn words(&self, kind: Occasion, text: &str) -> Comment {
+        Comment { author: self.who().name, at: self.tx.now, kind: kind.into(), text: text.into() }
+    }
+}
+
+/// The latest comments, oldest first.
+pub fn latest(cx: &Context, snapshot: &Snapshot, id: &Id) -> Result<Vec<Comment>> {
+    let thread = snapshot.thread(id)?;
+    let entries: Vec<Option<Comment>> = thread.entries().rev().take(LATEST).collect();
+    let broken = entries.iter().filter(|entry| entry.is_none()).count();
+    if broken > 0 {
+        cx.warn(format!(
+            "{}: {} cannot be read",
+            layout::thread_path(id),
+            count(broken, "comment")
+        ));
+    }
+    Ok(entries.into_iter().rev().flatten().collect())
+}

@@ -1,0 +1,92 @@
+//! Where work is in the code, and how a merge finishes it.
+
+use crate::prelude::*;
+
+/// TASK-001 is in review, with two commits on the remote's branch `topic`.
+fn submitted(world: &World) -> [Repo<'_>; 3] {
+    let (_, [worker, reviewer, other]) = world.team();
+    reviewer.sh("seq 20 > numbers; git add numbers; git commit -qm numbers; git push -q");
+    worker.sh("git pull -q; git checkout -qb topic");
+    worker.ok("new task One --claim");
+    worker.commit("a.rs", "first");
+    worker.sh("sed -i.old 's/^10$/ten/' numbers; rm numbers.old; git commit -qam second; git push -q origin topic");
+    let review = worker.ok("release task-1 --review")["review"].clone();
+    assert_eq!(review["base"], worker.git("rev-parse origin/main"));
+    assert_eq!(
+        review["patch_ids"]["range"],
+        worker.sh("git diff main topic | git patch-id --stable | cut -d' ' -f1")
+    );
+    [worker, reviewer, other]
+}
+
+#[test]
+fn a_merge_a_rebase_and_a_squash_each_finish_it_and_a_part_of_it_does_not() {
+    for (how, is_merged) in [
+        ("git merge -q --no-ff --no-edit origin/topic", true),
+        ("git cherry-pick origin/main..origin/topic", true),
+        ("git merge -q --squash origin/topic; git commit -qm squashed", true),
+        ("git cherry-pick origin/topic", false),
+    ] {
+        let world = World::new();
+        let [_, reviewer, other] = submitted(&world);
+        // A change nearby alters the patch's context.
+        reviewer.sh("git fetch -q; sed -i.old 's/^8$/eight/' numbers; rm numbers.old; git commit -qam nearby");
+        reviewer.sh(&format!("{how}; git push -q"));
+        let before = (other.checkout(), other.git("for-each-ref refs/remotes"));
+        other.ok("sync --merged");
+        assert_eq!(other.state("task-1"), if is_merged { "done" } else { "review" }, "{how}");
+        assert_eq!((other.checkout(), other.git("for-each-ref refs/remotes")), before);
+    }
+}
+
+#[test]
+fn another_branch_can_be_named() {
+    let world = World::new();
+    let [_, reviewer, other] = submitted(&world);
+    reviewer.sh("git fetch -q; git push -q origin origin/topic:refs/heads/release");
+    assert_eq!(other.ok("sync --merged")["merged"], json!([]));
+    other.refused("sync --merged nowhere", "invalid_input");
+    assert_eq!(other.ok("sync --merged origin/release")["merged"][0]["id"], "TASK-001");
+}
+
+#[test]
+fn a_closes_line_finishes_a_claim_made_for_another_but_not_what_was_reopened() {
+    let world = World::new();
+    let (_, [lead, agent]) = world.team();
+    lead.all("new task One\nclaim task-1 --agent cloud");
+    agent.commit("a.rs", "Do it\n\nCloses: task-1");
+    agent.git("push -q");
+    lead.ok("sync --merged");
+    assert_eq!(
+        (&lead.ok("get task-1")["done"]["by"], &lead.ok("claims")["count"]),
+        (&json!("cloud"), &json!(0))
+    );
+    assert_eq!(lead.ok("log task-1")["entries"][0]["forced"], false);
+    lead.all("update task-1 --not-done\nsync --merged");
+    assert_eq!(lead.state("task-1"), "ready");
+    world.advance(1);
+    agent.commit("a.rs", "Again\n\nCloses: TASK-001");
+    agent.git("push -q");
+    assert_eq!(lead.ok("sync --merged")["merged"][0]["commit"], agent.git("rev-parse HEAD"));
+}
+
+#[test]
+fn no_commit_is_recorded_that_is_not_the_work() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.all("new task One --files src\nnew task Two\nnew task Three\nclaim task-1");
+    repo.sh("mkdir src; touch src/new.rs unrelated");
+    let released = repo.ok("release task-1 --done");
+    assert_eq!(released["done"]["commit"], Value::Null);
+    says(&released["warnings"], "changes to src/new.rs are");
+
+    repo.git("checkout -qb launcher");
+    repo.commit("other.rs", "not the work");
+    repo.ok("run task-2 -- sh -c 'git worktree add -q ../own; cd ../own; git commit -q --allow-empty -m work'");
+    assert_eq!(repo.ok("get task-2")["done"]["commit"], Value::Null);
+    repo.ok("claim task-3");
+    assert_eq!(
+        repo.ok("release task-3 --done --branch own")["done"]["commit"],
+        repo.git("rev-parse own")
+    );
+}
