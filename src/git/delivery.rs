@@ -55,18 +55,28 @@ pub fn fork_point(repo: &Repo, commit: &str) -> Option<String> {
     ask(repo, &args)
 }
 
-/// Whether the range has a commit by this checkout's user, and not only what was pulled.
-pub fn has_own_commit(repo: &Repo, base: &str, commit: &str) -> bool {
-    let Some(me) = ask(repo, &["var", "GIT_COMMITTER_IDENT"]) else { return true };
-    let committers =
-        ask(repo, &["log", MOST_SEARCHED, "--format=<%ce>", &format!("{base}..{commit}")]);
-    committers.unwrap_or_default().lines().any(|address| me.contains(address))
+/// The newest commit of the range that this checkout made, and did not just pull.
+pub fn last_made_here(repo: &Repo, base: &str, commit: &str) -> Option<String> {
+    let moves = ask(repo, &["log", "-g", MOST_SEARCHED, "--format=%H %gs", "HEAD", "--"])?;
+    let makes = |how: &str| {
+        let verb = how.split(':').next().unwrap_or_default();
+        ["commit", "cherry-pick", "revert", "am"].iter().any(|word| verb.starts_with(word))
+            || verb.ends_with("(pick)")
+    };
+    let made: Vec<&str> = moves
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .filter(|(_, how)| makes(how))
+        .map(|(commit, _)| commit)
+        .collect();
+    let range = ask(repo, &["rev-list", MOST_SEARCHED, &format!("{base}..{commit}")])?;
+    range.lines().find(|commit| made.contains(commit)).map(String::from)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Context {
     Usual,
-    None,
+    Narrow,
 }
 
 /// Each patch ID with its commit, newest first. No setting of the user's may change the patches.
@@ -87,7 +97,7 @@ fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, Strin
         "--src-prefix=a/",
         "--dst-prefix=b/",
     ]);
-    patches.arg(if context == Context::Usual { "-U3" } else { "-U0" }).arg("--");
+    patches.arg(if context == Context::Usual { "-U3" } else { "-U1" }).arg("--");
     let Ok(mut writer) = patches.stdout(Stdio::piped()).stderr(Stdio::null()).spawn() else {
         return Vec::new();
     };
@@ -111,8 +121,8 @@ fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(String, String
 /// Fills in the patch IDs of the delivery's commits.
 pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
     let Some((base, commit)) = hash(&delivery.base).zip(hash(&delivery.commit)) else { return };
-    [delivery.patch_ids, delivery.bare_patch_ids] =
-        [Context::Usual, Context::None].map(|context| {
+    [delivery.patch_ids, delivery.narrow_patch_ids] =
+        [Context::Usual, Context::Narrow].map(|context| {
             let (range, _) = patch_ids(repo, &["diff", base, commit], context).pop()?;
             let commits = of_commits(repo, &format!("{base}..{commit}"), context);
             let mut commits: Vec<String> =
@@ -146,7 +156,7 @@ impl<'r> Target<'r> {
         let base = hash(&delivery.base).filter(|base| resolve(self.repo, base).is_some());
         let range = base.map_or(self.tip.clone(), |base| format!("{base}..{}", self.tip));
         for (wanted, context) in
-            [(&delivery.patch_ids, Context::Usual), (&delivery.bare_patch_ids, Context::None)]
+            [(&delivery.patch_ids, Context::Usual), (&delivery.narrow_patch_ids, Context::Narrow)]
         {
             let Some(PatchIds { commits, range: whole }) = wanted else { continue };
             let present = self
@@ -189,14 +199,23 @@ impl<'r> Target<'r> {
             let values = lines
                 .filter_map(|line| line.trim().split_once(':'))
                 .filter(|(key, _)| key.eq_ignore_ascii_case("closes"));
-            for word in values.flat_map(|(_, value)| value.split([',', ' '])) {
-                if let Ok(id) = word.trim_end_matches('.').parse() {
-                    closed.entry(id).or_insert((commit.to_owned(), Time::from_unix(time)));
-                }
+            for id in values.flat_map(|(_, value)| leading_ids(value)) {
+                closed.entry(id).or_insert((commit.to_owned(), Time::from_unix(time)));
             }
         }
         closed
     }
+}
+
+/// The IDs up to the first other word, so "A-1, but not A-2" names one.
+fn leading_ids(text: &str) -> impl Iterator<Item = Id> {
+    let words = text.split([',', ' ']).filter(|word| !["", "and"].contains(word));
+    words.map_while(|word| {
+        word.trim_end_matches('.')
+            .parse()
+            .ok()
+            .filter(|_| word.contains(|c: char| c.is_ascii_digit()))
+    })
 }
 
 /// The paths that differ from HEAD, or that git does not track.

@@ -51,3 +51,15 @@ pub fn fast_forward(folder: &Path, commit: &str) -> Result<()> {
     )
     .map(drop)
 }
+
+/// Leaves the worktree as it was if there is a conflict.
+pub fn merge(folder: &Path, commit: &str) -> Result<()> {
+    let merged = program::stdout(
+        git_in(folder).args(["merge", "--quiet", "--no-edit", commit]),
+        "merge the default branch",
+    );
+    if merged.is_err() {
+        program::output(git_in(folder).args(["merge", "--abort"]))?;
+    }
+    merged.map(drop)
+}

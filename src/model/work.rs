@@ -79,8 +79,8 @@ pub struct Delivery {
     pub base: Option<String>,
     /// git's stable patch IDs, which a rebase or a squash keeps.
     pub patch_ids: Option<PatchIds>,
-    /// The same with no lines of context, for when a neighbouring line has changed meanwhile.
-    pub bare_patch_ids: Option<PatchIds>,
+    /// The same with one line of context, for when a line nearby has changed meanwhile.
+    pub narrow_patch_ids: Option<PatchIds>,
     /// The commit that brought it to the default branch.
     pub merged_as: Option<String>,
 }
@@ -103,13 +103,13 @@ impl Delivery {
             branch: None,
             base: None,
             patch_ids: None,
-            bare_patch_ids: None,
+            narrow_patch_ids: None,
             merged_as: None,
         }
     }
 
     pub fn without_patch_ids(self) -> Self {
-        Self { patch_ids: None, bare_patch_ids: None, ..self }
+        Self { patch_ids: None, narrow_patch_ids: None, ..self }
     }
 }
 

@@ -37,7 +37,7 @@ impl Whereabouts {
     }
 
     /// A delivery with no commit, if nothing here can be the work.
-    pub fn find(&self, cx: &Context, id: &Id, by: Agent) -> Result<Delivery> {
+    pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
         let (repo, here) = (cx.repo(), checkout::position(cx.repo()));
         let mut found = Delivery::new(by, cx.now());
         let commit = match (&self.commit, &self.branch) {
@@ -56,14 +56,19 @@ impl Whereabouts {
         let since_claim =
             at_claim.filter(|start| has_moved && delivery::contains(repo, &commit, start));
         let fork = delivery::fork_point(repo, &commit).filter(|fork| *fork != commit);
-        let is_work = match (&fork, &since_claim) {
-            _ if self.is_given() => true,
-            (Some(_), _) => has_moved || !self.only_since_claim,
-            (None, Some(start)) => delivery::has_own_commit(repo, start, &commit),
-            (None, None) => false,
+        // A branch with nothing of its own cannot be waiting for a merge.
+        let is_named =
+            self.commit.is_some() || (self.branch.is_some() && (fork.is_some() || !is_for_review));
+        let is_here = here.commit.as_ref() == Some(&commit);
+        let work = match (&fork, &since_claim) {
+            _ if is_named => Some(commit),
+            (Some(_), _) if has_moved => Some(commit),
+            (Some(_), _) if self.only_since_claim || is_of_other_work(cx, id, &commit)? => None,
+            (Some(_), _) => Some(commit),
+            (None, Some(start)) => delivery::last_made_here(repo, start, &commit),
+            (None, None) => None,
         };
-        if is_work {
-            let is_here = here.commit.as_ref() == Some(&commit);
+        if let Some(commit) = work {
             found.branch = self.branch.clone().or(here.branch.filter(|_| is_here));
             // On the default branch itself, earlier work that is not pushed yet is not this work.
             let is_default =
@@ -74,6 +79,14 @@ impl Whereabouts {
         }
         Ok(found)
     }
+}
+
+fn is_of_other_work(cx: &Context, id: &Id, commit: &str) -> Result<bool> {
+    let catalog = cx.peek()?.catalog()?;
+    let others = catalog.all().iter().filter(|other| other.id() != id).map(|other| &other.record);
+    let mut deliveries =
+        others.flat_map(|other| other.done.as_deref().into_iter().chain(&other.work().review));
+    Ok(deliveries.any(|delivery| delivery.commit.as_deref() == Some(commit)))
 }
 
 /// Where the code stood when the present claim was taken.

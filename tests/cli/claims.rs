@@ -17,8 +17,9 @@ fn a_claim_is_a_file_and_a_commit() {
     let file = "id: PRD-001\nagent_id: worker-1\nclaimed_at: \
                 \"2026-04-26T10:00:00Z\"\nexpires_at: \"2026-04-26T10:30:00Z\"\nnote: \
                 implementing FR-003\ntoken: 2";
-    assert_eq!(repo.git(&format!("show {REF}:.forgeplan/claims/PRD-001.yaml")), file);
-    assert_eq!(repo.sh("cat .forgeplan/claims/PRD-001.yaml"), file);
+    let stored = repo.stored("claims/PRD-001.yaml");
+    assert_eq!(stored.split_once("\ncheckout: ").unwrap().0, file);
+    assert_eq!(repo.sh("cat .forgeplan/claims/PRD-001.yaml"), stored);
     let format = "'%s|%(trailers:key=Forgeplan-Actor,key=Forgeplan-Branch,valueonly,separator=|)'";
     assert_eq!(
         repo.git(&format!("log -1 --format={format} {REF}")),

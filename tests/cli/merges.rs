@@ -90,3 +90,36 @@ fn no_commit_is_recorded_that_is_not_the_work() {
         repo.git("rev-parse own")
     );
 }
+
+#[test]
+fn what_was_pulled_or_is_other_work_is_not_submitted_as_this_work() {
+    let world = World::new();
+    let [worker, reviewer, _] = submitted(&world);
+    worker.all("new task Two --claim\nnew task Three --claim");
+    assert_eq!(worker.ok("release task-2 --review")["review"]["commit"], Value::Null);
+    worker.git("checkout -q main");
+    worker.all("release task-3\nclaim task-3");
+    reviewer.commit("b.rs", "Other work\n\nCloses: TASK-001, but not TASK-002");
+    reviewer.git("push -q");
+    worker.sh("git pull -q; git checkout -qb empty");
+    assert_eq!(
+        worker.ok("release task-3 --review --branch empty")["review"]["commit"],
+        Value::Null
+    );
+    assert_eq!(column(&worker.ok("sync --merged")["merged"], "id"), ["TASK-001"]);
+}
+
+#[test]
+fn the_same_line_in_another_place_is_other_work() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.sh("seq 20 > numbers; git add numbers; git commit -qm numbers");
+    for line in [3, 15] {
+        repo.git(&format!("checkout -qb at{line} main"));
+        let id = repo.ok(&format!("new task 'Check {line}' --claim"))["id"].clone();
+        repo.sh(&format!("awk '1; NR == {line} {{ print \"check\" }}' numbers > n; mv n numbers; git commit -qam check"));
+        repo.ok(&format!("release {id} --review"));
+    }
+    repo.sh("git checkout -q main; git merge -q at3");
+    assert_eq!(column(&repo.ok("sync --merged")["merged"], "id"), ["TASK-001"]);
+}

@@ -143,3 +143,42 @@ fn a_run_ends_when_the_remote_refuses_its_finish_and_ctrl_z_does_not_suspend_it(
     );
     a.refused("run task-1 --agent w -- sh -c 'kill -TSTP $PPID'", "remote_refused");
 }
+
+#[test]
+fn an_attempt_goes_on_from_the_last_submission_with_what_it_builds_on_and_afresh_once_merged() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    let attempt = |clone: &Repo, id: &str, script: &str| {
+        let script = world.script("step", &format!("set -e; {script}; git push -qf origin HEAD"));
+        clone.ok(&format!("run {id} --worktree --review -- {script}"));
+    };
+    let squash = |id: &str| {
+        b.sh(&format!(
+            "git pull -q; git merge -q --squash origin/work/{id}; git commit -qm {id}; git push -q"
+        ));
+        b.ok("sync --merged");
+    };
+    a.all("new task One\nnew task Two");
+    attempt(&a, "task-1", "echo first > one; git add one; git commit -qm one");
+    a.ok("comment task-1 --request-changes");
+    attempt(&b, "task-1", "echo second > one; git commit -qa --amend -m one");
+    a.all("comment task-1 --request-changes\nlink task-1 task-2 --relation based_on");
+    attempt(&b, "task-2", "echo two > two; git add two; git commit -qm two");
+    squash("TASK-002");
+    attempt(&a, "task-1", "grep -q second one; test -e two");
+    squash("TASK-001");
+
+    a.ok("update task-1 --not-done");
+    attempt(&a, "task-1", "true");
+    assert_eq!(a.ok("sync --merged")["merged"], json!([]));
+}
+
+#[test]
+fn a_resume_leaves_held_work_alone_and_a_detached_worktree_stays() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.all("new task One\nclaim task-1 --agent w\nupdate task-1 --hold Stop\nnew task Two");
+    let ran = repo.ok("run --next --resume --worktree --agent w -- git checkout -q --detach");
+    assert_eq!(ran["finished"], json!(["TASK-002"]));
+    assert!(world.path("a.work/TASK-002").exists());
+}

@@ -39,10 +39,12 @@ pub fn reopen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
     let Some(last) = record.done.as_deref().or(record.work().review.as_ref()).cloned() else {
         return Ok(());
     };
+    let was_finished = record.done.is_some();
     artifact.set("done", ())?;
     if w.tx.meta.format == Format::One {
         return Ok(());
     }
-    let reopened = Reopened { at: w.tx.now, after: last.merged_as.or(last.commit) };
+    let reopened =
+        Reopened { at: w.tx.now, after: last.merged_as.or(last.commit).filter(|_| was_finished) };
     artifact.mark_work(|marks| (marks.review, marks.reopened) = (None, Some(reopened)))
 }

@@ -4,7 +4,7 @@ use super::marks::mark_finished;
 use crate::git::delivery::Target;
 use crate::ledger::Snapshot;
 use crate::model::text::sample;
-use crate::model::work::{Delivery, Reopened};
+use crate::model::work::Delivery;
 use crate::model::{Record, Time};
 use crate::ops::prelude::*;
 use crate::plan::rules::Past;
@@ -68,15 +68,14 @@ pub fn finish(
 fn finishes(record: &Record, merged: &Merged, proof: &Proof) -> bool {
     let work = record.work();
     let is_open = record.done.is_none() && !record.status.is_terminal();
-    match proof {
-        Proof::Changes(review) => is_open && work.review.as_ref() == Some(review),
-        Proof::Closes(time) => {
-            let is_older = |Reopened { at, after }: &Reopened| {
-                time <= at || after.as_ref() == Some(&merged.commit)
-            };
-            is_open && !work.reopened.as_ref().is_some_and(is_older)
-        }
-    }
+    let reopened = work.reopened.as_ref();
+    let was_reopened_after =
+        reopened.is_some_and(|reopened| reopened.after.as_ref() == Some(&merged.commit));
+    let stands = match proof {
+        Proof::Changes(review) => work.review.as_ref() == Some(review),
+        Proof::Closes(time) => reopened.is_none_or(|reopened| *time > reopened.at),
+    };
+    is_open && stands && !was_reopened_after
 }
 
 /// A ticket has only its claim, which a commit from before that claim does not end.

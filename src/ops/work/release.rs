@@ -108,7 +108,7 @@ impl Operation for Request {
         let named = self.ids.in_ledger(&cx.peek()?)?;
         let mut delivered = Vec::new();
         for id in named.iter().filter(|_| matches!(ending, Ending::Done | Ending::Review)) {
-            let code = self.whereabouts.find(cx, id, who.name.clone())?;
+            let code = self.whereabouts.find(cx, id, who.name.clone(), self.ending.review)?;
             if !self.whereabouts.is_given() && cx.peek()?.slot(id, cx.now())?.live().is_some() {
                 warn_of_uncommitted(cx, id)?;
             }

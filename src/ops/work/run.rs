@@ -104,7 +104,7 @@ impl Operation for Request {
                 ended => ended?,
             };
             let id = claim.id;
-            if ended.exit_code == 0 && ended.action != Action::Fail {
+            if ended.exit_code == 0 {
                 failed_in_a_row.clear();
             } else if !failed_in_a_row.contains(&id) {
                 failed_in_a_row.push(id.clone());

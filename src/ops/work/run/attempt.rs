@@ -56,6 +56,7 @@ impl Attempt<'_> {
         operator.tell(&format!("holding {} until {}", claim.id, claim.expires_at));
         let keeper = Keeper::start(home, claim, plan.ttl, acting.clone());
         let worktree = plan.in_worktree.then(|| Worktree::open(home, &claim.id)).transpose();
+        operator.pass_on_warnings(home);
         let cx = worktree.iter().flatten().next().map_or(home, |worktree| &worktree.cx);
         let attempt = Attempt { plan, claim, home, cx, keeper, acting };
         let result =
@@ -94,7 +95,9 @@ impl Attempt<'_> {
             _ => "released",
         };
         operator.tell(&format!("{verb} {}", self.claim.id));
-        result.map(|exit_code| Ended { exit_code, action })
+        // The command may have reported its own failure, and then ended well.
+        let least = u8::from(action == Action::Fail);
+        result.map(|exit_code| Ended { exit_code: exit_code.max(least), action })
     }
 
     fn release(

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::operator::Operator;
-use crate::model::{Format, Retry, Slot};
+use crate::model::text::sample;
+use crate::model::{Format, Retry};
 use crate::ops::prelude::*;
 use crate::ops::work::{claim, merged, next};
 use crate::plan::rules::Past;
+use crate::plan::standing::Standing;
 use crate::session::code;
 use crate::session::grant::{Granted, Ids, Named, Terms};
 
@@ -90,7 +92,13 @@ impl Queue {
             }
             let is_over = error.code == Code::NothingReady && error.retry == Retry::Useless;
             if is_over && self.patience != Patience::Endless {
-                operator.tell("nothing is left to take or to wait for");
+                let left = &self.work.filter.except;
+                let apart = if left.is_empty() {
+                    String::new()
+                } else {
+                    format!(", apart from {}, which this run has tried", sample(left))
+                };
+                operator.tell(&format!("nothing is left to take or to wait for{apart}"));
                 break;
             }
             if !std::mem::replace(&mut has_told, true) {
@@ -112,14 +120,24 @@ impl Queue {
         Ok(request.run(cx)?.outcome.first)
     }
 
+    /// One that this run could have taken, and that nobody has put on hold since.
+    fn own_claim(&self, cx: &Context) -> Result<Option<Id>> {
+        let own = Standing::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
+        let snapshot = cx.read_current()?;
+        let (catalog, claims) = (snapshot.catalog()?, snapshot.claims(cx.now())?);
+        let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
+        let mut items = board.items.iter().filter(|item| item.standing == own);
+        let is_held = |at: usize| catalog.all()[at].record.work().hold.is_some();
+        let found = items.find(|item| {
+            !is_held(item.at) && !catalog.family().above(item.at).into_iter().any(is_held)
+        });
+        Ok(found.map(|item| item.summary.id().clone()))
+    }
+
     fn try_to_take(&mut self, cx: &Context) -> Result<Granted> {
         if self.resumes {
-            let who = cx.identity(self.work.acting.agent.as_ref())?;
-            let claims = cx.read_current()?.claims(cx.now())?;
-            let mut own =
-                claims.values().filter_map(Slot::live).filter(|claim| claim.answers_to(&who));
-            if let Some(claim) = own.find(|claim| !self.work.filter.except.contains(&claim.id)) {
-                return self.claim(cx, Named::exactly(&claim.id));
+            if let Some(id) = self.own_claim(cx)? {
+                return self.claim(cx, Named::exactly(&id));
             }
             self.resumes = false;
         }
