@@ -125,3 +125,17 @@ fn a_claim_that_was_lost_with_the_pushs_answer_is_not_reported_as_won() {
     a.git(&format!("config remote.origin.receivepack {}", world.script("lossy", push)));
     says(&a.refused("new prd One --claim --agent a", "claim_lost")["message"], "PRD-001");
 }
+
+#[test]
+fn a_clone_rests_after_five_wins_running_and_not_after_anothers_write() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    let rests = |id: usize| {
+        let trace =
+            finish(a.command(&format!("claim T-{id}")).env("FORGEPLAN_LOG", "debug")).stderr;
+        trace.contains("so we rest")
+    };
+    assert_eq!((0..8).filter(|id| rests(*id)).collect::<Vec<_>>(), [5]);
+    b.ok("claim OTHER");
+    assert_eq!((8..14).filter(|id| rests(*id)).collect::<Vec<_>>(), [13]);
+}

@@ -6,6 +6,7 @@ mod commit;
 mod local;
 mod request;
 pub(super) mod shared;
+mod streak;
 mod transaction;
 mod writer;
 

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use super::batch::{Batch, Ticket};
 use super::request::{Prepared, Request, Written};
+use super::streak;
 use crate::git::{Cause, ObjectId, Push};
 use crate::ledger::lock::{PUSH_LOCK, WriteLock};
 use crate::ledger::mirror::Mirror;
@@ -27,6 +28,8 @@ use crate::sys::{Deadline, FileLock, Holder, TimedOut};
 
 /// How often a push may fail with the remote unmoved. A rival may hold the server's lock briefly.
 const MOST_REFUSALS: u32 = 3;
+/// A lone rival rests before we have lost this many races. If we lose more, it is not alone.
+const PATIENT_RACES: u32 = 8;
 const RIVALS: &str = "other writers";
 
 enum State<T> {
@@ -95,6 +98,7 @@ struct SharedWrite<'s, 'w, 'r, T> {
 }
 
 pub fn write<'s, T>(mirror: Mirror<'s, '_>, request: &mut Request<T>) -> Result<Written<'s, T>> {
+    streak::rest_if_due(mirror.store, mirror.tip()?, request.deadline);
     let mut write = SharedWrite {
         mirror,
         request,
@@ -200,7 +204,10 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         let started = store.clock.uptime();
         let answer = remote.push(turn.head, turn.lease, deadline);
         match &answer {
-            Push::Accepted => return self.accepted(turn.head).map(State::Done),
+            Push::Accepted => {
+                streak::note_win(store, turn.lease, turn.head, store.clock.uptime() - started);
+                return self.accepted(turn.head).map(State::Done);
+            }
             Push::Unanswered(_) => {}
             Push::Stale | Push::Rejected(_) | Push::NotSent(_) => {
                 let grace = store.grace();
@@ -302,7 +309,10 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         let deadline = self.request.deadline;
         self.lost_races += 1;
         let is_urgent = self.attempts.last().is_some_and(|(_, prepared)| prepared.is_urgent());
-        let round_trips = if is_urgent { 0.5 } else { f64::from(2 << self.lost_races.min(4)) };
+        let is_against_one = self.lost_races <= PATIENT_RACES
+            && streak::is_one_rivals(self.mirror.store, self.mirror.tip()?);
+        let round_trips =
+            if is_urgent || is_against_one { 0.5 } else { f64::from(2 << self.lost_races.min(4)) };
         let window = round_trip.mul_f64(round_trips).min(deadline.left() / 3);
         let pause = window.mul_f64(fastrand::f64());
         tracing::debug!("we lost race {}, and decide again in {pause:.0?}", self.lost_races);
