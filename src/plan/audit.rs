@@ -1,6 +1,6 @@
 //! Sets the commits of a code branch beside the claims that were held while they were written.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -69,11 +69,12 @@ pub fn audit(
     };
     let by_branch = named(branch.name.as_deref().unwrap_or_default());
 
+    let mut patterns = HashMap::new();
     let mut findings = Vec::new();
     let mut work: BTreeMap<Id, Vec<&CodeCommit>> = BTreeMap::new();
     for commit in &branch.commits {
         let ids = &named(&commit.message) | &by_branch;
-        findings.extend(trespasses(branch, commit, &ids, holdings, catalog));
+        findings.extend(trespasses(branch, commit, &ids, holdings, catalog, &mut patterns));
         for id in ids {
             work.entry(id).or_default().push(commit);
         }
@@ -153,7 +154,9 @@ fn trespasses(
     own: &BTreeSet<Id>,
     holdings: &[Holding],
     catalog: &Catalog,
+    compiled: &mut HashMap<Id, Vec<Pattern>>,
 ) -> Vec<Finding> {
+    let changed: Vec<Pattern> = commit.files.iter().map(|file| Pattern::file(file)).collect();
     let from_elsewhere = |holding: &&Holding| {
         // People claim on the default branch and then branch off to do that very work.
         let before_branching = own.contains(&holding.id)
@@ -162,12 +165,13 @@ fn trespasses(
     };
     (holdings.iter().filter(|holding| holding.covers(commit.time)).filter(from_elsewhere))
         .filter_map(|holding| {
-            let patterns: Vec<Pattern> =
-                catalog.get(&holding.id)?.files.iter().map(|text| Pattern::new(text)).collect();
-            let covered = |file: &&String| {
-                patterns.iter().any(|pattern| pattern.touches(&Pattern::file(file)))
-            };
-            let files: Vec<&String> = commit.files.iter().filter(covered).collect();
+            let listed = &catalog.get(&holding.id)?.files;
+            let patterns = compiled
+                .entry(holding.id.clone())
+                .or_insert_with(|| listed.iter().map(|text| Pattern::new(text)).collect());
+            let is_covered = |file: &Pattern| patterns.iter().any(|pattern| pattern.touches(file));
+            let files = commit.files.iter().zip(&changed).filter(|(_, file)| is_covered(file));
+            let files: Vec<&String> = files.map(|(name, _)| name).collect();
             let place = holding.branch.as_deref().unwrap_or("a detached HEAD");
             (!files.is_empty()).then(|| Finding {
                 kind: Breach::FilesUnderOtherClaim,

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
-use super::family::Family;
+use super::family::{Family, containers_named};
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::validate;
@@ -95,12 +95,21 @@ impl Catalog {
     /// Puts an artifact in as it is about to be, or as it is in a working file.
     pub fn overlay(&mut self, artifact: &Artifact) -> &Summary {
         let found = self.summaries.binary_search_by(|summary| summary.id().cmp(artifact.id()));
+        let shape = |record: &Record| {
+            (
+                containers_named(record).cloned().collect::<Vec<_>>(),
+                record.blocks(),
+                record.done.is_some(),
+            )
+        };
+        if !found.is_ok_and(|at| shape(&self.summaries[at].record) == shape(artifact.record())) {
+            self.family.take();
+        }
         match found {
             Ok(at) => self.summaries[at] = Summary::of(artifact),
             Err(at) => self.summaries.insert(at, Summary::of(artifact)),
         }
         self.incoming.take();
-        self.family.take();
         &self.summaries[found.unwrap_or_else(|at| at)]
     }
 

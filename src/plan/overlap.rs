@@ -45,8 +45,7 @@ impl FromStr for Threshold {
 pub struct Overlaps {
     /// For each list, the numbers of its distinct patterns.
     lists: Vec<Vec<usize>>,
-    /// For each pattern, the patterns that it touches, itself included, sorted.
-    touching: Vec<Vec<usize>>,
+    patterns: Vec<Pattern>,
 }
 
 impl Overlaps {
@@ -81,31 +80,20 @@ impl Overlaps {
             .iter()
             .map(|list| sorted(list.iter().flat_map(read).map(&mut number).collect()))
             .collect();
+        Self { lists, patterns }
+    }
 
-        let mut by_base: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (at, pattern) in patterns.iter().enumerate() {
-            by_base.entry(pattern.base()).or_default().push(at);
-        }
-        let mut touching: Vec<Vec<usize>> = (0..patterns.len()).map(|at| vec![at]).collect();
-        for (at, pattern) in patterns.iter().enumerate() {
-            for &above in
-                ancestors(pattern.base()).filter_map(|folder| by_base.get(folder)).flatten()
-            {
-                if above != at && patterns[above].touches(pattern) {
-                    touching[at].push(above);
-                    touching[above].push(at);
-                }
-            }
-        }
-        Self { lists, touching: touching.into_iter().map(sorted).collect() }
+    fn touch(&self, a: usize, b: usize) -> bool {
+        a == b || self.patterns[a].touches(&self.patterns[b])
     }
 
     /// The Jaccard index, where a pattern is shared if it touches any of the other list's.
     fn share(&self, a: usize, b: usize) -> f64 {
         let (a, b) = (&self.lists[a], &self.lists[b]);
         let touched = |these: &[usize], those: &[usize]| {
-            let touches =
-                |p: &&usize| those.iter().any(|q| self.touching[**p].binary_search(q).is_ok());
+            let touches = |p: &&usize| {
+                those.binary_search(p).is_ok() || those.iter().any(|q| self.touch(**p, *q))
+            };
             these.iter().filter(touches).count()
         };
         let shared = (touched(a, b) + touched(b, a)) as f64 / 2.0;
@@ -113,7 +101,7 @@ impl Overlaps {
     }
 
     pub fn group(&self) -> Group<'_> {
-        Group { overlaps: self, owners: vec![Vec::new(); self.touching.len()] }
+        Group { overlaps: self, owners: HashMap::new(), at: HashMap::new(), below: HashMap::new() }
     }
 }
 
@@ -127,13 +115,25 @@ fn sorted(mut numbers: Vec<usize>) -> Vec<usize> {
 pub struct Group<'a> {
     overlaps: &'a Overlaps,
     /// For each pattern, the members that have it.
-    owners: Vec<Vec<usize>>,
+    owners: HashMap<usize, Vec<usize>>,
+    /// Those patterns by their base, and by each folder above that.
+    at: HashMap<&'a str, Vec<usize>>,
+    below: HashMap<&'a str, Vec<usize>>,
 }
 
 impl Group<'_> {
     pub fn add(&mut self, list: usize) {
-        for pattern in self.overlaps.lists[list].iter() {
-            self.owners[*pattern].push(list);
+        for &pattern in &self.overlaps.lists[list] {
+            let owners = self.owners.entry(pattern).or_default();
+            owners.push(list);
+            if owners.len() > 1 {
+                continue;
+            }
+            let base = self.overlaps.patterns[pattern].base();
+            self.at.entry(base).or_default().push(pattern);
+            for folder in ancestors(base).filter(|folder| *folder != base) {
+                self.below.entry(folder).or_default().push(pattern);
+            }
         }
     }
 
@@ -148,12 +148,21 @@ impl Group<'_> {
         threshold: Threshold,
         counts: impl Fn(usize) -> bool,
     ) -> Option<usize> {
-        let touched =
-            self.overlaps.lists[list].iter().flat_map(|pattern| &self.overlaps.touching[*pattern]);
-        let mut members = touched.flat_map(|pattern| &self.owners[*pattern]).copied();
-        members.find(|member| {
-            *member != list && counts(*member) && self.overlaps.share(list, *member) >= threshold.0
-        })
+        // Patterns are compared only as they come up, since the first conflict is enough.
+        let overlaps = self.overlaps;
+        let touching = |&pattern: &usize| {
+            let base = overlaps.patterns[pattern].base();
+            let near = ancestors(base)
+                .filter_map(|folder| self.at.get(folder))
+                .chain(self.below.get(base));
+            near.flatten().filter(move |other| overlaps.touch(pattern, **other))
+        };
+        let touched = overlaps.lists[list].iter().flat_map(touching);
+        let mut members = touched.filter_map(|pattern| self.owners.get(pattern)).flatten().copied();
+        let is_enough = |member: usize| {
+            threshold == Threshold::ANY || overlaps.share(list, member) >= threshold.0
+        };
+        members.find(|member| *member != list && counts(*member) && is_enough(*member))
     }
 }
 

@@ -136,13 +136,19 @@ impl Pattern {
         if !path.text.starts_with(start) {
             return false;
         }
+        if path.is_folder && self.can_descend_to(&path.text) {
+            return true;
+        }
+        // Far cheaper than to build the matcher, and it settles most pairs.
+        let is_simple = !self.text.contains(['[', '{']);
+        if is_simple && !self.text.split(['*', '?', '/']).all(|word| path.text.contains(word)) {
+            return false;
+        }
         let matchers = self
             .matchers
             .get_or_init(|| self.globs().iter().flatten().map(Glob::compile_matcher).collect());
         let matches = |path: &str| matchers.iter().any(|glob| glob.is_match(path));
-        (path.is_folder && self.can_descend_to(&path.text))
-            || matchers.is_empty()
-            || ancestors(&path.text).any(matches)
+        matchers.is_empty() || ancestors(&path.text).any(matches)
     }
 }
 

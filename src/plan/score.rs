@@ -103,6 +103,10 @@ fn allowed_by<'a>(
         };
         let score = rounded(own - penalty);
         lowest = Some(lowest.map_or(score, |lowest| lowest.min(score)));
+        // Nothing further along can be lower, and penalties bring most long chains here soon.
+        if score == 0.0 {
+            break;
+        }
     }
     lowest
 }

@@ -15,14 +15,16 @@ use crate::model::{
     Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Time, Title,
     layout, yaml,
 };
-use crate::plan::graph;
 use crate::plan::section_write::paragraphs;
+use crate::plan::{Catalog, graph};
 use crate::workdir::Edit;
 
 pub struct Writing<'w, 'a> {
     pub tx: &'w mut Transaction<'a>,
     loaded: BTreeMap<Id, Artifact>,
     follow_up: FollowUp,
+    /// With the links that this write has added so far. It is made when first needed.
+    linked: Option<Catalog>,
 }
 
 impl<'a> Writing<'_, 'a> {
@@ -31,7 +33,7 @@ impl<'a> Writing<'_, 'a> {
         decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
     ) -> Result<Change<(T, FollowUp)>> {
         let follow_up = FollowUp::new(tx.author.agent.clone());
-        let mut writing = Writing { tx, loaded: BTreeMap::new(), follow_up };
+        let mut writing = Writing { tx, loaded: BTreeMap::new(), follow_up, linked: None };
         let change = decide(&mut writing)?;
         Ok(change.map(|answer| (answer, writing.follow_up)))
     }
@@ -155,31 +157,35 @@ impl<'a> Writing<'_, 'a> {
     }
 
     /// A file is no way to close a cycle.
-    fn check_new_links(&self, edit: &Edit, old: &Artifact, new: &Artifact) -> Result<()> {
+    fn check_new_links(&mut self, edit: &Edit, old: &Artifact, new: &Artifact) -> Result<()> {
         let id = new.id();
         let mut added = new.record().links.clone();
         added.retain(|link| link.relation.is_blocking() && !old.record().links.contains(link));
         let has_moved = (&old.record().part_of, &old.record().parent_epic)
             != (&new.record().part_of, &new.record().parent_epic);
         if added.is_empty() && !has_moved {
+            // It may have lost a link, which a later file in this write can then reverse.
+            if old.record().links != new.record().links {
+                self.linked_catalog()?.overlay(new);
+            }
             return Ok(());
         }
-        let mut catalog = self.tx.before.catalog()?;
-        // Other files in this commit may add links too.
-        for other in &self.follow_up.recorded {
-            if let Ok(artifact) = Artifact::parse(&other.path, other.bytes()) {
-                catalog.overlay(&artifact);
-            }
+        let catalog = self.linked_catalog()?;
+        let mut checked =
+            added.iter().try_for_each(|link| graph::check_acyclic(catalog, id, &link.target));
+        if checked.is_ok() {
+            catalog.overlay(new);
+            checked = graph::check_can_start(catalog, id).inspect_err(|_| _ = catalog.overlay(old));
         }
-        for link in added {
-            if let Err(error) = graph::check_acyclic(&catalog, id, &link.target) {
-                let fix = format!("take the link out of the file, then: forgeplan update {id}");
-                return Err(error.within(&edit.path).fix(fix));
-            }
-        }
-        catalog.overlay(new);
-        let fix = format!("undo that in the file, then: forgeplan update {id}");
-        graph::check_can_start(&catalog, id).map_err(|error| error.within(&edit.path).fix(fix))
+        let fix = format!("take the link out of the file, then: forgeplan update {id}");
+        checked.map_err(|error| error.within(&edit.path).fix(fix))
+    }
+
+    fn linked_catalog(&mut self) -> Result<&mut Catalog> {
+        Ok(match &mut self.linked {
+            Some(catalog) => catalog,
+            none => none.insert(self.tx.before.catalog()?),
+        })
     }
 
     /// Refuses an artifact that, as it is about to be, is inside itself or waits for itself.
