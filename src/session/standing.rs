@@ -72,3 +72,12 @@ pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<Strin
         _ => Some(standing.to_string()),
     }
 }
+
+/// A state and its reason as one phrase. Most reasons name their state already.
+pub fn phrase(state: State, reason: Option<&str>) -> String {
+    match reason {
+        Some(reason) if reason.contains(state.name()) => reason.to_owned(),
+        Some(reason) => format!("{state} ({reason})"),
+        None => state.to_string(),
+    }
+}

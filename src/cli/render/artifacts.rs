@@ -10,6 +10,7 @@ use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::session::consult::Consulted;
 use crate::session::json;
+use crate::session::standing::phrase;
 
 renders!(new::Created, |created, page| {
     match created.dry_run {
@@ -44,9 +45,8 @@ renders!(get::Got, |got, page| {
         got.revision
     );
     if let Some(state) = got.work.state {
-        let reason = got.work.reason.as_ref().filter(|_| state != State::Claimed);
-        let reason = reason.map_or(String::new(), |reason| format!(" ({reason})"));
-        say!(page, "State: {state}{reason}, priority {}", got.work.priority);
+        say!(page, "State: {}", phrase(state, got.work.reason.as_deref()));
+        say!(page, "Priority: {}", got.work.priority);
     }
     say!(page, "File: {}", got.path);
     page.items("Part of", &got.work.part_of);

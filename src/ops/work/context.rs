@@ -9,11 +9,11 @@ use crate::model::thread::Comment;
 use crate::model::work::{Delivery, Priority, State};
 use crate::model::{Kind, layout};
 use crate::ops::prelude::*;
-use crate::plan::outline::Outline;
+use crate::plan::outline::{Line, Outline};
 use crate::plan::pattern::Pattern;
 use crate::plan::standing::covered_by;
 use crate::plan::{Catalog, Summary};
-use crate::session::standing::WorkFacts;
+use crate::session::standing::{WorkFacts, phrase};
 use crate::session::{json, threads};
 
 const USUAL_BUDGET: usize = 24_000;
@@ -129,6 +129,9 @@ fn decisions_about<'c>(
 impl Excerpt {
     fn of(snapshot: &Snapshot, summary: &Summary) -> Result<Self> {
         let body = Outline::without_comments(snapshot.artifact_at(&summary.path)?.body());
+        // The headings of a template that nobody filled in tell nothing.
+        let is_written = Outline::of(&body).lines.iter().any(Line::says_something);
+        let body = if is_written { body } else { String::new() };
         Ok(Self { id: summary.id().clone(), title: summary.record.title.clone(), body })
     }
 }
@@ -208,9 +211,8 @@ impl Display for Briefing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "# {}: {}\n", self.id, one_line(&self.title))?;
         if let Some(state) = self.state {
-            let reason =
-                self.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
-            writeln!(f, "State: {state}{reason}, priority {}", self.priority)?;
+            writeln!(f, "State: {}", phrase(state, self.reason.as_deref()))?;
+            writeln!(f, "Priority: {}", self.priority)?;
         }
         if !self.files.is_empty() {
             writeln!(f, "Files: {}", one_line(&list(&self.files)))?;
