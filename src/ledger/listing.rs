@@ -10,12 +10,14 @@ use memchr::{memchr, memmem, memrchr};
 
 use super::index::Index;
 use crate::git::{Node, ObjectId};
+use crate::model::text::one_line;
 use crate::model::{Id, Result};
 use crate::plan::Summary;
 
 const TABLE: &str = "listing";
+const FILE_MARK: char = '\u{1}';
 
-/// Lines of `name TAB id TAB blob TAB`, then each link's target and container between NULs. Only a folder with
+/// Lines of `name TAB id TAB blob TAB files TAB`, then each link's target and container between NULs. Only a folder with
 /// no broken file has one, so no name holds any of those characters.
 pub struct Listing(Vec<u8>);
 
@@ -23,6 +25,8 @@ struct Line<'a> {
     name: &'a str,
     id: &'a str,
     blob: &'a str,
+    /// Each starts with `FILE_MARK`.
+    files: &'a str,
 }
 
 impl Line<'_> {
@@ -36,7 +40,12 @@ impl Listing {
         let start = memrchr(b'\n', &self.0[..=at])? + 1;
         let length = memchr(b'\n', &self.0[start..])?;
         let mut fields = std::str::from_utf8(&self.0[start..start + length]).ok()?.split('\t');
-        Some(Line { name: fields.next()?, id: fields.next()?, blob: fields.next()? })
+        Some(Line {
+            name: fields.next()?,
+            id: fields.next()?,
+            blob: fields.next()?,
+            files: fields.next()?,
+        })
     }
 
     fn lines_with(&self, needle: &str) -> Vec<Line<'_>> {
@@ -46,6 +55,16 @@ impl Listing {
     pub fn files_of(&self, id: &Id) -> Vec<(String, Node)> {
         let lines = self.lines_with(&format!("\t{id}\t"));
         lines.iter().filter_map(|line| Some((line.name.to_owned(), line.node()?))).collect()
+    }
+
+    /// The paths that the artifact lists as affected.
+    pub fn affected_by(&self, id: &Id) -> Vec<String> {
+        let lines = self.lines_with(&format!("\t{id}\t"));
+        lines
+            .iter()
+            .flat_map(|line| line.files.split(FILE_MARK).skip(1))
+            .map(String::from)
+            .collect()
     }
 
     pub fn file_named(&self, name: &str) -> Option<Node> {
@@ -78,8 +97,12 @@ impl Listings {
         let Some(tree) = index.folders.id_of(folder) else { return Ok(None) };
         let mut text = String::from("\n");
         for row in index.rows::<Summary>(folder)? {
-            let Ok(Summary { record, .. }) = row.value else { return Ok(None) };
-            let _ = write!(text, "{}\t{}\t{}\t\0", row.name, record.id, row.node.id);
+            let Ok(Summary { record, files, .. }) = row.value else { return Ok(None) };
+            let _ = write!(text, "{}\t{}\t{}\t", row.name, record.id, row.node.id);
+            for file in &files {
+                let _ = write!(text, "{FILE_MARK}{}", one_line(file));
+            }
+            text.push_str("\t\0");
             let targets = record.links.iter().map(|link| &link.target);
             for target in targets.chain(&record.part_of).chain(&record.parent_epic) {
                 let _ = write!(text, "{target}\0");

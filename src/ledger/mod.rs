@@ -2,6 +2,7 @@
 //! the format and the protocol.
 
 pub mod checkup;
+pub mod covers;
 pub mod damage;
 mod folders;
 mod history;

@@ -330,6 +330,18 @@ impl<'s> Snapshot<'s> {
         Ok(self.deletions.get_or_init(|| deletions))
     }
 
+    /// The paths that an artifact lists. From the index if it can, since a claim asks this of
+    /// everything else that is claimed.
+    pub(super) fn affected_by(&self, id: &Id) -> Vec<String> {
+        if let Id::Numbered(kind, _) = id
+            && let Some(listing) = self.listings.saved(self.index(), kind.folder())
+        {
+            return listing.affected_by(id);
+        }
+        let artifact = self.find(id).ok().flatten();
+        artifact.map(|artifact| Summary::of(&artifact).files).unwrap_or_default()
+    }
+
     pub fn thread(&self, id: &Id) -> Result<Thread> {
         Ok(Thread::read(&self.bytes(&layout::thread_path(id))?.unwrap_or_default()))
     }

@@ -14,7 +14,7 @@ mod operation;
 mod origin;
 pub mod paths;
 mod reply;
-pub mod reservations;
+mod reservations;
 mod seen;
 pub mod standing;
 pub mod threads;

@@ -1,43 +1,22 @@
 //! Who else has these files.
 
 use super::writing::Writing;
-use crate::ledger::Snapshot;
+use crate::ledger::covers::{Cover, claims_covering};
 use crate::model::text::quoted;
-use crate::model::{Artifact, Claim, Code, Error, Id, Result, Slot};
+use crate::model::{Artifact, Claim, Code, Error, Id, Result};
 use crate::plan::Summary;
 use crate::plan::family::containers_named;
-use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
-use crate::plan::standing::covered_by;
-
-/// The first of the paths that the claim covers, by reserving it or through its artifact's list.
-pub fn first_covered<'p>(
-    snapshot: &Snapshot,
-    claim: &Claim,
-    paths: &'p [String],
-) -> Option<&'p String> {
-    let summary = snapshot.find(&claim.id).ok().flatten().map(|artifact| Summary::of(&artifact));
-    let covered = covered_by(&Slot::Live(claim.clone()), summary.as_ref());
-    let covered: Vec<Pattern> = covered.iter().flat_map(|text| Pattern::readings(text)).collect();
-    paths.iter().find(|path| {
-        let wanted = Pattern::new(path);
-        covered.iter().any(|pattern| pattern.touches(&wanted))
-    })
-}
 
 impl Writing<'_, '_> {
     /// Refuses paths that another agent's live claim covers. A container's claim does not count.
     pub fn check_files_are_free(&self, id: &Id, paths: &[String]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let (before, who) = (&self.tx.before, self.who());
-        let own = self.containers_and_itself(id);
-        for claim in before.claims(self.tx.now)?.values().filter_map(Slot::live) {
-            if claim.answers_to(&who) || own.contains(&claim.id) {
+        let who = self.who();
+        for Cover { slot, path, .. } in claims_covering(&self.tx.before, paths, self.tx.now)? {
+            let Some(claim) = slot.live().filter(|claim| !claim.answers_to(&who)) else { continue };
+            if self.containers_and_itself(id).contains(&claim.id) {
                 continue;
             }
-            let Some(path) = first_covered(before, claim, paths) else { continue };
             let Claim { id: other, agent_id, expires_at, .. } = claim;
             let message = format!(
                 "{} is under the claim of {} on {other}, until {expires_at}",

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::ledger::Snapshot;
+use crate::ledger::covers::{Cover, claims_covering};
 use crate::model::work::{Delivery, Hold, Priority, State};
 use crate::model::{Id, Result, Time};
 use crate::plan::rules::Past;
@@ -28,17 +29,15 @@ pub struct WorkFacts {
 impl WorkFacts {
     /// The catalog must be able to answer `Waits` and `Parts` for the artifact.
     pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
-        let lists_files = catalog.get(id).is_some_and(|summary| !summary.files.is_empty());
+        let files = catalog.get(id).map(|summary| summary.files.clone()).unwrap_or_default();
         let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
-        if lists_files {
-            claims = snapshot.claims(now)?;
-            for (other, _) in claims.iter().filter(|(_, slot)| !slot.is_free()) {
-                if catalog.get(other).is_none()
-                    && let Ok(Some(artifact)) = snapshot.find(other)
-                {
-                    catalog.overlay(&artifact);
-                }
+        for Cover { id: other, slot, .. } in claims_covering(snapshot, &files, now)? {
+            if catalog.get(&other).is_none()
+                && let Ok(Some(artifact)) = snapshot.find(&other)
+            {
+                catalog.overlay(&artifact);
             }
+            claims.insert(other, slot);
         }
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;
         let standing = standing::of(catalog, &claims, &[at], Rules::default()).pop();

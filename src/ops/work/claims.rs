@@ -1,13 +1,13 @@
 //! `claims`: who holds what, now or at some moment in the past.
 
 use crate::ledger::Snapshot;
+use crate::ledger::covers::claims_covering;
 use crate::model::time::Moment;
 use crate::model::{Agent, Claim, Slot, Time, layout};
 use crate::ops::prelude::*;
 use crate::plan::Broken;
 use crate::plan::rules::Past;
 use crate::session::paths;
-use crate::session::reservations::first_covered;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -72,17 +72,15 @@ impl Request {
         let who = (self.mine || self.agent.is_some())
             .then(|| cx.identity(self.agent.as_ref()))
             .transpose()?;
-        let paths = self
-            .file
-            .iter()
-            .map(|path| paths::from_top(cx, std::slice::from_ref(path)))
-            .next()
-            .transpose()?;
+        let mut covering = None;
+        if let Some(path) = &self.file {
+            let paths = paths::from_top(cx, std::slice::from_ref(path))?;
+            let covers = claims_covering(snapshot, &paths, now)?;
+            covering = Some(covers.into_iter().map(|cover| cover.id).collect::<Vec<_>>());
+        }
         let is_wanted = |claim: &Claim| {
             who.as_ref().is_none_or(|who| claim.answers_to(who))
-                && paths
-                    .as_ref()
-                    .is_none_or(|paths| first_covered(snapshot, claim, paths).is_some())
+                && covering.as_ref().is_none_or(|ids| ids.contains(&claim.id))
         };
         let (mut claims, mut unreadable) = (Vec::new(), snapshot.claim_files()?.1);
         for (id, slot) in snapshot.claims(now)? {
