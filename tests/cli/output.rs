@@ -63,6 +63,8 @@ fn snapshot(name: &str, printed: &str) {
         (r"\b([0-9a-f]{64}|[0-9a-f]{40})\b", "<object>"),
         (r"\b[0-9a-f]{32}\b", "<operation>"),
         (r"\b[0-9a-f]{12}\b", "<digest>"),
+        // YAML quotes one that starts with a digit.
+        (r#"checkout: \\?"<digest>\\?""#, "checkout: <digest>"),
         (r"(?m)^(! \S+) [0-9a-f]{8}\b", "$1 <commit>"),
         (r"(?m)^(- \S+) [0-9a-f]{8}\b", "$1 <commit>"),
         (r#"git version [^"\n]+"#, "git version <number>"),
