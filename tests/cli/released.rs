@@ -132,7 +132,7 @@ fn release_0_1_and_today_race_on_a_format_1_ledger() {
 
     says(
         &clones[0].refused("upgrade", "remote_refused")["_next_action"],
-        "hook runs forgeplan 0.1",
+        "the server's hook",
     );
     world.script("remote.git/hooks/pre-receive", "exec forgeplan verify --pre-receive");
     clones[0].ok("upgrade");
