@@ -130,10 +130,7 @@ fn release_0_1_and_today_race_on_a_format_1_ledger() {
     clones[0].sh(&format!("{old} list; forgeplan list"));
     assert_eq!(index_times(), before);
 
-    says(
-        &clones[0].refused("upgrade", "remote_refused")["_next_action"],
-        "the server's hook",
-    );
+    says(&clones[0].refused("upgrade", "remote_refused")["_next_action"], "the server's hook");
     world.script("remote.git/hooks/pre-receive", "exec forgeplan verify --pre-receive");
     clones[0].ok("upgrade");
     let tip = remote.tip();
