@@ -158,6 +158,19 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
+/// Shortens a text to at most so many bytes, the ellipsis included.
+pub fn cut(text: &mut String, most_bytes: usize) {
+    if text.len() > most_bytes {
+        text.truncate((0..most_bytes - 3).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0));
+        text.push('…');
+    }
+}
+
+/// A commit's hash as we show it.
+pub fn short_hash(hash: &str) -> &str {
+    hash.get(..12).unwrap_or(hash)
+}
+
 /// Input as an error message shows it.
 pub fn quoted(text: &str) -> String {
     format!("'{}'", shorten(&one_line(text), 80))

@@ -5,7 +5,7 @@ use super::renders;
 use crate::cli::page::{Page, cell, say};
 use crate::mcp::install::Installed;
 use crate::model::Claim;
-use crate::model::text::{count, sample};
+use crate::model::text::{count, sample, short_hash};
 use crate::ops::artifacts::sync;
 use crate::ops::setup::*;
 use crate::plan::adopt::Renumbered;
@@ -37,7 +37,7 @@ renders!(init::Initialized, |initialized, page| {
 
 renders!(sync::Synced, |synced, page| {
     for merged in &synced.merged {
-        let commit = merged.commit.get(..12).unwrap_or(&merged.commit);
+        let commit = short_hash(&merged.commit);
         page.wrote(format_args!("Finished {}, merged as {commit}", merged.id));
     }
     if synced.restored {

@@ -2,7 +2,7 @@
 
 use super::renders;
 use crate::cli::page::{Page, cell, say};
-use crate::model::text::{joined, list, shorten};
+use crate::model::text::{joined, list, short_hash, shorten};
 use crate::model::thread::Comment;
 use crate::model::time::span;
 use crate::model::work::{Delivery, State};
@@ -64,7 +64,7 @@ pub fn whereabouts(delivery: &Delivery) -> Option<String> {
         (None, Some(branch)) => format!(" on {branch}"),
         (_, None) => String::new(),
     };
-    Some(format!("{}{place}", commit.get(..12).unwrap_or(commit)))
+    Some(format!("{}{place}", short_hash(commit)))
 }
 
 pub fn thread(page: &mut Page, comments: &[Comment]) {

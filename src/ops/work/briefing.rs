@@ -2,6 +2,7 @@
 
 use crate::git::delivery::{self, Target};
 use crate::ledger::Snapshot;
+use crate::model::text::short_hash;
 use crate::model::work::Delivery;
 use crate::model::{Record, Status, Word};
 use crate::ops::prelude::*;
@@ -79,7 +80,7 @@ impl std::fmt::Display for Dependency {
             let branch =
                 self.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
             let has = if self.in_head == Some(true) { "has it" } else { "does NOT have it" };
-            write!(f, "; commit {}{branch}, and HEAD {has}", commit.get(..12).unwrap_or(commit))?;
+            write!(f, "; commit {}{branch}, and HEAD {has}", short_hash(commit))?;
         }
         self.note.iter().try_for_each(|note| write!(f, "; note: {note}"))
     }

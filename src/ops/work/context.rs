@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use super::briefing::{self, Dependency};
 use crate::ledger::Snapshot;
-use crate::model::text::{list, one_line};
+use crate::model::text::{cut, list, one_line};
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, Priority, State};
 use crate::model::{Kind, layout};
@@ -196,13 +196,6 @@ impl Briefing {
             || self.container.take().is_some()
             || self.sent_back.take().is_some()
             || self.comments.pop().is_some()
-    }
-}
-
-fn cut(text: &mut String, most_bytes: usize) {
-    if text.len() > most_bytes {
-        text.truncate((0..most_bytes - 3).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0));
-        text.push('…');
     }
 }
 

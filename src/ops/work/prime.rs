@@ -3,7 +3,7 @@
 use super::claims::{self, Held};
 use super::next::WorkFilter;
 use crate::model::Agent;
-use crate::model::text::{one_line, sample};
+use crate::model::text::{cut, one_line, sample};
 use crate::model::time::span;
 use crate::model::work::State;
 use crate::ops::prelude::*;
@@ -119,9 +119,6 @@ impl Operation for Request {
 /// One line of at most so many bytes.
 fn clip(text: &str, max_bytes: usize) -> String {
     let mut line = one_line(text);
-    if line.len() > max_bytes {
-        line.truncate((0..max_bytes - 3).rfind(|at| line.is_char_boundary(*at)).unwrap_or(0));
-        line.push('…');
-    }
+    cut(&mut line, max_bytes);
     line + "\n"
 }
