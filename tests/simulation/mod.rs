@@ -14,7 +14,7 @@ use self::model::{Deed, Intent, Told};
 use self::network::{Link, Remote};
 use self::scheduler::{Crash, Process, Scheduler};
 use super::mirror::Mirror;
-use super::write::{Request, shared};
+use super::write::{Job, shared};
 use super::{Author, Change, Options, Remarks, Store, Transaction};
 use crate::git::Repo;
 use crate::model::claim::Bid;
@@ -134,13 +134,13 @@ fn writer(
         let link = Link { remote, process: &process, clone: number % CLONES, sabotage };
         process.crash_after((fastrand::u8(..6) == 0).then(|| fastrand::usize(..40)));
         let ran = catch_unwind(AssertUnwindSafe(|| {
-            let mut request = Request {
+            let mut job = Job {
                 author: &author,
                 deadline: &store.deadline(),
                 remarks: &Remarks::default(),
                 decide: &mut |tx| decide(tx, &intent),
             };
-            shared::write(Mirror::of(&store, &link), &mut request).map(|written| written.answer)
+            shared::write(Mirror::of(&store, &link), &mut job).map(|written| written.answer)
         }));
         process.crash_after(None);
         let told = match ran {

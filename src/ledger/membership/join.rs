@@ -15,7 +15,7 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::temporary::TemporaryRefs;
 use crate::ledger::transport::{Transport, push_error};
-use crate::ledger::write::{Author, Change, Request, Transaction};
+use crate::ledger::write::{Author, Change, Job, Transaction};
 use crate::model::{Action, Code, Error, Result};
 use crate::plan::rules::Past;
 
@@ -168,8 +168,8 @@ fn publish(
         }
         Ok(Change::new(Action::Init, "share the ledger", ()))
     };
-    let mut request = Request { author, deadline, remarks, decide: &mut decide };
-    let commit = request.prepare(store, parent, remote.home())?.commit;
+    let mut job = Job { author, deadline, remarks, decide: &mut decide };
+    let commit = job.prepare(store, parent, remote.home())?.commit;
     let commit = commit.ok_or_else(|| Error::bug("there is nothing to publish"))?;
     let held = TemporaryRefs::new(store);
     held.hold(commit);
@@ -203,8 +203,8 @@ fn declare_home(switch: &Switch) -> Result<()> {
         tx.meta.home.push(remote.place());
         Ok(Change::new(Action::Init, format!("make {} the ledger's home", remote.place()), ()))
     };
-    let mut request = Request { author, deadline, remarks, decide: &mut decide };
-    match request.prepare(store, theirs, remote.home())?.commit {
+    let mut job = Job { author, deadline, remarks, decide: &mut decide };
+    match job.prepare(store, theirs, remote.home())?.commit {
         Some(commit) if !switch.publish(commit, theirs)? => {
             deadline.check("other writers")?;
             declare_home(switch)

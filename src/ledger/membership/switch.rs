@@ -13,7 +13,7 @@ use crate::ledger::remote::LedgerRemote;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::{Transport, push_error};
-use crate::ledger::write::{Author, Change, Request, Transaction, shared};
+use crate::ledger::write::{Author, Change, Job, Transaction, shared};
 use crate::model::{Claim, Error, Result, Time};
 use crate::plan::rules::Past;
 use crate::sys::{Deadline, FileLock};
@@ -98,7 +98,7 @@ impl<'s> Switch<'s> {
             decide(tx, &old)
         };
         let written =
-            shared::write(mirror, &mut Request { author, deadline, remarks, decide: &mut decide });
+            shared::write(mirror, &mut Job { author, deadline, remarks, decide: &mut decide });
 
         let grace = store.grace();
         let lock = WriteLock::take(store, &grace)?;

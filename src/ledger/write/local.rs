@@ -1,6 +1,6 @@
 //! A write to a local ledger, where moving the ref is the lock.
 
-use super::request::{Request, Written};
+use super::job::{Job, Written};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::{SWITCH_LOCK, WriteLock};
 use crate::ledger::membership::Choice;
@@ -9,24 +9,21 @@ use crate::ledger::upkeep;
 use crate::model::Result;
 
 /// None if the ledger moved or became shared meanwhile, and nothing was written.
-pub fn try_write<'s, T>(
-    store: &'s Store,
-    request: &mut Request<T>,
-) -> Result<Option<Written<'s, T>>> {
-    let lock = WriteLock::take(store, request.deadline)?;
+pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Written<'s, T>>> {
+    let lock = WriteLock::take(store, job.deadline)?;
     if store.state().try_lock(SWITCH_LOCK)?.is_none() {
         // The clone is leaving this ledger, and would not take our commit along.
         drop(lock);
-        store.state().lock(SWITCH_LOCK, request.deadline, &*store.progress)?;
+        store.state().lock(SWITCH_LOCK, job.deadline, &*store.progress)?;
         return Ok(None);
     }
     if matches!(Choice::current(&store.repo)?, Choice::Shared { .. }) {
         return Ok(None);
     }
     let tip = store.tip()?;
-    let prepared = request.prepare(store, tip, Home::Ref)?;
+    let prepared = job.prepare(store, tip, Home::Ref)?;
     let Some(commit) = prepared.commit else {
-        return Ok(Some(request.conclude(store, prepared, tip)));
+        return Ok(Some(job.conclude(store, prepared, tip)));
     };
     if store.call.is_cancelled() {
         return Ok(None);
@@ -38,5 +35,5 @@ pub fn try_write<'s, T>(
     }
     drop(lock);
     upkeep::consider(store, tip, commit);
-    Ok(Some(request.conclude(store, prepared, Some(commit))))
+    Ok(Some(job.conclude(store, prepared, Some(commit))))
 }

@@ -3,8 +3,8 @@
 mod batch;
 mod change;
 mod commit;
+mod job;
 mod local;
-mod request;
 pub(super) mod shared;
 mod streak;
 mod transaction;
@@ -12,7 +12,7 @@ mod writer;
 
 pub use self::batch::may_still_land;
 pub use self::change::Change;
-pub(super) use self::request::Request;
-pub use self::request::Written;
+pub(super) use self::job::Job;
+pub use self::job::Written;
 pub use self::transaction::{Author, Transaction};
 pub use self::writer::Writer;

@@ -16,7 +16,7 @@
 use std::time::Duration;
 
 use super::batch::{Batch, Ticket};
-use super::request::{Prepared, Request, Written};
+use super::job::{Job, Prepared, Written};
 use super::streak;
 use crate::git::{Cause, ObjectId, Push};
 use crate::ledger::lock::{PUSH_LOCK, WriteLock};
@@ -84,7 +84,7 @@ enum Doubt {
 
 struct SharedWrite<'s, 'w, 'r, T> {
     mirror: Mirror<'s, 'w>,
-    request: &'w mut Request<'r, T>,
+    job: &'w mut Job<'r, T>,
     /// Every commit that we put in a batch. All carry our operation ID.
     attempts: Vec<(ObjectId, Prepared<T>)>,
     ticket: Option<Ticket>,
@@ -97,11 +97,11 @@ struct SharedWrite<'s, 'w, 'r, T> {
     held: TemporaryRefs<'s>,
 }
 
-pub fn write<'s, T>(mirror: Mirror<'s, '_>, request: &mut Request<T>) -> Result<Written<'s, T>> {
-    streak::rest_if_due(mirror.store, mirror.tip()?, request.deadline);
+pub fn write<'s, T>(mirror: Mirror<'s, '_>, job: &mut Job<T>) -> Result<Written<'s, T>> {
+    streak::rest_if_due(mirror.store, mirror.tip()?, job.deadline);
     let mut write = SharedWrite {
         mirror,
-        request,
+        job,
         attempts: Vec::new(),
         ticket: None,
         shown: Shown::NothingYet,
@@ -112,7 +112,7 @@ pub fn write<'s, T>(mirror: Mirror<'s, '_>, request: &mut Request<T>) -> Result<
     };
     let result = write.run();
     let Outcome { prepared, tip } = write.withdraw_unless_landed(result)?;
-    Ok(request.conclude(mirror.store, prepared, tip))
+    Ok(job.conclude(mirror.store, prepared, tip))
 }
 
 impl<T> SharedWrite<'_, '_, '_, T> {
@@ -123,7 +123,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
                 State::Deciding => self.decide()?,
                 State::Confirming { base, head } => self.confirm(base, head)?,
                 State::Waiting { base } => {
-                    self.wait_for_turn(base, self.request.deadline)?;
+                    self.wait_for_turn(base, self.job.deadline)?;
                     State::Deciding
                 }
                 State::Pushing(turn) => self.push(turn)?,
@@ -136,7 +136,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     }
 
     fn decide(&mut self) -> Result<State<T>> {
-        let deadline = self.request.deadline;
+        let deadline = self.job.deadline;
         let lock = WriteLock::take(self.mirror.store, deadline)?;
         let mut batch = Batch::load(&lock, self.mirror.tip()?)?;
         let base = batch.base();
@@ -185,7 +185,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         tracing::debug!("there is nothing to write on this mirror, so we ask the remote");
         let batch_was_empty = head == base;
         if !batch_was_empty {
-            self.wait_for_turn(base, self.request.deadline)?;
+            self.wait_for_turn(base, self.job.deadline)?;
         }
         let tip = self.fetch()?;
         if let Some(outcome) = self.landed(tip)? {
@@ -200,7 +200,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
 
     fn push(&mut self, turn: Turn) -> Result<State<T>> {
         let Mirror { store, remote, .. } = self.mirror;
-        let deadline = self.request.deadline;
+        let deadline = self.job.deadline;
         let started = store.clock.uptime();
         let answer = remote.push(turn.head, turn.lease, deadline);
         match &answer {
@@ -230,7 +230,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     fn accepted(&mut self, head: ObjectId) -> Result<Outcome<T>> {
         if let Err(error) = self.mirror.advance(head) {
             let warning = format!("the remote has the commit, but the mirror does not: {error}");
-            self.request.remarks.warn(warning);
+            self.job.remarks.warn(warning);
         }
         let (_, prepared) = self.attempts.pop().ok_or_else(|| Error::bug("we pushed no commit"))?;
         Ok(Outcome { prepared, tip: Some(head) })
@@ -274,12 +274,12 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     fn wait_out_rate_limit(&mut self, answer: Push) -> Result<State<T>> {
         self.refusals += 1;
         let pause = Duration::from_secs(1 << self.refusals).mul_f64(0.75 + fastrand::f64() / 2.0);
-        if self.refusals > MOST_REFUSALS || pause * 2 > self.request.deadline.left() {
-            return Err(push_error(answer, self.mirror.remote, &self.request.author.operation));
+        if self.refusals > MOST_REFUSALS || pause * 2 > self.job.deadline.left() {
+            return Err(push_error(answer, self.mirror.remote, &self.job.author.operation));
         }
         tracing::debug!("the host is limiting our pushes, so we push again in {pause:.0?}");
         self.mirror.store.progress.waiting("the host's rate limit");
-        self.request.deadline.sleep(pause);
+        self.job.deadline.sleep(pause);
         Ok(State::Deciding)
     }
 
@@ -296,17 +296,17 @@ impl<T> SharedWrite<'_, '_, '_, T> {
                 if matches!(failure.cause, Cause::TooLarge | Cause::PushingIsOff | Cause::Credentials)
         );
         if is_final || self.refusals >= MOST_REFUSALS {
-            return Err(push_error(answer, self.mirror.remote, &self.request.author.operation));
+            return Err(push_error(answer, self.mirror.remote, &self.job.author.operation));
         }
         let pause = Duration::from_millis(fastrand::u64(50..150)) * self.refusals;
         tracing::debug!("the remote has not moved, so we push again in {pause:.0?}");
-        self.request.deadline.sleep(pause);
+        self.job.deadline.sleep(pause);
         Ok(State::Deciding)
     }
 
     /// Waits for a random number of round trips, in a window that grows with each lost race.
     fn back_off(&mut self, round_trip: Duration) -> Result<()> {
-        let deadline = self.request.deadline;
+        let deadline = self.job.deadline;
         self.lost_races += 1;
         let is_urgent = self.attempts.last().is_some_and(|(_, prepared)| prepared.is_urgent());
         let is_against_one = self.lost_races <= PATIENT_RACES
@@ -348,7 +348,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             Err(error) if error.code != Code::Busy => error.message,
             _ => "no answer before the deadline".into(),
         };
-        Err(outcome_unknown(self.mirror.remote, &self.request.author.operation, &words))
+        Err(outcome_unknown(self.mirror.remote, &self.job.author.operation, &words))
     }
 
     fn doubt(&self, deadline: &Deadline) -> Result<Doubt> {
@@ -359,7 +359,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     }
 
     fn prepare(&mut self, parent: Option<ObjectId>) -> Result<Prepared<T>> {
-        self.request.prepare(self.mirror.store, parent, self.mirror.remote.home())
+        self.job.prepare(self.mirror.store, parent, self.mirror.remote.home())
     }
 
     /// Decides on a tip that the remote has shown. None if there is something to write.
@@ -380,7 +380,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     }
 
     fn fetch(&mut self) -> Result<Option<ObjectId>> {
-        let deadline = self.request.deadline;
+        let deadline = self.job.deadline;
         let was_answering = self.shown != Shown::NothingYet || self.lost_races > 0;
         match self.mirror.fetch(deadline) {
             Ok(tip) => {

@@ -1,7 +1,7 @@
 //! Sends a write to the ledger that this clone follows.
 
 use super::change::Change;
-use super::request::{Request, Written};
+use super::job::{Job, Written};
 use super::transaction::{Author, Transaction};
 use super::{local, shared};
 use crate::ledger::membership::{Route, check_at_home, route};
@@ -45,13 +45,13 @@ impl<'s> Writer<'s> {
                         decide(tx)
                     };
                     let written =
-                        shared::write(mirror, &mut Request { author, deadline, remarks, decide })?;
+                        shared::write(mirror, &mut Job { author, deadline, remarks, decide })?;
                     remarks.wrote_to(Scope::Shared);
                     return Ok(written);
                 }
                 Route::Local => {
-                    let mut request = Request { author, deadline, remarks, decide: &mut decide };
-                    if let Some(written) = local::try_write(store, &mut request)? {
+                    let mut job = Job { author, deadline, remarks, decide: &mut decide };
+                    if let Some(written) = local::try_write(store, &mut job)? {
                         remarks.wrote_to(Scope::Local);
                         return Ok(written);
                     }

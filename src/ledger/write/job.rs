@@ -12,7 +12,7 @@ use crate::model::{Action, Claim, Result};
 use crate::sys::Deadline;
 
 /// What to do, for whom, and by when.
-pub struct Request<'a, T> {
+pub struct Job<'a, T> {
     pub author: &'a Author,
     pub deadline: &'a Deadline<'a>,
     pub remarks: &'a Remarks,
@@ -42,7 +42,7 @@ pub struct Written<'s, T> {
     pub after: Result<Snapshot<'s>>,
 }
 
-impl<T> Request<'_, T> {
+impl<T> Job<'_, T> {
     /// Decides on the ledger at `parent`.
     pub fn prepare(
         &mut self,
