@@ -54,6 +54,7 @@ fn ui(global: &Global, serving: bool) -> Ui {
         .map(|name| std::env::var(name).unwrap_or_default());
     let conversation = Some(sessions.join("\n"));
     let setup = Setup {
+        decider: crate::ops::requests::decide,
         dir: global.dir.clone(),
         options: Options {
             timeout: Duration::from_secs(global.timeout.into()),

@@ -1,14 +1,10 @@
 //! Who the user is, by git's own rules.
 
-use git2::Signature;
-
+use super::person::{Person, UNKNOWN_EMAIL};
 use super::program;
 use super::repo::Repo;
-use crate::model::{Agent, Result, Time};
+use crate::model::Agent;
 use crate::sys::host;
-
-/// For where git knows no address, and would itself refuse to commit.
-pub const UNKNOWN_EMAIL: &str = "unknown@forgeplan.invalid";
 
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -59,13 +55,8 @@ impl Role {
         (!email.is_empty()).then(|| email.to_owned())
     }
 
-    pub(super) fn signature(self, repo: &Repo, time: Time) -> Result<Signature<'static>> {
-        // git drops these too, since they would end the field.
-        let [name, email] = [self.name(repo).to_string(), self.email(repo)]
-            .map(|text| text.replace(['<', '>', '\n'], ""));
-        let when = git2::Time::new(time.unix(), 0);
-        let configured = Signature::new(&name, &email, &when);
-        Ok(configured.or_else(|_| Signature::new("unknown", UNKNOWN_EMAIL, &when))?)
+    pub fn person(self, repo: &Repo) -> Person {
+        Person { name: self.name(repo), email: self.email(repo) }
     }
 }
 

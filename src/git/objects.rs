@@ -5,6 +5,7 @@ use std::path::Path;
 use git2::{FileMode, ObjectType, Oid, Repository, Signature};
 
 use super::id::ObjectId;
+use super::person::Person;
 use super::tree::{Node, NodeKind, Tree};
 use crate::model::document::MAX_FILE_BYTES;
 use crate::model::{Result, Time};
@@ -55,6 +56,23 @@ impl<'r> Objects<'r> {
             return Ok(Err(format!("it is too large ({size} bytes)")));
         }
         Ok(Ok(odb.read(node.id.0)?.data().to_vec()))
+    }
+
+    /// For an object that anyone may have pushed. None if it is something else, or larger.
+    pub fn small_commit(self, id: ObjectId, most_bytes: usize) -> Result<Option<Commit<'r>>> {
+        let (size, kind) = self.git.odb()?.read_header(id.0)?;
+        Ok(if kind == ObjectType::Commit && size <= most_bytes {
+            self.commit(id).ok()
+        } else {
+            None
+        })
+    }
+
+    /// A commit with no parent and no files, for the sake of its message.
+    pub fn write_message(self, message: &str, by: &Person, time: Time) -> Result<ObjectId> {
+        let tree = self.share(self.git.treebuilder(None)?.write()?);
+        let signature = by.signature(time)?;
+        self.write_commit(&NewCommit { tree, parent: None, message, time }, &signature, &signature)
     }
 
     /// Whether `commit` is `tip` or in its history.

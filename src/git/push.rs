@@ -1,6 +1,7 @@
 //! What can come of a push.
 
 use super::failure::Failure;
+use super::id::ObjectId;
 use crate::model::text::one_line;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,11 +27,37 @@ impl Push {
         let (_refs, summary) = rest.split_once('\t')?;
         let failure = Failure::of(format!("{} {words}", one_line(summary)).trim().to_owned());
         match flag {
-            " " | "*" | "=" | "+" => Some(Self::Accepted),
+            " " | "*" | "=" | "+" | "-" => Some(Self::Accepted),
             "!" if summary.starts_with("[rejected]") => Some(Self::Stale),
             "!" if summary.starts_with("[remote rejected]") => Some(Self::Rejected(failure)),
             "!" => Some(Self::Unanswered(failure)),
             _ => None,
+        }
+    }
+}
+
+/// What a remote says of itself at the start of a push.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Advertisement {
+    /// Whether it takes several updates as one, deletions among them. None if it was not heard.
+    pub is_atomic: Option<bool>,
+    /// The names of its refs under `refs/forgeplan/`.
+    pub refs: Vec<String>,
+}
+
+impl Advertisement {
+    /// Reads one packet as git traces it: an ID and a name, and in the first the capabilities.
+    pub(super) fn hear(&mut self, packet: &str) {
+        let (listed, capabilities) = packet.split_once("\\0").unwrap_or((packet, ""));
+        let has = |name| capabilities.split(' ').any(|capability| capability == name);
+        if has("report-status") {
+            self.is_atomic = Some(has("atomic") && has("delete-refs"));
+        }
+        if let Some((id, name)) = listed.split_once(' ')
+            && ObjectId::from_hex(id).is_some()
+            && name.starts_with("refs/forgeplan/")
+        {
+            self.refs.push(name.to_owned());
         }
     }
 }

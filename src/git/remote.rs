@@ -8,7 +8,7 @@ use super::address::Address;
 use super::failure::{Cause, Failure};
 use super::id::ObjectId;
 use super::program;
-use super::push::Push;
+use super::push::{Advertisement, Push};
 use super::repo::Repo;
 use crate::model::Result;
 use crate::model::text::quoted;
@@ -112,14 +112,15 @@ impl<'r> Remote<'r> {
             !is_chatter
         };
         // git checks what it fetched against every local ref, and fails if another fetch's ref is
-        // deleted just then. That is no fault of the remote's, so it is tried again.
+        // deleted just then. That is no fault of the remote's, so it is tried again. So is a
+        // fetch that wanted a ref which the remote listed, and then deleted.
         let vanished = format!("bad object {}", fetch.namespace);
         let mut ran = self.run(&args, deadline, &mut keep)?;
         for _ in 0..5 {
-            if ran.succeeded() || !program::said(&ran, &[&vanished]) {
+            if ran.succeeded() || !program::said(&ran, &[&vanished, "not our ref"]) {
                 break;
             }
-            tracing::debug!("fetching again, since another fetch's ref went away");
+            tracing::debug!("fetching again, since a ref went away");
             ran = self.run(&args, deadline, &mut keep)?;
         }
         Ok(if ran.succeeded() { Ok(()) } else { Err(Failure::of(program::words(&ran))) })
@@ -140,16 +141,27 @@ impl<'r> Remote<'r> {
     }
 
     /// Several updates land together or not at all.
-    pub fn push(&self, updates: &[RefUpdate], deadline: &Deadline) -> Push {
-        self.send(updates, if updates.len() > 1 { &["--atomic"] } else { &[] }, deadline)
+    pub fn push(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement) {
+        let flags: &[&str] = if updates.len() > 1 { &["--atomic"] } else { &[] };
+        let mut heard = Advertisement::default();
+        let answer = self.send(updates, flags, &mut heard, deadline);
+        (answer, heard)
     }
 
     /// Goes as far as the remote's door, which checks credentials but runs none of its hooks.
-    pub fn rehearse_push(&self, update: RefUpdate, deadline: &Deadline) -> Push {
-        self.send(&[update], &["--dry-run"], deadline)
+    pub fn rehearse_push(&self, update: RefUpdate, deadline: &Deadline) -> (Push, Advertisement) {
+        let mut heard = Advertisement::default();
+        let answer = self.send(&[update], &["--dry-run"], &mut heard, deadline);
+        (answer, heard)
     }
 
-    fn send(&self, updates: &[RefUpdate], flags: &[&str], deadline: &Deadline) -> Push {
+    fn send(
+        &self,
+        updates: &[RefUpdate],
+        flags: &[&str],
+        heard: &mut Advertisement,
+        deadline: &Deadline,
+    ) -> Push {
         if let Some(url) = &self.address.push_is_off {
             let words = format!("remote.{}.pushurl is {}", self.address.target, quoted(url));
             return Push::NotSent(Failure { cause: Cause::PushingIsOff, words });
@@ -178,6 +190,9 @@ impl<'r> Remote<'r> {
         let ran = self.run(&args, deadline, &mut |line| {
             let Some((_, packet)) = line.split_once(" packet: ") else { return true };
             may_have_left |= packet.split_once("> ").is_some_and(|(_, data)| data.contains(&first));
+            if let Some((_, received)) = packet.split_once("< ") {
+                heard.hear(received);
+            }
             false
         });
         let ran = match ran {

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::id::ObjectId;
 use super::identity::Role;
 use super::objects::NewCommit;
+use super::person::Person;
 use super::program;
 use super::repo::Repo;
 use crate::model::{Error, Result, Situation};
@@ -20,10 +21,11 @@ pub fn is_on(repo: &Repo) -> bool {
 pub fn write_commit(
     repo: &Repo,
     commit: &NewCommit,
+    author: &Person,
     deadline: Option<&Deadline>,
 ) -> Result<ObjectId> {
-    let author = Role::Author.signature(repo, commit.time)?;
-    let committer = Role::Committer.signature(repo, commit.time)?;
+    let author = author.signature(commit.time)?;
+    let committer = Role::Committer.person(repo).signature(commit.time)?;
     if !is_on(repo) {
         return repo.objects().write_commit(commit, &author, &committer);
     }

@@ -9,8 +9,10 @@ use super::mirror::Mirror;
 use super::remote::LedgerRemote;
 use super::snapshot::Snapshot;
 use super::store::Store;
-use super::transport::{Transport, push_error};
-use crate::git::{ObjectId, Push, Repo, checkout};
+use super::transport::{Fetched, OfferRef, Transport, Wanted, push_error};
+use super::write::offers::{self, Survey};
+use crate::git::{Advertisement, ObjectId, Push, Repo, checkout};
+use crate::model::text::count;
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Error, Result};
 use crate::plan::rules::Past;
@@ -113,20 +115,45 @@ impl Checkup<'_> {
         let remote = LedgerRemote::new(store, &remote, home)?;
         let name = remote.name();
         let deadline = store.deadline();
-        let theirs = remote.fetch(&deadline)?;
+        let Fetched { tip: theirs, offers } = remote.bring(Wanted::LedgerAndOffers, &deadline)?;
         self.add("remote", Ok(format!("{name} answers")));
         self.add("ledger", self.compare(&remote, theirs));
         self.newest = theirs.or(self.newest);
 
         let Some(commit) = self.newest else { return Ok(()) };
-        let writable = match remote.rehearse_push(commit, theirs, &deadline) {
+        let (answer, advertisement) = remote.rehearse_push(commit, theirs, &deadline);
+        let writable = match answer {
             Push::Accepted | Push::Stale => {
                 Ok(format!("{name} lets us push (a dry run, which its hooks do not see)"))
             }
             failure => Err(push_error(failure, &remote, "")),
         };
         self.add("push", writable);
+        if theirs.is_some() {
+            self.add("offers", self.offers(&remote, offers, &advertisement));
+        }
         Ok(())
+    }
+
+    fn offers(
+        &self,
+        remote: &LedgerRemote,
+        refs: Vec<OfferRef>,
+        host: &Advertisement,
+    ) -> Result<String> {
+        let ledger = Snapshot::at(self.store, self.newest)?;
+        let survey = Survey::of(self.store, &ledger, refs)?;
+        let idle = survey.idle().count();
+        if idle > 0 {
+            let message =
+                format!("{} has {} that nobody waits for", remote.name(), count(idle, "offer"));
+            return Err(Error::invalid(message).fix(damage::FIX));
+        }
+        let no_atomic = (host.is_atomic != Some(true)).then_some("the host has no atomic pushes");
+        Ok(match offers::why_off(self.store, ledger.meta(), remote.home()).or(no_atomic) {
+            Some(why) => format!("off, since {why}"),
+            None => format!("on, with {} waiting", survey.waiting.len()),
+        })
     }
 
     /// Sets this clone's ledger beside the remote's.

@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
-use super::home::{REF, TEMPORARY_REFS};
+use super::home::{OFFER_REFS, REF, TEMPORARY_REFS};
 use super::lock::{PUSH_LOCK, SWITCH_LOCK, WRITE_LOCK, WriteLock, is_abandoned};
 use super::membership::Choice;
 use super::mirror::Mirror;
 use super::remote::LedgerRemote;
+use super::snapshot::Snapshot;
 use super::store::Store;
 use super::temporary;
+use super::transport::{OfferRef, Transport, Wanted};
+use super::write::offers::{MOST_IN_A_PUSH, Survey};
 use crate::git::completeness::is_whole;
-use crate::git::{Have, ObjectId};
+use crate::git::{Have, ObjectId, Push};
 use crate::model::text::count;
 use crate::model::{Error, Result};
 use crate::sys::Holder;
 
-const FIX: &str = "forgeplan doctor --fix";
+pub(super) const FIX: &str = "forgeplan doctor --fix";
 
 /// Refuses a ledger that lacks some of its objects.
 pub(super) fn check_objects(store: &Store) -> Result<()> {
@@ -112,6 +115,30 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     Mirror::of(store, &remote).fetch(&deadline)?;
     if damaged_tip(store)?.is_none() {
         done.push("fetched the objects that the mirror lacked".into());
+    }
+    Ok(())
+}
+
+/// Deletes the remote's offers that nobody waits for. The owner of one, if it lives, decides again.
+pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
+    let Choice::Shared { remote, home } = Choice::of(&store.repo) else { return Ok(()) };
+    let (remote, deadline) = (LedgerRemote::new(store, &remote, home)?, store.deadline());
+    // The checkup reports a remote that does not answer.
+    let fetched =
+        (!store.options.offline).then(|| remote.bring(Wanted::LedgerAndOffers, &deadline));
+    let Some(Ok(fetched)) = fetched else { return Ok(()) };
+    let survey = Survey::of(store, &Snapshot::at(store, fetched.tip)?, fetched.offers)?;
+    let deletions: Vec<_> = survey.idle().map(OfferRef::deletion).collect();
+    for some in deletions.chunks(MOST_IN_A_PUSH) {
+        match remote.send(some, &deadline).0 {
+            Push::Accepted => done.push(format!("removed {}", count(some.len(), "leftover offer"))),
+            Push::Stale => {}
+            Push::Rejected(failure) | Push::NotSent(failure) | Push::Unanswered(failure) => {
+                let message = format!("{} did not delete the offers: {failure}", remote.name());
+                return Err(Error::invalid(message)
+                    .fix(format!("have the host allow deleting {OFFER_REFS}*")));
+            }
+        }
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! The ledger's commits, and what each says about itself.
 
-use crate::git::{Commit, diff};
+use std::collections::HashMap;
+
+use crate::git::{Commit, ObjectId, Objects, diff};
 use crate::model::text::one_line;
 use crate::model::{Event, Result};
 use crate::plan::rules::FileChange;
@@ -31,4 +33,23 @@ impl<'s> Recorded<'s> {
     pub fn changes(&self) -> Result<Vec<FileChange>> {
         diff::changes(&self.commit)
     }
+}
+
+/// The commit of each operation that is newer than the sequence number `since`.
+pub fn operations_since(
+    objects: Objects,
+    tip: Option<ObjectId>,
+    since: u64,
+) -> Result<HashMap<String, ObjectId>> {
+    let mut operations = HashMap::new();
+    let Some(tip) = tip else { return Ok(operations) };
+    for commit in objects.commit(tip)?.first_parents() {
+        let commit = commit?;
+        match event_of(&commit) {
+            Some(event) if event.sequence <= since => break,
+            Some(event) => _ = operations.insert(event.operation, commit.id()),
+            None => {}
+        }
+    }
+    Ok(operations)
 }

@@ -6,6 +6,8 @@ pub const REF: &str = "refs/forgeplan/main";
 pub const TEMPORARY_REFS: &str = "refs/forgeplan/fetch-";
 /// Mirrors the remote while the clone's own ledger is still in place.
 pub const JOINING_REF: &str = "refs/forgeplan/joining";
+/// On a remote, the requests that wait for someone to carry them. The operation's ID follows.
+pub const OFFER_REFS: &str = "refs/forgeplan/offers/";
 /// Keeps a ledger that the clone has left.
 pub const BACKUP_REFS: &str = "refs/forgeplan/backup/";
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::home::REF;
 use super::lock::WriteLock;
 use super::store::Store;
-use super::transport::Transport;
+use super::transport::{Fetched, Transport, Wanted};
 use super::upkeep;
 use crate::git::ObjectId;
 use crate::model::{Code, Error, Result};
@@ -32,24 +32,28 @@ impl<'s, 'r> Mirror<'s, 'r> {
         self.store.repo.refs().tip(self.name)
     }
 
-    /// Returns the mirror's tip, which is now at least as new as the remote's was when we asked.
     pub fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
+        Ok(self.bring(Wanted::Ledger, deadline)?.tip)
+    }
+
+    /// Returns the mirror's tip, which is now at least as new as the remote's was when we asked.
+    pub fn bring(&self, wanted: Wanted, deadline: &Deadline) -> Result<Fetched> {
         // Read first: another process may move the mirror past what this fetch finds.
         let had = self.tip()?;
-        let mut theirs = self.remote.fetch(deadline)?;
+        let mut theirs = self.remote.bring(wanted, deadline)?;
         let mut pauses = PAUSES_FOR_A_REPLICA.into_iter();
         while let Some(had) = had
-            && !self.store.objects().contains(theirs, had)?
+            && !self.store.objects().contains(theirs.tip, had)?
         {
-            let Some(pause) = pauses.next() else { return Err(self.rewound(theirs)) };
+            let Some(pause) = pauses.next() else { return Err(self.rewound(theirs.tip)) };
             tracing::debug!("the remote lacks commits that it had, so we look again in {pause:?}");
             deadline.sleep(pause);
-            theirs = self.remote.fetch(deadline)?;
+            theirs = self.remote.bring(wanted, deadline)?;
         }
-        if let Some(theirs) = theirs {
-            self.advance(theirs)?;
+        if let Some(tip) = theirs.tip {
+            self.advance(tip)?;
         }
-        self.tip()
+        Ok(Fetched { tip: self.tip()?, offers: theirs.offers })
     }
 
     pub fn advance(&self, to: ObjectId) -> Result<()> {

@@ -36,4 +36,6 @@ pub use self::remarks::{Remarked, Remarks, Scope};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};
 pub use self::transport::fetch_error;
-pub use self::write::{Author, Change, Transaction, Writer, Written, may_still_land};
+pub use self::write::{
+    Author, Change, Company, Decider, Transaction, Writer, Written, may_still_land, read_strictly,
+};

@@ -4,15 +4,16 @@ use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 
 use super::history::event_of;
-use super::home::{Home, REF, TEMPORARY_REFS};
+use super::home::{Home, OFFER_REFS, REF, TEMPORARY_REFS};
 use super::lock::WriteLock;
 use super::membership::Choice;
 use super::store::Store;
 use super::temporary::TemporaryRefs;
-use super::transport::{Transport, fetch_error};
+use super::transport::{Fetched, OfferRef, Transport, Wanted, fetch_error};
 use crate::git::url::redact;
 use crate::git::{
-    Address, Cause, Failure, Fetch, Have, ObjectId, Push, RefUpdate, Remote, Repo, completeness,
+    Address, Advertisement, Cause, Failure, Fetch, Have, ObjectId, Push, RefUpdate, Remote, Repo,
+    completeness,
 };
 use crate::model::layout::META;
 use crate::model::place::RemotePlace;
@@ -74,7 +75,7 @@ impl<'s> LedgerRemote<'s> {
         commit: ObjectId,
         lease: Option<ObjectId>,
         deadline: &Deadline,
-    ) -> Push {
+    ) -> (Push, Advertisement) {
         self.git.rehearse_push(
             RefUpdate { name: self.home().ref_name(), commit: Some(commit), lease },
             deadline,
@@ -83,9 +84,13 @@ impl<'s> LedgerRemote<'s> {
 
     /// Brings both names' ledgers, whole.
     pub fn fetch_tips(&self, have: Have, deadline: &Deadline) -> Result<Tips> {
+        self.fetch_refs(Wanted::Ledger, have, deadline)
+    }
+
+    fn fetch_refs(&self, wanted: Wanted, have: Have, deadline: &Deadline) -> Result<Tips> {
         self.store.progress.waiting(&self.name());
         let mut tips = loop {
-            match self.try_fetch(have, deadline)? {
+            match self.try_fetch(wanted, have, deadline)? {
                 Ok(tips) => break tips,
                 Err(failure) if failure.cause == Cause::LockFile && !deadline.has_passed() => {
                     self.wait_for_refs(deadline)?;
@@ -107,16 +112,29 @@ impl<'s> LedgerRemote<'s> {
         Ok(tips)
     }
 
-    fn try_fetch(&self, have: Have, deadline: &Deadline) -> Result<Result<Tips, Failure>> {
+    fn try_fetch(
+        &self,
+        wanted: Wanted,
+        have: Have,
+        deadline: &Deadline,
+    ) -> Result<Result<Tips, Failure>> {
         let holder = TemporaryRefs::new(self.store);
         let prefix = holder.prefix.clone();
         // A missing ref fails a fetch, but a glob that matches nothing does not. These two globs
         // match the ledger's names with an empty `*`, and hardly anything else.
-        let refspecs = &[
+        let mut refspecs = vec![
             format!("+refs/forgeplan/ma*in:{prefix}ref*"),
             format!("+refs/heads/forg*eplan:{prefix}branch*"),
         ];
-        let fetch = Fetch { refspecs, namespace: TEMPORARY_REFS, have, deepens: self.is_cut_off() };
+        if wanted == Wanted::LedgerAndOffers {
+            refspecs.push(format!("+{OFFER_REFS}*:{prefix}offer-*"));
+        }
+        let fetch = Fetch {
+            refspecs: &refspecs,
+            namespace: TEMPORARY_REFS,
+            have,
+            deepens: self.is_cut_off(),
+        };
         if let Err(failure) = self.git.fetch(&fetch, deadline)? {
             return Ok(Err(failure));
         }
@@ -126,6 +144,17 @@ impl<'s> LedgerRemote<'s> {
             at_ref: refs.tip(&format!("{prefix}ref"))?,
             at_branch: refs.tip(&format!("{prefix}branch"))?,
         }))
+    }
+
+    fn fetched_offers(&self) -> Result<Vec<OfferRef>> {
+        let Some(holder) = &*self.fetched.borrow() else { return Ok(Vec::new()) };
+        let prefix = format!("{}offer-", holder.prefix);
+        let refs = self.store.repo.refs();
+        let mut offers = Vec::new();
+        for name in refs.starting_with(&prefix) {
+            offers.extend(refs.tip(&name)?.map(|id| OfferRef::of(&name[prefix.len()..], id)));
+        }
+        Ok(offers)
     }
 
     /// A lock file that the fetch met is another fetch's, or was left by one that died.
@@ -239,24 +268,21 @@ impl Transport for LedgerRemote<'_> {
         self.home.get()
     }
 
-    fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
+    fn bring(&self, wanted: Wanted, deadline: &Deadline) -> Result<Fetched> {
         let have = if self.store.tip()?.is_some() { Have::Ref(REF) } else { Have::AnyRef };
-        let Tips { at_ref, at_branch } = self.fetch_tips(have, deadline)?;
+        let Tips { at_ref, at_branch } = self.fetch_refs(wanted, have, deadline)?;
         match (at_ref, at_branch) {
             (Some(at_ref), Some(at_branch)) => return Err(self.two_ledgers(at_ref, at_branch)?),
             (Some(_), None) => self.home.set(Home::Ref),
             (None, Some(_)) => self.home.set(Home::Branch),
             (None, None) => {}
         }
-        Ok(at_ref.or(at_branch))
+        Ok(Fetched { tip: at_ref.or(at_branch), offers: self.fetched_offers()? })
     }
 
-    fn push(&self, commit: ObjectId, lease: Option<ObjectId>, deadline: &Deadline) -> Push {
+    fn send(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement) {
         self.store.progress.waiting(&self.name());
-        self.git.push(
-            &[RefUpdate { name: self.home().ref_name(), commit: Some(commit), lease }],
-            deadline,
-        )
+        self.git.push(updates, deadline)
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the protocol needs from a remote, and the errors that come of it.
 
-use super::home::Home;
-use crate::git::{Cause, Failure, ObjectId, Push};
+use super::home::{Home, OFFER_REFS};
+use crate::git::{Advertisement, Cause, Failure, ObjectId, Push, RefUpdate};
 use crate::model::{Code, Error, Result, Retry, Situation};
 use crate::sys::Deadline;
 
@@ -11,11 +11,58 @@ pub trait Transport {
 
     fn home(&self) -> Home;
 
-    /// Brings the remote's ledger into the object store, and returns its tip. Moves no ref.
-    fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>>;
+    /// Brings the remote's ledger into the object store. Moves no ref.
+    fn bring(&self, wanted: Wanted, deadline: &Deadline) -> Result<Fetched>;
+
+    /// Asks the remote to make all of the updates, or none.
+    fn send(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement);
+
+    /// Returns the ledger's tip.
+    fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
+        Ok(self.bring(Wanted::Ledger, deadline)?.tip)
+    }
 
     /// Asks the remote to move its ref to `commit`, only if it is still at `lease`.
-    fn push(&self, commit: ObjectId, lease: Option<ObjectId>, deadline: &Deadline) -> Push;
+    fn push(&self, commit: ObjectId, lease: Option<ObjectId>, deadline: &Deadline) -> Push {
+        let update = RefUpdate { name: self.home().ref_name(), commit: Some(commit), lease };
+        self.send(&[update], deadline).0
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Ledger,
+    LedgerAndOffers,
+}
+
+/// The remote reads its refs one by one, so the offers may be a moment newer than the tip.
+pub struct Fetched {
+    pub tip: Option<ObjectId>,
+    pub offers: Vec<OfferRef>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OfferRef {
+    pub name: String,
+    pub id: ObjectId,
+}
+
+impl OfferRef {
+    pub fn of(operation: &str, id: ObjectId) -> Self {
+        Self { name: format!("{OFFER_REFS}{operation}"), id }
+    }
+
+    pub fn operation(&self) -> &str {
+        self.name.strip_prefix(OFFER_REFS).unwrap_or(&self.name)
+    }
+
+    pub fn creation(&self) -> RefUpdate<'_> {
+        RefUpdate { name: &self.name, commit: Some(self.id), lease: None }
+    }
+
+    pub fn deletion(&self) -> RefUpdate<'_> {
+        RefUpdate { name: &self.name, commit: None, lease: Some(self.id) }
+    }
 }
 
 /// The error to report when a push has failed, and a fetch shows that the remote has not moved.
@@ -87,6 +134,15 @@ pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> 
         Code::OutcomeUnknown,
         format!("the push to {} got no answer, and may still land ({words})", remote.name()),
         format!("forgeplan log --operation {operation}"),
+    )
+    .with("operation_id", operation)
+}
+
+pub fn decided_otherwise(operation: &str) -> Error {
+    Error::new(
+        Code::OutcomeUnknown,
+        "another clone carried this write, and stored something else than this forgeplan would have",
+        format!("forgeplan log -p --operation {operation}"),
     )
     .with("operation_id", operation)
 }

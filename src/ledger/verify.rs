@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::history::Recorded;
-use super::home::{Home, REF};
+use super::home::{Home, OFFER_REFS, REF};
 use super::snapshot::Snapshot;
 use super::store::Store;
+use super::write::offers;
 use crate::git::{ObjectId, signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
@@ -69,6 +70,8 @@ impl<'s> Verifier<'s> {
             })?;
             if self.is_to_ledger(&update) {
                 updates.push(update);
+            } else if update.name.starts_with(OFFER_REFS) {
+                self.check_offer(&update).map_err(blame_server)?;
             } else {
                 other_updates.push(update);
             }
@@ -88,6 +91,22 @@ impl<'s> Verifier<'s> {
             }
         }
         Ok(self.replay)
+    }
+
+    /// Anyone may delete an offer, since its owner then only decides again.
+    fn check_offer(&mut self, update: &Update) -> Result<()> {
+        let Some(new) = update.new else { return Ok(()) };
+        if update.old.is_some() {
+            self.refuse(update, new, "it changes an offer, which may only be made and deleted");
+            return Ok(());
+        }
+        match offers::check_arriving(self.store, new) {
+            Err(fault) if fault.code == Code::InvalidInput => {
+                self.refuse(update, new, &fault.message)
+            }
+            checked => checked?,
+        }
+        Ok(())
     }
 
     /// Whether the push keeps a second ledger under another name, and leaves the first in place.

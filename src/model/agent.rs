@@ -23,7 +23,7 @@ impl Agent {
 }
 
 /// A named agent is its name. An unnamed caller is a default name plus an instance.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Identity {
     pub name: Agent,
     pub instance: Option<String>,

@@ -13,7 +13,7 @@ use super::{Agent, Code, Error, Id, Identity, Note, Result, Time, layout, yaml};
 const KEPT_FOR: i64 = DAY;
 
 /// Minutes until a claim expires.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "i64")]
 pub struct Ttl(u16);
 

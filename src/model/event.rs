@@ -68,7 +68,7 @@ impl Action {
 }
 
 /// Where in the code an actor stood.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Position {
     pub branch: Option<String>,
     pub commit: Option<String>,
@@ -82,6 +82,8 @@ pub struct Event {
     pub agent: Identity,
     /// Who ran the command, if not the agent.
     pub actor: Option<Agent>,
+    /// Who decided and pushed it, if the agent left that to another writer.
+    pub carrier: Option<Agent>,
     /// A claim was released against its holder's will, or a gate was skipped.
     pub forced: bool,
     /// The evidence that let an activation through the gate.
@@ -110,6 +112,7 @@ impl Event {
         add("Agent", Some(&self.agent.name));
         add("Instance", self.agent.instance.as_ref().map(|value| value as _));
         add("Actor", self.actor.as_ref().map(|value| value as _));
+        add("Carrier", self.carrier.as_ref().map(|value| value as _));
         add("Forced", self.forced.then_some(&true));
         add("Evidence", self.evidence.as_ref().map(|value| value as _));
         for id in &self.swept {
@@ -139,6 +142,7 @@ impl Event {
                 instance: one("Instance").map(String::from),
             },
             actor: one("Actor").and_then(|name| name.parse().ok()),
+            carrier: one("Carrier").and_then(|name| name.parse().ok()),
             forced: one("Forced") == Some("true"),
             evidence: one("Evidence").and_then(|id| id.parse().ok()),
             swept: all("Swept").filter_map(|id| Id::as_spelled(id).ok()).collect(),

@@ -5,6 +5,7 @@ pub mod artifacts;
 pub mod assist;
 pub mod decisions;
 mod prelude;
+pub mod requests;
 pub mod review;
 pub mod setup;
 pub mod work;

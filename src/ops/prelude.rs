@@ -6,4 +6,6 @@ pub use serde::{Deserialize, Serialize};
 
 pub use crate::ledger::Change;
 pub use crate::model::{Action, Code, Error, Id, Result};
-pub use crate::session::{Acting, Answer, Context, Copies, Operation, WorkingFile, Writing};
+pub use crate::session::{
+    Acting, Answer, Context, Copies, Operation, Portable, WorkingFile, Writing,
+};

@@ -85,6 +85,8 @@ pub struct Entry {
     pub agent: Agent,
     /// Who ran the command, if not the agent.
     pub actor: Option<Agent>,
+    /// Who decided and pushed it, if another writer did.
+    pub carrier: Option<Agent>,
     pub summary: String,
     /// The holder who was displaced.
     pub previous_holder: Option<Agent>,
@@ -111,6 +113,7 @@ impl Entry {
             artifact_id: None,
             agent,
             actor: None,
+            carrier: None,
             summary,
             previous_holder: None,
             note: None,
@@ -220,6 +223,7 @@ impl Narrator {
         };
         let common = Entry {
             actor: event.actor.clone(),
+            carrier: event.carrier.clone(),
             forced: event.forced,
             branch: event.position.branch.clone(),
             code_commit: event.position.commit.clone(),

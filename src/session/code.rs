@@ -2,7 +2,7 @@
 
 use clap::Args;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use crate::git::default_branch::{default_branch, fetch_branch};
@@ -15,7 +15,7 @@ use crate::plan::Summary;
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {
     /// The branch that has the work, if not this checkout's
     #[arg(long, value_name = "NAME")]

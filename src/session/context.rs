@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::reply::{Answer, Reply};
 use crate::git::{Repo, checkout, identity, text};
-use crate::ledger::{Author, Options, Reader, Remarks, Snapshot, Store};
+use crate::ledger::{Author, Decider, Options, Reader, Remarks, Snapshot, Store};
 use crate::model::{Agent, Identity, Result, Time};
 use crate::sys::files::fingerprint;
 use crate::sys::{Call, Clock, Progress, host};
@@ -31,6 +31,8 @@ pub struct Setup {
     pub clock: Arc<dyn Clock>,
     pub progress: Arc<dyn Progress>,
     pub call: Arc<Call>,
+    /// Decides the requests that this process carries for others.
+    pub decider: Decider,
 }
 
 pub struct Context {

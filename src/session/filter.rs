@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::record::split_commas;
 use crate::model::{Error, Id, Kind, Record, Result, Status, Tag};
@@ -13,11 +13,11 @@ use crate::plan::overlap::Threshold;
 use crate::plan::standing::Rules;
 use crate::plan::{Catalog, graph};
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Filter {
     /// Only these kinds
     #[arg(short = 't', long, visible_alias = "type", value_delimiter = ',')]
-    #[serde(default, alias = "type", deserialize_with = "kinds")]
+    #[serde(default, alias = "type", with = "kinds")]
     #[schemars(description = "", with = "Option<String>")]
     pub kind: Vec<KindName>,
     /// Only this status: draft, active, stale, superseded, deprecated or any
@@ -81,9 +81,20 @@ impl Filter {
     }
 }
 
-fn kinds<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<KindName>, D::Error> {
-    let names = split_commas(&String::deserialize(from)?);
-    names.iter().map(|name| name.parse().map_err(serde::de::Error::custom)).collect()
+/// In JSON, the kinds are one text with commas.
+mod kinds {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(kinds: &[KindName], to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&crate::model::text::joined(kinds, ","))
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<KindName>, D::Error> {
+        let names = split_commas(&String::deserialize(from)?);
+        names.iter().map(|name| name.parse().map_err(serde::de::Error::custom)).collect()
+    }
 }
 
 impl FromStr for KindName {

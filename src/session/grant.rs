@@ -51,7 +51,7 @@ impl fmt::Display for Named {
 
 as_text!(Named);
 
-#[derive(Args, Clone, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Ids {
     /// An artifact, or an outside ticket such as '#12'
     pub id: Named,
@@ -78,7 +78,7 @@ impl Ids {
     }
 }
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
     /// 1 to 1440; 30 by default
     #[arg(long, alias = "ttl", value_name = "MINUTES", allow_negative_numbers = true)]
@@ -87,7 +87,8 @@ pub struct Terms {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub note: Option<Note>,
     #[arg(skip)]
-    #[serde(skip)]
+    #[serde(default)]
+    #[schemars(skip)]
     pub wants_new_token: bool,
 }
 

@@ -38,15 +38,18 @@ impl Writing<'_, '_> {
 
 /// The latest comments, oldest first.
 pub fn latest(cx: &Context, snapshot: &Snapshot, id: &Id) -> Result<Vec<Comment>> {
+    let (comments, warning) = read_latest(snapshot, id)?;
+    warning.into_iter().for_each(|warning| cx.warn(warning));
+    Ok(comments)
+}
+
+/// The same, with a warning if some cannot be read.
+pub fn read_latest(snapshot: &Snapshot, id: &Id) -> Result<(Vec<Comment>, Option<String>)> {
     let thread = snapshot.thread(id)?;
     let entries: Vec<Option<Comment>> = thread.entries().rev().take(LATEST).collect();
     let broken = entries.iter().filter(|entry| entry.is_none()).count();
-    if broken > 0 {
-        cx.warn(format!(
-            "{}: {} cannot be read",
-            layout::thread_path(id),
-            count(broken, "comment")
-        ));
-    }
-    Ok(entries.into_iter().rev().flatten().collect())
+    let path = layout::thread_path(id);
+    let warning =
+        (broken > 0).then(|| format!("{path}: {} cannot be read", count(broken, "comment")));
+    Ok((entries.into_iter().rev().flatten().collect(), warning))
 }

@@ -13,6 +13,7 @@ use crate::plan::rules::Past;
 use crate::workdir::{Workdir, folder};
 
 /// Each path, with the artifact in it if that can be read.
+#[derive(Default)]
 pub struct Unimported(Vec<(String, Option<Artifact>)>);
 
 impl Unimported {
@@ -32,9 +33,13 @@ impl Unimported {
         Ok(Self(files))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Refuses if any is unknown to this ledger, under every path and number.
     pub fn check(&self, snapshot: &Snapshot) -> Result<()> {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return Ok(());
         }
         let catalog = snapshot.catalog()?;

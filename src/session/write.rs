@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use clap::Args;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::context::{Context, Setup};
+use super::portable::Portable;
 use super::writing::Writing;
-use crate::ledger::{Author, Change, Writer, Written};
+use crate::ledger::{Author, Change, Company, Writer, Written};
 use crate::model::{Action, Agent, Claim, Code, Error, Id, Result, Slot};
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Acting {
     /// Who acts. Parallel sub-agents must each be named
     #[arg(long, value_name = "NAME")]
@@ -21,30 +23,64 @@ pub struct Acting {
     pub token: Option<u64>,
 }
 
+impl Acting {
+    /// `first` is the command's first ID, on whose claim a token is checked.
+    pub fn check_token(&self, w: &Writing, first: Option<&Id>) -> Result<()> {
+        match self.token.zip(first) {
+            Some((token, id)) => w.slot(id)?.check_token(id, token),
+            None => Ok(()),
+        }
+    }
+
+    pub fn check_that_token_has_id(&self, first: Option<&Id>) -> Result<()> {
+        if self.token.is_some() && first.is_none() {
+            return Err(Error::invalid(
+                "a token belongs to the claim on an ID, and this command names none",
+            ));
+        }
+        Ok(())
+    }
+}
+
 impl Context {
     fn writer(&self) -> Writer<'_> {
         Writer { store: &self.store, remarks: &self.remarks }
     }
 
-    /// `first` is the command's first ID, on whose claim a token is checked.
+    /// A write that only this process can decide. `first` is the command's first ID.
     pub fn write<T>(
         &self,
         acting: &Acting,
         first: Option<&Id>,
         mut decide: impl FnMut(&mut Writing) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
-        if acting.token.is_some() && first.is_none() {
-            return Err(Error::invalid(
-                "a token belongs to the claim on an ID, and this command names none",
-            ));
-        }
+        acting.check_that_token_has_id(first)?;
+        self.write_as(acting, None, |w| {
+            acting.check_token(w, first)?;
+            decide(w)
+        })
+    }
+
+    /// A write that another writer may decide, and push with its own.
+    pub fn submit<P: Portable>(
+        &self,
+        acting: &Acting,
+        portable: &P,
+    ) -> Result<Written<'_, P::Answer>> {
+        self.write_as(acting, portable.as_request().as_ref(), |w| portable.decide(w))
+    }
+
+    fn write_as<T>(
+        &self,
+        acting: &Acting,
+        what: Option<&Value>,
+        mut decide: impl FnMut(&mut Writing) -> Result<Change<T>>,
+    ) -> Result<Written<'_, T>> {
         let author = self.author(acting.agent.as_ref())?;
-        let written = self.writer().write(&author, |tx| {
-            if let Some((token, id)) = acting.token.zip(first) {
-                tx.before.slot(id, tx.now)?.check_token(id, token)?;
-            }
-            Writing::attempt(tx, &mut decide)
-        })?;
+        let company = Company { decider: self.setup.decider, what };
+        let written =
+            self.writer().write(&author, company, |tx| Writing::attempt(tx, &mut decide))?;
+
         let Written { answer: (answer, follow_up), granted, sequence, tip, after } = written;
         match &after {
             Ok(after) => follow_up.apply(self, after),
@@ -76,7 +112,7 @@ impl Context {
         if won.is_empty() {
             return Ok(());
         }
-        cx.writer().write(&giver, |tx| {
+        cx.writer().write(&giver, Company { decider: cx.setup.decider, what: None }, |tx| {
             for claim in &won {
                 if tx.before.slot(&claim.id, tx.now)?.check_token(&claim.id, claim.token).is_ok() {
                     tx.end_claim(&claim.id);

@@ -7,6 +7,8 @@ use chrono::{DateTime, Utc};
 
 pub trait Clock: Send + Sync {
     fn unix_time(&self) -> i64;
+    /// Finer, and never held still by a test. It puts waiting writers in order.
+    fn unix_millis(&self) -> i64;
     /// Monotonic time since some fixed moment, for deadlines.
     fn uptime(&self) -> Duration;
     fn sleep(&self, duration: Duration);
@@ -32,6 +34,10 @@ impl Clock for SystemClock {
         let text = self.file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
         let fixed = text.and_then(|text| text.trim().parse::<DateTime<Utc>>().ok());
         fixed.unwrap_or_else(Utc::now).timestamp()
+    }
+
+    fn unix_millis(&self) -> i64 {
+        Utc::now().timestamp_millis()
     }
 
     fn uptime(&self) -> Duration {

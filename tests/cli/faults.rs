@@ -305,7 +305,7 @@ fn doctor_names_each_fault_with_a_fix_that_works() {
     a.ok("claim X");
     assert_eq!(
         column(&a.ok("doctor")["checks"], "check"),
-        ["git", "repository", "remote", "ledger", "push", "clock", "refspecs", "locks"]
+        ["git", "repository", "remote", "ledger", "push", "offers", "clock", "refspecs", "locks"]
     );
     for harm in
         ["config --add remote.origin.fetch '+refs/*:refs/*'", "config remote.origin.mirror true"]

@@ -127,9 +127,10 @@ fn a_claim_that_was_lost_with_the_pushs_answer_is_not_reported_as_won() {
 }
 
 #[test]
-fn a_clone_rests_after_five_wins_running_and_not_after_anothers_write() {
+fn without_offers_a_clone_rests_after_five_wins_running_and_not_after_anothers_write() {
     let world = World::new();
     let (_, [a, b]) = world.team();
+    b.ok("config offers false");
     let rests = |id: usize| {
         let trace =
             finish(a.command(&format!("claim T-{id}")).env("FORGEPLAN_LOG", "debug")).stderr;

@@ -22,6 +22,7 @@ mod mcp;
 mod merges;
 mod models;
 mod new;
+mod offers;
 mod one_ledger;
 mod output;
 mod planning;

@@ -39,6 +39,9 @@ fn keeps_its_promises<'w>(world: &'w World, url: &str, flags: &str) -> Repo<'w> 
     let clones: Vec<Repo> = (0..4).map(clone).collect();
     first_join(&clones[0], &clones[1], flags);
     races(&clones);
+    if flags.is_empty() {
+        crate::offers::a_killed_writer_is_carried(&clones[0], &clones[1]);
+    }
     clones[0].ok("doctor");
     clones[0].clone()
 }

@@ -7,11 +7,14 @@ use super::scheduler::EPOCH;
 use crate::git::ObjectId;
 use crate::ledger::verify::Verifier;
 use crate::ledger::{Author, Snapshot, Store};
-use crate::model::{Claim, Class, Code, Error, Id, Slot, Time};
+use crate::model::{Claim, Class, Code, Error, Event, Id, Slot, Time};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Intent {
     New,
+    /// A new artifact that the remote's hook rejects.
+    Forbidden,
+    SetOffers(bool),
     Claim(Id),
     Release(Id),
 }
@@ -21,6 +24,7 @@ pub enum Told {
     Created(Id),
     Granted(Claim),
     Released,
+    Set,
     NothingToDo,
     Refused(Error),
     Crashed,
@@ -44,11 +48,12 @@ impl Told {
     }
 }
 
+/// Returns how many commits one writer carried for another.
 pub fn check(
     observer: &Store,
     tips: &[(Duration, Option<ObjectId>)],
     deeds: &[Deed],
-) -> Result<(), String> {
+) -> Result<usize, String> {
     let mut ids = HashSet::new();
     if let Some(deed) =
         deeds.iter().find(|deed| matches!(&deed.told, Told::Created(id) if !ids.insert(id)))
@@ -57,32 +62,54 @@ pub fn check(
     }
     one_holder(deeds)?;
     let last = Snapshot::at(observer, tips.last().unwrap().1).unwrap();
-    let operations: Vec<String> = last
-        .history()
-        .map(|recorded| recorded.unwrap().revision.event.unwrap().operation)
-        .collect();
+    let events: Vec<Event> =
+        last.history().map(|recorded| recorded.unwrap().revision.event.unwrap()).collect();
     for deed in deeds {
         let allowed = match &deed.told {
-            Told::Created(_) | Told::Granted(_) | Told::Released => 1..=1,
+            Told::Created(_) | Told::Granted(_) | Told::Released | Told::Set => 1..=1,
             Told::Crashed | Told::Refused(Error { code: Code::OutcomeUnknown, .. }) => 0..=1,
             Told::Refused(error) if error.code.class() == Class::Damage => {
                 return Err(format!("an honest ledger was called damaged: {deed:?}"));
             }
             Told::NothingToDo | Told::Refused(_) => 0..=0,
         };
-        let landed =
-            operations.iter().filter(|operation| **operation == deed.author.operation).count();
-        if !allowed.contains(&landed) {
-            return Err(format!("this is in the history {landed} times: {deed:?}"));
+        let landed: Vec<&Event> =
+            events.iter().filter(|event| event.operation == deed.author.operation).collect();
+        if !allowed.contains(&landed.len()) {
+            return Err(format!("this is in the history {} times: {deed:?}", landed.len()));
+        }
+        if landed.iter().any(|event| !tells_of(deed, event)) {
+            return Err(format!("its commit says something else: {deed:?} and {landed:?}"));
         }
         refusal_is_current(observer, tips, deed)?;
     }
-    Verifier::new(observer, false)
-        .history(&last)
-        .unwrap()
-        .violations
-        .first()
-        .map_or(Ok(()), |violation| Err(format!("{violation:?}")))
+    match Verifier::new(observer, false).history(&last).unwrap().violations.first() {
+        Some(violation) => Err(format!("{violation:?}")),
+        None => Ok(events.iter().filter(|event| event.carrier.is_some()).count()),
+    }
+}
+
+/// A result is the same whoever decided it.
+fn tells_of(deed: &Deed, event: &Event) -> bool {
+    let is_same = match &deed.told {
+        Told::Created(id) => event.ids == [id.clone()],
+        Told::Granted(claim) => event.ids == [claim.id.clone()] && claim.token <= event.sequence,
+        Told::Refused(error) => !error.message.contains("something else"),
+        _ => true,
+    };
+    is_same && event.agent == deed.author.agent
+}
+
+/// With no faults, nobody waits for long, however busy the others are.
+pub fn everyone_had_a_turn(deeds: &[Deed], longest_wait: Duration) -> Result<(), String> {
+    let is_starved = |deed: &&Deed| match &deed.told {
+        Told::Refused(error) if error.code.class() == Class::Outside => true,
+        _ => deed.ended - deed.started > longest_wait,
+    };
+    deeds
+        .iter()
+        .find(is_starved)
+        .map_or(Ok(()), |deed| Err(format!("this writer starved: {deed:?}")))
 }
 
 /// A holder may rely on a claim from the answer until it starts to release, or until the fastest

@@ -80,6 +80,10 @@ impl Clock for Process {
         EPOCH + self.uptime().as_secs().min(1 << 30) as i64 + self.skew
     }
 
+    fn unix_millis(&self) -> i64 {
+        (EPOCH + self.skew) * 1000 + self.uptime().as_millis().min(1 << 40) as i64
+    }
+
     fn uptime(&self) -> Duration {
         self.step();
         self.scheduler.alarms.lock().unwrap()[self.number]

@@ -53,7 +53,9 @@ fn detail(entry: &Entry) -> String {
         entry.summary.strip_prefix(&lead).unwrap_or(&entry.summary).trim_start_matches([':', ' ']);
     let times = (entry.count > 1).then(|| format!("{} times,", entry.count));
     let note = entry.note.as_ref().map(|note| format!("\"{note}\""));
-    joined([cell(&times), summary.into(), cell(&note)].iter().filter(|part| !part.is_empty()), " ")
+    let carrier = entry.carrier.as_ref().map(|carrier| format!("(carried by {carrier})"));
+    let parts = [cell(&times), summary.into(), cell(&note), cell(&carrier)];
+    joined(parts.iter().filter(|part| !part.is_empty()), " ")
 }
 
 fn text_entry(page: &mut Page, entry: &Entry) {

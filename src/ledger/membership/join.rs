@@ -168,7 +168,7 @@ fn publish(
         }
         Ok(Change::new(Action::Init, "share the ledger", ()))
     };
-    let mut job = Job { author, deadline, remarks, decide: &mut decide };
+    let mut job = Job { author, deadline, remarks, decide: &mut decide, company: None };
     let commit = job.prepare(store, parent, remote.home())?.commit;
     let commit = commit.ok_or_else(|| Error::bug("there is nothing to publish"))?;
     let held = TemporaryRefs::new(store);
@@ -203,7 +203,7 @@ fn declare_home(switch: &Switch) -> Result<()> {
         tx.meta.home.push(remote.place());
         Ok(Change::new(Action::Init, format!("make {} the ledger's home", remote.place()), ()))
     };
-    let mut job = Job { author, deadline, remarks, decide: &mut decide };
+    let mut job = Job { author, deadline, remarks, decide: &mut decide, company: None };
     match job.prepare(store, theirs, remote.home())?.commit {
         Some(commit) if !switch.publish(commit, theirs)? => {
             deadline.check("other writers")?;
@@ -228,7 +228,7 @@ fn set_aside(switch: &Switch, home: Home) -> Result<()> {
         RefUpdate { name: &aside, commit: Some(tip), lease: None },
         RefUpdate { name: home.ref_name(), commit: None, lease: Some(tip) },
     ];
-    match remote.git.push(&updates, deadline) {
+    match remote.git.push(&updates, deadline).0 {
         Push::Accepted => {
             remarks.warn(format!(
                 "the ledger that was at {} is now at {aside} on {}",

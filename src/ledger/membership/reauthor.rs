@@ -1,8 +1,8 @@
 //! Putting the user's present name and address on a ledger that was never shared. Some hosts
 //! refuse a push if any commit in it has an address that they do not know.
 
-use crate::git::identity::{Role, UNKNOWN_EMAIL};
-use crate::git::{Commit, NewCommit, ObjectId, signing};
+use crate::git::identity::Role;
+use crate::git::{Commit, NewCommit, ObjectId, UNKNOWN_EMAIL, signing};
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
 use crate::model::{Action, Result};
@@ -39,6 +39,7 @@ pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<Obje
     if !every_address && !can_do_better {
         return Ok(tip);
     }
+    let author = Role::Author.person(&store.repo);
     let mut parent = None;
     for commit in commits {
         let copy = NewCommit {
@@ -48,7 +49,12 @@ pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<Obje
             time: commit.time(),
         };
         let deadline = store.deadline();
-        parent = Some(signing::write_commit(&store.repo, &copy, store.unless_attended(&deadline))?);
+        parent = Some(signing::write_commit(
+            &store.repo,
+            &copy,
+            &author,
+            store.unless_attended(&deadline),
+        )?);
     }
     Ok(parent.unwrap_or(tip))
 }

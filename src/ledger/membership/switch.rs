@@ -97,8 +97,10 @@ impl<'s> Switch<'s> {
             }
             decide(tx, &old)
         };
-        let written =
-            shared::write(mirror, &mut Job { author, deadline, remarks, decide: &mut decide });
+        let written = shared::write(
+            mirror,
+            &mut Job { author, deadline, remarks, decide: &mut decide, company: None },
+        );
 
         let grace = store.grace();
         let lock = WriteLock::take(store, &grace)?;

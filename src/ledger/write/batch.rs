@@ -1,147 +1,208 @@
-//! The commits that this clone's writers have chained on the mirror, and that wait for a push.
-//! Whoever pushes carries them all. The batch is read and changed only under the write lock.
+//! A batch: the requests that one push carries, from this clone's queue and from the remote's
+//! offers. Each becomes an ordinary commit in its owner's name, oldest first.
 
-use std::fs;
+use std::collections::HashSet;
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use super::commit;
+use super::job::{Job, Prepared};
+use super::offers::{self, MOST_IN_A_PUSH, Survey};
+use super::request::{Decider, Request, Stamp};
+use super::transaction::Transaction;
 use crate::git::ObjectId;
-use crate::ledger::history::event_of;
-use crate::ledger::lock::WriteLock;
-use crate::ledger::store::Store;
-use crate::model::{Error, Result};
-use crate::sys::FileLock;
+use crate::ledger::history::operations_since;
+use crate::ledger::mirror::Mirror;
+use crate::ledger::snapshot::Snapshot;
+use crate::ledger::transport::OfferRef;
+use crate::model::{Code, Error, Result, Situation};
+use crate::plan::rules::Past;
 
-const FILE: &str = "batch.json";
-const TICKETS: &str = "tickets";
+/// Others wait meanwhile, and would take a carrier that decided for much longer for dead.
+const TIME_TO_DECIDE: Duration = Duration::from_secs(1);
 
-/// Shows that a writer is alive and still wants its commit to land. The commit of one that was
-/// killed, or that gave up, is never pushed by another.
-pub struct Ticket {
-    _lock: FileLock,
+/// Who waits, as far as we know.
+pub struct Line<'l> {
+    /// Where our own job stands.
+    pub own: Stamp,
+    pub queued: Vec<Request>,
+    pub offers: &'l Survey,
+    /// How many of the others we take along. With none, the push moves only the ledger.
+    pub most_carried: usize,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct State {
-    /// The mirror's tip, on which the chain starts.
-    base: Option<ObjectId>,
-    /// Each commit with the name of its writer's ticket, oldest first.
-    chain: Vec<(ObjectId, String)>,
-    /// Commits that went out with a lease on `base` and got no answer, or none yet. They can
-    /// land until the remote moves. A commit is here once for each push that carried it.
-    in_doubt: Vec<ObjectId>,
+pub struct Batch {
+    pub base: Option<ObjectId>,
+    /// The last commit, or the base if there is none.
+    pub head: Option<ObjectId>,
+    /// The operations of this clone's queue that have a commit in it.
+    pub queued: Vec<String>,
+    /// The offers that go when it lands.
+    pub deletes: Vec<OfferRef>,
+    /// How many other writers' requests it has commits for.
+    pub carried: usize,
 }
 
-impl State {
-    fn read(store: &Store) -> Self {
-        serde_json::from_slice(&store.own_state().read(FILE).unwrap_or_default())
-            .unwrap_or_default()
-    }
+/// What became of our own job.
+pub enum Own<T> {
+    Committed(Prepared<T>),
+    /// On the base itself there is nothing to write, or the answer is no.
+    Verdict(Result<Prepared<T>>),
+    /// The same, but after others' commits. That holds only once they have landed.
+    Overtaken,
 }
 
-/// Whether this clone pushed the operation, got no answer, and the remote is still where the push
-/// expected it.
-pub fn may_still_land(store: &Store, operation: &str) -> Result<bool> {
-    let state = State::read(store);
-    let is_of_operation = |commit: &ObjectId| match store.objects().commit(*commit) {
-        Ok(commit) => event_of(&commit).is_some_and(|event| event.operation == operation),
-        Err(_) => true,
-    };
-    Ok(state.base == store.tip()? && state.in_doubt.iter().any(is_of_operation))
+enum Entry<'l> {
+    Own,
+    Queued(&'l Request),
+    Offered(&'l Request, &'l OfferRef),
 }
 
-pub struct Batch<'a> {
-    lock: &'a WriteLock<'a>,
-    state: State,
+enum Carried {
+    Commit(ObjectId),
+    /// Its owner finds out why by deciding it again.
+    Refused,
+    NotUnderstood,
 }
 
-impl<'a> Batch<'a> {
-    pub fn load(lock: &'a WriteLock, mirror: Option<ObjectId>) -> Result<Self> {
-        let mut state = State::read(lock.store);
-        if state.base != mirror {
-            // What follows the mirror's new tip is still good; a chain that it left is not.
-            let chain = match state.chain.iter().position(|(commit, _)| Some(*commit) == mirror) {
-                Some(landed) => state.chain.split_off(landed + 1),
-                None => Vec::new(),
-            };
-            state = State { base: mirror, chain, in_doubt: Vec::new() };
+impl Line<'_> {
+    /// Oldest first. What has landed already, or is past its deadline, is left out.
+    fn entries(&self, mirror: Mirror, base: Option<ObjectId>, own: &str) -> Result<Vec<Entry<'_>>> {
+        let store = mirror.store;
+        let mut others = Vec::new();
+        for offer in &self.offers.waiting {
+            others.extend(
+                offer.request.iter().map(|request| (request, Entry::Offered(request, &offer.at))),
+            );
         }
-        let live = live_tickets(lock)?;
-        let wanted = state.chain.iter().take_while(|(_, ticket)| live.contains(ticket)).count();
-        state.chain.truncate(wanted);
-        Ok(Self { lock, state })
+        others.extend(self.queued.iter().map(|request| (request, Entry::Queued(request))));
+        if others.is_empty() {
+            return Ok(vec![Entry::Own]);
+        }
+
+        let (now, sequence) = (store.now(), Snapshot::at(store, base)?.sequence()?);
+        others.retain(|(request, _)| {
+            offers::is_current(&request.stamp, now, sequence) && request.may_be_carried_by(store)
+        });
+        let since = others.iter().map(|(request, _)| request.stamp.since).min().unwrap_or(sequence);
+        let mut taken: HashSet<String> =
+            operations_since(store.objects(), base, since)?.into_keys().collect();
+        taken.insert(own.to_owned());
+        others.retain(|(request, _)| taken.insert(request.author.operation.clone()));
+        others.sort_by_key(|(request, _)| (request.stamp, &request.author.operation));
+        others.truncate(self.most_carried);
+
+        let is_older =
+            |request: &Request| (request.stamp, &*request.author.operation) < (self.own, own);
+        let own_place = others.partition_point(|(request, _)| is_older(request));
+        let mut entries: Vec<Entry> = others.into_iter().map(|(_, entry)| entry).collect();
+        entries.insert(own_place, Entry::Own);
+        Ok(entries)
     }
 
-    fn save(&self) -> Result<()> {
-        let bytes = serde_json::to_vec(&self.state).map_err(Error::internal)?;
-        self.lock
-            .store
-            .own_state()
-            .write(FILE, &bytes)
-            .map_err(|error| Error::storage("queue the commit", error))
+    /// Those ahead of us that asked for a turn, and did not take it. One that lives asks again.
+    fn passed_over(&self) -> impl Iterator<Item = &OfferRef> {
+        let ahead = self.offers.waiting.iter().filter(|offer| offer.stamp < self.own);
+        let wants_turn = |request: &Request| request.what.is_none();
+        ahead
+            .filter(move |offer| offer.request.as_ref().is_some_and(wants_turn))
+            .map(|offer| &offer.at)
     }
+}
 
-    pub fn base(&self) -> Option<ObjectId> {
-        self.state.base
-    }
+impl Batch {
+    pub fn decide<T>(
+        mirror: Mirror,
+        base: Option<ObjectId>,
+        job: &mut Job<T>,
+        line: &Line,
+    ) -> Result<(Self, Own<T>)> {
+        let operation = job.author.operation.clone();
+        let own_offer = line.offers.waiting.iter().find(|offer| offer.at.operation() == operation);
+        let mut batch =
+            Self { base, head: base, queued: Vec::new(), deletes: Vec::new(), carried: 0 };
+        let mut own = Own::Overtaken;
+        let started = mirror.store.clock.uptime();
 
-    /// The last commit of the chain, or the base if the batch is empty.
-    pub fn head(&self) -> Option<ObjectId> {
-        self.state.chain.last().map(|(commit, _)| *commit).or(self.state.base)
-    }
-
-    pub fn holds(&self, commit: ObjectId) -> bool {
-        self.state.chain.iter().any(|(queued, _)| *queued == commit)
-    }
-
-    pub fn is_in_doubt(&self, commit: ObjectId) -> bool {
-        self.state.in_doubt.contains(&commit)
-    }
-
-    pub fn append(&mut self, commit: ObjectId) -> Result<Ticket> {
-        let name = uuid::Uuid::new_v4().simple().to_string();
-        let lock = self.lock.store.own_state().subfolder(TICKETS).try_lock(&name)?;
-        let ticket = Ticket { _lock: lock.ok_or_else(|| Error::bug("a new ticket is taken"))? };
-        self.state.chain.push((commit, name));
-        self.save()?;
-        Ok(ticket)
-    }
-
-    /// Drops every commit. Their writers decide again.
-    pub fn clear(&mut self) {
-        self.state.chain.clear();
-    }
-
-    /// Records, before the chain is pushed, that it may land. Returns its commits.
-    pub fn begin_push(&mut self) -> Result<Vec<ObjectId>> {
-        let commits: Vec<ObjectId> = self.state.chain.iter().map(|(commit, _)| *commit).collect();
-        self.state.in_doubt.extend(&commits);
-        self.save()?;
-        Ok(commits)
-    }
-
-    /// Takes `begin_push` back, for a push that is known to have failed.
-    pub fn push_failed(&mut self, commits: &[ObjectId]) -> Result<()> {
-        for commit in commits {
-            if let Some(at) = self.state.in_doubt.iter().position(|other| other == commit) {
-                self.state.in_doubt.swap_remove(at);
+        for entry in line.entries(mirror, base, &operation)? {
+            match entry {
+                Entry::Own => own = batch.add_own(mirror, job)?,
+                _ if mirror.store.clock.uptime() - started > TIME_TO_DECIDE => {}
+                Entry::Queued(request) => batch.add(mirror, job, request, None)?,
+                Entry::Offered(request, offer) => batch.add(mirror, job, request, Some(offer))?,
+            }
+            // Others count on the owner of an offer to push. Anyone else may leave.
+            if matches!(own, Own::Verdict(_)) && own_offer.is_none() {
+                return Ok((batch, own));
             }
         }
-        self.save()
+
+        if line.most_carried > 0 {
+            batch.deletes.extend(own_offer.map(|offer| offer.at.clone()));
+            batch.deletes.extend(
+                line.passed_over().chain(&line.offers.leftover).take(MOST_IN_A_PUSH).cloned(),
+            );
+        }
+        Ok((batch, own))
+    }
+
+    fn add_own<T>(&mut self, mirror: Mirror, job: &mut Job<T>) -> Result<Own<T>> {
+        Ok(match job.prepare(mirror.store, self.head, mirror.remote.home()) {
+            Ok(prepared) if prepared.commit.is_some() => {
+                self.head = prepared.commit;
+                Own::Committed(prepared)
+            }
+            Err(error) if is_our_own_trouble(&error) => return Err(error),
+            verdict if self.head == self.base => Own::Verdict(verdict),
+            _ => Own::Overtaken,
+        })
+    }
+
+    fn add<T>(
+        &mut self,
+        mirror: Mirror,
+        job: &Job<T>,
+        request: &Request,
+        offer: Option<&OfferRef>,
+    ) -> Result<()> {
+        let Some(company) = job.company else { return Ok(()) };
+        match carry(mirror, self.head, job, company.decider, request)? {
+            Carried::Commit(commit) => {
+                self.head = Some(commit);
+                self.carried += 1;
+                self.queued.extend(offer.is_none().then(|| request.author.operation.clone()));
+            }
+            Carried::Refused => {}
+            Carried::NotUnderstood => return Ok(()),
+        }
+        self.deletes.extend(offer.cloned());
+        Ok(())
     }
 }
 
-/// The names of the tickets that are still held. The others are cleared away.
-fn live_tickets(lock: &WriteLock) -> Result<Vec<String>> {
-    let tickets = lock.store.own_state().subfolder(TICKETS);
-    let mut live = Vec::new();
-    for entry in fs::read_dir(tickets.path("")).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if tickets.try_lock(&name)?.is_some() {
-            let _ = fs::remove_file(entry.path());
-        } else {
-            live.push(name);
-        }
-    }
-    Ok(live)
+fn carry<T>(
+    mirror: Mirror,
+    parent: Option<ObjectId>,
+    carrier: &Job<T>,
+    decider: Decider,
+    request: &Request,
+) -> Result<Carried> {
+    let store = mirror.store;
+    let Some(what) = &request.what else { return Ok(Carried::NotUnderstood) };
+    let decide = || {
+        let mut tx =
+            Transaction::begin(Snapshot::at(store, parent)?, &request.author, store.now())?;
+        let Some(change) = decider(what, &mut tx) else { return Ok(Carried::NotUnderstood) };
+        let Some(mut proposal) = tx.propose(&change?)? else { return Ok(Carried::Refused) };
+        proposal.event.carrier = Some(carrier.author.agent.name.clone());
+        let (person, home) = (&request.person, mirror.remote.home());
+        commit::write(store, &tx.before, &proposal, person, tx.now, home, carrier.deadline)
+            .map(Carried::Commit)
+    };
+    decide()
+        .or_else(|error| if is_our_own_trouble(&error) { Err(error) } else { Ok(Carried::Refused) })
+}
+
+/// Such a failure is no verdict on the request, so there is nothing for the remote to confirm.
+pub fn is_our_own_trouble(error: &Error) -> bool {
+    error.code == Code::StorageFailed || error.situation == Some(Situation::SignerFailed)
 }

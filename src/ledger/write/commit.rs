@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::transaction::Proposal;
-use crate::git::{NewCommit, ObjectId, despite_gc, gc, signing};
+use crate::git::{NewCommit, ObjectId, Person, despite_gc, gc, signing};
 use crate::ledger::home::Home;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
@@ -17,6 +17,7 @@ pub fn write(
     store: &Store,
     before: &Snapshot,
     proposal: &Proposal,
+    author: &Person,
     time: Time,
     home: Home,
     deadline: &Deadline,
@@ -39,7 +40,7 @@ pub fn write(
             store.progress.clear();
         }
         let commit = NewCommit { tree, parent: before.tip(), message: &message, time };
-        let commit = signing::write_commit(repo, &commit, store.unless_attended(deadline))?;
+        let commit = signing::write_commit(repo, &commit, author, store.unless_attended(deadline))?;
         if gc_was_running || gc::is_running(repo) {
             objects.push(commit);
             gc::protect(repo, &objects)?;

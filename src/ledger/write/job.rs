@@ -1,14 +1,21 @@
 //! A write that is wanted, and the commits that are prepared for it.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
 use super::change::Change;
 use super::commit;
-use super::transaction::{Author, Transaction};
-use crate::git::ObjectId;
+use super::request::Decider;
+use super::transaction::{Author, Proposal, Transaction};
+use crate::git::identity::Role;
+use crate::git::{ObjectId, diff};
 use crate::ledger::home::Home;
 use crate::ledger::remarks::Remarks;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
-use crate::model::{Action, Claim, Result};
+use crate::model::{Action, Claim, Code, Result, Time};
+use crate::plan::rules::FileChange;
 use crate::sys::Deadline;
 
 /// What to do, for whom, and by when.
@@ -19,6 +26,16 @@ pub struct Job<'a, T> {
     /// Runs again on a newer snapshot whenever a rival got there first, so it may do nothing but
     /// fill the transaction.
     pub decide: &'a mut dyn FnMut(&mut Transaction) -> Result<Change<T>>,
+    /// None for a write that keeps to itself, such as the one that joins a ledger.
+    pub company: Option<Company<'a>>,
+}
+
+/// What it takes to carry other writers' requests, and to be carried.
+#[derive(Clone, Copy)]
+pub struct Company<'a> {
+    pub decider: Decider,
+    /// The same as `decide`, as data for a decider. None if only this process can decide it.
+    pub what: Option<&'a Value>,
 }
 
 /// A decision whose objects are stored, but which no ref leads to yet.
@@ -42,25 +59,64 @@ pub struct Written<'s, T> {
     pub after: Result<Snapshot<'s>>,
 }
 
-impl<T> Job<'_, T> {
-    /// Decides on the ledger at `parent`.
+impl<'a, T> Job<'a, T> {
+    /// Decides on the ledger at `parent`, and stores the commit.
     pub fn prepare(
         &mut self,
         store: &Store,
         parent: Option<ObjectId>,
         home: Home,
     ) -> Result<Prepared<T>> {
+        let (tx, change, proposal) = self.propose(store, parent, store.now())?;
+        let write = |proposal| {
+            let person = Role::Author.person(&store.repo);
+            commit::write(store, &tx.before, &proposal, &person, tx.now, home, self.deadline)
+        };
+        let commit = proposal.map(write).transpose()?;
+        Ok(Prepared::of(tx, change, commit))
+    }
+
+    /// Decides, and stores nothing. None if there is something to write.
+    pub fn nothing_to_do(
+        &mut self,
+        store: &Store,
+        tip: Option<ObjectId>,
+    ) -> Result<Option<Prepared<T>>> {
+        let (tx, change, proposal) = self.propose(store, tip, store.now())?;
+        Ok(proposal.is_none().then(|| Prepared::of(tx, change, None)))
+    }
+
+    /// Finds our result in a commit that another writer made for us, by deciding on the same
+    /// ledger at the same time. None if that does not give the same changes.
+    pub fn replay(&mut self, store: &Store, commit: ObjectId) -> Result<Option<Prepared<T>>> {
+        let carried = store.objects().commit(commit)?;
+        let (tx, change, ours) = match self.propose(store, carried.parent_id(), carried.time()) {
+            Ok((tx, change, Some(proposal))) => (tx, change, proposal.changes),
+            Err(error) if error.code == Code::StorageFailed => return Err(error),
+            _ => return Ok(None),
+        };
+        let files = |changes: Vec<FileChange>| -> BTreeMap<_, _> {
+            changes.into_iter().map(|change| (change.path, change.after)).collect()
+        };
+        let is_same = files(ours) == files(diff::changes(&carried)?);
+        Ok(is_same.then(|| Prepared::of(tx, change, Some(commit))))
+    }
+
+    fn propose<'t>(
+        &mut self,
+        store: &'t Store,
+        parent: Option<ObjectId>,
+        now: Time,
+    ) -> Result<(Transaction<'t>, Change<T>, Option<Proposal>)>
+    where
+        'a: 't,
+    {
         let before = Snapshot::at(store, parent)?;
         before.warn_of_oddities(self.remarks);
-        let mut tx = Transaction::begin(before, self.author, store.now())?;
+        let mut tx = Transaction::begin(before, self.author, now)?;
         let change = (self.decide)(&mut tx)?;
-        let commit = match tx.propose(&change)? {
-            Some(proposal) => {
-                Some(commit::write(store, &tx.before, &proposal, tx.now, home, self.deadline)?)
-            }
-            None => None,
-        };
-        Ok(Prepared { commit, change, sequence: tx.sequence(), warnings: tx.warnings })
+        let proposal = tx.propose(&change)?;
+        Ok((tx, change, proposal))
     }
 
     /// For the one decision that counts, with the tip that has it.
@@ -85,6 +141,10 @@ impl<T> Job<'_, T> {
 }
 
 impl<T> Prepared<T> {
+    fn of(tx: Transaction, change: Change<T>, commit: Option<ObjectId>) -> Self {
+        Self { commit, change, sequence: tx.sequence(), warnings: tx.warnings }
+    }
+
     /// A late renewal costs its holder the claim.
     pub fn is_urgent(&self) -> bool {
         self.change.action == Action::Renew

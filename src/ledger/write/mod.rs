@@ -3,16 +3,23 @@
 mod batch;
 mod change;
 mod commit;
+mod crowd;
 mod job;
 mod local;
+pub(super) mod offers;
+mod queue;
+mod request;
+mod setbacks;
 pub(super) mod shared;
 mod streak;
 mod transaction;
+mod turn;
 mod writer;
 
-pub use self::batch::may_still_land;
 pub use self::change::Change;
 pub(super) use self::job::Job;
-pub use self::job::Written;
+pub use self::job::{Company, Written};
+pub use self::queue::may_still_land;
+pub use self::request::{Decider, read_strictly};
 pub use self::transaction::{Author, Transaction};
 pub use self::writer::Writer;

@@ -2,117 +2,114 @@
 //! `docs/architecture.md` draws.
 //!
 //! These hold in every state:
-//! 1. Success is reported only once the remote has one of our commits.
+//! 1. Success is reported only once the remote has a commit of our operation.
 //! 2. A refusal, or a "nothing to do", is reported only if it was decided on a tip that the remote
 //!    showed during this write.
-//! 3. Every push has a lease on the commit that its batch starts from. So at most one of our
-//!    attempts can land, and none can once the remote has moved.
-//! 4. A commit is marked as in doubt before it is pushed. While one of ours is, nothing but
-//!    success or `outcome_unknown` is reported.
-//! 5. A push carries the whole batch. The turn keeps a clone's writers from racing each other, but
-//!    nothing depends on it: the turn of a suspended process is ignored.
-//! 6. The write lock is never held while we wait for the network.
+//! 3. Whoever pushes an operation has looked for it in the history, and has a lease on the tip that
+//!    it looked at. So an operation lands at most once.
+//! 4. While a push or an offer could still land our operation, nothing but success or
+//!    `outcome_unknown` is reported.
+//! 5. The write lock is never held while we wait for the network.
 
 use std::time::Duration;
 
-use super::batch::{Batch, Ticket};
+use super::batch::{Batch, Line, Own, is_our_own_trouble};
+use super::crowd::{Crowd, Part};
 use super::job::{Job, Prepared, Written};
-use super::streak;
-use crate::git::{Cause, ObjectId, Push};
-use crate::ledger::lock::{PUSH_LOCK, WriteLock};
+use super::queue::{Lease, Queue, Ticket};
+use super::request::{Request, Stamp};
+use super::setbacks::{RIVALS, Setbacks, busy};
+use super::turn::Turn;
+use super::{offers, streak};
+use crate::git::{Cause, ObjectId, Push, RefUpdate};
+use crate::ledger::history::operations_since;
+use crate::ledger::lock::WriteLock;
 use crate::ledger::mirror::Mirror;
+use crate::ledger::snapshot::Snapshot;
 use crate::ledger::temporary::TemporaryRefs;
-use crate::ledger::transport::{fetch_error, outcome_unknown, push_error};
-use crate::model::{Code, Error, Result, Situation};
-use crate::sys::{Deadline, FileLock, Holder, TimedOut};
-
-/// How often a push may fail with the remote unmoved. A rival may hold the server's lock briefly.
-const MOST_REFUSALS: u32 = 3;
-/// A lone rival rests before we have lost this many races. If we lose more, it is not alone.
-const PATIENT_RACES: u32 = 8;
-const RIVALS: &str = "other writers";
+use crate::ledger::transport::{decided_otherwise, fetch_error, outcome_unknown};
+use crate::model::{Code, Result};
+use crate::plan::rules::Past;
+use crate::sys::Deadline;
 
 enum State<T> {
-    /// Decide on the head of the batch and join it, unless our commit is still there.
     Deciding,
-    /// We decided to write nothing, on a commit that the remote has not shown.
-    Confirming {
-        base: Option<ObjectId>,
-        head: Option<ObjectId>,
-    },
-    /// Our commit is in the batch, and another writer has the turn.
-    Waiting {
+    Fetching,
+    /// Another writer in this clone has the turn, and may carry our request.
+    Queueing {
         base: Option<ObjectId>,
     },
-    Pushing(Turn),
+    Offering,
+    /// Another clone is to carry our offer.
+    Watching,
+    Pushing(Attempt),
     /// The push was not accepted. Only a fetch can say why.
     Investigating {
-        turn: Turn,
+        attempt: Attempt,
         answer: Push,
         round_trip: Duration,
     },
     Done(Outcome<T>),
 }
 
-/// The right to push, and what to push. It is kept through any backoff, so that the clone's other
-/// writers gather behind it instead of racing.
-struct Turn {
-    head: ObjectId,
-    lease: Option<ObjectId>,
-    commits: Vec<ObjectId>,
-    _lock: Option<FileLock>,
+/// What we push. The turn is kept through any backoff, so that the clone's other writers gather
+/// behind it instead of racing.
+struct Attempt {
+    batch: Batch,
+    /// This clone's operations in it, ours among them if it has a commit.
+    operations: Vec<String>,
+    _turn: Turn,
 }
 
 struct Outcome<T> {
     prepared: Prepared<T>,
-    /// The remote's tip, which has our commit if we made one.
+    /// The remote's tip, which has our commit if there is one.
     tip: Option<ObjectId>,
 }
 
-/// What our last fetch showed.
+/// What the remote last showed us.
 #[derive(Clone, Copy, PartialEq)]
 enum Shown {
     NothingYet,
     Tip(Option<ObjectId>),
 }
 
-/// Whether a commit of ours is still out there.
-enum Doubt {
-    None,
-    CanLandOn(Option<ObjectId>),
-}
-
-struct SharedWrite<'s, 'w, 'r, T> {
+struct SharedWrite<'s, 'w, 'j, T> {
     mirror: Mirror<'s, 'w>,
-    job: &'w mut Job<'r, T>,
-    /// Every commit that we put in a batch. All carry our operation ID.
-    attempts: Vec<(ObjectId, Prepared<T>)>,
+    job: &'w mut Job<'j, T>,
+    /// Our place in the line.
+    stamp: Option<Stamp>,
+    /// Whether our operation was ever queued, offered or pushed.
+    has_left: bool,
+    /// The commits that we made for ourselves.
+    own_commits: Vec<Prepared<T>>,
     ticket: Option<Ticket>,
+    crowd: Crowd<'s, 'w>,
+    setbacks: Setbacks<'s, 'w>,
     shown: Shown,
-    lost_races: u32,
-    /// Pushes in a row that failed with the remote unmoved.
-    refusals: u32,
-    /// The remote refused a batch that had our commit in it, so we find out if that was why.
-    goes_alone: bool,
     held: TemporaryRefs<'s>,
 }
 
 pub fn write<'s, T>(mirror: Mirror<'s, '_>, job: &mut Job<T>) -> Result<Written<'s, T>> {
-    streak::rest_if_due(mirror.store, mirror.tip()?, job.deadline);
+    let (store, tip) = (mirror.store, mirror.tip()?);
+    streak::rest_if_due(store, tip, job.deadline);
+    let why_no_offers =
+        offers::why_off(store, Snapshot::at(store, tip)?.meta(), mirror.remote.home());
     let mut write = SharedWrite {
         mirror,
-        job,
-        attempts: Vec::new(),
+        stamp: None,
+        has_left: false,
+        own_commits: Vec::new(),
         ticket: None,
+        crowd: Crowd::new(mirror, job.company.is_some() && why_no_offers.is_none()),
+        setbacks: Setbacks::new(mirror, job.deadline, &job.author.operation),
         shown: Shown::NothingYet,
-        lost_races: 0,
-        refusals: 0,
-        goes_alone: false,
-        held: TemporaryRefs::new(mirror.store),
+        held: TemporaryRefs::new(store),
+        job,
     };
     let result = write.run();
     let Outcome { prepared, tip } = write.withdraw_unless_landed(result)?;
-    Ok(job.conclude(mirror.store, prepared, tip))
+    Ok(job.conclude(store, prepared, tip))
 }
 
 impl<T> SharedWrite<'_, '_, '_, T> {
@@ -121,14 +118,13 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         loop {
             state = match state {
                 State::Deciding => self.decide()?,
-                State::Confirming { base, head } => self.confirm(base, head)?,
-                State::Waiting { base } => {
-                    self.wait_for_turn(base, self.job.deadline)?;
-                    State::Deciding
-                }
-                State::Pushing(turn) => self.push(turn)?,
-                State::Investigating { turn, answer, round_trip } => {
-                    self.investigate(&turn, answer, round_trip)?
+                State::Fetching => self.fetch().map(|_| State::Deciding)?,
+                State::Queueing { base } => self.queue(base)?,
+                State::Offering => self.offer()?,
+                State::Watching => self.watch(),
+                State::Pushing(attempt) => self.push(attempt)?,
+                State::Investigating { attempt, answer, round_trip } => {
+                    self.investigate(&attempt.batch, answer, round_trip)?
                 }
                 State::Done(outcome) => return Ok(outcome),
             };
@@ -136,210 +132,231 @@ impl<T> SharedWrite<'_, '_, '_, T> {
     }
 
     fn decide(&mut self) -> Result<State<T>> {
-        let deadline = self.job.deadline;
-        let lock = WriteLock::take(self.mirror.store, deadline)?;
-        let mut batch = Batch::load(&lock, self.mirror.tip()?)?;
-        let base = batch.base();
-        if let Some(outcome) = self.landed(base)? {
-            return Ok(State::Done(outcome));
-        }
-        deadline.check(RIVALS)?;
-
-        let turn = self.try_turn()?;
-        let may_push = turn.is_some() || matches!(self.turn_holder(), Holder::Stopped(_));
-        if self.goes_alone {
-            if !may_push {
-                return Ok(State::Waiting { base });
-            }
-            batch.clear();
-        }
-        let is_in_batch = self.attempts.last().is_some_and(|(commit, _)| batch.holds(*commit));
-        if !is_in_batch {
-            let head = batch.head();
-            match self.prepare(head) {
-                Ok(prepared @ Prepared { commit: Some(commit), .. }) => {
-                    self.held.hold(commit);
-                    self.ticket = Some(batch.append(commit)?);
-                    self.attempts.push((commit, prepared));
-                }
-                Err(error) if is_our_own_trouble(&error) => return Err(error),
-                verdict if self.shown == Shown::Tip(head) => {
-                    return Ok(State::Done(Outcome { prepared: verdict?, tip: head }));
-                }
-                _ => return Ok(State::Confirming { base, head }),
-            }
-        }
-
-        match batch.head() {
-            Some(head) if may_push => Ok(State::Pushing(Turn {
-                head,
-                lease: base,
-                commits: batch.begin_push()?,
-                _lock: turn,
-            })),
-            _ => Ok(State::Waiting { base }),
-        }
-    }
-
-    fn confirm(&mut self, base: Option<ObjectId>, head: Option<ObjectId>) -> Result<State<T>> {
-        tracing::debug!("there is nothing to write on this mirror, so we ask the remote");
-        let batch_was_empty = head == base;
-        if !batch_was_empty {
-            self.wait_for_turn(base, self.job.deadline)?;
-        }
-        let tip = self.fetch()?;
+        let part = self.crowd.part(self.job.deadline);
+        let turn = if part == Part::Push { Turn::try_take(self.mirror.store)? } else { None };
+        let tip = self.mirror.tip()?;
         if let Some(outcome) = self.landed(tip)? {
             return Ok(State::Done(outcome));
         }
-        // The batch may never be empty, so ask the confirmed tip itself.
-        if !batch_was_empty && let Some(outcome) = self.nothing_to_do(tip)? {
-            return Ok(State::Done(outcome));
+        self.job.deadline.check(RIVALS)?;
+
+        let next = match (part, turn) {
+            (_, Some(turn)) => return self.decide_batch(tip, turn),
+            (Part::Look, _) => return Ok(State::Fetching),
+            (Part::Wait, _) => return Ok(State::Watching),
+            (Part::Offer, _) => State::Offering,
+            (Part::Push, None) => State::Queueing { base: tip },
+        };
+        // Nobody is asked to carry what would be refused.
+        match self.job.nothing_to_do(self.mirror.store, tip).transpose() {
+            Some(verdict) => self.confirm(verdict, tip),
+            None => Ok(next),
         }
+    }
+
+    fn decide_batch(&mut self, base: Option<ObjectId>, turn: Turn) -> Result<State<T>> {
+        let deadline = self.job.deadline;
+        let queued = self.with_queue(deadline, |queue| queue.requests())?;
+        let own = match self.crowd.own_request() {
+            Some(offered) => offered.stamp,
+            None => self.stamp(base)?,
+        };
+        let most_carried = self.setbacks.most_carried;
+        let line = Line { own, queued, offers: &self.crowd.survey, most_carried };
+        let (batch, own) = Batch::decide(self.mirror, base, self.job, &line)?;
+
+        let mut operations = batch.queued.clone();
+        match own {
+            Own::Verdict(verdict) if batch.head == base && batch.deletes.is_empty() => {
+                return self.confirm(verdict, base);
+            }
+            Own::Committed(prepared) => {
+                operations.push(self.job.author.operation.clone());
+                self.own_commits.push(prepared);
+            }
+            Own::Verdict(_) | Own::Overtaken => {}
+        }
+        if let Some(head) = batch.head.filter(|_| batch.head != base) {
+            self.held.hold(head);
+        }
+        let may_go = self.with_queue(deadline, |queue| queue.begin_push(&batch, &operations))?;
+        self.has_left |= may_go;
+        Ok(if may_go {
+            State::Pushing(Attempt { batch, operations, _turn: turn })
+        } else {
+            State::Deciding
+        })
+    }
+
+    /// For a decision to write nothing, which counts only on a tip that the remote has shown.
+    fn confirm(&mut self, verdict: Result<Prepared<T>>, tip: Option<ObjectId>) -> Result<State<T>> {
+        if self.shown == Shown::Tip(tip) || verdict.as_ref().is_err_and(is_our_own_trouble) {
+            return Ok(State::Done(Outcome { prepared: verdict?, tip }));
+        }
+        tracing::debug!("there is nothing to write on this mirror, so we ask the remote");
+        let tip = self.fetch()?;
+        // The mirror may never stand still, so ask the confirmed tip itself.
+        self.settled_by(tip).map(|outcome| outcome.map_or(State::Deciding, State::Done))
+    }
+
+    fn queue(&mut self, base: Option<ObjectId>) -> Result<State<T>> {
+        let deadline = self.job.deadline;
+        if self.ticket.is_none() && !self.crowd.is_standing() {
+            let request = self.request(base)?;
+            if request.what.is_some() {
+                self.ticket = Some(self.with_queue(deadline, |queue| queue.join(&request))?);
+                self.has_left = true;
+            }
+        }
+        Turn::wait(self.mirror, base, deadline)?;
         Ok(State::Deciding)
     }
 
-    fn push(&mut self, turn: Turn) -> Result<State<T>> {
+    fn offer(&mut self) -> Result<State<T>> {
+        // A carrier that found us in the queue would leave the offer behind.
+        self.ticket = None;
+        let tip = self.mirror.tip()?;
+        if let Some(outcome) = self.landed(tip)? {
+            return Ok(State::Done(outcome));
+        }
+        // Its rank is from now, or those who lost a race later would each find themselves first.
+        let request = self.request_at(self.stamp_now(tip)?);
+        self.stamp(tip)?;
+        self.has_left = true;
+        self.crowd.offer(request, self.job.deadline)?;
+        Ok(State::Fetching)
+    }
+
+    fn watch(&mut self) -> State<T> {
+        let pause = self.crowd.round_trip.mul_f64(0.6 + fastrand::f64() * 0.4);
+        tracing::debug!("an older offer has the turn, so we look again in {pause:.0?}");
+        self.mirror.store.progress.waiting(RIVALS);
+        self.job.deadline.sleep(pause);
+        State::Fetching
+    }
+
+    fn push(&mut self, attempt: Attempt) -> Result<State<T>> {
         let Mirror { store, remote, .. } = self.mirror;
-        let deadline = self.job.deadline;
+        let (batch, deadline) = (&attempt.batch, self.job.deadline);
+        let ledger =
+            RefUpdate { name: remote.home().ref_name(), commit: batch.head, lease: batch.base };
+        let mut updates = Vec::from_iter((batch.head != batch.base).then_some(ledger));
+        updates.extend(batch.deletes.iter().map(|offer| offer.deletion()));
+
         let started = store.clock.uptime();
-        let answer = remote.push(turn.head, turn.lease, deadline);
+        let (answer, advertisement) = remote.send(&updates, deadline);
+        let round_trip = store.clock.uptime() - started;
+        self.crowd.heard(&advertisement);
         match &answer {
             Push::Accepted => {
-                streak::note_win(store, turn.lease, turn.head, store.clock.uptime() - started);
-                return self.accepted(turn.head).map(State::Done);
+                self.crowd.won(&advertisement, &batch.deletes);
+                return self.accepted(batch, round_trip);
             }
             Push::Unanswered(_) => {}
             Push::Stale | Push::Rejected(_) | Push::NotSent(_) => {
-                let grace = store.grace();
-                let lock = WriteLock::take(store, &grace)?;
-                Batch::load(&lock, self.mirror.tip()?)?.push_failed(&turn.commits)?;
+                self.with_queue(&store.grace(), |queue| {
+                    queue.push_failed(batch, &attempt.operations)
+                })?;
             }
         }
-        if deadline.has_passed() {
-            return Err(match answer {
-                Push::NotSent(failure) if self.shown == Shown::NothingYet => {
-                    fetch_error(&failure, &remote.name())
-                }
-                _ => busy(),
-            });
+        match answer {
+            _ if !deadline.has_passed() => Ok(State::Investigating { attempt, answer, round_trip }),
+            Push::NotSent(failure) if self.shown == Shown::NothingYet => {
+                Err(fetch_error(&failure, &remote.name()))
+            }
+            _ => Err(busy()),
         }
-        Ok(State::Investigating { turn, answer, round_trip: store.clock.uptime() - started })
     }
 
-    /// The last attempt is the one that was in the batch.
-    fn accepted(&mut self, head: ObjectId) -> Result<Outcome<T>> {
-        if let Err(error) = self.mirror.advance(head) {
+    fn accepted(&mut self, batch: &Batch, round_trip: Duration) -> Result<State<T>> {
+        let Some(head) = batch.head.filter(|_| batch.head != batch.base) else {
+            return Ok(State::Deciding);
+        };
+        streak::note_win(self.mirror.store, batch, round_trip, self.crowd.is_open());
+        self.shown = Shown::Tip(batch.head);
+        let advanced = self.mirror.advance(head);
+        let Some(outcome) = self.landed(batch.head)? else {
+            return advanced.map(|()| State::Deciding);
+        };
+        if let Err(error) = advanced {
             let warning = format!("the remote has the commit, but the mirror does not: {error}");
             self.job.remarks.warn(warning);
         }
-        let (_, prepared) = self.attempts.pop().ok_or_else(|| Error::bug("we pushed no commit"))?;
-        Ok(Outcome { prepared, tip: Some(head) })
+        Ok(State::Done(outcome))
     }
 
-    fn investigate(&mut self, turn: &Turn, answer: Push, round_trip: Duration) -> Result<State<T>> {
+    fn investigate(
+        &mut self,
+        batch: &Batch,
+        answer: Push,
+        round_trip: Duration,
+    ) -> Result<State<T>> {
         tracing::debug!("the push was not accepted: {answer:?}");
         if let Push::Rejected(failure) | Push::NotSent(failure) = &answer
             && failure.cause == Cause::RateLimit
         {
-            return self.wait_out_rate_limit(answer);
+            // A fetch would only add to the host's count, and cannot show anything that we need.
+            return self.setbacks.wait_out_rate_limit(answer).map(|()| State::Deciding);
         }
-        // In a crowd, what a fetch showed now would be old by the end of the wait.
-        let is_in_crowd = self.lost_races > 0 && matches!(answer, Push::Stale | Push::Rejected(_));
-        if is_in_crowd {
-            self.back_off(round_trip)?;
+        let is_urgent = self.own_commits.last().is_some_and(Prepared::is_urgent);
+        // After several losses, what a fetch showed now would be old by the end of the wait.
+        let waits_first = self.setbacks.lost_races > 0
+            && !self.crowd.is_open()
+            && matches!(answer, Push::Stale | Push::Rejected(_));
+        if waits_first {
+            self.setbacks.back_off(round_trip, is_urgent)?;
         }
-        let mirror_was_old = answer == Push::Stale && self.shown != Shown::Tip(turn.lease);
+        let mirror_was_old = answer == Push::Stale && self.shown != Shown::Tip(batch.base);
         let tip = self.fetch()?;
         if let Some(outcome) = self.landed(tip)? {
             return Ok(State::Done(outcome));
         }
-        if tip == turn.lease {
-            return self.count_refusal(turn, answer);
+
+        if tip == batch.base {
+            let was_withdrawn = batch.deletes.iter().any(|offer| !self.crowd.survey.lists(offer));
+            if !was_withdrawn {
+                self.setbacks.count_refusal(batch, answer)?;
+            }
+            return Ok(State::Deciding);
         }
-        self.refusals = 0;
-        // A mirror that was merely old is no sign of a crowd.
-        if is_in_crowd || mirror_was_old {
+        self.setbacks.note_that_remote_moved();
+        if mirror_was_old || waits_first {
+            return Ok(State::Deciding);
+        }
+        if self.crowd.is_open() {
+            self.crowd.note_lost_race();
             return Ok(State::Deciding);
         }
         // A claim that was lost to a rival is a refusal, and there is nothing to wait for.
-        if let Some(outcome) = self.nothing_to_do(tip)? {
+        if let Some(outcome) = self.settled_by(tip)? {
             return Ok(State::Done(outcome));
         }
-        self.back_off(round_trip)?;
-        self.fetch()?;
-        Ok(State::Deciding)
+        self.setbacks.back_off(round_trip, is_urgent)?;
+        Ok(State::Fetching)
     }
 
-    /// A fetch would only add to the count, and cannot show anything that we need.
-    fn wait_out_rate_limit(&mut self, answer: Push) -> Result<State<T>> {
-        self.refusals += 1;
-        let pause = Duration::from_secs(1 << self.refusals).mul_f64(0.75 + fastrand::f64() / 2.0);
-        if self.refusals > MOST_REFUSALS || pause * 2 > self.job.deadline.left() {
-            return Err(push_error(answer, self.mirror.remote, &self.job.author.operation));
-        }
-        tracing::debug!("the host is limiting our pushes, so we push again in {pause:.0?}");
-        self.mirror.store.progress.waiting("the host's rate limit");
-        self.job.deadline.sleep(pause);
-        Ok(State::Deciding)
-    }
-
-    fn count_refusal(&mut self, turn: &Turn, answer: Push) -> Result<State<T>> {
-        if turn.commits.len() > 1 && matches!(answer, Push::Rejected(_)) {
-            tracing::debug!("the remote refused the batch, so we push our own commit alone");
-            self.goes_alone = true;
-            return Ok(State::Deciding);
-        }
-        self.refusals += 1;
-        let is_final = matches!(
-            &answer,
-            Push::Rejected(failure) | Push::NotSent(failure)
-                if matches!(failure.cause, Cause::TooLarge | Cause::PushingIsOff | Cause::Credentials)
-        );
-        if is_final || self.refusals >= MOST_REFUSALS {
-            return Err(push_error(answer, self.mirror.remote, &self.job.author.operation));
-        }
-        let pause = Duration::from_millis(fastrand::u64(50..150)) * self.refusals;
-        tracing::debug!("the remote has not moved, so we push again in {pause:.0?}");
-        self.job.deadline.sleep(pause);
-        Ok(State::Deciding)
-    }
-
-    /// Waits for a random number of round trips, in a window that grows with each lost race.
-    fn back_off(&mut self, round_trip: Duration) -> Result<()> {
-        let deadline = self.job.deadline;
-        self.lost_races += 1;
-        let is_urgent = self.attempts.last().is_some_and(|(_, prepared)| prepared.is_urgent());
-        let is_against_one = self.lost_races <= PATIENT_RACES
-            && streak::is_one_rivals(self.mirror.store, self.mirror.tip()?);
-        let round_trips =
-            if is_urgent || is_against_one { 0.5 } else { f64::from(2 << self.lost_races.min(4)) };
-        let window = round_trip.mul_f64(round_trips).min(deadline.left() / 3);
-        let pause = window.mul_f64(fastrand::f64());
-        tracing::debug!("we lost race {}, and decide again in {pause:.0?}", self.lost_races);
-        self.mirror.store.progress.waiting(RIVALS);
-        deadline.sleep(pause);
-        // A push that the deadline cuts off would leave the caller in doubt.
-        if deadline.left() < round_trip * 2 { Err(busy()) } else { Ok(()) }
-    }
-
-    /// Before anything but success is reported, our commits are withdrawn. If one is still out
-    /// there, a last look decides, or else the outcome is unknown.
+    /// Before anything but success is reported, our request is withdrawn. If it was out there, a
+    /// last look decides, or else the outcome is unknown.
     fn withdraw_unless_landed(mut self, result: Result<Outcome<T>>) -> Result<Outcome<T>> {
         self.ticket = None;
-        let has_landed = result.as_ref().is_ok_and(|outcome| outcome.prepared.commit.is_some());
-        if has_landed || self.attempts.is_empty() {
-            return result;
-        }
         let grace = self.mirror.store.grace();
-        let mut doubt = self.doubt(&grace);
-        if let Ok(Doubt::CanLandOn(base)) = doubt {
-            let _ = self.wait_for_turn(base, &grace).and_then(|()| self.mirror.fetch(&grace));
-            doubt = self.doubt(&grace);
+        match &result {
+            Ok(outcome) if outcome.prepared.commit.is_some() => {
+                if self.crowd.is_standing() && self.shown == Shown::Tip(outcome.tip) {
+                    self.crowd.withdraw(&grace);
+                }
+                return result;
+            }
+            _ if !self.has_left => return result,
+            _ => {}
         }
+
+        let is_offer_out = self.crowd.is_exposed() && !self.take_offer_back(&grace);
+        let is_push_out = self.is_push_out(&grace).unwrap_or(true);
         if let Some(outcome) = self.landed(self.mirror.tip()?)? {
             return Ok(outcome);
         }
-        let can_still_land = !matches!(doubt, Ok(Doubt::None));
+        let can_still_land = is_offer_out || is_push_out;
         let words = match result {
             Err(error) if error.code == Code::OutcomeUnknown => {
                 return Err(if can_still_land { error } else { busy() });
@@ -351,40 +368,90 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         Err(outcome_unknown(self.mirror.remote, &self.job.author.operation, &words))
     }
 
-    fn doubt(&self, deadline: &Deadline) -> Result<Doubt> {
-        let lock = WriteLock::take(self.mirror.store, deadline)?;
-        let batch = Batch::load(&lock, self.mirror.tip()?)?;
-        let is_in_doubt = self.attempts.iter().any(|(commit, _)| batch.is_in_doubt(*commit));
-        Ok(if is_in_doubt { Doubt::CanLandOn(batch.base()) } else { Doubt::None })
-    }
-
-    fn prepare(&mut self, parent: Option<ObjectId>) -> Result<Prepared<T>> {
-        self.job.prepare(self.mirror.store, parent, self.mirror.remote.home())
-    }
-
-    /// Decides on a tip that the remote has shown. None if there is something to write.
-    fn nothing_to_do(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
-        let prepared = self.prepare(tip)?;
-        Ok(prepared.commit.is_none().then_some(Outcome { prepared, tip }))
-    }
-
-    /// The attempt that is in the history of this tip, if any.
-    fn landed(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
-        for (at, (commit, _)) in self.attempts.iter().enumerate() {
-            if self.mirror.store.objects().contains(tip, *commit)? {
-                let (_, prepared) = self.attempts.swap_remove(at);
-                return Ok(Some(Outcome { prepared, tip }));
-            }
+    /// Whether the offer is gone, and the mirror shows what became of it.
+    fn take_offer_back(&mut self, grace: &Deadline) -> bool {
+        let is_gone = self.crowd.withdraw(grace);
+        if self.mirror.fetch(grace).is_ok() && is_gone {
+            return true;
         }
-        Ok(None)
+        if let Some(request) = self.crowd.own_request() {
+            let _ = self.with_queue(grace, |queue| queue.note_stray_offer(request));
+        }
+        false
+    }
+
+    /// Whether a push from this clone that has our operation could still land.
+    fn is_push_out(&self, grace: &Deadline) -> Result<bool> {
+        let doubt =
+            || self.with_queue(grace, |queue| Ok(queue.doubt_of(&self.job.author.operation)));
+        let Some(Lease(base)) = doubt()? else { return Ok(false) };
+        let _ = Turn::wait(self.mirror, base, grace).and_then(|()| self.mirror.fetch(grace));
+        Ok(doubt()?.is_some())
+    }
+
+    fn with_queue<R>(
+        &self,
+        deadline: &Deadline,
+        action: impl FnOnce(&mut Queue) -> Result<R>,
+    ) -> Result<R> {
+        let lock = WriteLock::take(self.mirror.store, deadline)?;
+        action(&mut Queue::load(&lock, self.mirror.tip()?))
+    }
+
+    fn stamp_now(&self, tip: Option<ObjectId>) -> Result<Stamp> {
+        let ledger = Snapshot::at(self.mirror.store, tip)?;
+        Ok(Stamp::now(self.mirror.store, ledger.sequence()?, ledger.time(), self.job.deadline))
+    }
+
+    /// `tip` is known to lack our operation.
+    fn stamp(&mut self, tip: Option<ObjectId>) -> Result<Stamp> {
+        let stamp = self.stamp.map_or_else(|| self.stamp_now(tip), Ok)?;
+        Ok(*self.stamp.insert(stamp))
+    }
+
+    fn request(&mut self, tip: Option<ObjectId>) -> Result<Request> {
+        self.stamp(tip).map(|stamp| self.request_at(stamp))
+    }
+
+    fn request_at(&self, stamp: Stamp) -> Request {
+        let what = self.job.company.and_then(|company| company.what);
+        Request::new(self.mirror.store, stamp, self.job.author, what)
+    }
+
+    /// What a tip that the remote has shown says of our job. None if there is something to write.
+    fn settled_by(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
+        if let Some(outcome) = self.landed(tip)? {
+            return Ok(Some(outcome));
+        }
+        let prepared = self.job.nothing_to_do(self.mirror.store, tip)?;
+        Ok(prepared.map(|prepared| Outcome { prepared, tip }))
+    }
+
+    /// Our result, if our operation is in the history of this tip.
+    fn landed(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
+        let (store, operation) = (self.mirror.store, &self.job.author.operation);
+        let Some(stamp) = self.stamp.filter(|_| self.has_left) else { return Ok(None) };
+        let Some(commit) = operations_since(store.objects(), tip, stamp.since)?.remove(operation)
+        else {
+            return Ok(None);
+        };
+        let prepared = match self.own_commits.iter().position(|own| own.commit == Some(commit)) {
+            Some(at) => self.own_commits.swap_remove(at),
+            None => self.job.replay(store, commit)?.ok_or_else(|| decided_otherwise(operation))?,
+        };
+        Ok(Some(Outcome { prepared, tip }))
     }
 
     fn fetch(&mut self) -> Result<Option<ObjectId>> {
         let deadline = self.job.deadline;
-        let was_answering = self.shown != Shown::NothingYet || self.lost_races > 0;
-        match self.mirror.fetch(deadline) {
-            Ok(tip) => {
+        let was_answering = self.shown != Shown::NothingYet
+            || self.setbacks.lost_races > 0
+            || self.crowd.is_standing();
+        match self.mirror.bring(self.crowd.wanted(), deadline) {
+            Ok(fetched) => {
+                let tip = fetched.tip;
                 self.shown = Shown::Tip(tip);
+                self.crowd.saw(fetched)?;
                 Ok(tip)
             }
             // A fetch that the deadline cuts short says nothing about a remote that was answering.
@@ -398,38 +465,4 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             Err(error) => Err(error),
         }
     }
-
-    fn try_turn(&self) -> Result<Option<FileLock>> {
-        Ok(self.mirror.store.state().try_lock(PUSH_LOCK)?)
-    }
-
-    fn turn_holder(&self) -> Holder {
-        Holder::of(&self.mirror.store.state().path(PUSH_LOCK))
-    }
-
-    /// Waits until the turn is free or its holder is suspended, or the mirror has moved on from
-    /// `base`.
-    fn wait_for_turn(&self, base: Option<ObjectId>, deadline: &Deadline) -> Result<()> {
-        const PAUSES_BETWEEN_LOOKS: usize = 50;
-        tracing::debug!("waiting for the push of {}", self.turn_holder());
-        self.mirror.store.progress.waiting(&self.mirror.remote.name());
-        for pauses in 1.. {
-            deadline.pause(RIVALS).map_err(|_| self.turn_holder().timed_out())?;
-            let is_time_to_look = pauses % PAUSES_BETWEEN_LOOKS == 0;
-            let is_stopped = is_time_to_look && matches!(self.turn_holder(), Holder::Stopped(_));
-            if is_stopped || self.mirror.tip()? != base || self.try_turn()?.is_some() {
-                break;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Such a failure is no verdict on the request, so there is nothing for the remote to confirm.
-fn is_our_own_trouble(error: &Error) -> bool {
-    error.code == Code::StorageFailed || error.situation == Some(Situation::SignerFailed)
-}
-
-fn busy() -> Error {
-    TimedOut::waiting_for(RIVALS).into()
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::batch::Batch;
 use crate::git::ObjectId;
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
@@ -13,6 +14,8 @@ use crate::sys::Deadline;
 
 const FILE: &str = "streak.json";
 const MOST_WINS: u32 = 5;
+/// With offers, the rest is only for a clone that cannot make them, such as one that signs.
+const MOST_WINS_WITH_OFFERS: u32 = 12;
 /// A rival's fetch and push take two, and it may be in the middle of a failed try when we stop.
 const ROUND_TRIPS_OF_REST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(15);
@@ -21,6 +24,7 @@ const LONGEST_REST: Duration = Duration::from_secs(15);
 #[derive(Serialize, Deserialize)]
 struct Streak {
     wins: u32,
+    is_due: bool,
     tip: String,
     at: Time,
     /// The shortest, since one slow push says little.
@@ -41,12 +45,14 @@ impl Streak {
     }
 }
 
-pub(super) fn note_win(store: &Store, from: Option<ObjectId>, to: ObjectId, round_trip: Duration) {
-    let before =
-        Streak::leading_to(store, from, round_trip).filter(|streak| streak.wins < MOST_WINS);
+pub(super) fn note_win(store: &Store, batch: &Batch, round_trip: Duration, has_offers: bool) {
+    let Some(tip) = batch.head else { return };
+    let before = Streak::leading_to(store, batch.base, round_trip).filter(|streak| !streak.is_due);
+    let wins = before.as_ref().map_or(0, |streak| streak.wins) + 1;
     let streak = Streak {
-        wins: before.as_ref().map_or(0, |streak| streak.wins) + 1,
-        tip: to.to_string(),
+        wins,
+        is_due: wins >= if has_offers { MOST_WINS_WITH_OFFERS } else { MOST_WINS },
+        tip: tip.to_string(),
         at: store.now(),
         round_trip: before.map_or(round_trip, |streak| streak.round_trip.min(round_trip)),
     };
@@ -57,8 +63,7 @@ pub(super) fn note_win(store: &Store, from: Option<ObjectId>, to: ObjectId, roun
 }
 
 pub(super) fn rest_if_due(store: &Store, tip: Option<ObjectId>, deadline: &Deadline) {
-    let due =
-        Streak::leading_to(store, tip, Duration::ZERO).filter(|streak| streak.wins >= MOST_WINS);
+    let due = Streak::leading_to(store, tip, Duration::ZERO).filter(|streak| streak.is_due);
     if let Some(streak) = due {
         let rest = streak.rest().min(deadline.left() / 4);
         tracing::debug!("we have won {} pushes running, so we rest for {rest:.0?}", streak.wins);

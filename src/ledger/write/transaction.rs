@@ -11,7 +11,7 @@ use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Identity, Kind, Me
 use crate::plan::rules::{FileChange, Past};
 
 /// Who writes, in one command.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Author {
     pub agent: Identity,
     /// Who ran the command, if not the agent.
@@ -189,6 +189,7 @@ impl<'a> Transaction<'a> {
             ids,
             agent,
             actor,
+            carrier: None,
             forced: self.forced,
             evidence: self.evidence.take(),
             swept,

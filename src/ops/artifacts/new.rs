@@ -11,7 +11,7 @@ use crate::plan::similar::{self, Similar};
 use crate::session::grant::{Granted, Terms, grant};
 use crate::session::{Names, Unimported, Warnings};
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     /// prd, epic, spec, rfc, adr, problem, solution, evidence, note, refresh or task
     #[schemars(required, description = "")]
@@ -96,18 +96,18 @@ impl Operation for Request {
 
 impl Request {
     pub fn create(&self, cx: &Context) -> Result<(Answer<Created>, Artifact)> {
-        let Some((kind, title)) = self.kind.zip(self.title.as_ref()) else {
-            return Err(Error::invalid("a new artifact needs a kind and a title")
-                .fix("forgeplan new prd \"<title>\""));
+        let (kind, title) = self.kind_and_title()?;
+        let creating = Creating {
+            request: Self { placement: self.placement.resolved(cx)?, ..self.clone() },
+            unimported: Unimported::read(cx)?,
         };
-        let unimported = Unimported::read(cx)?;
-        let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
-        let decide = |w: &mut Writing| request.decide(w, &unimported, kind, title);
         let Made { artifact, claim, similar } = if self.dry_run {
-            cx.rehearse(&self.acting, decide)?
+            cx.rehearse(&self.acting, |w| creating.decide(w))?
         } else {
-            cx.write(&self.acting, self.parent.as_ref(), decide)?.answer
+            self.acting.check_that_token_has_id(self.parent.as_ref())?;
+            cx.submit(&self.acting, &creating)?.answer
         };
+
         let (id, path) = (artifact.id(), artifact.path.clone());
         let next = match (&self.body, &self.parent) {
             _ if self.dry_run => "run it again without --dry-run".into(),
@@ -136,13 +136,15 @@ impl Request {
         ))
     }
 
-    fn decide(
-        &self,
-        w: &mut Writing,
-        unimported: &Unimported,
-        kind: Kind,
-        title: &Title,
-    ) -> Result<Change<Made>> {
+    fn kind_and_title(&self) -> Result<(Kind, &Title)> {
+        self.kind.zip(self.title.as_ref()).ok_or_else(|| {
+            Error::invalid("a new artifact needs a kind and a title")
+                .fix("forgeplan new prd \"<title>\"")
+        })
+    }
+
+    fn decide(&self, w: &mut Writing, unimported: &Unimported) -> Result<Change<Made>> {
+        let (kind, title) = self.kind_and_title()?;
         while self.claim && is_next_claimed(w, kind)? {
             w.tx.take_id(kind)?;
         }
@@ -203,7 +205,29 @@ impl Request {
     }
 }
 
-struct Made {
+/// A new artifact, with what was read from the worktree before the write.
+#[derive(Serialize, Deserialize)]
+pub struct Creating {
+    request: Request,
+    #[serde(skip)]
+    unimported: Unimported,
+}
+
+impl Portable for Creating {
+    const NAME: &str = "new";
+    type Answer = Made;
+
+    fn can_travel(&self) -> bool {
+        self.unimported.is_empty()
+    }
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Made>> {
+        self.request.acting.check_token(w, self.request.parent.as_ref())?;
+        self.request.decide(w, &self.unimported)
+    }
+}
+
+pub struct Made {
     artifact: Artifact,
     claim: Option<Granted>,
     similar: Vec<Similar>,

@@ -6,7 +6,7 @@ use crate::model::{Artifact, Tag};
 use crate::ops::prelude::*;
 use crate::session::paths;
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Placement {
     /// The affected paths, folders and globs
     #[arg(long, value_name = "GLOB", num_args = 0..)]

@@ -104,9 +104,7 @@ impl Request {
         };
         let next = match may_still_land {
             _ if truncated => "for older entries, add -n 0 or --until TIME",
-            Some(true) => {
-                "it may still land, until any other write does; look again after one, such as a claim"
-            }
+            Some(true) => "it may still land; look again after a later write, such as a claim",
             Some(false) => {
                 "it has not landed, and no push from this clone can land it now; run the command again"
             }

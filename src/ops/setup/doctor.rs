@@ -8,7 +8,7 @@ use crate::ops::prelude::*;
 
 #[derive(Args)]
 pub struct Request {
-    /// First mend what can be mended without loss: leftover locks, and a damaged mirror
+    /// First mend what can be mended without loss: leftover locks and offers, and a damaged mirror
     #[arg(long)]
     fix: bool,
 }
@@ -29,6 +29,7 @@ impl Operation for Request {
         let mut checks = Vec::new();
         if self.fix
             && let Err(error) = damage::mend(&cx.store, &mut fixed)
+                .and_then(|()| damage::clear_offers(&cx.store, &mut fixed))
         {
             checks.push(Check::of("fix", Err(error)));
         }

@@ -13,7 +13,7 @@ use crate::plan::{Catalog, Summary};
 use crate::session::grant::{Granted, Ids, Terms, grant_with_note};
 use crate::session::paths;
 
-#[derive(Args, Clone, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     #[command(flatten)]
     #[serde(flatten)]
@@ -45,33 +45,42 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Claimed>> {
         let files =
             if self.files.is_empty() { Vec::new() } else { paths::from_top(cx, &self.files)? };
-        let named = self.ids.id.in_ledger(&cx.peek()?)?;
-        let written = cx.write(&self.acting, Some(&named), |w| {
-            let ids = self.ids.in_ledger(&w.tx.before)?;
-            let mut grants = Vec::new();
-            let mut claims = Vec::new();
-            for id in &ids {
-                let (mut claim, mut granted) = grant_with_note(w, id, &self.terms)?;
-                look_for_artifact(w, id, granted.renewed)?;
-                if granted.renewed && self.acting.token.is_none() {
-                    warn_if_name_is_shared(w, &claim)?;
-                }
-                reserve(w, &mut claim, &files)?;
-                granted.files = claim.files.clone();
-                grants.push(claim);
-                claims.push(granted);
-            }
-            let is_renewal = claims.iter().all(|claim| claim.renewed);
-            let action = if is_renewal { Action::Renew } else { Action::Claim };
-            let subject = format!("{action} {} for {}", sample(&ids), w.who().name);
-            Ok(Change::granting(action, subject, grants, claims))
-        })?;
+
+        let written = cx.submit(&self.acting, &Self { files, ..self.clone() })?;
+
         let first = written.answer[0].clone();
         let ids = joined(written.answer.iter().map(|claim| &claim.id), " ");
         let claims = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let who = cx.identity(self.acting.agent.as_ref())?;
         let next = format!("do the work, then: forgeplan release {ids} --done{}", who.flag());
         Ok(Answer::new(Claimed { first, claims }, next).hinted())
+    }
+}
+
+impl Portable for Request {
+    const NAME: &str = "claim";
+    type Answer = Vec<Granted>;
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Vec<Granted>>> {
+        let ids = self.ids.in_ledger(&w.tx.before)?;
+        self.acting.check_token(w, ids.first())?;
+        let mut grants = Vec::new();
+        let mut claims = Vec::new();
+        for id in &ids {
+            let (mut claim, mut granted) = grant_with_note(w, id, &self.terms)?;
+            look_for_artifact(w, id, granted.renewed)?;
+            if granted.renewed && self.acting.token.is_none() {
+                warn_if_name_is_shared(w, &claim)?;
+            }
+            reserve(w, &mut claim, &self.files)?;
+            granted.files = claim.files.clone();
+            grants.push(claim);
+            claims.push(granted);
+        }
+        let is_renewal = claims.iter().all(|claim| claim.renewed);
+        let action = if is_renewal { Action::Renew } else { Action::Claim };
+        let subject = format!("{action} {} for {}", sample(&ids), w.who().name);
+        Ok(Change::granting(action, subject, grants, claims))
     }
 }
 

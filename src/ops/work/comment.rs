@@ -5,7 +5,7 @@ use crate::model::thread::{Comment, CommentText, Occasion};
 use crate::ops::prelude::*;
 use crate::plan::rules::Past;
 
-#[derive(Args, Deserialize, JsonSchema)]
+#[derive(Args, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     /// An artifact, or an outside ticket
     id: Id,
@@ -35,24 +35,8 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Commented>> {
         let id = &self.id;
-        let text = match &self.text {
-            None if self.request_changes => String::new(),
-            given => given.as_deref().unwrap_or_default().parse::<CommentText>()?.to_string(),
-        };
-        let kind =
-            if self.request_changes { Occasion::ChangesRequested } else { Occasion::Comment };
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let comment = w.comment(id, kind, &text)?;
-            self.check_that_it_exists(w)?;
-            let sent_back = self.request_changes && send_back(w, id)?;
-            let verb = if self.request_changes { "ask for changes to" } else { "comment on" };
-            let subject = format!("{verb} {id}");
-            Ok(Change::new(
-                Action::Comment,
-                subject,
-                Commented { id: id.clone(), comment, sent_back },
-            ))
-        })?;
+        self.checked_text()?;
+        let written = cx.submit(&self.acting, self)?;
         let is_held = |after: crate::ledger::Snapshot| {
             Some(after.find(id).ok()??.record().work().hold.is_some())
         };
@@ -64,7 +48,33 @@ impl Operation for Request {
     }
 }
 
+impl Portable for Request {
+    const NAME: &str = "comment";
+    type Answer = Commented;
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Commented>> {
+        let id = &self.id;
+        self.acting.check_token(w, Some(id))?;
+        let kind =
+            if self.request_changes { Occasion::ChangesRequested } else { Occasion::Comment };
+
+        let comment = w.comment(id, kind, &self.checked_text()?)?;
+        self.check_that_it_exists(w)?;
+        let sent_back = self.request_changes && send_back(w, id)?;
+        let verb = if self.request_changes { "ask for changes to" } else { "comment on" };
+        let subject = format!("{verb} {id}");
+        Ok(Change::new(Action::Comment, subject, Commented { id: id.clone(), comment, sent_back }))
+    }
+}
+
 impl Request {
+    fn checked_text(&self) -> Result<String> {
+        match &self.text {
+            None if self.request_changes => Ok(String::new()),
+            given => Ok(given.as_deref().unwrap_or_default().parse::<CommentText>()?.to_string()),
+        }
+    }
+
     /// A slip in an artifact's number must not start a thread that nobody reads.
     fn check_that_it_exists(&self, w: &mut Writing) -> Result<()> {
         let (id, before) = (&self.id, &w.tx.before);

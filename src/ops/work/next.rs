@@ -18,7 +18,7 @@ use crate::session::grant::{Granted, Terms, grant_with_note};
 use crate::session::standing::reason;
 use crate::session::threads;
 
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[group(skip)]
 pub struct Request {
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub struct Request {
 }
 
 // Which work a caller wants. clap would take a doc comment for the help of each command.
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct WorkFilter {
     #[command(flatten)]
     #[serde(flatten)]
@@ -47,7 +47,8 @@ pub struct WorkFilter {
     #[schemars(description = "")]
     overlap_threshold: Option<Threshold>,
     #[arg(skip)]
-    #[serde(skip)]
+    #[serde(default)]
+    #[schemars(skip)]
     pub except: Vec<Id>,
 }
 
@@ -96,47 +97,56 @@ impl Operation for Request {
     type Outcome = Taken;
 
     fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
-        let written = cx.write(&self.acting, None, |w| {
-            let (catalog, claims) = (w.tx.before.catalog()?, w.tx.before.claims(w.tx.now)?);
-            let board = self.filter.board(&catalog, &claims, &w.tx.meta.settings())?;
-            let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
-            let (summary, id) = (item.summary, item.summary.id());
-            let (claim, granted) = grant_with_note(w, id, &self.terms)?;
-            let who = w.who();
-            let held =
-                claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
-            let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
-            if !held.is_empty() {
-                w.tx.warn(format!(
-                    "{} also holds {}; if that is another agent, each needs a name of its own",
-                    who.name,
-                    sample(&held)
-                ));
-            }
-            let taken = Taken {
-                claim: granted,
-                kind: summary.record.kind_name().to_owned(),
-                title: summary.record.title.clone(),
-                path: summary.path.clone(),
-                affected_files: summary.files.clone(),
-                unblocks: item.unblocks,
-                priority: item.urgency,
-                reason: reason(&catalog, item.at, &item.standing),
-                dependencies: briefing::dependencies(&w.tx.before, &catalog, &summary.record)?,
-                comments: threads::latest(cx, &w.tx.before, id)?,
-                body: w.tx.before.artifact_at(&summary.path)?.body().to_owned(),
-            };
-            w.name(id, Some(&summary.path));
-            w.saw(&summary.path, &taken.body);
-            let subject = format!("claim {id} for {}", w.who().name);
-            Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
-        })?;
+        self.acting.check_that_token_has_id(None)?;
+        let written = cx.submit(&self.acting, self)?;
         let mut taken = written.answer;
         briefing::look_in_head(cx, &mut taken.dependencies);
         let who = cx.identity(self.acting.agent.as_ref())?;
         let next =
             format!("do the work, then: forgeplan release {} --done{}", taken.claim.id, who.flag());
         Ok(Answer::new(taken, next))
+    }
+}
+
+impl Portable for Request {
+    const NAME: &str = "next";
+    type Answer = Taken;
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Taken>> {
+        let (catalog, claims) = (w.tx.before.catalog()?, w.tx.before.claims(w.tx.now)?);
+        let board = self.filter.board(&catalog, &claims, &w.tx.meta.settings())?;
+        let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
+        let (summary, id) = (item.summary, item.summary.id());
+        let (claim, granted) = grant_with_note(w, id, &self.terms)?;
+        let who = w.who();
+        let held = claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
+        let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
+        if !held.is_empty() {
+            w.tx.warn(format!(
+                "{} also holds {}; if that is another agent, each needs a name of its own",
+                who.name,
+                sample(&held)
+            ));
+        }
+        let (comments, warning) = threads::read_latest(&w.tx.before, id)?;
+        warning.into_iter().for_each(|warning| w.tx.warn(warning));
+        let taken = Taken {
+            claim: granted,
+            kind: summary.record.kind_name().to_owned(),
+            title: summary.record.title.clone(),
+            path: summary.path.clone(),
+            affected_files: summary.files.clone(),
+            unblocks: item.unblocks,
+            priority: item.urgency,
+            reason: reason(&catalog, item.at, &item.standing),
+            dependencies: briefing::dependencies(&w.tx.before, &catalog, &summary.record)?,
+            comments: comments,
+            body: w.tx.before.artifact_at(&summary.path)?.body().to_owned(),
+        };
+        w.name(id, Some(&summary.path));
+        w.saw(&summary.path, &taken.body);
+        let subject = format!("claim {id} for {}", w.who().name);
+        Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
     }
 }
 

@@ -5,12 +5,12 @@ use crate::model::claim::{Bid, Ttl};
 use crate::model::text::{count, sample};
 use crate::model::thread::Occasion;
 use crate::model::work::{Delivery, Hold, Marks};
-use crate::model::{Agent, Claim, Format, Identity, Note, Slot};
+use crate::model::{Agent, Artifact, Claim, Format, Identity, Note, Slot};
 use crate::ops::prelude::*;
 use crate::session::code::{Whereabouts, warn_of_uncommitted};
 use crate::session::grant::{Granted, Ids};
 
-#[derive(Args, Clone, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     #[command(flatten)]
     #[serde(flatten)]
@@ -36,7 +36,7 @@ pub struct Request {
 }
 
 // At most one may be given.
-#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Endings {
     /// The work is finished: never hand it out again
@@ -93,10 +93,29 @@ pub struct Released {
     pub releases: Vec<Release>,
 }
 
-/// What a finish or a submission records, which is read before the write.
+/// A release, with what was read from the checkout before the write.
+#[derive(Serialize, Deserialize)]
+pub struct Releasing {
+    request: Request,
+    delivered: Vec<Delivered>,
+}
+
+/// What a finish or a submission records.
+#[derive(Serialize, Deserialize)]
 struct Delivered {
-    file: WorkingFile,
+    /// None unless the working file has edits.
+    #[serde(skip)]
+    edited: Option<WorkingFile>,
     code: Delivery,
+}
+
+impl Delivered {
+    fn load(&self, w: &mut Writing, id: &Id) -> Result<Artifact> {
+        match &self.edited {
+            Some(file) => w.load_edited(file),
+            None => Ok(w.load(id)?.artifact),
+        }
+    }
 }
 
 impl Operation for Request {
@@ -105,32 +124,41 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Released>> {
         let ending = self.ending()?;
         let who = cx.identity(self.acting.agent.as_ref())?;
-        let named = self.ids.in_ledger(&cx.peek()?)?;
-        let mut delivered = Vec::new();
-        for id in named.iter().filter(|_| matches!(ending, Ending::Done | Ending::Review)) {
-            let code = self.whereabouts.find(cx, id, who.name.clone(), self.ending.review)?;
-            if !self.whereabouts.is_given() && cx.peek()?.slot(id, cx.now())?.live().is_some() {
-                warn_of_uncommitted(cx, id)?;
-            }
-            delivered.push(Delivered { file: WorkingFile::read(cx, id)?, code });
-        }
-        let written = cx.write(&self.acting, named.first(), |w| {
-            let ids = self.ids.in_ledger(&w.tx.before)?;
-            let (mut releases, mut grants) = (Vec::new(), Vec::new());
-            for (at, id) in ids.iter().enumerate() {
-                releases.push(self.end(w, id, ending, delivered.get(at), &mut grants)?);
-            }
-            let action = ending.action();
-            let how = if w.tx.is_forced() { "force-" } else { "" };
-            let mut subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
-            if let Ending::To(agent) = ending {
-                subject += &format!(" to {agent}");
-            }
-            Ok(Change::granting(action, subject, grants, releases))
-        })?;
+        let delivers = matches!(ending, Ending::Done | Ending::Review);
+        let delivered = if delivers { self.read_checkout(cx, &who)? } else { Vec::new() };
+        let written = cx.submit(&self.acting, &Releasing { request: self.clone(), delivered })?;
+
         let first = written.answer[0].clone();
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         Ok(Answer::new(Released { first, releases }, format!("forgeplan next{}", who.flag())))
+    }
+}
+
+impl Portable for Releasing {
+    const NAME: &str = "release";
+    type Answer = Vec<Release>;
+
+    fn can_travel(&self) -> bool {
+        self.delivered.iter().all(|delivered| delivered.edited.is_none())
+    }
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Vec<Release>>> {
+        let Self { request, delivered } = self;
+        let ending = request.ending()?;
+
+        let ids = request.ids.in_ledger(&w.tx.before)?;
+        request.acting.check_token(w, ids.first())?;
+        let (mut releases, mut grants) = (Vec::new(), Vec::new());
+        for (at, id) in ids.iter().enumerate() {
+            releases.push(request.end(w, id, ending, delivered.get(at), &mut grants)?);
+        }
+        let action = ending.action();
+        let how = if w.tx.is_forced() { "force-" } else { "" };
+        let mut subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
+        if let Ending::To(agent) = ending {
+            subject += &format!(" to {agent}");
+        }
+        Ok(Change::granting(action, subject, grants, releases))
     }
 }
 
@@ -178,6 +206,20 @@ impl Request {
             _ => return Ok(given.pop().unwrap_or(Ending::Plain)),
         };
         Err(Error::invalid(fault).fix("forgeplan release --help"))
+    }
+
+    fn read_checkout(&self, cx: &Context, who: &Identity) -> Result<Vec<Delivered>> {
+        let local = cx.peek()?;
+        let mut delivered = Vec::new();
+        for id in &self.ids.in_ledger(&local)? {
+            let code = self.whereabouts.find(cx, id, who.name.clone(), self.ending.review)?;
+            if !self.whereabouts.is_given() && local.slot(id, cx.now())?.live().is_some() {
+                warn_of_uncommitted(cx, id)?;
+            }
+            let file = WorkingFile::read_at(cx, &local, id)?;
+            delivered.push(Delivered { edited: file.edit.is_some().then_some(file), code });
+        }
+        Ok(delivered)
     }
 
     fn note(&self) -> Option<&Note> {
@@ -276,7 +318,7 @@ impl Request {
                 w.tx.end_claim(id);
             }
         }
-        let mut artifact = w.load_edited(&delivered.file)?;
+        let mut artifact = delivered.load(w, id)?;
         mark_finished(&mut artifact, &done)?;
         w.save(&mut artifact)?;
         w.keep_note(id, Occasion::Done, self.note())?;
@@ -291,7 +333,7 @@ impl Request {
         delivered: &Delivered,
     ) -> Result<Delivery> {
         slot.check_finish(id, &w.who())?;
-        let mut artifact = w.load_edited(&delivered.file)?;
+        let mut artifact = delivered.load(w, id)?;
         check_unfinished(&artifact)?;
         let review = self.delivery(w, delivered);
         if review.commit.is_none() {

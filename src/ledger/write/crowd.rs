@@ -1,0 +1,273 @@
+//! One writer among other clones' offers: whether to push, to offer, or to wait.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::offers::{self, Survey};
+use super::request::Request;
+use crate::git::{Advertisement, Push};
+use crate::ledger::home::OFFER_REFS;
+use crate::ledger::mirror::Mirror;
+use crate::ledger::snapshot::Snapshot;
+use crate::ledger::store::Store;
+use crate::ledger::transport::{Fetched, OfferRef, Wanted};
+use crate::model::Result;
+use crate::plan::rules::Past;
+use crate::sys::Deadline;
+
+const FILE: &str = "crowd.json";
+/// For how long offers that were seen waiting count as a crowd.
+const MEMORY_MILLIS: i64 = 3000;
+/// What the carrier whose turn it is may need to decide, on top of its fetch and its push.
+const TIME_TO_THINK: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Push,
+    /// Fetch first, since there are offers that this clone has not read.
+    Look,
+    Offer,
+    /// An older offer's owner is to push, and to carry ours.
+    Wait,
+}
+
+/// What this clone's last fetch or push showed, for its next writer.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Sighting {
+    waiting_at_millis: Option<i64>,
+    has_unread: bool,
+    /// Offers that we leave alone, and need not fetch again.
+    ignored: Vec<String>,
+}
+
+struct OwnOffer {
+    at: OfferRef,
+    request: Request,
+    whereabouts: Whereabouts,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Whereabouts {
+    /// Its push got no answer, and may arrive at any time.
+    Unheard,
+    Standing,
+    /// A fetch no longer lists it. That fetch may have missed the commit that took it.
+    Gone,
+    /// We deleted it ourselves, or it never got there.
+    Void,
+}
+
+pub struct Crowd<'s, 'r> {
+    mirror: Mirror<'s, 'r>,
+    is_on: bool,
+    /// False once the remote has refused an offer. We can still carry those that it has.
+    takes_offers: bool,
+    is_known_atomic: bool,
+    sighting: Sighting,
+    pub survey: Survey,
+    own: Option<OwnOffer>,
+    has_lost_race: bool,
+    /// Whose turn it is, and since when we have known.
+    leader: Option<(OfferRef, Duration)>,
+    /// How long our offer took to push.
+    pub round_trip: Duration,
+}
+
+impl<'s, 'r> Crowd<'s, 'r> {
+    pub fn new(mirror: Mirror<'s, 'r>, is_on: bool) -> Self {
+        let saved = mirror.store.own_state().read(FILE).unwrap_or_default();
+        Self {
+            mirror,
+            is_on,
+            takes_offers: true,
+            is_known_atomic: false,
+            sighting: serde_json::from_slice(&saved).unwrap_or_default(),
+            survey: Survey::default(),
+            own: None,
+            has_lost_race: false,
+            leader: None,
+            round_trip: Duration::ZERO,
+        }
+    }
+
+    fn store(&self) -> &'s Store {
+        self.mirror.store
+    }
+
+    pub fn wanted(&self) -> Wanted {
+        if self.is_on { Wanted::LedgerAndOffers } else { Wanted::Ledger }
+    }
+
+    fn whereabouts(&self) -> Option<Whereabouts> {
+        self.own.as_ref().map(|own| own.whereabouts)
+    }
+
+    pub fn is_standing(&self) -> bool {
+        self.whereabouts() == Some(Whereabouts::Standing)
+    }
+
+    /// The request that we offered, even if that offer is gone.
+    pub fn own_request(&self) -> Option<&Request> {
+        self.own.as_ref().map(|own| &own.request)
+    }
+
+    /// Whether offers are the way to settle a lost race.
+    pub fn is_open(&self) -> bool {
+        let is_in_time =
+            self.own_request().is_none_or(|own| own.stamp.deadline >= self.store().now());
+        self.is_on
+            && self.takes_offers
+            && (self.is_known_atomic || self.knows_of_waiting())
+            && self.whereabouts() != Some(Whereabouts::Unheard)
+            && is_in_time
+    }
+
+    fn knows_of_waiting(&self) -> bool {
+        let now = self.store().clock.unix_millis();
+        self.sighting.waiting_at_millis.is_some_and(|at| now.abs_diff(at) < MEMORY_MILLIS as u64)
+    }
+
+    pub fn note_lost_race(&mut self) {
+        self.has_lost_race = true;
+    }
+
+    pub fn part(&self, deadline: &Deadline) -> Part {
+        // One whose offer was deleted tries for itself first, so that no carrier can shut it out.
+        let is_newcomer = self.own.is_none() && self.knows_of_waiting();
+        if self.is_standing() {
+            if self.is_our_turn(deadline) { Part::Push } else { Part::Wait }
+        } else if self.is_open() && (self.has_lost_race || is_newcomer) {
+            Part::Offer
+        } else if self.is_on && self.sighting.has_unread {
+            Part::Look
+        } else {
+            Part::Push
+        }
+    }
+
+    /// The oldest offer's owner pushes. If it does not, the others step in by rank: one, then two
+    /// more, then four, so that many dead owners hold nobody up for long.
+    fn is_our_turn(&self, deadline: &Deadline) -> bool {
+        let own = self.own.as_ref().map(|own| &own.at);
+        let rank = self.survey.waiting.iter().position(|offer| Some(&offer.at) == own);
+        let (Some(rank @ 1..), Some((_, known_since))) = (rank, &self.leader) else { return true };
+        let turn = self.round_trip * 2 + TIME_TO_THINK;
+        let has_waited_enough =
+            self.store().clock.uptime() - *known_since > turn * (2 + rank.ilog2());
+        has_waited_enough || deadline.left() < turn * 2
+    }
+
+    /// The same commit goes out each time, so an offer that is made again keeps its rank.
+    pub fn offer(&mut self, request: Request, deadline: &Deadline) -> Result<()> {
+        let (at, request, before) = match self.own.take() {
+            Some(own) => (own.at, own.request, own.whereabouts),
+            None => (offers::write(self.store(), &request)?, request, Whereabouts::Void),
+        };
+        tracing::debug!("offering our request as {}", at.name);
+        let started = self.store().clock.uptime();
+        let (answer, _) = self.mirror.remote.send(&[at.creation()], deadline);
+        self.round_trip = self.store().clock.uptime() - started;
+        self.takes_offers = matches!(answer, Push::Accepted | Push::Unanswered(_));
+        let whereabouts = match answer {
+            Push::Accepted => Whereabouts::Standing,
+            Push::Unanswered(_) => Whereabouts::Unheard,
+            Push::Stale | Push::Rejected(_) | Push::NotSent(_) => before,
+        };
+        self.own = Some(OwnOffer { at, request, whereabouts });
+        self.has_lost_race = false;
+        Ok(())
+    }
+
+    /// Takes in what a fetch brought.
+    pub fn saw(&mut self, fetched: Fetched) -> Result<()> {
+        if !self.is_on {
+            return Ok(());
+        }
+        let store = self.store();
+        if let Some(own) = &mut self.own {
+            if fetched.offers.contains(&own.at) {
+                own.whereabouts = Whereabouts::Standing;
+            } else if own.whereabouts == Whereabouts::Standing {
+                own.whereabouts = Whereabouts::Gone;
+            }
+        }
+        let ledger = Snapshot::at(store, fetched.tip)?;
+        self.is_on = offers::why_off(store, ledger.meta(), self.mirror.remote.home()).is_none();
+        self.survey =
+            Survey::of(store, &ledger, if self.is_on { fetched.offers } else { Vec::new() })?;
+
+        let oldest = self.survey.waiting.first().map(|offer| &offer.at);
+        if oldest != self.leader.as_ref().map(|(offer, _)| offer) {
+            self.leader = oldest.map(|offer| (offer.clone(), store.clock.uptime()));
+        }
+        self.remember(Sighting {
+            waiting_at_millis: self.others_wait().then(|| store.clock.unix_millis()),
+            has_unread: false,
+            ignored: self.survey.unreadable.iter().map(|offer| offer.name.clone()).collect(),
+        });
+        Ok(())
+    }
+
+    fn others_wait(&self) -> bool {
+        let own = self.own.as_ref().map(|own| &own.at);
+        self.survey.waiting.iter().any(|offer| Some(&offer.at) != own)
+    }
+
+    /// Takes in what a remote said at the start of a push.
+    pub fn heard(&mut self, advertisement: &Advertisement) {
+        self.is_known_atomic |= advertisement.is_atomic == Some(true);
+        if advertisement.is_atomic == Some(false) {
+            self.is_on = false;
+            self.survey = Survey::default();
+        }
+    }
+
+    /// A clone that keeps winning never fetches, so this is how it learns of offers.
+    pub fn won(&mut self, advertisement: &Advertisement, deleted: &[OfferRef]) {
+        self.survey.forget(deleted);
+        if let Some(own) = self.own.as_mut().filter(|own| deleted.contains(&own.at)) {
+            own.whereabouts = Whereabouts::Void;
+        }
+        self.has_lost_race = false;
+        let is_news = |name: &String| {
+            name.starts_with(OFFER_REFS)
+                && !self.sighting.ignored.contains(name)
+                && !deleted.iter().any(|offer| offer.name == *name)
+        };
+        let has_unread = self.is_on && advertisement.refs.iter().any(is_news);
+        let waiting_at_millis = self.sighting.waiting_at_millis.filter(|_| has_unread);
+        self.remember(Sighting { waiting_at_millis, has_unread, ..self.sighting.clone() });
+    }
+
+    fn remember(&mut self, sighting: Sighting) {
+        // Without the file, the next writer only finds out later.
+        if sighting != self.sighting
+            && let Ok(bytes) = serde_json::to_vec(&sighting)
+        {
+            let _ = self.store().own_state().write(FILE, &bytes);
+        }
+        self.sighting = sighting;
+    }
+
+    /// Whether a carrier could have landed our request, or could yet.
+    pub fn is_exposed(&self) -> bool {
+        self.whereabouts().is_some_and(|whereabouts| whereabouts != Whereabouts::Void)
+    }
+
+    /// Deletes our offer under a lease. If that succeeds, no carrier can land it afterwards, and
+    /// the next fetch shows whether one did before.
+    pub fn withdraw(&mut self, deadline: &Deadline) -> bool {
+        const TRIES: usize = 3;
+        let Some(own) = &self.own else { return true };
+        for _ in 0..TRIES {
+            match self.mirror.remote.send(&[own.at.deletion()], deadline).0 {
+                Push::Accepted => return true,
+                Push::Stale => return own.whereabouts != Whereabouts::Unheard,
+                _ if deadline.has_passed() => break,
+                _ => {}
+            }
+        }
+        false
+    }
+}

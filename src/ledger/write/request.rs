@@ -1,0 +1,105 @@
+//! A write as data, which any writer can decide. It refers to no file or variable of its sender.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::change::Change;
+use super::transaction::{Author, Transaction};
+use crate::git::identity::Role;
+use crate::git::{Person, signing};
+use crate::ledger::store::Store;
+use crate::model::text::one_line;
+use crate::model::time::{ASSUMED_SKEW, MINUTE};
+use crate::model::{Result, Time};
+use crate::sys::Deadline;
+
+pub const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// A longer wait goes on without the request, so that one of a killed writer cannot land much later.
+pub const LONGEST_LIFE: i64 = 10 * MINUTE;
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// Decides what a request asks for. None if it does not understand all of that.
+pub type Decider = fn(&Value, &mut Transaction) -> Option<Result<Change<()>>>;
+
+/// A request's place in the line, which every release can read. The oldest sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp {
+    /// The sequence number of a tip that lacks the operation. No clock can skew it.
+    pub since: u64,
+    asked_at_millis: i64,
+    pub deadline: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// Its owner works out the result by deciding again, so only the same release may decide it.
+    release: String,
+    #[serde(flatten)]
+    pub stamp: Stamp,
+    pub author: Author,
+    /// The commit's author, in git's sense.
+    pub person: Person,
+    is_signed: bool,
+    /// None for a write that only its owner can decide. That asks for a turn to push.
+    pub what: Option<Value>,
+}
+
+impl Stamp {
+    /// `latest` is the ledger's last commit, whose time stands in for a clock that is behind.
+    pub fn now(store: &Store, since: u64, latest: Option<Time>, deadline: &Deadline) -> Self {
+        let now = store.now();
+        let ahead = latest.map_or(0, |latest| latest.since(now));
+        let left = i64::try_from(deadline.left().as_secs()).unwrap_or(i64::MAX);
+        let life = ahead.clamp(0, ASSUMED_SKEW) + left.min(LONGEST_LIFE) + 1;
+        Self { since, asked_at_millis: store.clock.unix_millis(), deadline: now.plus(life) }
+    }
+}
+
+impl Request {
+    pub fn new(store: &Store, stamp: Stamp, author: &Author, what: Option<&Value>) -> Self {
+        let mut request = Self {
+            release: RELEASE.into(),
+            stamp,
+            author: author.clone(),
+            person: Role::Author.person(&store.repo),
+            is_signed: signing::is_on(&store.repo),
+            what: what.cloned(),
+        };
+        if request.render().len() > MAX_REQUEST_BYTES {
+            request.what = None;
+        }
+        request
+    }
+
+    /// One line of JSON.
+    pub fn render(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    /// None unless we understand all of it, and it is of this operation.
+    pub fn parse(text: &str, operation: &str) -> Option<Self> {
+        let request: Self = read_strictly(&serde_json::from_str(text).ok()?)?;
+        let is_ours = request.release == RELEASE && request.author.operation == operation;
+        (is_ours && request.has_plain_text()).then_some(request)
+    }
+
+    /// Each of these goes into a commit, and must read back as it was written.
+    fn has_plain_text(&self) -> bool {
+        let Author { agent, position, operation, checkout, .. } = &self.author;
+        let optional = [&agent.instance, &position.branch, &position.commit, checkout];
+        let mut texts = optional.into_iter().flatten().chain([operation, &self.person.email]);
+        texts.all(|text| (1..=1024).contains(&text.len()) && one_line(text).trim() == text)
+    }
+
+    /// A signature is its maker's alone, so a signed write is left to the same person.
+    pub fn may_be_carried_by(&self, store: &Store) -> bool {
+        let we_sign = signing::is_on(&store.repo);
+        self.is_signed == we_sign && (!we_sign || self.person == Role::Author.person(&store.repo))
+    }
+}
+
+/// None if any key or spelling would be lost in the reading.
+pub fn read_strictly<T: Serialize + serde::de::DeserializeOwned>(value: &Value) -> Option<T> {
+    let read = T::deserialize(value).ok()?;
+    (serde_json::to_value(&read).ok()? == *value).then_some(read)
+}

@@ -1,0 +1,104 @@
+//! What a write does after a push has failed: how long it waits, and when it gives up.
+
+use std::time::Duration;
+
+use super::batch::Batch;
+use super::offers::MOST_IN_A_PUSH;
+use super::streak;
+use crate::git::{Cause, Push};
+use crate::ledger::mirror::Mirror;
+use crate::ledger::transport::push_error;
+use crate::model::{Error, Result};
+use crate::sys::{Deadline, TimedOut};
+
+pub const RIVALS: &str = "other writers";
+/// How often a push may fail with the remote unmoved. A rival may hold the server's lock briefly.
+const MOST_REFUSALS: u32 = 3;
+/// A lone rival rests before we have lost this many races. If we lose more, it is not alone.
+const PATIENT_RACES: u32 = 8;
+
+pub fn busy() -> Error {
+    TimedOut::waiting_for(RIVALS).into()
+}
+
+pub struct Setbacks<'s, 'w> {
+    mirror: Mirror<'s, 'w>,
+    deadline: &'w Deadline<'w>,
+    operation: &'w str,
+    /// Races after which we backed off.
+    pub lost_races: u32,
+    /// Pushes in a row that failed with the remote unmoved.
+    refusals: u32,
+    /// Halved whenever the remote rejects a batch, until the offending request is left out.
+    pub most_carried: usize,
+}
+
+impl<'s, 'w> Setbacks<'s, 'w> {
+    pub fn new(mirror: Mirror<'s, 'w>, deadline: &'w Deadline<'w>, operation: &'w str) -> Self {
+        Self {
+            mirror,
+            deadline,
+            operation,
+            lost_races: 0,
+            refusals: 0,
+            most_carried: MOST_IN_A_PUSH,
+        }
+    }
+
+    pub fn note_that_remote_moved(&mut self) {
+        self.refusals = 0;
+    }
+
+    pub fn wait_out_rate_limit(&mut self, answer: Push) -> Result<()> {
+        self.refusals += 1;
+        let pause = Duration::from_secs(1 << self.refusals).mul_f64(0.75 + fastrand::f64() / 2.0);
+        if self.refusals > MOST_REFUSALS || pause * 2 > self.deadline.left() {
+            return Err(push_error(answer, self.mirror.remote, self.operation));
+        }
+        tracing::debug!("the host is limiting our pushes, so we push again in {pause:.0?}");
+        self.mirror.store.progress.waiting("the host's rate limit");
+        self.deadline.sleep(pause);
+        Ok(())
+    }
+
+    /// For a push that failed although the remote has not moved.
+    pub fn count_refusal(&mut self, batch: &Batch, answer: Push) -> Result<()> {
+        let had_company = batch.carried > 0 || !batch.deletes.is_empty();
+        if had_company && matches!(answer, Push::Rejected(_)) {
+            self.most_carried = batch.carried / 2;
+            tracing::debug!("the remote rejected the batch, so we carry {}", self.most_carried);
+            return Ok(());
+        }
+        self.refusals += 1;
+        let is_final = matches!(
+            &answer,
+            Push::Rejected(failure) | Push::NotSent(failure)
+                if matches!(failure.cause, Cause::TooLarge | Cause::PushingIsOff | Cause::Credentials)
+        );
+        if is_final || self.refusals >= MOST_REFUSALS {
+            return Err(push_error(answer, self.mirror.remote, self.operation));
+        }
+        let pause = Duration::from_millis(fastrand::u64(50..150)) * self.refusals;
+        tracing::debug!("the remote has not moved, so we push again in {pause:.0?}");
+        self.deadline.sleep(pause);
+        Ok(())
+    }
+
+    /// Without offers, a loser waits for a random number of round trips, in a window that grows
+    /// with each lost race.
+    pub fn back_off(&mut self, round_trip: Duration, is_urgent: bool) -> Result<()> {
+        let deadline = self.deadline;
+        self.lost_races += 1;
+        let is_against_one = self.lost_races <= PATIENT_RACES
+            && streak::is_one_rivals(self.mirror.store, self.mirror.tip()?);
+        let round_trips =
+            if is_urgent || is_against_one { 0.5 } else { f64::from(2 << self.lost_races.min(4)) };
+        let window = round_trip.mul_f64(round_trips).min(deadline.left() / 3);
+        let pause = window.mul_f64(fastrand::f64());
+        tracing::debug!("we lost race {}, and decide again in {pause:.0?}", self.lost_races);
+        self.mirror.store.progress.waiting(RIVALS);
+        deadline.sleep(pause);
+        // A push that the deadline cuts off would leave the caller in doubt.
+        if deadline.left() < round_trip * 2 { Err(busy()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,170 @@
+//! One simulated writer. Each of its commands is a fresh process, as far as the ledger can tell.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::model::{Deed, Intent, Told};
+use super::network::{FORBIDDEN, Link, Remote};
+use super::scheduler::{Crash, Process};
+use super::{Sabotage, Weather};
+use crate::git::Repo;
+use crate::ledger::mirror::Mirror;
+use crate::ledger::write::{Job, shared};
+use crate::ledger::{Author, Change, Company, Options, Remarks, Store, Transaction, read_strictly};
+use crate::model::claim::Bid;
+use crate::model::settings::Setting;
+use crate::model::{Action, Artifact, Id, Identity, Kind, Result, Ttl};
+use crate::plan::rules::Past;
+use crate::sys::{Clock, Silent};
+
+pub struct Writer<'a> {
+    pub number: usize,
+    pub clone: usize,
+    pub path: &'a Path,
+    pub process: Arc<Process>,
+    pub remote: &'a Mutex<Remote>,
+    pub makes_offers: bool,
+    pub weather: Weather,
+    pub sabotage: Sabotage,
+}
+
+pub fn open(clone: &Path, process: Arc<Process>, weather: Weather) -> Store {
+    // In a storm, many commands should meet their deadlines.
+    let timeout = Duration::from_secs(if weather == Weather::Calm { 60 } else { 4 });
+    Store {
+        repo: Repo::at(clone).unwrap(),
+        clock: process,
+        progress: Arc::new(Silent),
+        options: Options { timeout, offline: false, attended: false },
+        call: Arc::default(),
+    }
+}
+
+impl Writer<'_> {
+    pub fn live(&self) -> Vec<Deed> {
+        let _turn = self.process.enter();
+        if self.weather == Weather::Calm && self.number == super::CLONES - 1 {
+            return (0..25).map(|round| self.command(round, Intent::New)).collect();
+        }
+        let command = |round| {
+            // Mostly a rush, and now and then a lull in which claims expire.
+            let is_lull = self.weather == Weather::Stormy && fastrand::u8(..8) == 0;
+            self.process
+                .sleep(Duration::from_millis(fastrand::u64(..if is_lull { 150_000 } else { 300 })));
+            self.command(round, self.choose())
+        };
+        (0..if self.weather == Weather::Calm { 2 } else { 5 }).map(command).collect()
+    }
+
+    fn choose(&self) -> Intent {
+        let id = Id::Other(["A", "B"][fastrand::usize(..2)].into());
+        match fastrand::u8(..if self.weather == Weather::Calm { 36 } else { 40 }) {
+            0..12 => Intent::New,
+            12..28 => Intent::Claim(id),
+            28..36 => Intent::Release(id),
+            36..39 => Intent::Forbidden,
+            _ => Intent::SetOffers(fastrand::bool()),
+        }
+    }
+
+    fn author(&self, round: usize, intent: &Intent) -> Author {
+        let name =
+            if *intent == Intent::New { "everyone".into() } else { format!("w{}", self.number) };
+        let operation = match self.sabotage {
+            Sabotage::NoOperationId => "same".into(),
+            _ => format!("{}-{round}", self.number),
+        };
+        Author {
+            operation,
+            ..Author::new(Identity::named(name.parse().unwrap()), None, Default::default())
+        }
+    }
+
+    fn command(&self, round: usize, intent: Intent) -> Deed {
+        let (author, process) = (self.author(round, &intent), &self.process);
+        let (store, started) = (open(self.path, process.clone(), self.weather), process.uptime());
+        let Self { remote, clone, sabotage, .. } = *self;
+        let link = Link { remote, store: &store, clone, is_atomic: self.makes_offers, sabotage };
+        // Some writes cannot be data, and only ask for a turn.
+        let what = Some(serde_json::json!(intent)).filter(|_| fastrand::u8(..5) > 0);
+        let mut company = Some(Company { decider: carry, what: what.as_ref() });
+        if sabotage == Sabotage::NoManners {
+            company = None;
+            let _ = std::fs::remove_file(store.own_state().path("streak.json"));
+        }
+
+        let crashes = self.weather == Weather::Stormy && fastrand::u8(..6) == 0;
+        process.crash_after(crashes.then(|| fastrand::usize(..300) >> fastrand::u8(..3)));
+        let ran = catch_unwind(AssertUnwindSafe(|| {
+            let mut job = Job {
+                author: &author,
+                deadline: &store.deadline(),
+                remarks: &Remarks::default(),
+                decide: &mut |tx| decide(tx, &intent),
+                company,
+            };
+            shared::write(Mirror::of(&store, &link), &mut job).map(|written| written.answer)
+        }));
+        process.crash_after(None);
+        let told = match ran {
+            Ok(result) => result.unwrap_or_else(Told::Refused),
+            Err(cause) if cause.is::<Crash>() => Told::Crashed,
+            Err(bug) => std::panic::resume_unwind(bug),
+        };
+        Deed { author, intent, told, started, ended: process.uptime() }
+    }
+}
+
+fn carry(what: &Value, tx: &mut Transaction) -> Option<Result<Change<()>>> {
+    Some(decide(tx, &read_strictly(what)?).map(|change| change.map(drop)))
+}
+
+fn decide(tx: &mut Transaction, intent: &Intent) -> Result<Change<Told>> {
+    let who = &tx.author.agent;
+    match intent {
+        Intent::SetOffers(on) => {
+            let mut settings = tx.meta.settings();
+            settings.set(Setting::Offers, Some((*on).into()));
+            tx.meta.set_settings(settings);
+            let told = if tx.meta == *tx.before.meta() { Told::NothingToDo } else { Told::Set };
+            Ok(Change::new(Action::Config, "config", told))
+        }
+        Intent::New | Intent::Forbidden => {
+            let id = tx.take_id(Kind::Note)?;
+            let text = format!("---\nid: {id}\n---\n");
+            tx.put(&Artifact::parse(&format!(".forgeplan/notes/{id}.md"), text.as_bytes())?)?;
+            let subject = if *intent == Intent::Forbidden { FORBIDDEN } else { "new" };
+            Ok(Change::new(Action::New, subject, Told::Created(id)))
+        }
+        Intent::Claim(id) => {
+            let ttl = Ttl::try_from(2)?;
+            let bid = Bid {
+                wants_new_token: false,
+                id,
+                who,
+                ttl,
+                note: None,
+                now: tx.now,
+                sequence: tx.sequence(),
+            };
+            let slot = tx.before.slot(id, tx.now)?;
+            let claim = slot.acquire(&bid)?;
+            let is_unchanged = slot.live() == Some(&claim);
+            let told = if is_unchanged { Told::NothingToDo } else { Told::Granted(claim.clone()) };
+            Ok(Change::granting(Action::Claim, "claim", vec![claim], told))
+        }
+        Intent::Release(id) => {
+            let slot = tx.before.slot(id, tx.now)?;
+            slot.check_release(id, who, false)?;
+            if slot.is_free() {
+                return Ok(Change::new(Action::Release, "release", Told::NothingToDo));
+            }
+            tx.end_claim(id);
+            Ok(Change::new(Action::Release, "release", Told::Released))
+        }
+    }
+}
