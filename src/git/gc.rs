@@ -4,27 +4,43 @@
 use std::fs;
 
 use super::id::ObjectId;
+use super::libgit2::despite_gc;
 use super::program;
 use super::repo::Repo;
+use super::staging::write_pack;
 use crate::model::{Error, Result};
 use crate::sys::host;
 
 /// Has an empty file for each pack that we keep from gc.
 const KEPT: &str = "kept-packs";
 
-pub fn is_running(repo: &Repo) -> bool {
+/// Puts the objects that were written on the disk, where a running gc cannot take them.
+pub fn store_objects(repo: &Repo) -> Result<()> {
+    let objects = repo.staged.ids();
+    despite_gc(|| {
+        let was_running = is_running(repo);
+        repo.objects().store()?;
+        if was_running || is_running(repo) {
+            return protect(repo, &objects);
+        }
+        release_packs(repo);
+        Ok(())
+    })
+}
+
+fn is_running(repo: &Repo) -> bool {
     let text = fs::read_to_string(repo.common_dir().join("gc.pid")).unwrap_or_default();
     let process = text.split(' ').next().and_then(|process| process.parse().ok());
     process.is_some_and(host::is_alive)
 }
 
 /// Copies new objects into a pack with a `.keep` file, which gc leaves alone.
-pub fn protect(repo: &Repo, objects: &[ObjectId]) -> Result<()> {
+fn protect(repo: &Repo, objects: &[ObjectId]) -> Result<()> {
     let state = repo.shared_state();
     let scratch = format!("pack-{}", uuid::Uuid::new_v4().simple());
     let fail = |error| Error::storage("keep new objects from git gc", error);
     state.write(&format!("{scratch}/keep"), b"forgeplan\n").map_err(fail)?;
-    let moved = write_pack(repo, objects, &scratch).and_then(|name| {
+    let moved = write_pack(&repo.git, objects, &state.path(&scratch)).and_then(|name| {
         state.write(&format!("{KEPT}/{name}"), b"").map_err(fail)?;
         let pack =
             |folder: std::path::PathBuf, ending| folder.join(format!("pack-{name}.{ending}"));
@@ -42,18 +58,8 @@ pub fn protect(repo: &Repo, objects: &[ObjectId]) -> Result<()> {
     moved
 }
 
-/// Returns the pack's name.
-fn write_pack(repo: &Repo, objects: &[ObjectId], scratch: &str) -> Result<String> {
-    let mut builder = repo.git.packbuilder()?;
-    for id in objects {
-        builder.insert_object(id.0, None)?;
-    }
-    builder.write(&repo.shared_state().path(scratch), 0)?;
-    Ok(builder.name()?.unwrap_or_default().to_owned())
-}
-
 /// Hands the kept packs back to git. Call it when no gc runs, and refs lead to what they hold.
-pub fn release_packs(repo: &Repo) {
+fn release_packs(repo: &Repo) {
     let packs = repo.common_dir().join("objects/pack");
     for entry in fs::read_dir(repo.shared_state().path(KEPT)).into_iter().flatten().flatten() {
         let _ = fs::remove_file(packs.join(format!("pack-{}.keep", entry.file_name().display())));

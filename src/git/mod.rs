@@ -22,6 +22,7 @@ mod refs;
 mod remote;
 mod repo;
 pub mod signing;
+mod staging;
 pub mod text;
 mod tree;
 pub mod url;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use git2::{FileMode, ObjectType, Oid, Repository, Signature};
+use git2::{FileMode, ObjectType, Repository, Signature};
 
 use super::id::ObjectId;
 use super::person::Person;
+use super::staging::Staged;
 use super::tree::{Node, NodeKind, Tree};
 use crate::model::document::MAX_FILE_BYTES;
 use crate::model::{Result, Time};
@@ -16,6 +17,7 @@ pub struct Objects<'r> {
     pub(super) git: &'r Repository,
     pub(super) git_dir: &'r Path,
     pub(super) access: Access,
+    pub(super) staged: &'r Staged,
 }
 
 #[derive(Clone)]
@@ -70,7 +72,7 @@ impl<'r> Objects<'r> {
 
     /// A commit with no parent and no files, for the sake of its message.
     pub fn write_message(self, message: &str, by: &Person, time: Time) -> Result<ObjectId> {
-        let tree = self.share(self.git.treebuilder(None)?.write()?);
+        let tree = self.staged.add(self.git.treebuilder(None)?.write()?);
         let signature = by.signature(time)?;
         self.write_commit(&NewCommit { tree, parent: None, message, time }, &signature, &signature)
     }
@@ -87,7 +89,7 @@ impl<'r> Objects<'r> {
     }
 
     pub fn write_file(self, bytes: &[u8]) -> Result<Node> {
-        Ok(Node::file(self.share(self.git.blob(bytes)?)))
+        Ok(Node::file(self.staged.add(self.git.blob(bytes)?)))
     }
 
     /// Each edit puts a node under a name, or removes the name. None if the tree ends up empty.
@@ -108,7 +110,7 @@ impl<'r> Objects<'r> {
         if builder.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Node::folder(self.share(builder.write()?))))
+        Ok(Some(Node::folder(self.staged.add(builder.write()?))))
     }
 
     pub(super) fn write_commit(
@@ -128,15 +130,13 @@ impl<'r> Objects<'r> {
             &tree,
             parents.as_slice(),
         )?;
-        Ok(self.share(self.git.odb()?.write(ObjectType::Commit, &bytes)?))
+        Ok(self.staged.add(self.git.odb()?.write(ObjectType::Commit, &bytes)?))
     }
 
-    /// libgit2 ignores `core.sharedRepository`.
-    fn share(self, id: Oid) -> ObjectId {
-        let hex = id.to_string();
-        let file = self.git_dir.join("objects").join(&hex[..2]).join(&hex[2..]);
-        self.access.grant(self.git_dir, &file);
-        ObjectId(id)
+    /// Puts all that was written on the disk. Until then no other process can read it, and no ref
+    /// may lead to it.
+    pub fn store(self) -> Result<()> {
+        self.staged.store(self.git, self.git_dir, self.access)
     }
 }
 

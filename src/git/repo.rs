@@ -10,6 +10,7 @@ use git2::{ErrorCode, ObjectFormat, Repository, RepositoryOpenFlags};
 use super::config::Config;
 use super::objects::Objects;
 use super::refs::Refs;
+use super::staging::Staged;
 use super::{libgit2, program};
 use crate::model::{Code, Error, Result};
 use crate::sys::files::fingerprint;
@@ -23,6 +24,7 @@ pub struct Repo {
     config: RefCell<Asked>,
     access: Access,
     has_reftable: bool,
+    pub(super) staged: Staged,
 }
 
 /// What git said of its settings, and how the config file looked just before.
@@ -62,6 +64,7 @@ impl Repo {
         let uncut = if git.is_shallow() { Some(Repository::from_odb(git.odb()?)?) } else { None };
         let has_reftable = asked.config.get("extensions.refStorage").as_deref() == Some("reftable");
         Ok(Self {
+            staged: Staged::begin(&git)?,
             git,
             uncut,
             access: asked.config.access(),
@@ -74,6 +77,7 @@ impl Repo {
         Objects {
             git: self.uncut.as_ref().unwrap_or(&self.git),
             git_dir: self.common_dir(),
+            staged: &self.staged,
             access: self.access,
         }
     }

@@ -7,8 +7,8 @@ use super::id::ObjectId;
 use super::identity::Role;
 use super::objects::NewCommit;
 use super::person::Person;
-use super::program;
 use super::repo::Repo;
+use super::{gc, program};
 use crate::model::{Error, Result, Situation};
 use crate::sys::Deadline;
 use crate::sys::process::Ending;
@@ -29,6 +29,7 @@ pub fn write_commit(
     if !is_on(repo) {
         return repo.objects().write_commit(commit, &author, &committer);
     }
+    gc::store_objects(repo)?;
     let state = repo.shared_state();
     let message_file = format!("message-{}", uuid::Uuid::new_v4().simple());
     let mut command = repo.command();
@@ -56,7 +57,7 @@ pub fn write_commit(
     let _ = std::fs::remove_file(state.path(&message_file));
     let ran = ran?;
     let why = match (ran.ending, ObjectId::from_hex(ran.stdout.trim())) {
-        (Ending::Succeeded, Some(id)) => return Ok(id),
+        (Ending::Succeeded, Some(id)) => return Ok(repo.staged.add(id.0)),
         (Ending::TimedOut, _) => {
             "the signer did not answer, and may be waiting for a passphrase".into()
         }

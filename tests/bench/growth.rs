@@ -53,7 +53,7 @@ const COMMANDS: &[&str] = &[
     "log -n 0",
     "verify",
     "sync",
-    "export -o ../all.json --force",
+    "export -o ../all.json",
     "report -o ../report.html",
 ];
 

@@ -76,6 +76,7 @@ fn plant_malformed_offers(remote: &mut Remote, store: &Store) {
     remote.plant_offer("blob", objects.write_file(b"no commit").unwrap().id);
     remote.plant_offer("prose", objects.write_message("hello", &person, now).unwrap());
     remote.plant_offer("stranger", objects.write_message(&stranger, &person, now).unwrap());
+    objects.store().unwrap();
 }
 
 /// The verdict holds the number of carried commits.

@@ -2,7 +2,7 @@
 //! refuse a push if any commit in it has an address that they do not know.
 
 use crate::git::identity::Role;
-use crate::git::{Commit, NewCommit, ObjectId, UNKNOWN_EMAIL, signing};
+use crate::git::{Commit, NewCommit, ObjectId, UNKNOWN_EMAIL, gc, signing};
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
 use crate::model::{Action, Result};
@@ -56,5 +56,6 @@ pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<Obje
             store.unless_attended(&deadline),
         )?);
     }
+    gc::store_objects(&store.repo)?;
     Ok(parent.unwrap_or(tip))
 }

@@ -18,7 +18,7 @@ use crate::model::{Code, Error, Result, Situation};
 use crate::plan::rules::Past;
 
 /// Others wait meanwhile, and would take a carrier that decided for much longer for dead.
-const TIME_TO_DECIDE: Duration = Duration::from_secs(1);
+const TIME_TO_DECIDE: Duration = Duration::from_secs(2);
 
 /// Who waits, as far as we know.
 pub struct Line<'l> {
@@ -146,7 +146,7 @@ impl Batch {
     }
 
     fn add_own<T>(&mut self, mirror: Mirror, job: &mut Job<T>) -> Result<Own<T>> {
-        Ok(match job.prepare(mirror.store, self.head, mirror.remote.home()) {
+        Ok(match job.stage(mirror.store, self.head, mirror.remote.home()) {
             Ok(prepared) if prepared.commit.is_some() => {
                 self.head = prepared.commit;
                 Own::Committed(prepared)

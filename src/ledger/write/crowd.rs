@@ -158,15 +158,16 @@ impl<'s, 'r> Crowd<'s, 'r> {
         has_waited_enough || deadline.left() < turn * 2
     }
 
-    /// The same commit goes out each time, so an offer that is made again keeps its rank.
-    pub fn offer(&mut self, request: Request, deadline: &Deadline) -> Result<()> {
+    /// The same commit goes out each time, so an offer that is made again keeps its rank. Returns
+    /// whether it stands behind others.
+    pub fn offer(&mut self, request: Request, deadline: &Deadline) -> Result<bool> {
         let (at, request, before) = match self.own.take() {
             Some(own) => (own.at, own.request, own.whereabouts),
             None => (offers::write(self.store(), &request)?, request, Whereabouts::Void),
         };
         tracing::debug!("offering our request as {}", at.name);
         let started = self.store().clock.uptime();
-        let (answer, _) = self.mirror.remote.send(&[at.creation()], deadline);
+        let (answer, advertisement) = self.mirror.remote.send(&[at.creation()], deadline);
         self.round_trip = self.store().clock.uptime() - started;
         self.takes_offers = matches!(answer, Push::Accepted | Push::Unanswered(_));
         let whereabouts = match answer {
@@ -176,7 +177,7 @@ impl<'s, 'r> Crowd<'s, 'r> {
         };
         self.own = Some(OwnOffer { at, request, whereabouts });
         self.has_lost_race = false;
-        Ok(())
+        Ok(self.is_standing() && advertisement.refs.iter().any(|name| self.may_be_waiting(name)))
     }
 
     /// Takes in what a fetch brought.
@@ -209,6 +210,10 @@ impl<'s, 'r> Crowd<'s, 'r> {
         Ok(())
     }
 
+    fn may_be_waiting(&self, ref_name: &String) -> bool {
+        ref_name.starts_with(OFFER_REFS) && !self.sighting.ignored.contains(ref_name)
+    }
+
     fn others_wait(&self) -> bool {
         let own = self.own.as_ref().map(|own| &own.at);
         self.survey.waiting.iter().any(|offer| Some(&offer.at) != own)
@@ -231,9 +236,7 @@ impl<'s, 'r> Crowd<'s, 'r> {
         }
         self.has_lost_race = false;
         let is_news = |name: &String| {
-            name.starts_with(OFFER_REFS)
-                && !self.sighting.ignored.contains(name)
-                && !deleted.iter().any(|offer| offer.name == *name)
+            self.may_be_waiting(name) && !deleted.iter().any(|offer| offer.name == *name)
         };
         let has_unread = self.is_on && advertisement.refs.iter().any(is_news);
         let waiting_at_millis = self.sighting.waiting_at_millis.filter(|_| has_unread);

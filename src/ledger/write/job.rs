@@ -9,7 +9,7 @@ use super::commit;
 use super::request::Decider;
 use super::transaction::{Author, Proposal, Transaction};
 use crate::git::identity::Role;
-use crate::git::{ObjectId, diff};
+use crate::git::{ObjectId, diff, gc};
 use crate::ledger::home::Home;
 use crate::ledger::remarks::Remarks;
 use crate::ledger::snapshot::Snapshot;
@@ -62,6 +62,20 @@ pub struct Written<'s, T> {
 impl<'a, T> Job<'a, T> {
     /// Decides on the ledger at `parent`, and stores the commit.
     pub fn prepare(
+        &mut self,
+        store: &Store,
+        parent: Option<ObjectId>,
+        home: Home,
+    ) -> Result<Prepared<T>> {
+        let prepared = self.stage(store, parent, home)?;
+        if prepared.commit.is_some() {
+            gc::store_objects(&store.repo)?;
+        }
+        Ok(prepared)
+    }
+
+    /// The same, but the commit stays in memory, to be stored with the rest of a batch.
+    pub fn stage(
         &mut self,
         store: &Store,
         parent: Option<ObjectId>,

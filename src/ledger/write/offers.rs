@@ -2,7 +2,7 @@
 //! whose message ends in the request. Anyone who can push may have made one.
 
 use super::request::{LONGEST_LIFE, MAX_REQUEST_BYTES, Request, Stamp};
-use crate::git::{ObjectId, despite_gc, signing};
+use crate::git::{ObjectId, gc, signing};
 use crate::ledger::history::operations_since;
 use crate::ledger::home::Home;
 use crate::ledger::snapshot::Snapshot;
@@ -37,7 +37,8 @@ pub fn why_off(store: &Store, meta: &Meta, home: Home) -> Option<&'static str> {
 pub fn write(store: &Store, request: &Request) -> Result<OfferRef> {
     let message = format!("offer of {}\n\n{}\n", request.author.agent.name, request.render());
     let now = store.now();
-    let id = despite_gc(|| store.objects().write_message(&message, &request.person, now))?;
+    let id = store.objects().write_message(&message, &request.person, now)?;
+    gc::store_objects(&store.repo)?;
     Ok(OfferRef::of(&request.author.operation, id))
 }
 

@@ -21,7 +21,7 @@ use super::request::{Request, Stamp};
 use super::setbacks::{RIVALS, Setbacks, busy};
 use super::turn::Turn;
 use super::{offers, streak};
-use crate::git::{Cause, ObjectId, Push, RefUpdate};
+use crate::git::{Cause, ObjectId, Push, RefUpdate, gc};
 use crate::ledger::history::operations_since;
 use crate::ledger::lock::WriteLock;
 use crate::ledger::mirror::Mirror;
@@ -177,6 +177,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             Own::Verdict(_) | Own::Overtaken => {}
         }
         if let Some(head) = batch.head.filter(|_| batch.head != base) {
+            gc::store_objects(&self.mirror.store.repo)?;
             self.held.hold(head);
         }
         let may_go = self.with_queue(deadline, |queue| queue.begin_push(&batch, &operations))?;
@@ -223,8 +224,8 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         let request = self.request_at(self.stamp_now(tip)?);
         self.stamp(tip)?;
         self.has_left = true;
-        self.crowd.offer(request, self.job.deadline)?;
-        Ok(State::Fetching)
+        let is_behind_others = self.crowd.offer(request, self.job.deadline)?;
+        Ok(if is_behind_others { State::Watching } else { State::Fetching })
     }
 
     fn watch(&mut self) -> State<T> {

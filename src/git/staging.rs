@@ -1,0 +1,120 @@
+//! New objects wait in memory, and go to the disk together. libgit2 would flush each in turn, and a
+//! disk takes about as long for many flushes at once as for one.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use git2::{Oid, Repository};
+
+use super::id::ObjectId;
+use crate::model::{Error, Result};
+use crate::sys::Access;
+
+/// More objects than this are stored as one pack.
+const MOST_LOOSE: usize = 32;
+
+/// The objects that were written, and are not on the disk yet.
+#[derive(Default)]
+pub(super) struct Staged(RefCell<BTreeSet<Oid>>);
+
+impl Staged {
+    /// From now on, what is written in this repository stays in memory.
+    pub fn begin(git: &Repository) -> Result<Self> {
+        const AHEAD_OF_THE_DISK: i32 = 1000;
+        git.odb()?.add_new_mempack_backend(AHEAD_OF_THE_DISK)?;
+        Ok(Self::default())
+    }
+
+    pub fn add(&self, id: Oid) -> ObjectId {
+        self.0.borrow_mut().insert(id);
+        ObjectId(id)
+    }
+
+    pub fn ids(&self) -> Vec<ObjectId> {
+        self.0.borrow().iter().copied().map(ObjectId).collect()
+    }
+
+    /// After a failure, the objects are still staged.
+    pub fn store(&self, git: &Repository, git_dir: &Path, access: Access) -> Result<()> {
+        let ids = self.ids();
+        let objects = git_dir.join("objects");
+        let files = if ids.len() > MOST_LOOSE {
+            let name = write_pack(git, &ids, &objects.join("pack"))?;
+            ["pack", "idx"].map(|end| objects.join(format!("pack/pack-{name}.{end}"))).into()
+        } else {
+            store_loose(git, &ids, &objects)?
+        };
+        // libgit2 ignores `core.sharedRepository`.
+        for file in files {
+            access.grant(git_dir, &file);
+        }
+        self.0.take();
+        Ok(())
+    }
+}
+
+/// Returns the pack's name.
+pub(super) fn write_pack(git: &Repository, ids: &[ObjectId], folder: &Path) -> Result<String> {
+    let mut builder = git.packbuilder()?;
+    for id in ids {
+        builder.insert_object(id.0, None)?;
+    }
+    fs::create_dir_all(folder).map_err(|error| Error::storage("store a pack", error))?;
+    builder.write(folder, 0)?;
+    Ok(builder.name()?.unwrap_or_default().to_owned())
+}
+
+fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec<PathBuf>> {
+    let odb = git.odb()?;
+    let mut wanted = Vec::new();
+    for id in ids {
+        let hex = id.to_string();
+        let file = objects.join(&hex[..2]).join(&hex[2..]);
+        if !file.exists() {
+            let object = odb.read(id.0)?;
+            let header = format!("{} {}\0", object.kind(), object.len());
+            wanted.push((file, [header.as_bytes(), object.data()].concat()));
+        }
+    }
+    let stored = std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for (file, bytes) in &wanted {
+            threads
+                .push(std::thread::Builder::new().spawn_scoped(scope, || store_file(file, bytes))?);
+        }
+        let panicked = |_| io::Error::other("a thread panicked");
+        threads.into_iter().try_for_each(|thread| thread.join().map_err(panicked)?)
+    });
+    stored.map_err(|error| Error::storage("store a commit", error))?;
+    Ok(wanted.into_iter().map(|(file, _)| file).collect())
+}
+
+/// It gets its name only once it is whole, since git trusts any file that has one.
+fn store_file(path: &Path, object: &[u8]) -> io::Result<()> {
+    const READ_ONLY: u32 = 0o444;
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    // `git gc` clears away what a crash leaves under such a name.
+    let draft = folder.join(format!("tmp_obj_{}", uuid::Uuid::new_v4().simple()));
+    let write = || {
+        let file = OpenOptions::new().write(true).create_new(true).mode(READ_ONLY).open(&draft)?;
+        let mut encoder = ZlibEncoder::new(file, Compression::fast());
+        encoder.write_all(object)?;
+        flush(encoder.finish()?)?;
+        fs::rename(&draft, path)
+    };
+    write().inspect_err(|_| _ = fs::remove_file(&draft))?;
+    flush(File::open(folder)?)
+}
+
+/// Not the full flush of macOS, which the move of the ref makes for all. The simulation has no
+/// power cuts.
+fn flush(file: File) -> io::Result<()> {
+    if cfg!(test) { Ok(()) } else { Ok(rustix::fs::fsync(file)?) }
+}
