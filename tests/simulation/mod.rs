@@ -28,6 +28,8 @@ const LONGEST_WAIT_IN_CALM: Duration = Duration::from_millis(3500);
 enum Weather {
     /// Every kind of fault.
     Stormy,
+    /// The same faults, for a few writers with one command each. It is ten times as quick.
+    Squall,
     /// No faults, and one writer that never pauses.
     Calm,
 }
@@ -83,17 +85,21 @@ fn plant_malformed_offers(remote: &mut Remote, store: &Store) {
 fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>) {
     let (dir, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
     let clones = make_clones(dir.path(), seed);
-    let weather = if seed % 5 == 4 { Weather::Calm } else { Weather::Stormy };
+    let (weather, writers) = match random.u8(..25) {
+        0 => (Weather::Calm, WRITERS),
+        1 => (Weather::Stormy, WRITERS),
+        _ => (Weather::Squall, random.usize(3..=5)),
+    };
     let skews: Vec<i64> = clones.iter().map(|_| [0, 0, -30, 30][random.usize(..4)]).collect();
     let mut remote = Remote::new(&mut random, CLONES, weather);
     let observer =
         |skew| open(&clones[0], Arc::new(Process::new(&Scheduler::new(1), 0, skew)), weather);
-    if weather == Weather::Stormy && random.u8(..4) == 0 {
+    if weather != Weather::Calm && random.u8(..4) == 0 {
         plant_malformed_offers(&mut remote, &observer(0));
     }
-    let clone_without_offers = (weather == Weather::Stormy).then(|| random.usize(..CLONES * 4));
+    let clone_without_offers = (weather != Weather::Calm).then(|| random.usize(..CLONES * 4));
 
-    let (scheduler, remote) = (Scheduler::new(WRITERS), Mutex::new(remote));
+    let (scheduler, remote) = (Scheduler::new(writers), Mutex::new(remote));
     let deeds: Vec<Deed> = std::thread::scope(|scope| {
         let start = |number: usize| {
             let (seed, clone) = (random.u64(..), number % CLONES);
@@ -112,7 +118,7 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>)
                 writer.live()
             })
         };
-        let threads: Vec<_> = (0..WRITERS).map(start).collect();
+        let threads: Vec<_> = (0..writers).map(start).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
 
@@ -127,7 +133,7 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>)
 
 #[test]
 fn the_promises_hold_under_every_fault() {
-    let range = std::env::var("SIMULATION_SEEDS").unwrap_or("0..60".into());
+    let range = std::env::var("SIMULATION_SEEDS").unwrap_or("0..400".into());
     let (first, end) = range.split_once("..").expect("SIMULATION_SEEDS is FIRST..END");
     let mut seen = BTreeMap::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
@@ -171,7 +177,7 @@ fn a_protocol_broken_on_purpose_is_caught() {
     ] {
         let is_caught =
             |seed| simulate(seed, sabotage).1.is_err_and(|found| found.contains(breach));
-        let seed = (0..400).find(|seed| is_caught(*seed));
+        let seed = (0..4000).find(|seed| is_caught(*seed));
         println!("{breach}: seed {seed:?}");
         assert!(seed.is_some(), "never saw: {breach}");
     }

@@ -57,7 +57,12 @@ impl Writer<'_> {
                 .sleep(Duration::from_millis(fastrand::u64(..if is_lull { 150_000 } else { 300 })));
             self.command(round, self.choose())
         };
-        (0..if self.weather == Weather::Calm { 2 } else { 5 }).map(command).collect()
+        let commands = match self.weather {
+            Weather::Squall => 1,
+            Weather::Calm => 2,
+            Weather::Stormy => 5,
+        };
+        (0..commands).map(command).collect()
     }
 
     fn choose(&self) -> Intent {
@@ -97,7 +102,7 @@ impl Writer<'_> {
             let _ = std::fs::remove_file(store.own_state().path("streak.json"));
         }
 
-        let crashes = self.weather == Weather::Stormy && fastrand::u8(..6) == 0;
+        let crashes = self.weather != Weather::Calm && fastrand::u8(..6) == 0;
         process.crash_after(crashes.then(|| fastrand::usize(..300) >> fastrand::u8(..3)));
         let ran = catch_unwind(AssertUnwindSafe(|| {
             let mut job = Job {
