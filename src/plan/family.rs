@@ -8,6 +8,8 @@ use crate::model::{Id, Kind, Link, Record, Relation};
 pub struct Family {
     containers: Vec<Vec<usize>>,
     parts: Vec<Vec<usize>>,
+    /// Like `containers`, but past those that have nothing for their parts to inherit.
+    givers: Vec<Vec<usize>>,
     /// Whether it is finished, or has parts that all are settled.
     is_done: Vec<bool>,
 }
@@ -52,7 +54,7 @@ impl Family {
                 }
             }
         }
-        Self { containers, parts, is_done }
+        Self { givers: skip_empty_handed(records, &containers), containers, parts, is_done }
     }
 
     pub fn parts(&self, at: usize) -> &[usize] {
@@ -72,10 +74,43 @@ impl Family {
         reach(&self.containers, at)
     }
 
+    /// What it may inherit a wait, a hold or a priority from, nearest first.
+    pub fn givers(&self, at: usize) -> Vec<usize> {
+        reach(&self.givers, at)
+    }
+
     /// All that is inside it.
     pub fn below(&self, at: usize) -> Vec<usize> {
         reach(&self.parts, at)
     }
+}
+
+pub fn has_something_to_pass_on(record: &Record) -> bool {
+    let waits = |link: &Link| link.relation.is_blocking() && !is_containment(record, link);
+    record.priority.is_some() || record.work().hold.is_some() || record.links.iter().any(waits)
+}
+
+/// Without this, each artifact of a deep nest would walk all the way up.
+fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut stand_ins: Vec<Option<usize>> = vec![None; records.len()];
+    for start in 0..records.len() {
+        let (mut at, mut skipped) = (start, Vec::new());
+        while stand_ins[at].is_none() {
+            // Marked before we go on, so that a circle ends.
+            stand_ins[at] = Some(at);
+            if let [container] = containers[at][..]
+                && !has_something_to_pass_on(records[at])
+            {
+                skipped.push(at);
+                at = container;
+            }
+        }
+        for empty_handed in skipped {
+            stand_ins[empty_handed] = stand_ins[at];
+        }
+    }
+    let stand_in = |container: &usize| stand_ins[*container].unwrap_or(*container);
+    containers.iter().map(|direct| direct.iter().map(stand_in).collect()).collect()
 }
 
 fn reach(edges: &[Vec<usize>], start: usize) -> Vec<usize> {

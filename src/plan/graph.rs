@@ -29,12 +29,12 @@ pub fn waits<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
     else {
         return waits;
     };
-    let above = family.above(at);
-    for &container in &above {
+    for container in family.givers(at) {
         let is_inside =
             |id: &&Id| catalog.position(id).is_some_and(|at| family.above(at).contains(&container));
         waits.extend(own(&catalog.all()[container].record).filter(|id| !is_inside(id)));
     }
+    let above = if waits.is_empty() { Vec::new() } else { family.above(at) };
     waits.retain(|id| catalog.position(id).is_none_or(|target| !above.contains(&target)));
     waits
 }

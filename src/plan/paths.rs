@@ -1,5 +1,7 @@
 //! Paths as people write them: in backticks or a link, with a line number, among other words.
 
+use std::collections::HashSet;
+
 use super::outline::{Line, Outline};
 use super::sections;
 
@@ -51,17 +53,11 @@ pub fn looks_like_file(name: &str) -> bool {
 
 /// The paths in an Affected Files section.
 pub fn listed_files(outline: &Outline) -> Vec<String> {
-    let mut files: Vec<String> = Vec::new();
-    let lines =
-        outline.sections(sections::AFFECTED_FILES).flat_map(|section| outline.content(section));
-    for line in lines.filter(|line| line.says_something()) {
-        for path in paths_in(line) {
-            if !files.iter().any(|known| known == path) {
-                files.push(path.to_owned());
-            }
-        }
-    }
-    files
+    let sections = outline.sections(sections::AFFECTED_FILES);
+    let lines = sections.flat_map(|section| outline.content(section));
+    let paths = lines.filter(|line| line.says_something()).flat_map(paths_in);
+    let mut seen = HashSet::new();
+    paths.filter(|path| seen.insert(*path)).map(String::from).collect()
 }
 
 /// The words that look like a path, or a list item's only word.

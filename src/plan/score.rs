@@ -1,11 +1,11 @@
 //! R_eff: an artifact is as reliable as its weakest evidence or its weakest dependency.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
 use super::evidence::{Verdict, rounded};
-use super::{Catalog, Summary};
+use super::{Catalog, Summary, graph};
 use crate::model::{Id, Kind, Link, Relation, Time};
 
 #[derive(Debug, Serialize)]
@@ -48,13 +48,66 @@ pub fn weakest(items: &[Item]) -> Option<&Item> {
     items.iter().min_by(|a, b| a.score.total_cmp(&b.score))
 }
 
+/// For each artifact at the top of a long run of refinements, the lowest score in that run. With
+/// it, scoring every artifact does not walk the run again for each.
+#[derive(Default)]
+pub struct Runs<'a>(HashMap<&'a Id, Option<f64>>);
+
+impl<'a> Runs<'a> {
+    pub fn of(catalog: &'a Catalog, now: Time) -> Self {
+        const LONG: usize = 50;
+        let mut runs: HashMap<&Id, (usize, Option<f64>)> = HashMap::new();
+        for summary in graph::order(catalog).sequence.iter().filter_map(|id| catalog.get(id)) {
+            let mut links = summary.record.links.iter().filter(|link| penalty(link).is_some());
+            let run =
+                links.try_fold((1, own_score(catalog, summary, now)), |(length, lowest), link| {
+                    if !counts(catalog.get(&link.target)?) {
+                        return Some((length, lowest));
+                    }
+                    let (below, theirs) =
+                        runs.get(&link.target).filter(|_| link.relation == Relation::Refines)?;
+                    Some((
+                        length.max(below + 1),
+                        lowest.into_iter().chain(*theirs).reduce(f64::min),
+                    ))
+                });
+            runs.extend(run.map(|run| (summary.id(), run)));
+        }
+        let long = runs.into_iter().filter(|(_, (length, _))| *length >= LONG);
+        Self(long.map(|(id, (_, lowest))| (id, lowest)).collect())
+    }
+}
+
+/// None for a link that has no bearing on a score.
+fn penalty(link: &Link) -> Option<f64> {
+    match link.relation.known()? {
+        Relation::Informs | Relation::BasedOn => Some(0.1),
+        Relation::Refines => Some(0.0),
+        _ => None,
+    }
+}
+
+fn counts(dependency: &Summary) -> bool {
+    dependency.record.status.is_in_force() && !dependency.record.is(Kind::Evidence)
+}
+
+/// None for what has no evidence, and needs none.
+fn own_score(catalog: &Catalog, summary: &Summary, now: Time) -> Option<f64> {
+    let needs_evidence = summary.record.kind.is_some_and(Kind::is_gated);
+    weakest(&items(catalog, summary, now)).map(|item| item.score).or(needs_evidence.then_some(0.0))
+}
+
 pub fn score(catalog: &Catalog, summary: &Summary, now: Time) -> Score {
+    score_with(&Runs::default(), catalog, summary, now)
+}
+
+pub fn score_with(runs: &Runs, catalog: &Catalog, summary: &Summary, now: Time) -> Score {
     let evidence = items(catalog, summary, now);
     let own = weakest(&evidence).map_or(0.0, |item| item.score);
     let mut visited = HashSet::from([summary.id()]);
     let dependencies: Vec<(Id, f64)> = (summary.record.links.iter())
         .filter_map(|link| {
-            Some((link.target.clone(), allowed_by(catalog, link, now, &mut visited)?))
+            Some((link.target.clone(), allowed_by(runs, catalog, link, now, &mut visited)?))
         })
         .collect();
     let r_eff = dependencies.iter().map(|(_, score)| *score).fold(own, f64::min);
@@ -68,6 +121,7 @@ pub fn score(catalog: &Catalog, summary: &Summary, now: Time) -> Score {
 /// The recursion R = min(own, R(dependency) − penalty) unrolls to the minimum, over everything
 /// reachable, of its own score less the penalties on the way. So a long chain needs no stack.
 fn allowed_by<'a>(
+    runs: &Runs,
     catalog: &'a Catalog,
     link: &'a Link,
     now: Time,
@@ -76,29 +130,24 @@ fn allowed_by<'a>(
     let mut lowest: Option<f64> = None;
     let mut pending = vec![(link, 0.0)];
     while let Some((link, so_far)) = pending.pop() {
-        let penalty = match link.relation.known() {
-            Some(Relation::Informs | Relation::BasedOn) => so_far + 0.1,
-            Some(Relation::Refines) => so_far,
-            _ => continue,
-        };
+        let Some(penalty) = penalty(link).map(|more| so_far + more) else { continue };
         let own = match catalog.get(&link.target) {
             None => 0.0,
-            Some(target)
-                if !target.record.status.is_in_force() || target.record.is(Kind::Evidence) =>
-            {
-                continue;
-            }
+            Some(target) if !counts(target) => continue,
             Some(target) if !visited.insert(target.id()) => match target.record.kind {
                 Some(kind) if kind.is_gated() => 1.0,
                 _ => continue,
             },
             Some(target) => {
-                pending.extend(target.record.links.iter().rev().map(|link| (link, penalty)));
-                match weakest(&items(catalog, target, now)) {
-                    Some(item) => item.score,
-                    None if target.record.kind.is_some_and(Kind::is_gated) => 0.0,
-                    None => continue,
+                let lowest_in_run = runs.0.get(target.id()).copied();
+                if lowest_in_run.is_none() {
+                    pending.extend(target.record.links.iter().rev().map(|link| (link, penalty)));
                 }
+                let Some(own) = lowest_in_run.unwrap_or_else(|| own_score(catalog, target, now))
+                else {
+                    continue;
+                };
+                own
             }
         };
         let score = rounded(own - penalty);

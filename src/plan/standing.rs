@@ -165,7 +165,7 @@ fn apart_from_files(
     if let Some(review) = &record.work().review {
         return Standing::InReview(review.by.clone());
     }
-    for holder in std::iter::once(at).chain(catalog.family().above(at)) {
+    for holder in std::iter::once(at).chain(catalog.family().givers(at)) {
         let held = &catalog.all()[holder].record;
         if let Some(hold) = &held.work().hold {
             let with = (holder != at).then(|| held.id.clone());

@@ -6,7 +6,7 @@ use crate::model::work::Priority;
 /// Its own, or else that of the nearest container that has one.
 pub fn priority(catalog: &Catalog, at: usize) -> Priority {
     let own = |at: usize| catalog.all()[at].record.priority;
-    let inherited = || catalog.family().above(at).into_iter().find_map(own);
+    let inherited = || catalog.family().givers(at).into_iter().find_map(own);
     own(at).or_else(inherited).unwrap_or(Priority::USUAL)
 }
 

@@ -277,3 +277,32 @@ fn search_ranks_and_shows_the_line_in_any_script() {
     assert_eq!(repo.ok("search hurt")["total"], 0, "a template's guidance is not searched");
     assert_eq!(repo.ok("search cache --kind prd")["total"], 0);
 }
+
+#[test]
+fn a_long_run_of_refinements_scores_the_same_alone_and_with_all_the_others() {
+    let world = World::new();
+    for at in 1..=70 {
+        let link = if at > 1 {
+            format!("links: [{{target: PRD-{}, relation: refines}}]", at - 1)
+        } else {
+            "".into()
+        };
+        let header = format!("---\nid: PRD-{at}\nstatus: active\n{link}\n---\n");
+        world.write(&format!("plan/prds/prd-{at}.md"), header);
+        let verdict = if at == 5 { "weakens" } else { "supports" };
+        let evidence = format!(
+            "---\nid: EVID-{at}\nlinks: [{{target: PRD-{at}}}]\n---\nverdict: {verdict}\ncongruence_level: 3\n"
+        );
+        world.write(&format!("plan/evidence/evid-{at}.md"), evidence);
+    }
+    let repo = world.repo("repo");
+    repo.ok("import ../plan");
+    let all = repo.ok("score --all");
+    for (at, r_eff) in [(4, 1.0), (5, 0.5), (70, 0.5)] {
+        let alone = repo.ok(&format!("score PRD-{at}"));
+        assert_eq!(
+            (&all["results"][at - 1]["r_eff"], &alone["r_eff"]),
+            (&json!(r_eff), &json!(r_eff))
+        );
+    }
+}

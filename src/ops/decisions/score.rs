@@ -4,7 +4,7 @@ use crate::model::text::count;
 use crate::model::{Kind, Status};
 use crate::ops::prelude::*;
 use crate::plan::evidence::rounded;
-use crate::plan::score::{Item, score, weakest};
+use crate::plan::score::{Item, Runs, score, score_with, weakest};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -141,13 +141,14 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
 
 fn all(cx: &Context) -> Result<Answer<Scored>> {
     let (catalog, now) = (cx.read()?.catalog()?, cx.now());
+    let runs = Runs::of(&catalog, now);
     let results: Vec<Row> = (catalog.all().iter())
         .filter(|summary| {
             summary.record.status == Status::Active
                 && summary.record.kind.is_some_and(Kind::is_decision)
         })
         .map(|summary| {
-            let score = score(&catalog, summary, now);
+            let score = score_with(&runs, &catalog, summary, now);
             Row {
                 id: summary.id().clone(),
                 title: summary.record.title.clone(),

@@ -6,6 +6,7 @@ use crate::model::bundle::Bundle;
 use crate::model::layout::ROOT;
 use crate::model::text::count;
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
 use crate::plan::score;
 use crate::sys::replace_file;
 
@@ -45,11 +46,12 @@ impl Operation for Request {
                 count(threads, "thread")
             ));
         }
+        let runs = score::Runs::of(&catalog, cx.now());
         let mut bundle = Bundle { version: 1, artifacts: Vec::new(), relations: Vec::new() };
         for summary in catalog.all() {
             bundle.add(
                 &snapshot.artifact_at(&summary.path)?,
-                score::score(&catalog, summary, cx.now()).r_eff,
+                score::score_with(&runs, &catalog, summary, cx.now()).r_eff,
             );
         }
         let Some(output) = &self.output else {

@@ -8,6 +8,7 @@ use crate::model::work::State;
 use crate::model::{Artifact, Claim, yaml};
 use crate::ops::prelude::*;
 use crate::plan::family::containers_named;
+use crate::plan::rules::Past;
 use crate::plan::standing::{self, Rules};
 use crate::plan::{Catalog, Summary};
 use crate::session::grant::{Granted, Ids, Terms, grant_with_note};
@@ -66,9 +67,10 @@ impl Portable for Request {
         self.acting.check_token(w, ids.first())?;
         let mut grants = Vec::new();
         let mut claims = Vec::new();
+        let mut taken_up = Vec::new();
         for id in &ids {
             let (mut claim, mut granted) = grant_with_note(w, id, &self.terms)?;
-            look_for_artifact(w, id, granted.renewed)?;
+            taken_up.extend(look_for_artifact(w, id)?.filter(|_| !granted.renewed));
             if granted.renewed && self.acting.token.is_none() {
                 warn_if_name_is_shared(w, &claim)?;
             }
@@ -77,6 +79,7 @@ impl Portable for Request {
             grants.push(claim);
             claims.push(granted);
         }
+        warn_unless_ready(w, &taken_up)?;
         let is_renewal = claims.iter().all(|claim| claim.renewed);
         let action = if is_renewal { Action::Renew } else { Action::Claim };
         let subject = format!("{action} {} for {}", sample(&ids), w.who().name);
@@ -111,14 +114,15 @@ fn warn_if_name_is_shared(w: &mut Writing, claim: &Claim) -> Result<()> {
     Ok(())
 }
 
-fn look_for_artifact(w: &mut Writing, id: &Id, is_renewal: bool) -> Result<()> {
+/// Returns it if it is there, and not finished.
+fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<Option<Artifact>> {
     match w.tx.before.stored(id) {
         Ok(Some(stored)) => {
             w.name(id, Some(&stored.artifact.path));
             if let Some(done) = &stored.artifact.record().done {
                 w.tx.warn(format!("{id} was finished by {} at {}", done.by, done.at));
-            } else if !is_renewal {
-                warn_unless_ready(w, &stored.artifact)?;
+            } else {
+                return Ok(Some(stored.artifact));
             }
         }
         Ok(None) if id.to_string().len() > MAX_TICKET_LENGTH => {
@@ -137,23 +141,30 @@ fn look_for_artifact(w: &mut Writing, id: &Id, is_renewal: bool) -> Result<()> {
         Err(error) if error.code == Code::UnreadableArtifact => w.tx.warn(error.message),
         Err(error) => return Err(error),
     }
-    Ok(())
+    Ok(None)
 }
 
-fn warn_unless_ready(w: &mut Writing, artifact: &Artifact) -> Result<()> {
-    let (id, record) = (artifact.id(), artifact.record());
-    // Most work has nothing to look up, and a claim should stay quick.
-    let may_wait = containers_named(record).next().is_some()
-        || record.links.iter().any(|link| link.relation.is_blocking());
-    let catalog = match may_wait {
-        true => catalog_for(&w.tx.before, artifact, &[Question::Waits])?,
-        false => Catalog::new(vec![Summary::of(artifact)], Vec::new()),
+fn warn_unless_ready(w: &mut Writing, artifacts: &[Artifact]) -> Result<()> {
+    let may_wait = |artifact: &Artifact| {
+        let record = artifact.record();
+        containers_named(record).next().is_some()
+            || record.links.iter().any(|link| link.relation.is_blocking())
     };
-    let at = Vec::from_iter(catalog.position(id));
-    for standing in standing::of(&catalog, &Default::default(), &at, Rules::default()) {
+    // Most work has nothing to look up, and a claim should stay quick.
+    let catalog = match artifacts {
+        _ if !artifacts.iter().any(may_wait) => {
+            Catalog::new(artifacts.iter().map(Summary::of).collect(), Vec::new())
+        }
+        [artifact] => catalog_for(&w.tx.before, artifact, &[Question::Waits])?,
+        _ => w.tx.before.catalog()?,
+    };
+    let positions: Vec<usize> =
+        artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
+    let standings = standing::of(&catalog, &Default::default(), &positions, Rules::default());
+    for (at, standing) in positions.into_iter().zip(standings) {
         if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
-            w.tx.warn(format!("{id} is not ready: {standing}"));
+            w.tx.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));
         }
     }
-    w.warn_if_files_are_held(artifact)
+    artifacts.iter().try_for_each(|artifact| w.warn_if_files_are_held(artifact))
 }
