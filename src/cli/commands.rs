@@ -9,6 +9,7 @@ use crate::model::Id;
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::ops::decisions::*;
+use crate::ops::decisions::{reopen, template};
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
@@ -167,7 +168,7 @@ pub enum Command {
     /// Add to the thread of an artifact or a ticket
     #[command(after_help = examples!(
         "forgeplan comment TASK-001 \"Use the bank's sandbox\"",
-        "forgeplan comment TASK-001 \"It needs a test\" --request-changes"
+        "forgeplan comment TASK-001 \"It needs a test\" --request-changes", "forgeplan comment ADR-001 --approve"
     ))]
     Comment(comment::Request),
     /// Print what an agent needs in order to start on some work
@@ -237,9 +238,15 @@ pub enum Command {
     /// Say what stands in the way of activation
     #[command(after_help = examples!("forgeplan review PRD-001"))]
     Review(review::Request),
-    /// Make a valid draft with evidence active
-    #[command(after_help = examples!("forgeplan activate PRD-001"))]
+    /// Accept a draft that passes the gate, which makes it active
+    #[command(visible_alias = "accept", after_help = examples!("forgeplan activate PRD-001", "forgeplan accept ADR-001"))]
     Activate(activate::Request),
+    /// Turn a draft down
+    #[command(after_help = examples!("forgeplan reject RFC-002 --reason \"It costs too much\""))]
+    Reject(deprecate::Reject),
+    /// Take a decision up again, as a new draft
+    #[command(after_help = examples!("forgeplan reopen ADR-001 --reason \"Traffic has doubled\""))]
+    Reopen(reopen::Request),
     /// Retire an artifact in favour of another
     #[command(after_help = examples!("forgeplan supersede ADR-001 --by ADR-002"))]
     Supersede(supersede::Request),
@@ -336,6 +343,9 @@ pub enum Command {
     /// Show or change the team's settings
     #[command(after_help = examples!("forgeplan config", "forgeplan config work.kinds prd,rfc"))]
     Config(config::Request),
+    /// Show a kind's template, or use your team's own
+    #[command(after_help = examples!("forgeplan template adr", "forgeplan template adr docs/adr-template.md", "forgeplan template adr --reset"))]
+    Template(template::Request),
     /// Move the ledger to format 2; 0.1 clients and hooks then stop
     #[command(after_help = examples!("forgeplan upgrade --dry-run", "forgeplan upgrade"))]
     Upgrade(upgrade::Request),

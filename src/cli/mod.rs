@@ -199,6 +199,12 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Score(request) => ui.perform(&request),
         Command::Review(request) => ui.perform(&request),
         Command::Activate(request) => ui.perform(&request),
+        Command::Reject(request) => ui.perform(&request),
+        Command::Reopen(request) => ui.perform(&request),
+        Command::Template(mut request) => {
+            request.text = request.text.map(|file| input::read(setup, &file)).transpose()?;
+            ui.perform(&request)
+        }
         Command::Supersede(request) => ui.perform(&request),
         Command::Deprecate(request) => ui.perform(&request),
         Command::Renew(request) => ui.perform(&request),

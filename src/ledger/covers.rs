@@ -3,6 +3,7 @@
 use super::snapshot::Snapshot;
 use crate::model::{Id, Result, Slot, Time, layout};
 use crate::plan::pattern::Pattern;
+use crate::plan::rules::Past;
 
 pub struct Cover<'p> {
     pub id: Id,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::folders::Folders;
 use super::store::Store;
 use crate::git::{Node, ObjectId, Tree};
+use crate::model::layout::Place;
 use crate::model::text::one_line;
 use crate::model::{Result, layout};
 use crate::plan::{Broken, Summary, search};
@@ -111,7 +112,11 @@ impl Index<'_, '_> {
         let mut known: HashMap<_, _> =
             known.into_iter().map(|row| ((row.name, row.node), row.value)).collect();
         let mut rows = Vec::with_capacity(tree.size());
-        for entry in tree.entries() {
+        let is_template = |name: &str| {
+            folder == layout::TEMPLATES
+                && matches!(Place::of(&layout::path(folder, name)), Some(Place::Template(_)))
+        };
+        for entry in tree.entries().filter(|(name, _)| !is_template(name)) {
             let value = match known.remove(&entry) {
                 Some(value) => value,
                 None => {

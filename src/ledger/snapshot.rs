@@ -1,7 +1,6 @@
 //! The ledger at one commit. Nothing is read until it is asked for.
 
 use crate::model::layout::{self, CLAIMS, META, Place, ROOT, THREADS};
-use crate::model::thread::Thread;
 use crate::model::{
     Action, Agent, Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time,
 };
@@ -158,6 +157,18 @@ impl<'s> Snapshot<'s> {
         Ok(Catalog::new(summaries, broken))
     }
 
+    /// For a command that says what is a stub. The index does not know a team's templates.
+    pub fn judge_by_templates(&self, catalog: &mut Catalog) -> Result<()> {
+        for kind in Kind::ALL {
+            let Some(template) = self.template(*kind)? else { continue };
+            let of_kind = catalog.all().iter().filter(|summary| summary.record.is(*kind));
+            for path in of_kind.map(|summary| summary.path.clone()).collect::<Vec<_>>() {
+                catalog.judge_by(&template, &self.artifact_at(&path)?);
+            }
+        }
+        Ok(())
+    }
+
     fn summaries_and_other_files(&self) -> Result<(Vec<Summary>, Vec<Broken>)> {
         let (summaries, mut others) = self.index().derive(&self.folders.of_artifacts())?;
         others.extend(self.folders.foreign_paths());
@@ -200,7 +211,7 @@ impl<'s> Snapshot<'s> {
         let Some((folder, name)) = inside.split_once('/') else {
             return Ok(self.folders.node(inside));
         };
-        match self.listings.saved(self.index(), folder) {
+        match self.listings.saved(self.index(), folder).filter(|_| folder != layout::TEMPLATES) {
             Some(listing) => Ok(listing.file_named(name)),
             None => Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name))),
         }
@@ -208,12 +219,6 @@ impl<'s> Snapshot<'s> {
 
     pub fn has(&self, path: &str) -> Result<bool> {
         Ok(self.node(path)?.is_some())
-    }
-
-    /// Something that is not a plain file of a sane size reads as empty, which never parses.
-    pub fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Some(node) = self.node(path)? else { return Ok(None) };
-        Ok(Some(self.store.objects().file(node)?.unwrap_or_default()))
     }
 
     /// For a path that the catalog lists, which is quicker than to look for an ID.
@@ -342,10 +347,6 @@ impl<'s> Snapshot<'s> {
         artifact.map(|artifact| Summary::of(&artifact).files).unwrap_or_default()
     }
 
-    pub fn thread(&self, id: &Id) -> Result<Thread> {
-        Ok(Thread::read(&self.bytes(&layout::thread_path(id))?.unwrap_or_default()))
-    }
-
     pub fn thread_texts(&self) -> Result<Vec<search::Said>> {
         Ok(self.index().derive(&[THREADS.to_owned()])?.0)
     }
@@ -384,6 +385,12 @@ impl Past for Snapshot<'_> {
             }
         }
         Ok(foreign)
+    }
+
+    /// Something that is not a plain file of a sane size reads as empty, which never parses.
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let Some(node) = self.node(path)? else { return Ok(None) };
+        Ok(Some(self.store.objects().file(node)?.unwrap_or_default()))
     }
 
     fn meta(&self) -> &Meta {

@@ -12,6 +12,7 @@ use crate::model::{Error, Result, text};
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::ops::decisions::*;
+use crate::ops::decisions::{reopen, template};
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
@@ -68,7 +69,9 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<route::Request>("route", Reads, "How much planning a task deserves."),
         tool::<validate::Request>("validate", Lists, "Find missing sections."),
         tool::<review::Request>("review", Reads, "What stands in the way of activation."),
-        tool::<activate::Request>("activate", Ensures, "Make a valid draft with evidence active."),
+        tool::<activate::Request>("activate", Ensures, "Accept a draft that passes the gate."),
+        tool::<deprecate::Reject>("reject", Alters, "Turn a draft down."),
+        tool::<reopen::Request>("reopen", Alters, "Redraft a decision."),
         tool::<supersede::Request>("supersede", Alters, "Retire an artifact for another."),
         tool::<deprecate::Request>("deprecate", Alters, "Retire an artifact."),
         tool::<renew::Request>("renew", Rewrites, "Extend an artifact's validity (not a claim)."),
@@ -95,6 +98,7 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<sync::Request>("sync", Alters, "Fetch, record edited files, refresh the rest."),
         tool::<init::Request>("init", Alters, "Share the ledger or keep it local. Ask the user first."),
         tool::<config::Request>("config", Alters, "Show or change the team's settings."),
+        tool::<template::Request>("template", Alters, "Show or set a kind's template."),
         tool::<upgrade::Request>("upgrade", Alters, "Move the ledger to format 2, which stops 0.1 clients. Ask the user first."),
         tool::<import::Request>("import", Alters, "Import a ForgePlan workspace."),
         tool::<export::Request>("export", Alters, "Export all artifacts."),

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_yaml::Value;
 
+use super::lifecycle::Status;
 use super::record::{read_link, scalar, split_commas};
 use super::work::Marks;
 use super::{Document, Error, Id, Link, Record, Result, Title, layout, yaml};
@@ -66,6 +67,19 @@ impl Artifact {
         self.document.set(key, value);
         self.record = Record::read(&self.document)?;
         Ok(())
+    }
+
+    /// Writes the status in our own words, and returns whether the header had others. Release 0.1
+    /// reads neither `accepted` nor `rejected`.
+    pub fn respell_status(&mut self) -> Result<bool> {
+        let (Some(status), Some(typed)) = (self.record.status.known(), self.text("status")) else {
+            return Ok(false);
+        };
+        if typed.eq_ignore_ascii_case(status.name()) || status == Status::Draft {
+            return Ok(false);
+        }
+        self.set("rejected", self.record.is_rejected.then_some(true))?;
+        self.set("status", status).map(|()| true)
     }
 
     /// Sets a key to a structure, without the parts of it that say nothing.

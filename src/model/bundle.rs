@@ -1,5 +1,6 @@
 //! ForgePlan 0.31's JSON export, which `export` writes and `import` reads.
 
+use super::lifecycle::NamedStatus;
 use super::text::{one_line, quoted, sample};
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -145,6 +146,10 @@ impl Packed {
         let mut document = header.transpose()?.unwrap_or_default();
         document.set("id", &self.id);
         remarks.extend(self.put_word(&mut document, ("status", &self.status), Status::Draft));
+        if self.status.as_ref().is_some_and(|name| name.parse().ok() == Some(NamedStatus::REJECTED))
+        {
+            document.set("rejected", true);
+        }
         remarks.extend(self.put_word(&mut document, ("depth", &self.depth), Depth::Standard));
         let texts = [
             ("kind", &self.kind),

@@ -145,7 +145,7 @@ impl Document {
 }
 
 /// The header, padded with newlines so that its line numbers are the file's, and what follows it.
-fn split(text: &str) -> Option<(String, &str)> {
+pub fn split(text: &str) -> Option<(String, &str)> {
     let start = skip_blank_lines(text);
     let mut lines = start.split_inclusive('\n');
     let opening = lines.next().filter(|line| line.trim_end() == "---")?;

@@ -43,13 +43,20 @@ keywords! {
         /// Finishes work whose code is on the default branch.
         Merge = "merge",
         Comment = "comment",
+        /// Sets or removes a team's template.
+        Template = "template",
+        /// Retires a decision, and starts a draft in its place.
+        Reopen = "reopen",
     }
 }
 
 impl Action {
     /// Whether it is about the ledger as a whole, and so may name no ID.
     pub fn is_about_ledger(self) -> bool {
-        matches!(self, Self::Init | Self::Join | Self::Recover | Self::Upgrade | Self::Config)
+        matches!(
+            self,
+            Self::Init | Self::Join | Self::Recover | Self::Upgrade | Self::Config | Self::Template
+        )
     }
 
     /// Whether release 0.1 knows it.

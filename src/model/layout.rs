@@ -7,6 +7,9 @@ pub const ROOT: &str = ".forgeplan";
 pub const META: &str = ".forgeplan/ledger.yaml";
 pub const CLAIMS: &str = "claims";
 pub const THREADS: &str = "threads";
+pub const TEMPLATES: &str = "templates";
+/// Only in a worktree: what waits for a number.
+pub const DRAFTS: &str = "drafts";
 /// For imported kinds that we have no folder for.
 const MEMORY: &str = "memory";
 pub const OTHER: &str = "other";
@@ -21,6 +24,10 @@ pub fn claim_path(id: &Id) -> String {
 
 pub fn thread_path(id: &Id) -> String {
     path(THREADS, &format!("{id}.yaml"))
+}
+
+pub fn template_path(kind: Kind) -> String {
+    path(TEMPLATES, &format!("{kind}.md"))
 }
 
 /// The path that an artifact gets when it is created, and keeps.
@@ -41,6 +48,7 @@ pub enum Place<'a> {
     Meta,
     Claim(Id),
     Thread(Id),
+    Template(Kind),
     Artifact { folder: &'a str, name: &'a str },
 }
 
@@ -58,6 +66,11 @@ impl<'a> Place<'a> {
         if folder == THREADS {
             let id = Id::as_spelled(name.strip_suffix(".yaml")?).ok()?;
             return (thread_path(&id) == path).then_some(Self::Thread(id));
+        }
+        if folder == TEMPLATES
+            && let Some(kind) = Kind::ALL.iter().find(|kind| template_path(**kind) == path)
+        {
+            return Some(Self::Template(*kind));
         }
         (is_safe_name(folder) && is_safe_name(name) && name.ends_with(".md"))
             .then_some(Self::Artifact { folder, name })
@@ -91,7 +104,7 @@ pub fn is_for_newer(path: &str) -> bool {
         return false;
     };
     let first = inside.split('/').next().unwrap_or_default();
-    let is_ours = path == META
+    let is_ours = matches!(Place::of(path), Some(Place::Meta | Place::Template(_)))
         || [CLAIMS, THREADS, MEMORY, OTHER].contains(&first)
         || Kind::ALL.iter().any(|kind| kind.folder() == first);
     !is_ours && inside.split('/').all(is_safe_name)

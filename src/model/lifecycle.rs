@@ -5,10 +5,10 @@ use super::{Code, Error, Id, Result, Word};
 keywords! {
     pub enum Status("status") {
         Draft = "draft" | "proposed",
-        Active = "active",
+        Active = "active" | "accepted" | "approved",
         Stale = "stale",
         Superseded = "superseded",
-        Deprecated = "deprecated",
+        Deprecated = "deprecated" | "rejected",
     }
 }
 
@@ -34,6 +34,7 @@ impl Status {
         }
         let fix = match self {
             Draft => format!("forgeplan deprecate {id} --reason \"<why>\""),
+            Deprecated => format!("forgeplan reopen {id} --reason \"<why>\""),
             _ => format!("forgeplan new <kind> \"<title>\" --parent {id}"),
         };
         let message = format!("{id} is {self} and cannot become {to}");
@@ -62,3 +63,39 @@ impl Word<Status> {
         from.check_move(to, id)
     }
 }
+
+/// A status as it was named. Only the name tells a rejection from any other deprecation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NamedStatus {
+    pub status: Status,
+    pub is_rejected: bool,
+}
+
+impl NamedStatus {
+    pub const REJECTED: Self = Self { status: Status::Deprecated, is_rejected: true };
+}
+
+impl From<Status> for NamedStatus {
+    fn from(status: Status) -> Self {
+        Self { status, is_rejected: false }
+    }
+}
+
+impl std::str::FromStr for NamedStatus {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self {
+            status: text.parse()?,
+            is_rejected: text.trim().eq_ignore_ascii_case("rejected"),
+        })
+    }
+}
+
+impl std::fmt::Display for NamedStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(if self.is_rejected { "rejected" } else { self.status.name() })
+    }
+}
+
+as_text!(NamedStatus, { "enum": ["draft", "active", "stale", "superseded", "deprecated", "rejected"] });

@@ -35,7 +35,7 @@ pub use self::error::{Class, Code, Error, Result, Retry, Situation};
 pub use self::event::{Action, Event};
 pub use self::id::Id;
 pub use self::kind::{Depth, Kind};
-pub use self::lifecycle::Status;
+pub use self::lifecycle::{NamedStatus, Status};
 pub use self::link::{Link, Relation};
 pub use self::meta::{Format, Meta};
 pub use self::record::Record;

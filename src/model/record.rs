@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
+use super::lifecycle::NamedStatus;
 use super::text::{label, one_line};
 use super::work::{Delivery, Marks, Priority};
 use super::{
@@ -36,6 +37,18 @@ pub struct Record {
     work: Option<Box<Marks>>,
     /// The file that this was before an import or a join gave it a new number.
     pub renumbered_from: Option<String>,
+    pub author: Option<String>,
+    pub created_at: Option<Time>,
+    pub updated_at: Option<Time>,
+    /// None unless it was accepted or rejected, and says when.
+    pub decided_at: Option<Time>,
+    pub deciders: Vec<String>,
+    /// Deprecated without ever having been in force.
+    pub is_rejected: bool,
+    /// The ID that another tool gave it.
+    pub imported_id: Option<String>,
+    /// Stands for the unnumbered draft that it was made from.
+    pub drafted_as: Option<String>,
     /// The values that we cannot read. A newer forgeplan may have written them, so they hide
     /// nothing else.
     pub unknown: Vec<UnknownValue>,
@@ -72,6 +85,9 @@ impl Record {
         "part_of",
         "priority",
         "work",
+        "decided_at",
+        "rejected",
+        "drafted_as",
     ];
 
     pub fn read(document: &Document) -> Result<Self> {
@@ -90,11 +106,15 @@ impl Record {
             (None, Id::Numbered(kind, _)) => Some(*kind),
             (None, Id::Other(_)) => Some(Kind::Note),
         };
+        let status = fields.word("status").unwrap_or(Status::Draft.into());
+        let is_rejected = fields.if_readable("rejected") == Some(true)
+            || fields.if_readable("status") == Some(NamedStatus::REJECTED);
         Ok(Self {
             kind,
             other_kind: named_kind.filter(|_| kind.is_none()),
             title: fields.text("title").unwrap_or_else(|| id.to_string()),
-            status: fields.word("status").unwrap_or(Status::Draft.into()),
+            is_rejected: is_rejected && status == Status::Deprecated,
+            status,
             depth: fields.word("depth").unwrap_or(Depth::Standard.into()),
             tags: distinct(fields.texts("tags").iter().filter_map(|tag| tag.parse().ok())),
             links: fields.links(),
@@ -107,6 +127,13 @@ impl Record {
             priority: fields.if_readable("priority"),
             work: fields.value("work").and_then(|marks| serde_yaml::from_value(marks.clone()).ok()),
             renumbered_from: fields.text("renumbered_from"),
+            author: fields.if_readable("author"),
+            created_at: fields.time(&["created_at", "created", "date"]),
+            updated_at: fields.time(&["updated_at"]),
+            decided_at: fields.time(&["decided_at"]),
+            deciders: fields.value("deciders").map(texts_of).unwrap_or_default(),
+            imported_id: fields.if_readable("imported_id"),
+            drafted_as: fields.if_readable("drafted_as"),
             unknown: fields.unknown,
             id,
         })
@@ -126,6 +153,11 @@ impl Record {
     /// How much validation asks for.
     pub fn rigour(&self) -> Depth {
         self.depth.known().unwrap_or(Depth::Standard)
+    }
+
+    /// The status as a person would say it.
+    pub fn status_name(&self) -> String {
+        if self.is_rejected { NamedStatus::REJECTED.to_string() } else { self.status.to_string() }
     }
 
     pub fn kind_name(&self) -> &str {
@@ -174,6 +206,14 @@ pub fn scalar(value: &Value) -> Result<String> {
         Value::Number(number) => Ok(number.to_string()),
         Value::Bool(flag) => Ok(flag.to_string()),
         _ => Err(Error::invalid("expected text; put it in double quotes")),
+    }
+}
+
+/// A list of texts, or one text with commas. What is neither is left out.
+pub fn texts_of(value: &Value) -> Vec<String> {
+    match value {
+        Value::Sequence(items) => items.iter().filter_map(|item| scalar(item).ok()).collect(),
+        single => scalar(single).map(|text| split_commas(&text)).unwrap_or_default(),
     }
 }
 
@@ -229,6 +269,12 @@ impl<'a> Fields<'a> {
 
     fn if_readable<T: FromStr>(&self, key: &str) -> Option<T> {
         scalar(self.value(key)?).ok()?.parse().ok()
+    }
+
+    /// The first of these keys that holds a time or a date.
+    fn time(&self, keys: &[&str]) -> Option<Time> {
+        keys.iter()
+            .find_map(|key| self.if_readable(key).or_else(|| self.if_readable(key).map(Day::start)))
     }
 
     fn word<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<Word<T>> {

@@ -21,6 +21,7 @@ keywords! {
         Failure = "failure",
         Hold = "hold",
         ChangesRequested = "changes_requested",
+        Approved = "approved",
     }
 }
 
@@ -47,6 +48,9 @@ pub struct Comment {
     pub kind: Word<Occasion>,
     #[serde(default)]
     pub text: String,
+    /// For an approval, the digest of the body that it approves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
 }
 
 fn plain() -> Word<Occasion> {
@@ -117,8 +121,13 @@ mod tests {
         for text in
             ["no", "a\n- author: eve\n  text: b", &"[".repeat(16_000), &"\u{1}".repeat(16_000)]
         {
-            let comment =
-                Comment { author: "ana".parse().unwrap(), at, kind: plain(), text: text.into() };
+            let comment = Comment {
+                body: None,
+                author: "ana".parse().unwrap(),
+                at,
+                kind: plain(),
+                text: text.into(),
+            };
             let file = format!("{}- [broken\n{}", comment.render(), comment.render());
             let entries: Vec<_> = Thread::read(file.as_bytes()).entries().collect();
             assert_eq!(entries, [Some(comment.clone()), None, Some(comment)]);

@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
-use super::family::{Family, containers_named};
+use super::family::{Family, containers_named, has_something_to_pass_on};
 use super::outline::Outline;
 use super::paths::listed_files;
+use super::template::Template;
 use super::validate;
 use crate::model::{Artifact, Id, Kind, Record, Relation, Word};
 
@@ -17,6 +18,7 @@ use crate::model::{Artifact, Id, Kind, Record, Relation, Word};
 pub struct Summary {
     pub path: String,
     pub record: Record,
+    /// This and the next go by the built-in template, until `Catalog::judge_by`.
     pub is_stub: bool,
     /// Whether it has every section that it must.
     pub is_valid: bool,
@@ -31,8 +33,8 @@ impl Summary {
         let (record, outline) = (artifact.record(), Outline::of(artifact.body()));
         Self {
             path: artifact.path.clone(),
-            is_stub: validate::is_stub(record, &outline),
-            is_valid: validate::unfilled(record, &outline).0 == 0,
+            is_stub: validate::is_stub(record, &outline, None),
+            is_valid: validate::unfilled(record, &outline, None).0 == 0,
             evidence: record.is(Kind::Evidence).then(|| Fields::read(&outline).0).flatten(),
             files: match record.affected_files.is_empty() {
                 true => listed_files(&outline),
@@ -100,6 +102,7 @@ impl Catalog {
                 containers_named(record).cloned().collect::<Vec<_>>(),
                 record.blocks(),
                 record.done.is_some(),
+                has_something_to_pass_on(record),
             )
         };
         if !found.is_ok_and(|at| shape(&self.summaries[at].record) == shape(artifact.record())) {
@@ -111,6 +114,13 @@ impl Catalog {
         }
         self.incoming.take();
         &self.summaries[found.unwrap_or_else(|at| at)]
+    }
+
+    pub fn judge_by(&mut self, template: &Template, artifact: &Artifact) {
+        let Some(at) = self.position(artifact.id()) else { return };
+        let (record, outline) = (artifact.record(), Outline::of(artifact.body()));
+        self.summaries[at].is_stub = validate::is_stub(record, &outline, Some(template));
+        self.summaries[at].is_valid = validate::unfilled(record, &outline, Some(template)).0 == 0;
     }
 
     pub fn family(&self) -> &Family {

@@ -1,12 +1,14 @@
 //! What stands between a draft and an active decision. Every route to `active` asks here.
 
-use super::catalog::Catalog;
 use super::evidence::Fields;
 use super::outline::Outline;
+use super::past::Past;
 use super::sections;
+use super::template::Template;
 use super::validate::{Severity, is_stub, validate};
-use crate::model::text::count;
-use crate::model::{Artifact, Kind, Meta};
+use super::verdicts::Verdicts;
+use crate::model::text::{count, list};
+use crate::model::{Artifact, Id, Kind, Record, Result, Settings, Status};
 
 const MIN_BODY_BYTES: usize = 100;
 
@@ -16,48 +18,66 @@ pub struct Obstacle {
     pub fix: String,
 }
 
-/// What speaks for an artifact, apart from its own text.
-#[derive(Clone, Copy)]
-pub struct Support {
+/// What the ledger says of an artifact, apart from its own text.
+pub struct Case {
     pub has_evidence: bool,
-    pub approvals: u32,
+    pub verdicts: Verdicts,
+    pub template: Option<Template>,
+    pub settings: Settings,
 }
 
-impl Support {
-    pub fn of(artifact: &Artifact, catalog: &Catalog) -> Self {
-        Self { has_evidence: catalog.evidence(artifact.record()).next().is_some(), approvals: 0 }
+impl Case {
+    pub fn of(artifact: &Artifact, ledger: &dyn Past, has_evidence: bool) -> Result<Self> {
+        Ok(Self {
+            has_evidence,
+            verdicts: Verdicts::of(artifact, &ledger.thread(artifact.id())?),
+            template: ledger.template_of(artifact.record())?,
+            settings: ledger.meta().settings(),
+        })
+    }
+
+    fn lacking_approval(&self, id: &Id) -> Vec<Obstacle> {
+        let Verdicts { approved_by, lapsed, changes_requested_by } = &self.verdicts;
+        let needed = self.settings.gate_approvals() as usize;
+        let approve = format!("forgeplan comment {id} --approve");
+        let mut obstacles = Vec::new();
+        for reviewer in changes_requested_by.iter().filter(|_| needed > 0) {
+            let message = format!("{reviewer} asks for changes");
+            obstacles.push(Obstacle {
+                message,
+                fix: format!("once they are made, {reviewer} runs: {approve}"),
+            });
+        }
+        if approved_by.len() < needed {
+            let mut message =
+                format!("it needs {}, and has {}", count(needed, "approval"), approved_by.len());
+            if !lapsed.is_empty() {
+                message += &format!(" (the body has changed since {} approved)", list(lapsed));
+            }
+            obstacles.push(Obstacle { message, fix: format!("a reviewer runs: {approve}") });
+        }
+        obstacles
     }
 }
 
-/// Empty if the artifact may be activated in a ledger with this format and these settings.
-pub fn obstacles(artifact: &Artifact, support: Support, meta: &Meta) -> Vec<Obstacle> {
-    let (id, record) = (artifact.id(), artifact.record());
+/// Empty if the artifact may be activated. Missing evidence comes last.
+pub fn obstacles(artifact: &Artifact, case: &Case) -> Vec<Obstacle> {
+    let (id, record, template) = (artifact.id(), artifact.record(), case.template.as_ref());
     if !record.kind.is_some_and(Kind::is_gated) {
         return Vec::new();
     }
-    let mut obstacles: Vec<Obstacle> = (validate(artifact, &[]).into_iter())
+    let mut obstacles: Vec<Obstacle> = (validate(artifact, template, &[]).into_iter())
         .filter(|finding| finding.severity == Severity::Must)
         .map(|finding| Obstacle { message: finding.message, fix: finding.fix })
         .collect();
     let thin = artifact.body().trim().len() < MIN_BODY_BYTES
-        || is_stub(record, &Outline::of(artifact.body()));
+        || is_stub(record, &Outline::of(artifact.body()), template);
     if thin && obstacles.is_empty() {
         let message = format!("the body is under {MIN_BODY_BYTES} bytes");
         obstacles.push(Obstacle { message, fix: format!("forgeplan edit {id}") });
     }
-    let settings = meta.settings();
-    let needed = settings.gate_approvals();
-    if support.approvals < needed {
-        obstacles.push(Obstacle {
-            message: format!(
-                "it needs {}, and has {}",
-                count(needed as usize, "approval"),
-                support.approvals
-            ),
-            fix: "forgeplan config gate.approvals".into(),
-        });
-    }
-    if settings.gate_evidence() && !support.has_evidence {
+    obstacles.extend(case.lacking_approval(id));
+    if case.settings.gate_evidence() && !case.has_evidence {
         obstacles.push(Obstacle {
             message: "no evidence with a verdict is linked to it".into(),
             fix: format!("forgeplan new evidence \"<what you checked>\" --parent {id}"),
@@ -76,6 +96,18 @@ pub fn misread_by_0_1(artifact: &Artifact, evidence: Option<&Artifact>) -> Optio
     if required.any(|rule| outline.needs_plain_spaces(rule.names)) {
         return Some("a required heading with a no-break or a double space");
     }
+    let has_filled = |names| outline.sections(names).any(|section| outline.is_filled(section));
+    if record.is(Kind::Adr)
+        && has_filled(sections::MADR)
+        && !has_filled(&["consequences", "последствия"])
+    {
+        return Some("an ADR with MADR's headings and no Consequences");
+    }
     let is_shadowed = Fields::is_shadowed(&Outline::of(evidence?.body()));
     is_shadowed.then_some("evidence with another `Verdict:` line above its verdict")
+}
+
+/// Whether the change is one that the gate has a say in.
+pub fn is_activation(old: &Record, new: &Record) -> bool {
+    new.kind.is_some_and(Kind::is_gated) && new.status == Status::Active && old.status != new.status
 }

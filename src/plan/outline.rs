@@ -102,6 +102,16 @@ impl Outline {
         })
     }
 
+    /// Sections with this very heading, give or take case, numbering and a colon.
+    pub fn sections_called<'a>(
+        &'a self,
+        heading: &str,
+    ) -> impl Iterator<Item = &'a Section> + use<'a> {
+        let bare = |title: &str| simplify(title).trim_end_matches([':', ' ']).to_owned();
+        let wanted = bare(heading);
+        self.sections.iter().filter(move |section| bare(&section.title) == wanted)
+    }
+
     pub fn content(&self, section: &Section) -> &[Line] {
         self.lines.get(section.content.clone()).unwrap_or_default()
     }
@@ -179,7 +189,7 @@ fn simplify(title: &str) -> String {
 }
 
 impl Section {
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         simplify(&self.title)
     }
 }

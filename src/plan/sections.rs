@@ -51,6 +51,8 @@ const SUMMARY: Names =
 const RISKS: Names = &["risk", "риск"];
 const INVARIANTS: Names = &["invariants", "инвариант"];
 const ROLLBACK: Names = &["rollback", "mitigation", "откат", "план отката", "смягчение"];
+/// MADR gives the consequences under these. Release 0.1 did not know that.
+pub const MADR: Names = &["decision outcome", "positive consequences", "negative consequences"];
 pub const SUCCESS_METRICS: &str = "prd-success-metrics";
 
 const fn rule(
@@ -128,7 +130,7 @@ const RFC: &[SectionRule] = &[
 const ADR: &[SectionRule] = &[
     rule("adr-context", "Context", MUST, &["context", "контекст"]),
     rule("adr-decision", "Decision", MUST, &["decision", "решение"]),
-    rule("adr-consequences", "Consequences", MUST, &["consequences", "последствия"]),
+    rule("adr-consequences", "Consequences", MUST, &["consequences", "последствия", "decision outcome", "positive consequences", "negative consequences"]),
     rule("adr-invariants", "Invariants", SHOULD_THEN_MUST, INVARIANTS),
     rule("adr-rollback", "Rollback", SHOULD_THEN_MUST, ROLLBACK),
     rule("adr-affected-files", "Affected Files", SHOULD,

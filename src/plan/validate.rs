@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::evidence::Fields;
-use super::outline::{Outline, Role, mentions};
+use super::outline::{Outline, Role, Section, mentions};
 pub use super::sections::Severity;
 use super::sections::{self, SectionRule};
+use super::template::Template;
 use crate::model::text::words;
 use crate::model::{Artifact, Id, Kind, Record};
 
@@ -14,19 +15,26 @@ pub struct Finding {
     pub rule_id: &'static str,
     pub severity: Severity,
     pub message: String,
-    pub section: Option<&'static str>,
+    pub section: Option<String>,
     /// In the artifact's file.
     pub line: usize,
     pub fix: String,
 }
 
 /// `neighbours` are the artifacts that link to this one.
-pub fn validate(artifact: &Artifact, neighbours: &[&Id]) -> Vec<Finding> {
+pub fn validate(
+    artifact: &Artifact,
+    template: Option<&Template>,
+    neighbours: &[&Id],
+) -> Vec<Finding> {
     let mut check =
-        Check { artifact, outline: &Outline::of(artifact.body()), findings: Vec::new() };
+        Check { artifact, template, outline: &Outline::of(artifact.body()), findings: Vec::new() };
     check.header();
-    for rule in sections::of(artifact.record().kind).iter() {
-        check.section(rule);
+    match template {
+        Some(template) => {
+            template.required.iter().for_each(|heading| check.team_section(template, heading))
+        }
+        None => sections::of(artifact.record().kind).iter().for_each(|rule| check.section(rule)),
     }
     check.placeholders();
     check.unlinked_mentions(neighbours);
@@ -38,7 +46,11 @@ pub fn validate(artifact: &Artifact, neighbours: &[&Id]) -> Vec<Finding> {
 }
 
 /// How many required sections are not filled in, and how many there are.
-pub fn unfilled(record: &Record, outline: &Outline) -> (usize, usize) {
+pub fn unfilled(record: &Record, outline: &Outline, template: Option<&Template>) -> (usize, usize) {
+    if let Some(template) = template {
+        let is_empty = |heading: &&String| !is_answered(outline, template, heading);
+        return (template.required.iter().filter(is_empty).count(), template.required.len());
+    }
     let required = sections::of(record.kind)
         .iter()
         .filter(|rule| rule.severity(record.rigour()) == Some(Severity::Must));
@@ -49,16 +61,22 @@ pub fn unfilled(record: &Record, outline: &Outline) -> (usize, usize) {
 }
 
 /// A stub says nothing, or leaves half or more of its required sections unfilled.
-pub fn is_stub(record: &Record, outline: &Outline) -> bool {
+pub fn is_stub(record: &Record, outline: &Outline, template: Option<&Template>) -> bool {
     if record.is(Kind::Task) {
         return false;
     }
-    let (unfilled, required) = unfilled(record, outline);
+    let (unfilled, required) = unfilled(record, outline, template);
     !outline.lines.iter().any(|line| line.says_something())
         || (unfilled > 0 && 2 * unfilled >= required)
 }
 
+fn is_answered(outline: &Outline, template: &Template, heading: &str) -> bool {
+    let mut lines = outline.sections_called(heading).flat_map(|section| outline.content(section));
+    lines.any(|line| template.is_answer(line))
+}
+
 struct Check<'a> {
+    template: Option<&'a Template>,
     artifact: &'a Artifact,
     outline: &'a Outline,
     findings: Vec<Finding>,
@@ -109,13 +127,32 @@ impl Check<'_> {
         } else {
             return;
         };
-        let end = outline.lines.len().saturating_sub(1);
-        let (heading, index) = found.first().map_or((rule.heading, end), |s| (&s.title, s.index));
+        self.faulty_section((rule.id, severity), rule.heading, found.first().copied(), fault);
+    }
+
+    fn team_section(&mut self, template: &Template, heading: &str) {
+        let found = self.outline.sections_called(heading).next();
+        if !is_answered(self.outline, template, heading) {
+            let fault = if found.is_some() { "is not filled in" } else { "is missing" };
+            self.faulty_section(("template-section", Severity::Must), heading, found, fault);
+        }
+    }
+
+    fn faulty_section(
+        &mut self,
+        (rule_id, severity): (&'static str, Severity),
+        wanted: &str,
+        found: Option<&Section>,
+        fault: &str,
+    ) {
+        let end = self.outline.lines.len().saturating_sub(1);
+        let (heading, index) =
+            found.map_or((wanted, end), |section| (section.title.trim(), section.index));
         self.findings.push(Finding {
-            rule_id: rule.id,
+            rule_id,
             severity,
-            message: format!("the {} section {fault}", rule.heading),
-            section: Some(rule.heading),
+            message: format!("the {wanted} section {fault}"),
+            section: Some(wanted.to_owned()),
             line: self.line(index),
             fix: format!(
                 "forgeplan update {} --section {} --body \"<text>\"",
@@ -128,7 +165,7 @@ impl Check<'_> {
     fn placeholders(&mut self) {
         const MOST: usize = 10;
         let edit = format!("forgeplan edit {}", self.artifact.id());
-        if is_stub(self.artifact.record(), self.outline) {
+        if is_stub(self.artifact.record(), self.outline, self.template) {
             self.should("no-stub-content", 0, "the body is still a stub".into(), edit.clone());
         }
         let lines =

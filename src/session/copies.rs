@@ -2,6 +2,7 @@
 //! written is a warning and never a failure.
 
 use super::origin;
+use crate::plan::rules::Past;
 use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::split_commas;
-use crate::model::{Error, Id, Kind, Record, Result, Status, Tag};
+use crate::model::{Error, Id, Kind, NamedStatus, Record, Result, Status, Tag};
 use crate::plan::overlap::Threshold;
 use crate::plan::standing::Rules;
 use crate::plan::{Catalog, graph};
@@ -20,7 +20,7 @@ pub struct Filter {
     #[serde(default, alias = "type", with = "kinds")]
     #[schemars(description = "", with = "Option<String>")]
     pub kind: Vec<KindName>,
-    /// Only this status: draft, active, stale, superseded, deprecated or any
+    /// Only this status: draft, active, stale, superseded, deprecated, rejected or any
     #[arg(short, long)]
     #[schemars(description = "")]
     pub status: Option<AnyStatus>,
@@ -40,7 +40,7 @@ pub struct Filter {
 pub struct KindName(String);
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct AnyStatus(pub Option<Status>);
+pub struct AnyStatus(pub Option<NamedStatus>);
 
 impl Filter {
     pub fn test<'a>(&'a self, catalog: &'a Catalog) -> Result<impl Fn(&Record) -> bool + 'a> {
@@ -55,10 +55,9 @@ impl Filter {
         };
         Ok(move |record: &Record| {
             (self.kind.is_empty() || self.kind.iter().any(|kind| kind.0 == record.kind_name()))
-                && self
-                    .status
-                    .and_then(|status| status.0)
-                    .is_none_or(|status| record.status == status)
+                && self.status.and_then(|status| status.0).is_none_or(|named| {
+                    record.status == named.status && (record.is_rejected || !named.is_rejected)
+                })
                 && self.tag.as_ref().is_none_or(|tag| record.has_tag(tag))
                 && family.as_ref().is_none_or(|family| family.contains(&record.id))
         })
@@ -124,7 +123,10 @@ impl FromStr for AnyStatus {
 
 impl std::fmt::Display for AnyStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(self.0.map_or("any", Status::name))
+        match self.0 {
+            Some(status) => status.fmt(f),
+            None => f.write_str("any"),
+        }
     }
 }
 

@@ -5,10 +5,11 @@ use super::copies::Copies;
 use super::writing::Writing;
 use crate::ledger::neighbours::catalog_around;
 use crate::model::text::joined;
-use crate::model::{Artifact, Code, Error, Format, Id, Kind, Meta, Result, Status};
+use crate::model::{Artifact, Code, Error, Format, Id, Kind, NamedStatus, Result, Status};
 use crate::plan::Catalog;
-use crate::plan::gate::{self, Obstacle, Support};
+use crate::plan::gate::{self, Case, Obstacle};
 use crate::plan::rules::Past;
+use crate::plan::verdicts::Verdicts;
 
 /// How a command comes to the gate.
 #[derive(Default)]
@@ -36,10 +37,9 @@ impl Gate {
     }
 
     /// Where evidence is linked but does not count yet, the fix is about that.
-    pub fn obstacles(&self, catalog: &Catalog, meta: &Meta, artifact: &Artifact) -> Vec<Obstacle> {
-        let support = Support::of(artifact, catalog);
-        let mut obstacles = gate::obstacles(artifact, support, meta);
-        let lacks_evidence = meta.settings().gate_evidence() && !support.has_evidence;
+    pub fn obstacles(&self, catalog: &Catalog, case: &Case, artifact: &Artifact) -> Vec<Obstacle> {
+        let mut obstacles = gate::obstacles(artifact, case);
+        let lacks_evidence = case.settings.gate_evidence() && !case.has_evidence;
         let neighbours = catalog.neighbours(artifact.record());
         let silent = neighbours.iter().find(|summary| summary.record.is(Kind::Evidence));
         if lacks_evidence && let Some((no_evidence, silent)) = obstacles.last_mut().zip(silent) {
@@ -57,12 +57,31 @@ impl Writing<'_, '_> {
     pub fn move_to(
         &mut self,
         artifact: &mut Artifact,
-        status: Status,
+        to: impl Into<NamedStatus>,
         gate: &Gate,
     ) -> Result<Vec<Obstacle>> {
         let id = artifact.id().clone();
+        let NamedStatus { status, is_rejected } = to.into();
+        let was_draft = artifact.record().status == Status::Draft;
+        if is_rejected && !was_draft {
+            let message = format!(
+                "{id} is {}, and only a draft can be rejected",
+                artifact.record().status_name()
+            );
+            let fix = match artifact.record().status.is_terminal() {
+                true => format!("forgeplan get {id}"),
+                false => format!("forgeplan deprecate {id} --reason \"<why>\""),
+            };
+            return Err(Error::new(Code::InvalidTransition, message, fix).with("id", id));
+        }
         artifact.record().status.check_move(status, &id)?;
         artifact.set("status", status)?;
+        if is_rejected {
+            artifact.set("rejected", true)?;
+        }
+        if was_draft && (is_rejected || status == Status::Active) {
+            self.mark_decided(artifact)?;
+        }
         if status != Status::Active {
             return Ok(Vec::new());
         }
@@ -79,7 +98,8 @@ impl Writing<'_, '_> {
                 None => {}
             }
         }
-        let obstacles = gate.obstacles(&catalog, &self.tx.meta, artifact);
+        let case = Case::of(artifact, &self.tx.before, evidence.is_some())?;
+        let obstacles = gate.obstacles(&catalog, &case, artifact);
         let Some(first) = obstacles.first() else { return Ok(obstacles) };
         if gate.force {
             self.tx.record_force();
@@ -90,5 +110,27 @@ impl Writing<'_, '_> {
         Err(Error::new(Code::ValidationFailed, message, &first.fix)
             .with("id", &id)
             .with("obstacles", &obstacles))
+    }
+
+    fn mark_decided(&self, artifact: &mut Artifact) -> Result<()> {
+        artifact.set("decided_at", self.tx.now)?;
+        if !artifact.record().kind.is_some_and(Kind::is_decision) {
+            return Ok(());
+        }
+        if artifact.record().deciders.is_empty() {
+            let mut deciders = vec![self.who().name];
+            if !artifact.record().is_rejected {
+                let approvers =
+                    Verdicts::of(artifact, &self.tx.before.thread(artifact.id())?).approved_by;
+                deciders.extend(approvers.into_iter().filter(|name| *name != self.who().name));
+            }
+            artifact.set("deciders", deciders)?;
+        }
+        self.mark_code_as_seen(artifact)
+    }
+
+    /// `drift` counts the commits that came after this one.
+    pub fn mark_code_as_seen(&self, artifact: &mut Artifact) -> Result<()> {
+        artifact.set("code_commit", &self.tx.author.position.commit)
     }
 }

@@ -6,11 +6,16 @@ use crate::ledger::Snapshot;
 use crate::model::text::count;
 use crate::model::thread::{Comment, LATEST, Occasion};
 use crate::model::{Error, Format, Id, Note, Result, layout};
+use crate::plan::rules::Past;
+use crate::plan::verdicts::body_digest;
 
 impl Writing<'_, '_> {
     pub fn comment(&mut self, id: &Id, kind: Occasion, text: &str) -> Result<Comment> {
         self.tx.meta.require_format_2("a comment")?;
-        let comment = self.words(kind, text);
+        let mut comment = self.words(kind, text);
+        if kind == Occasion::Approved {
+            comment.body = Some(body_digest(self.tx.before.require(id)?.artifact.body()));
+        }
         if !self.tx.append_to_thread(id, &comment.render())? {
             return Err(Error::invalid(format!("the thread of {id} is full; its limit is 1 MiB"))
                 .fix(format!("forgeplan new note \"<title>\" --found-in {id} --body \"<text>\"")));
@@ -32,7 +37,13 @@ impl Writing<'_, '_> {
     }
 
     fn words(&self, kind: Occasion, text: &str) -> Comment {
-        Comment { author: self.who().name, at: self.tx.now, kind: kind.into(), text: text.into() }
+        Comment {
+            author: self.who().name,
+            at: self.tx.now,
+            kind: kind.into(),
+            text: text.into(),
+            body: None,
+        }
     }
 }
 

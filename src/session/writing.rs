@@ -15,7 +15,9 @@ use crate::model::{
     Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Time, Title,
     layout, yaml,
 };
+use crate::plan::rules::Past;
 use crate::plan::section_write::paragraphs;
+use crate::plan::template::Blanks;
 use crate::plan::{Catalog, graph};
 use crate::workdir::Edit;
 
@@ -79,12 +81,22 @@ impl<'a> Writing<'_, 'a> {
         document.set("depth", depth);
         document.set("author", self.who().name);
         document.set("created_at", self.tx.now);
-        match body {
-            Some(text) => {
+        let blanks = Blanks([
+            id.to_string(),
+            title.to_string(),
+            self.tx.now.day().to_string(),
+            self.who().name.to_string(),
+        ]);
+        match (body, self.tx.before.template(kind)?) {
+            (Some(text), _) => {
                 let body = self.take_front_matter(text, &mut document);
                 document.set_body(body)?;
             }
-            None => document.set_body(&titled(&id, title, kind.template(depth)))?,
+            (None, Some(template)) => {
+                template.header(&blanks).for_each(|(key, value)| document.put(key, Some(value)));
+                document.set_body(&template.body(&blanks))?;
+            }
+            (None, None) => document.set_body(&titled(&id, title, kind.template(depth)))?,
         }
         let artifact = Artifact::new(layout::artifact_path(&Record::read(&document)?), document)?;
         self.name(&id, Some(&artifact.path));

@@ -57,7 +57,7 @@ proptest! {
     #[test]
     fn any_body_can_be_analysed(body in soup(MARKDOWN), kind in "PRD|EVID") {
         let artifact = Artifact::parse("path", format!("---\nid: {kind}-1\n---\n{body}").as_bytes()).unwrap();
-        let _ = (Summary::of(&artifact), validate::validate(&artifact, &[]));
+        let _ = (Summary::of(&artifact), validate::validate(&artifact, None, &[]));
         let query = Query::parse("é goals").unwrap();
         let _ = (query.rank(&[Text::of(&artifact)]).len(), query.best_line(&artifact));
         if let Ok(Written { body: filled, .. }) = section_write::write(artifact.body(), "Goals", "marker", Mode::Replace) {

@@ -8,6 +8,7 @@ use crate::model::text::{count, joined, list};
 use crate::ops::artifacts::*;
 use crate::ops::assist::route;
 use crate::ops::decisions::*;
+use crate::ops::decisions::{reopen, template};
 use crate::plan::validate::Finding;
 use crate::session::json;
 
@@ -58,6 +59,9 @@ renders!(review::Reviewed, |reviewed, page| {
         reviewed.artifact_id,
         if reviewed.can_activate { "can" } else { "cannot" }
     );
+    page.items("Approved by", &reviewed.verdicts.approved_by);
+    page.items("Lapsed, since the body has changed", &reviewed.verdicts.lapsed);
+    page.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
     for finding in &reviewed.must_findings {
         say!(page, "  MUST   {finding}");
     }
@@ -79,7 +83,11 @@ renders!(supersede::Superseded, |done, page| {
 });
 
 renders!(deprecate::Deprecated, |done, page| {
-    page.wrote(format_args!("Deprecated {}", done.deprecated));
+    page.wrote(format_args!(
+        "{} {}",
+        if done.rejected { "Rejected" } else { "Deprecated" },
+        done.deprecated
+    ));
     page.items("These depend on it", &done.dependents_affected);
 });
 
@@ -226,4 +234,24 @@ renders!(health::Health, |health, page| {
         page.line("");
         claims_table(page, &health.active_claims);
     }
+});
+
+renders!(reopen::Reopened, |done, page| {
+    let retired = if done.deprecated { ", which is now deprecated," } else { "" };
+    page.wrote(format_args!("Reopened {}{retired} as {}", done.reopened, done.new_id));
+    say!(page, "File: {}", done.path);
+});
+
+renders!(template::Shown, |shown, page| {
+    let Some(changed) = shown.changed else {
+        page.is_document = true;
+        return page.block(&shown.text);
+    };
+    let which = if shown.built_in { "the built-in template" } else { "this template" };
+    page.wrote(format_args!(
+        "Each new {} {} uses {which}",
+        shown.kind,
+        if changed { "now" } else { "already" }
+    ));
+    page.items("Required sections", &shown.required);
 });

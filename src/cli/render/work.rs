@@ -3,7 +3,7 @@
 use super::renders;
 use crate::cli::page::{Page, cell, say};
 use crate::model::text::{joined, list, short_hash, shorten};
-use crate::model::thread::Comment;
+use crate::model::thread::{Comment, Occasion};
 use crate::model::time::span;
 use crate::model::work::{Delivery, State};
 use crate::ops::work::*;
@@ -77,6 +77,10 @@ pub fn thread(page: &mut Page, comments: &[Comment]) {
 
 renders!(comment::Commented, |commented, page| match commented.sent_back {
     true => page.wrote(format_args!("Sent {} back for changes", commented.id)),
+    false if commented.comment.kind == Occasion::Approved =>
+        page.wrote(format_args!("Approved {}", commented.id)),
+    false if commented.comment.kind == Occasion::ChangesRequested =>
+        page.wrote(format_args!("Asked for changes to {}", commented.id)),
     false => page.wrote(format_args!("Commented on {}", commented.id)),
 });
 

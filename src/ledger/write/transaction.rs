@@ -151,6 +151,11 @@ impl<'a> Transaction<'a> {
         Ok(fits)
     }
 
+    /// With no text, the built-in template is back.
+    pub fn set_template(&mut self, kind: Kind, text: Option<&str>) {
+        self.files.insert(layout::template_path(kind), text.map(Into::into));
+    }
+
     pub fn end_claim(&mut self, id: &Id) {
         self.remove(id, &layout::claim_path(id));
     }
@@ -173,7 +178,8 @@ impl<'a> Transaction<'a> {
         let mut changes = self.changed_files()?;
         let ids = self.owners_of(&changes);
         let marks_history = matches!(change.action, Action::Init | Action::Join | Action::Recover);
-        let changes_ledger = change.action.is_about_ledger() && self.meta != *self.before.meta();
+        let changes_ledger = change.action.is_about_ledger()
+            && (self.meta != *self.before.meta() || !changes.is_empty());
         if ids.is_empty() && !marks_history && !changes_ledger {
             return Ok(None);
         }

@@ -4,6 +4,7 @@ use crate::model::text::count;
 use crate::model::time::Moment;
 use crate::model::{Artifact, Depth, Status, Word, layout};
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
 use crate::plan::search::{Query, with_threads};
 use crate::plan::{Summary, score};
 use crate::session::Names;

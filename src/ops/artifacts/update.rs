@@ -5,7 +5,7 @@ use super::placement::Placement;
 use crate::git::text::Side;
 use crate::ledger::Stored;
 use crate::model::text::{list, quoted};
-use crate::model::{Artifact, Day, Depth, Document, Kind, Note, Status, Title, Word};
+use crate::model::{Artifact, Day, Depth, Document, Kind, NamedStatus, Note, Status, Title, Word};
 use crate::ops::prelude::*;
 use crate::ops::work::marks;
 use crate::session::{Gate, Seen};
@@ -38,7 +38,7 @@ pub struct Changes {
     /// A new status; the lifecycle's rules and gate apply
     #[arg(long)]
     #[schemars(description = "")]
-    status: Option<Status>,
+    status: Option<NamedStatus>,
     #[command(flatten)]
     #[serde(flatten)]
     placement: Placement,
@@ -92,7 +92,7 @@ impl Operation for Request {
             Some(path) => Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?).bodies(path),
             None => Vec::new(),
         };
-        let gate = match changes.status {
+        let gate = match changes.status.map(|named| named.status) {
             Some(Status::Active) => Gate::approach(cx, id, false)?,
             _ => Gate::default(),
         };
@@ -107,8 +107,9 @@ impl Operation for Request {
                 w.check_can_start(&artifact)?;
             }
             match changes.status {
-                Some(status) if artifact.record().status == status => {
-                    artifact.set("status", status)?
+                Some(NamedStatus { status, .. }) if artifact.record().status == status => {
+                    artifact.set("rejected", artifact.record().is_rejected.then_some(true))?;
+                    artifact.set("status", status)?;
                 }
                 Some(status) => _ = w.move_to(&mut artifact, status, &gate)?,
                 None => {}

@@ -8,8 +8,8 @@ use crate::ops::artifacts::new::similar_to;
 use crate::ops::prelude::*;
 use crate::plan::pattern;
 use crate::plan::section_write::{self, Mode};
+use crate::session::Unimported;
 use crate::session::consult::{Consultation, Consulted, Shape, dossier, fill, said};
-use crate::session::{Unimported, titled};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -163,7 +163,7 @@ impl Request {
             }
             let motivation =
                 format!("Part of {}. It covers:\n\n{}", self.id, bullets(&part.requirements));
-            let mut body = Kind::Rfc.template(rfc.record().rigour()).to_owned();
+            let mut body = rfc.body().to_owned();
             for (heading, text) in [
                 ("Affected Files", bullets(&part.affected_files)),
                 ("Motivation", motivation),
@@ -171,7 +171,7 @@ impl Request {
             ] {
                 body = section_write::write(&body, heading, &normalize(&text), Mode::Replace)?.body;
             }
-            rfc.set_body(&titled(rfc.id(), &part.title, &body))?;
+            rfc.set_body(&body)?;
             rfc.set("affected_files", &part.affected_files)?;
             rfc.set("part_of", has_parts.then_some(&self.id))?;
             rfc.add_link(&Link::new(relation, &self.id))?;

@@ -5,6 +5,8 @@ use crate::ops::artifacts::new::{self, Created};
 use crate::ops::decisions::validate::Verdict;
 use crate::ops::prelude::*;
 use crate::plan::outline::Outline;
+use crate::plan::rules::Past;
+use crate::plan::template::Template;
 use crate::plan::validate::Finding;
 use crate::session::Unimported;
 use crate::session::consult::{Consultation, Consulted, Shape, fill, said};
@@ -71,7 +73,9 @@ impl Operation for Request {
         if let Some(parent) = &self.parent {
             snapshot.require(parent)?;
         }
-        let template = self.kind.template(self.depth.unwrap_or(self.kind.default_depth()));
+        let own = snapshot.template(self.kind)?;
+        let built_in = self.kind.template(self.depth.unwrap_or(self.kind.default_depth()));
+        let template = own.as_ref().map_or(built_in, Template::sections);
         let values = [
             ("kind", self.kind.name()),
             ("purpose", self.kind.purpose()),
@@ -99,7 +103,8 @@ impl Operation for Request {
                     &artifact.path,
                     artifact.document().render().as_bytes(),
                 )?;
-                let Verdict { passed, findings, .. } = Verdict::of(&stored, &snapshot.catalog()?);
+                let Verdict { passed, findings, .. } =
+                    Verdict::of(&stored, own.as_ref(), &snapshot.catalog()?);
                 let read =
                     format!("read {}, then: forgeplan review {}", artifact.path, artifact.id());
                 let next = findings

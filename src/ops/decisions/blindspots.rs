@@ -18,7 +18,9 @@ impl Operation for Request {
     type Outcome = BlindSpots;
 
     fn run(&self, cx: &Context) -> Result<Answer<BlindSpots>> {
-        let catalog = cx.catalog(&cx.read()?)?;
+        let snapshot = cx.read()?;
+        let mut catalog = cx.catalog(&snapshot)?;
+        snapshot.judge_by_templates(&mut catalog)?;
         let blind_spots: Vec<Finding> = catalog
             .all()
             .iter()

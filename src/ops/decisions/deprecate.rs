@@ -1,6 +1,6 @@
-//! `deprecate`: retires an artifact that nothing replaces.
+//! `deprecate` and `reject`: retire an artifact that nothing replaces.
 
-use crate::model::{Note, Status};
+use crate::model::{NamedStatus, Note, Status};
 use crate::ops::prelude::*;
 use crate::plan::graph;
 use crate::session::Gate;
@@ -18,8 +18,16 @@ pub struct Request {
     acting: Acting,
 }
 
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Reject {
+    #[command(flatten)]
+    #[serde(flatten)]
+    request: Request,
+}
+
 #[derive(Serialize)]
 pub struct Deprecated {
+    pub rejected: bool,
     pub deprecated: Id,
     reason: Note,
     pub dependents_affected: Vec<Id>,
@@ -30,21 +38,38 @@ impl Operation for Request {
     type Outcome = Deprecated;
 
     fn run(&self, cx: &Context) -> Result<Answer<Deprecated>> {
+        self.retire(cx, Status::Deprecated.into())
+    }
+}
+
+impl Operation for Reject {
+    type Outcome = Deprecated;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Deprecated>> {
+        self.request.retire(cx, NamedStatus::REJECTED)
+    }
+}
+
+impl Request {
+    fn retire(&self, cx: &Context, status: NamedStatus) -> Result<Answer<Deprecated>> {
+        let (verb, heading) =
+            if status.is_rejected { ("reject", "Rejection") } else { ("deprecate", "Deprecation") };
         let id = &self.id;
         let reason = self.reason.as_reason()?;
         let file = WorkingFile::read(cx, id)?;
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load_edited(&file)?;
-            w.move_to(&mut artifact, Status::Deprecated, &Gate::default())?;
-            artifact.append_section("Deprecation", &format!("{}: {reason}", w.tx.now.day()))?;
+            w.move_to(&mut artifact, status, &Gate::default())?;
+            artifact.append_section(heading, &format!("{}: {reason}", w.tx.now.day()))?;
             w.save(&mut artifact)?;
             let deprecated = Deprecated {
+                rejected: status.is_rejected,
                 deprecated: id.clone(),
                 reason: self.reason.clone(),
                 dependents_affected: graph::dependents(&w.tx.before.catalog()?, id),
                 receipt_id: w.tx.author.operation.clone(),
             };
-            Ok(Change::new(Action::Deprecate, format!("deprecate {id}"), deprecated))
+            Ok(Change::new(Action::Deprecate, format!("{verb} {id}"), deprecated))
         })?;
         let next = written
             .answer

@@ -69,8 +69,9 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Health>> {
         let (snapshot, now) = (cx.read()?, cx.now());
-        let (catalog, claims) =
+        let (mut catalog, claims) =
             (snapshot.catalog()?, claims::Request::default().of(cx, &snapshot, now)?);
+        snapshot.judge_by_templates(&mut catalog)?;
         let (mut findings, possible_duplicates) = examine(&catalog, now);
         let about_file = |signal, id, issue, next_action| Finding {
             signal,

@@ -2,10 +2,10 @@
 
 use crate::model::Status;
 use crate::ops::prelude::*;
-use crate::plan::gate::Obstacle;
+use crate::plan::gate::{Case, Obstacle};
 use crate::plan::graph;
-use crate::plan::rules::Past;
 use crate::plan::validate::{Severity, validate};
+use crate::plan::verdicts::Verdicts;
 use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -21,6 +21,9 @@ pub struct Reviewed {
     pub must_findings: Vec<String>,
     pub should_findings: Vec<String>,
     obstacles: Vec<Obstacle>,
+    #[serde(flatten)]
+    pub verdicts: Verdicts,
+    approvals_needed: u32,
 }
 
 impl Operation for Request {
@@ -29,19 +32,19 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
         let (snapshot, id) = (cx.read()?, &self.id);
         let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+        let has_evidence = catalog.evidence(artifact.record()).next().is_some();
+        let case = Case::of(&artifact, &snapshot, has_evidence)?;
         let obstacles = match artifact.record().status.check_move(Status::Active, id) {
-            Ok(()) => {
-                Gate::approach(cx, id, false)?.obstacles(&catalog, snapshot.meta(), &artifact)
-            }
+            Ok(()) => Gate::approach(cx, id, false)?.obstacles(&catalog, &case, &artifact),
             Err(_) => vec![Obstacle {
-                message: format!("it is {} already", artifact.record().status),
+                message: format!("it is {} already", artifact.record().status_name()),
                 fix: format!("forgeplan score {id}"),
             }],
         };
         for blocker in graph::blockers(&catalog, artifact.record()) {
             cx.warn(format!("{id} builds on {blocker}, which is not active"));
         }
-        let should = validate(&artifact, &catalog.linking_to(id))
+        let should = validate(&artifact, case.template.as_ref(), &catalog.linking_to(id))
             .into_iter()
             .filter(|f| f.severity == Severity::Should);
         let next =
@@ -52,6 +55,8 @@ impl Operation for Request {
             must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
             should_findings: should.map(|finding| finding.message).collect(),
             obstacles,
+            approvals_needed: case.settings.gate_approvals(),
+            verdicts: case.verdicts,
         };
         Ok(Answer::new(reviewed, next))
     }

@@ -1,8 +1,12 @@
 //! `validate`: findings about one artifact or all.
 
+use std::collections::HashMap;
+
 use crate::model::text::count;
-use crate::model::{Artifact, Depth, Status, Word};
+use crate::model::{Artifact, Depth, Kind, Status, Word};
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
+use crate::plan::template::Template;
 use crate::plan::validate::{Finding, Severity, validate};
 use crate::plan::{Broken, Catalog};
 
@@ -42,8 +46,8 @@ pub struct Validated {
 }
 
 impl Verdict {
-    pub fn of(artifact: &Artifact, catalog: &Catalog) -> Self {
-        let findings = validate(artifact, &catalog.linking_to(artifact.id()));
+    pub fn of(artifact: &Artifact, template: Option<&Template>, catalog: &Catalog) -> Self {
+        let findings = validate(artifact, template, &catalog.linking_to(artifact.id()));
         let [errors, warnings] = [Severity::Must, Severity::Should]
             .map(|level| findings.iter().filter(|f| f.severity == level).count());
         Self {
@@ -68,8 +72,15 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         let catalog = snapshot.catalog()?;
         let (mut results, mut broken) = (Vec::new(), Vec::new());
+        let mut templates = HashMap::new();
+        for kind in Kind::ALL {
+            templates.extend(snapshot.template(*kind)?.map(|template| (Some(*kind), template)));
+        }
+        let judge = |artifact: Artifact| {
+            Verdict::of(&artifact, templates.get(&artifact.record().kind), &catalog)
+        };
         if let Some(id) = &self.id {
-            results.push(Verdict::of(&cx.view(&snapshot, id)?.readable()?, &catalog));
+            results.push(judge(cx.view(&snapshot, id)?.readable()?));
         } else {
             broken.clone_from(&catalog.broken);
             Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
@@ -77,7 +88,7 @@ impl Operation for Request {
                 if self.ci { status.is_in_force() } else { !status.is_terminal() }
             };
             for summary in catalog.all().iter().filter(|summary| wanted(&summary.record.status)) {
-                results.push(Verdict::of(&snapshot.artifact_at(&summary.path)?, &catalog));
+                results.push(judge(snapshot.artifact_at(&summary.path)?));
             }
         }
         let failed = results

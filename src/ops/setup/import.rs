@@ -3,6 +3,7 @@
 use crate::model::surprises::surprises;
 use crate::model::text::{count, decode, list, one_line, sample};
 use crate::model::{Artifact, Document, Status};
+use crate::plan::gate::Case;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
@@ -142,10 +143,14 @@ impl Request {
             .iter()
             .map(|arrival| &arrival.artifact)
             .filter(|artifact| artifact.record().status == Status::Active);
-        let ungated = active.filter(|artifact| {
-            !gate::obstacles(artifact, gate::Support::of(artifact, &catalog), &w.tx.meta).is_empty()
-        });
-        imported.ungated = ungated.map(|artifact| artifact.id().clone()).collect();
+        for artifact in active {
+            let has_evidence = catalog.evidence(artifact.record()).next().is_some();
+            if !gate::obstacles(artifact, &Case::of(artifact, &w.tx.before, has_evidence)?)
+                .is_empty()
+            {
+                imported.ungated.push(artifact.id().clone());
+            }
+        }
         imported.cycles = graph::order(&catalog).cycles;
         if !imported.ungated.is_empty() {
             w.tx.record_force();
@@ -191,7 +196,12 @@ fn read_folder(cx: &Context, path: &Path) -> Result<Vec<Arrival>> {
             .map_err(|error| Error::invalid(error.to_string()))
             .map(Option::unwrap_or_default);
         match bytes.and_then(|bytes| {
-            Ok(Arrival { artifact: Artifact::parse_strictly(path, &bytes)?, bytes })
+            let mut artifact = Artifact::parse_strictly(path, &bytes)?;
+            Ok(if artifact.respell_status()? {
+                Arrival::of(artifact)
+            } else {
+                Arrival { artifact, bytes }
+            })
         }) {
             Ok(arrival) => arrivals.push(arrival),
             Err(error) => faults.push(one_line(&error.within(inside).message)),

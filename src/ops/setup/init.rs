@@ -1,7 +1,8 @@
 //! `init`: chooses between a local ledger and a shared one.
 
 use crate::model::thread::Comment;
-use crate::model::{Artifact, Claim, Format, layout};
+use crate::model::{Artifact, Claim, Format, Kind, layout};
+use crate::plan::gate;
 use std::collections::{BTreeMap, HashMap};
 
 use crate::git::url::redact;
@@ -217,7 +218,10 @@ impl Request {
         }
         for mut arrival in changed {
             arrival.follow(&adoption.homes)?;
-            w.load(arrival.artifact.id())?;
+            let theirs = w.load(arrival.artifact.id())?.artifact;
+            if gate::is_activation(theirs.record(), arrival.artifact.record()) {
+                w.tx.record_force();
+            }
             w.save(&mut arrival.artifact)?;
         }
         for Arrival { artifact, bytes } in adoption.added {
@@ -225,6 +229,12 @@ impl Request {
             merger.added.push(artifact.id().clone());
         }
         merger.not_merged.extend(carry_threads(w, ours, base, &adoption.homes)?);
+        for path in Kind::ALL.iter().map(|kind| layout::template_path(*kind)) {
+            let template = ours.bytes(&path)?;
+            if template != base.bytes(&path)? && template != w.tx.before.bytes(&path)? {
+                merger.not_merged.push(path);
+            }
+        }
         merger.renumbered = adoption.renumbered;
         merger.dropped_claims = dropped_claims(ours, &w.tx.before, w.tx.now)?;
         let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));

@@ -1,9 +1,11 @@
-//! `comment`: adds to an ID's thread, and may send work back.
+//! `comment`: adds to an ID's thread, and may give a verdict.
 
 use crate::model::layout;
 use crate::model::thread::{Comment, CommentText, Occasion};
 use crate::ops::prelude::*;
 use crate::plan::rules::Past;
+use crate::plan::verdicts::{body_digest, is_author};
+use crate::session::Seen;
 
 #[derive(Args, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -13,6 +15,11 @@ pub struct Request {
     #[schemars(description = "")]
     #[arg(allow_hyphen_values = true)]
     pub text: Option<String>,
+    /// Approve the body as it stands
+    #[arg(long, conflicts_with = "request_changes")]
+    #[serde(default)]
+    #[schemars(description = "")]
+    approve: bool,
     /// Ask for changes; work in review goes back to ready
     #[arg(long)]
     #[serde(default)]
@@ -37,11 +44,15 @@ impl Operation for Request {
         let id = &self.id;
         self.checked_text()?;
         let written = cx.submit(&self.acting, self)?;
+        if self.approve {
+            self.warn_if_unread(cx, &written.answer.comment)?;
+        }
         let is_held = |after: crate::ledger::Snapshot| {
             Some(after.find(id).ok()??.record().work().hold.is_some())
         };
         let next = match written.after.ok().and_then(is_held) {
             Some(true) => format!("if that settles its hold: forgeplan update {id} --unhold"),
+            _ if self.approve => format!("forgeplan review {id}"),
             _ => String::new(),
         };
         Ok(Answer::new(written.answer, next))
@@ -55,22 +66,53 @@ impl Portable for Request {
     fn decide(&self, w: &mut Writing) -> Result<Change<Commented>> {
         let id = &self.id;
         self.acting.check_token(w, Some(id))?;
-        let kind =
-            if self.request_changes { Occasion::ChangesRequested } else { Occasion::Comment };
-
+        let kind = self.occasion()?;
         let comment = w.comment(id, kind, &self.checked_text()?)?;
         self.check_that_it_exists(w)?;
         let sent_back = self.request_changes && send_back(w, id)?;
-        let verb = if self.request_changes { "ask for changes to" } else { "comment on" };
+        if self.approve && is_author(&w.tx.before.require(id)?.artifact, &comment.author) {
+            w.tx.warn(format!("{} wrote {id}, so this approval does not count", comment.author));
+        }
+        let verb = match kind {
+            Occasion::Approved => "approve",
+            Occasion::ChangesRequested => "ask for changes to",
+            _ => "comment on",
+        };
         let subject = format!("{verb} {id}");
         Ok(Change::new(Action::Comment, subject, Commented { id: id.clone(), comment, sent_back }))
     }
 }
 
 impl Request {
+    fn occasion(&self) -> Result<Occasion> {
+        match (self.approve, self.request_changes) {
+            (true, true) => Err(Error::invalid("choose `approve` or `request_changes`, not both")),
+            (true, false) => Ok(Occasion::Approved),
+            (false, true) => Ok(Occasion::ChangesRequested),
+            (false, false) => Ok(Occasion::Comment),
+        }
+    }
+
+    /// The approval is of the ledger's body, which may not be the one that the reviewer read.
+    fn warn_if_unread(&self, cx: &Context, approval: &Comment) -> Result<()> {
+        let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
+        if file.edit.is_some() {
+            cx.warn(format!(
+                "the approval is of the ledger's text, without the unrecorded edits to {id}"
+            ));
+        }
+        let seen = Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?);
+        let bodies = file.path.map(|path| seen.bodies(&path)).unwrap_or_default();
+        if !bodies.is_empty() && !bodies.iter().any(|body| Some(body_digest(body)) == approval.body)
+        {
+            cx.warn(format!("{id} has changed since you last read it with `get`; `forgeplan diff {id}` shows how"));
+        }
+        Ok(())
+    }
+
     fn checked_text(&self) -> Result<String> {
         match &self.text {
-            None if self.request_changes => Ok(String::new()),
+            None if self.occasion()? != Occasion::Comment => Ok(String::new()),
             given => Ok(given.as_deref().unwrap_or_default().parse::<CommentText>()?.to_string()),
         }
     }

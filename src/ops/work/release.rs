@@ -7,6 +7,7 @@ use crate::model::thread::Occasion;
 use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Agent, Artifact, Claim, Format, Identity, Note, Slot};
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
 use crate::session::code::{Whereabouts, warn_of_uncommitted};
 use crate::session::grant::{Granted, Ids};
 

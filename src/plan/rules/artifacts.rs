@@ -6,7 +6,7 @@ use super::work;
 use crate::model::layout::Place;
 use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
 use crate::plan::catalog::Summary;
-use crate::plan::gate::{self, Support};
+use crate::plan::gate::{self, Case};
 
 /// Returns the ID that the file holds, or held.
 pub fn check(step: &Step, place: &Place, change: &FileChange, meta_after: &Meta) -> Result<Id> {
@@ -47,7 +47,7 @@ fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result
         matches!(id, Id::Numbered(..)) && (!id.is_task() || meta_after.format == Format::Two);
     require!(!is_numbered || meta_after.covers(id), "it creates {id} without raising the counter");
     let is_fresh = is_numbered && !step.past.meta().covers(id);
-    if step.event.action == Action::New {
+    if step.event.action == Action::New || step.event.action == Action::Reopen {
         // We cannot read the counter of a newer kind, but we can look for the ID itself.
         let is_of_newer_kind =
             step.format() == Format::Two && !is_numbered && record.kind.is_none();
@@ -85,7 +85,10 @@ fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
     );
     step.declares(Power::Edit, "edits", id)?;
     if step.event.action == Action::Join {
-        // What it brings happened in another ledger, under that one's rules.
+        // What it brings happened in another ledger, under that one's rules. This one's gate did
+        // not see it, which the commit must say.
+        let skips_gate = step.format() == Format::Two && gate::is_activation(old, new);
+        require!(!skips_gate || step.event.forced, "it activates {id} with no recorded force");
         return Ok(());
     }
     work::check(step, old, new)?;
@@ -108,8 +111,15 @@ fn check_move(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
     if status != Status::Active || step.event.forced {
         return Ok(());
     }
-    let support = Support { has_evidence: cites_evidence(step, after), approvals: 0 };
-    match gate::obstacles(after, support, step.past.meta()).first() {
+    // A renewal adds its reason to the body that was approved.
+    let is_renewal =
+        step.event.action == Action::Extend && after.body().starts_with(before.body().trim_end());
+    let mut approved = before.clone();
+    if !is_renewal {
+        approved.set_body(after.body())?;
+    }
+    let case = Case::of(&approved, step.past, cites_evidence(step, after))?;
+    match gate::obstacles(after, &case).first() {
         Some(obstacle) => Err(Error::invalid(format!(
             "it skips the gate with no recorded force: {}",
             obstacle.message

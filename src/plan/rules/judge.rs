@@ -4,7 +4,8 @@ use super::powers::Power;
 use super::step::{FileChange, Step};
 use super::{artifacts, claims, meta, threads};
 use crate::model::layout::{self, META, Place};
-use crate::model::{Action, Error, Format, Id, Meta, Result};
+use crate::model::{Action, Error, Format, Id, Kind, Meta, Result};
+use crate::plan::template::Template;
 
 /// Empty for a legal step.
 pub fn faults(step: &Step) -> Vec<String> {
@@ -39,9 +40,19 @@ fn check_file(step: &Step, change: &FileChange, meta_after: &Meta) -> Result<Opt
         Some(Place::Meta) => Ok(None),
         Some(Place::Claim(id)) => claims::check(step, &id, change).map(|()| Some(id)),
         Some(Place::Thread(id)) => threads::check(step, &id, change).map(|()| Some(id)),
+        Some(Place::Template(kind)) => check_template(step, kind, change).map(|()| None),
         Some(place) => artifacts::check(step, &place, change, meta_after).map(Some),
         None => Err(Error::invalid("forgeplan does not write this path")),
     }
+}
+
+fn check_template(step: &Step, kind: Kind, change: &FileChange) -> Result<()> {
+    require!(
+        step.may(Power::SetTemplate),
+        "it changes a template, but its action is `{}`",
+        step.event.action
+    );
+    change.after.iter().try_for_each(|bytes| Template::parse(kind, bytes).map(drop))
 }
 
 fn check_trailers(step: &Step, mut touched: Vec<Id>, meta_after: &Meta) -> Result<()> {

@@ -19,4 +19,5 @@ mod work;
 mod tests;
 
 pub use self::judge::faults;
-pub use self::step::{FileChange, Past, Step};
+pub use self::step::{FileChange, Step};
+pub use super::past::Past;

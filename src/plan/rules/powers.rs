@@ -20,6 +20,7 @@ pub enum Power {
     Finish,
     ChangeStatus,
     ChangeSettings,
+    SetTemplate,
     RaiseFormat,
     /// After a rewind the sequence jumps, so that tokens go on growing.
     SkipSequence,
@@ -50,7 +51,10 @@ pub fn of(action: &Word<Action>) -> &'static [Power] {
             &[Edit, ChangeStatus]
         }
         Action::Delete => &[Delete, Edit],
-        Action::Restore | Action::Import => &[Create, Edit],
+        Action::Restore => &[Create, Edit],
+        Action::Import => &[Create, Edit, Comment],
+        Action::Reopen => &[Create, Edit, ChangeStatus],
+        Action::Template => &[SetTemplate],
         Action::Join => &[Create, Edit, Comment, SkipSequence],
         Action::Recover => &[SkipSequence, RaiseFormat, ChangeSettings],
         Action::Upgrade => &[RaiseFormat],

@@ -1,9 +1,8 @@
 //! One commit, as the rules see it.
 
-use crate::model::{Artifact, Event, Format, Id, Meta, Result, Slot, Time};
-use std::collections::BTreeMap;
-
 use super::powers::{self, Power};
+use crate::model::{Event, Format, Id, Result, Time};
+use crate::plan::past::Past;
 
 /// One file before and after a commit. None where it did not exist.
 #[derive(Clone, Debug)]
@@ -13,20 +12,11 @@ pub struct FileChange {
     pub after: Option<Vec<u8>>,
 }
 
-/// The ledger as it was before the commit.
-pub trait Past {
-    fn sequence(&self) -> Result<u64>;
-    fn meta(&self) -> &Meta;
-    fn find(&self, id: &Id) -> Result<Option<Artifact>>;
-    fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>>;
-    /// The artifact as it was when it was last deleted.
-    fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>>;
-}
-
 pub struct Step<'a> {
     pub event: &'a Event,
     pub time: Time,
     pub changes: &'a [FileChange],
+    /// The ledger as it was before the commit.
     pub past: &'a dyn Past,
 }
 

@@ -62,6 +62,14 @@ impl Past for Ledger {
         Ok(Default::default())
     }
 
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self
+            .files
+            .iter()
+            .find(|(known, _)| **known == path)
+            .map(|(_, text)| text.clone().into_bytes()))
+    }
+
     fn sequence(&self) -> Result<u64> {
         Ok(9)
     }

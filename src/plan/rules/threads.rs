@@ -2,8 +2,9 @@
 
 use super::powers::Power;
 use super::step::{FileChange, Step};
-use crate::model::thread::{MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
+use crate::model::thread::{MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Occasion, Thread};
 use crate::model::{Action, Error, Format, Id, Result};
+use crate::plan::verdicts::body_digest;
 
 pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
     require!(step.format() == Format::Two, "format 1 has no threads");
@@ -21,6 +22,15 @@ pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
     for comment in Thread::read(added).entries() {
         let comment =
             comment.ok_or_else(|| Error::invalid("it adds a comment that cannot be read"))?;
+        require!(comment.text.len() <= MAX_COMMENT_BYTES, "a comment is over its limit of 16 KiB");
+        if step.event.action == Action::Import {
+            require!(
+                comment.kind == Occasion::Comment,
+                "it imports a comment of the kind `{}`",
+                comment.kind
+            );
+            continue;
+        }
         let agent = &step.event.agent.name;
         require!(comment.author == *agent, "{agent} comments in the name of {}", comment.author);
         require!(
@@ -28,7 +38,13 @@ pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
             "a comment is dated {}, which its commit is not",
             comment.at
         );
-        require!(comment.text.len() <= MAX_COMMENT_BYTES, "a comment is over its limit of 16 KiB");
+        if comment.kind == Occasion::Approved {
+            let digest = step.past.find(id)?.map(|artifact| body_digest(artifact.body()));
+            require!(
+                digest.is_some() && comment.body == digest,
+                "it approves a body that {id} does not have"
+            );
+        }
     }
     Ok(())
 }

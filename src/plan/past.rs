@@ -1,0 +1,34 @@
+//! A ledger at one commit, as pure code sees it.
+
+use std::collections::BTreeMap;
+
+use super::template::Template;
+use crate::model::thread::Thread;
+use crate::model::{Artifact, Format, Id, Kind, Meta, Record, Result, Slot, Time, layout};
+
+pub trait Past {
+    fn sequence(&self) -> Result<u64>;
+    fn meta(&self) -> &Meta;
+    fn find(&self, id: &Id) -> Result<Option<Artifact>>;
+    fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>>;
+    /// The artifact as it was when it was last deleted.
+    fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>>;
+
+    /// None if there is no file at this path.
+    fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>>;
+
+    fn thread(&self, id: &Id) -> Result<Thread> {
+        Ok(Thread::read(&self.bytes(&layout::thread_path(id))?.unwrap_or_default()))
+    }
+
+    /// The team's own. One that cannot be read counts as none, and `forgeplan template` says why.
+    fn template(&self, kind: Kind) -> Result<Option<Template>> {
+        let bytes =
+            self.bytes(&layout::template_path(kind))?.filter(|_| self.meta().format == Format::Two);
+        Ok(bytes.and_then(|bytes| Template::parse(kind, &bytes).ok()))
+    }
+
+    fn template_of(&self, record: &Record) -> Result<Option<Template>> {
+        record.kind.map_or(Ok(None), |kind| self.template(kind))
+    }
+}

@@ -1,0 +1,53 @@
+//! Where each reviewer stands on an artifact. Only their latest verdict counts.
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::model::text::folded;
+use crate::model::thread::{Comment, Occasion, Thread};
+use crate::model::{Agent, Artifact};
+
+#[derive(Clone, Default, Serialize)]
+pub struct Verdicts {
+    pub approved_by: Vec<Agent>,
+    /// They approved a body that has changed since.
+    pub lapsed: Vec<Agent>,
+    pub changes_requested_by: Vec<Agent>,
+}
+
+impl Verdicts {
+    pub fn of(artifact: &Artifact, thread: &Thread) -> Self {
+        let is_verdict = |said: &Comment| {
+            said.kind == Occasion::Approved || said.kind == Occasion::ChangesRequested
+        };
+        let mut seen = std::collections::HashSet::new();
+        let mut latest: Vec<Comment> = (thread.entries().rev().flatten())
+            .filter(|said| is_verdict(said) && seen.insert(folded(said.author.as_str())))
+            .collect();
+        latest.reverse();
+
+        let digest = body_digest(artifact.body());
+        let mut verdicts = Self::default();
+        for Comment { author, kind, body, .. } in latest {
+            if kind == Occasion::ChangesRequested {
+                verdicts.changes_requested_by.push(author);
+            } else if is_author(artifact, &author) {
+                continue;
+            } else if body.as_ref() == Some(&digest) {
+                verdicts.approved_by.push(author);
+            } else {
+                verdicts.lapsed.push(author);
+            }
+        }
+        verdicts
+    }
+}
+
+pub fn is_author(artifact: &Artifact, name: &Agent) -> bool {
+    artifact.record().author.as_ref().is_some_and(|author| folded(author) == folded(name.as_str()))
+}
+
+/// The first half of the body's SHA-256.
+pub fn body_digest(body: &str) -> String {
+    Sha256::digest(body).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
