@@ -2,6 +2,7 @@
 
 use super::snapshot::Snapshot;
 use crate::model::{Id, Result, Slot, Time, layout};
+use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
 
@@ -18,12 +19,14 @@ pub fn claims_covering<'p>(
     paths: &'p [String],
     now: Time,
 ) -> Result<Vec<Cover<'p>>> {
-    let wanted: Vec<(&String, Vec<Pattern>)> =
-        paths.iter().map(|path| (path, Pattern::readings(path))).collect();
+    let readings: Vec<Vec<Pattern>> = paths.iter().map(|path| Pattern::readings(path)).collect();
+    let numbered = readings.iter().enumerate();
+    let wanted = PathSet::of(
+        numbered.flat_map(|(at, readings)| readings.iter().map(move |reading| (at, reading))),
+    );
     let first_touching = |others: &[String]| {
-        let others: Vec<Pattern> = others.iter().flat_map(|text| Pattern::readings(text)).collect();
-        let touches = |pattern: &Pattern| others.iter().any(|other| other.touches(pattern));
-        wanted.iter().find(|(_, readings)| readings.iter().any(touches)).map(|(path, _)| *path)
+        let others = others.iter().flat_map(|text| Pattern::readings(text));
+        others.filter_map(|other| wanted.touching(&other).min()).min().map(|at| &paths[at])
     };
     let mut covers = Vec::new();
     if paths.is_empty() {

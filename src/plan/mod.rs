@@ -14,6 +14,7 @@ pub mod holding;
 pub mod outline;
 pub mod overlap;
 mod past;
+pub mod path_set;
 pub mod paths;
 pub mod pattern;
 pub mod route;

@@ -7,7 +7,8 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use super::pattern::{Pattern, ancestors};
+use super::path_set::PathSet;
+use super::pattern::Pattern;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 
@@ -83,25 +84,19 @@ impl Overlaps {
         Self { lists, patterns }
     }
 
-    fn touch(&self, a: usize, b: usize) -> bool {
-        a == b || self.patterns[a].touches(&self.patterns[b])
-    }
-
     /// The Jaccard index, where a pattern is shared if it touches any of the other list's.
     fn share(&self, a: usize, b: usize) -> f64 {
         let (a, b) = (&self.lists[a], &self.lists[b]);
         let touched = |these: &[usize], those: &[usize]| {
-            let touches = |p: &&usize| {
-                those.binary_search(p).is_ok() || those.iter().any(|q| self.touch(**p, *q))
-            };
-            these.iter().filter(touches).count()
+            let those = PathSet::of(those.iter().map(|number| (*number, &self.patterns[*number])));
+            these.iter().filter(|number| those.touches(&self.patterns[**number])).count()
         };
         let shared = (touched(a, b) + touched(b, a)) as f64 / 2.0;
         shared / ((a.len() + b.len()) as f64 - shared)
     }
 
     pub fn group(&self) -> Group<'_> {
-        Group { overlaps: self, owners: HashMap::new(), at: HashMap::new(), below: HashMap::new() }
+        Group { overlaps: self, owners: HashMap::new(), patterns: PathSet::default() }
     }
 }
 
@@ -116,9 +111,7 @@ pub struct Group<'a> {
     overlaps: &'a Overlaps,
     /// For each pattern, the members that have it.
     owners: HashMap<usize, Vec<usize>>,
-    /// Those patterns by their base, and by each folder above that.
-    at: HashMap<&'a str, Vec<usize>>,
-    below: HashMap<&'a str, Vec<usize>>,
+    patterns: PathSet<'a>,
 }
 
 impl Group<'_> {
@@ -126,13 +119,8 @@ impl Group<'_> {
         for &pattern in &self.overlaps.lists[list] {
             let owners = self.owners.entry(pattern).or_default();
             owners.push(list);
-            if owners.len() > 1 {
-                continue;
-            }
-            let base = self.overlaps.patterns[pattern].base();
-            self.at.entry(base).or_default().push(pattern);
-            for folder in ancestors(base).filter(|folder| *folder != base) {
-                self.below.entry(folder).or_default().push(pattern);
+            if owners.len() == 1 {
+                self.patterns.add(pattern, &self.overlaps.patterns[pattern]);
             }
         }
     }
@@ -150,15 +138,10 @@ impl Group<'_> {
     ) -> Option<usize> {
         // Patterns are compared only as they come up, since the first conflict is enough.
         let overlaps = self.overlaps;
-        let touching = |&pattern: &usize| {
-            let base = overlaps.patterns[pattern].base();
-            let near = ancestors(base)
-                .filter_map(|folder| self.at.get(folder))
-                .chain(self.below.get(base));
-            near.flatten().filter(move |other| overlaps.touch(pattern, **other))
-        };
+        let touching = |pattern: &usize| self.patterns.touching(&overlaps.patterns[*pattern]);
         let touched = overlaps.lists[list].iter().flat_map(touching);
-        let mut members = touched.filter_map(|pattern| self.owners.get(pattern)).flatten().copied();
+        let mut members =
+            touched.filter_map(|pattern| self.owners.get(&pattern)).flatten().copied();
         let is_enough = |member: usize| {
             threshold == Threshold::ANY || overlaps.share(list, member) >= threshold.0
         };

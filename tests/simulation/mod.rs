@@ -58,7 +58,7 @@ fn config(seed: u64) -> String {
 /// One object store serves all, so that the network has only refs to carry.
 fn make_clones(dir: &Path, seed: u64) -> Vec<PathBuf> {
     let clones: Vec<_> = (0..CLONES).map(|number| dir.join(number.to_string())).collect();
-    std::fs::create_dir(dir.join("objects")).unwrap();
+    std::fs::create_dir_all(dir.join("objects/pack")).unwrap();
     for clone in &clones {
         std::fs::create_dir_all(clone.join("refs")).unwrap();
         std::fs::write(clone.join("HEAD"), "ref: refs/heads/main\n").unwrap();

@@ -10,6 +10,7 @@ use crate::model::work::{Delivery, Priority, State};
 use crate::model::{Kind, layout};
 use crate::ops::prelude::*;
 use crate::plan::outline::{Line, Outline};
+use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
 use crate::plan::standing::covered_by;
 use crate::plan::{Catalog, Summary};
@@ -117,13 +118,13 @@ fn decisions_about<'c>(
     files: &[String],
 ) -> impl Iterator<Item = &'c Summary> + use<'c> {
     let patterns: Vec<Pattern> = files.iter().map(|text| Pattern::new(text)).collect();
-    catalog.all().iter().filter(move |other| {
-        let touches =
-            |text: &String| patterns.iter().any(|pattern| pattern.touches(&Pattern::new(text)));
+    let wanted = PathSet::of(patterns.iter().enumerate());
+    let governs = |other: &&Summary| {
         other.record.status.is_in_force()
             && other.record.kind.is_some_and(Kind::is_decision)
-            && other.files.iter().any(touches)
-    })
+            && other.files.iter().any(|text| wanted.touches(&Pattern::new(text)))
+    };
+    catalog.all().iter().filter(governs).collect::<Vec<_>>().into_iter()
 }
 
 impl Excerpt {
