@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::mcp::{self, Toolset};
-use crate::model::Id;
+use crate::model::{Id, Note};
+use crate::ops::artifacts::diff;
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::ops::decisions::*;
-use crate::ops::decisions::{reopen, template};
+use crate::ops::decisions::{drift, reopen, template};
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
@@ -87,10 +88,13 @@ pub enum Command {
     ))]
     New(new::Request),
     /// Show an artifact
-    #[command(after_help = examples!("forgeplan get prd-1"))]
+    #[command(after_help = examples!("forgeplan get prd-1", "forgeplan get ADR-001 --at 2026-03-01"))]
     Get(get::Request),
+    /// Show an artifact's unrecorded edits, or else its last change
+    #[command(after_help = examples!("forgeplan diff ADR-001", "forgeplan diff ADR-001 --since 2d --word"))]
+    Diff(diff::Request),
     /// List artifacts
-    #[command(after_help = examples!("forgeplan list --kind rfc --status draft"))]
+    #[command(after_help = examples!("forgeplan list --kind rfc --status draft", "forgeplan list --file src/auth/token.rs", "forgeplan list --kind adr --since 30d --sort decided"))]
     List(list::Request),
     /// Search titles, tags, bodies and threads
     #[command(after_help = examples!("forgeplan search \"rate limit\" -n 5"))]
@@ -113,10 +117,13 @@ pub enum Command {
     Edit {
         /// The artifact
         id: Id,
+        /// Why; `log` shows it
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<Note>,
         #[command(flatten)]
         acting: Acting,
     },
-    /// Fetch, record all edited working files, and refresh the rest
+    /// Fetch, number drafts, record all edited working files, and refresh the rest
     #[command(after_help = examples!("forgeplan sync", "forgeplan sync --restore"))]
     Sync(sync::Request),
     /// Add tags
@@ -253,11 +260,14 @@ pub enum Command {
     /// Retire an artifact that nothing replaces
     #[command(after_help = examples!("forgeplan deprecate RFC-002 --reason \"No longer needed\""))]
     Deprecate(deprecate::Request),
-    /// Extend an artifact's validity (to renew a claim, claim it again)
+    /// Say that a decision still holds (to renew a claim, claim it again)
     #[command(after_help = examples!(
         "forgeplan renew ADR-001 --reason \"Measured again\" --until 2030-06-30"
     ))]
     Renew(renew::Request),
+    /// List the decisions whose files have changed since they were accepted
+    #[command(after_help = examples!("forgeplan drift"))]
+    Drift(drift::Request),
     /// List what has outlived its validity
     #[command(after_help = examples!("forgeplan stale"))]
     Stale(stale::Request),
@@ -352,8 +362,8 @@ pub enum Command {
     /// Check git, the repository, the remote and the clock
     #[command(after_help = examples!("forgeplan doctor", "forgeplan doctor --fix"))]
     Doctor(doctor::Request),
-    /// Import a ForgePlan 0.31 folder or JSON export, in one commit
-    #[command(after_help = examples!("forgeplan import .forgeplan --dry-run"))]
+    /// Import ADRs, or the records of Backlog.md, beads or ForgePlan 0.31, in one commit
+    #[command(after_help = examples!("forgeplan import docs/adr --dry-run", "forgeplan import .beads/issues.jsonl"))]
     Import(import::Request),
     /// Export everything, as JSON or as a folder
     #[command(after_help = examples!(

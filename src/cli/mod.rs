@@ -120,7 +120,7 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Decompose(mut request) => {
             input::answer(setup, &mut request.consultation).and_then(|()| ui.perform(&request))
         }
-        Command::Edit { id, acting } => prompts::edit(ui, id, acting),
+        Command::Edit { id, message, acting } => prompts::edit(ui, id, message, acting),
         Command::Delete { request, yes } => prompts::delete(ui, &request, yes),
         Command::Init { request, yes } => prompts::init(ui, request, yes),
         Command::Claims { request, watch: true } => watch::watch(ui, |cx| outlook(cx, &request)),
@@ -177,6 +177,8 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         }
         Command::Mcp(Mcp::Install(request)) => ui.perform(&request),
         Command::Get(request) => ui.perform(&request),
+        Command::Diff(request) => ui.perform(&request),
+        Command::Drift(request) => ui.perform(&request),
         Command::List(request) => ui.perform(&request),
         Command::Search { request, .. } => ui.perform(&request),
         Command::Sync(request) => ui.perform(&request),

@@ -5,10 +5,10 @@ use super::ui::{self, Ui};
 use crate::git::checkout;
 use crate::ledger::Choice;
 use crate::model::text::one_line;
-use crate::model::{Code, Error, Id, Kind, Result, Title};
+use crate::model::{Code, Error, Id, Kind, Note, Result, Situation, Title};
 use crate::ops::artifacts::{delete, get, new, update};
 use crate::ops::setup::init;
-use crate::session::{Acting, Copies};
+use crate::session::{Acting, Context, Copies};
 use crate::sys::host;
 
 pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
@@ -47,25 +47,46 @@ pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
     request.claim = request.claim || (bare && confirm("Claim it?")?);
     let open = bare && !request.dry_run && confirm("Open it in your editor?")?;
     (request.kind, request.title) = (Some(kind), Some(title));
-    let reply = ui.reply(&request)?;
-    let created = reply.result.as_ref().ok().map(|answer| answer.outcome.names.id.clone());
+    let mut reply = ui.setup.perform(&request);
+    if let Err(error) = &reply.result
+        && error.code == Code::RemoteUnreachable
+        && !request.dry_run
+    {
+        ui::err(&format!("{}\n", one_line(&error.message)));
+        if confirm("Keep it as a draft, which `forgeplan sync` numbers later?")? {
+            let mut offline = ui.setup.clone();
+            (offline.options.offline, request.claim) = (true, false);
+            reply = offline.perform(&request);
+        } else if error.situation == Some(Situation::FirstContact) && ui.offer_local_ledger()? {
+            reply = ui.setup.perform(&request);
+        }
+    }
+    let made = reply.result.as_ref().ok().filter(|_| open).map(|answer| match &answer.outcome {
+        new::New::Created(created) => Ok(created.names.id.clone()),
+        new::New::Drafted(drafted) => Err(drafted.path.clone()),
+    });
     let status = ui.show(reply)?;
-    created
-        .filter(|_| open)
-        .map_or(Ok(status), |id| edit(ui, id, Acting { token: None, ..request.acting }))
+    match made {
+        Some(Ok(id)) => edit(ui, id, None, Acting { token: None, ..request.acting }),
+        Some(Err(draft)) => open_editor(ui, &cx, &draft, "forgeplan sync").map(|()| status),
+        None => Ok(status),
+    }
 }
 
-pub fn edit(ui: &Ui, id: Id, acting: Acting) -> Result<u8> {
+pub fn edit(ui: &Ui, id: Id, message: Option<Note>, acting: Acting) -> Result<u8> {
     let path = ui
-        .reply(&get::Request { id: id.clone(), agent: acting.agent.clone() })?
+        .reply(&get::Request { id: id.clone(), at: None, agent: acting.agent.clone() })?
         .result?
         .outcome
         .path;
-    let cx = ui.setup.open()?;
-    let (file, instead) = (
-        Copies::of(&cx).editable_file(&path)?,
-        format!("edit {path}, then: forgeplan update {id}"),
-    );
+    open_editor(ui, &ui.setup.open()?, &path, &format!("forgeplan update {id}"))?;
+    ui.perform(&update::Request { id, changes: update::Changes::because(message), acting })
+}
+
+/// `then` is the command that records the file.
+fn open_editor(ui: &Ui, cx: &Context, path: &str, then: &str) -> Result<()> {
+    let file = Copies::of(cx).editable_file(path)?;
+    let instead = format!("edit {path}, then: {then}");
     let editor = checkout::editor(cx.repo()).ok_or_else(|| {
         Error::invalid("no editor is set; git looks at core.editor, VISUAL and EDITOR")
             .fix(&instead)
@@ -84,7 +105,7 @@ pub fn edit(ui: &Ui, id: Id, acting: Acting) -> Result<u8> {
             instead,
         ));
     }
-    ui.perform(&update::Request { id, changes: Default::default(), acting })
+    Ok(())
 }
 
 pub fn delete(ui: &Ui, request: &delete::Request, yes: bool) -> Result<u8> {

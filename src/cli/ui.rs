@@ -76,21 +76,20 @@ impl Ui {
 
     pub fn reply<O: Operation>(&self, request: &O) -> Result<Reply<O::Outcome>> {
         let reply = self.setup.perform(request);
-        match &reply.result {
-            Err(error)
-                if self.is_attended()
-                    && error.situation == Some(Situation::FirstContact)
-                    && self.offer_local_ledger(error)? =>
-            {
-                Ok(self.setup.perform(request))
+        if let Err(error) = &reply.result
+            && self.is_attended()
+            && error.situation == Some(Situation::FirstContact)
+        {
+            err(&format!("{}\n", one_line(&error.message)));
+            if self.offer_local_ledger()? {
+                return Ok(self.setup.perform(request));
             }
-            _ => Ok(reply),
         }
+        Ok(reply)
     }
 
     /// For when the first contact with the remote fails. True if there is a local ledger now.
-    fn offer_local_ledger(&self, why: &Error) -> Result<bool> {
-        err(&format!("{}\n", one_line(&why.message)));
+    pub fn offer_local_ledger(&self) -> Result<bool> {
         if !confirm("Start a local ledger instead? Its IDs may collide with the team's")? {
             return Ok(false);
         }

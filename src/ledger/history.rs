@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use crate::git::{Commit, ObjectId, Objects, diff};
+use crate::model::layout::Place;
 use crate::model::text::one_line;
-use crate::model::{Event, Result};
+use crate::model::{Event, Id, Result};
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::Revision;
 
@@ -28,6 +29,13 @@ impl<'s> Recorded<'s> {
             event: event_of(&commit),
         };
         Self { commit, revision }
+    }
+
+    /// The artifact's new revision, if these changes of the commit's have one.
+    pub fn revision_of(&self, id: &Id, changes: &[FileChange]) -> Result<Option<String>> {
+        let is_its_file = |change: &&FileChange| matches!(Place::of(&change.path), Some(place @ Place::Artifact { .. }) if place.suits(id));
+        let Some(change) = changes.iter().find(is_its_file) else { return Ok(None) };
+        Ok(self.commit.node(&change.path)?.map(|node| node.id.short()))
     }
 
     pub fn changes(&self) -> Result<Vec<FileChange>> {

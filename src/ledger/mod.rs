@@ -22,6 +22,7 @@ mod temporary;
 mod transport;
 mod upkeep;
 pub mod verify;
+pub mod versions;
 mod write;
 
 #[cfg(test)]

@@ -128,6 +128,11 @@ impl<'s> Snapshot<'s> {
         })
     }
 
+    /// The ledger as a commit of its history left it.
+    pub fn after(&self, recorded: &Recorded) -> Result<Self> {
+        Self::at(self.store, Some(recorded.commit.id()))
+    }
+
     /// The ledger as it stood at a moment.
     pub fn as_of(&self, time: Time) -> Result<Self> {
         for commit in self.commits() {
@@ -315,6 +320,10 @@ impl<'s> Snapshot<'s> {
             unlinked: event.ids.into_iter().skip(1).collect(),
             before: Self::at(self.store, commit.parent_id())?,
         }))
+    }
+
+    pub fn deleted_ids(&self) -> Result<Vec<Id>> {
+        Ok(self.deletions()?.keys().cloned().collect())
     }
 
     fn deletions(&self) -> Result<&HashMap<Id, ObjectId>> {

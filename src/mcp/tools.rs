@@ -9,10 +9,11 @@ use serde_json::{Map, Value, json};
 use self::Effect::*;
 use super::schema;
 use crate::model::{Error, Result, text};
+use crate::ops::artifacts::diff;
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::ops::decisions::*;
-use crate::ops::decisions::{reopen, template};
+use crate::ops::decisions::{drift, reopen, template};
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
@@ -67,6 +68,8 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<prime::Request>("prime", Reads, "The working loop, your claims, and what is free."),
         tool::<dispatch::Request>("dispatch", Lists, "Split ready work among agents without overlap. Claims nothing."),
         tool::<route::Request>("route", Reads, "How much planning a task deserves."),
+        tool::<diff::Request>("diff", Reads, "Unrecorded edits, or the last change."),
+        tool::<drift::Request>("drift", Lists, "Decisions whose files changed since."),
         tool::<validate::Request>("validate", Lists, "Find missing sections."),
         tool::<review::Request>("review", Reads, "What stands in the way of activation."),
         tool::<activate::Request>("activate", Ensures, "Accept a draft that passes the gate."),
@@ -74,7 +77,7 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<reopen::Request>("reopen", Alters, "Redraft a decision."),
         tool::<supersede::Request>("supersede", Alters, "Retire an artifact for another."),
         tool::<deprecate::Request>("deprecate", Alters, "Retire an artifact."),
-        tool::<renew::Request>("renew", Rewrites, "Extend an artifact's validity (not a claim)."),
+        tool::<renew::Request>("renew", Rewrites, "Say that a decision (not a claim) still holds."),
         tool::<score::Request>("score", Lists, "Reliability by evidence, and the weakest link."),
         tool::<link::Request>("link", Ensures, "Link artifacts. All but informs and supports block the source."),
         tool::<link::Unlink>("unlink", Alters, "Remove a link."),
@@ -100,7 +103,7 @@ pub fn all(toolset: Toolset) -> Vec<Tool> {
         tool::<config::Request>("config", Alters, "Show or change the team's settings."),
         tool::<template::Request>("template", Alters, "Show or set a kind's template."),
         tool::<upgrade::Request>("upgrade", Alters, "Move the ledger to format 2, which stops 0.1 clients. Ask the user first."),
-        tool::<import::Request>("import", Alters, "Import a ForgePlan workspace."),
+        tool::<import::Request>("import", Alters, "Import ADRs, Backlog.md, beads or ForgePlan."),
         tool::<export::Request>("export", Alters, "Export all artifacts."),
     ];
     tools.retain(|tool| toolset == Toolset::All || CORE.contains(&tool.name));

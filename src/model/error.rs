@@ -123,6 +123,8 @@ pub enum Retry {
 pub enum Situation {
     /// The remote has never answered this clone, which could start a local ledger instead.
     FirstContact,
+    /// A write to a shared ledger was asked for with `--offline`.
+    Offline,
     /// The program that `run` was given cannot be started, for any work.
     ProgramCannotStart,
     /// The commit could not be signed, which no newer tip would change.
@@ -184,6 +186,11 @@ impl Error {
         let fix = "check that the disk has space and the repository is writable, then run the \
                    command again; `forgeplan doctor` looks for other causes";
         Self::new(Code::StorageFailed, message, fix)
+    }
+
+    /// Whether nothing was written, only because the remote was not to be had.
+    pub fn needs_remote(&self) -> bool {
+        self.code == Code::RemoteUnreachable || self.situation == Some(Situation::Offline)
     }
 
     pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {

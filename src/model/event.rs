@@ -91,6 +91,8 @@ pub struct Event {
     pub actor: Option<Agent>,
     /// Who decided and pushed it, if the agent left that to another writer.
     pub carrier: Option<Agent>,
+    /// Why, in the words of whoever made the change.
+    pub reason: Option<String>,
     /// A claim was released against its holder's will, or a gate was skipped.
     pub forced: bool,
     /// The evidence that let an activation through the gate.
@@ -120,6 +122,7 @@ impl Event {
         add("Instance", self.agent.instance.as_ref().map(|value| value as _));
         add("Actor", self.actor.as_ref().map(|value| value as _));
         add("Carrier", self.carrier.as_ref().map(|value| value as _));
+        add("Reason", self.reason.as_ref().map(|value| value as _));
         add("Forced", self.forced.then_some(&true));
         add("Evidence", self.evidence.as_ref().map(|value| value as _));
         for id in &self.swept {
@@ -150,6 +153,7 @@ impl Event {
             },
             actor: one("Actor").and_then(|name| name.parse().ok()),
             carrier: one("Carrier").and_then(|name| name.parse().ok()),
+            reason: one("Reason").map(String::from),
             forced: one("Forced") == Some("true"),
             evidence: one("Evidence").and_then(|id| id.parse().ok()),
             swept: all("Swept").filter_map(|id| Id::as_spelled(id).ok()).collect(),

@@ -8,6 +8,7 @@ pub mod artifact;
 pub mod bundle;
 pub mod claim;
 pub mod document;
+pub mod draft;
 pub mod error;
 pub mod event;
 pub mod id;

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod board;
 pub mod catalog;
 pub mod dispatch;
+pub mod drift;
 pub mod evidence;
 pub mod family;
 pub mod gate;
@@ -31,5 +32,6 @@ pub mod timeline;
 pub mod urgency;
 pub mod validate;
 pub mod verdicts;
+pub mod words;
 
 pub use self::catalog::{Broken, Catalog, Summary};

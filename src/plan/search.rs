@@ -22,6 +22,8 @@ const LENGTH_BIAS: f64 = 0.75;
 #[derive(Serialize, Deserialize)]
 pub struct Text {
     pub id: Id,
+    /// The ID that it was imported under, folded.
+    old_id: Option<String>,
     label: String,
     body: String,
 }
@@ -29,11 +31,18 @@ pub struct Text {
 impl Text {
     pub fn of(artifact: &Artifact) -> Self {
         let record = artifact.record();
-        let label = format!("{} {} {}", record.id, record.title, joined(&record.tags, " "));
+        let old_id = record.imported_id.as_deref().unwrap_or_default();
+        let label =
+            format!("{} {} {} {old_id}", record.id, record.title, joined(&record.tags, " "));
         let lines = Outline::of(artifact.body()).lines;
         let body =
             joined(lines.iter().map(|line| &line.text).filter(|text| !text.is_empty()), "\n");
-        Self { id: record.id.clone(), label: searchable(&label), body: searchable(&body) }
+        Self {
+            id: record.id.clone(),
+            old_id: record.imported_id.as_deref().map(folded),
+            label: searchable(&label),
+            body: searchable(&body),
+        }
     }
 }
 
@@ -60,8 +69,12 @@ pub fn with_threads(mut texts: Vec<Text>, threads: Vec<Said>) -> Vec<Text> {
             text.body.extend(["\n", &said]);
         }
     }
-    let alone =
-        threads.into_iter().map(|(id, body)| Text { label: folded(&id.to_string()), id, body });
+    let alone = threads.into_iter().map(|(id, body)| Text {
+        label: folded(&id.to_string()),
+        id,
+        body,
+        old_id: None,
+    });
     texts.extend(alone);
     texts
 }
@@ -91,6 +104,8 @@ pub struct Query {
     /// The IDs among the terms.
     ids: Vec<Id>,
     terms: Vec<Term>,
+    /// As one, which may be an ID from another tool.
+    whole: String,
 }
 
 struct Term {
@@ -145,7 +160,7 @@ impl Query {
             finder: Finder::new(word).into_owned(),
             anchored: word.starts_with(is_spaced_letter),
         };
-        Ok(Self { ids, terms: terms.iter().map(term).collect() })
+        Ok(Self { whole: folded(query.trim()), ids, terms: terms.iter().map(term).collect() })
     }
 
     /// The texts that hold any term, best first: one that the query names, then those with most of
@@ -172,8 +187,11 @@ impl Query {
         let mut hits: Vec<(&Id, (f64, f64))> =
             texts.iter().map(|text| &text.id).zip(scores).collect();
         hits.retain(|(_, (score, _))| *score > 0.0);
+        let was_called_so = |text: &&Text| text.old_id.as_ref() == Some(&self.whole);
+        let renamed: Vec<&Id> = texts.iter().filter(was_called_so).map(|text| &text.id).collect();
+        let is_named = |id: &Id| (renamed.contains(&id), self.ids.contains(id));
         hits.sort_by(|(a, (a_score, a_found)), (b, (b_score, b_found))| {
-            let named = self.ids.contains(b).cmp(&self.ids.contains(a));
+            let named = is_named(b).cmp(&is_named(a));
             named.then(b_found.total_cmp(a_found)).then(b_score.total_cmp(a_score)).then(a.cmp(b))
         });
         // No score is above the one before it, so a caller that sorts by score keeps the order.

@@ -91,6 +91,11 @@ pub struct Entry {
     /// The holder who was displaced.
     pub previous_holder: Option<Agent>,
     pub note: Option<Note>,
+    /// Why, as `update -m` gave it.
+    pub reason: Option<String>,
+    /// What the artifact's revision became. Only the log of one ID has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     pub expires_at: Option<Time>,
     pub token: Option<u64>,
     /// How many renewals in a row this stands for.
@@ -117,6 +122,8 @@ impl Entry {
             summary,
             previous_holder: None,
             note: None,
+            reason: None,
+            revision: None,
             expires_at: None,
             token: None,
             count: 1,
@@ -234,6 +241,7 @@ impl Narrator {
         };
         for mut entry in for_each_id(&common, &event.ids) {
             entry.note = entry.artifact_id.as_ref().and_then(|id| said.remove(id));
+            entry.reason = event.reason.clone();
             let Some((before, after)) = entry.artifact_id.as_ref().and_then(|id| claims.get(id))
             else {
                 entries.push(entry);

@@ -4,7 +4,7 @@
 use super::context::Context;
 use super::copies::Copies;
 use crate::ledger::Snapshot;
-use crate::model::{Code, Id, Result};
+use crate::model::{Class, Code, Error, Id, Result, Situation};
 use crate::workdir::Edit;
 
 pub struct WorkingFile {
@@ -17,6 +17,19 @@ pub struct WorkingFile {
 impl WorkingFile {
     pub fn read(cx: &Context, id: &Id) -> Result<Self> {
         Self::read_at(cx, &cx.peek()?, id)
+    }
+
+    /// Adds to a failed write that its edits are not lost.
+    pub fn reassure(&self, mut error: Error) -> Error {
+        let is_passing =
+            error.code.class() == Class::Outside || error.situation == Some(Situation::Offline);
+        if let Some(edit) = self.edit.as_ref().filter(|_| is_passing) {
+            error.message += &format!("; your edits are safe in {}", edit.path);
+        }
+        if self.edit.is_some() && error.needs_remote() {
+            error.fix = format!("when the remote answers: forgeplan update {}", self.id);
+        }
+        error
     }
 
     /// A working file is a copy from the local ref, so the remote need not be asked for its path.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::context::{Context, Setup};
 use super::portable::Portable;
 use super::writing::Writing;
-use crate::ledger::{Author, Change, Company, Writer, Written};
+use crate::ledger::{Author, Change, Company, Snapshot, Writer, Written};
 use crate::model::{Action, Agent, Claim, Code, Error, Id, Result, Slot};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -126,11 +126,13 @@ impl Context {
     /// Decides as `write` would, and writes nothing.
     pub fn rehearse<T>(
         &self,
+        snapshot: Snapshot,
         acting: &Acting,
         decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
     ) -> Result<T> {
         let author = self.author(acting.agent.as_ref())?;
-        let (answer, _) = self.writer().rehearse(&author, |tx| Writing::attempt(tx, decide))?;
+        let (answer, _) =
+            self.writer().rehearse(snapshot, &author, |tx| Writing::attempt(tx, decide))?;
         Ok(answer)
     }
 }

@@ -12,7 +12,7 @@ use super::merge::Edit;
 use super::origin::same_text;
 use super::{folder, ignore};
 use crate::git::{Repo, checkout};
-use crate::model::layout::{Place, ROOT};
+use crate::model::layout::{self, DRAFTS, Place, ROOT};
 use crate::sys::files::{Swap, swap_file};
 use crate::sys::{Clock, Deadline, FileLock, Silent, StateFolder, replace_file};
 
@@ -225,7 +225,9 @@ impl<'r> Workdir<'r> {
     pub fn files_from_elsewhere(&self) -> Vec<String> {
         let mut paths = folder::files_in(&self.file(ROOT));
         paths.retain(|path| {
-            !self.bases.path(path).exists() && folder::is_artifact(&self.file(path), path)
+            !path.starts_with(&layout::path(DRAFTS, ""))
+                && !self.bases.path(path).exists()
+                && folder::is_artifact(&self.file(path), path)
         });
         paths
     }

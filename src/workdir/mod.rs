@@ -1,6 +1,7 @@
 //! Working files: copies of ledger files in a worktree, for people to edit.
 
 mod copies;
+pub mod drafts;
 pub mod folder;
 mod ignore;
 pub mod merge;

@@ -6,6 +6,8 @@ use super::{Render, renders};
 use crate::cli::page::{Page, cell, say};
 use crate::model::text::{count, list};
 use crate::model::work::State;
+use crate::model::{Status, Time, Word};
+use crate::ops::artifacts::diff;
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::session::consult::Consulted;
@@ -33,13 +35,46 @@ renders!(new::Created, |created, page| {
     }
 });
 
+renders!(new::New, |new, page| match new {
+    new::New::Created(created) => created.render(page),
+    new::New::Drafted(drafted) => {
+        say!(page, "Drafted: {} (it has no number yet)", drafted.path);
+        say!(page, "   Kind: {}", drafted.kind);
+        say!(page, "  Title: {}", drafted.title);
+    }
+});
+
+renders!(diff::Difference, |difference, page| {
+    page.is_document = true;
+    let diff::Difference { id, from, to, .. } = difference;
+    let edits = if difference.unrecorded_edits { ", with unrecorded edits" } else { "" };
+    match from {
+        Some(from) if from == to => page.heading(format_args!("{id} at revision {to}{edits}")),
+        Some(from) => page.heading(format_args!("{id} from revision {from} to {to}{edits}")),
+        None => page.heading(format_args!("{id} from its start to revision {to}{edits}")),
+    }
+    if let Some(change) = &difference.change {
+        let reason = change.reason.as_ref().map(|reason| format!(": {reason}"));
+        say!(page, "By {} at {}{}", change.by, change.at, cell(&reason));
+    }
+    page.block(if difference.diff.is_empty() { "Nothing has changed." } else { &difference.diff });
+});
+
+fn status_name(status: &Word<Status>, is_rejected: bool) -> String {
+    if is_rejected { "rejected".into() } else { status.to_string() }
+}
+
+fn day(time: Option<Time>) -> String {
+    cell(&time.map(Time::day))
+}
+
 renders!(get::Got, |got, page| {
     page.heading(format_args!("{}: {}", got.names.id, got.title));
     say!(
         page,
         "{}, {}, {} depth, R_eff {}, revision {}",
         got.kind,
-        got.status,
+        status_name(&got.status, got.rejected),
         got.depth,
         got.r_eff,
         got.revision
@@ -52,6 +87,11 @@ renders!(get::Got, |got, page| {
     page.items("Part of", &got.work.part_of);
     page.items("Parts", &got.work.parts);
     page.items("Author", &got.author);
+    page.items("Written", got.written.map(Time::day));
+    page.items("Decided", got.decided_at.map(Time::day));
+    page.items("Deciders", &got.deciders);
+    page.items("Superseded by", &got.superseded_by);
+    page.items("Old ID", &got.imported_id);
     page.items("Valid until", got.valid_until);
     page.items("Tags", &got.tags);
     page.items("Domain", &got.domain);
@@ -91,12 +131,18 @@ impl Render for list::Listed {
             [
                 row.names.id.to_string(),
                 row.kind.clone(),
-                row.status.to_string(),
+                status_name(&row.status, row.rejected),
                 cell(&row.state),
+                day(row.dates.created_at),
+                day(row.dates.decided_at),
                 title,
             ]
         });
-        page.table(["ID", "KIND", "STATUS", "STATE", "TITLE"], rows, "No artifacts.");
+        page.table(
+            ["ID", "KIND", "STATUS", "STATE", "WRITTEN", "DECIDED", "TITLE"],
+            rows,
+            "No artifacts.",
+        );
     }
 
     fn bare_json(&self) -> Option<String> {
@@ -106,7 +152,11 @@ impl Render for list::Listed {
 
 renders!(search::Found, |found, page| {
     for hit in &found.results {
-        page.heading(format_args!("{} ({}) {}", hit.names.id, hit.status, hit.title));
+        let dates = [("written", hit.dates.created_at), ("decided", hit.dates.decided_at)];
+        let dates =
+            dates.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {}", time?.day())));
+        let facts = list(std::iter::once(status_name(&hit.status, hit.rejected)).chain(dates));
+        page.heading(format_args!("{} ({facts}) {}", hit.names.id, hit.title));
         for text in &hit.matched_lines {
             let place = hit.line.map_or("thread".into(), |line| format!("line {line}"));
             say!(page, "  {place}: {text}");

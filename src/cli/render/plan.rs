@@ -4,11 +4,11 @@ use super::work::claims_table;
 use super::{Render, renders};
 use crate::cli::page::{Page, cell, say};
 use crate::model::Id;
-use crate::model::text::{count, joined, list};
+use crate::model::text::{count, joined, list, sample, short_hash};
 use crate::ops::artifacts::*;
 use crate::ops::assist::route;
 use crate::ops::decisions::*;
-use crate::ops::decisions::{reopen, template};
+use crate::ops::decisions::{drift, reopen, template};
 use crate::plan::validate::Finding;
 use crate::session::json;
 
@@ -91,8 +91,43 @@ renders!(deprecate::Deprecated, |done, page| {
     page.items("These depend on it", &done.dependents_affected);
 });
 
-renders!(renew::Renewed, |renewed, page| page
-    .wrote(format_args!("{} is active until {}", renewed.id, renewed.valid_until)));
+renders!(renew::Renewed, |renewed, page| match renewed.valid_until {
+    Some(day) => page.wrote(format_args!("{} is active until {day}", renewed.id)),
+    None => page.wrote(format_args!("{} still holds", renewed.id)),
+});
+
+renders!(drift::Drift, |drift, page| {
+    const SHOWN: usize = 10;
+    for drifted in &drift.drifted {
+        let commits = count(drifted.commits.len(), "commit");
+        page.heading(format_args!(
+            "{} {}: {commits} since {}",
+            drifted.id,
+            drifted.title,
+            drifted.since.day()
+        ));
+        for commit in drifted.commits.iter().take(SHOWN) {
+            let (hash, files) = (short_hash(&commit.hash), sample(&commit.files));
+            say!(
+                page,
+                "  {hash} {} {}: {} ({files})",
+                commit.at.day(),
+                commit.author,
+                commit.subject
+            );
+        }
+        if drifted.commits.len() > SHOWN {
+            say!(page, "  and {} more, which --json lists", drifted.commits.len() - SHOWN);
+        }
+    }
+    match (drift.checked, drift.drifted.len()) {
+        (0, _) => page.line(
+            "No decision in force lists any files; `forgeplan update ID --files PATH` adds some.",
+        ),
+        (checked, 0) => say!(page, "No drift in {}.", count(checked, "decision")),
+        _ => {}
+    }
+});
 
 renders!(stale::Stale, |stale, page| {
     let rows = stale.stale.iter().map(|row| {

@@ -54,7 +54,10 @@ fn detail(entry: &Entry) -> String {
     let times = (entry.count > 1).then(|| format!("{} times,", entry.count));
     let note = entry.note.as_ref().map(|note| format!("\"{note}\""));
     let carrier = entry.carrier.as_ref().map(|carrier| format!("(carried by {carrier})"));
-    let parts = [cell(&times), summary.into(), cell(&note), cell(&carrier)];
+    let reason = entry.reason.as_ref().map(|reason| format!("\"{reason}\""));
+    let revision = entry.revision.as_ref().map(|revision| format!("(revision {revision})"));
+    let parts =
+        [cell(&times), summary.into(), cell(&reason), cell(&note), cell(&carrier), cell(&revision)];
     joined(parts.iter().filter(|part| !part.is_empty()), " ")
 }
 

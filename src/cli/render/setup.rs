@@ -47,6 +47,9 @@ renders!(sync::Synced, |synced, page| {
         page.items("Not on the remote", &left.artifacts);
         left_behind(page, &left.claims, &left.backup);
     }
+    for numbered in &synced.numbered {
+        say!(page, "Numbered {} as {}: {}", numbered.draft, numbered.id, numbered.path);
+    }
     page.items("Recorded", &synced.recorded);
     page.wrote(format_args!("Refreshed {}", count(synced.refreshed, "working file")));
     for failure in &synced.failed {
@@ -82,6 +85,7 @@ renders!(status::Overview, |overview, page| {
     ] {
         page.items(label, tally.counts.iter().map(|(name, count)| format!("{count} {name}")));
     }
+    page.items("Drafts with no number", &overview.unnumbered_drafts);
     page.items("Unrecorded edits", &overview.unrecorded_edits);
 });
 

@@ -42,6 +42,8 @@ pub struct Transaction<'a> {
     owners: Vec<(Id, String)>,
     forced: bool,
     evidence: Option<Id>,
+    /// For the log.
+    pub reason: Option<String>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -64,6 +66,7 @@ impl<'a> Transaction<'a> {
             owners: Vec::new(),
             forced: false,
             evidence: None,
+            reason: None,
             warnings: Vec::new(),
         })
     }
@@ -196,6 +199,7 @@ impl<'a> Transaction<'a> {
             agent,
             actor,
             carrier: None,
+            reason: self.reason.take(),
             forced: self.forced,
             evidence: self.evidence.take(),
             swept,

@@ -6,11 +6,11 @@ use super::transaction::{Author, Transaction};
 use super::{local, shared};
 use crate::ledger::membership::{Route, check_at_home, route};
 use crate::ledger::mirror::Mirror;
-use crate::ledger::read::Reader;
 use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::no_ledger;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Situation};
 
 #[derive(Clone, Copy)]
 pub struct Writer<'s> {
@@ -33,7 +33,9 @@ impl<'s> Writer<'s> {
                 Route::Apart(error) => return Err(error),
                 Route::Shared(_) if store.options.offline => {
                     let error = Error::invalid("a write to a shared ledger needs the remote");
-                    return Err(error.fix("run the command without --offline"));
+                    return Err(error
+                        .fix("run the command without --offline")
+                        .situation(Situation::Offline));
                 }
                 Route::Shared(remote) | Route::JustJoined(remote) => {
                     let mirror = Mirror::of(store, &remote);
@@ -65,14 +67,15 @@ impl<'s> Writer<'s> {
         }
     }
 
-    /// Decides on the current ledger, and writes nothing.
+    /// Decides on a snapshot, and writes nothing.
     pub fn rehearse<T>(
         self,
+        snapshot: Snapshot,
         author: &Author,
         decide: impl FnOnce(&mut Transaction) -> Result<Change<T>>,
     ) -> Result<T> {
         let Self { store, remarks } = self;
-        let mut tx = Transaction::begin(Reader { store, remarks }.read()?, author, store.now())?;
+        let mut tx = Transaction::begin(Snapshot::at(store, snapshot.tip())?, author, store.now())?;
         let change = decide(&mut tx)?;
         for warning in tx.warnings {
             remarks.warn(warning);

@@ -1,18 +1,24 @@
 //! `get`: one artifact, whole.
 
 use crate::ledger::neighbours::{Question, catalog_for};
+use crate::ledger::{Snapshot, versions};
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, State};
-use crate::model::{Agent, Claim, Day, Depth, Kind, Link, Relation, Status, Tag, Word};
+use crate::model::{Agent, Claim, Day, Depth, Kind, Link, Relation, Status, Tag, Time, Word};
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
 use crate::plan::score;
 use crate::session::standing::WorkFacts;
-use crate::session::{Names, Seen, threads};
+use crate::session::{Names, Seen, View, threads};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
     /// The artifact
     pub id: Id,
+    /// As it was at a date, a time, an age such as 2d, or a revision
+    #[arg(long, value_name = "TIME|REVISION")]
+    #[schemars(description = "A time or a revision")]
+    pub at: Option<String>,
     /// Who reads; a later `update --body` of theirs is a change to this text
     #[arg(long, value_name = "NAME")]
     pub agent: Option<Agent>,
@@ -39,6 +45,14 @@ pub struct Got {
     pub r_eff: f64,
     r_eff_score: f64,
     created_at: Option<String>,
+    /// The same as a time, for the text.
+    #[serde(skip)]
+    pub written: Option<Time>,
+    pub decided_at: Option<Time>,
+    pub deciders: Vec<String>,
+    pub rejected: bool,
+    pub superseded_by: Option<String>,
+    pub imported_id: Option<String>,
     updated_at: Option<String>,
     pub tags: Vec<Tag>,
     pub links: Vec<Link>,
@@ -60,8 +74,8 @@ impl Operation for Request {
     type Outcome = Got;
 
     fn run(&self, cx: &Context) -> Result<Answer<Got>> {
-        let (snapshot, now, id) = (cx.read()?, cx.now(), &self.id);
-        let view = cx.view(&snapshot, id)?;
+        let id = &self.id;
+        let (snapshot, now, view) = self.look(cx)?;
         if let Some(fault) = &view.fault {
             cx.warn(format!("{fault}; this is the ledger's version"));
         }
@@ -69,11 +83,20 @@ impl Operation for Request {
         let mut catalog =
             catalog_for(&snapshot, artifact, &[Question::Score, Question::Waits, Question::Parts])?;
         let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?;
-        Seen::by(cx, &cx.identity(self.agent.as_ref())?).note(&artifact.path, artifact.body());
-        let summary = catalog.overlay(artifact).clone();
+        if self.at.is_none() {
+            Seen::by(cx, &cx.identity(self.agent.as_ref())?).note(&artifact.path, artifact.body());
+        }
+        catalog.overlay(artifact);
+        if let Some(template) = snapshot.template_of(artifact.record())? {
+            catalog.judge_by(&template, artifact);
+        }
+        let summary = catalog.get(id).ok_or_else(|| id.not_found())?.clone();
         let r_eff = score::score(&catalog, &summary, now).r_eff;
         let holder = snapshot.slot(id, now)?.live().cloned();
         let next = match summary.record.status.known() {
+            _ if self.at.is_some() => {
+                format!("forgeplan diff {id} --from {}", view.stored.revision)
+            }
             _ if view.unrecorded => format!("forgeplan update {id}"),
             _ if work.hold.is_some() => {
                 format!("once that is settled: forgeplan update {id} --unhold")
@@ -101,6 +124,12 @@ impl Operation for Request {
             r_eff_score: r_eff,
             created_at: artifact.text("created_at"),
             updated_at: artifact.text("updated_at").or_else(|| artifact.text("created_at")),
+            written: record.created_at,
+            decided_at: record.decided_at,
+            deciders: record.deciders,
+            rejected: record.is_rejected,
+            superseded_by: artifact.text("superseded_by"),
+            imported_id: record.imported_id,
             tags: record.tags,
             links: record.links,
             backlinks: catalog
@@ -122,5 +151,26 @@ impl Operation for Request {
             body: artifact.body().to_owned(),
         };
         Ok(Answer::new(got, next))
+    }
+}
+
+impl Request {
+    /// The ledger, the time and the artifact, now or in the past.
+    fn look<'c>(&self, cx: &'c Context) -> Result<(Snapshot<'c>, Time, View)> {
+        let (current, id) = (cx.read()?, &self.id);
+        let Some(point) = &self.at else {
+            let view = cx.view(&current, id)?;
+            return Ok((current, cx.now(), view));
+        };
+        let (past, time) = versions::at(&current, id, point, cx.now())?;
+        let Some(stored) = past.stored(id)? else {
+            let message = format!("there was no {id} at {time}");
+            return Err(
+                Error::new(Code::NotFound, message, format!("forgeplan log {id}")).with("id", id)
+            );
+        };
+        let view =
+            View { artifact: stored.artifact.clone(), stored, unrecorded: false, fault: None };
+        Ok((past, time, view))
     }
 }

@@ -1,14 +1,20 @@
 //! `list`: artifacts without their bodies.
 
+use std::cmp::Reverse;
+
+use crate::model::text::{count, folded};
+use crate::model::time::Moment;
 use crate::model::work::{Priority, State};
-use crate::model::{Status, Tag, Word};
+use crate::model::{Kind, Record, Status, Tag, Time, Word};
 use crate::ops::prelude::*;
+use crate::plan::catalog::Summary;
+use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
 use crate::plan::standing::{self, Standing};
 use crate::plan::urgency;
-use crate::session::Names;
 use crate::session::filter::Filter;
 use crate::session::standing::reason;
+use crate::session::{Dates, Names, paths};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -20,6 +26,33 @@ pub struct Request {
     #[serde(default)]
     #[schemars(description = "")]
     pub state: Vec<State>,
+    /// Only what was written or decided since a date, a time or an age such as 7d
+    #[arg(long, value_name = "TIME")]
+    #[schemars(description = "")]
+    pub since: Option<Moment>,
+    /// Only what this person wrote; a whole word of the name will do
+    #[arg(long, value_name = "NAME")]
+    #[schemars(description = "")]
+    pub author: Option<String>,
+    /// Only what governs this file or folder, and is not retired
+    #[arg(long, value_name = "PATH")]
+    #[schemars(description = "What governs it")]
+    pub file: Option<String>,
+    /// id, title or priority; or, newest first, created, decided or updated
+    #[arg(long, value_name = "KEY")]
+    #[schemars(description = "", with = "Option<String>")]
+    pub sort: Option<Order>,
+}
+
+keywords! {
+    pub enum Order("order") {
+        Id = "id",
+        Title = "title",
+        Priority = "priority",
+        Created = "created" | "created_at" | "written" | "date",
+        Decided = "decided" | "decided_at",
+        Updated = "updated" | "updated_at",
+    }
 }
 
 #[derive(Serialize)]
@@ -29,6 +62,12 @@ pub struct Row {
     pub kind: String,
     pub status: Word<Status>,
     pub title: String,
+    pub rejected: bool,
+    pub author: Option<String>,
+    #[serde(flatten)]
+    pub dates: Dates,
+    #[serde(skip)]
+    updated_at: Option<Time>,
     pub tags: Vec<Tag>,
     pub done: bool,
     pub state: Option<State>,
@@ -50,7 +89,15 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
         let wanted = self.filter.test(&catalog)?;
-        let mut artifacts = Vec::new();
+        let paths = self
+            .file
+            .as_ref()
+            .map(|file| paths::from_top(cx, std::slice::from_ref(file)))
+            .transpose()?;
+        let paths: Option<Vec<Pattern>> =
+            paths.map(|paths| paths.iter().map(|path| Pattern::new(path)).collect());
+        let since = self.since.map(|since| since.earliest(cx.now()));
+        let (mut artifacts, mut undated) = (Vec::new(), 0);
         for (at, standing) in
             standing::of_all(&catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
@@ -58,12 +105,23 @@ impl Operation for Request {
                 (&catalog.all()[at].record, standing.as_ref().map(Standing::state));
             let is_in_state =
                 self.state.is_empty() || state.is_some_and(|state| self.state.contains(&state));
-            if is_in_state && wanted(record) {
+            let governs =
+                paths.as_ref().is_none_or(|paths| self.governs(&catalog.all()[at], paths));
+            if !is_in_state || !wanted(record) || !governs || !self.is_by_author(record) {
+                continue;
+            }
+            let latest = record.created_at.max(record.decided_at);
+            undated += usize::from(since.is_some() && latest.is_none());
+            if latest >= since {
                 artifacts.push(Row {
                     names: Names::of(&record.id),
                     kind: record.kind_name().to_owned(),
                     status: record.status.clone(),
                     title: record.title.clone(),
+                    rejected: record.is_rejected,
+                    author: record.author.clone(),
+                    dates: Dates::of(record),
+                    updated_at: record.updated_at.or(record.created_at),
                     tags: record.tags.clone(),
                     done: record.done.is_some(),
                     state,
@@ -72,9 +130,43 @@ impl Operation for Request {
                 });
             }
         }
+        if undated > 0 {
+            cx.warn(format!("--since leaves out {} with no date", count(undated, "artifact")));
+        }
+        sort(&mut artifacts, self.sort.unwrap_or(Order::Id));
         let next = artifacts
             .first()
             .map_or("forgeplan new".into(), |row| format!("forgeplan get {}", row.names.id));
         Ok(Answer::new(Listed { total: artifacts.len(), artifacts }, next))
+    }
+}
+
+impl Request {
+    fn is_by_author(&self, record: &Record) -> bool {
+        let Some(wanted) = self.author.as_deref().map(folded) else { return true };
+        let author = folded(record.author.as_deref().unwrap_or_default());
+        let names: Vec<&str> = author.split([' ', ',', '<', '>', '@']).collect();
+        wanted.split([' ', '@']).filter(|word| !word.is_empty()).all(|word| names.contains(&word))
+    }
+
+    fn governs(&self, summary: &Summary, paths: &[Pattern]) -> bool {
+        let record = &summary.record;
+        let is_over =
+            record.status.is_terminal() || (record.is(Kind::Task) && record.done.is_some());
+        let mut listed = summary.files.iter().flat_map(|file| Pattern::readings(file));
+        (!is_over || self.filter.status.is_some())
+            && listed.any(|listed| paths.iter().any(|path| listed.touches(path)))
+    }
+}
+
+/// Rows that tie stay in the order of their IDs, and those with no date go last.
+fn sort(rows: &mut [Row], order: Order) {
+    match order {
+        Order::Id => {}
+        Order::Title => rows.sort_by_cached_key(|row| folded(&row.title)),
+        Order::Priority => rows.sort_by_key(|row| row.priority),
+        Order::Created => rows.sort_by_key(|row| Reverse(row.dates.created_at)),
+        Order::Decided => rows.sort_by_key(|row| Reverse(row.dates.decided_at)),
+        Order::Updated => rows.sort_by_key(|row| Reverse(row.updated_at)),
     }
 }

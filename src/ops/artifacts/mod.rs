@@ -2,6 +2,8 @@
 
 pub mod blocked;
 pub mod delete;
+pub mod diff;
+pub mod drafts;
 pub mod get;
 pub mod graph;
 pub mod link;

@@ -1,5 +1,6 @@
 //! `new`: the number, the counter and the artifact, in one commit.
 
+use super::drafts;
 use super::placement::Placement;
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
@@ -86,23 +87,49 @@ pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<
     Ok(similar::to_title(title.as_str(), &others))
 }
 
-impl Operation for Request {
-    type Outcome = Created;
+#[derive(Serialize)]
+pub struct Drafted {
+    /// Always none. It is there for a program that expects one.
+    id: Option<Id>,
+    pub draft: bool,
+    pub kind: Kind,
+    pub title: String,
+    pub path: String,
+    pub body: String,
+}
 
-    fn run(&self, cx: &Context) -> Result<Answer<Created>> {
-        self.create(cx).map(|(answer, _)| answer)
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum New {
+    Created(Box<Created>),
+    Drafted(Drafted),
+}
+
+impl Operation for Request {
+    type Outcome = New;
+
+    fn run(&self, cx: &Context) -> Result<Answer<New>> {
+        match self.create(cx) {
+            Ok((answer, _)) => Ok(answer.map(|created| New::Created(Box::new(created)))),
+            Err(error) if !error.needs_remote() || self.dry_run => Err(error),
+            Err(_) if cx.store.options.offline => self.keep_as_draft(cx),
+            Err(mut error) => {
+                error.fix = format!(
+                    "{}; or add --offline, for a draft that `forgeplan sync` numbers later",
+                    error.fix.trim_end_matches("; reads also take --offline")
+                );
+                Err(error)
+            }
+        }
     }
 }
 
 impl Request {
     pub fn create(&self, cx: &Context) -> Result<(Answer<Created>, Artifact)> {
         let (kind, title) = self.kind_and_title()?;
-        let creating = Creating {
-            request: Self { placement: self.placement.resolved(cx)?, ..self.clone() },
-            unimported: Unimported::read(cx)?,
-        };
+        let creating = self.with_worktree(cx)?;
         let Made { artifact, claim, similar } = if self.dry_run {
-            cx.rehearse(&self.acting, |w| creating.decide(w))?
+            cx.rehearse(cx.read()?, &self.acting, |w| creating.decide(w))?
         } else {
             self.acting.check_that_token_has_id(self.parent.as_ref())?;
             cx.submit(&self.acting, &creating)?.answer
@@ -134,6 +161,29 @@ impl Request {
             Answer { warnings: Warnings::Similar(similar), ..Answer::new(created, next) },
             artifact,
         ))
+    }
+
+    fn keep_as_draft(&self, cx: &Context) -> Result<Answer<New>> {
+        if self.claim {
+            return Err(Error::invalid("a claim needs the remote, and a draft has no ID to claim")
+                .fix("run it without --claim"));
+        }
+        let (kind, title) = self.kind_and_title()?;
+        let creating = self.with_worktree(cx)?;
+        let Made { artifact, similar, .. } =
+            cx.rehearse(cx.peek()?, &self.acting, |w| creating.decide(w))?;
+        let (path, body) = drafts::keep(cx, &artifact)?;
+        let next = format!("fill in {path}; when the remote answers: forgeplan sync");
+        let drafted = Drafted { id: None, draft: true, kind, title: title.to_string(), path, body };
+        Ok(Answer {
+            warnings: Warnings::Similar(similar),
+            ..Answer::new(New::Drafted(drafted), next)
+        })
+    }
+
+    fn with_worktree(&self, cx: &Context) -> Result<Creating> {
+        let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
+        Ok(Creating { request, unimported: Unimported::read(cx)? })
     }
 
     fn kind_and_title(&self) -> Result<(Kind, &Title)> {

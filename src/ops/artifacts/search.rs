@@ -7,8 +7,8 @@ use crate::ops::prelude::*;
 use crate::plan::rules::Past;
 use crate::plan::search::{Query, with_threads};
 use crate::plan::{Summary, score};
-use crate::session::Names;
 use crate::session::filter::Filter;
+use crate::session::{Dates, Names};
 
 const TICKET: &str = "ticket";
 
@@ -51,6 +51,9 @@ pub struct Hit {
     kind: String,
     pub status: Word<Status>,
     pub title: String,
+    pub rejected: bool,
+    #[serde(flatten)]
+    pub dates: Dates,
     score: f64,
     mode: &'static str,
     r_eff: f64,
@@ -114,6 +117,8 @@ impl Operation for Request {
                 kind: summary.record.kind_name().to_owned(),
                 status: summary.record.status.clone(),
                 title: summary.record.title.clone(),
+                rejected: summary.record.is_rejected,
+                dates: Dates::of(&summary.record),
                 score: (rank * 1e4).round() / 1e4,
                 mode: "keyword",
                 r_eff: score::score(&catalog, summary, now).r_eff,
@@ -152,6 +157,8 @@ impl Hit {
             kind: TICKET.into(),
             status: Word::read(TICKET),
             title: String::new(),
+            rejected: false,
+            dates: Dates { created_at: None, decided_at: None },
             score: (score * 1e4).round() / 1e4,
             mode: "keyword",
             r_eff: 0.0,

@@ -1,6 +1,7 @@
-//! `sync`: fetches, records every edited working file and refreshes the rest. Also the two ways
+//! `sync`: fetches, numbers the drafts, records every edited working file and refreshes the rest. Also the two ways
 //! back from a rewound remote.
 
+use super::drafts::{self, Numbered};
 use crate::ledger::Snapshot;
 use crate::ledger::membership::{dropped_claims, recover};
 use crate::model::Claim;
@@ -31,6 +32,8 @@ pub struct Request {
 #[derive(Default, Serialize)]
 pub struct Synced {
     pub recorded: Vec<Id>,
+    /// The drafts that got their numbers.
+    pub numbered: Vec<Numbered>,
     /// What `--merged` finished.
     pub merged: Vec<Merged>,
     /// How many working files were written or removed.
@@ -60,15 +63,20 @@ impl Operation for Request {
             synced.merged = merged::finish(cx, &snapshot, tip, &self.acting)?;
             snapshot = cx.peek()?;
         }
+        let (numbered, mut failures) = drafts::number_all(cx, &self.acting)?;
+        if !numbered.is_empty() {
+            snapshot = cx.peek()?;
+        }
+        synced.numbered = numbered;
         let catalog = cx.catalog(&snapshot)?;
         let mut files = Vec::new();
         for summary in Copies::of(cx).edited(&snapshot, catalog.all())? {
             files.push(WorkingFile::read_at(cx, &snapshot, summary.id())?);
         }
-        let mut failures = Vec::new();
         if !files.is_empty() {
             let written = cx.write(&self.acting, None, |w| record(w, &files))?;
-            (synced.recorded, failures) = written.answer;
+            synced.recorded = written.answer.0;
+            failures.extend(written.answer.1);
             let Ok(after) = written.after else {
                 return Ok(Answer::new(synced, "forgeplan doctor --fix"));
             };

@@ -24,6 +24,10 @@ pub struct Request {
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Changes {
+    /// Why; `log` shows it
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[schemars(description = "Why")]
+    message: Option<Note>,
     /// A new title
     #[arg(long)]
     #[schemars(description = "")]
@@ -96,6 +100,7 @@ impl Operation for Request {
             Some(Status::Active) => Gate::approach(cx, id, false)?,
             _ => Gate::default(),
         };
+        let reason = changes.message.as_ref().map(Note::as_reason).transpose()?;
         let written = cx.write(&self.acting, Some(id), |w| {
             let stored = w.load(id)?;
             changes.check_revision(&stored)?;
@@ -115,10 +120,14 @@ impl Operation for Request {
                 None => {}
             }
             let changed = differences(stored.artifact.document(), artifact.document());
-            w.save(&mut artifact)?;
+            w.tx.reason = reason.map(String::from);
+            if !w.save(&mut artifact)? && reason.is_some() {
+                w.tx.warn(format!("nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"));
+            }
             let subject = changes.describe("update", id, &changed);
             Ok(Change::new(Action::Update, subject, (artifact, changed)))
-        })?;
+        });
+        let written = written.map_err(|error| file.reassure(error))?;
         let (artifact, changed) = written.answer;
         let artifact_kind = artifact.record().kind;
         let updated = Updated {
@@ -151,6 +160,11 @@ impl Operation for Request {
 }
 
 impl Changes {
+    /// None but those in the working file.
+    pub fn because(message: Option<Note>) -> Self {
+        Self { message, ..Self::default() }
+    }
+
     /// `verb` is for a change that is not one to the state of the work.
     fn describe(&self, verb: &str, id: &Id, changed: &[String]) -> String {
         let (marks, others): (Vec<_>, Vec<_>) =

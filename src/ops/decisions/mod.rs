@@ -3,6 +3,7 @@
 pub mod activate;
 pub mod blindspots;
 pub mod deprecate;
+pub mod drift;
 pub mod health;
 pub mod renew;
 pub mod reopen;

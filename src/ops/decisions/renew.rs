@@ -1,4 +1,5 @@
-//! `renew`: extends an artifact's validity. A claim is renewed by claiming again.
+//! `renew`: says that a decision still holds, which extends its validity and settles its drift. A
+//! claim is renewed by claiming again.
 
 use crate::model::{Day, Note, Status};
 use crate::ops::prelude::*;
@@ -12,9 +13,10 @@ pub struct Request {
     #[arg(long, value_name = "TEXT")]
     #[schemars(description = "")]
     reason: Note,
-    /// The last day on which it holds
+    /// The last day on which it holds; by default, that stays as it is
     #[arg(long, value_name = "DATE")]
-    until: Day,
+    #[schemars(description = "")]
+    until: Option<Day>,
     #[command(flatten)]
     #[serde(flatten)]
     acting: Acting,
@@ -24,7 +26,7 @@ pub struct Request {
 pub struct Renewed {
     pub id: Id,
     status: Status,
-    pub valid_until: Day,
+    pub valid_until: Option<Day>,
 }
 
 impl Operation for Request {
@@ -32,25 +34,53 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Renewed>> {
         let (id, reason, until) = (&self.id, self.reason.as_reason()?, self.until);
-        if until < cx.now().day() {
+        if let Some(until) = until.filter(|until| *until < cx.now().day()) {
             return Err(Error::invalid(format!("{until} is in the past")));
         }
         let file = WorkingFile::read(cx, id)?;
         let gate = Gate::approach(cx, id, false)?;
-        cx.write(&self.acting, Some(id), |w| {
+        let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load_edited(&file)?;
-            if artifact.record().status != Status::Active {
+            let record = artifact.record();
+            if until.is_none() && record.status == Status::Draft {
+                let message = format!("{id} is a draft, so there is no decision to renew");
+                return Err(Error::new(
+                    Code::InvalidTransition,
+                    message,
+                    format!("forgeplan review {id}"),
+                ));
+            }
+            if until.is_none() && record.is_expired(w.tx.now) {
+                let fix = format!(
+                    "forgeplan renew {id} --reason {} --until <date>",
+                    shell_words::quote(reason)
+                );
+                return Err(Error::invalid(format!(
+                    "{id} has expired, so say until when it holds"
+                ))
+                .fix(fix));
+            }
+            if record.status != Status::Active {
                 w.move_to(&mut artifact, Status::Active, &gate)?;
             }
-            artifact.set("valid_until", until)?;
-            let today = w.tx.now.day();
-            artifact.append_section("Renewal", &format!("{today}, until {until}: {reason}"))?;
+            artifact.set("valid_until", until.or(artifact.record().valid_until))?;
+            artifact.set("renewed_at", w.tx.now)?;
+            w.mark_code_as_seen(&mut artifact)?;
+            let (when, subject) = match (w.tx.now.day(), until) {
+                (today, Some(until)) => {
+                    (format!("{today}, until {until}"), format!("extend {id} until {until}"))
+                }
+                (today, None) => (today.to_string(), format!("extend {id}")),
+            };
+            artifact.append_section("Renewal", &format!("{when}: {reason}"))?;
             w.save(&mut artifact)?;
-            Ok(Change::new(Action::Extend, format!("extend {id} until {until}"), ()))
+            Ok(Change::new(Action::Extend, subject, artifact.record().valid_until))
         })?;
+        let renewed =
+            Renewed { id: id.clone(), status: Status::Active, valid_until: written.answer };
         Ok(Answer::new(
-            Renewed { id: id.clone(), status: Status::Active, valid_until: until },
-            "forgeplan stale",
+            renewed,
+            if until.is_some() { "forgeplan stale" } else { "forgeplan drift" },
         ))
     }
 }

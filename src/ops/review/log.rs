@@ -163,6 +163,9 @@ impl Request {
             let changes = recorded.changes()?;
             let mut entries = narrator.narrate(revision, &changes);
             entries.retain(wanted);
+            if let Some((id, entry)) = self.id.as_ref().zip(entries.last_mut()) {
+                entry.revision = recorded.revision_of(id, &changes)?;
+            }
             if let Some(last) =
                 entries.last_mut().filter(|last| self.patch && last.commit_hash.is_some())
             {

@@ -67,7 +67,7 @@ impl Operation for Request {
             };
         let decide = |w: &mut Writing| self.decide(w, arrivals.clone());
         let imported = if self.dry_run {
-            cx.rehearse(&self.acting, decide)?
+            cx.rehearse(cx.read()?, &self.acting, decide)?
         } else {
             let written = cx.write(&self.acting, None, decide)?;
             if let Ok(after) = &written.after

@@ -8,6 +8,7 @@ use crate::plan::rules::Past;
 use crate::plan::standing;
 use crate::plan::tally::Tally;
 use crate::session::location::Location;
+use crate::workdir::drafts;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
@@ -25,6 +26,7 @@ pub struct Overview {
     pub by_state: Tally,
     pub active_claim_count: usize,
     pub unrecorded_edits: Vec<Id>,
+    pub unnumbered_drafts: Vec<String>,
 }
 
 impl Operation for Request {
@@ -45,6 +47,7 @@ impl Operation for Request {
             by_status: Tally::by_status(&catalog),
             by_state: Tally::by_state(&standing::of_all(&catalog, &claims)),
             active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
+            unnumbered_drafts: cx.workdir().as_ref().map(drafts::paths).unwrap_or_default(),
             unrecorded_edits: Copies::of(cx)
                 .edited(&snapshot, catalog.all())?
                 .iter()
@@ -52,6 +55,7 @@ impl Operation for Request {
                 .collect(),
         };
         let next = match overview.total {
+            _ if !overview.unnumbered_drafts.is_empty() => "forgeplan sync",
             0 => "forgeplan new",
             _ if !overview.unrecorded_edits.is_empty() => "forgeplan sync",
             _ => "forgeplan health",

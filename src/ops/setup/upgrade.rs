@@ -37,7 +37,7 @@ impl Operation for Request {
             Ok(Change::new(Action::Upgrade, subject, before))
         };
         let before = if self.dry_run {
-            cx.rehearse(&acting, decide)?
+            cx.rehearse(cx.read()?, &acting, decide)?
         } else {
             cx.write(&acting, None, decide)?.answer
         };

@@ -1,0 +1,97 @@
+//! The versions that one artifact has had.
+
+use super::folders::Stored;
+use super::history::Recorded;
+use super::snapshot::Snapshot;
+use crate::model::text::quoted;
+use crate::model::time::Moment;
+use crate::model::{Code, Error, Id, Result, Time};
+use crate::plan::timeline::Revision;
+
+/// Fewer digits could be an age, such as `7d`, and could soon mean two things.
+const FEWEST_DIGITS: usize = 7;
+
+pub struct Version<'s> {
+    pub stored: Stored,
+    /// The commit that made it.
+    pub made: Revision,
+    /// The ledger just after.
+    pub ledger: Snapshot<'s>,
+}
+
+/// Newest first.
+pub fn of<'a, 's>(
+    snapshot: &'a Snapshot<'s>,
+    id: &'a Id,
+) -> impl Iterator<Item = Result<Version<'s>>> + 'a {
+    snapshot.history().filter_map(|recorded| {
+        recorded.and_then(|recorded| made_by(snapshot, recorded, id)).transpose()
+    })
+}
+
+fn made_by<'s>(
+    snapshot: &Snapshot<'s>,
+    recorded: Recorded,
+    id: &Id,
+) -> Result<Option<Version<'s>>> {
+    let names_it = recorded.revision.event.as_ref().is_none_or(|event| event.ids.contains(id));
+    if !names_it || recorded.revision_of(id, &recorded.changes()?)?.is_none() {
+        return Ok(None);
+    }
+    let ledger = snapshot.after(&recorded)?;
+    let stored = ledger.stored(id).ok().flatten();
+    Ok(stored.map(|stored| Version { stored, made: recorded.revision, ledger }))
+}
+
+/// The ledger when the artifact had this revision. The hash of a ledger commit will do as well.
+pub fn at_revision<'s>(snapshot: &Snapshot<'s>, id: &Id, revision: &str) -> Result<Snapshot<'s>> {
+    let wanted = revision.trim().to_lowercase();
+    let fix = format!("forgeplan log {id}");
+    if !is_revision(&wanted) {
+        let message = format!(
+            "{} is not a revision, which is {FEWEST_DIGITS} or more hex digits",
+            quoted(revision)
+        );
+        return Err(Error::invalid(message).fix(fix));
+    }
+    for recorded in snapshot.history() {
+        let recorded = recorded?;
+        if recorded.revision.hash.starts_with(&wanted) {
+            return snapshot.after(&recorded);
+        }
+        if let Some(Version { stored, ledger, .. }) = made_by(snapshot, recorded, id)?
+            && (stored.revision.starts_with(&wanted) || wanted.starts_with(&stored.revision))
+        {
+            return Ok(ledger);
+        }
+    }
+    Err(Error::new(
+        Code::NotFound,
+        format!("{id} never had the revision {}", quoted(revision)),
+        fix,
+    )
+    .with("id", id))
+}
+
+/// The ledger at a time or a revision, and that time.
+pub fn at<'s>(
+    snapshot: &Snapshot<'s>,
+    id: &Id,
+    point: &str,
+    now: Time,
+) -> Result<(Snapshot<'s>, Time)> {
+    if is_revision(point.trim()) {
+        let ledger = at_revision(snapshot, id, point)?;
+        let time = ledger.time().unwrap_or(now);
+        return Ok((ledger, time));
+    }
+    let moment: Moment = point.parse().map_err(|mut error: Error| {
+        error.message += ", or a revision";
+        error.fix(format!("forgeplan log {id}"))
+    })?;
+    Ok((snapshot.as_of(moment.latest(now))?, moment.latest(now)))
+}
+
+fn is_revision(text: &str) -> bool {
+    text.len() >= FEWEST_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -1,0 +1,110 @@
+//! `diff`: what has changed in an artifact.
+
+use crate::git::text;
+use crate::ledger::versions::{self, Version};
+use crate::ledger::{Snapshot, Stored};
+use crate::model::time::Moment;
+use crate::model::{Agent, Artifact, Time};
+use crate::ops::prelude::*;
+use crate::plan::rules::FileChange;
+use crate::plan::words;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// All that changed since a date, a time or an age such as 2d
+    #[arg(long, value_name = "TIME", conflicts_with = "from")]
+    #[schemars(description = "")]
+    since: Option<Moment>,
+    /// All that changed since a revision, which `get` and `log ID` show
+    #[arg(long, value_name = "REVISION")]
+    #[schemars(description = "A revision")]
+    from: Option<String>,
+    /// Mark the words that changed, not the lines
+    #[arg(long)]
+    #[serde(default)]
+    #[schemars(description = "")]
+    word: bool,
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    pub id: Id,
+    /// None if the artifact did not exist yet.
+    pub from: Option<String>,
+    pub to: String,
+    /// Whether the newer side has edits that are only in the working file.
+    pub unrecorded_edits: bool,
+    /// The commit, when one change is shown.
+    pub change: Option<Made>,
+    pub word: bool,
+    pub diff: String,
+}
+
+#[derive(Serialize)]
+pub struct Made {
+    pub by: Agent,
+    pub at: Time,
+    pub reason: Option<String>,
+}
+
+impl Operation for Request {
+    type Outcome = Difference;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
+        let (snapshot, id) = (cx.read()?, &self.id);
+        let view = cx.view(&snapshot, id)?;
+        let (stored, unrecorded_edits) = (snapshot.require(id)?, view.unrecorded);
+        let new = view.readable()?;
+        let (old, change) = match (self.since, &self.from) {
+            (Some(_), Some(_)) => return Err(Error::invalid("give `since` or `from`, not both")),
+            (Some(since), None) => {
+                (snapshot.as_of(since.earliest(cx.now()).plus(-1))?.stored(id)?, None)
+            }
+            (None, Some(revision)) => {
+                (versions::at_revision(&snapshot, id, revision)?.stored(id)?, None)
+            }
+            (None, None) if unrecorded_edits => (Some(stored.clone()), None),
+            (None, None) => last_change(&snapshot, id)?,
+        };
+
+        let before = old.as_ref().map(|old| compared(&old.artifact)).unwrap_or_default();
+        let after = compared(&new);
+        let diff = if self.word {
+            words::diff(&before, &after)
+        } else {
+            text::diff(&FileChange {
+                path: new.path,
+                before: Some(before.into()),
+                after: Some(after.into()),
+            })?
+        };
+        let (from, to) = (old.map(|old| old.revision), stored.revision);
+        Ok(Answer::last(Difference {
+            id: id.clone(),
+            from,
+            to,
+            unrecorded_edits,
+            change,
+            word: self.word,
+            diff,
+        }))
+    }
+}
+
+fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<Stored>, Option<Made>)> {
+    let mut versions = versions::of(snapshot, id);
+    let made = versions.next().transpose()?.map(|Version { made, .. }| match made.event {
+        Some(event) => Made { by: event.agent.name, at: made.time, reason: event.reason },
+        None => Made { by: Agent::from_prose(&made.author), at: made.time, reason: None },
+    });
+    Ok((versions.next().transpose()?.map(|version| version.stored), made))
+}
+
+/// Without `updated_at`, which differs every time and says nothing.
+fn compared(artifact: &Artifact) -> String {
+    let mut document = artifact.document().clone();
+    document.put("updated_at", None);
+    document.render()
+}
