@@ -246,7 +246,7 @@ pub enum Command {
     #[command(after_help = examples!("forgeplan review PRD-001"))]
     Review(review::Request),
     /// Accept a draft that passes the gate, which makes it active
-    #[command(visible_alias = "accept", after_help = examples!("forgeplan activate PRD-001", "forgeplan accept ADR-001"))]
+    #[command(visible_alias = "accept", after_help = examples!("forgeplan activate PRD-001"))]
     Activate(activate::Request),
     /// Turn a draft down
     #[command(after_help = examples!("forgeplan reject RFC-002 --reason \"It costs too much\""))]

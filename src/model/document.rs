@@ -167,7 +167,7 @@ fn skip_blank_lines(text: &str) -> &str {
 }
 
 /// The text of each top-level entry, with the comments that follow it.
-fn entries(header: &str) -> impl Iterator<Item = &str> {
+pub fn entries(header: &str) -> impl Iterator<Item = &str> {
     let starts_entry = |line: &str| !line.starts_with([' ', '\t', '\n', '#', '-']);
     let mut rest = header;
     std::iter::from_fn(move || {

@@ -18,7 +18,8 @@ pub struct Arrival {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Renumbered {
-    pub from: Id,
+    /// An ID, which may be in the form of another tool.
+    pub from: String,
     pub to: Id,
     pub title: String,
     pub path: String,
@@ -104,7 +105,7 @@ pub fn adopt(
             let (to, path) = (meta.take(kind)?, arrival.artifact.path.clone());
             let title = arrival.artifact.record().title.clone();
             arrival = Arrival::of(arrival.artifact.renumbered(&to)?);
-            adoption.renumbered.push(Renumbered { from: id.clone(), to, title, path });
+            adoption.renumbered.push(Renumbered { from: id.to_string(), to, title, path });
         } else if !Place::of(&arrival.artifact.path).is_some_and(|place| place.suits(&id)) {
             arrival.artifact.path = layout::artifact_path(arrival.artifact.record());
         }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::family::containers_named;
 use super::{Catalog, Summary, graph, score, similar};
 use crate::model::text::{joined, shorten};
-use crate::model::{Id, Kind, Status, Time};
+use crate::model::{Id, Kind, Settings, Status, Time};
 
 const AT_RISK_BELOW: f64 = 0.3;
 
@@ -85,14 +85,15 @@ pub struct Duplicate {
     kind: String,
 }
 
-/// Stubs, and decisions in force that have no evidence.
-pub fn blind_spot(catalog: &Catalog, summary: &Summary) -> Option<Finding> {
+/// Stubs, and decisions in force that have no evidence although the team asks for it.
+pub fn blind_spot(catalog: &Catalog, summary: &Summary, settings: &Settings) -> Option<Finding> {
     let (id, record) = (summary.id(), &summary.record);
     let (issue, fix) = if record.status.is_terminal() || record.kind.is_none() {
         return None;
     } else if summary.is_stub {
         (format!("{} stub: not filled in", record.status), format!("forgeplan edit {id}"))
-    } else if record.status.is_in_force()
+    } else if settings.gate_evidence()
+        && record.status.is_in_force()
         && record.kind.is_some_and(Kind::is_decision)
         && catalog.evidence(record).next().is_none()
     {
@@ -164,10 +165,14 @@ pub fn expired(summary: &Summary, now: Time) -> Option<Finding> {
     })
 }
 
-pub fn examine(catalog: &Catalog, now: Time) -> (Vec<Finding>, Vec<Duplicate>) {
+pub fn examine(
+    catalog: &Catalog,
+    settings: &Settings,
+    now: Time,
+) -> (Vec<Finding>, Vec<Duplicate>) {
     let mut findings = Vec::new();
     for summary in catalog.all() {
-        findings.extend(blind_spot(catalog, summary));
+        findings.extend(blind_spot(catalog, summary, settings));
         findings.extend(at_risk(catalog, summary, now));
         findings.extend(expired(summary, now));
         findings.extend(orphan(catalog, summary));

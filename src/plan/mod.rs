@@ -8,6 +8,7 @@ pub mod dispatch;
 pub mod drift;
 pub mod evidence;
 pub mod family;
+pub mod foreign;
 pub mod gate;
 pub mod graph;
 pub mod health;

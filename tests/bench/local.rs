@@ -144,3 +144,18 @@ pub fn imported() {
     ratio("`new`, on 10,000 PRDs just imported and packed", new, 3.0, "`git ls-tree -r -l`", tree);
     ratio("`list --json`, on the same", list, 2.0, "`git ls-tree -r -l`", tree);
 }
+
+pub fn moving_in() {
+    let world = World::unverified();
+    let repo = world.repo("moving");
+    for number in 1..=10_000 {
+        let words = format!("Some words on number {number}. ").repeat(20);
+        let text = format!(
+            "# {number}. Decision {number}\n\nDate: 2024-01-01\n\n## Status\n\nAccepted\n\nAmends [1](00001-a.md)\n\n\
+             ## Context\n\n{words}\n\n## Decision\n\n{words}\n\n## Consequences\n\n{words}\n"
+        );
+        world.write(&format!("adr/{number:05}-a.md"), text);
+    }
+    let seconds = milliseconds(repo.command("import ../adr")) / 1e3;
+    row("`import` of 10,000 ADRs", "10 s", format!("{seconds:.1} s"), Some(seconds < 10.0));
+}

@@ -58,6 +58,7 @@ fn main() {
     }
     if wanted("imported") {
         local::imported();
+        local::moving_in();
     }
     if wanted("growth") {
         growth::growth();

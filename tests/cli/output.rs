@@ -234,6 +234,32 @@ fn deciding() {
 }
 
 #[test]
+fn deciding_as_a_team() {
+    pin("deciding_as_a_team", |t| {
+        t.prepare("printf '## Why\\n\\n## Risks <!-- optional -->\\n' > ../adr.md; forgeplan config gate.approvals 1");
+        t.run("template adr ../adr.md");
+        t.run("template adr");
+        t.run("new adr Queues --files src/queue");
+        t.run("comment adr-1 --approve --agent Ben");
+        t.run("update adr-1 --section Why --body 'Three queues lose messages.' -m 'Say why'");
+        t.run("diff adr-1");
+        t.run("diff adr-1 --word");
+        t.run("review adr-1");
+        t.run("accept adr-1 --force");
+        t.prepare(
+            "mkdir -p src/queue; touch src/queue/a.rs; git add src; git commit -qm 'Add a queue'",
+        );
+        t.run("list --file src/queue/a.rs");
+        t.run("drift");
+        t.run("renew adr-1 --reason 'Still one queue'");
+        t.run("reopen adr-1 --reason 'Traffic doubled'");
+        t.run("reject adr-2 --reason 'It halved again'");
+        t.prepare(&format!("cp -R {} ../madr", fixture("records/madr")));
+        t.run("import ../madr");
+    });
+}
+
+#[test]
 fn models() {
     pin("models", |t| {
         t.prepare(PLAN);

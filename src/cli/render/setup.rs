@@ -114,6 +114,20 @@ renders!(import::Imported, |imported, page| {
     page.wrote(format_args!("{verb} {artifacts} with {links}; {} known already", imported.skipped));
     renumbered(page, &imported.renumbered);
     cycles(page, &imported.cycles);
+    if imported.comments_imported > 0 {
+        say!(page, "Comments: {}", imported.comments_imported);
+    }
+    for guess in &imported.guessed {
+        let said = guess
+            .said
+            .as_ref()
+            .map_or("it gives no status".into(), |said| format!("it says '{said}'"));
+        say!(page, "Taken as {}: {} ({said})", guess.taken_as, guess.file);
+    }
+    // A ForgePlan folder's are in a warning.
+    for file in imported.left_out.iter().filter(|_| imported.source != "forgeplan") {
+        say!(page, "Left out: {} ({})", file.file, file.reason);
+    }
     for (label, ids) in [
         ("Active, though the gate would refuse", &imported.ungated),
         ("Stubs made drafts", &imported.demoted),

@@ -3,6 +3,7 @@
 use crate::model::Status;
 use crate::model::text::count;
 use crate::ops::prelude::*;
+use crate::plan::rules::Past;
 use crate::session::Gate;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -53,6 +54,11 @@ impl Operation for Request {
             must_errors,
             message,
         };
-        Ok(Answer::new(activated, format!("forgeplan score {id}")))
+        let goes_by_evidence =
+            written.after.is_ok_and(|after| after.meta().settings().gate_evidence());
+        Ok(Answer::new(
+            activated,
+            if goes_by_evidence { format!("forgeplan score {id}") } else { String::new() },
+        ))
     }
 }

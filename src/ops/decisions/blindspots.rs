@@ -2,6 +2,7 @@
 
 use crate::ops::prelude::*;
 use crate::plan::health::{self, Finding};
+use crate::plan::rules::Past;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
@@ -24,7 +25,9 @@ impl Operation for Request {
         let blind_spots: Vec<Finding> = catalog
             .all()
             .iter()
-            .filter_map(|summary| health::blind_spot(&catalog, summary))
+            .filter_map(|summary| {
+                health::blind_spot(&catalog, summary, &snapshot.meta().settings())
+            })
             .collect();
         let alone =
             catalog.all().iter().filter(|summary| health::orphan(&catalog, summary).is_some());

@@ -1,28 +1,27 @@
-//! `import`: a ForgePlan 0.31 folder or JSON export, in one commit.
+//! `import`: another tool's records, or a ForgePlan 0.31 workspace, in one commit.
 
-use crate::model::surprises::surprises;
-use crate::model::text::{count, decode, list, one_line, sample};
-use crate::model::{Artifact, Document, Status};
-use crate::plan::gate::Case;
+mod input;
+
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::model::bundle::Bundle;
-use crate::model::layout::ROOT;
+use self::input::Input;
+use crate::model::text::{count, sample};
+use crate::model::thread::Comment;
+use crate::model::{Artifact, Status};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt, is_same};
+use crate::plan::catalog::{Catalog, Summary};
+use crate::plan::foreign::{self, Fitted, Guess, LeftOut, Reading};
+use crate::plan::gate::{self, Case};
+use crate::plan::graph;
 use crate::plan::rules::Past;
-use crate::plan::{Summary, gate, graph};
-use crate::workdir::folder;
-
-const MAX_EXPORT_BYTES: u64 = 100 << 20;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
-    /// A .forgeplan folder, or a JSON export
+    /// A folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export
     #[arg(required = true)]
+    #[schemars(description = "")]
     path: Option<PathBuf>,
     /// A JSON export, as text
     #[arg(skip)]
@@ -42,15 +41,20 @@ pub struct Request {
 
 #[derive(Default, Serialize)]
 pub struct Imported {
+    /// forgeplan, adr, backlog or beads.
+    pub source: &'static str,
     pub imported: usize,
     pub skipped: usize,
     pub relations_imported: usize,
+    pub comments_imported: usize,
     pub renumbered: Vec<Renumbered>,
     pub cycles: Vec<Vec<Id>>,
     /// Active, though the gate would refuse them. The commit is marked as forced.
     pub ungated: Vec<Id>,
     /// Stubs that an export called active.
     pub demoted: Vec<Id>,
+    pub guessed: Vec<Guess>,
+    pub left_out: Vec<LeftOut>,
     pub dry_run: bool,
 }
 
@@ -58,14 +62,12 @@ impl Operation for Request {
     type Outcome = Imported;
 
     fn run(&self, cx: &Context) -> Result<Answer<Imported>> {
-        let (arrivals, demoted) =
-            match (self.path.as_ref().map(|path| cx.resolve(path)), &self.data) {
-                (Some(path), None) if path.is_dir() => (read_folder(cx, &path)?, Vec::new()),
-                (Some(path), None) => self.unpack(cx, &read_export(&path)?)?,
-                (None, Some(data)) => self.unpack(cx, data)?,
-                _ => return Err(Error::invalid("give either a `path` or `data`")),
-            };
-        let decide = |w: &mut Writing| self.decide(w, arrivals.clone());
+        let input = match (&self.path, &self.data) {
+            (Some(path), None) => input::from_path(cx, &cx.resolve(path), self.force)?,
+            (None, Some(data)) => input::from_text(cx, data, self.force)?,
+            _ => return Err(Error::invalid("give either a `path` or `data`")),
+        };
+        let decide = |w: &mut Writing| self.decide(w, &input);
         let imported = if self.dry_run {
             cx.rehearse(cx.read()?, &self.acting, decide)?
         } else {
@@ -77,57 +79,81 @@ impl Operation for Request {
             }
             written.answer
         };
-        let next = if self.dry_run { "run it again without --dry-run" } else { "forgeplan health" };
-        let demoted = if imported.imported == 0 { Vec::new() } else { demoted };
-        Ok(Answer::new(Imported { dry_run: self.dry_run, demoted, ..imported }, next))
+        let next = match imported.source {
+            _ if self.dry_run => "run it again without --dry-run",
+            "adr" => "forgeplan list --kind adr",
+            "backlog" | "beads" => "forgeplan board",
+            _ => "forgeplan health",
+        };
+        Ok(Answer::new(Imported { dry_run: self.dry_run, ..imported }, next))
     }
 }
 
 impl Request {
-    fn unpack(&self, cx: &Context, text: &str) -> Result<(Vec<Arrival>, Vec<Id>)> {
-        let (mut arrivals, mut demoted) = (Vec::new(), Vec::new());
-        let (artifacts, remarks) = Bundle::unpack(text)?;
-        remarks.into_iter().for_each(|remark| cx.warn(remark));
-        for mut artifact in artifacts {
-            let record = artifact.record();
-            if !self.force
-                && record.status == Status::Active
-                && record.kind.is_some_and(|kind| kind.is_gated())
-                && Summary::of(&artifact).is_stub
-            {
-                artifact.set("status", Status::Draft)?;
-                demoted.push(artifact.id().clone());
+    fn decide(&self, w: &mut Writing, input: &Input) -> Result<Change<Imported>> {
+        let catalog = w.tx.before.catalog()?;
+        let mut imported = Imported::default();
+        let (added, known) = match input {
+            Input::Artifacts { arrivals, demoted, left_out } => {
+                let adoption =
+                    adopt(arrivals.clone(), &catalog, &w.tx.before, &mut w.tx.meta, is_same)?;
+                imported.source = "forgeplan";
+                imported.left_out = left_out.clone();
+                imported.demoted =
+                    if adoption.added.is_empty() { Vec::new() } else { demoted.clone() };
+                imported.renumbered = adoption.renumbered;
+                // One that was renumbered before still has its old ID in it, and is left as it is.
+                let (known, moved): (Vec<_>, Vec<_>) = adoption
+                    .known
+                    .into_iter()
+                    .partition(|(home, arrival)| home == arrival.artifact.id());
+                imported.skipped = moved.len();
+                (adoption.added, known.into_iter().map(|(_, arrival)| arrival.artifact).collect())
             }
-            arrivals.push(Arrival::of(artifact));
+            Input::Foreign(tool, reading) => {
+                imported.source = tool;
+                take_foreign(w, &catalog, reading, &mut imported)?
+            }
+        };
+
+        for Arrival { artifact, bytes } in &added {
+            w.tx.put_as_typed(artifact, bytes.clone())?;
+            imported.imported += 1;
+            imported.relations_imported += artifact.record().links.len();
         }
-        Ok((arrivals, demoted))
+        self.meet_known(w, known, &mut imported)?;
+        let arrived = added.iter().map(|arrival| Summary::of(&arrival.artifact));
+        let catalog =
+            Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
+        imported.cycles = graph::order(&catalog).cycles;
+        for Arrival { artifact, .. } in
+            added.iter().filter(|arrival| arrival.artifact.record().status == Status::Active)
+        {
+            let has_evidence = catalog.evidence(artifact.record()).next().is_some();
+            if !gate::obstacles(artifact, &Case::of(artifact, &w.tx.before, has_evidence)?)
+                .is_empty()
+            {
+                imported.ungated.push(artifact.id().clone());
+                w.tx.record_force();
+            }
+        }
+        let subject = format!("import {}", count(imported.imported, "artifact"));
+        Ok(Change::new(Action::Import, subject, imported))
     }
 
-    fn decide(&self, w: &mut Writing, arrivals: Vec<Arrival>) -> Result<Change<Imported>> {
-        let mut catalog = w.tx.before.catalog()?;
-        let adoption = adopt(arrivals, &catalog, &w.tx.before, &mut w.tx.meta, is_same)?;
-        let mut imported = Imported {
-            imported: adoption.added.len(),
-            renumbered: adoption.renumbered,
-            ..Imported::default()
-        };
-        for Arrival { artifact, bytes } in &adoption.added {
-            w.tx.put_as_typed(artifact, bytes.clone())?;
-            imported.relations_imported += catalog.overlay(artifact).record.links.len();
-        }
+    fn meet_known(
+        &self,
+        w: &mut Writing,
+        known: Vec<Artifact>,
+        imported: &mut Imported,
+    ) -> Result<()> {
         let mut differing = Vec::new();
-        for (home, Arrival { artifact, .. }) in adoption.known {
-            let resident = w.tx.before.find(&home)?.filter(|_| home == *artifact.id());
-            differing.extend(
-                resident
-                    .filter(|resident| resident.body() != artifact.body())
-                    .map(|_| home.clone()),
-            );
-            match self.force
-                && home == *artifact.id()
-                && w.tx.before.exists(&home)?
-                && overwrite(w, artifact)?
-            {
+        for artifact in known {
+            let resident = w.tx.before.find(artifact.id())?;
+            if resident.as_ref().is_some_and(|resident| resident.body() != artifact.body()) {
+                differing.push(artifact.id().clone());
+            }
+            match self.force && resident.is_some() && overwrite(w, artifact)? {
                 true => imported.imported += 1,
                 false => imported.skipped += 1,
             }
@@ -138,26 +164,57 @@ impl Request {
                 sample(&differing)
             ));
         }
-        let active = adoption
-            .added
-            .iter()
-            .map(|arrival| &arrival.artifact)
-            .filter(|artifact| artifact.record().status == Status::Active);
-        for artifact in active {
-            let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-            if !gate::obstacles(artifact, &Case::of(artifact, &w.tx.before, has_evidence)?)
-                .is_empty()
-            {
-                imported.ungated.push(artifact.id().clone());
+        Ok(())
+    }
+}
+
+/// Writes the threads, and returns the artifacts that are new and those that are known.
+fn take_foreign(
+    w: &mut Writing,
+    catalog: &Catalog,
+    reading: &Reading,
+    imported: &mut Imported,
+) -> Result<(Vec<Arrival>, Vec<Artifact>)> {
+    let before = &w.tx.before;
+    let deleted: HashSet<Id> = before.deleted_ids()?.into_iter().collect();
+    let mut residents = Vec::new();
+    for summary in catalog.all().iter().filter(|summary| summary.record.imported_id.is_some()) {
+        residents.push(before.artifact_at(&summary.path)?);
+    }
+    for id in deleted.iter().filter(|id| catalog.get(id).is_none()) {
+        residents.extend(before.find_deleted(id).ok().flatten());
+    }
+    let broken: HashSet<Id> = catalog
+        .broken
+        .iter()
+        .filter_map(|file| Id::leading(file.path.rsplit('/').next()?))
+        .collect();
+    let is_taken =
+        |id: &Id| catalog.get(id).is_some() || deleted.contains(id) || broken.contains(id);
+    let Fitted { added, known, renumbered, guessed, warnings } =
+        foreign::fit(reading, &residents, is_taken, &mut w.tx.meta, w.tx.now)?;
+
+    imported.left_out = reading.left_out.clone();
+    imported.guessed = [&reading.guessed[..], &guessed].concat();
+    imported.renumbered = renumbered;
+    for warning in reading.warnings.iter().chain(&warnings) {
+        w.tx.warn(warning);
+    }
+    let mut arrivals = Vec::new();
+    for (artifact, comments) in added {
+        for comment in comments.iter().map(Comment::render) {
+            w.tx.meta.require_format_2("a comment")?;
+            match w.tx.append_to_thread(artifact.id(), &comment)? {
+                true => imported.comments_imported += 1,
+                false => w.tx.warn(format!(
+                    "the thread of {} is full, so some comments are left out",
+                    artifact.id()
+                )),
             }
         }
-        imported.cycles = graph::order(&catalog).cycles;
-        if !imported.ungated.is_empty() {
-            w.tx.record_force();
-        }
-        let subject = format!("import {}", count(imported.imported, "artifact"));
-        Ok(Change::new(Action::Import, subject, imported))
+        arrivals.push(Arrival::of(artifact));
     }
+    Ok((arrivals, known))
 }
 
 /// Replaces the content of an artifact, and leaves its place in the lifecycle alone.
@@ -168,79 +225,4 @@ fn overwrite(w: &mut Writing, arrival: Artifact) -> Result<bool> {
         document.put(key, resident.document().get(key).cloned());
     }
     Ok(document != *resident.document() && w.save(&mut Artifact::new(resident.path, document)?)?)
-}
-
-fn read_export(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::unusable_file(format_args!("read {}", path.display()), error))?;
-    if bytes.len() as u64 > MAX_EXPORT_BYTES {
-        return Err(Error::invalid(format!("{} is over the limit of 100 MiB", path.display())));
-    }
-    decode(&bytes).map(String::from).map_err(|error| error.within(path.display()))
-}
-
-/// Takes the folder itself or the project that holds it. One broken file stops the whole import.
-fn read_folder(cx: &Context, path: &Path) -> Result<Vec<Arrival>> {
-    let root = Some(path.join(ROOT)).filter(|inner| inner.is_dir()).unwrap_or(path.to_owned());
-    let (paths, mut arrivals, mut faults) = (folder::files_in(&root), Vec::new(), Vec::new());
-    for (done, path) in paths.iter().enumerate() {
-        cx.store.progress.advanced("reading", done as u64, paths.len() as u64);
-        let inside = &path[ROOT.len() + 1..];
-        let file = root.join(inside);
-        if !folder::is_artifact(&file, path) {
-            continue;
-        }
-        let bytes = folder::read_file(&file)
-            .map_err(|error| Error::invalid(error.to_string()))
-            .map(Option::unwrap_or_default);
-        match bytes.and_then(|bytes| {
-            let mut artifact = Artifact::parse_strictly(path, &bytes)?;
-            Ok(if artifact.respell_status()? {
-                Arrival::of(artifact)
-            } else {
-                Arrival { artifact, bytes }
-            })
-        }) {
-            Ok(arrival) => arrivals.push(arrival),
-            Err(error) => faults.push(one_line(&error.within(inside).message)),
-        }
-    }
-    if !faults.is_empty() {
-        let message = format!(
-            "nothing was imported, because of {}: {}",
-            count(faults.len(), "broken file"),
-            sample(&faults)
-        );
-        return Err(Error::invalid(message)
-            .fix("mend or move them, and import again")
-            .with("broken", faults));
-    }
-    for Arrival { artifact, .. } in &arrivals {
-        for surprise in surprises(artifact.document(), &Document::default()) {
-            cx.warn(format!("{}: {surprise}", artifact.path));
-        }
-    }
-    warn_of_left_out(cx, &root, &arrivals);
-    if arrivals.is_empty() {
-        return Err(Error::invalid(format!("{} holds no artifacts", root.display()))
-            .fix("name a .forgeplan folder or a JSON export"));
-    }
-    Ok(arrivals)
-}
-
-fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) {
-    const NAMED: usize = 50;
-    let taken: HashSet<&str> =
-        arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();
-    let mut left_out = folder::markdown_under(root);
-    left_out.retain(|path| !taken.contains(format!("{ROOT}/{path}").as_str()));
-    if !left_out.is_empty() {
-        cx.warn(format!(
-            "left out {}, for want of an ID or of a place one folder down: {}",
-            count(left_out.len(), "Markdown file"),
-            list(left_out.iter().take(NAMED).map(|path| one_line(path)))
-        ));
-    }
 }

@@ -207,7 +207,7 @@ impl Request {
                 a.document() == b.document()
             })?;
         if !adoption.renumbered.is_empty() && !self.renumber {
-            let ids: Vec<&Id> = adoption.renumbered.iter().map(|moved| &moved.from).collect();
+            let ids: Vec<&String> = adoption.renumbered.iter().map(|moved| &moved.from).collect();
             let message = format!(
                 "both ledgers have handed out {}: {}",
                 count(ids.len(), "ID"),

@@ -1,0 +1,162 @@
+//! Reads what is to be imported, before the write.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::model::bundle::Bundle;
+use crate::model::layout::ROOT;
+use crate::model::surprises::surprises;
+use crate::model::text::{count, decode, list, one_line, sample};
+use crate::model::{Artifact, Document, Error, Id, Result, Status};
+use crate::plan::adopt::Arrival;
+use crate::plan::catalog::Summary;
+use crate::plan::foreign::{LeftOut, Reading, adr, backlog, beads};
+use crate::session::Context;
+use crate::workdir::folder;
+use crate::workdir::sources::{self, Source};
+
+const MAX_EXPORT_BYTES: u64 = 100 << 20;
+
+pub enum Input {
+    /// ForgePlan's artifacts, which are ours already.
+    Artifacts {
+        arrivals: Vec<Arrival>,
+        /// Stubs that an export called active.
+        demoted: Vec<Id>,
+        left_out: Vec<LeftOut>,
+    },
+    /// With the name of the tool.
+    Foreign(&'static str, Reading),
+}
+
+pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
+    if !path.is_dir() {
+        let text = read_export(path)?;
+        return match path.extension().is_some_and(|ending| ending == "jsonl") {
+            true => foreign("beads", beads::read(&text), path),
+            false => from_text(cx, &text, keeps_stubs),
+        };
+    }
+    cx.store.progress.waiting("the files to be read");
+    match sources::recognise(path) {
+        Source::ForgePlan(root) => read_folder(cx, &root),
+        Source::Beads(file) => foreign("beads", beads::read(&read_export(&file)?), &file),
+        Source::Backlog(root) => {
+            foreign("backlog", backlog::read(&sources::files_under(&root)), &root)
+        }
+        Source::Decisions(root) => foreign("adr", adr::read(&sources::files_under(&root)), &root),
+    }
+}
+
+pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
+    if beads::is_export(text) {
+        return foreign("beads", beads::read(text), Path::new("the text"));
+    }
+    let (mut arrivals, mut demoted) = (Vec::new(), Vec::new());
+    let (artifacts, remarks) = Bundle::unpack(text)?;
+    remarks.into_iter().for_each(|remark| cx.warn(remark));
+    for mut artifact in artifacts {
+        let record = artifact.record();
+        let is_decided =
+            record.status == Status::Active && record.kind.is_some_and(|kind| kind.is_gated());
+        if !keeps_stubs && is_decided && Summary::of(&artifact).is_stub {
+            artifact.set("status", Status::Draft)?;
+            demoted.push(artifact.id().clone());
+        }
+        arrivals.push(Arrival::of(artifact));
+    }
+    Ok(Input::Artifacts { arrivals, demoted, left_out: Vec::new() })
+}
+
+fn foreign(tool: &'static str, reading: Reading, path: &Path) -> Result<Input> {
+    refuse_broken(&reading.broken)?;
+    if reading.is_empty() {
+        return Err(nothing_in(path).with("left_out", &reading.left_out));
+    }
+    Ok(Input::Foreign(tool, reading))
+}
+
+/// One broken file stops the whole import, since others may refer to it.
+fn refuse_broken(faults: &[String]) -> Result<()> {
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "nothing was imported, because of {}: {}",
+        count(faults.len(), "broken file"),
+        sample(faults)
+    );
+    Err(Error::invalid(message).fix("mend or move them, and import again").with("broken", faults))
+}
+
+fn nothing_in(path: &Path) -> Error {
+    Error::invalid(format!("{} holds no artifacts", path.display()))
+        .fix("name a folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export")
+}
+
+fn read_export(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::unusable_file(format_args!("read {}", path.display()), error))?;
+    if bytes.len() as u64 > MAX_EXPORT_BYTES {
+        return Err(Error::invalid(format!("{} is over the limit of 100 MiB", path.display())));
+    }
+    decode(&bytes).map(String::from).map_err(|error| error.within(path.display()))
+}
+
+fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
+    let (paths, mut arrivals, mut faults) = (folder::files_in(root), Vec::new(), Vec::new());
+    for (done, path) in paths.iter().enumerate() {
+        cx.store.progress.advanced("reading", done as u64, paths.len() as u64);
+        let inside = &path[ROOT.len() + 1..];
+        let file = root.join(inside);
+        if !folder::is_artifact(&file, path) {
+            continue;
+        }
+        let bytes = folder::read_file(&file)
+            .map_err(|error| Error::invalid(error.to_string()))
+            .map(Option::unwrap_or_default);
+        match bytes.and_then(|bytes| {
+            let mut artifact = Artifact::parse_strictly(path, &bytes)?;
+            Ok(if artifact.respell_status()? {
+                Arrival::of(artifact)
+            } else {
+                Arrival { artifact, bytes }
+            })
+        }) {
+            Ok(arrival) => arrivals.push(arrival),
+            Err(error) => faults.push(one_line(&error.within(inside).message)),
+        }
+    }
+    refuse_broken(&faults)?;
+    for Arrival { artifact, .. } in &arrivals {
+        for surprise in surprises(artifact.document(), &Document::default()) {
+            cx.warn(format!("{}: {surprise}", artifact.path));
+        }
+    }
+    let left_out = warn_of_left_out(cx, root, &arrivals);
+    if arrivals.is_empty() {
+        return Err(nothing_in(root));
+    }
+    Ok(Input::Artifacts { arrivals, demoted: Vec::new(), left_out })
+}
+
+fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) -> Vec<LeftOut> {
+    const NAMED: usize = 50;
+    let taken: HashSet<&str> =
+        arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();
+    let mut left_out = folder::markdown_under(root);
+    left_out.retain(|path| !taken.contains(format!("{ROOT}/{path}").as_str()));
+    if !left_out.is_empty() {
+        cx.warn(format!(
+            "left out {}, for want of an ID or of a place one folder down: {}",
+            count(left_out.len(), "Markdown file"),
+            list(left_out.iter().take(NAMED).map(|path| one_line(path)))
+        ));
+    }
+    let reason = "it has no ID, or is not one folder down";
+    left_out.iter().map(|file| LeftOut { file: one_line(file), reason: reason.into() }).collect()
+}

@@ -1,0 +1,162 @@
+//! The folder that Backlog.md keeps: tasks, drafts, milestones, decisions and documents.
+
+use super::adr;
+use super::fields::{Fields, time_in};
+use super::markdown::{self, is_markdown, stem};
+use super::record::{Foreign, Reading, SourceFile, Tie, Work};
+use super::status::{self, Progress};
+use crate::model::thread::{Comment, Occasion};
+use crate::model::{Agent, Kind, Relation, Result, Status, Time};
+
+const ORIGIN: &str = "Backlog.md";
+
+pub fn read(files: &[SourceFile]) -> Reading {
+    let mut reading = Reading::default();
+    // An archived task's ID may have been used again, and the newer task keeps it.
+    let (archived, current): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| file.path.starts_with("archive/"));
+    for file in current.into_iter().chain(archived) {
+        let read = read_file(file, &mut reading);
+        reading.add(&file.path, read);
+    }
+    reading
+}
+
+fn read_file(file: &SourceFile, reading: &mut Reading) -> Result<Option<Foreign>> {
+    let path = &file.path;
+    let folder = path.trim_start_matches("archive/").split('/').next().unwrap_or_default();
+    let kind = match folder {
+        _ if !is_markdown(path) || stem(path).eq_ignore_ascii_case("readme") => None,
+        "decisions" => return adr::read_file(file, reading),
+        "tasks" | "completed" | "drafts" => Some(Kind::Task),
+        "milestones" => Some(Kind::Epic),
+        "docs" => Some(Kind::Note),
+        _ => None,
+    };
+    let Some(kind) = kind else {
+        reading.leave_out(path, "it is not a task, a milestone, a decision or a document");
+        return Ok(None);
+    };
+
+    let (mut fields, body) = markdown::read(file)?;
+    let (in_name, title_in_name) = stem(path).split_once(" - ").unwrap_or((stem(path), stem(path)));
+    let id = fields.text(&["id"]).unwrap_or(in_name.to_owned());
+    let mut record = Foreign::new(path, ORIGIN, &id, kind);
+    record.title = fields.text(&["title"]).unwrap_or(title_in_name.replace('-', " "));
+    record.names.push(unpadded(&id));
+    record.number = id
+        .rsplit('-')
+        .next()
+        .and_then(|number| number.parse().ok())
+        .filter(|number| *number > 0 && folder != "drafts");
+    record.author = fields.text(&["reporter"]);
+    record.created_at =
+        fields.time(&["created_date", "created"], &mut record, &mut reading.warnings);
+    record.tags = fields.texts(&["labels", "tags"]);
+    record.comments = comments(&body, record.created_at);
+    record.body = body;
+    match kind {
+        Kind::Task => read_task(&mut record, &mut fields, folder, reading),
+        Kind::Epic => record.names.push(record.title.to_lowercase()),
+        _ => record.status = Status::Active.into(),
+    }
+    if path.starts_with("archive/") && !matches!(record.work, Work::Done { .. }) {
+        (record.status, record.work) = (Status::Deprecated.into(), Work::Open);
+    }
+    record.extras.extend(fields.0);
+    Ok(Some(record))
+}
+
+/// `task-007.01` and `TASK-7.1` are one ID.
+fn unpadded(id: &str) -> String {
+    let (prefix, numbers) = id.rsplit_once('-').unwrap_or(("", id));
+    let numbers: Vec<String> = numbers
+        .split('.')
+        .map(|part| part.parse::<u64>().map_or(part.into(), |n| n.to_string()))
+        .collect();
+    format!("{}-{}", prefix.to_lowercase(), numbers.join("."))
+}
+
+fn read_task(record: &mut Foreign, fields: &mut Fields, folder: &str, reading: &mut Reading) {
+    let prefix = record.old_id.rsplit_once('-').map_or("task", |(prefix, _)| prefix).to_owned();
+    // A project may have changed its prefix, and left the old one in references.
+    let names = |id: &str| {
+        [unpadded(id), unpadded(&format!("{prefix}-{}", id.rsplit('-').next().unwrap_or(id)))]
+    };
+    for dependency in fields.texts(&["dependencies"]) {
+        record.refer(Tie::Link(Relation::BasedOn), names(&dependency));
+    }
+    let by_number = record.old_id.rsplit_once('.').map(|(parent, _)| parent.to_owned());
+    if let Some(parent) = fields.text(&["parent_task_id", "parent"]).or(by_number) {
+        record.refer(Tie::PartOf, names(&parent));
+    } else if let Some(milestone) = fields.peek("milestone") {
+        record.refer(Tie::Milestone, [milestone]);
+    }
+    if let Some(word) = fields.text(&["priority"]) {
+        let level = ["critical", "high", "medium", "low"]
+            .iter()
+            .position(|level| level.eq_ignore_ascii_case(&word));
+        record.priority = level.map_or(word.clone(), |level| level.to_string()).parse().ok();
+        if record.priority.is_none() {
+            reading
+                .warnings
+                .push(format!("{}: its priority is none of high, medium and low", record.place));
+            record.keep("priority", word);
+        }
+    }
+
+    let said = fields.text(&["status"]);
+    let (progress, is_sure) = match folder {
+        "completed" => (Progress::Done, true),
+        "drafts" => (Progress::Held, true),
+        _ => status::of_task(said.as_deref().unwrap_or_default()),
+    };
+    match progress {
+        Progress::Open => {}
+        Progress::Dropped => record.status = Status::Deprecated.into(),
+        Progress::Held if folder == "drafts" => {
+            record.work = Work::Held(format!("it was a draft in {ORIGIN}"))
+        }
+        Progress::Held => {
+            record.work =
+                Work::Held(format!("it was {} in {ORIGIN}", said.as_deref().unwrap_or_default()))
+        }
+        Progress::Done => {
+            let at = ["completed_date", "updated_date"]
+                .iter()
+                .find_map(|key| time_in(&fields.peek(key)?));
+            record.work = Work::Done { by: fields.peek("assignee"), at, note: None };
+        }
+    }
+    if !is_sure {
+        reading.guess(record, said.as_deref());
+    }
+    said.iter().for_each(|said| record.keep("status", said.as_str()));
+}
+
+/// Between two marks, `author:` and `created:` lines and a text take turns, with `---` after each.
+fn comments(body: &str, otherwise: Option<Time>) -> Vec<Comment> {
+    let section = body
+        .split_once("<!-- COMMENTS:BEGIN -->")
+        .and_then(|(_, rest)| rest.split_once("<!-- COMMENTS:END -->"));
+    let mut comments: Vec<Comment> = Vec::new();
+    for part in section.iter().flat_map(|(section, _)| section.split("\n---\n")).map(str::trim) {
+        let field = |key: &str| part.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
+        let is_heading =
+            part.lines().all(|line| line.starts_with("author:") || line.starts_with("created:"));
+        match comments.last_mut() {
+            _ if part.is_empty() => {}
+            _ if is_heading => comments.push(Comment {
+                author: Agent::from_prose(field("author:").unwrap_or_default()),
+                at: field("created:").and_then(time_in).or(otherwise).unwrap_or(Time::from_unix(0)),
+                kind: Occasion::Comment.into(),
+                text: String::new(),
+                body: None,
+            }),
+            Some(comment) if comment.text.is_empty() => comment.text = part.into(),
+            Some(comment) => comment.text += &format!("\n\n---\n\n{part}"),
+            None => {}
+        }
+    }
+    comments
+}

@@ -1,0 +1,154 @@
+//! The `issues.jsonl` that beads exports: one issue to a line.
+
+use serde_yaml::Value;
+
+use super::fields::{Fields, time_in};
+use super::record::{Foreign, Reading, Tie, Work};
+use super::status::{self, Progress};
+use crate::model::text::normalize;
+use crate::model::thread::{Comment, Occasion};
+use crate::model::{Agent, Error, Kind, Relation, Result, Status, Time};
+
+const ORIGIN: &str = "beads";
+/// The texts that follow the description in the body.
+const SECTIONS: [(&str, &str); 3] =
+    [("design", "Design"), ("acceptance_criteria", "Acceptance Criteria"), ("notes", "Notes")];
+
+/// Whether the first line is a whole issue.
+pub fn is_export(text: &str) -> bool {
+    let first = text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default();
+    serde_json::from_str::<serde_json::Value>(first)
+        .is_ok_and(|line| line["id"].is_string() || line["_type"].is_string())
+}
+
+pub fn read(text: &str) -> Reading {
+    let mut reading = Reading::default();
+    let text = normalize(text);
+    for (at, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        let place = format!("line {}", at + 1);
+        let read = read_line(line, &place, &mut reading);
+        reading.add(&place, read);
+    }
+
+    // Newer IDs are hashes, and the few that happen to be all digits are no numbers.
+    let tops = reading.records.iter().filter(|record| !record.old_id.contains('.'));
+    if tops.clone().filter(|record| record.number.is_some()).count() * 2 < tops.count() {
+        reading.records.iter_mut().for_each(|record| record.number = None);
+    }
+    reading
+}
+
+fn read_line(line: &str, place: &str, reading: &mut Reading) -> Result<Option<Foreign>> {
+    let keys = serde_json::from_str(line).map_err(|error| {
+        Error::invalid(format!(
+            "it is not an issue in JSON: {}",
+            error.to_string().replace(" line 1 ", " ")
+        ))
+    })?;
+    let mut fields = Fields(keys);
+    if fields.text(&["_type"]).is_some_and(|kind| kind != "issue") {
+        reading.leave_out(place, "it is not an issue");
+        return Ok(None);
+    }
+    let id = fields.text(&["id"]).ok_or_else(|| Error::invalid("it has no `id`"))?;
+    let place = format!("{place} ({id})");
+    let said = fields.text(&["status"]).unwrap_or("open".into());
+    if said.eq_ignore_ascii_case("tombstone") {
+        reading.leave_out(&place, "it was deleted");
+        return Ok(None);
+    }
+
+    let is_epic = fields.peek("issue_type").is_some_and(|kind| kind.eq_ignore_ascii_case("epic"));
+    let mut record =
+        Foreign::new(&place, ORIGIN, &id, if is_epic { Kind::Epic } else { Kind::Task });
+    let suffix = id.rsplit('-').next().filter(|suffix| !suffix.starts_with('0'));
+    record.number =
+        suffix.and_then(|suffix| suffix.parse().ok()).filter(|number| *number < 100_000);
+    record.title = fields.text(&["title"]).unwrap_or(id.clone());
+    record.author = fields.text(&["created_by"]);
+    record.created_at = fields.time(&["created_at"], &mut record, &mut reading.warnings);
+    record.tags = fields.texts(&["labels"]);
+    if let Some(word) = fields.text(&["priority"]) {
+        record.priority = word.parse().ok();
+        if record.priority.is_none() {
+            reading.warnings.push(format!("{}: its priority is not 0 to 4", record.place));
+            record.keep("priority", word);
+        }
+    }
+
+    let mut text = |key| fields.take(&[key]).and_then(|value| value.as_str().map(String::from));
+    let mut parts = Vec::from_iter(text("description"));
+    parts.extend(
+        SECTIONS
+            .iter()
+            .filter_map(|(key, heading)| Some(format!("## {heading}\n\n{}", text(key)?))),
+    );
+    record.body = parts.join("\n\n");
+    read_dependencies(&mut record, objects(fields.take(&["dependencies"])));
+    let comments = objects(fields.take(&["comments"]));
+    record.comments =
+        comments.filter_map(|comment| read_comment(comment, record.created_at)).collect();
+    read_status(&mut record, &mut fields, &said, reading);
+    record.extras.extend(fields.0);
+    Ok(Some(record))
+}
+
+fn objects(list: Option<Value>) -> impl Iterator<Item = Fields> {
+    let items = list.and_then(|list| list.as_sequence().cloned()).unwrap_or_default();
+    items.into_iter().filter_map(|item| item.as_mapping().cloned().map(Fields))
+}
+
+fn read_dependencies(record: &mut Foreign, dependencies: impl Iterator<Item = Fields>) {
+    for mut dependency in dependencies {
+        let tie = match dependency.text(&["type", "dependency_type"]).as_deref().unwrap_or("blocks")
+        {
+            "parent-child" => Tie::PartOf,
+            "blocks" | "waits-for" | "conditional-blocks" => Tie::Link(Relation::BasedOn),
+            _ => Tie::Link(Relation::Informs),
+        };
+        if let Some(target) = dependency.text(&["depends_on_id", "id"]) {
+            record.refer(tie, [target]);
+        }
+    }
+}
+
+fn read_comment(mut fields: Fields, otherwise: Option<Time>) -> Option<Comment> {
+    Some(Comment {
+        author: Agent::from_prose(&fields.text(&["author"]).unwrap_or_default()),
+        at: fields
+            .text(&["created_at"])
+            .as_deref()
+            .and_then(time_in)
+            .or(otherwise)
+            .unwrap_or(Time::from_unix(0)),
+        kind: Occasion::Comment.into(),
+        text: fields.text(&["text", "body"])?,
+        body: None,
+    })
+}
+
+fn read_status(record: &mut Foreign, fields: &mut Fields, said: &str, reading: &mut Reading) {
+    let waits =
+        record.references.iter().any(|reference| reference.tie == Tie::Link(Relation::BasedOn));
+    let (progress, is_sure) = match said {
+        "blocked" if waits => (Progress::Open, true),
+        _ => status::of_task(said),
+    };
+    match progress {
+        Progress::Open => {}
+        Progress::Dropped => record.status = Status::Deprecated.into(),
+        Progress::Held => record.work = Work::Held(format!("it was {said} in {ORIGIN}")),
+        Progress::Done => {
+            let at = fields.time(&["closed_at"], record, &mut reading.warnings);
+            record.work = Work::Done {
+                by: fields.peek("assignee"),
+                at,
+                note: fields.text(&["close_reason"]),
+            };
+        }
+    }
+    if !is_sure {
+        reading.guess(record, Some(said));
+    }
+    record.keep("status", said);
+}

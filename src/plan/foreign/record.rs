@@ -1,0 +1,157 @@
+//! Another tool's record, in our terms but still without an ID.
+
+use serde::Serialize;
+use serde_yaml::{Mapping, Value};
+
+use crate::model::text::one_line;
+use crate::model::thread::Comment;
+use crate::model::work::Priority;
+use crate::model::{Error, Kind, NamedStatus, Relation, Status, Time};
+
+/// A file that may be a record, with its path from the folder that is imported.
+pub struct SourceFile {
+    pub path: String,
+    /// The error says why it cannot be read.
+    pub bytes: Result<Vec<u8>, String>,
+}
+
+pub struct Foreign {
+    /// Its file, or its line, for the report.
+    pub place: String,
+    /// With `old_id`, it tells a second import that the record is here already.
+    pub origin: String,
+    pub old_id: String,
+    /// What other records may call it, in lower case.
+    pub names: Vec<String>,
+    /// The number to keep, if it is free.
+    pub number: Option<u32>,
+    pub kind: Kind,
+    pub title: String,
+    pub status: NamedStatus,
+    pub author: Option<String>,
+    pub created_at: Option<Time>,
+    pub decided_at: Option<Time>,
+    pub deciders: Vec<String>,
+    pub tags: Vec<String>,
+    pub priority: Option<Priority>,
+    pub work: Work,
+    pub references: Vec<Reference>,
+    pub comments: Vec<Comment>,
+    /// The keys that mean nothing to us.
+    pub extras: Mapping,
+    pub body: String,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Work {
+    Open,
+    Held(String),
+    Done { by: Option<String>, at: Option<Time>, note: Option<String> },
+}
+
+/// Another record, by any of its names. The first that is known counts.
+pub struct Reference {
+    pub tie: Tie,
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tie {
+    Link(Relation),
+    PartOf,
+    /// A container, if it is among the records and there is no other.
+    Milestone,
+    SupersededBy,
+}
+
+/// A status that the record did not give, or gave in a word that is not one of ours.
+#[derive(Clone, Serialize)]
+pub struct Guess {
+    pub file: String,
+    pub said: Option<String>,
+    pub taken_as: String,
+}
+
+#[derive(Clone, Serialize)]
+pub struct LeftOut {
+    pub file: String,
+    pub reason: String,
+}
+
+/// All that came of reading one source.
+#[derive(Default)]
+pub struct Reading {
+    pub(super) records: Vec<Foreign>,
+    pub guessed: Vec<Guess>,
+    pub left_out: Vec<LeftOut>,
+    pub warnings: Vec<String>,
+    /// Each names its file.
+    pub broken: Vec<String>,
+}
+
+impl Foreign {
+    pub fn new(place: &str, origin: &str, old_id: &str, kind: Kind) -> Self {
+        Self {
+            place: one_line(place),
+            origin: origin.into(),
+            old_id: one_line(old_id),
+            names: vec![old_id.to_lowercase()],
+            number: None,
+            kind,
+            title: String::new(),
+            status: Status::Draft.into(),
+            author: None,
+            created_at: None,
+            decided_at: None,
+            deciders: Vec::new(),
+            tags: Vec::new(),
+            priority: None,
+            work: Work::Open,
+            references: Vec::new(),
+            comments: Vec::new(),
+            extras: Mapping::new(),
+            body: String::new(),
+        }
+    }
+
+    pub fn refer(&mut self, tie: Tie, names: impl IntoIterator<Item = String>) {
+        let names = names.into_iter().map(|name| name.trim().to_lowercase()).collect();
+        self.references.push(Reference { tie, names });
+    }
+
+    /// Keeps what we could not take as it was given.
+    pub fn keep(&mut self, key: &str, value: impl Into<Value>) {
+        self.extras.insert(format!("imported_{key}").into(), value.into());
+    }
+
+    /// The status and the state of its work, in a word.
+    pub fn standing(&self) -> String {
+        match self.work {
+            Work::Done { .. } => "done".into(),
+            Work::Held(_) => "held".into(),
+            Work::Open => self.status.to_string(),
+        }
+    }
+}
+
+impl Reading {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.broken.is_empty()
+    }
+
+    pub fn leave_out(&mut self, file: &str, reason: &str) {
+        self.left_out.push(LeftOut { file: one_line(file), reason: reason.into() });
+    }
+
+    pub(super) fn guess(&mut self, record: &Foreign, said: Option<&str>) {
+        let said = said.map(|said| crate::model::text::shorten(&one_line(said), 80));
+        self.guessed.push(Guess { file: record.place.clone(), said, taken_as: record.standing() });
+    }
+
+    pub(super) fn add(&mut self, place: &str, read: Result<Option<Foreign>, Error>) {
+        match read {
+            Ok(record) => self.records.extend(record),
+            Err(error) => self.broken.push(one_line(&error.within(place).message)),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Finding out which tool's records a folder holds, and reading its files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::folder;
+use crate::model::Kind;
+use crate::model::layout::ROOT;
+use crate::plan::foreign::{SourceFile, is_markdown};
+
+pub enum Source {
+    ForgePlan(PathBuf),
+    Backlog(PathBuf),
+    /// The file of issues.
+    Beads(PathBuf),
+    Decisions(PathBuf),
+}
+
+/// Takes the folder itself, or the project that holds it.
+pub fn recognise(path: &Path) -> Source {
+    let inside =
+        |names: &[&str]| names.iter().map(|name| path.join(name)).collect::<Vec<_>>().into_iter();
+    // A project's own working files are not what it wants to import.
+    let plan = path.join(ROOT);
+    if plan.is_dir() && !super::ignore::is_ours(&plan) {
+        return Source::ForgePlan(plan);
+    }
+    if let Some(backlog) = inside(&["", "backlog", ".backlog"]).find(|folder| is_backlog(folder)) {
+        return Source::Backlog(backlog);
+    }
+    if let Some(issues) =
+        inside(&["issues.jsonl", ".beads/issues.jsonl"]).find(|file| file.is_file())
+    {
+        return Source::Beads(issues);
+    }
+    if path.ends_with(ROOT) || has_artifacts(path) {
+        return Source::ForgePlan(path.to_owned());
+    }
+    let usual =
+        ["docs/adr", "doc/adr", "docs/adrs", "docs/decisions", "docs/architecture/decisions"];
+    match inside(&usual).find(|folder| folder.is_dir()) {
+        Some(decisions) => Source::Decisions(decisions),
+        None if plan.is_dir() => Source::ForgePlan(plan),
+        None => Source::Decisions(path.to_owned()),
+    }
+}
+
+fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&folder::read_file(file).ok().flatten().unwrap_or_default())
+        .to_lowercase()
+}
+
+fn is_backlog(root: &Path) -> bool {
+    let is_task = |name: &String| {
+        name.contains(" - ") || text_of(&root.join("tasks").join(name)).contains("\ncreated_date:")
+    };
+    let config = root.join("config.yml");
+    (config.is_file() && text_of(&config).contains("project_name:"))
+        || folder::markdown_under(&root.join("tasks")).iter().take(20).any(is_task)
+}
+
+/// Whether some file one folder down has a header with an ID, and its kind or its kind's folder.
+fn has_artifacts(root: &Path) -> bool {
+    folder::files_in(root).iter().any(|path| {
+        let inside = &path[ROOT.len() + 1..];
+        let is_placed =
+            Kind::ALL.iter().any(|kind| inside.split('/').next() == Some(kind.folder()));
+        let file = root.join(inside);
+        folder::is_artifact(&file, path) && {
+            let text = text_of(&file);
+            text.contains("\nkind:")
+                || (is_placed && (text.contains("\nid:") || !inside.starts_with("adrs/")))
+        }
+    })
+}
+
+/// Every file under a folder, in order. Hidden ones are left out, and only Markdown is read.
+pub fn files_under(root: &Path) -> Vec<SourceFile> {
+    let mut files = Vec::new();
+    let mut pending = vec![String::new()];
+    while let Some(inner) = pending.pop() {
+        for entry in fs::read_dir(root.join(&inner)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let path = format!("{inner}{name}");
+            if name.starts_with('.') || name == "node_modules" {
+                continue;
+            }
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push(path + "/");
+                continue;
+            }
+            let bytes = match entry.path().is_file() {
+                true if is_markdown(&path) => folder::read_file(&entry.path())
+                    .map(Option::unwrap_or_default)
+                    .map_err(|error| error.to_string()),
+                _ => Err("it is not a plain file".into()),
+            };
+            files.push(SourceFile { path, bytes });
+        }
+    }
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files
+}

@@ -1,0 +1,187 @@
+//! Importing the records of other tools.
+
+use crate::prelude::*;
+
+fn import(repo: &Repo, source: &str) -> Value {
+    repo.ok(&format!("import '{}'", fixture(&format!("records/{source}"))))
+}
+
+/// Each artifact's ID, its status or state, and its title.
+fn rows(repo: &Repo) -> Vec<String> {
+    let row = |row: &Value| {
+        let standing =
+            if row["rejected"] == true { "rejected" } else { row["status"].as_str().unwrap() };
+        let state = row["state"].as_str().filter(|_| row["kind"] != "adr");
+        format!(
+            "{} {} {}",
+            row["id"].as_str().unwrap(),
+            state.unwrap_or(standing),
+            row["title"].as_str().unwrap()
+        )
+    };
+    repo.ok("list").as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn folders_of_adrs_keep_their_numbers_where_they_are_free() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    assert_eq!(column(&import(&repo, "adr-tools")["left_out"], "file"), ["README.md"]);
+    let madr = import(&repo, "madr");
+    assert_eq!(column(&madr["guessed"], "taken_as"), ["active", "draft"]);
+    assert_eq!(column(&madr["left_out"], "file"), ["adr-template.md"]);
+    says(&import(&repo, "log4brains")["guessed"], "20240105-use-vite.md supersedes it");
+    assert_eq!(
+        rows(&repo),
+        [
+            "ADR-000 active Write decisions down",
+            "ADR-001 superseded Keep orders in Postgres",
+            "ADR-002 active Send mail from a queue",
+            "ADR-003 active Keep orders in two regions",
+            "ADR-007 draft Cache the catalogue",
+            "ADR-008 rejected Price in cents",
+            "ADR-009 superseded Use webpack",
+            "ADR-010 active Use Vite",
+        ]
+    );
+    assert_eq!(repo.ok("search ADR-0002")["results"].as_array().unwrap().len(), 2);
+    assert_eq!(column(&repo.ok("get ADR-003")["links"], "relation"), ["supersedes", "refines"]);
+    let (old, vite) = (repo.ok("get ADR-001"), repo.ok("get ADR-010"));
+    let typed =
+        std::fs::read_to_string(fixture("records/adr-tools/0001-keep-orders-in-postgres.md"))
+            .unwrap();
+    assert_eq!((&old["body"], &old["superseded_by"]), (&json!(typed), &json!("ADR-003")));
+    assert_eq!(
+        [&vite["created_at"], &vite["decided_at"], &vite["deciders"], &vite["tags"]],
+        [
+            &json!("2024-01-05T00:00:00Z"),
+            &json!("2024-01-09T00:00:00Z"),
+            &json!(["Ana", "Cleo"]),
+            &json!(["frontend", "build"])
+        ]
+    );
+    says(repo.stored("adrs/adr-008-price-in-cents.md"), "consulted: Finance");
+    repo.ok("validate --ci");
+    assert_eq!(repo.ok("new adr Next")["id"], "ADR-011");
+}
+
+#[test]
+fn a_backlog_brings_its_parents_waits_comments_and_finished_work() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    assert_eq!(column(&import(&repo, "backlog")["guessed"], "said"), ["QA"]);
+    assert_eq!(
+        rows(&repo),
+        [
+            "ADR-001 active Use one payment provider",
+            "TASK-002 done Cart",
+            "TASK-004 open Checkout: one page",
+            "TASK-005 deprecated Old idea",
+            "TASK-006 ready Coupons",
+        ]
+    );
+    let checkout = repo.ok("get TASK-004");
+    assert_eq!(
+        [
+            &checkout["priority"],
+            &checkout["tags"],
+            &checkout["parts"],
+            &checkout["links"][0]["target"]
+        ],
+        [&json!(1), &json!(["web", "good-first-issue"]), &json!(["TASK-006"]), &json!("TASK-002")]
+    );
+    assert_eq!(
+        checkout["comments"],
+        json!([{"author": "@ben", "at": "2025-07-27T09:00:00Z", "kind": "comment", "text": "Mind the coupons."}])
+    );
+    assert_eq!(repo.ok("get TASK-002")["done"]["by"], "@cleo");
+    assert_eq!(repo.ok("search task-4.1")["results"][0]["id"], "TASK-006");
+}
+
+#[test]
+fn beads_issues_get_numbers_and_keep_their_order_of_work() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    let report = import(&repo, "beads/issues.jsonl");
+    says(&report["left_out"], "line 6 (shop-q2w)");
+    says(&report["warnings"], "'other-77k', which is not among the records");
+    assert_eq!(
+        rows(&repo),
+        [
+            "EPIC-001 open Launch",
+            "TASK-001 done Schema",
+            "TASK-002 ready API",
+            "TASK-003 blocked Announce",
+            "TASK-004 held Dark mode"
+        ]
+    );
+    let schema = repo.ok("get TASK-001");
+    assert_eq!(schema["body"], "Tables.\n\n## Design\n\nThird normal form.\n");
+    assert_eq!(
+        (&schema["done"]["note"], &schema["comments"][0]["author"]),
+        (&json!("Merged"), &json!("ben"))
+    );
+    says(repo.stored("tasks/task-002-api.md"), "estimated_minutes: 90");
+    assert_eq!(repo.ok("search shop-a1b.2")["results"][0]["id"], "TASK-002");
+}
+
+#[test]
+fn a_dry_run_reports_the_same_and_a_second_import_changes_nothing() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    for source in ["adr-tools", "madr", "log4brains", "backlog", "beads"] {
+        let rehearsed =
+            repo.ok(&format!("import '{}' --dry-run", fixture(&format!("records/{source}"))));
+        let report = import(&repo, source);
+        for key in ["imported", "renumbered", "guessed", "left_out", "warnings", "ungated"] {
+            assert_eq!(rehearsed[key], report[key], "{source}: {key}");
+        }
+    }
+    repo.ok("update ADR-010 --title Renamed --body Rewritten");
+    repo.ok("delete ADR-009 --yes");
+    let tip = repo.tip();
+    for source in ["adr-tools", "madr", "log4brains", "backlog", "beads"] {
+        assert_eq!(import(&repo, source)["imported"], 0);
+    }
+    assert_eq!(repo.tip(), tip);
+}
+
+#[test]
+fn records_are_read_as_teams_save_them_and_a_broken_one_is_named() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    let records = [
+        (
+            "ADR-001-a.MD",
+            "\u{feff}# ADR-001: Bold\r\n\r\n**Status:** ACCEPTED\r\n**Date:** March 4, 2021\r\n",
+        ),
+        (
+            "002_b.md",
+            "# [ADR 2] Table\n\n| Status | Superseded by ADR-3 |\n|--|--|\n| Date | 2021/03/04 |\n",
+        ),
+        ("web/0003-c.md", "3.5 is enough\n===\n\nDate: 2021-03-04 · Status: Proposed\n"),
+        ("0004-d.md", "# Two dates\n\nDate: 03/04/2021\n\n## Status: Deprecated\n"),
+    ];
+    records.iter().for_each(|(name, text)| _ = world.write(&format!("adr/{name}"), text));
+    world.write("adr/0005-e.md", b"# Caf\xe9");
+    world.write("adr/0006-f.md", "---\nstatus: [\n---\n");
+    let refusal = repo.refused("import ../adr", "invalid_input");
+    says(&refusal["message"], "0005-e.md: line 1: the text is not UTF-8, 0006-f.md: line");
+    repo.sh("rm ../adr/000[56]*");
+
+    says(&repo.ok("import ../adr")["warnings"], "'03/04/2021' is not a date, or could mean two");
+    assert_eq!(
+        rows(&repo),
+        [
+            "ADR-001 active Bold",
+            "ADR-002 superseded Table",
+            "ADR-003 draft 3.5 is enough",
+            "ADR-004 deprecated Two dates"
+        ]
+    );
+    assert_eq!(column(&repo.ok("list"), "created_at")[..3], ["2021-03-04T00:00:00Z"; 3]);
+    assert_eq!(repo.ok("get ADR-002")["superseded_by"], "ADR-003");
+
+    world.write("issues.jsonl", "{\"id\":\"bd-1\",\"title\":\"A\"}\n\n{\"id\":\n");
+    says(&repo.refused("import ../issues.jsonl", "invalid_input")["message"], "line 3");
+}
