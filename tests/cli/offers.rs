@@ -123,7 +123,7 @@ fn an_offer_that_is_refused_or_late_is_only_deleted() {
     assert_eq!(offered.go_on()["error"], "already_held");
 
     offer(&a, &b, "claim LATE").kill();
-    world.advance(6);
+    world.advance(7);
     b.refused("doctor", "check_failed");
     carry(&b);
     assert_eq!((offers(&b), &b.ok("log LATE")["entries"]), (0, &json!([])));
@@ -170,7 +170,7 @@ fn what_is_not_understood_is_left_alone_until_doctor_clears_it() {
     carry(&b);
     assert_eq!((offers(&b), &b.ok("log X")["entries"]), (2, &json!([])));
 
-    world.advance(6);
+    world.advance(7);
     let diagnosis = b.refused("doctor", "check_failed");
     says(&diagnosis["checks"], "2 offers that nobody waits for");
     says(&b.follow(&diagnosis)["fixed"], "removed 2 leftover offers");

@@ -8,7 +8,7 @@ use crate::ledger::home::Home;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::OfferRef;
-use crate::model::time::{HOUR, INTOLERABLE_SKEW};
+use crate::model::time::{ASSUMED_SKEW, HOUR, INTOLERABLE_SKEW};
 use crate::model::{Error, Format, Meta, Result, Time};
 use crate::plan::rules::Past;
 
@@ -72,8 +72,12 @@ impl Survey {
                 continue;
             };
             match serde_json::from_str::<Stamp>(&text) {
-                Ok(stamp) if is_current(&stamp, now, sequence) => {
-                    let request = Request::parse(&text, at.operation());
+                Ok(stamp) if is_current(&stamp, now.plus(-ASSUMED_SKEW), sequence) => {
+                    let mut request = Request::parse(&text, at.operation());
+                    // Its owner's clock may only be behind. We do not decide it, but it keeps its turn.
+                    if let Some(late) = request.as_mut().filter(|_| stamp.deadline < now) {
+                        late.what = None;
+                    }
                     survey.waiting.push(Offer { at, stamp, request });
                 }
                 Err(_) if now.since(made).abs() < HOUR => survey.unreadable.push(at),

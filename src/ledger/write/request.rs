@@ -9,7 +9,7 @@ use crate::git::identity::Role;
 use crate::git::{Person, signing};
 use crate::ledger::store::Store;
 use crate::model::text::one_line;
-use crate::model::time::{ASSUMED_SKEW, MINUTE};
+use crate::model::time::MINUTE;
 use crate::model::{Result, Time};
 use crate::sys::Deadline;
 
@@ -45,13 +45,10 @@ pub struct Request {
 }
 
 impl Stamp {
-    /// `latest` is the ledger's last commit, whose time stands in for a clock that is behind.
-    pub fn now(store: &Store, since: u64, latest: Option<Time>, deadline: &Deadline) -> Self {
-        let now = store.now();
-        let ahead = latest.map_or(0, |latest| latest.since(now));
+    pub fn now(store: &Store, since: u64, deadline: &Deadline) -> Self {
         let left = i64::try_from(deadline.left().as_secs()).unwrap_or(i64::MAX);
-        let life = ahead.clamp(0, ASSUMED_SKEW) + left.min(LONGEST_LIFE) + 1;
-        Self { since, asked_at_millis: store.clock.unix_millis(), deadline: now.plus(life) }
+        let deadline = store.now().plus(left.min(LONGEST_LIFE) + 1);
+        Self { since, asked_at_millis: store.clock.unix_millis(), deadline }
     }
 }
 

@@ -401,7 +401,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
 
     fn stamp_now(&self, tip: Option<ObjectId>) -> Result<Stamp> {
         let ledger = Snapshot::at(self.mirror.store, tip)?;
-        Ok(Stamp::now(self.mirror.store, ledger.sequence()?, ledger.time(), self.job.deadline))
+        Ok(Stamp::now(self.mirror.store, ledger.sequence()?, self.job.deadline))
     }
 
     /// `tip` is known to lack our operation.
