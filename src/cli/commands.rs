@@ -354,7 +354,7 @@ pub enum Command {
     #[command(after_help = examples!("forgeplan config", "forgeplan config work.kinds prd,rfc"))]
     Config(config::Request),
     /// Show a kind's template, or use your team's own
-    #[command(after_help = examples!("forgeplan template adr", "forgeplan template adr docs/adr-template.md", "forgeplan template adr --reset"))]
+    #[command(after_help = examples!("forgeplan template adr", "forgeplan template adr template.md", "forgeplan template adr --reset"))]
     Template(template::Request),
     /// Move the ledger to format 2; 0.1 clients and hooks then stop
     #[command(after_help = examples!("forgeplan upgrade --dry-run", "forgeplan upgrade"))]

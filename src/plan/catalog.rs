@@ -11,7 +11,7 @@ use super::outline::Outline;
 use super::paths::listed_files;
 use super::template::Template;
 use super::validate;
-use crate::model::{Artifact, Id, Kind, Record, Relation, Word};
+use crate::model::{Artifact, Id, Kind, Record, Relation, Status, Word};
 
 /// An artifact's record, and what analysis needs to know about its body.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,7 +119,10 @@ impl Catalog {
     pub fn judge_by(&mut self, template: &Template, artifact: &Artifact) {
         let Some(at) = self.position(artifact.id()) else { return };
         let (record, outline) = (artifact.record(), Outline::of(artifact.body()));
-        self.summaries[at].is_stub = validate::is_stub(record, &outline, Some(template));
+        // What was accepted under the old template has not become a stub.
+        let may_be_stub = record.status == Status::Draft || self.summaries[at].is_stub;
+        self.summaries[at].is_stub =
+            may_be_stub && validate::is_stub(record, &outline, Some(template));
         self.summaries[at].is_valid = validate::unfilled(record, &outline, Some(template)).0 == 0;
     }
 

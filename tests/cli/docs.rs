@@ -32,6 +32,7 @@ fn every_command_has_examples_that_parse() {
     let world = World::new();
     let nowhere = world.at("nowhere");
     world.write("nowhere/goals.md", "Fewer steps.");
+    world.write("nowhere/template.md", "## Why");
     world.write("nowhere/answer.json", "{}");
     for command in commands(&nowhere) {
         let help = nowhere.run(&format!("{command} -h")).stdout;
