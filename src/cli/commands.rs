@@ -309,7 +309,7 @@ pub enum Command {
     /// Set a code branch beside the claims held while it was written
     #[command(after_help = examples!(
         "forgeplan audit",
-        "forgeplan audit origin/main..HEAD --format markdown --strict"
+        "forgeplan audit origin/main..HEAD --format markdown --strict", "forgeplan audit --staged"
     ))]
     Audit {
         #[command(flatten)]

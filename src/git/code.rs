@@ -1,17 +1,22 @@
 //! The code's own history, for `audit`.
 
+use std::collections::HashMap;
+
 use git2::{Object, Oid, RevparseMode, Sort};
 
 use super::checkout::position;
 use super::default_branch::default_branch;
+use super::id::ObjectId;
 use super::repo::Repo;
+use super::{delivery, program};
 use crate::model::text::quoted;
 use crate::model::{Error, Result, Time};
-use crate::plan::audit::{Branch, CodeCommit};
+use crate::plan::audit::{Branch, CodeCommit, Repository};
 
 /// The commits of `A..B`. A single revision stands for what it adds to the default branch.
 /// Also returns the range as it was understood.
-pub fn branch(repo: &Repo, range: Option<&str>) -> Result<(String, Branch)> {
+/// `name` is the branch's, for a checkout that does not know it.
+pub fn branch(repo: &Repo, range: Option<&str>, name: Option<&str>) -> Result<(String, Branch)> {
     let default = default_branch(repo);
     let range = match (range.unwrap_or("HEAD"), &default) {
         (range, _) if range.contains("..") => range.to_owned(),
@@ -30,18 +35,79 @@ pub fn branch(repo: &Repo, range: Option<&str>) -> Result<(String, Branch)> {
         let object = end.ok_or_else(|| bad("an end is missing"))?;
         Ok(object.peel_to_commit().map_err(|error| bad(error.message()))?.id())
     };
+    let (base, tip) = (commit_at(parsed.from())?, commit_at(parsed.to())?);
+    let separator = if parsed.mode().contains(RevparseMode::MERGE_BASE) { "..." } else { ".." };
+    let tip_as_typed = range.split_once(separator).map_or("", |(_, tip)| tip);
+    let name = name.map(String::from).or_else(|| branch_name(repo, tip_as_typed));
+    let commits = commits(repo, base, tip, name.as_deref())?;
+    Ok((range, Branch { name, default_name: default.map(|default| default.name), commits }))
+}
+
+fn commits(repo: &Repo, base: Oid, tip: Oid, name: Option<&str>) -> Result<Vec<CodeCommit>> {
     let mut walk = repo.git.revwalk()?;
-    walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-    walk.push(commit_at(parsed.to())?)?;
-    walk.hide(commit_at(parsed.from())?)?;
+    walk.set_sorting(Sort::TOPOLOGICAL)?;
+    walk.push(tip)?;
+    walk.hide(base)?;
+    let mut patch_ids = delivery::patch_ids_by_commit(repo, &format!("{base}..{tip}"));
+    // Each commit hands its branch to its first parent. A merge's message names the other's.
+    let mut branches =
+        HashMap::from([(tip, name.map(|name| all_names(repo, name)).unwrap_or_default())]);
     let mut commits = Vec::new();
     for id in walk {
-        commits.extend(code_commit(repo, id?)?);
+        let commit = repo.git.find_commit(id?)?;
+        let own = branches.remove(&commit.id()).unwrap_or_default();
+        let message = String::from_utf8_lossy(commit.message_bytes()).into_owned();
+        for (at, parent) in commit.parent_ids().enumerate() {
+            let merged = merged_branch(&message).filter(|_| at > 0);
+            branches
+                .entry(parent)
+                .or_insert(merged.map_or(own.clone(), |name| all_names(repo, name)));
+        }
+        if commit.parent_count() <= 1 {
+            let patch_ids = patch_ids.remove(&commit.id().to_string()).unwrap_or_default();
+            commits.push(CodeCommit {
+                branches: own,
+                patch_ids,
+                ..code_commit(repo, &commit, message)?
+            });
+        }
     }
+    commits.reverse();
+    Ok(commits)
+}
 
-    let separator = if parsed.mode().contains(RevparseMode::MERGE_BASE) { "..." } else { ".." };
-    let name = branch_name(repo, range.split_once(separator).map_or("", |(_, tip)| tip));
-    Ok((range, Branch { name, default_name: default.map(|default| default.name), commits }))
+/// As git, GitLab, GitHub and Gitea word it.
+fn merged_branch(message: &str) -> Option<&str> {
+    let subject = message.lines().next()?.strip_prefix("Merge ")?;
+    if let Some((_, rest)) =
+        subject.strip_prefix("pull request ").and_then(|rest| rest.rsplit_once(" from "))
+    {
+        let source = rest.split(' ').next()?;
+        return if rest.contains(" into ") {
+            Some(source)
+        } else {
+            source.split_once('/').map(|(_, name)| name)
+        };
+    }
+    let name = subject.split('\'').nth(1)?;
+    if subject.starts_with("remote-tracking") {
+        name.split_once('/').map(|(_, name)| name)
+    } else {
+        Some(name)
+    }
+}
+
+/// A branch's name, and those that it had before it was renamed in this clone.
+fn all_names(repo: &Repo, name: &str) -> Vec<String> {
+    let mut names = vec![name.to_owned()];
+    for entry in repo.git.reflog(&format!("refs/heads/{name}")).iter().flat_map(|log| log.iter()) {
+        let said = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default()).into_owned();
+        let renamed = said
+            .strip_prefix("Branch: renamed refs/heads/")
+            .and_then(|rest| rest.split_once(" to "));
+        names.extend(renamed.map(|(old, _)| old.to_owned()));
+    }
+    names
 }
 
 /// The branch that a revision names, without the name of its remote.
@@ -55,19 +121,60 @@ fn branch_name(repo: &Repo, revision: &str) -> Option<String> {
     full.strip_prefix("refs/heads/").or_else(on_remote).map(String::from)
 }
 
-/// None for a merge, which is nobody's work.
-fn code_commit(repo: &Repo, id: Oid) -> Result<Option<CodeCommit>> {
-    let commit = repo.git.find_commit(id)?;
-    if commit.parent_count() > 1 {
-        return Ok(None);
-    }
+fn code_commit(repo: &Repo, commit: &git2::Commit, message: String) -> Result<CodeCommit> {
     let before = commit.parent(0).ok().map(|parent| parent.tree()).transpose()?;
     let diff = repo.git.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
     let paths = diff.deltas().filter_map(|delta| delta.new_file().path());
-    Ok(Some(CodeCommit {
+    let author = commit.author();
+    let [name, email] = [author.name_bytes(), author.email_bytes()]
+        .map(|text| String::from_utf8_lossy(text).into_owned());
+    let co_authors = message.lines().filter_map(|line| {
+        let (_, person) =
+            line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("co-authored-by"))?;
+        let (name, email) = person.split_once('<')?;
+        Some((name.trim().to_owned(), email.trim().trim_end_matches('>').to_owned()))
+    });
+    Ok(CodeCommit {
         hash: commit.id().to_string(),
-        time: Time::from_unix(commit.author().when().seconds()),
-        message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
+        time: Time::from_unix(author.when().seconds()),
+        authors: std::iter::once((name, email)).chain(co_authors).collect(),
         files: paths.map(|path| path.to_string_lossy().into_owned()).collect(),
-    }))
+        message,
+        branches: Vec::new(),
+        patch_ids: Vec::new(),
+    })
+}
+
+/// A commit, and its author's date.
+pub fn written_at(repo: &Repo, revision: &str) -> Option<(ObjectId, Time)> {
+    let commit = repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?;
+    let time = Time::from_unix(commit.author().when().seconds());
+    Some((ObjectId(commit.id()), time))
+}
+
+/// The files that the next commit would change.
+pub fn staged_files(repo: &Repo) -> Result<Vec<String>> {
+    let mut command = repo.command();
+    // For `git commit -a`, a hook is given an index of its own.
+    command.envs(std::env::var_os("GIT_INDEX_FILE").map(|file| ("GIT_INDEX_FILE", file)));
+    command.args(["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"]);
+    let listed = program::stdout(&mut command, "ask git what is staged")?;
+    Ok(listed.split_terminator('\0').map(String::from).collect())
+}
+
+impl Repository for Repo {
+    fn contains(&self, tip: &str, commit: &str) -> Option<bool> {
+        self.objects().contains(Some(ObjectId::from_hex(tip)?), ObjectId::from_hex(commit)?).ok()
+    }
+
+    fn has_branch(&self, name: &str) -> bool {
+        let on_remotes = self
+            .config()
+            .remotes()
+            .into_iter()
+            .map(|remote| format!("refs/remotes/{remote}/{name}"));
+        on_remotes
+            .chain([format!("refs/heads/{name}")])
+            .any(|name| matches!(self.refs().tip(&name), Ok(Some(_))))
+    }
 }

@@ -118,6 +118,18 @@ fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(String, String
     patch_ids(repo, &args, context)
 }
 
+/// Both patch IDs of each commit in a range.
+pub(super) fn patch_ids_by_commit(repo: &Repo, range: &str) -> HashMap<String, Vec<String>> {
+    let mut by_commit: HashMap<_, Vec<_>> = HashMap::new();
+    for (patch, commit) in [Context::Usual, Context::Narrow]
+        .into_iter()
+        .flat_map(|context| of_commits(repo, range, context))
+    {
+        by_commit.entry(commit).or_default().push(patch);
+    }
+    by_commit
+}
+
 /// Fills in the patch IDs of the delivery's commits.
 pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
     let Some((base, commit)) = hash(&delivery.base).zip(hash(&delivery.commit)) else { return };

@@ -7,6 +7,7 @@ use git2::TreeEntry;
 use super::objects::{Commit, Objects};
 use super::tree::{Node, NodeKind, Tree, name_of};
 use crate::model::Result;
+use crate::model::layout::ROOT;
 use crate::plan::rules::FileChange;
 
 /// A ledger is two folders deep. Anything below is reported as one path.
@@ -17,6 +18,27 @@ pub fn changes(commit: &Commit) -> Result<Vec<FileChange>> {
     let before = commit.parent()?.map(|parent| parent.tree()).transpose()?;
     let mut diff = Diff { objects: commit.objects(), changes: Vec::new() };
     diff.compare("", before.as_ref(), Some(&commit.tree()?))?;
+    Ok(diff.changes)
+}
+
+/// The same, for some of the folders in `.forgeplan/` alone.
+pub fn changes_in(commit: &Commit, folders: &[&str]) -> Result<Vec<FileChange>> {
+    let objects = commit.objects();
+    let before =
+        objects.folder(commit.parent()?.map(|parent| parent.node(ROOT)).transpose()?.flatten())?;
+    let after = objects.folder(commit.node(ROOT)?)?;
+    let mut diff = Diff { objects, changes: Vec::new() };
+    for folder in folders {
+        let [old, new] =
+            [&before, &after].map(|root| root.as_ref().and_then(|root| root.get(folder)));
+        if old != new {
+            diff.compare(
+                &format!("{ROOT}/{folder}/"),
+                objects.folder(old)?.as_ref(),
+                objects.folder(new)?.as_ref(),
+            )?;
+        }
+    }
     Ok(diff.changes)
 }
 

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use crate::git::{Commit, ObjectId, Objects, diff};
-use crate::model::layout::Place;
+use crate::model::layout::{CLAIMS, Place, THREADS};
 use crate::model::text::one_line;
-use crate::model::{Event, Id, Result};
+use crate::model::{Action, Event, Id, Result};
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::Revision;
 
@@ -25,6 +25,7 @@ impl<'s> Recorded<'s> {
             hash: commit.id().to_string(),
             time: commit.time(),
             author: one_line(&commit.author()),
+            email: commit.emails().into_iter().next().unwrap_or_default(),
             subject: one_line(commit.message().trim_start().lines().next().unwrap_or_default()),
             event: event_of(&commit),
         };
@@ -36,6 +37,16 @@ impl<'s> Recorded<'s> {
         let is_its_file = |change: &&FileChange| matches!(Place::of(&change.path), Some(place @ Place::Artifact { .. }) if place.suits(id));
         let Some(change) = changes.iter().find(is_its_file) else { return Ok(None) };
         Ok(self.commit.node(&change.path)?.map(|node| node.id.short()))
+    }
+
+    /// Enough for a `Narrator`. Most commits need only the small folders of claims and threads.
+    pub fn changes_to_narrate(&self) -> Result<Vec<FileChange>> {
+        match &self.revision.event {
+            Some(event) if event.action != Action::Finish => {
+                diff::changes_in(&self.commit, &[CLAIMS, THREADS])
+            }
+            _ => self.changes(),
+        }
     }
 
     pub fn changes(&self) -> Result<Vec<FileChange>> {

@@ -133,6 +133,12 @@ impl<'s> Snapshot<'s> {
         Self::at(self.store, Some(recorded.commit.id()))
     }
 
+    /// None unless the commit is one of this ledger's.
+    pub fn at_commit(&self, commit: ObjectId) -> Result<Option<Self>> {
+        let is_ours = self.store.objects().contains(self.tip(), commit)?;
+        is_ours.then(|| Self::at(self.store, Some(commit))).transpose()
+    }
+
     /// The ledger as it stood at a moment.
     pub fn as_of(&self, time: Time) -> Result<Self> {
         for commit in self.commits() {

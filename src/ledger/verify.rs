@@ -13,8 +13,9 @@ use crate::git::{ObjectId, signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
 use crate::model::time::{INTOLERABLE_SKEW, span};
-use crate::model::{Code, Error, Meta, Result, Time};
+use crate::model::{Agent, Code, Error, Event, Meta, Result, Time};
 use crate::plan::rules::{self, Step};
+use crate::plan::timeline::Revision;
 
 #[derive(Debug, Serialize)]
 pub struct Violation {
@@ -23,8 +24,19 @@ pub struct Violation {
     pub problems: Vec<String>,
 }
 
+/// A violation that the team has looked at, and lets stand.
+#[derive(Debug, Serialize)]
+pub struct Accepted {
+    #[serde(flatten)]
+    pub violation: Violation,
+    pub by: Agent,
+    pub at: Time,
+    pub reason: String,
+}
+
 #[derive(Default)]
 pub struct Replay {
+    pub accepted: Vec<Accepted>,
     pub commits: usize,
     /// Those made under a feature that we lack, so that we do not know their rules.
     pub unchecked: usize,
@@ -157,18 +169,28 @@ impl<'s> Verifier<'s> {
         }
         // Newest first is the order in which git stores deltas, and so the quick one.
         let mut violations = Vec::new();
+        let mut acceptances = HashMap::new();
         for (done, id) in ids.iter().enumerate() {
             self.store.progress.advanced("verifying", done as u64, ids.len() as u64);
             let recorded = Recorded::of(objects.commit(*id)?);
             let mut problems = self.problems(&recorded)?;
             problems.extend(signature_faults.get(id).map(|fault| fault.to_string()));
-            if !problems.is_empty() {
-                let revision = recorded.revision;
-                violations.push(Violation {
-                    commit: revision.hash,
-                    subject: revision.subject,
-                    problems,
-                });
+            let Revision { hash, subject, time, event, .. } = recorded.revision;
+            if problems.is_empty() {
+                // A server takes no breach, whatever comes with it.
+                if let Some(Event { accepts: Some(commit), agent, reason, .. }) =
+                    event.filter(|_| self.received_at.is_none())
+                {
+                    acceptances.insert(commit, (agent.name, time, reason.unwrap_or_default()));
+                }
+                continue;
+            }
+            let violation = Violation { commit: hash, subject, problems };
+            match acceptances.remove(&violation.commit) {
+                Some((by, at, reason)) => {
+                    self.replay.accepted.insert(0, Accepted { violation, by, at, reason })
+                }
+                None => violations.push(violation),
             }
         }
         self.replay.violations.extend(violations.into_iter().rev());

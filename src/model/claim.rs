@@ -9,8 +9,10 @@ use super::text::{decode, normalize, quoted};
 use super::time::{DAY, INTOLERABLE_SKEW, MINUTE, span};
 use super::{Agent, Code, Error, Id, Identity, Note, Result, Time, layout, yaml};
 
-/// How long an expired claim's file stays, so that the next holder sees its note.
+/// How long a released claim's file stays, so that the next holder sees its note.
 const KEPT_FOR: i64 = DAY;
+/// An expired one's stays longer, since it is what makes the next claim a takeover.
+const EXPIRED_KEPT_FOR: i64 = 30 * DAY;
 
 /// Minutes until a claim expires.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -191,7 +193,8 @@ impl Slot {
 
     /// Whether its file has been kept long enough.
     pub fn is_litter(&self, now: Time) -> bool {
-        matches!(self, Self::Lapsed(claim) if now.since(claim.expires_at) > KEPT_FOR)
+        let Self::Lapsed(claim) = self else { return false };
+        now.since(claim.expires_at) > if claim.released { KEPT_FOR } else { EXPIRED_KEPT_FOR }
     }
 
     pub fn acquire(&self, bid: &Bid) -> Result<Claim> {

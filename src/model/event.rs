@@ -47,6 +47,8 @@ keywords! {
         Template = "template",
         /// Retires a decision, and starts a draft in its place.
         Reopen = "reopen",
+        /// Lets `verify` pass a commit that broke the rules.
+        Accept = "accept",
     }
 }
 
@@ -55,7 +57,13 @@ impl Action {
     pub fn is_about_ledger(self) -> bool {
         matches!(
             self,
-            Self::Init | Self::Join | Self::Recover | Self::Upgrade | Self::Config | Self::Template
+            Self::Init
+                | Self::Join
+                | Self::Recover
+                | Self::Upgrade
+                | Self::Config
+                | Self::Template
+                | Self::Accept
         )
     }
 
@@ -93,6 +101,8 @@ pub struct Event {
     pub carrier: Option<Agent>,
     /// Why, in the words of whoever made the change.
     pub reason: Option<String>,
+    /// The hash of the commit whose breach of the rules is accepted.
+    pub accepts: Option<String>,
     /// A claim was released against its holder's will, or a gate was skipped.
     pub forced: bool,
     /// The evidence that let an activation through the gate.
@@ -123,6 +133,7 @@ impl Event {
         add("Actor", self.actor.as_ref().map(|value| value as _));
         add("Carrier", self.carrier.as_ref().map(|value| value as _));
         add("Reason", self.reason.as_ref().map(|value| value as _));
+        add("Accepts", self.accepts.as_ref().map(|value| value as _));
         add("Forced", self.forced.then_some(&true));
         add("Evidence", self.evidence.as_ref().map(|value| value as _));
         for id in &self.swept {
@@ -154,6 +165,7 @@ impl Event {
             actor: one("Actor").and_then(|name| name.parse().ok()),
             carrier: one("Carrier").and_then(|name| name.parse().ok()),
             reason: one("Reason").map(String::from),
+            accepts: one("Accepts").map(String::from),
             forced: one("Forced") == Some("true"),
             evidence: one("Evidence").and_then(|id| id.parse().ok()),
             swept: all("Swept").filter_map(|id| Id::as_spelled(id).ok()).collect(),

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::timeline::{Entry, Happening, Inferred};
+use crate::model::event::Position;
+use crate::model::work::Delivery;
 use crate::model::{Action, Agent, Id, Note, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -34,20 +36,41 @@ pub struct Holding {
     /// Who forced the release.
     pub ended_by: Option<Agent>,
     pub taken_over_from: Option<Agent>,
+    /// Whether that agent passed it on, and did not let it expire.
+    #[serde(skip)]
+    pub is_passed: bool,
     pub renewals: usize,
     pub branch: Option<String>,
+    /// The holder's latest.
     pub note: Option<Note>,
+    /// Every note, with who left it.
+    pub notes: Vec<Said>,
+    #[serde(skip)]
+    pub traces: Traces,
 }
 
-impl Holding {
-    /// Times are whole seconds, so the second of a release still counts.
-    pub fn covers(&self, time: Time) -> bool {
-        (self.from..=self.to).contains(&time)
-    }
+#[derive(Clone, Debug, Serialize)]
+pub struct Said {
+    pub author: Agent,
+    pub at: Time,
+    pub text: Note,
+}
+
+/// What the ledger knows of where the holder worked. Only `audit` gathers it.
+#[derive(Clone, Debug, Default)]
+pub struct Traces {
+    /// The names and addresses under which the holder wrote to the ledger.
+    pub people: Vec<(String, String)>,
+    /// Where the holder stood at each of their commands, in order.
+    pub positions: Vec<Position>,
+    /// The code that they submitted or finished with.
+    pub delivery: Option<Box<Delivery>>,
+    /// The paths that the claim reserved, each since when.
+    pub reserved: Vec<(Time, String)>,
 }
 
 /// What a happening does to the holding that is open, if anything.
-pub fn effect(happening: &Happening) -> Option<Ending> {
+fn effect(happening: &Happening) -> Option<Ending> {
     use Happening::{Did, Inferred as Seen};
     Some(match happening {
         Did(Action::Renew) => Ending::Live,
@@ -62,41 +85,105 @@ pub fn effect(happening: &Happening) -> Option<Ending> {
     })
 }
 
-/// From entries, oldest first.
-pub fn holdings(entries: impl Iterator<Item = Entry>) -> Vec<Holding> {
-    let mut all: Vec<Holding> = Vec::new();
-    let mut open: HashMap<Id, usize> = HashMap::new();
-    for entry in entries {
-        let Some(id) = entry.artifact_id else { continue };
-        let Some(ending) = effect(&entry.action) else { continue };
-        let expiry = entry.expires_at.unwrap_or(entry.timestamp);
-        if let Some(held) =
-            open.get(&id).map(|at| &mut all[*at]).filter(|held| held.ending == Ending::Live)
+/// Makes holdings of entries that come newest first, and keeps no more of those than it must.
+#[derive(Default)]
+pub struct Holdings {
+    /// For each ID, the entries since the start of its next holding, newest first.
+    later: HashMap<Id, Vec<(Entry, Traces)>>,
+    found: Vec<Holding>,
+}
+
+impl Holdings {
+    /// Returns the entry if it is not about a claim.
+    pub fn add(&mut self, entry: Entry, traces: Traces) -> Option<Entry> {
+        let Some((id, ending)) = entry.artifact_id.clone().zip(effect(&entry.action)) else {
+            return Some(entry);
+        };
+        let later = self.later.entry(id.clone()).or_default();
+        if ending != Ending::Replaced {
+            later.push((entry, traces));
+            return None;
+        }
+        let mut holding = Holding::start(id, &entry, traces);
+        for (entry, traces) in
+            std::mem::replace(later, vec![(entry, Traces::default())]).into_iter().rev()
         {
-            held.renewals += usize::from(ending == Ending::Live);
-            held.to = if ending == Ending::Live { expiry } else { entry.timestamp.max(held.from) };
-            held.ended_by = (ending == Ending::Forced).then(|| entry.agent.clone());
-            held.ending = ending;
-            if ending != Ending::Replaced && entry.note.is_some() {
-                held.note = entry.note.clone();
+            if holding.ending == Ending::Live {
+                holding.go_on(entry, traces);
             }
         }
-        if ending == Ending::Replaced {
-            open.insert(id.clone(), all.len());
-            all.push(Holding {
-                id,
-                agent: entry.agent,
-                actor: entry.actor,
-                from: entry.timestamp,
-                to: expiry,
-                ending: Ending::Live,
-                ended_by: None,
-                taken_over_from: entry.previous_holder,
-                renewals: 0,
-                branch: entry.branch,
-                note: entry.note,
-            });
+        self.found.push(holding);
+        None
+    }
+
+    /// Oldest first.
+    pub fn finish(mut self) -> Vec<Holding> {
+        self.found.reverse();
+        // The ledger forgets an expired claim after a while, but the history does not.
+        let mut expired: HashMap<Id, Agent> = HashMap::new();
+        for holding in &mut self.found {
+            let last = expired.remove(&holding.id).filter(|last| *last != holding.agent);
+            holding.taken_over_from = holding.taken_over_from.take().or(last);
+            if holding.ending == Ending::Expired {
+                expired.insert(holding.id.clone(), holding.agent.clone());
+            }
+        }
+        self.found
+    }
+}
+
+impl Holding {
+    fn start(id: Id, entry: &Entry, traces: Traces) -> Self {
+        let mut holding = Self {
+            id,
+            agent: entry.agent.clone(),
+            actor: entry.actor.clone(),
+            from: entry.timestamp,
+            to: entry.expires_at.unwrap_or(entry.timestamp),
+            ending: Ending::Live,
+            ended_by: None,
+            taken_over_from: entry.previous_holder.clone(),
+            is_passed: entry.action == Happening::Did(Action::Pass),
+            renewals: 0,
+            branch: entry.branch.clone(),
+            note: None,
+            notes: Vec::new(),
+            traces,
+        };
+        // A passed claim's note is from whoever passed it.
+        let author =
+            entry.previous_holder.as_ref().filter(|_| holding.is_passed).unwrap_or(&entry.agent);
+        holding.hear(author, entry);
+        holding
+    }
+
+    fn go_on(&mut self, entry: Entry, traces: Traces) {
+        self.ending = effect(&entry.action).unwrap_or(self.ending);
+        let is_renewal = self.ending == Ending::Live;
+        self.renewals += usize::from(is_renewal);
+        self.to = entry.expires_at.filter(|_| is_renewal).unwrap_or(entry.timestamp.max(self.from));
+        self.ended_by = (self.ending == Ending::Forced).then(|| entry.agent.clone());
+        if matches!(self.ending, Ending::Replaced | Ending::Expired) {
+            return;
+        }
+        self.hear(&entry.agent, &entry);
+        if entry.agent == self.agent && entry.action != Happening::Did(Action::Merge) {
+            self.traces.people.extend(traces.people);
+            self.traces.positions.extend(traces.positions);
+            self.traces.reserved.extend(traces.reserved);
+            self.traces.delivery = traces.delivery;
         }
     }
-    all
+
+    /// A renewal repeats the note that the claim has.
+    fn hear(&mut self, author: &Agent, entry: &Entry) {
+        let is_new = |text: &&Note| {
+            !text.as_str().is_empty() && self.notes.last().is_none_or(|last| last.text != **text)
+        };
+        let Some(text) = entry.note.as_ref().filter(is_new) else { return };
+        if *author == self.agent {
+            self.note = Some(text.clone());
+        }
+        self.notes.push(Said { author: author.clone(), at: entry.timestamp, text: text.clone() });
+    }
 }

@@ -73,6 +73,7 @@ pub struct Revision {
     pub hash: String,
     pub time: Time,
     pub author: String,
+    pub email: String,
     pub subject: String,
     pub event: Option<Event>,
 }
@@ -144,6 +145,11 @@ impl Entry {
             expires_at: Some(claim.expires_at),
             ..self
         }
+    }
+
+    /// To follow a rewound remote overrides no rule, but it gives up what the ledger had promised.
+    pub fn is_by_force(&self) -> bool {
+        self.forced || self.action == Happening::Did(Action::Recover)
     }
 
     pub fn involves(&self, name: &Agent) -> bool {

@@ -1,9 +1,13 @@
 //! Granting a claim, for every command that does.
 
 use crate::ledger::Snapshot;
+use crate::model::text::sample;
 use crate::model::thread::Occasion;
-use crate::model::{Agent, Claim, Error, Format, Id, Note, Result, Slot, Time, Ttl, layout};
+use crate::model::{
+    Action, Agent, Claim, Error, Format, Id, Note, Result, Slot, Time, Ttl, layout,
+};
 use crate::plan::rules::Past;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -107,6 +111,9 @@ pub struct Granted {
     /// Whose claim expired or was released here, and what they left for the next holder.
     pub previous_holder: Option<Agent>,
     pub previous_note: Option<Note>,
+    /// Whether that was another agent, who let it expire.
+    #[serde(skip)]
+    is_takeover: bool,
     /// Who left that note.
     #[serde(skip)]
     pub previous_author: Option<Agent>,
@@ -133,6 +140,7 @@ pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)
         granted.previous_holder = Some(old.agent_id.clone());
         granted.previous_author = old.released_by.clone().or(granted.previous_holder.clone());
         granted.previous_note = old.note.clone();
+        granted.is_takeover = !old.released && !old.is_held_by(&who);
     }
     Ok((claim, granted))
 }
@@ -144,6 +152,22 @@ pub fn grant_with_note(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim
         w.keep_note(id, Occasion::Claim, claim.note.as_ref())?;
     }
     Ok((claim, granted))
+}
+
+/// What plain `git log` shows for a commit that grants these.
+pub fn subject(action: Action, claims: &[Granted], who: &Agent) -> String {
+    let ids: Vec<&Id> = claims.iter().map(|claim| &claim.id).collect();
+    let taken_over = claims.iter().filter(|claim| claim.is_takeover);
+    let from: BTreeSet<&Agent> =
+        taken_over.filter_map(|claim| claim.previous_holder.as_ref()).collect();
+    match from.is_empty() {
+        true => format!("{action} {} for {who}", sample(&ids)),
+        false => format!(
+            "{action} {} for {who}, a takeover from {}",
+            sample(&ids),
+            sample(&Vec::from_iter(from))
+        ),
+    }
 }
 
 impl Granted {
@@ -163,6 +187,7 @@ impl Granted {
             previous_holder: None,
             previous_note: None,
             previous_author: None,
+            is_takeover: false,
         }
     }
 }

@@ -85,12 +85,12 @@ fn a_dead_holder_frees_the_work_and_leaves_a_note() {
 }
 
 #[test]
-fn an_expired_file_stays_for_a_day() {
+fn an_expired_file_stays_for_thirty_days() {
     let world = World::new();
     let repo = world.repo("a");
     let files = || repo.git(&format!("ls-tree --name-only {REF}:.forgeplan/claims"));
     repo.ok("claim OLD");
-    world.advance(24 * 60);
+    world.advance(30 * 24 * 60);
     repo.ok("claim NEW --ttl 1440");
     assert_eq!(files(), "NEW.yaml\nOLD.yaml");
     world.advance(31);

@@ -60,40 +60,6 @@ fn log_tells_the_story_and_filters_it() {
 }
 
 #[test]
-fn audit_sets_a_branch_beside_the_claims() {
-    let world = World::new();
-    let repo = world.repo("a");
-    ["new prd Login", "new rfc Unclaimed", "new adr Elsewhere", "update adr-1 --files 'db/**'"]
-        .iter()
-        .for_each(|line| _ = repo.ok(line));
-    repo.sh("git checkout -qb other; forgeplan claim adr-1 --agent o --ttl 600; git checkout -qb \
-             prd-1-login; forgeplan claim prd-1 --agent a");
-    repo.commit("src/a.rs", "Honest work");
-    let clean = repo.ok("audit --strict");
-    assert_eq!(
-        (
-            &clean["artifacts"][0]["holders"][0]["agent"],
-            &clean["artifacts"][0]["holders"][0]["branch"]
-        ),
-        (&json!("a"), &json!("prd-1-login"))
-    );
-
-    repo.commit("db/schema.sql", "Also RFC-001");
-    world.advance(5);
-    repo.ok("release prd-1 --force --agent boss");
-    world.advance(5);
-    repo.commit("src/a.rs", "Late work");
-    let findings = repo.refused("audit --strict", "check_failed")["findings"].clone();
-    assert_eq!(
-        column(&findings, "kind"),
-        ["outlived_claim", "forced_release", "no_claim", "files_under_other_claim"]
-    );
-    assert_eq!(repo.ok("audit HEAD~1..HEAD")["commits"], 1);
-    says(repo.run("audit --format markdown").stdout, "| PRD-001 Login | 3 | a on prd-1-login,");
-    says(&repo.refused("audit nowhere..HEAD", "invalid_input")["message"], "not a range");
-}
-
-#[test]
 fn users_text_stays_text_in_markdown_html_and_trailers() {
     let world = World::new();
     let repo = world.repo("a");

@@ -105,3 +105,26 @@ fn signed_commits_are_checked_through_git() {
         [r#"["it is signed with a key that git does not trust"]"#, r#"["it is not signed"]"#]
     );
 }
+
+#[test]
+fn a_stray_commit_can_be_accepted_but_never_pushed_past_the_hook() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.ok("new prd Plan");
+    let stray = a.forge("for file in prds/*; do echo Typo >> $file; done", "");
+    a.git(&format!("push -q origin {stray}:{REF}"));
+    a.refused("verify", "check_failed");
+    a.refused(&format!("verify --accept {REF}~1 --reason Fine"), "invalid_input");
+    a.refused("verify --accept 0123456789 --reason Fine", "not_found");
+
+    a.ok(&format!("verify --accept {} --reason 'The web editor'", &stray[..8]));
+    assert_eq!(column(&remote.ok("verify")["accepted"], "reason"), ["The web editor"]);
+    assert_eq!(column(&a.ok("log --forced")["entries"], "action"), ["accept"]);
+
+    let both = format!(
+        "echo {} {} {REF} | forgeplan verify --pre-receive 2>&1 || true",
+        a.git(&format!("rev-parse {stray}~1")),
+        a.tip()
+    );
+    says(remote.sh(&both), "forgeplan did not write it");
+}

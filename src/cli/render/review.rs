@@ -11,6 +11,7 @@ use crate::cli::ui::{self, Ui};
 use crate::model::Result;
 use crate::model::text::{count, joined, one_line};
 use crate::ops::review::*;
+use crate::plan::audit::{Forced, Judged};
 use crate::plan::holding::Holding;
 use crate::plan::timeline::Entry;
 
@@ -100,17 +101,33 @@ fn held(holding: &Holding) -> String {
 }
 
 fn headline(audited: &audit::Audited) -> String {
+    let findings = count(audited.findings.len(), "finding");
+    if let Some(files) = audited.staged {
+        return format!("{}, {findings}", count(files, "staged file"));
+    }
     let on = audited.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
-    format!(
-        "{}{on}: {}, {}",
-        audited.range,
-        count(audited.commits, "commit"),
-        count(audited.findings.len(), "finding")
-    )
+    format!("{}{on}: {}, {findings}", audited.range, count(audited.commits, "commit"))
+}
+
+/// One line for each claim that a commit falls under.
+fn claims_of(commit: &Judged) -> Vec<String> {
+    let claims = commit
+        .claims
+        .iter()
+        .map(|claim| format!("under the claim of {} on {}: {}", claim.agent, claim.id, claim.why));
+    if commit.claims.is_empty() { vec!["under no claim".into()] } else { claims.collect() }
+}
+
+fn by_force(forced: &Forced) -> String {
+    format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
 }
 
 renders!(audit::Audited, |audited, page| {
     page.heading(headline(audited));
+    for commit in &audited.log {
+        say!(page, "{} {}: {}", short(&commit.hash), commit.author, commit.subject);
+        claims_of(commit).iter().for_each(|claim| say!(page, "  {claim}"));
+    }
     for subject in &audited.artifacts {
         say!(
             page,
@@ -119,12 +136,8 @@ renders!(audit::Audited, |audited, page| {
             cell(&subject.title),
             count(subject.commits.len(), "commit")
         );
-        for holding in &subject.holders {
-            say!(page, "  held by {}", held(holding));
-        }
-    }
-    if audited.artifacts.is_empty() {
-        page.line("Neither its commits nor its name mention an artifact.");
+        subject.holders.iter().for_each(|holding| say!(page, "  held by {}", held(holding)));
+        subject.forced.iter().for_each(|forced| say!(page, "  {}", by_force(forced)));
     }
     for finding in &audited.findings {
         say!(page, "! {} {:8} {}", finding.id, short(&cell(&finding.commit)), finding.message);
@@ -134,11 +147,25 @@ renders!(audit::Audited, |audited, page| {
 renders!(Markdown<audit::Audited>, |Markdown(audited), page| {
     page.is_document = true;
     page.block(&format!("### Claim audit\n\n{}", literal(headline(audited))));
+    if !audited.log.is_empty() {
+        page.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
+    }
+    for commit in &audited.log {
+        let claims = joined(claims_of(commit).iter().map(literal), "<br>");
+        say!(
+            page,
+            "| {} | {} | {} | {claims} |",
+            short(&commit.hash),
+            literal(&commit.author),
+            literal(&commit.subject)
+        );
+    }
     if !audited.artifacts.is_empty() {
         page.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
     }
     for subject in &audited.artifacts {
-        let holders = joined(subject.holders.iter().map(|holding| literal(held(holding))), "<br>");
+        let lines = subject.holders.iter().map(held).chain(subject.forced.iter().map(by_force));
+        let holders = joined(lines.map(literal), "<br>");
         let holders = if holders.is_empty() { "nobody" } else { &holders };
         say!(
             page,
@@ -167,8 +194,30 @@ renders!(verify::Verified, |verified, page| {
             say!(page, "  {problem}");
         }
     }
-    if verified.violations.is_empty() {
-        say!(page, "Checked {}: all kept the rules.", count(verified.commits, "commit"));
+    for accepted in &verified.accepted {
+        let (hash, subject) = (short(&accepted.violation.commit), &accepted.violation.subject);
+        say!(
+            page,
+            "{hash} {subject}: accepted by {} at {}: {}",
+            accepted.by,
+            accepted.at,
+            accepted.reason
+        );
+    }
+    let commits = count(verified.commits, "commit");
+    match (verified.violations.first(), verified.accepted.len()) {
+        (None, 0) => say!(page, "Checked {commits}: all kept the rules."),
+        (None, accepted) => {
+            say!(page, "Checked {commits}: all kept the rules, apart from {accepted} accepted.")
+        }
+        (Some(first), _) if verified.can_accept => {
+            say!(
+                page,
+                "To let one stand: forgeplan verify --accept {} --reason \"<why>\"",
+                short(&first.commit)
+            );
+        }
+        _ => {}
     }
 });
 

@@ -42,6 +42,7 @@ pub struct Transaction<'a> {
     owners: Vec<(Id, String)>,
     forced: bool,
     evidence: Option<Id>,
+    pub accepts: Option<String>,
     /// For the log.
     pub reason: Option<String>,
     pub(super) warnings: Vec<String>,
@@ -66,6 +67,7 @@ impl<'a> Transaction<'a> {
             owners: Vec::new(),
             forced: false,
             evidence: None,
+            accepts: None,
             reason: None,
             warnings: Vec::new(),
         })
@@ -180,7 +182,8 @@ impl<'a> Transaction<'a> {
         let swept = if change.action.is_about_claims() { self.sweep_claims()? } else { Vec::new() };
         let mut changes = self.changed_files()?;
         let ids = self.owners_of(&changes);
-        let marks_history = matches!(change.action, Action::Init | Action::Join | Action::Recover);
+        let marks_history =
+            matches!(change.action, Action::Init | Action::Join | Action::Recover | Action::Accept);
         let changes_ledger = change.action.is_about_ledger()
             && (self.meta != *self.before.meta() || !changes.is_empty());
         if ids.is_empty() && !marks_history && !changes_ledger {
@@ -199,6 +202,7 @@ impl<'a> Transaction<'a> {
             agent,
             actor,
             carrier: None,
+            accepts: self.accepts.take(),
             reason: self.reason.take(),
             forced: self.forced,
             evidence: self.evidence.take(),

@@ -1,15 +1,42 @@
-//! `audit`: a code branch beside the claims that were held while it was written.
+//! `audit`: a code branch, or what is staged, beside the claims.
 
-use super::log::all_holdings;
-use crate::git::code;
+use std::collections::HashMap;
+
+use super::chronicle::{self, Listener};
+use crate::git::{checkout, code};
+use crate::ledger::covers::{Cover, claims_covering};
+use crate::model::event::Position;
+use crate::model::layout::{self, Place};
 use crate::model::text::count;
+use crate::model::{Agent, Artifact, Claim, Slot, Time};
 use crate::ops::prelude::*;
-use crate::plan::audit::{Finding, Subject, audit};
+use crate::plan::audit::{Audit, Breach, Finding, Forced, Judged, Listings, Records, Subject};
+use crate::plan::catalog::Summary;
+use crate::plan::holding::Traces;
+use crate::plan::rules::FileChange;
+use crate::plan::timeline::{Entry, Happening, Revision};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
     /// Such as main..HEAD; by default, what HEAD adds
     range: Option<String>,
+    /// The branch's name, where HEAD is detached, as in CI
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip)]
+    branch: Option<String>,
+    /// Also fault a commit that changes an artifact's files under no claim
+    #[arg(long)]
+    #[serde(default)]
+    #[schemars(description = "")]
+    require_claim: bool,
+    /// Check the staged files against other agents' live claims; exits 1 on a finding
+    #[arg(long, conflicts_with_all = ["range", "branch", "require_claim"])]
+    #[serde(default)]
+    #[schemars(description = "")]
+    staged: bool,
+    /// Who is about to commit
+    #[arg(long, value_name = "NAME", requires = "staged")]
+    agent: Option<Agent>,
     /// Exit 1 on a finding
     #[arg(long)]
     #[serde(skip)]
@@ -21,6 +48,11 @@ pub struct Audited {
     pub range: String,
     pub branch: Option<String>,
     pub commits: usize,
+    /// How many files are staged, if those are what was checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staged: Option<usize>,
+    /// Each commit, oldest first.
+    pub log: Vec<Judged>,
     pub artifacts: Vec<Subject>,
     pub findings: Vec<Finding>,
 }
@@ -29,24 +61,181 @@ impl Operation for Request {
     type Outcome = Audited;
 
     fn run(&self, cx: &Context) -> Result<Answer<Audited>> {
-        let (range, branch) = code::branch(cx.repo(), self.range.as_deref())?;
+        let audited = if self.staged { self.of_staged(cx)? } else { self.of_branch(cx)? };
+        let next = match audited.findings.first() {
+            Some(finding) if self.staged => format!(
+                "leave those files to their holder, or ask: forgeplan comment {} \"<text>\"",
+                finding.id
+            ),
+            Some(finding) => format!("forgeplan log {}", finding.id),
+            None if self.staged => String::new(),
+            None => "forgeplan verify".into(),
+        };
+        let failed = (self.strict || self.staged) && !audited.findings.is_empty();
+        let message = format!("the audit has {}", count(audited.findings.len(), "finding"));
+        Ok(Answer::new(audited, next).failing_if(failed, Code::CheckFailed, message))
+    }
+}
+
+impl Request {
+    fn of_branch(&self, cx: &Context) -> Result<Audited> {
+        let name = self.branch.as_deref().filter(|name| !name.is_empty());
+        let (range, branch) = code::branch(cx.repo(), self.range.as_deref(), name)?;
         let snapshot = cx.read()?;
-        let (artifacts, findings) =
-            audit(&branch, &all_holdings(&snapshot, cx.now())?, &snapshot.catalog()?);
-        let next = findings
-            .first()
-            .map_or("forgeplan verify".into(), |finding| format!("forgeplan log {}", finding.id));
-        let (failed, message) = (
-            self.strict && !findings.is_empty(),
-            format!("the audit has {}", count(findings.len(), "finding")),
-        );
-        let audited = Audited {
+        let catalog = snapshot.catalog()?;
+        let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
+        let mut witness =
+            Witness { since, listings: Listings::of(&catalog), forced: HashMap::new() };
+        let holdings = chronicle::read(&snapshot, cx.now(), &mut witness)?;
+
+        let records = Records {
+            catalog: &catalog,
+            holdings: &holdings,
+            listings: &witness.listings,
+            forced: &witness.forced,
+        };
+        let Audit { commits, subjects, findings } =
+            Audit::of(&branch, &records, cx.repo(), self.require_claim);
+        Ok(Audited {
             range,
             branch: branch.name,
-            commits: branch.commits.len(),
-            artifacts,
+            commits: commits.len(),
+            staged: None,
+            log: commits,
+            artifacts: subjects,
             findings,
+        })
+    }
+
+    fn of_staged(&self, cx: &Context) -> Result<Audited> {
+        let (files, snapshot) = (code::staged_files(cx.repo())?, cx.read()?);
+        let who = cx.identity(self.agent.as_ref())?;
+        // A hook is given no name, so a named claim that was taken in this checkout is ours too.
+        let here = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());
+        let is_ours =
+            |claim: &Claim| claim.answers_to(&who) || (here.is_some() && claim.checkout == here);
+        let mut findings = Vec::new();
+        for Cover { id, slot, path } in claims_covering(&snapshot, &files, cx.now())? {
+            let message = match slot.live() {
+                Some(claim) if is_ours(claim) => continue,
+                Some(claim) => format!(
+                    "{path} is under the claim of {} until {}",
+                    claim.holder(&who),
+                    claim.expires_at
+                ),
+                None => format!("{path} is under a claim that cannot be read"),
+            };
+            findings.push(Finding {
+                kind: Breach::FilesUnderOtherClaim,
+                id,
+                commit: None,
+                message,
+            });
+        }
+        let branch = checkout::position(cx.repo()).branch;
+        Ok(Audited {
+            range: "staged".into(),
+            branch,
+            commits: 0,
+            staged: Some(files.len()),
+            log: Vec::new(),
+            artifacts: Vec::new(),
+            findings,
+        })
+    }
+}
+
+/// Gathers from the history what an audit needs.
+struct Witness {
+    /// When the oldest commit was written.
+    since: Time,
+    listings: Listings,
+    forced: HashMap<Id, Vec<Forced>>,
+}
+
+fn artifact_in(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
+    let bytes =
+        bytes.as_ref().filter(|_| matches!(Place::of(path), Some(Place::Artifact { .. })))?;
+    Artifact::parse(path, bytes).ok()
+}
+
+impl Listener for Witness {
+    fn wants_artifacts(&self, revision: &Revision) -> bool {
+        let action = revision.event.as_ref().and_then(|event| event.action.known());
+        action == Some(Action::Submit)
+            || (revision.time >= self.since
+                && !matches!(action, Some(Action::Claim | Action::Renew | Action::Release)))
+    }
+
+    fn commit(&mut self, revision: &Revision, changes: &[FileChange]) {
+        let stood_at = revision.event.as_ref().and_then(|event| event.position.commit.clone());
+        for FileChange { path, before, after } in
+            changes.iter().filter(|_| revision.time >= self.since)
+        {
+            let [old, new] =
+                [before, after].map(|bytes| artifact_in(path, bytes).as_ref().map(Summary::of));
+            let Some(id) = old.as_ref().or(new.as_ref()).map(|summary| summary.id().clone()) else {
+                continue;
+            };
+            let [old, new] =
+                [old, new].map(|summary| summary.map(|summary| summary.files).unwrap_or_default());
+            if old != new {
+                self.listings.add_edit(&id, revision.time, stood_at.clone(), &old);
+            }
+        }
+    }
+
+    fn entry(&mut self, entry: &Entry, commit: Option<(&Revision, &[FileChange])>) -> Traces {
+        let Some((id, (revision, changes))) = entry.artifact_id.as_ref().zip(commit) else {
+            return Traces::default();
         };
-        Ok(Answer::new(audited, next).failing_if(failed, Code::CheckFailed, message))
+        if entry.forced {
+            let summary = if entry.previous_holder.is_some() {
+                format!("release, {}", entry.summary)
+            } else {
+                entry.summary.clone()
+            };
+            self.forced
+                .entry(id.clone())
+                .or_default()
+                .insert(0, Forced { by: entry.agent.clone(), at: entry.timestamp, summary });
+        }
+        // Who passes a claim on, and where they stand, says nothing of its new holder.
+        if entry.action == Happening::Did(Action::Pass) {
+            return Traces { positions: vec![Position::default()], ..Traces::default() };
+        }
+
+        let claim_path = layout::claim_path(id);
+        let claim = changes
+            .iter()
+            .find(|change| change.path == claim_path)
+            .and_then(|change| change.after.as_ref());
+        let reserved = claim
+            .and_then(|bytes| Some(Slot::read(id, bytes, revision.time).live()?.files.clone()));
+        let mut artifacts =
+            changes.iter().filter_map(|change| artifact_in(&change.path, &change.after));
+        let delivery = match entry.action {
+            Happening::Did(Action::Submit | Action::Finish) => {
+                artifacts.find(|artifact| artifact.id() == id).and_then(|artifact| {
+                    artifact
+                        .record()
+                        .work()
+                        .review
+                        .clone()
+                        .map(Box::new)
+                        .or(artifact.record().done.clone())
+                })
+            }
+            _ => None,
+        };
+        Traces {
+            people: vec![(revision.author.clone(), revision.email.clone())],
+            positions: vec![Position {
+                branch: entry.branch.clone(),
+                commit: entry.code_commit.clone(),
+            }],
+            delivery,
+            reserved: reserved.into_iter().flatten().map(|path| (entry.timestamp, path)).collect(),
+        }
     }
 }

@@ -7,7 +7,6 @@ use crate::ledger::{Snapshot, may_still_land};
 use crate::model::time::{INTOLERABLE_SKEW, Moment};
 use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
-use crate::plan::holding::{Holding, effect, holdings};
 use crate::plan::rules::Past;
 use crate::plan::timeline::{Entry, Happening, Narrator};
 
@@ -24,6 +23,12 @@ pub struct Request {
     #[arg(long)]
     #[schemars(description = "Such as claim, expire, takeover, force_release")]
     action: Option<Happening>,
+    /// Only force: forced releases and activations, imports past the gate, accepted breaches and
+    /// recoveries
+    #[arg(long)]
+    #[serde(default)]
+    #[schemars(description = "")]
+    forced: bool,
     /// A date, a time or an age such as 2h
     #[arg(long, value_name = "TIME")]
     since: Option<Moment>,
@@ -135,6 +140,7 @@ impl Request {
                     .operation
                     .as_ref()
                     .is_none_or(|id| entry.operation.as_deref() == Some(id.trim()))
+                && (!self.forced || entry.is_by_force())
                 && since.is_none_or(|since| entry.timestamp >= since)
                 && until.is_none_or(|until| entry.timestamp <= until)
         };
@@ -160,7 +166,9 @@ impl Request {
             if is_unrelated {
                 continue;
             }
-            let changes = recorded.changes()?;
+            let wants_all = self.patch || self.id.is_some();
+            let changes =
+                if wants_all { recorded.changes()? } else { recorded.changes_to_narrate()? };
             let mut entries = narrator.narrate(revision, &changes);
             entries.retain(wanted);
             if let Some((id, entry)) = self.id.as_ref().zip(entries.last_mut()) {
@@ -181,22 +189,4 @@ impl Request {
             .filter(wanted)
             .try_for_each(visit))
     }
-}
-
-/// Who held what, from the first claim on.
-pub fn all_holdings(snapshot: &Snapshot, now: Time) -> Result<Vec<Holding>> {
-    let mut entries = Vec::new();
-    let _ = Request::default().walk(snapshot, now, &mut |entry| {
-        // A long history has many of these, so they keep only what a holding needs.
-        let lean = Entry {
-            summary: String::new(),
-            code_commit: None,
-            operation: None,
-            commit_hash: None,
-            ..entry
-        };
-        entries.extend(effect(&lean.action).map(|_| lean));
-        ControlFlow::Continue(())
-    })?;
-    Ok(holdings(entries.into_iter().rev()))
 }

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::log::all_holdings;
 use crate::ops::prelude::*;
 use crate::sys::replace_file;
 
@@ -27,7 +26,8 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Reported>> {
         let (snapshot, now) = (cx.read()?, cx.now());
-        let (catalog, claims) = (cx.catalog(&snapshot)?, all_holdings(&snapshot, now)?);
+        let (catalog, claims) =
+            (cx.catalog(&snapshot)?, super::chronicle::read(&snapshot, now, &mut Deaf)?);
         let records = catalog.all().iter().map(|summary| &summary.record);
         let artifacts: Vec<_> = records
             .map(|r| (&r.id, &r.title, &r.status, r.done.as_ref().map(|done| &done.by)))
@@ -44,5 +44,16 @@ impl Operation for Request {
             Reported { written_to, claims: claims.len(), artifacts: artifacts.len() },
             next,
         ))
+    }
+}
+
+struct Deaf;
+impl super::chronicle::Listener for Deaf {
+    fn entry(
+        &mut self,
+        _: &crate::plan::timeline::Entry,
+        _: Option<(&crate::plan::timeline::Revision, &[crate::plan::rules::FileChange])>,
+    ) -> crate::plan::holding::Traces {
+        Default::default()
     }
 }

@@ -1,7 +1,9 @@
 //! `verify`: replays the ledger, or what a push would add to it, against the rules.
 
-use crate::ledger::verify::{Verifier, Violation};
-use crate::model::text::count;
+use crate::git::delivery;
+use crate::ledger::verify::{Accepted, Replay, Verifier, Violation};
+use crate::model::Note;
+use crate::model::text::{count, quoted, short_hash};
 use crate::ops::prelude::*;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -10,6 +12,14 @@ pub struct Request {
     #[arg(long)]
     #[serde(default)]
     signatures: bool,
+    /// Let this commit's breach stand from now on; this is recorded
+    #[arg(long, value_name = "COMMIT", requires = "reason", conflicts_with = "pre_receive")]
+    #[serde(skip)]
+    accept: Option<String>,
+    /// Why it may stand
+    #[arg(long, value_name = "TEXT", requires = "accept")]
+    #[serde(skip)]
+    reason: Option<Note>,
     /// The input of a pre-receive hook.
     #[arg(skip)]
     #[serde(skip)]
@@ -22,6 +32,10 @@ pub struct Verified {
     pub commits: usize,
     unchecked: usize,
     pub violations: Vec<Violation>,
+    pub accepted: Vec<Accepted>,
+    /// Not so for commits that are only being pushed.
+    #[serde(skip)]
+    pub can_accept: bool,
 }
 
 impl Operation for Request {
@@ -29,10 +43,13 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Verified>> {
         let verifier = Verifier::new(&cx.store, self.signatures);
-        let replay = match &self.pushed {
+        let mut replay = match &self.pushed {
             Some(updates) => verifier.push(updates)?,
             None => verifier.history(&cx.read()?)?,
         };
+        if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
+            accept(cx, &mut replay, commit, reason.as_reason()?)?;
+        }
         if replay.unchecked > 0 {
             let commits = count(replay.unchecked, "commit");
             cx.warn(format!("{commits} could not be checked; that needs a newer forgeplan"));
@@ -53,7 +70,54 @@ impl Operation for Request {
             commits: replay.commits - replay.unchecked,
             unchecked: replay.unchecked,
             violations: replay.violations,
+            accepted: replay.accepted,
+            can_accept: self.pushed.is_none(),
         };
-        Ok(Answer::new(verified, next).failing_if(!ok, Code::CheckFailed, message))
+        Ok(Answer::new(verified, next).failing_if(
+            !ok && self.accept.is_none(),
+            Code::CheckFailed,
+            message,
+        ))
     }
+}
+
+/// Moves one of the violations to those that are accepted, in the ledger and in `replay`.
+fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Result<()> {
+    let hash = delivery::resolve(cx.repo(), commit.trim()).ok_or_else(|| {
+        Error::new(
+            Code::NotFound,
+            format!("the ledger has no commit {}", quoted(commit)),
+            "forgeplan verify",
+        )
+    })?;
+    let short = short_hash(&hash);
+    if replay.accepted.iter().any(|accepted| accepted.violation.commit == hash) {
+        cx.warn(format!("{short} is accepted already"));
+        return Ok(());
+    }
+    let Some(place) = replay.violations.iter().position(|violation| violation.commit == hash)
+    else {
+        let message = format!(
+            "{short} is not a ledger commit that broke the rules, so there is nothing to accept"
+        );
+        return Err(Error::invalid(message).fix("forgeplan verify"));
+    };
+    let written = cx.write(&Acting::default(), None, |w| {
+        w.tx.meta.require_format_2("accepting a commit")?;
+        w.tx.record_force();
+        (w.tx.accepts, w.tx.reason) = (Some(hash.clone()), Some(reason.to_owned()));
+        Ok(Change::new(
+            Action::Accept,
+            format!("accept {short}, which broke the rules"),
+            (w.who().name, w.tx.now),
+        ))
+    })?;
+    let (by, at) = written.answer;
+    replay.accepted.push(Accepted {
+        violation: replay.violations.remove(place),
+        by,
+        at,
+        reason: reason.into(),
+    });
+    Ok(())
 }

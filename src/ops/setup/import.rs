@@ -154,7 +154,10 @@ impl Request {
                 differing.push(artifact.id().clone());
             }
             match self.force && resident.is_some() && overwrite(w, artifact)? {
-                true => imported.imported += 1,
+                true => {
+                    imported.imported += 1;
+                    w.tx.record_force();
+                }
                 false => imported.skipped += 1,
             }
         }

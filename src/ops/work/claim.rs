@@ -2,7 +2,7 @@
 
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
-use crate::model::text::{joined, sample};
+use crate::model::text::joined;
 use crate::model::thread::Occasion;
 use crate::model::work::State;
 use crate::model::{Artifact, Claim, yaml};
@@ -12,7 +12,7 @@ use crate::plan::rules::Past;
 use crate::plan::standing::{self, Rules};
 use crate::plan::{Catalog, Summary};
 use crate::session::grant::{Granted, Ids, Terms, grant_with_note};
-use crate::session::paths;
+use crate::session::{grant, paths};
 
 #[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -82,7 +82,7 @@ impl Portable for Request {
         warn_unless_ready(w, &taken_up)?;
         let is_renewal = claims.iter().all(|claim| claim.renewed);
         let action = if is_renewal { Action::Renew } else { Action::Claim };
-        let subject = format!("{action} {} for {}", sample(&ids), w.who().name);
+        let subject = grant::subject(action, &claims, &w.who().name);
         Ok(Change::granting(action, subject, grants, claims))
     }
 }

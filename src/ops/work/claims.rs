@@ -1,5 +1,6 @@
 //! `claims`: who holds what, now or at some moment in the past.
 
+use crate::git::code;
 use crate::ledger::Snapshot;
 use crate::ledger::covers::claims_covering;
 use crate::model::time::Moment;
@@ -18,9 +19,9 @@ pub struct Request {
     /// Only this agent's
     #[arg(long, value_name = "NAME")]
     pub agent: Option<Agent>,
-    /// As of a date, a time or an age such as 2h
-    #[arg(long, value_name = "TIME")]
-    pub at: Option<Moment>,
+    /// As of a date, a time, an age such as 2h, or a commit
+    #[arg(long, value_name = "TIME|COMMIT")]
+    pub at: Option<String>,
     /// Only those that cover this path
     #[arg(long, value_name = "PATH")]
     #[schemars(description = "")]
@@ -50,9 +51,10 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Claims>> {
         let (mut snapshot, now) = (cx.read_current()?, cx.now());
-        let at = self.at.map(|moment| moment.latest(now));
-        if let Some(at) = at {
-            snapshot = snapshot.as_of(at)?;
+        let mut at = None;
+        if let Some(point) = &self.at {
+            let (past, time) = look_back(cx, &snapshot, point)?;
+            (snapshot, at) = (past, Some(time));
         }
         let claims = Claims { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
         for file in &claims.unreadable {
@@ -99,4 +101,24 @@ impl Request {
         claims.sort_by_key(|held| held.seconds_left);
         Ok(Claims { count: claims.len(), skipped: unreadable.len(), claims, unreadable, at: None })
     }
+}
+
+/// A commit of code stands for the time at which it was written, and one of the ledger for itself.
+fn look_back<'c>(
+    cx: &Context,
+    snapshot: &Snapshot<'c>,
+    point: &str,
+) -> Result<(Snapshot<'c>, Time)> {
+    let time = match (point.parse::<Moment>(), code::written_at(cx.repo(), point.trim())) {
+        (Ok(moment), _) => moment.latest(cx.now()),
+        (_, Some((commit, time))) => match snapshot.at_commit(commit)? {
+            Some(past) => return Ok((past, time)),
+            None => time,
+        },
+        (Err(mut error), None) => {
+            error.message += ", or a commit that this clone has";
+            return Err(error);
+        }
+    };
+    Ok((snapshot.as_of(time)?, time))
 }

@@ -16,7 +16,7 @@ use crate::plan::standing::Standing;
 use crate::session::filter::Filter;
 use crate::session::grant::{Granted, Terms, grant_with_note};
 use crate::session::standing::reason;
-use crate::session::threads;
+use crate::session::{grant, threads};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[group(skip)]
@@ -145,7 +145,8 @@ impl Portable for Request {
         };
         w.name(id, Some(&summary.path));
         w.saw(&summary.path, &taken.body);
-        let subject = format!("claim {id} for {}", w.who().name);
+        let subject =
+            grant::subject(Action::Claim, std::slice::from_ref(&taken.claim), &w.who().name);
         Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
     }
 }

@@ -1,5 +1,7 @@
 //! `release`: ends claims, and says what became of the work.
 
+use std::collections::BTreeSet;
+
 use super::marks::{check_unfinished, mark_finished, put_on_hold};
 use crate::model::claim::{Bid, Ttl};
 use crate::model::text::{count, sample};
@@ -156,6 +158,11 @@ impl Portable for Releasing {
         let action = ending.action();
         let how = if w.tx.is_forced() { "force-" } else { "" };
         let mut subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
+        let holders: BTreeSet<&Agent> =
+            releases.iter().filter_map(|release| release.was_held_by.as_ref()).collect();
+        if w.tx.is_forced() && !holders.is_empty() {
+            subject += &format!(", taken from {}", sample(&Vec::from_iter(holders)));
+        }
         if let Ending::To(agent) = ending {
             subject += &format!(" to {agent}");
         }

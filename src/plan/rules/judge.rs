@@ -62,6 +62,12 @@ fn check_trailers(step: &Step, mut touched: Vec<Id>, meta_after: &Meta) -> Resul
         is_of_format_1 || meta_after.format == Format::Two,
         "format 1 has no action `{action}`"
     );
+    let is_explained =
+        *action == Action::Accept && step.event.forced && step.event.reason.is_some();
+    require!(
+        step.event.accepts.is_none() || is_explained,
+        "it accepts a commit with no recorded force and reason"
+    );
     let sequence = step.event.sequence;
     let due = step.past.sequence()? + 1;
     require!(

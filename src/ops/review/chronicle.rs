@@ -1,0 +1,53 @@
+//! One reading of the whole history, for the commands that need all of it.
+
+use crate::ledger::Snapshot;
+use crate::model::{Result, Time};
+use crate::plan::holding::{Holding, Holdings, Traces};
+use crate::plan::rules::{FileChange, Past};
+use crate::plan::timeline::{Entry, Narrator, Revision};
+
+/// What a command wants to know besides who held what. It is told newest first.
+pub trait Listener {
+    /// Whether it needs the commit's changes to artifacts, which take longer to find.
+    fn wants_artifacts(&self, _: &Revision) -> bool {
+        false
+    }
+
+    fn commit(&mut self, _: &Revision, _: &[FileChange]) {}
+
+    /// Returns what the entry's holding is to remember of it.
+    fn entry(&mut self, entry: &Entry, commit: Option<(&Revision, &[FileChange])>) -> Traces;
+
+    /// For an entry that is about no claim.
+    fn other(&mut self, _: Entry) {}
+}
+
+/// Who held what, from the first claim on.
+pub fn read(snapshot: &Snapshot, now: Time, listener: &mut impl Listener) -> Result<Vec<Holding>> {
+    let mut narrator = Narrator::new(snapshot.claims(now)?.values());
+    let mut holdings = Holdings::default();
+    let mut tell =
+        |listener: &mut dyn Listener, entry: Entry, commit: Option<(&Revision, &[FileChange])>| {
+            let traces = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
+            if let Some(other) = holdings.add(entry, traces) {
+                listener.other(other);
+            }
+        };
+    for recorded in snapshot.history() {
+        let recorded = recorded?;
+        let revision = &recorded.revision;
+        let changes = if listener.wants_artifacts(revision) {
+            recorded.changes()?
+        } else {
+            recorded.changes_to_narrate()?
+        };
+        listener.commit(revision, &changes);
+        for entry in narrator.narrate(revision, &changes) {
+            tell(listener, entry, Some((revision, &changes)));
+        }
+    }
+    for entry in narrator.expiries_after(Time::from_unix(0)) {
+        tell(listener, entry, None);
+    }
+    Ok(holdings.finish())
+}

@@ -1,0 +1,151 @@
+//! Whose work a commit is. What the ledger records comes first, and names and dates only after.
+
+use serde::Serialize;
+
+use super::code::{CodeCommit, Repository};
+use crate::model::text::folded;
+use crate::model::work::Delivery;
+use crate::plan::holding::{Ending, Holding};
+
+/// Why we think that a commit falls under a claim, the surest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Submitted,
+    SamePatch,
+    Squashed,
+    OnBranch,
+    InCheckout,
+    Named,
+    OnFiles,
+}
+
+impl Basis {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Submitted => "the holder submitted this commit",
+            Self::SamePatch => "it has the same patch as a commit that the holder submitted",
+            Self::Squashed => "it has the same patch as all that the holder submitted",
+            Self::OnBranch => "it was written during the claim, on the claim's branch",
+            Self::InCheckout => "the holder wrote it during the claim, and had it checked out",
+            Self::Named => {
+                "the holder wrote it during the claim, and it or its branch names the ID"
+            }
+            Self::OnFiles => {
+                "the holder wrote it during the claim, and it changes the claim's files"
+            }
+        }
+    }
+}
+
+/// One commit beside one claim.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub commit: &'a CodeCommit,
+    pub holding: &'a Holding,
+    pub default_branch: Option<&'a str>,
+    pub repository: &'a dyn Repository,
+}
+
+impl Pair<'_> {
+    /// What the ledger itself says, if anything.
+    pub fn recorded(self) -> Option<Basis> {
+        let delivered =
+            self.holding.traces.delivery.as_ref().and_then(|delivery| self.in_delivery(delivery));
+        delivered.or_else(|| match self.is_during() {
+            true if self.is_on_its_branch() => Some(Basis::OnBranch),
+            true if self.is_by_holder() && self.was_checked_out() => Some(Basis::InCheckout),
+            _ => None,
+        })
+    }
+
+    fn in_delivery(self, delivery: &Delivery) -> Option<Basis> {
+        let patches = || delivery.patch_ids.iter().chain(&delivery.narrow_patch_ids);
+        let has = |patch: &String| self.commit.patch_ids.contains(patch);
+        // Looking through a history is slow, and work is not submitted before it is written.
+        let is_in_range = || {
+            self.commit.time <= self.holding.to
+                && self.reaches(&delivery.commit)
+                && delivery.base.as_ref().is_some_and(|base| {
+                    self.repository.contains(base, &self.commit.hash) == Some(false)
+                })
+                && (self.is_by_holder() || self.is_on_its_branch())
+        };
+        if delivery.commit.as_ref() == Some(&self.commit.hash) || is_in_range() {
+            Some(Basis::Submitted)
+        } else if patches().any(|patches| patches.commits.iter().any(has)) {
+            Some(Basis::SamePatch)
+        } else {
+            patches().any(|patches| has(&patches.range)).then_some(Basis::Squashed)
+        }
+    }
+
+    fn reaches(self, tip: &Option<String>) -> bool {
+        tip.as_ref()
+            .is_some_and(|tip| self.repository.contains(tip, &self.commit.hash) == Some(true))
+    }
+
+    fn was_checked_out(self) -> bool {
+        let later = self.holding.traces.positions.iter().skip(1);
+        later
+            .filter(|position| !self.is_default(&position.branch))
+            .any(|position| self.reaches(&position.commit))
+    }
+
+    pub fn is_before(self) -> bool {
+        let start =
+            self.holding.traces.positions.first().and_then(|position| position.commit.as_deref());
+        self.commit.is_before(self.holding.from, start, self.repository)
+    }
+
+    /// The second of a release still counts, unless the holder's checkout shows that it came later.
+    pub fn is_during(self) -> bool {
+        let Holding { to, ending, traces, .. } = self.holding;
+        let last = traces.positions.last().filter(|_| {
+            !matches!(ending, Ending::Live | Ending::Expired | Ending::Forced | Ending::Replaced)
+        });
+        let came_later = || {
+            last.is_some_and(|last| {
+                last.branch.as_ref().is_some_and(|branch| self.commit.branches.contains(branch))
+                    && !self.reaches(&last.commit)
+            })
+        };
+        (self.commit.time < *to || (self.commit.time == *to && !came_later())) && !self.is_before()
+    }
+
+    /// A detached HEAD says as little about a piece of work as the default branch does.
+    fn is_default(self, branch: &Option<String>) -> bool {
+        branch.is_none() || branch.as_deref() == self.default_branch
+    }
+
+    fn own_branches(&self) -> impl Iterator<Item = &String> {
+        let branches = self.holding.traces.positions.iter().map(|position| &position.branch);
+        branches.filter(|branch| !self.is_default(branch)).flatten()
+    }
+
+    pub fn is_on_its_branch(self) -> bool {
+        self.own_branches().any(|branch| self.commit.branches.contains(branch))
+    }
+
+    /// Whether the claim's work has a branch of its own, which this commit is not on.
+    pub fn has_other_branch(self) -> bool {
+        !self.is_on_its_branch()
+            && self.own_branches().any(|branch| self.repository.has_branch(branch))
+    }
+
+    pub fn is_by_holder(self) -> bool {
+        let Holding { agent, traces, .. } = self.holding;
+        let agent = folded(agent.as_str());
+        let first_word = |name: &str| name.split(' ').next().map(folded);
+        self.commit.authors.iter().any(|(name, email)| {
+            let is_same = |(known_name, known_email): &(String, String)| {
+                folded(name) == folded(known_name)
+                    || (email.eq_ignore_ascii_case(known_email)
+                        && first_word(name) == first_word(known_name))
+            };
+            folded(name) == agent
+                || email.split('@').next().map(folded) == Some(agent.clone())
+                || traces.people.iter().any(is_same)
+        })
+    }
+}

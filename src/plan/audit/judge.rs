@@ -1,0 +1,437 @@
+//! The findings of an audit.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::attribute::{Basis, Pair};
+use super::code::{Branch, CodeCommit, Repository};
+use super::listings::Listings;
+use super::names;
+use crate::model::text::sample;
+use crate::model::time::span;
+use crate::model::{Agent, Id, Time};
+use crate::plan::catalog::Catalog;
+use crate::plan::holding::{Ending, Holding};
+use crate::plan::path_set::PathSet;
+use crate::plan::pattern::Pattern;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Breach {
+    NoClaim,
+    OutlivedClaim,
+    NotTheHolder,
+    ForcedRelease,
+    FilesUnderOtherClaim,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub kind: Breach,
+    pub id: Id,
+    pub commit: Option<String>,
+    pub message: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Subject {
+    pub id: Id,
+    pub title: Option<String>,
+    pub commits: Vec<String>,
+    /// The claims that were live while those commits were written, or that they outlived.
+    pub holders: Vec<Holding>,
+    /// Each use of force on the artifact or its claims.
+    pub forced: Vec<Forced>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Forced {
+    pub by: Agent,
+    pub at: Time,
+    pub summary: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Judged {
+    pub hash: String,
+    pub author: String,
+    pub written_at: Time,
+    pub subject: String,
+    /// The claims that it falls under.
+    pub claims: Vec<Under>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Under {
+    pub id: Id,
+    pub agent: Agent,
+    pub basis: Basis,
+    pub why: &'static str,
+}
+
+/// What the ledger has to say.
+pub struct Records<'a> {
+    pub catalog: &'a Catalog,
+    /// Oldest first.
+    pub holdings: &'a [Holding],
+    pub listings: &'a Listings,
+    pub forced: &'a HashMap<Id, Vec<Forced>>,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    pub commits: Vec<Judged>,
+    pub subjects: Vec<Subject>,
+    pub findings: Vec<Finding>,
+}
+
+struct Judge<'a> {
+    records: &'a Records<'a>,
+    repository: &'a dyn Repository,
+    default_branch: Option<&'a str>,
+    requires_claim: bool,
+    /// The positions of each ID's holdings, and of those that could bear on any of the commits.
+    by_id: HashMap<&'a Id, Vec<usize>>,
+    relevant: Vec<usize>,
+    listed: PathSet<'a>,
+    /// For each ID, its commits and the holdings that bear on them.
+    work: BTreeMap<Id, (Vec<String>, BTreeSet<usize>)>,
+    findings: Vec<Finding>,
+}
+
+/// One commit while it is judged.
+struct Case<'c> {
+    commit: &'c CodeCommit,
+    /// The files that it changed, under each artifact that listed them then.
+    touched: BTreeMap<&'c Id, Vec<&'c String>>,
+    /// The holdings that it falls under.
+    own: BTreeMap<usize, Basis>,
+}
+
+impl Audit {
+    pub fn of(
+        branch: &Branch,
+        records: &Records,
+        repository: &dyn Repository,
+        requires_claim: bool,
+    ) -> Self {
+        let mut judge = Judge::new(branch, records, repository, requires_claim);
+        let commits = branch.commits.iter().map(|commit| judge.commit(commit)).collect();
+        let subjects = judge.subjects();
+        judge.findings.sort_by(|a, b| (&a.id, a.kind).cmp(&(&b.id, b.kind)));
+        Self { commits, subjects, findings: judge.findings }
+    }
+}
+
+impl<'a> Judge<'a> {
+    fn new(
+        branch: &'a Branch,
+        records: &'a Records,
+        repository: &'a dyn Repository,
+        requires_claim: bool,
+    ) -> Self {
+        let oldest = branch.commits.iter().map(|commit| commit.time).min();
+        let names: BTreeSet<&String> =
+            branch.commits.iter().flat_map(|commit| &commit.branches).collect();
+        let patches: BTreeSet<&String> =
+            branch.commits.iter().flat_map(|commit| &commit.patch_ids).collect();
+        let default_branch = branch.default_name.as_deref();
+        let (mut by_id, mut relevant) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (at, holding) in records.holdings.iter().enumerate() {
+            by_id.entry(&holding.id).or_default().push(at);
+            let mut branches =
+                holding.traces.positions.iter().filter_map(|position| position.branch.as_ref());
+            let delivered = holding
+                .traces
+                .delivery
+                .iter()
+                .flat_map(|work| work.patch_ids.iter().chain(&work.narrow_patch_ids));
+            let mut delivered = delivered.flat_map(|ids| ids.commits.iter().chain([&ids.range]));
+            if Some(holding.to) >= oldest
+                || branches
+                    .any(|name| names.contains(name) && Some(name.as_str()) != default_branch)
+                || delivered.any(|patch| patches.contains(patch))
+            {
+                relevant.push(at);
+            }
+        }
+        let listed = records.listings.index();
+        Self {
+            records,
+            repository,
+            default_branch,
+            requires_claim,
+            by_id,
+            relevant,
+            listed,
+            work: BTreeMap::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    fn holding(&self, at: usize) -> &'a Holding {
+        &self.records.holdings[at]
+    }
+
+    fn pair<'p>(&self, commit: &'p CodeCommit, at: usize) -> Pair<'p>
+    where
+        'a: 'p,
+    {
+        Pair {
+            commit,
+            holding: self.holding(at),
+            default_branch: self.default_branch,
+            repository: self.repository,
+        }
+    }
+
+    fn commit(&mut self, commit: &CodeCommit) -> Judged {
+        let recorded =
+            self.relevant.iter().filter_map(|at| Some((*at, self.pair(commit, *at).recorded()?)));
+        let mut case = Case { commit, touched: self.touched(commit), own: recorded.collect() };
+        let findings_before = self.findings.len();
+        self.follow_names(&mut case);
+        if case.own.is_empty() && self.findings.len() == findings_before {
+            self.guess(&mut case);
+        }
+        self.check_files(&case);
+        if self.requires_claim && case.own.is_empty() && self.findings.len() == findings_before {
+            self.require_claim(&case);
+        }
+
+        let mut claims = Vec::new();
+        for (at, basis) in case.own {
+            let Holding { id, agent, .. } = self.holding(at);
+            self.tie(id, commit, Some(at));
+            claims.push(Under {
+                id: id.clone(),
+                agent: agent.clone(),
+                basis,
+                why: basis.explanation(),
+            });
+        }
+        let (author, subject) = (commit.author().into(), commit.subject().into());
+        Judged { hash: commit.hash.clone(), author, written_at: commit.time, subject, claims }
+    }
+
+    fn touched<'c>(&self, commit: &'c CodeCommit) -> BTreeMap<&'c Id, Vec<&'c String>>
+    where
+        'a: 'c,
+    {
+        let mut touched: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for file in &commit.files {
+            let lists: BTreeSet<usize> = self.listed.touching(&Pattern::file(file)).collect();
+            for id in lists
+                .into_iter()
+                .filter_map(|list| self.records.listings.owner_at(list, commit, self.repository))
+            {
+                touched.entry(id).or_default().push(file);
+            }
+        }
+        touched
+    }
+
+    /// The changed files that a claim covered: those listed, and those reserved by then.
+    fn files_under<'c>(&self, case: &Case<'c>, holding: &Holding) -> Vec<&'c String> {
+        let mut files = case.touched.get(&holding.id).cloned().unwrap_or_default();
+        for (_, path) in
+            holding.traces.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
+        {
+            let reserved = Pattern::new(path);
+            files.extend(
+                case.commit.files.iter().filter(|file| reserved.touches(&Pattern::file(file))),
+            );
+        }
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    /// Checks each ID that the commit or its branch names, where the ledger has not spoken.
+    fn follow_names(&mut self, case: &mut Case) {
+        let commit = case.commit;
+        let is_known =
+            |id: &Id| self.records.catalog.get(id).is_some() || self.by_id.contains_key(id);
+        let by_branch = names::in_text(&commit.branches.join(" "), is_known);
+        let mut unsettled = Vec::new();
+        for id in &names::in_text(&commit.message, is_known) | &by_branch {
+            if case.own.keys().any(|at| self.holding(*at).id == id) {
+                continue;
+            }
+            let begun = self
+                .by_id
+                .get(&id)
+                .into_iter()
+                .flatten()
+                .rfind(|at| !self.pair(commit, **at).is_before());
+            match begun.map(|at| (*at, self.pair(commit, *at))) {
+                Some((at, pair)) if pair.is_during() && pair.is_by_holder() => {
+                    // One git identity may serve many agents, so a name alone does not beat a branch.
+                    if !pair.has_other_branch() || by_branch.contains(&id) {
+                        case.own.insert(at, Basis::Named);
+                    }
+                    self.tie(&id, commit, Some(at));
+                }
+                latest => unsettled.push((id, latest.map(|(at, _)| at))),
+            }
+        }
+        for (id, latest) in unsettled {
+            // Work under a claim may well cite a decision, or what was finished before it.
+            let is_settled =
+                self.records.catalog.get(&id).is_some_and(|summary| !summary.record.blocks());
+            if case.own.is_empty() || !is_settled {
+                self.fault(commit, &id, latest);
+            }
+        }
+    }
+
+    /// For a commit that names no work: its branch may have had a claim, or its files have one.
+    fn guess(&mut self, case: &mut Case) {
+        let commit = case.commit;
+        for &at in &self.relevant {
+            let (pair, holding) = (self.pair(commit, at), self.holding(at));
+            let has_said_what_is_its =
+                holding.traces.delivery.as_ref().is_some_and(|work| work.commit.is_some());
+            if !has_said_what_is_its
+                && pair.is_during()
+                && pair.is_by_holder()
+                && !self.files_under(case, holding).is_empty()
+                && !pair.has_other_branch()
+            {
+                case.own.insert(at, Basis::OnFiles);
+            }
+        }
+        let was_here = |at: &&usize| {
+            self.pair(commit, **at).is_on_its_branch() && !self.pair(commit, **at).is_before()
+        };
+        if let Some(&at) = self.relevant.iter().rfind(was_here).filter(|_| case.own.is_empty()) {
+            self.fault(commit, &self.holding(at).id, Some(at));
+        }
+    }
+
+    /// `latest` is the last claim on the ID that began before the commit.
+    fn fault(&mut self, commit: &CodeCommit, id: &Id, latest: Option<usize>) {
+        self.tie(id, commit, latest);
+        let (kind, message) = match latest.map(|at| (self.pair(commit, at), self.holding(at))) {
+            None => (Breach::NoClaim, format!("written at {} with no claim", commit.time)),
+            Some((pair, Holding { agent, .. })) if pair.is_during() => (
+                Breach::NotTheHolder,
+                format!("written by {} while {agent} held it", commit.author()),
+            ),
+            Some((_, Holding { agent, to, ending, .. })) => {
+                let how = if *ending == Ending::Expired { "expired" } else { "ended" };
+                (
+                    Breach::OutlivedClaim,
+                    format!(
+                        "written {} after the claim of {agent} {how}",
+                        span(commit.time.since(*to))
+                    ),
+                )
+            }
+        };
+        self.findings.push(Finding {
+            kind,
+            id: id.clone(),
+            commit: Some(commit.hash.clone()),
+            message,
+        });
+    }
+
+    /// Changes to files that another agent's claim covered at the time.
+    fn check_files(&mut self, case: &Case) {
+        let own: Vec<&Holding> = case.own.keys().map(|at| self.holding(*at)).collect();
+        let catalog = self.records.catalog;
+        let positions = own.iter().filter_map(|holding| catalog.position(&holding.id));
+        let containers: Vec<&Id> = positions
+            .flat_map(|at| catalog.family().above(at))
+            .map(|at| catalog.all()[at].id())
+            .collect();
+        // A squash is dated when it was merged, but its work was done by the end of its claim.
+        let squashed_by = case
+            .own
+            .iter()
+            .find(|(_, basis)| **basis == Basis::Squashed)
+            .map(|(at, _)| self.holding(*at).to);
+        let written = CodeCommit {
+            time: case.commit.time.min(squashed_by.unwrap_or(case.commit.time)),
+            ..case.commit.clone()
+        };
+
+        for &at in &self.relevant {
+            let holding = self.holding(at);
+            let is_other =
+                !own.iter().any(|own| own.agent == holding.agent || own.id == holding.id)
+                    && !containers.contains(&&holding.id);
+            let files = if is_other { self.files_under(case, holding) } else { Vec::new() };
+            if !files.is_empty() && self.pair(&written, at).is_during() {
+                let place = holding.branch.as_deref().unwrap_or("a detached HEAD");
+                self.findings.push(Finding {
+                    kind: Breach::FilesUnderOtherClaim,
+                    id: holding.id.clone(),
+                    commit: Some(case.commit.hash.clone()),
+                    message: format!(
+                        "changes {} while {} held it from {place}",
+                        sample(&files),
+                        holding.agent
+                    ),
+                });
+            }
+        }
+    }
+
+    fn require_claim(&mut self, case: &Case) {
+        let was_over = |id: &Id| {
+            self.records.catalog.get(id).is_some_and(|summary| {
+                let record = &summary.record;
+                record.status.is_terminal()
+                    || record.done.as_ref().is_some_and(|done| done.at < case.commit.time)
+            })
+        };
+        if let Some((id, files)) = case.touched.iter().find(|(id, _)| !was_over(id)) {
+            self.tie(id, case.commit, None);
+            let message = format!("changes {}, which {id} lists, with no claim", sample(files));
+            self.findings.push(Finding {
+                kind: Breach::NoClaim,
+                id: (*id).clone(),
+                commit: Some(case.commit.hash.clone()),
+                message,
+            });
+        }
+    }
+
+    fn tie(&mut self, id: &Id, commit: &CodeCommit, holding: Option<usize>) {
+        let (commits, holdings) = self.work.entry(id.clone()).or_default();
+        if commits.last() != Some(&commit.hash) {
+            commits.push(commit.hash.clone());
+        }
+        holdings.extend(holding);
+    }
+
+    fn subjects(&mut self) -> Vec<Subject> {
+        let mut subjects = Vec::new();
+        for (id, (commits, holdings)) in std::mem::take(&mut self.work) {
+            let holders: Vec<Holding> =
+                holdings.into_iter().map(|at| self.holding(at).clone()).collect();
+            for Holding { agent, to, ended_by, .. } in &holders {
+                let Some(by) = ended_by else { continue };
+                let late = self
+                    .findings
+                    .iter()
+                    .find(|finding| finding.id == id && finding.kind == Breach::OutlivedClaim);
+                let commit = late.and_then(|finding| finding.commit.clone());
+                let message = format!("{by} forced the release of the claim of {agent} at {to}");
+                self.findings.push(Finding {
+                    kind: Breach::ForcedRelease,
+                    id: id.clone(),
+                    commit,
+                    message,
+                });
+            }
+            let title = self.records.catalog.get(&id).map(|summary| summary.record.title.clone());
+            let forced = self.records.forced.get(&id).cloned().unwrap_or_default();
+            subjects.push(Subject { id, title, commits, holders, forced });
+        }
+        subjects
+    }
+}

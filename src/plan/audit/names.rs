@@ -1,0 +1,44 @@
+//! The IDs that a commit message or a branch name mentions, however it spells them.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Id, Kind};
+
+/// `is_known` keeps out what only looks like an ID, such as RFC-7231.
+pub fn in_text(text: &str, is_known: impl Fn(&Id) -> bool) -> BTreeSet<Id> {
+    let starts_word = |at: usize| !text[..at].ends_with(char::is_alphanumeric);
+    let mut ids = BTreeSet::new();
+    for (at, first) in text.char_indices().filter(|(at, _)| starts_word(*at)) {
+        let rest = &text[at..];
+        if first == '#' || first.is_ascii_alphanumeric() {
+            ids.extend(numbered(rest).into_iter().chain(tickets(rest)).filter(&is_known));
+        }
+    }
+    ids
+}
+
+/// `RFC-001`, `RFC001`, `rfc_001`, `rfc/001` or `RFC 1`.
+fn numbered(text: &str) -> Option<Id> {
+    let (prefix, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
+    let kind = Kind::ALL.iter().find(|kind| kind.prefix().eq_ignore_ascii_case(prefix))?;
+    // "Note 2 things" is only English.
+    let may_be_spaced =
+        prefix == kind.prefix() || matches!(kind, Kind::Rfc | Kind::Adr | Kind::Prd);
+    let rest = rest
+        .strip_prefix(['-', '_', '/'])
+        .or(rest.strip_prefix(' ').filter(|_| may_be_spaced))
+        .unwrap_or(rest);
+    let number = rest.split(|c: char| !c.is_alphanumeric()).next()?;
+    Some(Id::Numbered(*kind, number.parse().ok()?))
+}
+
+/// Each start of the text that ends with a word, since `JIRA-7-login` may be about JIRA-7.
+fn tickets(text: &str) -> impl Iterator<Item = Id> {
+    let length = text
+        .bytes()
+        .take(64)
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"#._-".contains(byte))
+        .count();
+    let ends = text[..length].match_indices(['.', '_', '-']).map(|(at, _)| at).chain([length]);
+    ends.filter_map(|end| Id::as_spelled(&text[..end]).ok()).filter(|id| matches!(id, Id::Other(_)))
+}

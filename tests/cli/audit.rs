@@ -1,0 +1,275 @@
+//! `audit`, on real branches.
+
+use crate::prelude::*;
+
+/// RFC-001 lists `src/keys`, and RFC-002 lists `db`.
+fn planned(world: &World) -> Repo<'_> {
+    let repo = world.repo("repo");
+    repo.ok("new rfc 'Rotate keys' --files src/keys");
+    repo.ok("new rfc Schema --files db");
+    repo
+}
+
+/// A minute after whatever came before.
+fn work(repo: &Repo, file: &str, message: &str) {
+    repo.world.advance(1);
+    repo.commit(file, message);
+    repo.world.advance(1);
+}
+
+fn kinds(repo: &Repo, arguments: &str) -> Vec<String> {
+    column(&repo.ok(&format!("audit {arguments}"))["findings"], "kind")
+}
+
+/// Why each commit falls under a claim, in an audit with no findings.
+fn bases(repo: &Repo, arguments: &str) -> Vec<String> {
+    let audited = repo.ok(&format!("audit --strict {arguments}"));
+    audited["log"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|commit| column(&commit["claims"], "basis").join("+"))
+        .collect()
+}
+
+#[test]
+fn audit_sets_a_branch_beside_the_claims() {
+    let world = World::new();
+    let repo = world.repo("a");
+    ["new prd Login", "new rfc Unclaimed", "new adr Elsewhere", "update adr-1 --files 'db/**'"]
+        .iter()
+        .for_each(|line| _ = repo.ok(line));
+    repo.sh("git checkout -qb other; forgeplan claim adr-1 --agent o --ttl 600; git checkout -qb \
+             prd-1-login; forgeplan claim prd-1 --agent a");
+    repo.commit("src/a.rs", "Honest work");
+    let clean = repo.ok("audit --strict");
+    assert_eq!(
+        (
+            &clean["artifacts"][0]["holders"][0]["agent"],
+            &clean["artifacts"][0]["holders"][0]["branch"]
+        ),
+        (&json!("a"), &json!("prd-1-login"))
+    );
+
+    repo.commit("db/schema.sql", "Also RFC-001");
+    world.advance(5);
+    repo.ok("release prd-1 --force --agent boss");
+    world.advance(5);
+    repo.commit("src/a.rs", "Late work");
+    let findings = repo.refused("audit --strict", "check_failed")["findings"].clone();
+    assert_eq!(
+        column(&findings, "kind"),
+        ["outlived_claim", "forced_release", "no_claim", "files_under_other_claim"]
+    );
+    assert_eq!(repo.ok("audit HEAD~1..HEAD")["commits"], 1);
+    says(repo.run("audit --format markdown").stdout, "| PRD-001 Login | 3 | a on prd-1-login,");
+    says(&repo.refused("audit nowhere..HEAD", "invalid_input")["message"], "not a range");
+}
+
+#[test]
+fn a_rival_that_names_the_id_is_found() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("forgeplan claim RFC-001 --agent worker-1; git checkout -qb mine");
+    work(&repo, "a.rs", "RFC-001: by whoever claimed it");
+    assert_eq!(bases(&repo, ""), ["named"]);
+    repo.sh("git checkout -qb theirs main; git config user.name Mallory");
+    work(&repo, "b.rs", "RFC-001: by someone else");
+    assert_eq!(kinds(&repo, ""), ["not_the_holder"]);
+    says(repo.run("audit").stdout, "Mallory: RFC-001: by someone else\n  under no claim");
+}
+
+#[test]
+fn a_change_to_listed_files_needs_a_claim_when_that_is_asked_for() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.git("checkout -qb quiet");
+    work(&repo, "README.md", "Nobody lists this");
+    assert!(kinds(&repo, "--require-claim").is_empty());
+    work(&repo, "src/keys/a.rs", "Tidy up");
+    assert_eq!(
+        (kinds(&repo, ""), kinds(&repo, "--require-claim")),
+        (vec![], vec!["no_claim".into()])
+    );
+}
+
+#[test]
+fn a_claim_that_was_taken_on_the_branch_needs_no_name() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("git checkout -qb topic; forgeplan claim RFC-001 --agent w");
+    work(&repo, "a.rs", "No name");
+    assert_eq!(bases(&repo, ""), ["on_branch"]);
+    // As a pull request from a fork is checked out.
+    repo.sh("git checkout -q --detach; git branch -qD topic");
+    assert_eq!(bases(&repo, "main..HEAD --branch topic"), ["on_branch"]);
+}
+
+#[test]
+fn submitted_work_is_known_after_a_squash_or_a_rebase() {
+    for (merge, range, wanted) in [
+        (
+            "git merge -q --squash topic; git commit -qm 'RFC-001: rotate'",
+            "HEAD~1..HEAD",
+            vec!["squashed"],
+        ),
+        ("git cherry-pick main..topic", "HEAD~2..HEAD", vec!["same_patch"; 2]),
+        ("git merge -q --no-ff topic -m 'Ship it'", "HEAD~1..HEAD", vec!["submitted"; 2]),
+    ] {
+        let world = World::new();
+        let repo = planned(&world);
+        repo.sh("git checkout -qb topic; forgeplan claim RFC-001 --agent w");
+        work(&repo, "src/keys/a.rs", "First");
+        work(&repo, "src/keys/b.rs", "Second");
+        repo.sh("forgeplan release RFC-001 --review --agent w; git checkout -q main");
+        world.advance(300);
+        repo.commit("README.md", "Meanwhile");
+        repo.ok("claim OTHER --files src/keys --agent later");
+        world.advance(1);
+        repo.sh(&format!("git config user.name Maintainer; {merge}"));
+        assert_eq!(bases(&repo, range), wanted);
+    }
+}
+
+#[test]
+fn a_renamed_branch_and_a_run_s_worktree_are_the_holder_s_own() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("git checkout -qb old; forgeplan claim RFC-001 --agent w");
+    work(&repo, "src/keys/a.rs", "Rotate");
+    repo.git("branch -m new");
+    assert_eq!(bases(&repo, ""), ["on_branch"]);
+    // A clone that never knew the old name.
+    repo.git("reflog expire --expire=all --all");
+    assert_eq!(bases(&repo, ""), ["on_files"]);
+
+    repo.git("checkout -q main");
+    let now = world.now().to_rfc3339();
+    let commit =
+        format!("mkdir db; echo x > db/a.sql; git add db; git commit -qm Tables --date {now}");
+    repo.ok(&format!("run RFC-002 --agent runner --worktree --review -- sh -c '{commit}'"));
+    let branch = repo.ok("get RFC-002")["review"]["branch"].as_str().unwrap().to_owned();
+    assert_eq!(bases(&repo, &branch), ["submitted"]);
+}
+
+#[test]
+fn of_a_merged_branch_only_the_commit_after_a_forced_release_is_found() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("git checkout -qb topic; forgeplan claim RFC-001 --agent w");
+    work(&repo, "src/keys/a.rs", "Honest");
+    repo.ok("release RFC-001 --force --agent boss");
+    work(&repo, "src/keys/b.rs", "Late");
+    let late = repo.git("rev-parse HEAD");
+    repo.sh("git checkout -q main; git merge -q --no-ff --no-edit topic; git branch -qd topic");
+    let findings = repo.ok("audit HEAD~1..HEAD")["findings"].clone();
+    assert_eq!(column(&findings, "kind"), ["outlived_claim", "forced_release"]);
+    assert_eq!(column(&findings, "commit"), [late.as_str(); 2]);
+}
+
+#[test]
+fn an_id_is_recognised_in_any_spelling_but_only_if_it_exists() {
+    let world = World::new();
+    let repo = planned(&world);
+    for (branch, message, found) in [
+        ("a", "Follow RFC-7231 for status codes", false),
+        ("b", "Note 1 thing, and xRFC-001", false),
+        ("c", "RFC001", true),
+        ("d", "Implements RFC 1", true),
+        ("rfc_001_rotate", "Work", true),
+        ("rfc/001-rotate", "Work", true),
+    ] {
+        repo.git(&format!("checkout -qb {branch} main"));
+        work(&repo, "a.rs", message);
+        assert_eq!(
+            kinds(&repo, ""),
+            Vec::from_iter(found.then_some("no_claim")),
+            "{branch}: {message}"
+        );
+    }
+}
+
+#[test]
+fn files_are_judged_as_they_were_listed_at_the_time() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh(
+        "git checkout -qb theirs; forgeplan claim RFC-001 --agent rival; git checkout -qb mine",
+    );
+    work(&repo, "src/keys/a.rs", "Listed then");
+    work(&repo, "docs/a.md", "Listed only later");
+    repo.ok("update RFC-001 --files docs");
+    let findings = repo.ok("audit")["findings"].clone();
+    assert_eq!(
+        column(&findings, "message"),
+        ["changes src/keys/a.rs while rival held it from theirs"]
+    );
+}
+
+#[test]
+fn force_is_shown_in_the_audit_the_log_and_git_s_own_log() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("forgeplan claim RFC-002 --agent a; forgeplan release RFC-002 --force --agent boss");
+    repo.sh("git checkout -qb topic; forgeplan claim RFC-001 --agent w; forgeplan activate RFC-001 --force");
+    work(&repo, "a.rs", "Work");
+    says(
+        repo.run("audit").stdout,
+        "forced by Ana at 2026-04-26T10:00:00Z: activate RFC-001 by force",
+    );
+    assert_eq!(
+        column(&repo.ok("log --forced")["entries"], "action"),
+        ["activate", "force_release"]
+    );
+    says(
+        repo.git(&format!("log --format=%s {REF}")),
+        "force-release RFC-002 by boss, taken from a",
+    );
+}
+
+#[test]
+fn two_claims_that_expire_on_friday_are_two_takeovers_on_monday() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.ok("claim RFC-001 RFC-002 --agent friday");
+    world.advance(3 * 24 * 60);
+    repo.sh("forgeplan claim RFC-001 --agent monday; forgeplan next --agent tuesday");
+    assert_eq!(
+        column(&repo.ok("log --action takeover")["entries"], "artifact_id"),
+        ["RFC-002", "RFC-001"]
+    );
+    assert_eq!(
+        repo.git(&format!("log -1 --format=%s {REF}")),
+        "claim RFC-002 for tuesday, a takeover from friday"
+    );
+}
+
+#[test]
+fn a_pre_commit_hook_keeps_a_commit_off_another_agent_s_files() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    a.commit("db/a.sql", "Start");
+    b.ok("new rfc Schema --files db --claim --agent them");
+    a.ok("new rfc Keys --files src --claim --agent me");
+    world.script("clone0/.git/hooks/pre-commit", "exec forgeplan audit --staged");
+    a.commit("src/a.rs", "Mine");
+    says(
+        a.sh("echo y >> db/a.sql; ! git commit -qam Theirs 2>&1"),
+        "db/a.sql is under the claim of them",
+    );
+}
+
+#[test]
+fn claims_are_shown_as_they_stood_at_a_commit() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.ok("claim RFC-001 --agent w");
+    work(&repo, "a.rs", "During");
+    repo.ok("release RFC-001 --agent w");
+    work(&repo, "a.rs", "After");
+    let holders = |point: &str| {
+        column(&repo.ok(&format!("claims --at {point}"))["claims"], "agent_id").concat()
+    };
+    assert_eq!(["HEAD~1", "HEAD", &format!("{REF}~1"), REF].map(holders), ["w", "", "w", ""]);
+    says(&repo.refused("claims --at nowhere", "invalid_input")["message"], "or a commit");
+}
