@@ -6,11 +6,9 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::mcp::{self, Toolset};
 use crate::model::{Id, Note};
-use crate::ops::artifacts::diff;
-use crate::ops::artifacts::*;
+use crate::ops::artifacts::{diff, *};
 use crate::ops::assist::*;
-use crate::ops::decisions::*;
-use crate::ops::decisions::{drift, reopen, template};
+use crate::ops::decisions::{drift, reopen, template, *};
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
@@ -333,6 +331,9 @@ pub enum Command {
     /// Write the claim history as one HTML page
     #[command(after_help = examples!("forgeplan report --output claims.html"))]
     Report(report::Request),
+    /// Write the decisions, the board and the timeline as a static web site
+    #[command(after_help = examples!("forgeplan site --output ../site"))]
+    Site(site::Request),
 
     /// Share the ledger through a remote, or keep it local
     #[command(after_help = examples!(
@@ -368,7 +369,8 @@ pub enum Command {
     /// Export everything, as JSON or as a folder
     #[command(after_help = examples!(
         "forgeplan export --output plan.json",
-        "forgeplan export --folder --output ../plan"
+        "forgeplan export --folder --output ../plan",
+        "forgeplan export --folder --output docs/decisions --update"
     ))]
     Export(export::Request),
     /// Serve MCP on stdio

@@ -214,6 +214,7 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Health(request) => ui.perform(&request),
         Command::Blindspots(request) => ui.perform(&request),
         Command::Report(request) => ui.perform(&request),
+        Command::Site(request) => ui.perform(&request),
         Command::Status(request) => ui.perform(&request),
         Command::Config(request) => ui.perform(&request),
         Command::Upgrade(request) => ui.perform(&request),

@@ -90,22 +90,3 @@ impl Page {
 pub fn cell(value: &Option<impl Display>) -> String {
     value.as_ref().map(ToString::to_string).unwrap_or_default()
 }
-
-/// Users' text as Markdown that shows it and does nothing else: no link, mention, tag or table
-/// cell.
-pub fn literal(text: impl Display) -> String {
-    let escape = |c: char| match c {
-        // An entity would still be turned into a mention; a word joiner is not.
-        '@' | '#' => format!("\\{c}\u{2060}"),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '!' | '$' => {
-            format!("\\{c}")
-        }
-        _ => c.into(),
-    };
-    one_line(&text.to_string())
-        .chars()
-        .map(escape)
-        .collect::<String>()
-        .replace("://", "\\://")
-        .replace("www.", "www\\.")
-}

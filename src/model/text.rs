@@ -201,3 +201,22 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
+
+/// Users' text as Markdown that shows it and does nothing else: no link, mention, tag or table
+/// cell.
+pub fn literal(text: impl Display) -> String {
+    let escape = |c: char| match c {
+        // An entity would still be turned into a mention; a word joiner is not.
+        '@' | '#' => format!("\\{c}\u{2060}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '!' | '$' => {
+            format!("\\{c}")
+        }
+        _ => c.into(),
+    };
+    one_line(&text.to_string())
+        .chars()
+        .map(escape)
+        .collect::<String>()
+        .replace("://", "\\://")
+        .replace("www.", "www\\.")
+}

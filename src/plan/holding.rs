@@ -94,15 +94,14 @@ pub struct Holdings {
 }
 
 impl Holdings {
-    /// Returns the entry if it is not about a claim.
-    pub fn add(&mut self, entry: Entry, traces: Traces) -> Option<Entry> {
+    pub fn add(&mut self, entry: Entry, traces: Traces) {
         let Some((id, ending)) = entry.artifact_id.clone().zip(effect(&entry.action)) else {
-            return Some(entry);
+            return;
         };
         let later = self.later.entry(id.clone()).or_default();
         if ending != Ending::Replaced {
             later.push((entry, traces));
-            return None;
+            return;
         }
         let mut holding = Holding::start(id, &entry, traces);
         for (entry, traces) in
@@ -113,7 +112,6 @@ impl Holdings {
             }
         }
         self.found.push(holding);
-        None
     }
 
     /// Oldest first.

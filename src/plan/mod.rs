@@ -13,6 +13,7 @@ pub mod gate;
 pub mod graph;
 pub mod health;
 pub mod holding;
+pub mod html;
 pub mod outline;
 pub mod overlap;
 mod past;

@@ -8,6 +8,10 @@ use crate::model::Id;
 use crate::model::document::without_header;
 use crate::model::text::plain_spaces;
 
+/// What a body may use besides CommonMark, when it is shown.
+pub const MARKDOWN: Options =
+    Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Prose,
@@ -213,6 +217,10 @@ impl Line {
 
 /// The numbered IDs that a text or a branch name mentions.
 pub fn mentions(text: &str) -> impl Iterator<Item = Id> {
+    mentions_in_place(text).map(|(_, id)| id)
+}
+
+pub fn mentions_in_place(text: &str) -> impl Iterator<Item = (Range<usize>, Id)> {
     let starts_word = |at: usize| !text[..at].ends_with(char::is_alphanumeric);
     text.char_indices()
         .filter(move |(at, c)| c.is_ascii_alphabetic() && starts_word(*at))
@@ -221,6 +229,15 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Id> {
             let prefix = rest.bytes().take_while(u8::is_ascii_alphabetic).count();
             let tail = rest[prefix..].strip_prefix('-')?;
             let number = tail.bytes().take_while(u8::is_ascii_alphanumeric).count();
-            Id::leading(&rest[..prefix + 1 + number])
+            let place = at..at + prefix + 1 + number;
+            Some((place.clone(), Id::leading(&text[place])?))
         })
+}
+
+/// A body as a reader wants it under its title: with no comments, and no heading that repeats it.
+pub fn for_reading(body: &str, title: &str) -> String {
+    let body = Outline::without_comments(without_header(body));
+    let (first, rest) = body.split_once('\n').unwrap_or_default();
+    let repeats_title = first.starts_with("# ") && first.trim_end().ends_with(title);
+    if repeats_title { rest.trim_start_matches('\n').to_owned() } else { body }
 }

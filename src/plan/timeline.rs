@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::rules::FileChange;
 use crate::model::layout::Place;
-use crate::model::text::shorten;
+use crate::model::text::{joined, shorten};
 use crate::model::thread::Thread;
 use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Note, Slot, Time, Word};
 
@@ -150,6 +150,29 @@ impl Entry {
     /// To follow a rewound remote overrides no rule, but it gives up what the ledger had promised.
     pub fn is_by_force(&self) -> bool {
         self.forced || self.action == Happening::Did(Action::Recover)
+    }
+
+    pub fn who(&self) -> String {
+        match &self.actor {
+            Some(actor) => format!("{} (by {actor})", self.agent),
+            None => self.agent.to_string(),
+        }
+    }
+
+    /// What there is to say besides the time, the action, the ID and who acted.
+    pub fn detail(&self) -> String {
+        let id = self.artifact_id.as_ref().map(Id::to_string).unwrap_or_default();
+        let summary = self.summary.strip_prefix(&format!("{} {id}", self.action));
+        let summary = summary.unwrap_or(&self.summary).trim_start_matches([':', ' ']);
+        let parts = [
+            (self.count > 1).then(|| format!("{} times,", self.count)),
+            (!summary.is_empty()).then(|| summary.to_owned()),
+            self.reason.as_ref().map(|reason| format!("\"{reason}\"")),
+            self.note.as_ref().map(|note| format!("\"{note}\"")),
+            self.carrier.as_ref().map(|carrier| format!("(carried by {carrier})")),
+            self.revision.as_ref().map(|revision| format!("(revision {revision})")),
+        ];
+        joined(parts.into_iter().flatten(), " ")
     }
 
     pub fn involves(&self, name: &Agent) -> bool {

@@ -13,6 +13,7 @@ pub mod location;
 pub mod loose;
 mod operation;
 mod origin;
+pub mod output;
 pub mod paths;
 mod portable;
 mod reply;

@@ -3,10 +3,9 @@
 
 use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use super::merge::Edit;
 use super::origin::same_text;

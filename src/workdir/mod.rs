@@ -6,6 +6,7 @@ pub mod folder;
 mod ignore;
 pub mod merge;
 pub mod origin;
+pub mod output;
 pub mod sources;
 
 pub use self::copies::{Copy, Workdir};

@@ -92,6 +92,16 @@ pub fn history(large: &Repo, small: &Repo) {
     row("`verify` of 100,000 commits", "30 s", format!("{verify:.1} s"), Some(verify < 30.0));
     let [long, short] = medians(41, |_| [large.command("log -n 20"), small.command("log -n 20")]);
     ratio("`log -n 20` on 100,000 commits", long, 1.0, "that on 100", short);
+    let started = Instant::now();
+    let memory = peak(large, "site -o ../site");
+    let seconds = started.elapsed().as_secs_f64();
+    let measured = format!("{seconds:.1} s, {memory:.0} MB");
+    row(
+        "`site` of 10,000 artifacts and 100,000 commits",
+        "10 s, 200 MB",
+        measured,
+        Some(seconds < 10.0 && memory < 200.0),
+    );
     let fresh = large.world.clone_of(&format!("file://{}", large.path.display()), "fresh");
     let join = milliseconds(fresh.command("--timeout 600 claims")) / 1e3;
     row("a fresh clone joins 100,000 commits", "", format!("{join:.1} s"), None);

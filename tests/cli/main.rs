@@ -36,6 +36,7 @@ mod review;
 mod run;
 mod saves;
 mod sharing;
+mod site;
 mod threads;
 mod transports;
 mod unattended;

@@ -67,6 +67,7 @@ fn snapshot(name: &str, printed: &str) {
         (r#"checkout: \\?"<digest>\\?""#, "checkout: <digest>"),
         (r"(?m)^(! \S+) [0-9a-f]{8}\b", "$1 <commit>"),
         (r"(?m)^(- \S+) [0-9a-f]{8}\b", "$1 <commit>"),
+        (r"(?m)^(\| )?[0-9a-f]{8} ", "$1<commit> "),
         (r#"git version [^"\n]+"#, "git version <number>"),
         (r"SHA-\d+ with \w+ refs", "<object format> with <ref format> refs"),
     ];
@@ -295,6 +296,7 @@ fn reviewing() {
         t.run("audit --format markdown --strict");
         t.run("verify");
         t.run("report --output ../claims.html");
+        t.run("site --output ../site");
     });
 }
 

@@ -80,27 +80,7 @@ fn users_text_stays_text_in_markdown_html_and_trailers() {
     )
     .unwrap();
     assert_eq!(
-        (&data[3][0][1], &data[4][0]["agent"]),
+        (&data["titles"]["PRD-001"], &data["claims"][0]["agent"]),
         (&repo.ok("get prd-1")["title"], &json!("@all *b*"))
     );
-}
-
-#[test]
-#[ignore = "needs Chromium; .ci/run installs it"]
-fn the_report_draws_in_a_browser() {
-    let world = World::new();
-    let repo = world.repo("a");
-    story(&repo);
-    repo.ok("update prd-1 --title '<i>Title</i>'");
-    repo.ok("report -o page.html");
-    let page = repo.sh("chromium --headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking --disable-component-update \
-        --user-data-dir=$WORLD/browser --dump-dom file://$PWD/page.html 2>/dev/null");
-    [
-        "class=\"bar expired\"",
-        "class=\"bar forced takeover\"",
-        "2 claims, 1 takeover and 1 forced release",
-        "&lt;i&gt;Title",
-    ]
-    .iter()
-    .for_each(|part| says(&page, part));
 }

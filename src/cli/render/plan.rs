@@ -7,8 +7,7 @@ use crate::model::Id;
 use crate::model::text::{count, joined, list, sample, short_hash};
 use crate::ops::artifacts::*;
 use crate::ops::assist::route;
-use crate::ops::decisions::*;
-use crate::ops::decisions::{drift, reopen, template};
+use crate::ops::decisions::{drift, reopen, template, *};
 use crate::plan::validate::Finding;
 use crate::session::json;
 

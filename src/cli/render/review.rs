@@ -6,14 +6,15 @@ use serde::Serialize;
 
 use super::renders;
 use crate::cli::commands::Format;
-use crate::cli::page::{Page, cell, literal, say};
+use crate::cli::page::{Page, cell, say};
 use crate::cli::ui::{self, Ui};
 use crate::model::Result;
-use crate::model::text::{count, joined, one_line};
-use crate::ops::review::*;
+use crate::model::text::{count, joined, literal, one_line};
+use crate::ops::review::{site, *};
 use crate::plan::audit::{Forced, Judged};
 use crate::plan::holding::Holding;
 use crate::plan::timeline::Entry;
+use crate::workdir::output::Changes;
 
 #[derive(Serialize)]
 pub struct Markdown<T>(pub T);
@@ -40,31 +41,9 @@ pub fn stream_log(ui: &Ui, request: &log::Request, format: Format) -> Result<u8>
 // The entries have been streamed.
 renders!(log::Log, |_, page| page.is_document = true);
 
-fn who(entry: &Entry) -> String {
-    entry
-        .actor
-        .as_ref()
-        .map_or(entry.agent.to_string(), |actor| format!("{} (by {actor})", entry.agent))
-}
-
-/// What the other columns do not say already.
-fn detail(entry: &Entry) -> String {
-    let lead = format!("{} {}", entry.action, cell(&entry.artifact_id));
-    let summary =
-        entry.summary.strip_prefix(&lead).unwrap_or(&entry.summary).trim_start_matches([':', ' ']);
-    let times = (entry.count > 1).then(|| format!("{} times,", entry.count));
-    let note = entry.note.as_ref().map(|note| format!("\"{note}\""));
-    let carrier = entry.carrier.as_ref().map(|carrier| format!("(carried by {carrier})"));
-    let reason = entry.reason.as_ref().map(|reason| format!("\"{reason}\""));
-    let revision = entry.revision.as_ref().map(|revision| format!("(revision {revision})"));
-    let parts =
-        [cell(&times), summary.into(), cell(&reason), cell(&note), cell(&carrier), cell(&revision)];
-    joined(parts.iter().filter(|part| !part.is_empty()), " ")
-}
-
 fn text_entry(page: &mut Page, entry: &Entry) {
     let (action, id) = (entry.action.to_string(), cell(&entry.artifact_id));
-    say!(page, "{}  {action:13} {id:9} {:12}  {}", entry.timestamp, who(entry), detail(entry));
+    say!(page, "{}  {action:13} {id:9} {:12}  {}", entry.timestamp, entry.who(), entry.detail());
     if let Some(patch) = &entry.patch {
         page.block(patch);
     }
@@ -72,7 +51,7 @@ fn text_entry(page: &mut Page, entry: &Entry) {
 
 fn markdown_entry(page: &mut Page, entry: &Entry) {
     let [action, id, who, detail] =
-        [entry.action.to_string(), cell(&entry.artifact_id), who(entry), detail(entry)]
+        [entry.action.to_string(), cell(&entry.artifact_id), entry.who(), entry.detail()]
             .map(literal);
     say!(
         page,
@@ -230,3 +209,13 @@ renders!(report::Reported, |reported, page| {
         count(reported.artifacts, "artifact")
     )
 });
+
+renders!(site::Built, |built, page| {
+    say!(page, "Wrote {}: the pages of {}", built.written_to, count(built.artifacts, "artifact"));
+    folder_changes(page, &built.changes);
+});
+
+pub fn folder_changes(page: &mut Page, changes: &Changes) {
+    let (written, removed) = (count(changes.files_written, "file"), changes.files_removed);
+    say!(page, "{written} new or changed, {removed} removed");
+}

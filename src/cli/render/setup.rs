@@ -137,13 +137,14 @@ renders!(import::Imported, |imported, page| {
 });
 
 renders!(export::Exported, |exported, page| match exported {
-    export::Exported::Written { artifacts, relations, written_to } => {
+    export::Exported::Written { artifacts, relations, written_to, changes } => {
         say!(
             page,
             "Exported {} with {} to {written_to}",
             count(*artifacts, "artifact"),
             count(*relations, "link")
-        )
+        );
+        changes.iter().for_each(|changes| super::review::folder_changes(page, changes));
     }
     export::Exported::Inline(bundle) => page.block(&json(bundle)),
 });

@@ -17,9 +17,6 @@ pub trait Listener {
 
     /// Returns what the entry's holding is to remember of it.
     fn entry(&mut self, entry: &Entry, commit: Option<(&Revision, &[FileChange])>) -> Traces;
-
-    /// For an entry that is about no claim.
-    fn other(&mut self, _: Entry) {}
 }
 
 /// Who held what, from the first claim on.
@@ -29,9 +26,7 @@ pub fn read(snapshot: &Snapshot, now: Time, listener: &mut impl Listener) -> Res
     let mut tell =
         |listener: &mut dyn Listener, entry: Entry, commit: Option<(&Revision, &[FileChange])>| {
             let traces = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
-            if let Some(other) = holdings.add(entry, traces) {
-                listener.other(other);
-            }
+            holdings.add(entry, traces);
         };
     for recorded in snapshot.history() {
         let recorded = recorded?;

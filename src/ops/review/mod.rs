@@ -3,5 +3,7 @@
 pub mod audit;
 mod chronicle;
 pub mod log;
+mod pages;
 pub mod report;
+pub mod site;
 pub mod verify;

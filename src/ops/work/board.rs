@@ -5,6 +5,7 @@ use crate::model::thread::LATEST;
 use crate::model::work::{Priority, State};
 use crate::model::{Agent, Claim, Kind, Record, Time};
 use crate::ops::prelude::*;
+use crate::plan::Catalog;
 use crate::plan::board::{Board, Item};
 use crate::plan::rules::Past;
 use crate::plan::standing::{self, Rules, Standing};
@@ -56,8 +57,19 @@ impl Operation for Request {
     type Outcome = Shown;
 
     fn run(&self, cx: &Context) -> Result<Answer<Shown>> {
-        let (snapshot, now) = (cx.read_current()?, cx.now());
-        let (catalog, claims) = (cx.catalog(&snapshot)?, snapshot.claims(now)?);
+        let snapshot = cx.read_current()?;
+        let shown = self.of(&snapshot, &cx.catalog(&snapshot)?, cx.now())?;
+        let next = match shown.items.iter().find(|row| row.state == State::Held) {
+            Some(held) => format!("forgeplan context {}", held.id),
+            None => String::new(),
+        };
+        Ok(Answer::new(shown, next))
+    }
+}
+
+impl Request {
+    pub fn of(&self, snapshot: &Snapshot, catalog: &Catalog, now: Time) -> Result<Shown> {
+        let claims = snapshot.claims(now)?;
         let family = catalog.family();
         let mut is_inside = vec![self.container.is_none(); catalog.all().len()];
         if let Some(id) = &self.container {
@@ -74,16 +86,16 @@ impl Operation for Request {
             let is_claimed = claims.get(&record.id).is_some_and(|slot| !slot.is_free());
             let is_of_kind =
                 record.kind.is_some_and(|kind| kind == Kind::Epic || kinds.contains(&kind.into()));
-            let is_current = !record.status.is_terminal() && standing::has_state(&catalog, at);
+            let is_current = !record.status.is_terminal() && standing::has_state(catalog, at);
             is_inside[at] && (is_claimed || (is_current && (is_of_kind || is_treated_so)))
         };
-        let board = Board::new(&catalog, &claims, Rules::default(), is_work);
+        let board = Board::new(catalog, &claims, Rules::default(), is_work);
 
         let (mut containers, mut items, mut counted) = (Vec::new(), Vec::new(), Vec::new());
         for Item { at, summary, standing, urgency, .. } in &board.items {
             let (id, title, state) =
                 (summary.id().clone(), summary.record.title.clone(), standing.state());
-            let (done, total) = standing::progress(&catalog, *at);
+            let (done, total) = standing::progress(catalog, *at);
             if total > 0 || state == State::Open {
                 containers.push(Container {
                     id: id.clone(),
@@ -96,7 +108,7 @@ impl Operation for Request {
                 counted.push(Some(standing.clone()));
             }
             if ![State::Done, State::Open].contains(&state) {
-                let reason = reason(&catalog, *at, standing)
+                let reason = reason(catalog, *at, standing)
                     .filter(|_| !matches!(standing, Standing::Claimed(_)));
                 let row = Row {
                     id,
@@ -120,16 +132,12 @@ impl Operation for Request {
         }
         for row in &mut items {
             if let Some(claim) = claims.get(&row.id).and_then(|slot| slot.live()) {
-                row.hear_from(&snapshot, claim, now)?;
+                row.hear_from(snapshot, claim, now)?;
             }
         }
         containers.sort_by(|a, b| a.id.cmp(&b.id));
         items.sort_by_key(|row| row.state);
-        let next = match items.iter().find(|row| row.state == State::Held) {
-            Some(held) => format!("forgeplan context {}", held.id),
-            None => String::new(),
-        };
-        Ok(Answer::new(Shown { containers, by_state: Tally::by_state(&counted), items }, next))
+        Ok(Shown { containers, by_state: Tally::by_state(&counted), items })
     }
 }
 

@@ -14,8 +14,8 @@ use crate::plan::adopt::Arrival;
 use crate::plan::catalog::Summary;
 use crate::plan::foreign::{LeftOut, Reading, adr, backlog, beads};
 use crate::session::Context;
-use crate::workdir::folder;
 use crate::workdir::sources::{self, Source};
+use crate::workdir::{folder, output};
 
 const MAX_EXPORT_BYTES: u64 = 100 << 20;
 
@@ -150,6 +150,7 @@ fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) -> Vec<Left
         arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();
     let mut left_out = folder::markdown_under(root);
     left_out.retain(|path| !taken.contains(format!("{ROOT}/{path}").as_str()));
+    left_out.retain(|path| path != output::INDEX || !root.join(output::LIST).exists());
     if !left_out.is_empty() {
         cx.warn(format!(
             "left out {}, for want of an ID or of a place one folder down: {}",

@@ -1,0 +1,52 @@
+//! The timeline. Its script draws it from JSON in the page.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::history::{Deed, History};
+use super::{Place, Templates};
+use crate::model::{Id, Result};
+use crate::plan::Catalog;
+use crate::plan::holding::Holding;
+
+#[derive(Serialize)]
+struct Data<'a> {
+    has_pages: bool,
+    titles: BTreeMap<&'a Id, &'a str>,
+    #[serde(serialize_with = "briefly")]
+    claims: &'a [Holding],
+    actions: &'a [Deed],
+}
+
+pub fn render(
+    templates: &Templates,
+    place: Place,
+    catalog: &Catalog,
+    history: &History,
+) -> Result<String> {
+    let titles = catalog.all().iter().map(|summary| (summary.id(), summary.record.title.as_str()));
+    let data = Data {
+        has_pages: place != Place::Alone,
+        titles: titles.collect(),
+        claims: &history.claims,
+        actions: &history.actions,
+    };
+    // With no `<` in it, the data cannot end its element.
+    let json = crate::session::json(&data).replace('<', "\\u003c");
+    templates.render("timeline.html", place, BTreeMap::from([("json", json)]))
+}
+
+/// Without the keys that say nothing, which would be half of a long history's page.
+fn briefly<S: serde::Serializer>(claims: &&[Holding], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(claims.iter().map(|claim| {
+        let mut value = json!(claim);
+        value["is_passed"] = claim.is_passed.into();
+        let is_idle = |value: &Value| value.is_null() || *value == false || *value == json!([]);
+        if let Some(keys) = value.as_object_mut() {
+            keys.retain(|key, value| key != "note" && !is_idle(value));
+        }
+        value
+    }))
+}

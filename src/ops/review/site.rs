@@ -1,0 +1,112 @@
+//! `site`: the ledger as static pages, for colleagues who have no command line.
+
+use std::path::PathBuf;
+
+use super::pages::artifact::Source;
+use super::pages::history::History;
+use super::pages::index::Index;
+use super::pages::{ASSETS, Place, Templates, timeline};
+use crate::ledger::Snapshot;
+use crate::model::thread::Comment;
+use crate::ops::prelude::*;
+use crate::ops::work::board;
+use crate::plan::rules::Past;
+use crate::plan::{Catalog, outline, standing};
+use crate::session::output::failing_if_left_alone;
+use crate::workdir::output::{Changes, OutputFolder};
+
+#[derive(Args)]
+pub struct Request {
+    /// The folder to write, or to bring up to date
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct Built {
+    pub written_to: String,
+    pub artifacts: usize,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+impl Operation for Request {
+    type Outcome = Built;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Built>> {
+        let snapshot = cx.read()?;
+        let catalog = cx.catalog(&snapshot)?;
+        Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+
+        let written_to = self.output.display().to_string();
+        let fail = |error| Error::unusable_file(format_args!("write to {written_to}"), error);
+        let mut folder = OutputFolder::open(&cx.resolve(&self.output)).map_err(fail)?;
+        build(cx, &snapshot, &catalog, &mut |path, text| {
+            folder.write(path, text.as_bytes()).map_err(fail)
+        })?;
+        let changes = folder.finish().map_err(fail)?;
+
+        let index = self.output.join("index.html").display().to_string();
+        let next = format!("open {} in a browser", shell_words::quote(&index));
+        let left_alone = changes.left_alone.clone();
+        let built = Built { written_to, artifacts: catalog.all().len(), changes };
+        Ok(failing_if_left_alone(Answer::new(built, next), &left_alone))
+    }
+}
+
+fn build(
+    cx: &Context,
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    write: &mut dyn FnMut(&str, String) -> Result<()>,
+) -> Result<()> {
+    let now = cx.now();
+    let templates = Templates::new(cx.project(), now)?;
+    for (name, _) in ASSETS {
+        write(name, templates.render(name, Place::Top, ())?)?;
+    }
+
+    cx.store.progress.waiting("the history to be read");
+    let mut history = History::read_with_stories(snapshot, now)?;
+    write("timeline.html", timeline::render(&templates, Place::Top, catalog, &history)?)?;
+    let mut stories = history.stories.take().unwrap_or_default();
+    drop(history);
+
+    let board = board::Request::default().of(snapshot, catalog, now)?;
+    write("board.html", templates.render("board.html", Place::Top, Board::of(&board, catalog))?)?;
+
+    let standings = standing::of_all(catalog, &snapshot.claims(now)?);
+    let mut index = Index::default();
+    for (at, summary) in catalog.all().iter().enumerate() {
+        cx.store.progress.advanced("writing pages", at as u64, catalog.all().len() as u64);
+        let (id, artifact) = (summary.id(), &snapshot.artifact_at(&summary.path)?);
+        let body = &outline::for_reading(artifact.body(), &summary.record.title);
+        let thread = &snapshot.thread(id)?;
+        let comments: &Vec<Comment> = &thread.entries().flatten().collect();
+        index.add(&summary.record, body, comments);
+
+        let standing = standings[at].as_ref();
+        let source = Source { catalog, at, artifact, standing, body, thread, comments };
+        let page = source.page(stories.remove(id).unwrap_or_default());
+        let html = templates.render("artifact.html", Place::InFolder, page)?;
+        write(&format!("artifacts/{id}.html"), html)?;
+    }
+    write("words.js", index.take_words_script())?;
+    index.put_newest_first();
+    write("index.html", templates.render("index.html", Place::Top, index)?)
+}
+
+#[derive(Serialize)]
+struct Board<'a> {
+    #[serde(flatten)]
+    shown: &'a board::Shown,
+    /// The claimed IDs that have no page.
+    tickets: Vec<&'a Id>,
+}
+
+impl<'a> Board<'a> {
+    fn of(shown: &'a board::Shown, catalog: &Catalog) -> Self {
+        let ids = shown.items.iter().map(|row| &row.id);
+        Self { shown, tickets: ids.filter(|id| catalog.get(id).is_none()).collect() }
+    }
+}

@@ -1,0 +1,95 @@
+//! A folder that a command fills, and fills again later. A list in the folder says which files we
+//! wrote and what they held, so that no other file is ever changed or deleted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::model::text::normalize;
+use crate::sys::replace_file;
+
+/// Each line has a checksum and a path.
+pub const LIST: &str = ".forgeplan-files";
+
+/// What an exported folder has besides its artifacts.
+pub const INDEX: &str = "README.md";
+
+pub struct OutputFolder {
+    root: PathBuf,
+    /// The checksums of what earlier runs wrote to each path.
+    earlier: BTreeMap<String, BTreeSet<String>>,
+    current: BTreeMap<String, String>,
+    /// The list, to which a file is added before it is written, in case the run is killed.
+    list: File,
+    changes: Changes,
+}
+
+#[derive(Default, Serialize)]
+pub struct Changes {
+    pub files_written: usize,
+    pub files_removed: usize,
+    /// Where we would have written, but found someone else's file or edits.
+    pub left_alone: Vec<String>,
+}
+
+impl OutputFolder {
+    pub fn open(root: &Path) -> io::Result<Self> {
+        fs::create_dir_all(root)?;
+        let root = root.canonicalize()?;
+        let listed = fs::read_to_string(root.join(LIST)).unwrap_or_default();
+        let mut earlier = BTreeMap::<_, BTreeSet<_>>::new();
+        for (sum, path) in listed.lines().filter_map(|line| line.split_once(' ')) {
+            earlier.entry(path.to_owned()).or_default().insert(sum.to_owned());
+        }
+        // A new file, since the old one may be a link to anywhere.
+        replace_file(&root.join(LIST), listed.as_bytes())?;
+        let list = File::options().append(true).open(root.join(LIST))?;
+        Ok(Self { root, earlier, current: BTreeMap::new(), list, changes: Changes::default() })
+    }
+
+    pub fn write(&mut self, path: &str, contents: &[u8]) -> io::Result<()> {
+        let (file, sum) = (self.root.join(path), checksum(contents));
+        let found = fs::read(&file).ok().map(|bytes| checksum(&bytes));
+        let ours = self.earlier.remove(path).unwrap_or_default();
+        match found {
+            Some(found) if found == sum => {}
+            Some(found) if !ours.contains(&found) => {
+                self.changes.left_alone.push(path.to_owned());
+                // If the edit is undone, the file is ours again.
+                self.current.extend(ours.into_iter().map(|sum| (path.to_owned(), sum)));
+                return Ok(());
+            }
+            _ => {
+                self.list.write_all(format!("{sum} {path}\n").as_bytes())?;
+                replace_file(&file, contents)?;
+                self.changes.files_written += 1;
+            }
+        }
+        self.current.insert(path.to_owned(), sum);
+        Ok(())
+    }
+
+    /// Removes the files that an earlier run wrote and this one did not.
+    pub fn finish(mut self) -> io::Result<Changes> {
+        for (path, sums) in &self.earlier {
+            // The list may have come with a clone, so it is not trusted to stay in the folder.
+            let file = self.root.join(path);
+            let is_inside = file.canonicalize().is_ok_and(|real| real.starts_with(&self.root));
+            if is_inside && fs::read(&file).is_ok_and(|bytes| sums.contains(&checksum(&bytes))) {
+                fs::remove_file(file)?;
+                self.changes.files_removed += 1;
+            }
+        }
+        let lines = self.current.iter().map(|(path, sum)| format!("{sum} {path}\n"));
+        replace_file(&self.root.join(LIST), lines.collect::<String>().as_bytes())?;
+        Ok(self.changes)
+    }
+}
+
+/// git may check a file out with other line endings, which is no edit.
+fn checksum(contents: &[u8]) -> String {
+    format!("{:08x}", crc32fast::hash(normalize(&String::from_utf8_lossy(contents)).as_bytes()))
+}
