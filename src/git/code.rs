@@ -1,6 +1,6 @@
 //! The code's own history, for `audit`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use git2::{Object, Oid, RevparseMode, Sort};
 
@@ -63,12 +63,14 @@ fn commits(repo: &Repo, base: Oid, tip: Oid, name: Option<&str>) -> Result<Vec<C
                 .entry(parent)
                 .or_insert(merged.map_or(own.clone(), |name| all_names(repo, name)));
         }
-        if commit.parent_count() <= 1 {
+        let files = own_files(repo, &commit)?;
+        if commit.parent_count() <= 1 || !files.is_empty() {
             let patch_ids = patch_ids.remove(&commit.id().to_string()).unwrap_or_default();
             commits.push(CodeCommit {
+                files,
                 branches: own,
                 patch_ids,
-                ..code_commit(repo, &commit, message)?
+                ..code_commit(&commit, message)
             });
         }
     }
@@ -121,28 +123,42 @@ fn branch_name(repo: &Repo, revision: &str) -> Option<String> {
     full.strip_prefix("refs/heads/").or_else(on_remote).map(String::from)
 }
 
-fn code_commit(repo: &Repo, commit: &git2::Commit, message: String) -> Result<CodeCommit> {
-    let before = commit.parent(0).ok().map(|parent| parent.tree()).transpose()?;
-    let diff = repo.git.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
-    let paths = diff.deltas().filter_map(|delta| delta.new_file().path());
-    let author = commit.author();
-    let [name, email] = [author.name_bytes(), author.email_bytes()]
-        .map(|text| String::from_utf8_lossy(text).into_owned());
+/// The files that a commit changes. Of a merge, only those on which its parents agree, since a
+/// change to any other may be the merging itself.
+fn own_files(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
+    let first = commit.parents().next().map(|parent| parent.tree()).transpose()?;
+    let changed_in = |other: &git2::Commit| -> Result<BTreeSet<String>> {
+        let diff = repo.git.diff_tree_to_tree(first.as_ref(), Some(&other.tree()?), None)?;
+        let paths = diff.deltas().filter_map(|delta| delta.new_file().path());
+        Ok(paths.map(|path| path.to_string_lossy().into_owned()).collect())
+    };
+    let mut files = changed_in(commit)?;
+    for parent in commit.parents().skip(1) {
+        files = &files - &changed_in(&parent)?;
+    }
+    Ok(files.into_iter().collect())
+}
+
+fn code_commit(commit: &git2::Commit, message: String) -> CodeCommit {
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let (author, committer) = (commit.author(), commit.committer());
+    let [name, email] = [author.name_bytes(), author.email_bytes()].map(text);
     let co_authors = message.lines().filter_map(|line| {
         let (_, person) =
             line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("co-authored-by"))?;
         let (name, email) = person.split_once('<')?;
         Some((name.trim().to_owned(), email.trim().trim_end_matches('>').to_owned()))
     });
-    Ok(CodeCommit {
+    CodeCommit {
         hash: commit.id().to_string(),
         time: Time::from_unix(author.when().seconds()),
         authors: std::iter::once((name, email)).chain(co_authors).collect(),
-        files: paths.map(|path| path.to_string_lossy().into_owned()).collect(),
+        committer: (text(committer.name_bytes()), text(committer.email_bytes())),
+        files: Vec::new(),
         message,
         branches: Vec::new(),
         patch_ids: Vec::new(),
-    })
+    }
 }
 
 /// A commit, and its author's date.

@@ -68,8 +68,13 @@ fn address(target: &str, page_of: impl Fn(&Id) -> Option<String>) -> Option<Stri
     }
     match target.strip_prefix('#') {
         Some(heading) => Some(format!("#{}", anchor(heading))),
-        None => page_of(&Id::leading(target.rsplit('/').next()?)?),
+        None => page_of(&named_by(target.rsplit('/').next()?)?),
     }
+}
+
+/// Imported records link to each other by names such as `0007-queues.md`.
+fn named_by(file: &str) -> Option<Id> {
+    Id::leading(file).or_else(|| Id::leading(&format!("ADR-{}", file.split_once(".md")?.0)))
 }
 
 /// The prefix keeps an author's heading from taking a name that the page uses.

@@ -11,14 +11,16 @@ use serde::Serialize;
 use crate::model::text::normalize;
 use crate::sys::replace_file;
 
-/// Each line has a checksum and a path.
-pub const LIST: &str = ".forgeplan-files";
+/// Each line of a list has a checksum and a path. There are two, since one folder may hold both.
+pub const EXPORT_LIST: &str = ".forgeplan-export";
+pub const SITE_LIST: &str = ".forgeplan-site";
 
 /// What an exported folder has besides its artifacts.
 pub const INDEX: &str = "README.md";
 
 pub struct OutputFolder {
     root: PathBuf,
+    list_path: PathBuf,
     /// The checksums of what earlier runs wrote to each path.
     earlier: BTreeMap<String, BTreeSet<String>>,
     current: BTreeMap<String, String>,
@@ -36,18 +38,26 @@ pub struct Changes {
 }
 
 impl OutputFolder {
-    pub fn open(root: &Path) -> io::Result<Self> {
+    pub fn open(root: &Path, list_name: &str) -> io::Result<Self> {
         fs::create_dir_all(root)?;
         let root = root.canonicalize()?;
-        let listed = fs::read_to_string(root.join(LIST)).unwrap_or_default();
+        let list_path = root.join(list_name);
+        let listed = fs::read_to_string(&list_path).unwrap_or_default();
         let mut earlier = BTreeMap::<_, BTreeSet<_>>::new();
         for (sum, path) in listed.lines().filter_map(|line| line.split_once(' ')) {
             earlier.entry(path.to_owned()).or_default().insert(sum.to_owned());
         }
         // A new file, since the old one may be a link to anywhere.
-        replace_file(&root.join(LIST), listed.as_bytes())?;
-        let list = File::options().append(true).open(root.join(LIST))?;
-        Ok(Self { root, earlier, current: BTreeMap::new(), list, changes: Changes::default() })
+        replace_file(&list_path, listed.as_bytes())?;
+        let list = File::options().append(true).open(&list_path)?;
+        Ok(Self {
+            root,
+            list_path,
+            earlier,
+            current: BTreeMap::new(),
+            list,
+            changes: Changes::default(),
+        })
     }
 
     pub fn write(&mut self, path: &str, contents: &[u8]) -> io::Result<()> {
@@ -84,7 +94,7 @@ impl OutputFolder {
             }
         }
         let lines = self.current.iter().map(|(path, sum)| format!("{sum} {path}\n"));
-        replace_file(&self.root.join(LIST), lines.collect::<String>().as_bytes())?;
+        replace_file(&self.list_path, lines.collect::<String>().as_bytes())?;
         Ok(self.changes)
     }
 }

@@ -51,7 +51,7 @@ fn audit_sets_a_branch_beside_the_claims() {
         (&json!("a"), &json!("prd-1-login"))
     );
 
-    repo.commit("db/schema.sql", "Also RFC-001");
+    repo.commit("db/schema.sql", "RFC-001: also this");
     world.advance(5);
     repo.ok("release prd-1 --force --agent boss");
     world.advance(5);
@@ -77,6 +77,57 @@ fn a_rival_that_names_the_id_is_found() {
     work(&repo, "b.rs", "RFC-001: by someone else");
     assert_eq!(kinds(&repo, ""), ["not_the_holder"]);
     says(repo.run("audit").stdout, "Mallory: RFC-001: by someone else\n  under no claim");
+}
+
+#[test]
+fn a_rival_cannot_hide_on_the_holder_s_branch_in_a_merge_or_by_submitting_later() {
+    let submit = "forgeplan release RFC-001 --agent w; forgeplan claim RFC-001; \
+                  forgeplan release RFC-001 --review --commit HEAD";
+    let merge = "git stash -q; git commit -q --allow-empty -m One; git checkout -qb two main; \
+                 git merge -q --no-ff --no-commit theirs; git stash pop -q --index; git commit -qm Merge";
+    for (trick, later, found) in [
+        ("git checkout -q topic; git commit -qm Mine", "", "not_the_holder"),
+        ("git commit -qm Mine", submit, "files_under_other_claim"),
+        (merge, "", "files_under_other_claim"),
+    ] {
+        let world = World::new();
+        let repo = planned(&world);
+        repo.sh(
+            "git checkout -qb topic; forgeplan claim RFC-001 --agent w; git checkout -qb theirs",
+        );
+        world.advance(1);
+        repo.sh(
+            "git config user.name Mallory; mkdir -p src/keys; echo x > src/keys/a.rs; git add src",
+        );
+        repo.sh(trick);
+        world.advance(1);
+        repo.sh(later);
+        says(kinds(&repo, "").join(" "), found);
+    }
+}
+
+#[test]
+fn the_ledger_tells_agents_of_one_git_identity_apart_and_a_citation_is_no_finding() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("forgeplan claim RFC-002 --agent one; git checkout -qb two; forgeplan claim RFC-001 --agent two");
+    repo.decision("Keys");
+    work(&repo, "src/keys/a.rs", "RFC-001: rotate, as ADR-001 says");
+    assert_eq!(bases(&repo, ""), ["on_branch"]);
+    work(&repo, "db/a.sql", "RFC-002: not mine");
+    assert_eq!(kinds(&repo, ""), ["files_under_other_claim"]);
+}
+
+#[test]
+fn a_commit_that_was_amended_after_it_was_submitted_says_so() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("git checkout -qb topic; forgeplan claim RFC-001");
+    work(&repo, "a.rs", "Work");
+    repo.sh(
+        "forgeplan release RFC-001 --review; echo more >> a.rs; git commit -qa --amend --no-edit",
+    );
+    assert_eq!(bases(&repo, ""), ["reworked"]);
 }
 
 #[test]

@@ -80,11 +80,23 @@ fn a_second_run_changes_only_what_is_ours() {
 }
 
 #[test]
+fn a_site_and_an_export_share_a_folder_and_imported_records_link_to_each_other() {
+    let world = World::new();
+    let repo = world.repo("a");
+    world.write("adr/0001-old.md", "# Old\n\nStatus: Accepted\n\nSee [the next](0002-new.md).");
+    world.write("adr/0002-new.md", "# New\n\nStatus: Accepted");
+    repo.ok("import ../adr");
+    repo.ok("export --folder -o ../out");
+    assert_eq!(repo.ok("site -o ../out")["files_removed"], 0);
+    says(world.read("out/artifacts/ADR-001.html"), "<a href=\"ADR-002.html\">the next</a>");
+}
+
+#[test]
 fn the_list_of_files_leads_to_nothing_outside_the_folder() {
     let world = World::new();
     let repo = world.repo("a");
     repo.ok("site -o ../out");
-    repo.sh("cp ../out/site.css ../mine.css; cd ../out; sed -n 's|site.css|../mine.css|p' .forgeplan-files >> .forgeplan-files");
+    repo.sh("cp ../out/site.css ../mine.css; cd ../out; sed -n 's|site.css|../mine.css|p' .forgeplan-site >> .forgeplan-site");
     assert_eq!(repo.ok("site -o ../out")["files_removed"], 0);
     assert!(world.path("mine.css").exists());
 }

@@ -128,7 +128,7 @@ pub fn check_arriving(store: &Store, id: ObjectId) -> Result<()> {
     }
     let commit = store.objects().small_commit(id, MAX_OFFER_BYTES)?;
     let commit = commit.ok_or_else(|| Error::invalid("an offer is a commit of up to 68 KiB"))?;
-    if commit.parent_id().is_some() || commit.tree()?.entries().into_iter().next().is_some() {
+    if commit.parent_id().is_some() || commit.tree()?.entries().next().is_some() {
         return Err(Error::invalid("an offer has no parent and no files"));
     }
     let stamp = open(store, id)?.and_then(|(_, text)| serde_json::from_str::<Stamp>(&text).ok());

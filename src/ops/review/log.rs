@@ -94,6 +94,16 @@ impl Request {
                 newer.count += 1;
                 return ControlFlow::Continue(());
             }
+            // The force was the import's as a whole, and not that of each artifact in it.
+            let is_same_import = |newer: &&mut Entry| {
+                self.forced
+                    && entry.action == Happening::Did(Action::Import)
+                    && newer.commit_hash == entry.commit_hash
+            };
+            if let Some(newer) = pending.as_mut().filter(is_same_import) {
+                newer.artifact_id = None;
+                return ControlFlow::Continue(());
+            }
             pending.take().map_or(ControlFlow::Continue(()), &mut *sink)?;
             if shown == limit {
                 return ControlFlow::Break(());

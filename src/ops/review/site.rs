@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::pages::artifact::Source;
 use super::pages::history::History;
+use super::pages::imports::Imports;
 use super::pages::index::Index;
 use super::pages::{ASSETS, Place, Templates, timeline};
 use crate::ledger::Snapshot;
@@ -13,7 +14,7 @@ use crate::ops::work::board;
 use crate::plan::rules::Past;
 use crate::plan::{Catalog, outline, standing};
 use crate::session::output::failing_if_left_alone;
-use crate::workdir::output::{Changes, OutputFolder};
+use crate::workdir::output::{Changes, OutputFolder, SITE_LIST};
 
 #[derive(Args)]
 pub struct Request {
@@ -40,7 +41,7 @@ impl Operation for Request {
 
         let written_to = self.output.display().to_string();
         let fail = |error| Error::unusable_file(format_args!("write to {written_to}"), error);
-        let mut folder = OutputFolder::open(&cx.resolve(&self.output)).map_err(fail)?;
+        let mut folder = OutputFolder::open(&cx.resolve(&self.output), SITE_LIST).map_err(fail)?;
         build(cx, &snapshot, &catalog, &mut |path, text| {
             folder.write(path, text.as_bytes()).map_err(fail)
         })?;
@@ -76,7 +77,7 @@ fn build(
     write("board.html", templates.render("board.html", Place::Top, Board::of(&board, catalog))?)?;
 
     let standings = standing::of_all(catalog, &snapshot.claims(now)?);
-    let mut index = Index::default();
+    let (mut index, imports) = (Index::default(), &Imports::of(snapshot, catalog)?);
     for (at, summary) in catalog.all().iter().enumerate() {
         cx.store.progress.advanced("writing pages", at as u64, catalog.all().len() as u64);
         let (id, artifact) = (summary.id(), &snapshot.artifact_at(&summary.path)?);
@@ -86,7 +87,7 @@ fn build(
         index.add(&summary.record, body, comments);
 
         let standing = standings[at].as_ref();
-        let source = Source { catalog, at, artifact, standing, body, thread, comments };
+        let source = Source { catalog, imports, at, artifact, standing, body, thread, comments };
         let page = source.page(stories.remove(id).unwrap_or_default());
         let html = templates.render("artifact.html", Place::InFolder, page)?;
         write(&format!("artifacts/{id}.html"), html)?;

@@ -11,7 +11,7 @@ use crate::plan::rules::Past;
 use crate::plan::{Catalog, Summary, score};
 use crate::session::output::failing_if_left_alone;
 use crate::sys::replace_file;
-use crate::workdir::output::{Changes, INDEX, OutputFolder};
+use crate::workdir::output::{Changes, EXPORT_LIST, INDEX, OutputFolder};
 
 /// At the top of the worktree.
 const DEFAULT: &str = ".forgeplan/export.json";
@@ -82,7 +82,7 @@ impl Operation for Request {
                 return Err(Error::invalid(format!("{written_to} is not empty"))
                     .fix(format!("forgeplan export --folder --output {folder} --update")));
             }
-            let mut folder = OutputFolder::open(&target).map_err(fail)?;
+            let mut folder = OutputFolder::open(&target, EXPORT_LIST).map_err(fail)?;
             for summary in catalog.all() {
                 let bytes = snapshot.bytes(&summary.path)?.unwrap_or_default();
                 folder.write(path_in_folder(summary), &bytes).map_err(fail)?;

@@ -18,6 +18,7 @@ pub enum Basis {
     InCheckout,
     Named,
     OnFiles,
+    Reworked,
 }
 
 impl Basis {
@@ -26,13 +27,16 @@ impl Basis {
             Self::Submitted => "the holder submitted this commit",
             Self::SamePatch => "it has the same patch as a commit that the holder submitted",
             Self::Squashed => "it has the same patch as all that the holder submitted",
-            Self::OnBranch => "it was written during the claim, on the claim's branch",
+            Self::OnBranch => "the holder wrote it during the claim, on the claim's branch",
             Self::InCheckout => "the holder wrote it during the claim, and had it checked out",
             Self::Named => {
                 "the holder wrote it during the claim, and it or its branch names the ID"
             }
             Self::OnFiles => {
                 "the holder wrote it during the claim, and it changes the claim's files"
+            }
+            Self::Reworked => {
+                "it is dated during the claim, but differs from what the holder submitted"
             }
         }
     }
@@ -50,13 +54,21 @@ pub struct Pair<'a> {
 impl Pair<'_> {
     /// What the ledger itself says, if anything.
     pub fn recorded(self) -> Option<Basis> {
-        let delivered =
-            self.holding.traces.delivery.as_ref().and_then(|delivery| self.in_delivery(delivery));
-        delivered.or_else(|| match self.is_during() {
-            true if self.is_on_its_branch() => Some(Basis::OnBranch),
-            true if self.is_by_holder() && self.was_checked_out() => Some(Basis::InCheckout),
-            _ => None,
-        })
+        let delivery = self.holding.traces.delivery.as_ref();
+        if let Some(basis) = delivery.and_then(|delivery| self.in_delivery(delivery)) {
+            return Some(basis);
+        }
+        if !self.is_during() {
+            return None;
+        }
+        // Anyone can push to a branch, or give their own the same name.
+        if self.is_on_its_branch()
+            && (self.is_by_holder() || self.is_holder(&self.commit.committer))
+        {
+            let has_patches = delivery.is_some_and(|delivery| delivery.patch_ids.is_some());
+            return Some(if has_patches { Basis::Reworked } else { Basis::OnBranch });
+        }
+        (self.is_by_holder() && self.was_checked_out()).then_some(Basis::InCheckout)
     }
 
     fn in_delivery(self, delivery: &Delivery) -> Option<Basis> {
@@ -134,18 +146,20 @@ impl Pair<'_> {
     }
 
     pub fn is_by_holder(self) -> bool {
+        self.commit.authors.iter().any(|author| self.is_holder(author))
+    }
+
+    fn is_holder(self, (name, email): &(String, String)) -> bool {
         let Holding { agent, traces, .. } = self.holding;
         let agent = folded(agent.as_str());
         let first_word = |name: &str| name.split(' ').next().map(folded);
-        self.commit.authors.iter().any(|(name, email)| {
-            let is_same = |(known_name, known_email): &(String, String)| {
-                folded(name) == folded(known_name)
-                    || (email.eq_ignore_ascii_case(known_email)
-                        && first_word(name) == first_word(known_name))
-            };
-            folded(name) == agent
-                || email.split('@').next().map(folded) == Some(agent.clone())
-                || traces.people.iter().any(is_same)
-        })
+        let is_same = |(known_name, known_email): &(String, String)| {
+            folded(name) == folded(known_name)
+                || (email.eq_ignore_ascii_case(known_email)
+                    && first_word(name) == first_word(known_name))
+        };
+        folded(name) == agent
+            || email.split('@').next().map(folded) == Some(agent)
+            || traces.people.iter().any(is_same)
     }
 }

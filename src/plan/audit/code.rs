@@ -9,6 +9,7 @@ pub struct CodeCommit {
     pub time: Time,
     /// Names and addresses: the author's, and then those of any co-authors.
     pub authors: Vec<(String, String)>,
+    pub committer: (String, String),
     pub message: String,
     pub files: Vec<String>,
     /// The branch that it was written on, under each name that we know for it.
@@ -20,7 +21,7 @@ pub struct CodeCommit {
 pub struct Branch {
     pub name: Option<String>,
     pub default_name: Option<String>,
-    /// Oldest first, and without merges, which are nobody's work.
+    /// Oldest first, and without the merges that change nothing of their own.
     pub commits: Vec<CodeCommit>,
 }
 

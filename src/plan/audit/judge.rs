@@ -1,74 +1,19 @@
-//! The findings of an audit.
+//! Judges each commit of a branch against the claims.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-
-use serde::Serialize;
 
 use super::attribute::{Basis, Pair};
 use super::code::{Branch, CodeCommit, Repository};
 use super::listings::Listings;
 use super::names;
+use super::outcome::{Breach, Finding, Forced, Judged, Subject, Under};
+use crate::model::Id;
 use crate::model::text::sample;
 use crate::model::time::span;
-use crate::model::{Agent, Id, Time};
 use crate::plan::catalog::Catalog;
 use crate::plan::holding::{Ending, Holding};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Breach {
-    NoClaim,
-    OutlivedClaim,
-    NotTheHolder,
-    ForcedRelease,
-    FilesUnderOtherClaim,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub kind: Breach,
-    pub id: Id,
-    pub commit: Option<String>,
-    pub message: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Subject {
-    pub id: Id,
-    pub title: Option<String>,
-    pub commits: Vec<String>,
-    /// The claims that were live while those commits were written, or that they outlived.
-    pub holders: Vec<Holding>,
-    /// Each use of force on the artifact or its claims.
-    pub forced: Vec<Forced>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Forced {
-    pub by: Agent,
-    pub at: Time,
-    pub summary: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Judged {
-    pub hash: String,
-    pub author: String,
-    pub written_at: Time,
-    pub subject: String,
-    /// The claims that it falls under.
-    pub claims: Vec<Under>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Under {
-    pub id: Id,
-    pub agent: Agent,
-    pub basis: Basis,
-    pub why: &'static str,
-}
 
 /// What the ledger has to say.
 pub struct Records<'a> {
@@ -254,33 +199,37 @@ impl<'a> Judge<'a> {
         let is_known =
             |id: &Id| self.records.catalog.get(id).is_some() || self.by_id.contains_key(id);
         let by_branch = names::in_text(&commit.branches.join(" "), is_known);
+        let leading =
+            names::in_text(commit.subject().split(' ').next().unwrap_or_default(), is_known);
+        let recorded: Vec<&Holding> = case.own.keys().map(|at| self.holding(*at)).collect();
         let mut unsettled = Vec::new();
         for id in &names::in_text(&commit.message, is_known) | &by_branch {
-            if case.own.keys().any(|at| self.holding(*at).id == id) {
-                continue;
-            }
-            let begun = self
-                .by_id
-                .get(&id)
-                .into_iter()
-                .flatten()
-                .rfind(|at| !self.pair(commit, **at).is_before());
-            match begun.map(|at| (*at, self.pair(commit, *at))) {
-                Some((at, pair)) if pair.is_during() && pair.is_by_holder() => {
-                    // One git identity may serve many agents, so a name alone does not beat a branch.
-                    if !pair.has_other_branch() || by_branch.contains(&id) {
+            let mut claims = self.by_id.get(&id).into_iter().flatten().copied();
+            let begun = claims.rfind(|at| !self.pair(commit, *at).is_before());
+            let live = begun.filter(|at| self.pair(commit, *at).is_during());
+            // To submit a commit later does not undo that it was written under another's claim.
+            let is_explained = recorded.iter().any(|own| own.id == id)
+                && live.is_none_or(|at| case.own.contains_key(&at));
+            match live.map(|at| (at, self.pair(commit, at))) {
+                _ if is_explained => {}
+                Some((at, pair)) if pair.is_by_holder() => {
+                    // One git identity may serve many agents, so a name alone beats no record.
+                    let is_another_agent_s =
+                        recorded.iter().any(|own| own.agent != pair.holding.agent);
+                    if by_branch.contains(&id) || !(pair.has_other_branch() || is_another_agent_s) {
                         case.own.insert(at, Basis::Named);
                     }
                     self.tie(&id, commit, Some(at));
                 }
-                latest => unsettled.push((id, latest.map(|(at, _)| at))),
+                _ => unsettled.push((id, begun)),
             }
         }
         for (id, latest) in unsettled {
-            // Work under a claim may well cite a decision, or what was finished before it.
-            let is_settled =
-                self.records.catalog.get(&id).is_some_and(|summary| !summary.record.blocks());
-            if case.own.is_empty() || !is_settled {
+            // Work under one claim may well cite other work, or a decision.
+            let is_open =
+                self.records.catalog.get(&id).is_none_or(|summary| summary.record.blocks());
+            let is_about_it = leading.contains(&id) || case.touched.contains_key(&id);
+            if case.own.is_empty() || (is_open && is_about_it) {
                 self.fault(commit, &id, latest);
             }
         }
@@ -340,9 +289,8 @@ impl<'a> Judge<'a> {
 
     /// Changes to files that another agent's claim covered at the time.
     fn check_files(&mut self, case: &Case) {
-        let own: Vec<&Holding> = case.own.keys().map(|at| self.holding(*at)).collect();
         let catalog = self.records.catalog;
-        let positions = own.iter().filter_map(|holding| catalog.position(&holding.id));
+        let positions = case.own.keys().filter_map(|at| catalog.position(&self.holding(*at).id));
         let containers: Vec<&Id> = positions
             .flat_map(|at| catalog.family().above(at))
             .map(|at| catalog.all()[at].id())
@@ -360,9 +308,12 @@ impl<'a> Judge<'a> {
 
         for &at in &self.relevant {
             let holding = self.holding(at);
-            let is_other =
-                !own.iter().any(|own| own.agent == holding.agent || own.id == holding.id)
-                    && !containers.contains(&&holding.id);
+            let is_own = |own: &usize| {
+                let pair = self.pair(&written, *own);
+                pair.holding.agent == holding.agent
+                    || (pair.holding.id == holding.id && !pair.is_before())
+            };
+            let is_other = !case.own.keys().any(is_own) && !containers.contains(&&holding.id);
             let files = if is_other { self.files_under(case, holding) } else { Vec::new() };
             if !files.is_empty() && self.pair(&written, at).is_during() {
                 let place = holding.branch.as_deref().unwrap_or("a detached HEAD");

@@ -5,7 +5,9 @@ mod code;
 mod judge;
 mod listings;
 mod names;
+mod outcome;
 
 pub use self::code::{Branch, CodeCommit, Repository};
-pub use self::judge::{Audit, Breach, Finding, Forced, Judged, Records, Subject};
+pub use self::judge::{Audit, Records};
 pub use self::listings::Listings;
+pub use self::outcome::{Breach, Finding, Forced, Judged, Subject};

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::history::Story;
+use super::imports::Imports;
 use crate::model::text::{list, short_hash};
 use crate::model::thread::{Comment, Occasion, Thread};
 use crate::model::work::State;
@@ -15,6 +16,7 @@ use crate::session::standing::reason;
 /// What one page is made from.
 pub struct Source<'a> {
     pub catalog: &'a Catalog,
+    pub imports: &'a Imports,
     /// The artifact's position in the catalog.
     pub at: usize,
     pub artifact: &'a Artifact,
@@ -64,7 +66,8 @@ impl<'a> Source<'a> {
     pub fn page(&self, history: Story) -> Page<'a> {
         let record = self.artifact.record();
         let page_of = |id: &Id| {
-            let has_page = *id != record.id && self.catalog.get(id).is_some();
+            let id = self.imports.meant_by(self.artifact, id)?;
+            let has_page = id != record.id && self.catalog.get(&id).is_some();
             has_page.then(|| format!("{id}.html"))
         };
         let thread = self.comments.iter().map(|Comment { author, at, kind, text, .. }| Said {

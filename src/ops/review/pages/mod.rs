@@ -2,6 +2,7 @@
 
 pub mod artifact;
 pub mod history;
+pub mod imports;
 pub mod index;
 pub mod timeline;
 
