@@ -1,14 +1,14 @@
 //! Ranked search over titles, tags and bodies.
 
-use crate::model::thread::Thread;
-use std::collections::HashMap;
-use unicode_normalization::UnicodeNormalization;
+use std::collections::{HashMap, HashSet};
 
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::outline::{Outline, mentions};
 use crate::model::text::{folded, joined, shorten, words};
+use crate::model::thread::Thread;
 use crate::model::{Artifact, Error, Id, Result};
 
 const TITLE_WEIGHT: f64 = 3.0;
@@ -189,6 +189,13 @@ impl Query {
         hits.retain(|(_, (score, _))| *score > 0.0);
         let was_called_so = |text: &&Text| text.old_id.as_ref() == Some(&self.whole);
         let renamed: Vec<&Id> = texts.iter().filter(was_called_so).map(|text| &text.id).collect();
+        // The parts of an old ID, such as `bd` and `7`, would match nearly every imported record.
+        if !renamed.is_empty() && self.ids.is_empty() {
+            let citing = texts.iter().filter(|text| text.body.contains(&self.whole));
+            let wanted: HashSet<&Id> =
+                citing.map(|text| &text.id).chain(renamed.iter().copied()).collect();
+            hits.retain(|(id, _)| wanted.contains(id));
+        }
         let is_named = |id: &Id| (renamed.contains(&id), self.ids.contains(id));
         hits.sort_by(|(a, (a_score, a_found)), (b, (b_score, b_found))| {
             let named = is_named(b).cmp(&is_named(a));

@@ -26,14 +26,18 @@ impl Verdicts {
             .collect();
         latest.reverse();
 
-        let digest = body_digest(artifact.body());
+        // `renew` adds a section to a decision, and changes nothing that was approved.
+        let (body, is_renewed) = (artifact.body(), artifact.text("renewed_at").is_some());
+        let renewals = body.match_indices("\n## Renewal\n").filter(|_| is_renewed).take(100);
+        let texts = renewals.map(|(at, _)| &body[..at]).chain([body]);
+        let digests: Vec<String> = texts.map(body_digest).collect();
         let mut verdicts = Self::default();
         for Comment { author, kind, body, .. } in latest {
             if kind == Occasion::ChangesRequested {
                 verdicts.changes_requested_by.push(author);
             } else if is_author(artifact, &author) {
                 continue;
-            } else if body.as_ref() == Some(&digest) {
+            } else if body.is_some_and(|approved| digests.contains(&approved)) {
                 verdicts.approved_by.push(author);
             } else {
                 verdicts.lapsed.push(author);

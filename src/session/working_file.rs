@@ -24,10 +24,13 @@ impl WorkingFile {
         let is_passing =
             error.code.class() == Class::Outside || error.situation == Some(Situation::Offline);
         if let Some(edit) = self.edit.as_ref().filter(|_| is_passing) {
-            error.message += &format!("; your edits are safe in {}", edit.path);
+            error.message += &format!("; the edits in {} are safe there", edit.path);
         }
         if self.edit.is_some() && error.needs_remote() {
-            error.fix = format!("when the remote answers: forgeplan update {}", self.id);
+            error.fix = format!(
+                "when the remote answers, run this again; or, for only the file: forgeplan update {}",
+                self.id
+            );
         }
         error
     }

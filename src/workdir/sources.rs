@@ -16,6 +16,17 @@ pub enum Source {
     Decisions(PathBuf),
 }
 
+const DECISION_FOLDERS: [&str; 5] =
+    ["docs/adr", "doc/adr", "docs/adrs", "docs/decisions", "docs/architecture/decisions"];
+
+/// The usual places of records in a project, apart from the one that is being imported.
+pub fn others_in(project: &Path, taken: &Path) -> Vec<&'static str> {
+    let places = ["backlog/tasks", ".beads/issues.jsonl"].into_iter().chain(DECISION_FOLDERS);
+    places
+        .filter(|place| project.join(place).exists() && !project.join(place).starts_with(taken))
+        .collect()
+}
+
 /// Takes the folder itself, or the project that holds it.
 pub fn recognise(path: &Path) -> Source {
     let inside =
@@ -36,9 +47,7 @@ pub fn recognise(path: &Path) -> Source {
     if path.ends_with(ROOT) || has_artifacts(path) {
         return Source::ForgePlan(path.to_owned());
     }
-    let usual =
-        ["docs/adr", "doc/adr", "docs/adrs", "docs/decisions", "docs/architecture/decisions"];
-    match inside(&usual).find(|folder| folder.is_dir()) {
+    match inside(&DECISION_FOLDERS).find(|folder| folder.is_dir()) {
         Some(decisions) => Source::Decisions(decisions),
         None if plan.is_dir() => Source::ForgePlan(plan),
         None => Source::Decisions(path.to_owned()),

@@ -301,3 +301,15 @@ fn drift_counts_what_arrives_later_until_a_renewal() {
     repo.ok("renew ADR-001 --reason 'Still one queue'");
     repo.ok("drift --strict");
 }
+
+#[test]
+fn a_renewal_keeps_approvals_and_a_new_text_is_warned_of() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    repo.decision("Sessions");
+    repo.sh("forgeplan config gate.evidence false; forgeplan comment adr-1 --approve --agent Ben
+             forgeplan accept adr-1; forgeplan renew adr-1 --reason 'Still true'");
+    assert_eq!(repo.ok("review adr-1")["approved_by"], json!(["Ben"]));
+    says(&repo.ok("update adr-1 --section Decision --body Cookies.")["warnings"], "reopen ADR-001");
+    assert_eq!(repo.ok("review adr-1")["lapsed"], json!(["Ben"]));
+}

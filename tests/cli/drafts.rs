@@ -21,10 +21,7 @@ fn with_the_remote_away_nothing_is_lost() {
     assert_ne!(drafts[0], drafts[1]);
     a.refused("new rfc Claimed --claim --offline", "invalid_input");
     a.edit(&file, "## Goals", "## Goals\n\nMine.");
-    says(
-        &a.refused("update PRD-001", "remote_unreachable")["message"],
-        "your edits are safe in .forgeplan/prds/",
-    );
+    says(&a.refused("update PRD-001", "remote_unreachable")["message"], ".md are safe there");
     a.refused("sync", "remote_unreachable");
     assert_eq!(a.ok("status")["unnumbered_drafts"].as_array().unwrap().len(), 2);
     assert_eq!(a.git("status --porcelain"), "");

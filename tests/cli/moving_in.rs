@@ -185,3 +185,62 @@ fn records_are_read_as_teams_save_them_and_a_broken_one_is_named() {
     world.write("issues.jsonl", "{\"id\":\"bd-1\",\"title\":\"A\"}\n\n{\"id\":\n");
     says(&repo.refused("import ../issues.jsonl", "invalid_input")["message"], "line 3");
 }
+
+#[test]
+fn a_status_is_read_wherever_a_team_puts_it() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    for (at, text) in [
+        "# Boxes\n## Status\n- [ ] Accepted\n- [x] Rejected",
+        "# Line\nDate: 2021-01-01 | Status: Rejected | Author: Ann",
+        "#\u{a0}Table\n\n| Status | Deciders |\n|---|---|\n| Accepted | Smith, J; [Ann](a) and Cy |",
+        "# Proposal\n## Status\nProposed\n\nSupersedes [3](0003-a.md)",
+        "# Dated\nStatus: Superseded on 2021-06-01 by ADR 3",
+    ].iter().enumerate() {
+        world.write(&format!("adr/000{}-a.md", at + 1), text);
+    }
+    repo.ok("import ../adr");
+    let read =
+        ["rejected Boxes", "rejected Line", "active Table", "draft Proposal", "superseded Dated"];
+    assert_eq!(rows(&repo).iter().map(|row| &row["ADR-001 ".len()..]).collect::<Vec<_>>(), read);
+    let table = repo.ok("get adr-3");
+    assert_eq!(
+        (&table["deciders"], &table["superseded_by"]),
+        (&json!(["Smith, J", "Ann", "Cy"]), &Value::Null)
+    );
+    assert_eq!(repo.ok("get adr-5")["superseded_by"], "ADR-003");
+    assert_eq!(repo.ok("log --forced")["entries"].as_array().unwrap().len(), 1);
+    repo.follow(&repo.refused("import ../adr/0001-a.md", "invalid_input"));
+}
+
+#[test]
+fn two_folders_may_use_the_same_file_names() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    for (team, database) in [("billing", "Postgres"), ("web", "SQLite")] {
+        world.write(
+            &format!("repo/{team}/adr/0001-db.md"),
+            format!("# Database\nStatus: Proposed\n\n{database}"),
+        );
+        assert_eq!(repo.ok(&format!("import {team}/adr"))["imported"], 1);
+    }
+    repo.sh("mv web site; sed -i.old s/Proposed/Accepted/ billing/adr/0001-db.md");
+    assert_eq!(repo.ok("import site/adr")["imported"], 0);
+    says(&repo.ok("import billing/adr")["warnings"], "status of ADR-001 differs");
+}
+
+#[test]
+fn work_that_beads_kept_back_is_held_and_another_source_is_named() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    let issues = [
+        json!({"id": "bd-1", "status": "blocked", "dependencies": [{"depends_on_id": "external:a:b"}]}),
+        json!({"id": "bd-2", "defer_until": "2030-01-01T00:00:00Z"}),
+        json!({"id": "bd-3", "defer_until": "2020-01-01T00:00:00Z"}),
+    ];
+    world.write("repo/.beads/issues.jsonl", issues.map(|issue| issue.to_string()).join("\n"));
+    world.write("repo/docs/adr/0001-a.md", "# A");
+    assert_eq!(column(&repo.ok("import .")["left_out"], "file"), ["docs/adr"]);
+    assert_eq!(column(&repo.ok("list"), "state"), ["held", "held", "ready"]);
+    assert_eq!(column(&repo.ok("search bd-2")["results"], "id"), ["TASK-002"]);
+}

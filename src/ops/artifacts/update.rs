@@ -120,6 +120,10 @@ impl Operation for Request {
                 None => {}
             }
             let changed = differences(stored.artifact.document(), artifact.document());
+            let before = stored.artifact.record();
+            if before.is(Kind::Adr) && before.status == Status::Active && stored.artifact.body() != artifact.body() {
+                w.tx.warn(format!("{id} was accepted with its old text; to change the decision itself, use `forgeplan reopen {id}`"));
+            }
             w.tx.reason = reason.map(String::from);
             if !w.save(&mut artifact)? && reason.is_some() {
                 w.tx.warn(format!("nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"));

@@ -147,11 +147,17 @@ impl Request {
         known: Vec<Artifact>,
         imported: &mut Imported,
     ) -> Result<()> {
-        let mut differing = Vec::new();
+        let (mut differing, mut moved_on) = (Vec::new(), Vec::new());
+        let standing = |artifact: &Artifact| {
+            (artifact.record().status.clone(), artifact.record().done.is_some())
+        };
         for artifact in known {
             let resident = w.tx.before.find(artifact.id())?;
             if resident.as_ref().is_some_and(|resident| resident.body() != artifact.body()) {
                 differing.push(artifact.id().clone());
+            }
+            if resident.as_ref().is_some_and(|resident| standing(resident) != standing(&artifact)) {
+                moved_on.push(artifact.id().clone());
             }
             match self.force && resident.is_some() && overwrite(w, artifact)? {
                 true => {
@@ -160,6 +166,12 @@ impl Request {
                 }
                 false => imported.skipped += 1,
             }
+        }
+        if !moved_on.is_empty() {
+            w.tx.warn(format!(
+                "the ledger's status of {} differs, and was kept; an import never changes one",
+                sample(&moved_on)
+            ));
         }
         if !self.force && !differing.is_empty() {
             w.tx.warn(format!(

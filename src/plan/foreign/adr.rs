@@ -1,18 +1,14 @@
 //! A folder of decision records: Nygard's and adr-tools', MADR's, and log4brains'.
 
-use super::fields::{Fields, plain_key, time_in};
+use super::facts::{AUTHOR, DATE, DECIDERS, STATUS, TAGS, facts_in, people};
+use super::fields::time_in;
 use super::markdown::{self, is_markdown, stem};
 use super::record::{Foreign, Reading, SourceFile, Tie};
 use super::status;
 use crate::model::text::{joined, words};
 use crate::model::{Kind, Relation, Result, Status};
-use crate::plan::outline::{Outline, Role};
+use crate::plan::outline::{Line, Outline, Role};
 
-const STATUS: &[&str] = &["status"];
-const DATE: &[&str] = &["date", "decision_date", "created", "created_at"];
-const DECIDERS: &[&str] = &["deciders", "decision_makers", "decider", "decided_by"];
-const AUTHOR: &[&str] = &["author", "authors"];
-const TAGS: &[&str] = &["tags", "labels"];
 /// The words before a reference, and what they make of it.
 const TIES: [(&str, Tie); 12] = [
     ("superseded by", Tie::SupersededBy),
@@ -29,11 +25,15 @@ const TIES: [(&str, Tie); 12] = [
     ("related to", Tie::Link(Relation::Informs)),
 ];
 
-pub fn read(files: &[SourceFile]) -> Reading {
+/// `folder` is where they are in our repository, if they are in it.
+pub fn read(files: &[SourceFile], folder: Option<&str>) -> Reading {
     let mut reading = Reading::default();
     for file in files {
         let read = read_file(file, &mut reading);
         reading.add(&file.path, read);
+    }
+    for (record, folder) in reading.records.iter_mut().zip(folder.into_iter().cycle()) {
+        record.origin = format!("/{folder}/{}", record.origin).replace("//", "/");
     }
     reading
 }
@@ -114,7 +114,7 @@ pub(super) fn read_file(file: &SourceFile, reading: &mut Reading) -> Result<Opti
         let date = source.time(DATE, &mut record, &mut reading.warnings);
         record.created_at = record.created_at.or(date);
         record.author = record.author.take().or(source.text(AUTHOR));
-        record.deciders.extend(source.texts(DECIDERS));
+        record.deciders.extend(people(&source.text(DECIDERS).unwrap_or_default()));
         record.tags.extend(source.texts(TAGS));
     }
     if let Mark::Date(date) = mark {
@@ -148,10 +148,9 @@ pub(super) fn read_file(file: &SourceFile, reading: &mut Reading) -> Result<Opti
 
 /// Without the number that it may start with.
 fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
-    let heading = outline
-        .lines
-        .iter()
-        .find(|line| line.role == Role::Heading && !line.text.starts_with("##"));
+    let is_heading = |line: &Line| line.role == Role::Heading || line.text.starts_with("#\u{a0}");
+    let heading =
+        outline.lines.iter().find(|line| is_heading(line) && !line.text.starts_with("##"));
     let heading = heading.map(|line| line.text.trim_matches('#').trim().to_owned());
     let Some(title) = in_header.or(heading) else {
         return name.replace(['-', '_'], " ").trim().to_owned();
@@ -169,60 +168,14 @@ fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
     if is_numbered && !words.is_empty() { words.to_owned() } else { title }
 }
 
-/// The `Key: value` lines above the first section, the sections that stand for such a key, and
-/// every line that may refer to another record.
-fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
-    let is_known = |key: &String| {
-        [STATUS, DATE, DECIDERS, AUTHOR, TAGS].iter().any(|keys| keys.contains(&key.as_str()))
-    };
-    let (mut fields, mut statements) = (Fields::default(), Vec::new());
-    let first_section =
-        outline.all_sections().first().map_or(outline.lines.len(), |section| section.index);
-    let metadata = outline.sections(&["metadata"]).flat_map(|section| outline.content(section));
-    for line in outline.lines[..first_section.min(outline.lines.len())].iter().chain(metadata) {
-        if line.role == Role::Code || line.role == Role::Heading {
-            continue;
-        }
-        statements.push(line.text.as_str());
-        for part in line.text.split('·') {
-            let part = part.trim_start_matches(['-', '*', '+', '>', '|', '_', ' ']);
-            let Some((key, value)) = part.split_once([':', '|']) else { continue };
-            let key = plain_key(key.trim_matches(['*', '_', ' ']));
-            if is_known(&key) {
-                fields
-                    .0
-                    .entry(key.into())
-                    .or_insert(value.trim_matches(['*', '_', '|', '`', '\\', ' ']).into());
-            }
-        }
-    }
-
-    for section in outline.all_sections() {
-        let (heading, inline) = section.title.split_once(':').unwrap_or((&section.title, ""));
-        let key = plain_key(heading.trim_start_matches(|c: char| !c.is_alphabetic()));
-        let content = outline.content(section).iter().take_while(|line| line.role != Role::Heading);
-        let lines = content
-            .filter(|line| line.role != Role::Code && !line.text.is_empty())
-            .map(|line| line.text.as_str());
-        if is_known(&key) {
-            let items = std::iter::once(inline)
-                .chain(lines)
-                .map(|line| line.trim_start_matches(['-', '*', ' ']));
-            let separator = if STATUS.contains(&key.as_str()) { "\n" } else { ", " };
-            fields
-                .0
-                .entry(key.into())
-                .or_insert(joined(items.filter(|item| !item.is_empty()), separator).into());
-        } else if key == "links" || key.starts_with("related") {
-            statements.extend(lines);
-        }
-    }
-    (fields, statements)
-}
-
 /// Reads a line such as `Supersedes [3. Queues](0003-queues.md)` or `superseded by ADR-7`.
 fn refer(record: &mut Foreign, line: &str) {
-    let lower = line.to_lowercase().replace("superseded-by", "superseded by");
+    let mut lower = line.to_lowercase().replace("superseded-by", "superseded by");
+    if let Some((_, by)) =
+        lower.split_once("superseded on ").and_then(|(_, rest)| rest.split_once(" by "))
+    {
+        lower = format!("superseded by {by}");
+    }
     let before_links = lower.split('[').next().unwrap_or_default();
     let found = TIES
         .iter()

@@ -128,14 +128,20 @@ fn read_comment(mut fields: Fields, otherwise: Option<Time>) -> Option<Comment> 
 }
 
 fn read_status(record: &mut Foreign, fields: &mut Fields, said: &str, reading: &mut Reading) {
-    let waits =
-        record.references.iter().any(|reference| reference.tie == Tie::Link(Relation::BasedOn));
+    // A wait for another project's issue cannot come along, so only a hold keeps such work back.
+    let waits = record.references.iter().any(|reference| {
+        reference.tie == Tie::Link(Relation::BasedOn)
+            && !reference.names.iter().any(|name| name.starts_with("external:"))
+    });
     let (progress, is_sure) = match said {
         "blocked" if waits => (Progress::Open, true),
         _ => status::of_task(said),
     };
     match progress {
-        Progress::Open => {}
+        Progress::Open => {
+            let until = fields.peek("defer_until").as_deref().and_then(time_in);
+            record.work = until.map_or(Work::Open, Work::Deferred);
+        }
         Progress::Dropped => record.status = Status::Deprecated.into(),
         Progress::Held => record.work = Work::Held(format!("it was {said} in {ORIGIN}")),
         Progress::Done => {

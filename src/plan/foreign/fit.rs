@@ -57,9 +57,13 @@ pub fn fit(
         artifact.set("links", links)?;
         artifact.set("part_of", ties.container.get(&at).map(|container| &ids[*container]))?;
         if let Some(by) = ties.superseded_by.get(&at) {
-            artifact.set("superseded_by", &ids[*by])?;
-            if record.status.status == Status::Active && records[*by].status.status != Status::Draft
-            {
+            // A proposal supersedes nothing until it is accepted.
+            let successor = records[*by].status;
+            let is_in_force = successor.status != Status::Draft && !successor.is_rejected;
+            if is_in_force || record.status.status.is_terminal() {
+                artifact.set("superseded_by", &ids[*by])?;
+            }
+            if is_in_force && record.status.status == Status::Active {
                 artifact.set("status", Status::Superseded)?;
                 let said = Some(format!("accepted, but {} supersedes it", records[*by].place));
                 fitted.guessed.push(Guess {
@@ -90,23 +94,41 @@ pub fn fit(
 
 /// For each record, the ID that an earlier import gave it.
 fn earlier_homes(records: &[Foreign], residents: &[Artifact]) -> Vec<Option<Id>> {
-    let mut by_key: HashMap<(String, String), Vec<&Artifact>> = HashMap::new();
+    let key = |origin: &str, old_id: &str| {
+        (origin.rsplit('/').next().unwrap_or(origin).to_owned(), old_id.to_lowercase())
+    };
+    let mut by_key: HashMap<_, Vec<(String, &Artifact)>> = HashMap::new();
     for resident in residents {
-        let key = resident
-            .text("imported_from")
-            .zip(resident.record().imported_id.as_deref().map(str::to_lowercase));
-        key.into_iter().for_each(|key| by_key.entry(key).or_default().push(resident));
+        if let Some((origin, old_id)) =
+            resident.text("imported_from").zip(resident.record().imported_id.as_ref())
+        {
+            by_key.entry(key(&origin, old_id)).or_default().push((origin, resident));
+        }
     }
     let home = |record: &Foreign| {
-        let candidates = by_key.get_mut(&(record.origin.clone(), record.old_id.to_lowercase()))?;
-        // Two projects may each have a task-1.
-        let is_it = |resident: &&Artifact| {
-            let Record { title, created_at, .. } = resident.record();
-            record.kind == Kind::Adr || *title == record.title || *created_at == record.created_at
-        };
-        Some(candidates.remove(candidates.iter().position(is_it)?).id().clone())
+        let candidates = by_key.get_mut(&key(&record.origin, &record.old_id))?;
+        let is_it =
+            |(origin, resident): &(String, &Artifact)| is_same_record(record, origin, resident);
+        let in_place = candidates
+            .iter()
+            .position(|candidate| candidate.0 == record.origin && is_it(candidate));
+        let at = in_place.or_else(|| candidates.iter().position(is_it))?;
+        Some(candidates.remove(at).1.id().clone())
     };
     records.iter().map(home).collect()
+}
+
+/// The two have the same old ID and file name. But two projects may each have a task-1, or an
+/// `0002-database.md`.
+fn is_same_record(record: &Foreign, origin: &str, resident: &Artifact) -> bool {
+    let Record { title, created_at, .. } = resident.record();
+    let (has_title, has_date) = (*title == record.title, *created_at == record.created_at);
+    if record.kind != Kind::Adr {
+        return has_title || has_date;
+    }
+    let are_both_in_our_repository = origin.starts_with('/') && record.origin.starts_with('/');
+    resident.body().trim() == record.body.trim()
+        || if are_both_in_our_repository { origin == record.origin } else { has_title && has_date }
 }
 
 /// Those that keep their numbers go first, so that no other takes one. The rest follow by age.
@@ -253,12 +275,16 @@ fn build(record: &Foreign, id: &Id, now: Time, warnings: &mut Vec<String>) -> Re
     let someone = |name: Option<&String>| {
         Agent::from_prose(name.or(record.author.as_ref()).unwrap_or(&record.origin))
     };
+    let mut hold = |reason: &str| {
+        let hold = Hold { by: someone(None), at: now, reason: shorten(reason, 200) };
+        artifact.mark_work(|marks| marks.hold = Some(hold))
+    };
     match &record.work {
-        Work::Open => {}
-        Work::Held(reason) => {
-            let hold = Hold { by: someone(None), at: now, reason: shorten(reason, 200) };
-            artifact.mark_work(|marks| marks.hold = Some(hold))?;
+        Work::Deferred(until) if *until > now => {
+            hold(&format!("it was deferred until {}", until.day()))?
         }
+        Work::Open | Work::Deferred(_) => {}
+        Work::Held(reason) => hold(reason)?,
         Work::Done { by, at, note } => {
             let done = Delivery::new(someone(by.as_ref()), at.or(record.created_at).unwrap_or(now));
             artifact.set_tidy("done", Delivery { note: note.clone(), ..done })?;

@@ -3,6 +3,7 @@
 pub mod adr;
 pub mod backlog;
 pub mod beads;
+mod facts;
 mod fields;
 mod fit;
 mod markdown;

@@ -46,7 +46,13 @@ pub struct Foreign {
 pub enum Work {
     Open,
     Held(String),
-    Done { by: Option<String>, at: Option<Time>, note: Option<String> },
+    /// Held, unless that time has passed.
+    Deferred(Time),
+    Done {
+        by: Option<String>,
+        at: Option<Time>,
+        note: Option<String>,
+    },
 }
 
 /// Another record, by any of its names. The first that is known counts.
@@ -129,7 +135,7 @@ impl Foreign {
         match self.work {
             Work::Done { .. } => "done".into(),
             Work::Held(_) => "held".into(),
-            Work::Open => self.status.to_string(),
+            Work::Open | Work::Deferred(_) => self.status.to_string(),
         }
     }
 }

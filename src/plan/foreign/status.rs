@@ -22,8 +22,10 @@ pub struct Said {
 /// last, since adr-tools and its users add to the section and take nothing away.
 pub fn of_decision(text: &str) -> Option<Said> {
     let not_struck_out: String = text.split("~~").step_by(2).collect();
-    // A template's list of choices says nothing.
-    let lines = not_struck_out.lines().filter(|line| line.matches('|').count() < 2);
+    // A template's list of choices says nothing, and nor does a box that is not ticked.
+    let lines = not_struck_out
+        .lines()
+        .filter(|line| line.matches('|').count() < 2 && !line.contains("[ ]"));
     let said: Vec<Said> = lines.filter_map(of_line).collect();
     said.into_iter()
         .max_by_key(|said| (said.is_sure && said.status.status.is_terminal(), said.is_sure))
@@ -32,7 +34,7 @@ pub fn of_decision(text: &str) -> Option<Said> {
 fn of_line(line: &str) -> Option<Said> {
     let lower = line.to_lowercase();
     let words: Vec<&str> = words(&lower)
-        .filter(|word| word.starts_with(char::is_alphabetic) && *word != "status")
+        .filter(|word| word.starts_with(char::is_alphabetic) && !["status", "x"].contains(word))
         .collect();
     let (at, name, is_defined) = words.iter().take(3).enumerate().find_map(|(at, word)| {
         let has = |list: &str| list.split(' ').any(|known| known == *word);
@@ -99,6 +101,7 @@ mod tests {
             ("2024-01-01 Proposed\n2024-02-01 Rejected", "rejected"),
             ("Proposed\nAccepted", "active"),
             ("Partially superseded by 12", "active?"),
+            ("[ ] Proposed\n[ ] Accepted\n[x] Rejected", "rejected"),
             ("on hold", "draft?"),
             ("Not accepted", "draft?"),
             ("Implemented", "active?"),

@@ -12,7 +12,7 @@ use crate::model::text::{count, decode, list, one_line, sample};
 use crate::model::{Artifact, Document, Error, Id, Result, Status};
 use crate::plan::adopt::Arrival;
 use crate::plan::catalog::Summary;
-use crate::plan::foreign::{LeftOut, Reading, adr, backlog, beads};
+use crate::plan::foreign::{LeftOut, Reading, adr, backlog, beads, is_markdown};
 use crate::session::Context;
 use crate::workdir::sources::{self, Source};
 use crate::workdir::{folder, output};
@@ -32,6 +32,15 @@ pub enum Input {
 }
 
 pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
+    if path.is_file() && is_markdown(&path.to_string_lossy()) {
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        return Err(Error::invalid("records refer to each other, so they come in by the folder")
+            .fix(format!(
+                "forgeplan import {} --dry-run",
+                shell_words::quote(&folder.to_string_lossy())
+            )));
+    }
     if !path.is_dir() {
         let text = read_export(path)?;
         return match path.extension().is_some_and(|ending| ending == "jsonl") {
@@ -40,14 +49,25 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> 
         };
     }
     cx.store.progress.waiting("the files to be read");
-    match sources::recognise(path) {
-        Source::ForgePlan(root) => read_folder(cx, &root),
-        Source::Beads(file) => foreign("beads", beads::read(&read_export(&file)?), &file),
-        Source::Backlog(root) => {
-            foreign("backlog", backlog::read(&sources::files_under(&root)), &root)
+    let (tool, mut reading, taken) = match sources::recognise(path) {
+        Source::ForgePlan(root) => return read_folder(cx, &root),
+        Source::Beads(file) => ("beads", beads::read(&read_export(&file)?), file),
+        Source::Backlog(root) => ("backlog", backlog::read(&sources::files_under(&root)), root),
+        Source::Decisions(root) => {
+            let folder = place_in_worktree(cx, &root);
+            ("adr", adr::read(&sources::files_under(&root), folder.as_deref()), root)
         }
-        Source::Decisions(root) => foreign("adr", adr::read(&sources::files_under(&root)), &root),
+    };
+    for other in sources::others_in(path, &taken) {
+        reading
+            .leave_out(other.trim_end_matches("/tasks"), "it is another source; import it by name");
     }
+    foreign(tool, reading, &taken)
+}
+
+fn place_in_worktree(cx: &Context, folder: &Path) -> Option<String> {
+    let (top, folder) = (cx.repo().worktree()?.canonicalize().ok()?, folder.canonicalize().ok()?);
+    Some(folder.strip_prefix(top).ok()?.to_string_lossy().into_owned())
 }
 
 pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
@@ -150,7 +170,7 @@ fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) -> Vec<Left
         arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();
     let mut left_out = folder::markdown_under(root);
     left_out.retain(|path| !taken.contains(format!("{ROOT}/{path}").as_str()));
-    left_out.retain(|path| path != output::INDEX || !root.join(output::LIST).exists());
+    left_out.retain(|path| path != output::INDEX || !root.join(output::EXPORT_LIST).exists());
     if !left_out.is_empty() {
         cx.warn(format!(
             "left out {}, for want of an ID or of a place one folder down: {}",

@@ -1,0 +1,94 @@
+//! The status, date and people that a decision record states in its text.
+
+use super::fields::{Fields, plain_key};
+use crate::model::text::joined;
+use crate::plan::outline::{Outline, Role};
+
+pub const STATUS: &[&str] = &["status"];
+pub const DATE: &[&str] = &["date", "decision_date", "created", "created_at"];
+pub const DECIDERS: &[&str] = &["deciders", "decision_makers", "decider", "decided_by"];
+pub const AUTHOR: &[&str] = &["author", "authors"];
+pub const TAGS: &[&str] = &["tags", "labels"];
+
+fn is_known(key: &str) -> bool {
+    [STATUS, DATE, DECIDERS, AUTHOR, TAGS].iter().any(|keys| keys.contains(&key))
+}
+
+/// The `Key: value` lines above the first section, the sections that stand for such a key, and
+/// every line that may refer to another record.
+pub fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
+    let (mut fields, mut statements) = (Fields::default(), Vec::new());
+    let first_section =
+        outline.all_sections().first().map_or(outline.lines.len(), |section| section.index);
+    let metadata = outline.sections(&["metadata"]).flat_map(|section| outline.content(section));
+    let top = outline.lines[..first_section.min(outline.lines.len())].iter().chain(metadata);
+    for line in top.filter(|line| line.role != Role::Code && line.role != Role::Heading) {
+        let two_above = statements.len().checked_sub(2).map(|at| statements[at]);
+        for (key, value) in pairs_in(&line.text, two_above) {
+            let (key, value) = (key_of(key), value.trim_matches(['*', '_', '|', '`', '\\', ' ']));
+            if is_known(&key) {
+                fields.0.entry(key.into()).or_insert(value.into());
+            }
+        }
+        statements.push(line.text.as_str());
+    }
+
+    for section in outline.all_sections() {
+        let (heading, inline) = section.title.split_once(':').unwrap_or((&section.title, ""));
+        let key = plain_key(heading.trim_start_matches(|c: char| !c.is_alphabetic()));
+        let content = outline.content(section).iter().take_while(|line| line.role != Role::Heading);
+        let lines = content
+            .filter(|line| line.role != Role::Code && !line.text.is_empty())
+            .map(|line| line.text.as_str());
+        if is_known(&key) {
+            let items = std::iter::once(inline)
+                .chain(lines)
+                .map(|line| line.trim_start_matches(['-', '*', ' ']));
+            let separator = if STATUS.contains(&key.as_str()) { "\n" } else { ", " };
+            fields
+                .0
+                .entry(key.into())
+                .or_insert(joined(items.filter(|item| !item.is_empty()), separator).into());
+        } else if key == "links" || key.starts_with("related") {
+            statements.extend(lines);
+        }
+    }
+    (fields, statements)
+}
+
+/// The keys and values of a line. Under a table's row of keys, the line has only the values.
+fn pairs_in<'t>(line: &'t str, two_above: Option<&'t str>) -> Vec<(&'t str, &'t str)> {
+    let cells = |row: &'t str| row.trim_matches(['|', ' ']).split('|');
+    let is_row_of_keys =
+        |row: &'t str| cells(row).filter(|cell| is_known(&key_of(cell))).count() > 1;
+    if let Some(keys) = two_above.filter(|row| is_row_of_keys(row)) {
+        return cells(keys).zip(cells(line)).collect();
+    }
+    if is_row_of_keys(line) {
+        return Vec::new();
+    }
+    let has_several = cells(line).filter(|cell| cell.contains(':')).count() > 1;
+    let parts = line.split(|c| c == '·' || (c == '|' && has_several));
+    let pair = |part: &'t str| {
+        part.trim_start_matches(['-', '*', '+', '>', '|', '_', ' ']).split_once([':', '|'])
+    };
+    parts.filter_map(pair).collect()
+}
+
+fn key_of(text: &str) -> String {
+    plain_key(text.trim_matches(['*', '_', ' ']))
+}
+
+/// The names in a list such as `Ann, Ben and [Cy](mailto:cy@example.com)`.
+pub fn people(list: &str) -> Vec<String> {
+    let separator = if list.contains(';') { ';' } else { ',' };
+    let names = list
+        .split(separator)
+        .flat_map(|part| part.split(" and "))
+        .flat_map(|part| part.split(" & "));
+    let unlinked = |name: &str| {
+        let name = name.trim();
+        name.split_once("](").map_or(name, |(text, _)| text.trim_start_matches('[')).to_owned()
+    };
+    names.map(unlinked).filter(|name| !name.is_empty()).collect()
+}
