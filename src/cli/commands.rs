@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::mcp::{self, Toolset};
-use crate::model::{Id, Note};
-use crate::ops::artifacts::{diff, *};
+use crate::model::{Agent, Id, Note};
+use crate::ops::artifacts::*;
 use crate::ops::assist::*;
-use crate::ops::decisions::{drift, reopen, template, *};
+use crate::ops::decisions::*;
 use crate::ops::review::*;
 use crate::ops::setup::*;
 use crate::ops::work::*;
@@ -18,7 +18,7 @@ macro_rules! examples {
     ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
 }
 
-/// Planning artifacts and work claims as commits on a git ref, for people and agents
+/// Decisions, plans and work claims for people and agents, kept in git
 #[derive(Parser)]
 #[command(name = "forgeplan", version, max_term_width = 100, after_help = examples!(
     "forgeplan new prd \"Authentication system\"",
@@ -79,20 +79,46 @@ pub enum Mcp {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Create a numbered artifact; at a terminal, asks for what is missing
+    /// Create a numbered artifact; at a terminal, asks what is missing
     #[command(after_help = examples!(
         "forgeplan new",
+        "forgeplan new adr Keep sessions in the database --edit",
         "forgeplan new rfc \"Token rotation\" --parent PRD-001 --claim"
     ))]
-    New(new::Request),
-    /// Show an artifact
-    #[command(after_help = examples!("forgeplan get prd-1", "forgeplan get ADR-001 --at 2026-03-01"))]
-    Get(get::Request),
+    New {
+        #[command(flatten)]
+        request: new::Request,
+        /// The rest of a title that has no quotes.
+        #[arg(hide = true)]
+        more_words: Vec<String>,
+        /// Open it in your editor, and record it afterwards
+        #[arg(short, long, conflicts_with = "dry_run")]
+        edit: bool,
+    },
+    /// Show an artifact and its thread (also: show)
+    #[command(visible_alias = "show", after_help = examples!(
+        "forgeplan get prd-1",
+        "forgeplan get ADR-001 --at 2026-03-01 --raw"
+    ))]
+    Get {
+        #[command(flatten)]
+        request: get::Request,
+        /// Print the Markdown as it is written, also at a terminal
+        #[arg(long)]
+        raw: bool,
+    },
     /// Show an artifact's unrecorded edits, or else its last change
-    #[command(after_help = examples!("forgeplan diff ADR-001", "forgeplan diff ADR-001 --since 2d --word"))]
+    #[command(after_help = examples!(
+        "forgeplan diff ADR-001",
+        "forgeplan diff ADR-001 --since 2d --word"
+    ))]
     Diff(diff::Request),
     /// List artifacts
-    #[command(after_help = examples!("forgeplan list --kind rfc --status draft", "forgeplan list --file src/auth/token.rs", "forgeplan list --kind adr --since 30d --sort decided"))]
+    #[command(after_help = examples!(
+        "forgeplan list --kind rfc --status draft",
+        "forgeplan list --file src/auth/token.rs",
+        "forgeplan list --kind adr --since 30d --sort decided"
+    ))]
     List(list::Request),
     /// Search titles, tags, bodies and threads
     #[command(after_help = examples!("forgeplan search \"rate limit\" -n 5"))]
@@ -103,7 +129,7 @@ pub enum Command {
         #[arg(long, alias = "no-expand", hide = true, action = ArgAction::Count)]
         keyword: u8,
     },
-    /// Change an artifact; with no flag, record the edits in its working file
+    /// Change an artifact; with no flag, record its edited working file
     #[command(after_help = examples!(
         "forgeplan update PRD-001",
         "forgeplan update PRD-001 --section Goals --body @goals.md",
@@ -121,7 +147,7 @@ pub enum Command {
         #[command(flatten)]
         acting: Acting,
     },
-    /// Fetch, number drafts, record all edited working files, and refresh the rest
+    /// Fetch, number drafts, and record all edited working files
     #[command(after_help = examples!("forgeplan sync", "forgeplan sync --restore"))]
     Sync(sync::Request),
     /// Add tags
@@ -173,20 +199,27 @@ pub enum Command {
     /// Add to the thread of an artifact or a ticket
     #[command(after_help = examples!(
         "forgeplan comment TASK-001 \"Use the bank's sandbox\"",
-        "forgeplan comment TASK-001 \"It needs a test\" --request-changes", "forgeplan comment ADR-001 --approve"
+        "forgeplan comment TASK-001 \"It needs a test\" --request-changes",
+        "forgeplan comment ADR-001 --approve"
     ))]
     Comment(comment::Request),
     /// Print what an agent needs in order to start on some work
     #[command(after_help = examples!("forgeplan context TASK-001 --budget 8000"))]
     Context(context::Request),
-    /// Show each container's progress, and the work by state
-    #[command(after_help = examples!("forgeplan board", "forgeplan board --in EPIC-001 --watch"))]
+    /// Show the work by state; at a terminal, live and full-screen
+    #[command(after_help = examples!("forgeplan board", "forgeplan board --in EPIC-001 --plain"))]
     Board {
         #[command(flatten)]
         request: board::Request,
-        /// Keep a live view on the terminal
+        /// Print it once, also at a terminal
         #[arg(long)]
+        plain: bool,
+        /// Fail where the live view cannot be shown
+        #[arg(long, conflicts_with = "plain")]
         watch: bool,
+        /// Who acts in the live view
+        #[arg(long, value_name = "NAME")]
+        agent: Option<Agent>,
     },
     /// Claim the best ready artifact
     #[command(after_help = examples!("forgeplan next --agent worker-1 --kind rfc"))]
@@ -243,7 +276,7 @@ pub enum Command {
     /// Say what stands in the way of activation
     #[command(after_help = examples!("forgeplan review PRD-001"))]
     Review(review::Request),
-    /// Accept a draft that passes the gate, which makes it active
+    /// Accept a draft, which makes it active (also: accept)
     #[command(visible_alias = "accept", after_help = examples!("forgeplan activate PRD-001"))]
     Activate(activate::Request),
     /// Turn a draft down
@@ -258,12 +291,12 @@ pub enum Command {
     /// Retire an artifact that nothing replaces
     #[command(after_help = examples!("forgeplan deprecate RFC-002 --reason \"No longer needed\""))]
     Deprecate(deprecate::Request),
-    /// Say that a decision still holds (to renew a claim, claim it again)
+    /// Say that a decision still holds (for a claim, use `claim`)
     #[command(after_help = examples!(
         "forgeplan renew ADR-001 --reason \"Measured again\" --until 2030-06-30"
     ))]
     Renew(renew::Request),
-    /// List the decisions whose files have changed since they were accepted
+    /// List the decisions whose files changed after they were accepted
     #[command(after_help = examples!("forgeplan drift"))]
     Drift(drift::Request),
     /// List what has outlived its validity
@@ -304,10 +337,11 @@ pub enum Command {
         #[arg(long, default_value = "text")]
         format: Format,
     },
-    /// Set a code branch beside the claims held while it was written
+    /// Check the commits of a code branch against the claims
     #[command(after_help = examples!(
         "forgeplan audit",
-        "forgeplan audit origin/main..HEAD --format markdown --strict", "forgeplan audit --staged"
+        "forgeplan audit origin/main..HEAD --format markdown --strict",
+        "forgeplan audit --staged"
     ))]
     Audit {
         #[command(flatten)]
@@ -331,7 +365,7 @@ pub enum Command {
     /// Write the claim history as one HTML page
     #[command(after_help = examples!("forgeplan report --output claims.html"))]
     Report(report::Request),
-    /// Write the decisions, the board and the timeline as a static web site
+    /// Write the decisions, the board and the timeline as a web site
     #[command(after_help = examples!("forgeplan site --output ../site"))]
     Site(site::Request),
 
@@ -355,7 +389,11 @@ pub enum Command {
     #[command(after_help = examples!("forgeplan config", "forgeplan config work.kinds prd,rfc"))]
     Config(config::Request),
     /// Show a kind's template, or use your team's own
-    #[command(after_help = examples!("forgeplan template adr", "forgeplan template adr template.md", "forgeplan template adr --reset"))]
+    #[command(after_help = examples!(
+        "forgeplan template adr",
+        "forgeplan template adr template.md",
+        "forgeplan template adr --reset"
+    ))]
     Template(template::Request),
     /// Move the ledger to format 2; 0.1 clients and hooks then stop
     #[command(after_help = examples!("forgeplan upgrade --dry-run", "forgeplan upgrade"))]
@@ -363,8 +401,11 @@ pub enum Command {
     /// Check git, the repository, the remote and the clock
     #[command(after_help = examples!("forgeplan doctor", "forgeplan doctor --fix"))]
     Doctor(doctor::Request),
-    /// Import ADRs, or the records of Backlog.md, beads or ForgePlan 0.31, in one commit
-    #[command(after_help = examples!("forgeplan import docs/adr --dry-run", "forgeplan import .beads/issues.jsonl"))]
+    /// Import ADRs, or the records of Backlog.md, beads or ForgePlan
+    #[command(after_help = examples!(
+        "forgeplan import docs/adr --dry-run",
+        "forgeplan import .beads/issues.jsonl"
+    ))]
     Import(import::Request),
     /// Export everything, as JSON or as a folder
     #[command(after_help = examples!(
@@ -384,6 +425,12 @@ pub enum Command {
     Completions {
         /// The shell
         shell: clap_complete::Shell,
+    },
+    /// What the completion scripts call
+    #[command(name = "__complete", hide = true)]
+    Complete {
+        /// The command line, up to the cursor
+        line: String,
     },
     /// Write the man pages
     #[command(after_help = examples!("forgeplan man ~/.local/share/man/man1"))]

@@ -1,13 +1,22 @@
 //! The command line: it parses, asks, calls an operation and prints.
 
+mod arguments;
 mod ask;
+mod board;
 mod commands;
+mod complete;
+mod editor;
+mod help;
+mod hints;
 mod input;
+mod pace;
 mod page;
+mod picking;
 mod progress;
 mod prompts;
 mod render;
 mod retired;
+mod terminal;
 mod trace;
 mod ui;
 mod watch;
@@ -17,27 +26,32 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
+use self::arguments::Parsed;
 use self::commands::{Cli, Command, Format, Global, Mcp};
 use self::progress::Spinner;
 use self::render::review::{Markdown, stream_log};
 use self::ui::Ui;
 use crate::ledger::Options;
-use crate::model::text::printable;
 use crate::model::{Code, Error, Result};
-use crate::ops::work::prime::outlook;
-use crate::session::{Caller, Operation, Reply, Setup};
+use crate::session::{Caller, Reply, Setup};
 use crate::sys::{Progress, Silent, SystemClock};
 
 pub fn main() -> color_eyre::Result<ExitCode> {
-    let Cli { command, global } = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return Ok(usage(&error).into()),
+    let (Cli { mut command, global }, lacks_id) = match arguments::parse() {
+        Parsed::Whole(cli) => (cli, false),
+        Parsed::WithoutId(cli) => (cli, true),
+        Parsed::Answered(status) => return Ok(status.into()),
     };
     let ui = ui(&global, matches!(command, Command::Serve(_) | Command::Mcp(Mcp::Serve(_))));
-    match trace::start().and_then(|()| run(&ui, command)) {
+    let result = trace::start().and_then(|()| {
+        if lacks_id {
+            picking::fill_in_id(&ui.setup, &mut command)?;
+        }
+        run(&ui, command)
+    });
+    match result {
         Ok(status) => Ok(status.into()),
         Err(bug) if bug.code == Code::Internal && !ui.json => Err(bug.into()),
         Err(error) => Ok(ui::refuse(ui.json, &error, &[]).into()),
@@ -46,7 +60,7 @@ pub fn main() -> color_eyre::Result<ExitCode> {
 
 fn ui(global: &Global, serving: bool) -> Ui {
     let at_terminal = !serving && !global.json && std::io::stderr().is_terminal();
-    let attended = at_terminal && std::io::stdin().is_terminal();
+    let attended = at_terminal && arguments::is_attended();
     let progress: Arc<dyn Progress> =
         if at_terminal { Arc::new(Spinner::default()) } else { Arc::new(Silent) };
     // One agent's shell may have started another, which then has both.
@@ -66,47 +80,19 @@ fn ui(global: &Global, serving: bool) -> Ui {
         progress,
         call: Arc::default(),
     };
-    Ui { setup, json: global.json && !serving }
-}
-
-/// Reports what clap refused, in our own words where one of our types refused it.
-fn usage(error: &clap::Error) -> u8 {
-    let json = std::env::args_os()
-        .take_while(|argument| argument != "--")
-        .any(|argument| argument == "--json");
-    let words = printable(&error.render().to_string());
-    if let Some(advice) = retired::advice(error) {
-        return ui::refuse(json, &advice, &[]);
-    }
-    match std::error::Error::source(error).and_then(|source| source.downcast_ref::<Error>()) {
-        Some(ours) => ui::refuse(json, ours, &[]),
-        None if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
-            let _ = error.print();
-            0
-        }
-        None if json => {
-            let cause =
-                words.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            ui::refuse(
-                true,
-                &Error::invalid(cause.split_whitespace().collect::<Vec<_>>().join(" "))
-                    .fix("forgeplan --help"),
-                &[],
-            )
-        }
-        None => {
-            ui::err(&words);
-            Code::InvalidInput.exit_status()
-        }
-    }
+    Ui { setup, json: global.json && !serving, is_plain: false }
 }
 
 fn run(ui: &Ui, command: Command) -> Result<u8> {
     let setup = &ui.setup;
     match command {
-        Command::New(mut request) => {
+        Command::New { mut request, more_words, edit } => {
+            request.title = request
+                .title
+                .map(|first| format!("{first} {}", more_words.join(" ")).parse())
+                .transpose()?;
             input::body(setup, &mut request.body)?;
-            prompts::new(ui, request)
+            prompts::new(ui, request, edit)
         }
         Command::Update(mut request) => {
             input::body(setup, &mut request.changes.text.body).and_then(|()| ui.perform(&request))
@@ -120,12 +106,12 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Decompose(mut request) => {
             input::answer(setup, &mut request.consultation).and_then(|()| ui.perform(&request))
         }
-        Command::Edit { id, message, acting } => prompts::edit(ui, id, message, acting),
+        Command::Edit { id, message, acting } => ui.show(editor::edit(ui, id, message, acting)?),
         Command::Delete { request, yes } => prompts::delete(ui, &request, yes),
         Command::Init { request, yes } => prompts::init(ui, request, yes),
-        Command::Claims { request, watch: true } => watch::watch(ui, |cx| outlook(cx, &request)),
-        Command::Board { request, watch: true } => {
-            watch::watch(ui, |cx| Ok(request.run(cx)?.outcome))
+        Command::Claims { request, watch: true } => watch::claims(ui, &request),
+        Command::Board { request, plain: false, watch, agent } if watch || board::can_open(ui) => {
+            board::open(ui, request, agent)
         }
         Command::Board { request, .. } => ui.perform(&request),
         Command::Comment(mut request) => {
@@ -161,10 +147,9 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
         Command::Serve(serve) | Command::Mcp(Mcp::Serve(serve)) => {
             crate::mcp::serve(setup.clone(), serve.tools).map(|()| 0)
         }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "forgeplan", &mut script);
-            Ok(ui.plain("script", &String::from_utf8_lossy(&script)))
+        Command::Completions { shell } => Ok(ui.print("script", &complete::script(shell))),
+        Command::Complete { line } => {
+            Ok(ui.print("candidates", &complete::candidates(setup, &line)))
         }
         Command::Man { folder } => {
             let folder = setup.dir.clone().unwrap_or_default().join(folder);
@@ -173,10 +158,10 @@ fn run(ui: &Ui, command: Command) -> Result<u8> {
             written.map_err(|error| {
                 Error::unusable_file(format_args!("write to {}", folder.display()), error)
             })?;
-            Ok(ui.plain("message", &format!("Wrote the man pages to {}\n", folder.display())))
+            Ok(ui.print("message", &format!("Wrote the man pages to {}\n", folder.display())))
         }
         Command::Mcp(Mcp::Install(request)) => ui.perform(&request),
-        Command::Get(request) => ui.perform(&request),
+        Command::Get { request, raw } => ui.plain_if(raw).perform(&request),
         Command::Diff(request) => ui.perform(&request),
         Command::Drift(request) => ui.perform(&request),
         Command::List(request) => ui.perform(&request),

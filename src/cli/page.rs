@@ -1,11 +1,13 @@
-//! Text on its way to a terminal. Whatever is put here is made printable first.
+//! Text on its way out. Whatever is put here is made printable first.
 
 use std::fmt::Display;
 
-use console::{Alignment, measure_text_width, pad_str, style};
-
+use super::terminal::table::{self, Overflow};
+use super::terminal::{Screen, Styled, Tone, diff, markdown};
 use crate::ledger::Scope;
-use crate::model::text::{one_line, printable};
+use crate::model::Time;
+use crate::model::text::{list, printable};
+use crate::plan::outline;
 
 #[derive(Default)]
 pub struct Page {
@@ -13,6 +15,8 @@ pub struct Page {
     pub scope: Option<Scope>,
     /// It may be piped into a file or a program, so the next step goes to stderr.
     pub is_document: bool,
+    /// None unless a person reads it. Programs rely on the shape of the text without one.
+    pub screen: Option<Screen>,
 }
 
 /// Adds one formatted line to a page.
@@ -22,32 +26,89 @@ macro_rules! say {
 pub(super) use say;
 
 impl Page {
-    pub fn line(&mut self, line: impl Display) {
-        self.text.extend([one_line(&line.to_string()).trim_end(), "\n"]);
+    pub fn on(screen: Option<Screen>) -> Self {
+        Self { screen, ..Self::default() }
+    }
+
+    pub fn line(&mut self, line: impl Into<Styled>) {
+        self.text.extend([line.into().painted().as_str(), "\n"]);
+    }
+
+    fn lines(&mut self, lines: Vec<Styled>) {
+        lines.into_iter().for_each(|line| self.line(line));
     }
 
     pub fn heading(&mut self, line: impl Display) {
-        self.text += &format!("{}\n", style(one_line(&line.to_string())).bold());
+        self.line(Tone::Strong.on(line));
+    }
+
+    /// At a terminal, the line is cut to fit.
+    pub fn fitted(&mut self, line: Styled) {
+        self.line(self.screen.map(|screen| line.cut(screen.width)).unwrap_or(line));
+    }
+
+    /// At a terminal, the text wraps, and stays to the right of its lead.
+    pub fn hanging(&mut self, lead: impl Into<Styled>, text: impl Into<Styled>) {
+        let (mut lead, text) = (lead.into(), text.into());
+        let Some(screen) = self.screen else { return self.line(lead + text) };
+        let mut indent = lead.width();
+        if indent > screen.width / 2 && indent + text.width() > screen.width {
+            indent = 4;
+            self.line(std::mem::replace(&mut lead, " ".repeat(indent).into()));
+        }
+        for part in text.wrapped(screen.width.saturating_sub(indent)) {
+            self.line(std::mem::replace(&mut lead, " ".repeat(indent).into()) + part);
+        }
     }
 
     /// The result of a write, which also says where it went.
     pub fn wrote(&mut self, line: impl Display) {
-        match self.scope.take() {
-            Some(Scope::Local) => say!(self, "{line} (local)"),
-            Some(Scope::Shared) => say!(self, "{line} (shared)"),
-            None => self.line(line),
-        }
+        let place = match self.scope.take() {
+            Some(Scope::Local) => " (local)",
+            Some(Scope::Shared) => " (shared)",
+            None => "",
+        };
+        self.line(Styled::from(line) + Tone::Faint.on(place));
     }
 
     pub fn block(&mut self, text: &str) {
         self.text.extend([printable(text).trim_end(), "\n"]);
     }
 
-    /// A labelled list on one line, unless it is empty.
+    pub fn markdown(&mut self, text: &str) {
+        match self.screen {
+            Some(screen) => self.lines(markdown::lines(text, screen.width)),
+            None => self.block(text),
+        }
+    }
+
+    /// An artifact's body, between blank lines.
+    pub fn body(&mut self, body: &str, title: &str) {
+        if self.screen.is_none() {
+            self.block(&format!("\n{body}"));
+            return self.line("");
+        }
+        let body = outline::for_reading(body, title);
+        self.line("");
+        if !body.trim().is_empty() {
+            self.markdown(&body);
+            self.line("");
+        }
+    }
+
+    pub fn diff(&mut self, text: &str, is_by_word: bool) {
+        match self.screen {
+            Some(_) if is_by_word => self.lines(diff::by_word(text)),
+            Some(_) => self.lines(diff::by_line(text)),
+            None => self.block(text),
+        }
+    }
+
+    /// A labelled list, unless it is empty.
     pub fn items(&mut self, label: &str, items: impl IntoIterator<Item = impl Display>) {
-        let items = crate::model::text::list(items);
+        let items = list(items);
         if !items.is_empty() {
-            say!(self, "{label}: {items}");
+            self.hanging(Tone::Faint.on(format_args!("{label}: ")), items);
         }
     }
 
@@ -55,34 +116,58 @@ impl Page {
     pub fn table<const N: usize>(
         &mut self,
         headings: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
+        rows: impl IntoIterator<Item = [impl Into<Styled>; N]>,
         otherwise: &str,
     ) {
-        let rows: Vec<[String; N]> =
-            rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
-        if rows.is_empty() {
+        self.columns(&headings, rows, otherwise, Overflow::Wrap);
+    }
+
+    /// A table to run one's eye down: each row keeps to one line.
+    pub fn listing<const N: usize>(
+        &mut self,
+        headings: [&str; N],
+        rows: impl IntoIterator<Item = [impl Into<Styled>; N]>,
+        otherwise: &str,
+    ) {
+        self.columns(&headings, rows, otherwise, Overflow::Cut);
+    }
+
+    fn columns<const N: usize>(
+        &mut self,
+        headings: &[&str; N],
+        rows: impl IntoIterator<Item = [impl Into<Styled>; N]>,
+        otherwise: &str,
+        overflow: Overflow,
+    ) {
+        let mut all = vec![Vec::from(headings.map(|heading| Tone::Strong.on(heading)))];
+        all.extend(rows.into_iter().map(|row| Vec::from(row.map(Into::into))));
+        if all.len() == 1 {
             return self.line(otherwise);
         }
-        let headings = headings.map(String::from);
-        let width = |column: usize| {
-            rows.iter()
-                .chain([&headings])
-                .map(|row| measure_text_width(&row[column]))
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<usize> =
-            (0..N).map(|column| if column + 1 < N { width(column) + 2 } else { 0 }).collect();
-        let aligned = |row: &[String; N]| -> String {
-            row.iter()
-                .zip(&widths)
-                .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None))
-                .collect()
-        };
-        self.heading(aligned(&headings).trim_end());
-        for row in &rows {
-            self.line(aligned(row));
+        for column in (0..N).rev().filter(|_| self.screen.is_some()) {
+            if all[1..].iter().all(|row| row[column].is_empty()) {
+                all.iter_mut().for_each(|row| _ = row.remove(column));
+            }
         }
+        let widths = table::widths(&all, self.screen.map(|screen| screen.width));
+        for row in &all {
+            self.lines(table::lines(row, &widths, overflow));
+        }
+    }
+
+    /// Local at a terminal, and otherwise in UTC.
+    pub fn time(&self, time: Time) -> String {
+        self.screen.map_or_else(|| time.to_string(), |screen| screen.time(time))
+    }
+
+    /// An age at a terminal, and otherwise a date.
+    pub fn day(&self, time: Time) -> String {
+        self.screen.map_or_else(|| time.day().to_string(), |screen| screen.age(time))
+    }
+
+    /// A sentence of ours that may have times in it.
+    pub fn localized(&self, message: &str) -> String {
+        self.screen.map_or_else(|| message.to_owned(), |screen| screen.localized(message))
     }
 }
 

@@ -1,111 +1,97 @@
 //! The commands that may ask a person something. Nothing is written until the last answer.
 
-use super::ask::{cancelled, confirm, line, select};
+use super::ask::{self, cancelled, confirm, line, pick, pick_or_skip, select};
 use super::ui::{self, Ui};
+use super::{editor, picking};
 use crate::git::checkout;
 use crate::ledger::Choice;
 use crate::model::text::one_line;
-use crate::model::{Code, Error, Id, Kind, Note, Result, Situation, Title};
-use crate::ops::artifacts::{delete, get, new, update};
+use crate::model::{Code, Error, Kind, Result, Situation, Title};
+use crate::ops::artifacts::{delete, new};
 use crate::ops::setup::init;
-use crate::session::{Acting, Context, Copies};
-use crate::sys::host;
+use crate::session::{Acting, Reply};
 
-pub fn new(ui: &Ui, mut request: new::Request) -> Result<u8> {
-    if !ui.is_attended() {
-        return ui.perform(&request);
+pub fn new(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
+    if edit && ui.json {
+        return Err(Error::invalid("--edit cannot go with --json, which prints one result"));
     }
-    let (cx, bare) = (ui.setup.open()?, request.kind.is_none());
-    let purposes = Kind::ALL.iter().map(|kind| format!("{kind:9} {}", kind.purpose()));
-    let kind = request.kind.map_or_else(|| select("Kind", purposes).map(|at| Kind::ALL[at]), Ok)?;
+    let mut reply = if ui.is_attended() {
+        let asks_for_title = request.title.is_none();
+        complete(ui, &mut request)?;
+        let may_edit = asks_for_title && !request.dry_run && request.body.is_none();
+        edit = edit || (may_edit && confirm("Open it in your editor?")?);
+        create_or_draft(ui, &mut request)?
+    } else {
+        ui.setup.perform(&request)
+    };
+    let Some(answer) = reply.result.as_mut().ok().filter(|_| edit) else { return ui.show(reply) };
+    answer.next.clear();
+    match &answer.outcome {
+        new::New::Created(created) => {
+            let id = created.names.id.clone();
+            ui.show(reply)?;
+            ui.show(editor::edit(ui, id, None, Acting { token: None, ..request.acting })?)
+        }
+        new::New::Drafted(drafted) => {
+            let path = drafted.path.clone();
+            let status = ui.show(reply)?;
+            editor::open(ui, &path, "forgeplan sync")?;
+            ui::labelled("Next:", "when the remote can be reached: forgeplan sync");
+            Ok(status)
+        }
+    }
+}
+
+/// Asks for what the command line left out. Whoever gave a title is not asked for extras.
+fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
+    let (cx, asks_for_kind, asks_for_title) =
+        (ui.setup.open()?, request.kind.is_none(), request.title.is_none());
+    let kinds: Vec<_> =
+        Kind::ALL.iter().map(|kind| ask::Choice::new(*kind, kind.purpose())).collect();
+    let kind = request.kind.map_or_else(|| pick("Kind", &kinds), Ok)?;
     let title = request.title.clone().map_or_else(|| line("Title", str::parse::<Title>), Ok)?;
-    // If the ledger cannot be read, the write below says why.
+    // If the ledger cannot be read, the write says why.
     let snapshot = cx.read().ok();
     cx.store.progress.clear();
-    if let Some(snapshot) =
-        snapshot.as_ref().filter(|_| !request.allow_duplicate && !request.dry_run)
-    {
-        let similar = new::similar_to(snapshot, kind, &title)?;
-        cx.store.progress.clear();
-        for other in &similar {
-            ui::err(&format!("{}\n", one_line(&other.message)));
-        }
-        if !similar.is_empty() && !confirm("Create another?")? {
-            return Err(cancelled());
-        }
-        request.allow_duplicate = true;
-    }
-    if bare && request.parent.is_none() {
-        request.parent = line("Parent ID (optional)", |text| {
-            let id = (!text.trim().is_empty()).then(|| text.parse::<Id>()).transpose()?;
-            match id.as_ref().zip(snapshot.as_ref()) {
-                Some((id, snapshot)) if !snapshot.exists(id)? => Err(id.not_found()),
-                _ => Ok(id),
+    if let Some(snapshot) = &snapshot {
+        if !request.allow_duplicate && !request.dry_run {
+            let similar = new::similar_to(snapshot, kind, &title)?;
+            cx.store.progress.clear();
+            similar.iter().for_each(|other| ui::err(&format!("{}\n", one_line(&other.message))));
+            if !similar.is_empty() && !confirm("Create another?")? {
+                return Err(cancelled());
             }
-        })?;
-    }
-    request.claim = request.claim || (bare && confirm("Claim it?")?);
-    let open = bare && !request.dry_run && confirm("Open it in your editor?")?;
-    (request.kind, request.title) = (Some(kind), Some(title));
-    let mut reply = ui.setup.perform(&request);
-    if let Err(error) = &reply.result
-        && error.code == Code::RemoteUnreachable
-        && !request.dry_run
-    {
-        ui::err(&format!("{}\n", one_line(&error.message)));
-        if confirm("Keep it as a draft, which `forgeplan sync` numbers later?")? {
-            let mut offline = ui.setup.clone();
-            (offline.options.offline, request.claim) = (true, false);
-            reply = offline.perform(&request);
-        } else if error.situation == Some(Situation::FirstContact) && ui.offer_local_ledger()? {
-            reply = ui.setup.perform(&request);
+            request.allow_duplicate = true;
+        }
+        if asks_for_title && request.parent.is_none() {
+            let parents = picking::latest_first(&snapshot.catalog()?);
+            cx.store.progress.clear();
+            if !parents.is_empty() {
+                request.parent = pick_or_skip("Parent", &parents)?;
+            }
         }
     }
-    let made = reply.result.as_ref().ok().filter(|_| open).map(|answer| match &answer.outcome {
-        new::New::Created(created) => Ok(created.names.id.clone()),
-        new::New::Drafted(drafted) => Err(drafted.path.clone()),
-    });
-    let status = ui.show(reply)?;
-    match made {
-        Some(Ok(id)) => edit(ui, id, None, Acting { token: None, ..request.acting }),
-        Some(Err(draft)) => open_editor(ui, &cx, &draft, "forgeplan sync").map(|()| status),
-        None => Ok(status),
-    }
-}
-
-pub fn edit(ui: &Ui, id: Id, message: Option<Note>, acting: Acting) -> Result<u8> {
-    let path = ui
-        .reply(&get::Request { id: id.clone(), at: None, agent: acting.agent.clone() })?
-        .result?
-        .outcome
-        .path;
-    open_editor(ui, &ui.setup.open()?, &path, &format!("forgeplan update {id}"))?;
-    ui.perform(&update::Request { id, changes: update::Changes::because(message), acting })
-}
-
-/// `then` is the command that records the file.
-fn open_editor(ui: &Ui, cx: &Context, path: &str, then: &str) -> Result<()> {
-    let file = Copies::of(cx).editable_file(path)?;
-    let instead = format!("edit {path}, then: {then}");
-    let editor = checkout::editor(cx.repo()).ok_or_else(|| {
-        Error::invalid("no editor is set; git looks at core.editor, VISUAL and EDITOR")
-            .fix(&instead)
-    })?;
-    if !ui.is_attended() && editor == "vi" {
-        return Err(Error::invalid("the editor needs a terminal").fix(instead));
-    }
-    let mut command = host::shell_command(&editor, file.as_os_str());
-    if ui.json {
-        command.stdout(std::io::stderr());
-    }
-    if !command.status().is_ok_and(|status| status.success()) {
-        return Err(Error::new(
-            Code::Cancelled,
-            format!("the editor ({editor}) failed, so nothing was recorded"),
-            instead,
-        ));
-    }
+    request.claim = request.claim || (asks_for_kind && confirm("Claim it?")?);
+    (request.kind, request.title) = (Some(kind), Some(title));
     Ok(())
+}
+
+fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::New>> {
+    let reply = ui.setup.perform(request);
+    let error = match &reply.result {
+        Err(error) if error.code == Code::RemoteUnreachable && !request.dry_run => error,
+        _ => return Ok(reply),
+    };
+    ui::err(&format!("{}\n", one_line(&error.message)));
+    if confirm("Keep it as a draft, which `forgeplan sync` numbers later?")? {
+        let mut offline = ui.setup.clone();
+        (offline.options.offline, request.claim) = (true, false);
+        return Ok(offline.perform(request));
+    }
+    if error.situation == Some(Situation::FirstContact) && ui.offer_local_ledger()? {
+        return Ok(ui.setup.perform(request));
+    }
+    Ok(reply)
 }
 
 pub fn delete(ui: &Ui, request: &delete::Request, yes: bool) -> Result<u8> {

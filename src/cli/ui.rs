@@ -1,21 +1,31 @@
 //! Results go to stdout, and everything else to stderr.
 
 use std::io::Write;
+use std::process::Command;
+use std::sync::Arc;
 
-use console::style;
+use console::{Term, style};
 use serde::Serialize;
 
 use super::ask::confirm;
+use super::hints;
 use super::page::Page;
 use super::render::Render;
+use super::terminal::Screen;
+use super::terminal::pager::Pager;
+use crate::git::checkout;
 use crate::model::text::{one_line, printable};
 use crate::model::{Code, Error, Result, Situation};
 use crate::ops::setup::init;
 use crate::session::{self, Operation, Reply, Setup};
+use crate::sys::{Silent, host};
 
+#[derive(Clone)]
 pub struct Ui {
     pub setup: Setup,
     pub json: bool,
+    /// Print as if to a pipe, even at a terminal.
+    pub is_plain: bool,
 }
 
 /// False once nobody reads any more, as after `| head`.
@@ -38,18 +48,22 @@ pub fn tell(news: &str) {
     labelled("forgeplan:", news);
 }
 
-fn labelled(label: &str, text: &str) {
-    let label = match label {
-        "Error:" => style(label).red().bold(),
-        "Warning:" => style(label).yellow(),
-        _ => style(label).bold(),
+pub fn labelled(label: &str, text: &str) {
+    let (label, is_prose) = match label {
+        "Error:" => (style(label).red().bold(), true),
+        "Warning:" => (style(label).yellow(), true),
+        _ => (style(label).bold(), label == "forgeplan:"),
     };
-    err(&format!("{} {}\n", label.for_stderr(), one_line(text)));
+    let screen = Screen::of(&Term::stderr()).filter(|_| is_prose);
+    let text = screen.map_or_else(|| text.to_owned(), |screen| screen.localized(text));
+    err(&format!("{} {}\n", label.for_stderr(), one_line(&text)));
 }
 
 /// Reports a failure, and returns its exit status.
 pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
     super::trace::causes(error);
+    let is_self_explaining = error.has_no_fix_of_its_own() && Term::stderr().is_term();
+    let error = &error.clone().or_fix(hints::help_for_this_command);
     if json {
         out(&(session::json(&session::failure_json(error, warnings)) + "\n"));
     } else {
@@ -60,7 +74,9 @@ pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
         if let Some(sides) = error.detail("conflict").and_then(|sides| sides.as_str()) {
             err(&printable(sides));
         }
-        labelled("Fix:", &error.fix);
+        if !is_self_explaining {
+            labelled("Fix:", &error.fix);
+        }
     }
     error.code.exit_status()
 }
@@ -68,6 +84,30 @@ pub fn refuse(json: bool, error: &Error, warnings: &[String]) -> u8 {
 impl Ui {
     pub fn is_attended(&self) -> bool {
         self.setup.options.attended
+    }
+
+    pub fn plain_if(&self, is_plain: bool) -> Self {
+        Self { is_plain, ..self.clone() }
+    }
+
+    /// For work behind a live view, where neither a spinner nor git's prompt may appear.
+    pub fn in_background(&self) -> Setup {
+        let mut setup = self.setup.clone();
+        (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
+        setup
+    }
+
+    /// None unless a person reads stdout.
+    pub fn screen(&self) -> Option<Screen> {
+        Screen::of(&Term::stdout()).filter(|_| !self.json && !self.is_plain)
+    }
+
+    /// Gives `write` the way to stdout, which at a terminal may lead through git's pager.
+    pub fn paged<T>(&self, write: impl FnOnce(&mut Pager) -> T) -> T {
+        let find = || -> Option<Command> {
+            Some(host::bare_command(&checkout::pager(self.setup.open().ok()?.repo())?))
+        };
+        write(&mut Pager::new(self.screen().filter(|_| self.is_attended()), &find, out))
     }
 
     pub fn perform<O: Operation<Outcome: Render>>(&self, request: &O) -> Result<u8> {
@@ -108,12 +148,12 @@ impl Ui {
             out(&(session::json(&reply) + "\n"));
             return Ok(reply.error_code().map_or(0, Code::exit_status));
         }
-        let mut page = Page { scope: reply.remarks.scope, ..Page::default() };
+        let mut page = Page { scope: reply.remarks.scope, ..Page::on(self.screen()) };
         let is_read = match bare {
             Some(json) => out(&(json + "\n")),
             None => {
                 answer.outcome.render(&mut page);
-                out(&page.text)
+                self.paged(|pager| pager.write(&page.text))
             }
         };
         for warning in reply.warnings() {
@@ -125,6 +165,7 @@ impl Ui {
                 labelled("Fix:", &answer.next);
             }
             None if !is_read || answer.next.is_empty() => {}
+            None if page.screen.is_some() && hints::is_idle(&answer.next) => {}
             None if self.json || page.is_document => labelled("Next:", &answer.next),
             None => _ = out(&format!("{} {}\n", style("Next:").bold(), one_line(&answer.next))),
         }
@@ -132,7 +173,7 @@ impl Ui {
     }
 
     /// For text of our own that comes from no operation.
-    pub fn plain(&self, key: &str, text: &str) -> u8 {
+    pub fn print(&self, key: &str, text: &str) -> u8 {
         out(&if self.json {
             format!("{}\n", serde_json::json!({ key: text }))
         } else {

@@ -55,6 +55,13 @@ pub fn editor(repo: &Repo) -> Option<String> {
     (output.status.success() && !editor.is_empty()).then_some(editor)
 }
 
+/// The command through which git would page its output, unless that is turned off.
+pub fn pager(repo: &Repo) -> Option<String> {
+    let output = program::output(repo.command().args(["var", "GIT_PAGER"])).ok()?;
+    let pager = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    (!["", "cat"].contains(&pager.as_str())).then_some(pager)
+}
+
 /// Where that cannot be read, the answer is yes.
 pub fn head_has(repo: &Repo, folder: &str) -> bool {
     let Ok(head) = repo.git.head() else { return false };

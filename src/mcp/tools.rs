@@ -125,17 +125,21 @@ fn tool<O: Operation + DeserializeOwned + JsonSchema>(
     description: &'static str,
 ) -> Tool {
     let perform = |setup: &Setup, arguments: &Value| {
-        serde_json::to_value(setup.perform(&parse::<O>(arguments)?)).map_err(Error::internal)
+        let mut reply = setup.perform(&parse::<O>(arguments)?);
+        reply.result = reply.result.map_err(|error| error.or_fix(|| SEE_SCHEMA.into()));
+        serde_json::to_value(reply).map_err(Error::internal)
     };
     Tool { name, description, effect, schema: schema::of::<O>, perform }
 }
+
+const SEE_SCHEMA: &str = "call the tool again; its input schema gives the form of each argument";
 
 fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
     loose::parse(arguments).map_err(refusal)
 }
 
 fn refusal(fault: impl Into<String>) -> Error {
-    Error::invalid(fault.into()).fix("correct the arguments and call the tool again")
+    Error::invalid(fault.into()).fix(SEE_SCHEMA)
 }
 
 /// The arguments that the adapter takes for itself.

@@ -133,6 +133,9 @@ pub enum Situation {
     CannotStoreFetch,
 }
 
+/// Stands in until a front end names the help of the command at hand.
+const SEE_HELP: &str = "forgeplan --help";
+
 type Cause = Arc<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Debug)]
@@ -161,12 +164,13 @@ impl Error {
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(Code::InvalidInput, message, "correct the input and run the command again")
+        Self::new(Code::InvalidInput, message, SEE_HELP)
     }
 
     /// A file that the caller named could not be read or written.
     pub fn unusable_file(doing: impl fmt::Display, cause: std::io::Error) -> Self {
-        Self::invalid(format!("cannot {doing}: {cause}")).caused_by(cause)
+        let error = Self::invalid(format!("cannot {doing}: {cause}"));
+        error.fix("check the path and its permissions").caused_by(cause)
     }
 
     pub fn bug(message: impl Into<String>) -> Self {
@@ -207,6 +211,15 @@ impl Error {
 
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
+    }
+
+    /// Whether the message is all there is to say.
+    pub fn has_no_fix_of_its_own(&self) -> bool {
+        self.fix == SEE_HELP
+    }
+
+    pub fn or_fix(self, fix: impl FnOnce() -> String) -> Self {
+        if self.has_no_fix_of_its_own() { self.fix(fix()) } else { self }
     }
 
     /// Says where the fault is, ahead of what it is.

@@ -33,6 +33,17 @@ pub fn shell_command(line: &str, argument: &OsStr) -> Command {
     command
 }
 
+/// The same with no argument. One word is run without a shell, so that it fails to start if there
+/// is no such program.
+pub fn bare_command(line: &str) -> Command {
+    if line.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        return Command::new(line);
+    }
+    let mut command = Command::new("sh");
+    command.arg("-c").arg(line);
+    command
+}
+
 /// Containers that start from one image have the same files, down to their inodes.
 pub fn is_container() -> bool {
     let has_marker =

@@ -1,11 +1,10 @@
 //! The signals that would end us.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-
-use signal_hook::consts::SIGTSTP;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 /// The signals that would end us, caught so that we can pass them on or tidy up first.
 pub struct Signals(signal_hook::iterator::Signals);
@@ -29,16 +28,42 @@ impl Signals {
     }
 }
 
+static IGNORES_INTERRUPTS: AtomicBool = AtomicBool::new(false);
+
 /// Runs `tidy` before Ctrl-C or a request to end takes its usual effect.
-pub fn on_interrupt(tidy: fn()) -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+pub fn before_ending(tidy: fn()) -> io::Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || {
         for signal in signals.forever() {
-            tidy();
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
+            if signal != SIGINT || !IGNORES_INTERRUPTS.load(Ordering::SeqCst) {
+                tidy();
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
         }
     });
     Ok(())
+}
+
+/// Ctrl-C does nothing to us until this is dropped.
+pub struct IgnoringInterrupts(());
+
+impl IgnoringInterrupts {
+    /// Only for a process that has called `before_ending`.
+    pub fn begin() -> Self {
+        IGNORES_INTERRUPTS.store(true, Ordering::SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for IgnoringInterrupts {
+    fn drop(&mut self) {
+        IGNORES_INTERRUPTS.store(false, Ordering::SeqCst);
+    }
+}
+
+/// Does what Ctrl-Z does, for when it came as a key. Returns when we are continued.
+pub fn suspend() {
+    let _ = nix::sys::signal::killpg(nix::unistd::getpgrp(), Signal::SIGTSTP);
 }
 
 /// Holds Ctrl-Z back until it is dropped, for while others wait on us.

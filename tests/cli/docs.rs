@@ -9,12 +9,11 @@ fn the_command_reference_is_what_help_says() {
                          cargo test command_reference`.\n"
         .to_owned();
     let nowhere = world.at("nowhere");
+    reference += &format!("\n```text\n{}```\n", nowhere.run("help all").stdout);
     for command in commands(&nowhere) {
-        let help = nowhere.run(&format!("{command} -h")).stdout;
-        let shown = if command.is_empty() { help } else { without_global_options(&help) };
+        let shown = without_global_options(&nowhere.run(&format!("{command} -h")).stdout);
         let lines: Vec<&str> = shown.lines().map(str::trim_end).collect();
-        let heading = format!("forgeplan {command}");
-        reference += &format!("\n## {}\n\n```text\n{}\n```\n", heading.trim(), lines.join("\n"));
+        reference += &format!("\n## forgeplan {command}\n\n```text\n{}\n```\n", lines.join("\n"));
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
@@ -54,9 +53,8 @@ fn every_command_has_examples_that_parse() {
 fn completions_and_man_pages() {
     let world = World::new();
     let nowhere = world.at("nowhere");
-    ["bash", "zsh", "fish"]
-        .iter()
-        .for_each(|shell| says(nowhere.run(&format!("completions {shell}")).stdout, "ttl-minutes"));
+    says(nowhere.run("completions bash").stdout, "forgeplan __complete");
+    says(nowhere.run("completions powershell").stdout, "ttl-minutes");
     nowhere.ok("man pages");
     says(world.read("nowhere/pages/forgeplan-claim.1"), "renew your claim");
 }

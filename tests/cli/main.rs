@@ -4,10 +4,12 @@
 mod support;
 
 mod audit;
+mod board;
 mod careless;
 mod checkouts;
 mod claims;
 mod client;
+mod completion;
 mod damage;
 mod decisions;
 mod docs;
@@ -31,12 +33,14 @@ mod one_ledger;
 mod output;
 mod planning;
 mod prompts;
+mod reading;
 mod released;
 mod review;
 mod run;
 mod saves;
 mod sharing;
 mod site;
+mod terminal;
 mod threads;
 mod transports;
 mod unattended;
@@ -87,22 +91,20 @@ mod prelude {
         format!("{}/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
     }
 
-    /// Every command that the help lists, at any depth. The first is the empty one.
+    /// Every command that the help lists, at any depth.
     pub fn commands(place: &Repo) -> Vec<String> {
-        fn below(place: &Repo, command: &str, found: &mut Vec<String>) {
-            found.push(command.trim().to_owned());
-            let help = place.run(&format!("{command} -h")).stdout;
-            let Some((_, rest)) = help.split_once("\nCommands:\n") else { return };
-            for line in rest.lines().take_while(|line| !line.is_empty()) {
-                let name = line.split_whitespace().next().unwrap();
-                let is_continuation = line.starts_with("   ");
-                if !is_continuation && name != "help" {
-                    below(place, &format!("{command} {name}"), found);
-                }
-            }
+        fn names(list: &str) -> Vec<&str> {
+            let rows = list.split("\nOptions").next().unwrap().lines();
+            let names = rows.filter_map(|row| row.strip_prefix("  ")?.split(' ').next());
+            names.filter(|name| !["", "help"].contains(name)).collect()
         }
         let mut found = Vec::new();
-        below(place, "", &mut found);
+        for command in names(&place.run("help all").stdout) {
+            let help = place.run(&format!("{command} -h")).stdout;
+            let below = help.split_once("Commands:").map_or("", |(_, list)| list);
+            found.push(command.to_owned());
+            found.extend(names(below).iter().map(|name| format!("{command} {name}")));
+        }
         found
     }
 

@@ -58,7 +58,7 @@ pub fn pin(name: &str, story: impl FnOnce(&mut Transcript)) {
 }
 
 /// Hides what differs from run to run.
-fn snapshot(name: &str, printed: &str) {
+pub fn snapshot(name: &str, printed: &str) {
     let filters = vec![
         (r"\b([0-9a-f]{64}|[0-9a-f]{40})\b", "<object>"),
         (r"\b[0-9a-f]{32}\b", "<operation>"),
@@ -331,12 +331,15 @@ fn help() {
     let world = World::new();
     let nowhere = world.at("nowhere");
     let mut printed = String::new();
+    for line in ["--help", "help all"] {
+        printed += &format!("$ forgeplan {line}\n{}\n", nowhere.run(line).stdout);
+    }
     for command in commands(&nowhere) {
         let line = format!("{command} --help");
         let help = nowhere.run(&line).stdout;
         // The options that every command has are pinned once, at the top.
-        let shown = if command.is_empty() { help } else { without_global_options(&help) };
-        printed += &format!("$ forgeplan {}\n{shown}\n", line.trim());
+        let shown = without_global_options(&help);
+        printed += &format!("$ forgeplan {line}\n{shown}\n");
     }
     snapshot("help", &printed);
 }
@@ -365,8 +368,8 @@ fn every_command_is_pinned() {
             pinned += &std::fs::read_to_string(path).unwrap();
         }
     }
-    // `tools` pins the server, and the completion scripts are clap's.
-    let elsewhere = ["", "serve", "mcp", "mcp serve", "completions"];
+    // `tools` pins the server, and the completion scripts are tried in their shells.
+    let elsewhere = ["serve", "mcp", "mcp serve", "completions"];
     let world = World::new();
     for command in commands(&world.at("nowhere")) {
         let is_pinned = pinned.contains(&format!("$ forgeplan {command} "))

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod plan;
+pub mod reading;
 pub mod review;
 mod setup;
 pub mod work;

@@ -1,26 +1,46 @@
 //! Validation, links, scores, the lifecycle and health.
 
+use super::reading;
 use super::work::claims_table;
 use super::{Render, renders};
 use crate::cli::page::{Page, cell, say};
+use crate::cli::terminal::{Styled, Tone};
 use crate::model::Id;
 use crate::model::text::{count, joined, list, sample, short_hash};
 use crate::ops::artifacts::*;
 use crate::ops::assist::route;
-use crate::ops::decisions::{drift, reopen, template, *};
-use crate::plan::validate::Finding;
+use crate::ops::decisions::*;
+use crate::plan::validate::{Finding, Severity};
 use crate::session::json;
 
 renders!(route::Routed, |routed, page| page.block(&routed.display));
 
+fn marked(severity: Severity) -> Styled {
+    let tone = match severity {
+        Severity::Must => Tone::Bad,
+        Severity::Should => Tone::Caution,
+        Severity::Could => Tone::Faint,
+    };
+    (Styled::from("  ") + tone.on(format!("{severity:?}").to_uppercase())).padded(9)
+}
+
 pub(super) fn findings(page: &mut Page, findings: &[Finding]) {
     for Finding { severity, line, message, rule_id, fix, .. } in findings {
-        say!(
-            page,
-            "  {:6} line {line}: {message} [{rule_id}]",
-            format!("{severity:?}").to_uppercase()
-        );
-        say!(page, "         {fix}");
+        let rule = Tone::Faint.on(format_args!(" [{rule_id}]"));
+        page.hanging(marked(*severity), Styled::from(format!("line {line}: {message}")) + rule);
+        page.hanging(" ".repeat(9), Tone::Faint.on(fix));
+    }
+}
+
+/// Rows of an ID, what is wrong with it, and a command. In a column, the command would wrap.
+fn troubles(page: &mut Page, headings: [&str; 3], rows: Vec<[&String; 3]>, otherwise: &str) {
+    if page.screen.is_none() || rows.is_empty() {
+        return page.table(headings, rows, otherwise);
+    }
+    page.heading(if headings[1].is_empty() { headings[0] } else { headings[1] });
+    for [id, issue, fix] in rows {
+        page.hanging(Tone::Name.on(id) + "  ", Tone::Caution.on(page.localized(issue)));
+        page.line(Styled::from("  ") + Tone::Faint.on(fix));
     }
 }
 
@@ -30,12 +50,8 @@ renders!(validate::Validated, |validated, page| {
         .iter()
         .filter(|verdict| !verdict.findings.is_empty() || validated.total_artifacts == 1)
     {
-        page.heading(format_args!(
-            "{} {}: {}",
-            verdict.artifact_id,
-            if verdict.passed { "passes" } else { "fails" },
-            verdict.path
-        ));
+        let outcome = if verdict.passed { Tone::Good.on("passes") } else { Tone::Bad.on("fails") };
+        page.line(Tone::Strong.on(&verdict.artifact_id) + " " + outcome + ": " + &verdict.path);
         findings(page, &verdict.findings);
     }
     for file in &validated.broken {
@@ -62,10 +78,10 @@ renders!(review::Reviewed, |reviewed, page| {
     page.items("Lapsed, since the body has changed", &reviewed.verdicts.lapsed);
     page.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
     for finding in &reviewed.must_findings {
-        say!(page, "  MUST   {finding}");
+        page.hanging(marked(Severity::Must), finding);
     }
     for finding in &reviewed.should_findings {
-        say!(page, "  SHOULD {finding}");
+        page.hanging(marked(Severity::Should), finding);
     }
 });
 
@@ -107,13 +123,9 @@ renders!(drift::Drift, |drift, page| {
         ));
         for commit in drifted.commits.iter().take(SHOWN) {
             let (hash, files) = (short_hash(&commit.hash), sample(&commit.files));
-            say!(
-                page,
-                "  {hash} {} {}: {} ({files})",
-                commit.at.day(),
-                commit.author,
-                commit.subject
-            );
+            let (day, author, subject) = (page.day(commit.at), &commit.author, &commit.subject);
+            let lead = Styled::from("  ") + Tone::Caution.on(hash) + " ";
+            page.hanging(lead, format!("{day} {author}: {subject} ({files})"));
         }
         if drifted.commits.len() > SHOWN {
             say!(page, "  and {} more, which --json lists", drifted.commits.len() - SHOWN);
@@ -137,7 +149,7 @@ renders!(stale::Stale, |stale, page| {
             row.title.clone(),
         ]
     });
-    page.table(["ID", "VALID UNTIL", "DAYS OVER", "TITLE"], rows, "Nothing has expired.");
+    page.listing(["ID", "VALID UNTIL", "DAYS OVER", "TITLE"], rows, "Nothing has expired.");
 });
 
 renders!(score::Scored, |scored, page| match scored {
@@ -165,7 +177,7 @@ renders!(score::Scored, |scored, page| match scored {
         let rows = results.iter().map(|row| {
             [row.id.to_string(), row.r_eff.to_string(), cell(&row.weakest_link), row.title.clone()]
         });
-        page.table(["ID", "R_EFF", "WEAKEST", "TITLE"], rows, "No decision is active.");
+        page.listing(["ID", "R_EFF", "WEAKEST", "TITLE"], rows, "No decision is active.");
         for error in errors {
             page.line(error);
         }
@@ -180,8 +192,12 @@ renders!(graph::Graph, |graph, page| {
 impl Render for tree::Forest {
     fn render(&self, page: &mut Page) {
         fn branch(page: &mut Page, node: &tree::Node, lead: &str, indent: &str) {
-            let state = node.state.map_or(String::new(), |state| format!(", {state}"));
-            say!(page, "{lead}{} ({}{state}) {}", node.id, node.status, node.title);
+            let status = reading::status(&node.status, false);
+            let comma = if node.state.is_some() { ", " } else { "" };
+            let standing = status + comma + reading::state(node.state);
+            page.fitted(
+                Styled::from(lead) + Tone::Name.on(&node.id) + " (" + standing + ") " + &node.title,
+            );
             for (at, child) in node.children.iter().enumerate() {
                 let (fork, rail) = if at + 1 == node.children.len() {
                     ("└─ ", "   ")
@@ -236,11 +252,8 @@ renders!(order::Ordered, |ordered, page| {
 });
 
 renders!(blindspots::BlindSpots, |spots, page| {
-    let rows = spots
-        .blind_spots
-        .iter()
-        .map(|spot| [spot.id.clone(), spot.issue.clone(), spot.next_action.clone()]);
-    page.table(["ID", "BLIND SPOT", "FIX"], rows, "No blind spots.");
+    let rows = spots.blind_spots.iter().map(|spot| [&spot.id, &spot.issue, &spot.next_action]);
+    troubles(page, ["ID", "BLIND SPOT", "FIX"], rows.collect(), "No blind spots.");
     page.items("Linked to nothing", &spots.orphans);
 });
 
@@ -256,10 +269,11 @@ renders!(health::Health, |health, page| {
     for run in health.findings.chunk_by(|a, b| a.signal == b.signal).filter(|_| !health.compact) {
         page.line("");
         let shown = if run[0].signal.tolerated() == 0 { run.len() } else { SHOWN };
-        let rows = run.iter().take(shown).map(|finding| {
-            [finding.id.clone(), finding.issue.clone(), finding.next_action.clone()]
-        });
-        page.table([&run[0].signal.noun().to_uppercase(), "", "FIX"], rows, "");
+        let rows = run
+            .iter()
+            .take(shown)
+            .map(|finding| [&finding.id, &finding.issue, &finding.next_action]);
+        troubles(page, [&run[0].signal.noun().to_uppercase(), "", "FIX"], rows.collect(), "");
         if run.len() > shown {
             say!(page, "and {} more, which --json lists", run.len() - shown);
         }

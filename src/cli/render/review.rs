@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::renders;
 use crate::cli::commands::Format;
 use crate::cli::page::{Page, cell, say};
+use crate::cli::terminal::{Screen, Styled, Tone};
 use crate::cli::ui::{self, Ui};
 use crate::model::Result;
 use crate::model::text::{count, joined, literal, one_line};
-use crate::ops::review::{site, *};
+use crate::ops::review::*;
 use crate::plan::audit::{Forced, Judged};
 use crate::plan::holding::Holding;
 use crate::plan::timeline::Entry;
@@ -22,15 +23,18 @@ pub struct Markdown<T>(pub T);
 /// Prints each entry as it is found.
 pub fn stream_log(ui: &Ui, request: &log::Request, format: Format) -> Result<u8> {
     let (cx, mut printed, mut is_read) = (ui.setup.open()?, 0, true);
-    let result = request.stream(&cx, &mut |entry| {
-        let mut page = Page::default();
-        cx.store.progress.clear();
-        match format {
-            Format::Text => text_entry(&mut page, &entry),
-            Format::Markdown => markdown_entry(&mut page, &entry),
-        }
-        (printed, is_read) = (printed + 1, ui::out(&page.text));
-        if is_read { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    let screen = ui.screen().filter(|_| format == Format::Text);
+    let result = ui.paged(|pager| {
+        request.stream(&cx, &mut |entry| {
+            let mut page = Page::on(screen);
+            cx.store.progress.clear();
+            match format {
+                Format::Text => text_entry(&mut page, &entry),
+                Format::Markdown => markdown_entry(&mut page, &entry),
+            }
+            (printed, is_read) = (printed + 1, pager.write(&page.text));
+            if is_read { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })
     });
     if result.is_ok() && printed == 0 {
         ui::out("Nothing matches.\n");
@@ -43,9 +47,21 @@ renders!(log::Log, |_, page| page.is_document = true);
 
 fn text_entry(page: &mut Page, entry: &Entry) {
     let (action, id) = (entry.action.to_string(), cell(&entry.artifact_id));
-    say!(page, "{}  {action:13} {id:9} {:12}  {}", entry.timestamp, entry.who(), entry.detail());
+    let (time, who) = (entry.timestamp, entry.who());
+    match page.screen {
+        Some(screen) => {
+            let lead = Tone::Faint.on(Screen::date_and_time(time))
+                + "  "
+                + Tone::Name.on(id).padded(8)
+                + " ";
+            let tone = if entry.is_by_force() { Tone::Bad } else { Tone::Strong };
+            let detail = screen.localized(&entry.detail());
+            page.hanging(lead, Styled::dotted([tone.on(action), who.into(), detail.into()]));
+        }
+        None => say!(page, "{time}  {action:13} {id:9} {who:12}  {}", entry.detail()),
+    }
     if let Some(patch) = &entry.patch {
-        page.block(patch);
+        page.diff(patch, false);
     }
 }
 
@@ -104,8 +120,9 @@ fn by_force(forced: &Forced) -> String {
 renders!(audit::Audited, |audited, page| {
     page.heading(headline(audited));
     for commit in &audited.log {
-        say!(page, "{} {}: {}", short(&commit.hash), commit.author, commit.subject);
-        claims_of(commit).iter().for_each(|claim| say!(page, "  {claim}"));
+        let hash = Tone::Caution.on(short(&commit.hash));
+        page.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
+        claims_of(commit).iter().for_each(|claim| page.hanging("  ", page.localized(claim)));
     }
     for subject in &audited.artifacts {
         say!(
@@ -115,11 +132,14 @@ renders!(audit::Audited, |audited, page| {
             cell(&subject.title),
             count(subject.commits.len(), "commit")
         );
-        subject.holders.iter().for_each(|holding| say!(page, "  held by {}", held(holding)));
-        subject.forced.iter().for_each(|forced| say!(page, "  {}", by_force(forced)));
+        let holders = subject.holders.iter().map(|holding| format!("held by {}", held(holding)));
+        for line in holders.chain(subject.forced.iter().map(by_force)) {
+            page.hanging("  ", page.localized(&line));
+        }
     }
     for finding in &audited.findings {
-        say!(page, "! {} {:8} {}", finding.id, short(&cell(&finding.commit)), finding.message);
+        let lead = format!("! {} {:8} ", finding.id, short(&cell(&finding.commit)));
+        page.hanging(Tone::Bad.on(lead), page.localized(&finding.message));
     }
 });
 
@@ -170,7 +190,7 @@ renders!(verify::Verified, |verified, page| {
     for violation in &verified.violations {
         page.heading(format_args!("{} {}", short(&violation.commit), one_line(&violation.subject)));
         for problem in &violation.problems {
-            say!(page, "  {problem}");
+            page.hanging("  ", Tone::Bad.on(problem));
         }
     }
     for accepted in &verified.accepted {
@@ -179,7 +199,7 @@ renders!(verify::Verified, |verified, page| {
             page,
             "{hash} {subject}: accepted by {} at {}: {}",
             accepted.by,
-            accepted.at,
+            page.time(accepted.at),
             accepted.reason
         );
     }

@@ -3,6 +3,7 @@
 use super::plan::cycles;
 use super::renders;
 use crate::cli::page::{Page, cell, say};
+use crate::cli::terminal::Tone;
 use crate::mcp::install::Installed;
 use crate::model::Claim;
 use crate::model::text::{count, sample, short_hash};
@@ -94,13 +95,8 @@ renders!(doctor::Diagnosis, |diagnosis, page| {
         say!(page, "Fixed: {deed}");
     }
     for check in &diagnosis.checks {
-        say!(
-            page,
-            "{:4} {:10} {}",
-            if check.ok { "ok" } else { "FAIL" },
-            check.check,
-            check.message
-        );
+        let verdict = if check.ok { Tone::Good.on("ok  ") } else { Tone::Bad.on("FAIL") };
+        page.hanging(verdict + format!(" {:10} ", check.check), page.localized(&check.message));
         if !check.ok {
             say!(page, "{:15} Fix: {}", "", cell(&check.fix));
         }

@@ -1,9 +1,11 @@
 //! Claims and fleets.
 
+use super::reading::thread;
 use super::renders;
 use crate::cli::page::{Page, cell, say};
+use crate::cli::terminal::{Styled, Tone};
 use crate::model::text::{joined, list, short_hash, shorten};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::Occasion;
 use crate::model::time::span;
 use crate::model::work::{Delivery, State};
 use crate::ops::work::*;
@@ -11,10 +13,8 @@ use crate::session::grant::Granted;
 
 fn granted(page: &mut Page, claim: &Granted) {
     let verb = if claim.renewed { "Renewed" } else { "Claimed" };
-    page.wrote(format_args!(
-        "{verb} {} for {} until {}, token {}",
-        claim.id, claim.agent_id, claim.expires_at, claim.token
-    ));
+    let (Granted { id, agent_id, token, .. }, until) = (claim, page.time(claim.expires_at));
+    page.wrote(format_args!("{verb} {id} for {agent_id} until {until}, token {token}"));
     if let Some((holder, note)) = claim.previous_author.as_ref().zip(claim.previous_note.as_ref()) {
         say!(page, "Note from {holder}: {note}");
     }
@@ -29,12 +29,12 @@ renders!(claim::Claimed, |claimed, page| {
 
 renders!(release::Released, |released, page| {
     for release in std::iter::once(&released.first).chain(released.releases.iter().skip(1)) {
-        page.wrote(what_became_of(release));
+        page.wrote(what_became_of(page, release));
         page.items("Code", release.done.iter().chain(&release.review).filter_map(whereabouts));
     }
 });
 
-fn what_became_of(release: &release::Release) -> String {
+fn what_became_of(page: &Page, release: &release::Release) -> String {
     let id = &release.id;
     if release.done.is_some() {
         let also = if release.was_held_by.is_some() { " and released" } else { "" };
@@ -48,7 +48,9 @@ fn what_became_of(release: &release::Release) -> String {
     } else if let Some(claim) = &release.passed_to {
         format!(
             "Passed {id} to {} until {}, token {}",
-            claim.agent_id, claim.expires_at, claim.token
+            claim.agent_id,
+            page.time(claim.expires_at),
+            claim.token
         )
     } else if let Some(holder) = &release.was_held_by {
         format!("Released {id}, which {holder} held")
@@ -67,14 +69,6 @@ pub fn whereabouts(delivery: &Delivery) -> Option<String> {
     Some(format!("{}{place}", short_hash(commit)))
 }
 
-pub fn thread(page: &mut Page, comments: &[Comment]) {
-    if !comments.is_empty() {
-        page.heading("Thread");
-        comments.iter().for_each(|comment| page.block(&comment.to_string()));
-        page.line("");
-    }
-}
-
 renders!(comment::Commented, |commented, page| match commented.sent_back {
     true => page.wrote(format_args!("Sent {} back for changes", commented.id)),
     false if commented.comment.kind == Occasion::Approved =>
@@ -89,15 +83,27 @@ renders!(context::Briefing, |briefing, page| {
     page.block(&briefing.to_string());
 });
 
+pub fn progress(container: &board::Container) -> Styled {
+    let board::Container { done, total, .. } = *container;
+    let filled = done * 10 / total.max(1);
+    let bar = Tone::Good.on("█".repeat(filled)) + Tone::Faint.on("░".repeat(10 - filled));
+    bar + format!(" {done}/{total}")
+}
+
+/// Who has the work, or why nobody does.
+pub fn why(row: &board::Row, seconds_silent: Option<i64>) -> String {
+    let holder = row.holder.as_ref().zip(seconds_silent);
+    let heard = holder.map(|(holder, silent)| format!("{holder}, heard {} ago", span(silent)));
+    joined(heard.into_iter().chain(row.reason.clone()), ": ")
+}
+
 renders!(board::Shown, |board, page| {
     const SHOWN: usize = 20;
     let unfinished = board.containers.iter().filter(|container| container.state != State::Done);
     let finished = board.containers.iter().rev().filter(|container| container.state == State::Done);
     for container in unfinished.take(SHOWN).chain(finished.take(3)) {
-        let filled = container.done * 10 / container.total.max(1);
-        let bar = format!("{}{}", "█".repeat(filled), "░".repeat(10 - filled));
-        let board::Container { id, done, total, title, .. } = container;
-        say!(page, "{id}  {bar} {done}/{total}  {title}");
+        let board::Container { id, title, .. } = container;
+        page.hanging(Tone::Name.on(id) + "  " + progress(container) + "  ", title);
     }
     let counts =
         list(board.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")));
@@ -105,19 +111,15 @@ renders!(board::Shown, |board, page| {
     for rows in board.items.chunk_by(|a, b| a.state == b.state) {
         let state = rows[0].state;
         let cells = rows.iter().take(SHOWN).map(|row| {
-            let holder = row.holder.as_ref().zip(row.seconds_silent);
-            let heard =
-                holder.map(|(holder, silent)| format!("{holder}, heard {} ago", span(silent)));
-            let why = joined(heard.into_iter().chain(row.reason.clone()), ": ");
             [
-                row.id.to_string(),
-                format!("P{}", row.priority),
-                shorten(&row.title, 40),
-                shorten(&why, 120),
+                Tone::Name.on(&row.id),
+                format!("P{}", row.priority).into(),
+                shorten(&row.title, 40).into(),
+                Tone::Faint.on(shorten(&why(row, row.seconds_silent), 120)),
             ]
         });
         page.line("");
-        page.table([&state.name().to_uppercase(), "", "", ""], cells, "");
+        page.listing([&state.name().to_uppercase(), "", "", ""], cells, "");
         if rows.len() > SHOWN {
             say!(page, "and {} more: forgeplan list --state {state}", rows.len() - SHOWN);
         }
@@ -127,18 +129,18 @@ renders!(board::Shown, |board, page| {
 pub fn claims_table(page: &mut Page, claims: &[claims::Held]) {
     let rows = claims.iter().map(|claims::Held { claim, seconds_left }| {
         [
-            claim.id.to_string(),
-            claim.agent_id.to_string(),
-            span(*seconds_left),
-            claim.expires_at.to_string(),
-            shorten(&cell(&claim.note), 100),
+            Tone::Name.on(&claim.id),
+            (&claim.agent_id).into(),
+            span(*seconds_left).into(),
+            page.time(claim.expires_at).into(),
+            shorten(&cell(&claim.note), 100).into(),
         ]
     });
-    page.table(["ID", "HOLDER", "LEFT", "EXPIRES", "NOTE"], rows, "No claims.");
+    page.listing(["ID", "HOLDER", "LEFT", "EXPIRES", "NOTE"], Vec::from_iter(rows), "No claims.");
 }
 
 renders!(claims::Claims, |claims, page| {
-    page.items("As of", claims.at);
+    page.items("As of", claims.at.map(|at| page.time(at)));
     claims_table(page, &claims.claims);
 });
 
@@ -151,8 +153,7 @@ renders!(next::Taken, |taken, page| {
     for dependency in &taken.dependencies {
         say!(page, "Builds on: {dependency}");
     }
-    page.block(&format!("\n{}", taken.body));
-    page.line("");
+    page.body(&taken.body, &taken.title);
     thread(page, &taken.comments);
 });
 

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
+use crate::ledger::Snapshot;
 use crate::model::text::{count, folded};
 use crate::model::time::Moment;
 use crate::model::work::{Priority, State};
 use crate::model::{Kind, Record, Status, Tag, Time, Word};
 use crate::ops::prelude::*;
+use crate::plan::Catalog;
 use crate::plan::catalog::Summary;
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
@@ -87,8 +89,17 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Listed>> {
         let snapshot = cx.read()?;
-        let catalog = cx.catalog(&snapshot)?;
-        let wanted = self.filter.test(&catalog)?;
+        let artifacts = self.of(cx, &snapshot, &cx.catalog(&snapshot)?)?;
+        let next = artifacts
+            .first()
+            .map_or("forgeplan new".into(), |row| format!("forgeplan get {}", row.names.id));
+        Ok(Answer::new(Listed { total: artifacts.len(), artifacts }, next))
+    }
+}
+
+impl Request {
+    pub fn of(&self, cx: &Context, snapshot: &Snapshot, catalog: &Catalog) -> Result<Vec<Row>> {
+        let wanted = self.filter.test(catalog)?;
         let paths = self
             .file
             .as_ref()
@@ -99,7 +110,7 @@ impl Operation for Request {
         let since = self.since.map(|since| since.earliest(cx.now()));
         let (mut artifacts, mut undated) = (Vec::new(), 0);
         for (at, standing) in
-            standing::of_all(&catalog, &snapshot.claims(cx.now())?).iter().enumerate()
+            standing::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
             let (record, state) =
                 (&catalog.all()[at].record, standing.as_ref().map(Standing::state));
@@ -125,8 +136,8 @@ impl Operation for Request {
                     tags: record.tags.clone(),
                     done: record.done.is_some(),
                     state,
-                    priority: urgency::priority(&catalog, at),
-                    reason: standing.as_ref().and_then(|standing| reason(&catalog, at, standing)),
+                    priority: urgency::priority(catalog, at),
+                    reason: standing.as_ref().and_then(|standing| reason(catalog, at, standing)),
                 });
             }
         }
@@ -134,14 +145,9 @@ impl Operation for Request {
             cx.warn(format!("--since leaves out {} with no date", count(undated, "artifact")));
         }
         sort(&mut artifacts, self.sort.unwrap_or(Order::Id));
-        let next = artifacts
-            .first()
-            .map_or("forgeplan new".into(), |row| format!("forgeplan get {}", row.names.id));
-        Ok(Answer::new(Listed { total: artifacts.len(), artifacts }, next))
+        Ok(artifacts)
     }
-}
 
-impl Request {
     fn is_by_author(&self, record: &Record) -> bool {
         let Some(wanted) = self.author.as_deref().map(folded) else { return true };
         let author = folded(record.author.as_deref().unwrap_or_default());

@@ -10,7 +10,7 @@ use crate::session::Seen;
 #[derive(Args, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     /// An artifact, or an outside ticket
-    id: Id,
+    pub id: Id,
     /// Up to 16 KiB; `-` reads it from stdin
     #[schemars(description = "")]
     #[arg(allow_hyphen_values = true)]
@@ -19,15 +19,15 @@ pub struct Request {
     #[arg(long, conflicts_with = "request_changes")]
     #[serde(default)]
     #[schemars(description = "")]
-    approve: bool,
+    pub approve: bool,
     /// Ask for changes; work in review goes back to ready
     #[arg(long)]
     #[serde(default)]
     #[schemars(description = "")]
-    request_changes: bool,
+    pub request_changes: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    pub acting: Acting,
 }
 
 #[derive(Serialize)]

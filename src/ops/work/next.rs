@@ -140,7 +140,7 @@ impl Portable for Request {
             priority: item.urgency,
             reason: reason(&catalog, item.at, &item.standing),
             dependencies: briefing::dependencies(&w.tx.before, &catalog, &summary.record)?,
-            comments: comments,
+            comments,
             body: w.tx.before.artifact_at(&summary.path)?.body().to_owned(),
         };
         w.name(id, Some(&summary.path));

@@ -1,0 +1,97 @@
+//! A question that is answered by typing, with rows below it that change at every key.
+//! dialoguer's own text prompt checks only at Enter, and ignores Esc.
+
+use std::fmt::Display;
+use std::io;
+
+use console::{Key, Term};
+
+use super::typing::Typing;
+use crate::cli::terminal::modes::Taken;
+use crate::cli::terminal::{Styled, Tone};
+use crate::model::{Code, Error, Result};
+
+const CTRL_D: char = '\u{4}';
+
+pub fn cancelled() -> Error {
+    Error::new(Code::Cancelled, "cancelled; nothing was written", "run the command again")
+}
+
+/// It leaves nothing on the screen, unless it is answered.
+pub struct Question<'p> {
+    prompt: &'p str,
+    pub typing: Typing,
+    term: Term,
+    _terminal: Taken,
+}
+
+impl<'p> Question<'p> {
+    pub fn open(prompt: &'p str) -> Result<Self> {
+        let (term, taken) = (Term::buffered_stderr(), Taken::raw().map_err(|_| cancelled())?);
+        Ok(Self { prompt, typing: Typing::default(), term, _terminal: taken })
+    }
+
+    /// The rows and columns that there are below the question.
+    pub fn room(&self) -> (usize, usize) {
+        let (height, width) = self.term.size();
+        (usize::from(height).saturating_sub(1), usize::from(width).saturating_sub(1))
+    }
+
+    /// Shows the question, waits for a key, and lets it edit the line.
+    pub fn next_key(&mut self, below: &[Styled]) -> Result<Key> {
+        match self.draw(below).and_then(|()| self.term.read_key_raw()) {
+            Ok(Key::Escape | Key::CtrlC | Key::Char(CTRL_D)) | Err(_) => Err(cancelled()),
+            Ok(key) => {
+                self.typing.press(&key);
+                Ok(key)
+            }
+        }
+    }
+
+    fn draw(&self, below: &[Styled]) -> io::Result<()> {
+        let (height, width) = self.room();
+        let lead = Tone::Caution.on("? ") + Tone::Strong.on(self.prompt) + " › ";
+        let (typed, cursor) = self.typing.visible(width.saturating_sub(lead.width()));
+        let (column, below) = (lead.width() + cursor, &below[..below.len().min(height)]);
+        self.term.clear_to_end_of_screen()?;
+        self.term.write_str(&(lead + typed).cut(width).painted_for_stderr())?;
+        for row in below {
+            self.term.write_str(&format!("\r\n{}", row.cut(width).painted_for_stderr()))?;
+        }
+        self.term.write_str("\r")?;
+        self.term.move_cursor_up(below.len())?;
+        self.term.move_cursor_right(column)?;
+        self.term.flush()
+    }
+
+    pub fn answered(self, answer: impl Display) {
+        let line = Tone::Good.on("✔ ") + Tone::Strong.on(self.prompt) + " · " + answer;
+        let _ = self.term.clear_to_end_of_screen();
+        let _ = self.term.write_str(&format!("{}\r\n", line.painted_for_stderr()));
+    }
+}
+
+impl Drop for Question<'_> {
+    fn drop(&mut self) {
+        let _ = self.term.clear_to_end_of_screen().and_then(|()| self.term.flush());
+    }
+}
+
+/// A line of text that is checked at every key.
+pub fn line<T>(prompt: &str, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let (mut question, mut is_entered) = (Question::open(prompt)?, false);
+    loop {
+        let text = question.typing.text();
+        let fault = match parse(&text) {
+            Ok(value) if is_entered => {
+                question.answered(text);
+                return Ok(value);
+            }
+            Err(error) if is_entered || !text.is_empty() => {
+                Some(Tone::Bad.on(format!("  {error}")))
+            }
+            _ => None,
+        };
+        is_entered = question.next_key(fault.as_slice())? == Key::Enter;
+    }
+}

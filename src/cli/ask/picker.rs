@@ -1,0 +1,108 @@
+//! Choosing from a list that narrows as one types.
+
+use std::cmp::Reverse;
+
+use console::Key;
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32String};
+
+use super::inline::{Question, cancelled};
+use crate::cli::terminal::{Styled, Tone};
+use crate::model::{Id, Result};
+
+const MOST_ROWS: usize = 11;
+const CTRL_N: char = '\u{e}';
+const CTRL_P: char = '\u{10}';
+
+pub struct Choice<T> {
+    value: T,
+    name: String,
+    about: String,
+    searched: Utf32String,
+}
+
+impl<T: ToString> Choice<T> {
+    pub fn new(value: T, about: &str) -> Self {
+        let name = value.to_string();
+        Self { searched: format!("{name} {about}").into(), value, name, about: about.into() }
+    }
+}
+
+pub fn pick<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<T> {
+    run(prompt, choices, false)?.ok_or_else(cancelled)
+}
+
+/// Enter alone chooses none.
+pub fn pick_or_skip<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<Option<T>> {
+    run(prompt, choices, true)
+}
+
+fn run<T: Clone>(prompt: &str, choices: &[Choice<T>], may_skip: bool) -> Result<Option<T>> {
+    let (mut question, mut matcher) = (Question::open(prompt)?, Matcher::new(Config::DEFAULT));
+    loop {
+        let query = question.typing.text();
+        let none = (may_skip && query.trim().is_empty()).then_some(None);
+        let found = matching(choices, query.trim(), &mut matcher).into_iter().map(Some);
+        let found: Vec<Option<&Choice<T>>> = none.into_iter().chain(found).collect();
+        let mut at = 0;
+        while question.typing.text() == query {
+            let height = question.room().0.saturating_sub(1).clamp(1, MOST_ROWS);
+            match question.next_key(&rows(&found, at, height))? {
+                _ if found.is_empty() => {}
+                Key::ArrowDown | Key::Tab | Key::Char(CTRL_N) => at = (at + 1) % found.len(),
+                Key::ArrowUp | Key::BackTab | Key::Char(CTRL_P) => {
+                    at = (at + found.len() - 1) % found.len();
+                }
+                Key::Enter => {
+                    question.answered(found[at].map_or("none", |choice| &choice.name));
+                    return Ok(found[at].map(|choice| choice.value.clone()));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The best first: a whole name, then the start of one, then the closest fuzzy match.
+fn matching<'c, T>(
+    choices: &'c [Choice<T>],
+    query: &str,
+    matcher: &mut Matcher,
+) -> Vec<&'c Choice<T>> {
+    let pattern = Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+    let spelled_out = query.parse::<Id>().map_or(query.to_owned(), |id| id.to_string());
+    let mut ranked = Vec::new();
+    for choice in choices {
+        let is_named = choice.name.eq_ignore_ascii_case(&spelled_out);
+        let start = choice.name.get(..query.len());
+        let is_begun = start.is_some_and(|start| start.eq_ignore_ascii_case(query));
+        let score = pattern.score(choice.searched.slice(..), matcher);
+        if is_named || score.is_some() {
+            ranked.push(((is_named, is_begun, score), choice));
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| Reverse(*rank));
+    ranked.into_iter().map(|(_, choice)| choice).collect()
+}
+
+fn rows<T>(found: &[Option<&Choice<T>>], chosen: usize, height: usize) -> Vec<Styled> {
+    let first = (chosen + 1).saturating_sub(height);
+    let shown = found.iter().enumerate().skip(first).take(height);
+    let name_width = shown.clone().filter_map(|(_, choice)| Some((*choice)?.name.len())).max();
+    let row = |(at, choice): (usize, &Option<&Choice<T>>)| {
+        let (name, about) = choice.map_or(("none", ""), |choice| (&choice.name, &choice.about));
+        let (mark, tone) = if at == chosen { ("❯ ", Tone::Strong) } else { ("  ", Tone::Plain) };
+        Tone::Good.on(mark)
+            + Tone::Name.on(name).padded(name_width.unwrap_or(0) + 2)
+            + tone.on(about)
+    };
+    let mut rows: Vec<Styled> = shown.map(row).collect();
+    match found.len() {
+        0 => rows.push(Tone::Bad.on("  Nothing matches.")),
+        all if all > height => {
+            rows.push(Tone::Faint.on(format!("  {all} in all; type to narrow them")))
+        }
+        _ => {}
+    }
+    rows
+}

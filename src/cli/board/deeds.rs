@@ -1,0 +1,93 @@
+//! What the board can write. Each is the operation of the command with that name.
+
+use console::Term;
+use serde::Serialize;
+
+use crate::cli::page::Page;
+use crate::cli::render::Render;
+use crate::cli::terminal::{Screen, Styled, Tone};
+use crate::model::{Error, Id};
+use crate::ops::work::{claim, comment, release};
+use crate::session::grant::Ids;
+use crate::session::{Acting, Reply, Setup};
+
+pub enum Deed {
+    Claim,
+    Release(release::Endings),
+    Comment(String),
+    Approve,
+}
+
+/// How a write went.
+#[derive(Default)]
+pub struct News {
+    pub lines: Vec<Styled>,
+    pub has_landed: bool,
+}
+
+impl Deed {
+    pub fn carry_out(self, setup: &Setup, id: Id, acting: Acting) -> News {
+        let ids = Ids::one(&id);
+        let comment = |text, approve| {
+            let (id, acting) = (id.clone(), acting.clone());
+            News::of(setup.perform(&comment::Request {
+                id,
+                text,
+                approve,
+                request_changes: false,
+                acting,
+            }))
+        };
+        match self {
+            Self::Comment(text) => comment(Some(text), false),
+            Self::Approve => comment(None, true),
+            Self::Claim => {
+                let (terms, files) = Default::default();
+                News::of(setup.perform(&claim::Request { ids, terms, files, acting }))
+            }
+            Self::Release(ending) => {
+                let (note, whereabouts, force) = Default::default();
+                News::of(setup.perform(&release::Request {
+                    ids,
+                    ending,
+                    note,
+                    whereabouts,
+                    force,
+                    acting,
+                }))
+            }
+        }
+    }
+}
+
+fn page() -> Page {
+    Page::on(Screen::of(&Term::stdout()))
+}
+
+impl News {
+    pub fn of<T: Render + Serialize>(reply: Reply<T>) -> Self {
+        let mut page = page();
+        let mut news = match &reply.result {
+            Ok(answer) => {
+                answer.outcome.render(&mut page);
+                let text = console::strip_ansi_codes(&page.text);
+                Self {
+                    lines: text.lines().map(|line| Tone::Good.on(line)).collect(),
+                    has_landed: true,
+                }
+            }
+            Err(error) => Self::of_error(error),
+        };
+        news.lines
+            .extend(reply.warnings().map(|warning| Tone::Caution.on(page.localized(warning))));
+        news
+    }
+
+    pub fn of_error(error: &Error) -> Self {
+        let mut lines = vec![Tone::Bad.on(format!("Error: {}", page().localized(&error.message)))];
+        if !error.has_no_fix_of_its_own() {
+            lines.push(format!("Fix: {}", error.fix).into());
+        }
+        Self { lines, has_landed: false }
+    }
+}

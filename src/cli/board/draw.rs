@@ -1,0 +1,224 @@
+//! The board on the screen.
+
+use ansi_to_tui::IntoText;
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
+use ratatui::widgets::{Block, Borders, Padding};
+
+use super::keys::HELP;
+use super::rows::{Row, Tab};
+use super::view::{Preview, Prompt, View};
+use crate::cli::ask::Typing;
+use crate::cli::page::Page;
+use crate::cli::render::Render;
+use crate::cli::terminal::{Screen, Styled, Tone};
+use crate::model::Time;
+use crate::model::time::span;
+
+/// From this width on, the preview is beside the list, and not below it.
+const WIDE: u16 = 110;
+/// A reading this old is overdue, so the remote must be slow to answer.
+const STALE_SECONDS: i64 = 45;
+const MOST_NOTICE_LINES: usize = 6;
+
+pub fn board(frame: &mut Frame, view: &mut View) {
+    let notices = notices(view, frame.area().width.into());
+    let parts = Layout::vertical([Length(1), Fill(1), Length(notices.len() as u16), Length(1)]);
+    let [top, middle, news, bottom] = parts.areas(frame.area());
+    put(frame, top, [header(view, top.width.into())]);
+    put(frame, news, notices);
+    last_line(frame, bottom, view);
+
+    let middle = framed(frame, middle, Block::new().borders(Borders::TOP | Borders::BOTTOM));
+    if view.shows_help {
+        return put(
+            frame,
+            middle,
+            HELP.map(|(keys, meaning)| Tone::Name.on(format!(" {keys:10}")) + meaning),
+        );
+    }
+    if view.reading.is_some() {
+        view.page = middle.height.saturating_sub(1).into();
+        return preview(frame, middle, view);
+    }
+    let (halves, divider) = match middle.width >= WIDE {
+        true => (
+            Layout::horizontal([Fill(6), Fill(5)]),
+            Block::new().borders(Borders::LEFT).padding(Padding::left(1)),
+        ),
+        false => (Layout::vertical([Fill(6), Fill(5)]), Block::new().borders(Borders::TOP)),
+    };
+    let [first, second] = halves.areas(middle);
+    list(frame, first, view);
+    let second = framed(frame, second, divider);
+    preview(frame, second, view);
+}
+
+/// Draws a block, and returns what is inside it.
+fn framed(frame: &mut Frame, area: Rect, block: Block) -> Rect {
+    let inside = block.inner(area);
+    let style = if console::colors_enabled() { Style::new().dim() } else { Style::new() };
+    frame.render_widget(block.border_style(style), area);
+    inside
+}
+
+fn put(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Styled>) {
+    let painted = lines.into_iter().map(|line| line.cut(area.width.into()).painted());
+    put_painted(frame, area, &Vec::from_iter(painted));
+}
+
+fn put_painted(frame: &mut Frame, area: Rect, lines: &[String]) {
+    for (line, row) in lines.iter().zip(area.rows()) {
+        frame.render_widget(line.into_text().unwrap_or_default(), row);
+    }
+}
+
+fn header(view: &View, width: usize) -> Styled {
+    let tab = |tab, name| match view.tab == tab {
+        true => Tone::Strong.on(format!("[{name}]")),
+        false => Tone::Faint.on(format!(" {name} ")),
+    };
+    let mut left = Tone::Strong.on(&view.project).cut(width / 4)
+        + "  "
+        + tab(Tab::Work, "Work")
+        + " "
+        + tab(Tab::All, "All")
+        + Tone::Faint.on(" (Tab)");
+    if !view.filter.text().is_empty() {
+        left.push(Tone::Caution.on(format!("  /{}", view.filter.text())));
+    }
+    let right = Styled::dotted([Tone::Faint.on(&view.me).cut(width / 4), freshness(view)]);
+    let room = width.saturating_sub(right.width());
+    left.cut(room.saturating_sub(1)).padded(room) + right
+}
+
+fn freshness(view: &View) -> Styled {
+    match view.read_at.map(|at| view.now.since(at)) {
+        None if view.fault.is_some() => Tone::Bad.on("STALE: from the mirror"),
+        None => Tone::Caution.on("from the mirror; asking the remote"),
+        Some(age) if view.fault.is_some() || age > STALE_SECONDS => {
+            Tone::Bad.on(format!("STALE: as of {} ago", span(age)))
+        }
+        Some(age @ 5..) => Tone::Faint.on(format!("as of {} ago", span(age))),
+        Some(_) => Tone::Good.on("live"),
+    }
+}
+
+/// How the last write went, or else why the board is stale.
+fn notices(view: &View, width: usize) -> Vec<Styled> {
+    if view.news.lines.is_empty() {
+        return Vec::from_iter(
+            view.fault.as_ref().map(|fault| Tone::Bad.on(format!("Not current: {fault}"))),
+        );
+    }
+    view.news.lines.iter().flat_map(|line| line.wrapped(width)).take(MOST_NOTICE_LINES).collect()
+}
+
+fn last_line(frame: &mut Frame, area: Rect, view: &View) {
+    let keys = |lead: String, keys: &[(&str, &str)]| {
+        let add = |line, (key, what): &(&str, &str)| {
+            line + Tone::Name.on(key) + Tone::Faint.on(format!(" {what}  "))
+        };
+        keys.iter().fold(Tone::Strong.on(lead), add)
+    };
+    let deeds =
+        [("e", "edit"), ("c", "claim"), ("r", "release"), ("m", "comment"), ("a", "approve")];
+    let line = match &view.prompt {
+        Some(Prompt::Filter) => return typed(frame, area, "Filter: ", &view.filter),
+        Some(Prompt::Comment(id)) => {
+            return typed(frame, area, &format!("Comment on {id}: "), &view.comment.1);
+        }
+        Some(Prompt::Approve(id)) => {
+            keys(format!("Approve {id}?  "), &[("Enter", "yes"), ("Esc", "no")])
+        }
+        Some(Prompt::Release(id)) => {
+            let endings =
+                [("d", "done"), ("v", "for review"), ("Enter", "unfinished"), ("Esc", "keep it")];
+            keys(format!("Release {id}:  "), &endings)
+        }
+        None if view.shows_help => Tone::Faint.on("Any key goes back."),
+        None if view.reading.is_some() => {
+            keys(String::new(), &[&deeds[..], &[("↑↓", "scroll"), ("Esc", "back")]].concat())
+        }
+        None => {
+            let wide = [("Enter", "read")];
+            let wide = if area.width >= 90 { &wide[..] } else { &[] };
+            keys(
+                String::new(),
+                &[wide, &deeds, &[("/", "filter"), ("?", "keys"), ("q", "quit")]].concat(),
+            )
+        }
+    };
+    put(frame, area, [line]);
+}
+
+fn typed(frame: &mut Frame, area: Rect, prompt: &str, typing: &Typing) {
+    let lead = Tone::Strong.on(prompt);
+    let (text, cursor) = typing.visible(usize::from(area.width).saturating_sub(lead.width()));
+    frame.set_cursor_position((area.x + (lead.width() + cursor) as u16, area.y));
+    put(frame, area, [lead + text]);
+}
+
+fn list(frame: &mut Frame, area: Rect, view: &mut View) {
+    let (height, width) = (usize::from(area.height), usize::from(area.width));
+    if view.rows.is_empty() {
+        let why = match view.tab {
+            _ if !view.filter.text().is_empty() => "Nothing here matches. Esc clears the filter.",
+            Tab::Work => "No work is waiting. Tab shows all artifacts.",
+            Tab::All => "There are no artifacts yet. `forgeplan new` makes one.",
+        };
+        return put(frame, area, [why.into()]);
+    }
+    // The row above the selection stays in view, since it may be its heading.
+    let first = view
+        .first_shown
+        .min(view.rows.len().saturating_sub(height))
+        .min(view.selected.saturating_sub(1));
+    view.first_shown = first.max((view.selected + 1).saturating_sub(height));
+    view.page = height.saturating_sub(1);
+
+    let shown = view.rows.iter().enumerate().skip(view.first_shown).take(height);
+    let id_width =
+        shown.clone().filter_map(|(_, row)| row.id()).map(|id| id.to_string().len()).max();
+    let aside_width = if view.tab == Tab::All { 18 } else { width * 3 / 10 };
+    let line = |(at, row): (usize, &Row)| match row {
+        Row::Heading(heading) => heading.clone(),
+        Row::Item { id, title, aside } => {
+            let (mark, tone) =
+                if at == view.selected { ("❯ ", Tone::Strong) } else { ("  ", Tone::Plain) };
+            let start = Tone::Good.on(mark) + Tone::Name.on(id).padded(id_width.unwrap_or(0) + 1);
+            let room = width.saturating_sub(start.width() + aside_width + 2);
+            start + tone.on(title).cut(room).padded(room + 1) + aside.cut(aside_width)
+        }
+    };
+    put(frame, area, shown.map(line));
+}
+
+fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
+    let (current, now) = (view.current().cloned(), view.now);
+    let Some(preview) =
+        view.preview.as_mut().filter(|preview| Some(&preview.id) == current.as_ref())
+    else {
+        return;
+    };
+    let (height, width) = (usize::from(area.height), usize::from(area.width));
+    let lines = match preview.laid_out.take() {
+        Some((at_width, lines)) if at_width == width => lines,
+        _ => lay_out(preview, width, now),
+    };
+    preview.scroll = preview.scroll.min(lines.len().saturating_sub(height));
+    put_painted(frame, area, &lines[preview.scroll..]);
+    preview.laid_out = Some((width, lines));
+}
+
+/// As `get` shows it.
+fn lay_out(preview: &Preview, width: usize, now: Time) -> Vec<String> {
+    let mut page = Page::on(Some(Screen { width, height: 0, now }));
+    match &preview.got {
+        Ok(got) => got.render(&mut page),
+        Err(error) => page.hanging("", Tone::Faint.on(error)),
+    }
+    page.text.lines().map(String::from).collect()
+}

@@ -1,0 +1,118 @@
+//! Reads the ledger again and again, in a thread, so that a slow remote never holds up a key.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crate::cli::pace::Pace;
+use crate::ledger::Snapshot;
+use crate::model::{Error, Result, Time};
+use crate::ops::artifacts::list;
+use crate::ops::work::board;
+use crate::plan::rules::Past;
+use crate::session::filter::Filter;
+use crate::session::{Context, Setup};
+use crate::sys::Call;
+
+pub struct Contents {
+    pub work: board::Shown,
+    pub all: Vec<list::Row>,
+}
+
+pub struct Reading {
+    /// None if it is as it was.
+    pub contents: Option<Contents>,
+    /// When the ledger was read, or why it may have moved on since.
+    pub as_of: Result<Time>,
+}
+
+fn contents(cx: &Context, snapshot: &Snapshot, request: &board::Request) -> Result<Contents> {
+    let catalog = snapshot.catalog()?;
+    let filter = Filter { epic: request.container.clone(), ..Filter::default() };
+    let all = list::Request { filter, ..Default::default() }.of(cx, snapshot, &catalog)?;
+    Ok(Contents { work: request.of(snapshot, &catalog, cx.now())?, all })
+}
+
+/// From the mirror, so that the board opens at once. Only a clone with no mirror waits.
+pub fn first(cx: &Context, request: &board::Request) -> Result<Contents> {
+    let mirrored = cx
+        .peek()
+        .and_then(|mirror| mirror.tip().map(|_| contents(cx, &mirror, request)).transpose());
+    let first = match mirrored {
+        Ok(Some(contents)) => Ok(contents),
+        _ => cx.read().and_then(|snapshot| contents(cx, &snapshot, request)),
+    };
+    cx.store.progress.clear();
+    first
+}
+
+pub struct Feed {
+    readings: Receiver<Reading>,
+    hurry: Sender<()>,
+    call: Arc<Call>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Feed {
+    pub fn start(setup: Setup, request: board::Request) -> Self {
+        let ((tell, readings), (hurry, hurried), call) =
+            (channel(), channel(), Arc::<Call>::default());
+        let setup = Setup { call: call.clone(), ..setup };
+        let thread = std::thread::spawn(move || {
+            if let Err(error) = follow(&setup, &request, &tell, &hurried) {
+                let _ = tell.send(Reading { contents: None, as_of: Err(error) });
+            }
+        });
+        Self { readings, hurry, call, thread: Some(thread) }
+    }
+
+    pub fn readings(&self) -> impl Iterator<Item = Reading> {
+        self.readings.try_iter()
+    }
+
+    pub fn hurry(&self) {
+        let _ = self.hurry.send(());
+    }
+}
+
+/// Stops a fetch that is under way, so that no git outlives us.
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.call.cancel();
+        self.hurry();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn follow(
+    setup: &Setup,
+    request: &board::Request,
+    tell: &Sender<Reading>,
+    hurried: &Receiver<()>,
+) -> Result<()> {
+    let cx = setup.open()?;
+    let (mut pace, mut shown) = (Pace::starting(cx.now()), None);
+    while !setup.call.is_cancelled() {
+        let mut as_of = match setup.options.offline {
+            true => Err(Error::invalid("--offline")),
+            false => cx.read_current().map(|_| cx.now()),
+        };
+        cx.remarks.take();
+        // A claim that runs out changes the board, though not the ledger.
+        let mirror = cx.peek()?;
+        let live = mirror.claims(cx.now())?.values().filter(|slot| slot.live().is_some()).count();
+        let has_moved = shown.replace((mirror.tip(), live)) != Some((mirror.tip(), live));
+        let fresh = has_moved.then(|| contents(&cx, &mirror, request)).transpose();
+        let contents = fresh.unwrap_or_else(|error| {
+            (as_of, shown) = (Err(error), None);
+            None
+        });
+        let _ = tell.send(Reading { contents, as_of });
+        pace.note_reading(&cx, has_moved);
+        while hurried.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout)
+            && !pace.is_due(cx.now())
+        {}
+    }
+    Ok(())
+}

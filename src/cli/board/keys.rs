@@ -1,0 +1,176 @@
+//! What each key does on the board.
+
+use console::Key;
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::deeds::{Deed, News};
+use super::rows::Tab;
+use super::view::{Prompt, View};
+use crate::cli::ask::Typing;
+use crate::model::Id;
+use crate::ops::work::release::Endings;
+
+const CTRL_C: char = '\u{3}';
+const CTRL_L: char = '\u{c}';
+const CTRL_Z: char = '\u{1a}';
+
+pub const HELP: [(&str, &str); 14] = [
+    ("↑ ↓  j k", "move; PgUp, PgDn, Home and End (g, G) go further"),
+    ("J K", "scroll the preview"),
+    ("Tab", "switch between the work and all artifacts"),
+    ("/", "filter by words of an ID, a title, a state or a holder"),
+    ("Enter", "read it on the whole screen"),
+    ("Esc", "go back, or clear the filter"),
+    ("e", "edit it, and record what you save"),
+    ("c", "claim it, or renew your claim"),
+    ("r", "release it: as done, for review, or unfinished"),
+    ("m", "comment on it"),
+    ("a", "approve it"),
+    ("R", "read the ledger now"),
+    ("?", "show these keys"),
+    ("q", "quit"),
+];
+
+/// What a key asks for, beyond a change of view.
+pub enum Wish {
+    Do(Id, Deed),
+    Edit(Id),
+    Refresh,
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+/// In the form that our prompts use, where a control key is its control character.
+fn translate(event: KeyEvent) -> Key {
+    match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
+        _ if event.modifiers.contains(KeyModifiers::ALT) => Key::Unknown,
+        (KeyCode::Home, _) | (KeyCode::Char('a'), true) => Key::Home,
+        (KeyCode::End, _) | (KeyCode::Char('e'), true) => Key::End,
+        (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => Key::Backspace,
+        (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => Key::Enter,
+        (KeyCode::Char(c), true) => Key::Char(char::from(c as u8 & 0x1f)),
+        (KeyCode::Char(c), false) => Key::Char(c),
+        (KeyCode::Esc, _) => Key::Escape,
+        (KeyCode::Tab | KeyCode::BackTab, _) => Key::Tab,
+        (KeyCode::Delete, _) => Key::Del,
+        (KeyCode::Left, _) => Key::ArrowLeft,
+        (KeyCode::Right, _) => Key::ArrowRight,
+        (KeyCode::Up, _) => Key::ArrowUp,
+        (KeyCode::Down, _) => Key::ArrowDown,
+        (KeyCode::PageUp, _) => Key::PageUp,
+        (KeyCode::PageDown, _) => Key::PageDown,
+        _ => Key::Unknown,
+    }
+}
+
+pub fn paste(view: &mut View, text: &str) {
+    match view.prompt {
+        Some(Prompt::Comment(_)) => view.comment.1.paste(text),
+        Some(Prompt::Filter) => {
+            view.filter.paste(text);
+            view.arrange_from_top();
+        }
+        _ => {}
+    }
+}
+
+pub fn press(view: &mut View, event: KeyEvent) -> Option<Wish> {
+    let key = translate(event);
+    if !view.is_writing {
+        view.news = News::default();
+    }
+    match key {
+        Key::Char(CTRL_C) => Some(Wish::Quit),
+        Key::Char(CTRL_Z) => Some(Wish::Suspend),
+        Key::Char(CTRL_L) => Some(Wish::Redraw),
+        _ if std::mem::take(&mut view.shows_help) => None,
+        key => match view.prompt.take() {
+            Some(prompt) => answer(view, prompt, &key),
+            None => browse(view, &key),
+        },
+    }
+}
+
+fn browse(view: &mut View, key: &Key) -> Option<Wish> {
+    let (page, is_reading) = (view.page as isize, view.reading.is_some());
+    let go = if is_reading { View::scroll } else { View::select };
+    match key {
+        Key::ArrowDown | Key::Char('j') => go(view, 1),
+        Key::ArrowUp | Key::Char('k') => go(view, -1),
+        Key::PageDown | Key::Char(' ') => go(view, page),
+        Key::PageUp | Key::Char('b') => go(view, -page),
+        Key::End | Key::Char('G') => go(view, isize::MAX),
+        Key::Home | Key::Char('g') => go(view, isize::MIN),
+        Key::Char('J') => view.scroll(3),
+        Key::Char('K') => view.scroll(-3),
+        Key::Char('?') => view.shows_help = true,
+        Key::Char('R') => return Some(Wish::Refresh),
+        Key::Escape | Key::Enter | Key::Char('q') if is_reading => view.reading = None,
+        Key::Char('q') => return Some(Wish::Quit),
+        Key::Enter => view.reading = view.current().cloned(),
+        Key::Escape => {
+            view.filter = Typing::default();
+            view.arrange();
+        }
+        Key::Tab if !is_reading => {
+            view.tab = if view.tab == Tab::Work { Tab::All } else { Tab::Work };
+            view.arrange_from_top();
+        }
+        Key::Char('/') if !is_reading => view.prompt = Some(Prompt::Filter),
+        Key::Char(letter) if !view.is_writing => return act(view, *letter),
+        _ => {}
+    }
+    None
+}
+
+fn act(view: &mut View, letter: char) -> Option<Wish> {
+    let id = view.current()?.clone();
+    view.prompt = Some(match letter {
+        'e' => return Some(Wish::Edit(id)),
+        'c' => return Some(Wish::Do(id, Deed::Claim)),
+        'r' => Prompt::Release(id),
+        'a' => Prompt::Approve(id),
+        'm' => {
+            if view.comment.0.as_ref() != Some(&id) {
+                view.comment = (Some(id.clone()), Typing::default());
+            }
+            Prompt::Comment(id)
+        }
+        _ => return None,
+    });
+    None
+}
+
+fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
+    let release = |id, ending| Some(Wish::Do(id, Deed::Release(ending)));
+    match (prompt, key) {
+        (Prompt::Filter, Key::Escape) => return browse(view, key),
+        (_, Key::Escape) | (Prompt::Filter, Key::Enter) => {}
+        (Prompt::Approve(id), Key::Enter) => return Some(Wish::Do(id, Deed::Approve)),
+        (Prompt::Release(id), Key::Enter) => return release(id, Endings::default()),
+        (Prompt::Release(id), Key::Char('d')) => {
+            return release(id, Endings { done: true, ..Endings::default() });
+        }
+        (Prompt::Release(id), Key::Char('v')) => {
+            return release(id, Endings { review: true, ..Endings::default() });
+        }
+        (Prompt::Comment(id), Key::Enter) => {
+            view.is_sending_comment = true;
+            return Some(Wish::Do(id, Deed::Comment(view.comment.1.text())));
+        }
+        (prompt, key) => {
+            match (&prompt, key) {
+                (Prompt::Filter, Key::ArrowDown | Key::ArrowUp | Key::Tab) => _ = browse(view, key),
+                (Prompt::Filter, key) => {
+                    view.filter.press(key);
+                    view.arrange_from_top();
+                }
+                (Prompt::Comment(_), key) => view.comment.1.press(key),
+                _ => {}
+            }
+            view.prompt = Some(prompt);
+        }
+    }
+    None
+}

@@ -1,0 +1,78 @@
+//! The rows of the board's two lists.
+
+use super::feed::Contents;
+use crate::cli::render::reading::{state, status};
+use crate::cli::render::work::{progress, why};
+use crate::cli::terminal::{Styled, Tone};
+use crate::model::text::folded;
+use crate::model::work::State;
+use crate::model::{Id, Time};
+use crate::ops::artifacts::list;
+use crate::ops::work::board;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tab {
+    Work,
+    All,
+}
+
+pub enum Row {
+    Heading(Styled),
+    Item { id: Id, title: String, aside: Styled },
+}
+
+impl Row {
+    pub fn id(&self) -> Option<&Id> {
+        match self {
+            Self::Heading(_) => None,
+            Self::Item { id, .. } => Some(id),
+        }
+    }
+}
+
+/// Those that have every word of the filter, in their ID, title, state, tags or remark.
+pub fn of(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
+    let words: Vec<String> = filter.split_whitespace().map(folded).collect();
+    let named: Vec<Option<Id>> = words.iter().map(|word| word.parse().ok()).collect();
+    let item = |id: &Id, title: &str, aside: Styled, unseen: &str| {
+        let text = folded(&format!("{id} {title} {} {unseen}", aside.plain()));
+        let has = |(word, named): (&String, &Option<Id>)| {
+            text.contains(word) || named.as_ref() == Some(id)
+        };
+        words.iter().zip(&named).all(has).then(|| Row::Item {
+            id: id.clone(),
+            title: title.into(),
+            aside,
+        })
+    };
+    if tab == Tab::All {
+        let row = |row: &list::Row| {
+            let aside = Styled::dotted([status(&row.status, row.rejected), state(row.state)]);
+            item(&row.names.id, &row.title, aside, &crate::model::text::list(&row.tags))
+        };
+        return contents.all.iter().filter_map(row).collect();
+    }
+
+    let mut rows = Vec::new();
+    let mut add = |name: &str, tone: Tone, items: Vec<Row>| {
+        if !items.is_empty() {
+            let heading = Styled::new(name.to_uppercase(), tone.style().bold());
+            rows.push(Row::Heading(heading + Tone::Faint.on(format!(" {}", items.len()))));
+            rows.extend(items);
+        }
+    };
+    let open = contents.work.containers.iter().filter(|container| container.state == State::Open);
+    let open = open.filter_map(|whole| item(&whole.id, &whole.title, progress(whole), "open"));
+    add("open", Tone::of_state(State::Open), open.collect());
+    for work in contents.work.items.chunk_by(|a, b| a.state == b.state) {
+        let state = work[0].state;
+        let row = |row: &board::Row| {
+            let remark =
+                Some(why(row, row.heard_at.map(|at| now.since(at)))).filter(|why| !why.is_empty());
+            let aside = Tone::Faint.on(remark.unwrap_or(format!("P{}", row.priority)));
+            item(&row.id, &row.title, aside, state.name())
+        };
+        add(state.name(), Tone::of_state(state), work.iter().filter_map(row).collect());
+    }
+    rows
+}
