@@ -41,6 +41,10 @@ pub fn contains(repo: &Repo, tip: &str, commit: &str) -> bool {
     tip == commit || ask(repo, &["merge-base", "--is-ancestor", commit, tip]).is_some()
 }
 
+pub fn merge_base(repo: &Repo, one: &str, other: &str) -> Option<String> {
+    ask(repo, &["merge-base", one, other])
+}
+
 /// The last commit that `commit` shares with the default branch. It is `commit` itself if the
 /// default branch has that.
 pub fn fork_point(repo: &Repo, commit: &str) -> Option<String> {

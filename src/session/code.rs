@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use crate::git::default_branch::{default_branch, fetch_branch};
-use crate::git::{checkout, delivery};
+use crate::git::{Repo, checkout, delivery};
 use crate::ledger::{Choice, fetch_error};
 use crate::model::text::{quoted, sample};
 use crate::model::work::Delivery;
@@ -70,15 +70,31 @@ impl Whereabouts {
         };
         if let Some(commit) = work {
             found.branch = self.branch.clone().or(here.branch.filter(|_| is_here));
-            // On the default branch itself, earlier work that is not pushed yet is not this work.
-            let is_default =
-                default_branch(repo).is_some_and(|default| found.branch == Some(default.name));
-            found.base = if is_default { since_claim.or(fork) } else { fork.or(since_claim) };
+            found.base = base(repo, found.branch.as_deref(), fork, since_claim);
             found.commit = Some(commit);
             delivery::add_patch_ids(repo, &mut found);
         }
         Ok(found)
     }
+}
+
+/// The last commit before the work. What this clone's default branch had when the claim was taken
+/// is earlier work, even if it is not pushed yet.
+fn base(
+    repo: &Repo,
+    branch: Option<&str>,
+    fork: Option<String>,
+    at_claim: Option<String>,
+) -> Option<String> {
+    let (Some(default), Some(fork), Some(at_claim)) = (default_branch(repo), &fork, &at_claim)
+    else {
+        return fork.or(at_claim);
+    };
+    if branch == Some(&default.name) {
+        return Some(at_claim.clone());
+    }
+    let local = delivery::merge_base(repo, at_claim, &format!("refs/heads/{}", default.name));
+    local.filter(|local| delivery::contains(repo, local, fork)).or(Some(fork.clone()))
 }
 
 fn is_of_other_work(cx: &Context, id: &Id, commit: &str) -> Result<bool> {

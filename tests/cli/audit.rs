@@ -81,7 +81,8 @@ fn a_rival_that_names_the_id_is_found() {
 
 #[test]
 fn a_rival_cannot_hide_on_the_holder_s_branch_in_a_merge_or_by_submitting_later() {
-    let submit = "forgeplan release RFC-001 --agent w; forgeplan claim RFC-001; \
+    let submit = "git checkout -q topic; GIT_AUTHOR_NAME=Ana forgeplan release RFC-001 --agent w; \
+                  git checkout -q theirs; forgeplan claim RFC-001; \
                   forgeplan release RFC-001 --review --commit HEAD";
     let merge = "git stash -q; git commit -q --allow-empty -m One; git checkout -qb two main; \
                  git merge -q --no-ff --no-commit theirs; git stash pop -q --index; git commit -qm Merge";
@@ -180,6 +181,21 @@ fn submitted_work_is_known_after_a_squash_or_a_rebase() {
         repo.sh(&format!("git config user.name Maintainer; {merge}"));
         assert_eq!(bases(&repo, range), wanted);
     }
+}
+
+#[test]
+fn what_the_local_main_had_not_pushed_is_no_part_of_the_work() {
+    let world = World::new();
+    let repo = planned(&world);
+    repo.sh("git init -q --bare ../code.git; git remote add origin ../code.git");
+    repo.git("push -q origin main");
+    repo.commit("README.md", "Not pushed yet");
+    repo.sh("git checkout -qb topic; forgeplan claim RFC-001 --agent w");
+    work(&repo, "src/keys/a.rs", "First");
+    work(&repo, "src/keys/b.rs", "Second");
+    repo.sh("forgeplan release RFC-001 --review --agent w; git checkout -q main");
+    repo.sh("git config user.name Maintainer; git merge -q --squash topic; git commit -qm Rotate");
+    assert_eq!(bases(&repo, "HEAD~1..HEAD"), ["squashed"]);
 }
 
 #[test]
