@@ -127,8 +127,10 @@ fn is_same_record(record: &Foreign, origin: &str, resident: &Artifact) -> bool {
         return has_title || has_date;
     }
     let are_both_in_our_repository = origin.starts_with('/') && record.origin.starts_with('/');
+    let is_in_place = origin == record.origin;
+    let looks_alike = has_date && (has_title || (is_in_place && created_at.is_some()));
     resident.body().trim() == record.body.trim()
-        || if are_both_in_our_repository { origin == record.origin } else { has_title && has_date }
+        || if are_both_in_our_repository { is_in_place } else { looks_alike }
 }
 
 /// Those that keep their numbers go first, so that no other takes one. The rest follow by age.
