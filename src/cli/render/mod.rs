@@ -5,6 +5,7 @@ mod plan;
 pub mod reading;
 pub mod review;
 mod setup;
+mod thread;
 pub mod work;
 
 use super::page::Page;

@@ -1,7 +1,7 @@
 //! Claims and fleets.
 
-use super::reading::thread;
 use super::renders;
+use super::thread::thread;
 use crate::cli::page::{Page, cell, say};
 use crate::cli::terminal::{Styled, Tone};
 use crate::model::text::{joined, list, short_hash, shorten};
