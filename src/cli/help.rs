@@ -37,7 +37,7 @@ pub fn overview() -> String {
     page.line("");
     page.line(
         Tone::Strong.on("Options:").padded(12)
-            + "--json, -C DIR, --offline, --timeout SECONDS, --version",
+            + "--json, -C DIR, --offline, --timeout SECS, -V, --version, -h, --help",
     );
     page.line("");
     page.line("`forgeplan help all` says what each command does, and `forgeplan help new`");

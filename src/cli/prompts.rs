@@ -24,7 +24,19 @@ pub fn new(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
     } else {
         ui.setup.perform(&request)
     };
-    let Some(answer) = reply.result.as_mut().ok().filter(|_| edit) else { return ui.show(reply) };
+    let Ok(answer) = &mut reply.result else { return ui.show(reply) };
+    if !edit {
+        // A person has an editor, which an agent has not.
+        if let new::New::Created(created) = &answer.outcome
+            && ui.screen().is_some()
+            && request.body.is_none()
+            && !request.dry_run
+            && !answer.next.is_empty()
+        {
+            answer.next = format!("forgeplan edit {}", created.names.id);
+        }
+        return ui.show(reply);
+    }
     answer.next.clear();
     match &answer.outcome {
         new::New::Created(created) => {

@@ -49,14 +49,13 @@ pub fn tell(news: &str) {
 }
 
 pub fn labelled(label: &str, text: &str) {
-    let (label, is_prose) = match label {
-        "Error:" => (style(label).red().bold(), true),
-        "Warning:" => (style(label).yellow(), true),
-        _ => (style(label).bold(), label == "forgeplan:"),
+    let painted = match label {
+        "Error:" => style(label).red().bold(),
+        "Warning:" => style(label).yellow(),
+        _ => style(label).bold(),
     };
-    let screen = Screen::of(&Term::stderr()).filter(|_| is_prose);
-    let text = screen.map_or_else(|| text.to_owned(), |screen| screen.localized(text));
-    err(&format!("{} {}\n", label.for_stderr(), one_line(&text)));
+    let text = hints::fitted(label, &one_line(text), Screen::of(&Term::stderr()));
+    err(&format!("{} {text}\n", painted.for_stderr()));
 }
 
 /// Reports a failure, and returns its exit status.
@@ -167,7 +166,10 @@ impl Ui {
             None if !is_read || answer.next.is_empty() => {}
             None if page.screen.is_some() && hints::is_idle(&answer.next) => {}
             None if self.json || page.is_document => labelled("Next:", &answer.next),
-            None => _ = out(&format!("{} {}\n", style("Next:").bold(), one_line(&answer.next))),
+            None => {
+                let next = hints::fitted("Next:", &one_line(&answer.next), page.screen);
+                out(&format!("{} {next}\n", style("Next:").bold()));
+            }
         }
         Ok(reply.error_code().map_or(0, Code::exit_status))
     }

@@ -32,6 +32,15 @@ impl Seen {
         std::iter::once(&self.own).chain(later).filter_map(read).collect()
     }
 
+    /// The body that `diff` last led up to. It counts as read, but a `--body` may not build on it.
+    pub fn compared(&self, path: &str) -> Option<String> {
+        String::from_utf8(self.unnamed.subfolder("compared").read(path)?).ok()
+    }
+
+    pub fn note_compared(&self, path: &str, body: &str) {
+        let _ = self.unnamed.subfolder("compared").write(path, body.as_bytes());
+    }
+
     /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
     pub fn note(&self, path: &str, body: &str) {
         let _ = self.own.write(path, body.as_bytes());

@@ -125,7 +125,8 @@ pub fn shop(world: &World) -> Repo<'_> {
         forgeplan new task 'Show the total of the basket, with tax, in the currency of each customer' --in epic-1
         forgeplan new task '注文の確認メールを、顧客が選んだ言語で、支払いが済んだ直後に送る 📧' --in epic-1
         forgeplan new task 'Take coupons' --in epic-1 --after task-1
-        forgeplan new task 'Log refunds' --in epic-1; forgeplan release task-4 --done");
+        forgeplan new task 'Log refunds' --in epic-1
+        forgeplan claim task-4; forgeplan release task-4 --done");
     world.advance(2 * 24 * 60);
     repo.sh("forgeplan comment adr-1 'Who clears them?' --approve --agent Ben
         forgeplan claim task-1 --agent worker-1 --note 'rounding first'");

@@ -8,6 +8,7 @@ use crate::model::{Agent, Artifact, Time};
 use crate::ops::prelude::*;
 use crate::plan::rules::FileChange;
 use crate::plan::words;
+use crate::session::Seen;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -68,6 +69,8 @@ impl Operation for Request {
             (None, None) if unrecorded_edits => (Some(stored.clone()), None),
             (None, None) => last_change(&snapshot, id)?,
         };
+
+        Seen::by(cx, &cx.identity(None)?).note_compared(&new.path, new.body());
 
         let before = old.as_ref().map(|old| compared(&old.artifact)).unwrap_or_default();
         let after = compared(&new);

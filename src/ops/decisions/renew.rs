@@ -74,6 +74,7 @@ impl Operation for Request {
             };
             artifact.append_section("Renewal", &format!("{when}: {reason}"))?;
             w.save(&mut artifact)?;
+            w.tx.reason = Some(reason.into());
             Ok(Change::new(Action::Extend, subject, artifact.record().valid_until))
         })?;
         let renewed =

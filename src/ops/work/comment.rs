@@ -102,10 +102,14 @@ impl Request {
             ));
         }
         let seen = Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?);
-        let bodies = file.path.map(|path| seen.bodies(&path)).unwrap_or_default();
+        let Some(path) = file.path else { return Ok(()) };
+        let mut bodies = seen.bodies(&path);
+        bodies.extend(seen.compared(&path));
         if !bodies.is_empty() && !bodies.iter().any(|body| Some(body_digest(body)) == approval.body)
         {
-            cx.warn(format!("{id} has changed since you last read it with `get`; `forgeplan diff {id}` shows how"));
+            cx.warn(format!(
+                "{id} has changed since you last read it; `forgeplan diff {id}` shows how"
+            ));
         }
         Ok(())
     }
