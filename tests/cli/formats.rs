@@ -3,6 +3,7 @@
 use crate::prelude::*;
 
 const FORMAT_1: &str = "ledger-format-1.fast-export";
+const FORMAT_2: &str = "ledger-format-2.fast-export";
 const FUTURE: &str = "ledger-future.fast-import";
 
 #[test]
@@ -36,6 +37,42 @@ fn the_format_1_ledger_opens_whole_before_and_after_an_upgrade() {
         repo.ok("restore note-2");
         assert_eq!(repo.ok("status")["format"], format);
     }
+}
+
+#[test]
+fn the_format_2_ledger_opens_whole() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.load(FORMAT_2);
+    world.advance(60);
+    let verified = repo.ok("verify");
+    assert_eq!(verified["commits"], repo.commits());
+    let listed = repo.run("list --json");
+    assert!(!listed.stderr.contains("Warning"), "{listed:?}");
+    assert_eq!(
+        column(&listed.json(), "id").join(" "),
+        "PRD-001 EPIC-001 SPEC-001 RFC-001 ADR-001 ADR-002 ADR-003 ADR-009 PROB-001 SOL-001 \
+         EVID-001 NOTE-001 REF-001 TASK-001 TASK-002 TASK-003 TASK-004 TASK-005 TASK-006"
+    );
+    assert_eq!(
+        column(&repo.ok("list --kind task"), "state"),
+        ["done", "ready", "review", "held", "claimed", "ready"]
+    );
+    assert_eq!(repo.ok("get task-1")["done"]["branch"], "work/TASK-001");
+    assert_eq!(column(&repo.ok("claims --file src/form.css")["claims"], "agent_id"), ["worker-1"]);
+    says(repo.run("context JIRA-7").stdout, "It is the proxy.");
+
+    let decision = repo.ok("get adr-1");
+    assert_eq!(column(&decision["comments"], "kind"), ["changes_requested", "approved"]);
+    assert_eq!(decision["deciders"], json!(["sample", "reviewer"]));
+    says(repo.run("log adr-1").stdout, "Answer the review");
+    assert_eq!(column(&repo.ok("list --status rejected"), "id"), ["ADR-002"]);
+    says(repo.run("get adr-9").stdout, "2021-03-04");
+
+    assert_eq!(repo.run("config gate.approvals").stdout, "1\n");
+    assert_eq!(repo.ok("new adr Next")["id"], "ADR-010");
+    says(&repo.ok("get adr-10")["body"], "## Forces");
+    repo.ok("restore note-2");
 }
 
 #[test]
