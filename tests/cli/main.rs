@@ -43,6 +43,7 @@ mod site;
 mod terminal;
 mod threads;
 mod transports;
+mod tutorial;
 mod unattended;
 mod verify;
 mod work;
