@@ -11,7 +11,7 @@ use super::repo::Repo;
 use super::{delivery, program};
 use crate::model::text::quoted;
 use crate::model::{Error, Result, Time};
-use crate::plan::audit::{Branch, CodeCommit, Repository};
+use crate::plan::audit::{Branch, CodeCommit};
 
 /// The commits of `A..B`. A single revision stands for what it adds to the default branch.
 /// Also returns the range as it was understood.
@@ -40,7 +40,8 @@ pub fn branch(repo: &Repo, range: Option<&str>, name: Option<&str>) -> Result<(S
     let tip_as_typed = range.split_once(separator).map_or("", |(_, tip)| tip);
     let name = name.map(String::from).or_else(|| branch_name(repo, tip_as_typed));
     let commits = commits(repo, base, tip, name.as_deref())?;
-    Ok((range, Branch { name, default_name: default.map(|default| default.name), commits }))
+    let default_name = default.map(|default| default.name);
+    Ok((range, Branch { name, default_name, base: base.to_string(), commits }))
 }
 
 fn commits(repo: &Repo, base: Oid, tip: Oid, name: Option<&str>) -> Result<Vec<CodeCommit>> {
@@ -176,21 +177,4 @@ pub fn staged_files(repo: &Repo) -> Result<Vec<String>> {
     command.args(["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"]);
     let listed = program::stdout(&mut command, "ask git what is staged")?;
     Ok(listed.split_terminator('\0').map(String::from).collect())
-}
-
-impl Repository for Repo {
-    fn contains(&self, tip: &str, commit: &str) -> Option<bool> {
-        self.objects().contains(Some(ObjectId::from_hex(tip)?), ObjectId::from_hex(commit)?).ok()
-    }
-
-    fn has_branch(&self, name: &str) -> bool {
-        let on_remotes = self
-            .config()
-            .remotes()
-            .into_iter()
-            .map(|remote| format!("refs/remotes/{remote}/{name}"));
-        on_remotes
-            .chain([format!("refs/heads/{name}")])
-            .any(|name| matches!(self.refs().tip(&name), Ok(Some(_))))
-    }
 }

@@ -2,6 +2,7 @@
 //! fetches, pushes and signs, so that SSH settings and credential helpers apply.
 
 mod address;
+pub mod ancestry;
 pub mod changes;
 pub mod checkout;
 pub mod code;

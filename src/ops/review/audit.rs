@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::chronicle::{self, Listener};
+use crate::git::ancestry::Ancestry;
 use crate::git::{checkout, code};
 use crate::ledger::covers::{Cover, claims_covering};
 use crate::model::event::Position;
@@ -95,7 +96,7 @@ impl Request {
             forced: &witness.forced,
         };
         let Audit { commits, subjects, findings } =
-            Audit::of(&branch, &records, cx.repo(), self.require_claim);
+            Audit::of(&branch, &records, &Ancestry::of(cx.repo(), &branch), self.require_claim);
         Ok(Audited {
             range,
             branch: branch.name,

@@ -21,12 +21,15 @@ pub struct CodeCommit {
 pub struct Branch {
     pub name: Option<String>,
     pub default_name: Option<String>,
+    /// The commit that it is compared with, whose history is left out.
+    pub base: String,
     /// Oldest first, and without the merges that change nothing of their own.
     pub commits: Vec<CodeCommit>,
 }
 
 pub trait Repository {
-    /// Whether `commit` is `tip` or in its history. None if this clone lacks either.
+    /// Whether `commit`, one of the branch's, is `tip` or in its history. None if this clone lacks
+    /// `tip`.
     fn contains(&self, tip: &str, commit: &str) -> Option<bool>;
 
     /// Here or on a remote.
