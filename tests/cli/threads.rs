@@ -58,6 +58,19 @@ fn a_full_thread_refuses_comments_and_claims_go_on() {
 }
 
 #[test]
+fn context_keeps_the_start_of_a_long_list_of_files() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let files: Vec<String> = (1000..3000).map(|number| format!("src/{number}.rs")).collect();
+    repo.ok(&format!("new task One --files {}", files.join(",")));
+    let reply = repo.ok("context task-1 --budget 5000");
+    assert_eq!(reply["truncated"], true);
+    assert_eq!(reply["files"][0], "src/1000.rs");
+    let size = reply.to_string().len();
+    assert!((3000..=5000).contains(&size), "{size} bytes");
+}
+
+#[test]
 fn context_has_what_the_work_builds_on() {
     let world = World::new();
     let repo = world.repo("a");

@@ -167,7 +167,7 @@ impl Briefing {
                 // The work's own text is worth more than any other.
                 cut(&mut self.body, limit);
                 self.side_texts().for_each(|text| cut(text, (limit / 4).max(LEAST_TEXT)));
-            } else if !self.drop_one() {
+            } else if !self.drop_some() {
                 return cut(&mut self.title, LEAST_TEXT);
             }
         }
@@ -186,18 +186,25 @@ impl Briefing {
     }
 
     /// False if there is nothing left to drop.
-    fn drop_one(&mut self) -> bool {
+    fn drop_some(&mut self) -> bool {
         if self.comments.len() > 1 {
             self.comments.remove(0);
             return true;
         }
         self.decisions.pop().is_some()
-            || self.files.pop().is_some()
-            || self.dependencies.pop().is_some()
+            || shorten(&mut self.files)
+            || shorten(&mut self.dependencies)
             || self.container.take().is_some()
             || self.sent_back.take().is_some()
             || self.comments.pop().is_some()
     }
+}
+
+/// Drops the last eighth, since the briefing is measured again after each cut. False if it was empty.
+fn shorten<T>(items: &mut Vec<T>) -> bool {
+    let had_any = !items.is_empty();
+    items.truncate(items.len() * 7 / 8);
+    had_any
 }
 
 /// As Markdown, for a prompt.
