@@ -6,6 +6,7 @@ use crate::measure::{git, medians, milliseconds, peak, ratio, row};
 use crate::support::{REF, Repo, World};
 
 pub fn local(large: &Repo, medium: &Repo) {
+    large.sh("rm -rf .git/forgeplan/v*/index");
     let first = milliseconds(large.command("list --json"));
     row("first `list`, which builds the index", "", format!("{first:.0} ms"), None);
     let [commit, claim, get, release] = medians(41, |round| {
