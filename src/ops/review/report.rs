@@ -28,14 +28,12 @@ impl Operation for Request {
         let (snapshot, now) = (cx.read()?, cx.now());
         let (catalog, history) = (cx.catalog(&snapshot)?, History::read(&snapshot, now)?);
         let templates = Templates::new(cx.project(), now)?;
-        let page = timeline::render(&templates, Place::Alone, &catalog, &history)?;
+        let claims = history.claims.len();
+        let page = timeline::render(&templates, Place::Alone, &catalog, history)?;
         let written_to = self.output.display().to_string();
         replace_file(&cx.resolve(&self.output), page.as_bytes())
             .map_err(|error| Error::unusable_file(format_args!("write {written_to}"), error))?;
         let next = format!("open {} in a browser", shell_words::quote(&written_to));
-        Ok(Answer::new(
-            Reported { written_to, claims: history.claims.len(), artifacts: catalog.all().len() },
-            next,
-        ))
+        Ok(Answer::new(Reported { written_to, claims, artifacts: catalog.all().len() }, next))
     }
 }

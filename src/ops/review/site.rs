@@ -69,9 +69,8 @@ fn build(
 
     cx.store.progress.waiting("the history to be read");
     let mut history = History::read_with_stories(snapshot, now)?;
-    write("timeline.html", timeline::render(&templates, Place::Top, catalog, &history)?)?;
     let mut stories = history.stories.take().unwrap_or_default();
-    drop(history);
+    write("timeline.html", timeline::render(&templates, Place::Top, catalog, history)?)?;
 
     let board = board::Request::default().of(snapshot, catalog, now)?;
     write("board.html", templates.render("board.html", Place::Top, Board::of(&board, catalog))?)?;

@@ -24,7 +24,7 @@ pub fn render(
     templates: &Templates,
     place: Place,
     catalog: &Catalog,
-    history: &History,
+    history: History,
 ) -> Result<String> {
     let titles = catalog.all().iter().map(|summary| (summary.id(), summary.record.title.as_str()));
     let data = Data {
@@ -33,8 +33,11 @@ pub fn render(
         claims: &history.claims,
         actions: &history.actions,
     };
+    let mut json = crate::session::json(&data);
+    // A long history is most of our memory, and the page needs room of its own.
+    drop(history);
     // With no `<` in it, the data cannot end its element.
-    let json = crate::session::json(&data).replace('<', "\\u003c");
+    json = json.replace('<', "\\u003c");
     templates.render("timeline.html", place, BTreeMap::from([("json", json)]))
 }
 
