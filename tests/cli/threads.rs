@@ -61,8 +61,9 @@ fn a_full_thread_refuses_comments_and_claims_go_on() {
 fn context_keeps_the_start_of_a_long_list_of_files() {
     let world = World::new();
     let repo = world.repo("a");
-    let files: Vec<String> = (1000..3000).map(|number| format!("src/{number}.rs")).collect();
-    repo.ok(&format!("new task One --files {}", files.join(",")));
+    let files: String = (1000..3000).map(|number| format!("- src/{number}.rs\n")).collect();
+    let body = world.write("body.md", format!("## Affected Files\n\n{files}"));
+    repo.ok(&format!("new task One --body @{body}"));
     let reply = repo.ok("context task-1 --budget 5000");
     assert_eq!(reply["truncated"], true);
     assert_eq!(reply["files"][0], "src/1000.rs");
