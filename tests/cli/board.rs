@@ -19,6 +19,16 @@ fn the_board_fits_80_and_120_columns() {
 }
 
 #[test]
+fn a_row_does_not_repeat_the_state_that_it_stands_under() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.all("new task One --claim --agent Cy\nrelease task-1 --review --agent Cy");
+    repo.all("new task Two\nupdate task-2 --hold Unpaid");
+    let mut board = Terminal::open(&repo, "board");
+    board.at("  from Cy", "").at("  Unpaid", "q").end(0);
+}
+
+#[test]
 fn one_can_read_edit_claim_release_comment_and_approve() {
     let world = World::new();
     let repo = shop(&world);

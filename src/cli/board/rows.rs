@@ -67,12 +67,16 @@ pub fn of(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
     for work in contents.work.items.chunk_by(|a, b| a.state == b.state) {
         let state = work[0].state;
         let row = |row: &board::Row| {
-            let remark =
-                Some(why(row, row.heard_at.map(|at| now.since(at)))).filter(|why| !why.is_empty());
-            let aside = Tone::Faint.on(remark.unwrap_or(format!("P{}", row.priority)));
-            item(&row.id, &row.title, aside, state.name())
+            item(&row.id, &row.title, Tone::Faint.on(remark(row, now)), state.name())
         };
         add(state.name(), Tone::of_state(state), work.iter().filter_map(row).collect());
     }
     rows
+}
+
+/// There is little room beside a title, and the heading above names the state already.
+fn remark(row: &board::Row, now: Time) -> String {
+    let why = why(row, row.heard_at.map(|at| now.since(at)));
+    let rest = why.strip_prefix("in review, ").or(why.strip_prefix("held: ")).unwrap_or(&why);
+    if rest.is_empty() { format!("P{}", row.priority) } else { rest.to_owned() }
 }
