@@ -48,6 +48,12 @@ pub struct Edge {
     relation: Option<Word<Relation>>,
 }
 
+pub struct Unpacked {
+    pub artifact: Artifact,
+    /// The status in the export's own word, such as `accepted`.
+    pub status_as_given: Option<String>,
+}
+
 impl Bundle {
     pub fn add(&mut self, artifact: &Artifact, r_eff: f64) {
         let record = artifact.record();
@@ -76,7 +82,7 @@ impl Bundle {
     }
 
     /// Also returns what could not be taken as it was given.
-    pub fn unpack(text: &str) -> Result<(Vec<Artifact>, Vec<String>)> {
+    pub fn unpack(text: &str) -> Result<(Vec<Unpacked>, Vec<String>)> {
         let bundle: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| Error::invalid(format!("this is not a ForgePlan export: {error}")))?;
         let mut links: HashMap<Id, Vec<Link>> = HashMap::new();
@@ -96,9 +102,11 @@ impl Bundle {
                 artifact.check_values(None)?;
                 Ok(artifact)
             };
-            artifacts.push(unpack().map_err(|error: Error| error.within(quoted(&packed.id)))?);
+            let artifact = unpack().map_err(|error: Error| error.within(quoted(&packed.id)))?;
+            let status_as_given = packed.status.as_deref().map(one_line);
+            artifacts.push(Unpacked { artifact, status_as_given });
         }
-        for artifact in &artifacts {
+        for Unpacked { artifact, .. } in &artifacts {
             links.remove(artifact.id());
         }
         let mut absent: Vec<&Id> = links.keys().collect();

@@ -82,6 +82,19 @@ fn both_exports_come_back_the_same() {
 }
 
 #[test]
+fn a_stub_that_loses_its_status_is_reported_with_the_exports_word() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let stub = json!({"id": "RFC-001", "title": "Queues", "status": "accepted", "body": "Text."});
+    world.write("export.json", json!({"artifacts": [stub]}).to_string());
+    assert_eq!(
+        repo.ok("import ../export.json")["guessed"],
+        json!([{"file": "RFC-001", "said": "accepted", "taken_as": "draft"}])
+    );
+    assert_eq!(repo.ok("get rfc-1")["status"], "draft");
+}
+
+#[test]
 fn the_same_id_and_title_is_not_yet_the_same_artifact() {
     let world = World::unverified();
     let repo = world.repo("a");

@@ -99,8 +99,10 @@ impl Request {
                     adopt(arrivals.clone(), &catalog, &w.tx.before, &mut w.tx.meta, is_same)?;
                 imported.source = "forgeplan";
                 imported.left_out = left_out.clone();
-                imported.demoted =
-                    if adoption.added.is_empty() { Vec::new() } else { demoted.clone() };
+                if !adoption.added.is_empty() {
+                    imported.demoted = demoted.iter().map(|stub| stub.id.clone()).collect();
+                    imported.guessed = demoted.iter().map(input::Demoted::as_guess).collect();
+                }
                 imported.renumbered = adoption.renumbered;
                 // One that was renumbered before still has its old ID in it, and is left as it is.
                 let (known, moved): (Vec<_>, Vec<_>) = adoption

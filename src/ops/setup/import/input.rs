@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::model::bundle::Bundle;
+use crate::model::bundle::{Bundle, Unpacked};
 use crate::model::layout::ROOT;
 use crate::model::surprises::surprises;
 use crate::model::text::{count, decode, list, one_line, sample};
 use crate::model::{Artifact, Document, Error, Id, Result, Status};
 use crate::plan::adopt::Arrival;
 use crate::plan::catalog::Summary;
-use crate::plan::foreign::{LeftOut, Reading, adr, backlog, beads, is_markdown};
+use crate::plan::foreign::{Guess, LeftOut, Reading, adr, backlog, beads, is_markdown};
 use crate::session::Context;
 use crate::workdir::sources::{self, Source};
 use crate::workdir::{folder, output};
@@ -21,14 +21,25 @@ const MAX_EXPORT_BYTES: u64 = 100 << 20;
 
 pub enum Input {
     /// ForgePlan's artifacts, which are ours already.
-    Artifacts {
-        arrivals: Vec<Arrival>,
-        /// Stubs that an export called active.
-        demoted: Vec<Id>,
-        left_out: Vec<LeftOut>,
-    },
+    Artifacts { arrivals: Vec<Arrival>, demoted: Vec<Demoted>, left_out: Vec<LeftOut> },
     /// With the name of the tool.
     Foreign(&'static str, Reading),
+}
+
+/// A stub that an export called active, and that comes in as a draft.
+pub struct Demoted {
+    pub id: Id,
+    status_as_given: Option<String>,
+}
+
+impl Demoted {
+    pub fn as_guess(&self) -> Guess {
+        Guess {
+            file: self.id.to_string(),
+            said: self.status_as_given.clone(),
+            taken_as: Status::Draft.to_string(),
+        }
+    }
 }
 
 pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
@@ -77,13 +88,13 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
     let (mut arrivals, mut demoted) = (Vec::new(), Vec::new());
     let (artifacts, remarks) = Bundle::unpack(text)?;
     remarks.into_iter().for_each(|remark| cx.warn(remark));
-    for mut artifact in artifacts {
+    for Unpacked { mut artifact, status_as_given } in artifacts {
         let record = artifact.record();
         let is_decided =
             record.status == Status::Active && record.kind.is_some_and(|kind| kind.is_gated());
         if !keeps_stubs && is_decided && Summary::of(&artifact).is_stub {
             artifact.set("status", Status::Draft)?;
-            demoted.push(artifact.id().clone());
+            demoted.push(Demoted { id: artifact.id().clone(), status_as_given });
         }
         arrivals.push(Arrival::of(artifact));
     }
