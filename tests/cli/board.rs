@@ -39,7 +39,9 @@ fn one_can_read_edit_claim_release_comment_and_approve() {
         .at("TASK-002  注文", "c")
         .at("Claimed TASK-002 for Cy", "rd")
         .at("Finished and released", ESC);
+    // Esc and a key that arrive together are read as Alt and that key.
     board
+        .wait_until("no filter", |screen| !screen.contains("/task-2"))
         .at("EPIC-001", "\t/adr\r\r")
         .at("Esc back", "e")
         .at("Updated ADR-001", "G")
