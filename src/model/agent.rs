@@ -24,6 +24,11 @@ impl Agent {
         rest.is_empty() || rest.starts_with(' ') || is_worker
     }
 
+    /// Whether that is the same person's name. Case is ignored.
+    pub fn is(&self, other: &str) -> bool {
+        folded(&self.0) == folded(other)
+    }
+
     /// A default name, from text that the caller did not choose as one.
     pub fn from_prose(text: &str) -> Self {
         let name: String = one_line(text).trim().chars().take(MAX_NAME_CHARS).collect();

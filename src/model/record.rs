@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::lifecycle::NamedStatus;
-use super::text::{folded, label, one_line};
+use super::text::{label, one_line};
 use super::work::{Delivery, Marks, Priority};
 use super::{
     Agent, Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time, Word,
@@ -161,8 +161,7 @@ impl Record {
 
     /// Under whatever name.
     pub fn is_written_by(&self, person: &Agent) -> bool {
-        let is_theirs = |name: &String| folded(name) == folded(person.as_str());
-        self.author.iter().chain(&self.written_by).any(is_theirs)
+        self.author.iter().chain(&self.written_by).any(|name| person.is(name))
     }
 
     /// Neither finished nor retired.

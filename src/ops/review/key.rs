@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use crate::model::key::{PublicKey, Role};
 use crate::model::meta::KEYS;
 use crate::model::statement::Act;
-use crate::model::text::folded;
 use crate::model::{Agent, Time};
 use crate::ops::input;
 use crate::ops::prelude::*;
@@ -103,7 +102,7 @@ impl Add {
     /// Approvals go by git's name for a person, so a key under another name could never approve.
     fn check_is_own(&self, w: &Writing) -> Result<()> {
         let me = w.person_behind().unwrap_or(w.who().name);
-        if folded(me.as_str()) == folded(self.name.as_str()) {
+        if me.is(self.name.as_str()) {
             return Ok(());
         }
         let fix = step("key").on("add").on(&me).on(self.file.display());

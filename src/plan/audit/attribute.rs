@@ -68,7 +68,7 @@ impl Pair<'_> {
         }
         // Anyone can push to a branch, or give their own the same name.
         if self.is_on_its_branch()
-            && (self.is_by_holder() || self.is_holder(&self.commit.committer))
+            && (self.is_by_holder() || self.holding.is_held_by(&self.commit.committer))
         {
             let has_patches = delivery.is_some_and(|delivery| delivery.patch_ids.is_some());
             return Some(if has_patches { Basis::Reworked } else { Basis::OnBranch });
@@ -151,11 +151,7 @@ impl Pair<'_> {
     }
 
     pub fn is_by_holder(self) -> bool {
-        self.commit.authors.iter().any(|author| self.is_holder(author))
-    }
-
-    fn is_holder(self, person: &(String, String)) -> bool {
-        self.holding.is_held_by(person)
+        self.commit.authors.iter().any(|author| self.holding.is_held_by(author))
     }
 
     /// Why the holder's commit is still their work, though the claim was over.

@@ -13,7 +13,6 @@ use super::verdicts::{self, Verdicts, has_text};
 use crate::model::key::{PublicKey, Role};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Stated, Statement, Texts, Verdict};
-use crate::model::text::folded;
 use crate::model::thread::{Comment, Occasion};
 use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status, Time};
 
@@ -53,10 +52,6 @@ pub fn is_past_gate(record: &Record) -> bool {
     record.kind.is_some_and(Kind::is_gated) && record.status.is_in_force()
 }
 
-fn is_same(one: &Agent, other: &Agent) -> bool {
-    folded(one.as_str()) == folded(other.as_str())
-}
-
 impl Trust {
     pub fn has_keys(&self) -> bool {
         self.start.is_some()
@@ -72,7 +67,7 @@ impl Trust {
     }
 
     pub fn has_key_of(&self, name: &Agent) -> bool {
-        self.valid_keys().any(|key| is_same(&key.name, name))
+        self.valid_keys().any(|key| key.name.is(name.as_str()))
     }
 
     fn given_on(&self, id: &Id) -> &[Given] {
@@ -83,7 +78,7 @@ impl Trust {
     pub fn statement(&self, act: Act, parent: &str) -> Statement {
         let after = match &act {
             Act::Approve(Verdict { id, by, .. }) => {
-                let last = self.given_on(id).iter().rfind(|given| is_same(&given.verdict.by, by));
+                let last = self.given_on(id).iter().rfind(|given| given.verdict.by.is(by.as_str()));
                 last.map(|given| given.in_commit.clone())
             }
             _ => self.last_by_admin.clone().filter(|_| act.needs_admin()),
@@ -94,7 +89,8 @@ impl Trust {
     /// Why nobody may do this, whoever signs it.
     pub fn objection(&self, act: &Act) -> Option<String> {
         let holder = |key: &PublicKey| self.valid_keys().find(|known| known.key == *key);
-        let is_other_admin = |key: &Key, name| key.role == Role::Admin && !is_same(&key.name, name);
+        let is_other_admin =
+            |key: &Key, name: &Agent| key.role == Role::Admin && !key.name.is(name.as_str());
         match act {
             Act::AddKey { role: Role::Admin, .. } if !self.has_keys() => None,
             _ if !self.has_keys() => Some("the first key must be an admin's".into()),
@@ -146,7 +142,7 @@ impl Trust {
             Act::AddKey { key, .. } if !self.has_keys() => {
                 (!has_signed(key)).then(|| "the first key must be its adder's own".into())
             }
-            Act::Approve(Verdict { by, .. }) => (!is_signed_by(&|key| is_same(&key.name, by)))
+            Act::Approve(Verdict { by, .. }) => (!is_signed_by(&|key| key.name.is(by.as_str())))
                 .then(|| format!("no key of {by} signed it")),
             _ => (!is_signed_by(&|key| key.role == Role::Admin))
                 .then(|| "no admin's key signed it".into()),
@@ -205,7 +201,7 @@ impl Trust {
                 self.keys.push(Key { name, role, key, added_at: at, revoked_at: None })
             }
             Act::RevokeKey { name } => {
-                for key in self.keys.iter_mut().filter(|key| is_same(&key.name, &name)) {
+                for key in self.keys.iter_mut().filter(|key| key.name.is(name.as_str())) {
                     key.revoked_at.get_or_insert(at);
                 }
             }
@@ -237,7 +233,7 @@ impl Trust {
         for said in thread.filter(|said| self.has_keys() && said.kind == Occasion::Approved) {
             let is_it = |given: &&Given| {
                 given.at == said.at
-                    && is_same(&given.verdict.by, said.giver())
+                    && given.verdict.by.is(said.giver().as_str())
                     && given.verdict.digest == said.digest
             };
             match unused.iter().position(is_it) {
