@@ -18,6 +18,7 @@ mod id;
 pub mod identity;
 mod libgit2;
 mod objects;
+pub mod patch;
 mod person;
 pub mod program;
 mod push;

@@ -15,6 +15,7 @@ use crate::model::layout::Place;
 use crate::model::text::one_line;
 use crate::model::{Readable, Result, layout};
 use crate::plan::discussion::Talk;
+use crate::plan::html::Opening;
 use crate::plan::{Broken, Summary, search};
 use crate::sys::StateFolder;
 
@@ -34,6 +35,14 @@ impl Derived for Summary {
 
 impl Derived for search::Text {
     const TABLE: &str = "text";
+
+    fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {
+        Ok(folders.read_artifact(path, node)?.map(|stored| Self::of(&stored.artifact)))
+    }
+}
+
+impl Derived for Opening {
+    const TABLE: &str = "opening";
 
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {
         Ok(folders.read_artifact(path, node)?.map(|stored| Self::of(&stored.artifact)))

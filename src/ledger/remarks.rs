@@ -31,7 +31,7 @@ pub enum Scope {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct FromMirror {
     from_mirror: bool,
-    fetched_at: Option<Time>,
+    pub fetched_at: Option<Time>,
 }
 
 impl Remarks {
@@ -52,8 +52,9 @@ impl Remarks {
         self.0.borrow_mut().mirror = Some(FromMirror { from_mirror: true, fetched_at });
     }
 
-    pub fn is_from_mirror(&self) -> bool {
-        self.0.borrow().mirror.is_some()
+    /// Some if what was read may be old.
+    pub fn mirror(&self) -> Option<FromMirror> {
+        self.0.borrow().mirror
     }
 
     pub fn take_warnings(&self) -> Vec<String> {

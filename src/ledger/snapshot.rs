@@ -21,6 +21,7 @@ use crate::model::{
     Artifact, Code, Error, Format, Id, Kind, Meta, Readable, Record, Result, Slot, Time,
 };
 use crate::plan::discussion::Talk;
+use crate::plan::html::Opening;
 use crate::plan::rules::Past;
 use crate::plan::trust::{Trust, is_past_gate};
 use crate::plan::verdicts;
@@ -80,6 +81,12 @@ impl<'s> Snapshot<'s> {
 
     pub fn tip(&self) -> Option<ObjectId> {
         self.commit.as_ref().map(Commit::id)
+    }
+
+    /// Changes with every commit, and whenever a claim runs out. A live view goes by it.
+    pub fn version(&self, now: Time) -> Result<String> {
+        let live = self.claims(now)?.values().filter(|slot| slot.live().is_some()).count();
+        Ok(format!("{} {live}", self.tip().map(|tip| tip.to_string()).unwrap_or_default()))
     }
 
     pub(super) fn time(&self) -> Option<Time> {
@@ -207,7 +214,13 @@ impl<'s> Snapshot<'s> {
         Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
     }
 
+    /// Each with its thread.
     pub fn search_texts(&self) -> Result<Vec<search::Text>> {
+        let texts = self.index().derive(&self.folders.of_artifacts())?.0;
+        Ok(search::with_threads(texts, self.index().derive(&[THREADS.to_owned()])?.0))
+    }
+
+    pub fn openings(&self) -> Result<Vec<Opening>> {
         Ok(self.index().derive(&self.folders.of_artifacts())?.0)
     }
 
@@ -339,10 +352,6 @@ impl<'s> Snapshot<'s> {
     }
 
     pub fn talks(&self) -> Result<Vec<Talk>> {
-        Ok(self.index().derive(&[THREADS.to_owned()])?.0)
-    }
-
-    pub fn thread_texts(&self) -> Result<Vec<search::Said>> {
         Ok(self.index().derive(&[THREADS.to_owned()])?.0)
     }
 

@@ -9,7 +9,7 @@ use crate::model::{Result, Time};
 use crate::sys::{Call, Clock, Deadline, Progress, StateFolder};
 
 /// Raise the number when the shape of a file in it changes, or how the index is derived.
-const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-9");
+const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-10");
 const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]

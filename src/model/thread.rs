@@ -73,6 +73,9 @@ pub struct Comment {
     /// The few words before those, which tell them from the same words elsewhere.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote_follows: Option<String>,
+    /// The body had those words elsewhere too, so they are only the same after the same words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quote_repeats: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -97,6 +100,7 @@ impl Comment {
             person: None,
             quote: None,
             quote_follows: None,
+            quote_repeats: false,
             reply_to: None,
             resolves: None,
         }
@@ -105,6 +109,11 @@ impl Comment {
     /// Whose verdict it is, whatever name it was given under.
     pub fn giver(&self) -> &Agent {
         self.person.as_ref().unwrap_or(&self.author)
+    }
+
+    /// Under their own name, or under one that they gave.
+    pub fn is_by(&self, person: &Agent) -> bool {
+        self.author == *person || self.giver() == person
     }
 
     pub fn is_verdict(&self) -> bool {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::git::{Repo, checkout, identity, text};
 use crate::ledger::{Author, Decider, Options, Reader, Remarks, Snapshot, Store};
 use crate::model::{Agent, Identity, Result, Time};
+use crate::plan::verdicts::Reading;
 use crate::sys::files::fingerprint;
 use crate::sys::{Call, Clock, Progress, host};
 use crate::workdir::Workdir;
@@ -21,6 +22,16 @@ pub struct Caller {
     pub conversation: Option<String>,
     /// The work is done in another checkout, so this one's branch says nothing about it.
     pub works_elsewhere: bool,
+    /// The caller is in a browser, and sees the ledger's text and no working file.
+    pub page: Option<OnPage>,
+}
+
+/// What a page shows of the artifact that a request is about.
+#[derive(Clone, Default, serde::Deserialize)]
+pub struct OnPage {
+    pub reading: Option<Reading>,
+    /// The body that an edit started from.
+    pub body: Option<String>,
 }
 
 /// Everything needed to open a context, in any thread.

@@ -10,6 +10,7 @@ pub mod fleet;
 pub mod input;
 pub mod landing;
 pub mod operation;
+pub mod pages;
 pub mod prelude;
 pub mod reply;
 pub mod review;

@@ -160,6 +160,7 @@ impl<'a> Writing<'_, 'a> {
     /// The artifact with the edits in its working file, which this write then records.
     pub fn load_edited(&mut self, file: &WorkingFile) -> Result<Artifact> {
         let artifact = self.load(&file.id)?.artifact;
+        file.shown.iter().try_for_each(|shown| shown.check(&artifact, "nothing was written"))?;
         self.merge_edits(file, artifact, None)
     }
 

@@ -22,11 +22,11 @@ impl Discussion {
 }
 
 /// Oldest first. A reply opens a resolved one again.
-pub fn all(thread: &Thread) -> Vec<Discussion> {
+pub fn all(entries: impl IntoIterator<Item = Comment>) -> Vec<Discussion> {
     let mut discussions: Vec<Discussion> = Vec::new();
     // For each entry's number, the discussion that it is in.
     let mut homes = std::collections::HashMap::new();
-    for said in thread.numbered() {
+    for said in entries {
         let home =
             homes.get(&said.resolves.or(said.reply_to)).copied().unwrap_or(discussions.len());
         homes.insert(said.number, home);
@@ -64,13 +64,13 @@ impl Annotation {
     /// In the order of the text, with the outdated ones last.
     pub fn all(body: &str, thread: &Thread) -> Vec<Self> {
         let mut found = Vec::new();
-        for discussion in all(thread).into_iter().filter(|discussion| !discussion.is_resolved) {
-            let Comment { number, quote: Some(quote), quote_follows, .. } =
-                discussion.first.clone()
-            else {
+        for discussion in
+            all(thread.numbered()).into_iter().filter(|discussion| !discussion.is_resolved)
+        {
+            let Comment { number, quote: Some(quote), .. } = discussion.first.clone() else {
                 continue;
             };
-            let place = quote::find(body, &quote, &quote_follows.unwrap_or_default());
+            let place = quote::of(&discussion.first, body);
             let mut blocks =
                 Parser::new_ext(body, MARKDOWN).into_offset_iter().map(|(_, block)| block.end);
             found.push(Self {
@@ -110,7 +110,7 @@ pub struct Open {
 
 impl Talk {
     pub fn of(id: Id, thread: &Thread) -> Self {
-        let discussions = all(thread);
+        let discussions = all(thread.numbered());
         let entries = || discussions.iter().flat_map(Discussion::entries);
         let verdicts: Vec<&Comment> = entries().filter(|said| said.is_verdict()).collect();
         let has_verdict_since = |who: &Agent, since: &Comment| {

@@ -155,7 +155,7 @@ fn at_risk(catalog: &Catalog, summary: &Summary, now: Time) -> Option<Finding> {
 }
 
 /// Past its `valid_until`, or marked stale, and not yet retired.
-fn is_stale(summary: &Summary, now: Time) -> bool {
+pub fn is_stale(summary: &Summary, now: Time) -> bool {
     let record = &summary.record;
     record.status == Status::Stale || (record.is_expired(now) && !record.status.is_terminal())
 }

@@ -49,6 +49,9 @@ pub struct Holding {
     pub note: Option<Note>,
     /// Every note, with who left it.
     pub notes: Vec<Said>,
+    /// Each renewal, and what its holder did once it had run out.
+    #[serde(skip)]
+    pub steps: Vec<(Time, Happening)>,
     #[serde(skip)]
     pub traces: Traces,
 }
@@ -115,6 +118,9 @@ impl Holdings {
         {
             if holding.ending == Ending::Live {
                 holding.go_on(entry, traces);
+            } else if holding.ending == Ending::Expired && holding.is_late_word(&entry) {
+                holding.hear(&entry.agent, &entry);
+                holding.steps.push((entry.timestamp, entry.action));
             }
         }
         self.found.push(holding);
@@ -153,6 +159,7 @@ impl Holding {
             branch: entry.branch.clone(),
             note: None,
             notes: Vec::new(),
+            steps: Vec::new(),
             traces,
         };
         // A passed claim's note is from whoever passed it.
@@ -167,6 +174,7 @@ impl Holding {
         let is_renewal = self.ending == Ending::Live;
         self.is_passed_on = entry.action == Happening::Did(Action::Pass);
         self.renewals += usize::from(is_renewal);
+        self.steps.extend(is_renewal.then(|| (entry.timestamp, entry.action.clone())));
         self.to = entry.expires_at.filter(|_| is_renewal).unwrap_or(entry.timestamp.max(self.from));
         self.ended_by = (self.ending == Ending::Forced).then(|| entry.agent.clone());
         if matches!(self.ending, Ending::Replaced | Ending::Expired) {
@@ -186,6 +194,12 @@ impl Holding {
             self.traces.reserved.extend(traces.reserved);
             self.traces.delivery = traces.delivery;
         }
+    }
+
+    /// Whether the holder gives up, or hands in, what has already run out.
+    fn is_late_word(&self, entry: &Entry) -> bool {
+        let ends_it = !matches!(effect(&entry.action), Some(Ending::Replaced | Ending::Expired));
+        ends_it && entry.agent == self.agent
     }
 
     /// Whether this name and address, as git has them, are the holder's.

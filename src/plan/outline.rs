@@ -225,7 +225,15 @@ pub fn mentions_in_place(text: &str) -> impl Iterator<Item = (Range<usize>, Id)>
 
 /// A body as a reader wants it under its title: with no comments, and no heading that repeats it.
 pub fn for_reading(body: &str, title: &str) -> String {
-    let body = Outline::without_comments(without_header(body));
+    let body = without_header(body);
+    // A comment that is never closed is a slip, which must not hide the rest.
+    let body = match Outline::of(body).has_unclosed_comment {
+        true => {
+            let (closed, rest) = body.split_at(body.rfind("-->").unwrap_or(0));
+            Outline::without_comments(&(closed.to_owned() + &rest.replacen("<!--", "\\<!--", 1)))
+        }
+        false => Outline::without_comments(body),
+    };
     let (first, rest) = body.split_once('\n').unwrap_or_default();
     let repeats_title = first.starts_with("# ") && first.trim_end().ends_with(title);
     if repeats_title { rest.trim_start_matches('\n').to_owned() } else { body }

@@ -35,8 +35,8 @@ impl Text {
         let label =
             format!("{} {} {} {old_id}", record.id, record.title, joined(&record.tags, " "));
         let lines = Outline::of(artifact.body()).lines;
-        let body =
-            joined(lines.iter().map(|line| &line.text).filter(|text| !text.is_empty()), "\n");
+        let lines = lines.iter().map(|line| &line.text).filter(|text| !text.is_empty());
+        let body = joined(lines.chain(&record.author), "\n");
         Self {
             id: record.id.clone(),
             old_id: record.imported_id.as_deref().map(folded),
@@ -55,7 +55,7 @@ pub struct Said {
 
 impl Said {
     pub fn of(id: Id, thread: &Thread) -> Self {
-        let texts = thread.entries().flatten().map(|comment| comment.text);
+        let texts = thread.entries().flatten().map(|said| format!("{} {}", said.author, said.text));
         Self { id, text: searchable(&joined(texts, "\n")) }
     }
 }
@@ -145,6 +145,10 @@ impl Query {
                 Ok(id @ Id::Numbered(..)) => {
                     terms.push(id.to_string().to_lowercase());
                     ids.push(id);
+                }
+                // Without their signs, `C++` and `C#` would be any word that starts with a c.
+                _ if chunk.trim_end_matches(['+', '#']) == word && word.len() == 1 => {
+                    terms.push(chunk.to_owned());
                 }
                 _ if words(chunk).next().is_none() => terms.push(chunk.to_owned()),
                 _ => terms.extend(words(chunk).map(String::from)),

@@ -1,13 +1,13 @@
 //! Where each reviewer stands on an artifact. Only their latest verdict counts.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::outline::Outline;
-use crate::model::text::folded;
+use crate::model::text::{folded, short_hash};
 use crate::model::thread::{Comment, Occasion, Thread};
 use crate::model::work::Delivery;
-use crate::model::{Agent, Artifact, Kind};
+use crate::model::{Agent, Artifact, Code, Error, Kind, Result};
 
 #[derive(Clone, Default, Serialize)]
 pub struct Verdicts {
@@ -33,7 +33,7 @@ impl Verdicts {
 
     /// Whoever submitted the code cannot approve it, but whoever asked for it can.
     fn of_work(artifact: &Artifact, review: &Delivery, latest: &[Comment]) -> Self {
-        let is_own = |said: &Comment| has_submitted(review, said);
+        let is_own = |said: &Comment| has_submitted(review, said.giver());
         Self::gather(latest, is_own, |said| {
             said.commit == review.commit && is_of_text(said, artifact)
         })
@@ -58,11 +58,76 @@ impl Verdicts {
     }
 }
 
-pub fn has_submitted(review: &Delivery, said: &Comment) -> bool {
-    let submitters = [Some(&review.by), review.person.as_ref()].into_iter().flatten();
-    submitters
-        .into_iter()
-        .any(|submitter| folded(submitter.as_str()) == folded(said.giver().as_str()))
+pub fn has_submitted(review: &Delivery, person: &Agent) -> bool {
+    std::iter::once(&review.by).chain(&review.person).any(|submitter| person.is(submitter.as_str()))
+}
+
+/// Whether this person's approval would be of their own text or code.
+pub fn is_own(artifact: &Artifact, person: &Agent) -> bool {
+    match artifact.record().in_review().filter(|review| review.commit.is_some()) {
+        Some(review) => has_submitted(review, person),
+        None => artifact.record().is_written_by(person),
+    }
+}
+
+/// What one approval in a thread counts for.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Worth {
+    Counts,
+    Lapsed,
+    Own,
+    /// The same person has given a verdict since.
+    Replaced,
+    Unsigned,
+}
+
+impl Verdicts {
+    /// None if the entry is no approval. `latest` has the latest verdict of each reviewer.
+    pub fn worth(&self, said: &Comment, latest: &[Comment], artifact: &Artifact) -> Option<Worth> {
+        if said.kind != Occasion::Approved {
+            return (said.kind == Occasion::Unsigned).then_some(Worth::Unsigned);
+        }
+        let giver = said.giver();
+        let is_of_it = |done: &&Delivery| done.commit.is_some() && done.commit == said.commit;
+        let finished = artifact.record().done.as_deref().filter(is_of_it);
+        Some(match finished {
+            _ if !latest.iter().any(|verdict| verdict.number == said.number) => Worth::Replaced,
+            Some(work) if has_submitted(work, giver) => Worth::Own,
+            Some(_) if is_of_text(said, artifact) => Worth::Counts,
+            _ if self.approved_by.contains(giver) => Worth::Counts,
+            None if is_own(artifact, giver) => Worth::Own,
+            _ => Worth::Lapsed,
+        })
+    }
+}
+
+/// All that an approval covers.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    text: String,
+    pub commit: Option<String>,
+}
+
+impl Reading {
+    pub fn of(artifact: &Artifact) -> Self {
+        let commit = artifact.record().in_review().and_then(|review| review.commit.clone());
+        Self { text: text_digest(artifact), commit }
+    }
+
+    /// Refuses if the artifact is no longer what was read, and says what follows from that.
+    pub fn check(&self, artifact: &Artifact, outcome: &str) -> Result<()> {
+        let (id, now) = (artifact.id(), Self::of(artifact));
+        let what = match &now.commit {
+            _ if now == *self => return Ok(()),
+            Some(commit) if now.commit != self.commit => {
+                format!("{id} has been submitted as {}", short_hash(commit))
+            }
+            _ => format!("{id} has changed"),
+        };
+        let message = format!("{what} since you last read it, so {outcome}");
+        Err(Error::new(Code::Conflict, message, "").with("id", id))
+    }
 }
 
 /// That of each reviewer, oldest first.

@@ -64,7 +64,7 @@ function drawChart(chart, claims, range, laneOf, nameOf) {
     .map(({ time, label }) => placed(element("span", {}, label), { left: x(time) }));
   chart.replaceChildren(element("div", { className: "axis" }, ...dates));
 
-  const lanes = [...new Set(claims.map(laneOf))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const lanes = [...new Set(claims.map(laneOf))].sort(inOrder);
   for (const lane of lanes) {
     const bars = claims.filter((claim) => laneOf(claim) === lane).map((claim) => barOf(claim, nameOf(claim), x, width));
     const rules = ticks.map(({ time }) => placed(element("div", { className: "rule" }), { left: x(time) }));

@@ -2,10 +2,11 @@
 // What every page needs. Text from the ledger only ever enters a page as a text node.
 
 const MINUTE = 60e3, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
-const WRITTEN = Date.parse("{{ now }}");
 
 const byId = (id) => document.getElementById(id);
 const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+const fold = (text) => text.normalize("NFKC").toLowerCase();
+const inOrder = (a, b) => a.localeCompare(b, "en", { numeric: true });
 const stamp = (time) => new Date(time).toISOString().slice(0, 16).replace("T", " ");
 
 function element(tag, properties, ...children) {
@@ -35,6 +36,16 @@ const address = {
   },
 };
 
+// `task 4` is TASK-004, and `#12` is ISSUE-12.
+const plainId = (text) => fold(text).trim().replace(/^#/, "issue-").replace(/^([a-z]+)[-_ ]*0*(?=\d+$)/, "$1-");
+
+// Whether the query is this ID, or else all its words are in the text.
+function isNamedBy(query, id, text) {
+  if (plainId(query) === plainId(id)) return true;
+  const isAnotherId = /^[a-z]+-\d+$/.test(plainId(query)) && plainId(query).split("-")[0] === plainId(id).split("-")[0];
+  return !isAnotherId && fold(query).split(/\s+/).every((word) => fold(text).includes(word));
+}
+
 // A choice that an address names is shown even if this page has nothing of it.
 function setControl(control, value) {
   const isMissing = control.options && ![...control.options].some((option) => option.value === value);
@@ -42,15 +53,17 @@ function setControl(control, value) {
   if (control.value !== value) control.value = value;
 }
 
-function showAge() {
-  const age = Date.now() - WRITTEN;
-  byId("age").textContent = `As of ${stamp(WRITTEN)} UTC, ${span(age)} ago`;
-  byId("age").classList.toggle("old", age > DAY);
+// For a page whose `show` draws what its controls have put in the address.
+function followControls(show) {
+  byId("controls").addEventListener("submit", (event) => event.preventDefault());
+  byId("controls").addEventListener("input", ({ target }) => {
+    address.set({ [target.name]: target.value }, { isStep: target.type !== "search" });
+    show();
+  });
+  for (const kind of ["hashchange", "pageshow", "refreshed"]) addEventListener(kind, show);
 }
 
-showAge();
-setInterval(showAge, MINUTE);
 document.querySelector(".skip").addEventListener("click", (event) => {
   event.preventDefault();
-  Object.assign(byId("main"), { tabIndex: -1 }).focus();
+  byId("main").focus();
 });

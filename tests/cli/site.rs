@@ -18,7 +18,7 @@ fn a_page_has_the_body_links_both_ways_the_thread_and_the_history() {
         ">Context</h2>",
         "Basis of",
         "href=\"RFC-001.html\"",
-        "<em>safe</em>",
+        "Is it *safe*?",
         "Say where",
         "Approved by",
     ] {
@@ -27,6 +27,89 @@ fn a_page_has_the_body_links_both_ways_the_thread_and_the_history() {
     let proposal = world.read("site/artifacts/RFC-001.html");
     says(&proposal, "<strong><a href=\"ADR-001.html\">ADR-001</a></strong>");
     assert!(!proposal.contains("guidance"));
+}
+
+#[test]
+fn a_page_says_what_the_commands_say() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let page = |id: &str| {
+        repo.ok("site -o ../site");
+        world.read(&format!("site/artifacts/{id}.html"))
+    };
+    ["Old", "Rejected", "New"].into_iter().for_each(|title| _ = repo.decision(title));
+    repo.ok("comment adr-1 --approve");
+    repo.ok_as("Ben", "comment adr-1 --approve");
+    repo.ok_as("Cy", "comment adr-1 --approve");
+    repo.ok("update adr-1 --title Older --valid-until 2026-04-27");
+    repo.ok_as("Cy", "comment adr-1 --approve");
+    repo.ok("accept adr-1");
+    repo.ok("link adr-2 adr-1 --relation supersedes");
+    world.advance(3 * 24 * 60);
+    let in_force = page("ADR-001");
+    assert!(!in_force.contains("uperseded by") && !in_force.contains(">active<"));
+    for word in ["stale", "own approval", "lapsed approval", "earlier approval", "approved"] {
+        assert_eq!(in_force.matches(&format!(">{word}</span>")).count(), 1, "{word}");
+    }
+
+    repo.ok("reject adr-2 --reason No");
+    repo.ok("accept adr-3 --force");
+    repo.ok("supersede adr-1 --by adr-3");
+    says(page("ADR-001").replace('\n', ""), "was superseded by <a href=\"ADR-003.html\">");
+}
+
+#[test]
+fn the_timeline_has_renewals_and_what_was_said_after_a_claim_ran_out() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new task One --claim");
+    world.advance(5);
+    repo.ok("claim task-1 --ttl 10 --note halfway");
+    world.advance(60);
+    repo.ok("release task-1 --note 'too late'");
+    repo.ok("report -o ../report.html");
+    let report = world.read("report.html");
+    says(
+        &report,
+        r#""steps":[["2026-04-26T10:05:00Z","renew"],["2026-04-26T11:05:00Z","release"]]"#,
+    );
+    says(&report, r#""at":"2026-04-26T11:05:00Z","text":"too late""#);
+}
+
+#[test]
+fn pages_from_an_old_mirror_carry_its_date() {
+    let world = World::new();
+    let (_remote, [clone]) = world.team();
+    clone.ok("new task One");
+    world.advance(19 * 24 * 60);
+    clone.sh("mv ../remote.git ../away.git");
+    clone.ok("site -o ../site");
+    clone.ok("report -o ../report.html");
+    for file in ["site/age.js", "report.html"] {
+        says(world.read(file), &format!("Date.parse(\"{START}\")"));
+        says(world.read(file), "the remote was not read");
+    }
+}
+
+#[test]
+fn a_diagram_is_drawn_or_else_shown_as_code() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let deep = format!(
+        "flowchart LR\n{}A\n{}",
+        (0..5000).map(|n| format!("subgraph s{n}\n")).collect::<String>(),
+        "end\n".repeat(5000)
+    );
+    for (code, is_drawn) in
+        [("sequenceDiagram\n  A->>B: <hello>", true), ("not mermaid", false), (&deep, false)]
+    {
+        let file = world.write("body.md", format!("```mermaid\n{code}\n```"));
+        let id = repo.ok(&format!("new note Plan --body @{file}"))["id"].clone();
+        repo.ok("site -o ../site");
+        let page = world.read(&format!("site/artifacts/{}.html", id.as_str().unwrap()));
+        assert_eq!(page.contains("<img src=\"data:image/svg+xml"), is_drawn);
+        says(page, code.lines().next().unwrap());
+    }
 }
 
 #[test]
@@ -126,5 +209,5 @@ fn a_reader_clicks_through_two_weeks_in_a_browser() {
     assert_eq!((&report["artifacts"], &report["claims"]), (&json!(331), &json!(287)));
     repo.ok("site -o ../served/under/a/path");
     let python = std::env::var("FORGEPLAN_TEST_PYTHON").unwrap();
-    repo.sh(&format!("{python} {tests}/browser.py $WORLD"));
+    repo.sh(&format!("{python} -B {tests}/browser/static.py $WORLD"));
 }

@@ -102,10 +102,9 @@ fn follow(
             false => cx.read_current().map(|_| cx.now()),
         };
         cx.remarks.take();
-        // A claim that runs out changes the board, though not the ledger.
         let mirror = cx.peek()?;
-        let live = mirror.claims(cx.now())?.values().filter(|slot| slot.live().is_some()).count();
-        let has_moved = shown.replace((mirror.tip(), live)) != Some((mirror.tip(), live));
+        let version = Some(mirror.version(cx.now())?);
+        let has_moved = std::mem::replace(&mut shown, version.clone()) != version;
         let fresh = has_moved.then(|| contents(&cx, &mirror, request)).transpose();
         let contents = fresh.unwrap_or_else(|error| {
             (as_of, shown) = (Err(error), None);

@@ -23,11 +23,11 @@ pub struct Request {
     /// All that changed since your last verdict or comment
     #[arg(long, conflicts_with_all = ["since", "from"])]
     #[serde(default)]
-    since_review: bool,
+    pub since_review: bool,
     /// All that changed since the text that was accepted
     #[arg(long, conflicts_with_all = ["since", "from", "since_review"])]
     #[serde(default)]
-    since_accepted: bool,
+    pub since_accepted: bool,
     /// Who reads
     #[arg(long, value_name = "NAME")]
     agent: Option<Agent>,
@@ -70,48 +70,81 @@ impl Operation for Request {
     type Outcome = Difference;
 
     fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
-        let (snapshot, id) = (cx.read()?, &self.id);
-        let view = cx.view(&snapshot, id)?;
-        let (stored, unrecorded_edits) = (snapshot.require(id)?, view.unrecorded);
-        let new = view.readable()?;
-        let who = cx.identity(self.agent.as_ref())?;
-        let (old, change) = match (self.since, &self.from) {
-            (None, None) if self.since_review => (last_reviewed(&snapshot, id, &who.name)?, None),
-            (None, None) if self.since_accepted => (Some(last_accepted(&snapshot, &stored)?), None),
-            (Some(_), Some(_)) => return Err(Error::invalid("give `since` or `from`, not both")),
-            (Some(since), None) => {
-                (snapshot.as_of(since.earliest(cx.now()).plus(-1))?.stored(id)?, None)
-            }
-            (None, Some(revision)) => {
-                (versions::at_revision(&snapshot, id, revision)?.stored(id)?, None)
-            }
-            (None, None) if unrecorded_edits => (Some(stored.clone()), None),
-            (None, None) => last_change(&snapshot, id)?,
-        };
-
-        Seen::by(cx, &who).note_read(&stored.artifact);
-
-        let before = old.as_ref().map(|old| compared(&old.artifact)).unwrap_or_default();
-        let after = compared(&new);
-        let diff = if self.word {
-            words::diff(&before, &after)
-        } else {
-            text::diff(&FileChange {
+        let sides = self.sides(cx, &cx.read()?)?;
+        let (before, after) = sides.texts();
+        let Sides { old, new, revision, unrecorded_edits, change } = sides;
+        let diff = match self.word {
+            true => words::diff(&before, &after),
+            false => text::diff(&FileChange {
                 path: new.path,
                 before: Some(before.into()),
                 after: Some(after.into()),
-            })?
+            })?,
         };
-        let (from, to) = (old.map(|old| old.revision), stored.revision);
         Ok(Answer::last(Difference {
-            id: id.clone(),
-            from,
-            to,
+            id: self.id.clone(),
+            from: old.map(|old| old.revision),
+            to: revision,
             unrecorded_edits,
             change,
             word: self.word,
             diff,
         }))
+    }
+}
+
+/// The two versions that are compared.
+pub struct Sides {
+    pub old: Option<Stored>,
+    /// With any unrecorded edits.
+    pub new: Artifact,
+    revision: String,
+    unrecorded_edits: bool,
+    pub change: Option<Made>,
+}
+
+impl Sides {
+    pub fn texts(&self) -> (String, String) {
+        let before = self.old.as_ref().map(|old| compared(&old.artifact));
+        (before.unwrap_or_default(), compared(&self.new))
+    }
+}
+
+impl Request {
+    pub fn last_change(id: Id) -> Self {
+        let (since_review, since_accepted, word) = (false, false, false);
+        Self { id, since: None, from: None, since_review, since_accepted, agent: None, word }
+    }
+
+    pub fn since_review(id: Id) -> Self {
+        Self { since_review: true, ..Self::last_change(id) }
+    }
+
+    pub fn since_accepted(id: Id) -> Self {
+        Self { since_accepted: true, ..Self::last_change(id) }
+    }
+
+    pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<Sides> {
+        let id = &self.id;
+        let view = cx.view(snapshot, id)?;
+        let (stored, unrecorded_edits) = (snapshot.require(id)?, view.unrecorded);
+        let new = view.readable()?;
+        let who = cx.identity(self.agent.as_ref())?;
+        let (old, change) = match (self.since, &self.from) {
+            (None, None) if self.since_review => (last_reviewed(snapshot, id, &who.name)?, None),
+            (None, None) if self.since_accepted => (Some(last_accepted(snapshot, &stored)?), None),
+            (Some(_), Some(_)) => return Err(Error::invalid("give `since` or `from`, not both")),
+            (Some(since), None) => {
+                (snapshot.as_of(since.earliest(cx.now()).plus(-1))?.stored(id)?, None)
+            }
+            (None, Some(revision)) => {
+                (versions::at_revision(snapshot, id, revision)?.stored(id)?, None)
+            }
+            (None, None) if unrecorded_edits => (Some(stored.clone()), None),
+            (None, None) => last_change(snapshot, id)?,
+        };
+        Seen::by(cx, &who).note_read(&stored.artifact);
+        Ok(Sides { old, new, revision: stored.revision, unrecorded_edits, change })
     }
 }
 
@@ -126,11 +159,7 @@ fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<Stored>, Option<M
 
 /// As it was when this agent last spoke of it. None if they never have.
 fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Stored>> {
-    let has_spoken = snapshot
-        .thread(id)?
-        .entries()
-        .flatten()
-        .any(|said| [&said.author, said.giver()].contains(&who));
+    let has_spoken = snapshot.thread(id)?.entries().flatten().any(|said| said.is_by(who));
     for recorded in snapshot.history().take_while(|_| has_spoken) {
         let recorded = recorded?;
         let Some(event) = &recorded.revision.event else { continue };

@@ -2,6 +2,7 @@
 
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::ledger::{Snapshot, versions};
+use crate::model::Artifact;
 use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, State};
@@ -14,6 +15,7 @@ use crate::ops::work::code::whereabouts;
 use crate::ops::work::standing::{WorkFacts, phrase};
 use crate::ops::work::threads;
 use crate::page::{Screen, annotated_body, status, thread};
+use crate::plan::Catalog;
 use crate::plan::discussion::Annotation;
 use crate::plan::score;
 use crate::plan::verdicts::{self, Verdicts};
@@ -64,8 +66,8 @@ pub struct Got {
     /// Its text has changed since it was accepted.
     amended: bool,
     #[serde(flatten)]
-    verdicts: Verdicts,
-    superseded_by: Option<String>,
+    pub verdicts: Verdicts,
+    pub superseded_by: Option<String>,
     will_supersede: Vec<Id>,
     imported_id: Option<String>,
     updated_at: Option<String>,
@@ -121,10 +123,16 @@ impl Operation for Request {
         if let Some(template) = snapshot.template_of(artifact.record())? {
             catalog.judge_by(&template, artifact);
         }
-        let summary = catalog.get(id).ok_or_else(|| id.not_found())?.clone();
-        let r_eff = score::score(&catalog, &summary, now).r_eff;
-        let holder = snapshot.slot(id, now)?.live().cloned();
-        let amended = verdicts::is_amended(&view.stored.artifact);
+        let summary = catalog.get(id).ok_or_else(|| id.not_found())?;
+        let got = Got {
+            comments: threads::latest(cx, &snapshot, id)?,
+            open_comments: Annotation::all(artifact.body(), &snapshot.thread(id)?),
+            revision: view.stored.revision.clone(),
+            unrecorded_edits: view.unrecorded,
+            is_raw: self.is_raw,
+            ..Got::of(&snapshot, &catalog, artifact, &view.stored.artifact, work, now)?
+        };
+        let (work, amended) = (&got.work, got.amended);
         let next = match summary.record.status.known() {
             _ if self.at.is_some() => step("diff").on(id).with("from", &view.stored.revision),
             _ if view.unrecorded => step("update").on(id),
@@ -141,8 +149,25 @@ impl Operation for Request {
             _ if catalog.evidence(&summary.record).next().is_none() => Hint::default(),
             _ => step("score").on(id),
         };
+        Ok(Answer::new(got, next))
+    }
+}
+
+impl Got {
+    /// Without its thread and its revision. `artifact` is `stored` with any unrecorded edits.
+    pub fn of(
+        snapshot: &Snapshot,
+        catalog: &Catalog,
+        artifact: &Artifact,
+        stored: &Artifact,
+        work: WorkFacts,
+        now: Time,
+    ) -> Result<Self> {
+        let id = artifact.id();
+        let summary = catalog.get(id).ok_or_else(|| id.not_found())?.clone();
+        let r_eff = score::score(catalog, &summary, now).r_eff;
         let record = summary.record;
-        let got = Got {
+        Ok(Self {
             names: Names::of(id),
             slug: artifact.text("slug"),
             kind: record.kind_name().to_owned(),
@@ -160,11 +185,11 @@ impl Operation for Request {
             decided_at: record.decided_at,
             deciders: record.deciders,
             rejected: record.is_rejected,
-            amended,
-            verdicts: Verdicts::of(&view.stored.artifact, &snapshot.verdicts(id)?),
+            amended: verdicts::is_amended(stored),
+            verdicts: Verdicts::of(stored, &snapshot.verdicts(id)?),
             will_supersede: will_supersede(artifact),
-            open_comments: Annotation::all(artifact.body(), &snapshot.thread(id)?),
-            is_raw: self.is_raw,
+            open_comments: Vec::new(),
+            is_raw: false,
             superseded_by: artifact.text("superseded_by"),
             imported_id: record.imported_id,
             tags: record.tags,
@@ -178,16 +203,20 @@ impl Operation for Request {
                 .collect(),
             affected_files: summary.files,
             domain: record.domain,
-            holder,
+            holder: snapshot.slot(id, now)?.live().cloned(),
             done: artifact.record().done.clone(),
             work,
-            comments: threads::latest(cx, &snapshot, id)?,
-            revision: view.stored.revision,
-            unrecorded_edits: view.unrecorded,
+            comments: Vec::new(),
+            revision: String::new(),
+            unrecorded_edits: false,
             path: summary.path,
             body: artifact.body().to_owned(),
-        };
-        Ok(Answer::new(got, next))
+        })
+    }
+
+    /// Such a task has a state, and its status would say nothing more.
+    fn is_plain_task(&self) -> bool {
+        self.kind == Kind::Task.name() && self.status == Status::Draft
     }
 }
 
@@ -204,16 +233,7 @@ impl Request {
             let message = format!("there was no {id} at {time}");
             return Err(Error::new(Code::NotFound, message, step("log").on(id)).with("id", id));
         };
-        let view =
-            View { artifact: stored.artifact.clone(), stored, unrecorded: false, fault: None };
-        Ok((past, time, view))
-    }
-}
-
-impl Got {
-    /// Such a task has a state, and its status would say nothing more.
-    fn is_plain_task(&self) -> bool {
-        self.kind == Kind::Task.name() && self.status == Status::Draft
+        Ok((past, time, View::of(stored)))
     }
 }
 

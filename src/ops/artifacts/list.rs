@@ -133,24 +133,7 @@ impl Request {
             let latest = record.created_at.max(record.decided_at);
             undated += usize::from(since.is_some() && latest.is_none());
             if latest >= since {
-                artifacts.push(Row {
-                    names: Names::in_list(&record.id, &cx.setup.caller),
-                    kind: record.kind_name().to_owned(),
-                    status: record.status.clone(),
-                    title: record.title.clone(),
-                    rejected: record.is_rejected,
-                    amended: catalog.all()[at].is_amended,
-                    author: record.author.clone(),
-                    dates: Dates::of(record),
-                    updated_at: record.updated_at.or(record.created_at),
-                    tags: record.tags.clone(),
-                    done: record.done.is_some(),
-                    state,
-                    priority: urgency::priority(catalog, at),
-                    reason: standing.as_ref().and_then(|standing| reason(catalog, at, standing)),
-                    branch: record.in_review().and_then(|review| review.branch.clone()),
-                    commit: record.in_review().and_then(|review| review.commit.clone()),
-                });
+                artifacts.push(Row::of(cx, catalog, at, standing.as_ref()));
             }
         }
         if undated > 0 {
@@ -183,6 +166,28 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>,
 }
 
 impl Row {
+    pub fn of(cx: &Context, catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
+        let Summary { record, is_amended, .. } = &catalog.all()[at];
+        Self {
+            names: Names::in_list(&record.id, &cx.setup.caller),
+            kind: record.kind_name().to_owned(),
+            status: record.status.clone(),
+            title: record.title.clone(),
+            rejected: record.is_rejected,
+            amended: *is_amended,
+            author: record.author.clone(),
+            dates: Dates::of(record),
+            updated_at: record.updated_at.or(record.created_at),
+            tags: record.tags.clone(),
+            done: record.done.is_some(),
+            state: standing.map(Standing::state),
+            priority: urgency::priority(catalog, at),
+            reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            branch: record.in_review().and_then(|review| review.branch.clone()),
+            commit: record.in_review().and_then(|review| review.commit.clone()),
+        }
+    }
+
     /// A task has a state, and its status says more only once it is retired.
     pub fn styled_status(&self) -> Styled {
         let is_plain_task = self.kind == Kind::Task.name() && self.status == Status::Draft;

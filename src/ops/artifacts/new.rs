@@ -5,6 +5,7 @@ use super::placement::Placement;
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::ops::files::Unimported;
+use crate::ops::files::pictures::Pictures;
 use crate::ops::input;
 use crate::ops::prelude::*;
 use crate::ops::reply::{Names, Warnings};
@@ -189,7 +190,8 @@ impl Request {
 
     fn with_worktree(&self, cx: &Context) -> Result<Creating> {
         let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
-        Ok(Creating { request, unimported: Unimported::read(cx)? })
+        let pictures = Pictures::added(cx, self.body.as_deref().unwrap_or_default());
+        Ok(Creating { request, unimported: Unimported::read(cx)?, pictures })
     }
 
     fn kind_and_title(&self) -> Result<(Kind, &Title)> {
@@ -199,12 +201,18 @@ impl Request {
         })
     }
 
-    fn decide(&self, w: &mut Writing, unimported: &Unimported) -> Result<Change<Made>> {
+    fn decide(
+        &self,
+        w: &mut Writing,
+        unimported: &Unimported,
+        pictures: &Pictures,
+    ) -> Result<Change<Made>> {
         let (kind, title) = self.kind_and_title()?;
         while self.claim && is_next_claimed(w, kind)? {
             w.tx.take_id(kind)?;
         }
         let mut artifact = w.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
+        pictures.show_in(w.tx, &mut artifact)?;
         let id = artifact.id().clone();
         w.saw(&artifact.path, artifact.body());
         if kind == Kind::Evidence && self.body.is_some() {
@@ -273,6 +281,8 @@ pub struct Creating {
     request: Request,
     #[serde(skip)]
     unimported: Unimported,
+    #[serde(skip)]
+    pictures: Pictures,
 }
 
 impl Portable for Creating {
@@ -280,11 +290,11 @@ impl Portable for Creating {
     type Answer = Made;
 
     fn can_travel(&self) -> bool {
-        self.unimported.is_empty()
+        self.unimported.is_empty() && self.pictures.0.is_empty()
     }
 
     fn decide(&self, w: &mut Writing) -> Result<Change<Made>> {
-        self.request.decide(w, &self.unimported)
+        self.request.decide(w, &self.unimported, &self.pictures)
     }
 }
 

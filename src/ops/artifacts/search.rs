@@ -7,7 +7,7 @@ use crate::model::{Artifact, Depth, Status, Word, layout};
 use crate::ops::prelude::*;
 use crate::ops::reply::{Dates, Names};
 use crate::page::status;
-use crate::plan::search::{Query, with_threads};
+use crate::plan::search::Query;
 use crate::plan::{Summary, score};
 
 const TICKET: &str = "ticket";
@@ -79,10 +79,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Found>> {
         let query = Query::parse(&self.query)?;
         let (snapshot, now) = (cx.read()?, cx.now());
-        let (catalog, texts) = (
-            cx.catalog(&snapshot)?,
-            with_threads(snapshot.search_texts()?, snapshot.thread_texts()?),
-        );
+        let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
         let passes_filter = self.filter.test(&catalog)?;
         let wanted = |summary: &&Summary| {
             let has_evidence = || catalog.evidence(&summary.record).next().is_some();

@@ -119,8 +119,9 @@ impl Operation for Request {
         let (id, changes) = (&self.id, &self.changes);
         let file = WorkingFile::read(cx, id)?;
         let placement = changes.placement.resolved(cx)?;
-        // A revision says which version the caller saw.
-        let seen = match file.path.as_ref().filter(|_| changes.if_revision.is_none()) {
+        // A revision says which version the caller saw, unless a page says what it started from.
+        let goes_by_revision = changes.if_revision.is_some() && cx.setup.caller.page.is_none();
+        let seen = match file.path.as_ref().filter(|_| !goes_by_revision) {
             Some(path) => Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?).bodies(path),
             None => Vec::new(),
         };

@@ -3,11 +3,13 @@
 use super::lifecycle::Gate;
 use super::validate::marked;
 use crate::ledger::Snapshot;
+use crate::model::Artifact;
 use crate::model::text::list;
 use crate::model::work::Ask;
 use crate::model::{Agent, Kind, Status};
 use crate::ops::prelude::*;
 use crate::ops::work::marks::new_ask;
+use crate::plan::Catalog;
 use crate::plan::gate::{Case, Obstacle};
 use crate::plan::graph;
 use crate::plan::validate::{Severity, validate};
@@ -65,42 +67,54 @@ impl Operation for Request {
         let snapshot =
             if self.ask.is_empty() && !self.withdraw { cx.read()? } else { self.change_asks(cx)? };
         let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
-        let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-        let case = Case::of(&artifact, &snapshot, has_evidence)?;
-        let obstacles = match artifact.record().status.check_move(Status::Active, id) {
-            Err(_) if !is_amended(&artifact) => vec![Obstacle {
-                message: format!("it is {} already", artifact.record().status_name()),
-                fix: step("get").on(id),
-            }],
-            _ => Gate::approach(cx, id, false)?.obstacles(&catalog, &case, &artifact),
-        };
-        let record = artifact.record();
-        let is_accepted = record.status == Status::Active && !is_amended(&artifact);
+        let reviewed =
+            Reviewed::of(&snapshot, &catalog, &artifact, &Gate::approach(cx, id, false)?)?;
         for blocker in graph::blockers(&catalog, artifact.record()) {
             cx.warn(format!("{id} builds on {blocker}, which is not active"));
         }
-        let should = validate(&artifact, case.template.as_ref(), &catalog.linking_to(id))
-            .into_iter()
-            .filter(|f| f.severity == Severity::Should);
-        let next = match obstacles.first() {
+        let next = match reviewed.obstacles.first() {
             _ if !self.ask.is_empty() => step("inbox"),
-            _ if record.is(Kind::Task) => step("land").flag("dry-run"),
+            _ if artifact.record().is(Kind::Task) => step("land").flag("dry-run"),
             Some(first) => first.fix.clone(),
             None => step("activate").on(id),
         };
-        let reviewed = Reviewed {
+        Ok(Answer::new(Reviewed { asked: self.ask.clone(), ..reviewed }, next))
+    }
+}
+
+impl Reviewed {
+    pub fn of(
+        snapshot: &Snapshot,
+        catalog: &Catalog,
+        artifact: &Artifact,
+        gate: &Gate,
+    ) -> Result<Self> {
+        let (id, record) = (artifact.id(), artifact.record());
+        let has_evidence = catalog.evidence(record).next().is_some();
+        let case = Case::of(artifact, snapshot, has_evidence)?;
+        let obstacles = match record.status.check_move(Status::Active, id) {
+            Err(_) if !is_amended(artifact) => vec![Obstacle {
+                message: format!("it is {} already", record.status_name()),
+                fix: step("get").on(id),
+            }],
+            _ => gate.obstacles(catalog, &case, artifact),
+        };
+        let is_accepted = record.status == Status::Active && !is_amended(artifact);
+        let should = validate(artifact, case.template.as_ref(), &catalog.linking_to(id))
+            .into_iter()
+            .filter(|f| f.severity == Severity::Should);
+        Ok(Self {
             artifact_id: id.clone(),
             can_activate: obstacles.is_empty(),
             must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
             should_findings: should.map(|finding| finding.message).collect(),
             obstacles,
             approvals_needed: case.settings.gate_approvals(),
-            verdicts: Verdicts::of(&artifact, &snapshot.verdicts(id)?),
+            verdicts: Verdicts::of(artifact, &snapshot.verdicts(id)?),
             waiting_for: record.work().open_asks().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
-            asked: self.ask.clone(),
-        };
-        Ok(Answer::new(reviewed, next))
+            asked: Vec::new(),
+        })
     }
 }
 

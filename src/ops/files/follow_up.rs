@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::copies::Copies;
-use super::seen::{Reading, Seen};
+use super::seen::Seen;
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Error, Id, Identity, Result};
 use crate::ops::context::Context;
+use crate::plan::verdicts::Reading;
 use crate::workdir::{Edit, Workdir};
 
 pub struct FollowUp {

@@ -11,7 +11,7 @@ mod working_file;
 
 pub use self::copies::Copies;
 pub use self::follow_up::{FollowUp, Rewritten};
-pub use self::seen::{Reading, Seen};
+pub use self::seen::Seen;
 pub use self::unimported::Unimported;
 pub use self::view::View;
 pub use self::working_file::WorkingFile;

@@ -56,6 +56,13 @@ impl Pictures {
         found
     }
 
+    /// Those that a text shows by their stored names, and that wait among the working files.
+    pub fn added(cx: &Context, text: &str) -> Self {
+        let mut found = Self::beside(cx, &layout::picture_path(""), text);
+        found.0.retain(|(file, _)| picture::name_in(file).is_some());
+        found
+    }
+
     /// Stores those that the artifact shows, and has its text name the stored ones.
     pub fn show_in(&self, tx: &mut Transaction, artifact: &mut Artifact) -> Result<()> {
         if self.0.is_empty() {

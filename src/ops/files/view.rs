@@ -19,6 +19,10 @@ pub struct View {
 }
 
 impl View {
+    pub fn of(stored: Stored) -> Self {
+        Self { artifact: stored.artifact.clone(), stored, unrecorded: false, fault: None }
+    }
+
     /// For checks, which would be wrong about a file that they could not read.
     pub fn readable(self) -> Result<Artifact> {
         self.fault.map_or(Ok(self.artifact), Err)
@@ -29,12 +33,14 @@ impl Context {
     /// For a read that names an artifact.
     pub fn view(&self, snapshot: &Snapshot, id: &Id) -> Result<View> {
         let stored = snapshot.require(id).inspect_err(|_| self.warn_of_unimported(snapshot))?;
+        if self.setup.caller.page.is_some() {
+            return Ok(View::of(stored));
+        }
         let copies = Copies::of(self);
         copies.refresh_claim(snapshot, id)?;
         copies.refresh_artifact(snapshot, &stored.artifact.path, Some(&stored.bytes));
         let edit = copies.edit_of(snapshot, &stored)?;
-        let artifact = stored.artifact.clone();
-        let mut view = View { stored, artifact, unrecorded: edit.is_some(), fault: None };
+        let mut view = View { unrecorded: edit.is_some(), ..View::of(stored) };
         let Some(edit) = edit else { return Ok(view) };
 
         let mut merged = edit.merge(&view.artifact, None);

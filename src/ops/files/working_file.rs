@@ -7,6 +7,7 @@ use crate::ledger::Snapshot;
 use crate::model::hint::prose;
 use crate::model::{Class, Code, Error, Id, Result, Situation};
 use crate::ops::context::Context;
+use crate::plan::verdicts::Reading;
 use crate::workdir::Edit;
 
 pub struct WorkingFile {
@@ -16,6 +17,8 @@ pub struct WorkingFile {
     pub path: Option<String>,
     /// Those that lie beside it, and that its text shows.
     pub pictures: Pictures,
+    /// What the caller has on a page, in place of the file.
+    pub shown: Option<Reading>,
 }
 
 impl WorkingFile {
@@ -45,17 +48,16 @@ impl WorkingFile {
             Err(error) if error.code == Code::UnreadableArtifact => None,
             found => found?,
         };
-        let Some(stored) = stored else {
-            return Ok(Self {
-                id: id.clone(),
-                edit: None,
-                path: None,
-                pictures: Pictures::default(),
-            });
-        };
-        let edit = Copies::of(cx).edit_of(local, &stored)?;
-        let text = String::from_utf8_lossy(edit.as_ref().map_or(&stored.bytes[..], Edit::bytes));
-        let pictures = Pictures::beside(cx, &stored.artifact.path, &text);
-        Ok(Self { id: id.clone(), edit, path: Some(stored.artifact.path), pictures })
+        let path = stored.as_ref().map(|stored| stored.artifact.path.clone());
+        let (page, pictures) = (cx.setup.caller.page.as_ref(), Pictures::default());
+        let shown = page.and_then(|page| page.reading.clone());
+        let mut file = Self { id: id.clone(), edit: None, path, pictures, shown };
+        if let Some(stored) = stored.filter(|_| page.is_none()) {
+            file.edit = Copies::of(cx).edit_of(local, &stored)?;
+            let bytes = file.edit.as_ref().map_or(&stored.bytes[..], Edit::bytes);
+            file.pictures =
+                Pictures::beside(cx, &stored.artifact.path, &String::from_utf8_lossy(bytes));
+        }
+        Ok(file)
     }
 }

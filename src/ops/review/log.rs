@@ -96,6 +96,14 @@ impl Request {
         Self { since: Some(Moment::At(time)), ..Self::default() }
     }
 
+    pub fn about(id: Id, limit: usize) -> Self {
+        Self { id: Some(id), limit: Some(limit), ..Self::default() }
+    }
+
+    pub fn of_operation(operation: &str) -> Self {
+        Self { operation: Some(operation.into()), ..Self::default() }
+    }
+
     pub fn summarize(&self, snapshot: &Snapshot, now: Time) -> Result<Summary> {
         let mut entries = Vec::new();
         let _ = self.walk(snapshot, now, &mut |entry| {

@@ -2,10 +2,9 @@
 
 pub mod audit;
 mod audit_trail;
-mod chronicle;
+pub mod chronicle;
 pub mod key;
 pub mod log;
-mod pages;
 pub mod report;
 pub mod site;
 pub mod summary;

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::pages::history::History;
-use super::pages::{Place, Templates, timeline};
+use crate::ops::pages::history::History;
+use crate::ops::pages::templates::{Place, Templates};
+use crate::ops::pages::timeline;
 use crate::ops::prelude::*;
 use crate::sys::replace_file;
 
@@ -29,7 +30,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Reported>> {
         let (snapshot, now) = (cx.read()?, cx.now());
         let (catalog, history) = (cx.catalog(&snapshot)?, History::read(&snapshot, now, false)?);
-        let templates = Templates::new(cx.project(), now)?;
+        let templates = Templates::new(cx, None)?;
         let claims = history.claims.len();
         let page = timeline::render(&templates, Place::Alone, &catalog, history)?;
         let written_to = self.output.display().to_string();

@@ -2,18 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::pages::artifact::Source;
-use super::pages::history::History;
-use super::pages::imports::Imports;
-use super::pages::index::Index;
-use super::pages::{ASSETS, Place, Templates, timeline};
-use crate::ledger::Snapshot;
-use crate::model::thread::Comment;
+use crate::ops::pages::edition::Edition;
+use crate::ops::pages::history::{History, Story};
+use crate::ops::pages::templates::{ASSETS, Place, Templates};
+use crate::ops::pages::{artifact, board, index, timeline};
 use crate::ops::prelude::*;
-use crate::ops::reply::failing_if_left_alone;
-use crate::ops::work::board;
-use crate::plan::verdicts::Verdicts;
-use crate::plan::{Catalog, outline, standing};
+use crate::ops::reply::{failing_if_left_alone, json};
 use crate::workdir::output::{Changes, OutputFolder, SITE_LIST};
 
 #[derive(Args)]
@@ -39,15 +33,14 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Built>> {
         let snapshot = cx.read()?;
-        let catalog = cx.catalog(&snapshot)?;
+        let edition = Edition::of(cx, &snapshot)?;
+        let catalog = &edition.catalog;
         Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
 
         let written_to = self.output.display().to_string();
         let fail = |error| Error::unusable_file(format_args!("write to {written_to}"), error);
         let mut folder = OutputFolder::open(&cx.resolve(&self.output), SITE_LIST).map_err(fail)?;
-        build(cx, &snapshot, &catalog, &mut |path, text| {
-            folder.write(path, text.as_bytes()).map_err(fail)
-        })?;
+        build(&edition, &mut |path, text| folder.write(path, text.as_bytes()).map_err(fail))?;
         let changes = folder.finish().map_err(fail)?;
 
         let index = self.output.join("index.html").display().to_string();
@@ -58,70 +51,36 @@ impl Operation for Request {
     }
 }
 
-fn build(
-    cx: &Context,
-    snapshot: &Snapshot,
-    catalog: &Catalog,
-    write: &mut dyn FnMut(&str, String) -> Result<()>,
-) -> Result<()> {
-    let now = cx.now();
-    let templates = Templates::new(cx.project(), now)?;
-    for (name, _) in ASSETS {
-        write(name, templates.render(name, Place::Top, ())?)?;
+fn build(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -> Result<()> {
+    #[derive(Serialize)]
+    struct WithHistory<'e> {
+        #[serde(flatten)]
+        page: artifact::Page<'e>,
+        history: Story,
     }
+    let Edition { cx, snapshot, catalog, now, .. } = edition;
+    let templates = Templates::new(cx, None)?;
+    for (name, text) in ASSETS {
+        write(name, (*text).to_owned())?;
+    }
+    write("age.js", templates.render("age.js", Place::Top, ())?)?;
+    write("words.js", format!("wordsLoaded({});\n", json(&snapshot.search_texts()?)))?;
+    write("index.html", templates.render("index.html", Place::Top, index::Page::of(edition)?)?)?;
+    write("board.html", templates.render("board.html", Place::Top, board::Page::of(edition)?)?)?;
 
     cx.store.progress.waiting("the history to be read");
-    let mut history = History::read(snapshot, now, true)?;
+    let mut history = History::read(snapshot, *now, true)?;
     let mut stories = history.stories.take().unwrap_or_default();
     write("timeline.html", timeline::render(&templates, Place::Top, catalog, history)?)?;
 
-    let board = board::Request::default().of(snapshot, catalog, now)?;
-    write("board.html", templates.render("board.html", Place::Top, Board::of(&board, catalog))?)?;
-
-    let standings = standing::of_all(catalog, &snapshot.claims(now)?);
-    let (mut index, imports) = (Index::default(), &Imports::of(snapshot, catalog)?);
     for (at, summary) in catalog.all().iter().enumerate() {
         cx.store.progress.advanced("writing pages", at as u64, catalog.all().len() as u64);
-        let (id, artifact) = (summary.id(), &snapshot.artifact_at(&summary.path)?);
-        let body = &outline::for_reading(artifact.body(), &summary.record.title);
-        let comments: &Vec<Comment> = &snapshot.comments(id)?.into_iter().flatten().collect();
-        let verdicts = Verdicts::of(artifact, &snapshot.verdicts(id)?);
-        index.add(summary, body, comments);
-
-        let standing = standings[at].as_ref();
-        let source = Source {
-            catalog,
-            imports,
-            at,
-            artifact,
-            standing,
-            body,
-            ledger: snapshot,
-            verdicts,
-            comments,
-        };
-        let page = source.page(stories.remove(id).unwrap_or_default());
-        let html = templates.render("artifact.html", Place::InFolder, page)?;
-        write(&format!("artifacts/{id}.html"), html)?;
+        let page = artifact::Page::of(edition, at, &snapshot.artifact_at(&summary.path)?)?;
+        let page = WithHistory { page, history: stories.remove(summary.id()).unwrap_or_default() };
+        let html = templates.render("artifact.html", Place::AmongArtifacts, page)?;
+        write(&format!("artifacts/{}.html", summary.id()), html)?;
     }
-    write("words.js", index.take_words_script())?;
-    index.put_newest_first();
-    write("index.html", templates.render("index.html", Place::Top, index)?)
-}
-
-#[derive(Serialize)]
-struct Board<'a> {
-    #[serde(flatten)]
-    shown: &'a board::Shown,
-    /// The claimed IDs that have no page.
-    tickets: Vec<&'a Id>,
-}
-
-impl<'a> Board<'a> {
-    fn of(shown: &'a board::Shown, catalog: &Catalog) -> Self {
-        let ids = shown.items.iter().map(|row| &row.id);
-        Self { shown, tickets: ids.filter(|id| catalog.get(id).is_none()).collect() }
-    }
+    Ok(())
 }
 
 renders!(Built, |built, page| {

@@ -186,7 +186,7 @@ impl Merger {
         homes: &BTreeMap<Id, Id>,
     ) -> Result<()> {
         let has_keys = w.ledger().trust()?.has_keys();
-        for id in ours.thread_texts()?.into_iter().map(|said| said.id) {
+        for id in ours.talks()?.into_iter().map(|talk| talk.id) {
             let home = homes.get(&id).unwrap_or(&id);
             let earlier = base.thread(&id)?.entries().len();
             let mut new = w

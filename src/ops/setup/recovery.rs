@@ -152,8 +152,8 @@ fn only_ours(ours: &Snapshot, base: &Snapshot, theirs: &Snapshot) -> Result<Vec<
     for catalog in [ours.catalog()?, base.catalog()?] {
         paths.extend(catalog.all().iter().map(|found| (found.id().clone(), found.path.clone())));
     }
-    for said in ours.thread_texts()? {
-        paths.push((said.id.clone(), layout::thread_path(&said.id)));
+    for talk in ours.talks()? {
+        paths.push((talk.id.clone(), layout::thread_path(&talk.id)));
     }
     let mut ids = BTreeSet::new();
     for (id, path) in paths {

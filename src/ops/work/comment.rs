@@ -4,14 +4,13 @@
 use super::setback::count_setback;
 use super::threads::append;
 use crate::ledger::Snapshot;
-use crate::model::text::short_hash;
 use crate::model::thread::{Comment, CommentText, Occasion};
 use crate::model::{Artifact, Kind, Status, layout};
-use crate::ops::files::{Reading, Seen};
+use crate::ops::files::Seen;
 use crate::ops::input;
 use crate::ops::prelude::*;
 use crate::plan::quote;
-use crate::plan::verdicts::{self, Verdicts, body_digest, has_submitted, text_digest};
+use crate::plan::verdicts::{self, Reading, Verdicts, body_digest, text_digest};
 
 #[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -23,6 +22,11 @@ pub struct Request {
     /// The words of the text that it is about
     #[arg(long, value_name = "QUOTATION", allow_hyphen_values = true)]
     pub on: Option<String>,
+    /// On a page, the words before those that were selected.
+    #[arg(skip)]
+    #[schemars(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<String>,
     /// The number of the entry that it answers
     #[arg(long, value_name = "N", value_parser = entry_number)]
     pub reply: Option<usize>,
@@ -104,6 +108,7 @@ impl Request {
             id,
             text,
             on: None,
+            follows: None,
             reply: None,
             resolve: None,
             approve: false,
@@ -229,30 +234,19 @@ impl Commenting {
             (Some(entries + 1), *reply, *resolve);
         if let Some(quotation) = on {
             let artifact = w.ledger().require(id)?.artifact;
-            let quote = quote::take(artifact.body(), quotation)
+            let quote = quote::take(artifact.body(), quotation, self.request.follows.as_deref())
                 .map_err(|error| error.fix(step("get").on(id)))?;
             (comment.quote, comment.quote_follows) = (Some(quote.text), Some(quote.follows));
+            comment.quote_repeats = quote.repeats;
         }
         Ok(comment)
     }
 
     fn check_unchanged(&self, artifact: &Artifact) -> Result<()> {
-        let (id, now) = (artifact.id(), Reading::of(artifact));
-        let Some(read) = self.read.as_ref().filter(|read| **read != now) else { return Ok(()) };
-        let what = match &now.commit {
-            Some(commit) if now.commit != read.commit => {
-                format!("{id} has been submitted as {}", short_hash(commit))
-            }
-            _ => format!("{id} has changed"),
-        };
-        let see =
-            step("diff").on(id).flag("since-review").with_any("agent", &self.request.acting.agent);
-        Err(Error::new(
-            Code::Conflict,
-            format!("{what} since you last read it, so it is not approved"),
-            see,
-        )
-        .with("id", id))
+        let Some(read) = &self.read else { return Ok(()) };
+        let agent = &self.request.acting.agent;
+        let see = step("diff").on(artifact.id()).flag("since-review").with_any("agent", agent);
+        read.check(artifact, "it is not approved").map_err(|error| error.fix(see))
     }
 }
 
@@ -261,10 +255,7 @@ impl Commenting {
 fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Result<bool> {
     let (id, record, giver) = (before.id(), before.record(), verdict.giver());
     let is_approval = verdict.kind == Occasion::Approved;
-    let is_own = match record.in_review().filter(|review| review.commit.is_some()) {
-        Some(review) => has_submitted(review, verdict),
-        None => record.is_written_by(giver),
-    };
+    let is_own = verdicts::is_own(before, giver);
     if is_approval && is_own {
         w.warn(format!("{giver} wrote {id}, so this approval does not count"));
         return Ok(false);

@@ -55,12 +55,16 @@ impl WorkFacts {
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;
         let standing = standing::of(catalog, &claims, &[at], Rules::default()).pop();
         let standing = standing.filter(|_| standing::has_state(catalog, at));
+        Ok(Self::at(catalog, at, standing.as_ref()))
+    }
+
+    pub fn at(catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
         let id_at = |at: &usize| catalog.all()[*at].id().clone();
         let work = catalog.all()[at].record.work().clone();
         let failures = work.failed_attempts();
-        Ok(Self {
-            state: standing.as_ref().map(Standing::state),
-            reason: standing.and_then(|standing| reason(catalog, at, &standing)),
+        Self {
+            state: standing.map(Standing::state),
+            reason: standing.and_then(|standing| reason(catalog, at, standing)),
             priority: urgency::priority(catalog, at),
             part_of: catalog.family().containers(at).first().map(id_at),
             parts: catalog.family().parts(at).iter().map(id_at).collect(),
@@ -71,7 +75,7 @@ impl WorkFacts {
             attempt: work.attempt,
             hold: work.hold,
             failures,
-        })
+        }
     }
 }
 

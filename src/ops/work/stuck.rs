@@ -33,7 +33,7 @@ fn submitted<'s>(among: impl Iterator<Item = &'s Summary>) -> impl Iterator<Item
 /// Work whose commit the team's remote lacks. With no remote that answers, there is none.
 pub fn unpushed<'s>(cx: &Context, among: impl Iterator<Item = &'s Summary>) -> Vec<Submitted<'s>> {
     let (branches, mut found) = (Branches::new(cx), Vec::new());
-    if !trunk::is_shared(cx) || cx.remarks.is_from_mirror() {
+    if !trunk::is_shared(cx) || cx.remarks.mirror().is_some() {
         return found;
     }
     for (summary, work) in submitted(among) {

@@ -6,7 +6,10 @@ use serde::Serialize;
 
 use crate::ledger::Snapshot;
 use crate::model::{Action, Agent, Id, Result, Time};
+use crate::ops::context::Context;
+use crate::ops::operation::Operation;
 use crate::ops::review::chronicle::{self, Listener};
+use crate::ops::review::log;
 use crate::plan::holding::{Holding, Traces};
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::{Entry, Happening, Inferred, Revision};
@@ -33,13 +36,15 @@ pub struct Deed {
     #[serde(skip_serializing_if = "Option::is_none")]
     actor: Option<Agent>,
     detail: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_forced: bool,
 }
 
 /// What happened to one artifact.
 #[derive(Default, Serialize)]
 pub struct Story {
     latest: Vec<Line>,
-    earlier: usize,
+    has_earlier: bool,
 }
 
 #[derive(Serialize)]
@@ -48,6 +53,25 @@ struct Line {
     action: Happening,
     who: String,
     detail: String,
+}
+
+impl Story {
+    /// From the log of that one ID.
+    pub fn of(cx: &Context, id: Id) -> Result<Self> {
+        let log = log::Request::about(id, LATEST).run(cx)?.outcome;
+        let mut story = Self { has_earlier: log.truncated, ..Self::default() };
+        log.entries.iter().for_each(|entry| story.add(entry));
+        Ok(story)
+    }
+
+    fn add(&mut self, entry: &Entry) {
+        if self.latest.len() == LATEST {
+            self.has_earlier = true;
+            return;
+        }
+        let (at, action) = (entry.timestamp, entry.action.clone());
+        self.latest.push(Line { at, action, who: entry.who(), detail: entry.detail() });
+    }
 }
 
 impl History {
@@ -65,13 +89,7 @@ impl Listener for History {
             return Traces::default();
         }
         if let Some((stories, id)) = self.stories.as_mut().zip(entry.artifact_id.clone()) {
-            let story = stories.entry(id).or_default();
-            if story.latest.len() < LATEST {
-                let (who, detail) = (entry.who(), entry.detail());
-                story.latest.push(Line { at, action: action.clone(), who, detail });
-            } else {
-                story.earlier += 1;
-            }
+            stories.entry(id).or_default().add(entry);
         }
         let is_told_by_its_claim = matches!(
             action,
@@ -80,7 +98,8 @@ impl Listener for History {
         );
         if !is_told_by_its_claim {
             let Entry { artifact_id: id, agent, actor, .. } = entry.clone();
-            self.actions.push(Deed { at, action, id, agent, actor, detail: entry.detail() });
+            let (detail, is_forced) = (entry.detail(), entry.is_by_force());
+            self.actions.push(Deed { at, action, id, agent, actor, detail, is_forced });
         }
         Traces::default()
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::history::{Deed, History};
-use super::{Place, Templates};
+use super::templates::{Place, Templates};
 use crate::model::{Id, Result};
 use crate::plan::Catalog;
 use crate::plan::holding::Holding;
@@ -46,6 +46,7 @@ fn briefly<S: serde::Serializer>(claims: &&[Holding], to: S) -> Result<S::Ok, S:
     to.collect_seq(claims.iter().map(|claim| {
         let mut value = json!(claim);
         value["is_passed"] = claim.is_passed.into();
+        value["steps"] = json!(claim.steps);
         let is_idle = |value: &Value| value.is_null() || *value == false || *value == json!([]);
         if let Some(keys) = value.as_object_mut() {
             keys.retain(|key, value| key != "note" && !is_idle(value));

@@ -3,38 +3,20 @@
 import functools
 import http.server
 import pathlib
+import json
+import re
 import shutil
+import subprocess
 import sys
 import threading
 from datetime import datetime, timedelta
 
+from looks import check_legible
 from playwright.sync_api import expect, sync_playwright
 
 WORLD = pathlib.Path(sys.argv[1])
 WRITTEN = datetime.fromisoformat((WORLD / "clock").read_text())
 BOXES = "all => all.map(one => one.getBoundingClientRect().toJSON())"
-
-# The least contrast between any visible text and what is behind it, as WCAG 2 defines it.
-LEAST_CONTRAST = """() => {
-  const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
-  const linear = (c) => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4;
-  const light = (colour) => { const [r, g, b] = channels(colour).map(linear); return 0.2126 * r + 0.7152 * g + 0.0722 * b; };
-  const behind = (node) => {
-    const colour = getComputedStyle(node.closest(".bar.inside")?.firstChild ?? node).backgroundColor;
-    return channels(colour)[3] === 0 ? behind(node.parentElement) : colour;
-  };
-  const hasText = (node) => [...node.childNodes].some((child) => child.data?.trim());
-  const texts = [...document.querySelectorAll("body *")].filter((node) => hasText(node) && node.checkVisibility());
-  return Math.min(...texts.map((node) => {
-    const [a, b] = [light(getComputedStyle(node).color) + 0.05, light(behind(node)) + 0.05];
-    return Math.max(a / b, b / a);
-  }));
-}"""
-
-
-def check_legible(page):
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
-    assert page.evaluate(LEAST_CONTRAST) >= 4.5, page.url
 
 
 def check_apart(page, selector):
@@ -58,10 +40,16 @@ def read_the_site(page, top):
     page.go_back()
     expect(page.get_by_label("Status")).to_have_value("")
 
+    page.get_by_label("State").select_option("held")
+    expect(cards.locator(".badge")).to_have_text(["held"] * 6)
+    page.go_back()
+
     page.get_by_role("searchbox").fill("coupon guests")
-    expect(page.locator("#count")).to_contain_text("Nothing matches")
-    page.get_by_role("button", name="Show 8 of other kinds").click()
-    expect(cards).to_have_count(8)
+    expect(cards.first).to_contain_text("coupon codes for guests")
+    for query in ["coupon guests", "ADR-001", "task 26", "TASK-026", "C++", "chloe", "sessions, Redis"]:
+        found = json.loads(subprocess.check_output(["forgeplan", "search", query, "-n", "200", "--json"]))
+        page.get_by_role("searchbox").fill(query)
+        expect(cards.locator(".id")).to_have_text([hit["id"] for hit in found["results"]])
     page.get_by_role("searchbox").fill("JANITOR")  # Only a comment has this word.
     expect(cards).to_have_count(1)
     page.reload()
@@ -73,12 +61,23 @@ def read_the_site(page, top):
     expect(page.locator("#thread")).to_contain_text("Who clears out")
     expect(page.locator("#history")).to_contain_text("activate")
     check_legible(page)
-    page.locator("aside").get_by_role("link", name="ADR-001").click()
+    page.locator(".about").get_by_role("link", name="ADR-001").click()
     expect(page.locator(".notice")).to_contain_text("superseded by ADR-007")
 
     page.get_by_role("link", name="Board").click()
     check_legible(page)
-    page.locator(".work", has_text="worker-10").get_by_role("link").click()
+    expect(page.locator("#columns h2 .badge").first).to_have_text("held")
+    page.get_by_role("searchbox").fill("task 300")
+    expect(page.locator(".work:visible")).to_contain_text(["in EPIC-001 Checkout"])
+    page.locator(".work:visible").get_by_role("link", name="TASK-277").click()
+    page.locator(".about").get_by_role("link", name="EPIC-002").click()
+    expect(page.locator(".group").first).to_contain_text("held: Which countries do we serve?")
+    assert page.evaluate("document.documentElement.scrollHeight") < 2500
+    check_legible(page)
+    page.get_by_role("link", name="on the board").click()
+    expect(page.locator(".work:visible", has_text="EPIC-001")).to_have_count(0)
+    page.get_by_label("Inside").select_option("")
+    page.locator("#column-claimed .work", has_text="worker-10").locator(".title").click()
     page.get_by_role("link", name="on the timeline").click()
     expect(page.locator(".bar")).to_have_text(["TASK-280"])
 
@@ -102,6 +101,8 @@ def read_the_timeline(page, address):
     notes = details.locator("li").all_inner_texts()
     assert notes[0].startswith("Chloe, 2026-04-13 ") and notes[0].endswith("the address form"), notes
     assert notes[1].startswith("Ana, 2026-04-13 ") and notes[1].endswith("machine is down"), notes
+    expect(details).to_contain_text(re.compile(r"forced by Ana at 2026-04-13 \d\d:\d\d, after"))
+    expect(page.locator("#actions")).not_to_contain_text("finish")
     page.get_by_label("Show").select_option("takeover")
     expect(bars.filter(has_text="⇄")).to_have_count(7)
     expect(page.locator("#claims")).to_contain_text("took it over from")
@@ -130,6 +131,22 @@ def read_the_timeline(page, address):
     expect(bars).to_have_count(in_a_day)
     expect(page.get_by_label("From", exact=True)).to_have_value("2026-04-16T00:00")
 
+    # One moment, with its date typed straight through, is one step of Back.
+    page.get_by_role("button", name="Reset").click()
+    steps = page.evaluate("history.length")
+    page.get_by_label("From", exact=True).fill("2025-01-01T01:01")
+    page.get_by_label("From", exact=True).focus()
+    page.keyboard.type("041220261100")
+    expect(page.get_by_label("From", exact=True)).to_have_value("2026-04-12T11:00")
+    assert page.evaluate("history.length") <= steps + 1
+    page.get_by_label("To", exact=True).fill("2026-04-12T11:00")
+    expect(page.locator("#claims tbody tr")).to_contain_text(["TASK-002"])
+
+    page.get_by_role("button", name="Reset").click()
+    for name in ["task 4", "translate THE basket total on the web"]:
+        page.get_by_role("textbox", name="Artifact").fill(name)
+        page.keyboard.press("Enter")
+        expect(bars.first).to_have_text("TASK-004" if name == "task 4" else "TASK-003")
     page.get_by_role("textbox", name="Artifact").fill("task-999")
     page.keyboard.press("Enter")
     expect(page.locator("#empty")).to_contain_text("No claim matches")
@@ -137,14 +154,30 @@ def read_the_timeline(page, address):
     # The chart is one tab stop, with a focus that shows.
     page.get_by_role("button", name="Reset").click()
     page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
     page.keyboard.press("ArrowRight")
     expect(bars.nth(1)).to_be_focused()
     expect(bars.nth(1)).to_have_css("outline-style", "solid")
     expect(details).to_be_visible()
     page.keyboard.press("Tab")
     expect(page.locator(".bar:focus")).to_have_count(0)
+    assert details.bounding_box()["y"] >= bars.nth(1).bounding_box()["y"] + 24
+    page.keyboard.press("Escape")
+    expect(details).to_be_hidden()
+    expect(bars.nth(1)).to_be_focused()
+    page.locator("#claims-page").select_option("11")
     page.get_by_role("button", name="Older").first.click()
-    expect(page.locator("#claims")).to_contain_text("Page 2 of 12")
+    expect(page.locator("#claims-page")).to_have_value("12")
+    expect(page.locator("#claims-page")).to_be_focused()
+
+
+def lose_the_index(page, top):
+    page.route("**/words.js", lambda route: route.abort())
+    page.goto(f"{top}/index.html#q=janitor")
+    expect(page.locator("#count")).to_contain_text("The search failed")
+    page.unroute("**/words.js")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#cards li")).to_have_count(1)
 
 
 class Quiet(http.server.SimpleHTTPRequestHandler):
@@ -176,3 +209,4 @@ with sync_playwright() as playwright:
         page.goto((WORLD / "empty.html").as_uri())
         expect(page.locator("#empty")).to_contain_text("Nobody has claimed anything yet")
         assert not faults, faults
+    lose_the_index(browser.new_page(), served)

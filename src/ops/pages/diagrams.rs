@@ -1,0 +1,59 @@
+//! Mermaid diagrams, drawn here so that a page needs nobody else's script.
+
+use std::time::Duration;
+
+use merman::svg::{
+    DeterministicTextMeasurer, MeasurementProfileId, RenderResourcePolicy, SvgPipeline,
+    TextMeasurementPolicy, TextMeasurementProfile, TextMeasurementProfileIdentity, TextStyle,
+};
+use merman::{
+    Engine, MermaidConfig, OperationControl, RenderOutput, RenderRequest, Renderer, SvgEnvironment,
+    SvgRequest,
+};
+use serde_json::json;
+
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+/// We cannot know the reader's fonts, but in every monospaced one a letter is about this wide.
+const LETTER_WIDTH: f64 = 0.61;
+
+/// As SVG. None for a mistake in the code, a kind that is not built in, or too large a diagram.
+pub fn draw(mermaid: &str) -> Option<String> {
+    let request = SvgRequest {
+        environment: SvgEnvironment::deterministic()
+            .with_resource_policy(RenderResourcePolicy::interactive())
+            .with_text_measurement_policy(monospaced()?),
+        // Its labels are then SVG text, which a box that is too small does not cut off.
+        pipeline: Some(SvgPipeline::resvg_safe()),
+        ..SvgRequest::default()
+    };
+    let control = OperationControl::new().with_deadline(TIME_LIMIT);
+    let renderer = Renderer::new().with_engine(Engine::new().with_site_config(style()));
+    match renderer.render(RenderRequest::svg(mermaid, control, request)).ok()? {
+        RenderOutput::Svg(svg) => Some(svg?.into_parts().0),
+        _ => None,
+    }
+}
+
+fn style() -> MermaidConfig {
+    let font = "Menlo, Consolas, monospace";
+    let mut style = json!({
+        "theme": "neutral",
+        "fontFamily": font,
+        "themeVariables": { "fontFamily": font, "fontSize": "14px" },
+    });
+    // As an image, it needs a size of its own.
+    for kind in ["flowchart", "sequence", "state", "class", "er", "gantt", "pie"] {
+        style[kind] = json!({ "useMaxWidth": false });
+    }
+    MermaidConfig::from_value(style)
+}
+
+fn monospaced() -> Option<TextMeasurementPolicy> {
+    let width = |text: &str, style: &TextStyle| {
+        console::measure_text_width(text) as f64 * LETTER_WIDTH * style.font_size
+    };
+    let measurer = DeterministicTextMeasurer::default().with_width_callback(width);
+    let name = MeasurementProfileId::new("forgeplan.monospaced").ok()?;
+    let identity = TextMeasurementProfileIdentity::new(name, "1").ok()?;
+    Some(TextMeasurementPolicy::uniform(TextMeasurementProfile::new(identity, measurer)))
+}

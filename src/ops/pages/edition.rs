@@ -1,0 +1,108 @@
+//! One reading of the ledger, from which any number of pages are made.
+
+use serde::Serialize;
+
+use super::diagrams;
+use super::imports::Imports;
+use super::templates::Place;
+use crate::ledger::Snapshot;
+use crate::model::picture::{self, Picture};
+use crate::model::{Artifact, Id, Result, Time};
+use crate::ops::artifacts::list::Row;
+use crate::ops::context::Context;
+use crate::ops::files::pictures::Pictures;
+use crate::plan::html::{self, Named, Surroundings};
+use crate::plan::past::Past;
+use crate::plan::standing::{self, Standing};
+use crate::plan::{Catalog, health};
+
+pub struct Edition<'a, 's> {
+    pub cx: &'a Context,
+    pub snapshot: &'a Snapshot<'s>,
+    pub catalog: Catalog,
+    /// By position in the catalog.
+    pub standings: Vec<Option<Standing>>,
+    pub now: Time,
+    imports: Imports,
+}
+
+/// An artifact in a list: its row in `list`, as a page words it.
+#[derive(Serialize)]
+pub struct Card {
+    #[serde(flatten)]
+    pub row: Row,
+    /// None for a task, whose state says all.
+    pub shown_status: Option<String>,
+}
+
+/// A name for an artifact that may be missing.
+#[derive(Serialize)]
+pub struct Mention<'a> {
+    pub id: Id,
+    /// None if it has no page.
+    pub title: Option<&'a str>,
+}
+
+impl<'a, 's> Edition<'a, 's> {
+    pub fn of(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
+        let (catalog, now) = (cx.catalog(snapshot)?, cx.now());
+        let standings = standing::of_all(&catalog, &snapshot.claims(now)?);
+        Ok(Self { cx, snapshot, catalog, standings, now, imports: Imports::default() })
+    }
+
+    pub fn card(&self, at: usize) -> Card {
+        let summary = &self.catalog.all()[at];
+        let is_stale = health::is_stale(summary, self.now) && !summary.is_amended;
+        Card {
+            row: Row::of(self.cx, &self.catalog, at, self.standings[at].as_ref()),
+            shown_status: if is_stale { Some("stale".into()) } else { summary.shown_status() },
+        }
+    }
+
+    pub fn mention(&self, id: &Id) -> Mention<'_> {
+        Mention { id: id.clone(), title: self.catalog.get(id).map(|it| it.record.title.as_str()) }
+    }
+
+    /// What the texts on a page may refer to. `writer` is the artifact whose texts they are.
+    pub fn around<'e>(&'e self, place: Place, writer: Option<&'e Artifact>) -> Around<'e, 's> {
+        Around { edition: self, place, writer, unsaved: Pictures::default() }
+    }
+}
+
+pub struct Around<'e, 's> {
+    edition: &'e Edition<'e, 's>,
+    place: Place,
+    writer: Option<&'e Artifact>,
+    /// For a preview: those that the ledger lacks so far.
+    pub unsaved: Pictures,
+}
+
+impl Around<'_, '_> {
+    pub fn note(&self, text: &str) -> String {
+        html::note(text, self)
+    }
+}
+
+impl Surroundings for Around<'_, '_> {
+    fn page_of(&self, named: Named) -> Option<String> {
+        let Edition { imports, snapshot, catalog, .. } = self.edition;
+        let id = match (named, self.writer) {
+            (Named::AsWritten(id), Some(writer)) => {
+                imports.meant_by(snapshot, catalog, writer, id).filter(|id| id != writer.id())?
+            }
+            (Named::AsWritten(id) | Named::Here(id), _) => id.clone(),
+        };
+        catalog.get(&id).map(|_| format!("{}{id}.html", self.place.way_to_artifacts()))
+    }
+
+    fn picture_at(&self, link: &str) -> Option<Picture> {
+        match self.unsaved.0.iter().find(|(file, _)| file == link) {
+            Some((_, picture)) => Some(picture.clone()),
+            None => self.edition.snapshot.picture(picture::name_in(link)?).ok()?,
+        }
+    }
+
+    fn diagram(&self, mermaid: &str) -> Option<String> {
+        diagrams::draw(mermaid)
+    }
+}
