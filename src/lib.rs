@@ -20,6 +20,7 @@ mod mcp;
 mod ops;
 mod page;
 mod registry;
+mod web;
 mod workdir;
 
 use self::registry::REGISTRY;

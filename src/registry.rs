@@ -1,6 +1,6 @@
 //! Every command, once. This list drives the command line, the MCP tools and the carrying of offers.
 
-use crate::cli::{Entry, Registry, crew, editor, live, prompts, reports, setup};
+use crate::cli::{Entry, Registry, browser, crew, editor, live, prompts, reports, setup};
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::ops::decisions::*;
@@ -84,6 +84,7 @@ const HISTORY: &[Entry] = &[
     Entry::typed::<setup::Key>(),
     Entry::typed::<report::Request>(),
     Entry::typed::<site::Request>(),
+    Entry::typed::<browser::Web>(),
 ];
 
 const LEDGER: &[Entry] = &[

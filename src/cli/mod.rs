@@ -3,6 +3,7 @@
 mod arguments;
 mod ask;
 mod board;
+pub mod browser;
 mod complete;
 pub mod crew;
 pub mod editor;

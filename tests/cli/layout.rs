@@ -4,8 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A module may import from its own line and from those below.
-const LAYERS: [&str; 10] =
-    ["registry", "cli", "mcp", "ops", "page workdir llm", "ledger", "git", "plan", "model", "sys"];
+const LAYERS: [&str; 10] = [
+    "registry",
+    "cli",
+    "mcp web",
+    "ops",
+    "page workdir llm",
+    "ledger",
+    "git",
+    "plan",
+    "model",
+    "sys",
+];
 
 /// Each module's path, such as `ledger::write::batch`, with its code less comments and tests.
 type Modules = BTreeMap<String, String>;

@@ -52,6 +52,7 @@ mod transports;
 mod tutorial;
 mod unattended;
 mod verify;
+mod web;
 mod work;
 mod workers;
 

@@ -405,7 +405,7 @@ fn every_command_is_pinned() {
         }
     }
     // `tools` pins the server, and the completion scripts are tried in their shells.
-    let elsewhere = ["serve", "mcp", "mcp serve", "completions", "key"];
+    let elsewhere = ["serve", "mcp", "mcp serve", "completions", "key", "web"];
     let world = World::new();
     for command in commands(&world.at("nowhere")) {
         let is_pinned = pinned.contains(&format!("$ forgeplan {command} "))

@@ -1,0 +1,100 @@
+//! What a page may do. Each action is a command, with some of its arguments.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::git::text::digest;
+use crate::llm::loose;
+use crate::model::text::quoted;
+use crate::model::{Code, Error, Result};
+use crate::ops::artifacts::{new, update};
+use crate::ops::context::{OnPage, Setup};
+use crate::ops::decisions::{activate, deprecate, review};
+use crate::ops::operation::Operation;
+use crate::ops::review::log;
+use crate::ops::work::comment;
+
+struct Action {
+    name: &'static str,
+    /// None of them reads a file, forces anything or speaks for someone else.
+    arguments: &'static str,
+    perform: fn(&Setup, &Value) -> Result<Value>,
+}
+
+const fn action<O: Operation + DeserializeOwned>(arguments: &'static str) -> Action {
+    Action { name: O::ABOUT.name, arguments, perform: perform::<O> }
+}
+
+const ACTIONS: [Action; 6] = [
+    action::<comment::Request>("id text on follows reply resolve approve request_changes"),
+    action::<review::Request>("id ask withdraw"),
+    action::<activate::Request>("id"),
+    action::<deprecate::Reject>("id reason"),
+    action::<new::Request>("kind title body in"),
+    action::<update::Request>(
+        "id title body message amend resolve if_revision priority assign unhold",
+    ),
+];
+
+fn perform<O: Operation + DeserializeOwned>(setup: &Setup, arguments: &Value) -> Result<Value> {
+    let reply = setup.perform(&loose::parse::<O>(arguments).map_err(Error::invalid)?);
+    reply.result.as_ref().map_err(Error::clone)?;
+    serde_json::to_value(reply).map_err(Error::internal)
+}
+
+#[derive(Deserialize)]
+pub struct Deed {
+    /// The same for each try at one deed, so that a second click or a retry writes nothing more.
+    key: String,
+    arguments: Map<String, Value>,
+    #[serde(default)]
+    shown: OnPage,
+}
+
+/// What became of each deed that was, or may have been, stored. Deeds wait for each other here.
+#[derive(Default)]
+pub struct Actions(Mutex<HashMap<String, Result<Value>>>);
+
+impl Actions {
+    pub fn perform(&self, setup: &Setup, name: &str, deed: Deed) -> Result<Value> {
+        let Some(action) = ACTIONS.iter().find(|action| action.name == name) else {
+            return Err(Error::new(Code::NotFound, format!("a page cannot {}", quoted(name)), ""));
+        };
+        let is_allowed = |key: &str| action.arguments.split(' ').any(|allowed| allowed == key);
+        if let Some(key) = deed.arguments.keys().find(|key| !is_allowed(key)) {
+            return Err(Error::invalid(format!("a page cannot give {name} {}", quoted(key))));
+        }
+        // Otherwise the command would approve a text that nobody has shown.
+        if deed.arguments.contains_key("approve") && deed.shown.reading.is_none() {
+            return Err(Error::invalid("an approval must say which text the page shows"));
+        }
+
+        // A text that was changed after a try is a new deed.
+        let arguments = Value::from(deed.arguments);
+        let key = digest(&format!("{} {name} {arguments}", deed.key));
+        let mut done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match done.get(&key) {
+            Some(Ok(answer)) => return Ok(answer.clone()),
+            Some(Err(doubt)) if has_landed(setup, doubt)? => return Ok(json!({})),
+            _ => {}
+        }
+        let mut setup = setup.clone();
+        setup.caller.page = Some(deed.shown);
+        let result = (action.perform)(&setup, &arguments);
+        if result.as_ref().map_or_else(|error| error.code == Code::OutcomeUnknown, |_| true) {
+            done.insert(key, result.clone());
+        }
+        result
+    }
+}
+
+fn has_landed(setup: &Setup, doubt: &Error) -> Result<bool> {
+    let Some(operation) = doubt.detail("operation_id").and_then(Value::as_str) else {
+        return Ok(false);
+    };
+    Ok(!setup.perform(&log::Request::of_operation(operation)).result?.outcome.entries.is_empty())
+}

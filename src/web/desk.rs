@@ -1,0 +1,56 @@
+//! What the person at an artifact's page can do with it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::model::work::Priority;
+use crate::model::{Agent, Artifact, Kind, Result, Status};
+use crate::ops::decisions::lifecycle::Gate;
+use crate::ops::decisions::review::Reviewed;
+use crate::ops::files::Copies;
+use crate::ops::pages::edition::Edition;
+use crate::ops::reply::json;
+use crate::plan::past::Past;
+use crate::plan::verdicts::{self, Reading};
+
+#[derive(Serialize)]
+pub struct Desk<'e> {
+    /// What an approval from this page is of, as JSON.
+    reading: String,
+    review: Reviewed,
+    /// Neither finished nor retired.
+    is_current: bool,
+    /// It waits to be accepted, for the first time or after an amendment.
+    is_undecided: bool,
+    is_own: bool,
+    has_spoken: bool,
+    /// Its working file has edits that the ledger lacks.
+    has_edits: bool,
+    /// Its own, whatever waits for it.
+    priority: Priority,
+    /// Names to suggest.
+    people: BTreeSet<&'e str>,
+}
+
+impl<'e> Desk<'e> {
+    pub fn of(edition: &'e Edition, at: usize, artifact: &Artifact, me: &Agent) -> Result<Self> {
+        const MOST_SUGGESTED: usize = 100;
+        let Edition { cx, snapshot, catalog, .. } = edition;
+        let (record, thread) = (artifact.record(), snapshot.thread(artifact.id())?);
+        let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
+        let authors = catalog.all().iter().filter_map(|other| other.record.author.as_deref());
+        let others: BTreeSet<&str> = authors.collect();
+        Ok(Self {
+            reading: json(&Reading::of(artifact)),
+            review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
+            is_current: record.is_current(),
+            is_undecided: is_proposal || verdicts::is_amended(artifact),
+            is_own: verdicts::is_own(artifact, me),
+            has_spoken: thread.entries().flatten().any(|said| said.is_by(me)),
+            has_edits: !Copies::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
+            priority: record.priority.unwrap_or(Priority::USUAL),
+            people: others.into_iter().take(MOST_SUGGESTED).collect(),
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! `web`: the site's pages, live, with the actions of a reviewer and of a fleet's operator. It acts
+//! as the person who started it.
+
+mod actions;
+mod desk;
+mod door;
+mod editing;
+mod pulse;
+mod views;
+
+use std::collections::HashMap;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::{StatusCode, Uri, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Serialize;
+
+use self::actions::{Actions, Deed};
+use self::door::Door;
+use self::pulse::Lookout;
+use crate::model::{Class, Code, Error, Result};
+use crate::ops::context::{Context, OnPage, Setup};
+use crate::ops::pages::templates::{ASSETS, LIVE_ASSETS};
+
+/// Room for a picture, or for a text and the one that it was edited from.
+const MOST_BODY_BYTES: usize = 6 << 20;
+const LAST_PORT: &str = "web-port";
+
+pub struct Server {
+    listener: TcpListener,
+    pub door: Arc<Door>,
+    setup: Setup,
+}
+
+struct App {
+    /// For writes, and whatever else needs the remote.
+    online: Setup,
+    /// Pages come from the mirror, at once, and say how old it is.
+    mirror: Setup,
+    lookout: Lookout,
+    actions: Actions,
+}
+
+type Shared = State<Arc<App>>;
+type Parameters = Query<HashMap<String, String>>;
+
+impl Server {
+    pub fn bind(cx: &Context, mut setup: Setup, port: Option<u16>) -> Result<Self> {
+        // A browser keeps unsent texts by port, so the last one is tried first.
+        let state = cx.repo().worktree_state();
+        let last = state.read(LAST_PORT).and_then(|text| str::from_utf8(&text).ok()?.parse().ok());
+        let listen = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let listener = match port {
+            Some(port) => listen(port),
+            None => listen(last.unwrap_or(0)).or_else(|_| listen(0)),
+        };
+        let listener = listener.map_err(|error| {
+            Error::invalid(format!("could not listen on port {}: {error}", port.unwrap_or(0)))
+                .fix("run it again with another --port, or with none")
+        })?;
+        let port = listener.local_addr().map_err(Error::internal)?.port();
+        let _ = state.write(LAST_PORT, port.to_string().as_bytes());
+        setup.caller.page = Some(OnPage::default());
+        Ok(Self { listener, door: Arc::new(Door::at(port)), setup })
+    }
+
+    /// Serves until the process is ended.
+    pub fn run(self) -> Result<()> {
+        let mut mirror = self.setup.clone();
+        mirror.options.offline = true;
+        let (lookout, actions) = Default::default();
+        let router = Router::new()
+            .route("/pulse", get(pulse))
+            .route("/search", get(search))
+            .route("/do/{action}", post(act))
+            .route("/preview", post(preview))
+            .route("/picture", post(picture))
+            .fallback(get(page))
+            .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
+            .layer(axum::middleware::from_fn_with_state(self.door, door::guard))
+            .with_state(Arc::new(App { online: self.setup, mirror, lookout, actions }));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let served = runtime.map_err(Error::internal)?.block_on(async {
+            self.listener.set_nonblocking(true)?;
+            axum::serve(tokio::net::TcpListener::from_std(self.listener)?, router).await
+        });
+        served.map_err(Error::internal)
+    }
+}
+
+/// Operations block, so each runs in a thread.
+async fn in_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| Err(Error::internal(panic)))
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match error.code.class() {
+        _ if error.code == Code::NotFound => StatusCode::NOT_FOUND,
+        Class::Input => StatusCode::BAD_REQUEST,
+        Class::Refusal => StatusCode::CONFLICT,
+        Class::Outside => StatusCode::BAD_GATEWAY,
+        Class::Damage => StatusCode::INTERNAL_SERVER_ERROR,
+    }
+}
+
+fn as_json(result: Result<impl Serialize>) -> Response {
+    match result {
+        Ok(answer) => Json(answer).into_response(),
+        Err(error) => (status_of(&error), Json(error.to_json())).into_response(),
+    }
+}
+
+async fn page(State(app): Shared, uri: Uri) -> Response {
+    let path = uri.path().trim_start_matches('/').to_owned();
+    if let Some((name, text)) = ASSETS.iter().chain(LIVE_ASSETS).find(|(name, _)| *name == path) {
+        let kind = if name.ends_with(".css") { "text/css" } else { "text/javascript" };
+        return ([(header::CONTENT_TYPE, format!("{kind}; charset=utf-8"))], *text).into_response();
+    }
+    let rendered = in_thread(move || match views::render(&app.mirror, &app.online, &path) {
+        Ok(html) => Ok((StatusCode::OK, html)),
+        Err(error) => Ok((status_of(&error), views::render_error(&app.mirror, &path, error)?)),
+    });
+    match rendered.await {
+        Ok((status, html)) => (status, Html(html)).into_response(),
+        Err(error) => (status_of(&error), error.message).into_response(),
+    }
+}
+
+async fn pulse(State(app): Shared) -> Response {
+    as_json(in_thread(move || app.lookout.pulse(&app.mirror, &app.online)).await)
+}
+
+async fn search(State(app): Shared, Query(mut parameters): Parameters) -> Response {
+    let query = parameters.remove("q").unwrap_or_default();
+    as_json(in_thread(move || views::search(&app.mirror, &query)).await)
+}
+
+async fn act(State(app): Shared, Path(action): Path<String>, Json(deed): Json<Deed>) -> Response {
+    as_json(in_thread(move || app.actions.perform(&app.online, &action, deed)).await)
+}
+
+async fn preview(State(app): Shared, Json(draft): Json<editing::Draft>) -> Response {
+    as_json(in_thread(move || editing::preview(&app.mirror, &draft)).await)
+}
+
+async fn picture(State(app): Shared, Query(mut parameters): Parameters, bytes: Bytes) -> Response {
+    let name = parameters.remove("name").unwrap_or_default();
+    as_json(in_thread(move || editing::keep_picture(&app.mirror, &name, bytes.into())).await)
+}

@@ -1,0 +1,71 @@
+//! What an open page asks every second or two: has the ledger moved, and how old is our copy?
+//! Only these questions make us fetch, so a server that nobody looks at leaves the remote alone.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::model::text::joined;
+use crate::model::{Result, Time};
+use crate::ops::context::Setup;
+use crate::ops::pages::templates::Age;
+
+const PAUSE_BETWEEN_FETCHES: Duration = Duration::from_secs(3);
+
+#[derive(Serialize)]
+pub struct Pulse {
+    version: String,
+    as_of: Option<Time>,
+    seconds_old: Option<i64>,
+    /// Why the last fetch brought nothing that can be trusted to be current.
+    fault: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Lookout(Arc<Mutex<Fetches>>);
+
+#[derive(Default)]
+struct Fetches {
+    is_under_way: bool,
+    ended_at: Option<Instant>,
+    fault: Option<String>,
+}
+
+impl Lookout {
+    fn fetches(&self) -> MutexGuard<'_, Fetches> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// It answers at once. What a fetch brings is in a later pulse.
+    pub fn pulse(&self, mirror: &Setup, online: &Setup) -> Result<Pulse> {
+        self.fetch_if_due(online);
+        let cx = mirror.open()?;
+        let version = cx.read()?.version(cx.now())?;
+        let as_of = Age::of(&cx).as_of;
+        let seconds_old = as_of.map(|time| cx.now().since(time));
+        Ok(Pulse { version, as_of, seconds_old, fault: self.fetches().fault.clone() })
+    }
+
+    fn fetch_if_due(&self, online: &Setup) {
+        let mut fetches = self.fetches();
+        let is_resting = fetches.ended_at.is_some_and(|at| at.elapsed() < PAUSE_BETWEEN_FETCHES);
+        if fetches.is_under_way || is_resting {
+            return;
+        }
+        fetches.is_under_way = true;
+        let (lookout, setup) = (self.clone(), online.clone());
+        std::thread::spawn(move || {
+            let fault = fetch(&setup).unwrap_or_else(|error| Some(error.message));
+            *lookout.fetches() =
+                Fetches { is_under_way: false, ended_at: Some(Instant::now()), fault };
+        });
+    }
+}
+
+/// Returns its warnings, if it has any.
+fn fetch(setup: &Setup) -> Result<Option<String>> {
+    let cx = setup.open()?;
+    cx.read()?;
+    Ok(Some(joined(cx.remarks.take_warnings(), "; ")).filter(|text| !text.is_empty()))
+}
