@@ -11,6 +11,8 @@ const MOST_BYTES: usize = 1 << 20;
 
 #[derive(Serialize)]
 pub struct Patch {
+    /// None if it is not known where the work began, so that this is its last commit alone.
+    base: Option<String>,
     files: Vec<File>,
     is_cut: bool,
 }
@@ -21,17 +23,19 @@ struct File {
     lines: Vec<String>,
 }
 
-/// With no base that this clone has, it is that of the last commit alone.
 pub fn between(repo: &Repo, base: Option<&str>, commit: &str) -> Result<Patch> {
+    let base = base.and_then(|base| delivery::resolve(repo, base));
+    let base = base.or_else(|| delivery::fork_point(repo, commit)).filter(|base| base != commit);
+    let parent = delivery::resolve(repo, &format!("{commit}^"));
     let mut command = repo.command();
     command.args(["-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames"]);
     command.args(["--root", "--no-commit-id"]);
-    command.args(base.and_then(|base| delivery::resolve(repo, base))).args([commit, "--"]);
+    command.args(base.as_ref().or(parent.as_ref())).args([commit, "--"]);
     let mut text = program::stdout(&mut command, "compare the commits")?;
     let is_cut = text.len() > MOST_BYTES;
     cut(&mut text, MOST_BYTES);
     let text = format!("\n{}", printable(&text));
-    Ok(Patch { files: text.split("\ndiff --git ").skip(1).map(File::of).collect(), is_cut })
+    Ok(Patch { base, files: text.split("\ndiff --git ").skip(1).map(File::of).collect(), is_cut })
 }
 
 impl File {

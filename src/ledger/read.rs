@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::membership::{Route, check_at_home, route};
+use super::membership::{Choice, Route, check_at_home, route};
 use super::mirror::Mirror;
 use super::remarks::Remarks;
 use super::snapshot::Snapshot;
@@ -84,6 +84,14 @@ impl<'s> Reader<'s> {
             fetched_at.map_or("an unknown time".into(), |at| span(self.store.now().since(at)));
         self.remarks.warn(format!("this answer is from the mirror, fetched {age} ago ({why})"));
         self.remarks.read_from_mirror(fetched_at);
+        self.peek()
+    }
+
+    /// The same as `peek`, but a mirror is marked as one, with its age.
+    pub fn read_without_asking(self) -> Result<Snapshot<'s>> {
+        if matches!(Choice::of(&self.store.repo), Choice::Shared { .. }) {
+            self.remarks.read_from_mirror(self.store.fetched_at());
+        }
         self.peek()
     }
 

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::folders::{Folders, Stored, foreign_path};
-use super::history::{Recorded, event_of};
+use super::history::{Recorded, event_of, events_since};
 use super::index::Index;
 use super::listing::{Listing, Listings};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, Node, ObjectId, Tree};
+use crate::model::Event;
 use crate::model::Settings;
 use crate::model::hint::prose;
 use crate::model::layout::{self, CLAIMS, META, Place, ROOT, THREADS};
@@ -120,6 +121,12 @@ impl<'s> Snapshot<'s> {
     /// Newest first. Commits are read as they are asked for, so a short look is a quick one.
     pub fn history(&self) -> impl Iterator<Item = Result<Recorded<'s>>> + use<'s> {
         self.commits().map(|commit| commit.map(Recorded::of))
+    }
+
+    /// Those after this sequence number, newest first.
+    pub fn events_since(&self, sequence: u64) -> Result<Vec<Event>> {
+        let events = events_since(self.store.objects(), self.tip(), sequence)?;
+        Ok(events.into_iter().map(|(_, event)| event).collect())
     }
 
     /// Each version that a path has had, newest first.

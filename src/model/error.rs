@@ -136,6 +136,8 @@ pub enum Situation {
     BranchMoved,
     /// The write would change a text that approvals have accepted.
     Amendment,
+    /// An earlier try at the same deed was stored.
+    StoredAlready,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

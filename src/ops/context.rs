@@ -32,6 +32,16 @@ pub struct OnPage {
     pub reading: Option<Reading>,
     /// The body that an edit started from.
     pub body: Option<String>,
+    #[serde(skip)]
+    pub once: Option<Once>,
+}
+
+/// Makes each try at one deed the same operation, so that a second try stores nothing more.
+#[derive(Clone)]
+pub struct Once {
+    pub operation: String,
+    /// The ledger's sequence number before the first try.
+    pub since: u64,
 }
 
 /// Everything needed to open a context, in any thread.
@@ -56,7 +66,8 @@ pub struct Context {
 impl Setup {
     pub fn open(&self) -> Result<Context> {
         let Self { dir, options, clock, progress, call, .. } = self.clone();
-        let store = Store { repo: Repo::open(dir.as_deref())?, clock, progress, options, call };
+        let repo = Repo::open(dir.as_deref())?;
+        let store = Store { repo, clock, progress, options, call };
         Ok(Context { store, remarks: Remarks::default(), setup: self.clone() })
     }
 
@@ -88,13 +99,17 @@ impl Context {
         Reader { store: &self.store, remarks: &self.remarks }
     }
 
-    /// See `Reader` for how these three differ.
+    /// See `Reader` for how these differ.
     pub fn read(&self) -> Result<Snapshot<'_>> {
         self.reader().read()
     }
 
     pub fn read_current(&self) -> Result<Snapshot<'_>> {
         self.reader().read_current()
+    }
+
+    pub fn read_without_asking(&self) -> Result<Snapshot<'_>> {
+        self.reader().read_without_asking()
     }
 
     pub fn peek(&self) -> Result<Snapshot<'_>> {

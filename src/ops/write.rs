@@ -8,13 +8,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::context::{Context, Setup};
+use super::context::{Context, Once, Setup};
 use super::writing::Writing;
 use crate::git::RefUpdate;
 use crate::ledger::{
     Author, Carrying, Change, Snapshot, Transaction, Writer, Written, read_strictly,
 };
-use crate::model::{Action, Agent, Claim, Code, Error, Id, Result, Slot};
+use crate::model::{Action, Agent, Claim, Code, Error, Id, Result, Situation, Slot};
 use crate::sys::signals::CancelFirst;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +72,7 @@ impl Context {
         &self,
         acting: &Acting,
         first: Option<&Id>,
-        carrying: Carrying,
+        mut carrying: Carrying,
         mut decide: impl FnMut(&mut Writing) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
         if acting.token.is_some() && first.is_none() {
@@ -81,10 +81,17 @@ impl Context {
             ));
         }
         let token = first.cloned().zip(acting.token);
-        let author = Author { token, ..self.author(acting.agent.as_ref())? };
+        let mut author = Author { token, ..self.author(acting.agent.as_ref())? };
+        let once = self.setup.caller.page.as_ref().and_then(|page| page.once.as_ref());
+        if let Some(once) = once {
+            // A carrier would not look for an earlier try.
+            (author.operation, carrying.what) = (once.operation.clone(), None);
+        }
         let _until_settled = CancelFirst::begin(&self.store.call);
-        let written =
-            self.writer().write(&author, carrying, |tx| Writing::attempt(tx, &mut decide));
+        let written = self.writer().write(&author, carrying, |tx| {
+            once.map_or(Ok(()), |once| check_is_first_try(&tx.before, once))?;
+            Writing::attempt(tx, &mut decide)
+        });
         let written = written.map_err(|error| match error.code {
             Code::Busy | Code::RemoteUnreachable if self.store.call.is_cancelled() => {
                 interrupted("nothing was written")
@@ -145,6 +152,15 @@ impl Context {
             self.writer().rehearse(snapshot, &author, |tx| Writing::attempt(tx, decide))?;
         Ok(answer)
     }
+}
+
+fn check_is_first_try(ledger: &Snapshot, once: &Once) -> Result<()> {
+    let mut recent = ledger.events_since(once.since)?.into_iter();
+    let Some(earlier) = recent.find(|event| event.operation == once.operation) else {
+        return Ok(());
+    };
+    let error = Error::new(Code::Conflict, "that is stored already", "");
+    Err(error.situation(Situation::StoredAlready).with("id", earlier.ids.first()))
 }
 
 fn interrupted(outcome: &str) -> Error {

@@ -4,7 +4,7 @@ use pulldown_cmark::Parser;
 use serde::{Deserialize, Serialize};
 
 use super::outline::MARKDOWN;
-use super::quote;
+use super::quote::Haystack;
 use crate::model::text::{one_line, shorten};
 use crate::model::thread::{Comment, Occasion, Thread};
 use crate::model::{Agent, Id, Time};
@@ -63,14 +63,14 @@ pub struct Annotation {
 impl Annotation {
     /// In the order of the text, with the outdated ones last.
     pub fn all(body: &str, thread: &Thread) -> Vec<Self> {
-        let mut found = Vec::new();
+        let (mut found, haystack) = (Vec::new(), Haystack::of(body));
         for discussion in
             all(thread.numbered()).into_iter().filter(|discussion| !discussion.is_resolved)
         {
             let Comment { number, quote: Some(quote), .. } = discussion.first.clone() else {
                 continue;
             };
-            let place = quote::of(&discussion.first, body);
+            let place = haystack.place_of(&discussion.first);
             let mut blocks =
                 Parser::new_ext(body, MARKDOWN).into_offset_iter().map(|(_, block)| block.end);
             found.push(Self {

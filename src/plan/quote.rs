@@ -1,9 +1,10 @@
 //! Finding a comment's words in a text. Only the words count, so a quotation may be copied from a
 //! rendered page, and it survives new line breaks and emphasis.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::outline::MARKDOWN;
 use crate::model::text::{folded, joined, quoted, words};
@@ -19,25 +20,56 @@ pub struct Quote {
     pub repeats: bool,
 }
 
-/// Each place where the text has these words.
-fn places(text: &str, quotation: &str) -> Vec<Range<usize>> {
-    let wanted: Vec<String> = words(quotation).map(folded).collect();
-    let among = |all: Vec<&str>| -> Vec<Range<usize>> {
+/// A text in which any number of quotations are looked for.
+pub struct Haystack<'t> {
+    text: &'t str,
+    in_source: OnceCell<Vec<Word<'t>>>,
+    on_the_page: OnceCell<Vec<Word<'t>>>,
+}
+
+/// As the text has it, and folded.
+type Word<'t> = (&'t str, String);
+
+fn with_folded<'t>(words: impl IntoIterator<Item = &'t str>) -> Vec<Word<'t>> {
+    words.into_iter().map(|word| (word, folded(word))).collect()
+}
+
+impl<'t> Haystack<'t> {
+    pub fn of(text: &'t str) -> Self {
+        Self { text, in_source: OnceCell::new(), on_the_page: OnceCell::new() }
+    }
+
+    /// Each place where the text has these words.
+    fn places(&self, quotation: &str) -> Vec<Range<usize>> {
+        let (text, wanted) = (self.text, Vec::from_iter(words(quotation).map(folded)));
         let start = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
-        let plain: Vec<String> = all.iter().map(|word| folded(word)).collect();
-        let runs = plain.windows(wanted.len().max(1)).enumerate().filter(|(_, run)| *run == wanted);
-        let ends = runs.map(|(at, run)| (all[at], all[at + run.len() - 1]));
-        ends.map(|(first, last)| start(first)..start(last) + last.len()).collect()
-    };
-    let mut found = among(words(text).collect());
-    if found.is_empty() {
-        found = among(words_on_the_page(text));
+        let among = |all: &[Word]| -> Vec<Range<usize>> {
+            let runs = all.windows(wanted.len().max(1));
+            let runs = runs.filter(|run| run.iter().map(|(_, folded)| folded).eq(&wanted));
+            let ends = runs.map(|run| (run[0].0, run[run.len() - 1].0));
+            ends.map(|(first, last)| start(first)..start(last) + last.len()).collect()
+        };
+        let mut found = among(self.in_source.get_or_init(|| with_folded(words(text))));
+        if found.is_empty() {
+            found = among(self.on_the_page.get_or_init(|| with_folded(words_on_the_page(text))));
+        }
+        if !found.is_empty() || quotation.trim().is_empty() {
+            return found;
+        }
+        // Some scripts have no spaces between words, and a person may select half of one.
+        text.match_indices(quotation.trim()).map(|(at, found)| at..at + found.len()).collect()
     }
-    if !found.is_empty() || quotation.trim().is_empty() {
-        return found;
+
+    /// Where a comment's words are now. None if it has none, or they have been changed.
+    pub fn place_of(&self, comment: &Comment) -> Option<Range<usize>> {
+        const ENOUGH_WORDS: usize = 3;
+        let follows = comment.quote_follows.as_deref().unwrap_or_default();
+        let places = self.places(comment.quote.as_ref()?);
+        let place = likeliest(self.text, &places, follows)?;
+        let needed = words(follows).count().min(ENOUGH_WORDS);
+        let is_same = !comment.quote_repeats || likeness(self.text, place, follows) >= needed;
+        is_same.then(|| place.clone())
     }
-    // Some scripts have no spaces between words, and a person may select half of one.
-    text.match_indices(quotation.trim()).map(|(at, found)| at..at + found.len()).collect()
 }
 
 /// Without the addresses of links, the numbers of lists, and comments.
@@ -51,10 +83,13 @@ fn words_on_the_page(text: &str) -> Vec<&str> {
 pub fn plain(quotation: &str) -> String {
     let parts = Parser::new_ext(quotation, MARKDOWN).filter_map(|event| match event {
         Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => Some(text),
-        Event::SoftBreak | Event::End(TagEnd::Paragraph | TagEnd::Item) => Some(" ".into()),
+        Event::SoftBreak
+        | Event::Start(Tag::List(_))
+        | Event::End(TagEnd::Paragraph | TagEnd::Item) => Some(" ".into()),
         _ => None,
     });
-    joined(parts, "").trim().to_owned()
+    // A quotation may start or end inside bold text or code.
+    joined(parts, "").replace("**", "").replace('`', "").trim().to_owned()
 }
 
 fn words_before(text: &str, at: usize) -> Vec<&str> {
@@ -65,7 +100,7 @@ fn words_before(text: &str, at: usize) -> Vec<&str> {
 
 /// For a new comment. `follows` tells its words from the same words elsewhere.
 pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote> {
-    let (shown, places) = (quoted(quotation), places(text, quotation));
+    let (shown, places) = (quoted(quotation), Haystack::of(text).places(quotation));
     let place = match (&places[..], follows) {
         ([], _) => return Err(Error::invalid(format!("the text does not have the words {shown}"))),
         ([only], _) => only,
@@ -82,16 +117,6 @@ pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote>
         follows: joined(words_before(text, place.start), " "),
         repeats: places.len() > 1,
     })
-}
-
-/// Where a comment's words are now. None if it has none, or they have been changed.
-pub fn of(comment: &Comment, text: &str) -> Option<Range<usize>> {
-    const ENOUGH_WORDS: usize = 3;
-    let follows = comment.quote_follows.as_deref().unwrap_or_default();
-    let places = places(text, comment.quote.as_ref()?);
-    let place = likeliest(text, &places, follows)?;
-    let is_same = likeness(text, place, follows) >= words(follows).count().min(ENOUGH_WORDS);
-    (is_same || !comment.quote_repeats).then(|| place.clone())
 }
 
 /// How many of the words before a place are those that end `follows`.
@@ -119,7 +144,7 @@ mod tests {
             Comment::new(Agent::from_prose("Ben"), Time::from_unix(0), Occasion::Comment, "");
         (said.quote, said.quote_follows) = (Some(quote.text.clone()), Some(quote.follows.clone()));
         said.quote_repeats = quote.repeats;
-        of(&said, text)
+        Haystack::of(text).place_of(&said)
     }
 
     #[test]

@@ -1,22 +1,20 @@
 //! What a page may do. Each action is a command, with some of its arguments.
 
-use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::git::text::digest;
 use crate::llm::loose;
 use crate::model::text::quoted;
-use crate::model::{Code, Error, Result};
+use crate::model::{Code, Error, Result, Situation};
 use crate::ops::artifacts::{new, update};
-use crate::ops::context::{OnPage, Setup};
+use crate::ops::context::{OnPage, Once, Setup};
 use crate::ops::decisions::{activate, deprecate, review};
 use crate::ops::operation::Operation;
-use crate::ops::review::log;
 use crate::ops::work::comment;
+use crate::plan::verdicts::body_digest;
 
 struct Action {
     name: &'static str,
@@ -51,13 +49,16 @@ pub struct Deed {
     /// The same for each try at one deed, so that a second click or a retry writes nothing more.
     key: String,
     arguments: Map<String, Value>,
+    /// The ledger's sequence number when the key was made.
+    #[serde(default)]
+    since: u64,
     #[serde(default)]
     shown: OnPage,
 }
 
-/// What became of each deed that was, or may have been, stored. Deeds wait for each other here.
+/// Deeds wait for each other here, so that they keep their order.
 #[derive(Default)]
-pub struct Actions(Mutex<HashMap<String, Result<Value>>>);
+pub struct Actions(Mutex<()>);
 
 impl Actions {
     pub fn perform(&self, setup: &Setup, name: &str, deed: Deed) -> Result<Value> {
@@ -75,26 +76,17 @@ impl Actions {
 
         // A text that was changed after a try is a new deed.
         let arguments = Value::from(deed.arguments);
-        let key = digest(&format!("{} {name} {arguments}", deed.key));
-        let mut done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        match done.get(&key) {
-            Some(Ok(answer)) => return Ok(answer.clone()),
-            Some(Err(doubt)) if has_landed(setup, doubt)? => return Ok(json!({})),
-            _ => {}
-        }
+        let operation = body_digest(&format!("{} {name} {arguments}", deed.key));
         let mut setup = setup.clone();
-        setup.caller.page = Some(deed.shown);
-        let result = (action.perform)(&setup, &arguments);
-        if result.as_ref().map_or_else(|error| error.code == Code::OutcomeUnknown, |_| true) {
-            done.insert(key, result.clone());
-        }
-        result
-    }
-}
+        let once = Some(Once { operation, since: deed.since });
+        setup.caller.page = Some(OnPage { once, ..deed.shown });
 
-fn has_landed(setup: &Setup, doubt: &Error) -> Result<bool> {
-    let Some(operation) = doubt.detail("operation_id").and_then(Value::as_str) else {
-        return Ok(false);
-    };
-    Ok(!setup.perform(&log::Request::of_operation(operation)).result?.outcome.entries.is_empty())
+        let _turn = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match (action.perform)(&setup, &arguments) {
+            Err(error) if error.situation == Some(Situation::StoredAlready) => {
+                Ok(json!({ "id": error.detail("id") }))
+            }
+            result => result,
+        }
+    }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::ledger::Stored;
 use crate::model::work::Priority;
-use crate::model::{Agent, Artifact, Kind, Result, Status};
+use crate::model::{Agent, Kind, Result, Status};
 use crate::ops::decisions::lifecycle::Gate;
 use crate::ops::decisions::review::Reviewed;
 use crate::ops::files::Copies;
@@ -18,6 +19,7 @@ use crate::plan::verdicts::{self, Reading};
 pub struct Desk<'e> {
     /// What an approval from this page is of, as JSON.
     reading: String,
+    revision: String,
     review: Reviewed,
     /// Neither finished nor retired.
     is_current: bool,
@@ -34,8 +36,9 @@ pub struct Desk<'e> {
 }
 
 impl<'e> Desk<'e> {
-    pub fn of(edition: &'e Edition, at: usize, artifact: &Artifact, me: &Agent) -> Result<Self> {
+    pub fn of(edition: &'e Edition, at: usize, stored: &Stored, me: &Agent) -> Result<Self> {
         const MOST_SUGGESTED: usize = 100;
+        let Stored { artifact, revision, .. } = stored;
         let Edition { cx, snapshot, catalog, .. } = edition;
         let (record, thread) = (artifact.record(), snapshot.thread(artifact.id())?);
         let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
@@ -43,6 +46,7 @@ impl<'e> Desk<'e> {
         let others: BTreeSet<&str> = authors.collect();
         Ok(Self {
             reading: json(&Reading::of(artifact)),
+            revision: revision.clone(),
             review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
             is_current: record.is_current(),
             is_undecided: is_proposal || verdicts::is_amended(artifact),

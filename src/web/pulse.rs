@@ -41,7 +41,7 @@ impl Lookout {
     pub fn pulse(&self, mirror: &Setup, online: &Setup) -> Result<Pulse> {
         self.fetch_if_due(online);
         let cx = mirror.open()?;
-        let version = cx.read()?.version(cx.now())?;
+        let version = cx.read_without_asking()?.version(cx.now())?;
         let as_of = Age::of(&cx).as_of;
         let seconds_old = as_of.map(|time| cx.now().since(time));
         Ok(Pulse { version, as_of, seconds_old, fault: self.fetches().fault.clone() })

@@ -16,6 +16,7 @@ use crate::ops::pages::templates::{Live, Place, Templates};
 use crate::ops::pages::{artifact, board, index, timeline};
 use crate::ops::work::inbox;
 use crate::ops::work::trunk::Branches;
+use crate::plan::past::Past;
 use crate::plan::search::Query;
 use crate::plan::{verdicts, words};
 
@@ -70,10 +71,11 @@ pub fn search(mirror: &Setup, query: &str) -> Result<Vec<Id>> {
 
 impl<'c> Visit<'c> {
     fn of(cx: &'c Context, path: &str) -> Result<Self> {
-        let snapshot = cx.read()?;
+        let snapshot = cx.read_without_asking()?;
         let live = Live {
             me: cx.identity(None)?.name,
             version: snapshot.version(cx.now())?,
+            sequence: snapshot.sequence()?,
             ledger: digest(&cx.repo().worktree_state().path("").to_string_lossy()),
         };
         let place = match path.split_once('/') {
@@ -112,12 +114,12 @@ impl<'c> Visit<'c> {
             /// That of its latest code.
             commit: Option<&'e String>,
         }
-        let (edition, artifact) = (self.edition()?, self.snapshot.require(id)?.artifact);
+        let (edition, stored) = (self.edition()?, self.snapshot.require(id)?);
         let at = edition.catalog.position(id).ok_or_else(|| id.not_found())?;
         let page = WithDesk {
-            page: artifact::Page::of(&edition, at, &artifact)?,
-            desk: Desk::of(&edition, at, &artifact, &self.live.me)?,
-            commit: artifact::latest_code(&artifact).and_then(|code| code.commit.as_ref()),
+            page: artifact::Page::of(&edition, at, &stored.artifact)?,
+            desk: Desk::of(&edition, at, &stored, &self.live.me)?,
+            commit: artifact::latest_code(&stored.artifact).and_then(|code| code.commit.as_ref()),
         };
         self.show("artifact.html", page)
     }

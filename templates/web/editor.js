@@ -97,4 +97,5 @@ addEventListener("refreshed", () => {
   if (isBehind) say("news", "Someone has changed this text meanwhile. Saving merges your changes with theirs.");
   if (!writing.dataset.typed) preview();
 });
+writing.addEventListener("restored", preview);
 preview();

@@ -1,35 +1,73 @@
 "use strict";
 // Sends forms to the server, and keeps what is typed in them until it is stored.
 
-const draftName = (form) => `${document.body.dataset.ledger} ${location.pathname} ${form.getAttribute("id")}`;
 const fieldsOf = (form) => [...form.elements].filter((field) => field.name && !field.matches("button"));
 const actionForm = (event) => event.target.closest("form[data-action]");
 
-// `data-typed` holds the key by which the server knows a second try at the same deed.
+// A form that has been typed in has a key in `data-typed`. By that key the server knows a second
+// try at the same deed, and the browser keeps the draft. The tab that shows a draft holds a lock on
+// it, so that no other tab takes it up meanwhile.
+const newKey = () => `${document.body.dataset.sequence} ${crypto.randomUUID()}`;
+const HERE = `${document.body.dataset.ledger} ${location.pathname} `;
+const placeOf = (form) => `${HERE}${form.getAttribute("id")} `;
+const untilDropped = (form) => new Promise((resolve) => form.addEventListener("dropped", resolve, { once: true }));
+const knownDrafts = new Set();
+
 function keepDraft(form) {
-  form.dataset.typed ??= crypto.randomUUID();
-  const values = Object.fromEntries(fieldsOf(form).map((field) => [field.name, field.value]));
+  const name = placeOf(form) + (form.dataset.typed ??= newKey());
+  if (!knownDrafts.has(name)) navigator.locks.request(name, () => localStorage.getItem(name) && untilDropped(form));
+  knownDrafts.add(name);
   try {
-    localStorage.setItem(draftName(form), JSON.stringify({ key: form.dataset.typed, values }));
+    localStorage.setItem(name, JSON.stringify(Object.fromEntries(fieldsOf(form).map((field) => [field.name, field.value]))));
   } catch {
     showFault(form, "The browser has no room to keep this over a reload.");
   }
 }
 
-function restoreDraft(form) {
-  const draft = JSON.parse(localStorage.getItem(draftName(form)));
-  if (!draft || form.dataset.typed) return;
-  form.dataset.typed = draft.key;
-  for (const field of fieldsOf(form)) field.value = draft.values[field.name] ?? field.value;
+function takeUp(form, name) {
+  const values = JSON.parse(localStorage.getItem(name));
+  if (!values || form.dataset.typed) return;
+  form.dataset.typed = name.slice(placeOf(form).length);
+  for (const field of fieldsOf(form)) field.value = values[field.name] ?? field.value;
   for (let part = form; part; part = part.parentElement) {
     if (part.matches("details")) part.open = true;
     if (part.matches("#composer")) part.hidden = false;
   }
+  form.dispatchEvent(new Event("restored"));
+  return untilDropped(form);
+}
+
+// Its form has gone, as when a colleague has answered first or deleted the artifact.
+function showUnsent(name) {
+  const { title, body, text, message, reason } = JSON.parse(localStorage.getItem(name)) ?? {};
+  const words = [title, body, text, message, reason].filter(Boolean).join("\n\n");
+  if (!words) return;
+  const box = element("div", { className: "notice" },
+    element("p", {}, "What you typed was not sent, and its place on this page is gone. Copy what you want to keep."),
+    element("textarea", { value: words, rows: 3, ariaLabel: "Unsent text" }),
+    element("p", { className: "buttons" }, element("button", { onclick: () => [localStorage.removeItem(name), box.remove()] }, "Discard")));
+  byId("unsent").append(box);
+  if (document.activeElement === document.body) box.querySelector("textarea").focus();
+}
+
+let lastForms = [];
+function restoreDrafts() {
+  const forms = [...document.querySelectorAll("form[data-action]")];
+  for (const form of lastForms.filter((form) => !form.isConnected && form.dataset.typed)) {
+    showUnsent(placeOf(form) + form.dataset.typed);
+  }
+  lastForms = forms;
+  for (const name of Object.keys(localStorage).filter((name) => name.startsWith(HERE) && !knownDrafts.has(name))) {
+    const form = forms.find((form) => name.startsWith(placeOf(form)));
+    knownDrafts.add(name);
+    navigator.locks.request(name, () => form ? takeUp(form, name) : showUnsent(name));
+  }
 }
 
 function dropDraft(form) {
-  localStorage.removeItem(draftName(form));
+  localStorage.removeItem(placeOf(form) + form.dataset.typed);
   delete form.dataset.typed;
+  form.dispatchEvent(new Event("dropped"));
   showFault(form, "");
 }
 
@@ -49,17 +87,26 @@ const READERS = {
 function deedOf(form, button) {
   const fields = [...fieldsOf(form), ...button?.name ? [button] : []];
   const values = fields.map((field) => [field.name, READERS[field.dataset.type ?? "text"](field.value)]);
-  const reading = byId("text")?.dataset.reading;
-  return { arguments: Object.fromEntries(values), shown: { reading: reading && JSON.parse(reading) } };
+  return { arguments: Object.fromEntries(values), shown: {} };
 }
 
-// Other scripts hear of the deed before it is `sending`, and when it is `stored` or `refused`.
+// The form that had the focus may now be folded away, or gone.
+function keepFocusNear(comment) {
+  if (document.activeElement !== document.body && document.activeElement.checkVisibility()) return;
+  const discussion = byId(`discussion-${comment?.resolves ?? comment?.number}`);
+  (discussion?.querySelector("summary") ?? byId("main")).focus({ preventScroll: true });
+}
+
+// Other scripts hear of the deed while it is `sending`, when they may add to it or object,
+// and when it is `stored` or `refused`.
 async function send(form, button) {
   const tell = (kind, detail) => form.dispatchEvent(new CustomEvent(kind, { detail, bubbles: true }));
   const hadDraft = "typed" in form.dataset;
   const deed = deedOf(form, button);
   tell("sending", deed);
-  deed.key = form.dataset.typed ??= crypto.randomUUID();
+  if (deed.objection) return showFault(form, deed.objection);
+  deed.key = form.dataset.typed ??= newKey();
+  deed.since = parseInt(deed.key);
   form.ariaBusy = true;
   showFault(form, "");
   const texts = [...form.querySelectorAll("input, textarea")];
@@ -71,6 +118,7 @@ async function send(form, button) {
     say("news", warnings.join(". "));
     tell("stored", { answer, warnings, deed });
     await refresh().catch(() => {});
+    keepFocusNear(answer.comment);
   } catch (error) {
     if (!hadDraft && error.code && error.code !== "outcome_unknown") delete form.dataset.typed;
     showFault(form, error.message);
@@ -97,7 +145,6 @@ addEventListener("keydown", (event) => {
 });
 byId("news").addEventListener("click", () => say("news", ""));
 
-const restoreDrafts = () => document.querySelectorAll("form[data-action]").forEach(restoreDraft);
 addEventListener("refreshed", restoreDrafts);
 restoreDrafts();
 say("news", sessionStorage.getItem("news") ?? "");

@@ -2,7 +2,7 @@
 // Keeps a page current. It asks the server for its pulse, and when the ledger has moved it gets
 // the page again and changes only what differs.
 
-const PULSE_PAUSE = 1500, OLDEST_SECONDS = 20;
+const PULSE_PAUSE = 1500, PATIENCE = 8000, OLDEST_SECONDS = 20;
 const SERVER_GONE = "The server does not answer. What you typed is kept. Start “forgeplan web” again, and open its address.";
 
 // Throws an error with the server's own words, and its `code` if it gave one.
@@ -14,7 +14,8 @@ async function ask(path, options) {
   if (response.ok) return answer;
   if (response.status === 413) throw new Error("That is too large: a text may have 1 MiB, and a picture 5 MiB.");
   const words = isJson ? answer.message : parsed(answer).getElementById("error")?.textContent ?? answer;
-  throw Object.assign(new Error(words), { code: answer.error, status: response.status });
+  const plainly = answer.revision ? `${answer.id} has changed meanwhile, so nothing was written.` : words;
+  throw Object.assign(new Error(plainly), { code: answer.error, status: response.status, page: response.status === 404 ? answer : null });
 }
 
 const post = (path, value) => ask(path, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(value) });
@@ -29,11 +30,9 @@ function say(id, ...parts) {
   line.hidden = text === "";
 }
 
-const holdsTyping = (node) => node instanceof Element && (node.matches("[data-typed]") || node.querySelector("[data-typed]") !== null);
-
 function copyAttributes(old, fresh) {
   // Whether something is unfolded is the reader's choice, until a discussion is resolved or reopened.
-  const keepsFold = old.dataset.state === fresh.dataset.state || holdsTyping(old);
+  const keepsFold = old.dataset.state === fresh.dataset.state || old.querySelector("[data-typed]");
   const isOurs = (name) => ["style", "data-typed", "aria-busy"].includes(name) || (name === "open" && keepsFold);
   for (const name of old.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && !isOurs(name)) old.removeAttribute(name);
@@ -66,7 +65,7 @@ function morphChildren(parent, fresh) {
   const twins = twinsOf(parent, freshChildren);
   const staying = new Set(twins);
   for (const child of [...parent.childNodes]) {
-    if (!staying.has(child) && !holdsTyping(child)) child.remove();
+    if (!staying.has(child)) child.remove();
   }
   // Moving an element would take its focus, so the others are put around that one.
   const focused = twins.find((twin) => twin?.contains(document.activeElement));
@@ -86,6 +85,8 @@ async function loadParts() {
     const path = part.dataset.part;
     if (part.loaded === path || part.closest("details:not([open])")) continue;
     part.loaded = path;
+    // Older code must not pass for what an approval would now be of.
+    if (part.querySelector("[data-commit]")) part.replaceChildren(element("p", { className: "dim" }, "Loading…"));
     const fresh = await ask(path).then((html) => parsed(html).body, (error) => {
       part.loaded = null;
       return element("div", {}, element("p", { className: "notice" }, `It cannot be shown: ${error.message}`));
@@ -97,12 +98,13 @@ async function loadParts() {
 let refreshes = Promise.resolve();
 function refresh() {
   const again = async () => {
-    const fresh = parsed(await ask(location.pathname));
+    const html = await ask(location.pathname).catch((error) => error.page ?? Promise.reject(error));
+    const fresh = parsed(html);
     // Another kind of page needs other scripts.
     if (fresh.querySelector("main").className !== byId("main").className) return location.reload();
     const focused = document.activeElement;
     document.title = fresh.title;
-    document.body.dataset.version = fresh.body.dataset.version;
+    Object.assign(document.body.dataset, fresh.body.dataset);
     morphChildren(byId("main"), fresh.getElementById("main"));
     dispatchEvent(new Event("refreshed"));
     if (focused.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
@@ -123,7 +125,7 @@ async function keepCurrent() {
   const started = performance.now();
   try {
     if (document.hidden) return;
-    const pulse = await ask("/pulse");
+    const pulse = await ask("/pulse", { signal: AbortSignal.timeout(PATIENCE) });
     if (pulse.version !== document.body.dataset.version) await refresh();
     showPulse(pulse);
   } catch (error) {

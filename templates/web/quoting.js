@@ -1,5 +1,5 @@
 "use strict";
-// Turns a selection in the text into a comment, and says when the text changes under its reader.
+// Turns a selection in the text into a comment.
 
 const composer = byId("composer"), offer = byId("quote"), quoting = byId("on-words");
 const IN_A_WORD = /^(?=[\0-\u0dff])[\p{L}\p{N}]$/u;
@@ -58,12 +58,3 @@ quoting.addEventListener("reset", () => {
   arrangeMargin();
 });
 quoting.addEventListener("keydown", (event) => event.key === "Escape" && !quoting.elements.text.value && quoting.reset());
-
-let lastReading = byId("text").dataset.reading;
-addEventListener("stored", ({ target }) => { if (target.dataset.action === "reject") lastReading = null; });
-addEventListener("refreshed", () => {
-  const { reading } = byId("text").dataset;
-  const link = element("a", { href: location.pathname.replace("/artifacts/", "/last-change/") }, "See the last change.");
-  if (lastReading && reading !== lastReading) say("news", "This has just changed, and you now see the new version. ", link);
-  lastReading = reading;
-});

@@ -1,97 +1,7 @@
 //! `web`: its door and its actions over plain HTTP, and then two people in Chromium.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::Child;
-
 use crate::prelude::*;
-
-struct Server {
-    child: Child,
-    host: String,
-    token: String,
-    cookie: String,
-}
-
-struct Answer {
-    status: u16,
-    head: String,
-    body: String,
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
-}
-
-impl Server {
-    fn start(repo: &Repo) -> Self {
-        let (mut child, mut address) =
-            (repo.command("web --no-open").spawn().unwrap(), String::new());
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut address).unwrap();
-        let (host, token) = address.trim()["http://".len()..].split_once("/?token=").unwrap();
-        let mut server =
-            Self { child, host: host.into(), token: token.into(), cookie: String::new() };
-        let welcome = server.send(&format!("GET /?token={token}"), &[("Host", host)], "");
-        assert_eq!(welcome.status, 303);
-        says(&welcome.head, "HttpOnly; SameSite=Lax");
-        server.cookie = between(&welcome.head, "set-cookie: ", ";").into();
-        server
-    }
-
-    fn send(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Answer {
-        let mut request = format!("{line} HTTP/1.1\r\nConnection: close\r\n");
-        for (name, value) in headers {
-            request += &format!("{name}: {value}\r\n");
-        }
-        request += &format!(
-            "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        let (mut stream, mut answer) = (TcpStream::connect(&self.host).unwrap(), Vec::new());
-        // A server that refuses may hang up before it has read all.
-        let _ = stream.write_all(request.as_bytes());
-        let _ = stream.read_to_end(&mut answer);
-        let answer = String::from_utf8(answer).unwrap();
-        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        Answer { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
-    }
-
-    fn ask(&self, line: &str, body: &str) -> Answer {
-        let origin = format!("http://{}", self.host);
-        self.send(
-            line,
-            &[("Host", &self.host), ("Origin", &origin), ("Cookie", &self.cookie)],
-            body,
-        )
-    }
-
-    #[track_caller]
-    fn page(&self, path: &str) -> String {
-        let answer = self.ask(&format!("GET /{path}"), "");
-        assert_eq!(answer.status, 200, "{}", answer.body);
-        answer.body
-    }
-
-    /// What an approval from the artifact's page would be of, now.
-    fn shown(&self, id: &str) -> Value {
-        let page = self.page(&format!("artifacts/{id}.html"));
-        let reading = between(&page, "data-reading=\"", "\"").replace("&quot;", "\"");
-        json!({ "reading": serde_json::from_str::<Value>(&reading).unwrap() })
-    }
-
-    fn act(&self, action: &str, key: &str, arguments: Value, shown: &Value) -> Value {
-        let deed = json!({ "key": key, "arguments": arguments, "shown": shown });
-        serde_json::from_str(&self.ask(&format!("POST /do/{action}"), &deed.to_string()).body)
-            .unwrap()
-    }
-}
-
-#[track_caller]
-fn between<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
-    text.split_once(start).unwrap().1.split_once(end).unwrap().0
-}
+use crate::support::web::Server;
 
 #[test]
 fn nothing_is_answered_without_the_token_or_from_elsewhere() {
@@ -174,13 +84,13 @@ fn a_deed_is_stored_once_and_only_with_the_arguments_that_a_page_has() {
     std::thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {
-                assert_eq!(
-                    server.act("comment", "1", comment.clone(), nothing)["comment"]["number"],
-                    1
-                )
+                assert_eq!(server.act("comment", "1", comment.clone(), nothing)["id"], "ADR-001")
             });
         }
     });
+    drop(server);
+    let server = Server::start(&repo);
+    assert_eq!(server.act("comment", "1", comment, nothing)["id"], "ADR-001");
     for (action, arguments, error) in [
         ("delete", json!({ "id": "adr-1" }), "not_found"),
         ("activate", json!({ "id": "adr-1", "force": true }), "invalid_input"),
@@ -235,6 +145,18 @@ fn an_edit_merges_with_what_was_written_since_it_began() {
     edit["resolve"] = "mine".into();
     server.act("update", "1", edit, &shown);
     assert_eq!(repo.ok("get note-1")["body"], "Mine.\n\nTwo.\n\nAlso theirs.\n");
+}
+
+#[test]
+fn a_clone_that_starts_before_there_is_a_ledger_joins_it_later() {
+    let world = World::new();
+    world.remote();
+    let (ana, ben) = (world.clone("ana"), world.clone("ben"));
+    let server = Server::start(&ben);
+    says(server.page("inbox.html"), "Nothing needs");
+    ana.sh("forgeplan init --remote origin; forgeplan new note Welcome");
+    until("the page has it", || server.page("pulse").contains(&ana.tip()));
+    says(server.page("index.html"), "Welcome");
 }
 
 #[test]

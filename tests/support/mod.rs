@@ -2,6 +2,7 @@
 
 mod forge;
 pub mod hints;
+pub mod web;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -12,12 +12,11 @@ use merman::{
 };
 use serde_json::json;
 
-const TIME_LIMIT: Duration = Duration::from_secs(2);
 /// We cannot know the reader's fonts, but in every monospaced one a letter is about this wide.
 const LETTER_WIDTH: f64 = 0.61;
 
 /// As SVG. None for a mistake in the code, a kind that is not built in, or too large a diagram.
-pub fn draw(mermaid: &str) -> Option<String> {
+pub fn draw(mermaid: &str, time_limit: Duration) -> Option<String> {
     let request = SvgRequest {
         environment: SvgEnvironment::deterministic()
             .with_resource_policy(RenderResourcePolicy::interactive())
@@ -26,26 +25,29 @@ pub fn draw(mermaid: &str) -> Option<String> {
         pipeline: Some(SvgPipeline::resvg_safe()),
         ..SvgRequest::default()
     };
-    let control = OperationControl::new().with_deadline(TIME_LIMIT);
+    let control = OperationControl::new().with_deadline(time_limit);
     let renderer = Renderer::new().with_engine(Engine::new().with_site_config(style()));
     match renderer.render(RenderRequest::svg(mermaid, control, request)).ok()? {
-        RenderOutput::Svg(svg) => Some(svg?.into_parts().0),
+        RenderOutput::Svg(svg) => with_own_size(svg?.svg()),
         _ => None,
     }
 }
 
 fn style() -> MermaidConfig {
     let font = "Menlo, Consolas, monospace";
-    let mut style = json!({
+    MermaidConfig::from_value(json!({
         "theme": "neutral",
         "fontFamily": font,
         "themeVariables": { "fontFamily": font, "fontSize": "14px" },
-    });
-    // As an image, it needs a size of its own.
-    for kind in ["flowchart", "sequence", "state", "class", "er", "gantt", "pie"] {
-        style[kind] = json!({ "useMaxWidth": false });
-    }
-    MermaidConfig::from_value(style)
+        "gantt": { "axisFormat": "%b %d", "useWidth": 900 },
+    }))
+}
+
+/// It asks for all the room there is, in which a small diagram would be blown up.
+fn with_own_size(svg: &str) -> Option<String> {
+    let (_, view_box) = svg.split_once("viewBox=\"")?;
+    let width = view_box.split(' ').nth(2)?;
+    Some(svg.replacen("width=\"100%\"", &format!("width=\"{width}\""), 1))
 }
 
 fn monospaced() -> Option<TextMeasurementPolicy> {

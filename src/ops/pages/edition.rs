@@ -1,5 +1,8 @@
 //! One reading of the ledger, from which any number of pages are made.
 
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 
 use super::diagrams;
@@ -65,7 +68,8 @@ impl<'a, 's> Edition<'a, 's> {
 
     /// What the texts on a page may refer to. `writer` is the artifact whose texts they are.
     pub fn around<'e>(&'e self, place: Place, writer: Option<&'e Artifact>) -> Around<'e, 's> {
-        Around { edition: self, place, writer, unsaved: Pictures::default() }
+        let (unsaved, started) = (Pictures::default(), Instant::now());
+        Around { edition: self, place, writer, unsaved, started, bytes_shown: Cell::new(0) }
     }
 }
 
@@ -75,6 +79,9 @@ pub struct Around<'e, 's> {
     writer: Option<&'e Artifact>,
     /// For a preview: those that the ledger lacks so far.
     pub unsaved: Pictures,
+    /// A text may show one picture a thousand times, or a thousand diagrams.
+    started: Instant,
+    bytes_shown: Cell<usize>,
 }
 
 impl Around<'_, '_> {
@@ -96,13 +103,20 @@ impl Surroundings for Around<'_, '_> {
     }
 
     fn picture_at(&self, link: &str) -> Option<Picture> {
-        match self.unsaved.0.iter().find(|(file, _)| file == link) {
-            Some((_, picture)) => Some(picture.clone()),
-            None => self.edition.snapshot.picture(picture::name_in(link)?).ok()?,
+        const MOST_BYTES: usize = 25 << 20;
+        if self.bytes_shown.get() >= MOST_BYTES {
+            return None;
         }
+        let picture = match self.unsaved.0.iter().find(|(file, _)| file == link) {
+            Some((_, picture)) => picture.clone(),
+            None => self.edition.snapshot.picture(picture::name_in(link)?).ok()??,
+        };
+        self.bytes_shown.set(self.bytes_shown.get() + picture.bytes.len());
+        Some(picture)
     }
 
     fn diagram(&self, mermaid: &str) -> Option<String> {
-        diagrams::draw(mermaid)
+        const TIME_FOR_ALL: Duration = Duration::from_secs(3);
+        diagrams::draw(mermaid, TIME_FOR_ALL.checked_sub(self.started.elapsed())?)
     }
 }

@@ -23,7 +23,7 @@ const LIVE_PAGES: Files = files!("web": "forms.html", "desk.html", "inbox.html",
 pub const ASSETS: Files = files!("site": "site.css", "document.css", "timeline.css", "common.js",
     "index.js", "search.js", "document.js", "board.js", "chart.js", "timeline.js");
 pub const LIVE_ASSETS: Files =
-    files!("web": "live.css", "live.js", "forms.js", "quoting.js", "editor.js");
+    files!("web": "live.css", "live.js", "forms.js", "quoting.js", "reading.js", "editor.js");
 
 /// Where a page is, which says how it finds its styles, its scripts and the other pages.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +59,7 @@ pub struct Live {
     pub me: Agent,
     /// Changes whenever any page would.
     pub version: String,
+    pub sequence: u64,
     /// Tells this ledger's unsent texts from another's, in the browser's storage.
     pub ledger: String,
 }

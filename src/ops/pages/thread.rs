@@ -40,13 +40,14 @@ pub fn discussions(
     around: &Around,
 ) -> Vec<Discussed> {
     let latest = verdicts::latest_of(comments.iter().cloned());
+    let haystack = quote::Haystack::of(artifact.body());
     let said = |comment: Comment| Said {
         html: around.note(&comment.text),
         worth: verdicts.worth(&comment, &latest, artifact),
         comment,
     };
     let discussed = |discussion::Discussion { first, replies, is_resolved }| Discussed {
-        is_outdated: first.quote.is_some() && quote::of(&first, artifact.body()).is_none(),
+        is_outdated: first.quote.is_some() && haystack.place_of(&first).is_none(),
         quotation: first.quote.as_deref().map(quote::plain),
         first: said(first),
         replies: replies.into_iter().map(said).collect(),

@@ -86,7 +86,9 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Commented>> {
         let id = &self.id;
         self.checked_text()?;
-        let read = if self.approve { self.last_read(cx)? } else { None };
+        // On a page, a request for changes is about what the page shows, too.
+        let is_of_a_text = self.approve || (self.request_changes && cx.setup.caller.page.is_some());
+        let read = if is_of_a_text { self.last_read(cx)? } else { None };
         let written =
             cx.submit(&self.acting, Some(id), &Commenting { request: self.clone(), read })?;
         let is_held = |after: Snapshot| Some(after.find(id).ok()??.record().work().hold.is_some());
@@ -192,9 +194,9 @@ impl Portable for Commenting {
         request.check_that_it_exists(w)?;
         let mut comment = self.entry(w)?;
         let artifact = if comment.is_verdict() { w.ledger().find(id)? } else { None };
+        artifact.iter().try_for_each(|artifact| self.check_unchanged(artifact))?;
         if request.approve {
             let artifact = w.ledger().require(id)?.artifact;
-            self.check_unchanged(&artifact)?;
             comment.body = Some(body_digest(artifact.body()));
         }
         if comment.is_verdict() {
@@ -246,7 +248,9 @@ impl Commenting {
         let Some(read) = &self.read else { return Ok(()) };
         let agent = &self.request.acting.agent;
         let see = step("diff").on(artifact.id()).flag("since-review").with_any("agent", agent);
-        read.check(artifact, "it is not approved").map_err(|error| error.fix(see))
+        let outcome =
+            if self.request.approve { "it is not approved" } else { "nothing was written" };
+        read.check(artifact, outcome).map_err(|error| error.fix(see))
     }
 }
 

@@ -15,7 +15,7 @@ use super::tags::{OpenTags, stands_alone};
 use crate::model::text::{joined, printable};
 use crate::model::thread::Comment;
 use crate::plan::outline::MARKDOWN;
-use crate::plan::quote;
+use crate::plan::quote::Haystack;
 
 const GITHUB: Options = MARKDOWN.union(Options::ENABLE_FOOTNOTES).union(Options::ENABLE_GFM);
 
@@ -35,7 +35,8 @@ pub struct Heading {
 /// Each of the `comments` that quotes it gets a `<mark>`, which has that comment's number.
 pub fn body(markdown: &str, comments: &[&Comment], around: &dyn Surroundings) -> Body {
     let source = &printable(markdown);
-    let place_of = |said: &&Comment| Some((said.number?, quote::of(said, source)?));
+    let haystack = Haystack::of(source);
+    let place_of = |said: &&Comment| Some((said.number?, haystack.place_of(said)?));
     let mut writer = Writer {
         source,
         around,
