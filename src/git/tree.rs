@@ -55,6 +55,10 @@ impl Tree<'_> {
         self.0.get_name_bytes(name.as_bytes()).map(|entry| Node::of(&entry))
     }
 
+    pub fn name_at(&self, at: usize) -> Option<String> {
+        self.0.get(at).map(|entry| name_of(&entry))
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = (String, Node)> {
         self.0.iter().map(|entry| (name_of(&entry), Node::of(&entry)))
     }

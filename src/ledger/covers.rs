@@ -1,10 +1,10 @@
-//! Which claims cover some paths.
+//! Which claims, and which work in review, cover some paths.
 
+use super::index::{Hold, Key, Ties};
 use super::snapshot::Snapshot;
-use crate::model::{Id, Result, Slot, Time, layout};
+use crate::model::{Id, Result, Slot, Time};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
-use crate::plan::rules::Past;
 
 pub struct Cover<'p> {
     pub id: Id,
@@ -14,34 +14,56 @@ pub struct Cover<'p> {
     pub path: &'p String,
 }
 
+/// Each way to read each path, with that path's position.
+fn readings(paths: &[String]) -> Vec<(usize, Pattern)> {
+    let of_one = |(at, path): (usize, &String)| {
+        Pattern::readings(path).into_iter().map(move |reading| (at, reading))
+    };
+    paths.iter().enumerate().flat_map(of_one).collect()
+}
+
+fn first_touching(wanted: &PathSet, others: &[Pattern]) -> Option<usize> {
+    others.iter().filter_map(|other| wanted.touching(other).min()).min()
+}
+
 pub fn claims_covering<'p>(
     snapshot: &Snapshot,
     paths: &'p [String],
     now: Time,
 ) -> Result<Vec<Cover<'p>>> {
-    let readings: Vec<Vec<Pattern>> = paths.iter().map(|path| Pattern::readings(path)).collect();
-    let numbered = readings.iter().enumerate();
-    let wanted = PathSet::of(
-        numbered.flat_map(|(at, readings)| readings.iter().map(move |reading| (at, reading))),
-    );
-    let first_touching = |others: &[String]| {
-        let others = others.iter().flat_map(|text| Pattern::readings(text));
-        others.filter_map(|other| wanted.touching(&other).min()).min().map(|at| &paths[at])
-    };
     let mut covers = Vec::new();
     if paths.is_empty() {
         return Ok(covers);
     }
-    for id in snapshot.claim_files()?.0 {
-        let listed = first_touching(&snapshot.affected_by(&id));
-        // Most claims reserve nothing, and need not be parsed.
-        let bytes = snapshot.bytes(&layout::claim_path(&id))?.unwrap_or_default();
-        if listed.is_none() && memchr::memmem::find(&bytes, b"files").is_none() {
-            continue;
-        }
-        let slot = Slot::read(&id, &bytes, now);
-        let path = listed.or_else(|| first_touching(&slot.live()?.files));
-        covers.extend(path.filter(|_| !slot.is_free()).map(|path| Cover { id, slot, path }));
+    let readings = readings(paths);
+    let wanted = PathSet::of(readings.iter().map(|(at, reading)| (*at, reading)));
+    let mut holds = snapshot.holds()?;
+    holds.retain(|hold| !hold.has_ended(now));
+    let tables = snapshot.ties_in(&snapshot.folders_of(holds.iter().map(|hold| &hold.id)))?;
+
+    for Hold { id, reserved, .. } in holds {
+        let ties = tables.iter().find_map(|table| Key::Of(&id).ties(table).next());
+        let listed = ties.map(|ties| ties.listed).unwrap_or_default();
+        let first = first_touching(&wanted, &listed).or_else(|| first_touching(&wanted, &reserved));
+        let Some(at) = first else { continue };
+        let slot = snapshot.slot(&id, now)?;
+        covers.extend((!slot.is_free()).then(|| Cover { id, slot, path: &paths[at] }));
     }
     Ok(covers)
+}
+
+/// The work in review that has any of these paths.
+pub fn submitted_covering(snapshot: &Snapshot, paths: &[String]) -> Result<Vec<Id>> {
+    let mut found = Vec::new();
+    if paths.is_empty() {
+        return Ok(found);
+    }
+    let readings = readings(paths);
+    let wanted = PathSet::of(readings.iter().map(|(at, reading)| (*at, reading)));
+    for table in snapshot.all_ties()? {
+        for Ties { id, listed, kept, .. } in Key::InReview.ties(&table) {
+            found.extend(listed.iter().chain(&kept).any(|path| wanted.touches(path)).then_some(id));
+        }
+    }
+    Ok(found)
 }

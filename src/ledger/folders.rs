@@ -9,7 +9,7 @@ use crate::model::layout::{self, CLAIMS, Files, META, Place, ROOT, THREADS};
 use crate::model::picture::PICTURES;
 use crate::model::text::one_line;
 use crate::model::thread::Thread;
-use crate::model::{Artifact, Error, Id, Readable, Result};
+use crate::model::{Artifact, Error, Id, Readable, Result, Slot, Time};
 use crate::plan::Broken;
 
 const FOREIGN_PATH: &str = "forgeplan does not write this path, and ignores it";
@@ -119,6 +119,18 @@ impl<'s> Folders<'s> {
             })?;
         }
         Ok((files, unfit))
+    }
+
+    pub fn read_slot(&self, id: &Id, node: Node, now: Time) -> Result<Slot> {
+        Ok(self
+            .objects
+            .file(node)?
+            .map_or_else(Slot::Unreadable, |bytes| Slot::read(id, &bytes, now)))
+    }
+
+    pub fn read_claim(&self, path: &str, node: Node, now: Time) -> Result<Readable<(Id, Slot)>> {
+        let Some(Place::Claim(id)) = Place::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        self.read_slot(&id, node, now).map(|slot| Ok((id, slot)))
     }
 
     pub fn read_thread(&self, path: &str, node: Node) -> Result<Readable<(Id, Thread)>> {

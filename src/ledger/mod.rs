@@ -9,7 +9,6 @@ mod folders;
 mod history;
 pub mod home;
 mod index;
-mod listing;
 mod lock;
 pub mod membership;
 pub mod mirror;

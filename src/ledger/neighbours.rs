@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::index::Key;
 use super::snapshot::Snapshot;
 use crate::model::{Artifact, Id, Record, Result};
 use crate::plan::family::containers_named;
@@ -36,13 +37,16 @@ pub fn catalog_for(
     Ok(catalog)
 }
 
-/// None if there are too many, or a folder has no listing.
+/// None if there are too many, or a file is broken.
 fn gather(
     snapshot: &Snapshot,
     start: &Record,
     questions: &[Question],
 ) -> Result<Option<Vec<Summary>>> {
-    let Some(listings) = snapshot.all_listings()? else { return Ok(None) };
+    let tables = snapshot.all_ties()?;
+    if tables.iter().any(|table| table.has_broken()) {
+        return Ok(None);
+    }
     let mut loaded: HashMap<Id, Option<Summary>> = HashMap::new();
     let mut asked: HashSet<(Id, Question)> =
         questions.iter().map(|question| (start.id.clone(), *question)).collect();
@@ -51,7 +55,8 @@ fn gather(
     while let Some((record, question)) = pending.pop() {
         let mut ids = Vec::new();
         if question != Question::Waits {
-            ids.extend(listings.iter().flat_map(|listing| listing.linking_to(&record.id)));
+            let linking = tables.iter().flat_map(|table| Key::To(&record.id).ties(table));
+            ids.extend(linking.map(|ties| ties.id).take(MOST_NEIGHBOURS + 1));
         }
         if question != Question::Parts {
             ids.extend(

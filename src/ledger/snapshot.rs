@@ -6,8 +6,7 @@ use std::rc::Rc;
 
 use super::folders::{Folders, Stored, foreign_path};
 use super::history::{Recorded, event_of, events_since};
-use super::index::Index;
-use super::listing::{Listing, Listings};
+use super::index::{Hold, Index, Key, Table};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, Node, ObjectId, Tree};
@@ -24,6 +23,7 @@ use crate::model::{
 use crate::plan::discussion::Talk;
 use crate::plan::html::Opening;
 use crate::plan::rules::Past;
+use crate::plan::similar::Titled;
 use crate::plan::trust::{Trust, is_past_gate};
 use crate::plan::verdicts;
 use crate::plan::{Broken, Catalog, Summary, search};
@@ -36,7 +36,6 @@ pub struct Snapshot<'s> {
     meta: Meta,
     /// Why `meta` had to come from an older commit.
     meta_fault: Option<String>,
-    listings: Listings,
     /// For each deleted ID, the last commit that deleted it.
     pub(super) deletions: OnceCell<HashMap<Id, ObjectId>>,
     pub(super) trust: OnceCell<Rc<Trust>>,
@@ -51,7 +50,6 @@ impl<'s> Snapshot<'s> {
             commit,
             meta: Meta::default(),
             meta_fault: None,
-            listings: Listings::default(),
             deletions: OnceCell::new(),
             trust: OnceCell::new(),
         };
@@ -86,7 +84,7 @@ impl<'s> Snapshot<'s> {
 
     /// Changes with every commit, and whenever a claim runs out. A live view goes by it.
     pub fn version(&self, now: Time) -> Result<String> {
-        let live = self.claims(now)?.values().filter(|slot| slot.live().is_some()).count();
+        let live = self.holds()?.iter().filter(|hold| !hold.has_ended(now)).count();
         Ok(format!("{} {live}", self.tip().map(|tip| tip.to_string()).unwrap_or_default()))
     }
 
@@ -163,7 +161,7 @@ impl<'s> Snapshot<'s> {
         Self::at(self.store, None)
     }
 
-    fn index(&self) -> Index<'_, 's> {
+    pub(super) fn index(&self) -> Index<'_, 's> {
         Index { store: self.store, folders: &self.folders }
     }
 
@@ -231,10 +229,28 @@ impl<'s> Snapshot<'s> {
         Ok(self.index().derive(&self.folders.of_artifacts())?.0)
     }
 
-    /// None if a folder cannot have one.
-    pub(super) fn all_listings(&self) -> Result<Option<Vec<Rc<Listing>>>> {
-        let folders = self.folders.of_artifacts();
-        folders.iter().map(|folder| self.listings.saved_or_made(self.index(), folder)).collect()
+    pub fn titles_of(&self, kind: Kind) -> Result<Vec<Titled>> {
+        Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
+    }
+
+    pub(super) fn holds(&self) -> Result<Vec<Hold>> {
+        Ok(self.index().derive(&[CLAIMS.to_owned()])?.0)
+    }
+
+    pub(super) fn all_ties(&self) -> Result<Vec<Rc<Table>>> {
+        self.ties_in(&self.folders.of_artifacts())
+    }
+
+    pub(super) fn ties_in(&self, folders: &[String]) -> Result<Vec<Rc<Table>>> {
+        folders.iter().filter_map(|folder| self.index().ties(folder).transpose()).collect()
+    }
+
+    /// A table that is quicker to search than the folder's tree, and has all of its files.
+    fn shortcut(&self, folder: &str) -> Option<Rc<Table>> {
+        let holds_artifacts = Kind::ALL.iter().any(|kind| kind.folder() == folder);
+        holds_artifacts
+            .then(|| self.index().saved_ties(folder))?
+            .filter(|table| !table.has_broken())
     }
 
     fn node(&self, path: &str) -> Result<Option<Node>> {
@@ -242,8 +258,11 @@ impl<'s> Snapshot<'s> {
         let Some((folder, name)) = inside.split_once('/') else {
             return Ok(self.folders.node(inside));
         };
-        match self.listings.saved(self.index(), folder).filter(|_| folder != layout::TEMPLATES) {
-            Some(listing) => Ok(listing.file_named(name)),
+        match Id::leading(name).and_then(|id| Some((self.shortcut(folder)?, id))) {
+            Some((table, id)) => {
+                let mut rows = table.keyed(&Key::Of(&id).to_string());
+                Ok(rows.find(|row| row.name == name).map(|row| row.node))
+            }
             None => Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name))),
         }
     }
@@ -269,21 +288,30 @@ impl<'s> Snapshot<'s> {
         self.as_trusted(Artifact::parse(path, &self.bytes(path)?.unwrap_or_default())?)
     }
 
+    /// The folders that could hold any of these artifacts.
+    pub(super) fn folders_of<'i>(&self, ids: impl Iterator<Item = &'i Id>) -> Vec<String> {
+        // Release 0.1 imported a task as a kind that it did not know.
+        let tasks_are_at_home = self.folders.node(layout::OTHER).is_none();
+        let home = |id: &Id| match id {
+            Id::Numbered(kind, _) if tasks_are_at_home || !id.is_task() => Some(kind.folder()),
+            _ => None,
+        };
+        match ids.map(home).collect::<Option<BTreeSet<&str>>>() {
+            Some(homes) => homes.into_iter().map(String::from).collect(),
+            None => self.folders.of_artifacts(),
+        }
+    }
+
     /// The paths that could hold the artifact, going by their names.
     fn candidates(&self, id: &Id) -> Result<Vec<(String, Node)>> {
-        let folders = match id {
-            Id::Numbered(kind, _)
-                if !id.is_task() || self.folders.node(layout::OTHER).is_none() =>
-            {
-                vec![kind.folder().to_owned()]
-            }
-            // Release 0.1 imported a task as a kind that it did not know.
-            _ => self.folders.of_artifacts(),
-        };
         let mut found = Vec::new();
-        for folder in folders {
-            let files = match self.listings.saved(self.index(), &folder) {
-                Some(listing) => listing.files_of(id),
+        for folder in self.folders_of([id].into_iter()) {
+            let files = match self.shortcut(&folder) {
+                Some(table) => {
+                    let rows = table.keyed(&Key::Of(id).to_string());
+                    let named = rows.filter(|row| id.names_file(row.name));
+                    named.map(|row| (row.name.to_owned(), row.node)).collect()
+                }
                 None => match self.folders.open(&folder)? {
                     Some(tree) => tree.entries_named(|name| id.names_file(name)),
                     None => continue,
@@ -346,28 +374,15 @@ impl<'s> Snapshot<'s> {
         Err(Error::new(Code::UnreadableArtifact, fault, fix).with("id", id))
     }
 
-    /// The paths that an artifact lists. From the index if it can, since a claim asks this of
-    /// everything else that is claimed.
-    pub(super) fn affected_by(&self, id: &Id) -> Vec<String> {
-        if let Id::Numbered(kind, _) = id
-            && let Some(listing) = self.listings.saved(self.index(), kind.folder())
-        {
-            return listing.affected_by(id);
-        }
-        let artifact = self.find(id).ok().flatten();
-        artifact.map(|artifact| Summary::of(&artifact).files).unwrap_or_default()
-    }
-
     pub fn talks(&self) -> Result<Vec<Talk>> {
         Ok(self.index().derive(&[THREADS.to_owned()])?.0)
     }
 
     pub fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
-        let Some(node) = self.node(&layout::claim_path(id))? else { return Ok(Slot::Empty) };
-        Ok(match self.store.objects().file(node)? {
-            Ok(bytes) => Slot::read(id, &bytes, now),
-            Err(reason) => Slot::Unreadable(reason),
-        })
+        match self.node(&layout::claim_path(id))? {
+            Some(node) => self.folders.read_slot(id, node, now),
+            None => Ok(Slot::Empty),
+        }
     }
 
     /// The IDs that have a claim file, and the files there that are named for no ID.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::home::REF;
+use super::index::LastTies;
 use crate::git::{ObjectId, Objects, Repo};
 use crate::model::{Result, Time};
 use crate::sys::{Call, Clock, Deadline, Progress, StateFolder};
 
 /// Raise the number when the shape of a file in it changes, or how the index is derived.
-const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-10");
+const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-11");
 const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +27,7 @@ pub struct Store {
     pub progress: Arc<dyn Progress>,
     pub options: Options,
     pub call: Arc<Call>,
+    pub last_ties: LastTies,
 }
 
 impl Store {

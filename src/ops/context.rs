@@ -66,8 +66,8 @@ pub struct Context {
 impl Setup {
     pub fn open(&self) -> Result<Context> {
         let Self { dir, options, clock, progress, call, .. } = self.clone();
-        let repo = Repo::open(dir.as_deref())?;
-        let store = Store { repo, clock, progress, options, call };
+        let (repo, last_ties) = (Repo::open(dir.as_deref())?, Default::default());
+        let store = Store { repo, clock, progress, options, call, last_ties };
         Ok(Context { store, remarks: Remarks::default(), setup: self.clone() })
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::outline::{Line, Outline};
 use super::sections;
+use crate::model::Artifact;
 
 /// The path alone, without its markup and without a place inside the file.
 pub fn bare(text: &str) -> &str {
@@ -128,6 +129,14 @@ fn unwrapped(word: &str) -> &str {
         Some(rest) => rest.strip_suffix(')').unwrap_or(word),
         None if closed > opened => word.trim_end_matches(')'),
         None => word,
+    }
+}
+
+/// From the header, or else from the Affected Files section.
+pub fn files_of(artifact: &Artifact) -> Vec<String> {
+    match &artifact.record().affected_files[..] {
+        [] => listed_files(&Outline::of(artifact.body())),
+        in_header => in_header.to_vec(),
     }
 }
 

@@ -23,11 +23,13 @@ pub fn check(files: &[String]) -> Result<()> {
 }
 
 /// A file, a folder or a glob, relative to the top of the repository.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Pattern {
     text: String,
     /// How much of the text is whole folders without a wildcard; all of it, if it has none.
     base: usize,
     is_folder: bool,
+    #[serde(skip)]
     matchers: OnceCell<Vec<GlobMatcher>>,
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Summary;
 use super::evidence::rounded;
 use crate::model::text::{quoted, words};
-use crate::model::{Id, Record, Status, Word};
+use crate::model::{Artifact, Id, Kind, Record, Status, Word};
 
 const THRESHOLD: f64 = 0.7;
 
@@ -41,16 +41,34 @@ pub struct Similar {
     pub message: String,
 }
 
+/// As much of an artifact as a warning of a similar title needs.
+#[derive(Serialize, Deserialize)]
+pub struct Titled {
+    id: Id,
+    title: String,
+    status: Word<Status>,
+    /// A task that is over, which may well come up again.
+    may_recur: bool,
+}
+
+impl Titled {
+    pub fn of(artifact: &Artifact) -> Self {
+        let record = artifact.record();
+        let Record { id, title, status, .. } = record.clone();
+        Self { id, title, status, may_recur: record.is(Kind::Task) && !record.blocks() }
+    }
+}
+
 /// The few candidates whose titles are closest to this one, closest first.
-pub fn to_title(title: &str, candidates: &[Summary]) -> Vec<Similar> {
+pub fn to_title(title: &str, candidates: Vec<Titled>) -> Vec<Similar> {
     const MOST: usize = 3;
     let title = title.to_lowercase();
     let wanted = tokens(&title);
     let mut close = Vec::new();
-    for Summary { record, .. } in candidates {
-        let other = record.title.to_lowercase();
+    for Titled { id, title, status, .. } in candidates.into_iter().filter(|other| !other.may_recur)
+    {
+        let other = title.to_lowercase();
         let Some(similarity) = similarity(&wanted, &tokens(&other)) else { continue };
-        let Record { id, title, status, .. } = record.clone();
         let message = format!("{id} ({status}) has nearly the same title: {}", quoted(&title));
         close.push(Similar { id, title, similarity, status, message });
     }

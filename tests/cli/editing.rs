@@ -171,19 +171,6 @@ fn delete_drops_links_and_restore_brings_them_back() {
 }
 
 #[test]
-fn the_index_is_safe_to_damage_or_delete() {
-    let world = World::new();
-    let repo = world.repo("a");
-    repo.ok("new prd 'Findable thing'");
-    let read = || (repo.ok("list"), repo.ok("search findable"), repo.ok("get prd-1"));
-    let before = read();
-    for damage in ["printf X | dd of=$f bs=1 seek=40 conv=notrunc 2>/dev/null", ": > $f", "rm $f"] {
-        repo.sh(&format!("for f in .git/forgeplan/v*/index/*/prds; do test -s $f; {damage}; done"));
-        assert_eq!(read(), before);
-    }
-}
-
-#[test]
 fn a_refresh_in_passing_reverts_nobody_s_change() {
     let world = World::new();
     let (_, [a, b]) = world.team();

@@ -22,6 +22,7 @@ mod formats;
 mod git_settings;
 mod hosts;
 mod import;
+mod index;
 mod input;
 mod keys;
 mod landing;

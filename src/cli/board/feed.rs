@@ -13,7 +13,6 @@ use crate::ops::artifacts::list;
 use crate::ops::context::{Context, Setup};
 use crate::ops::work::{board, inbox};
 use crate::plan::inbox::Item;
-use crate::plan::rules::Past;
 use crate::sys::Call;
 
 pub struct Contents {

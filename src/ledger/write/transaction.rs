@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::change::Change;
 use crate::ledger::snapshot::Snapshot;
 use crate::model::event::Position;
-use crate::model::layout::{self, META};
+use crate::model::layout::{self, CLAIMS, META, Place};
 use crate::model::meta::REVIEW;
 use crate::model::picture::Picture;
 use crate::model::statement::{Act, Stated};
@@ -272,12 +272,13 @@ impl<'a> Transaction<'a> {
     /// turn, so that its cost does not grow with the ledger.
     fn sweep_claims(&mut self) -> Result<Vec<Id>> {
         const AT_A_TIME: usize = 8;
-        let (mut ids, _) = self.before.claim_files()?;
-        let start = (self.sequence as usize).wrapping_mul(AT_A_TIME) % ids.len().max(1);
-        ids.rotate_left(start);
         let mut swept = Vec::new();
-        for id in ids.into_iter().take(AT_A_TIME) {
-            let path = layout::claim_path(&id);
+        let Some(claims) = self.before.folders.open(CLAIMS)? else { return Ok(swept) };
+        let start = (self.sequence as usize).wrapping_mul(AT_A_TIME) % claims.size().max(1);
+        for at in (start..).take(AT_A_TIME.min(claims.size())) {
+            let path =
+                layout::path(CLAIMS, &claims.name_at(at % claims.size()).unwrap_or_default());
+            let Some(Place::Claim(id)) = Place::of(&path) else { continue };
             let is_ours = self.files.contains_key(&path);
             if !is_ours && self.before.slot(&id, self.now)?.is_litter(self.now) {
                 self.files.insert(path, None);

@@ -81,10 +81,7 @@ pub struct Created {
 }
 
 pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<Similar>> {
-    let mut others = snapshot.summaries_of(kind)?;
-    // The same task may well come up again.
-    others.retain(|other| kind != Kind::Task || other.record.blocks());
-    Ok(similar::to_title(title.as_str(), &others))
+    Ok(similar::to_title(title.as_str(), snapshot.titles_of(kind)?))
 }
 
 #[derive(Serialize)]

@@ -21,8 +21,8 @@ use crate::ops::context::Context;
 use crate::ops::work::threads::keep_note;
 use crate::ops::writing::Writing;
 use crate::page::{Page, say};
-use crate::plan::Summary;
 use crate::plan::family::containers_named;
+use crate::plan::paths::files_of;
 use crate::plan::rules::Past;
 
 /// An artifact or a ticket, as it was typed. A claim from format 1 may be on a ticket `TASK-7`,
@@ -251,7 +251,7 @@ pub fn check_files_are_free(w: &Writing, id: &Id, paths: &[String]) -> Result<()
 }
 
 pub fn warn_if_files_are_held(w: &mut Writing, artifact: &Artifact) -> Result<()> {
-    match check_files_are_free(w, artifact.id(), &Summary::of(artifact).files) {
+    match check_files_are_free(w, artifact.id(), &files_of(artifact)) {
         Err(error) if error.code == Code::AlreadyHeld => {
             w.warn(error.message);
             Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::ledger::Snapshot;
-use crate::ledger::covers::{Cover, claims_covering};
+use crate::ledger::covers::{Cover, claims_covering, submitted_covering};
 use crate::model::Agent;
 use crate::model::text::count;
 use crate::model::work::{Delivery, Hold, Priority, State};
@@ -37,19 +37,13 @@ impl WorkFacts {
     pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
         let files = catalog.get(id).map(|summary| summary.files.clone()).unwrap_or_default();
         let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
-        for Cover { id: other, slot, .. } in claims_covering(snapshot, &files, now)? {
-            if catalog.get(&other).is_none()
-                && let Ok(Some(artifact)) = snapshot.find(&other)
+        let covers = claims_covering(snapshot, &files, now)?;
+        claims.extend(covers.into_iter().map(|Cover { id, slot, .. }| (id, slot)));
+        for other in claims.keys().chain(&submitted_covering(snapshot, &files)?) {
+            if catalog.get(other).is_none()
+                && let Ok(Some(artifact)) = snapshot.find(other)
             {
                 catalog.overlay(&artifact);
-            }
-            claims.insert(other, slot);
-        }
-        if !files.is_empty() {
-            for submitted in snapshot.in_review()? {
-                if catalog.get(submitted.id()).is_none() {
-                    catalog.overlay(&submitted);
-                }
             }
         }
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;

@@ -40,6 +40,7 @@ pub fn open(clone: &Path, process: Arc<Process>, weather: Weather) -> Store {
     // In a storm, many commands should meet their deadlines.
     let timeout = Duration::from_secs(if weather == Weather::Calm { 60 } else { 4 });
     Store {
+        last_ties: Default::default(),
         repo: Repo::at(clone).unwrap(),
         clock: process,
         progress: Arc::new(Silent),

@@ -1,0 +1,106 @@
+//! What is derived from the ledger's files, cached by folder. A row is keyed by its blob's ID, so
+//! only changed files are read again. The files are safe to delete, and ignored if they are damaged.
+
+mod derived;
+mod last;
+mod table;
+
+use std::rc::Rc;
+
+pub use self::derived::{Derived, Hold, Key, Ties};
+use self::last::Found;
+pub use self::last::LastTies;
+use self::table::Builder;
+pub use self::table::Table;
+use super::folders::Folders;
+use super::store::Store;
+use crate::git::Tree;
+use crate::model::layout::{self, Place};
+use crate::model::text::one_line;
+use crate::model::{Error, Result};
+use crate::plan::Broken;
+
+/// The index, as it applies to one commit.
+#[derive(Clone, Copy)]
+pub struct Index<'a, 's> {
+    pub store: &'s Store,
+    pub folders: &'a Folders<'s>,
+}
+
+fn file_of<T: Derived>(folder: &str) -> String {
+    format!("index/{}/{folder}", T::TABLE)
+}
+
+impl Index<'_, '_> {
+    /// One value for each readable file in these folders, and the files that are broken.
+    pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<Broken>)> {
+        let (mut values, mut broken) = (Vec::new(), Vec::new());
+        for folder in folders {
+            let Some(table) = self.table::<T>(folder)? else { continue };
+            values.reserve(table.size());
+            for row in table.rows() {
+                let path = || layout::path(folder, row.name);
+                match row.value().map_or_else(|| T::derive(self.folders, &path(), row.node), Ok)? {
+                    Ok(value) => values.push(value),
+                    Err(reason) => broken.push(Broken { path: one_line(&path()), reason }),
+                }
+            }
+        }
+        Ok((values, broken))
+    }
+
+    /// Brought up to date, if need be. None if there is no such folder.
+    pub fn ties(self, folder: &str) -> Result<Found> {
+        if let Some(saved) = self.saved_ties(folder) {
+            return Ok(Some(saved));
+        }
+        let Some(tree) = self.folders.id_of(folder) else { return Ok(None) };
+        let found = self.table::<Ties>(folder)?.map(Rc::new);
+        Ok(self.store.last_ties.remember(folder, tree, found))
+    }
+
+    /// Only if the index has those of this very tree. A walk through the history leaves it alone.
+    pub fn saved_ties(self, folder: &str) -> Found {
+        let (tree, last) = (self.folders.id_of(folder)?, &self.store.last_ties);
+        last.recall(folder, tree).unwrap_or_else(|| {
+            let path = self.store.own_state().path(&file_of::<Ties>(folder));
+            last.remember(folder, tree, Table::open(&path, Some(tree)).map(Rc::new))
+        })
+    }
+
+    fn table<T: Derived>(self, folder: &str) -> Result<Option<Table>> {
+        let Some(tree_id) = self.folders.id_of(folder) else { return Ok(None) };
+        let (state, file) = (self.store.own_state(), file_of::<T>(folder));
+        let saved = Table::open(&state.path(&file), None);
+        if saved.as_ref().is_some_and(|saved| saved.is_of(tree_id)) {
+            return Ok(saved);
+        }
+        let Some(tree) = self.folders.open(folder)? else { return Ok(None) };
+        let table = self.update::<T>(folder, &tree, saved.as_ref())?;
+        // A reader that cannot write here is only slower.
+        let _ = state.write(&file, table.bytes());
+        Ok(Some(table))
+    }
+
+    fn update<T: Derived>(self, folder: &str, tree: &Tree, old: Option<&Table>) -> Result<Table> {
+        let is_template = |name: &str| {
+            folder == layout::TEMPLATES
+                && matches!(Place::of(&layout::path(folder, name)), Some(Place::Template(_)))
+        };
+        let cannot_index = || Error::storage_failed(format!("could not index {folder}"));
+        let mut builder = Builder::of(tree.id(), old);
+        let mut known = old.into_iter().flat_map(Table::rows).peekable();
+        for (at, (name, node)) in tree.entries().enumerate() {
+            while known.next_if(|row| *row.name < *name).is_some() {}
+            if let Some(row) = known.next_if(|row| row.name == name && row.node == node) {
+                builder.copy(row);
+            } else if !is_template(&name) {
+                self.store.progress.advanced("indexing", at as u64, tree.size() as u64);
+                let value = T::derive(self.folders, &layout::path(folder, &name), node)?;
+                let keys = value.as_ref().map_or(Vec::new(), T::keys);
+                builder.add(&name, node, &keys, &value).ok_or_else(cannot_index)?;
+            }
+        }
+        builder.finish().ok_or_else(cannot_index)
+    }
+}
