@@ -1,16 +1,17 @@
 //! git's settings, as git itself reports them. libgit2 would miss some: conditional includes, `-c`
 //! and `GIT_CONFIG_COUNT` among them.
 
-use git2::{ConfigLevel, Repository};
+use std::path::{Path, PathBuf};
 
 use crate::sys::Access;
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Config {
     /// In git's order, so the last of a key wins.
     entries: Vec<Entry>,
 }
 
+#[derive(PartialEq)]
 struct Entry {
     /// Its section and name are in lower case.
     key: String,
@@ -55,20 +56,33 @@ impl Config {
         Self { entries }
     }
 
-    /// Only the repository's own file, for one in which we run nothing.
-    pub(super) fn of_file(git: &Repository) -> Option<Self> {
-        let mut entries = Vec::new();
-        let file = git.config().ok()?.open_level(ConfigLevel::Local).ok()?;
-        let mut listed = file.entries(None).ok()?;
-        while let Some(Ok(entry)) = listed.next() {
-            let value = if entry.has_value() { entry.value().ok().map(String::from) } else { None };
-            entries.push(Entry {
-                key: entry.name().ok()?.to_owned(),
-                value,
-                source: Source::Repository,
-            });
+    /// The user's files that exist, and then the repository's. None if one cannot be read.
+    pub(super) fn of_files(users: &[PathBuf], own: &Path) -> Option<Self> {
+        let mut config = Self::default();
+        for file in users {
+            if file.try_exists().ok()? {
+                config.add_file(file, Source::User)?;
+            }
         }
-        Some(Self { entries })
+        config.add_file(own, Source::Repository)?;
+        Some(config)
+    }
+
+    fn add_file(&mut self, path: &Path, source: Source) -> Option<()> {
+        let file = git2::Config::open(path).ok()?;
+        let mut listed = file.entries(None).ok()?;
+        while let Some(entry) = listed.next() {
+            let entry = entry.ok()?;
+            let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+            let value = entry.has_value().then(|| text(entry.value_bytes()));
+            self.entries.push(Entry { key: text(entry.name_bytes()), value, source });
+        }
+        Some(())
+    }
+
+    pub(super) fn leads_to_other_files(&self) -> bool {
+        let leads_on = |key: &str| key.starts_with("include") || key == "extensions.worktreeconfig";
+        self.entries.iter().any(|entry| leads_on(&entry.key))
     }
 
     /// git leaves out the settings of a repository that it does not trust.

@@ -20,6 +20,7 @@ mod libgit2;
 mod objects;
 pub mod patch;
 mod person;
+mod plain_settings;
 pub mod program;
 mod push;
 mod refs;

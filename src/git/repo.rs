@@ -11,7 +11,7 @@ use super::config::Config;
 use super::objects::Objects;
 use super::refs::Refs;
 use super::staging::Staged;
-use super::{libgit2, program};
+use super::{libgit2, plain_settings, program};
 use crate::model::{Code, Error, Result};
 use crate::sys::files::fingerprint;
 use crate::sys::{Access, StateFolder};
@@ -43,11 +43,7 @@ impl Repo {
         };
         let git = opened.map_err(|error| cannot_open(error, dir))?;
         let file = fingerprint(&git.commondir().join("config"));
-        let listed = program::output(discovering(dir).args(Config::LIST))?;
-        let config = Config::parse(&listed.stdout);
-        if !listed.status.success() || !config.has_repository() {
-            check_that_git_accepts(&git, dir)?;
-        }
+        let config = plain_settings::read(&git).map_or_else(|| ask_for_settings(&git, dir), Ok)?;
         Self::with(git, Asked { config: Rc::new(config), file })
     }
 
@@ -56,7 +52,7 @@ impl Repo {
         libgit2::configure();
         let git = Repository::open(path).ok()?;
         let file = fingerprint(&git.commondir().join("config"));
-        let config = Rc::new(Config::of_file(&git)?);
+        let config = Rc::new(Config::of_files(&[], &git.commondir().join("config"))?);
         Self::with(git, Asked { config, file }).ok()
     }
 
@@ -169,6 +165,16 @@ fn discovering(dir: Option<&Path>) -> Command {
         command.current_dir(dir).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
     }
     command
+}
+
+fn ask_for_settings(git: &Repository, dir: Option<&Path>) -> Result<Config> {
+    let listed = program::output(discovering(dir).args(Config::LIST))?;
+    let config = Config::parse(&listed.stdout);
+    if !listed.status.success() || !config.has_repository() {
+        check_that_git_accepts(git, dir)?;
+    }
+    plain_settings::learn(git, &config);
+    Ok(config)
 }
 
 fn check_that_git_accepts(git: &Repository, dir: Option<&Path>) -> Result<()> {

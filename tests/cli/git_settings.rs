@@ -46,6 +46,33 @@ fn the_author_is_who_git_says() {
 }
 
 #[test]
+fn settings_are_read_without_git_and_a_change_still_takes_effect() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let author =
+        || repo.sh(&format!("forgeplan new note N >/dev/null; git log -1 --format=%an {REF}"));
+    let asks_git =
+        || repo.sh("FORGEPLAN_LOG=debug forgeplan list 2>&1").contains("git config --list");
+    (0..2).for_each(|_| assert_eq!(author(), "Ana"));
+    assert_eq!(asks_git(), !repo.has_git(42));
+
+    world.write("included", "[user]\nname = Eve\n");
+    for (change, name) in [
+        ("git config --global user.name Ben", "Ben"),
+        (
+            "mkdir -p ~/.config/git; git config --file ~/.config/git/config author.name 'C \"y\" Li'",
+            "C \"y\" Li",
+        ),
+        ("rm ~/.config/git/config; git config user.name Dee", "Dee"),
+        ("git config include.path $WORLD/included", "Eve"),
+    ] {
+        repo.sh(change);
+        assert_eq!(author(), name);
+    }
+    assert!(asks_git());
+}
+
+#[test]
 fn an_ssh_command_from_a_conditional_include_is_used() {
     let world = World::new();
     let (remote, [a]) = world.team();
