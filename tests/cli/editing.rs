@@ -230,3 +230,13 @@ fn slips_of_the_hand_lose_nothing() {
     assert_eq!(repo.checkout(), before);
     assert_eq!(repo.sh("forgeplan get prd-1 > /dev/full || echo $?"), "4");
 }
+
+#[test]
+fn more_tags_than_a_header_holds_are_refused() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new prd Plan --tag kept");
+    let tags: Vec<String> = (0..10_000).map(|at| format!("tag{at}")).collect();
+    repo.refused(&format!("tag prd-1 {}", tags.join(" ")), "invalid_input");
+    assert_eq!(repo.ok("tag prd-1 new NEW kept")["tags"], json!(["kept", "new"]));
+}

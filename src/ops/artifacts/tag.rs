@@ -1,5 +1,7 @@
 //! `tag` and `untag`.
 
+use std::collections::HashSet;
+
 use serde_yaml::Value;
 
 use crate::model::Tag;
@@ -39,10 +41,10 @@ impl Operation for Request {
     type Outcome = Tagged;
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
-        self.change(cx, Action::Tag, |tags, tag| {
-            if !tags.iter().any(|typed| reads_as(typed, tag)) {
-                tags.push(tag.as_str().into());
-            }
+        self.change(cx, Action::Tag, |typed, tags| {
+            let mut present: HashSet<String> = typed.iter().filter_map(reading_of).collect();
+            let new = tags.iter().filter(|tag| present.insert(tag.to_string()));
+            typed.extend(new.map(|tag| tag.as_str().into()));
         })
     }
 }
@@ -54,7 +56,10 @@ impl Operation for Untag {
     type Outcome = Tagged;
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
-        self.request.change(cx, Action::Untag, |tags, tag| tags.retain(|kept| !reads_as(kept, tag)))
+        self.request.change(cx, Action::Untag, |typed, tags| {
+            let unwanted: HashSet<String> = tags.iter().map(Tag::to_string).collect();
+            typed.retain(|kept| reading_of(kept).is_none_or(|tag| !unwanted.contains(&tag)));
+        })
     }
 }
 
@@ -63,15 +68,13 @@ impl Request {
         &self,
         cx: &Context,
         action: Action,
-        apply: fn(&mut Vec<Value>, &Tag),
+        apply: fn(&mut Vec<Value>, &[Tag]),
     ) -> Result<Answer<Tagged>> {
         let id = &self.id;
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load(id)?.artifact;
             let mut tags = artifact.typed_tags();
-            for tag in &self.tags {
-                apply(&mut tags, tag);
-            }
+            apply(&mut tags, &self.tags);
             if tags != artifact.typed_tags() {
                 artifact.set("tags", &tags)?;
                 w.save(&mut artifact)?;
@@ -87,8 +90,8 @@ impl Request {
     }
 }
 
-fn reads_as(typed: &Value, tag: &Tag) -> bool {
-    scalar(typed).is_ok_and(|text| label(&text) == tag.as_str())
+fn reading_of(typed: &Value) -> Option<String> {
+    scalar(typed).ok().map(|text| label(&text))
 }
 
 renders!(Tagged, |tagged, page| match tagged.tags.is_empty() {
