@@ -19,21 +19,29 @@ pub fn missing_objects(
     base: Option<ObjectId>,
     tip: ObjectId,
 ) -> Result<Vec<ObjectId>> {
+    missing_among(repo, tip, base.map(|base| format!("^{base}")))
+}
+
+fn missing_among(repo: &Repo, tip: ObjectId, limit: Option<String>) -> Result<Vec<ObjectId>> {
     let mut command = repo.command();
-    command.args([
-        "rev-list",
-        "--objects",
-        "--no-object-names",
-        "--missing=print",
-        &tip.to_string(),
-    ]);
-    command.args(base.map(|base| format!("^{base}")));
+    command.args(["rev-list", "--objects", "--no-object-names", "--missing=print"]);
+    command.arg(tip.to_string()).args(limit);
     let listed = program::stdout(&mut command, "read the ledger's history")?;
     Ok(listed.lines().filter_map(|line| ObjectId::from_hex(line.strip_prefix('?')?)).collect())
 }
 
-pub fn is_whole(repo: &Repo, tip: ObjectId) -> bool {
-    missing_objects(repo, None, tip).is_ok_and(|missing| missing.is_empty())
+/// How far back to look for lost objects.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    /// Every file that the ledger has now, and the last 2,000 commits. git packs the older ones,
+    /// and it is new, loose objects that a crash or a `git gc --prune=now` takes.
+    Recent,
+    Everything,
+}
+
+pub fn is_whole(repo: &Repo, tip: ObjectId, reach: Reach) -> bool {
+    let limit = matches!(reach, Reach::Recent).then(|| "--max-count=2000".to_owned());
+    missing_among(repo, tip, limit).is_ok_and(|missing| missing.is_empty())
 }
 
 /// Has git fetch the trees on the way to a path, which libgit2 cannot do.

@@ -11,6 +11,7 @@ use super::snapshot::Snapshot;
 use super::store::Store;
 use super::transport::{Fetched, OfferRef, Transport, Wanted, push_error};
 use super::write::offers::{self, Survey};
+use crate::git::completeness::Reach;
 use crate::git::{Advertisement, ObjectId, Push, Repo, checkout};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::count;
@@ -53,10 +54,10 @@ struct Checkup<'s> {
 }
 
 /// Changes no ref and no setting.
-pub fn run(store: &Store) -> Vec<Check> {
+pub fn run(store: &Store, reach: Reach) -> Vec<Check> {
     let mut checkup = Checkup { store, checks: Vec::new(), newest: store.tip().ok().flatten() };
     // Every other look at the ledger would fail for the same reason.
-    if let Err(damage) = damage::check_objects(store) {
+    if let Err(damage) = damage::check_objects(store, reach) {
         checkup.add("repository", Err(damage));
     } else {
         checkup.add("repository", checkup.repository());

@@ -13,7 +13,7 @@ use super::temporary;
 use super::transport::{OfferRef, Transport, Wanted};
 use super::write::forget_sightings;
 use super::write::offers::{MOST_IN_A_PUSH, Survey};
-use crate::git::completeness::is_whole;
+use crate::git::completeness::{Reach, is_whole};
 use crate::git::{Have, ObjectId, Push};
 use crate::model::hint::{Hint, step};
 use crate::model::text::count;
@@ -25,8 +25,8 @@ pub(super) fn fix() -> Hint {
 }
 
 /// Refuses a ledger that lacks some of its objects.
-pub(super) fn check_objects(store: &Store) -> Result<()> {
-    let Some(tip) = damaged_tip(store)? else { return Ok(()) };
+pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
+    let Some(tip) = damaged_tip(store, reach)? else { return Ok(()) };
     if matches!(Choice::of(&store.repo), Choice::Shared { .. }) {
         return Err(
             Error::invalid("the mirror lacks some of its objects, which the remote has").fix(fix())
@@ -34,7 +34,7 @@ pub(super) fn check_objects(store: &Store) -> Result<()> {
     }
     let log = store.repo.refs().log(REF)?;
     // Once a commit lacks something, every later one does.
-    let damaged = log.partition_point(|commit| !is_whole(&store.repo, *commit));
+    let damaged = log.partition_point(|commit| !is_whole(&store.repo, *commit, Reach::Everything));
     let Some(whole) = log.get(damaged) else {
         return Err(Error::invalid(
             "the ledger lacks some of its objects, and its log has no whole commit",
@@ -48,8 +48,8 @@ pub(super) fn check_objects(store: &Store) -> Result<()> {
     .fix(format!("git update-ref {REF} {whole} {tip}")))
 }
 
-fn damaged_tip(store: &Store) -> Result<Option<ObjectId>> {
-    Ok(store.tip()?.filter(|tip| !is_whole(&store.repo, *tip)))
+fn damaged_tip(store: &Store, reach: Reach) -> Result<Option<ObjectId>> {
+    Ok(store.tip()?.filter(|tip| !is_whole(&store.repo, *tip, reach)))
 }
 
 /// git's lock files whose process has died, here and in a remote on this disk.
@@ -99,14 +99,15 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     let refs = store.repo.refs();
     let abandoned = temporary::abandoned(store);
     for name in refs.starting_with(TEMPORARY_REFS) {
-        let is_broken = refs.tip(&name)?.is_some_and(|tip| !is_whole(&store.repo, tip));
+        let is_broken =
+            refs.tip(&name)?.is_some_and(|tip| !is_whole(&store.repo, tip, Reach::Everything));
         if is_broken || abandoned.contains(&name) {
             refs.delete(&name)?;
             done.push(format!("removed the leftover ref {name}"));
         }
     }
     let (Choice::Shared { remote, home }, Some(tip)) =
-        (Choice::of(&store.repo), damaged_tip(store)?)
+        (Choice::of(&store.repo), damaged_tip(store, Reach::Everything)?)
     else {
         return Ok(());
     };
@@ -118,7 +119,7 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     drop(lock);
     fetched?;
     Mirror::of(store, &remote).fetch(&deadline)?;
-    if damaged_tip(store)?.is_none() {
+    if damaged_tip(store, Reach::Everything)?.is_none() {
         done.push("fetched the objects that the mirror lacked".into());
     }
     Ok(())

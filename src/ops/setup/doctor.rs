@@ -1,5 +1,6 @@
 //! `doctor`: looks for what would make forgeplan fail, and says how to mend it.
 
+use crate::git::completeness::Reach;
 use crate::git::program;
 use crate::ledger::checkup::{self, Check};
 use crate::ledger::damage;
@@ -8,7 +9,7 @@ use crate::ops::prelude::*;
 
 #[derive(Args)]
 pub struct Request {
-    /// First mend what can be mended without loss: leftover locks and offers, and lost objects
+    /// First mend leftover locks and offers, and look through the whole history for lost objects
     #[arg(long)]
     fix: bool,
 }
@@ -35,7 +36,8 @@ impl Operation for Request {
         {
             checks.push(Check::of("fix", Err(error)));
         }
-        checks.extend(checkup::run(&cx.store));
+        let reach = if self.fix { Reach::Everything } else { Reach::Recent };
+        checks.extend(checkup::run(&cx.store, reach));
         Ok(conclude(fixed, checks))
     }
 
