@@ -13,6 +13,8 @@ pub fn configure() {
         git2::opts::strict_hash_verification(false);
         git2::opts::strict_object_creation(false);
         let _ = git2::opts::set_cache_max_size(8 << 20);
+        // A walk reads each commit once, and a full cache spends a third of it making room.
+        let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Commit, 0);
         // By default whole packs are mapped, and a walk of the history then keeps them resident.
         let _ = git2::opts::set_mwindow_size(4 << 20);
         let _ = git2::opts::set_mwindow_mapped_limit(24 << 20);

@@ -138,6 +138,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// `verify` names a commit that used force and does not say so.
+    pub fn may_be_by_force(&self) -> bool {
+        self.forced || self.action == Action::Recover
+    }
+
     pub fn message(&self, skip_ci: bool) -> String {
         let mut message = one_line(&self.subject);
         message.push_str(if skip_ci { "\n\n[skip ci]\n\n" } else { "\n\n" });

@@ -100,10 +100,6 @@ impl Request {
         Self { id: Some(id), limit: Some(limit), ..Self::default() }
     }
 
-    pub fn of_operation(operation: &str) -> Self {
-        Self { operation: Some(operation.into()), ..Self::default() }
-    }
-
     pub fn summarize(&self, snapshot: &Snapshot, now: Time) -> Result<Summary> {
         let mut entries = Vec::new();
         let _ = self.walk(snapshot, now, &mut |entry| {
@@ -198,6 +194,8 @@ impl Request {
         };
         let at_tip = match &self.id {
             Some(id) if !id.is_task() => vec![snapshot.slot(id, now)?],
+            // They only tell of expiries, which are no force.
+            _ if self.forced => Vec::new(),
             _ => snapshot.claims(now)?.into_values().collect(),
         };
         let mut narrator = Narrator::new(at_tip.iter());
@@ -216,6 +214,7 @@ impl Request {
                 self.id.as_ref().is_some_and(|id| {
                     !event.ids.iter().chain(&event.swept).any(|named| named.means(id))
                 }) || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
+                    || (self.forced && self.id.is_none() && !event.may_be_by_force())
             });
             match revision.event.as_ref().map(|event| (event.action.known(), event.forced)) {
                 Some((Some(Action::Config), true))
