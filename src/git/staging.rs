@@ -72,14 +72,17 @@ pub(super) fn write_pack(git: &Repository, ids: &[ObjectId], folder: &Path) -> R
 
 fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec<PathBuf>> {
     let odb = git.odb()?;
-    let mut wanted = Vec::new();
+    let fail = |error| Error::storage("store a commit", error);
+    // One for all, since setting it up takes longer than a small object does.
+    let (mut wanted, mut encoder) = (Vec::new(), ZlibEncoder::new(Vec::new(), Compression::fast()));
     for id in ids {
         let hex = id.to_string();
         let file = objects.join(&hex[..2]).join(&hex[2..]);
         if !file.exists() {
             let object = odb.read(id.0)?;
-            let header = format!("{} {}\0", object.kind(), object.len());
-            wanted.push((file, [header.as_bytes(), object.data()].concat()));
+            write!(encoder, "{} {}\0", object.kind(), object.len()).map_err(fail)?;
+            encoder.write_all(object.data()).map_err(fail)?;
+            wanted.push((file, encoder.reset(Vec::new()).map_err(fail)?));
         }
     }
     let stored = std::thread::scope(|scope| {
@@ -91,22 +94,22 @@ fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec
         let panicked = |_| io::Error::other("a thread panicked");
         threads.into_iter().try_for_each(|thread| thread.join().map_err(panicked)?)
     });
-    stored.map_err(|error| Error::storage("store a commit", error))?;
+    stored.map_err(fail)?;
     Ok(wanted.into_iter().map(|(file, _)| file).collect())
 }
 
 /// It gets its name only once it is whole, since git trusts any file that has one.
-fn store_file(path: &Path, object: &[u8]) -> io::Result<()> {
+fn store_file(path: &Path, compressed: &[u8]) -> io::Result<()> {
     const READ_ONLY: u32 = 0o444;
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     // `git gc` clears away what a crash leaves under such a name.
     let draft = folder.join(format!("tmp_obj_{}", uuid::Uuid::new_v4().simple()));
     let write = || {
-        let file = OpenOptions::new().write(true).create_new(true).mode(READ_ONLY).open(&draft)?;
-        let mut encoder = ZlibEncoder::new(file, Compression::fast());
-        encoder.write_all(object)?;
-        flush(encoder.finish()?)?;
+        let mut file =
+            OpenOptions::new().write(true).create_new(true).mode(READ_ONLY).open(&draft)?;
+        file.write_all(compressed)?;
+        flush(file)?;
         fs::rename(&draft, path)
     };
     write().inspect_err(|_| _ = fs::remove_file(&draft))?;

@@ -17,7 +17,7 @@ macro_rules! as_text {
             where
                 D: serde::Deserializer<'de>,
             {
-                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+                $crate::model::text::deserialize_with(from, str::parse)
             }
         }
 
@@ -63,6 +63,9 @@ macro_rules! keywords {
             type Err = $crate::model::Error;
 
             fn from_str(text: &str) -> $crate::model::Result<Self> {
+                if let Some(exact) = Self::ALL.iter().find(|word| word.name() == text) {
+                    return Ok(*exact);
+                }
                 let word = text.trim().to_ascii_lowercase();
                 match word.replace(['-', ' '], "_").as_str() {
                     $($name $(| $alias)* => Ok(Self::$variant),)+

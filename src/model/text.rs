@@ -228,3 +228,24 @@ pub fn literal(text: impl Display) -> String {
         .replace("://", "\\://")
         .replace("www.", "www\\.")
 }
+
+/// Reads a string and parses it, without copying it first.
+pub fn deserialize_with<'de, D: serde::Deserializer<'de>, T>(
+    from: D,
+    parse: fn(&str) -> Result<T>,
+) -> Result<T, D::Error> {
+    struct Parser<T>(fn(&str) -> Result<T>);
+
+    impl<T> serde::de::Visitor<'_> for Parser<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+            self.0(text).map_err(E::custom)
+        }
+    }
+    from.deserialize_str(Parser(parse))
+}

@@ -56,7 +56,9 @@ impl FromStr for Time {
     /// RFC 3339; without a zone, UTC.
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        let zoned = text.parse::<DateTime<Utc>>().ok();
+        // The strict reader is many times quicker than the one that forgives.
+        let exact = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
+        let zoned = exact.or_else(|| text.parse().ok());
         let naive = || {
             let text = text.replacen(' ', "T", 1);
             ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"]

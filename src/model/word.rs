@@ -5,7 +5,7 @@ use std::str::FromStr;
 use derive_more::with_trait::{Display, From};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::text::{one_line, shorten};
+use super::text::{deserialize_with, one_line, shorten};
 
 /// For what is read from the ledger. What a user types is parsed as `T`, which refuses the unknown.
 #[derive(Clone, Debug, PartialEq, Eq, Display, From)]
@@ -48,6 +48,6 @@ impl<T: Display> Serialize for Word<T> {
 
 impl<'de, T: FromStr> Deserialize<'de> for Word<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        String::deserialize(from).map(|text| Self::read(&text))
+        deserialize_with(from, |text| Ok(Self::read(text)))
     }
 }

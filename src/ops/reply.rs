@@ -172,7 +172,7 @@ impl<T: Serialize> Serialize for Reply<T> {
 pub fn json(value: &impl Serialize) -> String {
     let text = serde_json::to_string(value)
         .unwrap_or_else(|error| Error::internal(error).to_json().to_string());
-    if text.bytes().all(|byte| byte < 0x7f) || !text.contains(is_control) {
+    if (text.is_ascii() && !text.contains('\x7f')) || !text.contains(is_control) {
         return text;
     }
     let escape = |c: char| if is_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
