@@ -221,6 +221,31 @@ fn a_burst_lands_whole_with_offers_and_where_they_are_off() {
 }
 
 #[test]
+fn after_a_crowd_one_writer_looks_for_its_whole_clone() {
+    let world = World::new();
+    let (_, [a, b, busy]) = world.team();
+    offer(&a, &b, "claim GONE").kill();
+    // This sees the offer, which is then carried away.
+    busy.ok("release NOTHING");
+    carry(&b);
+    world.script(
+        "remote.git/hooks/pre-receive",
+        &format!(
+            "cut -d' ' -f3 | head -1 >> $WORLD/pushed; test -e $WORLD/queued && exit
+            until test $(find {}/.git/forgeplan -path '*/queue/*.json' | wc -l) -ge 5; do sleep 0.02; done
+            touch $WORLD/queued",
+            busy.path.display()
+        ),
+    );
+    let replies =
+        race((0..6).map(|at| (&busy, format!("claim W-{at} --agent w{at} --timeout 60"))));
+    assert_eq!(winners(&replies, "").len(), 6);
+    let pushed = world.read("pushed");
+    assert_eq!((pushed.lines().count(), offers(&b)), (2, 0), "{pushed}");
+    assert!(pushed.starts_with("refs/forgeplan/offers/"), "{pushed}");
+}
+
+#[test]
 fn an_offer_in_doubt_never_lands_after_a_later_write_of_its_agent() {
     // Each later command but the last two stores a commit of its own.
     let cases = [

@@ -33,6 +33,9 @@ pub enum Part {
     /// Fetch first, since there are offers that this clone has not read.
     Look,
     Offer,
+    /// The same, but only because others waited a moment ago. They may be gone, so this clone's
+    /// other writers stay in its queue until one has seen.
+    Scout,
     /// An older offer's owner is to push, and to carry ours.
     Wait,
 }
@@ -95,6 +98,7 @@ pub struct Crowd<'s, 'r> {
     pub survey: Survey,
     own: Option<OwnOffer>,
     has_lost_race: bool,
+    pub has_recalled: bool,
     /// Whose turn it is, and since when we have known.
     leader: Option<(OfferRef, Duration)>,
     /// How long our offer took to push.
@@ -112,6 +116,7 @@ impl<'s, 'r> Crowd<'s, 'r> {
             survey: Survey::default(),
             own: None,
             has_lost_race: false,
+            has_recalled: false,
             leader: None,
             round_trip: Duration::ZERO,
         }
@@ -161,6 +166,12 @@ impl<'s, 'r> Crowd<'s, 'r> {
         self.sighting.waiting_at_millis.is_some_and(|at| now.abs_diff(at) < MEMORY_MILLIS as u64)
     }
 
+    /// Takes in what another writer in this clone has seen, while we waited for it.
+    pub fn recall(&mut self) {
+        self.sighting = Sighting::read(self.store());
+        self.has_recalled = true;
+    }
+
     pub fn note_lost_race(&mut self) {
         self.has_lost_race = true;
     }
@@ -170,8 +181,10 @@ impl<'s, 'r> Crowd<'s, 'r> {
         let is_newcomer = self.own.is_none() && self.knows_of_waiting();
         if self.is_standing() {
             if self.is_our_turn(deadline) { Part::Push } else { Part::Wait }
-        } else if self.is_open() && (self.has_lost_race || is_newcomer) {
+        } else if self.is_open() && self.has_lost_race {
             Part::Offer
+        } else if self.is_open() && is_newcomer {
+            Part::Scout
         } else if self.is_on && self.sighting.has_unread {
             Part::Look
         } else {

@@ -90,6 +90,8 @@ struct SharedWrite<'s, 'w, 'j, T> {
     /// The commits that we made for ourselves.
     own_commits: Vec<Prepared<T>>,
     queue_lock: Option<QueueLock>,
+    /// Held from our offer until we know whether others still wait.
+    scouting: Option<Turn>,
     crowd: Crowd<'s, 'w>,
     setbacks: Setbacks<'s, 'w>,
     shown: Shown,
@@ -126,6 +128,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
             has_left: false,
             own_commits: Vec::new(),
             queue_lock: None,
+            scouting: None,
             crowd: Crowd::new(mirror, job.carrying.is_some() && why_no_offers.is_none()),
             setbacks: Setbacks::new(mirror, job.deadline, &job.author.operation),
             shown: Shown::NothingYet,
@@ -136,6 +139,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
 
     fn carry_out(&mut self) -> Result<Outcome<T>> {
         let result = self.run();
+        self.scouting = None;
         self.withdraw_unless_landed(result)
     }
 
@@ -169,7 +173,10 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
 
     fn decide(&mut self) -> Result<State<T>> {
         let part = self.crowd.part(self.job.deadline);
-        let turn = if part == Part::Push { Turn::try_take(self.mirror.store)? } else { None };
+        let turn = match part {
+            Part::Push | Part::Scout => self.take_turn()?,
+            Part::Look | Part::Offer | Part::Wait => None,
+        };
         let tip = self.mirror.tip()?;
         if let Some(outcome) = self.landed(tip)? {
             return Ok(State::Done(outcome));
@@ -177,17 +184,28 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
         self.job.deadline.check(RIVALS)?;
 
         let next = match (part, turn) {
+            (Part::Scout, Some(turn)) => {
+                // If another has scouted meanwhile, the crowd is real, and nobody need wait for us.
+                self.scouting = (!self.crowd.has_recalled).then_some(turn);
+                State::Offering
+            }
             (_, Some(turn)) => return self.decide_batch(tip, turn),
             (Part::Look, _) => return Ok(State::Fetching),
             (Part::Wait, _) => return Ok(State::Watching),
             (Part::Offer, _) => State::Offering,
-            (Part::Push, None) => State::Queueing { base: tip },
+            (Part::Push | Part::Scout, None) => State::Queueing { base: tip },
         };
         // Nobody is asked to carry what would be refused.
         match self.job.nothing_to_do(self.mirror.store, tip).transpose() {
             Some(verdict) => self.confirm(verdict, tip),
             None => Ok(next),
         }
+    }
+
+    fn take_turn(&mut self) -> Result<Option<Turn>> {
+        self.scouting
+            .take()
+            .map_or_else(|| Turn::try_take(self.mirror.store), |turn| Ok(Some(turn)))
     }
 
     fn decide_batch(&mut self, base: Option<ObjectId>, turn: Turn) -> Result<State<T>> {
@@ -247,6 +265,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
             }
         }
         Turn::wait(self.mirror, base, deadline)?;
+        self.crowd.recall();
         Ok(State::Deciding)
     }
 
@@ -266,6 +285,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
     }
 
     fn watch(&mut self) -> State<T> {
+        self.scouting = None;
         let pause = self.crowd.round_trip.mul_f64(0.6 + fastrand::f64() * 0.4);
         tracing::debug!("an older offer has the turn, so we look again in {pause:.0?}");
         self.mirror.store.progress.waiting(RIVALS);
