@@ -10,6 +10,7 @@ mod history;
 pub mod home;
 mod index;
 mod lock;
+mod lookup;
 pub mod membership;
 pub mod mirror;
 pub mod neighbours;

@@ -4,22 +4,18 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::folders::{Folders, Stored, foreign_path};
+use super::folders::{Folders, foreign_path};
 use super::history::{Recorded, event_of, events_since};
-use super::index::{Hold, Index, Key, Table};
+use super::index::{Hold, Index, Table};
 use super::remarks::Remarks;
 use super::store::Store;
-use crate::git::{Commit, Node, ObjectId, Tree};
+use crate::git::{Commit, ObjectId, Tree};
 use crate::model::Event;
 use crate::model::Settings;
-use crate::model::hint::prose;
-use crate::model::layout::{self, CLAIMS, META, Place, ROOT, THREADS};
-use crate::model::text::one_line;
+use crate::model::layout::{self, CLAIMS, META, Place, THREADS};
 use crate::model::thread::Comment;
 use crate::model::time::{ASSUMED_SKEW, span};
-use crate::model::{
-    Artifact, Code, Error, Format, Id, Kind, Meta, Readable, Record, Result, Slot, Time,
-};
+use crate::model::{Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time};
 use crate::plan::discussion::Talk;
 use crate::plan::html::Opening;
 use crate::plan::rules::Past;
@@ -205,14 +201,9 @@ impl<'s> Snapshot<'s> {
     }
 
     /// Nothing newer writes in format 1, so a value that we do not know there is a mistake.
-    fn typo_in(&self, record: &Record) -> Option<String> {
+    pub(super) fn typo_in(&self, record: &Record) -> Option<String> {
         let value = record.unknown.first().filter(|_| self.meta.format == Format::One)?;
         Some(format!("{}: {}", value.key, value.reason))
-    }
-
-    fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<Stored>> {
-        let stored = self.folders.read_artifact(path, node)?;
-        Ok(stored.and_then(|stored| self.typo_in(stored.artifact.record()).map_or(Ok(stored), Err)))
     }
 
     pub fn summaries_of(&self, kind: Kind) -> Result<Vec<Summary>> {
@@ -245,28 +236,6 @@ impl<'s> Snapshot<'s> {
         folders.iter().filter_map(|folder| self.index().ties(folder).transpose()).collect()
     }
 
-    /// A table that is quicker to search than the folder's tree, and has all of its files.
-    fn shortcut(&self, folder: &str) -> Option<Rc<Table>> {
-        let holds_artifacts = Kind::ALL.iter().any(|kind| kind.folder() == folder);
-        holds_artifacts
-            .then(|| self.index().saved_ties(folder))?
-            .filter(|table| !table.has_broken())
-    }
-
-    fn node(&self, path: &str) -> Result<Option<Node>> {
-        let inside = path.strip_prefix(ROOT).unwrap_or(path).trim_start_matches('/');
-        let Some((folder, name)) = inside.split_once('/') else {
-            return Ok(self.folders.node(inside));
-        };
-        match Id::leading(name).and_then(|id| Some((self.shortcut(folder)?, id))) {
-            Some((table, id)) => {
-                let mut rows = table.keyed(&Key::Of(&id).to_string());
-                Ok(rows.find(|row| row.name == name).map(|row| row.node))
-            }
-            None => Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name))),
-        }
-    }
-
     /// See `Folders::files`.
     pub fn files(&self) -> Result<(layout::Files, Vec<String>)> {
         self.folders.files()
@@ -277,101 +246,6 @@ impl<'s> Snapshot<'s> {
         let catalog = self.catalog()?;
         let submitted = catalog.all().iter().filter(|summary| summary.record.in_review().is_some());
         submitted.map(|summary| self.artifact_at(&summary.path)).collect()
-    }
-
-    pub fn has(&self, path: &str) -> Result<bool> {
-        Ok(self.node(path)?.is_some())
-    }
-
-    /// For a path that the catalog lists, which is quicker than to look for an ID.
-    pub fn artifact_at(&self, path: &str) -> Result<Artifact> {
-        self.as_trusted(Artifact::parse(path, &self.bytes(path)?.unwrap_or_default())?)
-    }
-
-    /// The folders that could hold any of these artifacts.
-    pub(super) fn folders_of<'i>(&self, ids: impl Iterator<Item = &'i Id>) -> Vec<String> {
-        // Release 0.1 imported a task as a kind that it did not know.
-        let tasks_are_at_home = self.folders.node(layout::OTHER).is_none();
-        let home = |id: &Id| match id {
-            Id::Numbered(kind, _) if tasks_are_at_home || !id.is_task() => Some(kind.folder()),
-            _ => None,
-        };
-        match ids.map(home).collect::<Option<BTreeSet<&str>>>() {
-            Some(homes) => homes.into_iter().map(String::from).collect(),
-            None => self.folders.of_artifacts(),
-        }
-    }
-
-    /// The paths that could hold the artifact, going by their names.
-    fn candidates(&self, id: &Id) -> Result<Vec<(String, Node)>> {
-        let mut found = Vec::new();
-        for folder in self.folders_of([id].into_iter()) {
-            let files = match self.shortcut(&folder) {
-                Some(table) => {
-                    let rows = table.keyed(&Key::Of(id).to_string());
-                    let named = rows.filter(|row| id.names_file(row.name));
-                    named.map(|row| (row.name.to_owned(), row.node)).collect()
-                }
-                None => match self.folders.open(&folder)? {
-                    Some(tree) => tree.entries_named(|name| id.names_file(name)),
-                    None => continue,
-                },
-            };
-            for (name, node) in files {
-                found.push((layout::path(&folder, &name), node));
-            }
-        }
-        Ok(found)
-    }
-
-    /// Whether the ID has a file, readable or not.
-    pub fn exists(&self, id: &Id) -> Result<bool> {
-        match id {
-            Id::Numbered(..) => Ok(!self.candidates(id)?.is_empty()),
-            Id::Other(_) => Ok(self.stored(id)?.is_some()),
-        }
-    }
-
-    /// The files that are named for the ID and cannot be read.
-    pub fn broken_files(&self, id: &Id) -> Result<Vec<String>> {
-        let mut broken = Vec::new();
-        for (path, node) in self.candidates(id)? {
-            if self.read_artifact(&path, node)?.is_err() {
-                broken.push(path);
-            }
-        }
-        Ok(broken)
-    }
-
-    pub fn stored(&self, id: &Id) -> Result<Option<Stored>> {
-        let mut fault = None;
-        for (path, node) in self.candidates(id)? {
-            match self.read_artifact(&path, node)? {
-                Ok(mut stored) if stored.artifact.id() == id => {
-                    if is_past_gate(stored.artifact.record())
-                        && self.trust()?.correct(&mut stored.artifact)?
-                    {
-                        stored.bytes = stored.artifact.document().render().into_bytes();
-                    }
-                    return Ok(Some(stored));
-                }
-                Err(reason) if matches!(id, Id::Numbered(..)) => {
-                    fault = Some(format!("{}: {reason}", one_line(&path)));
-                }
-                _ => {}
-            }
-        }
-        let Some(fault) = fault else { return Ok(None) };
-        let fix = prose("see who broke it with `")
-            .step("log")
-            .on(id)
-            .flag("patch")
-            .prose("`; `")
-            .step("delete")
-            .on(id)
-            .flag("yes")
-            .prose("` clears it");
-        Err(Error::new(Code::UnreadableArtifact, fault, fix).with("id", id))
     }
 
     pub fn talks(&self) -> Result<Vec<Talk>> {

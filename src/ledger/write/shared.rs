@@ -12,6 +12,7 @@
 //! 5. The write lock is never held while we wait for the network.
 //! 6. A write in doubt never lands after a later one of its agent's.
 
+mod push;
 mod withdraw;
 
 use std::time::Duration;
@@ -26,13 +27,13 @@ use super::setbacks::{RIVALS, Setbacks, busy};
 use super::settle::{self, Need};
 use super::turn::Turn;
 use super::{offers, streak};
-use crate::git::{Cause, ObjectId, Push, RefUpdate, gc};
+use crate::git::{ObjectId, Push, gc};
 use crate::ledger::history::operations_since;
 use crate::ledger::lock::WriteLock;
 use crate::ledger::mirror::Mirror;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::temporary::TemporaryRefs;
-use crate::ledger::transport::{branch_moved, decided_otherwise, fetch_error};
+use crate::ledger::transport::decided_otherwise;
 use crate::model::{Code, Result};
 use crate::plan::rules::Past;
 use crate::sys::Deadline;
@@ -291,117 +292,6 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
         self.mirror.store.progress.waiting(RIVALS);
         self.job.deadline.sleep(pause);
         State::Fetching
-    }
-
-    fn push(&mut self, attempt: Attempt) -> Result<State<T>> {
-        let Mirror { store, remote, .. } = self.mirror;
-        let (batch, deadline) = (&attempt.batch, self.job.deadline);
-        let ledger =
-            RefUpdate { name: remote.home().ref_name(), commit: batch.head, lease: batch.base };
-        let mut updates = vec![ledger];
-        updates.extend(batch.deletes.iter().map(|offer| offer.deletion()));
-        updates.extend(self.branches_in(&attempt));
-
-        let started = store.clock.uptime();
-        let (answer, advertisement) = remote.send(&updates, deadline);
-        let round_trip = store.clock.uptime() - started;
-        self.crowd.heard(&advertisement);
-        match &answer {
-            Push::Accepted => {
-                self.crowd.won(&advertisement, &batch.deletes);
-                if self.setbacks.suspects_deletes {
-                    self.crowd.note_refusal_to_delete();
-                }
-                return self.accepted(batch, round_trip);
-            }
-            Push::Unanswered(_) => {}
-            Push::Stale | Push::Rejected(_) | Push::NotSent(_) => {
-                self.with_queue(&store.grace(), |queue| {
-                    queue.push_failed(batch, &attempt.operations)
-                })?;
-            }
-        }
-        match answer {
-            _ if !deadline.has_passed() => Ok(State::Investigating { attempt, answer, round_trip }),
-            Push::NotSent(failure) if self.shown == Shown::NothingYet => {
-                Err(fetch_error(&failure, &remote.name()))
-            }
-            _ => Err(busy()),
-        }
-    }
-
-    fn branches_in(&self, attempt: &Attempt) -> &'j [RefUpdate<'j>] {
-        let carrying = self.job.carrying.filter(|_| attempt.has_own_commit);
-        carrying.map_or(&[], |carrying| carrying.branches)
-    }
-
-    fn accepted(&mut self, batch: &Batch, round_trip: Duration) -> Result<State<T>> {
-        let Some(head) = batch.head else { return Ok(State::Deciding) };
-        streak::note_win(self.mirror.store, batch, round_trip, self.crowd.is_open());
-        self.shown = Shown::Tip(batch.head);
-        let advanced = self.mirror.advance(head);
-        let Some(outcome) = self.landed(batch.head)? else {
-            return advanced.map(|()| State::Deciding);
-        };
-        if let Err(error) = advanced {
-            let warning = format!("the remote has the commit, but the mirror does not: {error}");
-            self.job.remarks.warn(warning);
-        }
-        Ok(State::Done(outcome))
-    }
-
-    fn investigate(
-        &mut self,
-        attempt: &Attempt,
-        answer: Push,
-        round_trip: Duration,
-    ) -> Result<State<T>> {
-        let batch = &attempt.batch;
-        tracing::debug!("the push was not accepted: {answer:?}");
-        if let Push::Rejected(failure) | Push::NotSent(failure) = &answer
-            && failure.cause == Cause::RateLimit
-        {
-            // A fetch would only add to the host's count, and cannot show anything that we need.
-            return self.setbacks.wait_out_rate_limit(answer).map(|()| State::Deciding);
-        }
-        let is_urgent = self.own_commits.last().is_some_and(Prepared::is_urgent);
-        // After several losses, what a fetch showed now would be old by the end of the wait.
-        let waits_first = self.setbacks.lost_races > 0
-            && !self.crowd.is_open()
-            && matches!(answer, Push::Stale | Push::Rejected(_));
-        if waits_first {
-            self.setbacks.back_off(round_trip, is_urgent)?;
-        }
-        let mirror_was_old = answer == Push::Stale && self.shown != Shown::Tip(batch.base);
-        let tip = self.fetch()?;
-        if let Some(outcome) = self.landed(tip)? {
-            return Ok(State::Done(outcome));
-        }
-
-        if tip == batch.base {
-            let was_withdrawn = batch.deletes.iter().any(|offer| !self.crowd.survey.lists(offer));
-            if was_withdrawn {
-                return Ok(State::Deciding);
-            }
-            if answer == Push::Stale && !self.branches_in(attempt).is_empty() {
-                return Err(branch_moved());
-            }
-            return self.setbacks.count_refusal(batch, answer).map(|()| State::Deciding);
-        }
-        self.setbacks.note_that_remote_moved();
-        if mirror_was_old || waits_first {
-            return Ok(State::Deciding);
-        }
-        if self.crowd.is_open() {
-            self.crowd.note_lost_race();
-            return Ok(State::Deciding);
-        }
-        // A claim that was lost to a rival is a refusal, and there is nothing to wait for.
-        if let Some(outcome) = self.settled_by(tip)? {
-            return Ok(State::Done(outcome));
-        }
-        self.setbacks.back_off(round_trip, is_urgent)?;
-        Ok(State::Fetching)
     }
 
     fn with_queue<R>(

@@ -1,6 +1,5 @@
 //! The lander's rounds: choose a batch, test it, and land it or find who is to blame.
 
-use crate::git::delivery;
 use std::collections::HashSet;
 
 use super::blame::Blame;
@@ -9,6 +8,7 @@ pub use super::stage::Method;
 use super::stage::Stage;
 use super::target::{Published, Target, Tested};
 use super::turn::Turn;
+use crate::git::delivery;
 use crate::model::Note;
 use crate::model::text::{sample, short_hash};
 use crate::model::time::{Length, MINUTE};
