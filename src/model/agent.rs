@@ -29,6 +29,14 @@ impl Agent {
         folded(&self.0) == folded(other)
     }
 
+    /// Where several names may be typed, `Ben,Cleo` is two. `Okafor, Ben` is still one.
+    pub fn as_list(&self) -> Vec<Self> {
+        if self.0.contains(", ") {
+            return vec![self.clone()];
+        }
+        self.0.split(',').filter_map(|name| name.parse().ok()).collect()
+    }
+
     /// A default name, from text that the caller did not choose as one.
     pub fn from_prose(text: &str) -> Self {
         let name: String = one_line(text).trim().chars().take(MAX_NAME_CHARS).collect();

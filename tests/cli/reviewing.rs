@@ -236,3 +236,11 @@ fn an_author_cannot_approve_under_another_name_or_lower_the_gate_unseen() {
         assert!(!log.contains("gate.approvals = 1"), "{log}");
     }
 }
+
+#[test]
+fn those_who_are_asked_may_have_commas_between_them() {
+    let world = World::new();
+    let [ana, _] = pair(&world);
+    let asked = ana.ok("review adr-1 --ask Ben,Cleo Dee, 'Okafor, Eve'");
+    assert_eq!(asked["waiting_for"], json!(["Ben", "Cleo", "Dee", "Okafor, Eve"]));
+}

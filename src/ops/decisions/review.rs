@@ -78,7 +78,7 @@ impl Operation for Request {
             Some(first) => first.fix.clone(),
             None => step("activate").on(id),
         };
-        Ok(Answer::new(Reviewed { asked: self.ask.clone(), ..reviewed }, next))
+        Ok(Answer::new(Reviewed { asked: self.asked(), ..reviewed }, next))
     }
 }
 
@@ -119,6 +119,10 @@ impl Reviewed {
 }
 
 impl Request {
+    fn asked(&self) -> Vec<Agent> {
+        self.ask.iter().flat_map(Agent::as_list).collect()
+    }
+
     /// Edits in the working file are recorded too, since that is the text to be reviewed.
     fn change_asks<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
         let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
@@ -128,7 +132,7 @@ impl Request {
                 let message = format!("{id} is finished or retired, so there is nothing to review");
                 return Err(Error::new(Code::InvalidTransition, message, step("get").on(id)));
             }
-            let new: Vec<Ask> = self.ask.iter().map(|name| new_ask(w, name.clone())).collect();
+            let new: Vec<Ask> = self.asked().into_iter().map(|name| new_ask(w, name)).collect();
             artifact.mark_work(|marks| {
                 marks.change_asks(|asks| {
                     asks.retain(|_| !self.withdraw);
@@ -141,7 +145,7 @@ impl Request {
             w.save(&mut artifact)?;
             let subject = match self.withdraw {
                 true => format!("withdraw {id} from review"),
-                false => format!("ask {} to review {id}", list(&self.ask)),
+                false => format!("ask {} to review {id}", list(self.asked())),
             };
             Ok(Change::new(Action::Update, subject, ()))
         })?;
