@@ -6,10 +6,12 @@ use std::process::Stdio;
 
 use chrono::{DateTime, SecondsFormat};
 
-use crate::support::{REF, Repo};
+use crate::support::{REF, Repo, World};
 
 /// Kind, prefix, folder, and its share in percent: about those of a real workspace.
-const KINDS: [(&str, &str, &str, usize); 6] = [
+type Kind = (&'static str, &'static str, &'static str, usize);
+
+const DOCUMENTS: &[Kind] = &[
     ("evidence", "EVID", "evidence", 38),
     ("problem", "PROB", "problems", 20),
     ("prd", "PRD", "prds", 19),
@@ -17,33 +19,67 @@ const KINDS: [(&str, &str, &str, usize); 6] = [
     ("rfc", "RFC", "rfcs", 6),
     ("adr", "ADR", "adrs", 4),
 ];
-const LIVE_CLAIMS: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    kinds: &'static [Kind],
+    artifacts: usize,
+    commits: usize,
+    live_claims: usize,
+    claims_reserve_files: bool,
+    seconds_between_commits: usize,
+}
+
+impl Shape {
+    pub const YEAR: Self = Self {
+        kinds: &[("task", "TASK", "tasks", 100)],
+        live_claims: 1000,
+        claims_reserve_files: true,
+        seconds_between_commits: 318,
+        ..Self::documents(10_000, 100_000)
+    };
+
+    pub const fn documents(artifacts: usize, commits: usize) -> Self {
+        let (kinds, claims_reserve_files) = (DOCUMENTS, false);
+        Self {
+            kinds,
+            artifacts,
+            commits,
+            live_claims: 32,
+            claims_reserve_files,
+            seconds_between_commits: 1,
+        }
+    }
+}
 
 struct Builder<W> {
     out: W,
     random: fastrand::Rng,
     sequence: usize,
-    /// Commits are a second apart, and the last is now.
-    start: i64,
+    shape: Shape,
+    /// The time of the last commit.
+    end: i64,
 }
 
 /// Creates the artifacts one commit at a time, and fills the rest of the history with claims and
 /// releases.
-pub fn build(repo: &Repo, artifacts: usize, commits: usize) {
+pub fn build<'w>(world: &'w World, name: &str, shape: Shape) -> Repo<'w> {
+    let (repo, Shape { kinds, artifacts, commits, live_claims, .. }) = (world.repo(name), shape);
+    repo.git("config maintenance.auto false");
     let mut git =
         repo.program("git").args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn().unwrap();
-    let start = repo.world.now().timestamp() - commits as i64;
     let mut builder = Builder {
         out: BufWriter::new(git.stdin.take().unwrap()),
         random: fastrand::Rng::with_seed(1),
         sequence: 0,
-        start,
+        shape,
+        end: world.now().timestamp(),
     };
-    let (mut counters, mut ids) = ([0; KINDS.len()], Vec::new());
-    let pairs = (commits - artifacts - LIVE_CLAIMS) / 2;
+    let (mut counters, mut ids) = (vec![0; kinds.len()], Vec::new());
+    let pairs = (commits - artifacts - live_claims) / 2;
     for made in 1..=artifacts {
         let mut shares =
-            KINDS.iter().enumerate().flat_map(|(at, kind)| std::iter::repeat_n(at, kind.3));
+            kinds.iter().enumerate().flat_map(|(at, kind)| std::iter::repeat_n(at, kind.3));
         let at = shares.nth(made * 37 % 100).unwrap();
         counters[at] += 1;
         let id = builder.create(at, &counters, &ids);
@@ -53,14 +89,22 @@ pub fn build(repo: &Repo, artifacts: usize, commits: usize) {
         }
         ids.push(id);
     }
-    ids.iter().rev().take(LIVE_CLAIMS).for_each(|id| builder.claim(id));
+    ids.iter().rev().take(live_claims).for_each(|id| builder.claim(id));
     drop(builder);
     assert!(git.wait().unwrap().success());
+    repo
 }
 
 impl<W: Write> Builder<W> {
+    /// The live claims are taken a second apart, so that none has expired.
+    fn next_second(&self) -> i64 {
+        let to_come = self.shape.commits.saturating_sub(self.sequence + 1);
+        let slow = to_come.saturating_sub(self.shape.live_claims);
+        self.end - (to_come - slow + slow * self.shape.seconds_between_commits) as i64
+    }
+
     fn time(&self, ahead: i64) -> String {
-        DateTime::from_timestamp(self.start + self.sequence as i64 + 1 + ahead, 0)
+        DateTime::from_timestamp(self.next_second() + ahead, 0)
             .unwrap()
             .to_rfc3339_opts(SecondsFormat::Secs, true)
     }
@@ -79,7 +123,7 @@ impl<W: Write> Builder<W> {
     }
 
     fn create(&mut self, at: usize, counters: &[usize], earlier: &[String]) -> String {
-        let ((kind, prefix, folder, _), title) = (KINDS[at], self.words(5));
+        let ((kind, prefix, folder, _), title) = (self.shape.kinds[at], self.words(5));
         let id = format!("{prefix}-{:03}", counters[at]);
         let mut text = format!(
             "---\nid: {id}\nkind: {kind}\ntitle: {title}\nstatus: draft\ndepth: standard\nauthor: \
@@ -99,10 +143,12 @@ impl<W: Write> Builder<W> {
         let glob = if self.random.u8(..10) == 0 { "**" } else { "mod.rs" };
         write!(text, "\n## Affected Files\n\n- src/m{module}/f{file}.rs\n- src/m{other}/{glob}\n")
             .unwrap();
-        let meta = KINDS
+        let meta = self
+            .shape
+            .kinds
             .iter()
             .zip(counters)
-            .fold("format: 1\ncounters:\n".to_owned(), |meta, (kind, last)| {
+            .fold("format: 2\ncounters:\n".to_owned(), |meta, (kind, last)| {
                 meta + &format!("  {}: {last}\n", kind.0)
             });
         let path = format!("{folder}/{}-{}.md", id.to_lowercase(), title.replace(' ', "-"));
@@ -112,21 +158,24 @@ impl<W: Write> Builder<W> {
 
     fn claim(&mut self, id: &str) {
         let (from, to, token) = (self.time(0), self.time(1800), self.sequence + 1);
-        let text = format!(
+        let mut text = format!(
             "id: {id}\nagent_id: builder\nclaimed_at: \"{from}\"\nexpires_at: \"{to}\"\ntoken: \
              {token}\n"
         );
+        if self.shape.claims_reserve_files {
+            write!(text, "files:\n- tests/t{token}.rs\n").unwrap();
+        }
         self.commit("claim", id, &[(format!("claims/{id}.yaml"), Some(text))]);
     }
 
     fn commit(&mut self, action: &str, id: &str, files: &[(String, Option<String>)]) {
+        let time = self.next_second();
         self.sequence += 1;
         let (sequence, operation) = (self.sequence, self.random.u128(..));
         let message = format!(
             "{action} {id}\n\nForgeplan-Action: {action}\nForgeplan-Id: {id}\nForgeplan-Agent: \
              builder\nForgeplan-Sequence: {sequence}\nForgeplan-Operation: {operation:032x}\n"
         );
-        let time = self.start + sequence as i64;
         write!(
             self.out,
             "commit {REF}\ncommitter Ana <ana@example.invalid> {time} +0000\ndata {}\n{message}",

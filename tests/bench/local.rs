@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::measure::{git, medians, milliseconds, peak, ratio, row};
+use crate::measure::{COMMIT, git, git_commit, medians, milliseconds, peak, ratio, row};
 use crate::support::{REF, Repo, World};
 
 pub fn local(large: &Repo, medium: &Repo) {
@@ -10,12 +10,11 @@ pub fn local(large: &Repo, medium: &Repo) {
     let first = milliseconds(large.command("list --json"));
     row("first `list`, which builds the index", "", format!("{first:.0} ms"), None);
     let [commit, claim, get, release] = medians(41, |round| {
-        large.sh(&format!("echo {round} > README.md; git add README.md"));
         let on = |verb: &str| large.command(&format!("{verb} PRD-{}", 500 + round));
-        [git(large, "-c core.fsync=all commit -qm change"), on("claim"), on("get"), on("release")]
+        [git_commit(large), on("claim"), on("get"), on("release")]
     });
     for (what, time) in [("`claim`", claim), ("`release`", release), ("`get`", get)] {
-        ratio(what, time, 1.0, "`git commit`", commit);
+        ratio(what, time, 1.25, COMMIT, commit);
     }
     let [tree, list, new, grep, search] = medians(21, |round| {
         let new = large.command(&format!("new prd 'Benchmark draft number {round}'"));

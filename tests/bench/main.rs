@@ -1,6 +1,5 @@
 //! Times the release binary beside git, and prints each target with its measurement.
-//! `cargo bench -- local` (or `history`, `imported`, `careless`, `growth`, `race`, `burst`, `rate`,
-//! `loop`, `fleet`) runs one part.
+//! `cargo bench -- PART` runs one of the parts that `main` names.
 
 mod fleet;
 mod growth;
@@ -12,9 +11,12 @@ mod remote;
 #[path = "../support/mod.rs"]
 #[allow(dead_code)]
 mod support;
+mod web;
+mod year;
 
 use std::process::{Command, Stdio};
 
+use ledger::Shape;
 use nix::sys::resource::{UsageWho, getrusage};
 use support::{BINARY, World};
 
@@ -36,27 +38,25 @@ fn main() {
     let wanted =
         |part: &str| arguments.is_empty() || arguments.iter().any(|argument| argument == part);
     println!("| What | Target | Measured | |\n|---|---|---|---|");
-    if wanted("local") || wanted("history") {
-        let world = World::unverified();
-        let [large, medium, small] =
-            [("large", 10_000, 100_000), ("medium", 1000, 10_000), ("small", 40, 100)].map(
-                |(name, artifacts, commits)| {
-                    let repo = world.repo(name);
-                    repo.git("config maintenance.auto false");
-                    ledger::build(&repo, artifacts, commits);
-                    repo
-                },
-            );
+    let world = World::unverified();
+    if ["local", "history", "web"].into_iter().any(wanted) {
+        let large = ledger::build(&world, "large", Shape::documents(10_000, 100_000));
         if wanted("history") {
-            local::history(&large, &small);
+            local::history(&large, &ledger::build(&world, "small", Shape::documents(40, 100)));
         }
         if wanted("local") {
-            local::local(&large, &medium);
+            local::local(&large, &ledger::build(&world, "medium", Shape::documents(1000, 10_000)));
         }
-        if std::env::var_os("FORGEPLAN_BENCH_KEEP").is_some() {
-            println!("\nThe ledgers are kept in {}", world.path("").display());
-            std::mem::forget(world);
+        if wanted("web") {
+            web::pages(&large);
         }
+    }
+    if wanted("year") {
+        year::year(&ledger::build(&world, "year", Shape::YEAR));
+    }
+    if std::env::var_os("FORGEPLAN_BENCH_KEEP").is_some() {
+        eprintln!("The ledgers are kept in {}", world.path("").display());
+        std::mem::forget(world);
     }
     if wanted("keys") {
         keys::keys();
@@ -81,6 +81,7 @@ fn main() {
     if wanted("burst") {
         remote::burst::<32>(7.0);
         remote::burst::<64>(12.0);
+        remote::burst_from_behind();
     }
     if wanted("loop") {
         remote::beside_a_loop(true);

@@ -27,8 +27,15 @@ pub fn medians<const N: usize>(
     rounds: usize,
     mut commands: impl FnMut(usize) -> [Command; N],
 ) -> [f64; N] {
-    let times: Vec<[f64; N]> =
-        (0..=rounds).map(|round| commands(round).map(milliseconds)).collect();
+    medians_of(rounds, |round| commands(round).map(milliseconds))
+}
+
+/// The same for whatever `measure` times.
+pub fn medians_of<const N: usize>(
+    rounds: usize,
+    measure: impl FnMut(usize) -> [f64; N],
+) -> [f64; N] {
+    let times: Vec<[f64; N]> = (0..=rounds).map(measure).collect();
     std::array::from_fn(|at| {
         let mut column: Vec<f64> = times[1..].iter().map(|round| round[at]).collect();
         column.sort_by(f64::total_cmp);
@@ -40,6 +47,20 @@ pub fn git(repo: &Repo, line: &str) -> Command {
     let mut command = repo.program("git");
     command.args(line.split(' '));
     command
+}
+
+pub const COMMIT: &str = "`git commit -a`";
+
+/// The yardstick for a write: git stores a blob, a tree, a commit and a ref, and flushes each.
+pub fn git_commit(repo: &Repo) -> Command {
+    std::fs::write(repo.path.join("README.md"), fastrand::u64(..).to_string()).unwrap();
+    git(repo, "-c core.fsync=all commit -qam change")
+}
+
+pub fn time_of(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1e3
 }
 
 pub fn ratio(what: &str, time: f64, limit: f64, yardstick: &str, base: f64) {

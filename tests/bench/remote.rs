@@ -62,16 +62,28 @@ pub fn races() {
     row("… time", "1.5× doing it in turn", format!("{slowdown:.2}×"), Some(slowdown <= 1.5));
 
     clones[0].meter("sleep 0.3");
-    level();
-    let replies = race((0..16).map(|at| (&clones[0], format!("claim QUEUED-{at}"))));
-    assert!(replies.iter().all(|reply| reply["error"].is_null()), "{replies:?}");
-    let pushes = traffic(&world, "push");
+    let queued = |round: usize| {
+        world.write("traffic", "");
+        let replies = race((0..16).map(|at| (&clones[0], format!("claim QUEUED-{round}-{at}"))));
+        assert!(replies.iter().all(|reply| reply["error"].is_null()), "{replies:?}");
+        traffic(&world, "push")
+    };
+    // The clock of the test stands still, so this clone's memory of a crowd never fades.
+    let after_a_burst = |round: usize| {
+        level();
+        race((0..32).map(|at| (&clones[at], format!("claim BURST-{round}-{at}"))));
+        queued(round)
+    };
+    let pushes: Vec<usize> = (1..=4).map(after_a_burst).collect();
+    let what = "16 writers in one clone, remote 300 ms away, just after a burst of others";
     row(
-        "16 writers in one clone, remote 300 ms away",
+        what,
         "4 pushes in all",
-        format!("{pushes}"),
-        Some(pushes <= 4),
+        format!("{pushes:?} in four runs"),
+        Some(pushes.iter().all(|n| *n <= 4)),
     );
+    let pushes = queued(0);
+    row("… with no burst before", "4 pushes in all", format!("{pushes}"), Some(pushes <= 4));
 }
 
 /// Every clone writes as fast as it can.
@@ -160,6 +172,29 @@ pub fn burst<const N: usize>(most_times_alone: f64) {
         Some(refused == 0 && slowest <= most_times_alone * alone),
     );
     let each = traffic(&world, "push") as f64 / N as f64;
+    row("… pushes each", "2.5", format!("{each:.1}"), Some(each <= 2.5));
+}
+
+/// The same where every mirror lacks the last commit, as most do in a team at work.
+pub fn burst_from_behind() {
+    let world = World::unverified();
+    let (_, [other, clones @ ..]) = world.team::<33>();
+    (0..32).for_each(|at| _ = other.ok(&format!("new task 'Task {at}' --allow-duplicate")));
+    world.script("remote.git/hooks/pre-receive", "sleep 0.6");
+    for clone in &clones {
+        clone.ok("claims");
+        clone.meter("sleep 0.6");
+    }
+    other.meter("sleep 0.6");
+    let alone = milliseconds(other.command("claim ALONE")) / 1e3;
+    world.write("traffic", "");
+    let results = at_once(&clones, |at| format!("next --agent w{at}"));
+    assert!(results.iter().all(|(is_granted, _)| *is_granted));
+    let slowest = results.iter().map(|(_, time)| *time).fold(0.0, f64::max);
+    let measured = format!("{:.1}× ({slowest:.1} s)", slowest / alone);
+    let what = "slow remote, 32 clones that are one commit behind run `next` at once";
+    row(what, "slowest 6× a lone claim", measured, Some(slowest <= 6.0 * alone));
+    let each = traffic(&world, "push") as f64 / 32.0;
     row("… pushes each", "2.5", format!("{each:.1}"), Some(each <= 2.5));
 }
 

@@ -294,6 +294,10 @@ fn search_ranks_and_shows_the_line_in_any_script() {
     {
         assert_eq!(column(&repo.ok(&format!("search {query}"))["results"], "id"), [id]);
     }
+    repo.all("new note 'Rewrite it in C++' --agent kim\nnew note 'Rewrite it in C'");
+    for query in ["c++", "kim"] {
+        assert_eq!(repo.ok(&format!("search {query}"))["results"][0]["id"], "NOTE-003", "{query}");
+    }
     assert_eq!(repo.ok("search hurt")["total"], 0, "a template's guidance is not searched");
     assert_eq!(repo.ok("search cache --kind prd")["total"], 0);
 }
