@@ -1,5 +1,9 @@
 //! The manual against the binary.
 
+use std::path::Path;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
 use crate::prelude::*;
 
 #[test]
@@ -90,4 +94,44 @@ fn a_hint_keeps_the_folder_that_was_named() {
     world.repo("a").ok("new prd One");
     let outside = world.at("nowhere");
     assert_eq!(outside.follow(&outside.ok("-C ../a search one"))["id"], "PRD-001");
+}
+
+/// Where a page's links lead, and the anchors that GitHub gives its headings.
+fn links_and_anchors(page: &Path) -> (Vec<String>, Vec<String>) {
+    let text = std::fs::read_to_string(page).unwrap();
+    let (mut links, mut anchors) = (Vec::new(), Vec::new());
+    for (event, range) in Parser::new_ext(&text, Options::ENABLE_TABLES).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                links.push(dest_url.into_string());
+            }
+            Event::Start(Tag::Heading { .. }) => {
+                let title = text[range].trim_start_matches('#').trim().to_lowercase();
+                let is_kept = |c: &char| c.is_alphanumeric() || " -_".contains(*c);
+                anchors.push(title.chars().filter(is_kept).collect::<String>().replace(' ', "-"));
+            }
+            _ => {}
+        }
+    }
+    (links, anchors)
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut pages = vec![top.join("README.md"), top.join("CHANGELOG.md")];
+    pages.extend(top.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    let mut broken = Vec::new();
+    for page in &pages {
+        for link in links_and_anchors(page).0.iter().filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || links_and_anchors(&target).1.iter().any(|known| known == anchor);
+            if !target.exists() || !(anchor.is_empty() || has_anchor()) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }
