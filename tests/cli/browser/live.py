@@ -76,7 +76,8 @@ class Person:
         self.page.locator(within).get_by_role("button", name=name, exact=True).click()
 
     def follow(self, name):
-        self.page.get_by_role("link", name=name).first.click()
+        with self.page.expect_navigation():
+            self.page.get_by_role("link", name=name).first.click()
 
     def sees(self, selector, text):
         expect(self.page.locator(selector)).to_contain_text(text)
@@ -265,9 +266,9 @@ def run_a_fleet(ana, ben):
     ana.page.get_by_role("searchbox").fill("task-2")
     expect(ana.page.locator("#cards li").first).to_contain_text("Clear out old rows")
     ana.follow("Timeline")
-    claims = ana.page.locator(".bar").count()
+    expect(ana.page.locator(".bar")).to_have_count(4)
     ben.plan("claim", "task-2")
-    expect(ana.page.locator(".bar")).to_have_count(claims + 1)
+    expect(ana.page.locator(".bar")).to_have_count(5)
 
 
 def lose_the_remote_and_the_server(ana):

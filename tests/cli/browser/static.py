@@ -30,6 +30,11 @@ def check_apart(page, selector):
     return boxes
 
 
+def follow(link):
+    with link.page.expect_navigation():
+        link.click()
+
+
 def read_the_site(page, top):
     page.goto(f"{top}/index.html")
     cards = page.locator("#cards li:visible")
@@ -55,30 +60,30 @@ def read_the_site(page, top):
     page.reload()
     expect(cards).to_have_count(1)
 
-    cards.get_by_role("link").click()
+    follow(cards.get_by_role("link"))
     expect(page.locator("h1")).to_have_text("Keep sessions in the database")
     expect(page.locator("article td strong")).to_have_text("PostgreSQL")
     expect(page.locator("#thread")).to_contain_text("Who clears out")
     expect(page.locator("#history")).to_contain_text("activate")
     check_legible(page)
-    page.locator(".about").get_by_role("link", name="ADR-001").click()
+    follow(page.locator(".about").get_by_role("link", name="ADR-001"))
     expect(page.locator(".notice")).to_contain_text("superseded by ADR-007")
 
-    page.get_by_role("link", name="Board").click()
+    follow(page.get_by_role("link", name="Board"))
     check_legible(page)
     expect(page.locator("#columns h2 .badge").first).to_have_text("held")
     page.get_by_role("searchbox").fill("task 300")
     expect(page.locator(".work:visible")).to_contain_text(["in EPIC-001 Checkout"])
-    page.locator(".work:visible").get_by_role("link", name="TASK-277").click()
-    page.locator(".about").get_by_role("link", name="EPIC-002").click()
+    follow(page.locator(".work:visible").get_by_role("link", name="TASK-277"))
+    follow(page.locator(".about").get_by_role("link", name="EPIC-002"))
     expect(page.locator(".group").first).to_contain_text("held: Which countries do we serve?")
     assert page.evaluate("document.documentElement.scrollHeight") < 2500
     check_legible(page)
-    page.get_by_role("link", name="on the board").click()
+    follow(page.get_by_role("link", name="on the board"))
     expect(page.locator(".work:visible", has_text="EPIC-001")).to_have_count(0)
     page.get_by_label("Inside").select_option("")
-    page.locator("#column-claimed .work", has_text="worker-10").locator(".title").click()
-    page.get_by_role("link", name="on the timeline").click()
+    follow(page.locator("#column-claimed .work", has_text="worker-10").locator(".title"))
+    follow(page.get_by_role("link", name="on the timeline"))
     expect(page.locator(".bar")).to_have_text(["TASK-280"])
 
 
