@@ -241,13 +241,6 @@ impl<'s> Snapshot<'s> {
         self.folders.files()
     }
 
-    /// The work that is submitted, and neither finished nor retired.
-    pub fn in_review(&self) -> Result<Vec<Artifact>> {
-        let catalog = self.catalog()?;
-        let submitted = catalog.all().iter().filter(|summary| summary.record.in_review().is_some());
-        submitted.map(|summary| self.artifact_at(&summary.path)).collect()
-    }
-
     pub fn talks(&self) -> Result<Vec<Talk>> {
         Ok(self.index().derive(&[THREADS.to_owned()])?.0)
     }
