@@ -37,7 +37,7 @@ impl<'a> Changes<'a> {
     /// The commits since a time that changed any of these paths, each with only those files.
     pub fn to(&self, listed: &[String], since: Time) -> Vec<CodeChange> {
         let mut places = BTreeSet::new();
-        for pattern in listed.iter().flat_map(|text| Pattern::readings(text)) {
+        for pattern in Pattern::readings_of_all(listed) {
             let base = pattern.base();
             let below = self
                 .by_path

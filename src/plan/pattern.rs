@@ -58,6 +58,11 @@ impl Pattern {
         readings
     }
 
+    /// Those of each path in a list.
+    pub fn readings_of_all<'t>(listed: impl IntoIterator<Item = &'t String>) -> Vec<Self> {
+        listed.into_iter().flat_map(|text| Self::readings(text)).collect()
+    }
+
     pub(super) fn text(&self) -> &str {
         &self.text
     }

@@ -108,10 +108,6 @@ impl Derived for Ties {
     }
 }
 
-fn patterns<'t>(paths: impl IntoIterator<Item = &'t String>) -> Vec<Pattern> {
-    paths.into_iter().flat_map(|path| Pattern::readings(path)).collect()
-}
-
 impl Ties {
     fn of(artifact: &Artifact) -> Self {
         let record = artifact.record();
@@ -125,8 +121,8 @@ impl Ties {
                 .and_then(Id::leading)
                 .filter(|id| *id != record.id),
             is_in_review: record.in_review().is_some(),
-            listed: patterns(&files_of(artifact)),
-            kept: patterns(
+            listed: Pattern::readings_of_all(&files_of(artifact)),
+            kept: Pattern::readings_of_all(
                 record.in_review().and_then(|work| work.files.as_ref()).into_iter().flatten(),
             ),
             targets: targets.cloned().collect(),
@@ -156,9 +152,11 @@ impl Derived for Hold {
         // At the end of time, every claim that can be read has lapsed.
         let read = folders.read_claim(path, node, Time::from_unix(i64::MAX))?;
         Ok(read.map(|(id, slot)| match slot {
-            Slot::Lapsed(claim) => {
-                Self { id, until: Some(claim.expires_at), reserved: patterns(&claim.files) }
-            }
+            Slot::Lapsed(claim) => Self {
+                id,
+                until: Some(claim.expires_at),
+                reserved: Pattern::readings_of_all(&claim.files),
+            },
             _ => Self { id, until: None, reserved: Vec::new() },
         }))
     }

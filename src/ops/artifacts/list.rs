@@ -154,9 +154,9 @@ impl Request {
         let record = &summary.record;
         let is_over =
             record.status.is_terminal() || (record.is(Kind::Task) && record.done.is_some());
-        let mut listed = summary.files.iter().flat_map(|file| Pattern::readings(file));
+        let listed = Pattern::readings_of_all(&summary.files);
         (!is_over || self.filter.status.is_some())
-            && listed.any(|listed| paths.iter().any(|path| listed.touches(path)))
+            && listed.iter().any(|listed| paths.iter().any(|path| listed.touches(path)))
     }
 }
 

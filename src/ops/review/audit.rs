@@ -231,8 +231,7 @@ fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
     let changed: Vec<(&String, Pattern)> =
         changed.iter().map(|file| (*file, Pattern::file(file))).collect();
     let governs = |summary: &Summary| {
-        let listed: Vec<Pattern> =
-            summary.files.iter().flat_map(|file| Pattern::readings(file)).collect();
+        let listed = Pattern::readings_of_all(&summary.files);
         let touched =
             changed.iter().filter(|(_, file)| listed.iter().any(|listed| listed.touches(file)));
         let files: Vec<String> = touched.map(|(file, _)| (*file).clone()).collect();

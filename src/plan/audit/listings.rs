@@ -35,8 +35,7 @@ impl Listings {
     }
 
     fn keep(&mut self, id: &Id, files: &[String]) -> usize {
-        self.lists
-            .push((id.clone(), files.iter().flat_map(|text| Pattern::readings(text)).collect()));
+        self.lists.push((id.clone(), Pattern::readings_of_all(files)));
         self.lists.len() - 1
     }
 
