@@ -92,6 +92,31 @@ fn the_ledger_of_release_0_2_opens_whole() {
 }
 
 #[test]
+fn the_ledger_of_release_0_3_opens_whole_with_its_keys_its_picture_and_its_landing() {
+    let world = World::new();
+    let repo = world.at("a");
+    // The signatures name commits by their SHA-1.
+    repo.git("init -q --object-format=sha1 -b unborn");
+    repo.load("ledger-0.3.fast-export");
+    assert_eq!(repo.ok("verify")["commits"], repo.commits());
+    assert_eq!(column(&repo.ok("key list")["keys"], "name"), ["sample", "reviewer"]);
+
+    let decision = repo.ok("get adr-1");
+    assert_eq!(decision["status"], "active");
+    assert_eq!(decision["approved_by"], json!(["reviewer"]));
+    assert_eq!(decision["warnings"], json!([]), "its picture is in the ledger");
+    says(&decision["body"], "pictures/flow-");
+
+    let states = || column(&repo.ok("list --kind task"), "state");
+    assert_eq!(states(), ["done", "done", "review", "ready"]);
+    assert_eq!(repo.ok("get task-1")["done"]["merged_as"], repo.git("rev-parse main"));
+    assert_eq!(repo.ok("land --dry-run")["queue"][0]["waits"], "it has 0 of 1 approval");
+    repo.ok("sync --merged");
+    assert_eq!(states(), ["done", "done", "review", "ready"]);
+    assert_eq!(repo.ok("new task Next")["id"], "TASK-005");
+}
+
+#[test]
 fn the_first_write_upgrades_a_format_1_ledger_in_the_same_push() {
     let world = World::new();
     let (remote, a) = (world.remote(), world.clone("a"));
