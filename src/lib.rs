@@ -20,6 +20,7 @@ mod mcp;
 mod ops;
 mod page;
 mod registry;
+mod runner;
 mod web;
 mod workdir;
 

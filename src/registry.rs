@@ -1,6 +1,6 @@
 //! Every command, once. This list drives the command line, the MCP tools and the carrying of offers.
 
-use crate::cli::{Entry, Registry, browser, crew, editor, live, prompts, reports, setup};
+use crate::cli::{Entry, Registry, browser, editor, live, prompts, reports, runner, setup};
 use crate::ops::artifacts::*;
 use crate::ops::assist::*;
 use crate::ops::decisions::*;
@@ -59,8 +59,8 @@ const UPKEEP: &[Entry] = &[
 
 const AGENTS: &[Entry] = &[
     Entry::of::<next::Request>().carried_as::<next::Request>(),
-    Entry::typed::<crew::Run>(),
-    Entry::typed::<crew::Land>(),
+    Entry::typed::<runner::Run>(),
+    Entry::typed::<runner::Land>(),
     Entry::of::<claims::Request>().typed_as::<live::Claims>(),
     Entry::of::<context::Request>(),
     Entry::of::<dispatch::Request>(),

@@ -15,10 +15,10 @@ use crate::ops::pages::history::{History, Story};
 use crate::ops::pages::templates::{Live, Place, Templates};
 use crate::ops::pages::{artifact, board, index, timeline};
 use crate::ops::work::inbox;
-use crate::ops::work::trunk::Branches;
 use crate::plan::past::Past;
 use crate::plan::search::Query;
 use crate::plan::{verdicts, words};
+use crate::runner::remote::Branches;
 
 /// One request for a page.
 struct Visit<'c> {

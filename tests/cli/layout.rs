@@ -8,7 +8,7 @@ const LAYERS: [&str; 10] = [
     "registry",
     "cli",
     "mcp web",
-    "ops",
+    "ops runner",
     "page workdir llm",
     "ledger",
     "git",

@@ -6,8 +6,8 @@ use crate::ops::prelude::*;
 use crate::ops::setup::merger::{left_behind, merger};
 use crate::ops::setup::recovery::{self, Recovered};
 use crate::ops::work::branches::{self, Submitted};
-use crate::ops::work::merged::{self, Merged, Unmerged};
-use crate::ops::work::trunk::{self, Branches};
+use crate::runner::merges::{self, Merged, Unmerged};
+use crate::runner::remote::{self, Branches};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -68,9 +68,12 @@ impl Operation for Request {
         let mut synced = Synced { recovered, ..Synced::default() };
         let mut snapshot = cx.read_current()?;
         if let Some(branch) = self.merged.as_deref().filter(|branch| *branch != "false") {
-            let tip =
-                if branch == "true" { trunk::default_tip(cx)? } else { trunk::tip_of(cx, branch)? };
-            let found = merged::finish(&Branches::new(cx), cx, &tip, &self.acting)?;
+            let tip = if branch == "true" {
+                remote::default_tip(cx)?
+            } else {
+                remote::tip_of(cx, branch)?
+            };
+            let found = merges::finish(&Branches::new(cx), cx, &tip, &self.acting)?;
             (synced.merged, synced.still_in_review) = (found.merged, found.left);
             snapshot = cx.peek()?;
         }

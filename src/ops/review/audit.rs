@@ -13,12 +13,12 @@ use crate::model::Kind;
 use crate::model::text::{joined, literal, sample, short_hash};
 use crate::model::{Agent, Claim};
 use crate::ops::prelude::*;
-use crate::ops::work::trunk::Branches;
 use crate::plan::Catalog;
 use crate::plan::Summary;
 use crate::plan::audit::{Audit, Breach, Finding, Forced, Judged, Listings, Records, Subject};
 use crate::plan::holding::Holding;
 use crate::plan::pattern::Pattern;
+use crate::runner::remote::Branches;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {

@@ -2,14 +2,15 @@
 
 use globset::Glob;
 
+use super::claim;
 use super::code::Whereabouts;
 use super::grant::{Ids, Terms};
 use super::release::{self, Endings};
-use super::{claim, trunk};
 use crate::git::default_branch::is_branch_name;
 use crate::git::delivery;
 use crate::model::text::quoted;
 use crate::ops::prelude::*;
+use crate::runner::remote;
 
 #[derive(Serialize)]
 pub struct Submitted {
@@ -27,8 +28,8 @@ pub fn submit(cx: &Context, glob: &str, acting: &Acting) -> Result<Vec<Submitted
     if !is_branch_name(&format!("{start}x")) {
         return Err(refuse());
     }
-    let trunk = trunk::default_tip(cx)?;
-    let tips = trunk::ask_remote(cx, |remote, deadline| remote.fetch_all(start, deadline))?;
+    let trunk = remote::default_tip(cx)?;
+    let tips = remote::ask_remote(cx, |remote, deadline| remote.fetch_all(start, deadline))?;
     let mut found: Vec<Submitted> = Vec::new();
     for (branch, commit) in tips.into_iter().filter(|(branch, _)| matcher.is_match(branch)) {
         let closed = delivery::closed(cx.repo(), &format!("{trunk}..{commit}"));

@@ -4,7 +4,6 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::trunk::code_remote;
 use crate::git::default_branch::default_branch;
 use crate::git::{Repo, checkout, delivery};
 use crate::model::text::{sample, short_hash};
@@ -15,6 +14,7 @@ use crate::ops::context::Context;
 use crate::plan::Summary;
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
+use crate::runner::remote::code_remote;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {

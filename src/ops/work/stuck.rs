@@ -1,12 +1,12 @@
 //! Work in review that nobody can merge.
 
-use super::trunk::{self, Branches};
 use crate::git::delivery;
 use crate::model::text::short_hash;
 use crate::model::work::Delivery;
 use crate::ops::prelude::*;
 use crate::plan::health::{Finding, Signal};
 use crate::plan::{Catalog, Summary};
+use crate::runner::remote::{self, Branches};
 
 pub type Submitted<'s> = (&'s Summary, &'s Delivery);
 
@@ -33,7 +33,7 @@ fn submitted<'s>(among: impl Iterator<Item = &'s Summary>) -> impl Iterator<Item
 /// Work whose commit the team's remote lacks. With no remote that answers, there is none.
 pub fn unpushed<'s>(cx: &Context, among: impl Iterator<Item = &'s Summary>) -> Vec<Submitted<'s>> {
     let (branches, mut found) = (Branches::new(cx), Vec::new());
-    if !trunk::is_shared(cx) || cx.remarks.mirror().is_some() {
+    if !remote::is_shared(cx) || cx.remarks.mirror().is_some() {
         return found;
     }
     for (summary, work) in submitted(among) {
@@ -56,5 +56,5 @@ pub fn push_or_finish(work: &Delivery) -> Hint {
 fn is_on_remote(cx: &Context, branches: &Branches, work: &Delivery) -> Result<bool> {
     let Some(commit) = delivery::hash(&work.commit) else { return Ok(true) };
     let has_it = |tip: &str| delivery::contains(cx.repo(), tip, commit);
-    Ok(branches.tip_of(work)?.is_some_and(|tip| has_it(&tip)) || has_it(&trunk::default_tip(cx)?))
+    Ok(branches.tip_of(work)?.is_some_and(|tip| has_it(&tip)) || has_it(&remote::default_tip(cx)?))
 }

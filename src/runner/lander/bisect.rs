@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::line::Piece;
 use crate::model::Id;
+use crate::runner::queue::Submission;
 
 const MOST_IN_A_BATCH: usize = 8;
 /// A branch may be red for a cause outside the code, which passes.
 const RED_FOR: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Default)]
-pub struct Blame {
+pub struct Bisect {
     /// What is left of a batch that failed.
     suspects: Vec<Id>,
     red: Option<Red>,
@@ -24,25 +24,31 @@ struct Red {
     tried: Vec<String>,
 }
 
-impl Blame {
+impl Bisect {
     /// The next batch on top of `tip`. It is empty if nothing is worth testing.
-    pub fn choose<'p>(&mut self, line: &'p [Piece], tip: &str, uptime: Duration) -> Vec<&'p Piece> {
+    pub fn choose<'p>(
+        &mut self,
+        line: &'p [Submission],
+        tip: &str,
+        uptime: Duration,
+    ) -> Vec<&'p Submission> {
         self.red.take_if(|red| red.tip != tip || uptime - red.since > RED_FOR);
         if let Some(red) = &self.red {
-            let is_untried =
-                |piece: &&Piece| !red.tried.iter().any(|commit| commit == piece.commit());
+            let is_untried = |submission: &&Submission| {
+                !red.tried.iter().any(|commit| commit == submission.commit())
+            };
             return line.iter().filter(is_untried).take(1).collect();
         }
-        let suspects: Vec<&Piece> =
-            line.iter().filter(|piece| self.suspects.contains(&piece.id)).collect();
+        let suspects: Vec<&Submission> =
+            line.iter().filter(|submission| self.suspects.contains(&submission.id)).collect();
         match suspects.len() {
             0 => line.iter().take(MOST_IN_A_BATCH).collect(),
             all => suspects.into_iter().take(all.div_ceil(2)).collect(),
         }
     }
 
-    pub fn suspect(&mut self, batch: &[Piece]) {
-        self.suspects = batch.iter().map(|piece| piece.id.clone()).collect();
+    pub fn suspect(&mut self, batch: &[Submission]) {
+        self.suspects = batch.iter().map(|submission| submission.id.clone()).collect();
     }
 
     /// The culprit is found, so the others are as good as any.
@@ -55,9 +61,9 @@ impl Blame {
     }
 
     /// `tip` fails alone, and with this piece too.
-    pub fn note_red(&mut self, tip: &str, piece: &Piece, uptime: Duration) {
+    pub fn note_red(&mut self, tip: &str, submission: &Submission, uptime: Duration) {
         self.suspects.clear();
         let red = self.red.get_or_insert(Red { tip: tip.into(), since: uptime, tried: Vec::new() });
-        red.tried.push(piece.commit().into());
+        red.tried.push(submission.commit().into());
     }
 }

@@ -3,10 +3,10 @@
 use crate::ledger::Snapshot;
 use crate::ops::prelude::*;
 use crate::ops::review::summary::Summary;
-use crate::ops::shift::news::Ended;
+use crate::runner::events::Ended;
 
 #[derive(Default, Serialize)]
-pub struct Ran {
+pub struct RunReport {
     pub finished: Vec<Id>,
     pub submitted: Vec<Id>,
     pub failed: Vec<Id>,
@@ -19,7 +19,7 @@ pub struct Ran {
     pub summary: Option<Summary>,
 }
 
-impl Ran {
+impl RunReport {
     pub fn note(&mut self, Ended { id, exit_code, action }: Ended) {
         for list in [&mut self.finished, &mut self.submitted, &mut self.failed, &mut self.handed_on]
         {
@@ -53,7 +53,7 @@ impl Ran {
 }
 
 // Without a summary, stdout is the command's. The run has told its story on stderr as it went.
-renders!(Ran, |ran, page| match &ran.summary {
+renders!(RunReport, |ran, page| match &ran.summary {
     Some(summary) => summary.render(page),
     None => page.is_document = true,
 });

@@ -10,10 +10,10 @@ use crate::model::text::{list, one_line, sample, short_hash};
 use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
-use crate::ops::work::trunk::{self, Branches, WORK};
+use crate::runner::remote::{self, Branches, WORK};
 use crate::sys::FileLock;
 
-pub struct Workplace {
+pub struct TaskWorktree {
     pub cx: Context,
     tree: Worktree,
     pub branch: String,
@@ -29,7 +29,7 @@ pub struct Workplace {
     _lock: FileLock,
 }
 
-impl Workplace {
+impl TaskWorktree {
     /// Goes on from the last attempt's commits, with the default branch merged in.
     pub fn open(cx: &Context, id: &Id) -> Result<Self> {
         let (repo, store) = (cx.repo(), &cx.store);
@@ -39,8 +39,8 @@ impl Workplace {
             &*store.progress,
         )?;
         let (branch, left_over) = free_branch(cx, id)?;
-        let base = trunk::default_tip(cx)?;
-        let pushed = trunk::fetch(cx, &branch)?;
+        let base = remote::default_tip(cx)?;
+        let pushed = remote::fetch(cx, &branch)?;
         let marks = cx
             .peek()?
             .find(id)?
@@ -161,7 +161,7 @@ impl Workplace {
         for _ in 0..3 {
             let name = format!("refs/heads/{}", self.branch);
             let lease = self.pushed.as_deref().and_then(ObjectId::from_hex);
-            let answer = trunk::push(
+            let answer = remote::push(
                 home,
                 RefUpdate { name: &name, commit: ObjectId::from_hex(&head), lease },
             )?;
@@ -169,7 +169,7 @@ impl Workplace {
                 self.pushed = Some(head);
                 return Ok(());
             }
-            let seen = std::mem::replace(&mut self.pushed, trunk::fetch(home, &self.branch)?);
+            let seen = std::mem::replace(&mut self.pushed, remote::fetch(home, &self.branch)?);
             if let (Push::Rejected(failure), true) = (answer, seen == self.pushed) {
                 let message = format!("the remote refused the push to {}: {failure}", self.branch);
                 return Err(Error::new(Code::RemoteRefused, message, ""));
@@ -237,7 +237,7 @@ fn earlier_tips(cx: &Context, id: &Id, marks: &Marks, own_branch: &str) -> Resul
     let mut branches = Vec::from_iter(named.into_iter().chain([format!("{WORK}{id}")]));
     branches.dedup();
     for branch in branches.iter().filter(|branch| *branch != own_branch && is_branch_name(branch)) {
-        let pushed = trunk::fetch(cx, branch)?;
+        let pushed = remote::fetch(cx, branch)?;
         // What a person has added in this clone is not ours to publish.
         let local = || delivery::resolve(cx.repo(), &format!("refs/heads/{branch}"));
         tips.extend(pushed.or_else(|| local().filter(|_| tips.is_empty())));

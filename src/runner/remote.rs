@@ -62,7 +62,7 @@ pub fn push(cx: &Context, update: RefUpdate) -> Result<Push> {
         }
         Push::Rejected(failure) if failure.cause == Cause::RateLimit => Err(failure),
         Push::NotSent(failure) => Ok(Some(Push::Rejected(failure))),
-        verdict => Ok(Some(verdict)),
+        outcome => Ok(Some(outcome)),
     })?;
     answer.ok_or_else(|| Error::invalid("a push needs the remote"))
 }

@@ -8,13 +8,13 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use super::news::MEMBER;
-use super::operator::{Operator, TICK};
-use super::output::Log;
+use super::control::{RunControl, TICK};
+use super::events::MEMBER;
+use super::log::Log;
 use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::Length;
-use crate::model::{Error, Id, Result, Situation};
+use crate::model::{Error, Hint, Id, Result, Situation};
 use crate::ops::context::Context;
 use crate::sys::group::{ProcessGroup, exit_code};
 
@@ -86,6 +86,13 @@ pub fn check_command(cx: &Context, given: Option<&String>) -> Result<Option<Stri
     Ok(given.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
 }
 
+pub fn no_check(with_one: Hint) -> Error {
+    Error::invalid(
+        "nothing lands untested, and no check is given; `--check true` says that you mean it",
+    )
+    .fix(with_one.prose(" (or set it for this clone: git config forgeplan.check <command>)"))
+}
+
 /// A check runs at the top of another worktree, where a script that git lacks fails every attempt.
 pub fn require_committed(cx: &Context, check: &str) -> Result<()> {
     let script = check.split_whitespace().next().and_then(|word| word.strip_prefix("./"));
@@ -115,16 +122,16 @@ impl Program<'_> {
     /// It is stopped as soon as `may_go_on` fails.
     pub fn run(
         mut self,
-        operator: &mut Operator,
+        control: &mut RunControl,
         may_go_on: impl Fn() -> Result<()>,
     ) -> Result<Exit> {
-        let clock = &operator.cx.store.clock;
+        let clock = &control.cx.store.clock;
         let started = clock.uptime();
         let name = self.command.get_program().to_owned();
         let (mut group, mut child) = self.start().map_err(|error| cannot_start(&name, error))?;
         let copied = self.copy_output(&mut child);
         let result = loop {
-            operator.signals().into_iter().for_each(|signal| group.forward(signal));
+            control.signals().into_iter().for_each(|signal| group.forward(signal));
             match child.try_wait() {
                 Ok(None) => {}
                 Ok(Some(status)) => break Ok(Exit::Code(exit_code(status))),
@@ -140,21 +147,21 @@ impl Program<'_> {
             }
             // With no terminal, nobody could press Ctrl-C again for one that takes no notice.
             if let Some(code) =
-                operator.stopped().filter(|_| matches!(self.output, Output::Logged(_)))
+                control.stopped().filter(|_| matches!(self.output, Output::Logged(_)))
             {
                 break Ok(Exit::Stopped(code));
             }
             group.keep_awake();
             clock.sleep(TICK);
         };
-        operator.note_stop(group.interruption());
+        control.note_stop(group.interruption());
         // Whatever it left behind would be working without a claim.
         group.stop(GRACE, || !matches!(child.try_wait(), Ok(None)));
         let _ = child.wait();
         // A daemon that left the group may keep the pipes open for good.
         let _ = copied.recv_timeout(Duration::from_secs(2));
         // One that tidies up and exits with 0 when it is told to stop has not finished the work.
-        result.map(|exit| match (operator.stopped(), exit) {
+        result.map(|exit| match (control.stopped(), exit) {
             (Some(code), Exit::SUCCESS) => Exit::Stopped(code),
             (Some(_), exit) => Exit::Stopped(exit.code()),
             (None, exit) => exit,
@@ -224,8 +231,8 @@ pub struct Hook(pub Option<String>);
 
 impl Hook {
     /// The event has happened, so a failure of the hook is only told.
-    pub fn announce(&self, operator: &mut Operator, event: Event, id: &Id, branch: Option<&str>) {
-        let (Some(line), cx) = (&self.0, operator.cx) else { return };
+    pub fn announce(&self, control: &mut RunControl, event: Event, id: &Id, branch: Option<&str>) {
+        let (Some(line), cx) = (&self.0, control.cx) else { return };
         let mut command = shell(line, &cx.resolve(".".as_ref()));
         command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
         command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
@@ -235,14 +242,14 @@ impl Hook {
                 time_limit: Some(Length::TEN_MINUTES),
                 output: Output::Logged(&log),
             };
-            Ok((program.run(operator, || Ok(()))?, log.path))
+            Ok((program.run(control, || Ok(()))?, log.path))
         });
         match ran {
             Ok((Exit::SUCCESS, _)) => {}
             Ok((exit, log)) => {
-                operator.tell(format!("--on-event {exit} for {id}; see {}", log.display()))
+                control.tell(format!("--on-event {exit} for {id}; see {}", log.display()))
             }
-            Err(error) => operator.tell(error.message),
+            Err(error) => control.tell(error.message),
         }
     }
 }

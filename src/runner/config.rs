@@ -5,30 +5,29 @@ use crate::model::claim::Run;
 use crate::model::text::shorten;
 use crate::model::time::Length;
 use crate::model::{Agent, Ttl};
-use crate::ops::landing::land::no_check;
-use crate::ops::landing::target::Target;
 use crate::ops::prelude::*;
-use crate::ops::shift::operator::member_name;
-use crate::ops::shift::program::{Hook, cannot_start, check_command, require_committed};
-use crate::ops::work::trunk;
+use crate::runner::control::member_name;
+use crate::runner::lander::publish::Publisher;
+use crate::runner::program::{Hook, cannot_start, check_command, no_check, require_committed};
+use crate::runner::remote;
 use crate::sys::host;
 
-pub struct Plan {
+pub struct RunConfig {
     pub flags: Flags,
     pub hook: Hook,
     /// Sends the command's output to stderr, so that stdout is only the result.
     pub diverts_output: bool,
 }
 
-impl Plan {
+impl RunConfig {
     pub fn of(cx: &Context, typed: &Flags, diverts_output: bool) -> Result<Self> {
         let mut flags = typed.clone();
         flags.jobs = flags.jobs.or(flags.land.then_some(1));
         if flags.jobs.is_some() {
-            trunk::join_if_new(cx)?;
+            remote::join_if_new(cx)?;
             (flags.next, flags.repeat, flags.resume) = (true, true, true);
             (flags.worktree, flags.review) = (true, true);
-            flags.push |= trunk::is_shared(cx);
+            flags.push |= remote::is_shared(cx);
             flags.time_limit = flags.time_limit.or(Some(Length::HOUR));
         }
         flags.check = check_command(cx, typed.check.as_ref())?;
@@ -65,7 +64,7 @@ fn check(cx: &Context, flags: &Flags) -> Result<()> {
     if flags.jobs.is_some() && flags.work.acting.token.is_some() {
         return Err(Error::invalid("a token belongs to one claim, so it does not go with --jobs"));
     }
-    if flags.push && (trunk::code_remote(cx).is_none() || cx.store.options.offline) {
+    if flags.push && (remote::code_remote(cx).is_none() || cx.store.options.offline) {
         return Err(Error::invalid("the work is to be pushed, but there is no remote to push to"));
     }
     if let Some(program) = flags.command.first().filter(|program| !host::may_start(program)) {
@@ -79,7 +78,7 @@ fn check(cx: &Context, flags: &Flags) -> Result<()> {
             .check
             .as_ref()
             .ok_or_else(|| no_check(prose("run it again with --check <command>")))?;
-        Target::check_possible(cx)?;
+        Publisher::check_possible(cx)?;
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! The default branch that work lands on, and moving it together with the ledger.
 
-use super::line::Piece;
 use crate::git::default_branch::default_branch;
 use crate::git::{ObjectId, Push, RefUpdate, Swap, delivery, worktrees};
 use crate::ledger::Choice;
@@ -8,11 +7,12 @@ use crate::model::text::{sample, short_hash};
 use crate::model::work::Delivery;
 use crate::model::{Retry, Situation};
 use crate::ops::prelude::*;
-use crate::ops::shift::output::masked;
 use crate::ops::work::marks::mark_finished;
-use crate::ops::work::trunk::{self, Branches, LANDED_HERE, WORK};
+use crate::runner::log::masked;
+use crate::runner::queue::Submission;
+use crate::runner::remote::{self, Branches, LANDED_HERE, WORK};
 
-pub struct Target<'c> {
+pub struct Publisher<'c> {
     cx: &'c Context,
     pub branch: String,
     way: Way,
@@ -31,7 +31,7 @@ enum Way {
 pub struct Tested<'t> {
     pub base: &'t str,
     pub commit: &'t str,
-    pub pieces: &'t [Piece],
+    pub submissions: &'t [Submission],
     pub check: &'t str,
 }
 
@@ -42,17 +42,17 @@ pub enum Published {
     Outdated,
 }
 
-impl<'c> Target<'c> {
+impl<'c> Publisher<'c> {
     /// Refuses what can be known to fail without asking the remote.
     pub fn check_possible(cx: &Context) -> Result<()> {
-        if trunk::is_shared(cx) {
+        if remote::is_shared(cx) {
             let no_remote = || {
                 Error::invalid("this clone has no remote for the code")
                     .fix("git remote add origin <url>")
             };
-            return trunk::code_remote(cx).map(drop).ok_or_else(no_remote);
+            return remote::code_remote(cx).map(drop).ok_or_else(no_remote);
         }
-        let branch = default_branch(cx.repo()).ok_or_else(trunk::no_default_branch)?.name;
+        let branch = default_branch(cx.repo()).ok_or_else(remote::no_default_branch)?.name;
         let Some(folder) = worktrees::holding(cx.repo(), &branch)? else { return Ok(()) };
         let folder = folder.to_string_lossy();
         let message = format!(
@@ -64,7 +64,7 @@ impl<'c> Target<'c> {
 
     pub fn find(cx: &'c Context) -> Result<Self> {
         let way = match Choice::of(cx.repo()) {
-            Choice::Shared { remote, .. } if trunk::code_remote(cx).as_ref() == Some(&remote) => {
+            Choice::Shared { remote, .. } if remote::code_remote(cx).as_ref() == Some(&remote) => {
                 Way::OnePush
             }
             Choice::Shared { .. } => Way::CodeFirst,
@@ -72,10 +72,10 @@ impl<'c> Target<'c> {
         };
         let announced = match way {
             Way::Local => None,
-            _ => trunk::ask_remote(cx, |remote, deadline| remote.announced_default(deadline))?,
+            _ => remote::ask_remote(cx, |remote, deadline| remote.announced_default(deadline))?,
         };
         let branch = announced.or_else(|| Some(default_branch(cx.repo())?.name));
-        Ok(Self { cx, branch: branch.ok_or_else(trunk::no_default_branch)?, way })
+        Ok(Self { cx, branch: branch.ok_or_else(remote::no_default_branch)?, way })
     }
 
     fn ref_name(&self) -> String {
@@ -85,9 +85,9 @@ impl<'c> Target<'c> {
     pub fn tip(&self) -> Result<String> {
         let tip = match self.way {
             Way::Local => delivery::resolve(self.cx.repo(), &self.ref_name()),
-            _ => trunk::fetch(self.cx, &self.branch)?,
+            _ => remote::fetch(self.cx, &self.branch)?,
         };
-        tip.ok_or_else(trunk::no_default_branch)
+        tip.ok_or_else(remote::no_default_branch)
     }
 
     pub fn publish(&mut self, tested: &Tested, acting: &Acting) -> Result<Published> {
@@ -119,9 +119,9 @@ impl<'c> Target<'c> {
     /// The remote's `work/` branches that have nothing more than what lands.
     fn spent_branches(&self, tested: &Tested) -> Result<Vec<(String, ObjectId)>> {
         let (branches, mut spent) = (Branches::new(self.cx), Vec::new());
-        for piece in tested.pieces.iter().filter(|_| self.way != Way::Local) {
-            let Some(branch) = branch_of_run(piece) else { continue };
-            let tip = branches.tip_of(&piece.work)?.filter(|tip| tip == piece.commit());
+        for submission in tested.submissions.iter().filter(|_| self.way != Way::Local) {
+            let Some(branch) = branch_of_run(submission) else { continue };
+            let tip = branches.tip_of(&submission.work)?.filter(|tip| tip == submission.commit());
             spent.extend(
                 tip.and_then(|tip| ObjectId::from_hex(&tip))
                     .map(|tip| (format!("refs/heads/{branch}"), tip)),
@@ -193,7 +193,7 @@ impl<'c> Target<'c> {
                 swap => Ok(!matches!(swap, Swap::Lost)),
             };
         }
-        match trunk::push(self.cx, update)? {
+        match remote::push(self.cx, update)? {
             Push::Accepted => Ok(true),
             // A race that is lost on the server looks like any other rejection.
             Push::Rejected(failure) if ObjectId::from_hex(&self.tip()?) == update.lease => {
@@ -221,23 +221,23 @@ impl<'c> Target<'c> {
 
     fn delete_local_branches(&self, tested: &Tested) {
         let repo = self.cx.repo();
-        for piece in tested.pieces {
-            let Some(branch) = branch_of_run(piece) else { continue };
+        for submission in tested.submissions {
+            let Some(branch) = branch_of_run(submission) else { continue };
             let tip = delivery::resolve(repo, &format!("refs/heads/{branch}"));
-            if tip.as_deref() == Some(piece.commit()) {
+            if tip.as_deref() == Some(submission.commit()) {
                 let _ = worktrees::set_branch(repo, branch, None);
             }
         }
     }
 }
 
-fn branch_of_run(piece: &Piece) -> Option<&str> {
-    piece.work.branch.as_deref().filter(|branch| branch.starts_with(WORK))
+fn branch_of_run(submission: &Submission) -> Option<&str> {
+    submission.work.branch.as_deref().filter(|branch| branch.starts_with(WORK))
 }
 
 fn all_stand(w: &Writing, tested: &Tested) -> Result<bool> {
-    for piece in tested.pieces {
-        if !piece.stands(w.ledger(), w.now())? {
+    for submission in tested.submissions {
+        if !submission.stands(w.ledger(), w.now())? {
             return Ok(false);
         }
     }
@@ -247,7 +247,7 @@ fn all_stand(w: &Writing, tested: &Tested) -> Result<bool> {
 /// Finishes each piece, as code that is on the branch.
 fn record(w: &mut Writing, tested: &Tested) -> Result<Change<Published>> {
     let check = crate::model::text::shorten(&masked(tested.check), 500);
-    for Piece { id, work, .. } in tested.pieces {
+    for Submission { id, work, .. } in tested.submissions {
         if w.ledger().find(id)?.is_none_or(|artifact| artifact.record().done.is_some()) {
             continue;
         }
@@ -260,7 +260,7 @@ fn record(w: &mut Writing, tested: &Tested) -> Result<Change<Published>> {
         }
     }
     w.tx.check = Some(check);
-    let ids: Vec<&Id> = tested.pieces.iter().map(|piece| &piece.id).collect();
+    let ids: Vec<&Id> = tested.submissions.iter().map(|submission| &submission.id).collect();
     let subject = format!("land {} as {}", sample(&ids), short_hash(tested.commit));
     Ok(Change::new(Action::Merge, subject, Published::Landed))
 }

@@ -5,15 +5,15 @@ use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use super::outcome::Ran;
-use super::plan::Plan;
+use super::config::RunConfig;
+use super::report::RunReport;
 use crate::git::text::digest;
 use crate::model::Agent;
 use crate::model::text::shorten;
 use crate::ops::prelude::*;
-use crate::ops::shift::news::{MEMBER, News, Order};
-use crate::ops::shift::operator::Operator;
 use crate::plan::standing::Standing;
+use crate::runner::control::RunControl;
+use crate::runner::events::{MEMBER, Order, WorkerEvent};
 use crate::sys::group::{exit_code, send_signal, spawn_apart};
 use crate::sys::host;
 
@@ -28,20 +28,20 @@ struct Member {
     name: Agent,
     process: Option<Child>,
     /// It was told that it may begin an attempt, and has not yet.
-    has_leave: bool,
+    may_begin: bool,
     deaths: u32,
 }
 
 /// A member's place in the list, and its news. None once it has no more.
-type Message = (usize, Option<News>);
+type Message = (usize, Option<WorkerEvent>);
 
 struct Supervisor<'s, 'c> {
-    plan: &'s Plan,
-    operator: &'s mut Operator<'c>,
+    config: &'s RunConfig,
+    control: &'s mut RunControl<'c>,
     members: Vec<Member>,
     post: Sender<Message>,
     attempts: u32,
-    ran: Ran,
+    ran: RunReport,
     trouble: Option<Error>,
 }
 
@@ -49,28 +49,28 @@ pub fn is_lander(name: &Agent) -> bool {
     name.as_str().ends_with(LANDER)
 }
 
-pub fn supervise(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
-    let cx = operator.cx;
-    let fleet = cx.identity(plan.acting().agent.as_ref())?.name;
+pub fn supervise(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
+    let cx = control.cx;
+    let fleet = cx.identity(config.acting().agent.as_ref())?.name;
     let lock =
         cx.repo().shared_state().try_lock(&format!("fleets/{}.lock", digest(fleet.as_str())))?;
     let _lock = lock.ok_or_else(|| {
         let message = format!("the workers of {fleet} are running in this clone already");
         Error::invalid(message).fix("run it again with another --agent")
     })?;
-    let workers = (1..=plan.flags.jobs.unwrap_or(1)).map(|number| format!("-{number}"));
-    let members = workers.chain(plan.flags.land.then(|| LANDER.into())).map(|suffix| {
+    let workers = (1..=config.flags.jobs.unwrap_or(1)).map(|number| format!("-{number}"));
+    let members = workers.chain(config.flags.land.then(|| LANDER.into())).map(|suffix| {
         let name = Agent::from_prose(&format!("{}{suffix}", shorten(fleet.as_str(), 110)));
-        Member { name, process: None, has_leave: false, deaths: 0 }
+        Member { name, process: None, may_begin: false, deaths: 0 }
     });
     let (post, messages) = mpsc::channel();
     let mut supervisor = Supervisor {
-        plan,
-        operator,
+        config,
+        control,
         members: members.collect(),
         post,
         attempts: 0,
-        ran: Ran::default(),
+        ran: RunReport::default(),
         trouble: None,
     };
     for at in 0..supervisor.members.len() {
@@ -81,7 +81,7 @@ pub fn supervise(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
         supervisor.forward_signals();
         match messages.recv_timeout(Duration::from_millis(50)) {
             Ok((at, Some(news))) => supervisor.hear(at, news),
-            Ok((at, None)) => supervisor.see_off(at)?,
+            Ok((at, None)) => supervisor.reap(at)?,
             Err(_) if shown != Some(cx.store.tip().ok()) => {
                 shown = Some(cx.store.tip().ok());
                 let _ = supervisor.show_progress();
@@ -89,7 +89,7 @@ pub fn supervise(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
             Err(_) => {}
         }
     }
-    let trouble = supervisor.trouble.filter(|_| supervisor.operator.stopped().is_none());
+    let trouble = supervisor.trouble.filter(|_| supervisor.control.stopped().is_none());
     trouble.map_or(Ok(supervisor.ran), Err)
 }
 
@@ -114,74 +114,77 @@ impl Supervisor<'_, '_> {
             let _ = post.send((at, None));
         });
         member.process = Some(process);
-        self.show(at, &News::Doing("starting".into()));
+        self.show(at, &WorkerEvent::Status("starting".into()));
         Ok(())
     }
 
-    fn show(&self, at: usize, news: &News) {
-        if let Some(audience) = self.operator.audience() {
-            audience.hear(Some(&self.members[at].name), news);
+    fn show(&self, at: usize, news: &WorkerEvent) {
+        if let Some(events) = self.control.events() {
+            events.hear(Some(&self.members[at].name), news);
         }
     }
 
     fn show_progress(&self) -> Result<()> {
-        let cx = self.operator.cx;
+        let cx = self.control.cx;
         let ledger = cx.peek()?;
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
         let board =
-            self.plan.flags.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
+            self.config.flags.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let total = board.count(|standing| !matches!(standing, Standing::Open { .. }));
-        if let Some(audience) = self.operator.audience() {
-            audience.progress(board.count(|standing| *standing == Standing::Finished), total);
+        if let Some(events) = self.control.events() {
+            events.progress(board.count(|standing| *standing == Standing::Finished), total);
         }
         Ok(())
     }
 
     fn forward_signals(&mut self) {
-        for signal in self.operator.signals() {
+        for signal in self.control.signals() {
             let processes = self.members.iter().filter_map(|member| member.process.as_ref());
             processes.for_each(|process| send_signal(process, signal));
         }
     }
 
-    fn hear(&mut self, at: usize, news: News) {
+    fn hear(&mut self, at: usize, news: WorkerEvent) {
         self.show(at, &news);
         let member = &mut self.members[at];
         match news {
-            News::Asks => self.answer(at),
-            News::Began => {
-                (member.has_leave, member.deaths, self.attempts) = (false, 0, self.attempts + 1)
+            WorkerEvent::AsksToBegin => self.answer(at),
+            WorkerEvent::Began => {
+                (member.may_begin, member.deaths, self.attempts) = (false, 0, self.attempts + 1)
             }
-            News::Ended(ended) => self.ran.note(ended),
-            News::Quit { code, message, fix } => {
+            WorkerEvent::Ended(ended) => self.ran.note(ended),
+            WorkerEvent::Quit { code, message, fix } => {
                 self.trouble.get_or_insert(Error::new(code, message, fix).within(&member.name));
             }
-            News::Said(_) | News::Doing(_) => {}
+            WorkerEvent::Message(_) | WorkerEvent::Status(_) => {}
         }
     }
 
     fn answer(&mut self, at: usize) {
-        self.members[at].has_leave = false;
-        let promised = self.members.iter().filter(|member| member.has_leave).count() as u32;
+        self.members[at].may_begin = false;
+        let promised = self.members.iter().filter(|member| member.may_begin).count() as u32;
         let may_begin =
-            self.plan.flags.max_attempts.is_none_or(|most| self.attempts + promised < most);
-        self.members[at].has_leave = may_begin;
+            self.config.flags.max_attempts.is_none_or(|most| self.attempts + promised < most);
+        self.members[at].may_begin = may_begin;
         self.members[at].order(if may_begin { Order::Begin } else { Order::DoNotBegin });
     }
 
-    fn see_off(&mut self, at: usize) -> Result<()> {
+    fn reap(&mut self, at: usize) -> Result<()> {
         let member = &mut self.members[at];
-        member.has_leave = false;
+        member.may_begin = false;
         // Waiting would close its stdin, and so kill one that is just ending.
         let status = member.process.take().and_then(|mut process| {
             let _open = process.stdin.take();
             process.wait().ok()
         });
         let code = status.map_or(0, exit_code);
-        if code >= DEATH && !self.operator.is_stopped() {
+        if code >= DEATH && !self.control.is_stopped() {
             member.deaths += 1;
             if member.deaths < MOST_DEATHS {
-                self.show(at, &News::Said(format!("died with exit code {code}, and is replaced")));
+                self.show(
+                    at,
+                    &WorkerEvent::Message(format!("died with exit code {code}, and is replaced")),
+                );
                 self.start(at)?;
             } else {
                 let message = format!("{} died {MOST_DEATHS} times in a row", member.name);
@@ -193,14 +196,14 @@ impl Supervisor<'_, '_> {
             }
         }
         if self.members[at].process.is_none() {
-            self.show(at, &News::Doing("ended".into()));
+            self.show(at, &WorkerEvent::Status("ended".into()));
         }
         let is_left = |lands: bool| {
             self.members
                 .iter()
                 .any(|member| member.process.is_some() && is_lander(&member.name) == lands)
         };
-        if self.plan.flags.land && !(is_left(true) && is_left(false)) {
+        if self.config.flags.land && !(is_left(true) && is_left(false)) {
             self.members.iter_mut().for_each(|member| member.order(Order::WindDown));
         }
         Ok(())

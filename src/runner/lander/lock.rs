@@ -4,24 +4,24 @@ use std::time::Duration;
 
 use crate::model::{Time, Ttl};
 use crate::ops::prelude::*;
-use crate::ops::shift::keeper::Keeper;
 use crate::ops::work::grant::{self, Granted, Terms};
+use crate::runner::renewer::ClaimRenewer;
 use crate::sys::FileLock;
 
 /// A lander that lives renews its claim sooner than this.
 const SILENCE: Duration = Duration::from_secs(45);
 
-pub struct Turn<'c> {
+pub struct QueueLock<'c> {
     cx: &'c Context,
     acting: Acting,
     /// The landers of one clone share a worktree.
     lock: Option<FileLock>,
-    claim: Option<(Granted, Keeper)>,
+    claim: Option<(Granted, ClaimRenewer)>,
     /// The expiry of another's claim, and when we first saw that.
     awaited: Option<(Time, Duration)>,
 }
 
-impl<'c> Turn<'c> {
+impl<'c> QueueLock<'c> {
     pub fn new(cx: &'c Context, acting: Acting) -> Self {
         Self { cx, acting, lock: None, claim: None, awaited: None }
     }
@@ -51,8 +51,8 @@ impl<'c> Turn<'c> {
         match written.answer {
             Ok(claim) => {
                 let acting = Acting { token: Some(claim.token), ..self.acting.clone() };
-                let keeper = Keeper::start(cx, &claim, ttl, acting);
-                self.claim = Some((claim, keeper));
+                let renewer = ClaimRenewer::start(cx, &claim, ttl, acting);
+                self.claim = Some((claim, renewer));
             }
             Err(held) if !self.has_gone_silent(held.expires_at) => {
                 return Ok(Err(format!("{} is testing", held.agent_id)));

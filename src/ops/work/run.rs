@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::flags::Flags;
-use super::outcome::Ran;
-use super::plan::Plan;
-use super::{supervisor, worker};
 use crate::model::text::sample;
 use crate::model::time::Length;
-use crate::ops::landing::lander::{Lander, Orders};
-use crate::ops::landing::line::Choice;
 use crate::ops::prelude::*;
 use crate::ops::review::log;
-use crate::ops::shift::news::{Audience, News};
-use crate::ops::shift::operator::{Operator, member_name};
+use crate::runner::config::RunConfig;
+use crate::runner::control::{RunControl, member_name};
+use crate::runner::events::{EventSink, WorkerEvent};
+use crate::runner::flags::Flags;
+use crate::runner::lander::{Lander, LanderConfig};
+use crate::runner::queue::Selection;
+use crate::runner::report::RunReport;
+use crate::runner::{supervisor, worker};
 
 #[derive(Args)]
 #[group(skip)]
@@ -21,7 +21,7 @@ pub struct Request {
     #[command(flatten)]
     flags: Flags,
     #[arg(skip)]
-    pub audience: Option<Arc<dyn Audience>>,
+    pub events: Option<Arc<dyn EventSink>>,
     /// Sends the command's output to stderr, so that stdout is only the result.
     #[arg(skip)]
     pub divert_output: bool,
@@ -34,13 +34,13 @@ impl Operation for Request {
             "run RFC-001 -- make test",
             "run --next --loop --agent worker-1 --worktree --review -- ./work.sh",
         ]);
-    type Outcome = Ran;
+    type Outcome = RunReport;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Ran>> {
+    fn run(&self, cx: &Context) -> Result<Answer<RunReport>> {
         let ran = self.work(cx);
-        if let (Err(error), Some(audience), Some(_)) = (&ran, &self.audience, member_name()) {
+        if let (Err(error), Some(events), Some(_)) = (&ran, &self.events, member_name()) {
             let (code, message, fix) = (error.code, error.message.clone(), error.fix.to_string());
-            audience.hear(None, &News::Quit { code, message, fix });
+            events.hear(None, &WorkerEvent::Quit { code, message, fix });
         }
         let ran = ran?;
         let next = ran.failed.last().map_or(step("board"), |id| step("context").on(id));
@@ -59,18 +59,18 @@ impl Request {
         self.flags.jobs.is_some() || self.flags.land
     }
 
-    fn work(&self, cx: &Context) -> Result<Ran> {
-        let plan = Plan::of(cx, &self.flags, self.divert_output)?;
+    fn work(&self, cx: &Context) -> Result<RunReport> {
+        let config = RunConfig::of(cx, &self.flags, self.divert_output)?;
         let elsewhere =
-            plan.flags.worktree.then(|| cx.setup.working_elsewhere().open()).transpose()?;
+            config.flags.worktree.then(|| cx.setup.working_elsewhere().open()).transpose()?;
         let cx = elsewhere.as_ref().unwrap_or(cx);
-        let mut operator = Operator::new(cx, self.audience.clone())?;
+        let mut control = RunControl::new(cx, self.events.clone())?;
         let started = cx.now();
         let mut ran = match member_name() {
-            Some(name) if supervisor::is_lander(&name) => return land(&plan, &mut operator),
-            Some(_) => return worker::work(&plan, &mut operator),
-            None if self.is_fleet() => supervisor::supervise(&plan, &mut operator)?,
-            None => worker::work(&plan, &mut operator)?,
+            Some(name) if supervisor::is_lander(&name) => return land(&config, &mut control),
+            Some(_) => return worker::work(&config, &mut control),
+            None if self.is_fleet() => supervisor::supervise(&config, &mut control)?,
+            None => worker::work(&config, &mut control)?,
         };
         let ledger = if ran.failed.is_empty() { cx.peek()? } else { cx.read()? };
         if self.is_fleet() {
@@ -79,22 +79,22 @@ impl Request {
             ran.exit_code = 1;
         }
         ran.bring_up_to_date(&ledger);
-        let is_loop = plan.flags.repeat || plan.flags.wait;
-        ran.exit_code = operator.stopped().filter(|_| is_loop).unwrap_or(ran.exit_code);
-        operator.pass_on_warnings(cx);
+        let is_loop = config.flags.repeat || config.flags.wait;
+        ran.exit_code = control.stopped().filter(|_| is_loop).unwrap_or(ran.exit_code);
+        control.pass_on_warnings(cx);
         Ok(ran)
     }
 }
 
-fn land(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
-    let orders = Orders {
-        choice: Choice { ids: Vec::new(), only_by_run: true },
-        check: plan.flags.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
+fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
+    let orders = LanderConfig {
+        choice: Selection { ids: Vec::new(), only_by_run: true },
+        check: config.flags.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
         method: Default::default(),
-        time_limit: plan.flags.time_limit.unwrap_or(Length::HOUR),
+        time_limit: config.flags.time_limit.unwrap_or(Length::HOUR),
         stays: true,
-        hook: plan.hook.clone(),
-        acting: plan.acting().clone(),
+        hook: config.hook.clone(),
+        acting: config.acting().clone(),
     };
-    Lander::work(&orders, operator).map(|_| Ran::default())
+    Lander::run(&orders, control).map(|_| RunReport::default())
 }

@@ -12,7 +12,7 @@ use crate::plan::verdicts::Verdicts;
 
 /// Which work a lander is for.
 #[derive(Clone, Default)]
-pub struct Choice {
+pub struct Selection {
     /// With none, any.
     pub ids: Vec<Id>,
     /// A fleet never merges a person's open pull request.
@@ -20,7 +20,7 @@ pub struct Choice {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Piece {
+pub struct Submission {
     pub id: Id,
     pub title: String,
     pub work: Delivery,
@@ -28,7 +28,7 @@ pub struct Piece {
     pub waits: Option<String>,
 }
 
-impl Piece {
+impl Submission {
     /// Empty for a piece with no code, which waits.
     pub fn commit(&self) -> &str {
         delivery::hash(&self.work.commit).unwrap_or_default()
@@ -45,14 +45,14 @@ impl Piece {
 
 /// Another unfinished task whose commits would land with this piece, and so pass by their own review.
 pub fn lies_beneath<'c>(
-    piece: &Piece,
+    submission: &Submission,
     catalog: &'c Catalog,
     brought: &[String],
-    line: &[Piece],
+    line: &[Submission],
 ) -> Option<&'c Record> {
     // One branch may finish several tasks, which then land together.
     let is_twin =
-        |id: &Id| line.iter().any(|other| other.id == *id && other.commit() == piece.commit());
+        |id: &Id| line.iter().any(|other| other.id == *id && other.commit() == submission.commit());
     let is_brought =
         |work: &Delivery| work.commit.as_ref().is_some_and(|commit| brought.contains(commit));
     let records = catalog.all().iter().map(|summary| &summary.record);
@@ -63,10 +63,10 @@ pub fn lies_beneath<'c>(
 }
 
 /// The most urgent first, and then the longest in review.
-pub fn of(ledger: &Snapshot, choice: &Choice, now: Time) -> Result<Vec<Piece>> {
+pub fn load(ledger: &Snapshot, choice: &Selection, now: Time) -> Result<Vec<Submission>> {
     let catalog = ledger.catalog()?;
     let urgencies = Waiting::of(&catalog).urgencies();
-    let mut pieces = Vec::new();
+    let mut submissions = Vec::new();
     for (at, summary) in catalog.all().iter().enumerate() {
         let (record, Some(work)) = (&summary.record, summary.record.in_review()) else { continue };
         let is_named = choice.ids.is_empty() || choice.ids.contains(&record.id);
@@ -79,16 +79,16 @@ pub fn of(ledger: &Snapshot, choice: &Choice, now: Time) -> Result<Vec<Piece>> {
             Some(container) => Some(format!("{} is held", container.id)),
             None => obstacle(ledger, record, work, now)?,
         };
-        let piece = Piece {
+        let submission = Submission {
             id: record.id.clone(),
             title: one_line(&record.title),
             work: work.clone(),
             waits,
         };
-        pieces.push((urgencies[at], piece));
+        submissions.push((urgencies[at], submission));
     }
-    pieces.sort_by_key(|(urgency, piece)| (*urgency, piece.work.at));
-    Ok(pieces.into_iter().map(|(_, piece)| piece).collect())
+    submissions.sort_by_key(|(urgency, submission)| (*urgency, submission.work.at));
+    Ok(submissions.into_iter().map(|(_, submission)| submission).collect())
 }
 
 fn obstacle(

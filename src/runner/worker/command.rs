@@ -3,23 +3,23 @@
 use std::io::IsTerminal;
 use std::process::Command;
 
-use super::plan::Plan;
-use super::workplace::Workplace;
+use super::worktree::TaskWorktree;
 use crate::model::text::{one_line, printable, sample};
 use crate::model::time::ASSUMED_SKEW;
 use crate::ops::prelude::*;
-use crate::ops::shift::keeper::{self, Keeper};
-use crate::ops::shift::news::News;
-use crate::ops::shift::operator::Operator;
-use crate::ops::shift::output::{self, Log, masked};
-use crate::ops::shift::program::{Exit, GRACE, Output, Program, shell};
 use crate::ops::work::context;
 use crate::ops::work::grant::Granted;
+use crate::runner::config::RunConfig;
+use crate::runner::control::RunControl;
+use crate::runner::events::WorkerEvent;
+use crate::runner::log::{self, Log, masked};
+use crate::runner::program::{Exit, GRACE, Output, Program, shell};
+use crate::runner::renewer::{self, ClaimRenewer};
 
 /// The exit code with which a command says that the task is not at fault, as sysexits.h has it.
 pub const TRY_LATER: u8 = 75;
 
-pub enum Verdict {
+pub enum Outcome {
     Succeeded,
     /// The cause is fit for the ledger.
     Failed {
@@ -33,28 +33,28 @@ pub enum Verdict {
     },
 }
 
-impl Verdict {
+impl Outcome {
     pub fn failed(cause: &str) -> Self {
         Self::Failed { exit_code: 1, cause: masked(cause) }
     }
 }
 
-pub struct Trial<'t> {
-    pub plan: &'t Plan,
+pub struct CommandRun<'t> {
+    pub config: &'t RunConfig,
     pub claim: &'t Granted,
-    pub keeper: &'t Keeper,
-    pub place: Option<&'t Workplace>,
+    pub renewer: &'t ClaimRenewer,
+    pub place: Option<&'t TaskWorktree>,
     /// That of the checkout in which the command runs.
     pub cx: &'t Context,
     /// For the live view, such as "TASK-007, attempt 2".
     pub label: &'t str,
 }
 
-impl Trial<'_> {
-    pub fn hold(&self, operator: &mut Operator) -> Result<Verdict> {
+impl CommandRun<'_> {
+    pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let text_before = self.text();
-        let mut verdict = self.run_command(operator)?;
-        if let Some(place) = self.place.filter(|_| self.plan.flags.commit) {
+        let mut outcome = self.run_command(control)?;
+        if let Some(place) = self.place.filter(|_| self.config.flags.commit) {
             let title =
                 self.cx.peek()?.find(&self.claim.id)?.map(|found| one_line(&found.record().title));
             let committed = place.commit_what_is_left(&format!(
@@ -62,30 +62,30 @@ impl Trial<'_> {
                 self.claim.id,
                 title.unwrap_or_default()
             ))?;
-            if let (Verdict::Succeeded, Err(cause)) = (&verdict, committed) {
-                verdict = Verdict::failed(&cause);
+            if let (Outcome::Succeeded, Err(cause)) = (&outcome, committed) {
+                outcome = Outcome::failed(&cause);
             }
         }
-        let is_given_up =
-            keeper::own_release(self.cx, self.claim).is_some_and(|action| action != Action::Submit);
-        if is_given_up || !matches!(verdict, Verdict::Succeeded) {
-            return Ok(verdict);
+        let is_given_up = renewer::own_release(self.cx, self.claim)
+            .is_some_and(|action| action != Action::Submit);
+        if is_given_up || !matches!(outcome, Outcome::Succeeded) {
+            return Ok(outcome);
         }
         if let Some(place) = self.place {
             let uncommitted = place.uncommitted()?;
             if !uncommitted.is_empty() {
-                return Ok(Verdict::failed(&format!(
+                return Ok(Outcome::failed(&format!(
                     "the command did not commit {}",
                     sample(&uncommitted)
                 )));
-            } else if self.plan.flags.review
+            } else if self.config.flags.review
                 && place.has_nothing_new()?
                 && self.text() == text_before
             {
-                return Ok(Verdict::failed("the command succeeded, but changed nothing"));
+                return Ok(Outcome::failed("the command succeeded, but changed nothing"));
             }
         }
-        self.run_check(operator)
+        self.run_check(control)
     }
 
     /// The artifact's body, with the edits in its working file. Writing that may be the whole task.
@@ -98,14 +98,14 @@ impl Trial<'_> {
         format!("{}.{}", self.claim.id, self.claim.token)
     }
 
-    fn run_command(&self, operator: &mut Operator) -> Result<Verdict> {
-        let (flags, diverted) = (&self.plan.flags, self.plan.diverts_output);
+    fn run_command(&self, control: &mut RunControl) -> Result<Outcome> {
+        let (flags, diverted) = (&self.config.flags, self.config.diverts_output);
         let (state, context) =
             (self.cx.repo().worktree_state(), format!("context/{}.md", self.claim.id));
         state
             .write(&context, self.briefing().as_bytes())
             .map_err(|error| Error::storage("write the context", error))?;
-        let mut command = self.command(operator.cx)?;
+        let mut command = self.command(control.cx)?;
         command.env("FORGEPLAN_CONTEXT", state.path(&context));
 
         // A command that talks to a person must see that it has a terminal.
@@ -113,10 +113,10 @@ impl Trial<'_> {
         let log = (!is_interactive).then(|| Log::open(self.cx, &self.log_name())).transpose()?;
         let output = match &log {
             None => Output::Ours,
-            Some(log) if operator.is_supervised() => Output::Logged(log),
+            Some(log) if control.is_supervised() => Output::Logged(log),
             Some(log) => Output::Shown { log, diverted },
         };
-        let exit = self.run(command, output, operator);
+        let exit = self.run(command, output, control);
         let _ = std::fs::remove_file(state.path(&context));
 
         let exit = exit?;
@@ -130,35 +130,35 @@ impl Trial<'_> {
             None => what.clone(),
         };
         Ok(match exit {
-            Exit::SUCCESS => Verdict::Succeeded,
-            Exit::Stopped(_) => Verdict::Excused { exit_code, cause: what },
+            Exit::SUCCESS => Outcome::Succeeded,
+            Exit::Stopped(_) => Outcome::Excused { exit_code, cause: what },
             Exit::Code(TRY_LATER) => {
-                Verdict::Excused { exit_code, cause: "the command asked to be tried later".into() }
+                Outcome::Excused { exit_code, cause: "the command asked to be tried later".into() }
             }
-            _ => Verdict::Failed { exit_code, cause },
+            _ => Outcome::Failed { exit_code, cause },
         })
     }
 
-    fn run_check(&self, operator: &mut Operator) -> Result<Verdict> {
-        let Some(check) = &self.plan.flags.check else { return Ok(Verdict::Succeeded) };
-        operator.report(News::Doing(format!("{}, checking", self.label)));
-        let head = self.place.map(Workplace::head).transpose()?;
+    fn run_check(&self, control: &mut RunControl) -> Result<Outcome> {
+        let Some(check) = &self.config.flags.check else { return Ok(Outcome::Succeeded) };
+        control.report(WorkerEvent::Status(format!("{}, checking", self.label)));
+        let head = self.place.map(TaskWorktree::head).transpose()?;
         let log = Log::open(self.cx, &self.log_name())?;
         let exit =
-            self.run(shell(check, &self.cx.resolve(".".as_ref())), Output::Logged(&log), operator);
+            self.run(shell(check, &self.cx.resolve(".".as_ref())), Output::Logged(&log), control);
         if let Some((place, head)) = self.place.zip(head) {
             place.undo_check(&head)?;
         }
         let exit = exit?;
         let (exit_code, what) = (exit.code(), format!("the check {exit}"));
         Ok(match exit {
-            Exit::SUCCESS => Verdict::Succeeded,
-            Exit::Stopped(_) => Verdict::Excused { exit_code, cause: what },
-            _ => Verdict::Failed { exit_code, cause: log.explain(&what) },
+            Exit::SUCCESS => Outcome::Succeeded,
+            Exit::Stopped(_) => Outcome::Excused { exit_code, cause: what },
+            _ => Outcome::Failed { exit_code, cause: log.explain(&what) },
         })
     }
 
-    fn run(&self, mut command: Command, output: Output, operator: &mut Operator) -> Result<Exit> {
+    fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
         let (cx, claim) = (self.cx, self.claim);
         let path = cx.peek()?.stored(&claim.id).ok().flatten().map(|stored| stored.artifact.path);
         Copies::of(cx).refresh(&cx.peek()?, &claim.id, path.as_deref())?;
@@ -169,13 +169,13 @@ impl Trial<'_> {
             .env("FORGEPLAN_TOKEN", claim.token.to_string())
             .env("FORGEPLAN_PATH", file.unwrap_or_default());
         // Early enough to have ended before a rival with a fast clock can take the claim.
-        let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.plan.ttl().seconds() / 6);
-        let program = Program { command, time_limit: self.plan.flags.time_limit, output };
-        program.run(operator, || self.keeper.check(cx.now().plus(margin)))
+        let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
+        let program = Program { command, time_limit: self.config.flags.time_limit, output };
+        program.run(control, || self.renewer.check(cx.now().plus(margin)))
     }
 
     fn command(&self, home: &Context) -> Result<Command> {
-        let words = self.plan.flags.command.split_first();
+        let words = self.config.flags.command.split_first();
         let (program, arguments) = words.ok_or_else(|| Error::invalid("there is no command"))?;
         // A script that was named from here may be missing from the item's worktree.
         let is_path = program.as_encoded_bytes().contains(&b'/');
@@ -193,8 +193,8 @@ impl Trial<'_> {
         let request = context::Request { id: self.claim.id.clone(), budget: None };
         let briefing = self.cx.peek().and_then(|ledger| request.brief(self.cx, &ledger));
         let mut text = briefing.map_or_else(|error| error.message, |briefing| briefing.to_string());
-        text.extend(self.place.map(Workplace::briefing));
-        let logs = output::folder(self.cx);
+        text.extend(self.place.map(TaskWorktree::briefing));
+        let logs = log::folder(self.cx);
         let start = format!("{}.", self.claim.id);
         let mut files = std::fs::read_dir(&logs).into_iter().flatten().flatten();
         if files.any(|file| file.file_name().to_string_lossy().starts_with(&start)) {

@@ -1,40 +1,40 @@
 //! One attempt under one claim, which is given up whatever happens.
 
-use super::plan::Plan;
-use super::trial::{Trial, Verdict};
-use super::workplace::Workplace;
+use super::command::{CommandRun, Outcome};
+use super::worktree::TaskWorktree;
 use crate::model::work::Marks;
 use crate::model::{Claim, Class, Note, Slot};
 use crate::ops::prelude::*;
-use crate::ops::shift::keeper::{self, Keeper};
-use crate::ops::shift::news::{Ended, News};
-use crate::ops::shift::operator::{Operator, is_outage};
-use crate::ops::shift::output::masked;
-use crate::ops::shift::program::Event;
 use crate::ops::work::code::Whereabouts;
 use crate::ops::work::grant::{self, Granted, Ids};
 use crate::ops::work::release::{self, Endings};
 use crate::ops::work::setback::{self, gist};
+use crate::runner::config::RunConfig;
+use crate::runner::control::{RunControl, is_outage};
+use crate::runner::events::{Ended, WorkerEvent};
+use crate::runner::log::masked;
+use crate::runner::program::Event;
+use crate::runner::renewer::{self, ClaimRenewer};
 
 struct Attempt<'a> {
-    plan: &'a Plan,
+    config: &'a RunConfig,
     home: &'a Context,
     claim: Granted,
-    keeper: Keeper,
-    place: Option<Workplace>,
+    renewer: ClaimRenewer,
+    place: Option<TaskWorktree>,
 }
 
-pub fn make(plan: &Plan, claim: &Granted, operator: &mut Operator) -> Result<Ended> {
-    let (home, id) = (operator.cx, &claim.id);
-    operator.pass_on_warnings(home);
-    operator.tell(format!("holding {id} until {}", claim.expires_at));
-    let keeper = Keeper::start(home, claim, plan.ttl(), acting(plan, claim));
-    let mut attempt = Attempt { plan, home, claim: claim.clone(), keeper, place: None };
-    let ended = attempt.carry_out(operator);
-    operator.pass_on_warnings(attempt.cx());
+pub fn make(config: &RunConfig, claim: &Granted, control: &mut RunControl) -> Result<Ended> {
+    let (home, id) = (control.cx, &claim.id);
+    control.pass_on_warnings(home);
+    control.tell(format!("holding {id} until {}", claim.expires_at));
+    let renewer = ClaimRenewer::start(home, claim, config.ttl(), acting(config, claim));
+    let mut attempt = Attempt { config, home, claim: claim.clone(), renewer, place: None };
+    let ended = attempt.carry_out(control);
+    control.pass_on_warnings(attempt.cx());
     let branch = attempt.place.as_ref().map(|place| place.branch.clone());
     if let Some(Err(kept)) = attempt.place.take().map(|place| place.close(home)) {
-        operator.tell(kept.message);
+        control.tell(kept.message);
     }
     let ended = ended?;
     let event = match ended.action {
@@ -44,13 +44,13 @@ pub fn make(plan: &Plan, claim: &Granted, operator: &mut Operator) -> Result<End
     };
     if let Some(event) = event {
         let branch = branch.or_else(|| attempt.marks().review?.branch);
-        plan.hook.announce(operator, event, id, branch.as_deref());
+        config.hook.announce(control, event, id, branch.as_deref());
     }
     Ok(ended)
 }
 
-fn acting(plan: &Plan, claim: &Granted) -> Acting {
-    Acting { token: Some(claim.token), ..plan.acting().clone() }
+fn acting(config: &RunConfig, claim: &Granted) -> Acting {
+    Acting { token: Some(claim.token), ..config.acting().clone() }
 }
 
 impl Attempt<'_> {
@@ -64,74 +64,85 @@ impl Attempt<'_> {
         artifact.ok().flatten().map(|artifact| artifact.record().work().clone()).unwrap_or_default()
     }
 
-    fn outlast<T>(&self, operator: &mut Operator, step: impl FnMut() -> Result<T>) -> Result<T> {
-        operator.outlast_while(
-            || self.plan.is_patient() || self.keeper.check(self.home.now()).is_ok(),
+    fn retry_during_outage<T>(
+        &self,
+        control: &mut RunControl,
+        step: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        control.retry_during_outage_while(
+            || self.config.is_patient() || self.renewer.check(self.home.now()).is_ok(),
             step,
         )
     }
 
-    fn carry_out(&mut self, operator: &mut Operator) -> Result<Ended> {
-        let (mut verdict, trouble) = match self.try_the_work(operator) {
-            Ok(verdict) => (verdict, None),
-            Err(error) if error.code == Code::ClaimLost && !self.plan.is_patient() => {
+    fn carry_out(&mut self, control: &mut RunControl) -> Result<Ended> {
+        let (mut outcome, trouble) = match self.try_the_work(control) {
+            Ok(outcome) => (outcome, None),
+            Err(error) if error.code == Code::ClaimLost && !self.config.is_patient() => {
                 return Err(error);
             }
-            Err(error) if error.code == Code::ClaimLost => (Verdict::failed(&error.message), None),
+            Err(error) if error.code == Code::ClaimLost => (Outcome::failed(&error.message), None),
             Err(error) => {
-                (Verdict::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
+                (Outcome::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
             }
         };
-        if let Some(place) = self.place.as_mut().filter(|_| self.plan.flags.push) {
-            verdict = match (operator.outlast(|| place.push(self.home)), verdict) {
-                (Ok(()), verdict) => verdict,
-                (Err(error), Verdict::Succeeded) if !is_outage(&error) => {
-                    Verdict::failed(&error.message)
+        if let Some(place) = self.place.as_mut().filter(|_| self.config.flags.push) {
+            outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
+                (Ok(()), outcome) => outcome,
+                (Err(error), Outcome::Succeeded) if !is_outage(&error) => {
+                    Outcome::failed(&error.message)
                 }
-                (Err(error), Verdict::Succeeded) => {
+                (Err(error), Outcome::Succeeded) => {
                     return Err(
                         error.within(format!("the work is only on this clone's {}", place.branch))
                     );
                 }
-                (Err(error), verdict) => {
-                    operator.tell(error.message);
-                    verdict
+                (Err(error), outcome) => {
+                    control.tell(error.message);
+                    outcome
                 }
             };
         }
-        let action = self.conclude(&verdict, operator)?;
-        let ended = self.tell_of(action, &verdict, operator);
+        let action = self.conclude(&outcome, control)?;
+        let ended = self.tell_of(action, &outcome, control);
         trouble.map_or(Ok(ended), Err)
     }
 
-    fn try_the_work(&mut self, operator: &mut Operator) -> Result<Verdict> {
+    fn try_the_work(&mut self, control: &mut RunControl) -> Result<Outcome> {
         let (home, id) = (self.home, &self.claim.id);
         if let Some(lost) = &self.claim.lost_run {
             let was_held = self.marks().hold.is_some();
-            self.outlast(operator, || self.count_lost_run(lost))?;
+            self.retry_during_outage(control, || self.count_lost_run(lost))?;
             if !was_held && self.marks().hold.is_some() {
-                return Ok(Verdict::Excused {
+                return Ok(Outcome::Excused {
                     exit_code: 1,
                     cause: "it has no attempts left".into(),
                 });
             }
         }
         let label = format!("{id}, attempt {}", self.marks().failed_attempts().saturating_add(1));
-        operator.report(News::Doing(label.clone()));
-        if self.plan.flags.worktree {
-            self.place = Some(self.outlast(operator, || Workplace::open(home, id))?);
-            operator.pass_on_warnings(home);
+        control.report(WorkerEvent::Status(label.clone()));
+        if self.config.flags.worktree {
+            self.place = Some(self.retry_during_outage(control, || TaskWorktree::open(home, id))?);
+            control.pass_on_warnings(home);
         }
-        let Self { plan, claim, keeper, .. } = &*self;
-        Trial { plan, claim, keeper, place: self.place.as_ref(), cx: self.cx(), label: &label }
-            .hold(operator)
+        let Self { config, claim, renewer, .. } = &*self;
+        CommandRun {
+            config,
+            claim,
+            renewer,
+            place: self.place.as_ref(),
+            cx: self.cx(),
+            label: &label,
+        }
+        .run_command_and_check(control)
     }
 
     /// A worker that died could not report its own failure, so its heir does.
     fn count_lost_run(&self, lost: &Claim) -> Result<()> {
         let Claim { id, agent_id, claimed_at, token, .. } = lost;
         let cause = format!("{agent_id} took it at {claimed_at} with token {token}, and was lost");
-        let written = self.home.write(&acting(self.plan, &self.claim), Some(id), |w| {
+        let written = self.home.write(&acting(self.config, &self.claim), Some(id), |w| {
             let is_counted =
                 w.ledger().thread(id)?.entries().flatten().any(|said| said.text == cause);
             if is_counted || !w.ledger().exists(id)? {
@@ -148,22 +159,23 @@ impl Attempt<'_> {
     }
 
     /// Returns what ended the claim.
-    fn conclude(&mut self, verdict: &Verdict, operator: &mut Operator) -> Result<Action> {
-        let lost = match self.release(verdict, operator) {
+    fn conclude(&mut self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
+        let lost = match self.release(outcome, control) {
             Err(error) if error.code == Code::ClaimLost => error,
             released => return released,
         };
-        let own = keeper::own_release(self.home, &self.claim);
-        let is_settled = match (own, verdict) {
-            (Some(Action::Submit), Verdict::Succeeded) => self.is_submitted_as_it_stands()?,
-            (Some(Action::Submit), Verdict::Failed { .. }) => false,
+        let own = renewer::own_release(self.home, &self.claim);
+        let is_settled = match (own, outcome) {
+            (Some(Action::Submit), Outcome::Succeeded) => self.is_submitted_as_it_stands()?,
+            (Some(Action::Submit), Outcome::Failed { .. }) => false,
             (own, _) => own.is_some(),
         };
         if !is_settled
-            && let Some(claim) = self.outlast(operator, || self.claim_again(own.is_some()))?
+            && let Some(claim) =
+                self.retry_during_outage(control, || self.claim_again(own.is_some()))?
         {
             self.claim = claim;
-            return self.release(verdict, operator);
+            return self.release(outcome, control);
         }
         own.ok_or(lost)
     }
@@ -182,8 +194,10 @@ impl Attempt<'_> {
     /// anyone else has had a say since.
     fn claim_again(&self, has_submitted: bool) -> Result<Option<Granted>> {
         let Granted { id, token, agent_id, .. } = &self.claim;
-        let written =
-            self.home.write(&Acting { token: None, ..self.plan.acting().clone() }, None, |w| {
+        let written = self.home.write(
+            &Acting { token: None, ..self.config.acting().clone() },
+            None,
+            |w| {
                 let record = w.ledger().find(id)?.map(|artifact| artifact.record().clone());
                 let review = record.as_ref().and_then(|record| record.in_review());
                 let is_still_ours = match w.slot(id)? {
@@ -197,35 +211,36 @@ impl Attempt<'_> {
                 if !is_still_ours || record.is_some_and(|record| record.done.is_some()) {
                     return Ok(Change::nothing(None));
                 }
-                let (claim, granted) = grant::grant(w, id, &self.plan.flags.work.terms)?;
+                let (claim, granted) = grant::grant(w, id, &self.config.flags.work.terms)?;
                 Ok(Change::granting(
                     Action::Claim,
                     format!("claim {id} again for {agent_id}"),
                     vec![claim],
                     Some(granted),
                 ))
-            })?;
+            },
+        )?;
         Ok(written.answer)
     }
 
-    fn release(&self, verdict: &Verdict, operator: &mut Operator) -> Result<Action> {
-        let submits = self.plan.flags.review;
+    fn release(&self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
+        let submits = self.config.flags.review;
         let none = Endings::default();
-        let (ending, action, note) = match verdict {
-            Verdict::Succeeded if submits => {
+        let (ending, action, note) = match outcome {
+            Outcome::Succeeded if submits => {
                 (Endings { review: true, ..none }, Action::Submit, None)
             }
-            Verdict::Succeeded => (Endings { done: true, ..none }, Action::Finish, None),
-            Verdict::Failed { cause, .. } => {
+            Outcome::Succeeded => (Endings { done: true, ..none }, Action::Finish, None),
+            Outcome::Failed { cause, .. } => {
                 (Endings { failed: true, ..none }, Action::Fail, Some(cause))
             }
-            Verdict::Excused { cause, .. } if self.marks().hold.is_some() => {
+            Outcome::Excused { cause, .. } if self.marks().hold.is_some() => {
                 (none, Action::Hold, Some(cause))
             }
-            Verdict::Excused { cause, .. } => (none, Action::Release, Some(cause)),
+            Outcome::Excused { cause, .. } => (none, Action::Release, Some(cause)),
         };
         let whereabouts = match &self.place {
-            Some(place) if !matches!(verdict, Verdict::Excused { .. }) => place.whereabouts()?,
+            Some(place) if !matches!(outcome, Outcome::Excused { .. }) => place.whereabouts()?,
             _ => Whereabouts { only_since_claim: true, ..Whereabouts::default() },
         };
         let request = release::Request {
@@ -234,12 +249,12 @@ impl Attempt<'_> {
             note: note.map(|cause| Note::fitted(cause)),
             whereabouts,
             force: false,
-            acting: acting(self.plan, &self.claim),
+            acting: acting(self.config, &self.claim),
         };
-        let Err(error) = self.outlast(operator, || request.run(self.cx())) else {
+        let Err(error) = self.retry_during_outage(control, || request.run(self.cx())) else {
             return Ok(action);
         };
-        if error.code == Code::ClaimLost || !matches!(verdict, Verdict::Succeeded) {
+        if error.code == Code::ClaimLost || !matches!(outcome, Outcome::Succeeded) {
             return Err(error);
         } else if is_outage(&error) {
             let by_hand =
@@ -251,17 +266,17 @@ impl Attempt<'_> {
         }
         // Edits that cannot be recorded leave the work unfinished, but it must not stay held.
         if matches!(error.code.class(), Class::Refusal | Class::Input) {
-            self.release(&Verdict::failed(&error.message), operator)?;
+            self.release(&Outcome::failed(&error.message), control)?;
         }
         Err(error)
     }
 
-    fn tell_of(&self, action: Action, verdict: &Verdict, operator: &Operator) -> Ended {
+    fn tell_of(&self, action: Action, outcome: &Outcome, control: &RunControl) -> Ended {
         let id = self.claim.id.clone();
-        let (exit_code, cause) = match verdict {
+        let (exit_code, cause) = match outcome {
             // The command may have reported its own failure, and then ended well.
-            Verdict::Succeeded => (u8::from(action == Action::Fail), None),
-            Verdict::Failed { exit_code, cause } | Verdict::Excused { exit_code, cause } => {
+            Outcome::Succeeded => (u8::from(action == Action::Fail), None),
+            Outcome::Failed { exit_code, cause } | Outcome::Excused { exit_code, cause } => {
                 (*exit_code, Some(gist(cause)))
             }
         };
@@ -272,7 +287,7 @@ impl Attempt<'_> {
             (Action::Fail, None) => ("failed", cause),
             _ => ("released", cause),
         };
-        operator.tell(format!(
+        control.tell(format!(
             "{verb} {id}{}",
             cause.map_or(String::new(), |cause| format!(": {cause}"))
         ));

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::line::Piece;
 use crate::git::content::has_same_files;
 use crate::git::delivery;
 use crate::git::worktrees::{self, Worktree};
 use crate::model::text::sample;
 use crate::ops::prelude::*;
+use crate::runner::queue::Submission;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Method {
@@ -21,14 +21,14 @@ pub enum Method {
     Rebase,
 }
 
-pub struct Stage<'c> {
+pub struct LanderWorktree<'c> {
     cx: &'c Context,
     tree: Worktree,
     /// The second in which the files were last written.
     written_in: i64,
 }
 
-impl<'c> Stage<'c> {
+impl<'c> LanderWorktree<'c> {
     pub fn new(cx: &'c Context) -> Self {
         let folder = worktrees::home(cx.repo()).join("_land");
         Self { cx, tree: Worktree::at(cx.repo(), folder), written_in: 0 }
@@ -66,9 +66,9 @@ impl<'c> Stage<'c> {
     }
 
     /// Adds a piece to what is there. The inner error says why it does not fit.
-    pub fn add(&self, piece: &Piece, method: Method) -> Result<Result<(), String>> {
+    pub fn add(&self, submission: &Submission, method: Method) -> Result<Result<(), String>> {
         let (repo, tree, before) = (self.cx.repo(), &self.tree, self.tree.head()?);
-        let (Piece { id, title, .. }, commit) = (piece, piece.commit());
+        let (Submission { id, title, .. }, commit) = (submission, submission.commit());
         if delivery::merge_base(repo, &before, commit).is_none() {
             return Ok(Err("it has no history in common with the default branch".into()));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use super::news::{Audience, MEMBER, News, Order};
+use super::events::{EventSink, MEMBER, Order, WorkerEvent};
 use crate::model::{Agent, Class, Error, Result, Retry};
 use crate::ops::context::Context;
 use crate::sys::group::lines_from_parent;
@@ -12,9 +12,9 @@ use crate::sys::signals::Signals;
 
 pub const TICK: Duration = Duration::from_millis(10);
 
-pub struct Operator<'c> {
+pub struct RunControl<'c> {
     pub cx: &'c Context,
-    audience: Option<Arc<dyn Audience>>,
+    events: Option<Arc<dyn EventSink>>,
     signals: Signals,
     /// The exit code to end with, once we have been told to stop.
     stopped: Option<u8>,
@@ -33,26 +33,26 @@ pub fn is_outage(error: &Error) -> bool {
     error.code.class() == Class::Outside && error.retry != Retry::Useless
 }
 
-impl<'c> Operator<'c> {
-    pub fn new(cx: &'c Context, audience: Option<Arc<dyn Audience>>) -> Result<Self> {
+impl<'c> RunControl<'c> {
+    pub fn new(cx: &'c Context, events: Option<Arc<dyn EventSink>>) -> Result<Self> {
         let signals = Signals::catch().map_err(Error::internal)?;
         let orders = member_name().map(|_| lines_from_parent());
-        Ok(Self { cx, audience, signals, stopped: None, orders, is_winding_down: false })
+        Ok(Self { cx, events, signals, stopped: None, orders, is_winding_down: false })
     }
 
-    pub fn audience(&self) -> Option<&dyn Audience> {
+    pub fn events(&self) -> Option<&dyn EventSink> {
         self.cx.store.progress.clear();
-        self.audience.as_deref()
+        self.events.as_deref()
     }
 
-    pub fn report(&self, news: News) {
-        if let Some(audience) = self.audience() {
-            audience.hear(None, &news);
+    pub fn report(&self, news: WorkerEvent) {
+        if let Some(events) = self.events() {
+            events.hear(None, &news);
         }
     }
 
     pub fn tell(&self, news: impl Into<String>) {
-        self.report(News::Said(news.into()));
+        self.report(WorkerEvent::Message(news.into()));
     }
 
     /// A loop may run for days, so its warnings do not wait for its end.
@@ -71,7 +71,7 @@ impl<'c> Operator<'c> {
         if !self.is_supervised() {
             return true;
         }
-        self.report(News::Asks);
+        self.report(WorkerEvent::AsksToBegin);
         while !self.is_stopped() {
             match self.next_order(TICK) {
                 Some(Order::Begin) => return true,
@@ -128,20 +128,20 @@ impl<'c> Operator<'c> {
     }
 
     /// Tries a step until an outage is over, or until we are told to stop.
-    pub fn outlast<T>(&mut self, step: impl FnMut() -> Result<T>) -> Result<T> {
-        self.outlast_while(|| true, step)
+    pub fn retry_during_outage<T>(&mut self, step: impl FnMut() -> Result<T>) -> Result<T> {
+        self.retry_during_outage_while(|| true, step)
     }
 
-    pub fn outlast_while<T>(
+    pub fn retry_during_outage_while<T>(
         &mut self,
         is_worth_it: impl Fn() -> bool,
         mut step: impl FnMut() -> Result<T>,
     ) -> Result<T> {
-        let mut polls = Polls::up_to(10);
+        let mut backoff = Backoff::up_to(10);
         loop {
             match step() {
                 Err(error) if is_outage(&error) && !self.is_stopped() && is_worth_it() => {
-                    polls.wait(self, &error.message);
+                    backoff.wait(self, &error.message);
                 }
                 result => return result,
             }
@@ -150,13 +150,13 @@ impl<'c> Operator<'c> {
 }
 
 /// Waits that grow longer, and whose cause is told once.
-pub struct Polls {
+pub struct Backoff {
     next: Duration,
     longest: Duration,
     has_told: bool,
 }
 
-impl Polls {
+impl Backoff {
     const FIRST: Duration = Duration::from_millis(200);
 
     pub fn up_to(seconds: u64) -> Self {
@@ -168,19 +168,18 @@ impl Polls {
     }
 
     /// The wait ends early if this clone's ledger moves, as when another worker here writes.
-    pub fn wait(&mut self, operator: &mut Operator, cause: &str) {
+    pub fn wait(&mut self, control: &mut RunControl, cause: &str) {
         if !std::mem::replace(&mut self.has_told, true) {
-            operator.tell(format!("waiting, since {cause}"));
-            operator.report(News::Doing("waiting".into()));
+            control.tell(format!("waiting, since {cause}"));
+            control.report(WorkerEvent::Status("waiting".into()));
         }
-        let store = &operator.cx.store;
+        let store = &control.cx.store;
         let (tip, until) = (store.tip().ok(), store.clock.uptime() + self.next);
-        let was_winding_down = operator.is_winding_down();
+        let was_winding_down = control.is_winding_down();
         loop {
-            operator.pause(Self::FIRST);
-            let has_news =
-                store.tip().ok() != tip || operator.is_winding_down() != was_winding_down;
-            if has_news || operator.is_stopped() || store.clock.uptime() >= until {
+            control.pause(Self::FIRST);
+            let has_news = store.tip().ok() != tip || control.is_winding_down() != was_winding_down;
+            if has_news || control.is_stopped() || store.clock.uptime() >= until {
                 break;
             }
         }

@@ -1,19 +1,20 @@
 //! Takes the next item for a run, and waits for one where that is worthwhile.
 
-use super::plan::Plan;
 use crate::model::Retry;
 use crate::model::text::sample;
-use crate::ops::landing::line::{self, Choice};
 use crate::ops::prelude::*;
-use crate::ops::shift::operator::{Operator, Polls, is_outage};
-use crate::ops::shift::program::Event;
 use crate::ops::work::grant::{Granted, Ids, Named, Terms};
-use crate::ops::work::trunk::{self, Branches};
-use crate::ops::work::{claim, merged, next};
+use crate::ops::work::{claim, next};
 use crate::plan::standing::Standing;
+use crate::runner::config::RunConfig;
+use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::merges;
+use crate::runner::program::Event;
+use crate::runner::queue::{self, Selection};
+use crate::runner::remote::{self, Branches};
 
-pub struct Queue<'p> {
-    plan: &'p Plan,
+pub struct TaskPicker<'p> {
+    config: &'p RunConfig,
     work: next::Request,
     resumes: bool,
     /// Our last request for work may have been granted without our hearing of it.
@@ -24,10 +25,10 @@ pub struct Queue<'p> {
     looked_at: Option<(String, u64)>,
 }
 
-impl<'p> Queue<'p> {
-    pub fn new(plan: &'p Plan) -> Self {
-        let (work, resumes) = (plan.flags.work.clone(), plan.flags.resume);
-        Self { plan, work, resumes, is_in_doubt: false, last: Vec::new(), looked_at: None }
+impl<'p> TaskPicker<'p> {
+    pub fn new(config: &'p RunConfig) -> Self {
+        let (work, resumes) = (config.flags.work.clone(), config.flags.resume);
+        Self { config, work, resumes, is_in_doubt: false, last: Vec::new(), looked_at: None }
     }
 
     pub fn leave_out(&mut self, id: &Id) {
@@ -40,13 +41,13 @@ impl<'p> Queue<'p> {
     }
 
     /// None once there is nothing left to wait for.
-    pub fn take(&mut self, operator: &mut Operator) -> Result<Option<Granted>> {
-        let (cx, flags) = (operator.cx, &self.plan.flags);
+    pub fn take(&mut self, control: &mut RunControl) -> Result<Option<Granted>> {
+        let (cx, flags) = (control.cx, &self.config.flags);
         if let Some(id) = flags.id.clone() {
             return self.claim(cx, id).map(Some);
         }
-        let mut polls = Polls::up_to(30);
-        while !operator.is_stopped() {
+        let mut backoff = Backoff::up_to(30);
+        while !control.is_stopped() {
             let error = match self.try_to_take(cx) {
                 Ok(claim) => return Ok(Some(claim)),
                 Err(error) => error,
@@ -57,18 +58,18 @@ impl<'p> Queue<'p> {
                 return Err(error);
             }
             self.is_in_doubt |= error.code == Code::OutcomeUnknown;
-            if error.code == Code::NothingReady && self.finish_merged(operator) {
-                polls.start_again();
+            if error.code == Code::NothingReady && self.finish_merged(control) {
+                backoff.start_again();
                 continue;
             }
             let is_exhausted = error.code == Code::NothingReady && error.retry == Retry::Useless;
-            let has_lander = flags.land && !operator.is_winding_down();
+            let has_lander = flags.land && !control.is_winding_down();
             // The lander may send something back, or may have done so just now.
             if is_exhausted && !flags.wait && (!has_lander || self.is_over(cx)?) {
-                operator.tell(self.farewell());
+                control.tell(self.farewell());
                 break;
             }
-            polls.wait(operator, if is_exhausted { "nothing is ready" } else { &error.message });
+            backoff.wait(control, if is_exhausted { "nothing is ready" } else { &error.message });
         }
         Ok(None)
     }
@@ -83,12 +84,13 @@ impl<'p> Queue<'p> {
 
     /// Whether nothing is ready and nothing can become so, as far as this clone has heard.
     pub fn is_over(&self, cx: &Context) -> Result<bool> {
-        let (ledger, flags) = (cx.peek()?, &self.plan.flags);
+        let (ledger, flags) = (cx.peek()?, &self.config.flags);
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
         let board = self.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let board = board.for_agent(self.work.acting.agent.as_ref());
-        let in_line = line::of(&ledger, &Choice { ids: Vec::new(), only_by_run: true }, cx.now())?;
-        let is_landing = flags.land && in_line.iter().any(|piece| piece.waits.is_none());
+        let in_line =
+            queue::load(&ledger, &Selection { ids: Vec::new(), only_by_run: true }, cx.now())?;
+        let is_landing = flags.land && in_line.iter().any(|submission| submission.waits.is_none());
         Ok(!flags.wait
             && !is_landing
             && board.ready().next().is_none()
@@ -159,15 +161,15 @@ impl<'p> Queue<'p> {
     }
 
     /// Whether it finished anything. A failure here is no reason to stop waiting.
-    fn finish_merged(&mut self, operator: &mut Operator) -> bool {
-        let cx = operator.cx;
-        let mut look = || -> Result<Vec<merged::Merged>> {
-            let state = (trunk::default_tip(cx)?, cx.peek()?.sequence()?);
+    fn finish_merged(&mut self, control: &mut RunControl) -> bool {
+        let cx = control.cx;
+        let mut look = || -> Result<Vec<merges::Merged>> {
+            let state = (remote::default_tip(cx)?, cx.peek()?.sequence()?);
             if self.looked_at.as_ref() == Some(&state) {
                 return Ok(Vec::new());
             }
             let acting = Acting { token: None, ..self.work.acting.clone() };
-            let found = merged::finish(&Branches::new(cx), cx, &state.0, &acting)?;
+            let found = merges::finish(&Branches::new(cx), cx, &state.0, &acting)?;
             self.looked_at = Some(state);
             Ok(found.merged)
         };
@@ -175,8 +177,8 @@ impl<'p> Queue<'p> {
             look().inspect_err(|error| tracing::debug!("could not look for merges: {error}"));
         let finished = finished.unwrap_or_default();
         for merged in &finished {
-            operator.tell(format!("finished {}, which is merged", merged.id));
-            self.plan.hook.announce(operator, Event::Landed, &merged.id, merged.branch.as_deref());
+            control.tell(format!("finished {}, which is merged", merged.id));
+            self.config.hook.announce(control, Event::Landed, &merged.id, merged.branch.as_deref());
         }
         !finished.is_empty()
     }

@@ -17,24 +17,24 @@ use crate::sys::Silent;
 const LOOK_EVERY: i64 = 30;
 const RETRY_EVERY: Duration = Duration::from_secs(2);
 
-pub struct Keeper {
+pub struct ClaimRenewer {
     id: Id,
-    lease: Arc<Mutex<Lease>>,
+    lease: Arc<Mutex<ClaimState>>,
     /// Dropping it ends the thread.
     _alive: Sender<()>,
 }
 
 #[derive(Clone)]
-enum Lease {
+enum ClaimState {
     Until(Time, Option<Error>),
     Lost(Error),
     /// The command released the claim itself.
     GivenUp,
 }
 
-impl Keeper {
+impl ClaimRenewer {
     pub fn start(cx: &Context, claim: &Granted, ttl: Ttl, acting: Acting) -> Self {
-        let lease = Arc::new(Mutex::new(Lease::Until(claim.expires_at, None)));
+        let lease = Arc::new(Mutex::new(ClaimState::Until(claim.expires_at, None)));
         let (alive, ended) = mpsc::channel();
         let (mut setup, shared, mut claim, id) =
             (cx.setup.clone(), lease.clone(), claim.clone(), claim.id.clone());
@@ -69,20 +69,20 @@ impl Keeper {
                     }
                 });
                 let lease = match kept {
-                    Ok(()) => Lease::Until(claim.expires_at, None),
+                    Ok(()) => ClaimState::Until(claim.expires_at, None),
                     Err(error) if error.code != Code::ClaimLost => {
-                        Lease::Until(claim.expires_at, Some(error))
+                        ClaimState::Until(claim.expires_at, Some(error))
                     }
                     Err(_) if setup.open().is_ok_and(|cx| own_release(&cx, &claim).is_some()) => {
-                        Lease::GivenUp
+                        ClaimState::GivenUp
                     }
-                    Err(error) => Lease::Lost(error),
+                    Err(error) => ClaimState::Lost(error),
                 };
                 *shared.lock().unwrap_or_else(PoisonError::into_inner) = lease.clone();
                 match lease {
-                    Lease::Until(_, None) => {}
-                    Lease::Until(_, Some(_)) => pause = RETRY_EVERY,
-                    Lease::Lost(_) | Lease::GivenUp => return,
+                    ClaimState::Until(_, None) => {}
+                    ClaimState::Until(_, Some(_)) => pause = RETRY_EVERY,
+                    ClaimState::Lost(_) | ClaimState::GivenUp => return,
                 }
             }
         });
@@ -92,15 +92,15 @@ impl Keeper {
     /// Fails if the claim is lost, or will have expired by `time`.
     pub fn check(&self, time: Time) -> Result<()> {
         match self.lease.lock().unwrap_or_else(PoisonError::into_inner).clone() {
-            Lease::Lost(error) => Err(error),
-            Lease::Until(expiry, cause) if expiry <= time => {
+            ClaimState::Lost(error) => Err(error),
+            ClaimState::Until(expiry, cause) if expiry <= time => {
                 let cause = cause.map_or(String::new(), |error| format!(" ({error})"));
                 let message =
                     format!("the claim on {} could not be renewed before {expiry}{cause}", self.id);
                 Err(Error::new(Code::ClaimLost, message, step("log").on(&self.id))
                     .with("id", &self.id))
             }
-            Lease::Until(..) | Lease::GivenUp => Ok(()),
+            ClaimState::Until(..) | ClaimState::GivenUp => Ok(()),
         }
     }
 }

@@ -11,11 +11,11 @@ use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
 use crate::model::text::one_line;
 use crate::model::{Agent, Result};
-use crate::ops::fleet::run;
-use crate::ops::landing::land;
 use crate::ops::operation::{About, Operation};
-use crate::ops::shift::news::{Audience, News};
-use crate::ops::shift::operator::member_name;
+use crate::ops::work::land;
+use crate::ops::work::run;
+use crate::runner::control::member_name;
+use crate::runner::events::{EventSink, WorkerEvent};
 
 #[derive(Args)]
 pub struct Run {
@@ -29,11 +29,11 @@ impl Typed for Run {
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
         if member_name().is_some() {
-            request.audience = Some(Arc::new(ToSupervisor));
+            request.events = Some(Arc::new(ToSupervisor));
             return Ok(ui.in_background().perform(&request).result.map_or(1, |_| 0));
         }
         let is_live = request.is_fleet() && !ui.json && Term::stderr().is_term();
-        request.audience = Some(if is_live { Arc::new(Live::new()) } else { Arc::new(Lines) });
+        request.events = Some(if is_live { Arc::new(Live::new()) } else { Arc::new(Lines) });
         request.divert_output = ui.json;
         let setup = if is_live { ui.in_background() } else { ui.setup.clone() };
         let reply = setup.perform(&request);
@@ -55,7 +55,7 @@ impl Typed for Land {
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
-        request.audience = Some(Arc::new(Lines));
+        request.events = Some(Arc::new(Lines));
         let reply = ui.setup.perform(&request);
         let stopped = reply.result.as_ref().ok().and_then(|answer| answer.outcome.exit_code);
         ui.show(reply).map(|status| stopped.unwrap_or(status))
@@ -65,9 +65,11 @@ impl Typed for Land {
 /// One line for each event.
 struct Lines;
 
-impl Audience for Lines {
-    fn hear(&self, who: Option<&Agent>, news: &News) {
-        let (News::Said(text) | News::Quit { message: text, .. }) = news else { return };
+impl EventSink for Lines {
+    fn hear(&self, who: Option<&Agent>, news: &WorkerEvent) {
+        let (WorkerEvent::Message(text) | WorkerEvent::Quit { message: text, .. }) = news else {
+            return;
+        };
         match who {
             Some(who) => ui::labelled(&format!("{who}:"), one_line(text)),
             None => ui::tell(&one_line(text)),
@@ -77,8 +79,8 @@ impl Audience for Lines {
 
 struct ToSupervisor;
 
-impl Audience for ToSupervisor {
-    fn hear(&self, _: Option<&Agent>, news: &News) {
+impl EventSink for ToSupervisor {
+    fn hear(&self, _: Option<&Agent>, news: &WorkerEvent) {
         ui::out(&format!("{}\n", serde_json::json!(news)));
     }
 }
@@ -118,10 +120,10 @@ fn styled(template: &str) -> ProgressBar {
     ProgressBar::new(0).with_style(style)
 }
 
-impl Audience for Live {
-    fn hear(&self, who: Option<&Agent>, news: &News) {
+impl EventSink for Live {
+    fn hear(&self, who: Option<&Agent>, news: &WorkerEvent) {
         match (who, news) {
-            (Some(who), News::Doing(what)) => {
+            (Some(who), WorkerEvent::Status(what)) => {
                 let line = self.line_of(who);
                 line.reset_elapsed();
                 line.set_message(one_line(what));

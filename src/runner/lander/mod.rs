@@ -1,31 +1,36 @@
 //! The lander's rounds: choose a batch, test it, and land it or find who is to blame.
 
+mod bisect;
+mod lock;
+pub mod publish;
+mod worktree;
+
 use std::collections::HashSet;
 
-use super::blame::Blame;
-use super::line::{self, Choice, Piece};
-pub use super::stage::Method;
-use super::stage::Stage;
-use super::target::{Published, Target, Tested};
-use super::turn::Turn;
+use self::bisect::Bisect;
+use self::lock::QueueLock;
+use self::publish::{Published, Publisher, Tested};
+use self::worktree::LanderWorktree;
+pub use self::worktree::Method;
 use crate::git::delivery;
 use crate::model::Note;
 use crate::model::text::{sample, short_hash};
 use crate::model::time::{Length, MINUTE};
 use crate::ops::prelude::*;
-use crate::ops::shift::news::News;
-use crate::ops::shift::operator::{Operator, Polls, is_outage};
-use crate::ops::shift::output::Log;
-use crate::ops::shift::program::{Event, Exit, Hook, Output, Program, shell};
-use crate::ops::work::merged::{self, Merged};
 use crate::ops::work::setback::{self, gist};
-use crate::ops::work::trunk::Branches;
+use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::events::WorkerEvent;
+use crate::runner::log::Log;
+use crate::runner::merges::{self, Merged};
+use crate::runner::program::{Event, Exit, Hook, Output, Program, shell};
+use crate::runner::queue::{self, Selection, Submission};
+use crate::runner::remote::Branches;
 
 /// How long after a submission its code may still be on the way.
 const TIME_TO_PUSH: i64 = 10 * MINUTE;
 
-pub struct Orders {
-    pub choice: Choice,
+pub struct LanderConfig {
+    pub choice: Selection,
     pub check: String,
     pub method: Method,
     pub time_limit: Length,
@@ -36,7 +41,7 @@ pub struct Orders {
 }
 
 #[derive(Default, Serialize)]
-pub struct Tally {
+pub struct LandReport {
     pub landed: Vec<Merged>,
     /// Found on the branch already.
     pub merged: Vec<Merged>,
@@ -67,55 +72,56 @@ enum Checked {
 
 pub struct Lander<'l, 'c> {
     cx: &'c Context,
-    orders: &'l Orders,
-    operator: &'l mut Operator<'c>,
-    stage: Stage<'c>,
-    turn: Turn<'c>,
-    blame: Blame,
+    orders: &'l LanderConfig,
+    control: &'l mut RunControl<'c>,
+    worktree: LanderWorktree<'c>,
+    turn: QueueLock<'c>,
+    bisect: Bisect,
     told_to_wait: HashSet<Id>,
-    tally: Tally,
+    report: LandReport,
 }
 
 impl<'l, 'c> Lander<'l, 'c> {
-    pub fn work(orders: &'l Orders, operator: &'l mut Operator<'c>) -> Result<Tally> {
-        let cx = operator.cx;
-        let (stage, turn) = (Stage::new(cx), Turn::new(cx, orders.acting.clone()));
+    pub fn run(orders: &'l LanderConfig, control: &'l mut RunControl<'c>) -> Result<LandReport> {
+        let cx = control.cx;
+        let (worktree, turn) = (LanderWorktree::new(cx), QueueLock::new(cx, orders.acting.clone()));
         let mut lander = Self {
             cx,
             orders,
-            operator,
-            stage,
+            control,
+            worktree,
             turn,
-            blame: Blame::default(),
+            bisect: Bisect::default(),
             told_to_wait: HashSet::new(),
-            tally: Tally::default(),
+            report: LandReport::default(),
         };
         let worked = lander.go_round();
         lander.turn.give_up();
         match worked {
-            Err(error) if lander.operator.stopped().is_none() => Err(error),
-            _ => Ok(lander.tally),
+            Err(error) if lander.control.stopped().is_none() => Err(error),
+            _ => Ok(lander.report),
         }
     }
 
     fn go_round(&mut self) -> Result<()> {
         let (cx, stays) = (self.cx, self.orders.stays);
-        let mut target = self.operator.outlast_while(|| stays, || Target::find(cx))?;
-        let mut polls = Polls::up_to(15);
-        while !self.operator.is_stopped() {
-            let is_last_look = !stays || self.operator.is_winding_down();
+        let mut target =
+            self.control.retry_during_outage_while(|| stays, || Publisher::find(cx))?;
+        let mut backoff = Backoff::up_to(15);
+        while !self.control.is_stopped() {
+            let is_last_look = !stays || self.control.is_winding_down();
             let round = self.round(&mut target);
-            self.operator.pass_on_warnings(cx);
+            self.control.pass_on_warnings(cx);
             match round {
-                Ok(Round::Worked) => polls.start_again(),
+                Ok(Round::Worked) => backoff.start_again(),
                 Ok(Round::Idle(_)) if is_last_look => break,
                 Ok(Round::Idle(why)) => {
                     self.turn.give_up();
-                    polls.wait(self.operator, why);
+                    backoff.wait(self.control, why);
                 }
-                Ok(Round::Waits(why)) => polls.wait(self.operator, &why),
+                Ok(Round::Waits(why)) => backoff.wait(self.control, &why),
                 Err(error) if stays && is_outage(&error) => {
-                    polls.wait(self.operator, &error.message)
+                    backoff.wait(self.control, &error.message)
                 }
                 Err(error) => return Err(error),
             }
@@ -123,10 +129,10 @@ impl<'l, 'c> Lander<'l, 'c> {
         Ok(())
     }
 
-    fn round(&mut self, target: &mut Target) -> Result<Round> {
+    fn round(&mut self, target: &mut Publisher) -> Result<Round> {
         let cx = self.cx;
-        let mut line = line::of(&cx.read_current()?, &self.orders.choice, cx.now())?;
-        line.retain(|piece| piece.waits.is_none());
+        let mut line = queue::load(&cx.read_current()?, &self.orders.choice, cx.now())?;
+        line.retain(|submission| submission.waits.is_none());
         if line.is_empty() {
             return Ok(Round::Idle("nothing in review can land"));
         }
@@ -135,24 +141,24 @@ impl<'l, 'c> Lander<'l, 'c> {
             return Ok(Round::Worked);
         }
         let mut at_hand = Vec::new();
-        for piece in line {
-            if branches.obtain(&piece.work)?.is_some() {
-                at_hand.push(piece);
-            } else if cx.now().since(piece.work.at) > TIME_TO_PUSH {
+        for submission in line {
+            if branches.obtain(&submission.work)?.is_some() {
+                at_hand.push(submission);
+            } else if cx.now().since(submission.work.at) > TIME_TO_PUSH {
                 self.send_back(
-                    &piece,
-                    &format!("its commit {} was never pushed", short_hash(piece.commit())),
+                    &submission,
+                    &format!("its commit {} was never pushed", short_hash(submission.commit())),
                 )?;
             }
         }
         let is_any_pushed = !at_hand.is_empty();
         let at_hand = self.without_stacked(&at_hand, &tip)?;
-        let chosen = self.blame.choose(&at_hand, &tip, cx.store.clock.uptime());
-        if !self.blame.is_red() {
-            self.tally.red = None;
+        let chosen = self.bisect.choose(&at_hand, &tip, cx.store.clock.uptime());
+        if !self.bisect.is_red() {
+            self.report.red = None;
         }
         match chosen[..] {
-            [] if self.blame.is_red() => {
+            [] if self.bisect.is_red() => {
                 return Ok(Round::Idle("the default branch fails by itself"));
             }
             [] if is_any_pushed => {
@@ -166,26 +172,26 @@ impl<'l, 'c> Lander<'l, 'c> {
         }
         // The lander before us may have landed these, just before it gave up the turn.
         let ledger = cx.peek()?;
-        if chosen.iter().all(|piece| piece.stands(&ledger, cx.now()).unwrap_or(false)) {
+        if chosen.iter().all(|submission| submission.stands(&ledger, cx.now()).unwrap_or(false)) {
             self.try_batch(target, &tip, &chosen)?;
         }
         Ok(Round::Worked)
     }
 
     /// Work that is built on other work lands after it. If that was sent back, so is this.
-    fn without_stacked(&mut self, line: &[Piece], tip: &str) -> Result<Vec<Piece>> {
+    fn without_stacked(&mut self, line: &[Submission], tip: &str) -> Result<Vec<Submission>> {
         let (catalog, mut free) = (self.cx.peek()?.catalog()?, Vec::new());
-        for piece in line {
-            let brought = delivery::brought_by(self.cx.repo(), tip, piece.commit());
-            let Some(beneath) = line::lies_beneath(piece, &catalog, &brought, line) else {
-                free.push(piece.clone());
+        for submission in line {
+            let brought = delivery::brought_by(self.cx.repo(), tip, submission.commit());
+            let Some(beneath) = queue::lies_beneath(submission, &catalog, &brought, line) else {
+                free.push(submission.clone());
                 continue;
             };
             let cause = format!("it has the commits of {}, which has not landed", beneath.id);
             if beneath.in_review().is_none() {
-                self.send_back(piece, &cause)?;
-            } else if self.told_to_wait.insert(piece.id.clone()) {
-                self.operator.tell(format!("{} waits: {cause}", piece.id));
+                self.send_back(submission, &cause)?;
+            } else if self.told_to_wait.insert(submission.id.clone()) {
+                self.control.tell(format!("{} waits: {cause}", submission.id));
             }
         }
         Ok(free)
@@ -193,28 +199,33 @@ impl<'l, 'c> Lander<'l, 'c> {
 
     /// A lander may have died between the code and the record, or a person may have merged by hand.
     fn finish_merged(&mut self, branches: &Branches, tip: &str) -> Result<bool> {
-        let found = merged::finish(branches, self.cx, tip, &self.orders.acting)?.merged;
+        let found = merges::finish(branches, self.cx, tip, &self.orders.acting)?.merged;
         for merged in &found {
-            self.operator.tell(format!("finished {}, which is merged", merged.id));
+            self.control.tell(format!("finished {}, which is merged", merged.id));
             self.orders.hook.announce(
-                self.operator,
+                self.control,
                 Event::Landed,
                 &merged.id,
                 merged.branch.as_deref(),
             );
         }
         let has_finished_any = !found.is_empty();
-        self.tally.merged.extend(found);
+        self.report.merged.extend(found);
         Ok(has_finished_any)
     }
 
-    fn try_batch(&mut self, target: &mut Target, base: &str, chosen: &[&Piece]) -> Result<()> {
-        self.stage.start_from(base)?;
+    fn try_batch(
+        &mut self,
+        target: &mut Publisher,
+        base: &str,
+        chosen: &[&Submission],
+    ) -> Result<()> {
+        self.worktree.start_from(base)?;
         let mut batch = Vec::new();
-        for piece in chosen {
-            match self.stage.add(piece, self.orders.method)? {
-                Ok(()) => batch.push((*piece).clone()),
-                Err(cause) if batch.is_empty() => self.send_back(piece, &cause)?,
+        for submission in chosen {
+            match self.worktree.add(submission, self.orders.method)? {
+                Ok(()) => batch.push((*submission).clone()),
+                Err(cause) if batch.is_empty() => self.send_back(submission, &cause)?,
                 // What it conflicts with may yet fail, so it waits for the next batch.
                 Err(_) => {}
             }
@@ -222,94 +233,101 @@ impl<'l, 'c> Lander<'l, 'c> {
         if batch.is_empty() {
             return Ok(());
         }
-        let ids = sample(&Vec::from_iter(batch.iter().map(|piece| &piece.id)));
-        let commit = self.stage.complete()?;
+        let ids = sample(&Vec::from_iter(batch.iter().map(|submission| &submission.id)));
+        let commit = self.worktree.complete()?;
         let mut checked = self.check(&ids)?;
-        if batch.len() == 1 && !self.blame.is_red() && matches!(checked, Checked::Failed(_)) {
+        if batch.len() == 1 && !self.bisect.is_red() && matches!(checked, Checked::Failed(_)) {
             checked = self.check_afresh(&commit, &format!("{ids} once more"))?;
         }
         match (checked, &batch[..]) {
             (Checked::Passed, _) => self.publish(
                 target,
-                &Tested { base, commit: &commit, pieces: &batch, check: &self.orders.check },
+                &Tested { base, commit: &commit, submissions: &batch, check: &self.orders.check },
             ),
-            (Checked::Failed(cause), [piece]) => self.judge(target, base, piece, &cause),
+            (Checked::Failed(cause), [submission]) => self.judge(target, base, submission, &cause),
             (Checked::Failed(_), _) => {
-                self.blame.suspect(&batch);
+                self.bisect.suspect(&batch);
                 Ok(())
             }
         }
     }
 
     /// A piece that fails alone is to blame only if the branch passes without it.
-    fn judge(&mut self, target: &Target, base: &str, piece: &Piece, cause: &str) -> Result<()> {
-        if !self.blame.is_red() {
+    fn judge(
+        &mut self,
+        target: &Publisher,
+        base: &str,
+        submission: &Submission,
+        cause: &str,
+    ) -> Result<()> {
+        if !self.bisect.is_red() {
             let Checked::Failed(why) =
                 self.check_afresh(base, &format!("{} alone", target.branch))?
             else {
-                self.blame.acquit_the_rest();
-                return self.send_back(piece, &format!("on top of {}, {cause}", short_hash(base)));
+                self.bisect.acquit_the_rest();
+                return self
+                    .send_back(submission, &format!("on top of {}, {cause}", short_hash(base)));
             };
             let red = format!(
                 "{} fails by itself, so only work that mends it can land; {why}",
                 target.branch
             );
-            self.operator.tell(gist(&red));
-            self.tally.red = Some(red);
+            self.control.tell(gist(&red));
+            self.report.red = Some(red);
         }
-        self.blame.note_red(base, piece, self.cx.store.clock.uptime());
+        self.bisect.note_red(base, submission, self.cx.store.clock.uptime());
         Ok(())
     }
 
     fn check_afresh(&mut self, commit: &str, what: &str) -> Result<Checked> {
-        self.stage.start_from(commit)?;
-        self.stage.complete()?;
+        self.worktree.start_from(commit)?;
+        self.worktree.complete()?;
         self.check(what)
     }
 
     fn check(&mut self, what: &str) -> Result<Checked> {
-        self.operator.tell(format!("testing {what}"));
-        self.operator.report(News::Doing(format!("testing {what}")));
-        self.tally.checks += 1;
+        self.control.tell(format!("testing {what}"));
+        self.control.report(WorkerEvent::Status(format!("testing {what}")));
+        self.report.checks += 1;
         let log = Log::open(self.cx, &format!("land.{}", self.cx.now().day()))?;
         let program = Program {
-            command: shell(&self.orders.check, self.stage.folder()),
+            command: shell(&self.orders.check, self.worktree.folder()),
             time_limit: Some(self.orders.time_limit),
             output: Output::Logged(&log),
         };
-        match program.run(self.operator, || Ok(()))? {
+        match program.run(self.control, || Ok(()))? {
             Exit::SUCCESS => Ok(Checked::Passed),
             Exit::Stopped(_) => Err(Error::new(Code::Cancelled, "interrupted", "")),
             exit => Ok(Checked::Failed(log.explain(&format!("the check {exit}")))),
         }
     }
 
-    fn publish(&mut self, target: &mut Target, tested: &Tested) -> Result<()> {
-        let (cx, Orders { stays, acting, hook, .. }) = (self.cx, self.orders);
+    fn publish(&mut self, target: &mut Publisher, tested: &Tested) -> Result<()> {
+        let (cx, LanderConfig { stays, acting, hook, .. }) = (self.cx, self.orders);
         let published =
-            self.operator.outlast_while(|| *stays, || target.publish(tested, acting))?;
+            self.control.retry_during_outage_while(|| *stays, || target.publish(tested, acting))?;
         // A push that got no answer may have landed, so that the next try found nothing to do.
-        let is_recorded = |piece: &Piece| {
-            let done = cx.peek().ok()?.find(&piece.id).ok()??.record().done.clone()?;
+        let is_recorded = |submission: &Submission| {
+            let done = cx.peek().ok()?.find(&submission.id).ok()??.record().done.clone()?;
             Some(done.merged_as.as_deref() == Some(tested.commit))
         };
         if published == Published::Outdated
-            && tested.pieces.first().and_then(is_recorded) != Some(true)
+            && tested.submissions.first().and_then(is_recorded) != Some(true)
         {
-            self.operator.tell(format!(
+            self.control.tell(format!(
                 "{} or the work has changed meanwhile, so it is tested again",
                 target.branch
             ));
             return Ok(());
         }
-        for Piece { id, work, .. } in tested.pieces {
-            self.operator.tell(format!(
+        for Submission { id, work, .. } in tested.submissions {
+            self.control.tell(format!(
                 "landed {id} on {} as {}",
                 target.branch,
                 short_hash(tested.commit)
             ));
-            hook.announce(self.operator, Event::Landed, id, work.branch.as_deref());
-            self.tally.landed.push(Merged {
+            hook.announce(self.control, Event::Landed, id, work.branch.as_deref());
+            self.report.landed.push(Merged {
                 id: id.clone(),
                 commit: tested.commit.into(),
                 branch: work.branch.clone(),
@@ -318,25 +336,30 @@ impl<'l, 'c> Lander<'l, 'c> {
         Ok(())
     }
 
-    fn send_back(&mut self, piece: &Piece, cause: &str) -> Result<()> {
-        let (id, note) = (&piece.id, Note::fitted(cause));
+    fn send_back(&mut self, submission: &Submission, cause: &str) -> Result<()> {
+        let (id, note) = (&submission.id, Note::fitted(cause));
         let written = self.cx.write(&self.orders.acting, None, |w| {
-            if !piece.stands(w.ledger(), w.now())? {
+            if !submission.stands(w.ledger(), w.now())? {
                 return Ok(Change::nothing(None));
             }
             let marks = setback::report(w, id, &note)?;
             Ok(Change::new(Action::Comment, format!("send {id} back"), Some(marks.hold.is_some())))
         })?;
         let Some(held) = written.answer else { return Ok(()) };
-        self.operator.tell(format!(
+        self.control.tell(format!(
             "{} {id}: {}",
             if held { "held" } else { "sent back" },
             gist(cause)
         ));
         if held {
-            self.orders.hook.announce(self.operator, Event::Held, id, piece.work.branch.as_deref());
+            self.orders.hook.announce(
+                self.control,
+                Event::Held,
+                id,
+                submission.work.branch.as_deref(),
+            );
         }
-        self.tally.sent_back.push(SentBack { id: id.clone(), cause: cause.into(), held });
+        self.report.sent_back.push(SentBack { id: id.clone(), cause: cause.into(), held });
         Ok(())
     }
 }

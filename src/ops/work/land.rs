@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::lander::{Lander, Method, Orders, Tally};
-use super::line::{self, Choice};
-use super::target::Target;
 use crate::model::Agent;
 use crate::model::text::{sample, short_hash};
 use crate::model::time::Length;
 use crate::ops::prelude::*;
-use crate::ops::shift::news::Audience;
-use crate::ops::shift::operator::Operator;
-use crate::ops::shift::program::{Hook, check_command, require_committed};
-use crate::ops::work::trunk::{self, Branches};
+use crate::runner::control::RunControl;
+use crate::runner::events::EventSink;
+use crate::runner::lander::publish::Publisher;
+use crate::runner::lander::{LandReport, Lander, LanderConfig, Method};
+use crate::runner::program::{Hook, check_command, no_check, require_committed};
+use crate::runner::queue::{self, Selection};
+use crate::runner::remote::{self, Branches};
 
 #[derive(Args)]
 pub struct Request {
@@ -41,13 +41,13 @@ pub struct Request {
     #[arg(long, value_name = "NAME")]
     agent: Option<Agent>,
     #[arg(skip)]
-    pub audience: Option<Arc<dyn Audience>>,
+    pub events: Option<Arc<dyn EventSink>>,
 }
 
 #[derive(Serialize)]
 pub struct Landed {
     #[serde(flatten)]
-    tally: Tally,
+    report: LandReport,
     /// What is still in review, in the order in which it would land.
     queue: Vec<Queued>,
     /// For when it was told to stop.
@@ -72,11 +72,11 @@ impl Operation for Request {
     type Outcome = Landed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Landed>> {
-        let choice = Choice { ids: self.ids.clone(), only_by_run: false };
+        let choice = Selection { ids: self.ids.clone(), only_by_run: false };
         if self.dry_run {
             self.check_named(cx)?;
             let queue = queue(cx, &choice, true)?;
-            let is_ready = queue.iter().any(|piece| piece.waits.is_none());
+            let is_ready = queue.iter().any(|submission| submission.waits.is_none());
             let check = check_command(cx, self.check.as_ref())?;
             let next = if is_ready {
                 self.again(check.as_deref().unwrap_or("<command>"))
@@ -84,17 +84,17 @@ impl Operation for Request {
                 step("board")
             };
             return Ok(Answer::new(
-                Landed { tally: Tally::default(), queue, exit_code: None },
+                Landed { report: LandReport::default(), queue, exit_code: None },
                 next,
             ));
         }
         let check = check_command(cx, self.check.as_ref())?
             .ok_or_else(|| no_check(self.again("<command>")))?;
         require_committed(cx, &check)?;
-        trunk::join_if_new(cx)?;
-        Target::check_possible(cx)?;
+        remote::join_if_new(cx)?;
+        Publisher::check_possible(cx)?;
         self.check_named(cx)?;
-        let orders = Orders {
+        let orders = LanderConfig {
             choice,
             check,
             method: self.method,
@@ -104,18 +104,11 @@ impl Operation for Request {
             acting: Acting { agent: self.agent.clone(), token: None },
         };
         let elsewhere = cx.setup.working_elsewhere().open()?;
-        let mut operator = Operator::new(&elsewhere, self.audience.clone())?;
-        let tally = Lander::work(&orders, &mut operator)?;
+        let mut control = RunControl::new(&elsewhere, self.events.clone())?;
+        let report = Lander::run(&orders, &mut control)?;
         let queue = queue(cx, &orders.choice, false)?;
-        Ok(self.answer(Landed { tally, queue, exit_code: operator.stopped() }, &orders.check))
+        Ok(self.answer(Landed { report, queue, exit_code: control.stopped() }, &orders.check))
     }
-}
-
-pub fn no_check(with_one: Hint) -> Error {
-    Error::invalid(
-        "nothing lands untested, and no check is given; `--check true` says that you mean it",
-    )
-    .fix(with_one.prose(" (or set it for this clone: git config forgeplan.check <command>)"))
 }
 
 impl Request {
@@ -149,9 +142,10 @@ impl Request {
     }
 
     fn answer(&self, landed: Landed, check: &str) -> Answer<Landed> {
-        let sent_back: Vec<&Id> = landed.tally.sent_back.iter().map(|piece| &piece.id).collect();
-        let left: Vec<&Id> = landed.queue.iter().map(|piece| &piece.id).collect();
-        let (code, message, next) = match (&landed.tally.red, sent_back.first()) {
+        let sent_back: Vec<&Id> =
+            landed.report.sent_back.iter().map(|submission| &submission.id).collect();
+        let left: Vec<&Id> = landed.queue.iter().map(|submission| &submission.id).collect();
+        let (code, message, next) = match (&landed.report.red, sent_back.first()) {
             _ if self.stays => return Answer::new(landed, step("board")),
             (Some(red), _) => {
                 let fix = prose("mend the default branch, or submit work that does; then: ");
@@ -178,32 +172,34 @@ impl Request {
 }
 
 /// `may_fetch` is false after a lander's rounds, which have fetched all that there is.
-fn queue(cx: &Context, choice: &Choice, may_fetch: bool) -> Result<Vec<Queued>> {
+fn queue(cx: &Context, choice: &Selection, may_fetch: bool) -> Result<Vec<Queued>> {
     let (branches, mut queue) = (Branches::new(cx), Vec::new());
-    for piece in line::of(&cx.peek()?, choice, cx.now())? {
+    for submission in queue::load(&cx.peek()?, choice, cx.now())? {
         if may_fetch {
-            branches.obtain(&piece.work)?;
+            branches.obtain(&submission.work)?;
         }
-        let is_missing = crate::git::delivery::resolve(cx.repo(), piece.commit()).is_none();
-        let waits = piece.waits.or(is_missing.then(|| "its commit has not been pushed".into()));
-        let (branch, commit) = (piece.work.branch, piece.work.commit);
-        queue.push(Queued { id: piece.id, title: piece.title, branch, commit, waits });
+        let is_missing = crate::git::delivery::resolve(cx.repo(), submission.commit()).is_none();
+        let waits =
+            submission.waits.or(is_missing.then(|| "its commit has not been pushed".into()));
+        let (branch, commit) = (submission.work.branch, submission.work.commit);
+        queue.push(Queued { id: submission.id, title: submission.title, branch, commit, waits });
     }
     Ok(queue)
 }
 
 renders!(Landed, |landed, page| {
-    let Tally { landed: pieces, merged, sent_back, .. } = &landed.tally;
-    for piece in pieces {
-        say!(page, "Landed {} as {}", piece.id, short_hash(&piece.commit));
+    let LandReport { landed: submissions, merged, sent_back, .. } = &landed.report;
+    for submission in submissions {
+        say!(page, "Landed {} as {}", submission.id, short_hash(&submission.commit));
     }
-    page.items("Merged already", merged.iter().map(|piece| &piece.id));
-    page.items("Sent back", sent_back.iter().map(|piece| &piece.id));
-    let has_worked = pieces.len() + merged.len() + sent_back.len() > 0;
+    page.items("Merged already", merged.iter().map(|submission| &submission.id));
+    page.items("Sent back", sent_back.iter().map(|submission| &submission.id));
+    let has_worked = submissions.len() + merged.len() + sent_back.len() > 0;
     if !has_worked || !landed.queue.is_empty() {
-        let rows = landed.queue.iter().map(|piece| {
-            let waits = piece.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
-            [piece.id.to_string(), piece.title.clone(), cell(&piece.branch), waits]
+        let rows = landed.queue.iter().map(|submission| {
+            let waits =
+                submission.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
+            [submission.id.to_string(), submission.title.clone(), cell(&submission.branch), waits]
         });
         page.table(["ID", "TITLE", "BRANCH", "TO LAND"], rows, "Nothing is in review.");
     }

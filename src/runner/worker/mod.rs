@@ -1,36 +1,41 @@
 //! One worker's loop.
 
+mod attempt;
+mod command;
+mod picker;
+mod worktree;
+
 use std::time::Duration;
 
-use super::attempt;
-use super::outcome::Ran;
-use super::plan::Plan;
-use super::queue::Queue;
-use super::trial::TRY_LATER;
+use self::command::TRY_LATER;
+use self::picker::TaskPicker;
 use crate::model::time::span;
 use crate::model::{Class, Situation};
 use crate::ops::prelude::*;
-use crate::ops::shift::news::{Ended, News};
-use crate::ops::shift::operator::Operator;
+use crate::runner::config::RunConfig;
+use crate::runner::control::RunControl;
+use crate::runner::events::{Ended, WorkerEvent};
+use crate::runner::report::RunReport;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
-pub fn work(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
-    let flags = &plan.flags;
-    let (mut queue, mut ran, mut streak) = (Queue::new(plan), Ran::default(), Streak::default());
+pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
+    let flags = &config.flags;
+    let (mut queue, mut ran, mut streak) =
+        (TaskPicker::new(config), RunReport::default(), FailureStreak::default());
     for _ in 0..flags.max_attempts.unwrap_or(u32::MAX) {
         if let Some(pause) = streak.pause() {
-            rest(pause, &queue, operator);
+            rest(pause, &queue, control);
         }
-        if !operator.may_begin() {
+        if !control.may_begin() {
             break;
         }
-        let Some(claim) = queue.take(operator)? else { break };
-        operator.report(News::Began);
-        let ended = match attempt::make(plan, &claim, operator) {
+        let Some(claim) = queue.take(control)? else { break };
+        control.report(WorkerEvent::Began);
+        let ended = match attempt::make(config, &claim, control) {
             Err(error) if flags.repeat && is_about_one_item(&error) => {
-                operator.tell(error.message);
+                control.tell(error.message);
                 let action =
                     if error.code == Code::ClaimLost { Action::Fail } else { Action::Release };
                 Ended { id: claim.id, exit_code: 1, action }
@@ -45,16 +50,16 @@ pub fn work(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
             _ => {}
         }
         streak.note(&ended);
-        operator.report(News::Ended(ended.clone()));
+        control.report(WorkerEvent::Ended(ended.clone()));
         ran.note(ended);
         if flags.max_failures.is_some_and(|most| streak.items.len() >= most as usize) {
-            operator.tell(format!(
+            control.tell(format!(
                 "stopping, since {} in a row failed",
                 count(streak.items.len(), "item")
             ));
             break;
         }
-        if !flags.repeat || operator.is_stopped() {
+        if !flags.repeat || control.is_stopped() {
             break;
         }
     }
@@ -63,13 +68,13 @@ pub fn work(plan: &Plan, operator: &mut Operator) -> Result<Ran> {
 
 /// The failures since the last success.
 #[derive(Default)]
-struct Streak {
+struct FailureStreak {
     items: Vec<Id>,
     /// How many of them point to the worker. One item that keeps failing does not.
     suspicious: u32,
 }
 
-impl Streak {
+impl FailureStreak {
     fn note(&mut self, ended: &Ended) {
         if ended.exit_code == 0 {
             return *self = Self::default();
@@ -89,18 +94,18 @@ impl Streak {
 }
 
 /// It ends early if no work is left to come back for.
-fn rest(pause: Duration, queue: &Queue, operator: &mut Operator) {
-    let cx = operator.cx;
+fn rest(pause: Duration, queue: &TaskPicker, control: &mut RunControl) {
+    let cx = control.cx;
     let is_over = || queue.is_over(cx).unwrap_or(false);
     if is_over() {
         return;
     }
     let length = span(pause.as_secs() as i64);
-    operator.tell(format!("pausing for {length}, since the trouble may be this worker's"));
-    operator.report(News::Doing(format!("pausing for {length}")));
+    control.tell(format!("pausing for {length}, since the trouble may be this worker's"));
+    control.report(WorkerEvent::Status(format!("pausing for {length}")));
     let until = cx.store.clock.uptime() + pause;
-    while cx.store.clock.uptime() < until && !operator.is_stopped() && !is_over() {
-        operator.pause(Duration::from_millis(500));
+    while cx.store.clock.uptime() < until && !control.is_stopped() && !is_over() {
+        control.pause(Duration::from_millis(500));
     }
 }
 

@@ -1,7 +1,5 @@
 //! `sync --merged`: finishes the work whose code has reached a branch.
 
-use super::marks::mark_finished;
-use super::trunk::Branches;
 use crate::git::content::{self, Presence};
 use crate::git::delivery;
 use crate::ledger::Snapshot;
@@ -9,7 +7,9 @@ use crate::model::text::sample;
 use crate::model::work::Delivery;
 use crate::model::{Record, Time};
 use crate::ops::prelude::*;
+use crate::ops::work::marks::mark_finished;
 use crate::plan::rules::Past;
+use crate::runner::remote::Branches;
 
 #[derive(Clone, Serialize)]
 pub struct Merged {

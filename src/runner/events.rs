@@ -8,13 +8,13 @@ use crate::model::{Action, Agent, Code, Id};
 pub const MEMBER: &str = "FORGEPLAN_WORKER";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum News {
+pub enum WorkerEvent {
     /// An event, in one line.
-    Said(String),
+    Message(String),
     /// What it is busy with from now on.
-    Doing(String),
+    Status(String),
     /// It would like to start another attempt, and waits for the answer.
-    Asks,
+    AsksToBegin,
     Began,
     Ended(Ended),
     /// It cannot go on.
@@ -44,9 +44,9 @@ keywords! {
 }
 
 /// Whoever is shown the news.
-pub trait Audience: Send + Sync {
+pub trait EventSink: Send + Sync {
     /// `who` is the member of a fleet that it is about.
-    fn hear(&self, who: Option<&Agent>, news: &News);
+    fn hear(&self, who: Option<&Agent>, news: &WorkerEvent);
 
     /// How much of the plan is done.
     fn progress(&self, _done: usize, _total: usize) {}

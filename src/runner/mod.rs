@@ -1,0 +1,19 @@
+//! Runs a plan with nobody watching. Workers take tasks and submit their code, the lander tests
+//! that code and puts it on the target branch, and `merges` notices what got there in other ways.
+//!
+//! The commands `run`, `land` and `sync --merged` only parse their flags and call this module.
+
+pub mod config;
+pub mod control;
+pub mod events;
+pub mod flags;
+pub mod lander;
+mod log;
+pub mod merges;
+pub mod program;
+pub mod queue;
+pub mod remote;
+mod renewer;
+pub mod report;
+pub mod supervisor;
+pub mod worker;
