@@ -14,8 +14,8 @@ use crate::model::{Agent, Result};
 use crate::ops::operation::{About, Operation};
 use crate::ops::work::land;
 use crate::ops::work::run;
-use crate::runner::control::member_name;
 use crate::runner::events::{EventSink, WorkerEvent};
+use crate::runner::member::Member;
 
 #[derive(Args)]
 pub struct Run {
@@ -28,7 +28,7 @@ impl Typed for Run {
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
-        if member_name().is_some() {
+        if Member::current().is_some() {
             request.events = Some(Arc::new(ToSupervisor));
             return Ok(ui.in_background().perform(&request).result.map_or(1, |_| 0));
         }

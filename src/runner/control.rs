@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use super::events::{EventSink, MEMBER, Order, WorkerEvent};
-use crate::model::{Agent, Class, Error, Result, Retry};
+use super::events::{EventSink, Order, WorkerEvent};
+use super::member::Member;
+use crate::model::{Class, Error, Result, Retry};
 use crate::ops::context::Context;
 use crate::sys::group::lines_from_parent;
 use crate::sys::signals::Signals;
@@ -23,11 +24,6 @@ pub struct RunControl<'c> {
     is_winding_down: bool,
 }
 
-/// The name that a supervisor started this process under.
-pub fn member_name() -> Option<Agent> {
-    std::env::var(MEMBER).ok()?.parse().ok()
-}
-
 /// Whether the remote or a rival is in the way for now.
 pub fn is_outage(error: &Error) -> bool {
     error.code.class() == Class::Outside && error.retry != Retry::Useless
@@ -36,7 +32,7 @@ pub fn is_outage(error: &Error) -> bool {
 impl<'c> RunControl<'c> {
     pub fn new(cx: &'c Context, events: Option<Arc<dyn EventSink>>) -> Result<Self> {
         let signals = Signals::catch().map_err(Error::internal)?;
-        let orders = member_name().map(|_| lines_from_parent());
+        let orders = Member::current().map(|_| lines_from_parent());
         Ok(Self { cx, events, signals, stopped: None, orders, is_winding_down: false })
     }
 

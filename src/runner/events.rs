@@ -4,9 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Action, Agent, Code, Id};
 
-/// Set for a process that `run --jobs` has started, to the name that it works under.
-pub const MEMBER: &str = "FORGEPLAN_WORKER";
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WorkerEvent {
     /// An event, in one line.

@@ -6,14 +6,15 @@
 pub mod config;
 pub mod control;
 pub mod events;
-pub mod flags;
 pub mod lander;
 mod log;
+pub mod member;
 pub mod merges;
 pub mod program;
 pub mod queue;
 pub mod remote;
 mod renewer;
 pub mod report;
-pub mod supervisor;
-pub mod worker;
+pub mod run;
+mod supervisor;
+mod worker;

@@ -9,8 +9,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use super::control::{RunControl, TICK};
-use super::events::MEMBER;
 use super::log::Log;
+use super::member::Member;
 use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::Length;
@@ -169,7 +169,8 @@ impl Program<'_> {
     }
 
     fn start(&mut self) -> io::Result<(ProcessGroup, Child)> {
-        let command = self.command.env_remove(MEMBER);
+        let command = &mut self.command;
+        Member::hide_from(command);
         let mut group = ProcessGroup::new(0)?;
         match self.output {
             Output::Ours => group.take_terminal(),

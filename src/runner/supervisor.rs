@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use super::config::RunConfig;
+use super::member::{Member, Role};
 use super::report::RunReport;
 use crate::git::text::digest;
 use crate::model::Agent;
@@ -13,19 +14,18 @@ use crate::model::text::shorten;
 use crate::ops::prelude::*;
 use crate::plan::standing::Standing;
 use crate::runner::control::RunControl;
-use crate::runner::events::{MEMBER, Order, WorkerEvent};
+use crate::runner::events::{Order, WorkerEvent};
 use crate::sys::group::{exit_code, send_signal, spawn_apart};
 use crate::sys::host;
 
-const LANDER: &str = "-lander";
 /// A member that dies this often without getting anywhere would go on doing so.
 const MOST_DEATHS: u32 = 5;
 /// From this on, an exit code is that of a panic or of a signal.
 const DEATH: u8 = 100;
 
-/// A worker, or the lander.
-struct Member {
-    name: Agent,
+/// A worker or the lander, with its process.
+struct Supervised {
+    identity: Member,
     process: Option<Child>,
     /// It was told that it may begin an attempt, and has not yet.
     may_begin: bool,
@@ -38,18 +38,14 @@ type Message = (usize, Option<WorkerEvent>);
 struct Supervisor<'s, 'c> {
     config: &'s RunConfig,
     control: &'s mut RunControl<'c>,
-    members: Vec<Member>,
+    members: Vec<Supervised>,
     post: Sender<Message>,
     attempts: u32,
     ran: RunReport,
     trouble: Option<Error>,
 }
 
-pub fn is_lander(name: &Agent) -> bool {
-    name.as_str().ends_with(LANDER)
-}
-
-pub fn supervise(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
+pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> Result<RunReport> {
     let cx = control.cx;
     let fleet = cx.identity(config.acting().agent.as_ref())?.name;
     let lock =
@@ -58,10 +54,11 @@ pub fn supervise(config: &RunConfig, control: &mut RunControl) -> Result<RunRepo
         let message = format!("the workers of {fleet} are running in this clone already");
         Error::invalid(message).fix("run it again with another --agent")
     })?;
-    let workers = (1..=config.flags.jobs.unwrap_or(1)).map(|number| format!("-{number}"));
-    let members = workers.chain(config.flags.land.then(|| LANDER.into())).map(|suffix| {
-        let name = Agent::from_prose(&format!("{}{suffix}", shorten(fleet.as_str(), 110)));
-        Member { name, process: None, may_begin: false, deaths: 0 }
+    let workers = (1..=workers).map(|number| (Role::Worker, number.to_string()));
+    let lander = config.lands.then(|| (Role::Lander, "lander".into()));
+    let members = workers.chain(lander).map(|(role, suffix)| {
+        let name = Agent::from_prose(&format!("{}-{suffix}", shorten(fleet.as_str(), 110)));
+        Supervised { identity: Member { role, name }, process: None, may_begin: false, deaths: 0 }
     });
     let (post, messages) = mpsc::channel();
     let mut supervisor = Supervisor {
@@ -97,12 +94,8 @@ impl Supervisor<'_, '_> {
     fn start(&mut self, at: usize) -> Result<()> {
         let member = &mut self.members[at];
         let started = host::own_command().and_then(|mut command| {
-            spawn_apart(
-                command
-                    .env(MEMBER, member.name.as_str())
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::piped()),
-            )
+            member.identity.assign_to(&mut command);
+            spawn_apart(command.stdin(Stdio::piped()).stdout(Stdio::piped()))
         });
         let mut process = started.map_err(|error| Error::storage("start a worker", error))?;
         let (lines, post) = (process.stdout.take().map(BufReader::new), self.post.clone());
@@ -120,7 +113,7 @@ impl Supervisor<'_, '_> {
 
     fn show(&self, at: usize, news: &WorkerEvent) {
         if let Some(events) = self.control.events() {
-            events.hear(Some(&self.members[at].name), news);
+            events.hear(Some(&self.members[at].identity.name), news);
         }
     }
 
@@ -128,8 +121,7 @@ impl Supervisor<'_, '_> {
         let cx = self.control.cx;
         let ledger = cx.peek()?;
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
-        let board =
-            self.config.flags.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
+        let board = self.config.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let total = board.count(|standing| !matches!(standing, Standing::Open { .. }));
         if let Some(events) = self.control.events() {
             events.progress(board.count(|standing| *standing == Standing::Finished), total);
@@ -154,7 +146,8 @@ impl Supervisor<'_, '_> {
             }
             WorkerEvent::Ended(ended) => self.ran.note(ended),
             WorkerEvent::Quit { code, message, fix } => {
-                self.trouble.get_or_insert(Error::new(code, message, fix).within(&member.name));
+                self.trouble
+                    .get_or_insert(Error::new(code, message, fix).within(&member.identity.name));
             }
             WorkerEvent::Message(_) | WorkerEvent::Status(_) => {}
         }
@@ -163,8 +156,7 @@ impl Supervisor<'_, '_> {
     fn answer(&mut self, at: usize) {
         self.members[at].may_begin = false;
         let promised = self.members.iter().filter(|member| member.may_begin).count() as u32;
-        let may_begin =
-            self.config.flags.max_attempts.is_none_or(|most| self.attempts + promised < most);
+        let may_begin = self.config.max_attempts.is_none_or(|most| self.attempts + promised < most);
         self.members[at].may_begin = may_begin;
         self.members[at].order(if may_begin { Order::Begin } else { Order::DoNotBegin });
     }
@@ -187,7 +179,7 @@ impl Supervisor<'_, '_> {
                 );
                 self.start(at)?;
             } else {
-                let message = format!("{} died {MOST_DEATHS} times in a row", member.name);
+                let message = format!("{} died {MOST_DEATHS} times in a row", member.identity.name);
                 self.trouble.get_or_insert(Error::new(
                     Code::CommandFailed,
                     message,
@@ -198,19 +190,19 @@ impl Supervisor<'_, '_> {
         if self.members[at].process.is_none() {
             self.show(at, &WorkerEvent::Status("ended".into()));
         }
-        let is_left = |lands: bool| {
+        let is_left = |role: Role| {
             self.members
                 .iter()
-                .any(|member| member.process.is_some() && is_lander(&member.name) == lands)
+                .any(|member| member.process.is_some() && member.identity.role == role)
         };
-        if self.config.flags.land && !(is_left(true) && is_left(false)) {
+        if self.config.lands && !(is_left(Role::Lander) && is_left(Role::Worker)) {
             self.members.iter_mut().for_each(|member| member.order(Order::WindDown));
         }
         Ok(())
     }
 }
 
-impl Member {
+impl Supervised {
     /// One that has died is noticed by other means.
     fn order(&mut self, order: Order) {
         if let Some(orders) = self.process.as_mut().and_then(|process| process.stdin.as_mut()) {

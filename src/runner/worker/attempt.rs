@@ -86,7 +86,7 @@ impl Attempt<'_> {
                 (Outcome::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
             }
         };
-        if let Some(place) = self.place.as_mut().filter(|_| self.config.flags.push) {
+        if let Some(place) = self.place.as_mut().filter(|_| self.config.pushes) {
             outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
                 (Ok(()), outcome) => outcome,
                 (Err(error), Outcome::Succeeded) if !is_outage(&error) => {
@@ -122,7 +122,7 @@ impl Attempt<'_> {
         }
         let label = format!("{id}, attempt {}", self.marks().failed_attempts().saturating_add(1));
         control.report(WorkerEvent::Status(label.clone()));
-        if self.config.flags.worktree {
+        if self.config.uses_worktree {
             self.place = Some(self.retry_during_outage(control, || TaskWorktree::open(home, id))?);
             control.pass_on_warnings(home);
         }
@@ -211,7 +211,7 @@ impl Attempt<'_> {
                 if !is_still_ours || record.is_some_and(|record| record.done.is_some()) {
                     return Ok(Change::nothing(None));
                 }
-                let (claim, granted) = grant::grant(w, id, &self.config.flags.work.terms)?;
+                let (claim, granted) = grant::grant(w, id, &self.config.work.terms)?;
                 Ok(Change::granting(
                     Action::Claim,
                     format!("claim {id} again for {agent_id}"),
@@ -224,7 +224,7 @@ impl Attempt<'_> {
     }
 
     fn release(&self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
-        let submits = self.config.flags.review;
+        let submits = self.config.submits;
         let none = Endings::default();
         let (ending, action, note) = match outcome {
             Outcome::Succeeded if submits => {

@@ -54,7 +54,7 @@ impl CommandRun<'_> {
     pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let text_before = self.text();
         let mut outcome = self.run_command(control)?;
-        if let Some(place) = self.place.filter(|_| self.config.flags.commit) {
+        if let Some(place) = self.place.filter(|_| self.config.commits) {
             let title =
                 self.cx.peek()?.find(&self.claim.id)?.map(|found| one_line(&found.record().title));
             let committed = place.commit_what_is_left(&format!(
@@ -78,9 +78,7 @@ impl CommandRun<'_> {
                     "the command did not commit {}",
                     sample(&uncommitted)
                 )));
-            } else if self.config.flags.review
-                && place.has_nothing_new()?
-                && self.text() == text_before
+            } else if self.config.submits && place.has_nothing_new()? && self.text() == text_before
             {
                 return Ok(Outcome::failed("the command succeeded, but changed nothing"));
             }
@@ -99,7 +97,8 @@ impl CommandRun<'_> {
     }
 
     fn run_command(&self, control: &mut RunControl) -> Result<Outcome> {
-        let (flags, diverted) = (&self.config.flags, self.config.diverts_output);
+        let config = self.config;
+        let diverted = config.diverts_output;
         let (state, context) =
             (self.cx.repo().worktree_state(), format!("context/{}.md", self.claim.id));
         state
@@ -109,7 +108,7 @@ impl CommandRun<'_> {
         command.env("FORGEPLAN_CONTEXT", state.path(&context));
 
         // A command that talks to a person must see that it has a terminal.
-        let is_interactive = std::io::stdout().is_terminal() && !diverted && !flags.share_output;
+        let is_interactive = std::io::stdout().is_terminal() && !diverted && !config.shares_output;
         let log = (!is_interactive).then(|| Log::open(self.cx, &self.log_name())).transpose()?;
         let output = match &log {
             None => Output::Ours,
@@ -122,7 +121,7 @@ impl CommandRun<'_> {
         let exit = exit?;
         let (exit_code, what) = (exit.code(), format!("the command {exit}"));
         let cause = match &log {
-            Some(log) if flags.share_output => log.explain(&what),
+            Some(log) if config.shares_output => log.explain(&what),
             Some(_) => format!(
                 "{what}; its output is in that clone's .git/forgeplan/logs/{}.log",
                 self.log_name()
@@ -140,7 +139,7 @@ impl CommandRun<'_> {
     }
 
     fn run_check(&self, control: &mut RunControl) -> Result<Outcome> {
-        let Some(check) = &self.config.flags.check else { return Ok(Outcome::Succeeded) };
+        let Some(check) = &self.config.check else { return Ok(Outcome::Succeeded) };
         control.report(WorkerEvent::Status(format!("{}, checking", self.label)));
         let head = self.place.map(TaskWorktree::head).transpose()?;
         let log = Log::open(self.cx, &self.log_name())?;
@@ -170,12 +169,12 @@ impl CommandRun<'_> {
             .env("FORGEPLAN_PATH", file.unwrap_or_default());
         // Early enough to have ended before a rival with a fast clock can take the claim.
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
-        let program = Program { command, time_limit: self.config.flags.time_limit, output };
+        let program = Program { command, time_limit: self.config.time_limit, output };
         program.run(control, || self.renewer.check(cx.now().plus(margin)))
     }
 
     fn command(&self, home: &Context) -> Result<Command> {
-        let words = self.config.flags.command.split_first();
+        let words = self.config.command.split_first();
         let (program, arguments) = words.ok_or_else(|| Error::invalid("there is no command"))?;
         // A script that was named from here may be missing from the item's worktree.
         let is_path = program.as_encoded_bytes().contains(&b'/');

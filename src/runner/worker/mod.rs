@@ -21,10 +21,9 @@ const FIRST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
 pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
-    let flags = &config.flags;
     let (mut queue, mut ran, mut streak) =
         (TaskPicker::new(config), RunReport::default(), FailureStreak::default());
-    for _ in 0..flags.max_attempts.unwrap_or(u32::MAX) {
+    for _ in 0..config.max_attempts.unwrap_or(u32::MAX) {
         if let Some(pause) = streak.pause() {
             rest(pause, &queue, control);
         }
@@ -34,7 +33,7 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         let Some(claim) = queue.take(control)? else { break };
         control.report(WorkerEvent::Began);
         let ended = match attempt::make(config, &claim, control) {
-            Err(error) if flags.repeat && is_about_one_item(&error) => {
+            Err(error) if config.repeats && is_about_one_item(&error) => {
                 control.tell(error.message);
                 let action =
                     if error.code == Code::ClaimLost { Action::Fail } else { Action::Release };
@@ -44,7 +43,7 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         };
         match ended.action {
             // Failures are counted, so trying again comes to an end.
-            Action::Fail if flags.review || flags.wait => queue.put_last(&ended.id),
+            Action::Fail if config.submits || config.waits => queue.put_last(&ended.id),
             Action::Release if ended.exit_code == TRY_LATER => queue.put_last(&ended.id),
             Action::Fail | Action::Release | Action::Pass => queue.leave_out(&ended.id),
             _ => {}
@@ -52,14 +51,14 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         streak.note(&ended);
         control.report(WorkerEvent::Ended(ended.clone()));
         ran.note(ended);
-        if flags.max_failures.is_some_and(|most| streak.items.len() >= most as usize) {
+        if config.max_failures.is_some_and(|most| streak.items.len() >= most as usize) {
             control.tell(format!(
                 "stopping, since {} in a row failed",
                 count(streak.items.len(), "item")
             ));
             break;
         }
-        if !flags.repeat || control.is_stopped() {
+        if !config.repeats || control.is_stopped() {
             break;
         }
     }

@@ -6,7 +6,7 @@ use crate::ops::prelude::*;
 use crate::ops::work::grant::{Granted, Ids, Named, Terms};
 use crate::ops::work::{claim, next};
 use crate::plan::standing::Standing;
-use crate::runner::config::RunConfig;
+use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::merges;
 use crate::runner::program::Event;
@@ -27,7 +27,7 @@ pub struct TaskPicker<'p> {
 
 impl<'p> TaskPicker<'p> {
     pub fn new(config: &'p RunConfig) -> Self {
-        let (work, resumes) = (config.flags.work.clone(), config.flags.resume);
+        let (work, resumes) = (config.work.clone(), config.resumes);
         Self { config, work, resumes, is_in_doubt: false, last: Vec::new(), looked_at: None }
     }
 
@@ -42,9 +42,10 @@ impl<'p> TaskPicker<'p> {
 
     /// None once there is nothing left to wait for.
     pub fn take(&mut self, control: &mut RunControl) -> Result<Option<Granted>> {
-        let (cx, flags) = (control.cx, &self.config.flags);
-        if let Some(id) = flags.id.clone() {
-            return self.claim(cx, id).map(Some);
+        let cx = control.cx;
+        let config = self.config;
+        if let Mode::One(id) = &config.mode {
+            return self.claim(cx, id.clone()).map(Some);
         }
         let mut backoff = Backoff::up_to(30);
         while !control.is_stopped() {
@@ -54,7 +55,7 @@ impl<'p> TaskPicker<'p> {
             };
             let may_pass =
                 is_outage(&error) || matches!(error.code, Code::NothingReady | Code::ClaimLost);
-            if !(may_pass && (flags.repeat || flags.wait)) {
+            if !(may_pass && (config.repeats || config.waits)) {
                 return Err(error);
             }
             self.is_in_doubt |= error.code == Code::OutcomeUnknown;
@@ -63,9 +64,9 @@ impl<'p> TaskPicker<'p> {
                 continue;
             }
             let is_exhausted = error.code == Code::NothingReady && error.retry == Retry::Useless;
-            let has_lander = flags.land && !control.is_winding_down();
+            let has_lander = config.lands && !control.is_winding_down();
             // The lander may send something back, or may have done so just now.
-            if is_exhausted && !flags.wait && (!has_lander || self.is_over(cx)?) {
+            if is_exhausted && !config.waits && (!has_lander || self.is_over(cx)?) {
                 control.tell(self.farewell());
                 break;
             }
@@ -84,14 +85,16 @@ impl<'p> TaskPicker<'p> {
 
     /// Whether nothing is ready and nothing can become so, as far as this clone has heard.
     pub fn is_over(&self, cx: &Context) -> Result<bool> {
-        let (ledger, flags) = (cx.peek()?, &self.config.flags);
+        let ledger = cx.peek()?;
+        let config = self.config;
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
         let board = self.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let board = board.for_agent(self.work.acting.agent.as_ref());
         let in_line =
             queue::load(&ledger, &Selection { ids: Vec::new(), only_by_run: true }, cx.now())?;
-        let is_landing = flags.land && in_line.iter().any(|submission| submission.waits.is_none());
-        Ok(!flags.wait
+        let is_landing =
+            config.lands && in_line.iter().any(|submission| submission.waits.is_none());
+        Ok(!config.waits
             && !is_landing
             && board.ready().next().is_none()
             && board.awaited().is_empty())

@@ -1,0 +1,53 @@
+//! How a process learns that a supervisor started it, and for which job.
+
+use std::process::Command;
+
+use crate::model::Agent;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Worker,
+    Lander,
+}
+
+/// One of the processes of `run --jobs`.
+#[derive(Clone)]
+pub struct Member {
+    pub role: Role,
+    /// The agent's name under which it claims work.
+    pub name: Agent,
+}
+
+impl Role {
+    const ALL: [Self; 2] = [Self::Worker, Self::Lander];
+
+    /// The environment variable that holds the name of a member in this role.
+    fn variable(self) -> &'static str {
+        match self {
+            Self::Worker => "FORGEPLAN_WORKER",
+            Self::Lander => "FORGEPLAN_LANDER",
+        }
+    }
+}
+
+impl Member {
+    /// Returns the member that this process is, or None if no supervisor started it.
+    pub fn current() -> Option<Self> {
+        Role::ALL.into_iter().find_map(|role| {
+            let name = std::env::var(role.variable()).ok()?.parse().ok()?;
+            Some(Self { role, name })
+        })
+    }
+
+    /// Makes the command start as this member.
+    pub fn assign_to(&self, command: &mut Command) {
+        command.env(self.role.variable(), self.name.as_str());
+    }
+
+    /// Keeps a program that a member starts from taking itself for that member.
+    pub fn hide_from(command: &mut Command) {
+        for role in Role::ALL {
+            command.env_remove(role.variable());
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Starts the part of a run that this process plays.
+
+use std::sync::Arc;
+
+use super::config::{Mode, RunConfig};
+use super::control::RunControl;
+use super::events::EventSink;
+use super::lander::{Lander, LanderConfig};
+use super::queue::Selection;
+use super::report::RunReport;
+use super::{supervisor, worker};
+use crate::model::time::Length;
+use crate::model::{Error, Result};
+use crate::ops::context::Context;
+use crate::ops::review::log;
+
+pub fn run(
+    cx: &Context,
+    config: &RunConfig,
+    events: Option<Arc<dyn EventSink>>,
+) -> Result<RunReport> {
+    let elsewhere =
+        config.uses_worktree.then(|| cx.setup.working_elsewhere().open()).transpose()?;
+    let cx = elsewhere.as_ref().unwrap_or(cx);
+    let mut control = RunControl::new(cx, events)?;
+    let started = cx.now();
+    let mut report = match config.mode {
+        Mode::Lander => return land(config, &mut control),
+        Mode::Worker => return worker::work(config, &mut control),
+        Mode::Supervisor { workers } => supervisor::supervise(config, workers, &mut control)?,
+        Mode::One(_) | Mode::Next => worker::work(config, &mut control)?,
+    };
+    let ledger = if report.failed.is_empty() { cx.peek()? } else { cx.read()? };
+    if matches!(config.mode, Mode::Supervisor { .. }) {
+        report.summary = Some(log::Request::since(started).summarize(&ledger, cx.now())?);
+        // A service manager might take the code of a killed command for our own.
+        report.exit_code = 1;
+    }
+    report.bring_up_to_date(&ledger);
+    let is_loop = config.repeats || config.waits;
+    report.exit_code = control.stopped().filter(|_| is_loop).unwrap_or(report.exit_code);
+    control.pass_on_warnings(cx);
+    Ok(report)
+}
+
+fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
+    let lander = LanderConfig {
+        choice: Selection { ids: Vec::new(), only_by_run: true },
+        check: config.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
+        method: Default::default(),
+        time_limit: config.time_limit.unwrap_or(Length::HOUR),
+        stays: true,
+        hook: config.hook.clone(),
+        acting: config.acting().clone(),
+    };
+    Lander::run(&lander, control).map(|_| RunReport::default())
+}
