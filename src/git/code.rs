@@ -9,7 +9,7 @@ use super::checkout::position;
 use super::default_branch::default_branch;
 use super::id::ObjectId;
 use super::repo::Repo;
-use super::{delivery, program};
+use super::{delivery, history, program};
 use crate::model::hint::step;
 use crate::model::text::quoted;
 use crate::model::{Error, Result, Time};
@@ -175,8 +175,9 @@ pub fn written_at(repo: &Repo, revision: &str) -> Option<(ObjectId, Time)> {
 pub fn staged_files(repo: &Repo) -> Result<Vec<String>> {
     let mut files = staged_against(repo, None)?;
     // What a merge only carries over is the other side's work.
-    if let Some(other) = delivery::resolve(repo, "MERGE_HEAD") {
-        let differing: BTreeSet<String> = staged_against(repo, Some(&other))?.into_iter().collect();
+    if let Some(other) = history::resolve(repo, "MERGE_HEAD") {
+        let differing: BTreeSet<String> =
+            staged_against(repo, Some(other.as_str()))?.into_iter().collect();
         files.retain(|file| differing.contains(file));
     }
     Ok(files)

@@ -7,18 +7,20 @@ use std::path::PathBuf;
 use git2::{Oid, Tree};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::delivery::{self, Context, MOST_SEARCHED, ask, contains, hash, merge_base, resolve};
+use super::delivery::{self, Context, MOST_SEARCHED, ask};
+use super::history::{self, contains, merge_base};
 use super::repo::Repo;
 use super::text;
+use crate::model::CommitId;
 use crate::model::work::Delivery;
 
 /// More would not fit on a command line. A commit that brings the work touches these too.
 const MOST_PATHS_ASKED: usize = 100;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Presence {
     /// With the commit that brought it.
-    There(String),
+    There(CommitId),
     Reverted,
     Absent,
     /// This clone lacks its commit, and no patch on the branch is the same.
@@ -26,75 +28,88 @@ pub enum Presence {
 }
 
 /// `later` is the tip of the work's branch, which may have fixes from the review.
-pub fn find(repo: &Repo, tip: &str, work: &Delivery, later: Option<&str>) -> Presence {
-    if let Some(merged) = hash(&work.merged_as).filter(|merged| contains(repo, tip, merged)) {
-        return Presence::There(merged.to_owned());
+pub fn find(repo: &Repo, tip: CommitId, work: &Delivery, later: Option<CommitId>) -> Presence {
+    if let Some(merged) = work.merged_as.filter(|merged| contains(repo, tip, *merged)) {
+        return Presence::There(merged);
     }
-    let known = |commit| hash(commit).filter(|commit| resolve(repo, commit).is_some());
-    let Some(commit) = known(&work.commit) else { return find_by_patch(repo, tip, work) };
+    let known = |commit: Option<CommitId>| commit.filter(|commit| history::has(repo, *commit));
+    let Some(commit) = known(work.commit) else { return find_by_patch(repo, tip, work) };
     let fork = merge_base(repo, tip, commit);
-    let Some(base) = known(&work.base).map(String::from).or(fork.clone()) else {
+    let Some(base) = known(work.base).or(fork) else {
         return Presence::Absent;
     };
-    if fork.as_deref() == Some(commit) {
-        return unless_reverted(repo, tip, &base, commit, commit);
+    if fork == Some(commit) {
+        return unless_reverted(repo, tip, base, commit, commit);
     }
     let mut versions = vec![(base, commit)];
-    if let Some(later) = later.filter(|later| *later != commit && contains(repo, later, commit)) {
+    if let Some(later) = later.filter(|later| *later != commit && contains(repo, *later, commit)) {
         versions.extend(merge_base(repo, tip, later).map(|fork| (fork, later)));
     }
     for (base, version) in versions {
-        let change = Change::between(repo, &base, version);
-        if let Some(bringer) = change.and_then(|change| change.first_on(tip, &base)) {
-            return unless_reverted(repo, tip, &base, version, &bringer);
+        let change = Change::between(repo, base, version);
+        if let Some(bringer) = change.and_then(|change| change.first_on(tip, base)) {
+            return unless_reverted(repo, tip, base, version, bringer);
         }
     }
     Presence::Absent
 }
 
 /// Whether all that a commit changed has been changed back at `tip`.
-pub fn is_reverted(repo: &Repo, tip: &str, commit: &str) -> bool {
-    unless_reverted(repo, tip, &format!("{commit}^"), commit, commit) == Presence::Reverted
+pub fn is_reverted(repo: &Repo, tip: CommitId, commit: CommitId) -> bool {
+    history::first_parent(repo, commit).is_some_and(|parent| {
+        unless_reverted(repo, tip, parent, commit, commit) == Presence::Reverted
+    })
 }
 
-pub fn has_same_files(repo: &Repo, one: &str, other: &str) -> bool {
+pub fn has_same_files(repo: &Repo, one: CommitId, other: CommitId) -> bool {
     let id = |revision| tree(repo, revision).map(|tree| tree.id());
     id(one) == id(other)
 }
 
-fn unless_reverted(repo: &Repo, tip: &str, base: &str, work: &str, bringer: &str) -> Presence {
+fn unless_reverted(
+    repo: &Repo,
+    tip: CommitId,
+    base: CommitId,
+    work: CommitId,
+    bringer: CommitId,
+) -> Presence {
     let undoing = Change::between(repo, work, base);
     let is_still_there =
         || Change::between(repo, base, work).is_some_and(|change| change.is_in(tip));
     if undoing.is_some_and(|undoing| undoing.is_in(tip)) && !is_still_there() {
         Presence::Reverted
     } else {
-        Presence::There(bringer.to_owned())
+        Presence::There(bringer)
     }
 }
 
 /// For work whose branch is gone, as after a squash. The ledger still has its patch IDs.
-fn find_by_patch(repo: &Repo, tip: &str, work: &Delivery) -> Presence {
+fn find_by_patch(repo: &Repo, tip: CommitId, work: &Delivery) -> Presence {
     let Some(wanted) = &work.patch_ids else { return Presence::Unknown };
-    let base = hash(&work.base).filter(|base| resolve(repo, base).is_some());
-    let range = base.map_or(tip.to_owned(), |base| format!("{base}..{tip}"));
+    let base = work.base.filter(|base| history::has(repo, *base));
+    let range = base.map_or(tip.to_string(), |base| format!("{base}..{tip}"));
     let present = delivery::of_commits(repo, &range, Context::Usual);
     let commit_with = |wanted: &String| {
-        present.iter().find(|(patch, _)| patch == wanted).map(|(_, commit)| commit)
+        present
+            .iter()
+            .find(|(patch, _)| patch == wanted)
+            .and_then(|(_, commit)| commit.parse::<CommitId>().ok())
     };
     let squashed = commit_with(&wanted.range).map(|commit| vec![commit]);
     let rebased = || wanted.commits.iter().map(commit_with).collect::<Option<Vec<_>>>();
     let commits = squashed.or_else(rebased).unwrap_or_default();
-    let Some((first, last)) = commits.first().zip(commits.last()) else { return Presence::Unknown };
-    let before = format!("{first}^");
-    if work.lines.is_some() && work.lines != delivery::lines_digest(repo, &before, last) {
+    let Some((&first, &last)) = commits.first().zip(commits.last()) else {
+        return Presence::Unknown;
+    };
+    let Some(before) = history::first_parent(repo, first) else { return Presence::Unknown };
+    if work.lines.is_some() && work.lines != delivery::lines_digest(repo, before, last) {
         return Presence::Unknown;
     }
-    unless_reverted(repo, tip, &before, last, last)
+    unless_reverted(repo, tip, before, last, last)
 }
 
-fn tree<'r>(repo: &'r Repo, revision: &str) -> Option<Tree<'r>> {
-    repo.git.revparse_single(revision).ok()?.peel_to_tree().ok()
+fn tree<'r>(repo: &'r Repo, commit: CommitId) -> Option<Tree<'r>> {
+    repo.git.find_commit(history::oid(commit)).ok()?.tree().ok()
 }
 
 /// A file's object and mode. None where there is no such file.
@@ -110,7 +125,7 @@ struct Change<'r> {
 
 impl<'r> Change<'r> {
     /// None if nothing does, or if this clone cannot tell.
-    fn between(repo: &'r Repo, before: &str, after: &str) -> Option<Self> {
+    fn between(repo: &'r Repo, before: CommitId, after: CommitId) -> Option<Self> {
         let (before, after) = (tree(repo, before)?, tree(repo, after)?);
         let diff = repo.git.diff_tree_to_tree(Some(&before), Some(&after), None).ok()?;
         let paths: Vec<PathBuf> =
@@ -119,15 +134,16 @@ impl<'r> Change<'r> {
     }
 
     /// The oldest commit since `base` that has all of it.
-    fn first_on(&self, tip: &str, base: &str) -> Option<String> {
+    fn first_on(&self, tip: CommitId, base: CommitId) -> Option<CommitId> {
         let range = format!("{base}..{tip}");
         let mut args = vec!["--literal-pathspecs", "rev-list", "--first-parent", "--reverse"];
         args.extend([MOST_SEARCHED, &range, "--"]);
         args.extend(self.paths.iter().filter_map(|path| path.to_str()).take(MOST_PATHS_ASKED));
-        ask(self.repo, &args)?.lines().find(|commit| self.is_in(commit)).map(String::from)
+        let listed = ask(self.repo, &args)?;
+        listed.lines().filter_map(|line| line.parse().ok()).find(|commit| self.is_in(*commit))
     }
 
-    fn is_in(&self, commit: &str) -> bool {
+    fn is_in(&self, commit: CommitId) -> bool {
         let Some(target) = tree(self.repo, commit) else { return false };
         self.paths.iter().all(|path| {
             let version = |tree: &Tree| -> Version {

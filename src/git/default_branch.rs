@@ -8,7 +8,7 @@ use super::failure::Failure;
 use super::push::Push;
 use super::remote::{RefUpdate, Remote};
 use super::repo::Repo;
-use crate::model::Result;
+use crate::model::{CommitId, Result};
 use crate::sys::{Deadline, Silent};
 
 const FETCHED: &str = "refs/forgeplan/code/";
@@ -61,14 +61,14 @@ impl<'r> CodeRemote<'r> {
 
     /// Returns the commit at the branch's tip, or None if there is no such branch. `HEAD` stands
     /// for the remote's default.
-    pub fn fetch(&self, branch: &str, deadline: &Deadline) -> Result<Option<String>, Failure> {
+    pub fn fetch(&self, branch: &str, deadline: &Deadline) -> Result<Option<CommitId>, Failure> {
         if !is_branch_name(branch) {
             return Ok(None);
         }
         let source = if branch == "HEAD" { branch.into() } else { format!("refs/heads/{branch}") };
         let kept = fetched_ref(branch);
         let exists = self.remote.fetch_code(&format!("+{source}:{kept}"), deadline)?;
-        Ok(self.repo.refs().tip(&kept)?.filter(|_| exists).map(|tip| tip.to_string()))
+        Ok(self.repo.refs().tip(&kept)?.filter(|_| exists).map(CommitId::from))
     }
 
     /// Fetches every branch whose name starts so, and returns the tip of each.
@@ -76,20 +76,20 @@ impl<'r> CodeRemote<'r> {
         &self,
         start: &str,
         deadline: &Deadline,
-    ) -> Result<BTreeMap<String, String>, Failure> {
+    ) -> Result<BTreeMap<String, CommitId>, Failure> {
         let kept = fetched_ref(start);
         self.remote.fetch_code(&format!("+refs/heads/{start}*:{kept}*"), deadline)?;
         let mut tips = BTreeMap::new();
         for name in self.repo.refs().starting_with(&kept) {
             let branch = name.strip_prefix(FETCHED).unwrap_or(&name).to_owned();
-            tips.extend(self.repo.refs().tip(&name)?.map(|tip| (branch, tip.to_string())));
+            tips.extend(self.repo.refs().tip(&name)?.map(|tip| (branch, tip.into())));
         }
         Ok(tips)
     }
 
     /// For a commit whose branch is gone. Many hosts still hand it out, as that of a pull request.
-    pub fn try_to_fetch(&self, commit: &str, deadline: &Deadline) {
-        let _ = self.remote.fetch_code(commit, deadline);
+    pub fn try_to_fetch(&self, commit: CommitId, deadline: &Deadline) {
+        let _ = self.remote.fetch_code(commit.as_str(), deadline);
     }
 
     /// The branch that the remote calls its default, if it has that branch.

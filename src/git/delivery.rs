@@ -5,10 +5,9 @@ use std::process::{Command, Stdio};
 
 use super::default_branch::{default_branch, fetched_ref};
 use super::repo::Repo;
-use super::{program, text};
-use crate::model::text::quoted;
+use super::{history, program, text};
 use crate::model::work::{Delivery, PatchIds};
-use crate::model::{Error, Id, Result, Time};
+use crate::model::{CommitId, Id, Time};
 
 /// A header has no room for the patch IDs of more commits. The range's own is always kept.
 const MOST_COMMITS: usize = 100;
@@ -21,59 +20,23 @@ pub(super) fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// What comes from the ledger goes to git only if it is a hash.
-pub fn hash(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| text.len() >= 40 && text.bytes().all(|b| b.is_ascii_hexdigit()))
-}
-
-pub fn resolve(repo: &Repo, revision: &str) -> Option<String> {
-    Some(repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id().to_string())
-}
-
-pub fn require(repo: &Repo, revision: &str) -> Result<String> {
-    resolve(repo, revision).ok_or_else(|| {
-        Error::invalid(format!("this clone has no commit or branch {}", quoted(revision)))
-            .fix("check its name with `git log`, or fetch it first")
-    })
-}
-
-pub fn contains(repo: &Repo, tip: &str, commit: &str) -> bool {
-    tip == commit || ask(repo, &["merge-base", "--is-ancestor", commit, tip]).is_some()
-}
-
-/// The commits that merging `commit` would bring to `tip`.
-pub fn brought_by(repo: &Repo, tip: &str, commit: &str) -> Vec<String> {
-    let listed = ask(repo, &["rev-list", commit, "--not", tip]).unwrap_or_default();
-    listed.lines().map(String::from).collect()
-}
-
 /// Whether the checked-out commit has a file at this path from its top.
 pub fn is_committed(repo: &Repo, path: &str) -> bool {
     ask(repo, &["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]).is_some()
 }
 
-pub fn merge_base(repo: &Repo, one: &str, other: &str) -> Option<String> {
-    ask(repo, &["merge-base", one, other])
-}
-
 /// The last commit that `commit` shares with the default branch. It is `commit` itself if the
 /// default branch has that.
-pub fn fork_point(repo: &Repo, commit: &str) -> Option<String> {
+pub fn fork_point(repo: &Repo, commit: CommitId) -> Option<CommitId> {
     let default = default_branch(repo)?;
-    let mut tips = Vec::from_iter(resolve(repo, &default.revision));
-    tips.extend(
-        [&default.name, "HEAD"].into_iter().filter_map(|name| resolve(repo, &fetched_ref(name))),
-    );
-    if tips.iter().any(|tip| tip == commit) {
-        return Some(commit.to_owned());
-    }
-    let mut args = vec!["merge-base", commit];
-    args.extend(tips.iter().map(String::as_str));
-    ask(repo, &args)
+    let names = [default.revision, fetched_ref(&default.name), fetched_ref("HEAD")];
+    let tips = names.iter().filter_map(|name| history::resolve(repo, name));
+    let forks = tips.filter_map(|tip| history::merge_base(repo, commit, tip));
+    forks.reduce(|one, other| if history::contains(repo, other, one) { other } else { one })
 }
 
 /// The newest commit of the range that this checkout made, and did not just pull.
-pub fn last_made_here(repo: &Repo, base: &str, commit: &str) -> Option<String> {
+pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<CommitId> {
     let moves = ask(repo, &["log", "-g", MOST_SEARCHED, "--format=%H %gs", "HEAD", "--"])?;
     let makes = |how: &str| {
         let verb = how.split(':').next().unwrap_or_default();
@@ -87,7 +50,7 @@ pub fn last_made_here(repo: &Repo, base: &str, commit: &str) -> Option<String> {
         .map(|(commit, _)| commit)
         .collect();
     let range = ask(repo, &["rev-list", MOST_SEARCHED, &format!("{base}..{commit}")])?;
-    range.lines().find(|commit| made.contains(commit)).map(String::from)
+    range.lines().find(|commit| made.contains(commit))?.parse().ok()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -108,8 +71,12 @@ fn patches(repo: &Repo, args: &[&str], lines_of_context: &str) -> Command {
 }
 
 /// See `Delivery::lines`.
-pub(super) fn lines_digest(repo: &Repo, from: &str, to: &str) -> Option<String> {
-    let patch = program::stdout(&mut patches(repo, &["diff", from, to], "-U0"), "compare").ok()?;
+pub(super) fn lines_digest(repo: &Repo, from: CommitId, to: CommitId) -> Option<String> {
+    let patch = program::stdout(
+        &mut patches(repo, &["diff", from.as_str(), to.as_str()], "-U0"),
+        "compare",
+    )
+    .ok()?;
     let changed: String =
         patch.split_inclusive('\n').filter(|line| line.starts_with(['+', '-'])).collect();
     Some(text::digest(&changed))
@@ -152,11 +119,12 @@ pub(super) fn patch_ids_by_commit(repo: &Repo, range: &str) -> HashMap<String, V
 
 /// Fills in the patch IDs of the delivery's commits.
 pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
-    let Some((base, commit)) = hash(&delivery.base).zip(hash(&delivery.commit)) else { return };
+    let Some((base, commit)) = delivery.base.zip(delivery.commit) else { return };
     let lines = lines_digest(repo, base, commit);
     [delivery.patch_ids, delivery.narrow_patch_ids] =
         [Context::Usual, Context::Narrow].map(|context| {
-            let (range, _) = patch_ids(repo, &["diff", base, commit], context).pop()?;
+            let (range, _) =
+                patch_ids(repo, &["diff", base.as_str(), commit.as_str()], context).pop()?;
             let commits = of_commits(repo, &format!("{base}..{commit}"), context);
             let mut commits: Vec<String> =
                 commits.into_iter().rev().map(|(patch, _)| patch).collect();
@@ -169,7 +137,7 @@ pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
 }
 
 /// For each ID that a `Closes:` line in the range names, the newest such commit and its time.
-pub fn closed(repo: &Repo, range: &str) -> HashMap<Id, (String, Time)> {
+pub fn closed(repo: &Repo, range: &str) -> HashMap<Id, (CommitId, Time)> {
     let args =
         ["log", MOST_SEARCHED, "-z", "--no-show-signature", "--format=%H %ct%n%B", range, "--"];
     let mut closed = HashMap::new();
@@ -178,13 +146,14 @@ pub fn closed(repo: &Repo, range: &str) -> HashMap<Id, (String, Time)> {
         let Some((commit, time)) = lines.next().and_then(|first| first.split_once(' ')) else {
             continue;
         };
+        let Ok(commit) = commit.parse() else { continue };
         let time = Time::from_unix(time.parse().unwrap_or_default());
         // A squash indents the messages that it gathers, and leaves their trailers in the middle.
         let values = lines
             .filter_map(|line| line.trim().split_once([':', ' ']))
             .filter(|(key, _)| key.eq_ignore_ascii_case("closes"));
         for id in values.flat_map(|(_, value)| leading_ids(value)) {
-            closed.entry(id).or_insert((commit.to_owned(), time));
+            closed.entry(id).or_insert((commit, time));
         }
     }
     closed

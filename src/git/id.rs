@@ -5,6 +5,8 @@ use std::fmt;
 use git2::{ObjectFormat, Oid};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::model::CommitId;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectId(pub(super) Oid);
 
@@ -30,6 +32,19 @@ impl ObjectId {
     /// Twelve hex digits.
     pub fn short(self) -> String {
         self.to_string()[..12].to_owned()
+    }
+}
+
+impl From<ObjectId> for CommitId {
+    fn from(id: ObjectId) -> Self {
+        Self::from_hash(id.as_bytes())
+    }
+}
+
+impl From<CommitId> for ObjectId {
+    fn from(commit: CommitId) -> Self {
+        // A `CommitId` always holds a hash of one of git's two lengths.
+        Self::from_hex(commit.as_str()).unwrap_or(Self(Oid::ZERO_SHA1))
     }
 }
 

@@ -14,6 +14,7 @@ pub mod delivery;
 pub mod diff;
 mod failure;
 pub mod gc;
+pub mod history;
 mod id;
 pub mod identity;
 mod libgit2;

@@ -3,16 +3,16 @@
 use serde::Serialize;
 
 use super::repo::Repo;
-use super::{delivery, program};
-use crate::model::Result;
+use super::{delivery, history, program};
 use crate::model::text::{cut, printable};
+use crate::model::{CommitId, Result};
 
 const MOST_BYTES: usize = 1 << 20;
 
 #[derive(Serialize)]
 pub struct Patch {
     /// None if it is not known where the work began, so that this is its last commit alone.
-    base: Option<String>,
+    base: Option<CommitId>,
     files: Vec<File>,
     is_cut: bool,
 }
@@ -23,14 +23,14 @@ struct File {
     lines: Vec<String>,
 }
 
-pub fn between(repo: &Repo, base: Option<&str>, commit: &str) -> Result<Patch> {
-    let base = base.and_then(|base| delivery::resolve(repo, base));
-    let base = base.or_else(|| delivery::fork_point(repo, commit)).filter(|base| base != commit);
-    let parent = delivery::resolve(repo, &format!("{commit}^"));
+pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<Patch> {
+    let base = base.filter(|base| history::has(repo, *base));
+    let base = base.or_else(|| delivery::fork_point(repo, commit)).filter(|base| *base != commit);
+    let parent = history::first_parent(repo, commit);
     let mut command = repo.command();
     command.args(["-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames"]);
     command.args(["--root", "--no-commit-id"]);
-    command.args(base.as_ref().or(parent.as_ref())).args([commit, "--"]);
+    command.args(base.or(parent).as_ref().map(CommitId::as_str)).args([commit.as_str(), "--"]);
     let mut text = program::stdout(&mut command, "compare the commits")?;
     let is_cut = text.len() > MOST_BYTES;
     cut(&mut text, MOST_BYTES);

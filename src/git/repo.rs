@@ -108,6 +108,11 @@ impl Repo {
         program::stdout(&mut command, "change the clone's config").map(drop)
     }
 
+    /// Whether the clone was shallow when it was opened.
+    pub(super) fn was_shallow(&self) -> bool {
+        self.uncut.is_some()
+    }
+
     /// Such as "SHA-1 with file refs".
     pub fn formats(&self) -> String {
         let objects =

@@ -7,7 +7,7 @@ use super::identity::Role;
 use super::person::Person;
 use super::program;
 use super::repo::Repo;
-use crate::model::{Error, Result};
+use crate::model::{CommitId, Error, Result};
 use crate::sys::host::NULL_DEVICE;
 
 /// A file in the git folder of each worktree that we made.
@@ -54,11 +54,11 @@ pub fn holding(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
 }
 
 /// git refuses if the branch is checked out.
-pub fn set_branch(repo: &Repo, branch: &str, commit: Option<&str>) -> Result<()> {
+pub fn set_branch(repo: &Repo, branch: &str, commit: Option<CommitId>) -> Result<()> {
     let mut command = git_in(repo.top());
     match commit {
         Some(commit) => {
-            command.args(["branch", "--quiet", "--no-track", "--force", branch, commit])
+            command.args(["branch", "--quiet", "--no-track", "--force", branch, commit.as_str()])
         }
         None => command.args(["branch", "--quiet", "-D", branch]),
     };
@@ -72,7 +72,12 @@ impl Worktree {
 
     /// Makes it, with the branch at `start`, or with none on a detached HEAD. Returns what the
     /// post-checkout hook said, if that failed.
-    pub fn add(&self, repo: &Repo, branch: Option<&str>, start: &str) -> Result<Option<String>> {
+    pub fn add(
+        &self,
+        repo: &Repo,
+        branch: Option<&str>,
+        start: CommitId,
+    ) -> Result<Option<String>> {
         let complaint = despite_others(|| {
             let mut command = git_in(repo.top());
             command.args(["worktree", "add", "--quiet"]);
@@ -81,7 +86,8 @@ impl Worktree {
                 // git may still remember one here that was deleted by hand.
                 None => command.args(["--detach", "--force"]),
             };
-            match program::stdout(command.arg(&self.folder).arg(start), "make a worktree") {
+            match program::stdout(command.arg(&self.folder).arg(start.as_str()), "make a worktree")
+            {
                 Ok(_) => Ok(None),
                 // git takes a worktree away again for any failure but the hook's.
                 Err(error) if self.folder.join(".git").exists() => Ok(Some(error.message)),
@@ -137,8 +143,8 @@ impl Worktree {
         Ok(listed.split_terminator('\0').map(String::from).collect())
     }
 
-    pub fn head(&self) -> Result<String> {
-        Ok(self.run(&["rev-parse", "HEAD"], "read the worktree's HEAD")?.trim().into())
+    pub fn head(&self) -> Result<CommitId> {
+        self.run(&["rev-parse", "HEAD"], "read the worktree's HEAD")?.trim().parse()
     }
 
     /// The paths that differ from HEAD, or that git neither tracks nor ignores.
@@ -175,8 +181,8 @@ impl Worktree {
     }
 
     /// git refuses if that would lose a commit or an uncommitted change.
-    pub fn fast_forward(&self, commit: &str) -> Result<()> {
-        self.run(&["merge", "--quiet", "--ff-only", commit], "update the branch").map(drop)
+    pub fn fast_forward(&self, commit: CommitId) -> Result<()> {
+        self.run(&["merge", "--quiet", "--ff-only", commit.as_str()], "update the branch").map(drop)
     }
 
     /// Frees its branch, and changes no file.
@@ -187,7 +193,7 @@ impl Worktree {
     /// Returns the paths that conflict. If there are any, the merge is left unfinished.
     pub fn merge(
         &self,
-        commit: &str,
+        commit: CommitId,
         message: &str,
         is_always_a_commit: bool,
     ) -> Result<Vec<String>> {
@@ -201,7 +207,7 @@ impl Worktree {
             how,
             "-m",
             message,
-            commit,
+            commit.as_str(),
         ];
         let Err(error) = self.run(&merge, "merge") else { return Ok(Vec::new()) };
         Some(self.conflicts()?).filter(|conflicts| !conflicts.is_empty()).ok_or(error)
@@ -214,8 +220,8 @@ impl Worktree {
     }
 
     /// Throws away every change, and every file that git neither tracks nor ignores.
-    pub fn reset_to(&self, commit: &str) -> Result<()> {
-        self.run(&["reset", "--quiet", "--hard", commit], "reset the worktree")?;
+    pub fn reset_to(&self, commit: CommitId) -> Result<()> {
+        self.run(&["reset", "--quiet", "--hard", commit.as_str()], "reset the worktree")?;
         self.run(&["clean", "--quiet", "-ffd"], "clean the worktree").map(drop)
     }
 
@@ -237,18 +243,18 @@ impl Worktree {
     }
 
     /// Makes one commit of all that HEAD has beyond `onto`, by the author of the commit `like`.
-    pub fn squash(&self, onto: &str, like: &str, message: &str) -> Result<()> {
+    pub fn squash(&self, onto: CommitId, like: CommitId, message: &str) -> Result<()> {
         let author = self.run(
-            &["show", "-s", "--no-show-signature", "--format=%an <%ae>", like],
+            &["show", "-s", "--no-show-signature", "--format=%an <%ae>", like.as_str()],
             "read a commit",
         )?;
-        self.run(&["reset", "--quiet", "--soft", onto], "squash")?;
+        self.run(&["reset", "--quiet", "--soft", onto.as_str()], "squash")?;
         self.run(&["commit", "--quiet", "--author", author.trim(), "-m", message], "squash")
             .map(drop)
     }
 
     /// Copies onto HEAD each commit of `tip` that is no merge, and adds a line to the last message.
-    pub fn replay(&self, tip: &str, line: &str) -> Result<()> {
+    pub fn replay(&self, tip: CommitId, line: &str) -> Result<()> {
         let range = format!("HEAD..{tip}");
         let listed = self.run(
             &["rev-list", "--reverse", "--topo-order", "--no-merges", &range],

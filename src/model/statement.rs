@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::key::{PublicKey, Role, Signature};
 use super::settings::Gates;
 use super::text::{one_line, sample, short_hash};
-use super::{Agent, Id};
+use super::{Agent, CommitId, Id};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,7 +43,7 @@ pub struct Verdict {
     /// Of the title, the body and the pictures.
     pub digest: Option<String>,
     /// The submitted code, for work in review.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 /// An act and its place, so that it counts nowhere else.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::text::{normalize, one_line, shorten};
-use super::{Agent, Error, Result, Time, Word, yaml};
+use super::{Agent, CommitId, Error, Result, Time, Word, yaml};
 
 pub const MAX_THREAD_BYTES: usize = 1 << 20;
 pub const MAX_COMMENT_BYTES: usize = 16 << 10;
@@ -60,7 +60,8 @@ pub struct Comment {
     pub body: Option<String>,
     /// For an approval of work in review, the commit that was submitted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
+    #[serde(deserialize_with = "CommitId::lenient")]
+    pub commit: Option<CommitId>,
     /// For a verdict, the digest of the title and the body.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,

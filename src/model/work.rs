@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{Agent, Error, Result, Time};
+use super::{Agent, CommitId, Error, Result, Time};
 
 keywords! {
     /// It is derived, and never stored.
@@ -74,17 +74,20 @@ impl fmt::Display for Priority {
 pub struct Delivery {
     pub by: Agent,
     pub at: Time,
-    pub commit: Option<String>,
+    #[serde(default, deserialize_with = "CommitId::lenient")]
+    pub commit: Option<CommitId>,
     pub note: Option<String>,
     pub branch: Option<String>,
     /// The commit that the work started from.
-    pub base: Option<String>,
+    #[serde(default, deserialize_with = "CommitId::lenient")]
+    pub base: Option<CommitId>,
     /// git's stable patch IDs, which a rebase or a squash keeps.
     pub patch_ids: Option<PatchIds>,
     /// The same with one line of context, for when a line nearby has changed meanwhile.
     pub narrow_patch_ids: Option<PatchIds>,
     /// The commit that brought it to the default branch.
-    pub merged_as: Option<String>,
+    #[serde(default, deserialize_with = "CommitId::lenient")]
+    pub merged_as: Option<CommitId>,
     /// A digest of the lines that it adds and removes. Patch IDs ignore their indentation.
     pub lines: Option<String>,
     /// The paths that its claim reserved, which it keeps while it is in review.
@@ -198,5 +201,6 @@ pub struct Hold {
 pub struct Reopened {
     pub at: Time,
     /// The commit that had finished it.
-    pub after: Option<String>,
+    #[serde(default, deserialize_with = "CommitId::lenient")]
+    pub after: Option<CommitId>,
 }

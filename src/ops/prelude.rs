@@ -13,6 +13,6 @@ pub use super::writing::Writing;
 pub use crate::ledger::Change;
 pub use crate::model::hint::{prose, step};
 pub use crate::model::text::count;
-pub use crate::model::{Action, Code, Error, Hint, Id, Result};
+pub use crate::model::{Action, Code, CommitId, Error, Hint, Id, Result};
 pub(crate) use crate::page::{Page, Render, Styled, Tone, cell, renders, say};
 pub use crate::plan::rules::Past;

@@ -4,6 +4,7 @@ pub mod adopt;
 pub mod audit;
 pub mod board;
 pub mod catalog;
+pub mod change;
 pub mod discussion;
 pub mod dispatch;
 pub mod drift;

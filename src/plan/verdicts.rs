@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::outline::Outline;
-use crate::model::text::{folded, short_hash};
+use crate::model::text::folded;
 use crate::model::thread::{Comment, Occasion, Thread};
 use crate::model::work::Delivery;
-use crate::model::{Agent, Artifact, Code, Error, Kind, Result};
+use crate::model::{Agent, Artifact, Code, CommitId, Error, Kind, Result};
 
 #[derive(Clone, Default, Serialize)]
 pub struct Verdicts {
@@ -106,12 +106,12 @@ impl Verdicts {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     text: String,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 impl Reading {
     pub fn of(artifact: &Artifact) -> Self {
-        let commit = artifact.record().in_review().and_then(|review| review.commit.clone());
+        let commit = artifact.record().in_review().and_then(|review| review.commit);
         Self { text: text_digest(artifact), commit }
     }
 
@@ -121,7 +121,7 @@ impl Reading {
         let what = match &now.commit {
             _ if now == *self => return Ok(()),
             Some(commit) if now.commit != self.commit => {
-                format!("{id} has been submitted as {}", short_hash(commit))
+                format!("{id} has been submitted as {}", commit.short())
             }
             _ => format!("{id} has changed"),
         };

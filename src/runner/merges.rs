@@ -15,7 +15,7 @@ use crate::runner::remote::Branches;
 pub struct Merged {
     pub id: Id,
     /// The commit with which the branch has it.
-    pub commit: String,
+    pub commit: CommitId,
     #[serde(skip)]
     pub branch: Option<String>,
 }
@@ -40,32 +40,28 @@ enum Proof {
     Closes(Time),
 }
 
-pub fn finish(branches: &Branches, cx: &Context, tip: &str, acting: &Acting) -> Result<Found> {
+pub fn finish(branches: &Branches, cx: &Context, tip: CommitId, acting: &Acting) -> Result<Found> {
     let (repo, snapshot) = (cx.repo(), &cx.peek()?);
-    let mut closed = delivery::closed(repo, tip);
+    let mut closed = delivery::closed(repo, tip.as_str());
     let (mut found, mut left) = (Vec::new(), Vec::new());
     for summary in snapshot.catalog()?.all() {
         let (id, record) = (summary.id(), &summary.record);
         let branch = record.in_review().and_then(|review| review.branch.as_ref());
-        let merged = |commit: &String| Merged {
-            id: id.clone(),
-            commit: commit.clone(),
-            branch: branch.cloned(),
-        };
+        let merged = |commit: CommitId| Merged { id: id.clone(), commit, branch: branch.cloned() };
         let mut proofs = Vec::new();
         let mut reason = None;
         if let Some(review) = record.in_review() {
             let presence = look_for(branches, cx, tip, review)?;
             reason = Some(why_it_stays(review, &presence));
-            if let Presence::There(commit) = &presence {
+            if let Presence::There(commit) = presence {
                 proofs.push((merged(commit), Proof::Changes(Box::new(review.clone()))));
             }
         }
         proofs
-            .extend(closed.remove(id).map(|(commit, time)| (merged(&commit), Proof::Closes(time))));
+            .extend(closed.remove(id).map(|(commit, time)| (merged(commit), Proof::Closes(time))));
         let holds = |(merged, proof): &(Merged, Proof)| {
             let is_undone = || {
-                matches!(proof, Proof::Closes(_)) && content::is_reverted(repo, tip, &merged.commit)
+                matches!(proof, Proof::Closes(_)) && content::is_reverted(repo, tip, merged.commit)
             };
             finishes(record, merged, proof) && !is_undone()
         };
@@ -96,10 +92,15 @@ pub fn finish(branches: &Branches, cx: &Context, tip: &str, acting: &Acting) -> 
     Ok(Found { merged: written.answer, left })
 }
 
-fn look_for(branches: &Branches, cx: &Context, tip: &str, review: &Delivery) -> Result<Presence> {
+fn look_for(
+    branches: &Branches,
+    cx: &Context,
+    tip: CommitId,
+    review: &Delivery,
+) -> Result<Presence> {
     let later = branches.tip_of(review)?;
     branches.obtain(review)?;
-    Ok(content::find(cx.repo(), tip, review, later.as_deref()))
+    Ok(content::find(cx.repo(), tip, review, later))
 }
 
 fn why_it_stays(review: &Delivery, presence: &Presence) -> &'static str {
@@ -132,17 +133,17 @@ fn ends_ticket(snapshot: &Snapshot, id: &Id, closed_at: Time, now: Time) -> Resu
 
 /// The ledger may have moved since the code was searched, so everything is checked again.
 fn finish_one(w: &mut Writing, merged: &Merged, proof: &Proof) -> Result<bool> {
-    let (id, commit) = (&merged.id, Some(merged.commit.clone()));
+    let (id, commit) = (&merged.id, Some(merged.commit));
     let holder = w.slot(id)?.live().map(|claim| claim.agent_id.clone());
     match (w.ledger().find(id)?, proof) {
         (Some(found), _) if finishes(found.record(), merged, proof) => {
             let mut artifact = w.load(id)?.artifact;
             let by = holder.clone().unwrap_or(w.who().name);
-            let unsubmitted = Delivery { commit: commit.clone(), ..Delivery::new(by, w.now()) };
+            let unsubmitted = Delivery { commit, ..Delivery::new(by, w.now()) };
             let delivery = artifact.record().work().review.clone().unwrap_or(unsubmitted);
             let done = Delivery {
                 at: w.now(),
-                commit: delivery.commit.clone().or(commit.clone()),
+                commit: delivery.commit.or(commit),
                 merged_as: commit,
                 ..delivery
             };

@@ -1,6 +1,5 @@
 //! The work in review, in the order in which it lands, and why any of it waits.
 
-use crate::git::delivery;
 use crate::ledger::Snapshot;
 use crate::model::text::{list, one_line};
 use crate::model::work::Delivery;
@@ -29,11 +28,6 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// Empty for a piece with no code, which waits.
-    pub fn commit(&self) -> &str {
-        delivery::hash(&self.work.commit).unwrap_or_default()
-    }
-
     /// Whether the ledger still has this very submission, and nothing against it.
     pub fn stands(&self, ledger: &Snapshot, now: Time) -> Result<bool> {
         let Some(artifact) = ledger.find(&self.id)? else { return Ok(false) };
@@ -47,12 +41,13 @@ impl Submission {
 pub fn lies_beneath<'c>(
     submission: &Submission,
     catalog: &'c Catalog,
-    brought: &[String],
+    brought: &[CommitId],
     line: &[Submission],
 ) -> Option<&'c Record> {
     // One branch may finish several tasks, which then land together.
-    let is_twin =
-        |id: &Id| line.iter().any(|other| other.id == *id && other.commit() == submission.commit());
+    let is_twin = |id: &Id| {
+        line.iter().any(|other| other.id == *id && other.work.commit == submission.work.commit)
+    };
     let is_brought =
         |work: &Delivery| work.commit.as_ref().is_some_and(|commit| brought.contains(commit));
     let records = catalog.all().iter().map(|summary| &summary.record);
@@ -100,7 +95,7 @@ fn obstacle(
     let verdicts =
         Verdicts::of(&ledger.require(&record.id)?.artifact, &ledger.verdicts(&record.id)?);
     let (has, needs) = (verdicts.approved_by.len(), ledger.settings()?.land_approvals() as usize);
-    Ok(if delivery::hash(&work.commit).is_none() {
+    Ok(if work.commit.is_none() {
         Some("it has no code".into())
     } else if record.work().hold.is_some() {
         Some("it is held".into())

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use crate::git::default_branch::{CodeRemote, default_branch};
-use crate::git::{Cause, Failure, Push, RefUpdate, checkout, delivery};
+use crate::git::history;
+use crate::git::{Cause, Failure, Push, RefUpdate, checkout};
 use crate::ledger::{Choice, fetch_error};
 use crate::model::text::quoted;
 use crate::model::work::Delivery;
@@ -48,7 +49,7 @@ pub fn ask_remote<T: Default>(
 }
 
 /// The tip of a branch on the team's remote. None if there is no such remote or branch.
-pub fn fetch(cx: &Context, branch: &str) -> Result<Option<String>> {
+pub fn fetch(cx: &Context, branch: &str) -> Result<Option<CommitId>> {
     ask_remote(cx, |remote, deadline| remote.fetch(branch, deadline))
 }
 
@@ -68,19 +69,19 @@ pub fn push(cx: &Context, update: RefUpdate) -> Result<Push> {
 }
 
 /// The present tip of the default branch: the remote's, unless work has landed here since.
-pub fn default_tip(cx: &Context) -> Result<String> {
+pub fn default_tip(cx: &Context) -> Result<CommitId> {
     let (repo, known) = (cx.repo(), default_branch(cx.repo()));
     let mut fetched = known.as_ref().map(|known| fetch(cx, &known.name)).transpose()?.flatten();
     if fetched.is_none() {
         // The remote may have renamed it.
         fetched = fetch(cx, "HEAD")?;
     }
-    let tip = fetched.or_else(|| delivery::resolve(repo, &known.as_ref()?.revision));
+    let tip = fetched.or_else(|| history::resolve(repo, &known.as_ref()?.revision));
     let tip = tip.ok_or_else(no_default_branch)?;
-    let landed = delivery::resolve(repo, LANDED_HERE).filter(|_| !is_shared(cx));
+    let landed = history::resolve(repo, LANDED_HERE).filter(|_| !is_shared(cx));
     let local = landed
-        .filter(|landed| !delivery::contains(repo, &tip, landed))
-        .and_then(|_| delivery::resolve(repo, &format!("refs/heads/{}", known?.name)));
+        .filter(|landed| !history::contains(repo, tip, *landed))
+        .and_then(|_| history::resolve(repo, &format!("refs/heads/{}", known?.name)));
     Ok(local.unwrap_or(tip))
 }
 
@@ -90,9 +91,9 @@ pub fn no_default_branch() -> Error {
 }
 
 /// A branch of the remote is fetched first, and any other revision is taken as this clone has it.
-pub fn tip_of(cx: &Context, revision: &str) -> Result<String> {
+pub fn tip_of(cx: &Context, revision: &str) -> Result<CommitId> {
     let prefix = code_remote(cx).map(|remote| format!("{remote}/")).unwrap_or_default();
-    let local = delivery::resolve(cx.repo(), revision);
+    let local = history::resolve(cx.repo(), revision);
     let branch = revision.strip_prefix(&prefix).or(local.is_none().then_some(revision));
     let fetched = branch.map(|branch| fetch(cx, branch)).transpose()?.flatten();
     fetched.or(local).ok_or_else(|| {
@@ -104,7 +105,7 @@ pub fn tip_of(cx: &Context, revision: &str) -> Result<String> {
 /// One look at the remote's branches. Those that `run` makes come in a single fetch.
 pub struct Branches<'c> {
     cx: &'c Context,
-    of_runs: OnceCell<BTreeMap<String, String>>,
+    of_runs: OnceCell<BTreeMap<String, CommitId>>,
 }
 
 impl<'c> Branches<'c> {
@@ -113,7 +114,7 @@ impl<'c> Branches<'c> {
     }
 
     /// Fetches the branch of this work, and returns its tip.
-    pub fn tip_of(&self, work: &Delivery) -> Result<Option<String>> {
+    pub fn tip_of(&self, work: &Delivery) -> Result<Option<CommitId>> {
         let Some(branch) = &work.branch else { return Ok(None) };
         if !branch.starts_with(WORK) {
             return fetch(self.cx, branch);
@@ -126,9 +127,9 @@ impl<'c> Branches<'c> {
     }
 
     /// The work's commit, if this clone has it or can fetch it.
-    pub fn obtain(&self, work: &Delivery) -> Result<Option<String>> {
-        let Some(commit) = delivery::hash(&work.commit) else { return Ok(None) };
-        let here = || delivery::resolve(self.cx.repo(), commit);
+    pub fn obtain(&self, work: &Delivery) -> Result<Option<CommitId>> {
+        let Some(commit) = work.commit else { return Ok(None) };
+        let here = || history::has(self.cx.repo(), commit).then_some(commit);
         if here().is_none() {
             self.tip_of(work)?;
         }

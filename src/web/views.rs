@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::desk::Desk;
+use crate::git::patch;
 use crate::git::text::digest;
-use crate::git::{delivery, patch};
 use crate::ledger::Snapshot;
-use crate::model::{Code, Error, Id, Kind, Result};
+use crate::model::{Code, CommitId, Error, Id, Kind, Result};
 use crate::ops::artifacts::diff;
 use crate::ops::context::{Context, Setup};
 use crate::ops::pages::edition::Edition;
@@ -112,14 +112,14 @@ impl<'c> Visit<'c> {
             page: artifact::Page<'e>,
             desk: Desk<'e>,
             /// That of its latest code.
-            commit: Option<&'e String>,
+            commit: Option<CommitId>,
         }
         let (edition, stored) = (self.edition()?, self.snapshot.require(id)?);
         let at = edition.catalog.position(id).ok_or_else(|| id.not_found())?;
         let page = WithDesk {
             page: artifact::Page::of(&edition, at, &stored.artifact)?,
             desk: Desk::of(&edition, at, &stored, &self.live.me)?,
-            commit: artifact::latest_code(&stored.artifact).and_then(|code| code.commit.as_ref()),
+            commit: artifact::latest_code(&stored.artifact).and_then(|code| code.commit),
         };
         self.show("artifact.html", page)
     }
@@ -168,7 +168,7 @@ impl<'c> Visit<'c> {
         let commit = Branches::new(online).obtain(work)?;
         let commit =
             commit.ok_or_else(|| missing("neither this clone nor the remote has its commit"))?;
-        let patch = patch::between(online.repo(), delivery::hash(&work.base), &commit)?;
+        let patch = patch::between(online.repo(), work.base, commit)?;
         self.show("code.html", json!({ "commit": commit, "patch": patch }))
     }
 }

@@ -82,7 +82,7 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    commit: Option<String>,
+    commit: Option<CommitId>,
 }
 
 #[derive(Serialize)]
@@ -184,7 +184,7 @@ impl Row {
             priority: urgency::priority(catalog, at),
             reason: standing.and_then(|standing| reason(catalog, at, standing)),
             branch: record.in_review().and_then(|review| review.branch.clone()),
-            commit: record.in_review().and_then(|review| review.commit.clone()),
+            commit: record.in_review().and_then(|review| review.commit),
         }
     }
 

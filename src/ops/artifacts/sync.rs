@@ -1,7 +1,7 @@
 //! `sync`: fetches, numbers the drafts, records every edited working file and refreshes the rest.
 
 use super::drafts::{self, Numbered};
-use crate::model::text::{count, sample, short_hash};
+use crate::model::text::{count, sample};
 use crate::ops::prelude::*;
 use crate::ops::setup::merger::{left_behind, merger};
 use crate::ops::setup::recovery::{self, Recovered};
@@ -73,7 +73,7 @@ impl Operation for Request {
             } else {
                 remote::tip_of(cx, branch)?
             };
-            let found = merges::finish(&Branches::new(cx), cx, &tip, &self.acting)?;
+            let found = merges::finish(&Branches::new(cx), cx, tip, &self.acting)?;
             (synced.merged, synced.still_in_review) = (found.merged, found.left);
             snapshot = cx.peek()?;
         }
@@ -131,7 +131,7 @@ fn record(w: &mut Writing, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec
 
 renders!(Synced, |synced, page| {
     for merged in &synced.merged {
-        let commit = short_hash(&merged.commit);
+        let commit = merged.commit.short();
         page.wrote(format_args!("Finished {}, merged as {commit}", merged.id));
     }
     for Unmerged { id, reason } in &synced.still_in_review {

@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use super::audit_trail::AuditTrail;
 use super::chronicle;
 use crate::git::ancestry::Ancestry;
-use crate::git::delivery;
+use crate::git::history;
 use crate::git::{checkout, code};
 use crate::ledger::Snapshot;
 use crate::ledger::covers::{Cover, claims_covering};
 use crate::model::Kind;
-use crate::model::text::{joined, literal, sample, short_hash};
+use crate::model::text::{joined, literal, sample};
 use crate::model::{Agent, Claim};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
@@ -150,7 +150,7 @@ impl Request {
             return Ok(None);
         };
         // A branch may be named for its task, and then it is the branch that is meant.
-        if self.range.as_deref().is_some_and(|text| delivery::resolve(cx.repo(), text).is_some()) {
+        if self.range.as_deref().is_some_and(|text| history::resolve(cx.repo(), text).is_some()) {
             return Ok(None);
         }
         let artifact = ledger.require(&id)?.artifact;
@@ -172,11 +172,11 @@ impl Request {
             ));
         };
         let at_hand = Branches::new(cx).obtain(work)?;
-        let range = match (delivery::hash(&work.base), at_hand, delivery::hash(&work.merged_as)) {
+        let range = match (work.base, at_hand, work.merged_as) {
             (Some(base), Some(commit), _) => {
-                format!("{}..{}", short_hash(base), short_hash(&commit))
+                format!("{}..{}", base.short(), commit.short())
             }
-            (.., Some(merged)) => format!("{0}^..{0}", short_hash(merged)),
+            (.., Some(merged)) => format!("{0}^..{0}", merged.short()),
             _ => {
                 return Err(Error::new(
                     Code::NotFound,

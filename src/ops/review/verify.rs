@@ -1,7 +1,8 @@
 //! `verify`: replays the ledger, or what a push would add to it, against the rules.
 
 use super::audit::short;
-use crate::git::{ObjectId, delivery};
+use crate::git::ObjectId;
+use crate::git::history;
 use crate::ledger::verify::{Accepted, Replay, Signatures, Verifier, Violation};
 use crate::model::Note;
 use crate::model::text::{quoted, short_hash};
@@ -107,8 +108,7 @@ impl Request {
 }
 
 fn ledger_commit(cx: &Context, commit: &str) -> Result<ObjectId> {
-    let found =
-        delivery::resolve(cx.repo(), commit.trim()).and_then(|hash| ObjectId::from_hex(&hash));
+    let found = history::resolve(cx.repo(), commit.trim()).map(ObjectId::from);
     let missing = || {
         Error::new(
             Code::NotFound,

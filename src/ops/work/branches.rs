@@ -16,7 +16,7 @@ use crate::runner::remote;
 pub struct Submitted {
     pub id: Id,
     pub branch: String,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 pub fn submit(cx: &Context, glob: &str, acting: &Acting) -> Result<Vec<Submitted>> {
@@ -34,11 +34,7 @@ pub fn submit(cx: &Context, glob: &str, acting: &Acting) -> Result<Vec<Submitted
     for (branch, commit) in tips.into_iter().filter(|(branch, _)| matcher.is_match(branch)) {
         let closed = delivery::closed(cx.repo(), &format!("{trunk}..{commit}"));
         let closed = closed.into_keys();
-        found.extend(closed.map(|id| Submitted {
-            id,
-            branch: branch.clone(),
-            commit: commit.clone(),
-        }));
+        found.extend(closed.map(|id| Submitted { id, branch: branch.clone(), commit }));
     }
     found.sort_by(|a, b| a.id.cmp(&b.id));
     let mut submitted = Vec::new();
@@ -89,7 +85,7 @@ fn submit_one(cx: &Context, work: &Submitted, acting: &Acting) -> Result<bool> {
         ids: Ids::one(id),
         ending: Endings { review: true, ..Endings::default() },
         note: None,
-        whereabouts: Whereabouts::at(branch, commit),
+        whereabouts: Whereabouts::at(branch, *commit),
         force: false,
         acting,
     };

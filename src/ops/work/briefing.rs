@@ -1,9 +1,8 @@
 //! What a piece of work builds on, for `next` and `context`.
 
 use crate::git::content::{self, Presence};
-use crate::git::delivery;
+use crate::git::history;
 use crate::ledger::Snapshot;
-use crate::model::text::short_hash;
 use crate::model::work::Delivery;
 use crate::model::{Record, Status, Word};
 use crate::ops::prelude::*;
@@ -18,7 +17,7 @@ pub struct Dependency {
     /// Whether work still has to wait for it.
     pub blocks: bool,
     pub branch: Option<String>,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// What its worker said at the end.
     pub note: Option<String>,
     /// Whether this checkout has its code. None if it recorded no commit.
@@ -49,7 +48,7 @@ pub fn dependencies(
             status: record.status.clone(),
             blocks: graph::is_pending(catalog, at),
             branch: delivery.as_ref().and_then(|delivery| delivery.branch.clone()),
-            commit: delivery.as_ref().and_then(|delivery| delivery.commit.clone()),
+            commit: delivery.as_ref().and_then(|delivery| delivery.commit),
             note: delivery.as_ref().and_then(|delivery| delivery.note.clone()),
             in_head: None,
             delivery,
@@ -60,14 +59,14 @@ pub fn dependencies(
 
 /// It runs git, so it is for when no lock is held.
 pub fn look_in_head(cx: &Context, dependencies: &mut [Dependency]) {
-    let head = delivery::resolve(cx.repo(), "HEAD");
+    let head = history::resolve(cx.repo(), "HEAD");
     for dependency in dependencies {
         let Some(delivery) =
             dependency.delivery.as_ref().filter(|delivery| delivery.commit.is_some())
         else {
             continue;
         };
-        let presence = head.as_ref().map(|head| content::find(cx.repo(), head, delivery, None));
+        let presence = head.map(|head| content::find(cx.repo(), head, delivery, None));
         dependency.in_head = Some(matches!(presence, Some(Presence::There(_))));
     }
 }
@@ -82,7 +81,7 @@ impl std::fmt::Display for Dependency {
             let branch =
                 self.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
             let has = if self.in_head == Some(true) { "has it" } else { "does NOT have it" };
-            write!(f, "; commit {}{branch}, and HEAD {has}", short_hash(commit))?;
+            write!(f, "; commit {}{branch}, and HEAD {has}", commit.short())?;
         }
         self.note.iter().try_for_each(|note| write!(f, "; note: {note}"))
     }

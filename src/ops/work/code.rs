@@ -5,10 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::git::default_branch::default_branch;
+use crate::git::history;
 use crate::git::{Repo, checkout, delivery};
-use crate::model::text::{sample, short_hash};
+use crate::model::text::sample;
 use crate::model::work::Delivery;
-use crate::model::{Agent, Id, Result};
+use crate::model::{Agent, CommitId, Id, Result};
 use crate::model::{Record, Slot};
 use crate::ops::context::Context;
 use crate::plan::Summary;
@@ -31,8 +32,12 @@ pub struct Whereabouts {
 }
 
 impl Whereabouts {
-    pub fn at(branch: &str, commit: &str) -> Self {
-        Self { branch: Some(branch.into()), commit: Some(commit.into()), only_since_claim: false }
+    pub fn at(branch: &str, commit: CommitId) -> Self {
+        Self {
+            branch: Some(branch.into()),
+            commit: Some(commit.to_string()),
+            only_since_claim: false,
+        }
     }
 
     pub fn is_given(&self) -> bool {
@@ -42,33 +47,34 @@ impl Whereabouts {
     /// A delivery with no commit, if nothing here can be the work.
     pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
         let (repo, here) = (cx.repo(), checkout::position(cx.repo()));
+        let head = history::resolve(repo, "HEAD");
         let mut found = Delivery::new(by, cx.now());
         let commit = match (&self.commit, &self.branch) {
-            (Some(revision), _) => Some(delivery::require(repo, revision)?),
+            (Some(revision), _) => Some(history::require(repo, revision)?),
             (None, Some(branch)) => {
                 let on_remote = code_remote(cx)
-                    .and_then(|remote| delivery::resolve(repo, &format!("{remote}/{branch}")));
-                Some(delivery::require(repo, branch).or_else(|error| on_remote.ok_or(error))?)
+                    .and_then(|remote| history::resolve(repo, &format!("{remote}/{branch}")));
+                Some(history::require(repo, branch).or_else(|error| on_remote.ok_or(error))?)
             }
-            (None, None) => here.commit.clone(),
+            (None, None) => head,
         };
         let Some(commit) = commit else { return Ok(found) };
 
         let at_claim = commit_at_claim(cx, id)?;
-        let has_moved = at_claim.as_ref() != Some(&commit);
+        let has_moved = at_claim != Some(commit);
         let since_claim =
-            at_claim.filter(|start| has_moved && delivery::contains(repo, &commit, start));
-        let fork = delivery::fork_point(repo, &commit).filter(|fork| *fork != commit);
+            at_claim.filter(|start| has_moved && history::contains(repo, commit, *start));
+        let fork = delivery::fork_point(repo, commit).filter(|fork| *fork != commit);
         // A branch with nothing of its own cannot be waiting for a merge.
         let is_named =
             self.commit.is_some() || (self.branch.is_some() && (fork.is_some() || !is_for_review));
-        let is_here = here.commit.as_ref() == Some(&commit);
-        let work = match (&fork, &since_claim) {
+        let is_here = head == Some(commit);
+        let work = match (fork, &since_claim) {
             _ if is_named => Some(commit),
             (Some(_), _) if has_moved => Some(commit),
-            (Some(_), _) if self.only_since_claim || is_of_other_work(cx, id, &commit)? => None,
+            (Some(_), _) if self.only_since_claim || is_of_other_work(cx, id, commit)? => None,
             (Some(_), _) => Some(commit),
-            (None, Some(start)) => delivery::last_made_here(repo, start, &commit),
+            (None, Some(start)) => delivery::last_made_here(repo, *start, commit),
             (None, None) => None,
         };
         if let Some(commit) = work {
@@ -86,30 +92,30 @@ impl Whereabouts {
 fn base(
     repo: &Repo,
     branch: Option<&str>,
-    fork: Option<String>,
-    at_claim: Option<String>,
-) -> Option<String> {
-    let (Some(default), Some(fork), Some(at_claim)) = (default_branch(repo), &fork, &at_claim)
-    else {
+    fork: Option<CommitId>,
+    at_claim: Option<CommitId>,
+) -> Option<CommitId> {
+    let (Some(default), Some(fork), Some(at_claim)) = (default_branch(repo), fork, at_claim) else {
         return fork.or(at_claim);
     };
     if branch == Some(&default.name) {
-        return Some(at_claim.clone());
+        return Some(at_claim);
     }
-    let local = delivery::merge_base(repo, at_claim, &format!("refs/heads/{}", default.name));
-    local.filter(|local| delivery::contains(repo, local, fork)).or(Some(fork.clone()))
+    let local = history::branch_tip(repo, &default.name)
+        .and_then(|tip| history::merge_base(repo, at_claim, tip));
+    local.filter(|local| history::contains(repo, *local, fork)).or(Some(fork))
 }
 
-fn is_of_other_work(cx: &Context, id: &Id, commit: &str) -> Result<bool> {
+fn is_of_other_work(cx: &Context, id: &Id, commit: CommitId) -> Result<bool> {
     let catalog = cx.peek()?.catalog()?;
     let others = catalog.all().iter().filter(|other| other.id() != id).map(|other| &other.record);
     let mut deliveries =
         others.flat_map(|other| other.done.as_deref().into_iter().chain(&other.work().review));
-    Ok(deliveries.any(|delivery| delivery.commit.as_deref() == Some(commit)))
+    Ok(deliveries.any(|delivery| delivery.commit == Some(commit)))
 }
 
 /// Where the code stood when the present claim was taken.
-fn commit_at_claim(cx: &Context, id: &Id) -> Result<Option<String>> {
+fn commit_at_claim(cx: &Context, id: &Id) -> Result<Option<CommitId>> {
     let local = cx.peek()?;
     let Some(token) = local.slot(id, cx.now())?.live().map(|claim| claim.token) else {
         return Ok(None);
@@ -118,7 +124,7 @@ fn commit_at_claim(cx: &Context, id: &Id) -> Result<Option<String>> {
     let grant =
         events.find(|event| event.sequence <= token).filter(|event| event.sequence == token);
     let commit = grant.and_then(|event| event.position.commit);
-    Ok(commit.and_then(|commit| delivery::resolve(cx.repo(), &commit)))
+    Ok(commit.and_then(|commit| history::resolve(cx.repo(), &commit)))
 }
 
 /// Work that lists no files may be in any of them.
@@ -159,5 +165,5 @@ pub fn whereabouts(delivery: &Delivery) -> Option<String> {
         (None, Some(branch)) => format!(" on {branch}"),
         (_, None) => String::new(),
     };
-    Some(format!("{}{place}", short_hash(commit)))
+    Some(format!("{}{place}", commit.short()))
 }

@@ -3,7 +3,6 @@
 use super::stuck;
 use crate::ledger::Snapshot;
 use crate::model::Agent;
-use crate::model::text::short_hash;
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::inbox::{self, Item, Need};
@@ -63,7 +62,10 @@ fn unpushed(cx: &Context, catalog: &Catalog, me: &Agent) -> Vec<Item> {
         need: Need::Stuck,
         id: summary.id().clone(),
         title: summary.record.title.clone(),
-        what: format!("submitted {}, which the remote lacks", short_hash(&cell(&work.commit))),
+        what: format!(
+            "submitted {}, which the remote lacks",
+            cell(&work.commit.as_ref().map(CommitId::short))
+        ),
         from: work.by.clone(),
         since: work.at,
         next_action: stuck::push_or_finish(work),

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::git::history;
 use crate::model::Agent;
-use crate::model::text::{sample, short_hash};
+use crate::model::text::sample;
 use crate::model::time::Length;
 use crate::ops::prelude::*;
 use crate::runner::control::RunControl;
@@ -60,7 +61,7 @@ struct Queued {
     id: Id,
     title: String,
     branch: Option<String>,
-    commit: Option<String>,
+    commit: Option<CommitId>,
     /// None if it may land.
     waits: Option<String>,
 }
@@ -178,7 +179,8 @@ fn queue(cx: &Context, choice: &Selection, may_fetch: bool) -> Result<Vec<Queued
         if may_fetch {
             branches.obtain(&submission.work)?;
         }
-        let is_missing = crate::git::delivery::resolve(cx.repo(), submission.commit()).is_none();
+        let is_missing =
+            !submission.work.commit.is_some_and(|commit| history::has(cx.repo(), commit));
         let waits =
             submission.waits.or(is_missing.then(|| "its commit has not been pushed".into()));
         let (branch, commit) = (submission.work.branch, submission.work.commit);
@@ -190,7 +192,7 @@ fn queue(cx: &Context, choice: &Selection, may_fetch: bool) -> Result<Vec<Queued
 renders!(Landed, |landed, page| {
     let LandReport { landed: submissions, merged, sent_back, .. } = &landed.report;
     for submission in submissions {
-        say!(page, "Landed {} as {}", submission.id, short_hash(&submission.commit));
+        say!(page, "Landed {} as {}", submission.id, submission.commit.short());
     }
     page.items("Merged already", merged.iter().map(|submission| &submission.id));
     page.items("Sent back", sent_back.iter().map(|submission| &submission.id));

@@ -1,6 +1,6 @@
 //! Work in review that nobody can merge.
 
-use crate::git::delivery;
+use crate::git::history;
 use crate::model::text::short_hash;
 use crate::model::work::Delivery;
 use crate::ops::prelude::*;
@@ -54,7 +54,7 @@ pub fn push_or_finish(work: &Delivery) -> Hint {
 }
 
 fn is_on_remote(cx: &Context, branches: &Branches, work: &Delivery) -> Result<bool> {
-    let Some(commit) = delivery::hash(&work.commit) else { return Ok(true) };
-    let has_it = |tip: &str| delivery::contains(cx.repo(), tip, commit);
-    Ok(branches.tip_of(work)?.is_some_and(|tip| has_it(&tip)) || has_it(&remote::default_tip(cx)?))
+    let Some(commit) = work.commit else { return Ok(true) };
+    let has_it = |tip: CommitId| history::contains(cx.repo(), tip, commit);
+    Ok(branches.tip_of(work)?.is_some_and(has_it) || has_it(remote::default_tip(cx)?))
 }

@@ -79,16 +79,17 @@ impl Pair<'_> {
     fn in_delivery(self, delivery: &Delivery) -> Option<Basis> {
         let patches = || delivery.patch_ids.iter().chain(&delivery.narrow_patch_ids);
         let has = |patch: &String| self.commit.patch_ids.contains(patch);
+        let submitted = delivery.commit.map(|commit| commit.to_string());
         // Looking through a history is slow, and work is not submitted before it is written.
         let is_in_range = || {
             self.commit.time <= self.holding.to
-                && self.reaches(&delivery.commit)
+                && self.reaches(&submitted)
                 && delivery.base.as_ref().is_some_and(|base| {
-                    self.repository.contains(base, &self.commit.hash) == Some(false)
+                    self.repository.contains(base.as_str(), &self.commit.hash) == Some(false)
                 })
                 && (self.is_by_holder() || self.is_on_its_branch())
         };
-        if delivery.commit.as_ref() == Some(&self.commit.hash) || is_in_range() {
+        if submitted.as_ref() == Some(&self.commit.hash) || is_in_range() {
             Some(Basis::Submitted)
         } else if patches().any(|patches| patches.commits.iter().any(has)) {
             Some(Basis::SamePatch)

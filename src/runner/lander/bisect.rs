@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::Id;
+use crate::model::{CommitId, Id};
 use crate::runner::queue::Submission;
 
 const MOST_IN_A_BATCH: usize = 8;
@@ -18,10 +18,10 @@ pub struct Bisect {
 
 /// The default branch fails by itself.
 struct Red {
-    tip: String,
+    tip: CommitId,
     since: Duration,
     /// The commits that do not mend it.
-    tried: Vec<String>,
+    tried: Vec<CommitId>,
 }
 
 impl Bisect {
@@ -29,13 +29,13 @@ impl Bisect {
     pub fn choose<'p>(
         &mut self,
         line: &'p [Submission],
-        tip: &str,
+        tip: CommitId,
         uptime: Duration,
     ) -> Vec<&'p Submission> {
         self.red.take_if(|red| red.tip != tip || uptime - red.since > RED_FOR);
         if let Some(red) = &self.red {
             let is_untried = |submission: &&Submission| {
-                !red.tried.iter().any(|commit| commit == submission.commit())
+                !red.tried.iter().any(|commit| Some(*commit) == submission.work.commit)
             };
             return line.iter().filter(is_untried).take(1).collect();
         }
@@ -61,9 +61,9 @@ impl Bisect {
     }
 
     /// `tip` fails alone, and with this piece too.
-    pub fn note_red(&mut self, tip: &str, submission: &Submission, uptime: Duration) {
+    pub fn note_red(&mut self, tip: CommitId, submission: &Submission, uptime: Duration) {
         self.suspects.clear();
-        let red = self.red.get_or_insert(Red { tip: tip.into(), since: uptime, tried: Vec::new() });
-        red.tried.push(submission.commit().into());
+        let red = self.red.get_or_insert(Red { tip, since: uptime, tried: Vec::new() });
+        red.tried.extend(submission.work.commit);
     }
 }

@@ -12,9 +12,9 @@ use self::lock::QueueLock;
 use self::publish::{Published, Publisher, Tested};
 use self::worktree::LanderWorktree;
 pub use self::worktree::Method;
-use crate::git::delivery;
+use crate::git::history;
 use crate::model::Note;
-use crate::model::text::{sample, short_hash};
+use crate::model::text::sample;
 use crate::model::time::{Length, MINUTE};
 use crate::ops::prelude::*;
 use crate::ops::work::setback::{self, gist};
@@ -137,7 +137,7 @@ impl<'l, 'c> Lander<'l, 'c> {
             return Ok(Round::Idle("nothing in review can land"));
         }
         let (branches, tip) = (Branches::new(cx), target.tip()?);
-        if self.finish_merged(&branches, &tip)? {
+        if self.finish_merged(&branches, tip)? {
             return Ok(Round::Worked);
         }
         let mut at_hand = Vec::new();
@@ -147,13 +147,16 @@ impl<'l, 'c> Lander<'l, 'c> {
             } else if cx.now().since(submission.work.at) > TIME_TO_PUSH {
                 self.send_back(
                     &submission,
-                    &format!("its commit {} was never pushed", short_hash(submission.commit())),
+                    &format!(
+                        "its commit {} was never pushed",
+                        cell(&submission.work.commit.as_ref().map(CommitId::short))
+                    ),
                 )?;
             }
         }
         let is_any_pushed = !at_hand.is_empty();
-        let at_hand = self.without_stacked(&at_hand, &tip)?;
-        let chosen = self.bisect.choose(&at_hand, &tip, cx.store.clock.uptime());
+        let at_hand = self.without_stacked(&at_hand, tip)?;
+        let chosen = self.bisect.choose(&at_hand, tip, cx.store.clock.uptime());
         if !self.bisect.is_red() {
             self.report.red = None;
         }
@@ -173,16 +176,18 @@ impl<'l, 'c> Lander<'l, 'c> {
         // The lander before us may have landed these, just before it gave up the turn.
         let ledger = cx.peek()?;
         if chosen.iter().all(|submission| submission.stands(&ledger, cx.now()).unwrap_or(false)) {
-            self.try_batch(target, &tip, &chosen)?;
+            self.try_batch(target, tip, &chosen)?;
         }
         Ok(Round::Worked)
     }
 
     /// Work that is built on other work lands after it. If that was sent back, so is this.
-    fn without_stacked(&mut self, line: &[Submission], tip: &str) -> Result<Vec<Submission>> {
+    fn without_stacked(&mut self, line: &[Submission], tip: CommitId) -> Result<Vec<Submission>> {
         let (catalog, mut free) = (self.cx.peek()?.catalog()?, Vec::new());
         for submission in line {
-            let brought = delivery::brought_by(self.cx.repo(), tip, submission.commit());
+            let Some(commit) = submission.work.commit else { continue };
+            let brought = history::range(self.cx.repo(), commit, &[tip])?;
+            let brought = Vec::from_iter(brought.iter().map(|node| node.id));
             let Some(beneath) = queue::lies_beneath(submission, &catalog, &brought, line) else {
                 free.push(submission.clone());
                 continue;
@@ -198,7 +203,7 @@ impl<'l, 'c> Lander<'l, 'c> {
     }
 
     /// A lander may have died between the code and the record, or a person may have merged by hand.
-    fn finish_merged(&mut self, branches: &Branches, tip: &str) -> Result<bool> {
+    fn finish_merged(&mut self, branches: &Branches, tip: CommitId) -> Result<bool> {
         let found = merges::finish(branches, self.cx, tip, &self.orders.acting)?.merged;
         for merged in &found {
             self.control.tell(format!("finished {}, which is merged", merged.id));
@@ -217,7 +222,7 @@ impl<'l, 'c> Lander<'l, 'c> {
     fn try_batch(
         &mut self,
         target: &mut Publisher,
-        base: &str,
+        base: CommitId,
         chosen: &[&Submission],
     ) -> Result<()> {
         self.worktree.start_from(base)?;
@@ -237,12 +242,12 @@ impl<'l, 'c> Lander<'l, 'c> {
         let commit = self.worktree.complete()?;
         let mut checked = self.check(&ids)?;
         if batch.len() == 1 && !self.bisect.is_red() && matches!(checked, Checked::Failed(_)) {
-            checked = self.check_afresh(&commit, &format!("{ids} once more"))?;
+            checked = self.check_afresh(commit, &format!("{ids} once more"))?;
         }
         match (checked, &batch[..]) {
             (Checked::Passed, _) => self.publish(
                 target,
-                &Tested { base, commit: &commit, submissions: &batch, check: &self.orders.check },
+                &Tested { base, commit, submissions: &batch, check: &self.orders.check },
             ),
             (Checked::Failed(cause), [submission]) => self.judge(target, base, submission, &cause),
             (Checked::Failed(_), _) => {
@@ -256,7 +261,7 @@ impl<'l, 'c> Lander<'l, 'c> {
     fn judge(
         &mut self,
         target: &Publisher,
-        base: &str,
+        base: CommitId,
         submission: &Submission,
         cause: &str,
     ) -> Result<()> {
@@ -265,8 +270,7 @@ impl<'l, 'c> Lander<'l, 'c> {
                 self.check_afresh(base, &format!("{} alone", target.branch))?
             else {
                 self.bisect.acquit_the_rest();
-                return self
-                    .send_back(submission, &format!("on top of {}, {cause}", short_hash(base)));
+                return self.send_back(submission, &format!("on top of {}, {cause}", base.short()));
             };
             let red = format!(
                 "{} fails by itself, so only work that mends it can land; {why}",
@@ -279,7 +283,7 @@ impl<'l, 'c> Lander<'l, 'c> {
         Ok(())
     }
 
-    fn check_afresh(&mut self, commit: &str, what: &str) -> Result<Checked> {
+    fn check_afresh(&mut self, commit: CommitId, what: &str) -> Result<Checked> {
         self.worktree.start_from(commit)?;
         self.worktree.complete()?;
         self.check(what)
@@ -309,7 +313,7 @@ impl<'l, 'c> Lander<'l, 'c> {
         // A push that got no answer may have landed, so that the next try found nothing to do.
         let is_recorded = |submission: &Submission| {
             let done = cx.peek().ok()?.find(&submission.id).ok()??.record().done.clone()?;
-            Some(done.merged_as.as_deref() == Some(tested.commit))
+            Some(done.merged_as == Some(tested.commit))
         };
         if published == Published::Outdated
             && tested.submissions.first().and_then(is_recorded) != Some(true)
@@ -324,12 +328,12 @@ impl<'l, 'c> Lander<'l, 'c> {
             self.control.tell(format!(
                 "landed {id} on {} as {}",
                 target.branch,
-                short_hash(tested.commit)
+                tested.commit.short()
             ));
             hook.announce(self.control, Event::Landed, id, work.branch.as_deref());
             self.report.landed.push(Merged {
                 id: id.clone(),
-                commit: tested.commit.into(),
+                commit: tested.commit,
                 branch: work.branch.clone(),
             });
         }

@@ -1,9 +1,10 @@
 //! The default branch that work lands on, and moving it together with the ledger.
 
 use crate::git::default_branch::default_branch;
-use crate::git::{ObjectId, Push, RefUpdate, Swap, delivery, worktrees};
+use crate::git::history;
+use crate::git::{ObjectId, Push, RefUpdate, Swap, worktrees};
 use crate::ledger::Choice;
-use crate::model::text::{sample, short_hash};
+use crate::model::text::sample;
 use crate::model::work::Delivery;
 use crate::model::{Retry, Situation};
 use crate::ops::prelude::*;
@@ -29,8 +30,8 @@ enum Way {
 
 /// A commit that passed, and what it is made of.
 pub struct Tested<'t> {
-    pub base: &'t str,
-    pub commit: &'t str,
+    pub base: CommitId,
+    pub commit: CommitId,
     pub submissions: &'t [Submission],
     pub check: &'t str,
 }
@@ -82,9 +83,9 @@ impl<'c> Publisher<'c> {
         format!("refs/heads/{}", self.branch)
     }
 
-    pub fn tip(&self) -> Result<String> {
+    pub fn tip(&self) -> Result<CommitId> {
         let tip = match self.way {
-            Way::Local => delivery::resolve(self.cx.repo(), &self.ref_name()),
+            Way::Local => history::resolve(self.cx.repo(), &self.ref_name()),
             _ => remote::fetch(self.cx, &self.branch)?,
         };
         tip.ok_or_else(remote::no_default_branch)
@@ -92,7 +93,7 @@ impl<'c> Publisher<'c> {
 
     pub fn publish(&mut self, tested: &Tested, acting: &Acting) -> Result<Published> {
         let name = self.ref_name();
-        let (commit, lease) = (ObjectId::from_hex(tested.commit), ObjectId::from_hex(tested.base));
+        let (commit, lease) = (Some(tested.commit.into()), Some(tested.base.into()));
         let update = RefUpdate { name: &name, commit, lease };
         let spent = self.spent_branches(tested)?;
         let deletions: Vec<RefUpdate> = spent
@@ -121,11 +122,10 @@ impl<'c> Publisher<'c> {
         let (branches, mut spent) = (Branches::new(self.cx), Vec::new());
         for submission in tested.submissions.iter().filter(|_| self.way != Way::Local) {
             let Some(branch) = branch_of_run(submission) else { continue };
-            let tip = branches.tip_of(&submission.work)?.filter(|tip| tip == submission.commit());
-            spent.extend(
-                tip.and_then(|tip| ObjectId::from_hex(&tip))
-                    .map(|tip| (format!("refs/heads/{branch}"), tip)),
-            );
+            let tip = branches
+                .tip_of(&submission.work)?
+                .filter(|tip| Some(*tip) == submission.work.commit);
+            spent.extend(tip.map(|tip| (format!("refs/heads/{branch}"), tip.into())));
         }
         Ok(spent)
     }
@@ -196,13 +196,11 @@ impl<'c> Publisher<'c> {
         match remote::push(self.cx, update)? {
             Push::Accepted => Ok(true),
             // A race that is lost on the server looks like any other rejection.
-            Push::Rejected(failure) if ObjectId::from_hex(&self.tip()?) == update.lease => {
-                Err(Error::new(
-                    Code::RemoteRefused,
-                    format!("the remote refused the push: {failure}"),
-                    "",
-                ))
-            }
+            Push::Rejected(failure) if Some(self.tip()?.into()) == update.lease => Err(Error::new(
+                Code::RemoteRefused,
+                format!("the remote refused the push: {failure}"),
+                "",
+            )),
             _ => Ok(false),
         }
     }
@@ -223,8 +221,8 @@ impl<'c> Publisher<'c> {
         let repo = self.cx.repo();
         for submission in tested.submissions {
             let Some(branch) = branch_of_run(submission) else { continue };
-            let tip = delivery::resolve(repo, &format!("refs/heads/{branch}"));
-            if tip.as_deref() == Some(submission.commit()) {
+            let tip = history::branch_tip(repo, branch);
+            if tip == submission.work.commit {
                 let _ = worktrees::set_branch(repo, branch, None);
             }
         }
@@ -251,7 +249,7 @@ fn record(w: &mut Writing, tested: &Tested) -> Result<Change<Published>> {
         if w.ledger().find(id)?.is_none_or(|artifact| artifact.record().done.is_some()) {
             continue;
         }
-        let (merged_as, check) = (Some(tested.commit.into()), Some(check.clone()));
+        let (merged_as, check) = (Some(tested.commit), Some(check.clone()));
         let mut artifact = w.load(id)?.artifact;
         mark_finished(&mut artifact, &Delivery { at: w.now(), merged_as, check, ..work.clone() })?;
         w.save_quietly(&mut artifact)?;
@@ -261,6 +259,6 @@ fn record(w: &mut Writing, tested: &Tested) -> Result<Change<Published>> {
     }
     w.tx.check = Some(check);
     let ids: Vec<&Id> = tested.submissions.iter().map(|submission| &submission.id).collect();
-    let subject = format!("land {} as {}", sample(&ids), short_hash(tested.commit));
+    let subject = format!("land {} as {}", sample(&ids), tested.commit.short());
     Ok(Change::new(Action::Merge, subject, Published::Landed))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::git::content::has_same_files;
-use crate::git::delivery;
+use crate::git::history;
 use crate::git::worktrees::{self, Worktree};
 use crate::model::text::sample;
 use crate::ops::prelude::*;
@@ -39,7 +39,7 @@ impl<'c> LanderWorktree<'c> {
     }
 
     /// Leaves only this commit's files, and those that git ignores.
-    pub fn start_from(&mut self, commit: &str) -> Result<()> {
+    pub fn start_from(&mut self, commit: CommitId) -> Result<()> {
         let (repo, clock) = (self.cx.repo(), &self.cx.store.clock);
         if self.folder().exists() {
             if !self.tree.is_ours() {
@@ -68,42 +68,42 @@ impl<'c> LanderWorktree<'c> {
     /// Adds a piece to what is there. The inner error says why it does not fit.
     pub fn add(&self, submission: &Submission, method: Method) -> Result<Result<(), String>> {
         let (repo, tree, before) = (self.cx.repo(), &self.tree, self.tree.head()?);
-        let (Submission { id, title, .. }, commit) = (submission, submission.commit());
-        if delivery::merge_base(repo, &before, commit).is_none() {
+        let Submission { id, title, work, .. } = submission;
+        let Some(commit) = work.commit else { return Ok(Err("it has no code".into())) };
+        if history::merge_base(repo, before, commit).is_none() {
             return Ok(Err("it has no history in common with the default branch".into()));
         }
         let closes = format!("Closes: {id}");
         let conflicts = tree.merge(commit, &format!("Merge {id}: {title}\n\n{closes}"), true)?;
         let merged = tree.head()?;
         if !conflicts.is_empty() {
-            tree.reset_to(&before)?;
+            tree.reset_to(before)?;
             return Ok(Err(format!(
                 "it conflicts with the default branch in {}",
                 sample(&conflicts)
             )));
-        } else if has_same_files(repo, &before, &merged) {
-            tree.reset_to(&before)?;
+        } else if has_same_files(repo, before, merged) {
+            tree.reset_to(before)?;
             return Ok(Err(
                 "merging it changes nothing; if it was reverted, make the changes again".into(),
             ));
         }
         if method == Method::Rebase {
-            tree.reset_to(&before)?;
+            tree.reset_to(before)?;
             // A merge among its commits may have resolved a conflict, which a rebase would lose.
-            if tree.replay(commit, &closes).is_ok() && has_same_files(repo, &tree.head()?, &merged)
-            {
+            if tree.replay(commit, &closes).is_ok() && has_same_files(repo, tree.head()?, merged) {
                 return Ok(Ok(()));
             }
-            tree.reset_to(&merged)?;
+            tree.reset_to(merged)?;
         }
         if method != Method::Merge {
-            tree.squash(&before, commit, &format!("{id}: {title}\n\n{closes}"))?;
+            tree.squash(before, commit, &format!("{id}: {title}\n\n{closes}"))?;
         }
         Ok(Ok(()))
     }
 
     /// Returns the commit that is to be tested.
-    pub fn complete(&mut self) -> Result<String> {
+    pub fn complete(&mut self) -> Result<CommitId> {
         self.tree.update_submodules()?;
         self.written_in = self.cx.store.clock.unix_millis() / 1000;
         self.tree.head()

@@ -146,7 +146,7 @@ impl CommandRun<'_> {
         let exit =
             self.run(shell(check, &self.cx.resolve(".".as_ref())), Output::Logged(&log), control);
         if let Some((place, head)) = self.place.zip(head) {
-            place.undo_check(&head)?;
+            place.undo_check(head)?;
         }
         let exit = exit?;
         let (exit_code, what) = (exit.code(), format!("the check {exit}"));

@@ -22,7 +22,7 @@ pub struct TaskPicker<'p> {
     /// Taken only when nothing else is ready.
     last: Vec<Id>,
     /// The code's tip and the ledger's, when we last looked for merges.
-    looked_at: Option<(String, u64)>,
+    looked_at: Option<(CommitId, u64)>,
 }
 
 impl<'p> TaskPicker<'p> {
@@ -172,7 +172,7 @@ impl<'p> TaskPicker<'p> {
                 return Ok(Vec::new());
             }
             let acting = Acting { token: None, ..self.work.acting.clone() };
-            let found = merges::finish(&Branches::new(cx), cx, &state.0, &acting)?;
+            let found = merges::finish(&Branches::new(cx), cx, state.0, &acting)?;
             self.looked_at = Some(state);
             Ok(found.merged)
         };

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use crate::git::content::{self, Presence};
 use crate::git::default_branch::is_branch_name;
+use crate::git::history;
 use crate::git::worktrees::{self, Worktree};
-use crate::git::{ObjectId, Push, RefUpdate, checkout, delivery, identity};
-use crate::model::text::{list, one_line, sample, short_hash};
+use crate::git::{ObjectId, Push, RefUpdate, checkout, identity};
+use crate::model::text::{list, one_line, sample};
 use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
@@ -18,13 +19,13 @@ pub struct TaskWorktree {
     tree: Worktree,
     pub branch: String,
     /// The default branch's tip, which the work is on top of.
-    base: String,
+    base: CommitId,
     /// What the remote had under the branch's name, when we last looked.
-    pushed: Option<String>,
+    pushed: Option<CommitId>,
     /// What merging the default branch left for the command to resolve.
     conflicts: Vec<String>,
     /// The commit that was sent back, if one was.
-    refused: Option<String>,
+    refused: Option<CommitId>,
     /// The last holder may still be tidying up in this clone.
     _lock: FileLock,
 }
@@ -46,32 +47,31 @@ impl TaskWorktree {
             .find(id)?
             .map(|artifact| artifact.record().work().clone())
             .unwrap_or_default();
-        let own_tips = [pushed.clone(), delivery::resolve(repo, &format!("refs/heads/{branch}"))];
-        let own_tips: Vec<String> = own_tips.into_iter().flatten().collect();
+        let own_tips = [pushed, history::branch_tip(repo, &branch)];
+        let own_tips: Vec<CommitId> = own_tips.into_iter().flatten().collect();
         let earlier = earlier_tips(cx, id, &marks, &branch)?.into_iter().chain(own_tips.clone());
-        let start =
-            latest(cx, earlier.filter(|tip| !is_merged(cx, tip, &base))).unwrap_or(base.clone());
+        let start = latest(cx, earlier.filter(|tip| !is_merged(cx, *tip, base))).unwrap_or(base);
         for tip in own_tips
-            .iter()
-            .filter(|tip| !delivery::contains(repo, &start, tip) && !is_merged(cx, tip, &base))
+            .into_iter()
+            .filter(|tip| !history::contains(repo, start, *tip) && !is_merged(cx, *tip, base))
         {
-            let aside = format!("{branch}.{}", short_hash(tip));
+            let aside = format!("{branch}.{}", tip.short());
             worktrees::set_branch(repo, &aside, Some(tip))?;
             cx.warn(format!("two attempts at {id} have parted; the other one is kept as {aside}"));
         }
 
-        let tree = match left_over.filter(|tree| go_on_in(cx, tree, &start)) {
+        let tree = match left_over.filter(|tree| go_on_in(cx, tree, start)) {
             Some(tree) => tree,
-            None => make_worktree(cx, id, &branch, &start)?,
+            None => make_worktree(cx, id, &branch, start)?,
         };
         let conflicts = if tree.is_merging() {
             tree.conflicts()?
-        } else if delivery::contains(repo, &start, &base) {
+        } else if history::contains(repo, start, base) {
             Vec::new()
         } else {
             // Uncommitted files may be in the way, and they are worth more than the merge.
             let merged =
-                tree.merge(&base, &format!("Merge the default branch into {branch}"), false);
+                tree.merge(base, &format!("Merge the default branch into {branch}"), false);
             merged
                 .inspect_err(|error| cx.warn(format!("{branch} stays on its old base: {error}")))
                 .unwrap_or_default()
@@ -87,17 +87,17 @@ impl TaskWorktree {
         &self.tree.folder
     }
 
-    pub fn head(&self) -> Result<String> {
+    pub fn head(&self) -> Result<CommitId> {
         self.tree.head()
     }
 
     /// What the ledger is to record. A branch with nothing of its own is no code.
     pub fn whereabouts(&self) -> Result<Whereabouts> {
         let head = self.head()?;
-        let has_code = !delivery::contains(self.cx.repo(), &self.base, &head);
-        let is_pushed = self.pushed.as_ref() == Some(&head);
+        let has_code = !history::contains(self.cx.repo(), self.base, head);
+        let is_pushed = self.pushed == Some(head);
         Ok(if has_code && is_pushed {
-            Whereabouts::at(&self.branch, &head)
+            Whereabouts::at(&self.branch, head)
         } else {
             Whereabouts::default()
         })
@@ -142,12 +142,12 @@ impl TaskWorktree {
     /// Whether HEAD has no code to submit, or only the very code that was sent back.
     pub fn has_nothing_new(&self) -> Result<bool> {
         let (repo, head) = (self.cx.repo(), self.head()?);
-        let fork = delivery::merge_base(repo, &head, &self.base).unwrap_or(self.base.clone());
-        Ok(content::has_same_files(repo, &fork, &head) || self.refused.as_ref() == Some(&head))
+        let fork = history::merge_base(repo, head, self.base).unwrap_or(self.base);
+        Ok(content::has_same_files(repo, fork, head) || self.refused == Some(head))
     }
 
     /// For after a check, which ran on nothing but committed files.
-    pub fn undo_check(&self, head: &str) -> Result<()> {
+    pub fn undo_check(&self, head: CommitId) -> Result<()> {
         self.tree.reset_to(head)
     }
 
@@ -155,16 +155,14 @@ impl TaskWorktree {
     /// `home` is the clone, from which the remote's path may be relative.
     pub fn push(&mut self, home: &Context) -> Result<()> {
         let (repo, head) = (home.repo(), self.head()?);
-        if delivery::contains(repo, &self.base, &head) {
+        if history::contains(repo, self.base, head) {
             return Ok(());
         }
         for _ in 0..3 {
             let name = format!("refs/heads/{}", self.branch);
-            let lease = self.pushed.as_deref().and_then(ObjectId::from_hex);
-            let answer = remote::push(
-                home,
-                RefUpdate { name: &name, commit: ObjectId::from_hex(&head), lease },
-            )?;
+            let lease = self.pushed.map(ObjectId::from);
+            let answer =
+                remote::push(home, RefUpdate { name: &name, commit: Some(head.into()), lease })?;
             if answer == Push::Accepted {
                 self.pushed = Some(head);
                 return Ok(());
@@ -174,9 +172,8 @@ impl TaskWorktree {
                 let message = format!("the remote refused the push to {}: {failure}", self.branch);
                 return Err(Error::new(Code::RemoteRefused, message, ""));
             }
-            if self.pushed.as_ref().is_some_and(|tip| !delivery::contains(repo, &head, tip)) {
-                (self.branch, self.pushed) =
-                    (format!("{}.{}", self.branch, short_hash(&head)), None);
+            if self.pushed.is_some_and(|tip| !history::contains(repo, head, tip)) {
+                (self.branch, self.pushed) = (format!("{}.{}", self.branch, head.short()), None);
             }
         }
         Err(Error::new(Code::Busy, format!("others keep pushing to {}", self.branch), ""))
@@ -226,7 +223,7 @@ fn numbered(id: &Id) -> impl Iterator<Item = String> {
 }
 
 /// Where the ledger says that the work so far is, and where else it may be. The likeliest is first.
-fn earlier_tips(cx: &Context, id: &Id, marks: &Marks, own_branch: &str) -> Result<Vec<String>> {
+fn earlier_tips(cx: &Context, id: &Id, marks: &Marks, own_branch: &str) -> Result<Vec<CommitId>> {
     let ledger = cx.peek()?;
     let slot = ledger.slot(id, cx.now())?;
     let named =
@@ -239,21 +236,20 @@ fn earlier_tips(cx: &Context, id: &Id, marks: &Marks, own_branch: &str) -> Resul
     for branch in branches.iter().filter(|branch| *branch != own_branch && is_branch_name(branch)) {
         let pushed = remote::fetch(cx, branch)?;
         // What a person has added in this clone is not ours to publish.
-        let local = || delivery::resolve(cx.repo(), &format!("refs/heads/{branch}"));
+        let local = || history::resolve(cx.repo(), &format!("refs/heads/{branch}"));
         tips.extend(pushed.or_else(|| local().filter(|_| tips.is_empty())));
     }
     Ok(tips)
 }
 
 /// The first tip, or any later one that has grown from it.
-fn latest(cx: &Context, tips: impl Iterator<Item = String>) -> Option<String> {
-    tips.reduce(|best, tip| if delivery::contains(cx.repo(), &tip, &best) { tip } else { best })
+fn latest(cx: &Context, tips: impl Iterator<Item = CommitId>) -> Option<CommitId> {
+    tips.reduce(|best, tip| if history::contains(cx.repo(), tip, best) { tip } else { best })
 }
 
 /// A branch with nothing that the default branch lacks starts afresh.
-fn is_merged(cx: &Context, tip: &str, default_tip: &str) -> bool {
-    let work =
-        Delivery { commit: Some(tip.into()), ..Delivery::new(identity::user(cx.repo()), cx.now()) };
+fn is_merged(cx: &Context, tip: CommitId, default_tip: CommitId) -> bool {
+    let work = Delivery { commit: Some(tip), ..Delivery::new(identity::user(cx.repo()), cx.now()) };
     matches!(
         content::find(cx.repo(), default_tip, &work, None),
         Presence::There(_) | Presence::Reverted
@@ -261,7 +257,7 @@ fn is_merged(cx: &Context, tip: &str, default_tip: &str) -> bool {
 }
 
 /// False if the worktree cannot be brought to `start`. It then keeps its files, and loses its branch.
-fn go_on_in(cx: &Context, tree: &Worktree, start: &str) -> bool {
+fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId) -> bool {
     let is_there = || tree.head().is_ok_and(|head| head == start);
     if is_there() || (tree.fast_forward(start).is_ok() && is_there()) {
         return true;
@@ -271,7 +267,7 @@ fn go_on_in(cx: &Context, tree: &Worktree, start: &str) -> bool {
     false
 }
 
-fn make_worktree(cx: &Context, id: &Id, branch: &str, start: &str) -> Result<Worktree> {
+fn make_worktree(cx: &Context, id: &Id, branch: &str, start: CommitId) -> Result<Worktree> {
     let home = worktrees::home(cx.repo());
     let folder = numbered(id).map(|name| home.join(name)).find(|folder| !folder.exists());
     let tree = Worktree::at(cx.repo(), folder.unwrap_or(home));

@@ -1,0 +1,86 @@
+//! Questions about the graph of the code's commits.
+
+use git2::{Oid, Repository, Sort};
+
+use super::id::ObjectId;
+use super::repo::Repo;
+use crate::model::text::quoted;
+use crate::model::{CommitId, Error, Result};
+use crate::plan::change::Node;
+
+pub(super) fn oid(commit: CommitId) -> Oid {
+    ObjectId::from(commit).0
+}
+
+pub(super) fn commit_id(id: Oid) -> CommitId {
+    ObjectId(id).into()
+}
+
+/// Runs a query on the repository as it is now. libgit2 reads a shallow clone's cut-off points
+/// only when it opens it, and a fetch may have deepened the clone since.
+pub(super) fn with_graph<T>(
+    repo: &Repo,
+    query: impl FnOnce(&Repository) -> Result<T, git2::Error>,
+) -> Result<T, git2::Error> {
+    if repo.was_shallow() { query(&Repository::open(repo.git.path())?) } else { query(&repo.git) }
+}
+
+/// Returns the commit that a revision such as `origin/main` names in this clone.
+pub fn resolve(repo: &Repo, revision: &str) -> Option<CommitId> {
+    Some(commit_id(repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id()))
+}
+
+/// Like `resolve`, with an error for a revision that the caller typed.
+pub fn require(repo: &Repo, revision: &str) -> Result<CommitId> {
+    resolve(repo, revision).ok_or_else(|| {
+        Error::invalid(format!("this clone has no commit or branch {}", quoted(revision)))
+            .fix("check its name with `git log`, or fetch it first")
+    })
+}
+
+/// Returns the tip of one of this clone's own branches.
+pub fn branch_tip(repo: &Repo, branch: &str) -> Option<CommitId> {
+    resolve(repo, &format!("refs/heads/{branch}"))
+}
+
+/// Whether this clone has the commit.
+pub fn has(repo: &Repo, commit: CommitId) -> bool {
+    repo.git.find_commit(oid(commit)).is_ok()
+}
+
+/// Whether `commit` is `tip` or one of its ancestors.
+pub fn contains(repo: &Repo, tip: CommitId, commit: CommitId) -> bool {
+    tip == commit
+        || with_graph(repo, |git| git.graph_descendant_of(oid(tip), oid(commit))).unwrap_or(false)
+}
+
+pub fn merge_base(repo: &Repo, one: CommitId, other: CommitId) -> Option<CommitId> {
+    with_graph(repo, |git| git.merge_base(oid(one), oid(other))).ok().map(commit_id)
+}
+
+pub fn first_parent(repo: &Repo, commit: CommitId) -> Option<CommitId> {
+    with_graph(repo, |git| git.find_commit(oid(commit))?.parent_id(0)).ok().map(commit_id)
+}
+
+/// Returns the commits of `tip` that none of `hidden` has, each after its parents. A hidden commit
+/// that this clone lacks hides nothing.
+pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<Node>> {
+    Ok(with_graph(repo, |git| {
+        let mut walk = git.revwalk()?;
+        walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
+        walk.push(oid(tip))?;
+        // A walk trusts the commits' dates to say when it has hidden enough, and a merge base
+        // does not.
+        for commit in hidden {
+            if let Ok(bases) = git.merge_bases(oid(tip), oid(*commit)) {
+                bases.iter().try_for_each(|base| walk.hide(*base))?;
+            }
+        }
+        walk.map(|id| {
+            let commit = git.find_commit(id?)?;
+            let parents = commit.parent_ids().map(commit_id).collect();
+            Ok(Node { id: commit_id(commit.id()), parents })
+        })
+        .collect()
+    })?)
+}
