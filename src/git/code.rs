@@ -6,7 +6,6 @@ use std::path::Path;
 use git2::{Object, Oid, RevparseMode, Sort};
 
 use super::checkout::position;
-use super::default_branch::default_branch;
 use super::id::ObjectId;
 use super::repo::Repo;
 use super::{delivery, history, program};
@@ -15,11 +14,22 @@ use crate::model::text::quoted;
 use crate::model::{Error, Result, Time};
 use crate::plan::audit::{Branch, CodeCommit};
 
-/// The commits of `A..B`. A single revision stands for what it adds to the default branch.
+/// The branch that an audited one is compared with.
+pub struct Base {
+    pub name: String,
+    /// What stands for its tip in a range, such as `origin/main`.
+    pub revision: String,
+}
+
+/// The commits of `A..B`. A single revision stands for what it adds to the target branch.
 /// Also returns the range as it was understood.
 /// `name` is the branch's, for a checkout that does not know it.
-pub fn branch(repo: &Repo, range: Option<&str>, name: Option<&str>) -> Result<(String, Branch)> {
-    let default = default_branch(repo);
+pub fn branch(
+    repo: &Repo,
+    range: Option<&str>,
+    name: Option<&str>,
+    default: Option<Base>,
+) -> Result<(String, Branch)> {
     let range = match (range.unwrap_or("HEAD"), &default) {
         (range, _) if range.contains("..") => range.to_owned(),
         (tip, Some(default)) => format!("{}..{tip}", default.revision),

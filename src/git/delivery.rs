@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::process::{Command, Stdio};
 
-use super::default_branch::{default_branch, fetched_ref};
 use super::repo::Repo;
-use super::{history, program, text};
+use super::{program, text};
 use crate::model::work::{Delivery, PatchIds};
 use crate::model::{CommitId, Id, Time};
 
@@ -23,16 +22,6 @@ pub(super) fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
 /// Whether the checked-out commit has a file at this path from its top.
 pub fn is_committed(repo: &Repo, path: &str) -> bool {
     ask(repo, &["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]).is_some()
-}
-
-/// The last commit that `commit` shares with the default branch. It is `commit` itself if the
-/// default branch has that.
-pub fn fork_point(repo: &Repo, commit: CommitId) -> Option<CommitId> {
-    let default = default_branch(repo)?;
-    let names = [default.revision, fetched_ref(&default.name), fetched_ref("HEAD")];
-    let tips = names.iter().filter_map(|name| history::resolve(repo, name));
-    let forks = tips.filter_map(|tip| history::merge_base(repo, commit, tip));
-    forks.reduce(|one, other| if history::contains(repo, other, one) { other } else { one })
 }
 
 /// The newest commit of the range that this checkout made, and did not just pull.

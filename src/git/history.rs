@@ -3,6 +3,7 @@
 use git2::{Oid, Repository, Sort};
 
 use super::id::ObjectId;
+use super::program;
 use super::repo::Repo;
 use crate::model::text::quoted;
 use crate::model::{CommitId, Error, Result};
@@ -46,6 +47,22 @@ pub fn branch_tip(repo: &Repo, branch: &str) -> Option<CommitId> {
 /// Whether this clone has the commit.
 pub fn has(repo: &Repo, commit: CommitId) -> bool {
     repo.git.find_commit(oid(commit)).is_ok()
+}
+
+/// Whether this clone has all that a checkout of these commits needs, or in a partial clone is
+/// promised it. git makes the same test before it skips a fetch.
+pub fn are_complete(repo: &Repo, commits: impl Iterator<Item = CommitId>) -> bool {
+    let commits = Vec::from_iter(commits.map(|commit| commit.to_string()));
+    if commits.is_empty() {
+        return true;
+    }
+    let mut command = repo.command();
+    command.args(["rev-list", "--objects", "--quiet"]);
+    if repo.config().is_partial_clone() {
+        command.arg("--exclude-promisor-objects");
+    }
+    command.args(commits).args(["--not", "--all"]);
+    program::output(&mut command).is_ok_and(|output| output.status.success())
 }
 
 /// Whether `commit` is `tip` or one of its ancestors.

@@ -3,13 +3,14 @@
 
 mod address;
 pub mod ancestry;
+pub mod branches;
 pub mod changes;
 pub mod checkout;
 pub mod code;
+pub mod code_remote;
 pub mod completeness;
 mod config;
 pub mod content;
-pub mod default_branch;
 pub mod delivery;
 pub mod diff;
 mod failure;

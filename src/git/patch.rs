@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::repo::Repo;
-use super::{delivery, history, program};
+use super::{history, program};
 use crate::model::text::{cut, printable};
 use crate::model::{CommitId, Result};
 
@@ -25,7 +25,7 @@ struct File {
 
 pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<Patch> {
     let base = base.filter(|base| history::has(repo, *base));
-    let base = base.or_else(|| delivery::fork_point(repo, commit)).filter(|base| *base != commit);
+    let base = base.filter(|base| *base != commit);
     let parent = history::first_parent(repo, commit);
     let mut command = repo.command();
     command.args(["-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames"]);

@@ -158,17 +158,6 @@ impl<'r> Remote<'r> {
         Ok(lines.filter_map(|(id, name)| Some((name.into(), ObjectId::from_hex(id)?))).collect())
     }
 
-    /// The branch that the remote's HEAD names, if there is such a branch.
-    pub(super) fn head(&self, deadline: &Deadline) -> Result<Option<String>, Failure> {
-        let args = ["ls-remote", "--symref", "--", &self.address.target, "HEAD"];
-        let ran = self.run(&args, deadline, &mut |_| true)?;
-        if !ran.succeeded() {
-            return Err(Failure::of(program::words(&ran)));
-        }
-        let mut names = ran.stdout.lines().filter_map(|line| line.strip_prefix("ref: refs/heads/"));
-        Ok(names.find_map(|line| line.strip_suffix("\tHEAD")).map(String::from))
-    }
-
     /// Several updates land together or not at all.
     pub fn push(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement) {
         let flags: &[&str] = if updates.len() > 1 { &["--atomic"] } else { &[] };
@@ -239,42 +228,7 @@ impl<'r> Remote<'r> {
         }
     }
 
-    /// Unlike the ledger, code is fetched with a partial clone's filter. False if there is no such ref.
-    pub(super) fn fetch_code(&self, refspec: &str, deadline: &Deadline) -> Result<bool, Failure> {
-        let mut args = vec![
-            "-c",
-            "fetch.pruneTags=false",
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-auto-gc",
-        ];
-        args.extend([
-            "--no-recurse-submodules",
-            "--refmap=",
-            if refspec.contains('*') { "--prune" } else { "--no-prune" },
-            "--",
-            &self.address.target,
-            refspec,
-        ]);
-        let mut tries = 0;
-        loop {
-            let ran = self.run(&args, deadline, &mut |_| true)?;
-            if ran.succeeded() || program::said(&ran, &["couldn't find remote ref", "not our ref"])
-            {
-                return Ok(ran.succeeded());
-            }
-            tries += 1;
-            // Another worker in this clone may be fetching the same branch.
-            if tries == 3 || deadline.has_passed() {
-                return Err(Failure::of(program::words(&ran)));
-            }
-            deadline.sleep(std::time::Duration::from_millis(fastrand::u64(10..60)));
-        }
-    }
-
-    fn run(
+    pub(super) fn run(
         &self,
         args: &[&str],
         deadline: &Deadline,

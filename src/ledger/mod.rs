@@ -31,7 +31,7 @@ pub use self::folders::Stored;
 pub use self::history::Recorded;
 pub use self::home::{Home, REF};
 pub use self::membership::Choice;
-pub use self::read::Reader;
+pub use self::read::{PATIENCE_WITH_A_MIRROR, Reader};
 pub use self::remarks::{Remarked, Remarks, Scope};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};

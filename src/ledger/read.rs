@@ -14,7 +14,7 @@ use crate::plan::rules::Past;
 use crate::sys::Deadline;
 
 /// How long a read waits for a remote that sends nothing, when the mirror could answer instead.
-const PATIENCE_WITH_A_MIRROR: Duration = Duration::from_secs(5);
+pub const PATIENCE_WITH_A_MIRROR: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub struct Reader<'s> {

@@ -78,6 +78,8 @@ pub struct Delivery {
     pub commit: Option<CommitId>,
     pub note: Option<String>,
     pub branch: Option<String>,
+    /// The branch that it is to land on, or has landed on. Release 0.3 did not record one.
+    pub target: Option<String>,
     /// The commit that the work started from.
     #[serde(default, deserialize_with = "CommitId::lenient")]
     pub base: Option<CommitId>,
@@ -116,6 +118,7 @@ impl Delivery {
             commit: None,
             note: None,
             branch: None,
+            target: None,
             base: None,
             patch_ids: None,
             narrow_patch_ids: None,

@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 
 use super::program::Hook;
-use crate::model::Ttl;
+use super::target::Target;
 use crate::model::time::Length;
+use crate::model::{Result, Ttl};
+use crate::ops::context::Context;
 use crate::ops::work::grant::Named;
 use crate::ops::work::next;
 use crate::ops::write::Acting;
@@ -31,6 +33,8 @@ pub struct RunConfig {
     /// The agent's program and its arguments.
     pub command: Vec<OsString>,
     pub check: Option<String>,
+    /// The target branch, if the caller named one.
+    pub onto: Option<String>,
     pub time_limit: Option<Length>,
     pub hook: Hook,
     pub max_attempts: Option<u32>,
@@ -59,6 +63,10 @@ pub struct RunConfig {
 impl RunConfig {
     pub fn acting(&self) -> &Acting {
         &self.work.acting
+    }
+
+    pub fn target<'c>(&self, cx: &'c Context) -> Result<Target<'c>> {
+        Ok(Target::new(cx, self.onto.as_deref())?.landing(self.lands))
     }
 
     pub fn ttl(&self) -> Ttl {

@@ -10,6 +10,7 @@ use crate::ops::prelude::*;
 use crate::ops::work::marks::mark_finished;
 use crate::plan::rules::Past;
 use crate::runner::remote::Branches;
+use crate::runner::target::TargetView;
 
 #[derive(Clone, Serialize)]
 pub struct Merged {
@@ -40,7 +41,8 @@ enum Proof {
     Closes(Time),
 }
 
-pub fn finish(branches: &Branches, cx: &Context, tip: CommitId, acting: &Acting) -> Result<Found> {
+pub fn finish(cx: &Context, target: &TargetView, acting: &Acting) -> Result<Found> {
+    let TargetView { tip, ref branches, .. } = *target;
     let (repo, snapshot) = (cx.repo(), &cx.peek()?);
     let mut closed = delivery::closed(repo, tip.as_str());
     let (mut found, mut left) = (Vec::new(), Vec::new());
@@ -98,7 +100,8 @@ fn look_for(
     tip: CommitId,
     review: &Delivery,
 ) -> Result<Presence> {
-    let later = branches.tip_of(review)?;
+    let later =
+        review.branch.as_deref().map(|branch| branches.fetch_tip(branch)).transpose()?.flatten();
     branches.obtain(review)?;
     Ok(content::find(cx.repo(), tip, review, later))
 }

@@ -17,4 +17,5 @@ mod renewer;
 pub mod report;
 pub mod run;
 mod supervisor;
+pub mod target;
 mod worker;

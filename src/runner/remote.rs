@@ -1,23 +1,16 @@
-//! The default branch, and the other branches on the team's remote.
+//! The code's branches on the team's remote.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
-use crate::git::default_branch::{CodeRemote, default_branch};
-use crate::git::history;
-use crate::git::{Cause, Failure, Push, RefUpdate, checkout};
-use crate::ledger::{Choice, fetch_error};
-use crate::model::text::quoted;
+use crate::git::code_remote::{CodeRemote, Listing, Scope};
+use crate::git::{Cause, Failure, Push, RefUpdate, checkout, history};
+use crate::ledger::{Choice, PATIENCE_WITH_A_MIRROR, fetch_error};
 use crate::model::work::Delivery;
-use crate::ops::prelude::*;
+use crate::model::{CommitId, Error, Result};
+use crate::ops::context::Context;
 use crate::sys::Deadline;
 
-/// What the names of the branches that `run` makes start with.
-pub const WORK: &str = "work/";
-/// The last commit that `land` put on the local default branch.
-pub const LANDED_HERE: &str = "refs/forgeplan/landed";
-
-/// The team's remote, which is the ledger's if that is one of this clone's named remotes.
+/// Returns the team's remote, which is the ledger's if that is one of this clone's named remotes.
 pub fn code_remote(cx: &Context) -> Option<String> {
     match Choice::of(cx.repo()) {
         Choice::Shared { remote, .. } if cx.repo().config().remotes().contains(&remote) => {
@@ -27,7 +20,8 @@ pub fn code_remote(cx: &Context) -> Option<String> {
     }
 }
 
-/// A fresh clone learns that the ledger is shared only from its first look at the remote.
+/// Reads the remote once if this clone has not joined a ledger, since a fresh clone learns only
+/// from that look that the ledger is shared.
 pub fn join_if_new(cx: &Context) -> Result<()> {
     if is_shared(cx) { Ok(()) } else { cx.read_current().map(drop) }
 }
@@ -36,109 +30,156 @@ pub fn is_shared(cx: &Context) -> bool {
     matches!(Choice::of(cx.repo()), Choice::Shared { .. })
 }
 
-/// Asks the team's remote. With no remote, or offline, the answer is an empty one.
-pub fn ask_remote<T: Default>(
+/// Makes a request of the team's remote. With no remote, or offline, the answer is None.
+pub(super) fn ask<T>(
     cx: &Context,
-    ask: impl FnOnce(&CodeRemote, &Deadline) -> Result<T, Failure>,
-) -> Result<T> {
+    request: impl FnOnce(&CodeRemote, Deadline) -> Result<T, Failure>,
+) -> Result<Option<T>> {
     let Some(name) = code_remote(cx).filter(|_| !cx.store.options.offline) else {
-        return Ok(T::default());
+        return Ok(None);
     };
     let remote = CodeRemote::named(cx.repo(), &name)?;
-    ask(&remote, &cx.store.deadline()).map_err(|failure| fetch_error(&failure, &name))
-}
-
-/// The tip of a branch on the team's remote. None if there is no such remote or branch.
-pub fn fetch(cx: &Context, branch: &str) -> Result<Option<CommitId>> {
-    ask_remote(cx, |remote, deadline| remote.fetch(branch, deadline))
+    let answer = request(&remote, cx.store.deadline());
+    answer.map(Some).map_err(|failure| fetch_error(&failure, &name))
 }
 
 /// Moves one branch. A push that got no verdict is an error, and trying it again is safe.
 pub fn push(cx: &Context, update: RefUpdate) -> Result<Push> {
-    let answer = ask_remote(cx, |remote, deadline| match remote.push(update, deadline) {
+    let answer = ask(cx, |remote, deadline| match remote.push(update, &deadline) {
         Push::NotSent(failure) | Push::Unanswered(failure)
             if failure.cause != Cause::PushingIsOff =>
         {
             Err(failure)
         }
         Push::Rejected(failure) if failure.cause == Cause::RateLimit => Err(failure),
-        Push::NotSent(failure) => Ok(Some(Push::Rejected(failure))),
-        outcome => Ok(Some(outcome)),
+        Push::NotSent(failure) => Ok(Push::Rejected(failure)),
+        verdict => Ok(verdict),
     })?;
     answer.ok_or_else(|| Error::invalid("a push needs the remote"))
 }
 
-/// The present tip of the default branch: the remote's, unless work has landed here since.
-pub fn default_tip(cx: &Context) -> Result<CommitId> {
-    let (repo, known) = (cx.repo(), default_branch(cx.repo()));
-    let mut fetched = known.as_ref().map(|known| fetch(cx, &known.name)).transpose()?.flatten();
-    if fetched.is_none() {
-        // The remote may have renamed it.
-        fetched = fetch(cx, "HEAD")?;
-    }
-    let tip = fetched.or_else(|| history::resolve(repo, &known.as_ref()?.revision));
-    let tip = tip.ok_or_else(no_default_branch)?;
-    let landed = history::resolve(repo, LANDED_HERE).filter(|_| !is_shared(cx));
-    let local = landed
-        .filter(|landed| !history::contains(repo, tip, *landed))
-        .and_then(|_| history::resolve(repo, &format!("refs/heads/{}", known?.name)));
-    Ok(local.unwrap_or(tip))
+/// How long to wait for a remote that says nothing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    /// Until `--timeout`, for a caller that needs the answer.
+    Full,
+    /// A few seconds, for a caller that can do without it.
+    Short,
 }
 
-pub fn no_default_branch() -> Error {
-    Error::invalid("there is no default branch, such as main")
-        .fix("git remote set-head origin --auto")
-}
-
-/// A branch of the remote is fetched first, and any other revision is taken as this clone has it.
-pub fn tip_of(cx: &Context, revision: &str) -> Result<CommitId> {
-    let prefix = code_remote(cx).map(|remote| format!("{remote}/")).unwrap_or_default();
-    let local = history::resolve(cx.repo(), revision);
-    let branch = revision.strip_prefix(&prefix).or(local.is_none().then_some(revision));
-    let fetched = branch.map(|branch| fetch(cx, branch)).transpose()?.flatten();
-    fetched.or(local).ok_or_else(|| {
-        Error::invalid(format!("there is no branch or commit {}", quoted(revision)))
-            .fix(step("sync").flag("merged"))
-    })
-}
-
-/// One look at the remote's branches. Those that `run` makes come in a single fetch.
+/// One look at the remote's branches.
 pub struct Branches<'c> {
     cx: &'c Context,
-    of_runs: OnceCell<BTreeMap<String, CommitId>>,
+    /// None if the remote was not asked, or there is none.
+    listing: Option<Listing>,
+    /// The tips of its other refs. They are listed only if a commit is on no branch.
+    other_tips: OnceCell<Vec<CommitId>>,
 }
 
 impl<'c> Branches<'c> {
-    pub fn new(cx: &'c Context) -> Self {
-        Self { cx, of_runs: OnceCell::new() }
+    pub fn list(cx: &'c Context) -> Result<Self> {
+        Self::list_with(cx, Scope::Branches, Patience::Full)
     }
 
-    /// Fetches the branch of this work, and returns its tip.
-    pub fn tip_of(&self, work: &Delivery) -> Result<Option<CommitId>> {
-        let Some(branch) = &work.branch else { return Ok(None) };
-        if !branch.starts_with(WORK) {
-            return fetch(self.cx, branch);
-        }
-        if self.of_runs.get().is_none() {
-            let tips = ask_remote(self.cx, |remote, deadline| remote.fetch_all(WORK, deadline))?;
-            let _ = self.of_runs.set(tips);
-        }
-        Ok(self.of_runs.get().and_then(|tips| tips.get(branch).cloned()))
+    pub(super) fn list_with(cx: &'c Context, scope: Scope, patience: Patience) -> Result<Self> {
+        let listing = ask(cx, |remote, mut deadline| {
+            if patience == Patience::Short {
+                deadline.most_silence = PATIENCE_WITH_A_MIRROR;
+            }
+            remote.list(scope, &deadline)
+        })?;
+        Ok(Self { listing, ..Self::unknown(cx) })
     }
 
-    /// The work's commit, if this clone has it or can fetch it.
+    /// Stands for a remote that is not asked. It has no branches, and fetches nothing.
+    pub fn unknown(cx: &'c Context) -> Self {
+        Self { cx, listing: None, other_tips: OnceCell::new() }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.listing.is_some()
+    }
+
+    pub(super) fn default_branch(&self) -> Option<&str> {
+        self.listing.as_ref()?.default.as_deref()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&str, CommitId)> {
+        let branches = self.listing.iter().flat_map(|listing| &listing.branches);
+        branches.map(|(name, tip)| (name.as_str(), *tip))
+    }
+
+    /// Returns a branch's tip on the remote, which this clone may not have yet.
+    pub fn tip(&self, branch: &str) -> Option<CommitId> {
+        self.listing.as_ref()?.branches.get(branch).copied()
+    }
+
+    /// Fetches those of the branches that this clone lacks, all in one request.
+    pub fn fetch<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Result<()> {
+        let repo = self.cx.repo();
+        let listed = names.into_iter().filter_map(|name| Some((name, self.tip(name)?)));
+        let (present, mut missing): (Vec<_>, Vec<_>) =
+            listed.partition(|(_, tip)| history::has(repo, *tip));
+        // A fetch that is under way, or was killed, stores a commit before its files.
+        if !history::are_complete(repo, present.iter().map(|(_, tip)| *tip)) {
+            missing.extend(present);
+        }
+        let sources = Vec::from_iter(missing.iter().map(|(name, _)| format!("refs/heads/{name}")));
+        if sources.is_empty() {
+            return Ok(());
+        }
+        ask(self.cx, |remote, deadline| {
+            if !remote.fetch(&sources, &deadline)? && sources.len() > 1 {
+                // One branch has been deleted since the listing, and git then fetches none.
+                for source in sources.chunks(1) {
+                    remote.fetch(source, &deadline)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Fetches a branch, and returns its tip. None if the remote has no such branch.
+    pub fn fetch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.fetch([branch])?;
+        Ok(self.tip(branch).filter(|tip| history::has(self.cx.repo(), *tip)))
+    }
+
+    /// Returns the work's commit, if this clone has it or can fetch it.
     pub fn obtain(&self, work: &Delivery) -> Result<Option<CommitId>> {
         let Some(commit) = work.commit else { return Ok(None) };
-        let here = || history::has(self.cx.repo(), commit).then_some(commit);
-        if here().is_none() {
-            self.tip_of(work)?;
+        let is_here = || history::has(self.cx.repo(), commit);
+        if !is_here() {
+            self.fetch(work.branch.as_deref())?;
         }
-        if here().is_none() {
-            ask_remote(self.cx, |remote, deadline| {
-                remote.try_to_fetch(commit, deadline);
-                Ok(())
-            })?;
+        if !is_here() && self.is_known() {
+            // Its branch is gone, but many hosts still hand it out, as that of a pull request.
+            ask(self.cx, |remote, deadline| Ok(remote.fetch(&[commit.to_string()], &deadline)))?;
         }
-        Ok(here())
+        Ok(is_here().then_some(commit))
+    }
+
+    /// Whether a ref of the remote leads to the commit. The work's own branch must have been
+    /// fetched. A host may go on handing out a commit that was amended away, which does not count.
+    pub fn leads_to(&self, commit: CommitId, branch: Option<&str>) -> Result<bool> {
+        let has_it = |tip: CommitId| history::contains(self.cx.repo(), tip, commit);
+        let own_tip = branch.and_then(|branch| self.tip(branch));
+        if own_tip.is_some_and(has_it) || self.all().any(|(_, tip)| has_it(tip)) {
+            return Ok(true);
+        }
+        if self.other_tips.get().is_none() {
+            let listing = Self::list_with(self.cx, Scope::Everything, Patience::Full)?.listing;
+            let _ = self.other_tips.set(listing.unwrap_or_default().other_tips);
+        }
+        Ok(self.other_tips.get().is_some_and(|tips| tips.contains(&commit)))
+    }
+}
+
+/// Returns the work's commit for someone to read, and asks the remote only if this clone lacks it.
+pub fn obtain(cx: &Context, work: &Delivery) -> Result<Option<CommitId>> {
+    match work.commit {
+        Some(commit) if !history::has(cx.repo(), commit) => Branches::list(cx)?.obtain(work),
+        known => Ok(known),
     }
 }

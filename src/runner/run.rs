@@ -47,6 +47,7 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let lander = LanderConfig {
         choice: Selection { ids: Vec::new(), only_by_run: true },
         check: config.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
+        onto: config.onto.clone(),
         method: Default::default(),
         time_limit: config.time_limit.unwrap_or(Length::HOUR),
         stays: true,

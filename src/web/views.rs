@@ -18,7 +18,7 @@ use crate::ops::work::inbox;
 use crate::plan::past::Past;
 use crate::plan::search::Query;
 use crate::plan::{verdicts, words};
-use crate::runner::remote::Branches;
+use crate::runner::remote;
 
 /// One request for a page.
 struct Visit<'c> {
@@ -165,7 +165,7 @@ impl<'c> Visit<'c> {
         let artifact = self.snapshot.require(id)?.artifact;
         let missing = |why: &str| Error::new(Code::NotFound, why, "");
         let work = artifact::latest_code(&artifact).ok_or_else(|| missing("it has no code"))?;
-        let commit = Branches::new(online).obtain(work)?;
+        let commit = remote::obtain(online, work)?;
         let commit =
             commit.ok_or_else(|| missing("neither this clone nor the remote has its commit"))?;
         let patch = patch::between(online.repo(), work.base, commit)?;

@@ -201,3 +201,39 @@ fn a_check_that_git_lacks_is_refused_before_anything_is_claimed() {
     says(&refusal["message"], "has no test.sh");
     assert_eq!(a.ok("log task-1 --action claim")["entries"], json!([]));
 }
+
+#[test]
+fn workers_and_the_lander_choose_the_same_branch() {
+    let fleet = "run --jobs 1 --commit --check true --land";
+    for (setup, flags) in [
+        ("git -C ../remote.git symbolic-ref HEAD refs/heads/develop", ""),
+        ("git config forgeplan.onto develop", ""),
+        ("git config forgeplan.onto main", "--onto develop"),
+    ] {
+        let world = World::new();
+        let (remote, [a]) = world.team();
+        a.git("push -q origin main:develop");
+        a.commit("only-on-main", "Only for main");
+        a.sh(&format!("git push -q; {setup}"));
+        a.ok("new task One");
+        a.ok(&format!("{fleet} {flags} -- touch one"));
+        assert_eq!(remote.git("ls-tree --name-only develop"), "README.md\none", "{setup}");
+        assert_eq!(a.ok("get task-1")["done"]["target"], "develop");
+        assert_eq!(remote.git("rev-parse main"), a.git("rev-parse main"));
+    }
+}
+
+#[test]
+fn a_branch_that_is_gone_does_not_block_one_whose_name_it_begins() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    for (id, branch) in [("TASK-001", "fix"), ("TASK-002", "fix/login")] {
+        a.ok(&format!("new task {branch} --claim"));
+        a.git(&format!("switch -qc {branch} main"));
+        a.commit(id, "Work");
+        a.git(&format!("push -q origin {branch}"));
+        a.ok(&format!("release {id} --review"));
+        assert_eq!(landed(&b.ok("land --check true")), [id]);
+        a.sh(&format!("git switch -q main; git branch -qD {branch}; git push -q origin :{branch}"));
+    }
+}

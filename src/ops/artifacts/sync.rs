@@ -7,14 +7,18 @@ use crate::ops::setup::merger::{left_behind, merger};
 use crate::ops::setup::recovery::{self, Recovered};
 use crate::ops::work::branches::{self, Submitted};
 use crate::runner::merges::{self, Merged, Unmerged};
-use crate::runner::remote::{self, Branches};
+use crate::runner::target::{Target, TargetView};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
-    /// Also finish the work that is merged into the default branch, or into REF
+    /// Also finish the work that is merged into the target branch, or into REF
     #[arg(long, value_name = "REF", num_args = 0..=1, default_missing_value = "true")]
     #[schemars(description = "\"true\", or a branch: also finish the work that is merged")]
     pub merged: Option<String>,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    #[serde(skip)]
+    pub onto: Option<String>,
     /// Also submit each pushed branch with such a name whose commits say `Closes: ID`
     #[arg(long, value_name = "GLOB")]
     pub branches: Option<String>,
@@ -57,6 +61,7 @@ impl Operation for Request {
     type Outcome = Synced;
 
     fn run(&self, cx: &Context) -> Result<Answer<Synced>> {
+        let target = Target::new(cx, self.onto.as_deref())?;
         let recovered = match (self.restore, self.accept_remote) {
             (true, true) => {
                 return Err(Error::invalid("choose `restore` or `accept_remote`, not both"));
@@ -68,17 +73,17 @@ impl Operation for Request {
         let mut synced = Synced { recovered, ..Synced::default() };
         let mut snapshot = cx.read_current()?;
         if let Some(branch) = self.merged.as_deref().filter(|branch| *branch != "false") {
-            let tip = if branch == "true" {
-                remote::default_tip(cx)?
+            let view = if branch == "true" {
+                target.fetch()?
             } else {
-                remote::tip_of(cx, branch)?
+                TargetView::of_revision(cx, branch)?
             };
-            let found = merges::finish(&Branches::new(cx), cx, tip, &self.acting)?;
+            let found = merges::finish(cx, &view, &self.acting)?;
             (synced.merged, synced.still_in_review) = (found.merged, found.left);
             snapshot = cx.peek()?;
         }
         if let Some(glob) = &self.branches {
-            synced.submitted = branches::submit(cx, glob, &self.acting)?;
+            synced.submitted = branches::submit(cx, glob, &target, &self.acting)?;
             snapshot = cx.peek()?;
         }
         let (numbered, mut failures) = drafts::number_all(cx, &self.acting)?;

@@ -18,7 +18,8 @@ use crate::plan::Summary;
 use crate::plan::audit::{Audit, Breach, Finding, Forced, Judged, Listings, Records, Subject};
 use crate::plan::holding::Holding;
 use crate::plan::pattern::Pattern;
-use crate::runner::remote::Branches;
+use crate::runner::remote;
+use crate::runner::target::Target;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -28,6 +29,10 @@ pub struct Request {
     #[arg(long, value_name = "NAME")]
     #[serde(skip)]
     branch: Option<String>,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    #[serde(skip)]
+    onto: Option<String>,
     /// Also fault each commit that is under no claim
     #[arg(long)]
     #[serde(default)]
@@ -109,11 +114,12 @@ impl Request {
             return Err(Error::new(Code::CheckFailed, "there is no ledger to check against", fix));
         }
         let name = self.branch.as_deref().filter(|name| !name.is_empty());
+        let base = self.base(cx)?;
         let (range, branch) = match self.work(cx, &snapshot)? {
             Some((range, its_name)) => {
-                code::branch(cx.repo(), Some(&range), name.or(its_name.as_deref()))?
+                code::branch(cx.repo(), Some(&range), name.or(its_name.as_deref()), base)?
             }
-            None => code::branch(cx.repo(), self.range.as_deref(), name)?,
+            None => code::branch(cx.repo(), self.range.as_deref(), name, base)?,
         };
         let catalog = snapshot.catalog()?;
         let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
@@ -141,6 +147,20 @@ impl Request {
             artifacts: subjects,
             findings,
         })
+    }
+
+    /// Returns the target branch, under the name that the person's own git has for its tip.
+    fn base(&self, cx: &Context) -> Result<Option<code::Base>> {
+        let target = match Target::new(cx, self.onto.as_deref())?.fetch_if_possible() {
+            Ok(target) => target,
+            Err(error) if self.onto.is_some() => return Err(error),
+            Err(_) => return Ok(None),
+        };
+        let tracking = remote::code_remote(cx).map(|remote| format!("{remote}/{}", target.name));
+        let mut names = tracking.into_iter().chain([target.name.clone()]);
+        let revision = names.find(|name| history::resolve(cx.repo(), name) == Some(target.tip));
+        let revision = revision.unwrap_or_else(|| target.tip.short().into());
+        Ok(Some(code::Base { name: target.name, revision }))
     }
 
     /// The range and the branch of the work, if an ID was given.
@@ -171,7 +191,7 @@ impl Request {
                 step("log").on(&id),
             ));
         };
-        let at_hand = Branches::new(cx).obtain(work)?;
+        let at_hand = remote::obtain(cx, work)?;
         let range = match (work.base, at_hand, work.merged_as) {
             (Some(base), Some(commit), _) => {
                 format!("{}..{}", base.short(), commit.short())

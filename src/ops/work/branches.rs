@@ -6,11 +6,11 @@ use super::claim;
 use super::code::Whereabouts;
 use super::grant::{Ids, Terms};
 use super::release::{self, Endings};
-use crate::git::default_branch::is_branch_name;
+use crate::git::branches::is_branch_name;
 use crate::git::delivery;
 use crate::model::text::quoted;
 use crate::ops::prelude::*;
-use crate::runner::remote;
+use crate::runner::target::Target;
 
 #[derive(Serialize)]
 pub struct Submitted {
@@ -19,7 +19,12 @@ pub struct Submitted {
     pub commit: CommitId,
 }
 
-pub fn submit(cx: &Context, glob: &str, acting: &Acting) -> Result<Vec<Submitted>> {
+pub fn submit(
+    cx: &Context,
+    glob: &str,
+    target: &Target,
+    acting: &Acting,
+) -> Result<Vec<Submitted>> {
     let refuse = || {
         Error::invalid(format!("{} is not a pattern of branches, such as 'cloud/*'", quoted(glob)))
     };
@@ -28,18 +33,19 @@ pub fn submit(cx: &Context, glob: &str, acting: &Acting) -> Result<Vec<Submitted
     if !is_branch_name(&format!("{start}x")) {
         return Err(refuse());
     }
-    let trunk = remote::default_tip(cx)?;
-    let tips = remote::ask_remote(cx, |remote, deadline| remote.fetch_all(start, deadline))?;
+    let target = target.fetch()?;
+    let matching = || target.branches.all().filter(|(branch, _)| matcher.is_match(branch));
+    target.branches.fetch(matching().map(|(branch, _)| branch))?;
     let mut found: Vec<Submitted> = Vec::new();
-    for (branch, commit) in tips.into_iter().filter(|(branch, _)| matcher.is_match(branch)) {
-        let closed = delivery::closed(cx.repo(), &format!("{trunk}..{commit}"));
+    for (branch, commit) in matching() {
+        let closed = delivery::closed(cx.repo(), &format!("{}..{commit}", target.tip));
         let closed = closed.into_keys();
-        found.extend(closed.map(|id| Submitted { id, branch: branch.clone(), commit }));
+        found.extend(closed.map(|id| Submitted { id, branch: branch.into(), commit }));
     }
     found.sort_by(|a, b| a.id.cmp(&b.id));
     let mut submitted = Vec::new();
     for work in found {
-        match submit_one(cx, &work, acting) {
+        match submit_one(cx, &work, &target.name, acting) {
             Ok(true) => submitted.push(work),
             Ok(false) => {}
             Err(error) if error.code.class() == crate::model::Class::Refusal => {
@@ -52,7 +58,7 @@ pub fn submit(cx: &Context, glob: &str, acting: &Acting) -> Result<Vec<Submitted
 }
 
 /// In its holder's name. False if there is nothing new to submit.
-fn submit_one(cx: &Context, work: &Submitted, acting: &Acting) -> Result<bool> {
+fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &Acting) -> Result<bool> {
     let Submitted { id, branch, commit } = work;
     let ledger = cx.peek()?;
     let Some(artifact) = ledger.find(id)? else { return Ok(false) };
@@ -85,7 +91,7 @@ fn submit_one(cx: &Context, work: &Submitted, acting: &Acting) -> Result<bool> {
         ids: Ids::one(id),
         ending: Endings { review: true, ..Endings::default() },
         note: None,
-        whereabouts: Whereabouts::at(branch, *commit),
+        whereabouts: Whereabouts { onto: Some(onto.into()), ..Whereabouts::at(branch, *commit) },
         force: false,
         acting,
     };

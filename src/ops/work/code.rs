@@ -4,7 +4,6 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::git::default_branch::default_branch;
 use crate::git::history;
 use crate::git::{Repo, checkout, delivery};
 use crate::model::text::sample;
@@ -16,6 +15,7 @@ use crate::plan::Summary;
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
 use crate::runner::remote::code_remote;
+use crate::runner::target::{Target, TargetView};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {
@@ -25,6 +25,10 @@ pub struct Whereabouts {
     /// The work's last commit, if not the tip of that branch
     #[arg(long, value_name = "REVISION")]
     pub commit: Option<String>,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    #[serde(skip)]
+    pub onto: Option<String>,
     /// Only commits that came after the claim can be the work.
     #[arg(skip)]
     #[serde(skip)]
@@ -33,15 +37,21 @@ pub struct Whereabouts {
 
 impl Whereabouts {
     pub fn at(branch: &str, commit: CommitId) -> Self {
-        Self {
-            branch: Some(branch.into()),
-            commit: Some(commit.to_string()),
-            only_since_claim: false,
-        }
+        Self { branch: Some(branch.into()), commit: Some(commit.to_string()), ..Self::default() }
     }
 
     pub fn is_given(&self) -> bool {
         self.branch.is_some() || self.commit.is_some()
+    }
+
+    /// Returns the target branch, or None in a repository that has none. Only a submission is
+    /// worth asking the remote for.
+    fn target<'c>(&self, cx: &'c Context, is_for_review: bool) -> Result<Option<TargetView<'c>>> {
+        let target = Target::new(cx, self.onto.as_deref())?;
+        match if is_for_review { target.fetch_if_possible() } else { target.last_seen() } {
+            Err(error) if target.is_named() && is_for_review => Err(error),
+            view => Ok(view.ok()),
+        }
     }
 
     /// A delivery with no commit, if nothing here can be the work.
@@ -49,6 +59,7 @@ impl Whereabouts {
         let (repo, here) = (cx.repo(), checkout::position(cx.repo()));
         let head = history::resolve(repo, "HEAD");
         let mut found = Delivery::new(by, cx.now());
+        let target = self.target(cx, is_for_review)?;
         let commit = match (&self.commit, &self.branch) {
             (Some(revision), _) => Some(history::require(repo, revision)?),
             (None, Some(branch)) => {
@@ -64,7 +75,8 @@ impl Whereabouts {
         let has_moved = at_claim != Some(commit);
         let since_claim =
             at_claim.filter(|start| has_moved && history::contains(repo, commit, *start));
-        let fork = delivery::fork_point(repo, commit).filter(|fork| *fork != commit);
+        let fork = target.as_ref().and_then(|target| history::merge_base(repo, commit, target.tip));
+        let fork = fork.filter(|fork| *fork != commit);
         // A branch with nothing of its own cannot be waiting for a merge.
         let is_named =
             self.commit.is_some() || (self.branch.is_some() && (fork.is_some() || !is_for_review));
@@ -79,7 +91,8 @@ impl Whereabouts {
         };
         if let Some(commit) = work {
             found.branch = self.branch.clone().or(here.branch.filter(|_| is_here));
-            found.base = base(repo, found.branch.as_deref(), fork, since_claim);
+            found.base = base(repo, target.as_ref(), found.branch.as_deref(), fork, since_claim);
+            found.target = target.map(|target| target.name);
             found.commit = Some(commit);
             delivery::add_patch_ids(repo, &mut found);
         }
@@ -91,11 +104,12 @@ impl Whereabouts {
 /// is earlier work, even if it is not pushed yet.
 fn base(
     repo: &Repo,
+    target: Option<&TargetView>,
     branch: Option<&str>,
     fork: Option<CommitId>,
     at_claim: Option<CommitId>,
 ) -> Option<CommitId> {
-    let (Some(default), Some(fork), Some(at_claim)) = (default_branch(repo), fork, at_claim) else {
+    let (Some(default), Some(fork), Some(at_claim)) = (target, fork, at_claim) else {
         return fork.or(at_claim);
     };
     if branch == Some(&default.name) {

@@ -1,4 +1,4 @@
-//! `land`: tests the work in review, and puts it on the default branch.
+//! `land`: tests the work in review, and puts it on the target branch.
 
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use crate::runner::lander::{LandReport, Lander, LanderConfig, Method};
 use crate::runner::program::{Hook, check_command, no_check, require_committed};
 use crate::runner::queue::{self, Selection};
 use crate::runner::remote::{self, Branches};
+use crate::runner::target::Target;
 
 #[derive(Args)]
 pub struct Request {
@@ -26,6 +27,9 @@ pub struct Request {
     /// Stay, and land work as it comes
     #[arg(long = "loop", conflicts_with_all = ["ids", "dry_run"])]
     stays: bool,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    onto: Option<String>,
     /// How each piece joins the branch
     #[arg(long, default_value = "merge")]
     method: Method,
@@ -68,8 +72,11 @@ struct Queued {
 
 impl Operation for Request {
     const ABOUT: About =
-        About::new("land", "Test the work in review, and put it on the default branch")
-            .examples(&["land --check ./test.sh", "land --dry-run", "land --loop --method squash"]);
+        About::new("land", "Test the work in review, and put it on the target branch").examples(&[
+            "land --check ./test.sh",
+            "land --dry-run",
+            "land --loop --method squash",
+        ]);
     type Outcome = Landed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Landed>> {
@@ -93,11 +100,12 @@ impl Operation for Request {
             .ok_or_else(|| no_check(self.again("<command>")))?;
         require_committed(cx, &check)?;
         remote::join_if_new(cx)?;
-        Publisher::check_possible(cx)?;
+        Publisher::check_possible(cx, &Target::new(cx, self.onto.as_deref())?.landing(true))?;
         self.check_named(cx)?;
         let orders = LanderConfig {
             choice,
             check,
+            onto: self.onto.clone(),
             method: self.method,
             time_limit: self.time_limit,
             stays: self.stays,
@@ -120,6 +128,7 @@ impl Request {
         (self.ids.iter().fold(step("land"), Hint::on))
             .with("check", check)
             .with_any("method", method.as_ref().map(|method| method.get_name()))
+            .with_any("onto", &self.onto)
             .with_any("agent", &self.agent)
     }
 
@@ -174,7 +183,8 @@ impl Request {
 
 /// `may_fetch` is false after a lander's rounds, which have fetched all that there is.
 fn queue(cx: &Context, choice: &Selection, may_fetch: bool) -> Result<Vec<Queued>> {
-    let (branches, mut queue) = (Branches::new(cx), Vec::new());
+    let (branches, mut queue) =
+        (if may_fetch { Branches::list(cx)? } else { Branches::unknown(cx) }, Vec::new());
     for submission in queue::load(&cx.peek()?, choice, cx.now())? {
         if may_fetch {
             branches.obtain(&submission.work)?;

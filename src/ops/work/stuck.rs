@@ -1,6 +1,5 @@
 //! Work in review that nobody can merge.
 
-use crate::git::history;
 use crate::model::text::short_hash;
 use crate::model::work::Delivery;
 use crate::ops::prelude::*;
@@ -32,12 +31,14 @@ fn submitted<'s>(among: impl Iterator<Item = &'s Summary>) -> impl Iterator<Item
 
 /// Work whose commit the team's remote lacks. With no remote that answers, there is none.
 pub fn unpushed<'s>(cx: &Context, among: impl Iterator<Item = &'s Summary>) -> Vec<Submitted<'s>> {
-    let (branches, mut found) = (Branches::new(cx), Vec::new());
-    if !remote::is_shared(cx) || cx.remarks.mirror().is_some() {
+    let mut found = Vec::new();
+    let mut submitted = submitted(among).peekable();
+    if submitted.peek().is_none() || !remote::is_shared(cx) || cx.remarks.mirror().is_some() {
         return found;
     }
-    for (summary, work) in submitted(among) {
-        match is_on_remote(cx, &branches, work) {
+    let Ok(branches) = Branches::list(cx) else { return found };
+    for (summary, work) in submitted {
+        match is_on_remote(&branches, work) {
             Ok(true) => {}
             Ok(false) => found.push((summary, work)),
             Err(error) => {
@@ -53,8 +54,8 @@ pub fn push_or_finish(work: &Delivery) -> Hint {
     prose(format!("have {} push it; or, if it was merged: ", work.by)).step("sync").flag("merged")
 }
 
-fn is_on_remote(cx: &Context, branches: &Branches, work: &Delivery) -> Result<bool> {
+fn is_on_remote(branches: &Branches, work: &Delivery) -> Result<bool> {
     let Some(commit) = work.commit else { return Ok(true) };
-    let has_it = |tip: CommitId| history::contains(cx.repo(), tip, commit);
-    Ok(branches.tip_of(work)?.is_some_and(has_it) || has_it(remote::default_tip(cx)?))
+    branches.fetch(work.branch.as_deref())?;
+    branches.leads_to(commit, work.branch.as_deref())
 }

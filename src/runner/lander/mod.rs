@@ -24,7 +24,7 @@ use crate::runner::log::Log;
 use crate::runner::merges::{self, Merged};
 use crate::runner::program::{Event, Exit, Hook, Output, Program, shell};
 use crate::runner::queue::{self, Selection, Submission};
-use crate::runner::remote::Branches;
+use crate::runner::target::{Target, TargetView};
 
 /// How long after a submission its code may still be on the way.
 const TIME_TO_PUSH: i64 = 10 * MINUTE;
@@ -32,6 +32,7 @@ const TIME_TO_PUSH: i64 = 10 * MINUTE;
 pub struct LanderConfig {
     pub choice: Selection,
     pub check: String,
+    pub onto: Option<String>,
     pub method: Method,
     pub time_limit: Length,
     /// Stay when the line is empty, and wait out outages.
@@ -106,7 +107,7 @@ impl<'l, 'c> Lander<'l, 'c> {
     fn go_round(&mut self) -> Result<()> {
         let (cx, stays) = (self.cx, self.orders.stays);
         let mut target =
-            self.control.retry_during_outage_while(|| stays, || Publisher::find(cx))?;
+            Publisher::new(cx, Target::new(cx, self.orders.onto.as_deref())?.landing(true));
         let mut backoff = Backoff::up_to(15);
         while !self.control.is_stopped() {
             let is_last_look = !stays || self.control.is_winding_down();
@@ -136,8 +137,13 @@ impl<'l, 'c> Lander<'l, 'c> {
         if line.is_empty() {
             return Ok(Round::Idle("nothing in review can land"));
         }
-        let (branches, tip) = (Branches::new(cx), target.tip()?);
-        if self.finish_merged(&branches, tip)? {
+        let view = target.fetch()?;
+        let TargetView { tip, ref branches, .. } = view;
+        line.retain(|submission| {
+            submission.work.target.as_ref().is_none_or(|name| *name == view.name)
+        });
+        branches.fetch(line.iter().filter_map(|submission| submission.work.branch.as_deref()))?;
+        if self.finish_merged(&view)? {
             return Ok(Round::Worked);
         }
         let mut at_hand = Vec::new();
@@ -203,8 +209,8 @@ impl<'l, 'c> Lander<'l, 'c> {
     }
 
     /// A lander may have died between the code and the record, or a person may have merged by hand.
-    fn finish_merged(&mut self, branches: &Branches, tip: CommitId) -> Result<bool> {
-        let found = merges::finish(branches, self.cx, tip, &self.orders.acting)?.merged;
+    fn finish_merged(&mut self, view: &TargetView) -> Result<bool> {
+        let found = merges::finish(self.cx, view, &self.orders.acting)?.merged;
         for merged in &found {
             self.control.tell(format!("finished {}, which is merged", merged.id));
             self.orders.hook.announce(

@@ -1,6 +1,5 @@
 //! The default branch that work lands on, and moving it together with the ledger.
 
-use crate::git::default_branch::default_branch;
 use crate::git::history;
 use crate::git::{ObjectId, Push, RefUpdate, Swap, worktrees};
 use crate::ledger::Choice;
@@ -11,10 +10,12 @@ use crate::ops::prelude::*;
 use crate::ops::work::marks::mark_finished;
 use crate::runner::log::masked;
 use crate::runner::queue::Submission;
-use crate::runner::remote::{self, Branches, LANDED_HERE, WORK};
+use crate::runner::remote::{self, Branches};
+use crate::runner::target::{LANDED_HERE, Target, TargetView};
 
 pub struct Publisher<'c> {
     cx: &'c Context,
+    target: Target<'c>,
     pub branch: String,
     way: Way,
 }
@@ -44,8 +45,8 @@ pub enum Published {
 }
 
 impl<'c> Publisher<'c> {
-    /// Refuses what can be known to fail without asking the remote.
-    pub fn check_possible(cx: &Context) -> Result<()> {
+    /// Refuses a landing that cannot work, before anything is tested.
+    pub fn check_possible(cx: &Context, target: &Target) -> Result<()> {
         if remote::is_shared(cx) {
             let no_remote = || {
                 Error::invalid("this clone has no remote for the code")
@@ -53,17 +54,10 @@ impl<'c> Publisher<'c> {
             };
             return remote::code_remote(cx).map(drop).ok_or_else(no_remote);
         }
-        let branch = default_branch(cx.repo()).ok_or_else(remote::no_default_branch)?.name;
-        let Some(folder) = worktrees::holding(cx.repo(), &branch)? else { return Ok(()) };
-        let folder = folder.to_string_lossy();
-        let message = format!(
-            "the ledger is local, so work lands on this clone's {branch}, which is checked out in {folder}"
-        );
-        Err(Error::invalid(message)
-            .fix(format!("git -C {} switch --detach", shell_words::quote(&folder))))
+        check_not_checked_out(cx, &target.fetch()?.name)
     }
 
-    pub fn find(cx: &'c Context) -> Result<Self> {
+    pub fn new(cx: &'c Context, target: Target<'c>) -> Self {
         let way = match Choice::of(cx.repo()) {
             Choice::Shared { remote, .. } if remote::code_remote(cx).as_ref() == Some(&remote) => {
                 Way::OnePush
@@ -71,24 +65,17 @@ impl<'c> Publisher<'c> {
             Choice::Shared { .. } => Way::CodeFirst,
             _ => Way::Local,
         };
-        let announced = match way {
-            Way::Local => None,
-            _ => remote::ask_remote(cx, |remote, deadline| remote.announced_default(deadline))?,
-        };
-        let branch = announced.or_else(|| Some(default_branch(cx.repo())?.name));
-        Ok(Self { cx, branch: branch.ok_or_else(remote::no_default_branch)?, way })
+        Self { cx, target, branch: String::new(), way }
     }
 
     fn ref_name(&self) -> String {
         format!("refs/heads/{}", self.branch)
     }
 
-    pub fn tip(&self) -> Result<CommitId> {
-        let tip = match self.way {
-            Way::Local => history::resolve(self.cx.repo(), &self.ref_name()),
-            _ => remote::fetch(self.cx, &self.branch)?,
-        };
-        tip.ok_or_else(remote::no_default_branch)
+    pub fn fetch(&mut self) -> Result<TargetView<'c>> {
+        let view = self.target.fetch()?;
+        self.branch.clone_from(&view.name);
+        Ok(view)
     }
 
     pub fn publish(&mut self, tested: &Tested, acting: &Acting) -> Result<Published> {
@@ -119,12 +106,17 @@ impl<'c> Publisher<'c> {
 
     /// The remote's `work/` branches that have nothing more than what lands.
     fn spent_branches(&self, tested: &Tested) -> Result<Vec<(String, ObjectId)>> {
-        let (branches, mut spent) = (Branches::new(self.cx), Vec::new());
+        let (branches, mut spent) = (
+            if self.way == Way::Local {
+                Branches::unknown(self.cx)
+            } else {
+                Branches::list(self.cx)?
+            },
+            Vec::new(),
+        );
         for submission in tested.submissions.iter().filter(|_| self.way != Way::Local) {
             let Some(branch) = branch_of_run(submission) else { continue };
-            let tip = branches
-                .tip_of(&submission.work)?
-                .filter(|tip| Some(*tip) == submission.work.commit);
+            let tip = branches.tip(branch).filter(|tip| Some(*tip) == submission.work.commit);
             spent.extend(tip.map(|tip| (format!("refs/heads/{branch}"), tip.into())));
         }
         Ok(spent)
@@ -183,10 +175,17 @@ impl<'c> Publisher<'c> {
     /// False if it is no longer where the lease says.
     fn move_branch(&self, update: RefUpdate) -> Result<bool> {
         if let Some(commit) = update.commit.filter(|_| self.way == Way::Local) {
-            Self::check_possible(self.cx)?;
+            check_not_checked_out(self.cx, &self.branch)?;
             let refs = self.cx.repo().refs();
             refs.swap(LANDED_HERE, refs.tip(LANDED_HERE)?, commit)?;
-            return match refs.swap(update.name, update.lease, commit)? {
+            // The branch may be behind the remote's, on which the work was tested.
+            let tip = refs.tip(update.name)?;
+            let is_behind = |(tip, base): (ObjectId, ObjectId)| {
+                history::contains(self.cx.repo(), base.into(), tip.into())
+            };
+            let lease =
+                if tip.zip(update.lease).is_none_or(is_behind) { tip } else { update.lease };
+            return match refs.swap(update.name, lease, commit)? {
                 Swap::Locked(file) => {
                     Err(Error::storage_failed(format!("{} is in the way", file.display())))
                 }
@@ -196,11 +195,13 @@ impl<'c> Publisher<'c> {
         match remote::push(self.cx, update)? {
             Push::Accepted => Ok(true),
             // A race that is lost on the server looks like any other rejection.
-            Push::Rejected(failure) if Some(self.tip()?.into()) == update.lease => Err(Error::new(
-                Code::RemoteRefused,
-                format!("the remote refused the push: {failure}"),
-                "",
-            )),
+            Push::Rejected(failure) if Some(self.target.fetch()?.tip.into()) == update.lease => {
+                Err(Error::new(
+                    Code::RemoteRefused,
+                    format!("the remote refused the push: {failure}"),
+                    "",
+                ))
+            }
             _ => Ok(false),
         }
     }
@@ -229,8 +230,18 @@ impl<'c> Publisher<'c> {
     }
 }
 
+fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
+    let Some(folder) = worktrees::holding(cx.repo(), branch)? else { return Ok(()) };
+    let folder = folder.to_string_lossy();
+    let message = format!(
+        "the ledger is local, so work lands on this clone's {branch}, which is checked out in {folder}"
+    );
+    Err(Error::invalid(message)
+        .fix(format!("git -C {} switch --detach", shell_words::quote(&folder))))
+}
+
 fn branch_of_run(submission: &Submission) -> Option<&str> {
-    submission.work.branch.as_deref().filter(|branch| branch.starts_with(WORK))
+    submission.work.branch.as_deref().filter(|branch| branch.starts_with("work/"))
 }
 
 fn all_stand(w: &Writing, tested: &Tested) -> Result<bool> {

@@ -15,21 +15,28 @@ use crate::runner::events::{Ended, WorkerEvent};
 use crate::runner::log::masked;
 use crate::runner::program::Event;
 use crate::runner::renewer::{self, ClaimRenewer};
+use crate::runner::target::Target;
 
 struct Attempt<'a> {
     config: &'a RunConfig,
     home: &'a Context,
+    target: &'a Target<'a>,
     claim: Granted,
     renewer: ClaimRenewer,
     place: Option<TaskWorktree>,
 }
 
-pub fn make(config: &RunConfig, claim: &Granted, control: &mut RunControl) -> Result<Ended> {
+pub fn make(
+    config: &RunConfig,
+    target: &Target,
+    claim: &Granted,
+    control: &mut RunControl,
+) -> Result<Ended> {
     let (home, id) = (control.cx, &claim.id);
     control.pass_on_warnings(home);
     control.tell(format!("holding {id} until {}", claim.expires_at));
     let renewer = ClaimRenewer::start(home, claim, config.ttl(), acting(config, claim));
-    let mut attempt = Attempt { config, home, claim: claim.clone(), renewer, place: None };
+    let mut attempt = Attempt { config, home, target, claim: claim.clone(), renewer, place: None };
     let ended = attempt.carry_out(control);
     control.pass_on_warnings(attempt.cx());
     let branch = attempt.place.as_ref().map(|place| place.branch.clone());
@@ -123,7 +130,9 @@ impl Attempt<'_> {
         let label = format!("{id}, attempt {}", self.marks().failed_attempts().saturating_add(1));
         control.report(WorkerEvent::Status(label.clone()));
         if self.config.uses_worktree {
-            self.place = Some(self.retry_during_outage(control, || TaskWorktree::open(home, id))?);
+            self.place = Some(self.retry_during_outage(control, || {
+                TaskWorktree::open(home, &self.target.fetch()?, id)
+            })?);
             control.pass_on_warnings(home);
         }
         let Self { config, claim, renewer, .. } = &*self;
@@ -243,11 +252,13 @@ impl Attempt<'_> {
             Some(place) if !matches!(outcome, Outcome::Excused { .. }) => place.whereabouts()?,
             _ => Whereabouts { only_since_claim: true, ..Whereabouts::default() },
         };
+        let onto =
+            self.place.as_ref().map(|place| place.target.clone()).or(self.config.onto.clone());
         let request = release::Request {
             ids: Ids::one(&self.claim.id),
             ending,
             note: note.map(|cause| Note::fitted(cause)),
-            whereabouts,
+            whereabouts: Whereabouts { onto, ..whereabouts },
             force: false,
             acting: acting(self.config, &self.claim),
         };

@@ -15,6 +15,7 @@ use crate::runner::events::WorkerEvent;
 use crate::runner::log::{self, Log, masked};
 use crate::runner::program::{Exit, GRACE, Output, Program, shell};
 use crate::runner::renewer::{self, ClaimRenewer};
+use crate::runner::target::ONTO_VARIABLE;
 
 /// The exit code with which a command says that the task is not at fault, as sysexits.h has it.
 pub const TRY_LATER: u8 = 75;
@@ -167,6 +168,8 @@ impl CommandRun<'_> {
             .env("FORGEPLAN_AGENT", claim.agent_id.as_str())
             .env("FORGEPLAN_TOKEN", claim.token.to_string())
             .env("FORGEPLAN_PATH", file.unwrap_or_default());
+        let onto = self.place.map(|place| &place.target).or(self.config.onto.as_ref());
+        command.envs(onto.map(|branch| (ONTO_VARIABLE, branch)));
         // Early enough to have ended before a rival with a fast clock can take the claim.
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
         let program = Program { command, time_limit: self.config.time_limit, output };

@@ -21,8 +21,9 @@ const FIRST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
 pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
+    let target = config.target(control.cx)?;
     let (mut queue, mut ran, mut streak) =
-        (TaskPicker::new(config), RunReport::default(), FailureStreak::default());
+        (TaskPicker::new(config, &target), RunReport::default(), FailureStreak::default());
     for _ in 0..config.max_attempts.unwrap_or(u32::MAX) {
         if let Some(pause) = streak.pause() {
             rest(pause, &queue, control);
@@ -32,7 +33,7 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         }
         let Some(claim) = queue.take(control)? else { break };
         control.report(WorkerEvent::Began);
-        let ended = match attempt::make(config, &claim, control) {
+        let ended = match attempt::make(config, &target, &claim, control) {
             Err(error) if config.repeats && is_about_one_item(&error) => {
                 control.tell(error.message);
                 let action =

@@ -11,10 +11,11 @@ use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::merges;
 use crate::runner::program::Event;
 use crate::runner::queue::{self, Selection};
-use crate::runner::remote::{self, Branches};
+use crate::runner::target::Target;
 
 pub struct TaskPicker<'p> {
     config: &'p RunConfig,
+    target: &'p Target<'p>,
     work: next::Request,
     resumes: bool,
     /// Our last request for work may have been granted without our hearing of it.
@@ -26,9 +27,17 @@ pub struct TaskPicker<'p> {
 }
 
 impl<'p> TaskPicker<'p> {
-    pub fn new(config: &'p RunConfig) -> Self {
+    pub fn new(config: &'p RunConfig, target: &'p Target<'p>) -> Self {
         let (work, resumes) = (config.work.clone(), config.resumes);
-        Self { config, work, resumes, is_in_doubt: false, last: Vec::new(), looked_at: None }
+        Self {
+            config,
+            target,
+            work,
+            resumes,
+            is_in_doubt: false,
+            last: Vec::new(),
+            looked_at: None,
+        }
     }
 
     pub fn leave_out(&mut self, id: &Id) {
@@ -167,12 +176,13 @@ impl<'p> TaskPicker<'p> {
     fn finish_merged(&mut self, control: &mut RunControl) -> bool {
         let cx = control.cx;
         let mut look = || -> Result<Vec<merges::Merged>> {
-            let state = (remote::default_tip(cx)?, cx.peek()?.sequence()?);
+            let view = self.target.fetch()?;
+            let state = (view.tip, cx.peek()?.sequence()?);
             if self.looked_at.as_ref() == Some(&state) {
                 return Ok(Vec::new());
             }
             let acting = Acting { token: None, ..self.work.acting.clone() };
-            let found = merges::finish(&Branches::new(cx), cx, state.0, &acting)?;
+            let found = merges::finish(cx, &view, &acting)?;
             self.looked_at = Some(state);
             Ok(found.merged)
         };

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::git::branches::is_branch_name;
 use crate::git::content::{self, Presence};
-use crate::git::default_branch::is_branch_name;
 use crate::git::history;
 use crate::git::worktrees::{self, Worktree};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, identity};
@@ -11,14 +11,19 @@ use crate::model::text::{list, one_line, sample};
 use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
-use crate::runner::remote::{self, Branches, WORK};
+use crate::runner::remote::{self, Branches};
+use crate::runner::target::TargetView;
 use crate::sys::FileLock;
+
+const WORK: &str = "work/";
 
 pub struct TaskWorktree {
     pub cx: Context,
     tree: Worktree,
     pub branch: String,
-    /// The default branch's tip, which the work is on top of.
+    /// The name of the target branch.
+    pub target: String,
+    /// The target branch's tip, which the work is on top of.
     base: CommitId,
     /// What the remote had under the branch's name, when we last looked.
     pushed: Option<CommitId>,
@@ -32,7 +37,7 @@ pub struct TaskWorktree {
 
 impl TaskWorktree {
     /// Goes on from the last attempt's commits, with the default branch merged in.
-    pub fn open(cx: &Context, id: &Id) -> Result<Self> {
+    pub fn open(cx: &Context, target: &TargetView, id: &Id) -> Result<Self> {
         let (repo, store) = (cx.repo(), &cx.store);
         let lock = repo.shared_state().lock(
             &format!("attempts/{id}.lock"),
@@ -40,8 +45,8 @@ impl TaskWorktree {
             &*store.progress,
         )?;
         let (branch, left_over) = free_branch(cx, id)?;
-        let base = remote::default_tip(cx)?;
-        let pushed = remote::fetch(cx, &branch)?;
+        let base = target.tip;
+        let pushed = target.branches.fetch_tip(&branch)?;
         let marks = cx
             .peek()?
             .find(id)?
@@ -49,7 +54,9 @@ impl TaskWorktree {
             .unwrap_or_default();
         let own_tips = [pushed, history::branch_tip(repo, &branch)];
         let own_tips: Vec<CommitId> = own_tips.into_iter().flatten().collect();
-        let earlier = earlier_tips(cx, id, &marks, &branch)?.into_iter().chain(own_tips.clone());
+        let earlier = earlier_tips(cx, &target.branches, id, &marks, &branch)?
+            .into_iter()
+            .chain(own_tips.clone());
         let start = latest(cx, earlier.filter(|tip| !is_merged(cx, *tip, base))).unwrap_or(base);
         for tip in own_tips
             .into_iter()
@@ -80,7 +87,17 @@ impl TaskWorktree {
             crate::ops::context::Caller { works_elsewhere: false, ..cx.setup.caller.clone() };
         let cx = Setup { dir: Some(tree.folder.clone()), caller, ..cx.setup.clone() }.open()?;
         let refused = marks.sent_back.filter(|_| marks.hold.is_none()).and_then(|work| work.commit);
-        Ok(Self { cx, tree, branch, base, pushed, conflicts, refused, _lock: lock })
+        Ok(Self {
+            cx,
+            tree,
+            branch,
+            target: target.name.clone(),
+            base,
+            pushed,
+            conflicts,
+            refused,
+            _lock: lock,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -167,7 +184,8 @@ impl TaskWorktree {
                 self.pushed = Some(head);
                 return Ok(());
             }
-            let seen = std::mem::replace(&mut self.pushed, remote::fetch(home, &self.branch)?);
+            let seen =
+                std::mem::replace(&mut self.pushed, Branches::list(home)?.fetch_tip(&self.branch)?);
             if let (Push::Rejected(failure), true) = (answer, seen == self.pushed) {
                 let message = format!("the remote refused the push to {}: {failure}", self.branch);
                 return Err(Error::new(Code::RemoteRefused, message, ""));
@@ -223,18 +241,23 @@ fn numbered(id: &Id) -> impl Iterator<Item = String> {
 }
 
 /// Where the ledger says that the work so far is, and where else it may be. The likeliest is first.
-fn earlier_tips(cx: &Context, id: &Id, marks: &Marks, own_branch: &str) -> Result<Vec<CommitId>> {
+fn earlier_tips(
+    cx: &Context,
+    remote: &Branches,
+    id: &Id,
+    marks: &Marks,
+    own_branch: &str,
+) -> Result<Vec<CommitId>> {
     let ledger = cx.peek()?;
     let slot = ledger.slot(id, cx.now())?;
     let named =
         ledger.find(id)?.and_then(|artifact| code::earlier_branch(&slot, artifact.record()));
     let recorded = marks.earlier_code().filter(|work| work.branch == named);
-    let mut tips =
-        Vec::from_iter(recorded.map(|work| Branches::new(cx).obtain(work)).transpose()?.flatten());
+    let mut tips = Vec::from_iter(recorded.map(|work| remote.obtain(work)).transpose()?.flatten());
     let mut branches = Vec::from_iter(named.into_iter().chain([format!("{WORK}{id}")]));
     branches.dedup();
     for branch in branches.iter().filter(|branch| *branch != own_branch && is_branch_name(branch)) {
-        let pushed = remote::fetch(cx, branch)?;
+        let pushed = remote.fetch_tip(branch)?;
         // What a person has added in this clone is not ours to publish.
         let local = || history::resolve(cx.repo(), &format!("refs/heads/{branch}"));
         tips.extend(pushed.or_else(|| local().filter(|_| tips.is_empty())));

@@ -27,9 +27,12 @@ pub struct Flags {
     /// limit of 1h, and --push if the ledger is shared
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
     pub jobs: Option<u32>,
-    /// Also test what the workers submit, and put it on the default branch. Implies --jobs 1
+    /// Also test what the workers submit, and put it on the target branch. Implies --jobs 1
     #[arg(long)]
     pub land: bool,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    pub onto: Option<String>,
     /// A shell command that must pass before the work counts; by default, git's forgeplan.check
     #[arg(long, value_name = "CMD")]
     pub check: Option<String>,
@@ -96,6 +99,7 @@ impl Flags {
             work: self.work.clone(),
             command: self.command.clone(),
             check: check_command(cx, self.check.as_ref())?,
+            onto: self.onto.clone(),
             time_limit: self.time_limit.or(is_fleet.then_some(Length::HOUR)),
             hook: Hook(self.on_event.clone()),
             max_attempts: self.max_attempts,
@@ -153,11 +157,14 @@ impl Flags {
         if let Some(check) = config.check.as_ref().filter(|_| config.uses_worktree) {
             require_committed(cx, check)?;
         }
+        if config.uses_worktree {
+            config.target(cx)?.fetch_if_possible()?;
+        }
         if config.lands {
             if config.check.is_none() {
                 return Err(no_check(prose("run it again with --check <command>")));
             }
-            Publisher::check_possible(cx)?;
+            Publisher::check_possible(cx, &config.target(cx)?)?;
         }
         Ok(())
     }

@@ -1,0 +1,111 @@
+//! The code on a remote: listing its branches, and fetching them without moving any ref.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::address::Address;
+use super::failure::Failure;
+use super::program;
+use super::push::Push;
+use super::remote::{RefUpdate, Remote};
+use super::repo::Repo;
+use crate::model::{CommitId, Result};
+use crate::sys::{Deadline, Silent};
+
+pub struct CodeRemote<'r> {
+    remote: Remote<'r>,
+}
+
+/// What a remote has at one moment.
+#[derive(Default)]
+pub struct Listing {
+    /// The branch that the remote calls its default, if it was asked and has that branch.
+    pub default: Option<String>,
+    pub branches: BTreeMap<String, CommitId>,
+    /// The tips of its other refs, such as those of pull requests, if it was asked.
+    pub other_tips: Vec<CommitId>,
+}
+
+/// How much of a remote to list. A host may have a ref for each pull request that it ever had.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Branches,
+    Everything,
+}
+
+impl<'r> CodeRemote<'r> {
+    pub fn named(repo: &'r Repo, name: &str) -> Result<Self> {
+        Ok(Self { remote: Remote::new(repo, Address::resolve(repo, name)?, &Silent, false) })
+    }
+
+    pub fn list(&self, scope: Scope, deadline: &Deadline) -> Result<Listing, Failure> {
+        let option = if scope == Scope::Branches { "--heads" } else { "--symref" };
+        let args = ["ls-remote", option, "--", &self.remote.address().target];
+        let ran = self.remote.run(&args, deadline, &mut |_| true)?;
+        if !ran.succeeded() {
+            return Err(Failure::of(program::words(&ran)));
+        }
+        Ok(Listing::parse(&ran.stdout))
+    }
+
+    /// Fetches refs or commits into the object store. Returns false if the remote lacks one of
+    /// them. Unlike the ledger, code is fetched with a partial clone's filter.
+    pub fn fetch(&self, sources: &[String], deadline: &Deadline) -> Result<bool, Failure> {
+        const MOST_ON_A_COMMAND_LINE: usize = 500;
+        let mut has_all = true;
+        for sources in sources.chunks(MOST_ON_A_COMMAND_LINE) {
+            has_all &= self.run_fetch(&[], sources, deadline)?;
+        }
+        Ok(has_all)
+    }
+
+    fn run_fetch(
+        &self,
+        options: &[&str],
+        sources: &[String],
+        deadline: &Deadline,
+    ) -> Result<bool, Failure> {
+        const LACKS_IT: [&str; 3] = ["couldn't find remote ref", "not our ref", "unadvertised"];
+        let mut args = vec!["-c", "fetch.pruneTags=false", "fetch", "--quiet", "--no-tags"];
+        args.extend(["--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"]);
+        args.extend(["--refmap=", "--no-prune"]);
+        args.extend(options);
+        args.extend(["--", &self.remote.address().target]);
+        args.extend(sources.iter().map(String::as_str));
+        let mut tries = 0;
+        loop {
+            let ran = self.remote.run(&args, deadline, &mut |_| true)?;
+            if ran.succeeded() || program::said(&ran, &LACKS_IT) {
+                return Ok(ran.succeeded());
+            }
+            tries += 1;
+            // git fails if another worker in this clone removes a ref or a worktree just then.
+            if tries == 3 || deadline.has_passed() {
+                return Err(Failure::of(program::words(&ran)));
+            }
+            deadline.sleep(Duration::from_millis(fastrand::u64(10..60)));
+        }
+    }
+
+    pub fn push(&self, update: RefUpdate, deadline: &Deadline) -> Push {
+        self.remote.push(&[update], deadline).0
+    }
+}
+
+impl Listing {
+    /// Reads what `git ls-remote` prints.
+    fn parse(printed: &str) -> Self {
+        let mut listing = Self::default();
+        for (value, name) in printed.lines().filter_map(|line| line.split_once('\t')) {
+            match (value.parse::<CommitId>(), name.strip_prefix("refs/heads/")) {
+                (Ok(tip), Some(branch)) => _ = listing.branches.insert(branch.into(), tip),
+                (Ok(tip), None) => listing.other_tips.push(tip),
+                (Err(_), _) if name == "HEAD" => {
+                    listing.default = value.strip_prefix("ref: refs/heads/").map(String::from);
+                }
+                (Err(_), _) => {}
+            }
+        }
+        listing
+    }
+}

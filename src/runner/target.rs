@@ -1,0 +1,209 @@
+//! The target branch, on which work lands. Workers, the lander, `release`, `sync --merged` and
+//! `audit` all choose it here.
+
+use std::cell::OnceCell;
+
+use super::remote::{self, Branches, Patience};
+use crate::git::branches::{self, is_branch_name};
+use crate::git::code_remote::Scope;
+use crate::git::history;
+use crate::model::text::quoted;
+use crate::model::{Code, CommitId, Error, Result};
+use crate::ops::context::Context;
+
+/// Tells the forgeplan that a command under `run` starts which branch that run works toward.
+pub const ONTO_VARIABLE: &str = "FORGEPLAN_ONTO";
+const ONTO_SETTING: &str = "forgeplan.onto";
+/// The state file with the default branch that the remote last reported.
+const LAST_DEFAULT: &str = "default-branch";
+/// The last commit that `land` put on a local target branch.
+pub const LANDED_HERE: &str = "refs/forgeplan/landed";
+
+/// The choice of the target branch.
+pub struct Target<'c> {
+    cx: &'c Context,
+    /// The branch that `--onto` or the clone's setting names.
+    named: Option<String>,
+    /// The remote's default branch. It is asked once, so that one run has one target.
+    reported: OnceCell<String>,
+    is_for_landing: bool,
+}
+
+/// The target branch at one moment, with the remote's other branches.
+pub struct TargetView<'c> {
+    pub name: String,
+    /// The commit that work starts from and lands on.
+    pub tip: CommitId,
+    /// The branch's tip on the remote. It differs from `tip` only if the ledger is local.
+    pub remote_tip: Option<CommitId>,
+    /// False if there is a remote that was not heard, so that `tip` may be old.
+    pub is_current: bool,
+    pub branches: Branches<'c>,
+}
+
+impl<'c> Target<'c> {
+    /// Chooses `onto` if it is given, else the clone's `forgeplan.onto`, else the remote's default.
+    pub fn new(cx: &'c Context, onto: Option<&str>) -> Result<Self> {
+        let inherited = || std::env::var(ONTO_VARIABLE).ok().filter(|name| !name.is_empty());
+        let configured = || cx.repo().config().get(ONTO_SETTING);
+        let named = onto.map(String::from).or_else(inherited).or_else(configured);
+        if let Some(name) = named.as_ref().filter(|name| !is_branch_name(name)) {
+            return Err(Error::invalid(format!("{} is not the name of a branch", quoted(name)))
+                .fix(format!("give one such as main, to --onto or in git's {ONTO_SETTING}")));
+        }
+        Ok(Self { cx, named, reported: OnceCell::new(), is_for_landing: false })
+    }
+
+    /// Says whether this clone lands work. With a local ledger, that moves its own branch.
+    pub fn landing(self, is_for_landing: bool) -> Self {
+        Self { is_for_landing, ..self }
+    }
+
+    /// Whether `--onto` or a setting names the branch.
+    pub fn is_named(&self) -> bool {
+        self.named.is_some()
+    }
+
+    /// Asks the remote, and fetches the branch if it has moved.
+    pub fn fetch(&self) -> Result<TargetView<'c>> {
+        // A local ledger works without the remote, so it does not wait for one that is down.
+        if remote::is_shared(self.cx) { self.ask(Patience::Full) } else { self.fetch_if_possible() }
+    }
+
+    /// Like `fetch`, for a caller that can make do with what this clone last saw.
+    pub fn fetch_if_possible(&self) -> Result<TargetView<'c>> {
+        if self.cx.remarks.mirror().is_some() {
+            return self.last_seen();
+        }
+        match self.ask(Patience::Short) {
+            Err(error) if error.code != Code::InvalidInput => self.last_seen(),
+            view => view,
+        }
+    }
+
+    /// Returns the branch as this clone last saw it, without asking the remote.
+    pub fn last_seen(&self) -> Result<TargetView<'c>> {
+        let repo = self.cx.repo();
+        let name = self.name()?;
+        let remote = remote::code_remote(self.cx);
+        let tracked =
+            remote.as_ref().and_then(|remote| branches::tracking_tip(repo, remote, &name));
+        let remote_tip = match (branches::remembered_tip(repo, &name), tracked) {
+            (Some(ours), Some(theirs)) if history::contains(repo, theirs, ours) => Some(theirs),
+            (ours, theirs) => ours.or(theirs),
+        };
+        let tip = self.choose_tip(&name, remote_tip).ok_or_else(|| self.not_found(&name))?;
+        let branches = Branches::unknown(self.cx);
+        Ok(TargetView { name, tip, remote_tip, is_current: remote.is_none(), branches })
+    }
+
+    fn ask(&self, patience: Patience) -> Result<TargetView<'c>> {
+        let repo = self.cx.repo();
+        // A force-push between the listing and the fetch takes the listed tip away.
+        for _ in 0..3 {
+            let branches = self.list(patience)?;
+            if !branches.is_known() {
+                return self.last_seen();
+            }
+            let name = self.name()?;
+            let remote_tip = branches.tip(&name);
+            if let Some(tip) =
+                remote_tip.filter(|_| remote_tip != branches::remembered_tip(repo, &name))
+            {
+                if branches.fetch_tip(&name)?.is_none() {
+                    continue;
+                }
+                self.remember(&name, tip);
+            }
+            let needs_remote =
+                remote::is_shared(self.cx) && (self.is_for_landing || self.named.is_some());
+            let tip = if needs_remote { remote_tip } else { self.choose_tip(&name, remote_tip) };
+            let tip = tip.ok_or_else(|| self.not_found(&name))?;
+            return Ok(TargetView { name, tip, remote_tip, is_current: true, branches });
+        }
+        Err(Error::new(
+            Code::Busy,
+            "the target branch keeps being rewritten",
+            "run the command again",
+        ))
+    }
+
+    /// Lists the remote's branches, and learns its default branch if that is not known yet.
+    fn list(&self, patience: Patience) -> Result<Branches<'c>> {
+        let is_chosen = self.named.is_some() || self.reported.get().is_some();
+        let scope = if is_chosen { Scope::Branches } else { Scope::Everything };
+        let branches = Branches::list_with(self.cx, scope, patience)?;
+        if let Some(default) = branches.default_branch() {
+            let _ = self.reported.set(default.to_owned());
+            if self.last_default().as_deref() != Some(default) {
+                let _ = self.cx.repo().shared_state().write(LAST_DEFAULT, default.as_bytes());
+            }
+        }
+        Ok(branches)
+    }
+
+    /// Notes the branch's tip on the remote. A clone that cannot be written only fetches again.
+    pub fn remember(&self, name: &str, tip: CommitId) {
+        if let Err(error) = branches::remember_tip(self.cx.repo(), name, tip) {
+            tracing::debug!("could not note the tip of {name}: {error}");
+        }
+    }
+
+    fn name(&self) -> Result<String> {
+        let chosen = self.named.as_ref().or(self.reported.get()).cloned();
+        let name = chosen.or_else(|| self.last_default());
+        name.or_else(|| branches::guess_default(self.cx.repo())).ok_or_else(|| {
+            Error::invalid("there is no default branch, such as main").fix(format!(
+                "commit something, or name the branch: git config {ONTO_SETTING} <branch>"
+            ))
+        })
+    }
+
+    fn last_default(&self) -> Option<String> {
+        String::from_utf8(self.cx.repo().shared_state().read(LAST_DEFAULT)?).ok()
+    }
+
+    /// Chooses between the remote's branch and this clone's own. The clone's counts only if the
+    /// ledger is local and work lands here, since it may have commits that nobody has pushed.
+    fn choose_tip(&self, name: &str, remote_tip: Option<CommitId>) -> Option<CommitId> {
+        let repo = self.cx.repo();
+        let local_tip = history::branch_tip(repo, name);
+        let Some(remote_tip) = remote_tip else { return local_tip };
+        let is_unpushed = |commit: &CommitId| !history::contains(repo, remote_tip, *commit);
+        let lands_here = !remote::is_shared(self.cx)
+            && (self.is_for_landing
+                || history::resolve(repo, LANDED_HERE).filter(is_unpushed).is_some());
+        Some(local_tip.filter(|tip| lands_here && is_unpushed(tip)).unwrap_or(remote_tip))
+    }
+
+    fn not_found(&self, name: &str) -> Error {
+        let place = remote::code_remote(self.cx).filter(|_| remote::is_shared(self.cx));
+        let place = place.unwrap_or("this clone".into());
+        Error::invalid(format!("{place} has no branch {}", quoted(name)))
+            .fix(format!("create it there, or name another with --onto or in git's {ONTO_SETTING}"))
+    }
+}
+
+impl<'c> TargetView<'c> {
+    /// Returns a view of any branch or commit, as `sync --merged REF` names one. A branch of the
+    /// remote is fetched first, and anything else is taken as this clone has it.
+    pub fn of_revision(cx: &'c Context, revision: &str) -> Result<Self> {
+        let prefix = remote::code_remote(cx).map(|remote| format!("{remote}/")).unwrap_or_default();
+        let local = history::resolve(cx.repo(), revision);
+        let branch = revision.strip_prefix(&prefix).or(local.is_none().then_some(revision));
+        let branches = Branches::list(cx)?;
+        let remote_tip = branch.map(|branch| branches.fetch_tip(branch)).transpose()?.flatten();
+        let tip = remote_tip.or(local).ok_or_else(|| {
+            Error::invalid(format!("there is no branch or commit {}", quoted(revision)))
+                .fix(crate::model::hint::step("sync").flag("merged"))
+        })?;
+        // It is not current, since a commit that is missing from it has not left the target.
+        Ok(Self {
+            name: branch.unwrap_or(revision).into(),
+            tip,
+            remote_tip,
+            is_current: false,
+            branches,
+        })
+    }
+}
