@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use super::address::Address;
 use super::failure::Failure;
-use super::program;
 use super::push::Push;
 use super::remote::{RefUpdate, Remote};
 use super::repo::Repo;
+use super::{lfs, program};
+use crate::model::text::{one_line, shorten};
 use crate::model::{CommitId, Result};
 use crate::sys::{Deadline, Silent};
 
 pub struct CodeRemote<'r> {
+    repo: &'r Repo,
     remote: Remote<'r>,
 }
 
@@ -35,7 +37,7 @@ pub enum Scope {
 
 impl<'r> CodeRemote<'r> {
     pub fn named(repo: &'r Repo, name: &str) -> Result<Self> {
-        Ok(Self { remote: Remote::new(repo, Address::resolve(repo, name)?, &Silent, false) })
+        Ok(Self { repo, remote: Remote::new(repo, Address::resolve(repo, name)?, &Silent, false) })
     }
 
     pub fn list(&self, scope: Scope, deadline: &Deadline) -> Result<Listing, Failure> {
@@ -85,6 +87,18 @@ impl<'r> CodeRemote<'r> {
             }
             deadline.sleep(Duration::from_millis(fastrand::u64(10..60)));
         }
+    }
+
+    /// Uploads the content of the Git LFS files in a commit and its history. git would do that in
+    /// the pre-push hook, which our pushes do not run. The inner error is git-lfs's.
+    pub fn push_lfs(&self, commit: CommitId, deadline: &Deadline) -> Result<Result<(), Failure>> {
+        if !lfs::is_used(self.repo, commit)? {
+            return Ok(Ok(()));
+        }
+        let args = ["lfs", "push", &self.remote.address().target, commit.as_str()];
+        let ran = self.remote.run(&args, deadline, &mut |line| !line.contains(" packet: "))?;
+        let words = format!("{} {}", program::words(&ran), one_line(&ran.stdout));
+        Ok(if ran.succeeded() { Ok(()) } else { Err(Failure::of(shorten(words.trim(), 600))) })
     }
 
     pub fn push(&self, update: RefUpdate, deadline: &Deadline) -> Push {

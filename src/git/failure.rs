@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::Error;
+use crate::model::{DiskFault, Error};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
@@ -96,6 +96,26 @@ impl Failure {
         Self { cause: found.map_or(Cause::Other, |(cause, _)| *cause), words }
     }
 
+    /// Returns the failure of git's that an error was made from, if there is one.
+    pub fn behind(error: &Error) -> Option<&Self> {
+        error.cause()
+    }
+
+    pub fn disk_fault(&self) -> Option<DiskFault> {
+        let says = |phrases: &[&str]| self.says(phrases);
+        if says(&["no space left", "out of diskspace", "disk quota"]) {
+            return Some(DiskFault::Full);
+        }
+        let is_denied =
+            says(&["permission denied", "read-only file system", "insufficient permission"]);
+        (is_denied && self.cause != Cause::Credentials).then_some(DiskFault::NotWritable)
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
+        let words = self.words.to_lowercase();
+        phrases.iter().any(|phrase| words.contains(phrase))
+    }
+
     /// Whether a person at the terminal could help, with a password or a yes.
     pub(super) fn wants_input(&self) -> bool {
         self.cause == Cause::Credentials && !self.is_http_refusal()
@@ -113,6 +133,8 @@ impl From<Error> for Failure {
         Self::of(error.message)
     }
 }
+
+impl std::error::Error for Failure {}
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -6,7 +6,7 @@ use super::id::ObjectId;
 use super::program;
 use super::repo::Repo;
 use crate::model::text::quoted;
-use crate::model::{CommitId, Error, Result};
+use crate::model::{CommitId, Error, Result, Time};
 use crate::plan::change::Node;
 
 pub(super) fn oid(commit: CommitId) -> Oid {
@@ -100,4 +100,55 @@ pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<Node
         })
         .collect()
     })?)
+}
+
+/// A name and an address, as a commit spells them.
+#[derive(Clone, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{name} <{email}>")]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+/// What a commit says about itself.
+pub struct Details {
+    pub id: CommitId,
+    pub parents: Vec<CommitId>,
+    /// The hash of its tree.
+    pub tree: String,
+    pub author: Author,
+    /// When it was written, with the time zone, as git takes a date.
+    pub author_date: String,
+    pub authored_at: Time,
+    pub committed_at: Time,
+    pub message: String,
+}
+
+pub fn details(repo: &Repo, commit: CommitId) -> Result<Details> {
+    Ok(Details::read(&repo.git.find_commit(oid(commit))?))
+}
+
+impl Details {
+    fn read(commit: &git2::Commit) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let author = commit.author();
+        let when = author.when();
+        let offset = when.offset_minutes().abs();
+        Self {
+            id: commit_id(commit.id()),
+            parents: commit.parent_ids().map(commit_id).collect(),
+            tree: commit.tree_id().to_string(),
+            author: Author { name: text(author.name_bytes()), email: text(author.email_bytes()) },
+            author_date: format!(
+                "@{} {}{:02}{:02}",
+                when.seconds(),
+                when.sign(),
+                offset / 60,
+                offset % 60
+            ),
+            authored_at: Time::from_unix(when.seconds()),
+            committed_at: Time::from_unix(commit.time().seconds()),
+            message: text(commit.message_bytes()),
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Once;
 
+use super::failure::Failure;
 use crate::model::hint::step;
 use crate::model::{Code, Error, Result};
 
@@ -45,7 +46,8 @@ pub fn despite_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         let message = format!("could not use the repository: {}", error.message());
-        let failed = Error::storage_failed(message);
+        let fault = Failure::of(error.message().into()).disk_fault();
+        let failed = Error::storage_failed(message).on_disk(fault);
         let is_missing = error.code() == git2::ErrorCode::NotFound;
         if is_missing { failed.fix(step("doctor").flag("fix")) } else { failed }.caused_by(error)
     }

@@ -4,6 +4,7 @@ use std::io;
 use std::process::{Command, Output, Stdio};
 use std::time::Instant;
 
+use super::failure::Failure;
 use super::url::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Code, Error, Result};
@@ -45,13 +46,28 @@ pub(super) fn output(command: &mut Command) -> Result<Output> {
     Ok(output)
 }
 
-/// What a local call prints. If it fails, the error says what we were `doing`, in git's words.
-pub(super) fn stdout(command: &mut Command, doing: &str) -> Result<String> {
+/// Adds a `-c` for each setting. They must come before git's subcommand.
+pub(super) fn configure(command: &mut Command, settings: &[String]) {
+    command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+}
+
+/// Returns what a local call prints. If it fails, the error says what we were `doing`, in git's words.
+pub(super) fn bytes(command: &mut Command, doing: &str) -> Result<Vec<u8>> {
     let output = output(command)?;
-    if !output.status.success() {
-        return Err(Error::storage_failed(format!("could not {doing}: {}", complaint(&output))));
+    if output.status.success() {
+        return Ok(output.stdout);
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    let said = String::from_utf8_lossy(&output.stderr);
+    let lines = Vec::from_iter(said.lines().map(str::trim).filter(|line| !line.is_empty()));
+    // What failed comes last, after a hook's or a helper's own report.
+    let failure = Failure::of(gist(lines[lines.len().saturating_sub(8)..].iter().copied()));
+    let message = format!("could not {doing}: {failure}");
+    Err(Error::storage_failed(message).on_disk(failure.disk_fault()).caused_by(failure))
+}
+
+/// Like `bytes`, as text.
+pub(super) fn stdout(command: &mut Command, doing: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&bytes(command, doing)?).into_owned())
 }
 
 /// The first line of what a local call said against us.
@@ -79,6 +95,11 @@ fn install_git() -> String {
 
 /// What git and the remote said, on one line, without git's boilerplate.
 pub(super) fn words(ran: &Ran) -> String {
+    let timed_out = (ran.ending == Ending::TimedOut).then_some("no answer before the deadline");
+    gist(ran.stderr.iter().map(String::as_str).chain(timed_out))
+}
+
+fn gist<'l>(lines: impl Iterator<Item = &'l str>) -> String {
     const NOISE: [&str; 6] = [
         "hint:",
         "To ",
@@ -88,15 +109,12 @@ pub(super) fn words(ran: &Ran) -> String {
         "Everything up",
     ];
     let mut said = Vec::new();
-    for line in ran.stderr.iter().map(|line| line.trim()) {
+    for line in lines.map(str::trim) {
         let is_noise = NOISE.iter().any(|noise| line.starts_with(noise));
         let line = line.trim_start_matches("fatal:").trim_start_matches("remote:").trim();
         if !is_noise && !line.is_empty() {
             said.push(line);
         }
-    }
-    if ran.ending == Ending::TimedOut {
-        said.push("no answer before the deadline");
     }
     shorten(&one_line(&redact(&said.join("; "))), 600)
 }

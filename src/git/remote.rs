@@ -8,12 +8,11 @@ use std::process::Command;
 use super::address::Address;
 use super::failure::{Cause, Failure};
 use super::id::ObjectId;
-use super::program;
 use super::push::{Advertisement, Push};
 use super::repo::Repo;
+use super::{hooks, program};
 use crate::model::Result;
 use crate::model::text::quoted;
-use crate::sys::host::NULL_DEVICE;
 use crate::sys::process::{Ending, Ran};
 use crate::sys::{Deadline, Progress};
 
@@ -251,7 +250,7 @@ impl<'r> Remote<'r> {
     fn command(&self, args: &[&str]) -> Command {
         let mut command = self.repo.command();
         command.current_dir(self.repo.first_top());
-        command.args(["-c", &format!("core.hooksPath={NULL_DEVICE}")]);
+        program::configure(&mut command, &hooks::disabling(&self.repo.config()));
         if self.address.is_named(&self.repo.config()) {
             command.args(["-c", &format!("remote.{}.mirror=false", self.address.target)]);
         }

@@ -128,6 +128,7 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
         Cause::Disk | Cause::LockFile => Error::storage_failed(format!(
             "this clone could not store what {remote} sent: {failure}"
         ))
+        .on_disk(failure.disk_fault())
         .situation(Situation::CannotStoreFetch),
         Cause::LostObjects => lost_objects(remote, failure),
         Cause::TooSlow => Error::new(

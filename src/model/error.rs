@@ -115,6 +115,13 @@ pub enum Retry {
     Useless,
 }
 
+/// Why the disk refused a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiskFault {
+    Full,
+    NotWritable,
+}
+
 /// What a caller may act on, where the code alone does not say it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Situation {
@@ -186,14 +193,33 @@ impl Error {
         Self::bug(format!("an unexpected failure: {cause}")).caused_by(cause)
     }
 
-    /// The disk failed us while `doing` something.
+    /// A file of the repository could not be used while `doing` something.
     pub fn storage(doing: impl fmt::Display, cause: std::io::Error) -> Self {
-        Self::storage_failed(format!("could not {doing}: {cause}")).caused_by(cause)
+        use std::io::ErrorKind::*;
+        let fault = match cause.kind() {
+            StorageFull | QuotaExceeded => Some(DiskFault::Full),
+            PermissionDenied | ReadOnlyFilesystem => Some(DiskFault::NotWritable),
+            _ => None,
+        };
+        Self::storage_failed(format!("could not {doing}: {cause}")).on_disk(fault).caused_by(cause)
     }
 
     pub fn storage_failed(message: String) -> Self {
-        let fix = prose("check that the disk has space and the repository is writable, then run the command again; `").step("doctor").prose("` looks for other causes");
-        Self::new(Code::StorageFailed, message, fix)
+        let fix = prose("mend that and run the command again; `").step("doctor");
+        Self::new(Code::StorageFailed, message, fix.prose("` looks for causes"))
+    }
+
+    /// Points the fix to the disk, if that is what failed.
+    pub fn on_disk(self, fault: Option<DiskFault>) -> Self {
+        match fault {
+            Some(DiskFault::Full) => {
+                self.fix("check that the disk has space, then run the command again")
+            }
+            Some(DiskFault::NotWritable) => {
+                self.fix("check that you may write to the repository, then run the command again")
+            }
+            None => self,
+        }
     }
 
     /// Whether nothing was written, only because the remote was not to be had.
@@ -203,6 +229,11 @@ impl Error {
 
     pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self { cause: Some(Arc::new(cause)), ..self }
+    }
+
+    /// Returns the cause, if it has this type.
+    pub fn cause<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        self.cause.as_deref()?.downcast_ref()
     }
 
     pub fn retry(self, retry: Retry) -> Self {

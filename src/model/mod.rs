@@ -38,7 +38,7 @@ pub use self::artifact::Artifact;
 pub use self::claim::{Claim, Slot, Ttl};
 pub use self::commit::CommitId;
 pub use self::document::Document;
-pub use self::error::{Class, Code, Error, Readable, Result, Retry, Situation};
+pub use self::error::{Class, Code, DiskFault, Error, Readable, Result, Retry, Situation};
 pub use self::event::{Action, Event};
 pub use self::hint::Hint;
 pub use self::id::Id;

@@ -18,6 +18,7 @@ pub mod holding;
 pub mod html;
 pub mod inbox;
 pub mod links;
+pub mod message;
 pub mod outline;
 pub mod overlap;
 pub mod past;

@@ -5,8 +5,9 @@ use std::cell::OnceCell;
 use crate::git::code_remote::{CodeRemote, Listing, Scope};
 use crate::git::{Cause, Failure, Push, RefUpdate, checkout, history};
 use crate::ledger::{Choice, PATIENCE_WITH_A_MIRROR, fetch_error};
+use crate::model::time::Length;
 use crate::model::work::Delivery;
-use crate::model::{CommitId, Error, Result};
+use crate::model::{Code, CommitId, Error, Result};
 use crate::ops::context::Context;
 use crate::sys::Deadline;
 
@@ -41,6 +42,18 @@ pub(super) fn ask<T>(
     let remote = CodeRemote::named(cx.repo(), &name)?;
     let answer = request(&remote, cx.store.deadline());
     answer.map(Some).map_err(|failure| fetch_error(&failure, &name))
+}
+
+/// Uploads the content of the commit's Git LFS files. That must come before the commit itself.
+pub fn push_lfs(cx: &Context, commit: CommitId) -> Result<()> {
+    // Large files take longer than `--timeout` allows, and git-lfs notices a silent host itself.
+    let deadline = Deadline::after(Length::HOUR.duration(), &*cx.store.clock);
+    let pushed = ask(cx, |remote, _| Ok(remote.push_lfs(commit, &deadline)))?.transpose()?;
+    let Some(Err(failure)) = pushed else { return Ok(()) };
+    // If the remote is out of reach, that is the cause, and it may pass.
+    Branches::list(cx)?;
+    let message = format!("could not push the Git LFS files: {failure}");
+    Err(Error::new(Code::RemoteRefused, message, "git lfs fsck").caused_by(failure))
 }
 
 /// Moves one branch. A push that got no verdict is an error, and trying it again is safe.

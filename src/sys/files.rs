@@ -119,3 +119,34 @@ mod tests {
         }
     }
 }
+
+/// Whether this user may write in the folder, or could make it.
+pub fn may_write(folder: &Path) -> bool {
+    let nearest = folder.ancestors().find(|folder| folder.exists());
+    nearest.is_some_and(|folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok())
+}
+
+/// Lets its owner remove what a folder holds. Some build tools make their folders read-only.
+pub fn make_writable(folder: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = folder.metadata()?.permissions().mode();
+    if mode & 0o700 == 0o700 {
+        return Ok(());
+    }
+    fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o700))
+}
+
+/// Removes a file or a whole folder, if there is one. It follows no symbolic link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => {
+            make_writable(path)?;
+            for entry in fs::read_dir(path)? {
+                remove_tree(&entry?.path())?;
+            }
+            fs::remove_dir(path)
+        }
+        _ => fs::remove_file(path),
+    }
+}

@@ -26,6 +26,7 @@ mod index;
 mod input;
 mod keys;
 mod landing;
+mod landing_checkouts;
 mod landing_faults;
 mod layout;
 mod mcp;

@@ -1,5 +1,6 @@
 //! The lander's rounds: choose a batch, test it, and land it or find who is to blame.
 
+mod apply;
 mod bisect;
 mod lock;
 pub mod publish;
@@ -7,11 +8,12 @@ mod worktree;
 
 use std::collections::HashSet;
 
+pub use self::apply::Method;
+use self::apply::{Addition, Outcome};
 use self::bisect::Bisect;
 use self::lock::QueueLock;
 use self::publish::{Published, Publisher, Tested};
 use self::worktree::LanderWorktree;
-pub use self::worktree::Method;
 use crate::git::history;
 use crate::model::Note;
 use crate::model::text::sample;
@@ -85,7 +87,8 @@ pub struct Lander<'l, 'c> {
 impl<'l, 'c> Lander<'l, 'c> {
     pub fn run(orders: &'l LanderConfig, control: &'l mut RunControl<'c>) -> Result<LandReport> {
         let cx = control.cx;
-        let (worktree, turn) = (LanderWorktree::new(cx), QueueLock::new(cx, orders.acting.clone()));
+        let (worktree, turn) =
+            (LanderWorktree::find(cx)?, QueueLock::new(cx, orders.acting.clone()));
         let mut lander = Self {
             cx,
             orders,
@@ -225,6 +228,27 @@ impl<'l, 'c> Lander<'l, 'c> {
         Ok(has_finished_any)
     }
 
+    fn add(&self, submission: &Submission) -> Result<Result<(), String>> {
+        let Submission { id, title, work, .. } = submission;
+        let Some(commit) = work.commit else { return Ok(Err("it has no code".into())) };
+        let merger = self.worktree.merger();
+        let head = merger.tree.head()?;
+        let range = history::range(self.cx.repo(), commit, &[head])?;
+        let change = &crate::plan::change::Change::new(commit, &range, |_| true);
+        if change.bases.is_empty() && !range.is_empty() {
+            return Ok(Err("it has no history in common with the default branch".into()));
+        }
+        Ok(match (Addition { merger, head, id, title, change }).apply(self.orders.method)? {
+            Outcome::Added(_) => Ok(()),
+            Outcome::Conflicts(paths) => {
+                Err(format!("it conflicts with the default branch in {}", sample(&paths)))
+            }
+            Outcome::NoEffect => {
+                Err("merging it changes nothing; if it was reverted, make the changes again".into())
+            }
+        })
+    }
+
     fn try_batch(
         &mut self,
         target: &mut Publisher,
@@ -234,7 +258,7 @@ impl<'l, 'c> Lander<'l, 'c> {
         self.worktree.start_from(base)?;
         let mut batch = Vec::new();
         for submission in chosen {
-            match self.worktree.add(submission, self.orders.method)? {
+            match self.add(submission)? {
                 Ok(()) => batch.push((*submission).clone()),
                 Err(cause) if batch.is_empty() => self.send_back(submission, &cause)?,
                 // What it conflicts with may yet fail, so it waits for the next batch.
@@ -245,7 +269,8 @@ impl<'l, 'c> Lander<'l, 'c> {
             return Ok(());
         }
         let ids = sample(&Vec::from_iter(batch.iter().map(|submission| &submission.id)));
-        let commit = self.worktree.complete()?;
+        let commit = self.worktree.merger().tree.head()?;
+        self.worktree.check_out(commit)?;
         let mut checked = self.check(&ids)?;
         if batch.len() == 1 && !self.bisect.is_red() && matches!(checked, Checked::Failed(_)) {
             checked = self.check_afresh(commit, &format!("{ids} once more"))?;
@@ -291,7 +316,7 @@ impl<'l, 'c> Lander<'l, 'c> {
 
     fn check_afresh(&mut self, commit: CommitId, what: &str) -> Result<Checked> {
         self.worktree.start_from(commit)?;
-        self.worktree.complete()?;
+        self.worktree.check_out(commit)?;
         self.check(what)
     }
 

@@ -1,7 +1,7 @@
 //! The default branch that work lands on, and moving it together with the ledger.
 
 use crate::git::history;
-use crate::git::{ObjectId, Push, RefUpdate, Swap, worktrees};
+use crate::git::{ObjectId, Push, RefUpdate, Swap, worktree};
 use crate::ledger::Choice;
 use crate::model::text::sample;
 use crate::model::work::Delivery;
@@ -82,6 +82,9 @@ impl<'c> Publisher<'c> {
         let name = self.ref_name();
         let (commit, lease) = (Some(tested.commit.into()), Some(tested.base.into()));
         let update = RefUpdate { name: &name, commit, lease };
+        if self.way != Way::Local {
+            remote::push_lfs(self.cx, tested.commit)?;
+        }
         let spent = self.spent_branches(tested)?;
         let deletions: Vec<RefUpdate> = spent
             .iter()
@@ -224,14 +227,14 @@ impl<'c> Publisher<'c> {
             let Some(branch) = branch_of_run(submission) else { continue };
             let tip = history::branch_tip(repo, branch);
             if tip == submission.work.commit {
-                let _ = worktrees::set_branch(repo, branch, None);
+                let _ = worktree::set_branch(repo, branch, None);
             }
         }
     }
 }
 
 fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
-    let Some(folder) = worktrees::holding(cx.repo(), branch)? else { return Ok(()) };
+    let Some(folder) = worktree::holding(cx.repo(), branch)? else { return Ok(()) };
     let folder = folder.to_string_lossy();
     let message = format!(
         "the ledger is local, so work lands on this clone's {branch}, which is checked out in {folder}"
@@ -241,7 +244,9 @@ fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
 }
 
 fn branch_of_run(submission: &Submission) -> Option<&str> {
-    submission.work.branch.as_deref().filter(|branch| branch.starts_with("work/"))
+    submission.work.branch.as_deref().filter(|branch| {
+        branch.starts_with("work/") || branch.starts_with(&format!("work-{}", submission.id))
+    })
 }
 
 fn all_stand(w: &Writing, tested: &Tested) -> Result<bool> {

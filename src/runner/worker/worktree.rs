@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::git::branches::is_branch_name;
+use crate::git::branches::{self, is_branch_name};
 use crate::git::content::{self, Presence};
 use crate::git::history;
-use crate::git::worktrees::{self, Worktree};
+use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, identity};
 use crate::model::text::{list, one_line, sample};
 use crate::model::work::{Delivery, Marks};
@@ -14,8 +14,6 @@ use crate::ops::work::code::{self, Whereabouts};
 use crate::runner::remote::{self, Branches};
 use crate::runner::target::TargetView;
 use crate::sys::FileLock;
-
-const WORK: &str = "work/";
 
 pub struct TaskWorktree {
     pub cx: Context,
@@ -44,7 +42,7 @@ impl TaskWorktree {
             &store.deadline(),
             &*store.progress,
         )?;
-        let (branch, left_over) = free_branch(cx, id)?;
+        let (branch, left_over) = free_branch(cx, &target.branches, id)?;
         let base = target.tip;
         let pushed = target.branches.fetch_tip(&branch)?;
         let marks = cx
@@ -63,7 +61,7 @@ impl TaskWorktree {
             .filter(|tip| !history::contains(repo, start, *tip) && !is_merged(cx, *tip, base))
         {
             let aside = format!("{branch}.{}", tip.short());
-            worktrees::set_branch(repo, &aside, Some(tip))?;
+            worktree::set_branch(repo, &aside, Some(tip))?;
             cx.warn(format!("two attempts at {id} have parted; the other one is kept as {aside}"));
         }
 
@@ -71,18 +69,30 @@ impl TaskWorktree {
             Some(tree) => tree,
             None => make_worktree(cx, id, &branch, start)?,
         };
+        let has_changes = !tree.uncommitted()?.is_empty();
         let conflicts = if tree.is_merging() {
             tree.conflicts()?
         } else if history::contains(repo, start, base) {
             Vec::new()
         } else {
-            // Uncommitted files may be in the way, and they are worth more than the merge.
-            let merged =
-                tree.merge(base, &format!("Merge the default branch into {branch}"), false);
-            merged
-                .inspect_err(|error| cx.warn(format!("{branch} stays on its old base: {error}")))
-                .unwrap_or_default()
+            let message = format!("Merge {} into {branch}", target.name);
+            match (Merger { repo, tree: &tree }).merge_target(base, &message) {
+                Ok(Applied::Cleanly(())) => Vec::new(),
+                Ok(Applied::Conflicts(paths)) => paths,
+                // Uncommitted files may be in the way, and they are worth more than the merge.
+                Err(error) => {
+                    cx.warn(format!("{branch} stays on its old base: {error}"));
+                    Vec::new()
+                }
+            }
         };
+        // The command may be there to mend a submodule, so it runs even if one is missing.
+        if !has_changes
+            && let Err(error) =
+                fetch_submodules_and_lfs(repo, &tree, remote::code_remote(cx).as_deref())
+        {
+            cx.warn(format!("the worktree of {id} is incomplete: {error}"));
+        }
         let caller =
             crate::ops::context::Caller { works_elsewhere: false, ..cx.setup.caller.clone() };
         let cx = Setup { dir: Some(tree.folder.clone()), caller, ..cx.setup.clone() }.open()?;
@@ -165,7 +175,8 @@ impl TaskWorktree {
 
     /// For after a check, which ran on nothing but committed files.
     pub fn undo_check(&self, head: CommitId) -> Result<()> {
-        self.tree.reset_to(head)
+        self.tree.reset_to(head)?;
+        self.tree.remove_untracked()
     }
 
     /// Never overwrites a commit that we have not seen: then ours go under another name.
@@ -175,6 +186,7 @@ impl TaskWorktree {
         if history::contains(repo, self.base, head) {
             return Ok(());
         }
+        remote::push_lfs(home, head)?;
         for _ in 0..3 {
             let name = format!("refs/heads/{}", self.branch);
             let lease = self.pushed.map(ObjectId::from);
@@ -215,29 +227,33 @@ impl TaskWorktree {
     }
 }
 
-/// The work's branch, with any worktree that an earlier attempt left on it. If a person has that
-/// branch checked out, it is theirs, and ours gets a number.
-fn free_branch(cx: &Context, id: &Id) -> Result<(String, Option<Worktree>)> {
-    for name in numbered(id) {
-        let branch = format!("{WORK}{name}");
-        if !is_branch_name(&branch) {
-            break;
-        }
-        let Some(folder) = worktrees::holding(cx.repo(), &branch)? else {
-            return Ok((branch, None));
-        };
-        let tree = Worktree::at(cx.repo(), folder);
-        if tree.is_ours() {
-            return Ok((branch, Some(tree)));
-        } else if !tree.folder.exists() && tree.folder.starts_with(worktrees::home(cx.repo())) {
-            return tree.remove(cx.repo()).map(|()| (branch, None));
-        }
+/// Returns the work's branch, with any worktree that an earlier attempt left on it. If a person has
+/// that branch checked out, it is theirs, and ours gets a number.
+fn free_branch(cx: &Context, remote: &Branches, id: &Id) -> Result<(String, Option<Worktree>)> {
+    let repo = cx.repo();
+    let mut existing = branches::local_names(repo);
+    existing.extend(remote.all().map(|(name, _)| name.to_owned()));
+    // git cannot have `work/TASK-001` beside a branch called `work`.
+    let separator = if existing.iter().any(|name| name == "work") { '-' } else { '/' };
+    let first = format!("work{separator}{id}");
+    if !is_branch_name(&first) {
+        return Err(Error::invalid(format!("{id} cannot be part of a branch's name")));
     }
-    Err(Error::invalid(format!("{id} cannot be part of a branch's name")))
-}
-
-fn numbered(id: &Id) -> impl Iterator<Item = String> {
-    std::iter::once(id.to_string()).chain((2..).map(move |number| format!("{id}.{number}")))
+    let mut branch = first.clone();
+    for number in 2.. {
+        if !existing.iter().any(|name| branches::names_clash(name, &branch)) {
+            let Some(folder) = worktree::holding(repo, &branch)? else { break };
+            let tree = Worktree::at(repo, folder);
+            if tree.is_ours(repo) {
+                return Ok((branch, Some(tree)));
+            } else if !tree.folder.exists() && worktree::is_in_home(repo, &tree.folder) {
+                tree.remove(repo)?;
+                break;
+            }
+        }
+        branch = format!("{first}.{number}");
+    }
+    Ok((branch, None))
 }
 
 /// Where the ledger says that the work so far is, and where else it may be. The likeliest is first.
@@ -254,7 +270,7 @@ fn earlier_tips(
         ledger.find(id)?.and_then(|artifact| code::earlier_branch(&slot, artifact.record()));
     let recorded = marks.earlier_code().filter(|work| work.branch == named);
     let mut tips = Vec::from_iter(recorded.map(|work| remote.obtain(work)).transpose()?.flatten());
-    let mut branches = Vec::from_iter(named.into_iter().chain([format!("{WORK}{id}")]));
+    let mut branches = Vec::from_iter(named.into_iter().chain([format!("work/{id}")]));
     branches.dedup();
     for branch in branches.iter().filter(|branch| *branch != own_branch && is_branch_name(branch)) {
         let pushed = remote.fetch_tip(branch)?;
@@ -291,11 +307,10 @@ fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId) -> bool {
 }
 
 fn make_worktree(cx: &Context, id: &Id, branch: &str, start: CommitId) -> Result<Worktree> {
-    let home = worktrees::home(cx.repo());
-    let folder = numbered(id).map(|name| home.join(name)).find(|folder| !folder.exists());
-    let tree = Worktree::at(cx.repo(), folder.unwrap_or(home));
-    if let Some(complaint) = tree.add(cx.repo(), Some(branch), start)? {
-        cx.warn(format!("the post-checkout hook failed in the new worktree: {complaint}"));
-    }
+    let name = id.to_string();
+    let folder = worktree::places(cx.repo(), &name)?.find(|folder| worktree::is_vacant(folder));
+    let folder = folder.ok_or_else(|| Error::bug("there is no place for a worktree"))?;
+    let tree = Worktree::at(cx.repo(), folder);
+    tree.add(cx.repo(), Some(branch), start)?;
     Ok(tree)
 }

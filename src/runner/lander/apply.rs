@@ -1,0 +1,126 @@
+//! Puts one submission's change on top of the lander's worktree, by the chosen method.
+
+use crate::git::history::{self, Details};
+use crate::git::worktree::{Applied, Merger};
+use crate::model::{CommitId, Id, Result};
+use crate::plan::change::Change;
+use crate::plan::message::{closing_line, credits, with_trailer};
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Method {
+    /// A merge commit for each submission
+    #[default]
+    Merge,
+    /// One commit for each submission
+    Squash,
+    /// Each submission's own commits, or one if they do not apply one by one
+    Rebase,
+}
+
+pub enum Outcome {
+    /// This commit has the change, and is the worktree's new HEAD.
+    Added(CommitId),
+    Conflicts(Vec<String>),
+    /// The files are the same with the change as without it.
+    NoEffect,
+}
+
+/// One submission, as it is about to be put on `head`.
+pub struct Addition<'a> {
+    pub merger: Merger<'a>,
+    pub head: CommitId,
+    pub id: &'a Id,
+    pub title: &'a str,
+    pub change: &'a Change,
+}
+
+impl Addition<'_> {
+    /// Adds the change. With any outcome but `Added`, the worktree is back at `head`.
+    pub fn apply(&self, method: Method) -> Result<Outcome> {
+        let outcome = match self.resulting_tree()? {
+            Applied::Conflicts(paths) => Outcome::Conflicts(paths),
+            Applied::Cleanly(tree) if tree == self.details(self.head)?.tree => Outcome::NoEffect,
+            Applied::Cleanly(tree) => return self.commit(&tree, method).map(Outcome::Added),
+        };
+        self.merger.tree.reset_to(self.head)?;
+        Ok(outcome)
+    }
+
+    fn details(&self, commit: CommitId) -> Result<Details> {
+        history::details(self.merger.repo, commit)
+    }
+
+    /// Works out the files that land. They are the same under every method.
+    fn resulting_tree(&self) -> Result<Applied<String>> {
+        let Change { commit, bases, is_interleaved, .. } = self.change;
+        if !is_interleaved {
+            return self.merger.apply(self.head, *commit, bases);
+        }
+        Ok(match self.merger.replay(&self.change.without_merges())? {
+            Applied::Cleanly(last) => Applied::Cleanly(self.details(last)?.tree),
+            Applied::Conflicts(paths) => Applied::Conflicts(paths),
+        })
+    }
+
+    fn commit(&self, tree: &str, method: Method) -> Result<CommitId> {
+        let closes = closing_line(self.id);
+        match method {
+            Method::Merge => {
+                let side = match self.brings_only_its_own() {
+                    true => self.change.commit,
+                    false => match self.copy_commits(tree)? {
+                        Some(last) => last.id,
+                        None => self.squash(tree, None)?,
+                    },
+                };
+                let message = with_trailer(&format!("Merge {}: {}", self.id, self.title), &closes);
+                self.merger.commit(tree, &[self.head, side], &message, None)
+            }
+            Method::Squash => self.squash(tree, Some(closes)),
+            Method::Rebase => match self.copy_commits(tree)? {
+                Some(last) => {
+                    let message = with_trailer(&last.message, &closes);
+                    self.merger.commit(tree, &last.parents, &message, Some(&last))
+                }
+                None => self.squash(tree, Some(closes)),
+            },
+        }
+    }
+
+    /// Whether the submitted commit can be a parent without bringing others' commits into the
+    /// target's history.
+    fn brings_only_its_own(&self) -> bool {
+        let is_on_target = |base: &CommitId| history::contains(self.merger.repo, self.head, *base);
+        !self.change.is_interleaved && self.change.bases.iter().all(is_on_target)
+    }
+
+    /// Copies its commits onto `head`, and returns the last copy. None if the copies do not come to
+    /// `tree`, as when one of its merges resolved a conflict.
+    fn copy_commits(&self, tree: &str) -> Result<Option<Details>> {
+        let commits = self.change.without_merges();
+        if commits.is_empty() {
+            return Ok(None);
+        }
+        self.merger.tree.reset_to(self.head)?;
+        let Applied::Cleanly(last) = self.merger.replay(&commits)? else { return Ok(None) };
+        Ok(Some(self.details(last)?).filter(|last| last.tree == tree))
+    }
+
+    /// Makes one commit, by the author of the first. Trailers keep the other authors and sign-offs.
+    fn squash(&self, tree: &str, closes: Option<String>) -> Result<CommitId> {
+        let commits = self.change.without_merges().into_iter().map(|commit| self.details(commit));
+        let commits = commits.collect::<Result<Vec<_>>>()?;
+        let first = commits.first();
+        let mut trailers = Vec::new();
+        for commit in &commits {
+            if first.is_some_and(|first| first.author != commit.author) {
+                trailers.push(format!("Co-authored-by: {}", commit.author));
+            }
+            trailers.extend(credits(&commit.message));
+        }
+        trailers.extend(closes);
+        let subject = format!("{}: {}\n", self.id, self.title);
+        let message = trailers.iter().fold(subject, |message, line| with_trailer(&message, line));
+        self.merger.commit(tree, &[self.head], &message, first)
+    }
+}
