@@ -55,7 +55,3 @@ fn parse_heading(heading: &str) -> Option<CodeChange> {
         files: Vec::new(),
     })
 }
-
-pub fn is_shallow(repo: &Repo) -> bool {
-    repo.git.is_shallow()
-}

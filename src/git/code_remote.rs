@@ -61,6 +61,18 @@ impl<'r> CodeRemote<'r> {
         Ok(has_all)
     }
 
+    /// Fetches this many more commits of a shallow clone's history, or with None all of it.
+    pub fn deepen(
+        &self,
+        sources: &[String],
+        commits: Option<u32>,
+        deadline: &Deadline,
+    ) -> Result<bool, Failure> {
+        let option =
+            commits.map_or("--depth=2147483647".into(), |commits| format!("--deepen={commits}"));
+        self.run_fetch(&[&option], sources, deadline)
+    }
+
     fn run_fetch(
         &self,
         options: &[&str],

@@ -4,19 +4,22 @@ use std::collections::HashMap;
 use std::process::{Command, Stdio};
 
 use super::repo::Repo;
-use super::{program, text};
+use super::tree_diff::{MOST_BYTES_COMPARED, Missing, TreeDiff};
+use super::{history, program, text};
+use crate::model::CommitId;
 use crate::model::work::{Delivery, PatchIds};
-use crate::model::{CommitId, Id, Time};
 
 /// A header has no room for the patch IDs of more commits. The range's own is always kept.
 const MOST_COMMITS: usize = 100;
-/// How far back on a branch we look for work.
-pub(super) const MOST_SEARCHED: &str = "--max-count=5000";
 
 /// What a local call prints, if it succeeds.
-pub(super) fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
+fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
     let output = program::output(repo.command().args(args)).ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn most_searched() -> String {
+    format!("--max-count={}", history::MOST_SEARCHED)
 }
 
 /// Whether the checked-out commit has a file at this path from its top.
@@ -26,7 +29,7 @@ pub fn is_committed(repo: &Repo, path: &str) -> bool {
 
 /// The newest commit of the range that this checkout made, and did not just pull.
 pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<CommitId> {
-    let moves = ask(repo, &["log", "-g", MOST_SEARCHED, "--format=%H %gs", "HEAD", "--"])?;
+    let moves = ask(repo, &["log", "-g", &most_searched(), "--format=%H %gs", "HEAD", "--"])?;
     let makes = |how: &str| {
         let verb = how.split(':').next().unwrap_or_default();
         ["commit", "cherry-pick", "revert", "am"].iter().any(|word| verb.starts_with(word))
@@ -38,7 +41,7 @@ pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<C
         .filter(|(_, how)| makes(how))
         .map(|(commit, _)| commit)
         .collect();
-    let range = ask(repo, &["rev-list", MOST_SEARCHED, &format!("{base}..{commit}")])?;
+    let range = ask(repo, &["rev-list", &most_searched(), &format!("{base}..{commit}")])?;
     range.lines().find(|commit| made.contains(commit))?.parse().ok()
 }
 
@@ -51,6 +54,7 @@ pub(super) enum Context {
 /// A `diff` or a `log` whose patches no setting of the user's can change.
 fn patches(repo: &Repo, args: &[&str], lines_of_context: &str) -> Command {
     let mut command = repo.command();
+    command.args(["-c", &format!("core.bigFileThreshold={MOST_BYTES_COMPARED}")]);
     command.args(["-c", "diff.suppressBlankEmpty=false", "-c", "core.quotePath=true"]).args(args);
     command.args(["--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-relative"]);
     command.args(["--diff-algorithm=myers", "--indent-heuristic", "--inter-hunk-context=0"]);
@@ -89,8 +93,14 @@ fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, Strin
 }
 
 pub(super) fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(String, String)> {
-    let args =
-        ["log", MOST_SEARCHED, "--no-merges", "--no-show-signature", "--format=commit %H", range];
+    let args = [
+        "log",
+        &most_searched(),
+        "--no-merges",
+        "--no-show-signature",
+        "--format=commit %H",
+        range,
+    ];
     patch_ids(repo, &args, context)
 }
 
@@ -106,9 +116,12 @@ pub(super) fn patch_ids_by_commit(repo: &Repo, range: &str) -> HashMap<String, V
     by_commit
 }
 
-/// Fills in the patch IDs of the delivery's commits.
+/// Fills in the patch IDs of the delivery's commits, unless the change is huge.
 pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
     let Some((base, commit)) = delivery.base.zip(delivery.commit) else { return };
+    if TreeDiff::between(repo, base, commit, Missing::GiveUp).is_some_and(|diff| diff.is_huge()) {
+        return;
+    }
     let lines = lines_digest(repo, base, commit);
     [delivery.patch_ids, delivery.narrow_patch_ids] =
         [Context::Usual, Context::Narrow].map(|context| {
@@ -123,40 +136,6 @@ pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
             Some(PatchIds { commits, range })
         });
     delivery.lines = lines;
-}
-
-/// For each ID that a `Closes:` line in the range names, the newest such commit and its time.
-pub fn closed(repo: &Repo, range: &str) -> HashMap<Id, (CommitId, Time)> {
-    let args =
-        ["log", MOST_SEARCHED, "-z", "--no-show-signature", "--format=%H %ct%n%B", range, "--"];
-    let mut closed = HashMap::new();
-    for entry in ask(repo, &args).unwrap_or_default().split('\0') {
-        let mut lines = entry.lines();
-        let Some((commit, time)) = lines.next().and_then(|first| first.split_once(' ')) else {
-            continue;
-        };
-        let Ok(commit) = commit.parse() else { continue };
-        let time = Time::from_unix(time.parse().unwrap_or_default());
-        // A squash indents the messages that it gathers, and leaves their trailers in the middle.
-        let values = lines
-            .filter_map(|line| line.trim().split_once([':', ' ']))
-            .filter(|(key, _)| key.eq_ignore_ascii_case("closes"));
-        for id in values.flat_map(|(_, value)| leading_ids(value)) {
-            closed.entry(id).or_insert((commit, time));
-        }
-    }
-    closed
-}
-
-/// The IDs up to the first other word, so "A-1, but not A-2" names one.
-fn leading_ids(text: &str) -> impl Iterator<Item = Id> {
-    let words = text.split([',', ' ']).filter(|word| !["", "and"].contains(word));
-    words.map_while(|word| {
-        word.trim_end_matches('.')
-            .parse()
-            .ok()
-            .filter(|_| word.contains(|c: char| c.is_ascii_digit()))
-    })
 }
 
 /// The paths that differ from HEAD, or that git does not track.

@@ -9,6 +9,9 @@ use crate::model::text::quoted;
 use crate::model::{CommitId, Error, Result, Time};
 use crate::plan::change::Node;
 
+/// How many commits back on a branch we look for work.
+pub const MOST_SEARCHED: usize = 5000;
+
 pub(super) fn oid(commit: CommitId) -> Oid {
     ObjectId::from(commit).0
 }
@@ -126,6 +129,30 @@ pub struct Details {
 
 pub fn details(repo: &Repo, commit: CommitId) -> Result<Details> {
     Ok(Details::read(&repo.git.find_commit(oid(commit))?))
+}
+
+/// Returns the latest commits of a branch, up to `MOST_SEARCHED`.
+pub fn recent(repo: &Repo, tip: CommitId) -> Result<Vec<Details>> {
+    Ok(with_graph(repo, |git| {
+        // With no sorting asked for, libgit2 goes by date and reads no further than it must.
+        let mut walk = git.revwalk()?;
+        walk.push(oid(tip))?;
+        walk.take(MOST_SEARCHED).map(|id| Ok(Details::read(&git.find_commit(id?)?))).collect()
+    })?)
+}
+
+pub fn is_shallow(repo: &Repo) -> bool {
+    repo.git.is_shallow()
+}
+
+/// Whether a shallow clone's history ends between the two commits, so that it cannot tell what
+/// either adds to the other.
+pub fn is_cut_between(repo: &Repo, one: CommitId, other: CommitId) -> bool {
+    let ends_early = |tip, hidden| {
+        range(repo, tip, &[hidden])
+            .is_ok_and(|commits| commits.iter().any(|commit| commit.parents.is_empty()))
+    };
+    is_shallow(repo) && (ends_early(one, other) || ends_early(other, one))
 }
 
 impl Details {

@@ -21,6 +21,7 @@ mod id;
 pub mod identity;
 mod lfs;
 mod libgit2;
+mod line_edits;
 mod objects;
 pub mod patch;
 mod person;
@@ -35,6 +36,7 @@ pub mod ssh;
 mod staging;
 pub mod text;
 mod tree;
+pub mod tree_diff;
 pub mod url;
 pub mod worktree;
 

@@ -1,6 +1,7 @@
 //! The ledger: reading it, writing it, and which one a clone follows. `docs/ledger.md` describes
 //! the format and the protocol.
 
+pub mod arrivals;
 pub mod checkup;
 pub mod covers;
 pub mod damage;

@@ -64,6 +64,11 @@ impl Artifact {
         }
     }
 
+    /// Whether it is within the limits of a file in the ledger.
+    pub fn fits(&self) -> bool {
+        Document::parse(self.document.render().as_bytes()).is_ok()
+    }
+
     pub fn set(&mut self, key: &str, value: impl Serialize) -> Result<()> {
         self.document.set(key, value);
         self.record = Record::read(&self.document)?;

@@ -11,12 +11,14 @@ use super::text::{decode, list, normalize, quoted};
 use super::{Code, Error, Id, Kind, Result, yaml};
 
 /// The features that this forgeplan has. Each later addition to format 2 gets a name here.
-const KNOWN_FEATURES: [&str; 2] = [REVIEW, KEYS];
+const KNOWN_FEATURES: [&str; 3] = [REVIEW, KEYS, LANDING];
 /// Requests for review, assignments, pictures, the gate that one approval opens, and retirements
 /// that wait or are undone.
 pub const REVIEW: &str = "review";
 /// Approvals and changes to the gates are signed.
 pub const KEYS: &str = "keys";
+/// A submission is a change for one target, and keeps a hold. Work whose code is lost is reopened.
+pub const LANDING: &str = "landing";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "u64", into = "u64")]
@@ -127,8 +129,10 @@ impl Meta {
 
     /// For a ledger that takes in what the other one holds.
     pub fn require_features_of(&mut self, other: &Self) {
-        if other.has_feature(REVIEW) {
-            self.require(REVIEW);
+        for feature in [REVIEW, LANDING] {
+            if other.has_feature(feature) {
+                self.require(feature);
+            }
         }
     }
 

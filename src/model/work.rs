@@ -87,9 +87,11 @@ pub struct Delivery {
     pub patch_ids: Option<PatchIds>,
     /// The same with one line of context, for when a line nearby has changed meanwhile.
     pub narrow_patch_ids: Option<PatchIds>,
-    /// The commit that brought it to the default branch.
+    /// The commit that brought it to the target branch.
     #[serde(default, deserialize_with = "CommitId::lenient")]
     pub merged_as: Option<CommitId>,
+    /// The target's tip just before `merged_as`, if `land` put it there.
+    pub merged_onto: Option<CommitId>,
     /// A digest of the lines that it adds and removes. Patch IDs ignore their indentation.
     pub lines: Option<String>,
     /// The paths that its claim reserved, which it keeps while it is in review.
@@ -123,12 +125,19 @@ impl Delivery {
             patch_ids: None,
             narrow_patch_ids: None,
             merged_as: None,
+            merged_onto: None,
             lines: None,
             files: None,
             by_run: None,
             person: None,
             check: None,
         }
+    }
+
+    /// Keeps only who did the work, when, and where its code is.
+    pub fn essentials(&self) -> Self {
+        let Self { by, at, commit, base, target, merged_as, merged_onto, .. } = self.clone();
+        Self { commit, base, target, merged_as, merged_onto, ..Self::new(by, at) }
     }
 
     pub fn without_patch_ids(self) -> Self {
@@ -199,11 +208,22 @@ pub struct Hold {
     pub reason: String,
 }
 
-/// Keeps an old `Closes:` trailer from finishing the work again.
+/// Says that finished or submitted work was taken back. It keeps the old code, and an old
+/// `Closes:` line, from finishing the work again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reopened {
     pub at: Time,
     /// The commit that had finished it.
     #[serde(default, deserialize_with = "CommitId::lenient")]
     pub after: Option<CommitId>,
+    /// The work that was taken back. Release 0.3 did not record it.
+    pub work: Option<Box<Delivery>>,
+    /// True if forgeplan reopened it, because the target branch had lost its code.
+    pub lost: Option<bool>,
+}
+
+impl Reopened {
+    pub fn was_lost(&self) -> bool {
+        self.lost == Some(true)
+    }
 }

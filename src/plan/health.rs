@@ -18,6 +18,8 @@ pub enum Signal {
     UnreadableClaim,
     UnrecordedEdit,
     Cycle,
+    /// Finished work whose code the target branch no longer has.
+    Lost,
     Held,
     /// Work in review that no merge can finish.
     Stuck,
@@ -37,6 +39,7 @@ impl Signal {
             Self::UnreadableClaim => "unreadable claim",
             Self::UnrecordedEdit => "unrecorded edit",
             Self::Cycle => "cycle",
+            Self::Lost => "lost landing",
             Self::Held => "held item",
             Self::Stuck => "stuck item",
             Self::Amended => "amended decision",
@@ -51,7 +54,7 @@ impl Signal {
     /// With more findings than this, the plan is unhealthy.
     pub fn tolerated(self) -> usize {
         match self {
-            Self::BrokenFile | Self::UnreadableClaim => 0,
+            Self::BrokenFile | Self::UnreadableClaim | Self::Lost => 0,
             Self::BlindSpot => 3,
             Self::Orphan | Self::Duplicate => 5,
             Self::AtRisk => 10,

@@ -1,10 +1,43 @@
 //! The lines of a code commit's message that forgeplan reads and writes.
 
-use crate::model::Id;
+use crate::model::{CommitId, Id};
 
 /// Returns the line by which a commit says that it finishes a task.
 pub fn closing_line(id: &Id) -> String {
     format!("Closes: {id}")
+}
+
+/// Returns the IDs that a message closes. Each is on a line that has only a closing keyword and
+/// IDs. The line may be anywhere, since a squash indents the messages that it gathers.
+pub fn closed_ids(message: &str) -> impl Iterator<Item = Id> {
+    message.lines().filter_map(ids_closed_by).flatten()
+}
+
+fn ids_closed_by(line: &str) -> Option<Vec<Id>> {
+    // These are the words that git hosts take.
+    const KEYWORDS: [&str; 9] =
+        ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
+    let is_keyword = |word: &str| KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word));
+    let words = line.trim_end().trim_end_matches('.').split([':', ',', ' ', '\t']);
+    let mut words = words.filter(|word| !word.is_empty());
+    words.next().filter(|word| is_keyword(word))?;
+    // Any word could be an outside ticket, so an ID must have a number.
+    let id = |word: &str| word.parse().ok().filter(|_| word.contains(|c: char| c.is_ascii_digit()));
+    words.filter(|word| *word != "and" && !is_keyword(word)).map(id).collect()
+}
+
+/// Returns the commits that a message says it reverts, in the words of `git revert` and of GitLab.
+pub fn reverted_commits(message: &str) -> impl Iterator<Item = CommitId> {
+    message.lines().filter_map(|line| {
+        let rest = line.trim_start().strip_prefix("This reverts commit ")?;
+        rest.split(|c: char| !c.is_ascii_hexdigit()).next()?.parse().ok()
+    })
+}
+
+/// Whether a message's subject calls its commit a revert.
+pub fn is_worded_as_revert(message: &str) -> bool {
+    let subject = message.lines().next().unwrap_or_default().to_lowercase();
+    ["revert", "back out", "roll back", "rollback"].iter().any(|words| subject.starts_with(words))
 }
 
 /// Adds a trailer to a message. git reads trailers only in the last paragraph, so the new one joins
@@ -42,6 +75,22 @@ pub fn credits(message: &str) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_line_of_a_keyword_and_ids_closes() {
+        for (message, expected) in [
+            ("Do it\n\nCloses: TASK-001", "TASK-001"),
+            ("Squashed\r\n\r\n    closes task-1, TASK-2 and #7.\r\n", "TASK-001 TASK-002 ISSUE-7"),
+            ("Fixes TASK-1, resolves TASK-2", "TASK-001 TASK-002"),
+            ("Closes TASK-1 once the API is there", ""),
+            ("Closes: TASK-1, but not TASK-2", ""),
+            ("This no longer\ncloses TASK-1 by itself", ""),
+            ("Nearly closes TASK-1", ""),
+            ("Fix typo", ""),
+        ] {
+            assert_eq!(crate::model::text::joined(closed_ids(message), " "), expected, "{message}");
+        }
+    }
 
     #[test]
     fn a_trailer_joins_those_that_are_there() {

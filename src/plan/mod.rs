@@ -7,6 +7,7 @@ pub mod catalog;
 pub mod change;
 pub mod discussion;
 pub mod dispatch;
+pub mod done;
 pub mod drift;
 pub mod evidence;
 pub mod family;

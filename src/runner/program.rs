@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::control::{RunControl, TICK};
 use super::log::Log;
 use super::member::Member;
+use super::merges::{Lost, Merged, Reconciled};
 use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::Length;
@@ -231,6 +232,18 @@ keywords! {
 pub struct Hook(pub Option<String>);
 
 impl Hook {
+    /// Tells the operator and the hook of the work that was found merged, or found lost.
+    pub fn announce_all(&self, control: &mut RunControl, reconciled: &Reconciled) {
+        for Merged { id, branch, .. } in &reconciled.merged {
+            control.tell(format!("finished {id}, which is merged"));
+            self.announce(control, Event::Landed, id, branch.as_deref());
+        }
+        for Lost { id, cause } in &reconciled.reopened {
+            control.tell(format!("reopened {id} and put it on hold: {cause}"));
+            self.announce(control, Event::Held, id, None);
+        }
+    }
+
     /// The event has happened, so a failure of the hook is only told.
     pub fn announce(&self, control: &mut RunControl, event: Event, id: &Id, branch: Option<&str>) {
         let (Some(line), cx) = (&self.0, control.cx) else { return };

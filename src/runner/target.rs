@@ -7,7 +7,9 @@ use super::remote::{self, Branches, Patience};
 use crate::git::branches::{self, is_branch_name};
 use crate::git::code_remote::Scope;
 use crate::git::history;
+use crate::model::hint::step;
 use crate::model::text::quoted;
+use crate::model::work::Delivery;
 use crate::model::{Code, CommitId, Error, Result};
 use crate::ops::context::Context;
 
@@ -31,6 +33,7 @@ pub struct Target<'c> {
 
 /// The target branch at one moment, with the remote's other branches.
 pub struct TargetView<'c> {
+    cx: &'c Context,
     pub name: String,
     /// The commit that work starts from and lands on.
     pub tip: CommitId,
@@ -38,6 +41,8 @@ pub struct TargetView<'c> {
     pub remote_tip: Option<CommitId>,
     /// False if there is a remote that was not heard, so that `tip` may be old.
     pub is_current: bool,
+    /// Whether it is the default branch, and not one that someone named.
+    pub is_default: bool,
     pub branches: Branches<'c>,
 }
 
@@ -94,7 +99,15 @@ impl<'c> Target<'c> {
         };
         let tip = self.choose_tip(&name, remote_tip).ok_or_else(|| self.not_found(&name))?;
         let branches = Branches::unknown(self.cx);
-        Ok(TargetView { name, tip, remote_tip, is_current: remote.is_none(), branches })
+        Ok(TargetView {
+            name,
+            tip,
+            remote_tip,
+            is_current: remote.is_none(),
+            is_default: !self.is_named(),
+            cx: self.cx,
+            branches,
+        })
     }
 
     fn ask(&self, patience: Patience) -> Result<TargetView<'c>> {
@@ -119,7 +132,15 @@ impl<'c> Target<'c> {
                 remote::is_shared(self.cx) && (self.is_for_landing || self.named.is_some());
             let tip = if needs_remote { remote_tip } else { self.choose_tip(&name, remote_tip) };
             let tip = tip.ok_or_else(|| self.not_found(&name))?;
-            return Ok(TargetView { name, tip, remote_tip, is_current: true, branches });
+            return Ok(TargetView {
+                name,
+                tip,
+                remote_tip,
+                is_current: true,
+                is_default: !self.is_named(),
+                cx: self.cx,
+                branches,
+            });
         }
         Err(Error::new(
             Code::Busy,
@@ -185,6 +206,47 @@ impl<'c> Target<'c> {
 }
 
 impl<'c> TargetView<'c> {
+    /// Returns the branch's tips. With a local ledger, work may be on the clone's or the remote's.
+    pub fn tips(&self) -> impl Iterator<Item = CommitId> {
+        let local =
+            history::branch_tip(self.cx.repo(), &self.name).filter(|_| !remote::is_shared(self.cx));
+        std::iter::once(self.tip)
+            .chain(self.remote_tip.into_iter().chain(local).filter(|tip| *tip != self.tip))
+    }
+
+    /// Fetches the submissions, and in a shallow clone the history between them and the target.
+    pub fn connect(&self, submissions: &[&Delivery]) -> Result<()> {
+        let repo = self.cx.repo();
+        let names = Vec::from_iter(submissions.iter().filter_map(|work| work.branch.as_deref()));
+        self.branches.fetch(names.iter().copied())?;
+        let commits = || submissions.iter().filter_map(|work| work.commit);
+        self.deepen_until(&names, || {
+            Ok(!commits().any(|commit| history::is_cut_between(repo, self.tip, commit)))
+        })
+    }
+
+    /// Fetches more and more of a shallow clone's history, of the target and of these branches,
+    /// until that is enough for the caller.
+    pub fn deepen_until(
+        &self,
+        branches: &[&str],
+        mut is_enough: impl FnMut() -> Result<bool>,
+    ) -> Result<()> {
+        let names = branches.iter().copied().chain([self.name.as_str()]);
+        let listed = names.filter(|name| self.branches.tip(name).is_some());
+        let sources = Vec::from_iter(listed.map(|name| format!("refs/heads/{name}")));
+        if sources.is_empty() || !history::is_shallow(self.cx.repo()) {
+            return Ok(());
+        }
+        for commits in [Some(50), Some(500), Some(5000), None] {
+            if is_enough()? || !history::is_shallow(self.cx.repo()) {
+                return Ok(());
+            }
+            remote::ask(self.cx, |remote, deadline| remote.deepen(&sources, commits, &deadline))?;
+        }
+        is_enough().map(drop)
+    }
+
     /// Returns a view of any branch or commit, as `sync --merged REF` names one. A branch of the
     /// remote is fetched first, and anything else is taken as this clone has it.
     pub fn of_revision(cx: &'c Context, revision: &str) -> Result<Self> {
@@ -195,7 +257,7 @@ impl<'c> TargetView<'c> {
         let remote_tip = branch.map(|branch| branches.fetch_tip(branch)).transpose()?.flatten();
         let tip = remote_tip.or(local).ok_or_else(|| {
             Error::invalid(format!("there is no branch or commit {}", quoted(revision)))
-                .fix(crate::model::hint::step("sync").flag("merged"))
+                .fix(step("sync").flag("merged"))
         })?;
         // It is not current, since a commit that is missing from it has not left the target.
         Ok(Self {
@@ -203,6 +265,8 @@ impl<'c> TargetView<'c> {
             tip,
             remote_tip,
             is_current: false,
+            is_default: false,
+            cx,
             branches,
         })
     }

@@ -42,6 +42,7 @@ mod planning;
 mod prompts;
 mod reading;
 mod recovery;
+mod reverts;
 mod review;
 mod reviewing;
 mod run;

@@ -99,7 +99,7 @@ fn what_was_pulled_or_is_other_work_is_not_submitted_as_this_work() {
     assert_eq!(worker.ok("release task-2 --review")["review"]["commit"], Value::Null);
     worker.git("checkout -q main");
     worker.all("release task-3\nclaim task-3");
-    reviewer.commit("b.rs", "Other work\n\nCloses: TASK-001, but not TASK-002");
+    reviewer.commit("b.rs", "Other work\n\nCloses: TASK-001\nCloses TASK-002 in part");
     reviewer.git("push -q");
     worker.sh("git pull -q; git checkout -qb empty");
     assert_eq!(
@@ -151,4 +151,45 @@ fn it_goes_by_content_and_says_why_work_stays_in_review() {
             None => assert_eq!(other.state("task-1"), "done", "{how}"),
         }
     }
+}
+
+#[test]
+fn a_closing_line_from_before_the_task_finishes_nothing() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.commit("old", "Mend the footer\n\nCloses TASK-1, TASK-2");
+    a.git("push -q");
+    a.ok("new task 'In the same second'");
+    world.advance(1);
+    world.write("in/tasks/TASK-002-t.md", "---\nid: TASK-002\ncreated_at: 2020-01-01\n---\n");
+    a.sh("git checkout -q --detach HEAD~; forgeplan import ../in");
+    assert_eq!(a.ok("sync --merged")["merged"], json!([]));
+}
+
+#[test]
+fn shallow_and_partial_clones_fetch_what_they_need_to_see_a_squash() {
+    for options in ["--depth 1", "--filter=blob:none", "--filter=tree:0"] {
+        let world = World::new();
+        let [_, reviewer, _] = submitted(&world);
+        reviewer.sh("git -C ../remote.git config uploadpack.allowFilter true
+             git -C ../remote.git config uploadpack.allowAnySHA1InWant true
+             git fetch -q; sed -i.old 's/^2$/two/' numbers; rm numbers.old; git commit -qam far
+             git merge -q --squash origin/topic; git commit -qm squashed");
+        reviewer.commit("numbers", "later");
+        reviewer.git("push -q");
+        let clone = world.clone_of(&format!("{options} file://$WORLD/remote.git"), "small");
+        let merged = &clone.ok("sync --merged")["merged"];
+        assert_eq!(column(merged, "commit"), [reviewer.git("rev-parse HEAD~")], "{options}");
+    }
+}
+
+#[test]
+fn a_huge_change_is_submitted_without_being_read() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new task Data --claim");
+    repo.sh("git switch -qc data; seq 3000000 > data; git add data; git commit -qm data");
+    assert_eq!(repo.ok("release task-1 --review")["review"]["patch_ids"], Value::Null);
+    repo.sh("git switch -q main; git merge -q --squash data; git commit -qm squashed");
+    assert_eq!(column(&repo.ok("sync --merged")["merged"], "id"), ["TASK-001"]);
 }

@@ -62,7 +62,7 @@ fn three_workers_take_an_epic_through_review_with_nobody_stepping_in() {
         let branch = format!("origin/work/{id}");
         let how = [
             format!("git merge -q --no-ff --no-edit {branch}"),
-            format!("git cherry-pick main..{branch}"),
+            format!("git cherry-pick $(git rev-list --reverse --no-merges main..{branch})"),
             format!("git merge -q --squash {branch}; git commit -qm squashed"),
         ];
         lead.sh(&format!("git fetch -q; {}; git push -q", how[merged.len() % 3]));

@@ -6,7 +6,7 @@ use crate::ops::prelude::*;
 use crate::ops::setup::merger::{left_behind, merger};
 use crate::ops::setup::recovery::{self, Recovered};
 use crate::ops::work::branches::{self, Submitted};
-use crate::runner::merges::{self, Merged, Unmerged};
+use crate::runner::merges::{self, Lost, Merged, Scope, Unmerged};
 use crate::runner::target::{Target, TargetView};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
@@ -42,6 +42,8 @@ pub struct Synced {
     pub numbered: Vec<Numbered>,
     /// What `--merged` finished.
     pub merged: Vec<Merged>,
+    /// Landed work whose code the target has lost. It is on hold now.
+    pub reopened: Vec<Lost>,
     pub still_in_review: Vec<Unmerged>,
     /// What `--branches` submitted.
     pub submitted: Vec<Submitted>,
@@ -78,8 +80,16 @@ impl Operation for Request {
             } else {
                 TargetView::of_revision(cx, branch)?
             };
-            let found = merges::finish(cx, &view, &self.acting)?;
-            (synced.merged, synced.still_in_review) = (found.merged, found.left);
+            let found = merges::reconcile(cx, &snapshot, &view, Scope::All, &self.acting)?;
+            synced.merged = found.merged;
+            synced.reopened = found.reopened;
+            synced.still_in_review = found.left;
+            snapshot = cx.peek()?;
+        } else if self.restore && merges::has_landed_work(&snapshot.catalog()?) {
+            // A remote that lost commits of the ledger may have lost their code as well.
+            let view = target.fetch()?;
+            synced.reopened =
+                merges::reconcile(cx, &snapshot, &view, Scope::OnlyLanded, &self.acting)?.reopened;
             snapshot = cx.peek()?;
         }
         if let Some(glob) = &self.branches {
@@ -138,6 +148,9 @@ renders!(Synced, |synced, page| {
     for merged in &synced.merged {
         let commit = merged.commit.short();
         page.wrote(format_args!("Finished {}, merged as {commit}", merged.id));
+    }
+    for Lost { id, cause } in &synced.reopened {
+        page.wrote(format_args!("Reopened {id} and put it on hold: {cause}"));
     }
     for Unmerged { id, reason } in &synced.still_in_review {
         say!(page, "{id} stays in review: {reason}");

@@ -66,7 +66,7 @@ impl Operation for Request {
         let oldest = baselines.iter().map(|baseline| baseline.time).min();
         let commits =
             oldest.map(|time| changes::since(cx.repo(), time)).transpose()?.unwrap_or_default();
-        if changes::is_shallow(cx.repo()) {
+        if crate::git::history::is_shallow(cx.repo()) {
             cx.warn("this clone is shallow, so its oldest commit stands for all before it: git fetch --unshallow");
         }
 

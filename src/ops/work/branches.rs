@@ -1,5 +1,7 @@
 //! `sync --branches`: submits work for agents that may push only their own branch.
 
+use std::collections::BTreeSet;
+
 use globset::Glob;
 
 use super::claim;
@@ -7,9 +9,10 @@ use super::code::Whereabouts;
 use super::grant::{Ids, Terms};
 use super::release::{self, Endings};
 use crate::git::branches::is_branch_name;
-use crate::git::delivery;
+use crate::git::history;
 use crate::model::text::quoted;
 use crate::ops::prelude::*;
+use crate::plan::message::closed_ids;
 use crate::runner::target::Target;
 
 #[derive(Serialize)]
@@ -38,9 +41,11 @@ pub fn submit(
     target.branches.fetch(matching().map(|(branch, _)| branch))?;
     let mut found: Vec<Submitted> = Vec::new();
     for (branch, commit) in matching() {
-        let closed = delivery::closed(cx.repo(), &format!("{}..{commit}", target.tip));
-        let closed = closed.into_keys();
-        found.extend(closed.map(|id| Submitted { id, branch: branch.into(), commit }));
+        let mut closed = BTreeSet::new();
+        for added in history::range(cx.repo(), commit, &[target.tip]).unwrap_or_default() {
+            closed.extend(closed_ids(&history::details(cx.repo(), added.id)?.message));
+        }
+        found.extend(closed.into_iter().map(|id| Submitted { id, branch: branch.into(), commit }));
     }
     found.sort_by(|a, b| a.id.cmp(&b.id));
     let mut submitted = Vec::new();

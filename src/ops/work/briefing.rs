@@ -1,11 +1,12 @@
 //! What a piece of work builds on, for `next` and `context`.
 
-use crate::git::content::{self, Presence};
+use crate::git::content;
 use crate::git::history;
 use crate::ledger::Snapshot;
 use crate::model::work::Delivery;
 use crate::model::{Record, Status, Word};
 use crate::ops::prelude::*;
+use crate::plan::done::Presence;
 use crate::plan::rules::Past;
 use crate::plan::{Catalog, graph};
 

@@ -1,6 +1,6 @@
 //! The changes to the state of work that several commands make.
 
-use crate::model::meta::REVIEW;
+use crate::model::meta::{LANDING, REVIEW};
 use crate::model::thread::Occasion;
 use crate::model::work::{Ask, Delivery, Hold, Marks, Reopened};
 use crate::model::{Agent, Artifact, Note};
@@ -8,8 +8,10 @@ use crate::ops::prelude::*;
 use crate::ops::work::threads::keep_note;
 
 pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
+    artifact.mark_work(|marks| *marks = Marks::default())?;
     artifact.set_tidy("done", done)?;
-    artifact.mark_work(|marks| *marks = Marks::default())
+    // The code may be on the target already, so a full header must not keep the work open.
+    if artifact.fits() { Ok(()) } else { artifact.set_tidy("done", done.essentials()) }
 }
 
 pub fn check_unfinished(artifact: &Artifact) -> Result<()> {
@@ -42,9 +44,27 @@ pub fn reopen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
     };
     let was_finished = record.done.is_some();
     artifact.set("done", ())?;
-    let reopened =
-        Reopened { at: w.now(), after: last.merged_as.or(last.commit).filter(|_| was_finished) };
-    artifact.mark_work(|marks| (marks.review, marks.reopened) = (None, Some(reopened)))
+    let reopened = Reopened {
+        at: w.now(),
+        after: last.merged_as.or(last.commit).filter(|_| was_finished),
+        work: last.commit.map(|_| Box::new(last.without_patch_ids())),
+        lost: None,
+    };
+    artifact.mark_work(|marks| {
+        marks.review = None;
+        marks.reopened = Some(reopened);
+    })
+}
+
+/// Takes back a finish whose code the target has lost, and holds the work for a person.
+pub fn reopen_as_lost(w: &mut Writing, artifact: &mut Artifact, cause: &Note) -> Result<()> {
+    w.tx.meta.require(LANDING);
+    reopen(w, artifact)?;
+    let hold = Hold { by: w.who().name, at: w.now(), reason: cause.to_string() };
+    artifact.mark_work(|marks| {
+        marks.hold = Some(hold);
+        marks.reopened.iter_mut().for_each(|reopened| reopened.lost = Some(true));
+    })
 }
 
 /// A blank name takes the assignment back.

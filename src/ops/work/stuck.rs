@@ -1,16 +1,25 @@
 //! Work in review that nobody can merge.
 
+use crate::ledger::Snapshot;
 use crate::model::text::short_hash;
 use crate::model::work::Delivery;
 use crate::ops::prelude::*;
 use crate::plan::health::{Finding, Signal};
 use crate::plan::{Catalog, Summary};
+use crate::runner::merges::{self, Lost};
 use crate::runner::remote::{self, Branches};
+use crate::runner::target::Target;
 
 pub type Submitted<'s> = (&'s Summary, &'s Delivery);
 
-pub fn findings(cx: &Context, catalog: &Catalog) -> Vec<Finding> {
+pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Vec<Finding> {
     let mut findings = Vec::new();
+    for Lost { id, cause } in lost(cx, ledger, catalog) {
+        let fix = step("sync").flag("merged");
+        findings.extend(catalog.get(&id).map(|summary| {
+            Finding::about(summary, Signal::Lost, format!("done, but {cause}"), fix)
+        }));
+    }
     for (summary, _) in submitted(catalog.all().iter()).filter(|(_, work)| work.commit.is_none()) {
         let fix = prose("if it needs none: ").step("release").on(summary.id()).flag("done");
         findings.push(Finding::about(summary, Signal::Stuck, "in review, with no code", fix));
@@ -23,6 +32,18 @@ pub fn findings(cx: &Context, catalog: &Catalog) -> Vec<Finding> {
         findings.push(Finding::about(summary, Signal::Stuck, issue, push_or_finish(work)));
     }
     findings
+}
+
+/// Returns the finished work whose code the target branch no longer has.
+fn lost(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Vec<Lost> {
+    if !merges::has_landed_work(catalog) {
+        return Vec::new();
+    }
+    let target = Target::new(cx, None).and_then(|target| target.fetch_if_possible());
+    let found = target.and_then(|target| merges::find_lost(cx, ledger, catalog, &target));
+    found
+        .inspect_err(|error| cx.warn(format!("the landed code was not looked for: {error}")))
+        .unwrap_or_default()
 }
 
 fn submitted<'s>(among: impl Iterator<Item = &'s Summary>) -> impl Iterator<Item = Submitted<'s>> {

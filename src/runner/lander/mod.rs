@@ -135,7 +135,8 @@ impl<'l, 'c> Lander<'l, 'c> {
 
     fn round(&mut self, target: &mut Publisher) -> Result<Round> {
         let cx = self.cx;
-        let mut line = queue::load(&cx.read_current()?, &self.orders.choice, cx.now())?;
+        let ledger = cx.read_current()?;
+        let mut line = queue::load(&ledger, &self.orders.choice, cx.now())?;
         line.retain(|submission| submission.waits.is_none());
         if line.is_empty() {
             return Ok(Round::Idle("nothing in review can land"));
@@ -146,7 +147,7 @@ impl<'l, 'c> Lander<'l, 'c> {
             submission.work.target.as_ref().is_none_or(|name| *name == view.name)
         });
         branches.fetch(line.iter().filter_map(|submission| submission.work.branch.as_deref()))?;
-        if self.finish_merged(&view)? {
+        if self.finish_merged(&ledger, &view)? {
             return Ok(Round::Worked);
         }
         let mut at_hand = Vec::new();
@@ -212,20 +213,17 @@ impl<'l, 'c> Lander<'l, 'c> {
     }
 
     /// A lander may have died between the code and the record, or a person may have merged by hand.
-    fn finish_merged(&mut self, view: &TargetView) -> Result<bool> {
-        let found = merges::finish(self.cx, view, &self.orders.acting)?.merged;
-        for merged in &found {
-            self.control.tell(format!("finished {}, which is merged", merged.id));
-            self.orders.hook.announce(
-                self.control,
-                Event::Landed,
-                &merged.id,
-                merged.branch.as_deref(),
-            );
-        }
-        let has_finished_any = !found.is_empty();
-        self.report.merged.extend(found);
-        Ok(has_finished_any)
+    fn finish_merged(
+        &mut self,
+        ledger: &crate::ledger::Snapshot,
+        view: &TargetView,
+    ) -> Result<bool> {
+        let found =
+            merges::reconcile(self.cx, ledger, view, merges::Scope::All, &self.orders.acting)?;
+        self.orders.hook.announce_all(self.control, &found);
+        let has_changed_any = !found.merged.is_empty() || !found.reopened.is_empty();
+        self.report.merged.extend(found.merged);
+        Ok(has_changed_any)
     }
 
     fn add(&self, submission: &Submission) -> Result<Result<(), String>> {

@@ -1,5 +1,6 @@
 //! Takes the next item for a run, and waits for one where that is worthwhile.
 
+use crate::git::ObjectId;
 use crate::model::Retry;
 use crate::model::text::sample;
 use crate::ops::prelude::*;
@@ -8,8 +9,7 @@ use crate::ops::work::{claim, next};
 use crate::plan::standing::Standing;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
-use crate::runner::merges;
-use crate::runner::program::Event;
+use crate::runner::merges::{self, Reconciled, Scope};
 use crate::runner::queue::{self, Selection};
 use crate::runner::target::Target;
 
@@ -23,7 +23,7 @@ pub struct TaskPicker<'p> {
     /// Taken only when nothing else is ready.
     last: Vec<Id>,
     /// The code's tip and the ledger's, when we last looked for merges.
-    looked_at: Option<(CommitId, u64)>,
+    looked_at: Option<(CommitId, Option<ObjectId>)>,
 }
 
 impl<'p> TaskPicker<'p> {
@@ -56,6 +56,10 @@ impl<'p> TaskPicker<'p> {
         if let Mode::One(id) = &config.mode {
             return self.claim(cx, id.clone()).map(Some);
         }
+        if config.uses_worktree {
+            // Work must not start on top of a task whose code has been reverted.
+            self.reconcile(control, Scope::OnlyLanded);
+        }
         let mut backoff = Backoff::up_to(30);
         while !control.is_stopped() {
             let error = match self.try_to_take(cx) {
@@ -68,7 +72,7 @@ impl<'p> TaskPicker<'p> {
                 return Err(error);
             }
             self.is_in_doubt |= error.code == Code::OutcomeUnknown;
-            if error.code == Code::NothingReady && self.finish_merged(control) {
+            if error.code == Code::NothingReady && self.reconcile(control, Scope::All) {
                 backoff.start_again();
                 continue;
             }
@@ -172,27 +176,29 @@ impl<'p> TaskPicker<'p> {
         }
     }
 
-    /// Whether it finished anything. A failure here is no reason to stop waiting.
-    fn finish_merged(&mut self, control: &mut RunControl) -> bool {
+    /// Finishes what is merged and reopens what is lost, unless nothing has moved since the last
+    /// look. Returns whether it finished anything. A failure here is no reason to stop working.
+    fn reconcile(&mut self, control: &mut RunControl, scope: Scope) -> bool {
         let cx = control.cx;
-        let mut look = || -> Result<Vec<merges::Merged>> {
-            let view = self.target.fetch()?;
-            let state = (view.tip, cx.peek()?.sequence()?);
-            if self.looked_at.as_ref() == Some(&state) {
-                return Ok(Vec::new());
+        let mut look = || -> Result<Reconciled> {
+            let ledger = cx.peek()?;
+            if scope == Scope::OnlyLanded && !merges::has_landed_work(&ledger.catalog()?) {
+                return Ok(Reconciled::default());
+            }
+            let target = self.target.fetch()?;
+            let state = (target.tip, ledger.tip().filter(|_| scope == Scope::All));
+            if self.looked_at == Some(state) {
+                return Ok(Reconciled::default());
             }
             let acting = Acting { token: None, ..self.work.acting.clone() };
-            let found = merges::finish(cx, &view, &acting)?;
+            let reconciled = merges::reconcile(cx, &ledger, &target, scope, &acting)?;
             self.looked_at = Some(state);
-            Ok(found.merged)
+            Ok(reconciled)
         };
-        let finished =
+        let reconciled =
             look().inspect_err(|error| tracing::debug!("could not look for merges: {error}"));
-        let finished = finished.unwrap_or_default();
-        for merged in &finished {
-            control.tell(format!("finished {}, which is merged", merged.id));
-            self.config.hook.announce(control, Event::Landed, &merged.id, merged.branch.as_deref());
-        }
-        !finished.is_empty()
+        let reconciled = reconciled.unwrap_or_default();
+        self.config.hook.announce_all(control, &reconciled);
+        !reconciled.merged.is_empty()
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::git::branches::{self, is_branch_name};
-use crate::git::content::{self, Presence};
+use crate::git::content;
 use crate::git::history;
 use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, identity};
@@ -11,6 +11,7 @@ use crate::model::text::{list, one_line, sample};
 use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
+use crate::plan::done::Presence;
 use crate::runner::remote::{self, Branches};
 use crate::runner::target::TargetView;
 use crate::sys::FileLock;

@@ -1,0 +1,84 @@
+//! Whether a text has the edits that lead from one version of it to another.
+
+use std::ops::Range;
+
+use git2::{DiffOptions, Patch};
+
+use super::text;
+
+/// A run of lines that goes, with the lines that take its place.
+pub(super) struct Edit<'t> {
+    pub removed: Range<usize>,
+    pub added: Vec<&'t str>,
+}
+
+/// Whether `target` has every edit that leads from `before` to `after`, each in its own place.
+pub(super) fn has_edits(before: &str, after: &str, target: &str) -> bool {
+    let merged = text::merge(before, target, after, None);
+    if merged.is_ok_and(|merged| merged.as_deref() == Ok(target)) {
+        return true;
+    }
+    // A merge conflicts where the target has more lines right beside the work's.
+    let Some((wanted, made)) = edits(before, after).zip(edits(before, target)) else {
+        return false;
+    };
+    wanted.iter().all(|Edit { removed, added }| {
+        let first = made.partition_point(|other| other.removed.end < removed.start);
+        let last = made.partition_point(|other| other.removed.start <= removed.end);
+        let near = &made[first..last.max(first)];
+        let is_removed = removed.is_empty()
+            || near.iter().any(|other| {
+                other.removed.start <= removed.start && removed.end <= other.removed.end
+            });
+        let mut lines_near = near.iter().flat_map(|other| &other.added);
+        is_removed && added.iter().all(|line| lines_near.any(|other| other == line))
+    })
+}
+
+/// Returns the edits from one text to another, in order. git's diff stays quick on large files.
+pub(super) fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<Edit<'t>>> {
+    let mut options = DiffOptions::new();
+    options.context_lines(0).interhunk_lines(0).force_text(true);
+    let patch =
+        Patch::from_buffers(before.as_bytes(), None, after.as_bytes(), None, Some(&mut options))
+            .ok()?;
+    let lines: Vec<&str> = after.lines().collect();
+    // A hunk counts from 1, but one with no lines names the line before it.
+    let range = |start: u32, length: u32| {
+        let start = start.saturating_sub(length.min(1)) as usize;
+        start..start + length as usize
+    };
+    (0..patch.num_hunks())
+        .map(|number| {
+            let (hunk, _) = patch.hunk(number).ok()?;
+            let added = lines.get(range(hunk.new_start(), hunk.new_lines()))?.to_vec();
+            Some(Edit { removed: range(hunk.old_start(), hunk.old_lines()), added })
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_edits;
+
+    #[test]
+    fn an_edit_counts_only_in_its_own_place_and_spelling() {
+        let lines =
+            |text: &str| text.split(',').map(|line| format!("{line}\n")).collect::<String>();
+        for (after, target, has_it) in [
+            ("a,b,new,c,d", "a,b,new,c,D", true),
+            ("a,b,new,c,d", "a,b,fix,new,more,c,d", true),
+            ("a,b,new,c,d", "a,b,c,d,new", false),
+            ("a,b,new,c,d", "a,b,  new,c,d", false),
+            ("a,b,one,two,c,d", "a,b,one,c,d", false),
+            ("a,c,d", "a,C,d", true),
+            ("a,c,d", "A,b,c,d", false),
+        ] {
+            assert_eq!(
+                has_edits(&lines("a,b,c,d"), &lines(after), &lines(target)),
+                has_it,
+                "{target}"
+            );
+        }
+    }
+}

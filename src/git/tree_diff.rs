@@ -1,0 +1,201 @@
+//! The files that differ between two commits of the code.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use git2::{Object, ObjectType, Oid, Tree};
+
+use super::history::{self, MOST_SEARCHED};
+use super::line_edits::{edits, has_edits};
+use super::program;
+use super::repo::Repo;
+use crate::model::CommitId;
+
+/// A larger file is compared only as a whole, and a larger change gets no patch IDs.
+pub(super) const MOST_BYTES_COMPARED: usize = 16 << 20;
+
+/// What to do about an object that a partial clone lacks. libgit2 never fetches one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Missing {
+    Fetch,
+    GiveUp,
+}
+
+/// A file's object and mode. None where there is no such file.
+type Version = Option<(Oid, i32)>;
+
+struct File {
+    path: PathBuf,
+    before: Version,
+    after: Version,
+}
+
+pub struct TreeDiff<'r> {
+    reader: Reader<'r>,
+    files: Vec<File>,
+}
+
+impl<'r> TreeDiff<'r> {
+    /// Compares two commits. None if they have the same files, or if this clone cannot tell.
+    pub fn between(
+        repo: &'r Repo,
+        before: CommitId,
+        after: CommitId,
+        missing: Missing,
+    ) -> Option<Self> {
+        let reader = Reader { repo, missing };
+        let mut files = Vec::new();
+        // libgit2's own diff visits every file. This skips the folders that are the same.
+        let mut folders =
+            vec![(PathBuf::new(), Some(reader.root(before)?), Some(reader.root(after)?))];
+        while let Some((folder, before, after)) = folders.pop() {
+            let mut entries: BTreeMap<(PathBuf, bool), [Version; 2]> = BTreeMap::new();
+            for (side, tree, other) in [(0, &before, &after), (1, &after, &before)] {
+                for entry in tree.iter().flatten() {
+                    let version = (entry.id(), entry.filemode());
+                    let twin =
+                        other.as_ref().and_then(|other| other.get_name_bytes(entry.name_bytes()));
+                    if twin.is_none_or(|twin| (twin.id(), twin.filemode()) != version) {
+                        let path = folder.join(OsStr::from_bytes(entry.name_bytes()));
+                        let is_folder = entry.kind() == Some(ObjectType::Tree);
+                        entries.entry((path, is_folder)).or_default()[side] = Some(version);
+                    }
+                }
+            }
+            for ((path, is_folder), [before, after]) in entries {
+                if is_folder {
+                    folders.push((path, reader.folder(before)?, reader.folder(after)?));
+                } else {
+                    files.push(File { path, before, after });
+                }
+            }
+        }
+        (!files.is_empty()).then_some(Self { reader, files })
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| file.path.as_path())
+    }
+
+    /// Whether the commit has all of these changes.
+    pub fn is_in(&self, commit: CommitId) -> bool {
+        self.all_hold(commit, |file| [file.before, file.after])
+    }
+
+    /// Whether the commit has none of these changes, and the old lines in their place.
+    pub fn is_undone_in(&self, commit: CommitId) -> bool {
+        self.all_hold(commit, |file| [file.after, file.before]) && !self.is_in(commit)
+    }
+
+    /// Returns the oldest commit of the branch at `tip`, since `base`, that made these changes.
+    pub fn first_made_on(&self, tip: CommitId, base: CommitId) -> Option<CommitId> {
+        /// More would not fit on a command line. A commit that makes the changes touches these too.
+        const MOST_PATHS: usize = 100;
+        let repo = self.reader.repo;
+        if history::contains(repo, base, tip) {
+            return None;
+        }
+        let mut command = repo.command();
+        command.args(["--literal-pathspecs", "rev-list", "--first-parent", "--reverse"]);
+        command.args([format!("--max-count={MOST_SEARCHED}"), format!("{base}..{tip}")]);
+        command.arg("--").args(self.paths().take(MOST_PATHS));
+        let listed = program::stdout(&mut command, "search the history").ok()?;
+        // A branch that never had a file has not made the change that deletes it.
+        let made_them = |commit: &CommitId| {
+            self.is_in(*commit)
+                && history::first_parent(repo, *commit).is_none_or(|parent| !self.is_in(parent))
+        };
+        listed.lines().filter_map(|line| line.parse().ok()).find(made_them)
+    }
+
+    /// Returns how many lines are added and removed. A file that is not text counts as none.
+    pub fn line_counts(&self) -> (usize, usize) {
+        let (mut added, mut removed) = (0, 0);
+        for file in &self.files {
+            let texts = self.reader.text(file.before).zip(self.reader.text(file.after));
+            for edit in texts.iter().filter_map(|(before, after)| edits(before, after)).flatten() {
+                added += edit.added.len();
+                removed += edit.removed.len();
+            }
+        }
+        (added, removed)
+    }
+
+    /// Whether the files, before and after, are too large to be compared line by line.
+    pub fn is_huge(&self) -> bool {
+        let versions = self.files.iter().flat_map(|file| [file.before, file.after]).flatten();
+        versions.filter_map(|(id, _)| self.reader.size(id)).sum::<usize>() > MOST_BYTES_COMPARED
+    }
+
+    fn all_hold(&self, commit: CommitId, step: impl Fn(&File) -> [Version; 2]) -> bool {
+        let Some(root) = self.reader.root(commit) else { return false };
+        self.files.iter().all(|file| {
+            let entry = root
+                .get_path(&file.path)
+                .ok()
+                .filter(|entry| entry.kind() != Some(ObjectType::Tree));
+            let target = entry.map(|entry| (entry.id(), entry.filemode()));
+            self.has_step(step(file), target).unwrap_or(false)
+        })
+    }
+
+    /// Whether the version `target` of a file has the step from one version to another.
+    fn has_step(&self, [from, to]: [Version; 2], target: Version) -> Option<bool> {
+        if target == to || target == from {
+            return Some(target == to);
+        }
+        let ((_, new_mode), (_, target_mode)) = to.zip(target)?;
+        let has_mode = from.is_none_or(|(_, mode)| mode == new_mode) || target_mode == new_mode;
+        let text = |version| self.reader.text(version);
+        Some(has_mode && has_edits(&text(from)?, &text(to)?, &text(target)?))
+    }
+}
+
+/// Reads the code's trees and files.
+#[derive(Clone, Copy)]
+struct Reader<'r> {
+    repo: &'r Repo,
+    missing: Missing,
+}
+
+impl<'r> Reader<'r> {
+    fn root(self, commit: CommitId) -> Option<Tree<'r>> {
+        let id = self.repo.git.find_commit(history::oid(commit)).ok()?.tree_id();
+        self.object(id)?.into_tree().ok()
+    }
+
+    /// The outer None is for a folder that cannot be read, and the inner for none.
+    fn folder(self, version: Version) -> Option<Option<Tree<'r>>> {
+        version.map_or(Some(None), |(id, _)| self.object(id)?.into_tree().ok().map(Some))
+    }
+
+    /// Returns a file's text, which is empty for no file. None if it is binary or too large.
+    fn text(self, version: Version) -> Option<String> {
+        let Some((id, mode)) = version else { return Some(String::new()) };
+        let is_submodule = mode == i32::from(git2::FileMode::Commit);
+        if is_submodule || self.size(id).is_some_and(|size| size > MOST_BYTES_COMPARED) {
+            return None;
+        }
+        let blob = self.object(id)?.into_blob().ok().filter(|blob| !blob.is_binary())?;
+        Some(String::from_utf8_lossy(blob.content()).into_owned())
+    }
+
+    fn size(self, id: Oid) -> Option<usize> {
+        Some(self.repo.git.odb().ok()?.read_header(id).ok()?.0)
+    }
+
+    fn object(self, id: Oid) -> Option<Object<'r>> {
+        let find = || self.repo.git.find_object(id, None).ok();
+        find().or_else(|| {
+            if self.missing == Missing::GiveUp || !self.repo.config().is_partial_clone() {
+                return None;
+            }
+            // git fetches a promised object when it is asked about it.
+            let mut command = self.repo.command();
+            command.env("GIT_TERMINAL_PROMPT", "0").args(["cat-file", "-e", &id.to_string()]);
+            program::output(&mut command).ok().and_then(|_| find())
+        })
+    }
+}

@@ -1,0 +1,237 @@
+//! Gathers what the target branch shows of each task, for `plan::done` to judge.
+
+use std::collections::HashMap;
+
+use super::recent::RecentHistory;
+use super::reverts::{Landing, RevertSearch};
+use crate::git::history::{self, Details};
+use crate::git::{Repo, content};
+use crate::ledger::{Snapshot, arrivals};
+use crate::model::work::Delivery;
+use crate::model::{CommitId, Id, Record, Result};
+use crate::ops::context::Context;
+use crate::plan::Catalog;
+use crate::plan::done::{self, Closing, Evidence, Fate, Loss, Presence};
+use crate::plan::past::Past;
+use crate::runner::target::TargetView;
+
+/// The state file with the last tip up to which no landed work was found reverted.
+const SEARCHED_UP_TO: &str = "reverts-searched";
+
+pub struct Survey<'s, 'l> {
+    cx: &'s Context,
+    ledger: &'s Snapshot<'l>,
+    catalog: &'s Catalog,
+    target: &'s TargetView<'s>,
+    pub recent: RecentHistory,
+}
+
+impl<'s, 'l> Survey<'s, 'l> {
+    /// `ledger` must have been read before `target`. Otherwise it could record a landing that
+    /// `target` is too old to show, which would look lost.
+    pub fn new(
+        cx: &'s Context,
+        ledger: &'s Snapshot<'l>,
+        catalog: &'s Catalog,
+        target: &'s TargetView<'s>,
+    ) -> Result<Self> {
+        Ok(Self {
+            cx,
+            ledger,
+            catalog,
+            target,
+            recent: RecentHistory::read(cx.repo(), target.tip)?,
+        })
+    }
+
+    fn repo(&self) -> &'s Repo {
+        self.cx.repo()
+    }
+
+    fn records(&self) -> impl Iterator<Item = &'s Record> + use<'s> {
+        self.catalog.all().iter().map(|summary| &summary.record)
+    }
+
+    /// Deepens a shallow clone until it has the landings on this target, and the history between
+    /// the target and each submission.
+    pub fn deepen(&mut self) -> Result<()> {
+        let in_review = Vec::from_iter(self.records().filter_map(Record::in_review));
+        let target = self.target;
+        if !history::is_shallow(self.repo()) {
+            return Ok(());
+        }
+        target.connect(&in_review)?;
+        self.recent = RecentHistory::read(self.repo(), target.tip)?;
+        target.deepen_until(&[], || {
+            self.recent = RecentHistory::read(self.repo(), target.tip)?;
+            let mut landed =
+                self.records().filter_map(|record| self.landed_work(record)?.merged_as);
+            Ok(self.recent.is_full() || landed.all(|commit| self.recent.get(commit).is_some()))
+        })
+    }
+
+    /// Returns the evidence on every task that is finished, or was reopened when its code was lost.
+    pub fn of_landed_work(&self) -> Result<HashMap<&'s Id, Evidence>> {
+        let (mut fates, mut landings) = (HashMap::new(), Vec::new());
+        for record in self.records() {
+            let Some(work) = self.landed_work(record) else { continue };
+            match self.locate(record, work) {
+                Some(landing) => {
+                    fates.insert(&record.id, Fate::OnTarget(landing.after));
+                    landings.push(landing);
+                }
+                None => fates
+                    .extend(self.fate_out_of_sight(record, work)?.map(|fate| (&record.id, fate))),
+            }
+        }
+        for (id, revert) in self.reverts(&landings) {
+            fates.insert(id, Fate::Lost(Loss::RevertedBy(revert.id)));
+        }
+        let evidence = |(id, fate): (&'s Id, Fate)| {
+            let is_after_revert = |closing: &&Details| match fate {
+                Fate::Lost(Loss::RevertedBy(revert)) => {
+                    self.recent.arrival(closing.id) > self.recent.arrival(revert)
+                }
+                _ => false,
+            };
+            let closing = self.recent.closing(id).filter(is_after_revert);
+            (
+                id,
+                Evidence {
+                    landing: Some(fate),
+                    closing: closing.map(|it| self.closing(it)),
+                    submission: None,
+                },
+            )
+        };
+        Ok(fates.into_iter().map(evidence).collect())
+    }
+
+    /// Adds the evidence on work that is in review, or that a commit closes.
+    pub fn add_open_work(&self, all: &mut HashMap<&'s Id, Evidence>) -> Result<()> {
+        let branches = &self.target.branches;
+        branches
+            .fetch(self.records().filter_map(|record| record.in_review()?.branch.as_deref()))?;
+        let mut closed = Vec::new();
+        for record in self.records().filter(|record| record.is_current()) {
+            if let Some(review) = record.in_review() {
+                branches.obtain(review)?;
+                let later = review.branch.as_deref().and_then(|branch| branches.tip(branch));
+                let presence = content::find(self.repo(), self.target.tip, review, later);
+                all.entry(&record.id).or_default().submission = Some(presence);
+            }
+            // Clocks may differ, so the history says which lines are from before a reopening.
+            let finished_with = record.work().reopened.as_ref().and_then(|reopened| reopened.after);
+            let is_new = |commit: &&Details| {
+                finished_with.is_none_or(|old| !history::contains(self.repo(), old, commit.id))
+            };
+            let closing =
+                self.recent.closing(&record.id).filter(is_new).map(|commit| self.closing(commit));
+            closed.extend(
+                closing.filter(|closing| done::closes(record, closing)).map(|it| (&record.id, it)),
+            );
+        }
+        // An imported task may be dated long before it had its number here.
+        let arrivals = arrivals::find(self.ledger, closed.iter().map(|(id, _)| *id))?;
+        for (id, mut closing) in closed {
+            closing.predates_task = arrivals.get(id).is_some_and(|arrival| {
+                let had_it = |checkout| history::contains(self.repo(), checkout, closing.commit);
+                closing.committed_at < arrival.at || arrival.checked_out.is_some_and(had_it)
+            });
+            all.entry(id).or_default().closing = Some(closing);
+        }
+        Ok(())
+    }
+
+    fn closing(&self, commit: &Details) -> Closing {
+        Closing {
+            commit: commit.id,
+            authored_at: commit.authored_at,
+            committed_at: commit.committed_at,
+            predates_task: false,
+            is_reverted: content::is_reverted(self.repo(), self.target.tip, commit.id),
+        }
+    }
+
+    /// Returns the task's work, if that was recorded as merged into this target.
+    fn landed_work(&self, record: &'s Record) -> Option<&'s Delivery> {
+        let reopened = record.work().reopened.as_ref().filter(|reopened| reopened.was_lost());
+        let work = record.done.as_deref().or(reopened.and_then(|it| it.work.as_deref()))?;
+        let is_for_this_target = match &work.target {
+            Some(name) => *name == self.target.name,
+            None => self.target.is_default,
+        };
+        (work.merged_as.is_some() && is_for_this_target && !record.status.is_terminal())
+            .then_some(work)
+    }
+
+    /// Finds the work among the recent commits.
+    fn locate(&self, record: &'s Record, work: &Delivery) -> Option<Landing<'s>> {
+        let recorded = self.recent.get(work.merged_as?);
+        let was_there_before = |commit: &Details| {
+            let start = work.merged_onto.or(work.base);
+            record.created_at.is_some_and(|created| commit.committed_at < created)
+                || start.is_some_and(|start| history::contains(self.repo(), start, commit.id))
+        };
+        let closing = || self.recent.closing(&record.id).filter(|commit| !was_there_before(commit));
+        // Release 0.3 recorded the last commit of a batch for all of its tasks.
+        let is_of_batch = work.check.is_some() && work.merged_onto.is_none();
+        // After a rewrite of the history, only the closing line tells which commit is the copy.
+        let after = if is_of_batch { closing().or(recorded) } else { recorded.or_else(closing) }?;
+
+        let onto = work.merged_onto.filter(|_| recorded.is_some());
+        let submitted =
+            work.base.zip(work.commit).filter(|(_, commit)| history::has(self.repo(), *commit));
+        let merged_as_it_is =
+            submitted.filter(|(_, commit)| *commit == after.id).map(|(base, _)| base);
+        let before = onto.or(merged_as_it_is).or(after.parents.first().copied())?;
+        let change = submitted.filter(|_| onto.is_none()).unwrap_or((before, after.id));
+        Some(Landing { id: &record.id, before, after: after.id, change })
+    }
+
+    /// Says what became of work that is not among the recent commits. None if this clone cannot tell.
+    fn fate_out_of_sight(&self, record: &Record, work: &Delivery) -> Result<Option<Fate>> {
+        let Some(commit) = work.merged_as else { return Ok(None) };
+        // `sync --merged REF` of release 0.3 did not say on which branch it had found the work.
+        let is_known_to_have_landed_here = work.target.is_some() || work.check.is_some();
+        let can_tell = self.target.is_current
+            && is_known_to_have_landed_here
+            && self.recent.reaches_back_to(work.at)
+            && !history::is_shallow(self.repo());
+        if !can_tell {
+            return Ok(None);
+        }
+        // The catalog leaves out the patch IDs.
+        let stored =
+            self.ledger.find(&record.id)?.and_then(|artifact| artifact.record().done.clone());
+        let work = stored.as_deref().unwrap_or(work);
+        let found =
+            self.target.tips().find_map(|tip| match content::find(self.repo(), tip, work, None) {
+                Presence::There(commit) => Some(Fate::OnTarget(commit)),
+                _ => None,
+            });
+        Ok(Some(found.unwrap_or(Fate::Lost(Loss::Removed(commit)))))
+    }
+
+    /// Searches only the commits that have come since a search last found nothing.
+    fn reverts<'r>(&'r self, landings: &'r [Landing<'s>]) -> HashMap<&'s Id, &'r Details> {
+        let state = self.cx.store.own_state();
+        let searched = state.read(SEARCHED_UP_TO).and_then(|bytes| String::from_utf8(bytes).ok());
+        let searched = searched.and_then(|text| text.parse::<CommitId>().ok());
+        let is_reopened = |landing: &Landing| {
+            self.catalog.get(landing.id).is_some_and(|it| it.record.done.is_none())
+        };
+        let searched = searched.filter(|_| !landings.iter().any(is_reopened));
+        let place =
+            searched.and_then(|commit| self.recent.mainline.iter().position(|tip| *tip == commit));
+
+        let tip = self.target.tip;
+        let search = RevertSearch { repo: self.repo(), recent: &self.recent, tip, landings };
+        let found = search.run(place.map_or(0, |place| place + 1));
+        let saw_all = self.target.is_current && !history::is_shallow(self.repo());
+        if found.is_empty() && saw_all && !landings.is_empty() && searched != Some(tip) {
+            let _ = state.write(SEARCHED_UP_TO, tip.as_str().as_bytes());
+        }
+        landings.iter().filter_map(|landing| Some((landing.id, *found.get(landing.id)?))).collect()
+    }
+}

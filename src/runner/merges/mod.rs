@@ -1,0 +1,297 @@
+//! Makes the ledger agree with the target branch: finishes the work that has reached it, and
+//! reopens the work that it has lost. `plan::done` has the rule.
+
+mod evidence;
+mod recent;
+mod reverts;
+
+use self::evidence::Survey;
+use super::target::TargetView;
+use crate::ledger::Snapshot;
+use crate::model::text::sample;
+use crate::model::thread::Occasion;
+use crate::model::work::Delivery;
+use crate::model::{Artifact, Note, Record, Time};
+use crate::ops::prelude::*;
+use crate::ops::work::marks::{self, mark_finished};
+use crate::ops::work::threads::keep_note;
+use crate::plan::Catalog;
+use crate::plan::done::{self, Evidence, Presence, Verdict};
+
+#[derive(Clone, Serialize)]
+pub struct Merged {
+    pub id: Id,
+    /// The commit with which the branch has it.
+    pub commit: CommitId,
+    #[serde(skip)]
+    pub branch: Option<String>,
+}
+
+/// Work that stays in review.
+#[derive(Serialize)]
+pub struct Unmerged {
+    pub id: Id,
+    pub reason: String,
+}
+
+/// Landed work whose code the target no longer has.
+#[derive(Clone, Serialize)]
+pub struct Lost {
+    pub id: Id,
+    pub cause: String,
+}
+
+#[derive(Default)]
+pub struct Reconciled {
+    pub merged: Vec<Merged>,
+    pub reopened: Vec<Lost>,
+    pub left: Vec<Unmerged>,
+}
+
+/// Which work to compare with the target.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    OnlyLanded,
+}
+
+/// What was found out about one task, and the record that it was found for.
+struct Finding<'f> {
+    record: &'f Record,
+    evidence: Evidence,
+    verdict: Verdict,
+}
+
+/// Finishes and reopens work, by what the target has. `ledger` must have been read before `target`.
+pub fn reconcile(
+    cx: &Context,
+    ledger: &Snapshot,
+    target: &TargetView,
+    scope: Scope,
+    acting: &Acting,
+) -> Result<Reconciled> {
+    let catalog = ledger.catalog()?;
+    let mut survey = Survey::new(cx, ledger, &catalog, target)?;
+    survey.deepen()?;
+    let findings = judge_all(&survey, &catalog, scope)?;
+    let with_verdict = |is_wanted: fn(&Verdict) -> bool| {
+        Vec::from_iter(findings.iter().filter(|finding| is_wanted(&finding.verdict)))
+    };
+    let mut reconciled = Reconciled {
+        reopened: reopen(cx, &with_verdict(|it| matches!(it, Verdict::Reopen(_))), target, acting)?,
+        merged: finish(cx, &with_verdict(|it| matches!(it, Verdict::Finish(_))), target, acting)?,
+        left: with_verdict(|it| *it == Verdict::Unchanged)
+            .into_iter()
+            .filter_map(Finding::unmerged)
+            .collect(),
+    };
+    if scope == Scope::All {
+        reconciled.merged.extend(end_tickets(cx, ledger, &survey, acting)?);
+    }
+    Ok(reconciled)
+}
+
+/// Returns the finished work that `reconcile` would reopen, and changes nothing.
+pub fn find_lost(
+    cx: &Context,
+    ledger: &Snapshot,
+    catalog: &Catalog,
+    target: &TargetView,
+) -> Result<Vec<Lost>> {
+    let survey = Survey::new(cx, ledger, catalog, target)?;
+    let lost = |finding: Finding| match finding.verdict {
+        Verdict::Reopen(loss) => {
+            Some(Lost { id: finding.record.id.clone(), cause: loss.describe(&target.name) })
+        }
+        _ => None,
+    };
+    Ok(judge_all(&survey, catalog, Scope::OnlyLanded)?.into_iter().filter_map(lost).collect())
+}
+
+/// Whether the ledger records any work as merged, so that the target could have lost some.
+pub fn has_landed_work(catalog: &Catalog) -> bool {
+    catalog
+        .all()
+        .iter()
+        .any(|summary| summary.record.done.as_ref().is_some_and(|done| done.merged_as.is_some()))
+}
+
+fn judge_all<'c>(
+    survey: &Survey<'c, '_>,
+    catalog: &'c Catalog,
+    scope: Scope,
+) -> Result<Vec<Finding<'c>>> {
+    let mut all = survey.of_landed_work()?;
+    if scope == Scope::All {
+        survey.add_open_work(&mut all)?;
+    }
+    let judged = |record: &'c Record| {
+        let evidence = *all.get(&record.id)?;
+        Some(Finding { record, evidence, verdict: done::judge(record, &evidence) })
+    };
+    Ok(catalog.all().iter().filter_map(|summary| judged(&summary.record)).collect())
+}
+
+fn finish(
+    cx: &Context,
+    findings: &[&Finding],
+    target: &TargetView,
+    acting: &Acting,
+) -> Result<Vec<Merged>> {
+    if findings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let written = cx.write(acting, None, |w| {
+        let mut finished = Vec::new();
+        for finding in findings {
+            let Some((mut artifact, Verdict::Finish(commit))) = finding.judge_again(w)? else {
+                continue;
+            };
+            let id = artifact.id().clone();
+            let branch = artifact.record().in_review().and_then(|review| review.branch.clone());
+            let done = Finding::finished_work(w, artifact.record(), commit, target)?;
+            mark_finished(&mut artifact, &done)?;
+            if save_if_it_fits(w, &mut artifact)? {
+                if w.slot(&id)?.live().is_some() {
+                    w.tx.end_claim(&id);
+                }
+                finished.push(Merged { id, commit, branch });
+            }
+        }
+        let ids = Vec::from_iter(finished.iter().map(|merged| &merged.id));
+        Ok(Change::new(Action::Merge, format!("finish {}, as merged", sample(&ids)), finished))
+    })?;
+    Ok(written.answer)
+}
+
+fn reopen(
+    cx: &Context,
+    findings: &[&Finding],
+    target: &TargetView,
+    acting: &Acting,
+) -> Result<Vec<Lost>> {
+    if findings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let written = cx.write(acting, None, |w| {
+        let mut reopened = Vec::new();
+        for finding in findings {
+            let Some((mut artifact, Verdict::Reopen(loss))) = finding.judge_again(w)? else {
+                continue;
+            };
+            let cause = loss.describe(&target.name);
+            let note = Note::fitted(&cause);
+            marks::reopen_as_lost(w, &mut artifact, &note)?;
+            if save_if_it_fits(w, &mut artifact)? {
+                keep_note(w, artifact.id(), Occasion::Hold, Some(&note))?;
+                reopened.push(Lost { id: artifact.id().clone(), cause });
+            }
+        }
+        let ids = Vec::from_iter(reopened.iter().map(|lost| &lost.id));
+        let subject = format!("reopen {}, whose code {} has lost", sample(&ids), target.name);
+        Ok(Change::new(Action::Update, subject, reopened))
+    })?;
+    Ok(written.answer)
+}
+
+/// Saves the artifact, unless its header is full. That must not hold up the others.
+fn save_if_it_fits(w: &mut Writing, artifact: &mut Artifact) -> Result<bool> {
+    if artifact.fits() {
+        return w.save_quietly(artifact);
+    }
+    w.warn(format!("the header of {} is full, so its state cannot change", artifact.id()));
+    Ok(false)
+}
+
+impl Finding<'_> {
+    /// Says why the work stays in review, if it is in review.
+    fn unmerged(&self) -> Option<Unmerged> {
+        let reason = match self.evidence.submission? {
+            _ if self.record.in_review()?.commit.is_none() => {
+                "it has no code, and no commit closes it"
+            }
+            Presence::There(_) => "it was reopened after that code was merged",
+            Presence::Reverted => "it was merged, and then reverted",
+            Presence::Absent => "the branch does not have all of its changes",
+            Presence::Unknown => "neither this clone nor the remote has its commit",
+        };
+        Some(Unmerged { id: self.record.id.clone(), reason: reason.into() })
+    }
+
+    /// Judges the task as it is now, since the ledger may have moved while the code was searched.
+    /// None if the evidence is of other work than the task has now.
+    fn judge_again(&self, w: &mut Writing) -> Result<Option<(Artifact, Verdict)>> {
+        let id = &self.record.id;
+        let landed = |record: &Record| record.done.as_ref().map(|done| done.merged_as);
+        let Some(found) =
+            w.ledger().find(id)?.filter(|found| landed(found.record()) == landed(self.record))
+        else {
+            return Ok(None);
+        };
+        let is_same_submission = found.record().in_review() == self.record.in_review();
+        let submission = self.evidence.submission.filter(|_| is_same_submission);
+        let verdict = done::judge(found.record(), &Evidence { submission, ..self.evidence });
+        Ok(Some((w.load(id)?.artifact, verdict)))
+    }
+
+    /// Returns the record of the work that `commit` has finished.
+    fn finished_work(
+        w: &Writing,
+        record: &Record,
+        commit: CommitId,
+        target: &TargetView,
+    ) -> Result<Delivery> {
+        let marks = record.work();
+        let lost = marks.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
+        let restored = lost.filter(|work| work.merged_as == Some(commit));
+        let holder = w.slot(&record.id)?.live().map(|claim| claim.agent_id.clone());
+        let unsubmitted = Delivery::new(holder.unwrap_or(w.who().name), w.now());
+        let work = restored.or(marks.review.as_ref()).cloned().unwrap_or(unsubmitted);
+        Ok(Delivery {
+            at: w.now(),
+            commit: work.commit.or(Some(commit)),
+            merged_as: Some(commit),
+            target: Some(target.name.clone()),
+            ..work
+        })
+    }
+}
+
+/// Ends the claim on each outside ticket that a commit closes. A ticket has only its claim, which a
+/// commit from before that claim does not end.
+fn end_tickets(
+    cx: &Context,
+    ledger: &Snapshot,
+    survey: &Survey,
+    acting: &Acting,
+) -> Result<Vec<Merged>> {
+    let is_ended = |ledger: &Snapshot, id: &Id, closed_at: Time| -> Result<bool> {
+        let slot = ledger.slot(id, cx.now())?;
+        Ok(slot.live().is_some_and(|claim| claim.claimed_at <= closed_at) && !ledger.exists(id)?)
+    };
+    let mut closed = Vec::new();
+    for id in survey.recent.closed_ids().filter(|id| matches!(id, Id::Other(_))) {
+        if let Some(commit) = survey.recent.closing(id)
+            && is_ended(ledger, id, commit.committed_at)?
+        {
+            closed.push((id, commit));
+        }
+    }
+    if closed.is_empty() {
+        return Ok(Vec::new());
+    }
+    closed.sort_by_key(|(id, _)| *id);
+    let written = cx.write(acting, None, |w| {
+        let mut ended = Vec::new();
+        for &(id, commit) in &closed {
+            if is_ended(w.ledger(), id, commit.committed_at)? {
+                w.refresh_afterwards(id, None);
+                w.tx.end_claim(id);
+                ended.push(Merged { id: id.clone(), commit: commit.id, branch: None });
+            }
+        }
+        let ids = Vec::from_iter(ended.iter().map(|merged| &merged.id));
+        Ok(Change::new(Action::Merge, format!("finish {}, as merged", sample(&ids)), ended))
+    })?;
+    Ok(written.answer)
+}

@@ -1,0 +1,87 @@
+//! The target branch's recent commits, read once for all tasks.
+
+use std::collections::HashMap;
+
+use crate::git::Repo;
+use crate::git::history::{self, Details, MOST_SEARCHED};
+use crate::model::{CommitId, Id, Result, Time};
+use crate::plan::message::closed_ids;
+
+pub struct RecentHistory {
+    commits: HashMap<CommitId, Details>,
+    /// The tips that the branch has had, oldest first: the chain of first parents.
+    pub mainline: Vec<CommitId>,
+    /// For each commit, the place in `mainline` at which it reached the branch.
+    arrivals: HashMap<CommitId, usize>,
+    /// For each ID, the newest commit with a closing line for it.
+    closings: HashMap<Id, CommitId>,
+}
+
+impl RecentHistory {
+    pub fn read(repo: &Repo, tip: CommitId) -> Result<Self> {
+        let commits = history::recent(repo, tip)?.into_iter();
+        let commits: HashMap<_, _> = commits.map(|commit| (commit.id, commit)).collect();
+        let first_parent = |commit: &CommitId| {
+            commits
+                .get(commit)?
+                .parents
+                .first()
+                .copied()
+                .filter(|parent| commits.contains_key(parent))
+        };
+        let mut mainline = Vec::from_iter(std::iter::successors(Some(tip), first_parent));
+        mainline.reverse();
+
+        let mut arrivals = HashMap::new();
+        for (place, tip) in mainline.iter().enumerate() {
+            let mut pending = vec![*tip];
+            while let Some(commit) = pending.pop() {
+                if let Some(details) =
+                    commits.get(&commit).filter(|_| !arrivals.contains_key(&commit))
+                {
+                    arrivals.insert(commit, place);
+                    pending.extend(&details.parents);
+                }
+            }
+        }
+        let mut oldest_first = Vec::from_iter(commits.values());
+        oldest_first
+            .sort_by_key(|commit| (arrivals.get(&commit.id), commit.committed_at, commit.id));
+        let closings = oldest_first
+            .iter()
+            .flat_map(|commit| closed_ids(&commit.message).map(|id| (id, commit.id)))
+            .collect();
+        Ok(Self { commits, mainline, arrivals, closings })
+    }
+
+    pub fn get(&self, commit: CommitId) -> Option<&Details> {
+        self.commits.get(&commit)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Details> {
+        self.commits.values()
+    }
+
+    pub fn arrival(&self, commit: CommitId) -> Option<usize> {
+        self.arrivals.get(&commit).copied()
+    }
+
+    pub fn closing(&self, id: &Id) -> Option<&Details> {
+        self.get(*self.closings.get(id)?)
+    }
+
+    pub fn closed_ids(&self) -> impl Iterator<Item = &Id> {
+        self.closings.keys()
+    }
+
+    /// Whether it has as many commits as are searched, so that there may be older ones.
+    pub fn is_full(&self) -> bool {
+        self.commits.len() >= MOST_SEARCHED
+    }
+
+    /// Whether something that happened at this time is within the part that is searched.
+    pub fn reaches_back_to(&self, time: Time) -> bool {
+        let oldest = self.mainline.first().and_then(|commit| self.get(*commit));
+        !self.is_full() || oldest.is_some_and(|oldest| oldest.committed_at < time)
+    }
+}

@@ -1,0 +1,162 @@
+//! Finds the commits that revert landed work.
+//!
+//! A commit reverts work if its message names one of the work's commits, as `git revert` does. It
+//! also does if it undoes all of the work, and either calls itself a revert or does nothing else.
+//! Code that is moved, rewritten, or removed by a later task has not been reverted.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::recent::RecentHistory;
+use crate::git::Repo;
+use crate::git::history::{self, Details};
+use crate::git::tree_diff::{Missing, TreeDiff};
+use crate::model::{CommitId, Id};
+use crate::plan::message::{is_worded_as_revert, reverted_commits};
+
+/// Where one task's work is in the target's history.
+pub struct Landing<'l> {
+    pub id: &'l Id,
+    /// The work's commits on the target are those of `after` that `before` lacks.
+    pub before: CommitId,
+    pub after: CommitId,
+    /// Two commits whose difference is the whole of the work.
+    pub change: (CommitId, CommitId),
+}
+
+pub struct RevertSearch<'s> {
+    pub repo: &'s Repo,
+    pub recent: &'s RecentHistory,
+    pub tip: CommitId,
+    pub landings: &'s [Landing<'s>],
+}
+
+impl<'s> RevertSearch<'s> {
+    /// Returns the commit that reverted each task, if that still stands. Only the mainline from the
+    /// place `start` on is searched.
+    pub fn run(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+        let mut found = self.by_content(start);
+        found.extend(self.by_name(start));
+        found
+    }
+
+    fn change(&self, landing: &Landing, missing: Missing) -> Option<TreeDiff<'s>> {
+        TreeDiff::between(self.repo, landing.change.0, landing.change.1, missing)
+    }
+
+    fn by_name(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+        let mut found = HashMap::new();
+        for revert in
+            self.recent.all().filter(|commit| self.recent.arrival(commit.id) >= Some(start))
+        {
+            for named in reverted_commits(&revert.message) {
+                let is_earlier = |landing: &&Landing| {
+                    self.recent.arrival(landing.after) < self.recent.arrival(revert.id)
+                };
+                for landing in self.landings.iter().filter(is_earlier) {
+                    if self.has_commit(landing, named) && !self.was_made_again(landing, revert) {
+                        found.insert(landing.id, revert);
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether the commit is one of the work's, or the merge that brought the work.
+    fn has_commit(&self, landing: &Landing, commit: CommitId) -> bool {
+        let Some(place) = self.recent.arrival(commit) else { return false };
+        let contains = |tip| history::contains(self.repo, tip, commit);
+        let came_with_it = Some(place) == self.recent.arrival(landing.after);
+        let is_its_merge = came_with_it && self.recent.mainline[place] == commit;
+        let may_be_among_them = self.recent.arrival(landing.before) <= Some(place)
+            && Some(place) <= self.recent.arrival(landing.after);
+        is_its_merge || (may_be_among_them && contains(landing.after) && !contains(landing.before))
+    }
+
+    fn was_made_again(&self, landing: &Landing, revert: &Details) -> bool {
+        let undoing = revert
+            .parents
+            .first()
+            .and_then(|parent| TreeDiff::between(self.repo, revert.id, *parent, Missing::Fetch));
+        let mut changes = self.change(landing, Missing::Fetch).into_iter().chain(undoing);
+        changes.any(|change| {
+            change.is_in(self.tip) || change.first_made_on(self.tip, revert.id).is_some()
+        })
+    }
+
+    fn by_content(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+        let mut found = HashMap::new();
+        let suspects = self.suspects(start);
+        if suspects.is_empty() {
+            return found;
+        }
+        let changes = self
+            .landings
+            .iter()
+            .filter_map(|landing| Some((landing, self.change(landing, Missing::GiveUp)?)));
+        let changes = Vec::from_iter(changes);
+        let mut by_first_path: HashMap<&Path, Vec<_>> = HashMap::new();
+        for (landing, change) in &changes {
+            if let Some(path) = change.paths().next() {
+                by_first_path.entry(path).or_default().push((*landing, change));
+            }
+        }
+        let mut is_undone_now: HashMap<&Id, bool> = HashMap::new();
+        for (suspect, is_called_revert) in suspects {
+            let Some(parent) = suspect.parents.first().copied() else { continue };
+            let Some(diff) = TreeDiff::between(self.repo, parent, suspect.id, Missing::GiveUp)
+            else {
+                continue;
+            };
+            let paths: HashSet<&Path> = diff.paths().collect();
+            let mut undone =
+                Vec::from_iter(paths.iter().filter_map(|path| by_first_path.get(path)).flatten());
+            undone.retain(|(landing, change)| {
+                self.recent.arrival(landing.after) < self.recent.arrival(suspect.id)
+                    && change.paths().all(|path| paths.contains(path))
+                    && *is_undone_now
+                        .entry(landing.id)
+                        .or_insert_with(|| change.is_undone_in(self.tip))
+                    && change.is_undone_in(suspect.id)
+                    && !change.is_undone_in(parent)
+            });
+            let changes = Vec::from_iter(undone.iter().map(|(_, change)| *change));
+            if !undone.is_empty() && (is_called_revert || only_undoes(&diff, &changes)) {
+                found.extend(undone.iter().map(|(landing, _)| (landing.id, suspect)));
+            }
+        }
+        found
+    }
+
+    /// Returns the mainline's commits that may be reverts, each with whether it is called one. A
+    /// task's own landing is a suspect only if it is.
+    fn suspects(&self, start: usize) -> Vec<(&'s Details, bool)> {
+        let recent = self.recent;
+        let worded = recent.all().filter(|commit| is_worded_as_revert(&commit.message));
+        let called_revert: HashSet<usize> =
+            worded.filter_map(|commit| recent.arrival(commit.id)).collect();
+        let mut landed = HashSet::new();
+        for landing in self.landings {
+            let Some(last) = recent.arrival(landing.after) else { continue };
+            let is_on_mainline = recent.mainline[last] == landing.after;
+            let first = recent.arrival(landing.before).filter(|_| is_on_mainline);
+            landed.extend(first.map_or(last, |place| place + 1)..=last);
+        }
+        let first_landing = landed.iter().min().copied().unwrap_or(usize::MAX);
+        (start.max(first_landing)..recent.mainline.len())
+            .filter(|place| called_revert.contains(place) || !landed.contains(place))
+            .filter_map(|place| {
+                Some((recent.get(recent.mainline[place])?, called_revert.contains(&place)))
+            })
+            .collect()
+    }
+}
+
+/// Whether a commit's diff has nothing but the undoing of these changes.
+fn only_undoes(diff: &TreeDiff, changes: &[&TreeDiff]) -> bool {
+    let paths: HashSet<&Path> = changes.iter().flat_map(|change| change.paths()).collect();
+    let counts = changes.iter().map(|change| change.line_counts());
+    let (added, removed) = counts.fold((0, 0), |sum, counts| (sum.0 + counts.0, sum.1 + counts.1));
+    diff.paths().all(|path| paths.contains(path)) && diff.line_counts() == (removed, added)
+}
