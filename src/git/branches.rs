@@ -1,5 +1,7 @@
 //! What this clone knows of the code's branches, without asking the remote.
 
+use std::collections::HashSet;
+
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::checkout::default_remote;
@@ -56,6 +58,33 @@ pub fn remember_tip(repo: &Repo, branch: &str, tip: CommitId) -> Result<()> {
         repo.refs().swap(&name, before, tip.into())?;
     }
     Ok(())
+}
+
+/// Returns the commits that this clone has seen on a remote's branch, and that are not on it now.
+/// The logs of our ref and of the person's tell, as they do for `git merge-base --fork-point`.
+pub fn removed_commits(
+    repo: &Repo,
+    remote: &str,
+    branch: &str,
+    tip: CommitId,
+) -> HashSet<CommitId> {
+    const MOST_MOVES: usize = 200;
+    let mut former_tips = HashSet::new();
+    for name in [own_ref(branch), tracking_ref(remote, branch)] {
+        let Ok(log) = repo.git.reflog(&name) else { continue };
+        former_tips
+            .extend(log.iter().take(MOST_MOVES).flat_map(|entry| [entry.id_old(), entry.id_new()]));
+    }
+    let removed = history::with_graph(repo, |git| {
+        let mut walk = git.revwalk()?;
+        for former in former_tips {
+            // git may have pruned it, and the log has zeros for a ref that did not exist.
+            let _ = walk.push(former);
+        }
+        walk.hide(history::oid(tip))?;
+        walk.map(|id| id.map(history::commit_id)).collect::<Result<HashSet<_>, _>>()
+    });
+    removed.unwrap_or_default()
 }
 
 /// Whether a text is a valid name for a branch. Only then may one from the ledger go to git.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::address::Address;
-use super::failure::Failure;
+use super::failure::{Cause, Failure};
 use super::push::Push;
 use super::remote::{RefUpdate, Remote};
 use super::repo::Repo;
@@ -110,7 +110,11 @@ impl<'r> CodeRemote<'r> {
         let args = ["lfs", "push", &self.remote.address().target, commit.as_str()];
         let ran = self.remote.run(&args, deadline, &mut |line| !line.contains(" packet: "))?;
         let words = format!("{} {}", program::words(&ran), one_line(&ran.stdout));
-        Ok(if ran.succeeded() { Ok(()) } else { Err(Failure::of(shorten(words.trim(), 600))) })
+        Ok(if ran.succeeded() {
+            Ok(())
+        } else {
+            Err(Failure::of(shorten(words.trim(), 600)).or_cause(Cause::LfsContent))
+        })
     }
 
     pub fn push(&self, update: RefUpdate, deadline: &Deadline) -> Push {

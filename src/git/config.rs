@@ -141,6 +141,10 @@ impl Config {
         names
     }
 
+    pub fn signs_commits(&self) -> bool {
+        self.flag("commit.gpgSign") == Some(true)
+    }
+
     /// Whether the clone may lack objects that its remote has promised.
     pub fn is_partial_clone(&self) -> bool {
         self.get("extensions.partialClone").is_some()

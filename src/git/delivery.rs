@@ -63,8 +63,8 @@ fn patches(repo: &Repo, args: &[&str], lines_of_context: &str) -> Command {
     command
 }
 
-/// See `Delivery::lines`.
-pub(super) fn lines_digest(repo: &Repo, from: CommitId, to: CommitId) -> Option<String> {
+/// Returns a digest of the lines that are added and removed. See `Delivery::lines`.
+pub fn lines_digest(repo: &Repo, from: CommitId, to: CommitId) -> Option<String> {
     let patch = program::stdout(
         &mut patches(repo, &["diff", from.as_str(), to.as_str()], "-U0"),
         "compare",

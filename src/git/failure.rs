@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{DiskFault, Error};
+use crate::model::{CommitId, DiskFault, Error};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
@@ -30,11 +30,44 @@ pub enum Cause {
     NotAtomic,
     /// Data was still arriving when the time ran out.
     TooSlow,
+    /// A partial clone could not fetch an object that it lacks.
+    LazyFetch,
+    /// Git LFS could not upload the content of a file.
+    LfsContent,
     Other,
 }
 
+/// A rule for which a host refuses a push to a branch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostRule {
+    PullRequests,
+    LinearHistory,
+    SignedCommits,
+    /// A file is too large, or holds a secret.
+    Content,
+}
+
+/// A host may call any of its rules a protection, so that word comes last.
+const HOST_RULES: [(HostRule, &[&str]); 5] = [
+    (
+        HostRule::PullRequests,
+        &["through a pull request", "through a merge request", "status check"],
+    ),
+    (HostRule::LinearHistory, &["merge commits", "linear history"]),
+    (
+        HostRule::SignedCommits,
+        &["signature", "must be signed", "unverified commit", "signed commit"],
+    ),
+    (
+        HostRule::Content,
+        &["secret", "push protection", "large files", "file size limit", "allowed size"],
+    ),
+    (HostRule::PullRequests, &["protected", "pull request", "merge request"]),
+];
+
 /// The first cause that has one of its phrases in the words is the one.
-const PHRASES: [(Cause, &[&str]); 8] = [
+const PHRASES: [(Cause, &[&str]); 9] = [
+    (Cause::LazyFetch, &["from promisor remote"]),
     (Cause::NotAtomic, &["does not support --atomic"]),
     (Cause::OldHook, &["this forgeplan knows up to", "server's forgeplan is too old"]),
     (Cause::RateLimit, &["http 429", "error: 429", "rate limit", "too many requests"]),
@@ -99,6 +132,25 @@ impl Failure {
     /// Returns the failure of git's that an error was made from, if there is one.
     pub fn behind(error: &Error) -> Option<&Self> {
         error.cause()
+    }
+
+    /// Gives it a cause, if its words have none.
+    pub(super) fn or_cause(self, cause: Cause) -> Self {
+        if self.cause == Cause::Other { Self { cause, ..self } } else { self }
+    }
+
+    /// Returns the rule that a host's refusal names, if it is one that we know.
+    pub fn host_rule(&self) -> Option<HostRule> {
+        let is_by_rule = matches!(self.cause, Cause::Other | Cause::Credentials);
+        HOST_RULES
+            .iter()
+            .find(|(_, phrases)| is_by_rule && self.says(phrases))
+            .map(|(rule, _)| *rule)
+    }
+
+    /// Whether the words name the commit, as a hook does that refuses it.
+    pub fn names(&self, commit: CommitId) -> bool {
+        self.words.contains(&commit.as_str()[..7])
     }
 
     pub fn disk_fault(&self) -> Option<DiskFault> {

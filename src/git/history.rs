@@ -78,6 +78,14 @@ pub fn merge_base(repo: &Repo, one: CommitId, other: CommitId) -> Option<CommitI
     with_graph(repo, |git| git.merge_base(oid(one), oid(other))).ok().map(commit_id)
 }
 
+/// Returns those of the commits that none of the others contains.
+pub fn independent(repo: &Repo, commits: &[CommitId]) -> Vec<CommitId> {
+    let is_contained = |commit: CommitId| {
+        commits.iter().any(|other| *other != commit && contains(repo, *other, commit))
+    };
+    commits.iter().copied().filter(|commit| !is_contained(*commit)).collect()
+}
+
 pub fn first_parent(repo: &Repo, commit: CommitId) -> Option<CommitId> {
     with_graph(repo, |git| git.find_commit(oid(commit))?.parent_id(0)).ok().map(commit_id)
 }

@@ -7,9 +7,9 @@ use git2::{DiffOptions, Patch};
 use super::text;
 
 /// A run of lines that goes, with the lines that take its place.
-pub(super) struct Edit<'t> {
-    pub removed: Range<usize>,
-    pub added: Vec<&'t str>,
+struct Edit<'t> {
+    removed: Range<usize>,
+    added: Vec<&'t str>,
 }
 
 /// Whether `target` has every edit that leads from `before` to `after`, each in its own place.
@@ -36,7 +36,7 @@ pub(super) fn has_edits(before: &str, after: &str, target: &str) -> bool {
 }
 
 /// Returns the edits from one text to another, in order. git's diff stays quick on large files.
-pub(super) fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<Edit<'t>>> {
+fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<Edit<'t>>> {
     let mut options = DiffOptions::new();
     options.context_lines(0).interhunk_lines(0).force_text(true);
     let patch =

@@ -10,6 +10,7 @@ pub mod code;
 pub mod code_remote;
 pub mod completeness;
 mod config;
+pub mod conflicts;
 pub mod content;
 pub mod delivery;
 pub mod diff;
@@ -41,7 +42,7 @@ pub mod url;
 pub mod worktree;
 
 pub use self::address::Address;
-pub use self::failure::{Cause, Failure};
+pub use self::failure::{Cause, Failure, HostRule};
 pub use self::id::ObjectId;
 pub use self::libgit2::despite_gc;
 pub use self::objects::{Commit, NewCommit, Objects};

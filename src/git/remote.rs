@@ -218,6 +218,8 @@ impl<'r> Remote<'r> {
         };
         let failure = Failure::of(program::words(&ran));
         match Push::parse(&ran.stdout, &failure.words) {
+            // git gives up before it sends anything, though over HTTP its trace looks as if it had.
+            _ if failure.cause == Cause::NotAtomic => Push::NotSent(failure),
             Some(Push::Unanswered(_)) | None if failure.is_http_refusal() => {
                 Push::Rejected(failure)
             }

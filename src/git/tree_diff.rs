@@ -1,14 +1,15 @@
 //! The files that differ between two commits of the code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use git2::{Object, ObjectType, Oid, Tree};
 
 use super::history::{self, MOST_SEARCHED};
-use super::line_edits::{edits, has_edits};
+use super::line_edits::has_edits;
 use super::program;
 use super::repo::Repo;
 use crate::model::CommitId;
@@ -79,6 +80,28 @@ impl<'r> TreeDiff<'r> {
         self.files.iter().map(|file| file.path.as_path())
     }
 
+    /// Returns the paths of either diff that the other changes too, or has a file above.
+    pub fn paths_shared_with<'d>(&'d self, other: &'d Self) -> HashSet<&'d Path> {
+        let mut shared = HashSet::new();
+        for (one, other) in [(self, other), (other, self)] {
+            let changed: HashSet<&Path> = other.paths().collect();
+            shared.extend(
+                one.paths().filter(|path| path.ancestors().any(|above| changed.contains(above))),
+            );
+        }
+        shared
+    }
+
+    /// Makes sure that a partial clone has both versions of these files.
+    pub(super) fn fetch_files(&self, paths: &HashSet<&Path>) {
+        let files = self.files.iter().filter(|file| paths.contains(file.path.as_path()));
+        for (id, _) in files.flat_map(|file| [file.before, file.after]).flatten() {
+            if self.reader.size(id).is_none() {
+                self.reader.object(id);
+            }
+        }
+    }
+
     /// Whether the commit has all of these changes.
     pub fn is_in(&self, commit: CommitId) -> bool {
         self.all_hold(commit, |file| [file.before, file.after])
@@ -110,17 +133,23 @@ impl<'r> TreeDiff<'r> {
         listed.lines().filter_map(|line| line.parse().ok()).find(made_them)
     }
 
-    /// Returns how many lines are added and removed. A file that is not text counts as none.
-    pub fn line_counts(&self) -> (usize, usize) {
-        let (mut added, mut removed) = (0, 0);
+    /// Returns how often each line is added, less how often it is removed. Files that are not text
+    /// are left out.
+    pub fn line_balance(&self) -> LineBalance {
+        let mut balance = LineBalance::default();
         for file in &self.files {
-            let texts = self.reader.text(file.before).zip(self.reader.text(file.after));
-            for edit in texts.iter().filter_map(|(before, after)| edits(before, after)).flatten() {
-                added += edit.added.len();
-                removed += edit.removed.len();
+            let Some((before, after)) =
+                self.reader.text(file.before).zip(self.reader.text(file.after))
+            else {
+                continue;
+            };
+            for (text, step) in [(before, -1), (after, 1)] {
+                text.lines().for_each(|line| balance.add(&file.path, line, step));
             }
         }
-        (added, removed)
+        balance.0.retain(|_, count| *count != 0);
+        balance.0.shrink_to_fit();
+        balance
     }
 
     /// Whether the files, before and after, are too large to be compared line by line.
@@ -150,6 +179,36 @@ impl<'r> TreeDiff<'r> {
         let has_mode = from.is_none_or(|(_, mode)| mode == new_mode) || target_mode == new_mode;
         let text = |version| self.reader.text(version);
         Some(has_mode && has_edits(&text(from)?, &text(to)?, &text(target)?))
+    }
+}
+
+/// What a diff does to the number of each line in each file. Unlike a patch, that does not depend
+/// on how the lines are matched up. The keys are hashes.
+#[derive(Default)]
+pub struct LineBalance(HashMap<u64, i64>);
+
+impl LineBalance {
+    fn add(&mut self, path: &Path, line: &str, step: i64) {
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one((path, line));
+        *self.0.entry(key).or_default() += step;
+    }
+
+    /// Whether this takes back all that the other does, and perhaps does more.
+    pub fn takes_back(&self, other: &Self) -> bool {
+        other.0.iter().all(|(line, count)| {
+            self.0
+                .get(line)
+                .is_some_and(|own| own.signum() != count.signum() && own.abs() >= count.abs())
+        })
+    }
+
+    /// Whether all of them together change nothing.
+    pub fn cancel_out<'b>(balances: impl Iterator<Item = &'b Self>) -> bool {
+        let mut sum: HashMap<u64, i64> = HashMap::new();
+        for (line, count) in balances.flat_map(|balance| &balance.0) {
+            *sum.entry(*line).or_default() += count;
+        }
+        sum.values().all(|count| *count == 0)
     }
 }
 

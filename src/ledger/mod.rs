@@ -36,7 +36,7 @@ pub use self::read::{PATIENCE_WITH_A_MIRROR, Reader};
 pub use self::remarks::{Remarked, Remarks, Scope};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};
-pub use self::transport::fetch_error;
+pub use self::transport::{fetch_error, refusal_of_branch};
 pub use self::write::{
     Author, Carrying, Change, Decider, Transaction, Writer, Written, may_still_land, read_strictly,
 };

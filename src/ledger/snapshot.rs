@@ -10,11 +10,12 @@ use super::index::{Hold, Index, Table};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, ObjectId, Tree};
-use crate::model::Event;
 use crate::model::Settings;
+use crate::model::event::Position;
 use crate::model::layout::{self, CLAIMS, META, Place, THREADS};
 use crate::model::thread::Comment;
 use crate::model::time::{ASSUMED_SKEW, span};
+use crate::model::{Agent, Event};
 use crate::model::{Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time};
 use crate::plan::discussion::Talk;
 use crate::plan::html::Opening;
@@ -121,6 +122,13 @@ impl<'s> Snapshot<'s> {
     pub fn events_since(&self, sequence: u64) -> Result<Vec<Event>> {
         let events = events_since(self.store.objects(), self.tip(), sequence)?;
         Ok(events.into_iter().map(|(_, event)| event).collect())
+    }
+
+    /// Returns where in the code the writer of the commit with this sequence number stood.
+    pub fn position_at(&self, sequence: u64) -> Option<Position> {
+        let mut events = self.commits().filter_map(|commit| event_of(&commit.ok()?));
+        let event = events.find(|event| event.sequence <= sequence)?;
+        (event.sequence == sequence).then_some(event.position)
     }
 
     /// Each version that a path has had, newest first.
@@ -307,6 +315,30 @@ impl Past for Snapshot<'_> {
     fn verdicts(&self, id: &Id) -> Result<Vec<Comment>> {
         let (trust, in_thread) = (self.trust()?, verdicts::latest(&self.thread(id)?));
         Ok(if trust.has_keys() { trust.latest_verdicts(id, in_thread) } else { in_thread })
+    }
+
+    fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
+        Snapshot::slot(self, id, now)
+    }
+
+    fn editor_since(&self, id: &Id, sequence: u64, other_than: &Agent) -> Result<Option<Agent>> {
+        let text_at = |commit| {
+            let artifact = Self::at(self.store, commit).ok()?.find(id).ok()??;
+            Some(verdicts::text_digest(&artifact))
+        };
+        for commit in self.commits() {
+            let commit = commit?;
+            let editor = match event_of(&commit) {
+                Some(event) if event.sequence <= sequence => break,
+                Some(event) if !event.ids.contains(id) => continue,
+                Some(event) => event.agent.name,
+                None => Agent::from_prose(&commit.author()),
+            };
+            if editor != *other_than && text_at(Some(commit.id())) != text_at(commit.parent_id()) {
+                return Ok(Some(editor));
+            }
+        }
+        Ok(None)
     }
 
     fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>> {

@@ -2,7 +2,7 @@
 
 use super::home::{Home, OFFER_REFS};
 use crate::git::{Advertisement, Cause, Failure, ObjectId, Push, RefUpdate};
-use crate::model::hint::{prose, step};
+use crate::model::hint::{Hint, prose, step};
 use crate::model::{Code, Error, Result, Retry, Situation};
 use crate::sys::Deadline;
 
@@ -77,39 +77,56 @@ pub fn push_error(push: Push, remote: &dyn Transport, operation: &str) -> Error 
         }
     };
     let name = remote.name();
-    let ref_name = remote.home().ref_name();
+    let fix = match remote.home() {
+        Home::Ref => prose("check that you may push; if the host takes only branches: ")
+            .then(step("init").with("remote", &name).flag("branch")),
+        Home::Branch => {
+            prose("check that you may push to the branch `forgeplan`, then: ").step("doctor")
+        }
+    };
+    refusal(failure, &name, remote.home().ref_name(), fix)
+}
+
+/// Returns the error for a refused push to a branch of the code.
+pub fn refusal_of_branch(failure: Failure, remote: &str, branch: &str) -> Error {
+    refusal(failure, remote, branch, prose("check that you may push to that branch"))
+}
+
+/// `otherwise` is the fix for a cause that has none of its own.
+fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Error {
     let refused = format!("{name} refused the push to {ref_name}");
     let what = match failure.cause {
-        Cause::LostObjects => return lost_objects(&name, &failure),
+        Cause::LostObjects => return lost_objects(name, &failure),
         Cause::PushingIsOff => format!("pushing to {name} is turned off in this clone"),
         Cause::RateLimit => format!("{name} is limiting our pushes"),
         Cause::TooLarge => format!("{refused}, as too large"),
         Cause::Disk => format!("{name} could not store the push"),
         _ => refused,
     };
-    let fix = match (failure.cause, remote.home()) {
-        (Cause::PushingIsOff, _) => {
+    let fix = match failure.cause {
+        Cause::PushingIsOff => {
             prose(format!("write from another clone, or: git config --unset remote.{name}.pushurl"))
         }
-        (Cause::OldHook, _) => {
+        Cause::OldHook => {
             prose("update the forgeplan that the server's hook runs, then run the command again")
         }
-        (Cause::RateLimit, _) => prose(WAIT_FOR_THE_LIMIT),
-        (Cause::TooLarge, _) => prose("write less at a time, or ask the host to raise its limit"),
-        (Cause::Disk, _) => prose("free some space on the remote, or make it writable"),
-        (Cause::LockFile, _) => prose("run the command again; if the remote's lock file is still ")
+        Cause::RateLimit => prose(WAIT_FOR_THE_LIMIT),
+        Cause::TooLarge => prose("write less at a time, or ask the host to raise its limit"),
+        Cause::Disk => prose("free some space on the remote, or make it writable"),
+        Cause::LockFile => prose("run the command again; if the remote's lock file is still ")
             .prose("there, delete it, which `")
             .then(step("doctor").flag("fix"))
             .prose("` does for a remote on this disk"),
-        (_, Home::Ref) => prose("check that you may push; if the host takes only branches: ")
-            .then(step("init").with("remote", &name).flag("branch")),
-        (_, Home::Branch) => {
-            prose("check that you may push to the branch `forgeplan`, then: ").step("doctor")
-        }
+        _ => otherwise,
     };
     let retry = if failure.cause == Cause::RateLimit { Retry::MayHelp } else { Retry::Useless };
     let error = Error::new(Code::RemoteRefused, format!("{what}: {failure}"), fix).retry(retry);
-    if failure.cause == Cause::NotAtomic { error.situation(Situation::NoAtomicPush) } else { error }
+    let error = if failure.cause == Cause::NotAtomic {
+        error.situation(Situation::NoAtomicPush)
+    } else {
+        error
+    };
+    error.caused_by(failure)
 }
 
 const WAIT_FOR_THE_LIMIT: &str = "wait a minute, and run the command again";

@@ -42,7 +42,7 @@ keywords! {
         Hold = "hold",
         /// Passes a claim to another agent.
         Pass = "pass",
-        /// Finishes work whose code is on the default branch.
+        /// Finishes work whose code is on the target branch.
         Merge = "merge",
         Comment = "comment",
         /// Sets or removes a team's template.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{Agent, CommitId, Error, Result, Time};
+use super::{Agent, CommitId, Error, Id, Result, Time};
 
 keywords! {
     /// It is derived, and never stored.
@@ -80,9 +80,17 @@ pub struct Delivery {
     pub branch: Option<String>,
     /// The branch that it is to land on, or has landed on. Release 0.3 did not record one.
     pub target: Option<String>,
-    /// The commit that the work started from.
+    /// The last commit beneath the work that is not its own.
     #[serde(default, deserialize_with = "CommitId::lenient")]
     pub base: Option<CommitId>,
+    /// Its own commits, where those are not simply all from `base` to `commit`.
+    pub commits: Option<Vec<CommitId>>,
+    /// The tasks whose commits lie beneath its own.
+    pub builds_on: Option<Vec<Id>>,
+    /// The token of the claim with which the attempt began.
+    pub token: Option<u64>,
+    /// The digest of the task's text at the submission, unless someone else had changed it by then.
+    pub text: Option<String>,
     /// git's stable patch IDs, which a rebase or a squash keeps.
     pub patch_ids: Option<PatchIds>,
     /// The same with one line of context, for when a line nearby has changed meanwhile.
@@ -122,6 +130,10 @@ impl Delivery {
             branch: None,
             target: None,
             base: None,
+            commits: None,
+            builds_on: None,
+            token: None,
+            text: None,
             patch_ids: None,
             narrow_patch_ids: None,
             merged_as: None,
@@ -193,6 +205,11 @@ impl Marks {
         let mut asks = self.asked.take().unwrap_or_default();
         change(&mut asks);
         self.asked = Some(asks).filter(|asks| !asks.is_empty());
+    }
+
+    /// Takes the work out of review. The next attempt goes on from its code.
+    pub fn take_back_submission(&mut self) {
+        self.sent_back = self.review.take().or(self.sent_back.take());
     }
 
     /// The code that the next attempt goes on from.

@@ -92,10 +92,14 @@ impl<'a> Board<'a> {
         let is_needed = self.waiting.needed_by(blocked.map(|item| item.at));
         let needed = self.catalog.all().iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
         let is_claimed = |id: &Id| self.claims.get(id).is_some_and(|slot| slot.live().is_some());
+        let may_be_merged = |id: &Id| {
+            let marks = self.catalog.get(id).map(|summary| summary.record.work());
+            marks.is_some_and(|marks| marks.review.is_some() && marks.hold.is_none())
+        };
         let mut awaited: Vec<&Id> = (needed.map(|(summary, _)| &summary.record))
             .filter(|record| {
                 is_claimed(&record.id)
-                    || record.work().review.is_some()
+                    || may_be_merged(&record.id)
                     || !record.work().asks().is_empty()
             })
             .map(|record| &record.id)
@@ -104,7 +108,7 @@ impl<'a> Board<'a> {
             match &item.standing {
                 Standing::Claimed(_) => awaited.push(item.summary.id()),
                 Standing::Covered(by) if is_claimed(by) => awaited.push(by),
-                Standing::Behind(by) => awaited.push(by),
+                Standing::Behind(by) if may_be_merged(by) => awaited.push(by),
                 _ => {}
             }
         }

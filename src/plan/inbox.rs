@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::catalog::{Catalog, Summary};
 use super::discussion::Talk;
 use super::gate::{self, Case};
+use super::landing::{Stop, Wait, Waits};
 use super::past::Past;
 use super::verdicts::{self, Verdicts};
 use crate::model::hint::{Hint, prose, step};
@@ -55,14 +56,19 @@ pub fn of(
     ledger: &dyn Past,
     catalog: &Catalog,
     talks: &[Talk],
+    waits: &Waits,
 ) -> Result<Vec<Item>> {
     let talks: HashMap<&Id, &Talk> = talks.iter().map(|talk| (&talk.id, talk)).collect();
     let mut inbox = Inbox { me, agent, ledger, catalog, items: Vec::new() };
     for summary in catalog.all().iter().filter(|summary| summary.record.is_current()) {
+        let earlier = inbox.items.len();
         inbox.look_at_work(summary);
         if let Some(talk) = talks.get(summary.id()) {
             inbox.look_at_comments(summary, talk);
             inbox.look_at_verdicts(summary, talk)?;
+        }
+        if let Some(wait) = waits.get(summary.id()).filter(|_| inbox.items.len() == earlier) {
+            inbox.look_at_wait(summary, wait);
         }
     }
     inbox.items.sort_by_key(|item| (item.need, item.since));
@@ -159,6 +165,30 @@ impl Inbox<'_> {
                 );
             }
             _ => {}
+        }
+    }
+
+    /// Adds a submission that may not land, for the task's author, its submitter, and whoever
+    /// changed its text.
+    fn look_at_wait(&mut self, summary: &Summary, wait: &Wait) {
+        let Some(work) = summary.record.in_review() else { return };
+        let is_mine = self.has_written(summary)
+            || std::iter::once(&work.by).chain(&work.person).any(|name| self.is_me(name));
+        let needs_me = match wait {
+            // These are in someone else's hands.
+            Wait::NoCode | Wait::Reclaimed(_) | Wait::Stopped(Stop::ReviewAsked(_)) => false,
+            Wait::TextChanged(editor) => is_mine || self.is_me(editor),
+            _ => is_mine,
+        };
+        if needs_me {
+            let next = wait.next_step(summary.id(), work);
+            self.add(
+                Need::Stuck,
+                summary,
+                (&work.by, work.at),
+                format!("submitted it, but {wait}"),
+                next,
+            );
         }
     }
 

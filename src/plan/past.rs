@@ -7,7 +7,7 @@ use super::verdicts;
 use crate::model::picture::Picture;
 use crate::model::thread::{Comment, Thread};
 use crate::model::{
-    Artifact, Format, Id, Kind, Meta, Record, Result, Settings, Slot, Time, layout,
+    Agent, Artifact, Format, Id, Kind, Meta, Record, Result, Settings, Slot, Time, layout,
 };
 
 pub trait Past {
@@ -15,6 +15,16 @@ pub trait Past {
     fn meta(&self) -> &Meta;
     fn find(&self, id: &Id) -> Result<Option<Artifact>>;
     fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>>;
+    fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
+        Ok(self.claims(now)?.remove(id).unwrap_or(Slot::Empty))
+    }
+
+    /// Returns the last agent, other than this one, who changed an artifact's title or body after
+    /// the commit with this sequence number.
+    fn editor_since(&self, _id: &Id, _sequence: u64, _other_than: &Agent) -> Result<Option<Agent>> {
+        Ok(None)
+    }
+
     /// The artifact as it was when it was last deleted.
     fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>>;
 

@@ -195,8 +195,10 @@ fn apart_from_files(
         Some(Slot::Unreadable(_)) => return Standing::Unreadable,
         _ => {}
     }
-    if let Some(review) = &record.work().review {
-        return Standing::InReview(review.by.clone());
+    match (&record.work().review, &record.work().hold) {
+        (Some(_), Some(hold)) => return Standing::Held { reason: hold.reason.clone(), with: None },
+        (Some(review), None) => return Standing::InReview(review.by.clone()),
+        (None, _) => {}
     }
     if !record.work().asks().is_empty() {
         return Standing::Asked(record.work().open_asks().map(|ask| ask.of.clone()).collect());

@@ -279,7 +279,8 @@ impl Narrator {
             entry.reason = event.reason.clone();
             if let Some(check) = &event.check {
                 let commit = event.subject.rsplit(' ').next().unwrap_or_default();
-                entry.summary = format!("landed as {commit}, which passed `{check}`");
+                let how = if event.ids.len() > 1 { "in a batch that ends with" } else { "as" };
+                entry.summary = format!("landed {how} {commit}, which passed `{check}`");
             }
             let Some((before, after)) = entry.artifact_id.as_ref().and_then(|id| claims.get(id))
             else {

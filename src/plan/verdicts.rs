@@ -58,6 +58,12 @@ impl Verdicts {
     }
 }
 
+/// Returns those whose latest verdict asks for changes.
+pub fn objectors(latest: &[Comment]) -> Vec<Agent> {
+    let objections = latest.iter().filter(|said| said.kind == Occasion::ChangesRequested);
+    objections.map(|said| said.giver().clone()).collect()
+}
+
 pub fn has_submitted(review: &Delivery, person: &Agent) -> bool {
     std::iter::once(&review.by).chain(&review.person).any(|submitter| person.is(submitter.as_str()))
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use super::lander::Method;
 use super::program::Hook;
 use super::target::Target;
 use crate::model::time::Length;
@@ -54,6 +55,7 @@ pub struct RunConfig {
     pub submits: bool,
     /// Whether the fleet has a lander.
     pub lands: bool,
+    pub method: Method,
     /// Whether the end of a failed command's output goes to the ledger.
     pub shares_output: bool,
     /// Whether the command's output goes to stderr, so that stdout is only the result.

@@ -22,6 +22,7 @@ pub struct RunControl<'c> {
     /// From our supervisor, if we have one.
     orders: Option<Receiver<String>>,
     is_winding_down: bool,
+    is_draining: bool,
 }
 
 /// Whether the remote or a rival is in the way for now.
@@ -33,7 +34,15 @@ impl<'c> RunControl<'c> {
     pub fn new(cx: &'c Context, events: Option<Arc<dyn EventSink>>) -> Result<Self> {
         let signals = Signals::catch().map_err(Error::internal)?;
         let orders = Member::current().map(|_| lines_from_parent());
-        Ok(Self { cx, events, signals, stopped: None, orders, is_winding_down: false })
+        Ok(Self {
+            cx,
+            events,
+            signals,
+            stopped: None,
+            orders,
+            is_winding_down: false,
+            is_draining: false,
+        })
     }
 
     pub fn events(&self) -> Option<&dyn EventSink> {
@@ -72,7 +81,7 @@ impl<'c> RunControl<'c> {
             match self.next_order(TICK) {
                 Some(Order::Begin) => return true,
                 Some(Order::DoNotBegin) => return false,
-                Some(Order::WindDown) | None => {}
+                Some(Order::WindDown | Order::Drain) | None => {}
             }
         }
         false
@@ -83,9 +92,15 @@ impl<'c> RunControl<'c> {
         self.is_winding_down
     }
 
+    /// Whether the supervisor wants no more work to be taken.
+    pub fn is_draining(&mut self) -> bool {
+        self.is_winding_down() && self.is_draining
+    }
+
     fn next_order(&mut self, patience: Duration) -> Option<Order> {
         let order = self.orders.as_ref()?.recv_timeout(patience).ok()?.parse().ok()?;
-        self.is_winding_down |= order == Order::WindDown;
+        self.is_winding_down |= matches!(order, Order::WindDown | Order::Drain);
+        self.is_draining |= order == Order::Drain;
         Some(order)
     }
 

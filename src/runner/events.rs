@@ -37,6 +37,8 @@ keywords! {
         DoNotBegin = "do_not_begin",
         /// The lander is to end once its queue is empty. A worker is to wait for no lander.
         WindDown = "wind_down",
+        /// A worker is to finish its attempt, and take no more work.
+        Drain = "drain",
     }
 }
 

@@ -10,6 +10,7 @@ pub mod lander;
 mod log;
 pub mod member;
 pub mod merges;
+pub mod ownership;
 pub mod program;
 pub mod queue;
 pub mod remote;

@@ -1,13 +1,24 @@
-//! The work in review, in the order in which it lands, and why any of it waits.
+//! The work in review, in the order in which it lands. This gathers the facts about each submission,
+//! and `plan::landing` says whether it may land.
 
+use std::cell::OnceCell;
+
+use super::ownership::{Attribution, Owners};
+use super::remote;
+use super::target::{Target, TargetView};
+use crate::git::tree_diff::{Missing, TreeDiff};
+use crate::git::{Repo, conflicts, content, history};
 use crate::ledger::Snapshot;
-use crate::model::text::{list, one_line};
+use crate::model::text::one_line;
 use crate::model::work::Delivery;
-use crate::model::{Record, Time};
-use crate::ops::prelude::*;
+use crate::model::{CommitId, Id, Result};
+use crate::ops::context::Context;
 use crate::plan::Catalog;
+use crate::plan::change::Change;
+use crate::plan::done::Presence;
+use crate::plan::landing::{CodeFacts, Defect, Rule, Waits};
+use crate::plan::message::closed_ids;
 use crate::plan::urgency::Waiting;
-use crate::plan::verdicts::Verdicts;
 
 /// Which work a lander is for.
 #[derive(Clone, Default)]
@@ -18,99 +29,261 @@ pub struct Selection {
     pub only_by_run: bool,
 }
 
+/// A task's work in review.
 #[derive(Clone, PartialEq)]
 pub struct Submission {
     pub id: Id,
     pub title: String,
     pub work: Delivery,
-    /// None if it may land.
-    pub waits: Option<String>,
 }
 
-impl Submission {
-    /// Whether the ledger still has this very submission, and nothing against it.
-    pub fn stands(&self, ledger: &Snapshot, now: Time) -> Result<bool> {
-        let Some(artifact) = ledger.find(&self.id)? else { return Ok(false) };
-        let record = artifact.record();
-        Ok(record.in_review() == Some(&self.work)
-            && obstacle(ledger, record, &self.work, now)?.is_none())
+impl Selection {
+    pub fn of_fleet() -> Self {
+        Self { ids: Vec::new(), only_by_run: true }
     }
-}
 
-/// Another unfinished task whose commits would land with this piece, and so pass by their own review.
-pub fn lies_beneath<'c>(
-    submission: &Submission,
-    catalog: &'c Catalog,
-    brought: &[CommitId],
-    line: &[Submission],
-) -> Option<&'c Record> {
-    // One branch may finish several tasks, which then land together.
-    let is_twin = |id: &Id| {
-        line.iter().any(|other| other.id == *id && other.work.commit == submission.work.commit)
-    };
-    let is_brought =
-        |work: &Delivery| work.commit.as_ref().is_some_and(|commit| brought.contains(commit));
-    let records = catalog.all().iter().map(|summary| &summary.record);
-    records.filter(|record| record.blocks() && !is_twin(&record.id)).find(|record| {
-        let marks = record.work();
-        marks.review.iter().chain(&marks.sent_back).any(is_brought)
-    })
-}
-
-/// The most urgent first, and then the longest in review.
-pub fn load(ledger: &Snapshot, choice: &Selection, now: Time) -> Result<Vec<Submission>> {
-    let catalog = ledger.catalog()?;
-    let urgencies = Waiting::of(&catalog).urgencies();
-    let mut submissions = Vec::new();
-    for (at, summary) in catalog.all().iter().enumerate() {
-        let (record, Some(work)) = (&summary.record, summary.record.in_review()) else { continue };
-        let is_named = choice.ids.is_empty() || choice.ids.contains(&record.id);
-        if !is_named || (choice.only_by_run && work.by_run != Some(true)) {
-            continue;
+    /// Returns the selected submissions: the most urgent first, and then the longest in review.
+    pub fn submissions(&self, catalog: &Catalog) -> Vec<Submission> {
+        let mut found = Vec::new();
+        for (at, record) in catalog.all().iter().map(|summary| &summary.record).enumerate() {
+            let Some(work) = record.in_review() else { continue };
+            let is_named = self.ids.is_empty() || self.ids.contains(&record.id);
+            if is_named && (!self.only_by_run || work.by_run == Some(true)) {
+                let title = one_line(&record.title);
+                found.push((at, Submission { id: record.id.clone(), title, work: work.clone() }));
+            }
         }
-        let mut above = catalog.family().above(at).into_iter().map(|at| &catalog.all()[at].record);
-        let held_above = above.find(|container| container.work().hold.is_some());
-        let waits = match held_above {
-            Some(container) => Some(format!("{} is held", container.id)),
-            None => obstacle(ledger, record, work, now)?,
-        };
-        let submission = Submission {
-            id: record.id.clone(),
-            title: one_line(&record.title),
-            work: work.clone(),
-            waits,
-        };
-        submissions.push((urgencies[at], submission));
+        if found.len() > 1 {
+            let urgencies = Waiting::of(catalog).urgencies();
+            found.sort_by_key(|(at, submission)| (urgencies[*at], submission.work.at));
+        }
+        found.into_iter().map(|(_, submission)| submission).collect()
     }
-    submissions.sort_by_key(|(urgency, submission)| (*urgency, submission.work.at));
-    Ok(submissions.into_iter().map(|(_, submission)| submission).collect())
 }
 
-fn obstacle(
+/// What the code's history shows of one submission.
+#[derive(Default)]
+pub struct Examined {
+    pub facts: CodeFacts,
+    /// None if this clone cannot tell which commits are its own.
+    pub change: Option<Change>,
+    /// Whether the target has it already.
+    pub is_merged: bool,
+}
+
+/// Examines submissions against one view of the target.
+pub struct Examiner<'e> {
+    cx: &'e Context,
+    catalog: &'e Catalog,
+    target: &'e TargetView<'e>,
+    owners: OnceCell<Owners<'e>>,
+}
+
+impl<'e> Examiner<'e> {
+    pub fn new(cx: &'e Context, catalog: &'e Catalog, target: &'e TargetView<'e>) -> Self {
+        Self { cx, catalog, target, owners: OnceCell::new() }
+    }
+
+    fn repo(&self) -> &'e Repo {
+        self.cx.repo()
+    }
+
+    fn missing(&self) -> Missing {
+        if self.target.branches.is_known() { Missing::Fetch } else { Missing::GiveUp }
+    }
+
+    /// Finds all but conflicts, which the lander learns from the merge itself. The submission's
+    /// branch must have been fetched.
+    pub fn examine(&self, submission: &Submission) -> Result<Examined> {
+        let Submission { id, work, .. } = submission;
+        let (repo, tip) = (self.repo(), self.target.tip);
+        let mut examined = Examined::default();
+        examined.facts.target = Some(self.target.name.clone());
+        let Some(commit) = work.commit else { return Ok(examined) };
+        if work.target.as_ref().is_some_and(|name| *name != self.target.name) {
+            return Ok(examined);
+        }
+        let is_here = self.target.branches.obtain(work)?.is_some();
+        examined.facts.is_missing_from_remote = self.is_missing(work, commit, is_here)?;
+        if !is_here || history::is_cut_between(repo, tip, commit) {
+            return Ok(examined);
+        }
+
+        let owners = self.owners.get_or_init(|| Owners::new(repo, self.catalog, self.target));
+        let Attribution { change, builds_on, shared_with, contained_in, .. } =
+            owners.of_submission(id, work, commit)?;
+        let presence = content::find(repo, tip, work, None);
+        examined.is_merged = matches!(presence, Presence::There(_));
+        examined.facts.defect = self.defect(id, &change, presence);
+        examined.facts.needs_its_base = !builds_on.is_empty() && self.touches_its_base(&change);
+        examined.facts.builds_on = builds_on;
+        examined.facts.shares_commits_with = shared_with;
+        examined.facts.also_affects = contained_in;
+        for own in change.own_ids() {
+            let message = history::details(repo, own)?.message;
+            examined.facts.also_affects.extend(closed_ids(&message).filter(|other| other != id));
+        }
+        examined.change = Some(change);
+        Ok(examined)
+    }
+
+    /// Whether the commit is not where the lander takes code from. A view that does not ask the
+    /// remote goes by the last answer that this clone had.
+    fn is_missing(&self, work: &Delivery, commit: CommitId, is_here: bool) -> Result<bool> {
+        if !remote::is_shared(self.cx) {
+            return Ok(!is_here);
+        }
+        let state = self.cx.store.own_state();
+        let mark = format!("unpushed/{commit}");
+        if !self.target.branches.is_known() {
+            return Ok(state.path(&mark).exists());
+        }
+        let is_missing =
+            !is_here || !self.target.branches.leads_to(commit, work.branch.as_deref())?;
+        let _ = if is_missing {
+            state.write(&mark, b"")
+        } else {
+            std::fs::remove_file(state.path(&mark))
+        };
+        Ok(is_missing)
+    }
+
+    fn defect(&self, id: &Id, change: &Change, presence: Presence) -> Option<Defect> {
+        match presence {
+            Presence::There(_) => None,
+            Presence::Reverted => Some(Defect::Reverted),
+            _ if self.builds_on_lost_code(id, change) => Some(Defect::BuildsOnLostCode),
+            _ if change.own.is_empty() => Some(Defect::Empty),
+            _ if change.bases.is_empty() => Some(Defect::UnrelatedHistory),
+            _ => None,
+        }
+    }
+
+    /// Whether it starts from code that this task landed before, and that the target has since
+    /// lost. Landing the rest alone would finish the task without that code.
+    fn builds_on_lost_code(&self, id: &Id, change: &Change) -> bool {
+        let reopened =
+            self.catalog.get(id).and_then(|summary| summary.record.work().reopened.as_ref());
+        let Some(earlier) = reopened.and_then(|reopened| reopened.work.as_deref()) else {
+            return false;
+        };
+        let (Some(landed), Some(base), Some(commit)) =
+            (earlier.merged_as, earlier.base, earlier.commit)
+        else {
+            return false;
+        };
+        let Some(diff) = TreeDiff::between(self.repo(), base, commit, self.missing()) else {
+            return false;
+        };
+        let has_it = |base: &CommitId| diff.is_in(*base);
+        let was_lost = reopened.is_some_and(|reopened| reopened.was_lost());
+        let is_lost = diff.is_undone_in(self.target.tip)
+            || ((was_lost || !self.target.has(landed)) && !diff.is_in(self.target.tip));
+        is_lost && change.bases.iter().any(has_it)
+    }
+
+    /// Whether it changes a file that the commits beneath it change too. It may undo what they do,
+    /// which would apply without a conflict, and be lost when they land.
+    fn touches_its_base(&self, change: &Change) -> bool {
+        let diff = |before, after| TreeDiff::between(self.repo(), before, after, self.missing());
+        change.bases.iter().any(|base| {
+            let fork = history::merge_base(self.repo(), self.target.tip, *base);
+            let both = fork.and_then(|fork| diff(fork, *base)).zip(diff(*base, change.commit));
+            both.is_some_and(|(beneath, own)| !beneath.paths_shared_with(&own).is_empty())
+        })
+    }
+
+    /// Like `examine`, with the conflicts that the lander would meet.
+    fn examine_with_conflicts(&self, submission: &Submission) -> Result<CodeFacts> {
+        let Examined { mut facts, change, is_merged } = self.examine(submission)?;
+        if let Some(change) = change.filter(|change| !change.is_interleaved && !is_merged)
+            && let [base] = history::independent(self.repo(), &change.bases)[..]
+            && facts.defect.is_none()
+        {
+            let paths = conflicts::foresee(
+                self.repo(),
+                self.target.tip,
+                base,
+                change.commit,
+                self.missing(),
+            );
+            facts.defect = (!paths.is_empty()).then_some(Defect::Conflicts(paths));
+        }
+        Ok(facts)
+    }
+}
+
+/// How far to go for the facts about the code.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Look {
+    /// Only at what this clone has, as for a live view.
+    Locally,
+    /// At the remote too, if it answers soon.
+    IfReachable,
+    /// As the lander would. It is an error if that cannot be done.
+    LikeTheLander,
+}
+
+/// Returns why each of the submissions waits, for those that do.
+pub fn waits(
+    cx: &Context,
     ledger: &Snapshot,
-    record: &Record,
-    work: &Delivery,
-    now: Time,
-) -> Result<Option<String>> {
-    let verdicts =
-        Verdicts::of(&ledger.require(&record.id)?.artifact, &ledger.verdicts(&record.id)?);
-    let (has, needs) = (verdicts.approved_by.len(), ledger.settings()?.land_approvals() as usize);
-    Ok(if work.commit.is_none() {
-        Some("it has no code".into())
-    } else if record.work().hold.is_some() {
-        Some("it is held".into())
-    } else if let Some(claim) = ledger.slot(&record.id, now)?.live() {
-        Some(format!("{} is working on it again", claim.agent_id))
-    } else if !verdicts.changes_requested_by.is_empty() {
-        Some(format!(
-            "{} asked for changes, and has not approved since",
-            list(&verdicts.changes_requested_by)
-        ))
-    } else if let Some(ask) = record.work().open_asks().next() {
-        Some(format!("{} is asked for a review", ask.of))
-    } else if has < needs {
-        Some(format!("it has {has} of {}", count(needs, "approval")))
-    } else {
-        None
-    })
+    catalog: &Catalog,
+    submissions: &[Submission],
+    target: &Target,
+    look: Look,
+) -> Result<Waits> {
+    let rule = Rule { ledger, catalog, now: cx.now() };
+    let (mut waits, mut undecided) = (Waits::new(), Vec::new());
+    for submission in submissions {
+        match rule.may_land(&submission.id, &CodeFacts::default())? {
+            Some(wait) => _ = waits.insert(submission.id.clone(), wait),
+            None => undecided.push(submission),
+        }
+    }
+    if undecided.is_empty() {
+        return Ok(waits);
+    }
+    let mut look_at_code = || -> Result<()> {
+        let target = match look {
+            Look::Locally => target.last_seen(),
+            Look::IfReachable => target.fetch_if_possible(),
+            Look::LikeTheLander => target.fetch(),
+        }?;
+        let work = Vec::from_iter(undecided.iter().map(|submission| &submission.work));
+        match look {
+            Look::LikeTheLander => target.connect(&work)?,
+            _ => target.branches.fetch(work.iter().filter_map(|work| work.branch.as_deref()))?,
+        }
+        let examiner = Examiner::new(cx, catalog, &target);
+        for submission in &undecided {
+            let facts = examiner.examine_with_conflicts(submission)?;
+            waits.extend(
+                rule.may_land(&submission.id, &facts)?.map(|wait| (submission.id.clone(), wait)),
+            );
+        }
+        Ok(())
+    };
+    match look_at_code() {
+        Err(error) if look == Look::LikeTheLander => return Err(error),
+        Err(error) => tracing::debug!("the code of the work in review was not looked at: {error}"),
+        Ok(()) => {}
+    }
+    Ok(waits)
+}
+
+/// Returns why the work in review waits, for a view of the plan. Only the IDs that it `shows` are judged.
+pub fn waits_to_show(
+    cx: &Context,
+    ledger: &Snapshot,
+    catalog: &Catalog,
+    look: Look,
+    shows: impl Fn(&Submission) -> bool,
+) -> Result<Waits> {
+    let mut submissions = Selection::default().submissions(catalog);
+    submissions.retain(shows);
+    if submissions.is_empty() {
+        return Ok(Waits::new());
+    }
+    waits(cx, ledger, catalog, &submissions, &Target::new(cx, None)?, look)
 }

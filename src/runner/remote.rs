@@ -7,7 +7,7 @@ use crate::git::{Cause, Failure, Push, RefUpdate, checkout, history};
 use crate::ledger::{Choice, PATIENCE_WITH_A_MIRROR, fetch_error};
 use crate::model::time::Length;
 use crate::model::work::Delivery;
-use crate::model::{Code, CommitId, Error, Result};
+use crate::model::{Code, CommitId, Error, Id, Result};
 use crate::ops::context::Context;
 use crate::sys::Deadline;
 
@@ -29,6 +29,13 @@ pub fn join_if_new(cx: &Context) -> Result<()> {
 
 pub fn is_shared(cx: &Context) -> bool {
     matches!(Choice::of(cx.repo()), Choice::Shared { .. })
+}
+
+/// Whether `run` made this branch for the task, so that it can go once the task has landed.
+pub fn is_branch_of_run(branch: &str, id: &Id) -> bool {
+    let name = branch.strip_prefix("work/").or(branch.strip_prefix("work-"));
+    let number = name.and_then(|name| name.strip_prefix(&id.to_string()));
+    number.is_some_and(|number| number.is_empty() || number.starts_with('.'))
 }
 
 /// Makes a request of the team's remote. With no remote, or offline, the answer is None.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::config::{Mode, RunConfig};
 use super::control::RunControl;
 use super::events::EventSink;
-use super::lander::{Lander, LanderConfig};
+use super::lander::{self, LanderConfig};
 use super::queue::Selection;
 use super::report::RunReport;
 use super::{supervisor, worker};
@@ -45,14 +45,14 @@ pub fn run(
 
 fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let lander = LanderConfig {
-        choice: Selection { ids: Vec::new(), only_by_run: true },
+        selection: Selection::of_fleet(),
         check: config.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
         onto: config.onto.clone(),
-        method: Default::default(),
+        method: config.method,
         time_limit: config.time_limit.unwrap_or(Length::HOUR),
         stays: true,
         hook: config.hook.clone(),
         acting: config.acting().clone(),
     };
-    Lander::run(&lander, control).map(|_| RunReport::default())
+    lander::run(&lander, control).map(|_| RunReport::default())
 }

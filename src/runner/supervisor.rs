@@ -137,7 +137,10 @@ impl Supervisor<'_, '_> {
     }
 
     fn hear(&mut self, at: usize, news: WorkerEvent) {
-        self.show(at, &news);
+        // The first error ends the run, and is shown then.
+        if !matches!(news, WorkerEvent::Quit { .. }) || self.trouble.is_some() {
+            self.show(at, &news);
+        }
         let member = &mut self.members[at];
         match news {
             WorkerEvent::AsksToBegin => self.answer(at),
@@ -196,7 +199,10 @@ impl Supervisor<'_, '_> {
                 .any(|member| member.process.is_some() && member.identity.role == role)
         };
         if self.config.lands && !(is_left(Role::Lander) && is_left(Role::Worker)) {
-            self.members.iter_mut().for_each(|member| member.order(Order::WindDown));
+            // Work that nobody can land would only pile up.
+            let has_lander_failed = !is_left(Role::Lander) && self.trouble.is_some();
+            let order = if has_lander_failed { Order::Drain } else { Order::WindDown };
+            self.members.iter_mut().for_each(|member| member.order(order));
         }
         Ok(())
     }

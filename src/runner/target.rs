@@ -2,6 +2,7 @@
 //! `audit` all choose it here.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use super::remote::{self, Branches, Patience};
 use crate::git::branches::{self, is_branch_name};
@@ -163,8 +164,15 @@ impl<'c> Target<'c> {
         Ok(branches)
     }
 
+    /// Notes that this clone has landed work up to `tip`, which saves fetching it back.
+    pub fn note_pushed(&self, name: &str, tip: CommitId) {
+        if remote::is_shared(self.cx) {
+            self.remember(name, tip);
+        }
+    }
+
     /// Notes the branch's tip on the remote. A clone that cannot be written only fetches again.
-    pub fn remember(&self, name: &str, tip: CommitId) {
+    fn remember(&self, name: &str, tip: CommitId) {
         if let Err(error) = branches::remember_tip(self.cx.repo(), name, tip) {
             tracing::debug!("could not note the tip of {name}: {error}");
         }
@@ -212,6 +220,19 @@ impl<'c> TargetView<'c> {
             history::branch_tip(self.cx.repo(), &self.name).filter(|_| !remote::is_shared(self.cx));
         std::iter::once(self.tip)
             .chain(self.remote_tip.into_iter().chain(local).filter(|tip| *tip != self.tip))
+    }
+
+    /// Whether the commit is in the branch's history.
+    pub fn has(&self, commit: CommitId) -> bool {
+        self.tips().any(|tip| history::contains(self.cx.repo(), tip, commit))
+    }
+
+    /// Returns the commits that were once on the remote's branch, as far as this clone has seen.
+    pub fn removed_commits(&self) -> HashSet<CommitId> {
+        let Some((remote, tip)) = remote::code_remote(self.cx).zip(self.remote_tip) else {
+            return HashSet::new();
+        };
+        branches::removed_commits(self.cx.repo(), &remote, &self.name, tip)
     }
 
     /// Fetches the submissions, and in a shallow clone the history between them and the target.

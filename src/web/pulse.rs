@@ -10,8 +10,10 @@ use crate::model::text::joined;
 use crate::model::{Result, Time};
 use crate::ops::context::Setup;
 use crate::ops::pages::templates::Age;
+use crate::runner::queue::{self, Look};
 
 const PAUSE_BETWEEN_FETCHES: Duration = Duration::from_secs(3);
+const PAUSE_BETWEEN_CODE_FETCHES: Duration = Duration::from_secs(15);
 
 #[derive(Serialize)]
 pub struct Pulse {
@@ -29,6 +31,8 @@ pub struct Lookout(Arc<Mutex<Fetches>>);
 struct Fetches {
     is_under_way: bool,
     ended_at: Option<Instant>,
+    /// When the code of the work in review was last fetched.
+    code_at: Option<Instant>,
     fault: Option<String>,
 }
 
@@ -54,18 +58,24 @@ impl Lookout {
             return;
         }
         fetches.is_under_way = true;
+        let wants_code = fetches.code_at.is_none_or(|at| at.elapsed() > PAUSE_BETWEEN_CODE_FETCHES);
+        let code_at = if wants_code { Some(Instant::now()) } else { fetches.code_at };
         let (lookout, setup) = (self.clone(), online.clone());
         std::thread::spawn(move || {
-            let fault = fetch(&setup).unwrap_or_else(|error| Some(error.message));
+            let fault = fetch(&setup, wants_code).unwrap_or_else(|error| Some(error.message));
             *lookout.fetches() =
-                Fetches { is_under_way: false, ended_at: Some(Instant::now()), fault };
+                Fetches { is_under_way: false, ended_at: Some(Instant::now()), code_at, fault };
         });
     }
 }
 
 /// Returns its warnings, if it has any.
-fn fetch(setup: &Setup) -> Result<Option<String>> {
+fn fetch(setup: &Setup, wants_code: bool) -> Result<Option<String>> {
     let cx = setup.open()?;
-    cx.read()?;
+    let ledger = cx.read()?;
+    if wants_code {
+        // The pages never ask the remote, and go by what this brings.
+        queue::waits_to_show(&cx, &ledger, &ledger.catalog()?, Look::IfReachable, |_| true)?;
+    }
     Ok(Some(joined(cx.remarks.take_warnings(), "; ")).filter(|text| !text.is_empty()))
 }

@@ -96,7 +96,7 @@ impl<'c> Visit<'c> {
 
     fn inbox(&self) -> Result<String> {
         let catalog = self.snapshot.catalog()?;
-        let items = inbox::items(self.cx, &self.snapshot, &catalog, None)?;
+        let items = inbox::items_at_hand(self.cx, &self.snapshot, &catalog, None)?;
         self.show("inbox.html", json!({ "items": items, "broken": catalog.broken }))
     }
 

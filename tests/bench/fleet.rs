@@ -28,9 +28,39 @@ pub fn tasks_and_batches() {
     let each = seconds(&clone, &format!("run --jobs 1 {AGENT}")) / 9.0;
     row("`run`, for each task, in 5,000 files", "1 s", format!("{each:.2} s"), Some(each < 1.0));
     let first = seconds(&clone, "land task-1 --check true");
-    row("`land` of one piece, with a new worktree", "", format!("{first:.2} s"), None);
+    row("`land` of one submission, with a new worktree", "", format!("{first:.2} s"), None);
     let batch = seconds(&clone, "land --check true");
-    row("`land` of eight pieces", "2 s", format!("{batch:.2} s"), Some(batch < 2.0));
+    row("`land` of eight submissions", "2 s", format!("{batch:.2} s"), Some(batch < 2.0));
+}
+
+/// Makes a clone whose remote has this many submissions, each on a branch of its own.
+fn queue_of(world: &World, length: usize) -> Repo<'_> {
+    let (remote, [clone]) = world.team();
+    let ids = Vec::from_iter((1..=length).map(|number| format!("TASK-{number:03}")));
+    let mut commits = String::new();
+    for id in &ids {
+        world.write(&format!("plan/tasks/{id}-t.md"), format!("---\nid: {id}\n---\n"));
+        commits += &format!(
+            "commit refs/heads/cloud/{id}\ncommitter A <a@example.invalid> 1800000000 +0000\n\
+             data <<END\nWork\n\nCloses: {id}\nEND\nfrom refs/heads/main\nM 644 inline {id}\ndata 1\nx\n"
+        );
+    }
+    remote.git(&format!("fast-import --quiet < {}", world.write("commits", commits)));
+    clone.ok("import ../plan");
+    clone.ok("sync --branches 'cloud/*'");
+    world.clone("lander")
+}
+
+pub fn long_queues() {
+    let [short, long] = [16, 160].map(|length| {
+        let world = World::unverified();
+        let lander = queue_of(&world, length);
+        let took = seconds(&lander, "land --check true");
+        assert_eq!(lander.ok("list --state done").as_array().unwrap().len(), length);
+        took
+    });
+    let measured = format!("{:.1}× ({short:.2} s and {long:.2} s)", long / short);
+    row("`land` of 160 submissions, against 16", "about 10×", measured, Some(long < 13.0 * short));
 }
 
 pub fn shared_pushes() {

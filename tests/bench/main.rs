@@ -73,6 +73,7 @@ fn main() {
     }
     if wanted("fleet") {
         fleet::tasks_and_batches();
+        fleet::long_queues();
         fleet::shared_pushes();
     }
     if wanted("race") {

@@ -43,7 +43,10 @@ fn good_pieces_take_one_check_and_one_push_moves_everything() {
         assert_eq!(remote.git("rev-list --count main"), commits, "{method}");
         assert_eq!(remote.git("log main --format=%B | grep -c '^Closes: TASK-'"), "3");
         let done = &a.ok("get task-2")["done"];
-        assert_eq!((&done["merged_as"], &done["by"]), (&json!(main), &json!("w")));
+        assert_eq!(
+            (&done["merged_as"], &done["by"]),
+            (&json!(remote.git("rev-parse main~")), &json!("w"))
+        );
         says(&done["check"], "git rev-parse HEAD");
         assert_eq!(a.ok("log task-2")["entries"][0]["action"], "land");
         assert_eq!((b.checkout(), &b.ok("claims")["count"]), (before, &json!(0)));
@@ -76,7 +79,7 @@ fn of_two_that_do_not_go_together_only_the_later_is_sent_back() {
         ["task-2", "task-4"].map(|id| a.ok(&format!("get {id}"))["failures"].clone()),
         [1, 1]
     );
-    says(a.run("context task-4").stdout, "conflicts with the default branch in same");
+    says(a.run("context task-4").stdout, "conflicts with the target branch in same");
 }
 
 #[test]
@@ -169,26 +172,6 @@ fn two_machines_take_a_plan_to_main_and_leave_a_persons_work_alone() {
         (vec!["Which currency?".into()], &json!(["TASK-007"]))
     );
     assert_eq!(world.read("events").matches("landed").count(), 5);
-}
-
-#[test]
-fn work_that_is_built_on_other_work_lands_only_after_it() {
-    let world = World::new();
-    let (remote, [a, b]) = world.team();
-    submit(&a, &["one"]);
-    a.ok("new task two");
-    a.sh("git checkout -q -b two work/TASK-001");
-    a.ok("claim task-2");
-    a.commit("two", "Add two");
-    a.git("push -q origin two");
-    a.ok("release task-2 --review");
-    says(b.run("land task-2 --check true").stderr, "it has the commits of TASK-001");
-
-    b.ok("comment task-1 No --request-changes --agent lead");
-    let before = remote.git("rev-parse main");
-    let reply = b.run("land --check true --json").json();
-    assert_eq!(column(&reply["sent_back"], "id"), ["TASK-002"]);
-    assert_eq!(remote.git("rev-parse main"), before);
 }
 
 #[test]

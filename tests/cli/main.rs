@@ -28,6 +28,8 @@ mod keys;
 mod landing;
 mod landing_checkouts;
 mod landing_faults;
+mod landing_model;
+mod landing_rules;
 mod layout;
 mod mcp;
 mod merges;

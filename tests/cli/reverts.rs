@@ -31,6 +31,12 @@ fn a_revert_reopens_work_on_hold_and_other_changes_do_not() {
             "TASK-001 TASK-002",
         ),
         ("merge", "git rm -q two README.md; git commit -qm 'Revert #7'".into(), "TASK-002"),
+        (
+            "merge",
+            "git rm -q two; git commit -qm Undo; echo other > two; git add two; git commit -qm New"
+                .into(),
+            "TASK-002",
+        ),
         ("merge", "git reset -q --hard HEAD~".into(), "TASK-002"),
         ("merge", "git mv two zwei; git commit -qm Rename".into(), ""),
         ("merge", "echo better > two; git commit -qam Rewrite".into(), ""),

@@ -24,11 +24,12 @@ fn gather(value: &Value, hints: &mut Vec<String>) {
     }
 }
 
-/// A command is the whole hint, or follows a colon at its end, or stands between backticks.
+/// A command is the whole hint or one of two around `&&`, or follows a colon at its end, or stands between backticks.
 pub fn fault_in(hint: &str) -> Option<String> {
     let at_end = hint.rfind(": forgeplan ").map(|colon| &hint[colon + 2..]);
+    let second = hint.find(" && forgeplan ").map(|and| &hint[and + 4..]);
     let lines: Vec<&str> = match hint.starts_with("forgeplan ") {
-        true => vec![hint],
+        true => hint.split(" && forgeplan ").next().into_iter().chain(second).collect(),
         false => hint.split('`').skip(1).step_by(2).chain(at_end).collect(),
     };
     lines.into_iter().filter(|line| line.starts_with("forgeplan ")).find_map(|line| {

@@ -13,6 +13,7 @@ use crate::ops::artifacts::list;
 use crate::ops::context::{Context, Setup};
 use crate::ops::work::{board, inbox};
 use crate::plan::inbox::Item;
+use crate::runner::queue::{self, Look};
 use crate::sys::Call;
 
 pub struct Contents {
@@ -28,22 +29,29 @@ pub struct Reading {
     pub as_of: Result<Time>,
 }
 
-fn contents(cx: &Context, snapshot: &Snapshot, request: &board::Request) -> Result<Contents> {
+fn contents(
+    cx: &Context,
+    snapshot: &Snapshot,
+    request: &board::Request,
+    look: Look,
+) -> Result<Contents> {
     let catalog = snapshot.catalog()?;
+    let waits = queue::waits_to_show(cx, snapshot, &catalog, look, |_| true)?;
     let filter = Filter { epic: request.container.clone(), ..Filter::default() };
-    let all = list::Request { filter, ..Default::default() }.of(cx, snapshot, &catalog)?;
-    let inbox = inbox::items(cx, snapshot, &catalog, request.agent.as_ref())?;
-    Ok(Contents { work: request.of(snapshot, &catalog, cx.now())?, all, inbox })
+    let mut all = list::Request { filter, ..Default::default() }.of(cx, snapshot, &catalog)?;
+    all.iter_mut().for_each(|row| row.note_wait(&waits));
+    let inbox = inbox::items(cx, snapshot, &catalog, &waits, request.agent.as_ref())?;
+    Ok(Contents { work: request.of(snapshot, &catalog, &waits, cx.now())?, all, inbox })
 }
 
 /// From the mirror, so that the board opens at once. Only a clone with no mirror waits.
 pub fn first(cx: &Context, request: &board::Request) -> Result<Contents> {
-    let mirrored = cx
-        .peek()
-        .and_then(|mirror| mirror.tip().map(|_| contents(cx, &mirror, request)).transpose());
+    let mirrored = cx.peek().and_then(|mirror| {
+        mirror.tip().map(|_| contents(cx, &mirror, request, Look::Locally)).transpose()
+    });
     let first = match mirrored {
         Ok(Some(contents)) => Ok(contents),
-        _ => cx.read().and_then(|snapshot| contents(cx, &snapshot, request)),
+        _ => cx.read().and_then(|snapshot| contents(cx, &snapshot, request, Look::Locally)),
     };
     cx.store.progress.clear();
     first
@@ -104,7 +112,8 @@ fn follow(
         let mirror = cx.peek()?;
         let version = Some(mirror.version(cx.now())?);
         let has_moved = std::mem::replace(&mut shown, version.clone()) != version;
-        let fresh = has_moved.then(|| contents(&cx, &mirror, request)).transpose();
+        let look = if as_of.is_ok() { Look::IfReachable } else { Look::Locally };
+        let fresh = has_moved.then(|| contents(&cx, &mirror, request, look)).transpose();
         let contents = fresh.unwrap_or_else(|error| {
             (as_of, shown) = (Err(error), None);
             None

@@ -84,7 +84,7 @@ impl Merger<'_> {
         let file = self.tree.git_path("forgeplan-message")?;
         std::fs::write(&file, message).map_err(|error| Error::storage("write a message", error))?;
         let mut command = self.commit_tree(tree, parents, "");
-        command.arg("-F").arg(file).args(signs_commits(self.repo).then_some("-S"));
+        command.arg("-F").arg(file).args(self.repo.config().signs_commits().then_some("-S"));
         if let Some(Details { author, author_date, .. }) = like {
             command.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email);
             command.env("GIT_AUTHOR_DATE", author_date);
@@ -106,8 +106,4 @@ impl Merger<'_> {
         command.args(Some(["-m", message]).filter(|_| !message.is_empty()).into_iter().flatten());
         command
     }
-}
-
-fn signs_commits(repo: &Repo) -> bool {
-    repo.config().flag("commit.gpgSign") == Some(true)
 }

@@ -17,8 +17,10 @@ use crate::ops::work::threads;
 use crate::page::{Screen, annotated_body, status, thread};
 use crate::plan::Catalog;
 use crate::plan::discussion::Annotation;
+use crate::plan::landing::Wait;
 use crate::plan::score;
 use crate::plan::verdicts::{self, Verdicts};
+use crate::runner::queue::{self, Look};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -109,7 +111,19 @@ impl Operation for Request {
         let artifact = &view.artifact;
         let mut catalog =
             catalog_for(&snapshot, artifact, &[Question::Score, Question::Waits, Question::Parts])?;
-        let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?;
+        let review = view.stored.artifact.record().in_review().filter(|_| self.at.is_none());
+        let wait = match review {
+            Some(_) => queue::waits_to_show(
+                cx,
+                &snapshot,
+                &snapshot.catalog()?,
+                Look::IfReachable,
+                |it| it.id == *id,
+            )?
+            .remove(id),
+            None => None,
+        };
+        let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?.waiting(wait.as_ref());
         if self.at.is_none() {
             let seen = Seen::by(cx, &cx.identity(self.agent.as_ref())?);
             seen.note(&artifact.path, artifact.body());
@@ -141,7 +155,10 @@ impl Operation for Request {
             }
             _ if amended => step("diff").on(id).flag("since-accepted"),
             _ if work.review.is_some() && work.state == Some(State::Review) => {
-                prose("once it is merged: ").step("sync").flag("merged")
+                match wait.zip(review) {
+                    Some((wait, review)) if wait != Wait::NoCode => wait.next_step(id, review),
+                    _ => prose("once it is merged: ").step("sync").flag("merged"),
+                }
             }
             _ if summary.record.is(Kind::Task) => Hint::default(),
             Some(Status::Draft) if summary.is_stub => step("edit").on(id),

@@ -1,6 +1,7 @@
 //! `list`: artifacts without their bodies.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::filter::Filter;
 use super::paths;
@@ -11,13 +12,15 @@ use crate::model::work::{Priority, State};
 use crate::model::{Kind, Record, Status, Tag, Time, Word};
 use crate::ops::prelude::*;
 use crate::ops::reply::{Dates, Names, json};
-use crate::ops::work::standing::reason;
+use crate::ops::work::standing::{reason, with_wait};
 use crate::page::{state, status};
 use crate::plan::catalog::Summary;
+use crate::plan::landing::{Wait, Waits};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, urgency};
+use crate::runner::queue::{self, Look};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -78,6 +81,9 @@ pub struct Row {
     pub priority: Priority,
     /// Why it is in that state, where there is more to say.
     pub reason: Option<String>,
+    /// Why its submission may not land.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waits: Option<String>,
     /// Where the code of work in review is.
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: Option<String>,
@@ -104,7 +110,17 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Listed>> {
         let snapshot = cx.read()?;
-        let artifacts = self.of(cx, &snapshot, &cx.catalog(&snapshot)?)?;
+        let catalog = cx.catalog(&snapshot)?;
+        let mut artifacts = self.of(cx, &snapshot, &catalog)?;
+        let submitted: HashSet<&Id> = artifacts
+            .iter()
+            .filter(|row| row.commit.is_some() || row.state == Some(State::Review))
+            .map(|row| &row.names.id)
+            .collect();
+        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |it| {
+            submitted.contains(&it.id)
+        })?;
+        artifacts.iter_mut().for_each(|row| row.note_wait(&waits));
         let next = artifacts.first().map_or(step("new"), |row| step("get").on(&row.names.id));
         Ok(Answer::new(Listed { total: artifacts.len(), artifacts }, next))
     }
@@ -183,9 +199,17 @@ impl Row {
             state: standing.map(Standing::state),
             priority: urgency::priority(catalog, at),
             reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            waits: None,
             branch: record.in_review().and_then(|review| review.branch.clone()),
             commit: record.in_review().and_then(|review| review.commit),
         }
+    }
+
+    /// Adds why its submission waits.
+    pub fn note_wait(&mut self, waits: &Waits) {
+        let wait = waits.get(&self.names.id);
+        self.reason = with_wait(self.reason.take(), self.state, wait);
+        self.waits = wait.map(Wait::to_string);
     }
 
     /// A task has a state, and its status says more only once it is retired.
@@ -253,10 +277,13 @@ fn in_full(row: &Row) -> [Styled; 7] {
 }
 
 fn title(row: &Row) -> Styled {
-    match &row.reason {
-        Some(reason) if matches!(row.state, Some(State::Ready | State::Held)) => {
-            Styled::from(&row.title) + Tone::Faint.on(format_args!("  ({reason})"))
-        }
-        _ => (&row.title).into(),
+    let note = match row.state {
+        Some(State::Ready | State::Held) => row.reason.clone(),
+        Some(State::Review) => row.waits.as_ref().map(|why| format!("waits: {why}")),
+        _ => None,
+    };
+    match note {
+        Some(note) => Styled::from(&row.title) + Tone::Faint.on(format_args!("  ({note})")),
+        None => (&row.title).into(),
     }
 }

@@ -1,12 +1,15 @@
 //! `sync`: fetches, numbers the drafts, records every edited working file and refreshes the rest.
 
 use super::drafts::{self, Numbered};
+use crate::ledger::Snapshot;
 use crate::model::text::{count, sample};
 use crate::ops::prelude::*;
 use crate::ops::setup::merger::{left_behind, merger};
 use crate::ops::setup::recovery::{self, Recovered};
 use crate::ops::work::branches::{self, Submitted};
+use crate::plan::landing::{Defect, Wait};
 use crate::runner::merges::{self, Lost, Merged, Scope, Unmerged};
+use crate::runner::queue::{self, Look, Selection};
 use crate::runner::target::{Target, TargetView};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
@@ -85,6 +88,9 @@ impl Operation for Request {
             synced.reopened = found.reopened;
             synced.still_in_review = found.left;
             snapshot = cx.peek()?;
+            if branch == "true" {
+                add_waits(cx, &snapshot, &target, &mut synced.still_in_review)?;
+            }
         } else if self.restore && merges::has_landed_work(&snapshot.catalog()?) {
             // A remote that lost commits of the ledger may have lost their code as well.
             let view = target.fetch()?;
@@ -124,6 +130,26 @@ impl Operation for Request {
         let message = format!("{} could not be recorded", count(failures.len(), "file"));
         Ok(Answer::new(synced, first.fix.clone()).failing_if(true, first.code, message))
     }
+}
+
+/// Adds to each reason what would keep a person from merging the work.
+fn add_waits(
+    cx: &Context,
+    ledger: &Snapshot,
+    target: &Target,
+    left: &mut [Unmerged],
+) -> Result<()> {
+    let catalog = ledger.catalog()?;
+    let submissions = Selection::default().submissions(&catalog);
+    let waits = queue::waits(cx, ledger, &catalog, &submissions, target, Look::Locally)?;
+    for unmerged in left {
+        if let Some(wait @ (Wait::OtherTarget(_) | Wait::Redo(Defect::Conflicts(_)))) =
+            waits.get(&unmerged.id)
+        {
+            unmerged.reason += &format!(", and {wait}");
+        }
+    }
+    Ok(())
 }
 
 /// Returns what was recorded, and why the rest could not be.

@@ -48,7 +48,8 @@ impl<'e> Page<'e> {
         let Edition { snapshot, catalog, standings, now, .. } = edition;
         let (record, around) =
             (artifact.record(), edition.around(Place::AmongArtifacts, Some(artifact)));
-        let work = WorkFacts::at(catalog, at, standings[at].as_ref());
+        let work = WorkFacts::at(catalog, at, standings[at].as_ref())
+            .waiting(edition.waits.get(&record.id));
         // These IDs are the ledger's own, whatever an imported text would mean by them.
         let plain = edition.around(Place::AmongArtifacts, None);
         let reason = work.reason.as_deref().map(|reason| plain.note(reason));

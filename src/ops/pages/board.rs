@@ -36,7 +36,7 @@ struct Piece<'e> {
 impl<'e> Page<'e> {
     pub fn of(edition: &'e Edition) -> Result<Self> {
         let Edition { snapshot, catalog, now, .. } = edition;
-        let shown = board::Request::default().of(snapshot, catalog, *now)?;
+        let shown = board::Request::default().of(snapshot, catalog, &edition.waits, *now)?;
         let around = edition.around(Place::Top, None);
         let id_at = |at: usize| catalog.all()[at].id();
         let containers = |at: usize| catalog.family().containers(at);

@@ -15,9 +15,11 @@ use crate::ops::artifacts::list::Row;
 use crate::ops::context::Context;
 use crate::ops::files::pictures::Pictures;
 use crate::plan::html::{self, Named, Surroundings};
+use crate::plan::landing::Waits;
 use crate::plan::past::Past;
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, health};
+use crate::runner::queue::{self, Look};
 
 pub struct Edition<'a, 's> {
     pub cx: &'a Context,
@@ -25,6 +27,8 @@ pub struct Edition<'a, 's> {
     pub catalog: Catalog,
     /// By position in the catalog.
     pub standings: Vec<Option<Standing>>,
+    /// Why submissions may not land.
+    pub waits: Waits,
     pub now: Time,
     imports: Imports,
 }
@@ -50,14 +54,17 @@ impl<'a, 's> Edition<'a, 's> {
     pub fn of(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
         let (catalog, now) = (cx.catalog(snapshot)?, cx.now());
         let standings = standing::of_all(&catalog, &snapshot.claims(now)?);
-        Ok(Self { cx, snapshot, catalog, standings, now, imports: Imports::default() })
+        let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
+        Ok(Self { cx, snapshot, catalog, standings, waits, now, imports: Imports::default() })
     }
 
     pub fn card(&self, at: usize) -> Card {
         let summary = &self.catalog.all()[at];
         let is_stale = health::is_stale(summary, self.now) && !summary.is_amended;
+        let mut row = Row::of(self.cx, &self.catalog, at, self.standings[at].as_ref());
+        row.note_wait(&self.waits);
         Card {
-            row: Row::of(self.cx, &self.catalog, at, self.standings[at].as_ref()),
+            row,
             shown_status: if is_stale { Some("stale".into()) } else { summary.shown_status() },
         }
     }

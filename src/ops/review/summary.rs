@@ -11,7 +11,7 @@ use crate::plan::timeline::{Entry, Happening, Inferred};
 
 #[derive(Default, Serialize)]
 pub struct Summary {
-    /// What `land` put on the default branch.
+    /// What `land` put on the target branch.
     landed: Vec<Id>,
     /// What was finished in any other way.
     finished: Vec<Id>,
@@ -70,7 +70,12 @@ impl Summary {
         let lost = holdings.into_iter().filter(is_lost);
         summary.lost = lost.map(|holding| Lost { agent: holding.agent, id: holding.id }).collect();
         for record in catalog.all().iter().map(|summary| &summary.record) {
-            summary.in_review.extend(record.in_review().map(|_| record.id.clone()));
+            summary.in_review.extend(
+                record
+                    .in_review()
+                    .filter(|_| record.work().hold.is_none())
+                    .map(|_| record.id.clone()),
+            );
             let hold = record.work().hold.as_ref().filter(|_| record.blocks());
             let (id, title) = (record.id.clone(), record.title.clone());
             summary.held.extend(hold.map(|hold| Held { id, title, reason: hold.reason.clone() }));

@@ -53,7 +53,7 @@ impl Operation for Request {
             by_status: Tally::by_status(&catalog),
             by_state: Tally::by_state(&standing::of_all(&catalog, &claims)),
             active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
-            inbox: inbox::items(cx, &snapshot, &catalog, None)?.len(),
+            inbox: inbox::items_at_hand(cx, &snapshot, &catalog, None)?.len(),
             unnumbered_drafts: cx.workdir().as_ref().map(drafts::paths).unwrap_or_default(),
             unrecorded_edits: Copies::of(cx)
                 .edited(&snapshot, catalog.all())?

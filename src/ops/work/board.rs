@@ -1,7 +1,7 @@
 //! `board`: each container's progress, and then the work by state.
 
 use super::inbox;
-use super::standing::reason;
+use super::standing::{reason, with_wait};
 use crate::ledger::Snapshot;
 use crate::model::text::{joined, list, shorten};
 use crate::model::thread::LATEST;
@@ -11,9 +11,11 @@ use crate::model::{Agent, Claim, Kind, Record, Time};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::board::{Board, Item};
+use crate::plan::landing::Waits;
 use crate::plan::rules::Past;
 use crate::plan::standing::{self, Rules, Standing};
 use crate::plan::tally::Tally;
+use crate::runner::queue::{self, Look};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -71,8 +73,9 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Shown>> {
         let snapshot = cx.read_current()?;
         let catalog = cx.catalog(&snapshot)?;
-        let inbox = inbox::items(cx, &snapshot, &catalog, self.agent.as_ref())?.len();
-        let shown = Shown { inbox, ..self.of(&snapshot, &catalog, cx.now())? };
+        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let inbox = inbox::items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?.len();
+        let shown = Shown { inbox, ..self.of(&snapshot, &catalog, &waits, cx.now())? };
         let next = match shown.items.iter().find(|row| row.state == State::Held) {
             Some(held) => step("context").on(&held.id),
             None => Hint::default(),
@@ -82,7 +85,13 @@ impl Operation for Request {
 }
 
 impl Request {
-    pub fn of(&self, snapshot: &Snapshot, catalog: &Catalog, now: Time) -> Result<Shown> {
+    pub fn of(
+        &self,
+        snapshot: &Snapshot,
+        catalog: &Catalog,
+        waits: &Waits,
+        now: Time,
+    ) -> Result<Shown> {
         let claims = snapshot.claims(now)?;
         let family = catalog.family();
         let mut is_inside = vec![self.container.is_none(); catalog.all().len()];
@@ -131,6 +140,7 @@ impl Request {
             if ![State::Done, State::Open].contains(&state) {
                 let reason = reason(catalog, *at, standing)
                     .filter(|_| !matches!(standing, Standing::Claimed(_)));
+                let reason = with_wait(reason, Some(state), waits.get(&id));
                 let row = Row {
                     id,
                     title,
@@ -144,7 +154,11 @@ impl Request {
                 items.push(row);
             }
         }
-        let live = claims.values().filter_map(|slot| slot.live());
+        // The lander's lock is no work.
+        let live = claims
+            .values()
+            .filter_map(|slot| slot.live())
+            .filter(|claim| claim.id != Id::land_queue());
         for claim in
             live.filter(|claim| self.container.is_none() && catalog.get(&claim.id).is_none())
         {
@@ -229,7 +243,7 @@ renders!(Shown, |board, page| {
                 Tone::Name.on(&row.id),
                 format!("P{}", row.priority).into(),
                 shorten(&row.title, 40).into(),
-                Tone::Faint.on(shorten(&why(row, row.seconds_silent), 120)),
+                Tone::Faint.on(shorten(&why(row, row.seconds_silent), 200)),
             ]
         });
         page.line("");

@@ -1,21 +1,26 @@
-//! The code that goes with a piece of work.
+//! Finds the code that goes with a piece of work, for `release` to record.
 
 use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::git::history;
-use crate::git::{Repo, checkout, delivery};
-use crate::model::text::sample;
+use super::others::add_unrecorded_work;
+use crate::git::{Repo, checkout, delivery, history};
+use crate::ledger::Snapshot;
+use crate::model::event::Position;
+use crate::model::text::{count, list, sample};
 use crate::model::work::Delivery;
-use crate::model::{Agent, CommitId, Id, Result};
-use crate::model::{Record, Slot};
+use crate::model::{Agent, CommitId, Error, Id, Record, Result, Slot};
 use crate::ops::context::Context;
 use crate::plan::Summary;
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
+use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
 use crate::runner::remote::code_remote;
 use crate::runner::target::{Target, TargetView};
+
+/// A header has no room to list more commits.
+const MOST_LISTED: usize = 500;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {
@@ -33,6 +38,14 @@ pub struct Whereabouts {
     #[arg(skip)]
     #[serde(skip)]
     pub only_since_claim: bool,
+    /// The target's tip when the work began, if the caller knows it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub start: Option<CommitId>,
+    /// The token of the claim under which the work began, if that is not the present one.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub first_token: Option<u64>,
 }
 
 impl Whereabouts {
@@ -44,101 +57,153 @@ impl Whereabouts {
         self.branch.is_some() || self.commit.is_some()
     }
 
+    /// Returns the record of the work. It has no commit if nothing here can be the work.
+    pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
+        let repo = cx.repo();
+        let mut found = Delivery { token: self.first_token, ..Delivery::new(by, cx.now()) };
+        let head = history::resolve(repo, "HEAD");
+        let Some(commit) = self.named_commit(cx)?.or(head) else { return Ok(found) };
+        let target = self.target(cx, is_for_review)?;
+        let ledger = cx.peek()?;
+        let at_claim = position_at_claim(cx, &ledger, id)?;
+        let claimed_at = at_claim.commit.as_ref().and_then(|hash| history::resolve(repo, hash));
+
+        let has_moved = claimed_at != Some(commit);
+        let since_claim =
+            claimed_at.filter(|start| has_moved && history::contains(repo, commit, *start));
+        let is_on_target =
+            target.as_ref().is_none_or(|target| history::contains(repo, target.tip, commit));
+        // A branch with nothing of its own cannot be waiting for a merge.
+        let is_named =
+            self.commit.is_some() || (self.branch.is_some() && (!is_on_target || !is_for_review));
+        let work = match since_claim {
+            _ if is_named || (!is_on_target && has_moved) => Some(commit),
+            _ if !is_on_target => (!self.only_since_claim
+                && !is_of_other_work(&ledger, id, commit)?)
+            .then_some(commit),
+            Some(start) => delivery::last_made_here(repo, start, commit),
+            None => None,
+        };
+        let Some(work) = work else { return Ok(found) };
+
+        let here = checkout::position(repo).branch.filter(|_| head == Some(commit));
+        found.branch = self.branch.clone().or(here);
+        found.commit = Some(work);
+        found.base = since_claim;
+        if let Some((target, artifact)) =
+            target.as_ref().filter(|_| !is_on_target).zip(ledger.find(id)?)
+        {
+            let mut bases = Vec::from_iter(self.start);
+            if !has_earlier_code(artifact.record(), repo, work) {
+                bases.extend(
+                    claimed_at
+                        .filter(|_| has_moved)
+                        .and_then(|start| on_local_target(repo, target, &at_claim, start)),
+                );
+            }
+            let catalog = ledger.catalog()?;
+            let mut owners = Owners::new(repo, &catalog, target);
+            add_unrecorded_work(cx, &ledger, &catalog, &found, id, &mut owners)?;
+            let attribution = owners.of_new_work(artifact.record(), work, &bases)?;
+            record_change(repo, &attribution, &mut found)?;
+            if is_for_review {
+                warn_of_left_out(cx, id, &attribution);
+            }
+        }
+        found.target = target.map(|target| target.name);
+        delivery::add_patch_ids(repo, &mut found);
+        Ok(found)
+    }
+
+    fn named_commit(&self, cx: &Context) -> Result<Option<CommitId>> {
+        let repo = cx.repo();
+        match (&self.commit, &self.branch) {
+            (Some(revision), _) => history::require(repo, revision).map(Some),
+            (None, Some(branch)) => {
+                let on_remote =
+                    || history::resolve(repo, &format!("{}/{branch}", code_remote(cx)?));
+                history::require(repo, branch).or_else(|error| on_remote().ok_or(error)).map(Some)
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
     /// Returns the target branch, or None in a repository that has none. Only a submission is
-    /// worth asking the remote for.
+    /// worth asking the remote for, and a worker has asked already.
     fn target<'c>(&self, cx: &'c Context, is_for_review: bool) -> Result<Option<TargetView<'c>>> {
         let target = Target::new(cx, self.onto.as_deref())?;
-        match if is_for_review { target.fetch_if_possible() } else { target.last_seen() } {
+        let asks_remote = is_for_review && self.start.is_none();
+        match if asks_remote { target.fetch_if_possible() } else { target.last_seen() } {
             Err(error) if target.is_named() && is_for_review => Err(error),
             view => Ok(view.ok()),
         }
     }
-
-    /// A delivery with no commit, if nothing here can be the work.
-    pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
-        let (repo, here) = (cx.repo(), checkout::position(cx.repo()));
-        let head = history::resolve(repo, "HEAD");
-        let mut found = Delivery::new(by, cx.now());
-        let target = self.target(cx, is_for_review)?;
-        let commit = match (&self.commit, &self.branch) {
-            (Some(revision), _) => Some(history::require(repo, revision)?),
-            (None, Some(branch)) => {
-                let on_remote = code_remote(cx)
-                    .and_then(|remote| history::resolve(repo, &format!("{remote}/{branch}")));
-                Some(history::require(repo, branch).or_else(|error| on_remote.ok_or(error))?)
-            }
-            (None, None) => head,
-        };
-        let Some(commit) = commit else { return Ok(found) };
-
-        let at_claim = commit_at_claim(cx, id)?;
-        let has_moved = at_claim != Some(commit);
-        let since_claim =
-            at_claim.filter(|start| has_moved && history::contains(repo, commit, *start));
-        let fork = target.as_ref().and_then(|target| history::merge_base(repo, commit, target.tip));
-        let fork = fork.filter(|fork| *fork != commit);
-        // A branch with nothing of its own cannot be waiting for a merge.
-        let is_named =
-            self.commit.is_some() || (self.branch.is_some() && (fork.is_some() || !is_for_review));
-        let is_here = head == Some(commit);
-        let work = match (fork, &since_claim) {
-            _ if is_named => Some(commit),
-            (Some(_), _) if has_moved => Some(commit),
-            (Some(_), _) if self.only_since_claim || is_of_other_work(cx, id, commit)? => None,
-            (Some(_), _) => Some(commit),
-            (None, Some(start)) => delivery::last_made_here(repo, *start, commit),
-            (None, None) => None,
-        };
-        if let Some(commit) = work {
-            found.branch = self.branch.clone().or(here.branch.filter(|_| is_here));
-            found.base = base(repo, target.as_ref(), found.branch.as_deref(), fork, since_claim);
-            found.target = target.map(|target| target.name);
-            found.commit = Some(commit);
-            delivery::add_patch_ids(repo, &mut found);
-        }
-        Ok(found)
-    }
 }
 
-/// The last commit before the work. What this clone's default branch had when the claim was taken
-/// is earlier work, even if it is not pushed yet.
-fn base(
+/// Returns how much of the commit `start`, at which the work was claimed, was on this clone's own
+/// target branch. That is earlier work, even if it is not pushed or has been removed since.
+fn on_local_target(
     repo: &Repo,
-    target: Option<&TargetView>,
-    branch: Option<&str>,
-    fork: Option<CommitId>,
-    at_claim: Option<CommitId>,
+    target: &TargetView,
+    at_claim: &Position,
+    start: CommitId,
 ) -> Option<CommitId> {
-    let (Some(default), Some(fork), Some(at_claim)) = (target, fork, at_claim) else {
-        return fork.or(at_claim);
-    };
-    if branch == Some(&default.name) {
-        return Some(at_claim);
+    if at_claim.branch.as_ref() == Some(&target.name) {
+        return Some(start);
     }
-    let local = history::branch_tip(repo, &default.name)
-        .and_then(|tip| history::merge_base(repo, at_claim, tip));
-    local.filter(|local| history::contains(repo, *local, fork)).or(Some(fork))
+    history::merge_base(repo, start, history::branch_tip(repo, &target.name)?)
 }
 
-fn is_of_other_work(cx: &Context, id: &Id, commit: CommitId) -> Result<bool> {
-    let catalog = cx.peek()?.catalog()?;
+/// Whether `commit` goes on from code that the task has recorded, which says where the work began.
+fn has_earlier_code(record: &Record, repo: &Repo, commit: CommitId) -> bool {
+    let earlier = unlanded_work(record).filter(|work| work.merged_as.is_none());
+    earlier.filter_map(|work| work.commit).any(|old| history::contains(repo, commit, old))
+}
+
+/// Records the base of the change. Its commits are listed only if the base does not tell them.
+fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -> Result<()> {
+    let Attribution { change, builds_on, shared_with, .. } = attribution;
+    let bases = history::independent(repo, &change.bases);
+    found.base = if change.own.is_empty() { Some(change.commit) } else { bases.first().copied() };
+    found.builds_on = Some(builds_on.clone()).filter(|ids| !ids.is_empty());
+    let is_told_by_base = found.base.is_none() || commits_of(repo, found).len() == change.own.len();
+    if is_told_by_base && shared_with.is_empty() {
+        return Ok(());
+    }
+    if change.own.len() > MOST_LISTED {
+        let message =
+            format!("the work has over {MOST_LISTED} commits, mixed with those of others");
+        return Err(Error::invalid(message)
+            .fix("rebase it onto the target branch, and run the command again"));
+    }
+    found.commits = Some(change.own_ids().collect());
+    Ok(())
+}
+
+fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
+    if attribution.left_out == 0 {
+        return;
+    }
+    let whose = match &attribution.builds_on[..] {
+        [] => "other work, or what the target branch has lost".into(),
+        ids => list(ids),
+    };
+    let commits = count(attribution.left_out, "commit");
+    cx.warn(format!("{id} will land without the {commits} that its branch has of {whose}"));
+}
+
+fn is_of_other_work(ledger: &Snapshot, id: &Id, commit: CommitId) -> Result<bool> {
+    let catalog = ledger.catalog()?;
     let others = catalog.all().iter().filter(|other| other.id() != id).map(|other| &other.record);
     let mut deliveries =
         others.flat_map(|other| other.done.as_deref().into_iter().chain(&other.work().review));
     Ok(deliveries.any(|delivery| delivery.commit == Some(commit)))
 }
 
-/// Where the code stood when the present claim was taken.
-fn commit_at_claim(cx: &Context, id: &Id) -> Result<Option<CommitId>> {
-    let local = cx.peek()?;
-    let Some(token) = local.slot(id, cx.now())?.live().map(|claim| claim.token) else {
-        return Ok(None);
-    };
-    let mut events = local.history().filter_map(|recorded| recorded.ok()?.revision.event);
-    let grant =
-        events.find(|event| event.sequence <= token).filter(|event| event.sequence == token);
-    let commit = grant.and_then(|event| event.position.commit);
-    Ok(commit.and_then(|commit| history::resolve(cx.repo(), &commit)))
+/// Returns where the checkout stood when the present claim was taken.
+fn position_at_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<Position> {
+    let token = ledger.slot(id, cx.now())?.live().map(|claim| claim.token);
+    Ok(token.and_then(|token| ledger.position_at(token)).unwrap_or_default())
 }
 
 /// Work that lists no files may be in any of them.

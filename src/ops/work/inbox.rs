@@ -1,11 +1,12 @@
 //! `inbox`: what needs the caller.
 
-use super::stuck;
 use crate::ledger::Snapshot;
 use crate::model::Agent;
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::inbox::{self, Item, Need};
+use crate::plan::inbox::{self, Item};
+use crate::plan::landing::Waits;
+use crate::runner::queue::{self, Look};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -31,46 +32,32 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Inbox>> {
         let (snapshot, agent) = (cx.read()?, cx.identity(self.agent.as_ref())?.name);
         let catalog = cx.catalog(&snapshot)?;
-        let mut items = items(cx, &snapshot, &catalog, self.agent.as_ref())?;
-        items.extend(unpushed(cx, &catalog, &agent));
+        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let items = items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?;
         Ok(Answer::last(Inbox { agent, count: items.len(), items }))
     }
 }
 
-/// All that the ledger alone can tell.
-pub fn items(
+/// Returns the items, as far as this clone can tell without asking the remote about the code.
+pub fn items_at_hand(
     cx: &Context,
     snapshot: &Snapshot,
     catalog: &Catalog,
     named: Option<&Agent>,
 ) -> Result<Vec<Item>> {
-    let who = cx.identity(named)?;
-    inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.talks()?)
+    let waits = queue::waits_to_show(cx, snapshot, catalog, Look::Locally, |_| true)?;
+    items(cx, snapshot, catalog, &waits, named)
 }
 
-/// Their work in review whose code the remote lacks.
-fn unpushed(cx: &Context, catalog: &Catalog, me: &Agent) -> Vec<Item> {
-    let theirs = catalog.all().iter().filter(|summary| {
-        let submitters = summary
-            .record
-            .in_review()
-            .into_iter()
-            .flat_map(|work| [Some(&work.by), work.person.as_ref()]);
-        summary.record.is_written_by(me) || submitters.flatten().any(|name| me.means(name.as_str()))
-    });
-    let item = |(summary, work): stuck::Submitted| Item {
-        need: Need::Stuck,
-        id: summary.id().clone(),
-        title: summary.record.title.clone(),
-        what: format!(
-            "submitted {}, which the remote lacks",
-            cell(&work.commit.as_ref().map(CommitId::short))
-        ),
-        from: work.by.clone(),
-        since: work.at,
-        next_action: stuck::push_or_finish(work),
-    };
-    stuck::unpushed(cx, theirs).into_iter().map(item).collect()
+pub fn items(
+    cx: &Context,
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    waits: &Waits,
+    named: Option<&Agent>,
+) -> Result<Vec<Item>> {
+    let who = cx.identity(named)?;
+    inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.talks()?, waits)
 }
 
 pub fn count_line(page: &mut Page, items: usize) {

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::git::history;
 use crate::model::Agent;
 use crate::model::text::sample;
 use crate::model::time::Length;
 use crate::ops::prelude::*;
+use crate::ops::work::setback::gist;
 use crate::runner::control::RunControl;
 use crate::runner::events::EventSink;
-use crate::runner::lander::publish::Publisher;
-use crate::runner::lander::{LandReport, Lander, LanderConfig, Method};
+use crate::runner::lander::{self, LandReport, LanderConfig, Method};
 use crate::runner::program::{Hook, check_command, no_check, require_committed};
-use crate::runner::queue::{self, Selection};
-use crate::runner::remote::{self, Branches};
+use crate::runner::queue::{self, Look, Selection, Submission};
+use crate::runner::remote;
 use crate::runner::target::Target;
 
 #[derive(Args)]
@@ -30,10 +29,10 @@ pub struct Request {
     /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
     #[arg(long, value_name = "BRANCH")]
     onto: Option<String>,
-    /// How each piece joins the branch
+    /// How each submission joins the branch
     #[arg(long, default_value = "merge")]
     method: Method,
-    /// Show the queue, and why each piece waits
+    /// Show the queue, and why each submission waits
     #[arg(long)]
     dry_run: bool,
     /// A check that takes longer has failed
@@ -55,7 +54,7 @@ pub struct Landed {
     report: LandReport,
     /// What is still in review, in the order in which it would land.
     queue: Vec<Queued>,
-    /// For when it was told to stop.
+    /// The exit code, if the lander was told to stop.
     #[serde(skip)]
     pub exit_code: Option<u8>,
 }
@@ -68,6 +67,9 @@ struct Queued {
     commit: Option<CommitId>,
     /// None if it may land.
     waits: Option<String>,
+    /// What a person can do about that.
+    #[serde(skip)]
+    next_step: Option<Hint>,
 }
 
 impl Operation for Request {
@@ -80,56 +82,42 @@ impl Operation for Request {
     type Outcome = Landed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Landed>> {
-        let choice = Selection { ids: self.ids.clone(), only_by_run: false };
+        let check = check_command(cx, self.check.as_ref())?;
+        let config = self.config(check.as_deref().unwrap_or("<command>"));
+        let target = Target::new(cx, self.onto.as_deref())?.landing(true);
         if self.dry_run {
             self.check_named(cx)?;
-            let queue = queue(cx, &choice, true)?;
-            let is_ready = queue.iter().any(|submission| submission.waits.is_none());
-            let check = check_command(cx, self.check.as_ref())?;
-            let next = if is_ready {
-                self.again(check.as_deref().unwrap_or("<command>"))
-            } else {
-                step("board")
-            };
-            return Ok(Answer::new(
-                Landed { report: LandReport::default(), queue, exit_code: None },
-                next,
-            ));
+            let landed =
+                Landed::new(cx, &config, &target, LandReport::default(), Look::LikeTheLander)?;
+            let is_any_ready = landed.queue.iter().any(|queued| queued.waits.is_none());
+            let next = if is_any_ready { config.command() } else { landed.next_step() };
+            return Ok(Answer::new(landed, next));
         }
-        let check = check_command(cx, self.check.as_ref())?
-            .ok_or_else(|| no_check(self.again("<command>")))?;
-        require_committed(cx, &check)?;
+        require_committed(cx, check.as_ref().ok_or_else(|| no_check(config.command()))?)?;
         remote::join_if_new(cx)?;
-        Publisher::check_possible(cx, &Target::new(cx, self.onto.as_deref())?.landing(true))?;
+        lander::check_possible(cx, &target)?;
         self.check_named(cx)?;
-        let orders = LanderConfig {
-            choice,
-            check,
+        let elsewhere = cx.setup.working_elsewhere().open()?;
+        let mut control = RunControl::new(&elsewhere, self.events.clone())?;
+        let report = lander::run(&config, &mut control)?;
+        let look = if control.stopped().is_some() { Look::Locally } else { Look::IfReachable };
+        let landed = Landed::new(cx, &config, &target, report, look)?;
+        Ok(self.answer(Landed { exit_code: control.stopped(), ..landed }, &config))
+    }
+}
+
+impl Request {
+    fn config(&self, check: &str) -> LanderConfig {
+        LanderConfig {
+            selection: Selection { ids: self.ids.clone(), only_by_run: false },
+            check: check.into(),
             onto: self.onto.clone(),
             method: self.method,
             time_limit: self.time_limit,
             stays: self.stays,
             hook: Hook(self.on_event.clone()),
             acting: Acting { agent: self.agent.clone(), token: None },
-        };
-        let elsewhere = cx.setup.working_elsewhere().open()?;
-        let mut control = RunControl::new(&elsewhere, self.events.clone())?;
-        let report = Lander::run(&orders, &mut control)?;
-        let queue = queue(cx, &orders.choice, false)?;
-        Ok(self.answer(Landed { report, queue, exit_code: control.stopped() }, &orders.check))
-    }
-}
-
-impl Request {
-    /// This command with this check, for real.
-    fn again(&self, check: &str) -> Hint {
-        let method = clap::ValueEnum::to_possible_value(&self.method)
-            .filter(|_| self.method != Method::default());
-        (self.ids.iter().fold(step("land"), Hint::on))
-            .with("check", check)
-            .with_any("method", method.as_ref().map(|method| method.get_name()))
-            .with_any("onto", &self.onto)
-            .with_any("agent", &self.agent)
+        }
     }
 
     /// Refuses an ID that is neither in review nor finished.
@@ -151,19 +139,14 @@ impl Request {
         Ok(())
     }
 
-    fn answer(&self, landed: Landed, check: &str) -> Answer<Landed> {
-        let sent_back: Vec<&Id> =
-            landed.report.sent_back.iter().map(|submission| &submission.id).collect();
-        let left: Vec<&Id> = landed.queue.iter().map(|submission| &submission.id).collect();
+    fn answer(&self, landed: Landed, config: &LanderConfig) -> Answer<Landed> {
+        let sent_back = Vec::from_iter(landed.report.sent_back.iter().map(|sent| &sent.id));
+        let left = Vec::from_iter(landed.queue.iter().map(|queued| &queued.id));
         let (code, message, next) = match (&landed.report.red, sent_back.first()) {
             _ if self.stays => return Answer::new(landed, step("board")),
             (Some(red), _) => {
-                let fix = prose("mend the default branch, or submit work that does; then: ");
-                (
-                    Code::CheckFailed,
-                    crate::ops::work::setback::gist(red),
-                    fix.then(self.again(check)),
-                )
+                let fix = prose("mend the target branch, or submit work that does; then: ");
+                (Code::CheckFailed, gist(red), fix.then(config.command()))
             }
             (None, Some(first)) => (
                 Code::CheckFailed,
@@ -173,45 +156,62 @@ impl Request {
             (None, None) if !self.ids.is_empty() && !left.is_empty() => (
                 Code::NothingReady,
                 format!("{} cannot land yet", sample(&left)),
-                step("land").flag("dry-run"),
+                landed.next_step(),
             ),
-            (None, None) => return Answer::new(landed, step("board")),
+            (None, None) => {
+                let next = landed.next_step();
+                return Answer::new(landed, next);
+            }
         };
         Answer::new(landed, next).failing_if(true, code, message)
     }
 }
 
-/// `may_fetch` is false after a lander's rounds, which have fetched all that there is.
-fn queue(cx: &Context, choice: &Selection, may_fetch: bool) -> Result<Vec<Queued>> {
-    let (branches, mut queue) =
-        (if may_fetch { Branches::list(cx)? } else { Branches::unknown(cx) }, Vec::new());
-    for submission in queue::load(&cx.peek()?, choice, cx.now())? {
-        if may_fetch {
-            branches.obtain(&submission.work)?;
-        }
-        let is_missing =
-            !submission.work.commit.is_some_and(|commit| history::has(cx.repo(), commit));
-        let waits =
-            submission.waits.or(is_missing.then(|| "its commit has not been pushed".into()));
-        let (branch, commit) = (submission.work.branch, submission.work.commit);
-        queue.push(Queued { id: submission.id, title: submission.title, branch, commit, waits });
+impl Landed {
+    /// Adds to a lander's report what is left in the queue, and why.
+    fn new(
+        cx: &Context,
+        config: &LanderConfig,
+        target: &Target,
+        report: LandReport,
+        look: Look,
+    ) -> Result<Self> {
+        let ledger = cx.peek()?;
+        let catalog = ledger.catalog()?;
+        let submissions = config.selection.submissions(&catalog);
+        let waits = queue::waits(cx, &ledger, &catalog, &submissions, target, look)?;
+        let queued = |Submission { id, title, work }| {
+            let wait = waits.get(&id).or(report.waits.get(&id));
+            let next_step = wait.map(|wait| wait.next_step(&id, &work));
+            let waits = wait.map(ToString::to_string);
+            Queued { id, title, branch: work.branch, commit: work.commit, waits, next_step }
+        };
+        let queue = submissions.into_iter().map(queued).collect();
+        Ok(Self { report, queue, exit_code: None })
     }
-    Ok(queue)
+
+    /// Returns what would help the first submission that waits.
+    fn next_step(&self) -> Hint {
+        self.queue
+            .iter()
+            .find_map(|queued| queued.next_step.clone())
+            .unwrap_or_else(|| step("board"))
+    }
 }
 
 renders!(Landed, |landed, page| {
-    let LandReport { landed: submissions, merged, sent_back, .. } = &landed.report;
-    for submission in submissions {
-        say!(page, "Landed {} as {}", submission.id, submission.commit.short());
+    let LandReport { landed: on_target, merged, reopened, sent_back, .. } = &landed.report;
+    for work in on_target {
+        say!(page, "Landed {} as {}", work.id, work.commit.short());
     }
-    page.items("Merged already", merged.iter().map(|submission| &submission.id));
-    page.items("Sent back", sent_back.iter().map(|submission| &submission.id));
-    let has_worked = submissions.len() + merged.len() + sent_back.len() > 0;
+    page.items("Merged already", merged.iter().map(|work| &work.id));
+    page.items("Reopened", reopened.iter().map(|work| &work.id));
+    page.items("Sent back", sent_back.iter().map(|work| &work.id));
+    let has_worked = on_target.len() + merged.len() + reopened.len() + sent_back.len() > 0;
     if !has_worked || !landed.queue.is_empty() {
-        let rows = landed.queue.iter().map(|submission| {
-            let waits =
-                submission.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
-            [submission.id.to_string(), submission.title.clone(), cell(&submission.branch), waits]
+        let rows = landed.queue.iter().map(|queued| {
+            let waits = queued.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
+            [queued.id.to_string(), queued.title.clone(), cell(&queued.branch), waits]
         });
         page.table(["ID", "TITLE", "BRANCH", "TO LAND"], rows, "Nothing is in review.");
     }

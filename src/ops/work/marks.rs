@@ -21,18 +21,17 @@ pub fn check_unfinished(artifact: &Artifact) -> Result<()> {
         .with("id", id))
 }
 
+/// Holds the work. A submission stays, and may land once the hold is lifted.
 pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> Result<()> {
     check_unfinished(artifact)?;
     let hold = Hold { by: w.who().name, at: w.now(), reason: reason.as_reason()?.into() };
-    let work = artifact.record().work();
-    if work.review.is_none() && work.hold.as_ref().is_some_and(|held| held.reason == hold.reason) {
+    if artifact.record().work().hold.as_ref().is_some_and(|held| held.reason == hold.reason) {
         return Ok(());
     }
-    artifact.mark_work(|marks| {
-        marks.hold = Some(hold);
-        // Otherwise it would still show as in review, and a merge would finish it.
-        marks.sent_back = marks.review.take().or(marks.sent_back.take());
-    })?;
+    if artifact.record().work().review.is_some() {
+        w.tx.meta.require(LANDING);
+    }
+    artifact.mark_work(|marks| marks.hold = Some(hold))?;
     keep_note(w, artifact.id(), Occasion::Hold, Some(reason))
 }
 

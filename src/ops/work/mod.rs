@@ -14,6 +14,7 @@ pub mod inbox;
 pub mod land;
 pub mod marks;
 pub mod next;
+mod others;
 pub mod prime;
 pub mod release;
 pub mod run;

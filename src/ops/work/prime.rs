@@ -108,7 +108,7 @@ impl Operation for Request {
             text += &clip(&format!("{held} If that was you, resume each: {resume}"), 300);
         }
         let local = cx.peek()?;
-        let needs = inbox::items(cx, &local, &local.catalog()?, self.agent.as_ref())?;
+        let needs = inbox::items_at_hand(cx, &local, &local.catalog()?, self.agent.as_ref())?;
         if let Some(first) = needs.first() {
             let (items, see) =
                 (count(needs.len(), "item"), step("inbox").with_any("agent", who.given_name()));

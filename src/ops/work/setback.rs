@@ -3,7 +3,7 @@
 use super::threads::keep_note;
 use crate::model::text::{one_line, shorten};
 use crate::model::thread::Occasion;
-use crate::model::work::{Hold, Marks};
+use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Artifact, Note};
 use crate::ops::prelude::*;
 
@@ -31,10 +31,18 @@ pub fn gist(cause: &str) -> String {
 /// Counts a failure that someone other than the holder found. Work in review is sent back.
 pub fn count_setback(w: &Writing, artifact: &mut Artifact, cause: &str) -> Result<()> {
     artifact.mark_work(|marks| {
-        marks.sent_back = marks.review.take().or(marks.sent_back.take());
+        marks.take_back_submission();
         marks.setbacks = marks.setbacks.saturating_add(1);
     })?;
-    hold_if_spent(w, artifact, cause)
+    hold_if_spent(w, artifact, cause)?;
+    if artifact.fits() {
+        return Ok(());
+    }
+    // A full header must not keep the work in the queue.
+    artifact.mark_work(|marks| {
+        marks.sent_back = marks.sent_back.as_ref().map(Delivery::essentials);
+        marks.hold.iter_mut().for_each(|hold| hold.reason = "its header is full".into());
+    })
 }
 
 /// The same, with the cause in the thread.

@@ -10,6 +10,7 @@ use crate::model::Agent;
 use crate::model::text::count;
 use crate::model::work::{Delivery, Hold, Priority, State};
 use crate::model::{Id, Result, Time};
+use crate::plan::landing::Wait;
 use crate::plan::rules::Past;
 use crate::plan::standing::{self, Rules, Standing};
 use crate::plan::{Catalog, urgency};
@@ -19,6 +20,8 @@ pub struct WorkFacts {
     pub state: Option<State>,
     /// Why it is in that state, where there is more to say.
     pub reason: Option<String>,
+    /// Why its submission may not land, if it has one that may not.
+    pub waits: Option<String>,
     pub priority: Priority,
     pub part_of: Option<Id>,
     pub parts: Vec<Id>,
@@ -52,6 +55,15 @@ impl WorkFacts {
         Ok(Self::at(catalog, at, standing.as_ref()))
     }
 
+    /// Adds why its submission waits.
+    pub fn waiting(self, wait: Option<&Wait>) -> Self {
+        Self {
+            reason: with_wait(self.reason, self.state, wait),
+            waits: wait.map(Wait::to_string),
+            ..self
+        }
+    }
+
     pub fn at(catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
         let id_at = |at: &usize| catalog.all()[*at].id().clone();
         let work = catalog.all()[at].record.work().clone();
@@ -59,6 +71,7 @@ impl WorkFacts {
         Self {
             state: standing.map(Standing::state),
             reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            waits: None,
             priority: urgency::priority(catalog, at),
             part_of: catalog.family().containers(at).first().map(id_at),
             parts: catalog.family().parts(at).iter().map(id_at).collect(),
@@ -94,6 +107,18 @@ pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<Strin
         }
         Standing::Ready => None,
         _ => Some(standing.to_string()),
+    }
+}
+
+/// Adds to the reason of work in review why it may not land. Any other state says that itself.
+pub fn with_wait(
+    reason: Option<String>,
+    state: Option<State>,
+    wait: Option<&Wait>,
+) -> Option<String> {
+    match (reason, wait.filter(|_| state == Some(State::Review))) {
+        (Some(reason), Some(wait)) => Some(format!("{reason}; waits: {wait}")),
+        (reason, _) => reason,
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::powers::Power;
 use super::step::Step;
+use crate::model::meta::LANDING;
 use crate::model::{Action, Format, Record, Result, layout};
 use crate::plan::family::containers_named;
 
@@ -69,8 +70,10 @@ fn check_marks(step: &Step, old: &Record, new: &Record) -> Result<()> {
     }
     let is_lifted =
         after.failures < before.failures || (before.hold.is_some() && after.hold.is_none());
+    // Before this feature, a submission lifted a hold.
+    let is_by_submission = after.review.is_some() && !step.past.meta().has_feature(LANDING);
     require!(
-        !is_lifted || *action == Action::Update || new.done.is_some() || after.review.is_some(),
+        !is_lifted || *action == Action::Update || new.done.is_some() || is_by_submission,
         "it lifts the hold or forgets the failures of {id}, but its action is `{action}`"
     );
     Ok(())

@@ -1,26 +1,19 @@
 //! Puts one submission's change on top of the lander's worktree, by the chosen method.
 
+use super::config::Method;
+use super::failure::{Failure, Owner};
 use crate::git::history::{self, Details};
 use crate::git::worktree::{Applied, Merger};
-use crate::model::{CommitId, Id, Result};
+use crate::model::{CommitId, Error, Id, Result};
 use crate::plan::change::Change;
 use crate::plan::message::{closing_line, credits, with_trailer};
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Method {
-    /// A merge commit for each submission
-    #[default]
-    Merge,
-    /// One commit for each submission
-    Squash,
-    /// Each submission's own commits, or one if they do not apply one by one
-    Rebase,
-}
 
 pub enum Outcome {
     /// This commit has the change, and is the worktree's new HEAD.
     Added(CommitId),
     Conflicts(Vec<String>),
+    /// git will not merge it, as for want of a signature.
+    Refused(Error),
     /// The files are the same with the change as without it.
     NoEffect,
 }
@@ -37,10 +30,17 @@ pub struct Addition<'a> {
 impl Addition<'_> {
     /// Adds the change. With any outcome but `Added`, the worktree is back at `head`.
     pub fn apply(&self, method: Method) -> Result<Outcome> {
-        let outcome = match self.resulting_tree()? {
-            Applied::Conflicts(paths) => Outcome::Conflicts(paths),
-            Applied::Cleanly(tree) if tree == self.details(self.head)?.tree => Outcome::NoEffect,
-            Applied::Cleanly(tree) => return self.commit(&tree, method).map(Outcome::Added),
+        let outcome = match self
+            .resulting_tree()
+            .map_err(|error| Failure::of_local_git(error, Owner::Submission))
+        {
+            Ok(Applied::Conflicts(paths)) => Outcome::Conflicts(paths),
+            Ok(Applied::Cleanly(tree)) if tree == self.details(self.head)?.tree => {
+                Outcome::NoEffect
+            }
+            Ok(Applied::Cleanly(tree)) => return self.commit(&tree, method).map(Outcome::Added),
+            Err(Failure { owner: Owner::Submission, error }) => Outcome::Refused(error),
+            Err(Failure { error, .. }) => return Err(error),
         };
         self.merger.tree.reset_to(self.head)?;
         Ok(outcome)

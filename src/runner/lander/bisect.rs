@@ -1,14 +1,16 @@
-//! What failed checks have shown, and so which pieces to test next.
+//! What failed batches have shown, and so which submissions to try next.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::model::{CommitId, Id};
+use crate::model::{CommitId, Error, Id};
 use crate::runner::queue::Submission;
 
 const MOST_IN_A_BATCH: usize = 8;
-/// A branch may be red for a cause outside the code, which passes.
+/// How long a target counts as failing. It may fail for a cause outside the code, which passes.
 const RED_FOR: Duration = Duration::from_secs(5 * 60);
 
+/// Narrows a failed batch down to the submission that is at fault.
 #[derive(Default)]
 pub struct Bisect {
     /// What is left of a batch that failed.
@@ -16,54 +18,87 @@ pub struct Bisect {
     red: Option<Red>,
 }
 
-/// The default branch fails by itself.
+/// The target branch fails by itself.
 struct Red {
     tip: CommitId,
     since: Duration,
-    /// The commits that do not mend it.
+    /// The submitted commits that do not mend it.
     tried: Vec<CommitId>,
 }
 
 impl Bisect {
-    /// The next batch on top of `tip`. It is empty if nothing is worth testing.
-    pub fn choose<'p>(
+    /// Keeps the submissions that are worth testing on `tip`, and returns how many to test at once.
+    pub fn narrow(
         &mut self,
-        line: &'p [Submission],
+        queue: &mut Vec<Submission>,
         tip: CommitId,
         uptime: Duration,
-    ) -> Vec<&'p Submission> {
+    ) -> usize {
         self.red.take_if(|red| red.tip != tip || uptime - red.since > RED_FOR);
         if let Some(red) = &self.red {
-            let is_untried = |submission: &&Submission| {
-                !red.tried.iter().any(|commit| Some(*commit) == submission.work.commit)
-            };
-            return line.iter().filter(is_untried).take(1).collect();
+            queue.retain(|submission| {
+                submission.work.commit.is_none_or(|commit| !red.tried.contains(&commit))
+            });
+            return 1;
         }
-        let suspects: Vec<&Submission> =
-            line.iter().filter(|submission| self.suspects.contains(&submission.id)).collect();
-        match suspects.len() {
-            0 => line.iter().take(MOST_IN_A_BATCH).collect(),
-            all => suspects.into_iter().take(all.div_ceil(2)).collect(),
+        self.suspects.retain(|id| queue.iter().any(|submission| submission.id == *id));
+        if self.suspects.is_empty() {
+            return MOST_IN_A_BATCH;
         }
+        queue.retain(|submission| self.suspects.contains(&submission.id));
+        queue.len().div_ceil(2)
     }
 
-    pub fn suspect(&mut self, batch: &[Submission]) {
-        self.suspects = batch.iter().map(|submission| submission.id.clone()).collect();
+    pub fn suspect(&mut self, ids: impl Iterator<Item = Id>) {
+        self.suspects = ids.collect();
     }
 
-    /// The culprit is found, so the others are as good as any.
-    pub fn acquit_the_rest(&mut self) {
-        self.suspects.clear();
+    /// Ends the search, as when the culprit is found. Returns whether one was under way.
+    pub fn acquit_the_rest(&mut self) -> bool {
+        !std::mem::take(&mut self.suspects).is_empty()
     }
 
     pub fn is_red(&self) -> bool {
         self.red.is_some()
     }
 
-    /// `tip` fails alone, and with this piece too.
-    pub fn note_red(&mut self, tip: CommitId, submission: &Submission, uptime: Duration) {
+    /// Notes that `tip` fails alone, and with this submitted commit too.
+    pub fn note_red(&mut self, tip: CommitId, tried: CommitId, uptime: Duration) {
         self.suspects.clear();
-        let red = self.red.get_or_insert(Red { tip, since: uptime, tried: Vec::new() });
-        red.tried.extend(submission.work.commit);
+        self.red.get_or_insert(Red { tip, since: uptime, tried: Vec::new() }).tried.push(tried);
+    }
+}
+
+/// Pushes that the host refused without saying whose fault that was.
+///
+/// A host that then takes other work on the same branch has refused those submissions, and not the
+/// branch. Until it does, a submission that was refused alone is only set aside.
+#[derive(Default)]
+pub struct Refusals {
+    /// The submitted commits that were in a refused push.
+    refused: HashSet<CommitId>,
+    /// Those of them since whose refusal the host has taken another push.
+    singled_out: HashSet<CommitId>,
+    /// The submissions that were refused alone, each with the refusal and its time.
+    pub set_aside: Vec<(Submission, Error, Duration)>,
+}
+
+impl Refusals {
+    pub fn note(&mut self, commits: impl Iterator<Item = CommitId>) {
+        self.refused.extend(commits);
+    }
+
+    pub fn is_singled_out(&self, commit: CommitId) -> bool {
+        self.singled_out.contains(&commit)
+    }
+
+    pub fn is_set_aside(&self, submission: &Submission) -> bool {
+        self.set_aside.iter().any(|(other, ..)| other == submission)
+    }
+
+    /// Notes that the host has taken a push. Returns the submissions that this shows to be at fault.
+    pub fn note_success(&mut self) -> Vec<(Submission, Error, Duration)> {
+        self.singled_out.extend(self.refused.drain());
+        std::mem::take(&mut self.set_aside)
     }
 }

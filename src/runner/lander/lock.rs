@@ -1,4 +1,5 @@
-//! Whose turn it is to test. It only saves work: the leases are what make a landing safe.
+//! The lock that lets one lander test at a time. It only saves work: what makes a landing safe is
+//! that its push fails if the target or the ledger has moved.
 
 use std::time::Duration;
 
@@ -26,13 +27,18 @@ impl<'c> QueueLock<'c> {
         Self { cx, acting, lock: None, claim: None, awaited: None }
     }
 
-    /// The inner error says who has it.
+    /// Takes only the lock that the landers of this clone share. Returns whether we have it.
+    pub fn take_in_clone(&mut self) -> Result<bool> {
+        if self.lock.is_none() {
+            self.lock = self.cx.repo().shared_state().try_lock("land.lock")?;
+        }
+        Ok(self.lock.is_some())
+    }
+
+    /// Takes the lock among all clones. The inner error says who has it.
     pub fn take(&mut self) -> Result<Result<(), String>> {
         let cx = self.cx;
-        if self.lock.is_none() {
-            self.lock = cx.repo().shared_state().try_lock("land.lock")?;
-        }
-        if self.lock.is_none() {
+        if !self.take_in_clone()? {
             return Ok(Err("another lander in this clone is at work".into()));
         } else if self.claim.is_some() {
             return Ok(Ok(()));

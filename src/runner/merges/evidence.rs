@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::recent::RecentHistory;
 use super::reverts::{Landing, RevertSearch};
 use crate::git::history::{self, Details};
+use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::{Repo, content};
 use crate::ledger::{Snapshot, arrivals};
 use crate::model::work::Delivery;
@@ -76,6 +77,18 @@ impl<'s, 'l> Survey<'s, 'l> {
         for record in self.records() {
             let Some(work) = self.landed_work(record) else { continue };
             match self.locate(record, work) {
+                // Work that was reopened is back only if the target has all of it again.
+                found if record.done.is_none() => {
+                    let is_back = |Landing { change: (before, after), .. }: &Landing| {
+                        TreeDiff::between(self.repo(), *before, *after, Missing::Fetch)
+                            .is_some_and(|diff| diff.is_in(self.target.tip))
+                    };
+                    fates.extend(
+                        found
+                            .filter(is_back)
+                            .map(|landing| (&record.id, Fate::OnTarget(landing.after))),
+                    );
+                }
                 Some(landing) => {
                     fates.insert(&record.id, Fate::OnTarget(landing.after));
                     landings.push(landing);
@@ -218,10 +231,6 @@ impl<'s, 'l> Survey<'s, 'l> {
         let state = self.cx.store.own_state();
         let searched = state.read(SEARCHED_UP_TO).and_then(|bytes| String::from_utf8(bytes).ok());
         let searched = searched.and_then(|text| text.parse::<CommitId>().ok());
-        let is_reopened = |landing: &Landing| {
-            self.catalog.get(landing.id).is_some_and(|it| it.record.done.is_none())
-        };
-        let searched = searched.filter(|_| !landings.iter().any(is_reopened));
         let place =
             searched.and_then(|commit| self.recent.mainline.iter().position(|tip| *tip == commit));
 

@@ -4,13 +4,14 @@
 //! also does if it undoes all of the work, and either calls itself a revert or does nothing else.
 //! Code that is moved, rewritten, or removed by a later task has not been reverted.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::recent::RecentHistory;
 use crate::git::Repo;
 use crate::git::history::{self, Details};
-use crate::git::tree_diff::{Missing, TreeDiff};
+use crate::git::tree_diff::{LineBalance, Missing, TreeDiff};
 use crate::model::{CommitId, Id};
 use crate::plan::message::{is_worded_as_revert, reverted_commits};
 
@@ -91,38 +92,37 @@ impl<'s> RevertSearch<'s> {
         if suspects.is_empty() {
             return found;
         }
-        let changes = self
-            .landings
-            .iter()
-            .filter_map(|landing| Some((landing, self.change(landing, Missing::GiveUp)?)));
+        let changes = self.landings.iter().filter_map(|landing| {
+            Some((landing, Compared::new(self.change(landing, Missing::GiveUp)?)))
+        });
         let changes = Vec::from_iter(changes);
         let mut by_first_path: HashMap<&Path, Vec<_>> = HashMap::new();
         for (landing, change) in &changes {
-            if let Some(path) = change.paths().next() {
+            if let Some(path) = change.diff.paths().next() {
                 by_first_path.entry(path).or_default().push((*landing, change));
             }
         }
-        let mut is_undone_now: HashMap<&Id, bool> = HashMap::new();
         for (suspect, is_called_revert) in suspects {
             let Some(parent) = suspect.parents.first().copied() else { continue };
-            let Some(diff) = TreeDiff::between(self.repo, parent, suspect.id, Missing::GiveUp)
+            let Some(own) = TreeDiff::between(self.repo, parent, suspect.id, Missing::GiveUp)
+                .map(Compared::new)
             else {
                 continue;
             };
-            let paths: HashSet<&Path> = diff.paths().collect();
+            let paths: HashSet<&Path> = own.diff.paths().collect();
             let mut undone =
                 Vec::from_iter(paths.iter().filter_map(|path| by_first_path.get(path)).flatten());
+            // The cheapest tests come first.
             undone.retain(|(landing, change)| {
                 self.recent.arrival(landing.after) < self.recent.arrival(suspect.id)
-                    && change.paths().all(|path| paths.contains(path))
-                    && *is_undone_now
-                        .entry(landing.id)
-                        .or_insert_with(|| change.is_undone_in(self.tip))
-                    && change.is_undone_in(suspect.id)
-                    && !change.is_undone_in(parent)
+                    && change.diff.paths().all(|path| paths.contains(path))
+                    && own.lines().takes_back(change.lines())
+                    && change.diff.is_undone_in(suspect.id)
+                    && !change.diff.is_undone_in(parent)
             });
             let changes = Vec::from_iter(undone.iter().map(|(_, change)| *change));
-            if !undone.is_empty() && (is_called_revert || only_undoes(&diff, &changes)) {
+            if !undone.is_empty() && (is_called_revert || own.only_undoes(&changes)) {
+                undone.retain(|(landing, _)| !self.was_made_again(landing, suspect));
                 found.extend(undone.iter().map(|(landing, _)| (landing.id, suspect)));
             }
         }
@@ -153,10 +153,25 @@ impl<'s> RevertSearch<'s> {
     }
 }
 
-/// Whether a commit's diff has nothing but the undoing of these changes.
-fn only_undoes(diff: &TreeDiff, changes: &[&TreeDiff]) -> bool {
-    let paths: HashSet<&Path> = changes.iter().flat_map(|change| change.paths()).collect();
-    let counts = changes.iter().map(|change| change.line_counts());
-    let (added, removed) = counts.fold((0, 0), |sum, counts| (sum.0 + counts.0, sum.1 + counts.1));
-    diff.paths().all(|path| paths.contains(path)) && diff.line_counts() == (removed, added)
+/// A diff, whose lines are read when they are first needed.
+struct Compared<'r> {
+    diff: TreeDiff<'r>,
+    lines: OnceCell<LineBalance>,
+}
+
+impl<'r> Compared<'r> {
+    fn new(diff: TreeDiff<'r>) -> Self {
+        Self { diff, lines: OnceCell::new() }
+    }
+
+    fn lines(&self) -> &LineBalance {
+        self.lines.get_or_init(|| self.diff.line_balance())
+    }
+
+    /// Whether it has nothing but the undoing of these changes.
+    fn only_undoes(&self, changes: &[&Self]) -> bool {
+        let paths: HashSet<&Path> = changes.iter().flat_map(|change| change.diff.paths()).collect();
+        self.diff.paths().all(|path| paths.contains(path))
+            && LineBalance::cancel_out(changes.iter().chain([&self]).map(|change| change.lines()))
+    }
 }

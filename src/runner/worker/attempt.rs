@@ -22,6 +22,8 @@ struct Attempt<'a> {
     home: &'a Context,
     target: &'a Target<'a>,
     claim: Granted,
+    /// The token with which it began. It may have to claim the work again on the way.
+    first_token: u64,
     renewer: ClaimRenewer,
     place: Option<TaskWorktree>,
 }
@@ -36,7 +38,15 @@ pub fn make(
     control.pass_on_warnings(home);
     control.tell(format!("holding {id} until {}", claim.expires_at));
     let renewer = ClaimRenewer::start(home, claim, config.ttl(), acting(config, claim));
-    let mut attempt = Attempt { config, home, target, claim: claim.clone(), renewer, place: None };
+    let mut attempt = Attempt {
+        config,
+        home,
+        target,
+        claim: claim.clone(),
+        first_token: claim.token,
+        renewer,
+        place: None,
+    };
     let ended = attempt.carry_out(control);
     control.pass_on_warnings(attempt.cx());
     let branch = attempt.place.as_ref().map(|place| place.branch.clone());
@@ -45,8 +55,10 @@ pub fn make(
     }
     let ended = ended?;
     let event = match ended.action {
+        Action::Hold | Action::Fail | Action::Submit if attempt.marks().hold.is_some() => {
+            Some(Event::Held)
+        }
         Action::Submit => Some(Event::Submitted),
-        Action::Hold | Action::Fail if attempt.marks().hold.is_some() => Some(Event::Held),
         _ => None,
     };
     if let Some(event) = event {
@@ -258,7 +270,7 @@ impl Attempt<'_> {
             ids: Ids::one(&self.claim.id),
             ending,
             note: note.map(|cause| Note::fitted(cause)),
-            whereabouts: Whereabouts { onto, ..whereabouts },
+            whereabouts: Whereabouts { onto, first_token: Some(self.first_token), ..whereabouts },
             force: false,
             acting: acting(self.config, &self.claim),
         };
@@ -268,11 +280,15 @@ impl Attempt<'_> {
         if error.code == Code::ClaimLost || !matches!(outcome, Outcome::Succeeded) {
             return Err(error);
         } else if is_outage(&error) {
-            let by_hand =
-                step("release").on(&self.claim.id).flag(if submits { "review" } else { "done" });
-            let by_hand = by_hand
-                .with_any("branch", &request.whereabouts.branch)
-                .with("agent", &self.claim.agent_id);
+            // The claim may have run out by the time that the remote is back.
+            let Granted { id, agent_id, .. } = &self.claim;
+            let by_hand = (step("claim").on(id).with("agent", agent_id).prose(" && "))
+                .step("release")
+                .on(id)
+                .flag(if submits { "review" } else { "done" })
+                .with_any("branch", self.place.as_ref().map(|place| &place.branch))
+                .with_any("onto", &self.config.onto)
+                .with("agent", agent_id);
             return Err(error.within("the command succeeded, but").fix(by_hand));
         }
         // Edits that cannot be recorded leave the work unfinished, but it must not stay held.
@@ -293,7 +309,10 @@ impl Attempt<'_> {
         };
         let (verb, cause) = match (action, self.marks().hold) {
             (Action::Finish | Action::Merge, _) => ("finished", None),
-            (Action::Submit, _) => ("submitted", None),
+            (Action::Submit, None) => ("submitted", None),
+            (Action::Submit, Some(hold)) => {
+                ("submitted", Some(format!("it stays on hold: {}", hold.reason)))
+            }
             (_, Some(hold)) => ("held", Some(hold.reason)),
             (Action::Fail, None) => ("failed", cause),
             _ => ("released", cause),

@@ -6,11 +6,12 @@ use crate::model::text::sample;
 use crate::ops::prelude::*;
 use crate::ops::work::grant::{Granted, Ids, Named, Terms};
 use crate::ops::work::{claim, next};
+use crate::plan::landing::Wait;
 use crate::plan::standing::Standing;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::merges::{self, Reconciled, Scope};
-use crate::runner::queue::{self, Selection};
+use crate::runner::queue::{self, Look, Selection};
 use crate::runner::target::Target;
 
 pub struct TaskPicker<'p> {
@@ -61,7 +62,7 @@ impl<'p> TaskPicker<'p> {
             self.reconcile(control, Scope::OnlyLanded);
         }
         let mut backoff = Backoff::up_to(30);
-        while !control.is_stopped() {
+        while !control.is_stopped() && !control.is_draining() {
             let error = match self.try_to_take(cx) {
                 Ok(claim) => return Ok(Some(claim)),
                 Err(error) => error,
@@ -103,14 +104,17 @@ impl<'p> TaskPicker<'p> {
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
         let board = self.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let board = board.for_agent(self.work.acting.agent.as_ref());
-        let in_line =
-            queue::load(&ledger, &Selection { ids: Vec::new(), only_by_run: true }, cx.now())?;
-        let is_landing =
-            config.lands && in_line.iter().any(|submission| submission.waits.is_none());
+        let is_landing = || -> Result<bool> {
+            let submitted = Selection::of_fleet().submissions(&catalog);
+            let waits =
+                queue::waits(cx, &ledger, &catalog, &submitted, self.target, Look::Locally)?;
+            // What must be redone comes back to the workers.
+            Ok(submitted.iter().any(|it| matches!(waits.get(&it.id), None | Some(Wait::Redo(_)))))
+        };
         Ok(!config.waits
-            && !is_landing
             && board.ready().next().is_none()
-            && board.awaited().is_empty())
+            && board.awaited().is_empty()
+            && !(config.lands && is_landing()?))
     }
 
     fn claim(&self, cx: &Context, id: Named) -> Result<Granted> {

@@ -12,6 +12,7 @@ use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
 use crate::plan::done::Presence;
+use crate::runner::ownership::Owners;
 use crate::runner::remote::{self, Branches};
 use crate::runner::target::TargetView;
 use crate::sys::FileLock;
@@ -26,7 +27,7 @@ pub struct TaskWorktree {
     base: CommitId,
     /// What the remote had under the branch's name, when we last looked.
     pushed: Option<CommitId>,
-    /// What merging the default branch left for the command to resolve.
+    /// What merging the target branch left for the command to resolve.
     conflicts: Vec<String>,
     /// The commit that was sent back, if one was.
     refused: Option<CommitId>,
@@ -35,7 +36,7 @@ pub struct TaskWorktree {
 }
 
 impl TaskWorktree {
-    /// Goes on from the last attempt's commits, with the default branch merged in.
+    /// Goes on from the last attempt's commits, with the target branch merged in.
     pub fn open(cx: &Context, target: &TargetView, id: &Id) -> Result<Self> {
         let (repo, store) = (cx.repo(), &cx.store);
         let lock = repo.shared_state().lock(
@@ -57,13 +58,15 @@ impl TaskWorktree {
             .into_iter()
             .chain(own_tips.clone());
         let start = latest(cx, earlier.filter(|tip| !is_merged(cx, *tip, base))).unwrap_or(base);
+        let transplant = commits_to_transplant(cx, target, id, start)?;
+        let start = if transplant.is_some() { base } else { start };
         for tip in own_tips
             .into_iter()
             .filter(|tip| !history::contains(repo, start, *tip) && !is_merged(cx, *tip, base))
         {
             let aside = format!("{branch}.{}", tip.short());
             worktree::set_branch(repo, &aside, Some(tip))?;
-            cx.warn(format!("two attempts at {id} have parted; the other one is kept as {aside}"));
+            cx.warn(format!("an earlier attempt at {id} is not built on, and is kept as {aside}"));
         }
 
         let tree = match left_over.filter(|tree| go_on_in(cx, tree, start)) {
@@ -71,6 +74,15 @@ impl TaskWorktree {
             None => make_worktree(cx, id, &branch, start)?,
         };
         let has_changes = !tree.uncommitted()?.is_empty();
+        if let Some(commits) = transplant.filter(|commits| !commits.is_empty() && !has_changes)
+            && !matches!(Merger { repo, tree: &tree }.replay(&commits), Ok(Applied::Cleanly(_)))
+        {
+            tree.reset_to(base)?;
+            cx.warn(format!(
+                "the earlier commits of {id} do not apply to {}, so it starts afresh",
+                target.name
+            ));
+        }
         let conflicts = if tree.is_merging() {
             tree.conflicts()?
         } else if history::contains(repo, start, base) {
@@ -124,11 +136,12 @@ impl TaskWorktree {
         let head = self.head()?;
         let has_code = !history::contains(self.cx.repo(), self.base, head);
         let is_pushed = self.pushed == Some(head);
-        Ok(if has_code && is_pushed {
+        let place = if has_code && is_pushed {
             Whereabouts::at(&self.branch, head)
         } else {
             Whereabouts::default()
-        })
+        };
+        Ok(Whereabouts { start: Some(self.base), ..place })
     }
 
     /// For the command's context.
@@ -141,7 +154,7 @@ impl TaskWorktree {
         if !self.conflicts.is_empty() {
             let files = one_line(&list(&self.conflicts));
             text += &format!(
-                "\nMerging the default branch left conflicts in {files}. Resolve them and commit, first.\n"
+                "\nMerging the target branch left conflicts in {files}. Resolve them and commit, first.\n"
             );
         }
         text
@@ -282,12 +295,40 @@ fn earlier_tips(
     Ok(tips)
 }
 
+/// Returns the task's own commits in `start`, if that also has commits which are neither its own
+/// nor on the target. The attempt then starts from the target, with copies of its own.
+fn commits_to_transplant(
+    cx: &Context,
+    target: &TargetView,
+    id: &Id,
+    start: CommitId,
+) -> Result<Option<Vec<CommitId>>> {
+    if start == target.tip {
+        return Ok(None);
+    }
+    target.connect(&[&Delivery {
+        commit: Some(start),
+        ..Delivery::new(identity::user(cx.repo()), cx.now())
+    }])?;
+    let catalog = cx.peek()?.catalog()?;
+    let Some(summary) = catalog.get(id) else { return Ok(None) };
+    let found =
+        Owners::new(cx.repo(), &catalog, target).of_new_work(&summary.record, start, &[])?;
+    let is_related = !found.change.bases.is_empty() || found.change.own.is_empty();
+    let shares_with_retired = found
+        .shared_with
+        .iter()
+        .any(|other| catalog.get(other).is_some_and(|it| it.record.status.is_terminal()));
+    let can_go_on = found.left_out == 0 && is_related && !shares_with_retired;
+    Ok((!can_go_on).then(|| if is_related { found.change.without_merges() } else { Vec::new() }))
+}
+
 /// The first tip, or any later one that has grown from it.
 fn latest(cx: &Context, tips: impl Iterator<Item = CommitId>) -> Option<CommitId> {
     tips.reduce(|best, tip| if history::contains(cx.repo(), tip, best) { tip } else { best })
 }
 
-/// A branch with nothing that the default branch lacks starts afresh.
+/// A branch with nothing that the target branch lacks starts afresh.
 fn is_merged(cx: &Context, tip: CommitId, default_tip: CommitId) -> bool {
     let work = Delivery { commit: Some(tip), ..Delivery::new(identity::user(cx.repo()), cx.now()) };
     matches!(

@@ -2,6 +2,7 @@
 
 use super::request::{Ending, Request};
 use crate::model::claim::{Bid, Ttl};
+use crate::model::meta::LANDING;
 use crate::model::thread::Occasion;
 use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Agent, Artifact, Claim, Identity, Note, Slot};
@@ -10,6 +11,8 @@ use crate::ops::work::grant::Granted;
 use crate::ops::work::marks::{check_unfinished, mark_finished, put_on_hold};
 use crate::ops::work::setback::hold_if_spent;
 use crate::ops::work::threads::keep_note;
+use crate::plan::landing::Wait;
+use crate::plan::verdicts;
 
 #[derive(Clone, Serialize)]
 pub struct Release {
@@ -162,7 +165,11 @@ impl Request {
         let mut artifact = delivered.load(w, id)?;
         check_unfinished(&artifact)?;
         let held = slot.live();
+        let token = delivered.code.token.or(held.map(|claim| claim.token));
+        let editor = w.ledger().editor_since(id, token.unwrap_or(u64::MAX), &w.who().name)?;
         let review = Delivery {
+            token,
+            text: editor.is_none().then(|| verdicts::text_digest(&artifact)),
             files: held.map(|claim| claim.files.clone()).filter(|files| !files.is_empty()),
             person: w.person_behind(),
             by_run: held.and_then(|claim| claim.run).map(|_| true),
@@ -172,10 +179,20 @@ impl Request {
             w.warn(format!(
                 "no commit here is the work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
             ));
+        } else if let Some(editor) = editor {
+            w.warn(format!("{id} will not land as it is, since {}", Wait::TextChanged(editor)));
         }
+        if let Some(hold) = &artifact.record().work().hold {
+            w.warn(format!(
+                "{id} stays on hold, and will not land until that is lifted: {}",
+                hold.reason
+            ));
+        }
+        w.tx.meta.require(LANDING);
         artifact.mark_work(|marks| {
             marks.review = Some(review.clone());
-            (marks.sent_back, marks.attempt, marks.hold) = (None, None, None);
+            marks.sent_back = None;
+            marks.attempt = None;
             marks.change_asks(|asks| asks.retain(|ask| ask.answered_at.is_none()));
         })?;
         w.save(&mut artifact)?;
@@ -197,7 +214,7 @@ impl Request {
         let mut artifact = w.load(id)?.artifact;
         artifact.mark_work(|marks| {
             marks.failures = marks.failures.saturating_add(1);
-            marks.sent_back = marks.review.take().or(marks.sent_back.take());
+            marks.take_back_submission();
         })?;
         delivered.leave_on(&mut artifact)?;
         hold_if_spent(w, &mut artifact, self.note().map_or("", Note::as_str))?;
@@ -222,6 +239,8 @@ impl Request {
         let mut artifact = w.load(id)?.artifact;
         keep_note(w, id, Occasion::Release, self.note())?;
         put_on_hold(w, &mut artifact, reason)?;
+        // Its holder had taken it up again, so an earlier submission is not what is to land.
+        artifact.mark_work(Marks::take_back_submission)?;
         delivered.leave_on(&mut artifact)?;
         w.save(&mut artifact)?;
         leave(w, id, slot, self.note());

@@ -12,7 +12,7 @@ use crate::ops::prelude::*;
 use crate::ops::work::grant::Named;
 use crate::ops::work::next;
 use crate::runner::config::{Mode, RunConfig};
-use crate::runner::lander::publish::Publisher;
+use crate::runner::lander::{self, Method};
 use crate::runner::member::{Member, Role};
 use crate::runner::program::{Hook, cannot_start, check_command, no_check, require_committed};
 use crate::runner::remote;
@@ -30,6 +30,9 @@ pub struct Flags {
     /// Also test what the workers submit, and put it on the target branch. Implies --jobs 1
     #[arg(long)]
     pub land: bool,
+    /// How each submission joins the target branch: merge, squash or rebase
+    #[arg(long, default_value = "merge", hide_possible_values = true, requires = "land")]
+    pub method: Method,
     /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<String>,
@@ -112,6 +115,7 @@ impl Flags {
             pushes: self.push || (is_fleet && remote::is_shared(cx)),
             submits: self.review || is_fleet,
             lands: self.land,
+            method: self.method,
             shares_output: self.share_output,
             diverts_output,
         };
@@ -164,7 +168,7 @@ impl Flags {
             if config.check.is_none() {
                 return Err(no_check(prose("run it again with --check <command>")));
             }
-            Publisher::check_possible(cx, &config.target(cx)?)?;
+            lander::check_possible(cx, &config.target(cx)?)?;
         }
         Ok(())
     }

@@ -1,0 +1,52 @@
+//! Foresees whether a change would conflict with a branch, without a worktree.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use git2::{AttrCheckFlags, AttrValue};
+
+use super::history::oid;
+use super::repo::Repo;
+use super::tree_diff::{Missing, TreeDiff};
+use crate::model::CommitId;
+
+/// Returns the paths in which the change from `base` to `commit` conflicts with `tip`. There are
+/// none if this clone cannot tell. The lander does not go by this, but by git's own merge.
+pub fn foresee(
+    repo: &Repo,
+    tip: CommitId,
+    base: CommitId,
+    commit: CommitId,
+    missing: Missing,
+) -> Vec<String> {
+    let diff = |after| TreeDiff::between(repo, base, after, missing);
+    let Some((ours, theirs)) = diff(tip).zip(diff(commit)) else { return Vec::new() };
+    // A merge reads every file's entry, so it is worth ruling out first.
+    let shared = ours.paths_shared_with(&theirs);
+    if shared.is_empty() {
+        return Vec::new();
+    }
+    ours.fetch_files(&shared);
+    theirs.fetch_files(&shared);
+    conflicting_paths(repo, [base, tip, commit]).unwrap_or_default()
+}
+
+fn conflicting_paths(repo: &Repo, commits: [CommitId; 3]) -> Result<Vec<String>, git2::Error> {
+    let [base, ours, theirs] = commits.map(|commit| repo.git.find_commit(oid(commit))?.tree());
+    let merged = repo.git.merge_trees(&base?, &ours?, &theirs?, None)?;
+    let mut paths = HashSet::new();
+    for conflict in merged.conflicts()? {
+        let conflict = conflict?;
+        let entry = conflict.our.or(conflict.their).or(conflict.ancestor);
+        paths.extend(entry.map(|entry| String::from_utf8_lossy(&entry.path).into_owned()));
+    }
+    let mut paths = Vec::from_iter(paths.into_iter().filter(|path| !has_merge_driver(repo, path)));
+    paths.sort();
+    Ok(paths)
+}
+
+/// Whether the attributes name a program that merges the file. Only git runs that.
+fn has_merge_driver(repo: &Repo, path: &str) -> bool {
+    let value = repo.git.get_attr(Path::new(path), "merge", AttrCheckFlags::default());
+    matches!(value.map(AttrValue::from_string), Ok(AttrValue::String(name)) if !["text", "binary"].contains(&name))
+}

@@ -1,0 +1,355 @@
+//! May it land? The one rule that the lander and every view of the queue go by.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::past::Past;
+use super::verdicts::{self, Verdicts};
+use super::{Catalog, graph};
+use crate::model::hint::{Hint, prose, step};
+use crate::model::text::{count, list, one_line, sample, shorten};
+use crate::model::work::Delivery;
+use crate::model::{Agent, Artifact, CommitId, Id, Record, Result, Time};
+
+/// What the code's history shows of a submission. The default stands for knowing nothing, which
+/// holds nothing up: the lander finds out the rest before it pushes.
+#[derive(Clone, Debug, Default)]
+pub struct CodeFacts {
+    /// The branch on which the caller would land it.
+    pub target: Option<String>,
+    pub is_missing_from_remote: bool,
+    /// The tasks whose commits lie beneath its own.
+    pub builds_on: Vec<Id>,
+    /// Whether it has been seen not to work without those commits.
+    pub needs_its_base: bool,
+    /// The tasks that have some of the very same commits, which would land with it.
+    pub shares_commits_with: Vec<Id>,
+    /// The other tasks that it would finish, or land a part of.
+    pub also_affects: Vec<Id>,
+    pub defect: Option<Defect>,
+}
+
+/// Why a submission cannot land as it is, however long it waits.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Defect {
+    Conflicts(Vec<String>),
+    /// Someone merged it and then reverted it.
+    Reverted,
+    /// It has no commit of its own, or they change nothing.
+    Empty,
+    UnrelatedHistory,
+    /// It goes on from this task's earlier code, which the target has lost.
+    BuildsOnLostCode,
+    /// It has commits of this task, which is retired.
+    HasCommitsOf(Id),
+}
+
+/// A person's word against some work.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    Held(String),
+    /// It has this status, such as rejected.
+    Retired(String),
+    Objection(Vec<Agent>),
+    ReviewAsked(Agent),
+}
+
+/// Why a submission may not land now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    NoCode,
+    Stopped(Stop),
+    /// What contains it is stopped, or a task that would land with it is.
+    OtherStopped(Id, Stop),
+    /// Someone has claimed it again.
+    Reclaimed(Agent),
+    Dependency(Id),
+    RetiredDependency(Id),
+    TextChanged(Agent),
+    Approvals {
+        has: usize,
+        needs: usize,
+    },
+    OtherTarget(String),
+    NotOnRemote(CommitId),
+    BuildsOn(Id),
+    SharesCommits(Id),
+    /// It must go back to be redone.
+    Redo(Defect),
+}
+
+/// The submissions that wait, by the ID of their task.
+pub type Waits = HashMap<Id, Wait>;
+
+/// The ledger at one moment, as the rule reads it.
+#[derive(Clone, Copy)]
+pub struct Rule<'r> {
+    pub ledger: &'r dyn Past,
+    pub catalog: &'r Catalog,
+    pub now: Time,
+}
+
+impl Rule<'_> {
+    /// Returns why the submission of a task may not land, or None if it may.
+    pub fn may_land(&self, id: &Id, code: &CodeFacts) -> Result<Option<Wait>> {
+        let Some(artifact) = self.ledger.find(id)? else { return Ok(Some(Wait::NoCode)) };
+        let Some((work, commit)) =
+            artifact.record().in_review().and_then(|work| Some((work, work.commit?)))
+        else {
+            return Ok(Some(Wait::NoCode));
+        };
+        match self.wait_in_ledger(&artifact, work)? {
+            Some(wait) => Ok(Some(wait)),
+            None => self.wait_in_code(id, work, commit, code),
+        }
+    }
+
+    fn wait_in_ledger(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<Wait>> {
+        let id = artifact.id();
+        if let Some(claim) = self.ledger.slot(id, self.now)?.live() {
+            return Ok(Some(Wait::Reclaimed(claim.agent_id.clone())));
+        }
+        match self.stop_at_or_above(id)? {
+            Some((stopped, stop)) if stopped == *id => return Ok(Some(Wait::Stopped(stop))),
+            Some((container, stop)) => return Ok(Some(Wait::OtherStopped(container, stop))),
+            None => {}
+        }
+        if let Some(blocker) = graph::blockers(self.catalog, artifact.record()).into_iter().next() {
+            return Ok(Some(Wait::Dependency(blocker)));
+        }
+        let is_dropped =
+            |id: &&Id| self.record(id).is_some_and(|it| it.is_rejected && it.done.is_none());
+        if let Some(dropped) =
+            graph::waits(self.catalog, artifact.record()).into_iter().find(is_dropped)
+        {
+            return Ok(Some(Wait::RetiredDependency(dropped.clone())));
+        }
+
+        let has = Verdicts::of(artifact, &self.ledger.verdicts(id)?).approved_by.len();
+        // An approval is of this code and the present text, so a person has seen that they fit.
+        if has == 0
+            && let Some(editor) = self.editor(artifact, work)?
+        {
+            return Ok(Some(Wait::TextChanged(editor)));
+        }
+        let needs = self.ledger.settings()?.land_approvals() as usize;
+        Ok((has < needs).then_some(Wait::Approvals { has, needs }))
+    }
+
+    /// Returns who, other than the submitter, has changed the text since the attempt began.
+    fn editor(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<Agent>> {
+        let is_unchanged =
+            work.text.as_ref().is_some_and(|text| verdicts::has_text(artifact, text));
+        match work.token {
+            Some(token) if !is_unchanged => {
+                self.ledger.editor_since(artifact.id(), token, &work.by)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn wait_in_code(
+        &self,
+        id: &Id,
+        work: &Delivery,
+        commit: CommitId,
+        code: &CodeFacts,
+    ) -> Result<Option<Wait>> {
+        if let Some((meant, here)) = work.target.as_ref().zip(code.target.as_ref())
+            && meant != here
+        {
+            return Ok(Some(Wait::OtherTarget(meant.clone())));
+        }
+        if code.is_missing_from_remote {
+            return Ok(Some(Wait::NotOnRemote(commit)));
+        }
+        for other in &code.shares_commits_with {
+            if let Some(wait) = self.wait_for_sharer(other)? {
+                return Ok(Some(wait));
+            }
+        }
+        for other in code
+            .also_affects
+            .iter()
+            .filter(|other| self.record(other).is_some_and(|it| it.done.is_none()))
+        {
+            if let Some((stopped, stop)) = self.stop_at_or_above(other)? {
+                return Ok(Some(Wait::OtherStopped(stopped, stop)));
+            }
+        }
+        let needs_its_base =
+            code.needs_its_base || matches!(code.defect, Some(Defect::Conflicts(_)));
+        if let Some(base) =
+            code.builds_on.iter().find(|base| needs_its_base && self.may_come_before(base, id))
+        {
+            return Ok(Some(Wait::BuildsOn(base.clone())));
+        }
+        Ok(code.defect.clone().map(Wait::Redo))
+    }
+
+    /// Commits that two tasks share land only if both tasks may.
+    fn wait_for_sharer(&self, other: &Id) -> Result<Option<Wait>> {
+        let Some(artifact) = self.ledger.find(other)? else { return Ok(None) };
+        let record = artifact.record();
+        Ok(match record.in_review() {
+            _ if record.done.is_some() => None,
+            _ if record.status.is_terminal() => {
+                Some(Wait::Redo(Defect::HasCommitsOf(other.clone())))
+            }
+            Some(work) if self.wait_in_ledger(&artifact, work)?.is_none() => None,
+            _ => Some(Wait::SharesCommits(other.clone())),
+        })
+    }
+
+    /// Whether the task `base` is yet to land, and does not itself wait for the task `id`.
+    pub fn may_come_before(&self, base: &Id, id: &Id) -> bool {
+        self.record(base).is_some_and(|record| {
+            let builds_on = record.in_review().and_then(|work| work.builds_on.as_ref());
+            record.is_current()
+                && !builds_on.is_some_and(|ids| ids.contains(id))
+                && !graph::blockers(self.catalog, record).contains(id)
+        })
+    }
+
+    /// Returns the nearest of an artifact and its containers that a person has stopped, and how.
+    pub fn stop_at_or_above(&self, id: &Id) -> Result<Option<(Id, Stop)>> {
+        let Some(at) = self.catalog.position(id) else { return Ok(None) };
+        for at in std::iter::once(at).chain(self.catalog.family().above(at)) {
+            let record = &self.catalog.all()[at].record;
+            if let Some(stop) = self.stop(record)? {
+                return Ok(Some((record.id.clone(), stop)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn stop(&self, record: &Record) -> Result<Option<Stop>> {
+        if record.status.is_terminal() {
+            return Ok(Some(Stop::Retired(record.status_name())));
+        }
+        if let Some(hold) = &record.work().hold {
+            return Ok(Some(Stop::Held(hold.reason.clone())));
+        }
+        let objectors = verdicts::objectors(&self.ledger.verdicts(&record.id)?);
+        if !objectors.is_empty() {
+            return Ok(Some(Stop::Objection(objectors)));
+        }
+        Ok(record.work().open_asks().next().map(|ask| Stop::ReviewAsked(ask.of.clone())))
+    }
+
+    fn record(&self, id: &Id) -> Option<&Record> {
+        self.catalog.get(id).map(|summary| &summary.record)
+    }
+}
+
+impl Wait {
+    /// Returns what a person can do about it, for the submission `work` of the task `id`.
+    pub fn next_step(&self, id: &Id, work: &Delivery) -> Hint {
+        let approve = || step("comment").on(id).flag("approve");
+        match self {
+            Self::NoCode => prose("if it needs none: ").step("release").on(id).flag("done"),
+            Self::Stopped(stop) => stop.next_step(id),
+            Self::OtherStopped(other, stop) => stop.next_step(other),
+            Self::Reclaimed(_) => step("claims"),
+            Self::Dependency(other) | Self::BuildsOn(other) | Self::SharesCommits(other) => {
+                step("get").on(other)
+            }
+            Self::RetiredDependency(other) => {
+                prose("if it can do without: ").step("unlink").on(id).on(other)
+            }
+            Self::TextChanged(_) => {
+                prose("have someone else approve it if the code still fits, or: ")
+                    .then(step("comment").on(id).on("<what to change>").flag("request-changes"))
+            }
+            Self::Approvals { .. } => prose("have a reviewer run: ").then(approve()),
+            Self::OtherTarget(branch) => step("land").with("onto", branch).flag("dry-run"),
+            Self::NotOnRemote(_) => {
+                prose(format!("have {} push it; or, if it was merged: ", work.by))
+                    .step("sync")
+                    .flag("merged")
+            }
+            Self::Redo(_) => prose("to redo it on the target's present tip: ").step("claim").on(id),
+        }
+    }
+}
+
+impl Stop {
+    fn next_step(&self, id: &Id) -> Hint {
+        match self {
+            Self::Held(_) => prose("once that is settled: ").step("update").on(id).flag("unhold"),
+            _ => step("get").on(id),
+        }
+    }
+
+    /// Words the stop, as said of `subject`. None stands for the submission itself.
+    fn describe(&self, subject: Option<&Id>) -> String {
+        let it = subject.map_or("it".into(), Id::to_string);
+        let about = |word: &str| subject.map_or(String::new(), |id| format!(" {word} {id}"));
+        match self {
+            Self::Held(reason) => format!("{it} is held: {}", shorten(&one_line(reason), 200)),
+            Self::Retired(status) => format!("{it} is {status}"),
+            Self::Objection(names) => {
+                format!(
+                    "{} asked for changes{}, and has not approved since",
+                    list(names),
+                    about("to")
+                )
+            }
+            Self::ReviewAsked(name) => format!("{name} is asked for a review{}", about("of")),
+        }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoCode => write!(f, "it has no code"),
+            Self::Stopped(stop) => f.write_str(&stop.describe(None)),
+            Self::OtherStopped(id, stop) => f.write_str(&stop.describe(Some(id))),
+            Self::Reclaimed(agent) => write!(f, "{agent} is working on it again"),
+            Self::Dependency(id) => write!(f, "{id} must be done first"),
+            Self::RetiredDependency(id) => write!(f, "{id} must be done first, but is rejected"),
+            Self::TextChanged(editor) => {
+                write!(f, "{editor} changed its text after the work began")
+            }
+            Self::Approvals { has, needs } => {
+                write!(f, "it has {has} of {}", count(*needs, "approval"))
+            }
+            Self::OtherTarget(branch) => {
+                write!(f, "it is meant for the branch {}", one_line(branch))
+            }
+            Self::NotOnRemote(_) => write!(f, "its commit has not been pushed"),
+            Self::BuildsOn(id) => write!(f, "it needs the commits of {id}, which has not landed"),
+            Self::SharesCommits(id) => {
+                write!(f, "it shares commits with {id}, which may not land yet")
+            }
+            Self::Redo(defect) => defect.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Defect {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const REDO: &str = "make the changes again, on the target branch as it is now";
+        match self {
+            Self::Conflicts(paths) => {
+                write!(f, "it conflicts with the target branch in {}", one_line(&sample(paths)))
+            }
+            Self::Reverted => write!(f, "it was merged, and then reverted; {REDO}"),
+            Self::Empty => write!(f, "it has no change of its own; {REDO}"),
+            Self::UnrelatedHistory => {
+                write!(f, "it has no history in common with the target branch")
+            }
+            Self::BuildsOnLostCode => {
+                write!(
+                    f,
+                    "it builds on its own earlier code, which was reverted or removed; {REDO}"
+                )
+            }
+            Self::HasCommitsOf(id) => write!(f, "it has commits of {id}, which is retired; {REDO}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,47 @@
+//! What a lander is to do.
+
+use crate::model::Hint;
+use crate::model::hint::step;
+use crate::model::time::Length;
+use crate::ops::write::Acting;
+use crate::runner::program::Hook;
+use crate::runner::queue::Selection;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Method {
+    /// A merge commit for each submission
+    #[default]
+    Merge,
+    /// One commit for each submission
+    Squash,
+    /// Each submission's own commits, or one if they do not apply one by one
+    Rebase,
+}
+
+#[derive(Clone)]
+pub struct LanderConfig {
+    pub selection: Selection,
+    pub check: String,
+    /// The target branch, if the caller named one.
+    pub onto: Option<String>,
+    pub method: Method,
+    pub time_limit: Length,
+    /// Whether it stays when the queue is empty, and waits out outages.
+    pub stays: bool,
+    pub hook: Hook,
+    pub acting: Acting,
+}
+
+impl LanderConfig {
+    /// Returns the `land` command that does the same.
+    pub fn command(&self) -> Hint {
+        let method = clap::ValueEnum::to_possible_value(&self.method)
+            .filter(|_| self.method != Method::default());
+        (self.selection.ids.iter().fold(step("land"), Hint::on))
+            .with("check", &self.check)
+            .with_any("method", method.as_ref().map(|method| method.get_name()))
+            .with_any("onto", &self.onto)
+            .with_any("on-event", &self.hook.0)
+            .with_any("agent", &self.acting.agent)
+    }
+}

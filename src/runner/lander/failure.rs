@@ -1,0 +1,122 @@
+//! Whose fault it is that a batch did not land.
+
+use super::config::{LanderConfig, Method};
+use crate::git::{self, Cause, HostRule, Repo};
+use crate::model::hint::prose;
+use crate::model::{Code, Error, Retry};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    /// A submission in the batch. It goes back, and the rest land.
+    Submission,
+    /// The target branch, or the host's rules for it. Nobody is charged.
+    Target,
+    /// This machine, or the way to the host. Nobody is charged.
+    Machine,
+    /// Only trying with fewer submissions can tell.
+    Unclear,
+}
+
+/// A step of a landing that failed, and whose fault that is.
+#[derive(Debug)]
+pub struct Failure {
+    pub owner: Owner,
+    pub error: Error,
+}
+
+impl Failure {
+    /// Judges a failure of this machine's git to merge or check out some code. It is the fault of
+    /// `otherwise`, unless it would have happened to any code.
+    pub fn of_local_git(error: Error, otherwise: Owner) -> Self {
+        let is_of_any_code = match git::Failure::behind(&error) {
+            Some(failure) => {
+                failure.disk_fault().is_some()
+                    || matches!(failure.cause, Cause::LockFile | Cause::LazyFetch)
+            }
+            None => error.code != Code::StorageFailed || error.cause::<std::io::Error>().is_some(),
+        };
+        Self { owner: if is_of_any_code { Owner::Machine } else { otherwise }, error }
+    }
+
+    /// Judges a push that failed, and words the error for the branch `target`.
+    pub fn of_push(error: Error, repo: &Repo, target: &str, config: &LanderConfig) -> Self {
+        let is_refusal = error.code == Code::RemoteRefused && error.retry == Retry::Useless;
+        let Some(refusal) = git::Failure::behind(&error).filter(|_| is_refusal) else {
+            return Self { owner: Owner::Machine, error };
+        };
+        let owner = owner_of_refusal(refusal, config.method, repo.config().signs_commits());
+        let fix = match refusal.host_rule() {
+            Some(HostRule::SignedCommits) if owner == Owner::Machine => prose(
+                "have this clone sign the commits that it lands, then run the command again: ",
+            )
+            .prose("git config commit.gpgSign true"),
+            _ if owner == Owner::Machine => error.fix.clone(),
+            Some(HostRule::LinearHistory) => {
+                LanderConfig { method: Method::Squash, ..config.clone() }.command()
+            }
+            _ => prose(format!(
+                "if {target} takes only pull requests, leave out the lander and open one "
+            ))
+            .prose("for each branch, as `run --on-event` can; once the host has merged them: ")
+            .step("sync")
+            .flag("merged")
+            .with_any("onto", &config.onto),
+        };
+        let message = format!("the remote refused the push to {target}: {refusal}");
+        Self {
+            owner,
+            error: Error::new(Code::RemoteRefused, message, fix).caused_by(refusal.clone()),
+        }
+    }
+}
+
+fn owner_of_refusal(refusal: &git::Failure, method: Method, lander_signs: bool) -> Owner {
+    match (refusal.host_rule(), refusal.cause) {
+        (Some(HostRule::PullRequests | HostRule::LinearHistory), _) => Owner::Target,
+        // Under the other methods, every commit that lands is the lander's.
+        (Some(HostRule::SignedCommits), _) if lander_signs && method == Method::Merge => {
+            Owner::Submission
+        }
+        (Some(HostRule::SignedCommits), _) => Owner::Machine,
+        (Some(HostRule::Content), _) | (None, Cause::TooLarge | Cause::LfsContent) => {
+            Owner::Submission
+        }
+        (None, Cause::Other) => Owner::Unclear,
+        (None, _) => Owner::Machine,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Method::*;
+    use super::Owner::*;
+    use super::*;
+
+    #[test]
+    fn a_hosts_words_say_whose_fault_a_refusal_is() {
+        let unsigned =
+            "GH006: Protected branch update failed; Commits must have verified signatures";
+        for (words, method, lander_signs, owner) in [
+            ("GH013: Changes must be made through a pull request", Merge, false, Target),
+            ("You are not allowed to push code to protected branches", Merge, false, Target),
+            ("GH013: This branch must not contain merge commits", Merge, false, Target),
+            (unsigned, Merge, true, Submission),
+            (unsigned, Merge, false, Machine),
+            (unsigned, Squash, true, Machine),
+            (
+                "GH013: GITHUB PUSH PROTECTION; Push cannot contain secrets",
+                Merge,
+                false,
+                Submission,
+            ),
+            ("GH001: Large files detected", Squash, false, Submission),
+            ("RPC failed; HTTP 413", Merge, false, Submission),
+            ("Unable to create '/r/refs/heads/main.lock': File exists", Merge, false, Machine),
+            ("The requested URL returned error: 403", Merge, false, Machine),
+            ("pre-receive hook declined", Merge, false, Unclear),
+        ] {
+            let refusal = git::Failure::of(words.into());
+            assert_eq!(owner_of_refusal(&refusal, method, lander_signs), owner, "{words}");
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Records what became of each submission, and tells the operator and the hook.
+
+use super::config::LanderConfig;
+use super::journal::{self, Entry, Status};
+use crate::git::{history, worktree};
+use crate::ledger::Snapshot;
+use crate::model::Note;
+use crate::ops::prelude::*;
+use crate::ops::work::setback::{self, gist};
+use crate::plan::landing::{Wait, Waits};
+use crate::runner::control::RunControl;
+use crate::runner::merges::{Lost, Merged, Reconciled};
+use crate::runner::program::Event;
+use crate::runner::queue::Submission;
+use crate::runner::remote::{Branches, is_branch_of_run};
+
+/// What a lander has done.
+#[derive(Default, Serialize)]
+pub struct LandReport {
+    pub landed: Vec<Merged>,
+    /// The work that was on the target already.
+    pub merged: Vec<Merged>,
+    pub reopened: Vec<Lost>,
+    pub sent_back: Vec<SentBack>,
+    pub checks: usize,
+    /// Why the target branch fails by itself, if it does.
+    pub red: Option<String>,
+    /// Why submissions were passed over, where only the lander could know.
+    #[serde(skip)]
+    pub waits: Waits,
+}
+
+#[derive(Serialize)]
+pub struct SentBack {
+    pub id: Id,
+    pub cause: String,
+    pub held: bool,
+}
+
+pub struct Recorder<'r, 'c> {
+    config: &'r LanderConfig,
+    pub control: &'r mut RunControl<'c>,
+    pub report: LandReport,
+}
+
+impl<'r, 'c> Recorder<'r, 'c> {
+    pub fn new(config: &'r LanderConfig, control: &'r mut RunControl<'c>) -> Self {
+        Self { config, control, report: LandReport::default() }
+    }
+
+    pub fn note_reconciled(&mut self, reconciled: Reconciled) {
+        self.config.hook.announce_all(self.control, &reconciled);
+        self.report.merged.extend(reconciled.merged);
+        self.report.reopened.extend(reconciled.reopened);
+    }
+
+    /// Notes that a submission waits for the task that it builds on, and says so once.
+    pub fn note_wait(&mut self, id: &Id, wait: Wait) {
+        if self.report.waits.get(id) != Some(&wait) {
+            self.control.tell(format!("{id} waits: {wait}"));
+            self.report.waits.insert(id.clone(), wait);
+        }
+    }
+
+    /// Announces a landing, tidies up after it, and takes it out of the journal.
+    pub fn note_landed(&mut self, entry: &Entry) -> Result<()> {
+        let Entry { id, target, commit, branch, landed_as } = entry;
+        let cx = self.control.cx;
+        self.control.tell(format!("landed {id} on {target} as {}", landed_as.short()));
+        if let Some(branch) = branch.as_ref().filter(|branch| is_branch_of_run(branch, id))
+            && history::branch_tip(cx.repo(), branch) == Some(*commit)
+        {
+            let _ = worktree::set_branch(cx.repo(), branch, None);
+        }
+        self.config.hook.announce(self.control, Event::Landed, id, branch.as_deref());
+        self.report.waits.remove(id);
+        self.report.landed.push(Merged {
+            id: id.clone(),
+            commit: *landed_as,
+            branch: branch.clone(),
+        });
+        journal::change(cx, |entries| entries.retain(|other| other.id != *id))
+    }
+
+    /// Says so if the landed submission's branch has commits that did not land with it.
+    pub fn warn_of_later_commits(&self, entry: &Entry, branches: &Branches) {
+        let Some(branch) = &entry.branch else { return };
+        let local =
+            || history::branch_tip(self.control.cx.repo(), branch).filter(|_| !branches.is_known());
+        if branches.tip(branch).or_else(local).is_some_and(|tip| tip != entry.commit)
+            && *branch != entry.target
+        {
+            let (id, commit) = (&entry.id, entry.commit.short());
+            self.control.tell(format!("the branch {branch} has moved on since {id} was submitted as {commit}; what it gained has not landed"));
+        }
+    }
+
+    /// Announces each landing in the journal that the ledger has. Returns whether there was one.
+    pub fn settle_journal(&mut self, ledger: &Snapshot) -> Result<bool> {
+        let cx = self.control.cx;
+        let mut landed = journal::read(cx);
+        landed.retain(|entry| entry.status(ledger) == Status::Landed);
+        landed.iter().try_for_each(|entry| self.note_landed(entry))?;
+        journal::change(cx, |entries| {
+            entries.retain(|entry| entry.status(ledger) == Status::InDoubt)
+        })?;
+        Ok(!landed.is_empty())
+    }
+
+    /// Sends a submission back with the cause, unless the task has moved on meanwhile.
+    pub fn send_back(&mut self, submission: &Submission, cause: &str) -> Result<()> {
+        let Submission { id, work, .. } = submission;
+        let note = Note::fitted(cause);
+        let written = self.control.cx.write(&self.config.acting, None, |w| {
+            let is_same =
+                w.ledger().find(id)?.is_some_and(|found| found.record().in_review() == Some(work));
+            if !is_same || w.slot(id)?.live().is_some() {
+                return Ok(Change::nothing(None));
+            }
+            let marks = setback::report(w, id, &note)?;
+            Ok(Change::new(Action::Comment, format!("send {id} back"), Some(marks.hold.is_some())))
+        })?;
+        let Some(held) = written.answer else { return Ok(()) };
+        let verb = if held { "held" } else { "sent back" };
+        self.control.tell(format!("{verb} {id}: {}", gist(cause)));
+        if held {
+            self.config.hook.announce(self.control, Event::Held, id, work.branch.as_deref());
+        }
+        self.report.waits.remove(id);
+        self.report.sent_back.push(SentBack { id: id.clone(), cause: cause.into(), held });
+        Ok(())
+    }
+}

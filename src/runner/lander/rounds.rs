@@ -1,0 +1,422 @@
+//! The lander's loop. Each round chooses a batch, tests it, and lands it or narrows down a failure.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::apply::Outcome;
+use super::batch::{self, Batch, Candidate};
+use super::bisect::{Bisect, Refusals};
+use super::config::LanderConfig;
+use super::failure::{Failure, Owner};
+use super::journal;
+use super::lock::QueueLock;
+use super::publish::{Published, Publisher};
+use super::recorder::{LandReport, Recorder};
+use super::worktree::LanderWorktree;
+use crate::git;
+use crate::ledger::Snapshot;
+use crate::model::time::MINUTE;
+use crate::model::{CommitId, Id, Result};
+use crate::ops::context::Context;
+use crate::ops::work::setback::gist;
+use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
+use crate::plan::past::Past;
+use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::log::masked;
+use crate::runner::merges::{self, Scope};
+use crate::runner::queue::{Examined, Examiner, Submission};
+use crate::runner::target::{Target, TargetView};
+
+/// How long after a submission its code may still be on the way.
+const TIME_TO_PUSH: i64 = 10 * MINUTE;
+
+enum Round {
+    Worked,
+    /// Another lander is testing.
+    Waits(String),
+    Idle(&'static str),
+}
+
+struct Lander<'l, 'c> {
+    cx: &'c Context,
+    config: &'l LanderConfig,
+    target: Target<'c>,
+    recorder: Recorder<'l, 'c>,
+    publisher: Publisher<'l>,
+    worktree: LanderWorktree<'c>,
+    lock: QueueLock<'c>,
+    bisect: Bisect,
+    refusals: Refusals,
+    /// The submitted commits that have failed without the work beneath them.
+    need_their_base: HashSet<CommitId>,
+    /// The last tip of the target with which the ledger was reconciled.
+    reconciled_at: Option<CommitId>,
+    /// The last tip that this lander pushed.
+    pushed: Option<CommitId>,
+}
+
+/// Lands work until none is left that may land or, if the lander stays, until it is told to stop.
+pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport> {
+    let cx = control.cx;
+    let mut lander = Lander {
+        cx,
+        config,
+        target: Target::new(cx, config.onto.as_deref())?.landing(true),
+        recorder: Recorder::new(config, control),
+        publisher: Publisher::new(cx, config),
+        worktree: LanderWorktree::find(cx)?,
+        lock: QueueLock::new(cx, config.acting.clone()),
+        bisect: Bisect::default(),
+        refusals: Refusals::default(),
+        need_their_base: HashSet::new(),
+        reconciled_at: None,
+        pushed: None,
+    };
+    let worked = lander.go_round();
+    lander.lock.give_up();
+    match worked {
+        Err(error) if lander.recorder.control.stopped().is_none() => Err(error),
+        _ => Ok(lander.recorder.report),
+    }
+}
+
+impl Lander<'_, '_> {
+    fn go_round(&mut self) -> Result<()> {
+        let stays = self.config.stays;
+        let mut backoff = Backoff::up_to(15);
+        while !self.recorder.control.is_stopped() {
+            let is_last_look = !stays || self.recorder.control.is_winding_down();
+            let round = self.round();
+            self.recorder.control.pass_on_warnings(self.cx);
+            match round {
+                Ok(Round::Worked) => backoff.start_again(),
+                Ok(Round::Idle(why)) => {
+                    self.give_up_on_refusals(is_last_look)?;
+                    if is_last_look {
+                        break;
+                    }
+                    self.lock.give_up();
+                    backoff.wait(self.recorder.control, why);
+                }
+                Ok(Round::Waits(why)) => backoff.wait(self.recorder.control, &why),
+                Err(error) if stays && is_outage(&error) => {
+                    backoff.wait(self.recorder.control, &error.message)
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn round(&mut self) -> Result<Round> {
+        const NOTHING: Round = Round::Idle("nothing in review can land");
+        let cx = self.cx;
+        let ledger = cx.read_current()?;
+        if !journal::read(cx).is_empty() && self.lock.take_in_clone()? {
+            self.recorder.settle_journal(&ledger)?;
+        }
+        let catalog = ledger.catalog()?;
+        let mut queue = self.config.selection.submissions(&catalog);
+        if queue.is_empty() && !merges::has_landed_work(&catalog) {
+            return Ok(NOTHING);
+        }
+        let target = self.target.fetch()?;
+        // What this lander has pushed itself can wait for a look until the queue is empty.
+        if self.pushed != Some(target.tip) && self.reconcile(&ledger, &target)? {
+            return Ok(Round::Worked);
+        }
+
+        queue.retain(|submission| !self.refusals.is_set_aside(submission));
+        let size = self.bisect.narrow(&mut queue, target.tip, cx.store.clock.uptime());
+        if !self.bisect.is_red() {
+            self.recorder.report.red = None;
+        }
+        let rule = Rule { ledger: &ledger, catalog: &catalog, now: cx.now() };
+        let (candidates, has_merged) = self.choose(queue, size, rule, &target)?;
+        if has_merged {
+            self.reconciled_at = None;
+        }
+        if (has_merged || candidates.is_empty()) && self.reconcile(&ledger, &target)? {
+            return Ok(Round::Worked);
+        }
+        if candidates.is_empty() {
+            return Ok(match self.bisect.acquit_the_rest() {
+                true => Round::Worked,
+                false if self.bisect.is_red() => Round::Idle("the target branch fails by itself"),
+                false => NOTHING,
+            });
+        }
+        if let Err(who) = self.lock.take()? {
+            return Ok(Round::Waits(who));
+        }
+        // The lander before us may have landed these, just before it gave up the lock.
+        let latest = cx.peek()?;
+        let is_waiting = |Candidate { submission, .. }: &Candidate| {
+            latest
+                .find(&submission.id)
+                .ok()
+                .flatten()
+                .is_some_and(|it| it.record().in_review() == Some(&submission.work))
+        };
+        if candidates.iter().all(is_waiting) {
+            let batch = self.assemble(candidates, rule, &target)?;
+            if !batch.applied.is_empty() {
+                self.test_and_publish(&batch, rule)?;
+            }
+        }
+        Ok(Round::Worked)
+    }
+
+    /// Finishes what the target has, and reopens what it has lost. Returns whether there was any.
+    /// A lander may have died between the code and the record, or a person may have merged by hand.
+    fn reconcile(&mut self, ledger: &Snapshot, target: &TargetView) -> Result<bool> {
+        if self.reconciled_at == Some(target.tip) {
+            return Ok(false);
+        }
+        let reconciled =
+            merges::reconcile(self.cx, ledger, target, Scope::All, &self.config.acting)?;
+        self.reconciled_at = Some(target.tip);
+        let has_changed = !reconciled.merged.is_empty() || !reconciled.reopened.is_empty();
+        self.recorder.note_reconciled(reconciled);
+        Ok(has_changed)
+    }
+
+    /// Returns the first `size` submissions that may land, and whether any is on the target already.
+    /// Those that it finds can never land are sent back.
+    fn choose(
+        &mut self,
+        queue: Vec<Submission>,
+        size: usize,
+        rule: Rule,
+        target: &TargetView,
+    ) -> Result<(Vec<Candidate>, bool)> {
+        target.connect(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
+        let examiner = Examiner::new(self.cx, rule.catalog, target);
+        let (mut chosen, mut on_top, mut has_merged) = (Vec::new(), Vec::new(), false);
+        let queued: HashSet<Id> = queue.iter().map(|submission| submission.id.clone()).collect();
+        for submission in queue {
+            if chosen.len() == size {
+                break;
+            }
+            if rule.may_land(&submission.id, &CodeFacts::default())?.is_some() {
+                continue;
+            }
+            let Examined { mut facts, change, is_merged } = examiner.examine(&submission)?;
+            has_merged |= is_merged;
+            facts.needs_its_base |=
+                submission.work.commit.is_some_and(|commit| self.need_their_base.contains(&commit));
+            match (rule.may_land(&submission.id, &facts)?, change) {
+                (Some(wait), _) => self.pass_over(&submission, wait)?,
+                (None, None) => {}
+                (None, Some(change)) => {
+                    // Work lands after the work beneath it, if that is about to land too.
+                    let is_ahead = |base: &Id| {
+                        queued.contains(base)
+                            && !chosen.iter().any(|it: &Candidate| it.submission.id == *base)
+                    };
+                    let list = if facts.builds_on.iter().any(is_ahead) {
+                        &mut on_top
+                    } else {
+                        &mut chosen
+                    };
+                    list.push(Candidate { submission, facts, change });
+                }
+            }
+        }
+        if chosen.is_empty() {
+            // The lowest of a stack has the fewest tasks beneath it.
+            chosen
+                .extend(on_top.into_iter().min_by_key(|candidate| candidate.facts.builds_on.len()));
+        }
+        Ok((chosen, has_merged))
+    }
+
+    /// Deals with a submission that may not land: it goes back if waiting would not help.
+    fn pass_over(&mut self, submission: &Submission, wait: Wait) -> Result<()> {
+        match wait {
+            Wait::Redo(defect) => self.recorder.send_back(submission, &defect.to_string()),
+            Wait::NotOnRemote(commit) if self.cx.now().since(submission.work.at) > TIME_TO_PUSH => {
+                let cause = format!(
+                    "its commit {} was never pushed, or is no longer on its branch",
+                    commit.short()
+                );
+                self.recorder.send_back(submission, &cause)
+            }
+            Wait::BuildsOn(_) => {
+                self.need_their_base.extend(submission.work.commit);
+                self.recorder.note_wait(&submission.id, wait);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Applies the candidates to the target, one on top of the other.
+    fn assemble(
+        &mut self,
+        candidates: Vec<Candidate>,
+        rule: Rule,
+        target: &TargetView,
+    ) -> Result<Batch> {
+        self.worktree.start_from(target.tip)?;
+        let mut batch =
+            Batch { target: target.name.clone(), base: target.tip, applied: Vec::new() };
+        for candidate in candidates {
+            let Some((candidate, misfit)) = batch.add(&self.worktree, candidate, self.config)?
+            else {
+                continue;
+            };
+            // What it does not go with may yet fail, so it waits for the next batch.
+            if !batch.applied.is_empty() {
+                continue;
+            }
+            let defect = match misfit {
+                Outcome::Conflicts(paths) => Defect::Conflicts(paths),
+                Outcome::Refused(error) => {
+                    self.recorder.send_back(&candidate.submission, &masked(&error.message))?;
+                    continue;
+                }
+                Outcome::NoEffect | Outcome::Added(_) => Defect::Empty,
+            };
+            let facts = CodeFacts { defect: Some(defect), ..candidate.facts };
+            if let Some(wait) = rule.may_land(&candidate.submission.id, &facts)? {
+                self.pass_over(&candidate.submission, wait)?;
+            }
+        }
+        Ok(batch)
+    }
+
+    /// Returns why the commit fails, or None if it passes.
+    fn test(&mut self, commit: CommitId, what: &str) -> Result<Option<String>> {
+        self.recorder.report.checks += 1;
+        batch::test(commit, what, &mut self.worktree, self.config, self.recorder.control)
+    }
+
+    fn test_and_publish(&mut self, batch: &Batch, rule: Rule) -> Result<()> {
+        let mut failure = self.test(batch.tip(), &batch.names())?;
+        if failure.is_some() && batch.applied.len() == 1 && !self.bisect.is_red() {
+            self.worktree.start_from(batch.tip())?;
+            failure = self.test(batch.tip(), &format!("{} once more", batch.names()))?;
+        }
+        match (failure, &batch.applied[..]) {
+            (None, _) => self.publish(batch),
+            (Some(cause), [alone]) => self.blame_alone(batch, &alone.candidate, &cause, rule),
+            (Some(_), _) => {
+                self.bisect
+                    .suspect(batch.candidates().map(|candidate| candidate.submission.id.clone()));
+                Ok(())
+            }
+        }
+    }
+
+    /// A submission that fails alone is at fault only if the target passes without it.
+    fn blame_alone(
+        &mut self,
+        batch: &Batch,
+        candidate: &Candidate,
+        cause: &str,
+        rule: Rule,
+    ) -> Result<()> {
+        let Candidate { submission, facts, change } = candidate;
+        if !self.bisect.is_red() {
+            self.worktree.start_from(batch.base)?;
+            let Some(why) = self.test(batch.base, &format!("{} alone", batch.target))? else {
+                self.bisect.acquit_the_rest();
+                let facts = CodeFacts { needs_its_base: true, ..facts.clone() };
+                return match rule.may_land(&submission.id, &facts)? {
+                    Some(wait) => self.pass_over(submission, wait),
+                    None => self.recorder.send_back(
+                        submission,
+                        &format!("on top of {}, {cause}", batch.base.short()),
+                    ),
+                };
+            };
+            let red = format!(
+                "{} fails by itself, so only work that mends it can land; {why}",
+                batch.target
+            );
+            self.recorder.control.tell(gist(&red));
+            self.recorder.report.red = Some(red);
+        }
+        self.bisect.note_red(batch.base, change.commit, self.cx.store.clock.uptime());
+        Ok(())
+    }
+
+    fn publish(&mut self, batch: &Batch) -> Result<()> {
+        let (cx, config) = (self.cx, self.config);
+        let entries = batch.journal_entries();
+        journal::change(cx, |journal| journal.extend(entries.iter().cloned()))?;
+        let published = self.recorder.control.retry_during_outage_while(
+            || config.stays,
+            || {
+                // The check took a while, and a branch may have gained commits meanwhile.
+                let branches = self.target.fetch()?.branches;
+                Ok((self.publisher.publish(batch, &branches)?, branches))
+            },
+        );
+        match published {
+            Ok((Published::Landed, branches)) => {
+                self.pushed = Some(batch.tip());
+                self.target.note_pushed(&batch.target, batch.tip());
+                for entry in &entries {
+                    self.recorder.note_landed(entry)?;
+                    self.recorder.warn_of_later_commits(entry, &branches);
+                }
+                for (submission, refusal, _) in self.refusals.note_success() {
+                    self.recorder.send_back(&submission, &masked(&refusal.message))?;
+                }
+            }
+            // A push that got no answer may have landed, so that the next try found nothing to do.
+            Ok((Published::Outdated, _)) if self.recorder.settle_journal(&cx.peek()?)? => {}
+            Ok((Published::Outdated, _)) => {
+                let news = format!(
+                    "{} or the work has changed meanwhile, so it is tested again",
+                    batch.target
+                );
+                self.recorder.control.tell(news);
+            }
+            Err(error) => self
+                .blame_refusal(batch, Failure::of_push(error, cx.repo(), &batch.target, config))?,
+        }
+        Ok(())
+    }
+
+    fn blame_refusal(&mut self, batch: &Batch, Failure { owner, error }: Failure) -> Result<()> {
+        if matches!(owner, Owner::Machine | Owner::Target) {
+            return Err(error);
+        }
+        self.refusals.note(batch.candidates().map(|candidate| candidate.change.commit));
+        let [alone] = &batch.applied[..] else {
+            self.recorder
+                .control
+                .tell(format!("the remote refused {}, so they are tried apart", batch.names()));
+            self.bisect
+                .suspect(batch.candidates().map(|candidate| candidate.submission.id.clone()));
+            return Ok(());
+        };
+        let Candidate { submission, change, .. } = &alone.candidate;
+        let is_named = git::Failure::behind(&error)
+            .is_some_and(|refusal| change.own_ids().any(|own| refusal.names(own)));
+        self.bisect.acquit_the_rest();
+        if owner == Owner::Submission || is_named || self.refusals.is_singled_out(change.commit) {
+            return self.recorder.send_back(submission, &masked(&error.message));
+        }
+        self.refusals.set_aside.push((submission.clone(), error, self.cx.store.clock.uptime()));
+        Ok(())
+    }
+
+    /// Ends with the host's refusal if it has taken nothing since, and no other work is on the way
+    /// that could show whose fault that is.
+    fn give_up_on_refusals(&self, is_last_look: bool) -> Result<()> {
+        const ENOUGH: usize = 3;
+        const BETWEEN_TWO_TASKS: Duration = Duration::from_secs(5);
+        let Some((_, refusal, since)) = self.refusals.set_aside.last() else { return Ok(()) };
+        let claims = self.cx.peek()?.claims(self.cx.now())?;
+        let is_more_coming = self.cx.store.clock.uptime() - *since < BETWEEN_TWO_TASKS
+            || claims.values().any(|slot| slot.live().is_some_and(|claim| claim.run.is_some()));
+        if is_last_look || self.refusals.set_aside.len() >= ENOUGH || !is_more_coming {
+            return Err(refusal.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,266 @@
+//! Whose commits are whose. A submission's own commits are those that no other task has recorded,
+//! and that were never on the target branch.
+
+use std::collections::{HashMap, HashSet};
+
+use super::target::TargetView;
+use crate::git::{Repo, content, delivery, history};
+use crate::model::work::Delivery;
+use crate::model::{CommitId, Id, Record, Result};
+use crate::plan::Catalog;
+use crate::plan::change::{Change, Node};
+
+/// The commits that one task has recorded.
+struct Recorded {
+    id: Id,
+    /// The last of them.
+    tip: CommitId,
+    commits: HashSet<CommitId>,
+}
+
+pub struct Owners<'o> {
+    repo: &'o Repo,
+    pub target_tip: CommitId,
+    unfinished: Vec<Recorded>,
+    /// For each commit, the places in `unfinished` that have it.
+    holders: HashMap<CommitId, Vec<usize>>,
+    /// Finished work by its last commit. There is too much of it to list every commit.
+    finished: HashMap<CommitId, (&'o Id, &'o Delivery)>,
+    /// The commits that were once on the target, and have been removed from it.
+    removed: HashSet<CommitId>,
+}
+
+/// A task's change, and how it touches the commits of other tasks.
+pub struct Attribution {
+    pub change: Change,
+    /// The tasks whose commits lie beneath it.
+    pub builds_on: Vec<Id>,
+    /// The tasks that have some of its own commits too.
+    pub shared_with: Vec<Id>,
+    /// The tasks that have all of its commits, and more on top.
+    pub contained_in: Vec<Id>,
+    /// How many commits of its branch are neither its own nor on the target.
+    pub left_out: usize,
+}
+
+/// What is known of a task's commits before other tasks are considered.
+#[derive(Default)]
+struct Premises {
+    /// Commits that are not the task's, and neither are their ancestors.
+    bases: Vec<CommitId>,
+    /// Further commits that are not the task's, each with the task that it belongs to, if any.
+    foreign: HashMap<CommitId, Option<Id>>,
+    /// Commits that are the task's, even if another has recorded them too.
+    own: HashSet<CommitId>,
+    /// Whether the task has recorded this work already. If not, what others have recorded is theirs.
+    is_recorded: bool,
+}
+
+/// Returns the code of a task that has not landed, or is no longer on the target.
+pub fn unlanded_work(record: &Record) -> impl Iterator<Item = &Delivery> {
+    let marks = record.work();
+    let reopened = marks.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
+    marks.review.iter().chain(&marks.sent_back).chain(&marks.attempt).chain(reopened)
+}
+
+/// Returns the commits that some work has recorded as its own, as far as this clone has them.
+pub fn commits_of(repo: &Repo, work: &Delivery) -> HashSet<CommitId> {
+    let range = || {
+        let commits = history::range(repo, work.commit?, &[work.base?]).ok()?;
+        Some(commits.iter().map(|node| node.id).collect())
+    };
+    let commits = work.commits.clone().or_else(range);
+    commits.unwrap_or_else(|| Vec::from_iter(work.commit)).into_iter().collect()
+}
+
+impl<'o> Owners<'o> {
+    pub fn new(repo: &'o Repo, catalog: &'o Catalog, target: &TargetView) -> Self {
+        let mut owners = Self {
+            repo,
+            target_tip: target.tip,
+            unfinished: Vec::new(),
+            holders: HashMap::new(),
+            finished: HashMap::new(),
+            removed: target.removed_commits(),
+        };
+        for record in catalog.all().iter().map(|summary| &summary.record) {
+            if let Some(done) = record.done.as_deref() {
+                owners.finished.extend(done.commit.map(|commit| (commit, (&record.id, done))));
+            }
+            for work in unlanded_work(record) {
+                // The ledger knows of a removal even in a clone that never saw the target before it.
+                let is_removed = work.merged_as.is_some_and(|landed| !target.has(landed))
+                    && record.work().reopened.as_ref().is_some_and(|reopened| reopened.was_lost());
+                if is_removed {
+                    owners.removed.extend(commits_of(repo, work).into_iter().chain(work.merged_as));
+                } else {
+                    owners.add(&record.id, work);
+                }
+            }
+        }
+        owners
+    }
+
+    /// Counts the work's commits as the task's.
+    pub fn add(&mut self, id: &Id, work: &Delivery) {
+        let Some(tip) = work.commit else { return };
+        let commits = commits_of(self.repo, work);
+        for commit in &commits {
+            self.holders.entry(*commit).or_default().push(self.unfinished.len());
+        }
+        self.unfinished.push(Recorded { id: id.clone(), tip, commits });
+    }
+
+    pub fn is_known(&self, commit: CommitId) -> bool {
+        self.holders.contains_key(&commit) || self.finished.contains_key(&commit)
+    }
+
+    /// Returns the change of a submission that the ledger has.
+    pub fn of_submission(&self, id: &Id, work: &Delivery, commit: CommitId) -> Result<Attribution> {
+        let mut premises = Premises { is_recorded: true, ..Premises::default() };
+        self.take_over_limits(work, &mut premises)?;
+        premises.own.extend(work.commits.iter().flatten());
+        let mut attribution = self.attribute(id, commit, premises)?;
+        attribution.builds_on.extend(work.builds_on.iter().flatten().cloned());
+        attribution.builds_on.sort();
+        attribution.builds_on.dedup();
+        Ok(attribution)
+    }
+
+    /// Returns the change that a task would submit with `commit`. `bases` are known not to be its own.
+    pub fn of_new_work(
+        &self,
+        record: &Record,
+        commit: CommitId,
+        bases: &[CommitId],
+    ) -> Result<Attribution> {
+        let mut premises = Premises { bases: bases.to_vec(), ..Premises::default() };
+        let mut built_on = Vec::new();
+        for earlier in unlanded_work(record) {
+            let commits = commits_of(self.repo, earlier);
+            if self.is_on_target(earlier) {
+                premises.foreign.extend(commits.into_iter().map(|commit| (commit, None)));
+                continue;
+            }
+            if earlier.commit.is_some_and(|old| history::contains(self.repo, commit, old)) {
+                self.take_over_limits(earlier, &mut premises)?;
+                built_on.extend(earlier.builds_on.iter().flatten().cloned());
+            }
+            premises.own.extend(commits);
+        }
+        self.find_copies(&record.id, commit, &mut premises)?;
+        let mut attribution = self.attribute(&record.id, commit, premises)?;
+        if attribution.left_out > 0 {
+            built_on.retain(|id| !attribution.builds_on.contains(id));
+            attribution.builds_on.extend(built_on);
+        }
+        Ok(attribution)
+    }
+
+    /// Whether the work has landed, and still stands.
+    fn is_on_target(&self, work: &Delivery) -> bool {
+        let Some(landed) = work.merged_as else { return false };
+        let is_undone =
+            |(base, commit)| content::is_undone(self.repo, self.target_tip, base, commit);
+        history::contains(self.repo, self.target_tip, landed)
+            && !work.base.zip(work.commit).is_some_and(is_undone)
+    }
+
+    /// What was not the task's own when it recorded this work is still not.
+    fn take_over_limits(&self, work: &Delivery, premises: &mut Premises) -> Result<()> {
+        premises.bases.extend(work.base);
+        if let Some((commit, own)) = work.commit.zip(work.commits.as_ref()) {
+            let range = self.range(commit, &premises.bases)?;
+            let others = range.iter().filter(|node| !own.contains(&node.id));
+            premises.foreign.extend(others.map(|node| (node.id, None)));
+        }
+        Ok(())
+    }
+
+    fn range(&self, commit: CommitId, bases: &[CommitId]) -> Result<Vec<Node>> {
+        history::range(self.repo, commit, &[bases, &[self.target_tip]].concat())
+    }
+
+    /// Marks as foreign each commit that a rebase has copied from another task, or from what the
+    /// target has lost. A copy has the same author, date, message and changed lines.
+    fn find_copies(&self, id: &Id, commit: CommitId, premises: &mut Premises) -> Result<()> {
+        let signature = |commit: CommitId| {
+            let details = history::details(self.repo, commit).ok()?;
+            let parent = details.parents.first().copied().filter(|_| details.parents.len() == 1)?;
+            Some(((details.author, details.authored_at, details.message), (parent, commit)))
+        };
+        let range = self.range(commit, &premises.bases)?;
+        let copies: HashMap<_, _> = range.iter().filter_map(|node| signature(node.id)).collect();
+        let others = self.unfinished.iter().filter(|other| other.id != *id);
+        let others =
+            others.flat_map(|other| other.commits.iter().map(|commit| (*commit, Some(&other.id))));
+        let originals = others.chain(self.removed.iter().map(|commit| (*commit, None)));
+        let lines = |(parent, commit)| delivery::lines_digest(self.repo, parent, commit);
+        for (original, owner) in originals.filter(|(original, _)| !premises.own.contains(original))
+        {
+            if let Some((key, of_original)) = signature(original)
+                && let Some(&of_copy @ (_, copy)) = copies.get(&key)
+                && copy != original
+                && !premises.own.contains(&copy)
+                && lines(of_copy) == lines(of_original)
+            {
+                premises.foreign.insert(copy, owner.cloned());
+            }
+        }
+        Ok(())
+    }
+
+    fn attribute(&self, id: &Id, commit: CommitId, premises: Premises) -> Result<Attribution> {
+        let Premises { bases, mut foreign, own, is_recorded } = premises;
+        let range = self.range(commit, &bases)?;
+        let in_range: HashSet<CommitId> = range.iter().map(|node| node.id).collect();
+        foreign.extend(in_range.intersection(&self.removed).map(|commit| (*commit, None)));
+        for (other, work) in
+            in_range.iter().filter(|tip| **tip != commit).filter_map(|tip| self.finished.get(tip))
+        {
+            let theirs =
+                commits_of(self.repo, work).into_iter().filter(|commit| !own.contains(commit));
+            foreign.extend(theirs.map(|commit| (commit, Some((*other).clone()))));
+        }
+
+        let (mut shared, mut contained_in) = (Vec::new(), Vec::new());
+        for node in &range {
+            let holders = self.holders.get(&node.id).into_iter().flatten();
+            for other in holders.map(|at| &self.unfinished[*at]).filter(|other| other.id != *id) {
+                let is_theirs = !own.contains(&node.id)
+                    && !other.commits.contains(&commit)
+                    && (!is_recorded || in_range.contains(&other.tip));
+                if is_theirs {
+                    foreign.insert(node.id, Some(other.id.clone()));
+                } else if other.tip != commit && other.commits.contains(&commit) {
+                    contained_in.push(other.id.clone());
+                } else {
+                    shared.push((node.id, &other.id));
+                }
+            }
+        }
+
+        let change = Change::new(commit, &range, |commit| !foreign.contains_key(&commit));
+        let mut builds_on = Vec::new();
+        for base in &change.bases {
+            let beneath = history::range(self.repo, *base, &[self.target_tip])?;
+            builds_on
+                .extend(beneath.iter().filter_map(|node| foreign.get(&node.id).cloned().flatten()));
+        }
+        let shared = shared.into_iter().filter(|(commit, _)| !foreign.contains_key(commit));
+        let left_out = self.range(commit, &[])?.len() - change.own.len();
+        Ok(Attribution {
+            change,
+            builds_on: distinct(builds_on),
+            shared_with: distinct(shared.map(|(_, id)| id.clone()).collect()),
+            contained_in: distinct(contained_in),
+            left_out,
+        })
+    }
+}
+
+fn distinct(mut ids: Vec<Id>) -> Vec<Id> {
+    ids.sort();
+    ids.dedup();
+    ids
+}
