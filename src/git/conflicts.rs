@@ -31,6 +31,17 @@ pub fn foresee(
     conflicting_paths(repo, [base, tip, commit]).unwrap_or_default()
 }
 
+/// Whether a merge commit has just what merging its two parents gives, and no change of its own.
+pub fn is_plain_merge(repo: &Repo, merge: CommitId) -> bool {
+    let compare = || -> Result<bool, git2::Error> {
+        let merge = repo.git.find_commit(oid(merge))?;
+        let merged = repo.git.merge_commits(&merge.parent(0)?, &merge.parent(1)?, None)?;
+        let added = repo.git.diff_tree_to_index(Some(&merge.tree()?), Some(&merged), None)?;
+        Ok(!merged.has_conflicts() && added.deltas().len() == 0)
+    };
+    compare().unwrap_or(false)
+}
+
 fn conflicting_paths(repo: &Repo, commits: [CommitId; 3]) -> Result<Vec<String>, git2::Error> {
     let [base, ours, theirs] = commits.map(|commit| repo.git.find_commit(oid(commit))?.tree());
     let merged = repo.git.merge_trees(&base?, &ours?, &theirs?, None)?;

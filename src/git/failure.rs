@@ -34,6 +34,8 @@ pub enum Cause {
     LazyFetch,
     /// Git LFS could not upload the content of a file.
     LfsContent,
+    /// git checks the objects that it receives, and one is malformed.
+    MalformedObject,
     Other,
 }
 
@@ -66,7 +68,8 @@ const HOST_RULES: [(HostRule, &[&str]); 5] = [
 ];
 
 /// The first cause that has one of its phrases in the words is the one.
-const PHRASES: [(Cause, &[&str]); 9] = [
+const PHRASES: [(Cause, &[&str]); 10] = [
+    (Cause::MalformedObject, &["fsck error in packed object"]),
     (Cause::LazyFetch, &["from promisor remote"]),
     (Cause::NotAtomic, &["does not support --atomic"]),
     (Cause::OldHook, &["this forgeplan knows up to", "server's forgeplan is too old"]),

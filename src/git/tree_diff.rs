@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -152,6 +152,23 @@ impl<'r> TreeDiff<'r> {
         balance
     }
 
+    /// Whether most of the smaller change is in the larger, as after an amend, or a rebase that
+    /// had conflicts.
+    pub fn resembles(&self, other: &Self) -> bool {
+        let results = |diff: &Self| -> HashSet<_> {
+            diff.files.iter().map(|file| (file.path.clone(), file.after)).collect()
+        };
+        let added_or_removed = |diff: &Self, sign: i64| -> HashSet<u64> {
+            let lines = diff.line_balance().0.into_iter();
+            lines.filter(|(_, count)| count.signum() == sign).map(|(line, _)| line).collect()
+        };
+        let (added, others_added) = (added_or_removed(self, 1), added_or_removed(other, 1));
+        mostly_shared(&results(self), &results(other))
+            || mostly_shared(&added, &others_added)
+            || (added.is_empty()
+                && mostly_shared(&added_or_removed(self, -1), &added_or_removed(other, -1)))
+    }
+
     /// Whether the files, before and after, are too large to be compared line by line.
     pub fn is_huge(&self) -> bool {
         let versions = self.files.iter().flat_map(|file| [file.before, file.after]).flatten();
@@ -180,6 +197,11 @@ impl<'r> TreeDiff<'r> {
         let text = |version| self.reader.text(version);
         Some(has_mode && has_edits(&text(from)?, &text(to)?, &text(target)?))
     }
+}
+
+/// Whether more than half of the smaller set is in the larger.
+fn mostly_shared<T: Eq + Hash>(one: &HashSet<T>, other: &HashSet<T>) -> bool {
+    one.intersection(other).count() * 2 > one.len().min(other.len())
 }
 
 /// What a diff does to the number of each line in each file. Unlike a patch, that does not depend

@@ -50,6 +50,10 @@ impl Change {
         self.own.iter().map(|node| node.id)
     }
 
+    pub fn merges(&self) -> impl Iterator<Item = CommitId> {
+        self.own.iter().filter(|node| node.parents.len() > 1).map(|node| node.id)
+    }
+
     /// Returns its own commits that are not merges, which are the ones that can be copied.
     pub fn without_merges(&self) -> Vec<CommitId> {
         self.own.iter().filter(|node| node.parents.len() < 2).map(|node| node.id).collect()

@@ -6,6 +6,7 @@
 pub mod config;
 pub mod control;
 pub mod events;
+mod findings;
 pub mod lander;
 mod log;
 pub mod member;

@@ -4,7 +4,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::target::TargetView;
-use crate::git::{Repo, content, delivery, history};
+use crate::git::tree_diff::{Missing, TreeDiff};
+use crate::git::{Repo, content, history};
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
 use crate::plan::Catalog;
@@ -39,8 +40,8 @@ pub struct Attribution {
     pub shared_with: Vec<Id>,
     /// The tasks that have all of its commits, and more on top.
     pub contained_in: Vec<Id>,
-    /// How many commits of its branch are neither its own nor on the target.
-    pub left_out: usize,
+    /// The commits of its branch that are neither its own nor on the target, oldest first.
+    pub left_out: Vec<CommitId>,
 }
 
 /// What is known of a task's commits before other tasks are considered.
@@ -150,7 +151,7 @@ impl<'o> Owners<'o> {
         }
         self.find_copies(&record.id, commit, &mut premises)?;
         let mut attribution = self.attribute(&record.id, commit, premises)?;
-        if attribution.left_out > 0 {
+        if !attribution.left_out.is_empty() {
             built_on.retain(|id| !attribution.builds_on.contains(id));
             attribution.builds_on.extend(built_on);
         }
@@ -181,8 +182,9 @@ impl<'o> Owners<'o> {
         history::range(self.repo, commit, &[bases, &[self.target_tip]].concat())
     }
 
-    /// Marks as foreign each commit that a rebase has copied from another task, or from what the
-    /// target has lost. A copy has the same author, date, message and changed lines.
+    /// Marks as foreign each commit that a rebase has copied from another task, from what lay
+    /// beneath the work, or from what the target has lost. A copy has the same author, date and
+    /// message, and makes much the same change.
     fn find_copies(&self, id: &Id, commit: CommitId, premises: &mut Premises) -> Result<()> {
         let signature = |commit: CommitId| {
             let details = history::details(self.repo, commit).ok()?;
@@ -194,15 +196,19 @@ impl<'o> Owners<'o> {
         let others = self.unfinished.iter().filter(|other| other.id != *id);
         let others =
             others.flat_map(|other| other.commits.iter().map(|commit| (*commit, Some(&other.id))));
-        let originals = others.chain(self.removed.iter().map(|commit| (*commit, None)));
-        let lines = |(parent, commit)| delivery::lines_digest(self.repo, parent, commit);
+        let mut unowned = self.removed.clone();
+        for base in &premises.bases {
+            unowned.extend(self.range(*base, &[])?.iter().map(|node| node.id));
+        }
+        let originals = unowned.into_iter().map(|commit| (commit, None)).chain(others);
+        let diff = |(parent, commit)| TreeDiff::between(self.repo, parent, commit, Missing::Fetch);
         for (original, owner) in originals.filter(|(original, _)| !premises.own.contains(original))
         {
             if let Some((key, of_original)) = signature(original)
                 && let Some(&of_copy @ (_, copy)) = copies.get(&key)
                 && copy != original
                 && !premises.own.contains(&copy)
-                && lines(of_copy) == lines(of_original)
+                && diff(of_copy).zip(diff(of_original)).is_some_and(|(a, b)| a.resembles(&b))
             {
                 premises.foreign.insert(copy, owner.cloned());
             }
@@ -248,7 +254,9 @@ impl<'o> Owners<'o> {
                 .extend(beneath.iter().filter_map(|node| foreign.get(&node.id).cloned().flatten()));
         }
         let shared = shared.into_iter().filter(|(commit, _)| !foreign.contains_key(commit));
-        let left_out = self.range(commit, &[])?.len() - change.own.len();
+        let own: HashSet<CommitId> = change.own_ids().collect();
+        let branch = self.range(commit, &[])?.into_iter().map(|node| node.id);
+        let left_out = branch.filter(|commit| !own.contains(commit)).collect();
         Ok(Attribution {
             change,
             builds_on: distinct(builds_on),

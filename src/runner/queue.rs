@@ -3,6 +3,7 @@
 
 use std::cell::OnceCell;
 
+use super::findings::Finding;
 use super::ownership::{Attribution, Owners};
 use super::remote;
 use super::target::{Target, TargetView};
@@ -17,7 +18,7 @@ use crate::plan::Catalog;
 use crate::plan::change::Change;
 use crate::plan::done::Presence;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Waits};
-use crate::plan::message::closed_ids;
+use crate::plan::message::{closed_ids, is_worded_as_revert};
 use crate::plan::urgency::Waiting;
 
 /// Which work a lander is for.
@@ -69,6 +70,8 @@ pub struct Examined {
     pub change: Option<Change>,
     /// Whether the target has it already.
     pub is_merged: bool,
+    /// Whether one of its commits says that it reverts something.
+    pub is_revert: bool,
 }
 
 /// Examines submissions against one view of the target.
@@ -110,7 +113,7 @@ impl<'e> Examiner<'e> {
         }
 
         let owners = self.owners.get_or_init(|| Owners::new(repo, self.catalog, self.target));
-        let Attribution { change, builds_on, shared_with, contained_in, .. } =
+        let Attribution { change, builds_on, shared_with, contained_in, left_out } =
             owners.of_submission(id, work, commit)?;
         let presence = content::find(repo, tip, work, None);
         examined.is_merged = matches!(presence, Presence::There(_));
@@ -118,10 +121,12 @@ impl<'e> Examiner<'e> {
         examined.facts.needs_its_base = !builds_on.is_empty() && self.touches_its_base(&change);
         examined.facts.builds_on = builds_on;
         examined.facts.shares_commits_with = shared_with;
-        examined.facts.also_affects = contained_in;
+        examined.facts.contained_in = contained_in;
+        examined.facts.leaves_commits_out = !left_out.is_empty();
         for own in change.own_ids() {
             let message = history::details(repo, own)?.message;
-            examined.facts.also_affects.extend(closed_ids(&message).filter(|other| other != id));
+            examined.facts.closes.extend(closed_ids(&message).filter(|other| other != id));
+            examined.is_revert |= is_worded_as_revert(&message);
         }
         examined.change = Some(change);
         Ok(examined)
@@ -133,18 +138,12 @@ impl<'e> Examiner<'e> {
         if !remote::is_shared(self.cx) {
             return Ok(!is_here);
         }
-        let state = self.cx.store.own_state();
-        let mark = format!("unpushed/{commit}");
         if !self.target.branches.is_known() {
-            return Ok(state.path(&mark).exists());
+            return Ok(Finding::Unpushed.is_noted(self.cx, commit));
         }
         let is_missing =
             !is_here || !self.target.branches.leads_to(commit, work.branch.as_deref())?;
-        let _ = if is_missing {
-            state.write(&mark, b"")
-        } else {
-            std::fs::remove_file(state.path(&mark))
-        };
+        Finding::Unpushed.note(self.cx, commit, is_missing);
         Ok(is_missing)
     }
 
@@ -155,6 +154,11 @@ impl<'e> Examiner<'e> {
             _ if self.builds_on_lost_code(id, change) => Some(Defect::BuildsOnLostCode),
             _ if change.own.is_empty() => Some(Defect::Empty),
             _ if change.bases.is_empty() => Some(Defect::UnrelatedHistory),
+            _ if change.is_interleaved
+                && change.merges().any(|merge| !conflicts::is_plain_merge(self.repo(), merge)) =>
+            {
+                Some(Defect::ChangesInMerge)
+            }
             _ => None,
         }
     }
@@ -193,9 +197,14 @@ impl<'e> Examiner<'e> {
         })
     }
 
-    /// Like `examine`, with the conflicts that the lander would meet.
-    fn examine_with_conflicts(&self, submission: &Submission) -> Result<CodeFacts> {
-        let Examined { mut facts, change, is_merged } = self.examine(submission)?;
+    /// Like `examine`, with the conflicts that the lander would meet, and with what this clone's
+    /// lander has found out by testing.
+    fn examine_for_view(&self, submission: &Submission) -> Result<CodeFacts> {
+        let Examined { mut facts, change, is_merged, .. } = self.examine(submission)?;
+        facts.needs_its_base |= submission
+            .work
+            .commit
+            .is_some_and(|commit| Finding::NeedsItsBase.is_noted(self.cx, commit));
         if let Some(change) = change.filter(|change| !change.is_interleaved && !is_merged)
             && let [base] = history::independent(self.repo(), &change.bases)[..]
             && facts.defect.is_none()
@@ -257,7 +266,7 @@ pub fn waits(
         }
         let examiner = Examiner::new(cx, catalog, &target);
         for submission in &undecided {
-            let facts = examiner.examine_with_conflicts(submission)?;
+            let facts = examiner.examine_for_view(submission)?;
             waits.extend(
                 rule.may_land(&submission.id, &facts)?.map(|wait| (submission.id.clone(), wait)),
             );

@@ -149,10 +149,20 @@ impl<'c> Branches<'c> {
             return Ok(());
         }
         ask(self.cx, |remote, deadline| {
-            if !remote.fetch(&sources, &deadline)? && sources.len() > 1 {
-                // One branch has been deleted since the listing, and git then fetches none.
+            let fetch = |sources: &[String]| match remote.fetch(sources, &deadline) {
+                Err(failure) if failure.cause == Cause::MalformedObject => {
+                    if let [source] = sources {
+                        self.cx.warn(format!("git will not fetch {source}: {failure}"));
+                    }
+                    Ok(false)
+                }
+                fetched => fetched,
+            };
+            if !fetch(&sources)? && sources.len() > 1 {
+                // One branch is malformed or has been deleted since the listing, and git then
+                // fetches none.
                 for source in sources.chunks(1) {
-                    remote.fetch(source, &deadline)?;
+                    fetch(source)?;
                 }
             }
             Ok(())

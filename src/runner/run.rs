@@ -10,9 +10,10 @@ use super::queue::Selection;
 use super::report::RunReport;
 use super::{supervisor, worker};
 use crate::model::time::Length;
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 use crate::ops::context::Context;
 use crate::ops::review::log;
+use crate::ops::work::setback::gist;
 
 pub fn run(
     cx: &Context,
@@ -54,5 +55,12 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         hook: config.hook.clone(),
         acting: config.acting().clone(),
     };
-    lander::run(&lander, control).map(|_| RunReport::default())
+    match lander::run(&lander, control)?.red {
+        Some(red) => Err(Error::new(
+            Code::CheckFailed,
+            gist(&red),
+            "mend the branch, and run the command again",
+        )),
+        None => Ok(RunReport::default()),
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use super::config::RunConfig;
+use super::findings;
 use super::member::{Member, Role};
 use super::report::RunReport;
 use crate::git::text::digest;
@@ -54,6 +55,8 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
         let message = format!("the workers of {fleet} are running in this clone already");
         Error::invalid(message).fix("run it again with another --agent")
     })?;
+    // The target may have been mended since an earlier lander gave up on it.
+    findings::note_lander_idle(cx, None);
     let workers = (1..=workers).map(|number| (Role::Worker, number.to_string()));
     let lander = config.lands.then(|| (Role::Lander, "lander".into()));
     let members = workers.chain(lander).map(|(role, suffix)| {

@@ -57,7 +57,12 @@ impl<'c> Target<'c> {
             return Err(Error::invalid(format!("{} is not the name of a branch", quoted(name)))
                 .fix(format!("give one such as main, to --onto or in git's {ONTO_SETTING}")));
         }
-        Ok(Self { cx, named, reported: OnceCell::new(), is_for_landing: false })
+        Ok(Self { named, ..Self::default_branch(cx) })
+    }
+
+    /// Chooses the remote's default branch, whatever is named.
+    pub fn default_branch(cx: &'c Context) -> Self {
+        Self { cx, named: None, reported: OnceCell::new(), is_for_landing: false }
     }
 
     /// Says whether this clone lands work. With a local ledger, that moves its own branch.

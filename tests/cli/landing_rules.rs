@@ -6,7 +6,7 @@ use crate::prelude::*;
 const METHODS: [&str; 3] = ["merge", "squash", "rebase"];
 
 /// Claims a task, and submits what a script leaves, on a new branch on top of the checkout.
-fn submit_on_top(clone: &Repo, id: &str, script: &str) -> Value {
+pub fn submit_on_top(clone: &Repo, id: &str, script: &str) -> Value {
     clone.ok(&format!("claim {id}"));
     clone.sh(&format!(
         "git switch -qC {id}; {script}; git add -A; git commit -qm {id}; git push -qf origin {id}"
@@ -15,7 +15,7 @@ fn submit_on_top(clone: &Repo, id: &str, script: &str) -> Value {
 }
 
 /// Returns every file that main has ever had, apart from the first.
-fn ever_on_main(remote: &Repo) -> String {
+pub fn ever_on_main(remote: &Repo) -> String {
     remote.sh("git log -m --format= --name-only main | grep -v README | sort -u | xargs")
 }
 
@@ -114,7 +114,7 @@ fn the_commits_of_stopped_work_never_ride_in_under_later_work() {
             }
             says(
                 &submit_on_top(&a, "TASK-002", "touch two")["warnings"],
-                "1 commit that its branch has of TASK-001",
+                "without 1 commit of TASK-001",
             );
             if !stops_first {
                 b.ok(stop);

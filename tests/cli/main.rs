@@ -28,6 +28,7 @@ mod keys;
 mod landing;
 mod landing_checkouts;
 mod landing_faults;
+mod landing_histories;
 mod landing_model;
 mod landing_rules;
 mod layout;

@@ -86,7 +86,10 @@ impl Merger<'_> {
         let mut command = self.commit_tree(tree, parents, "");
         command.arg("-F").arg(file).args(self.repo.config().signs_commits().then_some("-S"));
         if let Some(Details { author, author_date, .. }) = like {
-            command.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email);
+            // git reads a commit whose author has no name, but will not write one.
+            let name =
+                if author.name.contains(char::is_alphanumeric) { &author.name } else { "Unknown" };
+            command.env("GIT_AUTHOR_NAME", name).env("GIT_AUTHOR_EMAIL", &author.email);
             command.env("GIT_AUTHOR_DATE", author_date);
         }
         let commit = program::stdout(&mut command, "commit")?.trim().parse()?;

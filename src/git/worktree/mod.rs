@@ -8,4 +8,4 @@ mod tree;
 pub use self::clean::{check_out_cleanly, fetch_submodules_and_lfs, remove_strays};
 pub use self::merge::{Applied, Merger};
 pub use self::placement::{is_in_home, is_vacant, places};
-pub use self::tree::{Worktree, holding, set_branch};
+pub use self::tree::{Worktree, holding, is_being_rebased, set_branch};

@@ -63,6 +63,16 @@ pub fn holding(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
     Ok(entry.and_then(|entry| entry.lines().next()?.strip_prefix("worktree ")).map(PathBuf::from))
 }
 
+/// Whether any worktree is in the middle of a rebase of the branch. git lists it as detached then.
+pub fn is_being_rebased(repo: &Repo, branch: &str) -> bool {
+    let linked = std::fs::read_dir(repo.common_dir().join("worktrees")).into_iter().flatten();
+    let git_dirs = linked.flatten().map(|entry| entry.path()).chain([repo.common_dir().to_owned()]);
+    git_dirs
+        .flat_map(|git_dir| ["rebase-merge", "rebase-apply"].map(|state| git_dir.join(state)))
+        .filter_map(|state| std::fs::read_to_string(state.join("head-name")).ok())
+        .any(|name| name.trim_end().strip_prefix("refs/heads/") == Some(branch))
+}
+
 /// Moves a branch, or with no commit deletes it. git refuses if the branch is checked out.
 pub fn set_branch(repo: &Repo, branch: &str, commit: Option<CommitId>) -> Result<()> {
     let mut command = git_in(repo.top());

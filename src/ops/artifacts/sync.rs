@@ -125,7 +125,9 @@ impl Operation for Request {
         Copies::of(cx).warn_of_misplaced(&snapshot);
         synced.failed = failures.iter().map(Error::to_json).collect();
         let Some(first) = failures.first() else {
-            return Ok(Answer::new(synced, step("status")));
+            let next =
+                synced.reopened.first().map_or(step("status"), |lost| step("get").on(&lost.id));
+            return Ok(Answer::new(synced, next));
         };
         let message = format!("{} could not be recorded", count(failures.len(), "file"));
         Ok(Answer::new(synced, first.fix.clone()).failing_if(true, first.code, message))
@@ -143,8 +145,10 @@ fn add_waits(
     let submissions = Selection::default().submissions(&catalog);
     let waits = queue::waits(cx, ledger, &catalog, &submissions, target, Look::Locally)?;
     for unmerged in left {
-        if let Some(wait @ (Wait::OtherTarget(_) | Wait::Redo(Defect::Conflicts(_)))) =
-            waits.get(&unmerged.id)
+        if let Some(
+            wait @ (Wait::OtherTarget(_)
+            | Wait::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_))),
+        ) = waits.get(&unmerged.id)
         {
             unmerged.reason += &format!(", and {wait}");
         }

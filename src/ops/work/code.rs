@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::others::add_unrecorded_work;
+use super::start;
 use crate::git::{Repo, checkout, delivery, history};
 use crate::ledger::Snapshot;
-use crate::model::event::Position;
 use crate::model::text::{count, list, sample};
 use crate::model::work::Delivery;
 use crate::model::{Agent, CommitId, Error, Id, Record, Result, Slot};
@@ -65,7 +65,7 @@ impl Whereabouts {
         let Some(commit) = self.named_commit(cx)?.or(head) else { return Ok(found) };
         let target = self.target(cx, is_for_review)?;
         let ledger = cx.peek()?;
-        let at_claim = position_at_claim(cx, &ledger, id)?;
+        let at_claim = start::position_at_claim(cx, &ledger, id)?;
         let claimed_at = at_claim.commit.as_ref().and_then(|hash| history::resolve(repo, hash));
 
         let has_moved = claimed_at != Some(commit);
@@ -93,18 +93,31 @@ impl Whereabouts {
         if let Some((target, artifact)) =
             target.as_ref().filter(|_| !is_on_target).zip(ledger.find(id)?)
         {
+            let goes_on = has_earlier_code(artifact.record(), repo, work);
             let mut bases = Vec::from_iter(self.start);
-            if !has_earlier_code(artifact.record(), repo, work) {
-                bases.extend(
-                    claimed_at
-                        .filter(|_| has_moved)
-                        .and_then(|start| on_local_target(repo, target, &at_claim, start)),
-                );
+            if !goes_on && has_moved {
+                bases.extend(start::on_local_target(cx, &ledger, target, id, &at_claim)?);
+                bases.extend(claimed_at.and_then(|at| start::on_default_branch(cx, target, at)));
             }
             let catalog = ledger.catalog()?;
             let mut owners = Owners::new(repo, &catalog, target);
-            add_unrecorded_work(cx, &ledger, &catalog, &found, id, &mut owners)?;
+            add_unrecorded_work(cx, &ledger, &found, id, &mut owners)?;
             let attribution = owners.of_new_work(artifact.record(), work, &bases)?;
+            // Whoever only checks out a commit from the middle of another task has not made it.
+            let is_made_for_this = || {
+                let begun = self.start.or(since_claim);
+                begun.and_then(|begun| delivery::last_made_here(repo, begun, work)) == Some(work)
+                    && start::was_claimed_before(cx, &ledger, id, &attribution.contained_in)
+            };
+            let is_told = self.commit.is_some() && self.start.is_none();
+            if !(attribution.contained_in.is_empty() || goes_on || is_told || is_made_for_this()) {
+                let whose = list(&attribution.contained_in);
+                cx.warn(format!(
+                    "{id} records no code, since {} is a commit of {whose}",
+                    work.short()
+                ));
+                return Ok(Delivery { branch: None, commit: None, base: None, ..found });
+            }
             record_change(repo, &attribution, &mut found)?;
             if is_for_review {
                 warn_of_left_out(cx, id, &attribution);
@@ -140,20 +153,6 @@ impl Whereabouts {
     }
 }
 
-/// Returns how much of the commit `start`, at which the work was claimed, was on this clone's own
-/// target branch. That is earlier work, even if it is not pushed or has been removed since.
-fn on_local_target(
-    repo: &Repo,
-    target: &TargetView,
-    at_claim: &Position,
-    start: CommitId,
-) -> Option<CommitId> {
-    if at_claim.branch.as_ref() == Some(&target.name) {
-        return Some(start);
-    }
-    history::merge_base(repo, start, history::branch_tip(repo, &target.name)?)
-}
-
 /// Whether `commit` goes on from code that the task has recorded, which says where the work began.
 fn has_earlier_code(record: &Record, repo: &Repo, commit: CommitId) -> bool {
     let earlier = unlanded_work(record).filter(|work| work.merged_as.is_none());
@@ -181,15 +180,13 @@ fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -
 }
 
 fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
-    if attribution.left_out == 0 {
-        return;
-    }
+    let Some(newest) = attribution.left_out.last() else { return };
+    let (commits, newest) = (count(attribution.left_out.len(), "commit"), newest.short());
     let whose = match &attribution.builds_on[..] {
-        [] => "other work, or what the target branch has lost".into(),
-        ids => list(ids),
+        [] => "from before the claim, or lost by the target branch".into(),
+        ids => format!("of {}", list(ids)),
     };
-    let commits = count(attribution.left_out, "commit");
-    cx.warn(format!("{id} will land without the {commits} that its branch has of {whose}"));
+    cx.warn(format!("{id} will land without {commits} {whose}, up to {newest}"));
 }
 
 fn is_of_other_work(ledger: &Snapshot, id: &Id, commit: CommitId) -> Result<bool> {
@@ -198,12 +195,6 @@ fn is_of_other_work(ledger: &Snapshot, id: &Id, commit: CommitId) -> Result<bool
     let mut deliveries =
         others.flat_map(|other| other.done.as_deref().into_iter().chain(&other.work().review));
     Ok(deliveries.any(|delivery| delivery.commit == Some(commit)))
-}
-
-/// Returns where the checkout stood when the present claim was taken.
-fn position_at_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<Position> {
-    let token = ledger.slot(id, cx.now())?.live().map(|claim| claim.token);
-    Ok(token.and_then(|token| ledger.position_at(token)).unwrap_or_default())
 }
 
 /// Work that lists no files may be in any of them.

@@ -20,5 +20,6 @@ pub mod release;
 pub mod run;
 pub mod setback;
 pub mod standing;
+mod start;
 pub mod stuck;
 pub mod threads;

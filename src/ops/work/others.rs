@@ -7,7 +7,6 @@ use crate::model::event::Position;
 use crate::model::work::Delivery;
 use crate::model::{Action, Claim, CommitId, Id, Result};
 use crate::ops::context::Context;
-use crate::plan::Catalog;
 use crate::plan::past::Past;
 use crate::runner::ownership::{Owners, unlanded_work};
 
@@ -18,12 +17,11 @@ const MOST_EVENTS: usize = 2000;
 pub fn add_unrecorded_work(
     cx: &Context,
     ledger: &Snapshot,
-    catalog: &Catalog,
     work: &Delivery,
     id: &Id,
     owners: &mut Owners,
 ) -> Result<()> {
-    add_earlier_work(cx.repo(), ledger, catalog, id, owners)?;
+    add_earlier_work(cx.repo(), ledger, id, owners)?;
     let claims = ledger.claims(cx.now())?;
     let Some(own) = claims.get(id).and_then(|slot| slot.live()) else { return Ok(()) };
     for other in claims.values().filter_map(|slot| slot.live()).filter(|other| other.id != *id) {
@@ -38,13 +36,7 @@ pub fn add_unrecorded_work(
     Ok(())
 }
 
-fn add_earlier_work(
-    repo: &Repo,
-    ledger: &Snapshot,
-    catalog: &Catalog,
-    id: &Id,
-    owners: &mut Owners,
-) -> Result<()> {
+fn add_earlier_work(repo: &Repo, ledger: &Snapshot, id: &Id, owners: &mut Owners) -> Result<()> {
     const RECORDING: [Action; 4] = [Action::Submit, Action::Fail, Action::Hold, Action::Finish];
     for recorded in ledger.history().take(MOST_EVENTS) {
         let recorded = recorded?;
@@ -56,10 +48,7 @@ fn add_earlier_work(
         {
             continue;
         }
-        let is_open = |other: &&Id| {
-            *other != id && catalog.get(other).is_none_or(|it| it.record.done.is_none())
-        };
-        for other in event.ids.iter().filter(is_open) {
+        for other in event.ids.iter().filter(|other| *other != id) {
             let Ok(Some(artifact)) = ledger.after(&recorded)?.find(other) else { continue };
             let record = artifact.record();
             for work in unlanded_work(record).chain(record.done.as_deref()) {

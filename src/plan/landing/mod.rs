@@ -1,6 +1,6 @@
 //! May it land? The one rule that the lander and every view of the queue go by.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::past::Past;
@@ -24,8 +24,12 @@ pub struct CodeFacts {
     pub needs_its_base: bool,
     /// The tasks that have some of the very same commits, which would land with it.
     pub shares_commits_with: Vec<Id>,
-    /// The other tasks that it would finish, or land a part of.
-    pub also_affects: Vec<Id>,
+    /// The tasks that have all of its commits and more, so that it would land a part of them.
+    pub contained_in: Vec<Id>,
+    /// The other tasks that its commit messages close.
+    pub closes: Vec<Id>,
+    /// Whether its branch has commits that are not its own, and that the target lacks.
+    pub leaves_commits_out: bool,
     pub defect: Option<Defect>,
 }
 
@@ -33,6 +37,11 @@ pub struct CodeFacts {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Defect {
     Conflicts(Vec<String>),
+    /// It conflicts in these files once the commits that are not its own are left out.
+    ConflictsAlone(Vec<String>),
+    /// Others' commits lie between its own, so those are copied. That would lose what it changed
+    /// in a merge commit.
+    ChangesInMerge,
     /// Someone merged it and then reverted it.
     Reverted,
     /// It has no commit of its own, or they change nothing.
@@ -74,6 +83,8 @@ pub enum Wait {
     NotOnRemote(CommitId),
     BuildsOn(Id),
     SharesCommits(Id),
+    /// It would finish this task, whose own submission may not land.
+    WouldFinish(Id),
     /// It must go back to be redone.
     Redo(Defect),
 }
@@ -168,13 +179,17 @@ impl Rule<'_> {
                 return Ok(Some(wait));
             }
         }
-        for other in code
-            .also_affects
-            .iter()
-            .filter(|other| self.record(other).is_some_and(|it| it.done.is_none()))
-        {
+        let is_open = |other: &&Id| self.record(other).is_some_and(|it| it.done.is_none());
+        for other in code.contained_in.iter().chain(&code.closes).filter(is_open) {
             if let Some((stopped, stop)) = self.stop_at_or_above(other)? {
                 return Ok(Some(Wait::OtherStopped(stopped, stop)));
+            }
+        }
+        for other in &code.closes {
+            match self.may_land(other, &CodeFacts::default())? {
+                None | Some(Wait::NoCode) => {}
+                Some(Wait::Dependency(first)) if first == *id => {}
+                Some(_) => return Ok(Some(Wait::WouldFinish(other.clone()))),
             }
         }
         let needs_its_base =
@@ -184,7 +199,12 @@ impl Rule<'_> {
         {
             return Ok(Some(Wait::BuildsOn(base.clone())));
         }
-        Ok(code.defect.clone().map(Wait::Redo))
+        Ok(match code.defect.clone() {
+            Some(Defect::Conflicts(paths)) if code.leaves_commits_out => {
+                Some(Wait::Redo(Defect::ConflictsAlone(paths)))
+            }
+            defect => defect.map(Wait::Redo),
+        })
     }
 
     /// Commits that two tasks share land only if both tasks may.
@@ -201,14 +221,21 @@ impl Rule<'_> {
         })
     }
 
-    /// Whether the task `base` is yet to land, and does not itself wait for the task `id`.
-    pub fn may_come_before(&self, base: &Id, id: &Id) -> bool {
-        self.record(base).is_some_and(|record| {
-            let builds_on = record.in_review().and_then(|work| work.builds_on.as_ref());
-            record.is_current()
-                && !builds_on.is_some_and(|ids| ids.contains(id))
-                && !graph::blockers(self.catalog, record).contains(id)
-        })
+    /// Whether the task `base` is yet to land, and does not itself wait for the task `id`, be it
+    /// directly or through others.
+    fn may_come_before(&self, base: &Id, id: &Id) -> bool {
+        let (mut seen, mut unvisited) = (HashSet::new(), vec![base.clone()]);
+        while let Some(next) = unvisited.pop() {
+            if next == *id {
+                return false;
+            }
+            if let Some(record) = self.record(&next).filter(|record| seen.insert(&record.id)) {
+                let builds_on = record.in_review().and_then(|work| work.builds_on.clone());
+                unvisited.extend(builds_on.into_iter().flatten());
+                unvisited.extend(graph::blockers(self.catalog, record));
+            }
+        }
+        self.record(base).is_some_and(Record::is_current)
     }
 
     /// Returns the nearest of an artifact and its containers that a person has stopped, and how.
@@ -251,9 +278,10 @@ impl Wait {
             Self::Stopped(stop) => stop.next_step(id),
             Self::OtherStopped(other, stop) => stop.next_step(other),
             Self::Reclaimed(_) => step("claims"),
-            Self::Dependency(other) | Self::BuildsOn(other) | Self::SharesCommits(other) => {
-                step("get").on(other)
-            }
+            Self::Dependency(other)
+            | Self::BuildsOn(other)
+            | Self::SharesCommits(other)
+            | Self::WouldFinish(other) => step("get").on(other),
             Self::RetiredDependency(other) => {
                 prose("if it can do without: ").step("unlink").on(id).on(other)
             }
@@ -323,6 +351,7 @@ impl fmt::Display for Wait {
             Self::SharesCommits(id) => {
                 write!(f, "it shares commits with {id}, which may not land yet")
             }
+            Self::WouldFinish(id) => write!(f, "it closes {id}, which may not land yet"),
             Self::Redo(defect) => defect.fmt(f),
         }
     }
@@ -335,6 +364,15 @@ impl fmt::Display for Defect {
             Self::Conflicts(paths) => {
                 write!(f, "it conflicts with the target branch in {}", one_line(&sample(paths)))
             }
+            Self::ConflictsAlone(paths) => write!(
+                f,
+                "without the commits beneath it, which are not its own, it conflicts in {}; {REDO}",
+                one_line(&sample(paths))
+            ),
+            Self::ChangesInMerge => write!(
+                f,
+                "it changes files in a merge commit, and has others' commits between its own; {REDO}"
+            ),
             Self::Reverted => write!(f, "it was merged, and then reverted; {REDO}"),
             Self::Empty => write!(f, "it has no change of its own; {REDO}"),
             Self::UnrelatedHistory => {

@@ -168,7 +168,7 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
     let conflict = || Some(Defect::Conflicts(vec!["a.rs".into()]));
     let stacked = || CodeFacts { builds_on: other(), ..plain() };
     let twin = || CodeFacts { shares_commits_with: other(), ..plain() };
-    let closer = || CodeFacts { also_affects: other(), ..plain() };
+    let closer = || CodeFacts { closes: other(), ..plain() };
     let in_review = Mark("TASK-002", REVIEW);
     let held = Mark("TASK-002", HOLD);
     let after_1 = Header("TASK-002", "links: [{target: TASK-001, relation: based_on}]");
@@ -211,6 +211,19 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
         (&[REJECTED_2], twin(), "it has commits of TASK-002, which is retired"),
         (&[], closer(), "lands"),
         (&[held], closer(), "TASK-002 is held"),
+        (&[in_review], closer(), "lands"),
+        (&[in_review, after_1], closer(), "lands"),
+        (
+            &[in_review, NeedsApproval, Verdict("TASK-001", "ben", "approved")],
+            closer(),
+            "it closes TASK-002, which may not land yet",
+        ),
+        (&[held], CodeFacts { contained_in: other(), ..plain() }, "TASK-002 is held"),
+        (
+            &[],
+            CodeFacts { defect: conflict(), leaves_commits_out: true, ..plain() },
+            "without the commits beneath it",
+        ),
     ];
     for (number, (given, code, expected)) in cases.iter().enumerate() {
         let said = judge(given, code);

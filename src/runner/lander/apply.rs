@@ -94,16 +94,22 @@ impl Addition<'_> {
         !self.change.is_interleaved && self.change.bases.iter().all(is_on_target)
     }
 
-    /// Copies its commits onto `head`, and returns the last copy. None if the copies do not come to
-    /// `tree`, as when one of its merges resolved a conflict.
+    /// Copies its commits onto `head`, and returns the last copy. None if git cannot copy one, or if
+    /// the copies do not come to `tree`, as when one of its merges resolved a conflict.
     fn copy_commits(&self, tree: &str) -> Result<Option<Details>> {
         let commits = self.change.without_merges();
         if commits.is_empty() {
             return Ok(None);
         }
         self.merger.tree.reset_to(self.head)?;
-        let Applied::Cleanly(last) = self.merger.replay(&commits)? else { return Ok(None) };
-        Ok(Some(self.details(last)?).filter(|last| last.tree == tree))
+        let replayed = self.merger.replay(&commits);
+        match replayed.map_err(|error| Failure::of_local_git(error, Owner::Submission)) {
+            Ok(Applied::Cleanly(last)) => {
+                Ok(Some(self.details(last)?).filter(|last| last.tree == tree))
+            }
+            Ok(Applied::Conflicts(_)) | Err(Failure { owner: Owner::Submission, .. }) => Ok(None),
+            Err(Failure { error, .. }) => Err(error),
+        }
     }
 
     /// Makes one commit, by the author of the first. Trailers keep the other authors and sign-offs.

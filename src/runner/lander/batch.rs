@@ -14,16 +14,18 @@ use crate::runner::events::WorkerEvent;
 use crate::runner::log::{Log, masked};
 use crate::runner::program::{Exit, Output, Program, shell};
 use crate::runner::queue::Submission;
+use crate::runner::target::TargetView;
 
 /// A submission that may land, with the facts by which that was judged.
 pub struct Candidate {
     pub submission: Submission,
     pub facts: CodeFacts,
     pub change: Change,
+    pub is_revert: bool,
 }
 
 /// A candidate that has been applied.
-pub struct Applied {
+pub struct AppliedCandidate {
     pub candidate: Candidate,
     /// The commit on which it was put, and the one that it made.
     pub onto: CommitId,
@@ -34,10 +36,21 @@ pub struct Batch {
     /// The name and the tip of the target branch.
     pub target: String,
     pub base: CommitId,
-    pub applied: Vec<Applied>,
+    /// Whether that tip is the remote's, and not that of this clone's own branch.
+    pub is_on_remote_tip: bool,
+    pub applied: Vec<AppliedCandidate>,
 }
 
 impl Batch {
+    pub fn on(target: &TargetView) -> Self {
+        Self {
+            target: target.name.clone(),
+            base: target.tip,
+            is_on_remote_tip: target.remote_tip == Some(target.tip),
+            applied: Vec::new(),
+        }
+    }
+
     /// Returns the commit that is tested and pushed.
     pub fn tip(&self) -> CommitId {
         self.applied.last().map_or(self.base, |last| last.landed_as)
@@ -62,7 +75,7 @@ impl Batch {
         };
         match addition.apply(config.method)? {
             Outcome::Added(landed_as) => {
-                self.applied.push(Applied { candidate, onto, landed_as });
+                self.applied.push(AppliedCandidate { candidate, onto, landed_as });
                 Ok(None)
             }
             misfit => Ok(Some((candidate, misfit))),
@@ -79,13 +92,14 @@ impl Batch {
     }
 
     pub fn journal_entries(&self) -> Vec<journal::Entry> {
-        let entry = |Applied { candidate, landed_as, .. }: &Applied| journal::Entry {
-            id: candidate.submission.id.clone(),
-            target: self.target.clone(),
-            commit: candidate.change.commit,
-            branch: candidate.submission.work.branch.clone(),
-            landed_as: *landed_as,
-        };
+        let entry =
+            |AppliedCandidate { candidate, landed_as, .. }: &AppliedCandidate| journal::Entry {
+                id: candidate.submission.id.clone(),
+                target: self.target.clone(),
+                commit: candidate.change.commit,
+                branch: candidate.submission.work.branch.clone(),
+                landed_as: *landed_as,
+            };
         self.applied.iter().map(entry).collect()
     }
 }

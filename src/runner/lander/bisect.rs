@@ -7,7 +7,8 @@ use crate::model::{CommitId, Error, Id};
 use crate::runner::queue::Submission;
 
 const MOST_IN_A_BATCH: usize = 8;
-/// How long a target counts as failing. It may fail for a cause outside the code, which passes.
+/// How long a target counts as failing after its last check. It may fail for a cause outside the
+/// code, which passes.
 const RED_FOR: Duration = Duration::from_secs(5 * 60);
 
 /// Narrows a failed batch down to the submission that is at fault.
@@ -21,7 +22,8 @@ pub struct Bisect {
 /// The target branch fails by itself.
 struct Red {
     tip: CommitId,
-    since: Duration,
+    /// When a check on it last failed.
+    last_seen: Duration,
     /// The submitted commits that do not mend it.
     tried: Vec<CommitId>,
 }
@@ -34,7 +36,7 @@ impl Bisect {
         tip: CommitId,
         uptime: Duration,
     ) -> usize {
-        self.red.take_if(|red| red.tip != tip || uptime - red.since > RED_FOR);
+        self.red.take_if(|red| red.tip != tip || uptime - red.last_seen > RED_FOR);
         if let Some(red) = &self.red {
             queue.retain(|submission| {
                 submission.work.commit.is_none_or(|commit| !red.tried.contains(&commit))
@@ -65,7 +67,9 @@ impl Bisect {
     /// Notes that `tip` fails alone, and with this submitted commit too.
     pub fn note_red(&mut self, tip: CommitId, tried: CommitId, uptime: Duration) {
         self.suspects.clear();
-        self.red.get_or_insert(Red { tip, since: uptime, tried: Vec::new() }).tried.push(tried);
+        let red = self.red.get_or_insert(Red { tip, last_seen: uptime, tried: Vec::new() });
+        red.last_seen = uptime;
+        red.tried.push(tried);
     }
 }
 

@@ -78,9 +78,8 @@ fn owner_of_refusal(refusal: &git::Failure, method: Method, lander_signs: bool) 
             Owner::Submission
         }
         (Some(HostRule::SignedCommits), _) => Owner::Machine,
-        (Some(HostRule::Content), _) | (None, Cause::TooLarge | Cause::LfsContent) => {
-            Owner::Submission
-        }
+        (Some(HostRule::Content), _)
+        | (None, Cause::TooLarge | Cause::LfsContent | Cause::MalformedObject) => Owner::Submission,
         (None, Cause::Other) => Owner::Unclear,
         (None, _) => Owner::Machine,
     }

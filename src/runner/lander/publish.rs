@@ -1,6 +1,6 @@
 //! Moves the target branch to a tested batch, together with the ledger.
 
-use super::batch::{Applied, Batch};
+use super::batch::{AppliedCandidate, Batch};
 use super::config::LanderConfig;
 use crate::git::{ObjectId, Push, RefUpdate, Swap, history, worktree};
 use crate::ledger::{Choice, refusal_of_branch};
@@ -49,6 +49,12 @@ pub fn check_possible(cx: &Context, target: &Target) -> Result<()> {
 }
 
 fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
+    if worktree::is_being_rebased(cx.repo(), branch) {
+        let message = format!(
+            "the ledger is local, so work lands on this clone's {branch}, which is being rebased"
+        );
+        return Err(Error::invalid(message).fix("finish the rebase, and run the command again"));
+    }
     let Some(folder) = worktree::holding(cx.repo(), branch)? else { return Ok(()) };
     let folder = folder.to_string_lossy();
     let message = format!(
@@ -160,8 +166,7 @@ impl<'p> Publisher<'p> {
         let old = refs.tip(name)?;
         // It may be behind the remote's branch, on which the batch was then tested.
         let is_behind_remote = |old: ObjectId| {
-            let remote_tip = crate::git::branches::remembered_tip(repo, &batch.target);
-            remote_tip == Some(batch.base) && history::contains(repo, batch.base, old.into())
+            batch.is_on_remote_tip && history::contains(repo, batch.base, old.into())
         };
         if old.is_some_and(|old| old != batch.base.into() && !is_behind_remote(old)) {
             return Ok(false);
@@ -212,7 +217,7 @@ impl<'p> Publisher<'p> {
     /// Finishes each task, with the commit that landed it.
     fn record(&self, w: &mut Writing, batch: &Batch) -> Result<Change<Published>> {
         let check = shorten(&masked(&self.config.check), 500);
-        for Applied { candidate, onto, landed_as } in &batch.applied {
+        for AppliedCandidate { candidate, onto, landed_as } in &batch.applied {
             let Submission { id, work, .. } = &candidate.submission;
             if w.ledger().find(id)?.is_none_or(|artifact| artifact.record().done.is_some()) {
                 continue;

@@ -13,7 +13,7 @@ use super::lock::QueueLock;
 use super::publish::{Published, Publisher};
 use super::recorder::{LandReport, Recorder};
 use super::worktree::LanderWorktree;
-use crate::git;
+use crate::git::{self, ObjectId};
 use crate::ledger::Snapshot;
 use crate::model::time::MINUTE;
 use crate::model::{CommitId, Id, Result};
@@ -22,6 +22,7 @@ use crate::ops::work::setback::gist;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
 use crate::plan::past::Past;
 use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::findings::{self, Finding};
 use crate::runner::log::masked;
 use crate::runner::merges::{self, Scope};
 use crate::runner::queue::{Examined, Examiner, Submission};
@@ -34,7 +35,8 @@ enum Round {
     Worked,
     /// Another lander is testing.
     Waits(String),
-    Idle(&'static str),
+    /// Nothing can land with the ledger at this tip.
+    Idle(&'static str, Option<ObjectId>),
 }
 
 struct Lander<'l, 'c> {
@@ -51,7 +53,7 @@ struct Lander<'l, 'c> {
     need_their_base: HashSet<CommitId>,
     /// The last tip of the target with which the ledger was reconciled.
     reconciled_at: Option<CommitId>,
-    /// The last tip that this lander pushed.
+    /// The last tip that this lander pushed, unless that had a revert.
     pushed: Option<CommitId>,
 }
 
@@ -90,7 +92,8 @@ impl Lander<'_, '_> {
             self.recorder.control.pass_on_warnings(self.cx);
             match round {
                 Ok(Round::Worked) => backoff.start_again(),
-                Ok(Round::Idle(why)) => {
+                Ok(Round::Idle(why, ledger)) => {
+                    findings::note_lander_idle(self.cx, ledger);
                     self.give_up_on_refusals(is_last_look)?;
                     if is_last_look {
                         break;
@@ -109,16 +112,16 @@ impl Lander<'_, '_> {
     }
 
     fn round(&mut self) -> Result<Round> {
-        const NOTHING: Round = Round::Idle("nothing in review can land");
         let cx = self.cx;
         let ledger = cx.read_current()?;
         if !journal::read(cx).is_empty() && self.lock.take_in_clone()? {
             self.recorder.settle_journal(&ledger)?;
         }
+        let nothing = Round::Idle("nothing in review can land", ledger.tip());
         let catalog = ledger.catalog()?;
         let mut queue = self.config.selection.submissions(&catalog);
         if queue.is_empty() && !merges::has_landed_work(&catalog) {
-            return Ok(NOTHING);
+            return Ok(nothing);
         }
         let target = self.target.fetch()?;
         // What this lander has pushed itself can wait for a look until the queue is empty.
@@ -142,8 +145,10 @@ impl Lander<'_, '_> {
         if candidates.is_empty() {
             return Ok(match self.bisect.acquit_the_rest() {
                 true => Round::Worked,
-                false if self.bisect.is_red() => Round::Idle("the target branch fails by itself"),
-                false => NOTHING,
+                false if self.bisect.is_red() => {
+                    Round::Idle("the target branch fails by itself", ledger.tip())
+                }
+                false => nothing,
             });
         }
         if let Err(who) = self.lock.take()? {
@@ -195,13 +200,16 @@ impl Lander<'_, '_> {
         let (mut chosen, mut on_top, mut has_merged) = (Vec::new(), Vec::new(), false);
         let queued: HashSet<Id> = queue.iter().map(|submission| submission.id.clone()).collect();
         for submission in queue {
-            if chosen.len() == size {
+            // What a revert reopens must be known before the work that depends on it is judged.
+            if chosen.len() == size || chosen.last().is_some_and(|last: &Candidate| last.is_revert)
+            {
                 break;
             }
             if rule.may_land(&submission.id, &CodeFacts::default())?.is_some() {
                 continue;
             }
-            let Examined { mut facts, change, is_merged } = examiner.examine(&submission)?;
+            let Examined { mut facts, change, is_merged, is_revert } =
+                examiner.examine(&submission)?;
             has_merged |= is_merged;
             facts.needs_its_base |=
                 submission.work.commit.is_some_and(|commit| self.need_their_base.contains(&commit));
@@ -209,17 +217,18 @@ impl Lander<'_, '_> {
                 (Some(wait), _) => self.pass_over(&submission, wait)?,
                 (None, None) => {}
                 (None, Some(change)) => {
-                    // Work lands after the work beneath it, if that is about to land too.
+                    // Work lands after what it builds on or closes, if that is about to land too.
                     let is_ahead = |base: &Id| {
                         queued.contains(base)
+                            && matches!(rule.may_land(base, &CodeFacts::default()), Ok(None))
                             && !chosen.iter().any(|it: &Candidate| it.submission.id == *base)
                     };
-                    let list = if facts.builds_on.iter().any(is_ahead) {
+                    let list = if facts.builds_on.iter().chain(&facts.closes).any(is_ahead) {
                         &mut on_top
                     } else {
                         &mut chosen
                     };
-                    list.push(Candidate { submission, facts, change });
+                    list.push(Candidate { submission, facts, change, is_revert });
                 }
             }
         }
@@ -243,7 +252,11 @@ impl Lander<'_, '_> {
                 self.recorder.send_back(submission, &cause)
             }
             Wait::BuildsOn(_) => {
-                self.need_their_base.extend(submission.work.commit);
+                if let Some(commit) =
+                    submission.work.commit.filter(|it| self.need_their_base.insert(*it))
+                {
+                    Finding::NeedsItsBase.note(self.cx, commit, true);
+                }
                 self.recorder.note_wait(&submission.id, wait);
                 Ok(())
             }
@@ -259,8 +272,7 @@ impl Lander<'_, '_> {
         target: &TargetView,
     ) -> Result<Batch> {
         self.worktree.start_from(target.tip)?;
-        let mut batch =
-            Batch { target: target.name.clone(), base: target.tip, applied: Vec::new() };
+        let mut batch = Batch::on(target);
         for candidate in candidates {
             let Some((candidate, misfit)) = batch.add(&self.worktree, candidate, self.config)?
             else {
@@ -317,7 +329,7 @@ impl Lander<'_, '_> {
         cause: &str,
         rule: Rule,
     ) -> Result<()> {
-        let Candidate { submission, facts, change } = candidate;
+        let Candidate { submission, facts, change, .. } = candidate;
         if !self.bisect.is_red() {
             self.worktree.start_from(batch.base)?;
             let Some(why) = self.test(batch.base, &format!("{} alone", batch.target))? else {
@@ -356,7 +368,8 @@ impl Lander<'_, '_> {
         );
         match published {
             Ok((Published::Landed, branches)) => {
-                self.pushed = Some(batch.tip());
+                self.pushed =
+                    Some(batch.tip()).filter(|_| !batch.candidates().any(|it| it.is_revert));
                 self.target.note_pushed(&batch.target, batch.tip());
                 for entry in &entries {
                     self.recorder.note_landed(entry)?;

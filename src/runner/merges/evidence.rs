@@ -1,6 +1,6 @@
 //! Gathers what the target branch shows of each task, for `plan::done` to judge.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::recent::RecentHistory;
 use super::reverts::{Landing, RevertSearch};
@@ -16,8 +16,9 @@ use crate::plan::done::{self, Closing, Evidence, Fate, Loss, Presence};
 use crate::plan::past::Past;
 use crate::runner::target::TargetView;
 
-/// The state file with the last tip up to which no landed work was found reverted.
-const SEARCHED_UP_TO: &str = "reverts-searched";
+/// The state file with the last tip up to which no revert was found, and then the commits of the
+/// landings that were looked for.
+const SEARCHED: &str = "reverts-searched";
 
 pub struct Survey<'s, 'l> {
     cx: &'s Context,
@@ -190,7 +191,8 @@ impl<'s, 'l> Survey<'s, 'l> {
         // Release 0.3 recorded the last commit of a batch for all of its tasks.
         let is_of_batch = work.check.is_some() && work.merged_onto.is_none();
         // After a rewrite of the history, only the closing line tells which commit is the copy.
-        let after = if is_of_batch { closing().or(recorded) } else { recorded.or_else(closing) }?;
+        let copy = || closing().filter(|copy| self.has_all_of(work, copy.id));
+        let after = if is_of_batch { closing().or(recorded) } else { recorded.or_else(copy) }?;
 
         let onto = work.merged_onto.filter(|_| recorded.is_some());
         let submitted =
@@ -200,6 +202,13 @@ impl<'s, 'l> Survey<'s, 'l> {
         let before = onto.or(merged_as_it_is).or(after.parents.first().copied())?;
         let change = submitted.filter(|_| onto.is_none()).unwrap_or((before, after.id));
         Some(Landing { id: &record.id, before, after: after.id, change })
+    }
+
+    /// Whether a commit has all that the work landed, as far as this clone still has that landing.
+    fn has_all_of(&self, work: &Delivery, commit: CommitId) -> bool {
+        let landed =
+            |(before, after)| TreeDiff::between(self.repo(), before, after, Missing::GiveUp);
+        work.merged_onto.zip(work.merged_as).and_then(landed).is_none_or(|diff| diff.is_in(commit))
     }
 
     /// Says what became of work that is not among the recent commits. None if this clone cannot tell.
@@ -226,20 +235,29 @@ impl<'s, 'l> Survey<'s, 'l> {
         Ok(Some(found.unwrap_or(Fate::Lost(Loss::Removed(commit)))))
     }
 
-    /// Searches only the commits that have come since a search last found nothing.
+    /// Searches only the commits that have come since a search last found nothing, or since a
+    /// landing which that search did not know of.
     fn reverts<'r>(&'r self, landings: &'r [Landing<'s>]) -> HashMap<&'s Id, &'r Details> {
         let state = self.cx.store.own_state();
-        let searched = state.read(SEARCHED_UP_TO).and_then(|bytes| String::from_utf8(bytes).ok());
-        let searched = searched.and_then(|text| text.parse::<CommitId>().ok());
-        let place =
-            searched.and_then(|commit| self.recent.mainline.iter().position(|tip| *tip == commit));
+        let noted = String::from_utf8(state.read(SEARCHED).unwrap_or_default()).unwrap_or_default();
+        let mut noted = noted.lines().filter_map(|line| line.parse::<CommitId>().ok());
+        let searched_tip = noted.next();
+        let searched: HashSet<CommitId> = noted.collect();
+        let place = self.recent.mainline.iter().position(|tip| Some(*tip) == searched_tip);
+        let unsearched = landings.iter().filter(|landing| !searched.contains(&landing.after));
+        let start = unsearched
+            .filter_map(|landing| self.recent.arrival(landing.after))
+            .fold(place.map_or(0, |place| place + 1), usize::min);
 
         let tip = self.target.tip;
         let search = RevertSearch { repo: self.repo(), recent: &self.recent, tip, landings };
-        let found = search.run(place.map_or(0, |place| place + 1));
+        let found = search.run(start);
         let saw_all = self.target.is_current && !history::is_shallow(self.repo());
-        if found.is_empty() && saw_all && !landings.is_empty() && searched != Some(tip) {
-            let _ = state.write(SEARCHED_UP_TO, tip.as_str().as_bytes());
+        if found.is_empty() && saw_all && !landings.is_empty() && start < self.recent.mainline.len()
+        {
+            let commits = std::iter::once(tip).chain(landings.iter().map(|landing| landing.after));
+            let lines: String = commits.map(|commit| format!("{commit}\n")).collect();
+            let _ = state.write(SEARCHED, lines.as_bytes());
         }
         landings.iter().filter_map(|landing| Some((landing.id, *found.get(landing.id)?))).collect()
     }

@@ -10,6 +10,7 @@ use crate::plan::landing::Wait;
 use crate::plan::standing::Standing;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::findings;
 use crate::runner::merges::{self, Reconciled, Scope};
 use crate::runner::queue::{self, Look, Selection};
 use crate::runner::target::Target;
@@ -105,6 +106,9 @@ impl<'p> TaskPicker<'p> {
         let board = self.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let board = board.for_agent(self.work.acting.agent.as_ref());
         let is_landing = || -> Result<bool> {
+            if findings::is_lander_idle(cx, ledger.tip()) {
+                return Ok(false);
+            }
             let submitted = Selection::of_fleet().submissions(&catalog);
             let waits =
                 queue::waits(cx, &ledger, &catalog, &submitted, self.target, Look::Locally)?;

@@ -319,7 +319,7 @@ fn commits_to_transplant(
         .shared_with
         .iter()
         .any(|other| catalog.get(other).is_some_and(|it| it.record.status.is_terminal()));
-    let can_go_on = found.left_out == 0 && is_related && !shares_with_retired;
+    let can_go_on = found.left_out.is_empty() && is_related && !shares_with_retired;
     Ok((!can_go_on).then(|| if is_related { found.change.without_merges() } else { Vec::new() }))
 }
 

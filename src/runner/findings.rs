@@ -1,0 +1,50 @@
+//! What one process has found out about the queue, kept for the others in this clone.
+
+use crate::git::ObjectId;
+use crate::model::CommitId;
+use crate::ops::context::Context;
+
+/// A fact about a submitted commit that takes the network or a check to learn.
+#[derive(Clone, Copy)]
+pub enum Finding {
+    Unpushed,
+    /// It has failed the check without the work beneath it.
+    NeedsItsBase,
+}
+
+impl Finding {
+    fn file(self, commit: CommitId) -> String {
+        match self {
+            Self::Unpushed => format!("unpushed/{commit}"),
+            Self::NeedsItsBase => format!("needs-its-base/{commit}"),
+        }
+    }
+
+    pub fn is_noted(self, cx: &Context, commit: CommitId) -> bool {
+        cx.store.own_state().path(&self.file(commit)).exists()
+    }
+
+    /// Notes whether it holds. In a clone that cannot be written, the views only know less.
+    pub fn note(self, cx: &Context, commit: CommitId, holds: bool) {
+        let (state, file) = (cx.store.own_state(), self.file(commit));
+        let _ =
+            if holds { state.write(&file, b"") } else { std::fs::remove_file(state.path(&file)) };
+    }
+}
+
+/// The state file with the ledger's tip at which a lander last found that nothing can land.
+const LANDER_IDLE_AT: &str = "lander-idle-at";
+
+/// Notes the ledger's tip at which nothing can land, or with None forgets it.
+pub fn note_lander_idle(cx: &Context, ledger: Option<ObjectId>) {
+    let tip = ledger.map(|tip| tip.to_string()).unwrap_or_default();
+    if !is_lander_idle(cx, ledger) {
+        let _ = cx.repo().shared_state().write(LANDER_IDLE_AT, tip.as_bytes());
+    }
+}
+
+/// Whether a lander has looked at this very ledger, and found that nothing can land.
+pub fn is_lander_idle(cx: &Context, ledger: Option<ObjectId>) -> bool {
+    let noted = cx.repo().shared_state().read(LANDER_IDLE_AT);
+    ledger.is_some_and(|tip| noted == Some(tip.to_string().into_bytes()))
+}
