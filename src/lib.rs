@@ -27,6 +27,9 @@ mod workdir;
 use self::registry::REGISTRY;
 
 pub fn main() -> color_eyre::Result<std::process::ExitCode> {
+    if sys::descendants::serve_as_watchdog() {
+        return Ok(std::process::ExitCode::SUCCESS);
+    }
     cli::main(REGISTRY, |request, tx| REGISTRY.carry(request, tx))
 }
 

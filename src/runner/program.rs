@@ -159,7 +159,7 @@ impl Program<'_> {
         // Whatever it left behind would be working without a claim.
         group.stop(GRACE, || !matches!(child.try_wait(), Ok(None)));
         let _ = child.wait();
-        // A daemon that left the group may keep the pipes open for good.
+        // A daemon that we could not find may keep the pipes open for good.
         let _ = copied.recv_timeout(Duration::from_secs(2));
         // One that tidies up and exits with 0 when it is told to stop has not finished the work.
         result.map(|exit| match (control.stopped(), exit) {
@@ -186,7 +186,7 @@ impl Program<'_> {
                     .stderr(log.file.try_clone()?);
             }
         }
-        let child = group.spawn(command)?;
+        let child = group.spawn_and_follow(command)?;
         Ok((group, child))
     }
 

@@ -10,6 +10,8 @@ use nix::sys::signal::{SigSet, Signal, kill, killpg, raise};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 use signal_hook::consts::SIGINT;
 
+use super::descendants::Descendants;
+
 /// Starts something that may outlive us, and does not wait for it.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -56,6 +58,8 @@ const WATCHDOG: &str = r#"
 pub struct ProcessGroup {
     watchdog: Child,
     has_terminal: bool,
+    /// Those of the command that it was told to follow out of the group.
+    descendants: Option<Descendants>,
 }
 
 impl ProcessGroup {
@@ -67,7 +71,11 @@ impl ProcessGroup {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        Ok(Self { watchdog: command.process_group(0).spawn()?, has_terminal: false })
+        Ok(Self {
+            watchdog: command.process_group(0).spawn()?,
+            has_terminal: false,
+            descendants: None,
+        })
     }
 
     fn id(&self) -> Pid {
@@ -76,6 +84,13 @@ impl ProcessGroup {
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         command.process_group(self.id().as_raw()).spawn()
+    }
+
+    /// Like `spawn`, for a command whose descendants are to be signalled and stopped with the
+    /// group even if they leave it.
+    pub fn spawn_and_follow(&mut self, command: &mut Command) -> io::Result<Child> {
+        self.descendants = Some(Descendants::of(command)?);
+        self.spawn(command)
     }
 
     /// Lets the group read the terminal, if that is ours to give, until it is dropped.
@@ -100,18 +115,23 @@ impl ProcessGroup {
         (answer[0] == b'1').then_some(128 + SIGINT as u8)
     }
 
-    pub fn forward(&self, signal: i32) {
-        let _ = Signal::try_from(signal).map(|signal| killpg(self.id(), signal));
+    pub fn forward(&mut self, signal: i32) {
+        let (Ok(signal), group) = (Signal::try_from(signal), self.id()) else { return };
+        // These come first, since one may be known only by a parent that is about to end.
+        self.descendants.iter_mut().for_each(|all| all.signal_outside(group, signal));
+        let _ = killpg(group, signal);
     }
 
     /// Asks first, so that git can remove its lock files, and then insists.
-    pub fn stop(&self, grace: Duration, mut has_ended: impl FnMut() -> bool) {
-        let _ = killpg(self.id(), Signal::SIGTERM);
+    pub fn stop(&mut self, grace: Duration, mut has_ended: impl FnMut() -> bool) {
+        self.forward(Signal::SIGTERM as i32);
         let asked = Instant::now();
         while !has_ended() && asked.elapsed() < grace {
             std::thread::sleep(Duration::from_millis(5));
         }
         let _ = killpg(self.id(), Signal::SIGKILL);
+        let left = grace.saturating_sub(asked.elapsed());
+        self.descendants.iter_mut().for_each(|all| all.kill_after(left));
     }
 }
 

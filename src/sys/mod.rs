@@ -3,6 +3,7 @@
 mod access;
 mod clock;
 mod deadline;
+pub mod descendants;
 pub mod files;
 pub mod group;
 pub mod host;

@@ -60,7 +60,7 @@ pub fn run(
     keep: &mut dyn FnMut(&str) -> bool,
 ) -> io::Result<Ran> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let group = deadline.map(|_| ProcessGroup::new(SECONDS_TO_FINISH)).transpose()?;
+    let mut group = deadline.map(|_| ProcessGroup::new(SECONDS_TO_FINISH)).transpose()?;
     let mut child = match &group {
         Some(group) => group.spawn(command)?,
         None => command.spawn()?,
@@ -85,7 +85,7 @@ pub fn run(
     // In short steps, since a deadline can be cancelled.
     while !collector.until_exit(Duration::from_millis(20)) && !is_over(collector.has_spoken) {}
     let timed_out = !collector.has_exited;
-    if timed_out && let Some(group) = &group {
+    if timed_out && let Some(group) = &mut group {
         group.stop(Duration::from_millis(500), || collector.until_exit(Duration::from_millis(1)));
     }
     // A helper that was left running, such as an SSH master, may hold the pipes open for good.

@@ -52,6 +52,7 @@ mod run;
 mod saves;
 mod sharing;
 mod site;
+mod steering;
 mod terminal;
 mod threads;
 mod transports;
