@@ -36,6 +36,7 @@ pub mod section_write;
 pub mod sections;
 pub mod similar;
 pub mod standing;
+pub mod stop;
 pub mod tally;
 pub mod template;
 pub mod timeline;

@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::past::Past;
+use super::stop::{self, Stop};
 use super::verdicts::{self, Verdicts};
 use super::{Catalog, graph};
 use crate::model::hint::{Hint, prose, step};
-use crate::model::text::{count, list, one_line, sample, shorten};
+use crate::model::text::{count, one_line, sample};
 use crate::model::work::Delivery;
 use crate::model::{Agent, Artifact, CommitId, Id, Record, Result, Time};
 
@@ -51,16 +52,6 @@ pub enum Defect {
     BuildsOnLostCode,
     /// It has commits of this task, which is retired.
     HasCommitsOf(Id),
-}
-
-/// A person's word against some work.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Stop {
-    Held(String),
-    /// It has this status, such as rejected.
-    Retired(String),
-    Objection(Vec<Agent>),
-    ReviewAsked(Agent),
 }
 
 /// Why a submission may not land now.
@@ -120,7 +111,7 @@ impl Rule<'_> {
         if let Some(claim) = self.ledger.slot(id, self.now)?.live() {
             return Ok(Some(Wait::Reclaimed(claim.agent_id.clone())));
         }
-        match self.stop_at_or_above(id)? {
+        match stop::at_or_above(self.ledger, self.catalog, id)? {
             Some((stopped, stop)) if stopped == *id => return Ok(Some(Wait::Stopped(stop))),
             Some((container, stop)) => return Ok(Some(Wait::OtherStopped(container, stop))),
             None => {}
@@ -181,7 +172,7 @@ impl Rule<'_> {
         }
         let is_open = |other: &&Id| self.record(other).is_some_and(|it| it.done.is_none());
         for other in code.contained_in.iter().chain(&code.closes).filter(is_open) {
-            if let Some((stopped, stop)) = self.stop_at_or_above(other)? {
+            if let Some((stopped, stop)) = stop::at_or_above(self.ledger, self.catalog, other)? {
                 return Ok(Some(Wait::OtherStopped(stopped, stop)));
             }
         }
@@ -238,32 +229,6 @@ impl Rule<'_> {
         self.record(base).is_some_and(Record::is_current)
     }
 
-    /// Returns the nearest of an artifact and its containers that a person has stopped, and how.
-    pub fn stop_at_or_above(&self, id: &Id) -> Result<Option<(Id, Stop)>> {
-        let Some(at) = self.catalog.position(id) else { return Ok(None) };
-        for at in std::iter::once(at).chain(self.catalog.family().above(at)) {
-            let record = &self.catalog.all()[at].record;
-            if let Some(stop) = self.stop(record)? {
-                return Ok(Some((record.id.clone(), stop)));
-            }
-        }
-        Ok(None)
-    }
-
-    fn stop(&self, record: &Record) -> Result<Option<Stop>> {
-        if record.status.is_terminal() {
-            return Ok(Some(Stop::Retired(record.status_name())));
-        }
-        if let Some(hold) = &record.work().hold {
-            return Ok(Some(Stop::Held(hold.reason.clone())));
-        }
-        let objectors = verdicts::objectors(&self.ledger.verdicts(&record.id)?);
-        if !objectors.is_empty() {
-            return Ok(Some(Stop::Objection(objectors)));
-        }
-        Ok(record.work().open_asks().next().map(|ask| Stop::ReviewAsked(ask.of.clone())))
-    }
-
     fn record(&self, id: &Id) -> Option<&Record> {
         self.catalog.get(id).map(|summary| &summary.record)
     }
@@ -297,33 +262,6 @@ impl Wait {
                     .flag("merged")
             }
             Self::Redo(_) => prose("to redo it on the target's present tip: ").step("claim").on(id),
-        }
-    }
-}
-
-impl Stop {
-    fn next_step(&self, id: &Id) -> Hint {
-        match self {
-            Self::Held(_) => prose("once that is settled: ").step("update").on(id).flag("unhold"),
-            _ => step("get").on(id),
-        }
-    }
-
-    /// Words the stop, as said of `subject`. None stands for the submission itself.
-    fn describe(&self, subject: Option<&Id>) -> String {
-        let it = subject.map_or("it".into(), Id::to_string);
-        let about = |word: &str| subject.map_or(String::new(), |id| format!(" {word} {id}"));
-        match self {
-            Self::Held(reason) => format!("{it} is held: {}", shorten(&one_line(reason), 200)),
-            Self::Retired(status) => format!("{it} is {status}"),
-            Self::Objection(names) => {
-                format!(
-                    "{} asked for changes{}, and has not approved since",
-                    list(names),
-                    about("to")
-                )
-            }
-            Self::ReviewAsked(name) => format!("{name} is asked for a review{}", about("of")),
         }
     }
 }

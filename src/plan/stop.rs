@@ -1,0 +1,78 @@
+//! Has a person stopped it? The one rule for work that is to be handed out, is running, or is to land.
+
+use super::past::Past;
+use super::{Catalog, verdicts};
+use crate::model::hint::{Hint, prose, step};
+use crate::model::text::{list, one_line, shorten};
+use crate::model::{Agent, Id, Record, Result};
+
+/// A person's word against some work.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    Held(String),
+    /// It has this status, such as rejected.
+    Retired(String),
+    Objection(Vec<Agent>),
+    ReviewAsked(Agent),
+}
+
+/// Returns the nearest of an artifact and its containers that a person has stopped, and how.
+pub fn at_or_above(ledger: &dyn Past, catalog: &Catalog, id: &Id) -> Result<Option<(Id, Stop)>> {
+    let Some(at) = catalog.position(id) else { return Ok(None) };
+    first_of(ledger, catalog, std::iter::once(at).chain(catalog.family().above(at)))
+}
+
+fn first_of(
+    ledger: &dyn Past,
+    catalog: &Catalog,
+    positions: impl IntoIterator<Item = usize>,
+) -> Result<Option<(Id, Stop)>> {
+    for record in positions.into_iter().map(|at| &catalog.all()[at].record) {
+        if let Some(stop) = Stop::of(ledger, record)? {
+            return Ok(Some((record.id.clone(), stop)));
+        }
+    }
+    Ok(None)
+}
+
+impl Stop {
+    fn of(ledger: &dyn Past, record: &Record) -> Result<Option<Self>> {
+        if record.status.is_terminal() {
+            return Ok(Some(Self::Retired(record.status_name())));
+        }
+        if let Some(hold) = &record.work().hold {
+            return Ok(Some(Self::Held(hold.reason.clone())));
+        }
+        let objectors = verdicts::objectors(&ledger.verdicts(&record.id)?);
+        if !objectors.is_empty() {
+            return Ok(Some(Self::Objection(objectors)));
+        }
+        Ok(record.work().open_asks().next().map(|ask| Self::ReviewAsked(ask.of.clone())))
+    }
+
+    /// Returns what would lift the stop on `id`.
+    pub fn next_step(&self, id: &Id) -> Hint {
+        match self {
+            Self::Held(_) => prose("once that is settled: ").step("update").on(id).flag("unhold"),
+            _ => step("get").on(id),
+        }
+    }
+
+    /// Words the stop, as said of `subject`. None stands for the work at hand.
+    pub fn describe(&self, subject: Option<&Id>) -> String {
+        let it = subject.map_or("it".into(), Id::to_string);
+        let about = |word: &str| subject.map_or(String::new(), |id| format!(" {word} {id}"));
+        match self {
+            Self::Held(reason) => format!("{it} is held: {}", shorten(&one_line(reason), 200)),
+            Self::Retired(status) => format!("{it} is {status}"),
+            Self::Objection(names) => {
+                format!(
+                    "{} asked for changes{}, and has not approved since",
+                    list(names),
+                    about("to")
+                )
+            }
+            Self::ReviewAsked(name) => format!("{name} is asked for a review{}", about("of")),
+        }
+    }
+}
