@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::past::Past;
 use super::standing::{self, Rules, Standing};
 use super::urgency::Waiting;
-use super::{Catalog, Summary};
+use super::{Catalog, Summary, stop, validate};
 use crate::model::text::label;
 use crate::model::work::Priority;
-use crate::model::{Agent, Id, Record, Slot};
+use crate::model::{Agent, Id, Record, Result, Slot};
 
 pub struct Item<'a> {
     /// Its position in the catalog.
@@ -75,6 +76,38 @@ impl<'a> Board<'a> {
         }
         self.items.sort_by_key(|item| is_theirs(item) != Some(true));
         self
+    }
+
+    /// Takes what a person has stopped out of the ready work. That reads each item's thread, so it
+    /// ends once `enough` items are known to be ready.
+    pub fn without_stopped(mut self, ledger: &dyn Past, enough: usize) -> Result<Self> {
+        let mut ready = 0;
+        for item in self.items.iter_mut().filter(|item| item.standing == Standing::Ready) {
+            match stop::before_handing_out(ledger, self.catalog, item.at)? {
+                Some((id, stop)) => {
+                    item.standing =
+                        Standing::Stopped(Some(id).filter(|id| id != item.summary.id()), stop)
+                }
+                None => ready += 1,
+            }
+            if ready == enough {
+                break;
+            }
+        }
+        Ok(self)
+    }
+
+    /// Takes the documents that nobody has written yet out of the ready work.
+    pub fn without_unfilled(mut self, ledger: &dyn Past) -> Result<Self> {
+        let may_be_unfilled =
+            |item: &&mut Item| item.standing == Standing::Ready && item.summary.is_stub;
+        for item in self.items.iter_mut().filter(may_be_unfilled) {
+            let Some(artifact) = ledger.find(item.summary.id())? else { continue };
+            if validate::is_blank(&artifact, ledger.template_of(artifact.record())?.as_ref()) {
+                item.standing = Standing::Unfilled;
+            }
+        }
+        Ok(self)
     }
 
     pub fn ready(&self) -> impl Iterator<Item = &Item<'a>> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::overlap::{Overlaps, Threshold};
+use super::stop::Stop;
 use super::{Catalog, Summary, graph};
 use crate::model::text::{one_line, sample, shorten};
 use crate::model::work::State;
@@ -31,6 +32,10 @@ pub enum Standing {
     },
     /// Its header has a value that we cannot read, under this key.
     NotUnderstood(String),
+    /// A person has stopped it or, if there is an ID, that container of it.
+    Stopped(Option<Id>, Stop),
+    /// It is still a template that nobody has filled in, which `run` does not take.
+    Unfilled,
     Blocked(Vec<Id>),
     /// Its files are under the claim on another ID.
     Covered(Id),
@@ -50,9 +55,12 @@ impl Standing {
             Self::Proposed => State::Proposed,
             Self::Held { .. } => State::Held,
             Self::Open { .. } => State::Open,
-            Self::NotUnderstood(_) | Self::Blocked(_) | Self::Covered(_) | Self::Behind(_) => {
-                State::Blocked
-            }
+            Self::Stopped(..)
+            | Self::Unfilled
+            | Self::NotUnderstood(_)
+            | Self::Blocked(_)
+            | Self::Covered(_)
+            | Self::Behind(_) => State::Blocked,
             Self::Ready | Self::Assigned(_) => State::Ready,
         }
     }
@@ -76,6 +84,8 @@ impl fmt::Display for Standing {
             Self::Open { parts: 0, .. } => write!(f, "an epic with no parts"),
             Self::Open { done, parts } => write!(f, "{done} of {parts} parts done"),
             Self::NotUnderstood(key) => write!(f, "this forgeplan cannot read its `{key}`"),
+            Self::Stopped(container, stop) => f.write_str(&stop.describe(container.as_ref())),
+            Self::Unfilled => write!(f, "its template is not filled in"),
             Self::Blocked(blockers) => write!(f, "blocked by {}", sample(blockers)),
             Self::Covered(id) => write!(f, "its files are under the claim on {id}"),
             Self::Behind(id) => write!(f, "its files are those of {id}, which is in review"),

@@ -22,6 +22,30 @@ pub fn at_or_above(ledger: &dyn Past, catalog: &Catalog, id: &Id) -> Result<Opti
     first_of(ledger, catalog, std::iter::once(at).chain(catalog.family().above(at)))
 }
 
+/// Returns the stop that keeps the artifact at this position from being handed out. A request for
+/// changes to submitted work is none, since it asks for another attempt.
+pub fn before_handing_out(
+    ledger: &dyn Past,
+    catalog: &Catalog,
+    at: usize,
+) -> Result<Option<(Id, Stop)>> {
+    let record = &catalog.all()[at].record;
+    let mut on_its_text = ledger.verdicts(&record.id)?;
+    on_its_text.retain(|said| said.commit.is_none() && record.work().sent_back.is_none());
+    match verdicts::objectors(&on_its_text) {
+        none if none.is_empty() => first_of(ledger, catalog, catalog.family().above(at)),
+        objectors => Ok(Some((record.id.clone(), Stop::Objection(objectors)))),
+    }
+}
+
+/// Like `at_or_above`, for the stops that end an attempt which is under way.
+pub fn hold_or_retirement(catalog: &Catalog, id: &Id) -> Option<(Id, Stop)> {
+    let at = catalog.position(id)?;
+    let family = std::iter::once(at).chain(catalog.family().above(at));
+    let mut records = family.map(|at| &catalog.all()[at].record);
+    records.find_map(|record| Some((record.id.clone(), Stop::in_header(record)?)))
+}
+
 fn first_of(
     ledger: &dyn Past,
     catalog: &Catalog,
@@ -36,12 +60,16 @@ fn first_of(
 }
 
 impl Stop {
-    fn of(ledger: &dyn Past, record: &Record) -> Result<Option<Self>> {
+    fn in_header(record: &Record) -> Option<Self> {
         if record.status.is_terminal() {
-            return Ok(Some(Self::Retired(record.status_name())));
+            return Some(Self::Retired(record.status_name()));
         }
-        if let Some(hold) = &record.work().hold {
-            return Ok(Some(Self::Held(hold.reason.clone())));
+        record.work().hold.as_ref().map(|hold| Self::Held(hold.reason.clone()))
+    }
+
+    fn of(ledger: &dyn Past, record: &Record) -> Result<Option<Self>> {
+        if let Some(stop) = Self::in_header(record) {
+            return Ok(Some(stop));
         }
         let objectors = verdicts::objectors(&ledger.verdicts(&record.id)?);
         if !objectors.is_empty() {

@@ -71,6 +71,15 @@ pub fn is_stub(record: &Record, outline: &Outline, template: Option<&Template>) 
         || (unfilled > 0 && 2 * unfilled >= required)
 }
 
+/// Whether nobody has written anything into the body but what its template has.
+pub fn is_blank(artifact: &Artifact, template: Option<&Template>) -> bool {
+    let outline = Outline::of(artifact.body());
+    !outline
+        .lines
+        .iter()
+        .any(|line| line.says_something() && template.is_none_or(|it| it.is_answer(line)))
+}
+
 fn is_answered(outline: &Outline, template: &Template, heading: &str) -> bool {
     let mut lines = outline.sections_called(heading).flat_map(|section| outline.content(section));
     lines.any(|line| template.is_answer(line))

@@ -18,6 +18,7 @@ pub mod remote;
 mod renewer;
 pub mod report;
 pub mod run;
+mod steering;
 mod supervisor;
 pub mod target;
 mod worker;

@@ -1,9 +1,10 @@
 //! Renews a claim from a thread of its own, so that a remote that hangs cannot delay the stop.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use super::steering::Watch;
 use crate::model::hint::step;
 use crate::model::{Action, Code, Error, Id, Result, Time, Ttl};
 use crate::ops::context::Context;
@@ -13,13 +14,16 @@ use crate::ops::work::grant::{Granted, Ids, Terms};
 use crate::ops::write::Acting;
 use crate::sys::Silent;
 
-/// How often to look, by a fetch, whether the claim has been taken away.
-const LOOK_EVERY: i64 = 30;
+/// How many seconds pass between two looks, by a fetch, at whether the claim has been taken away or
+/// the task stopped. With the command's time to end, that stays under 30.
+const LOOK_EVERY: i64 = 20;
 const RETRY_EVERY: Duration = Duration::from_secs(2);
 
 pub struct ClaimRenewer {
     id: Id,
     lease: Arc<Mutex<ClaimState>>,
+    /// What a person has done that ends the attempt.
+    interruption: Arc<OnceLock<String>>,
     /// Dropping it ends the thread.
     _alive: Sender<()>,
 }
@@ -45,6 +49,9 @@ impl ClaimRenewer {
             files: Vec::new(),
             acting,
         };
+        let interruption = Arc::new(OnceLock::new());
+        let (noticed, granted) = (interruption.clone(), claim.clone());
+        let watch = cx.peek().and_then(|ledger| Watch::begin(&ledger, &id)).ok();
         let mut looked = cx.now();
         std::thread::spawn(move || {
             let mut pause = Duration::ZERO;
@@ -68,6 +75,12 @@ impl ClaimRenewer {
                         Ok(())
                     }
                 });
+                let look = || {
+                    watch.as_ref()?.interruption(&setup.open().ok()?.peek().ok()?, &granted).ok()?
+                };
+                if let Some(cause) = kept.as_ref().ok().and_then(|()| look()) {
+                    let _ = noticed.set(cause);
+                }
                 let lease = match kept {
                     Ok(()) => ClaimState::Until(claim.expires_at, None),
                     Err(error) if error.code != Code::ClaimLost => {
@@ -86,7 +99,12 @@ impl ClaimRenewer {
                 }
             }
         });
-        Self { id, lease, _alive: alive }
+        Self { id, lease, interruption, _alive: alive }
+    }
+
+    /// Returns why a person has ended the attempt, if one has.
+    pub fn interruption(&self) -> Option<&str> {
+        self.interruption.get().map(String::as_str)
     }
 
     /// Fails if the claim is lost, or will have expired by `time`.

@@ -40,9 +40,14 @@ impl RunReport {
     pub fn bring_up_to_date(&mut self, ledger: &Snapshot) {
         let record = |id: &Id| Some(ledger.find(id).ok()??.record().clone());
         self.failed.retain(|id| {
-            record(id).is_none_or(|now| now.done.is_none() && now.in_review().is_none())
+            record(id).is_none_or(|now| {
+                now.done.is_none() && now.in_review().is_none() && !now.status.is_terminal()
+            })
         });
         if self.summary.is_some() {
+            let is_held = |id: &mut Id| record(id).is_some_and(|now| now.work().hold.is_some());
+            self.failed.extend(self.submitted.extract_if(.., is_held));
+            self.failed.extend(self.handed_on.extract_if(.., is_held));
             let is_done = |id: &mut Id| record(id).is_some_and(|now| now.done.is_some());
             self.finished.extend(self.submitted.extract_if(.., is_done));
         }

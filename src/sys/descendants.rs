@@ -7,14 +7,13 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid};
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
-
-use super::group::spawn_apart;
 
 /// Holds the name of the mark that a watchdog is to look for.
 const WATCHDOG_VARIABLE: &str = "FORGEPLAN_WATCHDOG";
@@ -34,7 +33,7 @@ impl Descendants {
         let mut watchdog = Command::new(std::env::current_exe()?);
         watchdog.env(WATCHDOG_VARIABLE, &mark);
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { search: Search::new(&mark)?, watchdog: spawn_apart(&mut watchdog)? })
+        Ok(Self { search: Search::new(&mark)?, watchdog: watchdog.process_group(0).spawn()? })
     }
 
     /// Sends a signal to those that are outside the process group.

@@ -113,7 +113,7 @@ fn eight_workers_drain_forty_items_though_one_is_killed() {
         world.write(
             &format!("plan/rfcs/rfc-{number}.md"),
             format!(
-                "---\nid: RFC-{number}\naffected_files: [src/f{}.rs]\n{link}---\n",
+                "---\nid: RFC-{number}\naffected_files: [src/f{}.rs]\n{link}---\nBuild it.\n",
                 file(number)
             ),
         );

@@ -103,7 +103,7 @@ fn killing_the_runner_ends_the_command() {
 fn a_loop_does_not_retry_what_it_failed() {
     let world = World::new();
     let repo = world.repo("a");
-    ["new prd Bad", "new rfc Blocked --parent prd-1", "new spec Good"]
+    ["new prd Bad --body A", "new rfc Blocked --parent prd-1 --body B", "new spec Good --body C"]
         .iter()
         .for_each(|line| _ = repo.ok(line));
     let ran = repo
@@ -116,7 +116,7 @@ fn a_loop_does_not_retry_what_it_failed() {
 fn a_loop_does_not_take_back_what_its_command_handed_on() {
     let world = World::new();
     let repo = world.repo("a");
-    repo.ok("new prd Hard");
+    repo.ok("new prd Hard --body A");
     let ran = repo.ok("run --next --loop -- sh -c 'forgeplan release $FORGEPLAN_ID --note stuck'");
     assert_eq!(
         (&ran["handed_on"], &ran["finished"], repo.commits()),

@@ -37,3 +37,95 @@ fn a_command_is_followed_out_of_its_process_group() {
         }
     }
 }
+
+/// Starts a fleet on TASK-001, and returns once its command has committed a file and is asleep.
+/// A later attempt ends at once.
+fn start_fleet(world: &World, repo: &Repo) -> std::process::Child {
+    let agent =
+        format!("test -e one && exit; touch one; git add one; git commit -qm one; {SLEEPER}");
+    let agent = world.script("agent", &agent);
+    let run = repo.start(&format!("run --jobs 1 --agent m -- {agent}"));
+    until("the command has started", || world.path("pid").exists());
+    run
+}
+
+#[test]
+fn a_persons_stop_ends_the_command_and_keeps_its_commits() {
+    for (deed, cause) in [
+        ("update task-1 --hold Wait", "held TASK-001: Wait"),
+        ("reject task-1 --reason No", "since TASK-001 is rejected"),
+        ("update epic-1 --hold Legal", "since EPIC-001 is held: Legal"),
+        ("reject epic-1 --reason No", "since EPIC-001 is rejected"),
+    ] {
+        let world = World::new();
+        let (remote, [a, b]) = world.team();
+        a.all("new epic Shop\nnew task One --in epic-1");
+        let run = start_fleet(&world, &a);
+        b.ok(deed);
+        world.advance(1);
+        says(wait(run).stderr, cause);
+        assert!(has_ended(&a), "{deed}");
+        assert_eq!(remote.git("ls-tree --name-only work/TASK-001 one"), "one");
+        assert!(b.ok("get task-1")["failures"].as_u64().is_none_or(|failures| failures == 0));
+    }
+}
+
+#[test]
+fn an_edit_of_the_text_starts_a_new_attempt_at_no_charge() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    a.all("new task One\nconfig work.attempts 1");
+    let run = start_fleet(&world, &a);
+    b.ok("update task-1 --body Euros");
+    world.advance(1);
+    says(wait(run).stderr, "changed its text");
+    assert_eq!(column(&b.ok("land --check true")["landed"], "id"), ["TASK-001"]);
+}
+
+#[test]
+fn stopped_work_is_not_handed_out() {
+    for (deed, reason) in [
+        ("comment task-1 No --request-changes --agent ben", "asked for changes,"),
+        ("comment epic-1 No --request-changes --agent ben", "asked for changes to EPIC-001"),
+        ("review epic-1 --ask Cy", "Cy is asked for a review of EPIC-001"),
+        ("reject epic-1 --reason No", "EPIC-001 is rejected"),
+    ] {
+        let world = World::new();
+        let repo = world.repo("a");
+        repo.all(&format!("new epic Shop\nnew task One --in epic-1\n{deed}"));
+        says(&repo.refused("next --agent w", "nothing_ready")["message"], reason);
+        says(repo.run("board --plain").stdout, reason);
+        says(repo.ok("dispatch --agents 1")["reasoning"].to_string(), reason);
+    }
+}
+
+#[test]
+fn rejecting_a_task_holds_what_waits_for_it() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.all("new task One\nnew task Two --after task-1");
+    assert_eq!(repo.ok("reject task-1 --reason Forbidden")["held"], json!(["TASK-002"]));
+    says(&repo.refused("next", "nothing_ready")["message"], "which was rejected: Forbidden");
+    repo.ok("update task-2 --unhold");
+    says(repo.run("next").stdout, "and never done");
+}
+
+#[test]
+fn a_run_skips_a_blank_document_and_its_command_gets_no_second_task() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.all("new prd Maybe\nnew task One\nnew task Two");
+    repo.ok("run --next --agent w -- sh -c 'forgeplan next > $WORLD/taken'");
+    says(world.read("taken"), "TASK-001");
+    assert_eq!(["prd-1", "task-1", "task-2"].map(|id| repo.state(id)), ["ready", "done", "ready"]);
+}
+
+#[test]
+fn a_fleet_fails_if_work_that_it_submitted_ends_up_held() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.all("new task One\nconfig work.attempts 1");
+    let check = "case $PWD in */_land) test ! -e one;; esac";
+    let ran = a.run(&format!("run --jobs 1 --commit --check '{check}' --land -- touch one"));
+    assert_eq!((ran.code, a.state("task-1")), (1, "held".into()));
+}

@@ -1,9 +1,12 @@
 //! `deprecate` and `reject`: retire an artifact that nothing replaces.
 
 use super::lifecycle::{Gate, move_to};
-use crate::model::{NamedStatus, Note, Status};
+use crate::model::meta::LANDING;
+use crate::model::text::{one_line, shorten};
+use crate::model::work::Hold;
+use crate::model::{Kind, NamedStatus, Note, Record, Status};
 use crate::ops::prelude::*;
-use crate::plan::graph;
+use crate::plan::{Catalog, graph};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -30,6 +33,9 @@ pub struct Deprecated {
     deprecated: Id,
     reason: Note,
     dependents_affected: Vec<Id>,
+    /// The tasks that waited for it, which are on hold now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held: Vec<Id>,
     receipt_id: String,
 }
 
@@ -67,11 +73,16 @@ impl Request {
             move_to(w, &mut artifact, status, &Gate::default())?;
             artifact.append_section(heading, &format!("{}: {reason}", w.now().day()))?;
             w.save(&mut artifact)?;
+            let catalog = w.ledger().catalog()?;
+            let is_dropped = status.is_rejected && artifact.record().done.is_none();
+            let held =
+                if is_dropped { hold_what_waits(w, &catalog, id, reason)? } else { Vec::new() };
             let deprecated = Deprecated {
+                held,
                 rejected: status.is_rejected,
                 deprecated: id.clone(),
                 reason: self.reason.clone(),
-                dependents_affected: graph::dependents(&w.ledger().catalog()?, id),
+                dependents_affected: graph::dependents(&catalog, id),
                 receipt_id: w.tx.author.operation.clone(),
             };
             Ok(Change::new(Action::Deprecate, format!("{verb} {id}"), deprecated))
@@ -85,6 +96,33 @@ impl Request {
     }
 }
 
+/// Holds the tasks that wait for a rejected artifact. They would be handed out as if it were done.
+fn hold_what_waits(w: &mut Writing, catalog: &Catalog, id: &Id, reason: &str) -> Result<Vec<Id>> {
+    let waits = |record: &&Record| {
+        record.is(Kind::Task)
+            && record.blocks()
+            && record.work().hold.is_none()
+            && graph::waits(catalog, record).contains(&id)
+    };
+    let mut held = Vec::new();
+    for record in catalog.all().iter().map(|summary| &summary.record).filter(waits) {
+        let way_on = step("unlink").on(&record.id).on(id);
+        let why = format!(
+            "it waits for {id}, which was rejected: {}; if it can do without, run `{way_on}` too",
+            shorten(&one_line(reason), 200)
+        );
+        let mut artifact = w.load(&record.id)?.artifact;
+        if record.in_review().is_some() {
+            w.tx.meta.require(LANDING);
+        }
+        let hold = Hold { by: w.who().name, at: w.now(), reason: why };
+        artifact.mark_work(|marks| marks.hold = Some(hold))?;
+        w.save_quietly(&mut artifact)?;
+        held.push(record.id.clone());
+    }
+    Ok(held)
+}
+
 renders!(Deprecated, |done, page| {
     page.wrote(format_args!(
         "{} {}",
@@ -92,4 +130,5 @@ renders!(Deprecated, |done, page| {
         done.deprecated
     ));
     page.items("These depend on it", &done.dependents_affected);
+    page.items("Put on hold, since they wait for it", &done.held);
 });

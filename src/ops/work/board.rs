@@ -118,7 +118,8 @@ impl Request {
             &claims,
             Rules { takes_adrs: kinds.contains(&Kind::Adr.into()), ..Rules::default() },
             is_work,
-        );
+        )
+        .without_stopped(snapshot, usize::MAX)?;
 
         let (mut containers, mut items, mut counted) = (Vec::new(), Vec::new(), Vec::new());
         for Item { at, summary, standing, urgency, .. } in &board.items {

@@ -77,6 +77,8 @@ impl std::fmt::Display for Dependency {
         write!(f, "{} {}", self.id, self.title)?;
         if self.blocks {
             write!(f, "; not done yet")?;
+        } else if self.delivery.is_none() && self.status.is_terminal() {
+            write!(f, "; {}, and never done", self.status)?;
         }
         if let Some(commit) = &self.commit {
             let branch =

@@ -91,6 +91,7 @@ impl Operation for Request {
         let rules = Rules { takes_adrs, ..self.filter.rules(threshold) };
         let is_wanted = |record: &Record| passes(record) && self.filter.is_work(record);
         let board = Board::new(&catalog, &claims, rules, is_wanted).for_agent(None);
+        let board = board.without_stopped(&snapshot, usize::MAX)?;
         let mut plan = dispatch(
             &board.ready().map(|item| item.summary).collect::<Vec<_>>(),
             &skills,

@@ -6,19 +6,20 @@ use super::briefing::{self, Dependency};
 use super::grant::{Granted, Terms, grant_with_note};
 use super::standing::reason;
 use super::{grant, threads};
+use crate::ledger::Snapshot;
 use crate::model::text::{count, sample};
 use crate::model::thread::Comment;
 use crate::model::work::Priority;
-use crate::model::{Record, Retry, Settings, Slot};
+use crate::model::{Agent, Claim, Identity, Record, Retry, Settings, Slot};
 use crate::ops::artifacts::filter::Filter;
 use crate::ops::prelude::*;
 use crate::ops::work::grant::granted;
 use crate::page::thread;
 use crate::plan::Catalog;
-use crate::plan::board::{Board, suits};
+use crate::plan::board::{Board, Item, suits};
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::Past;
-use crate::plan::standing::Standing;
+use crate::plan::standing::{Rules, Standing};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[group(skip)]
@@ -94,6 +95,57 @@ impl WorkFilter {
     }
 }
 
+impl Request {
+    /// Returns the work as it stands for this request and this agent. The first ready item is the
+    /// one to take.
+    pub fn board<'a>(
+        &self,
+        ledger: &Snapshot,
+        catalog: &'a Catalog,
+        claims: &'a BTreeMap<Id, Slot>,
+        who: Option<&Agent>,
+    ) -> Result<Board<'a>> {
+        let board = self.filter.board(catalog, claims, &ledger.meta().settings())?.for_agent(who);
+        let board = if self.terms.run.is_some() { board.without_unfilled(ledger)? } else { board };
+        board.without_stopped(ledger, 1)
+    }
+
+    /// Returns the claim that `run` holds for the caller, if the caller is the command of a run.
+    fn task_at_hand<'c>(
+        &self,
+        claims: &'c BTreeMap<Id, Slot>,
+        who: &Identity,
+    ) -> Option<&'c Claim> {
+        let mut held = claims.values().filter_map(Slot::live);
+        held.find(|claim| self.terms.run.is_none() && claim.run.is_some() && claim.is_held_by(who))
+    }
+}
+
+impl Taken {
+    fn new(w: &mut Writing, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
+        let summary = item.summary;
+        let (comments, warning) = threads::read_latest(w.ledger(), summary.id())?;
+        warning.into_iter().for_each(|warning| w.warn(warning));
+        let body = w.ledger().artifact_at(&summary.path)?.body().to_owned();
+        w.refresh_afterwards(summary.id(), Some(&summary.path));
+        w.saw(&summary.path, &body);
+        Ok(Self {
+            claim,
+            kind: summary.record.kind_name().to_owned(),
+            title: summary.record.title.clone(),
+            path: summary.path.clone(),
+            affected_files: summary.files.clone(),
+            unblocks: item.unblocks,
+            priority: item.urgency,
+            reason: reason(catalog, item.at, &item.standing)
+                .filter(|_| item.standing == Standing::Ready),
+            dependencies: briefing::dependencies(w.ledger(), catalog, &summary.record)?,
+            comments,
+            body,
+        })
+    }
+}
+
 impl Operation for Request {
     const ABOUT: About = About::new("next", "Claim the best ready artifact")
         .examples(&["next --agent worker-1 --kind rfc"])
@@ -121,13 +173,21 @@ impl Portable for Request {
 
     fn decide(&self, w: &mut Writing) -> Result<Change<Taken>> {
         let (catalog, claims) = (w.ledger().catalog()?, w.ledger().claims(w.now())?);
-        let board = self
-            .filter
-            .board(&catalog, &claims, &w.tx.meta.settings())?
-            .for_agent(Some(&w.who().name));
+        if let Some(held) = self.task_at_hand(&claims, &w.who()) {
+            let own =
+                Board::new(&catalog, &claims, Rules::default(), |record| record.id == held.id);
+            if let Some(item) = own.items.first() {
+                return Ok(Change::nothing(Taken::new(
+                    w,
+                    &catalog,
+                    item,
+                    Granted::of(held, false),
+                )?));
+            }
+        }
+        let board = self.board(w.ledger(), &catalog, &claims, Some(&w.who().name))?;
         let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
-        let (summary, id) = (item.summary, item.summary.id());
-        let (claim, granted) = grant_with_note(w, id, &self.terms)?;
+        let (claim, granted) = grant_with_note(w, item.summary.id(), &self.terms)?;
         let who = w.who();
         let held = claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
         let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
@@ -138,23 +198,7 @@ impl Portable for Request {
                 sample(&held)
             ));
         }
-        let (comments, warning) = threads::read_latest(w.ledger(), id)?;
-        warning.into_iter().for_each(|warning| w.warn(warning));
-        let taken = Taken {
-            claim: granted,
-            kind: summary.record.kind_name().to_owned(),
-            title: summary.record.title.clone(),
-            path: summary.path.clone(),
-            affected_files: summary.files.clone(),
-            unblocks: item.unblocks,
-            priority: item.urgency,
-            reason: reason(&catalog, item.at, &item.standing),
-            dependencies: briefing::dependencies(w.ledger(), &catalog, &summary.record)?,
-            comments,
-            body: w.ledger().artifact_at(&summary.path)?.body().to_owned(),
-        };
-        w.refresh_afterwards(id, Some(&summary.path));
-        w.saw(&summary.path, &taken.body);
+        let taken = Taken::new(w, &catalog, item, granted)?;
         let subject =
             grant::subject(Action::Claim, std::slice::from_ref(&taken.claim), &w.who().name);
         Ok(Change::granting(Action::Claim, subject, vec![claim], taken))

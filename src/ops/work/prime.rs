@@ -46,6 +46,7 @@ pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
     let (snapshot, now) = (cx.read_current()?, cx.now());
     let (catalog, slots) = (snapshot.catalog()?, snapshot.claims(now)?);
     let board = WorkFilter::default().board(&catalog, &slots, &snapshot.meta().settings())?;
+    let board = board.without_stopped(&snapshot, usize::MAX)?;
     let board = board.for_agent(Some(&cx.identity(whose.agent.as_ref())?.name));
     let titled = |item: &Item| {
         let title = &item.summary.record.title;

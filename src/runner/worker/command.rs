@@ -131,7 +131,7 @@ impl CommandRun<'_> {
         };
         Ok(match exit {
             Exit::SUCCESS => Outcome::Succeeded,
-            Exit::Stopped(_) => Outcome::Excused { exit_code, cause: what },
+            Exit::Stopped(_) => self.stopped(exit_code, what),
             Exit::Code(TRY_LATER) => {
                 Outcome::Excused { exit_code, cause: "the command asked to be tried later".into() }
             }
@@ -153,7 +153,7 @@ impl CommandRun<'_> {
         let (exit_code, what) = (exit.code(), format!("the check {exit}"));
         Ok(match exit {
             Exit::SUCCESS => Outcome::Succeeded,
-            Exit::Stopped(_) => Outcome::Excused { exit_code, cause: what },
+            Exit::Stopped(_) => self.stopped(exit_code, what),
             _ => Outcome::Failed { exit_code, cause: log.explain(&what) },
         })
     }
@@ -173,7 +173,23 @@ impl CommandRun<'_> {
         // Early enough to have ended before a rival with a fast clock can take the claim.
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
         let program = Program { command, time_limit: self.config.time_limit, output };
-        program.run(control, || self.renewer.check(cx.now().plus(margin)))
+        let may_go_on = || match self.renewer.interruption() {
+            Some(cause) => Err(Error::new(Code::Cancelled, cause, "")),
+            None => self.renewer.check(cx.now().plus(margin)),
+        };
+        match program.run(control, may_go_on) {
+            Err(error) if error.code == Code::Cancelled => Ok(Exit::Stopped(TRY_LATER)),
+            exit => exit,
+        }
+    }
+
+    /// Returns the outcome of a program that was stopped. That is not the task's fault.
+    fn stopped(&self, exit_code: u8, what: String) -> Outcome {
+        let cause = match self.renewer.interruption() {
+            Some(cause) => format!("{what}, since {cause}"),
+            None => what,
+        };
+        Outcome::Excused { exit_code, cause }
     }
 
     fn command(&self, home: &Context) -> Result<Command> {

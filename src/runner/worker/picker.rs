@@ -103,8 +103,7 @@ impl<'p> TaskPicker<'p> {
         let ledger = cx.peek()?;
         let config = self.config;
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
-        let board = self.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
-        let board = board.for_agent(self.work.acting.agent.as_ref());
+        let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
         let is_landing = || -> Result<bool> {
             if findings::is_lander_idle(cx, ledger.tip()) {
                 return Ok(false);
@@ -171,7 +170,8 @@ impl<'p> TaskPicker<'p> {
     fn take_again(&self, cx: &Context) -> Result<Answer<next::Taken>> {
         let ledger = cx.peek()?;
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
-        let board = self.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
+        let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
+        let board = board.without_stopped(&ledger, usize::MAX)?;
         let ready =
             self.last.iter().filter(|id| board.ready().any(|item| item.summary.id() == *id));
         let mut oldest = self.work.clone();
