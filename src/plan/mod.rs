@@ -32,6 +32,7 @@ pub mod route;
 pub mod rules;
 pub mod score;
 pub mod search;
+pub mod secrets;
 pub mod section_write;
 pub mod sections;
 pub mod similar;

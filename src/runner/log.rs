@@ -8,14 +8,12 @@ use crate::git::url::redact;
 use crate::model::text::{normalize, printable};
 use crate::model::{Error, Result};
 use crate::ops::context::Context;
+use crate::plan::secrets::Secrets;
 use crate::sys::files::append_privately;
 
 const MOST_SHARED: usize = 2 << 10;
 /// More is read than is shared, so that the cut never falls inside a secret that is not yet masked.
 const MOST_READ: u64 = 64 << 10;
-const MASK: &str = "***";
-const SECRET_WORDS: [&str; 9] =
-    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "PRIVATE", "COOKIE", "WEBHOOK"];
 
 /// One program's part of a log.
 pub struct Log {
@@ -61,66 +59,28 @@ impl Log {
     }
 }
 
-/// Without the secrets of this process's environment, and without credentials in URLs.
-pub fn masked(text: &str) -> String {
+/// Returns what recognises the secrets of this process's environment, and all others that it can.
+pub fn secrets() -> Secrets {
     let text_of = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    mask(text, std::env::vars_os().map(|(name, value)| (text_of(name), text_of(value))))
+    Secrets::new(std::env::vars_os().map(|(name, value)| (text_of(name), text_of(value))))
 }
 
-fn mask(text: &str, variables: impl Iterator<Item = (String, String)>) -> String {
-    // A shorter value is a switch or a count, and would mask half of the text.
-    const SHORTEST: usize = 4;
-    let mut text = normalize(&console::strip_ansi_codes(text));
-    let values: Vec<String> =
-        variables.filter(|(name, _)| looks_secret(name)).map(|(_, value)| value).collect();
-    let mut secrets: Vec<&str> =
-        values.iter().flat_map(|value| value.lines()).map(str::trim).collect();
-    secrets.retain(|secret| secret.len() >= SHORTEST);
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    for secret in secrets {
-        text = text.replace(secret, MASK);
-    }
-    let words = text.split_inclusive(char::is_whitespace).map(mask_assignment);
-    printable(&redact(&words.collect::<String>()))
-}
-
-/// A program may print a variable that it read from a file, and that we never had.
-fn mask_assignment(word: &str) -> String {
-    match word.split_once('=') {
-        Some((name, value)) if looks_secret(name) && !name.contains(char::is_lowercase) => {
-            format!("{name}={MASK}{}", &value[value.trim_end().len()..])
-        }
-        _ => word.into(),
-    }
-}
-
-fn looks_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase().replace("AUTHOR_", "");
-    SECRET_WORDS.iter().any(|word| name.contains(word))
-        || ["_PAT", "_PWD", "_DSN"].iter().any(|end| name.ends_with(end))
+/// Returns the text without secrets, and without credentials in URLs.
+pub fn masked(text: &str) -> String {
+    printable(&redact(&secrets().mask(&normalize(&console::strip_ansi_codes(text)))))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::mask;
+    use super::masked;
 
     #[test]
-    fn secrets_go_and_the_rest_stays() {
-        let variables = [
-            ("bank_api_key", "s3cret-1"),
-            ("GH_PAT", "line-one\nline-two"),
-            ("GIT_AUTHOR_NAME", "Anabel"),
-            ("USE_AUTH", "1"),
-        ];
+    fn colours_and_line_ends_hide_no_secret() {
         for (text, expected) in [
-            ("used \u{1b}[1ms3c\u{1b}[0mret-1, 1 time", "used ***, 1 time"),
-            ("line-two\r\nAnabel", "***\nAnabel"),
-            ("DB_PASSWORD=from-a-file sort_key=name", "DB_PASSWORD=*** sort_key=name"),
+            ("DB_PASS\u{1b}[1mWORD=hunter2\r\nnext", "DB_PASSWORD=***\nnext"),
             ("https://ana:pw@host/r.git", "https://***@host/r.git"),
         ] {
-            let variables =
-                variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-            assert_eq!(mask(text, variables), expected);
+            assert_eq!(masked(text), expected);
         }
     }
 }

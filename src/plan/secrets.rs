@@ -1,0 +1,211 @@
+//! Recognises secrets, both to keep them out of commits and to mask them in output.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+const MASK: &str = "***";
+
+/// The tokens whose issuers give them a prefix, so that scanners can know them.
+const TOKENS: [&str; 13] = [
+    r"gh[pousr]_[A-Za-z0-9]{36,}",
+    r"github_pat_\w{60,}",
+    r"glpat-[\w-]{20,}",
+    r"(?:AKIA|ASIA)[A-Z2-7]{16}\b",
+    r"AIza[\w-]{35}",
+    r"xox[abeprs]-\d{8,}-[A-Za-z0-9-]{16,}",
+    r"hooks\.slack\.com/services/T\w+/B\w+/\w{24}",
+    r"[sr]k_live_[A-Za-z0-9]{20,}",
+    r"sk-(?:ant|proj|svcacct)-[\w-]{32,}",
+    r"npm_[A-Za-z0-9]{36}",
+    r"pypi-AgE[\w-]{50,}",
+    r"hf_[A-Za-z]{34}\b",
+    r"SG\.[\w-]{22}\.[\w-]{43}",
+];
+
+/// A key's first line, any lines of headers, and the start of the key itself. Code that reads keys
+/// has the first line alone. In JSON the line ends are escaped.
+const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: [^\n\\]*)+[A-Za-z0-9+/]{40}";
+
+static TOKEN_PATTERN: LazyLock<Regex> =
+    LazyLock::new(|| compile(&format!(r"\b(?:{})", TOKENS.join("|"))));
+static KEY_PATTERN: LazyLock<Regex> =
+    LazyLock::new(|| compile(&format!(r"{PRIVATE_KEY}(?:[A-Za-z0-9+/=\s]|\\[rn])*")));
+
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("the patterns above are valid")
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// The value of the environment variable with this name.
+    Variable(String),
+    PrivateKey,
+    Token,
+}
+
+/// A secret in a text.
+pub struct Found<'t> {
+    pub kind: Kind,
+    /// Where it starts, in bytes.
+    pub at: usize,
+    pub value: &'t [u8],
+}
+
+/// Knows the secrets of one environment, and the kinds that are secret anywhere.
+#[derive(Default)]
+pub struct Secrets {
+    /// Each line of each secret value with its variable's name, the longest first.
+    values: Vec<(String, String)>,
+}
+
+impl Secrets {
+    pub fn new(variables: impl Iterator<Item = (String, String)>) -> Self {
+        let mut values = Vec::new();
+        for (name, value) in variables.filter(|(name, _)| is_secret_name(name)) {
+            let lines = value.lines().map(str::trim).filter(|line| !is_setting(line));
+            values.extend(lines.map(|line| (line.to_owned(), name.clone())));
+        }
+        values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Self { values }
+    }
+
+    /// Returns the secrets in a text. A value that could be an ordinary word does not count.
+    pub fn find<'t>(&self, text: &'t str) -> Vec<Found<'t>> {
+        let mut found = Vec::new();
+        for (value, name) in self.values.iter().filter(|(value, _)| !could_be_a_word(value)) {
+            found.extend(text.match_indices(value).map(|(at, value)| Found {
+                kind: Kind::Variable(name.clone()),
+                at,
+                value: value.as_bytes(),
+            }));
+        }
+        for (kind, pattern) in [(Kind::PrivateKey, &KEY_PATTERN), (Kind::Token, &TOKEN_PATTERN)] {
+            let real = pattern
+                .find_iter(text.as_bytes())
+                .filter(|it| kind == Kind::PrivateKey || !is_placeholder(it.as_bytes()));
+            found.extend(real.map(|it| Found {
+                kind: kind.clone(),
+                at: it.start(),
+                value: it.as_bytes(),
+            }));
+        }
+        found
+    }
+
+    /// Returns the text with stars in place of whatever may be a secret.
+    pub fn mask(&self, text: &str) -> String {
+        let mut bytes = text.as_bytes().to_vec();
+        for pattern in [&KEY_PATTERN, &TOKEN_PATTERN] {
+            bytes = pattern.replace_all(&bytes, MASK.as_bytes()).into_owned();
+        }
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let text = self.values.iter().fold(text, |text, (value, _)| text.replace(value, MASK));
+        text.split_inclusive(char::is_whitespace).map(mask_assignment).collect()
+    }
+}
+
+/// A program may print a variable that it read from a file, and that we never had.
+fn mask_assignment(word: &str) -> String {
+    match word.trim_end().split_once('=') {
+        Some((name, value))
+            if is_secret_name(name) && !name.contains(char::is_lowercase) && !is_setting(value) =>
+        {
+            format!("{name}={MASK}{}", &word[word.trim_end().len()..])
+        }
+        _ => word.into(),
+    }
+}
+
+fn is_secret_name(name: &str) -> bool {
+    const WORDS: [&str; 9] =
+        ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "PRIVATE", "COOKIE", "WEBHOOK"];
+    const ENDINGS: [&str; 3] = ["_PAT", "_PWD", "_DSN"];
+    // These have such a word in them, and name no secret.
+    const LOOKALIKES: [&str; 7] =
+        ["AUTHOR_", "AUTHORITY", "AUTH_SOCK", "GOPRIVATE", "ASKPASS", "KEYBOARD", "GIT_CONFIG_KEY"];
+    const PLACES: [&str; 3] = ["_FILE", "_PATH", "_DIR"];
+    let name =
+        LOOKALIKES.iter().fold(name.to_ascii_uppercase(), |name, word| name.replace(word, ""));
+    let ends_in = |endings: &[&str]| endings.iter().any(|end| name.ends_with(end));
+    (WORDS.iter().any(|word| name.contains(word)) || ends_in(&ENDINGS)) && !ends_in(&PLACES)
+}
+
+/// Whether a value is a switch or a count, which would mask half of any text.
+fn is_setting(value: &str) -> bool {
+    const SWITCHES: [&str; 9] =
+        ["true", "false", "none", "null", "auto", "enabled", "disabled", "always", "never"];
+    value.len() < 4
+        || value.starts_with("-----")
+        || SWITCHES.iter().any(|word| word.eq_ignore_ascii_case(value))
+}
+
+/// Whether code could have the value by chance, as it has the password "postgres".
+fn could_be_a_word(value: &str) -> bool {
+    value.len() < 8 || (value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase()))
+}
+
+/// Whether a token is an example from a manual.
+fn is_placeholder(token: &[u8]) -> bool {
+    token.ends_with(b"EXAMPLE")
+        || token.windows(8).any(|run| run.iter().all(|byte| *byte == run[0]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secrets() -> Secrets {
+        let variables = [
+            ("bank_api_key", "s3cret-12"),
+            ("GH_PAT", "line-one\nline-two"),
+            ("DB_PASSWORD", "postgres"),
+            ("GIT_AUTHOR_NAME", "Anabel-Ruiz"),
+            ("USE_AUTH", "1"),
+            ("AUTH_ENABLED", "true"),
+            ("TLS_KEY_FILE", "certs/dev.pem"),
+        ];
+        Secrets::new(variables.iter().map(|(name, value)| (name.to_string(), value.to_string())))
+    }
+
+    /// The cases are put together here, so that no scanner takes this file for a leak.
+    fn filled_in(text: &str) -> String {
+        text.replace("RANDOM", &"aB3dE6gH9jK2".repeat(3))
+            .replace("BEGIN", "-----BEGIN RSA PRIVATE KEY-----")
+    }
+
+    #[test]
+    fn secrets_are_masked_and_the_rest_stays() {
+        for (text, expected) in [
+            ("used s3cret-12, 1 time", "used ***, 1 time"),
+            ("line-two\nAnabel-Ruiz", "***\nAnabel-Ruiz"),
+            ("login postgres failed", "login *** failed"),
+            ("expected true, USE_AUTH=true", "expected true, USE_AUTH=true"),
+            ("DB_PASSWORD=from-a-file sort_key=name", "DB_PASSWORD=*** sort_key=name"),
+            ("401 for ghp_RANDOM.", "401 for ***."),
+            ("BEGIN\nRANDOMRANDOM\nRANDOM\n-----END", "***-----END"),
+        ] {
+            assert_eq!(secrets().mask(&filled_in(text)), expected);
+        }
+    }
+
+    #[test]
+    fn only_what_is_surely_a_secret_is_found() {
+        for (text, expected) in [
+            ("key = 's3cret-12'", Some(Kind::Variable("bank_api_key".into()))),
+            ("image: postgres", None),
+            ("certs/dev.pem", None),
+            ("token: ghp_RANDOM", Some(Kind::Token)),
+            ("npm_RANDOM", Some(Kind::Token)),
+            ("token: ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", None),
+            ("AKIAIOSFODNN7EXAMPLE", None),
+            ("BEGIN\r\nRANDOMRANDOM", Some(Kind::PrivateKey)),
+            ("BEGIN\nProc-Type: 4,ENCRYPTED\n\nRANDOMRANDOM", Some(Kind::PrivateKey)),
+            (r#""key": "BEGIN\nRANDOMRANDOM\n""#, Some(Kind::PrivateKey)),
+            ("if text.starts_with(\"BEGIN\") {", None),
+        ] {
+            let text = filled_in(text);
+            assert_eq!(secrets().find(&text).first().map(|it| it.kind.clone()), expected, "{text}");
+        }
+    }
+}
