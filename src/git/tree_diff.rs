@@ -13,6 +13,7 @@ use super::line_edits::has_edits;
 use super::program;
 use super::repo::Repo;
 use crate::model::CommitId;
+use crate::plan::inspection::{ChangedFile, Content, MOST_BYTES};
 
 /// A larger file is compared only as a whole, and a larger change gets no patch IDs.
 pub(super) const MOST_BYTES_COMPARED: usize = 16 << 20;
@@ -150,6 +151,43 @@ impl<'r> TreeDiff<'r> {
         balance.0.retain(|_, count| *count != 0);
         balance.0.shrink_to_fit();
         balance
+    }
+
+    /// Returns each file with both of its versions, reading one file at a time. `commit` is the later
+    /// of the two commits.
+    pub fn changed_files(&self, commit: CommitId) -> impl Iterator<Item = ChangedFile> {
+        let root = self.reader.root(commit);
+        let modules =
+            root.and_then(|root| root.get_name(".gitmodules").map(|it| (it.id(), it.filemode())));
+        let modules = self.reader.text(modules).unwrap_or_default();
+        let added = self.files.iter().filter(|file| file.before.is_none());
+        let added: HashMap<Version, &Path> =
+            added.map(|file| (file.after, file.path.as_path())).collect();
+        self.files.iter().map(move |file| {
+            let path = file.path.to_string_lossy().into_owned();
+            let content = |version: Version| {
+                let (id, mode) = version?;
+                Some(match mode == i32::from(git2::FileMode::Commit) {
+                    true if modules.contains(&path) => Content::Submodule,
+                    true => Content::NestedRepository,
+                    false if self.reader.size(id) > Some(MOST_BYTES) => Content::TooLarge,
+                    false => self.reader.text(version).map_or(Content::Opaque, Content::Text),
+                })
+            };
+            let moved_to = added.get(&file.before).filter(|_| file.after.is_none());
+            let (before, after) = (content(file.before), content(file.after));
+            ChangedFile {
+                path,
+                before,
+                after,
+                moved_to: moved_to.map(|path| path.to_string_lossy().into()),
+            }
+        })
+    }
+
+    /// Returns the paths that the later commit has, and the earlier lacks.
+    pub fn added_paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().filter(|file| file.before.is_none()).map(|file| file.path.as_path())
     }
 
     /// Whether most of the smaller change is in the larger, as after an amend, or a rebase that

@@ -18,6 +18,7 @@ keywords! {
         GateEvidence = "gate.evidence",
         GateApprovals = "gate.approvals",
         LandApprovals = "land.approvals",
+        LandProtect = "land.protect",
         Offers = "offers",
     }
 }
@@ -32,6 +33,7 @@ impl Setting {
             }
             Self::GateApprovals => "how many approvals activation needs",
             Self::LandApprovals => "how many approvals work needs before `land` takes it",
+            Self::LandProtect => "the paths whose edits land only with a person's approval",
             Self::Offers => "whether a clone may push other clones' writes with its own",
         }
     }
@@ -46,6 +48,13 @@ impl Setting {
         };
         match self {
             Self::WorkKinds => self.parse_kinds(text),
+            Self::LandProtect => {
+                let paths = text
+                    .trim_matches(['[', ']'])
+                    .split(',')
+                    .map(|path| path.trim().trim_matches('"'));
+                Ok(yaml::value(Vec::from_iter(paths.filter(|path| !path.is_empty()))))
+            }
             Self::WorkAttempts => number(1, MOST_ATTEMPTS),
             Self::GateApprovals | Self::LandApprovals => number(0, MOST_APPROVALS),
             Self::GateEvidence | Self::Offers => match text.trim().to_lowercase().as_str() {
@@ -150,6 +159,10 @@ impl Settings {
         self.stored(Setting::LandApprovals).unwrap_or(0)
     }
 
+    pub fn land_protect(&self) -> Vec<String> {
+        self.stored(Setting::LandProtect).unwrap_or_default()
+    }
+
     pub fn offers(&self) -> bool {
         self.stored(Setting::Offers).unwrap_or(true)
     }
@@ -162,6 +175,7 @@ impl Settings {
             Setting::GateEvidence => self.gate_evidence().into(),
             Setting::GateApprovals => self.gate_approvals().into(),
             Setting::LandApprovals => self.land_approvals().into(),
+            Setting::LandProtect => yaml::value(self.land_protect()),
             Setting::Offers => self.offers().into(),
         }
     }

@@ -104,6 +104,10 @@ pub struct Delivery {
     pub lines: Option<String>,
     /// The paths that its claim reserved, which it keeps while it is in review.
     pub files: Option<Vec<String>>,
+    /// Why it needs a person's approval, if the inspection under `run` found that it does.
+    pub concern: Option<String>,
+    /// The first few files that it changes, and that the task does not list.
+    pub unlisted: Option<Vec<String>>,
     /// True if `run` submitted it.
     pub by_run: Option<bool>,
     /// Who ran the command, by git identity, if `by` is another name.
@@ -140,6 +144,8 @@ impl Delivery {
             merged_onto: None,
             lines: None,
             files: None,
+            concern: None,
+            unlisted: None,
             by_run: None,
             person: None,
             check: None,

@@ -26,6 +26,19 @@ fn ids_closed_by(line: &str) -> Option<Vec<Id>> {
     words.filter(|word| *word != "and" && !is_keyword(word)).map(id).collect()
 }
 
+/// Returns the subject of a commit that does a task. A title in the form of Conventional Commits
+/// stays at the start, where a `commit-msg` hook looks for it.
+pub fn subject_for(id: &Id, title: &str) -> String {
+    let kind = title.split_once(": ").and_then(|(start, _)| start.split(['(', '!']).next());
+    if kind
+        .is_some_and(|kind| !kind.is_empty() && kind.bytes().all(|byte| byte.is_ascii_lowercase()))
+    {
+        format!("{title} ({id})")
+    } else {
+        format!("{id}: {title}")
+    }
+}
+
 /// Returns the commits that a message says it reverts, in the words of `git revert` and of GitLab.
 pub fn reverted_commits(message: &str) -> impl Iterator<Item = CommitId> {
     message.lines().filter_map(|line| {

@@ -18,6 +18,7 @@ pub mod health;
 pub mod holding;
 pub mod html;
 pub mod inbox;
+pub mod inspection;
 pub mod landing;
 pub mod links;
 pub mod message;

@@ -64,6 +64,18 @@ pub fn objectors(latest: &[Comment]) -> Vec<Agent> {
     objections.map(|said| said.giver().clone()).collect()
 }
 
+/// Whether someone has approved the submission as it stands. The person who submitted it, or who
+/// started its run, counts if they approved in their own name and not as an agent.
+pub fn is_approved_by_a_person(artifact: &Artifact, latest: &[Comment]) -> bool {
+    let Some(review) = artifact.record().in_review() else { return false };
+    latest.iter().any(|said| {
+        said.kind == Occasion::Approved
+            && said.commit == review.commit
+            && is_of_text(said, artifact)
+            && (said.person.is_none() || !has_submitted(review, said.giver()))
+    })
+}
+
 pub fn has_submitted(review: &Delivery, person: &Agent) -> bool {
     std::iter::once(&review.by).chain(&review.person).any(|submitter| person.is(submitter.as_str()))
 }

@@ -7,6 +7,7 @@ pub mod config;
 pub mod control;
 pub mod events;
 mod findings;
+mod inspector;
 pub mod lander;
 mod log;
 pub mod member;

@@ -4,7 +4,9 @@
 use std::cell::OnceCell;
 
 use super::findings::Finding;
+use super::inspector::Inspector;
 use super::ownership::{Attribution, Owners};
+use super::program::check_command;
 use super::remote;
 use super::target::{Target, TargetView};
 use crate::git::tree_diff::{Missing, TreeDiff};
@@ -12,11 +14,12 @@ use crate::git::{Repo, conflicts, content, history};
 use crate::ledger::Snapshot;
 use crate::model::text::one_line;
 use crate::model::work::Delivery;
-use crate::model::{CommitId, Id, Result};
+use crate::model::{CommitId, Id, Result, Settings};
 use crate::ops::context::Context;
 use crate::plan::Catalog;
 use crate::plan::change::Change;
 use crate::plan::done::Presence;
+use crate::plan::inspection::Findings;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Waits};
 use crate::plan::message::{closed_ids, is_worded_as_revert};
 use crate::plan::urgency::Waiting;
@@ -80,11 +83,20 @@ pub struct Examiner<'e> {
     catalog: &'e Catalog,
     target: &'e TargetView<'e>,
     owners: OnceCell<Owners<'e>>,
+    settings: Settings,
+    /// The command that the submissions must pass, if the caller knows it.
+    check: Option<String>,
 }
 
 impl<'e> Examiner<'e> {
-    pub fn new(cx: &'e Context, catalog: &'e Catalog, target: &'e TargetView<'e>) -> Self {
-        Self { cx, catalog, target, owners: OnceCell::new() }
+    pub fn new(
+        cx: &'e Context,
+        rule: Rule<'e>,
+        target: &'e TargetView<'e>,
+        check: Option<&String>,
+    ) -> Result<Self> {
+        let (settings, check) = (rule.ledger.settings()?, check_command(cx, check)?);
+        Ok(Self { cx, catalog: rule.catalog, target, owners: OnceCell::new(), settings, check })
     }
 
     fn repo(&self) -> &'e Repo {
@@ -117,7 +129,14 @@ impl<'e> Examiner<'e> {
             owners.of_submission(id, work, commit)?;
         let presence = content::find(repo, tip, work, None);
         examined.is_merged = matches!(presence, Presence::There(_));
-        examined.facts.defect = self.defect(id, &change, presence);
+        let findings = if examined.is_merged {
+            Findings::default()
+        } else {
+            self.inspect(submission, &change)
+        };
+        examined.facts.defect =
+            self.defect(id, &change, presence).or(findings.refusal().map(Defect::Unfit));
+        examined.facts.concern = findings.concern();
         examined.facts.needs_its_base = !builds_on.is_empty() && self.touches_its_base(&change);
         examined.facts.builds_on = builds_on;
         examined.facts.shares_commits_with = shared_with;
@@ -130,6 +149,13 @@ impl<'e> Examiner<'e> {
         }
         examined.change = Some(change);
         Ok(examined)
+    }
+
+    fn inspect(&self, submission: &Submission, change: &Change) -> Findings {
+        let mut listed = submission.work.files.clone().unwrap_or_default();
+        listed.extend(self.catalog.get(&submission.id).into_iter().flat_map(|it| it.files.clone()));
+        Inspector::new(self.repo(), self.missing(), listed, &self.settings, self.check.as_deref())
+            .of_change(change)
     }
 
     /// Whether the commit is not where the lander takes code from. A view that does not ask the
@@ -264,7 +290,7 @@ pub fn waits(
             Look::LikeTheLander => target.connect(&work)?,
             _ => target.branches.fetch(work.iter().filter_map(|work| work.branch.as_deref()))?,
         }
-        let examiner = Examiner::new(cx, catalog, &target);
+        let examiner = Examiner::new(cx, rule, &target, None)?;
         for submission in &undecided {
             let facts = examiner.examine_for_view(submission)?;
             waits.extend(

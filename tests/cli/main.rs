@@ -24,6 +24,7 @@ mod hosts;
 mod import;
 mod index;
 mod input;
+mod inspection;
 mod keys;
 mod landing;
 mod landing_checkouts;

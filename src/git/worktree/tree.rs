@@ -263,11 +263,46 @@ impl Worktree {
         self.run(&["update-ref", "--no-deref", "HEAD", "HEAD"], "free the branch").map(drop)
     }
 
-    /// Commits every change. The user's hooks run, since nobody has reviewed this work.
-    pub fn commit_all(&self, message: &str) -> Result<()> {
+    /// Stages every change, and returns a commit of that which is on no branch.
+    pub fn stage_all(&self) -> Result<CommitId> {
         self.run(&["add", "--all"], "add the files")?;
+        let tree = self.run(&["write-tree"], "add the files")?;
+        let commit = ["commit-tree", "--no-gpg-sign", tree.trim(), "-p", "HEAD", "-m", "Staged"];
+        self.run(&commit, "add the files")?.trim().parse()
+    }
+
+    /// Stages these paths as the commit has them, and leaves their files as they are.
+    pub fn unstage(&self, commit: CommitId, paths: &[&str]) -> Result<()> {
+        for paths in paths.chunks(500) {
+            let reset = ["--literal-pathspecs", "reset", "--quiet", commit.as_str(), "--"];
+            self.run(&[&reset, paths].concat(), "leave files out of the commit")?;
+        }
+        Ok(())
+    }
+
+    fn has_staged(&self) -> bool {
+        self.run(&["diff", "--cached", "--quiet", "--ignore-submodules=none"], "compare").is_err()
+    }
+
+    /// Commits what is staged, if anything is. The user's hooks run, since nobody has reviewed it.
+    pub fn commit_staged(&self, message: &str) -> Result<()> {
+        if !self.has_staged() && !self.is_merging() {
+            return Ok(());
+        }
         let commit = ["commit", "--quiet", "-m", message];
         program::stdout(self.git(&self.folder).args(commit), "commit").map(drop)
+    }
+
+    /// Replaces the commits since `base` with one, which leaves out the changes to these paths.
+    /// No file changes.
+    pub fn squash(&self, base: CommitId, left_out: &[&str], message: &str) -> Result<()> {
+        self.run(&["reset", "--quiet"], "squash the commits")?;
+        self.run(&["reset", "--quiet", "--soft", base.as_str()], "squash the commits")?;
+        self.unstage(base, left_out)?;
+        if self.has_staged() {
+            self.run(&["commit", "--quiet", "-m", message], "squash the commits")?;
+        }
+        Ok(())
     }
 
     /// Moves HEAD to the commit, and throws away every change to a tracked file.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::text::list;
 use crate::model::time::span;
 use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
@@ -21,7 +22,11 @@ pub struct Summary {
     /// The claims that ran out, or that a restarted worker took back.
     lost: Vec<Lost>,
     /// All that is held now, since whenever.
-    held: Vec<Held>,
+    held: Vec<Remark>,
+    /// The submissions that land only with a person's approval.
+    need_approval: Vec<Remark>,
+    /// The finished or submitted work of the period that changes files which its task does not list.
+    unlisted: Vec<Remark>,
 }
 
 #[derive(Default, Serialize)]
@@ -38,8 +43,9 @@ struct Lost {
     id: Id,
 }
 
+/// Something about one task that a person should know.
 #[derive(Serialize)]
-struct Held {
+struct Remark {
     id: Id,
     title: String,
     reason: String,
@@ -78,7 +84,19 @@ impl Summary {
             );
             let hold = record.work().hold.as_ref().filter(|_| record.blocks());
             let (id, title) = (record.id.clone(), record.title.clone());
-            summary.held.extend(hold.map(|hold| Held { id, title, reason: hold.reason.clone() }));
+            let noted = |reason: String| Remark { id: id.clone(), title: title.clone(), reason };
+            summary.held.extend(hold.map(|hold| noted(hold.reason.clone())));
+            summary
+                .need_approval
+                .extend(record.in_review().and_then(|work| work.concern.clone()).map(noted));
+            let paths = record
+                .done
+                .as_deref()
+                .or(record.in_review())
+                .and_then(|work| work.unlisted.as_ref());
+            let is_of_period = || summary.tasks.iter().any(|task| task.name == id.to_string());
+            let paths = paths.filter(|_| is_of_period());
+            summary.unlisted.extend(paths.map(|paths| noted(list(paths))));
         }
         summary
     }
@@ -105,7 +123,8 @@ fn efforts<K: Ord + ToString>(
 }
 
 renders!(Summary, |summary, page| {
-    let Summary { landed, finished, in_review, tasks, agents, lost, held } = summary;
+    let Summary { landed, finished, in_review, tasks, agents, lost, held, need_approval, unlisted } =
+        summary;
     let attempts = count(tasks.iter().map(|task| task.attempts).sum(), "attempt");
     let done = landed.len() + finished.len();
     page.heading(format_args!(
@@ -131,10 +150,12 @@ renders!(Summary, |summary, page| {
         page.line("");
         page.table([heading, "ATTEMPTS", "FAILED", "TIME"], efforts.iter().map(row), "");
     }
-    if !held.is_empty() {
+    let remarks =
+        [(unlisted, "also changes"), (need_approval, "needs an approval"), (held, "is held")];
+    for (remarks, what) in remarks.into_iter().filter(|(remarks, _)| !remarks.is_empty()) {
         page.line("");
-    }
-    for Held { id, title, reason } in held {
-        page.hanging(Tone::Name.on(id) + " ", format!("({title}) is held: {reason}"));
+        for Remark { id, title, reason } in remarks {
+            page.hanging(Tone::Name.on(id) + " ", format!("({title}) {what}: {reason}"));
+        }
     }
 });

@@ -8,11 +8,12 @@ use super::others::add_unrecorded_work;
 use super::start;
 use crate::git::{Repo, checkout, delivery, history};
 use crate::ledger::Snapshot;
-use crate::model::text::{count, list, sample};
+use crate::model::text::{count, list, one_line, sample};
 use crate::model::work::Delivery;
 use crate::model::{Agent, CommitId, Error, Id, Record, Result, Slot};
 use crate::ops::context::Context;
 use crate::plan::Summary;
+use crate::plan::inspection::{Findings, Severity};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
 use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
@@ -21,6 +22,7 @@ use crate::runner::target::{Target, TargetView};
 
 /// A header has no room to list more commits.
 const MOST_LISTED: usize = 500;
+const MOST_UNLISTED: usize = 20;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {
@@ -46,6 +48,10 @@ pub struct Whereabouts {
     #[arg(skip)]
     #[serde(skip)]
     pub first_token: Option<u64>,
+    /// What the inspection found in the work, if the caller has run one.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub findings: Findings,
 }
 
 impl Whereabouts {
@@ -60,7 +66,14 @@ impl Whereabouts {
     /// Returns the record of the work. It has no commit if nothing here can be the work.
     pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
         let repo = cx.repo();
-        let mut found = Delivery { token: self.first_token, ..Delivery::new(by, cx.now()) };
+        let unlisted = self.findings.of(Severity::Named).take(MOST_UNLISTED);
+        let unlisted = Vec::from_iter(unlisted.map(|finding| finding.path.clone()));
+        let mut found = Delivery {
+            token: self.first_token,
+            concern: self.findings.concern(),
+            unlisted: Some(unlisted).filter(|paths| !paths.is_empty()),
+            ..Delivery::new(by, cx.now())
+        };
         let head = history::resolve(repo, "HEAD");
         let Some(commit) = self.named_commit(cx)?.or(head) else { return Ok(found) };
         let target = self.target(cx, is_for_review)?;
@@ -235,5 +248,9 @@ pub fn whereabouts(delivery: &Delivery) -> Option<String> {
         (None, Some(branch)) => format!(" on {branch}"),
         (_, None) => String::new(),
     };
-    Some(format!("{}{place}", commit.short()))
+    let unlisted = delivery
+        .unlisted
+        .as_ref()
+        .map(|paths| format!("; it also changes {}", one_line(&list(paths))));
+    Some(format!("{}{place}{}", commit.short(), unlisted.unwrap_or_default()))
 }

@@ -261,7 +261,10 @@ fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Resu
     let is_approval = verdict.kind == Occasion::Approved;
     let is_own = verdicts::is_own(before, giver);
     if is_approval && is_own {
-        w.warn(format!("{giver} wrote {id}, so this approval does not count"));
+        let answers_inspection = verdict.commit.is_some() && verdict.person.is_none();
+        if !answers_inspection || w.ledger().settings()?.land_approvals() > 0 {
+            w.warn(format!("{giver} wrote {id}, so this approval does not count"));
+        }
         return Ok(false);
     }
     let trust = w.ledger().trust()?;

@@ -31,6 +31,8 @@ pub struct CodeFacts {
     pub closes: Vec<Id>,
     /// Whether its branch has commits that are not its own, and that the target lacks.
     pub leaves_commits_out: bool,
+    /// Why the inspection wants a person's approval of it.
+    pub concern: Option<String>,
     pub defect: Option<Defect>,
 }
 
@@ -43,6 +45,8 @@ pub enum Defect {
     /// Others' commits lie between its own, so those are copied. That would lose what it changed
     /// in a merge commit.
     ChangesInMerge,
+    /// The inspection refuses it, for this reason.
+    Unfit(String),
     /// Someone merged it and then reverted it.
     Reverted,
     /// It has no commit of its own, or they change nothing.
@@ -70,6 +74,8 @@ pub enum Wait {
         has: usize,
         needs: usize,
     },
+    /// The inspection wants a person's approval, for this reason.
+    Concern(String),
     OtherTarget(String),
     NotOnRemote(CommitId),
     BuildsOn(Id),
@@ -100,9 +106,12 @@ impl Rule<'_> {
         else {
             return Ok(Some(Wait::NoCode));
         };
-        match self.wait_in_ledger(&artifact, work)? {
-            Some(wait) => Ok(Some(wait)),
-            None => self.wait_in_code(id, work, commit, code),
+        if let Some(wait) = self.wait_in_ledger(&artifact, work)? {
+            return Ok(Some(wait));
+        }
+        match self.wait_in_code(id, work, commit, code)? {
+            None => self.unless_approved(&artifact, code.concern.as_ref()),
+            wait => Ok(wait),
         }
     }
 
@@ -134,8 +143,22 @@ impl Rule<'_> {
         {
             return Ok(Some(Wait::TextChanged(editor)));
         }
+        if let Some(wait) = self.unless_approved(artifact, work.concern.as_ref())? {
+            return Ok(Some(wait));
+        }
         let needs = self.ledger.settings()?.land_approvals() as usize;
         Ok((has < needs).then_some(Wait::Approvals { has, needs }))
+    }
+
+    fn unless_approved(
+        &self,
+        artifact: &Artifact,
+        concern: Option<&String>,
+    ) -> Result<Option<Wait>> {
+        let Some(concern) = concern else { return Ok(None) };
+        let is_approved =
+            verdicts::is_approved_by_a_person(artifact, &self.ledger.verdicts(artifact.id())?);
+        Ok((!is_approved).then(|| Wait::Concern(concern.clone())))
     }
 
     /// Returns who, other than the submitter, has changed the text since the attempt began.
@@ -255,6 +278,7 @@ impl Wait {
                     .then(step("comment").on(id).on("<what to change>").flag("request-changes"))
             }
             Self::Approvals { .. } => prose("have a reviewer run: ").then(approve()),
+            Self::Concern(_) => prose("if that is right: ").then(approve()),
             Self::OtherTarget(branch) => step("land").with("onto", branch).flag("dry-run"),
             Self::NotOnRemote(_) => {
                 prose(format!("have {} push it; or, if it was merged: ", work.by))
@@ -281,6 +305,7 @@ impl fmt::Display for Wait {
             Self::Approvals { has, needs } => {
                 write!(f, "it has {has} of {}", count(*needs, "approval"))
             }
+            Self::Concern(why) => write!(f, "a person must approve it, since {}", one_line(why)),
             Self::OtherTarget(branch) => {
                 write!(f, "it is meant for the branch {}", one_line(branch))
             }
@@ -311,6 +336,7 @@ impl fmt::Display for Defect {
                 f,
                 "it changes files in a merge commit, and has others' commits between its own; {REDO}"
             ),
+            Self::Unfit(why) => f.write_str(why),
             Self::Reverted => write!(f, "it was merged, and then reverted; {REDO}"),
             Self::Empty => write!(f, "it has no change of its own; {REDO}"),
             Self::UnrelatedHistory => {

@@ -169,6 +169,7 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
     let stacked = || CodeFacts { builds_on: other(), ..plain() };
     let twin = || CodeFacts { shares_commits_with: other(), ..plain() };
     let closer = || CodeFacts { closes: other(), ..plain() };
+    let concern = || CodeFacts { concern: Some("it edits CI".into()), ..plain() };
     let in_review = Mark("TASK-002", REVIEW);
     let held = Mark("TASK-002", HOLD);
     let after_1 = Header("TASK-002", "links: [{target: TASK-001, relation: based_on}]");
@@ -209,6 +210,8 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
         ),
         (&[], twin(), "it shares commits with TASK-002"),
         (&[REJECTED_2], twin(), "it has commits of TASK-002, which is retired"),
+        (&[], concern(), "a person must approve it, since it edits CI"),
+        (&[Verdict("TASK-001", "ben", "approved")], concern(), "lands"),
         (&[], closer(), "lands"),
         (&[held], closer(), "TASK-002 is held"),
         (&[in_review], closer(), "lands"),

@@ -6,7 +6,7 @@ use crate::git::history::{self, Details};
 use crate::git::worktree::{Applied, Merger};
 use crate::model::{CommitId, Error, Id, Result};
 use crate::plan::change::Change;
-use crate::plan::message::{closing_line, credits, with_trailer};
+use crate::plan::message::{closing_line, credits, subject_for, with_trailer};
 
 pub enum Outcome {
     /// This commit has the change, and is the worktree's new HEAD.
@@ -125,7 +125,7 @@ impl Addition<'_> {
             trailers.extend(credits(&commit.message));
         }
         trailers.extend(closes);
-        let subject = format!("{}: {}\n", self.id, self.title);
+        let subject = format!("{}\n", subject_for(self.id, self.title));
         let message = trailers.iter().fold(subject, |message, line| with_trailer(&message, line));
         self.merger.commit(tree, &[self.head], &message, first)
     }

@@ -55,7 +55,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
         self.report.reopened.extend(reconciled.reopened);
     }
 
-    /// Notes that a submission waits for the task that it builds on, and says so once.
+    /// Notes a wait that perhaps only the lander can know of, and says so once.
     pub fn note_wait(&mut self, id: &Id, wait: Wait) {
         if self.report.waits.get(id) != Some(&wait) {
             self.control.tell(format!("{id} waits: {wait}"));

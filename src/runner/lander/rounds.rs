@@ -196,7 +196,7 @@ impl Lander<'_, '_> {
         target: &TargetView,
     ) -> Result<(Vec<Candidate>, bool)> {
         target.connect(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
-        let examiner = Examiner::new(self.cx, rule.catalog, target);
+        let examiner = Examiner::new(self.cx, rule, target, Some(&self.config.check))?;
         let (mut chosen, mut on_top, mut has_merged) = (Vec::new(), Vec::new(), false);
         let queued: HashSet<Id> = queue.iter().map(|submission| submission.id.clone()).collect();
         for submission in queue {
@@ -257,6 +257,10 @@ impl Lander<'_, '_> {
                 {
                     Finding::NeedsItsBase.note(self.cx, commit, true);
                 }
+                self.recorder.note_wait(&submission.id, wait);
+                Ok(())
+            }
+            Wait::Concern(_) => {
                 self.recorder.note_wait(&submission.id, wait);
                 Ok(())
             }

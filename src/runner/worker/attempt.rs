@@ -1,6 +1,7 @@
 //! One attempt under one claim, which is given up whatever happens.
 
 use super::command::{CommandRun, Outcome};
+use super::commits::Committer;
 use super::worktree::TaskWorktree;
 use crate::model::work::Marks;
 use crate::model::{Claim, Class, Note, Slot};
@@ -9,6 +10,8 @@ use crate::ops::work::code::Whereabouts;
 use crate::ops::work::grant::{self, Granted, Ids};
 use crate::ops::work::release::{self, Endings};
 use crate::ops::work::setback::{self, gist};
+use crate::plan::inspection::Findings;
+use crate::plan::landing::Wait;
 use crate::runner::config::RunConfig;
 use crate::runner::control::{RunControl, is_outage};
 use crate::runner::events::{Ended, WorkerEvent};
@@ -26,6 +29,8 @@ struct Attempt<'a> {
     first_token: u64,
     renewer: ClaimRenewer,
     place: Option<TaskWorktree>,
+    /// What the inspection found in the commits, once the command has ended.
+    findings: Findings,
 }
 
 pub fn make(
@@ -46,6 +51,7 @@ pub fn make(
         first_token: claim.token,
         renewer,
         place: None,
+        findings: Findings::default(),
     };
     let ended = attempt.carry_out(control);
     control.pass_on_warnings(attempt.cx());
@@ -105,6 +111,11 @@ impl Attempt<'_> {
                 (Outcome::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
             }
         };
+        if let Some(place) = &self.place {
+            // However the attempt has ended, nothing is pushed that has not been inspected.
+            self.findings =
+                Committer::new(place, &self.claim, self.config.check.as_deref())?.inspect()?;
+        }
         if let Some(place) = self.place.as_mut().filter(|_| self.config.pushes) {
             outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
                 (Ok(()), outcome) => outcome,
@@ -270,7 +281,12 @@ impl Attempt<'_> {
             ids: Ids::one(&self.claim.id),
             ending,
             note: note.map(|cause| Note::fitted(cause)),
-            whereabouts: Whereabouts { onto, first_token: Some(self.first_token), ..whereabouts },
+            whereabouts: Whereabouts {
+                onto,
+                first_token: Some(self.first_token),
+                findings: self.findings.clone(),
+                ..whereabouts
+            },
             force: false,
             acting: acting(self.config, &self.claim),
         };
@@ -309,7 +325,9 @@ impl Attempt<'_> {
         };
         let (verb, cause) = match (action, self.marks().hold) {
             (Action::Finish | Action::Merge, _) => ("finished", None),
-            (Action::Submit, None) => ("submitted", None),
+            (Action::Submit, None) => {
+                ("submitted", self.findings.concern().map(|why| Wait::Concern(why).to_string()))
+            }
             (Action::Submit, Some(hold)) => {
                 ("submitted", Some(format!("it stays on hold: {}", hold.reason)))
             }

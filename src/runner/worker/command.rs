@@ -3,8 +3,9 @@
 use std::io::IsTerminal;
 use std::process::Command;
 
+use super::commits::Committer;
 use super::worktree::TaskWorktree;
-use crate::model::text::{one_line, printable, sample};
+use crate::model::text::{printable, sample};
 use crate::model::time::ASSUMED_SKEW;
 use crate::ops::prelude::*;
 use crate::ops::work::context;
@@ -55,17 +56,18 @@ impl CommandRun<'_> {
     pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let text_before = self.text();
         let mut outcome = self.run_command(control)?;
-        if let Some(place) = self.place.filter(|_| self.config.commits) {
-            let title =
-                self.cx.peek()?.find(&self.claim.id)?.map(|found| one_line(&found.record().title));
-            let committed = place.commit_what_is_left(&format!(
-                "{}: {}",
-                self.claim.id,
-                title.unwrap_or_default()
-            ))?;
-            if let (Outcome::Succeeded, Err(cause)) = (&outcome, committed) {
-                outcome = Outcome::failed(&cause);
-            }
+        if let Some(place) = self.place {
+            let committer = Committer::new(place, self.claim, self.config.check.as_deref())?;
+            let left = if self.config.commits { committer.commit_what_is_left()? } else { None };
+            let refusal = left.or(committer.inspect()?.refusal());
+            outcome = match (outcome, refusal) {
+                (Outcome::Succeeded, Some(cause)) => Outcome::failed(&cause),
+                (Outcome::Failed { exit_code, cause }, Some(also)) => Outcome::Failed {
+                    exit_code,
+                    cause: format!("{cause}\nBesides, {}", masked(&also)),
+                },
+                (outcome, _) => outcome,
+            };
         }
         let is_given_up = renewer::own_release(self.cx, self.claim)
             .is_some_and(|action| action != Action::Submit);
@@ -83,6 +85,7 @@ impl CommandRun<'_> {
             {
                 return Ok(Outcome::failed("the command succeeded, but changed nothing"));
             }
+            Committer::new(place, self.claim, None)?.drop_removed_files()?;
         }
         self.run_check(control)
     }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod command;
+mod commits;
 mod picker;
 mod worktree;
 

@@ -7,28 +7,33 @@ use crate::git::content;
 use crate::git::history;
 use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, identity};
-use crate::model::text::{list, one_line, sample};
+use crate::model::text::{list, one_line};
 use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
+use crate::plan::change::Change;
 use crate::plan::done::Presence;
 use crate::runner::ownership::Owners;
 use crate::runner::remote::{self, Branches};
 use crate::runner::target::TargetView;
 use crate::sys::FileLock;
+use crate::sys::files::fingerprint;
 
 pub struct TaskWorktree {
     pub cx: Context,
-    tree: Worktree,
+    pub tree: Worktree,
     pub branch: String,
     /// The name of the target branch.
     pub target: String,
     /// The target branch's tip, which the work is on top of.
-    base: CommitId,
+    pub base: CommitId,
     /// What the remote had under the branch's name, when we last looked.
     pushed: Option<CommitId>,
-    /// What merging the target branch left for the command to resolve.
-    conflicts: Vec<String>,
+    /// What merging the target branch left for the command to resolve, each with the fingerprint of
+    /// its file.
+    conflicts: Vec<(String, Option<String>)>,
+    /// Whether it goes on from the commits of an earlier attempt.
+    pub goes_on: bool,
     /// The commit that was sent back, if one was.
     refused: Option<CommitId>,
     /// The last holder may still be tidying up in this clone.
@@ -110,7 +115,10 @@ impl TaskWorktree {
             crate::ops::context::Caller { works_elsewhere: false, ..cx.setup.caller.clone() };
         let cx = Setup { dir: Some(tree.folder.clone()), caller, ..cx.setup.clone() }.open()?;
         let refused = marks.sent_back.filter(|_| marks.hold.is_none()).and_then(|work| work.commit);
+        let with_fingerprint = |path: String| (path.clone(), fingerprint(&tree.folder.join(path)));
+        let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
         Ok(Self {
+            goes_on: start != base,
             cx,
             tree,
             branch,
@@ -152,7 +160,8 @@ impl TaskWorktree {
              `git log {base}..HEAD` shows what earlier attempts have done.\n"
         );
         if !self.conflicts.is_empty() {
-            let files = one_line(&list(&self.conflicts));
+            let files =
+                one_line(&list(&Vec::from_iter(self.conflicts.iter().map(|(path, _)| path))));
             text += &format!(
                 "\nMerging the target branch left conflicts in {files}. Resolve them and commit, first.\n"
             );
@@ -160,20 +169,31 @@ impl TaskWorktree {
         text
     }
 
-    /// The inner error says why it could not.
-    pub fn commit_what_is_left(&self, message: &str) -> Result<Result<(), String>> {
-        let has_markers = |path: &&String| {
-            let bytes = std::fs::read(self.folder().join(path)).unwrap_or_default();
-            bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< "))
-        };
-        let unresolved: Vec<&String> = self.conflicts.iter().filter(has_markers).collect();
-        Ok(if !unresolved.is_empty() {
-            Err(format!("the conflicts in {} are not resolved", sample(&unresolved)))
-        } else if self.tree.uncommitted()?.is_empty() && !self.tree.is_merging() {
-            Ok(())
-        } else {
-            self.tree.commit_all(message).map_err(|error| error.message)
-        })
+    /// Returns the conflicts from the start of the attempt that are still as git left them, or
+    /// still have markers. One with a deleted or binary file never had any.
+    pub fn unresolved(&self) -> Result<Vec<String>> {
+        if self.conflicts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut unmerged = self.tree.conflicts()?;
+        unmerged.retain(|path| {
+            let file = self.folder().join(path);
+            let bytes = std::fs::read(&file).unwrap_or_default();
+            self.conflicts.contains(&(path.clone(), fingerprint(&file)))
+                || bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< "))
+        });
+        Ok(unmerged)
+    }
+
+    /// Returns the commits that the branch has, and the target lacks.
+    pub fn change(&self) -> Result<Change> {
+        let head = self.head()?;
+        Ok(Change::new(head, &history::range(self.cx.repo(), head, &[self.base])?, |_| true))
+    }
+
+    /// Returns the last commit of the target that the branch has.
+    pub fn fork(&self) -> Result<CommitId> {
+        Ok(history::merge_base(self.cx.repo(), self.head()?, self.base).unwrap_or(self.base))
     }
 
     pub fn uncommitted(&self) -> Result<Vec<String>> {
@@ -183,8 +203,7 @@ impl TaskWorktree {
     /// Whether HEAD has no code to submit, or only the very code that was sent back.
     pub fn has_nothing_new(&self) -> Result<bool> {
         let (repo, head) = (self.cx.repo(), self.head()?);
-        let fork = history::merge_base(repo, head, self.base).unwrap_or(self.base);
-        Ok(content::has_same_files(repo, fork, head) || self.refused == Some(head))
+        Ok(content::has_same_files(repo, self.fork()?, head) || self.refused == Some(head))
     }
 
     /// For after a check, which ran on nothing but committed files.

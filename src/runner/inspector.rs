@@ -1,0 +1,85 @@
+//! Reads a change from git, for `plan::inspection` to judge. Workers and the lander both use this.
+
+use super::log::secrets;
+use crate::git::tree_diff::{Missing, TreeDiff};
+use crate::git::{Repo, history};
+use crate::model::{CommitId, Settings};
+use crate::plan::change::Change;
+use crate::plan::inspection::{ChangedFile, Content, Finding, Findings, Inspection, Severity};
+use crate::plan::secrets::Secrets;
+
+/// Stands for the path of a finding that is in no file.
+const MESSAGE: &str = "a commit message";
+
+pub struct Inspector<'i> {
+    repo: &'i Repo,
+    missing: Missing,
+    secrets: Secrets,
+    /// The task's files.
+    listed: Vec<String>,
+    protected: Vec<String>,
+    check: Option<&'i str>,
+}
+
+impl<'i> Inspector<'i> {
+    pub fn new(
+        repo: &'i Repo,
+        missing: Missing,
+        listed: Vec<String>,
+        settings: &Settings,
+        check: Option<&'i str>,
+    ) -> Self {
+        Self {
+            repo,
+            missing,
+            secrets: secrets(),
+            listed,
+            protected: settings.land_protect(),
+            check,
+        }
+    }
+
+    fn inspection(&self) -> Inspection<'_> {
+        Inspection::new(&self.secrets, &self.listed, &self.protected, self.check)
+    }
+
+    /// Inspects the difference between two commits.
+    pub fn between(&self, before: CommitId, after: CommitId) -> Findings {
+        let (inspection, diff) =
+            (self.inspection(), TreeDiff::between(self.repo, before, after, self.missing));
+        let files = diff.iter().flat_map(|diff| diff.changed_files(after));
+        Findings(files.filter_map(|file| inspection.inspect(&file)).collect())
+    }
+
+    /// Inspects a change as a whole, and each of its commits for what must not be published.
+    pub fn of_change(&self, change: &Change) -> Findings {
+        let base = match history::independent(self.repo, &change.bases)[..] {
+            [base] if !change.is_interleaved => Some(base),
+            _ => None,
+        };
+        let mut findings = base.map(|base| self.between(base, change.commit)).unwrap_or_default();
+        for node in &change.own {
+            let mut found = Vec::from_iter(self.of_message(node.id));
+            // What no one diff describes is judged commit by commit.
+            if let [parent] = node.parents[..]
+                && (Some(parent), node.id) != (base, change.commit)
+            {
+                let counts = |it: &Finding| {
+                    base.is_none() || it.problem.severity() == Severity::Unpublishable
+                };
+                found.extend(self.between(parent, node.id).0.into_iter().filter(counts));
+            }
+            found.retain(|finding| !findings.0.contains(finding));
+            findings.0.extend(found);
+        }
+        findings
+    }
+
+    fn of_message(&self, commit: CommitId) -> Option<Finding> {
+        let after = Some(Content::Text(history::details(self.repo, commit).ok()?.message));
+        let file = ChangedFile { path: MESSAGE.into(), before: None, after, moved_to: None };
+        self.inspection()
+            .inspect(&file)
+            .filter(|it| it.problem.severity() == Severity::Unpublishable)
+    }
+}

@@ -1,0 +1,91 @@
+//! Turns what a command has left into commits that may be pushed.
+
+use std::collections::HashSet;
+
+use super::worktree::TaskWorktree;
+use crate::git::tree_diff::{Missing, TreeDiff};
+use crate::model::Result;
+use crate::model::text::{one_line, sample};
+use crate::ops::work::grant::Granted;
+use crate::plan::Summary;
+use crate::plan::inspection::{Findings, Severity};
+use crate::plan::message::subject_for;
+use crate::plan::past::Past;
+use crate::plan::standing::covered_by;
+use crate::runner::inspector::Inspector;
+
+pub struct Committer<'c> {
+    place: &'c TaskWorktree,
+    inspector: Inspector<'c>,
+    subject: String,
+}
+
+impl<'c> Committer<'c> {
+    pub fn new(place: &'c TaskWorktree, claim: &Granted, check: Option<&'c str>) -> Result<Self> {
+        let (ledger, id) = (place.cx.peek()?, &claim.id);
+        let summary = ledger.find(id)?.map(|artifact| Summary::of(&artifact));
+        let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
+        let listed = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
+        let inspector =
+            Inspector::new(place.cx.repo(), Missing::Fetch, listed, &ledger.settings()?, check);
+        Ok(Self { place, inspector, subject: subject_for(id, &title) })
+    }
+
+    /// Commits every change, apart from the files that the inspection refuses. Returns why the
+    /// attempt has failed, if that leaves anything uncommitted.
+    pub fn commit_what_is_left(&self) -> Result<Option<String>> {
+        let (place, tree) = (self.place, &self.place.tree);
+        let unresolved = place.unresolved()?;
+        if !unresolved.is_empty() {
+            return Ok(Some(format!("the conflicts in {} are not resolved", sample(&unresolved))));
+        }
+        if place.uncommitted()?.is_empty() && !tree.is_merging() {
+            return Ok(None);
+        }
+        let commit = || -> Result<Option<String>> {
+            // In a merge, what the target brings is not the command's doing.
+            let since = if tree.is_merging() { place.base } else { place.fork()? };
+            let findings = self.inspector.between(since, tree.stage_all()?);
+            let refused =
+                findings.of(Severity::Unpublishable).chain(findings.of(Severity::Refused));
+            tree.unstage(tree.head()?, &Vec::from_iter(refused.map(|it| it.path.as_str())))?;
+            tree.commit_staged(&self.subject)?;
+            Ok(findings.refusal())
+        };
+        Ok(commit().unwrap_or_else(|error| Some(error.message)))
+    }
+
+    /// Inspects the branch. If a commit has what must not be published, the commits are replaced by
+    /// one without it, and the files stay on disk. Returns what is wrong with the work as the command left it.
+    pub fn inspect(&self) -> Result<Findings> {
+        let findings = self.inspector.of_change(&self.place.change()?);
+        if findings.of(Severity::Unpublishable).next().is_none() {
+            return Ok(findings);
+        }
+        let (fork, head) = (self.place.fork()?, self.place.head()?);
+        let standing = self.inspector.between(fork, head);
+        let paths = Vec::from_iter(standing.of(Severity::Unpublishable).map(|it| it.path.as_str()));
+        self.place.tree.squash(fork, &paths, &self.subject)?;
+        Ok(standing)
+    }
+
+    /// Squashes the commits of several attempts if one has added a file that another has removed.
+    /// It may be what the earlier attempt failed for, and so must stay out of the target's history.
+    pub fn drop_removed_files(&self) -> Result<()> {
+        if !self.place.goes_on {
+            return Ok(());
+        }
+        let (change, fork) = (self.place.change()?, self.place.fork()?);
+        let added = |before, after| {
+            let diff = TreeDiff::between(self.place.cx.repo(), before, after, Missing::Fetch);
+            HashSet::<_>::from_iter(
+                diff.iter().flat_map(TreeDiff::added_paths).map(ToOwned::to_owned),
+            )
+        };
+        let kept = added(fork, change.commit);
+        let has_removed = change.own.iter().any(
+            |node| matches!(node.parents[..], [parent] if !added(parent, node.id).is_subset(&kept)),
+        );
+        if has_removed { self.place.tree.squash(fork, &[], &self.subject) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,131 @@
+//! What a fleet does with the mistakes of its agents.
+
+use crate::landing::landed;
+use crate::landing_rules::{ever_on_main, submit_on_top};
+use crate::prelude::*;
+
+const SECRET: &str = "made-up-9f8e7d6c5b4a";
+const COMMIT: &str = "git add -A; git commit -qm work";
+
+/// Runs a fleet whose agent has a secret in its environment, and returns all that it printed.
+fn run_fleet(world: &World, repo: &Repo, flags: &str, agent: &str) -> String {
+    let line = format!("run --jobs 1 --agent m --land {flags} -- {}", world.script("agent", agent));
+    let ran = finish(repo.command(&line).env("DEPLOY_TOKEN", SECRET));
+    ran.stdout + &ran.stderr
+}
+
+#[test]
+fn what_must_not_be_published_stays_on_disk_and_the_rest_is_kept() {
+    for (mistake, path, cause) in [
+        ("echo \"key=$DEPLOY_TOKEN\" > conf", "conf", "conf:1 has the value of DEPLOY_TOKEN"),
+        ("echo A=1 > .env", ".env", "is a new file of secrets"),
+        ("head -c 11000000 /dev/zero > dump", "dump", "is over 10 MiB"),
+        (
+            "git init -q store; git -C store -c user.name=A -c user.email=a@b commit -q --allow-empty -m x",
+            "store",
+            "a .git of its own",
+        ),
+    ] {
+        for (flags, commit) in
+            [("--commit", "true"), ("", COMMIT), ("", &format!("{COMMIT}; exit 1"))]
+        {
+            let world = World::new();
+            let (remote, [a]) = world.team();
+            a.all("new task One\nconfig work.attempts 1");
+            let said = run_fleet(
+                &world,
+                &a,
+                &format!("--check true {flags}"),
+                &format!("touch good; {mistake}; {commit}"),
+            );
+            says(&said, cause);
+            assert!(!said.contains(SECRET) && !remote.git("log -p --all").contains(SECRET));
+            assert_eq!(remote.sh("git log --format= --name-only main..work/TASK-001"), "good");
+            a.sh(&format!("test -e ../clone0.work/TASK-001/{path}"));
+        }
+    }
+}
+
+#[test]
+fn what_a_later_commit_or_attempt_removes_never_reaches_the_history() {
+    for (flags, agent) in [
+        (
+            "--check true",
+            format!("echo $DEPLOY_TOKEN > conf; touch good; {COMMIT}; rm conf; {COMMIT}"),
+        ),
+        ("--check true", "touch good; git add good; git commit -qm \"use $DEPLOY_TOKEN\"".into()),
+        ("--commit --check 'test ! -e conf'", "rm conf || touch good conf".into()),
+    ] {
+        let world = World::new();
+        let (remote, [a]) = world.team();
+        a.ok("new task One");
+        run_fleet(&world, &a, flags, &agent);
+        assert_eq!(ever_on_main(&remote), "good", "{agent}");
+        assert!(!remote.git("log -p --all").contains(SECRET));
+    }
+}
+
+#[test]
+fn a_change_to_what_judges_the_work_waits_for_the_person_who_ran_it() {
+    for (mistake, concern) in [
+        ("echo true > check.sh", "it edits check.sh, which the check runs"),
+        ("echo one > tests/a", "it shortens the test tests/a by 1 line"),
+        ("echo GPL > LICENSE", "it edits LICENSE, which is protected"),
+    ] {
+        let world = World::new();
+        let (_, [a]) = world.team();
+        a.sh(&format!("mkdir tests; seq 2 > tests/a; echo : > check.sh; {COMMIT}; git push -q"));
+        a.all("new task One\nconfig land.protect LICENSE");
+        says(run_fleet(&world, &a, "--commit --check 'sh check.sh'", mistake), "needs an approval");
+        says(a.ok("inbox").to_string(), concern);
+        a.ok("comment task-1 --approve --agent m-1");
+        assert_eq!(landed(&a.ok("land --check true")), [""; 0]);
+        assert_eq!(a.ok("comment task-1 --approve")["warnings"], json!([]));
+        assert_eq!(landed(&a.ok("land --check true")), ["TASK-001"]);
+    }
+}
+
+#[test]
+fn files_outside_the_tasks_list_land_and_are_named() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.ok("new task 'feat: one' --files one");
+    says(run_fleet(&world, &a, "--commit --check true", "touch one stray"), "also changes: stray");
+    says(a.run("get task-1").stdout, "also changes stray");
+    assert_eq!(remote.git("log -1 --format=%s main^2"), "feat: one (TASK-001)");
+}
+
+#[test]
+fn the_lander_inspects_work_that_no_run_made() {
+    let world = World::new();
+    let (remote, [a, b]) = world.team();
+    a.all("new task One\nnew task Two\nnew task Three");
+    for (id, work) in [
+        ("TASK-001", "echo A=1 > .env"),
+        ("TASK-002", "touch Jenkinsfile"),
+        ("TASK-003", "touch good"),
+    ] {
+        a.git("switch -q main");
+        submit_on_top(&a, id, work);
+    }
+    let reply = b.run("land --check true --json").json();
+    assert_eq!(column(&reply["sent_back"], "id"), ["TASK-001"]);
+    says(&reply["queue"][0]["waits"], "a person must approve it");
+    assert_eq!(ever_on_main(&remote), "good");
+}
+
+#[test]
+fn a_conflict_without_markers_is_not_settled_for_the_command() {
+    let world = World::new();
+    let (remote, [a, b]) = world.team();
+    a.sh(&format!("seq 5 > old; {COMMIT}; git push -q"));
+    a.all("new task One\nconfig work.attempts 1");
+    a.ok("run task-1 --agent w --worktree --review --push --commit -- sh -c 'echo 6 >> old'");
+    b.sh("git pull -q; git rm -q old; git commit -qm Remove; git push -q");
+    a.all("comment task-1 Again --request-changes --agent ben\nupdate task-1 --unhold");
+    says(
+        run_fleet(&world, &a, "--commit --check true", "true"),
+        "the conflicts in old are not resolved",
+    );
+    assert_eq!(remote.git("ls-tree main old"), "");
+}
