@@ -177,6 +177,10 @@ pub struct Marks {
     pub failures: u32,
     /// Those that someone else did: work that was sent back, and workers that were lost.
     pub setbacks: u32,
+    /// How often it was sent back, at no charge, for a conflict with newer code.
+    pub conflicts: Option<u32>,
+    /// True if the next attempt is to start from the target, without the earlier ones.
+    pub fresh: Option<bool>,
     pub reopened: Option<Reopened>,
     /// The people whose verdicts were asked for. It is in review for as long as there are any.
     pub asked: Option<Vec<Ask>>,

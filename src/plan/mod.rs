@@ -23,6 +23,7 @@ pub mod landing;
 pub mod links;
 pub mod message;
 pub mod outline;
+pub mod output;
 pub mod overlap;
 pub mod past;
 pub mod path_set;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use super::lander::Method;
 use super::program::Hook;
+use super::setup::SetUp;
 use super::target::Target;
 use crate::model::time::Length;
 use crate::model::{Result, Ttl};
@@ -34,6 +35,7 @@ pub struct RunConfig {
     /// The agent's program and its arguments.
     pub command: Vec<OsString>,
     pub check: Option<String>,
+    pub setup: SetUp,
     /// The target branch, if the caller named one.
     pub onto: Option<String>,
     pub time_limit: Option<Length>,

@@ -8,6 +8,7 @@ use super::events::{EventSink, Order, WorkerEvent};
 use super::member::Member;
 use crate::model::{Class, Error, Result, Retry};
 use crate::ops::context::Context;
+use crate::sys::FileLock;
 use crate::sys::group::lines_from_parent;
 use crate::sys::signals::Signals;
 
@@ -23,6 +24,7 @@ pub struct RunControl<'c> {
     orders: Option<Receiver<String>>,
     is_winding_down: bool,
     is_draining: bool,
+    slot: Option<(u32, FileLock)>,
 }
 
 /// Whether the remote or a rival is in the way for now.
@@ -42,6 +44,7 @@ impl<'c> RunControl<'c> {
             orders,
             is_winding_down: false,
             is_draining: false,
+            slot: None,
         })
     }
 
@@ -65,6 +68,17 @@ impl<'c> RunControl<'c> {
         for warning in cx.remarks.take_warnings() {
             self.tell(warning);
         }
+    }
+
+    /// Returns a small number that no other worker or lander in this clone has while this one lives.
+    pub fn slot(&mut self) -> Result<u32> {
+        let mut number = 0;
+        while self.slot.is_none() {
+            number += 1;
+            let lock = self.cx.repo().shared_state().try_lock(&format!("slots/{number}.lock"))?;
+            self.slot = lock.map(|lock| (number, lock));
+        }
+        Ok(self.slot.as_ref().map_or(number, |(number, _)| *number))
     }
 
     pub fn is_supervised(&self) -> bool {

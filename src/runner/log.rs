@@ -23,7 +23,7 @@ pub struct Log {
     start: u64,
 }
 
-pub fn folder(cx: &Context) -> PathBuf {
+fn folder(cx: &Context) -> PathBuf {
     cx.repo().shared_state().path("logs")
 }
 
@@ -37,7 +37,7 @@ impl Log {
 
     /// `what` went wrong, with the last lines after it. It is fit for the ledger.
     pub fn explain(&self, what: &str) -> String {
-        let end = masked(&self.end().unwrap_or_default());
+        let end = masked(&self.end());
         let end = end.trim();
         let mut start = end.len().saturating_sub(MOST_SHARED);
         while !end.is_char_boundary(start) {
@@ -49,7 +49,12 @@ impl Log {
         }
     }
 
-    fn end(&self) -> std::io::Result<String> {
+    /// Returns the last of what the program has printed.
+    pub fn end(&self) -> String {
+        self.read_end().unwrap_or_default()
+    }
+
+    fn read_end(&self) -> std::io::Result<String> {
         let mut file = File::open(&self.path)?;
         let from = file.metadata()?.len().saturating_sub(MOST_READ).max(self.start);
         file.seek(SeekFrom::Start(from))?;

@@ -19,6 +19,7 @@ pub mod remote;
 mod renewer;
 pub mod report;
 pub mod run;
+pub mod setup;
 mod steering;
 mod supervisor;
 pub mod target;

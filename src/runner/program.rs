@@ -129,6 +129,11 @@ impl Program<'_> {
         let clock = &control.cx.store.clock;
         let started = clock.uptime();
         let name = self.command.get_program().to_owned();
+        self.command.env("FORGEPLAN_SLOT", control.slot()?.to_string());
+        // Some programs go by this variable, and would otherwise work in the person's checkout.
+        if let Some(folder) = self.command.get_current_dir().and_then(|it| it.canonicalize().ok()) {
+            self.command.env("PWD", folder);
+        }
         let (mut group, mut child) = self.start().map_err(|error| cannot_start(&name, error))?;
         let copied = self.copy_output(&mut child);
         let result = loop {

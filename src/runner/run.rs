@@ -25,6 +25,10 @@ pub fn run(
     let cx = elsewhere.as_ref().unwrap_or(cx);
     let mut control = RunControl::new(cx, events)?;
     let started = cx.now();
+    if !control.is_supervised() {
+        // What held up an earlier run may have been mended, as with `--setup`.
+        worker::forget_deferrals(cx);
+    }
     let mut report = match config.mode {
         Mode::Lander => return land(config, &mut control),
         Mode::Worker => return worker::work(config, &mut control),
@@ -37,6 +41,9 @@ pub fn run(
         // A service manager might take the code of a killed command for our own.
         report.exit_code = 1;
     }
+    if config.uses_worktree {
+        worker::remove_landed(cx, &ledger);
+    }
     report.bring_up_to_date(&ledger);
     let is_loop = config.repeats || config.waits;
     report.exit_code = control.stopped().filter(|_| is_loop).unwrap_or(report.exit_code);
@@ -48,6 +55,7 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let lander = LanderConfig {
         selection: Selection::of_fleet(),
         check: config.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
+        setup: config.setup.clone(),
         onto: config.onto.clone(),
         method: config.method,
         time_limit: config.time_limit.unwrap_or(Length::HOUR),

@@ -251,7 +251,7 @@ fn config_refuses_what_is_not_valid_and_names_what_is() {
     for (line, valid) in [
         (
             "colour blue",
-            "work.kinds, work.attempts, gate.evidence, gate.approvals, land.approvals, offers",
+            "work.kinds, work.attempts, gate.evidence, gate.approvals, land.approvals, land.protect",
         ),
         ("work.attempts -1", "from 1 to 100"),
         ("gate.evidence perhaps", "true or false"),

@@ -77,7 +77,7 @@ fn of_two_that_do_not_go_together_only_the_later_is_sent_back() {
     assert_eq!(landed(&reply), ["TASK-001", "TASK-003"]);
     assert_eq!(
         ["task-2", "task-4"].map(|id| a.ok(&format!("get {id}"))["failures"].clone()),
-        [1, 1]
+        [1, 0]
     );
     says(a.run("context task-4").stdout, "conflicts with the target branch in same");
 }
@@ -162,7 +162,8 @@ fn two_machines_take_a_plan_to_main_and_leave_a_persons_work_alone() {
             "run --jobs 2 --agent {name} --commit --land --check true {events} -- {agent}"
         ))
     });
-    assert_eq!(fleets.map(|fleet| wait(fleet).code), [0, 0]);
+    // The one whose agent has asked a question fails.
+    assert_eq!(fleets.map(|fleet| wait(fleet).code).iter().sum::<i32>(), 1);
     assert_eq!(remote.git("show main:methods"), "card\nwire");
     assert_eq!(remote.git("ls-tree --name-only main top crash mine"), "crash\ntop");
     let summary = &lead.ok("log --since 12h --summary")["summary"];

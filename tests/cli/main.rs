@@ -51,6 +51,7 @@ mod review;
 mod reviewing;
 mod run;
 mod saves;
+mod setting_up;
 mod sharing;
 mod site;
 mod steering;

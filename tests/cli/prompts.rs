@@ -127,7 +127,7 @@ fn a_watcher_blocks_nobody_stays_current_and_only_fetches() {
 fn interrupted_work_is_not_finished_even_if_it_exits_with_0() {
     let world = World::new();
     let repo = world.repo("a");
-    ["new prd One", "new prd Two"].iter().for_each(|line| _ = repo.ok(line));
+    ["new task One", "new task Two"].iter().for_each(|line| _ = repo.ok(line));
     let script = world.script(
         "work",
         "trap 'exit 0' INT; echo name?; read name; echo hello $name; while :; do sleep 1; done",

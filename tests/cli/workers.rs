@@ -22,7 +22,13 @@ fn each_failure_counts_and_the_next_attempt_knows_its_cause_and_has_its_commits(
         (&a, "", "true", 1, "changed nothing"),
         (&a, "", "echo half > half; git add .; git commit -qm half; exit 3", 3, "exit code 3"),
         (&b, "--time-limit 1s", "test -e half && sleep 600", 124, "time limit of 1s"),
-        (&a, "--check 'echo 2 tests failed; touch junk; exit 4'", SAVE, 4, "2 tests failed"),
+        (
+            &a,
+            "--check 'echo 2 tests failed; touch junk; test ! -e half || exit 4'",
+            SAVE,
+            4,
+            "2 tests failed",
+        ),
         (&a, "", "test ! -e junk && touch forgotten", 1, "did not commit forgotten"),
         (&a, "", "exit 75", 75, "tried later"),
     ] {

@@ -118,8 +118,7 @@ impl Worktree {
         // Last, so that a worktree that is on a branch always has its files.
         if let Some(branch) = branch {
             set_branch(repo, branch, Some(start))?;
-            let name = format!("refs/heads/{branch}");
-            self.run(&["symbolic-ref", "HEAD", &name], "switch to the branch")?;
+            self.attach(branch)?;
         }
         Ok(())
     }
@@ -230,6 +229,33 @@ impl Worktree {
         Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(String::from).collect())
     }
 
+    /// Returns the ignored files, with a folder in place of all that is in it.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        self.paths(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ])
+    }
+
+    /// Removes the lock files that a killed git has left. No git may be running here.
+    pub fn remove_stale_locks(&self) {
+        for lock in
+            ["index.lock", "HEAD.lock"].map(|name| self.git_path(name)).into_iter().flatten()
+        {
+            let _ = std::fs::remove_file(lock);
+        }
+    }
+
+    /// Puts HEAD on the branch, and changes no file.
+    pub fn attach(&self, branch: &str) -> Result<()> {
+        self.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")], "switch to the branch")
+            .map(drop)
+    }
+
     pub fn is_merging(&self) -> bool {
         self.run(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"], "look for a merge").is_ok()
     }
@@ -263,9 +289,10 @@ impl Worktree {
         self.run(&["update-ref", "--no-deref", "HEAD", "HEAD"], "free the branch").map(drop)
     }
 
-    /// Stages every change, and returns a commit of that which is on no branch.
-    pub fn stage_all(&self) -> Result<CommitId> {
+    /// Stages every change but those to these paths, and returns a commit of that which is on no branch.
+    pub fn stage_all(&self, left_out: &[&str]) -> Result<CommitId> {
         self.run(&["add", "--all"], "add the files")?;
+        self.unstage(self.head()?, left_out)?;
         let tree = self.run(&["write-tree"], "add the files")?;
         let commit = ["commit-tree", "--no-gpg-sign", tree.trim(), "-p", "HEAD", "-m", "Staged"];
         self.run(&commit, "add the files")?.trim().parse()

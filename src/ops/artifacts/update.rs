@@ -69,6 +69,10 @@ pub struct Changes {
     #[arg(long)]
     #[serde(default)]
     unhold: bool,
+    /// With unhold: start again without the earlier attempts
+    #[arg(long, requires = "unhold")]
+    #[serde(default)]
+    fresh: bool,
     /// The last day on which it holds
     #[arg(long, value_name = "DATE")]
     valid_until: Option<Day>,
@@ -282,8 +286,7 @@ impl Changes {
         match (&self.hold, self.unhold) {
             (Some(_), true) => Err(Error::invalid("choose `hold` or `unhold`, not both")),
             (Some(reason), false) => marks::put_on_hold(w, artifact, reason),
-            (None, true) => artifact
-                .mark_work(|marks| (marks.hold, marks.failures, marks.setbacks) = (None, 0, 0)),
+            (None, true) => marks::lift_hold(w, artifact, self.fresh),
             (None, false) => Ok(()),
         }
     }

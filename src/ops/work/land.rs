@@ -13,6 +13,7 @@ use crate::runner::lander::{self, LandReport, LanderConfig, Method};
 use crate::runner::program::{Hook, check_command, no_check, require_committed};
 use crate::runner::queue::{self, Look, Selection, Submission};
 use crate::runner::remote;
+use crate::runner::setup::SetUp;
 use crate::runner::target::Target;
 
 #[derive(Args)]
@@ -23,6 +24,9 @@ pub struct Request {
     /// The shell command that the merged code must pass; by default, git's forgeplan.check
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
+    /// A shell command that gets each worktree ready, such as `npm ci`; by default, git's forgeplan.setup
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
     /// Stay, and land work as it comes
     #[arg(long = "loop", conflicts_with_all = ["ids", "dry_run"])]
     stays: bool,
@@ -83,7 +87,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Landed>> {
         let check = check_command(cx, self.check.as_ref())?;
-        let config = self.config(check.as_deref().unwrap_or("<command>"));
+        let config = self.config(cx, check.as_deref().unwrap_or("<command>"));
         let target = Target::new(cx, self.onto.as_deref())?.landing(true);
         if self.dry_run {
             self.check_named(cx)?;
@@ -107,10 +111,11 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn config(&self, check: &str) -> LanderConfig {
+    fn config(&self, cx: &Context, check: &str) -> LanderConfig {
         LanderConfig {
             selection: Selection { ids: self.ids.clone(), only_by_run: false },
             check: check.into(),
+            setup: SetUp::choose(cx, self.setup.as_ref()),
             onto: self.onto.clone(),
             method: self.method,
             time_limit: self.time_limit,

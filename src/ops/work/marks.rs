@@ -35,6 +35,21 @@ pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> R
     keep_note(w, artifact.id(), Occasion::Hold, Some(reason))
 }
 
+/// Ends a hold, and forgets the failures. With `fresh`, it forgets the earlier attempts' code too.
+pub fn lift_hold(w: &mut Writing, artifact: &mut Artifact, fresh: bool) -> Result<()> {
+    if fresh {
+        check_unfinished(artifact)?;
+        w.tx.meta.require(LANDING);
+    }
+    artifact.mark_work(|marks| {
+        (marks.hold, marks.failures, marks.setbacks, marks.conflicts) = (None, 0, 0, None);
+        if fresh {
+            (marks.review, marks.sent_back, marks.attempt) = (None, None, None);
+            marks.fresh = Some(true);
+        }
+    })
+}
+
 /// Takes back a finish or a submission.
 pub fn reopen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
     let record = artifact.record();

@@ -6,6 +6,7 @@ use crate::model::thread::Occasion;
 use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Artifact, Note};
 use crate::ops::prelude::*;
+use crate::plan::output::telling_line;
 
 /// Holds the work once it has used up `work.attempts`. `cause` is that of the last failure.
 pub fn hold_if_spent(w: &Writing, artifact: &mut Artifact, cause: &str) -> Result<()> {
@@ -21,10 +22,10 @@ pub fn hold_if_spent(w: &Writing, artifact: &mut Artifact, cause: &str) -> Resul
     artifact.mark_work(|marks| _ = marks.hold.get_or_insert(hold))
 }
 
-/// A cause starts with what failed, and its output ends with why.
+/// Returns a cause in one line. It starts with what failed, and its output says why.
 pub fn gist(cause: &str) -> String {
-    let mut lines = cause.lines().map(str::trim).filter(|line| !line.is_empty());
-    let ends = [lines.next(), lines.next_back()].into_iter().flatten();
+    let (what, output) = cause.trim().split_once('\n').unwrap_or((cause, ""));
+    let ends = [Some(what.trim()), telling_line(output)].into_iter().flatten();
     ends.map(|line| shorten(&one_line(line), 300)).collect::<Vec<_>>().join(" ")
 }
 
@@ -50,6 +51,23 @@ pub fn report(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> {
     keep_note(w, id, Occasion::Failure, Some(cause))?;
     let mut artifact = w.load(id)?.artifact;
     count_setback(w, &mut artifact, cause.as_str())?;
+    w.save(&mut artifact)?;
+    Ok(artifact.record().work().clone())
+}
+
+/// Sends work back that conflicts with newer code. Losing a race is no failure, unless it never ends.
+pub fn report_conflict(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> {
+    const MOST_EXCUSED: u32 = 10;
+    let mut artifact = w.load(id)?.artifact;
+    let conflicts = artifact.record().work().conflicts.unwrap_or(0).saturating_add(1);
+    artifact.mark_work(|marks| {
+        marks.take_back_submission();
+        marks.conflicts = Some(conflicts);
+    })?;
+    if conflicts > MOST_EXCUSED || !artifact.fits() {
+        return report(w, id, cause);
+    }
+    keep_note(w, id, Occasion::Failure, Some(cause))?;
     w.save(&mut artifact)?;
     Ok(artifact.record().work().clone())
 }

@@ -121,7 +121,13 @@ pub fn test(
             Failure { error, .. } => Ok(Some(masked(&error.message))),
         };
     }
-    let log = Log::open(control.cx, &format!("land.{}", control.cx.now().day()))?;
+    let log_name = format!("land.{}", control.cx.now().day());
+    if let Some(cause) =
+        config.setup.prepare(&worktree.tree, &log_name, Some(config.time_limit), control)?
+    {
+        return Ok(Some(cause));
+    }
+    let log = Log::open(control.cx, &log_name)?;
     let program = Program {
         command: shell(&config.check, worktree.folder()),
         time_limit: Some(config.time_limit),

@@ -6,6 +6,7 @@ use crate::model::time::Length;
 use crate::ops::write::Acting;
 use crate::runner::program::Hook;
 use crate::runner::queue::Selection;
+use crate::runner::setup::SetUp;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Method {
@@ -22,6 +23,7 @@ pub enum Method {
 pub struct LanderConfig {
     pub selection: Selection,
     pub check: String,
+    pub setup: SetUp,
     /// The target branch, if the caller named one.
     pub onto: Option<String>,
     pub method: Method,
@@ -39,6 +41,7 @@ impl LanderConfig {
             .filter(|_| self.method != Method::default());
         (self.selection.ids.iter().fold(step("land"), Hint::on))
             .with("check", &self.check)
+            .with_any("setup", &self.setup.0)
             .with_any("method", method.as_ref().map(|method| method.get_name()))
             .with_any("onto", &self.onto)
             .with_any("on-event", &self.hook.0)

@@ -5,9 +5,10 @@ use super::journal::{self, Entry, Status};
 use crate::git::{history, worktree};
 use crate::ledger::Snapshot;
 use crate::model::Note;
+use crate::model::work::Marks;
 use crate::ops::prelude::*;
 use crate::ops::work::setback::{self, gist};
-use crate::plan::landing::{Wait, Waits};
+use crate::plan::landing::{Defect, Wait, Waits};
 use crate::runner::control::RunControl;
 use crate::runner::findings::Finding;
 use crate::runner::merges::{Lost, Merged, Reconciled};
@@ -111,6 +112,21 @@ impl<'r, 'c> Recorder<'r, 'c> {
 
     /// Sends a submission back with the cause, unless the task has moved on meanwhile.
     pub fn send_back(&mut self, submission: &Submission, cause: &str) -> Result<()> {
+        self.send_back_with(setback::report, submission, cause)
+    }
+
+    pub fn send_back_for(&mut self, defect: &Defect, submission: &Submission) -> Result<()> {
+        let is_lost_race = matches!(defect, Defect::Conflicts(_));
+        let report = if is_lost_race { setback::report_conflict } else { setback::report };
+        self.send_back_with(report, submission, &defect.to_string())
+    }
+
+    fn send_back_with(
+        &mut self,
+        report: fn(&mut Writing, &Id, &Note) -> Result<Marks>,
+        submission: &Submission,
+        cause: &str,
+    ) -> Result<()> {
         let Submission { id, work, .. } = submission;
         let note = Note::fitted(cause);
         let written = self.control.cx.write(&self.config.acting, None, |w| {
@@ -119,7 +135,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
             if !is_same || w.slot(id)?.live().is_some() {
                 return Ok(Change::nothing(None));
             }
-            let marks = setback::report(w, id, &note)?;
+            let marks = report(w, id, &note)?;
             Ok(Change::new(Action::Comment, format!("send {id} back"), Some(marks.hold.is_some())))
         })?;
         let Some(held) = written.answer else { return Ok(()) };

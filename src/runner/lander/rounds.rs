@@ -243,7 +243,7 @@ impl Lander<'_, '_> {
     /// Deals with a submission that may not land: it goes back if waiting would not help.
     fn pass_over(&mut self, submission: &Submission, wait: Wait) -> Result<()> {
         match wait {
-            Wait::Redo(defect) => self.recorder.send_back(submission, &defect.to_string()),
+            Wait::Redo(defect) => self.recorder.send_back_for(&defect, submission),
             Wait::NotOnRemote(commit) if self.cx.now().since(submission.work.at) > TIME_TO_PUSH => {
                 let cause = format!(
                     "its commit {} was never pushed, or is no longer on its branch",

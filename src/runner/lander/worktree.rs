@@ -10,7 +10,7 @@ use crate::runner::remote;
 
 pub struct LanderWorktree<'c> {
     cx: &'c Context,
-    tree: Worktree,
+    pub tree: Worktree,
     /// The second in which the files were last written for a check.
     written_in: Option<i64>,
 }

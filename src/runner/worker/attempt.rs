@@ -1,6 +1,8 @@
 //! One attempt under one claim, which is given up whatever happens.
 
-use super::command::{CommandRun, Outcome};
+use std::cell::OnceCell;
+
+use super::command::{CommandRun, Outcome, log_name};
 use super::commits::Committer;
 use super::worktree::TaskWorktree;
 use crate::model::work::Marks;
@@ -31,6 +33,7 @@ struct Attempt<'a> {
     place: Option<TaskWorktree>,
     /// What the inspection found in the commits, once the command has ended.
     findings: Findings,
+    made_ignored: OnceCell<Vec<String>>,
 }
 
 pub fn make(
@@ -41,7 +44,7 @@ pub fn make(
 ) -> Result<Ended> {
     let (home, id) = (control.cx, &claim.id);
     control.pass_on_warnings(home);
-    control.tell(format!("holding {id} until {}", claim.expires_at));
+    control.tell(format!("claimed {id} until {}", claim.expires_at));
     let renewer = ClaimRenewer::start(home, claim, config.ttl(), acting(config, claim));
     let mut attempt = Attempt {
         config,
@@ -52,11 +55,13 @@ pub fn make(
         renewer,
         place: None,
         findings: Findings::default(),
+        made_ignored: OnceCell::new(),
     };
     let ended = attempt.carry_out(control);
     control.pass_on_warnings(attempt.cx());
     let branch = attempt.place.as_ref().map(|place| place.branch.clone());
-    if let Some(Err(kept)) = attempt.place.take().map(|place| place.close(home)) {
+    let made_ignored = attempt.made_ignored.take().unwrap_or_default();
+    if let Some(Err(kept)) = attempt.place.take().map(|place| place.close(home, &made_ignored)) {
         control.tell(kept.message);
     }
     let ended = ended?;
@@ -116,7 +121,12 @@ impl Attempt<'_> {
             self.findings =
                 Committer::new(place, &self.claim, self.config.check.as_deref())?.inspect()?;
         }
-        if let Some(place) = self.place.as_mut().filter(|_| self.config.pushes) {
+        // A worker that was stalled may wake up after another has landed its task.
+        let is_done =
+            self.home.peek()?.find(&self.claim.id)?.is_some_and(|it| it.record().done.is_some());
+        let is_overtaken =
+            is_done && renewer::own_release(self.home, &self.claim) != Some(Action::Finish);
+        if let Some(place) = self.place.as_mut().filter(|_| self.config.pushes && !is_overtaken) {
             outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
                 (Ok(()), outcome) => outcome,
                 (Err(error), Outcome::Succeeded) if !is_outage(&error) => {
@@ -153,10 +163,19 @@ impl Attempt<'_> {
         let label = format!("{id}, attempt {}", self.marks().failed_attempts().saturating_add(1));
         control.report(WorkerEvent::Status(label.clone()));
         if self.config.uses_worktree {
-            self.place = Some(self.retry_during_outage(control, || {
-                TaskWorktree::open(home, &self.target.fetch()?, id)
-            })?);
+            let open = || TaskWorktree::open(home, &self.target.fetch()?, id);
+            let opened = self.retry_during_outage(control, open)?;
             control.pass_on_warnings(home);
+            let (place, config, log) =
+                (self.place.insert(opened), self.config, log_name(&self.claim));
+            match place
+                .prepare(|tree| config.setup.prepare(tree, &log, config.time_limit, control))?
+            {
+                // An earlier attempt may have broken it, and then the command must mend that.
+                Some(cause) if place.goes_on => control.tell(gist(&cause)),
+                Some(cause) => return Ok(Outcome::of_target(place, id, 1, &cause)),
+                None => {}
+            }
         }
         let Self { config, claim, renewer, .. } = &*self;
         CommandRun {
@@ -166,6 +185,7 @@ impl Attempt<'_> {
             place: self.place.as_ref(),
             cx: self.cx(),
             label: &label,
+            made_ignored: &self.made_ignored,
         }
         .run_command_and_check(control)
     }
@@ -199,7 +219,7 @@ impl Attempt<'_> {
         let own = renewer::own_release(self.home, &self.claim);
         let is_settled = match (own, outcome) {
             (Some(Action::Submit), Outcome::Succeeded) => self.is_submitted_as_it_stands()?,
-            (Some(Action::Submit), Outcome::Failed { .. }) => false,
+            (Some(Action::Submit), Outcome::Failed { .. } | Outcome::NothingToDo { .. }) => false,
             (own, _) => own.is_some(),
         };
         if !is_settled
@@ -266,6 +286,10 @@ impl Attempt<'_> {
             Outcome::Failed { cause, .. } => {
                 (Endings { failed: true, ..none }, Action::Fail, Some(cause))
             }
+            Outcome::NothingToDo { note } => {
+                let reason = Note::fitted(&format!("there seems to be nothing to do: {note}"));
+                (Endings { hold: Some(reason), ..none }, Action::Hold, None)
+            }
             Outcome::Excused { cause, .. } if self.marks().hold.is_some() => {
                 (none, Action::Hold, Some(cause))
             }
@@ -318,7 +342,9 @@ impl Attempt<'_> {
         let id = self.claim.id.clone();
         let (exit_code, cause) = match outcome {
             // The command may have reported its own failure, and then ended well.
-            Outcome::Succeeded => (u8::from(action == Action::Fail), None),
+            Outcome::Succeeded | Outcome::NothingToDo { .. } => {
+                (u8::from(action == Action::Fail), None)
+            }
             Outcome::Failed { exit_code, cause } | Outcome::Excused { exit_code, cause } => {
                 (*exit_code, Some(gist(cause)))
             }

@@ -1,25 +1,37 @@
 //! The command and the check of one attempt, and the verdict that they lead to.
 
+use std::cell::OnceCell;
 use std::io::IsTerminal;
 use std::process::Command;
+use std::time::Duration;
 
 use super::commits::Committer;
+use super::deferrals::Deferral;
+use super::instructions::instructions;
 use super::worktree::TaskWorktree;
 use crate::model::text::{printable, sample};
 use crate::model::time::ASSUMED_SKEW;
 use crate::ops::prelude::*;
 use crate::ops::work::context;
 use crate::ops::work::grant::Granted;
+use crate::plan::output::fails_alike;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::events::WorkerEvent;
-use crate::runner::log::{self, Log, masked};
+use crate::runner::log::{Log, masked};
 use crate::runner::program::{Exit, GRACE, Output, Program, shell};
 use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::ONTO_VARIABLE;
 
 /// The exit code with which a command says that the task is not at fault, as sysexits.h has it.
 pub const TRY_LATER: u8 = 75;
+
+/// A command that fails sooner than this has hardly begun the work.
+const QUICK: Duration = Duration::from_secs(10);
+
+pub fn log_name(claim: &Granted) -> String {
+    format!("{}.{}", claim.id, claim.token)
+}
 
 pub enum Outcome {
     Succeeded,
@@ -33,11 +45,22 @@ pub enum Outcome {
         exit_code: u8,
         cause: String,
     },
+    /// The command found nothing to do, which a person is to confirm.
+    NothingToDo {
+        note: String,
+    },
 }
 
 impl Outcome {
     pub fn failed(cause: &str) -> Self {
         Self::Failed { exit_code: 1, cause: masked(cause) }
+    }
+
+    /// Excuses a failure that the target has without the work, and defers the task until that moves.
+    pub fn of_target(place: &TaskWorktree, id: &Id, exit_code: u8, cause: &str) -> Self {
+        let cause = format!("{} fails by itself, so this does not count; {cause}", place.target);
+        Deferral::UntilTargetMoves { tip: place.base, cause: cause.clone() }.note(&place.cx, id);
+        Self::Excused { exit_code, cause }
     }
 }
 
@@ -50,6 +73,8 @@ pub struct CommandRun<'t> {
     pub cx: &'t Context,
     /// For the live view, such as "TASK-007, attempt 2".
     pub label: &'t str,
+    /// Receives the ignored files that the command has made.
+    pub made_ignored: &'t OnceCell<Vec<String>>,
 }
 
 impl CommandRun<'_> {
@@ -57,6 +82,7 @@ impl CommandRun<'_> {
         let text_before = self.text();
         let mut outcome = self.run_command(control)?;
         if let Some(place) = self.place {
+            let _ = self.made_ignored.set(place.new_ignored()?);
             let committer = Committer::new(place, self.claim, self.config.check.as_deref())?;
             let left = if self.config.commits { committer.commit_what_is_left()? } else { None };
             let refusal = left.or(committer.inspect()?.refusal());
@@ -83,7 +109,10 @@ impl CommandRun<'_> {
                 )));
             } else if self.config.submits && place.has_nothing_new()? && self.text() == text_before
             {
-                return Ok(Outcome::failed("the command succeeded, but changed nothing"));
+                return Ok(match self.own_note() {
+                    Some(note) => Outcome::NothingToDo { note },
+                    None => Outcome::failed("the command succeeded, but changed nothing"),
+                });
             }
             Committer::new(place, self.claim, None)?.drop_removed_files()?;
         }
@@ -96,8 +125,26 @@ impl CommandRun<'_> {
         Some(view.artifact.body().to_owned())
     }
 
+    /// Returns the note with which the command itself has handed in the work, if it has.
+    fn own_note(&self) -> Option<String> {
+        renewer::own_release(self.cx, self.claim)?;
+        self.cx.peek().ok()?.find(&self.claim.id).ok()??.record().in_review()?.note.clone()
+    }
+
     fn log_name(&self) -> String {
-        format!("{}.{}", self.claim.id, self.claim.token)
+        log_name(self.claim)
+    }
+
+    /// Has the task wait a little, unless this failure will be its last.
+    fn defer_after_quick_failure(&self) -> Result<()> {
+        let ledger = self.cx.peek()?;
+        let Some(artifact) = ledger.find(&self.claim.id)? else { return Ok(()) };
+        let failures = artifact.record().work().failed_attempts().saturating_add(1);
+        let is_retried = self.config.repeats && (self.config.submits || self.config.waits);
+        if is_retried && failures < ledger.meta().settings().work_attempts() {
+            Deferral::after_quick_failure(failures).note(self.cx, &self.claim.id);
+        }
+        Ok(())
     }
 
     fn run_command(&self, control: &mut RunControl) -> Result<Outcome> {
@@ -119,10 +166,15 @@ impl CommandRun<'_> {
             Some(log) if control.is_supervised() => Output::Logged(log),
             Some(log) => Output::Shown { log, diverted },
         };
+        let started = self.cx.store.clock.uptime();
         let exit = self.run(command, output, control);
         let _ = std::fs::remove_file(state.path(&context));
 
         let exit = exit?;
+        let has_failed = matches!(exit, Exit::Code(code) if code != 0 && code != TRY_LATER);
+        if has_failed && self.cx.store.clock.uptime() - started < QUICK {
+            self.defer_after_quick_failure()?;
+        }
         let (exit_code, what) = (exit.code(), format!("the command {exit}"));
         let cause = match &log {
             Some(log) if config.shares_output => log.explain(&what),
@@ -157,8 +209,36 @@ impl CommandRun<'_> {
         Ok(match exit {
             Exit::SUCCESS => Outcome::Succeeded,
             Exit::Stopped(_) => self.stopped(exit_code, what),
-            _ => Outcome::Failed { exit_code, cause: log.explain(&what) },
+            _ => {
+                let cause = log.explain(&what);
+                // What the command has submitted by itself is taken back only by a failure.
+                match self.place.filter(|_| renewer::own_release(self.cx, self.claim).is_none()) {
+                    Some(place)
+                        if self.fails_alike_on_target(place, check, exit, &log, control)? =>
+                    {
+                        Outcome::of_target(place, &self.claim.id, exit_code, &cause)
+                    }
+                    _ => Outcome::Failed { exit_code, cause },
+                }
+            }
         })
+    }
+
+    /// Runs the check on the untouched target, and compares that with the failure in `log`.
+    fn fails_alike_on_target(
+        &self,
+        place: &TaskWorktree,
+        check: &str,
+        exit: Exit,
+        log: &Log,
+        control: &mut RunControl,
+    ) -> Result<bool> {
+        let (output, baseline) =
+            (log.end(), Log::open(self.cx, &format!("{}.target", self.log_name()))?);
+        let on_target = place.on_target(|| {
+            self.run(shell(check, place.folder()), Output::Logged(&baseline), control)
+        })?;
+        Ok(on_target == exit && fails_alike(&output, &baseline.end()))
     }
 
     fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
@@ -170,6 +250,7 @@ impl CommandRun<'_> {
             .env("FORGEPLAN_ID", claim.id.to_string())
             .env("FORGEPLAN_AGENT", claim.agent_id.as_str())
             .env("FORGEPLAN_TOKEN", claim.token.to_string())
+            .env("FORGEPLAN_CHECK", self.config.check.as_deref().unwrap_or_default())
             .env("FORGEPLAN_PATH", file.unwrap_or_default());
         let onto = self.place.map(|place| &place.target).or(self.config.onto.as_ref());
         command.envs(onto.map(|branch| (ONTO_VARIABLE, branch)));
@@ -214,16 +295,7 @@ impl CommandRun<'_> {
         let request = context::Request { id: self.claim.id.clone(), budget: None };
         let briefing = self.cx.peek().and_then(|ledger| request.brief(self.cx, &ledger));
         let mut text = briefing.map_or_else(|error| error.message, |briefing| briefing.to_string());
-        text.extend(self.place.map(TaskWorktree::briefing));
-        let logs = log::folder(self.cx);
-        let start = format!("{}.", self.claim.id);
-        let mut files = std::fs::read_dir(&logs).into_iter().flatten().flatten();
-        if files.any(|file| file.file_name().to_string_lossy().starts_with(&start)) {
-            text += &format!(
-                "\nThe output of earlier attempts on this machine is in {}/{start}*.log\n",
-                logs.display()
-            );
-        }
+        text += &instructions(&self.claim.id, self.config, self.place);
         printable(&text)
     }
 }

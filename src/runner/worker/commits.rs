@@ -45,7 +45,8 @@ impl<'c> Committer<'c> {
         let commit = || -> Result<Option<String>> {
             // In a merge, what the target brings is not the command's doing.
             let since = if tree.is_merging() { place.base } else { place.fork()? };
-            let findings = self.inspector.between(since, tree.stage_all()?);
+            let staged = tree.stage_all(&Vec::from_iter(place.untouched()))?;
+            let findings = self.inspector.between(since, staged);
             let refused =
                 findings.of(Severity::Unpublishable).chain(findings.of(Severity::Refused));
             tree.unstage(tree.head()?, &Vec::from_iter(refused.map(|it| it.path.as_str())))?;

@@ -3,12 +3,17 @@
 mod attempt;
 mod command;
 mod commits;
+mod deferrals;
+mod instructions;
+mod leftovers;
 mod picker;
 mod worktree;
 
 use std::time::Duration;
 
 use self::command::TRY_LATER;
+pub use self::deferrals::forget_deferrals;
+pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
 use crate::model::time::span;
 use crate::model::{Class, Situation};
@@ -43,7 +48,12 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
             }
             ended => ended?,
         };
+        if config.uses_worktree {
+            remove_landed(control.cx, &control.cx.peek()?);
+        }
+        let is_deferred = deferrals::read(control.cx).iter().any(|(id, _)| *id == ended.id);
         match ended.action {
+            Action::Release if is_deferred => {}
             // Failures are counted, so trying again comes to an end.
             Action::Fail if config.submits || config.waits => queue.put_last(&ended.id),
             Action::Release if ended.exit_code == TRY_LATER => queue.put_last(&ended.id),

@@ -1,10 +1,15 @@
 //! Takes the next item for a run, and waits for one where that is worthwhile.
 
+use std::cell::LazyCell;
+use std::time::Duration;
+
+use super::deferrals::{self, Deferral};
 use crate::git::ObjectId;
 use crate::model::Retry;
 use crate::model::text::sample;
 use crate::ops::prelude::*;
 use crate::ops::work::grant::{Granted, Ids, Named, Terms};
+use crate::ops::work::setback::gist;
 use crate::ops::work::{claim, next};
 use crate::plan::landing::Wait;
 use crate::plan::standing::Standing;
@@ -24,6 +29,8 @@ pub struct TaskPicker<'p> {
     is_in_doubt: bool,
     /// Taken only when nothing else is ready.
     last: Vec<Id>,
+    /// The tasks that are left out for now, and why.
+    deferred: Vec<(Id, Deferral)>,
     /// The code's tip and the ledger's, when we last looked for merges.
     looked_at: Option<(CommitId, Option<ObjectId>)>,
 }
@@ -38,6 +45,7 @@ impl<'p> TaskPicker<'p> {
             resumes,
             is_in_doubt: false,
             last: Vec::new(),
+            deferred: Vec::new(),
             looked_at: None,
         }
     }
@@ -64,6 +72,14 @@ impl<'p> TaskPicker<'p> {
         }
         let mut backoff = Backoff::up_to(30);
         while !control.is_stopped() && !control.is_draining() {
+            self.read_deferrals(cx);
+            if let Some(error) = self.trouble_with_target() {
+                if !config.waits {
+                    return Err(error);
+                }
+                backoff.wait(control, &error.message);
+                continue;
+            }
             let error = match self.try_to_take(cx) {
                 Ok(claim) => return Ok(Some(claim)),
                 Err(error) => error,
@@ -78,6 +94,10 @@ impl<'p> TaskPicker<'p> {
                 backoff.start_again();
                 continue;
             }
+            if error.code == Code::NothingReady && self.has_paused_task() {
+                control.pause(Duration::from_secs(1));
+                continue;
+            }
             let is_exhausted = error.code == Code::NothingReady && error.retry == Retry::Useless;
             let has_lander = config.lands && !control.is_winding_down();
             // The lander may send something back, or may have done so just now.
@@ -88,6 +108,34 @@ impl<'p> TaskPicker<'p> {
             backoff.wait(control, if is_exhausted { "nothing is ready" } else { &error.message });
         }
         Ok(None)
+    }
+
+    /// Leaves out the tasks that are deferred now, and takes back those that no longer are.
+    fn read_deferrals(&mut self, cx: &Context) {
+        let (except, before) = (&mut self.work.filter.except, std::mem::take(&mut self.deferred));
+        except.retain(|id| !before.iter().any(|(deferred, _)| deferred == id));
+        let tip = LazyCell::new(|| self.target.fetch_if_possible().ok().map(|target| target.tip));
+        self.deferred = deferrals::read(cx);
+        self.deferred.retain(|(_, deferral)| match deferral {
+            Deferral::UntilTargetMoves { tip: failing, .. } => *tip == Some(*failing),
+            Deferral::For(_) => true,
+        });
+        except.extend(self.deferred.iter().map(|(id, _)| id.clone()));
+    }
+
+    fn has_paused_task(&self) -> bool {
+        self.deferred.iter().any(|(_, deferral)| matches!(deferral, Deferral::For(_)))
+    }
+
+    /// Returns why no more work is worth taking, once the target has failed two tasks by itself.
+    fn trouble_with_target(&self) -> Option<Error> {
+        let mut causes = self.deferred.iter().filter_map(|(_, deferral)| match deferral {
+            Deferral::UntilTargetMoves { cause, .. } => Some(cause),
+            Deferral::For(_) => None,
+        });
+        let fix =
+            "mend the target branch, or have --setup <command> install what a new worktree lacks";
+        causes.nth(1).map(|cause| Error::new(Code::CheckFailed, gist(cause), fix))
     }
 
     fn farewell(&self) -> String {
@@ -115,6 +163,7 @@ impl<'p> TaskPicker<'p> {
             Ok(submitted.iter().any(|it| matches!(waits.get(&it.id), None | Some(Wait::Redo(_)))))
         };
         Ok(!config.waits
+            && !self.has_paused_task()
             && board.ready().next().is_none()
             && board.awaited().is_empty()
             && !(config.lands && is_landing()?))

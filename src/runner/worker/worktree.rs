@@ -1,5 +1,6 @@
 //! A worktree for one attempt, on the branch `work/<ID>`, in a folder beside the clone.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::git::branches::{self, is_branch_name};
@@ -7,7 +8,7 @@ use crate::git::content;
 use crate::git::history;
 use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, identity};
-use crate::model::text::{list, one_line};
+use crate::model::text::{one_line, sample};
 use crate::model::work::{Delivery, Marks};
 use crate::ops::prelude::*;
 use crate::ops::work::code::{self, Whereabouts};
@@ -34,6 +35,12 @@ pub struct TaskWorktree {
     conflicts: Vec<(String, Option<String>)>,
     /// Whether it goes on from the commits of an earlier attempt.
     pub goes_on: bool,
+    /// Whether an earlier attempt has left this worktree.
+    is_reused: bool,
+    /// The files that the set-up has changed, or that git takes for changed in any new checkout,
+    /// each with a checksum.
+    changed_before: HashMap<String, Option<u32>>,
+    ignored_before: HashSet<String>,
     /// The commit that was sent back, if one was.
     refused: Option<CommitId>,
     /// The last holder may still be tidying up in this clone.
@@ -62,7 +69,9 @@ impl TaskWorktree {
         let earlier = earlier_tips(cx, &target.branches, id, &marks, &branch)?
             .into_iter()
             .chain(own_tips.clone());
-        let start = latest(cx, earlier.filter(|tip| !is_merged(cx, *tip, base))).unwrap_or(base);
+        let is_fresh = marks.fresh == Some(true);
+        let earlier = earlier.filter(|tip| !is_fresh && !is_merged(cx, *tip, base));
+        let start = latest(cx, earlier).unwrap_or(base);
         let transplant = commits_to_transplant(cx, target, id, start)?;
         let start = if transplant.is_some() { base } else { start };
         for tip in own_tips
@@ -74,11 +83,14 @@ impl TaskWorktree {
             cx.warn(format!("an earlier attempt at {id} is not built on, and is kept as {aside}"));
         }
 
-        let tree = match left_over.filter(|tree| go_on_in(cx, tree, start)) {
+        left_over.iter().for_each(Worktree::remove_stale_locks);
+        let left_over = left_over.filter(|tree| go_on_in(cx, tree, start, is_fresh));
+        let is_reused = left_over.is_some();
+        let tree = match left_over {
             Some(tree) => tree,
             None => make_worktree(cx, id, &branch, start)?,
         };
-        let has_changes = !tree.uncommitted()?.is_empty();
+        let has_changes = is_reused && !tree.uncommitted()?.is_empty();
         if let Some(commits) = transplant.filter(|commits| !commits.is_empty() && !has_changes)
             && !matches!(Merger { repo, tree: &tree }.replay(&commits), Ok(Applied::Cleanly(_)))
         {
@@ -119,6 +131,9 @@ impl TaskWorktree {
         let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
         Ok(Self {
             goes_on: start != base,
+            is_reused,
+            changed_before: HashMap::new(),
+            ignored_before: HashSet::new(),
             cx,
             tree,
             branch,
@@ -152,21 +167,61 @@ impl TaskWorktree {
         Ok(Whereabouts { start: Some(self.base), ..place })
     }
 
-    /// For the command's context.
-    pub fn briefing(&self) -> String {
-        let Self { branch, base, .. } = self;
-        let mut text = format!(
-            "\n# Where you are\n\nYou are on the branch {branch}. Commit your work here. \
-             `git log {base}..HEAD` shows what earlier attempts have done.\n"
-        );
-        if !self.conflicts.is_empty() {
-            let files =
-                one_line(&list(&Vec::from_iter(self.conflicts.iter().map(|(path, _)| path))));
-            text += &format!(
-                "\nMerging the target branch left conflicts in {files}. Resolve them and commit, first.\n"
-            );
-        }
-        text
+    /// Returns the paths that merging the target left for the command to resolve.
+    pub fn conflicts(&self) -> impl Iterator<Item = &String> {
+        self.conflicts.iter().map(|(path, _)| path)
+    }
+
+    /// Runs the set-up, and notes what is there before the command starts. Returns why the set-up
+    /// failed, if it did.
+    pub fn prepare(
+        &mut self,
+        set_up: impl FnOnce(&Worktree) -> Result<Option<String>>,
+    ) -> Result<Option<String>> {
+        let left_over = if self.is_reused { self.tree.uncommitted()? } else { Vec::new() };
+        let ignored_left_over = if self.is_reused { self.tree.ignored()? } else { Vec::new() };
+        let failure = set_up(&self.tree)?;
+        let changed = self.tree.uncommitted()?.into_iter().filter(|path| !left_over.contains(path));
+        // In a merge, what the target brings is uncommitted too, and must be committed.
+        let changed = changed.filter(|_| self.conflicts.is_empty());
+        self.changed_before = changed.map(|path| (path.clone(), self.digest(&path))).collect();
+        self.ignored_before = self
+            .tree
+            .ignored()?
+            .into_iter()
+            .filter(|path| !ignored_left_over.contains(path))
+            .collect();
+        Ok(failure)
+    }
+
+    fn digest(&self, path: &str) -> Option<u32> {
+        std::fs::read(self.folder().join(path)).ok().map(|bytes| crc32fast::hash(&bytes))
+    }
+
+    /// Returns the files that looked changed before the command started, and are still the same.
+    pub fn untouched(&self) -> impl Iterator<Item = &str> {
+        let same =
+            self.changed_before.iter().filter(|(path, digest)| self.digest(path) == **digest);
+        same.map(|(path, _)| path.as_str())
+    }
+
+    /// Returns the ignored files and folders that were not there after the set-up.
+    pub fn new_ignored(&self) -> Result<Vec<String>> {
+        let mut ignored = self.tree.ignored()?;
+        ignored
+            .retain(|path| !self.ignored_before.contains(path) && !path.starts_with(".forgeplan/"));
+        Ok(ignored)
+    }
+
+    /// Does something with the files of the target's tip in place of the work's, all of which must
+    /// be committed.
+    pub fn on_target<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        let head = self.head()?;
+        self.tree.detach()?;
+        let done = self.tree.reset_to(self.base).and_then(|()| action());
+        self.undo_check(head)?;
+        self.tree.attach(&self.branch)?;
+        done
     }
 
     /// Returns the conflicts from the start of the attempt that are still as git left them, or
@@ -196,8 +251,12 @@ impl TaskWorktree {
         Ok(history::merge_base(self.cx.repo(), self.head()?, self.base).unwrap_or(self.base))
     }
 
+    /// Returns what the command has changed, and not committed.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
-        self.tree.uncommitted()
+        let untouched: HashSet<&str> = self.untouched().collect();
+        let mut paths = self.tree.uncommitted()?;
+        paths.retain(|path| !untouched.contains(path.as_str()));
+        Ok(paths)
     }
 
     /// Whether HEAD has no code to submit, or only the very code that was sent back.
@@ -243,13 +302,18 @@ impl TaskWorktree {
     }
 
     /// The branch stays. The error says why the worktree does too.
-    pub fn close(self, home: &Context) -> Result<()> {
+    pub fn close(self, home: &Context, made_ignored: &[String]) -> Result<()> {
         let keep = |why: &str| Error::invalid(format!("kept {}, {why}", self.folder().display()));
         let local = self.cx.peek()?;
         if checkout::position(self.cx.repo()).branch.is_none() {
             return Err(keep("whose commits may be on no branch"));
-        } else if !self.tree.uncommitted()?.is_empty() || self.tree.has_unpushed_submodule() {
+        } else if !self.uncommitted()?.is_empty() || self.tree.has_unpushed_submodule() {
             return Err(keep("which has uncommitted work"));
+        } else if !made_ignored.is_empty() {
+            let made = one_line(&sample(made_ignored));
+            return Err(keep(&format!(
+                "until the work has landed, since git ignores {made}, which the command made"
+            )));
         } else if !Copies::of(&self.cx).edited(&local, local.catalog()?.all())?.is_empty() {
             return Err(keep("whose working files have unrecorded edits"));
         }
@@ -357,9 +421,9 @@ fn is_merged(cx: &Context, tip: CommitId, default_tip: CommitId) -> bool {
 }
 
 /// False if the worktree cannot be brought to `start`. It then keeps its files, and loses its branch.
-fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId) -> bool {
+fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) -> bool {
     let is_there = || tree.head().is_ok_and(|head| head == start);
-    if is_there() || (tree.fast_forward(start).is_ok() && is_there()) {
+    if !is_fresh && (is_there() || (tree.fast_forward(start).is_ok() && is_there())) {
         return true;
     }
     cx.warn(format!("kept {}, which has files from an older attempt", tree.folder.display()));

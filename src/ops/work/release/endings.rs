@@ -44,7 +44,10 @@ impl Delivered {
         if self.code.commit.is_none() {
             return Ok(());
         }
-        artifact.mark_work(|marks| marks.attempt = Some(self.code.clone().without_patch_ids()))
+        artifact.mark_work(|marks| {
+            marks.attempt = Some(self.code.clone().without_patch_ids());
+            marks.fresh = None;
+        })
     }
 
     fn load(&self, w: &mut Writing, id: &Id) -> Result<Artifact> {
@@ -193,6 +196,7 @@ impl Request {
             marks.review = Some(review.clone());
             marks.sent_back = None;
             marks.attempt = None;
+            marks.fresh = None;
             marks.change_asks(|asks| asks.retain(|ask| ask.answered_at.is_none()));
         })?;
         w.save(&mut artifact)?;

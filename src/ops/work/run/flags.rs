@@ -16,6 +16,7 @@ use crate::runner::lander::{self, Method};
 use crate::runner::member::{Member, Role};
 use crate::runner::program::{Hook, cannot_start, check_command, no_check, require_committed};
 use crate::runner::remote;
+use crate::runner::setup::SetUp;
 use crate::sys::host;
 
 #[derive(Args, Clone)]
@@ -39,6 +40,9 @@ pub struct Flags {
     /// A shell command that must pass before the work counts; by default, git's forgeplan.check
     #[arg(long, value_name = "CMD")]
     pub check: Option<String>,
+    /// A shell command that gets each worktree ready, such as `npm ci`; by default, git's forgeplan.setup
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
     /// Stop a command or a check after so long, such as 45m; the attempt has then failed
     #[arg(long, value_name = "TIME", value_parser = Length::at_least_a_second)]
     pub time_limit: Option<Length>,
@@ -102,6 +106,7 @@ impl Flags {
             work: self.work.clone(),
             command: self.command.clone(),
             check: check_command(cx, self.check.as_ref())?,
+            setup: SetUp::choose(cx, self.setup.as_ref()),
             onto: self.onto.clone(),
             time_limit: self.time_limit.or(is_fleet.then_some(Length::HOUR)),
             hook: Hook(self.on_event.clone()),
@@ -139,6 +144,7 @@ impl Flags {
         let needs = [
             (config.pushes && !config.uses_worktree, "--push", "--worktree"),
             (config.commits && !config.uses_worktree, "--commit", "--worktree"),
+            (self.setup.is_some() && !config.uses_worktree, "--setup", "--worktree"),
             (config.max_failures.is_some() && !config.repeats, "--max-failures", "--loop"),
         ];
         if let Some((_, flag, other)) = needs.iter().find(|(is_lacking, ..)| *is_lacking) {

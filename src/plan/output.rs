@@ -1,0 +1,57 @@
+//! Reads the output of a command or a check that has failed.
+
+use std::collections::HashSet;
+
+/// Whether a line says that something went wrong, and is not just a frame of a stack trace.
+fn is_complaint(line: &str) -> bool {
+    const WORDS: [&str; 8] =
+        ["error", "fail", "panic", "exception", "not found", "not ok", "cannot", "no such"];
+    let line = line.trim().to_lowercase();
+    WORDS.iter().any(|word| line.contains(word))
+        && !line.starts_with("at ")
+        && !line.starts_with("file \"")
+}
+
+/// Returns the line that best says why it failed: the last complaint, or else the last line.
+pub fn telling_line(output: &str) -> Option<&str> {
+    let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty()).rev();
+    lines.clone().find(|line| is_complaint(line)).or(lines.next())
+}
+
+/// Whether `output` has no complaint that `baseline` lacks. Numbers do not count, since times,
+/// ports and line numbers differ from run to run.
+pub fn fails_alike(output: &str, baseline: &str) -> bool {
+    let without_numbers = |line: &str| line.trim().replace(|c: char| c.is_ascii_digit(), "");
+    let known: HashSet<String> = baseline.lines().map(without_numbers).collect();
+    let complaints = output.lines().filter(|line| is_complaint(line)).chain(telling_line(output));
+    complaints.map(without_numbers).all(|line| known.contains(&line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_telling_line_is_the_last_complaint() {
+        for (output, expected) in [
+            ("1 failing\n  Error: EADDRINUSE\n    at onError (net.js:83)\n", "Error: EADDRINUSE"),
+            ("Traceback\n  File \"errors.py\"\nKeyError: 'x'", "KeyError: 'x'"),
+            ("one\nexpected 2\n\n", "expected 2"),
+        ] {
+            assert_eq!(telling_line(output), Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_failure_is_alike_unless_it_has_a_complaint_of_its_own() {
+        for (output, baseline, is_alike) in [
+            ("sh: 1: mocha: not found", "sh: 1: mocha: not found", true),
+            ("ok new\nFAIL old (31 ms)", "FAIL old (7 ms)", true),
+            ("FAIL new\nFAIL old", "FAIL old", false),
+            ("expected a", "expected b", false),
+            ("", "", true),
+        ] {
+            assert_eq!(fails_alike(output, baseline), is_alike, "{output}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What a command finds in its worktree, and which failures count against its task.
+
+use crate::prelude::*;
+
+/// Commits a check that needs an ignored file, as a project's tests need its dependencies.
+fn project(repo: &Repo) {
+    repo.sh(
+        "printf 'deps\n.env\nlib/\n' > .gitignore; echo .env > .worktreeinclude; echo A=1 > .env
+        echo 'cat deps .env' > test.sh; git add -A; git commit -qm Tests; git push -q",
+    );
+}
+
+fn fleet(world: &World, flags: &str, agent: &str) -> String {
+    format!("run --jobs 1 --agent m --commit {flags} -- {}", world.script("agent", agent))
+}
+
+#[test]
+fn a_check_that_cannot_pass_charges_nobody_and_set_up_mends_it() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    project(&a);
+    a.all("new task One\nnew task Two\nnew task Three\nconfig work.attempts 1");
+    let agent = "echo >> $WORLD/runs; touch $FORGEPLAN_ID";
+    for (flags, cause) in
+        [("", "deps: No such file"), ("--setup 'echo no network; false'", "no network")]
+    {
+        let ran = a.run(&fleet(&world, &format!("--check 'sh test.sh' --land {flags}"), agent));
+        says(&ran.stderr, cause);
+        says(&ran.stderr, "--setup");
+        assert_eq!((ran.code, a.ok("list --state held")), (1, json!([])));
+    }
+    assert!(world.read("runs").len() <= 4);
+    a.ok(&fleet(&world, "--check 'sh test.sh' --land --setup 'touch deps lockfile'", agent));
+    assert_eq!(remote.sh("git ls-tree --name-only main | grep -c 'TASK\\|lockfile\\|^.env'"), "3");
+    assert_eq!(a.git("branch --list work/*"), "");
+}
+
+#[test]
+fn a_command_is_told_where_it_is_and_how_to_work() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.all("new task One\nnew task Two");
+    let agent = "touch $WORLD/slot-$FORGEPLAN_SLOT $FORGEPLAN_ID; cp $FORGEPLAN_CONTEXT $WORLD/context
+        until test -e $WORLD/slot-1 -a -e $WORLD/slot-2; do sleep 0.05; done; test \"$FORGEPLAN_CHECK\" = 'true lint'";
+    a.ok(&fleet(&world, "--check 'true lint'", agent).replace("--jobs 1", "--jobs 2"));
+    for words in ["`true lint`", "committed for you", "--hold", "--found-in", "git stash"] {
+        says(world.read("context"), words);
+    }
+    a.ok("new task Three");
+    says(a.run("run task-3 --worktree -- printenv PWD").stdout, "clone0.work/TASK-003");
+}
+
+#[test]
+fn ignored_files_that_the_command_made_stay_until_the_work_has_landed() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    project(&a);
+    a.ok("new task One");
+    let run = fleet(&world, "", "mkdir lib; touch lib/price one");
+    says(a.run(&run).stderr, "git ignores lib/");
+    assert!(world.path("clone0.work/TASK-001/lib/price").exists());
+    b.ok("land --check true --method squash");
+    a.ok(&run);
+    assert!(!world.path("clone0.work/TASK-001").exists());
+    assert_eq!(a.git("branch --list work/*"), "");
+}
+
+#[test]
+fn a_lost_race_is_no_failure() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    a.all("new task One\nconfig work.attempts 1");
+    a.ok(&fleet(&world, "", "echo ours > log"));
+    b.sh("echo theirs > log; git add log; git commit -qm Theirs; git push -q");
+    b.refused("land --check true", "check_failed");
+    a.ok(&fleet(&world, "--check true --land", "echo both > log"));
+    assert_eq!(a.state("task-1"), "done");
+}
+
+#[test]
+fn a_command_that_fails_at_once_is_tried_again_only_after_a_pause() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.all("new task One\nconfig work.attempts 2");
+    let agent = "date +%s >> $WORLD/times; exit 1";
+    a.run(&fleet(&world, "", agent).replace("--jobs 1", "--jobs 2"));
+    let times =
+        Vec::from_iter(world.read("times").lines().map(|time| time.parse::<u64>().unwrap()));
+    assert!(times[1] - times[0] >= 2, "{times:?}");
+}
+
+#[test]
+fn nothing_to_do_is_held_for_a_person() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.ok("new task One");
+    let agent = "echo >> $WORLD/runs; forgeplan release $FORGEPLAN_ID --done --note 'There is one'";
+    says(a.run(&fleet(&world, "", agent)).stderr, "nothing to do: There is one");
+    assert_eq!((a.state("task-1"), world.read("runs").len()), ("held".into(), 1));
+}
+
+#[test]
+fn a_fresh_start_has_nothing_of_the_earlier_attempts() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.all("new task One\nconfig work.attempts 1");
+    a.run(&fleet(&world, "--check '! test -e junk'", "touch junk"));
+    a.ok("update task-1 --unhold --fresh");
+    a.ok(&fleet(&world, "--check true --land", "touch good"));
+    assert_eq!(remote.git("ls-tree --name-only main good junk"), "good");
+}
+
+#[test]
+fn a_file_that_looks_changed_in_every_checkout_is_not_the_commands_doing() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.sh("printf 'a\\r\\n' > old.bat; git add -A; git commit -qm Old
+        echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes; git commit -qm Rules; git push -q");
+    a.ok("new task One");
+    a.ok("run --jobs 1 -- sh -c 'touch one; git add one; git commit -qm one'");
+    assert_eq!(a.state("task-1"), "review");
+}
