@@ -4,6 +4,7 @@ mod attempt;
 mod command;
 mod commits;
 mod deferrals;
+mod earlier;
 mod instructions;
 mod leftovers;
 mod picker;

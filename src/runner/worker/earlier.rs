@@ -1,0 +1,108 @@
+//! Finds what earlier attempts at a task have left: their branch, their worktree and their commits.
+
+use crate::git::branches::{self, is_branch_name};
+use crate::git::worktree::{self, Worktree};
+use crate::git::{content, history, identity};
+use crate::model::work::{Delivery, Marks};
+use crate::ops::prelude::*;
+use crate::ops::work::code;
+use crate::plan::done::Presence;
+use crate::runner::ownership::Owners;
+use crate::runner::remote::Branches;
+use crate::runner::target::TargetView;
+
+/// Returns the work's branch, with any worktree that an earlier attempt left on it. If a person has
+/// that branch checked out, it is theirs, and ours gets a number.
+pub fn free_branch(cx: &Context, remote: &Branches, id: &Id) -> Result<(String, Option<Worktree>)> {
+    let repo = cx.repo();
+    let mut existing = branches::local_names(repo);
+    existing.extend(remote.all().map(|(name, _)| name.to_owned()));
+    // git cannot have `work/TASK-001` beside a branch called `work`.
+    let separator = if existing.iter().any(|name| name == "work") { '-' } else { '/' };
+    let first = format!("work{separator}{id}");
+    if !is_branch_name(&first) {
+        return Err(Error::invalid(format!("{id} cannot be part of a branch's name")));
+    }
+    let mut branch = first.clone();
+    for number in 2.. {
+        if !existing.iter().any(|name| branches::names_clash(name, &branch)) {
+            let Some(folder) = worktree::holding(repo, &branch)? else { break };
+            let tree = Worktree::at(repo, folder);
+            if tree.is_ours(repo) {
+                return Ok((branch, Some(tree)));
+            } else if !tree.folder.exists() && worktree::is_in_home(repo, &tree.folder) {
+                tree.remove(repo)?;
+                break;
+            }
+        }
+        branch = format!("{first}.{number}");
+    }
+    Ok((branch, None))
+}
+
+/// Where the ledger says that the work so far is, and where else it may be. The likeliest is first.
+pub fn earlier_tips(
+    cx: &Context,
+    remote: &Branches,
+    id: &Id,
+    marks: &Marks,
+    own_branch: &str,
+) -> Result<Vec<CommitId>> {
+    let ledger = cx.peek()?;
+    let slot = ledger.slot(id, cx.now())?;
+    let named =
+        ledger.find(id)?.and_then(|artifact| code::earlier_branch(&slot, artifact.record()));
+    let recorded = marks.earlier_code().filter(|work| work.branch == named);
+    let mut tips = Vec::from_iter(recorded.map(|work| remote.obtain(work)).transpose()?.flatten());
+    let mut branches = Vec::from_iter(named.into_iter().chain([format!("work/{id}")]));
+    branches.dedup();
+    for branch in branches.iter().filter(|branch| *branch != own_branch && is_branch_name(branch)) {
+        let pushed = remote.fetch_tip(branch)?;
+        // What a person has added in this clone is not ours to publish.
+        let local = || history::resolve(cx.repo(), &format!("refs/heads/{branch}"));
+        tips.extend(pushed.or_else(|| local().filter(|_| tips.is_empty())));
+    }
+    Ok(tips)
+}
+
+/// Returns the task's own commits in `start`, if that also has commits which are neither its own
+/// nor on the target. The attempt then starts from the target, with copies of its own.
+pub fn commits_to_transplant(
+    cx: &Context,
+    target: &TargetView,
+    id: &Id,
+    start: CommitId,
+) -> Result<Option<Vec<CommitId>>> {
+    if start == target.tip {
+        return Ok(None);
+    }
+    target.connect(&[&Delivery {
+        commit: Some(start),
+        ..Delivery::new(identity::user(cx.repo()), cx.now())
+    }])?;
+    let catalog = cx.peek()?.catalog()?;
+    let Some(summary) = catalog.get(id) else { return Ok(None) };
+    let found =
+        Owners::new(cx.repo(), &catalog, target).of_new_work(&summary.record, start, &[])?;
+    let is_related = !found.change.bases.is_empty() || found.change.own.is_empty();
+    let shares_with_retired = found
+        .shared_with
+        .iter()
+        .any(|other| catalog.get(other).is_some_and(|it| it.record.status.is_terminal()));
+    let can_go_on = found.left_out.is_empty() && is_related && !shares_with_retired;
+    Ok((!can_go_on).then(|| if is_related { found.change.without_merges() } else { Vec::new() }))
+}
+
+/// The first tip, or any later one that has grown from it.
+pub fn latest(cx: &Context, tips: impl Iterator<Item = CommitId>) -> Option<CommitId> {
+    tips.reduce(|best, tip| if history::contains(cx.repo(), tip, best) { tip } else { best })
+}
+
+/// A branch with nothing that the target branch lacks starts afresh.
+pub fn is_merged(cx: &Context, tip: CommitId, default_tip: CommitId) -> bool {
+    let work = Delivery { commit: Some(tip), ..Delivery::new(identity::user(cx.repo()), cx.now()) };
+    matches!(
+        content::find(cx.repo(), default_tip, &work, None),
+        Presence::There(_) | Presence::Reverted
+    )
+}
