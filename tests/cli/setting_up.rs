@@ -120,3 +120,17 @@ fn a_file_that_looks_changed_in_every_checkout_is_not_the_commands_doing() {
     a.ok("run --jobs 1 -- sh -c 'touch one; git add one; git commit -qm one'");
     assert_eq!(a.state("task-1"), "review");
 }
+
+#[test]
+fn the_context_has_the_text_of_a_requirement_that_is_cited_by_number() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let body = world.write(
+        "prd",
+        "See FR-002.\n\n- FR-001: It is quick.\n- [ ] **FR-002**: It never throws.\n",
+    );
+    repo.all(&format!("new prd Sizes --body @{body}\nnew rfc Units --parent prd-1 --body 'It covers FR-002.'\nnew task Parse --in rfc-1"));
+    let context = repo.run("context task-1").stdout;
+    says(&context, "# Its requirements\n\n- [ ] **FR-002**: It never throws.");
+    assert!(!context.contains("FR-001"));
+}

@@ -1,5 +1,7 @@
 //! What a piece of work builds on, for `next` and `context`.
 
+use std::collections::BTreeSet;
+
 use crate::git::content;
 use crate::git::history;
 use crate::ledger::Snapshot;
@@ -56,6 +58,51 @@ pub fn dependencies(
         });
     }
     Ok(found)
+}
+
+/// Returns the lines that define the requirements which a text cites, such as FR-001. They come from
+/// the nearest documents that the work is inside or builds on.
+pub fn requirements(
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    record: &Record,
+    citing: &str,
+) -> Result<Vec<String>> {
+    const MOST_DOCUMENTS: usize = 20;
+    let mut wanted: BTreeSet<&str> = requirement_numbers(citing).collect();
+    let (mut found, mut records, mut at) = (Vec::new(), vec![record], 0);
+    while at < records.len().min(MOST_DOCUMENTS) && !wanted.is_empty() {
+        for parent in graph::parents(records[at]).filter_map(|id| catalog.get(id)) {
+            records.push(&parent.record);
+            for line in snapshot.artifact_at(&parent.path)?.body().lines() {
+                if defined_by(line).is_some_and(|number| wanted.remove(number))
+                    && !citing.contains(line)
+                {
+                    found.push(line.trim().to_owned());
+                }
+            }
+        }
+        at += 1;
+    }
+    Ok(found)
+}
+
+fn requirement_numbers(text: &str) -> impl Iterator<Item = &str> {
+    let is_number = |word: &&str| {
+        word.split_once('-').is_some_and(|(kind, number)| {
+            ["FR", "NFR"].contains(&kind) && number.parse::<u32>().is_ok()
+        })
+    };
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(is_number)
+}
+
+/// Returns the requirement that a line starts with, if the line goes on to say what it is.
+fn defined_by(line: &str) -> Option<&str> {
+    let number = requirement_numbers(line).next()?;
+    let (before, after) = line.split_once(number)?;
+    (!before.replace("[x]", "").contains(char::is_alphabetic)
+        && after.contains(char::is_alphabetic))
+    .then_some(number)
 }
 
 /// It runs git, so it is for when no lock is held.

@@ -46,6 +46,9 @@ pub struct Briefing {
     earlier_branch: Option<String>,
     body: String,
     container: Option<Excerpt>,
+    /// The text of each requirement that it, or its container, cites only by number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    requirements: Vec<String>,
     dependencies: Vec<Dependency>,
     comments: Vec<Comment>,
     /// Those in force that list any of its files.
@@ -108,6 +111,10 @@ impl Request {
                 dependencies: briefing::dependencies(snapshot, &catalog, artifact.record())?,
                 ..briefing
             };
+            let container = briefing.container.as_ref().map_or("", |container| &container.body);
+            let citing = format!("{}\n{container}", briefing.body);
+            briefing.requirements =
+                briefing::requirements(snapshot, &catalog, artifact.record(), &citing)?;
         }
         briefing.files = covered_by(&slot, catalog.get(id));
         let container = briefing.container.as_ref().map(|container| container.id.clone());
@@ -165,6 +172,7 @@ impl Briefing {
             earlier_branch: None,
             body: String::new(),
             container: None,
+            requirements: Vec::new(),
             dependencies: Vec::new(),
             comments,
             decisions: Vec::new(),
@@ -210,6 +218,7 @@ impl Briefing {
         self.decisions.pop().is_some()
             || shorten(&mut self.files)
             || shorten(&mut self.dependencies)
+            || shorten(&mut self.requirements)
             || self.container.take().is_some()
             || self.sent_back.take().is_some()
             || self.comments.pop().is_some()
@@ -253,6 +262,9 @@ impl Display for Briefing {
         part(String::new(), without_title(&self.body))?;
         if let Some(Excerpt { id, title, body }) = &self.container {
             part(format!("It is part of {id}: {title}"), without_title(body))?;
+        }
+        if !self.requirements.is_empty() {
+            part("Its requirements".into(), self.requirements.join("\n"))?;
         }
         if !self.dependencies.is_empty() {
             let lines = self
