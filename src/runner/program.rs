@@ -17,6 +17,9 @@ use crate::model::text::one_line;
 use crate::model::time::Length;
 use crate::model::{Error, Hint, Id, Result, Situation};
 use crate::ops::context::Context;
+use crate::ops::operation::Operation;
+use crate::ops::work::comment;
+use crate::ops::write::Acting;
 use crate::sys::group::{ProcessGroup, exit_code};
 
 /// How long a program has to end by itself, once it is asked to.
@@ -249,7 +252,7 @@ impl Hook {
         }
     }
 
-    /// The event has happened, so a failure of the hook is only told.
+    /// The event has happened, so a failure of the hook is only told, and noted in the thread.
     pub fn announce(&self, control: &mut RunControl, event: Event, id: &Id, branch: Option<&str>) {
         let (Some(line), cx) = (&self.0, control.cx) else { return };
         let mut command = shell(line, &cx.resolve(".".as_ref()));
@@ -266,7 +269,12 @@ impl Hook {
         match ran {
             Ok((Exit::SUCCESS, _)) => {}
             Ok((exit, log)) => {
-                control.tell(format!("--on-event {exit} for {id}; see {}", log.display()))
+                control.tell(format!("--on-event {exit} for {id}; see {}", log.display()));
+                let text =
+                    format!("The command of --on-event {exit} for the event `{}`.", event.name());
+                let acting =
+                    Acting { agent: Member::current().map(|member| member.name), token: None };
+                let _ = comment::Request::plain(id.clone(), Some(text), acting).run(cx);
             }
             Err(error) => control.tell(error.message),
         }

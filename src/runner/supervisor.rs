@@ -16,7 +16,7 @@ use crate::ops::prelude::*;
 use crate::plan::standing::Standing;
 use crate::runner::control::RunControl;
 use crate::runner::events::{Order, WorkerEvent};
-use crate::sys::group::{exit_code, send_signal, spawn_apart};
+use crate::sys::group::{exit_code, send_signal};
 use crate::sys::host;
 
 /// A member that dies this often without getting anywhere would go on doing so.
@@ -98,7 +98,7 @@ impl Supervisor<'_, '_> {
         let member = &mut self.members[at];
         let started = host::own_command().and_then(|mut command| {
             member.identity.assign_to(&mut command);
-            spawn_apart(command.stdin(Stdio::piped()).stdout(Stdio::piped()))
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
         });
         let mut process = started.map_err(|error| Error::storage("start a worker", error))?;
         let (lines, post) = (process.stdout.take().map(BufReader::new), self.post.clone());

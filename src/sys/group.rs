@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, Signal, kill, killpg, raise};
-use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
+use nix::unistd::{Pid, getpgrp, setsid, tcgetpgrp, tcsetpgrp};
 use signal_hook::consts::SIGINT;
 
 use super::descendants::Descendants;
@@ -31,9 +31,10 @@ pub fn lines_from_parent() -> Receiver<String> {
     lines
 }
 
-/// Starts a child that the terminal's Ctrl-C does not reach.
-pub fn spawn_apart(command: &mut Command) -> io::Result<Child> {
-    command.process_group(0).spawn()
+/// Leaves the terminal, so that its Ctrl-C does not reach us. A program of ours that asks for a
+/// passphrase then fails, where in the background it would be suspended for good.
+pub fn leave_terminal() {
+    let _ = setsid();
 }
 
 pub fn send_signal(child: &Child, signal: i32) {

@@ -134,3 +134,29 @@ fn the_context_has_the_text_of_a_requirement_that_is_cited_by_number() {
     says(&context, "# Its requirements\n\n- [ ] **FR-002**: It never throws.");
     assert!(!context.contains("FR-001"));
 }
+
+#[test]
+fn a_worktree_whose_making_was_cut_short_is_made_again() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.sh("echo 'f filter=slow' > .gitattributes; echo 1 > f; git add -A; git commit -qm F; git push -q
+        git config filter.slow.smudge 'touch $WORLD/busy; until test -e $WORLD/go; do sleep 0.05; done; cat'");
+    a.ok("new task One");
+    let line = "run task-1 --agent w --resume --worktree --commit -- touch one";
+    let mut run = a.start(line);
+    until("the checkout has begun", || world.path("busy").exists());
+    run.kill().unwrap();
+    world.write("go", "");
+    wait(run);
+    a.ok(line);
+    assert_eq!(a.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn an_event_command_that_fails_leaves_a_note() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.ok("new task One");
+    a.ok(&fleet(&world, "--on-event false", "touch one"));
+    says(a.run("get task-1").stdout, "--on-event failed with exit code 1");
+}

@@ -128,4 +128,5 @@ fn a_fleet_fails_if_work_that_it_submitted_ends_up_held() {
     let check = "case $PWD in */_land) test ! -e one;; esac";
     let ran = a.run(&format!("run --jobs 1 --commit --check '{check}' --land -- touch one"));
     assert_eq!((ran.code, a.state("task-1")), (1, "held".into()));
+    assert_eq!(a.ok("log --summary")["summary"]["tasks"][0]["failed"], 1);
 }

@@ -11,6 +11,8 @@ use crate::sys::files::remove_tree;
 
 /// A file in the git folder of each worktree that we made.
 const MARK: &str = "forgeplan-made";
+/// What that file holds until the worktree has all its files.
+const HALF_MADE: &str = "half made";
 /// The file there that says under which rules its files were written.
 const RULES: &str = "forgeplan-checkout-rules";
 
@@ -110,8 +112,7 @@ impl Worktree {
             command.args(["--force", "--force"]).arg(&self.folder).arg(start.as_str());
             program::stdout(&mut command, "make a worktree")
         })?;
-        std::fs::write(self.git_path(MARK)?, "")
-            .map_err(|error| Error::storage("mark the worktree", error))?;
+        self.mark(HALF_MADE)?;
         self.end_sparse_checkout()?;
         self.reset_to(start)?;
         self.note_checkout_rules()?;
@@ -120,7 +121,18 @@ impl Worktree {
             set_branch(repo, branch, Some(start))?;
             self.attach(branch)?;
         }
-        Ok(())
+        self.mark("")
+    }
+
+    fn mark(&self, state: &str) -> Result<()> {
+        std::fs::write(self.git_path(MARK)?, state)
+            .map_err(|error| Error::storage("mark the worktree", error))
+    }
+
+    /// Whether its making was cut short, so that nobody has worked in it.
+    pub fn is_half_made(&self) -> bool {
+        self.git_path(MARK)
+            .is_ok_and(|mark| std::fs::read_to_string(mark).is_ok_and(|it| it == HALF_MADE))
     }
 
     /// Removes the sparse settings that git copies from the person's checkout, since the command's

@@ -72,6 +72,13 @@ impl Summary {
         }
         let holdings = holdings.finish();
         summary.tasks = efforts(&holdings, now, |holding| holding.id.clone());
+        for task in &mut summary.tasks {
+            // A submission that was sent back ended no claim in failure, but the task counts it.
+            let record =
+                task.name.parse().ok().and_then(|id| catalog.get(&id)).map(|it| &it.record);
+            let counted = record.map_or(0, |record| record.work().failed_attempts() as usize);
+            task.failed = task.failed.max(counted.min(task.attempts));
+        }
         summary.agents = efforts(&holdings, now, |holding| holding.agent.clone());
         let lost = holdings.into_iter().filter(is_lost);
         summary.lost = lost.map(|holding| Lost { agent: holding.agent, id: holding.id }).collect();

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::deferrals::{self, Deferral};
 use crate::git::ObjectId;
+use crate::ledger::Snapshot;
 use crate::model::Retry;
 use crate::model::text::sample;
 use crate::ops::prelude::*;
@@ -90,6 +91,10 @@ impl<'p> TaskPicker<'p> {
                 return Err(error);
             }
             self.is_in_doubt |= error.code == Code::OutcomeUnknown;
+            // The last request of a worker that was killed may land after its heir has looked.
+            self.resumes |= config.resumes
+                && error.code == Code::NothingReady
+                && self.own_claim(cx, &cx.peek()?)?.is_some();
             if error.code == Code::NothingReady && self.reconcile(control, Scope::All) {
                 backoff.start_again();
                 continue;
@@ -180,9 +185,8 @@ impl<'p> TaskPicker<'p> {
     }
 
     /// One that this run could have taken, and that nobody has put on hold since.
-    fn own_claim(&self, cx: &Context) -> Result<Option<Id>> {
+    fn own_claim(&self, cx: &Context, snapshot: &Snapshot) -> Result<Option<Id>> {
         let own = Standing::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
-        let snapshot = cx.read_current()?;
         let (catalog, claims) = (snapshot.catalog()?, snapshot.claims(cx.now())?);
         let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
         let mut items = board.items.iter().filter(|item| item.standing == own);
@@ -195,8 +199,10 @@ impl<'p> TaskPicker<'p> {
 
     fn try_to_take(&mut self, cx: &Context) -> Result<Granted> {
         if self.resumes || self.is_in_doubt {
-            let taken =
-                self.own_claim(cx)?.map(|id| self.claim(cx, Named::exactly(&id))).transpose()?;
+            let taken = self
+                .own_claim(cx, &cx.read_current()?)?
+                .map(|id| self.claim(cx, Named::exactly(&id)))
+                .transpose()?;
             self.is_in_doubt = false;
             match taken {
                 Some(claim) => return Ok(claim),

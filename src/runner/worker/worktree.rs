@@ -334,9 +334,14 @@ fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) -> b
 
 fn make_worktree(cx: &Context, id: &Id, branch: &str, start: CommitId) -> Result<Worktree> {
     let name = id.to_string();
-    let folder = worktree::places(cx.repo(), &name)?.find(|folder| worktree::is_vacant(folder));
-    let folder = folder.ok_or_else(|| Error::bug("there is no place for a worktree"))?;
-    let tree = Worktree::at(cx.repo(), folder);
+    let mut trees =
+        worktree::places(cx.repo(), &name)?.map(|folder| Worktree::at(cx.repo(), folder));
+    let is_abandoned = |tree: &Worktree| tree.is_half_made() && tree.is_ours(cx.repo());
+    let tree = trees.find(|tree| worktree::is_vacant(&tree.folder) || is_abandoned(tree));
+    let tree = tree.ok_or_else(|| Error::bug("there is no place for a worktree"))?;
+    if is_abandoned(&tree) {
+        tree.remove(cx.repo())?;
+    }
     tree.add(cx.repo(), Some(branch), start)?;
     Ok(tree)
 }

@@ -11,6 +11,7 @@ use crate::runner::events::{EventSink, WorkerEvent};
 use crate::runner::member::Member;
 use crate::runner::report::RunReport;
 use crate::runner::run::run;
+use crate::sys::group::leave_terminal;
 
 #[derive(Args)]
 #[group(skip)]
@@ -34,6 +35,9 @@ impl Operation for Request {
     type Outcome = RunReport;
 
     fn run(&self, cx: &Context) -> Result<Answer<RunReport>> {
+        if Member::current().is_some() {
+            leave_terminal();
+        }
         let config = self.flags.resolve(cx, self.divert_output);
         let ran = config.and_then(|config| run(cx, &config, self.events.clone()));
         if let (Err(error), Some(events), Some(_)) = (&ran, &self.events, Member::current()) {
