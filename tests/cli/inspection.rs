@@ -129,3 +129,17 @@ fn a_conflict_without_markers_is_not_settled_for_the_command() {
     );
     assert_eq!(remote.git("ls-tree main old"), "");
 }
+
+#[test]
+fn a_persons_branch_is_not_rewritten_to_keep_a_secret_in() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.sh(&format!("git switch -qc mine; touch .env good; {COMMIT}; git switch -q main"));
+    a.all("new task One\nconfig work.attempts 1");
+    let before = a.git("rev-parse mine");
+    run_fleet(&world, &a, "--check true", "git switch -q mine");
+    assert_eq!(
+        (a.git("rev-parse mine"), remote.git("log --branches -- .env")),
+        (before, String::new())
+    );
+}

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::worktree::TaskWorktree;
+use crate::git::checkout;
 use crate::git::tree_diff::{Missing, TreeDiff};
-use crate::model::Result;
 use crate::model::text::{one_line, sample};
+use crate::model::{CommitId, Result};
 use crate::ops::work::grant::Granted;
 use crate::plan::Summary;
 use crate::plan::inspection::{Findings, Severity};
@@ -66,8 +67,17 @@ impl<'c> Committer<'c> {
         let (fork, head) = (self.place.fork()?, self.place.head()?);
         let standing = self.inspector.between(fork, head);
         let paths = Vec::from_iter(standing.of(Severity::Unpublishable).map(|it| it.path.as_str()));
-        self.place.tree.squash(fork, &paths, &self.subject)?;
+        self.squash(fork, &paths)?;
         Ok(standing)
+    }
+
+    fn squash(&self, fork: CommitId, left_out: &[&str]) -> Result<()> {
+        let TaskWorktree { cx, tree, branch, .. } = self.place;
+        // The command may have switched to a person's branch, which is not ours to rewrite.
+        if checkout::position(cx.repo()).branch.as_ref() != Some(branch) {
+            tree.detach()?;
+        }
+        tree.squash(fork, left_out, &self.subject)
     }
 
     /// Squashes the commits of several attempts if one has added a file that another has removed.
@@ -87,6 +97,6 @@ impl<'c> Committer<'c> {
         let has_removed = change.own.iter().any(
             |node| matches!(node.parents[..], [parent] if !added(parent, node.id).is_subset(&kept)),
         );
-        if has_removed { self.place.tree.squash(fork, &[], &self.subject) } else { Ok(()) }
+        if has_removed { self.squash(fork, &[]) } else { Ok(()) }
     }
 }
