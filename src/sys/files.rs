@@ -96,30 +96,6 @@ pub fn append_privately(path: &Path) -> io::Result<std::fs::File> {
     std::fs::File::options().create(true).append(true).mode(0o600).open(path)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_swap_happens_only_if_the_file_holds_what_was_expected() {
-        let states: [Option<&[u8]>; 3] = [None, Some(b"copy"), Some(b"save")];
-        for present in states {
-            for (expected, new) in
-                [(states[1], Some(&b"new"[..])), (None, Some(b"new")), (states[1], None)]
-            {
-                let folder = tempfile::tempdir().unwrap();
-                let file = folder.path().join("a.md");
-                present.inspect(|bytes| fs::write(&file, bytes).unwrap());
-                let swap = swap_file(&file, expected, new).unwrap();
-                assert_eq!(swap == Swap::Done, present == expected);
-                let left = if present == expected { new } else { present };
-                assert_eq!(fs::read(&file).ok().as_deref(), left);
-                assert_eq!(fs::read_dir(&folder).unwrap().count(), usize::from(left.is_some()));
-            }
-        }
-    }
-}
-
 /// Whether this user may write in the folder, or could make it.
 pub fn may_write(folder: &Path) -> bool {
     let nearest = folder.ancestors().find(|folder| folder.exists());
@@ -148,5 +124,29 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
             fs::remove_dir(path)
         }
         _ => fs::remove_file(path),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_swap_happens_only_if_the_file_holds_what_was_expected() {
+        let states: [Option<&[u8]>; 3] = [None, Some(b"copy"), Some(b"save")];
+        for present in states {
+            for (expected, new) in
+                [(states[1], Some(&b"new"[..])), (None, Some(b"new")), (states[1], None)]
+            {
+                let folder = tempfile::tempdir().unwrap();
+                let file = folder.path().join("a.md");
+                present.inspect(|bytes| fs::write(&file, bytes).unwrap());
+                let swap = swap_file(&file, expected, new).unwrap();
+                assert_eq!(swap == Swap::Done, present == expected);
+                let left = if present == expected { new } else { present };
+                assert_eq!(fs::read(&file).ok().as_deref(), left);
+                assert_eq!(fs::read_dir(&folder).unwrap().count(), usize::from(left.is_some()));
+            }
+        }
     }
 }
