@@ -62,8 +62,10 @@ pub struct Secrets {
 impl Secrets {
     pub fn new(variables: impl Iterator<Item = (String, String)>) -> Self {
         let mut values = Vec::new();
-        for (name, value) in variables.filter(|(name, _)| is_secret_name(name)) {
-            let lines = value.lines().map(str::trim).filter(|line| !is_setting(line));
+        for (name, value) in variables {
+            let secret = password_in_url(&value).or(is_secret_name(&name).then_some(&value));
+            let lines =
+                secret.unwrap_or_default().lines().map(str::trim).filter(|line| !is_setting(line));
             values.extend(lines.map(|line| (line.to_owned(), name.clone())));
         }
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
@@ -103,6 +105,20 @@ impl Secrets {
         let text = self.values.iter().fold(text, |text, (value, _)| text.replace(value, MASK));
         text.split_inclusive(char::is_whitespace).map(mask_assignment).collect()
     }
+}
+
+/// Returns the variables that the text of a `.env` file sets.
+pub fn assignments(text: &str) -> impl Iterator<Item = (String, String)> {
+    text.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| {
+        let name = name.split_whitespace().last().unwrap_or_default();
+        let value = value.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+        (name.to_owned(), value.to_owned())
+    })
+}
+
+fn password_in_url(value: &str) -> Option<&str> {
+    let host = value.split_once("://")?.1.split('/').next()?;
+    Some(host.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
 /// A program may print a variable that it read from a file, and that we never had.
@@ -161,6 +177,7 @@ mod tests {
             ("GH_PAT", "line-one\nline-two"),
             ("DB_PASSWORD", "postgres"),
             ("GIT_AUTHOR_NAME", "Anabel-Ruiz"),
+            ("DATABASE_URL", "postgres://app:Zq8vK2mPx7@db/app"),
             ("USE_AUTH", "1"),
             ("AUTH_ENABLED", "true"),
             ("TLS_KEY_FILE", "certs/dev.pem"),
@@ -193,6 +210,7 @@ mod tests {
     fn only_what_is_surely_a_secret_is_found() {
         for (text, expected) in [
             ("key = 's3cret-12'", Some(Kind::Variable("bank_api_key".into()))),
+            ("postgres://app:Zq8vK2mPx7@db", Some(Kind::Variable("DATABASE_URL".into()))),
             ("image: postgres", None),
             ("certs/dev.pem", None),
             ("token: ghp_RANDOM", Some(Kind::Token)),

@@ -1,8 +1,10 @@
 //! What commands print. It goes to a log on this machine, and only its masked end to the ledger.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use crate::git::url::redact;
 use crate::model::text::{normalize, printable};
@@ -64,10 +66,21 @@ impl Log {
     }
 }
 
+/// The variables of the `.env` files that we have given to commands. Like the environment, they
+/// belong to the whole process.
+static FILE_VARIABLES: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
+
+/// Treats these as if they were in this process's environment.
+pub fn learn_variables(variables: impl Iterator<Item = (String, String)>) {
+    FILE_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).extend(variables);
+}
+
 /// Returns what recognises the secrets of this process's environment, and all others that it can.
 pub fn secrets() -> Secrets {
     let text_of = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    Secrets::new(std::env::vars_os().map(|(name, value)| (text_of(name), text_of(value))))
+    let environment = std::env::vars_os().map(|(name, value)| (text_of(name), text_of(value)));
+    let from_files = FILE_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    Secrets::new(environment.chain(from_files))
 }
 
 /// Returns the text without secrets, and without credentials in URLs.

@@ -1,16 +1,25 @@
 //! Gets a worktree ready for a command or a check.
 
 use super::control::RunControl;
-use super::log::Log;
+use super::log::{Log, learn_variables};
 use super::program::{Exit, Output, Program, shell};
 use crate::git::worktree::{Worktree, copy_included};
 use crate::model::time::Length;
 use crate::model::{Code, Error, Result};
 use crate::ops::context::Context;
+use crate::plan::inspection::is_env_file;
+use crate::plan::secrets::assignments;
 
 /// The set-up command, if there is one.
 #[derive(Clone, Default)]
 pub struct SetUp(pub Option<String>);
+
+pub struct Prepared {
+    /// The files that were copied from the person's checkout.
+    pub included: Vec<String>,
+    /// Why the command failed, if it did.
+    pub failure: Option<String>,
+}
 
 impl SetUp {
     /// Chooses the command that was given, or else the clone's own.
@@ -19,15 +28,29 @@ impl SetUp {
         Self(given.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
     }
 
-    /// Copies in what `.worktreeinclude` names, and runs the command. Returns why that failed, if it did.
+    /// Copies in what `.worktreeinclude` names, and runs the command.
     pub fn prepare(
         &self,
         tree: &Worktree,
         log_name: &str,
         time_limit: Option<Length>,
         control: &mut RunControl,
+    ) -> Result<Prepared> {
+        let included = copy_included(control.cx.repo(), tree)?;
+        for path in included.iter().filter(|path| is_env_file(path)) {
+            let bytes = std::fs::read(tree.folder.join(path)).unwrap_or_default();
+            learn_variables(assignments(&String::from_utf8_lossy(&bytes)));
+        }
+        Ok(Prepared { included, failure: self.run(tree, log_name, time_limit, control)? })
+    }
+
+    fn run(
+        &self,
+        tree: &Worktree,
+        log_name: &str,
+        time_limit: Option<Length>,
+        control: &mut RunControl,
     ) -> Result<Option<String>> {
-        copy_included(control.cx.repo(), tree)?;
         let Some(line) = &self.0 else { return Ok(None) };
         let log = Log::open(control.cx, log_name)?;
         let program = Program {

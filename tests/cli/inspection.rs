@@ -143,3 +143,41 @@ fn a_persons_branch_is_not_rewritten_to_keep_a_secret_in() {
         (before, String::new())
     );
 }
+
+#[test]
+fn what_the_set_up_brings_is_never_published() {
+    for (flags, agent, expected) in [
+        (
+            "--commit --check true",
+            "echo > .gitignore".to_owned(),
+            ".gitignore .worktreeinclude good",
+        ),
+        (
+            "--check true",
+            format!("echo > .gitignore; touch good; {COMMIT}"),
+            ".gitignore .worktreeinclude good",
+        ),
+        ("--commit --check true", "cp .env notes".into(), ".gitignore .worktreeinclude"),
+        (
+            "--commit --check '. ./.env; echo failed for $PAY_SECRET; test ! -e good'",
+            ":".into(),
+            ".gitignore .worktreeinclude",
+        ),
+    ] {
+        let world = World::new();
+        let (remote, [a]) = world.team();
+        a.sh(&format!(
+            "printf '.env\\nlocal.yml\\n' | tee .gitignore > .worktreeinclude; {COMMIT}; git push -q
+            echo \"export PAY_SECRET='Zq8vK2mPx7'\" > .env; touch local.yml"
+        ));
+        a.all("new task One\nconfig work.attempts 1");
+        run_fleet(
+            &world,
+            &a,
+            &format!("{flags} --setup 'touch made'"),
+            &format!("touch good; {agent}"),
+        );
+        assert_eq!(ever_on_main(&remote), expected, "{agent}");
+        assert!(!remote.git("log -p --all").contains("Zq8vK2mPx7"), "{agent}");
+    }
+}

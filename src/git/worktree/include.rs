@@ -9,13 +9,13 @@ use crate::model::{Error, Result};
 
 const LIST: &str = ".worktreeinclude";
 
-/// Copies them from the person's checkout. A file that the worktree would not ignore is left out,
+/// Copies them from the person's checkout, and returns their paths. A file that the worktree would not ignore is left out,
 /// since it could be committed.
-pub fn copy_included(repo: &Repo, tree: &Worktree) -> Result<()> {
+pub fn copy_included(repo: &Repo, tree: &Worktree) -> Result<Vec<String>> {
     const DOING: &str = "copy the files that .worktreeinclude names";
     let checkout = repo.top();
     if !checkout.join(LIST).is_file() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let mut list = tree.git_without_hooks(checkout);
     list.args(["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST]);
@@ -25,7 +25,7 @@ pub fn copy_included(repo: &Repo, tree: &Worktree) -> Result<()> {
         copy(&checkout.join(path), &tree.folder.join(path))
             .map_err(|error| Error::storage(DOING, error))?;
     }
-    Ok(())
+    Ok(ignored.split_terminator('\0').map(String::from).collect())
 }
 
 impl Worktree {

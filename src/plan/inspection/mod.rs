@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use self::paths::CheckScripts;
+pub use self::paths::is_env_file;
 use super::pattern::Pattern;
 use super::secrets::{self, Secrets};
 use crate::model::text::one_line;

@@ -123,7 +123,7 @@ pub fn test(
     }
     let log_name = format!("land.{}", control.cx.now().day());
     if let Some(cause) =
-        config.setup.prepare(&worktree.tree, &log_name, Some(config.time_limit), control)?
+        config.setup.prepare(&worktree.tree, &log_name, Some(config.time_limit), control)?.failure
     {
         return Ok(Some(cause));
     }

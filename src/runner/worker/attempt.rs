@@ -121,11 +121,7 @@ impl Attempt<'_> {
             self.findings =
                 Committer::new(place, &self.claim, self.config.check.as_deref())?.inspect()?;
         }
-        // A worker that was stalled may wake up after another has landed its task.
-        let is_done =
-            self.home.peek()?.find(&self.claim.id)?.is_some_and(|it| it.record().done.is_some());
-        let is_overtaken =
-            is_done && renewer::own_release(self.home, &self.claim) != Some(Action::Finish);
+        let is_overtaken = self.is_overtaken(control)?;
         if let Some(place) = self.place.as_mut().filter(|_| self.config.pushes && !is_overtaken) {
             outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
                 (Ok(()), outcome) => outcome,
@@ -146,6 +142,17 @@ impl Attempt<'_> {
         let action = self.conclude(&outcome, control)?;
         let ended = self.tell_of(action, &outcome, control);
         trouble.map_or(Ok(ended), Err)
+    }
+
+    /// Whether another worker has finished the task, as may happen while this one is stalled.
+    fn is_overtaken(&self, control: &mut RunControl) -> Result<bool> {
+        if self.config.pushes && self.renewer.check(self.home.now()).is_err() {
+            // If the remote cannot be read, the push that follows says so.
+            let _ = control.retry_during_outage(|| self.home.read_current());
+        }
+        let artifact = self.home.peek()?.find(&self.claim.id)?;
+        Ok(artifact.is_some_and(|it| it.record().done.is_some())
+            && renewer::own_release(self.home, &self.claim) != Some(Action::Finish))
     }
 
     fn try_the_work(&mut self, control: &mut RunControl) -> Result<Outcome> {

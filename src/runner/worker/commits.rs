@@ -46,7 +46,9 @@ impl<'c> Committer<'c> {
         let commit = || -> Result<Option<String>> {
             // In a merge, what the target brings is not the command's doing.
             let since = if tree.is_merging() { place.base } else { place.fork()? };
-            let staged = tree.stage_all(&Vec::from_iter(place.untouched()))?;
+            let changed = tree.uncommitted()?;
+            let not_its_own = changed.iter().filter(|path| place.was_there_before(path));
+            let staged = tree.stage_all(&Vec::from_iter(not_its_own.map(String::as_str)))?;
             let findings = self.inspector.between(since, staged);
             let refused =
                 findings.of(Severity::Unpublishable).chain(findings.of(Severity::Refused));
@@ -60,6 +62,7 @@ impl<'c> Committer<'c> {
     /// Inspects the branch. If a commit has what must not be published, the commits are replaced by
     /// one without it, and the files stay on disk. Returns what is wrong with the work as the command left it.
     pub fn inspect(&self) -> Result<Findings> {
+        self.drop_files_of_set_up()?;
         let findings = self.inspector.of_change(&self.place.change()?);
         if findings.of(Severity::Unpublishable).next().is_none() {
             return Ok(findings);
@@ -69,6 +72,15 @@ impl<'c> Committer<'c> {
         let paths = Vec::from_iter(standing.of(Severity::Unpublishable).map(|it| it.path.as_str()));
         self.squash(fork, &paths)?;
         Ok(standing)
+    }
+
+    /// Takes the files that the set-up has made or copied out of the command's own commits.
+    fn drop_files_of_set_up(&self) -> Result<()> {
+        let (fork, head) = (self.place.fork()?, self.place.head()?);
+        let diff = TreeDiff::between(self.place.cx.repo(), fork, head, Missing::Fetch);
+        let added = diff.iter().flat_map(TreeDiff::added_paths).filter_map(|path| path.to_str());
+        let paths = Vec::from_iter(added.filter(|path| self.place.was_there_before(path)));
+        if paths.is_empty() { Ok(()) } else { self.squash(fork, &paths) }
     }
 
     fn squash(&self, fork: CommitId, left_out: &[&str]) -> Result<()> {

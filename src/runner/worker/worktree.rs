@@ -13,6 +13,7 @@ use crate::ops::prelude::*;
 use crate::ops::work::code::Whereabouts;
 use crate::plan::change::Change;
 use crate::runner::remote::{self, Branches};
+use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;
 use crate::sys::FileLock;
 use crate::sys::files::fingerprint;
@@ -173,11 +174,11 @@ impl TaskWorktree {
     /// failed, if it did.
     pub fn prepare(
         &mut self,
-        set_up: impl FnOnce(&Worktree) -> Result<Option<String>>,
+        set_up: impl FnOnce(&Worktree) -> Result<Prepared>,
     ) -> Result<Option<String>> {
         let left_over = if self.is_reused { self.tree.uncommitted()? } else { Vec::new() };
         let ignored_left_over = if self.is_reused { self.tree.ignored()? } else { Vec::new() };
-        let failure = set_up(&self.tree)?;
+        let Prepared { included, failure } = set_up(&self.tree)?;
         let changed = self.tree.uncommitted()?.into_iter().filter(|path| !left_over.contains(path));
         // In a merge, what the target brings is uncommitted too, and must be committed.
         let changed = changed.filter(|_| self.conflicts.is_empty());
@@ -188,6 +189,7 @@ impl TaskWorktree {
             .into_iter()
             .filter(|path| !ignored_left_over.contains(path))
             .collect();
+        self.ignored_before.extend(included);
         Ok(failure)
     }
 
@@ -195,11 +197,13 @@ impl TaskWorktree {
         std::fs::read(self.folder().join(path)).ok().map(|bytes| crc32fast::hash(&bytes))
     }
 
-    /// Returns the files that looked changed before the command started, and are still the same.
-    pub fn untouched(&self) -> impl Iterator<Item = &str> {
-        let same =
-            self.changed_before.iter().filter(|(path, digest)| self.digest(path) == **digest);
-        same.map(|(path, _)| path.as_str())
+    /// Whether a file is not the command's doing: it was ignored before the command started, or it
+    /// looked changed then and is still the same.
+    pub fn was_there_before(&self, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
+        self.ignored_before.contains(path)
+            || folders.any(|folder| self.ignored_before.contains(folder))
+            || self.changed_before.get(path).is_some_and(|digest| self.digest(path) == *digest)
     }
 
     /// Returns the ignored files and folders that were not there after the set-up.
@@ -250,9 +254,8 @@ impl TaskWorktree {
 
     /// Returns what the command has changed, and not committed.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
-        let untouched: HashSet<&str> = self.untouched().collect();
         let mut paths = self.tree.uncommitted()?;
-        paths.retain(|path| !untouched.contains(path.as_str()));
+        paths.retain(|path| !self.was_there_before(path));
         Ok(paths)
     }
 
