@@ -175,7 +175,8 @@ impl<'r> TreeDiff<'r> {
                 })
             };
             let moved_to = added.get(&file.before).filter(|_| file.after.is_none());
-            let (before, after) = (content(file.before), content(file.after));
+            let before = content(file.before);
+            let after = content(file.after);
             ChangedFile {
                 path,
                 before,
@@ -200,7 +201,8 @@ impl<'r> TreeDiff<'r> {
             let lines = diff.line_balance().0.into_iter();
             lines.filter(|(_, count)| count.signum() == sign).map(|(line, _)| line).collect()
         };
-        let (added, others_added) = (added_or_removed(self, 1), added_or_removed(other, 1));
+        let added = added_or_removed(self, 1);
+        let others_added = added_or_removed(other, 1);
         mostly_shared(&results(self), &results(other))
             || mostly_shared(&added, &others_added)
             || (added.is_empty()

@@ -83,7 +83,7 @@ pub struct Delivery {
     /// The last commit beneath the work that is not its own.
     #[serde(default, deserialize_with = "CommitId::lenient")]
     pub base: Option<CommitId>,
-    /// Its own commits, where those are not simply all from `base` to `commit`.
+    /// The work's own commits, where those are not simply all from `base` to `commit`.
     pub commits: Option<Vec<CommitId>>,
     /// The tasks whose commits lie beneath its own.
     pub builds_on: Option<Vec<Id>>,

@@ -16,7 +16,7 @@ pub struct Node {
 pub struct Change {
     /// The commit that was submitted.
     pub commit: CommitId,
-    /// Its own commits, each after its parents.
+    /// The submission's own commits, each after its parents.
     pub own: Vec<Node>,
     /// The commits that it starts from: parents of its own commits that contain none of those.
     pub bases: Vec<CommitId>,

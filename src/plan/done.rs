@@ -10,7 +10,7 @@ const WRITTEN_AHEAD: i64 = 30 * DAY;
 /// Whether a branch has a submitted change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Presence {
-    /// It is there, and came with this commit.
+    /// The branch has the change, which came with this commit.
     There(CommitId),
     Reverted,
     Absent,

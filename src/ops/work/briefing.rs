@@ -70,7 +70,9 @@ pub fn requirements(
 ) -> Result<Vec<String>> {
     const MOST_DOCUMENTS: usize = 20;
     let mut wanted: BTreeSet<&str> = requirement_numbers(citing).collect();
-    let (mut found, mut records, mut at) = (Vec::new(), vec![record], 0);
+    let mut found = Vec::new();
+    let mut records = vec![record];
+    let mut at = 0;
     while at < records.len().min(MOST_DOCUMENTS) && !wanted.is_empty() {
         for parent in graph::parents(records[at]).filter_map(|id| catalog.get(id)) {
             records.push(&parent.record);

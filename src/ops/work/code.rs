@@ -194,7 +194,8 @@ fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -
 
 fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
     let Some(newest) = attribution.left_out.last() else { return };
-    let (commits, newest) = (count(attribution.left_out.len(), "commit"), newest.short());
+    let commits = count(attribution.left_out.len(), "commit");
+    let newest = newest.short();
     let whose = match &attribution.builds_on[..] {
         [] => "from before the claim, or lost by the target branch".into(),
         ids => format!("of {}", list(ids)),

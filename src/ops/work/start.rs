@@ -49,7 +49,8 @@ pub fn on_local_target(
 fn position_at_first_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<Option<Position>> {
     let slot = ledger.slot(id, cx.now())?;
     let Some(claim) = slot.live() else { return Ok(None) };
-    let (mut first, mut released_at) = (None, None);
+    let mut first = None;
+    let mut released_at = None;
     for recorded in ledger.history().map_while(Result::ok).take(MOST_EVENTS) {
         let is_earlier =
             |event: &&Event| event.sequence < claim.token && event.agent.name == claim.agent_id;

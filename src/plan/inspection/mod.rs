@@ -61,7 +61,7 @@ pub enum Problem {
 /// What follows from a finding, from the mildest to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// It lands, and is named.
+    /// The change lands, and the file is named.
     Named,
     NeedsApproval,
     /// The attempt fails.
@@ -110,7 +110,8 @@ impl<'i> Inspection<'i> {
 
     /// Finds a secret that the file did not have before.
     fn secret(&self, file: &ChangedFile, is_exempt: bool) -> Option<Problem> {
-        let (before, after) = (text(&file.before), text(&file.after));
+        let before = text(&file.before);
+        let after = text(&file.after);
         let counts = |found: &secrets::Found| {
             (!is_exempt || matches!(found.kind, secrets::Kind::Variable(_)))
                 && memchr::memmem::find(before.as_bytes(), found.value).is_none()

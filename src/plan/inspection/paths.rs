@@ -67,7 +67,8 @@ impl CheckScripts {
         const INTERPRETERS: [&str; 11] = [
             "sh", "bash", "zsh", "dash", ".", "source", "python", "python3", "node", "ruby", "perl",
         ];
-        let (mut paths, mut runs_package) = (Vec::new(), false);
+        let mut paths = Vec::new();
+        let mut runs_package = false;
         for command in line.split([';', '&', '|', '\n', '(', ')']) {
             let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
             let mut words = words.filter(|word| {

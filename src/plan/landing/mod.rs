@@ -40,7 +40,7 @@ pub struct CodeFacts {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Defect {
     Conflicts(Vec<String>),
-    /// It conflicts in these files once the commits that are not its own are left out.
+    /// The change conflicts in these files once the commits that are not its own are left out.
     ConflictsAlone(Vec<String>),
     /// Others' commits lie between its own, so those are copied. That would lose what it changed
     /// in a merge commit.
@@ -49,12 +49,12 @@ pub enum Defect {
     Unfit(String),
     /// Someone merged it and then reverted it.
     Reverted,
-    /// It has no commit of its own, or they change nothing.
+    /// The submission has no commit of its own, or they change nothing.
     Empty,
     UnrelatedHistory,
-    /// It goes on from this task's earlier code, which the target has lost.
+    /// The submission goes on from this task's earlier code, which the target has lost.
     BuildsOnLostCode,
-    /// It has commits of this task, which is retired.
+    /// The submission has commits of this task, which is retired.
     HasCommitsOf(Id),
 }
 

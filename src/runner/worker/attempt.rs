@@ -84,7 +84,7 @@ fn acting(config: &RunConfig, claim: &Granted) -> Acting {
 }
 
 impl Attempt<'_> {
-    /// That of the checkout in which the command runs.
+    /// Returns the context of the checkout in which the command runs.
     fn cx(&self) -> &Context {
         self.place.as_ref().map_or(self.home, |place| &place.cx)
     }

@@ -40,7 +40,7 @@ pub enum Outcome {
         exit_code: u8,
         cause: String,
     },
-    /// It ended early, and that does not count against the task.
+    /// The attempt ended early, and that does not count against the task.
     Excused {
         exit_code: u8,
         cause: String,
@@ -69,7 +69,7 @@ pub struct CommandRun<'t> {
     pub claim: &'t Granted,
     pub renewer: &'t ClaimRenewer,
     pub place: Option<&'t TaskWorktree>,
-    /// That of the checkout in which the command runs.
+    /// The context of the checkout in which the command runs.
     pub cx: &'t Context,
     /// For the live view, such as "TASK-007, attempt 2".
     pub label: &'t str,

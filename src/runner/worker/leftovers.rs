@@ -8,7 +8,8 @@ use crate::ops::context::Context;
 use crate::plan::past::Past;
 use crate::runner::remote::is_branch_of_run;
 
-/// What has a commit or a change that did not land stays. So does what cannot be removed.
+/// Removes the branch and the worktree of each task that has landed. What has a commit or a change
+/// that did not land stays, and so does what cannot be removed.
 pub fn remove_landed(cx: &Context, ledger: &Snapshot) {
     let repo = cx.repo();
     for branch in branches::local_names(repo) {
