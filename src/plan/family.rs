@@ -74,6 +74,11 @@ impl Family {
         reach(&self.containers, at)
     }
 
+    /// Returns an artifact, and then all that it is inside.
+    pub fn at_and_above(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
+        std::iter::once(at).chain(self.above(at))
+    }
+
     /// What it may inherit a wait, a hold or a priority from, nearest first.
     pub fn givers(&self, at: usize) -> Vec<usize> {
         reach(&self.givers, at)

@@ -19,7 +19,7 @@ pub enum Stop {
 /// Returns the nearest of an artifact and its containers that a person has stopped, and how.
 pub fn at_or_above(ledger: &dyn Past, catalog: &Catalog, id: &Id) -> Result<Option<(Id, Stop)>> {
     let Some(at) = catalog.position(id) else { return Ok(None) };
-    first_of(ledger, catalog, std::iter::once(at).chain(catalog.family().above(at)))
+    first_of(ledger, catalog, catalog.family().at_and_above(at))
 }
 
 /// Returns the stop that keeps the artifact at this position from being handed out. A request for
@@ -41,7 +41,7 @@ pub fn before_handing_out(
 /// Like `at_or_above`, for the stops that end an attempt which is under way.
 pub fn hold_or_retirement(catalog: &Catalog, id: &Id) -> Option<(Id, Stop)> {
     let at = catalog.position(id)?;
-    let family = std::iter::once(at).chain(catalog.family().above(at));
+    let family = catalog.family().at_and_above(at);
     let mut records = family.map(|at| &catalog.all()[at].record);
     records.find_map(|record| Some((record.id.clone(), Stop::in_header(record)?)))
 }

@@ -6,7 +6,6 @@
 pub mod config;
 pub mod control;
 pub mod events;
-mod findings;
 mod inspector;
 pub mod lander;
 mod log;
@@ -15,6 +14,7 @@ pub mod merges;
 pub mod ownership;
 pub mod program;
 pub mod queue;
+mod queue_notes;
 pub mod remote;
 mod renewer;
 pub mod report;

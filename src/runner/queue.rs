@@ -3,10 +3,10 @@
 
 use std::cell::OnceCell;
 
-use super::findings::Finding;
 use super::inspector::Inspector;
 use super::ownership::{Attribution, Owners};
 use super::program::check_command;
+use super::queue_notes::QueueNote;
 use super::remote;
 use super::target::{Target, TargetView};
 use crate::git::tree_diff::{Missing, TreeDiff};
@@ -165,11 +165,11 @@ impl<'e> Examiner<'e> {
             return Ok(!is_here);
         }
         if !self.target.branches.is_known() {
-            return Ok(Finding::Unpushed.is_noted(self.cx, commit));
+            return Ok(QueueNote::Unpushed.is_noted(self.cx, commit));
         }
         let is_missing =
             !is_here || !self.target.branches.leads_to(commit, work.branch.as_deref())?;
-        Finding::Unpushed.note(self.cx, commit, is_missing);
+        QueueNote::Unpushed.note(self.cx, commit, is_missing);
         Ok(is_missing)
     }
 
@@ -230,7 +230,7 @@ impl<'e> Examiner<'e> {
         facts.needs_its_base |= submission
             .work
             .commit
-            .is_some_and(|commit| Finding::NeedsItsBase.is_noted(self.cx, commit));
+            .is_some_and(|commit| QueueNote::NeedsItsBase.is_noted(self.cx, commit));
         if let Some(change) = change.filter(|change| !change.is_interleaved && !is_merged)
             && let [base] = history::independent(self.repo(), &change.bases)[..]
             && facts.defect.is_none()

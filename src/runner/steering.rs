@@ -18,7 +18,7 @@ impl Watch {
     pub fn begin(ledger: &Snapshot, id: &Id) -> Result<Self> {
         let catalog = ledger.catalog()?;
         let positions = catalog.position(id).into_iter();
-        let family = positions.flat_map(|at| std::iter::once(at).chain(catalog.family().above(at)));
+        let family = positions.flat_map(|at| catalog.family().at_and_above(at));
         Ok(Self {
             family: family.map(|at| catalog.all()[at].id().clone()).collect(),
             stop: stop::hold_or_retirement(&catalog, id),

@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use super::config::RunConfig;
-use super::findings;
 use super::member::{Member, Role};
+use super::queue_notes;
 use super::report::RunReport;
 use crate::git::text::digest;
 use crate::model::Agent;
@@ -56,7 +56,7 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
         Error::invalid(message).fix("run it again with another --agent")
     })?;
     // The target may have been mended since an earlier lander gave up on it.
-    findings::note_lander_idle(cx, None);
+    queue_notes::note_lander_idle(cx, None);
     let workers = (1..=workers).map(|number| (Role::Worker, number.to_string()));
     let lander = config.lands.then(|| (Role::Lander, "lander".into()));
     let members = workers.chain(lander).map(|(role, suffix)| {

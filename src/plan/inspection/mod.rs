@@ -164,10 +164,17 @@ fn unfit_file(file: &ChangedFile) -> Option<Problem> {
     }
 }
 
+pub fn is_conflict_marker(line: &str) -> bool {
+    line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ")
+}
+
+/// Finds a conflict marker that the file did not have before.
 fn conflict_marker(file: &ChangedFile) -> Option<Problem> {
-    let is_marker = |line: &&str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
-    let old: HashSet<&str> = text(&file.before).lines().filter(is_marker).collect();
-    let at = text(&file.after).lines().position(|line| is_marker(&line) && !old.contains(line))?;
+    let old: HashSet<&str> =
+        text(&file.before).lines().filter(|line| is_conflict_marker(line)).collect();
+    let at = text(&file.after)
+        .lines()
+        .position(|line| is_conflict_marker(line) && !old.contains(line))?;
     Some(Problem::ConflictMarker { line: at + 1 })
 }
 

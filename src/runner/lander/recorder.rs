@@ -10,10 +10,10 @@ use crate::ops::prelude::*;
 use crate::ops::work::setback::{self, gist};
 use crate::plan::landing::{Defect, Wait, Waits};
 use crate::runner::control::RunControl;
-use crate::runner::findings::Finding;
 use crate::runner::merges::{Lost, Merged, Reconciled};
 use crate::runner::program::Event;
 use crate::runner::queue::Submission;
+use crate::runner::queue_notes::QueueNote;
 use crate::runner::remote::{Branches, is_branch_of_run};
 
 /// What a lander has done.
@@ -74,7 +74,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
         {
             let _ = worktree::set_branch(cx.repo(), branch, None);
         }
-        Finding::NeedsItsBase.note(cx, *commit, false);
+        QueueNote::NeedsItsBase.note(cx, *commit, false);
         self.config.hook.announce(self.control, Event::Landed, id, branch.as_deref());
         self.report.waits.remove(id);
         self.report.landed.push(Merged {

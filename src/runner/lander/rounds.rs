@@ -22,10 +22,10 @@ use crate::ops::work::setback::gist;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
 use crate::plan::past::Past;
 use crate::runner::control::{Backoff, RunControl, is_outage};
-use crate::runner::findings::{self, Finding};
 use crate::runner::log::masked;
 use crate::runner::merges::{self, Scope};
 use crate::runner::queue::{Examined, Examiner, Submission};
+use crate::runner::queue_notes::{self, QueueNote};
 use crate::runner::target::{Target, TargetView};
 
 /// How long after a submission its code may still be on the way.
@@ -93,7 +93,7 @@ impl Lander<'_, '_> {
             match round {
                 Ok(Round::Worked) => backoff.start_again(),
                 Ok(Round::Idle(why, ledger)) => {
-                    findings::note_lander_idle(self.cx, ledger);
+                    queue_notes::note_lander_idle(self.cx, ledger);
                     self.give_up_on_refusals(is_last_look)?;
                     if is_last_look {
                         break;
@@ -255,7 +255,7 @@ impl Lander<'_, '_> {
                 if let Some(commit) =
                     submission.work.commit.filter(|it| self.need_their_base.insert(*it))
                 {
-                    Finding::NeedsItsBase.note(self.cx, commit, true);
+                    QueueNote::NeedsItsBase.note(self.cx, commit, true);
                 }
                 self.recorder.note_wait(&submission.id, wait);
                 Ok(())

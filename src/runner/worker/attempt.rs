@@ -1,7 +1,5 @@
 //! One attempt under one claim, which is given up whatever happens.
 
-use std::cell::OnceCell;
-
 use super::command::{CommandRun, Outcome, log_name};
 use super::commits::Committer;
 use super::worktree::TaskWorktree;
@@ -33,7 +31,6 @@ struct Attempt<'a> {
     place: Option<TaskWorktree>,
     /// What the inspection found in the commits, once the command has ended.
     findings: Findings,
-    made_ignored: OnceCell<Vec<String>>,
 }
 
 pub fn make(
@@ -55,13 +52,11 @@ pub fn make(
         renewer,
         place: None,
         findings: Findings::default(),
-        made_ignored: OnceCell::new(),
     };
     let ended = attempt.carry_out(control);
     control.pass_on_warnings(attempt.cx());
     let branch = attempt.place.as_ref().map(|place| place.branch.clone());
-    let made_ignored = attempt.made_ignored.take().unwrap_or_default();
-    if let Some(Err(kept)) = attempt.place.take().map(|place| place.close(home, &made_ignored)) {
+    if let Some(Err(kept)) = attempt.place.take().map(|place| place.close(home)) {
         control.tell(kept.message);
     }
     let ended = ended?;
@@ -192,7 +187,6 @@ impl Attempt<'_> {
             place: self.place.as_ref(),
             cx: self.cx(),
             label: &label,
-            made_ignored: &self.made_ignored,
         }
         .run_command_and_check(control)
     }

@@ -1,6 +1,5 @@
 //! The command and the check of one attempt, and the verdict that they lead to.
 
-use std::cell::OnceCell;
 use std::io::IsTerminal;
 use std::process::Command;
 use std::time::Duration;
@@ -56,6 +55,17 @@ impl Outcome {
         Self::Failed { exit_code: 1, cause: masked(cause) }
     }
 
+    /// Adds the reason for which the work is refused, if it is.
+    fn unless_refused(self, refusal: Option<String>) -> Self {
+        match (self, refusal) {
+            (Self::Succeeded, Some(cause)) => Self::failed(&cause),
+            (Self::Failed { exit_code, cause }, Some(also)) => {
+                Self::Failed { exit_code, cause: format!("{cause}\nBesides, {}", masked(&also)) }
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     /// Excuses a failure that the target has without the work, and defers the task until that moves.
     pub fn of_target(place: &TaskWorktree, id: &Id, exit_code: u8, cause: &str) -> Self {
         let cause = format!("{} fails by itself, so this does not count; {cause}", place.target);
@@ -73,50 +83,48 @@ pub struct CommandRun<'t> {
     pub cx: &'t Context,
     /// For the live view, such as "TASK-007, attempt 2".
     pub label: &'t str,
-    /// Receives the ignored files that the command has made.
-    pub made_ignored: &'t OnceCell<Vec<String>>,
 }
 
 impl CommandRun<'_> {
     pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let text_before = self.text();
-        let mut outcome = self.run_command(control)?;
-        if let Some(place) = self.place {
-            let _ = self.made_ignored.set(place.new_ignored()?);
-            let committer = Committer::new(place, self.claim, self.config.check.as_deref())?;
-            let left = if self.config.commits { committer.commit_what_is_left()? } else { None };
-            let refusal = left.or(committer.inspect()?.refusal());
-            outcome = match (outcome, refusal) {
-                (Outcome::Succeeded, Some(cause)) => Outcome::failed(&cause),
-                (Outcome::Failed { exit_code, cause }, Some(also)) => Outcome::Failed {
-                    exit_code,
-                    cause: format!("{cause}\nBesides, {}", masked(&also)),
-                },
-                (outcome, _) => outcome,
+        let outcome = self.run_command(control)?;
+        let Some(place) = self.place else {
+            return if self.is_to_be_checked(&outcome) {
+                self.run_check(control)
+            } else {
+                Ok(outcome)
             };
-        }
-        let is_given_up = renewer::own_release(self.cx, self.claim)
-            .is_some_and(|action| action != Action::Submit);
-        if is_given_up || !matches!(outcome, Outcome::Succeeded) {
+        };
+        place.note_made_ignored()?;
+        let committer = Committer::new(place, self.claim, self.config.check.as_deref())?;
+        let left = if self.config.commits { committer.commit_what_is_left()? } else { None };
+        let outcome = outcome.unless_refused(left.or(committer.inspect()?.refusal()));
+        if !self.is_to_be_checked(&outcome) {
             return Ok(outcome);
         }
-        if let Some(place) = self.place {
-            let uncommitted = place.uncommitted()?;
-            if !uncommitted.is_empty() {
-                return Ok(Outcome::failed(&format!(
-                    "the command did not commit {}",
-                    sample(&uncommitted)
-                )));
-            } else if self.config.submits && place.has_nothing_new()? && self.text() == text_before
-            {
-                return Ok(match self.own_note() {
-                    Some(note) => Outcome::NothingToDo { note },
-                    None => Outcome::failed("the command succeeded, but changed nothing"),
-                });
-            }
-            Committer::new(place, self.claim, None)?.drop_removed_files()?;
+        let uncommitted = place.uncommitted()?;
+        if !uncommitted.is_empty() {
+            return Ok(Outcome::failed(&format!(
+                "the command did not commit {}",
+                sample(&uncommitted)
+            )));
         }
+        if self.config.submits && place.has_nothing_new()? && self.text() == text_before {
+            return Ok(match self.own_note() {
+                Some(note) => Outcome::NothingToDo { note },
+                None => Outcome::failed("the command succeeded, but changed nothing"),
+            });
+        }
+        committer.drop_removed_files()?;
         self.run_check(control)
+    }
+
+    /// Whether the command has succeeded, and has not given up the claim by itself.
+    fn is_to_be_checked(&self, outcome: &Outcome) -> bool {
+        matches!(outcome, Outcome::Succeeded)
+            && renewer::own_release(self.cx, self.claim)
+                .is_none_or(|action| action == Action::Submit)
     }
 
     /// The artifact's body, with the edits in its working file. Writing that may be the whole task.

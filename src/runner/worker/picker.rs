@@ -16,9 +16,9 @@ use crate::plan::landing::Wait;
 use crate::plan::standing::Standing;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
-use crate::runner::findings;
 use crate::runner::merges::{self, Reconciled, Scope};
 use crate::runner::queue::{self, Look, Selection};
+use crate::runner::queue_notes;
 use crate::runner::target::Target;
 
 pub struct TaskPicker<'p> {
@@ -158,7 +158,7 @@ impl<'p> TaskPicker<'p> {
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
         let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
         let is_landing = || -> Result<bool> {
-            if findings::is_lander_idle(cx, ledger.tip()) {
+            if queue_notes::is_lander_idle(cx, ledger.tip()) {
                 return Ok(false);
             }
             let submitted = Selection::of_fleet().submissions(&catalog);
@@ -191,9 +191,7 @@ impl<'p> TaskPicker<'p> {
         let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
         let mut items = board.items.iter().filter(|item| item.standing == own);
         let is_held = |at: usize| catalog.all()[at].record.work().hold.is_some();
-        let found = items.find(|item| {
-            !is_held(item.at) && !catalog.family().above(item.at).into_iter().any(is_held)
-        });
+        let found = items.find(|item| !catalog.family().at_and_above(item.at).any(is_held));
         Ok(found.map(|item| item.summary.id().clone()))
     }
 

@@ -1,5 +1,6 @@
 //! A worktree for one attempt, on the branch `work/<ID>`, in a folder beside the clone.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use crate::model::text::{one_line, sample};
 use crate::ops::prelude::*;
 use crate::ops::work::code::Whereabouts;
 use crate::plan::change::Change;
+use crate::plan::inspection::is_conflict_marker;
 use crate::runner::remote::{self, Branches};
 use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;
@@ -39,6 +41,8 @@ pub struct TaskWorktree {
     /// each with a checksum.
     changed_before: HashMap<String, Option<u32>>,
     ignored_before: HashSet<String>,
+    /// The ignored files and folders that the command has made.
+    made_ignored: OnceCell<Vec<String>>,
     /// The commit that was sent back, if one was.
     refused: Option<CommitId>,
     /// The last holder may still be tidying up in this clone.
@@ -132,6 +136,7 @@ impl TaskWorktree {
             is_reused,
             changed_before: HashMap::new(),
             ignored_before: HashSet::new(),
+            made_ignored: OnceCell::new(),
             cx,
             tree,
             branch,
@@ -206,12 +211,18 @@ impl TaskWorktree {
             || self.changed_before.get(path).is_some_and(|digest| self.digest(path) == *digest)
     }
 
-    /// Returns the ignored files and folders that were not there after the set-up.
-    pub fn new_ignored(&self) -> Result<Vec<String>> {
+    /// Notes the ignored files and folders that were not there after the set-up. This must come
+    /// before the check, which makes more.
+    pub fn note_made_ignored(&self) -> Result<()> {
         let mut ignored = self.tree.ignored()?;
         ignored
             .retain(|path| !self.ignored_before.contains(path) && !path.starts_with(".forgeplan/"));
-        Ok(ignored)
+        let _ = self.made_ignored.set(ignored);
+        Ok(())
+    }
+
+    pub fn made_ignored(&self) -> &[String] {
+        self.made_ignored.get().map_or(&[], Vec::as_slice)
     }
 
     /// Does something with the files of the target's tip in place of the work's, all of which must
@@ -236,7 +247,7 @@ impl TaskWorktree {
             let file = self.folder().join(path);
             let bytes = std::fs::read(&file).unwrap_or_default();
             self.conflicts.contains(&(path.clone(), fingerprint(&file)))
-                || bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< "))
+                || String::from_utf8_lossy(&bytes).lines().any(is_conflict_marker)
         });
         Ok(unmerged)
     }
@@ -302,15 +313,15 @@ impl TaskWorktree {
     }
 
     /// The branch stays. The error says why the worktree does too.
-    pub fn close(self, home: &Context, made_ignored: &[String]) -> Result<()> {
+    pub fn close(self, home: &Context) -> Result<()> {
         let keep = |why: &str| Error::invalid(format!("kept {}, {why}", self.folder().display()));
         let local = self.cx.peek()?;
         if checkout::position(self.cx.repo()).branch.is_none() {
             return Err(keep("whose commits may be on no branch"));
         } else if !self.uncommitted()?.is_empty() || self.tree.has_unpushed_submodule() {
             return Err(keep("which has uncommitted work"));
-        } else if !made_ignored.is_empty() {
-            let made = one_line(&sample(made_ignored));
+        } else if !self.made_ignored().is_empty() {
+            let made = one_line(&sample(self.made_ignored()));
             return Err(keep(&format!(
                 "until the work has landed, since git ignores {made}, which the command made"
             )));

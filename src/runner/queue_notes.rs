@@ -6,13 +6,13 @@ use crate::ops::context::Context;
 
 /// A fact about a submitted commit that takes the network or a check to learn.
 #[derive(Clone, Copy)]
-pub enum Finding {
+pub enum QueueNote {
     Unpushed,
     /// It has failed the check without the work beneath it.
     NeedsItsBase,
 }
 
-impl Finding {
+impl QueueNote {
     fn file(self, commit: CommitId) -> String {
         match self {
             Self::Unpushed => format!("unpushed/{commit}"),
