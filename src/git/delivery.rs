@@ -7,7 +7,8 @@ use super::repo::Repo;
 use super::tree_diff::{MOST_BYTES_COMPARED, Missing, TreeDiff};
 use super::{history, program, text};
 use crate::model::CommitId;
-use crate::model::work::{Delivery, PatchIds};
+use crate::model::text::shorten;
+use crate::model::work::{Delivery, DiffStat, PatchIds};
 
 /// A header has no room for the patch IDs of more commits. The range's own is always kept.
 const MOST_COMMITS: usize = 100;
@@ -136,6 +137,26 @@ pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
             Some(PatchIds { commits, range })
         });
     delivery.lines = lines;
+}
+
+/// Counts the files and lines that differ between two commits. None if no file does.
+pub fn diffstat(repo: &Repo, base: CommitId, commit: CommitId) -> Option<DiffStat> {
+    const MOST_PATHS: usize = 5;
+    let limit = format!("core.bigFileThreshold={MOST_BYTES_COMPARED}");
+    let numstat =
+        ["-c", &limit, "diff-tree", "-r", "-z", "--numstat", base.as_str(), commit.as_str()];
+    let mut stat = DiffStat::default();
+    for line in ask(repo, &numstat)?.split_terminator('\0') {
+        let mut fields = line.splitn(3, '\t');
+        // A binary file has a dash in place of each count.
+        stat.added += fields.next()?.parse().unwrap_or(0);
+        stat.removed += fields.next()?.parse().unwrap_or(0);
+        stat.files += 1;
+        if stat.paths.len() < MOST_PATHS {
+            stat.paths.push(shorten(fields.next()?, 100));
+        }
+    }
+    (stat.files > 0).then_some(stat)
 }
 
 /// The paths that differ from HEAD, or that git does not track.

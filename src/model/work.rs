@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::quoted;
+use super::text::{one_line, quoted};
 use super::{Agent, CommitId, Error, Id, Result, Time};
 
 keywords! {
@@ -108,12 +108,36 @@ pub struct Delivery {
     pub concern: Option<String>,
     /// The first few files that it changes, and that the task does not list.
     pub unlisted: Option<Vec<String>>,
+    /// The first few files that the command made, and that git ignores, so that they do not land.
+    pub ignored: Option<Vec<String>>,
+    pub diffstat: Option<DiffStat>,
     /// True if `run` submitted it.
     pub by_run: Option<bool>,
     /// Who ran the command, by git identity, if `by` is another name.
     pub person: Option<Agent>,
     /// The command that `merged_as` passed, if `land` put it there.
     pub check: Option<String>,
+}
+
+/// The size of a change. It is recorded so that a clone without the code can show it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DiffStat {
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
+    /// The first few of its files.
+    pub paths: Vec<String>,
+}
+
+impl fmt::Display for DiffStat {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "+{} -{} in {}", self.added, self.removed, one_line(&self.paths.join(", ")))?;
+        match self.files.saturating_sub(self.paths.len()) {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,6 +170,8 @@ impl Delivery {
             files: None,
             concern: None,
             unlisted: None,
+            ignored: None,
+            diffstat: None,
             by_run: None,
             person: None,
             check: None,

@@ -8,7 +8,7 @@ pub mod control;
 pub mod events;
 mod inspector;
 pub mod lander;
-mod log;
+pub mod log;
 pub mod member;
 pub mod merges;
 pub mod ownership;

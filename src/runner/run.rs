@@ -37,7 +37,7 @@ pub fn run(
     };
     let ledger = if report.failed.is_empty() { cx.peek()? } else { cx.read()? };
     if matches!(config.mode, Mode::Supervisor { .. }) {
-        report.summary = Some(log::Request::since(started).summarize(&ledger, cx.now())?);
+        report.summary = Some(log::Request::since(started).summarize(cx, &ledger)?);
         // A service manager might take the code of a killed command for our own.
         report.exit_code = 1;
     }

@@ -76,11 +76,17 @@ fn a_change_to_what_judges_the_work_waits_for_the_person_who_ran_it() {
         let (_, [a]) = world.team();
         a.sh(&format!("mkdir tests; seq 2 > tests/a; echo : > check.sh; {COMMIT}; git push -q"));
         a.all("new task One\nconfig land.protect LICENSE");
-        says(run_fleet(&world, &a, "--commit --check 'sh check.sh'", mistake), "needs an approval");
+        says(
+            run_fleet(&world, &a, "--commit --check 'sh check.sh'", mistake),
+            "waits: a person must approve it",
+        );
         says(a.ok("inbox").to_string(), concern);
         a.ok("comment task-1 --approve --agent m-1");
         assert_eq!(landed(&a.ok("land --check true")), [""; 0]);
         assert_eq!(a.ok("comment task-1 --approve")["warnings"], json!([]));
+        let summary = &a.ok("log --summary")["summary"];
+        assert_eq!(summary["waiting"], json!([]));
+        assert_eq!(summary["tasks"][0]["concern"], concern);
         assert_eq!(landed(&a.ok("land --check true")), ["TASK-001"]);
     }
 }

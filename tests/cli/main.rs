@@ -39,6 +39,7 @@ mod misreading;
 mod models;
 mod moving_in;
 mod new;
+mod night;
 mod offers;
 mod one_ledger;
 mod output;

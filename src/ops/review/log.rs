@@ -15,6 +15,7 @@ use crate::page::Screen;
 use crate::plan::rules::FileChange;
 use crate::plan::rules::Past;
 use crate::plan::timeline::{Entry, Happening, Narrator};
+use crate::runner::queue::{self, Look};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -79,7 +80,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Log>> {
         if self.summary {
-            let summary = Some(self.summarize(&cx.read()?, cx.now())?);
+            let summary = Some(self.summarize(cx, &cx.read()?)?);
             return Ok(Answer::new(Log { summary, ..Log::default() }, step("board")));
         }
         let mut entries = Vec::new();
@@ -100,13 +101,20 @@ impl Request {
         Self { id: Some(id), limit: Some(limit), ..Self::default() }
     }
 
-    pub fn summarize(&self, snapshot: &Snapshot, now: Time) -> Result<Summary> {
+    pub fn summarize(&self, cx: &Context, snapshot: &Snapshot) -> Result<Summary> {
+        let catalog = snapshot.catalog()?;
+        let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
+        Ok(Summary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now()))
+    }
+
+    /// Returns the entries, newest first.
+    pub fn entries(&self, snapshot: &Snapshot, now: Time) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         let _ = self.walk(snapshot, now, &mut |entry| {
             entries.push(entry);
             ControlFlow::Continue(())
         })?;
-        Ok(Summary::of(entries, &snapshot.catalog()?, now))
+        Ok(entries)
     }
 
     /// Hands each entry over as it is found, and keeps none.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::text::list;
+use crate::model::text::{list, one_line};
 use crate::model::time::span;
-use crate::model::{Agent, Time};
+use crate::model::work::{Delivery, DiffStat};
+use crate::model::{Agent, Record, Time};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::holding::{Ending, Holding, Holdings, Traces};
+use crate::plan::landing::{Wait, Waits};
 use crate::plan::timeline::{Entry, Happening, Inferred};
 
 #[derive(Default, Serialize)]
@@ -17,18 +19,17 @@ pub struct Summary {
     /// What was finished in any other way.
     finished: Vec<Id>,
     in_review: Vec<Id>,
-    tasks: Vec<Effort>,
+    tasks: Vec<Task>,
     agents: Vec<Effort>,
     /// The claims that ran out, or that a restarted worker took back.
     lost: Vec<Lost>,
     /// All that is held now, since whenever.
-    held: Vec<Remark>,
-    /// The submissions that land only with a person's approval.
-    need_approval: Vec<Remark>,
-    /// The finished or submitted work of the period that changes files which its task does not list.
-    unlisted: Vec<Remark>,
+    held: Vec<Need>,
+    /// The submissions that will not land until a person acts.
+    waiting: Vec<Need>,
 }
 
+/// What the attempts at one task, or those of one agent, have cost.
 #[derive(Default, Serialize)]
 struct Effort {
     name: String,
@@ -37,24 +38,41 @@ struct Effort {
     seconds: i64,
 }
 
+/// A task that was worked on, with its latest code.
+#[derive(Default, Serialize)]
+struct Task {
+    #[serde(flatten)]
+    effort: Effort,
+    title: String,
+    diffstat: Option<DiffStat>,
+    /// What the inspection found that takes a person's approval.
+    concern: Option<String>,
+    /// The changed files that the task does not list.
+    unlisted: Vec<String>,
+    /// The files that the command made, and that git ignores.
+    ignored: Vec<String>,
+}
+
 #[derive(Serialize)]
 struct Lost {
     agent: Agent,
     id: Id,
 }
 
-/// Something about one task that a person should know.
+/// A task that needs a person.
 #[derive(Serialize)]
-struct Remark {
+struct Need {
     id: Id,
     title: String,
     reason: String,
+    next_action: Hint,
 }
 
 impl Summary {
-    /// The entries are newest first.
-    pub fn of(entries: Vec<Entry>, catalog: &Catalog, now: Time) -> Self {
-        let (mut summary, mut holdings) = (Self::default(), Holdings::default());
+    /// Sums up entries of the log, which are newest first.
+    pub fn new(entries: Vec<Entry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
+        let mut summary = Self::default();
+        let mut holdings = Holdings::default();
         for entry in entries {
             let Some(id) = entry.artifact_id.clone().filter(|id| *id != Id::land_queue()) else {
                 continue;
@@ -71,41 +89,86 @@ impl Summary {
             ids.dedup();
         }
         let holdings = holdings.finish();
-        summary.tasks = efforts(&holdings, now, |holding| holding.id.clone());
-        for task in &mut summary.tasks {
-            // A submission that was sent back ended no claim in failure, but the task counts it.
-            let record =
-                task.name.parse().ok().and_then(|id| catalog.get(&id)).map(|it| &it.record);
-            let counted = record.map_or(0, |record| record.work().failed_attempts() as usize);
-            task.failed = task.failed.max(counted.min(task.attempts));
-        }
+        let by_task = efforts(&holdings, now, |holding| holding.id.clone());
+        summary.tasks = by_task.into_iter().map(|effort| Task::new(effort, catalog)).collect();
         summary.agents = efforts(&holdings, now, |holding| holding.agent.clone());
         let lost = holdings.into_iter().filter(is_lost);
         summary.lost = lost.map(|holding| Lost { agent: holding.agent, id: holding.id }).collect();
         for record in catalog.all().iter().map(|summary| &summary.record) {
-            summary.in_review.extend(
-                record
-                    .in_review()
-                    .filter(|_| record.work().hold.is_none())
-                    .map(|_| record.id.clone()),
-            );
-            let hold = record.work().hold.as_ref().filter(|_| record.blocks());
-            let (id, title) = (record.id.clone(), record.title.clone());
-            let noted = |reason: String| Remark { id: id.clone(), title: title.clone(), reason };
-            summary.held.extend(hold.map(|hold| noted(hold.reason.clone())));
-            summary
-                .need_approval
-                .extend(record.in_review().and_then(|work| work.concern.clone()).map(noted));
-            let paths = record
-                .done
-                .as_deref()
-                .or(record.in_review())
-                .and_then(|work| work.unlisted.as_ref());
-            let is_of_period = || summary.tasks.iter().any(|task| task.name == id.to_string());
-            let paths = paths.filter(|_| is_of_period());
-            summary.unlisted.extend(paths.map(|paths| noted(list(paths))));
+            summary.add_state(record, waits.get(&record.id));
         }
         summary
+    }
+
+    /// Adds an artifact to the lists of what is held, in review or waiting, if it is.
+    fn add_state(&mut self, record: &Record, wait: Option<&Wait>) {
+        let id = &record.id;
+        let need = |reason, next_action| Need {
+            id: id.clone(),
+            title: one_line(&record.title),
+            reason,
+            next_action,
+        };
+        if let Some(hold) = &record.work().hold {
+            let answer = step("update").on(id).flag("unhold").with("message", "<answer>");
+            self.held.extend(record.blocks().then(|| need(hold.reason.clone(), answer)));
+        } else if let Some(work) = record.in_review() {
+            self.in_review.push(id.clone());
+            let wait = wait.filter(|wait| wait.needs_a_person());
+            self.waiting.extend(wait.map(|wait| need(wait.to_string(), wait.next_step(id, work))));
+        }
+    }
+}
+
+impl Task {
+    fn new(mut effort: Effort, catalog: &Catalog) -> Self {
+        let found = effort.name.parse().ok().and_then(|id| catalog.get(&id));
+        let Some(record) = found.map(|summary| &summary.record) else {
+            return Self { effort, ..Self::default() };
+        };
+        // A submission that was sent back ended no claim in failure, but the task counts it.
+        let counted = record.work().failed_attempts() as usize;
+        effort.failed = effort.failed.max(counted.min(effort.attempts));
+        let title = one_line(&record.title);
+        match record
+            .done
+            .as_deref()
+            .or(record.in_review())
+            .or(record.work().earlier_code())
+            .cloned()
+        {
+            Some(Delivery { diffstat, concern, unlisted, ignored, .. }) => Self {
+                effort,
+                title,
+                diffstat,
+                concern,
+                unlisted: unlisted.unwrap_or_default(),
+                ignored: ignored.unwrap_or_default(),
+            },
+            None => Self { effort, title, ..Self::default() },
+        }
+    }
+
+    /// Returns what there is to say of its code, in short sentences.
+    fn remarks(&self) -> Vec<String> {
+        let naming = |what: &str, paths: &[String]| {
+            (!paths.is_empty()).then(|| format!("{what}: {}", list(paths)))
+        };
+        let remarks = [
+            self.diffstat.as_ref().map(DiffStat::to_string),
+            self.concern.clone(),
+            naming("outside its files, it also changes", &self.unlisted),
+            naming("git ignores what it made, so this does not land", &self.ignored),
+        ];
+        remarks.into_iter().flatten().map(|remark| one_line(&remark)).collect()
+    }
+}
+
+impl Effort {
+    const HEADINGS: [&str; 3] = ["ATTEMPTS", "FAILED", "TIME"];
+
+    fn cells(&self) -> [String; 4] {
+        [self.name.clone(), self.attempts.to_string(), self.failed.to_string(), span(self.seconds)]
     }
 }
 
@@ -130,9 +193,8 @@ fn efforts<K: Ord + ToString>(
 }
 
 renders!(Summary, |summary, page| {
-    let Summary { landed, finished, in_review, tasks, agents, lost, held, need_approval, unlisted } =
-        summary;
-    let attempts = count(tasks.iter().map(|task| task.attempts).sum(), "attempt");
+    let Summary { landed, finished, in_review, tasks, agents, lost, held, waiting } = summary;
+    let attempts = count(tasks.iter().map(|task| task.effort.attempts).sum(), "attempt");
     let done = landed.len() + finished.len();
     page.heading(format_args!(
         "{attempts}: {done} done, {} in review, {} held",
@@ -143,26 +205,42 @@ renders!(Summary, |summary, page| {
     page.items("Finished", finished);
     page.items("In review", in_review);
     page.items("Workers lost", lost.iter().map(|lost| format!("{} on {}", lost.agent, lost.id)));
-    for (heading, efforts) in
-        [("TASK", tasks), ("AGENT", agents)].into_iter().filter(|(_, rows)| !rows.is_empty())
-    {
-        let row = |effort: &Effort| {
-            [
-                effort.name.clone(),
-                effort.attempts.to_string(),
-                effort.failed.to_string(),
-                span(effort.seconds),
-            ]
-        };
-        page.line("");
-        page.table([heading, "ATTEMPTS", "FAILED", "TIME"], efforts.iter().map(row), "");
+    if !tasks.is_empty() {
+        render_efforts(tasks, agents, page);
+        render_code(tasks, page);
     }
-    let remarks =
-        [(unlisted, "also changes"), (need_approval, "needs an approval"), (held, "is held")];
-    for (remarks, what) in remarks.into_iter().filter(|(remarks, _)| !remarks.is_empty()) {
+    if !held.is_empty() || !waiting.is_empty() {
         page.line("");
-        for Remark { id, title, reason } in remarks {
-            page.hanging(Tone::Name.on(id) + " ", format!("({title}) {what}: {reason}"));
+        page.heading("These need a person:");
+    }
+    for (needs, verb) in [(waiting, "waits"), (held, "is held")] {
+        for Need { id, title, reason, next_action } in needs {
+            page.hanging(Tone::Name.on(id) + " ", format!("({title}) {verb}: {reason}"));
+            page.line(Tone::Faint.on(format_args!("  {next_action}")));
         }
     }
 });
+
+fn render_efforts(tasks: &[Task], agents: &[Effort], page: &mut Page) {
+    let [attempts, failed, time] = Effort::HEADINGS;
+    let row = |task: &Task| {
+        let [id, attempts, failed, time] = task.effort.cells();
+        [id, attempts, failed, time, task.title.clone()]
+    };
+    page.line("");
+    page.listing(["TASK", attempts, failed, time, "TITLE"], tasks.iter().map(row), "");
+    page.line("");
+    page.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
+}
+
+fn render_code(tasks: &[Task], page: &mut Page) {
+    let remarks = tasks.iter().map(|task| (&task.effort.name, task.remarks()));
+    let remarks = Vec::from_iter(remarks.filter(|(_, remarks)| !remarks.is_empty()));
+    if !remarks.is_empty() {
+        page.line("");
+        page.heading("The code:");
+    }
+    for (id, remarks) in remarks {
+        page.hanging(Tone::Name.on(id) + " ", remarks.join("; "));
+    }
+}

@@ -16,13 +16,13 @@ use crate::plan::Summary;
 use crate::plan::inspection::{Findings, Severity};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::Past;
+use crate::runner::log::masked;
 use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
 use crate::runner::remote::code_remote;
 use crate::runner::target::{Target, TargetView};
 
 /// A header has no room to list more commits.
 const MOST_LISTED: usize = 500;
-const MOST_UNLISTED: usize = 20;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {
@@ -52,6 +52,10 @@ pub struct Whereabouts {
     #[arg(skip)]
     #[serde(skip)]
     pub findings: Findings,
+    /// The ignored files that the command has made, if the caller has looked.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub ignored: Vec<String>,
 }
 
 impl Whereabouts {
@@ -66,12 +70,11 @@ impl Whereabouts {
     /// Returns the record of the work. It has no commit if nothing here can be the work.
     pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
         let repo = cx.repo();
-        let unlisted = self.findings.of(Severity::Named).take(MOST_UNLISTED);
-        let unlisted = Vec::from_iter(unlisted.map(|finding| finding.path.clone()));
         let mut found = Delivery {
             token: self.first_token,
             concern: self.findings.concern(),
-            unlisted: Some(unlisted).filter(|paths| !paths.is_empty()),
+            unlisted: first_few(self.findings.of(Severity::Named).map(|finding| &finding.path)),
+            ignored: first_few(self.ignored.iter()),
             ..Delivery::new(by, cx.now())
         };
         let head = history::resolve(repo, "HEAD");
@@ -137,6 +140,10 @@ impl Whereabouts {
             }
         }
         found.target = target.map(|target| target.name);
+        found.diffstat = found.base.and_then(|base| delivery::diffstat(repo, base, work));
+        for path in found.diffstat.iter_mut().flat_map(|stat| &mut stat.paths) {
+            *path = masked(path);
+        }
         delivery::add_patch_ids(repo, &mut found);
         Ok(found)
     }
@@ -164,6 +171,13 @@ impl Whereabouts {
             view => Ok(view.ok()),
         }
     }
+}
+
+/// Returns as many of the paths as a header has room for, or None if there are none.
+fn first_few<'p>(paths: impl Iterator<Item = &'p String>) -> Option<Vec<String>> {
+    const MOST_PATHS: usize = 20;
+    let paths = Vec::from_iter(paths.take(MOST_PATHS).map(|path| masked(path)));
+    (!paths.is_empty()).then_some(paths)
 }
 
 /// Whether `commit` goes on from code that the task has recorded, which says where the work began.

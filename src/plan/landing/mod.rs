@@ -258,6 +258,19 @@ impl Rule<'_> {
 }
 
 impl Wait {
+    /// Whether only a person can end the wait. The others end as the work around it goes on.
+    pub fn needs_a_person(&self) -> bool {
+        !matches!(
+            self,
+            Self::Reclaimed(_)
+                | Self::Dependency(_)
+                | Self::BuildsOn(_)
+                | Self::SharesCommits(_)
+                | Self::WouldFinish(_)
+                | Self::Redo(_)
+        )
+    }
+
     /// Returns what a person can do about it, for the submission `work` of the task `id`.
     pub fn next_step(&self, id: &Id, work: &Delivery) -> Hint {
         let approve = || step("comment").on(id).flag("approve");

@@ -167,7 +167,7 @@ impl TaskWorktree {
         } else {
             Whereabouts::default()
         };
-        Ok(Whereabouts { start: Some(self.base), ..place })
+        Ok(Whereabouts { start: Some(self.base), ignored: self.made_ignored().to_vec(), ..place })
     }
 
     /// Returns the paths that merging the target left for the command to resolve.
