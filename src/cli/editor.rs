@@ -57,7 +57,7 @@ pub fn edit(
     let local = cx.peek()?;
     Copies::of(&cx).mark_conflict(&local, &local.require(&id)?)?;
     open(ui, &path, step("update").on(&id))?;
-    ui.reply(&update::Request { id, changes, acting })
+    ui.reply(&update::Request { id, also: Vec::new(), changes, acting })
 }
 
 /// `then` is the command that records the file.

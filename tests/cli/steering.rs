@@ -130,3 +130,17 @@ fn a_fleet_fails_if_work_that_it_submitted_ends_up_held() {
     assert_eq!((ran.code, a.state("task-1")), (1, "held".into()));
     assert_eq!(a.ok("log --summary")["summary"]["tasks"][0]["failed"], 1);
 }
+
+#[test]
+fn several_tasks_are_updated_together_or_not_at_all() {
+    let world = World::new();
+    let a = world.repo("a");
+    a.all("new task One\nnew task Two\nnew task Three");
+    let before = a.commits();
+    a.refused("update task-1 task-9 --hold Wait", "not_found");
+    a.refused("update task-1 task-2 --title Same", "invalid_input");
+    let reply = a.ok("update task-1 task-3 task-1 --hold Wait");
+    assert_eq!(column(&reply["updates"], "id"), ["TASK-001", "TASK-003"]);
+    assert_eq!(column(&a.ok("list --state held"), "id"), ["TASK-001", "TASK-003"]);
+    assert_eq!(a.commits(), before + 1);
+}

@@ -1,13 +1,15 @@
 //! `update`: changes an artifact by flags, by the edits in its working file, or both.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::new_text::NewText;
 use super::placement::Placement;
 use crate::git::text::Side;
-use crate::ledger::Stored;
+use crate::ledger::{Snapshot, Stored};
 use crate::model::Situation;
-use crate::model::text::{list, quoted};
+use crate::model::picture::Picture;
+use crate::model::text::{list, quoted, sample};
 use crate::model::thread::Occasion;
 use crate::model::{Artifact, Day, Depth, Document, Kind, NamedStatus, Note, Status, Title, Word};
 use crate::ops::decisions::lifecycle::{Gate, move_to};
@@ -23,6 +25,10 @@ use crate::plan::verdicts;
 pub struct Request {
     /// The artifact
     pub id: Id,
+    /// More IDs, all or nothing
+    #[arg(value_name = "ID")]
+    #[serde(default)]
+    pub also: Vec<Id>,
     #[command(flatten)]
     #[serde(flatten)]
     pub changes: Changes,
@@ -90,8 +96,17 @@ pub struct Changes {
 
 #[derive(Serialize)]
 pub struct Updated {
+    #[serde(flatten)]
+    first: Update,
+    /// All of them, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    updates: Vec<Update>,
+}
+
+#[derive(Clone, Serialize)]
+struct Update {
     id: Id,
-    pub message: String,
+    message: String,
     status: Word<Status>,
     title: String,
     changed: Vec<String>,
@@ -106,6 +121,7 @@ impl Operation for Request {
                 "update PRD-001",
                 "update PRD-001 --section Goals --body @goals.md",
                 "update RFC-001 --files 'src/auth/**'",
+                "update TASK-003 TASK-004 --unhold",
             ])
             .tool(
                 Toolset::Core,
@@ -120,113 +136,168 @@ impl Operation for Request {
     }
 
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
-        let (id, changes) = (&self.id, &self.changes);
-        let file = WorkingFile::read(cx, id)?;
-        let placement = changes.placement.resolved(cx)?;
-        // A revision says which version the caller saw, unless a page says what it started from.
-        let goes_by_revision = changes.if_revision.is_some() && cx.setup.caller.page.is_none();
-        let seen = match file.path.as_ref().filter(|_| !goes_by_revision) {
-            Some(path) => Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?).bodies(path),
-            None => Vec::new(),
-        };
-        let gate = match changes.status.map(|named| named.status) {
-            Some(Status::Active) => Gate::approach(cx, id, false)?,
-            _ => Gate::default(),
-        };
+        let changes =
+            Changes { placement: self.changes.placement.resolved(cx)?, ..self.changes.clone() };
+        let ids = self.ids()?;
         let reason = changes.message.as_ref().map(Note::as_reason).transpose()?;
         if changes.amend && reason.is_none() {
             return Err(
                 Error::invalid("an amendment needs a reason").fix("run it again with -m <why>")
             );
         }
+        let edits = ids.iter().map(|id| Edit::prepare(cx, id, &changes, &self.acting));
+        let edits = edits.collect::<Result<Vec<_>>>()?;
+        let written = cx.write(&self.acting, Some(&self.id), |w| {
+            w.amends = changes.amend;
+            w.tx.reason = reason.map(String::from);
+            let edited = edits.iter().map(|edit| edit.apply(w)).collect::<Result<Vec<_>>>()?;
+            let subject = match &edited[..] {
+                [only] => changes.describe("update", &self.id, &only.changed),
+                _ => format!("update {}", sample(&ids)),
+            };
+            Ok(Change::new(Action::Update, subject, edited))
+        });
+        let written = written.map_err(|error| match error.situation {
+            // The change itself is in the arguments, so only this very command can make it.
+            Some(Situation::Amendment) if changes.has_text() => {
+                error.fix("run it again with --amend -m <why>")
+            }
+            _ => edits[0].file.reassure(error),
+        })?;
+        let mut updates = Vec::new();
+        for edited in &written.answer {
+            if verdicts::is_amended(&edited.artifact) && !edited.changed.is_empty() {
+                cx.warn(format!(
+                    "{} shows as amended until it is accepted again",
+                    edited.artifact.id()
+                ));
+            }
+            updates.push(Update::new(edited, &changes, written.after.as_ref().ok()));
+        }
+        let first = updates[0].clone();
+        if updates.len() == 1 {
+            updates.clear();
+        }
+        Ok(Answer::new(Updated { first, updates }, changes.next_step(&written.answer[0].artifact)))
+    }
+}
+
+impl Request {
+    /// Returns each ID once.
+    fn ids(&self) -> Result<Vec<&Id>> {
+        let mut seen = HashSet::new();
+        let all = std::iter::once(&self.id).chain(&self.also);
+        let ids = Vec::from_iter(all.filter(|id| seen.insert(*id)));
+        if ids.len() > 1 && (self.changes.has_text() || self.changes.if_revision.is_some()) {
+            let message = "a title, a body, a picture or a revision is for one artifact";
+            return Err(Error::invalid(message).fix("run it once for each ID"));
+        }
+        Ok(ids)
+    }
+}
+
+/// The update of one artifact, with what was read from the checkout before the write.
+struct Edit<'e> {
+    id: &'e Id,
+    changes: &'e Changes,
+    file: WorkingFile,
+    /// The bodies that the caller may have started from.
+    seen: Vec<String>,
+    gate: Gate,
+    /// The pictures that the text names.
+    beside: Pictures,
+    attached: Vec<Picture>,
+}
+
+/// An artifact after its update.
+struct Edited {
+    artifact: Artifact,
+    /// The header keys that differ, and `body`.
+    changed: Vec<String>,
+}
+
+impl<'e> Edit<'e> {
+    fn prepare(cx: &Context, id: &'e Id, changes: &'e Changes, acting: &Acting) -> Result<Self> {
+        let file = WorkingFile::read(cx, id)?;
+        // A revision says which version the caller saw, unless a page says what it started from.
+        let goes_by_revision = changes.if_revision.is_some() && cx.setup.caller.page.is_none();
+        let seen = match file.path.as_ref().filter(|_| !goes_by_revision) {
+            Some(path) => Seen::by(cx, &cx.identity(acting.agent.as_ref())?).bodies(path),
+            None => Vec::new(),
+        };
+        let gate = match changes.status.map(|named| named.status) {
+            Some(Status::Active) => Gate::approach(cx, id, false)?,
+            _ => Gate::default(),
+        };
         let attached = changes.attach.iter().map(|file| pictures::read(&cx.resolve(file)));
-        let attached = attached.collect::<Result<Vec<_>>>()?;
+        let attached = attached.collect::<Result<_>>()?;
         let mut beside = file.pictures.clone();
         if let Some((path, text)) = file.path.as_ref().zip(changes.text.body.as_ref()) {
             beside.0.extend(Pictures::beside(cx, path, text).0);
         }
-        let written = cx.write(&self.acting, Some(id), |w| {
-            w.amends = changes.amend;
-            let stored = w.load(id)?;
-            changes.check_revision(&stored)?;
-            let mut artifact = w.merge_edits(&file, stored.artifact.clone(), changes.resolve)?;
-            changes.text.apply(w, &mut artifact, &seen, changes.resolve)?;
-            changes.apply(w, &mut artifact)?;
-            beside.show_in(w.tx, &mut artifact)?;
-            attached.iter().try_for_each(|picture| pictures::attach(w.tx, &mut artifact, picture))?;
-            placement.apply(w, &mut artifact)?;
-            if placement.container.is_some() {
-                w.check_can_start(&artifact)?;
-            }
-            match changes.status {
-                Some(NamedStatus { status, .. }) if artifact.record().status == status => {
-                    artifact.set("rejected", artifact.record().is_rejected.then_some(true))?;
-                    artifact.set("status", status)?;
-                }
-                Some(status) => _ = move_to(w, &mut artifact, status, &gate)?,
-                None => {}
-            }
-            let changed = differences(stored.artifact.document(), artifact.document());
-            w.tx.reason = reason.map(String::from);
-            // The next holder reads the thread, and not the log.
-            let is_let_go = changes.unhold || changes.not_done;
-            if is_let_go && !changed.is_empty() {
-                keep_note(w, id, Occasion::Comment, changes.message.as_ref())?;
-            }
-            if !w.save(&mut artifact)? && reason.is_some() {
-                w.warn(format!("nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"));
-            }
-            let subject = changes.describe("update", id, &changed);
-            Ok(Change::new(Action::Update, subject, (artifact, changed)))
-        });
-        let written = written.map_err(|error| match error.situation {
-            // The change itself is in the arguments, so only this very command can make it.
-            Some(Situation::Amendment)
-                if changes.text.body.is_some()
-                    || changes.title.is_some()
-                    || !attached.is_empty() =>
-            {
-                error.fix("run it again with --amend -m <why>")
-            }
-            _ => file.reassure(error),
-        })?;
-        let (artifact, changed) = written.answer;
-        let artifact_kind = artifact.record().kind;
-        let is_amended = verdicts::is_amended(&artifact);
-        if is_amended && !changed.is_empty() {
-            cx.warn(format!("{id} shows as amended until it is accepted again"));
+        Ok(Self { id, changes, file, seen, gate, beside, attached })
+    }
+
+    fn apply(&self, w: &mut Writing) -> Result<Edited> {
+        let Self { id, changes, .. } = *self;
+        let stored = w.load(id)?;
+        changes.check_revision(&stored)?;
+        let mut artifact = w.merge_edits(&self.file, stored.artifact.clone(), changes.resolve)?;
+        changes.text.apply(w, &mut artifact, &self.seen, changes.resolve)?;
+        changes.apply(w, &mut artifact)?;
+        self.beside.show_in(w.tx, &mut artifact)?;
+        for picture in &self.attached {
+            pictures::attach(w.tx, &mut artifact, picture)?;
         }
-        let updated = Updated {
+        changes.placement.apply(w, &mut artifact)?;
+        if changes.placement.container.is_some() {
+            w.check_can_start(&artifact)?;
+        }
+        match changes.status {
+            Some(NamedStatus { status, .. }) if artifact.record().status == status => {
+                artifact.set("rejected", artifact.record().is_rejected.then_some(true))?;
+                artifact.set("status", status)?;
+            }
+            Some(status) => _ = move_to(w, &mut artifact, status, &self.gate)?,
+            None => {}
+        }
+        let changed = differences(stored.artifact.document(), artifact.document());
+        // The next holder reads the thread, and not the log.
+        let is_let_go = changes.unhold || changes.not_done;
+        if is_let_go && !changed.is_empty() {
+            keep_note(w, id, Occasion::Comment, changes.message.as_ref())?;
+        }
+        if !w.save(&mut artifact)? && changes.message.is_some() {
+            w.warn(format!(
+                "nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"
+            ));
+        }
+        Ok(Edited { artifact, changed })
+    }
+}
+
+impl Update {
+    /// `after` is the ledger at some time after the write.
+    fn new(
+        Edited { artifact, changed }: &Edited,
+        changes: &Changes,
+        after: Option<&Snapshot>,
+    ) -> Self {
+        let id = artifact.id();
+        let stored = after.and_then(|after| after.stored(id).ok().flatten());
+        Self {
             id: id.clone(),
             message: match changed.is_empty() {
                 true => format!("{id} is unchanged"),
-                false => changes.describe("Updated", id, &changed),
+                false => changes.describe("Updated", id, changed),
             },
             status: artifact.record().status.clone(),
             title: artifact.record().title.clone(),
-            changed,
+            changed: changed.clone(),
             // A later write may have changed it again, and a revision must never vouch for that.
-            revision: written
-                .after
-                .and_then(|after| after.stored(id))
-                .ok()
-                .flatten()
-                .filter(|now| now.artifact == artifact)
-                .map(|now| now.revision),
-            path: artifact.path,
-        };
-        let is_document = artifact_kind.is_none_or(|kind| kind != Kind::Task)
-            && changes.hold.is_none()
-            && changes.assign.is_none()
-            && !changes.unhold;
-        Ok(Answer::new(
-            updated,
-            match (is_amended, is_document) {
-                (true, _) => step("review").on(id),
-                (false, true) => step("validate").on(id),
-                (false, false) => Hint::default(),
-            },
-        ))
+            revision: stored.filter(|now| now.artifact == *artifact).map(|now| now.revision),
+            path: artifact.path.clone(),
+        }
     }
 }
 
@@ -234,6 +305,22 @@ impl Changes {
     /// None but those in the working file.
     pub fn because(message: Option<Note>, amend: bool) -> Self {
         Self { message, amend, ..Self::default() }
+    }
+
+    /// Whether the arguments themselves change the title or the body.
+    fn has_text(&self) -> bool {
+        self.text.body.is_some() || self.title.is_some() || !self.attach.is_empty()
+    }
+
+    fn next_step(&self, artifact: &Artifact) -> Hint {
+        let is_about_work = self.hold.is_some() || self.assign.is_some() || self.unhold;
+        if verdicts::is_amended(artifact) {
+            step("review").on(artifact.id())
+        } else if is_about_work || artifact.record().is(Kind::Task) {
+            Hint::default()
+        } else {
+            step("validate").on(artifact.id())
+        }
     }
 
     /// `verb` is for a change that is not one to the state of the work.
@@ -304,4 +391,8 @@ fn differences(old: &Document, new: &Document) -> Vec<String> {
     names
 }
 
-renders!(Updated, |updated, page| page.wrote(&updated.message));
+renders!(Updated, |updated, page| {
+    for update in std::iter::once(&updated.first).chain(updated.updates.iter().skip(1)) {
+        page.wrote(&update.message);
+    }
+});
