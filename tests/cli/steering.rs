@@ -144,3 +144,14 @@ fn several_tasks_are_updated_together_or_not_at_all() {
     assert_eq!(column(&a.ok("list --state held"), "id"), ["TASK-001", "TASK-003"]);
     assert_eq!(a.commits(), before + 1);
 }
+
+#[test]
+fn an_agent_that_finishes_held_work_only_submits_it() {
+    let world = World::new();
+    let a = world.repo("a");
+    a.all("new task One\nclaim task-1 --agent w\nupdate task-1 --hold Wait");
+    says(&a.ok("release task-1 --done --agent w")["warnings"], "stays on hold");
+    assert_eq!(column(&a.ok("list --state held"), "id"), ["TASK-001"]);
+    a.ok("release task-1 --done");
+    assert_eq!(column(&a.ok("list --state done"), "id"), ["TASK-001"]);
+}

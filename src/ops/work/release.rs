@@ -11,6 +11,7 @@ pub use self::request::{Endings, Request};
 use super::code::{Whereabouts, warn_of_uncommitted, whereabouts};
 use crate::model::claim::Run;
 use crate::model::text::sample;
+use crate::model::work::Hold;
 use crate::model::{Agent, Identity};
 use crate::ops::prelude::*;
 
@@ -126,10 +127,22 @@ impl Request {
     }
 }
 
-/// A command that `run --review` started cannot skip the review by saying that it is done.
+/// Whether work that is said to be done must be submitted instead. A command that `run --review`
+/// started cannot skip the review, and no agent ends someone else's hold by finishing.
 fn is_for_review(w: &Writing, ids: &[Id]) -> Result<bool> {
+    let who = w.who();
     for id in ids {
-        if w.slot(id)?.live().is_some_and(|claim| claim.run == Some(Run::Submits)) {
+        let slot = w.slot(id)?;
+        let claim = slot.live();
+        let artifact = w.ledger().find(id)?;
+        let hold = artifact.as_ref().and_then(|it| it.record().work().hold.as_ref());
+        // A person who takes up held work by hand has settled the matter.
+        let stands = |hold: &Hold| {
+            who.given_name().is_some() || claim.is_some_and(|claim| hold.at > claim.claimed_at)
+        };
+        if claim.is_some_and(|claim| claim.run == Some(Run::Submits))
+            || hold.is_some_and(|hold| hold.by != who.name && stands(hold))
+        {
             return Ok(true);
         }
     }

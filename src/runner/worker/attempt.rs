@@ -277,7 +277,7 @@ impl Attempt<'_> {
     }
 
     fn release(&self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
-        let submits = self.config.submits;
+        let submits = self.config.submits || self.marks().hold.is_some();
         let none = Endings::default();
         let (ending, action, note) = match outcome {
             Outcome::Succeeded if submits => {
