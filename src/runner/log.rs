@@ -2,25 +2,32 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use crate::git::url::redact;
 use crate::model::text::{normalize, printable};
 use crate::model::{Error, Result};
 use crate::ops::context::Context;
 use crate::plan::secrets::Secrets;
-use crate::sys::files::append_privately;
+use crate::sys::files::{age, append_privately};
 
 const MOST_SHARED: usize = 2 << 10;
 /// More is read than is shared, so that the cut never falls inside a secret that is not yet masked.
 const MOST_READ: u64 = 64 << 10;
 
+/// One program adds no more than this to a log. Of longer output, the start and the end are kept.
+const MOST_BYTES: u64 = 16 << 20;
+const KEPT_OF_EACH_END: u64 = 1 << 20;
+const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
 /// One program's part of a log.
+#[derive(Clone)]
 pub struct Log {
     pub path: PathBuf,
-    pub file: File,
+    file: Arc<Mutex<File>>,
     /// Where that part starts.
     start: u64,
 }
@@ -29,12 +36,34 @@ fn folder(cx: &Context) -> PathBuf {
     cx.repo().shared_state().path("logs")
 }
 
+/// Removes the logs to which nothing has been written for a fortnight.
+pub fn remove_old(cx: &Context) {
+    for file in std::fs::read_dir(folder(cx)).into_iter().flatten().flatten() {
+        if age(&file.path()).is_some_and(|age| age > KEPT_FOR) {
+            let _ = std::fs::remove_file(file.path());
+        }
+    }
+}
+
 impl Log {
     pub fn open(cx: &Context, name: &str) -> Result<Self> {
         let path = folder(cx).join(format!("{name}.log"));
         let file = append_privately(&path).map_err(|error| Error::storage("open a log", error))?;
         let start = file.metadata().map_or(0, |file| file.len());
-        Ok(Self { path, file, start })
+        Ok(Self { path, file: Arc::new(Mutex::new(file)), start })
+    }
+
+    /// Adds output, and drops the middle of it whenever it has grown past the limit.
+    pub fn append(&self, output: &[u8]) -> std::io::Result<()> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.write_all(output)?;
+        if file.metadata()?.len() > self.start + MOST_BYTES {
+            let end = self.read_last(KEPT_OF_EACH_END)?;
+            file.set_len(self.start + KEPT_OF_EACH_END)?;
+            file.write_all(b"\n[forgeplan has left out some of the output here]\n")?;
+            file.write_all(&end)?;
+        }
+        Ok(())
     }
 
     /// `what` went wrong, with the last lines after it. It is fit for the ledger.
@@ -53,16 +82,16 @@ impl Log {
 
     /// Returns the last of what the program has printed.
     pub fn end(&self) -> String {
-        self.read_end().unwrap_or_default()
+        String::from_utf8_lossy(&self.read_last(MOST_READ).unwrap_or_default()).into_owned()
     }
 
-    fn read_end(&self) -> std::io::Result<String> {
+    fn read_last(&self, length: u64) -> std::io::Result<Vec<u8>> {
         let mut file = File::open(&self.path)?;
-        let from = file.metadata()?.len().saturating_sub(MOST_READ).max(self.start);
+        let from = file.metadata()?.len().saturating_sub(length).max(self.start);
         file.seek(SeekFrom::Start(from))?;
         let mut bytes = Vec::new();
-        file.take(MOST_READ).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        file.take(length).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 }
 

@@ -1,11 +1,10 @@
 //! Running someone's program: the agent's command, the check, or the hook for an event.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, PipeWriter, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use super::control::{RunControl, TICK};
@@ -137,8 +136,9 @@ impl Program<'_> {
         if let Some(folder) = self.command.get_current_dir().and_then(|it| it.canonicalize().ok()) {
             self.command.env("PWD", folder);
         }
-        let (mut group, mut child) = self.start().map_err(|error| cannot_start(&name, error))?;
-        let copied = self.copy_output(&mut child);
+        let (copying, copied) = mpsc::channel();
+        let (mut group, mut child) =
+            self.start(copying).map_err(|error| cannot_start(&name, error))?;
         let result = loop {
             control.signals().into_iter().for_each(|signal| group.forward(signal));
             match child.try_wait() {
@@ -177,54 +177,52 @@ impl Program<'_> {
         })
     }
 
-    fn start(&mut self) -> io::Result<(ProcessGroup, Child)> {
+    /// Starts the program, and the threads that copy its output. They keep `copying` until they end.
+    fn start(&mut self, copying: Sender<()>) -> io::Result<(ProcessGroup, Child)> {
         let command = &mut self.command;
         Member::hide_from(command);
         let mut group = ProcessGroup::new(0)?;
         match self.output {
             Output::Ours => group.take_terminal(),
-            Output::Shown { .. } => {
+            Output::Shown { log, diverted } => {
                 group.take_terminal();
-                command.stdout(Stdio::piped()).stderr(Stdio::piped());
+                let stdout = match diverted {
+                    true => tee(io::stderr(), log, &copying)?,
+                    false => tee(io::stdout(), log, &copying)?,
+                };
+                command.stdout(stdout).stderr(tee(io::stderr(), log, &copying)?);
             }
             Output::Logged(log) => {
-                command
-                    .stdin(Stdio::null())
-                    .stdout(log.file.try_clone()?)
-                    .stderr(log.file.try_clone()?);
+                // One pipe keeps both streams in order.
+                let pipe = tee(io::sink(), log, &copying)?;
+                command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
             }
         }
-        let child = group.spawn_and_follow(command)?;
-        Ok((group, child))
-    }
-
-    /// The receiver is disconnected once all of it is copied.
-    fn copy_output(&self, child: &mut Child) -> Receiver<()> {
-        let (busy, copied) = mpsc::channel();
-        if let Output::Shown { log, diverted } = self.output {
-            let screen: Box<dyn Write + Send> =
-                if diverted { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
-            tee(child.stdout.take(), screen, log.file.try_clone().ok(), busy.clone());
-            tee(child.stderr.take(), Box::new(io::stderr()), log.file.try_clone().ok(), busy);
-        }
-        copied
+        let child = group.spawn_and_follow(command);
+        // The pipes reach their end only once we have closed our side too.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        Ok((group, child?))
     }
 }
 
+/// Returns a pipe whose content a thread copies to the screen and to the log.
 fn tee(
-    from: Option<impl Read + Send + 'static>,
-    mut screen: Box<dyn Write + Send>,
-    log: Option<File>,
-    busy: Sender<()>,
-) {
-    let Some((mut from, mut log)) = from.zip(log) else { return };
-    std::thread::spawn(move || {
-        let (_busy, mut buffer) = (busy, [0; 8192]);
-        while let Ok(read @ 1..) = from.read(&mut buffer) {
-            let _ = log.write_all(&buffer[..read]);
+    mut screen: impl Write + Send + 'static,
+    log: &Log,
+    copying: &Sender<()>,
+) -> io::Result<PipeWriter> {
+    let (mut reader, writer) = io::pipe()?;
+    let log = log.clone();
+    let copying = copying.clone();
+    std::thread::Builder::new().spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(read @ 1..) = reader.read(&mut buffer) {
+            let _ = log.append(&buffer[..read]);
             let _ = screen.write_all(&buffer[..read]).and_then(|()| screen.flush());
         }
-    });
+        drop(copying);
+    })?;
+    Ok(writer)
 }
 
 keywords! {

@@ -28,6 +28,7 @@ pub fn run(
     if !control.is_supervised() {
         // What held up an earlier run may have been mended, as with `--setup`.
         worker::forget_deferrals(cx);
+        super::log::remove_old(cx);
     }
     let mut report = match config.mode {
         Mode::Lander => return land(config, &mut control),

@@ -160,3 +160,15 @@ fn an_event_command_that_fails_leaves_a_note() {
     a.ok(&fleet(&world, "--on-event false", "touch one"));
     says(a.run("get task-1").stdout, "--on-event failed with exit code 1");
 }
+
+#[test]
+fn a_log_keeps_the_ends_of_long_output_and_old_logs_go() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.ok("new task One");
+    a.sh("mkdir -p .git/forgeplan/logs; cd .git/forgeplan/logs; touch recent; touch -t 202001010000 old");
+    a.ok(&fleet(&world, "", "echo first; yes | head -c 40000000; echo last >&2; touch one"));
+    let log = a.sh("cat .git/forgeplan/logs/TASK-001.*");
+    assert!(log.starts_with("first") && log.ends_with("last") && log.len() <= 16 << 20);
+    assert_eq!(a.sh("ls .git/forgeplan/logs | grep -v TASK"), "recent");
+}

@@ -22,6 +22,7 @@ use crate::ops::work::setback::gist;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
 use crate::plan::past::Past;
 use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::log;
 use crate::runner::log::masked;
 use crate::runner::merges::{self, Scope};
 use crate::runner::queue::{Examined, Examiner, Submission};
@@ -74,6 +75,7 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
         reconciled_at: None,
         pushed: None,
     };
+    log::remove_old(cx);
     let worked = lander.go_round();
     lander.lock.give_up();
     match worked {
