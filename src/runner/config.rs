@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
+use super::hook::Hook;
 use super::lander::Method;
-use super::program::Hook;
 use super::setup::SetUp;
 use super::target::Target;
 use crate::model::time::Length;

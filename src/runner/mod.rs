@@ -6,6 +6,7 @@
 pub mod config;
 pub mod control;
 pub mod events;
+pub mod hook;
 mod inspector;
 pub mod lander;
 pub mod log;

@@ -10,15 +10,11 @@ use std::time::Duration;
 use super::control::{RunControl, TICK};
 use super::log::Log;
 use super::member::Member;
-use super::merges::{Lost, Merged, Reconciled};
 use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::Length;
-use crate::model::{Error, Hint, Id, Result, Situation};
+use crate::model::{Error, Hint, Result, Situation};
 use crate::ops::context::Context;
-use crate::ops::operation::Operation;
-use crate::ops::work::comment;
-use crate::ops::write::Acting;
 use crate::sys::group::{ProcessGroup, exit_code};
 
 /// How long a program has to end by itself, once it is asked to.
@@ -223,58 +219,4 @@ fn tee(
         drop(copying);
     })?;
     Ok(writer)
-}
-
-keywords! {
-    pub enum Event("event") {
-        Submitted = "submitted",
-        Held = "held",
-        Landed = "landed",
-    }
-}
-
-/// The command of `--on-event`, if there is one.
-#[derive(Clone, Default)]
-pub struct Hook(pub Option<String>);
-
-impl Hook {
-    /// Tells the operator and the hook of the work that was found merged, or found lost.
-    pub fn announce_all(&self, control: &mut RunControl, reconciled: &Reconciled) {
-        for Merged { id, branch, .. } in &reconciled.merged {
-            control.tell(format!("finished {id}, which is merged"));
-            self.announce(control, Event::Landed, id, branch.as_deref());
-        }
-        for Lost { id, cause } in &reconciled.reopened {
-            control.tell(format!("reopened {id} and put it on hold: {cause}"));
-            self.announce(control, Event::Held, id, None);
-        }
-    }
-
-    /// The event has happened, so a failure of the hook is only told, and noted in the thread.
-    pub fn announce(&self, control: &mut RunControl, event: Event, id: &Id, branch: Option<&str>) {
-        let (Some(line), cx) = (&self.0, control.cx) else { return };
-        let mut command = shell(line, &cx.resolve(".".as_ref()));
-        command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
-        command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
-        let ran = Log::open(cx, "events").and_then(|log| {
-            let program = Program {
-                command,
-                time_limit: Some(Length::TEN_MINUTES),
-                output: Output::Logged(&log),
-            };
-            Ok((program.run(control, || Ok(()))?, log.path))
-        });
-        match ran {
-            Ok((Exit::SUCCESS, _)) => {}
-            Ok((exit, log)) => {
-                control.tell(format!("--on-event {exit} for {id}; see {}", log.display()));
-                let text =
-                    format!("The command of --on-event {exit} for the event `{}`.", event.name());
-                let acting =
-                    Acting { agent: Member::current().map(|member| member.name), token: None };
-                let _ = comment::Request::plain(id.clone(), Some(text), acting).run(cx);
-            }
-            Err(error) => control.tell(error.message),
-        }
-    }
 }

@@ -172,3 +172,16 @@ fn a_log_keeps_the_ends_of_long_output_and_old_logs_go() {
     assert!(log.starts_with("first") && log.ends_with("last") && log.len() <= 16 << 20);
     assert_eq!(a.sh("ls .git/forgeplan/logs | grep -v TASK"), "recent");
 }
+
+#[test]
+fn a_hook_can_tell_a_resubmission() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.ok("new task One");
+    let run =
+        fleet(&world, "--on-event 'echo $FORGEPLAN_SUBMISSIONS >> $WORLD/events'", "echo >> one");
+    a.ok(&run);
+    a.ok("comment task-1 Again --request-changes");
+    a.ok(&run);
+    assert_eq!(world.read("events"), "1\n2\n");
+}

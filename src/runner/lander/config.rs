@@ -4,7 +4,7 @@ use crate::model::Hint;
 use crate::model::hint::step;
 use crate::model::time::Length;
 use crate::ops::write::Acting;
-use crate::runner::program::Hook;
+use crate::runner::hook::Hook;
 use crate::runner::queue::Selection;
 use crate::runner::setup::SetUp;
 

@@ -15,8 +15,8 @@ use crate::plan::landing::Wait;
 use crate::runner::config::RunConfig;
 use crate::runner::control::{RunControl, is_outage};
 use crate::runner::events::{Ended, WorkerEvent};
+use crate::runner::hook::Event;
 use crate::runner::log::masked;
-use crate::runner::program::Event;
 use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::Target;
 

@@ -1,0 +1,87 @@
+//! The command of `--on-event`, which is told when work is submitted, held or landed.
+
+use super::control::RunControl;
+use super::log::Log;
+use super::member::Member;
+use super::merges::{Lost, Merged, Reconciled};
+use super::program::{Exit, Output, Program, shell};
+use crate::model::time::Length;
+use crate::model::{Action, Id, Result};
+use crate::ops::context::Context;
+use crate::ops::operation::Operation;
+use crate::ops::review::log;
+use crate::ops::work::comment;
+use crate::ops::write::Acting;
+use crate::plan::timeline::{Entry, Happening, Inferred};
+
+keywords! {
+    pub enum Event("event") {
+        Submitted = "submitted",
+        Held = "held",
+        Landed = "landed",
+    }
+}
+
+/// The command of `--on-event`, if there is one.
+#[derive(Clone, Default)]
+pub struct Hook(pub Option<String>);
+
+impl Hook {
+    /// Tells the operator and the hook of the work that was found merged, or found lost.
+    pub fn announce_all(&self, control: &mut RunControl, reconciled: &Reconciled) {
+        for Merged { id, branch, .. } in &reconciled.merged {
+            control.tell(format!("finished {id}, which is merged"));
+            self.announce(control, Event::Landed, id, branch.as_deref());
+        }
+        for Lost { id, cause } in &reconciled.reopened {
+            control.tell(format!("reopened {id} and put it on hold: {cause}"));
+            self.announce(control, Event::Held, id, None);
+        }
+    }
+
+    /// The event has happened, so a failure of the hook is only told, and noted in the thread.
+    pub fn announce(&self, control: &mut RunControl, event: Event, id: &Id, branch: Option<&str>) {
+        let (Some(line), cx) = (&self.0, control.cx) else { return };
+        let mut command = shell(line, &cx.resolve(".".as_ref()));
+        command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
+        command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
+        command.env("FORGEPLAN_SUBMISSIONS", submissions(cx, id).unwrap_or(0).to_string());
+        let ran = Log::open(cx, "events").and_then(|log| {
+            let program = Program {
+                command,
+                time_limit: Some(Length::TEN_MINUTES),
+                output: Output::Logged(&log),
+            };
+            Ok((program.run(control, || Ok(()))?, log.path))
+        });
+        match ran {
+            Ok((Exit::SUCCESS, _)) => {}
+            Ok((exit, log)) => {
+                control.tell(format!("--on-event {exit} for {id}; see {}", log.display()));
+                let text =
+                    format!("The command of --on-event {exit} for the event `{}`.", event.name());
+                let acting =
+                    Acting { agent: Member::current().map(|member| member.name), token: None };
+                let _ = comment::Request::plain(id.clone(), Some(text), acting).run(cx);
+            }
+            Err(error) => control.tell(error.message),
+        }
+    }
+}
+
+/// Counts how often a task has been submitted since it was last finished.
+fn submissions(cx: &Context, id: &Id) -> Result<usize> {
+    const MOST_ENTRIES: usize = 200;
+    let newest_first =
+        log::Request::about(id.clone(), MOST_ENTRIES).entries(&cx.peek()?, cx.now())?;
+    let action = |entry: &Entry| match entry.action {
+        Happening::Did(action) => Some(action),
+        Happening::Inferred(Inferred::Land) => Some(Action::Merge),
+        _ => None,
+    };
+    let since_finish = newest_first
+        .iter()
+        .filter_map(action)
+        .take_while(|action| !matches!(action, Action::Finish | Action::Merge));
+    Ok(since_finish.filter(|action| *action == Action::Submit).count())
+}
