@@ -139,6 +139,30 @@ impl Outline {
         kept
     }
 
+    /// Returns the body without its comments, and without the headings that have nothing under them.
+    pub fn without_empty_sections(body: &str) -> String {
+        let body = Self::without_comments(body);
+        let outline = Self::of(&body);
+        let is_blank = |line: &Line| {
+            line.role == Role::Heading || line.text.trim_matches(['-', '[', ']', ' ']).is_empty()
+        };
+        let mut is_kept = vec![true; outline.lines.len()];
+        for section in
+            outline.sections.iter().filter(|section| outline.content(section).iter().all(is_blank))
+        {
+            is_kept
+                .iter_mut()
+                .take(section.content.end)
+                .skip(section.index)
+                .for_each(|it| *it = false);
+        }
+        body.lines()
+            .zip(is_kept)
+            .filter(|(_, is_kept)| *is_kept)
+            .flat_map(|(line, _)| [line, "\n"])
+            .collect()
+    }
+
     pub(super) fn all_sections(&self) -> &[Section] {
         &self.sections
     }

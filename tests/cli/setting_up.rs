@@ -46,6 +46,7 @@ fn a_command_is_told_where_it_is_and_how_to_work() {
     for words in ["`true lint`", "committed for you", "--hold", "--found-in", "git stash"] {
         says(world.read("context"), words);
     }
+    assert!(!world.read("context").contains("\n## "), "{}", world.read("context"));
     a.ok("new task Three");
     says(a.run("run task-3 --worktree -- printenv PWD").stdout, "clone0.work/TASK-003");
 }

@@ -106,7 +106,7 @@ impl Request {
                 priority: work.priority,
                 sent_back: work.sent_back.map(Delivery::without_patch_ids),
                 earlier_branch: code::earlier_branch(&slot, artifact.record()),
-                body: Outline::without_comments(artifact.body()),
+                body: Outline::without_empty_sections(artifact.body()),
                 container: container.map(|summary| Excerpt::of(snapshot, summary)).transpose()?,
                 dependencies: briefing::dependencies(snapshot, &catalog, artifact.record())?,
                 ..briefing
@@ -146,7 +146,7 @@ fn decisions_about<'c>(
 
 impl Excerpt {
     fn of(snapshot: &Snapshot, summary: &Summary) -> Result<Self> {
-        let body = Outline::without_comments(snapshot.artifact_at(&summary.path)?.body());
+        let body = Outline::without_empty_sections(snapshot.artifact_at(&summary.path)?.body());
         // The headings of a template that nobody filled in tell nothing.
         let is_written = Outline::of(&body).lines.iter().any(Line::says_something);
         let body = if is_written { body } else { String::new() };
