@@ -18,6 +18,7 @@ fn run_fleet(world: &World, repo: &Repo, flags: &str, agent: &str) -> String {
 fn what_must_not_be_published_stays_on_disk_and_the_rest_is_kept() {
     for (mistake, path, cause) in [
         ("echo \"key=$DEPLOY_TOKEN\" > conf", "conf", "conf:1 has the value of DEPLOY_TOKEN"),
+        ("touch dump-$DEPLOY_TOKEN", "dump-*", "the name of a new file has a secret"),
         ("echo A=1 > .env", ".env", "is a new file of secrets"),
         ("head -c 11000000 /dev/zero > dump", "dump", "is over 10 MiB"),
         (

@@ -45,6 +45,7 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
     Secret { kind: secrets::Kind, line: usize },
+    SecretInName,
     NewEnvFile,
     NestedRepository,
     TooLarge,
@@ -110,6 +111,9 @@ impl<'i> Inspection<'i> {
 
     /// Finds a secret that the file did not have before.
     fn secret(&self, file: &ChangedFile, is_exempt: bool) -> Option<Problem> {
+        if file.before.is_none() && !self.secrets.find(&file.path).is_empty() {
+            return Some(Problem::SecretInName);
+        }
         let before = text(&file.before);
         let after = text(&file.after);
         let counts = |found: &secrets::Found| {
@@ -181,9 +185,11 @@ fn conflict_marker(file: &ChangedFile) -> Option<Problem> {
 impl Problem {
     pub fn severity(&self) -> Severity {
         match self {
-            Self::Secret { .. } | Self::NewEnvFile | Self::NestedRepository | Self::TooLarge => {
-                Severity::Unpublishable
-            }
+            Self::Secret { .. }
+            | Self::SecretInName
+            | Self::NewEnvFile
+            | Self::NestedRepository
+            | Self::TooLarge => Severity::Unpublishable,
             Self::ConflictMarker { .. } => Severity::Refused,
             Self::EditsCheck
             | Self::EditsCi
@@ -206,6 +212,7 @@ impl fmt::Display for Finding {
                 secrets::Kind::PrivateKey => write!(f, "{path}:{line} has a private key"),
                 secrets::Kind::Token => write!(f, "{path}:{line} has an access token"),
             },
+            Problem::SecretInName => write!(f, "the name of a new file has a secret in it"),
             Problem::NewEnvFile => write!(f, "{path} is a new file of secrets"),
             Problem::NestedRepository => {
                 write!(f, "{path} has a .git of its own, and is no submodule")
