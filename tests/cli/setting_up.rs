@@ -186,3 +186,20 @@ fn a_hook_can_tell_a_resubmission() {
     a.ok(&run);
     assert_eq!(world.read("events"), "1\n2\n");
 }
+
+#[test]
+fn the_lander_keeps_what_the_set_up_made_and_nothing_that_a_check_made() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    let set_up = "for it in deps build; do test -d $it || { echo $it >> $WORLD/made; mkdir $it; echo 1 > $it/a; }; done";
+    let set_up = world.script("set-up", set_up);
+    let check = "set -e; test \"$(ls -A deps; cat build/a; ls -A | grep forgeplan-)\" = \"a\n1\"; touch deps/stale; echo 2 >> build/a";
+    let check = world.script("check", check);
+    for id in ["TASK-001", "TASK-002"] {
+        a.ok("new task Work --allow-duplicate");
+        a.ok(&fleet(&world, "", "touch $FORGEPLAN_ID"));
+        let reply = a.ok(&format!("land --setup {set_up} --check {check}"));
+        assert_eq!(crate::landing::landed(&reply), [id]);
+    }
+    assert_eq!(world.read("made"), "deps\nbuild\nbuild\n");
+}

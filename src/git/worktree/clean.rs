@@ -12,7 +12,7 @@ use crate::model::{CommitId, Error, Result};
 use crate::sys::files::{make_writable, remove_tree};
 
 /// The file by which a tool says that a folder holds only what it can make again.
-const CACHE_TAG: &str = "CACHEDIR.TAG";
+pub(super) const CACHE_TAG: &str = "CACHEDIR.TAG";
 
 /// Leaves exactly the commit's files, with its submodules and its large files, and nothing else but
 /// cache folders. `remote` is where large files come from.
@@ -56,20 +56,25 @@ fn write_all_files_again(tree: &Worktree, commit: CommitId) -> Result<()> {
 /// Removes all that git does not track in a checkout, ignored or not, apart from cache folders.
 /// Returns whether there was one.
 pub fn remove_strays(tree: &Worktree, checkout: &Path) -> Result<bool> {
-    let mut list = tree.git_without_hooks(checkout);
-    list.args(["ls-files", "-z", "--others", "--directory"]);
     let mut has_cache = false;
-    for name in program::bytes(&mut list, "list the untracked files")?.split(|byte| *byte == 0) {
-        // A trailing slash would lead through a symbolic link.
-        let name = name.strip_suffix(b"/").unwrap_or(name);
-        if !name.is_empty() {
-            let path = checkout.join(OsStr::from_bytes(name));
-            has_cache |= remove_unless_cache(&path).map_err(|error| {
-                Error::storage(format_args!("remove {}", path.display()), error)
-            })?;
-        }
+    for name in untracked(tree, checkout)? {
+        let path = checkout.join(name);
+        has_cache |= remove_unless_cache(&path)
+            .map_err(|error| Error::storage(format_args!("remove {}", path.display()), error))?;
     }
     Ok(has_cache)
+}
+
+/// Returns the topmost files and folders of a checkout that git does not track, ignored or not.
+pub(super) fn untracked(tree: &Worktree, checkout: &Path) -> Result<Vec<PathBuf>> {
+    let mut list = tree.git_without_hooks(checkout);
+    list.args(["ls-files", "-z", "--others", "--directory"]);
+    let listed = program::bytes(&mut list, "list the untracked files")?;
+    let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    // A trailing slash would lead through a symbolic link.
+    Ok(names
+        .map(|name| OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)).into())
+        .collect())
 }
 
 /// Returns whether the path stays, because it is a cache folder or has one inside.

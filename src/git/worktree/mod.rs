@@ -2,6 +2,7 @@
 
 mod clean;
 mod include;
+mod installed;
 mod merge;
 mod placement;
 mod tree;
@@ -11,3 +12,4 @@ pub use self::include::copy_included;
 pub use self::merge::{Applied, Merger};
 pub use self::placement::{is_in_home, is_vacant, places};
 pub use self::tree::{Worktree, holding, is_being_rebased, set_branch};
+pub use installed::Installed;

@@ -5,6 +5,7 @@ use super::config::LanderConfig;
 use super::failure::{Failure, Owner};
 use super::journal;
 use super::worktree::LanderWorktree;
+use crate::git::worktree::Installed;
 use crate::model::text::sample;
 use crate::model::{Code, CommitId, Error, Result};
 use crate::plan::change::Change;
@@ -122,18 +123,26 @@ pub fn test(
         };
     }
     let log_name = format!("land.{}", control.cx.now().day());
-    if let Some(cause) =
-        config.setup.prepare(&worktree.tree, &log_name, Some(config.time_limit), control)?.failure
-    {
-        return Ok(Some(cause));
+    let set_up = config.setup.0.as_deref();
+    Installed::bring_back(&worktree.tree, set_up);
+    let prepared =
+        config.setup.prepare(&worktree.tree, &log_name, Some(config.time_limit), control)?;
+    if prepared.failure.is_some() {
+        return Ok(prepared.failure);
     }
+    let installed =
+        set_up.map(|_| Installed::list(&worktree.tree, &prepared.included)).transpose()?;
     let log = Log::open(control.cx, &log_name)?;
     let program = Program {
         command: shell(&config.check, worktree.folder()),
         time_limit: Some(config.time_limit),
         output: Output::Logged(&log),
     };
-    match program.run(control, || Ok(()))? {
+    let exit = program.run(control, || Ok(()))?;
+    if let Some((installed, set_up)) = installed.zip(set_up) {
+        installed.put_aside(&worktree.tree, set_up);
+    }
+    match exit {
         Exit::SUCCESS => Ok(None),
         Exit::Stopped(_) => Err(Error::new(Code::Cancelled, "interrupted", "")),
         exit => Ok(Some(log.explain(&format!("the check {exit}")))),
