@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::measure::row;
+use crate::measure::{medians, peak, row};
 use crate::support::{Repo, World};
 
 const AGENT: &str = "--commit -- sh -c 'echo 1 > $FORGEPLAN_ID'";
@@ -81,4 +81,47 @@ pub fn shared_pushes() {
         format!("{writes} writes in {pushes} pushes"),
         Some(pushes < writes),
     );
+}
+
+/// Makes a clone with a task, and returns it with the `run` whose agent writes so many lines.
+fn worker_writing(world: &World, files: usize, lines: usize) -> (Repo<'_>, String) {
+    let (_, [clone]) = world.team();
+    add_tasks(&clone, 1);
+    let line = "let value_%g = compute(the, next, row);  // fifty";
+    let agent =
+        format!("for file in $(seq {files}); do seq -f \"$file {line}\" {lines} > $file.rs; done");
+    (clone, format!("run --jobs 1 --commit -- {}", world.script("agent", &agent)))
+}
+
+pub fn inspection() {
+    let worlds = [World::unverified(), World::unverified(), World::unverified()];
+    let [small, large] =
+        [(&worlds[0], 1, 1), (&worlds[1], 10, 100)].map(|(world, files, lines)| {
+            let (clone, run) = worker_writing(world, files, lines);
+            clone.ok(&run);
+            clone
+        });
+    let [one_line, thousand] =
+        medians(11, |_| [&small, &large].map(|clone| clone.command("land --dry-run")));
+    let measured =
+        format!("{:.1} ms more than for one line ({thousand:.0} ms in all)", thousand - one_line);
+    row(
+        "`land --dry-run` inspects 1,000 lines",
+        "100 ms more",
+        measured,
+        Some(thousand - one_line < 100.0),
+    );
+
+    let (clone, run) = worker_writing(&worlds[2], 20, 100_000);
+    for line in [&run, "land --check true"] {
+        let started = Instant::now();
+        let memory = peak(&clone, line);
+        let what = format!(
+            "`{}` of 100 MB of text in 20 files, with git",
+            line.split(' ').next().unwrap()
+        );
+        let measured = format!("{:.1} s, {memory:.0} MB", started.elapsed().as_secs_f64());
+        row(&what, "less memory than the change", measured, Some(memory < 100.0));
+    }
+    assert_eq!(clone.ok("list --state done").as_array().unwrap().len(), 1);
 }

@@ -76,6 +76,9 @@ fn main() {
         fleet::long_queues();
         fleet::shared_pushes();
     }
+    if wanted("inspection") {
+        fleet::inspection();
+    }
     if wanted("race") {
         remote::races();
     }
