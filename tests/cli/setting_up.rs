@@ -203,3 +203,28 @@ fn the_lander_keeps_what_the_set_up_made_and_nothing_that_a_check_made() {
     }
     assert_eq!(world.read("made"), "deps\nbuild\nbuild\n");
 }
+
+#[test]
+fn the_commands_files_are_told_from_those_of_the_set_up() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    project(&a);
+    a.sh("mkdir api; echo B=2 > api/.env");
+    a.ok("new task One");
+    let agent =
+        "test -e api/server || { touch api/server; exit 0; }; git add -A; git commit -qm Serve";
+    let run = fleet(&world, "--check true --land --setup 'echo 1 > settings'", agent);
+    a.ok(&run.replace("--commit", ""));
+    assert_eq!(remote.git("diff --name-only main^ main"), "api/server");
+}
+
+#[test]
+fn an_ignored_file_that_is_refused_stays_on_disk() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    project(&a);
+    a.all("new task One\nconfig work.attempts 1");
+    let agent = "head -c 11000000 /dev/zero > deps; git add -f deps; git commit -qm Big; touch $(git rev-parse --git-dir)/index.lock";
+    says(a.run(&fleet(&world, "", agent)).stderr, "deps is over 10 MiB");
+    a.sh("test -e ../clone0.work/TASK-001/deps");
+}

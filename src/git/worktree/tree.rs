@@ -241,16 +241,11 @@ impl Worktree {
         Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(String::from).collect())
     }
 
-    /// Returns the ignored files, with a folder in place of all that is in it.
+    /// Returns the ignored files. A folder stands for all that is in it only if it is ignored itself.
     pub fn ignored(&self) -> Result<Vec<String>> {
-        self.paths(&[
-            "ls-files",
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ])
+        let status = ["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignored=matching"];
+        let entries = self.paths(&status)?;
+        Ok(entries.iter().filter_map(|entry| entry.strip_prefix("!! ")).map(String::from).collect())
     }
 
     /// Removes the lock files that a killed git has left. No git may be running here.

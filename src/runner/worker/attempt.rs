@@ -111,13 +111,14 @@ impl Attempt<'_> {
                 (Outcome::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
             }
         };
-        if let Some(place) = &self.place {
-            // However the attempt has ended, nothing is pushed that has not been inspected.
-            self.findings =
-                Committer::new(place, &self.claim, self.config.check.as_deref())?.inspect()?;
-        }
-        let is_overtaken = self.is_overtaken(control)?;
-        if let Some(place) = self.place.as_mut().filter(|_| self.config.pushes && !is_overtaken) {
+        let may_push = match self.inspect() {
+            Ok(()) => self.config.pushes && !self.is_overtaken(control)?,
+            Err(error) => {
+                outcome = Outcome::failed(&error.message);
+                false
+            }
+        };
+        if let Some(place) = self.place.as_mut().filter(|_| may_push) {
             outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
                 (Ok(()), outcome) => outcome,
                 (Err(error), Outcome::Succeeded) if !is_outage(&error) => {
@@ -137,6 +138,15 @@ impl Attempt<'_> {
         let action = self.conclude(&outcome, control)?;
         let ended = self.tell_of(action, &outcome, control);
         trouble.map_or(Ok(ended), Err)
+    }
+
+    /// Inspects the commits. However the attempt has ended, nothing is pushed before this.
+    fn inspect(&mut self) -> Result<()> {
+        if let Some(place) = &self.place {
+            self.findings =
+                Committer::new(place, &self.claim, self.config.check.as_deref())?.inspect()?;
+        }
+        Ok(())
     }
 
     /// Whether another worker has finished the task, as may happen while this one is stalled.

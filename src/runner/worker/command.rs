@@ -88,18 +88,23 @@ pub struct CommandRun<'t> {
 impl CommandRun<'_> {
     pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let text_before = self.text();
-        let outcome = self.run_command(control)?;
+        let outcome = self.run_command(control);
         let Some(place) = self.place else {
+            let outcome = outcome?;
             return if self.is_to_be_checked(&outcome) {
                 self.run_check(control)
             } else {
                 Ok(outcome)
             };
         };
+        place.tree.remove_stale_locks();
         place.note_made_ignored()?;
+        let outcome = outcome?;
         let committer = Committer::new(place, self.claim, self.config.check.as_deref())?;
         let left = if self.config.commits { committer.commit_what_is_left()? } else { None };
-        let outcome = outcome.unless_refused(left.or(committer.inspect()?.refusal()));
+        let refusal =
+            committer.inspect().map_or_else(|error| Some(error.message), |found| found.refusal());
+        let outcome = outcome.unless_refused(left.or(refusal));
         if !self.is_to_be_checked(&outcome) {
             return Ok(outcome);
         }

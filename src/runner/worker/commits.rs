@@ -71,6 +71,8 @@ impl<'c> Committer<'c> {
         let standing = self.inspector.between(fork, head);
         let paths = Vec::from_iter(standing.of(Severity::Unpublishable).map(|it| it.path.as_str()));
         self.squash(fork, &paths)?;
+        // A file that the command added by force is ignored again now.
+        self.place.note_made_ignored()?;
         Ok(standing)
     }
 

@@ -1,6 +1,7 @@
 //! One worker's loop.
 
 mod attempt;
+mod baseline;
 mod command;
 mod commits;
 mod deferrals;

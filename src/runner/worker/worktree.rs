@@ -1,9 +1,9 @@
 //! A worktree for one attempt, on the branch `work/<ID>`, in a folder beside the clone.
 
-use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::cell::RefCell;
 use std::path::Path;
 
+use super::baseline::{Baseline, LeftOver};
 use super::earlier::{commits_to_transplant, earlier_tips, free_branch, is_merged, latest};
 use crate::git::content;
 use crate::git::history;
@@ -37,12 +37,9 @@ pub struct TaskWorktree {
     pub goes_on: bool,
     /// Whether an earlier attempt has left this worktree.
     is_reused: bool,
-    /// The files that the set-up has changed, or that git takes for changed in any new checkout,
-    /// each with a checksum.
-    changed_before: HashMap<String, Option<u32>>,
-    ignored_before: HashSet<String>,
+    baseline: Baseline,
     /// The ignored files and folders that the command has made.
-    made_ignored: OnceCell<Vec<String>>,
+    made_ignored: RefCell<Vec<String>>,
     /// The commit that was sent back, if one was.
     refused: Option<CommitId>,
     /// The last holder may still be tidying up in this clone.
@@ -134,9 +131,8 @@ impl TaskWorktree {
         Ok(Self {
             goes_on: start != base,
             is_reused,
-            changed_before: HashMap::new(),
-            ignored_before: HashSet::new(),
-            made_ignored: OnceCell::new(),
+            baseline: Baseline::default(),
+            made_ignored: RefCell::default(),
             cx,
             tree,
             branch,
@@ -167,7 +163,11 @@ impl TaskWorktree {
         } else {
             Whereabouts::default()
         };
-        Ok(Whereabouts { start: Some(self.base), ignored: self.made_ignored().to_vec(), ..place })
+        Ok(Whereabouts {
+            start: Some(self.base),
+            ignored: self.made_ignored.borrow().clone(),
+            ..place
+        })
     }
 
     /// Returns the paths that merging the target left for the command to resolve.
@@ -181,48 +181,31 @@ impl TaskWorktree {
         &mut self,
         set_up: impl FnOnce(&Worktree) -> Result<Prepared>,
     ) -> Result<Option<String>> {
-        let left_over = if self.is_reused { self.tree.uncommitted()? } else { Vec::new() };
-        let ignored_left_over = if self.is_reused { self.tree.ignored()? } else { Vec::new() };
-        let Prepared { included, failure } = set_up(&self.tree)?;
-        let changed = self.tree.uncommitted()?.into_iter().filter(|path| !left_over.contains(path));
+        let state = self.cx.repo().worktree_state();
         // In a merge, what the target brings is uncommitted too, and must be committed.
-        let changed = changed.filter(|_| self.conflicts.is_empty());
-        self.changed_before = changed.map(|path| (path.clone(), self.digest(&path))).collect();
-        self.ignored_before = self
-            .tree
-            .ignored()?
-            .into_iter()
-            .filter(|path| !ignored_left_over.contains(path))
-            .collect();
-        self.ignored_before.extend(included);
-        Ok(failure)
+        let left_over = match self.is_reused || !self.conflicts.is_empty() {
+            true => Baseline::load(&state).left_over(&self.tree)?,
+            false => LeftOver::default(),
+        };
+        let prepared = set_up(&self.tree);
+        let included = prepared.as_ref().map(|prepared| prepared.included.clone());
+        self.baseline =
+            Baseline::take(&self.tree, &left_over, included.unwrap_or_default(), &state)?;
+        Ok(prepared?.failure)
     }
 
-    fn digest(&self, path: &str) -> Option<u32> {
-        std::fs::read(self.folder().join(path)).ok().map(|bytes| crc32fast::hash(&bytes))
-    }
-
-    /// Whether a file is not the command's doing: it was ignored before the command started, or it
-    /// looked changed then and is still the same.
+    /// Whether a file is not the command's doing.
     pub fn was_there_before(&self, path: &str) -> bool {
-        let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
-        self.ignored_before.contains(path)
-            || folders.any(|folder| self.ignored_before.contains(folder))
-            || self.changed_before.get(path).is_some_and(|digest| self.digest(path) == *digest)
+        self.baseline.has(&self.tree, path)
     }
 
     /// Notes the ignored files and folders that were not there after the set-up. This must come
     /// before the check, which makes more.
     pub fn note_made_ignored(&self) -> Result<()> {
         let mut ignored = self.tree.ignored()?;
-        ignored
-            .retain(|path| !self.ignored_before.contains(path) && !path.starts_with(".forgeplan/"));
-        let _ = self.made_ignored.set(ignored);
+        ignored.retain(|path| !self.was_there_before(path) && !path.starts_with(".forgeplan/"));
+        self.made_ignored.replace(ignored);
         Ok(())
-    }
-
-    pub fn made_ignored(&self) -> &[String] {
-        self.made_ignored.get().map_or(&[], Vec::as_slice)
     }
 
     /// Does something with the files of the target's tip in place of the work's, all of which must
@@ -320,8 +303,8 @@ impl TaskWorktree {
             return Err(keep("whose commits may be on no branch"));
         } else if !self.uncommitted()?.is_empty() || self.tree.has_unpushed_submodule() {
             return Err(keep("which has uncommitted work"));
-        } else if !self.made_ignored().is_empty() {
-            let made = one_line(&sample(self.made_ignored()));
+        } else if !self.made_ignored.borrow().is_empty() {
+            let made = one_line(&sample(&self.made_ignored.borrow()));
             return Err(keep(&format!(
                 "until the work has landed, since git ignores {made}, which the command made"
             )));

@@ -1,0 +1,71 @@
+//! What was in a task's worktree before its command started, and so is not the command's doing.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::worktree::Worktree;
+use crate::model::Result;
+use crate::sys::StateFolder;
+
+const FILE: &str = "baseline.json";
+
+/// The files that the set-up made. This is kept with the worktree, since a later attempt there finds the set-up's files already made.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Baseline {
+    /// The files that the set-up has changed, or that git takes for changed in any new checkout,
+    /// each with a checksum.
+    changed: HashMap<String, Option<u32>>,
+    ignored: HashSet<String>,
+}
+
+/// What an earlier attempt or a merge has left in the worktree. It belongs to the work.
+#[derive(Default)]
+pub struct LeftOver {
+    changed: Vec<String>,
+    ignored: Vec<String>,
+}
+
+impl Baseline {
+    pub fn load(state: &StateFolder) -> Self {
+        state.read(FILE).and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    /// Returns what the worktree has beyond its commit and this baseline.
+    pub fn left_over(&self, tree: &Worktree) -> Result<LeftOver> {
+        let mut left = LeftOver { changed: tree.uncommitted()?, ignored: tree.ignored()? };
+        left.changed.retain(|path| !self.has(tree, path));
+        left.ignored.retain(|path| !self.has(tree, path));
+        Ok(left)
+    }
+
+    /// Notes all that the worktree has after the set-up, apart from what was left over.
+    pub fn take(
+        tree: &Worktree,
+        left: &LeftOver,
+        included: Vec<String>,
+        state: &StateFolder,
+    ) -> Result<Self> {
+        let changed = tree.uncommitted()?.into_iter().filter(|path| !left.changed.contains(path));
+        let ignored = tree.ignored()?.into_iter().filter(|path| !left.ignored.contains(path));
+        let baseline = Self {
+            changed: changed.map(|path| (path.clone(), checksum(tree, &path))).collect(),
+            ignored: ignored.chain(included).collect(),
+        };
+        let _ = state.write(FILE, &serde_json::to_vec(&baseline).unwrap_or_default());
+        Ok(baseline)
+    }
+
+    /// Whether a file was ignored before the command started, or looked changed then and is still
+    /// the same.
+    pub fn has(&self, tree: &Worktree, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
+        self.ignored.contains(path)
+            || folders.any(|folder| self.ignored.contains(folder))
+            || self.changed.get(path).is_some_and(|before| checksum(tree, path) == *before)
+    }
+}
+
+fn checksum(tree: &Worktree, path: &str) -> Option<u32> {
+    std::fs::read(tree.folder.join(path)).ok().map(|bytes| crc32fast::hash(&bytes))
+}
