@@ -163,6 +163,8 @@ impl<'r> TreeDiff<'r> {
         let added = self.files.iter().filter(|file| file.before.is_none());
         let added: HashMap<Version, &Path> =
             added.map(|file| (file.after, file.path.as_path())).collect();
+        let removed = self.files.iter().filter(|file| file.after.is_none());
+        let removed: HashSet<Version> = removed.map(|file| file.before).collect();
         self.files.iter().map(move |file| {
             let path = file.path.to_string_lossy().into_owned();
             let content = |version: Version| {
@@ -175,7 +177,9 @@ impl<'r> TreeDiff<'r> {
                 })
             };
             let moved_to = added.get(&file.before).filter(|_| file.after.is_none());
-            let before = content(file.before);
+            // A file that is only moved brings nothing that the target lacks.
+            let before =
+                content(file.before.or(file.after.filter(|_| removed.contains(&file.after))));
             let after = content(file.after);
             ChangedFile {
                 path,

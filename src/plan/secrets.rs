@@ -63,7 +63,8 @@ impl Secrets {
     pub fn new(variables: impl Iterator<Item = (String, String)>) -> Self {
         let mut values = Vec::new();
         for (name, value) in variables {
-            let secret = password_in_url(&value).or(is_secret_name(&name).then_some(&value));
+            let secret = password_in_url(&value)
+                .or((is_secret_name(&name) && !is_plain_address(&value)).then_some(&value));
             let lines =
                 secret.unwrap_or_default().lines().map(str::trim).filter(|line| !is_setting(line));
             values.extend(lines.map(|line| (line.to_owned(), name.clone())));
@@ -119,6 +120,15 @@ pub fn assignments(text: &str) -> impl Iterator<Item = (String, String)> {
 fn password_in_url(value: &str) -> Option<&str> {
     let host = value.split_once("://")?.1.split('/').next()?;
     Some(host.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+/// Whether a value is a URL with no credentials, no query, and nothing in its path that could be a token.
+fn is_plain_address(value: &str) -> bool {
+    const SHORTEST_TOKEN: usize = 16;
+    value.split_once("://").is_some_and(|(_, rest)| {
+        !rest.contains(['@', '?'])
+            && rest.split('/').skip(1).all(|part| part.len() < SHORTEST_TOKEN)
+    })
 }
 
 /// A program may print a variable that it read from a file, and that we never had.
@@ -179,6 +189,8 @@ mod tests {
             ("GIT_AUTHOR_NAME", "Anabel-Ruiz"),
             ("DATABASE_URL", "postgres://app:Zq8vK2mPx7@db/app"),
             ("USE_AUTH", "1"),
+            ("NEXTAUTH_URL", "http://localhost:3000/api"),
+            ("WEBHOOK_URL", "https://chat.invalid/aB3dE6gH9jK2mN5pQ8"),
             ("AUTH_ENABLED", "true"),
             ("TLS_KEY_FILE", "certs/dev.pem"),
         ];
@@ -213,6 +225,8 @@ mod tests {
             ("postgres://app:Zq8vK2mPx7@db", Some(Kind::Variable("DATABASE_URL".into()))),
             ("image: postgres", None),
             ("certs/dev.pem", None),
+            ("http://localhost:3000/api", None),
+            ("https://chat.invalid/aB3dE6gH9jK2mN5pQ8", Some(Kind::Variable("WEBHOOK_URL".into()))),
             ("token: ghp_RANDOM", Some(Kind::Token)),
             ("npm_RANDOM", Some(Kind::Token)),
             ("token: ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", None),

@@ -5,7 +5,9 @@ use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::{Repo, history};
 use crate::model::{CommitId, Settings};
 use crate::plan::change::Change;
-use crate::plan::inspection::{ChangedFile, Content, Finding, Findings, Inspection, Severity};
+use crate::plan::inspection::{
+    ChangedFile, Content, Finding, Findings, Inspection, Severity, TaskFiles,
+};
 use crate::plan::secrets::Secrets;
 
 /// Stands for the path of a finding that is in no file.
@@ -15,8 +17,7 @@ pub struct Inspector<'i> {
     repo: &'i Repo,
     missing: Missing,
     secrets: Secrets,
-    /// The task's files.
-    listed: Vec<String>,
+    files: TaskFiles,
     protected: Vec<String>,
     check: Option<&'i str>,
 }
@@ -25,22 +26,15 @@ impl<'i> Inspector<'i> {
     pub fn new(
         repo: &'i Repo,
         missing: Missing,
-        listed: Vec<String>,
+        files: TaskFiles,
         settings: &Settings,
         check: Option<&'i str>,
     ) -> Self {
-        Self {
-            repo,
-            missing,
-            secrets: secrets(),
-            listed,
-            protected: settings.land_protect(),
-            check,
-        }
+        Self { repo, missing, secrets: secrets(), files, protected: settings.land_protect(), check }
     }
 
     fn inspection(&self) -> Inspection<'_> {
-        Inspection::new(&self.secrets, &self.listed, &self.protected, self.check)
+        Inspection::new(&self.secrets, &self.files, &self.protected, self.check)
     }
 
     /// Inspects the difference between two commits.
@@ -69,10 +63,28 @@ impl<'i> Inspector<'i> {
                 };
                 found.extend(self.between(parent, node.id).0.into_iter().filter(counts));
             }
+            found.extend(self.of_merge(node.id, &node.parents));
             found.retain(|finding| !findings.0.contains(finding));
             findings.0.extend(found);
         }
         findings
+    }
+
+    /// Finds what must not be published, and came with a merge commit itself and from neither side.
+    fn of_merge(&self, commit: CommitId, parents: &[CommitId]) -> Vec<Finding> {
+        let [others @ .., last] = parents else { return Vec::new() };
+        if others.is_empty() {
+            return Vec::new();
+        }
+        let mut found =
+            Vec::from_iter(self.between(*last, commit).of(Severity::Unpublishable).cloned());
+        for other in others {
+            if !found.is_empty() {
+                let against_other = self.between(*other, commit);
+                found.retain(|finding| against_other.0.contains(finding));
+            }
+        }
+        found
     }
 
     fn of_message(&self, commit: CommitId) -> Option<Finding> {

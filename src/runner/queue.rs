@@ -19,7 +19,7 @@ use crate::ops::context::Context;
 use crate::plan::Catalog;
 use crate::plan::change::Change;
 use crate::plan::done::Presence;
-use crate::plan::inspection::Findings;
+use crate::plan::inspection::{Findings, TaskFiles};
 use crate::plan::landing::{CodeFacts, Defect, Rule, Waits};
 use crate::plan::message::{closed_ids, is_worded_as_revert};
 use crate::plan::urgency::Waiting;
@@ -152,9 +152,11 @@ impl<'e> Examiner<'e> {
     }
 
     fn inspect(&self, submission: &Submission, change: &Change) -> Findings {
-        let mut listed = submission.work.files.clone().unwrap_or_default();
-        listed.extend(self.catalog.get(&submission.id).into_iter().flat_map(|it| it.files.clone()));
-        Inspector::new(self.repo(), self.missing(), listed, &self.settings, self.check.as_deref())
+        let files = TaskFiles {
+            listed: self.catalog.get(&submission.id).map(|it| it.files.clone()).unwrap_or_default(),
+            added: submission.work.files.clone().unwrap_or_default(),
+        };
+        Inspector::new(self.repo(), self.missing(), files, &self.settings, self.check.as_deref())
             .of_change(change)
     }
 

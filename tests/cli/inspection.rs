@@ -188,3 +188,43 @@ fn what_the_set_up_brings_is_never_published() {
         assert!(!remote.git("log -p --all").contains("Zq8vK2mPx7"), "{agent}");
     }
 }
+
+#[test]
+fn an_agent_cannot_exempt_itself() {
+    for listing in
+        ["claim $FORGEPLAN_ID --files Jenkinsfile", "update $FORGEPLAN_ID --files Jenkinsfile"]
+    {
+        let world = World::new();
+        let (_, [a]) = world.team();
+        a.ok("new task One");
+        let agent = format!("forgeplan {listing}; touch Jenkinsfile");
+        says(
+            run_fleet(&world, &a, "--commit --check true", &agent),
+            "waits: a person must approve it",
+        );
+    }
+}
+
+#[test]
+fn a_secret_that_only_a_merge_commit_has_is_not_pushed() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.ok("new task One");
+    let agent = format!(
+        "git switch -qc side; touch a; {COMMIT}; git switch -q -; touch b; {COMMIT}
+        git merge -q --no-commit side; echo $DEPLOY_TOKEN > b; {COMMIT}; echo > b; {COMMIT}"
+    );
+    run_fleet(&world, &a, "--check true", &agent);
+    assert_eq!(ever_on_main(&remote), "a b");
+    assert!(!remote.git("log -p -m --all").contains(SECRET));
+}
+
+#[test]
+fn a_file_that_the_target_has_already_may_be_moved() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.sh(&format!("head -c 11000000 /dev/zero > big; {COMMIT}; git push -q"));
+    a.ok("new task One");
+    run_fleet(&world, &a, "--commit --check true", "mv big moved");
+    assert_eq!(remote.git("ls-tree --name-only main big moved"), "moved");
+}

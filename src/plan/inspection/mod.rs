@@ -71,6 +71,14 @@ pub enum Severity {
     Unpublishable,
 }
 
+/// The files that a task is about.
+pub struct TaskFiles {
+    /// What the task listed before the work began. A path that is named exactly here is exempt.
+    pub listed: Vec<String>,
+    /// What its holder has listed or reserved since. An agent must not exempt itself.
+    pub added: Vec<String>,
+}
+
 /// What a change is judged by.
 pub struct Inspection<'i> {
     secrets: &'i Secrets,
@@ -81,17 +89,17 @@ pub struct Inspection<'i> {
 }
 
 impl<'i> Inspection<'i> {
-    /// `listed` has the task's files, and `protected` the paths in `land.protect`.
+    /// `protected` has the paths in `land.protect`.
     pub fn new(
         secrets: &'i Secrets,
-        listed: &'i [String],
+        files: &'i TaskFiles,
         protected: &[String],
         check: Option<&str>,
     ) -> Self {
         Self {
             secrets,
-            listed,
-            listed_patterns: Pattern::readings_of_all(listed),
+            listed: &files.listed,
+            listed_patterns: Pattern::readings_of_all(&[&files.listed[..], &files.added].concat()),
             protected: Pattern::readings_of_all(protected),
             check: CheckScripts::of(check.unwrap_or_default()),
         }
@@ -129,7 +137,7 @@ impl<'i> Inspection<'i> {
     fn overreach(&self, file: &ChangedFile) -> Option<Problem> {
         let path = Pattern::file(&file.path);
         let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.touches(&path));
-        let is_unlisted = !self.listed.is_empty() && !is_in(&self.listed_patterns);
+        let is_unlisted = !self.listed_patterns.is_empty() && !is_in(&self.listed_patterns);
         let is_test = paths::is_test(&file.path);
         let lost_lines =
             text(&file.before).lines().count().saturating_sub(text(&file.after).lines().count());

@@ -248,8 +248,9 @@ impl Attempt<'_> {
         let (Some(place), Some(review)) = (&self.place, self.marks().review) else {
             return Ok(true);
         };
-        let is_same =
-            review.commit == Some(place.head()?) && review.branch.as_ref() == Some(&place.branch);
+        let is_same = review.commit == Some(place.head()?)
+            && review.branch.as_ref() == Some(&place.branch)
+            && review.concern == self.findings.concern();
         Ok(is_same || place.has_nothing_new()?)
     }
 

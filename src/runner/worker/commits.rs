@@ -9,7 +9,7 @@ use crate::model::text::{one_line, sample};
 use crate::model::{CommitId, Result};
 use crate::ops::work::grant::Granted;
 use crate::plan::Summary;
-use crate::plan::inspection::{Findings, Severity};
+use crate::plan::inspection::{Findings, Severity, TaskFiles};
 use crate::plan::message::subject_for;
 use crate::plan::past::Past;
 use crate::plan::standing::covered_by;
@@ -26,9 +26,10 @@ impl<'c> Committer<'c> {
         let (ledger, id) = (place.cx.peek()?, &claim.id);
         let summary = ledger.find(id)?.map(|artifact| Summary::of(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
-        let listed = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
+        let added = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
+        let files = TaskFiles { listed: place.listed.clone(), added };
         let inspector =
-            Inspector::new(place.cx.repo(), Missing::Fetch, listed, &ledger.settings()?, check);
+            Inspector::new(place.cx.repo(), Missing::Fetch, files, &ledger.settings()?, check);
         Ok(Self { place, inspector, subject: subject_for(id, &title) })
     }
 
