@@ -331,6 +331,8 @@ impl Past for Snapshot<'_> {
             let editor = match event_of(&commit) {
                 Some(event) if event.sequence <= sequence => break,
                 Some(event) if !event.ids.contains(id) => continue,
+                // A sub-agent goes by a name of its own.
+                Some(event) if event.actor.as_ref() == Some(other_than) => continue,
                 Some(event) => event.agent.name,
                 None => Agent::from_prose(&commit.author()),
             };

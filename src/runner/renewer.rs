@@ -107,6 +107,14 @@ impl ClaimRenewer {
         self.interruption.get().map(String::as_str)
     }
 
+    /// Fails if a person has ended the attempt, or as `check` does.
+    pub fn may_go_on(&self, until: Time) -> Result<()> {
+        match self.interruption() {
+            Some(cause) => Err(Error::new(Code::Cancelled, cause, "")),
+            None => self.check(until),
+        }
+    }
+
     /// Fails if the claim is lost, or will have expired by `time`.
     pub fn check(&self, time: Time) -> Result<()> {
         match self.lease.lock().unwrap_or_else(PoisonError::into_inner).clone() {

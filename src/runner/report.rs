@@ -37,22 +37,27 @@ impl RunReport {
     }
 
     /// Another worker may have done what failed here, and what was submitted may have landed.
-    pub fn bring_up_to_date(&mut self, ledger: &Snapshot) {
+    /// For a run that `repeats`, work that has ended up on hold counts as failed.
+    pub fn bring_up_to_date(&mut self, ledger: &Snapshot, repeats: bool) {
         let record = |id: &Id| Some(ledger.find(id).ok()??.record().clone());
         self.failed.retain(|id| {
             record(id).is_none_or(|now| {
                 now.done.is_none() && now.in_review().is_none() && !now.status.is_terminal()
             })
         });
-        if self.summary.is_some() {
+        if repeats {
             let is_held = |id: &mut Id| record(id).is_some_and(|now| now.work().hold.is_some());
             self.failed.extend(self.submitted.extract_if(.., is_held));
             self.failed.extend(self.handed_on.extract_if(.., is_held));
+        }
+        if self.summary.is_some() {
             let is_done = |id: &mut Id| record(id).is_some_and(|now| now.done.is_some());
             self.finished.extend(self.submitted.extract_if(.., is_done));
         }
         if self.failed.is_empty() {
             self.exit_code = 0;
+        } else if self.exit_code == 0 {
+            self.exit_code = 1;
         }
     }
 }

@@ -45,7 +45,7 @@ pub fn run(
     if config.uses_worktree {
         worker::remove_landed(cx, &ledger);
     }
-    report.bring_up_to_date(&ledger);
+    report.bring_up_to_date(&ledger, config.repeats);
     let is_loop = config.repeats || config.waits;
     report.exit_code = control.stopped().filter(|_| is_loop).unwrap_or(report.exit_code);
     control.pass_on_warnings(cx);

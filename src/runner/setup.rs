@@ -28,20 +28,24 @@ impl SetUp {
         Self(given.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
     }
 
-    /// Copies in what `.worktreeinclude` names, and runs the command.
+    /// Copies in what `.worktreeinclude` names, and runs the command for as long as `may_go_on` allows.
     pub fn prepare(
         &self,
         tree: &Worktree,
         log_name: &str,
         time_limit: Option<Length>,
         control: &mut RunControl,
+        may_go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Prepared> {
         let included = copy_included(control.cx.repo(), tree)?;
         for path in included.iter().filter(|path| is_env_file(path)) {
             let bytes = std::fs::read(tree.folder.join(path)).unwrap_or_default();
             learn_variables(assignments(&String::from_utf8_lossy(&bytes)));
         }
-        Ok(Prepared { included, failure: self.run(tree, log_name, time_limit, control)? })
+        Ok(Prepared {
+            included,
+            failure: self.run(tree, log_name, time_limit, control, may_go_on)?,
+        })
     }
 
     fn run(
@@ -50,6 +54,7 @@ impl SetUp {
         log_name: &str,
         time_limit: Option<Length>,
         control: &mut RunControl,
+        may_go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Option<String>> {
         let Some(line) = &self.0 else { return Ok(None) };
         let log = Log::open(control.cx, log_name)?;
@@ -58,7 +63,7 @@ impl SetUp {
             time_limit,
             output: Output::Logged(&log),
         };
-        match program.run(control, || Ok(()))? {
+        match program.run(control, may_go_on)? {
             Exit::SUCCESS => Ok(None),
             Exit::Stopped(_) => Err(Error::new(Code::Cancelled, "interrupted", "")),
             exit => Ok(Some(log.explain(&format!("the set-up {exit}")))),

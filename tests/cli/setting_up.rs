@@ -21,15 +21,17 @@ fn a_check_that_cannot_pass_charges_nobody_and_set_up_mends_it() {
     project(&a);
     a.all("new task One\nnew task Two\nnew task Three\nconfig work.attempts 1");
     let agent = "echo >> $WORLD/runs; touch $FORGEPLAN_ID";
-    for (flags, cause) in
-        [("", "deps: No such file"), ("--setup 'echo no network; false'", "no network")]
-    {
+    for (flags, cause) in [
+        ("", "deps: No such file"),
+        ("--setup 'touch lockfile'", "deps: No such file"),
+        ("--setup 'echo no network; false'", "no network"),
+    ] {
         let ran = a.run(&fleet(&world, &format!("--check 'sh test.sh' --land {flags}"), agent));
         says(&ran.stderr, cause);
         says(&ran.stderr, "--setup");
         assert_eq!((ran.code, a.ok("list --state held")), (1, json!([])));
     }
-    assert!(world.read("runs").len() <= 4);
+    assert!(world.read("runs").len() <= 6);
     a.ok(&fleet(&world, "--check 'sh test.sh' --land --setup 'touch deps lockfile'", agent));
     assert_eq!(remote.sh("git ls-tree --name-only main | grep -c 'TASK\\|lockfile\\|^.env'"), "3");
     assert_eq!(a.git("branch --list work/*"), "");

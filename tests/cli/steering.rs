@@ -155,3 +155,36 @@ fn an_agent_that_finishes_held_work_only_submits_it() {
     a.ok("release task-1 --done");
     assert_eq!(column(&a.ok("list --state done"), "id"), ["TASK-001"]);
 }
+
+#[test]
+fn a_hold_stops_the_set_up_too() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    a.ok("new task One");
+    let set_up = world.script("set-up", SLEEPER);
+    let run = a.start(&format!("run --jobs 1 --setup {set_up} -- sh -c 'touch $WORLD/started'"));
+    until("the set-up has started", || world.path("pid").exists());
+    b.ok("update task-1 --hold Wait");
+    world.advance(1);
+    says(wait(run).stderr, "held TASK-001: Wait");
+    assert!(has_ended(&a) && !world.path("started").exists());
+}
+
+#[test]
+fn a_sub_agents_edit_does_not_hold_up_the_work() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.ok("new task One");
+    let agent =
+        world.script("agent", "forgeplan update $FORGEPLAN_ID --agent sub --body Notes; touch one");
+    a.ok(&format!("run --jobs 1 --agent m --commit --check true --land -- {agent}"));
+    assert_eq!(a.state("task-1"), "done");
+}
+
+#[test]
+fn a_loop_fails_if_its_command_asks_a_person() {
+    let world = World::new();
+    let a = world.repo("a");
+    a.ok("new task One");
+    assert_eq!(a.run("run --next --loop --agent w -- forgeplan release task-1 --hold Why").code, 1);
+}

@@ -125,8 +125,13 @@ pub fn test(
     let log_name = format!("land.{}", control.cx.now().day());
     let set_up = config.setup.0.as_deref();
     Installed::bring_back(&worktree.tree, set_up);
-    let prepared =
-        config.setup.prepare(&worktree.tree, &log_name, Some(config.time_limit), control)?;
+    let prepared = config.setup.prepare(
+        &worktree.tree,
+        &log_name,
+        Some(config.time_limit),
+        control,
+        &|| Ok(()),
+    )?;
     if prepared.failure.is_some() {
         return Ok(prepared.failure);
     }

@@ -1,6 +1,6 @@
 //! One attempt under one claim, which is given up whatever happens.
 
-use super::command::{CommandRun, Outcome, log_name};
+use super::command::{CommandRun, Outcome, TRY_LATER, log_name};
 use super::commits::Committer;
 use super::worktree::TaskWorktree;
 use crate::model::work::Marks;
@@ -178,11 +178,17 @@ impl Attempt<'_> {
             let open = || TaskWorktree::open(home, &self.target.fetch()?, id);
             let opened = self.retry_during_outage(control, open)?;
             control.pass_on_warnings(home);
-            let (place, config, log) =
-                (self.place.insert(opened), self.config, log_name(&self.claim));
-            match place
-                .prepare(|tree| config.setup.prepare(tree, &log, config.time_limit, control))?
-            {
+            let place = self.place.insert(opened);
+            let RunConfig { setup, time_limit, .. } = self.config;
+            let log = log_name(&self.claim);
+            let may_go_on = || self.renewer.may_go_on(home.now());
+            let prepared =
+                place.prepare(|tree| setup.prepare(tree, &log, *time_limit, control, &may_go_on));
+            if let Some(cause) = self.renewer.interruption() {
+                let cause = format!("the set-up was interrupted, since {cause}");
+                return Ok(Outcome::Excused { exit_code: TRY_LATER, cause });
+            }
+            match prepared? {
                 // An earlier attempt may have broken it, and then the command must mend that.
                 Some(cause) if place.goes_on => control.tell(gist(&cause)),
                 Some(cause) => return Ok(Outcome::of_target(place, id, 1, &cause)),

@@ -225,9 +225,15 @@ impl CommandRun<'_> {
             _ => {
                 let cause = log.explain(&what);
                 // What the command has submitted by itself is taken back only by a failure.
-                match self.place.filter(|_| renewer::own_release(self.cx, self.claim).is_none()) {
-                    Some(place)
-                        if self.fails_alike_on_target(place, check, exit, &log, control)? =>
+                let place =
+                    self.place.filter(|_| renewer::own_release(self.cx, self.claim).is_none());
+                let Some(place) = place else { return Ok(Outcome::Failed { exit_code, cause }) };
+                match self.check_target(place, check, control)? {
+                    Some((Exit::Stopped(code), _)) => {
+                        self.stopped(code, "the check was interrupted".into())
+                    }
+                    Some((on_target, output))
+                        if on_target == exit && fails_alike(&log.end(), &output) =>
                     {
                         Outcome::of_target(place, &self.claim.id, exit_code, &cause)
                     }
@@ -237,21 +243,30 @@ impl CommandRun<'_> {
         })
     }
 
-    /// Runs the check on the untouched target, and compares that with the failure in `log`.
-    fn fails_alike_on_target(
+    /// Runs the set-up and the check on the untouched target. Returns how the check ended and the
+    /// last of its output, or None if the set-up failed.
+    fn check_target(
         &self,
         place: &TaskWorktree,
         check: &str,
-        exit: Exit,
-        log: &Log,
         control: &mut RunControl,
-    ) -> Result<bool> {
-        let (output, baseline) =
-            (log.end(), Log::open(self.cx, &format!("{}.target", self.log_name()))?);
-        let on_target = place.on_target(|| {
-            self.run(shell(check, place.folder()), Output::Logged(&baseline), control)
-        })?;
-        Ok(on_target == exit && fails_alike(&output, &baseline.end()))
+    ) -> Result<Option<(Exit, String)>> {
+        let log_name = format!("{}.target", self.log_name());
+        let RunConfig { setup, time_limit, .. } = self.config;
+        place.on_target(|| {
+            let may_go_on = || self.renewer.may_go_on(self.cx.now());
+            match setup.prepare(&place.tree, &log_name, *time_limit, control, &may_go_on) {
+                Err(error) if error.code == Code::Cancelled => {
+                    return Ok(Some((Exit::Stopped(TRY_LATER), String::new())));
+                }
+                Err(error) => return Err(error),
+                Ok(prepared) if prepared.failure.is_some() => return Ok(None),
+                Ok(_) => {}
+            }
+            let log = Log::open(self.cx, &log_name)?;
+            let exit = self.run(shell(check, place.folder()), Output::Logged(&log), control)?;
+            Ok(Some((exit, log.end())))
+        })
     }
 
     fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
@@ -270,11 +285,7 @@ impl CommandRun<'_> {
         // Early enough to have ended before a rival with a fast clock can take the claim.
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
         let program = Program { command, time_limit: self.config.time_limit, output };
-        let may_go_on = || match self.renewer.interruption() {
-            Some(cause) => Err(Error::new(Code::Cancelled, cause, "")),
-            None => self.renewer.check(cx.now().plus(margin)),
-        };
-        match program.run(control, may_go_on) {
+        match program.run(control, || self.renewer.may_go_on(cx.now().plus(margin))) {
             Err(error) if error.code == Code::Cancelled => Ok(Exit::Stopped(TRY_LATER)),
             exit => exit,
         }
