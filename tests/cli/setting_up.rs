@@ -215,7 +215,8 @@ fn the_commands_files_are_told_from_those_of_the_set_up() {
     a.ok("new task One");
     let agent =
         "test -e api/server || { touch api/server; exit 0; }; git add -A; git commit -qm Serve";
-    let run = fleet(&world, "--check true --land --setup 'echo 1 > settings'", agent);
+    let run =
+        fleet(&world, "--check true --land --setup 'echo 1 | tee settings > README.md'", agent);
     a.ok(&run.replace("--commit", ""));
     assert_eq!(remote.git("diff --name-only main^ main"), "api/server");
 }

@@ -17,10 +17,12 @@ pub struct Baseline {
     /// each with a checksum.
     changed: HashMap<String, Option<u32>>,
     ignored: HashSet<String>,
+    /// Set while the set-up runs, so that what it has made is still known after a kill.
+    before_set_up: Option<LeftOver>,
 }
 
 /// What an earlier attempt or a merge has left in the worktree. It belongs to the work.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LeftOver {
     changed: Vec<String>,
     ignored: Vec<String>,
@@ -33,6 +35,9 @@ impl Baseline {
 
     /// Returns what the worktree has beyond its commit and this baseline.
     pub fn left_over(&self, tree: &Worktree) -> Result<LeftOver> {
+        if let Some(left) = &self.before_set_up {
+            return Ok(left.clone());
+        }
         let mut left = LeftOver { changed: tree.uncommitted()?, ignored: tree.ignored()? };
         left.changed.retain(|path| !self.has(tree, path));
         left.ignored.retain(|path| !self.has(tree, path));
@@ -51,9 +56,19 @@ impl Baseline {
         let baseline = Self {
             changed: changed.map(|path| (path.clone(), checksum(tree, &path))).collect(),
             ignored: ignored.chain(included).collect(),
+            before_set_up: None,
         };
-        let _ = state.write(FILE, &serde_json::to_vec(&baseline).unwrap_or_default());
+        baseline.store(state);
         Ok(baseline)
+    }
+
+    /// Notes that the set-up is about to run.
+    pub fn begin(left: &LeftOver, state: &StateFolder) {
+        Self { before_set_up: Some(left.clone()), ..Self::default() }.store(state);
+    }
+
+    fn store(&self, state: &StateFolder) {
+        let _ = state.write(FILE, &serde_json::to_vec(self).unwrap_or_default());
     }
 
     /// Whether a file was ignored before the command started, or looked changed then and is still

@@ -74,6 +74,13 @@ impl Outcome {
     }
 }
 
+/// What happens on the target branch, without the work.
+enum OnTarget {
+    SetUpFailed(String),
+    /// How the check ended, and the last of its output.
+    Checked(Exit, String),
+}
+
 pub struct CommandRun<'t> {
     pub config: &'t RunConfig,
     pub claim: &'t Granted,
@@ -228,44 +235,47 @@ impl CommandRun<'_> {
                 let place =
                     self.place.filter(|_| renewer::own_release(self.cx, self.claim).is_none());
                 let Some(place) = place else { return Ok(Outcome::Failed { exit_code, cause }) };
-                match self.check_target(place, check, control)? {
-                    Some((Exit::Stopped(code), _)) => {
+                let of_target =
+                    |cause: &str| Outcome::of_target(place, &self.claim.id, exit_code, cause);
+                match self.check_target(place, check, control) {
+                    Ok(OnTarget::SetUpFailed(cause)) => of_target(&cause),
+                    Ok(OnTarget::Checked(Exit::Stopped(code), _)) => {
                         self.stopped(code, "the check was interrupted".into())
                     }
-                    Some((on_target, output))
+                    Ok(OnTarget::Checked(on_target, output))
                         if on_target == exit && fails_alike(&log.end(), &output) =>
                     {
-                        Outcome::of_target(place, &self.claim.id, exit_code, &cause)
+                        of_target(&cause)
                     }
-                    _ => Outcome::Failed { exit_code, cause },
+                    Ok(OnTarget::Checked(..)) => Outcome::Failed { exit_code, cause },
+                    Err(error) if error.code == Code::Cancelled => {
+                        self.stopped(TRY_LATER, "the set-up was interrupted".into())
+                    }
+                    Err(error) => return Err(error),
                 }
             }
         })
     }
 
-    /// Runs the set-up and the check on the untouched target. Returns how the check ended and the
-    /// last of its output, or None if the set-up failed.
+    /// Runs the set-up and the check on the untouched target.
     fn check_target(
         &self,
         place: &TaskWorktree,
         check: &str,
         control: &mut RunControl,
-    ) -> Result<Option<(Exit, String)>> {
+    ) -> Result<OnTarget> {
         let log_name = format!("{}.target", self.log_name());
         let RunConfig { setup, time_limit, .. } = self.config;
         place.on_target(|| {
             let may_go_on = || self.renewer.may_go_on(self.cx.now());
-            match setup.prepare(&place.tree, &log_name, *time_limit, control, &may_go_on) {
-                Err(error) if error.code == Code::Cancelled => {
-                    return Ok(Some((Exit::Stopped(TRY_LATER), String::new())));
-                }
-                Err(error) => return Err(error),
-                Ok(prepared) if prepared.failure.is_some() => return Ok(None),
-                Ok(_) => {}
+            if let Some(cause) =
+                setup.prepare(&place.tree, &log_name, *time_limit, control, &may_go_on)?.failure
+            {
+                return Ok(OnTarget::SetUpFailed(cause));
             }
             let log = Log::open(self.cx, &log_name)?;
             let exit = self.run(shell(check, place.folder()), Output::Logged(&log), control)?;
-            Ok(Some((exit, log.end())))
+            Ok(OnTarget::Checked(exit, log.end()))
         })
     }
 

@@ -81,8 +81,8 @@ impl<'c> Committer<'c> {
     fn drop_files_of_set_up(&self) -> Result<()> {
         let (fork, head) = (self.place.fork()?, self.place.head()?);
         let diff = TreeDiff::between(self.place.cx.repo(), fork, head, Missing::Fetch);
-        let added = diff.iter().flat_map(TreeDiff::added_paths).filter_map(|path| path.to_str());
-        let paths = Vec::from_iter(added.filter(|path| self.place.was_there_before(path)));
+        let changed = diff.iter().flat_map(TreeDiff::paths).filter_map(|path| path.to_str());
+        let paths = Vec::from_iter(changed.filter(|path| self.place.was_there_before(path)));
         if paths.is_empty() { Ok(()) } else { self.squash(fork, &paths) }
     }
 

@@ -188,6 +188,7 @@ impl TaskWorktree {
             true => Baseline::load(&state).left_over(&self.tree)?,
             false => LeftOver::default(),
         };
+        Baseline::begin(&left_over, &state);
         let prepared = set_up(&self.tree);
         let included = prepared.as_ref().map(|prepared| prepared.included.clone());
         self.baseline =
