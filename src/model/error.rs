@@ -175,6 +175,15 @@ impl Error {
         }
     }
 
+    pub fn only_for_a_person(deed: &str) -> Self {
+        let message = format!("a command under `run` cannot {deed}; only a person can");
+        let fix = prose("go on without that, or ask a person: ")
+            .step("release")
+            .on("<id>")
+            .with("hold", "<question>");
+        Self::new(Code::ValidationFailed, message, fix)
+    }
+
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Code::InvalidInput, message, Hint::default())
     }

@@ -28,6 +28,8 @@ pub struct Record {
     pub parent_epic: Option<Id>,
     pub valid_until: Option<Day>,
     pub affected_files: Vec<String>,
+    /// Those of its files that an agent listed under `run`.
+    pub agent_files: Vec<String>,
     pub domain: Option<String>,
     pub done: Option<Box<Delivery>>,
     /// These three came with format 2. An older header may use their keys for something else, so
@@ -84,6 +86,7 @@ impl Record {
         "valid_until",
         "superseded_by",
         "affected_files",
+        "agent_files",
         "domain",
         "done",
         "renumbered_from",
@@ -128,6 +131,7 @@ impl Record {
             parent_epic: fields.one("parent_epic"),
             valid_until: fields.one("valid_until"),
             affected_files: fields.texts("affected_files"),
+            agent_files: fields.value("agent_files").map(texts_of).unwrap_or_default(),
             domain: fields.text("domain").map(|domain| label(&domain)),
             done: fields.structure("done"),
             part_of: fields.if_readable("part_of"),

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use crate::git::{Repo, checkout, identity, text};
 use crate::ledger::{Author, Decider, Options, Reader, Remarks, Snapshot, Store};
-use crate::model::{Agent, Identity, Result, Time};
+use crate::model::{Agent, Error, Identity, Result, Time};
 use crate::plan::verdicts::Reading;
+use crate::sys::descendants;
 use crate::sys::files::fingerprint;
 use crate::sys::{Call, Clock, Progress, host};
 use crate::workdir::Workdir;
@@ -22,6 +23,8 @@ pub struct Caller {
     pub conversation: Option<String>,
     /// The work is done in another checkout, so this one's branch says nothing about it.
     pub works_elsewhere: bool,
+    /// The caller is a worker of `run`, which records what its command has done.
+    pub is_worker: bool,
     /// The caller is in a browser, and sees the ledger's text and no working file.
     pub page: Option<OnPage>,
 }
@@ -152,8 +155,13 @@ impl Context {
         let actor = name_from_environment()?.unwrap_or_else(|| self.default_name());
         let actor = (actor != agent.name).then_some(actor);
         let person = Some(identity::user(self.repo()));
+        let is_under_run = self.setup.caller.is_worker || descendants::has_mark();
         if self.setup.caller.works_elsewhere {
-            return Ok(Author { person, ..Author::new(agent, actor, Default::default()) });
+            return Ok(Author {
+                person,
+                is_under_run,
+                ..Author::new(agent, actor, Default::default())
+            });
         }
         // A server's instance ends with its process, so its claims say where they were made too.
         let is_placeless = agent.instance.is_none() || self.setup.caller.place.is_some();
@@ -161,8 +169,17 @@ impl Context {
         Ok(Author {
             checkout,
             person,
+            is_under_run,
             ..Author::new(agent, actor, checkout::position(self.repo()))
         })
+    }
+
+    /// Refuses what only a person may do, if `run` has started this process. `deed` follows "cannot".
+    pub fn require_person(&self, deed: &str) -> Result<()> {
+        if !descendants::descends_from_marked() {
+            return Ok(());
+        }
+        Err(Error::only_for_a_person(deed))
     }
 
     /// A path that the caller gave, which is relative to `-C` or `workspace`.

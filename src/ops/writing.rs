@@ -12,13 +12,14 @@ use crate::model::hint::prose;
 use crate::model::text::{joined, list, one_line, shorten};
 use crate::model::time::HOUR;
 use crate::model::{
-    Agent, Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Time,
-    Title, layout, yaml,
+    Agent, Artifact, Depth, Document, Error, Id, Identity, Kind, Record, Result, Slot, Status,
+    Time, Title, layout, yaml,
 };
 use crate::plan::rules::Past;
 use crate::plan::section_write::paragraphs;
 use crate::plan::template::Blanks;
-use crate::plan::{Catalog, graph};
+use crate::plan::{Catalog, Summary, graph};
+use crate::runner::log::secrets;
 use crate::workdir::Edit;
 
 pub struct Writing<'w, 'a> {
@@ -40,6 +41,9 @@ impl<'a> Writing<'_, 'a> {
         let mut writing =
             Writing { tx, loaded: BTreeMap::new(), follow_up, linked: None, amends: false };
         let change = decide(&mut writing)?;
+        if writing.tx.author.is_under_run {
+            refuse_secrets(writing.tx)?;
+        }
         Ok(change.map(|answer| (answer, writing.follow_up)))
     }
 
@@ -253,6 +257,7 @@ impl<'a> Writing<'_, 'a> {
             if was.author != is.author && is.written_by.is_none() {
                 artifact.set("written_by", &was.author)?;
             }
+            self.note_agent_files(Some(old), artifact)?;
             if old.body() != artifact.body() {
                 pictures::warn_of_missing(self.tx, artifact)?;
             }
@@ -265,6 +270,19 @@ impl<'a> Writing<'_, 'a> {
         artifact.set("updated_at", just_after.map_or(self.tx.now, |next| next.max(self.tx.now)))?;
         self.tx.put(artifact)?;
         Ok(true)
+    }
+
+    /// Under `run`, notes the files that the write adds to an artifact's list. Only those that a
+    /// person has listed are exempt from the inspection.
+    pub fn note_agent_files(&self, old: Option<&Artifact>, new: &mut Artifact) -> Result<()> {
+        if !self.tx.author.is_under_run {
+            return Ok(());
+        }
+        let by_person =
+            old.map(|old| Summary::of(old).files_listed_by_person()).unwrap_or_default();
+        let mut added = Summary::of(new).files;
+        added.retain(|path| !by_person.contains(path));
+        new.set("agent_files", added)
     }
 
     /// Claims are advisory: a change to another's artifact goes through, and names the holder.
@@ -280,4 +298,22 @@ impl<'a> Writing<'_, 'a> {
 
 pub fn titled(id: &Id, title: &Title, sections: &str) -> String {
     paragraphs(&heading(id, title), sections, "")
+}
+
+/// Refuses a write that would add a secret to the ledger, which is shared and permanent.
+fn refuse_secrets(tx: &Transaction) -> Result<()> {
+    let secrets = secrets();
+    for (path, bytes) in tx.written_files() {
+        let text = String::from_utf8_lossy(bytes);
+        for found in secrets.find(&text) {
+            let before = tx.before.bytes(path)?.unwrap_or_default();
+            if memchr::memmem::find(&before, found.value).is_none() {
+                let message = format!("the text has {}, so nothing was written", found.kind);
+                return Err(
+                    Error::invalid(message).fix("leave the secret out, and run the command again")
+                );
+            }
+        }
+    }
+    Ok(())
 }

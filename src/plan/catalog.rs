@@ -50,6 +50,10 @@ impl Summary {
         }
     }
 
+    pub fn files_listed_by_person(&self) -> Vec<String> {
+        self.files.iter().filter(|path| !self.record.agent_files.contains(path)).cloned().collect()
+    }
+
     /// None for a task that is not retired, whose state says all.
     pub fn shown_status(&self) -> Option<String> {
         let is_plain_task = self.record.is(Kind::Task) && self.record.status == Status::Draft;

@@ -36,11 +36,14 @@ fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("the patterns above are valid")
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Kind {
     /// The value of the environment variable with this name.
+    #[display("the value of {_0}")]
     Variable(String),
+    #[display("a private key")]
     PrivateKey,
+    #[display("an access token")]
     Token,
 }
 

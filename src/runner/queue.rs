@@ -152,10 +152,8 @@ impl<'e> Examiner<'e> {
     }
 
     fn inspect(&self, submission: &Submission, change: &Change) -> Findings {
-        let files = TaskFiles {
-            listed: self.catalog.get(&submission.id).map(|it| it.files.clone()).unwrap_or_default(),
-            added: submission.work.files.clone().unwrap_or_default(),
-        };
+        let reserved = submission.work.files.as_deref().unwrap_or_default();
+        let files = TaskFiles::new(self.catalog.get(&submission.id), reserved);
         Inspector::new(self.repo(), self.missing(), files, &self.settings, self.check.as_deref())
             .of_change(change)
     }

@@ -20,9 +20,10 @@ pub fn run(
     config: &RunConfig,
     events: Option<Arc<dyn EventSink>>,
 ) -> Result<RunReport> {
-    let elsewhere =
-        config.uses_worktree.then(|| cx.setup.working_elsewhere().open()).transpose()?;
-    let cx = elsewhere.as_ref().unwrap_or(cx);
+    let mut setup =
+        if config.uses_worktree { cx.setup.working_elsewhere() } else { cx.setup.clone() };
+    setup.caller.is_worker = !matches!(config.mode, Mode::Lander);
+    let cx = &setup.open()?;
     let mut control = RunControl::new(cx, events)?;
     let started = cx.now();
     if !control.is_supervised() {

@@ -5,7 +5,7 @@
 //! processes that have inherited that, and their children.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -18,6 +18,34 @@ use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Sys
 /// Holds the name of the mark that a watchdog is to look for.
 const WATCHDOG_VARIABLE: &str = "FORGEPLAN_WATCHDOG";
 
+const MARK_PREFIX: &str = "FORGEPLAN_MARK_";
+
+/// Whether this process has inherited the mark of a command that `run` or `land` started.
+pub fn has_mark() -> bool {
+    std::env::vars_os().any(|(name, _)| is_mark(&name))
+}
+
+/// Like `has_mark`, but also asks the processes above this one, which takes longer. A coding agent
+/// may start its tools with an empty environment.
+pub fn descends_from_marked() -> bool {
+    let Ok(mut system) = System::new() else { return has_mark() };
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    let mut next = sysinfo::get_current_pid().ok();
+    while let Some(pid) = next.filter(|pid| system.process(*pid).is_none()) {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+        let Some(process) = system.process(pid) else { break };
+        if process.environ().iter().any(|variable| is_mark(variable)) {
+            return true;
+        }
+        next = process.parent();
+    }
+    has_mark()
+}
+
+fn is_mark(variable: &OsStr) -> bool {
+    variable.as_encoded_bytes().starts_with(MARK_PREFIX.as_bytes())
+}
+
 /// The descendants of one command. They end if we do, even by SIGKILL.
 pub struct Descendants {
     search: Search,
@@ -28,7 +56,7 @@ pub struct Descendants {
 impl Descendants {
     /// Marks a command that is about to start.
     pub fn of(command: &mut Command) -> io::Result<Self> {
-        let mark = format!("FORGEPLAN_MARK_{:016X}", fastrand::u64(..));
+        let mark = format!("{MARK_PREFIX}{:016X}", fastrand::u64(..));
         command.env(&mark, "1");
         let mut watchdog = Command::new(std::env::current_exe()?);
         watchdog.env(WATCHDOG_VARIABLE, &mark);

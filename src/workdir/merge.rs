@@ -9,8 +9,17 @@ use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Code, Document, Error, Id, Result, yaml};
 
 /// Only commands change these, so that a file is no way round the lifecycle.
-pub const PROTECTED: [&str; 8] =
-    ["id", "kind", "status", "done", "work", "updated_at", "accepted_as", "written_by"];
+pub const PROTECTED: [&str; 9] = [
+    "id",
+    "kind",
+    "status",
+    "done",
+    "work",
+    "updated_at",
+    "accepted_as",
+    "written_by",
+    "agent_files",
+];
 /// Lists whose order means nothing, so that both sides can add to them.
 const SETS: [&str; 3] = ["links", "tags", "affected_files"];
 

@@ -197,7 +197,8 @@ fn an_agent_cannot_exempt_itself() {
         let world = World::new();
         let (_, [a]) = world.team();
         a.ok("new task One");
-        let agent = format!("forgeplan {listing}; touch Jenkinsfile");
+        let agent =
+            format!("test -e Jenkinsfile && exit; forgeplan {listing}; touch Jenkinsfile; exit 1");
         says(
             run_fleet(&world, &a, "--commit --check true", &agent),
             "waits: a person must approve it",
@@ -227,4 +228,19 @@ fn a_file_that_the_target_has_already_may_be_moved() {
     a.ok("new task One");
     run_fleet(&world, &a, "--commit --check true", "mv big moved");
     assert_eq!(remote.git("ls-tree --name-only main big moved"), "moved");
+}
+
+#[test]
+fn an_agent_cannot_put_a_secret_into_the_ledger() {
+    let world = World::new();
+    let (remote, [a]) = world.team();
+    a.all("new task One\nconfig work.attempts 1");
+    let agent =
+        "forgeplan new task \"Rotate $DEPLOY_TOKEN\"; forgeplan comment $FORGEPLAN_ID $DEPLOY_TOKEN
+        echo $DEPLOY_TOKEN >> $FORGEPLAN_PATH; touch one";
+    says(
+        run_fleet(&world, &a, "--commit --check true", agent),
+        "the text has the value of DEPLOY_TOKEN",
+    );
+    assert!(!remote.git("log -p --all").contains(SECRET));
 }

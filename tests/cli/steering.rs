@@ -188,3 +188,18 @@ fn a_loop_fails_if_its_command_asks_a_person() {
     a.ok("new task One");
     assert_eq!(a.run("run --next --loop --agent w -- forgeplan release task-1 --hold Why").code, 1);
 }
+
+#[test]
+fn an_agent_lifts_no_persons_stop() {
+    let world = World::new();
+    let a = world.repo("a");
+    a.all("new task One\nnew task Held\nnew task Rejected\nupdate task-2 --hold Legal\nreject task-3 --reason No");
+    for deed in ["update task-2 --unhold", "restore task-3", "comment task-2 --approve"] {
+        // The shell stays above a tool that has no environment.
+        let agent = world
+            .script("agent", &format!("env -i PATH=$PATH HOME=$HOME forgeplan {deed}; exit 75"));
+        says(a.run(&format!("run task-1 -- {agent}")).stderr, "only a person can");
+    }
+    a.all("claim task-2 --agent w\nrelease task-2 --hold Euros? --agent w");
+    assert_eq!(a.ok("get task-2")["hold"]["reason"], "Legal; and w adds: Euros?");
+}

@@ -22,6 +22,8 @@ pub struct Author {
     pub actor: Option<Agent>,
     /// Who ran it, by git identity.
     pub person: Option<Agent>,
+    /// Whether it is a worker of `run`, or a command that one has started.
+    pub is_under_run: bool,
     pub position: Position,
     pub operation: String,
     /// Stands for the checkout of a named agent.
@@ -38,6 +40,7 @@ impl Author {
             agent,
             actor,
             person: None,
+            is_under_run: false,
             position,
             operation: new_operation(),
             checkout: None,
@@ -207,6 +210,11 @@ impl<'a> Transaction<'a> {
     pub fn has_picture(&self, name: &str) -> Result<bool> {
         let path = layout::picture_path(name);
         Ok(self.files.contains_key(&path) || self.before.has(&path)?)
+    }
+
+    /// Returns each file that it writes, with its new contents.
+    pub fn written_files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.files.iter().filter_map(|(path, bytes)| Some((path.as_str(), bytes.as_deref()?)))
     }
 
     /// For a file that belongs to no ID.

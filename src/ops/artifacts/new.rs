@@ -226,6 +226,7 @@ impl Request {
             artifact.add_link(&Link::new(relation, parent))?;
         }
         self.place(w, &mut artifact)?;
+        w.note_agent_files(None, &mut artifact)?;
         w.tx.put(&artifact)?;
 
         let mut made = Made { artifact, claim: None, similar: Vec::new() };

@@ -48,6 +48,7 @@ impl Placement {
                 w.warn(format!("the empty list of files took away {}", sample(before)));
             }
             artifact.set("affected_files", files)?;
+            artifact.set("agent_files", ())?;
             warn_if_files_are_held(w, artifact)?;
         }
         Ok(())

@@ -36,6 +36,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Restored>> {
         let id = &self.id;
+        cx.require_person("bring back what was deleted or retired")?;
         let mut restored = cx.write(&self.acting, Some(id), |w| restore(w, id))?.answer;
         restored.projection_restored = cx.workdir().is_some();
         Ok(Answer::new(restored, step("get").on(id)))

@@ -139,6 +139,9 @@ impl Operation for Request {
         let changes =
             Changes { placement: self.changes.placement.resolved(cx)?, ..self.changes.clone() };
         let ids = self.ids()?;
+        if changes.unhold {
+            cx.require_person("end a hold")?;
+        }
         let reason = changes.message.as_ref().map(Note::as_reason).transpose()?;
         if changes.amend && reason.is_none() {
             return Err(

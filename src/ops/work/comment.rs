@@ -86,6 +86,9 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Commented>> {
         let id = &self.id;
         self.checked_text()?;
+        if self.approve {
+            cx.require_person("give an approval")?;
+        }
         // On a page, a request for changes is about what the page shows, too.
         let is_of_a_text = self.approve || (self.request_changes && cx.setup.caller.page.is_some());
         let read = if is_of_a_text { self.last_read(cx)? } else { None };

@@ -1,6 +1,7 @@
 //! The changes to the state of work that several commands make.
 
 use crate::model::meta::{LANDING, REVIEW};
+use crate::model::text::shorten;
 use crate::model::thread::Occasion;
 use crate::model::work::{Ask, Delivery, Hold, Marks, Reopened};
 use crate::model::{Agent, Artifact, Note};
@@ -24,9 +25,20 @@ pub fn check_unfinished(artifact: &Artifact) -> Result<()> {
 /// Holds the work. A submission stays, and may land once the hold is lifted.
 pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> Result<()> {
     check_unfinished(artifact)?;
-    let hold = Hold { by: w.who().name, at: w.now(), reason: reason.as_reason()?.into() };
-    if artifact.record().work().hold.as_ref().is_some_and(|held| held.reason == hold.reason) {
-        return Ok(());
+    let mut hold = Hold { by: w.who().name, at: w.now(), reason: reason.as_reason()?.into() };
+    match artifact.record().work().hold.clone() {
+        Some(held) if held.reason == hold.reason => return Ok(()),
+        // Whoever answers the newer reason must see the older one too.
+        Some(held) if held.by != hold.by => {
+            let reason = format!(
+                "{}; and {} adds: {}",
+                shorten(&held.reason, 2000),
+                hold.by,
+                shorten(&hold.reason, 2000)
+            );
+            hold = Hold { reason, ..held };
+        }
+        _ => {}
     }
     if artifact.record().work().review.is_some() {
         w.tx.meta.require(LANDING);

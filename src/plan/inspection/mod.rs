@@ -9,6 +9,7 @@ use std::fmt;
 
 use self::paths::CheckScripts;
 pub use self::paths::is_env_file;
+use super::Summary;
 use super::pattern::Pattern;
 use super::secrets::{self, Secrets};
 use crate::model::text::one_line;
@@ -73,10 +74,20 @@ pub enum Severity {
 
 /// The files that a task is about.
 pub struct TaskFiles {
-    /// What the task listed before the work began. A path that is named exactly here is exempt.
-    pub listed: Vec<String>,
-    /// What its holder has listed or reserved since. An agent must not exempt itself.
-    pub added: Vec<String>,
+    /// What a person has listed. A path that is named exactly here is exempt.
+    listed: Vec<String>,
+    /// All that is listed or reserved, by whomever.
+    all: Vec<String>,
+}
+
+impl TaskFiles {
+    /// `reserved` has the paths of the task's claim.
+    pub fn new(task: Option<&Summary>, reserved: &[String]) -> Self {
+        Self {
+            listed: task.map(Summary::files_listed_by_person).unwrap_or_default(),
+            all: task.iter().flat_map(|task| &task.files).chain(reserved).cloned().collect(),
+        }
+    }
 }
 
 /// What a change is judged by.
@@ -99,7 +110,7 @@ impl<'i> Inspection<'i> {
         Self {
             secrets,
             listed: &files.listed,
-            listed_patterns: Pattern::readings_of_all(&[&files.listed[..], &files.added].concat()),
+            listed_patterns: Pattern::readings_of_all(&files.all),
             protected: Pattern::readings_of_all(protected),
             check: CheckScripts::of(check.unwrap_or_default()),
         }
@@ -215,11 +226,7 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let path = one_line(&self.path);
         match &self.problem {
-            Problem::Secret { kind, line } => match kind {
-                secrets::Kind::Variable(name) => write!(f, "{path}:{line} has the value of {name}"),
-                secrets::Kind::PrivateKey => write!(f, "{path}:{line} has a private key"),
-                secrets::Kind::Token => write!(f, "{path}:{line} has an access token"),
-            },
+            Problem::Secret { kind, line } => write!(f, "{path}:{line} has {kind}"),
             Problem::SecretInName => write!(f, "the name of a new file has a secret in it"),
             Problem::NewEnvFile => write!(f, "{path} is a new file of secrets"),
             Problem::NestedRepository => {

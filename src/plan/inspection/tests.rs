@@ -18,7 +18,7 @@ fn content(text: &str) -> Option<Content> {
 fn inspect(listed: &str, check: &str, [path, before, after]: [&str; 3]) -> String {
     let secrets = Secrets::new([("BANK_KEY".into(), "s3cret-12".into())].into_iter());
     let listed = Vec::from_iter(listed.split_whitespace().map(String::from));
-    let files = TaskFiles { listed, added: Vec::new() };
+    let files = TaskFiles { all: listed.clone(), listed };
     let inspection = Inspection::new(&secrets, &files, &["LICENSE".into()], Some(check));
     let file = ChangedFile {
         path: path.into(),

@@ -26,8 +26,8 @@ impl<'c> Committer<'c> {
         let (ledger, id) = (place.cx.peek()?, &claim.id);
         let summary = ledger.find(id)?.map(|artifact| Summary::of(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
-        let added = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
-        let files = TaskFiles { listed: place.listed.clone(), added };
+        let covered = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
+        let files = TaskFiles::new(summary.as_ref(), &covered);
         let inspector =
             Inspector::new(place.cx.repo(), Missing::Fetch, files, &ledger.settings()?, check);
         Ok(Self { place, inspector, subject: subject_for(id, &title) })

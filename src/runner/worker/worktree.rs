@@ -12,7 +12,6 @@ use crate::git::{ObjectId, Push, RefUpdate, checkout};
 use crate::model::text::{one_line, sample};
 use crate::ops::prelude::*;
 use crate::ops::work::code::Whereabouts;
-use crate::plan::Summary;
 use crate::plan::change::Change;
 use crate::plan::inspection::is_conflict_marker;
 use crate::runner::remote::{self, Branches};
@@ -34,8 +33,6 @@ pub struct TaskWorktree {
     /// What merging the target branch left for the command to resolve, each with the fingerprint of
     /// its file.
     conflicts: Vec<(String, Option<String>)>,
-    /// The task's files, as it listed them when the attempt began.
-    pub listed: Vec<String>,
     /// Whether it goes on from the commits of an earlier attempt.
     pub goes_on: bool,
     /// Whether an earlier attempt has left this worktree.
@@ -129,7 +126,6 @@ impl TaskWorktree {
         let with_fingerprint = |path: String| (path.clone(), fingerprint(&tree.folder.join(path)));
         let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
         Ok(Self {
-            listed: artifact.map(|artifact| Summary::of(&artifact).files).unwrap_or_default(),
             goes_on: start != base,
             is_reused,
             baseline: Baseline::default(),
