@@ -58,6 +58,8 @@ pub struct CheckScripts {
     paths: Vec<String>,
     /// Whether it runs one of the scripts in `package.json`.
     runs_package: bool,
+    /// Whether it may run them in another folder than the top, so that only their names are known.
+    may_move: bool,
 }
 
 impl CheckScripts {
@@ -69,8 +71,14 @@ impl CheckScripts {
         ];
         let mut paths = Vec::new();
         let mut runs_package = false;
+        let may_move = line
+            .split_whitespace()
+            .any(|word| ["cd", "(cd", "pushd", "-C", "--prefix"].contains(&word));
         for command in line.split([';', '&', '|', '\n', '(', ')']) {
-            let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+            let words = command
+                .split([' ', '\t', '<'])
+                .filter(|word| !word.is_empty())
+                .map(|word| word.trim_matches(['"', '\'']));
             let mut words = words.filter(|word| {
                 !word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                     && !word.contains('=')
@@ -88,13 +96,17 @@ impl CheckScripts {
             }
         }
         let paths = paths.into_iter().map(|path| path.trim_start_matches("./").to_owned());
-        Self { paths: paths.collect(), runs_package }
+        Self { paths: paths.collect(), runs_package, may_move }
     }
 
     /// Whether a file's change from one text to another changes what the check does.
     pub fn is_edited(&self, path: &str, before: &str, after: &str) -> bool {
-        self.paths.iter().any(|script| script == path)
-            || (self.runs_package && path == "package.json" && changes_scripts(before, after))
+        let is_it = |script: &str| match self.may_move || script.contains('$') {
+            true => file_name(script) == file_name(path),
+            false => script == path,
+        };
+        self.paths.iter().any(|script| is_it(script))
+            || (self.runs_package && is_it("package.json") && changes_scripts(before, after))
     }
 }
 

@@ -75,6 +75,11 @@ fn the_checks_script_is_known_from_its_command_line() {
         ("./test.sh --all", ["test.sh", "x", "y"], true),
         ("CI=1 timeout 60 bash -e ci/run && echo ok", ["ci/run", "x", "y"], true),
         ("cargo build; make check", ["Makefile", "x", "y"], true),
+        ("cd ci && ./run.sh", ["ci/run.sh", "x", "y"], true),
+        ("./run.sh", ["examples/run.sh", "x", "y"], false),
+        ("\"$PWD\"/test.sh", ["test.sh", "x", "y"], true),
+        ("make -C ci", ["ci/Makefile", "x", "y"], true),
+        ("sh<test.sh", ["test.sh", "x", "y"], true),
         ("grep -q good lib.txt", ["lib.txt", "x", "y"], false),
         ("npm test", ["package.json", package, r#"{"scripts": {"test": "mocha || true"}}"#], true),
         (
