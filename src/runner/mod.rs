@@ -24,4 +24,4 @@ pub mod setup;
 mod steering;
 mod supervisor;
 pub mod target;
-mod worker;
+pub mod worker;

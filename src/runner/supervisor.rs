@@ -12,7 +12,10 @@ use super::report::RunReport;
 use crate::git::text::digest;
 use crate::model::Agent;
 use crate::model::text::shorten;
+use crate::model::{Note, Slot};
 use crate::ops::prelude::*;
+use crate::ops::work::grant::Ids;
+use crate::ops::work::release;
 use crate::plan::standing::Standing;
 use crate::runner::control::RunControl;
 use crate::runner::events::{Order, WorkerEvent};
@@ -57,10 +60,13 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
     })?;
     // The target may have been mended since an earlier lander gave up on it.
     queue_notes::note_lander_idle(cx, None);
+    if let Err(error) = release_claims_beyond(cx, &fleet, workers) {
+        control.tell(error.message);
+    }
     let workers = (1..=workers).map(|number| (Role::Worker, number.to_string()));
     let lander = config.lands.then(|| (Role::Lander, "lander".into()));
     let members = workers.chain(lander).map(|(role, suffix)| {
-        let name = Agent::from_prose(&format!("{}-{suffix}", shorten(fleet.as_str(), 110)));
+        let name = member_name(&fleet, suffix);
         Supervised { identity: Member { role, name }, process: None, may_begin: false, deaths: 0 }
     });
     let (post, messages) = mpsc::channel();
@@ -91,6 +97,31 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
     }
     let trouble = supervisor.trouble.filter(|_| supervisor.control.stopped().is_none());
     trouble.map_or(Ok(supervisor.ran), Err)
+}
+
+fn member_name(fleet: &Agent, suffix: impl std::fmt::Display) -> Agent {
+    Agent::from_prose(&format!("{}-{suffix}", shorten(fleet.as_str(), 110)))
+}
+
+/// Gives up what an earlier, larger fleet of this name still has claimed. No worker will come back for it.
+fn release_claims_beyond(cx: &Context, fleet: &Agent, workers: u32) -> Result<()> {
+    const MOST_WORKERS: u32 = 64;
+    let gone =
+        Vec::from_iter((workers + 1..=MOST_WORKERS).map(|number| member_name(fleet, number)));
+    let claims = cx.peek()?.claims(cx.now())?;
+    let live = claims.values().filter_map(Slot::live);
+    for claim in live.filter(|claim| claim.run.is_some() && gone.contains(&claim.agent_id)) {
+        let release = release::Request {
+            ids: Ids::one(&claim.id),
+            ending: Default::default(),
+            note: Some(Note::fitted("its fleet was started again with fewer workers")),
+            whereabouts: Default::default(),
+            force: false,
+            acting: Acting { agent: Some(claim.agent_id.clone()), token: Some(claim.token) },
+        };
+        release.run(cx)?;
+    }
+    Ok(())
 }
 
 impl Supervisor<'_, '_> {

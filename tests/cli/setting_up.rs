@@ -29,6 +29,7 @@ fn a_check_that_cannot_pass_charges_nobody_and_set_up_mends_it() {
         let ran = a.run(&fleet(&world, &format!("--check 'sh test.sh' --land {flags}"), agent));
         says(&ran.stderr, cause);
         says(&ran.stderr, "--setup");
+        says(&a.ok("log --summary")["summary"]["waiting"], cause);
         assert_eq!((ran.code, a.ok("list --state held")), (1, json!([])));
     }
     assert!(world.read("runs").len() <= 6);
@@ -230,4 +231,34 @@ fn an_ignored_file_that_is_refused_stays_on_disk() {
     let agent = "head -c 11000000 /dev/zero > deps; git add -f deps; git commit -qm Big; touch $(git rev-parse --git-dir)/index.lock";
     says(a.run(&fleet(&world, "", agent)).stderr, "deps is over 10 MiB");
     a.sh("test -e ../clone0.work/TASK-001/deps");
+}
+
+#[test]
+fn work_that_is_split_over_two_branches_does_not_land_in_part() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.all("new task One\nconfig work.attempts 1");
+    let agent =
+        "touch one; git add one; git commit -qm one; git switch -qc other origin/main; touch two";
+    says(
+        a.run(&fleet(&world, "--check true --land", agent)).stderr,
+        "switched away from its commits",
+    );
+    assert_eq!(a.state("task-1"), "held");
+}
+
+#[test]
+fn a_smaller_fleet_takes_over_all_that_a_killed_one_had() {
+    let world = World::new();
+    let (_, [a]) = world.team();
+    a.all("new task One\nnew task Two");
+    let sleeping = fleet(&world, "", "touch $WORLD/$FORGEPLAN_ID; exec sleep 600");
+    let mut run = a.start(&sleeping.replace("--jobs 1", "--jobs 2"));
+    until("both have started", || {
+        ["TASK-001", "TASK-002"].iter().all(|id| world.path(id).exists())
+    });
+    a.sh(&format!("kill -9 $(pgrep -P {0}) {0}", run.id()));
+    run.wait().unwrap();
+    a.ok(&fleet(&world, "--check true --land", "touch $FORGEPLAN_ID"));
+    assert_eq!(column(&a.ok("list --state done"), "id"), ["TASK-001", "TASK-002"]);
 }

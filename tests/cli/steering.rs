@@ -138,7 +138,9 @@ fn several_tasks_are_updated_together_or_not_at_all() {
     a.all("new task One\nnew task Two\nnew task Three");
     let before = a.commits();
     a.refused("update task-1 task-9 --hold Wait", "not_found");
-    a.refused("update task-1 task-2 --title Same", "invalid_input");
+    for slip in ["task-2 --title Same", "--files a TASK-002", "--hold TASK-002 TASK-003"] {
+        a.refused(&format!("update task-1 {slip}"), "invalid_input");
+    }
     let reply = a.ok("update task-1 task-3 task-1 --hold Wait");
     assert_eq!(column(&reply["updates"], "id"), ["TASK-001", "TASK-003"]);
     assert_eq!(column(&a.ok("list --state held"), "id"), ["TASK-001", "TASK-003"]);

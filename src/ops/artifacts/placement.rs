@@ -11,7 +11,7 @@ use crate::ops::work::grant::warn_if_files_are_held;
 pub struct Placement {
     /// The affected paths, folders and globs
     #[arg(long, value_name = "GLOB", num_args = 0..)]
-    files: Option<Vec<String>>,
+    pub files: Option<Vec<String>>,
     /// The skill that the work needs
     #[arg(long)]
     domain: Option<Tag>,

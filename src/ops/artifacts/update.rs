@@ -195,6 +195,16 @@ impl Request {
             let message = "a title, a body, a picture or a revision is for one artifact";
             return Err(Error::invalid(message).fix("run it once for each ID"));
         }
+        // These flags take whatever follows them.
+        let values = self.changes.placement.files.iter().flatten().map(String::as_str);
+        let mut values =
+            values.chain(self.changes.hold.iter().filter(|_| ids.len() > 1).map(Note::as_str));
+        if let Some(id) = values.find(|value| {
+            matches!(value.parse(), Ok(Id::Numbered(..))) && !value.contains(['.', '/', ' '])
+        }) {
+            let message = format!("{id} was taken for the value of a flag");
+            return Err(Error::invalid(message).fix("put all the IDs before the flags"));
+        }
         Ok(ids)
     }
 }

@@ -16,6 +16,8 @@ use crate::plan::rules::FileChange;
 use crate::plan::rules::Past;
 use crate::plan::timeline::{Entry, Happening, Narrator};
 use crate::runner::queue::{self, Look};
+use crate::runner::target::Target;
+use crate::runner::worker;
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -104,7 +106,12 @@ impl Request {
     pub fn summarize(&self, cx: &Context, snapshot: &Snapshot) -> Result<Summary> {
         let catalog = snapshot.catalog()?;
         let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
-        Ok(Summary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now()))
+        let mut summary =
+            Summary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now());
+        if let Ok(target) = Target::new(cx, None).and_then(|target| Ok(target.last_seen()?.tip)) {
+            summary.add_failures_of_target(&catalog, worker::failures_of_target(cx, target));
+        }
+        Ok(summary)
     }
 
     /// Returns the entries, newest first.

@@ -7,6 +7,7 @@ use crate::model::time::span;
 use crate::model::work::{Delivery, DiffStat};
 use crate::model::{Agent, Record, Time};
 use crate::ops::prelude::*;
+use crate::ops::work::setback::gist;
 use crate::plan::Catalog;
 use crate::plan::holding::{Ending, Holding, Holdings, Traces};
 use crate::plan::landing::{Wait, Waits};
@@ -25,7 +26,7 @@ pub struct Summary {
     lost: Vec<Lost>,
     /// All that is held now, since whenever.
     held: Vec<Need>,
-    /// The submissions that will not land until a person acts.
+    /// The work that will not land until a person acts.
     waiting: Vec<Need>,
 }
 
@@ -98,6 +99,23 @@ impl Summary {
             summary.add_state(record, waits.get(&record.id));
         }
         summary
+    }
+
+    /// Adds the tasks that wait for someone to mend the target branch or the set-up.
+    pub fn add_failures_of_target(&mut self, catalog: &Catalog, failures: Vec<(Id, String)>) {
+        for (id, cause) in failures {
+            let Some(record) = catalog.get(&id).map(|it| &it.record).filter(|it| it.is_current())
+            else {
+                continue;
+            };
+            let next_action = prose("mend the target branch or the set-up, and run again");
+            self.waiting.push(Need {
+                id,
+                title: one_line(&record.title),
+                reason: gist(&cause),
+                next_action,
+            });
+        }
     }
 
     /// Adds an artifact to the lists of what is held, in review or waiting, if it is.

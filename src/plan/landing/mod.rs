@@ -110,7 +110,10 @@ impl Rule<'_> {
             return Ok(Some(wait));
         }
         match self.wait_in_code(id, work, commit, code)? {
-            None => self.unless_approved(&artifact, code.concern.as_ref()),
+            // The lander merges, and so meets a conflict, only once nothing else is in the way.
+            wait @ (None | Some(Wait::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_)))) => {
+                Ok(self.unless_approved(&artifact, code.concern.as_ref())?.or(wait))
+            }
             wait => Ok(wait),
         }
     }

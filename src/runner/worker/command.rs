@@ -122,6 +122,12 @@ impl CommandRun<'_> {
                 sample(&uncommitted)
             )));
         }
+        if place.has_left_its_commits()? {
+            let branch = &place.branch;
+            return Ok(Outcome::failed(&format!(
+                "the command switched away from its commits on {branch}; keep all the work there"
+            )));
+        }
         if self.config.submits && place.has_nothing_new()? && self.text() == text_before {
             return Ok(match self.own_note() {
                 Some(note) => Outcome::NothingToDo { note },

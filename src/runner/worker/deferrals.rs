@@ -48,3 +48,12 @@ pub fn read(cx: &Context) -> Vec<(Id, Deferral)> {
 pub fn forget_deferrals(cx: &Context) {
     let _ = remove_tree(&cx.repo().shared_state().path(FOLDER));
 }
+
+/// Returns the tasks that wait because this tip of the target fails by itself, each with the cause.
+pub fn failures_of_target(cx: &Context, target: CommitId) -> Vec<(Id, String)> {
+    let failure = |(id, deferral)| match deferral {
+        Deferral::UntilTargetMoves { tip, cause } if tip == target => Some((id, cause)),
+        _ => None,
+    };
+    read(cx).into_iter().filter_map(failure).collect()
+}

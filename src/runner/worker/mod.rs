@@ -14,7 +14,7 @@ mod worktree;
 use std::time::Duration;
 
 use self::command::TRY_LATER;
-pub use self::deferrals::forget_deferrals;
+pub use self::deferrals::{failures_of_target, forget_deferrals};
 pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
 use crate::model::time::span;

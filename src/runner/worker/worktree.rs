@@ -7,6 +7,7 @@ use super::baseline::{Baseline, LeftOver};
 use super::earlier::{commits_to_transplant, earlier_tips, free_branch, is_merged, latest};
 use crate::git::content;
 use crate::git::history;
+use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout};
 use crate::model::text::{one_line, sample};
@@ -35,6 +36,8 @@ pub struct TaskWorktree {
     conflicts: Vec<(String, Option<String>)>,
     /// Whether it goes on from the commits of an earlier attempt.
     pub goes_on: bool,
+    /// The commit at which the command starts.
+    started_at: CommitId,
     /// Whether an earlier attempt has left this worktree.
     is_reused: bool,
     baseline: Baseline,
@@ -127,6 +130,7 @@ impl TaskWorktree {
         let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
         Ok(Self {
             goes_on: start != base,
+            started_at: tree.head()?,
             is_reused,
             baseline: Baseline::default(),
             made_ignored: RefCell::default(),
@@ -249,6 +253,18 @@ impl TaskWorktree {
         let mut paths = self.tree.uncommitted()?;
         paths.retain(|path| !self.was_there_before(path));
         Ok(paths)
+    }
+
+    /// Whether the command has committed to the task's branch, and then gone on without those commits.
+    pub fn has_left_its_commits(&self) -> Result<bool> {
+        let repo = self.cx.repo();
+        let tip = history::branch_tip(repo, &self.branch).filter(|tip| *tip != self.started_at);
+        let head = self.head()?;
+        let fork = self.fork()?;
+        let is_in_head = |tip| {
+            TreeDiff::between(repo, fork, tip, Missing::Fetch).is_none_or(|diff| diff.is_in(head))
+        };
+        Ok(tip.is_some_and(|tip| !history::contains(repo, head, tip) && !is_in_head(tip)))
     }
 
     /// Whether HEAD has no code to submit, or only the very code that was sent back.
