@@ -5,6 +5,7 @@
 
 pub mod config;
 pub mod control;
+pub mod deferrals;
 pub mod events;
 pub mod hook;
 mod inspector;
@@ -24,4 +25,4 @@ pub mod setup;
 mod steering;
 mod supervisor;
 pub mod target;
-pub mod worker;
+mod worker;

@@ -8,7 +8,7 @@ use super::events::EventSink;
 use super::lander::{self, LanderConfig};
 use super::queue::Selection;
 use super::report::RunReport;
-use super::{supervisor, worker};
+use super::{deferrals, log as log_files, supervisor, worker};
 use crate::model::time::Length;
 use crate::model::{Code, Error, Result};
 use crate::ops::context::Context;
@@ -28,8 +28,8 @@ pub fn run(
     let started = cx.now();
     if !control.is_supervised() {
         // What held up an earlier run may have been mended, as with `--setup`.
-        worker::forget_deferrals(cx);
-        super::log::remove_old(cx);
+        deferrals::forget_all(cx);
+        log_files::remove_old(cx);
     }
     let mut report = match config.mode {
         Mode::Lander => return land(config, &mut control),

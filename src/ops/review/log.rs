@@ -15,9 +15,9 @@ use crate::page::Screen;
 use crate::plan::rules::FileChange;
 use crate::plan::rules::Past;
 use crate::plan::timeline::{Entry, Happening, Narrator};
+use crate::runner::deferrals;
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
-use crate::runner::worker;
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -109,7 +109,7 @@ impl Request {
         let mut summary =
             Summary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now());
         if let Ok(target) = Target::new(cx, None).and_then(|target| Ok(target.last_seen()?.tip)) {
-            summary.add_failures_of_target(&catalog, worker::failures_of_target(cx, target));
+            summary.add_failures_of_target(&catalog, deferrals::failures_of_target(cx, target));
         }
         Ok(summary)
     }

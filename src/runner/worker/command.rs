@@ -5,7 +5,6 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::commits::Committer;
-use super::deferrals::Deferral;
 use super::instructions::instructions;
 use super::worktree::TaskWorktree;
 use crate::model::text::{printable, sample};
@@ -16,6 +15,7 @@ use crate::ops::work::grant::Granted;
 use crate::plan::output::fails_alike;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
+use crate::runner::deferrals::Deferral;
 use crate::runner::events::WorkerEvent;
 use crate::runner::log::{Log, masked};
 use crate::runner::program::{Exit, GRACE, Output, Program, shell};

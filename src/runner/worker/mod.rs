@@ -4,7 +4,6 @@ mod attempt;
 mod baseline;
 mod command;
 mod commits;
-mod deferrals;
 mod earlier;
 mod instructions;
 mod leftovers;
@@ -14,7 +13,6 @@ mod worktree;
 use std::time::Duration;
 
 use self::command::TRY_LATER;
-pub use self::deferrals::{failures_of_target, forget_deferrals};
 pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
 use crate::model::time::span;
@@ -22,6 +20,7 @@ use crate::model::{Class, Situation};
 use crate::ops::prelude::*;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
+use crate::runner::deferrals;
 use crate::runner::events::{Ended, WorkerEvent};
 use crate::runner::report::RunReport;
 

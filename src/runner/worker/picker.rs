@@ -3,7 +3,6 @@
 use std::cell::LazyCell;
 use std::time::Duration;
 
-use super::deferrals::{self, Deferral};
 use crate::git::ObjectId;
 use crate::ledger::Snapshot;
 use crate::model::Retry;
@@ -16,6 +15,7 @@ use crate::plan::landing::Wait;
 use crate::plan::standing::Standing;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
+use crate::runner::deferrals::{self, Deferral};
 use crate::runner::merges::{self, Reconciled, Scope};
 use crate::runner::queue::{self, Look, Selection};
 use crate::runner::queue_notes;

@@ -45,7 +45,7 @@ pub fn read(cx: &Context) -> Vec<(Id, Deferral)> {
     files.flatten().filter_map(read_one).collect()
 }
 
-pub fn forget_deferrals(cx: &Context) {
+pub fn forget_all(cx: &Context) {
     let _ = remove_tree(&cx.repo().shared_state().path(FOLDER));
 }
 
