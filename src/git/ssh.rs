@@ -1,39 +1,95 @@
-//! Signing a text with the SSH key that git's `user.signingkey` names.
+//! Signs a text with the person's SSH key, which is found as git finds it.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::program;
 use super::repo::Repo;
-use crate::model::key::{NAMESPACE, Signature};
+use crate::model::key::{NAMESPACE, PublicKey, Signature};
 use crate::model::{Error, Result, Situation};
 use crate::sys::Deadline;
 use crate::sys::process::{self, Ending};
 
+enum SigningKey {
+    /// A public key, whose private half an SSH agent has.
+    Literal(String),
+    /// A private key, a public key or a certificate.
+    File(PathBuf),
+}
+
+impl SigningKey {
+    /// Finds `forgeplan.signingKey`, or else the SSH key with which git would sign.
+    fn find(repo: &Repo, deadline: Option<&Deadline>) -> Result<Self> {
+        let setting = |name| repo.config().get(name).filter(|value| !value.trim().is_empty());
+        if let Some(own) = setting("forgeplan.signingKey") {
+            return Ok(Self::read(repo, &own));
+        }
+        let git_uses_ssh = setting("gpg.format").is_some_and(|format| format == "ssh");
+        match setting("user.signingKey").map(|key| Self::read(repo, &key)) {
+            Some(Self::File(file)) if !git_uses_ssh && !file.is_file() => {
+                Err(failure("git's user.signingkey is not an SSH key"))
+            }
+            Some(key) => Ok(key),
+            None => Self::from_default_command(repo, deadline),
+        }
+    }
+
+    fn read(repo: &Repo, setting: &str) -> Self {
+        match setting.strip_prefix("key::").or(setting.starts_with("ssh-").then_some(setting)) {
+            Some(literal) => Self::Literal(literal.into()),
+            None => Self::File(repo.top().join(expand_path(repo, setting))),
+        }
+    }
+
+    /// Takes the first line that `gpg.ssh.defaultKeyCommand` prints. git runs that without a shell.
+    fn from_default_command(repo: &Repo, deadline: Option<&Deadline>) -> Result<Self> {
+        let line = repo.config().private("gpg.ssh.defaultKeyCommand").unwrap_or_default();
+        let words = shell_words::split(&line).unwrap_or_default();
+        let (name, arguments) =
+            words.split_first().ok_or_else(|| failure("no SSH key is set for signing"))?;
+        let mut command = Command::new(name);
+        command.args(arguments).current_dir(repo.top()).stdin(Stdio::null());
+        let ran =
+            process::run(&mut command, deadline, &mut |_| true).ok().filter(|ran| ran.succeeded());
+        let key = ran.as_ref().and_then(|ran| ran.stdout.lines().next());
+        let key = key.ok_or_else(|| failure("git's gpg.ssh.defaultKeyCommand gave no key"))?;
+        Ok(Self::Literal(key.trim_start_matches("key::").into()))
+    }
+}
+
+/// Returns the public half of the key that `sign` would use, if it can be told without signing.
+pub fn public_key(repo: &Repo, deadline: &Deadline) -> Option<PublicKey> {
+    match SigningKey::find(repo, Some(deadline)).ok()? {
+        SigningKey::Literal(text) => text.try_into().ok(),
+        SigningKey::File(file) => {
+            let text = std::fs::read_to_string(file).ok()?;
+            PublicKey::of_private(&text).or_else(|| text.try_into().ok())
+        }
+    }
+}
+
 /// With no deadline, `ssh-keygen` may ask a person for a passphrase.
 pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Signature> {
-    let key = repo.config().get("user.signingkey").filter(|key| !key.trim().is_empty());
-    let key = key.ok_or_else(|| failure("git's user.signingkey is not set"))?;
-    let (state, name) =
-        (repo.shared_state(), format!("statement-{}", uuid::Uuid::new_v4().simple()));
+    let key = SigningKey::find(repo, deadline)?;
+    let state = repo.shared_state();
+    let name = format!("statement-{}", uuid::Uuid::new_v4().simple());
     let [message, public, signature] = ["", ".pub", ".sig"].map(|ending| format!("{name}{ending}"));
     let write = |name: &str, text: &str| {
         state.write(name, text.as_bytes()).map_err(|error| Error::storage("sign", error))
     };
 
-    let signer = repo.config().private("gpg.ssh.program");
-    let mut command = Command::new(signer.as_deref().unwrap_or("ssh-keygen"));
+    let signer = repo.config().private("gpg.ssh.program").map(|name| expand_path(repo, &name));
+    let mut command = Command::new(signer.unwrap_or("ssh-keygen".into()));
     command
         .current_dir(repo.top())
         .stdin(Stdio::null())
         .args(["-Y", "sign", "-n", NAMESPACE, "-f"]);
-    // As for git, the setting may be a public key itself, whose private half an agent has.
-    match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
-        Some(literal) => {
-            write(&public, literal)?;
+    match key {
+        SigningKey::Literal(literal) => {
+            write(&public, &literal)?;
             command.arg(state.path(&public))
         }
-        None => command.arg(path_of(&key)),
+        SigningKey::File(file) => command.arg(file),
     };
     write(&message, text)?;
     let ran = process::run(command.arg(state.path(&message)), deadline, &mut |_| true);
@@ -53,13 +109,26 @@ pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Sign
     }
 }
 
-fn path_of(setting: &str) -> PathBuf {
-    let in_home = setting.strip_prefix("~/").zip(std::env::home_dir());
-    in_home.map_or(setting.into(), |(rest, home)| home.join(rest))
+/// Has git expand a setting that starts with `~/`, `~user/` or `%(prefix)/`.
+fn expand_path(repo: &Repo, setting: &str) -> PathBuf {
+    if !setting.starts_with(['~', '%']) {
+        return setting.into();
+    }
+    let mut command = repo.command();
+    command.args([
+        "-c",
+        &format!("forgeplan.path={setting}"),
+        "config",
+        "--type=path",
+        "forgeplan.path",
+    ]);
+    let expanded = program::stdout(&mut command, "expand a path");
+    expanded.as_deref().map_or(setting, |path| path.trim_end_matches('\n')).into()
 }
 
+/// The fix names a setting of our own, since `user.signingkey` also decides how commits are signed.
 fn failure(message: &str) -> Error {
     Error::invalid(message)
-        .fix("name your key with `git config user.signingkey ~/.ssh/id_ed25519.pub`, and unlock it with `ssh-add`")
+        .fix("name your key with `git config forgeplan.signingKey ~/.ssh/id_ed25519.pub`, and unlock it with `ssh-add`")
         .situation(Situation::SignerFailed)
 }

@@ -1,7 +1,8 @@
 //! People's SSH keys, and the signatures that they make.
 
 use serde::{Deserialize, Serialize};
-use ssh_key::{HashAlg, SshSig};
+use ssh_key::public::KeyData;
+use ssh_key::{Certificate, HashAlg, SshSig};
 
 use super::{Error, Result};
 
@@ -29,17 +30,28 @@ impl TryFrom<String> for PublicKey {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let without_comment =
-            |key: ssh_key::PublicKey| ssh_key::PublicKey::from(key.key_data().clone());
-        let key = ssh_key::PublicKey::from_openssh(text.trim()).map(without_comment);
+        let certified =
+            || Certificate::from_openssh(text.trim()).ok().map(|it| it.public_key().clone());
+        let plain =
+            || ssh_key::PublicKey::from_openssh(text.trim()).ok().map(|it| it.key_data().clone());
         // The text is never shown, since it may be a private key.
-        key.and_then(|key| key.to_openssh())
-            .map(Self)
-            .map_err(|_| Error::invalid("it is not one public SSH key"))
+        certified()
+            .or_else(plain)
+            .and_then(Self::new)
+            .ok_or_else(|| Error::invalid("it is not one public SSH key"))
     }
 }
 
 impl PublicKey {
+    fn new(key: KeyData) -> Option<Self> {
+        ssh_key::PublicKey::from(key).to_openssh().ok().map(Self)
+    }
+
+    /// Returns the public half of a private key's file, which needs no passphrase.
+    pub fn of_private(text: &str) -> Option<Self> {
+        Self::new(ssh_key::PrivateKey::from_openssh(text).ok()?.public_key().key_data().clone())
+    }
+
     fn parsed(&self) -> Option<ssh_key::PublicKey> {
         ssh_key::PublicKey::from_openssh(&self.0).ok()
     }
@@ -62,12 +74,14 @@ impl Signature {
         Self(text.lines().filter(|line| !line.starts_with("-----")).map(str::trim).collect())
     }
 
+    /// A signature that was made with a certificate is read as one of the key that it certifies.
     fn parsed(&self) -> Option<SshSig> {
         let lines: Vec<_> = self.0.as_bytes().chunks(70).map(String::from_utf8_lossy).collect();
         let body = lines.join("\n");
-        SshSig::from_pem(format!(
-            "-----BEGIN SSH SIGNATURE-----\n{body}\n-----END SSH SIGNATURE-----\n"
-        ))
-        .ok()
+        let pem = format!("-----BEGIN SSH SIGNATURE-----\n{body}\n-----END SSH SIGNATURE-----\n");
+        let signed = SshSig::from_pem(pem).ok()?;
+        let Some(certificate) = signed.public_key().certificate() else { return Some(signed) };
+        let key = certificate.public_key().clone();
+        SshSig::new(key, signed.namespace(), signed.hash_alg(), signed.signature().clone()).ok()
     }
 }

@@ -359,3 +359,34 @@ fn a_restore_needs_no_admin_for_approvals_and_names_a_lost_revocation() {
     assert_eq!(column(&eve.ok("get adr-1")["comments"], "kind"), ["unsigned_approval"]);
     eve.ok("verify");
 }
+
+#[test]
+fn signing_works_wherever_gits_own_does() {
+    for set_up in [
+        "git config user.signingkey '~/key'",
+        "git config user.signingkey 0A46826A; git config --unset gpg.format; git config forgeplan.signingKey ~/key",
+        "ssh-keygen -q -s ~/key -I ana -n ana ~/key.pub; git config user.signingkey ~/key-cert.pub",
+        "printf '#!/bin/sh\\nexec ssh-keygen \"$@\"' > ~/signer; chmod +x ~/signer
+         git config gpg.ssh.program '~/signer'; git config user.signingkey ~/key",
+        "eval $(ssh-agent -s -a $WORLD/agent); trap 'kill $SSH_AGENT_PID' EXIT; ssh-add -q ~/key
+         git config gpg.ssh.defaultKeyCommand 'ssh-add -L'",
+    ] {
+        let world = World::new();
+        let repo = world.repo("a");
+        repo.ok("new task One");
+        repo.sh(&format!(
+            "ssh-keygen -q -t ed25519 -N '' -f ~/key; git config gpg.format ssh; {set_up}; forgeplan key add Ana ~/key.pub"
+        ));
+        assert_eq!(column(&repo.ok("key list")["keys"], "name"), ["Ana"], "{set_up}");
+    }
+}
+
+#[test]
+fn the_fix_for_a_missing_key_leaves_the_signing_of_commits_alone() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config user.signingkey 0A46826A");
+    let refusal = repo.refused("key add Ana ../home/key.pub", "invalid_input");
+    says(&refusal["message"], "is not an SSH key");
+    says(&refusal["fix"], "git config forgeplan.signingKey");
+}

@@ -5,7 +5,7 @@ use crate::git::ssh;
 use crate::model::hint::{Hint, prose};
 use crate::model::statement::{Act, Stated};
 use crate::model::{Action, Code, Error, Result};
-use crate::sys::Deadline;
+use crate::sys::{Deadline, descendants};
 
 #[derive(Clone, Copy)]
 pub enum Signer<'d> {
@@ -50,6 +50,9 @@ fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<Stated> {
     let Signer::Owner(deadline) = signer else {
         return Err(Error::invalid("only its owner can sign it"));
     };
+    if descendants::descends_from_marked() {
+        return Err(Error::only_for_a_person("sign"));
+    }
     let store = tx.before.store;
     let signature = match store.unless_attended(deadline) {
         None => deadline.excluding(|| ssh::sign(&store.repo, &text, None)),
@@ -63,7 +66,7 @@ fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<Stated> {
 fn refusal(act: &Act, message: String) -> Error {
     let fix: Hint = match act {
         Act::Approve(verdict) => {
-            prose("have git's user.signingkey name your key; an admin adds it with: ")
+            prose("have git's forgeplan.signingKey name your key; an admin adds it with: ")
                 .step("key")
                 .on("add")
                 .on(&verdict.by)
