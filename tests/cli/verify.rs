@@ -128,3 +128,9 @@ fn a_stray_commit_can_be_accepted_but_never_pushed_past_the_hook() {
     );
     says(remote.sh(&both), "forgeplan did not write it");
 }
+
+#[test]
+fn it_fails_where_there_is_no_ledger() {
+    let world = World::new();
+    says(&world.repo("a").refused("verify", "check_failed")["message"], "no ledger");
+}

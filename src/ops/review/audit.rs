@@ -109,9 +109,8 @@ impl Operation for Request {
 impl Request {
     fn of_branch(&self, cx: &Context) -> Result<Audited> {
         let snapshot = cx.read()?;
-        if snapshot.tip().is_none() && (self.strict || self.require_claim) {
-            let fix = "audit a clone of the repository that has the ledger, and not a copy of its branches";
-            return Err(Error::new(Code::CheckFailed, "there is no ledger to check against", fix));
+        if self.strict || self.require_claim {
+            require_ledger(&snapshot)?;
         }
         let name = self.branch.as_deref().filter(|name| !name.is_empty());
         let base = self.base(cx)?;
@@ -245,6 +244,13 @@ impl Request {
             findings,
         })
     }
+}
+
+/// Keeps a required check from passing only because there is nothing to check.
+pub fn require_ledger(snapshot: &Snapshot) -> Result<()> {
+    let fix = "run it in a clone of the repository that has the ledger, and not in a copy of its branches";
+    let missing = || Error::new(Code::CheckFailed, "there is no ledger to check against", fix);
+    snapshot.tip().map(drop).ok_or_else(missing)
 }
 
 fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {

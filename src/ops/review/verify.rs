@@ -1,6 +1,6 @@
 //! `verify`: replays the ledger, or what a push would add to it, against the rules.
 
-use super::audit::short;
+use super::audit::{require_ledger, short};
 use crate::git::ObjectId;
 use crate::git::history;
 use crate::ledger::verify::{Accepted, Replay, Signatures, Verifier, Violation};
@@ -59,6 +59,7 @@ impl Operation for Request {
             Some(updates) => Verifier::new(&cx.store, self.signatures(cx)?).push(updates)?,
             None => {
                 let ledger = cx.read()?;
+                require_ledger(&ledger)?;
                 Verifier::new(&cx.store, self.signatures(cx)?)
                     .history(&ledger, self.root.as_deref().map(str::trim))?
             }
