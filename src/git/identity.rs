@@ -1,9 +1,9 @@
 //! Who the user is, by git's own rules.
 
-use super::person::{Person, UNKNOWN_EMAIL};
 use super::program;
 use super::repo::Repo;
 use crate::model::Agent;
+use crate::model::person::{Person, UNKNOWN_EMAIL};
 use crate::sys::host;
 
 #[derive(Clone, Copy)]

@@ -46,7 +46,6 @@ pub use self::failure::{Cause, Failure, HostRule};
 pub use self::id::ObjectId;
 pub use self::libgit2::despite_gc;
 pub use self::objects::{Commit, NewCommit, Objects};
-pub use self::person::{Person, UNKNOWN_EMAIL};
 pub use self::push::{Advertisement, Push};
 pub use self::refs::Swap;
 pub use self::remote::{Fetch, Have, RefUpdate, Remote};

@@ -6,9 +6,9 @@ use std::path::Path;
 use git2::{FileMode, ObjectType, Repository, Signature};
 
 use super::id::ObjectId;
-use super::person::Person;
 use super::staging::Staged;
 use super::tree::{Node, NodeKind, Tree};
+use crate::model::Person;
 use crate::model::document::MAX_FILE_BYTES;
 use crate::model::{Readable, Result, Time};
 use crate::sys::Access;

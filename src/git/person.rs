@@ -1,17 +1,9 @@
-//! A name and an address, as a commit has them.
+//! People in git's commits.
 
 use git2::Signature;
 
-use crate::model::{Agent, Result, Time};
-
-/// For where git knows no address, and would itself refuse to commit.
-pub const UNKNOWN_EMAIL: &str = "unknown@forgeplan.invalid";
-
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Person {
-    pub name: Agent,
-    pub email: String,
-}
+use crate::model::person::UNKNOWN_EMAIL;
+use crate::model::{Person, Result, Time};
 
 impl Person {
     pub(super) fn signature(&self, time: Time) -> Result<Signature<'static>> {

@@ -2,11 +2,12 @@
 //! refuse a push if any commit in it has an address that they do not know.
 
 use crate::git::identity::Role;
-use crate::git::{Commit, NewCommit, ObjectId, UNKNOWN_EMAIL, gc, signing};
+use crate::git::{Commit, NewCommit, ObjectId, gc, signing};
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
 use crate::ledger::trust::has_statement;
 use crate::model::Error;
+use crate::model::person::UNKNOWN_EMAIL;
 use crate::model::{Action, Result};
 
 /// The commits, oldest first. None if the ledger has been shared, so that others may have them.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::transaction::Proposal;
-use crate::git::{NewCommit, ObjectId, Person, signing};
+use crate::git::{NewCommit, ObjectId, signing};
 use crate::ledger::home::Home;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::model::layout::ROOT;
-use crate::model::{Error, Result, Time};
+use crate::model::{Error, Person, Result, Time};
 use crate::plan::rules::{self, FileChange, Step};
 use crate::sys::Deadline;
 
