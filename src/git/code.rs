@@ -8,7 +8,7 @@ use git2::{Object, Oid, RevparseMode, Sort};
 use super::checkout::position;
 use super::id::ObjectId;
 use super::repo::Repo;
-use super::{delivery, history, program};
+use super::{delivery, history, person, program};
 use crate::model::hint::step;
 use crate::model::text::quoted;
 use crate::model::{Error, Result, Time};
@@ -156,16 +156,10 @@ fn code_commit(commit: &git2::Commit, message: String) -> CodeCommit {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let (author, committer) = (commit.author(), commit.committer());
     let [name, email] = [author.name_bytes(), author.email_bytes()].map(text);
-    let co_authors = message.lines().filter_map(|line| {
-        let (_, person) =
-            line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("co-authored-by"))?;
-        let (name, email) = person.split_once('<')?;
-        Some((name.trim().to_owned(), email.trim().trim_end_matches('>').to_owned()))
-    });
     CodeCommit {
         hash: commit.id().to_string(),
         time: Time::from_unix(author.when().seconds()),
-        authors: std::iter::once((name, email)).chain(co_authors).collect(),
+        authors: std::iter::once((name, email)).chain(person::co_authors(&message)).collect(),
         committer: (text(committer.name_bytes()), text(committer.email_bytes())),
         files: Vec::new(),
         message,

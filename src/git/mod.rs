@@ -25,7 +25,7 @@ mod libgit2;
 mod line_edits;
 mod objects;
 pub mod patch;
-mod person;
+pub mod person;
 mod plain_settings;
 pub mod program;
 mod push;

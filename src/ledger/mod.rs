@@ -27,6 +27,7 @@ mod upkeep;
 pub mod verify;
 pub mod versions;
 pub mod write;
+pub mod writers;
 
 pub use self::folders::Stored;
 pub use self::history::Recorded;

@@ -302,7 +302,11 @@ impl Past for Snapshot<'_> {
 
     fn settings(&self) -> Result<Settings> {
         let (trust, settings) = (self.trust()?, self.meta.settings());
-        Ok(if trust.has_keys() { settings.with_gates(trust.gates) } else { settings })
+        Ok(if trust.has_keys() { settings.with_gates(&trust.gates) } else { settings })
+    }
+
+    fn has_keys(&self) -> Result<bool> {
+        Ok(self.trust()?.has_keys())
     }
 
     fn as_trusted(&self, mut artifact: Artifact) -> Result<Artifact> {
@@ -313,8 +317,12 @@ impl Past for Snapshot<'_> {
     }
 
     fn verdicts(&self, id: &Id) -> Result<Vec<Comment>> {
-        let (trust, in_thread) = (self.trust()?, verdicts::latest(&self.thread(id)?));
-        Ok(if trust.has_keys() { trust.latest_verdicts(id, in_thread) } else { in_thread })
+        let (trust, in_thread) = (self.trust()?, self.thread(id)?.verdicts());
+        Ok(if trust.has_keys() { trust.verdicts(id, &in_thread) } else { in_thread })
+    }
+
+    fn verdicts_before_feature(&self, id: &Id) -> Result<Vec<Comment>> {
+        Ok(self.trust()?.before_feature(&self.verdicts(id)?))
     }
 
     fn slot(&self, id: &Id, now: Time) -> Result<Slot> {

@@ -120,15 +120,17 @@ pub fn apply(
     let (revision, parent) = (&recorded.revision, recorded.commit.parent_id());
     let Some(event) = &revision.event else { return Ok(Ok(None)) };
     let Some(stated) = &event.stated else { return Ok(Ok(None)) };
-    let act = match trust.check(stated, &parent.map(|id| id.to_string()).unwrap_or_default()) {
-        Ok(act) => act,
+    let statement = match trust.check(stated, &parent.map(|id| id.to_string()).unwrap_or_default())
+    {
+        Ok(statement) => statement,
         Err(fault) => return Ok(Err(fault)),
     };
+    let act = statement.act.clone();
     if let Act::Activate(texts) = &act {
         let passes = |after: Snapshot| {
             let cited = event.evidence.as_ref().and_then(|id| after.find(id).ok()?);
             let has_evidence = cited.is_some_and(|cited| Summary::of(&cited).evidence.is_some());
-            trust.passes_gate(texts, &after, has_evidence)
+            trust.passes_gate(texts, &after, has_evidence, statement.approval)
         };
         match Snapshot::trusting(store, Some(recorded.commit.id()), Rc::default()).map(passes) {
             Ok(true) => {}
@@ -140,7 +142,7 @@ pub fn apply(
         let before = Snapshot::trusting(store, parent, Rc::default())?;
         trust.start(&revision.hash, before.meta().settings().gates(), texts_in_force(&before)?);
     }
-    trust.record(act.clone(), &revision.hash, revision.time);
+    trust.record(statement, &revision.hash, revision.time);
     Ok(Ok(Some(act)))
 }
 

@@ -11,7 +11,7 @@ use super::text::{decode, list, normalize, quoted};
 use super::{Code, Error, Id, Kind, Result, yaml};
 
 /// The features that this forgeplan has. Each later addition to format 2 gets a name here.
-const KNOWN_FEATURES: [&str; 3] = [REVIEW, KEYS, LANDING];
+const KNOWN_FEATURES: [&str; 4] = [REVIEW, KEYS, LANDING, APPROVAL];
 /// Requests for review, assignments, pictures, the gate that one approval opens, and retirements
 /// that wait or are undone.
 pub const REVIEW: &str = "review";
@@ -19,6 +19,9 @@ pub const REVIEW: &str = "review";
 pub const KEYS: &str = "keys";
 /// A submission is a change for one target, and keeps a hold. Work whose code is lost is reopened.
 pub const LANDING: &str = "landing";
+/// No writer approves their own work, an objection closes the gate, and evidence alone opens it only
+/// where no person is involved.
+pub const APPROVAL: &str = "approval";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "u64", into = "u64")]
@@ -129,7 +132,7 @@ impl Meta {
 
     /// For a ledger that takes in what the other one holds.
     pub fn require_features_of(&mut self, other: &Self) {
-        for feature in [REVIEW, LANDING] {
+        for feature in [REVIEW, LANDING, APPROVAL] {
             if other.has_feature(feature) {
                 self.require(feature);
             }

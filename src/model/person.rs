@@ -15,3 +15,16 @@ pub struct Person {
     #[serde(default)]
     pub email: String,
 }
+
+impl Person {
+    pub fn named(name: Agent) -> Self {
+        Self { name, email: String::new() }
+    }
+
+    /// Whether two identities are one person, as they are if they share a name or an address.
+    pub fn is(&self, other: &Self) -> bool {
+        let has_address = !self.email.is_empty() && self.email != UNKNOWN_EMAIL;
+        self.name.is(other.name.as_str())
+            || (has_address && self.email.eq_ignore_ascii_case(&other.email))
+    }
+}

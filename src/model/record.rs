@@ -163,6 +163,14 @@ impl Record {
         self.work().review.as_ref().filter(|_| self.is_current())
     }
 
+    /// Returns the code that was last submitted or finished with, whatever has become of it since.
+    pub fn latest_code(&self) -> Option<&Delivery> {
+        let work = self.work();
+        let reopened = work.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
+        let latest = self.done.as_deref().or(work.review.as_ref()).or(work.sent_back.as_ref());
+        latest.or(reopened).filter(|code| code.commit.is_some())
+    }
+
     /// Under whatever name.
     pub fn is_written_by(&self, person: &Agent) -> bool {
         self.author.iter().chain(&self.written_by).any(|name| person.is(name))

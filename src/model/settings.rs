@@ -19,6 +19,7 @@ keywords! {
         GateApprovals = "gate.approvals",
         LandApprovals = "land.approvals",
         LandProtect = "land.protect",
+        LandSelf = "land.self",
         Offers = "offers",
     }
 }
@@ -29,13 +30,21 @@ impl Setting {
             Self::WorkKinds => "what `next` hands out when no kind is asked for",
             Self::WorkAttempts => "failures after which work is held",
             Self::GateEvidence => {
-                "whether activation needs evidence; with no gate set, an approval will do"
+                "whether acceptance needs evidence; with no gate set, an approval will do"
             }
-            Self::GateApprovals => "how many approvals activation needs",
+            Self::GateApprovals => "how many approvals acceptance needs",
             Self::LandApprovals => "how many approvals work needs before `land` takes it",
             Self::LandProtect => "the paths whose edits land only with a person's approval",
+            Self::LandSelf => {
+                "whether, with keys, whoever started a run may approve its agents' work"
+            }
             Self::Offers => "whether a clone may push other clones' writes with its own",
         }
+    }
+
+    /// Whether it says who or what may pass.
+    pub fn is_gate(self) -> bool {
+        !matches!(self, Self::WorkKinds | Self::WorkAttempts | Self::Offers)
     }
 
     /// Reads a value as a person types it.
@@ -57,11 +66,13 @@ impl Setting {
             }
             Self::WorkAttempts => number(1, MOST_ATTEMPTS),
             Self::GateApprovals | Self::LandApprovals => number(0, MOST_APPROVALS),
-            Self::GateEvidence | Self::Offers => match text.trim().to_lowercase().as_str() {
-                "true" | "yes" | "on" | "1" => Ok(true.into()),
-                "false" | "no" | "off" | "0" => Ok(false.into()),
-                _ => Err(self.refuse(text, "true or false".into())),
-            },
+            Self::GateEvidence | Self::LandSelf | Self::Offers => {
+                match text.trim().to_lowercase().as_str() {
+                    "true" | "yes" | "on" | "1" => Ok(true.into()),
+                    "false" | "no" | "off" | "0" => Ok(false.into()),
+                    _ => Err(self.refuse(text, "true or false".into())),
+                }
+            }
         }
     }
 
@@ -91,11 +102,41 @@ impl Setting {
 pub struct Settings(Mapping);
 
 /// The settings that say who and what may pass. With keys, only an admin changes them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gates {
     evidence: Option<bool>,
     approvals: Option<u32>,
     land_approvals: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    land_protect: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    land_self: Option<bool>,
+}
+
+/// What must stand behind a document before it is accepted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Backing {
+    EvidenceOrApproval,
+    Both { approvals: usize, evidence: bool },
+}
+
+impl Backing {
+    pub fn is_met(self, has_approvals: usize, has_evidence: bool) -> bool {
+        match self {
+            Self::EvidenceOrApproval => has_evidence || has_approvals > 0,
+            Self::Both { approvals, evidence } => {
+                has_approvals >= approvals && (has_evidence || !evidence)
+            }
+        }
+    }
+
+    /// Returns how many approvals it takes, however much evidence there is.
+    pub fn approvals(self) -> usize {
+        match self {
+            Self::EvidenceOrApproval => 0,
+            Self::Both { approvals, .. } => approvals,
+        }
+    }
 }
 
 impl Settings {
@@ -104,11 +145,15 @@ impl Settings {
             evidence: self.stored(Setting::GateEvidence),
             approvals: self.stored(Setting::GateApprovals),
             land_approvals: self.stored(Setting::LandApprovals),
+            land_protect: self.stored(Setting::LandProtect),
+            land_self: self.stored(Setting::LandSelf),
         }
     }
 
-    pub fn with_gates(mut self, gates: Gates) -> Self {
-        if self.gates() != gates {
+    pub fn with_gates(mut self, gates: &Gates) -> Self {
+        if self.gates() != *gates {
+            self.set(Setting::LandProtect, gates.land_protect.as_ref().map(yaml::value));
+            self.set(Setting::LandSelf, gates.land_self.map(Value::from));
             self.set(Setting::GateEvidence, gates.evidence.map(Value::from));
             self.set(Setting::GateApprovals, gates.approvals.map(Value::from));
             self.set(Setting::LandApprovals, gates.land_approvals.map(Value::from));
@@ -118,13 +163,20 @@ impl Settings {
 
     /// Whether something could pass now that could not pass before.
     pub fn is_looser_than(&self, before: &Self) -> bool {
-        let insists_on_evidence =
-            |gates: &Self| gates.gate_evidence() && !gates.gate_opens_on_either();
-        let drops_evidence = before.gate_evidence() && !self.gate_evidence();
-        drops_evidence
-            || (insists_on_evidence(before) && !insists_on_evidence(self))
-            || self.gate_approvals() < before.gate_approvals()
+        let lets_more_through = |involves_person| {
+            let now = self.backing(involves_person);
+            let then = before.backing(involves_person);
+            let mut cases =
+                (0..=MOST_APPROVALS as usize).flat_map(|count| [(count, false), (count, true)]);
+            cases.any(|(count, evidence)| {
+                now.is_met(count, evidence) && !then.is_met(count, evidence)
+            })
+        };
+        lets_more_through(false)
+            || lets_more_through(true)
             || self.land_approvals() < before.land_approvals()
+            || before.land_protect().iter().any(|path| !self.land_protect().contains(path))
+            || (self.land_self() == Some(true) && before.land_self() != Some(true))
     }
 
     fn stored<T: DeserializeOwned>(&self, setting: Setting) -> Option<T> {
@@ -145,10 +197,20 @@ impl Settings {
         self.stored(Setting::GateEvidence).unwrap_or(true)
     }
 
-    /// Until a team sets either gate, one colleague's approval does in place of evidence.
-    pub fn gate_opens_on_either(&self) -> bool {
-        self.stored::<bool>(Setting::GateEvidence).is_none()
-            && self.stored::<u32>(Setting::GateApprovals).is_none()
+    /// Returns what the gate asks for. Where a person is involved, evidence alone is not enough,
+    /// unless the team has said how many approvals it wants.
+    pub fn backing(&self, involves_person: bool) -> Backing {
+        let evidence: Option<bool> = self.stored(Setting::GateEvidence);
+        match (self.stored::<u32>(Setting::GateApprovals), evidence) {
+            (Some(count), _) => {
+                Backing::Both { approvals: count as usize, evidence: self.gate_evidence() }
+            }
+            (None, None) if !involves_person => Backing::EvidenceOrApproval,
+            (None, _) => Backing::Both {
+                approvals: involves_person.into(),
+                evidence: evidence == Some(true),
+            },
+        }
     }
 
     pub fn gate_approvals(&self) -> u32 {
@@ -161,6 +223,10 @@ impl Settings {
 
     pub fn land_protect(&self) -> Vec<String> {
         self.stored(Setting::LandProtect).unwrap_or_default()
+    }
+
+    pub fn land_self(&self) -> Option<bool> {
+        self.stored(Setting::LandSelf)
     }
 
     pub fn offers(&self) -> bool {
@@ -176,7 +242,27 @@ impl Settings {
             Setting::GateApprovals => self.gate_approvals().into(),
             Setting::LandApprovals => self.land_approvals().into(),
             Setting::LandProtect => yaml::value(self.land_protect()),
+            Setting::LandSelf => self.land_self().unwrap_or(false).into(),
             Setting::Offers => self.offers().into(),
+        }
+    }
+
+    /// Like `set`, for a person's choice. A team that asks for approvals and says nothing of evidence
+    /// needs none, for as long as it asks for them.
+    pub fn choose(&mut self, setting: Setting, value: Option<Value>) {
+        const FOLLOWS: &str = "gate.evidence_follows_approvals";
+        self.set(setting, value);
+        if setting == Setting::GateEvidence {
+            self.0.shift_remove(FOLLOWS);
+        } else if setting == Setting::GateApprovals && self.gate_approvals() == 0 {
+            if self.0.shift_remove(FOLLOWS).is_some() {
+                self.set(Setting::GateEvidence, None);
+            }
+        } else if setting == Setting::GateApprovals
+            && self.stored::<bool>(Setting::GateEvidence).is_none()
+        {
+            self.set(Setting::GateEvidence, Some(false.into()));
+            self.0.insert(FOLLOWS.into(), true.into());
         }
     }
 

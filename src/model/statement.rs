@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::key::{PublicKey, Role, Signature};
 use super::settings::Gates;
 use super::text::{one_line, sample, short_hash};
+use super::thread::Involvement;
 use super::{Agent, CommitId, Id};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +45,8 @@ pub struct Verdict {
     pub digest: Option<String>,
     /// The submitted code, for work in review.
     pub commit: Option<CommitId>,
+    #[serde(flatten)]
+    pub involvement: Involvement,
 }
 
 /// An act and its place, so that it counts nowhere else.
@@ -54,6 +57,10 @@ pub struct Statement {
     /// The commit of that person's last verdict on that ID, or of the last act of an admin.
     pub after: Option<String>,
     pub act: Act,
+    /// Whether the ledger has the feature `approval`. Once one statement says so, it holds for good,
+    /// whatever `ledger.yaml` says later.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approval: bool,
 }
 
 /// A statement as its commit carries it.

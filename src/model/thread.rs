@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::text::{normalize, one_line, shorten};
-use super::{Agent, CommitId, Error, Result, Time, Word, yaml};
+use super::{Agent, CommitId, Error, Person, Result, Time, Word, yaml};
 
 pub const MAX_THREAD_BYTES: usize = 1 << 20;
 pub const MAX_COMMENT_BYTES: usize = 16 << 10;
@@ -24,8 +24,8 @@ keywords! {
         Hold = "hold",
         ChangesRequested = "changes_requested",
         Approved = "approved",
-/// How an approval is shown where keys are needed, and none signed it.
-Unsigned = "unsigned_approval",
+        /// How an approval is shown where keys are needed, and none signed it.
+        Unsigned = "unsigned_approval",
     }
 }
 
@@ -68,6 +68,11 @@ pub struct Comment {
     /// For a verdict, who ran the command, by git identity, if `author` is another name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub person: Option<Agent>,
+    /// For a verdict, its giver's address, as `.mailmap` has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+    #[serde(flatten)]
+    pub involvement: Involvement,
     /// The words of the body that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
@@ -81,6 +86,23 @@ pub struct Comment {
     pub reply_to: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolves: Option<usize>,
+}
+
+/// What the giver of an approval had to do with what they approve. It is worked out once, when they
+/// approve, since that takes the ledger's whole history and the code's `.mailmap`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Involvement {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wrote_text: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wrote_code: bool,
+    /// They submitted the code, or started the run that did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub submitted_code: bool,
+    /// The approval was given under an agent's name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_agent: bool,
 }
 
 fn plain() -> Word<Occasion> {
@@ -99,6 +121,8 @@ impl Comment {
             commit: None,
             digest: None,
             person: None,
+            email: None,
+            involvement: Involvement::default(),
             quote: None,
             quote_follows: None,
             quote_repeats: false,
@@ -110,6 +134,11 @@ impl Comment {
     /// Whose verdict it is, whatever name it was given under.
     pub fn giver(&self) -> &Agent {
         self.person.as_ref().unwrap_or(&self.author)
+    }
+
+    /// Returns its giver, with their address if that is recorded.
+    pub fn identity(&self) -> Person {
+        Person { name: self.giver().clone(), email: self.email.clone().unwrap_or_default() }
     }
 
     /// Under their own name, or under one that they gave.
@@ -192,6 +221,11 @@ impl Thread {
     pub fn numbered(&self) -> impl DoubleEndedIterator<Item = Comment> {
         let entries = self.entries().enumerate();
         entries.filter_map(|(at, entry)| Some(Comment { number: Some(at + 1), ..entry? }))
+    }
+
+    /// Returns the entries that bear on where each reviewer stands.
+    pub fn verdicts(&self) -> Vec<Comment> {
+        self.numbered().filter(Comment::is_verdict).collect()
     }
 
     /// The entries of `other` that this thread lacks and that are `wanted`, as items to append.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::text::{one_line, quoted};
-use super::{Agent, CommitId, Error, Id, Result, Time};
+use super::{Agent, CommitId, Error, Id, Person, Result, Time};
 
 keywords! {
     /// It is derived, and never stored.
@@ -115,6 +115,12 @@ pub struct Delivery {
     pub by_run: Option<bool>,
     /// Who ran the command, by git identity, if `by` is another name.
     pub person: Option<Agent>,
+    /// The address of whoever ran the command.
+    pub email: Option<String>,
+    /// The authors of its commits. What an agent wrote under `run` is not that of the person who started it.
+    pub authors: Option<Vec<Person>>,
+    /// True if a `Closes:` line finished it, and the target lacked the submitted change.
+    pub was_replaced: Option<bool>,
     /// The command that `merged_as` passed, if `land` put it there.
     pub check: Option<String>,
 }
@@ -174,14 +180,48 @@ impl Delivery {
             diffstat: None,
             by_run: None,
             person: None,
+            email: None,
+            authors: None,
+            was_replaced: None,
             check: None,
         }
     }
 
     /// Keeps only who did the work, when, and where its code is.
     pub fn essentials(&self) -> Self {
-        let Self { by, at, commit, base, target, merged_as, merged_onto, .. } = self.clone();
-        Self { commit, base, target, merged_as, merged_onto, ..Self::new(by, at) }
+        let Self {
+            by,
+            at,
+            commit,
+            base,
+            target,
+            merged_as,
+            merged_onto,
+            person,
+            by_run,
+            was_replaced,
+            ..
+        } = self.clone();
+        Self {
+            commit,
+            base,
+            target,
+            merged_as,
+            merged_onto,
+            person,
+            by_run,
+            was_replaced,
+            ..Self::new(by, at)
+        }
+    }
+
+    /// Returns whoever submitted it, under each name that they did so.
+    pub fn submitters(&self) -> impl Iterator<Item = Person> {
+        let person = Person {
+            name: self.person.clone().unwrap_or(self.by.clone()),
+            email: self.email.clone().unwrap_or_default(),
+        };
+        [person, Person::named(self.by.clone())].into_iter()
     }
 
     pub fn without_patch_ids(self) -> Self {
@@ -210,6 +250,8 @@ pub struct Marks {
     pub reopened: Option<Reopened>,
     /// The people whose verdicts were asked for. It is in review for as long as there are any.
     pub asked: Option<Vec<Ask>>,
+    /// True once someone who was asked for a review of a document has given a verdict.
+    pub was_reviewed: Option<bool>,
     pub assigned: Option<Ask>,
 }
 

@@ -1,13 +1,16 @@
 //! What stands between a draft and an active decision. Every route to `active` asks here.
 
+use super::approval::{Reviews, Verdicts};
 use super::outline::Outline;
 use super::past::Past;
 use super::template::Template;
 use super::validate::{Severity, is_stub, validate};
-use super::verdicts::Verdicts;
 use crate::model::hint::{Hint, prose, step};
+use crate::model::record::texts_of;
+use crate::model::settings::Backing;
 use crate::model::text::{count, list};
-use crate::model::{Artifact, Kind, Record, Result, Settings, Status};
+use crate::model::thread::Comment;
+use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status};
 
 const MIN_BODY_BYTES: usize = 100;
 
@@ -17,65 +20,145 @@ pub struct Obstacle {
     pub fix: Hint,
 }
 
+/// Why a person is involved in a decision, so that evidence alone does not open the gate.
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+pub enum Involved {
+    #[display("a review was asked for")]
+    Asked,
+    #[display("an earlier text was approved")]
+    ApprovedBefore,
+    #[display("it replaces an approved decision")]
+    Replaces,
+    #[display("the ledger has keys")]
+    Keys,
+}
+
 /// What the ledger says of an artifact, apart from its own text.
 pub struct Case {
     pub has_evidence: bool,
     pub verdicts: Verdicts,
     pub template: Option<Template>,
-    pub settings: Settings,
+    pub involved: Option<Involved>,
+    pub backing: Backing,
 }
 
 impl Case {
+    /// `artifact` must be as it is before it is accepted.
     pub fn of(artifact: &Artifact, ledger: &dyn Past, has_evidence: bool) -> Result<Self> {
+        let reviews = Reviews::load(ledger, artifact)?;
+        let involved = involved(artifact, &reviews, ledger)?;
         Ok(Self {
-            has_evidence,
-            verdicts: Verdicts::of_text(artifact, &ledger.verdicts(artifact.id())?),
             template: ledger.template_of(artifact.record())?,
-            settings: ledger.settings()?,
+            ..Self::new(artifact, &reviews, &ledger.settings()?, involved, has_evidence)
         })
     }
 
-    /// Whether it is an approval, and no evidence, that opens the default gate.
-    pub fn goes_by_approval(&self) -> bool {
-        let Verdicts { approved_by, changes_requested_by, .. } = &self.verdicts;
-        let is_approved = !approved_by.is_empty() && changes_requested_by.is_empty();
-        self.settings.gate_opens_on_either() && !self.has_evidence && is_approved
+    pub fn new(
+        artifact: &Artifact,
+        reviews: &Reviews,
+        settings: &Settings,
+        involved: Option<Involved>,
+        has_evidence: bool,
+    ) -> Self {
+        let backing = settings.backing(involved.is_some());
+        Self {
+            has_evidence,
+            verdicts: reviews.on_text(artifact),
+            template: None,
+            involved,
+            backing,
+        }
     }
 
+    /// Like `new`, by the rules of a ledger that lacks the feature `approval`. Only its history is
+    /// judged so. Evidence opened the gate whoever was involved, and even against an objection.
+    pub fn before_feature(
+        artifact: &Artifact,
+        mut given: Vec<Comment>,
+        settings: &Settings,
+        has_evidence: bool,
+    ) -> Self {
+        given.iter_mut().for_each(|said| said.commit = None);
+        let reviews = Reviews { given, allows_self: false };
+        let mut case = Self::new(artifact, &reviews, settings, None, has_evidence);
+        if case.backing.is_met(0, has_evidence) {
+            case.verdicts.changes_requested_by.clear();
+        }
+        case
+    }
+
+    /// Whether the gate is open, as far as people and evidence go.
+    pub fn is_backed(&self) -> bool {
+        self.verdicts.changes_requested_by.is_empty()
+            && self.backing.is_met(self.verdicts.approvals, self.has_evidence)
+    }
+
+    /// Whether evidence is missing that would bring it nearer to acceptance.
     pub fn lacks_evidence(&self) -> bool {
-        self.settings.gate_evidence() && !self.has_evidence && !self.goes_by_approval()
-    }
-
-    /// Whether it has the approvals and the evidence that it needs.
-    pub fn is_backed(&self, record: &Record) -> bool {
-        !self.lacks_evidence() && self.lacking_approval(record).is_empty()
+        let approvals = self.verdicts.approvals.max(self.backing.approvals());
+        !self.backing.is_met(approvals, self.has_evidence)
     }
 
     fn lacking_approval(&self, record: &Record) -> Vec<Obstacle> {
-        let id = &record.id;
-        let Verdicts { approved_by, lapsed, changes_requested_by } = &self.verdicts;
-        let needed = self.settings.gate_approvals() as usize;
-        let approve = step("comment").on(id).flag("approve");
+        let Verdicts { approvals, lapsed, own, changes_requested_by, .. } = &self.verdicts;
         let mut obstacles = Vec::new();
-        let is_up_to_reviewers =
-            needed > 0 || (self.settings.gate_opens_on_either() && !self.has_evidence);
-        for reviewer in changes_requested_by.iter().filter(|_| is_up_to_reviewers) {
-            let message = format!("{reviewer} asks for changes");
-            obstacles.push(Obstacle {
-                message,
-                fix: prose(format!("once they are made, {reviewer} runs: ")).then(approve.clone()),
-            });
+        for reviewer in changes_requested_by {
+            let fix = prose(format!("once they are made, {reviewer} runs: "))
+                .step("comment")
+                .on(&record.id)
+                .flag("approve");
+            obstacles.push(Obstacle { message: format!("{reviewer} asks for changes"), fix });
         }
-        if approved_by.len() < needed {
-            let mut message =
-                format!("it needs {}, and has {}", count(needed, "approval"), approved_by.len());
+        if *approvals < self.backing.approvals() {
+            let mut message = format!(
+                "it needs {}, and has {approvals}",
+                count(self.backing.approvals(), "approval")
+            );
             if !lapsed.is_empty() {
                 message += &format!(" (the text has changed since {} approved)", list(lapsed));
+            }
+            if !own.is_empty() {
+                message += &format!(" ({} wrote some of it)", list(own));
+            }
+            if let Some(why) = self.involved.filter(|_| self.has_evidence) {
+                message += &format!("; evidence is not enough, since {why}");
             }
             obstacles.push(Obstacle { message, fix: ask_for_review(record) });
         }
         obstacles
     }
+}
+
+fn involved(artifact: &Artifact, reviews: &Reviews, ledger: &dyn Past) -> Result<Option<Involved>> {
+    let marks = artifact.record().work();
+    if !marks.asks().is_empty() || marks.was_reviewed == Some(true) {
+        return Ok(Some(Involved::Asked));
+    }
+    if !reviews.approvers_of_decision(artifact).is_empty() {
+        return Ok(Some(Involved::ApprovedBefore));
+    }
+    for id in will_supersede(artifact) {
+        if let Some(old) = ledger.find(&id)?
+            && !approvers_in_force(&old, ledger)?.is_empty()
+        {
+            return Ok(Some(Involved::Replaces));
+        }
+    }
+    Ok(ledger.has_keys()?.then_some(Involved::Keys))
+}
+
+/// Returns the approvers of a decision that is in force, and nobody for any other artifact.
+pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn Past) -> Result<Vec<Agent>> {
+    if !artifact.record().status.is_in_force() {
+        return Ok(Vec::new());
+    }
+    Ok(Reviews::load(ledger, artifact)?.approvers_of_decision(artifact))
+}
+
+/// Returns the decisions that a draft retires once it is accepted.
+pub fn will_supersede(draft: &Artifact) -> Vec<Id> {
+    let named = draft.document().get("will_supersede").map(texts_of).unwrap_or_default();
+    named.iter().filter_map(|id| id.parse().ok()).collect()
 }
 
 /// Empty if the artifact may be activated. Missing evidence comes last.
@@ -98,7 +181,7 @@ pub fn obstacles(artifact: &Artifact, case: &Case) -> Vec<Obstacle> {
     if case.lacks_evidence() {
         let mut message = String::from("no evidence with a verdict is linked to it");
         let mut fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
-        if case.settings.gate_opens_on_either() {
+        if case.backing == Backing::EvidenceOrApproval {
             message += ", and no colleague has approved this text";
             fix = prose("add evidence (`").then(fix).prose("`), or: ").then(ask_for_review(record));
         }

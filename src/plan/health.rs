@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use super::family::containers_named;
+use super::gate::approvers_in_force;
+use super::past::Past;
 use super::{Catalog, Summary, graph, score, similar};
 use crate::model::hint::{Hint, step};
+use crate::model::settings::Backing;
 use crate::model::text::{joined, shorten};
 use crate::model::{Id, Kind, Settings, Status, Time};
 
@@ -101,18 +104,29 @@ pub struct Duplicate {
 }
 
 /// Stubs, and decisions in force that have no evidence although the team asks for it.
-pub fn blind_spot(catalog: &Catalog, summary: &Summary, settings: &Settings) -> Option<Finding> {
+pub fn blind_spot(
+    catalog: &Catalog,
+    summary: &Summary,
+    ledger: &dyn Past,
+    settings: &Settings,
+) -> Option<Finding> {
     let (id, record) = (summary.id(), &summary.record);
+    let is_approved = || {
+        let has_verdicts = ledger.verdicts(id).is_ok_and(|given| !given.is_empty());
+        let artifact = has_verdicts.then(|| ledger.find(id).ok()?).flatten();
+        artifact
+            .is_some_and(|it| approvers_in_force(&it, ledger).is_ok_and(|names| !names.is_empty()))
+    };
     let (issue, fix) = if record.status.is_terminal() || record.kind.is_none() || record.is_imported
     {
         return None;
     } else if summary.is_stub {
         (format!("{} stub: not filled in", record.status), step("edit").on(id))
     } else if settings.gate_evidence()
-        && !(settings.gate_opens_on_either() && record.deciders.len() > 1)
         && record.status.is_in_force()
         && record.kind.is_some_and(Kind::is_decision)
         && catalog.evidence(record).next().is_none()
+        && !(settings.backing(false) == Backing::EvidenceOrApproval && is_approved())
     {
         let fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
         (format!("{} with no evidence", record.status), fix)
@@ -176,12 +190,13 @@ pub fn expired(summary: &Summary, now: Time) -> Option<Finding> {
 
 pub fn examine(
     catalog: &Catalog,
+    ledger: &dyn Past,
     settings: &Settings,
     now: Time,
 ) -> (Vec<Finding>, Vec<Duplicate>) {
     let mut findings = Vec::new();
     for summary in catalog.all() {
-        findings.extend(blind_spot(catalog, summary, settings));
+        findings.extend(blind_spot(catalog, summary, ledger, settings));
         findings.extend(at_risk(catalog, summary, now));
         findings.extend(expired(summary, now));
         findings.extend(orphan(catalog, summary));

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
+use super::approval::{self, Verdicts};
 use super::catalog::{Catalog, Summary};
 use super::discussion::Talk;
 use super::gate::{self, Case};
 use super::landing::{Wait, Waits};
 use super::past::Past;
 use super::stop::Stop;
-use super::verdicts::{self, Verdicts};
+use super::verdicts;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{one_line, shorten};
 use crate::model::thread::Occasion;
@@ -233,9 +234,9 @@ impl Inbox<'_> {
             return Ok(());
         }
         let Some(artifact) = self.ledger.find(id)? else { return Ok(()) };
-        let latest = self.ledger.verdicts(id)?;
+        let latest = approval::latest(&self.ledger.verdicts(id)?);
         if let Some(own) = latest.iter().rfind(|said| has_reviewed && self.is_me(said.giver())) {
-            let is_lapsed = Verdicts::of(&artifact, &latest).lapsed.contains(own.giver());
+            let is_lapsed = Verdicts::load(self.ledger, &artifact)?.lapsed.contains(own.giver());
             let has_changed = record.in_review().is_some()
                 || (own.digest.is_some() && !verdicts::is_of_text(own, &artifact));
             let what = match own.kind == Occasion::Approved {

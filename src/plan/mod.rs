@@ -1,6 +1,7 @@
 //! Pure analysis of artifacts, claims and history.
 
 pub mod adopt;
+pub mod approval;
 pub mod audit;
 pub mod board;
 pub mod catalog;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::template::Template;
-use super::verdicts;
 use crate::model::picture::Picture;
 use crate::model::thread::{Comment, Thread};
 use crate::model::{
@@ -50,9 +49,18 @@ pub trait Past {
         Ok(artifact)
     }
 
-    /// The latest verdict of each reviewer.
+    fn has_keys(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Returns every verdict on an ID, oldest first. With keys, only a signed approval is one.
     fn verdicts(&self, id: &Id) -> Result<Vec<Comment>> {
-        Ok(verdicts::latest(&self.thread(id)?))
+        Ok(self.thread(id)?.verdicts())
+    }
+
+    /// Returns the verdicts as they counted before the feature `approval`.
+    fn verdicts_before_feature(&self, id: &Id) -> Result<Vec<Comment>> {
+        self.verdicts(id)
     }
 
     /// None if it is missing, or is not what its name says.

@@ -1,9 +1,10 @@
 //! Has a person stopped it? The one rule for work that is to be handed out, is running, or is to land.
 
 use super::past::Past;
-use super::{Catalog, verdicts};
+use super::{Catalog, approval};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{list, one_line, shorten};
+use crate::model::thread::Comment;
 use crate::model::{Agent, Id, Record, Result};
 
 /// A person's word against some work.
@@ -30,9 +31,9 @@ pub fn before_handing_out(
     at: usize,
 ) -> Result<Option<(Id, Stop)>> {
     let record = &catalog.all()[at].record;
-    let mut on_its_text = ledger.verdicts(&record.id)?;
+    let mut on_its_text = approval::objections(&ledger.verdicts(&record.id)?);
     on_its_text.retain(|said| said.commit.is_none() && record.work().sent_back.is_none());
-    match verdicts::objectors(&on_its_text) {
+    match givers(&on_its_text) {
         none if none.is_empty() => first_of(ledger, catalog, catalog.family().above(at)),
         objectors => Ok(Some((record.id.clone(), Stop::Objection(objectors)))),
     }
@@ -59,6 +60,10 @@ fn first_of(
     Ok(None)
 }
 
+fn givers(verdicts: &[Comment]) -> Vec<Agent> {
+    verdicts.iter().map(|said| said.giver().clone()).collect()
+}
+
 impl Stop {
     fn in_header(record: &Record) -> Option<Self> {
         if record.status.is_terminal() {
@@ -71,7 +76,7 @@ impl Stop {
         if let Some(stop) = Self::in_header(record) {
             return Ok(Some(stop));
         }
-        let objectors = verdicts::objectors(&ledger.verdicts(&record.id)?);
+        let objectors = givers(&approval::objections(&ledger.verdicts(&record.id)?));
         if !objectors.is_empty() {
             return Ok(Some(Self::Objection(objectors)));
         }

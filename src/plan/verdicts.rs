@@ -1,124 +1,11 @@
-//! Where each reviewer stands on an artifact. Only their latest verdict counts.
+//! What a verdict is about: the digests of a text, and whether an accepted text is still the same.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::outline::Outline;
-use crate::model::text::folded;
-use crate::model::thread::{Comment, Occasion, Thread};
-use crate::model::work::Delivery;
-use crate::model::{Agent, Artifact, Code, CommitId, Error, Kind, Result};
-
-#[derive(Clone, Default, Serialize)]
-pub struct Verdicts {
-    pub approved_by: Vec<Agent>,
-    /// What they approved has changed since.
-    pub lapsed: Vec<Agent>,
-    pub changes_requested_by: Vec<Agent>,
-}
-
-impl Verdicts {
-    /// On the submitted code, if there is any, and otherwise on the text.
-    pub fn of(artifact: &Artifact, latest: &[Comment]) -> Self {
-        match artifact.record().in_review().filter(|review| review.commit.is_some()) {
-            Some(review) => Self::of_work(artifact, review, latest),
-            None => Self::of_text(artifact, latest),
-        }
-    }
-
-    pub fn of_text(artifact: &Artifact, latest: &[Comment]) -> Self {
-        let is_own = |said: &Comment| artifact.record().is_written_by(said.giver());
-        Self::gather(latest, is_own, |said| is_of_text(said, artifact))
-    }
-
-    /// Whoever submitted the code cannot approve it, but whoever asked for it can.
-    fn of_work(artifact: &Artifact, review: &Delivery, latest: &[Comment]) -> Self {
-        let is_own = |said: &Comment| has_submitted(review, said.giver());
-        Self::gather(latest, is_own, |said| {
-            said.commit == review.commit && is_of_text(said, artifact)
-        })
-    }
-
-    fn gather(
-        latest: &[Comment],
-        is_own: impl Fn(&Comment) -> bool,
-        stands: impl Fn(&Comment) -> bool,
-    ) -> Self {
-        let mut verdicts = Self::default();
-        for said in latest {
-            let list = match said {
-                _ if said.kind == Occasion::ChangesRequested => &mut verdicts.changes_requested_by,
-                _ if is_own(said) => continue,
-                _ if stands(said) => &mut verdicts.approved_by,
-                _ => &mut verdicts.lapsed,
-            };
-            list.push(said.giver().clone());
-        }
-        verdicts
-    }
-}
-
-/// Returns those whose latest verdict asks for changes.
-pub fn objectors(latest: &[Comment]) -> Vec<Agent> {
-    let objections = latest.iter().filter(|said| said.kind == Occasion::ChangesRequested);
-    objections.map(|said| said.giver().clone()).collect()
-}
-
-/// Whether someone has approved the submission as it stands. The person who submitted it, or who
-/// started its run, counts if they approved in their own name and not as an agent.
-pub fn is_approved_by_a_person(artifact: &Artifact, latest: &[Comment]) -> bool {
-    let Some(review) = artifact.record().in_review() else { return false };
-    latest.iter().any(|said| {
-        said.kind == Occasion::Approved
-            && said.commit == review.commit
-            && is_of_text(said, artifact)
-            && (said.person.is_none() || !has_submitted(review, said.giver()))
-    })
-}
-
-pub fn has_submitted(review: &Delivery, person: &Agent) -> bool {
-    std::iter::once(&review.by).chain(&review.person).any(|submitter| person.is(submitter.as_str()))
-}
-
-/// Whether this person's approval would be of their own text or code.
-pub fn is_own(artifact: &Artifact, person: &Agent) -> bool {
-    match artifact.record().in_review().filter(|review| review.commit.is_some()) {
-        Some(review) => has_submitted(review, person),
-        None => artifact.record().is_written_by(person),
-    }
-}
-
-/// What one approval in a thread counts for.
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Worth {
-    Counts,
-    Lapsed,
-    Own,
-    /// The same person has given a verdict since.
-    Replaced,
-    Unsigned,
-}
-
-impl Verdicts {
-    /// None if the entry is no approval. `latest` has the latest verdict of each reviewer.
-    pub fn worth(&self, said: &Comment, latest: &[Comment], artifact: &Artifact) -> Option<Worth> {
-        if said.kind != Occasion::Approved {
-            return (said.kind == Occasion::Unsigned).then_some(Worth::Unsigned);
-        }
-        let giver = said.giver();
-        let is_of_it = |done: &&Delivery| done.commit.is_some() && done.commit == said.commit;
-        let finished = artifact.record().done.as_deref().filter(is_of_it);
-        Some(match finished {
-            _ if !latest.iter().any(|verdict| verdict.number == said.number) => Worth::Replaced,
-            Some(work) if has_submitted(work, giver) => Worth::Own,
-            Some(_) if is_of_text(said, artifact) => Worth::Counts,
-            _ if self.approved_by.contains(giver) => Worth::Counts,
-            None if is_own(artifact, giver) => Worth::Own,
-            _ => Worth::Lapsed,
-        })
-    }
-}
+use crate::model::thread::Comment;
+use crate::model::{Artifact, Code, CommitId, Error, Kind, Result};
 
 /// All that an approval covers.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -146,20 +33,6 @@ impl Reading {
         let message = format!("{what} since you last read it, so {outcome}");
         Err(Error::new(Code::Conflict, message, "").with("id", id))
     }
-}
-
-/// That of each reviewer, oldest first.
-pub fn latest(thread: &Thread) -> Vec<Comment> {
-    latest_of(thread.numbered())
-}
-
-pub fn latest_of(entries: impl DoubleEndedIterator<Item = Comment>) -> Vec<Comment> {
-    let mut seen = std::collections::HashSet::new();
-    let verdicts = entries.rev().filter(Comment::is_verdict);
-    let mut latest: Vec<Comment> =
-        verdicts.filter(|said| seen.insert(folded(said.giver().as_str()))).collect();
-    latest.reverse();
-    latest
 }
 
 /// Whether a verdict is on the text as it stands. One from release 0.2 is on the body alone.
@@ -217,6 +90,12 @@ fn digest_with(artifact: &Artifact, body: &str) -> String {
 pub fn is_accepted(artifact: &Artifact) -> bool {
     let record = artifact.record();
     record.status.is_in_force() && record.kind.is_some_and(Kind::is_decision)
+}
+
+/// Whether it is a decision that is in force, or was until it was retired.
+pub fn was_accepted(artifact: &Artifact) -> bool {
+    let record = artifact.record();
+    is_accepted(artifact) || (record.status.is_terminal() && record.accepted_as.is_some())
 }
 
 /// Whether its text is no longer the one that was accepted.

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::ledger::Stored;
+use crate::model::Artifact;
+use crate::model::thread::{Comment, Occasion};
 use crate::model::work::Priority;
 use crate::model::{Agent, Kind, Result, Status};
 use crate::ops::decisions::lifecycle::Gate;
@@ -12,6 +14,7 @@ use crate::ops::decisions::review::Reviewed;
 use crate::ops::files::Copies;
 use crate::ops::pages::edition::Edition;
 use crate::ops::reply::json;
+use crate::plan::approval::Reviews;
 use crate::plan::past::Past;
 use crate::plan::verdicts::{self, Reading};
 
@@ -50,11 +53,29 @@ impl<'e> Desk<'e> {
             review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
             is_current: record.is_current(),
             is_undecided: is_proposal || verdicts::is_amended(artifact),
-            is_own: verdicts::is_own(artifact, me),
+            is_own: is_only_writer(edition, artifact, me)?,
             has_spoken: thread.entries().flatten().any(|said| said.is_by(me)),
             has_edits: !Copies::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
             priority: record.priority.unwrap_or(Priority::USUAL),
             people: others.into_iter().take(MOST_SUGGESTED).collect(),
         })
     }
+}
+
+/// Whether the ledger's header shows that this person's approval would count for nothing. Anyone may
+/// lift their own objection, and vouch for a change that the inspection has questioned.
+fn is_only_writer(edition: &Edition, artifact: &Artifact, me: &Agent) -> Result<bool> {
+    let mut reviews = Reviews::load(edition.snapshot, artifact)?;
+    let before = reviews.on(artifact);
+    let approval = Comment::new(me.clone(), edition.cx.now(), Occasion::Approved, "");
+    let commit = Reading::of(artifact).commit;
+    reviews.given.push(Comment {
+        digest: Some(verdicts::text_digest(artifact)),
+        commit,
+        ..approval
+    });
+    let after = reviews.on(artifact);
+    let answers_inspection = after.is_vouched_for
+        && artifact.record().in_review().is_some_and(|work| work.concern.is_some());
+    Ok(after.own.contains(me) && !before.changes_requested_by.contains(me) && !answers_inspection)
 }

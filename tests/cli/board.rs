@@ -33,7 +33,7 @@ fn one_can_read_edit_claim_release_comment_and_approve() {
     let world = World::new();
     let repo = shop(&world);
     repo.git(&format!("config core.editor {}", world.script("editor", "echo Typed >> \"$1\"")));
-    repo.git("config user.name Cy");
+    repo.belongs_to("Cy");
     let mut board = Terminal::open(&repo, "board --agent Cy");
     board.at("CLAIMED", DOWN).at("TASK-001  Show", "c").at("is claimed by worker-1", "/task-2\r");
     board
@@ -53,7 +53,7 @@ fn one_can_read_edit_claim_release_comment_and_approve() {
 
     assert_eq!(repo.ok("get task-2")["done"]["by"], "Cy");
     assert_eq!(repo.ok("get adr-1")["comments"][1]["text"], "Good.\nqc");
-    assert_eq!(repo.ok("review adr-1")["approved_by"], json!(["Cy"]));
+    assert_eq!(repo.ok("get adr-1")["comments"][2]["kind"], "approved");
 }
 
 #[test]

@@ -37,8 +37,8 @@ fn one_adr_goes_from_a_train_to_its_successor() {
     let world = World::new();
     let (remote, [ana, ben, cleo]) = world.team();
     world.script("remote.git/hooks/pre-receive", "exec forgeplan verify --pre-receive");
-    ben.git("config user.name Ben");
-    cleo.git("config user.name Cleo");
+    ben.belongs_to("Ben");
+    cleo.belongs_to("Cleo");
     team_template(&ana);
     ana.ok("config gate.evidence false");
     ana.ok("config gate.approvals 2");
@@ -308,7 +308,7 @@ fn a_renewal_keeps_approvals_and_an_amendment_ends_them() {
     let world = World::new();
     let repo = world.repo("repo");
     repo.decision("Sessions");
-    repo.sh("forgeplan config gate.evidence false; GIT_AUTHOR_NAME=Ben forgeplan comment adr-1 --approve
+    repo.sh("forgeplan config gate.evidence false; GIT_AUTHOR_NAME=Ben GIT_AUTHOR_EMAIL=ben@example.invalid forgeplan comment adr-1 --approve
              forgeplan accept adr-1; forgeplan renew adr-1 --reason 'Still true'");
     assert_eq!(repo.ok("review adr-1")["approved_by"], json!(["Ben"]));
     repo.ok("update adr-1 --section Decision --body Cookies. --amend -m Simpler");

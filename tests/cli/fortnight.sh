@@ -73,7 +73,7 @@ for number in $(seq 1 320); do
         plan comment adr-7 'Who clears out the expired rows?' --agent Ben
         pass 10
         plan comment adr-7 'A nightly janitor job, beside the mail worker of ADR-004.'
-        (export GIT_AUTHOR_NAME=Ben; plan comment adr-7 --approve)
+        (export GIT_AUTHOR_NAME=Ben GIT_AUTHOR_EMAIL=ben@example.invalid; plan comment adr-7 --approve)
         plan accept adr-7
         plan supersede adr-1 --by adr-7
     fi

@@ -14,7 +14,7 @@ struct Team<'w> {
 fn give_key(clone: &Repo, name: &str, algorithm: &str) {
     clone.sh(&format!(
         "test -e $WORLD/{name} || ssh-keygen -q -t {algorithm} -N '' -f $WORLD/{name}
-        git config user.name {name}; git config user.signingkey $WORLD/{name}"
+        git config user.name {name}; git config user.email {name}@example.invalid; git config user.signingkey $WORLD/{name}"
     ));
 }
 
@@ -388,5 +388,5 @@ fn the_fix_for_a_missing_key_leaves_the_signing_of_commits_alone() {
     repo.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config user.signingkey 0A46826A");
     let refusal = repo.refused("key add Ana ../home/key.pub", "invalid_input");
     says(&refusal["message"], "is not an SSH key");
-    says(&refusal["fix"], "git config forgeplan.signingKey");
+    says(&refusal["_next_action"], "git config forgeplan.signingKey");
 }

@@ -102,7 +102,7 @@ fn a_flaky_check_or_a_red_main_costs_nobody_an_attempt() {
 fn work_waits_for_approvals_of_its_very_commit() {
     let world = World::new();
     let (_, [a, b]) = world.team();
-    b.git("config user.name Ben");
+    b.belongs_to("Ben");
     b.git("config user.email ben@example.invalid");
     a.ok("config land.approvals 1");
     submit(&a, &["one"]);

@@ -277,7 +277,7 @@ fn deciding_as_a_team() {
         t.run("template adr");
         t.run("new adr Queues --files src/queue");
         t.run("comment adr-1 --approve --agent Ben");
-        t.prepare("GIT_AUTHOR_NAME=Ben forgeplan comment adr-1 --approve");
+        t.prepare("GIT_AUTHOR_NAME=Ben GIT_AUTHOR_EMAIL=ben@example.invalid forgeplan comment adr-1 --approve");
         t.run("update adr-1 --section Why --body 'Three queues lose messages.' -m 'Say why'");
         t.run("diff adr-1");
         t.run("diff adr-1 --word");

@@ -128,7 +128,7 @@ pub fn shop(world: &World) -> Repo<'_> {
         forgeplan new task 'Log refunds' --in epic-1
         forgeplan claim task-4; forgeplan release task-4 --done");
     world.advance(2 * 24 * 60);
-    repo.sh("GIT_AUTHOR_NAME=Ben forgeplan comment adr-1 'Who clears them?' --approve
+    repo.sh("GIT_AUTHOR_NAME=Ben GIT_AUTHOR_EMAIL=ben@example.invalid forgeplan comment adr-1 'Who clears them?' --approve
         forgeplan claim task-1 --agent worker-1 --note 'rounding first'");
     world.advance(5);
     repo

@@ -183,7 +183,7 @@ fn every_live_page_keeps_ledger_text_as_text() {
 fn two_people_review_and_run_a_plan_in_their_browsers() {
     let world = World::new();
     let (_remote, [ana, ben]) = world.team();
-    ben.git("config user.name Ben");
+    ben.belongs_to("Ben");
     for (clone, name) in [(&ana, "Ana"), (&ben, "Ben")] {
         let key = world.path(name).display().to_string();
         clone.sh(&format!(

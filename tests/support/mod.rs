@@ -251,9 +251,18 @@ impl Repo<'_> {
         ));
     }
 
+    /// Gives the clone another person's git identity.
+    pub fn belongs_to(&self, person: &str) {
+        self.sh(&format!(
+            "git config user.name {person}; git config user.email {person}@example.invalid"
+        ));
+    }
+
     /// Runs a command as another person, whom git knows by this name.
     pub fn ok_as(&self, person: &str, line: &str) {
-        self.sh(&format!("GIT_AUTHOR_NAME={person} forgeplan {line}"));
+        self.sh(&format!(
+            "GIT_AUTHOR_NAME={person} GIT_AUTHOR_EMAIL={person}@example.invalid forgeplan {line}"
+        ));
     }
 
     pub fn tip(&self) -> String {

@@ -3,7 +3,8 @@
 use super::transaction::{Proposal, Transaction};
 use crate::git::ssh;
 use crate::model::hint::{Hint, prose};
-use crate::model::statement::{Act, Stated};
+use crate::model::meta::APPROVAL;
+use crate::model::statement::{Act, Stated, Statement};
 use crate::model::{Action, Code, Error, Result};
 use crate::sys::{Deadline, descendants};
 
@@ -30,7 +31,8 @@ pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Resul
         return Err(refusal(&act, format!("{} is refused: {objection}", act.name())));
     }
     let parent = tx.before.tip().map(|tip| tip.to_string()).unwrap_or_default();
-    let text = trust.statement(act.clone(), &parent).render();
+    let approval = tx.meta.has_feature(APPROVAL);
+    let text = Statement { approval, ..trust.statement(act.clone(), &parent) }.render();
     let stated = match act.needs_signature() {
         true => sign(tx, text, signer)
             .map_err(|error| error.within(format!("{} needs a signature", act.name())))?,

@@ -7,7 +7,6 @@ use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, State};
 use crate::model::{Agent, Claim, Day, Depth, Kind, Link, Relation, Status, Tag, Time, Word};
-use crate::ops::decisions::lifecycle::will_supersede;
 use crate::ops::files::{Seen, View, pictures};
 use crate::ops::prelude::*;
 use crate::ops::reply::Names;
@@ -16,10 +15,12 @@ use crate::ops::work::standing::{WorkFacts, phrase};
 use crate::ops::work::threads;
 use crate::page::{Screen, annotated_body, status, thread};
 use crate::plan::Catalog;
+use crate::plan::approval::Verdicts;
 use crate::plan::discussion::Annotation;
+use crate::plan::gate::will_supersede;
 use crate::plan::landing::Wait;
 use crate::plan::score;
-use crate::plan::verdicts::{self, Verdicts};
+use crate::plan::verdicts;
 use crate::runner::queue::{self, Look};
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -203,7 +204,7 @@ impl Got {
             deciders: record.deciders,
             rejected: record.is_rejected,
             amended: verdicts::is_amended(stored),
-            verdicts: Verdicts::of(stored, &snapshot.verdicts(id)?),
+            verdicts: Verdicts::load(snapshot, stored)?,
             will_supersede: will_supersede(artifact),
             open_comments: Vec::new(),
             is_raw: false,
@@ -324,7 +325,7 @@ fn facts(page: &mut Page, got: &Got) {
     let amended = got.amended.then(|| step("diff").on(&got.names.id).flag("since-accepted"));
     page.items("Amended since it was accepted; see", amended);
     page.items(if got.amended { "The earlier text's deciders" } else { "Deciders" }, &got.deciders);
-    page.items("Approved by", &got.verdicts.approved_by);
+    page.items("Approved by", got.verdicts.approver_names());
     page.items("Approval lapsed", &got.verdicts.lapsed);
     page.items("Changes asked for by", &got.verdicts.changes_requested_by);
     page.items("Assigned to", &got.work.assignee);

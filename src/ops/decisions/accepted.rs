@@ -3,8 +3,9 @@
 use crate::model::hint::step;
 use crate::model::text::list;
 use crate::model::{Artifact, Code, Error, Result, Situation};
+use crate::plan::approval::Reviews;
 use crate::plan::past::Past;
-use crate::plan::verdicts::{Verdicts, has_text, is_accepted, is_amended, text_digest};
+use crate::plan::verdicts::{has_text, is_accepted, is_amended, text_digest};
 
 /// Makes the change show as an amendment. If approvals accepted the text, that must be meant.
 pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, amends: bool) -> Result<()> {
@@ -15,8 +16,7 @@ pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, amends: bool
     if new.record().accepted_as.is_none() {
         new.set("accepted_as", before)?;
     }
-    let Verdicts { approved_by, lapsed, .. } = Verdicts::of_text(old, &ledger.verdicts(id)?);
-    let approvers = if is_amended(old) { [approved_by, lapsed].concat() } else { approved_by };
+    let approvers = Reviews::load(ledger, old)?.approvers_of_decision(old);
     if amends || approvers.is_empty() || !is_amended(new) {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! `activate`: makes a draft an active decision.
 
-use super::lifecycle::{Gate, accept_again, move_to};
+use super::lifecycle::{Gate, activate, move_to};
 use crate::ledger::Snapshot;
 use crate::model::Status;
 use crate::ops::prelude::*;
@@ -45,7 +45,7 @@ impl Operation for Request {
             let is_amended =
                 artifact.record().status == Status::Active && verdicts::is_amended(&artifact);
             let skipped = match is_amended {
-                true => accept_again(w, &mut artifact, &gate)?,
+                true => activate(w, &mut artifact, &gate)?,
                 false => move_to(w, &mut artifact, Status::Active, &gate)?,
             };
             w.save(&mut artifact)?;

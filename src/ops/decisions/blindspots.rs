@@ -30,7 +30,7 @@ impl Operation for Request {
         let blind_spots: Vec<Finding> = catalog
             .all()
             .iter()
-            .filter_map(|summary| health::blind_spot(&catalog, summary, &settings))
+            .filter_map(|summary| health::blind_spot(&catalog, summary, &snapshot, &settings))
             .collect();
         let alone =
             catalog.all().iter().filter(|summary| health::orphan(&catalog, summary).is_some());

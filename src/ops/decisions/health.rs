@@ -79,7 +79,8 @@ impl Operation for Request {
         let (mut catalog, claims) =
             (snapshot.catalog()?, claims::Request::default().of(cx, &snapshot, now)?);
         snapshot.judge_by_templates(&mut catalog)?;
-        let (mut findings, possible_duplicates) = examine(&catalog, &snapshot.settings()?, now);
+        let (mut findings, possible_duplicates) =
+            examine(&catalog, &snapshot, &snapshot.settings()?, now);
         findings.extend(stuck::findings(cx, &snapshot, &catalog)?);
         let about_file = |signal, id, issue, next_action| Finding {
             signal,

@@ -1,15 +1,14 @@
 //! The one way by which any command changes a status.
 
 use crate::ledger::neighbours::{Question, catalog_for};
-use crate::model::meta::REVIEW;
-use crate::model::record::texts_of;
-use crate::model::text::joined;
-use crate::model::{Artifact, Kind, Link, NamedStatus, Relation, Status};
+use crate::model::meta::APPROVAL;
+use crate::model::text::{joined, list};
+use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Relation, Status};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::gate::{self, Case, Obstacle};
+use crate::plan::gate::{self, Case, Obstacle, will_supersede};
 use crate::plan::graph;
-use crate::plan::verdicts::{self, Verdicts};
+use crate::plan::verdicts;
 
 /// How a command comes to the gate.
 #[derive(Default)]
@@ -22,6 +21,9 @@ pub struct Gate {
 impl Gate {
     /// Reads working files, so it comes before the write.
     pub fn approach(cx: &Context, id: &Id, force: bool) -> Result<Self> {
+        if force {
+            cx.require_person("skip the gate")?;
+        }
         let local = cx.peek()?;
         let Ok(Some(artifact)) = local.find(id) else {
             return Ok(Self { force, ..Self::default() });
@@ -50,6 +52,28 @@ impl Gate {
         }
         obstacles
     }
+
+    /// Refuses unless the gate is open or forced. Returns the obstacles that force got it past.
+    fn pass(
+        &self,
+        w: &mut Writing,
+        catalog: &Catalog,
+        case: &Case,
+        artifact: &Artifact,
+    ) -> Result<Vec<Obstacle>> {
+        let id = artifact.id();
+        let obstacles = self.obstacles(catalog, case, artifact);
+        let Some(first) = obstacles.first() else { return Ok(obstacles) };
+        if self.force {
+            w.tx.record_force();
+            return Ok(obstacles);
+        }
+        let reasons = joined(obstacles.iter().map(|obstacle| &obstacle.message), "; ");
+        let message = format!("{id} cannot be activated: {reasons}");
+        Err(Error::new(Code::ValidationFailed, message, first.fix.clone())
+            .with("id", id)
+            .with("obstacles", &obstacles))
+    }
 }
 
 /// Returns the obstacles that force got it past.
@@ -74,28 +98,45 @@ pub fn move_to(
         return Err(Error::new(Code::InvalidTransition, message, fix).with("id", id));
     }
     artifact.record().status.check_move(status, &id)?;
+    if status == Status::Active {
+        return activate(w, artifact, gate);
+    }
     artifact.set("status", status)?;
     if is_rejected {
         artifact.set("rejected", true)?;
+        mark_decided(w, artifact, Vec::new())?;
     }
-    if was_draft && (is_rejected || status == Status::Active) {
-        mark_decided(w, artifact)?;
-    }
-    if was_draft && status == Status::Active {
-        retire_what_it_replaces(w, artifact)?;
-    }
-    if status == Status::Active { pass_gate(w, artifact, gate) } else { Ok(Vec::new()) }
+    Ok(Vec::new())
 }
 
-/// For a decision whose text has changed since it was accepted.
-pub fn accept_again(
-    w: &mut Writing,
-    artifact: &mut Artifact,
-    gate: &Gate,
-) -> Result<Vec<Obstacle>> {
-    artifact.set("deciders", ())?;
-    mark_decided(w, artifact)?;
-    pass_gate(w, artifact, gate)
+/// Takes a draft, a stale decision or an amended one through the gate. Returns the obstacles that
+/// force got it past.
+pub fn activate(w: &mut Writing, artifact: &mut Artifact, gate: &Gate) -> Result<Vec<Obstacle>> {
+    let catalog = w.ledger().catalog()?;
+    let evidence = catalog.evidence(artifact.record()).next().map(|(summary, _)| summary);
+    if let Some(evidence) = evidence {
+        w.tx.cite(evidence.id());
+    }
+    let case = Case::of(artifact, w.ledger(), evidence.is_some())?;
+    if (case.involved.is_some() || case.verdicts.approvals > 0)
+        && artifact.record().kind.is_some_and(Kind::is_gated)
+    {
+        w.tx.meta.require(APPROVAL);
+    }
+    let was_draft = artifact.record().status == Status::Draft;
+    let is_new_text = was_draft || verdicts::is_amended(artifact);
+    artifact.set("status", Status::Active)?;
+    let skipped = gate.pass(w, &catalog, &case, artifact)?;
+    if verdicts::is_accepted(artifact) {
+        artifact.set("accepted_as", verdicts::text_digest(artifact))?;
+    }
+    if is_new_text {
+        mark_decided(w, artifact, case.verdicts.approved_by)?;
+    }
+    if was_draft {
+        retire_what_it_replaces(w, artifact)?;
+    }
+    Ok(skipped)
 }
 
 /// `supersede` leaves this to the day on which the replacement is accepted.
@@ -113,11 +154,6 @@ fn retire_what_it_replaces(w: &mut Writing, new: &mut Artifact) -> Result<()> {
     new.set("will_supersede", ())
 }
 
-pub fn will_supersede(draft: &Artifact) -> Vec<Id> {
-    let named = draft.document().get("will_supersede").map(texts_of).unwrap_or_default();
-    named.iter().filter_map(|id| id.parse().ok()).collect()
-}
-
 pub fn supersede(w: &mut Writing, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
     let (id, by) = (old.id().clone(), new.id().clone());
     move_to(w, old, Status::Superseded, &Gate::default())?;
@@ -130,48 +166,30 @@ pub fn supersede(w: &mut Writing, old: &mut Artifact, new: &mut Artifact) -> Res
     Ok(())
 }
 
-fn pass_gate(w: &mut Writing, artifact: &mut Artifact, gate: &Gate) -> Result<Vec<Obstacle>> {
-    let id = artifact.id().clone();
-    if verdicts::is_accepted(artifact) {
-        artifact.set("accepted_as", verdicts::text_digest(artifact))?;
-    }
-    let catalog = w.ledger().catalog()?;
-    let evidence = catalog.evidence(artifact.record()).next().map(|(summary, _)| summary);
-    if let Some(evidence) = evidence {
-        w.tx.cite(evidence.id());
-    }
-    let case = Case::of(artifact, w.ledger(), evidence.is_some())?;
-    if case.goes_by_approval() && artifact.record().kind.is_some_and(Kind::is_gated) {
-        w.tx.meta.require(REVIEW);
-    }
-    let obstacles = gate.obstacles(&catalog, &case, artifact);
-    let Some(first) = obstacles.first() else { return Ok(obstacles) };
-    if gate.force {
-        w.tx.record_force();
-        return Ok(obstacles);
-    }
-    let reasons = joined(obstacles.iter().map(|obstacle| &obstacle.message), "; ");
-    let message = format!("{id} cannot be activated: {reasons}");
-    Err(Error::new(Code::ValidationFailed, message, first.fix.clone())
-        .with("id", &id)
-        .with("obstacles", &obstacles))
-}
-
-fn mark_decided(w: &Writing, artifact: &mut Artifact) -> Result<()> {
+/// Records who has decided, and when. Whatever the draft said of that is replaced.
+fn mark_decided(w: &mut Writing, artifact: &mut Artifact, approvers: Vec<Agent>) -> Result<()> {
+    let listed =
+        Some(&artifact.record().deciders).filter(|_| artifact.record().decided_at.is_none());
+    let mut listed = listed.cloned().unwrap_or_default();
     artifact.set("decided_at", w.now())?;
-    artifact.mark_work(|marks| marks.asked = None)?;
+    artifact.mark_work(|marks| {
+        marks.asked = None;
+        marks.was_reviewed = None;
+    })?;
     if !artifact.record().kind.is_some_and(Kind::is_decision) {
         return Ok(());
     }
-    if artifact.record().deciders.is_empty() {
-        let mut deciders = vec![w.who().name];
-        if !artifact.record().is_rejected {
-            let approvers =
-                Verdicts::of_text(artifact, &w.ledger().verdicts(artifact.id())?).approved_by;
-            deciders.extend(approvers.into_iter().filter(|name| *name != w.who().name));
-        }
-        artifact.set("deciders", deciders)?;
+    let mut deciders = vec![w.who().name];
+    deciders.extend(approvers.into_iter().filter(|name| *name != w.who().name));
+    listed.retain(|name| !deciders.iter().any(|decider| decider.is(name)));
+    if !listed.is_empty() {
+        w.warn(format!(
+            "{} gave no approval, and so is no longer among the deciders of {}",
+            list(listed),
+            artifact.id()
+        ));
     }
+    artifact.set("deciders", deciders)?;
     mark_code_as_seen(w, artifact)
 }
 

@@ -4,16 +4,18 @@ use super::lifecycle::Gate;
 use super::validate::marked;
 use crate::ledger::Snapshot;
 use crate::model::Artifact;
+use crate::model::meta::APPROVAL;
 use crate::model::text::list;
 use crate::model::work::Ask;
 use crate::model::{Agent, Kind, Status};
 use crate::ops::prelude::*;
 use crate::ops::work::marks::new_ask;
 use crate::plan::Catalog;
+use crate::plan::approval::Verdicts;
 use crate::plan::gate::{Case, Obstacle};
 use crate::plan::graph;
 use crate::plan::validate::{Severity, validate};
-use crate::plan::verdicts::{Verdicts, is_amended};
+use crate::plan::verdicts::is_amended;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -41,7 +43,7 @@ pub struct Reviewed {
     obstacles: Vec<Obstacle>,
     #[serde(flatten)]
     verdicts: Verdicts,
-    approvals_needed: u32,
+    approvals_needed: usize,
     /// Those who were asked, and have not answered.
     waiting_for: Vec<Agent>,
     /// Who decided, if it is accepted as it stands.
@@ -109,8 +111,8 @@ impl Reviewed {
             must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
             should_findings: should.map(|finding| finding.message).collect(),
             obstacles,
-            approvals_needed: case.settings.gate_approvals(),
-            verdicts: Verdicts::of(artifact, &snapshot.verdicts(id)?),
+            approvals_needed: case.backing.approvals(),
+            verdicts: Verdicts::load(snapshot, artifact)?,
             waiting_for: record.work().open_asks().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
             asked: Vec::new(),
@@ -126,6 +128,9 @@ impl Request {
     /// Edits in the working file are recorded too, since that is the text to be reviewed.
     fn change_asks<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
         let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
+        if self.withdraw {
+            cx.require_person("withdraw a request for review")?;
+        }
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load_edited(&file)?;
             if !artifact.record().is_current() {
@@ -142,6 +147,9 @@ impl Request {
                     }
                 })
             })?;
+            if !self.withdraw && artifact.record().kind.is_some_and(Kind::is_gated) {
+                w.tx.meta.require(APPROVAL);
+            }
             w.save(&mut artifact)?;
             let subject = match self.withdraw {
                 true => format!("withdraw {id} from review"),
@@ -160,7 +168,7 @@ renders!(Reviewed, |reviewed, page| {
     } else if let Some(deciders) = &reviewed.accepted_by {
         say!(page, "{id} is accepted.");
         page.items("Decided by", deciders);
-        return page.items("Approved by", &reviewed.verdicts.approved_by);
+        return page.items("Approved by", reviewed.verdicts.approver_names());
     }
     say!(
         page,
@@ -168,7 +176,7 @@ renders!(Reviewed, |reviewed, page| {
         reviewed.artifact_id,
         if reviewed.can_activate { "can" } else { "cannot" }
     );
-    page.items("Approved by", &reviewed.verdicts.approved_by);
+    page.items("Approved by", reviewed.verdicts.approver_names());
     page.items("Waiting for", &reviewed.waiting_for);
     page.items("Lapsed, since it has changed", &reviewed.verdicts.lapsed);
     page.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);

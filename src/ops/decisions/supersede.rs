@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::lifecycle::{supersede, will_supersede};
+use super::lifecycle::supersede;
 use crate::model::Status;
 use crate::model::meta::REVIEW;
 use crate::ops::prelude::*;
+use crate::plan::gate::will_supersede;
 use crate::plan::graph;
 
 #[derive(Args, Deserialize, JsonSchema)]

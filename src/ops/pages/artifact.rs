@@ -26,6 +26,7 @@ pub struct Page<'e> {
     hold: Option<String>,
     /// The number of the thread's last failure, while that is what the work stands at.
     failure: Option<usize>,
+    approvers: Vec<String>,
     /// Where its latest code is.
     code: Option<String>,
     links: Vec<Group<'e>>,
@@ -78,6 +79,7 @@ impl<'e> Page<'e> {
             parts: relations::parts(edition, at),
             successor: successor.map(|id| edition.mention(&id)),
             code: latest_code(artifact).and_then(whereabouts),
+            approvers: got.verdicts.approver_names(),
             got,
             reason,
             hold,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::edition::Around;
 use crate::model::Artifact;
 use crate::model::thread::Comment;
-use crate::plan::verdicts::{self, Verdicts, Worth};
+use crate::plan::approval::{Verdicts, Worth};
 use crate::plan::{discussion, quote};
 
 #[derive(Serialize)]
@@ -39,11 +39,11 @@ pub fn discussions(
     verdicts: &Verdicts,
     around: &Around,
 ) -> Vec<Discussed> {
-    let latest = verdicts::latest_of(comments.iter().cloned());
+    let given = Vec::from_iter(comments.iter().filter(|said| said.is_verdict()).cloned());
     let haystack = quote::Haystack::of(artifact.body());
     let said = |comment: Comment| Said {
         html: around.note(&comment.text),
-        worth: verdicts.worth(&comment, &latest, artifact),
+        worth: verdicts.worth(&comment, &given),
         comment,
     };
     let discussed = |discussion::Discussion { first, replies, is_resolved }| Discussed {

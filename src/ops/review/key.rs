@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::model::key::{PublicKey, Role};
-use crate::model::meta::KEYS;
+use crate::model::meta::{APPROVAL, KEYS};
 use crate::model::statement::Act;
 use crate::model::{Agent, Time};
 use crate::ops::input;
@@ -79,6 +79,7 @@ impl Operation for Add {
             }
             let role = self.role.unwrap_or(if first { Role::Admin } else { Role::Reviewer });
             w.tx.meta.require(KEYS);
+            w.tx.meta.require(APPROVAL);
             w.tx.act = Some(Act::AddKey { name: name.clone(), role, key: key.clone() });
             let subject = format!("add the key of {name}, as {role}");
             Ok(Change::new(
@@ -125,6 +126,7 @@ impl Operation for Revoke {
                     step("key").on("list"),
                 ));
             }
+            w.tx.meta.require(APPROVAL);
             w.tx.act = Some(Act::RevokeKey { name: name.clone() });
             Ok(Change::new(Action::Key, format!("revoke the key of {name}"), ()))
         })?;

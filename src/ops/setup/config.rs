@@ -2,6 +2,7 @@
 
 use serde_yaml::Value;
 
+use crate::model::meta::APPROVAL;
 use crate::model::settings::Setting;
 use crate::model::statement::Act;
 use crate::model::text::joined;
@@ -10,7 +11,7 @@ use crate::ops::prelude::*;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
-    /// work.kinds, work.attempts, gate.evidence, gate.approvals, land.approvals or offers; by default, all
+    /// A setting, such as gate.approvals; by default, all
     key: Option<Setting>,
     /// Its new value
     #[arg(allow_negative_numbers = true)]
@@ -77,14 +78,23 @@ impl Request {
         key: Setting,
         value: Option<Value>,
     ) -> Result<(Settings, Option<bool>)> {
+        if key.is_gate() {
+            cx.require_person("change a gate")?;
+        }
         let acting = Acting { agent: self.agent.clone(), token: None };
         let written = cx.write(&acting, None, |w| {
             let before = w.ledger().settings()?;
             let mut settings = before.clone();
-            settings.set(key, value.clone());
+            settings.choose(key, value.clone());
+            if key != Setting::GateEvidence && settings.gate_evidence() != before.gate_evidence() {
+                w.warn(format!("gate.evidence is now {} too", settings.gate_evidence()));
+            }
             let changed = settings != before;
             if changed {
                 w.tx.meta.set_settings(settings.clone());
+            }
+            if settings.gates() != before.gates() {
+                w.tx.meta.require(APPROVAL);
             }
             if settings.is_looser_than(&before) {
                 w.tx.record_force();

@@ -1,6 +1,7 @@
 //! `claim`: takes or renews the claims on some IDs, all or nothing.
 
 use super::grant;
+use super::grant::usual_ending;
 use super::grant::{Granted, Ids, Terms, grant_with_note};
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
@@ -69,7 +70,7 @@ impl Operation for Request {
         let release = written.answer.iter().fold(release, |release, claim| release.on(&claim.id));
         let claims = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let who = cx.identity(self.acting.agent.as_ref())?;
-        let next = release.flag("done").with_any("agent", who.given_name());
+        let next = release.flag(usual_ending(&written.after)).with_any("agent", who.given_name());
         Ok(Answer::new(Claimed { first, claims }, next).hinted())
     }
 }

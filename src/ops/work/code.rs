@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::others::add_unrecorded_work;
 use super::start;
-use crate::git::{Repo, checkout, delivery, history};
+use crate::git::identity::Role;
+use crate::git::{Repo, checkout, delivery, history, person};
 use crate::ledger::Snapshot;
 use crate::model::text::{count, list, one_line, sample};
 use crate::model::work::Delivery;
-use crate::model::{Agent, CommitId, Error, Id, Record, Result, Slot};
+use crate::model::{Agent, CommitId, Error, Id, Person, Record, Result, Slot};
 use crate::ops::context::Context;
 use crate::plan::Summary;
 use crate::plan::inspection::{Findings, Severity};
@@ -140,6 +141,8 @@ impl Whereabouts {
             }
         }
         found.target = target.map(|target| target.name);
+        found.email = Some(Role::Author.email(repo));
+        found.authors = Some(authors(cx, &ledger, id, &found, claimed_at)?);
         found.diffstat = found.base.and_then(|base| delivery::diffstat(repo, base, work));
         for path in found.diffstat.iter_mut().flat_map(|stat| &mut stat.paths) {
             *path = masked(path);
@@ -171,6 +174,41 @@ impl Whereabouts {
             view => Ok(view.ok()),
         }
     }
+}
+
+/// Returns each author of the work's commits once. An agent under `run` commits in the name of the
+/// person who started it, so that person is left out, unless they had written some of it before.
+fn authors(
+    cx: &Context,
+    ledger: &Snapshot,
+    id: &Id,
+    work: &Delivery,
+    at_claim: Option<CommitId>,
+) -> Result<Vec<Person>> {
+    const MOST_AUTHORS: usize = 50;
+    let repo = cx.repo();
+    let me = Role::Author.person(repo);
+    let artifact = ledger.find(id)?;
+    let marks = artifact.as_ref().map(|artifact| artifact.record().work());
+    let earlier =
+        marks.and_then(|marks| marks.earlier_code().or(marks.review.as_ref())?.authors.as_ref());
+    let is_agents = ledger.slot(id, cx.now())?.live().is_some_and(|claim| claim.run.is_some())
+        && !earlier.into_iter().flatten().any(|author| author.is(&me));
+    let mut authors: Vec<Person> = Vec::new();
+    for commit in commits_of(repo, work) {
+        let is_by_agent = |author: &Person| {
+            is_agents
+                && author.is(&me)
+                && at_claim.is_none_or(|start| !history::contains(repo, start, commit))
+        };
+        for author in person::authors_of(repo, commit)? {
+            if !authors.contains(&author) && !is_by_agent(&author) && authors.len() < MOST_AUTHORS {
+                authors.push(author);
+            }
+        }
+    }
+    authors.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(authors)
 }
 
 /// Returns as many of the paths as a header has room for, or None if there are none.

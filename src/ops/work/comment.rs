@@ -1,16 +1,19 @@
 //! `comment`: adds to an ID's thread. It may be about some words, answer or close a discussion,
 //! and give a verdict.
 
+use super::approver::Approver;
 use super::setback::count_setback;
 use super::threads::append;
 use crate::ledger::Snapshot;
-use crate::model::thread::{Comment, CommentText, Occasion};
-use crate::model::{Artifact, Kind, Status, layout};
+use crate::model::meta::APPROVAL;
+use crate::model::thread::{Comment, CommentText, Involvement, Occasion};
+use crate::model::{Agent, Artifact, Kind, Status, layout};
 use crate::ops::files::Seen;
 use crate::ops::input;
 use crate::ops::prelude::*;
+use crate::plan::approval::{Reviews, code_under_review};
 use crate::plan::quote;
-use crate::plan::verdicts::{self, Reading, Verdicts, body_digest, text_digest};
+use crate::plan::verdicts::{self, Reading, body_digest, text_digest};
 
 #[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -51,6 +54,8 @@ pub struct Request {
 pub struct Commenting {
     request: Request,
     read: Option<Reading>,
+    /// None unless it is a verdict.
+    approver: Option<Approver>,
 }
 
 #[derive(Serialize)]
@@ -92,8 +97,10 @@ impl Operation for Request {
         // On a page, a request for changes is about what the page shows, too.
         let is_of_a_text = self.approve || (self.request_changes && cx.setup.caller.page.is_some());
         let read = if is_of_a_text { self.last_read(cx)? } else { None };
-        let written =
-            cx.submit(&self.acting, Some(id), &Commenting { request: self.clone(), read })?;
+        let is_verdict = self.approve || self.request_changes;
+        let approver = is_verdict.then(|| Approver::find(cx, id, self.approve)).transpose()?;
+        let commenting = Commenting { request: self.clone(), read, approver };
+        let written = cx.submit(&self.acting, Some(id), &commenting)?;
         let is_held = |after: Snapshot| Some(after.find(id).ok()??.record().work().hold.is_some());
         let next = match written.after.ok().and_then(is_held) {
             Some(true) => prose("if that settles its hold: ").step("update").on(id).flag("unhold"),
@@ -202,8 +209,12 @@ impl Portable for Commenting {
             let artifact = w.ledger().require(id)?.artifact;
             comment.body = Some(body_digest(artifact.body()));
         }
-        if comment.is_verdict() {
-            comment.person = w.person_behind();
+        if let Some(approver) = &self.approver {
+            w.tx.meta.require(APPROVAL);
+            comment.person = approver.key_owner.clone().or(w.person_behind());
+            comment.email = Some(approver.email.clone());
+            let as_agent = request.approve && w.person_behind().is_some();
+            comment.involvement = Involvement { as_agent, ..approver.involvement };
             comment.digest = artifact.as_ref().map(text_digest);
             comment.commit = artifact.as_ref().and_then(|artifact| Reading::of(artifact).commit);
         }
@@ -248,12 +259,14 @@ impl Commenting {
     }
 
     fn check_unchanged(&self, artifact: &Artifact) -> Result<()> {
-        let Some(read) = &self.read else { return Ok(()) };
+        let involved_in = self.approver.iter().flat_map(|approver| &approver.reading);
         let agent = &self.request.acting.agent;
         let see = step("diff").on(artifact.id()).flag("since-review").with_any("agent", agent);
         let outcome =
             if self.request.approve { "it is not approved" } else { "nothing was written" };
-        read.check(artifact, outcome).map_err(|error| error.fix(see))
+        let checked =
+            self.read.iter().chain(involved_in).try_for_each(|read| read.check(artifact, outcome));
+        checked.map_err(|error| error.fix(see))
     }
 }
 
@@ -262,37 +275,45 @@ impl Commenting {
 fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Result<bool> {
     let (id, record, giver) = (before.id(), before.record(), verdict.giver());
     let is_approval = verdict.kind == Occasion::Approved;
-    let is_own = verdicts::is_own(before, giver);
-    if is_approval && is_own {
-        let answers_inspection = verdict.commit.is_some() && verdict.person.is_none();
-        if !answers_inspection || w.ledger().settings()?.land_approvals() > 0 {
-            w.warn(format!("{giver} wrote {id}, so this approval does not count"));
-        }
-        return Ok(false);
-    }
-    let trust = w.ledger().trust()?;
-    if !is_approval && trust.has_keys() && !trust.has_key_of(giver) {
+    let mut reviews = Reviews::load(w.ledger(), before)?;
+    let had_objected = reviews.on(before).changes_requested_by.contains(giver);
+    // The address is left out where a person is their key.
+    let email = verdict.email.clone().filter(|_| !w.ledger().has_keys().unwrap_or(false));
+    reviews.given.push(Comment { email, ..verdict.clone() });
+    let now = reviews.on(before);
+    let is_own = now.own.contains(giver);
+    let answers_inspection = verdict.commit.is_some()
+        && now.is_vouched_for
+        && w.ledger().settings()?.land_approvals() == 0;
+    if is_own && !answers_inspection {
+        let lifts = if had_objected { ", beyond lifting their objection" } else { "" };
         w.warn(format!(
-            "{giver} has no key to approve with later, so this does not close the gate"
+            "{giver} {}, so this approval does not count{lifts}",
+            part_played(before, verdict)
         ));
     }
-    let others = Verdicts::of(before, &w.ledger().verdicts(id)?).changes_requested_by;
-    let is_settled = is_approval && others.iter().all(|other| other == giver);
+    let is_settled = is_approval && now.changes_requested_by.is_empty();
+    // No writer answers for a reviewer by borrowing their name.
+    let is_answered = |asked: &Agent| {
+        asked.means(giver.as_str()) || (!is_own && asked.means(verdict.author.as_str()))
+    };
     // A document stays in review until it is accepted. Other work goes on by itself.
     let is_undecided = record.status == Status::Draft || verdicts::is_amended(before);
     let stays = is_approval && is_undecided && record.kind.is_some_and(Kind::is_decision);
     let mut artifact = w.load(id)?.artifact;
     let sends_back = !is_approval && record.in_review().is_some();
     artifact.mark_work(|marks| {
+        let mut was_asked = false;
         marks.change_asks(|asks| {
-            for ask in asks
-                .iter_mut()
-                .filter(|ask| ask.of.means(giver.as_str()) || ask.of.means(verdict.author.as_str()))
-            {
+            for ask in asks.iter_mut().filter(|ask| is_answered(&ask.of)) {
                 ask.answered_at = Some(verdict.at);
             }
+            was_asked = asks.iter().any(|ask| ask.answered_at.is_some());
             asks.retain(|ask| stays || ask.answered_at.is_none());
         });
+        if was_asked && is_undecided && record.kind.is_some_and(Kind::is_gated) {
+            marks.was_reviewed = Some(true);
+        }
         if is_settled && stays {
             marks.attempt = marks
                 .sent_back
@@ -311,6 +332,24 @@ fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Resu
     }
     w.save_quietly(&mut artifact)?;
     Ok(sends_back)
+}
+
+/// Says what makes the giver of an approval one of the writers.
+fn part_played(artifact: &Artifact, approval: &Comment) -> String {
+    let id = artifact.id();
+    let Involvement { wrote_code, submitted_code, as_agent, .. } = approval.involvement;
+    let is_by_run =
+        code_under_review(artifact.record()).is_some_and(|code| code.by_run == Some(true));
+    match () {
+        _ if submitted_code && !is_by_run => format!("submitted the code of {id}"),
+        _ if wrote_code => format!("wrote commits of {id}"),
+        _ if submitted_code && as_agent => {
+            format!("started the run that made {id}, and approves under an agent's name")
+        }
+        _ if submitted_code => format!("started the run that made {id}, and land.self is not true"),
+        _ if artifact.record().is_written_by(approval.giver()) => format!("wrote {id}"),
+        _ => format!("wrote some of {id}, under this name or this address"),
+    }
 }
 
 renders!(Commented, |commented, page| {

@@ -106,7 +106,11 @@ impl Request {
                 priority: work.priority,
                 sent_back: work.sent_back.map(Delivery::without_patch_ids),
                 earlier_branch: code::earlier_branch(&slot, artifact.record()),
-                body: Outline::without_empty_sections(artifact.body()),
+                // To fill in a document's empty sections may be the work itself.
+                body: match artifact.record().is(Kind::Task) {
+                    true => Outline::without_empty_sections(artifact.body()),
+                    false => Outline::without_comments(artifact.body()),
+                },
                 container: container.map(|summary| Excerpt::of(snapshot, summary)).transpose()?,
                 dependencies: briefing::dependencies(snapshot, &catalog, artifact.record())?,
                 ..briefing

@@ -285,3 +285,10 @@ pub fn granted(page: &mut Page, claim: &Granted) {
     }
     page.items("Reserved", &claim.files);
 }
+
+/// Returns the flag with which `release` hands in work. `--done` would go round an approval.
+pub fn usual_ending(ledger: &Result<Snapshot>) -> &'static str {
+    let needs_approval =
+        ledger.as_ref().is_ok_and(|ledger| ledger.meta().settings().land_approvals() > 0);
+    if needs_approval { "review" } else { "done" }
+}

@@ -1,5 +1,6 @@
 //! Taking, keeping and ending work.
 
+mod approver;
 pub mod board;
 pub mod branches;
 pub mod briefing;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::briefing::{self, Dependency};
+use super::grant::usual_ending;
 use super::grant::{Granted, Terms, grant_with_note};
 use super::standing::reason;
 use super::{grant, threads};
@@ -161,7 +162,7 @@ impl Operation for Request {
         let next = prose("do the work, then: ")
             .step("release")
             .on(&taken.claim.id)
-            .flag("done")
+            .flag(usual_ending(&written.after))
             .with_any("agent", who.given_name());
         Ok(Answer::new(taken, next))
     }

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use super::approval::Verdicts;
 use super::past::Past;
 use super::stop::{self, Stop};
-use super::verdicts::{self, Verdicts};
-use super::{Catalog, graph};
+use super::{Catalog, graph, verdicts};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{count, one_line, sample};
 use crate::model::work::Delivery;
@@ -139,7 +139,7 @@ impl Rule<'_> {
             return Ok(Some(Wait::RetiredDependency(dropped.clone())));
         }
 
-        let has = Verdicts::of(artifact, &self.ledger.verdicts(id)?).approved_by.len();
+        let has = Verdicts::load(self.ledger, artifact)?.approvals;
         // An approval is of this code and the present text, so a person has seen that they fit.
         if has == 0
             && let Some(editor) = self.editor(artifact, work)?
@@ -159,8 +159,7 @@ impl Rule<'_> {
         concern: Option<&String>,
     ) -> Result<Option<Wait>> {
         let Some(concern) = concern else { return Ok(None) };
-        let is_approved =
-            verdicts::is_approved_by_a_person(artifact, &self.ledger.verdicts(artifact.id())?);
+        let is_approved = Verdicts::load(self.ledger, artifact)?.is_vouched_for;
         Ok((!is_approved).then(|| Wait::Concern(concern.clone())))
     }
 

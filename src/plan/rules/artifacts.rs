@@ -4,6 +4,7 @@ use super::powers::Power;
 use super::step::{FileChange, Step};
 use super::work;
 use crate::model::layout::Place;
+use crate::model::meta::APPROVAL;
 use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
 use crate::plan::catalog::Summary;
 use crate::plan::gate::{self, Case};
@@ -22,7 +23,7 @@ pub fn check(step: &Step, place: &Place, change: &FileChange, meta_after: &Meta)
     require!(place.suits(id), "the file holds {id}, which does not belong there");
     match change.before.as_ref().map(read) {
         None => check_creation(step, &after, meta_after)?,
-        Some(Ok(before)) => check_edit(step, &step.past.as_trusted(before)?, &after)?,
+        Some(Ok(before)) => check_edit(step, &step.past.as_trusted(before)?, &after, meta_after)?,
         Some(Err(_)) => {
             require!(after.record().status == Status::Draft, "a mended file must be a draft")
         }
@@ -74,7 +75,7 @@ fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result
     Ok(())
 }
 
-fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
+fn check_edit(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Meta) -> Result<()> {
     let id = after.id();
     let old = before.record();
     let new = after.record();
@@ -99,12 +100,12 @@ fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
     }
     work::check(step, old, new)?;
     if old.status != new.status {
-        check_move(step, before, after)?;
+        check_move(step, before, after, meta_after)?;
     }
     Ok(())
 }
 
-fn check_move(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
+fn check_move(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Meta) -> Result<()> {
     let id = after.id();
     let status = &after.record().status;
     let Some(status) = status.known() else {
@@ -120,7 +121,11 @@ fn check_move(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
     }
     before.record().status.check_move(status, id)?;
     step.declares(Power::ChangeStatus, "changes the status of", id)?;
-    if status != Status::Active || step.event.forced {
+    if status == Status::Active { check_gate(step, before, after, meta_after) } else { Ok(()) }
+}
+
+fn check_gate(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Meta) -> Result<()> {
+    if step.event.forced {
         return Ok(());
     }
     // A renewal adds its reason to the body that was approved.
@@ -131,7 +136,19 @@ fn check_move(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
         approved.set_body(after.body())?;
         approved.set("title", &after.record().title)?;
     }
-    let case = Case::of(&approved, step.past, cites_evidence(step, after))?;
+    let has_evidence = cites_evidence(step, after);
+    let case = match meta_after.has_feature(APPROVAL) {
+        true => Case::of(&approved, step.past, has_evidence)?,
+        false => Case {
+            template: step.past.template_of(after.record())?,
+            ..Case::before_feature(
+                &approved,
+                step.past.verdicts_before_feature(after.id())?,
+                &step.past.settings()?,
+                has_evidence,
+            )
+        },
+    };
     match gate::obstacles(after, &case).first() {
         Some(obstacle) => Err(Error::invalid(format!(
             "it skips the gate with no recorded force: {}",

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::gate::Case;
+use super::approval::{self, Reviews};
+use super::gate::{Case, Involved};
 use super::past::Past;
-use super::verdicts::{self, Verdicts, has_text};
+use super::verdicts::has_text;
 use crate::model::key::{PublicKey, Role};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Stated, Statement, Texts, Verdict};
@@ -23,6 +24,8 @@ pub struct Trust {
     /// In the order in which they were added.
     pub keys: Vec<Key>,
     pub gates: Gates,
+    /// Whether a statement has said that the ledger has the feature `approval`.
+    has_approval_feature: bool,
     last_by_admin: Option<String>,
     acts_by_admins: usize,
     /// Oldest first.
@@ -70,6 +73,11 @@ impl Trust {
         self.valid_keys().any(|key| key.name.is(name.as_str()))
     }
 
+    /// Returns the person whose key this is, unless it is revoked.
+    pub fn owner_of(&self, key: &PublicKey) -> Option<&Agent> {
+        self.valid_keys().find(|known| known.key == *key).map(|known| &known.name)
+    }
+
     fn given_on(&self, id: &Id) -> &[Given] {
         self.verdicts.get(id).map_or(&[], Vec::as_slice)
     }
@@ -83,19 +91,23 @@ impl Trust {
             }
             _ => self.last_by_admin.clone().filter(|_| act.needs_admin()),
         };
-        Statement { ledger: self.start.as_deref().unwrap_or(parent).into(), after, act }
+        Statement {
+            ledger: self.start.as_deref().unwrap_or(parent).into(),
+            after,
+            act,
+            approval: self.has_approval_feature,
+        }
     }
 
     /// Why nobody may do this, whoever signs it.
     pub fn objection(&self, act: &Act) -> Option<String> {
-        let holder = |key: &PublicKey| self.valid_keys().find(|known| known.key == *key);
         let is_other_admin =
             |key: &Key, name: &Agent| key.role == Role::Admin && !key.name.is(name.as_str());
         match act {
             Act::AddKey { role: Role::Admin, .. } if !self.has_keys() => None,
             _ if !self.has_keys() => Some("the first key must be an admin's".into()),
             Act::AddKey { key, .. } => {
-                holder(key).map(|known| format!("that key is already {}'s", known.name))
+                self.owner_of(key).map(|owner| format!("that key is already {owner}'s"))
             }
             Act::RevokeKey { name } | Act::Approve(Verdict { by: name, .. })
                 if !self.has_key_of(name) =>
@@ -109,9 +121,9 @@ impl Trust {
         }
     }
 
-    /// The act, if it counts in the commit after `parent`, or else why it does not.
-    pub fn check(&self, stated: &Stated, parent: &str) -> Result<Act, String> {
-        let Statement { ledger, after, act } =
+    /// Returns the statement, if it counts in the commit after `parent`, or else why it does not.
+    pub fn check(&self, stated: &Stated, parent: &str) -> Result<Statement, String> {
+        let Statement { ledger, after, act, approval } =
             serde_json::from_str(&stated.text).map_err(|_| "its statement cannot be read")?;
         let due = self.statement(act, parent);
         let fault = if ledger != due.ledger {
@@ -123,7 +135,7 @@ impl Trust {
         };
         match fault {
             Some(fault) => Err(format!("{} does not count: {fault}", due.act.name())),
-            None => Ok(due.act),
+            None => Ok(Statement { approval: approval || due.approval, ..due }),
         }
     }
 
@@ -149,18 +161,42 @@ impl Trust {
         }
     }
 
-    /// Whether the gate lets these texts through. `ledger` has them.
-    pub fn passes_gate(&self, texts: &Texts, ledger: &dyn Past, has_evidence: bool) -> bool {
+    /// Whether the gate lets these texts through. `ledger` has them. `approval` says whether the
+    /// ledger has that feature.
+    pub fn passes_gate(
+        &self,
+        texts: &Texts,
+        ledger: &dyn Past,
+        has_evidence: bool,
+        approval: bool,
+    ) -> bool {
+        let settings = Settings::default().with_gates(&self.gates);
         texts.iter().all(|(id, digest)| {
             let Ok(Some(artifact)) = ledger.find(id) else { return false };
-            let case = Case {
-                has_evidence,
-                verdicts: Verdicts::of_text(&artifact, &self.latest_verdicts(id, Vec::new())),
-                template: None,
-                settings: Settings::default().with_gates(self.gates),
+            let reviews = Reviews { given: self.verdicts(id, &[]), allows_self: false };
+            let case = match approval {
+                true => {
+                    Case::new(&artifact, &reviews, &settings, Some(Involved::Keys), has_evidence)
+                }
+                false => Case::before_feature(
+                    &artifact,
+                    self.before_feature(&reviews.given),
+                    &settings,
+                    has_evidence,
+                ),
             };
-            has_text(&artifact, digest) && case.is_backed(artifact.record())
+            has_text(&artifact, digest) && case.is_backed()
         })
+    }
+
+    /// Leaves out the objections of those who have no key. Before the feature `approval`, they
+    /// closed no gate.
+    pub fn before_feature(&self, given: &[Comment]) -> Vec<Comment> {
+        let mut latest = approval::latest(given);
+        latest.retain(|said| {
+            said.kind == Occasion::Approved || !self.has_keys() || self.has_key_of(said.giver())
+        });
+        latest
     }
 
     /// Of the sides of a merge, the one with the most signatures, since a forger can only leave
@@ -189,8 +225,10 @@ impl Trust {
         (self.start, self.gates, self.accepted) = (Some(commit.into()), gates, accepted);
     }
 
-    /// Takes in an act that has passed `check`.
-    pub fn record(&mut self, act: Act, commit: &str, at: Time) {
+    /// Takes in a statement that has passed `check`.
+    pub fn record(&mut self, statement: Statement, commit: &str, at: Time) {
+        let Statement { act, approval, .. } = statement;
+        self.has_approval_feature = approval;
         if act.needs_admin() {
             self.last_by_admin = Some(commit.into());
             self.acts_by_admins += 1;
@@ -215,15 +253,12 @@ impl Trust {
         }
     }
 
-    /// That of each reviewer. Of those `in_thread`, only requests for changes count. They may be
-    /// older than the keys.
-    pub fn latest_verdicts(&self, id: &Id, in_thread: Vec<Comment>) -> Vec<Comment> {
-        let requests = in_thread.into_iter().filter(|said| said.kind == Occasion::ChangesRequested);
-        let mut latest =
-            verdicts::latest_of(requests.chain(self.given_on(id).iter().map(Given::as_comment)));
-        // Someone with no key could never lift their request by approving.
-        latest.retain(|said| said.kind == Occasion::Approved || self.has_key_of(said.giver()));
-        latest
+    /// Returns every verdict on an ID, oldest first. Of those `in_thread`, only the objections count,
+    /// which may be older than the keys. None has an address, since here a person is their key.
+    pub fn verdicts(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
+        let objections =
+            approval::objections(in_thread).into_iter().map(|said| Comment { email: None, ..said });
+        objections.chain(self.given_on(id).iter().map(Given::as_comment)).collect()
     }
 
     /// Marks each approval in a thread that no signature stands behind.
@@ -271,8 +306,8 @@ impl Trust {
 
 impl Given {
     fn as_comment(&self) -> Comment {
-        let Verdict { by, digest, commit, .. } = self.verdict.clone();
+        let Verdict { by, digest, commit, involvement, .. } = self.verdict.clone();
         let kind = if self.approves { Occasion::Approved } else { Occasion::ChangesRequested };
-        Comment { digest, commit, ..Comment::new(by, self.at, kind, "") }
+        Comment { digest, commit, involvement, ..Comment::new(by, self.at, kind, "") }
     }
 }

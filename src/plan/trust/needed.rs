@@ -76,6 +76,7 @@ fn verdicts_in(change: &FileChange) -> Vec<Act> {
                 by: said.giver().clone(),
                 digest: said.digest,
                 commit: said.commit,
+                involvement: said.involvement,
             };
             if said.kind == Occasion::Approved {
                 Act::Approve(verdict)

@@ -149,7 +149,7 @@ fn finish(
             };
             let id = artifact.id().clone();
             let branch = artifact.record().in_review().and_then(|review| review.branch.clone());
-            let done = Finding::finished_work(w, artifact.record(), commit, target)?;
+            let done = finding.finished_work(w, artifact.record(), commit, target)?;
             mark_finished(&mut artifact, &done)?;
             if save_if_it_fits(w, &mut artifact)? {
                 if w.slot(&id)?.live().is_some() {
@@ -236,6 +236,7 @@ impl Finding<'_> {
 
     /// Returns the record of the work that `commit` has finished.
     fn finished_work(
+        &self,
         w: &Writing,
         record: &Record,
         commit: CommitId,
@@ -246,11 +247,15 @@ impl Finding<'_> {
         let restored = lost.filter(|work| work.merged_as == Some(commit));
         let holder = w.slot(&record.id)?.live().map(|claim| claim.agent_id.clone());
         let unsubmitted = Delivery::new(holder.unwrap_or(w.who().name), w.now());
+        let is_other_code = marks.review.is_some()
+            && (record.in_review() != self.record.in_review()
+                || !matches!(self.evidence.submission, Some(Presence::There(_))));
         let work = restored.or(marks.review.as_ref()).cloned().unwrap_or(unsubmitted);
         Ok(Delivery {
             at: w.now(),
             commit: work.commit.or(Some(commit)),
             merged_as: Some(commit),
+            was_replaced: work.was_replaced.or(is_other_code.then_some(true)),
             target: Some(target.name.clone()),
             ..work
         })

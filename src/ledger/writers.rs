@@ -1,0 +1,41 @@
+//! Who has written an artifact's text, as the ledger's history tells.
+
+use super::snapshot::Snapshot;
+use super::versions::{self, Version};
+use crate::model::{Action, Agent, Id, Person, Result};
+use crate::plan::verdicts::{has_text, is_accepted, is_amended, text_digest};
+
+/// Returns the artifact's creator, and everyone who has changed its text since it was last accepted.
+pub fn of_text(snapshot: &Snapshot, id: &Id) -> Result<Vec<Person>> {
+    let mut writers = Vec::new();
+    let mut is_after_acceptance = true;
+    let mut oldest: Option<Version> = None;
+    for version in versions::of(snapshot, id) {
+        let version = version?;
+        if let Some(newer) = &oldest {
+            let text = &newer.stored.artifact;
+            is_after_acceptance &= !is_accepted(text) || is_amended(text);
+            if is_after_acceptance && !has_text(text, &text_digest(&version.stored.artifact)) {
+                writers.push(maker(newer));
+            }
+        }
+        if is_creation(oldest.insert(version)) {
+            break;
+        }
+    }
+    // Whoever imports a record that names its author has only brought it.
+    let has_written =
+        |first: &Version| is_creation(first) || first.stored.artifact.record().author.is_none();
+    writers.extend(oldest.filter(has_written).as_ref().map(maker));
+    Ok(writers)
+}
+
+fn is_creation(version: &Version) -> bool {
+    let action = version.made.event.as_ref().and_then(|event| event.action.known());
+    matches!(action, Some(Action::New | Action::Reopen))
+        && version.stored.artifact.record().updated_at.is_none()
+}
+
+fn maker(version: &Version) -> Person {
+    Person { name: Agent::from_prose(&version.made.author), email: version.made.email.clone() }
+}
