@@ -22,15 +22,26 @@ pub enum Act {
         name: Agent,
     },
     SetGates(Gates),
-    /// Lets a commit that broke the rules stand.
+    /// Lets a commit stand that broke the ledger's rules, or that `audit` faults.
     AcceptBreach {
         commit: String,
     },
     /// Puts texts in force whatever the gate says.
     Force(Texts),
+    /// Lifts another's objection.
+    Dismiss {
+        id: Id,
+        name: Agent,
+    },
     Approve(Verdict),
-    /// This and the next need no signature: one can only close the gate, and readers check the other.
+    /// Needs no signature, since it can only close the gate.
     RequestChanges(Verdict),
+    /// Lifts the objection of someone who has no key, and so could sign neither it nor this.
+    Withdraw {
+        id: Id,
+        name: Agent,
+    },
+    /// Needs no signature, since readers check the gate themselves.
     Activate(Texts),
 }
 
@@ -72,7 +83,10 @@ pub struct Stated {
 
 impl Act {
     pub fn needs_admin(&self) -> bool {
-        !matches!(self, Self::Approve(_) | Self::RequestChanges(_) | Self::Activate(_))
+        !matches!(
+            self,
+            Self::Approve(_) | Self::RequestChanges(_) | Self::Withdraw { .. } | Self::Activate(_)
+        )
     }
 
     pub fn needs_signature(&self) -> bool {
@@ -93,6 +107,9 @@ impl Act {
             Self::Force(texts) => format!("accepting {} past the gate", ids(texts)),
             Self::Approve(Verdict { id, by, .. }) => format!("the approval of {id} by {by}"),
             Self::RequestChanges(Verdict { id, .. }) => format!("the request for changes to {id}"),
+            Self::Dismiss { id, name } | Self::Withdraw { id, name } => {
+                format!("lifting the objection of {name} to {id}")
+            }
             Self::Activate(texts) => format!("accepting {}", ids(texts)),
         }
     }

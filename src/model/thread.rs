@@ -26,6 +26,10 @@ keywords! {
         Approved = "approved",
         /// How an approval is shown where keys are needed, and none signed it.
         Unsigned = "unsigned_approval",
+        /// Lifts the objection of the person whom it names.
+        Dismissed = "dismissed",
+        /// Says that an approved decision was retired, with no approved one in its place.
+        Retired = "retired",
     }
 }
 
@@ -73,6 +77,9 @@ pub struct Comment {
     pub email: Option<String>,
     #[serde(flatten)]
     pub involvement: Involvement,
+    /// For a dismissal, whose objection it lifts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dismisses: Option<Agent>,
     /// The words of the body that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
@@ -122,6 +129,7 @@ impl Comment {
             digest: None,
             person: None,
             email: None,
+            dismisses: None,
             involvement: Involvement::default(),
             quote: None,
             quote_follows: None,
@@ -150,8 +158,16 @@ impl Comment {
         self.kind == Occasion::Approved || self.kind == Occasion::ChangesRequested
     }
 
+    /// Returns the person whose objection it lifts, if it is a dismissal.
+    pub fn dismissed(&self) -> Option<&Agent> {
+        self.dismisses.as_ref().filter(|_| self.kind == Occasion::Dismissed)
+    }
+
     /// What ties it to other words, such as "in reply to #3".
     pub fn tie(&self) -> Option<String> {
+        if let Some(objector) = self.dismissed() {
+            return Some(format!("lifting the objection of {objector}"));
+        }
         match (self.resolves, self.reply_to, &self.quote) {
             (Some(number), ..) => Some(format!("resolving #{number}")),
             (_, Some(number), _) => Some(format!("in reply to #{number}")),
@@ -225,7 +241,7 @@ impl Thread {
 
     /// Returns the entries that bear on where each reviewer stands.
     pub fn verdicts(&self) -> Vec<Comment> {
-        self.numbered().filter(Comment::is_verdict).collect()
+        self.numbered().filter(|said| said.is_verdict() || said.dismissed().is_some()).collect()
     }
 
     /// The entries of `other` that this thread lacks and that are `wanted`, as items to append.

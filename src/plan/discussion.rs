@@ -1,5 +1,7 @@
 //! A thread as discussions: each comment with its replies, and whether it is resolved.
 
+use std::collections::BTreeSet;
+
 use pulldown_cmark::Parser;
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +97,41 @@ pub struct Talk {
     pub open: Vec<Open>,
     /// Everyone who has given a verdict.
     pub reviewers: Vec<Agent>,
+    pub notices: Vec<Notice>,
+}
+
+/// Tells a reviewer that their verdict was overridden. It stays until they next write in the thread.
+#[derive(Serialize, Deserialize)]
+pub struct Notice {
+    pub to: Agent,
+    pub by: Agent,
+    pub at: Time,
+    /// Whether a decision that they approved was retired. Otherwise their objection was dismissed.
+    pub is_retirement: bool,
+    pub words: String,
+}
+
+impl Notice {
+    fn all(thread: &Thread) -> Vec<Self> {
+        let mut notices: Vec<Self> = Vec::new();
+        let mut approvers = BTreeSet::new();
+        for said in thread.numbered() {
+            let is_retirement = said.kind == Occasion::Retired;
+            let told = approvers.iter().filter(|_| is_retirement).chain(said.dismissed());
+            notices.extend(told.map(|to| Self {
+                to: to.clone(),
+                by: said.author.clone(),
+                at: said.at,
+                is_retirement,
+                words: shorten(&one_line(&said.text), 100),
+            }));
+            notices.retain(|notice| !notice.to.is(said.author.as_str()));
+            if said.kind == Occasion::Approved {
+                approvers.insert(said.giver().clone());
+            }
+        }
+        notices
+    }
 }
 
 /// A discussion that nobody has resolved.
@@ -140,6 +177,6 @@ impl Talk {
             verdicts.iter().map(|verdict| verdict.giver().clone()).collect();
         reviewers.sort();
         reviewers.dedup();
-        Self { id, open, reviewers }
+        Self { id, open, reviewers, notices: Notice::all(thread) }
     }
 }

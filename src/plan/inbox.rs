@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::approval::{self, Verdicts};
 use super::catalog::{Catalog, Summary};
-use super::discussion::Talk;
+use super::discussion::{Notice, Talk};
 use super::gate::{self, Case};
 use super::landing::{Wait, Waits};
 use super::past::Past;
@@ -23,6 +23,8 @@ use crate::model::{Agent, Id, Kind, Result, Status, Time};
 pub enum Need {
     Review,
     ReviewAgain,
+    /// Their objection was dismissed, or a decision that they approved was retired.
+    Overridden,
     Reply,
     Comment,
     Accept,
@@ -60,8 +62,9 @@ pub fn of(
     talks: &[Talk],
     waits: &Waits,
 ) -> Result<Vec<Item>> {
-    let talks: HashMap<&Id, &Talk> = talks.iter().map(|talk| (&talk.id, talk)).collect();
     let mut inbox = Inbox { me, agent, ledger, catalog, items: Vec::new() };
+    talks.iter().for_each(|talk| inbox.look_at_notices(talk));
+    let talks: HashMap<&Id, &Talk> = talks.iter().map(|talk| (&talk.id, talk)).collect();
     for summary in catalog.all().iter().filter(|summary| summary.record.is_current()) {
         let earlier = inbox.items.len();
         inbox.look_at_work(summary);
@@ -124,6 +127,32 @@ impl Inbox<'_> {
             .on(id)
             .flag("approve")
             .with_any("agent", self.agent)
+    }
+
+    fn look_at_notices(&mut self, talk: &Talk) {
+        let id = &talk.id;
+        let record = self.catalog.get(id).map(|summary| &summary.record);
+        let is_in_force = record.is_some_and(|record| record.status.is_in_force());
+        let is_news =
+            |notice: &&Notice| self.is_me(&notice.to) && !(notice.is_retirement && is_in_force);
+        let Some(notice) = talk.notices.iter().rfind(is_news) else { return };
+        let answer = step("comment").on(id).on("<answer>").with_any("agent", self.agent);
+        let (what, next_action) = match notice.is_retirement {
+            true => (
+                "retired what you approved",
+                prose("undo that with `").step("restore").on(id).prose("`, or: ").then(answer),
+            ),
+            false => ("dismissed your objection", answer),
+        };
+        self.items.push(Item {
+            need: Need::Overridden,
+            id: id.clone(),
+            title: record.map_or("(deleted)".into(), |record| one_line(&record.title)),
+            what: format!("{what}: {}", notice.words),
+            from: notice.by.clone(),
+            since: notice.at,
+            next_action,
+        });
     }
 
     fn look_at_work(&mut self, summary: &Summary) {

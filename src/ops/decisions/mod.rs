@@ -4,6 +4,7 @@ pub mod accepted;
 pub mod activate;
 pub mod blindspots;
 pub mod deprecate;
+pub mod dismissal;
 pub mod drift;
 pub mod health;
 pub mod lifecycle;

@@ -1,5 +1,6 @@
 //! `review`: asks people for their verdicts, and says what `activate` would.
 
+use super::dismissal::dismiss;
 use super::lifecycle::Gate;
 use super::validate::marked;
 use crate::ledger::Snapshot;
@@ -7,7 +8,7 @@ use crate::model::Artifact;
 use crate::model::meta::APPROVAL;
 use crate::model::text::list;
 use crate::model::work::Ask;
-use crate::model::{Agent, Kind, Status};
+use crate::model::{Agent, Kind, Note, Status};
 use crate::ops::prelude::*;
 use crate::ops::work::marks::new_ask;
 use crate::plan::Catalog;
@@ -29,6 +30,12 @@ pub struct Request {
     #[arg(long, conflicts_with = "ask")]
     #[serde(default)]
     withdraw: bool,
+    /// Lift this person's objection; this is recorded, and they are told
+    #[arg(long, value_name = "NAME", requires = "message", conflicts_with_all = ["ask", "withdraw"])]
+    dismiss: Option<Agent>,
+    /// Why the objection is dismissed
+    #[arg(short, long, value_name = "TEXT", requires = "dismiss", allow_hyphen_values = true)]
+    message: Option<Note>,
     #[command(flatten)]
     #[serde(flatten)]
     acting: Acting,
@@ -51,12 +58,19 @@ pub struct Reviewed {
     /// Those whom this call asked.
     #[serde(skip)]
     asked: Vec<Agent>,
+    /// Whose objection this call dismissed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dismissed: Option<Agent>,
 }
 
 impl Operation for Request {
     const ABOUT: About =
         About::new("review", "Ask for a review, or see what stands in the way of acceptance")
-            .examples(&["review RFC-001 --ask Ben Cy", "review PRD-001"])
+            .examples(&[
+                "review RFC-001 --ask Ben Cy",
+                "review PRD-001",
+                "review ADR-001 --dismiss Ben -m \"He has left\"",
+            ])
             .tool(
                 Toolset::All,
                 Effect::Ensures,
@@ -66,8 +80,11 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
         let id = &self.id;
-        let snapshot =
-            if self.ask.is_empty() && !self.withdraw { cx.read()? } else { self.change_asks(cx)? };
+        let snapshot = match &self.dismiss {
+            Some(name) => self.dismiss(cx, name)?,
+            None if self.ask.is_empty() && !self.withdraw => cx.read()?,
+            None => self.change_asks(cx)?,
+        };
         let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
         let reviewed =
             Reviewed::of(&snapshot, &catalog, &artifact, &Gate::approach(cx, id, false)?)?;
@@ -80,7 +97,10 @@ impl Operation for Request {
             Some(first) => first.fix.clone(),
             None => step("activate").on(id),
         };
-        Ok(Answer::new(Reviewed { asked: self.asked(), ..reviewed }, next))
+        Ok(Answer::new(
+            Reviewed { asked: self.asked(), dismissed: self.dismiss.clone(), ..reviewed },
+            next,
+        ))
     }
 }
 
@@ -116,6 +136,7 @@ impl Reviewed {
             waiting_for: record.work().open_asks().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
             asked: Vec::new(),
+            dismissed: None,
         })
     }
 }
@@ -123,6 +144,14 @@ impl Reviewed {
 impl Request {
     fn asked(&self) -> Vec<Agent> {
         self.ask.iter().flat_map(Agent::as_list).collect()
+    }
+
+    fn dismiss<'c>(&self, cx: &'c Context, name: &Agent) -> Result<Snapshot<'c>> {
+        cx.require_person("dismiss an objection")?;
+        let missing =
+            || Error::invalid("a dismissal needs a reason").fix("run it again with -m <why>");
+        let reason = self.message.as_ref().ok_or_else(missing)?.as_reason()?;
+        cx.write(&self.acting, Some(&self.id), |w| dismiss(w, &self.id, name, reason))?.after
     }
 
     /// Edits in the working file are recorded too, since that is the text to be reviewed.
@@ -163,7 +192,9 @@ impl Request {
 
 renders!(Reviewed, |reviewed, page| {
     let id = &reviewed.artifact_id;
-    if !reviewed.asked.is_empty() {
+    if let Some(objector) = &reviewed.dismissed {
+        return page.wrote(format_args!("Dismissed the objection of {objector} to {id}"));
+    } else if !reviewed.asked.is_empty() {
         return page.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
     } else if let Some(deciders) = &reviewed.accepted_by {
         say!(page, "{id} is accepted.");

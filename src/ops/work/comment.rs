@@ -8,10 +8,11 @@ use crate::ledger::Snapshot;
 use crate::model::meta::APPROVAL;
 use crate::model::thread::{Comment, CommentText, Involvement, Occasion};
 use crate::model::{Agent, Artifact, Kind, Status, layout};
+use crate::ops::decisions::dismissal::dismiss;
 use crate::ops::files::Seen;
 use crate::ops::input;
 use crate::ops::prelude::*;
-use crate::plan::approval::{Reviews, code_under_review};
+use crate::plan::approval::{Reviews, code_under_review, objections};
 use crate::plan::quote;
 use crate::plan::verdicts::{self, Reading, body_digest, text_digest};
 
@@ -203,6 +204,17 @@ impl Portable for Commenting {
         let (request, id) = (&self.request, &self.request.id);
         request.check_that_it_exists(w)?;
         let mut comment = self.entry(w)?;
+        if let Some(objector) = self.objector_without_key(w)? {
+            w.warn(format!(
+                "{objector} has no key, so this lifts their objection, and is no approval"
+            ));
+            let lifted = dismiss(w, id, &objector, &comment.text)?;
+            return Ok(lifted.map(|comment| Commented {
+                id: id.clone(),
+                comment,
+                sent_back: false,
+            }));
+        }
         let artifact = if comment.is_verdict() { w.ledger().find(id)? } else { None };
         artifact.iter().try_for_each(|artifact| self.check_unchanged(artifact))?;
         if request.approve {
@@ -256,6 +268,19 @@ impl Commenting {
             comment.quote_repeats = quote.repeats;
         }
         Ok(comment)
+    }
+
+    /// Returns the caller, if they approve what they have objected to, and have no key where one is needed.
+    fn objector_without_key(&self, w: &Writing) -> Result<Option<Agent>> {
+        if !self.request.approve || self.approver.as_ref().is_some_and(|it| it.key_owner.is_some())
+        {
+            return Ok(None);
+        }
+        let me = w.person_behind().unwrap_or(w.who().name);
+        let trust = w.ledger().trust()?;
+        let standing = objections(&w.ledger().verdicts(&self.request.id)?);
+        let objects = standing.iter().any(|said| said.giver().is(me.as_str()));
+        Ok((objects && trust.has_keys() && !trust.has_key_of(&me)).then_some(me))
     }
 
     fn check_unchanged(&self, artifact: &Artifact) -> Result<()> {
@@ -360,6 +385,7 @@ renders!(Commented, |commented, page| {
         (Some(Occasion::ChangesRequested), _) => {
             page.wrote(format_args!("Asked for changes to {id}"))
         }
+        (Some(Occasion::Dismissed), _) => page.wrote(format_args!("Lifted your objection to {id}")),
         (_, Some(number)) => page.wrote(format_args!("Resolved #{number} on {id}")),
         _ => page.wrote(format_args!("Commented on {id}, as #{}", cell(&comment.number))),
     }

@@ -219,13 +219,19 @@ fn is_by_agent(said: &Comment) -> bool {
     said.person.is_some() || said.involvement.as_agent
 }
 
-/// Returns the latest verdict of each person, oldest first.
+/// Returns the latest verdict of each person, oldest first, without the objections that were dismissed.
 pub fn latest(given: &[Comment]) -> Vec<Comment> {
     let mut latest: Vec<Comment> = Vec::new();
-    for said in given.iter().filter(|said| said.is_verdict()) {
-        let giver = said.identity();
-        latest.retain(|earlier| !earlier.identity().is(&giver));
-        latest.push(said.clone());
+    for said in given {
+        if let Some(objector) = said.dismissed() {
+            latest.retain(|earlier| {
+                earlier.kind == Occasion::Approved || !earlier.giver().is(objector.as_str())
+            });
+        } else if said.is_verdict() {
+            let giver = said.identity();
+            latest.retain(|earlier| !earlier.identity().is(&giver));
+            latest.push(said.clone());
+        }
     }
     latest
 }

@@ -45,7 +45,8 @@ pub struct Key {
 #[derive(Clone, Serialize, Deserialize)]
 struct Given {
     verdict: Verdict,
-    approves: bool,
+    /// An approval, a request for changes, or the dismissal of one.
+    kind: Occasion,
     at: Time,
     in_commit: String,
 }
@@ -113,6 +114,9 @@ impl Trust {
                 if !self.has_key_of(name) =>
             {
                 Some(format!("{name} has no key"))
+            }
+            Act::Withdraw { name, .. } if self.has_key_of(name) => {
+                Some(format!("{name} has a key, and lifts it by approving"))
             }
             Act::RevokeKey { name } if !self.valid_keys().any(|key| is_other_admin(key, name)) => {
                 Some(format!("{name} is the last admin"))
@@ -203,14 +207,16 @@ impl Trust {
     /// those out. A request for changes stands if any side has it.
     pub fn fullest_of(sides: Vec<&Self>) -> Self {
         let signed = |side: &&&Self| {
-            let approvals = side.verdicts.values().flatten().filter(|given| given.approves);
+            let approvals =
+                side.verdicts.values().flatten().filter(|given| given.kind == Occasion::Approved);
             (side.acts_by_admins, approvals.count(), side.accepted.len())
         };
         let Some(&fullest) = sides.iter().rev().max_by_key(signed) else { return Self::default() };
         let mut trust = fullest.clone();
         let others = sides.iter().filter(|side| !std::ptr::eq(**side, fullest));
-        for request in
-            others.flat_map(|side| side.verdicts.values().flatten()).filter(|given| !given.approves)
+        for request in others
+            .flat_map(|side| side.verdicts.values().flatten())
+            .filter(|given| given.kind == Occasion::ChangesRequested)
         {
             let given = trust.verdicts.entry(request.verdict.id.clone()).or_default();
             if given.iter().all(|known| known.in_commit != request.in_commit) {
@@ -233,7 +239,10 @@ impl Trust {
             self.last_by_admin = Some(commit.into());
             self.acts_by_admins += 1;
         }
-        let approves = matches!(act, Act::Approve(_));
+        let mut give = |verdict: Verdict, kind| {
+            let given = self.verdicts.entry(verdict.id.clone()).or_default();
+            given.push(Given { verdict, kind, at, in_commit: commit.into() });
+        };
         match act {
             Act::AddKey { name, role, key } => {
                 self.keys.push(Key { name, role, key, added_at: at, revoked_at: None })
@@ -246,9 +255,17 @@ impl Trust {
             Act::SetGates(gates) => self.gates = gates,
             Act::AcceptBreach { .. } => {}
             Act::Force(texts) | Act::Activate(texts) => self.accepted.extend(texts),
-            Act::Approve(verdict) | Act::RequestChanges(verdict) => {
-                let given = self.verdicts.entry(verdict.id.clone()).or_default();
-                given.push(Given { verdict, approves, at, in_commit: commit.into() });
+            Act::Approve(verdict) => give(verdict, Occasion::Approved),
+            Act::RequestChanges(verdict) => give(verdict, Occasion::ChangesRequested),
+            Act::Dismiss { id, name } | Act::Withdraw { id, name } => {
+                let verdict = Verdict {
+                    id,
+                    by: name,
+                    digest: None,
+                    commit: None,
+                    involvement: Default::default(),
+                };
+                give(verdict, Occasion::Dismissed);
             }
         }
     }
@@ -264,7 +281,7 @@ impl Trust {
     /// Marks each approval in a thread that no signature stands behind.
     pub fn mark_unsigned<'c>(&self, id: &Id, thread: impl Iterator<Item = &'c mut Comment>) {
         let mut unused: Vec<&Given> =
-            self.given_on(id).iter().filter(|given| given.approves).collect();
+            self.given_on(id).iter().filter(|given| given.kind == Occasion::Approved).collect();
         for said in thread.filter(|said| self.has_keys() && said.kind == Occasion::Approved) {
             let is_it = |given: &&Given| {
                 given.at == said.at
@@ -307,7 +324,13 @@ impl Trust {
 impl Given {
     fn as_comment(&self) -> Comment {
         let Verdict { by, digest, commit, involvement, .. } = self.verdict.clone();
-        let kind = if self.approves { Occasion::Approved } else { Occasion::ChangesRequested };
-        Comment { digest, commit, involvement, ..Comment::new(by, self.at, kind, "") }
+        let dismisses = (self.kind == Occasion::Dismissed).then(|| by.clone());
+        Comment {
+            digest,
+            commit,
+            involvement,
+            dismisses,
+            ..Comment::new(by, self.at, self.kind, "")
+        }
     }
 }

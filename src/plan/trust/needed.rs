@@ -4,7 +4,7 @@ use super::{Trust, is_past_gate};
 use crate::model::layout::{META, Place};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Texts, Verdict};
-use crate::model::thread::{Occasion, Thread};
+use crate::model::thread::{Comment, Occasion, Thread};
 use crate::model::{Action, Artifact, Event, Id, Meta};
 use crate::plan::rules::FileChange;
 use crate::plan::verdicts::{has_text, text_digest};
@@ -22,7 +22,8 @@ impl Trust {
         }
         let texts: Texts =
             changes.iter().filter_map(|change| self.newly_accepted(change)).collect();
-        let mut verdicts: Vec<Act> = changes.iter().flat_map(verdicts_in).collect();
+        let mut verdicts: Vec<Act> =
+            changes.iter().flat_map(|change| self.verdicts_in(change)).collect();
         if event.action == Action::Comment && texts.is_empty() && verdicts.len() == 1 {
             return verdicts.pop();
         }
@@ -37,6 +38,34 @@ impl Trust {
             Some(Act::Activate(texts))
         } else {
             Some(Act::Force(texts))
+        }
+    }
+
+    fn verdicts_in(&self, change: &FileChange) -> Vec<Act> {
+        let Some(Place::Thread(id)) = Place::of(&change.path) else { return Vec::new() };
+        let [before, after] =
+            [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
+        // To rewrite a thread is a breach of its own.
+        let added = Thread::read(after.strip_prefix(before).unwrap_or_default());
+        added.verdicts().into_iter().map(|said| self.act_in_thread(id.clone(), said)).collect()
+    }
+
+    fn act_in_thread(&self, id: Id, said: Comment) -> Act {
+        let by = said.giver().clone();
+        match said.dismissed().cloned() {
+            Some(name) if name.is(by.as_str()) && !self.has_key_of(&name) => {
+                Act::Withdraw { id, name }
+            }
+            Some(name) => Act::Dismiss { id, name },
+            None => {
+                let Comment { digest, commit, involvement, .. } = said;
+                let verdict = Verdict { id, by, digest, commit, involvement };
+                if said.kind == Occasion::Approved {
+                    Act::Approve(verdict)
+                } else {
+                    Act::RequestChanges(verdict)
+                }
+            }
         }
     }
 
@@ -60,29 +89,4 @@ fn new_gates(changes: &[FileChange]) -> Option<Gates> {
     // To put back a broken file changes no gate, whatever its last good version says.
     let before = gates(&change.before)?;
     gates(&change.after).filter(|after| *after != before)
-}
-
-fn verdicts_in(change: &FileChange) -> Vec<Act> {
-    let Some(Place::Thread(id)) = Place::of(&change.path) else { return Vec::new() };
-    let [before, after] =
-        [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
-    // To rewrite a thread is a breach of its own.
-    let added = Thread::read(after.strip_prefix(before).unwrap_or_default());
-    let verdicts = added.numbered().filter(|said| said.is_verdict());
-    verdicts
-        .map(|said| {
-            let verdict = Verdict {
-                id: id.clone(),
-                by: said.giver().clone(),
-                digest: said.digest,
-                commit: said.commit,
-                involvement: said.involvement,
-            };
-            if said.kind == Occasion::Approved {
-                Act::Approve(verdict)
-            } else {
-                Act::RequestChanges(verdict)
-            }
-        })
-        .collect()
 }
