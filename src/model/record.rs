@@ -100,6 +100,11 @@ impl Record {
         "written_by",
     ];
 
+    /// The keys that say who decided, when, and what became of that. Once it is no draft, only
+    /// commands change them.
+    pub const DECISION_KEYS: [&str; 5] =
+        ["decided_at", "deciders", "rejected", "renewed_at", "superseded_by"];
+
     pub fn read(document: &Document) -> Result<Self> {
         let mut fields = Fields { document, unknown: Vec::new() };
         let Some(id) = fields.one::<Id>("id") else {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::decisions::accepted;
+use super::decisions::accepted::{self, Intent};
 use super::files::{FollowUp, Rewritten, Unimported, WorkingFile, pictures};
 use crate::git::text::Side;
 use crate::ledger::{Change, Snapshot, Stored, Transaction};
@@ -28,8 +28,7 @@ pub struct Writing<'w, 'a> {
     follow_up: FollowUp,
     /// With the links that this write has added so far. It is made when first needed.
     linked: Option<Catalog>,
-    /// Whether this write may change a text that approvals have accepted.
-    pub amends: bool,
+    pub intent: Intent,
 }
 
 impl<'a> Writing<'_, 'a> {
@@ -38,8 +37,13 @@ impl<'a> Writing<'_, 'a> {
         decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
     ) -> Result<Change<(T, FollowUp)>> {
         let follow_up = FollowUp::new(tx.author.agent.clone());
-        let mut writing =
-            Writing { tx, loaded: BTreeMap::new(), follow_up, linked: None, amends: false };
+        let mut writing = Writing {
+            tx,
+            loaded: BTreeMap::new(),
+            follow_up,
+            linked: None,
+            intent: Intent::Nothing,
+        };
         let change = decide(&mut writing)?;
         if writing.tx.author.is_under_run {
             refuse_secrets(writing.tx)?;
@@ -137,7 +141,9 @@ impl<'a> Writing<'_, 'a> {
         let mut left_out = Vec::new();
         for (key, value) in header {
             let name = key.as_str().unwrap_or_default().to_lowercase();
-            if !Record::KEYS.contains(&name.as_str()) {
+            let is_decided = document.get("decided_at").is_some()
+                && Record::DECISION_KEYS.contains(&name.as_str());
+            if !Record::KEYS.contains(&name.as_str()) && !is_decided {
                 document.put(key, Some(value));
             } else if name != "updated_at" && document.get(key) != Some(&value) {
                 let shown = yaml::render(&value);
@@ -251,7 +257,7 @@ impl<'a> Writing<'_, 'a> {
             if old.document().render() == artifact.document().render() {
                 return Ok(false);
             }
-            accepted::guard(&self.tx.before, old, artifact, self.amends)?;
+            accepted::guard(&self.tx.before, old, artifact, self.intent)?;
             // Or the author could approve, after putting another name in the header.
             let (was, is) = (old.record(), artifact.record());
             if was.author != is.author && is.written_by.is_none() {

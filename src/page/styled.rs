@@ -176,6 +176,9 @@ impl<T: Into<Styled>> Add<T> for Styled {
 pub fn status(status: &Word<Status>, is_rejected: bool, is_amended: bool) -> Styled {
     match (is_rejected, is_amended) {
         (true, _) => Tone::Bad.on("rejected"),
+        (_, true) if status.is_terminal() => {
+            Tone::Caution.on(format_args!("{status}, and amended"))
+        }
         (_, true) => Tone::Caution.on("amended"),
         _ => Tone::of_status(status.known()).on(status),
     }

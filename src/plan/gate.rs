@@ -155,6 +155,22 @@ pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn Past) -> Result<Vec<
     Ok(Reviews::load(ledger, artifact)?.approvers_of_decision(artifact))
 }
 
+/// Whether `new` may supersede `old`. An approved decision gives way only to one that is approved too.
+pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn Past) -> Result<bool> {
+    if approvers_in_force(old, ledger)?.is_empty() {
+        return Ok(true);
+    }
+    // Its evidence was looked at when it was accepted.
+    let case = Case::new(
+        new,
+        &Reviews::load(ledger, new)?,
+        &ledger.settings()?,
+        Some(Involved::Replaces),
+        true,
+    );
+    Ok(new.record().kind.is_some_and(Kind::is_gated) && case.is_backed())
+}
+
 /// Returns the decisions that a draft retires once it is accepted.
 pub fn will_supersede(draft: &Artifact) -> Vec<Id> {
     let named = draft.document().get("will_supersede").map(texts_of).unwrap_or_default();

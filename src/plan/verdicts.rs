@@ -98,9 +98,14 @@ pub fn was_accepted(artifact: &Artifact) -> bool {
     is_accepted(artifact) || (record.status.is_terminal() && record.accepted_as.is_some())
 }
 
-/// Whether its text is no longer the one that was accepted.
+/// Whether it is in force with another text than the one that was accepted.
 pub fn is_amended(artifact: &Artifact) -> bool {
-    let accepted_as = artifact.record().accepted_as.as_ref().filter(|_| is_accepted(artifact));
+    is_accepted(artifact) && is_altered(artifact)
+}
+
+/// Like `is_amended`, but also for a decision that has been retired.
+pub fn is_altered(artifact: &Artifact) -> bool {
+    let accepted_as = artifact.record().accepted_as.as_ref().filter(|_| was_accepted(artifact));
     accepted_as.is_some_and(|digest| !has_text(artifact, digest))
 }
 

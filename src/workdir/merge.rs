@@ -6,7 +6,7 @@ use crate::git::text::{self, Side};
 use crate::model::hint::prose;
 use crate::model::surprises::surprises;
 use crate::model::text::{list, one_line};
-use crate::model::{Artifact, Code, Document, Error, Id, Result, yaml};
+use crate::model::{Artifact, Code, Document, Error, Id, Record, Result, Status, yaml};
 
 /// Only commands change these, so that a file is no way round the lifecycle.
 pub const PROTECTED: [&str; 9] = [
@@ -89,7 +89,10 @@ impl Edit {
         // An older header may have a `work` key of its own, which is plain text.
         let has_marks =
             [&mine, theirs].iter().any(|side| side.get("work").is_some_and(Value::is_mapping));
-        for key in PROTECTED.into_iter().filter(|key| *key != "work" || has_marks) {
+        let is_draft = stored.record().status == Status::Draft;
+        let decided =
+            Record::DECISION_KEYS.into_iter().filter(|key| !is_draft || *key == "decided_at");
+        for key in PROTECTED.into_iter().filter(|key| *key != "work" || has_marks).chain(decided) {
             let said = |document: &Document| {
                 document.get(key).map(|value| yaml::render(value).to_lowercase())
             };

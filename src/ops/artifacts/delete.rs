@@ -1,5 +1,6 @@
 //! `delete`: removes an artifact and the links to it. Its number stays taken.
 
+use crate::ops::decisions::lifecycle::tell_approvers;
 use crate::ops::prelude::*;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -43,6 +44,9 @@ impl Operation for Request {
                 w.refresh_afterwards(id, Some(path));
             }
             w.warn_if_held(id)?;
+            if let Ok(Some(artifact)) = w.ledger().find(id) {
+                tell_approvers(w, &artifact, "It is now deleted.")?;
+            }
             let catalog = w.ledger().catalog()?;
             let mut unlinked: Vec<Id> = catalog.linking_to(id).into_iter().cloned().collect();
             unlinked.retain(|other| other != id);

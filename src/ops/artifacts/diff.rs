@@ -173,7 +173,7 @@ fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Sto
 
 fn last_accepted(snapshot: &Snapshot, stored: &Stored) -> Result<Stored> {
     let (id, accepted_as) = (stored.artifact.id(), &stored.artifact.record().accepted_as);
-    if !verdicts::is_accepted(&stored.artifact) {
+    if !verdicts::was_accepted(&stored.artifact) {
         return Err(
             Error::invalid(format!("{id} is no accepted decision")).fix(step("diff").on(id))
         );

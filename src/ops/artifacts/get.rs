@@ -203,7 +203,7 @@ impl Got {
             decided_at: record.decided_at,
             deciders: record.deciders,
             rejected: record.is_rejected,
-            amended: verdicts::is_amended(stored),
+            amended: verdicts::is_altered(stored),
             verdicts: Verdicts::load(snapshot, stored)?,
             will_supersede: will_supersede(artifact),
             open_comments: Vec::new(),

@@ -12,6 +12,7 @@ use crate::model::picture::Picture;
 use crate::model::text::{list, quoted, sample};
 use crate::model::thread::Occasion;
 use crate::model::{Artifact, Day, Depth, Document, Kind, NamedStatus, Note, Status, Title, Word};
+use crate::ops::decisions::accepted::Intent;
 use crate::ops::decisions::lifecycle::{Gate, move_to};
 use crate::ops::files::Seen;
 use crate::ops::files::pictures::{self, Pictures};
@@ -151,7 +152,7 @@ impl Operation for Request {
         let edits = ids.iter().map(|id| Edit::prepare(cx, id, &changes, &self.acting));
         let edits = edits.collect::<Result<Vec<_>>>()?;
         let written = cx.write(&self.acting, Some(&self.id), |w| {
-            w.amends = changes.amend;
+            w.intent = if changes.amend { Intent::Amends } else { Intent::Nothing };
             w.tx.reason = reason.map(String::from);
             let edited = edits.iter().map(|edit| edit.apply(w)).collect::<Result<Vec<_>>>()?;
             let subject = match &edited[..] {

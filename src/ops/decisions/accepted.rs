@@ -1,23 +1,43 @@
-//! An accepted text never changes in silence.
+//! An accepted text never changes in silence, be it in force or retired.
 
 use crate::model::hint::step;
 use crate::model::text::list;
 use crate::model::{Artifact, Code, Error, Result, Situation};
 use crate::plan::approval::Reviews;
 use crate::plan::past::Past;
-use crate::plan::verdicts::{has_text, is_accepted, is_amended, text_digest};
+use crate::plan::verdicts::{has_text, is_altered, text_digest, was_accepted};
+
+/// What a write means to do to an accepted text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Nothing,
+    Amends,
+    Renews,
+}
 
 /// Makes the change show as an amendment. If approvals accepted the text, that must be meant.
-pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, amends: bool) -> Result<()> {
-    let (id, before) = (old.id(), text_digest(old));
-    if !is_accepted(old) || !is_accepted(new) || has_text(new, &before) {
+pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, intent: Intent) -> Result<()> {
+    let id = old.id();
+    let before = text_digest(old);
+    // Retiring, restoring and renewing add or drop a section of their own.
+    let adds_reason = old.record().status != new.record().status || intent == Intent::Renews;
+    let has_reason_only = has_text(new, &before) || has_text(old, &text_digest(new));
+    let is_accepted_anew = old.record().decided_at != new.record().decided_at
+        || new.record().accepted_as.is_some()
+            && old.record().accepted_as != new.record().accepted_as;
+    if !was_accepted(old)
+        || text_digest(new) == before
+        || (adds_reason && has_reason_only)
+        || is_accepted_anew
+    {
         return Ok(());
     }
     if new.record().accepted_as.is_none() {
         new.set("accepted_as", before)?;
     }
     let approvers = Reviews::load(ledger, old)?.approvers_of_decision(old);
-    if amends || approvers.is_empty() || !is_amended(new) {
+    let goes_back = is_altered(old) && !is_altered(new);
+    if intent == Intent::Amends || approvers.is_empty() || goes_back {
         return Ok(());
     }
     let message = format!(

@@ -3,8 +3,10 @@
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::meta::APPROVAL;
 use crate::model::text::{joined, list};
-use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Relation, Status};
+use crate::model::thread::Occasion;
+use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Note, Relation, Status};
 use crate::ops::prelude::*;
+use crate::ops::work::threads::keep_note;
 use crate::plan::Catalog;
 use crate::plan::gate::{self, Case, Obstacle, will_supersede};
 use crate::plan::graph;
@@ -101,7 +103,10 @@ pub fn move_to(
     if status == Status::Active {
         return activate(w, artifact, gate);
     }
-    artifact.set("status", status)?;
+    if status.is_terminal() {
+        tell_approvers(w, artifact, &format!("It is now {status}."))?;
+    }
+    set_status(artifact, status)?;
     if is_rejected {
         artifact.set("rejected", true)?;
         mark_decided(w, artifact, Vec::new())?;
@@ -156,7 +161,14 @@ fn retire_what_it_replaces(w: &mut Writing, new: &mut Artifact) -> Result<()> {
 
 pub fn supersede(w: &mut Writing, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
     let (id, by) = (old.id().clone(), new.id().clone());
-    move_to(w, old, Status::Superseded, &Gate::default())?;
+    old.record().status.check_move(Status::Superseded, &id)?;
+    if !gate::may_replace(new, old, w.ledger())? {
+        if !w.tx.is_forced() {
+            return Err(cannot_replace(new, &id));
+        }
+        tell_approvers(w, old, &format!("It is superseded by {by}, which was accepted by force."))?;
+    }
+    set_status(old, Status::Superseded)?;
     old.set("superseded_by", &by)?;
     if graph::check_acyclic(&w.ledger().catalog()?, &by, &id).is_ok() {
         new.add_link(&Link::new(Relation::Supersedes, &id))?;
@@ -164,6 +176,39 @@ pub fn supersede(w: &mut Writing, old: &mut Artifact, new: &mut Artifact) -> Res
         w.warn(format!("{id} depends on {by}, so they were not linked"));
     }
     Ok(())
+}
+
+pub fn cannot_replace(new: &Artifact, old: &Id) -> Error {
+    let by = new.id();
+    let message = format!(
+        "{old} was accepted by approval, so only a decision that has passed the same gate can supersede it"
+    );
+    let fix = match new.record().kind.is_some_and(Kind::is_gated) {
+        true => step("review").on(by).with("ask", "<name>"),
+        false => step("new").on("adr").on("<title>"),
+    };
+    Error::new(Code::ValidationFailed, message, fix).with("id", old)
+}
+
+/// A decision that is retired keeps the digest of its text, so that a later edit shows.
+fn set_status(artifact: &mut Artifact, status: Status) -> Result<()> {
+    if verdicts::is_accepted(artifact)
+        && artifact.record().accepted_as.is_none()
+        && status.is_terminal()
+    {
+        artifact.set("accepted_as", verdicts::text_digest(artifact))?;
+    }
+    artifact.set("status", status)
+}
+
+/// If an approved decision is about to be retired or deleted, records that as force, and tells its approvers.
+pub fn tell_approvers(w: &mut Writing, decision: &Artifact, what: &str) -> Result<()> {
+    if gate::approvers_in_force(decision, w.ledger())?.is_empty() {
+        return Ok(());
+    }
+    w.tx.meta.require(APPROVAL);
+    w.tx.record_force();
+    keep_note(w, decision.id(), Occasion::Retired, Some(&Note::fitted(what)))
 }
 
 /// Records who has decided, and when. Whatever the draft said of that is replaced.

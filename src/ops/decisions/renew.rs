@@ -1,6 +1,7 @@
 //! `renew`: says that a decision still holds, which extends its validity and settles its drift. A
 //! claim is renewed by claiming again.
 
+use super::accepted::Intent;
 use super::lifecycle::{Gate, mark_code_as_seen, move_to};
 use crate::model::{Day, Note, Status};
 use crate::ops::prelude::*;
@@ -43,6 +44,7 @@ impl Operation for Request {
         let gate = Gate::approach(cx, id, false)?;
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load_edited(&file)?;
+            w.intent = Intent::Renews;
             let record = artifact.record();
             if until.is_none() && record.status == Status::Draft {
                 let message = format!("{id} is a draft, so there is no decision to renew");

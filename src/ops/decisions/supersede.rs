@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::lifecycle::supersede;
-use crate::model::Status;
+use super::lifecycle::{cannot_replace, supersede};
 use crate::model::meta::REVIEW;
+use crate::model::{Kind, Status};
 use crate::ops::prelude::*;
-use crate::plan::gate::will_supersede;
+use crate::plan::gate::{may_replace, will_supersede};
 use crate::plan::graph;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -59,6 +59,11 @@ impl Operation for Request {
             let pending = *status == Status::Draft;
             if pending {
                 old.record().status.check_move(Status::Superseded, id)?;
+                if !new.record().kind.is_some_and(Kind::is_gated)
+                    && !may_replace(&new, &old, w.ledger())?
+                {
+                    return Err(cannot_replace(&new, id));
+                }
                 w.tx.meta.require(REVIEW);
                 let replaced: BTreeSet<Id> =
                     will_supersede(&new).into_iter().chain([id.clone()]).collect();

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use crate::git::text::Side;
 use crate::ledger::Snapshot;
 use crate::ledger::membership::{Followed, dropped_claims};
+use crate::model::Record;
 use crate::model::picture::{PICTURES, Picture};
 use crate::model::text::shorten;
 use crate::model::thread::{Comment, Occasion};
 use crate::model::{Artifact, Claim, Kind, Link, Relation, layout};
+use crate::ops::decisions::accepted::Intent;
 use crate::ops::files::{FollowUp, Unimported};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt};
@@ -60,7 +62,7 @@ impl Merger {
     ) -> Result<Self> {
         let mut merger = Self::default();
         // What ours did was done under that ledger's rules.
-        w.amends = true;
+        w.intent = Intent::Amends;
         let (files, _) = ours.files()?;
         for (path, bytes) in files {
             let name = path.strip_prefix(PICTURES).and_then(|rest| rest.strip_prefix('/'));
@@ -228,7 +230,10 @@ fn with_progress(w: &mut Writing, merged: Artifact, sides: [&Artifact; 3]) -> Re
     let [_, ours, theirs] = sides;
     let retires = ours.record().status.is_terminal() && !theirs.record().status.is_terminal();
     let mut document = merged.document().clone();
-    for key in ["status", "done", "work", "accepted_as"] {
+    for key in ["status", "done", "work", "accepted_as", "agent_files"]
+        .into_iter()
+        .chain(Record::DECISION_KEYS)
+    {
         let [was, here, there] = sides.map(|side| side.document().get(key));
         if here == was || here == there {
             continue;

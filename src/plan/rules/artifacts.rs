@@ -2,7 +2,7 @@
 
 use super::powers::Power;
 use super::step::{FileChange, Step};
-use super::work;
+use super::{decisions, work};
 use crate::model::layout::Place;
 use crate::model::meta::APPROVAL;
 use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
@@ -17,6 +17,11 @@ pub fn check(step: &Step, place: &Place, change: &FileChange, meta_after: &Meta)
         Format::Two => Artifact::parse(&change.path, bytes),
     };
     let Some(after) = change.after.as_ref().map(read).transpose()? else {
+        if let Some(Ok(before)) =
+            change.before.as_ref().filter(|_| meta_after.has_feature(APPROVAL)).map(read)
+        {
+            decisions::check_retirement(step, &step.past.as_trusted(before)?)?;
+        }
         return check_deletion(step, change);
     };
     let id = after.id();
@@ -101,6 +106,12 @@ fn check_edit(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Met
     work::check(step, old, new)?;
     if old.status != new.status {
         check_move(step, before, after, meta_after)?;
+    }
+    if meta_after.has_feature(APPROVAL) {
+        decisions::check_edit(step, before, after)?;
+        if decisions::accepts_new_text(before, after) {
+            check_gate(step, before, after, meta_after)?;
+        }
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod step;
 
 mod artifacts;
 mod claims;
+mod decisions;
 mod judge;
 mod meta;
 mod powers;

@@ -47,12 +47,14 @@ pub fn of(action: &Word<Action>) -> &'static [Power] {
         Action::Comment => &[Comment, Edit, MarkWork],
         Action::Tag | Action::Untag | Action::Link | Action::Unlink => &[Edit],
         Action::Update => &[Edit, ChangeStatus, MarkWork, Comment],
-        Action::Activate | Action::Deprecate | Action::Extend => &[Edit, ChangeStatus, MarkWork],
+        Action::Activate | Action::Deprecate | Action::Extend => {
+            &[Edit, ChangeStatus, MarkWork, Comment]
+        }
         Action::Supersede => &[Edit, ChangeStatus],
-        Action::Delete => &[Delete, Edit],
+        Action::Delete => &[Delete, Edit, Comment],
         Action::Restore => &[Create, Edit, ChangeStatus],
         Action::Import => &[Create, Edit, Comment],
-        Action::Reopen => &[Create, Edit, ChangeStatus],
+        Action::Reopen => &[Create, Edit, ChangeStatus, Comment],
         Action::Template => &[SetTemplate],
         Action::Join => &[Create, Edit, Comment, SkipSequence],
         Action::Recover => &[SkipSequence, RaiseFormat, ChangeSettings],

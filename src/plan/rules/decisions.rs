@@ -1,0 +1,44 @@
+//! The rules that protect an accepted decision. They came with the feature `approval`.
+
+use super::step::Step;
+use crate::model::{Action, Artifact, Id, Result, Status};
+use crate::plan::gate;
+use crate::plan::verdicts::{has_text, is_altered, text_digest, was_accepted};
+
+/// Whether the commit passes a decision's new text off as accepted, which only the gate may do.
+pub fn accepts_new_text(before: &Artifact, after: &Artifact) -> bool {
+    let accepted = before.record().accepted_as.clone().unwrap_or_else(|| text_digest(before));
+    was_accepted(before) && was_accepted(after) && !is_altered(after) && !has_text(after, &accepted)
+}
+
+pub fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
+    let id = after.id();
+    let old = before.record();
+    let new = after.record();
+    let is_decided_now = old.status == Status::Draft || accepts_new_text(before, after);
+    require!(
+        is_decided_now
+            || step.event.action == Action::Restore
+            || (old.decided_at == new.decided_at && old.deciders == new.deciders),
+        "it changes who decided {id}, or when"
+    );
+    if !new.status.is_terminal() {
+        return Ok(());
+    }
+    let successor =
+        after.text("superseded_by").and_then(|by| step.past.find(&by.parse::<Id>().ok()?).ok()?);
+    match successor {
+        Some(successor) if gate::may_replace(&successor, before, step.past)? => Ok(()),
+        _ => check_retirement(step, before),
+    }
+}
+
+/// An approved decision that is deleted, or retired with no approved one in its place, must show as force.
+pub fn check_retirement(step: &Step, decision: &Artifact) -> Result<()> {
+    require!(
+        step.event.forced || gate::approvers_in_force(decision, step.past)?.is_empty(),
+        "it retires the approved {} with no recorded force",
+        decision.id()
+    );
+    Ok(())
+}
