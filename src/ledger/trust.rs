@@ -48,7 +48,15 @@ pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
         return Ok(cache.trust);
     }
 
-    let mut replay = Replay { store, known: HashMap::new(), is_worth_saving: false };
+    if known == Some(tip) {
+        return Ok(cache.trust);
+    }
+    let mut replay = Replay {
+        store,
+        known: HashMap::new(),
+        remembered: cache.trust.clone(),
+        is_worth_saving: false,
+    };
     replay.known.extend(known.map(|known| (known, cache.trust)));
     let cache = Cache { tip: tip.to_string(), sequence, trust: replay.up_to(tip)? };
     if replay.is_worth_saving && store.tip()? == Some(tip) {
@@ -60,6 +68,8 @@ pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
 struct Replay<'s> {
     store: &'s Store,
     known: HashMap<ObjectId, Trust>,
+    /// What this clone last knew.
+    remembered: Trust,
     is_worth_saving: bool,
 }
 
@@ -74,9 +84,11 @@ impl Replay<'_> {
                 pending.push(*unknown);
                 continue;
             }
-            let mut trust = Trust::fullest_of(
-                starts.iter().filter_map(|start| self.known.get(start)).collect(),
-            );
+            let mut trust = match starts[..] {
+                [] => Trust::default(),
+                [only] => self.known.get(&only).cloned().unwrap_or_default(),
+                _ => self.after_merge(&starts)?,
+            };
             for id in stating.iter().rev() {
                 // What does not count is passed over here, and `verify` names it.
                 let _ = apply(
@@ -88,7 +100,21 @@ impl Replay<'_> {
             self.known.insert(end, trust);
             pending.pop();
         }
-        Ok(self.known.remove(&tip).unwrap_or_default())
+        Ok(self.known.get(&tip).cloned().unwrap_or_default())
+    }
+
+    fn after_merge(&mut self, parents: &[ObjectId]) -> Result<Trust> {
+        let sides =
+            Vec::from_iter(parents.iter().filter_map(|parent| self.known.get(parent).cloned()));
+        let objects = self.store.objects();
+        let fork = || {
+            parents.iter().copied().map(Some).reduce(|a, b| objects.merge_base(a?, b?)).flatten()
+        };
+        let remembered = self.remembered.clone();
+        Trust::after_merge(&Vec::from_iter(&sides), &remembered, || {
+            let Some(fork) = fork() else { return Ok(Trust::default()) };
+            self.up_to(fork)
+        })
     }
 
     /// Goes back to a known commit or to a merge. Returns that commit or the merge's parents, and
@@ -120,17 +146,16 @@ pub fn apply(
     let (revision, parent) = (&recorded.revision, recorded.commit.parent_id());
     let Some(event) = &revision.event else { return Ok(Ok(None)) };
     let Some(stated) = &event.stated else { return Ok(Ok(None)) };
-    let statement = match trust.check(stated, &parent.map(|id| id.to_string()).unwrap_or_default())
-    {
-        Ok(statement) => statement,
+    let checked = match trust.check(stated, &parent.map(|id| id.to_string()).unwrap_or_default()) {
+        Ok(checked) => checked,
         Err(fault) => return Ok(Err(fault)),
     };
-    let act = statement.act.clone();
+    let act = checked.statement.act.clone();
     if let Act::Activate(texts) = &act {
         let passes = |after: Snapshot| {
             let cited = event.evidence.as_ref().and_then(|id| after.find(id).ok()?);
             let has_evidence = cited.is_some_and(|cited| Summary::of(&cited).evidence.is_some());
-            trust.passes_gate(texts, &after, has_evidence, statement.approval)
+            trust.passes_gate(texts, &after, has_evidence, checked.statement.approval)
         };
         match Snapshot::trusting(store, Some(recorded.commit.id()), Rc::default()).map(passes) {
             Ok(true) => {}
@@ -142,7 +167,7 @@ pub fn apply(
         let before = Snapshot::trusting(store, parent, Rc::default())?;
         trust.start(&revision.hash, before.meta().settings().gates(), texts_in_force(&before)?);
     }
-    trust.record(statement, &revision.hash, revision.time);
+    trust.record(checked, &revision.hash, revision.time);
     Ok(Ok(Some(act)))
 }
 

@@ -1,9 +1,10 @@
 //! What a ledger's keys vouch for. It is built from the statements in the history, oldest first,
 //! so no change to a file can alter it.
 
+mod merges;
 mod needed;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,15 @@ pub struct Key {
     pub key: PublicKey,
     pub added_at: Time,
     pub revoked_at: Option<Time>,
+    /// The commits whose statements it has signed.
+    signed: BTreeSet<String>,
+}
+
+/// A statement that counts.
+pub struct Checked {
+    pub statement: Statement,
+    /// None for one that needs no signature.
+    signer: Option<PublicKey>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -126,43 +136,44 @@ impl Trust {
     }
 
     /// Returns the statement, if it counts in the commit after `parent`, or else why it does not.
-    pub fn check(&self, stated: &Stated, parent: &str) -> Result<Statement, String> {
+    pub fn check(&self, stated: &Stated, parent: &str) -> Result<Checked, String> {
         let Statement { ledger, after, act, approval } =
             serde_json::from_str(&stated.text).map_err(|_| "its statement cannot be read")?;
         let due = self.statement(act, parent);
-        let fault = if ledger != due.ledger {
-            Some("it was made for another ledger".into())
+        let signer = if ledger != due.ledger {
+            Err("it was made for another ledger".into())
         } else if after != due.after {
-            Some("it was made for another place in the history".into())
+            Err("it was made for another place in the history".into())
         } else {
-            self.objection(&due.act).or_else(|| self.lacking_signature(&due.act, stated))
+            self.objection(&due.act).map_or_else(|| self.signer(&due.act, stated), Err)
         };
-        match fault {
-            Some(fault) => Err(format!("{} does not count: {fault}", due.act.name())),
-            None => Ok(Statement { approval: approval || due.approval, ..due }),
-        }
+        let signer =
+            signer.map_err(|fault| format!("{} does not count: {fault}", due.act.name()))?;
+        Ok(Checked { statement: Statement { approval: approval || due.approval, ..due }, signer })
     }
 
-    fn lacking_signature(&self, act: &Act, stated: &Stated) -> Option<String> {
-        let has_signed = |key: &PublicKey| {
+    /// Returns the key that has signed an act and may do so, or None if it needs none.
+    fn signer(&self, act: &Act, stated: &Stated) -> Result<Option<PublicKey>, String> {
+        let has_signed = |key: &&PublicKey| {
             stated
                 .signature
                 .as_ref()
                 .is_some_and(|signature| key.has_signed(&stated.text, signature))
         };
-        let is_signed_by = |may_sign: &dyn Fn(&Key) -> bool| {
-            self.valid_keys().any(|key| may_sign(key) && has_signed(&key.key))
+        let among = |may_sign: &dyn Fn(&Key) -> bool| {
+            self.valid_keys().filter(|key| may_sign(key)).map(|key| &key.key).find(has_signed)
         };
-        match act {
-            _ if !act.needs_signature() => None,
+        let signer = match act {
+            _ if !act.needs_signature() => return Ok(None),
             Act::AddKey { key, .. } if !self.has_keys() => {
-                (!has_signed(key)).then(|| "the first key must be its adder's own".into())
+                Some(key).filter(has_signed).ok_or("the first key must be its adder's own".into())
             }
-            Act::Approve(Verdict { by, .. }) => (!is_signed_by(&|key| key.name.is(by.as_str())))
-                .then(|| format!("no key of {by} signed it")),
-            _ => (!is_signed_by(&|key| key.role == Role::Admin))
-                .then(|| "no admin's key signed it".into()),
-        }
+            Act::Approve(Verdict { by, .. }) => {
+                among(&|key| key.name.is(by.as_str())).ok_or(format!("no key of {by} signed it"))
+            }
+            _ => among(&|key| key.role == Role::Admin).ok_or("no admin's key signed it".into()),
+        };
+        signer.cloned().map(Some)
     }
 
     /// Whether the gate lets these texts through. `ledger` has them. `approval` says whether the
@@ -203,37 +214,19 @@ impl Trust {
         latest
     }
 
-    /// Of the sides of a merge, the one with the most signatures, since a forger can only leave
-    /// those out. A request for changes stands if any side has it.
-    pub fn fullest_of(sides: Vec<&Self>) -> Self {
-        let signed = |side: &&&Self| {
-            let approvals =
-                side.verdicts.values().flatten().filter(|given| given.kind == Occasion::Approved);
-            (side.acts_by_admins, approvals.count(), side.accepted.len())
-        };
-        let Some(&fullest) = sides.iter().rev().max_by_key(signed) else { return Self::default() };
-        let mut trust = fullest.clone();
-        let others = sides.iter().filter(|side| !std::ptr::eq(**side, fullest));
-        for request in others
-            .flat_map(|side| side.verdicts.values().flatten())
-            .filter(|given| given.kind == Occasion::ChangesRequested)
-        {
-            let given = trust.verdicts.entry(request.verdict.id.clone()).or_default();
-            if given.iter().all(|known| known.in_commit != request.in_commit) {
-                given.push(request.clone());
-            }
-        }
-        trust
-    }
-
     /// The first key takes the ledger as it finds it.
     pub fn start(&mut self, commit: &str, gates: Gates, accepted: Texts) {
         (self.start, self.gates, self.accepted) = (Some(commit.into()), gates, accepted);
     }
 
     /// Takes in a statement that has passed `check`.
-    pub fn record(&mut self, statement: Statement, commit: &str, at: Time) {
-        let Statement { act, approval, .. } = statement;
+    pub fn record(&mut self, checked: Checked, commit: &str, at: Time) {
+        let Statement { act, approval, .. } = checked.statement;
+        if let Some(key) =
+            self.keys.iter_mut().rfind(|key| checked.signer.as_ref() == Some(&key.key))
+        {
+            key.signed.insert(commit.into());
+        }
         self.has_approval_feature = approval;
         if act.needs_admin() {
             self.last_by_admin = Some(commit.into());
@@ -244,9 +237,14 @@ impl Trust {
             given.push(Given { verdict, kind, at, in_commit: commit.into() });
         };
         match act {
-            Act::AddKey { name, role, key } => {
-                self.keys.push(Key { name, role, key, added_at: at, revoked_at: None })
-            }
+            Act::AddKey { name, role, key } => self.keys.push(Key {
+                name,
+                role,
+                key,
+                added_at: at,
+                revoked_at: None,
+                signed: BTreeSet::new(),
+            }),
             Act::RevokeKey { name } => {
                 for key in self.keys.iter_mut().filter(|key| key.name.is(name.as_str())) {
                     key.revoked_at.get_or_insert(at);
