@@ -11,6 +11,7 @@ use crate::ops::artifacts::get;
 use crate::ops::input;
 use crate::ops::operation::{About, Operation};
 use crate::ops::reply::Reply;
+use crate::ops::review::audit_report::Markdown;
 use crate::ops::review::{audit, log, verify};
 use crate::page::Page;
 
@@ -93,7 +94,7 @@ impl Typed for Audit {
             return ui.perform(&self.request);
         }
         let Reply { result, remarks } = ui.setup.perform(&self.request);
-        ui.show(Reply { result: result.map(|answer| answer.map(audit::Markdown)), remarks })
+        ui.show(Reply { result: result.map(|answer| answer.map(Markdown)), remarks })
     }
 }
 

@@ -31,7 +31,7 @@ impl<'r> Ancestry<'r> {
     fn walk_from(&self, tip: &str) -> Option<HashSet<Oid>> {
         let mut walk = self.repo.git.revwalk().ok()?;
         walk.push(ObjectId::from_hex(tip)?.0).ok()?;
-        walk.hide(ObjectId::from_hex(self.base)?.0).ok()?;
+        ObjectId::from_hex(self.base).iter().try_for_each(|base| walk.hide(base.0)).ok()?;
         walk.map(Result::ok).collect()
     }
 

@@ -11,7 +11,7 @@ use super::repo::Repo;
 use super::{delivery, history, person, program};
 use crate::model::hint::step;
 use crate::model::text::quoted;
-use crate::model::{Error, Result, Time};
+use crate::model::{CommitId, Error, Result, Time};
 use crate::plan::audit::{Branch, CodeCommit};
 
 /// The branch that an audited one is compared with.
@@ -51,17 +51,48 @@ pub fn branch(
     let separator = if parsed.mode().contains(RevparseMode::MERGE_BASE) { "..." } else { ".." };
     let tip_as_typed = range.split_once(separator).map_or("", |(_, tip)| tip);
     let name = name.map(String::from).or_else(|| branch_name(repo, tip_as_typed));
-    let commits = commits(repo, base, tip, name.as_deref())?;
+    let commits = commits(repo, Some(base), tip, name.as_deref())?;
     let default_name = default.map(|default| default.name);
     Ok((range, Branch { name, default_name, base: base.to_string(), commits }))
 }
 
-fn commits(repo: &Repo, base: Oid, tip: Oid, name: Option<&str>) -> Result<Vec<CodeCommit>> {
+/// Returns one commit as a branch of its own. A merge comes with the commits that it brought.
+pub fn one_commit(
+    repo: &Repo,
+    commit: CommitId,
+    name: Option<&str>,
+    default: Option<Base>,
+) -> Result<(String, Branch)> {
+    let parent = history::first_parent(repo, commit);
+    let branch = Branch {
+        name: name.map(String::from),
+        default_name: default.map(|default| default.name),
+        base: parent.map(|parent| parent.to_string()).unwrap_or_default(),
+        commits: commits(repo, parent.map(history::oid), history::oid(commit), name)?,
+    };
+    Ok((commit.short().into(), branch))
+}
+
+/// Returns the commit that a revision names, unless it names a range, a branch or a tag. `git blame`
+/// puts a caret before the oldest.
+pub fn named_commit(repo: &Repo, revision: &str) -> Option<CommitId> {
+    let is_name = repo.git.resolve_reference_from_short_name(revision).is_ok();
+    history::resolve(repo, revision.trim_start_matches('^'))
+        .filter(|_| !is_name && !revision.contains(".."))
+}
+
+fn commits(
+    repo: &Repo,
+    base: Option<Oid>,
+    tip: Oid,
+    name: Option<&str>,
+) -> Result<Vec<CodeCommit>> {
     let mut walk = repo.git.revwalk()?;
     walk.set_sorting(Sort::TOPOLOGICAL)?;
     walk.push(tip)?;
-    walk.hide(base)?;
-    let mut patch_ids = delivery::patch_ids_by_commit(repo, &format!("{base}..{tip}"));
+    base.iter().try_for_each(|base| walk.hide(*base))?;
+    let range = base.map_or(tip.to_string(), |base| format!("{base}..{tip}"));
+    let mut patch_ids = delivery::patch_ids_by_commit(repo, &range);
     // Each commit hands its branch to its first parent. A merge's message names the other's.
     let mut branches =
         HashMap::from([(tip, name.map(|name| all_names(repo, name)).unwrap_or_default())]);

@@ -90,6 +90,7 @@ pub struct Delivery {
     /// The token of the claim with which the attempt began.
     pub token: Option<u64>,
     /// The digest of the task's text at the submission, unless someone else had changed it by then.
+    /// For finished work, it is that of the text at the finish.
     pub text: Option<String>,
     /// git's stable patch IDs, which a rebase or a squash keeps.
     pub patch_ids: Option<PatchIds>,

@@ -127,7 +127,7 @@ fn only_the_right_key_signs_and_a_refusal_writes_nothing() {
     says(&ana.refused("key revoke Ana", "validation_failed")["message"], "last admin");
     assert!(!ana.run("key add Eve ../Eve").stderr.contains("PRIVATE"));
     eve.git("config --unset user.signingkey");
-    says(&eve.refused("comment adr-1 --approve", "invalid_input")["message"], "user.signingkey");
+    says(&eve.refused("comment adr-1 --approve", "invalid_input")["message"], "no SSH key");
     eve.sh("ssh-keygen -q -p -N secret -f $WORLD/Eve; git config user.signingkey $WORLD/Eve");
     says(&eve.refused("comment adr-1 --approve", "invalid_input")["_next_action"], "ssh-add");
     assert_eq!(remote.tip(), tip);

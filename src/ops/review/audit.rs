@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::audit_report::{Audited, Governing, short};
 use super::audit_trail::AuditTrail;
 use super::chronicle;
 use crate::git::ancestry::Ancestry;
@@ -10,20 +11,18 @@ use crate::git::{checkout, code};
 use crate::ledger::Snapshot;
 use crate::ledger::covers::{Cover, claims_covering};
 use crate::model::Kind;
-use crate::model::text::{joined, literal, sample};
-use crate::model::{Agent, Claim};
+use crate::model::{Agent, Claim, Note, Record};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::Summary;
-use crate::plan::audit::{Audit, Breach, Finding, Forced, Judged, Listings, Records, Subject};
-use crate::plan::holding::Holding;
+use crate::plan::audit::{Audit, Branch, Breach, Finding, Listings, Records};
 use crate::plan::pattern::Pattern;
 use crate::runner::remote;
 use crate::runner::target::Target;
 
-#[derive(Args, Deserialize, JsonSchema)]
+#[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
-    /// Such as main..HEAD, or the ID of some work; by default, what HEAD adds
+    /// Such as main..HEAD, one commit, or the ID of some work; by default, what HEAD adds
     range: Option<String>,
     /// The branch's name, where HEAD is detached, as in CI
     #[arg(long, value_name = "NAME")]
@@ -37,8 +36,20 @@ pub struct Request {
     #[arg(long)]
     #[serde(default)]
     require_claim: bool,
+    /// Also fault each commit whose code lacks an approval that counts
+    #[arg(long)]
+    #[serde(default)]
+    require_approval: bool,
+    /// Let the findings on this commit stand from now on; this is recorded
+    #[arg(long, value_name = "COMMIT", requires = "reason", conflicts_with = "staged")]
+    #[serde(skip)]
+    accept: Option<String>,
+    /// Why they may stand
+    #[arg(long, value_name = "TEXT", requires = "accept")]
+    #[serde(skip)]
+    reason: Option<Note>,
     /// Check the staged files against other agents' live claims; exits 1 on a finding
-    #[arg(long, conflicts_with_all = ["range", "branch", "require_claim"])]
+    #[arg(long, conflicts_with_all = ["range", "branch", "require_claim", "require_approval"])]
     #[serde(default)]
     staged: bool,
     /// Who is about to commit
@@ -50,53 +61,32 @@ pub struct Request {
     strict: bool,
 }
 
-#[derive(Serialize)]
-pub struct Audited {
-    range: String,
-    branch: Option<String>,
-    commits: usize,
-    /// How many files are staged, if those are what was checked.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    staged: Option<usize>,
-    /// Each commit, oldest first.
-    log: Vec<Judged>,
-    artifacts: Vec<Subject>,
-    findings: Vec<Finding>,
-    /// The decisions in force that list a changed file.
-    governed_by: Vec<Governing>,
-}
-
-#[derive(Serialize)]
-struct Governing {
-    id: Id,
-    title: String,
-    files: Vec<String>,
-}
-
 impl Operation for Request {
     const ABOUT: About =
         About::new("audit", "Check the commits of a code branch against the claims")
             .examples(&[
                 "audit",
                 "audit TASK-001",
-                "audit origin/main..HEAD --format markdown --strict",
+                "audit 3f09c1aa",
+                "audit origin/main..HEAD --format markdown --strict --require-approval",
                 "audit --staged",
             ])
             .tool(Toolset::All, Effect::Lists, "Check a code branch against the claims.");
     type Outcome = Audited;
 
     fn run(&self, cx: &Context) -> Result<Answer<Audited>> {
+        if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
+            return self.accept(cx, commit, reason);
+        }
         let audited = if self.staged { self.of_staged(cx)? } else { self.of_branch(cx)? };
-        let next = match audited.findings.first().map(|finding| &finding.id) {
-            Some(Some(id)) if self.staged => prose("leave those files to their holder, or ask: ")
-                .step("comment")
-                .on(id)
-                .on("<text>"),
-            Some(Some(id)) => step("log").on(id),
-            Some(None) => prose("claim the work on its branch, and then submit it: ")
-                .step("release")
-                .on("<id>")
-                .flag("review"),
+        let next = match audited.findings.first() {
+            Some(Finding { id: Some(id), .. }) if self.staged => {
+                prose("leave those files to their holder, or ask: ")
+                    .step("comment")
+                    .on(id)
+                    .on("<text>")
+            }
+            Some(finding) => way_on(finding, &audited),
             None if self.staged => Hint::default(),
             None => step("verify"),
         };
@@ -106,24 +96,60 @@ impl Operation for Request {
     }
 }
 
+/// Returns what mends a finding, or else lets it stand.
+fn way_on(finding: &Finding, audited: &Audited) -> Hint {
+    let subject = audited.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
+    let commit = finding.commit.as_ref().or(subject.and_then(|subject| subject.commits.first()));
+    let mend = match (finding.kind, &finding.id) {
+        (Breach::NotApproved, Some(id)) => {
+            prose(format!("have the code of {id} submitted and approved"))
+        }
+        (_, Some(id)) => prose("see `").step("log").on(id).prose("`"),
+        (_, None) => prose("claim the work on its branch, and submit it"),
+    };
+    let accept = step("audit").with("accept", commit.map_or("<commit>", |hash| short(hash)));
+    mend.prose("; or, if it may stand: ").then(accept.with("reason", "<why>"))
+}
+
+/// Returns the first piece of work that a commit of the code belongs to.
+pub fn work_of(cx: &Context, commit: CommitId) -> Result<Option<Id>> {
+    let request = Request { range: Some(commit.to_string()), ..Request::default() };
+    let Audited { log, artifacts, .. } = request.of_branch(cx)?;
+    let claimed = log.into_iter().flat_map(|commit| commit.claims).map(|claim| claim.id);
+    Ok(claimed.chain(artifacts.into_iter().map(|subject| subject.id)).next())
+}
+
 impl Request {
+    /// Records that the findings on a commit may stand, and shows that commit's audit.
+    fn accept(&self, cx: &Context, revision: &str, reason: &Note) -> Result<Answer<Audited>> {
+        cx.require_person("accept a finding")?;
+        require_ledger(&cx.read()?)?;
+        let commit = history::require(cx.repo(), revision.trim())?;
+        let reason = reason.as_reason()?;
+        cx.write(&Acting::default(), None, |w| {
+            w.tx.record_force();
+            w.tx.accepts = Some(commit.to_string());
+            w.tx.reason = Some(reason.to_owned());
+            Ok(Change::new(
+                Action::Accept,
+                format!("accept the audit's findings on {}", commit.short()),
+                (),
+            ))
+        })?;
+        let again =
+            Self { range: Some(commit.to_string()), require_approval: true, ..Self::default() };
+        Ok(Answer::new(again.of_branch(cx)?, step("audit").flag("strict")))
+    }
+
     fn of_branch(&self, cx: &Context) -> Result<Audited> {
         let snapshot = cx.read()?;
-        if self.strict || self.require_claim {
+        if self.strict || self.require_claim || self.require_approval {
             require_ledger(&snapshot)?;
         }
-        let name = self.branch.as_deref().filter(|name| !name.is_empty());
-        let base = self.base(cx)?;
-        let (range, branch) = match self.work(cx, &snapshot)? {
-            Some((range, its_name)) => {
-                code::branch(cx.repo(), Some(&range), name.or(its_name.as_deref()), base)?
-            }
-            None => code::branch(cx.repo(), self.range.as_deref(), name, base)?,
-        };
+        let (range, branch) = self.code(cx, &snapshot)?;
         let catalog = snapshot.catalog()?;
         let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
-        let mut trail =
-            AuditTrail { since, listings: Listings::of(&catalog), forced: HashMap::new() };
+        let mut trail = AuditTrail::new(since, Listings::of(&catalog), snapshot.trust()?);
         let holdings = chronicle::read(&snapshot, cx.now(), &mut trail)?;
 
         let records = Records {
@@ -131,21 +157,52 @@ impl Request {
             holdings: &holdings,
             listings: &trail.listings,
             forced: &trail.forced,
+            merges: &merges(cx, &catalog, &branch),
+            work_kinds: &snapshot.meta().settings().work_kinds(),
         };
-        let Audit { commits, subjects, findings } =
+        let mut audit =
             Audit::of(&branch, &records, &Ancestry::of(cx.repo(), &branch), self.require_claim);
+        audit.add_approvals(&snapshot, self.require_approval)?;
+        let accepted = audit.take_accepted(&trail.acceptances);
         let changed: BTreeSet<&String> =
             branch.commits.iter().flat_map(|commit| &commit.files).collect();
         Ok(Audited {
             governed_by: governing(&catalog, &changed),
             range,
             branch: branch.name,
-            commits: commits.len(),
+            commits: audit.commits.len(),
             staged: None,
-            log: commits,
-            artifacts: subjects,
-            findings,
+            log: audit.commits,
+            artifacts: audit.subjects,
+            findings: audit.findings,
+            accepted,
         })
+    }
+
+    /// Returns the commits to audit, and their range as it was understood.
+    fn code(&self, cx: &Context, snapshot: &Snapshot) -> Result<(String, Branch)> {
+        let repo = cx.repo();
+        let name = self.branch.as_deref().filter(|name| !name.is_empty());
+        let base = self.base(cx)?;
+        if let Some((range, its_name)) = self.work(cx, snapshot)? {
+            return code::branch(repo, Some(&range), name.or(its_name.as_deref()), base);
+        }
+        let given = self.range.as_deref().map(str::trim);
+        // A commit that the target lacks stands for its whole branch in a required check.
+        let is_on_target = |commit: &CommitId| {
+            let tip = base.as_ref().and_then(|base| history::resolve(repo, &base.revision));
+            tip.is_none_or(|tip| history::contains(repo, tip, *commit))
+        };
+        let commit = match given {
+            Some("HEAD") => history::resolve(repo, "HEAD").filter(is_on_target),
+            Some(revision) => code::named_commit(repo, revision)
+                .filter(|commit| !self.strict || is_on_target(commit)),
+            None => None,
+        };
+        match commit {
+            Some(commit) => code::one_commit(repo, commit, name, base),
+            None => code::branch(repo, given, name, base),
+        }
     }
 
     /// Returns the target branch, under the name that the person's own git has for its tip.
@@ -240,6 +297,7 @@ impl Request {
             commits: 0,
             staged: Some(files.len()),
             log: Vec::new(),
+            accepted: Vec::new(),
             artifacts: Vec::new(),
             findings,
         })
@@ -273,121 +331,26 @@ fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
     catalog.all().iter().filter(is_in_force).filter_map(governs).collect()
 }
 
-#[derive(Serialize)]
-pub struct Markdown<T>(pub T);
-
-pub fn short(hash: &str) -> &str {
-    hash.get(..8).unwrap_or(hash)
-}
-
-fn held(holding: &Holding) -> String {
-    let Holding { agent, from, to, ending, .. } = holding;
-    let (branch, ending) = (
-        holding.branch.as_deref().unwrap_or("a detached HEAD"),
-        format!("{ending:?}").to_lowercase(),
-    );
-    format!("{agent} on {branch}, {from} to {to} ({ending})")
-}
-
-fn headline(audited: &Audited) -> String {
-    let findings = count(audited.findings.len(), "finding");
-    if let Some(files) = audited.staged {
-        return format!("{}, {findings}", count(files, "staged file"));
-    }
-    let on = audited.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
-    format!("{}{on}: {}, {findings}", audited.range, count(audited.commits, "commit"))
-}
-
-/// One line for each claim that a commit falls under.
-fn claims_of(commit: &Judged) -> Vec<String> {
-    let claims = commit
-        .claims
-        .iter()
-        .map(|claim| format!("under the claim of {} on {}: {}", claim.agent, claim.id, claim.why));
-    if commit.claims.is_empty() { vec!["under no claim".into()] } else { claims.collect() }
-}
-
-fn by_force(forced: &Forced) -> String {
-    format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
-}
-
-renders!(Audited, |audited, page| {
-    page.heading(headline(audited));
-    for commit in &audited.log {
-        let hash = Tone::Caution.on(short(&commit.hash));
-        page.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
-        claims_of(commit).iter().for_each(|claim| page.hanging("  ", page.localized(claim)));
-    }
-    for subject in &audited.artifacts {
-        say!(
-            page,
-            "{} {} ({})",
-            subject.id,
-            cell(&subject.title),
-            count(subject.commits.len(), "commit")
-        );
-        let holders = subject.holders.iter().map(|holding| format!("held by {}", held(holding)));
-        for line in holders.chain(subject.forced.iter().map(by_force)) {
-            page.hanging("  ", page.localized(&line));
+/// Returns the finished work that each of the branch's commits has brought to the target.
+fn merges<'c>(
+    cx: &Context,
+    catalog: &'c Catalog,
+    branch: &Branch,
+) -> HashMap<String, Vec<&'c Record>> {
+    let audited: BTreeSet<&str> =
+        branch.commits.iter().map(|commit| commit.hash.as_str()).collect();
+    let mut merges: HashMap<String, Vec<&Record>> = HashMap::new();
+    for record in catalog.all().iter().map(|summary| &summary.record) {
+        let Some(done) = &record.done else { continue };
+        let Some(last) = done.merged_as.filter(|last| audited.contains(last.as_str())) else {
+            continue;
+        };
+        let landed =
+            done.merged_onto.and_then(|onto| history::range(cx.repo(), last, &[onto]).ok());
+        for commit in landed.map_or(vec![last], |nodes| nodes.iter().map(|node| node.id).collect())
+        {
+            merges.entry(commit.to_string()).or_default().push(record);
         }
     }
-    for Governing { id, title, files } in &audited.governed_by {
-        page.hanging("Governed by ", format!("{id} {title} ({})", sample(files)));
-    }
-    for finding in &audited.findings {
-        let id = finding.id.as_ref().map_or(String::new(), |id| format!("{id} "));
-        let lead = format!("! {id}{:8} ", short(&cell(&finding.commit)));
-        page.hanging(Tone::Bad.on(lead), page.localized(&finding.message));
-    }
-});
-
-renders!(Markdown<Audited>, |Markdown(audited), page| {
-    page.is_document = true;
-    let verdict = if audited.findings.is_empty() {
-        "passed".into()
-    } else {
-        count(audited.findings.len(), "finding")
-    };
-    page.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(audited))));
-    if !audited.findings.is_empty() {
-        page.line("");
-    }
-    for finding in &audited.findings {
-        let id = finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", literal(id)));
-        say!(page, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
-    }
-    if !audited.governed_by.is_empty() {
-        page.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
-    }
-    for Governing { id, title, files } in &audited.governed_by {
-        say!(page, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
-    }
-    if !audited.log.is_empty() {
-        page.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
-    }
-    for commit in &audited.log {
-        let claims = joined(claims_of(commit).iter().map(literal), "<br>");
-        say!(
-            page,
-            "| {} | {} | {} | {claims} |",
-            short(&commit.hash),
-            literal(&commit.author),
-            literal(&commit.subject)
-        );
-    }
-    if !audited.artifacts.is_empty() {
-        page.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
-    }
-    for subject in &audited.artifacts {
-        let lines = subject.holders.iter().map(held).chain(subject.forced.iter().map(by_force));
-        let holders = joined(lines.map(literal), "<br>");
-        let holders = if holders.is_empty() { "nobody" } else { &holders };
-        say!(
-            page,
-            "| {} {} | {} | {holders} |",
-            literal(&subject.id),
-            literal(cell(&subject.title)),
-            subject.commits.len()
-        );
-    }
-});
+    merges
+}

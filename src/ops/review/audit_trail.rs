@@ -5,18 +5,43 @@ use std::collections::HashMap;
 use super::chronicle::Listener;
 use crate::model::event::Position;
 use crate::model::layout::{self, Place};
-use crate::model::{Action, Artifact, Id, Slot, Time};
+use crate::model::{Action, Artifact, Event, Id, Slot, Time};
 use crate::plan::Summary;
-use crate::plan::audit::{Forced, Listings};
+use crate::plan::audit::{Acceptance, Forced, Listings};
 use crate::plan::holding::Traces;
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::{Entry, Happening, Revision};
+use crate::plan::trust::Trust;
 
-pub struct AuditTrail {
+pub struct AuditTrail<'t> {
     /// When the oldest commit was written.
     pub since: Time,
     pub listings: Listings,
     pub forced: HashMap<Id, Vec<Forced>>,
+    /// By the hash of the commit that may stand.
+    pub acceptances: HashMap<String, Acceptance>,
+    /// The ledger's keys. None once the reading has gone back past the first, or if there are none.
+    trust: Option<&'t Trust>,
+}
+
+impl<'t> AuditTrail<'t> {
+    pub fn new(since: Time, listings: Listings, trust: &'t Trust) -> Self {
+        let trust = Some(trust).filter(|trust| trust.has_keys());
+        Self { since, listings, forced: HashMap::new(), acceptances: HashMap::new(), trust }
+    }
+
+    fn note_acceptance(&mut self, revision: &Revision) {
+        if let Some(Event { accepts: Some(commit), agent, reason, .. }) = &revision.event
+            && self.trust.is_none_or(|trust| trust.has_acceptance(&revision.hash))
+        {
+            let reason = reason.clone().unwrap_or_default();
+            self.acceptances.insert(
+                commit.clone(),
+                Acceptance { by: agent.name.clone(), at: revision.time, reason },
+            );
+        }
+        self.trust = self.trust.filter(|trust| !trust.starts_with(&revision.hash));
+    }
 }
 
 fn artifact_in(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
@@ -25,7 +50,7 @@ fn artifact_in(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
     Artifact::parse(path, bytes).ok()
 }
 
-impl Listener for AuditTrail {
+impl Listener for AuditTrail<'_> {
     fn wants_artifacts(&self, revision: &Revision) -> bool {
         let action = revision.event.as_ref().and_then(|event| event.action.known());
         action == Some(Action::Submit)
@@ -34,6 +59,7 @@ impl Listener for AuditTrail {
     }
 
     fn commit(&mut self, revision: &Revision, changes: &[FileChange]) {
+        self.note_acceptance(revision);
         let stood_at = revision.event.as_ref().and_then(|event| event.position.commit.clone());
         for FileChange { path, before, after } in
             changes.iter().filter(|_| revision.time >= self.since)

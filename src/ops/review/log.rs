@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use super::audit;
 use super::summary::Summary;
+use crate::git::history;
 use crate::git::text;
 use crate::ledger::Recorded;
 use crate::ledger::{Snapshot, may_still_land};
@@ -19,9 +21,9 @@ use crate::runner::deferrals;
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
 
-#[derive(Args, Default, Deserialize, JsonSchema)]
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
-    /// Only this artifact or ticket
+    /// Only this artifact or ticket, or the work that this commit belongs to
     id: Option<Id>,
     /// Only what this agent did, or had done to it
     #[arg(long, value_name = "NAME")]
@@ -30,8 +32,8 @@ pub struct Request {
     /// so on
     #[arg(long)]
     action: Option<Happening>,
-    /// Only force: forced releases and activations, imports past the gate, accepted breaches and
-    /// recoveries
+    /// Only force: forced releases and acceptances, dismissed objections, approved decisions that
+    /// were retired, loosened gates, accepted breaches and recoveries
     #[arg(long)]
     #[serde(default)]
     forced: bool,
@@ -130,6 +132,14 @@ impl Request {
         cx: &Context,
         sink: &mut dyn FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<Answer<Log>> {
+        if let Some(commit) = self.code_commit(cx) {
+            let audit = step("audit").on(commit.short());
+            let Some(id) = audit::work_of(cx, commit)? else {
+                return Ok(Answer::new(Log::default(), audit));
+            };
+            let of_its_work = Self { id: Some(id), ..self.clone() }.stream(cx, sink)?;
+            return Ok(Answer::new(of_its_work.outcome, audit));
+        }
         // Offers are looked at first, since one that goes meanwhile is then in the ledger.
         let doubt = self.operation.as_ref().map(|id| may_still_land(&cx.store, id.trim()));
         // An old mirror cannot say that a write did not land.
@@ -178,6 +188,17 @@ impl Request {
             None => step("claims"),
         };
         Ok(Answer::new(Log { truncated, may_still_land, ..Log::default() }, next))
+    }
+
+    /// Returns the commit of the code that was given in place of an ID, if one was.
+    fn code_commit(&self, cx: &Context) -> Option<CommitId> {
+        let Some(id @ Id::Other(_)) = &self.id else { return None };
+        let text = id.to_string().to_lowercase();
+        let is_hash = text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let commit = Some(if is_hash { text } else { id.to_string() })
+            .filter(|text| is_hash || text == "HEAD");
+        let commit = commit.and_then(|revision| history::resolve(cx.repo(), &revision));
+        commit.filter(|_| !cx.peek().and_then(|ledger| ledger.exists(id)).unwrap_or(false))
     }
 
     /// Every entry that passes the filters, unfolded.

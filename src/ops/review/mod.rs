@@ -1,6 +1,7 @@
 //! What happened, and whether the rules were kept.
 
 pub mod audit;
+pub mod audit_report;
 mod audit_trail;
 pub mod chronicle;
 pub mod key;

@@ -1,6 +1,7 @@
 //! `verify`: replays the ledger, or what a push would add to it, against the rules.
 
-use super::audit::{require_ledger, short};
+use super::audit::require_ledger;
+use super::audit_report::short;
 use crate::git::ObjectId;
 use crate::git::history;
 use crate::ledger::verify::{Accepted, Replay, Signatures, Verifier, Violation};
@@ -122,6 +123,7 @@ fn ledger_commit(cx: &Context, commit: &str) -> Result<ObjectId> {
 
 /// Moves one of the violations to those that are accepted, in the ledger and in `replay`.
 fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Result<()> {
+    cx.require_person("let a commit stand")?;
     let hash = ledger_commit(cx, commit)?.to_string();
     let short = short_hash(&hash);
     if replay.accepted.iter().any(|accepted| accepted.violation.commit == hash) {

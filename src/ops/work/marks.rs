@@ -7,9 +7,11 @@ use crate::model::work::{Ask, Delivery, Hold, Marks, Reopened};
 use crate::model::{Agent, Artifact, Note};
 use crate::ops::prelude::*;
 use crate::ops::work::threads::keep_note;
+use crate::plan::verdicts::text_digest;
 
 pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
     artifact.mark_work(|marks| *marks = Marks::default())?;
+    let done = &Delivery { text: done.commit.map(|_| text_digest(artifact)), ..done.clone() };
     artifact.set_tidy("done", done)?;
     // The code may be on the target already, so a full header must not keep the work open.
     if artifact.fits() { Ok(()) } else { artifact.set_tidy("done", done.essentials()) }

@@ -13,6 +13,8 @@ pub enum Basis {
     Submitted,
     SamePatch,
     Squashed,
+    Landed,
+    Merged,
     OnBranch,
     InCheckout,
     Named,
@@ -23,11 +25,20 @@ pub enum Basis {
 }
 
 impl Basis {
+    /// Whether the commit has nothing but code that was submitted.
+    pub fn is_submitted_code(self) -> bool {
+        matches!(self, Self::Submitted | Self::SamePatch | Self::Squashed | Self::Landed)
+    }
+
     pub fn explanation(self) -> &'static str {
         match self {
             Self::Submitted => "the holder submitted this commit",
             Self::SamePatch => "it has the same patch as a commit that the holder submitted",
             Self::Squashed => "it has the same patch as all that the holder submitted",
+            Self::Landed => "`land` made it of what the holder submitted",
+            Self::Merged => {
+                "the ledger records it as the merge of the holder's work, though its patch is another"
+            }
             Self::OnBranch => "the holder wrote it during the claim, on the claim's branch",
             Self::InCheckout => "the holder wrote it during the claim, and had it checked out",
             Self::Named => {

@@ -7,9 +7,9 @@ use super::code::{Branch, CodeCommit, Repository};
 use super::listings::Listings;
 use super::names;
 use super::outcome::{Breach, Finding, Forced, Judged, Subject, Under};
-use crate::model::Id;
 use crate::model::text::sample;
 use crate::model::time::span;
+use crate::model::{Id, Kind, Record, Word};
 use crate::plan::catalog::Catalog;
 use crate::plan::holding::{Ending, Holding};
 use crate::plan::path_set::PathSet;
@@ -22,6 +22,9 @@ pub struct Records<'a> {
     pub holdings: &'a [Holding],
     pub listings: &'a Listings,
     pub forced: &'a HashMap<Id, Vec<Forced>>,
+    /// The finished work that each commit has brought to the target branch, by the commit's hash.
+    pub merges: &'a HashMap<String, Vec<&'a Record>>,
+    pub work_kinds: &'a [Word<Kind>],
 }
 
 #[derive(Default)]
@@ -135,6 +138,7 @@ impl<'a> Judge<'a> {
         let recorded =
             self.relevant.iter().filter_map(|at| Some((*at, self.pair(commit, *at).recorded()?)));
         let mut case = Case { commit, touched: self.touched(commit), own: recorded.collect() };
+        self.follow_merges(&mut case);
         let findings_before = self.findings.len();
         self.follow_names(&mut case);
         if case.own.is_empty() && self.findings.len() == findings_before {
@@ -147,17 +151,61 @@ impl<'a> Judge<'a> {
 
         let mut claims = Vec::new();
         for (at, basis) in case.own {
-            let Holding { id, agent, .. } = self.holding(at);
+            let Holding { id, agent, traces, .. } = self.holding(at);
             self.tie(id, commit, Some(at));
             claims.push(Under {
                 id: id.clone(),
                 agent: agent.clone(),
                 basis,
-                why: basis.explanation(),
+                why: self.explain(commit, at, basis),
+                submission: traces.delivery.clone().filter(|_| basis.is_submitted_code()),
             });
         }
         let (author, subject) = (commit.author().into(), commit.subject().into());
-        Judged { hash: commit.hash.clone(), author, written_at: commit.time, subject, claims }
+        Judged {
+            hash: commit.hash.clone(),
+            author,
+            written_at: commit.time,
+            subject,
+            claims,
+            check: None,
+            approval: None,
+        }
+    }
+
+    /// Ties a commit to the submission whose merge the ledger says it is.
+    fn follow_merges(&self, case: &mut Case) {
+        for record in self.records.merges.get(&case.commit.hash).into_iter().flatten() {
+            let Some(done) = &record.done else { continue };
+            let has_submitted_it = |at: &&usize| {
+                let holding = self.holding(**at);
+                holding.ending == Ending::Submitted
+                    && holding
+                        .traces
+                        .delivery
+                        .as_ref()
+                        .is_some_and(|work| work.commit == done.commit)
+            };
+            if let Some(&at) =
+                self.by_id.get(&record.id).into_iter().flatten().rfind(has_submitted_it)
+            {
+                let basis = if done.merged_onto.is_some() { Basis::Landed } else { Basis::Merged };
+                case.own.entry(at).and_modify(|known| *known = basis.min(*known)).or_insert(basis);
+            }
+        }
+    }
+
+    /// Says why a commit is under a claim, and so whether it was there before anyone had claimed the work.
+    fn explain(&self, commit: &CodeCommit, at: usize, basis: Basis) -> String {
+        let first = self.by_id.get(&self.holding(at).id).and_then(|claims| claims.first());
+        match first.map(|first| self.holding(*first).from.since(commit.time)) {
+            Some(early @ 1..) => format!(
+                "{}, but it was written {} before the work was claimed",
+                basis.explanation(),
+                span(early)
+            ),
+            _ => basis.explanation().into(),
+        }
     }
 
     fn touched<'c>(&self, commit: &'c CodeCommit) -> BTreeMap<&'c Id, Vec<&'c String>>
@@ -229,10 +277,30 @@ impl<'a> Judge<'a> {
             let is_open =
                 self.records.catalog.get(&id).is_none_or(|summary| summary.record.blocks());
             let is_about_it = leading.contains(&id) || case.touched.contains_key(&id);
-            if case.own.is_empty() || (is_open && is_about_it) {
+            if (case.own.is_empty() && !self.is_only_cited(commit, &id, latest))
+                || (is_open && is_about_it && !case.own.is_empty())
+            {
                 self.fault(case, &id, latest);
             }
         }
+    }
+
+    /// Whether the ID is that of a document that is not open work, and on which the commit's author
+    /// had no claim, nor anyone else just then. `latest` is the last claim that began before the commit.
+    fn is_only_cited(&self, commit: &CodeCommit, id: &Id, latest: Option<usize>) -> bool {
+        let Some(record) = self.records.catalog.get(id).map(|summary| &summary.record) else {
+            return false;
+        };
+        let is_work =
+            record.kind.is_some_and(|kind| self.records.work_kinds.contains(&kind.into()));
+        let is_open_work = record.is(Kind::Task) || (is_work && record.blocks());
+        let is_about_claim = latest.map(|at| self.pair(commit, at)).is_some_and(|pair| {
+            pair.is_during()
+                || pair.is_on_its_branch()
+                || (pair.is_by_holder() && record.blocks())
+                || pair.goes_on().is_some()
+        });
+        !is_open_work && !is_about_claim
     }
 
     /// For a commit that names no work: its branch may have had a claim, or its files have one.
@@ -318,7 +386,7 @@ impl<'a> Judge<'a> {
         let squashed_by = case
             .own
             .iter()
-            .find(|(_, basis)| **basis == Basis::Squashed)
+            .find(|(_, basis)| matches!(basis, Basis::Squashed | Basis::Landed | Basis::Merged))
             .map(|(at, _)| self.holding(*at).to);
         let written = CodeCommit {
             time: case.commit.time.min(squashed_by.unwrap_or(case.commit.time)),

@@ -1,5 +1,6 @@
 //! Sets the commits of a code branch beside the claims under which they were written.
 
+mod approvals;
 mod attribute;
 mod code;
 mod judge;
@@ -10,4 +11,4 @@ mod outcome;
 pub use self::code::{Branch, CodeCommit, Repository};
 pub use self::judge::{Audit, Records};
 pub use self::listings::Listings;
-pub use self::outcome::{Breach, Finding, Forced, Judged, Subject};
+pub use self::outcome::{Acceptance, AcceptedFinding, Breach, Finding, Forced, Judged, Subject};

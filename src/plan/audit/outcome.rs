@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::attribute::Basis;
+use crate::model::work::Delivery;
 use crate::model::{Agent, Id, Time};
 use crate::plan::holding::Holding;
 
@@ -14,6 +15,7 @@ pub enum Breach {
     NotTheHolder,
     ForcedRelease,
     FilesUnderOtherClaim,
+    NotApproved,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,6 +53,35 @@ pub struct Judged {
     pub subject: String,
     /// The claims that it falls under.
     pub claims: Vec<Under>,
+    /// The command that it passed, if `land` put it on the target branch.
+    pub check: Option<String>,
+    /// None unless approvals of this very code count.
+    pub approval: Option<Approval>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Approval {
+    pub by: Vec<Agent>,
+    /// The same, as they are shown to people.
+    #[serde(skip)]
+    pub names: Vec<String>,
+    pub signed: bool,
+}
+
+/// A person's word that the findings on a commit may stand.
+#[derive(Clone, Debug, Serialize)]
+pub struct Acceptance {
+    pub by: Agent,
+    pub at: Time,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AcceptedFinding {
+    #[serde(flatten)]
+    pub finding: Finding,
+    #[serde(flatten)]
+    pub acceptance: Acceptance,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,5 +89,8 @@ pub struct Under {
     pub id: Id,
     pub agent: Agent,
     pub basis: Basis,
-    pub why: &'static str,
+    pub why: String,
+    /// The submission whose code this commit is, if the ledger shows that it is.
+    #[serde(skip)]
+    pub submission: Option<Box<Delivery>>,
 }

@@ -32,6 +32,8 @@ pub struct Trust {
     /// Oldest first.
     verdicts: BTreeMap<Id, Vec<Given>>,
     accepted: Texts,
+    /// The commits with which an admin has let another commit stand.
+    acceptances: BTreeSet<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -251,7 +253,7 @@ impl Trust {
                 }
             }
             Act::SetGates(gates) => self.gates = gates,
-            Act::AcceptBreach { .. } => {}
+            Act::AcceptBreach { .. } => _ = self.acceptances.insert(commit.into()),
             Act::Force(texts) | Act::Activate(texts) => self.accepted.extend(texts),
             Act::Approve(verdict) => give(verdict, Occasion::Approved),
             Act::RequestChanges(verdict) => give(verdict, Occasion::ChangesRequested),
@@ -291,6 +293,16 @@ impl Trust {
                 None => said.kind = Occasion::Unsigned.into(),
             }
         }
+    }
+
+    /// Whether this is the commit that added the first key.
+    pub fn starts_with(&self, commit: &str) -> bool {
+        self.start.as_deref() == Some(commit)
+    }
+
+    /// Whether an admin has signed this commit, which lets another stand.
+    pub fn has_acceptance(&self, commit: &str) -> bool {
+        self.acceptances.contains(commit)
     }
 
     pub fn has_accepted(&self, id: &Id, digest: &str) -> bool {
