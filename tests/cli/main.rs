@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod approval_model;
+mod approvals;
 mod audit;
 mod backup;
 mod board;

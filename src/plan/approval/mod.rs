@@ -240,3 +240,6 @@ pub fn latest(given: &[Comment]) -> Vec<Comment> {
 pub fn objections(given: &[Comment]) -> Vec<Comment> {
     latest(given).into_iter().filter(|said| said.kind == Occasion::ChangesRequested).collect()
 }
+
+#[cfg(test)]
+mod tests;
