@@ -53,8 +53,8 @@ fn a_page_says_what_the_commands_say() {
     }
 
     repo.ok("reject adr-2 --reason No");
-    repo.ok("accept adr-3 --force");
-    repo.ok("supersede adr-1 --by adr-3");
+    repo.ok_as("Cy", "comment adr-3 --approve");
+    repo.all("accept adr-3\nsupersede adr-1 --by adr-3");
     says(page("ADR-001").replace('\n', ""), "was superseded by <a href=\"ADR-003.html\">");
 }
 
