@@ -1,5 +1,7 @@
 //! Judges each commit of a branch against the claims.
 
+mod files;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::attribute::{Basis, Pair};
@@ -13,7 +15,6 @@ use crate::model::{Id, Kind, Record, Word};
 use crate::plan::catalog::Catalog;
 use crate::plan::holding::{Ending, Holding};
 use crate::plan::path_set::PathSet;
-use crate::plan::pattern::Pattern;
 
 /// What the ledger has to say.
 pub struct Records<'a> {
@@ -208,39 +209,6 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn touched<'c>(&self, commit: &'c CodeCommit) -> BTreeMap<&'c Id, Vec<&'c String>>
-    where
-        'a: 'c,
-    {
-        let mut touched: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for file in &commit.files {
-            let lists: BTreeSet<usize> = self.listed.touching(&Pattern::file(file)).collect();
-            for id in lists
-                .into_iter()
-                .filter_map(|list| self.records.listings.owner_at(list, commit, self.repository))
-            {
-                touched.entry(id).or_default().push(file);
-            }
-        }
-        touched
-    }
-
-    /// The changed files that a claim covered: those listed, and those reserved by then.
-    fn files_under<'c>(&self, case: &Case<'c>, holding: &Holding) -> Vec<&'c String> {
-        let mut files = case.touched.get(&holding.id).cloned().unwrap_or_default();
-        for (_, path) in
-            holding.traces.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
-        {
-            let reserved = Pattern::new(path);
-            files.extend(
-                case.commit.files.iter().filter(|file| reserved.touches(&Pattern::file(file))),
-            );
-        }
-        files.sort();
-        files.dedup();
-        files
-    }
-
     /// Checks each ID that the commit or its branch names, where the ledger has not spoken.
     fn follow_names(&mut self, case: &mut Case) {
         let commit = case.commit;
@@ -372,50 +340,6 @@ impl<'a> Judge<'a> {
         let is_over = done.is_some_and(|done| done.at < commit.time);
         let is_taken = self.by_id.get(id).is_some_and(|claims| claims.iter().any(is_rival_s));
         self.pair(commit, at).goes_on().filter(|_| !is_over && !is_taken)
-    }
-
-    /// Changes to files that another agent's claim covered at the time.
-    fn check_files(&mut self, case: &Case) {
-        let catalog = self.records.catalog;
-        let positions = case.own.keys().filter_map(|at| catalog.position(&self.holding(*at).id));
-        let containers: Vec<&Id> = positions
-            .flat_map(|at| catalog.family().above(at))
-            .map(|at| catalog.all()[at].id())
-            .collect();
-        // A squash is dated when it was merged, but its work was done by the end of its claim.
-        let squashed_by = case
-            .own
-            .iter()
-            .find(|(_, basis)| matches!(basis, Basis::Squashed | Basis::Landed | Basis::Merged))
-            .map(|(at, _)| self.holding(*at).to);
-        let written = CodeCommit {
-            time: case.commit.time.min(squashed_by.unwrap_or(case.commit.time)),
-            ..case.commit.clone()
-        };
-
-        for &at in &self.relevant {
-            let holding = self.holding(at);
-            let is_own = |own: &usize| {
-                let pair = self.pair(&written, *own);
-                pair.holding.agent == holding.agent
-                    || (pair.holding.id == holding.id && !pair.is_before())
-            };
-            let is_other = !case.own.keys().any(is_own) && !containers.contains(&&holding.id);
-            let files = if is_other { self.files_under(case, holding) } else { Vec::new() };
-            if !files.is_empty() && self.pair(&written, at).is_during() {
-                let place = holding.branch.as_deref().unwrap_or("a detached HEAD");
-                self.findings.push(Finding {
-                    kind: Breach::FilesUnderOtherClaim,
-                    id: Some(holding.id.clone()),
-                    commit: Some(case.commit.hash.clone()),
-                    message: format!(
-                        "changes {} while {} held it from {place}",
-                        sample(&files),
-                        holding.agent
-                    ),
-                });
-            }
-        }
     }
 
     fn require_claim(&mut self, case: &Case) {
