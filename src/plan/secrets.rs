@@ -1,4 +1,7 @@
 //! Recognises secrets, both to keep them out of commits and to mask them in output.
+//!
+//! The crates that do this are whole scanners, or wrap one. We need only the few patterns below, and
+//! most secrets here are known by their values.
 
 use std::sync::LazyLock;
 

@@ -179,7 +179,7 @@ fn play(seed: u64) -> [u32; 2] {
 
 #[test]
 fn nothing_is_approved_accepted_or_landed_that_the_rule_refuses() {
-    let seeds = std::env::var("FORGEPLAN_APPROVAL_SEEDS").map_or(3, |count| count.parse().unwrap());
+    let seeds = std::env::var("APPROVAL_SEEDS").map_or(3, |count| count.parse().unwrap());
     let outcomes = Vec::from_iter((0..seeds).map(play));
     assert!(
         [0, 1].iter().all(|which| outcomes.iter().any(|counts| counts[*which] > 0)),
