@@ -322,7 +322,9 @@ impl Past for Snapshot<'_> {
     }
 
     fn verdicts_before_feature(&self, id: &Id) -> Result<Vec<Comment>> {
-        Ok(self.trust()?.before_feature(&self.verdicts(id)?))
+        let trust = self.trust()?;
+        let in_thread = self.thread(id)?.verdicts();
+        Ok(if trust.has_keys() { trust.verdicts_before_feature(id, &in_thread) } else { in_thread })
     }
 
     fn slot(&self, id: &Id, now: Time) -> Result<Slot> {

@@ -2,11 +2,20 @@
 
 use super::snapshot::Snapshot;
 use super::versions::{self, Version};
-use crate::model::{Action, Agent, Id, Person, Result};
+use crate::model::{Action, Agent, Artifact, Id, Person, Result};
 use crate::plan::verdicts::{has_text, is_accepted, is_amended, text_digest};
 
 /// Returns the artifact's creator, and everyone who has changed its text since it was last accepted.
-pub fn of_text(snapshot: &Snapshot, id: &Id) -> Result<Vec<Person>> {
+/// A draft that reopens a decision has that one's writers too.
+pub fn of_text(snapshot: &Snapshot, artifact: &Artifact) -> Result<Vec<Person>> {
+    let mut writers = of_own_versions(snapshot, artifact.id())?;
+    if let Some(old) = artifact.reopens() {
+        writers.extend(of_own_versions(snapshot, &old)?);
+    }
+    Ok(writers)
+}
+
+fn of_own_versions(snapshot: &Snapshot, id: &Id) -> Result<Vec<Person>> {
     let mut writers = Vec::new();
     let mut is_after_acceptance = true;
     let mut oldest: Option<Version> = None;

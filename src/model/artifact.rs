@@ -45,6 +45,11 @@ impl Artifact {
         &self.document
     }
 
+    /// Returns the decision that it takes up again, and whose text it started from.
+    pub fn reopens(&self) -> Option<Id> {
+        self.text("reopens")?.parse().ok()
+    }
+
     pub fn body(&self) -> &str {
         self.document.body()
     }

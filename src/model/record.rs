@@ -100,10 +100,10 @@ impl Record {
         "written_by",
     ];
 
-    /// The keys that say who decided, when, and what became of that. Once it is no draft, only
+    /// The keys that say who wrote it, who decided, when, and what became of that. Once it is no draft, only
     /// commands change them.
-    pub const DECISION_KEYS: [&str; 5] =
-        ["decided_at", "deciders", "rejected", "renewed_at", "superseded_by"];
+    pub const DECISION_KEYS: [&str; 6] =
+        ["author", "decided_at", "deciders", "rejected", "renewed_at", "superseded_by"];
 
     pub fn read(document: &Document) -> Result<Self> {
         let mut fields = Fields { document, unknown: Vec::new() };

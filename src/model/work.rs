@@ -251,8 +251,8 @@ pub struct Marks {
     pub reopened: Option<Reopened>,
     /// The people whose verdicts were asked for. It is in review for as long as there are any.
     pub asked: Option<Vec<Ask>>,
-    /// True once someone who was asked for a review of a document has given a verdict.
-    pub was_reviewed: Option<bool>,
+    /// True if a review of a document was asked for, once that request is answered or withdrawn.
+    pub was_asked_for: Option<bool>,
     pub assigned: Option<Ask>,
 }
 

@@ -125,7 +125,7 @@ impl Notice {
                 is_retirement,
                 words: shorten(&one_line(&said.text), 100),
             }));
-            notices.retain(|notice| !notice.to.is(said.author.as_str()));
+            notices.retain(|notice| !notice.to.is(said.giver().as_str()));
             if said.kind == Occasion::Approved {
                 approvers.insert(said.giver().clone());
             }

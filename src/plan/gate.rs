@@ -1,6 +1,6 @@
 //! What stands between a draft and an active decision. Every route to `active` asks here.
 
-use super::approval::{Reviews, Verdicts};
+use super::approval::{Reviews, Verdicts, approvers_of_decision};
 use super::outline::Outline;
 use super::past::Past;
 use super::template::Template;
@@ -29,6 +29,8 @@ pub enum Involved {
     ApprovedBefore,
     #[display("it replaces an approved decision")]
     Replaces,
+    #[display("it takes up a decision that was reviewed")]
+    Reopens,
     #[display("the ledger has keys")]
     Keys,
 }
@@ -46,7 +48,7 @@ impl Case {
     /// `artifact` must be as it is before it is accepted.
     pub fn of(artifact: &Artifact, ledger: &dyn Past, has_evidence: bool) -> Result<Self> {
         let reviews = Reviews::load(ledger, artifact)?;
-        let involved = involved(artifact, &reviews, ledger)?;
+        let involved = involved(artifact, ledger)?;
         Ok(Self {
             template: ledger.template_of(artifact.record())?,
             ..Self::new(artifact, &reviews, &ledger.settings()?, involved, has_evidence)
@@ -129,13 +131,18 @@ impl Case {
     }
 }
 
-fn involved(artifact: &Artifact, reviews: &Reviews, ledger: &dyn Past) -> Result<Option<Involved>> {
+fn involved(artifact: &Artifact, ledger: &dyn Past) -> Result<Option<Involved>> {
     let marks = artifact.record().work();
-    if !marks.asks().is_empty() || marks.was_reviewed == Some(true) {
+    if !marks.asks().is_empty() || marks.was_asked_for == Some(true) {
         return Ok(Some(Involved::Asked));
     }
-    if !reviews.approvers_of_decision(artifact).is_empty() {
+    if !approvers_of_decision(ledger, artifact)?.is_empty() {
         return Ok(Some(Involved::ApprovedBefore));
+    }
+    if let Some(old) = artifact.reopens()
+        && !ledger.thread(&old)?.verdicts().is_empty()
+    {
+        return Ok(Some(Involved::Reopens));
     }
     for id in will_supersede(artifact) {
         if let Some(old) = ledger.find(&id)?
@@ -152,7 +159,7 @@ pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn Past) -> Result<Vec<
     if !artifact.record().status.is_in_force() {
         return Ok(Vec::new());
     }
-    Ok(Reviews::load(ledger, artifact)?.approvers_of_decision(artifact))
+    approvers_of_decision(ledger, artifact)
 }
 
 /// Whether `new` may supersede `old`. An approved decision gives way only to one that is approved too.

@@ -9,7 +9,7 @@ use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Code, Document, Error, Id, Record, Result, Status, yaml};
 
 /// Only commands change these, so that a file is no way round the lifecycle.
-pub const PROTECTED: [&str; 9] = [
+pub const PROTECTED: [&str; 10] = [
     "id",
     "kind",
     "status",
@@ -19,6 +19,7 @@ pub const PROTECTED: [&str; 9] = [
     "accepted_as",
     "written_by",
     "agent_files",
+    "reopens",
 ];
 /// Lists whose order means nothing, so that both sides can add to them.
 const SETS: [&str; 3] = ["links", "tags", "affected_files"];

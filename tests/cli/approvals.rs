@@ -54,12 +54,14 @@ fn evidence_opens_the_gate_only_where_no_person_is_involved() {
     let [ana, ben, cy] = team(&world);
     ana.evidence("adr-1", "verdict: supports");
     assert_eq!(ana.ok("review adr-1")["can_activate"], true);
+    ana.all("review adr-1 --ask Cy\nreview adr-1 --withdraw");
+    assert_eq!(ana.ok("review adr-1")["can_activate"], false);
     ana.ok("review adr-1 --ask Ben");
     ben.ok("comment adr-1 No --request-changes");
     says(&ana.refused("accept adr-1", "validation_failed")["message"], "Ben asks for changes");
 
     ana.refused("review adr-1 --dismiss Cy -m Gone", "not_found");
-    ana.ok("review adr-1 --dismiss ben -m Gone");
+    ana.ok("review adr-1 --dismiss ben -m Gone --agent Ben");
     says(ana.run("log --forced").stdout, "the objection of Ben");
     says(ben.run("inbox").stdout, "dismissed your objection: Gone");
     ben.ok("comment adr-1 Seen");
@@ -92,6 +94,7 @@ fn who_decided_and_what_they_decided_stay_as_they_were() {
     let [ana, ..] = approved_team(&world);
     ana.ok("sync");
     ana.edit(&ana.file_of("ADR-001"), "- Ben", "- The CTO");
+    ana.edit(&ana.file_of("ADR-001"), "author: Ana", "author: Ben");
     ana.ok("update adr-1");
     assert_eq!(ana.ok("get adr-1")["deciders"], json!(["Ben"]));
     for step in ["renew adr-1 --reason Holds", "deprecate adr-1 --reason Old"] {
@@ -228,4 +231,26 @@ fn a_citation_is_no_finding_and_a_finding_can_be_accepted() {
     ana.ok(&accept.replace("\\\"<why>\\", "Reviewed").replace("Reviewed\"", "Reviewed"));
     assert_eq!(ana.ok("audit --strict")["accepted"][0]["reason"], "Reviewed");
     says(ana.run("log --forced").stdout, "the audit's findings");
+}
+
+#[test]
+fn reopening_a_decision_launders_nothing() {
+    let world = World::new();
+    let [ana, _, cy] = approved_team(&world);
+    cy.ok("reopen adr-1 --reason Traffic");
+    cy.evidence("adr-2", "verdict: supports");
+    says(&ana.ok("comment adr-2 --approve")["warnings"], "does not count");
+    says(
+        &ana.refused("accept adr-2", "validation_failed")["message"],
+        "a decision that was reviewed",
+    );
+}
+
+#[test]
+#[ignore = "needs ssh-keygen"]
+fn the_first_key_takes_no_protection_away() {
+    let world = World::new();
+    let [ana, ..] = approved_team(&world);
+    ana.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config forgeplan.signingKey ~/key; forgeplan key add Ana ~/key.pub");
+    ana.refused("update adr-1 --title Cookies", "invalid_transition");
 }

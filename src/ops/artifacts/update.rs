@@ -196,6 +196,11 @@ impl Request {
             let message = "a title, a body, a picture or a revision is for one artifact";
             return Err(Error::invalid(message).fix("run it once for each ID"));
         }
+        if ids.len() > 1 && self.changes.status.is_some_and(|named| named.status == Status::Active)
+        {
+            return Err(Error::invalid("each artifact passes the gate by itself")
+                .fix(step("activate").on(&self.id)));
+        }
         // These flags take whatever follows them.
         let values = self.changes.placement.files.iter().flatten().map(String::as_str);
         let mut values =

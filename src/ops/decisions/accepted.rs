@@ -3,7 +3,7 @@
 use crate::model::hint::step;
 use crate::model::text::list;
 use crate::model::{Artifact, Code, Error, Result, Situation};
-use crate::plan::approval::Reviews;
+use crate::plan::approval::approvers_of_decision;
 use crate::plan::past::Past;
 use crate::plan::verdicts::{has_text, is_altered, text_digest, was_accepted};
 
@@ -35,7 +35,7 @@ pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, intent: Inte
     if new.record().accepted_as.is_none() {
         new.set("accepted_as", before)?;
     }
-    let approvers = Reviews::load(ledger, old)?.approvers_of_decision(old);
+    let approvers = approvers_of_decision(ledger, old)?;
     let goes_back = is_altered(old) && !is_altered(new);
     if intent == Intent::Amends || approvers.is_empty() || goes_back {
         return Ok(());

@@ -23,7 +23,7 @@ pub fn dismiss(w: &mut Writing, id: &Id, name: &Agent, reason: &str) -> Result<C
     };
     append(w, id, &entry)?;
     w.tx.meta.require(APPROVAL);
-    if !objector.is(entry.author.as_str()) {
+    if !objector.is(entry.author.as_str()) || entry.person.is_some() {
         w.tx.record_force();
     }
     Ok(Change::new(Action::Comment, format!("dismiss the objection of {objector} to {id}"), entry))

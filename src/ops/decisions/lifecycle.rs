@@ -3,10 +3,9 @@
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::meta::APPROVAL;
 use crate::model::text::{joined, list};
-use crate::model::thread::Occasion;
-use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Note, Relation, Status};
+use crate::model::thread::{Comment, Occasion};
+use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Relation, Status};
 use crate::ops::prelude::*;
-use crate::ops::work::threads::keep_note;
 use crate::plan::Catalog;
 use crate::plan::gate::{self, Case, Obstacle, will_supersede};
 use crate::plan::graph;
@@ -208,7 +207,12 @@ pub fn tell_approvers(w: &mut Writing, decision: &Artifact, what: &str) -> Resul
     }
     w.tx.meta.require(APPROVAL);
     w.tx.record_force();
-    keep_note(w, decision.id(), Occasion::Retired, Some(&Note::fitted(what)))
+    let entry = Comment {
+        person: w.person_behind(),
+        ..Comment::new(w.who().name, w.now(), Occasion::Retired, what)
+    };
+    // A thread that is full must not keep a decision in force.
+    w.tx.append_to_thread(decision.id(), &entry.render()).map(drop)
 }
 
 /// Records who has decided, and when. Whatever the draft said of that is replaced.
@@ -219,7 +223,7 @@ fn mark_decided(w: &mut Writing, artifact: &mut Artifact, approvers: Vec<Agent>)
     artifact.set("decided_at", w.now())?;
     artifact.mark_work(|marks| {
         marks.asked = None;
-        marks.was_reviewed = None;
+        marks.was_asked_for = None;
     })?;
     if !artifact.record().kind.is_some_and(Kind::is_decision) {
         return Ok(());

@@ -86,7 +86,7 @@ fn check_can_reopen(w: &Writing, old: &Artifact) -> Result<()> {
     let catalog = w.ledger().catalog()?;
     for (other, _) in catalog.incoming(id).filter(|(other, _)| other.record.status == Status::Draft)
     {
-        if w.ledger().artifact_at(&other.path)?.text("reopens") == Some(id.to_string()) {
+        if w.ledger().artifact_at(&other.path)?.reopens().as_ref() == Some(id) {
             return refuse(
                 format!("{id} is reopened already, as {}", other.id()),
                 step("edit").on(other.id()),

@@ -167,7 +167,11 @@ impl Request {
                 return Err(Error::new(Code::InvalidTransition, message, step("get").on(id)));
             }
             let new: Vec<Ask> = self.asked().into_iter().map(|name| new_ask(w, name)).collect();
+            let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
             artifact.mark_work(|marks| {
+                if is_gated && self.withdraw && !marks.asks().is_empty() {
+                    marks.was_asked_for = Some(true);
+                }
                 marks.change_asks(|asks| {
                     asks.retain(|_| !self.withdraw);
                     for ask in new {
@@ -176,7 +180,7 @@ impl Request {
                     }
                 })
             })?;
-            if !self.withdraw && artifact.record().kind.is_some_and(Kind::is_gated) {
+            if is_gated {
                 w.tx.meta.require(APPROVAL);
             }
             w.save(&mut artifact)?;

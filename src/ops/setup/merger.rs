@@ -11,6 +11,7 @@ use crate::model::text::shorten;
 use crate::model::thread::{Comment, Occasion};
 use crate::model::{Artifact, Claim, Kind, Link, Relation, layout};
 use crate::ops::decisions::accepted::Intent;
+use crate::ops::decisions::lifecycle::tell_approvers;
 use crate::ops::files::{FollowUp, Unimported};
 use crate::ops::prelude::*;
 use crate::plan::adopt::{Arrival, Renumbered, adopt};
@@ -158,6 +159,9 @@ impl Merger {
         merged = with_progress(w, merged, [common, ours, &theirs])?;
         if gate::is_activation(theirs.record(), merged.record()) {
             w.tx.record_force();
+        }
+        if merged.record().status.is_terminal() {
+            tell_approvers(w, &theirs, "It was retired in a ledger that has now joined this one.")?;
         }
         if w.save_quietly(&mut merged)? {
             self.updated.push(merged.id().clone());

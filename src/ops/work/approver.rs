@@ -66,7 +66,7 @@ fn involvement(
     // Whoever wrote a task has asked for its code, and may well approve that.
     let is_about_text = code.is_none() || record.kind.is_some_and(Kind::is_gated);
     Ok(Involvement {
-        wrote_text: is_about_text && writers::of_text(ledger, artifact.id())?.iter().any(&is_me),
+        wrote_text: is_about_text && writers::of_text(ledger, artifact)?.iter().any(&is_me),
         wrote_code: code.iter().flat_map(|code| code.authors.iter().flatten()).any(&is_me),
         submitted_code: code.is_some_and(|code| code.submitters().any(|person| is_me(&person))),
         as_agent: false,

@@ -337,7 +337,7 @@ fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Resu
             asks.retain(|ask| stays || ask.answered_at.is_none());
         });
         if was_asked && is_undecided && record.kind.is_some_and(Kind::is_gated) {
-            marks.was_reviewed = Some(true);
+            marks.was_asked_for = Some(true);
         }
         if is_settled && stays {
             marks.attempt = marks

@@ -33,7 +33,7 @@ pub struct Verdicts {
 
 /// What an approver is to the work that they approve.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+enum Part {
     Reviewer,
     /// They started the run whose agent wrote the code.
     Runner,
@@ -95,22 +95,7 @@ impl Reviews {
         self.tally(latest(&self.given), stands, |said| self.part_in_code(said, code))
     }
 
-    /// Returns those who have approved a decision that was accepted, in any of its versions.
-    pub fn approvers_of_decision(&self, artifact: &Artifact) -> Vec<Agent> {
-        let approvals = self
-            .given
-            .iter()
-            .filter(|said| said.kind == Occasion::Approved && was_accepted(artifact));
-        // Someone who approved it and edited it later was its reviewer all the same.
-        let first_of_each = latest(&Vec::from_iter(approvals.rev().cloned()));
-        let mut names = self
-            .tally(first_of_each, |_| true, |said| part_in_text(said, artifact.record()))
-            .approved_by;
-        names.reverse();
-        names
-    }
-
-    pub fn part_in_code(&self, said: &Comment, code: &Delivery) -> Part {
+    fn part_in_code(&self, said: &Comment, code: &Delivery) -> Part {
         let approver = said.identity();
         let is_author = code.authors.iter().flatten().any(|author| author.is(&approver));
         let is_submitter = code.submitters().any(|submitter| submitter.is(&approver));
@@ -194,6 +179,26 @@ impl Verdicts {
             _ => Worth::Own,
         })
     }
+}
+
+/// Returns those who have approved a decision that was accepted, in any of its versions. This only
+/// ever protects it, so an approval from before the ledger had keys is one too.
+pub fn approvers_of_decision(ledger: &dyn Past, artifact: &Artifact) -> Result<Vec<Agent>> {
+    if !was_accepted(artifact) {
+        return Ok(Vec::new());
+    }
+    let mut reviews = Reviews::load(ledger, artifact)?;
+    if ledger.has_keys()? {
+        reviews.given.extend(ledger.thread(artifact.id())?.verdicts());
+    }
+    // Someone who approved it and edited it later was its reviewer all the same.
+    let approvals = reviews.given.iter().filter(|said| said.kind == Occasion::Approved);
+    let first_of_each = latest(&Vec::from_iter(approvals.rev().cloned()));
+    let mut names = reviews
+        .tally(first_of_each, |_| true, |said| part_in_text(said, artifact.record()))
+        .approved_by;
+    names.reverse();
+    Ok(names)
 }
 
 /// Returns the code that a verdict on the artifact is about, if there is any. Once a document's code

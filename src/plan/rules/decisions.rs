@@ -25,8 +25,7 @@ pub fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()
     if !new.status.is_terminal() {
         return Ok(());
     }
-    let successor =
-        after.text("superseded_by").and_then(|by| step.past.find(&by.parse::<Id>().ok()?).ok()?);
+    let successor = after.text("superseded_by").and_then(|by| find_after(step, &by.parse().ok()?));
     match successor {
         Some(successor) if gate::may_replace(&successor, before, step.past)? => Ok(()),
         _ => check_retirement(step, before),
@@ -41,4 +40,13 @@ pub fn check_retirement(step: &Step, decision: &Artifact) -> Result<()> {
         decision.id()
     );
     Ok(())
+}
+
+/// Returns an artifact as the commit leaves it.
+fn find_after(step: &Step, id: &Id) -> Option<Artifact> {
+    let mut written = step
+        .changes
+        .iter()
+        .filter_map(|change| Artifact::parse(&change.path, change.after.as_ref()?).ok());
+    written.find(|artifact| artifact.id() == id).or_else(|| step.past.find(id).ok()?)
 }

@@ -197,23 +197,13 @@ impl Trust {
                 }
                 false => Case::before_feature(
                     &artifact,
-                    self.before_feature(&reviews.given),
+                    self.verdicts_before_feature(id, &[]),
                     &settings,
                     has_evidence,
                 ),
             };
             has_text(&artifact, digest) && case.is_backed()
         })
-    }
-
-    /// Leaves out the objections of those who have no key. Before the feature `approval`, they
-    /// closed no gate.
-    pub fn before_feature(&self, given: &[Comment]) -> Vec<Comment> {
-        let mut latest = approval::latest(given);
-        latest.retain(|said| {
-            said.kind == Occasion::Approved || !self.has_keys() || self.has_key_of(said.giver())
-        });
-        latest
     }
 
     /// The first key takes the ledger as it finds it.
@@ -270,12 +260,24 @@ impl Trust {
         }
     }
 
-    /// Returns every verdict on an ID, oldest first. Of those `in_thread`, only the objections count,
-    /// which may be older than the keys. None has an address, since here a person is their key.
+    /// Returns every verdict on an ID. Of those `in_thread`, only the objections that stand there count.
+    /// They come last, since one that a join has brought was never stated. None has an address, since
+    /// here a person is their key.
     pub fn verdicts(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
-        let objections =
-            approval::objections(in_thread).into_iter().map(|said| Comment { email: None, ..said });
-        objections.chain(self.given_on(id).iter().map(Given::as_comment)).collect()
+        self.stated(id).chain(objections_by_name(in_thread)).collect()
+    }
+
+    /// Returns the verdicts as they counted before the feature `approval`. A stated verdict outranked
+    /// the thread, and the objection of someone with no key closed no gate.
+    pub fn verdicts_before_feature(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
+        let mut latest =
+            approval::latest(&Vec::from_iter(objections_by_name(in_thread).chain(self.stated(id))));
+        latest.retain(|said| said.kind == Occasion::Approved || self.has_key_of(said.giver()));
+        latest
+    }
+
+    fn stated(&self, id: &Id) -> impl Iterator<Item = Comment> {
+        self.given_on(id).iter().map(Given::as_comment)
     }
 
     /// Marks each approval in a thread that no signature stands behind.
@@ -329,6 +331,10 @@ impl Trust {
         }
         Ok(true)
     }
+}
+
+fn objections_by_name(in_thread: &[Comment]) -> impl Iterator<Item = Comment> + use<> {
+    approval::objections(in_thread).into_iter().map(|said| Comment { email: None, ..said })
 }
 
 impl Given {
