@@ -51,6 +51,10 @@ impl Repository for Ancestry<'_> {
         Some(added.as_ref()?.contains(&ObjectId::from_hex(commit)?.0))
     }
 
+    fn lines(&self, commit: &str) -> Option<String> {
+        super::delivery::lines_of_commit(self.repo, commit.parse().ok()?)
+    }
+
     fn has_branch(&self, name: &str) -> bool {
         let mut exists = self.branch_exists.borrow_mut();
         *exists.entry(name.to_owned()).or_insert_with(|| self.look_for_branch(name))

@@ -76,6 +76,12 @@ pub fn lines_digest(repo: &Repo, from: CommitId, to: CommitId) -> Option<String>
     Some(text::digest(&changed))
 }
 
+/// Like `lines_digest`, for one commit. None for a merge.
+pub fn lines_of_commit(repo: &Repo, commit: CommitId) -> Option<String> {
+    let [parent] = history::details(repo, commit).ok()?.parents[..] else { return None };
+    lines_digest(repo, parent, commit)
+}
+
 /// Each patch ID with its commit, newest first.
 fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, String)> {
     let mut patches = patches(repo, args, if context == Context::Usual { "-U3" } else { "-U1" });
@@ -137,6 +143,11 @@ pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
             Some(PatchIds { commits, range })
         });
     delivery.lines = lines;
+    let commits = history::range(repo, commit, &[base]).unwrap_or_default();
+    if (2..=MOST_COMMITS).contains(&commits.len()) {
+        delivery.lines_by_commit =
+            Some(commits.iter().filter_map(|node| lines_of_commit(repo, node.id)).collect());
+    }
 }
 
 /// Counts the files and lines that differ between two commits. None if no file does.

@@ -103,6 +103,8 @@ pub struct Delivery {
     pub merged_onto: Option<CommitId>,
     /// A digest of the lines that it adds and removes. Patch IDs ignore their indentation.
     pub lines: Option<String>,
+    /// The same for each of its commits, if it has several.
+    pub lines_by_commit: Option<Vec<String>>,
     /// The paths that its claim reserved, which it keeps while it is in review.
     pub files: Option<Vec<String>>,
     /// Why it needs a person's approval, if the inspection under `run` found that it does.
@@ -120,7 +122,7 @@ pub struct Delivery {
     pub email: Option<String>,
     /// The authors of its commits. What an agent wrote under `run` is not that of the person who started it.
     pub authors: Option<Vec<Person>>,
-    /// True if a `Closes:` line finished it, and the target lacked the submitted change.
+    /// True if it was finished by other code than what was submitted, or by more.
     pub was_replaced: Option<bool>,
     /// The command that `merged_as` passed, if `land` put it there.
     pub check: Option<String>,
@@ -174,6 +176,7 @@ impl Delivery {
             merged_as: None,
             merged_onto: None,
             lines: None,
+            lines_by_commit: None,
             files: None,
             concern: None,
             unlisted: None,
@@ -216,6 +219,17 @@ impl Delivery {
         }
     }
 
+    /// Whether a commit with this digest of its lines is the whole work or one of its commits, to the
+    /// last space. True where too little is recorded to tell.
+    pub fn may_have_lines(&self, digest: &String) -> bool {
+        let has_one_commit = self.patch_ids.as_ref().is_some_and(|ids| ids.commits.len() == 1);
+        match (&self.lines, &self.lines_by_commit) {
+            (Some(whole), Some(each)) => whole == digest || each.contains(digest),
+            (Some(whole), None) if has_one_commit => whole == digest,
+            _ => true,
+        }
+    }
+
     /// Returns whoever submitted it, under each name that they did so.
     pub fn submitters(&self) -> impl Iterator<Item = Person> {
         let person = Person {
@@ -226,7 +240,7 @@ impl Delivery {
     }
 
     pub fn without_patch_ids(self) -> Self {
-        Self { patch_ids: None, narrow_patch_ids: None, lines: None, ..self }
+        Self { patch_ids: None, narrow_patch_ids: None, lines: None, lines_by_commit: None, ..self }
     }
 }
 

@@ -178,6 +178,18 @@ fn audit_passes_approved_code_however_it_is_merged_and_no_other() {
             by_hand(&format!("{SQUASH}; echo 9 > two; git commit -qam Pay -m 'Closes: TASK-001'")),
             false,
         ),
+        (
+            by_hand(&format!(
+                "{SQUASH}; echo 4 > more; git add more; git commit -qm Pay -m 'Closes: TASK-001'"
+            )),
+            false,
+        ),
+        (
+            by_hand(&format!(
+                "{SQUASH}; echo '  2' > two; git commit -qam Pay -m 'Closes: TASK-001'"
+            )),
+            false,
+        ),
     ] {
         for is_approved in [true, false] {
             let world = World::new();

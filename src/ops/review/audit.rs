@@ -249,7 +249,7 @@ impl Request {
         };
         let at_hand = remote::obtain(cx, work)?;
         let range = match (work.base, at_hand, work.merged_as) {
-            (Some(base), Some(commit), _) => {
+            (Some(base), Some(commit), _) if work.was_replaced != Some(true) => {
                 format!("{}..{}", base.short(), commit.short())
             }
             (.., Some(merged)) => format!("{0}^..{0}", merged.short()),

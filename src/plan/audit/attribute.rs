@@ -25,11 +25,6 @@ pub enum Basis {
 }
 
 impl Basis {
-    /// Whether the commit has nothing but code that was submitted.
-    pub fn is_submitted_code(self) -> bool {
-        matches!(self, Self::Submitted | Self::SamePatch | Self::Squashed | Self::Landed)
-    }
-
     pub fn explanation(self) -> &'static str {
         match self {
             Self::Submitted => "the holder submitted this commit",
@@ -85,6 +80,21 @@ impl Pair<'_> {
             return Some(if has_patches { Basis::Reworked } else { Basis::OnBranch });
         }
         (self.is_by_holder() && self.was_checked_out()).then_some(Basis::InCheckout)
+    }
+
+    /// Returns the holder's submission, if the commit has nothing but its code. A patch ID is not
+    /// enough for that, since it ignores indentation.
+    pub fn submission(self, basis: Basis) -> Option<Box<Delivery>> {
+        let delivery = self.holding.traces.delivery.as_ref()?;
+        let is_same = match basis {
+            Basis::Submitted | Basis::Landed => true,
+            Basis::SamePatch | Basis::Squashed => self
+                .repository
+                .lines(&self.commit.hash)
+                .is_some_and(|lines| delivery.may_have_lines(&lines)),
+            _ => false,
+        };
+        is_same.then(|| delivery.clone())
     }
 
     fn in_delivery(self, delivery: &Delivery) -> Option<Basis> {

@@ -32,6 +32,9 @@ pub trait Repository {
     /// `tip`.
     fn contains(&self, tip: &str, commit: &str) -> Option<bool>;
 
+    /// Returns the digest of the lines that a commit adds and removes.
+    fn lines(&self, commit: &str) -> Option<String>;
+
     /// Here or on a remote.
     fn has_branch(&self, name: &str) -> bool;
 }

@@ -7,6 +7,7 @@ mod reverts;
 
 use self::evidence::Survey;
 use super::target::TargetView;
+use crate::git::{Repo, delivery, history};
 use crate::ledger::Snapshot;
 use crate::model::text::sample;
 use crate::model::thread::Occasion;
@@ -149,7 +150,7 @@ fn finish(
             };
             let id = artifact.id().clone();
             let branch = artifact.record().in_review().and_then(|review| review.branch.clone());
-            let done = finding.finished_work(w, artifact.record(), commit, target)?;
+            let done = finding.finished_work(cx.repo(), w, artifact.record(), commit, target)?;
             mark_finished(&mut artifact, &done)?;
             if save_if_it_fits(w, &mut artifact)? {
                 if w.slot(&id)?.live().is_some() {
@@ -237,6 +238,7 @@ impl Finding<'_> {
     /// Returns the record of the work that `commit` has finished.
     fn finished_work(
         &self,
+        repo: &Repo,
         w: &Writing,
         record: &Record,
         commit: CommitId,
@@ -247,9 +249,17 @@ impl Finding<'_> {
         let restored = lost.filter(|work| work.merged_as == Some(commit));
         let holder = w.slot(&record.id)?.live().map(|claim| claim.agent_id.clone());
         let unsubmitted = Delivery::new(holder.unwrap_or(w.who().name), w.now());
-        let is_other_code = marks.review.is_some()
-            && (record.in_review() != self.record.in_review()
-                || !matches!(self.evidence.submission, Some(Presence::There(_))));
+        let is_other_code = marks.review.as_ref().is_some_and(|work| {
+            let is_there = record.in_review() == self.record.in_review()
+                && matches!(self.evidence.submission, Some(Presence::There(_)));
+            // A squash may have the submitted change, and more.
+            let is_copy = work.commit.is_some_and(|own| !history::contains(repo, commit, own));
+            let has_more = || {
+                delivery::lines_of_commit(repo, commit)
+                    .is_some_and(|lines| !work.may_have_lines(&lines))
+            };
+            !is_there || (is_copy && has_more())
+        });
         let work = restored.or(marks.review.as_ref()).cloned().unwrap_or(unsubmitted);
         Ok(Delivery {
             at: w.now(),

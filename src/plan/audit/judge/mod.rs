@@ -152,14 +152,14 @@ impl<'a> Judge<'a> {
 
         let mut claims = Vec::new();
         for (at, basis) in case.own {
-            let Holding { id, agent, traces, .. } = self.holding(at);
+            let Holding { id, agent, .. } = self.holding(at);
             self.tie(id, commit, Some(at));
             claims.push(Under {
                 id: id.clone(),
                 agent: agent.clone(),
                 basis,
                 why: self.explain(commit, at, basis),
-                submission: traces.delivery.clone().filter(|_| basis.is_submitted_code()),
+                submission: self.pair(commit, at).submission(basis),
             });
         }
         let (author, subject) = (commit.author().into(), commit.subject().into());
