@@ -317,7 +317,8 @@ impl Past for Snapshot<'_> {
     }
 
     fn verdicts(&self, id: &Id) -> Result<Vec<Comment>> {
-        let (trust, in_thread) = (self.trust()?, self.thread(id)?.verdicts());
+        let trust = self.trust()?;
+        let in_thread = self.thread(id)?.verdicts();
         Ok(if trust.has_keys() { trust.verdicts(id, &in_thread) } else { in_thread })
     }
 

@@ -103,7 +103,7 @@ pub struct Delivery {
     pub merged_onto: Option<CommitId>,
     /// A digest of the lines that it adds and removes. Patch IDs ignore their indentation.
     pub lines: Option<String>,
-    /// The same for each of its commits, if it has several.
+    /// Such a digest for each of its commits, if it has several.
     pub lines_by_commit: Option<Vec<String>>,
     /// The paths that its claim reserved, which it keeps while it is in review.
     pub files: Option<Vec<String>>,

@@ -23,8 +23,8 @@ pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, intent: Inte
     let adds_reason = old.record().status != new.record().status || intent == Intent::Renews;
     let has_reason_only = has_text(new, &before) || has_text(old, &text_digest(new));
     let is_accepted_anew = old.record().decided_at != new.record().decided_at
-        || new.record().accepted_as.is_some()
-            && old.record().accepted_as != new.record().accepted_as;
+        || (new.record().accepted_as.is_some()
+            && old.record().accepted_as != new.record().accepted_as);
     if !was_accepted(old)
         || text_digest(new) == before
         || (adds_reason && has_reason_only)

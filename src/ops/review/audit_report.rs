@@ -39,10 +39,8 @@ pub fn short(hash: &str) -> &str {
 
 fn held(holding: &Holding) -> String {
     let Holding { agent, from, to, ending, .. } = holding;
-    let (branch, ending) = (
-        holding.branch.as_deref().unwrap_or("a detached HEAD"),
-        format!("{ending:?}").to_lowercase(),
-    );
+    let branch = holding.branch.as_deref().unwrap_or("a detached HEAD");
+    let ending = format!("{ending:?}").to_lowercase();
     format!("{agent} on {branch}, {from} to {to} ({ending})")
 }
 

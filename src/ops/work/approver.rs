@@ -23,7 +23,7 @@ pub struct Approver {
 }
 
 impl Approver {
-    /// Only an approval needs its giver's involvement, which takes a while to find.
+    /// Identifies the caller. Their involvement takes a while to find, so that is done only if the verdict `approves`.
     pub fn find(cx: &Context, id: &Id, approves: bool) -> Result<Self> {
         let ledger = cx.read()?;
         let target = Target::new(cx, None).and_then(|target| Ok(target.fetch_if_possible()?.tip));

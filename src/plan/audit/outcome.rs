@@ -62,7 +62,7 @@ pub struct Judged {
 #[derive(Debug, Serialize)]
 pub struct Approval {
     pub by: Vec<Agent>,
-    /// The same, as they are shown to people.
+    /// The approvers, as they are shown to people.
     #[serde(skip)]
     pub names: Vec<String>,
     pub signed: bool,
