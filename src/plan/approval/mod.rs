@@ -117,13 +117,16 @@ impl Reviews {
         part: impl Fn(&Comment) -> Part,
     ) -> Verdicts {
         let mut verdicts = Verdicts::default();
+        let approvals = latest.iter().filter(|said| said.kind == Occasion::Approved);
+        let writers = approvals.filter(|said| part(said) == Part::Writer).count();
         for said in &latest {
             let name = said.giver().clone();
             match part(said) {
                 _ if said.kind == Occasion::ChangesRequested => {
                     verdicts.changes_requested_by.push(name)
                 }
-                Part::Writer if !stands(said) => {}
+                // A lone writer's approval never counted, so it has not lapsed either.
+                Part::Writer if !stands(said) && writers == 1 => {}
                 _ if !stands(said) => verdicts.lapsed.push(name),
                 Part::Writer => {
                     verdicts.is_vouched_for |= self.allows_self && !is_by_agent(said);
