@@ -30,15 +30,15 @@ pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> R
     let mut hold = Hold { by: w.who().name, at: w.now(), reason: reason.as_reason()?.into() };
     match artifact.record().work().hold.clone() {
         Some(held) if held.reason == hold.reason => return Ok(()),
-        // Whoever answers the newer reason must see the older one too.
-        Some(held) if held.by != hold.by => {
+        // Whoever answers an agent's question must see the hold that was there before it.
+        Some(held) if held.by != hold.by && w.who().given_name().is_some() => {
             let reason = format!(
                 "{}; and {} adds: {}",
                 shorten(&held.reason, 2000),
                 hold.by,
                 shorten(&hold.reason, 2000)
             );
-            hold = Hold { reason, ..held };
+            hold = Hold { reason, by: held.by, at: hold.at };
         }
         _ => {}
     }
