@@ -33,14 +33,14 @@ impl Typed for Web {
         cx.remarks.take_warnings().iter().for_each(|warning| ui::labelled("Warning:", warning));
 
         let server = Server::bind(&cx, ui.in_background(), self.port)?;
-        let (address, me) = (server.door.address(), cx.identity(None)?.name);
+        let (address, me) = (server.auth.address(), cx.identity(None)?.name);
         drop(cx);
         ui.print("address", &if ui.json { address } else { address + "\n" });
         if !ui.json {
             ui::tell(&format!("whoever has that address acts as {me}; Ctrl-C stops the server"));
         }
         if !self.no_open {
-            open(&server.door.address_for_one_use());
+            open(&server.auth.address_for_one_use());
         }
         server.run().map(|()| 0)
     }

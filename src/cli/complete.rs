@@ -19,7 +19,7 @@ use crate::ops::artifacts::list::Order;
 use crate::ops::context::Setup;
 use crate::ops::operation::Among;
 use crate::ops::work::grant::Named;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 /// How far back in the history agents' names are looked for.
 const RECENT_COMMITS: usize = 500;

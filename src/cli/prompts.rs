@@ -10,7 +10,7 @@ use crate::git::checkout;
 use crate::ledger::Choice;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::one_line;
-use crate::model::{Code, Error, Kind, Result, Situation, Title};
+use crate::model::{Code, Error, ErrorKind, Kind, Result, Title};
 use crate::ops::artifacts::{delete, new};
 use crate::ops::operation::{About, Operation};
 use crate::ops::reply::Reply;
@@ -135,7 +135,7 @@ fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::New
         (offline.options.offline, request.claim) = (true, false);
         return Ok(offline.perform(request));
     }
-    if error.situation == Some(Situation::FirstContact) && ui.offer_local_ledger()? {
+    if error.kind == Some(ErrorKind::FirstContact) && ui.offer_local_ledger()? {
         return Ok(ui.setup.perform(request));
     }
     Ok(reply)

@@ -13,7 +13,7 @@ use super::pager::Pager;
 use crate::git::checkout;
 use crate::model::hint::Part;
 use crate::model::text::{one_line, printable};
-use crate::model::{Code, Error, Hint, Result, Situation};
+use crate::model::{Code, Error, ErrorKind, Hint, Result};
 use crate::ops::context::Setup;
 use crate::ops::operation::Operation;
 use crate::ops::reply;
@@ -128,7 +128,7 @@ impl Ui {
         let reply = self.setup.perform(request);
         if let Err(error) = &reply.result
             && self.is_attended()
-            && error.situation == Some(Situation::FirstContact)
+            && error.kind == Some(ErrorKind::FirstContact)
         {
             err(&format!("{}\n", one_line(&error.message)));
             if self.offer_local_ledger()? {

@@ -9,7 +9,7 @@ use super::objects::NewCommit;
 use super::repo::Repo;
 use super::{gc, program};
 use crate::model::Person;
-use crate::model::{Error, Result, Situation};
+use crate::model::{Error, ErrorKind, Result};
 use crate::sys::Deadline;
 use crate::sys::process::Ending;
 
@@ -65,7 +65,7 @@ pub fn write_commit(
     };
     Err(Error::invalid(format!("git could not sign the commit: {why}"))
         .fix("set up signing so that `git commit -S` works, or `git config forgeplan.sign false`")
-        .situation(Situation::SignerFailed))
+        .kind(ErrorKind::SignerFailed))
 }
 
 /// What is wrong with each signature that git does not vouch for, in the commits after `base`.

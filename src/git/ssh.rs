@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use super::program;
 use super::repo::Repo;
 use crate::model::key::{NAMESPACE, PublicKey, Signature};
-use crate::model::{Error, Result, Situation};
+use crate::model::{Error, ErrorKind, Result};
 use crate::sys::Deadline;
 use crate::sys::process::{self, Ending};
 
@@ -130,5 +130,5 @@ fn expand_path(repo: &Repo, setting: &str) -> PathBuf {
 fn failure(message: &str) -> Error {
     Error::invalid(message)
         .fix("name your key with `git config forgeplan.signingKey ~/.ssh/id_ed25519.pub`, and unlock it with `ssh-add`")
-        .situation(Situation::SignerFailed)
+        .kind(ErrorKind::SignerFailed)
 }

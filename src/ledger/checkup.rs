@@ -17,7 +17,7 @@ use crate::model::hint::{Hint, prose, step};
 use crate::model::text::count;
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Error, Result};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 const ONLY_COPY: &str = "this clone holds the only copy of the ledger; `export` makes a backup";
 

@@ -8,7 +8,7 @@ use super::snapshot::Snapshot;
 use crate::git::ObjectId;
 use crate::model::hint::step;
 use crate::model::{Action, Agent, Code, Error, Id, Result, Time};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 pub struct Deletion<'s> {
     pub by: Agent,

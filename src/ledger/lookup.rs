@@ -11,7 +11,7 @@ use crate::model::hint::prose;
 use crate::model::layout::{self, ROOT};
 use crate::model::text::one_line;
 use crate::model::{Artifact, Code, Error, Id, Kind, Readable, Result};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::trust::is_past_gate;
 
 impl Snapshot<'_> {

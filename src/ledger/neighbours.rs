@@ -6,7 +6,7 @@ use super::index::Key;
 use super::snapshot::Snapshot;
 use crate::model::{Artifact, Id, Record, Result};
 use crate::plan::family::containers_named;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::{Catalog, Summary};
 
 /// Beyond this many files, the whole catalog is quicker.

@@ -9,8 +9,8 @@ use super::snapshot::Snapshot;
 use super::store::Store;
 use super::transport::no_ledger;
 use crate::model::time::span;
-use crate::model::{Code, Error, Result, Situation};
-use crate::plan::rules::Past;
+use crate::model::{Code, Error, ErrorKind, Result};
+use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
 /// How long a read waits for a remote that sends nothing, when the mirror could answer instead.
@@ -31,8 +31,7 @@ impl<'s> Reader<'s> {
             deadline.most_silence = PATIENCE_WITH_A_MIRROR;
         }
         let mirror_will_do = |error: &Error| {
-            error.code == Code::RemoteUnreachable
-                || error.situation == Some(Situation::CannotStoreFetch)
+            error.code == Code::RemoteUnreachable || error.kind == Some(ErrorKind::CannotStoreFetch)
         };
         match self.fetch(&deadline) {
             Err(error) if has_mirror && mirror_will_do(&error) => self.read_mirror(&error.message),
@@ -43,7 +42,7 @@ impl<'s> Reader<'s> {
     /// For answers on which others act: only `--offline` lets them come from the mirror.
     pub fn read_current(self) -> Result<Snapshot<'s>> {
         self.fetch(&self.store.deadline()).map_err(|mut error| {
-            if error.code == Code::RemoteUnreachable && error.situation.is_none() {
+            if error.code == Code::RemoteUnreachable && error.kind.is_none() {
                 error.fix = error.fix.prose("; reads also take --offline");
             }
             error

@@ -17,9 +17,9 @@ use crate::model::thread::Comment;
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{Agent, Event};
 use crate::model::{Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time};
-use crate::plan::discussion::Talk;
+use crate::plan::discussion::ThreadSummary;
 use crate::plan::html::Opening;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::similar::Titled;
 use crate::plan::trust::{Trust, is_past_gate};
 use crate::plan::verdicts;
@@ -249,7 +249,7 @@ impl<'s> Snapshot<'s> {
         self.folders.files()
     }
 
-    pub fn talks(&self) -> Result<Vec<Talk>> {
+    pub fn thread_summaries(&self) -> Result<Vec<ThreadSummary>> {
         Ok(self.index().derive(&[THREADS.to_owned()])?.0)
     }
 
@@ -275,7 +275,7 @@ impl<'s> Snapshot<'s> {
     }
 }
 
-impl Past for Snapshot<'_> {
+impl LedgerView for Snapshot<'_> {
     /// A commit that forgeplan did not write has no number, but it counts.
     fn sequence(&self) -> Result<u64> {
         let mut foreign = 0;

@@ -3,7 +3,7 @@
 use super::home::{Home, OFFER_REFS};
 use crate::git::{Advertisement, Cause, Failure, ObjectId, Push, RefUpdate};
 use crate::model::hint::{Hint, prose, step};
-use crate::model::{Code, Error, Result, Retry, Situation};
+use crate::model::{Code, Error, ErrorKind, Result, Retry};
 use crate::sys::Deadline;
 
 pub trait Transport {
@@ -121,11 +121,8 @@ fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Err
     };
     let retry = if failure.cause == Cause::RateLimit { Retry::MayHelp } else { Retry::Useless };
     let error = Error::new(Code::RemoteRefused, format!("{what}: {failure}"), fix).retry(retry);
-    let error = if failure.cause == Cause::NotAtomic {
-        error.situation(Situation::NoAtomicPush)
-    } else {
-        error
-    };
+    let error =
+        if failure.cause == Cause::NotAtomic { error.kind(ErrorKind::NoAtomicPush) } else { error };
     error.caused_by(failure)
 }
 
@@ -146,7 +143,7 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
             "this clone could not store what {remote} sent: {failure}"
         ))
         .on_disk(failure.disk_fault())
-        .situation(Situation::CannotStoreFetch),
+        .kind(ErrorKind::CannotStoreFetch),
         Cause::LostObjects => lost_objects(remote, failure),
         Cause::TooSlow => Error::new(
             Code::RemoteUnreachable,
@@ -161,7 +158,7 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
 fn lost_objects(remote: &str, failure: &Failure) -> Error {
     let message = format!("{remote} has lost some of its objects: {failure}");
     Error::new(Code::LedgerRewound, message, step("sync").flag("restore"))
-        .situation(Situation::RemoteLostObjects)
+        .kind(ErrorKind::RemoteLostObjects)
 }
 
 pub fn unreachable(remote: &str, words: &str) -> Error {
@@ -183,7 +180,7 @@ pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> 
 
 pub fn branch_moved() -> Error {
     Error::new(Code::Conflict, "a branch moved before the push", "run the command again")
-        .situation(Situation::BranchMoved)
+        .kind(ErrorKind::BranchMoved)
 }
 
 pub fn decided_otherwise(operation: &str) -> Error {

@@ -11,10 +11,10 @@ use super::store::Store;
 use crate::git::{Commit, ObjectId};
 use crate::model::hint::prose;
 use crate::model::statement::{Act, Texts};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Code, Error, Id, Result};
 use crate::plan::Summary;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::trust::Trust;
 
 const CACHE: &str = "trust.json";
@@ -248,7 +248,7 @@ impl<'s> Snapshot<'s> {
             Some(Comment { number: Some(at + 1), ..entry? })
         };
         let mut entries: Vec<_> = self.thread(id)?.entries().enumerate().map(number).collect();
-        if entries.iter().flatten().any(|said| said.kind == Occasion::Approved) {
+        if entries.iter().flatten().any(|said| said.kind == CommentKind::Approved) {
             self.trust()?.mark_unsigned(id, entries.iter_mut().flatten());
         }
         Ok(entries)

@@ -124,7 +124,7 @@ pub enum DiskFault {
 
 /// What a caller may act on, where the code alone does not say it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Situation {
+pub enum ErrorKind {
     /// The remote has never answered this clone, which could start a local ledger instead.
     FirstContact,
     /// A write to a shared ledger was asked for with `--offline`.
@@ -156,7 +156,7 @@ pub struct Error {
     /// its help.
     pub fix: Hint,
     pub retry: Retry,
-    pub situation: Option<Situation>,
+    pub kind: Option<ErrorKind>,
     details: Vec<(&'static str, Value)>,
     #[source]
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -169,7 +169,7 @@ impl Error {
             message: message.into(),
             fix: fix.into(),
             retry: code.usual_retry(),
-            situation: None,
+            kind: None,
             details: Vec::new(),
             cause: None,
         }
@@ -233,7 +233,7 @@ impl Error {
 
     /// Whether nothing was written, only because the remote was not to be had.
     pub fn needs_remote(&self) -> bool {
-        self.code == Code::RemoteUnreachable || self.situation == Some(Situation::Offline)
+        self.code == Code::RemoteUnreachable || self.kind == Some(ErrorKind::Offline)
     }
 
     pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -249,8 +249,8 @@ impl Error {
         Self { retry, ..self }
     }
 
-    pub fn situation(self, situation: Situation) -> Self {
-        Self { situation: Some(situation), ..self }
+    pub fn kind(self, kind: ErrorKind) -> Self {
+        Self { kind: Some(kind), ..self }
     }
 
     pub fn fix(self, fix: impl Into<Hint>) -> Self {

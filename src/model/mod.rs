@@ -39,7 +39,7 @@ pub use self::artifact::Artifact;
 pub use self::claim::{Claim, Slot, Ttl};
 pub use self::commit::CommitId;
 pub use self::document::Document;
-pub use self::error::{Class, Code, DiskFault, Error, Readable, Result, Retry, Situation};
+pub use self::error::{Class, Code, DiskFault, Error, ErrorKind, Readable, Result, Retry};
 pub use self::event::{Action, Event};
 pub use self::hint::Hint;
 pub use self::id::Id;

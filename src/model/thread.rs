@@ -14,7 +14,7 @@ pub const MAX_COMMENT_BYTES: usize = 16 << 10;
 pub const LATEST: usize = 20;
 
 keywords! {
-    pub enum Occasion("kind of comment") {
+    pub enum CommentKind("kind of comment") {
         Comment = "comment",
         Claim = "claim",
         Release = "release",
@@ -56,7 +56,7 @@ pub struct Comment {
     pub author: Agent,
     pub at: Time,
     #[serde(default = "plain")]
-    pub kind: Word<Occasion>,
+    pub kind: Word<CommentKind>,
     #[serde(default)]
     pub text: String,
     /// For an approval, the digest of the body that it approves.
@@ -112,12 +112,12 @@ pub struct Involvement {
     pub as_agent: bool,
 }
 
-fn plain() -> Word<Occasion> {
-    Occasion::Comment.into()
+fn plain() -> Word<CommentKind> {
+    CommentKind::Comment.into()
 }
 
 impl Comment {
-    pub fn new(author: Agent, at: Time, kind: Occasion, text: &str) -> Self {
+    pub fn new(author: Agent, at: Time, kind: CommentKind, text: &str) -> Self {
         Self {
             number: None,
             author,
@@ -155,12 +155,12 @@ impl Comment {
     }
 
     pub fn is_verdict(&self) -> bool {
-        self.kind == Occasion::Approved || self.kind == Occasion::ChangesRequested
+        self.kind == CommentKind::Approved || self.kind == CommentKind::ChangesRequested
     }
 
     /// Returns the person whose objection it lifts, if it is a dismissal.
     pub fn dismissed(&self) -> Option<&Agent> {
-        self.dismisses.as_ref().filter(|_| self.kind == Occasion::Dismissed)
+        self.dismisses.as_ref().filter(|_| self.kind == CommentKind::Dismissed)
     }
 
     /// What ties it to other words, such as "in reply to #3".
@@ -201,7 +201,7 @@ impl std::fmt::Display for Comment {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} {}", self.at, self.author)?;
         self.person.iter().try_for_each(|person| write!(f, " (by {person})"))?;
-        if self.kind != Occasion::Comment {
+        if self.kind != CommentKind::Comment {
             write!(f, " ({})", self.kind.to_string().replace(['_', '\n'], " "))?;
         }
         self.number.iter().try_for_each(|number| write!(f, " #{number}"))?;
@@ -280,7 +280,7 @@ mod tests {
         for text in
             ["no", "a\n- author: eve\n  text: b", &"[".repeat(16_000), &"\u{1}".repeat(16_000)]
         {
-            let comment = Comment::new("ana".parse().unwrap(), at, Occasion::Comment, text);
+            let comment = Comment::new("ana".parse().unwrap(), at, CommentKind::Comment, text);
             let file = format!("{}- [broken\n{}", comment.render(), comment.render());
             let entries: Vec<_> = Thread::read(file.as_bytes()).entries().collect();
             assert_eq!(entries, [Some(comment.clone()), None, Some(comment)]);
@@ -292,7 +292,7 @@ mod tests {
         let at: Time = "2026-04-26T10:00:00Z".parse().unwrap();
         let said = |text, reply_to| Comment {
             reply_to,
-            ..Comment::new("ana".parse().unwrap(), at, Occasion::Comment, text)
+            ..Comment::new("ana".parse().unwrap(), at, CommentKind::Comment, text)
         };
         let thread = |entries: &[Comment]| Thread(entries.iter().map(Comment::render).collect());
         let theirs = thread(&[said("common", None), said("theirs", None)]);

@@ -14,7 +14,7 @@ use crate::git::RefUpdate;
 use crate::ledger::{
     Author, Carrying, Change, Snapshot, Transaction, Writer, Written, read_strictly,
 };
-use crate::model::{Action, Agent, Claim, Code, Error, Id, Result, Situation, Slot};
+use crate::model::{Action, Agent, Claim, Code, Error, ErrorKind, Id, Result, Slot};
 use crate::sys::signals::CancelFirst;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -160,7 +160,7 @@ fn check_is_first_try(ledger: &Snapshot, once: &Once) -> Result<()> {
         return Ok(());
     };
     let error = Error::new(Code::Conflict, "that is stored already", "");
-    Err(error.situation(Situation::StoredAlready).with("id", earlier.ids.first()))
+    Err(error.kind(ErrorKind::StoredAlready).with("id", earlier.ids.first()))
 }
 
 fn interrupted(outcome: &str) -> Error {

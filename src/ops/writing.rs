@@ -15,7 +15,7 @@ use crate::model::{
     Agent, Artifact, Depth, Document, Error, Id, Identity, Kind, Record, Result, Slot, Status,
     Time, Title, layout, yaml,
 };
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::section_write::paragraphs;
 use crate::plan::template::Blanks;
 use crate::plan::{Catalog, Summary, graph};

@@ -5,7 +5,7 @@ use super::screen::Screen;
 use super::sheet::{Page, cell};
 use super::styled::{Styled, Tone};
 use crate::model::text::{one_line, shorten};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::plan::discussion::Annotation;
 use crate::plan::outline;
 
@@ -63,21 +63,21 @@ fn part_of_body(page: &mut Page, text: &str, title: &str, is_first: bool) {
 
 /// The text is indented, so that none of it can pass for another comment.
 fn said(page: &mut Page, comment: &Comment, screen: Screen) {
-    let occasion = comment.kind.to_string().replace('_', " ");
-    let occasion = match comment.kind.known() {
-        Some(Occasion::Comment) => Styled::default(),
-        Some(Occasion::Approved | Occasion::Done) => Tone::Good.on(occasion),
-        Some(Occasion::ChangesRequested | Occasion::Failure | Occasion::Hold) => {
-            Tone::Bad.on(occasion)
+    let kind = comment.kind.to_string().replace('_', " ");
+    let kind = match comment.kind.known() {
+        Some(CommentKind::Comment) => Styled::default(),
+        Some(CommentKind::Approved | CommentKind::Done) => Tone::Good.on(kind),
+        Some(CommentKind::ChangesRequested | CommentKind::Failure | CommentKind::Hold) => {
+            Tone::Bad.on(kind)
         }
-        _ => occasion.into(),
+        _ => kind.into(),
     };
     let when = Tone::Faint.on(screen.age(comment.at));
     let behind = comment.person.as_ref().map(|person| format!(" (by {person})"));
     let who = Tone::Faint.on(format!("#{} ", cell(&comment.number)))
         + Tone::Name.on(&comment.author)
         + cell(&behind);
-    page.hanging("", Styled::dotted([who, occasion, cell(&comment.tie()).into(), when]));
+    page.hanging("", Styled::dotted([who, kind, cell(&comment.tie()).into(), when]));
     let with_its_line_breaks = comment.text.replace('\n', "  \n");
     for line in markdown::lines(&with_its_line_breaks, screen.width.saturating_sub(2)) {
         page.line(Styled::from("  ") + line);

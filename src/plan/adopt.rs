@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use super::Catalog;
-use super::rules::Past;
+use super::rules::LedgerView;
 use crate::model::layout::{self, Place};
 use crate::model::{Artifact, Code, Error, Id, Kind, Link, Meta, Result, Status};
 
@@ -40,7 +40,7 @@ pub struct Adoption {
 pub fn adopt(
     mut arrivals: Vec<Arrival>,
     catalog: &Catalog,
-    past: &dyn Past,
+    past: &dyn LedgerView,
     meta: &mut Meta,
     is_same: impl Fn(&Artifact, &Artifact) -> bool,
 ) -> Result<Adoption> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::standing::{self, Rules, Standing};
 use super::urgency::Waiting;
 use super::{Catalog, Summary, stop, validate};
@@ -80,7 +80,7 @@ impl<'a> Board<'a> {
 
     /// Takes what a person has stopped out of the ready work. That reads each item's thread, so it
     /// ends once `enough` items are known to be ready.
-    pub fn without_stopped(mut self, ledger: &dyn Past, enough: usize) -> Result<Self> {
+    pub fn without_stopped(mut self, ledger: &dyn LedgerView, enough: usize) -> Result<Self> {
         let mut ready = 0;
         for item in self.items.iter_mut().filter(|item| item.standing == Standing::Ready) {
             match stop::before_handing_out(ledger, self.catalog, item.at)? {
@@ -98,7 +98,7 @@ impl<'a> Board<'a> {
     }
 
     /// Takes the documents that nobody has written yet out of the ready work.
-    pub fn without_unfilled(mut self, ledger: &dyn Past) -> Result<Self> {
+    pub fn without_unfilled(mut self, ledger: &dyn LedgerView) -> Result<Self> {
         let may_be_unfilled =
             |item: &&mut Item| item.standing == Standing::Ready && item.summary.is_stub;
         for item in self.items.iter_mut().filter(may_be_unfilled) {

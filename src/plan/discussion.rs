@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::outline::MARKDOWN;
 use super::quote::Haystack;
 use crate::model::text::{one_line, shorten};
-use crate::model::thread::{Comment, Occasion, Thread};
+use crate::model::thread::{Comment, CommentKind, Thread};
 use crate::model::{Agent, Id, Time};
 
 pub struct Discussion {
@@ -92,7 +92,7 @@ impl Annotation {
 
 /// As much of a thread as `inbox` needs, for the index.
 #[derive(Serialize, Deserialize)]
-pub struct Talk {
+pub struct ThreadSummary {
     pub id: Id,
     pub open: Vec<Open>,
     /// Everyone who has given a verdict.
@@ -116,7 +116,7 @@ impl Notice {
         let mut notices: Vec<Self> = Vec::new();
         let mut approvers = BTreeSet::new();
         for said in thread.numbered() {
-            let is_retirement = said.kind == Occasion::Retired;
+            let is_retirement = said.kind == CommentKind::Retired;
             let told = approvers.iter().filter(|_| is_retirement).chain(said.dismissed());
             notices.extend(told.map(|to| Self {
                 to: to.clone(),
@@ -126,7 +126,7 @@ impl Notice {
                 words: shorten(&one_line(&said.text), 100),
             }));
             notices.retain(|notice| !notice.to.is(said.giver().as_str()));
-            if said.kind == Occasion::Approved {
+            if said.kind == CommentKind::Approved {
                 approvers.insert(said.giver().clone());
             }
         }
@@ -145,7 +145,7 @@ pub struct Open {
     pub last_words: String,
 }
 
-impl Talk {
+impl ThreadSummary {
     pub fn of(id: Id, thread: &Thread) -> Self {
         let discussions = all(thread.numbered());
         let entries = || discussions.iter().flat_map(Discussion::entries);
@@ -158,8 +158,8 @@ impl Talk {
             let (first, last) =
                 (&discussion.first, discussion.replies.last().unwrap_or(&discussion.first));
             let wants_answer = match last.kind.known() {
-                Some(Occasion::Comment) => true,
-                Some(Occasion::ChangesRequested) => !has_verdict_since(&last.author, last),
+                Some(CommentKind::Comment) => true,
+                Some(CommentKind::ChangesRequested) => !has_verdict_since(&last.author, last),
                 _ => false,
             };
             let speakers = discussion.entries().map(|said| &said.author);

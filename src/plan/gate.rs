@@ -1,8 +1,8 @@
 //! What stands between a draft and an active decision. Every route to `active` asks here.
 
 use super::approval::{Reviews, Verdicts, approvers_of_decision};
+use super::ledger_view::LedgerView;
 use super::outline::Outline;
-use super::past::Past;
 use super::template::Template;
 use super::validate::{Severity, is_stub, validate};
 use crate::model::hint::{Hint, prose, step};
@@ -46,7 +46,7 @@ pub struct Case {
 
 impl Case {
     /// `artifact` must be as it is before it is accepted.
-    pub fn of(artifact: &Artifact, ledger: &dyn Past, has_evidence: bool) -> Result<Self> {
+    pub fn of(artifact: &Artifact, ledger: &dyn LedgerView, has_evidence: bool) -> Result<Self> {
         let reviews = Reviews::load(ledger, artifact)?;
         let involved = involved(artifact, ledger)?;
         Ok(Self {
@@ -131,7 +131,7 @@ impl Case {
     }
 }
 
-fn involved(artifact: &Artifact, ledger: &dyn Past) -> Result<Option<Involved>> {
+fn involved(artifact: &Artifact, ledger: &dyn LedgerView) -> Result<Option<Involved>> {
     let marks = artifact.record().work();
     if !marks.asks().is_empty() || marks.was_asked_for == Some(true) {
         return Ok(Some(Involved::Asked));
@@ -155,7 +155,7 @@ fn involved(artifact: &Artifact, ledger: &dyn Past) -> Result<Option<Involved>> 
 }
 
 /// Returns the approvers of a decision that is in force, and nobody for any other artifact.
-pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn Past) -> Result<Vec<Agent>> {
+pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn LedgerView) -> Result<Vec<Agent>> {
     if !artifact.record().status.is_in_force() {
         return Ok(Vec::new());
     }
@@ -163,7 +163,7 @@ pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn Past) -> Result<Vec<
 }
 
 /// Whether `new` may supersede `old`. An approved decision gives way only to one that is approved too.
-pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn Past) -> Result<bool> {
+pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn LedgerView) -> Result<bool> {
     if approvers_in_force(old, ledger)?.is_empty() {
         return Ok(true);
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::family::containers_named;
 use super::gate::approvers_in_force;
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::{Catalog, Summary, graph, score, similar};
 use crate::model::hint::{Hint, step};
 use crate::model::settings::Backing;
@@ -107,7 +107,7 @@ pub struct Duplicate {
 pub fn blind_spot(
     catalog: &Catalog,
     summary: &Summary,
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
     settings: &Settings,
 ) -> Option<Finding> {
     let (id, record) = (summary.id(), &summary.record);
@@ -190,7 +190,7 @@ pub fn expired(summary: &Summary, now: Time) -> Option<Finding> {
 
 pub fn examine(
     catalog: &Catalog,
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
     settings: &Settings,
     now: Time,
 ) -> (Vec<Finding>, Vec<Duplicate>) {

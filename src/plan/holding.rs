@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::timeline::{Entry, Happening, Inferred};
+use super::timeline::{Entry, EntryKind, Inferred};
 use crate::model::event::Position;
 use crate::model::text::folded;
 use crate::model::work::Delivery;
@@ -51,7 +51,7 @@ pub struct Holding {
     pub notes: Vec<Said>,
     /// Each renewal, and what its holder did once it had run out.
     #[serde(skip)]
-    pub steps: Vec<(Time, Happening)>,
+    pub steps: Vec<(Time, EntryKind)>,
     #[serde(skip)]
     pub traces: Traces,
 }
@@ -79,8 +79,8 @@ pub struct Traces {
 }
 
 /// What a happening does to the holding that is open, if anything.
-fn effect(happening: &Happening) -> Option<Ending> {
-    use Happening::{Did, Inferred as Seen};
+fn effect(happening: &EntryKind) -> Option<Ending> {
+    use EntryKind::{Did, Inferred as Seen};
     Some(match happening {
         Did(Action::Renew) => Ending::Live,
         Did(Action::Release | Action::Hold) => Ending::Released,
@@ -153,7 +153,7 @@ impl Holding {
             ending: Ending::Live,
             ended_by: None,
             taken_over_from: entry.previous_holder.clone(),
-            is_passed: entry.action == Happening::Did(Action::Pass),
+            is_passed: entry.action == EntryKind::Did(Action::Pass),
             is_passed_on: false,
             renewals: 0,
             branch: entry.branch.clone(),
@@ -172,7 +172,7 @@ impl Holding {
     fn go_on(&mut self, entry: Entry, traces: Traces) {
         self.ending = effect(&entry.action).unwrap_or(self.ending);
         let is_renewal = self.ending == Ending::Live;
-        self.is_passed_on = entry.action == Happening::Did(Action::Pass);
+        self.is_passed_on = entry.action == EntryKind::Did(Action::Pass);
         self.renewals += usize::from(is_renewal);
         self.steps.extend(is_renewal.then(|| (entry.timestamp, entry.action.clone())));
         self.to = entry.expires_at.filter(|_| is_renewal).unwrap_or(entry.timestamp.max(self.from));
@@ -186,7 +186,7 @@ impl Holding {
             || traces.people.iter().all(|person| self.is_held_by(person));
         if entry.agent == self.agent
             && is_holder
-            && !Happening::Did(Action::Merge).includes(&entry.action)
+            && !EntryKind::Did(Action::Merge).includes(&entry.action)
         {
             self.traces.people.extend(traces.people);
             self.traces.addresses.extend(traces.addresses);

@@ -6,15 +6,15 @@ use serde::Serialize;
 
 use super::approval::{self, Verdicts};
 use super::catalog::{Catalog, Summary};
-use super::discussion::{Notice, Talk};
+use super::discussion::{Notice, ThreadSummary};
 use super::gate::{self, Case};
 use super::landing::{Wait, Waits};
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::stop::Stop;
 use super::verdicts;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{one_line, shorten};
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::{Agent, Id, Kind, Result, Status, Time};
 
 /// The most pressing first.
@@ -49,7 +49,7 @@ struct Inbox<'i> {
     me: &'i Agent,
     /// What a command needs in order to speak for them.
     agent: Option<&'i Agent>,
-    ledger: &'i dyn Past,
+    ledger: &'i dyn LedgerView,
     catalog: &'i Catalog,
     items: Vec<Item>,
 }
@@ -57,20 +57,21 @@ struct Inbox<'i> {
 pub fn of(
     me: &Agent,
     agent: Option<&Agent>,
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
     catalog: &Catalog,
-    talks: &[Talk],
+    thread_summaries: &[ThreadSummary],
     waits: &Waits,
 ) -> Result<Vec<Item>> {
     let mut inbox = Inbox { me, agent, ledger, catalog, items: Vec::new() };
-    talks.iter().for_each(|talk| inbox.look_at_notices(talk));
-    let talks: HashMap<&Id, &Talk> = talks.iter().map(|talk| (&talk.id, talk)).collect();
+    thread_summaries.iter().for_each(|thread| inbox.look_at_notices(thread));
+    let thread_summaries: HashMap<&Id, &ThreadSummary> =
+        thread_summaries.iter().map(|thread| (&thread.id, thread)).collect();
     for summary in catalog.all().iter().filter(|summary| summary.record.is_current()) {
         let earlier = inbox.items.len();
         inbox.look_at_work(summary);
-        if let Some(talk) = talks.get(summary.id()) {
-            inbox.look_at_comments(summary, talk);
-            inbox.look_at_verdicts(summary, talk)?;
+        if let Some(thread) = thread_summaries.get(summary.id()) {
+            inbox.look_at_comments(summary, thread);
+            inbox.look_at_verdicts(summary, thread)?;
         }
         if let Some(wait) = waits.get(summary.id()).filter(|_| inbox.items.len() == earlier) {
             inbox.look_at_wait(summary, wait);
@@ -129,13 +130,13 @@ impl Inbox<'_> {
             .with_any("agent", self.agent)
     }
 
-    fn look_at_notices(&mut self, talk: &Talk) {
-        let id = &talk.id;
+    fn look_at_notices(&mut self, thread: &ThreadSummary) {
+        let id = &thread.id;
         let record = self.catalog.get(id).map(|summary| &summary.record);
         let is_in_force = record.is_some_and(|record| record.status.is_in_force());
         let is_news =
             |notice: &&Notice| self.is_me(&notice.to) && !(notice.is_retirement && is_in_force);
-        let Some(notice) = talk.notices.iter().rfind(is_news) else { return };
+        let Some(notice) = thread.notices.iter().rfind(is_news) else { return };
         let answer = step("comment").on(id).on("<answer>").with_any("agent", self.agent);
         let (what, next_action) = match notice.is_retirement {
             true => (
@@ -223,8 +224,8 @@ impl Inbox<'_> {
         }
     }
 
-    fn look_at_comments(&mut self, summary: &Summary, talk: &Talk) {
-        for open in &talk.open {
+    fn look_at_comments(&mut self, summary: &Summary, thread: &ThreadSummary) {
+        for open in &thread.open {
             let (need, verb) = match open {
                 _ if self.is_me(&open.last_by) => continue,
                 _ if open.waiting.iter().any(|name| self.is_me(name)) => {
@@ -252,13 +253,13 @@ impl Inbox<'_> {
         }
     }
 
-    fn look_at_verdicts(&mut self, summary: &Summary, talk: &Talk) -> Result<()> {
+    fn look_at_verdicts(&mut self, summary: &Summary, thread: &ThreadSummary) -> Result<()> {
         let (id, record) = (summary.id(), &summary.record);
         let is_undecided =
             summary.is_amended || (record.status == Status::Draft && !record.is(Kind::Task));
         let has_reviewed =
-            talk.reviewers.iter().any(|name| self.is_me(name)) && !self.is_asked(summary);
-        let may_accept = is_undecided && self.has_written(summary) && !talk.reviewers.is_empty();
+            thread.reviewers.iter().any(|name| self.is_me(name)) && !self.is_asked(summary);
+        let may_accept = is_undecided && self.has_written(summary) && !thread.reviewers.is_empty();
         if !may_accept && !(has_reviewed && (is_undecided || record.in_review().is_some())) {
             return Ok(());
         }
@@ -268,7 +269,7 @@ impl Inbox<'_> {
             let is_lapsed = Verdicts::load(self.ledger, &artifact)?.lapsed.contains(own.giver());
             let has_changed = record.in_review().is_some()
                 || (own.digest.is_some() && !verdicts::is_of_text(own, &artifact));
-            let what = match own.kind == Occasion::Approved {
+            let what = match own.kind == CommentKind::Approved {
                 true => is_lapsed.then_some("has changed it since you approved"),
                 false => has_changed.then_some("has revised it since you asked for changes"),
             };

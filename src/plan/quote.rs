@@ -136,12 +136,12 @@ fn likeliest<'p>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::thread::Occasion;
+    use crate::model::thread::CommentKind;
     use crate::model::{Agent, Time};
 
     fn find(text: &str, quote: &Quote) -> Option<Range<usize>> {
         let mut said =
-            Comment::new(Agent::from_prose("Ben"), Time::from_unix(0), Occasion::Comment, "");
+            Comment::new(Agent::from_prose("Ben"), Time::from_unix(0), CommentKind::Comment, "");
         (said.quote, said.quote_follows) = (Some(quote.text.clone()), Some(quote.follows.clone()));
         said.quote_repeats = quote.repeats;
         Haystack::of(text).place_of(&said)

@@ -1,6 +1,6 @@
 //! Has a person stopped it? The one rule for work that is to be handed out, is running, or is to land.
 
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::{Catalog, approval};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{list, one_line, shorten};
@@ -18,7 +18,11 @@ pub enum Stop {
 }
 
 /// Returns the nearest of an artifact and its containers that a person has stopped, and how.
-pub fn at_or_above(ledger: &dyn Past, catalog: &Catalog, id: &Id) -> Result<Option<(Id, Stop)>> {
+pub fn at_or_above(
+    ledger: &dyn LedgerView,
+    catalog: &Catalog,
+    id: &Id,
+) -> Result<Option<(Id, Stop)>> {
     let Some(at) = catalog.position(id) else { return Ok(None) };
     first_of(ledger, catalog, catalog.family().at_and_above(at))
 }
@@ -26,7 +30,7 @@ pub fn at_or_above(ledger: &dyn Past, catalog: &Catalog, id: &Id) -> Result<Opti
 /// Returns the stop that keeps the artifact at this position from being handed out. A request for
 /// changes to submitted work is none, since it asks for another attempt.
 pub fn before_handing_out(
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
     catalog: &Catalog,
     at: usize,
 ) -> Result<Option<(Id, Stop)>> {
@@ -48,7 +52,7 @@ pub fn hold_or_retirement(catalog: &Catalog, id: &Id) -> Option<(Id, Stop)> {
 }
 
 fn first_of(
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
     catalog: &Catalog,
     positions: impl IntoIterator<Item = usize>,
 ) -> Result<Option<(Id, Stop)>> {
@@ -72,7 +76,7 @@ impl Stop {
         record.work().hold.as_ref().map(|hold| Self::Held(hold.reason.clone()))
     }
 
-    fn of(ledger: &dyn Past, record: &Record) -> Result<Option<Self>> {
+    fn of(ledger: &dyn LedgerView, record: &Record) -> Result<Option<Self>> {
         if let Some(stop) = Self::in_header(record) {
             return Ok(Some(stop));
         }

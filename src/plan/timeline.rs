@@ -25,17 +25,17 @@ keywords! {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Happening {
+pub enum EntryKind {
     Did(Action),
     /// An action that only a newer forgeplan knows.
     Newer(Box<str>),
     Inferred(Inferred),
 }
 
-impl Happening {
+impl EntryKind {
     /// As a filter, `claim` includes takeovers, `release` forced ones, and `merge` landings.
     pub fn includes(&self, other: &Self) -> bool {
-        use Happening::*;
+        use EntryKind::*;
         self == other
             || matches!(
                 (self, other),
@@ -46,7 +46,7 @@ impl Happening {
     }
 }
 
-impl std::str::FromStr for Happening {
+impl std::str::FromStr for EntryKind {
     type Err = crate::model::Error;
 
     fn from_str(text: &str) -> crate::model::Result<Self> {
@@ -59,7 +59,7 @@ impl std::str::FromStr for Happening {
     }
 }
 
-impl std::fmt::Display for Happening {
+impl std::fmt::Display for EntryKind {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Did(action) => action.fmt(f),
@@ -69,7 +69,7 @@ impl std::fmt::Display for Happening {
     }
 }
 
-as_text!(Happening);
+as_text!(EntryKind);
 
 /// A ledger commit, as far as history needs it.
 pub struct Revision {
@@ -84,7 +84,7 @@ pub struct Revision {
 #[derive(Clone, Debug, Serialize)]
 pub struct Entry {
     pub timestamp: Time,
-    pub action: Happening,
+    pub action: EntryKind,
     pub artifact_id: Option<Id>,
     pub agent: Agent,
     /// Who ran the command, if not the agent.
@@ -115,7 +115,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn bare(timestamp: Time, action: Happening, agent: Agent, summary: String) -> Self {
+    fn bare(timestamp: Time, action: EntryKind, agent: Agent, summary: String) -> Self {
         Self {
             timestamp,
             action,
@@ -152,7 +152,7 @@ impl Entry {
 
     /// To follow a rewound remote overrides no rule, but it gives up what the ledger had promised.
     pub fn is_by_force(&self) -> bool {
-        self.forced || self.action == Happening::Did(Action::Recover)
+        self.forced || self.action == EntryKind::Did(Action::Recover)
     }
 
     pub fn who(&self) -> String {
@@ -213,7 +213,7 @@ impl Narrator {
         while let Some(due) = self.expiries.last_entry().filter(|due| due.key().0 > time) {
             let claim = due.remove();
             let (action, summary) =
-                (Happening::Inferred(Inferred::Expire), "the claim ran out".into());
+                (EntryKind::Inferred(Inferred::Expire), "the claim ran out".into());
             let entry = Entry::bare(claim.expires_at, action, claim.agent_id.clone(), summary);
             entries.push(Entry { artifact_id: Some(claim.id.clone()), ..entry.about(&claim) });
         }
@@ -247,7 +247,7 @@ impl Narrator {
             ids.sort();
             ids.dedup();
             let (action, author) =
-                (Happening::Inferred(Inferred::Foreign), Agent::from_prose(&revision.author));
+                (EntryKind::Inferred(Inferred::Foreign), Agent::from_prose(&revision.author));
             let summary = format!("not written by forgeplan: {}", revision.subject);
             let entry = Entry {
                 commit_hash: Some(revision.hash.clone()),
@@ -258,10 +258,10 @@ impl Narrator {
         };
         let action = match &event.action {
             Word::Known(Action::Merge) if event.check.is_some() => {
-                Happening::Inferred(Inferred::Land)
+                EntryKind::Inferred(Inferred::Land)
             }
-            Word::Known(action) => Happening::Did(*action),
-            Word::Unknown(name) => Happening::Newer(name.clone()),
+            Word::Known(action) => EntryKind::Did(*action),
+            Word::Unknown(name) => EntryKind::Newer(name.clone()),
         };
         let common = Entry {
             actor: event.actor.clone(),
@@ -322,7 +322,7 @@ fn for_each_id(entry: &Entry, ids: &[Id]) -> Vec<Entry> {
 }
 
 fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> Entry {
-    use Happening::Did;
+    use EntryKind::Did;
     let Slot::Live(claim) = after else {
         entry.token = before.live().map(|held| held.token);
         entry.summary = match event.action.known() {
@@ -343,7 +343,7 @@ fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> 
             .map(|held| held.agent_id.clone());
         entry.forced = entry.previous_holder.is_some() || matches!(before, Slot::Unreadable(_));
         if entry.forced {
-            entry.action = Happening::Inferred(Inferred::ForceRelease);
+            entry.action = EntryKind::Inferred(Inferred::ForceRelease);
             entry.summary = (entry.previous_holder.as_ref())
                 .map_or("cleared an unreadable claim".into(), |holder| {
                     format!("taken from {holder}")
@@ -361,7 +361,7 @@ fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> 
         Slot::Live(held) if held.token == claim.token => (Did(Action::Renew), until),
         Slot::Lapsed(old) if !old.released && !old.is_held_by(&event.agent) => {
             entry.previous_holder = Some(old.agent_id.clone());
-            (Happening::Inferred(Inferred::Takeover), format!("from {}, {until}", old.agent_id))
+            (EntryKind::Inferred(Inferred::Takeover), format!("from {}, {until}", old.agent_id))
         }
         _ => (Did(Action::Claim), until),
     };

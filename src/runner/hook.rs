@@ -12,7 +12,7 @@ use crate::ops::operation::Operation;
 use crate::ops::review::log;
 use crate::ops::work::comment;
 use crate::ops::write::Acting;
-use crate::plan::timeline::{Entry, Happening, Inferred};
+use crate::plan::timeline::{Entry, EntryKind, Inferred};
 
 keywords! {
     pub enum Event("event") {
@@ -75,8 +75,8 @@ fn submissions(cx: &Context, id: &Id) -> Result<usize> {
     let newest_first =
         log::Request::about(id.clone(), MOST_ENTRIES).entries(&cx.peek()?, cx.now())?;
     let action = |entry: &Entry| match entry.action {
-        Happening::Did(action) => Some(action),
-        Happening::Inferred(Inferred::Land) => Some(Action::Merge),
+        EntryKind::Did(action) => Some(action),
+        EntryKind::Inferred(Inferred::Land) => Some(Action::Merge),
         _ => None,
     };
     let since_finish = newest_first

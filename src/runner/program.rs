@@ -13,7 +13,7 @@ use super::member::Member;
 use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::Length;
-use crate::model::{Error, Hint, Result, Situation};
+use crate::model::{Error, ErrorKind, Hint, Result};
 use crate::ops::context::Context;
 use crate::sys::group::{ProcessGroup, exit_code};
 
@@ -112,7 +112,7 @@ pub fn cannot_start(program: &std::ffi::OsStr, error: io::Error) -> Error {
     let program = one_line(&program.to_string_lossy());
     Error::invalid(format!("could not start {program}: {error}"))
         .fix("check the name of the program, and that it may be run")
-        .situation(Situation::ProgramCannotStart)
+        .kind(ErrorKind::ProgramCannotStart)
         .with("program", &program)
         .caused_by(error)
 }

@@ -3,7 +3,7 @@
 use crate::ledger::Snapshot;
 use crate::model::{Id, Result};
 use crate::ops::work::grant::Granted;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::stop::{self, Stop};
 
 /// How a task stood when its attempt began.

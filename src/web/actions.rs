@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::llm::loose;
 use crate::model::text::quoted;
-use crate::model::{Code, Error, Result, Situation};
+use crate::model::{Code, Error, ErrorKind, Result};
 use crate::ops::artifacts::{new, update};
 use crate::ops::context::{OnPage, Once, Setup};
 use crate::ops::decisions::{activate, deprecate, review};
@@ -45,7 +45,7 @@ fn perform<O: Operation + DeserializeOwned>(setup: &Setup, arguments: &Value) ->
 }
 
 #[derive(Deserialize)]
-pub struct Deed {
+pub struct ActionRequest {
     /// The same for each try at one deed, so that a second click or a retry writes nothing more.
     key: String,
     arguments: Map<String, Value>,
@@ -61,7 +61,7 @@ pub struct Deed {
 pub struct Actions(Mutex<()>);
 
 impl Actions {
-    pub fn perform(&self, setup: &Setup, name: &str, deed: Deed) -> Result<Value> {
+    pub fn perform(&self, setup: &Setup, name: &str, deed: ActionRequest) -> Result<Value> {
         let Some(action) = ACTIONS.iter().find(|action| action.name == name) else {
             return Err(Error::new(Code::NotFound, format!("a page cannot {}", quoted(name)), ""));
         };
@@ -83,7 +83,7 @@ impl Actions {
 
         let _turn = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match (action.perform)(&setup, &arguments) {
-            Err(error) if error.situation == Some(Situation::StoredAlready) => {
+            Err(error) if error.kind == Some(ErrorKind::StoredAlready) => {
                 Ok(json!({ "id": error.detail("id") }))
             }
             result => result,

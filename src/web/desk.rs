@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::ledger::Stored;
 use crate::model::Artifact;
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Priority;
 use crate::model::{Agent, Kind, Result, Status};
 use crate::ops::decisions::lifecycle::Gate;
@@ -15,11 +15,11 @@ use crate::ops::files::Copies;
 use crate::ops::pages::edition::Edition;
 use crate::ops::reply::json;
 use crate::plan::approval::Reviews;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::verdicts::{self, Reading};
 
 #[derive(Serialize)]
-pub struct Desk<'e> {
+pub struct PageActions<'e> {
     /// What an approval from this page is of, as JSON.
     reading: String,
     revision: String,
@@ -38,7 +38,7 @@ pub struct Desk<'e> {
     people: BTreeSet<&'e str>,
 }
 
-impl<'e> Desk<'e> {
+impl<'e> PageActions<'e> {
     pub fn of(edition: &'e Edition, at: usize, stored: &Stored, me: &Agent) -> Result<Self> {
         const MOST_SUGGESTED: usize = 100;
         let Stored { artifact, revision, .. } = stored;
@@ -67,7 +67,7 @@ impl<'e> Desk<'e> {
 fn is_only_writer(edition: &Edition, artifact: &Artifact, me: &Agent) -> Result<bool> {
     let mut reviews = Reviews::load(edition.snapshot, artifact)?;
     let before = reviews.on(artifact);
-    let approval = Comment::new(me.clone(), edition.cx.now(), Occasion::Approved, "");
+    let approval = Comment::new(me.clone(), edition.cx.now(), CommentKind::Approved, "");
     let commit = Reading::of(artifact).commit;
     reviews.given.push(Comment {
         digest: Some(verdicts::text_digest(artifact)),

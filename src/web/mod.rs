@@ -2,8 +2,8 @@
 //! as the person who started it.
 
 mod actions;
+mod auth;
 mod desk;
-mod door;
 mod editing;
 mod pulse;
 mod views;
@@ -20,9 +20,9 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Serialize;
 
-use self::actions::{Actions, Deed};
-use self::door::Door;
-use self::pulse::Lookout;
+use self::actions::{ActionRequest, Actions};
+use self::auth::Auth;
+use self::pulse::BackgroundFetch;
 use crate::model::{Class, Code, Error, Result};
 use crate::ops::context::{Context, OnPage, Setup};
 use crate::ops::pages::templates::{ASSETS, LIVE_ASSETS};
@@ -33,7 +33,7 @@ const LAST_PORT: &str = "web-port";
 
 pub struct Server {
     listener: TcpListener,
-    pub door: Arc<Door>,
+    pub auth: Arc<Auth>,
     setup: Setup,
 }
 
@@ -42,7 +42,7 @@ struct App {
     online: Setup,
     /// Pages come from the mirror, at once, and say how old it is.
     mirror: Setup,
-    lookout: Lookout,
+    background_fetch: BackgroundFetch,
     actions: Actions,
 }
 
@@ -66,14 +66,14 @@ impl Server {
         let port = listener.local_addr().map_err(Error::internal)?.port();
         let _ = state.write(LAST_PORT, port.to_string().as_bytes());
         setup.caller.page = Some(OnPage::default());
-        Ok(Self { listener, door: Arc::new(Door::at(port)), setup })
+        Ok(Self { listener, auth: Arc::new(Auth::at(port)), setup })
     }
 
     /// Serves until the process is ended.
     pub fn run(self) -> Result<()> {
         let mut mirror = self.setup.clone();
         mirror.options.offline = true;
-        let (lookout, actions) = Default::default();
+        let (background_fetch, actions) = Default::default();
         let router = Router::new()
             .route("/pulse", get(pulse))
             .route("/search", get(search))
@@ -82,8 +82,8 @@ impl Server {
             .route("/picture", post(picture))
             .fallback(get(page))
             .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
-            .layer(axum::middleware::from_fn_with_state(self.door, door::guard))
-            .with_state(Arc::new(App { online: self.setup, mirror, lookout, actions }));
+            .layer(axum::middleware::from_fn_with_state(self.auth, auth::guard))
+            .with_state(Arc::new(App { online: self.setup, mirror, background_fetch, actions }));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let served = runtime.map_err(Error::internal)?.block_on(async {
             self.listener.set_nonblocking(true)?;
@@ -134,7 +134,7 @@ async fn page(State(app): Shared, uri: Uri) -> Response {
 }
 
 async fn pulse(State(app): Shared) -> Response {
-    as_json(in_thread(move || app.lookout.pulse(&app.mirror, &app.online)).await)
+    as_json(in_thread(move || app.background_fetch.pulse(&app.mirror, &app.online)).await)
 }
 
 async fn search(State(app): Shared, Query(mut parameters): Parameters) -> Response {
@@ -142,7 +142,11 @@ async fn search(State(app): Shared, Query(mut parameters): Parameters) -> Respon
     as_json(in_thread(move || views::search(&app.mirror, &query)).await)
 }
 
-async fn act(State(app): Shared, Path(action): Path<String>, Json(deed): Json<Deed>) -> Response {
+async fn act(
+    State(app): Shared,
+    Path(action): Path<String>,
+    Json(deed): Json<ActionRequest>,
+) -> Response {
     as_json(in_thread(move || app.actions.perform(&app.online, &action, deed)).await)
 }
 

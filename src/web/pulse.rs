@@ -25,7 +25,7 @@ pub struct Pulse {
 }
 
 #[derive(Clone, Default)]
-pub struct Lookout(Arc<Mutex<Fetches>>);
+pub struct BackgroundFetch(Arc<Mutex<Fetches>>);
 
 #[derive(Default)]
 struct Fetches {
@@ -36,7 +36,7 @@ struct Fetches {
     fault: Option<String>,
 }
 
-impl Lookout {
+impl BackgroundFetch {
     fn fetches(&self) -> MutexGuard<'_, Fetches> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -60,10 +60,10 @@ impl Lookout {
         fetches.is_under_way = true;
         let wants_code = fetches.code_at.is_none_or(|at| at.elapsed() > PAUSE_BETWEEN_CODE_FETCHES);
         let code_at = if wants_code { Some(Instant::now()) } else { fetches.code_at };
-        let (lookout, setup) = (self.clone(), online.clone());
+        let (background_fetch, setup) = (self.clone(), online.clone());
         std::thread::spawn(move || {
             let fault = fetch(&setup, wants_code).unwrap_or_else(|error| Some(error.message));
-            *lookout.fetches() =
+            *background_fetch.fetches() =
                 Fetches { is_under_way: false, ended_at: Some(Instant::now()), code_at, fault };
         });
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::desk::Desk;
+use super::desk::PageActions;
 use crate::git::patch;
 use crate::git::text::digest;
 use crate::ledger::Snapshot;
@@ -15,7 +15,7 @@ use crate::ops::pages::history::{History, Story};
 use crate::ops::pages::templates::{Live, Place, Templates};
 use crate::ops::pages::{artifact, board, index, timeline};
 use crate::ops::work::inbox;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::search::Query;
 use crate::plan::{verdicts, words};
 use crate::runner::remote;
@@ -110,7 +110,7 @@ impl<'c> Visit<'c> {
         struct WithDesk<'e> {
             #[serde(flatten)]
             page: artifact::Page<'e>,
-            desk: Desk<'e>,
+            desk: PageActions<'e>,
             /// That of its latest code.
             commit: Option<CommitId>,
         }
@@ -118,7 +118,7 @@ impl<'c> Visit<'c> {
         let at = edition.catalog.position(id).ok_or_else(|| id.not_found())?;
         let page = WithDesk {
             page: artifact::Page::of(&edition, at, &stored.artifact)?,
-            desk: Desk::of(&edition, at, &stored, &self.live.me)?,
+            desk: PageActions::of(&edition, at, &stored, &self.live.me)?,
             commit: artifact::latest_code(&stored.artifact).and_then(|code| code.commit),
         };
         self.show("artifact.html", page)

@@ -123,7 +123,7 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
         };
         keys.iter().fold(Tone::Strong.on(lead), add)
     };
-    let deeds =
+    let actions =
         [("e", "edit"), ("c", "claim"), ("r", "release"), ("m", "comment"), ("a", "approve")];
     let line = match &view.prompt {
         Some(Prompt::Filter) => return typed(frame, area, "Filter: ", &view.filter),
@@ -140,14 +140,14 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
         }
         None if view.shows_help => Tone::Faint.on("Any key goes back."),
         None if view.reading.is_some() => {
-            keys(String::new(), &[&deeds[..], &[("↑↓", "scroll"), ("Esc", "back")]].concat())
+            keys(String::new(), &[&actions[..], &[("↑↓", "scroll"), ("Esc", "back")]].concat())
         }
         None => {
             let wide = [("Enter", "read")];
             let wide = if area.width >= 90 { &wide[..] } else { &[] };
             keys(
                 String::new(),
-                &[wide, &deeds, &[("/", "filter"), ("?", "keys"), ("q", "quit")]].concat(),
+                &[wide, &actions, &[("/", "filter"), ("?", "keys"), ("q", "quit")]].concat(),
             )
         }
     };

@@ -3,7 +3,7 @@
 use console::Key;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::deeds::{Deed, News};
+use super::actions::{BoardAction, News};
 use super::view::{Prompt, View};
 use crate::cli::ask::Typing;
 use crate::model::Id;
@@ -32,7 +32,7 @@ pub const HELP: [(&str, &str); 14] = [
 
 /// What a key asks for, beyond a change of view.
 pub enum Wish {
-    Do(Id, Deed),
+    Do(Id, BoardAction),
     Edit(Id),
     Refresh,
     Redraw,
@@ -127,7 +127,7 @@ fn act(view: &mut View, letter: char) -> Option<Wish> {
     let id = view.current()?.clone();
     view.prompt = Some(match letter {
         'e' => return Some(Wish::Edit(id)),
-        'c' => return Some(Wish::Do(id, Deed::Claim)),
+        'c' => return Some(Wish::Do(id, BoardAction::Claim)),
         'r' => Prompt::Release(id),
         'a' => Prompt::Approve(id),
         'm' => {
@@ -142,11 +142,11 @@ fn act(view: &mut View, letter: char) -> Option<Wish> {
 }
 
 fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
-    let release = |id, ending| Some(Wish::Do(id, Deed::Release(ending)));
+    let release = |id, ending| Some(Wish::Do(id, BoardAction::Release(ending)));
     match (prompt, key) {
         (Prompt::Filter, Key::Escape) => return browse(view, key),
         (_, Key::Escape) | (Prompt::Filter, Key::Enter) => {}
-        (Prompt::Approve(id), Key::Enter) => return Some(Wish::Do(id, Deed::Approve)),
+        (Prompt::Approve(id), Key::Enter) => return Some(Wish::Do(id, BoardAction::Approve)),
         (Prompt::Release(id), Key::Enter) => return release(id, Endings::default()),
         (Prompt::Release(id), Key::Char('d')) => {
             return release(id, Endings { done: true, ..Endings::default() });
@@ -156,7 +156,7 @@ fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
         }
         (Prompt::Comment(id), Key::Enter) => {
             view.is_sending_comment = true;
-            return Some(Wish::Do(id, Deed::Comment(view.comment.1.text())));
+            return Some(Wish::Do(id, BoardAction::Comment(view.comment.1.text())));
         }
         (prompt, key) => {
             match (&prompt, key) {

@@ -1,6 +1,6 @@
 //! `board` at a terminal. This thread reads keys and draws; others read and write the ledger.
 
-mod deeds;
+mod actions;
 mod draw;
 mod feed;
 mod keys;
@@ -15,7 +15,7 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, Event};
 
-use self::deeds::{Deed, News};
+use self::actions::{BoardAction, News};
 use self::feed::Feed;
 use self::keys::Wish;
 use self::view::View;
@@ -132,7 +132,7 @@ impl Board<'_> {
         }
     }
 
-    fn start(&mut self, id: Id, deed: Deed) {
+    fn start(&mut self, id: Id, deed: BoardAction) {
         let (setup, acting) = (self.ui.in_background(), self.acting.clone());
         self.view.begin(&id);
         self.writing = Some(std::thread::spawn(move || deed.carry_out(&setup, id, acting)));

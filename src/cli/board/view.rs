@@ -1,6 +1,6 @@
 //! What the board shows, and where the user is in it.
 
-use super::deeds::News;
+use super::actions::News;
 use super::feed::{Contents, Reading};
 use super::rows::{self, Row, Tab};
 use crate::cli::ask::Typing;

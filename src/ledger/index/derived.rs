@@ -8,7 +8,7 @@ use super::table::{Row, Table};
 use crate::git::Node;
 use crate::ledger::folders::Folders;
 use crate::model::{Artifact, Id, Readable, Result, Slot, Time};
-use crate::plan::discussion::Talk;
+use crate::plan::discussion::ThreadSummary;
 use crate::plan::family::containers_named;
 use crate::plan::html::Opening;
 use crate::plan::paths::files_of;
@@ -49,7 +49,7 @@ impl Derived for search::Said {
     }
 }
 
-impl Derived for Talk {
+impl Derived for ThreadSummary {
     const TABLE: &str = "talk";
 
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {

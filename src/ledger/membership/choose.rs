@@ -13,8 +13,8 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::{Transport, unreachable};
 use crate::model::hint::step;
-use crate::model::{Code, Error, Result, Situation};
-use crate::plan::rules::Past;
+use crate::model::{Code, Error, ErrorKind, Result};
+use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
 pub enum Route<'s> {
@@ -104,7 +104,7 @@ fn look_for_ledger<'s>(
         }
         Err(mut error) => {
             error.message += "; it may hold the team's ledger";
-            return Err(error.situation(Situation::FirstContact).with("first_contact", true));
+            return Err(error.kind(ErrorKind::FirstContact).with("first_contact", true));
         }
     }
     Ok(None)

@@ -19,7 +19,7 @@ use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Change, Job, Transaction};
 use crate::model::hint::{prose, step};
 use crate::model::{Action, Code, Error, Result};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 pub enum Sharing<T> {
     Published,

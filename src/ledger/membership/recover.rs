@@ -14,7 +14,7 @@ use crate::ledger::temporary::TemporaryRefs;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Transaction};
 use crate::model::hint::{prose, step};
-use crate::model::{Code, Error, Result, Situation};
+use crate::model::{Code, Error, ErrorKind, Result};
 
 pub enum Restored<T> {
     NothingWasLost,
@@ -107,7 +107,7 @@ fn resend_lost_objects(switch: &Switch) -> Result<bool> {
     let Some(theirs) = listed.at_ref.or(listed.at_branch) else { return Ok(false) };
     let damage = match remote.fetch_tips(Have::NothingAtAll, deadline) {
         Ok(_) => return Ok(false),
-        Err(error) if error.situation == Some(Situation::RemoteLostObjects) => error,
+        Err(error) if error.kind == Some(ErrorKind::RemoteLostObjects) => error,
         Err(error) => return Err(error),
     };
     // What it has lost may be older than anything that we lack.

@@ -15,7 +15,7 @@ use crate::ledger::store::Store;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Change, Job, Transaction, shared};
 use crate::model::{Claim, Error, Result, Time};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::sys::{Deadline, FileLock};
 
 /// One change of membership. A clone makes one at a time, and its local writes wait meanwhile.

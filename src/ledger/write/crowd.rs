@@ -14,7 +14,7 @@ use crate::ledger::store::Store;
 use crate::ledger::transport::{Fetched, OfferRef, Wanted};
 use crate::model::time::DAY;
 use crate::model::{Result, Time};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
 const FILE: &str = "crowd.json";

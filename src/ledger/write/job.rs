@@ -16,7 +16,7 @@ use crate::ledger::remarks::Remarks;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::model::{Action, Claim, Code, Format, Result, Time};
-use crate::plan::rules::{FileChange, Past};
+use crate::plan::rules::{FileChange, LedgerView};
 use crate::sys::Deadline;
 
 /// What to do, for whom, and by when.

@@ -11,7 +11,7 @@ use crate::ledger::store::Store;
 use crate::ledger::transport::OfferRef;
 use crate::model::time::{ASSUMED_SKEW, HOUR, INTOLERABLE_SKEW};
 use crate::model::{Action, Error, Event, Format, Meta, Result, Time};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 const MAX_OFFER_BYTES: usize = MAX_REQUEST_BYTES + (4 << 10);
 /// One push deletes no more offers than this.

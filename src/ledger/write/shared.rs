@@ -35,7 +35,7 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::temporary::TemporaryRefs;
 use crate::ledger::transport::decided_otherwise;
 use crate::model::{Code, Result};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
 enum State<T> {

@@ -12,7 +12,7 @@ use crate::model::picture::Picture;
 use crate::model::statement::{Act, Stated};
 use crate::model::thread::MAX_THREAD_BYTES;
 use crate::model::{Agent, Artifact, Claim, Event, Format, Id, Identity, Kind, Meta, Result, Time};
-use crate::plan::rules::{FileChange, Past};
+use crate::plan::rules::{FileChange, LedgerView};
 
 /// Who writes, in one command.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]

@@ -10,7 +10,7 @@ use crate::ledger::remarks::{Remarks, Scope};
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::no_ledger;
-use crate::model::{Error, Result, Situation};
+use crate::model::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy)]
 pub struct Writer<'s> {
@@ -35,7 +35,7 @@ impl<'s> Writer<'s> {
                     let error = Error::invalid("a write to a shared ledger needs the remote");
                     return Err(error
                         .fix("run the command without --offline")
-                        .situation(Situation::Offline));
+                        .kind(ErrorKind::Offline));
                 }
                 Route::Shared(remote) | Route::JustJoined(remote) => {
                     let mirror = Mirror::of(store, &remote);

@@ -17,7 +17,7 @@ use crate::page::{state, status};
 use crate::plan::catalog::Summary;
 use crate::plan::landing::{Wait, Waits};
 use crate::plan::pattern::Pattern;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, urgency};
 use crate::runner::queue::{self, Look};

@@ -7,10 +7,10 @@ use super::new_text::NewText;
 use super::placement::Placement;
 use crate::git::text::Side;
 use crate::ledger::{Snapshot, Stored};
-use crate::model::Situation;
+use crate::model::ErrorKind;
 use crate::model::picture::Picture;
 use crate::model::text::{list, quoted, sample};
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::{Artifact, Day, Depth, Document, Kind, NamedStatus, Note, Status, Title, Word};
 use crate::ops::decisions::accepted::Intent;
 use crate::ops::decisions::lifecycle::{Gate, move_to};
@@ -161,9 +161,9 @@ impl Operation for Request {
             };
             Ok(Change::new(Action::Update, subject, edited))
         });
-        let written = written.map_err(|error| match error.situation {
+        let written = written.map_err(|error| match error.kind {
             // The change itself is in the arguments, so only this very command can make it.
-            Some(Situation::Amendment) if changes.has_text() => {
+            Some(ErrorKind::Amendment) if changes.has_text() => {
                 error.fix("run it again with --amend -m <why>")
             }
             _ => edits[0].file.reassure(error),
@@ -284,7 +284,7 @@ impl<'e> Edit<'e> {
         // The next holder reads the thread, and not the log.
         let is_let_go = changes.unhold || changes.not_done;
         if is_let_go && !changed.is_empty() {
-            keep_note(w, id, Occasion::Comment, changes.message.as_ref())?;
+            keep_note(w, id, CommentKind::Comment, changes.message.as_ref())?;
         }
         if !w.save(&mut artifact)? && changes.message.is_some() {
             w.warn(format!(

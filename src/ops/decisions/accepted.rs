@@ -2,9 +2,9 @@
 
 use crate::model::hint::step;
 use crate::model::text::list;
-use crate::model::{Artifact, Code, Error, Result, Situation};
+use crate::model::{Artifact, Code, Error, ErrorKind, Result};
 use crate::plan::approval::approvers_of_decision;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::verdicts::{has_text, is_altered, text_digest, was_accepted};
 
 /// What a write means to do to an accepted text.
@@ -16,7 +16,12 @@ pub enum Intent {
 }
 
 /// Makes the change show as an amendment. If approvals accepted the text, that must be meant.
-pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, intent: Intent) -> Result<()> {
+pub fn guard(
+    ledger: &dyn LedgerView,
+    old: &Artifact,
+    new: &mut Artifact,
+    intent: Intent,
+) -> Result<()> {
     let id = old.id();
     let before = text_digest(old);
     // Retiring, restoring and renewing add or drop a section of their own.
@@ -45,7 +50,5 @@ pub fn guard(ledger: &dyn Past, old: &Artifact, new: &mut Artifact, intent: Inte
         list(approvers)
     );
     let fix = step("update").on(id).flag("amend").with("message", "<why>");
-    Err(Error::new(Code::InvalidTransition, message, fix)
-        .with("id", id)
-        .situation(Situation::Amendment))
+    Err(Error::new(Code::InvalidTransition, message, fix).with("id", id).kind(ErrorKind::Amendment))
 }

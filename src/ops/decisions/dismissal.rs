@@ -3,7 +3,7 @@
 use crate::model::Agent;
 use crate::model::meta::APPROVAL;
 use crate::model::text::list;
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::ops::prelude::*;
 use crate::ops::work::threads::append;
 use crate::plan::approval::objections;
@@ -19,7 +19,7 @@ pub fn dismiss(w: &mut Writing, id: &Id, name: &Agent, reason: &str) -> Result<C
         person: w.person_behind(),
         dismisses: Some(objector.clone()),
         resolves: objection.and_then(|said| said.number),
-        ..Comment::new(w.who().name, w.now(), Occasion::Dismissed, reason)
+        ..Comment::new(w.who().name, w.now(), CommentKind::Dismissed, reason)
     };
     append(w, id, &entry)?;
     w.tx.meta.require(APPROVAL);

@@ -12,7 +12,7 @@ use crate::ops::prelude::*;
 use crate::ops::work::claims::{self, Held, claims_table};
 use crate::ops::work::stuck;
 use crate::plan::health::{Duplicate, Finding, Signal, examine};
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
 use crate::plan::{Catalog, Summary, standing};
 

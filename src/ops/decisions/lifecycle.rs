@@ -3,7 +3,7 @@
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::meta::APPROVAL;
 use crate::model::text::{joined, list};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Relation, Status};
 use crate::ops::prelude::*;
 use crate::plan::Catalog;
@@ -209,7 +209,7 @@ pub fn tell_approvers(w: &mut Writing, decision: &Artifact, what: &str) -> Resul
     w.tx.record_force();
     let entry = Comment {
         person: w.person_behind(),
-        ..Comment::new(w.who().name, w.now(), Occasion::Retired, what)
+        ..Comment::new(w.who().name, w.now(), CommentKind::Retired, what)
     };
     // A thread that is full must not keep a decision in force.
     w.tx.append_to_thread(decision.id(), &entry.render()).map(drop)

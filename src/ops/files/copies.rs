@@ -12,7 +12,7 @@ use crate::model::layout::{self, ROOT};
 use crate::model::text::{count, sample};
 use crate::model::{Error, Id, Result};
 use crate::ops::context::Context;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::{Summary, links};
 use crate::sys::replace_file;
 use crate::workdir::{Copy, Edit, Workdir};

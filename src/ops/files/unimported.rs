@@ -10,7 +10,7 @@ use crate::model::text::{count, one_line, sample};
 use crate::model::{Artifact, Code, Error, Result};
 use crate::ops::context::Context;
 use crate::plan::adopt::is_same;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::workdir::{Workdir, folder};
 
 /// Each path, with the artifact in it if that can be read.

@@ -5,7 +5,7 @@ use super::copies::Copies;
 use super::pictures::Pictures;
 use crate::ledger::Snapshot;
 use crate::model::hint::prose;
-use crate::model::{Class, Code, Error, Id, Result, Situation};
+use crate::model::{Class, Code, Error, ErrorKind, Id, Result};
 use crate::ops::context::Context;
 use crate::plan::verdicts::Reading;
 use crate::workdir::Edit;
@@ -29,7 +29,7 @@ impl WorkingFile {
     /// Adds to a failed write that its edits are not lost.
     pub fn reassure(&self, mut error: Error) -> Error {
         let is_passing =
-            error.code.class() == Class::Outside || error.situation == Some(Situation::Offline);
+            error.code.class() == Class::Outside || error.kind == Some(ErrorKind::Offline);
         if let Some(edit) = self.edit.as_ref().filter(|_| is_passing) {
             error.message += &format!("; the edits in {} are safe there", edit.path);
         }

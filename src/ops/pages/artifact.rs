@@ -6,7 +6,7 @@ use super::edition::{Card, Edition, Mention};
 use super::relations::{self, Group};
 use super::templates::Place;
 use super::thread::{self, Discussed};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Delivery;
 use crate::model::{Artifact, Id, Result};
 use crate::ops::artifacts::get::Got;
@@ -60,7 +60,7 @@ impl<'e> Page<'e> {
 
         let comments: Vec<Comment> = snapshot.comments(&record.id)?.into_iter().flatten().collect();
         let is_setback = |said: &&Comment| {
-            said.kind == Occasion::Failure || said.kind == Occasion::ChangesRequested
+            said.kind == CommentKind::Failure || said.kind == CommentKind::ChangesRequested
         };
         let failure = comments.iter().rfind(is_setback).filter(|_| has_failed);
         let failure = failure.and_then(|said| said.number);

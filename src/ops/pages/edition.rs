@@ -16,7 +16,7 @@ use crate::ops::context::Context;
 use crate::ops::files::pictures::Pictures;
 use crate::plan::html::{self, Named, Surroundings};
 use crate::plan::landing::Waits;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, health};
 use crate::runner::queue::{self, Look};

@@ -12,7 +12,7 @@ use crate::ops::review::chronicle::{self, Listener};
 use crate::ops::review::log;
 use crate::plan::holding::{Holding, Traces};
 use crate::plan::rules::FileChange;
-use crate::plan::timeline::{Entry, Happening, Inferred, Revision};
+use crate::plan::timeline::{Entry, EntryKind, Inferred, Revision};
 
 /// How many entries of its history an artifact's page has.
 const LATEST: usize = 50;
@@ -22,15 +22,15 @@ pub struct History {
     /// Oldest first.
     pub claims: Vec<Holding>,
     /// All but the taking and giving up of claims, newest first.
-    pub actions: Vec<Deed>,
+    pub actions: Vec<HistoryEntry>,
     /// None where no artifact has a page.
     pub stories: Option<HashMap<Id, Story>>,
 }
 
 #[derive(Serialize)]
-pub struct Deed {
+pub struct HistoryEntry {
     at: Time,
-    action: Happening,
+    action: EntryKind,
     id: Option<Id>,
     agent: Agent,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,7 +50,7 @@ pub struct Story {
 #[derive(Serialize)]
 struct Line {
     at: Time,
-    action: Happening,
+    action: EntryKind,
     who: String,
     detail: String,
 }
@@ -85,7 +85,7 @@ impl History {
 impl Listener for History {
     fn entry(&mut self, entry: &Entry, _: Option<(&Revision, &[FileChange])>) -> Traces {
         let (at, action) = (entry.timestamp, entry.action.clone());
-        if action == Happening::Did(Action::Renew) {
+        if action == EntryKind::Did(Action::Renew) {
             return Traces::default();
         }
         if let Some((stories, id)) = self.stories.as_mut().zip(entry.artifact_id.clone()) {
@@ -93,13 +93,13 @@ impl Listener for History {
         }
         let is_told_by_its_claim = matches!(
             action,
-            Happening::Did(Action::Claim | Action::Release)
-                | Happening::Inferred(Inferred::Takeover | Inferred::Expire)
+            EntryKind::Did(Action::Claim | Action::Release)
+                | EntryKind::Inferred(Inferred::Takeover | Inferred::Expire)
         );
         if !is_told_by_its_claim {
             let Entry { artifact_id: id, agent, actor, .. } = entry.clone();
             let (detail, is_forced) = (entry.detail(), entry.is_by_force());
-            self.actions.push(Deed { at, action, id, agent, actor, detail, is_forced });
+            self.actions.push(HistoryEntry { at, action, id, agent, actor, detail, is_forced });
         }
         Traces::default()
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::history::{Deed, History};
+use super::history::{History, HistoryEntry};
 use super::templates::{Place, Templates};
 use crate::model::{Id, Result};
 use crate::plan::Catalog;
@@ -17,7 +17,7 @@ struct Data<'a> {
     titles: BTreeMap<&'a Id, &'a str>,
     #[serde(serialize_with = "briefly")]
     claims: &'a [Holding],
-    actions: &'a [Deed],
+    actions: &'a [HistoryEntry],
 }
 
 pub fn render(

@@ -10,7 +10,7 @@ use crate::plan::Summary;
 use crate::plan::audit::{Acceptance, Forced, Listings};
 use crate::plan::holding::Traces;
 use crate::plan::rules::FileChange;
-use crate::plan::timeline::{Entry, Happening, Revision};
+use crate::plan::timeline::{Entry, EntryKind, Revision};
 use crate::plan::trust::Trust;
 
 pub struct AuditTrail<'t> {
@@ -93,7 +93,7 @@ impl Listener for AuditTrail<'_> {
                 .insert(0, Forced { by: entry.agent.clone(), at: entry.timestamp, summary });
         }
         // Who passes a claim on, and where they stand, says nothing of its new holder.
-        if entry.action == Happening::Did(Action::Pass) {
+        if entry.action == EntryKind::Did(Action::Pass) {
             return Traces { positions: vec![Position::default()], ..Traces::default() };
         }
 
@@ -106,7 +106,7 @@ impl Listener for AuditTrail<'_> {
         let mut artifacts =
             changes.iter().filter_map(|change| artifact_in(&change.path, &change.after));
         let delivery = match entry.action {
-            Happening::Did(Action::Submit | Action::Finish) => {
+            EntryKind::Did(Action::Submit | Action::Finish) => {
                 artifacts.find(|artifact| artifact.id() == id).and_then(|artifact| {
                     artifact
                         .record()

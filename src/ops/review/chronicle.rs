@@ -3,7 +3,7 @@
 use crate::ledger::Snapshot;
 use crate::model::{Result, Time};
 use crate::plan::holding::{Holding, Holdings, Traces};
-use crate::plan::rules::{FileChange, Past};
+use crate::plan::rules::{FileChange, LedgerView};
 use crate::plan::timeline::{Entry, Narrator, Revision};
 
 /// What a command wants to know besides who held what. It is told newest first.

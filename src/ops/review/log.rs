@@ -15,8 +15,8 @@ use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
 use crate::page::Screen;
 use crate::plan::rules::FileChange;
-use crate::plan::rules::Past;
-use crate::plan::timeline::{Entry, Happening, Narrator};
+use crate::plan::rules::LedgerView;
+use crate::plan::timeline::{Entry, EntryKind, Narrator};
 use crate::runner::deferrals;
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
@@ -31,7 +31,7 @@ pub struct Request {
     /// Only this: new, update, claim, renew, release, finish, expire, takeover, force_release and
     /// so on
     #[arg(long)]
-    action: Option<Happening>,
+    action: Option<EntryKind>,
     /// Only force: forced releases and acceptances, dismissed objections, approved decisions that
     /// were retired, loosened gates, accepted breaches and recoveries
     #[arg(long)]
@@ -148,7 +148,7 @@ impl Request {
         let (mut shown, mut pending): (usize, Option<Entry>) = (0, None);
         let flow = self.walk(&snapshot, cx.now(), &mut |entry| {
             let folds = |newer: &&mut Entry| {
-                let renewal = Happening::Did(Action::Renew);
+                let renewal = EntryKind::Did(Action::Renew);
                 !self.patch
                     && [&newer.action, &entry.action] == [&renewal; 2]
                     && (&newer.artifact_id, newer.token) == (&entry.artifact_id, entry.token)
@@ -160,7 +160,7 @@ impl Request {
             // The force was the import's as a whole, and not that of each artifact in it.
             let is_same_import = |newer: &&mut Entry| {
                 self.forced
-                    && entry.action == Happening::Did(Action::Import)
+                    && entry.action == EntryKind::Did(Action::Import)
                     && newer.commit_hash == entry.commit_hash
             };
             if let Some(newer) = pending.as_mut().filter(is_same_import) {
@@ -216,7 +216,7 @@ impl Request {
         let wanted = |entry: &Entry| {
             let is_about =
                 |id: &Id| entry.artifact_id.as_ref().is_some_and(|named| named.means(id));
-            let loosens_gate = entry.forced && entry.action == Happening::Did(Action::Config);
+            let loosens_gate = entry.forced && entry.action == EntryKind::Did(Action::Config);
             (self.id.as_ref().is_none_or(is_about) || loosens_gate)
                 && self.agent.as_ref().is_none_or(|name| entry.involves(name))
                 && self.action.as_ref().is_none_or(|action| action.includes(&entry.action))

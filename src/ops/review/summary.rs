@@ -11,7 +11,7 @@ use crate::ops::work::setback::gist;
 use crate::plan::Catalog;
 use crate::plan::holding::{Ending, Holding, Holdings, Traces};
 use crate::plan::landing::{Wait, Waits};
-use crate::plan::timeline::{Entry, Happening, Inferred};
+use crate::plan::timeline::{Entry, EntryKind, Inferred};
 
 #[derive(Default, Serialize)]
 pub struct Summary {
@@ -79,8 +79,8 @@ impl Summary {
                 continue;
             };
             match entry.action {
-                Happening::Inferred(Inferred::Land) => summary.landed.push(id),
-                Happening::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
+                EntryKind::Inferred(Inferred::Land) => summary.landed.push(id),
+                EntryKind::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
                 _ => {}
             }
             holdings.add(entry, Traces::default());

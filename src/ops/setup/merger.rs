@@ -8,7 +8,7 @@ use crate::ledger::membership::{Followed, dropped_claims};
 use crate::model::Record;
 use crate::model::picture::{PICTURES, Picture};
 use crate::model::text::shorten;
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Artifact, Claim, Kind, Link, Relation, layout};
 use crate::ops::decisions::accepted::Intent;
 use crate::ops::decisions::lifecycle::tell_approvers;
@@ -192,7 +192,7 @@ impl Merger {
         homes: &BTreeMap<Id, Id>,
     ) -> Result<()> {
         let has_keys = w.ledger().trust()?.has_keys();
-        for id in ours.talks()?.into_iter().map(|talk| talk.id) {
+        for id in ours.thread_summaries()?.into_iter().map(|thread| thread.id) {
             let home = homes.get(&id).unwrap_or(&id);
             let earlier = base.thread(&id)?.entries().len();
             let mut new = w
@@ -201,8 +201,8 @@ impl Merger {
                 .lacking(&ours.thread(&id)?, |said| said.number > Some(earlier));
             // A signature counts only in its own place in the history.
             if has_keys {
-                let approvals = new.iter_mut().filter(|said| said.kind == Occasion::Approved);
-                approvals.for_each(|said| said.kind = Occasion::Unsigned.into());
+                let approvals = new.iter_mut().filter(|said| said.kind == CommentKind::Approved);
+                approvals.for_each(|said| said.kind = CommentKind::Unsigned.into());
             }
             let items: String = new.iter().map(Comment::render).collect();
             if items.is_empty() {
@@ -262,7 +262,7 @@ pub fn changed_templates(ours: &Snapshot, base: &Snapshot, theirs: &Snapshot) ->
     Ok(kinds)
 }
 
-pub fn is_only_ours(path: &str, [ours, base, theirs]: [&dyn Past; 3]) -> Result<bool> {
+pub fn is_only_ours(path: &str, [ours, base, theirs]: [&dyn LedgerView; 3]) -> Result<bool> {
     let bytes = ours.bytes(path)?;
     Ok(bytes != base.bytes(path)? && bytes != theirs.bytes(path)?)
 }

@@ -152,8 +152,8 @@ fn only_ours(ours: &Snapshot, base: &Snapshot, theirs: &Snapshot) -> Result<Vec<
     for catalog in [ours.catalog()?, base.catalog()?] {
         paths.extend(catalog.all().iter().map(|found| (found.id().clone(), found.path.clone())));
     }
-    for talk in ours.talks()? {
-        paths.push((talk.id.clone(), layout::thread_path(&talk.id)));
+    for thread in ours.thread_summaries()? {
+        paths.push((thread.id.clone(), layout::thread_path(&thread.id)));
     }
     let mut ids = BTreeSet::new();
     for (id, path) in paths {

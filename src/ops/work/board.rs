@@ -12,7 +12,7 @@ use crate::ops::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::board::{Board, Item};
 use crate::plan::landing::Waits;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::standing::{self, Rules, Standing};
 use crate::plan::tally::Tally;
 use crate::runner::queue::{self, Look};

@@ -9,7 +9,7 @@ use crate::model::work::Delivery;
 use crate::model::{Record, Status, Word};
 use crate::ops::prelude::*;
 use crate::plan::done::Presence;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::{Catalog, graph};
 
 #[derive(Serialize)]

@@ -5,14 +5,14 @@ use super::grant::usual_ending;
 use super::grant::{Granted, Ids, Terms, grant_with_note};
 use crate::ledger::neighbours::{Question, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::work::State;
 use crate::model::{Artifact, Claim, yaml};
 use crate::ops::artifacts::paths;
 use crate::ops::prelude::*;
 use crate::ops::work::grant::{check_files_are_free, granted, warn_if_files_are_held};
 use crate::plan::family::containers_named;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::standing::{self, Rules};
 use crate::plan::{Catalog, Summary};
 
@@ -148,7 +148,8 @@ fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<Option<Artifact>> {
         Ok(None) => {
             w.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
             let thread = w.ledger().thread(id)?;
-            if let Some(done) = thread.entries().flatten().rfind(|said| said.kind == Occasion::Done)
+            if let Some(done) =
+                thread.entries().flatten().rfind(|said| said.kind == CommentKind::Done)
             {
                 w.warn(format!("{id} was finished by {} at {}", done.author, done.at));
             }

@@ -9,7 +9,7 @@ use crate::model::{Agent, Claim, Slot, Time, layout};
 use crate::ops::artifacts::paths;
 use crate::ops::prelude::*;
 use crate::plan::Broken;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {

@@ -16,7 +16,7 @@ use crate::ops::context::Context;
 use crate::plan::Summary;
 use crate::plan::inspection::{Findings, Severity};
 use crate::plan::pattern::Pattern;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::runner::log::masked;
 use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
 use crate::runner::remote::code_remote;

@@ -6,7 +6,7 @@ use super::setback::count_setback;
 use super::threads::append;
 use crate::ledger::Snapshot;
 use crate::model::meta::APPROVAL;
-use crate::model::thread::{Comment, CommentText, Involvement, Occasion};
+use crate::model::thread::{Comment, CommentKind, CommentText, Involvement};
 use crate::model::{Agent, Artifact, Kind, Status, layout};
 use crate::ops::decisions::dismissal::dismiss;
 use crate::ops::files::Seen;
@@ -135,12 +135,12 @@ impl Request {
         self.text.is_none() && !self.approve && !self.request_changes && self.resolve.is_none()
     }
 
-    fn occasion(&self) -> Result<Occasion> {
+    fn kind(&self) -> Result<CommentKind> {
         match (self.approve, self.request_changes) {
             (true, true) => Err(Error::invalid("choose `approve` or `request_changes`, not both")),
-            (true, false) => Ok(Occasion::Approved),
-            (false, true) => Ok(Occasion::ChangesRequested),
-            (false, false) => Ok(Occasion::Comment),
+            (true, false) => Ok(CommentKind::Approved),
+            (false, true) => Ok(CommentKind::ChangesRequested),
+            (false, false) => Ok(CommentKind::Comment),
         }
     }
 
@@ -233,9 +233,9 @@ impl Portable for Commenting {
         append(w, id, &comment)?;
         let sent_back =
             artifact.map(|artifact| follow_verdict(w, &artifact, &comment)).transpose()?;
-        let verb = match request.occasion()? {
-            Occasion::Approved => "approve",
-            Occasion::ChangesRequested => "ask for changes to",
+        let verb = match request.kind()? {
+            CommentKind::Approved => "approve",
+            CommentKind::ChangesRequested => "ask for changes to",
             _ => "comment on",
         };
         let commented =
@@ -255,7 +255,7 @@ impl Commenting {
         let mut comment = Comment::new(
             w.who().name,
             w.now(),
-            self.request.occasion()?,
+            self.request.kind()?,
             &self.request.checked_text()?,
         );
         (comment.number, comment.reply_to, comment.resolves) =
@@ -299,7 +299,7 @@ impl Commenting {
 /// was sent back.
 fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Result<bool> {
     let (id, record, giver) = (before.id(), before.record(), verdict.giver());
-    let is_approval = verdict.kind == Occasion::Approved;
+    let is_approval = verdict.kind == CommentKind::Approved;
     let mut reviews = Reviews::load(w.ledger(), before)?;
     let had_objected = reviews.on(before).changes_requested_by.contains(giver);
     // The address is left out where a person is their key.
@@ -381,11 +381,13 @@ renders!(Commented, |commented, page| {
     let Commented { id, comment, sent_back } = commented;
     match (comment.kind.known(), comment.resolves) {
         _ if *sent_back => page.wrote(format_args!("Sent {id} back for changes")),
-        (Some(Occasion::Approved), _) => page.wrote(format_args!("Approved {id}")),
-        (Some(Occasion::ChangesRequested), _) => {
+        (Some(CommentKind::Approved), _) => page.wrote(format_args!("Approved {id}")),
+        (Some(CommentKind::ChangesRequested), _) => {
             page.wrote(format_args!("Asked for changes to {id}"))
         }
-        (Some(Occasion::Dismissed), _) => page.wrote(format_args!("Lifted your objection to {id}")),
+        (Some(CommentKind::Dismissed), _) => {
+            page.wrote(format_args!("Lifted your objection to {id}"))
+        }
         (_, Some(number)) => page.wrote(format_args!("Resolved #{number} on {id}")),
         _ => page.wrote(format_args!("Commented on {id}, as #{}", cell(&comment.number))),
     }

@@ -11,7 +11,7 @@ use crate::ops::prelude::*;
 use crate::plan::board::Board;
 use crate::plan::dispatch::dispatch;
 use crate::plan::overlap::Threshold;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::standing::Rules;
 use crate::plan::standing::Standing;
 use crate::plan::tally::Tally;

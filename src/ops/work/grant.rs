@@ -13,7 +13,7 @@ use crate::ledger::covers::{Cover, claims_covering};
 use crate::model::claim::{Bid, Run};
 use crate::model::hint::step;
 use crate::model::text::{quoted, sample};
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::{
     Action, Agent, Artifact, Claim, Code, Error, Id, Note, Result, Slot, Time, Ttl, layout,
 };
@@ -23,7 +23,7 @@ use crate::ops::writing::Writing;
 use crate::page::{Page, say};
 use crate::plan::family::containers_named;
 use crate::plan::paths::files_of;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 /// An artifact or a ticket, as it was typed. A claim from format 1 may be on a ticket `TASK-7`,
 /// which is not `TASK-007`.
@@ -182,7 +182,7 @@ pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)
 pub fn grant_with_note(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)> {
     let (claim, granted) = grant(w, id, terms)?;
     if w.slot(id)?.live().is_none_or(|held| held.note != claim.note) {
-        keep_note(w, id, Occasion::Claim, claim.note.as_ref())?;
+        keep_note(w, id, CommentKind::Claim, claim.note.as_ref())?;
     }
     Ok((claim, granted))
 }

@@ -57,7 +57,7 @@ pub fn items(
     named: Option<&Agent>,
 ) -> Result<Vec<Item>> {
     let who = cx.identity(named)?;
-    inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.talks()?, waits)
+    inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.thread_summaries()?, waits)
 }
 
 pub fn count_line(page: &mut Page, items: usize) {

@@ -2,7 +2,7 @@
 
 use crate::model::meta::{LANDING, REVIEW};
 use crate::model::text::shorten;
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::work::{Ask, Delivery, Hold, Marks, Reopened};
 use crate::model::{Agent, Artifact, Note};
 use crate::ops::prelude::*;
@@ -46,7 +46,7 @@ pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> R
         w.tx.meta.require(LANDING);
     }
     artifact.mark_work(|marks| marks.hold = Some(hold))?;
-    keep_note(w, artifact.id(), Occasion::Hold, Some(reason))
+    keep_note(w, artifact.id(), CommentKind::Hold, Some(reason))
 }
 
 /// Ends a hold, and forgets the failures. With `fresh`, it forgets the earlier attempts' code too.

@@ -19,7 +19,7 @@ use crate::page::thread;
 use crate::plan::Catalog;
 use crate::plan::board::{Board, Item, suits};
 use crate::plan::overlap::Threshold;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::standing::{Rules, Standing};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use crate::model::event::Position;
 use crate::model::work::Delivery;
 use crate::model::{Action, Claim, CommitId, Id, Result};
 use crate::ops::context::Context;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::runner::ownership::{Owners, unlanded_work};
 
 /// How many commits back in the ledger we look for what other tasks once recorded.

@@ -10,7 +10,7 @@ use crate::model::work::State;
 use crate::model::{Agent, Claim, Slot};
 use crate::ops::prelude::*;
 use crate::plan::board::Item;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 
 const MAX_BYTES: usize = 1900;
 const LOOP: &str = "forgeplan holds this repository's plans and work claims. The loop:

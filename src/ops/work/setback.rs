@@ -2,7 +2,7 @@
 
 use super::threads::keep_note;
 use crate::model::text::{one_line, shorten};
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Artifact, Note};
 use crate::ops::prelude::*;
@@ -48,7 +48,7 @@ pub fn count_setback(w: &Writing, artifact: &mut Artifact, cause: &str) -> Resul
 
 /// The same, with the cause in the thread.
 pub fn report(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> {
-    keep_note(w, id, Occasion::Failure, Some(cause))?;
+    keep_note(w, id, CommentKind::Failure, Some(cause))?;
     let mut artifact = w.load(id)?.artifact;
     count_setback(w, &mut artifact, cause.as_str())?;
     w.save(&mut artifact)?;
@@ -67,7 +67,7 @@ pub fn report_conflict(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> 
     if conflicts > MOST_EXCUSED || !artifact.fits() {
         return report(w, id, cause);
     }
-    keep_note(w, id, Occasion::Failure, Some(cause))?;
+    keep_note(w, id, CommentKind::Failure, Some(cause))?;
     w.save(&mut artifact)?;
     Ok(artifact.record().work().clone())
 }

@@ -11,7 +11,7 @@ use crate::model::text::count;
 use crate::model::work::{Delivery, Hold, Priority, State};
 use crate::model::{Id, Result, Time};
 use crate::plan::landing::Wait;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::plan::standing::{self, Rules, Standing};
 use crate::plan::{Catalog, urgency};
 

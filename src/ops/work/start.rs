@@ -5,7 +5,7 @@ use crate::ledger::Snapshot;
 use crate::model::event::{Event, Position};
 use crate::model::{Action, CommitId, Id, Result, Slot};
 use crate::ops::context::Context;
-use crate::plan::rules::Past;
+use crate::plan::rules::LedgerView;
 use crate::runner::ownership::unlanded_work;
 use crate::runner::target::{Target, TargetView};
 

@@ -3,7 +3,7 @@
 use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::text::count;
-use crate::model::thread::{Comment, LATEST, Occasion};
+use crate::model::thread::{Comment, CommentKind, LATEST};
 use crate::model::{Error, Id, Note, Result, layout};
 use crate::ops::context::Context;
 use crate::ops::writing::Writing;
@@ -18,9 +18,9 @@ pub fn append(w: &mut Writing, id: &Id, comment: &Comment) -> Result<()> {
 }
 
 /// For what comes with a claim or its end, which go on even if there is no room.
-pub fn keep_note(w: &mut Writing, id: &Id, kind: Occasion, note: Option<&Note>) -> Result<()> {
+pub fn keep_note(w: &mut Writing, id: &Id, kind: CommentKind, note: Option<&Note>) -> Result<()> {
     let text = note.map_or("", Note::as_str);
-    let says_something = !text.is_empty() || kind == Occasion::Failure;
+    let says_something = !text.is_empty() || kind == CommentKind::Failure;
     if says_something {
         let item = Comment::new(w.who().name, w.now(), kind, text).render();
         if !w.tx.append_to_thread(id, &item)? {

@@ -3,9 +3,9 @@
 
 use serde::Serialize;
 
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::verdicts::{is_of_text, was_accepted};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Delivery;
 use crate::model::{Agent, Artifact, Kind, Record, Result};
 
@@ -61,7 +61,7 @@ pub struct Reviews {
 }
 
 impl Reviews {
-    pub fn load(ledger: &dyn Past, artifact: &Artifact) -> Result<Self> {
+    pub fn load(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Self> {
         let given = ledger.verdicts(artifact.id())?;
         let allows_self = ledger.settings()?.land_self().unwrap_or(!ledger.has_keys()?);
         Ok(Self { given, allows_self })
@@ -117,12 +117,12 @@ impl Reviews {
         part: impl Fn(&Comment) -> Part,
     ) -> Verdicts {
         let mut verdicts = Verdicts::default();
-        let approvals = latest.iter().filter(|said| said.kind == Occasion::Approved);
+        let approvals = latest.iter().filter(|said| said.kind == CommentKind::Approved);
         let writers = approvals.filter(|said| part(said) == Part::Writer).count();
         for said in &latest {
             let name = said.giver().clone();
             match part(said) {
-                _ if said.kind == Occasion::ChangesRequested => {
+                _ if said.kind == CommentKind::ChangesRequested => {
                     verdicts.changes_requested_by.push(name)
                 }
                 // A lone writer's approval never counted, so it has not lapsed either.
@@ -151,7 +151,7 @@ impl Reviews {
 
 impl Verdicts {
     /// Returns the verdicts that every view of the artifact shows.
-    pub fn load(ledger: &dyn Past, artifact: &Artifact) -> Result<Self> {
+    pub fn load(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Self> {
         Ok(Reviews::load(ledger, artifact)?.on(artifact))
     }
 
@@ -166,8 +166,8 @@ impl Verdicts {
 
     /// Returns what an entry of the thread counts for, or None if it is no approval.
     pub fn worth(&self, said: &Comment, thread: &[Comment]) -> Option<Worth> {
-        if said.kind != Occasion::Approved {
-            return (said.kind == Occasion::Unsigned).then_some(Worth::Unsigned);
+        if said.kind != CommentKind::Approved {
+            return (said.kind == CommentKind::Unsigned).then_some(Worth::Unsigned);
         }
         let is_among = |names: &[Agent]| names.iter().any(|name| name.is(said.giver().as_str()));
         let replaces_it = |later: &Comment| {
@@ -186,7 +186,7 @@ impl Verdicts {
 
 /// Returns those who have approved a decision that was accepted, in any of its versions. This only
 /// ever protects it, so an approval from before the ledger had keys is one too.
-pub fn approvers_of_decision(ledger: &dyn Past, artifact: &Artifact) -> Result<Vec<Agent>> {
+pub fn approvers_of_decision(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Vec<Agent>> {
     if !was_accepted(artifact) {
         return Ok(Vec::new());
     }
@@ -195,7 +195,7 @@ pub fn approvers_of_decision(ledger: &dyn Past, artifact: &Artifact) -> Result<V
         reviews.given.extend(ledger.thread(artifact.id())?.verdicts());
     }
     // Someone who approved it and edited it later was its reviewer all the same.
-    let approvals = reviews.given.iter().filter(|said| said.kind == Occasion::Approved);
+    let approvals = reviews.given.iter().filter(|said| said.kind == CommentKind::Approved);
     let first_of_each = latest(&Vec::from_iter(approvals.rev().cloned()));
     let mut names = reviews
         .tally(first_of_each, |_| true, |said| part_in_text(said, artifact.record()))
@@ -233,7 +233,7 @@ pub fn latest(given: &[Comment]) -> Vec<Comment> {
     for said in given {
         if let Some(objector) = said.dismissed() {
             latest.retain(|earlier| {
-                earlier.kind == Occasion::Approved || !earlier.giver().is(objector.as_str())
+                earlier.kind == CommentKind::Approved || !earlier.giver().is(objector.as_str())
             });
         } else if said.is_verdict() {
             let giver = said.identity();
@@ -246,7 +246,7 @@ pub fn latest(given: &[Comment]) -> Vec<Comment> {
 
 /// Returns the requests for changes that stand.
 pub fn objections(given: &[Comment]) -> Vec<Comment> {
-    latest(given).into_iter().filter(|said| said.kind == Occasion::ChangesRequested).collect()
+    latest(given).into_iter().filter(|said| said.kind == CommentKind::ChangesRequested).collect()
 }
 
 #[cfg(test)]

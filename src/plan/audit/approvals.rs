@@ -9,12 +9,12 @@ use crate::model::thread::Comment;
 use crate::model::work::Delivery;
 use crate::model::{Artifact, Id, Result};
 use crate::plan::approval::{Reviews, Verdicts};
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::verdicts::is_of_text;
 
 impl Audit {
     /// Fills in each commit's check and approval. If one is `required`, each commit that lacks it is a finding.
-    pub fn add_approvals(&mut self, ledger: &dyn Past, required: bool) -> Result<()> {
+    pub fn add_approvals(&mut self, ledger: &dyn LedgerView, required: bool) -> Result<()> {
         let needed = (ledger.settings()?.land_approvals() as usize).max(1);
         for commit in &mut self.commits {
             let lack = judge(commit, ledger, needed)?;
@@ -60,7 +60,7 @@ impl Audit {
 /// Notes a commit's check and approval. Returns its task and what is lacking, if it is not approved.
 fn judge(
     commit: &mut Judged,
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
     needed: usize,
 ) -> Result<Option<(Option<Id>, String)>> {
     let mut lack = (
@@ -98,7 +98,7 @@ fn verdicts_on(
     code: &Delivery,
     artifact: &Artifact,
     done: Option<&Delivery>,
-    ledger: &dyn Past,
+    ledger: &dyn LedgerView,
 ) -> Result<Verdicts> {
     let mut reviews = Reviews::load(ledger, artifact)?;
     let is_in_review = artifact.record().in_review().is_some_and(|now| now.commit == code.commit);

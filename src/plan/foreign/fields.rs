@@ -5,7 +5,7 @@ use serde_yaml::{Mapping, Value};
 use super::record::Foreign;
 use crate::model::record::{scalar, texts_of};
 use crate::model::text::quoted;
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Day, Time};
 
 #[derive(Default)]
@@ -78,7 +78,7 @@ impl Fields {
 /// One with no date is taken to be as old as can be.
 pub fn comment(author: &str, at: Option<Time>, text: String) -> Comment {
     let (author, at) = (Agent::from_prose(author), at.unwrap_or(Time::from_unix(0)));
-    Comment::new(author, at, Occasion::Comment, &text)
+    Comment::new(author, at, CommentKind::Comment, &text)
 }
 
 /// A time or a date, which other words may follow.

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Time};
 use crate::plan::outline::for_reading;
 
@@ -93,7 +93,7 @@ fn quoted_words_are_marked_across_emphasis_and_where_they_overlap() {
     let about = |number, quote: &str| Comment {
         number: Some(number),
         quote: Some(quote.into()),
-        ..Comment::new(Agent::from_prose("Ben"), Time::from_unix(0), Occasion::Comment, "Why?")
+        ..Comment::new(Agent::from_prose("Ben"), Time::from_unix(0), CommentKind::Comment, "Why?")
     };
     let comments = [&about(1, "is a row"), &about(2, "row here"), &about(3, "gone")];
     assert_eq!(

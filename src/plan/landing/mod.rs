@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::approval::Verdicts;
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::stop::{self, Stop};
 use super::{Catalog, graph, verdicts};
 use crate::model::hint::{Hint, prose, step};
@@ -92,7 +92,7 @@ pub type Waits = HashMap<Id, Wait>;
 /// The ledger at one moment, as the rule reads it.
 #[derive(Clone, Copy)]
 pub struct Rule<'r> {
-    pub ledger: &'r dyn Past,
+    pub ledger: &'r dyn LedgerView,
     pub catalog: &'r Catalog,
     pub now: Time,
 }

@@ -50,7 +50,7 @@ impl<'g> Ledger<'g> {
     }
 }
 
-impl Past for Ledger<'_> {
+impl LedgerView for Ledger<'_> {
     fn find(&self, id: &Id) -> Result<Option<Artifact>> {
         let plain = [
             Header("TASK-001", "part_of: EPIC-001"),

@@ -21,4 +21,4 @@ mod tests;
 
 pub use self::judge::faults;
 pub use self::step::{FileChange, Step};
-pub use super::past::Past;
+pub use super::ledger_view::LedgerView;

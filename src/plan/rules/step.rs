@@ -2,7 +2,7 @@
 
 use super::powers::{self, Power};
 use crate::model::{Event, Format, Id, Result, Time};
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 
 /// One file before and after a commit. None where it did not exist.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Step<'a> {
     pub time: Time,
     pub changes: &'a [FileChange],
     /// The ledger as it was before the commit.
-    pub past: &'a dyn Past,
+    pub past: &'a dyn LedgerView,
 }
 
 macro_rules! require {

@@ -57,7 +57,7 @@ impl Ledger {
     }
 }
 
-impl Past for Ledger {
+impl LedgerView for Ledger {
     fn claims(&self, _: Time) -> Result<std::collections::BTreeMap<Id, crate::model::Slot>> {
         Ok(Default::default())
     }

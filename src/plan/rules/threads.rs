@@ -2,7 +2,7 @@
 
 use super::powers::Power;
 use super::step::{FileChange, Step};
-use crate::model::thread::{MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Occasion, Thread};
+use crate::model::thread::{CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::model::{Action, Error, Format, Id, Result};
 use crate::plan::verdicts::{body_digest, text_digest};
 
@@ -25,7 +25,7 @@ pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
         require!(comment.text.len() <= MAX_COMMENT_BYTES, "a comment is over its limit of 16 KiB");
         if step.event.action == Action::Import {
             require!(
-                comment.kind == Occasion::Comment,
+                comment.kind == CommentKind::Comment,
                 "it imports a comment of the kind `{}`",
                 comment.kind
             );
@@ -38,7 +38,7 @@ pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
             "a comment is dated {}, which its commit is not",
             comment.at
         );
-        if comment.kind == Occasion::Approved {
+        if comment.kind == CommentKind::Approved {
             let artifact = step.past.find(id)?;
             let digest = artifact.as_ref().map(|artifact| body_digest(artifact.body()));
             let is_of_title =

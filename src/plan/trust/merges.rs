@@ -2,7 +2,7 @@
 
 use super::Trust;
 use crate::model::Result;
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 
 impl Trust {
     /// Chooses among the sides of a merge. `remembered` is what this clone knew before it, and
@@ -50,7 +50,7 @@ impl Trust {
 
     fn fullness(&self) -> (usize, usize, usize) {
         let approvals =
-            self.verdicts.values().flatten().filter(|given| given.kind == Occasion::Approved);
+            self.verdicts.values().flatten().filter(|given| given.kind == CommentKind::Approved);
         (self.acts_by_admins, approvals.count(), self.accepted.len())
     }
 
@@ -70,7 +70,7 @@ impl Trust {
             .verdicts
             .values()
             .flatten()
-            .filter(|given| given.kind == Occasion::ChangesRequested)
+            .filter(|given| given.kind == CommentKind::ChangesRequested)
         {
             let given = self.verdicts.entry(objection.verdict.id.clone()).or_default();
             if given.iter().all(|known| known.in_commit != objection.in_commit) {

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::approval::{self, Reviews};
 use super::gate::{Case, Involved};
-use super::past::Past;
+use super::ledger_view::LedgerView;
 use super::verdicts::has_text;
 use crate::model::key::{PublicKey, Role};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Stated, Statement, Texts, Verdict};
-use crate::model::thread::{Comment, Occasion};
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status, Time};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ pub struct Checked {
 struct Given {
     verdict: Verdict,
     /// An approval, a request for changes, or the dismissal of one.
-    kind: Occasion,
+    kind: CommentKind,
     at: Time,
     in_commit: String,
 }
@@ -183,7 +183,7 @@ impl Trust {
     pub fn passes_gate(
         &self,
         texts: &Texts,
-        ledger: &dyn Past,
+        ledger: &dyn LedgerView,
         has_evidence: bool,
         approval: bool,
     ) -> bool {
@@ -245,8 +245,8 @@ impl Trust {
             Act::SetGates(gates) => self.gates = gates,
             Act::AcceptBreach { .. } => _ = self.acceptances.insert(commit.into()),
             Act::Force(texts) | Act::Activate(texts) => self.accepted.extend(texts),
-            Act::Approve(verdict) => give(verdict, Occasion::Approved),
-            Act::RequestChanges(verdict) => give(verdict, Occasion::ChangesRequested),
+            Act::Approve(verdict) => give(verdict, CommentKind::Approved),
+            Act::RequestChanges(verdict) => give(verdict, CommentKind::ChangesRequested),
             Act::Dismiss { id, name } | Act::Withdraw { id, name } => {
                 let verdict = Verdict {
                     id,
@@ -255,7 +255,7 @@ impl Trust {
                     commit: None,
                     involvement: Default::default(),
                 };
-                give(verdict, Occasion::Dismissed);
+                give(verdict, CommentKind::Dismissed);
             }
         }
     }
@@ -272,7 +272,7 @@ impl Trust {
     pub fn verdicts_before_feature(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
         let mut latest =
             approval::latest(&Vec::from_iter(objections_by_name(in_thread).chain(self.stated(id))));
-        latest.retain(|said| said.kind == Occasion::Approved || self.has_key_of(said.giver()));
+        latest.retain(|said| said.kind == CommentKind::Approved || self.has_key_of(said.giver()));
         latest
     }
 
@@ -283,8 +283,8 @@ impl Trust {
     /// Marks each approval in a thread that no signature stands behind.
     pub fn mark_unsigned<'c>(&self, id: &Id, thread: impl Iterator<Item = &'c mut Comment>) {
         let mut unused: Vec<&Given> =
-            self.given_on(id).iter().filter(|given| given.kind == Occasion::Approved).collect();
-        for said in thread.filter(|said| self.has_keys() && said.kind == Occasion::Approved) {
+            self.given_on(id).iter().filter(|given| given.kind == CommentKind::Approved).collect();
+        for said in thread.filter(|said| self.has_keys() && said.kind == CommentKind::Approved) {
             let is_it = |given: &&Given| {
                 given.at == said.at
                     && given.verdict.by.is(said.giver().as_str())
@@ -292,7 +292,7 @@ impl Trust {
             };
             match unused.iter().position(is_it) {
                 Some(at) => _ = unused.remove(at),
-                None => said.kind = Occasion::Unsigned.into(),
+                None => said.kind = CommentKind::Unsigned.into(),
             }
         }
     }
@@ -340,7 +340,7 @@ fn objections_by_name(in_thread: &[Comment]) -> impl Iterator<Item = Comment> + 
 impl Given {
     fn as_comment(&self) -> Comment {
         let Verdict { by, digest, commit, involvement, .. } = self.verdict.clone();
-        let dismisses = (self.kind == Occasion::Dismissed).then(|| by.clone());
+        let dismisses = (self.kind == CommentKind::Dismissed).then(|| by.clone());
         Comment {
             digest,
             commit,

@@ -4,7 +4,7 @@ use super::{Trust, is_past_gate};
 use crate::model::layout::{META, Place};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Texts, Verdict};
-use crate::model::thread::{Comment, Occasion, Thread};
+use crate::model::thread::{Comment, CommentKind, Thread};
 use crate::model::{Action, Artifact, Event, Id, Meta};
 use crate::plan::rules::FileChange;
 use crate::plan::verdicts::{has_text, text_digest};
@@ -60,7 +60,7 @@ impl Trust {
             None => {
                 let Comment { digest, commit, involvement, .. } = said;
                 let verdict = Verdict { id, by, digest, commit, involvement };
-                if said.kind == Occasion::Approved {
+                if said.kind == CommentKind::Approved {
                     Act::Approve(verdict)
                 } else {
                     Act::RequestChanges(verdict)

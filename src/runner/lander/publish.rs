@@ -4,7 +4,7 @@ use super::batch::{AppliedCandidate, Batch};
 use super::config::LanderConfig;
 use crate::git::{ObjectId, Push, RefUpdate, Swap, history, worktree};
 use crate::ledger::{Choice, refusal_of_branch};
-use crate::model::Situation;
+use crate::model::ErrorKind;
 use crate::model::text::shorten;
 use crate::model::work::Delivery;
 use crate::ops::prelude::*;
@@ -94,7 +94,7 @@ impl<'p> Publisher<'p> {
         let deletions = Vec::from_iter(deletions);
         if self.way == Way::OnePush {
             match self.in_one_push(batch, update, &deletions) {
-                Err(error) if error.situation == Some(Situation::NoAtomicPush) => {
+                Err(error) if error.kind == Some(ErrorKind::NoAtomicPush) => {
                     self.way = Way::CodeFirst
                 }
                 published => return published,
@@ -115,11 +115,11 @@ impl<'p> Publisher<'p> {
             });
             written.map(|written| written.answer)
         };
-        let has_moved = |error: &Error| error.situation == Some(Situation::BranchMoved);
+        let has_moved = |error: &Error| error.kind == Some(ErrorKind::BranchMoved);
         let mut pushed = push(&[&[update], deletions].concat());
         // A branch may have gained a commit just now, or the host may forbid deletions.
         let may_be_a_deletion = |error: &Error| {
-            has_moved(error) || (error.code == Code::RemoteRefused && error.situation.is_none())
+            has_moved(error) || (error.code == Code::RemoteRefused && error.kind.is_none())
         };
         if !deletions.is_empty() && pushed.as_ref().is_err_and(may_be_a_deletion) {
             pushed = push(&[update]);

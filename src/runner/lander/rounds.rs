@@ -20,7 +20,7 @@ use crate::model::{CommitId, Id, Result};
 use crate::ops::context::Context;
 use crate::ops::work::setback::gist;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::log;
 use crate::runner::log::masked;

@@ -13,7 +13,7 @@ use crate::model::{CommitId, Id, Record, Result};
 use crate::ops::context::Context;
 use crate::plan::Catalog;
 use crate::plan::done::{self, Closing, Evidence, Fate, Loss, Presence};
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::runner::target::TargetView;
 
 /// The state file with the last tip up to which no revert was found, and then the commits of the

@@ -10,7 +10,7 @@ use super::target::TargetView;
 use crate::git::{Repo, delivery, history};
 use crate::ledger::Snapshot;
 use crate::model::text::sample;
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::work::Delivery;
 use crate::model::{Artifact, Note, Record, Time};
 use crate::ops::prelude::*;
@@ -184,7 +184,7 @@ fn reopen(
             let note = Note::fitted(&cause);
             marks::reopen_as_lost(w, &mut artifact, &note)?;
             if save_if_it_fits(w, &mut artifact)? {
-                keep_note(w, artifact.id(), Occasion::Hold, Some(&note))?;
+                keep_note(w, artifact.id(), CommentKind::Hold, Some(&note))?;
                 reopened.push(Lost { id: artifact.id().clone(), cause });
             }
         }

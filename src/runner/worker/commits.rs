@@ -10,8 +10,8 @@ use crate::model::{CommitId, Result};
 use crate::ops::work::grant::Granted;
 use crate::plan::Summary;
 use crate::plan::inspection::{Findings, Severity, TaskFiles};
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::message::subject_for;
-use crate::plan::past::Past;
 use crate::plan::standing::covered_by;
 use crate::runner::inspector::Inspector;
 

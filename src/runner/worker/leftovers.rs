@@ -5,7 +5,7 @@ use crate::git::{Repo, branches, history};
 use crate::ledger::Snapshot;
 use crate::model::{Id, Result};
 use crate::ops::context::Context;
-use crate::plan::past::Past;
+use crate::plan::ledger_view::LedgerView;
 use crate::runner::remote::is_branch_of_run;
 
 /// Removes the branch and the worktree of each task that has landed. What has a commit or a change

@@ -16,7 +16,7 @@ use self::command::TRY_LATER;
 pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
 use crate::model::time::span;
-use crate::model::{Class, Situation};
+use crate::model::{Class, ErrorKind};
 use crate::ops::prelude::*;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
@@ -123,6 +123,6 @@ fn rest(pause: Duration, queue: &TaskPicker, control: &mut RunControl) {
 
 /// Trouble with one item does not end a loop, but a command that cannot start does.
 fn is_about_one_item(error: &Error) -> bool {
-    error.situation != Some(Situation::ProgramCannotStart)
+    error.kind != Some(ErrorKind::ProgramCannotStart)
         && matches!(error.code.class(), Class::Refusal | Class::Input)
 }

@@ -7,7 +7,7 @@ use forgeplan::git::ObjectId;
 use forgeplan::ledger::verify::{Signatures, Verifier};
 use forgeplan::ledger::{Author, Snapshot, Store};
 use forgeplan::model::{Claim, Class, Code, Error, Event, Id, Slot, Time};
-use forgeplan::plan::rules::Past;
+use forgeplan::plan::rules::LedgerView;
 
 use super::scheduler::EPOCH;
 

@@ -15,7 +15,7 @@ use forgeplan::ledger::{
 use forgeplan::model::claim::Bid;
 use forgeplan::model::settings::Setting;
 use forgeplan::model::{Action, Artifact, Id, Identity, Kind, Result, Ttl};
-use forgeplan::plan::rules::Past;
+use forgeplan::plan::rules::LedgerView;
 use forgeplan::sys::{Clock, Silent};
 use serde_json::Value;
 

@@ -8,7 +8,7 @@ use crate::model::Meta;
 use crate::model::layout::{self, Files, META, Place, ROOT};
 use crate::model::picture::Picture;
 use crate::model::text::{normalize, one_line, quoted};
-use crate::model::thread::{Comment, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Occasion, Thread};
+use crate::model::thread::{Comment, CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::ops::prelude::*;
 use crate::plan::adopt::Arrival;
 use crate::plan::foreign::LeftOut;
@@ -171,8 +171,9 @@ impl Backup {
                 left.push(left_out(path, &format!("{WHY} it")));
             }
         }
-        let is_plain =
-            |said: &Comment| said.kind == Occasion::Comment && said.text.len() <= MAX_COMMENT_BYTES;
+        let is_plain = |said: &Comment| {
+            said.kind == CommentKind::Comment && said.text.len() <= MAX_COMMENT_BYTES
+        };
         for (id, text) in &self.threads {
             let home = homes.get(id).unwrap_or(id);
             let takes_comments = added.contains(home);

@@ -3,7 +3,7 @@
 use super::request::{Ending, Request};
 use crate::model::claim::{Bid, Ttl};
 use crate::model::meta::LANDING;
-use crate::model::thread::Occasion;
+use crate::model::thread::CommentKind;
 use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Agent, Artifact, Claim, Identity, Note, Slot};
 use crate::ops::prelude::*;
@@ -116,7 +116,7 @@ impl Request {
             w.tx.record_force();
         }
         leave(w, id, slot, self.note());
-        keep_note(w, id, Occasion::Release, self.note())
+        keep_note(w, id, CommentKind::Release, self.note())
     }
 
     fn delivery(&self, w: &Writing, delivered: &Delivered) -> Delivery {
@@ -135,7 +135,7 @@ impl Request {
             // An outside ticket has no header to mark.
             slot.check_finish(id, &w.who())?;
             w.tx.end_claim(id);
-            keep_note(w, id, Occasion::Done, Some(self.note().unwrap_or(&"finished".parse()?)))?;
+            keep_note(w, id, CommentKind::Done, Some(self.note().unwrap_or(&"finished".parse()?)))?;
             return Ok(done);
         }
         let review = w.ledger().require(id)?.artifact.record().work().review.clone();
@@ -153,7 +153,7 @@ impl Request {
         let mut artifact = delivered.load(w, id)?;
         mark_finished(&mut artifact, &done)?;
         w.save(&mut artifact)?;
-        keep_note(w, id, Occasion::Done, self.note())?;
+        keep_note(w, id, CommentKind::Done, self.note())?;
         Ok(done)
     }
 
@@ -201,18 +201,18 @@ impl Request {
         })?;
         w.save(&mut artifact)?;
         w.tx.end_claim(id);
-        keep_note(w, id, Occasion::Review, self.note())?;
+        keep_note(w, id, CommentKind::Review, self.note())?;
         Ok(review)
     }
 
     fn fail(&self, w: &mut Writing, id: &Id, slot: &Slot, delivered: &Delivered) -> Result<Marks> {
         slot.check_finish(id, &w.who())?;
         leave(w, id, slot, self.note());
-        keep_note(w, id, Occasion::Failure, self.note())?;
+        keep_note(w, id, CommentKind::Failure, self.note())?;
         if !w.ledger().exists(id)? {
             let thread = w.ledger().thread(id)?;
             let earlier =
-                thread.entries().flatten().filter(|said| said.kind == Occasion::Failure).count();
+                thread.entries().flatten().filter(|said| said.kind == CommentKind::Failure).count();
             return Ok(Marks { failures: earlier as u32 + 1, ..Marks::default() });
         }
         let mut artifact = w.load(id)?.artifact;
@@ -241,7 +241,7 @@ impl Request {
         }
         slot.check_finish(id, &w.who())?;
         let mut artifact = w.load(id)?.artifact;
-        keep_note(w, id, Occasion::Release, self.note())?;
+        keep_note(w, id, CommentKind::Release, self.note())?;
         put_on_hold(w, &mut artifact, reason)?;
         // Its holder had taken it up again, so an earlier submission is not what is to land.
         artifact.mark_work(Marks::take_back_submission)?;
@@ -261,7 +261,7 @@ impl Request {
     ) -> Result<Claim> {
         slot.check_finish(id, &w.who())?;
         let held = slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
-        keep_note(w, id, Occasion::Release, self.note())?;
+        keep_note(w, id, CommentKind::Release, self.note())?;
         let claim = Slot::Empty.acquire(&Bid {
             id,
             who: &Identity::named(agent.clone()),

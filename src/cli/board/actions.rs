@@ -11,7 +11,7 @@ use crate::ops::work::{claim, comment, release};
 use crate::ops::write::Acting;
 use crate::page::{Page, Render, Screen, Styled, Tone};
 
-pub enum Deed {
+pub enum BoardAction {
     Claim,
     Release(release::Endings),
     Comment(String),
@@ -25,7 +25,7 @@ pub struct News {
     pub has_landed: bool,
 }
 
-impl Deed {
+impl BoardAction {
     pub fn carry_out(self, setup: &Setup, id: Id, acting: Acting) -> News {
         let ids = Ids::one(&id);
         let comment = |text, approve| {

@@ -20,7 +20,7 @@ const ON_EVERY_RESPONSE: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub struct Door {
+pub struct Auth {
     /// As a browser writes it in the Host header.
     host: String,
     /// Cookies are shared between ports, so each server's has a name of its own.
@@ -41,7 +41,7 @@ fn is_same(given: &str, secret: &str) -> bool {
     Sha256::digest(given) == Sha256::digest(secret)
 }
 
-impl Door {
+impl Auth {
     pub fn at(port: u16) -> Self {
         Self {
             host: if port == 80 { "127.0.0.1".into() } else { format!("127.0.0.1:{port}") },
@@ -104,8 +104,8 @@ impl Door {
     }
 }
 
-pub async fn guard(State(door): State<Arc<Door>>, request: Request, next: Next) -> Response {
-    let mut response = match door.turn_away(&request) {
+pub async fn guard(State(auth): State<Arc<Auth>>, request: Request, next: Next) -> Response {
+    let mut response = match auth.turn_away(&request) {
         Some(response) => response,
         None => next.run(request).await,
     };

@@ -9,7 +9,7 @@ use crate::model::{
     Agent, Artifact, Format, Id, Kind, Meta, Record, Result, Settings, Slot, Time, layout,
 };
 
-pub trait Past {
+pub trait LedgerView {
     fn sequence(&self) -> Result<u64>;
     fn meta(&self) -> &Meta;
     fn find(&self, id: &Id) -> Result<Option<Artifact>>;
