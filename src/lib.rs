@@ -18,9 +18,10 @@ mod cli;
 mod llm;
 mod mcp;
 mod ops;
-mod page;
+mod pages;
 mod registry;
 mod runner;
+mod terminal;
 mod web;
 mod workdir;
 

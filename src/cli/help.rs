@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Registry};
 use crate::model::text::joined;
-use crate::page::{Page, Styled, Tone};
+use crate::terminal::{Page, Styled, Tone};
 
 /// It fits 30 rows of 80 columns, so only the first job's commands are described.
 pub fn overview(registry: Registry) -> String {

@@ -7,7 +7,7 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 
 use crate::model::hint::{Hint, Part, word_steps_with};
 use crate::model::text::one_line;
-use crate::page::Screen;
+use crate::terminal::Screen;
 
 /// Has each command in a hint act on the folder that the caller named.
 pub fn keep_folder(folder: Option<&Path>) {

@@ -6,8 +6,8 @@ use std::process::{Child, Command, Stdio};
 use console::measure_text_width;
 
 use super::modes::Taken;
-use crate::page::Screen;
 use crate::sys::signals::IgnoringInterrupts;
+use crate::terminal::Screen;
 
 /// Gives the pager's command, if there is one. It is asked only if the output turns out long.
 type Finder<'f> = &'f dyn Fn() -> Option<Command>;

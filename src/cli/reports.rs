@@ -13,7 +13,7 @@ use crate::ops::operation::{About, Operation};
 use crate::ops::reply::Reply;
 use crate::ops::review::audit_report::Markdown;
 use crate::ops::review::{audit, log, verify};
-use crate::page::Page;
+use crate::terminal::Page;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {

@@ -19,8 +19,8 @@ use crate::ops::operation::Operation;
 use crate::ops::reply;
 use crate::ops::reply::Reply;
 use crate::ops::setup::init;
-use crate::page::{Page, Render, Screen};
 use crate::sys::{Silent, host};
+use crate::terminal::{Page, Render, Screen};
 
 #[derive(Clone)]
 pub struct Ui {

@@ -12,7 +12,7 @@ use crate::model::{Error, Result};
 use crate::ops::work::claims;
 use crate::ops::work::claims::claims_table;
 use crate::ops::work::prime::{Outlook, outlook};
-use crate::page::{Page, Tone, say};
+use crate::terminal::{Page, Tone, say};
 
 pub fn needs_a_terminal() -> Error {
     Error::invalid("--watch needs a terminal").fix("run it without --watch")

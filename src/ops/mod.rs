@@ -8,7 +8,6 @@ pub mod decisions;
 pub mod files;
 pub mod input;
 pub mod operation;
-pub mod pages;
 pub mod prelude;
 pub mod reply;
 pub mod review;

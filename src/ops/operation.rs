@@ -3,7 +3,7 @@
 use super::context::{Context, Setup};
 use super::reply::{Answer, Reply};
 use crate::model::{Error, Result};
-use crate::page::Render;
+use crate::terminal::Render;
 
 /// A request, whose fields are the arguments of the command and of its tool.
 pub trait Operation: clap::Args {

@@ -14,5 +14,5 @@ pub use crate::ledger::Change;
 pub use crate::model::hint::{prose, step};
 pub use crate::model::text::count;
 pub use crate::model::{Action, Code, CommitId, Error, Hint, Id, Result};
-pub(crate) use crate::page::{Page, Render, Styled, Tone, cell, renders, say};
 pub use crate::plan::rules::LedgerView;
+pub(crate) use crate::terminal::{Page, Render, Styled, Tone, cell, renders, say};

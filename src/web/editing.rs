@@ -6,8 +6,8 @@ use crate::model::picture::{self, Picture};
 use crate::model::{Error, Result, layout};
 use crate::ops::context::Setup;
 use crate::ops::files::pictures::Pictures;
-use crate::ops::pages::edition::Edition;
-use crate::ops::pages::templates::Place;
+use crate::pages::edition::Edition;
+use crate::pages::templates::Place;
 use crate::plan::html::{self, Body};
 use crate::plan::outline;
 

@@ -25,7 +25,7 @@ use self::auth::Auth;
 use self::pulse::BackgroundFetch;
 use crate::model::{Class, Code, Error, Result};
 use crate::ops::context::{Context, OnPage, Setup};
-use crate::ops::pages::templates::{ASSETS, LIVE_ASSETS};
+use crate::pages::templates::{ASSETS, LIVE_ASSETS};
 
 /// Room for a picture, or for a text and the one that it was edited from.
 const MOST_BODY_BYTES: usize = 6 << 20;

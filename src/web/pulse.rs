@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::model::text::joined;
 use crate::model::{Result, Time};
 use crate::ops::context::Setup;
-use crate::ops::pages::templates::Age;
+use crate::pages::templates::Age;
 use crate::runner::queue::{self, Look};
 
 const PAUSE_BETWEEN_FETCHES: Duration = Duration::from_secs(3);

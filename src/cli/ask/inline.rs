@@ -9,7 +9,7 @@ use console::{Key, Term};
 use super::typing::Typing;
 use crate::cli::modes::Taken;
 use crate::model::{Code, Error, Result};
-use crate::page::{Styled, Tone};
+use crate::terminal::{Styled, Tone};
 
 const CTRL_D: char = '\u{4}';
 

@@ -8,7 +8,7 @@ use nucleo_matcher::{Config, Matcher, Utf32String};
 
 use super::inline::{Question, cancelled};
 use crate::model::{Id, Result};
-use crate::page::{Styled, Tone};
+use crate::terminal::{Styled, Tone};
 
 const MOST_ROWS: usize = 11;
 const CTRL_N: char = '\u{e}';

@@ -9,7 +9,7 @@ use crate::ops::reply::Reply;
 use crate::ops::work::grant::Ids;
 use crate::ops::work::{claim, comment, release};
 use crate::ops::write::Acting;
-use crate::page::{Page, Render, Screen, Styled, Tone};
+use crate::terminal::{Page, Render, Screen, Styled, Tone};
 
 pub enum BoardAction {
     Claim,

@@ -13,7 +13,7 @@ use super::view::{Preview, Prompt, View};
 use crate::cli::ask::Typing;
 use crate::model::Time;
 use crate::model::time::span;
-use crate::page::{Page, Render, Screen, Styled, Tone};
+use crate::terminal::{Page, Render, Screen, Styled, Tone};
 
 /// From this width on, the preview is beside the list, and not below it.
 const WIDE: u16 = 110;

@@ -7,8 +7,8 @@ use crate::model::{Id, Time};
 use crate::ops::artifacts::list;
 use crate::ops::work::board;
 use crate::ops::work::board::{progress, why};
-use crate::page::{Styled, Tone, state};
 use crate::plan::inbox;
+use crate::terminal::{Styled, Tone, state};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {

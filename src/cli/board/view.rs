@@ -6,7 +6,7 @@ use super::rows::{self, Row, Tab};
 use crate::cli::ask::Typing;
 use crate::model::{Agent, Error, Id, Result, Time};
 use crate::ops::artifacts::get::Got;
-use crate::page::Tone;
+use crate::terminal::Tone;
 
 /// A question on the last line. It keeps its ID, since the rows may move meanwhile.
 pub enum Prompt {

@@ -13,7 +13,6 @@ use crate::ops::reply::Names;
 use crate::ops::work::code::whereabouts;
 use crate::ops::work::standing::{WorkFacts, phrase};
 use crate::ops::work::threads;
-use crate::page::{Screen, annotated_body, status, thread};
 use crate::plan::Catalog;
 use crate::plan::approval::Verdicts;
 use crate::plan::discussion::Annotation;
@@ -22,6 +21,7 @@ use crate::plan::landing::Wait;
 use crate::plan::score;
 use crate::plan::verdicts;
 use crate::runner::queue::{self, Look};
+use crate::terminal::{Screen, annotated_body, status, thread};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {

@@ -13,7 +13,6 @@ use crate::model::{Kind, Record, Status, Tag, Time, Word};
 use crate::ops::prelude::*;
 use crate::ops::reply::{Dates, Names, json};
 use crate::ops::work::standing::{reason, with_wait};
-use crate::page::{state, status};
 use crate::plan::catalog::Summary;
 use crate::plan::landing::{Wait, Waits};
 use crate::plan::pattern::Pattern;
@@ -21,6 +20,7 @@ use crate::plan::rules::LedgerView;
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, urgency};
 use crate::runner::queue::{self, Look};
+use crate::terminal::{state, status};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {

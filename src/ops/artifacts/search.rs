@@ -6,9 +6,9 @@ use crate::model::time::Moment;
 use crate::model::{Artifact, Depth, Status, Word, layout};
 use crate::ops::prelude::*;
 use crate::ops::reply::{Dates, Names};
-use crate::page::status;
 use crate::plan::search::Query;
 use crate::plan::{Summary, score};
+use crate::terminal::status;
 
 const TICKET: &str = "ticket";
 

@@ -7,9 +7,9 @@ use crate::model::work::State;
 use crate::model::{Status, Time, Word};
 use crate::ops::prelude::*;
 use crate::ops::reply::json;
-use crate::page::{state, status};
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, Summary, graph, score};
+use crate::terminal::{state, status};
 
 #[derive(Args)]
 pub struct Request {

@@ -13,13 +13,13 @@ use crate::model::text::literal;
 use crate::model::time::{INTOLERABLE_SKEW, Moment};
 use crate::model::{Agent, Time};
 use crate::ops::prelude::*;
-use crate::page::Screen;
 use crate::plan::rules::FileChange;
 use crate::plan::rules::LedgerView;
 use crate::plan::timeline::{Entry, EntryKind, Narrator};
 use crate::runner::deferrals;
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
+use crate::terminal::Screen;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {

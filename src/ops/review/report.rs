@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::ops::pages::history::History;
-use crate::ops::pages::templates::{Place, Templates};
-use crate::ops::pages::timeline;
 use crate::ops::prelude::*;
+use crate::pages::history::History;
+use crate::pages::templates::{Place, Templates};
+use crate::pages::timeline;
 use crate::sys::replace_file;
 
 #[derive(Args)]

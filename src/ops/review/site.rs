@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::ops::pages::edition::Edition;
-use crate::ops::pages::history::{History, Story};
-use crate::ops::pages::templates::{ASSETS, Place, Templates};
-use crate::ops::pages::{artifact, board, index, timeline};
 use crate::ops::prelude::*;
 use crate::ops::reply::{failing_if_left_alone, json};
+use crate::pages::edition::Edition;
+use crate::pages::history::{History, Story};
+use crate::pages::templates::{ASSETS, Place, Templates};
+use crate::pages::{artifact, board, index, timeline};
 use crate::workdir::output::{Changes, OutputFolder, SITE_LIST};
 
 #[derive(Args)]

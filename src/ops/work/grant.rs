@@ -20,10 +20,10 @@ use crate::model::{
 use crate::ops::context::Context;
 use crate::ops::work::threads::keep_note;
 use crate::ops::writing::Writing;
-use crate::page::{Page, say};
 use crate::plan::family::containers_named;
 use crate::plan::paths::files_of;
 use crate::plan::rules::LedgerView;
+use crate::terminal::{Page, say};
 
 /// An artifact or a ticket, as it was typed. A claim from format 1 may be on a ticket `TASK-7`,
 /// which is not `TASK-007`.

@@ -15,12 +15,12 @@ use crate::model::{Agent, Claim, Identity, Record, Retry, Settings, Slot};
 use crate::ops::artifacts::filter::Filter;
 use crate::ops::prelude::*;
 use crate::ops::work::grant::granted;
-use crate::page::thread;
 use crate::plan::Catalog;
 use crate::plan::board::{Board, Item, suits};
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::LedgerView;
 use crate::plan::standing::{Rules, Standing};
+use crate::terminal::thread;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[group(skip)]

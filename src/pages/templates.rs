@@ -9,7 +9,7 @@ use crate::ops::context::Context;
 
 macro_rules! files {
     ($folder:literal: $($name:literal),+) => {
-        &[$(($name, include_str!(concat!("../../../templates/", $folder, "/", $name)))),+]
+        &[$(($name, include_str!(concat!("../../templates/", $folder, "/", $name)))),+]
     };
 }
 
