@@ -143,7 +143,7 @@ pub enum ErrorKind {
     BranchMoved,
     /// The write would change a text that approvals have accepted.
     Amendment,
-    /// An earlier try at the same deed was stored.
+    /// An earlier try at the same action was stored.
     StoredAlready,
 }
 
@@ -175,8 +175,8 @@ impl Error {
         }
     }
 
-    pub fn only_for_a_person(deed: &str) -> Self {
-        let message = format!("a command under `run` cannot {deed}; only a person can");
+    pub fn only_for_a_person(action: &str) -> Self {
+        let message = format!("a command under `run` cannot {action}; only a person can");
         let fix = prose("go on without that, or ask a person: ")
             .step("release")
             .on("<id>")

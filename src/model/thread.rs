@@ -14,6 +14,7 @@ pub const MAX_COMMENT_BYTES: usize = 16 << 10;
 pub const LATEST: usize = 20;
 
 keywords! {
+    /// Why an entry is in a thread.
     pub enum CommentKind("kind of comment") {
         Comment = "comment",
         Claim = "claim",

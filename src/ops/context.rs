@@ -39,7 +39,7 @@ pub struct OnPage {
     pub once: Option<Once>,
 }
 
-/// Makes each try at one deed the same operation, so that a second try stores nothing more.
+/// Makes each try at one action the same operation, so that a second try stores nothing more.
 #[derive(Clone)]
 pub struct Once {
     pub operation: String,
@@ -174,12 +174,12 @@ impl Context {
         })
     }
 
-    /// Refuses what only a person may do, if `run` has started this process. `deed` follows "cannot".
-    pub fn require_person(&self, deed: &str) -> Result<()> {
+    /// Refuses what only a person may do, if `run` has started this process. `action` follows "cannot".
+    pub fn require_person(&self, action: &str) -> Result<()> {
         if !descendants::descends_from_marked() {
             return Ok(());
         }
-        Err(Error::only_for_a_person(deed))
+        Err(Error::only_for_a_person(action))
     }
 
     /// A path that the caller gave, which is relative to `-C` or `workspace`.

@@ -27,6 +27,7 @@ pub struct History {
     pub stories: Option<HashMap<Id, Story>>,
 }
 
+/// One entry of the log, as a page shows it.
 #[derive(Serialize)]
 pub struct HistoryEntry {
     at: Time,

@@ -9,6 +9,7 @@ use crate::model::{
     Agent, Artifact, Format, Id, Kind, Meta, Record, Result, Settings, Slot, Time, layout,
 };
 
+/// Reads a ledger at one commit, for code that knows nothing of git.
 pub trait LedgerView {
     fn sequence(&self) -> Result<u64>;
     fn meta(&self) -> &Meta;

@@ -24,6 +24,7 @@ keywords! {
     }
 }
 
+/// What an entry of the log says has happened.
 #[derive(Clone, Debug, PartialEq)]
 pub enum EntryKind {
     Did(Action),

@@ -44,9 +44,10 @@ fn perform<O: Operation + DeserializeOwned>(setup: &Setup, arguments: &Value) ->
     serde_json::to_value(reply).map_err(Error::internal)
 }
 
+/// What a page sends in order to write to the ledger.
 #[derive(Deserialize)]
 pub struct ActionRequest {
-    /// The same for each try at one deed, so that a second click or a retry writes nothing more.
+    /// A key that stays the same for each try at one action, so that a second click or a retry writes nothing more.
     key: String,
     arguments: Map<String, Value>,
     /// The ledger's sequence number when the key was made.
@@ -56,30 +57,30 @@ pub struct ActionRequest {
     shown: OnPage,
 }
 
-/// Deeds wait for each other here, so that they keep their order.
+/// Performs the pages' actions one at a time, so that they keep their order.
 #[derive(Default)]
 pub struct Actions(Mutex<()>);
 
 impl Actions {
-    pub fn perform(&self, setup: &Setup, name: &str, deed: ActionRequest) -> Result<Value> {
+    pub fn perform(&self, setup: &Setup, name: &str, request: ActionRequest) -> Result<Value> {
         let Some(action) = ACTIONS.iter().find(|action| action.name == name) else {
             return Err(Error::new(Code::NotFound, format!("a page cannot {}", quoted(name)), ""));
         };
         let is_allowed = |key: &str| action.arguments.split(' ').any(|allowed| allowed == key);
-        if let Some(key) = deed.arguments.keys().find(|key| !is_allowed(key)) {
+        if let Some(key) = request.arguments.keys().find(|key| !is_allowed(key)) {
             return Err(Error::invalid(format!("a page cannot give {name} {}", quoted(key))));
         }
         // Otherwise the command would approve a text that nobody has shown.
-        if deed.arguments.contains_key("approve") && deed.shown.reading.is_none() {
+        if request.arguments.contains_key("approve") && request.shown.reading.is_none() {
             return Err(Error::invalid("an approval must say which text the page shows"));
         }
 
-        // A text that was changed after a try is a new deed.
-        let arguments = Value::from(deed.arguments);
-        let operation = body_digest(&format!("{} {name} {arguments}", deed.key));
+        // A text that was changed after a try is a new action.
+        let arguments = Value::from(request.arguments);
+        let operation = body_digest(&format!("{} {name} {arguments}", request.key));
         let mut setup = setup.clone();
-        let once = Some(Once { operation, since: deed.since });
-        setup.caller.page = Some(OnPage { once, ..deed.shown });
+        let once = Some(Once { operation, since: request.since });
+        setup.caller.page = Some(OnPage { once, ..request.shown });
 
         let _turn = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match (action.perform)(&setup, &arguments) {

@@ -20,6 +20,7 @@ const ON_EVERY_RESPONSE: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
+/// Decides whether a request comes from the browser that this server was opened in.
 pub struct Auth {
     /// As a browser writes it in the Host header.
     host: String,

@@ -18,6 +18,7 @@ use crate::plan::approval::Reviews;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::verdicts::{self, Reading};
 
+/// What an artifact's page needs in order to offer its buttons.
 #[derive(Serialize)]
 pub struct PageActions<'e> {
     /// What an approval from this page is of, as JSON.

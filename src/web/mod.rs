@@ -145,9 +145,9 @@ async fn search(State(app): Shared, Query(mut parameters): Parameters) -> Respon
 async fn act(
     State(app): Shared,
     Path(action): Path<String>,
-    Json(deed): Json<ActionRequest>,
+    Json(request): Json<ActionRequest>,
 ) -> Response {
-    as_json(in_thread(move || app.actions.perform(&app.online, &action, deed)).await)
+    as_json(in_thread(move || app.actions.perform(&app.online, &action, request)).await)
 }
 
 async fn preview(State(app): Shared, Json(draft): Json<editing::Draft>) -> Response {

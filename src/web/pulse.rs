@@ -24,6 +24,7 @@ pub struct Pulse {
     fault: Option<String>,
 }
 
+/// Fetches the ledger in the background, so that no page waits for the remote.
 #[derive(Clone, Default)]
 pub struct BackgroundFetch(Arc<Mutex<Fetches>>);
 

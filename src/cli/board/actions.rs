@@ -11,6 +11,7 @@ use crate::ops::work::{claim, comment, release};
 use crate::ops::write::Acting;
 use crate::terminal::{Page, Render, Screen, Styled, Tone};
 
+/// A write that a key on the board asks for.
 pub enum BoardAction {
     Claim,
     Release(release::Endings),

@@ -101,7 +101,7 @@ impl Board<'_> {
                 Event::Paste(text) => keys::paste(&mut self.view, &text),
                 Event::Key(key) => match keys::press(&mut self.view, key) {
                     Some(Wish::Refresh) => self.feed.hurry(),
-                    Some(Wish::Do(id, deed)) => self.start(id, deed),
+                    Some(Wish::Do(id, action)) => self.start(id, action),
                     Some(wish) => return Ok(wish),
                     None => {}
                 },
@@ -132,10 +132,10 @@ impl Board<'_> {
         }
     }
 
-    fn start(&mut self, id: Id, deed: BoardAction) {
+    fn start(&mut self, id: Id, action: BoardAction) {
         let (setup, acting) = (self.ui.in_background(), self.acting.clone());
         self.view.begin(&id);
-        self.writing = Some(std::thread::spawn(move || deed.carry_out(&setup, id, acting)));
+        self.writing = Some(std::thread::spawn(move || action.carry_out(&setup, id, acting)));
     }
 
     fn edit(&mut self, id: Id) {

@@ -68,8 +68,8 @@ fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
 }
 
 renders!(Diagnosis, |diagnosis, page| {
-    for deed in &diagnosis.fixed {
-        say!(page, "Fixed: {deed}");
+    for repair in &diagnosis.fixed {
+        say!(page, "Fixed: {repair}");
     }
     for check in &diagnosis.checks {
         let verdict = if check.ok { Tone::Good.on("ok  ") } else { Tone::Bad.on("FAIL") };
