@@ -109,7 +109,14 @@ impl Request {
         // Whoever gives up may stand on any branch.
         let only_since_claim = self.whereabouts.only_since_claim || !has_succeeded;
         let whereabouts = Whereabouts { only_since_claim, ..self.whereabouts.clone() };
-        let local = cx.peek()?;
+        let mut local = cx.peek()?;
+        // A claim that was passed on may be news to this clone, and with it the task and its earlier code.
+        let slot = local.slot(&self.ids.first(cx)?, cx.now())?;
+        if matches!(ending, Ending::Review)
+            && !slot.live().is_some_and(|claim| claim.answers_to(who))
+        {
+            local = cx.read()?;
+        }
         let mut delivered = Vec::new();
         for id in &self.ids.in_ledger(&local)? {
             let code = whereabouts.find(cx, id, who.name.clone(), !self.ending.done)?;
