@@ -266,3 +266,15 @@ fn the_first_key_takes_no_protection_away() {
     ana.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config forgeplan.signingKey ~/key; forgeplan key add Ana ~/key.pub");
     ana.refused("update adr-1 --title Cookies", "invalid_transition");
 }
+
+#[test]
+fn a_clone_that_is_behind_records_every_author_of_what_it_is_handed() {
+    let world = World::new();
+    let [ana, ben, cy] = team(&world);
+    ana.ok("new task Pay");
+    submit_on_top(&ben, "TASK-001", "touch one");
+    ana.sh("git fetch -q; git switch -q TASK-001; touch two; git add two; git commit -qm Two; git push -q");
+    ana.all("claim task-1\nrelease task-1 --to cy");
+    cy.sh("git fetch -q; forgeplan release task-1 --agent cy --review --branch TASK-001");
+    says(&ben.ok("comment task-1 --approve")["warnings"], "Ben wrote commits");
+}

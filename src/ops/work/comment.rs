@@ -307,13 +307,16 @@ fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Resu
     reviews.given.push(Comment { email, ..verdict.clone() });
     let now = reviews.on(before);
     let is_own = now.own.contains(giver);
-    let answers_inspection = verdict.commit.is_some()
-        && now.is_vouched_for
-        && w.ledger().settings()?.land_approvals() == 0;
-    if is_own && !answers_inspection {
-        let lifts = if had_objected { ", beyond lifting their objection" } else { "" };
+    if is_own {
+        let still_does = match () {
+            _ if had_objected => ", beyond lifting their objection",
+            _ if verdict.commit.is_some() && now.is_vouched_for => {
+                ", beyond answering the inspection"
+            }
+            _ => "",
+        };
         w.warn(format!(
-            "{giver} {}, so this approval does not count{lifts}",
+            "{giver} {}, so this approval does not count{still_does}",
             part_played(before, verdict)
         ));
     }
