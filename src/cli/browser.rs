@@ -33,7 +33,8 @@ impl Typed for Web {
         cx.remarks.take_warnings().iter().for_each(|warning| ui::labelled("Warning:", warning));
 
         let server = Server::bind(&cx, ui.in_background(), self.port)?;
-        let (address, me) = (server.auth.address(), cx.identity(None)?.name);
+        let address = server.auth.address();
+        let me = cx.identity(None)?.name;
         drop(cx);
         ui.print("address", &if ui.json { address } else { address + "\n" });
         if !ui.json {

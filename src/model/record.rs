@@ -28,7 +28,7 @@ pub struct Record {
     pub parent_epic: Option<Id>,
     pub valid_until: Option<Day>,
     pub affected_files: Vec<String>,
-    /// Those of its files that an agent listed under `run`.
+    /// The files in its list that an agent added under `run`.
     pub agent_files: Vec<String>,
     pub domain: Option<String>,
     pub done: Option<Box<Delivery>>,

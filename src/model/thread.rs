@@ -105,7 +105,7 @@ pub struct Involvement {
     pub wrote_text: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wrote_code: bool,
-    /// They submitted the code, or started the run that did.
+    /// Whether the approver submitted the code, or started the run that did.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub submitted_code: bool,
     /// The approval was given under an agent's name.

@@ -95,7 +95,8 @@ impl<'e> Examiner<'e> {
         target: &'e TargetView<'e>,
         check: Option<&String>,
     ) -> Result<Self> {
-        let (settings, check) = (rule.ledger.settings()?, check_command(cx, check)?);
+        let settings = rule.ledger.settings()?;
+        let check = check_command(cx, check)?;
         Ok(Self { cx, catalog: rule.catalog, target, owners: OnceCell::new(), settings, check })
     }
 

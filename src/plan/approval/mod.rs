@@ -12,12 +12,12 @@ use crate::model::{Agent, Artifact, Kind, Record, Result};
 /// Where each person stands on a text or on some code. Only their latest verdict counts.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Verdicts {
-    /// Those whose approvals count.
+    /// The people whose approvals count.
     pub approved_by: Vec<Agent>,
-    /// Those among them who started the run that made the code.
+    /// The approvers who started the run that made the code.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approved_by_runner: Vec<Agent>,
-    /// Those who approved something that has changed since.
+    /// The people who approved something that has changed since.
     pub lapsed: Vec<Agent>,
     pub changes_requested_by: Vec<Agent>,
     /// The writers whose approvals count for nothing.
@@ -35,7 +35,7 @@ pub struct Verdicts {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Part {
     Reviewer,
-    /// They started the run whose agent wrote the code.
+    /// The person who started the run whose agent wrote the code.
     Runner,
     Writer,
 }

@@ -117,7 +117,8 @@ fn changes_scripts(before: &str, after: &str) -> bool {
             serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
         package["scripts"].as_object().cloned().unwrap_or_default()
     };
-    let (old, new) = (scripts(before), scripts(after));
+    let old = scripts(before);
+    let new = scripts(after);
     let is_hook = |name: &str| {
         ["pre", "post"]
             .iter()

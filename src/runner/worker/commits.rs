@@ -23,7 +23,8 @@ pub struct Committer<'c> {
 
 impl<'c> Committer<'c> {
     pub fn new(place: &'c TaskWorktree, claim: &Granted, check: Option<&'c str>) -> Result<Self> {
-        let (ledger, id) = (place.cx.peek()?, &claim.id);
+        let ledger = place.cx.peek()?;
+        let id = &claim.id;
         let summary = ledger.find(id)?.map(|artifact| Summary::of(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
         let covered = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
@@ -36,7 +37,8 @@ impl<'c> Committer<'c> {
     /// Commits every change, apart from the files that the inspection refuses. Returns why the
     /// attempt has failed, if that leaves anything uncommitted.
     pub fn commit_what_is_left(&self) -> Result<Option<String>> {
-        let (place, tree) = (self.place, &self.place.tree);
+        let place = self.place;
+        let tree = &place.tree;
         let unresolved = place.unresolved()?;
         if !unresolved.is_empty() {
             return Ok(Some(format!("the conflicts in {} are not resolved", sample(&unresolved))));
@@ -68,7 +70,8 @@ impl<'c> Committer<'c> {
         if findings.of(Severity::Unpublishable).next().is_none() {
             return Ok(findings);
         }
-        let (fork, head) = (self.place.fork()?, self.place.head()?);
+        let fork = self.place.fork()?;
+        let head = self.place.head()?;
         let standing = self.inspector.between(fork, head);
         let paths = Vec::from_iter(standing.of(Severity::Unpublishable).map(|it| it.path.as_str()));
         self.squash(fork, &paths)?;
@@ -79,7 +82,8 @@ impl<'c> Committer<'c> {
 
     /// Takes the files that the set-up has made or copied out of the command's own commits.
     fn drop_files_of_set_up(&self) -> Result<()> {
-        let (fork, head) = (self.place.fork()?, self.place.head()?);
+        let fork = self.place.fork()?;
+        let head = self.place.head()?;
         let diff = TreeDiff::between(self.place.cx.repo(), fork, head, Missing::Fetch);
         let changed = diff.iter().flat_map(TreeDiff::paths).filter_map(|path| path.to_str());
         let paths = Vec::from_iter(changed.filter(|path| self.place.was_there_before(path)));
@@ -101,7 +105,8 @@ impl<'c> Committer<'c> {
         if !self.place.goes_on {
             return Ok(());
         }
-        let (change, fork) = (self.place.change()?, self.place.fork()?);
+        let change = self.place.change()?;
+        let fork = self.place.fork()?;
         let added = |before, after| {
             let diff = TreeDiff::between(self.place.cx.repo(), before, after, Missing::Fetch);
             HashSet::<_>::from_iter(
