@@ -15,15 +15,18 @@ pub mod plan;
 pub mod sys;
 
 mod cli;
+mod importers;
 mod llm;
 mod mcp;
+mod operation;
 mod ops;
 mod pages;
 mod registry;
 mod runner;
+mod services;
 mod terminal;
 mod web;
-mod workdir;
+mod working_files;
 
 use self::registry::REGISTRY;
 

@@ -1,12 +1,14 @@
 //! Every command, once. This list drives the command line, the MCP tools and the carrying of offers.
 
 use crate::cli::{Entry, Registry, browser, editor, live, prompts, reports, runner, setup};
-use crate::ops::artifacts::*;
-use crate::ops::assist::*;
-use crate::ops::decisions::*;
-use crate::ops::review::*;
-use crate::ops::setup::*;
-use crate::ops::work::*;
+use crate::ops::agents::*;
+use crate::ops::deciding::*;
+use crate::ops::drafting::*;
+use crate::ops::everyday::*;
+use crate::ops::history::*;
+use crate::ops::ledger::*;
+use crate::ops::upkeep::*;
+use crate::ops::writing::*;
 
 const EVERY_DAY: &[Entry] = &[
     Entry::of::<new::Request>().typed_as::<prompts::New>().carried_as::<new::Creating>(),
@@ -17,7 +19,7 @@ const EVERY_DAY: &[Entry] = &[
     Entry::of::<comment::Request>()
         .typed_as::<editor::Comment>()
         .carried_as::<comment::Commenting>(),
-    Entry::of::<activate::Request>(),
+    Entry::of::<accept::Request>(),
     Entry::of::<board::Request>().typed_as::<live::Board>(),
     Entry::of::<claim::Request>().carried_as::<claim::Request>(),
     Entry::of::<release::Request>().carried_as::<release::Releasing>(),

@@ -7,7 +7,7 @@ use clap::Args;
 use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
 use crate::model::Result;
-use crate::ops::operation::About;
+use crate::operation::definition::About;
 use crate::sys::host;
 use crate::web::Server;
 

@@ -14,12 +14,12 @@ use crate::model::settings::Setting;
 use crate::model::text::{one_line, shorten};
 use crate::model::work::State;
 use crate::model::{Agent, Depth, Id, Kind, NamedStatus, Relation, Result, Status, Tag};
-use crate::ops::artifacts::filter::{AnyStatus, KindName};
-use crate::ops::artifacts::list::Order;
-use crate::ops::context::Setup;
-use crate::ops::operation::Among;
-use crate::ops::work::grant::Named;
+use crate::operation::context::Setup;
+use crate::operation::definition::Among;
+use crate::ops::everyday::list::Order;
 use crate::plan::rules::LedgerView;
+use crate::services::filter::{AnyStatus, KindName};
+use crate::services::grant_claim::Named;
 
 /// How far back in the history agents' names are looked for.
 const RECENT_COMMITS: usize = 500;

@@ -9,14 +9,14 @@ use super::ui::Ui;
 use crate::git::checkout;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::{Code, Error, Id, Note, Result};
-use crate::ops::artifacts::{get, update};
-use crate::ops::context::Context;
-use crate::ops::files::Copies;
-use crate::ops::operation::{About, Operation};
-use crate::ops::reply::Reply;
-use crate::ops::work::comment;
-use crate::ops::write::Acting;
+use crate::operation::context::Context;
+use crate::operation::definition::{About, Operation};
+use crate::operation::reply::Reply;
+use crate::operation::write::Acting;
+use crate::ops::everyday::{comment, get};
+use crate::ops::writing::update;
 use crate::sys::host;
+use crate::working_files::Copies;
 
 #[derive(Args)]
 pub struct Edit {

@@ -11,8 +11,8 @@ use super::ui::Ui;
 use crate::ledger::{Change, Decider, Transaction};
 use crate::mcp::Tool;
 use crate::model::{Error, Result};
-use crate::ops::operation::{About, Operation};
-use crate::ops::write::Portable;
+use crate::operation::definition::{About, Operation};
+use crate::operation::write::Portable;
 
 /// Decisions, plans and work claims for people and agents, kept in git
 #[derive(Parser)]

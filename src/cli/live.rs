@@ -6,8 +6,9 @@ use super::entry::{Registry, Typed};
 use super::ui::Ui;
 use super::watch;
 use crate::model::Result;
-use crate::ops::operation::{About, Operation};
-use crate::ops::work::{board, claims};
+use crate::operation::definition::{About, Operation};
+use crate::ops::agents::claims;
+use crate::ops::everyday::board;
 
 #[derive(Args)]
 pub struct Claims {

@@ -36,7 +36,7 @@ use self::progress::Spinner;
 use self::ui::Ui;
 use crate::ledger::{Decider, Options};
 use crate::model::{Code, Result};
-use crate::ops::context::{Caller, Setup};
+use crate::operation::context::{Caller, Setup};
 use crate::sys::{Progress, Silent, SystemClock, signals};
 
 pub fn main(registry: Registry, decider: Decider) -> color_eyre::Result<ExitCode> {

@@ -2,7 +2,7 @@
 
 use crate::ledger::Choice;
 use crate::model::Time;
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 
 const LONGEST_PAUSE: i64 = 30;
 

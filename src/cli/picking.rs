@@ -9,10 +9,10 @@ use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::work::State;
 use crate::model::{Code, Error, Id, Result};
-use crate::ops::artifacts::list;
-use crate::ops::context::{Context, Setup};
-use crate::ops::operation::{About, Among};
-use crate::ops::work::claims;
+use crate::operation::context::{Context, Setup};
+use crate::operation::definition::{About, Among};
+use crate::ops::agents::claims;
+use crate::ops::everyday::list;
 use crate::plan::Catalog;
 
 pub fn ask_for_id(setup: &Setup, about: &About, arguments: &ArgMatches) -> Result<Id> {

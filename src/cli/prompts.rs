@@ -11,11 +11,12 @@ use crate::ledger::Choice;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::one_line;
 use crate::model::{Code, Error, ErrorKind, Kind, Result, Title};
-use crate::ops::artifacts::{delete, new};
-use crate::ops::operation::{About, Operation};
-use crate::ops::reply::Reply;
-use crate::ops::setup::init;
-use crate::ops::write::Acting;
+use crate::operation::definition::{About, Operation};
+use crate::operation::reply::Reply;
+use crate::operation::write::Acting;
+use crate::ops::everyday::new;
+use crate::ops::ledger::init;
+use crate::ops::writing::delete;
 
 #[derive(Args)]
 pub struct New {

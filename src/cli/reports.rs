@@ -7,12 +7,12 @@ use clap::Args;
 use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
 use crate::model::Result;
-use crate::ops::artifacts::get;
-use crate::ops::input;
-use crate::ops::operation::{About, Operation};
-use crate::ops::reply::Reply;
-use crate::ops::review::audit_report::Markdown;
-use crate::ops::review::{audit, log, verify};
+use crate::operation::definition::{About, Operation};
+use crate::operation::input;
+use crate::operation::reply::Reply;
+use crate::ops::everyday::get;
+use crate::ops::history::audit::report::Markdown;
+use crate::ops::history::{audit, log, verify};
 use crate::terminal::Page;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

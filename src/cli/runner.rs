@@ -11,9 +11,8 @@ use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
 use crate::model::text::one_line;
 use crate::model::{Agent, Result};
-use crate::ops::operation::{About, Operation};
-use crate::ops::work::land;
-use crate::ops::work::run;
+use crate::operation::definition::{About, Operation};
+use crate::ops::agents::{land, run};
 use crate::runner::events::{EventSink, WorkerEvent};
 use crate::runner::member::Member;
 

@@ -9,8 +9,8 @@ use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
 use crate::mcp;
 use crate::model::{Error, Result};
-use crate::ops::operation::{About, Toolset};
-use crate::ops::review::key;
+use crate::operation::definition::{About, Toolset};
+use crate::ops::history::key;
 
 #[derive(Args)]
 pub struct Serve {

@@ -14,11 +14,11 @@ use crate::git::checkout;
 use crate::model::hint::Part;
 use crate::model::text::{one_line, printable};
 use crate::model::{Code, Error, ErrorKind, Hint, Result};
-use crate::ops::context::Setup;
-use crate::ops::operation::Operation;
-use crate::ops::reply;
-use crate::ops::reply::Reply;
-use crate::ops::setup::init;
+use crate::operation::context::Setup;
+use crate::operation::definition::Operation;
+use crate::operation::reply;
+use crate::operation::reply::Reply;
+use crate::ops::ledger::init;
 use crate::sys::{Silent, host};
 use crate::terminal::{Page, Render, Screen};
 

@@ -9,9 +9,9 @@ use super::pace::Pace;
 use super::ui::Ui;
 use crate::model::time::span;
 use crate::model::{Error, Result};
-use crate::ops::work::claims;
-use crate::ops::work::claims::claims_table;
-use crate::ops::work::prime::{Outlook, outlook};
+use crate::ops::agents::claims;
+use crate::ops::agents::claims::claims_table;
+use crate::ops::agents::prime::{Outlook, outlook};
 use crate::terminal::{Page, Tone, say};
 
 pub fn needs_a_terminal() -> Error {

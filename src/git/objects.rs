@@ -8,9 +8,8 @@ use git2::{FileMode, ObjectType, Repository, Signature};
 use super::id::ObjectId;
 use super::staging::Staged;
 use super::tree::{Node, NodeKind, Tree};
-use crate::model::Person;
 use crate::model::document::MAX_FILE_BYTES;
-use crate::model::{Readable, Result, Time};
+use crate::model::{Person, Readable, Result, Time};
 use crate::sys::Access;
 
 #[derive(Clone, Copy)]

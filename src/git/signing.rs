@@ -8,8 +8,7 @@ use super::identity::Role;
 use super::objects::NewCommit;
 use super::repo::Repo;
 use super::{gc, program};
-use crate::model::Person;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Person, Result};
 use crate::sys::Deadline;
 use crate::sys::process::Ending;
 

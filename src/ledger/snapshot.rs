@@ -10,20 +10,20 @@ use super::index::{Hold, Index, Table};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, ObjectId, Tree};
-use crate::model::Settings;
 use crate::model::event::Position;
 use crate::model::layout::{self, CLAIMS, META, Place, THREADS};
 use crate::model::thread::Comment;
 use crate::model::time::{ASSUMED_SKEW, span};
-use crate::model::{Agent, Event};
-use crate::model::{Artifact, Code, Error, Format, Id, Kind, Meta, Record, Result, Slot, Time};
+use crate::model::{
+    Agent, Artifact, Code, Error, Event, Format, Id, Kind, Meta, Record, Result, Settings, Slot,
+    Time,
+};
 use crate::plan::discussion::ThreadSummary;
-use crate::plan::html::Opening;
+use crate::plan::excerpt::Opening;
 use crate::plan::rules::LedgerView;
 use crate::plan::similar::Titled;
 use crate::plan::trust::{Trust, is_past_gate};
-use crate::plan::verdicts;
-use crate::plan::{Broken, Catalog, Summary, search};
+use crate::plan::{Broken, Catalog, Summary, search, verdicts};
 
 pub struct Snapshot<'s> {
     pub(super) store: &'s Store,

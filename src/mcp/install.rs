@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::clients::{Client, Scope};
-use crate::ops::prelude::*;
+use crate::operation::prelude::*;
 use crate::sys::replace_file;
 
 #[derive(Args)]

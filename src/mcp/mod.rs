@@ -21,7 +21,7 @@ use serde_json::Value;
 pub use self::tools::Tool;
 use crate::model::hint::{Step, word_steps_with};
 use crate::model::{Agent, Error, Result};
-use crate::ops::context::Setup;
+use crate::operation::context::Setup;
 use crate::sys::Call;
 
 /// Clients give up on a call after this long. A user whose client does not can raise `--timeout`.

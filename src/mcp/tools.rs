@@ -10,10 +10,10 @@ use super::schema;
 use crate::llm::loose;
 use crate::model::hint::{Hint, Step};
 use crate::model::{Error, Result, text};
-use crate::ops::context::Setup;
-use crate::ops::operation::Effect::{self, *};
-use crate::ops::operation::{Operation, Toolset};
-use crate::ops::reply::Answer;
+use crate::operation::context::Setup;
+use crate::operation::definition::Effect::{self, *};
+use crate::operation::definition::{Operation, Toolset};
+use crate::operation::reply::Answer;
 
 pub const PREFIX: &str = "forgeplan_";
 const PAGE: usize = 50;

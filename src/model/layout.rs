@@ -133,3 +133,9 @@ pub fn is_for_newer(path: &str) -> bool {
         || Kind::ALL.iter().any(|kind| kind.folder() == first);
     inside != path && !is_ours && inside.split('/').all(is_safe_name)
 }
+
+/// Whether a file's name says that it is Markdown, in any letter case.
+pub fn is_markdown(path: &str) -> bool {
+    let lower = path.to_lowercase();
+    lower.ends_with(".md") || lower.ends_with(".markdown")
+}

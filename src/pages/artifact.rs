@@ -3,17 +3,17 @@
 use serde::Serialize;
 
 use super::edition::{Card, Edition, Mention};
+use super::markdown::{self, Body};
 use super::relations::{self, Group};
 use super::templates::Place;
 use super::thread::{self, Discussed};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Delivery;
 use crate::model::{Artifact, Id, Result};
-use crate::ops::artifacts::get::Got;
-use crate::ops::work::code::whereabouts;
-use crate::ops::work::standing::WorkFacts;
-use crate::plan::html::{self, Body};
+use crate::ops::everyday::get::Got;
 use crate::plan::outline;
+use crate::services::submission::whereabouts;
+use crate::services::work_facts::WorkFacts;
 
 #[derive(Serialize)]
 pub struct Page<'e> {
@@ -70,7 +70,7 @@ impl<'e> Page<'e> {
         let open = margin.iter().filter(|discussion| !discussion.is_resolved);
         let open: Vec<&Comment> = open.map(Discussed::first).collect();
         let body =
-            html::body(&outline::for_reading(artifact.body(), &record.title), &open, &around);
+            markdown::body(&outline::for_reading(artifact.body(), &record.title), &open, &around);
 
         let successor: Option<Id> = got.superseded_by.as_ref().and_then(|id| id.parse().ok());
         Ok(Self {

@@ -7,7 +7,7 @@ use super::relations::{MOST_STUCK_FIRST, nearby};
 use super::templates::Place;
 use crate::model::work::State;
 use crate::model::{Id, Result};
-use crate::ops::work::board::{self, Container, Row};
+use crate::ops::everyday::board::{self, Container, Row};
 
 #[derive(Serialize)]
 pub struct Page<'e> {

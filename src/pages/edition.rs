@@ -7,19 +7,19 @@ use serde::Serialize;
 
 use super::diagrams;
 use super::imports::Imports;
+use super::markdown::{self, Named, Surroundings};
 use super::templates::Place;
 use crate::ledger::Snapshot;
 use crate::model::picture::{self, Picture};
 use crate::model::{Artifact, Id, Result, Time};
-use crate::ops::artifacts::list::Row;
-use crate::ops::context::Context;
-use crate::ops::files::pictures::Pictures;
-use crate::plan::html::{self, Named, Surroundings};
+use crate::operation::context::Context;
+use crate::ops::everyday::list::Row;
 use crate::plan::landing::Waits;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::standing::{self, Standing};
 use crate::plan::{Catalog, health};
 use crate::runner::queue::{self, Look};
+use crate::working_files::pictures::Pictures;
 
 pub struct Edition<'a, 's> {
     pub cx: &'a Context,
@@ -93,7 +93,7 @@ pub struct Around<'e, 's> {
 
 impl Around<'_, '_> {
     pub fn note(&self, text: &str) -> String {
-        html::note(text, self)
+        markdown::note(text, self)
     }
 }
 

@@ -6,13 +6,13 @@ use serde::Serialize;
 
 use crate::ledger::Snapshot;
 use crate::model::{Action, Agent, Id, Result, Time};
-use crate::ops::context::Context;
-use crate::ops::operation::Operation;
-use crate::ops::review::chronicle::{self, Listener};
-use crate::ops::review::log;
+use crate::operation::context::Context;
+use crate::operation::definition::Operation;
+use crate::ops::history::log;
 use crate::plan::holding::{Holding, Traces};
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::{Entry, EntryKind, Inferred, Revision};
+use crate::services::history_walk::{self, Listener};
 
 /// How many entries of its history an artifact's page has.
 const LATEST: usize = 50;
@@ -78,7 +78,7 @@ impl Story {
 impl History {
     pub fn read(snapshot: &Snapshot, now: Time, with_stories: bool) -> Result<Self> {
         let mut history = Self { stories: with_stories.then(HashMap::new), ..Self::default() };
-        history.claims = chronicle::read(snapshot, now, &mut history)?;
+        history.claims = history_walk::read(snapshot, now, &mut history)?;
         Ok(history)
     }
 }

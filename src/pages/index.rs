@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::edition::{Card, Edition};
 use crate::model::work::State;
 use crate::model::{Id, Kind, Result, Tag, Time};
-use crate::plan::html::Opening;
+use crate::plan::excerpt::Opening;
 
 #[derive(Default, Serialize)]
 pub struct Page<'e> {

@@ -8,6 +8,7 @@ pub mod edition;
 pub mod history;
 mod imports;
 pub mod index;
+pub mod markdown;
 mod relations;
 pub mod templates;
 mod thread;

@@ -5,7 +5,7 @@ use minijinja::{AutoEscape, Environment, Value, context};
 use serde::Serialize;
 
 use crate::model::{Agent, Error, Result, Time};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 
 macro_rules! files {
     ($folder:literal: $($name:literal),+) => {

@@ -33,7 +33,7 @@ pub fn render(
         claims: &history.claims,
         actions: &history.actions,
     };
-    let mut json = crate::ops::reply::json(&data);
+    let mut json = crate::operation::reply::json(&data);
     // A long history is most of our memory, and the page needs room of its own.
     drop(history);
     // With no `<` in it, the data cannot end its element.

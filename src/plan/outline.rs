@@ -31,7 +31,7 @@ pub struct Line {
 
 pub struct Section {
     pub title: String,
-    pub(super) level: usize,
+    pub level: usize,
     /// The line of the heading.
     pub index: usize,
     /// The lines under the heading, subsections included.
@@ -163,7 +163,7 @@ impl Outline {
             .collect()
     }
 
-    pub(super) fn all_sections(&self) -> &[Section] {
+    pub fn all_sections(&self) -> &[Section] {
         &self.sections
     }
 }

@@ -8,10 +8,10 @@ use super::setup::SetUp;
 use super::target::Target;
 use crate::model::time::Length;
 use crate::model::{Result, Ttl};
-use crate::ops::context::Context;
-use crate::ops::work::grant::Named;
-use crate::ops::work::next;
-use crate::ops::write::Acting;
+use crate::operation::context::Context;
+use crate::operation::write::Acting;
+use crate::ops::agents::next;
+use crate::services::grant_claim::Named;
 
 /// The part that this process plays in a run.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::events::{EventSink, Order, WorkerEvent};
 use super::member::Member;
 use crate::model::{Class, Error, Result, Retry};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::sys::FileLock;
 use crate::sys::group::lines_from_parent;
 use crate::sys::signals::Signals;

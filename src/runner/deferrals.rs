@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{CommitId, Id};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::sys::files::{age, remove_tree};
 
 const FOLDER: &str = "deferred";

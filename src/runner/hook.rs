@@ -7,11 +7,11 @@ use super::merges::{Lost, Merged, Reconciled};
 use super::program::{Exit, Output, Program, shell};
 use crate::model::time::Length;
 use crate::model::{Action, Id, Result};
-use crate::ops::context::Context;
-use crate::ops::operation::Operation;
-use crate::ops::review::log;
-use crate::ops::work::comment;
-use crate::ops::write::Acting;
+use crate::operation::context::Context;
+use crate::operation::definition::Operation;
+use crate::operation::write::Acting;
+use crate::ops::everyday::comment;
+use crate::ops::history::log;
 use crate::plan::timeline::{Entry, EntryKind, Inferred};
 
 keywords! {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::git::url::redact;
 use crate::model::text::{normalize, printable};
 use crate::model::{Error, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::plan::secrets::Secrets;
 use crate::sys::files::{age, append_privately};
 

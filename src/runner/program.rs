@@ -14,7 +14,7 @@ use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::Length;
 use crate::model::{Error, ErrorKind, Hint, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::sys::group::{ProcessGroup, exit_code};
 
 /// How long a program has to end by itself, once it is asked to.

@@ -15,7 +15,7 @@ use crate::ledger::Snapshot;
 use crate::model::text::one_line;
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Result, Settings};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::plan::Catalog;
 use crate::plan::change::Change;
 use crate::plan::done::Presence;

@@ -2,7 +2,7 @@
 
 use crate::git::ObjectId;
 use crate::model::CommitId;
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 
 /// A fact about a submitted commit that takes the network or a check to learn.
 #[derive(Clone, Copy)]

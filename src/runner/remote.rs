@@ -8,7 +8,7 @@ use crate::ledger::{Choice, PATIENCE_WITH_A_MIRROR, fetch_error};
 use crate::model::time::Length;
 use crate::model::work::Delivery;
 use crate::model::{Code, CommitId, Error, Id, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::sys::Deadline;
 
 /// Returns the team's remote, which is the ledger's if that is one of this clone's named remotes.

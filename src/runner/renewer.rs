@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::steering::Watch;
 use crate::model::hint::step;
 use crate::model::{Action, Code, Error, Id, Result, Time, Ttl};
-use crate::ops::context::Context;
-use crate::ops::operation::Operation;
-use crate::ops::work::claim;
-use crate::ops::work::grant::{Granted, Ids, Terms};
-use crate::ops::write::Acting;
+use crate::operation::context::Context;
+use crate::operation::definition::Operation;
+use crate::operation::write::Acting;
+use crate::ops::everyday::claim;
+use crate::services::grant_claim::{Granted, Ids, Terms};
 use crate::sys::Silent;
 
 /// How many seconds pass between two looks, by a fetch, at whether the claim has been taken away or

@@ -1,8 +1,8 @@
 //! What a run has done.
 
 use crate::ledger::Snapshot;
-use crate::ops::prelude::*;
-use crate::ops::review::summary::Summary;
+use crate::operation::prelude::*;
+use crate::ops::history::log::summary::Summary;
 use crate::runner::events::Ended;
 
 #[derive(Default, Serialize)]

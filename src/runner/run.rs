@@ -11,9 +11,9 @@ use super::report::RunReport;
 use super::{deferrals, log as log_files, supervisor, worker};
 use crate::model::time::Length;
 use crate::model::{Code, Error, Result};
-use crate::ops::context::Context;
-use crate::ops::review::log;
-use crate::ops::work::setback::gist;
+use crate::operation::context::Context;
+use crate::ops::history::log;
+use crate::services::failed_attempts::gist;
 
 pub fn run(
     cx: &Context,

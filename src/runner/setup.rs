@@ -6,7 +6,7 @@ use super::program::{Exit, Output, Program, shell};
 use crate::git::worktree::{Worktree, copy_included};
 use crate::model::time::Length;
 use crate::model::{Code, Error, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::plan::inspection::is_env_file;
 use crate::plan::secrets::assignments;
 

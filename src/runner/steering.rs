@@ -2,9 +2,9 @@
 
 use crate::ledger::Snapshot;
 use crate::model::{Id, Result};
-use crate::ops::work::grant::Granted;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::stop::{self, Stop};
+use crate::services::grant_claim::Granted;
 
 /// How a task stood when its attempt began.
 pub struct Watch {

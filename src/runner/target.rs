@@ -12,7 +12,7 @@ use crate::model::hint::step;
 use crate::model::text::quoted;
 use crate::model::work::Delivery;
 use crate::model::{Code, CommitId, Error, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 
 /// Tells the forgeplan that a command under `run` starts which branch that run works toward.
 pub const ONTO_VARIABLE: &str = "FORGEPLAN_ONTO";

@@ -2,13 +2,13 @@
 
 mod diff;
 mod markdown;
+mod output;
 mod screen;
-mod sheet;
 mod styled;
 mod table;
 mod thread;
 
+pub(crate) use self::output::{Page, Render, cell, renders, say};
 pub use self::screen::Screen;
-pub(crate) use self::sheet::{Page, Render, cell, renders, say};
 pub use self::styled::{Styled, Tone, state, status};
 pub use self::thread::{annotated_body, thread};

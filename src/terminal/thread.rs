@@ -1,8 +1,8 @@
 //! The comments on an ID.
 
 use super::markdown;
+use super::output::{Page, cell};
 use super::screen::Screen;
-use super::sheet::{Page, cell};
 use super::styled::{Styled, Tone};
 use crate::model::text::{one_line, shorten};
 use crate::model::thread::{Comment, CommentKind};

@@ -9,11 +9,11 @@ use serde_json::{Map, Value, json};
 use crate::llm::loose;
 use crate::model::text::quoted;
 use crate::model::{Code, Error, ErrorKind, Result};
-use crate::ops::artifacts::{new, update};
-use crate::ops::context::{OnPage, Once, Setup};
-use crate::ops::decisions::{activate, deprecate, review};
-use crate::ops::operation::Operation;
-use crate::ops::work::comment;
+use crate::operation::context::{OnPage, Once, Setup};
+use crate::operation::definition::Operation;
+use crate::ops::deciding::{deprecate, review};
+use crate::ops::everyday::{accept, comment, new};
+use crate::ops::writing::update;
 use crate::plan::verdicts::body_digest;
 
 struct Action {
@@ -30,7 +30,7 @@ const fn action<O: Operation + DeserializeOwned>(arguments: &'static str) -> Act
 const ACTIONS: [Action; 6] = [
     action::<comment::Request>("id text on follows reply resolve approve request_changes"),
     action::<review::Request>("id ask withdraw"),
-    action::<activate::Request>("id"),
+    action::<accept::Request>("id"),
     action::<deprecate::Reject>("id reason"),
     action::<new::Request>("kind title body in"),
     action::<update::Request>(

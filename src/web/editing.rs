@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::picture::{self, Picture};
 use crate::model::{Error, Result, layout};
-use crate::ops::context::Setup;
-use crate::ops::files::pictures::Pictures;
+use crate::operation::context::Setup;
 use crate::pages::edition::Edition;
+use crate::pages::markdown::{self, Body};
 use crate::pages::templates::Place;
-use crate::plan::html::{self, Body};
 use crate::plan::outline;
+use crate::working_files::pictures::Pictures;
 
 #[derive(Deserialize)]
 pub struct Draft {
@@ -23,7 +23,7 @@ pub fn preview(mirror: &Setup, draft: &Draft) -> Result<Body> {
     let edition = Edition::of(&cx, &snapshot)?;
     let mut around = edition.around(Place::InAnotherFolder, None);
     around.unsaved = Pictures::added(&cx, &draft.body);
-    Ok(html::body(&outline::for_reading(&draft.body, &draft.title), &[], &around))
+    Ok(markdown::body(&outline::for_reading(&draft.body, &draft.title), &[], &around))
 }
 
 #[derive(Serialize)]

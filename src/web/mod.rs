@@ -3,8 +3,8 @@
 
 mod actions;
 mod auth;
-mod desk;
 mod editing;
+mod page_actions;
 mod pulse;
 mod views;
 
@@ -24,7 +24,7 @@ use self::actions::{ActionRequest, Actions};
 use self::auth::Auth;
 use self::pulse::BackgroundFetch;
 use crate::model::{Class, Code, Error, Result};
-use crate::ops::context::{Context, OnPage, Setup};
+use crate::operation::context::{Context, OnPage, Setup};
 use crate::pages::templates::{ASSETS, LIVE_ASSETS};
 
 /// Room for a picture, or for a text and the one that it was edited from.

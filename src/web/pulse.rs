@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::model::text::joined;
 use crate::model::{Result, Time};
-use crate::ops::context::Setup;
+use crate::operation::context::Setup;
 use crate::pages::templates::Age;
 use crate::runner::queue::{self, Look};
 

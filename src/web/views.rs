@@ -3,14 +3,14 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::desk::PageActions;
+use super::page_actions::PageActions;
 use crate::git::patch;
 use crate::git::text::digest;
 use crate::ledger::Snapshot;
 use crate::model::{Code, CommitId, Error, Id, Kind, Result};
-use crate::ops::artifacts::diff;
-use crate::ops::context::{Context, Setup};
-use crate::ops::work::inbox;
+use crate::operation::context::{Context, Setup};
+use crate::ops::everyday::inbox;
+use crate::ops::writing::diff;
 use crate::pages::edition::Edition;
 use crate::pages::history::{History, Story};
 use crate::pages::templates::{Live, Place, Templates};

@@ -4,11 +4,11 @@ use console::Term;
 use serde::Serialize;
 
 use crate::model::{Error, Id};
-use crate::ops::context::Setup;
-use crate::ops::reply::Reply;
-use crate::ops::work::grant::Ids;
-use crate::ops::work::{claim, comment, release};
-use crate::ops::write::Acting;
+use crate::operation::context::Setup;
+use crate::operation::reply::Reply;
+use crate::operation::write::Acting;
+use crate::ops::everyday::{claim, comment, release};
+use crate::services::grant_claim::Ids;
 use crate::terminal::{Page, Render, Screen, Styled, Tone};
 
 /// A write that a key on the board asks for.

@@ -8,12 +8,11 @@ use std::time::Duration;
 use crate::cli::pace::Pace;
 use crate::ledger::Snapshot;
 use crate::model::{Error, Result, Time};
-use crate::ops::artifacts::filter::Filter;
-use crate::ops::artifacts::list;
-use crate::ops::context::{Context, Setup};
-use crate::ops::work::{board, inbox};
+use crate::operation::context::{Context, Setup};
+use crate::ops::everyday::{board, inbox, list};
 use crate::plan::inbox::Item;
 use crate::runner::queue::{self, Look};
+use crate::services::filter::Filter;
 use crate::sys::Call;
 
 pub struct Contents {

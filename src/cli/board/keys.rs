@@ -7,7 +7,7 @@ use super::actions::{BoardAction, News};
 use super::view::{Prompt, View};
 use crate::cli::ask::Typing;
 use crate::model::Id;
-use crate::ops::work::release::Endings;
+use crate::ops::everyday::release::Endings;
 
 const CTRL_C: char = '\u{3}';
 const CTRL_L: char = '\u{c}';

@@ -24,9 +24,8 @@ use super::modes::Taken;
 use super::ui::{self, Ui};
 use super::watch::needs_a_terminal;
 use crate::model::{Agent, Error, Id, Result};
-use crate::ops::artifacts::get;
-use crate::ops::work::board;
-use crate::ops::write::Acting;
+use crate::operation::write::Acting;
+use crate::ops::everyday::{board, get};
 use crate::sys::signals;
 
 const TICK: Duration = Duration::from_millis(100);

@@ -4,9 +4,8 @@ use super::feed::Contents;
 use crate::model::text::folded;
 use crate::model::work::State;
 use crate::model::{Id, Time};
-use crate::ops::artifacts::list;
-use crate::ops::work::board;
-use crate::ops::work::board::{progress, why};
+use crate::ops::everyday::board::{progress, why};
+use crate::ops::everyday::{board, list};
 use crate::plan::inbox;
 use crate::terminal::{Styled, Tone, state};
 

@@ -5,7 +5,7 @@ use super::feed::{Contents, Reading};
 use super::rows::{self, Row, Tab};
 use crate::cli::ask::Typing;
 use crate::model::{Agent, Error, Id, Result, Time};
-use crate::ops::artifacts::get::Got;
+use crate::ops::everyday::get::Got;
 use crate::terminal::Tone;
 
 /// A question on the last line. It keeps its ID, since the rows may move meanwhile.

@@ -3,10 +3,9 @@
 //! Between checks it waits in a cache folder. Cleaning spares that, and no merge can run into it.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use super::clean::{CACHE_TAG, untracked};
 use super::tree::Worktree;

@@ -6,9 +6,8 @@ use crate::git::{Commit, NewCommit, ObjectId, gc, signing};
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
 use crate::ledger::trust::has_statement;
-use crate::model::Error;
 use crate::model::person::UNKNOWN_EMAIL;
-use crate::model::{Action, Result};
+use crate::model::{Action, Error, Result};
 
 /// The commits, oldest first. None if the ledger has been shared, so that others may have them.
 fn private_history(store: &Store, tip: ObjectId) -> Result<Option<Vec<Commit<'_>>>> {

@@ -8,10 +8,9 @@ use super::transaction::{Author, Transaction};
 use crate::git::identity::Role;
 use crate::git::signing;
 use crate::ledger::store::Store;
-use crate::model::Person;
 use crate::model::text::one_line;
 use crate::model::time::MINUTE;
-use crate::model::{Event, Id, Result, Time};
+use crate::model::{Event, Id, Person, Result, Time};
 use crate::sys::Deadline;
 
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;

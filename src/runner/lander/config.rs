@@ -3,7 +3,7 @@
 use crate::model::Hint;
 use crate::model::hint::step;
 use crate::model::time::Length;
-use crate::ops::write::Acting;
+use crate::operation::write::Acting;
 use crate::runner::hook::Hook;
 use crate::runner::queue::Selection;
 use crate::runner::setup::SetUp;

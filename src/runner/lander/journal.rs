@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::Snapshot;
 use crate::model::{CommitId, Error, Id, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::plan::ledger_view::LedgerView;
 
 const FILE: &str = "landings-in-doubt.json";

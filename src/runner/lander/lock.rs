@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use crate::model::{Time, Ttl};
-use crate::ops::prelude::*;
-use crate::ops::work::grant::{self, Granted, Terms};
+use crate::operation::prelude::*;
 use crate::runner::renewer::ClaimRenewer;
+use crate::services::grant_claim::{self, Granted, Terms};
 use crate::sys::FileLock;
 
 /// A lander that lives renews its claim sooner than this.
@@ -49,7 +49,7 @@ impl<'c> QueueLock<'c> {
             if let Some(held) = w.slot(&id)?.live().filter(|held| !held.answers_to(&w.who())) {
                 return Ok(Change::nothing(Err(held.clone())));
             }
-            let (claim, granted) = grant::grant(w, &id, &terms)?;
+            let (claim, granted) = grant_claim::grant(w, &id, &terms)?;
             let subject = format!("claim {id} for {}", w.who().name);
             let action = if granted.renewed { Action::Renew } else { Action::Claim };
             Ok(Change::granting(action, subject, vec![claim], Ok(granted)))

@@ -7,13 +7,13 @@ use crate::ledger::{Choice, refusal_of_branch};
 use crate::model::ErrorKind;
 use crate::model::text::shorten;
 use crate::model::work::Delivery;
-use crate::ops::prelude::*;
-use crate::ops::work::marks::mark_finished;
+use crate::operation::prelude::*;
 use crate::plan::landing::Rule;
 use crate::runner::log::masked;
 use crate::runner::queue::Submission;
 use crate::runner::remote::{self, Branches, is_branch_of_run};
 use crate::runner::target::{LANDED_HERE, Target};
+use crate::services::work_changes::mark_finished;
 
 pub struct Publisher<'p> {
     cx: &'p Context,

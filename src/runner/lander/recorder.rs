@@ -6,8 +6,7 @@ use crate::git::{history, worktree};
 use crate::ledger::Snapshot;
 use crate::model::Note;
 use crate::model::work::Marks;
-use crate::ops::prelude::*;
-use crate::ops::work::setback::{self, gist};
+use crate::operation::prelude::*;
 use crate::plan::landing::{Defect, Wait, Waits};
 use crate::runner::control::RunControl;
 use crate::runner::hook::Event;
@@ -15,6 +14,7 @@ use crate::runner::merges::{Lost, Merged, Reconciled};
 use crate::runner::queue::Submission;
 use crate::runner::queue_notes::QueueNote;
 use crate::runner::remote::{Branches, is_branch_of_run};
+use crate::services::failed_attempts::{self, gist};
 
 /// What a lander has done.
 #[derive(Default, Serialize)]
@@ -112,12 +112,13 @@ impl<'r, 'c> Recorder<'r, 'c> {
 
     /// Sends a submission back with the cause, unless the task has moved on meanwhile.
     pub fn send_back(&mut self, submission: &Submission, cause: &str) -> Result<()> {
-        self.send_back_with(setback::report, submission, cause)
+        self.send_back_with(failed_attempts::report, submission, cause)
     }
 
     pub fn send_back_for(&mut self, defect: &Defect, submission: &Submission) -> Result<()> {
         let is_lost_race = matches!(defect, Defect::Conflicts(_));
-        let report = if is_lost_race { setback::report_conflict } else { setback::report };
+        let report =
+            if is_lost_race { failed_attempts::report_conflict } else { failed_attempts::report };
         self.send_back_with(report, submission, &defect.to_string())
     }
 

@@ -17,8 +17,7 @@ use crate::git::{self, ObjectId};
 use crate::ledger::Snapshot;
 use crate::model::time::MINUTE;
 use crate::model::{CommitId, Id, Result};
-use crate::ops::context::Context;
-use crate::ops::work::setback::gist;
+use crate::operation::context::Context;
 use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::control::{Backoff, RunControl, is_outage};
@@ -28,6 +27,7 @@ use crate::runner::merges::{self, Scope};
 use crate::runner::queue::{Examined, Examiner, Submission};
 use crate::runner::queue_notes::{self, QueueNote};
 use crate::runner::target::{Target, TargetView};
+use crate::services::failed_attempts::gist;
 
 /// How long after a submission its code may still be on the way.
 const TIME_TO_PUSH: i64 = 10 * MINUTE;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::git::worktree::{self, Merger, Worktree};
 use crate::model::{CommitId, Error, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::runner::remote;
 
 pub struct LanderWorktree<'c> {

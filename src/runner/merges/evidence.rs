@@ -10,7 +10,7 @@ use crate::git::{Repo, content};
 use crate::ledger::{Snapshot, arrivals};
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::plan::Catalog;
 use crate::plan::done::{self, Closing, Evidence, Fate, Loss, Presence};
 use crate::plan::ledger_view::LedgerView;

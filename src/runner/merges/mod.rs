@@ -13,11 +13,11 @@ use crate::model::text::sample;
 use crate::model::thread::CommentKind;
 use crate::model::work::Delivery;
 use crate::model::{Artifact, Note, Record, Time};
-use crate::ops::prelude::*;
-use crate::ops::work::marks::{self, mark_finished};
-use crate::ops::work::threads::keep_note;
+use crate::operation::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::done::{self, Evidence, Presence, Verdict};
+use crate::services::threads::keep_note;
+use crate::services::work_changes::{self, mark_finished};
 
 #[derive(Clone, Serialize)]
 pub struct Merged {
@@ -182,7 +182,7 @@ fn reopen(
             };
             let cause = loss.describe(&target.name);
             let note = Note::fitted(&cause);
-            marks::reopen_as_lost(w, &mut artifact, &note)?;
+            work_changes::reopen_as_lost(w, &mut artifact, &note)?;
             if save_if_it_fits(w, &mut artifact)? {
                 keep_note(w, artifact.id(), CommentKind::Hold, Some(&note))?;
                 reopened.push(Lost { id: artifact.id().clone(), cause });

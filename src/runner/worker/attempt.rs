@@ -5,11 +5,8 @@ use super::commits::Committer;
 use super::worktree::TaskWorktree;
 use crate::model::work::Marks;
 use crate::model::{Claim, Class, Note, Slot};
-use crate::ops::prelude::*;
-use crate::ops::work::code::Whereabouts;
-use crate::ops::work::grant::{self, Granted, Ids};
-use crate::ops::work::release::{self, Endings};
-use crate::ops::work::setback::{self, gist};
+use crate::operation::prelude::*;
+use crate::ops::everyday::release::{self, Endings};
 use crate::plan::inspection::Findings;
 use crate::plan::landing::Wait;
 use crate::runner::config::RunConfig;
@@ -19,6 +16,9 @@ use crate::runner::hook::Event;
 use crate::runner::log::masked;
 use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::Target;
+use crate::services::failed_attempts::{self, gist};
+use crate::services::grant_claim::{self, Granted, Ids};
+use crate::services::submission::Whereabouts;
 
 struct Attempt<'a> {
     config: &'a RunConfig,
@@ -217,7 +217,7 @@ impl Attempt<'_> {
             if is_counted || !w.ledger().exists(id)? {
                 return Ok(Change::nothing(()));
             }
-            setback::report(w, id, &Note::fitted(&cause))?;
+            failed_attempts::report(w, id, &Note::fitted(&cause))?;
             Ok(Change::new(
                 Action::Comment,
                 format!("count the lost attempt of {agent_id} at {id}"),
@@ -281,7 +281,7 @@ impl Attempt<'_> {
                 if !is_still_ours || record.is_some_and(|record| record.done.is_some()) {
                     return Ok(Change::nothing(None));
                 }
-                let (claim, granted) = grant::grant(w, id, &self.config.work.terms)?;
+                let (claim, granted) = grant_claim::grant(w, id, &self.config.work.terms)?;
                 Ok(Change::granting(
                     Action::Claim,
                     format!("claim {id} again for {agent_id}"),

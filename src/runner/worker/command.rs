@@ -9,9 +9,8 @@ use super::instructions::instructions;
 use super::worktree::TaskWorktree;
 use crate::model::text::{printable, sample};
 use crate::model::time::ASSUMED_SKEW;
-use crate::ops::prelude::*;
-use crate::ops::work::context;
-use crate::ops::work::grant::Granted;
+use crate::operation::prelude::*;
+use crate::ops::agents::context;
 use crate::plan::output::fails_alike;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
@@ -21,6 +20,7 @@ use crate::runner::log::{Log, masked};
 use crate::runner::program::{Exit, GRACE, Output, Program, shell};
 use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::ONTO_VARIABLE;
+use crate::services::grant_claim::Granted;
 
 /// The exit code with which a command says that the task is not at fault, as sysexits.h has it.
 pub const TRY_LATER: u8 = 75;

@@ -7,13 +7,13 @@ use crate::git::checkout;
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::model::text::{one_line, sample};
 use crate::model::{CommitId, Result};
-use crate::ops::work::grant::Granted;
 use crate::plan::Summary;
 use crate::plan::inspection::{Findings, Severity, TaskFiles};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::message::subject_for;
 use crate::plan::standing::covered_by;
 use crate::runner::inspector::Inspector;
+use crate::services::grant_claim::Granted;
 
 pub struct Committer<'c> {
     place: &'c TaskWorktree,

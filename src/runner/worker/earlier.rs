@@ -4,12 +4,12 @@ use crate::git::branches::{self, is_branch_name};
 use crate::git::worktree::{self, Worktree};
 use crate::git::{content, history, identity};
 use crate::model::work::{Delivery, Marks};
-use crate::ops::prelude::*;
-use crate::ops::work::code;
+use crate::operation::prelude::*;
 use crate::plan::done::Presence;
 use crate::runner::ownership::Owners;
 use crate::runner::remote::Branches;
 use crate::runner::target::TargetView;
+use crate::services::submission;
 
 /// Returns the work's branch, with any worktree that an earlier attempt left on it. If a person has
 /// that branch checked out, it is theirs, and ours gets a number.
@@ -51,7 +51,7 @@ pub fn earlier_tips(
     let ledger = cx.peek()?;
     let slot = ledger.slot(id, cx.now())?;
     let named =
-        ledger.find(id)?.and_then(|artifact| code::earlier_branch(&slot, artifact.record()));
+        ledger.find(id)?.and_then(|artifact| submission::earlier_branch(&slot, artifact.record()));
     let recorded = marks.earlier_code().filter(|work| work.branch == named);
     let mut tips = Vec::from_iter(recorded.map(|work| remote.obtain(work)).transpose()?.flatten());
     let mut branches = Vec::from_iter(named.into_iter().chain([format!("work/{id}")]));

@@ -4,7 +4,7 @@ use crate::git::worktree::{self, Worktree};
 use crate::git::{Repo, branches, history};
 use crate::ledger::Snapshot;
 use crate::model::{Id, Result};
-use crate::ops::context::Context;
+use crate::operation::context::Context;
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::remote::is_branch_of_run;
 

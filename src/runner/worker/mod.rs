@@ -17,7 +17,7 @@ pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
 use crate::model::time::span;
 use crate::model::{Class, ErrorKind};
-use crate::ops::prelude::*;
+use crate::operation::prelude::*;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::deferrals;

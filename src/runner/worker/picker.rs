@@ -7,10 +7,9 @@ use crate::git::ObjectId;
 use crate::ledger::Snapshot;
 use crate::model::Retry;
 use crate::model::text::sample;
-use crate::ops::prelude::*;
-use crate::ops::work::grant::{Granted, Ids, Named, Terms};
-use crate::ops::work::setback::gist;
-use crate::ops::work::{claim, next};
+use crate::operation::prelude::*;
+use crate::ops::agents::next;
+use crate::ops::everyday::claim;
 use crate::plan::landing::Wait;
 use crate::plan::standing::Standing;
 use crate::runner::config::{Mode, RunConfig};
@@ -20,6 +19,8 @@ use crate::runner::merges::{self, Reconciled, Scope};
 use crate::runner::queue::{self, Look, Selection};
 use crate::runner::queue_notes;
 use crate::runner::target::Target;
+use crate::services::failed_attempts::gist;
+use crate::services::grant_claim::{Granted, Ids, Named, Terms};
 
 pub struct TaskPicker<'p> {
     config: &'p RunConfig,

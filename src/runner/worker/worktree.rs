@@ -5,19 +5,17 @@ use std::path::Path;
 
 use super::baseline::{Baseline, LeftOver};
 use super::earlier::{commits_to_transplant, earlier_tips, free_branch, is_merged, latest};
-use crate::git::content;
-use crate::git::history;
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
-use crate::git::{ObjectId, Push, RefUpdate, checkout};
+use crate::git::{ObjectId, Push, RefUpdate, checkout, content, history};
 use crate::model::text::{one_line, sample};
-use crate::ops::prelude::*;
-use crate::ops::work::code::Whereabouts;
+use crate::operation::prelude::*;
 use crate::plan::change::Change;
 use crate::plan::inspection::is_conflict_marker;
 use crate::runner::remote::{self, Branches};
 use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;
+use crate::services::submission::Whereabouts;
 use crate::sys::FileLock;
 use crate::sys::files::fingerprint;
 
@@ -123,7 +121,7 @@ impl TaskWorktree {
             cx.warn(format!("the worktree of {id} is incomplete: {error}"));
         }
         let caller =
-            crate::ops::context::Caller { works_elsewhere: false, ..cx.setup.caller.clone() };
+            crate::operation::context::Caller { works_elsewhere: false, ..cx.setup.caller.clone() };
         let cx = Setup { dir: Some(tree.folder.clone()), caller, ..cx.setup.clone() }.open()?;
         let refused = marks.sent_back.filter(|_| marks.hold.is_none()).and_then(|work| work.commit);
         let with_fingerprint = |path: String| (path.clone(), fingerprint(&tree.folder.join(path)));

@@ -1,0 +1,216 @@
+//! What an export has besides its artifacts. An empty ledger takes all of it. Any other takes only
+//! plain comments, since whoever edits an export could forge approvals and settings.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::LeftOut;
+use crate::ledger::Snapshot;
+use crate::model::Meta;
+use crate::model::layout::{self, Files, META, Place, ROOT};
+use crate::model::picture::Picture;
+use crate::model::text::{normalize, one_line, quoted};
+use crate::model::thread::{Comment, CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
+use crate::operation::prelude::*;
+use crate::plan::adopt::Arrival;
+use crate::plan::template::Template;
+
+/// The reason that the first commits of a restore give. By it, one that was cut short can go on.
+const PREPARING: &str = "a backup is being restored";
+
+pub struct Backup {
+    meta: Meta,
+    threads: BTreeMap<Id, String>,
+    pictures: Vec<Picture>,
+    /// The other files by their paths, each with the action that may write it.
+    files: Vec<(Action, String, Vec<u8>)>,
+    /// What no commit may hold, though someone pushed it.
+    pub unfit: Vec<LeftOut>,
+}
+
+/// Whether nobody has put anything in the ledger, not even a setting.
+pub fn is_empty(ledger: &Snapshot) -> Result<bool> {
+    for recorded in ledger.history() {
+        let Some(event) = recorded?.revision.event else { return Ok(false) };
+        let is_neutral = match event.action.known() {
+            Some(Action::Init | Action::Upgrade) => true,
+            Some(Action::Config | Action::Template | Action::Unpack) => {
+                event.reason.as_deref() == Some(PREPARING)
+            }
+            _ => false,
+        };
+        if !is_neutral {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+impl Backup {
+    /// Checks all of it now, so that no later commit of the restore is refused.
+    pub fn read(mut files: Files, arrivals: &[Arrival]) -> Result<Self> {
+        check_that_no_file_is_a_folder(&files, arrivals)?;
+        let name = layout::inside(META);
+        let meta =
+            files.remove(name).ok_or_else(|| Error::invalid(format!("the export lacks {name}")))?;
+        let meta = Meta::parse(&meta).map_err(|error| error.within(name))?;
+        let mut backup = Self {
+            meta,
+            threads: BTreeMap::new(),
+            pictures: Vec::new(),
+            files: Vec::new(),
+            unfit: Vec::new(),
+        };
+        for (name, bytes) in files {
+            if let Err(fault) = backup.add(format!("{ROOT}/{name}"), bytes) {
+                backup.unfit.push(left_out(&name, &fault.message));
+            }
+        }
+        Ok(backup)
+    }
+
+    fn add(&mut self, path: String, bytes: Vec<u8>) -> Result<()> {
+        let text = || normalize(&String::from_utf8_lossy(&bytes));
+        // The rules see no deeper than a folder's own entries.
+        let as_judged = path.split('/').take(3).collect::<Vec<_>>().join("/");
+        match Place::of(&path) {
+            Some(Place::Thread(id)) => {
+                let text = text();
+                if !text.trim_ascii_start().starts_with("- ") || text.len() > MAX_THREAD_BYTES {
+                    return Err(Error::invalid("it is not a list of comments of up to 1 MiB"));
+                }
+                self.threads.insert(id, text);
+            }
+            Some(Place::Picture(name)) => {
+                let picture = Picture::stored(name, bytes);
+                self.pictures.push(picture.ok_or_else(|| {
+                    Error::invalid("it is not the picture that its name stands for")
+                })?);
+            }
+            Some(Place::Template(kind)) => {
+                Template::parse(kind, &bytes)?;
+                self.files.push((Action::Template, path, text().into_bytes()));
+            }
+            _ if layout::is_for_newer(&as_judged)
+                && layout::is_safe_path(layout::inside(&path)) =>
+            {
+                self.files.push((Action::Unpack, path, bytes));
+            }
+            _ => return Err(Error::invalid("it is broken, or is no file of a ledger")),
+        }
+        Ok(())
+    }
+
+    /// Writes what needs a commit of its own, if the ledger is empty. The counters come first, so
+    /// that nobody is handed one of the backup's numbers meanwhile.
+    pub fn prepare(&self, cx: &Context, acting: &Acting) -> Result<()> {
+        let steps = [
+            (Action::Config, "restore the settings and the counters"),
+            (Action::Template, "restore the templates"),
+            (Action::Unpack, "restore the files of a newer forgeplan"),
+        ];
+        for (action, subject) in steps {
+            let files = || self.files.iter().filter(|file| file.0 == action);
+            if action != Action::Config && files().count() == 0 {
+                continue;
+            }
+            cx.write(acting, None, |w| {
+                if is_empty(w.ledger())? {
+                    self.restore_meta(w)?;
+                    files().for_each(|(_, path, bytes)| w.tx.put_file(path, bytes));
+                    w.tx.reason = Some(PREPARING.into());
+                }
+                Ok(Change::new(action, subject, ()))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The ledger keeps its own home.
+    pub fn restore_meta(&self, w: &mut Writing) -> Result<()> {
+        self.meta.check_writable()?;
+        let mut meta = self.meta.clone();
+        meta.home = w.tx.meta.home.clone();
+        meta.reserve_all(&w.tx.meta);
+        meta.upgrade();
+        w.tx.meta = meta;
+        Ok(())
+    }
+
+    /// Any ledger takes them, since a picture's name says what it holds.
+    pub fn add_pictures(&self, w: &mut Writing) {
+        self.pictures.iter().for_each(|picture| w.tx.put_picture(picture));
+    }
+
+    /// Returns the number of comments.
+    pub fn restore_threads(&self, w: &mut Writing) -> Result<usize> {
+        let mut comments = 0;
+        for (id, text) in &self.threads {
+            w.tx.append_to_thread(id, text)?;
+            comments += Thread::read(text.as_bytes()).entries().count();
+        }
+        Ok(comments)
+    }
+
+    /// For a ledger that is in use: adds the plain comments on the artifacts that are new to it.
+    /// `homes` has those that were renumbered. Returns how many, and all that is left out.
+    pub fn add_comments(
+        &self,
+        w: &mut Writing,
+        added: &[Arrival],
+        homes: &BTreeMap<Id, Id>,
+    ) -> Result<(usize, Vec<LeftOut>)> {
+        const WHY: &str = "only an empty ledger takes";
+        let added: HashSet<&Id> = added.iter().map(|arrival| arrival.artifact.id()).collect();
+        let (mut comments, mut left) = (0, Vec::new());
+        if self.meta.settings() != w.tx.meta.settings() {
+            left.push(left_out(META, &format!("{WHY} settings")));
+        }
+        let (present, _) = w.ledger().files()?;
+        for (_, path, bytes) in &self.files {
+            if present.get(layout::inside(path)) != Some(bytes) {
+                left.push(left_out(path, &format!("{WHY} it")));
+            }
+        }
+        let is_plain = |said: &Comment| {
+            said.kind == CommentKind::Comment && said.text.len() <= MAX_COMMENT_BYTES
+        };
+        for (id, text) in &self.threads {
+            let home = homes.get(id).unwrap_or(id);
+            let takes_comments = added.contains(home);
+            let (here, theirs) = (w.ledger().thread(home)?, Thread::read(text.as_bytes()));
+            let broken = theirs.entries().filter(Option::is_none).count();
+            let mut missing = here.lacking(&theirs, |_| true).len() + broken;
+            for said in here.lacking(&theirs, |said| takes_comments && is_plain(said)) {
+                if w.tx.append_to_thread(home, &said.render())? {
+                    (comments, missing) = (comments + 1, missing.saturating_sub(1));
+                }
+            }
+            if missing > 0 {
+                let reason = format!(
+                    "{} of it; {WHY} verdicts, notes on work, and comments on what is here already",
+                    count(missing, "comment")
+                );
+                left.push(left_out(&layout::thread_path(id), &reason));
+            }
+        }
+        Ok((comments, left))
+    }
+}
+
+fn left_out(path: &str, reason: &str) -> LeftOut {
+    LeftOut { file: one_line(layout::inside(path)), reason: one_line(reason) }
+}
+
+fn check_that_no_file_is_a_folder(files: &Files, arrivals: &[Arrival]) -> Result<()> {
+    let artifacts = arrivals.iter().map(|arrival| layout::inside(&arrival.artifact.path));
+    let paths: HashSet<&str> = files.keys().map(String::as_str).chain(artifacts).collect();
+    let mut folders =
+        paths.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
+    match folders.find(|folder| paths.contains(folder)) {
+        Some(path) => Err(Error::invalid(format!(
+            "the export has {} as a file and as a folder",
+            quoted(path)
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,142 @@
+//! Finding out which tool's records a folder holds, and reading its files.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use serde_yaml::Value;
+
+use super::SourceFile;
+use crate::model::layout::{self, META, ROOT, is_markdown};
+use crate::model::text::normalize;
+use crate::model::{Kind, yaml};
+use crate::working_files::folder;
+
+pub enum Source {
+    ForgePlan(PathBuf),
+    Backlog(PathBuf),
+    /// The file of issues.
+    Beads(PathBuf),
+    /// A project that uses beads, but has no export.
+    BeadsDatabase,
+    Decisions(PathBuf),
+    /// A project, and the folders of decisions that its settings name.
+    Packages(PathBuf, Vec<String>),
+}
+
+const DECISION_FOLDERS: [&str; 5] =
+    ["docs/adr", "doc/adr", "docs/adrs", "docs/decisions", "docs/architecture/decisions"];
+
+/// The usual places of records in a project, apart from the one that is being imported.
+pub fn others_in(project: &Path, taken: &[PathBuf]) -> Vec<String> {
+    let usual = ["backlog/tasks", ".beads/issues.jsonl"].into_iter().chain(DECISION_FOLDERS);
+    let places: BTreeSet<String> = usual.map(String::from).chain(named_folders(project)).collect();
+    let is_other =
+        |place: &PathBuf| place.exists() && !taken.iter().any(|taken| place.starts_with(taken));
+    places.into_iter().filter(|place| is_other(&project.join(place))).collect()
+}
+
+/// Those that adr-tools or log4brains are set to use, if they are inside the project.
+fn named_folders(project: &Path) -> Vec<String> {
+    let settings: Value =
+        yaml::parse(&settings_in(&project.join(".log4brains.yml"))).unwrap_or_default();
+    let packages = settings["project"]["packages"].as_sequence().into_iter().flatten();
+    let owners = std::iter::once(&settings["project"]).chain(packages);
+    let adr_dir = settings_in(&project.join(".adr-dir"));
+    let named =
+        owners.filter_map(|owner| owner["adrFolder"].as_str()).chain(adr_dir.lines().next());
+    let tidy = named.map(|folder| folder.trim().trim_start_matches("./").trim_end_matches('/'));
+    let is_inside = |folder: &&str| {
+        let mut parts = Path::new(folder).components();
+        !folder.is_empty()
+            && parts.all(|part| matches!(part, Component::Normal(_)))
+            && project.join(folder).is_dir()
+    };
+    let mut seen = BTreeSet::new();
+    tidy.filter(is_inside).filter(|folder| seen.insert(*folder)).map(String::from).collect()
+}
+
+/// Empty if there is no such file.
+pub fn settings_in(file: &Path) -> String {
+    normalize(&String::from_utf8_lossy(&folder::read_file(file).ok().flatten().unwrap_or_default()))
+}
+
+/// Takes the folder itself, or the project that holds it.
+pub fn recognise(path: &Path) -> Source {
+    let inside =
+        |names: &[&str]| names.iter().map(|name| path.join(name)).collect::<Vec<_>>().into_iter();
+    if path.join(crate::services::output_folder::OTHER_FILES).join(layout::inside(META)).is_file() {
+        return Source::ForgePlan(path.to_owned());
+    }
+    // A project's own working files are not what it wants to import.
+    let plan = path.join(ROOT);
+    if plan.is_dir() && !crate::working_files::ignore::is_ours(&plan) {
+        return Source::ForgePlan(plan);
+    }
+    if let Some(backlog) = inside(&["", "backlog", ".backlog"]).find(|folder| is_backlog(folder)) {
+        return Source::Backlog(backlog);
+    }
+    if let Some(issues) =
+        inside(&["issues.jsonl", ".beads/issues.jsonl"]).find(|file| file.is_file())
+    {
+        return Source::Beads(issues);
+    }
+    match &named_folders(path)[..] {
+        [] => {}
+        [only] => return Source::Decisions(path.join(only)),
+        several => return Source::Packages(path.to_owned(), several.to_vec()),
+    }
+    if path.ends_with(ROOT) || has_artifacts(path) {
+        return Source::ForgePlan(path.to_owned());
+    }
+    match inside(&DECISION_FOLDERS).find(|folder| folder.is_dir()) {
+        Some(decisions) => Source::Decisions(decisions),
+        None if path.ends_with(".beads") || path.join(".beads").is_dir() => Source::BeadsDatabase,
+        None if plan.is_dir() => Source::ForgePlan(plan),
+        None => Source::Decisions(path.to_owned()),
+    }
+}
+
+fn text_of(file: &Path) -> String {
+    settings_in(file).to_lowercase()
+}
+
+fn is_backlog(root: &Path) -> bool {
+    let is_task = |name: &String| {
+        name.contains(" - ") || text_of(&root.join("tasks").join(name)).contains("\ncreated_date:")
+    };
+    let config = root.join("config.yml");
+    (config.is_file() && text_of(&config).contains("project_name:"))
+        || folder::markdown_under(&root.join("tasks")).iter().take(20).any(is_task)
+}
+
+/// Whether some file one folder down has a header with an ID, and its kind or its kind's folder.
+fn has_artifacts(root: &Path) -> bool {
+    folder::files_in(root).iter().any(|path| {
+        let inside = &path[ROOT.len() + 1..];
+        let is_placed =
+            Kind::ALL.iter().any(|kind| inside.split('/').next() == Some(kind.folder()));
+        let file = root.join(inside);
+        folder::is_artifact(&file, path) && {
+            let text = text_of(&file);
+            text.contains("\nkind:")
+                || (is_placed && (text.contains("\nid:") || !inside.starts_with("adrs/")))
+        }
+    })
+}
+
+/// Every file under a folder, in order. Hidden ones are left out, and only Markdown is read.
+pub fn files_under(root: &Path) -> Vec<SourceFile> {
+    fn is_wanted(name: &str) -> bool {
+        !name.starts_with('.') && name != "node_modules"
+    }
+    let read = |path: String| {
+        let file = root.join(&path);
+        let bytes = match file.is_file() && is_markdown(&path) {
+            true => folder::read_file(&file).map_err(|error| error.to_string()),
+            false => Err("it is not a plain file".into()),
+        };
+        SourceFile { path, bytes: bytes.map(Option::unwrap_or_default) }
+    };
+    let paths = folder::paths_under(root, |_, name| is_wanted(name));
+    paths.into_iter().filter(|path| path.split('/').all(is_wanted)).map(read).collect()
+}

@@ -1,0 +1,291 @@
+//! Reads what is to be imported, before the write.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::backup::Backup;
+use super::detect::{self, Source};
+use super::{Guess, LeftOut, Reading, adr, backlog, beads, forgeplan};
+use crate::git::code;
+use crate::model::bundle::{Bundle, Unpacked};
+use crate::model::hint::{prose, step};
+use crate::model::layout::{self, ROOT, is_markdown};
+use crate::model::picture::PICTURES;
+use crate::model::surprises::surprises;
+use crate::model::text::{count, list, one_line, sample};
+use crate::model::{Artifact, Document, Error, Id, Result, Status};
+use crate::operation::context::Context;
+use crate::plan::Summary;
+use crate::plan::adopt::Arrival;
+use crate::services::output_folder::{self, OTHER_FILES};
+use crate::working_files::folder::{self, read_export};
+use crate::working_files::pictures;
+
+pub enum Input {
+    /// ForgePlan's artifacts, which are ours already.
+    Artifacts {
+        arrivals: Vec<Arrival>,
+        /// The stubs that ForgePlan's export called active, and that come in as drafts.
+        demoted: Vec<(Id, Guess)>,
+        left_out: Vec<LeftOut>,
+        backup: Option<Box<Backup>>,
+    },
+    /// With the name of the tool.
+    Foreign(&'static str, Reading),
+}
+
+pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
+    if path.is_file() && is_markdown(&path.to_string_lossy()) {
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        return Err(Error::invalid("records refer to each other, so they come in by the folder")
+            .fix(step("import").on(folder.to_string_lossy()).flag("dry-run")));
+    }
+    if !path.is_dir() {
+        let text = read_export(path)?;
+        return match path.extension().is_some_and(|ending| ending == "jsonl")
+            || beads::is_export(&text)
+        {
+            true => foreign("beads", from_source(cx, path, beads::read(&text)), path),
+            false => from_text(cx, &text, keeps_stubs),
+        };
+    }
+    cx.store.progress.waiting("the files to be read");
+    let decisions =
+        |root: &Path| adr::read(&detect::files_under(root), place_in_worktree(cx, root).as_deref());
+    let mut folders = Vec::new();
+    let (tool, mut reading, root) = match detect::recognise(path) {
+        Source::ForgePlan(root) => return read_folder(cx, &root),
+        Source::Beads(file) => ("beads", beads::read(&read_export(&file)?), file),
+        Source::BeadsDatabase => {
+            let fix =
+                prose("run `bd export -o issues.jsonl`, then: ").step("import").on("issues.jsonl");
+            return Err(Error::invalid(
+                "this beads keeps its issues in a database, and has no export",
+            )
+            .fix(fix));
+        }
+        Source::Backlog(root) => {
+            let config = detect::settings_in(&root.join("config.yml"));
+            ("backlog", backlog::read(&detect::files_under(&root), &config), root)
+        }
+        Source::Decisions(root) => ("adr", decisions(&root), root),
+        Source::Packages(root, named) => {
+            let mut reading = Reading::default();
+            for folder in named {
+                reading.add_folder(&folder, decisions(&root.join(&folder)));
+                folders.push(root.join(folder));
+            }
+            ("adr", reading, root)
+        }
+    };
+    if folders.is_empty() {
+        folders.push(root.clone());
+    }
+    if root.is_dir() {
+        reading.date_by(|| code::first_committed(&root));
+        take_pictures(cx, &root, &mut reading);
+    }
+    for other in detect::others_in(path, &folders) {
+        reading
+            .leave_out(other.trim_end_matches("/tasks"), "it is another source; import it by name");
+    }
+    foreign(tool, from_source(cx, &root, reading), &root)
+}
+
+/// A source outside this worktree goes by the end of its path, since the rest is this machine's.
+fn from_source(cx: &Context, path: &Path, mut reading: Reading) -> Reading {
+    let real = path.canonicalize().unwrap_or_default();
+    let names = real.iter().map(|name| name.to_string_lossy()).filter(|name| name != ".beads");
+    let names: Vec<_> = names.collect();
+    let end = names[names.len().saturating_sub(2)..].join("/");
+    reading.source = Some(place_in_worktree(cx, path).map_or(end, |place| format!("/{place}")));
+    reading
+}
+
+/// A record may show what lies in its source's folder or repository, and nothing beyond.
+fn take_pictures(cx: &Context, root: &Path, reading: &mut Reading) {
+    let Ok(root) = root.canonicalize() else { return };
+    let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root);
+    let taken = RefCell::new(HashSet::new());
+    reading.take_pictures(|record, address| {
+        cx.store.progress.waiting("the pictures to be read");
+        // Backlog.md's addresses start from its folder, and a site's from the top.
+        let starts = [root.join(record).with_file_name(""), root.clone(), top.to_owned()];
+        let mut files = starts
+            .iter()
+            .filter_map(|start| start.join(address.trim_start_matches('/')).canonicalize().ok());
+        let fault =
+            |what: &str| Error::invalid(format!("the picture {} {what}", one_line(address)));
+        let file = files.next().ok_or_else(|| fault("is missing"))?;
+        if !file.starts_with(top) {
+            return Err(fault("lies outside the source"));
+        }
+        let picture = pictures::read(&file)
+            .map_err(|_| fault("is over 5 MiB, or is not a PNG, JPEG, GIF, WebP or SVG"))?;
+        taken.borrow_mut().insert(file);
+        Ok(picture)
+    });
+    reading.left_out.retain(|left| !taken.borrow().contains(&root.join(&left.file)));
+}
+
+fn place_in_worktree(cx: &Context, folder: &Path) -> Option<String> {
+    let (top, folder) = (cx.repo().worktree()?.canonicalize().ok()?, folder.canonicalize().ok()?);
+    Some(folder.strip_prefix(top).ok()?.to_string_lossy().into_owned())
+}
+
+pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
+    if beads::is_export(text) {
+        return foreign("beads", beads::read(text), Path::new("the text"));
+    }
+    let (mut arrivals, mut demoted) = (Vec::new(), Vec::new());
+    let bundle = Bundle::parse(text)?;
+    let files = bundle.files()?;
+    let (artifacts, remarks) = bundle.unpack()?;
+    let is_ours = artifacts.iter().any(|unpacked| unpacked.is_from_ledger);
+    remarks.into_iter().for_each(|remark| cx.warn(remark));
+    for Unpacked { mut artifact, bytes, is_from_ledger, status_as_given } in artifacts {
+        let record = artifact.record();
+        let is_decided =
+            record.status == Status::Active && record.kind.is_some_and(|kind| kind.is_gated());
+        if !keeps_stubs && !is_from_ledger && is_decided && Summary::of(&artifact).is_stub {
+            artifact.set("status", Status::Draft)?;
+            let (file, taken_as) = (artifact.id().to_string(), Status::Draft.to_string());
+            demoted.push((artifact.id().clone(), Guess { file, said: status_as_given, taken_as }));
+            arrivals.push(Arrival::of(artifact));
+        } else {
+            arrivals.push(Arrival { artifact, bytes });
+        }
+    }
+    if !is_ours {
+        forgeplan::translate(&mut arrivals)?;
+    }
+    let backup = files.map(|files| Backup::read(files, &arrivals)).transpose()?.map(Box::new);
+    Ok(Input::Artifacts { arrivals, demoted, left_out: Vec::new(), backup })
+}
+
+fn foreign(tool: &'static str, reading: Reading, path: &Path) -> Result<Input> {
+    refuse_broken(&reading.broken)?;
+    if reading.is_empty() {
+        let is_other_markup = |left: &&LeftOut| {
+            [".adoc", ".asciidoc", ".rst", ".org", ".txt"]
+                .iter()
+                .any(|ending| left.file.ends_with(ending))
+        };
+        let error = match reading.left_out.iter().find(is_other_markup) {
+            Some(left) => {
+                Error::invalid(format!("only Markdown records are read, and not {}", left.file))
+                    .fix("convert them first, as with pandoc")
+            }
+            None => nothing_in(path),
+        };
+        return Err(error.with("left_out", &reading.left_out));
+    }
+    Ok(Input::Foreign(tool, reading))
+}
+
+/// One broken file stops the whole import, since others may refer to it.
+fn refuse_broken(faults: &[String]) -> Result<()> {
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "nothing was imported, because of {}: {}",
+        count(faults.len(), "broken file"),
+        sample(faults)
+    );
+    Err(Error::invalid(message).fix("mend or move them, and import again").with("broken", faults))
+}
+
+fn nothing_in(path: &Path) -> Error {
+    Error::invalid(format!("{} holds no artifacts", path.display()))
+        .fix("name a folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export")
+}
+
+fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
+    let (paths, mut arrivals, mut faults) = (folder::files_in(root), Vec::new(), Vec::new());
+    let others = root.join(OTHER_FILES);
+    let with_pictures = || {
+        let mut files = folder::read_all(&others)?;
+        if root.join(PICTURES).is_dir() {
+            let pictures = folder::read_all(&root.join(PICTURES))?;
+            files.extend(
+                pictures.into_iter().map(|(name, bytes)| (format!("{PICTURES}/{name}"), bytes)),
+            );
+        }
+        Ok(files)
+    };
+    let files = others.is_dir().then(with_pictures).transpose();
+    let files = files
+        .map_err(|error| Error::unusable_file(format_args!("read {}", others.display()), error))?;
+    for (done, path) in paths.iter().enumerate() {
+        cx.store.progress.advanced("reading", done as u64, paths.len() as u64);
+        let inside = layout::inside(path);
+        let file = root.join(inside);
+        if file.starts_with(&others) || !folder::is_artifact(&file, path) {
+            continue;
+        }
+        let bytes = folder::read_file(&file)
+            .map_err(|error| Error::invalid(error.to_string()))
+            .map(Option::unwrap_or_default);
+        match bytes.and_then(|bytes| {
+            let mut artifact = Artifact::parse(path, &bytes)?;
+            Ok(if artifact.respell_status()? {
+                Arrival::of(artifact)
+            } else {
+                Arrival { artifact, bytes }
+            })
+        }) {
+            Ok(arrival) => arrivals.push(arrival),
+            Err(error) => faults.push(one_line(&error.within(inside).message)),
+        }
+    }
+    if files.is_none() && !root.join(output_folder::EXPORT_LIST).exists() {
+        forgeplan::translate(&mut arrivals)?;
+    }
+    for Arrival { artifact, .. } in &arrivals {
+        let Err(unknown) = artifact.check_values(None) else { continue };
+        let fault = one_line(&unknown.within(layout::inside(&artifact.path)).message);
+        // In a backup, a newer forgeplan may have written the value.
+        if files.is_some() {
+            cx.warn(format!("{fault}; it is kept as it is"))
+        } else {
+            faults.push(fault)
+        }
+    }
+    faults.sort();
+    refuse_broken(&faults)?;
+    for Arrival { artifact, .. } in &arrivals {
+        for surprise in surprises(artifact.document(), &Document::default()) {
+            cx.warn(format!("{}: {surprise}", artifact.path));
+        }
+    }
+    let left_out = warn_of_left_out(cx, root, &arrivals);
+    let backup = files.map(|files| Backup::read(files, &arrivals)).transpose()?.map(Box::new);
+    if arrivals.is_empty() && backup.is_none() {
+        return Err(nothing_in(root));
+    }
+    Ok(Input::Artifacts { arrivals, demoted: Vec::new(), left_out, backup })
+}
+
+fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) -> Vec<LeftOut> {
+    const NAMED: usize = 50;
+    let taken: HashSet<&str> =
+        arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();
+    let mut left_out = folder::markdown_under(root);
+    left_out.retain(|path| !taken.contains(format!("{ROOT}/{path}").as_str()));
+    left_out.retain(|path| !Path::new(path).starts_with(OTHER_FILES));
+    left_out.retain(|path| {
+        path != output_folder::INDEX || !root.join(output_folder::EXPORT_LIST).exists()
+    });
+    if !left_out.is_empty() {
+        cx.warn(format!(
+            "left out {}, for want of an ID or of a place one folder down: {}",
+            count(left_out.len(), "Markdown file"),
+            list(left_out.iter().take(NAMED).map(|path| one_line(path)))
+        ));
+    }
+    let reason = "it has no ID, or is not one folder down";
+    left_out.iter().map(|file| LeftOut { file: one_line(file), reason: reason.into() }).collect()
+}

@@ -1,0 +1,22 @@
+//! The importers behind `import`. Each reads another tool's records into one common form, which
+//! `convert` then turns into artifacts.
+
+pub mod adr;
+mod adr_facts;
+pub mod backlog;
+pub mod backup;
+pub mod beads;
+mod convert;
+pub mod detect;
+mod earlier_imports;
+mod fields;
+pub mod forgeplan;
+pub mod input;
+mod markdown;
+mod record;
+mod status_mapping;
+mod status_words;
+
+pub use self::convert::{Fitted, Known, fit};
+pub use self::record::{Guess, LeftOut, Reading, SourceFile};
+pub use self::status_mapping::{Meaning, Unknown};

@@ -1,0 +1,299 @@
+//! `context`: what an agent needs in order to start, within a budget.
+
+use std::fmt::{self, Display};
+
+use crate::ledger::Snapshot;
+use crate::model::text::{cut, list, one_line};
+use crate::model::thread::Comment;
+use crate::model::work::{Delivery, Priority, State};
+use crate::model::{Kind, layout};
+use crate::operation::prelude::*;
+use crate::operation::reply::json;
+use crate::plan::outline::{Line, Outline};
+use crate::plan::path_set::PathSet;
+use crate::plan::pattern::Pattern;
+use crate::plan::standing::covered_by;
+use crate::plan::{Catalog, Summary};
+use crate::services::briefing::{self, Dependency};
+use crate::services::work_facts::{WorkFacts, phrase};
+use crate::services::{submission, threads};
+
+const USUAL_BUDGET: usize = 24_000;
+const LEAST_BUDGET: usize = 1000;
+/// For the keys that every reply has.
+const ENVELOPE_BYTES: usize = 200;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// An artifact, or an outside ticket that has a thread
+    pub id: Id,
+    /// The most bytes to return; 24000 by default
+    #[arg(long, value_name = "BYTES", alias = "max-bytes")]
+    pub budget: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Briefing {
+    id: Id,
+    title: String,
+    state: Option<State>,
+    reason: Option<String>,
+    priority: Priority,
+    files: Vec<String>,
+    /// What was submitted, if it was sent back.
+    sent_back: Option<Delivery>,
+    /// Where the code of the last attempt is.
+    earlier_branch: Option<String>,
+    body: String,
+    container: Option<Excerpt>,
+    /// The text of each requirement that it, or its container, cites only by number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    requirements: Vec<String>,
+    dependencies: Vec<Dependency>,
+    comments: Vec<Comment>,
+    /// Those in force that list any of its files.
+    decisions: Vec<Excerpt>,
+    /// Something was shortened or left out, for the budget.
+    truncated: bool,
+}
+
+#[derive(Serialize)]
+struct Excerpt {
+    id: Id,
+    title: String,
+    body: String,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("context", "Print what an agent needs in order to start on some work")
+            .examples(&["context TASK-001 --budget 8000"])
+            .tool(Toolset::Core, Effect::Reads, "All that you need to start on work.")
+            .only_looks();
+    type Outcome = Briefing;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Briefing>> {
+        let briefing = self.brief(cx, &cx.read()?)?;
+        let next = match briefing.state {
+            _ if briefing.truncated => step("get").on(&self.id),
+            Some(State::Ready) => step("claim").on(&self.id),
+            _ => Hint::default(),
+        };
+        Ok(Answer::new(briefing, next))
+    }
+}
+
+impl Request {
+    pub fn brief(&self, cx: &Context, snapshot: &Snapshot) -> Result<Briefing> {
+        let (id, budget) = (&self.id, self.budget.unwrap_or(USUAL_BUDGET));
+        if budget < LEAST_BUDGET {
+            return Err(Error::invalid(format!("a budget is at least {LEAST_BUDGET} bytes")));
+        }
+        let mut catalog = cx.catalog(snapshot)?;
+        let slot = snapshot.slot(id, cx.now())?;
+        let mut briefing = Briefing::about(id, threads::latest(cx, snapshot, id)?);
+        let is_ticket =
+            !snapshot.exists(id)? && (!slot.is_free() || snapshot.has(&layout::thread_path(id))?);
+        if !is_ticket {
+            let artifact = cx.view(snapshot, id)?.artifact;
+            catalog.overlay(&artifact);
+            let work = WorkFacts::of(snapshot, &mut catalog, id, cx.now())?;
+            let container = work.part_of.and_then(|id| catalog.get(&id));
+            briefing = Briefing {
+                title: artifact.record().title.clone(),
+                state: work.state,
+                reason: work.reason,
+                priority: work.priority,
+                sent_back: work.sent_back.map(Delivery::without_patch_ids),
+                earlier_branch: submission::earlier_branch(&slot, artifact.record()),
+                // To fill in a document's empty sections may be the work itself.
+                body: match artifact.record().is(Kind::Task) {
+                    true => Outline::without_empty_sections(artifact.body()),
+                    false => Outline::without_comments(artifact.body()),
+                },
+                container: container.map(|summary| Excerpt::of(snapshot, summary)).transpose()?,
+                dependencies: briefing::dependencies(snapshot, &catalog, artifact.record())?,
+                ..briefing
+            };
+            let container = briefing.container.as_ref().map_or("", |container| &container.body);
+            let citing = format!("{}\n{container}", briefing.body);
+            briefing.requirements =
+                briefing::requirements(snapshot, &catalog, artifact.record(), &citing)?;
+        }
+        briefing.files = covered_by(&slot, catalog.get(id));
+        let container = briefing.container.as_ref().map(|container| container.id.clone());
+        let is_shown = |other: &Summary| other.id() == id || Some(other.id()) == container.as_ref();
+        for decision in
+            decisions_about(&catalog, &briefing.files).filter(|other| !is_shown(other)).take(20)
+        {
+            briefing.decisions.push(Excerpt::of(snapshot, decision)?);
+        }
+        briefing::look_in_head(cx, &mut briefing.dependencies);
+        briefing.fit(budget - ENVELOPE_BYTES);
+        Ok(briefing)
+    }
+}
+
+fn decisions_about<'c>(
+    catalog: &'c Catalog,
+    files: &[String],
+) -> impl Iterator<Item = &'c Summary> + use<'c> {
+    let patterns: Vec<Pattern> = files.iter().map(|text| Pattern::new(text)).collect();
+    let wanted = PathSet::of(patterns.iter().enumerate());
+    let governs = |other: &&Summary| {
+        other.record.status.is_in_force()
+            && other.record.kind.is_some_and(Kind::is_decision)
+            && other.files.iter().any(|text| wanted.touches(&Pattern::new(text)))
+    };
+    catalog.all().iter().filter(governs).collect::<Vec<_>>().into_iter()
+}
+
+impl Excerpt {
+    fn of(snapshot: &Snapshot, summary: &Summary) -> Result<Self> {
+        let body = Outline::without_empty_sections(snapshot.artifact_at(&summary.path)?.body());
+        // The headings of a template that nobody filled in tell nothing.
+        let is_written = Outline::of(&body).lines.iter().any(Line::says_something);
+        let body = if is_written { body } else { String::new() };
+        let amended = if summary.is_amended { " (amended since it was accepted)" } else { "" };
+        Ok(Self {
+            id: summary.id().clone(),
+            title: format!("{}{amended}", summary.record.title),
+            body,
+        })
+    }
+}
+
+impl Briefing {
+    fn about(id: &Id, comments: Vec<Comment>) -> Self {
+        Self {
+            id: id.clone(),
+            title: String::new(),
+            state: None,
+            reason: None,
+            priority: Priority::USUAL,
+            files: Vec::new(),
+            sent_back: None,
+            earlier_branch: None,
+            body: String::new(),
+            container: None,
+            requirements: Vec::new(),
+            dependencies: Vec::new(),
+            comments,
+            decisions: Vec::new(),
+            truncated: false,
+        }
+    }
+
+    /// Shortens the longest texts first, and then drops the ends of lists.
+    fn fit(&mut self, budget: usize) {
+        const LEAST_TEXT: usize = 80;
+        let mut limit = budget;
+        while json(self).len().max(self.to_string().len()) > budget {
+            self.truncated = true;
+            if limit > LEAST_TEXT {
+                limit = limit * 7 / 8;
+                // The work's own text is worth more than any other.
+                cut(&mut self.body, limit);
+                self.side_texts().for_each(|text| cut(text, (limit / 4).max(LEAST_TEXT)));
+            } else if !self.drop_some() {
+                return cut(&mut self.title, LEAST_TEXT);
+            }
+        }
+    }
+
+    fn side_texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let excerpts =
+            self.container.iter_mut().chain(&mut self.decisions).map(|excerpt| &mut excerpt.body);
+        let notes = self.dependencies.iter_mut().filter_map(|dependency| dependency.note.as_mut());
+        let earlier = self.sent_back.iter_mut().filter_map(|delivery| delivery.note.as_mut());
+        excerpts
+            .chain(notes)
+            .chain(earlier)
+            .chain(&mut self.reason)
+            .chain(self.comments.iter_mut().map(|comment| &mut comment.text))
+    }
+
+    /// False if there is nothing left to drop.
+    fn drop_some(&mut self) -> bool {
+        if self.comments.len() > 1 {
+            self.comments.remove(0);
+            return true;
+        }
+        self.decisions.pop().is_some()
+            || shorten(&mut self.files)
+            || shorten(&mut self.dependencies)
+            || shorten(&mut self.requirements)
+            || self.container.take().is_some()
+            || self.sent_back.take().is_some()
+            || self.comments.pop().is_some()
+    }
+}
+
+/// Drops the last eighth, since the briefing is measured again after each cut. False if it was empty.
+fn shorten<T>(items: &mut Vec<T>) -> bool {
+    let had_any = !items.is_empty();
+    items.truncate(items.len() * 7 / 8);
+    had_any
+}
+
+/// As Markdown, for a prompt.
+impl Display for Briefing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "# {}: {}\n", self.id, one_line(&self.title))?;
+        if let Some(state) = self.state {
+            writeln!(f, "State: {}", phrase(state, self.reason.as_deref()))?;
+            writeln!(f, "Priority: {}", self.priority)?;
+        }
+        if !self.files.is_empty() {
+            writeln!(f, "Files: {}", one_line(&list(&self.files)))?;
+        }
+        if let Some(branch) = &self.earlier_branch {
+            writeln!(f, "The earlier attempt is on {}", one_line(branch))?;
+        }
+        let without_title = |body: &'_ str| {
+            body.strip_prefix("# ")
+                .map_or(body, |rest| rest.split_once('\n').map_or("", |(_, rest)| rest))
+                .trim()
+                .to_owned()
+        };
+        let mut part = |heading: String, text: String| match (heading.is_empty(), text.is_empty()) {
+            (true, true) => Ok(()),
+            (true, false) => writeln!(f, "\n{text}"),
+            (false, _) => {
+                writeln!(f, "\n{}", format!("# {}\n\n{text}", one_line(&heading)).trim_end())
+            }
+        };
+        part(String::new(), without_title(&self.body))?;
+        if let Some(Excerpt { id, title, body }) = &self.container {
+            part(format!("It is part of {id}: {title}"), without_title(body))?;
+        }
+        if !self.requirements.is_empty() {
+            part("Its requirements".into(), self.requirements.join("\n"))?;
+        }
+        if !self.dependencies.is_empty() {
+            let lines = self
+                .dependencies
+                .iter()
+                .map(|dependency| format!("- {}\n", one_line(&dependency.to_string())));
+            part("It builds on".into(), lines.collect())?;
+        }
+        if !self.comments.is_empty() {
+            part(
+                "Its thread".into(),
+                self.comments.iter().map(|comment| format!("- {comment}\n")).collect(),
+            )?;
+        }
+        for Excerpt { id, title, body } in &self.decisions {
+            part(format!("A decision on its files, {id}: {title}"), without_title(body))?;
+        }
+        part(
+            String::new(),
+            if self.truncated { "(Shortened to fit the budget.)".into() } else { String::new() },
+        )
+    }
+}
+
+renders!(Briefing, |briefing, page| {
+    page.is_document = true;
+    page.block(&briefing.to_string());
+});

@@ -1,0 +1,179 @@
+//! `dispatch`: a plan for several agents. It claims nothing.
+
+use std::str::FromStr;
+
+use crate::model::text::list;
+use crate::model::work::State;
+use crate::model::{Kind, Record, Time};
+use crate::operation::prelude::*;
+use crate::plan::board::Board;
+use crate::plan::dispatch::dispatch;
+use crate::plan::overlap::Threshold;
+use crate::plan::rules::LedgerView;
+use crate::plan::standing::{Rules, Standing};
+use crate::plan::tally::Tally;
+use crate::services::filter::Filter;
+
+const MAX_AGENTS: i64 = 64;
+const MAX_SKILLS: usize = 32;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// How many agents, 1 to 64
+    #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true)]
+    agents: i64,
+    /// The domains that one agent knows; give it once for each agent, in order
+    #[arg(long = "skills", value_name = "A,B")]
+    #[serde(default)]
+    #[schemars(description = "Each agent's domains")]
+    agent_skills: Vec<Skills>,
+    /// The share of files in common that is a conflict; 0.3 by default
+    #[arg(long, value_name = "0..1", allow_negative_numbers = true)]
+    overlap_threshold: Option<Threshold>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    filter: Filter,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+struct Skills(Vec<String>);
+
+impl FromStr for Skills {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self(crate::model::record::split_commas(text)))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Dispatched {
+    pub buckets: Vec<Vec<Id>>,
+    pub serial_queue: Vec<Id>,
+    /// For nobody yet: a live claim covers their files.
+    pub deferred: Vec<Id>,
+    pub reasoning: Vec<String>,
+    generated_at: Time,
+    agent_count: usize,
+    overlap_threshold: Threshold,
+    candidate_count: usize,
+    claimed_count: usize,
+    blocked_count: usize,
+    finished_count: usize,
+    pub by_state: Tally,
+    skipped_parse_errors: usize,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("dispatch", "Split ready work among agents, so that their files do not overlap")
+            .examples(&[
+                "dispatch --agents 3",
+                "dispatch -n 2 --skills backend,db --skills frontend",
+            ])
+            .tool(
+                Toolset::Default,
+                Effect::Lists,
+                "Split ready work among agents without overlap. Claims nothing.",
+            );
+    type Outcome = Dispatched;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Dispatched>> {
+        let skills = self.skills()?;
+        let (snapshot, now) = (cx.read_current()?, cx.now());
+        let (catalog, claims) = (cx.catalog(&snapshot)?, snapshot.claims(now)?);
+        let (threshold, passes) =
+            (self.overlap_threshold.unwrap_or(Threshold::DISPATCH), self.filter.test(&catalog)?);
+        let kinds = snapshot.meta().settings().work_kinds();
+        let takes_adrs = !self.filter.kind.is_empty() || kinds.contains(&Kind::Adr.into());
+        let rules = Rules { takes_adrs, ..self.filter.rules(threshold) };
+        let is_wanted = |record: &Record| passes(record) && self.filter.is_work(record);
+        let board = Board::new(&catalog, &claims, rules, is_wanted).for_agent(None);
+        let board = board.without_stopped(&snapshot, usize::MAX)?;
+        let mut plan = dispatch(
+            &board.ready().map(|item| item.summary).collect::<Vec<_>>(),
+            &skills,
+            threshold,
+        );
+        let mut deferred = Vec::new();
+        for item in board
+            .items
+            .iter()
+            .filter(|item| !matches!(item.standing, Standing::Ready | Standing::Finished))
+        {
+            plan.reasoning.push(format!("{}: left out: {}", item.summary.id(), item.standing));
+            deferred.extend(
+                matches!(item.standing, Standing::Covered(_) | Standing::Behind(_))
+                    .then(|| item.summary.id().clone()),
+            );
+        }
+        let first =
+            plan.buckets.iter().enumerate().find_map(|(at, bucket)| Some((at, bucket.first()?)));
+        let next = match first.or(plan.serial_queue.first().map(|id| (0, id))) {
+            Some((at, id)) => step("claim").on(id).with("agent", format!("worker-{}", at + 1)),
+            None => step("claims"),
+        };
+        let blocked_count = board.count(|standing| matches!(standing, Standing::Blocked(_)));
+        let finished_count = board.count(|standing| *standing == Standing::Finished);
+        let dispatched = Dispatched {
+            buckets: plan.buckets,
+            serial_queue: plan.serial_queue,
+            deferred,
+            reasoning: plan.reasoning,
+            generated_at: now,
+            agent_count: skills.len(),
+            overlap_threshold: threshold,
+            candidate_count: board.items.len() - blocked_count - finished_count,
+            claimed_count: board
+                .count(|standing| matches!(standing, Standing::Claimed(_) | Standing::Unreadable)),
+            blocked_count,
+            finished_count,
+            by_state: Tally::by_state(
+                &board.items.iter().map(|item| Some(item.standing.clone())).collect::<Vec<_>>(),
+            ),
+            skipped_parse_errors: catalog.broken.len(),
+        };
+        Ok(Answer::new(dispatched, next).hinted())
+    }
+}
+
+impl Request {
+    /// One list for each agent.
+    fn skills(&self) -> Result<Vec<Vec<String>>> {
+        let (agents, given) = (self.agents, self.agent_skills.len());
+        if !(1..=MAX_AGENTS).contains(&agents) {
+            return Err(Error::invalid(format!(
+                "dispatch is for 1 to {MAX_AGENTS} agents, not {agents}"
+            )));
+        }
+        if given > agents as usize
+            || self.agent_skills.iter().any(|skills| skills.0.len() > MAX_SKILLS)
+        {
+            return Err(Error::invalid(format!(
+                "give at most one list of up to {MAX_SKILLS} skills for each of the {agents} \
+                 agents"
+            )));
+        }
+        Ok((0..agents as usize)
+            .map(|at| self.agent_skills.get(at).map(|skills| skills.0.clone()).unwrap_or_default())
+            .collect())
+    }
+}
+
+renders!(Dispatched, |plan, page| {
+    for (at, bucket) in plan.buckets.iter().enumerate() {
+        say!(
+            page,
+            "Agent {}: {}",
+            at + 1,
+            if bucket.is_empty() { "nothing".into() } else { list(bucket) }
+        );
+    }
+    page.items("Afterwards, one at a time", &plan.serial_queue);
+    page.items("Not until a claim ends", &plan.deferred);
+    let left_out = plan.by_state.counts.iter().filter(|(state, _)| *state != State::Ready.name());
+    page.items("Left out", left_out.map(|(state, count)| format!("{count} {state}")));
+    for reason in &plan.reasoning {
+        say!(page, "  {reason}");
+    }
+});

@@ -1,0 +1,242 @@
+//! `next`: picks the best ready artifact and claims it, in one transaction.
+
+use std::collections::BTreeMap;
+
+use crate::ledger::Snapshot;
+use crate::model::text::{count, sample};
+use crate::model::thread::Comment;
+use crate::model::work::Priority;
+use crate::model::{Agent, Claim, Identity, Record, Retry, Settings, Slot};
+use crate::operation::prelude::*;
+use crate::plan::Catalog;
+use crate::plan::board::{Board, Item, suits};
+use crate::plan::overlap::Threshold;
+use crate::plan::rules::LedgerView;
+use crate::plan::standing::{Rules, Standing};
+use crate::services::briefing::{self, Dependency};
+use crate::services::filter::Filter;
+use crate::services::grant_claim::{Granted, Terms, grant_with_note, granted, usual_ending};
+use crate::services::work_facts::reason;
+use crate::services::{grant_claim, threads};
+use crate::terminal::thread;
+
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[group(skip)]
+pub struct Request {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub filter: WorkFilter,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub terms: Terms,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub acting: Acting,
+}
+
+// Which work a caller wants. clap would take a doc comment for the help of each command.
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct WorkFilter {
+    #[command(flatten)]
+    #[serde(flatten)]
+    filter: Filter,
+    /// The domains that you know
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[serde(default)]
+    skills: Vec<String>,
+    /// Allow a share of files in common with claimed work; none by default
+    #[arg(long, value_name = "0..1", allow_negative_numbers = true)]
+    overlap_threshold: Option<Threshold>,
+    #[arg(skip)]
+    #[serde(default)]
+    #[schemars(skip)]
+    pub except: Vec<Id>,
+}
+
+#[derive(Serialize)]
+pub struct Taken {
+    #[serde(flatten)]
+    pub claim: Granted,
+    kind: String,
+    pub title: String,
+    pub path: String,
+    affected_files: Vec<String>,
+    pub unblocks: usize,
+    pub priority: Priority,
+    pub reason: Option<String>,
+    pub dependencies: Vec<Dependency>,
+    pub comments: Vec<Comment>,
+    pub body: String,
+}
+
+impl WorkFilter {
+    pub fn board<'a>(
+        &self,
+        catalog: &'a Catalog,
+        claims: &'a BTreeMap<Id, Slot>,
+        settings: &Settings,
+    ) -> Result<Board<'a>> {
+        let passes = self.filter.test(catalog)?;
+        let kinds: Vec<String> = settings.work_kinds().iter().map(ToString::to_string).collect();
+        let is_task = |record: &Record| kinds.iter().any(|kind| kind == record.kind_name());
+        Ok(Board::new(
+            catalog,
+            claims,
+            self.filter.rules(self.overlap_threshold.unwrap_or(Threshold::ANY)),
+            |record| {
+                passes(record)
+                    && self.filter.is_work(record)
+                    && (!self.filter.kind.is_empty() || is_task(record))
+                    && suits(&self.skills, record)
+                    && !self.except.contains(&record.id)
+            },
+        ))
+    }
+}
+
+impl Request {
+    /// Returns the work as it stands for this request and this agent. The first ready item is the
+    /// one to take.
+    pub fn board<'a>(
+        &self,
+        ledger: &Snapshot,
+        catalog: &'a Catalog,
+        claims: &'a BTreeMap<Id, Slot>,
+        who: Option<&Agent>,
+    ) -> Result<Board<'a>> {
+        let board = self.filter.board(catalog, claims, &ledger.meta().settings())?.for_agent(who);
+        let board = if self.terms.run.is_some() { board.without_unfilled(ledger)? } else { board };
+        board.without_stopped(ledger, 1)
+    }
+
+    /// Returns the claim that `run` holds for the caller, if the caller is the command of a run.
+    fn task_at_hand<'c>(
+        &self,
+        claims: &'c BTreeMap<Id, Slot>,
+        who: &Identity,
+    ) -> Option<&'c Claim> {
+        let mut held = claims.values().filter_map(Slot::live);
+        held.find(|claim| self.terms.run.is_none() && claim.run.is_some() && claim.is_held_by(who))
+    }
+}
+
+impl Taken {
+    fn new(w: &mut Writing, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
+        let summary = item.summary;
+        let (comments, warning) = threads::read_latest(w.ledger(), summary.id())?;
+        warning.into_iter().for_each(|warning| w.warn(warning));
+        let body = w.ledger().artifact_at(&summary.path)?.body().to_owned();
+        w.refresh_afterwards(summary.id(), Some(&summary.path));
+        w.saw(&summary.path, &body);
+        Ok(Self {
+            claim,
+            kind: summary.record.kind_name().to_owned(),
+            title: summary.record.title.clone(),
+            path: summary.path.clone(),
+            affected_files: summary.files.clone(),
+            unblocks: item.unblocks,
+            priority: item.urgency,
+            reason: reason(catalog, item.at, &item.standing)
+                .filter(|_| item.standing == Standing::Ready),
+            dependencies: briefing::dependencies(w.ledger(), catalog, &summary.record)?,
+            comments,
+            body,
+        })
+    }
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("next", "Claim the best ready artifact")
+        .examples(&["next --agent worker-1 --kind rfc"])
+        .tool(Toolset::Core, Effect::Adds, "Claim the best ready work, and read it.")
+        .only_looks();
+    type Outcome = Taken;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
+        let written = cx.submit(&self.acting, None, self)?;
+        let mut taken = written.answer;
+        briefing::look_in_head(cx, &mut taken.dependencies);
+        let who = cx.identity(self.acting.agent.as_ref())?;
+        let next = prose("do the work, then: ")
+            .step("release")
+            .on(&taken.claim.id)
+            .flag(usual_ending(&written.after))
+            .with_any("agent", who.given_name());
+        Ok(Answer::new(taken, next))
+    }
+}
+
+impl Portable for Request {
+    const NAME: &str = "next";
+    type Answer = Taken;
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Taken>> {
+        let (catalog, claims) = (w.ledger().catalog()?, w.ledger().claims(w.now())?);
+        if let Some(held) = self.task_at_hand(&claims, &w.who()) {
+            let own =
+                Board::new(&catalog, &claims, Rules::default(), |record| record.id == held.id);
+            if let Some(item) = own.items.first() {
+                return Ok(Change::nothing(Taken::new(
+                    w,
+                    &catalog,
+                    item,
+                    Granted::of(held, false),
+                )?));
+            }
+        }
+        let board = self.board(w.ledger(), &catalog, &claims, Some(&w.who().name))?;
+        let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
+        let (claim, granted) = grant_with_note(w, item.summary.id(), &self.terms)?;
+        let who = w.who();
+        let held = claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
+        let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
+        if !held.is_empty() {
+            w.warn(format!(
+                "{} also holds {}; if that is another agent, each needs a name of its own",
+                who.name,
+                sample(&held)
+            ));
+        }
+        let taken = Taken::new(w, &catalog, item, granted)?;
+        let subject =
+            grant_claim::subject(Action::Claim, std::slice::from_ref(&taken.claim), &w.who().name);
+        Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
+    }
+}
+
+fn nothing_ready(board: &Board) -> Error {
+    let open = board.items.iter().filter(|item| item.standing != Standing::Finished);
+    let reasons: Vec<String> =
+        open.map(|item| format!("{} ({})", item.summary.id(), item.standing)).collect();
+    let awaited = board.awaited();
+    let (why, fix) = match (&reasons[..], board.items.len()) {
+        ([], 0) => ("no draft matches".into(), step("list").with("status", "draft")),
+        ([], finished) => {
+            (format!("{} finished, and no other matches", count(finished, "draft")), step("new"))
+        }
+        _ if awaited.is_empty() => (sample(&reasons), step("board")),
+        _ => (
+            sample(&reasons),
+            prose("wait for a claim to end or a review to be merged, then: ").step("next"),
+        ),
+    };
+    // With no claim to wait for, only a change to the plan makes anything ready.
+    let retry = if awaited.is_empty() { Retry::Useless } else { Retry::MayHelp };
+    Error::new(Code::NothingReady, format!("nothing is ready: {why}"), fix)
+        .retry(retry)
+        .with("reasons", &reasons[..reasons.len().min(50)])
+        .with("waiting_on", &awaited)
+}
+
+renders!(Taken, |taken, page| {
+    granted(page, &taken.claim);
+    say!(page, "Title: {}", taken.title);
+    say!(page, "File: {}", taken.path);
+    page.items("Others waiting for it", Some(taken.unblocks).filter(|others| *others > 0));
+    page.items("Ready again", &taken.reason);
+    for dependency in &taken.dependencies {
+        say!(page, "Builds on: {dependency}");
+    }
+    page.body(&taken.body, &taken.title);
+    thread(page, &taken.comments);
+});

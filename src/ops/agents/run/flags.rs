@@ -1,0 +1,214 @@
+//! The flags of `run`, and the configuration that follows from them.
+
+use std::ffi::OsString;
+
+use clap::value_parser;
+
+use crate::model::Agent;
+use crate::model::claim::Run;
+use crate::model::text::shorten;
+use crate::model::time::Length;
+use crate::operation::prelude::*;
+use crate::ops::agents::next;
+use crate::runner::config::{Mode, RunConfig};
+use crate::runner::hook::Hook;
+use crate::runner::lander::{self, Method};
+use crate::runner::member::{Member, Role};
+use crate::runner::program::{cannot_start, check_command, no_check, require_committed};
+use crate::runner::remote;
+use crate::runner::setup::SetUp;
+use crate::services::grant_claim::Named;
+use crate::sys::host;
+
+#[derive(Args, Clone)]
+pub struct Flags {
+    /// The artifact or ticket to hold
+    #[arg(required_unless_present_any = ["next", "jobs", "land"], conflicts_with_all = ["next", "jobs", "land"])]
+    pub id: Option<Named>,
+    /// Run the plan with N workers. Implies --next --loop --worktree --review --resume, a time
+    /// limit of 1h, and --push if the ledger is shared
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
+    pub jobs: Option<u32>,
+    /// Also test what the workers submit, and put it on the target branch. Implies --jobs 1
+    #[arg(long)]
+    pub land: bool,
+    /// How each submission joins the target branch: merge, squash or rebase
+    #[arg(long, default_value = "merge", hide_possible_values = true, requires = "land")]
+    pub method: Method,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    pub onto: Option<String>,
+    /// A shell command that must pass before the work counts; by default, git's forgeplan.check
+    #[arg(long, value_name = "CMD")]
+    pub check: Option<String>,
+    /// A shell command that gets each worktree ready, such as `npm ci`; by default, git's forgeplan.setup
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
+    /// Stop a command or a check after so long, such as 45m; the attempt has then failed
+    #[arg(long, value_name = "TIME", value_parser = Length::at_least_a_second)]
+    pub time_limit: Option<Length>,
+    /// Push the work's branch after every attempt
+    #[arg(long)]
+    pub push: bool,
+    /// Commit what the command left uncommitted
+    #[arg(long)]
+    pub commit: bool,
+    /// Put the end of a failed command's output in the thread, for everyone and for good
+    #[arg(long)]
+    pub share_output: bool,
+    /// Stop after N attempts in all
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_attempts: Option<u32>,
+    /// A shell command to run when work is submitted, held or landed
+    #[arg(long, value_name = "CMD")]
+    pub on_event: Option<String>,
+    /// Take whatever `forgeplan next` would
+    #[arg(long)]
+    pub next: bool,
+    /// Go on until nothing is left, waiting for others' claims and reviews where need be
+    #[arg(long = "loop", conflicts_with = "id")]
+    pub repeat: bool,
+    /// Stay when nothing is left, for work that comes later
+    #[arg(long, conflicts_with = "id")]
+    pub wait: bool,
+    /// Success submits the work for review, instead of finishing it
+    #[arg(long)]
+    pub review: bool,
+    /// Run in a worktree of its own, on the branch work/<ID>
+    #[arg(long)]
+    pub worktree: bool,
+    /// Stop once this many items in a row have failed
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_failures: Option<u32>,
+    /// First take back this name's claim, with a new token
+    #[arg(long)]
+    pub resume: bool,
+    #[command(flatten)]
+    pub work: next::Request,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+impl Flags {
+    /// Whether the run starts several processes.
+    pub fn is_fleet(&self) -> bool {
+        self.jobs.is_some() || self.land
+    }
+
+    /// Fills in what the flags imply, and refuses what cannot work before anything is claimed.
+    pub fn resolve(&self, cx: &Context, diverts_output: bool) -> Result<RunConfig> {
+        let is_fleet = self.is_fleet();
+        if is_fleet {
+            remote::join_if_new(cx)?;
+        }
+        let mut config = RunConfig {
+            mode: self.mode(),
+            work: self.work.clone(),
+            command: self.command.clone(),
+            check: check_command(cx, self.check.as_ref())?,
+            setup: SetUp::choose(cx, self.setup.as_ref()),
+            onto: self.onto.clone(),
+            time_limit: self.time_limit.or(is_fleet.then_some(Length::HOUR)),
+            hook: Hook(self.on_event.clone()),
+            max_attempts: self.max_attempts,
+            max_failures: self.max_failures,
+            repeats: self.repeat || is_fleet,
+            waits: self.wait,
+            resumes: self.resume || is_fleet,
+            uses_worktree: self.worktree || is_fleet,
+            commits: self.commit,
+            pushes: self.push || (is_fleet && remote::is_shared(cx)),
+            submits: self.review || is_fleet,
+            lands: self.land,
+            method: self.method,
+            shares_output: self.share_output,
+            diverts_output,
+        };
+        config.work.terms.run = Some(if config.submits { Run::Submits } else { Run::Finishes });
+        self.check_possible(cx, &config)?;
+        config.work.acting = self.acting(cx)?;
+        Ok(config)
+    }
+
+    fn mode(&self) -> Mode {
+        match (Member::current().map(|member| member.role), &self.id) {
+            (Some(Role::Worker), _) => Mode::Worker,
+            (Some(Role::Lander), _) => Mode::Lander,
+            (None, Some(id)) => Mode::One(id.clone()),
+            (None, None) if self.is_fleet() => Mode::Supervisor { workers: self.jobs.unwrap_or(1) },
+            (None, None) => Mode::Next,
+        }
+    }
+
+    fn check_possible(&self, cx: &Context, config: &RunConfig) -> Result<()> {
+        let needs = [
+            (config.pushes && !config.uses_worktree, "--push", "--worktree"),
+            (config.commits && !config.uses_worktree, "--commit", "--worktree"),
+            (self.setup.is_some() && !config.uses_worktree, "--setup", "--worktree"),
+            (config.max_failures.is_some() && !config.repeats, "--max-failures", "--loop"),
+        ];
+        if let Some((_, flag, other)) = needs.iter().find(|(is_lacking, ..)| *is_lacking) {
+            return Err(Error::invalid(format!("{flag} needs {other}"))
+                .fix(format!("run it again with {other}")));
+        }
+        if self.is_fleet() && self.work.acting.token.is_some() {
+            return Err(Error::invalid(
+                "a token belongs to one claim, so it does not go with --jobs",
+            ));
+        }
+        if config.pushes && (remote::code_remote(cx).is_none() || cx.store.options.offline) {
+            return Err(Error::invalid(
+                "the work is to be pushed, but there is no remote to push to",
+            ));
+        }
+        if let Some(program) = self.command.first().filter(|program| !host::may_start(program)) {
+            return Err(cannot_start(program, std::io::ErrorKind::NotFound.into()));
+        }
+        if let Some(check) = config.check.as_ref().filter(|_| config.uses_worktree) {
+            require_committed(cx, check)?;
+        }
+        if config.uses_worktree {
+            config.target(cx)?.fetch_if_possible()?;
+        }
+        if config.lands {
+            if config.check.is_none() {
+                return Err(no_check(prose("run it again with --check <command>")));
+            }
+            lander::check_possible(cx, &config.target(cx)?)?;
+        }
+        Ok(())
+    }
+
+    /// Chooses the name under which the run claims work.
+    ///
+    /// An unnamed run is an agent of its own, or two in one worktree would both hold an ID. It may
+    /// take over a claim that its caller already has.
+    fn acting(&self, cx: &Context) -> Result<Acting> {
+        let given = self.work.acting.clone();
+        let named = |name: Agent| Acting { agent: Some(name), ..given.clone() };
+        let member = Member::current().map(|member| member.name);
+        let caller = cx.identity(member.as_ref().or(given.agent.as_ref()))?;
+        let Some(instance) = &caller.instance else { return Ok(named(caller.name)) };
+        let name = shorten(caller.name.as_str(), 100);
+        if self.is_fleet() {
+            // The name is the same in this clone each time, so that a restarted fleet resumes.
+            let clone = instance.get(..6).unwrap_or(instance);
+            return Ok(named(Agent::from_prose(&format!("{name}/{clone}"))));
+        }
+        if self.resume {
+            return Err(Error::invalid("--resume takes back a name's claim, so it needs a name")
+                .fix("run it again with --agent NAME"));
+        }
+        let local = cx.peek()?;
+        let slot =
+            self.id.as_ref().map(|id| local.slot(&id.in_ledger(&local)?, cx.now())).transpose()?;
+        let live = slot.as_ref().and_then(|slot| slot.live());
+        Ok(match live.filter(|claim| claim.is_held_by(&caller)) {
+            Some(held) => Acting { token: given.token.or(Some(held.token)), ..named(caller.name) },
+            None => {
+                named(Agent::from_prose(&format!("{name}/run-{:06x}", fastrand::u32(..1 << 24))))
+            }
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! `run`: holds a claim for as long as a command lives, for one item or for a whole plan.
+
+mod flags;
+
+use std::sync::Arc;
+
+use self::flags::Flags;
+use crate::model::text::sample;
+use crate::operation::prelude::*;
+use crate::runner::events::{EventSink, WorkerEvent};
+use crate::runner::member::Member;
+use crate::runner::report::RunReport;
+use crate::runner::run::run;
+use crate::sys::group::leave_terminal;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Request {
+    #[command(flatten)]
+    flags: Flags,
+    #[arg(skip)]
+    pub events: Option<Arc<dyn EventSink>>,
+    /// Sends the command's output to stderr, so that stdout is only the result.
+    #[arg(skip)]
+    pub divert_output: bool,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("run", "Run a command on one item, or workers on a whole plan")
+        .examples(&[
+            "run --jobs 4 --agent m1 --check ./test.sh --land -- ./agent.sh",
+            "run RFC-001 -- make test",
+            "run --next --loop --agent worker-1 --worktree --review -- ./work.sh",
+        ]);
+    type Outcome = RunReport;
+
+    fn run(&self, cx: &Context) -> Result<Answer<RunReport>> {
+        if Member::current().is_some() {
+            leave_terminal();
+        }
+        let config = self.flags.resolve(cx, self.divert_output);
+        let ran = config.and_then(|config| run(cx, &config, self.events.clone()));
+        if let (Err(error), Some(events), Some(_)) = (&ran, &self.events, Member::current()) {
+            let (code, message, fix) = (error.code, error.message.clone(), error.fix.to_string());
+            events.hear(None, &WorkerEvent::Quit { code, message, fix });
+        }
+        let ran = ran?;
+        let next = ran.failed.last().map_or(step("board"), |id| step("context").on(id));
+        let mut message = format!("{} not finished", sample(&ran.failed));
+        if ran.summary.is_none() {
+            message += &format!("; the exit code was {}", ran.exit_code);
+        }
+        let has_failed = !ran.failed.is_empty();
+        Ok(Answer::new(ran, next).failing_if(has_failed, Code::CommandFailed, message))
+    }
+}
+
+impl Request {
+    /// Whether it starts several processes, each with news of its own.
+    pub fn is_fleet(&self) -> bool {
+        self.flags.is_fleet()
+    }
+}

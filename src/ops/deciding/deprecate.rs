@@ -1,0 +1,134 @@
+//! `deprecate` and `reject`: retire an artifact that nothing replaces.
+
+use crate::model::meta::LANDING;
+use crate::model::text::{one_line, shorten};
+use crate::model::work::Hold;
+use crate::model::{Kind, NamedStatus, Note, Record, Status};
+use crate::operation::prelude::*;
+use crate::plan::{Catalog, graph};
+use crate::services::status_change::{Gate, move_to};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// Why; it is added to the body
+    #[arg(long, value_name = "TEXT")]
+    reason: Note,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Reject {
+    #[command(flatten)]
+    #[serde(flatten)]
+    request: Request,
+}
+
+#[derive(Serialize)]
+pub struct Deprecated {
+    rejected: bool,
+    deprecated: Id,
+    reason: Note,
+    dependents_affected: Vec<Id>,
+    /// The tasks that waited for it, which are on hold now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held: Vec<Id>,
+    receipt_id: String,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("deprecate", "Retire an artifact that nothing replaces")
+        .examples(&["deprecate RFC-002 --reason \"No longer needed\""])
+        .tool(Toolset::All, Effect::Alters, "Retire an artifact.");
+    type Outcome = Deprecated;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Deprecated>> {
+        self.retire(cx, Status::Deprecated.into())
+    }
+}
+
+impl Operation for Reject {
+    const ABOUT: About = About::new("reject", "Turn a draft down")
+        .examples(&["reject RFC-002 --reason \"It costs too much\""])
+        .tool(Toolset::All, Effect::Alters, "Turn a draft down.");
+    type Outcome = Deprecated;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Deprecated>> {
+        self.request.retire(cx, NamedStatus::REJECTED)
+    }
+}
+
+impl Request {
+    fn retire(&self, cx: &Context, status: NamedStatus) -> Result<Answer<Deprecated>> {
+        let (verb, heading) =
+            if status.is_rejected { ("reject", "Rejection") } else { ("deprecate", "Deprecation") };
+        let id = &self.id;
+        let reason = self.reason.as_reason()?;
+        let file = WorkingFile::read(cx, id)?;
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut artifact = w.load_edited(&file)?;
+            move_to(w, &mut artifact, status, &Gate::default())?;
+            artifact.append_section(heading, &format!("{}: {reason}", w.now().day()))?;
+            w.save(&mut artifact)?;
+            let catalog = w.ledger().catalog()?;
+            let is_dropped = status.is_rejected && artifact.record().done.is_none();
+            let held =
+                if is_dropped { hold_what_waits(w, &catalog, id, reason)? } else { Vec::new() };
+            let deprecated = Deprecated {
+                held,
+                rejected: status.is_rejected,
+                deprecated: id.clone(),
+                reason: self.reason.clone(),
+                dependents_affected: graph::dependents(&catalog, id),
+                receipt_id: w.tx.author.operation.clone(),
+            };
+            Ok(Change::new(Action::Deprecate, format!("{verb} {id}"), deprecated))
+        })?;
+        let next = written
+            .answer
+            .dependents_affected
+            .first()
+            .map_or(step("health"), |id| step("get").on(id));
+        Ok(Answer::new(written.answer, next))
+    }
+}
+
+/// Holds the tasks that wait for a rejected artifact. They would be handed out as if it were done.
+fn hold_what_waits(w: &mut Writing, catalog: &Catalog, id: &Id, reason: &str) -> Result<Vec<Id>> {
+    let waits = |record: &&Record| {
+        record.is(Kind::Task)
+            && record.blocks()
+            && record.work().hold.is_none()
+            && graph::waits(catalog, record).contains(&id)
+    };
+    let mut held = Vec::new();
+    for record in catalog.all().iter().map(|summary| &summary.record).filter(waits) {
+        let way_on = step("unlink").on(&record.id).on(id);
+        let why = format!(
+            "it waits for {id}, which was rejected: {}; if it can do without, run `{way_on}` too",
+            shorten(&one_line(reason), 200)
+        );
+        let mut artifact = w.load(&record.id)?.artifact;
+        if record.in_review().is_some() {
+            w.tx.meta.require(LANDING);
+        }
+        let hold = Hold { by: w.who().name, at: w.now(), reason: why };
+        artifact.mark_work(|marks| marks.hold = Some(hold))?;
+        w.save_quietly(&mut artifact)?;
+        held.push(record.id.clone());
+    }
+    Ok(held)
+}
+
+renders!(Deprecated, |done, page| {
+    page.wrote(format_args!(
+        "{} {}",
+        if done.rejected { "Rejected" } else { "Deprecated" },
+        done.deprecated
+    ));
+    page.items("These depend on it", &done.dependents_affected);
+    page.items("Put on hold, since they wait for it", &done.held);
+});

@@ -1,0 +1,86 @@
+//! `renew`: says that a decision still holds, which extends its validity and settles its drift. A
+//! claim is renewed by claiming again.
+
+use crate::model::{Day, Note, Status};
+use crate::operation::prelude::*;
+use crate::services::amendment::Intent;
+use crate::services::status_change::{Gate, mark_code_as_seen, move_to};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// Why it still holds; it is added to the body
+    #[arg(long, value_name = "TEXT")]
+    reason: Note,
+    /// The last day on which it holds; by default, that stays as it is
+    #[arg(long, value_name = "DATE")]
+    until: Option<Day>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Renewed {
+    id: Id,
+    status: Status,
+    valid_until: Option<Day>,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("renew", "Say that a decision still holds (for a claim, use `claim`)")
+            .examples(&["renew ADR-001 --reason \"Measured again\" --until 2030-06-30"])
+            .tool(Toolset::All, Effect::Rewrites, "Say that a decision (not a claim) still holds.");
+    type Outcome = Renewed;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Renewed>> {
+        let (id, reason, until) = (&self.id, self.reason.as_reason()?, self.until);
+        if let Some(until) = until.filter(|until| *until < cx.now().day()) {
+            return Err(Error::invalid(format!("{until} is in the past")));
+        }
+        let file = WorkingFile::read(cx, id)?;
+        let gate = Gate::approach(cx, id, false)?;
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut artifact = w.load_edited(&file)?;
+            w.intent = Intent::Renews;
+            let record = artifact.record();
+            if until.is_none() && record.status == Status::Draft {
+                let message = format!("{id} is a draft, so there is no decision to renew");
+                return Err(Error::new(Code::InvalidTransition, message, step("review").on(id)));
+            }
+            if until.is_none() && record.is_expired(w.now()) {
+                let fix = step("renew").on(id).with("reason", reason).with("until", "<date>");
+                return Err(Error::invalid(format!(
+                    "{id} has expired, so say until when it holds"
+                ))
+                .fix(fix));
+            }
+            if record.status != Status::Active {
+                move_to(w, &mut artifact, Status::Active, &gate)?;
+            }
+            artifact.set("valid_until", until.or(artifact.record().valid_until))?;
+            artifact.set("renewed_at", w.now())?;
+            mark_code_as_seen(w, &mut artifact)?;
+            let (when, subject) = match (w.now().day(), until) {
+                (today, Some(until)) => {
+                    (format!("{today}, until {until}"), format!("extend {id} until {until}"))
+                }
+                (today, None) => (today.to_string(), format!("extend {id}")),
+            };
+            artifact.append_section("Renewal", &format!("{when}: {reason}"))?;
+            w.save(&mut artifact)?;
+            w.tx.reason = Some(reason.into());
+            Ok(Change::new(Action::Extend, subject, artifact.record().valid_until))
+        })?;
+        let renewed =
+            Renewed { id: id.clone(), status: Status::Active, valid_until: written.answer };
+        Ok(Answer::new(renewed, if until.is_some() { step("stale") } else { step("drift") }))
+    }
+}
+
+renders!(Renewed, |renewed, page| match renewed.valid_until {
+    Some(day) => page.wrote(format_args!("{} is active until {day}", renewed.id)),
+    None => page.wrote(format_args!("{} still holds", renewed.id)),
+});

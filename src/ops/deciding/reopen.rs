@@ -1,0 +1,126 @@
+//! `reopen`: takes a decision up again, as a new draft. The old one stays as it was decided.
+
+use crate::model::text::shorten;
+use crate::model::{Artifact, Link, Note, Relation, Status, Title};
+use crate::operation::prelude::*;
+use crate::services::status_change::{Gate, move_to};
+use crate::working_files::Unimported;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// An active, stale or deprecated artifact
+    id: Id,
+    /// Why; it is added to the body
+    #[arg(long, value_name = "TEXT")]
+    reason: Note,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Reopened {
+    reopened: Id,
+    /// False if it was deprecated already.
+    deprecated: bool,
+    new_id: Id,
+    path: String,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("reopen", "Take a decision up again, as a new draft")
+        .examples(&["reopen ADR-001 --reason \"Traffic has doubled\""])
+        .tool(Toolset::All, Effect::Alters, "Redraft a decision.");
+    type Outcome = Reopened;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Reopened>> {
+        let (id, reason) = (&self.id, self.reason.as_reason()?);
+        let (file, unimported) = (WorkingFile::read(cx, id)?, Unimported::read(cx)?);
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut old = w.load_edited(&file)?;
+            check_can_reopen(w, &old)?;
+            let today = w.now().day();
+            let mut new = successor(w, &unimported, &old)?;
+            new.append_section("Reopened", &format!("{today}, from {id}: {reason}"))?;
+            w.tx.put(&new)?;
+
+            let deprecated = old.record().status.is_in_force();
+            if deprecated {
+                move_to(w, &mut old, Status::Deprecated, &Gate::default())?;
+                old.append_section(
+                    "Deprecation",
+                    &format!("{today}, reopened as {}: {reason}", new.id()),
+                )?;
+            }
+            w.save(&mut old)?;
+            let subject = format!("reopen {id} as {}", new.id());
+            let reopened = Reopened {
+                reopened: id.clone(),
+                deprecated,
+                new_id: new.id().clone(),
+                path: new.path,
+            };
+            Ok(Change::new(Action::Reopen, subject, reopened))
+        })?;
+        let next = step("edit").on(&written.answer.new_id);
+        Ok(Answer::new(written.answer, next))
+    }
+}
+
+fn check_can_reopen(w: &Writing, old: &Artifact) -> Result<()> {
+    let (id, record) = (old.id(), old.record());
+    let refuse = |message: String, fix: Hint| {
+        Err(Error::new(Code::InvalidTransition, message, fix).with("id", id))
+    };
+    if !record.status.is_in_force() && record.status != Status::Deprecated {
+        let fix = match old.text("superseded_by").and_then(|by| by.parse::<Id>().ok()) {
+            Some(replacement) => step("get").on(&replacement),
+            None if record.done.is_some() => step("update").on(id).flag("not-done"),
+            None => step("edit").on(id),
+        };
+        return refuse(
+            format!("{id} is {}, so there is no decision to reopen", record.status),
+            fix,
+        );
+    }
+    let catalog = w.ledger().catalog()?;
+    for (other, _) in catalog.incoming(id).filter(|(other, _)| other.record.status == Status::Draft)
+    {
+        if w.ledger().artifact_at(&other.path)?.reopens().as_ref() == Some(id) {
+            return refuse(
+                format!("{id} is reopened already, as {}", other.id()),
+                step("edit").on(other.id()),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// It starts from the old text, since most of that will still hold.
+fn successor(w: &mut Writing, unimported: &Unimported, old: &Artifact) -> Result<Artifact> {
+    let record = old.record();
+    let kind = record
+        .kind
+        .ok_or_else(|| Error::invalid(format!("{} is of a kind that has no numbers", old.id())))?;
+    let old_title = record.title.trim_end_matches(" (reopened)");
+    let title = Title::from_prose(&format!("{} (reopened)", shorten(old_title, 240)))?;
+    let mut new = w.draft(unimported, kind, &title, record.depth.known(), Some(""))?;
+
+    let text = match old.body().split_once('\n') {
+        Some((first, rest)) if first.starts_with("# ") => rest,
+        _ => old.body(),
+    };
+    let heading = crate::model::artifact::heading(new.id(), &title);
+    new.set_body(&format!("{heading}\n\n{}", text.trim_start()))?;
+    new.set("tags", old.typed_tags())?;
+    new.set("affected_files", &record.affected_files)?;
+    new.set("reopens", old.id())?;
+    new.add_link(&Link::new(Relation::BasedOn, old.id()))?;
+    Ok(new)
+}
+
+renders!(Reopened, |done, page| {
+    let retired = if done.deprecated { ", which is now deprecated," } else { "" };
+    page.wrote(format_args!("Reopened {}{retired} as {}", done.reopened, done.new_id));
+    say!(page, "File: {}", done.path);
+});

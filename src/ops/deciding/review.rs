@@ -1,0 +1,222 @@
+//! `review`: asks people for their verdicts, and says what `activate` would.
+
+use super::validate::marked;
+use crate::ledger::Snapshot;
+use crate::model::meta::APPROVAL;
+use crate::model::text::list;
+use crate::model::work::Ask;
+use crate::model::{Agent, Artifact, Kind, Note, Status};
+use crate::operation::prelude::*;
+use crate::plan::approval::Verdicts;
+use crate::plan::gate::{Case, Obstacle};
+use crate::plan::validate::{Severity, validate};
+use crate::plan::verdicts::is_amended;
+use crate::plan::{Catalog, graph};
+use crate::services::dismissal::dismiss;
+use crate::services::status_change::Gate;
+use crate::services::work_changes::new_ask;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// Ask these people for a verdict; it is in review until it is decided or sent back
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    #[serde(default)]
+    ask: Vec<Agent>,
+    /// Take back every such request
+    #[arg(long, conflicts_with = "ask")]
+    #[serde(default)]
+    withdraw: bool,
+    /// Lift this person's objection; this is recorded, and they are told
+    #[arg(long, value_name = "NAME", requires = "message", conflicts_with_all = ["ask", "withdraw"])]
+    dismiss: Option<Agent>,
+    /// Why the objection is dismissed
+    #[arg(short, long, value_name = "TEXT", requires = "dismiss", allow_hyphen_values = true)]
+    message: Option<Note>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Reviewed {
+    artifact_id: Id,
+    can_activate: bool,
+    must_findings: Vec<String>,
+    should_findings: Vec<String>,
+    obstacles: Vec<Obstacle>,
+    #[serde(flatten)]
+    verdicts: Verdicts,
+    approvals_needed: usize,
+    /// Those who were asked, and have not answered.
+    waiting_for: Vec<Agent>,
+    /// Who decided, if it is accepted as it stands.
+    accepted_by: Option<Vec<String>>,
+    /// Those whom this call asked.
+    #[serde(skip)]
+    asked: Vec<Agent>,
+    /// Whose objection this call dismissed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dismissed: Option<Agent>,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("review", "Ask for a review, or see what stands in the way of acceptance")
+            .examples(&[
+                "review RFC-001 --ask Ben Cy",
+                "review PRD-001",
+                "review ADR-001 --dismiss Ben -m \"He has left\"",
+            ])
+            .tool(
+                Toolset::All,
+                Effect::Ensures,
+                "Ask for a review, or see what stands in the way of activation.",
+            );
+    type Outcome = Reviewed;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
+        let id = &self.id;
+        let snapshot = match &self.dismiss {
+            Some(name) => self.dismiss(cx, name)?,
+            None if self.ask.is_empty() && !self.withdraw => cx.read()?,
+            None => self.change_asks(cx)?,
+        };
+        let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+        let reviewed =
+            Reviewed::of(&snapshot, &catalog, &artifact, &Gate::approach(cx, id, false)?)?;
+        for blocker in graph::blockers(&catalog, artifact.record()) {
+            cx.warn(format!("{id} builds on {blocker}, which is not active"));
+        }
+        let next = match reviewed.obstacles.first() {
+            _ if !self.ask.is_empty() => step("inbox"),
+            _ if artifact.record().is(Kind::Task) => step("land").flag("dry-run"),
+            Some(first) => first.fix.clone(),
+            None => step("activate").on(id),
+        };
+        Ok(Answer::new(
+            Reviewed { asked: self.asked(), dismissed: self.dismiss.clone(), ..reviewed },
+            next,
+        ))
+    }
+}
+
+impl Reviewed {
+    pub fn of(
+        snapshot: &Snapshot,
+        catalog: &Catalog,
+        artifact: &Artifact,
+        gate: &Gate,
+    ) -> Result<Self> {
+        let (id, record) = (artifact.id(), artifact.record());
+        let has_evidence = catalog.evidence(record).next().is_some();
+        let case = Case::of(artifact, snapshot, has_evidence)?;
+        let obstacles = match record.status.check_move(Status::Active, id) {
+            Err(_) if !is_amended(artifact) => vec![Obstacle {
+                message: format!("it is {} already", record.status_name()),
+                fix: step("get").on(id),
+            }],
+            _ => gate.obstacles(catalog, &case, artifact),
+        };
+        let is_accepted = record.status == Status::Active && !is_amended(artifact);
+        let should = validate(artifact, case.template.as_ref(), &catalog.linking_to(id))
+            .into_iter()
+            .filter(|f| f.severity == Severity::Should);
+        Ok(Self {
+            artifact_id: id.clone(),
+            can_activate: obstacles.is_empty(),
+            must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
+            should_findings: should.map(|finding| finding.message).collect(),
+            obstacles,
+            approvals_needed: case.backing.approvals(),
+            verdicts: Verdicts::load(snapshot, artifact)?,
+            waiting_for: record.work().open_asks().map(|ask| ask.of.clone()).collect(),
+            accepted_by: is_accepted.then(|| record.deciders.clone()),
+            asked: Vec::new(),
+            dismissed: None,
+        })
+    }
+}
+
+impl Request {
+    fn asked(&self) -> Vec<Agent> {
+        self.ask.iter().flat_map(Agent::as_list).collect()
+    }
+
+    fn dismiss<'c>(&self, cx: &'c Context, name: &Agent) -> Result<Snapshot<'c>> {
+        cx.require_person("dismiss an objection")?;
+        let missing =
+            || Error::invalid("a dismissal needs a reason").fix("run it again with -m <why>");
+        let reason = self.message.as_ref().ok_or_else(missing)?.as_reason()?;
+        cx.write(&self.acting, Some(&self.id), |w| dismiss(w, &self.id, name, reason))?.after
+    }
+
+    /// Edits in the working file are recorded too, since that is the text to be reviewed.
+    fn change_asks<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
+        let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
+        if self.withdraw {
+            cx.require_person("withdraw a request for review")?;
+        }
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut artifact = w.load_edited(&file)?;
+            if !artifact.record().is_current() {
+                let message = format!("{id} is finished or retired, so there is nothing to review");
+                return Err(Error::new(Code::InvalidTransition, message, step("get").on(id)));
+            }
+            let new: Vec<Ask> = self.asked().into_iter().map(|name| new_ask(w, name)).collect();
+            let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
+            artifact.mark_work(|marks| {
+                if is_gated && self.withdraw && !marks.asks().is_empty() {
+                    marks.was_asked_for = Some(true);
+                }
+                marks.change_asks(|asks| {
+                    asks.retain(|_| !self.withdraw);
+                    for ask in new {
+                        asks.retain(|old| !ask.of.means(old.of.as_str()));
+                        asks.push(ask);
+                    }
+                })
+            })?;
+            if is_gated {
+                w.tx.meta.require(APPROVAL);
+            }
+            w.save(&mut artifact)?;
+            let subject = match self.withdraw {
+                true => format!("withdraw {id} from review"),
+                false => format!("ask {} to review {id}", list(self.asked())),
+            };
+            Ok(Change::new(Action::Update, subject, ()))
+        })?;
+        written.after
+    }
+}
+
+renders!(Reviewed, |reviewed, page| {
+    let id = &reviewed.artifact_id;
+    if let Some(objector) = &reviewed.dismissed {
+        return page.wrote(format_args!("Dismissed the objection of {objector} to {id}"));
+    } else if !reviewed.asked.is_empty() {
+        return page.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
+    } else if let Some(deciders) = &reviewed.accepted_by {
+        say!(page, "{id} is accepted.");
+        page.items("Decided by", deciders);
+        return page.items("Approved by", reviewed.verdicts.approver_names());
+    }
+    say!(
+        page,
+        "{} {} be activated.",
+        reviewed.artifact_id,
+        if reviewed.can_activate { "can" } else { "cannot" }
+    );
+    page.items("Approved by", reviewed.verdicts.approver_names());
+    page.items("Waiting for", &reviewed.waiting_for);
+    page.items("Lapsed, since it has changed", &reviewed.verdicts.lapsed);
+    page.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
+    for finding in &reviewed.must_findings {
+        page.hanging(marked(Severity::Must), finding);
+    }
+    for finding in &reviewed.should_findings {
+        page.hanging(marked(Severity::Should), finding);
+    }
+});

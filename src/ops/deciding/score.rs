@@ -1,0 +1,194 @@
+//! `score`: how well the evidence holds a decision up.
+
+use crate::model::{Kind, Status};
+use crate::operation::prelude::*;
+use crate::plan::Summary;
+use crate::plan::evidence::rounded;
+use crate::plan::score::{Item, Runs, Score, score, score_with, weakest};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    #[arg(required_unless_present = "all")]
+    id: Option<Id>,
+    /// Every active decision
+    #[arg(long, conflicts_with = "id")]
+    #[serde(default)]
+    all: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Scored {
+    One(Box<Detail>),
+    All { results: Vec<Row>, errors: Vec<String> },
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    id: Id,
+    title: String,
+    r_eff: f64,
+    weakest_link: Option<Id>,
+}
+
+#[derive(Serialize)]
+pub struct Detail {
+    #[serde(flatten)]
+    row: Row,
+    self_score: f64,
+    r_eff_ci: Interval,
+    decay_penalty: f64,
+    factors: Vec<String>,
+    evidence: Vec<Item>,
+}
+
+#[derive(Serialize)]
+struct Interval {
+    point: f64,
+    low: f64,
+    high: f64,
+    width: f64,
+    evidence_count: usize,
+    stale_count: usize,
+    insufficient: bool,
+}
+
+impl Row {
+    fn of(summary: &Summary, score: &Score) -> Self {
+        let (id, title) = (summary.id().clone(), summary.record.title.clone());
+        Self { id, title, r_eff: score.r_eff, weakest_link: score.weakest_link.clone() }
+    }
+}
+
+impl Interval {
+    fn around(evidence: &[Item]) -> Self {
+        let (evidence_count, stale_count) =
+            (evidence.len(), evidence.iter().filter(|item| item.expired).count());
+        let point = weakest(evidence).map_or(0.0, |item| item.score);
+        let reach =
+            (0.3 / (evidence_count as f64).sqrt() + (0.1 * stale_count as f64).min(0.3)).min(0.5);
+        let (low, high) = (rounded(point - reach), rounded(point + reach));
+        Self {
+            point,
+            low,
+            high,
+            width: rounded(high - low),
+            evidence_count,
+            stale_count,
+            insufficient: evidence_count < 3,
+        }
+    }
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("score", "Score a decision by its evidence, and name the weakest link")
+            .examples(&["score PRD-001", "score --all"])
+            .tool(Toolset::All, Effect::Lists, "Reliability by evidence, and the weakest link.")
+            .only_looks();
+    type Outcome = Scored;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Scored>> {
+        match &self.id {
+            Some(id) => one(cx, id),
+            None if self.all => all(cx),
+            None => Err(Error::invalid("give an `id`, or `all`")),
+        }
+    }
+}
+
+fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
+    let snapshot = cx.read()?;
+    let (artifact, mut catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+    let summary = catalog.overlay(&artifact).clone();
+    let score = score(&catalog, &summary, cx.now());
+    let mut linked = catalog.neighbours(&summary.record);
+    linked.retain(|other| other.record.is(Kind::Evidence));
+    Copies::of(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
+
+    let mut factors = vec![match score.evidence.len() {
+        0 => "it has no evidence, so its own score is 0".into(),
+        pieces => format!(
+            "its own score is {}, the lowest of {} of evidence",
+            score.own,
+            count(pieces, "piece")
+        ),
+    }];
+    let silent = linked.iter().filter(|other| other.evidence.is_none());
+    factors.extend(
+        silent.map(|other| format!("{} has no verdict, and counts for nothing", other.id())),
+    );
+    factors.extend(
+        score.dependencies.iter().map(|(other, most)| format!("{other} allows at most {most}")),
+    );
+    let next = match &score.weakest_link {
+        _ if !summary.record.kind.is_some_and(Kind::is_gated) => step("get").on(id),
+        _ if score.evidence.is_empty() && !linked.is_empty() => step("edit").on(linked[0].id()),
+        _ if score.evidence.is_empty() => {
+            step("new").on("evidence").on("<what you checked>").with("parent", id)
+        }
+        _ if summary.record.status == Status::Draft => step("review").on(id),
+        Some(weakest) => step("get").on(weakest),
+        None => step("health"),
+    };
+    let r_eff_ci = Interval::around(&score.evidence);
+    let detail = Detail {
+        row: Row::of(&summary, &score),
+        self_score: score.own,
+        decay_penalty: (r_eff_ci.stale_count * 9) as f64 / 10.0,
+        r_eff_ci,
+        factors,
+        evidence: score.evidence,
+    };
+    Ok(Answer::new(Scored::One(Box::new(detail)), next))
+}
+
+fn all(cx: &Context) -> Result<Answer<Scored>> {
+    let (catalog, now) = (cx.read()?.catalog()?, cx.now());
+    let runs = Runs::of(&catalog, now);
+    let results: Vec<Row> = (catalog.all().iter())
+        .filter(|summary| {
+            summary.record.status == Status::Active
+                && summary.record.kind.is_some_and(Kind::is_decision)
+        })
+        .map(|summary| Row::of(summary, &score_with(&runs, &catalog, summary, now)))
+        .collect();
+    let lowest = results.iter().min_by(|a, b| a.r_eff.total_cmp(&b.r_eff));
+    let next = lowest.map_or(step("health"), |row| step("score").on(&row.id));
+    let errors =
+        catalog.broken.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect();
+    Ok(Answer::new(Scored::All { results, errors }, next))
+}
+
+renders!(Scored, |scored, page| match scored {
+    Scored::One(detail) => {
+        page.heading(format_args!("{}: R_eff {}", detail.row.id, detail.row.r_eff));
+        for item in &detail.evidence {
+            let (verdict, expired) = (
+                format!("{:?}", item.verdict).to_lowercase(),
+                if item.expired { ", expired" } else { "" },
+            );
+            say!(
+                page,
+                "  {} {verdict} at CL{}{expired}: {}",
+                item.id,
+                item.congruence_level,
+                item.score
+            );
+        }
+        for factor in &detail.factors {
+            say!(page, "  {factor}");
+        }
+        page.items("Weakest link", &detail.row.weakest_link);
+    }
+    Scored::All { results, errors } => {
+        let rows = results.iter().map(|row| {
+            [row.id.to_string(), row.r_eff.to_string(), cell(&row.weakest_link), row.title.clone()]
+        });
+        page.listing(["ID", "R_EFF", "WEAKEST", "TITLE"], rows, "No decision is active.");
+        for error in errors {
+            page.line(error);
+        }
+    }
+});

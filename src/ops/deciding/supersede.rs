@@ -1,0 +1,100 @@
+//! `supersede`: retires a decision in favour of another.
+
+use std::collections::BTreeSet;
+
+use crate::model::meta::REVIEW;
+use crate::model::{Kind, Status};
+use crate::operation::prelude::*;
+use crate::plan::gate::{may_replace, will_supersede};
+use crate::plan::graph;
+use crate::services::status_change::{cannot_replace, supersede};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// Its replacement
+    #[arg(long, value_name = "ID")]
+    by: Id,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Superseded {
+    superseded: Id,
+    replacement: Id,
+    /// The replacement is a draft, so this takes effect when that is accepted.
+    pending: bool,
+    dependents_affected: Vec<Id>,
+    receipt_id: String,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("supersede", "Retire an artifact in favour of another")
+        .examples(&["supersede ADR-001 --by ADR-002"])
+        .tool(Toolset::All, Effect::Alters, "Retire an artifact for another.");
+    type Outcome = Superseded;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Superseded>> {
+        let Self { id, by, .. } = self;
+        if id == by {
+            return Err(Error::invalid(format!("{id} cannot supersede itself")));
+        }
+        let old_file = WorkingFile::read(cx, id)?;
+        let new_file = WorkingFile::read(cx, by)?;
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let mut old = w.load_edited(&old_file)?;
+            let mut new = w.load_edited(&new_file)?;
+            let status = &new.record().status;
+            if status.is_terminal() {
+                let message = format!("{by} is {status}, so it cannot replace anything");
+                return Err(Error::new(
+                    Code::InvalidTransition,
+                    message,
+                    step("list").with("status", "active"),
+                ));
+            }
+            let pending = *status == Status::Draft;
+            if pending {
+                old.record().status.check_move(Status::Superseded, id)?;
+                if !new.record().kind.is_some_and(Kind::is_gated)
+                    && !may_replace(&new, &old, w.ledger())?
+                {
+                    return Err(cannot_replace(&new, id));
+                }
+                w.tx.meta.require(REVIEW);
+                let replaced: BTreeSet<Id> =
+                    will_supersede(&new).into_iter().chain([id.clone()]).collect();
+                new.set("will_supersede", replaced)?;
+            } else {
+                supersede(w, &mut old, &mut new)?;
+            }
+            let catalog = w.ledger().catalog()?;
+            w.save(&mut old)?;
+            w.save(&mut new)?;
+            let mut dependents_affected = graph::dependents(&catalog, id);
+            dependents_affected.retain(|other| other != by);
+            let superseded = Superseded {
+                superseded: id.clone(),
+                replacement: by.clone(),
+                pending,
+                dependents_affected,
+                receipt_id: w.tx.author.operation.clone(),
+            };
+            let when = if pending { ", once that is accepted" } else { "" };
+            Ok(Change::new(Action::Supersede, format!("supersede {id} by {by}{when}"), superseded))
+        })?;
+        Ok(Answer::new(written.answer, step("review").on(by)))
+    }
+}
+
+renders!(Superseded, |done, page| {
+    let Superseded { superseded: old, replacement: new, .. } = done;
+    match done.pending {
+        true => page.wrote(format_args!("{old} will be superseded when {new} is accepted")),
+        false => page.wrote(format_args!("{old} is superseded by {new}")),
+    }
+    page.items("These depend on it", &done.dependents_affected);
+});

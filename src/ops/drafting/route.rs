@@ -1,0 +1,109 @@
+//! `route`: how much planning a piece of work deserves.
+
+use crate::model::text::{joined, shorten};
+use crate::model::{Kind, Title};
+use crate::operation::prelude::*;
+use crate::plan::route::{Level, Trigger, route};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// What you are about to do, in English or Russian
+    #[arg(value_name = "TEXT")]
+    #[serde(alias = "task")]
+    description: String,
+    /// ForgePlan 0.31 scripts pass this, for what we always do.
+    #[arg(long = "explain", hide = true)]
+    #[serde(skip)]
+    _explain: bool,
+}
+
+#[derive(Serialize)]
+pub struct Routed {
+    depth: Level,
+    pipeline: &'static [Kind],
+    triggers: Vec<String>,
+    confidence: f64,
+    /// Always 0: rules, not a model.
+    level: u8,
+    explanation: String,
+    reasons: Vec<Trigger>,
+    display: String,
+    _alternatives: Vec<Alternative>,
+}
+
+#[derive(Serialize)]
+struct Alternative {
+    depth: Level,
+    pipeline: &'static [Kind],
+    reasoning: String,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("route", "Say how much planning a task deserves")
+        .examples(&["route \"Add rate limiting to the API\""])
+        .tool(Toolset::Default, Effect::Reads, "How much planning a task deserves.");
+    type Outcome = Routed;
+
+    fn run(&self, _: &Context) -> Result<Answer<Routed>> {
+        self.route()
+    }
+
+    fn run_without_repository(&self, _: Error) -> Result<Answer<Routed>> {
+        self.route()
+    }
+}
+
+impl Request {
+    fn route(&self) -> Result<Answer<Routed>> {
+        let route = route(&self.description)?;
+        let (depth, confidence) = (route.level, route.confidence);
+        let mut reasons: Vec<String> =
+            route.triggers.iter().map(|t| format!("\"{}\": {}", t.matched, t.reason)).collect();
+        if reasons.is_empty() {
+            reasons.push("nothing in it calls for more".into());
+        }
+        let alternatives = depth.alternatives().map(|other| Alternative {
+            depth: other,
+            pipeline: other.pipeline(),
+            reasoning: format!("if {}", other.suits()),
+        });
+        let others = alternatives
+            .iter()
+            .map(|other| format!("{} {}", describe(other.depth), other.reasoning));
+        let display = format!(
+            "{}, confidence {confidence}\n\nWhy:\n  {}\n\nAlternatives:\n  {}",
+            describe(depth),
+            joined(&reasons, "\n  "),
+            joined(others, "\n  ")
+        );
+        let title = shorten(Title::from_prose(&self.description)?.as_str(), 80);
+        let next = match depth.pipeline().first() {
+            Some(kind) => step("new").on(kind).with("depth", depth.depth()).on(&title),
+            None => step("new")
+                .on(Kind::Task)
+                .with_any("priority", route.is_urgent().then_some(0))
+                .on(&title),
+        };
+        let routed = Routed {
+            depth,
+            pipeline: depth.pipeline(),
+            triggers: route.triggers.iter().map(|trigger| trigger.id.clone()).collect(),
+            confidence,
+            level: 0,
+            explanation: joined(reasons, "; "),
+            reasons: route.triggers,
+            display,
+            _alternatives: alternatives.into(),
+        };
+        Ok(Answer::new(routed, next))
+    }
+}
+
+fn describe(level: Level) -> String {
+    match level.pipeline() {
+        [] => format!("{level:?} (a task)"),
+        kinds => format!("{level:?} ({})", joined(kinds.iter().map(|kind| kind.prefix()), " → ")),
+    }
+}
+
+renders!(Routed, |routed, page| page.block(&routed.display));

@@ -1,0 +1,195 @@
+//! `claim`: takes or renews the claims on some IDs, all or nothing.
+
+use crate::ledger::neighbours::{Question, catalog_for};
+use crate::model::id::MAX_TICKET_LENGTH;
+use crate::model::thread::CommentKind;
+use crate::model::work::State;
+use crate::model::{Artifact, Claim, yaml};
+use crate::operation::prelude::*;
+use crate::plan::family::containers_named;
+use crate::plan::rules::LedgerView;
+use crate::plan::standing::{self, Rules};
+use crate::plan::{Catalog, Summary};
+use crate::services::grant_claim::{
+    Granted, Ids, Terms, check_files_are_free, grant_with_note, granted, usual_ending,
+    warn_if_files_are_held,
+};
+use crate::services::{grant_claim, path_arguments};
+
+#[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub ids: Ids,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub terms: Terms,
+    /// Reserve these paths too; refused if another agent has one
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[serde(default)]
+    pub files: Vec<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Claimed {
+    #[serde(flatten)]
+    pub first: Granted,
+    /// All of them, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Granted>,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("claim", "Claim work, or renew your claim")
+        .examples(&[
+            "claim PRD-001 --agent worker-1 --note \"implementing FR-003\"",
+            "claim RFC-001 RFC-002 --ttl-minutes 120",
+        ])
+        .tool(
+            Toolset::Core,
+            Effect::Adds,
+            "Claim work so that no other agent takes it. Claim again to renew.",
+        )
+        .ids(Among::Free)
+        .asks("Claim")
+        .keeps_empty("note");
+    type Outcome = Claimed;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Claimed>> {
+        let files = if self.files.is_empty() {
+            Vec::new()
+        } else {
+            path_arguments::from_top(cx, &self.files)?
+        };
+
+        let first = self.ids.first(cx)?;
+        let written = cx.submit(&self.acting, Some(&first), &Self { files, ..self.clone() })?;
+
+        let first = written.answer[0].clone();
+        let release = prose("do the work, then: ").step("release");
+        let release = written.answer.iter().fold(release, |release, claim| release.on(&claim.id));
+        let claims = if written.answer.len() > 1 { written.answer } else { Vec::new() };
+        let who = cx.identity(self.acting.agent.as_ref())?;
+        let next = release.flag(usual_ending(&written.after)).with_any("agent", who.given_name());
+        Ok(Answer::new(Claimed { first, claims }, next).hinted())
+    }
+}
+
+impl Portable for Request {
+    const NAME: &str = "claim";
+    type Answer = Vec<Granted>;
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Vec<Granted>>> {
+        let ids = self.ids.in_ledger(w.ledger())?;
+        let mut grants = Vec::new();
+        let mut claims = Vec::new();
+        let mut taken_up = Vec::new();
+        for id in &ids {
+            let (mut claim, mut granted) = grant_with_note(w, id, &self.terms)?;
+            taken_up.extend(look_for_artifact(w, id)?.filter(|_| !granted.renewed));
+            if granted.renewed && self.acting.token.is_none() {
+                warn_if_name_is_shared(w, &claim)?;
+            }
+            reserve(w, &mut claim, &self.files)?;
+            granted.files = claim.files.clone();
+            grants.push(claim);
+            claims.push(granted);
+        }
+        warn_unless_ready(w, &taken_up)?;
+        let is_renewal = claims.iter().all(|claim| claim.renewed);
+        let action = if is_renewal { Action::Renew } else { Action::Claim };
+        let subject = grant_claim::subject(action, &claims, &w.who().name);
+        Ok(Change::granting(action, subject, grants, claims))
+    }
+}
+
+fn reserve(w: &mut Writing, claim: &mut Claim, paths: &[String]) -> Result<()> {
+    let new: Vec<String> =
+        paths.iter().filter(|path| !claim.files.contains(path)).cloned().collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    check_files_are_free(w, &claim.id, &new)?;
+    claim.files.extend(new);
+    if claim.render().len() > yaml::MAX_BYTES / 2 {
+        return Err(Error::invalid("a claim holds up to 32 KiB of paths; use folders or globs"));
+    }
+    Ok(())
+}
+
+fn warn_if_name_is_shared(w: &mut Writing, claim: &Claim) -> Result<()> {
+    let last = w.slot(&claim.id)?.live().and_then(|held| held.checkout.clone());
+    if last.is_some() && last != claim.checkout {
+        let Claim { id, agent_id, .. } = claim;
+        w.warn(format!(
+            "{id} was last claimed as {agent_id} from another checkout; if that is another agent, \
+             the name is shared, and each needs its own"
+        ));
+    }
+    Ok(())
+}
+
+/// Returns it if it is there, and not finished.
+fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<Option<Artifact>> {
+    match w.ledger().stored(id) {
+        Ok(Some(stored)) => {
+            w.refresh_afterwards(id, Some(&stored.artifact.path));
+            if let Some(done) = &stored.artifact.record().done {
+                w.warn(format!("{id} was finished by {} at {}", done.by, done.at));
+            } else {
+                return Ok(Some(stored.artifact));
+            }
+        }
+        Ok(None) if id.to_string().len() > MAX_TICKET_LENGTH => {
+            return Err(Error::invalid(format!(
+                "an ID with no artifact is at most {MAX_TICKET_LENGTH} characters"
+            )));
+        }
+        Ok(None) => {
+            w.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
+            let thread = w.ledger().thread(id)?;
+            if let Some(done) =
+                thread.entries().flatten().rfind(|said| said.kind == CommentKind::Done)
+            {
+                w.warn(format!("{id} was finished by {} at {}", done.author, done.at));
+            }
+        }
+        Err(error) if error.code == Code::UnreadableArtifact => w.warn(error.message),
+        Err(error) => return Err(error),
+    }
+    Ok(None)
+}
+
+fn warn_unless_ready(w: &mut Writing, artifacts: &[Artifact]) -> Result<()> {
+    let may_wait = |artifact: &Artifact| {
+        let record = artifact.record();
+        containers_named(record).next().is_some()
+            || record.links.iter().any(|link| link.relation.is_blocking())
+    };
+    // Most work has nothing to look up, and a claim should stay quick.
+    let catalog = match artifacts {
+        _ if !artifacts.iter().any(may_wait) => {
+            Catalog::new(artifacts.iter().map(Summary::of).collect(), Vec::new())
+        }
+        [artifact] => catalog_for(w.ledger(), artifact, &[Question::Waits])?,
+        _ => w.ledger().catalog()?,
+    };
+    let positions: Vec<usize> =
+        artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
+    let standings = standing::of(&catalog, &Default::default(), &positions, Rules::default());
+    for (at, standing) in positions.into_iter().zip(standings) {
+        if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
+            w.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));
+        }
+    }
+    artifacts.iter().try_for_each(|artifact| warn_if_files_are_held(w, artifact))
+}
+
+renders!(Claimed, |claimed, page| {
+    for claim in std::iter::once(&claimed.first).chain(claimed.claims.iter().skip(1)) {
+        granted(page, claim);
+    }
+});

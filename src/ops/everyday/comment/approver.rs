@@ -1,0 +1,74 @@
+//! Who gives a verdict, and what they had to do with what it is about.
+
+use crate::git::identity::Role;
+use crate::git::person::Mailmap;
+use crate::git::ssh;
+use crate::ledger::{Snapshot, writers};
+use crate::model::thread::Involvement;
+use crate::model::{Agent, Artifact, Kind, Person};
+use crate::operation::prelude::*;
+use crate::plan::verdicts::Reading;
+use crate::runner::target::Target;
+
+/// The giver of a verdict. It is worked out before the write, since it needs their clone.
+#[derive(Serialize, Deserialize)]
+pub struct Approver {
+    /// Their address, as `.mailmap` has it.
+    pub email: String,
+    /// The name under which the ledger has their key, if git calls them something else.
+    pub key_owner: Option<Agent>,
+    pub involvement: Involvement,
+    /// What `involvement` is about.
+    pub reading: Option<Reading>,
+}
+
+impl Approver {
+    /// Identifies the caller. Their involvement takes a while to find, so that is done only if the verdict `approves`.
+    pub fn find(cx: &Context, id: &Id, approves: bool) -> Result<Self> {
+        let ledger = cx.read()?;
+        let target = Target::new(cx, None).and_then(|target| Ok(target.fetch_if_possible()?.tip));
+        let mailmap = Mailmap::at(cx.repo(), target.ok());
+        let me = Role::Author.person(cx.repo());
+        let key_owner = key_owner(cx, &ledger, &me.name)?;
+        let trust = ledger.trust()?;
+        let my_name = key_owner.as_ref().unwrap_or(&me.name);
+        let is_me = |other: &Person| match trust.has_key_of(&other.name) {
+            true => other.name.is(my_name.as_str()),
+            false => other.is(&me) || mailmap.resolve(other).is(&mailmap.resolve(&me)),
+        };
+        let artifact = ledger.find(id)?.filter(|_| approves);
+        let involvement = artifact.as_ref().map(|artifact| involvement(&ledger, artifact, is_me));
+        Ok(Self {
+            email: mailmap.resolve(&me).email,
+            involvement: involvement.transpose()?.unwrap_or_default(),
+            reading: artifact.as_ref().map(Reading::of),
+            key_owner,
+        })
+    }
+}
+
+fn key_owner(cx: &Context, ledger: &Snapshot, git_name: &Agent) -> Result<Option<Agent>> {
+    let trust = ledger.trust()?;
+    if !trust.has_keys() || trust.has_key_of(git_name) {
+        return Ok(None);
+    }
+    let key = ssh::public_key(cx.repo(), &cx.store.deadline());
+    Ok(key.and_then(|key| trust.owner_of(&key).cloned()))
+}
+
+fn involvement(
+    ledger: &Snapshot,
+    artifact: &Artifact,
+    is_me: impl Fn(&Person) -> bool,
+) -> Result<Involvement> {
+    let record = artifact.record();
+    let code = record.in_review().filter(|work| work.commit.is_some());
+    // Whoever wrote a task has asked for its code, and may well approve that.
+    let is_about_text = code.is_none() || record.kind.is_some_and(Kind::is_gated);
+    Ok(Involvement {
+        wrote_text: is_about_text && writers::of_text(ledger, artifact)?.iter().any(&is_me),
+        wrote_code: code.iter().flat_map(|code| code.authors.iter().flatten()).any(&is_me),
+        submitted_code: code.is_some_and(|code| code.submitters().any(|person| is_me(&person))),
+        as_agent: false,
+    })
+}

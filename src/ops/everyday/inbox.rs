@@ -1,0 +1,77 @@
+//! `inbox`: what needs the caller.
+
+use crate::ledger::Snapshot;
+use crate::model::Agent;
+use crate::operation::prelude::*;
+use crate::plan::Catalog;
+use crate::plan::inbox::{self, Item};
+use crate::plan::landing::Waits;
+use crate::runner::queue::{self, Look};
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Whose inbox; by default, yours
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+}
+
+#[derive(Serialize)]
+pub struct Inbox {
+    agent: Agent,
+    count: usize,
+    items: Vec<Item>,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("inbox", "Show what needs you: reviews, comments, and work")
+        .examples(&["inbox", "inbox --agent worker-1"])
+        .tool(Toolset::Default, Effect::Lists, "What needs you.")
+        .only_looks();
+    type Outcome = Inbox;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Inbox>> {
+        let (snapshot, agent) = (cx.read()?, cx.identity(self.agent.as_ref())?.name);
+        let catalog = cx.catalog(&snapshot)?;
+        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let items = items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?;
+        Ok(Answer::last(Inbox { agent, count: items.len(), items }))
+    }
+}
+
+/// Returns the items, as far as this clone can tell without asking the remote about the code.
+pub fn items_at_hand(
+    cx: &Context,
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    named: Option<&Agent>,
+) -> Result<Vec<Item>> {
+    let waits = queue::waits_to_show(cx, snapshot, catalog, Look::Locally, |_| true)?;
+    items(cx, snapshot, catalog, &waits, named)
+}
+
+pub fn items(
+    cx: &Context,
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    waits: &Waits,
+    named: Option<&Agent>,
+) -> Result<Vec<Item>> {
+    let who = cx.identity(named)?;
+    inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.thread_summaries()?, waits)
+}
+
+pub fn count_line(page: &mut Page, items: usize) {
+    page.items("Inbox", (items > 0).then(|| count(items, "item")));
+}
+
+renders!(Inbox, |inbox, page| {
+    if inbox.items.is_empty() {
+        say!(page, "Nothing needs {}.", inbox.agent);
+    }
+    for Item { id, title, what, from, since, next_action, .. } in &inbox.items {
+        let when = page.screen.map_or(since.to_string(), |screen| screen.age(*since));
+        page.hanging(Tone::Name.on(id) + "  ", Tone::Strong.on(title));
+        page.hanging("  ", Styled::dotted([format!("{from} {what}").into(), Tone::Faint.on(when)]));
+        page.hanging("  ", Tone::Faint.on(next_action));
+    }
+});

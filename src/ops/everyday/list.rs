@@ -1,0 +1,291 @@
+//! `list`: artifacts without their bodies.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use crate::ledger::Snapshot;
+use crate::model::text::{count, folded};
+use crate::model::time::Moment;
+use crate::model::work::{Priority, State};
+use crate::model::{Kind, Record, Status, Tag, Time, Word};
+use crate::operation::prelude::*;
+use crate::operation::reply::{Dates, Names, json};
+use crate::plan::catalog::Summary;
+use crate::plan::landing::{Wait, Waits};
+use crate::plan::pattern::Pattern;
+use crate::plan::rules::LedgerView;
+use crate::plan::standing::{self, Standing};
+use crate::plan::{Catalog, urgency};
+use crate::runner::queue::{self, Look};
+use crate::services::filter::Filter;
+use crate::services::path_arguments;
+use crate::services::work_facts::{reason, with_wait};
+use crate::terminal::{state, status};
+
+#[derive(Args, Default, Deserialize, JsonSchema)]
+pub struct Request {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub filter: Filter,
+    /// Only work in these states: ready, blocked, claimed, review, proposed, held, open or done
+    #[arg(long, value_delimiter = ',')]
+    #[serde(default)]
+    pub state: Vec<State>,
+    /// Only what was written or decided since a date, a time or an age such as 7d
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<Moment>,
+    /// Only what this person wrote; a whole word of the name will do
+    #[arg(long, value_name = "NAME")]
+    pub author: Option<String>,
+    /// Only what governs one of these files or folders, and is not retired
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "Option<String>")]
+    pub file: Vec<String>,
+    /// id, title or priority; or, newest first, created, decided or updated
+    #[arg(long, value_name = "KEY")]
+    #[schemars(with = "Option<String>")]
+    pub sort: Option<Order>,
+}
+
+keywords! {
+    pub enum Order("order") {
+        Id = "id",
+        Title = "title",
+        Priority = "priority",
+        Created = "created" | "created_at" | "written" | "date",
+        Decided = "decided" | "decided_at",
+        Updated = "updated" | "updated_at",
+    }
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub names: Names,
+    pub kind: String,
+    pub status: Word<Status>,
+    pub title: String,
+    pub rejected: bool,
+    /// Its text has changed since it was accepted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    amended: bool,
+    pub author: Option<String>,
+    #[serde(flatten)]
+    pub dates: Dates,
+    #[serde(skip)]
+    updated_at: Option<Time>,
+    pub tags: Vec<Tag>,
+    pub done: bool,
+    pub state: Option<State>,
+    pub priority: Priority,
+    /// Why it is in that state, where there is more to say.
+    pub reason: Option<String>,
+    /// Why its submission may not land.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waits: Option<String>,
+    /// Where the code of work in review is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit: Option<CommitId>,
+}
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub artifacts: Vec<Row>,
+    total: usize,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("list", "List artifacts")
+        .examples(&[
+            "list --kind rfc --status draft",
+            "list --file src/auth/token.rs",
+            "list --kind adr --since 30d --sort decided",
+        ])
+        .tool(Toolset::Core, Effect::Lists, "List artifacts, without bodies.")
+        .only_looks();
+    type Outcome = Listed;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Listed>> {
+        let snapshot = cx.read()?;
+        let catalog = cx.catalog(&snapshot)?;
+        let mut artifacts = self.of(cx, &snapshot, &catalog)?;
+        let submitted: HashSet<&Id> = artifacts
+            .iter()
+            .filter(|row| row.commit.is_some() || row.state == Some(State::Review))
+            .map(|row| &row.names.id)
+            .collect();
+        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |it| {
+            submitted.contains(&it.id)
+        })?;
+        artifacts.iter_mut().for_each(|row| row.note_wait(&waits));
+        let next = artifacts.first().map_or(step("new"), |row| step("get").on(&row.names.id));
+        Ok(Answer::new(Listed { total: artifacts.len(), artifacts }, next))
+    }
+}
+
+impl Request {
+    pub fn of(&self, cx: &Context, snapshot: &Snapshot, catalog: &Catalog) -> Result<Vec<Row>> {
+        let wanted = self.filter.test(catalog)?;
+        let paths = (!self.file.is_empty())
+            .then(|| path_arguments::from_top(cx, &self.file))
+            .transpose()?;
+        let paths: Option<Vec<Pattern>> =
+            paths.map(|paths| paths.iter().map(|path| Pattern::new(path)).collect());
+        let since = self.since.map(|since| since.earliest(cx.now()));
+        let (mut artifacts, mut undated) = (Vec::new(), 0);
+        for (at, standing) in
+            standing::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
+        {
+            let (record, state) =
+                (&catalog.all()[at].record, standing.as_ref().map(Standing::state));
+            let is_in_state =
+                self.state.is_empty() || state.is_some_and(|state| self.state.contains(&state));
+            let governs =
+                paths.as_ref().is_none_or(|paths| self.governs(&catalog.all()[at], paths));
+            if !is_in_state || !wanted(record) || !governs || !self.is_by_author(record) {
+                continue;
+            }
+            let latest = record.created_at.max(record.decided_at);
+            undated += usize::from(since.is_some() && latest.is_none());
+            if latest >= since {
+                artifacts.push(Row::of(cx, catalog, at, standing.as_ref()));
+            }
+        }
+        if undated > 0 {
+            cx.warn(format!("--since leaves out {} with no date", count(undated, "artifact")));
+        }
+        sort(&mut artifacts, self.sort.unwrap_or(Order::Id));
+        Ok(artifacts)
+    }
+
+    fn is_by_author(&self, record: &Record) -> bool {
+        let Some(wanted) = self.author.as_deref().map(folded) else { return true };
+        let author = folded(record.author.as_deref().unwrap_or_default());
+        let names: Vec<&str> = author.split([' ', ',', '<', '>', '@']).collect();
+        wanted.split([' ', '@']).filter(|word| !word.is_empty()).all(|word| names.contains(&word))
+    }
+
+    fn governs(&self, summary: &Summary, paths: &[Pattern]) -> bool {
+        let record = &summary.record;
+        let is_over =
+            record.status.is_terminal() || (record.is(Kind::Task) && record.done.is_some());
+        let listed = Pattern::readings_of_all(&summary.files);
+        (!is_over || self.filter.status.is_some())
+            && listed.iter().any(|listed| paths.iter().any(|path| listed.touches(path)))
+    }
+}
+
+/// In JSON, the paths are one text with commas.
+fn one_or_more<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    Ok(vec![String::deserialize(from)?])
+}
+
+impl Row {
+    pub fn of(cx: &Context, catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
+        let Summary { record, is_amended, .. } = &catalog.all()[at];
+        Self {
+            names: Names::in_list(&record.id, &cx.setup.caller),
+            kind: record.kind_name().to_owned(),
+            status: record.status.clone(),
+            title: record.title.clone(),
+            rejected: record.is_rejected,
+            amended: *is_amended,
+            author: record.author.clone(),
+            dates: Dates::of(record),
+            updated_at: record.updated_at.or(record.created_at),
+            tags: record.tags.clone(),
+            done: record.done.is_some(),
+            state: standing.map(Standing::state),
+            priority: urgency::priority(catalog, at),
+            reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            waits: None,
+            branch: record.in_review().and_then(|review| review.branch.clone()),
+            commit: record.in_review().and_then(|review| review.commit),
+        }
+    }
+
+    /// Adds why its submission waits.
+    pub fn note_wait(&mut self, waits: &Waits) {
+        let wait = waits.get(&self.names.id);
+        self.reason = with_wait(self.reason.take(), self.state, wait);
+        self.waits = wait.map(Wait::to_string);
+    }
+
+    /// A task has a state, and its status says more only once it is retired.
+    pub fn styled_status(&self) -> Styled {
+        let is_plain_task = self.kind == Kind::Task.name() && self.status == Status::Draft;
+        if is_plain_task {
+            Styled::default()
+        } else {
+            status(&self.status, self.rejected, self.amended)
+        }
+    }
+}
+
+/// Rows that tie stay in the order of their IDs, and those with no date go last.
+fn sort(rows: &mut [Row], order: Order) {
+    match order {
+        Order::Id => {}
+        Order::Title => rows.sort_by_cached_key(|row| folded(&row.title)),
+        Order::Priority => rows.sort_by_key(|row| row.priority),
+        Order::Created => rows.sort_by_key(|row| Reverse(row.dates.created_at)),
+        Order::Decided => rows.sort_by_key(|row| Reverse(row.dates.decided_at)),
+        Order::Updated => rows.sort_by_key(|row| Reverse(row.updated_at)),
+    }
+}
+
+impl Render for Listed {
+    fn render(&self, page: &mut Page) {
+        let Some(screen) = page.screen else {
+            let headings = ["ID", "KIND", "STATUS", "STATE", "WRITTEN", "DECIDED", "TITLE"];
+            return page.listing(headings, self.artifacts.iter().map(in_full), "No artifacts.");
+        };
+        // A narrow screen has room for one date: that of the decision, if there is one.
+        let is_wide = screen.width >= 100;
+        let age = |time: Option<Time>| Tone::Faint.on(cell(&time.map(|time| screen.age(time))));
+        let rows = self.artifacts.iter().map(|row| {
+            let (written, decided) = (row.dates.created_at, row.dates.decided_at);
+            let dates = if is_wide { (written, decided) } else { (decided.or(written), None) };
+            let (id, status) = (Tone::Name.on(&row.names.id), row.styled_status());
+            [id, title(row), status, state(row.state), age(dates.0), age(dates.1)]
+        });
+        let first_date = if is_wide { "WRITTEN" } else { "DATE" };
+        page.listing(
+            ["ID", "TITLE", "STATUS", "STATE", first_date, "DECIDED"],
+            rows,
+            "No artifacts.",
+        );
+    }
+
+    fn bare_json(&self) -> Option<String> {
+        Some(json(&self.artifacts))
+    }
+}
+
+fn in_full(row: &Row) -> [Styled; 7] {
+    let day = |time: Option<Time>| cell(&time.map(Time::day)).into();
+    [
+        (&row.names.id).into(),
+        (&row.kind).into(),
+        row.styled_status(),
+        state(row.state),
+        day(row.dates.created_at),
+        day(row.dates.decided_at),
+        title(row),
+    ]
+}
+
+fn title(row: &Row) -> Styled {
+    let note = match row.state {
+        Some(State::Ready | State::Held) => row.reason.clone(),
+        Some(State::Review) => row.waits.as_ref().map(|why| format!("waits: {why}")),
+        _ => None,
+    };
+    match note {
+        Some(note) => Styled::from(&row.title) + Tone::Faint.on(format_args!("  ({note})")),
+        None => (&row.title).into(),
+    }
+}

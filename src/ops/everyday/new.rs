@@ -1,0 +1,335 @@
+//! `new`: the number, the counter and the artifact, in one commit.
+
+use crate::ledger::Snapshot;
+use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
+use crate::operation::input;
+use crate::operation::prelude::*;
+use crate::operation::reply::{Names, Warnings};
+use crate::plan::evidence::Fields;
+use crate::plan::family::{containers_named, is_containment};
+use crate::plan::outline::Outline;
+use crate::plan::similar::{self, Similar};
+use crate::services::grant_claim::{Granted, Terms, grant};
+use crate::services::offline_drafts;
+use crate::services::placement::Placement;
+use crate::working_files::Unimported;
+use crate::working_files::pictures::Pictures;
+
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    /// prd, epic, spec, rfc, adr, problem, solution, evidence, note, refresh or task
+    #[schemars(required)]
+    pub kind: Option<Kind>,
+    /// One line, up to 256 characters
+    #[schemars(required)]
+    pub title: Option<Title>,
+    /// Markdown, in place of the kind's template
+    #[arg(long, value_name = "TEXT|@FILE|-", allow_hyphen_values = true)]
+    pub body: Option<String>,
+    /// What it is based on or, for evidence, informs
+    #[arg(long, value_name = "ID")]
+    #[serde(alias = "parent_id")]
+    pub parent: Option<Id>,
+    /// tactical, standard or deep: how much validation asks for
+    #[arg(long)]
+    pub depth: Option<Depth>,
+    /// Add a tag; may be repeated
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    #[serde(default)]
+    pub tags: Vec<Tag>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub placement: Placement,
+    /// It waits for this artifact; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    #[serde(default)]
+    #[schemars(description = "IDs to wait for")]
+    pub after: Vec<Id>,
+    /// The work during which it came up
+    #[arg(long, value_name = "ID")]
+    pub found_in: Option<Id>,
+    /// Claim it in the same commit
+    #[arg(long)]
+    #[serde(default)]
+    pub claim: bool,
+    /// Show it, but write nothing
+    #[arg(long)]
+    #[serde(default)]
+    pub dry_run: bool,
+    /// Do not warn of a similar title
+    #[arg(long, alias = "force")]
+    #[serde(default)]
+    pub allow_duplicate: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Created {
+    #[serde(flatten)]
+    pub names: Names,
+    pub kind: Kind,
+    pub status: Status,
+    pub title: String,
+    pub path: String,
+    filepath: String,
+    pub body: String,
+    pub auto_linked: Option<Id>,
+    pub claim: Option<Granted>,
+    pub dry_run: bool,
+}
+
+pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<Similar>> {
+    Ok(similar::to_title(title.as_str(), snapshot.titles_of(kind)?))
+}
+
+#[derive(Serialize)]
+pub struct Drafted {
+    /// Always none. It is there for a program that expects one.
+    id: Option<Id>,
+    pub draft: bool,
+    pub kind: Kind,
+    pub title: String,
+    pub path: String,
+    pub body: String,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum New {
+    Created(Box<Created>),
+    Drafted(Drafted),
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("new", "Create a numbered artifact; at a terminal, asks what is missing")
+            .examples(&[
+                "new",
+                "new adr Keep sessions in the database --edit",
+                "new rfc \"Token rotation\" --parent PRD-001 --claim",
+            ])
+            .tool(Toolset::Core, Effect::Adds, "Create a numbered draft and its working file.");
+    type Outcome = New;
+
+    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+        input::body(setup, &mut self.body)
+    }
+
+    fn run(&self, cx: &Context) -> Result<Answer<New>> {
+        match self.create(cx) {
+            Ok((answer, _)) => Ok(answer.map(|created| New::Created(Box::new(created)))),
+            Err(error) if !error.needs_remote() || self.dry_run => Err(error),
+            Err(_) if cx.store.options.offline => self.keep_as_draft(cx),
+            Err(error) => {
+                let or_draft = prose("; or add --offline, for a draft that `").step("sync");
+                let fix = error.fix.clone().then(or_draft).prose("` numbers later");
+                Err(error.fix(fix))
+            }
+        }
+    }
+}
+
+impl Request {
+    pub fn create(&self, cx: &Context) -> Result<(Answer<Created>, Artifact)> {
+        let (kind, title) = self.kind_and_title()?;
+        let creating = self.with_worktree(cx)?;
+        let Made { artifact, claim, similar } = if self.dry_run {
+            cx.rehearse(cx.read()?, &self.acting, |w| creating.decide(w))?
+        } else {
+            cx.submit(&self.acting, self.parent.as_ref(), &creating)?.answer
+        };
+
+        let (id, path) = (artifact.id(), artifact.path.clone());
+        let next = match (&self.body, &self.parent) {
+            _ if self.dry_run => "run it again without --dry-run".into(),
+            _ if kind == Kind::Task => Hint::default(),
+            (None, _) => prose(format!("fill in {path}, then: ")).step("update").on(id),
+            (Some(_), Some(parent)) if kind == Kind::Evidence => step("score").on(parent),
+            (Some(_), _) => step("validate").on(id),
+        };
+        let created = Created {
+            names: Names::of(id),
+            kind,
+            status: Status::Draft,
+            title: title.to_string(),
+            filepath: path.clone(),
+            path,
+            body: artifact.body().to_owned(),
+            auto_linked: self.parent.clone(),
+            claim,
+            dry_run: self.dry_run,
+        };
+        Ok((
+            Answer { warnings: Warnings::Similar(similar), ..Answer::new(created, next) },
+            artifact,
+        ))
+    }
+
+    fn keep_as_draft(&self, cx: &Context) -> Result<Answer<New>> {
+        if self.claim {
+            return Err(Error::invalid("a claim needs the remote, and a draft has no ID to claim")
+                .fix("run it without --claim"));
+        }
+        let (kind, title) = self.kind_and_title()?;
+        let creating = self.with_worktree(cx)?;
+        let Made { artifact, similar, .. } =
+            cx.rehearse(cx.peek()?, &self.acting, |w| creating.decide(w))?;
+        let (path, body) = offline_drafts::keep(cx, &artifact)?;
+        let next = prose(format!("fill in {path}; when the remote answers: ")).step("sync");
+        let drafted = Drafted { id: None, draft: true, kind, title: title.to_string(), path, body };
+        Ok(Answer {
+            warnings: Warnings::Similar(similar),
+            ..Answer::new(New::Drafted(drafted), next)
+        })
+    }
+
+    fn with_worktree(&self, cx: &Context) -> Result<Creating> {
+        let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
+        let pictures = Pictures::added(cx, self.body.as_deref().unwrap_or_default());
+        Ok(Creating { request, unimported: Unimported::read(cx)?, pictures })
+    }
+
+    fn kind_and_title(&self) -> Result<(Kind, &Title)> {
+        self.kind.zip(self.title.as_ref()).ok_or_else(|| {
+            Error::invalid("a new artifact needs a kind and a title")
+                .fix(step("new").on("prd").on("<title>"))
+        })
+    }
+
+    fn decide(
+        &self,
+        w: &mut Writing,
+        unimported: &Unimported,
+        pictures: &Pictures,
+    ) -> Result<Change<Made>> {
+        let (kind, title) = self.kind_and_title()?;
+        while self.claim && is_next_claimed(w, kind)? {
+            w.tx.take_id(kind)?;
+        }
+        let mut artifact = w.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
+        pictures.show_in(w.tx, &mut artifact)?;
+        let id = artifact.id().clone();
+        w.saw(&artifact.path, artifact.body());
+        if kind == Kind::Evidence && self.body.is_some() {
+            let (_, faults) = Fields::read(&Outline::of(artifact.body()));
+            for (_, fault) in faults {
+                w.warn(format!("{id}: {fault}"));
+            }
+        }
+        artifact.set("tags", &self.tags)?;
+        if let Some(parent) = &self.parent {
+            w.ledger().require(parent)?;
+            let relation =
+                if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
+            artifact.add_link(&Link::new(relation, parent))?;
+        }
+        self.place(w, &mut artifact)?;
+        w.note_agent_files(None, &mut artifact)?;
+        w.tx.put(&artifact)?;
+
+        let mut made = Made { artifact, claim: None, similar: Vec::new() };
+        if !self.allow_duplicate {
+            made.similar = similar_to(w.ledger(), kind, title)?;
+        }
+        let mut grants = Vec::new();
+        if self.claim {
+            let (claim, granted) = grant(w, &id, &Terms::default())?;
+            grants.push(claim);
+            made.claim = Some(granted);
+        }
+        Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, made))
+    }
+
+    fn place(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+        let waits = self.after.iter().map(|id| Link::new(Relation::BasedOn, id));
+        for link in waits.chain(self.found_in.iter().map(|id| Link::new(Relation::Informs, id))) {
+            w.ledger().require(&link.target)?;
+            if is_containment(artifact.record(), &link) {
+                let epic = &link.target;
+                return Err(Error::invalid(format!(
+                    "a based_on link to {epic} means being inside it, and not waiting for it"
+                ))
+                .fix(format!("use --in {epic}, or --after with one of its parts")));
+            }
+            artifact.add_link(&link)?;
+        }
+        if let Some(source) = self.found_in.as_ref().filter(|_| artifact.record().is(Kind::Task)) {
+            let source = w.ledger().require(source)?.artifact;
+            let container =
+                containers_named(source.record()).find(|id| w.ledger().exists(id).unwrap_or(false));
+            artifact.set("part_of", container)?;
+        }
+        self.placement.apply(w, artifact)?;
+        // Something new can only be waited for through its container.
+        let record = artifact.record();
+        let is_inside = containers_named(record).next().is_some();
+        let waits = record
+            .links
+            .iter()
+            .any(|link| link.relation.is_blocking() && !is_containment(record, link));
+        if is_inside && waits { w.check_can_start(artifact) } else { Ok(()) }
+    }
+}
+
+/// A new artifact, with what was read from the worktree before the write.
+#[derive(Serialize, Deserialize)]
+pub struct Creating {
+    request: Request,
+    #[serde(skip)]
+    unimported: Unimported,
+    #[serde(skip)]
+    pictures: Pictures,
+}
+
+impl Portable for Creating {
+    const NAME: &str = "new";
+    type Answer = Made;
+
+    fn can_travel(&self) -> bool {
+        self.unimported.is_empty() && self.pictures.0.is_empty()
+    }
+
+    fn decide(&self, w: &mut Writing) -> Result<Change<Made>> {
+        self.request.decide(w, &self.unimported, &self.pictures)
+    }
+}
+
+pub struct Made {
+    artifact: Artifact,
+    claim: Option<Granted>,
+    similar: Vec<Similar>,
+}
+
+/// Whether somebody else has claimed the next ID by name, ahead of its artifact.
+fn is_next_claimed(w: &Writing, kind: Kind) -> Result<bool> {
+    let id = w.tx.meta.clone().take(kind)?;
+    Ok(w.slot(&id)?.check_release(&id, &w.who(), false).is_err())
+}
+
+renders!(Created, |created, page| {
+    match created.dry_run {
+        true => say!(page, "Would create: {}", created.path),
+        false => page.wrote(format_args!("Created: {}", created.path)),
+    }
+    say!(page, "     ID: {}", created.names.id);
+    say!(page, "   Kind: {}", created.kind);
+    say!(page, "  Title: {}", created.title);
+    page.items(" Parent", &created.auto_linked);
+    if let Some(claim) = &created.claim {
+        say!(page, "Claimed: by {} until {}", claim.agent_id, page.time(claim.expires_at));
+    }
+    if created.dry_run {
+        page.block(&format!("\n{}", created.body));
+    }
+});
+
+renders!(New, |new, page| match new {
+    New::Created(created) => created.render(page),
+    New::Drafted(drafted) => {
+        say!(page, "Drafted: {} (it has no number yet)", drafted.path);
+        say!(page, "   Kind: {}", drafted.kind);
+        say!(page, "  Title: {}", drafted.title);
+    }
+});

@@ -1,0 +1,356 @@
+//! `audit`: a code branch, or what is staged, beside the claims.
+
+pub mod report;
+pub mod trail;
+
+use std::collections::{BTreeSet, HashMap};
+
+use self::report::{Audited, Governing, short};
+use self::trail::AuditTrail;
+use crate::git::ancestry::Ancestry;
+use crate::git::{checkout, code, history};
+use crate::ledger::Snapshot;
+use crate::ledger::covers::{Cover, claims_covering};
+use crate::model::{Agent, Claim, Kind, Note, Record};
+use crate::operation::prelude::*;
+use crate::plan::audit::{Audit, Branch, Breach, Finding, Listings, Records};
+use crate::plan::pattern::Pattern;
+use crate::plan::{Catalog, Summary};
+use crate::runner::remote;
+use crate::runner::target::Target;
+use crate::services::history_walk;
+
+#[derive(Args, Default, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Such as main..HEAD, one commit, or the ID of some work; by default, what HEAD adds
+    range: Option<String>,
+    /// The branch's name, where HEAD is detached, as in CI
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip)]
+    branch: Option<String>,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    #[serde(skip)]
+    onto: Option<String>,
+    /// Also fault each commit that is under no claim
+    #[arg(long)]
+    #[serde(default)]
+    require_claim: bool,
+    /// Also fault each commit whose code lacks an approval that counts
+    #[arg(long)]
+    #[serde(default)]
+    require_approval: bool,
+    /// Let the findings on this commit stand from now on; this is recorded
+    #[arg(long, value_name = "COMMIT", requires = "reason", conflicts_with = "staged")]
+    #[serde(skip)]
+    accept: Option<String>,
+    /// Why they may stand
+    #[arg(long, value_name = "TEXT", requires = "accept")]
+    #[serde(skip)]
+    reason: Option<Note>,
+    /// Check the staged files against other agents' live claims; exits 1 on a finding
+    #[arg(long, conflicts_with_all = ["range", "branch", "require_claim", "require_approval"])]
+    #[serde(default)]
+    staged: bool,
+    /// Who is about to commit
+    #[arg(long, value_name = "NAME", requires = "staged")]
+    agent: Option<Agent>,
+    /// Exit 1 on a finding
+    #[arg(long)]
+    #[serde(skip)]
+    strict: bool,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("audit", "Check the commits of a code branch against the claims")
+            .examples(&[
+                "audit",
+                "audit TASK-001",
+                "audit 3f09c1aa",
+                "audit origin/main..HEAD --format markdown --strict --require-approval",
+                "audit --staged",
+            ])
+            .tool(Toolset::All, Effect::Lists, "Check a code branch against the claims.");
+    type Outcome = Audited;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Audited>> {
+        if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
+            return self.accept(cx, commit, reason);
+        }
+        let audited = if self.staged { self.of_staged(cx)? } else { self.of_branch(cx)? };
+        let next = match audited.findings.first() {
+            Some(Finding { id: Some(id), .. }) if self.staged => {
+                prose("leave those files to their holder, or ask: ")
+                    .step("comment")
+                    .on(id)
+                    .on("<text>")
+            }
+            Some(finding) => way_on(finding, &audited),
+            None if self.staged => Hint::default(),
+            None => step("verify"),
+        };
+        let failed = (self.strict || self.staged) && !audited.findings.is_empty();
+        let message = format!("the audit has {}", count(audited.findings.len(), "finding"));
+        Ok(Answer::new(audited, next).failing_if(failed, Code::CheckFailed, message))
+    }
+}
+
+/// Returns what mends a finding, or else lets it stand.
+fn way_on(finding: &Finding, audited: &Audited) -> Hint {
+    let subject = audited.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
+    let commit = finding.commit.as_ref().or(subject.and_then(|subject| subject.commits.first()));
+    let mend = match (finding.kind, &finding.id) {
+        (Breach::NotApproved, Some(id)) => {
+            prose(format!("have the code of {id} submitted and approved"))
+        }
+        (_, Some(id)) => prose("see `").step("log").on(id).prose("`"),
+        (_, None) => prose("claim the work on its branch, and submit it"),
+    };
+    let accept = step("audit").with("accept", commit.map_or("<commit>", |hash| short(hash)));
+    mend.prose("; or, if it may stand: ").then(accept.with("reason", "<why>"))
+}
+
+/// Returns the first piece of work that a commit of the code belongs to.
+pub fn work_of(cx: &Context, commit: CommitId) -> Result<Option<Id>> {
+    let request = Request { range: Some(commit.to_string()), ..Request::default() };
+    let Audited { log, artifacts, .. } = request.of_branch(cx)?;
+    let claimed = log.into_iter().flat_map(|commit| commit.claims).map(|claim| claim.id);
+    Ok(claimed.chain(artifacts.into_iter().map(|subject| subject.id)).next())
+}
+
+impl Request {
+    /// Records that the findings on a commit may stand, and shows that commit's audit.
+    fn accept(&self, cx: &Context, revision: &str, reason: &Note) -> Result<Answer<Audited>> {
+        cx.require_person("accept a finding")?;
+        require_ledger(&cx.read()?)?;
+        let commit = history::require(cx.repo(), revision.trim())?;
+        let reason = reason.as_reason()?;
+        cx.write(&Acting::default(), None, |w| {
+            w.tx.record_force();
+            w.tx.accepts = Some(commit.to_string());
+            w.tx.reason = Some(reason.to_owned());
+            Ok(Change::new(
+                Action::Accept,
+                format!("accept the audit's findings on {}", commit.short()),
+                (),
+            ))
+        })?;
+        let again =
+            Self { range: Some(commit.to_string()), require_approval: true, ..Self::default() };
+        Ok(Answer::new(again.of_branch(cx)?, step("audit").flag("strict")))
+    }
+
+    fn of_branch(&self, cx: &Context) -> Result<Audited> {
+        let snapshot = cx.read()?;
+        if self.strict || self.require_claim || self.require_approval {
+            require_ledger(&snapshot)?;
+        }
+        let (range, branch) = self.code(cx, &snapshot)?;
+        let catalog = snapshot.catalog()?;
+        let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
+        let mut trail = AuditTrail::new(since, Listings::of(&catalog), snapshot.trust()?);
+        let holdings = history_walk::read(&snapshot, cx.now(), &mut trail)?;
+
+        let records = Records {
+            catalog: &catalog,
+            holdings: &holdings,
+            listings: &trail.listings,
+            forced: &trail.forced,
+            merges: &merges(cx, &catalog, &branch),
+            work_kinds: &snapshot.meta().settings().work_kinds(),
+        };
+        let mut audit =
+            Audit::of(&branch, &records, &Ancestry::of(cx.repo(), &branch), self.require_claim);
+        audit.add_approvals(&snapshot, self.require_approval)?;
+        let accepted = audit.take_accepted(&trail.acceptances);
+        let changed: BTreeSet<&String> =
+            branch.commits.iter().flat_map(|commit| &commit.files).collect();
+        Ok(Audited {
+            governed_by: governing(&catalog, &changed),
+            range,
+            branch: branch.name,
+            commits: audit.commits.len(),
+            staged: None,
+            log: audit.commits,
+            artifacts: audit.subjects,
+            findings: audit.findings,
+            accepted,
+        })
+    }
+
+    /// Returns the commits to audit, and their range as it was understood.
+    fn code(&self, cx: &Context, snapshot: &Snapshot) -> Result<(String, Branch)> {
+        let repo = cx.repo();
+        let name = self.branch.as_deref().filter(|name| !name.is_empty());
+        let base = self.base(cx)?;
+        if let Some((range, its_name)) = self.work(cx, snapshot)? {
+            return code::branch(repo, Some(&range), name.or(its_name.as_deref()), base);
+        }
+        let given = self.range.as_deref().map(str::trim);
+        // A commit that the target lacks stands for its whole branch in a required check.
+        let is_on_target = |commit: &CommitId| {
+            let tip = base.as_ref().and_then(|base| history::resolve(repo, &base.revision));
+            tip.is_none_or(|tip| history::contains(repo, tip, *commit))
+        };
+        let commit = match given {
+            Some("HEAD") => history::resolve(repo, "HEAD").filter(is_on_target),
+            Some(revision) => code::named_commit(repo, revision)
+                .filter(|commit| !self.strict || is_on_target(commit)),
+            None => None,
+        };
+        match commit {
+            Some(commit) => code::one_commit(repo, commit, name, base),
+            None => code::branch(repo, given, name, base),
+        }
+    }
+
+    /// Returns the target branch, under the name that the person's own git has for its tip.
+    fn base(&self, cx: &Context) -> Result<Option<code::Base>> {
+        let target = match Target::new(cx, self.onto.as_deref())?.fetch_if_possible() {
+            Ok(target) => target,
+            Err(error) if self.onto.is_some() => return Err(error),
+            Err(_) => return Ok(None),
+        };
+        let tracking = remote::code_remote(cx).map(|remote| format!("{remote}/{}", target.name));
+        let mut names = tracking.into_iter().chain([target.name.clone()]);
+        let revision = names.find(|name| history::resolve(cx.repo(), name) == Some(target.tip));
+        let revision = revision.unwrap_or_else(|| target.tip.short().into());
+        Ok(Some(code::Base { name: target.name, revision }))
+    }
+
+    /// The range and the branch of the work, if an ID was given.
+    fn work(&self, cx: &Context, ledger: &Snapshot) -> Result<Option<(String, Option<String>)>> {
+        let Some(id @ Id::Numbered(..)) = self.range.as_deref().and_then(|text| text.parse().ok())
+        else {
+            return Ok(None);
+        };
+        // A branch may be named for its task, and then it is the branch that is meant.
+        if self.range.as_deref().is_some_and(|text| history::resolve(cx.repo(), text).is_some()) {
+            return Ok(None);
+        }
+        let artifact = ledger.require(&id)?.artifact;
+        let marks = artifact.record().work();
+        let mut deliveries = artifact
+            .record()
+            .done
+            .as_deref()
+            .into_iter()
+            .chain(&marks.review)
+            .chain(&marks.sent_back)
+            .chain(&marks.attempt);
+        let Some(work) = deliveries.find(|work| work.commit.is_some() || work.merged_as.is_some())
+        else {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("the ledger records no code for {id}"),
+                step("log").on(&id),
+            ));
+        };
+        let at_hand = remote::obtain(cx, work)?;
+        let range = match (work.base, at_hand, work.merged_as) {
+            (Some(base), Some(commit), _) if work.was_replaced != Some(true) => {
+                format!("{}..{}", base.short(), commit.short())
+            }
+            (.., Some(merged)) => format!("{0}^..{0}", merged.short()),
+            _ => {
+                return Err(Error::new(
+                    Code::NotFound,
+                    format!("this clone lacks the code of {id}"),
+                    "git fetch",
+                ));
+            }
+        };
+        Ok(Some((range, work.branch.clone())))
+    }
+
+    fn of_staged(&self, cx: &Context) -> Result<Audited> {
+        let (files, snapshot) = (code::staged_files(cx.repo())?, cx.read()?);
+        let who = cx.identity(self.agent.as_ref())?;
+        // A hook is given no name, so a named claim that was taken in this checkout is ours too.
+        let here = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());
+        let is_ours =
+            |claim: &Claim| claim.answers_to(&who) || (here.is_some() && claim.checkout == here);
+        let mut findings = Vec::new();
+        for Cover { id, slot, path } in claims_covering(&snapshot, &files, cx.now())? {
+            let message = match slot.live() {
+                Some(claim) if is_ours(claim) => continue,
+                Some(claim) => format!(
+                    "{path} is under the claim of {} until {}",
+                    claim.holder(&who),
+                    claim.expires_at
+                ),
+                None => format!("{path} is under a claim that cannot be read"),
+            };
+            findings.push(Finding {
+                kind: Breach::FilesUnderOtherClaim,
+                id: Some(id),
+                commit: None,
+                message,
+            });
+        }
+        let branch = checkout::position(cx.repo()).branch;
+        Ok(Audited {
+            governed_by: Vec::new(),
+            range: "staged".into(),
+            branch,
+            commits: 0,
+            staged: Some(files.len()),
+            log: Vec::new(),
+            accepted: Vec::new(),
+            artifacts: Vec::new(),
+            findings,
+        })
+    }
+}
+
+/// Keeps a required check from passing only because there is nothing to check.
+pub fn require_ledger(snapshot: &Snapshot) -> Result<()> {
+    let fix = "run it in a clone of the repository that has the ledger, and not in a copy of its branches";
+    let missing = || Error::new(Code::CheckFailed, "there is no ledger to check against", fix);
+    snapshot.tip().map(drop).ok_or_else(missing)
+}
+
+fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
+    let changed: Vec<(&String, Pattern)> =
+        changed.iter().map(|file| (*file, Pattern::file(file))).collect();
+    let governs = |summary: &Summary| {
+        let listed = Pattern::readings_of_all(&summary.files);
+        let touched =
+            changed.iter().filter(|(_, file)| listed.iter().any(|listed| listed.touches(file)));
+        let files: Vec<String> = touched.map(|(file, _)| (*file).clone()).collect();
+        (!files.is_empty()).then(|| Governing {
+            id: summary.id().clone(),
+            title: summary.record.title.clone(),
+            files,
+        })
+    };
+    let is_in_force = |summary: &&Summary| {
+        summary.record.status.is_in_force() && summary.record.kind.is_some_and(Kind::is_decision)
+    };
+    catalog.all().iter().filter(is_in_force).filter_map(governs).collect()
+}
+
+/// Returns the finished work that each of the branch's commits has brought to the target.
+fn merges<'c>(
+    cx: &Context,
+    catalog: &'c Catalog,
+    branch: &Branch,
+) -> HashMap<String, Vec<&'c Record>> {
+    let audited: BTreeSet<&str> =
+        branch.commits.iter().map(|commit| commit.hash.as_str()).collect();
+    let mut merges: HashMap<String, Vec<&Record>> = HashMap::new();
+    for record in catalog.all().iter().map(|summary| &summary.record) {
+        let Some(done) = &record.done else { continue };
+        let Some(last) = done.merged_as.filter(|last| audited.contains(last.as_str())) else {
+            continue;
+        };
+        let landed =
+            done.merged_onto.and_then(|onto| history::range(cx.repo(), last, &[onto]).ok());
+        for commit in landed.map_or(vec![last], |nodes| nodes.iter().map(|node| node.id).collect())
+        {
+            merges.entry(commit.to_string()).or_default().push(record);
+        }
+    }
+    merges
+}

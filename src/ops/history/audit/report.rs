@@ -1,0 +1,179 @@
+//! An audit's result, as text and as Markdown.
+
+use crate::model::text::{joined, list, literal, sample};
+use crate::operation::prelude::*;
+use crate::plan::audit::{AcceptedFinding, Finding, Forced, Judged, Subject};
+use crate::plan::holding::Holding;
+
+#[derive(Serialize)]
+pub struct Audited {
+    pub(super) range: String,
+    pub(super) branch: Option<String>,
+    pub(super) commits: usize,
+    /// How many files are staged, if those are what was checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) staged: Option<usize>,
+    /// Each commit, oldest first.
+    pub(super) log: Vec<Judged>,
+    pub(super) artifacts: Vec<Subject>,
+    pub(super) findings: Vec<Finding>,
+    /// The findings that a person has let stand.
+    pub(super) accepted: Vec<AcceptedFinding>,
+    /// The decisions in force that list a changed file.
+    pub(super) governed_by: Vec<Governing>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Governing {
+    pub(super) id: Id,
+    pub(super) title: String,
+    pub(super) files: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Markdown<T>(pub T);
+
+pub fn short(hash: &str) -> &str {
+    hash.get(..8).unwrap_or(hash)
+}
+
+fn held(holding: &Holding) -> String {
+    let Holding { agent, from, to, ending, .. } = holding;
+    let branch = holding.branch.as_deref().unwrap_or("a detached HEAD");
+    let ending = format!("{ending:?}").to_lowercase();
+    format!("{agent} on {branch}, {from} to {to} ({ending})")
+}
+
+fn headline(audited: &Audited) -> String {
+    let findings = count(audited.findings.len(), "finding");
+    if let Some(files) = audited.staged {
+        return format!("{}, {findings}", count(files, "staged file"));
+    }
+    let on = audited.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
+    format!("{}{on}: {}, {findings}", audited.range, count(audited.commits, "commit"))
+}
+
+/// Returns one line for each claim that a commit falls under, for its check and for its approval.
+fn story_of(commit: &Judged) -> Vec<String> {
+    let claims = commit
+        .claims
+        .iter()
+        .map(|claim| format!("under the claim of {} on {}: {}", claim.agent, claim.id, claim.why));
+    let mut lines = if commit.claims.is_empty() {
+        vec!["under no claim".into()]
+    } else {
+        Vec::from_iter(claims)
+    };
+    lines.extend(commit.check.iter().map(|check| format!("passed the check `{check}`")));
+    lines.extend(match &commit.approval {
+        Some(approval) => {
+            let signed = if approval.signed { "signed" } else { "not signed" };
+            Some(format!("approved by {} ({signed})", list(&approval.names)))
+        }
+        None => commit
+            .claims
+            .iter()
+            .any(|claim| claim.submission.is_some())
+            .then(|| "not approved".into()),
+    });
+    lines
+}
+
+fn let_stand(AcceptedFinding { finding, acceptance }: &AcceptedFinding) -> String {
+    format!(
+        "{}; accepted by {} at {}: {}",
+        finding.message, acceptance.by, acceptance.at, acceptance.reason
+    )
+}
+
+fn by_force(forced: &Forced) -> String {
+    format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
+}
+
+renders!(Audited, |audited, page| {
+    page.heading(headline(audited));
+    for commit in &audited.log {
+        let hash = Tone::Caution.on(short(&commit.hash));
+        page.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
+        story_of(commit).iter().for_each(|claim| page.hanging("  ", page.localized(claim)));
+    }
+    for subject in &audited.artifacts {
+        say!(
+            page,
+            "{} {} ({})",
+            subject.id,
+            cell(&subject.title),
+            count(subject.commits.len(), "commit")
+        );
+        let holders = subject.holders.iter().map(|holding| format!("held by {}", held(holding)));
+        for line in holders.chain(subject.forced.iter().map(by_force)) {
+            page.hanging("  ", page.localized(&line));
+        }
+    }
+    for Governing { id, title, files } in &audited.governed_by {
+        page.hanging("Governed by ", format!("{id} {title} ({})", sample(files)));
+    }
+    for accepted in &audited.accepted {
+        let lead = format!("{:8} ", short(&cell(&accepted.finding.commit)));
+        page.hanging(Tone::Faint.on(lead), page.localized(&let_stand(accepted)));
+    }
+    for finding in &audited.findings {
+        let id = finding.id.as_ref().map_or(String::new(), |id| format!("{id} "));
+        let lead = format!("! {id}{:8} ", short(&cell(&finding.commit)));
+        page.hanging(Tone::Bad.on(lead), page.localized(&finding.message));
+    }
+});
+
+renders!(Markdown<Audited>, |Markdown(audited), page| {
+    page.is_document = true;
+    let verdict = if audited.findings.is_empty() {
+        "passed".into()
+    } else {
+        count(audited.findings.len(), "finding")
+    };
+    page.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(audited))));
+    if !audited.findings.is_empty() || !audited.accepted.is_empty() {
+        page.line("");
+    }
+    for accepted in &audited.accepted {
+        say!(page, "- {} {}", short(&cell(&accepted.finding.commit)), literal(let_stand(accepted)));
+    }
+    for finding in &audited.findings {
+        let id = finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", literal(id)));
+        say!(page, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
+    }
+    if !audited.governed_by.is_empty() {
+        page.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
+    }
+    for Governing { id, title, files } in &audited.governed_by {
+        say!(page, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
+    }
+    if !audited.log.is_empty() {
+        page.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
+    }
+    for commit in &audited.log {
+        let claims = joined(story_of(commit).iter().map(literal), "<br>");
+        say!(
+            page,
+            "| {} | {} | {} | {claims} |",
+            short(&commit.hash),
+            literal(&commit.author),
+            literal(&commit.subject)
+        );
+    }
+    if !audited.artifacts.is_empty() {
+        page.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
+    }
+    for subject in &audited.artifacts {
+        let lines = subject.holders.iter().map(held).chain(subject.forced.iter().map(by_force));
+        let holders = joined(lines.map(literal), "<br>");
+        let holders = if holders.is_empty() { "nobody" } else { &holders };
+        say!(
+            page,
+            "| {} {} | {} | {holders} |",
+            literal(&subject.id),
+            literal(cell(&subject.title)),
+            subject.commits.len()
+        );
+    }
+});

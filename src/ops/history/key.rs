@@ -1,0 +1,178 @@
+//! `key`: whose approvals count, and who may change that.
+
+use std::path::PathBuf;
+
+use crate::model::key::{PublicKey, Role};
+use crate::model::meta::{APPROVAL, KEYS};
+use crate::model::statement::Act;
+use crate::model::{Agent, Time};
+use crate::operation::input;
+use crate::operation::prelude::*;
+
+#[derive(Args)]
+pub struct Add {
+    /// Whose it is, as their git's user.name has it
+    name: Agent,
+    /// Their public SSH key
+    #[arg(value_name = "FILE.pub")]
+    file: PathBuf,
+    /// admin or reviewer; the first key is an admin's, and later ones are reviewers'
+    #[arg(long)]
+    role: Option<Role>,
+}
+
+#[derive(Args)]
+pub struct Revoke {
+    /// Whose keys
+    name: Agent,
+}
+
+#[derive(Args)]
+pub struct List {}
+
+#[derive(Serialize)]
+pub struct Added {
+    name: Agent,
+    role: Role,
+    fingerprint: String,
+    first: bool,
+}
+
+#[derive(Serialize)]
+pub struct Revoked {
+    name: Agent,
+}
+
+#[derive(Serialize)]
+pub struct Keys {
+    /// The first key's fingerprint.
+    root: Option<String>,
+    keys: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: Agent,
+    role: Role,
+    fingerprint: String,
+    added_at: Time,
+    revoked_at: Option<Time>,
+}
+
+fn add_a_key() -> Hint {
+    step("key").on("add").on("<name>").on("<file.pub>")
+}
+
+impl Operation for Add {
+    const ABOUT: About = About::new("key", "Add someone's key");
+    type Outcome = Added;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Added>> {
+        let text = input::read(&cx.setup, &self.file.to_string_lossy())?;
+        let key = PublicKey::try_from(text).map_err(|error| {
+            error.within(self.file.display()).fix("give the file whose name ends in .pub")
+        })?;
+        let written = cx.write(&Acting::default(), None, |w| {
+            let (name, first) = (self.name.clone(), !w.ledger().unpinned_trust()?.has_keys());
+            if first {
+                self.check_is_own(w)?;
+            }
+            let role = self.role.unwrap_or(if first { Role::Admin } else { Role::Reviewer });
+            w.tx.meta.require(KEYS);
+            w.tx.meta.require(APPROVAL);
+            w.tx.act = Some(Act::AddKey { name: name.clone(), role, key: key.clone() });
+            let subject = format!("add the key of {name}, as {role}");
+            Ok(Change::new(
+                Action::Key,
+                subject,
+                Added { name, role, fingerprint: key.fingerprint(), first },
+            ))
+        })?;
+        // This has the clone remember the first key.
+        written.after?.trust()?;
+        let next = if written.answer.first {
+            prose("for each reviewer: ").then(add_a_key())
+        } else {
+            Hint::default()
+        };
+        Ok(Answer::new(written.answer, next))
+    }
+}
+
+impl Add {
+    /// Approvals go by git's name for a person, so a key under another name could never approve.
+    fn check_is_own(&self, w: &Writing) -> Result<()> {
+        let me = w.person_behind().unwrap_or(w.who().name);
+        if me.is(self.name.as_str()) {
+            return Ok(());
+        }
+        let fix = step("key").on("add").on(&me).on(self.file.display());
+        Err(Error::invalid(format!("the first key must be your own, and git calls you {me}"))
+            .fix(fix))
+    }
+}
+
+impl Operation for Revoke {
+    const ABOUT: About = About::new("key", "Revoke someone's keys");
+    type Outcome = Revoked;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Revoked>> {
+        let name = self.name.clone();
+        cx.write(&Acting::default(), None, |w| {
+            if !w.ledger().trust()?.has_key_of(&name) {
+                return Err(Error::new(
+                    Code::NotFound,
+                    format!("{name} has no key"),
+                    step("key").on("list"),
+                ));
+            }
+            w.tx.meta.require(APPROVAL);
+            w.tx.act = Some(Act::RevokeKey { name: name.clone() });
+            Ok(Change::new(Action::Key, format!("revoke the key of {name}"), ()))
+        })?;
+        Ok(Answer::last(Revoked { name }))
+    }
+}
+
+impl Operation for List {
+    const ABOUT: About = About::new("key", "List the keys").only_looks();
+    type Outcome = Keys;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Keys>> {
+        let ledger = cx.read()?;
+        let trust = ledger.trust()?;
+        let rows = trust.keys.iter().map(|key| Row {
+            name: key.name.clone(),
+            role: key.role,
+            fingerprint: key.key.fingerprint(),
+            added_at: key.added_at,
+            revoked_at: key.revoked_at,
+        });
+        let next = if trust.has_keys() { Hint::default() } else { add_a_key() };
+        Ok(Answer::new(Keys { root: trust.root(), keys: rows.collect() }, next))
+    }
+}
+
+renders!(Added, |added, page| {
+    page.wrote(format_args!("Added the key of {}, as {}", added.name, added.role));
+    page.line(&added.fingerprint);
+    if added.first {
+        page.line("From now on, an approval counts only if its reviewer's key signed it.");
+    }
+});
+
+renders!(Revoked, |revoked, page| {
+    page.wrote(format_args!("Revoked the key of {}; earlier approvals stand", revoked.name));
+});
+
+renders!(Keys, |keys, page| {
+    let rows: Vec<_> = (keys.keys.iter())
+        .map(|row| {
+            let role = row
+                .revoked_at
+                .map_or(row.role.to_string(), |at| format!("revoked {}", page.day(at)));
+            [row.name.to_string(), role, row.fingerprint.clone()]
+        })
+        .collect();
+    page.table(["NAME", "ROLE", "KEY"], rows, "No keys.");
+});

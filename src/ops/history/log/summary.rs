@@ -1,0 +1,264 @@
+//! `log --summary`: what a night of work came to.
+
+use std::collections::BTreeMap;
+
+use crate::model::text::{list, one_line};
+use crate::model::time::span;
+use crate::model::work::{Delivery, DiffStat};
+use crate::model::{Agent, Record, Time};
+use crate::operation::prelude::*;
+use crate::plan::Catalog;
+use crate::plan::holding::{Ending, Holding, Holdings, Traces};
+use crate::plan::landing::{Wait, Waits};
+use crate::plan::timeline::{Entry, EntryKind, Inferred};
+use crate::services::failed_attempts::gist;
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    /// What `land` put on the target branch.
+    landed: Vec<Id>,
+    /// What was finished in any other way.
+    finished: Vec<Id>,
+    in_review: Vec<Id>,
+    tasks: Vec<Task>,
+    agents: Vec<Effort>,
+    /// The claims that ran out, or that a restarted worker took back.
+    lost: Vec<Lost>,
+    /// All that is held now, since whenever.
+    held: Vec<Need>,
+    /// The work that will not land until a person acts.
+    waiting: Vec<Need>,
+}
+
+/// What the attempts at one task, or those of one agent, have cost.
+#[derive(Default, Serialize)]
+struct Effort {
+    name: String,
+    attempts: usize,
+    failed: usize,
+    seconds: i64,
+}
+
+/// A task that was worked on, with its latest code.
+#[derive(Default, Serialize)]
+struct Task {
+    #[serde(flatten)]
+    effort: Effort,
+    title: String,
+    diffstat: Option<DiffStat>,
+    /// What the inspection found that takes a person's approval.
+    concern: Option<String>,
+    /// The changed files that the task does not list.
+    unlisted: Vec<String>,
+    /// The files that the command made, and that git ignores.
+    ignored: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Lost {
+    agent: Agent,
+    id: Id,
+}
+
+/// A task that needs a person.
+#[derive(Serialize)]
+struct Need {
+    id: Id,
+    title: String,
+    reason: String,
+    next_action: Hint,
+}
+
+impl Summary {
+    /// Sums up entries of the log, which are newest first.
+    pub fn new(entries: Vec<Entry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
+        let mut summary = Self::default();
+        let mut holdings = Holdings::default();
+        for entry in entries {
+            let Some(id) = entry.artifact_id.clone().filter(|id| *id != Id::land_queue()) else {
+                continue;
+            };
+            match entry.action {
+                EntryKind::Inferred(Inferred::Land) => summary.landed.push(id),
+                EntryKind::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
+                _ => {}
+            }
+            holdings.add(entry, Traces::default());
+        }
+        for ids in [&mut summary.landed, &mut summary.finished] {
+            ids.sort();
+            ids.dedup();
+        }
+        let holdings = holdings.finish();
+        let by_task = efforts(&holdings, now, |holding| holding.id.clone());
+        summary.tasks = by_task.into_iter().map(|effort| Task::new(effort, catalog)).collect();
+        summary.agents = efforts(&holdings, now, |holding| holding.agent.clone());
+        let lost = holdings.into_iter().filter(is_lost);
+        summary.lost = lost.map(|holding| Lost { agent: holding.agent, id: holding.id }).collect();
+        for record in catalog.all().iter().map(|summary| &summary.record) {
+            summary.add_state(record, waits.get(&record.id));
+        }
+        summary
+    }
+
+    /// Adds the tasks that wait for someone to mend the target branch or the set-up.
+    pub fn add_failures_of_target(&mut self, catalog: &Catalog, failures: Vec<(Id, String)>) {
+        for (id, cause) in failures {
+            let Some(record) = catalog.get(&id).map(|it| &it.record).filter(|it| it.is_current())
+            else {
+                continue;
+            };
+            let next_action = prose("mend the target branch or the set-up, and run again");
+            self.waiting.push(Need {
+                id,
+                title: one_line(&record.title),
+                reason: gist(&cause),
+                next_action,
+            });
+        }
+    }
+
+    /// Adds an artifact to the lists of what is held, in review or waiting, if it is.
+    fn add_state(&mut self, record: &Record, wait: Option<&Wait>) {
+        let id = &record.id;
+        let need = |reason, next_action| Need {
+            id: id.clone(),
+            title: one_line(&record.title),
+            reason,
+            next_action,
+        };
+        if let Some(hold) = &record.work().hold {
+            let answer = step("update").on(id).flag("unhold").with("message", "<answer>");
+            self.held.extend(record.blocks().then(|| need(hold.reason.clone(), answer)));
+        } else if let Some(work) = record.in_review() {
+            self.in_review.push(id.clone());
+            let wait = wait.filter(|wait| wait.needs_a_person());
+            self.waiting.extend(wait.map(|wait| need(wait.to_string(), wait.next_step(id, work))));
+        }
+    }
+}
+
+impl Task {
+    fn new(mut effort: Effort, catalog: &Catalog) -> Self {
+        let found = effort.name.parse().ok().and_then(|id| catalog.get(&id));
+        let Some(record) = found.map(|summary| &summary.record) else {
+            return Self { effort, ..Self::default() };
+        };
+        // A submission that was sent back ended no claim in failure, but the task counts it.
+        let counted = record.work().failed_attempts() as usize;
+        effort.failed = effort.failed.max(counted.min(effort.attempts));
+        let title = one_line(&record.title);
+        match record
+            .done
+            .as_deref()
+            .or(record.in_review())
+            .or(record.work().earlier_code())
+            .cloned()
+        {
+            Some(Delivery { diffstat, concern, unlisted, ignored, .. }) => Self {
+                effort,
+                title,
+                diffstat,
+                concern,
+                unlisted: unlisted.unwrap_or_default(),
+                ignored: ignored.unwrap_or_default(),
+            },
+            None => Self { effort, title, ..Self::default() },
+        }
+    }
+
+    /// Returns what there is to say of its code, in short sentences.
+    fn remarks(&self) -> Vec<String> {
+        let naming = |what: &str, paths: &[String]| {
+            (!paths.is_empty()).then(|| format!("{what}: {}", list(paths)))
+        };
+        let remarks = [
+            self.diffstat.as_ref().map(DiffStat::to_string),
+            self.concern.clone(),
+            naming("outside its files, it also changes", &self.unlisted),
+            naming("git ignores what it made, so this does not land", &self.ignored),
+        ];
+        remarks.into_iter().flatten().map(|remark| one_line(&remark)).collect()
+    }
+}
+
+impl Effort {
+    const HEADINGS: [&str; 3] = ["ATTEMPTS", "FAILED", "TIME"];
+
+    fn cells(&self) -> [String; 4] {
+        [self.name.clone(), self.attempts.to_string(), self.failed.to_string(), span(self.seconds)]
+    }
+}
+
+fn is_lost(holding: &Holding) -> bool {
+    holding.ending == Ending::Expired
+        || (holding.ending == Ending::Replaced && !holding.is_passed_on)
+}
+
+fn efforts<K: Ord + ToString>(
+    holdings: &[Holding],
+    now: Time,
+    key: impl Fn(&Holding) -> K,
+) -> Vec<Effort> {
+    let mut efforts: BTreeMap<K, Effort> = BTreeMap::new();
+    for holding in holdings {
+        let effort = efforts.entry(key(holding)).or_default();
+        effort.attempts += 1;
+        effort.failed += usize::from(holding.ending == Ending::Failed || is_lost(holding));
+        effort.seconds += holding.to.min(now).since(holding.from).max(0);
+    }
+    efforts.into_iter().map(|(key, effort)| Effort { name: key.to_string(), ..effort }).collect()
+}
+
+renders!(Summary, |summary, page| {
+    let Summary { landed, finished, in_review, tasks, agents, lost, held, waiting } = summary;
+    let attempts = count(tasks.iter().map(|task| task.effort.attempts).sum(), "attempt");
+    let done = landed.len() + finished.len();
+    page.heading(format_args!(
+        "{attempts}: {done} done, {} in review, {} held",
+        in_review.len(),
+        held.len()
+    ));
+    page.items("Landed", landed);
+    page.items("Finished", finished);
+    page.items("In review", in_review);
+    page.items("Workers lost", lost.iter().map(|lost| format!("{} on {}", lost.agent, lost.id)));
+    if !tasks.is_empty() {
+        render_efforts(tasks, agents, page);
+        render_code(tasks, page);
+    }
+    if !held.is_empty() || !waiting.is_empty() {
+        page.line("");
+        page.heading("These need a person:");
+    }
+    for (needs, verb) in [(waiting, "waits"), (held, "is held")] {
+        for Need { id, title, reason, next_action } in needs {
+            page.hanging(Tone::Name.on(id) + " ", format!("({title}) {verb}: {reason}"));
+            page.line(Tone::Faint.on(format_args!("  {next_action}")));
+        }
+    }
+});
+
+fn render_efforts(tasks: &[Task], agents: &[Effort], page: &mut Page) {
+    let [attempts, failed, time] = Effort::HEADINGS;
+    let row = |task: &Task| {
+        let [id, attempts, failed, time] = task.effort.cells();
+        [id, attempts, failed, time, task.title.clone()]
+    };
+    page.line("");
+    page.listing(["TASK", attempts, failed, time, "TITLE"], tasks.iter().map(row), "");
+    page.line("");
+    page.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
+}
+
+fn render_code(tasks: &[Task], page: &mut Page) {
+    let remarks = tasks.iter().map(|task| (&task.effort.name, task.remarks()));
+    let remarks = Vec::from_iter(remarks.filter(|(_, remarks)| !remarks.is_empty()));
+    if !remarks.is_empty() {
+        page.line("");
+        page.heading("The code:");
+    }
+    for (id, remarks) in remarks {
+        page.hanging(Tone::Name.on(id) + " ", remarks.join("; "));
+    }
+}

@@ -1,0 +1,52 @@
+//! `report`: the claim history as one HTML page that needs nothing else.
+
+use std::path::PathBuf;
+
+use crate::operation::prelude::*;
+use crate::pages::history::History;
+use crate::pages::templates::{Place, Templates};
+use crate::pages::timeline;
+use crate::sys::replace_file;
+
+#[derive(Args)]
+pub struct Request {
+    /// The file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct Reported {
+    written_to: String,
+    claims: usize,
+    artifacts: usize,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("report", "Write the claim history as one HTML page")
+        .examples(&["report --output claims.html"]);
+    type Outcome = Reported;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Reported>> {
+        let (snapshot, now) = (cx.read()?, cx.now());
+        let (catalog, history) = (cx.catalog(&snapshot)?, History::read(&snapshot, now, false)?);
+        let templates = Templates::new(cx, None)?;
+        let claims = history.claims.len();
+        let page = timeline::render(&templates, Place::Alone, &catalog, history)?;
+        let written_to = self.output.display().to_string();
+        replace_file(&cx.resolve(&self.output), page.as_bytes())
+            .map_err(|error| Error::unusable_file(format_args!("write {written_to}"), error))?;
+        let next = format!("open {} in a browser", shell_words::quote(&written_to));
+        Ok(Answer::new(Reported { written_to, claims, artifacts: catalog.all().len() }, next))
+    }
+}
+
+renders!(Reported, |reported, page| {
+    say!(
+        page,
+        "Wrote {}: {} on {}",
+        reported.written_to,
+        count(reported.claims, "claim"),
+        count(reported.artifacts, "artifact")
+    )
+});

@@ -1,0 +1,133 @@
+//! `config`: shows or changes the team's settings.
+
+use serde_yaml::Value;
+
+use crate::model::meta::APPROVAL;
+use crate::model::settings::Setting;
+use crate::model::statement::Act;
+use crate::model::text::joined;
+use crate::model::{Agent, Settings, yaml};
+use crate::operation::prelude::*;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// A setting, such as gate.approvals; by default, all
+    key: Option<Setting>,
+    /// Its new value
+    #[arg(allow_negative_numbers = true)]
+    value: Option<String>,
+    /// Go back to the default
+    #[arg(long, requires = "key", conflicts_with = "value")]
+    #[serde(default)]
+    unset: bool,
+    /// Who acts
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    key: Setting,
+    value: Value,
+    default: Value,
+    meaning: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct Configured {
+    settings: Vec<Row>,
+    /// None when nothing was to be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed: Option<bool>,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("config", "Show or change the team's settings")
+        .examples(&["config", "config work.kinds prd,rfc"])
+        .tool(Toolset::All, Effect::Alters, "Show or change the team's settings.")
+        .only_looks();
+    type Outcome = Configured;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Configured>> {
+        let (settings, changed) = match (self.key, &self.value) {
+            (_, Some(_)) if self.unset => {
+                return Err(Error::invalid("give a `value` or `unset`, not both"));
+            }
+            (Some(key), Some(text)) => {
+                let value =
+                    key.parse_value(text).map_err(|error| error.fix(step("config").on(key)))?;
+                self.set(cx, key, Some(value))?
+            }
+            (Some(key), None) if self.unset => self.set(cx, key, None)?,
+            (_, None) if !self.unset => (cx.read()?.settings()?, None),
+            _ => return Err(Error::invalid("say which setting to change").fix(step("config"))),
+        };
+        let mut rows = Vec::new();
+        for key in self.key.map_or(Setting::ALL.to_vec(), |key| vec![key]) {
+            let default = Settings::default().value(key);
+            rows.push(Row { key, value: settings.value(key), default, meaning: key.meaning() });
+        }
+        Ok(Answer::last(Configured { settings: rows, changed }))
+    }
+}
+
+impl Request {
+    fn set(
+        &self,
+        cx: &Context,
+        key: Setting,
+        value: Option<Value>,
+    ) -> Result<(Settings, Option<bool>)> {
+        if key.is_gate() {
+            cx.require_person("change a gate")?;
+        }
+        let acting = Acting { agent: self.agent.clone(), token: None };
+        let written = cx.write(&acting, None, |w| {
+            let before = w.ledger().settings()?;
+            let mut settings = before.clone();
+            settings.choose(key, value.clone());
+            if key != Setting::GateEvidence && settings.gate_evidence() != before.gate_evidence() {
+                w.warn(format!("gate.evidence is now {} too", settings.gate_evidence()));
+            }
+            let changed = settings != before;
+            if changed {
+                w.tx.meta.set_settings(settings.clone());
+            }
+            if settings.gates() != before.gates() {
+                w.tx.meta.require(APPROVAL);
+            }
+            if settings.is_looser_than(&before) {
+                w.tx.record_force();
+            }
+            if settings.gates() != before.gates() && w.ledger().trust()?.has_keys() {
+                // The file may say so already, if somebody forged it.
+                w.tx.act = Some(Act::SetGates(settings.gates()));
+            }
+            let subject = format!("config {key} = {}", as_typed(&settings.value(key)));
+            Ok(Change::new(Action::Config, subject, (settings, Some(changed))))
+        })?;
+        Ok(written.answer)
+    }
+}
+
+/// A value in the form that `config KEY VALUE` takes.
+fn as_typed(value: &Value) -> String {
+    match value {
+        Value::Sequence(items) => joined(items.iter().map(as_typed), ","),
+        _ => yaml::render(value).trim().to_owned(),
+    }
+}
+
+renders!(Configured, |configured, page| match (&configured.settings[..], configured.changed) {
+    // One value alone, so that a script can read it.
+    ([row], None) => page.line(as_typed(&row.value)),
+    ([row], Some(changed)) => {
+        let verb = if changed { "is now" } else { "is already" };
+        page.wrote(format_args!("{} {verb} {}", row.key, as_typed(&row.value)));
+    }
+    (rows, _) => {
+        let rows =
+            rows.iter().map(|row| [row.key.to_string(), as_typed(&row.value), row.meaning.into()]);
+        page.table(["SETTING", "VALUE", "MEANING"], rows, "");
+    }
+});

@@ -1,0 +1,81 @@
+//! `doctor`: looks for what would make forgeplan fail, and says how to mend it.
+
+use crate::git::completeness::Reach;
+use crate::git::program;
+use crate::ledger::checkup::{self, Check};
+use crate::ledger::damage;
+use crate::ledger::membership::recover;
+use crate::operation::prelude::*;
+
+#[derive(Args)]
+pub struct Request {
+    /// First mend leftover locks and offers, and look through the whole history for lost objects
+    #[arg(long)]
+    fix: bool,
+}
+
+#[derive(Serialize)]
+pub struct Diagnosis {
+    ok: bool,
+    /// What `--fix` did.
+    fixed: Vec<String>,
+    checks: Vec<Check>,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("doctor", "Check git, the repository, the remote and the clock")
+            .examples(&["doctor", "doctor --fix"]);
+    type Outcome = Diagnosis;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Diagnosis>> {
+        let mut fixed = Vec::new();
+        let mut checks = Vec::new();
+        if self.fix
+            && let Err(error) = mend(cx, &mut fixed)
+        {
+            checks.push(Check::of("fix", Err(error)));
+        }
+        let reach = if self.fix { Reach::Everything } else { Reach::Recent };
+        checks.extend(checkup::run(&cx.store, reach));
+        Ok(conclude(fixed, checks))
+    }
+
+    fn run_without_repository(&self, why: Error) -> Result<Answer<Diagnosis>> {
+        Ok(conclude(Vec::new(), vec![Check::of("repository", Err(why))]))
+    }
+}
+
+fn mend(cx: &Context, fixed: &mut Vec<String>) -> Result<()> {
+    damage::mend(&cx.store, fixed)?;
+    damage::clear_offers(&cx.store, fixed)?;
+    if recover::mend_remote(&cx.store, &cx.remarks, &cx.author(None)?)? {
+        fixed.push("sent the remote the objects that it had lost".into());
+    }
+    Ok(())
+}
+
+fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
+    checks.insert(0, Check::of("git", program::version()));
+    let faults = checks.iter().filter(|check| !check.ok).count();
+    let next = checks.iter().find_map(|check| check.fix.clone()).unwrap_or(step("status"));
+    let message = format!("found {}", count(faults, "problem"));
+    Answer::new(Diagnosis { ok: faults == 0, fixed, checks }, next).failing_if(
+        faults > 0,
+        Code::CheckFailed,
+        message,
+    )
+}
+
+renders!(Diagnosis, |diagnosis, page| {
+    for repair in &diagnosis.fixed {
+        say!(page, "Fixed: {repair}");
+    }
+    for check in &diagnosis.checks {
+        let verdict = if check.ok { Tone::Good.on("ok  ") } else { Tone::Bad.on("FAIL") };
+        page.hanging(verdict + format!(" {:10} ", check.check), page.localized(&check.message));
+        if !check.ok {
+            say!(page, "{:15} Fix: {}", "", cell(&check.fix));
+        }
+    }
+});

@@ -1,0 +1,180 @@
+//! `export`: a backup of the ledger, in a form that ForgePlan 0.31 reads.
+
+use std::path::{Path, PathBuf};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::model::bundle::{self, Bundle};
+use crate::model::layout::{META, inside};
+use crate::model::picture::PICTURES;
+use crate::model::text::{list, literal, one_line, sample};
+use crate::model::{Artifact, Time};
+use crate::operation::prelude::*;
+use crate::operation::reply::{failing_if_left_alone, json};
+use crate::ops::history::site::folder_changes;
+use crate::plan::{Catalog, Summary, score};
+use crate::services::output_folder::{Changes, EXPORT_LIST, INDEX, OTHER_FILES, OutputFolder};
+use crate::sys::replace_file;
+use crate::working_files::folder::read_export;
+
+const ESCAPED_IN_LINKS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// At the top of the worktree.
+const DEFAULT: &str = ".forgeplan/export.json";
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// A file, or with --folder a folder
+    #[arg(short, long, value_name = "PATH", default_value = DEFAULT)]
+    #[schemars(description = "A path; without one, the export is the result")]
+    output: Option<PathBuf>,
+    /// Write the Markdown files, not JSON
+    #[arg(long, requires = "output")]
+    #[serde(default)]
+    folder: bool,
+    /// Bring a folder that was exported before up to date
+    #[arg(long, requires = "folder")]
+    #[serde(skip)]
+    update: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Exported {
+    Written {
+        artifacts: usize,
+        relations: usize,
+        written_to: String,
+        #[serde(flatten)]
+        changes: Option<Changes>,
+    },
+    Inline(Bundle),
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("export", "Export everything, as JSON or as a folder")
+        .examples(&[
+            "export --output plan.json",
+            "export --folder --output ../plan",
+            "export --folder --output docs/decisions --update",
+        ])
+        .tool(Toolset::All, Effect::Alters, "Back up the ledger.");
+    type Outcome = Exported;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Exported>> {
+        let snapshot = cx.read()?;
+        let catalog = cx.catalog(&snapshot)?;
+        Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+        let (mut others, unfit) = snapshot.files()?;
+        if !unfit.is_empty() {
+            let paths = one_line(&sample(&unfit));
+            cx.warn(format!("left out {paths}, for want of a safe name or of a plain file"));
+        }
+        // The file itself may be broken, or not there yet.
+        others.insert(inside(META).to_owned(), snapshot.meta().render().into_bytes());
+        let mut take_out = |path| others.remove(inside(path)).unwrap_or_default();
+        let artifacts: Vec<(&Summary, Vec<u8>)> =
+            catalog.all().iter().map(|summary| (summary, take_out(&summary.path))).collect();
+
+        let runs = score::Runs::of(&catalog, cx.now());
+        let mut bundle = Bundle::new(&others);
+        for (summary, bytes) in &artifacts {
+            let r_eff = score::score_with(&runs, &catalog, summary, cx.now()).r_eff;
+            bundle.add(&Artifact::parse(&summary.path, bytes)?, bytes, r_eff);
+        }
+        let Some(output) = &self.output else {
+            return Ok(Answer::new(
+                Exported::Inline(bundle),
+                prose("pass this to `").step("import").prose("`"),
+            ));
+        };
+        let (written_to, workdir) =
+            (output.display().to_string(), cx.workdir().filter(|_| output == Path::new(DEFAULT)));
+        let target =
+            workdir.as_ref().map_or_else(|| cx.resolve(output), |workdir| workdir.file(DEFAULT));
+        let fail = |error| Error::unusable_file(format_args!("write {written_to}"), error);
+        let changes = if self.folder {
+            let is_occupied = target.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+            if is_occupied && !self.update {
+                let folder = shell_words::quote(&written_to);
+                return Err(Error::invalid(format!("{written_to} is not empty"))
+                    .fix(step("export").flag("folder").with("output", &folder).flag("update")));
+            }
+            let mut folder = OutputFolder::open(&target, EXPORT_LIST).map_err(fail)?;
+            for (summary, bytes) in &artifacts {
+                folder.write(inside(&summary.path), bytes).map_err(fail)?;
+            }
+            for (path, bytes) in &others {
+                // The texts' links lead to the pictures, so those keep their place.
+                let is_picture = Path::new(path).starts_with(PICTURES);
+                let place = if is_picture { path.clone() } else { format!("{OTHER_FILES}/{path}") };
+                folder.write(&place, bytes).map_err(fail)?;
+            }
+            folder.write(INDEX, index(&catalog).as_bytes()).map_err(fail)?;
+            Some(folder.finish().map_err(fail)?)
+        } else {
+            if !may_replace(&target) {
+                return Err(Error::invalid(format!("{written_to} exists, and is not an export"))
+                    .fix("name another file with --output"));
+            }
+            let json = json(&bundle);
+            if json.len() > bundle::MAX_BYTES {
+                return Err(Error::invalid(
+                    "as JSON it is over 100 MiB, which `import` would refuse",
+                )
+                .fix(step("export").flag("folder").with("output", "<DIR>")));
+            }
+            workdir.iter().try_for_each(|workdir| workdir.ignore(DEFAULT)).map_err(fail)?;
+            replace_file(&target, json.as_bytes()).map_err(fail)?;
+            None
+        };
+
+        let next = match self.update {
+            true => Hint::default(),
+            false => prose("in another repository: ").step("import").on(&written_to),
+        };
+        let left_alone: Vec<String> =
+            changes.iter().flat_map(|changes| changes.left_alone.clone()).collect();
+        let (artifacts, relations) = (bundle.artifacts.len(), bundle.relations.len());
+        let written = Exported::Written { artifacts, relations, written_to, changes };
+        Ok(failing_if_left_alone(Answer::new(written, next), &left_alone))
+    }
+}
+
+/// What cannot be read may be anything, so it stays.
+fn may_replace(file: &Path) -> bool {
+    let is_ours = |text: String| text.is_empty() || Bundle::is_export(&text);
+    !file.exists() || (file.is_file() && read_export(file).is_ok_and(is_ours))
+}
+
+/// A table for each kind, which a host shows when someone opens the folder.
+fn index(catalog: &Catalog) -> String {
+    let mut text = "# Index\n\nforgeplan exported this copy. Change an artifact with `forgeplan edit`, and not here.\n".to_owned();
+    for of_kind in catalog.all().chunk_by(|a, b| a.record.kind_name() == b.record.kind_name()) {
+        let kind = literal(of_kind[0].record.kind_name());
+        text += &format!("\n## {kind}\n\n| ID | Title | Status | Date |\n|---|---|---|---|\n");
+        for summary in of_kind {
+            let record = &summary.record;
+            let [id, title, status] =
+                [&record.id.to_string(), &record.title, &cell(&summary.shown_status())]
+                    .map(literal);
+            let day = list(record.decided_at.or(record.created_at).map(Time::day));
+            let link = utf8_percent_encode(inside(&summary.path), ESCAPED_IN_LINKS);
+            text += &format!("| [{id}]({link}) | {title} | {status} | {day} |\n");
+        }
+    }
+    text
+}
+
+renders!(Exported, |exported, page| match exported {
+    Exported::Written { artifacts, relations, written_to, changes } => {
+        say!(
+            page,
+            "Exported {} with {} to {written_to}",
+            count(*artifacts, "artifact"),
+            count(*relations, "link")
+        );
+        changes.iter().for_each(|changes| folder_changes(page, changes));
+    }
+    Exported::Inline(bundle) => page.block(&json(bundle)),
+});

@@ -1,0 +1,71 @@
+//! What an import says to a person. Like records are told of together.
+
+use std::collections::BTreeMap;
+
+use super::Imported;
+use crate::model::text::{quoted, sample};
+use crate::operation::prelude::*;
+use crate::ops::upkeep::blocked::cycles;
+use crate::services::ledger_merge::renumbered;
+
+/// Of each sort.
+pub const MOST_LINES: usize = 12;
+
+/// One line for each label and reason, with its files. Returns whether any went unnamed.
+fn grouped<'f>(page: &mut Page, files: impl Iterator<Item = (String, String, &'f String)>) -> bool {
+    let mut groups: BTreeMap<(String, String), Vec<&String>> = BTreeMap::new();
+    for (label, reason, file) in files {
+        groups.entry((label, reason)).or_default().push(file);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
+    for ((label, reason), files) in groups.iter().take(MOST_LINES) {
+        say!(page, "{label}: {} ({reason})", sample(files));
+    }
+    groups.len() > MOST_LINES || groups.iter().any(|(_, files)| files.len() > 3)
+}
+
+renders!(Imported, |imported, page| {
+    let verb = if imported.dry_run { "Would import" } else { "Imported" };
+    let (artifacts, links) =
+        (count(imported.imported, "artifact"), count(imported.relations_imported, "link"));
+    page.wrote(format_args!("{verb} {artifacts} with {links}; {} known already", imported.skipped));
+    if imported.restored {
+        page.line("The ledger was empty, so it takes the settings, templates and threads too");
+    }
+    renumbered(page, &imported.renumbered[..imported.renumbered.len().min(MOST_LINES)]);
+    cycles(page, &imported.cycles);
+    if imported.comments_imported > 0 {
+        say!(page, "Comments: {}", imported.comments_imported);
+    }
+    let guessed = imported.guessed.iter().map(|guess| {
+        let said = guess
+            .said
+            .as_ref()
+            .map_or("it gives no status".into(), |said| format!("it says '{said}'"));
+        (format!("Taken as {}", guess.taken_as), said, &guess.file)
+    });
+    // A ForgePlan folder's are in a warning.
+    let left_out = imported.left_out.iter().filter(|_| imported.source != "forgeplan");
+    let left_out = left_out.map(|left| ("Left out".into(), left.reason.clone(), &left.file));
+    let cut =
+        [grouped(page, guessed), grouped(page, left_out), imported.renumbered.len() > MOST_LINES];
+    for unknown in &imported.unknown {
+        say!(
+            page,
+            "Not understood: {} ({} held)",
+            quoted(&unknown.word),
+            count(unknown.count, "record")
+        );
+    }
+    for (label, ids) in [
+        ("Active, though the gate would refuse", &imported.ungated),
+        ("Stubs made drafts", &imported.demoted),
+        ("Corrected", &imported.corrected),
+    ] {
+        page.items(label, (!ids.is_empty()).then(|| sample(ids)));
+    }
+    if cut.contains(&true) {
+        page.line("With --json, the report names every file and every new number.");
+    }
+});

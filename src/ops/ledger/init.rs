@@ -1,0 +1,171 @@
+//! `init`: chooses between a local ledger and a shared one.
+
+use crate::git::url::redact;
+use crate::ledger::membership::join::{self, Sharing};
+use crate::ledger::membership::keep_local;
+use crate::ledger::{Choice, Home, Snapshot, Transaction};
+use crate::model::text::sample;
+use crate::operation::prelude::*;
+use crate::services::ledger_location::Location;
+use crate::services::ledger_merge::{Edits, Merger, merger, warn_of_lost_settings};
+
+#[derive(Args, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Request {
+    /// Join this remote's ledger, or publish ours there
+    #[arg(long, value_name = "NAME", conflicts_with = "local")]
+    pub remote: Option<String>,
+    /// Keep it on the remote as the branch `forgeplan`
+    #[arg(long, requires = "remote")]
+    pub branch: bool,
+    /// When joining, give colliding IDs new numbers
+    #[arg(long, requires = "remote")]
+    pub renumber: bool,
+    /// Move the ledger's home to this remote, and seal the old one
+    #[arg(long, requires = "remote")]
+    pub here: bool,
+    /// When first sharing, put your present name and address on every commit
+    #[arg(long, requires = "remote")]
+    pub reset_author: bool,
+    /// If the remote has two ledgers, rename this one out of the way
+    #[arg(long, requires = "remote", value_name = "ref|branch")]
+    pub set_aside: Option<Home>,
+    /// Keep the ledger in this clone
+    #[arg(long)]
+    pub local: bool,
+    /// Allow leaving a shared ledger, or starting a second
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Serialize)]
+pub struct Initialized {
+    message: String,
+    workspace: Option<String>,
+    ledger: Location,
+    #[serde(flatten)]
+    merger: Option<Merger>,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("init", "Share the ledger through a remote, or keep it local")
+        .examples(&["init --remote origin", "init --remote origin --branch", "init --local"])
+        .tool(
+            Toolset::All,
+            Effect::Alters,
+            "Share the ledger or keep it local. Ask the user first.",
+        );
+    type Outcome = Initialized;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Initialized>> {
+        let needs_remote = self.branch
+            || self.renumber
+            || self.here
+            || self.reset_author
+            || self.set_aside.is_some();
+        if needs_remote && self.remote.is_none() {
+            return Err(Error::invalid("that option is for sharing, so it needs `remote`"));
+        }
+        let before = Choice::of(cx.repo());
+        if let Choice::Shared { remote, .. } = &before
+            && !self.force
+            && !self.here
+            && (self.local || self.remote.as_ref().is_some_and(|other| other != remote))
+        {
+            let message = format!(
+                "this clone shares its ledger through {}; once it leaves, its IDs and claims can \
+                 collide with the team's",
+                redact(remote)
+            );
+            let fix = match self.local {
+                true => "run the command again with --force",
+                false => "to move the whole team, add --here; to leave it, add --force",
+            };
+            return Err(Error::new(Code::Cancelled, message, fix));
+        }
+        let mut merger = None;
+        let message = match &self.remote {
+            Some(_) if self.local => {
+                return Err(Error::invalid("choose `remote` or `local`, not both"));
+            }
+            Some(remote) => self.share(cx, remote, &mut merger)?,
+            None => {
+                if self.local {
+                    keep_local(&cx.store, &cx.remarks)?;
+                } else {
+                    // A clone that has made no choice joins the team's ledger when it reads.
+                    cx.read_current()?;
+                }
+                match Choice::of(cx.repo()) {
+                    Choice::Shared { remote, .. } => {
+                        format!("The ledger is shared through {}", redact(&remote))
+                    }
+                    Choice::Local | Choice::Open => "The ledger is local to this clone".into(),
+                }
+            }
+        };
+        let is_empty = !cx.peek()?.meta().has_handed_out_ids();
+        let next = if is_empty { step("new") } else { step("list") };
+        let workspace = cx.repo().worktree().map(|top| top.display().to_string());
+        let ledger = Location::of(Choice::of(cx.repo()));
+        Ok(Answer::new(Initialized { message, workspace, ledger, merger }, next))
+    }
+}
+
+impl Request {
+    /// Returns what to tell the user.
+    fn share(&self, cx: &Context, remote: &str, merger: &mut Option<Merger>) -> Result<String> {
+        let request = join::Request {
+            remote,
+            home: if self.branch { Home::Branch } else { Home::Ref },
+            force: self.force,
+            is_home: self.here,
+            reset_author: self.reset_author,
+            set_aside: self.set_aside,
+        };
+        let edits = Edits::read(cx)?;
+        let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
+            Writing::attempt(tx, |w| self.join(w, remote, ours, base, &edits))
+        };
+        let verb =
+            match join::share(&cx.store, &cx.remarks, &request, &cx.author(None)?, &mut merge)? {
+                Sharing::Published => "Published the ledger on",
+                Sharing::Joined => "Joined the ledger on",
+                Sharing::Merged(followed) => {
+                    *merger = Some(Merger::conclude(cx, followed)?);
+                    "Added this clone's ledger to the one on"
+                }
+            };
+        Ok(format!("{verb} {}", redact(remote)))
+    }
+
+    /// Adds what `ours` gained since `base` to the remote's ledger.
+    fn join(
+        &self,
+        w: &mut Writing,
+        remote: &str,
+        ours: &Snapshot,
+        base: &Snapshot,
+        edits: &Edits,
+    ) -> Result<Change<Merger>> {
+        let mut merger = Merger::decide(w, ours, base, edits)?;
+        if !merger.renumbered.is_empty() && !self.renumber {
+            let ids: Vec<&String> = merger.renumbered.iter().map(|moved| &moved.from).collect();
+            let message = format!(
+                "both ledgers have handed out {}: {}",
+                count(ids.len(), "ID"),
+                sample(&ids)
+            );
+            let fix = step("init").with("remote", redact(remote)).flag("renumber");
+            return Err(Error::new(Code::Conflict, message, fix).with("ids", ids));
+        }
+        merger.not_merged.extend(warn_of_lost_settings(w, ours, base)?);
+        let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));
+        Ok(Change::new(Action::Join, subject, merger))
+    }
+}
+
+renders!(Initialized, |initialized, page| {
+    page.line(&initialized.message);
+    initialized.merger.iter().for_each(|merged| merger(page, merged));
+});

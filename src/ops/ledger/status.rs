@@ -1,0 +1,103 @@
+//! `status`: where the ledger is, and how much is in it.
+
+use crate::ledger::Choice;
+use crate::model::Format;
+use crate::model::layout::ROOT;
+use crate::operation::prelude::*;
+use crate::ops::everyday::inbox;
+use crate::plan::standing;
+use crate::plan::tally::Tally;
+use crate::services::ledger_location::Location;
+use crate::working_files::drafts;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {}
+
+#[derive(Serialize)]
+pub struct Overview {
+    project: String,
+    workspace: Option<String>,
+    ledger: Location,
+    format: Format,
+    sequence: u64,
+    total: usize,
+    by_kind: Tally,
+    by_status: Tally,
+    by_state: Tally,
+    active_claim_count: usize,
+    /// How many items need the caller.
+    inbox: usize,
+    unrecorded_edits: Vec<Id>,
+    unnumbered_drafts: Vec<String>,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("status", "Show where the ledger is and what it holds")
+        .examples(&["status"])
+        .tool(Toolset::All, Effect::Reads, "Counts, and whether the ledger is shared.")
+        .only_looks();
+    type Outcome = Overview;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Overview>> {
+        let snapshot = cx.read()?;
+        let catalog = cx.catalog(&snapshot)?;
+        let claims = snapshot.claims(cx.now())?;
+        let overview = Overview {
+            project: cx.project(),
+            workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
+            ledger: Location::of(Choice::of(cx.repo())),
+            format: snapshot.meta().format,
+            sequence: snapshot.sequence()?,
+            total: catalog.all().len(),
+            by_kind: Tally::by_kind(&catalog),
+            by_status: Tally::by_status(&catalog),
+            by_state: Tally::by_state(&standing::of_all(&catalog, &claims)),
+            active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
+            inbox: inbox::items_at_hand(cx, &snapshot, &catalog, None)?.len(),
+            unnumbered_drafts: cx.workdir().as_ref().map(drafts::paths).unwrap_or_default(),
+            unrecorded_edits: Copies::of(cx)
+                .edited(&snapshot, catalog.all())?
+                .iter()
+                .map(|summary| summary.id().clone())
+                .collect(),
+        };
+        let next = match overview.total {
+            _ if !overview.unnumbered_drafts.is_empty() => step("sync"),
+            0 => step("new"),
+            _ if !overview.unrecorded_edits.is_empty() => step("sync"),
+            _ if overview.inbox > 0 => step("inbox"),
+            _ => step("health"),
+        };
+        Ok(Answer::new(overview, next))
+    }
+}
+
+renders!(Overview, |overview, page| {
+    let place = match &overview.ledger.remote {
+        Some(remote) => format!("shared through {remote}"),
+        None => "local".into(),
+    };
+    page.heading(format_args!(
+        "{}: {}, {}",
+        overview.project,
+        count(overview.total, "artifact"),
+        count(overview.active_claim_count, "live claim")
+    ));
+    say!(
+        page,
+        "Ledger: {place}, at {}, format {}, {}",
+        overview.ledger.ref_name,
+        u64::from(overview.format),
+        count(overview.sequence as usize, "commit")
+    );
+    for (label, tally) in [
+        ("Kinds", &overview.by_kind),
+        ("Statuses", &overview.by_status),
+        ("Work", &overview.by_state),
+    ] {
+        page.items(label, tally.counts.iter().map(|(name, count)| format!("{count} {name}")));
+    }
+    inbox::count_line(page, overview.inbox);
+    page.items("Drafts with no number", &overview.unnumbered_drafts);
+    page.items("Unrecorded edits", &overview.unrecorded_edits);
+});

@@ -1,0 +1,55 @@
+//! What `health` says of the code: landed work that is lost, and work in review that cannot land.
+
+use crate::ledger::Snapshot;
+use crate::operation::prelude::*;
+use crate::plan::Catalog;
+use crate::plan::health::{Finding, Signal};
+use crate::plan::landing::Wait;
+use crate::runner::merges::{self, Lost};
+use crate::runner::queue::{self, Look};
+use crate::runner::target::Target;
+
+pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for Lost { id, cause } in lost(cx, ledger, catalog) {
+        let fix = step("sync").flag("merged");
+        findings.extend(catalog.get(&id).map(|summary| {
+            Finding::about(summary, Signal::Lost, format!("done, but {cause}"), fix)
+        }));
+    }
+    let waits = queue::waits_to_show(cx, ledger, catalog, Look::IfReachable, |_| true)?;
+    for summary in catalog.all() {
+        let Some((work, wait)) = summary.record.in_review().zip(waits.get(summary.id())) else {
+            continue;
+        };
+        let issue = match wait {
+            Wait::NoCode => "in review, with no code".into(),
+            Wait::NotOnRemote(commit) => {
+                format!("in review, but the remote lacks its commit {}", commit.short())
+            }
+            Wait::Redo(_) | Wait::TextChanged(_) | Wait::RetiredDependency(_) => {
+                format!("in review, but {wait}")
+            }
+            _ => continue,
+        };
+        findings.push(Finding::about(
+            summary,
+            Signal::Stuck,
+            issue,
+            wait.next_step(summary.id(), work),
+        ));
+    }
+    Ok(findings)
+}
+
+/// Returns the finished work whose code the target branch no longer has.
+fn lost(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Vec<Lost> {
+    if !merges::has_landed_work(catalog) {
+        return Vec::new();
+    }
+    let target = Target::new(cx, None).and_then(|target| target.fetch_if_possible());
+    let found = target.and_then(|target| merges::find_lost(cx, ledger, catalog, &target));
+    found
+        .inspect_err(|error| cx.warn(format!("the landed code was not looked for: {error}")))
+        .unwrap_or_default()
+}

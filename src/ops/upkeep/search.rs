@@ -1,0 +1,213 @@
+//! `search`: ranked, over titles, tags, bodies and threads.
+
+use crate::model::text::list;
+use crate::model::time::Moment;
+use crate::model::{Artifact, Depth, Status, Word, layout};
+use crate::operation::prelude::*;
+use crate::operation::reply::{Dates, Names};
+use crate::plan::search::Query;
+use crate::plan::{Summary, score};
+use crate::services::filter::Filter;
+use crate::terminal::status;
+
+const TICKET: &str = "ticket";
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// Words, in any script; each matches the start of a word
+    query: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    filter: Filter,
+    /// Only this depth
+    #[arg(long)]
+    #[schemars(with = "Option<String>")]
+    depth: Option<Depth>,
+    /// Only what has evidence
+    #[arg(long, conflicts_with = "no_evidence")]
+    #[serde(default)]
+    with_evidence: bool,
+    /// Only what has no evidence
+    #[arg(long)]
+    #[serde(default)]
+    no_evidence: bool,
+    /// Only what was created since a date, a time or an age such as 7d
+    #[arg(long, value_name = "TIME")]
+    since: Option<Moment>,
+    /// How many to show; 20 by default
+    #[arg(short = 'n', long)]
+    limit: Option<usize>,
+    /// ForgePlan 0.31 scripts pass these, for what we always do.
+    #[arg(long = "keyword", alias = "no-expand", hide = true, action = clap::ArgAction::Count)]
+    #[serde(skip)]
+    _keyword: u8,
+}
+
+#[derive(Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    names: Names,
+    kind: String,
+    status: Word<Status>,
+    title: String,
+    rejected: bool,
+    amended: bool,
+    #[serde(flatten)]
+    dates: Dates,
+    score: f64,
+    mode: &'static str,
+    r_eff: f64,
+    path: String,
+    /// In the artifact's file; none if only the title or a tag matched.
+    line: Option<usize>,
+    matched_lines: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    results: Vec<Hit>,
+    total: usize,
+    truncated: bool,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("search", "Search titles, tags, bodies and threads")
+        .examples(&["search \"rate limit\" -n 5"])
+        .tool(Toolset::Core, Effect::Reads, "Ranked text search.");
+    type Outcome = Found;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Found>> {
+        let query = Query::parse(&self.query)?;
+        let (snapshot, now) = (cx.read()?, cx.now());
+        let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
+        let passes_filter = self.filter.test(&catalog)?;
+        let wanted = |summary: &&Summary| {
+            let has_evidence = || catalog.evidence(&summary.record).next().is_some();
+            passes_filter(&summary.record)
+                && self.depth.is_none_or(|depth| summary.record.depth == depth)
+                && (!self.with_evidence || has_evidence())
+                && !(self.no_evidence && has_evidence())
+        };
+        let mut undated = 0;
+        let (mut results, mut truncated) = (Vec::new(), false);
+        for (id, rank) in query.rank(&texts) {
+            let rank = (rank * 1e4).round() / 1e4;
+            let is_full = results.len() == self.limit.unwrap_or(20);
+            if catalog.get(id).is_none() && self.is_unfiltered() && !is_full {
+                results.push(Hit::of_ticket(
+                    id,
+                    Names::in_list(id, &cx.setup.caller),
+                    rank,
+                    query.best_comment(&snapshot.thread(id)?),
+                ));
+            }
+            let Some(summary) = catalog.get(id).filter(wanted) else { continue };
+            let artifact = snapshot.artifact_at(&summary.path)?;
+            if let Some(since) = self.since {
+                let date = date_of(&artifact);
+                undated += usize::from(date.is_none());
+                if date.is_none_or(|date| date.latest(now) < since.earliest(now)) {
+                    continue;
+                }
+            }
+            if is_full {
+                truncated = true;
+                break;
+            }
+            let (line, mut text) = query.best_line(&artifact).unzip();
+            if text.is_none() {
+                text = query.best_comment(&snapshot.thread(id)?);
+            }
+            results.push(Hit {
+                names: Names::in_list(id, &cx.setup.caller),
+                kind: summary.record.kind_name().to_owned(),
+                status: summary.record.status.clone(),
+                title: summary.record.title.clone(),
+                rejected: summary.record.is_rejected,
+                amended: summary.is_amended,
+                dates: Dates::of(&summary.record),
+                score: rank,
+                mode: "keyword",
+                r_eff: score::score(&catalog, summary, now).r_eff,
+                path: artifact.path,
+                line,
+                matched_lines: text.into_iter().collect(),
+            });
+        }
+        if undated > 0 {
+            cx.warn(format!("--since leaves out {} with no date", count(undated, "artifact")));
+        }
+        let next = results.first().map_or(step("list"), |hit| {
+            step(if hit.kind == TICKET { "context" } else { "get" }).on(&hit.names.id)
+        });
+        Ok(Answer::new(Found { total: results.len(), results, truncated }, next))
+    }
+}
+
+impl Request {
+    /// An outside ticket has a thread and nothing else, so it passes no filter.
+    fn is_unfiltered(&self) -> bool {
+        let Filter { kind, status, tag, epic } = &self.filter;
+        let by_record = !kind.is_empty() || status.is_some() || tag.is_some() || epic.is_some();
+        !by_record && self.depth.is_none() && self.since.is_none() && !self.with_evidence
+    }
+}
+
+impl Hit {
+    fn of_ticket(id: &Id, names: Names, score: f64, said: Option<String>) -> Self {
+        Self {
+            names,
+            kind: TICKET.into(),
+            status: Word::read(TICKET),
+            title: String::new(),
+            rejected: false,
+            amended: false,
+            dates: Dates { created_at: None, decided_at: None },
+            score,
+            mode: "keyword",
+            r_eff: 0.0,
+            path: layout::thread_path(id),
+            line: None,
+            matched_lines: said.into_iter().collect(),
+        }
+    }
+}
+
+/// An imported artifact may have its date under another key, or in a `Date:` line of its text.
+fn date_of(artifact: &Artifact) -> Option<Moment> {
+    let keys = ["created_at", "created", "date", "updated_at", "updated"];
+    let in_header = keys.into_iter().filter_map(|key| artifact.text(key));
+    let in_body = artifact.body().lines().take(30).filter_map(|line| {
+        let (key, value) = line.trim_start_matches(['|', '-', '*', ' ']).split_once([':', '|'])?;
+        let is_date = keys.contains(&key.trim_matches(['*', ' ']).to_lowercase().as_str());
+        is_date.then(|| value.trim_matches(['|', '*', '"', ' ']).to_owned())
+    });
+    in_header.chain(in_body).find_map(|text| text.parse().ok())
+}
+
+renders!(Found, |found, page| {
+    for hit in &found.results {
+        let dates = [("written", hit.dates.created_at), ("decided", hit.dates.decided_at)];
+        let dates = dates
+            .into_iter()
+            .filter_map(|(verb, time)| Some(format!("{verb} {}", page.day(time?))));
+        let (status, dates) = (status(&hit.status, hit.rejected, hit.amended), list(dates));
+        if page.screen.is_some() {
+            let about =
+                Styled::dotted([Tone::Strong.on(&hit.title), status, Tone::Faint.on(dates)]);
+            page.hanging(Tone::Name.on(&hit.names.id) + "  ", about);
+        } else {
+            let facts = list([status.plain(), &dates].into_iter().filter(|fact| !fact.is_empty()));
+            page.heading(format_args!("{} ({facts}) {}", hit.names.id, hit.title));
+        }
+        for text in &hit.matched_lines {
+            let place = hit.line.map_or("thread".into(), |line| format!("line {line}"));
+            page.hanging(Tone::Faint.on(format_args!("  {place}: ")), text);
+        }
+    }
+    match (found.results.is_empty(), found.truncated) {
+        (_, true) => page.line("There are more; raise -n to see them."),
+        (true, _) => page.line("Nothing matches."),
+        _ => {}
+    }
+});

@@ -1,0 +1,62 @@
+//! `stale`: what has outlived its validity.
+
+use crate::model::Day;
+use crate::operation::prelude::*;
+use crate::plan::health;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {}
+
+#[derive(Serialize)]
+pub struct Row {
+    id: Id,
+    title: String,
+    valid_until: Option<Day>,
+    days_expired: i64,
+}
+
+#[derive(Serialize)]
+pub struct Stale {
+    stale: Vec<Row>,
+    total: usize,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("stale", "List what has outlived its validity")
+        .examples(&["stale"])
+        .tool(Toolset::All, Effect::Lists, "Expired artifacts.")
+        .only_looks();
+    type Outcome = Stale;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Stale>> {
+        let (catalog, now) = (cx.catalog(&cx.read()?)?, cx.now());
+        let expired: Vec<_> = catalog
+            .all()
+            .iter()
+            .filter_map(|summary| Some((&summary.record, health::expired(summary, now)?)))
+            .collect();
+        let next =
+            expired.first().map_or(step("health"), |(_, finding)| finding.next_action.clone());
+        let stale: Vec<Row> = (expired.iter())
+            .map(|(record, _)| Row {
+                id: record.id.clone(),
+                title: record.title.clone(),
+                valid_until: record.valid_until,
+                days_expired: record.valid_until.map_or(0, |day| now.day().days_since(day).max(0)),
+            })
+            .collect();
+        Ok(Answer::new(Stale { total: stale.len(), stale }, next))
+    }
+}
+
+renders!(Stale, |stale, page| {
+    let rows = stale.stale.iter().map(|row| {
+        [
+            row.id.to_string(),
+            cell(&row.valid_until),
+            row.days_expired.to_string(),
+            row.title.clone(),
+        ]
+    });
+    page.listing(["ID", "VALID UNTIL", "DAYS OVER", "TITLE"], rows, "Nothing has expired.");
+});

@@ -1,0 +1,71 @@
+//! `delete`: removes an artifact and the links to it. Its number stays taken.
+
+use crate::operation::prelude::*;
+use crate::services::status_change::tell_approvers;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    pub id: Id,
+    #[command(flatten)]
+    #[serde(flatten)]
+    acting: Acting,
+}
+
+#[derive(Serialize)]
+pub struct Deleted {
+    id: Id,
+    title: String,
+    message: String,
+    unlinked: Vec<Id>,
+    receipt_id: String,
+}
+
+impl Operation for Request {
+    const ABOUT: About = About::new("delete", "Delete an artifact; its number is never used again")
+        .examples(&["delete NOTE-001 --yes"])
+        .tool(Toolset::All, Effect::Alters, "Delete an artifact.");
+    type Outcome = Deleted;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Deleted>> {
+        let id = &self.id;
+        let written = cx.write(&self.acting, Some(id), |w| {
+            let (title, paths) = match w.ledger().require(id) {
+                Ok(stored) => (stored.artifact.record().title.clone(), vec![stored.artifact.path]),
+                Err(error) if error.code == Code::UnreadableArtifact => {
+                    ("an unreadable file".into(), w.ledger().broken_files(id)?)
+                }
+                Err(error) => return Err(error),
+            };
+            // First, since that is how history tells the deleted artifact from those that lost a
+            // link.
+            for path in &paths {
+                w.tx.remove(id, path);
+                w.refresh_afterwards(id, Some(path));
+            }
+            w.warn_if_held(id)?;
+            if let Ok(Some(artifact)) = w.ledger().find(id) {
+                tell_approvers(w, &artifact, "It is now deleted.")?;
+            }
+            let catalog = w.ledger().catalog()?;
+            let mut unlinked: Vec<Id> = catalog.linking_to(id).into_iter().cloned().collect();
+            unlinked.retain(|other| other != id);
+            for source in &unlinked {
+                let mut artifact = w.load(source)?.artifact;
+                artifact.map_links(|link| (link.target != *id).then(|| link.clone()))?;
+                w.save(&mut artifact)?;
+            }
+            let subject = format!("delete {id}: {title}");
+            let message = format!("Deleted {id}: {title}");
+            let receipt_id = w.tx.author.operation.clone();
+            let deleted = Deleted { id: id.clone(), title, message, unlinked, receipt_id };
+            Ok(Change::new(Action::Delete, subject, deleted))
+        })?;
+        Ok(Answer::new(written.answer, prose("to undo it: ").step("restore").on(id)))
+    }
+}
+
+renders!(Deleted, |deleted, page| {
+    page.wrote(&deleted.message);
+    page.items("Unlinked from it", &deleted.unlinked);
+});

@@ -1,0 +1,222 @@
+//! `diff`: what has changed in an artifact.
+
+use crate::git::text;
+use crate::ledger::versions::{self, Version};
+use crate::ledger::{Snapshot, Stored};
+use crate::model::time::Moment;
+use crate::model::{Agent, Artifact, Time};
+use crate::operation::prelude::*;
+use crate::plan::rules::FileChange;
+use crate::plan::{verdicts, words};
+use crate::working_files::Seen;
+
+#[derive(Args, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The artifact
+    id: Id,
+    /// All that changed since a date, a time or an age such as 2d
+    #[arg(long, value_name = "TIME", conflicts_with = "from")]
+    since: Option<Moment>,
+    /// All that changed since a revision, which `get` and `log ID` show
+    #[arg(long, value_name = "REVISION")]
+    from: Option<String>,
+    /// All that changed since your last verdict or comment
+    #[arg(long, conflicts_with_all = ["since", "from"])]
+    #[serde(default)]
+    pub since_review: bool,
+    /// All that changed since the text that was accepted
+    #[arg(long, conflicts_with_all = ["since", "from", "since_review"])]
+    #[serde(default)]
+    pub since_accepted: bool,
+    /// Who reads
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Agent>,
+    /// Mark the words that changed, not the lines
+    #[arg(long)]
+    #[serde(default)]
+    word: bool,
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    id: Id,
+    /// None if the artifact did not exist yet.
+    from: Option<String>,
+    to: String,
+    /// Whether the newer side has edits that are only in the working file.
+    unrecorded_edits: bool,
+    /// The commit, when one change is shown.
+    change: Option<Made>,
+    word: bool,
+    diff: String,
+}
+
+#[derive(Serialize)]
+pub struct Made {
+    by: Agent,
+    at: Time,
+    reason: Option<String>,
+}
+
+impl Operation for Request {
+    const ABOUT: About =
+        About::new("diff", "Show an artifact's unrecorded edits, or else its last change")
+            .examples(&[
+                "diff ADR-001",
+                "diff RFC-001 --since-review",
+                "diff ADR-001 --since 2d --word",
+            ])
+            .tool(Toolset::All, Effect::Reads, "Unrecorded edits, or the last change.");
+    type Outcome = Difference;
+
+    fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
+        let sides = self.sides(cx, &cx.read()?)?;
+        let (before, after) = sides.texts();
+        let Sides { old, new, revision, unrecorded_edits, change } = sides;
+        let diff = match self.word {
+            true => words::diff(&before, &after),
+            false => text::diff(&FileChange {
+                path: new.path,
+                before: Some(before.into()),
+                after: Some(after.into()),
+            })?,
+        };
+        Ok(Answer::last(Difference {
+            id: self.id.clone(),
+            from: old.map(|old| old.revision),
+            to: revision,
+            unrecorded_edits,
+            change,
+            word: self.word,
+            diff,
+        }))
+    }
+}
+
+/// The two versions that are compared.
+pub struct Sides {
+    pub old: Option<Stored>,
+    /// With any unrecorded edits.
+    pub new: Artifact,
+    revision: String,
+    unrecorded_edits: bool,
+    pub change: Option<Made>,
+}
+
+impl Sides {
+    pub fn texts(&self) -> (String, String) {
+        let before = self.old.as_ref().map(|old| compared(&old.artifact));
+        (before.unwrap_or_default(), compared(&self.new))
+    }
+}
+
+impl Request {
+    pub fn last_change(id: Id) -> Self {
+        let (since_review, since_accepted, word) = (false, false, false);
+        Self { id, since: None, from: None, since_review, since_accepted, agent: None, word }
+    }
+
+    pub fn since_review(id: Id) -> Self {
+        Self { since_review: true, ..Self::last_change(id) }
+    }
+
+    pub fn since_accepted(id: Id) -> Self {
+        Self { since_accepted: true, ..Self::last_change(id) }
+    }
+
+    pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<Sides> {
+        let id = &self.id;
+        let view = cx.view(snapshot, id)?;
+        let (stored, unrecorded_edits) = (snapshot.require(id)?, view.unrecorded);
+        let new = view.readable()?;
+        let who = cx.identity(self.agent.as_ref())?;
+        let (old, change) = match (self.since, &self.from) {
+            (None, None) if self.since_review => (last_reviewed(snapshot, id, &who.name)?, None),
+            (None, None) if self.since_accepted => (Some(last_accepted(snapshot, &stored)?), None),
+            (Some(_), Some(_)) => return Err(Error::invalid("give `since` or `from`, not both")),
+            (Some(since), None) => {
+                (snapshot.as_of(since.earliest(cx.now()).plus(-1))?.stored(id)?, None)
+            }
+            (None, Some(revision)) => {
+                (versions::at_revision(snapshot, id, revision)?.stored(id)?, None)
+            }
+            (None, None) if unrecorded_edits => (Some(stored.clone()), None),
+            (None, None) => last_change(snapshot, id)?,
+        };
+        Seen::by(cx, &who).note_read(&stored.artifact);
+        Ok(Sides { old, new, revision: stored.revision, unrecorded_edits, change })
+    }
+}
+
+fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<Stored>, Option<Made>)> {
+    let mut versions = versions::of(snapshot, id);
+    let made = versions.next().transpose()?.map(|Version { made, .. }| match made.event {
+        Some(event) => Made { by: event.agent.name, at: made.time, reason: event.reason },
+        None => Made { by: Agent::from_prose(&made.author), at: made.time, reason: None },
+    });
+    Ok((versions.next().transpose()?.map(|version| version.stored), made))
+}
+
+/// As it was when this agent last spoke of it. None if they never have.
+fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Stored>> {
+    let has_spoken = snapshot.thread(id)?.entries().flatten().any(|said| said.is_by(who));
+    for recorded in snapshot.history().take_while(|_| has_spoken) {
+        let recorded = recorded?;
+        let Some(event) = &recorded.revision.event else { continue };
+        let is_theirs = event.agent.name == *who || event.actor.as_ref() == Some(who);
+        if is_theirs && event.action == Action::Comment && event.ids.contains(id) {
+            return snapshot.after(&recorded)?.stored(id);
+        }
+    }
+    Ok(None)
+}
+
+fn last_accepted(snapshot: &Snapshot, stored: &Stored) -> Result<Stored> {
+    let (id, accepted_as) = (stored.artifact.id(), &stored.artifact.record().accepted_as);
+    if !verdicts::was_accepted(&stored.artifact) {
+        return Err(
+            Error::invalid(format!("{id} is no accepted decision")).fix(step("diff").on(id))
+        );
+    }
+    for version in versions::of(snapshot, id) {
+        let version = version?.stored;
+        if accepted_as.as_ref().is_none_or(|digest| verdicts::has_text(&version.artifact, digest)) {
+            return Ok(version);
+        }
+    }
+    Err(Error::new(
+        Code::NotFound,
+        format!("this ledger never had the text of {id} that was accepted"),
+        step("log").on(id),
+    ))
+}
+
+/// Without what differs every time or is only bookkeeping, but with the commit that is in review.
+fn compared(artifact: &Artifact) -> String {
+    let mut document = artifact.document().clone();
+    for key in ["updated_at", "accepted_as"] {
+        document.put(key, None);
+    }
+    let mut artifact = Artifact::new(artifact.path.clone(), document).unwrap_or(artifact.clone());
+    let _ = artifact.mark_work(|marks| marks.asked = None);
+    artifact.document().render()
+}
+
+renders!(Difference, |difference, page| {
+    page.is_document = true;
+    let Difference { id, from, to, .. } = difference;
+    let edits = if difference.unrecorded_edits { ", with unrecorded edits" } else { "" };
+    match from {
+        Some(from) if from == to => page.heading(format_args!("{id} at revision {to}{edits}")),
+        Some(from) => page.heading(format_args!("{id} from revision {from} to {to}{edits}")),
+        None => page.heading(format_args!("{id} from its start to revision {to}{edits}")),
+    }
+    if let Some(change) = &difference.change {
+        let reason = change.reason.as_ref().map(|reason| format!(": {reason}"));
+        say!(page, "By {} at {}{}", change.by, page.time(change.at), cell(&reason));
+    }
+    match difference.diff.as_str() {
+        "" => page.line("Nothing has changed."),
+        diff => page.diff(diff, difference.word),
+    }
+});

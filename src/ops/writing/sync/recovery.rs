@@ -1,0 +1,167 @@
+//! `sync --restore` and `sync --accept-remote`: the ways on from a remote that has lost commits.
+
+use std::collections::BTreeSet;
+
+use serde_yaml::Value;
+
+use crate::ledger::membership::dropped_claims;
+use crate::ledger::membership::recover::{self, Restored};
+use crate::ledger::{Snapshot, Transaction};
+use crate::model::settings::Setting;
+use crate::model::text::decode;
+use crate::model::{Claim, Kind, layout};
+use crate::operation::prelude::*;
+use crate::services::ledger_merge::{
+    Edits, Merger, changed_templates, is_only_ours, warn_of_lost_settings,
+};
+
+#[derive(Default, Serialize)]
+pub struct Recovered {
+    /// The remote has everything again.
+    pub restored: bool,
+    /// If it had moved on meanwhile.
+    pub merged_back: Option<Merger>,
+    pub left_behind: Option<LeftBehind>,
+}
+
+#[derive(Default, Serialize)]
+pub struct LeftBehind {
+    pub backup: String,
+    /// Each that the remote lacks, or whose edits, status, work or comments it lacks.
+    pub artifacts: Vec<Id>,
+    pub claims: Vec<Claim>,
+    pub templates: Vec<String>,
+}
+
+/// The settings and templates that were lost. The commit of a merger may not change them.
+#[derive(Default)]
+struct LostSettings {
+    settings: Vec<(Setting, Value)>,
+    templates: Vec<(Kind, Option<String>)>,
+}
+
+pub fn restore(cx: &Context, acting: &Acting) -> Result<Recovered> {
+    let (edits, mut lost) = (Edits::read(cx)?, LostSettings::default());
+    let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
+        Writing::attempt(tx, |w| {
+            let mut merger = Merger::decide(w, ours, base, &edits)?;
+            lost = LostSettings::find(w, ours, base, &mut merger)?;
+            Ok(Change::new(Action::Join, "merge back what the remote had lost", merger))
+        })
+    };
+    let author = cx.author(acting.agent.as_ref())?;
+    let merged_back = match recover::restore(&cx.store, &cx.remarks, &author, &mut merge)? {
+        Restored::NothingWasLost => return Ok(Recovered::default()),
+        Restored::Published => None,
+        Restored::Merged(followed) => Some(Merger::conclude(cx, followed)?),
+    };
+    lost.bring_back(cx, acting)?;
+    Ok(Recovered { restored: true, merged_back, left_behind: None })
+}
+
+/// Only an admin can add or revoke them again.
+fn warn_of_lost_keys(w: &mut Writing, ours: &Snapshot) -> Result<()> {
+    let (ours, theirs) = (ours.unpinned_trust()?, w.ledger().unpinned_trust()?);
+    for name in ours.keys.iter().map(|key| &key.name) {
+        match (ours.has_key_of(name), theirs.has_key_of(name)) {
+            (true, false) => {
+                w.warn(format!("the remote lost the key of {name}; an admin must add it again"))
+            }
+            (false, true) => {
+                w.warn(format!("the key of {name} is valid again; an admin must revoke it again"))
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl LostSettings {
+    /// Where both sides changed one, the remote's stands.
+    fn find(
+        w: &mut Writing,
+        ours: &Snapshot,
+        base: &Snapshot,
+        merger: &mut Merger,
+    ) -> Result<Self> {
+        let mut lost = Self::default();
+        warn_of_lost_keys(w, ours)?;
+        let sides = [base.settings()?, ours.settings()?, w.ledger().settings()?];
+        for setting in Setting::ALL {
+            let [was, here, there] = sides.each_ref().map(|settings| settings.value(*setting));
+            if here != was && there == was {
+                lost.settings.push((*setting, here));
+            } else if here != was && here != there {
+                w.warn(format!("both sides changed {setting}; the remote's value stands"));
+            }
+        }
+        for kind in changed_templates(ours, base, w.ledger())? {
+            let path = layout::template_path(kind);
+            if w.ledger().bytes(&path)? == base.bytes(&path)? {
+                let text = ours.bytes(&path)?.map(|bytes| decode(&bytes).map(String::from));
+                lost.templates.push((kind, text.transpose()?));
+            } else {
+                merger.not_merged.push(path);
+            }
+        }
+        Ok(lost)
+    }
+
+    fn bring_back(&self, cx: &Context, acting: &Acting) -> Result<()> {
+        if !self.settings.is_empty() {
+            cx.write(acting, None, |w| {
+                let mut settings = w.ledger().settings()?;
+                for (setting, value) in &self.settings {
+                    settings.set(*setting, Some(value.clone()));
+                }
+                w.tx.meta.set_settings(settings);
+                Ok(Change::new(Action::Config, "restore the settings that were lost", ()))
+            })?;
+        }
+        if !self.templates.is_empty() {
+            cx.write(acting, None, |w| {
+                for (kind, text) in &self.templates {
+                    w.tx.set_template(*kind, text.as_deref());
+                }
+                Ok(Change::new(Action::Template, "restore the templates that were lost", ()))
+            })?;
+        }
+        Ok(())
+    }
+}
+
+pub fn accept_remote(cx: &Context, acting: &Acting) -> Result<Recovered> {
+    let mut survey = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
+        Writing::attempt(tx, |w| {
+            let left = LeftBehind {
+                artifacts: only_ours(ours, base, w.ledger())?,
+                claims: dropped_claims(ours, w.ledger(), w.now())?,
+                templates: warn_of_lost_settings(w, ours, base)?,
+                ..LeftBehind::default()
+            };
+            Ok(Change::new(Action::Recover, "keep the counters of a ledger that was rewound", left))
+        })
+    };
+    let author = cx.author(acting.agent.as_ref())?;
+    let followed = recover::accept_remote(&cx.store, &cx.remarks, &author, &mut survey)?;
+    let left_behind =
+        followed.map(|followed| LeftBehind { backup: followed.backup, ..followed.answer.0 });
+    Ok(Recovered { left_behind, ..Recovered::default() })
+}
+
+fn only_ours(ours: &Snapshot, base: &Snapshot, theirs: &Snapshot) -> Result<Vec<Id>> {
+    let mut paths = Vec::new();
+    for catalog in [ours.catalog()?, base.catalog()?] {
+        paths.extend(catalog.all().iter().map(|found| (found.id().clone(), found.path.clone())));
+    }
+    for thread in ours.thread_summaries()? {
+        paths.push((thread.id.clone(), layout::thread_path(&thread.id)));
+    }
+    let mut ids = BTreeSet::new();
+    for (id, path) in paths {
+        if is_only_ours(&path, [ours, base, theirs])? {
+            ids.insert(id);
+        }
+    }
+    Ok(ids.into_iter().collect())
+}

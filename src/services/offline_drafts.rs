@@ -1,0 +1,189 @@
+//! Drafts without a number: keeping one while the remote is away, and numbering each exactly once.
+
+use serde_yaml::Value;
+
+use crate::git::text::digest;
+use crate::model::draft::{DRAFT_ID, Draft, NO_NUMBER};
+use crate::model::layout::{self, DRAFTS};
+use crate::model::{Artifact, Document, Status, Title};
+use crate::operation::prelude::*;
+use crate::plan::Summary;
+use crate::working_files::{Unimported, Workdir, drafts, folder};
+
+/// What only the ledger says of an artifact.
+const NOT_FROM_A_DRAFT: [&str; 9] =
+    ["id", "kind", "title", "status", "done", "work", "updated_at", "decided_at", DRAFT_ID];
+
+#[derive(Serialize)]
+pub struct Numbered {
+    pub draft: String,
+    pub id: Id,
+    pub path: String,
+}
+
+/// Takes the number off an artifact that was only rehearsed, and keeps it as a file. Returns that
+/// file's path, and its body.
+pub fn keep(cx: &Context, artifact: &Artifact) -> Result<(String, String)> {
+    let workdir =
+        cx.workdir().ok_or_else(|| Error::invalid("a bare repository has no place for a draft"))?;
+    let mut document =
+        with_id_replaced(artifact.document(), &artifact.id().to_string(), NO_NUMBER)?;
+    document.put("id", None);
+    document.put("status", None);
+    document.set(DRAFT_ID, new_draft_id());
+    let record = artifact.record();
+    let stem = format!("{}-{}", record.kind_name(), Title::from_prose(&record.title)?.slug());
+    let path = drafts::create(&workdir, &stem, document.render().as_bytes());
+    let path = path.map_err(|error| Error::storage("write the draft", error))?;
+    Copies::of(cx).safeguard(&path);
+    Ok((path, document.body().to_owned()))
+}
+
+fn new_draft_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+fn with_id_replaced(document: &Document, from: &str, to: &str) -> Result<Document> {
+    let mut replaced = document.clone();
+    replaced.set_body(&document.body().replace(from, to))?;
+    for key in document.keys().filter(|key| *key != "title") {
+        if let Some(Value::String(text)) = document.get(key.clone())
+            && text.contains(from)
+        {
+            replaced.put(key.clone(), Some(text.replace(from, to).into()));
+        }
+    }
+    Ok(replaced)
+}
+
+/// Oldest first. Also returns why the others could not be numbered; those stay as they are.
+pub fn number_all(cx: &Context, acting: &Acting) -> Result<(Vec<Numbered>, Vec<Error>)> {
+    let (mut numbered, mut failures) = (Vec::new(), Vec::new());
+    let Some(workdir) = cx.workdir() else { return Ok((numbered, failures)) };
+    let mut paths = drafts::paths(&workdir);
+    paths.sort_by_cached_key(|path| {
+        workdir.file(path).metadata().and_then(|file| file.modified()).ok()
+    });
+    for path in paths {
+        match number(cx, &workdir, acting, &path) {
+            Ok(done) => numbered.extend(done),
+            Err(error) if error.code == Code::InvalidInput && !error.needs_remote() => {
+                failures.push(
+                    error.within(&path).fix(prose(format!("mend {path}, then: ")).step("sync")),
+                );
+            }
+            Err(error) if error.code.class() == crate::model::Class::Refusal => {
+                failures.push(error.within(&path))
+            }
+            Err(error) => return Err(error.within(&path)),
+        }
+    }
+    Ok((numbered, failures))
+}
+
+/// None if another `sync` was quicker.
+fn number(
+    cx: &Context,
+    workdir: &Workdir,
+    acting: &Acting,
+    path: &str,
+) -> Result<Option<Numbered>> {
+    let Some((draft, bytes)) = read_with_id(workdir, path)? else { return Ok(None) };
+    // With its name, since a copy of a draft is another draft.
+    let mark = digest(&format!("{} {path}", draft.id().unwrap_or_default()));
+    let unimported = Unimported::read(cx)?;
+    let written = cx.write(acting, None, |w| {
+        let is_from_it = |summary: &Summary| summary.record.drafted_as.as_ref() == Some(&mark);
+        match w.ledger().catalog()?.all().iter().find(|summary| is_from_it(summary)) {
+            Some(earlier) => catch_up(w, &draft, earlier.id()),
+            None => create(w, &unimported, &draft, &mark),
+        }
+    })?;
+    let Artifact { path: stored_at, .. } = &written.answer;
+    let id = written.answer.id().clone();
+    if !drafts::swap(workdir, path, &bytes, None).unwrap_or(false) && workdir.file(path).exists() {
+        cx.warn(format!(
+            "{path} is {id} now, but it was saved meanwhile or cannot be removed; sync again"
+        ));
+    }
+    Ok(Some(Numbered { draft: path.to_owned(), id, path: stored_at.clone() }))
+}
+
+/// A draft that a person wrote gets its ID first, so that a later run can tell that it has landed.
+fn read_with_id(workdir: &Workdir, path: &str) -> Result<Option<(Draft, Vec<u8>)>> {
+    let fail = |error| Error::unusable_file("use it", error);
+    loop {
+        let Some(bytes) = folder::read_file(&workdir.file(path)).map_err(fail)? else {
+            return Ok(None);
+        };
+        let mut draft = Draft::parse(&path[layout::path(DRAFTS, "").len()..], &bytes)?;
+        if draft.id().is_some() {
+            return Ok(Some((draft, bytes)));
+        }
+        draft.document.set(DRAFT_ID, new_draft_id());
+        drafts::swap(workdir, path, &bytes, Some(draft.document.render().as_bytes()))
+            .map_err(fail)?;
+    }
+}
+
+fn create(
+    w: &mut Writing,
+    unimported: &Unimported,
+    draft: &Draft,
+    mark: &str,
+) -> Result<Change<Artifact>> {
+    let blank = w.draft(unimported, draft.kind, &draft.title, None, Some(""))?;
+    let mut artifact = filled(w, &blank, draft)?;
+    artifact.set("drafted_as", mark)?;
+    w.tx.put(&artifact)?;
+    Ok(Change::new(Action::New, format!("new {}: {}", artifact.id(), draft.title), artifact))
+}
+
+/// For a draft that was numbered by a run which did not live to remove it.
+fn catch_up(w: &mut Writing, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
+    let stored = w.load(id)?.artifact;
+    let mut artifact = filled(w, &stored, draft)?;
+    if artifact != stored && stored.record().updated_at.is_some() {
+        let message = format!("it is {id} already, and the two differ now");
+        let fix = prose("bring over what you want to keep with `")
+            .step("edit")
+            .on(id)
+            .prose("`, and delete the draft");
+        return Err(Error::new(Code::Conflict, message, fix).with("id", id));
+    }
+    w.save(&mut artifact)?;
+    Ok(Change::new(Action::Update, format!("update {id} from its draft"), artifact))
+}
+
+/// The artifact, with all that the draft says.
+fn filled(w: &mut Writing, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
+    let id = artifact.id();
+    let said = with_id_replaced(&draft.document, NO_NUMBER, &id.to_string())?;
+    let mut document = artifact.document().clone();
+    for key in said.keys() {
+        let name = key.as_str().unwrap_or_default().to_lowercase();
+        if !NOT_FROM_A_DRAFT.contains(&name.as_str()) {
+            document.put(key.clone(), said.get(key.clone()).cloned());
+        }
+    }
+    let status = said.get("status").and_then(Value::as_str);
+    if status.is_some_and(|status| status.parse().ok() != Some(Status::Draft)) {
+        w.warn(format!(
+            "{id} starts as a draft, whatever its file said; `forgeplan accept {id}` accepts it"
+        ));
+    }
+    document.set("title", &draft.title);
+    document.set_body(said.body())?;
+
+    let filled = Artifact::new(artifact.path.clone(), document)?;
+    if let Some(value) = filled.record().unknown.first() {
+        return Err(value.refusal(&draft.document));
+    }
+    for target in
+        filled.record().links.iter().map(|link| &link.target).chain(&filled.record().part_of)
+    {
+        w.ledger().require(target)?;
+    }
+    w.check_can_start(&filled)?;
+    Ok(filled)
+}

@@ -1,0 +1,57 @@
+//! The flags of `new` and `update` that say where work belongs and who can do it.
+
+use super::grant_claim::warn_if_files_are_held;
+use super::path_arguments;
+use crate::model::text::sample;
+use crate::model::work::Priority;
+use crate::model::{Artifact, Tag};
+use crate::operation::prelude::*;
+
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Placement {
+    /// The affected paths, folders and globs
+    #[arg(long, value_name = "GLOB", num_args = 0..)]
+    pub files: Option<Vec<String>>,
+    /// The skill that the work needs
+    #[arg(long)]
+    domain: Option<Tag>,
+    /// 0 (most urgent) to 4; 2 by default
+    #[arg(long, value_name = "0..4", allow_negative_numbers = true)]
+    priority: Option<Priority>,
+    /// What it is part of, such as an epic
+    #[arg(long = "in", value_name = "ID")]
+    #[serde(rename = "in", alias = "part_of")]
+    pub container: Option<Id>,
+}
+
+impl Placement {
+    /// With its paths from the top of the repository.
+    pub fn resolved(&self, cx: &Context) -> Result<Self> {
+        let files =
+            self.files.as_ref().map(|files| path_arguments::from_top(cx, files)).transpose()?;
+        Ok(Self { files, ..self.clone() })
+    }
+
+    pub fn apply(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+        if let Some(domain) = &self.domain {
+            artifact.set("domain", domain)?;
+        }
+        if let Some(priority) = self.priority {
+            artifact.set("priority", priority)?;
+        }
+        if let Some(container) = &self.container {
+            w.ledger().require(container)?;
+            artifact.set("part_of", container)?;
+        }
+        if let Some(files) = &self.files {
+            let before = &artifact.record().affected_files;
+            if files.is_empty() && !before.is_empty() {
+                w.warn(format!("the empty list of files took away {}", sample(before)));
+            }
+            artifact.set("affected_files", files)?;
+            artifact.set("agent_files", ())?;
+            warn_if_files_are_held(w, artifact)?;
+        }
+        Ok(())
+    }
+}

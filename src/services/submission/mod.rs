@@ -1,0 +1,318 @@
+//! Finds the code that goes with a piece of work, for `release` to record.
+
+pub mod other_tasks;
+pub mod starting_point;
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::other_tasks::add_unrecorded_work;
+use crate::git::identity::Role;
+use crate::git::{Repo, checkout, delivery, history, person};
+use crate::ledger::Snapshot;
+use crate::model::text::{count, list, one_line, sample};
+use crate::model::work::Delivery;
+use crate::model::{Agent, CommitId, Error, Id, Person, Record, Result, Slot};
+use crate::operation::context::Context;
+use crate::plan::Summary;
+use crate::plan::inspection::{Findings, Severity};
+use crate::plan::pattern::Pattern;
+use crate::plan::rules::LedgerView;
+use crate::runner::log::masked;
+use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
+use crate::runner::remote::code_remote;
+use crate::runner::target::{Target, TargetView};
+
+/// A header has no room to list more commits.
+const MOST_LISTED: usize = 500;
+
+#[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Whereabouts {
+    /// The branch that has the work, if not this checkout's
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// The work's last commit, if not the tip of that branch
+    #[arg(long, value_name = "REVISION")]
+    pub commit: Option<String>,
+    /// The branch that work lands on; by default, git's forgeplan.onto or the remote's default
+    #[arg(long, value_name = "BRANCH")]
+    #[serde(skip)]
+    pub onto: Option<String>,
+    /// Only commits that came after the claim can be the work.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub only_since_claim: bool,
+    /// The target's tip when the work began, if the caller knows it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub start: Option<CommitId>,
+    /// The token of the claim under which the work began, if that is not the present one.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub first_token: Option<u64>,
+    /// What the inspection found in the work, if the caller has run one.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub findings: Findings,
+    /// The ignored files that the command has made, if the caller has looked.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub ignored: Vec<String>,
+}
+
+impl Whereabouts {
+    pub fn at(branch: &str, commit: CommitId) -> Self {
+        Self { branch: Some(branch.into()), commit: Some(commit.to_string()), ..Self::default() }
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.branch.is_some() || self.commit.is_some()
+    }
+
+    /// Returns the record of the work. It has no commit if nothing here can be the work.
+    pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
+        let repo = cx.repo();
+        let mut found = Delivery {
+            token: self.first_token,
+            concern: self.findings.concern(),
+            unlisted: first_few(self.findings.of(Severity::Named).map(|finding| &finding.path)),
+            ignored: first_few(self.ignored.iter()),
+            ..Delivery::new(by, cx.now())
+        };
+        let head = history::resolve(repo, "HEAD");
+        let Some(commit) = self.named_commit(cx)?.or(head) else { return Ok(found) };
+        let target = self.target(cx, is_for_review)?;
+        let ledger = cx.peek()?;
+        let at_claim = starting_point::position_at_claim(cx, &ledger, id)?;
+        let claimed_at = at_claim.commit.as_ref().and_then(|hash| history::resolve(repo, hash));
+
+        let has_moved = claimed_at != Some(commit);
+        let since_claim =
+            claimed_at.filter(|start| has_moved && history::contains(repo, commit, *start));
+        let is_on_target =
+            target.as_ref().is_none_or(|target| history::contains(repo, target.tip, commit));
+        // A branch with nothing of its own cannot be waiting for a merge.
+        let is_named =
+            self.commit.is_some() || (self.branch.is_some() && (!is_on_target || !is_for_review));
+        let work = match since_claim {
+            _ if is_named || (!is_on_target && has_moved) => Some(commit),
+            _ if !is_on_target => (!self.only_since_claim
+                && !is_of_other_work(&ledger, id, commit)?)
+            .then_some(commit),
+            Some(start) => delivery::last_made_here(repo, start, commit),
+            None => None,
+        };
+        let Some(work) = work else { return Ok(found) };
+
+        let here = checkout::position(repo).branch.filter(|_| head == Some(commit));
+        found.branch = self.branch.clone().or(here);
+        found.commit = Some(work);
+        found.base = since_claim;
+        if let Some((target, artifact)) =
+            target.as_ref().filter(|_| !is_on_target).zip(ledger.find(id)?)
+        {
+            let goes_on = has_earlier_code(artifact.record(), repo, work);
+            let mut bases = Vec::from_iter(self.start);
+            if !goes_on && has_moved {
+                bases.extend(starting_point::on_local_target(cx, &ledger, target, id, &at_claim)?);
+                bases.extend(
+                    claimed_at.and_then(|at| starting_point::on_default_branch(cx, target, at)),
+                );
+            }
+            let catalog = ledger.catalog()?;
+            let mut owners = Owners::new(repo, &catalog, target);
+            add_unrecorded_work(cx, &ledger, &found, id, &mut owners)?;
+            let attribution = owners.of_new_work(artifact.record(), work, &bases)?;
+            // Whoever only checks out a commit from the middle of another task has not made it.
+            let is_made_for_this = || {
+                let begun = self.start.or(since_claim);
+                begun.and_then(|begun| delivery::last_made_here(repo, begun, work)) == Some(work)
+                    && starting_point::was_claimed_before(
+                        cx,
+                        &ledger,
+                        id,
+                        &attribution.contained_in,
+                    )
+            };
+            let is_told = self.commit.is_some() && self.start.is_none();
+            if !(attribution.contained_in.is_empty() || goes_on || is_told || is_made_for_this()) {
+                let whose = list(&attribution.contained_in);
+                cx.warn(format!(
+                    "{id} records no code, since {} is a commit of {whose}",
+                    work.short()
+                ));
+                return Ok(Delivery { branch: None, commit: None, base: None, ..found });
+            }
+            record_change(repo, &attribution, &mut found)?;
+            if is_for_review {
+                warn_of_left_out(cx, id, &attribution);
+            }
+        }
+        found.target = target.map(|target| target.name);
+        found.email = Some(Role::Author.email(repo));
+        found.authors = Some(authors(cx, &ledger, id, &found, claimed_at)?);
+        found.diffstat = found.base.and_then(|base| delivery::diffstat(repo, base, work));
+        for path in found.diffstat.iter_mut().flat_map(|stat| &mut stat.paths) {
+            *path = masked(path);
+        }
+        delivery::add_patch_ids(repo, &mut found);
+        Ok(found)
+    }
+
+    fn named_commit(&self, cx: &Context) -> Result<Option<CommitId>> {
+        let repo = cx.repo();
+        match (&self.commit, &self.branch) {
+            (Some(revision), _) => history::require(repo, revision).map(Some),
+            (None, Some(branch)) => {
+                let on_remote =
+                    || history::resolve(repo, &format!("{}/{branch}", code_remote(cx)?));
+                history::require(repo, branch).or_else(|error| on_remote().ok_or(error)).map(Some)
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// Returns the target branch, or None in a repository that has none. Only a submission is
+    /// worth asking the remote for, and a worker has asked already.
+    fn target<'c>(&self, cx: &'c Context, is_for_review: bool) -> Result<Option<TargetView<'c>>> {
+        let target = Target::new(cx, self.onto.as_deref())?;
+        let asks_remote = is_for_review && self.start.is_none();
+        match if asks_remote { target.fetch_if_possible() } else { target.last_seen() } {
+            Err(error) if target.is_named() && is_for_review => Err(error),
+            view => Ok(view.ok()),
+        }
+    }
+}
+
+/// Returns each author of the work's commits once. An agent under `run` commits in the name of the
+/// person who started it, so that person is left out, unless they had written some of it before.
+fn authors(
+    cx: &Context,
+    ledger: &Snapshot,
+    id: &Id,
+    work: &Delivery,
+    at_claim: Option<CommitId>,
+) -> Result<Vec<Person>> {
+    const MOST_AUTHORS: usize = 50;
+    let repo = cx.repo();
+    let me = Role::Author.person(repo);
+    let artifact = ledger.find(id)?;
+    let marks = artifact.as_ref().map(|artifact| artifact.record().work());
+    let earlier =
+        marks.and_then(|marks| marks.earlier_code().or(marks.review.as_ref())?.authors.as_ref());
+    let is_agents = ledger.slot(id, cx.now())?.live().is_some_and(|claim| claim.run.is_some())
+        && !earlier.into_iter().flatten().any(|author| author.is(&me));
+    let mut authors: Vec<Person> = Vec::new();
+    for commit in commits_of(repo, work) {
+        let is_by_agent = |author: &Person| {
+            is_agents
+                && author.is(&me)
+                && at_claim.is_none_or(|start| !history::contains(repo, start, commit))
+        };
+        for author in person::authors_of(repo, commit)? {
+            if !authors.contains(&author) && !is_by_agent(&author) && authors.len() < MOST_AUTHORS {
+                authors.push(author);
+            }
+        }
+    }
+    authors.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(authors)
+}
+
+/// Returns as many of the paths as a header has room for, or None if there are none.
+fn first_few<'p>(paths: impl Iterator<Item = &'p String>) -> Option<Vec<String>> {
+    const MOST_PATHS: usize = 20;
+    let paths = Vec::from_iter(paths.take(MOST_PATHS).map(|path| masked(path)));
+    (!paths.is_empty()).then_some(paths)
+}
+
+/// Whether `commit` goes on from code that the task has recorded, which says where the work began.
+fn has_earlier_code(record: &Record, repo: &Repo, commit: CommitId) -> bool {
+    let earlier = unlanded_work(record).filter(|work| work.merged_as.is_none());
+    earlier.filter_map(|work| work.commit).any(|old| history::contains(repo, commit, old))
+}
+
+/// Records the base of the change. Its commits are listed only if the base does not tell them.
+fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -> Result<()> {
+    let Attribution { change, builds_on, shared_with, .. } = attribution;
+    let bases = history::independent(repo, &change.bases);
+    found.base = if change.own.is_empty() { Some(change.commit) } else { bases.first().copied() };
+    found.builds_on = Some(builds_on.clone()).filter(|ids| !ids.is_empty());
+    let is_told_by_base = found.base.is_none() || commits_of(repo, found).len() == change.own.len();
+    if is_told_by_base && shared_with.is_empty() {
+        return Ok(());
+    }
+    if change.own.len() > MOST_LISTED {
+        let message =
+            format!("the work has over {MOST_LISTED} commits, mixed with those of others");
+        return Err(Error::invalid(message)
+            .fix("rebase it onto the target branch, and run the command again"));
+    }
+    found.commits = Some(change.own_ids().collect());
+    Ok(())
+}
+
+fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
+    let Some(newest) = attribution.left_out.last() else { return };
+    let commits = count(attribution.left_out.len(), "commit");
+    let newest = newest.short();
+    let whose = match &attribution.builds_on[..] {
+        [] => "from before the claim, or lost by the target branch".into(),
+        ids => format!("of {}", list(ids)),
+    };
+    cx.warn(format!("{id} will land without {commits} {whose}, up to {newest}"));
+}
+
+fn is_of_other_work(ledger: &Snapshot, id: &Id, commit: CommitId) -> Result<bool> {
+    let catalog = ledger.catalog()?;
+    let others = catalog.all().iter().filter(|other| other.id() != id).map(|other| &other.record);
+    let mut deliveries =
+        others.flat_map(|other| other.done.as_deref().into_iter().chain(&other.work().review));
+    Ok(deliveries.any(|delivery| delivery.commit == Some(commit)))
+}
+
+/// Work that lists no files may be in any of them.
+pub fn warn_of_uncommitted(cx: &Context, id: &Id) -> Result<()> {
+    let local = cx.peek()?;
+    let mut files = local
+        .find(id)
+        .ok()
+        .flatten()
+        .map(|artifact| Summary::of(&artifact).files)
+        .unwrap_or_default();
+    files
+        .extend(local.slot(id, cx.now())?.live().into_iter().flat_map(|claim| claim.files.clone()));
+    let patterns: Vec<Pattern> = files.iter().map(|text| Pattern::new(text)).collect();
+    let mut changed = delivery::uncommitted(cx.repo());
+    changed.retain(|path| {
+        patterns.is_empty() || patterns.iter().any(|pattern| pattern.touches(&Pattern::file(path)))
+    });
+    if !changed.is_empty() {
+        cx.warn(format!(
+            "uncommitted changes to {} are not part of what {id} records",
+            sample(&changed)
+        ));
+    }
+    Ok(())
+}
+
+/// The branch that has the work so far, if an earlier holder named one.
+pub fn earlier_branch(slot: &Slot, record: &Record) -> Option<String> {
+    let passed = slot.live().and_then(|claim| claim.branch.clone());
+    passed.or_else(|| record.work().earlier_code()?.branch.clone())
+}
+
+pub fn whereabouts(delivery: &Delivery) -> Option<String> {
+    let commit = delivery.merged_as.as_ref().or(delivery.commit.as_ref())?;
+    let place = match (&delivery.merged_as, &delivery.branch) {
+        (Some(_), Some(branch)) => format!(", merged from {branch}"),
+        (None, Some(branch)) => format!(" on {branch}"),
+        (_, None) => String::new(),
+    };
+    let unlisted = delivery
+        .unlisted
+        .as_ref()
+        .map(|paths| format!("; it also changes {}", one_line(&list(paths))));
+    Some(format!("{}{place}{}", commit.short(), unlisted.unwrap_or_default()))
+}

@@ -1,0 +1,131 @@
+//! The state of one artifact, from no more of the ledger than that takes.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::ledger::Snapshot;
+use crate::ledger::covers::{Cover, claims_covering, submitted_covering};
+use crate::model::text::count;
+use crate::model::work::{Delivery, Hold, Priority, State};
+use crate::model::{Agent, Id, Result, Time};
+use crate::plan::landing::Wait;
+use crate::plan::rules::LedgerView;
+use crate::plan::standing::{self, Rules, Standing};
+use crate::plan::{Catalog, urgency};
+
+#[derive(Serialize)]
+pub struct WorkFacts {
+    pub state: Option<State>,
+    /// Why it is in that state, where there is more to say.
+    pub reason: Option<String>,
+    /// Why its submission may not land, if it has one that may not.
+    pub waits: Option<String>,
+    pub priority: Priority,
+    pub part_of: Option<Id>,
+    pub parts: Vec<Id>,
+    pub review: Option<Delivery>,
+    pub sent_back: Option<Delivery>,
+    pub attempt: Option<Delivery>,
+    pub hold: Option<Hold>,
+    pub failures: u32,
+    pub assignee: Option<Agent>,
+    /// Those who were asked for a review, and have not answered.
+    pub reviewers: Vec<Agent>,
+}
+
+impl WorkFacts {
+    /// The catalog must be able to answer `Waits` and `Parts` for the artifact.
+    pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
+        let files = catalog.get(id).map(|summary| summary.files.clone()).unwrap_or_default();
+        let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
+        let covers = claims_covering(snapshot, &files, now)?;
+        claims.extend(covers.into_iter().map(|Cover { id, slot, .. }| (id, slot)));
+        for other in claims.keys().chain(&submitted_covering(snapshot, &files)?) {
+            if catalog.get(other).is_none()
+                && let Ok(Some(artifact)) = snapshot.find(other)
+            {
+                catalog.overlay(&artifact);
+            }
+        }
+        let at = catalog.position(id).ok_or_else(|| id.not_found())?;
+        let standing = standing::of(catalog, &claims, &[at], Rules::default()).pop();
+        let standing = standing.filter(|_| standing::has_state(catalog, at));
+        Ok(Self::at(catalog, at, standing.as_ref()))
+    }
+
+    /// Adds why its submission waits.
+    pub fn waiting(self, wait: Option<&Wait>) -> Self {
+        Self {
+            reason: with_wait(self.reason, self.state, wait),
+            waits: wait.map(Wait::to_string),
+            ..self
+        }
+    }
+
+    pub fn at(catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
+        let id_at = |at: &usize| catalog.all()[*at].id().clone();
+        let work = catalog.all()[at].record.work().clone();
+        let failures = work.failed_attempts();
+        Self {
+            state: standing.map(Standing::state),
+            reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            waits: None,
+            priority: urgency::priority(catalog, at),
+            part_of: catalog.family().containers(at).first().map(id_at),
+            parts: catalog.family().parts(at).iter().map(id_at).collect(),
+            reviewers: work.open_asks().map(|ask| ask.of.clone()).collect(),
+            assignee: work.assigned.map(|assigned| assigned.of),
+            review: work.review,
+            sent_back: work.sent_back,
+            attempt: work.attempt,
+            hold: work.hold,
+            failures,
+        }
+    }
+}
+
+/// What there is to say beyond the name of the state.
+pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<String> {
+    let work = catalog.all()[at].record.work();
+    match standing {
+        Standing::Finished => match standing::dropped(catalog, at) {
+            0 => None,
+            dropped => Some(format!(
+                "{dropped} of {} dropped",
+                count(catalog.family().parts(at).len(), "part")
+            )),
+        },
+        Standing::Proposed => None,
+        Standing::Ready if work.assigned.is_some() => {
+            work.assigned.as_ref().map(|assigned| format!("assigned to {}", assigned.of))
+        }
+        Standing::Ready if work.sent_back.is_some() => Some("sent back for changes".into()),
+        Standing::Ready if work.failed_attempts() > 0 => {
+            Some(format!("after {}", count(work.failed_attempts() as usize, "failure")))
+        }
+        Standing::Ready => None,
+        _ => Some(standing.to_string()),
+    }
+}
+
+/// Adds to the reason of work in review why it may not land. Any other state says that itself.
+pub fn with_wait(
+    reason: Option<String>,
+    state: Option<State>,
+    wait: Option<&Wait>,
+) -> Option<String> {
+    match (reason, wait.filter(|_| state == Some(State::Review))) {
+        (Some(reason), Some(wait)) => Some(format!("{reason}; waits: {wait}")),
+        (reason, _) => reason,
+    }
+}
+
+/// A state and its reason as one phrase. Most reasons name their state already.
+pub fn phrase(state: State, reason: Option<&str>) -> String {
+    match reason {
+        Some(reason) if reason.contains(state.name()) => reason.to_owned(),
+        Some(reason) => format!("{state} ({reason})"),
+        None => state.to_string(),
+    }
+}

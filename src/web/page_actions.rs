@@ -1,0 +1,81 @@
+//! What the person at an artifact's page can do with it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::ledger::Stored;
+use crate::model::thread::{Comment, CommentKind};
+use crate::model::work::Priority;
+use crate::model::{Agent, Artifact, Kind, Result, Status};
+use crate::operation::reply::json;
+use crate::ops::deciding::review::Reviewed;
+use crate::pages::edition::Edition;
+use crate::plan::approval::Reviews;
+use crate::plan::ledger_view::LedgerView;
+use crate::plan::verdicts::{self, Reading};
+use crate::services::status_change::Gate;
+use crate::working_files::Copies;
+
+/// What an artifact's page needs in order to offer its buttons.
+#[derive(Serialize)]
+pub struct PageActions<'e> {
+    /// What an approval from this page is of, as JSON.
+    reading: String,
+    revision: String,
+    review: Reviewed,
+    /// Neither finished nor retired.
+    is_current: bool,
+    /// It waits to be accepted, for the first time or after an amendment.
+    is_undecided: bool,
+    is_own: bool,
+    has_spoken: bool,
+    /// Its working file has edits that the ledger lacks.
+    has_edits: bool,
+    /// Its own, whatever waits for it.
+    priority: Priority,
+    /// Names to suggest.
+    people: BTreeSet<&'e str>,
+}
+
+impl<'e> PageActions<'e> {
+    pub fn of(edition: &'e Edition, at: usize, stored: &Stored, me: &Agent) -> Result<Self> {
+        const MOST_SUGGESTED: usize = 100;
+        let Stored { artifact, revision, .. } = stored;
+        let Edition { cx, snapshot, catalog, .. } = edition;
+        let (record, thread) = (artifact.record(), snapshot.thread(artifact.id())?);
+        let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
+        let authors = catalog.all().iter().filter_map(|other| other.record.author.as_deref());
+        let others: BTreeSet<&str> = authors.collect();
+        Ok(Self {
+            reading: json(&Reading::of(artifact)),
+            revision: revision.clone(),
+            review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
+            is_current: record.is_current(),
+            is_undecided: is_proposal || verdicts::is_amended(artifact),
+            is_own: is_only_writer(edition, artifact, me)?,
+            has_spoken: thread.entries().flatten().any(|said| said.is_by(me)),
+            has_edits: !Copies::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
+            priority: record.priority.unwrap_or(Priority::USUAL),
+            people: others.into_iter().take(MOST_SUGGESTED).collect(),
+        })
+    }
+}
+
+/// Whether the ledger's header shows that this person's approval would count for nothing. Anyone may
+/// lift their own objection, and vouch for a change that the inspection has questioned.
+fn is_only_writer(edition: &Edition, artifact: &Artifact, me: &Agent) -> Result<bool> {
+    let mut reviews = Reviews::load(edition.snapshot, artifact)?;
+    let before = reviews.on(artifact);
+    let approval = Comment::new(me.clone(), edition.cx.now(), CommentKind::Approved, "");
+    let commit = Reading::of(artifact).commit;
+    reviews.given.push(Comment {
+        digest: Some(verdicts::text_digest(artifact)),
+        commit,
+        ..approval
+    });
+    let after = reviews.on(artifact);
+    let answers_inspection = after.is_vouched_for
+        && artifact.record().in_review().is_some_and(|work| work.concern.is_some());
+    Ok(after.own.contains(me) && !before.changes_requested_by.contains(me) && !answers_inspection)
+}

@@ -1,0 +1,119 @@
+//! Pictures on their way from files into the ledger.
+
+use std::io::Read;
+use std::path::{Component, Path};
+
+use crate::ledger::Transaction;
+use crate::model::picture::{self, MAX_PICTURE_BYTES, Picture};
+use crate::model::text::{one_line, sample};
+use crate::model::{Artifact, Error, Result, layout};
+use crate::operation::context::Context;
+use crate::plan::links;
+
+/// Each with the file that a text names it by.
+#[derive(Clone, Default)]
+pub struct Pictures(pub Vec<(String, Picture)>);
+
+pub fn read(file: &Path) -> Result<Picture> {
+    let (name, mut bytes) = (file.to_string_lossy(), Vec::new());
+    if !file.is_file() {
+        return Err(Error::invalid(format!("there is no file {}", one_line(&name))));
+    }
+    let read = std::fs::File::open(file)
+        .and_then(|file| file.take(MAX_PICTURE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| Error::unusable_file(format_args!("read {name}"), error))?;
+    Picture::of(&name, bytes)
+}
+
+impl Pictures {
+    /// Those that a text shows, and that lie beside the working file at `path`. Anyone may have
+    /// written the text, so it never leads out of that folder, not even by a symbolic link.
+    pub fn beside(cx: &Context, path: &str, text: &str) -> Self {
+        let (mut found, shown) = (Self::default(), links::pictures(text));
+        let Some(workdir) = cx.workdir().filter(|_| !shown.is_empty()) else { return found };
+        let Some(top) = cx.repo().worktree().and_then(|top| top.canonicalize().ok()) else {
+            return found;
+        };
+        let folder = path.rsplit_once('/').map_or(layout::ROOT, |(folder, _)| folder);
+        for file in shown {
+            let stored = picture::name_in(&file);
+            let inside = stored.map_or(format!("{folder}/{file}"), layout::picture_path);
+            let is_plain =
+                Path::new(&inside).components().all(|part| matches!(part, Component::Normal(_)));
+            let real = workdir
+                .file(&inside)
+                .canonicalize()
+                .ok()
+                .filter(|real| is_plain && *real == top.join(&inside));
+            match real.map(|real| read(&real)) {
+                Some(Ok(picture)) => found.0.push((file, picture)),
+                Some(Err(error)) => {
+                    cx.warn(error.message.replace(&format!("{}/", top.display()), ""))
+                }
+                None => {}
+            }
+        }
+        found
+    }
+
+    /// Those that a text shows by their stored names, and that wait among the working files.
+    pub fn added(cx: &Context, text: &str) -> Self {
+        let mut found = Self::beside(cx, &layout::picture_path(""), text);
+        found.0.retain(|(file, _)| picture::name_in(file).is_some());
+        found
+    }
+
+    /// Stores those that the artifact shows, and has its text name the stored ones.
+    pub fn show_in(&self, tx: &mut Transaction, artifact: &mut Artifact) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let body = links::redirect(artifact.body(), |target| {
+            let (_, picture) = self
+                .0
+                .iter()
+                .find(|(file, _)| target.is_picture && target.file().as_ref() == Some(file))?;
+            tx.put_picture(picture);
+            Some(picture.link())
+        });
+        artifact.set_body(&body)
+    }
+}
+
+/// It takes the place of any picture of its name in the text. Otherwise it is added at the end.
+pub fn attach(tx: &mut Transaction, artifact: &mut Artifact, picture: &Picture) -> Result<()> {
+    let label = picture::label(&picture.name);
+    let mut shown = links::pictures(artifact.body());
+    shown.retain(|file| picture::label(file) == label);
+    if shown.is_empty() {
+        artifact.set_body(&format!(
+            "{}\n\n![{label}]({})",
+            artifact.body().trim_end(),
+            picture.link()
+        ))?;
+        shown.push(picture.link());
+    }
+    Pictures(shown.into_iter().map(|file| (file, picture.clone())).collect()).show_in(tx, artifact)
+}
+
+pub fn warn_of_missing(tx: &mut Transaction, artifact: &Artifact) -> Result<()> {
+    if let Some(warning) = missing(artifact, |name| tx.has_picture(name))? {
+        tx.warn(warning);
+    }
+    Ok(())
+}
+
+/// A warning, if the text shows a picture that the ledger lacks.
+pub fn missing(
+    artifact: &Artifact,
+    is_stored: impl Fn(&str) -> Result<bool>,
+) -> Result<Option<String>> {
+    let mut missing = Vec::new();
+    for file in links::pictures(artifact.body()) {
+        if !picture::name_in(&file).map_or(Ok(false), &is_stored)? {
+            missing.push(one_line(&file));
+        }
+    }
+    let (id, files) = (artifact.id(), sample(&missing));
+    Ok((!missing.is_empty()).then(|| format!("{id} shows {files}, which the ledger lacks; add it with `forgeplan update {id} --attach FILE`")))
+}

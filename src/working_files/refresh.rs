@@ -1,0 +1,223 @@
+//! Keeps working files in step with the ledger. The ledger is the truth, so a copy that cannot be
+//! written is a warning and never a failure.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+
+use super::{Copy, Edit, Workdir, base_version};
+use crate::ledger::{Snapshot, Stored};
+use crate::model::hint::step;
+use crate::model::layout::{self, ROOT};
+use crate::model::text::{count, sample};
+use crate::model::{Error, Id, Result};
+use crate::operation::context::Context;
+use crate::plan::rules::LedgerView;
+use crate::plan::{Summary, links};
+use crate::sys::replace_file;
+
+pub struct Copies<'c> {
+    cx: &'c Context,
+    /// None in a bare repository, where there is nothing to do.
+    workdir: Option<Workdir<'c>>,
+}
+
+impl<'c> Copies<'c> {
+    pub fn of(cx: &'c Context) -> Self {
+        Self { cx, workdir: cx.workdir() }
+    }
+
+    /// Where a person can edit the file at a ledger path.
+    pub fn editable_file(&self, path: &str) -> Result<PathBuf> {
+        if let Some(workdir) = &self.workdir
+            && !workdir.tracked().contains(path)
+            && workdir.file(path).exists()
+        {
+            return Ok(workdir.file(path));
+        }
+        let message = format!(
+            "{path} has no working file: the repository is bare or read-only, or git tracks the file"
+        );
+        Err(Error::invalid(message).fix(step("update").on("<ID>").with("body", "@FILE")))
+    }
+
+    fn copy(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
+        let Some(workdir) = &self.workdir else { return Copy::Current };
+        let refresh = || -> io::Result<Copy> {
+            for name in links::stored_pictures(&String::from_utf8_lossy(bytes.unwrap_or_default()))
+            {
+                let stored = || snapshot.picture(&name).ok().flatten().map(|picture| picture.bytes);
+                workdir.add_if_absent(&layout::picture_path(&name), stored)?;
+            }
+            let copy = workdir.refresh(path, bytes)?;
+            // What looks like an edit may be only another version of the ledger's.
+            if copy == Copy::Edited
+                && self.edit(snapshot, path, bytes.unwrap_or_default())?.is_none()
+            {
+                return workdir.refresh(path, bytes);
+            }
+            Ok(copy)
+        };
+        refresh().unwrap_or_else(|error| {
+            self.cx.warn(format!("working files could not be refreshed: {error}"));
+            Copy::Current
+        })
+    }
+
+    fn edit(&self, snapshot: &Snapshot, path: &str, stored: &[u8]) -> io::Result<Option<Edit>> {
+        let Some(workdir) = &self.workdir else { return Ok(None) };
+        let edit = match workdir.edit(path, stored)? {
+            Some(edit) if base_version::rebase(self.cx, workdir, snapshot, &edit) => {
+                workdir.edit(path, stored)?
+            }
+            edit => edit,
+        };
+        Ok(edit.inspect(|_| self.safeguard(path)))
+    }
+
+    /// Lets what a draft or a working file holds now survive `git clean`.
+    pub fn safeguard(&self, path: &str) {
+        if let Some(Err(error)) = self.workdir.as_ref().map(|workdir| workdir.safeguard(path)) {
+            self.cx.warn(format!("{path} is the only copy, since no spare could be kept: {error}"));
+        }
+    }
+
+    /// Puts both sides into a working file whose body conflicts with the ledger's, to be settled
+    /// in an editor. Returns whether it did.
+    pub fn mark_conflict(&self, snapshot: &Snapshot, stored: &Stored) -> Result<bool> {
+        let marked =
+            self.edit_of(snapshot, stored)?.and_then(|edit| edit.with_both_sides(&stored.artifact));
+        let Some((workdir, marked)) = self.workdir.as_ref().zip(marked) else { return Ok(false) };
+        let path = &stored.artifact.path;
+        replace_file(&workdir.file(path), marked.as_bytes())
+            .and_then(|()| workdir.settle(path, &stored.bytes))
+            .map_err(|error| Error::storage(format_args!("write {path}"), error))?;
+        Ok(true)
+    }
+
+    pub fn refresh_claim(&self, snapshot: &Snapshot, id: &Id) -> Result<()> {
+        let path = layout::claim_path(id);
+        self.copy(snapshot, &path, snapshot.bytes(&path)?.as_deref());
+        Ok(())
+    }
+
+    pub fn refresh_artifact(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
+        let copy = self.copy(snapshot, path, bytes);
+        if copy == Copy::Tracked {
+            self.cx.warn(format!(
+                "{path} is tracked by git, so it is neither refreshed nor read; to make it a \
+                 working file: git rm -r --cached {ROOT}"
+            ));
+        }
+        copy
+    }
+
+    /// After a write. `path` is that of the ID's artifact, if it has or had one.
+    pub fn refresh(&self, snapshot: &Snapshot, id: &Id, path: Option<&str>) -> Result<()> {
+        self.refresh_claim(snapshot, id)?;
+        let Some(path) = path else { return Ok(()) };
+        let bytes = snapshot.bytes(path)?;
+        if self.refresh_artifact(snapshot, path, bytes.as_deref()) == Copy::Edited {
+            self.cx.warn(match bytes {
+                Some(_) => unrecorded(id),
+                None => format!("{path} had unrecorded edits, so it was left in place"),
+            });
+        }
+        Ok(())
+    }
+
+    /// Refreshes every copy, and removes those whose file has left the ledger. Returns how many
+    /// changed.
+    pub fn refresh_all(&self, snapshot: &Snapshot) -> Result<usize> {
+        let Some(workdir) = &self.workdir else { return Ok(0) };
+        let mut paths: Vec<String> =
+            snapshot.catalog()?.all().iter().map(|summary| summary.path.clone()).collect();
+        paths.extend(snapshot.claim_files()?.0.iter().map(layout::claim_path));
+        let wanted: HashSet<String> = paths.iter().cloned().collect();
+        for path in workdir.copied().into_iter().chain(workdir.claim_copies()) {
+            if !wanted.contains(&path) && !snapshot.has(&path)? {
+                paths.push(path);
+            }
+        }
+        let mut replaced = 0;
+        let mut tracked = 0;
+        for (done, path) in paths.iter().enumerate() {
+            self.cx.store.progress.advanced(
+                "refreshing working files",
+                done as u64,
+                paths.len() as u64,
+            );
+            match self.copy(snapshot, path, snapshot.bytes(path)?.as_deref()) {
+                Copy::Replaced => replaced += 1,
+                Copy::Tracked => tracked += 1,
+                Copy::Edited if !wanted.contains(path) => self.cx.warn(format!(
+                    "{path} has left the ledger, but has edits, so it was left in place"
+                )),
+                Copy::Current | Copy::Edited => {}
+            }
+        }
+        if tracked > 0 {
+            let files = count(tracked, "file");
+            self.cx.warn(format!(
+                "git tracks {files} under {ROOT}, which forgeplan leaves alone; to hand over: git \
+                 rm -r --cached {ROOT}"
+            ));
+        }
+        Ok(replaced)
+    }
+
+    pub fn edit_of(&self, snapshot: &Snapshot, stored: &Stored) -> Result<Option<Edit>> {
+        let path = &stored.artifact.path;
+        self.edit(snapshot, path, &stored.bytes)
+            .map_err(|error| Error::storage(format_args!("read {path}"), error))
+    }
+
+    /// The artifacts whose working files have edits.
+    pub fn edited<'s>(
+        &self,
+        snapshot: &Snapshot,
+        among: impl IntoIterator<Item = &'s Summary>,
+    ) -> Result<Vec<&'s Summary>> {
+        let Some(workdir) = &self.workdir else { return Ok(Vec::new()) };
+        let mut edited = Vec::new();
+        for summary in among.into_iter().filter(|summary| workdir.may_be_edited(&summary.path)) {
+            let stored = snapshot.bytes(&summary.path)?.unwrap_or_default();
+            if self.edit(snapshot, &summary.path, &stored).is_ok_and(|edit| edit.is_some()) {
+                edited.push(summary);
+            }
+        }
+        Ok(edited)
+    }
+
+    /// For a read whose answer would differ if the edits to these artifacts were recorded.
+    pub fn warn_of_edits<'s>(
+        &self,
+        snapshot: &Snapshot,
+        among: impl IntoIterator<Item = &'s Summary>,
+    ) -> Result<()> {
+        for summary in self.edited(snapshot, among)? {
+            self.cx.warn(unrecorded(summary.id()));
+        }
+        Ok(())
+    }
+
+    /// Names the files that look like working files but are not, since edits to them go nowhere.
+    pub fn warn_of_misplaced(&self, snapshot: &Snapshot) {
+        let Some(workdir) = &self.workdir else { return };
+        let mut paths = workdir.files_from_elsewhere();
+        paths.retain(|path| {
+            !workdir.tracked().contains(path) && !snapshot.has(path).unwrap_or(false)
+        });
+        if !paths.is_empty() {
+            self.cx.warn(format!(
+                "the ledger has no file at {}, so edits there are not recorded; move or remove \
+                 each, or for a new artifact: forgeplan import {ROOT}",
+                sample(&paths)
+            ));
+        }
+    }
+}
+
+fn unrecorded(id: &Id) -> String {
+    format!("{id} has unrecorded edits; record them with `forgeplan update {id}`")
+}
