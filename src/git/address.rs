@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::config::Config;
 use super::repo::Repo;
 use crate::model::hint::prose;
-use crate::model::place::RemotePlace;
+use crate::model::repository_name::RemotePlace;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 

@@ -7,7 +7,7 @@ use super::program;
 use super::repo::Repo;
 use crate::model::text::quoted;
 use crate::model::{CommitId, Error, Result, Time};
-use crate::plan::change::Node;
+use crate::plan::own_commits::Node;
 
 /// How many commits back on a branch we look for work.
 pub const MOST_SEARCHED: usize = 5000;

@@ -14,7 +14,7 @@ use crate::model::{
     Title, layout,
 };
 use crate::plan::adopt::Renumbered;
-use crate::plan::links;
+use crate::plan::markdown_links;
 
 #[derive(Default)]
 pub struct Fitted {
@@ -124,7 +124,7 @@ pub fn fit(
 
 /// Has each link to another record lead to that record's artifact.
 fn follow_links(record: &Foreign, paths: &HashMap<&str, &str>) -> String {
-    links::redirect(&record.body, |target| {
+    markdown_links::redirect(&record.body, |target| {
         let file = target.file().filter(|_| !target.is_picture)?;
         let mut parts: Vec<&str> = record.place.split('/').collect();
         parts.pop();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::record::{Foreign, Reading};
 use crate::model::{Artifact, Kind, Record};
-use crate::plan::links;
+use crate::plan::markdown_links;
 
 pub fn earlier<'r>(reading: &Reading, residents: &'r [Artifact]) -> Vec<Option<&'r Artifact>> {
     let key =
@@ -53,7 +53,8 @@ fn folder_and_name(origin: &str) -> (&str, &str) {
 
 /// An import changes where links lead, and nothing else.
 fn has_same_text(record: &Foreign, resident: &Artifact) -> bool {
-    let without_addresses = |text: &str| links::redirect(text.trim(), |_| Some(String::new()));
+    let without_addresses =
+        |text: &str| markdown_links::redirect(text.trim(), |_| Some(String::new()));
     without_addresses(&record.body) == without_addresses(resident.body())
 }
 

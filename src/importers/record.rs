@@ -10,7 +10,7 @@ use crate::model::text::one_line;
 use crate::model::thread::Comment;
 use crate::model::work::Priority;
 use crate::model::{Error, Kind, NamedStatus, Relation, Status, Time};
-use crate::plan::links;
+use crate::plan::markdown_links;
 
 pub const BEADS: &str = "beads";
 
@@ -167,7 +167,7 @@ impl Reading {
     /// address in it, and its error says why that picture stays out.
     pub fn take_pictures(&mut self, read: impl Fn(&str, &str) -> Result<Picture, Error>) {
         for record in self.records.iter_mut().filter(|record| record.body.contains("![")) {
-            record.body = links::redirect(&record.body, |target| {
+            record.body = markdown_links::redirect(&record.body, |target| {
                 let file = target.file().filter(|_| target.is_picture)?;
                 let picture = read(&record.place, &file)
                     .inspect_err(|error| {

@@ -9,7 +9,7 @@ use super::mirror::Mirror;
 use super::remote::LedgerRemote;
 use super::snapshot::Snapshot;
 use super::store::Store;
-use super::temporary;
+use super::temporary_refs;
 use super::transport::{OfferRef, Transport, Wanted};
 use super::write::forget_sightings;
 use super::write::offers::{MOST_IN_A_PUSH, Survey};
@@ -97,7 +97,7 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     }
     // git refuses to fetch while any ref leads to a missing commit.
     let refs = store.repo.refs();
-    let abandoned = temporary::abandoned(store);
+    let abandoned = temporary_refs::abandoned(store);
     for name in refs.starting_with(TEMPORARY_REFS) {
         let is_broken =
             refs.tip(&name)?.is_some_and(|tip| !is_whole(&store.repo, tip, Reach::Everything));

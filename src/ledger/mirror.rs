@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::home::REF;
 use super::lock::WriteLock;
+use super::maintenance;
 use super::store::Store;
 use super::transport::{Fetched, Transport, Wanted};
-use super::upkeep;
 use crate::git::ObjectId;
 use crate::model::hint::{prose, step};
 use crate::model::{Code, Error, Result};
@@ -66,7 +66,7 @@ impl<'s, 'r> Mirror<'s, 'r> {
             let is_behind = from.map_or(Ok(true), |from| objects.contains(Some(to), from))?;
             if is_behind {
                 lock.move_ref(self.name, from, to)?;
-                upkeep::consider(self.store, from, to);
+                maintenance::consider(self.store, from, to);
             } else if !objects.contains(from, to)? {
                 return Err(self.rewound(Some(to)));
             }

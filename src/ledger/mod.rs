@@ -3,7 +3,6 @@
 
 pub mod arrivals;
 pub mod checkup;
-pub mod covers;
 pub mod damage;
 mod deletions;
 mod folders;
@@ -12,22 +11,23 @@ pub mod home;
 mod index;
 mod lock;
 mod lookup;
+mod maintenance;
 pub mod membership;
 pub mod mirror;
-pub mod neighbours;
+pub mod partial_catalog;
+pub mod path_claims;
 mod read;
 mod remarks;
 mod remote;
 mod snapshot;
 mod store;
-mod temporary;
+mod temporary_refs;
+pub mod text_writers;
 pub mod transport;
 mod trust;
-mod upkeep;
 pub mod verify;
 pub mod versions;
 pub mod write;
-pub mod writers;
 
 pub use self::folders::Stored;
 pub use self::history::Recorded;

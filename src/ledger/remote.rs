@@ -8,7 +8,7 @@ use super::home::{Home, OFFER_REFS, REF, TEMPORARY_REFS};
 use super::lock::WriteLock;
 use super::membership::Choice;
 use super::store::Store;
-use super::temporary::TemporaryRefs;
+use super::temporary_refs::TemporaryRefs;
 use super::transport::{Fetched, OfferRef, Transport, Wanted, fetch_error};
 use crate::git::url::redact;
 use crate::git::{
@@ -17,7 +17,7 @@ use crate::git::{
 };
 use crate::model::hint::step;
 use crate::model::layout::META;
-use crate::model::place::RemotePlace;
+use crate::model::repository_name::RemotePlace;
 use crate::model::{Code, Error, Result};
 use crate::sys::Deadline;
 

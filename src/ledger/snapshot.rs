@@ -21,9 +21,9 @@ use crate::model::{
 use crate::plan::discussion::ThreadSummary;
 use crate::plan::excerpt::Opening;
 use crate::plan::rules::LedgerView;
-use crate::plan::similar::Titled;
+use crate::plan::similar_titles::Titled;
 use crate::plan::trust::{Trust, is_past_gate};
-use crate::plan::{Broken, Catalog, Summary, search, verdicts};
+use crate::plan::{Broken, Catalog, Summary, search, text_digests};
 
 pub struct Snapshot<'s> {
     pub(super) store: &'s Store,
@@ -335,7 +335,7 @@ impl LedgerView for Snapshot<'_> {
     fn editor_since(&self, id: &Id, sequence: u64, other_than: &Agent) -> Result<Option<Agent>> {
         let text_at = |commit| {
             let artifact = Self::at(self.store, commit).ok()?.find(id).ok()??;
-            Some(verdicts::text_digest(&artifact))
+            Some(text_digests::text_digest(&artifact))
         };
         for commit in self.commits() {
             let commit = commit?;

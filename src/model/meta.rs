@@ -5,7 +5,7 @@ use serde_yaml::{Mapping, Value};
 
 use super::hint::step;
 use super::layout::META;
-use super::place::RemotePlace;
+use super::repository_name::RemotePlace;
 use super::settings::Settings;
 use super::text::{decode, list, normalize, quoted};
 use super::{Code, Error, Id, Kind, Result, yaml};

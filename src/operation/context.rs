@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::git::{Repo, checkout, identity, text};
 use crate::ledger::{Author, Decider, Options, Reader, Remarks, Snapshot, Store};
 use crate::model::{Agent, Error, Identity, Result, Time};
-use crate::plan::verdicts::Reading;
+use crate::plan::text_digests::Reading;
 use crate::sys::files::fingerprint;
 use crate::sys::{Call, Clock, Progress, descendants, host};
 use crate::working_files::Workdir;

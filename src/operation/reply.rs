@@ -7,7 +7,7 @@ use super::context::{Caller, Context};
 use crate::ledger::Remarked;
 use crate::model::text::{count, is_control, sample};
 use crate::model::{Code, Error, Hint, Id, Record, Result, Time};
-use crate::plan::similar::Similar;
+use crate::plan::similar_titles::Similar;
 
 pub struct Answer<T> {
     pub outcome: T,

@@ -16,7 +16,7 @@ use crate::operation::context::Context;
 use crate::ops::everyday::list::Row;
 use crate::plan::landing::Waits;
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::standing::{self, Standing};
+use crate::plan::work_state::{self, Standing};
 use crate::plan::{Catalog, health};
 use crate::runner::queue::{self, Look};
 use crate::working_files::pictures::Pictures;
@@ -53,7 +53,7 @@ pub struct Mention<'a> {
 impl<'a, 's> Edition<'a, 's> {
     pub fn of(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
         let (catalog, now) = (cx.catalog(snapshot)?, cx.now());
-        let standings = standing::of_all(&catalog, &snapshot.claims(now)?);
+        let standings = work_state::of_all(&catalog, &snapshot.claims(now)?);
         let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
         Ok(Self { cx, snapshot, catalog, standings, waits, now, imports: Imports::default() })
     }

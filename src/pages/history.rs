@@ -9,7 +9,7 @@ use crate::model::{Action, Agent, Id, Result, Time};
 use crate::operation::context::Context;
 use crate::operation::definition::Operation;
 use crate::ops::history::log;
-use crate::plan::holding::{Holding, Traces};
+use crate::plan::claim_history::{Holding, Traces};
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::{Entry, EntryKind, Inferred, Revision};
 use crate::services::history_walk::{self, Listener};

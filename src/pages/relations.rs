@@ -8,8 +8,8 @@ use super::edition::{Card, Edition, Mention};
 use super::templates::Place;
 use crate::model::work::State;
 use crate::model::{Id, Record, Relation, Word};
-use crate::plan::family;
-use crate::plan::standing::Standing;
+use crate::plan::hierarchy;
+use crate::plan::work_state::Standing;
 
 /// What needs a person comes first.
 pub const MOST_STUCK_FIRST: [State; 8] = [
@@ -90,7 +90,7 @@ pub fn links<'e>(
     for container in catalog.family().containers(at) {
         add("Part of".into(), catalog.all()[*container].id());
     }
-    for link in record.links.iter().filter(|link| !family::is_containment(record, link)) {
+    for link in record.links.iter().filter(|link| !hierarchy::is_containment(record, link)) {
         let is_proposal = link.relation == Relation::Supersedes
             && catalog.get(&link.target).is_some_and(|old| !old.record.status.is_terminal());
         let name = if is_proposal { "Would supersede".into() } else { names_of(&link.relation).0 };

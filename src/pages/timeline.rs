@@ -9,7 +9,7 @@ use super::history::{History, HistoryEntry};
 use super::templates::{Place, Templates};
 use crate::model::{Id, Result};
 use crate::plan::Catalog;
-use crate::plan::holding::Holding;
+use crate::plan::claim_history::Holding;
 
 #[derive(Serialize)]
 struct Data<'a> {

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::ledger_view::LedgerView;
-use super::standing::{self, Rules, Standing};
 use super::urgency::Waiting;
+use super::work_state::{self, Rules, Standing};
 use super::{Catalog, Summary, stop, validate};
 use crate::model::text::label;
 use crate::model::work::Priority;
@@ -41,7 +41,7 @@ impl<'a> Board<'a> {
         let waiting = Waiting::of(catalog);
         let urgencies = waiting.urgencies();
         let mut items: Vec<Item> =
-            (chosen.iter().zip(standing::of(catalog, claims, &chosen, rules)))
+            (chosen.iter().zip(work_state::of(catalog, claims, &chosen, rules)))
                 .map(|(&at, standing)| Item {
                     at,
                     summary: &all[at],

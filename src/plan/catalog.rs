@@ -6,11 +6,11 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
-use super::family::{Family, containers_named, has_something_to_pass_on};
+use super::hierarchy::{Family, containers_named, has_something_to_pass_on};
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::template::Template;
-use super::{trust, validate, verdicts};
+use super::{text_digests, trust, validate};
 use crate::model::{Artifact, Id, Kind, Record, Relation, Status, Word};
 
 /// An artifact's record, and what analysis needs to know about its body.
@@ -44,8 +44,8 @@ impl Summary {
                 true => listed_files(&outline),
                 false => record.affected_files.clone(),
             },
-            is_amended: verdicts::is_amended(artifact),
-            text_in_force: trust::is_past_gate(record).then(|| verdicts::text_digest(artifact)),
+            is_amended: text_digests::is_amended(artifact),
+            text_in_force: trust::is_past_gate(record).then(|| text_digests::text_digest(artifact)),
             record: record.clone().abridged(),
         }
     }

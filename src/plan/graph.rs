@@ -6,7 +6,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Catalog;
-use super::family::{containers_named, own_waits};
+use super::hierarchy::{containers_named, own_waits};
 use crate::model::hint::step;
 use crate::model::text::joined;
 use crate::model::{Code, Error, Id, Link, Record, Relation, Result};

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::family::containers_named;
 use super::gate::approvers_in_force;
+use super::hierarchy::containers_named;
 use super::ledger_view::LedgerView;
-use super::{Catalog, Summary, graph, score, similar};
+use super::{Catalog, Summary, graph, score, similar_titles};
 use crate::model::hint::{Hint, step};
 use crate::model::settings::Backing;
 use crate::model::text::{joined, shorten};
@@ -225,7 +225,7 @@ pub fn examine(
         .filter(|s| !s.record.status.is_terminal() && !s.record.is(Kind::Task))
         .collect();
     let mut duplicates = Vec::new();
-    for (first, second, similarity) in similar::pairs(&current) {
+    for (first, second, similarity) in similar_titles::pairs(&current) {
         // Someone has seen the two together, and kept both.
         let (one, other) = (&first.record, &second.record);
         if one.links_to(&other.id)

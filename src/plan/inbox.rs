@@ -11,7 +11,7 @@ use super::gate::{self, Case};
 use super::landing::{Wait, Waits};
 use super::ledger_view::LedgerView;
 use super::stop::Stop;
-use super::verdicts;
+use super::text_digests;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{one_line, shorten};
 use crate::model::thread::CommentKind;
@@ -268,7 +268,7 @@ impl Inbox<'_> {
         if let Some(own) = latest.iter().rfind(|said| has_reviewed && self.is_me(said.giver())) {
             let is_lapsed = Verdicts::load(self.ledger, &artifact)?.lapsed.contains(own.giver());
             let has_changed = record.in_review().is_some()
-                || (own.digest.is_some() && !verdicts::is_of_text(own, &artifact));
+                || (own.digest.is_some() && !text_digests::is_of_text(own, &artifact));
             let what = match own.kind == CommentKind::Approved {
                 true => is_lapsed.then_some("has changed it since you approved"),
                 false => has_changed.then_some("has revised it since you asked for changes"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::standing::Standing;
+use super::work_state::Standing;
 use super::{Catalog, Summary};
 use crate::model::Word;
 

@@ -4,10 +4,10 @@ use super::log::secrets;
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::{Repo, history};
 use crate::model::{CommitId, Settings};
-use crate::plan::change::Change;
 use crate::plan::inspection::{
     ChangedFile, Content, Finding, Findings, Inspection, Severity, TaskFiles,
 };
+use crate::plan::own_commits::Change;
 use crate::plan::secrets::Secrets;
 
 /// Stands for the path of a finding that is in no file.

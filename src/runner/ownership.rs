@@ -9,7 +9,7 @@ use crate::git::{Repo, content, history};
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
 use crate::plan::Catalog;
-use crate::plan::change::{Change, Node};
+use crate::plan::own_commits::{Change, Node};
 
 /// The commits that one task has recorded.
 struct Recorded {

@@ -17,11 +17,11 @@ use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Result, Settings};
 use crate::operation::context::Context;
 use crate::plan::Catalog;
-use crate::plan::change::Change;
+use crate::plan::commit_message::{closed_ids, is_worded_as_revert};
 use crate::plan::done::Presence;
 use crate::plan::inspection::{Findings, TaskFiles};
 use crate::plan::landing::{CodeFacts, Defect, Rule, Waits};
-use crate::plan::message::{closed_ids, is_worded_as_revert};
+use crate::plan::own_commits::Change;
 use crate::plan::urgency::Waiting;
 
 /// Which work a lander is for.

@@ -14,7 +14,7 @@ use crate::model::text::shorten;
 use crate::model::{Agent, Note, Slot};
 use crate::operation::prelude::*;
 use crate::ops::everyday::release;
-use crate::plan::standing::Standing;
+use crate::plan::work_state::Standing;
 use crate::runner::control::RunControl;
 use crate::runner::events::{Order, WorkerEvent};
 use crate::services::grant_claim::Ids;

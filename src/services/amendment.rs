@@ -5,7 +5,7 @@ use crate::model::text::list;
 use crate::model::{Artifact, Code, Error, ErrorKind, Result};
 use crate::plan::approval::approvers_of_decision;
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::verdicts::{has_text, is_altered, text_digest, was_accepted};
+use crate::plan::text_digests::{has_text, is_altered, text_digest, was_accepted};
 
 /// What a write means to do to an accepted text.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@ use crate::model::thread::CommentKind;
 use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Artifact, Note};
 use crate::operation::prelude::*;
-use crate::plan::output::telling_line;
+use crate::plan::failure_output::telling_line;
 
 /// Holds the work once it has used up `work.attempts`. `cause` is that of the last failure.
 pub fn hold_if_spent(w: &Writing, artifact: &mut Artifact, cause: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::model::record::split_commas;
 use crate::model::{Kind, NamedStatus, Record, Status, Tag};
 use crate::operation::prelude::*;
 use crate::plan::overlap::Threshold;
-use crate::plan::standing::Rules;
+use crate::plan::work_state::Rules;
 use crate::plan::{Catalog, graph};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]

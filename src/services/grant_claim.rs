@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::threads::keep_note;
 use crate::ledger::Snapshot;
-use crate::ledger::covers::{Cover, claims_covering};
+use crate::ledger::path_claims::{Cover, claims_covering};
 use crate::model::claim::{Bid, Run};
 use crate::model::hint::step;
 use crate::model::text::{quoted, sample};
@@ -20,7 +20,7 @@ use crate::model::{
 };
 use crate::operation::context::Context;
 use crate::operation::ledger_edit::Writing;
-use crate::plan::family::containers_named;
+use crate::plan::hierarchy::containers_named;
 use crate::plan::paths::files_of;
 use crate::plan::rules::LedgerView;
 use crate::terminal::{Page, say};

@@ -2,7 +2,7 @@
 
 use crate::ledger::Snapshot;
 use crate::model::{Result, Time};
-use crate::plan::holding::{Holding, Holdings, Traces};
+use crate::plan::claim_history::{Holding, Holdings, Traces};
 use crate::plan::rules::{FileChange, LedgerView};
 use crate::plan::timeline::{Entry, Narrator, Revision};
 

@@ -1,13 +1,13 @@
 //! The one way by which any command changes a status.
 
-use crate::ledger::neighbours::{Question, catalog_for};
+use crate::ledger::partial_catalog::{Question, catalog_for};
 use crate::model::meta::APPROVAL;
 use crate::model::text::{joined, list};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Relation, Status};
 use crate::operation::prelude::*;
 use crate::plan::gate::{self, Case, Obstacle, will_supersede};
-use crate::plan::{Catalog, graph, verdicts};
+use crate::plan::{Catalog, graph, text_digests};
 
 /// How a command comes to the gate.
 #[derive(Default)]
@@ -126,11 +126,11 @@ pub fn activate(w: &mut Writing, artifact: &mut Artifact, gate: &Gate) -> Result
         w.tx.meta.require(APPROVAL);
     }
     let was_draft = artifact.record().status == Status::Draft;
-    let is_new_text = was_draft || verdicts::is_amended(artifact);
+    let is_new_text = was_draft || text_digests::is_amended(artifact);
     artifact.set("status", Status::Active)?;
     let skipped = gate.pass(w, &catalog, &case, artifact)?;
-    if verdicts::is_accepted(artifact) {
-        artifact.set("accepted_as", verdicts::text_digest(artifact))?;
+    if text_digests::is_accepted(artifact) {
+        artifact.set("accepted_as", text_digests::text_digest(artifact))?;
     }
     if is_new_text {
         mark_decided(w, artifact, case.verdicts.approved_by)?;
@@ -189,11 +189,11 @@ pub fn cannot_replace(new: &Artifact, old: &Id) -> Error {
 
 /// A decision that is retired keeps the digest of its text, so that a later edit shows.
 fn set_status(artifact: &mut Artifact, status: Status) -> Result<()> {
-    if verdicts::is_accepted(artifact)
+    if text_digests::is_accepted(artifact)
         && artifact.record().accepted_as.is_none()
         && status.is_terminal()
     {
-        artifact.set("accepted_as", verdicts::text_digest(artifact))?;
+        artifact.set("accepted_as", text_digests::text_digest(artifact))?;
     }
     artifact.set("status", status)
 }

@@ -7,7 +7,7 @@ use crate::model::thread::CommentKind;
 use crate::model::work::{Ask, Delivery, Hold, Marks, Reopened};
 use crate::model::{Agent, Artifact, Note};
 use crate::operation::prelude::*;
-use crate::plan::verdicts::text_digest;
+use crate::plan::text_digests::text_digest;
 
 pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
     artifact.mark_work(|marks| *marks = Marks::default())?;

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::ledger::Snapshot;
-use crate::ledger::covers::{Cover, claims_covering, submitted_covering};
+use crate::ledger::path_claims::{Cover, claims_covering, submitted_covering};
 use crate::model::text::count;
 use crate::model::work::{Delivery, Hold, Priority, State};
 use crate::model::{Agent, Id, Result, Time};
 use crate::plan::landing::Wait;
 use crate::plan::rules::LedgerView;
-use crate::plan::standing::{self, Rules, Standing};
+use crate::plan::work_state::{self, Rules, Standing};
 use crate::plan::{Catalog, urgency};
 
 #[derive(Serialize)]
@@ -49,8 +49,8 @@ impl WorkFacts {
             }
         }
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;
-        let standing = standing::of(catalog, &claims, &[at], Rules::default()).pop();
-        let standing = standing.filter(|_| standing::has_state(catalog, at));
+        let standing = work_state::of(catalog, &claims, &[at], Rules::default()).pop();
+        let standing = standing.filter(|_| work_state::has_state(catalog, at));
         Ok(Self::at(catalog, at, standing.as_ref()))
     }
 
@@ -89,7 +89,7 @@ impl WorkFacts {
 pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<String> {
     let work = catalog.all()[at].record.work();
     match standing {
-        Standing::Finished => match standing::dropped(catalog, at) {
+        Standing::Finished => match work_state::dropped(catalog, at) {
             0 => None,
             dropped => Some(format!(
                 "{dropped} of {} dropped",

@@ -14,7 +14,7 @@ use crate::operation::definition::Operation;
 use crate::ops::deciding::{deprecate, review};
 use crate::ops::everyday::{accept, comment, new};
 use crate::ops::writing::update;
-use crate::plan::verdicts::body_digest;
+use crate::plan::text_digests::body_digest;
 
 struct Action {
     name: &'static str,

@@ -13,7 +13,7 @@ use crate::ops::deciding::review::Reviewed;
 use crate::pages::edition::Edition;
 use crate::plan::approval::Reviews;
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::verdicts::{self, Reading};
+use crate::plan::text_digests::{self, Reading};
 use crate::services::status_change::Gate;
 use crate::working_files::Copies;
 
@@ -52,7 +52,7 @@ impl<'e> PageActions<'e> {
             revision: revision.clone(),
             review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
             is_current: record.is_current(),
-            is_undecided: is_proposal || verdicts::is_amended(artifact),
+            is_undecided: is_proposal || text_digests::is_amended(artifact),
             is_own: is_only_writer(edition, artifact, me)?,
             has_spoken: thread.entries().flatten().any(|said| said.is_by(me)),
             has_edits: !Copies::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
@@ -70,7 +70,7 @@ fn is_only_writer(edition: &Edition, artifact: &Artifact, me: &Agent) -> Result<
     let approval = Comment::new(me.clone(), edition.cx.now(), CommentKind::Approved, "");
     let commit = Reading::of(artifact).commit;
     reviews.given.push(Comment {
-        digest: Some(verdicts::text_digest(artifact)),
+        digest: Some(text_digests::text_digest(artifact)),
         commit,
         ..approval
     });

@@ -17,7 +17,7 @@ use crate::pages::templates::{Live, Place, Templates};
 use crate::pages::{artifact, board, index, timeline};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::search::Query;
-use crate::plan::{verdicts, words};
+use crate::plan::{text_digests, word_diff};
 use crate::runner::remote;
 
 /// One request for a page.
@@ -140,7 +140,7 @@ impl<'c> Visit<'c> {
             "title": stored.artifact.record().title,
             "body": stored.artifact.body(),
             "revision": stored.revision,
-            "is_accepted": verdicts::is_accepted(&stored.artifact),
+            "is_accepted": text_digests::is_accepted(&stored.artifact),
         });
         self.show("edit.html", page)
     }
@@ -153,7 +153,7 @@ impl<'c> Visit<'c> {
             "title": sides.new.record().title,
             "is_whole": sides.old.is_none(),
             "change": sides.change,
-            "stretches": words::stretches(&before, &after),
+            "stretches": word_diff::stretches(&before, &after),
             "since_review": request.since_review,
             "since_accepted": request.since_accepted,
         });

@@ -8,7 +8,7 @@ use super::{Edit, Workdir};
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Error, Id, Identity, Result};
 use crate::operation::context::Context;
-use crate::plan::verdicts::Reading;
+use crate::plan::text_digests::Reading;
 
 pub struct FollowUp {
     who: Identity,

@@ -3,7 +3,7 @@
 use crate::git::text::digest;
 use crate::model::{Artifact, Identity};
 use crate::operation::context::{Context, OnPage};
-use crate::plan::verdicts::Reading;
+use crate::plan::text_digests::Reading;
 use crate::sys::StateFolder;
 
 pub enum Seen<'c> {

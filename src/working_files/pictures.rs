@@ -8,7 +8,7 @@ use crate::model::picture::{self, MAX_PICTURE_BYTES, Picture};
 use crate::model::text::{one_line, sample};
 use crate::model::{Artifact, Error, Result, layout};
 use crate::operation::context::Context;
-use crate::plan::links;
+use crate::plan::markdown_links;
 
 /// Each with the file that a text names it by.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ impl Pictures {
     /// Those that a text shows, and that lie beside the working file at `path`. Anyone may have
     /// written the text, so it never leads out of that folder, not even by a symbolic link.
     pub fn beside(cx: &Context, path: &str, text: &str) -> Self {
-        let (mut found, shown) = (Self::default(), links::pictures(text));
+        let (mut found, shown) = (Self::default(), markdown_links::pictures(text));
         let Some(workdir) = cx.workdir().filter(|_| !shown.is_empty()) else { return found };
         let Some(top) = cx.repo().worktree().and_then(|top| top.canonicalize().ok()) else {
             return found;
@@ -68,7 +68,7 @@ impl Pictures {
         if self.0.is_empty() {
             return Ok(());
         }
-        let body = links::redirect(artifact.body(), |target| {
+        let body = markdown_links::redirect(artifact.body(), |target| {
             let (_, picture) = self
                 .0
                 .iter()
@@ -83,7 +83,7 @@ impl Pictures {
 /// It takes the place of any picture of its name in the text. Otherwise it is added at the end.
 pub fn attach(tx: &mut Transaction, artifact: &mut Artifact, picture: &Picture) -> Result<()> {
     let label = picture::label(&picture.name);
-    let mut shown = links::pictures(artifact.body());
+    let mut shown = markdown_links::pictures(artifact.body());
     shown.retain(|file| picture::label(file) == label);
     if shown.is_empty() {
         artifact.set_body(&format!(
@@ -109,7 +109,7 @@ pub fn missing(
     is_stored: impl Fn(&str) -> Result<bool>,
 ) -> Result<Option<String>> {
     let mut missing = Vec::new();
-    for file in links::pictures(artifact.body()) {
+    for file in markdown_links::pictures(artifact.body()) {
         if !picture::name_in(&file).map_or(Ok(false), &is_stored)? {
             missing.push(one_line(&file));
         }

@@ -13,7 +13,7 @@ use crate::model::text::{count, sample};
 use crate::model::{Error, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::rules::LedgerView;
-use crate::plan::{Summary, links};
+use crate::plan::{Summary, markdown_links};
 use crate::sys::replace_file;
 
 pub struct Copies<'c> {
@@ -44,7 +44,8 @@ impl<'c> Copies<'c> {
     fn copy(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
         let Some(workdir) = &self.workdir else { return Copy::Current };
         let refresh = || -> io::Result<Copy> {
-            for name in links::stored_pictures(&String::from_utf8_lossy(bytes.unwrap_or_default()))
+            for name in
+                markdown_links::stored_pictures(&String::from_utf8_lossy(bytes.unwrap_or_default()))
             {
                 let stored = || snapshot.picture(&name).ok().flatten().map(|picture| picture.bytes);
                 workdir.add_if_absent(&layout::picture_path(&name), stored)?;

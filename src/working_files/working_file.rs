@@ -8,7 +8,7 @@ use crate::ledger::Snapshot;
 use crate::model::hint::prose;
 use crate::model::{Class, Code, Error, ErrorKind, Id, Result};
 use crate::operation::context::Context;
-use crate::plan::verdicts::Reading;
+use crate::plan::text_digests::Reading;
 
 pub struct WorkingFile {
     pub id: Id,

@@ -10,10 +10,10 @@ use crate::ledger::folders::Folders;
 use crate::model::{Artifact, Id, Readable, Result, Slot, Time};
 use crate::plan::discussion::ThreadSummary;
 use crate::plan::excerpt::Opening;
-use crate::plan::family::containers_named;
+use crate::plan::hierarchy::containers_named;
 use crate::plan::paths::files_of;
 use crate::plan::pattern::Pattern;
-use crate::plan::similar::Titled;
+use crate::plan::similar_titles::Titled;
 use crate::plan::{Summary, search};
 
 pub trait Derived: Serialize + DeserializeOwned {

@@ -9,7 +9,7 @@ use crate::ledger::mirror::Mirror;
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Change, Job, Transaction};
-use crate::model::place::RemotePlace;
+use crate::model::repository_name::RemotePlace;
 use crate::model::{Action, Error, Result};
 
 /// Adds this remote to the names of the ledger's home, in the remote's own ledger.

@@ -10,7 +10,7 @@ use crate::ledger::remarks::{Remarks, Scope};
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
-use crate::ledger::temporary::TemporaryRefs;
+use crate::ledger::temporary_refs::TemporaryRefs;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Transaction};
 use crate::model::hint::{prose, step};

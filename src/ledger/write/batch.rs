@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::doubts::Sent;
+use super::in_doubt::Sent;
 use super::job::{Job, Prepared};
 use super::offers::{self, MOST_IN_A_PUSH, Survey};
 use super::request::{Decider, Request, Stamp};
-use super::stating::{self, Signer};
+use super::statement::{self, Signer};
 use super::transaction::Transaction;
 use super::{commit, settle};
 use crate::git::ObjectId;
@@ -224,7 +224,7 @@ fn carry<T>(
                 return Ok(Carried::Void);
             }
         }
-        stating::state(&tx, &mut proposal, Signer::Carrier)?;
+        statement::state(&tx, &mut proposal, Signer::Carrier)?;
         proposal.event.carrier = Some(carrier.author.agent.name.clone());
         let (person, home) = (&request.person, mirror.remote.home());
         commit::write(store, &tx.before, &proposal, person, tx.now, home, carrier.deadline)

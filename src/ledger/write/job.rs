@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::change::Change;
 use super::commit;
 use super::request::Decider;
-use super::stating::{self, Signer};
+use super::statement::{self, Signer};
 use super::transaction::{Author, Proposal, Transaction};
 use crate::git::identity::Role;
 use crate::git::{ObjectId, RefUpdate, diff, gc};
@@ -156,7 +156,7 @@ impl<'a, T> Job<'a, T> {
         let change = (self.decide)(&mut tx)?;
         let mut proposal = tx.propose(&change)?;
         if let Some(proposal) = &mut proposal {
-            stating::state(&tx, proposal, Signer::Owner(self.deadline))?;
+            statement::state(&tx, proposal, Signer::Owner(self.deadline))?;
         }
         Ok((tx, change, proposal))
     }

@@ -3,9 +3,9 @@
 use super::job::{Job, Written};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::{SWITCH_LOCK, WriteLock};
+use crate::ledger::maintenance;
 use crate::ledger::membership::Choice;
 use crate::ledger::store::Store;
-use crate::ledger::upkeep;
 use crate::model::Result;
 
 /// None if the ledger moved or became shared meanwhile, and nothing was written.
@@ -34,6 +34,6 @@ pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Wri
         return Ok(None);
     }
     drop(lock);
-    upkeep::consider(store, tip, commit);
+    maintenance::consider(store, tip, commit);
     Ok(Some(job.conclude(store, prepared, Some(commit))))
 }

@@ -4,7 +4,7 @@
 use std::fs;
 
 use super::batch::Batch;
-use super::doubts::{Doubts, Sent};
+use super::in_doubt::{Doubts, Sent};
 use super::request::Request;
 use crate::git::ObjectId;
 use crate::ledger::lock::WriteLock;

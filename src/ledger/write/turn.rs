@@ -1,7 +1,7 @@
 //! The turn to push, which keeps one clone's writers from racing each other. Nothing depends on it,
 //! so the turn of a suspended process is ignored.
 
-use super::setbacks::RIVALS;
+use super::retry::RIVALS;
 use crate::git::ObjectId;
 use crate::ledger::lock::PUSH_LOCK;
 use crate::ledger::mirror::Mirror;

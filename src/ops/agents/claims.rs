@@ -2,7 +2,7 @@
 
 use crate::git::code;
 use crate::ledger::Snapshot;
-use crate::ledger::covers::claims_covering;
+use crate::ledger::path_claims::claims_covering;
 use crate::model::text::shorten;
 use crate::model::time::{Moment, span};
 use crate::model::{Agent, Claim, Slot, Time, layout};

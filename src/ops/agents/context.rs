@@ -12,7 +12,7 @@ use crate::operation::reply::json;
 use crate::plan::outline::{Line, Outline};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
-use crate::plan::standing::covered_by;
+use crate::plan::work_state::covered_by;
 use crate::plan::{Catalog, Summary};
 use crate::services::briefing::{self, Dependency};
 use crate::services::work_facts::{WorkFacts, phrase};

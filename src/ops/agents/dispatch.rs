@@ -10,8 +10,8 @@ use crate::plan::board::Board;
 use crate::plan::dispatch::dispatch;
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::LedgerView;
-use crate::plan::standing::{Rules, Standing};
 use crate::plan::tally::Tally;
+use crate::plan::work_state::{Rules, Standing};
 use crate::services::filter::Filter;
 
 const MAX_AGENTS: i64 = 64;

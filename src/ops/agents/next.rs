@@ -12,7 +12,7 @@ use crate::plan::Catalog;
 use crate::plan::board::{Board, Item, suits};
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::LedgerView;
-use crate::plan::standing::{Rules, Standing};
+use crate::plan::work_state::{Rules, Standing};
 use crate::services::briefing::{self, Dependency};
 use crate::services::filter::Filter;
 use crate::services::grant_claim::{Granted, Terms, grant_with_note, granted, usual_ending};

@@ -3,7 +3,7 @@
 use crate::ledger::Snapshot;
 use crate::model::Status;
 use crate::operation::prelude::*;
-use crate::plan::verdicts;
+use crate::plan::text_digests;
 use crate::services::status_change::{Gate, activate, move_to};
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -43,7 +43,7 @@ impl Operation for Request {
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut artifact = w.load_edited(&file)?;
             let is_amended =
-                artifact.record().status == Status::Active && verdicts::is_amended(&artifact);
+                artifact.record().status == Status::Active && text_digests::is_amended(&artifact);
             let skipped = match is_amended {
                 true => activate(w, &mut artifact, &gate)?,
                 false => move_to(w, &mut artifact, Status::Active, &gate)?,

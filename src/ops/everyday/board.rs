@@ -12,8 +12,8 @@ use crate::plan::Catalog;
 use crate::plan::board::{Board, Item};
 use crate::plan::landing::Waits;
 use crate::plan::rules::LedgerView;
-use crate::plan::standing::{self, Rules, Standing};
 use crate::plan::tally::Tally;
+use crate::plan::work_state::{self, Rules, Standing};
 use crate::runner::queue::{self, Look};
 use crate::services::work_facts::{reason, with_wait};
 
@@ -110,7 +110,7 @@ impl Request {
             let is_of_kind = record.kind.is_some_and(|kind| {
                 [Kind::Epic, Kind::Adr].contains(&kind) || kinds.contains(&kind.into())
             });
-            let is_current = !record.status.is_terminal() && standing::has_state(catalog, at);
+            let is_current = !record.status.is_terminal() && work_state::has_state(catalog, at);
             is_inside[at] && (is_claimed || (is_current && (is_of_kind || is_treated_so)))
         };
         let board = Board::new(
@@ -125,14 +125,14 @@ impl Request {
         for Item { at, summary, standing, urgency, .. } in &board.items {
             let (id, title, state) =
                 (summary.id().clone(), summary.record.title.clone(), standing.state());
-            let (done, total) = standing::progress(catalog, *at);
+            let (done, total) = work_state::progress(catalog, *at);
             if total > 0 || state == State::Open {
                 containers.push(Container {
                     id: id.clone(),
                     title: title.clone(),
                     state,
                     done,
-                    dropped: standing::dropped(catalog, *at),
+                    dropped: work_state::dropped(catalog, *at),
                     total,
                 });
             } else {

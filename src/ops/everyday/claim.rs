@@ -1,14 +1,14 @@
 //! `claim`: takes or renews the claims on some IDs, all or nothing.
 
-use crate::ledger::neighbours::{Question, catalog_for};
+use crate::ledger::partial_catalog::{Question, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
 use crate::model::thread::CommentKind;
 use crate::model::work::State;
 use crate::model::{Artifact, Claim, yaml};
 use crate::operation::prelude::*;
-use crate::plan::family::containers_named;
+use crate::plan::hierarchy::containers_named;
 use crate::plan::rules::LedgerView;
-use crate::plan::standing::{self, Rules};
+use crate::plan::work_state::{self, Rules};
 use crate::plan::{Catalog, Summary};
 use crate::services::grant_claim::{
     Granted, Ids, Terms, check_files_are_free, grant_with_note, granted, usual_ending,
@@ -179,7 +179,7 @@ fn warn_unless_ready(w: &mut Writing, artifacts: &[Artifact]) -> Result<()> {
     };
     let positions: Vec<usize> =
         artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
-    let standings = standing::of(&catalog, &Default::default(), &positions, Rules::default());
+    let standings = work_state::of(&catalog, &Default::default(), &positions, Rules::default());
     for (at, standing) in positions.into_iter().zip(standings) {
         if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
             w.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));

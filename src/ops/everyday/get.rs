@@ -1,6 +1,6 @@
 //! `get`: one artifact, whole.
 
-use crate::ledger::neighbours::{Question, catalog_for};
+use crate::ledger::partial_catalog::{Question, catalog_for};
 use crate::ledger::{Snapshot, versions};
 use crate::model::text::sample;
 use crate::model::thread::Comment;
@@ -14,7 +14,7 @@ use crate::plan::approval::Verdicts;
 use crate::plan::discussion::Annotation;
 use crate::plan::gate::will_supersede;
 use crate::plan::landing::Wait;
-use crate::plan::{Catalog, score, verdicts};
+use crate::plan::{Catalog, score, text_digests};
 use crate::runner::queue::{self, Look};
 use crate::services::submission::whereabouts;
 use crate::services::threads;
@@ -202,7 +202,7 @@ impl Got {
             decided_at: record.decided_at,
             deciders: record.deciders,
             rejected: record.is_rejected,
-            amended: verdicts::is_altered(stored),
+            amended: text_digests::is_altered(stored),
             verdicts: Verdicts::load(snapshot, stored)?,
             will_supersede: will_supersede(artifact),
             open_comments: Vec::new(),

@@ -14,7 +14,7 @@ use crate::plan::catalog::Summary;
 use crate::plan::landing::{Wait, Waits};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
-use crate::plan::standing::{self, Standing};
+use crate::plan::work_state::{self, Standing};
 use crate::plan::{Catalog, urgency};
 use crate::runner::queue::{self, Look};
 use crate::services::filter::Filter;
@@ -137,7 +137,7 @@ impl Request {
         let since = self.since.map(|since| since.earliest(cx.now()));
         let (mut artifacts, mut undated) = (Vec::new(), 0);
         for (at, standing) in
-            standing::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
+            work_state::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
             let (record, state) =
                 (&catalog.all()[at].record, standing.as_ref().map(Standing::state));

@@ -6,9 +6,9 @@ use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::operation::reply::{Names, Warnings};
 use crate::plan::evidence::Fields;
-use crate::plan::family::{containers_named, is_containment};
+use crate::plan::hierarchy::{containers_named, is_containment};
 use crate::plan::outline::Outline;
-use crate::plan::similar::{self, Similar};
+use crate::plan::similar_titles::{self, Similar};
 use crate::services::grant_claim::{Granted, Terms, grant};
 use crate::services::offline_drafts;
 use crate::services::placement::Placement;
@@ -81,7 +81,7 @@ pub struct Created {
 }
 
 pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<Similar>> {
-    Ok(similar::to_title(title.as_str(), snapshot.titles_of(kind)?))
+    Ok(similar_titles::to_title(title.as_str(), snapshot.titles_of(kind)?))
 }
 
 #[derive(Serialize)]

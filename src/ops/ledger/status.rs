@@ -5,8 +5,8 @@ use crate::model::Format;
 use crate::model::layout::ROOT;
 use crate::operation::prelude::*;
 use crate::ops::everyday::inbox;
-use crate::plan::standing;
 use crate::plan::tally::Tally;
+use crate::plan::work_state;
 use crate::services::ledger_location::Location;
 use crate::working_files::drafts;
 
@@ -51,7 +51,7 @@ impl Operation for Request {
             total: catalog.all().len(),
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
-            by_state: Tally::by_state(&standing::of_all(&catalog, &claims)),
+            by_state: Tally::by_state(&work_state::of_all(&catalog, &claims)),
             active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
             inbox: inbox::items_at_hand(cx, &snapshot, &catalog, None)?.len(),
             unnumbered_drafts: cx.workdir().as_ref().map(drafts::paths).unwrap_or_default(),

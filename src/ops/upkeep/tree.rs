@@ -6,7 +6,7 @@ use crate::model::work::State;
 use crate::model::{Kind, Status, Time, Word};
 use crate::operation::prelude::*;
 use crate::operation::reply::json;
-use crate::plan::standing::{self, Standing};
+use crate::plan::work_state::{self, Standing};
 use crate::plan::{Catalog, Summary, graph, score};
 use crate::terminal::{state, status};
 
@@ -62,7 +62,7 @@ impl Operation for Request {
             children: HashMap::new(),
             seen: HashSet::new(),
             hidden: 0,
-            standings: standing::of_all(&catalog, &snapshot.claims(cx.now())?),
+            standings: work_state::of_all(&catalog, &snapshot.claims(cx.now())?),
             now: cx.now(),
         };
         let (mut tops, mut others) = (Vec::new(), Vec::new());

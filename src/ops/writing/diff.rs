@@ -7,7 +7,7 @@ use crate::model::time::Moment;
 use crate::model::{Agent, Artifact, Time};
 use crate::operation::prelude::*;
 use crate::plan::rules::FileChange;
-use crate::plan::{verdicts, words};
+use crate::plan::{text_digests, word_diff};
 use crate::working_files::Seen;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -74,7 +74,7 @@ impl Operation for Request {
         let (before, after) = sides.texts();
         let Sides { old, new, revision, unrecorded_edits, change } = sides;
         let diff = match self.word {
-            true => words::diff(&before, &after),
+            true => word_diff::diff(&before, &after),
             false => text::diff(&FileChange {
                 path: new.path,
                 before: Some(before.into()),
@@ -173,14 +173,17 @@ fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Sto
 
 fn last_accepted(snapshot: &Snapshot, stored: &Stored) -> Result<Stored> {
     let (id, accepted_as) = (stored.artifact.id(), &stored.artifact.record().accepted_as);
-    if !verdicts::was_accepted(&stored.artifact) {
+    if !text_digests::was_accepted(&stored.artifact) {
         return Err(
             Error::invalid(format!("{id} is no accepted decision")).fix(step("diff").on(id))
         );
     }
     for version in versions::of(snapshot, id) {
         let version = version?.stored;
-        if accepted_as.as_ref().is_none_or(|digest| verdicts::has_text(&version.artifact, digest)) {
+        if accepted_as
+            .as_ref()
+            .is_none_or(|digest| text_digests::has_text(&version.artifact, digest))
+        {
             return Ok(version);
         }
     }

@@ -4,7 +4,7 @@
 use crate::model::meta::REVIEW;
 use crate::model::{Artifact, Link, Relation, Status};
 use crate::operation::prelude::*;
-use crate::plan::verdicts::{is_accepted, text_digest};
+use crate::plan::text_digests::{is_accepted, text_digest};
 use crate::plan::{Catalog, graph};
 
 #[derive(Args, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::ledger_view::LedgerView;
-use super::verdicts::{is_of_text, was_accepted};
+use super::text_digests::{is_of_text, was_accepted};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Delivery;
 use crate::model::{Agent, Artifact, Kind, Record, Result};

@@ -4,7 +4,7 @@ use super::{Reviews, Verdicts};
 use crate::model::thread::Thread;
 use crate::model::{Artifact, Meta};
 use crate::plan::gate::{Case, Involved};
-use crate::plan::verdicts::text_digest;
+use crate::plan::text_digests::text_digest;
 
 const NOW: &str = "2026-04-26T10:00:00Z";
 

@@ -10,7 +10,7 @@ use crate::model::work::Delivery;
 use crate::model::{Artifact, Id, Result};
 use crate::plan::approval::{Reviews, Verdicts};
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::verdicts::is_of_text;
+use crate::plan::text_digests::is_of_text;
 
 impl Audit {
     /// Fills in each commit's check and approval. If one is `required`, each commit that lacks it is a finding.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::code::{CodeCommit, Repository};
 use crate::model::work::Delivery;
-use crate::plan::holding::{Ending, Holding};
+use crate::plan::claim_history::{Ending, Holding};
 
 /// Why we think that a commit falls under a claim, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::attribute::Basis;
 use crate::model::work::Delivery;
 use crate::model::{Agent, Id, Time};
-use crate::plan::holding::Holding;
+use crate::plan::claim_history::Holding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -6,7 +6,7 @@ use std::fmt;
 use super::approval::Verdicts;
 use super::ledger_view::LedgerView;
 use super::stop::{self, Stop};
-use super::{Catalog, graph, verdicts};
+use super::{Catalog, graph, text_digests};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{count, one_line, sample};
 use crate::model::work::Delivery;
@@ -166,7 +166,7 @@ impl Rule<'_> {
     /// Returns who, other than the submitter, has changed the text since the attempt began.
     fn editor(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<Agent>> {
         let is_unchanged =
-            work.text.as_ref().is_some_and(|text| verdicts::has_text(artifact, text));
+            work.text.as_ref().is_some_and(|text| text_digests::has_text(artifact, text));
         match work.token {
             Some(token) if !is_unchanged => {
                 self.ledger.editor_since(artifact.id(), token, &work.by)

@@ -75,7 +75,7 @@ impl LedgerView for Ledger<'_> {
             if let Verdict(of, by, kind) = given
                 && path == layout::thread_path(&of.parse()?)
             {
-                let digest = verdicts::text_digest(&self.find(&of.parse()?)?.unwrap());
+                let digest = text_digests::text_digest(&self.find(&of.parse()?)?.unwrap());
                 thread += &format!(
                     "- {{author: {by}, at: {NOW}, kind: {kind}, text: '', digest: '{digest}', commit: {COMMIT}}}\n"
                 );

@@ -3,7 +3,7 @@
 use super::step::Step;
 use crate::model::{Action, Artifact, Id, Result, Status};
 use crate::plan::gate;
-use crate::plan::verdicts::{has_text, is_altered, text_digest, was_accepted};
+use crate::plan::text_digests::{has_text, is_altered, text_digest, was_accepted};
 
 /// Whether the commit passes a decision's new text off as accepted, which only the gate may do.
 pub fn accepts_new_text(before: &Artifact, after: &Artifact) -> bool {

@@ -4,7 +4,7 @@ use super::powers::Power;
 use super::step::{FileChange, Step};
 use crate::model::thread::{CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::model::{Action, Error, Format, Id, Result};
-use crate::plan::verdicts::{body_digest, text_digest};
+use crate::plan::text_digests::{body_digest, text_digest};
 
 pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
     require!(step.format() == Format::Two, "format 1 has no threads");

@@ -6,7 +6,7 @@ use super::powers::Power;
 use super::step::Step;
 use crate::model::meta::LANDING;
 use crate::model::{Action, Format, Record, Result, layout};
-use crate::plan::family::containers_named;
+use crate::plan::hierarchy::containers_named;
 
 pub fn check(step: &Step, old: &Record, new: &Record) -> Result<()> {
     if new.done.is_some() && new.done != old.done {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::approval::{self, Reviews};
 use super::gate::{Case, Involved};
 use super::ledger_view::LedgerView;
-use super::verdicts::has_text;
+use super::text_digests::has_text;
 use crate::model::key::{PublicKey, Role};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Stated, Statement, Texts, Verdict};

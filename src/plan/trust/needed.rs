@@ -7,7 +7,7 @@ use crate::model::statement::{Act, Texts, Verdict};
 use crate::model::thread::{Comment, CommentKind, Thread};
 use crate::model::{Action, Artifact, Event, Id, Meta};
 use crate::plan::rules::FileChange;
-use crate::plan::verdicts::{has_text, text_digest};
+use crate::plan::text_digests::{has_text, text_digest};
 
 impl Trust {
     pub fn act_of(&self, event: &Event, changes: &[FileChange]) -> Option<Act> {

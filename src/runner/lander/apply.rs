@@ -5,8 +5,8 @@ use super::failure::{Failure, Owner};
 use crate::git::history::{self, Details};
 use crate::git::worktree::{Applied, Merger};
 use crate::model::{CommitId, Error, Id, Result};
-use crate::plan::change::Change;
-use crate::plan::message::{closing_line, credits, subject_for, with_trailer};
+use crate::plan::commit_message::{closing_line, credits, subject_for, with_trailer};
+use crate::plan::own_commits::Change;
 
 pub enum Outcome {
     /// This commit has the change, and is the worktree's new HEAD.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::git::Repo;
 use crate::git::history::{self, Details, MOST_SEARCHED};
 use crate::model::{CommitId, Id, Result, Time};
-use crate::plan::message::closed_ids;
+use crate::plan::commit_message::closed_ids;
 
 pub struct RecentHistory {
     commits: HashMap<CommitId, Details>,

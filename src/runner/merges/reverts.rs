@@ -13,7 +13,7 @@ use crate::git::Repo;
 use crate::git::history::{self, Details};
 use crate::git::tree_diff::{LineBalance, Missing, TreeDiff};
 use crate::model::{CommitId, Id};
-use crate::plan::message::{is_worded_as_revert, reverted_commits};
+use crate::plan::commit_message::{is_worded_as_revert, reverted_commits};
 
 /// Where one task's work is in the target's history.
 pub struct Landing<'l> {

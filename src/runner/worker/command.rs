@@ -11,7 +11,7 @@ use crate::model::text::{printable, sample};
 use crate::model::time::ASSUMED_SKEW;
 use crate::operation::prelude::*;
 use crate::ops::agents::context;
-use crate::plan::output::fails_alike;
+use crate::plan::failure_output::fails_alike;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::deferrals::Deferral;

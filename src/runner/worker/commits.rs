@@ -8,10 +8,10 @@ use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::model::text::{one_line, sample};
 use crate::model::{CommitId, Result};
 use crate::plan::Summary;
+use crate::plan::commit_message::subject_for;
 use crate::plan::inspection::{Findings, Severity, TaskFiles};
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::message::subject_for;
-use crate::plan::standing::covered_by;
+use crate::plan::work_state::covered_by;
 use crate::runner::inspector::Inspector;
 use crate::services::grant_claim::Granted;
 

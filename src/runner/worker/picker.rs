@@ -11,7 +11,7 @@ use crate::operation::prelude::*;
 use crate::ops::agents::next;
 use crate::ops::everyday::claim;
 use crate::plan::landing::Wait;
-use crate::plan::standing::Standing;
+use crate::plan::work_state::Standing;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::deferrals::{self, Deferral};

@@ -10,8 +10,8 @@ use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and
 use crate::git::{ObjectId, Push, RefUpdate, checkout, content, history};
 use crate::model::text::{one_line, sample};
 use crate::operation::prelude::*;
-use crate::plan::change::Change;
 use crate::plan::inspection::is_conflict_marker;
+use crate::plan::own_commits::Change;
 use crate::runner::remote::{self, Branches};
 use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;

@@ -4,7 +4,7 @@ use forgeplan::model::{Artifact, Id, Kind, Slot};
 use forgeplan::plan::board::Board;
 use forgeplan::plan::dispatch::dispatch;
 use forgeplan::plan::overlap::Threshold;
-use forgeplan::plan::standing::Rules;
+use forgeplan::plan::work_state::Rules;
 use forgeplan::plan::{Catalog, Summary};
 use proptest::prelude::*;
 

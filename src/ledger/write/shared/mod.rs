@@ -18,21 +18,21 @@ mod withdraw;
 use std::time::Duration;
 
 use super::batch::{Batch, Line, Own, is_our_own_trouble};
-use super::crowd::{Crowd, Part};
-use super::doubts::{Doubts, Sent};
+use super::contention::{Crowd, Part};
+use super::in_doubt::{Doubts, Sent};
 use super::job::{Job, Prepared, Written};
 use super::queue::{Queue, QueueLock};
 use super::request::{Request, Stamp};
-use super::setbacks::{RIVALS, Setbacks, busy};
+use super::retry::{RIVALS, Setbacks, busy};
 use super::settle::{self, Need};
 use super::turn::Turn;
-use super::{offers, streak};
+use super::{fairness, offers};
 use crate::git::{ObjectId, Push, gc};
 use crate::ledger::history::operations_since;
 use crate::ledger::lock::WriteLock;
 use crate::ledger::mirror::Mirror;
 use crate::ledger::snapshot::Snapshot;
-use crate::ledger::temporary::TemporaryRefs;
+use crate::ledger::temporary_refs::TemporaryRefs;
 use crate::ledger::transport::decided_otherwise;
 use crate::model::{Code, Result};
 use crate::plan::rules::LedgerView;
@@ -120,7 +120,7 @@ fn settle_ledger<T>(mirror: Mirror, job: &Job<T>, need: Need, deadline: &Deadlin
 impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
     fn begin(mirror: Mirror<'s, 'w>, job: &'w mut Job<'j, T>) -> Result<Self> {
         let (store, tip) = (mirror.store, mirror.tip()?);
-        streak::rest_if_due(store, tip, job.deadline);
+        fairness::rest_if_due(store, tip, job.deadline);
         let why_no_offers =
             offers::why_off(store, Snapshot::at(store, tip)?.meta(), mirror.remote.home());
         Ok(Self {

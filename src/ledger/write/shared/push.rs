@@ -7,9 +7,9 @@ use crate::git::{Cause, Push, RefUpdate};
 use crate::ledger::mirror::Mirror;
 use crate::ledger::transport::{branch_moved, fetch_error};
 use crate::ledger::write::batch::Batch;
+use crate::ledger::write::fairness;
 use crate::ledger::write::job::Prepared;
-use crate::ledger::write::setbacks::busy;
-use crate::ledger::write::streak;
+use crate::ledger::write::retry::busy;
 use crate::model::Result;
 
 impl<'j, T> SharedWrite<'_, '_, 'j, T> {
@@ -57,7 +57,7 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
 
     fn accepted(&mut self, batch: &Batch, round_trip: Duration) -> Result<State<T>> {
         let Some(head) = batch.head else { return Ok(State::Deciding) };
-        streak::note_win(self.mirror.store, batch, round_trip, self.crowd.is_open());
+        fairness::note_win(self.mirror.store, batch, round_trip, self.crowd.is_open());
         self.shown = Shown::Tip(batch.head);
         let advanced = self.mirror.advance(head);
         let Some(outcome) = self.landed(batch.head)? else {

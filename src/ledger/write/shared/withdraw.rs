@@ -2,9 +2,9 @@
 
 use super::{Outcome, SharedWrite, Shown, settle_ledger};
 use crate::ledger::transport::outcome_unknown;
-use crate::ledger::write::crowd::Withdrawal;
+use crate::ledger::write::contention::Withdrawal;
 use crate::ledger::write::queue::Lease;
-use crate::ledger::write::setbacks::busy;
+use crate::ledger::write::retry::busy;
 use crate::ledger::write::settle::Need;
 use crate::ledger::write::turn::Turn;
 use crate::model::{Code, Result};

@@ -3,11 +3,11 @@
 use crate::git::identity::Role;
 use crate::git::person::Mailmap;
 use crate::git::ssh;
-use crate::ledger::{Snapshot, writers};
+use crate::ledger::{Snapshot, text_writers};
 use crate::model::thread::Involvement;
 use crate::model::{Agent, Artifact, Kind, Person};
 use crate::operation::prelude::*;
-use crate::plan::verdicts::Reading;
+use crate::plan::text_digests::Reading;
 use crate::runner::target::Target;
 
 /// The giver of a verdict. It is worked out before the write, since it needs their clone.
@@ -66,7 +66,7 @@ fn involvement(
     // Whoever wrote a task has asked for its code, and may well approve that.
     let is_about_text = code.is_none() || record.kind.is_some_and(Kind::is_gated);
     Ok(Involvement {
-        wrote_text: is_about_text && writers::of_text(ledger, artifact)?.iter().any(&is_me),
+        wrote_text: is_about_text && text_writers::of_text(ledger, artifact)?.iter().any(&is_me),
         wrote_code: code.iter().flat_map(|code| code.authors.iter().flatten()).any(&is_me),
         submitted_code: code.is_some_and(|code| code.submitters().any(|person| is_me(&person))),
         as_agent: false,

@@ -12,7 +12,7 @@ use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::plan::approval::{Reviews, code_under_review, objections};
 use crate::plan::quote;
-use crate::plan::verdicts::{self, Reading, body_digest, text_digest};
+use crate::plan::text_digests::{self, Reading, body_digest, text_digest};
 use crate::services::dismissal::dismiss;
 use crate::services::failed_attempts::count_setback;
 use crate::services::threads::append;
@@ -328,7 +328,7 @@ fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Resu
         asked.means(giver.as_str()) || (!is_own && asked.means(verdict.author.as_str()))
     };
     // A document stays in review until it is accepted. Other work goes on by itself.
-    let is_undecided = record.status == Status::Draft || verdicts::is_amended(before);
+    let is_undecided = record.status == Status::Draft || text_digests::is_amended(before);
     let stays = is_approval && is_undecided && record.kind.is_some_and(Kind::is_decision);
     let mut artifact = w.load(id)?.artifact;
     let sends_back = !is_approval && record.in_review().is_some();

@@ -8,7 +8,7 @@ use crate::model::work::{Delivery, Hold, Marks};
 use crate::model::{Agent, Artifact, Claim, Identity, Note, Slot};
 use crate::operation::prelude::*;
 use crate::plan::landing::Wait;
-use crate::plan::verdicts;
+use crate::plan::text_digests;
 use crate::services::failed_attempts::hold_if_spent;
 use crate::services::grant_claim::Granted;
 use crate::services::threads::keep_note;
@@ -172,7 +172,7 @@ impl Request {
         let editor = w.ledger().editor_since(id, token.unwrap_or(u64::MAX), &w.who().name)?;
         let review = Delivery {
             token,
-            text: editor.is_none().then(|| verdicts::text_digest(&artifact)),
+            text: editor.is_none().then(|| text_digests::text_digest(&artifact)),
             files: held.map(|claim| claim.files.clone()).filter(|files| !files.is_empty()),
             person: w.person_behind(),
             by_run: held.and_then(|claim| claim.run).map(|_| true),

@@ -10,7 +10,7 @@ use self::trail::AuditTrail;
 use crate::git::ancestry::Ancestry;
 use crate::git::{checkout, code, history};
 use crate::ledger::Snapshot;
-use crate::ledger::covers::{Cover, claims_covering};
+use crate::ledger::path_claims::{Cover, claims_covering};
 use crate::model::{Agent, Claim, Kind, Note, Record};
 use crate::operation::prelude::*;
 use crate::plan::audit::{Audit, Branch, Breach, Finding, Listings, Records};

@@ -3,7 +3,7 @@
 use crate::model::text::{joined, list, literal, sample};
 use crate::operation::prelude::*;
 use crate::plan::audit::{AcceptedFinding, Finding, Forced, Judged, Subject};
-use crate::plan::holding::Holding;
+use crate::plan::claim_history::Holding;
 
 #[derive(Serialize)]
 pub struct Audited {

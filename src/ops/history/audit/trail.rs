@@ -7,7 +7,7 @@ use crate::model::layout::{self, Place};
 use crate::model::{Action, Artifact, Event, Id, Slot, Time};
 use crate::plan::Summary;
 use crate::plan::audit::{Acceptance, Forced, Listings};
-use crate::plan::holding::Traces;
+use crate::plan::claim_history::Traces;
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::{Entry, EntryKind, Revision};
 use crate::plan::trust::Trust;

@@ -8,7 +8,7 @@ use crate::model::work::{Delivery, DiffStat};
 use crate::model::{Agent, Record, Time};
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::holding::{Ending, Holding, Holdings, Traces};
+use crate::plan::claim_history::{Ending, Holding, Holdings, Traces};
 use crate::plan::landing::{Wait, Waits};
 use crate::plan::timeline::{Entry, EntryKind, Inferred};
 use crate::services::failed_attempts::gist;

@@ -17,7 +17,7 @@ use crate::model::{Artifact, Record, Status};
 use crate::operation::prelude::*;
 use crate::plan::adopt::{Adoption, Arrival, Renumbered, adopt, is_same};
 use crate::plan::gate::{self, Case};
-use crate::plan::{Catalog, Summary, graph, links};
+use crate::plan::{Catalog, Summary, graph, markdown_links};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -324,7 +324,7 @@ fn take_foreign(
 }
 
 fn add_pictures(w: &mut Writing, reading: &Reading, artifact: &Artifact) {
-    let shown = links::stored_pictures(artifact.body());
+    let shown = markdown_links::stored_pictures(artifact.body());
     for picture in reading.pictures.iter().filter(|picture| shown.contains(&picture.name)) {
         w.tx.put_picture(picture);
     }

@@ -14,7 +14,7 @@ use crate::ops::agents::claims::{self, Held, claims_table};
 use crate::plan::health::{Duplicate, Finding, Signal, examine};
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
-use crate::plan::{Catalog, Summary, standing};
+use crate::plan::{Catalog, Summary, work_state};
 use crate::working_files::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -158,7 +158,7 @@ impl Operation for Request {
             },
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
-            by_state: Tally::by_state(&standing::of_all(&catalog, &snapshot.claims(now)?)),
+            by_state: Tally::by_state(&work_state::of_all(&catalog, &snapshot.claims(now)?)),
             by_derived_status: Tally::of(&catalog, "status", |summary| stage(&catalog, summary)),
             blind_spots: of(Signal::BlindSpot).cloned().collect(),
             at_risk: of(Signal::AtRisk).map(with_reason).collect(),

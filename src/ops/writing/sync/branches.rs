@@ -10,7 +10,7 @@ use crate::model::text::quoted;
 use crate::operation::prelude::*;
 use crate::ops::everyday::claim;
 use crate::ops::everyday::release::{self, Endings};
-use crate::plan::message::closed_ids;
+use crate::plan::commit_message::closed_ids;
 use crate::runner::target::Target;
 use crate::services::grant_claim::{Ids, Terms};
 use crate::services::submission::Whereabouts;

@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::operation::input;
 use crate::operation::prelude::*;
-use crate::plan::verdicts;
+use crate::plan::text_digests;
 use crate::services::amendment::Intent;
 use crate::services::placement::Placement;
 use crate::services::status_change::{Gate, move_to};
@@ -173,7 +173,7 @@ impl Operation for Request {
         })?;
         let mut updates = Vec::new();
         for edited in &written.answer {
-            if verdicts::is_amended(&edited.artifact) && !edited.changed.is_empty() {
+            if text_digests::is_amended(&edited.artifact) && !edited.changed.is_empty() {
                 cx.warn(format!(
                     "{} shows as amended until it is accepted again",
                     edited.artifact.id()
@@ -336,7 +336,7 @@ impl Changes {
 
     fn next_step(&self, artifact: &Artifact) -> Hint {
         let is_about_work = self.hold.is_some() || self.assign.is_some() || self.unhold;
-        if verdicts::is_amended(artifact) {
+        if text_digests::is_amended(artifact) {
             step("review").on(artifact.id())
         } else if is_about_work || artifact.record().is(Kind::Task) {
             Hint::default()

@@ -8,7 +8,7 @@ use crate::model::text::sample;
 use crate::plan::audit::attribute::Basis;
 use crate::plan::audit::code::CodeCommit;
 use crate::plan::audit::outcome::{Breach, Finding};
-use crate::plan::holding::Holding;
+use crate::plan::claim_history::Holding;
 use crate::plan::pattern::Pattern;
 
 impl<'a> Judge<'a> {

@@ -13,7 +13,7 @@ use crate::model::text::sample;
 use crate::model::time::span;
 use crate::model::{Id, Kind, Record, Word};
 use crate::plan::catalog::Catalog;
-use crate::plan::holding::{Ending, Holding};
+use crate::plan::claim_history::{Ending, Holding};
 use crate::plan::path_set::PathSet;
 
 /// What the ledger has to say.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::batch::Batch;
+use super::fairness;
 use super::offers::MOST_IN_A_PUSH;
-use super::streak;
 use crate::git::{Cause, Push};
 use crate::ledger::mirror::Mirror;
 use crate::ledger::transport::push_error;
@@ -96,7 +96,7 @@ impl<'s, 'w> Setbacks<'s, 'w> {
         let deadline = self.deadline;
         self.lost_races += 1;
         let is_against_one = self.lost_races <= PATIENT_RACES
-            && streak::has_one_recent_writer(self.mirror.store, self.mirror.tip()?);
+            && fairness::has_one_recent_writer(self.mirror.store, self.mirror.tip()?);
         let round_trips =
             if is_urgent || is_against_one { 0.5 } else { f64::from(2 << self.lost_races.min(4)) };
         let window = round_trip.mul_f64(round_trips).min(deadline.left() / 3);

@@ -3,7 +3,7 @@
 use super::snapshot::Snapshot;
 use super::versions::{self, Version};
 use crate::model::{Action, Agent, Artifact, Id, Person, Result};
-use crate::plan::verdicts::{has_text, is_accepted, is_amended, text_digest};
+use crate::plan::text_digests::{has_text, is_accepted, is_amended, text_digest};
 
 /// Returns the artifact's creator, and everyone who has changed its text since it was last accepted.
 /// A draft that reopens a decision has that one's writers too.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::index::Key;
 use super::snapshot::Snapshot;
 use crate::model::{Artifact, Id, Record, Result};
-use crate::plan::family::containers_named;
+use crate::plan::hierarchy::containers_named;
 use crate::plan::rules::LedgerView;
 use crate::plan::{Catalog, Summary};
 

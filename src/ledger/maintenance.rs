@@ -2,7 +2,7 @@
 
 use super::history::event_of;
 use super::store::Store;
-use super::temporary;
+use super::temporary_refs;
 use crate::git::{ObjectId, gc};
 
 /// About 1,300 loose objects; git's own threshold decides whether that is enough.
@@ -15,7 +15,7 @@ pub fn consider(store: &Store, from: Option<ObjectId>, to: ObjectId) {
         Some(event.sequence / COMMITS_BETWEEN)
     };
     if from.is_some_and(|from| period(from) < period(to)) {
-        for name in temporary::abandoned(store) {
+        for name in temporary_refs::abandoned(store) {
             let _ = store.repo.refs().delete(&name);
         }
         gc::start_maintenance(&store.repo);
