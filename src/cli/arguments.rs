@@ -10,7 +10,7 @@ use super::entry::{Entry, Global, Registry};
 use super::{help, retired, ui};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{plain_spaces, printable};
-use crate::model::{Code, Error};
+use crate::model::{Error, ErrorCode};
 
 pub struct Parsed {
     pub global: Global,
@@ -87,7 +87,7 @@ fn answer(registry: Registry, error: &clap::Error, words: &[OsString]) -> u8 {
             let is_bare =
                 kind == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && is_about_all;
             ui::err(&if is_bare { help::overview(registry) } else { said });
-            return Code::InvalidInput.exit_status();
+            return ErrorCode::InvalidInput.exit_status();
         }
     }
     0

@@ -14,8 +14,8 @@ use crate::model::settings::Setting;
 use crate::model::text::{one_line, shorten};
 use crate::model::work::State;
 use crate::model::{Agent, Depth, Id, Kind, NamedStatus, Relation, Result, Status, Tag};
-use crate::operation::context::Setup;
-use crate::operation::definition::Among;
+use crate::operation::context::Invocation;
+use crate::operation::definition::IdCandidates;
 use crate::ops::everyday::list::Order;
 use crate::plan::rules::LedgerView;
 use crate::services::filter::{AnyStatus, KindName};
@@ -39,7 +39,7 @@ pub fn script(registry: Registry, shell: Shell) -> String {
 }
 
 /// One line for each: the word, a tab, and what it means. With none, the shell offers files.
-pub fn candidates(registry: Registry, setup: &Setup, line: &str) -> String {
+pub fn candidates(registry: Registry, setup: &Invocation, line: &str) -> String {
     let words = words_of(line);
     let (mut setup, mut cli) = (setup.clone(), registry.parser());
     if let Some(pair) = words.windows(2).rev().skip(1).find(|pair| pair[0] == "-C") {
@@ -69,7 +69,7 @@ fn words_of(line: &str) -> Vec<String> {
     words
 }
 
-fn with_values(registry: Registry, command: Command, setup: &Setup) -> Command {
+fn with_values(registry: Registry, command: Command, setup: &Invocation) -> Command {
     let ids = registry.find(command.get_name()).map(|entry| entry.about.ids);
     let offer = |arg: Arg| match Values::of(ids, &arg) {
         Some(values) => {
@@ -120,10 +120,10 @@ fn names(all: &[impl ToString]) -> Vec<Offered> {
 
 impl Values {
     /// It goes by the argument's type, so that a new command needs nothing here.
-    fn of(ids: Option<Among>, arg: &Arg) -> Option<Self> {
+    fn of(ids: Option<IdCandidates>, arg: &Arg) -> Option<Self> {
         let ids = match ids {
-            Some(Among::Claimed) => Self::Claimed,
-            Some(Among::Deleted) => Self::Deleted,
+            Some(IdCandidates::Claimed) => Self::Claimed,
+            Some(IdCandidates::Deleted) => Self::Deleted,
             _ => Self::Artifacts,
         };
         let kinds = Self::Words(|| {
@@ -151,7 +151,7 @@ impl Values {
         by_type.into_iter().find(|(of_type, _)| parsed == *of_type).map(|(_, values)| values)
     }
 
-    fn all(self, setup: &Setup) -> Result<Vec<Offered>> {
+    fn all(self, setup: &Invocation) -> Result<Vec<Offered>> {
         if let Self::Words(words) = self {
             return Ok(words());
         }

@@ -8,15 +8,15 @@ use super::entry::{Registry, Typed};
 use super::ui::Ui;
 use crate::git::checkout;
 use crate::model::hint::{Hint, prose, step};
-use crate::model::{Code, Error, Id, Note, Result};
+use crate::model::{Error, ErrorCode, Id, Note, Result};
 use crate::operation::context::Context;
 use crate::operation::definition::{About, Operation};
 use crate::operation::reply::Reply;
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::everyday::{comment, get};
 use crate::ops::writing::update;
 use crate::sys::host;
-use crate::working_files::Copies;
+use crate::working_files::Refresher;
 
 #[derive(Args)]
 pub struct Edit {
@@ -29,7 +29,7 @@ pub struct Edit {
     #[arg(long, requires = "message")]
     amend: bool,
     #[command(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 impl Typed for Edit {
@@ -48,14 +48,14 @@ pub fn edit(
     ui: &Ui,
     id: Id,
     changes: update::Changes,
-    acting: Acting,
+    acting: ActorArgs,
 ) -> Result<Reply<update::Updated>> {
     let reading =
         get::Request { id: id.clone(), at: None, agent: acting.agent.clone(), is_raw: true };
     let path = ui.reply(&reading)?.result?.outcome.path;
     let cx = ui.setup.open()?;
     let local = cx.peek()?;
-    Copies::of(&cx).mark_conflict(&local, &local.require(&id)?)?;
+    Refresher::of(&cx).mark_conflict(&local, &local.require(&id)?)?;
     open(ui, &path, step("update").on(&id))?;
     ui.reply(&update::Request { id, also: Vec::new(), changes, acting })
 }
@@ -63,9 +63,9 @@ pub fn edit(
 /// `then` is the command that records the file.
 pub fn open(ui: &Ui, path: &str, then: Hint) -> Result<()> {
     let cx = ui.setup.open()?;
-    let file = Copies::of(&cx).editable_file(path)?;
+    let file = Refresher::of(&cx).editable_file(path)?;
     let edited = run_editor(ui, &cx, &file, prose(format!("edit {path}, then: ")).then(then));
-    Copies::of(&cx).safeguard(path);
+    Refresher::of(&cx).safeguard(path);
     edited
 }
 
@@ -84,7 +84,7 @@ fn run_editor(ui: &Ui, cx: &Context, file: &Path, instead: Hint) -> Result<()> {
     let has_succeeded = command.status().is_ok_and(|status| status.success());
     if !has_succeeded {
         return Err(Error::new(
-            Code::Cancelled,
+            ErrorCode::Cancelled,
             format!("the editor ({editor}) failed, so nothing was recorded"),
             instead,
         ));

@@ -12,7 +12,7 @@ use crate::ledger::{Change, Decider, Transaction};
 use crate::mcp::Tool;
 use crate::model::{Error, Result};
 use crate::operation::definition::{About, Operation};
-use crate::operation::write::Portable;
+use crate::operation::write::PortableWrite;
 
 /// Decisions, plans and work claims for people and agents, kept in git
 #[derive(Parser)]
@@ -85,7 +85,7 @@ impl Entry {
     }
 
     /// Another writer may decide its writes.
-    pub const fn carried_as<P: Portable>(self) -> Self {
+    pub const fn carried_as<P: PortableWrite>(self) -> Self {
         Self { carry: Some(P::carry), ..self }
     }
 

@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Registry};
 use crate::model::text::joined;
-use crate::terminal::{Page, Styled, Tone};
+use crate::terminal::{Styled, TextOutput, Tone};
 
 /// It fits 30 rows of 80 columns, so only the first job's commands are described.
 pub fn overview(registry: Registry) -> String {
@@ -37,8 +37,8 @@ pub fn in_full(registry: Registry) -> String {
     page.text
 }
 
-fn headed(registry: Registry) -> Page {
-    let mut page = Page::default();
+fn headed(registry: Registry) -> TextOutput {
+    let mut page = TextOutput::default();
     page.line(registry.parser().get_about().cloned().unwrap_or_default());
     page
 }
@@ -47,7 +47,7 @@ fn shown(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries.iter().filter(|entry| !entry.is_hidden())
 }
 
-fn describe(page: &mut Page, job: &str, entries: &[Entry]) {
+fn describe(page: &mut TextOutput, job: &str, entries: &[Entry]) {
     page.line("");
     page.heading(format_args!("{job}:"));
     for Entry { about, .. } in shown(entries) {

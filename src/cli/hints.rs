@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use textwrap::{Options, WordSeparator, WordSplitter};
 
-use crate::model::hint::{Hint, Part, word_steps_with};
+use crate::model::hint::{Hint, HintPart, word_steps_with};
 use crate::model::text::one_line;
 use crate::terminal::Screen;
 
@@ -22,7 +22,7 @@ pub fn fitted(label: &str, text: &Hint, screen: Option<Screen>) -> String {
     let whole = one_line(&text.to_string());
     let Some(screen) = screen else { return whole };
     let command = match text.parts().last() {
-        Some(Part::Step(step)) => one_line(&step.to_string()),
+        Some(HintPart::Step(step)) => one_line(&step.to_string()),
         _ => String::new(),
     };
     let indent = " ".repeat(label.len() + 1);

@@ -35,8 +35,8 @@ pub use self::entry::{Entry, Registry};
 use self::progress::Spinner;
 use self::ui::Ui;
 use crate::ledger::{Decider, Options};
-use crate::model::{Code, Result};
-use crate::operation::context::{Caller, Setup};
+use crate::model::{ErrorCode, Result};
+use crate::operation::context::{Caller, Invocation};
 use crate::sys::{Progress, Silent, SystemClock, signals};
 
 pub fn main(registry: Registry, decider: Decider) -> color_eyre::Result<ExitCode> {
@@ -47,7 +47,7 @@ pub fn main(registry: Registry, decider: Decider) -> color_eyre::Result<ExitCode
     let ui = ui(&parsed.global, registry, decider);
     let status = match run(&ui, registry, parsed) {
         Ok(status) => status,
-        Err(bug) if bug.code == Code::Internal && !ui.json => return Err(bug.into()),
+        Err(bug) if bug.code == ErrorCode::Internal && !ui.json => return Err(bug.into()),
         Err(error) => ui.refuse(error, &[]),
     };
     signals::end_if_signalled();
@@ -73,7 +73,7 @@ fn ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
     let sessions = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"]
         .map(|name| std::env::var(name).unwrap_or_default());
     let conversation = Some(sessions.join("\n"));
-    let setup = Setup {
+    let setup = Invocation {
         decider,
         dir: global.dir.clone(),
         options: Options {

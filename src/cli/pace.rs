@@ -1,6 +1,6 @@
 //! How often a live view reads the ledger. A remote is asked less often while nothing changes.
 
-use crate::ledger::Choice;
+use crate::ledger::LedgerChoice;
 use crate::model::Time;
 use crate::operation::context::Context;
 
@@ -21,7 +21,7 @@ impl Pace {
     }
 
     pub fn note_reading(&mut self, cx: &Context, has_moved: bool) {
-        let is_shared = matches!(Choice::of(cx.repo()), Choice::Shared { .. });
+        let is_shared = matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. });
         self.asked_at = cx.now();
         self.seconds = match (is_shared, has_moved) {
             (false, _) => 1,

@@ -8,22 +8,24 @@ use super::ask::{Choice, pick};
 use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::work::State;
-use crate::model::{Code, Error, Id, Result};
-use crate::operation::context::{Context, Setup};
-use crate::operation::definition::{About, Among};
+use crate::model::{Error, ErrorCode, Id, Result};
+use crate::operation::context::{Context, Invocation};
+use crate::operation::definition::{About, IdCandidates};
 use crate::ops::agents::claims;
 use crate::ops::everyday::list;
 use crate::plan::Catalog;
 
-pub fn ask_for_id(setup: &Setup, about: &About, arguments: &ArgMatches) -> Result<Id> {
+pub fn ask_for_id(setup: &Invocation, about: &About, arguments: &ArgMatches) -> Result<Id> {
     let cx = setup.open()?;
     let snapshot = cx.read();
     cx.store.progress.clear();
     let snapshot = snapshot?;
     let catalog = snapshot.catalog()?;
     let (choices, if_none, fix) = match about.ids {
-        Among::Free => (free_work(&cx, &snapshot, &catalog)?, "no work is free", step("board")),
-        Among::Claimed => {
+        IdCandidates::Free => {
+            (free_work(&cx, &snapshot, &catalog)?, "no work is free", step("board"))
+        }
+        IdCandidates::Claimed => {
             let anyones = matches!(arguments.try_get_one("force"), Ok(Some(true)));
             let agent = arguments.try_get_one("agent").ok().flatten().filter(|_| !anyones).cloned();
             let whose = claims::Request { mine: !anyones, agent, ..Default::default() };
@@ -36,7 +38,7 @@ pub fn ask_for_id(setup: &Setup, about: &About, arguments: &ArgMatches) -> Resul
         _ => (latest_first(&catalog), "there are no artifacts yet", step("new")),
     };
     if choices.is_empty() {
-        return Err(Error::new(Code::NotFound, if_none, fix));
+        return Err(Error::new(ErrorCode::NotFound, if_none, fix));
     }
     pick(about.asks.unwrap_or_default(), &choices)
 }

@@ -7,13 +7,13 @@ use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
 use super::{editor, picking};
 use crate::git::checkout;
-use crate::ledger::Choice;
+use crate::ledger::LedgerChoice;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::one_line;
-use crate::model::{Code, Error, ErrorKind, Kind, Result, Title};
+use crate::model::{Error, ErrorCode, ErrorKind, Kind, Result, Title};
 use crate::operation::definition::{About, Operation};
 use crate::operation::reply::Reply;
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::everyday::new;
 use crate::ops::ledger::init;
 use crate::ops::writing::delete;
@@ -77,7 +77,7 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
                 ui,
                 id,
                 Default::default(),
-                Acting { token: None, ..request.acting },
+                ActorArgs { token: None, ..request.acting },
             )?)
         }
         new::New::Drafted(drafted) => {
@@ -127,7 +127,7 @@ fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
 fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::New>> {
     let reply = ui.setup.perform(request);
     let error = match &reply.result {
-        Err(error) if error.code == Code::RemoteUnreachable && !request.dry_run => error,
+        Err(error) if error.code == ErrorCode::RemoteUnreachable && !request.dry_run => error,
         _ => return Ok(reply),
     };
     ui::err(&format!("{}\n", one_line(&error.message)));
@@ -160,7 +160,7 @@ impl Typed for Delete {
             return ui.perform(&self.request);
         }
         let fix = step("delete").on(id).flag("yes");
-        Err(Error::new(Code::Cancelled, format!("{id} was not deleted"), fix))
+        Err(Error::new(ErrorCode::Cancelled, format!("{id} was not deleted"), fix))
     }
 }
 
@@ -180,9 +180,10 @@ impl Typed for Init {
         let Self { mut request, yes } = self;
         if ui.is_attended() && !yes && !request.local && request.remote.is_none() {
             let cx = ui.setup.open()?;
-            let choice = cx.read_current().map(|_| Choice::of(cx.repo()));
+            let choice = cx.read_current().map(|_| LedgerChoice::of(cx.repo()));
             cx.store.progress.clear();
-            if let (Ok(Choice::Open), Some(remote)) = (choice, checkout::default_remote(cx.repo()))
+            if let (Ok(LedgerChoice::Open), Some(remote)) =
+                (choice, checkout::default_remote(cx.repo()))
             {
                 let options = [
                     format!("Shared through {remote}"),

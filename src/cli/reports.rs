@@ -13,7 +13,7 @@ use crate::operation::reply::Reply;
 use crate::ops::everyday::get;
 use crate::ops::history::audit::report::Markdown;
 use crate::ops::history::{audit, log, verify};
-use crate::terminal::Page;
+use crate::terminal::TextOutput;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -60,7 +60,7 @@ impl Typed for Log {
         let screen = ui.screen().filter(|_| self.format == Format::Text);
         let result = ui.paged(|pager| {
             self.request.stream(&cx, &mut |entry| {
-                let mut page = Page::on(screen);
+                let mut page = TextOutput::on(screen);
                 cx.store.progress.clear();
                 match self.format {
                     Format::Text => log::text_entry(&mut page, &entry),

@@ -11,20 +11,20 @@ use super::ask::confirm;
 use super::hints;
 use super::pager::Pager;
 use crate::git::checkout;
-use crate::model::hint::Part;
+use crate::model::hint::HintPart;
 use crate::model::text::{one_line, printable};
-use crate::model::{Code, Error, ErrorKind, Hint, Result};
-use crate::operation::context::Setup;
+use crate::model::{Error, ErrorCode, ErrorKind, Hint, Result};
+use crate::operation::context::Invocation;
 use crate::operation::definition::Operation;
 use crate::operation::reply;
 use crate::operation::reply::Reply;
 use crate::ops::ledger::init;
 use crate::sys::{Silent, host};
-use crate::terminal::{Page, Render, Screen};
+use crate::terminal::{Render, Screen, TextOutput};
 
 #[derive(Clone)]
 pub struct Ui {
-    pub setup: Setup,
+    pub setup: Invocation,
     pub json: bool,
     /// Print as if to a pipe, even at a terminal.
     pub is_plain: bool,
@@ -97,11 +97,11 @@ impl Ui {
     }
 
     fn only_looks(&self, next: &Hint) -> bool {
-        matches!(next.parts(), [Part::Step(step)] if self.looks.contains(&step.command))
+        matches!(next.parts(), [HintPart::Step(step)] if self.looks.contains(&step.command))
     }
 
     /// For work behind a live view, where neither a spinner nor git's prompt may appear.
-    pub fn in_background(&self) -> Setup {
+    pub fn in_background(&self) -> Invocation {
         let mut setup = self.setup.clone();
         (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
         setup
@@ -150,15 +150,15 @@ impl Ui {
     pub fn show<T: Serialize + Render>(&self, reply: Reply<T>) -> Result<u8> {
         let answer = match &reply.result {
             Ok(answer) => answer,
-            Err(bug) if bug.code == Code::Internal => return Err(bug.clone()),
+            Err(bug) if bug.code == ErrorCode::Internal => return Err(bug.clone()),
             Err(error) => return Ok(self.refuse(error.clone(), &reply.remarks.warnings)),
         };
         let bare = self.json.then(|| answer.outcome.bare_json()).flatten();
         if self.json && bare.is_none() {
             out(&(reply::json(&reply) + "\n"));
-            return Ok(reply.error_code().map_or(0, Code::exit_status));
+            return Ok(reply.error_code().map_or(0, ErrorCode::exit_status));
         }
-        let mut page = Page { scope: reply.remarks.scope, ..Page::on(self.screen()) };
+        let mut page = TextOutput { scope: reply.remarks.scope, ..TextOutput::on(self.screen()) };
         let is_read = match bare {
             Some(json) => out(&(json + "\n")),
             None => {
@@ -182,7 +182,7 @@ impl Ui {
                 out(&format!("{} {next}\n", style("Next:").bold()));
             }
         }
-        Ok(reply.error_code().map_or(0, Code::exit_status))
+        Ok(reply.error_code().map_or(0, ErrorCode::exit_status))
     }
 
     /// For text of our own that comes from no operation.

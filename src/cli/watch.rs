@@ -12,7 +12,7 @@ use crate::model::{Error, Result};
 use crate::ops::agents::claims;
 use crate::ops::agents::claims::claims_table;
 use crate::ops::agents::prime::{Outlook, outlook};
-use crate::terminal::{Page, Tone, say};
+use crate::terminal::{TextOutput, Tone, say};
 
 pub fn needs_a_terminal() -> Error {
     Error::invalid("--watch needs a terminal").fix("run it without --watch")
@@ -39,7 +39,7 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
             fault = outlook(&cx, request).map(|fresh| (view, seen_at) = (fresh, now)).err();
             pace.note_reading(&cx, std::mem::replace(&mut tip, cx.peek()?.tip()) != tip);
         }
-        let mut page = Page::on(ui.screen());
+        let mut page = TextOutput::on(ui.screen());
         let (time, age) = (page.time(now), span(now.since(seen_at)));
         say!(page, "{} at {time}, as of {age} ago. Ctrl-C ends this.", cx.project());
         page.line(
@@ -54,14 +54,14 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
     }
 }
 
-fn show(page: &mut Page, view: &Outlook) {
+fn show(page: &mut TextOutput, view: &Outlook) {
     claims_table(page, &view.claims);
     page.line("");
     let ready = view.ready.iter().take(100).map(|(id, title)| [Tone::Name.on(id), title.into()]);
     page.listing(["READY", "TITLE"], ready, "Nothing is ready.");
 }
 
-fn draw(term: &Term, page: &Page) -> std::io::Result<()> {
+fn draw(term: &Term, page: &TextOutput) -> std::io::Result<()> {
     let (height, width) = term.size();
     term.move_cursor_to(0, 0)?;
     for line in page.text.lines().take(usize::from(height).saturating_sub(1)) {

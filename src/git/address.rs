@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::config::Config;
 use super::repo::Repo;
 use crate::model::hint::prose;
-use crate::model::repository_name::RemotePlace;
+use crate::model::repository_name::RepositoryName;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 
@@ -87,10 +87,10 @@ impl Address {
         Self { target: url.clone(), url, push_is_off: self.push_is_off }
     }
 
-    pub fn place(&self, repo: &Repo) -> RemotePlace {
+    pub fn place(&self, repo: &Repo) -> RepositoryName {
         match self.local_path(repo) {
-            Some(path) => RemotePlace::of_url(&path.to_string_lossy()),
-            None => RemotePlace::of_url(&self.url),
+            Some(path) => RepositoryName::of_url(&path.to_string_lossy()),
+            None => RepositoryName::of_url(&self.url),
         }
     }
 

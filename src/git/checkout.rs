@@ -3,11 +3,11 @@
 use super::program;
 use super::repo::Repo;
 use crate::model::Result;
-use crate::model::event::Position;
+use crate::model::event::CheckoutPosition;
 
-pub fn position(repo: &Repo) -> Position {
+pub fn position(repo: &Repo) -> CheckoutPosition {
     let head = repo.refs().symbolic_target("HEAD");
-    Position {
+    CheckoutPosition {
         branch: head.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)),
         commit: repo.refs().tip("HEAD").ok().flatten().map(|id| id.to_string()),
     }

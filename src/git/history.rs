@@ -7,7 +7,7 @@ use super::program;
 use super::repo::Repo;
 use crate::model::text::quoted;
 use crate::model::{CommitId, Error, Result, Time};
-use crate::plan::own_commits::Node;
+use crate::plan::own_commits::CommitNode;
 
 /// How many commits back on a branch we look for work.
 pub const MOST_SEARCHED: usize = 5000;
@@ -92,7 +92,7 @@ pub fn first_parent(repo: &Repo, commit: CommitId) -> Option<CommitId> {
 
 /// Returns the commits of `tip` that none of `hidden` has, each after its parents. A hidden commit
 /// that this clone lacks hides nothing.
-pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<Node>> {
+pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<CommitNode>> {
     Ok(with_graph(repo, |git| {
         let mut walk = git.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
@@ -107,7 +107,7 @@ pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<Node
         walk.map(|id| {
             let commit = git.find_commit(id?)?;
             let parents = commit.parent_ids().map(commit_id).collect();
-            Ok(Node { id: commit_id(commit.id()), parents })
+            Ok(CommitNode { id: commit_id(commit.id()), parents })
         })
         .collect()
     })?)

@@ -3,7 +3,7 @@
 use super::config::Config;
 use super::program;
 use super::repo::Repo;
-use crate::model::{Code, CommitId, Error, Result};
+use crate::model::{CommitId, Error, ErrorCode, Result};
 use crate::sys::host;
 
 /// With this variable set, a checkout writes pointers and downloads nothing.
@@ -22,7 +22,7 @@ pub(super) fn is_used(repo: &Repo, commit: CommitId) -> Result<bool> {
     let is_used = program::output(&mut command)?.status.success();
     if is_used && !is_installed() {
         let message = "the code keeps files in Git LFS, which is not installed on this machine";
-        return Err(Error::new(Code::UnsupportedRepository, message, "install git-lfs"));
+        return Err(Error::new(ErrorCode::UnsupportedRepository, message, "install git-lfs"));
     }
     Ok(is_used)
 }

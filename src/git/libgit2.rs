@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use super::failure::Failure;
 use crate::model::hint::step;
-use crate::model::{Code, Error, Result};
+use crate::model::{Error, ErrorCode, Result};
 
 pub fn configure() {
     static ONCE: Once = Once::new();
@@ -33,7 +33,7 @@ pub fn configure() {
 pub fn despite_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
     for _ in 0..8 {
         match write() {
-            Err(error) if error.code == Code::StorageFailed => {
+            Err(error) if error.code == ErrorCode::StorageFailed => {
                 tracing::debug!("trying again, in case git gc was the cause: {error}");
             }
             result => return result,

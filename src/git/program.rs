@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::failure::Failure;
 use super::url::redact;
 use crate::model::text::{one_line, shorten};
-use crate::model::{Code, Error, Result};
+use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
 use crate::sys::group::spawn_detached;
 use crate::sys::process::{self, Ending, Ran};
@@ -86,7 +86,7 @@ fn trace_start(command: &Command) -> Instant {
 
 fn cannot_start(error: io::Error) -> Error {
     let message = format!("could not start git: {error}");
-    Error::new(Code::UnsupportedRepository, message, install_git()).caused_by(error)
+    Error::new(ErrorCode::UnsupportedRepository, message, install_git()).caused_by(error)
 }
 
 fn install_git() -> String {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use git2::{ErrorCode, ObjectFormat, Oid, Repository};
+use git2::{ObjectFormat, Oid, Repository};
 
 use super::id::ObjectId;
 use crate::model::Result;
@@ -29,7 +29,7 @@ pub enum Swap {
 impl Refs<'_> {
     pub fn tip(self, name: &str) -> Result<Option<ObjectId>> {
         match self.git.refname_to_id(name) {
-            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
             found => Ok(Some(ObjectId(found?))),
         }
     }
@@ -53,9 +53,11 @@ impl Refs<'_> {
             match error.code() {
                 // It moved and was packed at once, so its folder was gone before it was flushed.
                 _ if tip == Some(to) => {}
-                ErrorCode::Modified | ErrorCode::NotFound if tip != from => return Ok(Swap::Lost),
+                git2::ErrorCode::Modified | git2::ErrorCode::NotFound if tip != from => {
+                    return Ok(Swap::Lost);
+                }
                 // A reftable says "modified" also when only another ref was.
-                ErrorCode::Modified | ErrorCode::Locked => {
+                git2::ErrorCode::Modified | git2::ErrorCode::Locked => {
                     return Ok(Swap::Locked(self.lock_file(name)));
                 }
                 _ => return Err(error.into()),
@@ -101,7 +103,7 @@ impl Refs<'_> {
 
     pub fn delete(self, name: &str) -> Result<()> {
         match self.git.find_reference(name) {
-            Err(error) if error.code() == ErrorCode::NotFound => return Ok(()),
+            Err(error) if error.code() == git2::ErrorCode::NotFound => return Ok(()),
             found => found?.delete()?,
         }
         self.share(name);

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
-use git2::{ErrorCode, ObjectFormat, Repository, RepositoryOpenFlags};
+use git2::{ObjectFormat, Repository, RepositoryOpenFlags};
 
 use super::config::Config;
 use super::objects::Objects;
 use super::refs::Refs;
 use super::staging::Staged;
 use super::{libgit2, plain_settings, program};
-use crate::model::{Code, Error, Result};
+use crate::model::{Error, ErrorCode, Result};
 use crate::sys::files::fingerprint;
 use crate::sys::{Access, StateFolder};
 
@@ -193,19 +193,19 @@ fn check_that_git_accepts(git: &Repository, dir: Option<&Path>) -> Result<()> {
         fix = shell_words::join(["git", "config", "--global", "--add", "safe.directory", &top]);
     }
     let message = format!("git will not use this repository: {}", program::complaint(&asked));
-    Err(Error::new(Code::UnsupportedRepository, message, fix))
+    Err(Error::new(ErrorCode::UnsupportedRepository, message, fix))
 }
 
 fn cannot_open(error: git2::Error, dir: Option<&Path>) -> Error {
     let place: PathBuf =
         dir.map(Path::to_owned).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
     let place = place.display();
-    let refusal = if error.code() == ErrorCode::NotFound {
+    let refusal = if error.code() == git2::ErrorCode::NotFound {
         let fix = "run `git init`, or name a repository with -C DIR (over MCP, `workspace`)";
-        Error::new(Code::NotARepository, format!("{place} is not in a git repository"), fix)
+        Error::new(ErrorCode::NotARepository, format!("{place} is not in a git repository"), fix)
     } else {
         let message = format!("cannot open {place}: {}", error.message());
-        Error::new(Code::UnsupportedRepository, message, "git status")
+        Error::new(ErrorCode::UnsupportedRepository, message, "git status")
     };
     refusal.caused_by(error)
 }

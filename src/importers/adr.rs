@@ -5,7 +5,7 @@ use super::adr_facts::{
 };
 use super::fields::time_in;
 use super::markdown::{self, stem};
-use super::record::{Foreign, Reading, SourceFile, Tie};
+use super::record::{ParsedSource, SourceFile, SourceRecord, Tie};
 use super::status_words;
 use crate::model::layout::is_markdown;
 use crate::model::text::{joined, words};
@@ -29,8 +29,8 @@ const TIES: [(&str, Tie); 12] = [
 ];
 
 /// `folder` is where they are in our repository, if they are in it.
-pub fn read(files: &[SourceFile], folder: Option<&str>) -> Reading {
-    let mut reading = Reading::default();
+pub fn read(files: &[SourceFile], folder: Option<&str>) -> ParsedSource {
+    let mut reading = ParsedSource::default();
     for file in files {
         let read = read_file(file, &mut reading);
         reading.add(&file.path, read);
@@ -74,7 +74,10 @@ fn mark_of(stem: &str) -> (Mark, &str) {
     }
 }
 
-pub(super) fn read_file(file: &SourceFile, reading: &mut Reading) -> Result<Option<Foreign>> {
+pub(super) fn read_file(
+    file: &SourceFile,
+    reading: &mut ParsedSource,
+) -> Result<Option<SourceRecord>> {
     let (path, stem) = (&file.path, stem(&file.path));
     let (mark, rest) = mark_of(stem);
     let name = joined(
@@ -113,12 +116,12 @@ pub(super) fn read_file(file: &SourceFile, reading: &mut Reading) -> Result<Opti
 
     let mut record = match mark {
         Mark::Number(number) => {
-            let mut record = Foreign::new(path, path, &format!("ADR-{number:03}"), Kind::Adr);
+            let mut record = SourceRecord::new(path, path, &format!("ADR-{number:03}"), Kind::Adr);
             record.number = Some(number);
             record.names.push(number.to_string());
             record
         }
-        _ => Foreign::new(path, path, stem, Kind::Adr),
+        _ => SourceRecord::new(path, path, stem, Kind::Adr),
     };
     record.names.push(stem.to_lowercase());
     record.title = title(fields.text(&["title"]), &outline, rest);
@@ -188,7 +191,7 @@ fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
 }
 
 /// Reads a line such as `Supersedes [3. Queues](0003-queues.md)` or `superseded by ADR-7`.
-fn refer(record: &mut Foreign, line: &str) {
+fn refer(record: &mut SourceRecord, line: &str) {
     let mut lower = line.to_lowercase().replace("superseded-by", "superseded by");
     if let Some((_, by)) =
         lower.split_once("superseded on ").and_then(|(_, rest)| rest.split_once(" by "))

@@ -4,7 +4,7 @@ use super::adr;
 use super::adr_facts::{STATUS, facts_in};
 use super::fields::{Fields, comment, time_in};
 use super::markdown::{self, stem};
-use super::record::{Foreign, Reading, SourceFile, Tie, Work};
+use super::record::{ParsedSource, SourceFile, SourceRecord, Tie, Work};
 use super::status_words::{self, Progress};
 use crate::model::layout::is_markdown;
 use crate::model::text::folded;
@@ -43,8 +43,8 @@ impl Columns {
 }
 
 /// `config` is the text of its `config.yml`.
-pub fn read(files: &[SourceFile], config: &str) -> Reading {
-    let (mut reading, columns) = (Reading::default(), Columns::in_config(config));
+pub fn read(files: &[SourceFile], config: &str) -> ParsedSource {
+    let (mut reading, columns) = (ParsedSource::default(), Columns::in_config(config));
     // An archived task's ID may have been used again, and the newer task keeps it.
     let (archived, current): (Vec<_>, Vec<_>) =
         files.iter().partition(|file| file.path.starts_with("archive/"));
@@ -58,8 +58,8 @@ pub fn read(files: &[SourceFile], config: &str) -> Reading {
 fn read_file(
     file: &SourceFile,
     columns: &Columns,
-    reading: &mut Reading,
-) -> Result<Option<Foreign>> {
+    reading: &mut ParsedSource,
+) -> Result<Option<SourceRecord>> {
     let path = &file.path;
     let folder = path.trim_start_matches("archive/").split('/').next().unwrap_or_default();
     let kind = match folder {
@@ -78,7 +78,7 @@ fn read_file(
     let (mut fields, body) = markdown::read(file)?;
     let (in_name, title_in_name) = stem(path).split_once(" - ").unwrap_or((stem(path), stem(path)));
     let id = fields.text(&["id"]).unwrap_or(in_name.to_owned());
-    let mut record = Foreign::new(path, ORIGIN, &id, kind);
+    let mut record = SourceRecord::new(path, ORIGIN, &id, kind);
     record.title = fields.text(&["title"]).unwrap_or(title_in_name.replace('-', " "));
     record.names.push(unpadded(&id));
     record.number = id
@@ -118,7 +118,7 @@ fn unpadded(id: &str) -> String {
     format!("{}-{}", prefix.to_lowercase(), numbers.join("."))
 }
 
-fn read_task(record: &mut Foreign, fields: &mut Fields, reading: &mut Reading) {
+fn read_task(record: &mut SourceRecord, fields: &mut Fields, reading: &mut ParsedSource) {
     let prefix = record.old_id.rsplit_once('-').map_or("task", |(prefix, _)| prefix).to_owned();
     // A project may have changed its prefix, and left the old one in references.
     let names = |id: &str| {
@@ -152,11 +152,11 @@ fn read_task(record: &mut Foreign, fields: &mut Fields, reading: &mut Reading) {
 }
 
 fn read_status(
-    record: &mut Foreign,
+    record: &mut SourceRecord,
     fields: &mut Fields,
     folder: &str,
     columns: &Columns,
-    reading: &mut Reading,
+    reading: &mut ParsedSource,
 ) {
     let said = fields.text(STATUS).or_else(|| facts_in(&Outline::of(&record.body)).0.text(STATUS));
     let (progress, is_sure) = match folder {

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, HashSet};
 use super::LeftOut;
 use crate::ledger::Snapshot;
 use crate::model::Meta;
-use crate::model::layout::{self, Files, META, Place, ROOT};
+use crate::model::layout::{self, Files, LedgerPath, META, ROOT};
 use crate::model::picture::Picture;
 use crate::model::text::{normalize, one_line, quoted};
 use crate::model::thread::{Comment, CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::operation::prelude::*;
-use crate::plan::adopt::Arrival;
+use crate::plan::adopt::IncomingArtifact;
 use crate::plan::template::Template;
 
 /// The reason that the first commits of a restore give. By it, one that was cut short can go on.
@@ -47,7 +47,7 @@ pub fn is_empty(ledger: &Snapshot) -> Result<bool> {
 
 impl Backup {
     /// Checks all of it now, so that no later commit of the restore is refused.
-    pub fn read(mut files: Files, arrivals: &[Arrival]) -> Result<Self> {
+    pub fn read(mut files: Files, arrivals: &[IncomingArtifact]) -> Result<Self> {
         check_that_no_file_is_a_folder(&files, arrivals)?;
         let name = layout::inside(META);
         let meta =
@@ -72,21 +72,21 @@ impl Backup {
         let text = || normalize(&String::from_utf8_lossy(&bytes));
         // The rules see no deeper than a folder's own entries.
         let as_judged = path.split('/').take(3).collect::<Vec<_>>().join("/");
-        match Place::of(&path) {
-            Some(Place::Thread(id)) => {
+        match LedgerPath::of(&path) {
+            Some(LedgerPath::Thread(id)) => {
                 let text = text();
                 if !text.trim_ascii_start().starts_with("- ") || text.len() > MAX_THREAD_BYTES {
                     return Err(Error::invalid("it is not a list of comments of up to 1 MiB"));
                 }
                 self.threads.insert(id, text);
             }
-            Some(Place::Picture(name)) => {
+            Some(LedgerPath::Picture(name)) => {
                 let picture = Picture::stored(name, bytes);
                 self.pictures.push(picture.ok_or_else(|| {
                     Error::invalid("it is not the picture that its name stands for")
                 })?);
             }
-            Some(Place::Template(kind)) => {
+            Some(LedgerPath::Template(kind)) => {
                 Template::parse(kind, &bytes)?;
                 self.files.push((Action::Template, path, text().into_bytes()));
             }
@@ -102,7 +102,7 @@ impl Backup {
 
     /// Writes what needs a commit of its own, if the ledger is empty. The counters come first, so
     /// that nobody is handed one of the backup's numbers meanwhile.
-    pub fn prepare(&self, cx: &Context, acting: &Acting) -> Result<()> {
+    pub fn prepare(&self, cx: &Context, acting: &ActorArgs) -> Result<()> {
         let steps = [
             (Action::Config, "restore the settings and the counters"),
             (Action::Template, "restore the templates"),
@@ -126,7 +126,7 @@ impl Backup {
     }
 
     /// The ledger keeps its own home.
-    pub fn restore_meta(&self, w: &mut Writing) -> Result<()> {
+    pub fn restore_meta(&self, w: &mut LedgerEdit) -> Result<()> {
         self.meta.check_writable()?;
         let mut meta = self.meta.clone();
         meta.home = w.tx.meta.home.clone();
@@ -137,12 +137,12 @@ impl Backup {
     }
 
     /// Any ledger takes them, since a picture's name says what it holds.
-    pub fn add_pictures(&self, w: &mut Writing) {
+    pub fn add_pictures(&self, w: &mut LedgerEdit) {
         self.pictures.iter().for_each(|picture| w.tx.put_picture(picture));
     }
 
     /// Returns the number of comments.
-    pub fn restore_threads(&self, w: &mut Writing) -> Result<usize> {
+    pub fn restore_threads(&self, w: &mut LedgerEdit) -> Result<usize> {
         let mut comments = 0;
         for (id, text) in &self.threads {
             w.tx.append_to_thread(id, text)?;
@@ -155,8 +155,8 @@ impl Backup {
     /// `homes` has those that were renumbered. Returns how many, and all that is left out.
     pub fn add_comments(
         &self,
-        w: &mut Writing,
-        added: &[Arrival],
+        w: &mut LedgerEdit,
+        added: &[IncomingArtifact],
         homes: &BTreeMap<Id, Id>,
     ) -> Result<(usize, Vec<LeftOut>)> {
         const WHY: &str = "only an empty ledger takes";
@@ -201,7 +201,7 @@ fn left_out(path: &str, reason: &str) -> LeftOut {
     LeftOut { file: one_line(layout::inside(path)), reason: one_line(reason) }
 }
 
-fn check_that_no_file_is_a_folder(files: &Files, arrivals: &[Arrival]) -> Result<()> {
+fn check_that_no_file_is_a_folder(files: &Files, arrivals: &[IncomingArtifact]) -> Result<()> {
     let artifacts = arrivals.iter().map(|arrival| layout::inside(&arrival.artifact.path));
     let paths: HashSet<&str> = files.keys().map(String::as_str).chain(artifacts).collect();
     let mut folders =

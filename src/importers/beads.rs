@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_yaml::Value;
 
 use super::fields::{self, Fields, time_in};
-use super::record::{BEADS, Foreign, Reading, Tie, Work};
+use super::record::{BEADS, ParsedSource, SourceRecord, Tie, Work};
 use super::status_words::{self, Progress};
 use crate::model::text::{joined, normalize};
 use crate::model::thread::Comment;
@@ -32,8 +32,8 @@ fn one_to_a_line(text: &str) -> String {
         .map_or(text, |issues| joined(issues, "\n"))
 }
 
-pub fn read(text: &str) -> Reading {
-    let mut reading = Reading::default();
+pub fn read(text: &str) -> ParsedSource {
+    let mut reading = ParsedSource::default();
     for (at, line) in
         one_to_a_line(text).lines().enumerate().filter(|(_, line)| !line.trim().is_empty())
     {
@@ -52,8 +52,8 @@ pub fn read(text: &str) -> Reading {
 }
 
 /// A merge in git can leave two lines for one issue.
-fn keep_latest_versions(reading: &mut Reading) {
-    let updated = |record: &Foreign| {
+fn keep_latest_versions(reading: &mut ParsedSource) {
+    let updated = |record: &SourceRecord| {
         record.extras.get("updated_at").and_then(Value::as_str).and_then(time_in)
     };
     let mut places: HashMap<String, usize> = HashMap::new();
@@ -70,7 +70,7 @@ fn keep_latest_versions(reading: &mut Reading) {
     }
 }
 
-fn read_line(line: &str, place: &str, reading: &mut Reading) -> Result<Option<Foreign>> {
+fn read_line(line: &str, place: &str, reading: &mut ParsedSource) -> Result<Option<SourceRecord>> {
     let keys = serde_json::from_str(line).map_err(|error| {
         Error::invalid(format!(
             "it is not an issue in JSON: {}",
@@ -103,7 +103,7 @@ fn read_line(line: &str, place: &str, reading: &mut Reading) -> Result<Option<Fo
         "decision" => Kind::Adr,
         _ => Kind::Task,
     };
-    let mut record = Foreign::new(&place, BEADS, &id, kind);
+    let mut record = SourceRecord::new(&place, BEADS, &id, kind);
     let suffix = id.rsplit('-').next().filter(|suffix| !suffix.starts_with('0'));
     record.number =
         suffix.and_then(|suffix| suffix.parse().ok()).filter(|number| *number < 100_000);
@@ -151,7 +151,7 @@ fn objects(list: Option<Value>) -> impl Iterator<Item = Fields> {
     items.into_iter().filter_map(|item| item.as_mapping().cloned().map(Fields))
 }
 
-fn read_dependencies(record: &mut Foreign, dependencies: impl Iterator<Item = Fields>) {
+fn read_dependencies(record: &mut SourceRecord, dependencies: impl Iterator<Item = Fields>) {
     for mut dependency in dependencies {
         let tie = match dependency.text(&["type", "dependency_type"]).as_deref().unwrap_or("blocks")
         {
@@ -173,7 +173,12 @@ fn read_comment(mut fields: Fields, otherwise: Option<Time>) -> Option<Comment> 
     Some(fields::comment(&author, at, fields.text(&["text", "body"])?))
 }
 
-fn read_status(record: &mut Foreign, fields: &mut Fields, said: &str, reading: &mut Reading) {
+fn read_status(
+    record: &mut SourceRecord,
+    fields: &mut Fields,
+    said: &str,
+    reading: &mut ParsedSource,
+) {
     // A wait for another project's issue cannot come along, so only a hold keeps such work back.
     let waits = record.references.iter().any(|reference| {
         matches!(reference.tie, Tie::Link(Relation::BasedOn) | Tie::AfterParts)

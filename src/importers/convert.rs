@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_yaml::Value;
 
 use super::earlier_imports;
-use super::record::{Foreign, Guess, Reading, Tie, Work};
+use super::record::{Guess, ParsedSource, SourceRecord, Tie, Work};
 use crate::model::text::{normalize, quoted, shorten};
 use crate::model::thread::{Comment, MAX_COMMENT_BYTES};
 use crate::model::work::{Delivery, Hold};
@@ -17,7 +17,7 @@ use crate::plan::adopt::Renumbered;
 use crate::plan::markdown_links;
 
 #[derive(Default)]
-pub struct Fitted {
+pub struct Converted {
     pub added: Vec<(Artifact, Vec<Comment>)>,
     /// Those that an earlier import brought, as they would be now.
     pub known: Vec<Known>,
@@ -43,15 +43,15 @@ struct Ties {
 
 /// `residents` are the artifacts that imports have brought, deleted ones too. `is_taken` says
 /// whether an ID is in use, or ever was.
-pub fn fit(
-    reading: &Reading,
+pub fn convert(
+    reading: &ParsedSource,
     residents: &[Artifact],
     is_taken: impl Fn(&Id) -> bool,
     meta: &mut Meta,
     now: Time,
-) -> Result<Fitted> {
+) -> Result<Converted> {
     let records = &reading.records;
-    let mut fitted = Fitted::default();
+    let mut fitted = Converted::default();
     let earlier = earlier_imports::earlier(reading, residents);
     let homes: Vec<Option<Id>> =
         earlier.iter().map(|home| home.map(|home| home.id().clone())).collect();
@@ -123,7 +123,7 @@ pub fn fit(
 }
 
 /// Has each link to another record lead to that record's artifact.
-fn follow_links(record: &Foreign, paths: &HashMap<&str, &str>) -> String {
+fn follow_links(record: &SourceRecord, paths: &HashMap<&str, &str>) -> String {
     markdown_links::redirect(&record.body, |target| {
         let file = target.file().filter(|_| !target.is_picture)?;
         let mut parts: Vec<&str> = record.place.split('/').collect();
@@ -144,7 +144,7 @@ fn follow_links(record: &Foreign, paths: &HashMap<&str, &str>) -> String {
 
 /// Those that keep their numbers go first, so that no other takes one. The rest follow by age.
 fn assign_ids(
-    records: &[Foreign],
+    records: &[SourceRecord],
     homes: &[Option<Id>],
     is_taken: impl Fn(&Id) -> bool,
     meta: &mut Meta,
@@ -170,7 +170,7 @@ fn assign_ids(
 }
 
 impl Ties {
-    fn of(records: &[Foreign], warnings: &mut Vec<String>) -> Self {
+    fn of(records: &[SourceRecord], warnings: &mut Vec<String>) -> Self {
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
         for (at, record) in records.iter().enumerate() {
             record.names.iter().for_each(|name| by_name.entry(name).or_default().push(at));
@@ -217,7 +217,7 @@ impl Ties {
 
     /// Here a task is done once its parts are. One that is open there must stay so, and so its parts
     /// only link to it.
-    fn keep_open(&mut self, records: &[Foreign], warnings: &mut Vec<String>) {
+    fn keep_open(&mut self, records: &[SourceRecord], warnings: &mut Vec<String>) {
         let is_open = |at: usize| {
             records[at].status.status == Status::Draft
                 && !matches!(records[at].work, Work::Done { .. })
@@ -241,7 +241,7 @@ impl Ties {
     }
 
     /// A based_on link to an epic would mean being inside it, so that wait is for its parts.
-    fn add_waits(&mut self, records: &[Foreign], waits: Vec<(usize, usize, bool)>) {
+    fn add_waits(&mut self, records: &[SourceRecord], waits: Vec<(usize, usize, bool)>) {
         const MOST_PARTS: usize = 200;
         let mut parts: HashMap<usize, Vec<usize>> = HashMap::new();
         for (part, container) in
@@ -277,7 +277,12 @@ impl Ties {
     }
 }
 
-fn build(record: &Foreign, id: &Id, now: Time, warnings: &mut Vec<String>) -> Result<Artifact> {
+fn build(
+    record: &SourceRecord,
+    id: &Id,
+    now: Time,
+    warnings: &mut Vec<String>,
+) -> Result<Artifact> {
     let title = Title::from_prose(&record.title).or_else(|_| Title::from_prose(&record.old_id))?;
     let (tags, odd_tags): (Vec<_>, Vec<_>) =
         record.tags.iter().partition(|tag| tag.parse::<Tag>().is_ok());

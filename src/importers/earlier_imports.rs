@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::record::{Foreign, Reading};
+use super::record::{ParsedSource, SourceRecord};
 use crate::model::{Artifact, Kind, Record};
 use crate::plan::markdown_links;
 
-pub fn earlier<'r>(reading: &Reading, residents: &'r [Artifact]) -> Vec<Option<&'r Artifact>> {
+pub fn earlier<'r>(reading: &ParsedSource, residents: &'r [Artifact]) -> Vec<Option<&'r Artifact>> {
     let key =
         |origin: &str, old_id: &str| (folder_and_name(origin).1.to_owned(), old_id.to_lowercase());
     let mut by_key: HashMap<_, Vec<(String, &Artifact)>> = HashMap::new();
@@ -17,7 +17,7 @@ pub fn earlier<'r>(reading: &Reading, residents: &'r [Artifact]) -> Vec<Option<&
             by_key.entry(key(&origin, old_id)).or_default().push((origin, resident));
         }
     }
-    let home = |record: &Foreign| {
+    let home = |record: &SourceRecord| {
         let candidates = by_key.get_mut(&key(&record.origin, &record.old_id))?;
         let is_it = |(origin, resident): &(String, &Artifact)| {
             is_same_record(reading, record, origin, resident)
@@ -52,13 +52,13 @@ fn folder_and_name(origin: &str) -> (&str, &str) {
 }
 
 /// An import changes where links lead, and nothing else.
-fn has_same_text(record: &Foreign, resident: &Artifact) -> bool {
+fn has_same_text(record: &SourceRecord, resident: &Artifact) -> bool {
     let without_addresses =
         |text: &str| markdown_links::redirect(text.trim(), |_| Some(String::new()));
     without_addresses(&record.body) == without_addresses(resident.body())
 }
 
-fn is_renamed(record: &Foreign, resident: &Artifact) -> bool {
+fn is_renamed(record: &SourceRecord, resident: &Artifact) -> bool {
     let Record { title, imported_id, .. } = resident.record();
     let (has_title, has_id) =
         (*title == record.title, imported_id.as_ref() == Some(&record.old_id));
@@ -70,7 +70,12 @@ fn is_renamed(record: &Foreign, resident: &Artifact) -> bool {
 
 /// The two have the same old ID and file name. But two projects may each have a task-1, or an
 /// `0002-database.md`.
-fn is_same_record(reading: &Reading, record: &Foreign, origin: &str, resident: &Artifact) -> bool {
+fn is_same_record(
+    reading: &ParsedSource,
+    record: &SourceRecord,
+    origin: &str,
+    resident: &Artifact,
+) -> bool {
     let Record { title, created_at, .. } = resident.record();
     let (has_title, has_date) = (*title == record.title, *created_at == record.created_at);
     if !record.is_known_by_file() {

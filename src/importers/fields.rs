@@ -2,7 +2,7 @@
 
 use serde_yaml::{Mapping, Value};
 
-use super::record::Foreign;
+use super::record::SourceRecord;
 use crate::model::record::{scalar, texts_of};
 use crate::model::text::quoted;
 use crate::model::thread::{Comment, CommentKind};
@@ -53,7 +53,7 @@ impl Fields {
     pub fn time(
         &mut self,
         keys: &[&str],
-        record: &mut Foreign,
+        record: &mut SourceRecord,
         warnings: &mut Vec<String>,
     ) -> Option<Time> {
         let text = self.text(keys)?;

@@ -7,13 +7,13 @@ use serde_yaml::Value;
 use super::fields::{Fields, time_in};
 use crate::model::document::front_matter;
 use crate::model::{Artifact, Id, Link, Relation, Result, Status};
-use crate::plan::adopt::Arrival;
+use crate::plan::adopt::IncomingArtifact;
 
 /// Those of its later releases. Nothing waits because of them.
 const INFORMING: [&str; 5] = ["references", "covers", "demonstrates", "triangulates", "belongs_to"];
 
 /// A file that needs no change keeps its bytes.
-pub fn translate(arrivals: &mut [Arrival]) -> Result<()> {
+pub fn translate(arrivals: &mut [IncomingArtifact]) -> Result<()> {
     let mut artifacts: Vec<Artifact> =
         arrivals.iter().map(|arrival| arrival.artifact.clone()).collect();
     let slug = |artifact: &Artifact| {
@@ -30,7 +30,7 @@ pub fn translate(arrivals: &mut [Arrival]) -> Result<()> {
     turn_supersessions(&mut artifacts)?;
     for (arrival, artifact) in arrivals.iter_mut().zip(artifacts) {
         if artifact != arrival.artifact {
-            *arrival = Arrival::of(artifact);
+            *arrival = IncomingArtifact::of(artifact);
         }
     }
     Ok(())

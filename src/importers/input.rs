@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::backup::Backup;
 use super::detect::{self, Source};
-use super::{Guess, LeftOut, Reading, adr, backlog, beads, forgeplan};
+use super::{Guess, LeftOut, ParsedSource, adr, backlog, beads, forgeplan};
 use crate::git::code;
 use crate::model::bundle::{Bundle, Unpacked};
 use crate::model::hint::{prose, step};
@@ -16,8 +16,8 @@ use crate::model::surprises::surprises;
 use crate::model::text::{count, list, one_line, sample};
 use crate::model::{Artifact, Document, Error, Id, Result, Status};
 use crate::operation::context::Context;
-use crate::plan::Summary;
-use crate::plan::adopt::Arrival;
+use crate::plan::ArtifactSummary;
+use crate::plan::adopt::IncomingArtifact;
 use crate::services::output_folder::{self, OTHER_FILES};
 use crate::working_files::folder::{self, read_export};
 use crate::working_files::pictures;
@@ -25,14 +25,14 @@ use crate::working_files::pictures;
 pub enum Input {
     /// ForgePlan's artifacts, which are ours already.
     Artifacts {
-        arrivals: Vec<Arrival>,
+        arrivals: Vec<IncomingArtifact>,
         /// The stubs that ForgePlan's export called active, and that come in as drafts.
         demoted: Vec<(Id, Guess)>,
         left_out: Vec<LeftOut>,
         backup: Option<Box<Backup>>,
     },
     /// With the name of the tool.
-    Foreign(&'static str, Reading),
+    Foreign(&'static str, ParsedSource),
 }
 
 pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
@@ -72,7 +72,7 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> 
         }
         Source::Decisions(root) => ("adr", decisions(&root), root),
         Source::Packages(root, named) => {
-            let mut reading = Reading::default();
+            let mut reading = ParsedSource::default();
             for folder in named {
                 reading.add_folder(&folder, decisions(&root.join(&folder)));
                 folders.push(root.join(folder));
@@ -95,7 +95,7 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> 
 }
 
 /// A source outside this worktree goes by the end of its path, since the rest is this machine's.
-fn from_source(cx: &Context, path: &Path, mut reading: Reading) -> Reading {
+fn from_source(cx: &Context, path: &Path, mut reading: ParsedSource) -> ParsedSource {
     let real = path.canonicalize().unwrap_or_default();
     let names = real.iter().map(|name| name.to_string_lossy()).filter(|name| name != ".beads");
     let names: Vec<_> = names.collect();
@@ -105,7 +105,7 @@ fn from_source(cx: &Context, path: &Path, mut reading: Reading) -> Reading {
 }
 
 /// A record may show what lies in its source's folder or repository, and nothing beyond.
-fn take_pictures(cx: &Context, root: &Path, reading: &mut Reading) {
+fn take_pictures(cx: &Context, root: &Path, reading: &mut ParsedSource) {
     let Ok(root) = root.canonicalize() else { return };
     let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root);
     let taken = RefCell::new(HashSet::new());
@@ -149,13 +149,13 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
         let record = artifact.record();
         let is_decided =
             record.status == Status::Active && record.kind.is_some_and(|kind| kind.is_gated());
-        if !keeps_stubs && !is_from_ledger && is_decided && Summary::of(&artifact).is_stub {
+        if !keeps_stubs && !is_from_ledger && is_decided && ArtifactSummary::of(&artifact).is_stub {
             artifact.set("status", Status::Draft)?;
             let (file, taken_as) = (artifact.id().to_string(), Status::Draft.to_string());
             demoted.push((artifact.id().clone(), Guess { file, said: status_as_given, taken_as }));
-            arrivals.push(Arrival::of(artifact));
+            arrivals.push(IncomingArtifact::of(artifact));
         } else {
-            arrivals.push(Arrival { artifact, bytes });
+            arrivals.push(IncomingArtifact { artifact, bytes });
         }
     }
     if !is_ours {
@@ -165,7 +165,7 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
     Ok(Input::Artifacts { arrivals, demoted, left_out: Vec::new(), backup })
 }
 
-fn foreign(tool: &'static str, reading: Reading, path: &Path) -> Result<Input> {
+fn foreign(tool: &'static str, reading: ParsedSource, path: &Path) -> Result<Input> {
     refuse_broken(&reading.broken)?;
     if reading.is_empty() {
         let is_other_markup = |left: &&LeftOut| {
@@ -232,9 +232,9 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
         match bytes.and_then(|bytes| {
             let mut artifact = Artifact::parse(path, &bytes)?;
             Ok(if artifact.respell_status()? {
-                Arrival::of(artifact)
+                IncomingArtifact::of(artifact)
             } else {
-                Arrival { artifact, bytes }
+                IncomingArtifact { artifact, bytes }
             })
         }) {
             Ok(arrival) => arrivals.push(arrival),
@@ -244,7 +244,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     if files.is_none() && !root.join(output_folder::EXPORT_LIST).exists() {
         forgeplan::translate(&mut arrivals)?;
     }
-    for Arrival { artifact, .. } in &arrivals {
+    for IncomingArtifact { artifact, .. } in &arrivals {
         let Err(unknown) = artifact.check_values(None) else { continue };
         let fault = one_line(&unknown.within(layout::inside(&artifact.path)).message);
         // In a backup, a newer forgeplan may have written the value.
@@ -256,7 +256,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     }
     faults.sort();
     refuse_broken(&faults)?;
-    for Arrival { artifact, .. } in &arrivals {
+    for IncomingArtifact { artifact, .. } in &arrivals {
         for surprise in surprises(artifact.document(), &Document::default()) {
             cx.warn(format!("{}: {surprise}", artifact.path));
         }
@@ -269,7 +269,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     Ok(Input::Artifacts { arrivals, demoted: Vec::new(), left_out, backup })
 }
 
-fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[Arrival]) -> Vec<LeftOut> {
+fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[IncomingArtifact]) -> Vec<LeftOut> {
     const NAMED: usize = 50;
     let taken: HashSet<&str> =
         arrivals.iter().map(|arrival| arrival.artifact.path.as_str()).collect();

@@ -17,6 +17,6 @@ mod record;
 mod status_mapping;
 mod status_words;
 
-pub use self::convert::{Fitted, Known, fit};
-pub use self::record::{Guess, LeftOut, Reading, SourceFile};
+pub use self::convert::{Converted, Known, convert};
+pub use self::record::{Guess, LeftOut, ParsedSource, SourceFile};
 pub use self::status_mapping::{Meaning, Unknown};

@@ -21,7 +21,7 @@ pub struct SourceFile {
     pub bytes: Result<Vec<u8>, String>,
 }
 
-pub struct Foreign {
+pub struct SourceRecord {
     /// Its file, or its line, for the report.
     pub place: String,
     /// With `old_id`, it tells a second import that the record is here already.
@@ -98,8 +98,8 @@ pub struct LeftOut {
 
 /// All that came of reading one source.
 #[derive(Default)]
-pub struct Reading {
-    pub(super) records: Vec<Foreign>,
+pub struct ParsedSource {
+    pub(super) records: Vec<SourceRecord>,
     pub guessed: Vec<Guess>,
     pub left_out: Vec<LeftOut>,
     pub warnings: Vec<String>,
@@ -110,7 +110,7 @@ pub struct Reading {
     pub source: Option<String>,
 }
 
-impl Foreign {
+impl SourceRecord {
     pub fn new(place: &str, origin: &str, old_id: &str, kind: Kind) -> Self {
         Self {
             place: one_line(place),
@@ -162,7 +162,7 @@ impl Foreign {
     }
 }
 
-impl Reading {
+impl ParsedSource {
     /// Takes in the pictures that the records show. `read` is given a record's file and the
     /// address in it, and its error says why that picture stays out.
     pub fn take_pictures(&mut self, read: impl Fn(&str, &str) -> Result<Picture, Error>) {
@@ -190,7 +190,7 @@ impl Reading {
             other
                 .records
                 .into_iter()
-                .map(|record| Foreign { place: within(&record.place), ..record }),
+                .map(|record| SourceRecord { place: within(&record.place), ..record }),
         );
         self.guessed.extend(
             other.guessed.into_iter().map(|guess| Guess { file: within(&guess.file), ..guess }),
@@ -205,8 +205,8 @@ impl Reading {
     /// Dates the decisions that give no date. `dates` is asked only if there are any.
     pub fn date_by(&mut self, dates: impl FnOnce() -> HashMap<String, Time>) {
         let is_undated =
-            |record: &&mut Foreign| record.kind == Kind::Adr && record.created_at.is_none();
-        let undated: Vec<&mut Foreign> = self.records.iter_mut().filter(is_undated).collect();
+            |record: &&mut SourceRecord| record.kind == Kind::Adr && record.created_at.is_none();
+        let undated: Vec<&mut SourceRecord> = self.records.iter_mut().filter(is_undated).collect();
         let dates = if undated.is_empty() { HashMap::new() } else { dates() };
         for record in undated {
             record.created_at = dates.get(&record.place).copied();
@@ -221,12 +221,12 @@ impl Reading {
         self.left_out.push(LeftOut { file: one_line(file), reason: reason.into() });
     }
 
-    pub(super) fn guess(&mut self, record: &Foreign, said: Option<&str>) {
+    pub(super) fn guess(&mut self, record: &SourceRecord, said: Option<&str>) {
         let said = said.map(|said| crate::model::text::shorten(&one_line(said), 80));
         self.guessed.push(Guess { file: record.place.clone(), said, taken_as: record.standing() });
     }
 
-    pub(super) fn add(&mut self, place: &str, read: Result<Option<Foreign>, Error>) {
+    pub(super) fn add(&mut self, place: &str, read: Result<Option<SourceRecord>, Error>) {
         match read {
             Ok(record) => self.records.extend(record),
             Err(error) => self.broken.push(one_line(&error.within(place).message)),

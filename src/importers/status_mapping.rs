@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::record::{Foreign, Reading, Work};
+use super::record::{ParsedSource, SourceRecord, Work};
 use crate::model::text::{folded, one_line, quoted, shorten};
 use crate::model::{Error, NamedStatus, Status};
 
@@ -60,7 +60,7 @@ fn word_of(said: &str) -> String {
     shorten(&one_line(if word.is_empty() { line } else { word }), 40)
 }
 
-impl Foreign {
+impl SourceRecord {
     /// What is not understood is neither in force nor work.
     pub(super) fn hold_as_unknown(&mut self, what: &str, said: &str) {
         let word = word_of(said);
@@ -70,7 +70,7 @@ impl Foreign {
     }
 }
 
-impl Reading {
+impl ParsedSource {
     /// Also corrects a word that we had guessed at.
     pub fn apply(&mut self, meanings: &[Meaning]) {
         for record in self.records.iter_mut().filter(|_| !meanings.is_empty()) {

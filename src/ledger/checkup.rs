@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::damage;
 use super::home::{Home, OFFER_REFS, REF};
-use super::membership::{Choice, check_at_home};
+use super::membership::{LedgerChoice, check_at_home};
 use super::mirror::Mirror;
 use super::remote::LedgerRemote;
 use super::snapshot::Snapshot;
@@ -103,10 +103,12 @@ impl Checkup<'_> {
 
     fn remote(&mut self) -> Result<()> {
         let store = self.store;
-        let chosen = match Choice::of(&store.repo) {
-            Choice::Shared { remote, home } => Some((remote, home)),
-            Choice::Open => checkout::default_remote(&store.repo).map(|remote| (remote, Home::Ref)),
-            Choice::Local => None,
+        let chosen = match LedgerChoice::of(&store.repo) {
+            LedgerChoice::Shared { remote, home } => Some((remote, home)),
+            LedgerChoice::Open => {
+                checkout::default_remote(&store.repo).map(|remote| (remote, Home::Ref))
+            }
+            LedgerChoice::Local => None,
         };
         let Some((remote, home)) = chosen else {
             self.add("remote", Ok(format!("none is used, so {ONLY_COPY}")));
@@ -172,7 +174,7 @@ impl Checkup<'_> {
             Some(ours) => !self.store.objects().contains(theirs, ours)?,
             None => false,
         };
-        let is_shared = matches!(Choice::of(&self.store.repo), Choice::Shared { .. });
+        let is_shared = matches!(LedgerChoice::of(&self.store.repo), LedgerChoice::Shared { .. });
         match theirs {
             _ if lacks_ours && is_shared => Err(Mirror::of(self.store, remote).rewound(theirs)),
             Some(_) if lacks_ours => {

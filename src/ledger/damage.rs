@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::home::{OFFER_REFS, REF, TEMPORARY_REFS};
 use super::lock::{PUSH_LOCK, SWITCH_LOCK, WRITE_LOCK, WriteLock, is_abandoned};
-use super::membership::Choice;
+use super::membership::LedgerChoice;
 use super::mirror::Mirror;
 use super::remote::LedgerRemote;
 use super::snapshot::Snapshot;
@@ -27,7 +27,7 @@ pub(super) fn fix() -> Hint {
 /// Refuses a ledger that lacks some of its objects.
 pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
     let Some(tip) = damaged_tip(store, reach)? else { return Ok(()) };
-    if matches!(Choice::of(&store.repo), Choice::Shared { .. }) {
+    if matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. }) {
         return Err(
             Error::invalid("the mirror lacks some of its objects, which the remote has").fix(fix())
         );
@@ -57,7 +57,7 @@ fn abandoned_locks(store: &Store) -> Vec<PathBuf> {
     let repo = &store.repo;
     let mut files = vec![repo.refs().lock_file(REF)];
     files.extend(["packed-refs.lock", "config.lock"].map(|name| repo.common_dir().join(name)));
-    if let Choice::Shared { remote, home } = Choice::of(repo) {
+    if let LedgerChoice::Shared { remote, home } = LedgerChoice::of(repo) {
         files.extend(
             LedgerRemote::new(store, &remote, home).ok().and_then(|remote| remote.lock_file()),
         );
@@ -106,8 +106,8 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
             done.push(format!("removed the leftover ref {name}"));
         }
     }
-    let (Choice::Shared { remote, home }, Some(tip)) =
-        (Choice::of(&store.repo), damaged_tip(store, Reach::Everything)?)
+    let (LedgerChoice::Shared { remote, home }, Some(tip)) =
+        (LedgerChoice::of(&store.repo), damaged_tip(store, Reach::Everything)?)
     else {
         return Ok(());
     };
@@ -127,7 +127,9 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
 
 /// Deletes the remote's offers that nobody waits for. The owner of one, if it lives, decides again.
 pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
-    let Choice::Shared { remote, home } = Choice::of(&store.repo) else { return Ok(()) };
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
+        return Ok(());
+    };
     let (remote, deadline) = (LedgerRemote::new(store, &remote, home)?, store.deadline());
     // The checkup reports a remote that does not answer.
     let fetched =

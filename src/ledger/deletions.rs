@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::folders::Stored;
+use super::folders::StoredArtifact;
 use super::history::event_of;
 use super::snapshot::Snapshot;
 use crate::git::ObjectId;
 use crate::model::hint::step;
-use crate::model::{Action, Agent, Code, Error, Id, Result, Time};
+use crate::model::{Action, Agent, Error, ErrorCode, Id, Result, Time};
 use crate::plan::rules::LedgerView;
 
 pub struct Deletion<'s> {
@@ -21,13 +21,13 @@ pub struct Deletion<'s> {
 
 impl<'s> Snapshot<'s> {
     /// The artifact, or an error that says what became of it.
-    pub fn require(&self, id: &Id) -> Result<Stored> {
+    pub fn require(&self, id: &Id) -> Result<StoredArtifact> {
         if let Some(stored) = self.stored(id)? {
             return Ok(stored);
         }
         let Some(Deletion { by, at, .. }) = self.deletion(id)? else { return Err(id.not_found()) };
         let message = format!("{id} was deleted by {by} at {at}");
-        let error = Error::new(Code::NotFound, message, step("restore").on(id));
+        let error = Error::new(ErrorCode::NotFound, message, step("restore").on(id));
         Err(error.with("id", id).with("deleted_by", by).with("deleted_at", at))
     }
 

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 
 use crate::git::{Commit, Node, NodeKind, ObjectId, Objects, Tree};
 use crate::model::hint::step;
-use crate::model::layout::{self, CLAIMS, Files, META, Place, ROOT, THREADS};
+use crate::model::layout::{self, CLAIMS, Files, LedgerPath, META, ROOT, THREADS};
 use crate::model::picture::PICTURES;
 use crate::model::text::one_line;
 use crate::model::thread::Thread;
 use crate::model::{Artifact, Error, Id, Readable, Result, Slot, Time};
-use crate::plan::Broken;
+use crate::plan::BrokenFile;
 
 const FOREIGN_PATH: &str = "forgeplan does not write this path, and ignores it";
 
@@ -26,7 +26,7 @@ pub struct Folders<'s> {
 
 /// An artifact as the ledger holds it.
 #[derive(Clone)]
-pub struct Stored {
+pub struct StoredArtifact {
     pub artifact: Artifact,
     pub bytes: Vec<u8>,
     /// Changes whenever the file does.
@@ -65,7 +65,9 @@ impl<'s> Folders<'s> {
     pub fn of_artifacts(&self) -> Vec<String> {
         let mut names = Vec::new();
         for (name, node) in self.root.iter().flat_map(Tree::entries) {
-            if node.kind == NodeKind::Folder && Place::of(&layout::path(&name, "a.md")).is_some() {
+            if node.kind == NodeKind::Folder
+                && LedgerPath::of(&layout::path(&name, "a.md")).is_some()
+            {
                 names.push(name);
             }
         }
@@ -73,7 +75,7 @@ impl<'s> Folders<'s> {
     }
 
     /// What lies beside the folders that forgeplan writes.
-    pub fn foreign_paths(&self) -> Vec<Broken> {
+    pub fn foreign_paths(&self) -> Vec<BrokenFile> {
         let mut found = Vec::new();
         for (name, _) in self.top.iter().flat_map(Tree::entries) {
             if name != ROOT {
@@ -129,29 +131,33 @@ impl<'s> Folders<'s> {
     }
 
     pub fn read_claim(&self, path: &str, node: Node, now: Time) -> Result<Readable<(Id, Slot)>> {
-        let Some(Place::Claim(id)) = Place::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        let Some(LedgerPath::Claim(id)) = LedgerPath::of(path) else {
+            return Ok(Err(FOREIGN_PATH.into()));
+        };
         self.read_slot(&id, node, now).map(|slot| Ok((id, slot)))
     }
 
     pub fn read_thread(&self, path: &str, node: Node) -> Result<Readable<(Id, Thread)>> {
-        let Some(Place::Thread(id)) = Place::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        let Some(LedgerPath::Thread(id)) = LedgerPath::of(path) else {
+            return Ok(Err(FOREIGN_PATH.into()));
+        };
         Ok(self.objects.file(node)?.map(|bytes| (id, Thread::read(&bytes))))
     }
 
     /// The inner error says what is wrong with this one file.
-    pub fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<Stored>> {
-        let Some(place) = Place::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+    pub fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<StoredArtifact>> {
+        let Some(place) = LedgerPath::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
         Ok(self.objects.file(node)?.and_then(|bytes| {
             let artifact = Artifact::parse(path, &bytes).map_err(|error| error.message)?;
             let id = artifact.id();
             if !place.suits(id) {
                 return Err(format!("it holds {id}, which does not belong at this path"));
             }
-            Ok(Stored { artifact, bytes, revision: node.id.short() })
+            Ok(StoredArtifact { artifact, bytes, revision: node.id.short() })
         }))
     }
 }
 
-pub fn foreign_path(path: &str) -> Broken {
-    Broken { path: one_line(path), reason: FOREIGN_PATH.into() }
+pub fn foreign_path(path: &str) -> BrokenFile {
+    BrokenFile { path: one_line(path), reason: FOREIGN_PATH.into() }
 }

@@ -3,25 +3,25 @@
 use std::collections::HashMap;
 
 use crate::git::{Commit, ObjectId, Objects, diff};
-use crate::model::layout::{CLAIMS, Place, THREADS};
+use crate::model::layout::{CLAIMS, LedgerPath, THREADS};
 use crate::model::text::one_line;
 use crate::model::{Action, Event, Id, Result};
 use crate::plan::rules::FileChange;
-use crate::plan::timeline::Revision;
+use crate::plan::timeline::LedgerCommit;
 
 /// None for a commit that forgeplan did not write.
 pub fn event_of(commit: &Commit) -> Option<Event> {
     Event::parse(&commit.message())
 }
 
-pub struct Recorded<'s> {
+pub struct RecordedEvent<'s> {
     pub(super) commit: Commit<'s>,
-    pub revision: Revision,
+    pub revision: LedgerCommit,
 }
 
-impl<'s> Recorded<'s> {
+impl<'s> RecordedEvent<'s> {
     pub(super) fn of(commit: Commit<'s>) -> Self {
-        let revision = Revision {
+        let revision = LedgerCommit {
             hash: commit.id().to_string(),
             time: commit.time(),
             author: one_line(&commit.author()),
@@ -34,7 +34,7 @@ impl<'s> Recorded<'s> {
 
     /// The artifact's new revision, if these changes of the commit's have one.
     pub fn revision_of(&self, id: &Id, changes: &[FileChange]) -> Result<Option<String>> {
-        let is_its_file = |change: &&FileChange| matches!(Place::of(&change.path), Some(place @ Place::Artifact { .. }) if place.suits(id));
+        let is_its_file = |change: &&FileChange| matches!(LedgerPath::of(&change.path), Some(place @ LedgerPath::Artifact { .. }) if place.suits(id));
         let Some(change) = changes.iter().find(is_its_file) else { return Ok(None) };
         Ok(self.commit.node(&change.path)?.map(|node| node.id.short()))
     }

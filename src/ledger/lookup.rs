@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::folders::Stored;
+use super::folders::StoredArtifact;
 use super::index::{Key, Table};
 use super::snapshot::Snapshot;
 use crate::git::Node;
 use crate::model::hint::prose;
 use crate::model::layout::{self, ROOT};
 use crate::model::text::one_line;
-use crate::model::{Artifact, Code, Error, Id, Kind, Readable, Result};
+use crate::model::{Artifact, Error, ErrorCode, Id, Kind, Readable, Result};
 use crate::plan::rules::LedgerView;
 use crate::plan::trust::is_past_gate;
 
@@ -37,7 +37,7 @@ impl Snapshot<'_> {
         }
     }
 
-    fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<Stored>> {
+    fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<StoredArtifact>> {
         let stored = self.folders.read_artifact(path, node)?;
         Ok(stored.and_then(|stored| self.typo_in(stored.artifact.record()).map_or(Ok(stored), Err)))
     }
@@ -106,7 +106,7 @@ impl Snapshot<'_> {
         Ok(broken)
     }
 
-    pub fn stored(&self, id: &Id) -> Result<Option<Stored>> {
+    pub fn stored(&self, id: &Id) -> Result<Option<StoredArtifact>> {
         let mut fault = None;
         for (path, node) in self.candidates(id)? {
             match self.read_artifact(&path, node)? {
@@ -134,6 +134,6 @@ impl Snapshot<'_> {
             .on(id)
             .flag("yes")
             .prose("` clears it");
-        Err(Error::new(Code::UnreadableArtifact, fault, fix).with("id", id))
+        Err(Error::new(ErrorCode::UnreadableArtifact, fault, fix).with("id", id))
     }
 }

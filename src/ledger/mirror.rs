@@ -9,7 +9,7 @@ use super::store::Store;
 use super::transport::{Fetched, Transport, Wanted};
 use crate::git::ObjectId;
 use crate::model::hint::{prose, step};
-use crate::model::{Code, Error, Result};
+use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
 
 /// A host may answer from a replica that is a moment behind.
@@ -86,6 +86,6 @@ impl<'s, 'r> Mirror<'s, 'r> {
                 ("has vanished", prose(check).prose("; if so: ").then(restore))
             }
         };
-        Error::new(Code::LedgerRewound, format!("the ledger on {name} {loss}"), fix)
+        Error::new(ErrorCode::LedgerRewound, format!("the ledger on {name} {loss}"), fix)
     }
 }

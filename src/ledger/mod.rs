@@ -29,15 +29,16 @@ pub mod verify;
 pub mod versions;
 pub mod write;
 
-pub use self::folders::Stored;
-pub use self::history::Recorded;
+pub use self::folders::StoredArtifact;
+pub use self::history::RecordedEvent;
 pub use self::home::{Home, REF};
-pub use self::membership::Choice;
+pub use self::membership::LedgerChoice;
 pub use self::read::{PATIENCE_WITH_A_MIRROR, Reader};
-pub use self::remarks::{Remarked, Remarks, Scope};
+pub use self::remarks::{CollectedRemarks, Remarks, Scope};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};
 pub use self::transport::{fetch_error, refusal_of_branch};
 pub use self::write::{
-    Author, Carrying, Change, Decider, Transaction, Writer, Written, may_still_land, read_strictly,
+    Author, BatchOptions, Change, Decider, Transaction, Writer, Written, may_still_land,
+    read_strictly,
 };

@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use crate::model::{Artifact, Id, Record, Result};
 use crate::plan::hierarchy::containers_named;
 use crate::plan::rules::LedgerView;
-use crate::plan::{Catalog, Summary};
+use crate::plan::{ArtifactSummary, Catalog};
 
 /// Beyond this many files, the whole catalog is quicker.
 const MOST_NEIGHBOURS: usize = 200;
@@ -42,12 +42,12 @@ fn gather(
     snapshot: &Snapshot,
     start: &Record,
     questions: &[Question],
-) -> Result<Option<Vec<Summary>>> {
+) -> Result<Option<Vec<ArtifactSummary>>> {
     let tables = snapshot.all_ties()?;
     if tables.iter().any(|table| table.has_broken()) {
         return Ok(None);
     }
-    let mut loaded: HashMap<Id, Option<Summary>> = HashMap::new();
+    let mut loaded: HashMap<Id, Option<ArtifactSummary>> = HashMap::new();
     let mut asked: HashSet<(Id, Question)> =
         questions.iter().map(|question| (start.id.clone(), *question)).collect();
     let mut pending: Vec<(Record, Question)> =
@@ -73,7 +73,7 @@ fn gather(
         }
         for id in ids {
             if !loaded.contains_key(&id) {
-                loaded.insert(id.clone(), snapshot.find(&id)?.as_ref().map(Summary::of));
+                loaded.insert(id.clone(), snapshot.find(&id)?.as_ref().map(ArtifactSummary::of));
             }
             let Some(Some(other)) = loaded.get(&id) else { continue };
             if let Some(next) = follow_up(&record, question, &other.record)

@@ -6,7 +6,7 @@ use crate::model::{Id, Result, Slot, Time};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
 
-pub struct Cover<'p> {
+pub struct PathClaim<'p> {
     pub id: Id,
     /// Live, or unreadable.
     pub slot: Slot,
@@ -30,7 +30,7 @@ pub fn claims_covering<'p>(
     snapshot: &Snapshot,
     paths: &'p [String],
     now: Time,
-) -> Result<Vec<Cover<'p>>> {
+) -> Result<Vec<PathClaim<'p>>> {
     let mut covers = Vec::new();
     if paths.is_empty() {
         return Ok(covers);
@@ -47,7 +47,7 @@ pub fn claims_covering<'p>(
         let first = first_touching(&wanted, &listed).or_else(|| first_touching(&wanted, &reserved));
         let Some(at) = first else { continue };
         let slot = snapshot.slot(&id, now)?;
-        covers.extend((!slot.is_free()).then(|| Cover { id, slot, path: &paths[at] }));
+        covers.extend((!slot.is_free()).then(|| PathClaim { id, slot, path: &paths[at] }));
     }
     Ok(covers)
 }

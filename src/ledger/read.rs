@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::membership::{Choice, Route, check_at_home, route};
+use super::membership::{LedgerChoice, Route, check_at_home, route};
 use super::mirror::Mirror;
 use super::remarks::Remarks;
 use super::snapshot::Snapshot;
 use super::store::Store;
 use super::transport::no_ledger;
 use crate::model::time::span;
-use crate::model::{Code, Error, ErrorKind, Result};
+use crate::model::{Error, ErrorCode, ErrorKind, Result};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
@@ -31,7 +31,8 @@ impl<'s> Reader<'s> {
             deadline.most_silence = PATIENCE_WITH_A_MIRROR;
         }
         let mirror_will_do = |error: &Error| {
-            error.code == Code::RemoteUnreachable || error.kind == Some(ErrorKind::CannotStoreFetch)
+            error.code == ErrorCode::RemoteUnreachable
+                || error.kind == Some(ErrorKind::CannotStoreFetch)
         };
         match self.fetch(&deadline) {
             Err(error) if has_mirror && mirror_will_do(&error) => self.read_mirror(&error.message),
@@ -42,7 +43,7 @@ impl<'s> Reader<'s> {
     /// For answers on which others act: only `--offline` lets them come from the mirror.
     pub fn read_current(self) -> Result<Snapshot<'s>> {
         self.fetch(&self.store.deadline()).map_err(|mut error| {
-            if error.code == Code::RemoteUnreachable && error.kind.is_none() {
+            if error.code == ErrorCode::RemoteUnreachable && error.kind.is_none() {
                 error.fix = error.fix.prose("; reads also take --offline");
             }
             error
@@ -88,7 +89,7 @@ impl<'s> Reader<'s> {
 
     /// The same as `peek`, but a mirror is marked as one, with its age.
     pub fn read_without_asking(self) -> Result<Snapshot<'s>> {
-        if matches!(Choice::of(&self.store.repo), Choice::Shared { .. }) {
+        if matches!(LedgerChoice::of(&self.store.repo), LedgerChoice::Shared { .. }) {
             self.remarks.read_from_mirror(self.store.fetched_at());
         }
         self.peek()

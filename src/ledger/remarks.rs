@@ -8,10 +8,10 @@ use crate::model::Time;
 
 /// Where remarks gather while a command runs.
 #[derive(Default)]
-pub struct Remarks(RefCell<Remarked>);
+pub struct Remarks(RefCell<CollectedRemarks>);
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Remarked {
+pub struct CollectedRemarks {
     /// Where a write went.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
@@ -61,7 +61,7 @@ impl Remarks {
         std::mem::take(&mut self.0.borrow_mut().warnings)
     }
 
-    pub fn take(&self) -> Remarked {
+    pub fn take(&self) -> CollectedRemarks {
         self.0.take()
     }
 }

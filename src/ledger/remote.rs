@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::history::event_of;
 use super::home::{Home, OFFER_REFS, REF, TEMPORARY_REFS};
 use super::lock::WriteLock;
-use super::membership::Choice;
+use super::membership::LedgerChoice;
 use super::store::Store;
 use super::temporary_refs::TemporaryRefs;
 use super::transport::{Fetched, OfferRef, Transport, Wanted, fetch_error};
@@ -17,8 +17,8 @@ use crate::git::{
 };
 use crate::model::hint::step;
 use crate::model::layout::META;
-use crate::model::repository_name::RemotePlace;
-use crate::model::{Code, Error, Result};
+use crate::model::repository_name::RepositoryName;
+use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
 
 pub struct LedgerRemote<'s> {
@@ -53,15 +53,15 @@ impl<'s> LedgerRemote<'s> {
         })
     }
 
-    pub fn as_choice(&self) -> Choice {
-        Choice::Shared { remote: self.configured.clone(), home: self.home() }
+    pub fn as_choice(&self) -> LedgerChoice {
+        LedgerChoice::Shared { remote: self.configured.clone(), home: self.home() }
     }
 
     pub fn branch_is_code(&self) -> bool {
         self.branch_is_code.get()
     }
 
-    pub fn place(&self) -> RemotePlace {
+    pub fn place(&self) -> RepositoryName {
         self.git.address().place(&self.store.repo)
     }
 
@@ -251,7 +251,7 @@ impl<'s> LedgerRemote<'s> {
             described.join(" and ")
         );
         let fix = step("init").with("remote", &name).with("set-aside", shorter);
-        Ok(Error::new(Code::LedgerDiverged, message, fix))
+        Ok(Error::new(ErrorCode::LedgerDiverged, message, fix))
     }
 }
 
@@ -294,7 +294,7 @@ fn follow_clones(repo: &Repo, mut address: Address) -> Result<Address> {
     const MOST_HOPS: usize = 8;
     for _ in 0..MOST_HOPS {
         let Some(clone) = address.local_path(repo).and_then(|path| Repo::at(&path)) else { break };
-        let Choice::Shared { remote, .. } = Choice::of(&clone) else { break };
+        let LedgerChoice::Shared { remote, .. } = LedgerChoice::of(&clone) else { break };
         address = Address::resolve(&clone, &remote)?.absolute(&clone);
     }
     Ok(address)

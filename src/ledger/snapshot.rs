@@ -5,25 +5,25 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::folders::{Folders, foreign_path};
-use super::history::{Recorded, event_of, events_since};
+use super::history::{RecordedEvent, event_of, events_since};
 use super::index::{Hold, Index, Table};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, ObjectId, Tree};
-use crate::model::event::Position;
-use crate::model::layout::{self, CLAIMS, META, Place, THREADS};
+use crate::model::event::CheckoutPosition;
+use crate::model::layout::{self, CLAIMS, LedgerPath, META, THREADS};
 use crate::model::thread::Comment;
 use crate::model::time::{ASSUMED_SKEW, span};
 use crate::model::{
-    Agent, Artifact, Code, Error, Event, Format, Id, Kind, Meta, Record, Result, Settings, Slot,
-    Time,
+    Agent, Artifact, Error, ErrorCode, Event, Format, Id, Kind, Meta, Record, Result, Settings,
+    Slot, Time,
 };
 use crate::plan::discussion::ThreadSummary;
-use crate::plan::excerpt::Opening;
+use crate::plan::excerpt::Excerpt;
 use crate::plan::rules::LedgerView;
 use crate::plan::similar_titles::Titled;
 use crate::plan::trust::{Trust, is_past_gate};
-use crate::plan::{Broken, Catalog, Summary, search, text_digests};
+use crate::plan::{ArtifactSummary, BrokenFile, Catalog, search, text_digests};
 
 pub struct Snapshot<'s> {
     pub(super) store: &'s Store,
@@ -66,7 +66,7 @@ impl<'s> Snapshot<'s> {
                     self.meta = meta;
                     break;
                 }
-                Err(error) if error.code == Code::NewerFormat => return Err(error),
+                Err(error) if error.code == ErrorCode::NewerFormat => return Err(error),
                 Err(error) => {
                     self.meta_fault.get_or_insert(error.within(META).message);
                 }
@@ -114,8 +114,8 @@ impl<'s> Snapshot<'s> {
     }
 
     /// Newest first. Commits are read as they are asked for, so a short look is a quick one.
-    pub fn history(&self) -> impl Iterator<Item = Result<Recorded<'s>>> + use<'s> {
-        self.commits().map(|commit| commit.map(Recorded::of))
+    pub fn history(&self) -> impl Iterator<Item = Result<RecordedEvent<'s>>> + use<'s> {
+        self.commits().map(|commit| commit.map(RecordedEvent::of))
     }
 
     /// Those after this sequence number, newest first.
@@ -125,7 +125,7 @@ impl<'s> Snapshot<'s> {
     }
 
     /// Returns where in the code the writer of the commit with this sequence number stood.
-    pub fn position_at(&self, sequence: u64) -> Option<Position> {
+    pub fn position_at(&self, sequence: u64) -> Option<CheckoutPosition> {
         let mut events = self.commits().filter_map(|commit| event_of(&commit.ok()?));
         let event = events.find(|event| event.sequence <= sequence)?;
         (event.sequence == sequence).then_some(event.position)
@@ -144,7 +144,7 @@ impl<'s> Snapshot<'s> {
     }
 
     /// The ledger as a commit of its history left it.
-    pub fn after(&self, recorded: &Recorded) -> Result<Self> {
+    pub fn after(&self, recorded: &RecordedEvent) -> Result<Self> {
         Self::at(self.store, Some(recorded.commit.id()))
     }
 
@@ -175,7 +175,8 @@ impl<'s> Snapshot<'s> {
             Format::One => summaries.retain(|summary| {
                 let fault = self.typo_in(&summary.record);
                 let path = &summary.path;
-                broken.extend(fault.clone().map(|reason| Broken { path: path.clone(), reason }));
+                broken
+                    .extend(fault.clone().map(|reason| BrokenFile { path: path.clone(), reason }));
                 fault.is_none()
             }),
             Format::Two => broken.retain(|file| !layout::is_for_newer(&file.path)),
@@ -196,7 +197,7 @@ impl<'s> Snapshot<'s> {
         Ok(())
     }
 
-    fn summaries_and_other_files(&self) -> Result<(Vec<Summary>, Vec<Broken>)> {
+    fn summaries_and_other_files(&self) -> Result<(Vec<ArtifactSummary>, Vec<BrokenFile>)> {
         let (summaries, mut others) = self.index().derive(&self.folders.of_artifacts())?;
         others.extend(self.folders.foreign_paths());
         Ok((summaries, others))
@@ -214,7 +215,7 @@ impl<'s> Snapshot<'s> {
         Some(format!("{}: {}", value.key, value.reason))
     }
 
-    pub fn summaries_of(&self, kind: Kind) -> Result<Vec<Summary>> {
+    pub fn summaries_of(&self, kind: Kind) -> Result<Vec<ArtifactSummary>> {
         Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
     }
 
@@ -224,7 +225,7 @@ impl<'s> Snapshot<'s> {
         Ok(search::with_threads(texts, self.index().derive(&[THREADS.to_owned()])?.0))
     }
 
-    pub fn openings(&self) -> Result<Vec<Opening>> {
+    pub fn openings(&self) -> Result<Vec<Excerpt>> {
         Ok(self.index().derive(&self.folders.of_artifacts())?.0)
     }
 
@@ -261,13 +262,13 @@ impl<'s> Snapshot<'s> {
     }
 
     /// The IDs that have a claim file, and the files there that are named for no ID.
-    pub fn claim_files(&self) -> Result<(Vec<Id>, Vec<Broken>)> {
+    pub fn claim_files(&self) -> Result<(Vec<Id>, Vec<BrokenFile>)> {
         let mut ids = Vec::new();
         let mut misnamed = Vec::new();
         for (name, _) in self.folders.open(CLAIMS)?.iter().flat_map(Tree::entries) {
             let path = layout::path(CLAIMS, &name);
-            match Place::of(&path) {
-                Some(Place::Claim(id)) => ids.push(id),
+            match LedgerPath::of(&path) {
+                Some(LedgerPath::Claim(id)) => ids.push(id),
                 _ => misnamed.push(foreign_path(&path)),
             }
         }

@@ -3,7 +3,7 @@
 use super::home::{Home, OFFER_REFS};
 use crate::git::{Advertisement, Cause, Failure, ObjectId, Push, RefUpdate};
 use crate::model::hint::{Hint, prose, step};
-use crate::model::{Code, Error, ErrorKind, Result, Retry};
+use crate::model::{Error, ErrorCode, ErrorKind, Result, Retry};
 use crate::sys::Deadline;
 
 pub trait Transport {
@@ -120,7 +120,8 @@ fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Err
         _ => otherwise,
     };
     let retry = if failure.cause == Cause::RateLimit { Retry::MayHelp } else { Retry::Useless };
-    let error = Error::new(Code::RemoteRefused, format!("{what}: {failure}"), fix).retry(retry);
+    let error =
+        Error::new(ErrorCode::RemoteRefused, format!("{what}: {failure}"), fix).retry(retry);
     let error =
         if failure.cause == Cause::NotAtomic { error.kind(ErrorKind::NoAtomicPush) } else { error };
     error.caused_by(failure)
@@ -133,11 +134,11 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
         Cause::Credentials => {
             let message = format!("{remote} did not accept our credentials: {failure}");
             let fix = format!("git ls-remote {}", shell_words::quote(remote));
-            Error::new(Code::RemoteUnreachable, message, fix).retry(Retry::Useless)
+            Error::new(ErrorCode::RemoteUnreachable, message, fix).retry(Retry::Useless)
         }
         Cause::RateLimit => {
             let message = format!("{remote} is limiting our requests: {failure}");
-            Error::new(Code::RemoteUnreachable, message, WAIT_FOR_THE_LIMIT)
+            Error::new(ErrorCode::RemoteUnreachable, message, WAIT_FOR_THE_LIMIT)
         }
         Cause::Disk | Cause::LockFile => Error::storage_failed(format!(
             "this clone could not store what {remote} sent: {failure}"
@@ -146,7 +147,7 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
         .kind(ErrorKind::CannotStoreFetch),
         Cause::LostObjects => lost_objects(remote, failure),
         Cause::TooSlow => Error::new(
-            Code::RemoteUnreachable,
+            ErrorCode::RemoteUnreachable,
             format!("{remote} was still sending the ledger when the time ran out"),
             "run the command again with more time, such as --timeout 600",
         )
@@ -157,13 +158,13 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
 
 fn lost_objects(remote: &str, failure: &Failure) -> Error {
     let message = format!("{remote} has lost some of its objects: {failure}");
-    Error::new(Code::LedgerRewound, message, step("sync").flag("restore"))
+    Error::new(ErrorCode::LedgerRewound, message, step("sync").flag("restore"))
         .kind(ErrorKind::RemoteLostObjects)
 }
 
 pub fn unreachable(remote: &str, words: &str) -> Error {
     Error::new(
-        Code::RemoteUnreachable,
+        ErrorCode::RemoteUnreachable,
         format!("cannot reach {remote}: {words}"),
         "run the command again when the remote answers",
     )
@@ -171,7 +172,7 @@ pub fn unreachable(remote: &str, words: &str) -> Error {
 
 pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> Error {
     Error::new(
-        Code::OutcomeUnknown,
+        ErrorCode::OutcomeUnknown,
         format!("the push to {} got no answer, and may still land ({words})", remote.name()),
         step("log").with("operation", operation),
     )
@@ -179,13 +180,13 @@ pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> 
 }
 
 pub fn branch_moved() -> Error {
-    Error::new(Code::Conflict, "a branch moved before the push", "run the command again")
+    Error::new(ErrorCode::Conflict, "a branch moved before the push", "run the command again")
         .kind(ErrorKind::BranchMoved)
 }
 
 pub fn decided_otherwise(operation: &str) -> Error {
     Error::new(
-        Code::OutcomeUnknown,
+        ErrorCode::OutcomeUnknown,
         "another clone carried this write, and stored something else than this forgeplan would have",
         step("log").flag("patch").with("operation", operation),
     )
@@ -197,7 +198,7 @@ pub fn no_ledger(remote: &dyn Transport) -> Error {
     let name = remote.name();
     let fix = step("init").with("remote", &name);
     Error::new(
-        Code::LedgerDiverged,
+        ErrorCode::LedgerDiverged,
         format!("this clone is set to use {name}, which has no ledger"),
         fix,
     )

@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::history::{Recorded, event_of};
+use super::history::{RecordedEvent, event_of};
 use super::snapshot::Snapshot;
 use super::store::Store;
 use crate::git::{Commit, ObjectId};
 use crate::model::hint::prose;
 use crate::model::statement::{Act, Texts};
 use crate::model::thread::{Comment, CommentKind};
-use crate::model::{Code, Error, Id, Result};
-use crate::plan::Summary;
+use crate::model::{Error, ErrorCode, Id, Result};
+use crate::plan::ArtifactSummary;
 use crate::plan::rules::LedgerView;
 use crate::plan::trust::Trust;
 
@@ -94,7 +94,7 @@ impl Replay<'_> {
                 let _ = apply(
                     self.store,
                     &mut trust,
-                    &Recorded::of(self.store.objects().commit(*id)?),
+                    &RecordedEvent::of(self.store.objects().commit(*id)?),
                 )?;
             }
             self.known.insert(end, trust);
@@ -141,7 +141,7 @@ impl Replay<'_> {
 pub fn apply(
     store: &Store,
     trust: &mut Trust,
-    recorded: &Recorded,
+    recorded: &RecordedEvent,
 ) -> Result<Result<Option<Act>, String>> {
     let (revision, parent) = (&recorded.revision, recorded.commit.parent_id());
     let Some(event) = &revision.event else { return Ok(Ok(None)) };
@@ -154,12 +154,13 @@ pub fn apply(
     if let Act::Activate(texts) = &act {
         let passes = |after: Snapshot| {
             let cited = event.evidence.as_ref().and_then(|id| after.find(id).ok()?);
-            let has_evidence = cited.is_some_and(|cited| Summary::of(&cited).evidence.is_some());
+            let has_evidence =
+                cited.is_some_and(|cited| ArtifactSummary::of(&cited).evidence.is_some());
             trust.passes_gate(texts, &after, has_evidence, checked.statement.approval)
         };
         match Snapshot::trusting(store, Some(recorded.commit.id()), Rc::default()).map(passes) {
             Ok(true) => {}
-            Err(error) if error.code != Code::NewerFormat => return Err(error),
+            Err(error) if error.code != ErrorCode::NewerFormat => return Err(error),
             _ => return Ok(Err(format!("{} does not count: the gate was closed", act.name()))),
         }
     }
@@ -172,7 +173,7 @@ pub fn apply(
 }
 
 fn texts_in_force(ledger: &Snapshot) -> Result<Texts> {
-    let accepted = |summary: &Summary| {
+    let accepted = |summary: &ArtifactSummary| {
         let text = summary.text_in_force.clone()?;
         Some((summary.id().clone(), summary.record.accepted_as.clone().unwrap_or(text)))
     };
@@ -203,7 +204,7 @@ pub fn check_root(store: &Store, trust: &Trust, expected: Option<&str>) -> Resul
                 ),
             };
             let message = format!("the ledger's first key should be {expected}, but it {found}");
-            Err(Error::new(Code::LedgerDiverged, message, fix))
+            Err(Error::new(ErrorCode::LedgerDiverged, message, fix))
         }
         _ => {
             if let Some(root) = root.filter(|root| Some(root) != remembered.as_ref()) {
@@ -255,12 +256,12 @@ impl<'s> Snapshot<'s> {
     }
 
     /// The index holds what the files say, so it may need correcting.
-    pub(super) fn correct(&self, summaries: &mut [Summary]) -> Result<()> {
+    pub(super) fn correct(&self, summaries: &mut [ArtifactSummary]) -> Result<()> {
         for summary in summaries {
             let Some(text) = &summary.text_in_force else { continue };
             let trust = self.trust()?;
             if trust.has_keys() && !trust.has_accepted(summary.id(), text) {
-                *summary = Summary::of(&self.artifact_at(&summary.path)?);
+                *summary = ArtifactSummary::of(&self.artifact_at(&summary.path)?);
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::history::Recorded;
+use super::history::RecordedEvent;
 use super::home::{Home, OFFER_REFS, REF};
 use super::snapshot::Snapshot;
 use super::store::Store;
@@ -15,9 +15,9 @@ use crate::git::{ObjectId, signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
 use crate::model::time::{INTOLERABLE_SKEW, span};
-use crate::model::{Agent, Code, Error, Event, Meta, Result, Time};
-use crate::plan::rules::{self, Step};
-use crate::plan::timeline::Revision;
+use crate::model::{Agent, Error, ErrorCode, Event, Meta, Result, Time};
+use crate::plan::rules::{self, ProposedCommit};
+use crate::plan::timeline::LedgerCommit;
 use crate::plan::trust::Trust;
 
 #[derive(Debug, Serialize)]
@@ -126,7 +126,7 @@ impl<'s> Verifier<'s> {
             return Ok(());
         }
         match offers::check_arriving(self.store, new) {
-            Err(fault) if fault.code == Code::InvalidInput => {
+            Err(fault) if fault.code == ErrorCode::InvalidInput => {
                 self.refuse(update, new, &fault.message)
             }
             checked => checked?,
@@ -182,13 +182,13 @@ impl<'s> Verifier<'s> {
         let mut acceptances = HashMap::new();
         for (done, id) in ids.iter().enumerate() {
             self.store.progress.advanced("verifying", done as u64, ids.len() as u64);
-            let recorded = Recorded::of(objects.commit(*id)?);
+            let recorded = RecordedEvent::of(objects.commit(*id)?);
             let mut problems = match under_keys.remove(id) {
                 Some(problems) => problems,
                 None => self.problems(&recorded, Rc::default())?,
             };
             problems.extend(signature_faults.get(id).map(|fault| fault.to_string()));
-            let Revision { hash, subject, time, event, .. } = recorded.revision;
+            let LedgerCommit { hash, subject, time, event, .. } = recorded.revision;
             if problems.is_empty() {
                 // A server takes no breach, whatever comes with it.
                 if let Some(Event { accepts: Some(commit), agent, reason, .. }) =
@@ -243,7 +243,7 @@ impl<'s> Verifier<'s> {
             if !trust.has_keys() && !trust::has_statement(&commit) {
                 continue;
             }
-            let recorded = Recorded::of(commit);
+            let recorded = RecordedEvent::of(commit);
             let mut problems = self.problems(&recorded, trust.clone())?;
             let changes = recorded.changes()?;
             let done =
@@ -260,7 +260,7 @@ impl<'s> Verifier<'s> {
         Ok(checked)
     }
 
-    fn problems(&mut self, recorded: &Recorded, trust: Rc<Trust>) -> Result<Vec<String>> {
+    fn problems(&mut self, recorded: &RecordedEvent, trust: Rc<Trust>) -> Result<Vec<String>> {
         let revision = &recorded.revision;
         let mut problems = Vec::new();
         if recorded.commit.is_merge() {
@@ -270,7 +270,7 @@ impl<'s> Verifier<'s> {
             Some(event) => {
                 let changes = &recorded.changes()?;
                 let past = &Snapshot::trusting(self.store, recorded.commit.parent_id(), trust)?;
-                let step = Step { event, time: revision.time, changes, past };
+                let step = ProposedCommit { event, time: revision.time, changes, past };
                 match lacking_feature(&step) {
                     None => problems.extend(rules::faults(&step)),
                     Some(error) if self.received_at.is_some() => return Err(error),
@@ -289,28 +289,28 @@ impl<'s> Verifier<'s> {
 }
 
 /// What `ledger.yaml` holds after the step, if the step changes it.
-fn meta_after(step: &Step) -> Option<Result<Meta>> {
+fn meta_after(step: &ProposedCommit) -> Option<Result<Meta>> {
     let change = step.changes.iter().find(|change| change.path == META)?;
     change.after.as_deref().map(Meta::parse)
 }
 
-fn lacking_feature(step: &Step) -> Option<Error> {
+fn lacking_feature(step: &ProposedCommit) -> Option<Error> {
     let after = meta_after(step).map_or(Ok(()), |meta| meta?.check_writable());
     step.past
         .meta()
         .check_writable()
         .and(after)
         .err()
-        .filter(|error| error.code == Code::NewerFormat)
+        .filter(|error| error.code == ErrorCode::NewerFormat)
 }
 
 /// Otherwise a forger could name a feature, break the rules under it, and leave no trace of it.
-fn drops_a_feature(step: &Step) -> bool {
+fn drops_a_feature(step: &ProposedCommit) -> bool {
     matches!(meta_after(step), Some(Ok(after)) if !after.has_features_of(step.past.meta()))
 }
 
 fn blame_server(error: Error) -> Error {
-    if error.code != Code::NewerFormat {
+    if error.code != ErrorCode::NewerFormat {
         return error;
     }
     error.within("the server's forgeplan is too old").fix("install a newer forgeplan on the server")

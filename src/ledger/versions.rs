@@ -1,21 +1,21 @@
 //! The versions that one artifact has had.
 
-use super::folders::Stored;
-use super::history::Recorded;
+use super::folders::StoredArtifact;
+use super::history::RecordedEvent;
 use super::snapshot::Snapshot;
 use crate::model::hint::step;
 use crate::model::text::quoted;
-use crate::model::time::Moment;
-use crate::model::{Code, Error, Id, Result, Time};
-use crate::plan::timeline::Revision;
+use crate::model::time::PastTime;
+use crate::model::{Error, ErrorCode, Id, Result, Time};
+use crate::plan::timeline::LedgerCommit;
 
 /// Fewer digits could be an age, such as `7d`, and could soon mean two things.
 const FEWEST_DIGITS: usize = 7;
 
 pub struct Version<'s> {
-    pub stored: Stored,
+    pub stored: StoredArtifact,
     /// The commit that made it.
-    pub made: Revision,
+    pub made: LedgerCommit,
     /// The ledger just after.
     pub ledger: Snapshot<'s>,
 }
@@ -32,7 +32,7 @@ pub fn of<'a, 's>(
 
 fn made_by<'s>(
     snapshot: &Snapshot<'s>,
-    recorded: Recorded,
+    recorded: RecordedEvent,
     id: &Id,
 ) -> Result<Option<Version<'s>>> {
     let names_it = recorded.revision.event.as_ref().is_none_or(|event| event.ids.contains(id));
@@ -67,7 +67,7 @@ pub fn at_revision<'s>(snapshot: &Snapshot<'s>, id: &Id, revision: &str) -> Resu
         }
     }
     Err(Error::new(
-        Code::NotFound,
+        ErrorCode::NotFound,
         format!("{id} never had the revision {}", quoted(revision)),
         fix,
     )
@@ -86,7 +86,7 @@ pub fn at<'s>(
         let time = ledger.time().unwrap_or(now);
         return Ok((ledger, time));
     }
-    let moment: Moment = point.parse().map_err(|mut error: Error| {
+    let moment: PastTime = point.parse().map_err(|mut error: Error| {
         error.message += ", or a revision";
         error.fix(step("log").on(id))
     })?;

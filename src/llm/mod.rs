@@ -16,7 +16,7 @@ pub use self::settings::Provider;
 use self::settings::Wire;
 use crate::git::url::redact;
 use crate::model::text::{one_line, shorten};
-use crate::model::{Code, Error, Result, Retry};
+use crate::model::{Error, ErrorCode, Result, Retry};
 use crate::sys::Clock;
 
 const ATTEMPTS: u32 = 3;
@@ -77,7 +77,7 @@ impl Provider {
             ),
             Ending::CutOff | Ending::Finished => return Ok(completion),
         };
-        Err(Error::new(Code::InvalidAnswer, self.failed(&why).message, fix))
+        Err(Error::new(ErrorCode::InvalidAnswer, self.failed(&why).message, fix))
     }
 
     fn request(&self, turns: &[String], shape: &Value) -> Value {
@@ -175,7 +175,7 @@ impl Provider {
         let words = shorten(&one_line(&self.hide_key(words.to_owned())), 400);
         let message = redact(&format!("{} at {} failed: {words}", self.name, self.base_url));
         Error::new(
-            Code::ProviderFailed,
+            ErrorCode::ProviderFailed,
             message,
             "check the FORGEPLAN_LLM_* settings, or try again later",
         )

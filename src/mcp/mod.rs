@@ -21,7 +21,7 @@ use serde_json::Value;
 pub use self::tools::Tool;
 use crate::model::hint::{Step, word_steps_with};
 use crate::model::{Agent, Error, Result};
-use crate::operation::context::Setup;
+use crate::operation::context::Invocation;
 use crate::sys::Call;
 
 /// Clients give up on a call after this long. A user whose client does not can raise `--timeout`.
@@ -30,12 +30,12 @@ const CLIENTS_PATIENCE: Duration = Duration::from_secs(60);
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
 struct Server {
-    setup: Setup,
+    setup: Invocation,
     tools: Vec<Tool>,
 }
 
 /// Serves until stdin ends.
-pub fn serve(mut setup: Setup, tools: Vec<Tool>) -> Result<()> {
+pub fn serve(mut setup: Invocation, tools: Vec<Tool>) -> Result<()> {
     setup.caller.place = Some(uuid::Uuid::new_v4().to_string());
     // An editor with no folder open leaves its variable as it is.
     setup.dir.take_if(|dir| dir.as_os_str().is_empty() || dir.to_string_lossy().starts_with("${"));

@@ -10,7 +10,7 @@ use super::schema;
 use crate::llm::loose;
 use crate::model::hint::{Hint, Step};
 use crate::model::{Error, Result, text};
-use crate::operation::context::Setup;
+use crate::operation::context::Invocation;
 use crate::operation::definition::Effect::{self, *};
 use crate::operation::definition::{Operation, Toolset};
 use crate::operation::reply::Answer;
@@ -28,11 +28,11 @@ pub struct Tool {
     schema: fn() -> Map<String, Value>,
     /// How the command line names the same parameters.
     add_arguments: fn(clap::Command) -> clap::Command,
-    perform: fn(&Setup, &Value, &[&str]) -> Result<Value>,
+    perform: fn(&Invocation, &Value, &[&str]) -> Result<Value>,
 }
 
 fn perform<O: Operation + DeserializeOwned>(
-    setup: &Setup,
+    setup: &Invocation,
     arguments: &Value,
     offered: &[&str],
 ) -> Result<Value> {
@@ -125,7 +125,7 @@ impl Tool {
 
     pub fn call(
         &self,
-        mut setup: Setup,
+        mut setup: Invocation,
         arguments: Map<String, Value>,
         offered: &[&str],
     ) -> Result<Value> {

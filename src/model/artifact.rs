@@ -6,7 +6,7 @@ use serde_yaml::Value;
 use super::hint::prose;
 use super::lifecycle::Status;
 use super::record::{read_link, scalar, split_commas};
-use super::work::Marks;
+use super::work::WorkHeader;
 use super::{Document, Error, Id, Link, Record, Result, Title, layout, yaml};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +98,7 @@ impl Artifact {
     }
 
     /// Keeps the marks of a newer forgeplan.
-    pub fn mark_work(&mut self, change: impl FnOnce(&mut Marks)) -> Result<()> {
+    pub fn mark_work(&mut self, change: impl FnOnce(&mut WorkHeader)) -> Result<()> {
         let mut marks = self.record.work().clone();
         change(&mut marks);
         if marks == *self.record.work() {

@@ -12,7 +12,8 @@ use super::layout::Files;
 use super::lifecycle::NamedStatus;
 use super::text::{one_line, quoted, sample};
 use super::{
-    Artifact, Depth, Document, Error, Id, Link, Record, Relation, Result, Status, Word, layout,
+    Artifact, Depth, Document, Error, Id, Link, MaybeKnown, Record, Relation, Result, Status,
+    layout,
 };
 
 /// The most that `import` reads.
@@ -64,7 +65,7 @@ pub struct Packed {
 pub struct Edge {
     source: Id,
     target: Id,
-    relation: Option<Word<Relation>>,
+    relation: Option<MaybeKnown<Relation>>,
 }
 
 pub struct Unpacked {

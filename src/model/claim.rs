@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::hint::{prose, step};
 use super::text::{decode, normalize, quoted};
 use super::time::{DAY, INTOLERABLE_SKEW, MINUTE, span};
-use super::{Agent, Code, Error, Id, Identity, Note, Result, Time, layout, yaml};
+use super::{Agent, Error, ErrorCode, Id, Identity, Note, Result, Time, layout, yaml};
 
 /// How long a released claim's file stays, so that the next holder sees its note.
 const KEPT_FOR: i64 = DAY;
@@ -64,7 +64,7 @@ impl FromStr for Ttl {
 /// What becomes of work that succeeds under `forgeplan run`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Run {
+pub enum OnSuccess {
     Finishes,
     Submits,
 }
@@ -95,7 +95,7 @@ pub struct Claim {
     pub renewed_at: Option<Time>,
     /// Set if `forgeplan run` holds it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub run: Option<Run>,
+    pub run: Option<OnSuccess>,
     /// The branch with the work so far, if the claim was passed on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
@@ -154,7 +154,7 @@ impl Claim {
         };
         let message =
             format!("{id} is claimed by {} until {expires_at} ({left} left)", self.holder(who));
-        Error::new(Code::AlreadyHeld, message, fix)
+        Error::new(ErrorCode::AlreadyHeld, message, fix)
             .with("id", id)
             .with("agent_id", &self.agent_id)
             .with("expires_at", expires_at)
@@ -174,7 +174,7 @@ pub enum Slot {
 }
 
 /// A request for a claim, as it would be granted by the commit numbered `sequence`.
-pub struct Bid<'a> {
+pub struct ClaimRequest<'a> {
     pub id: &'a Id,
     pub who: &'a Identity,
     pub ttl: Ttl,
@@ -221,7 +221,7 @@ impl Slot {
         now.since(claim.expires_at) > if claim.released { KEPT_FOR } else { EXPIRED_KEPT_FOR }
     }
 
-    pub fn acquire(&self, bid: &Bid) -> Result<Claim> {
+    pub fn acquire(&self, bid: &ClaimRequest) -> Result<Claim> {
         let fresh = Claim {
             author: None,
             id: bid.id.clone(),
@@ -269,7 +269,7 @@ impl Slot {
     pub fn check_release(&self, id: &Id, who: &Identity, force: bool) -> Result<()> {
         match self {
             Self::Live(held) if !force && !held.answers_to(who) => Err(Error::new(
-                Code::NotHeldByRequester,
+                ErrorCode::NotHeldByRequester,
                 format!("{id} is claimed by {} until {}", held.holder(who), held.expires_at),
                 prose("leave it, or if its holder is gone: ").step("release").on(id).flag("force"),
             )
@@ -287,7 +287,7 @@ impl Slot {
             let message =
                 format!("nobody holds {id}, and only its holder can say how the work ended");
             let fix = step("claim").on(id).with_any("agent", who.given_name());
-            return Err(Error::new(Code::NotHeldByRequester, message, fix).with("id", id));
+            return Err(Error::new(ErrorCode::NotHeldByRequester, message, fix).with("id", id));
         }
         self.check_release(id, who, false)
     }
@@ -301,7 +301,7 @@ impl Slot {
             _ => "nobody holds it".into(),
         };
         Err(Error::new(
-            Code::ClaimLost,
+            ErrorCode::ClaimLost,
             format!("the claim on {id} with token {token} is lost: {state}"),
             prose("stop working on it, and see what happened with `").step("log").on(id).prose("`"),
         )
@@ -312,7 +312,7 @@ impl Slot {
 
 fn unreadable(id: &Id, reason: &str) -> Error {
     Error::new(
-        Code::UnreadableClaim,
+        ErrorCode::UnreadableClaim,
         format!("{} is unreadable: {reason}", layout::claim_path(id)),
         step("release").on(id).flag("force"),
     )

@@ -16,7 +16,7 @@ pub type Readable<T> = Result<T, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Code {
+pub enum ErrorCode {
     AlreadyHeld,
     NotHeldByRequester,
     ClaimLost,
@@ -57,7 +57,7 @@ pub enum Code {
 
 /// Whose fault an error is. The number is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum ErrorClass {
     /// The question was fine, and the answer is no.
     Refusal = 1,
     Input = 2,
@@ -67,16 +67,16 @@ pub enum Class {
     Damage = 4,
 }
 
-impl Code {
-    pub fn class(self) -> Class {
-        use Code::*;
+impl ErrorCode {
+    pub fn class(self) -> ErrorClass {
+        use ErrorCode::*;
         match self {
             AlreadyHeld | NotHeldByRequester | ClaimLost | NotFound | Conflict | Cycle
             | InvalidTransition | ValidationFailed | CheckFailed | NothingReady | CommandFailed
-            | ImportNeeded | Cancelled | InvalidAnswer => Class::Refusal,
-            InvalidInput | NotARepository => Class::Input,
+            | ImportNeeded | Cancelled | InvalidAnswer => ErrorClass::Refusal,
+            InvalidInput | NotARepository => ErrorClass::Input,
             RemoteUnreachable | RemoteRefused | Busy | OutcomeUnknown | ProviderFailed => {
-                Class::Outside
+                ErrorClass::Outside
             }
             LedgerRewound
             | LedgerDiverged
@@ -85,7 +85,7 @@ impl Code {
             | UnsupportedRepository
             | NewerFormat
             | StorageFailed
-            | Internal => Class::Damage,
+            | Internal => ErrorClass::Damage,
         }
     }
 
@@ -150,7 +150,7 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    pub code: Code,
+    pub code: ErrorCode,
     pub message: String,
     /// The way out: an exact command wherever there is one. If it is empty, a front end points to
     /// its help.
@@ -163,7 +163,7 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn new(code: Code, message: impl Into<String>, fix: impl Into<Hint>) -> Self {
+    pub fn new(code: ErrorCode, message: impl Into<String>, fix: impl Into<Hint>) -> Self {
         Self {
             code,
             message: message.into(),
@@ -181,11 +181,11 @@ impl Error {
             .step("release")
             .on("<id>")
             .with("hold", "<question>");
-        Self::new(Code::ValidationFailed, message, fix)
+        Self::new(ErrorCode::ValidationFailed, message, fix)
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(Code::InvalidInput, message, Hint::default())
+        Self::new(ErrorCode::InvalidInput, message, Hint::default())
     }
 
     /// A file that the caller named could not be read or written.
@@ -195,7 +195,7 @@ impl Error {
     }
 
     pub fn bug(message: impl Into<String>) -> Self {
-        Self::new(Code::Internal, message, step("doctor"))
+        Self::new(ErrorCode::Internal, message, step("doctor"))
     }
 
     pub fn internal(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -215,7 +215,7 @@ impl Error {
 
     pub fn storage_failed(message: String) -> Self {
         let fix = prose("mend that and run the command again; `").step("doctor");
-        Self::new(Code::StorageFailed, message, fix.prose("` looks for causes"))
+        Self::new(ErrorCode::StorageFailed, message, fix.prose("` looks for causes"))
     }
 
     /// Points the fix to the disk, if that is what failed.
@@ -233,7 +233,7 @@ impl Error {
 
     /// Whether nothing was written, only because the remote was not to be had.
     pub fn needs_remote(&self) -> bool {
-        self.code == Code::RemoteUnreachable || self.kind == Some(ErrorKind::Offline)
+        self.code == ErrorCode::RemoteUnreachable || self.kind == Some(ErrorKind::Offline)
     }
 
     pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -294,7 +294,7 @@ impl From<TimedOut> for Error {
             Some(process) => format!("kill -CONT {process}"),
             None => "run the command again, if need be with a longer --timeout".into(),
         };
-        Self::new(Code::Busy, format!("{timed_out}; nothing was written"), fix)
+        Self::new(ErrorCode::Busy, format!("{timed_out}; nothing was written"), fix)
     }
 }
 

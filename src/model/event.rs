@@ -3,9 +3,9 @@
 use std::fmt::{Display, Write};
 
 use super::key::Signature;
-use super::statement::Stated;
+use super::statement::StoredStatement;
 use super::text::one_line;
-use super::{Agent, Id, Identity, Word};
+use super::{Agent, Id, Identity, MaybeKnown};
 
 const PREFIX: &str = "Forgeplan-";
 
@@ -100,7 +100,7 @@ impl Action {
 
 /// Where in the code an actor stood.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Position {
+pub struct CheckoutPosition {
     pub branch: Option<String>,
     pub commit: Option<String>,
 }
@@ -108,7 +108,7 @@ pub struct Position {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub subject: String,
-    pub action: Word<Action>,
+    pub action: MaybeKnown<Action>,
     pub ids: Vec<Id>,
     pub agent: Identity,
     /// Who ran the command, if not the agent.
@@ -124,7 +124,7 @@ pub struct Event {
     /// The command that the code passed, if this commit records a landing.
     pub check: Option<String>,
     /// Only in a ledger with keys.
-    pub stated: Option<Stated>,
+    pub stated: Option<StoredStatement>,
     /// A claim was released against its holder's will, or a gate was skipped.
     pub forced: bool,
     /// The evidence that let an activation through the gate.
@@ -132,7 +132,7 @@ pub struct Event {
     /// Claims that expired long ago, whose files this commit clears away.
     pub swept: Vec<Id>,
     pub sequence: u64,
-    pub position: Position,
+    pub position: CheckoutPosition,
     /// Random, so that two racers never build the same commit and both be told that it landed.
     pub operation: String,
 }
@@ -163,7 +163,7 @@ impl Event {
         add("Accepts", self.accepts.as_ref().map(|value| value as _));
         add("Recovers", self.recovers.as_ref().map(|value| value as _));
         add("Check", self.check.as_ref().map(|value| value as _));
-        if let Some(Stated { text, signature }) = &self.stated {
+        if let Some(StoredStatement { text, signature }) = &self.stated {
             add("Statement", Some(text));
             add("Signature", signature.as_ref().map(|signature| &signature.0 as _));
         }
@@ -189,7 +189,7 @@ impl Event {
         let one = |key| all(key).next();
         Some(Self {
             subject: start.lines().next()?.to_owned(),
-            action: Word::read(one("Action")?),
+            action: MaybeKnown::read(one("Action")?),
             ids: all("Id").map(|id| Id::as_spelled(id).ok()).collect::<Option<_>>()?,
             agent: Identity {
                 name: one("Agent")?.parse().ok()?,
@@ -201,7 +201,7 @@ impl Event {
             accepts: one("Accepts").map(String::from),
             recovers: one("Recovers").map(String::from),
             check: one("Check").map(String::from),
-            stated: one("Statement").map(|text| Stated {
+            stated: one("Statement").map(|text| StoredStatement {
                 text: text.into(),
                 signature: one("Signature").map(|text| Signature(text.into())),
             }),
@@ -210,7 +210,7 @@ impl Event {
             swept: all("Swept").filter_map(|id| Id::as_spelled(id).ok()).collect(),
             // Bounded, so that a wild number cannot make the next one overflow.
             sequence: one("Sequence")?.parse().ok().filter(|number| *number < 1 << 53)?,
-            position: Position {
+            position: CheckoutPosition {
                 branch: one("Branch").map(String::from),
                 commit: one("Commit").map(String::from),
             },

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 /// Words and commands, in the order in which they are read.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Hint(Vec<Part>);
+pub struct Hint(Vec<HintPart>);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Part {
+pub enum HintPart {
     Prose(String),
     Step(Step),
 }
@@ -43,17 +43,17 @@ pub fn prose(text: impl Into<String>) -> Hint {
 
 impl Hint {
     pub fn prose(mut self, text: impl Into<String>) -> Self {
-        self.0.push(Part::Prose(text.into()));
+        self.0.push(HintPart::Prose(text.into()));
         self
     }
 
     pub fn step(mut self, command: &'static str) -> Self {
-        self.0.push(Part::Step(Step { command, operands: Vec::new(), options: Vec::new() }));
+        self.0.push(HintPart::Step(Step { command, operands: Vec::new(), options: Vec::new() }));
         self
     }
 
     fn change_last_step(mut self, change: impl FnOnce(&mut Step)) -> Self {
-        if let Some(Part::Step(step)) = self.0.last_mut() {
+        if let Some(HintPart::Step(step)) = self.0.last_mut() {
             change(step);
         }
         self
@@ -80,12 +80,14 @@ impl Hint {
         self
     }
 
-    pub fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[HintPart] {
         &self.0
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.0.iter().filter_map(|part| if let Part::Step(step) = part { Some(step) } else { None })
+        self.0
+            .iter()
+            .filter_map(|part| if let HintPart::Step(step) = part { Some(step) } else { None })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -136,8 +138,8 @@ impl Display for Step {
 impl Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.iter().try_for_each(|part| match part {
-            Part::Prose(text) => f.write_str(text),
-            Part::Step(step) => step.fmt(f),
+            HintPart::Prose(text) => f.write_str(text),
+            HintPart::Step(step) => step.fmt(f),
         })
     }
 }

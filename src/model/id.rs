@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::hint::step;
 use super::text::quoted;
-use super::{Code, Error, Kind, Result};
+use super::{Error, ErrorCode, Kind, Result};
 
 /// The longest ID that can be claimed with no artifact behind it.
 pub const MAX_TICKET_LENGTH: usize = 64;
@@ -64,7 +64,7 @@ impl Id {
     }
 
     pub fn not_found(&self) -> Error {
-        Error::new(Code::NotFound, format!("there is no artifact {self}"), step("list"))
+        Error::new(ErrorCode::NotFound, format!("there is no artifact {self}"), step("list"))
             .with("id", self)
     }
 

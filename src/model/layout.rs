@@ -58,7 +58,7 @@ pub fn artifact_path(record: &Record) -> String {
 
 /// What a path in the ledger may hold.
 #[derive(Debug, PartialEq)]
-pub enum Place<'a> {
+pub enum LedgerPath<'a> {
     Meta,
     Claim(Id),
     Thread(Id),
@@ -67,7 +67,7 @@ pub enum Place<'a> {
     Artifact { folder: &'a str, name: &'a str },
 }
 
-impl<'a> Place<'a> {
+impl<'a> LedgerPath<'a> {
     /// None for every path that forgeplan would not write. Such a path is never copied out.
     pub fn of(path: &'a str) -> Option<Self> {
         if path == META {
@@ -128,7 +128,7 @@ fn is_safe_name(name: &str) -> bool {
 pub fn is_for_newer(path: &str) -> bool {
     let inside = inside(path);
     let first = inside.split('/').next().unwrap_or_default();
-    let is_ours = matches!(Place::of(path), Some(Place::Meta | Place::Template(_)))
+    let is_ours = matches!(LedgerPath::of(path), Some(LedgerPath::Meta | LedgerPath::Template(_)))
         || [CLAIMS, THREADS, PICTURES, MEMORY, OTHER].contains(&first)
         || Kind::ALL.iter().any(|kind| kind.folder() == first);
     inside != path && !is_ours && inside.split('/').all(is_safe_name)

@@ -1,7 +1,7 @@
 //! The statuses of an artifact and the moves between them.
 
 use super::hint::step;
-use super::{Code, Error, Id, Result, Word};
+use super::{Error, ErrorCode, Id, MaybeKnown, Result};
 
 keywords! {
     pub enum Status("status") {
@@ -40,12 +40,14 @@ impl Status {
             _ => step("new").on("<kind>").on("<title>").with("parent", id),
         };
         let message = format!("{id} is {self} and cannot become {to}");
-        Err(Error::new(Code::InvalidTransition, message, fix).with("id", id).with("status", self))
+        Err(Error::new(ErrorCode::InvalidTransition, message, fix)
+            .with("id", id)
+            .with("status", self))
     }
 }
 
 /// A status that we do not know is neither retired nor in force, and we do not move it.
-impl Word<Status> {
+impl MaybeKnown<Status> {
     pub fn is_terminal(&self) -> bool {
         self.known().is_some_and(Status::is_terminal)
     }
@@ -58,9 +60,8 @@ impl Word<Status> {
         let Some(from) = self.known() else {
             let message =
                 format!("{id} is {self}, which is a status that this forgeplan does not know");
-            return Err(
-                Error::new(Code::NewerFormat, message, "install a newer forgeplan").with("id", id)
-            );
+            return Err(Error::new(ErrorCode::NewerFormat, message, "install a newer forgeplan")
+                .with("id", id));
         };
         from.check_move(to, id)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Word};
+use super::{Id, MaybeKnown};
 
 keywords! {
     pub enum Relation("relation") {
@@ -22,7 +22,7 @@ impl Relation {
     }
 }
 
-impl Word<Relation> {
+impl MaybeKnown<Relation> {
     /// A relation that we do not know blocks: waiting in vain does less harm than starting early.
     pub fn is_blocking(&self) -> bool {
         self.known().is_none_or(Relation::is_blocking)
@@ -32,7 +32,7 @@ impl Word<Relation> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub target: Id,
-    pub relation: Word<Relation>,
+    pub relation: MaybeKnown<Relation>,
 }
 
 impl Link {

@@ -9,13 +9,13 @@ use super::text::{deserialize_with, one_line, shorten};
 
 /// For what is read from the ledger. What a user types is parsed as `T`, which refuses the unknown.
 #[derive(Clone, Debug, PartialEq, Eq, Display, From)]
-pub enum Word<T> {
+pub enum MaybeKnown<T> {
     #[from]
     Known(T),
     Unknown(Box<str>),
 }
 
-impl<T: FromStr> Word<T> {
+impl<T: FromStr> MaybeKnown<T> {
     pub fn read(text: &str) -> Self {
         const MAX_CHARS: usize = 64;
         match text.parse() {
@@ -25,7 +25,7 @@ impl<T: FromStr> Word<T> {
     }
 }
 
-impl<T: Copy> Word<T> {
+impl<T: Copy> MaybeKnown<T> {
     pub fn known(&self) -> Option<T> {
         match self {
             Self::Known(known) => Some(*known),
@@ -34,19 +34,19 @@ impl<T: Copy> Word<T> {
     }
 }
 
-impl<T: PartialEq> PartialEq<T> for Word<T> {
+impl<T: PartialEq> PartialEq<T> for MaybeKnown<T> {
     fn eq(&self, other: &T) -> bool {
         matches!(self, Self::Known(known) if known == other)
     }
 }
 
-impl<T: Display> Serialize for Word<T> {
+impl<T: Display> Serialize for MaybeKnown<T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(self)
     }
 }
 
-impl<'de, T: FromStr> Deserialize<'de> for Word<T> {
+impl<'de, T: FromStr> Deserialize<'de> for MaybeKnown<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         deserialize_with(from, |text| Ok(Self::read(text)))
     }

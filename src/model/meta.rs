@@ -5,10 +5,10 @@ use serde_yaml::{Mapping, Value};
 
 use super::hint::step;
 use super::layout::META;
-use super::repository_name::RemotePlace;
+use super::repository_name::RepositoryName;
 use super::settings::Settings;
 use super::text::{decode, list, normalize, quoted};
-use super::{Code, Error, Id, Kind, Result, yaml};
+use super::{Error, ErrorCode, Id, Kind, Result, yaml};
 
 /// The features that this forgeplan has. Each later addition to format 2 gets a name here.
 const KNOWN_FEATURES: [&str; 4] = [REVIEW, KEYS, LANDING, APPROVAL];
@@ -55,7 +55,7 @@ pub struct Meta {
     features: Option<Features>,
     /// The names of the one repository in which the ledger may be written. Empty if it never said.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub home: Vec<RemotePlace>,
+    pub home: Vec<RepositoryName>,
     #[serde(flatten)]
     unknown: Mapping,
 }
@@ -149,7 +149,7 @@ impl Meta {
     }
 
     /// False for a copy of the ledger, such as a fork makes.
-    pub fn is_at_home(&self, place: &RemotePlace) -> bool {
+    pub fn is_at_home(&self, place: &RepositoryName) -> bool {
         self.home.is_empty() || self.home.iter().any(|home| home.is_same(place))
     }
 
@@ -210,7 +210,7 @@ impl Meta {
     pub fn take(&mut self, kind: Kind) -> Result<Id> {
         let Some(number) = self.last(kind).checked_add(1) else {
             let message = format!("the {kind} counter in {META} is at its maximum");
-            return Err(Error::new(Code::LedgerDiverged, message, step("verify")));
+            return Err(Error::new(ErrorCode::LedgerDiverged, message, step("verify")));
         };
         let id = Id::Numbered(kind, number);
         self.reserve(&id);
@@ -232,5 +232,5 @@ fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a Value>) -> Re
 }
 
 fn too_old(message: String) -> Error {
-    Error::new(Code::NewerFormat, message, "install a newer forgeplan")
+    Error::new(ErrorCode::NewerFormat, message, "install a newer forgeplan")
 }

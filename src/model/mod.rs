@@ -39,14 +39,16 @@ pub use self::artifact::Artifact;
 pub use self::claim::{Claim, Slot, Ttl};
 pub use self::commit::CommitId;
 pub use self::document::Document;
-pub use self::error::{Class, Code, DiskFault, Error, ErrorKind, Readable, Result, Retry};
+pub use self::error::{
+    DiskFault, Error, ErrorClass, ErrorCode, ErrorKind, Readable, Result, Retry,
+};
 pub use self::event::{Action, Event};
 pub use self::hint::Hint;
 pub use self::id::Id;
 pub use self::kind::{Depth, Kind};
 pub use self::lifecycle::{NamedStatus, Status};
 pub use self::link::{Link, Relation};
-pub use self::maybe_known::Word;
+pub use self::maybe_known::MaybeKnown;
 pub use self::meta::{Format, Meta};
 pub use self::person::Person;
 pub use self::record::Record;

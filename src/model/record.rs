@@ -9,9 +9,10 @@ use serde_yaml::Value;
 
 use super::lifecycle::NamedStatus;
 use super::text::{label, one_line};
-use super::work::{Delivery, Marks, Priority};
+use super::work::{Delivery, Priority, WorkHeader};
 use super::{
-    Agent, Day, Depth, Document, Error, Id, Kind, Link, Relation, Result, Status, Tag, Time, Word,
+    Agent, Day, Depth, Document, Error, Id, Kind, Link, MaybeKnown, Relation, Result, Status, Tag,
+    Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,8 +22,8 @@ pub struct Record {
     pub kind: Option<Kind>,
     other_kind: Option<String>,
     pub title: String,
-    pub status: Word<Status>,
-    pub depth: Word<Depth>,
+    pub status: MaybeKnown<Status>,
+    pub depth: MaybeKnown<Depth>,
     pub tags: Vec<Tag>,
     pub links: Vec<Link>,
     pub parent_epic: Option<Id>,
@@ -36,7 +37,7 @@ pub struct Record {
     /// what we cannot read there counts as absent.
     pub part_of: Option<Id>,
     pub priority: Option<Priority>,
-    work: Option<Box<Marks>>,
+    work: Option<Box<WorkHeader>>,
     /// The file that this was before an import or a join gave it a new number.
     pub renumbered_from: Option<String>,
     pub author: Option<String>,
@@ -158,8 +159,8 @@ impl Record {
         })
     }
 
-    pub fn work(&self) -> &Marks {
-        static NONE: LazyLock<Marks> = LazyLock::new(Marks::default);
+    pub fn work(&self) -> &WorkHeader {
+        static NONE: LazyLock<WorkHeader> = LazyLock::new(WorkHeader::default);
         self.work.as_deref().unwrap_or(&NONE)
     }
 
@@ -237,7 +238,8 @@ pub(super) fn read_link(value: &Value) -> Result<Link> {
         found.map(|(_, value)| scalar(value)).transpose()
     };
     let target = field("target")?.ok_or_else(|| Error::invalid("a link needs a `target`"))?;
-    let relation = field("relation")?.map_or(Relation::Informs.into(), |name| Word::read(&name));
+    let relation =
+        field("relation")?.map_or(Relation::Informs.into(), |name| MaybeKnown::read(&name));
     Ok(Link { target: target.parse()?, relation })
 }
 
@@ -324,10 +326,10 @@ impl<'a> Fields<'a> {
             .find_map(|key| self.if_readable(key).or_else(|| self.if_readable(key).map(Day::start)))
     }
 
-    fn word<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<Word<T>> {
+    fn word<T: FromStr<Err = Error>>(&mut self, key: &str) -> Option<MaybeKnown<T>> {
         let text = self.text(key)?;
         self.readable(key, text.parse::<T>());
-        Some(Word::read(&text))
+        Some(MaybeKnown::read(&text))
     }
 
     fn structure<T: DeserializeOwned>(&mut self, key: &str) -> Option<T> {
@@ -351,7 +353,7 @@ impl<'a> Fields<'a> {
     fn links(&mut self) -> Vec<Link> {
         let links = distinct(self.each("links", read_link));
         for link in &links {
-            if let Word::Unknown(name) = &link.relation
+            if let MaybeKnown::Unknown(name) = &link.relation
                 && let Err(error) = name.parse::<Relation>()
             {
                 self.note("links", error, false);

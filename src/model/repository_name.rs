@@ -15,7 +15,7 @@ const AZURE_COLLECTION: &str = "defaultcollection";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[display("{}", one_line(name))]
 #[serde(transparent)]
-pub struct RemotePlace {
+pub struct RepositoryName {
     /// What a ledger stores. Every release must derive the same name from one URL.
     name: String,
     /// The names that the repository's other URLs give.
@@ -23,7 +23,7 @@ pub struct RemotePlace {
     aliases: Vec<String>,
 }
 
-impl RemotePlace {
+impl RepositoryName {
     pub fn of_url(url: &str) -> Self {
         let url = url.to_lowercase();
         let (host, path) = match url.split_once("://") {
@@ -134,10 +134,10 @@ mod tests {
         let urls: Vec<_> =
             urls.flat_map(|(row, urls)| urls.iter().map(move |u| (row, u))).collect();
         for (row, (url, name)) in &urls {
-            let place = RemotePlace::of_url(url);
+            let place = RepositoryName::of_url(url);
             assert_eq!(serde_json::to_value(&place).unwrap(), *name);
             for (other_row, (_, stored)) in &urls {
-                let home: RemotePlace = serde_json::from_value((*stored).into()).unwrap();
+                let home: RepositoryName = serde_json::from_value((*stored).into()).unwrap();
                 assert_eq!(home.is_same(&place), row == other_row, "{url} and {stored}");
             }
         }

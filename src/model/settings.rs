@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::{Mapping, Value};
 
 use super::text::quoted;
-use super::{Error, Kind, Result, Word, yaml};
+use super::{Error, Kind, MaybeKnown, Result, yaml};
 
 const MOST_ATTEMPTS: u32 = 100;
 const MOST_APPROVALS: u32 = 20;
@@ -115,12 +115,12 @@ pub struct Gates {
 
 /// What must stand behind a document before it is accepted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Backing {
+pub enum GateRequirement {
     EvidenceOrApproval,
     Both { approvals: usize, evidence: bool },
 }
 
-impl Backing {
+impl GateRequirement {
     pub fn is_met(self, has_approvals: usize, has_evidence: bool) -> bool {
         match self {
             Self::EvidenceOrApproval => has_evidence || has_approvals > 0,
@@ -183,10 +183,10 @@ impl Settings {
         serde_yaml::from_value(self.0.get(setting.name())?.clone()).ok()
     }
 
-    pub fn work_kinds(&self) -> Vec<Word<Kind>> {
+    pub fn work_kinds(&self) -> Vec<MaybeKnown<Kind>> {
         use Kind::*;
         let usual = [Prd, Spec, Rfc, Problem, Solution, Task];
-        self.stored(Setting::WorkKinds).unwrap_or_else(|| usual.map(Word::Known).into())
+        self.stored(Setting::WorkKinds).unwrap_or_else(|| usual.map(MaybeKnown::Known).into())
     }
 
     pub fn work_attempts(&self) -> u32 {
@@ -199,14 +199,14 @@ impl Settings {
 
     /// Returns what the gate asks for. Where a person is involved, evidence alone is not enough,
     /// unless the team has said how many approvals it wants.
-    pub fn backing(&self, involves_person: bool) -> Backing {
+    pub fn backing(&self, involves_person: bool) -> GateRequirement {
         let evidence: Option<bool> = self.stored(Setting::GateEvidence);
         match (self.stored::<u32>(Setting::GateApprovals), evidence) {
             (Some(count), _) => {
-                Backing::Both { approvals: count as usize, evidence: self.gate_evidence() }
+                GateRequirement::Both { approvals: count as usize, evidence: self.gate_evidence() }
             }
-            (None, None) if !involves_person => Backing::EvidenceOrApproval,
-            (None, _) => Backing::Both {
+            (None, None) if !involves_person => GateRequirement::EvidenceOrApproval,
+            (None, _) => GateRequirement::Both {
                 approvals: involves_person.into(),
                 evidence: evidence == Some(true),
             },

@@ -76,7 +76,7 @@ pub struct Statement {
 
 /// A statement as its commit carries it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stated {
+pub struct StoredStatement {
     pub text: String,
     pub signature: Option<Signature>,
 }

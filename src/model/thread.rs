@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::text::{normalize, one_line, shorten};
-use super::{Agent, CommitId, Error, Person, Result, Time, Word, yaml};
+use super::{Agent, CommitId, Error, MaybeKnown, Person, Result, Time, yaml};
 
 pub const MAX_THREAD_BYTES: usize = 1 << 20;
 pub const MAX_COMMENT_BYTES: usize = 16 << 10;
@@ -57,7 +57,7 @@ pub struct Comment {
     pub author: Agent,
     pub at: Time,
     #[serde(default = "plain")]
-    pub kind: Word<CommentKind>,
+    pub kind: MaybeKnown<CommentKind>,
     #[serde(default)]
     pub text: String,
     /// For an approval, the digest of the body that it approves.
@@ -113,7 +113,7 @@ pub struct Involvement {
     pub as_agent: bool,
 }
 
-fn plain() -> Word<CommentKind> {
+fn plain() -> MaybeKnown<CommentKind> {
     CommentKind::Comment.into()
 }
 

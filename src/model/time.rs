@@ -127,9 +127,9 @@ as_text!(Day);
 /// A length of time as people type it: `45m`, `2 hours`, `1h30m`, or a number of seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Display)]
 #[display("{}", span(*_0))]
-pub struct Length(i64);
+pub struct TimeSpan(i64);
 
-impl Length {
+impl TimeSpan {
     pub const HOUR: Self = Self(HOUR);
     pub const TEN_MINUTES: Self = Self(10 * MINUTE);
 
@@ -166,7 +166,7 @@ impl Length {
     }
 }
 
-impl FromStr for Length {
+impl FromStr for TimeSpan {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -183,14 +183,14 @@ impl FromStr for Length {
 
 /// A point in the past as a reviewer types it: a time, a date, or an age such as `2h`.
 #[derive(Clone, Copy, Debug, Display)]
-pub enum Moment {
+pub enum PastTime {
     At(Time),
     On(Day),
     #[display("{_0}s")]
     SecondsAgo(i64),
 }
 
-impl Moment {
+impl PastTime {
     pub fn earliest(self, now: Time) -> Time {
         match self {
             Self::At(time) => time,
@@ -208,12 +208,12 @@ impl Moment {
     }
 }
 
-impl FromStr for Moment {
+impl FromStr for PastTime {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let age = || {
-            let length: Length =
+            let length: TimeSpan =
                 text.to_ascii_lowercase().trim().trim_end_matches("ago").parse().ok()?;
             let has_unit = text.contains(char::is_alphabetic);
             has_unit.then_some(Self::SecondsAgo(length.0))
@@ -229,7 +229,7 @@ impl FromStr for Moment {
     }
 }
 
-as_text!(Moment);
+as_text!(PastTime);
 
 /// A length of time, in its two largest units.
 pub fn span(seconds: i64) -> String {

@@ -247,7 +247,7 @@ impl Delivery {
 /// The header's `work` key. Only commands change it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Marks {
+pub struct WorkHeader {
     pub review: Option<Delivery>,
     /// What was in review, until someone asked for changes.
     pub sent_back: Option<Delivery>,
@@ -264,15 +264,15 @@ pub struct Marks {
     pub fresh: Option<bool>,
     pub reopened: Option<Reopened>,
     /// The people whose verdicts were asked for. It is in review for as long as there are any.
-    pub asked: Option<Vec<Ask>>,
+    pub asked: Option<Vec<Assignment>>,
     /// True if a review of a document was asked for, once that request is answered or withdrawn.
     pub was_asked_for: Option<bool>,
-    pub assigned: Option<Ask>,
+    pub assigned: Option<Assignment>,
 }
 
 /// A review or some work that one person wants of another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ask {
+pub struct Assignment {
     pub of: Agent,
     pub by: Agent,
     pub at: Time,
@@ -280,21 +280,21 @@ pub struct Ask {
     pub answered_at: Option<Time>,
 }
 
-impl Marks {
+impl WorkHeader {
     /// What counts toward `work.attempts`.
     pub fn failed_attempts(&self) -> u32 {
         self.failures.saturating_add(self.setbacks)
     }
 
-    pub fn asks(&self) -> &[Ask] {
+    pub fn asks(&self) -> &[Assignment] {
         self.asked.as_deref().unwrap_or_default()
     }
 
-    pub fn open_asks(&self) -> impl Iterator<Item = &Ask> {
+    pub fn open_asks(&self) -> impl Iterator<Item = &Assignment> {
         self.asks().iter().filter(|ask| ask.answered_at.is_none())
     }
 
-    pub fn change_asks(&mut self, change: impl FnOnce(&mut Vec<Ask>)) {
+    pub fn change_asks(&mut self, change: impl FnOnce(&mut Vec<Assignment>)) {
         let mut asks = self.asked.take().unwrap_or_default();
         change(&mut asks);
         self.asked = Some(asks).filter(|asks| !asks.is_empty());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::git::{Repo, checkout, identity, text};
 use crate::ledger::{Author, Decider, Options, Reader, Remarks, Snapshot, Store};
 use crate::model::{Agent, Error, Identity, Result, Time};
-use crate::plan::text_digests::Reading;
+use crate::plan::text_digests::TextDigests;
 use crate::sys::files::fingerprint;
 use crate::sys::{Call, Clock, Progress, descendants, host};
 use crate::working_files::Workdir;
@@ -25,22 +25,22 @@ pub struct Caller {
     /// The caller is a worker of `run`, which records what its command has done.
     pub is_worker: bool,
     /// The caller is in a browser, and sees the ledger's text and no working file.
-    pub page: Option<OnPage>,
+    pub page: Option<PageState>,
 }
 
 /// What a page shows of the artifact that a request is about.
 #[derive(Clone, Default, serde::Deserialize)]
-pub struct OnPage {
-    pub reading: Option<Reading>,
+pub struct PageState {
+    pub reading: Option<TextDigests>,
     /// The body that an edit started from.
     pub body: Option<String>,
     #[serde(skip)]
-    pub once: Option<Once>,
+    pub once: Option<IdempotencyKey>,
 }
 
 /// Makes each try at one action the same operation, so that a second try stores nothing more.
 #[derive(Clone)]
-pub struct Once {
+pub struct IdempotencyKey {
     pub operation: String,
     /// The ledger's sequence number before the first try.
     pub since: u64,
@@ -48,7 +48,7 @@ pub struct Once {
 
 /// Everything needed to open a context, in any thread.
 #[derive(Clone)]
-pub struct Setup {
+pub struct Invocation {
     pub dir: Option<PathBuf>,
     pub options: Options,
     pub caller: Caller,
@@ -62,15 +62,15 @@ pub struct Setup {
 pub struct Context {
     pub store: Store,
     pub remarks: Remarks,
-    pub setup: Setup,
+    pub invocation: Invocation,
 }
 
-impl Setup {
+impl Invocation {
     pub fn open(&self) -> Result<Context> {
         let Self { dir, options, clock, progress, call, .. } = self.clone();
         let (repo, last_ties) = (Repo::open(dir.as_deref())?, Default::default());
         let store = Store { repo, clock, progress, options, call, last_ties };
-        Ok(Context { store, remarks: Remarks::default(), setup: self.clone() })
+        Ok(Context { store, remarks: Remarks::default(), invocation: self.clone() })
     }
 
     /// For a caller whose work is in a worktree of its own.
@@ -119,14 +119,14 @@ impl Context {
     }
 
     fn default_name(&self) -> Agent {
-        self.setup.caller.client.clone().unwrap_or_else(|| identity::user(self.repo()))
+        self.invocation.caller.client.clone().unwrap_or_else(|| identity::user(self.repo()))
     }
 
     pub fn identity(&self, named: Option<&Agent>) -> Result<Identity> {
         if let Some(name) = named.cloned().or(name_from_environment()?) {
             return Ok(Identity::named(name));
         }
-        let Caller { place, conversation, .. } = &self.setup.caller;
+        let Caller { place, conversation, .. } = &self.invocation.caller;
         let place = place.clone().unwrap_or_else(|| self.worktree_mark());
         let seed = format!("{place}\n{}", conversation.as_deref().unwrap_or_default());
         Ok(Identity { name: self.default_name(), instance: Some(text::digest(&seed)) })
@@ -154,8 +154,8 @@ impl Context {
         let actor = name_from_environment()?.unwrap_or_else(|| self.default_name());
         let actor = (actor != agent.name).then_some(actor);
         let person = Some(identity::user(self.repo()));
-        let is_under_run = self.setup.caller.is_worker || descendants::has_mark();
-        if self.setup.caller.works_elsewhere {
+        let is_under_run = self.invocation.caller.is_worker || descendants::has_mark();
+        if self.invocation.caller.works_elsewhere {
             return Ok(Author {
                 person,
                 is_under_run,
@@ -163,7 +163,7 @@ impl Context {
             });
         }
         // A server's instance ends with its process, so its claims say where they were made too.
-        let is_placeless = agent.instance.is_none() || self.setup.caller.place.is_some();
+        let is_placeless = agent.instance.is_none() || self.invocation.caller.place.is_some();
         let checkout = is_placeless.then(|| text::digest(&self.worktree_mark()));
         Ok(Author {
             checkout,
@@ -183,7 +183,7 @@ impl Context {
 
     /// A path that the caller gave, which is relative to `-C` or `workspace`.
     pub fn resolve(&self, path: &std::path::Path) -> PathBuf {
-        self.setup.dir.clone().unwrap_or_default().join(path)
+        self.invocation.dir.clone().unwrap_or_default().join(path)
     }
 
     pub fn project(&self) -> String {

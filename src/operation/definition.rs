@@ -1,6 +1,6 @@
 //! What a command is to a front end.
 
-use super::context::{Context, Setup};
+use super::context::{Context, Invocation};
 use super::reply::{Answer, Reply};
 use crate::model::{Error, Result};
 use crate::terminal::Render;
@@ -11,7 +11,7 @@ pub trait Operation: clap::Args {
     type Outcome: serde::Serialize + Render;
 
     /// On the command line, some arguments name a file or stdin. This puts the text in their place.
-    fn read_input(&mut self, _: &Setup) -> Result<()> {
+    fn read_input(&mut self, _: &Invocation) -> Result<()> {
         Ok(())
     }
 
@@ -23,7 +23,7 @@ pub trait Operation: clap::Args {
     }
 }
 
-impl Setup {
+impl Invocation {
     pub fn perform<O: Operation>(&self, request: &O) -> Reply<O::Outcome> {
         match self.open() {
             Ok(cx) => Reply::of(&cx, request.run(&cx)),
@@ -46,7 +46,7 @@ pub struct About {
     pub tool: Option<(Toolset, Effect, &'static str)>,
     /// As a next step it leads an agent on, but a person is not told of it.
     pub only_looks: bool,
-    pub ids: Among,
+    pub ids: IdCandidates,
     /// The prompt with which a person who names no ID is asked for one.
     pub asks: Option<&'static str>,
     /// A parameter that an empty text clears. For any other, that means "left out".
@@ -82,7 +82,7 @@ pub enum Effect {
 
 /// The IDs that a command is likely to be given.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Among {
+pub enum IdCandidates {
     Artifacts,
     Free,
     Claimed,
@@ -98,7 +98,7 @@ impl About {
             examples: &[],
             tool: None,
             only_looks: false,
-            ids: Among::Artifacts,
+            ids: IdCandidates::Artifacts,
             asks: None,
             keeps_empty: None,
         }
@@ -120,7 +120,7 @@ impl About {
         Self { only_looks: true, ..self }
     }
 
-    pub const fn ids(self, ids: Among) -> Self {
+    pub const fn ids(self, ids: IdCandidates) -> Self {
         Self { ids, ..self }
     }
 

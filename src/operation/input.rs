@@ -2,13 +2,13 @@
 
 use std::io::Read;
 
-use super::context::Setup;
+use super::context::Invocation;
 use crate::model::document::MAX_FILE_BYTES;
 use crate::model::text::{decode, normalize};
 use crate::model::{Error, Result};
 
 /// A file's text, or stdin's for `-`.
-pub fn read(setup: &Setup, name: &str) -> Result<String> {
+pub fn read(setup: &Invocation, name: &str) -> Result<String> {
     let fail = |error| Error::unusable_file(format_args!("read {name}"), error);
     let source: Box<dyn Read> = match name {
         "-" => Box::new(std::io::stdin()),
@@ -26,7 +26,7 @@ pub fn read(setup: &Setup, name: &str) -> Result<String> {
 }
 
 /// `TEXT`, `@FILE` or `-`.
-pub fn body(setup: &Setup, body: &mut Option<String>) -> Result<()> {
+pub fn body(setup: &Invocation, body: &mut Option<String>) -> Result<()> {
     if let Some(name) =
         body.as_deref().and_then(|text| text.strip_prefix('@').or((text == "-").then_some(text)))
     {
@@ -42,7 +42,7 @@ pub fn body(setup: &Setup, body: &mut Option<String>) -> Result<()> {
     Ok(())
 }
 
-pub fn answer(setup: &Setup, answer: &mut Option<serde_json::Value>) -> Result<()> {
+pub fn answer(setup: &Invocation, answer: &mut Option<serde_json::Value>) -> Result<()> {
     if let Some(name) = answer.as_ref().and_then(|name| name.as_str()) {
         *answer = Some(read(setup, name.strip_prefix('@').unwrap_or(name))?.into());
     }

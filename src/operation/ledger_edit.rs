@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::git::text::Side;
-use crate::ledger::{Change, Snapshot, Stored, Transaction};
+use crate::ledger::{Change, Snapshot, StoredArtifact, Transaction};
 use crate::model::artifact::heading;
 use crate::model::document::front_matter;
 use crate::model::hint::prose;
@@ -16,27 +16,27 @@ use crate::model::{
 use crate::plan::rules::LedgerView;
 use crate::plan::section_write::paragraphs;
 use crate::plan::template::Blanks;
-use crate::plan::{Catalog, Summary, graph};
+use crate::plan::{ArtifactSummary, Catalog, graph};
 use crate::runner::log::secrets;
 use crate::services::amendment::{self, Intent};
-use crate::working_files::{Edit, FollowUp, Rewritten, Unimported, WorkingFile, pictures};
+use crate::working_files::{AfterWrite, FileEdit, Rewritten, Unimported, WorkingFile, pictures};
 
-pub struct Writing<'w, 'a> {
+pub struct LedgerEdit<'w, 'a> {
     pub tx: &'w mut Transaction<'a>,
     loaded: BTreeMap<Id, Artifact>,
-    follow_up: FollowUp,
+    follow_up: AfterWrite,
     /// With the links that this write has added so far. It is made when first needed.
     linked: Option<Catalog>,
     pub intent: Intent,
 }
 
-impl<'a> Writing<'_, 'a> {
+impl<'a> LedgerEdit<'_, 'a> {
     pub fn attempt<T>(
         tx: &mut Transaction<'a>,
-        decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
-    ) -> Result<Change<(T, FollowUp)>> {
-        let follow_up = FollowUp::new(tx.author.agent.clone());
-        let mut writing = Writing {
+        decide: impl FnOnce(&mut LedgerEdit) -> Result<Change<T>>,
+    ) -> Result<Change<(T, AfterWrite)>> {
+        let follow_up = AfterWrite::new(tx.author.agent.clone());
+        let mut writing = LedgerEdit {
             tx,
             loaded: BTreeMap::new(),
             follow_up,
@@ -159,7 +159,7 @@ impl<'a> Writing<'_, 'a> {
     }
 
     /// The artifact as the ledger has it.
-    pub fn load(&mut self, id: &Id) -> Result<Stored> {
+    pub fn load(&mut self, id: &Id) -> Result<StoredArtifact> {
         let stored = self.tx.before.require(id)?;
         self.refresh_afterwards(id, Some(&stored.artifact.path));
         self.loaded.insert(id.clone(), stored.artifact.clone());
@@ -203,7 +203,7 @@ impl<'a> Writing<'_, 'a> {
     }
 
     /// A file is no way to close a cycle.
-    fn check_new_links(&mut self, edit: &Edit, old: &Artifact, new: &Artifact) -> Result<()> {
+    fn check_new_links(&mut self, edit: &FileEdit, old: &Artifact, new: &Artifact) -> Result<()> {
         let id = new.id();
         let mut added = new.record().links.clone();
         added.retain(|link| link.relation.is_blocking() && !old.record().links.contains(link));
@@ -284,8 +284,8 @@ impl<'a> Writing<'_, 'a> {
             return Ok(());
         }
         let by_person =
-            old.map(|old| Summary::of(old).files_listed_by_person()).unwrap_or_default();
-        let mut added = Summary::of(new).files;
+            old.map(|old| ArtifactSummary::of(old).files_listed_by_person()).unwrap_or_default();
+        let mut added = ArtifactSummary::of(new).files;
         added.retain(|path| !by_person.contains(path));
         new.set("agent_files", added)
     }

@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::context::{Caller, Context};
-use crate::ledger::Remarked;
+use crate::ledger::CollectedRemarks;
 use crate::model::text::{count, is_control, sample};
-use crate::model::{Code, Error, Hint, Id, Record, Result, Time};
+use crate::model::{Error, ErrorCode, Hint, Id, Record, Result, Time};
 use crate::plan::similar_titles::Similar;
 
 pub struct Answer<T> {
@@ -14,7 +14,7 @@ pub struct Answer<T> {
     /// The step that usually comes next, as an exact command. Empty if there is none.
     pub next: Hint,
     /// A check that ran to its end and found something. The outcome is still worth showing.
-    pub failure: Option<(Code, String)>,
+    pub failure: Option<(ErrorCode, String)>,
     pub warnings: Warnings,
 }
 
@@ -41,7 +41,7 @@ impl<T> Answer<T> {
         Self { warnings: Warnings::Hinted, ..self }
     }
 
-    pub fn failing_if(self, failed: bool, code: Code, message: impl Into<String>) -> Self {
+    pub fn failing_if(self, failed: bool, code: ErrorCode, message: impl Into<String>) -> Self {
         Self { failure: failed.then(|| (code, message.into())), ..self }
     }
 
@@ -87,7 +87,7 @@ impl Names {
 
 pub struct Reply<T> {
     pub result: Result<Answer<T>>,
-    pub remarks: Remarked,
+    pub remarks: CollectedRemarks,
 }
 
 impl<T> Reply<T> {
@@ -96,7 +96,7 @@ impl<T> Reply<T> {
         Self { result, remarks: cx.remarks.take() }
     }
 
-    pub fn error_code(&self) -> Option<Code> {
+    pub fn error_code(&self) -> Option<ErrorCode> {
         self.result
             .as_ref()
             .map_or_else(|error| Some(error.code), |answer| answer.failure.as_ref().map(|f| f.0))
@@ -125,13 +125,13 @@ impl<T: Serialize> Serialize for Reply<T> {
         #[derive(Serialize)]
         struct Envelope<'a, T> {
             #[serde(skip_serializing_if = "Option::is_none")]
-            error: Option<Code>,
+            error: Option<ErrorCode>,
             #[serde(skip_serializing_if = "Option::is_none")]
             message: Option<&'a String>,
             #[serde(flatten)]
             outcome: &'a T,
             #[serde(flatten)]
-            remarks: &'a Remarked,
+            remarks: &'a CollectedRemarks,
             warnings: Vec<Value>,
             #[serde(skip_serializing_if = "Option::is_none")]
             hints: Option<Vec<Value>>,
@@ -190,7 +190,7 @@ pub fn failing_if_left_alone<T>(answer: Answer<T>, left_alone: &[String]) -> Ans
         sample(left_alone)
     );
     let next = "move those away and run this again, or name another folder with --output".into();
-    Answer { next, ..answer }.failing_if(true, Code::CheckFailed, message)
+    Answer { next, ..answer }.failing_if(true, ErrorCode::CheckFailed, message)
 }
 
 #[derive(Serialize)]

@@ -8,17 +8,17 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::context::{Context, Once, Setup};
-use super::ledger_edit::Writing;
+use super::context::{Context, IdempotencyKey, Invocation};
+use super::ledger_edit::LedgerEdit;
 use crate::git::RefUpdate;
 use crate::ledger::{
-    Author, Carrying, Change, Snapshot, Transaction, Writer, Written, read_strictly,
+    Author, BatchOptions, Change, Snapshot, Transaction, Writer, Written, read_strictly,
 };
-use crate::model::{Action, Agent, Claim, Code, Error, ErrorKind, Id, Result, Slot};
+use crate::model::{Action, Agent, Claim, Error, ErrorCode, ErrorKind, Id, Result, Slot};
 use crate::sys::signals::CancelFirst;
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Acting {
+pub struct ActorArgs {
     /// Who acts. Parallel sub-agents must each be named
     #[arg(long, value_name = "NAME")]
     pub agent: Option<Agent>,
@@ -35,9 +35,9 @@ impl Context {
     /// Decides and stores a write. `first` is the command's first ID, whose claim a token is for.
     pub fn write<T>(
         &self,
-        acting: &Acting,
+        acting: &ActorArgs,
         first: Option<&Id>,
-        decide: impl FnMut(&mut Writing) -> Result<Change<T>>,
+        decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
         self.write_or_offer(acting, first, self.carrying(), decide)
     }
@@ -45,35 +45,35 @@ impl Context {
     /// The same on a shared ledger, in one push with these branches: all of it happens, or none.
     pub fn write_and_move<T>(
         &self,
-        acting: &Acting,
+        acting: &ActorArgs,
         branches: &[RefUpdate],
-        decide: impl FnMut(&mut Writing) -> Result<Change<T>>,
+        decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
-        self.write_or_offer(acting, None, Carrying { branches, ..self.carrying() }, decide)
+        self.write_or_offer(acting, None, BatchOptions { branches, ..self.carrying() }, decide)
     }
 
-    fn carrying(&self) -> Carrying<'static> {
-        Carrying { decider: self.setup.decider, what: None, branches: &[] }
+    fn carrying(&self) -> BatchOptions<'static> {
+        BatchOptions { decider: self.invocation.decider, what: None, branches: &[] }
     }
 
     /// The same for a write that is data, so that another writer may decide it and push it.
-    pub fn submit<P: Portable>(
+    pub fn submit<P: PortableWrite>(
         &self,
-        acting: &Acting,
+        acting: &ActorArgs,
         first: Option<&Id>,
         portable: &P,
     ) -> Result<Written<'_, P::Answer>> {
         let what = portable.as_request();
-        let carrying = Carrying { what: what.as_ref(), ..self.carrying() };
+        let carrying = BatchOptions { what: what.as_ref(), ..self.carrying() };
         self.write_or_offer(acting, first, carrying, |w| portable.decide(w))
     }
 
     fn write_or_offer<T>(
         &self,
-        acting: &Acting,
+        acting: &ActorArgs,
         first: Option<&Id>,
-        mut carrying: Carrying,
-        mut decide: impl FnMut(&mut Writing) -> Result<Change<T>>,
+        mut carrying: BatchOptions,
+        mut decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
         if acting.token.is_some() && first.is_none() {
             return Err(Error::invalid(
@@ -82,7 +82,7 @@ impl Context {
         }
         let token = first.cloned().zip(acting.token);
         let mut author = Author { token, ..self.author(acting.agent.as_ref())? };
-        let once = self.setup.caller.page.as_ref().and_then(|page| page.once.as_ref());
+        let once = self.invocation.caller.page.as_ref().and_then(|page| page.once.as_ref());
         if let Some(once) = once {
             // A carrier would not look for an earlier try.
             (author.operation, carrying.what) = (once.operation.clone(), None);
@@ -90,10 +90,10 @@ impl Context {
         let _until_settled = CancelFirst::begin(&self.store.call);
         let written = self.writer().write(&author, carrying, |tx| {
             once.map_or(Ok(()), |once| check_is_first_try(&tx.before, once))?;
-            Writing::attempt(tx, &mut decide)
+            LedgerEdit::attempt(tx, &mut decide)
         });
         let written = written.map_err(|error| match error.code {
-            Code::Busy | Code::RemoteUnreachable if self.store.call.is_cancelled() => {
+            ErrorCode::Busy | ErrorCode::RemoteUnreachable if self.store.call.is_cancelled() => {
                 interrupted("nothing was written")
             }
             _ => error,
@@ -122,7 +122,7 @@ impl Context {
     /// A push that was under way when its call was cancelled may land all the same. Nobody will
     /// hear of the claims that it won, so they are released.
     fn give_back(&self, author: &Author, granted: &[Claim], sequence: u64) -> Result<()> {
-        let cx = Setup { call: Arc::default(), ..self.setup.clone() }.open()?;
+        let cx = Invocation { call: Arc::default(), ..self.invocation.clone() }.open()?;
         let giver = author.for_another_operation();
         // A renewed claim keeps an older token, and its holder knows of it.
         let won: Vec<&Claim> = granted.iter().filter(|claim| claim.token == sequence).collect();
@@ -144,36 +144,36 @@ impl Context {
     pub fn rehearse<T>(
         &self,
         snapshot: Snapshot,
-        acting: &Acting,
-        decide: impl FnOnce(&mut Writing) -> Result<Change<T>>,
+        acting: &ActorArgs,
+        decide: impl FnOnce(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<T> {
         let author = self.author(acting.agent.as_ref())?;
         let (answer, _) =
-            self.writer().rehearse(snapshot, &author, |tx| Writing::attempt(tx, decide))?;
+            self.writer().rehearse(snapshot, &author, |tx| LedgerEdit::attempt(tx, decide))?;
         Ok(answer)
     }
 }
 
-fn check_is_first_try(ledger: &Snapshot, once: &Once) -> Result<()> {
+fn check_is_first_try(ledger: &Snapshot, once: &IdempotencyKey) -> Result<()> {
     let mut recent = ledger.events_since(once.since)?.into_iter();
     let Some(earlier) = recent.find(|event| event.operation == once.operation) else {
         return Ok(());
     };
-    let error = Error::new(Code::Conflict, "that is stored already", "");
+    let error = Error::new(ErrorCode::Conflict, "that is stored already", "");
     Err(error.kind(ErrorKind::StoredAlready).with("id", earlier.ids.first()))
 }
 
 fn interrupted(outcome: &str) -> Error {
-    Error::new(Code::Cancelled, format!("interrupted; {outcome}"), "run the command again")
+    Error::new(ErrorCode::Cancelled, format!("interrupted; {outcome}"), "run the command again")
 }
 
-pub trait Portable: Serialize + DeserializeOwned {
+pub trait PortableWrite: Serialize + DeserializeOwned {
     /// Tells its requests from those of other commands.
     const NAME: &'static str;
     type Answer;
 
     /// It may use nothing but itself and the ledger, so that it does the same wherever it runs.
-    fn decide(&self, w: &mut Writing) -> Result<Change<Self::Answer>>;
+    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Self::Answer>>;
 
     /// False if it needs something from its worktree that it does not serialize.
     fn can_travel(&self) -> bool {
@@ -189,6 +189,6 @@ pub trait Portable: Serialize + DeserializeOwned {
     fn carry(request: &Value, tx: &mut Transaction) -> Option<Result<Change<()>>> {
         let arguments = request.as_object().filter(|keys| keys.len() == 1)?.get(Self::NAME)?;
         let portable: Self = read_strictly(arguments)?;
-        Some(Writing::attempt(tx, |w| portable.decide(w)).map(|change| change.map(drop)))
+        Some(LedgerEdit::attempt(tx, |w| portable.decide(w)).map(|change| change.map(drop)))
     }
 }

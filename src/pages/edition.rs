@@ -16,7 +16,7 @@ use crate::operation::context::Context;
 use crate::ops::everyday::list::Row;
 use crate::plan::landing::Waits;
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::work_state::{self, Standing};
+use crate::plan::work_state::{self, WorkState};
 use crate::plan::{Catalog, health};
 use crate::runner::queue::{self, Look};
 use crate::working_files::pictures::Pictures;
@@ -26,7 +26,7 @@ pub struct Edition<'a, 's> {
     pub snapshot: &'a Snapshot<'s>,
     pub catalog: Catalog,
     /// By position in the catalog.
-    pub standings: Vec<Option<Standing>>,
+    pub standings: Vec<Option<WorkState>>,
     /// Why submissions may not land.
     pub waits: Waits,
     pub now: Time,

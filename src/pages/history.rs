@@ -9,9 +9,9 @@ use crate::model::{Action, Agent, Id, Result, Time};
 use crate::operation::context::Context;
 use crate::operation::definition::Operation;
 use crate::ops::history::log;
-use crate::plan::claim_history::{Holding, Traces};
+use crate::plan::claim_history::{ClaimPeriod, WorkLocations};
 use crate::plan::rules::FileChange;
-use crate::plan::timeline::{Entry, EntryKind, Inferred, Revision};
+use crate::plan::timeline::{EntryKind, Inferred, LedgerCommit, LogEntry};
 use crate::services::history_walk::{self, Listener};
 
 /// How many entries of its history an artifact's page has.
@@ -20,7 +20,7 @@ const LATEST: usize = 50;
 #[derive(Default)]
 pub struct History {
     /// Oldest first.
-    pub claims: Vec<Holding>,
+    pub claims: Vec<ClaimPeriod>,
     /// All but the taking and giving up of claims, newest first.
     pub actions: Vec<HistoryEntry>,
     /// None where no artifact has a page.
@@ -65,7 +65,7 @@ impl Story {
         Ok(story)
     }
 
-    fn add(&mut self, entry: &Entry) {
+    fn add(&mut self, entry: &LogEntry) {
         if self.latest.len() == LATEST {
             self.has_earlier = true;
             return;
@@ -84,10 +84,14 @@ impl History {
 }
 
 impl Listener for History {
-    fn entry(&mut self, entry: &Entry, _: Option<(&Revision, &[FileChange])>) -> Traces {
+    fn entry(
+        &mut self,
+        entry: &LogEntry,
+        _: Option<(&LedgerCommit, &[FileChange])>,
+    ) -> WorkLocations {
         let (at, action) = (entry.timestamp, entry.action.clone());
         if action == EntryKind::Did(Action::Renew) {
-            return Traces::default();
+            return WorkLocations::default();
         }
         if let Some((stories, id)) = self.stories.as_mut().zip(entry.artifact_id.clone()) {
             stories.entry(id).or_default().add(entry);
@@ -98,10 +102,10 @@ impl Listener for History {
                 | EntryKind::Inferred(Inferred::Takeover | Inferred::Expire)
         );
         if !is_told_by_its_claim {
-            let Entry { artifact_id: id, agent, actor, .. } = entry.clone();
+            let LogEntry { artifact_id: id, agent, actor, .. } = entry.clone();
             let (detail, is_forced) = (entry.detail(), entry.is_by_force());
             self.actions.push(HistoryEntry { at, action, id, agent, actor, detail, is_forced });
         }
-        Traces::default()
+        WorkLocations::default()
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::edition::{Card, Edition};
 use crate::model::work::State;
 use crate::model::{Id, Kind, Result, Tag, Time};
-use crate::plan::excerpt::Opening;
+use crate::plan::excerpt::Excerpt;
 
 #[derive(Default, Serialize)]
 pub struct Page<'e> {
@@ -38,7 +38,7 @@ impl<'e> Page<'e> {
     pub fn of(edition: &'e Edition) -> Result<Self> {
         let openings = edition.snapshot.openings()?.into_iter();
         let mut openings: HashMap<Id, String> =
-            openings.map(|Opening { id, text }| (id, text)).collect();
+            openings.map(|Excerpt { id, text }| (id, text)).collect();
         let mut page = Self::default();
         for (at, summary) in edition.catalog.all().iter().enumerate() {
             let (record, Card { row, shown_status }) = (&summary.record, edition.card(at));

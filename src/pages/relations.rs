@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::edition::{Card, Edition, Mention};
 use super::templates::Place;
 use crate::model::work::State;
-use crate::model::{Id, Record, Relation, Word};
+use crate::model::{Id, MaybeKnown, Record, Relation};
 use crate::plan::hierarchy;
-use crate::plan::work_state::Standing;
+use crate::plan::work_state::WorkState;
 
 /// What needs a person comes first.
 pub const MOST_STUCK_FIRST: [State; 8] = [
@@ -69,7 +69,7 @@ pub fn parts<'e>(edition: &'e Edition, at: usize) -> Vec<Group<'e>> {
     let mut groups: BTreeMap<(usize, String), Vec<&Id>> = BTreeMap::new();
     for part in nearby(at, |at| catalog.family().parts(at)) {
         let record = &catalog.all()[part].record;
-        let state = edition.standings[part].as_ref().map(Standing::state);
+        let state = edition.standings[part].as_ref().map(WorkState::state);
         let rank = MOST_STUCK_FIRST.iter().position(|known| Some(*known) == state);
         let name = state.map_or_else(|| record.status_name(), |state| state.to_string());
         groups.entry((rank.unwrap_or(usize::MAX), name)).or_default().push(&record.id);
@@ -111,7 +111,7 @@ pub fn links<'e>(
 }
 
 /// What a relation is called at its source, and at its target.
-fn names_of(relation: &Word<Relation>) -> (String, String) {
+fn names_of(relation: &MaybeKnown<Relation>) -> (String, String) {
     let (outgoing, incoming) = match relation.known() {
         Some(Relation::Informs) => ("Informs", "Informed by"),
         Some(Relation::BasedOn) => ("Based on", "Basis of"),

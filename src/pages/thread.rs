@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::edition::Around;
 use crate::model::Artifact;
 use crate::model::thread::Comment;
-use crate::plan::approval::{Verdicts, Worth};
+use crate::plan::approval::{ApprovalWeight, Verdicts};
 use crate::plan::{discussion, quote};
 
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ struct Said {
     #[serde(flatten)]
     comment: Comment,
     html: String,
-    worth: Option<Worth>,
+    worth: Option<ApprovalWeight>,
 }
 
 impl Discussed {

@@ -9,14 +9,14 @@ use super::history::{History, HistoryEntry};
 use super::templates::{Place, Templates};
 use crate::model::{Id, Result};
 use crate::plan::Catalog;
-use crate::plan::claim_history::Holding;
+use crate::plan::claim_history::ClaimPeriod;
 
 #[derive(Serialize)]
 struct Data<'a> {
     has_pages: bool,
     titles: BTreeMap<&'a Id, &'a str>,
     #[serde(serialize_with = "briefly")]
-    claims: &'a [Holding],
+    claims: &'a [ClaimPeriod],
     actions: &'a [HistoryEntry],
 }
 
@@ -42,7 +42,7 @@ pub fn render(
 }
 
 /// Without the keys that say nothing, which would be half of a long history's page.
-fn briefly<S: serde::Serializer>(claims: &&[Holding], to: S) -> Result<S::Ok, S::Error> {
+fn briefly<S: serde::Serializer>(claims: &&[ClaimPeriod], to: S) -> Result<S::Ok, S::Error> {
     to.collect_seq(claims.iter().map(|claim| {
         let mut value = json!(claim);
         value["is_passed"] = claim.is_passed.into();

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::Catalog;
 use super::rules::LedgerView;
-use crate::model::layout::{self, Place};
-use crate::model::{Artifact, Code, Error, Id, Kind, Link, Meta, Result, Status};
+use crate::model::layout::{self, LedgerPath};
+use crate::model::{Artifact, Error, ErrorCode, Id, Kind, Link, Meta, Result, Status};
 
 /// An artifact with the bytes that it came in, which are kept unless it has to change.
 #[derive(Clone)]
-pub struct Arrival {
+pub struct IncomingArtifact {
     pub artifact: Artifact,
     pub bytes: Vec<u8>,
 }
@@ -27,9 +27,9 @@ pub struct Renumbered {
 
 #[derive(Default)]
 pub struct Adoption {
-    pub added: Vec<Arrival>,
+    pub added: Vec<IncomingArtifact>,
     /// Those that the ledger has, or once had, each with its ID there.
-    pub known: Vec<(Id, Arrival)>,
+    pub known: Vec<(Id, IncomingArtifact)>,
     pub renumbered: Vec<Renumbered>,
     /// Where links to an ID lead from now on: to wherever its first bearer ended up.
     pub homes: BTreeMap<Id, Id>,
@@ -38,14 +38,14 @@ pub struct Adoption {
 /// `is_same` says whether an arrival is an artifact that already has its ID, and not a rival for
 /// that ID. `meta` is raised past every ID that arrives.
 pub fn adopt(
-    mut arrivals: Vec<Arrival>,
+    mut arrivals: Vec<IncomingArtifact>,
     catalog: &Catalog,
     past: &dyn LedgerView,
     meta: &mut Meta,
     is_same: impl Fn(&Artifact, &Artifact) -> bool,
 ) -> Result<Adoption> {
     // Of two with one ID, the one that is not a draft keeps it.
-    arrivals.sort_by_cached_key(|Arrival { artifact, .. }| {
+    arrivals.sort_by_cached_key(|IncomingArtifact { artifact, .. }| {
         let record = artifact.record();
         (
             record.id.clone(),
@@ -96,7 +96,11 @@ pub fn adopt(
         if !matches!(resident, Ok(None)) || !taken.insert(id.clone()) {
             if arrival.artifact.record().unknown.iter().any(|value| value.key == "kind") {
                 let message = format!("{id} needs a new number, and is of a kind that we lack");
-                return Err(Error::new(Code::NewerFormat, message, "install a newer forgeplan"));
+                return Err(Error::new(
+                    ErrorCode::NewerFormat,
+                    message,
+                    "install a newer forgeplan",
+                ));
             }
             let kind = match id {
                 Id::Numbered(kind, _) => kind,
@@ -104,9 +108,9 @@ pub fn adopt(
             };
             let (to, path) = (meta.take(kind)?, arrival.artifact.path.clone());
             let title = arrival.artifact.record().title.clone();
-            arrival = Arrival::of(arrival.artifact.renumbered(&to)?);
+            arrival = IncomingArtifact::of(arrival.artifact.renumbered(&to)?);
             adoption.renumbered.push(Renumbered { from: id.to_string(), to, title, path });
-        } else if !Place::of(&arrival.artifact.path).is_some_and(|place| place.suits(&id)) {
+        } else if !LedgerPath::of(&arrival.artifact.path).is_some_and(|place| place.suits(&id)) {
             arrival.artifact.path = layout::artifact_path(arrival.artifact.record());
         }
         homes.entry(id).or_insert(arrival.artifact.id().clone());
@@ -120,7 +124,7 @@ pub fn adopt(
     Ok(Adoption { homes, ..adoption })
 }
 
-impl Arrival {
+impl IncomingArtifact {
     pub fn of(artifact: Artifact) -> Self {
         Self { bytes: artifact.document().render().into_bytes(), artifact }
     }

@@ -6,16 +6,16 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
-use super::hierarchy::{Family, containers_named, has_something_to_pass_on};
+use super::hierarchy::{Hierarchy, containers_named, has_something_to_pass_on};
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::template::Template;
 use super::{text_digests, trust, validate};
-use crate::model::{Artifact, Id, Kind, Record, Relation, Status, Word};
+use crate::model::{Artifact, Id, Kind, MaybeKnown, Record, Relation, Status};
 
 /// An artifact's record, and what analysis needs to know about its body.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Summary {
+pub struct ArtifactSummary {
     pub path: String,
     pub record: Record,
     /// This and the next go by the built-in template, until `Catalog::judge_by`.
@@ -32,7 +32,7 @@ pub struct Summary {
     pub text_in_force: Option<String>,
 }
 
-impl Summary {
+impl ArtifactSummary {
     pub fn of(artifact: &Artifact) -> Self {
         let (record, outline) = (artifact.record(), Outline::of(artifact.body()));
         Self {
@@ -68,38 +68,38 @@ impl Summary {
 
 /// A file that cannot be read. It is named, and hides nothing else.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Broken {
+pub struct BrokenFile {
     pub path: String,
     pub reason: String,
 }
 
 /// The position of the artifact that has a link, and the link's relation.
-type Incoming = (usize, Word<Relation>);
+type Incoming = (usize, MaybeKnown<Relation>);
 
 pub struct Catalog {
     /// In ID order.
-    summaries: Vec<Summary>,
-    pub broken: Vec<Broken>,
+    summaries: Vec<ArtifactSummary>,
+    pub broken: Vec<BrokenFile>,
     incoming: OnceCell<HashMap<Id, Vec<Incoming>>>,
-    family: OnceCell<Family>,
+    family: OnceCell<Hierarchy>,
 }
 
 impl Catalog {
     /// Of two files with one ID, the first counts and the second is broken.
-    pub fn new(mut summaries: Vec<Summary>, mut broken: Vec<Broken>) -> Self {
+    pub fn new(mut summaries: Vec<ArtifactSummary>, mut broken: Vec<BrokenFile>) -> Self {
         summaries.sort_by_cached_key(|summary| summary.id().clone());
         summaries.dedup_by(|second, first| {
             let twins = second.id() == first.id();
             if twins {
                 let reason = format!("{} is already in {}", first.id(), first.path);
-                broken.push(Broken { path: second.path.clone(), reason });
+                broken.push(BrokenFile { path: second.path.clone(), reason });
             }
             twins
         });
         Self { summaries, broken, incoming: OnceCell::new(), family: OnceCell::new() }
     }
 
-    pub fn all(&self) -> &[Summary] {
+    pub fn all(&self) -> &[ArtifactSummary] {
         &self.summaries
     }
 
@@ -107,12 +107,12 @@ impl Catalog {
         self.summaries.binary_search_by(|summary| summary.id().cmp(id)).ok()
     }
 
-    pub fn get(&self, id: &Id) -> Option<&Summary> {
+    pub fn get(&self, id: &Id) -> Option<&ArtifactSummary> {
         self.position(id).map(|at| &self.summaries[at])
     }
 
     /// Puts an artifact in as it is about to be, or as it is in a working file.
-    pub fn overlay(&mut self, artifact: &Artifact) -> &Summary {
+    pub fn overlay(&mut self, artifact: &Artifact) -> &ArtifactSummary {
         let found = self.summaries.binary_search_by(|summary| summary.id().cmp(artifact.id()));
         let shape = |record: &Record| {
             (
@@ -126,8 +126,8 @@ impl Catalog {
             self.family.take();
         }
         match found {
-            Ok(at) => self.summaries[at] = Summary::of(artifact),
-            Err(at) => self.summaries.insert(at, Summary::of(artifact)),
+            Ok(at) => self.summaries[at] = ArtifactSummary::of(artifact),
+            Err(at) => self.summaries.insert(at, ArtifactSummary::of(artifact)),
         }
         self.incoming.take();
         &self.summaries[found.unwrap_or_else(|at| at)]
@@ -143,16 +143,19 @@ impl Catalog {
         self.summaries[at].is_valid = validate::unfilled(record, &outline, Some(template)).0 == 0;
     }
 
-    pub fn family(&self) -> &Family {
+    pub fn family(&self) -> &Hierarchy {
         self.family.get_or_init(|| {
             let records: Vec<&Record> =
                 self.summaries.iter().map(|summary| &summary.record).collect();
-            Family::of(&records, |id| self.position(id))
+            Hierarchy::of(&records, |id| self.position(id))
         })
     }
 
     /// The artifacts that link to `id`.
-    pub fn incoming(&self, id: &Id) -> impl Iterator<Item = (&Summary, &Word<Relation>)> + use<'_> {
+    pub fn incoming(
+        &self,
+        id: &Id,
+    ) -> impl Iterator<Item = (&ArtifactSummary, &MaybeKnown<Relation>)> + use<'_> {
         let incoming = self.incoming.get_or_init(|| {
             let mut incoming: HashMap<Id, Vec<_>> = HashMap::new();
             for (at, summary) in self.summaries.iter().enumerate() {
@@ -179,7 +182,7 @@ impl Catalog {
     }
 
     /// The artifacts linked with this one, in either direction and by any relation.
-    pub fn neighbours(&self, record: &Record) -> Vec<&Summary> {
+    pub fn neighbours(&self, record: &Record) -> Vec<&ArtifactSummary> {
         let outgoing = record.links.iter().filter_map(|link| self.get(&link.target));
         let mut all: Vec<_> = outgoing.chain(self.incoming(&record.id).map(|(s, _)| s)).collect();
         all.sort_by_key(|summary| summary.id());
@@ -188,8 +191,11 @@ impl Catalog {
     }
 
     /// The linked evidence that has a verdict, and is not retired.
-    pub fn evidence(&self, record: &Record) -> impl Iterator<Item = (&Summary, Fields)> + use<'_> {
-        let standing = |summary: &&Summary| !summary.record.status.is_terminal();
+    pub fn evidence(
+        &self,
+        record: &Record,
+    ) -> impl Iterator<Item = (&ArtifactSummary, Fields)> + use<'_> {
+        let standing = |summary: &&ArtifactSummary| !summary.record.status.is_terminal();
         let linked = self.neighbours(record).into_iter().filter(standing);
         linked.filter_map(|summary| Some((summary, summary.evidence?)))
     }

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::timeline::{Entry, EntryKind, Inferred};
-use crate::model::event::Position;
+use super::timeline::{EntryKind, Inferred, LogEntry};
+use crate::model::event::CheckoutPosition;
 use crate::model::text::folded;
 use crate::model::work::Delivery;
 use crate::model::{Action, Agent, Id, Note, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum ClaimEnding {
     Live,
     Released,
     Finished,
@@ -26,14 +26,14 @@ pub enum Ending {
 
 /// One agent's unbroken hold on one ID.
 #[derive(Clone, Debug, Serialize)]
-pub struct Holding {
+pub struct ClaimPeriod {
     pub id: Id,
     pub agent: Agent,
     pub actor: Option<Agent>,
     pub from: Time,
     /// For a live claim, its expiry.
     pub to: Time,
-    pub ending: Ending,
+    pub ending: ClaimEnding,
     /// Who forced the release.
     pub ended_by: Option<Agent>,
     pub taken_over_from: Option<Agent>,
@@ -53,7 +53,7 @@ pub struct Holding {
     #[serde(skip)]
     pub steps: Vec<(Time, EntryKind)>,
     #[serde(skip)]
-    pub traces: Traces,
+    pub traces: WorkLocations,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,13 +65,13 @@ pub struct Said {
 
 /// What the ledger knows of where the holder worked. Only `audit` gathers it.
 #[derive(Clone, Debug, Default)]
-pub struct Traces {
+pub struct WorkLocations {
     /// The names and addresses under which the holder wrote to the ledger.
     pub people: Vec<(String, String)>,
     /// The addresses under which the claim said that its holder would commit.
     pub addresses: Vec<String>,
     /// Where the holder stood at each of their commands, in order.
-    pub positions: Vec<Position>,
+    pub positions: Vec<CheckoutPosition>,
     /// The code that they submitted or finished with.
     pub delivery: Option<Box<Delivery>>,
     /// The paths that the claim reserved, each since when.
@@ -79,46 +79,46 @@ pub struct Traces {
 }
 
 /// What a happening does to the holding that is open, if anything.
-fn effect(happening: &EntryKind) -> Option<Ending> {
+fn effect(happening: &EntryKind) -> Option<ClaimEnding> {
     use EntryKind::{Did, Inferred as Seen};
     Some(match happening {
-        Did(Action::Renew) => Ending::Live,
-        Did(Action::Release | Action::Hold) => Ending::Released,
-        Did(Action::Finish | Action::Merge) | Seen(Inferred::Land) => Ending::Finished,
-        Did(Action::Submit) => Ending::Submitted,
-        Did(Action::Fail) => Ending::Failed,
-        Seen(Inferred::Expire) => Ending::Expired,
-        Seen(Inferred::ForceRelease) => Ending::Forced,
-        Did(Action::Claim | Action::Pass) | Seen(Inferred::Takeover) => Ending::Replaced,
+        Did(Action::Renew) => ClaimEnding::Live,
+        Did(Action::Release | Action::Hold) => ClaimEnding::Released,
+        Did(Action::Finish | Action::Merge) | Seen(Inferred::Land) => ClaimEnding::Finished,
+        Did(Action::Submit) => ClaimEnding::Submitted,
+        Did(Action::Fail) => ClaimEnding::Failed,
+        Seen(Inferred::Expire) => ClaimEnding::Expired,
+        Seen(Inferred::ForceRelease) => ClaimEnding::Forced,
+        Did(Action::Claim | Action::Pass) | Seen(Inferred::Takeover) => ClaimEnding::Replaced,
         _ => return None,
     })
 }
 
 /// Makes holdings of entries that come newest first, and keeps no more of those than it must.
 #[derive(Default)]
-pub struct Holdings {
+pub struct ClaimHistory {
     /// For each ID, the entries since the start of its next holding, newest first.
-    later: HashMap<Id, Vec<(Entry, Traces)>>,
-    found: Vec<Holding>,
+    later: HashMap<Id, Vec<(LogEntry, WorkLocations)>>,
+    found: Vec<ClaimPeriod>,
 }
 
-impl Holdings {
-    pub fn add(&mut self, entry: Entry, traces: Traces) {
+impl ClaimHistory {
+    pub fn add(&mut self, entry: LogEntry, traces: WorkLocations) {
         let Some((id, ending)) = entry.artifact_id.clone().zip(effect(&entry.action)) else {
             return;
         };
         let later = self.later.entry(id.clone()).or_default();
-        if ending != Ending::Replaced {
+        if ending != ClaimEnding::Replaced {
             later.push((entry, traces));
             return;
         }
-        let mut holding = Holding::start(id, &entry, traces);
+        let mut holding = ClaimPeriod::start(id, &entry, traces);
         for (entry, traces) in
-            std::mem::replace(later, vec![(entry, Traces::default())]).into_iter().rev()
+            std::mem::replace(later, vec![(entry, WorkLocations::default())]).into_iter().rev()
         {
-            if holding.ending == Ending::Live {
+            if holding.ending == ClaimEnding::Live {
                 holding.go_on(entry, traces);
-            } else if holding.ending == Ending::Expired && holding.is_late_word(&entry) {
+            } else if holding.ending == ClaimEnding::Expired && holding.is_late_word(&entry) {
                 holding.hear(&entry.agent, &entry);
                 holding.steps.push((entry.timestamp, entry.action));
             }
@@ -127,14 +127,14 @@ impl Holdings {
     }
 
     /// Oldest first.
-    pub fn finish(mut self) -> Vec<Holding> {
+    pub fn finish(mut self) -> Vec<ClaimPeriod> {
         self.found.reverse();
         // The ledger forgets an expired claim after a while, but the history does not.
         let mut expired: HashMap<Id, Agent> = HashMap::new();
         for holding in &mut self.found {
             let last = expired.remove(&holding.id).filter(|last| *last != holding.agent);
             holding.taken_over_from = holding.taken_over_from.take().or(last);
-            if holding.ending == Ending::Expired {
+            if holding.ending == ClaimEnding::Expired {
                 expired.insert(holding.id.clone(), holding.agent.clone());
             }
         }
@@ -142,15 +142,15 @@ impl Holdings {
     }
 }
 
-impl Holding {
-    fn start(id: Id, entry: &Entry, traces: Traces) -> Self {
+impl ClaimPeriod {
+    fn start(id: Id, entry: &LogEntry, traces: WorkLocations) -> Self {
         let mut holding = Self {
             id,
             agent: entry.agent.clone(),
             actor: entry.actor.clone(),
             from: entry.timestamp,
             to: entry.expires_at.unwrap_or(entry.timestamp),
-            ending: Ending::Live,
+            ending: ClaimEnding::Live,
             ended_by: None,
             taken_over_from: entry.previous_holder.clone(),
             is_passed: entry.action == EntryKind::Did(Action::Pass),
@@ -169,15 +169,15 @@ impl Holding {
         holding
     }
 
-    fn go_on(&mut self, entry: Entry, traces: Traces) {
+    fn go_on(&mut self, entry: LogEntry, traces: WorkLocations) {
         self.ending = effect(&entry.action).unwrap_or(self.ending);
-        let is_renewal = self.ending == Ending::Live;
+        let is_renewal = self.ending == ClaimEnding::Live;
         self.is_passed_on = entry.action == EntryKind::Did(Action::Pass);
         self.renewals += usize::from(is_renewal);
         self.steps.extend(is_renewal.then(|| (entry.timestamp, entry.action.clone())));
         self.to = entry.expires_at.filter(|_| is_renewal).unwrap_or(entry.timestamp.max(self.from));
-        self.ended_by = (self.ending == Ending::Forced).then(|| entry.agent.clone());
-        if matches!(self.ending, Ending::Replaced | Ending::Expired) {
+        self.ended_by = (self.ending == ClaimEnding::Forced).then(|| entry.agent.clone());
+        if matches!(self.ending, ClaimEnding::Replaced | ClaimEnding::Expired) {
             return;
         }
         self.hear(&entry.agent, &entry);
@@ -197,8 +197,9 @@ impl Holding {
     }
 
     /// Whether the holder gives up, or hands in, what has already run out.
-    fn is_late_word(&self, entry: &Entry) -> bool {
-        let ends_it = !matches!(effect(&entry.action), Some(Ending::Replaced | Ending::Expired));
+    fn is_late_word(&self, entry: &LogEntry) -> bool {
+        let ends_it =
+            !matches!(effect(&entry.action), Some(ClaimEnding::Replaced | ClaimEnding::Expired));
         ends_it && entry.agent == self.agent
     }
 
@@ -218,7 +219,7 @@ impl Holding {
     }
 
     /// A renewal repeats the note that the claim has.
-    fn hear(&mut self, author: &Agent, entry: &Entry) {
+    fn hear(&mut self, author: &Agent, entry: &LogEntry) {
         let is_new = |text: &&Note| {
             !text.as_str().is_empty() && self.notes.last().is_none_or(|last| last.text != **text)
         };

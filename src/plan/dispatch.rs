@@ -1,6 +1,6 @@
 //! Splits ready work among agents so that no two of them touch the same files.
 
-use super::Summary;
+use super::ArtifactSummary;
 use super::board::suits;
 use super::overlap::{Overlaps, Threshold};
 use crate::model::Id;
@@ -14,7 +14,7 @@ pub struct Plan {
 }
 
 /// `ready` is in order of priority. `skills` has one list for each agent.
-pub fn dispatch(ready: &[&Summary], skills: &[Vec<String>], threshold: Threshold) -> Plan {
+pub fn dispatch(ready: &[&ArtifactSummary], skills: &[Vec<String>], threshold: Threshold) -> Plan {
     let overlaps = Overlaps::new(ready.iter().map(|summary| &summary.files[..]));
     let mut groups: Vec<_> = skills.iter().map(|_| overlaps.group()).collect();
     let buckets = vec![Vec::new(); skills.len()];

@@ -31,7 +31,7 @@ pub struct Closing {
 
 /// What has become of the commit that landed some work.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum LandedCommitState {
     /// The target has it, or after a rewrite of its history this copy of it.
     OnTarget(CommitId),
     Lost(Loss),
@@ -46,16 +46,16 @@ pub enum Loss {
 
 /// What the target branch shows of one task. None stands for what does not apply, or is not known.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Evidence {
+pub struct TargetFacts {
     /// Whether the target has the change that is in review.
     pub submission: Option<Presence>,
     /// The newest commit that closes the task. For reverted work, only one after the revert counts.
     pub closing: Option<Closing>,
-    pub landing: Option<Fate>,
+    pub landing: Option<LandedCommitState>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Conclusion {
     /// Open work is done, since the target has it with this commit.
     Finish(CommitId),
     /// Finished work is not done any more.
@@ -64,15 +64,15 @@ pub enum Verdict {
 }
 
 /// Says whether the ledger must change to agree with the target branch.
-pub fn judge(record: &Record, evidence: &Evidence) -> Verdict {
+pub fn judge(record: &Record, evidence: &TargetFacts) -> Conclusion {
     if record.status.is_terminal() {
-        return Verdict::Unchanged;
+        return Conclusion::Unchanged;
     }
     let closing = evidence.closing.filter(|closing| closes(record, closing));
     if record.done.is_some() {
         return match evidence.landing {
-            Some(Fate::Lost(loss)) if closing.is_none() => Verdict::Reopen(loss),
-            _ => Verdict::Unchanged,
+            Some(LandedCommitState::Lost(loss)) if closing.is_none() => Conclusion::Reopen(loss),
+            _ => Conclusion::Unchanged,
         };
     }
 
@@ -82,15 +82,17 @@ pub fn judge(record: &Record, evidence: &Evidence) -> Verdict {
         _ => None,
     };
     let restored = match evidence.landing {
-        Some(Fate::OnTarget(commit)) if reopened.is_some_and(|it| it.was_lost()) => Some(commit),
+        Some(LandedCommitState::OnTarget(commit)) if reopened.is_some_and(|it| it.was_lost()) => {
+            Some(commit)
+        }
         _ => None,
     };
     // Whoever reopened it had seen the commit that finished it, and wants more.
     let is_new = |commit: &CommitId| reopened.is_none_or(|it| it.after != Some(*commit));
     let closed = closing.map(|closing| closing.commit);
     match submitted.filter(is_new).or(closed.filter(is_new)).or(restored) {
-        Some(commit) => Verdict::Finish(commit),
-        None => Verdict::Unchanged,
+        Some(commit) => Conclusion::Finish(commit),
+        None => Conclusion::Unchanged,
     }
 }
 
@@ -122,7 +124,7 @@ impl Loss {
 
 #[cfg(test)]
 mod tests {
-    use super::Verdict::*;
+    use super::Conclusion::*;
     use super::*;
     use crate::model::Artifact;
 
@@ -148,9 +150,9 @@ mod tests {
             format!("work: {{reopened: {{at: {at}, after: '{}'{more}}}}}", commit(2))
         };
 
-        let none = Evidence::default();
-        let has = |presence| Evidence { submission: Some(presence), ..none };
-        let fate = |fate| Evidence { landing: Some(fate), ..none };
+        let none = TargetFacts::default();
+        let has = |presence| TargetFacts { submission: Some(presence), ..none };
+        let fate = |fate| TargetFacts { landing: Some(fate), ..none };
         let line = |minute| Closing {
             commit: commit(3),
             authored_at: minutes(minute),
@@ -158,12 +160,12 @@ mod tests {
             predates_task: false,
             is_reverted: false,
         };
-        let closed = |closing| Evidence { closing: Some(closing), ..none };
+        let closed = |closing| TargetFacts { closing: Some(closing), ..none };
         let revert = Loss::RevertedBy(commit(4));
-        let reverted = fate(Fate::Lost(revert));
+        let reverted = fate(LandedCommitState::Lost(revert));
         let removal = Loss::Removed(commit(2));
         let there = Presence::There(commit(2));
-        let on_target = fate(Fate::OnTarget(commit(2)));
+        let on_target = fate(LandedCommitState::OnTarget(commit(2)));
 
         for (case, header, evidence, expected) in [
             ("merged", &review[..], has(there), Finish(commit(2))),
@@ -209,10 +211,10 @@ mod tests {
             (
                 "reverted and redone",
                 &done,
-                Evidence { closing: Some(line(6)), ..reverted },
+                TargetFacts { closing: Some(line(6)), ..reverted },
                 Unchanged,
             ),
-            ("force-pushed away", &done, fate(Fate::Lost(removal)), Reopen(removal)),
+            ("force-pushed away", &done, fate(LandedCommitState::Lost(removal)), Reopen(removal)),
         ] {
             let text = format!("---\nid: TASK-001\ncreated_at: {CREATED}\n{header}\n---\n");
             let artifact = Artifact::parse("", text.as_bytes()).unwrap();

@@ -9,12 +9,12 @@ use crate::model::{Artifact, Id};
 
 /// The start of an artifact's first paragraph, as plain text.
 #[derive(Serialize, Deserialize)]
-pub struct Opening {
+pub struct Excerpt {
     pub id: Id,
     pub text: String,
 }
 
-impl Opening {
+impl Excerpt {
     pub fn of(artifact: &Artifact) -> Self {
         let body = for_reading(artifact.body(), &artifact.record().title);
         Self { id: artifact.id().clone(), text: shorten(&first_paragraph(&body), 180) }

@@ -7,7 +7,7 @@ use super::template::Template;
 use super::validate::{Severity, is_stub, validate};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::record::texts_of;
-use crate::model::settings::Backing;
+use crate::model::settings::GateRequirement;
 use crate::model::text::{count, list};
 use crate::model::thread::Comment;
 use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status};
@@ -36,15 +36,15 @@ pub enum Involved {
 }
 
 /// What the ledger says of an artifact, apart from its own text.
-pub struct Case {
+pub struct GateFacts {
     pub has_evidence: bool,
     pub verdicts: Verdicts,
     pub template: Option<Template>,
     pub involved: Option<Involved>,
-    pub backing: Backing,
+    pub backing: GateRequirement,
 }
 
-impl Case {
+impl GateFacts {
     /// `artifact` must be as it is before it is accepted.
     pub fn of(artifact: &Artifact, ledger: &dyn LedgerView, has_evidence: bool) -> Result<Self> {
         let reviews = Reviews::load(ledger, artifact)?;
@@ -168,7 +168,7 @@ pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn LedgerView) -> R
         return Ok(true);
     }
     // Its evidence was looked at when it was accepted.
-    let case = Case::new(
+    let case = GateFacts::new(
         new,
         &Reviews::load(ledger, new)?,
         &ledger.settings()?,
@@ -185,7 +185,7 @@ pub fn will_supersede(draft: &Artifact) -> Vec<Id> {
 }
 
 /// Empty if the artifact may be activated. Missing evidence comes last.
-pub fn obstacles(artifact: &Artifact, case: &Case) -> Vec<Obstacle> {
+pub fn obstacles(artifact: &Artifact, case: &GateFacts) -> Vec<Obstacle> {
     let (id, record, template) = (artifact.id(), artifact.record(), case.template.as_ref());
     if !record.kind.is_some_and(Kind::is_gated) {
         return Vec::new();
@@ -204,7 +204,7 @@ pub fn obstacles(artifact: &Artifact, case: &Case) -> Vec<Obstacle> {
     if case.lacks_evidence() {
         let mut message = String::from("no evidence with a verdict is linked to it");
         let mut fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
-        if case.backing == Backing::EvidenceOrApproval {
+        if case.backing == GateRequirement::EvidenceOrApproval {
             message += ", and no colleague has approved this text";
             fix = prose("add evidence (`").then(fix).prose("`), or: ").then(ask_for_review(record));
         }

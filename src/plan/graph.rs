@@ -9,7 +9,7 @@ use super::Catalog;
 use super::hierarchy::{containers_named, own_waits};
 use crate::model::hint::step;
 use crate::model::text::joined;
-use crate::model::{Code, Error, Id, Link, Record, Relation, Result};
+use crate::model::{Error, ErrorCode, Id, Link, Record, Relation, Result};
 
 fn dependencies(record: &Record) -> impl Iterator<Item = &Id> {
     record.links.iter().filter(|link| link.relation.is_blocking()).map(|link| &link.target)
@@ -126,9 +126,8 @@ pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
     }) {
         let message =
             format!("{id} cannot be inside {container}, since it would then contain itself");
-        return Err(
-            Error::new(Code::Cycle, message, step("tree").on(id)).with("path", [id, container, id])
-        );
+        return Err(Error::new(ErrorCode::Cycle, message, step("tree").on(id))
+            .with("path", [id, container, id]));
     }
     // Nothing waits for what is accepted or retired, so no circle runs through that.
     let can_be_waited_for = |at: &usize| {
@@ -147,7 +146,7 @@ pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
     let Some(mut cycle) = circle else { return Ok(()) };
     cycle.insert(0, id.clone());
     let message = format!("that would make work wait for itself: {}", joined(&cycle, " → "));
-    Err(Error::new(Code::Cycle, message, step("blocked").on(id)).with("path", cycle))
+    Err(Error::new(ErrorCode::Cycle, message, step("blocked").on(id)).with("path", cycle))
 }
 
 /// Refuses a new dependency of `source` on `target` if it would close a circle.
@@ -156,7 +155,7 @@ pub fn check_acyclic(catalog: &Catalog, source: &Id, target: &Id) -> Result<()> 
     cycle.insert(0, source.clone());
     let message = format!("that link would make a blocking cycle: {}", joined(&cycle, " → "));
     let fix = step("link").on(source).on(target).with("relation", "informs");
-    Err(Error::new(Code::Cycle, message, fix).with("path", cycle))
+    Err(Error::new(ErrorCode::Cycle, message, fix).with("path", cycle))
 }
 
 pub struct Order {

@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::gate::approvers_in_force;
 use super::hierarchy::containers_named;
 use super::ledger_view::LedgerView;
-use super::{Catalog, Summary, graph, score, similar_titles};
+use super::{ArtifactSummary, Catalog, graph, score, similar_titles};
 use crate::model::hint::{Hint, step};
-use crate::model::settings::Backing;
+use crate::model::settings::GateRequirement;
 use crate::model::text::{joined, shorten};
 use crate::model::{Id, Kind, Settings, Status, Time};
 
@@ -16,7 +16,7 @@ const AT_RISK_BELOW: f64 = 0.3;
 /// Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Signal {
+pub enum HealthSignal {
     BrokenFile,
     UnreadableClaim,
     UnrecordedEdit,
@@ -35,7 +35,7 @@ pub enum Signal {
     Orphan,
 }
 
-impl Signal {
+impl HealthSignal {
     pub fn noun(self) -> &'static str {
         match self {
             Self::BrokenFile => "broken file",
@@ -72,8 +72,8 @@ impl Signal {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    pub signal: Signal,
+pub struct HealthFinding {
+    pub signal: HealthSignal,
     /// An artifact's ID, or the path of a broken file.
     pub id: String,
     pub title: String,
@@ -81,10 +81,10 @@ pub struct Finding {
     pub next_action: Hint,
 }
 
-impl Finding {
+impl HealthFinding {
     pub fn about(
-        summary: &Summary,
-        signal: Signal,
+        summary: &ArtifactSummary,
+        signal: HealthSignal,
         issue: impl Into<String>,
         next_action: Hint,
     ) -> Self {
@@ -106,10 +106,10 @@ pub struct Duplicate {
 /// Stubs, and decisions in force that have no evidence although the team asks for it.
 pub fn blind_spot(
     catalog: &Catalog,
-    summary: &Summary,
+    summary: &ArtifactSummary,
     ledger: &dyn LedgerView,
     settings: &Settings,
-) -> Option<Finding> {
+) -> Option<HealthFinding> {
     let (id, record) = (summary.id(), &summary.record);
     let is_approved = || {
         let has_verdicts = ledger.verdicts(id).is_ok_and(|given| !given.is_empty());
@@ -126,17 +126,17 @@ pub fn blind_spot(
         && record.status.is_in_force()
         && record.kind.is_some_and(Kind::is_decision)
         && catalog.evidence(record).next().is_none()
-        && !(settings.backing(false) == Backing::EvidenceOrApproval && is_approved())
+        && !(settings.backing(false) == GateRequirement::EvidenceOrApproval && is_approved())
     {
         let fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
         (format!("{} with no evidence", record.status), fix)
     } else {
         return None;
     };
-    Some(Finding::about(summary, Signal::BlindSpot, issue, fix))
+    Some(HealthFinding::about(summary, HealthSignal::BlindSpot, issue, fix))
 }
 
-pub fn orphan(catalog: &Catalog, summary: &Summary) -> Option<Finding> {
+pub fn orphan(catalog: &Catalog, summary: &ArtifactSummary) -> Option<HealthFinding> {
     let (id, record) = (summary.id(), &summary.record);
     let alone = record.links.is_empty()
         && !record.is(Kind::Task)
@@ -146,45 +146,45 @@ pub fn orphan(catalog: &Catalog, summary: &Summary) -> Option<Finding> {
         && catalog.position(id).is_none_or(|at| catalog.family().parts(at).is_empty())
         && catalog.incoming(id).next().is_none();
     (alone && record.kind.is_some() && !record.status.is_terminal()).then(|| {
-        Finding::about(
+        HealthFinding::about(
             summary,
-            Signal::Orphan,
+            HealthSignal::Orphan,
             "linked to nothing",
             step("link").on(id).on("<target>"),
         )
     })
 }
 
-fn held(summary: &Summary) -> Option<Finding> {
+fn held(summary: &ArtifactSummary) -> Option<HealthFinding> {
     let hold = summary.record.work().hold.as_ref().filter(|_| summary.record.blocks())?;
     let issue = format!("held by {} since {}: {}", hold.by, hold.at, shorten(&hold.reason, 200));
-    Some(Finding::about(summary, Signal::Held, issue, step("context").on(summary.id())))
+    Some(HealthFinding::about(summary, HealthSignal::Held, issue, step("context").on(summary.id())))
 }
 
-fn at_risk(catalog: &Catalog, summary: &Summary, now: Time) -> Option<Finding> {
+fn at_risk(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<HealthFinding> {
     if !summary.record.kind.is_some_and(Kind::is_decision) || summary.record.status.is_terminal() {
         return None;
     }
     let items = score::items(catalog, summary, now);
     let weakest = score::weakest(&items).filter(|item| item.score < AT_RISK_BELOW)?;
     let issue = format!("{} scores {}", weakest.id, weakest.score);
-    Some(Finding::about(summary, Signal::AtRisk, issue, step("score").on(summary.id())))
+    Some(HealthFinding::about(summary, HealthSignal::AtRisk, issue, step("score").on(summary.id())))
 }
 
 /// Past its `valid_until`, or marked stale, and not yet retired.
-pub fn is_stale(summary: &Summary, now: Time) -> bool {
+pub fn is_stale(summary: &ArtifactSummary, now: Time) -> bool {
     let record = &summary.record;
     record.status == Status::Stale || (record.is_expired(now) && !record.status.is_terminal())
 }
 
-pub fn expired(summary: &Summary, now: Time) -> Option<Finding> {
+pub fn expired(summary: &ArtifactSummary, now: Time) -> Option<HealthFinding> {
     is_stale(summary, now).then(|| {
         let issue = match summary.record.valid_until.filter(|_| summary.record.is_expired(now)) {
             Some(day) => format!("expired after {day}"),
             None => "marked stale".into(),
         };
         let fix = step("renew").on(summary.id()).with("reason", "<why>").with("until", "<date>");
-        Finding::about(summary, Signal::Expired, issue, fix)
+        HealthFinding::about(summary, HealthSignal::Expired, issue, fix)
     })
 }
 
@@ -193,7 +193,7 @@ pub fn examine(
     ledger: &dyn LedgerView,
     settings: &Settings,
     now: Time,
-) -> (Vec<Finding>, Vec<Duplicate>) {
+) -> (Vec<HealthFinding>, Vec<Duplicate>) {
     let mut findings = Vec::new();
     for summary in catalog.all() {
         findings.extend(blind_spot(catalog, summary, ledger, settings));
@@ -203,11 +203,16 @@ pub fn examine(
         findings.extend(held(summary));
         findings.extend(summary.is_amended.then(|| {
             let see = step("diff").on(summary.id()).flag("since-accepted");
-            Finding::about(summary, Signal::Amended, "changed since it was accepted", see)
+            HealthFinding::about(
+                summary,
+                HealthSignal::Amended,
+                "changed since it was accepted",
+                see,
+            )
         }));
     }
-    findings.extend(catalog.broken.iter().map(|broken| Finding {
-        signal: Signal::BrokenFile,
+    findings.extend(catalog.broken.iter().map(|broken| HealthFinding {
+        signal: HealthSignal::BrokenFile,
         id: broken.path.clone(),
         title: String::new(),
         issue: broken.reason.clone(),
@@ -216,10 +221,10 @@ pub fn examine(
     findings.extend(graph::order(catalog).cycles.iter().filter_map(|cycle| {
         let issue = format!("blocking cycle: {}", joined(cycle, " → "));
         let fix = step("unlink").on(cycle.first()?).on(cycle.get(1)?);
-        Some(Finding::about(catalog.get(cycle.first()?)?, Signal::Cycle, issue, fix))
+        Some(HealthFinding::about(catalog.get(cycle.first()?)?, HealthSignal::Cycle, issue, fix))
     }));
 
-    let current: Vec<&Summary> = catalog
+    let current: Vec<&ArtifactSummary> = catalog
         .all()
         .iter()
         .filter(|s| !s.record.status.is_terminal() && !s.record.is(Kind::Task))
@@ -238,7 +243,7 @@ pub fn examine(
         let fix = step("deprecate")
             .on(second.id())
             .with("reason", format!("duplicate of {}", first.id()));
-        findings.push(Finding::about(second, Signal::Duplicate, issue, fix));
+        findings.push(HealthFinding::about(second, HealthSignal::Duplicate, issue, fix));
         duplicates.push(Duplicate {
             id_a: first.id().clone(),
             id_b: second.id().clone(),

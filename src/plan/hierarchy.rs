@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::model::{Id, Kind, Link, Record, Relation};
 
 /// By position in a catalog.
-pub struct Family {
+pub struct Hierarchy {
     containers: Vec<Vec<usize>>,
     parts: Vec<Vec<usize>>,
     /// Like `containers`, but past those that have nothing for their parts to inherit.
@@ -27,7 +27,7 @@ pub fn containers_named(record: &Record) -> impl Iterator<Item = &Id> {
     record.part_of.iter().chain(&record.parent_epic).chain(linked.map(|link| &link.target))
 }
 
-impl Family {
+impl Hierarchy {
     pub fn of(records: &[&Record], position: impl Fn(&Id) -> Option<usize>) -> Self {
         let mut containers = vec![Vec::new(); records.len()];
         let mut parts = containers.clone();

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::approval::{self, Verdicts};
-use super::catalog::{Catalog, Summary};
+use super::catalog::{ArtifactSummary, Catalog};
 use super::discussion::{Notice, ThreadSummary};
-use super::gate::{self, Case};
-use super::landing::{Wait, Waits};
+use super::gate::{self, GateFacts};
+use super::landing::{WaitReason, Waits};
 use super::ledger_view::LedgerView;
 use super::stop::Stop;
 use super::text_digests;
@@ -86,7 +86,7 @@ impl Inbox<'_> {
         self.me.means(name.as_str()) || name.means(self.me.as_str())
     }
 
-    fn has_written(&self, summary: &Summary) -> bool {
+    fn has_written(&self, summary: &ArtifactSummary) -> bool {
         summary
             .record
             .author
@@ -95,14 +95,14 @@ impl Inbox<'_> {
             .any(|name| self.me.means(name))
     }
 
-    fn is_asked(&self, summary: &Summary) -> bool {
+    fn is_asked(&self, summary: &ArtifactSummary) -> bool {
         summary.record.work().open_asks().any(|ask| self.is_me(&ask.of))
     }
 
     fn add(
         &mut self,
         need: Need,
-        summary: &Summary,
+        summary: &ArtifactSummary,
         (from, since): (&Agent, Time),
         what: impl Into<String>,
         next_action: Hint,
@@ -156,7 +156,7 @@ impl Inbox<'_> {
         });
     }
 
-    fn look_at_work(&mut self, summary: &Summary) {
+    fn look_at_work(&mut self, summary: &ArtifactSummary) {
         let (id, work) = (summary.id(), summary.record.work());
         if let Some(ask) = work.open_asks().find(|ask| self.is_me(&ask.of)) {
             let next = self.verdict_after(step("get").on(id), id);
@@ -202,14 +202,16 @@ impl Inbox<'_> {
 
     /// Adds a submission that may not land, for the task's author, its submitter, and whoever
     /// changed its text.
-    fn look_at_wait(&mut self, summary: &Summary, wait: &Wait) {
+    fn look_at_wait(&mut self, summary: &ArtifactSummary, wait: &WaitReason) {
         let Some(work) = summary.record.in_review() else { return };
         let is_mine = self.has_written(summary)
             || std::iter::once(&work.by).chain(&work.person).any(|name| self.is_me(name));
         let needs_me = match wait {
             // These are in someone else's hands.
-            Wait::NoCode | Wait::Reclaimed(_) | Wait::Stopped(Stop::ReviewAsked(_)) => false,
-            Wait::TextChanged(editor) => is_mine || self.is_me(editor),
+            WaitReason::NoCode
+            | WaitReason::Reclaimed(_)
+            | WaitReason::Stopped(Stop::ReviewAsked(_)) => false,
+            WaitReason::TextChanged(editor) => is_mine || self.is_me(editor),
             _ => is_mine,
         };
         if needs_me {
@@ -224,7 +226,7 @@ impl Inbox<'_> {
         }
     }
 
-    fn look_at_comments(&mut self, summary: &Summary, thread: &ThreadSummary) {
+    fn look_at_comments(&mut self, summary: &ArtifactSummary, thread: &ThreadSummary) {
         for open in &thread.open {
             let (need, verb) = match open {
                 _ if self.is_me(&open.last_by) => continue,
@@ -253,7 +255,11 @@ impl Inbox<'_> {
         }
     }
 
-    fn look_at_verdicts(&mut self, summary: &Summary, thread: &ThreadSummary) -> Result<()> {
+    fn look_at_verdicts(
+        &mut self,
+        summary: &ArtifactSummary,
+        thread: &ThreadSummary,
+    ) -> Result<()> {
         let (id, record) = (summary.id(), &summary.record);
         let is_undecided =
             summary.is_amended || (record.status == Status::Draft && !record.is(Kind::Task));
@@ -283,8 +289,11 @@ impl Inbox<'_> {
             }
         }
         if may_accept && record.work().open_asks().next().is_none() {
-            let case =
-                Case::of(&artifact, self.ledger, self.catalog.evidence(record).next().is_some())?;
+            let case = GateFacts::of(
+                &artifact,
+                self.ledger,
+                self.catalog.evidence(record).next().is_some(),
+            )?;
             let approval =
                 latest.iter().rfind(|said| case.verdicts.approved_by.contains(said.giver()));
             if let Some(approval) = approval {

@@ -49,4 +49,4 @@ pub mod validate;
 pub mod word_diff;
 pub mod work_state;
 
-pub use self::catalog::{Broken, Catalog, Summary};
+pub use self::catalog::{ArtifactSummary, BrokenFile, Catalog};

@@ -6,27 +6,27 @@ use crate::model::CommitId;
 
 /// A commit's place in the code's history.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Node {
+pub struct CommitNode {
     pub id: CommitId,
     pub parents: Vec<CommitId>,
 }
 
 /// The commits that are a submission's own. Landing applies these and nothing else.
 #[derive(Clone, Debug)]
-pub struct Change {
+pub struct OwnCommits {
     /// The commit that was submitted.
     pub commit: CommitId,
     /// The submission's own commits, each after its parents.
-    pub own: Vec<Node>,
+    pub own: Vec<CommitNode>,
     /// The commits that it starts from: parents of its own commits that contain none of those.
     pub bases: Vec<CommitId>,
     /// Whether someone else's commit lies between its own, so that no one diff describes it.
     pub is_interleaved: bool,
 }
 
-impl Change {
+impl OwnCommits {
     /// Picks the change out of `range`, which has the ancestors of `commit`, each after its parents.
-    pub fn new(commit: CommitId, range: &[Node], is_own: impl Fn(CommitId) -> bool) -> Self {
+    pub fn new(commit: CommitId, range: &[CommitNode], is_own: impl Fn(CommitId) -> bool) -> Self {
         let mut change = Self { commit, own: Vec::new(), bases: Vec::new(), is_interleaved: false };
         let mut contain_own = HashSet::new();
         for node in range {
@@ -82,10 +82,10 @@ mod tests {
             ("A", "A", "", false),
         ] {
             let ids = |letters: &str| Vec::from_iter(letters.chars().map(id));
-            let node = |word: &str| Node { id: ids(word)[0], parents: ids(&word[1..]) };
+            let node = |word: &str| CommitNode { id: ids(word)[0], parents: ids(&word[1..]) };
             let range = Vec::from_iter(history.split(' ').map(node));
             let tip = range[range.len() - 1].id;
-            let change = Change::new(tip, &range, |commit| ids("AB").contains(&commit));
+            let change = OwnCommits::new(tip, &range, |commit| ids("AB").contains(&commit));
             assert_eq!(Vec::from_iter(change.own_ids()), ids(own), "{history}");
             assert_eq!(change.bases, ids(bases), "{history}");
             assert_eq!(change.is_interleaved, is_interleaved, "{history}");

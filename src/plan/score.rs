@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::evidence::{Bearing, rounded};
-use super::{Catalog, Summary, graph};
+use super::{ArtifactSummary, Catalog, graph};
 use crate::model::{Id, Kind, Link, Relation, Time};
 
 #[derive(Debug, Serialize)]
@@ -28,7 +28,7 @@ pub struct Score {
     pub weakest_link: Option<Id>,
 }
 
-pub fn items(catalog: &Catalog, summary: &Summary, now: Time) -> Vec<Item> {
+pub fn items(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Vec<Item> {
     let itself = summary.evidence.map(|fields| (summary, fields));
     (catalog.evidence(&summary.record).chain(itself))
         .map(|(evidence, fields)| {
@@ -87,21 +87,21 @@ fn penalty(link: &Link) -> Option<f64> {
     }
 }
 
-fn counts(dependency: &Summary) -> bool {
+fn counts(dependency: &ArtifactSummary) -> bool {
     dependency.record.status.is_in_force() && !dependency.record.is(Kind::Evidence)
 }
 
 /// None for what has no evidence, and needs none.
-fn own_score(catalog: &Catalog, summary: &Summary, now: Time) -> Option<f64> {
+fn own_score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<f64> {
     let needs_evidence = summary.record.kind.is_some_and(Kind::is_gated);
     weakest(&items(catalog, summary, now)).map(|item| item.score).or(needs_evidence.then_some(0.0))
 }
 
-pub fn score(catalog: &Catalog, summary: &Summary, now: Time) -> Score {
+pub fn score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
     score_with(&Runs::default(), catalog, summary, now)
 }
 
-pub fn score_with(runs: &Runs, catalog: &Catalog, summary: &Summary, now: Time) -> Score {
+pub fn score_with(runs: &Runs, catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
     let evidence = items(catalog, summary, now);
     let own = weakest(&evidence).map_or(0.0, |item| item.score);
     let mut visited = HashSet::from([summary.id()]);

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Summary;
+use super::ArtifactSummary;
 use super::evidence::rounded;
 use crate::model::text::{quoted, words};
-use crate::model::{Artifact, Id, Kind, Record, Status, Word};
+use crate::model::{Artifact, Id, Kind, MaybeKnown, Record, Status};
 
 const THRESHOLD: f64 = 0.7;
 
@@ -37,7 +37,7 @@ pub struct Similar {
     id: Id,
     title: String,
     similarity: f64,
-    status: Word<Status>,
+    status: MaybeKnown<Status>,
     pub message: String,
 }
 
@@ -46,7 +46,7 @@ pub struct Similar {
 pub struct Titled {
     id: Id,
     title: String,
-    status: Word<Status>,
+    status: MaybeKnown<Status>,
     /// A task that is over, which may well come up again.
     may_recur: bool,
 }
@@ -81,7 +81,9 @@ pub fn to_title(title: &str, candidates: Vec<Titled>) -> Vec<Similar> {
 ///
 /// Two sets this similar must share one of their rarest few tokens, so only those are indexed,
 /// and most pairs are never compared.
-pub fn pairs<'a>(summaries: &[&'a Summary]) -> Vec<(&'a Summary, &'a Summary, f64)> {
+pub fn pairs<'a>(
+    summaries: &[&'a ArtifactSummary],
+) -> Vec<(&'a ArtifactSummary, &'a ArtifactSummary, f64)> {
     let titles: Vec<String> = summaries.iter().map(|s| s.record.title.to_lowercase()).collect();
     let sets: Vec<Vec<&str>> = titles.iter().map(|title| tokens(title)).collect();
     let mut seen: HashMap<&str, (usize, usize)> = HashMap::new();

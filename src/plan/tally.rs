@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::work_state::Standing;
-use super::{Catalog, Summary};
-use crate::model::Word;
+use super::work_state::WorkState;
+use super::{ArtifactSummary, Catalog};
+use crate::model::MaybeKnown;
 
 /// Counts by one key, which JSON has as `[{key: name, "count": n}]`.
 pub struct Tally {
@@ -18,7 +18,7 @@ impl Tally {
     pub fn of<'c>(
         catalog: &'c Catalog,
         key: &'static str,
-        name: impl Fn(&'c Summary) -> &'c str,
+        name: impl Fn(&'c ArtifactSummary) -> &'c str,
     ) -> Self {
         Self::counting(key, catalog.all().iter().map(name))
     }
@@ -31,7 +31,7 @@ impl Tally {
         Self { key, counts }
     }
 
-    pub fn by_state(standings: &[Option<Standing>]) -> Self {
+    pub fn by_state(standings: &[Option<WorkState>]) -> Self {
         Self::counting("state", standings.iter().flatten().map(|standing| standing.state().name()))
     }
 
@@ -41,8 +41,8 @@ impl Tally {
 
     pub fn by_status(catalog: &Catalog) -> Self {
         Self::of(catalog, "status", |summary| match &summary.record.status {
-            Word::Known(status) => status.name(),
-            Word::Unknown(name) => name,
+            MaybeKnown::Known(status) => status.name(),
+            MaybeKnown::Unknown(name) => name,
         })
     }
 }

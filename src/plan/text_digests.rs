@@ -5,16 +5,16 @@ use sha2::{Digest, Sha256};
 
 use super::outline::Outline;
 use crate::model::thread::Comment;
-use crate::model::{Artifact, Code, CommitId, Error, Kind, Result};
+use crate::model::{Artifact, CommitId, Error, ErrorCode, Kind, Result};
 
 /// All that an approval covers.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Reading {
+pub struct TextDigests {
     text: String,
     pub commit: Option<CommitId>,
 }
 
-impl Reading {
+impl TextDigests {
     pub fn of(artifact: &Artifact) -> Self {
         let commit = artifact.record().in_review().and_then(|review| review.commit);
         Self { text: text_digest(artifact), commit }
@@ -31,7 +31,7 @@ impl Reading {
             _ => format!("{id} has changed"),
         };
         let message = format!("{what} since you last read it, so {outcome}");
-        Err(Error::new(Code::Conflict, message, "").with("id", id))
+        Err(Error::new(ErrorCode::Conflict, message, "").with("id", id))
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::rules::FileChange;
-use crate::model::layout::Place;
+use crate::model::layout::LedgerPath;
 use crate::model::text::{joined, shorten};
 use crate::model::thread::Thread;
-use crate::model::{Action, Agent, Artifact, Claim, Event, Id, Note, Slot, Time, Word};
+use crate::model::{Action, Agent, Artifact, Claim, Event, Id, MaybeKnown, Note, Slot, Time};
 
 keywords! {
     /// What only shows when commits are read together with the clock.
@@ -73,7 +73,7 @@ impl std::fmt::Display for EntryKind {
 as_text!(EntryKind);
 
 /// A ledger commit, as far as history needs it.
-pub struct Revision {
+pub struct LedgerCommit {
     pub hash: String,
     pub time: Time,
     pub author: String,
@@ -83,7 +83,7 @@ pub struct Revision {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Entry {
+pub struct LogEntry {
     pub timestamp: Time,
     pub action: EntryKind,
     pub artifact_id: Option<Id>,
@@ -115,7 +115,7 @@ pub struct Entry {
     pub patch: Option<String>,
 }
 
-impl Entry {
+impl LogEntry {
     fn bare(timestamp: Time, action: EntryKind, agent: Agent, summary: String) -> Self {
         Self {
             timestamp,
@@ -188,11 +188,11 @@ impl Entry {
 /// Turns commits, newest first, into entries, newest first. No commit records an expiry: it shows
 /// as a lapsed claim file, at the tip or in the commit that replaces it, and waits here for its
 /// turn.
-pub struct Narrator {
+pub struct TimelineBuilder {
     expiries: BTreeMap<(Time, Id), Claim>,
 }
 
-impl Narrator {
+impl TimelineBuilder {
     pub fn new<'a>(at_tip: impl Iterator<Item = &'a Slot>) -> Self {
         let mut narrator = Self { expiries: BTreeMap::new() };
         for slot in at_tip {
@@ -209,26 +209,26 @@ impl Narrator {
         }
     }
 
-    pub fn expiries_after(&mut self, time: Time) -> Vec<Entry> {
+    pub fn expiries_after(&mut self, time: Time) -> Vec<LogEntry> {
         let mut entries = Vec::new();
         while let Some(due) = self.expiries.last_entry().filter(|due| due.key().0 > time) {
             let claim = due.remove();
             let (action, summary) =
                 (EntryKind::Inferred(Inferred::Expire), "the claim ran out".into());
-            let entry = Entry::bare(claim.expires_at, action, claim.agent_id.clone(), summary);
-            entries.push(Entry { artifact_id: Some(claim.id.clone()), ..entry.about(&claim) });
+            let entry = LogEntry::bare(claim.expires_at, action, claim.agent_id.clone(), summary);
+            entries.push(LogEntry { artifact_id: Some(claim.id.clone()), ..entry.about(&claim) });
         }
         entries
     }
 
-    pub fn narrate(&mut self, revision: &Revision, changes: &[FileChange]) -> Vec<Entry> {
+    pub fn narrate(&mut self, revision: &LedgerCommit, changes: &[FileChange]) -> Vec<LogEntry> {
         let mut entries = self.expiries_after(revision.time);
         let mut claims: HashMap<Id, (Slot, Slot)> = HashMap::new();
         let mut files: Vec<(&str, &FileChange)> = Vec::new();
         let mut said: HashMap<Id, Note> = HashMap::new();
         for change in changes {
-            match Place::of(&change.path) {
-                Some(Place::Claim(id)) => {
+            match LedgerPath::of(&change.path) {
+                Some(LedgerPath::Claim(id)) => {
                     let read = |bytes: &Option<Vec<u8>>| {
                         bytes.as_ref().map_or(Slot::Empty, |b| Slot::read(&id, b, revision.time))
                     };
@@ -236,8 +236,10 @@ impl Narrator {
                     self.notice(&slots.0);
                     claims.insert(id, slots);
                 }
-                Some(Place::Thread(id)) => said.extend(last_words(change).map(|note| (id, note))),
-                Some(Place::Artifact { name, .. }) => files.push((name, change)),
+                Some(LedgerPath::Thread(id)) => {
+                    said.extend(last_words(change).map(|note| (id, note)))
+                }
+                Some(LedgerPath::Artifact { name, .. }) => files.push((name, change)),
                 _ => {}
             }
         }
@@ -250,21 +252,21 @@ impl Narrator {
             let (action, author) =
                 (EntryKind::Inferred(Inferred::Foreign), Agent::from_prose(&revision.author));
             let summary = format!("not written by forgeplan: {}", revision.subject);
-            let entry = Entry {
+            let entry = LogEntry {
                 commit_hash: Some(revision.hash.clone()),
-                ..Entry::bare(revision.time, action, author, summary)
+                ..LogEntry::bare(revision.time, action, author, summary)
             };
             entries.extend(for_each_id(&entry, &ids));
             return entries;
         };
         let action = match &event.action {
-            Word::Known(Action::Merge) if event.check.is_some() => {
+            MaybeKnown::Known(Action::Merge) if event.check.is_some() => {
                 EntryKind::Inferred(Inferred::Land)
             }
-            Word::Known(action) => EntryKind::Did(*action),
-            Word::Unknown(name) => EntryKind::Newer(name.clone()),
+            MaybeKnown::Known(action) => EntryKind::Did(*action),
+            MaybeKnown::Unknown(name) => EntryKind::Newer(name.clone()),
         };
-        let common = Entry {
+        let common = LogEntry {
             actor: event.actor.clone(),
             carrier: event.carrier.clone(),
             forced: event.forced,
@@ -273,7 +275,7 @@ impl Narrator {
             sequence: Some(event.sequence),
             operation: Some(event.operation.clone()),
             commit_hash: Some(revision.hash.clone()),
-            ..Entry::bare(revision.time, action, event.agent.name.clone(), event.subject.clone())
+            ..LogEntry::bare(revision.time, action, event.agent.name.clone(), event.subject.clone())
         };
         for mut entry in for_each_id(&common, &event.ids) {
             entry.note = entry.artifact_id.as_ref().and_then(|id| said.remove(id));
@@ -313,16 +315,17 @@ fn last_words(change: &FileChange) -> Option<Note> {
     shorten(&comment.text, 1000).parse().ok().filter(|_| !comment.text.is_empty())
 }
 
-fn for_each_id(entry: &Entry, ids: &[Id]) -> Vec<Entry> {
+fn for_each_id(entry: &LogEntry, ids: &[Id]) -> Vec<LogEntry> {
     match ids {
         [] => vec![entry.clone()],
-        _ => {
-            ids.iter().map(|id| Entry { artifact_id: Some(id.clone()), ..entry.clone() }).collect()
-        }
+        _ => ids
+            .iter()
+            .map(|id| LogEntry { artifact_id: Some(id.clone()), ..entry.clone() })
+            .collect(),
     }
 }
 
-fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> Entry {
+fn claim_entry(mut entry: LogEntry, event: &Event, before: &Slot, after: &Slot) -> LogEntry {
     use EntryKind::Did;
     let Slot::Live(claim) = after else {
         entry.token = before.live().map(|held| held.token);
@@ -331,7 +334,9 @@ fn claim_entry(mut entry: Entry, event: &Event, before: &Slot, after: &Slot) -> 
             Some(Action::Submit) => "submitted for review",
             Some(Action::Fail) => "failed",
             Some(Action::Hold) => "put on hold",
-            Some(Action::Merge) => return Entry { summary: "finished by a merge".into(), ..entry },
+            Some(Action::Merge) => {
+                return LogEntry { summary: "finished by a merge".into(), ..entry };
+            }
             _ => "released",
         }
         .into();

@@ -11,13 +11,13 @@ pub fn priority(catalog: &Catalog, at: usize) -> Priority {
 }
 
 /// Who waits for whom among unfinished work, by position in a catalog.
-pub struct Waiting<'a> {
+pub struct WaitGraph<'a> {
     catalog: &'a Catalog,
     targets: Vec<Vec<usize>>,
     sources: Vec<Vec<usize>>,
 }
 
-impl<'a> Waiting<'a> {
+impl<'a> WaitGraph<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
         let mut targets = vec![Vec::new(); catalog.all().len()];
         let mut sources = targets.clone();

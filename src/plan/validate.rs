@@ -12,7 +12,7 @@ use crate::model::text::words;
 use crate::model::{Artifact, Id, Kind, Record};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct ValidationFinding {
     pub rule_id: &'static str,
     pub severity: Severity,
     pub message: String,
@@ -27,7 +27,7 @@ pub fn validate(
     artifact: &Artifact,
     template: Option<&Template>,
     neighbours: &[&Id],
-) -> Vec<Finding> {
+) -> Vec<ValidationFinding> {
     let mut check =
         Check { artifact, template, outline: &Outline::of(artifact.body()), findings: Vec::new() };
     check.header();
@@ -89,7 +89,7 @@ struct Check<'a> {
     template: Option<&'a Template>,
     artifact: &'a Artifact,
     outline: &'a Outline,
-    findings: Vec<Finding>,
+    findings: Vec<ValidationFinding>,
 }
 
 impl Check<'_> {
@@ -99,12 +99,19 @@ impl Check<'_> {
 
     fn should(&mut self, rule_id: &'static str, index_in_body: usize, message: String, fix: Hint) {
         let (severity, line) = (Severity::Should, self.line(index_in_body));
-        self.findings.push(Finding { rule_id, severity, message, section: None, line, fix });
+        self.findings.push(ValidationFinding {
+            rule_id,
+            severity,
+            message,
+            section: None,
+            line,
+            fix,
+        });
     }
 
     fn header(&mut self) {
         if self.artifact.text("status").is_none() {
-            self.findings.push(Finding {
+            self.findings.push(ValidationFinding {
                 rule_id: "meta-status",
                 severity: Severity::Must,
                 message: "the header has no status".into(),
@@ -152,7 +159,7 @@ impl Check<'_> {
         let end = self.outline.lines.len().saturating_sub(1);
         let (heading, index) =
             found.map_or((wanted, end), |section| (section.title.trim(), section.index));
-        self.findings.push(Finding {
+        self.findings.push(ValidationFinding {
             rule_id,
             severity,
             message: format!("the {wanted} section {fault}"),

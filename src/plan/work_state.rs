@@ -5,13 +5,13 @@ use std::fmt;
 
 use super::overlap::{Overlaps, Threshold};
 use super::stop::Stop;
-use super::{Catalog, Summary, graph};
+use super::{ArtifactSummary, Catalog, graph};
 use crate::model::text::{one_line, sample, shorten};
 use crate::model::work::State;
 use crate::model::{Agent, Id, Kind, Slot, Status};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum WorkState {
     Finished,
     Claimed(Agent),
     /// Its claim cannot be read, and so cannot be taken for free.
@@ -46,7 +46,7 @@ pub enum Standing {
     Ready,
 }
 
-impl Standing {
+impl WorkState {
     pub fn state(&self) -> State {
         match self {
             Self::Finished => State::Done,
@@ -66,7 +66,7 @@ impl Standing {
     }
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for WorkState {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let short = |text: &str| shorten(&one_line(text), 200);
         match self {
@@ -96,7 +96,7 @@ impl fmt::Display for Standing {
 }
 
 /// The paths that a claim covers: those that it reserves, and those that its artifact lists.
-pub fn covered_by(slot: &Slot, summary: Option<&Summary>) -> Vec<String> {
+pub fn covered_by(slot: &Slot, summary: Option<&ArtifactSummary>) -> Vec<String> {
     let reserved = slot.live().into_iter().flat_map(|claim| &claim.files);
     reserved.chain(summary.into_iter().flat_map(|summary| &summary.files)).cloned().collect()
 }
@@ -124,7 +124,7 @@ pub fn progress(catalog: &Catalog, at: usize) -> (usize, usize) {
 }
 
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub struct StateRules {
     pub threshold: Threshold,
     /// Whether an epic with no parts is work like any other.
     pub takes_epics: bool,
@@ -132,18 +132,18 @@ pub struct Rules {
     pub takes_adrs: bool,
 }
 
-impl Default for Rules {
+impl Default for StateRules {
     fn default() -> Self {
         Self { threshold: Threshold::ANY, takes_epics: false, takes_adrs: false }
     }
 }
 
 /// The standing of each artifact in the catalog that has a state.
-pub fn of_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<Standing>> {
+pub fn of_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<WorkState>> {
     let chosen: Vec<usize> =
         (0..catalog.all().len()).filter(|at| has_state(catalog, *at)).collect();
     let mut all = vec![None; catalog.all().len()];
-    for (at, standing) in chosen.iter().zip(of(catalog, claims, &chosen, Rules::default())) {
+    for (at, standing) in chosen.iter().zip(of(catalog, claims, &chosen, StateRules::default())) {
         all[*at] = Some(standing);
     }
     all
@@ -154,9 +154,9 @@ pub fn of(
     catalog: &Catalog,
     claims: &BTreeMap<Id, Slot>,
     chosen: &[usize],
-    rules: Rules,
-) -> Vec<Standing> {
-    let mut standings: Vec<Standing> =
+    rules: StateRules,
+) -> Vec<WorkState> {
+    let mut standings: Vec<WorkState> =
         chosen.iter().map(|at| apart_from_files(catalog, claims, *at, rules)).collect();
     let mut covers: Vec<(&Id, Vec<String>)> = (claims.iter().filter(|(_, slot)| !slot.is_free()))
         .map(|(id, slot)| (id, covered_by(slot, catalog.get(id))))
@@ -170,7 +170,7 @@ pub fn of(
         return standings;
     }
     let ready: Vec<usize> =
-        (0..chosen.len()).filter(|index| standings[*index] == Standing::Ready).collect();
+        (0..chosen.len()).filter(|index| standings[*index] == WorkState::Ready).collect();
     let files = ready.iter().map(|index| &catalog.all()[chosen[*index]].files[..]);
     let overlaps = Overlaps::new(covers.iter().map(|(_, files)| &files[..]).chain(files));
     let mut under_claim = overlaps.group();
@@ -186,7 +186,7 @@ pub fn of(
         if let Some(cover) = under_claim.conflict_among(list, rules.threshold, is_outside) {
             let by = covers[cover].0.clone();
             standings[index] =
-                if cover < claimed { Standing::Covered(by) } else { Standing::Behind(by) };
+                if cover < claimed { WorkState::Covered(by) } else { WorkState::Behind(by) };
         }
     }
     standings
@@ -196,40 +196,42 @@ fn apart_from_files(
     catalog: &Catalog,
     claims: &BTreeMap<Id, Slot>,
     at: usize,
-    rules: Rules,
-) -> Standing {
+    rules: StateRules,
+) -> WorkState {
     let record = &catalog.all()[at].record;
     match claims.get(&record.id) {
-        _ if catalog.family().is_done(at) => return Standing::Finished,
-        Some(Slot::Live(claim)) => return Standing::Claimed(claim.agent_id.clone()),
-        Some(Slot::Unreadable(_)) => return Standing::Unreadable,
+        _ if catalog.family().is_done(at) => return WorkState::Finished,
+        Some(Slot::Live(claim)) => return WorkState::Claimed(claim.agent_id.clone()),
+        Some(Slot::Unreadable(_)) => return WorkState::Unreadable,
         _ => {}
     }
     match (&record.work().review, &record.work().hold) {
-        (Some(_), Some(hold)) => return Standing::Held { reason: hold.reason.clone(), with: None },
-        (Some(review), None) => return Standing::InReview(review.by.clone()),
+        (Some(_), Some(hold)) => {
+            return WorkState::Held { reason: hold.reason.clone(), with: None };
+        }
+        (Some(review), None) => return WorkState::InReview(review.by.clone()),
         (None, _) => {}
     }
     if !record.work().asks().is_empty() {
-        return Standing::Asked(record.work().open_asks().map(|ask| ask.of.clone()).collect());
+        return WorkState::Asked(record.work().open_asks().map(|ask| ask.of.clone()).collect());
     }
     for holder in std::iter::once(at).chain(catalog.family().givers(at)) {
         let held = &catalog.all()[holder].record;
         if let Some(hold) = &held.work().hold {
             let with = (holder != at).then(|| held.id.clone());
-            return Standing::Held { reason: hold.reason.clone(), with };
+            return WorkState::Held { reason: hold.reason.clone(), with };
         }
     }
     let (done, parts) = progress(catalog, at);
     if parts > 0 || (record.is(Kind::Epic) && !rules.takes_epics) {
-        return Standing::Open { done, parts };
+        return WorkState::Open { done, parts };
     }
     if let Some(value) = record.unknown.iter().find(|value| value.may_hold_work) {
-        return Standing::NotUnderstood(value.key.clone());
+        return WorkState::NotUnderstood(value.key.clone());
     }
     match graph::blockers(catalog, record) {
-        none if none.is_empty() && record.is(Kind::Adr) && !rules.takes_adrs => Standing::Proposed,
-        none if none.is_empty() => Standing::Ready,
-        blockers => Standing::Blocked(blockers),
+        none if none.is_empty() && record.is(Kind::Adr) && !rules.takes_adrs => WorkState::Proposed,
+        none if none.is_empty() => WorkState::Ready,
+        blockers => WorkState::Blocked(blockers),
     }
 }

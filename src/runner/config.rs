@@ -6,10 +6,10 @@ use super::hook::Hook;
 use super::lander::Method;
 use super::setup::SetUp;
 use super::target::Target;
-use crate::model::time::Length;
+use crate::model::time::TimeSpan;
 use crate::model::{Result, Ttl};
 use crate::operation::context::Context;
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::agents::next;
 use crate::services::grant_claim::Named;
 
@@ -38,7 +38,7 @@ pub struct RunConfig {
     pub setup: SetUp,
     /// The target branch, if the caller named one.
     pub onto: Option<String>,
-    pub time_limit: Option<Length>,
+    pub time_limit: Option<TimeSpan>,
     pub hook: Hook,
     pub max_attempts: Option<u32>,
     /// The run stops once this many items in a row have failed.
@@ -65,7 +65,7 @@ pub struct RunConfig {
 }
 
 impl RunConfig {
-    pub fn acting(&self) -> &Acting {
+    pub fn acting(&self) -> &ActorArgs {
         &self.work.acting
     }
 

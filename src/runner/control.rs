@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::events::{EventSink, Order, WorkerEvent};
 use super::member::Member;
-use crate::model::{Class, Error, Result, Retry};
+use crate::model::{Error, ErrorClass, Result, Retry};
 use crate::operation::context::Context;
 use crate::sys::FileLock;
 use crate::sys::group::lines_from_parent;
@@ -29,7 +29,7 @@ pub struct RunControl<'c> {
 
 /// Whether the remote or a rival is in the way for now.
 pub fn is_outage(error: &Error) -> bool {
-    error.code.class() == Class::Outside && error.retry != Retry::Useless
+    error.code.class() == ErrorClass::Outside && error.retry != Retry::Useless
 }
 
 impl<'c> RunControl<'c> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Action, Agent, Code, Id};
+use crate::model::{Action, Agent, ErrorCode, Id};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WorkerEvent {
@@ -16,7 +16,7 @@ pub enum WorkerEvent {
     Ended(Ended),
     /// It cannot go on.
     Quit {
-        code: Code,
+        code: ErrorCode,
         message: String,
         fix: String,
     },

@@ -5,14 +5,14 @@ use super::log::Log;
 use super::member::Member;
 use super::merges::{Lost, Merged, Reconciled};
 use super::program::{Exit, Output, Program, shell};
-use crate::model::time::Length;
+use crate::model::time::TimeSpan;
 use crate::model::{Action, Id, Result};
 use crate::operation::context::Context;
 use crate::operation::definition::Operation;
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::everyday::comment;
 use crate::ops::history::log;
-use crate::plan::timeline::{Entry, EntryKind, Inferred};
+use crate::plan::timeline::{EntryKind, Inferred, LogEntry};
 
 keywords! {
     pub enum Event("event") {
@@ -49,7 +49,7 @@ impl Hook {
         let ran = Log::open(cx, "events").and_then(|log| {
             let program = Program {
                 command,
-                time_limit: Some(Length::TEN_MINUTES),
+                time_limit: Some(TimeSpan::TEN_MINUTES),
                 output: Output::Logged(&log),
             };
             Ok((program.run(control, || Ok(()))?, log.path))
@@ -61,7 +61,7 @@ impl Hook {
                 let text =
                     format!("The command of --on-event {exit} for the event `{}`.", event.name());
                 let acting =
-                    Acting { agent: Member::current().map(|member| member.name), token: None };
+                    ActorArgs { agent: Member::current().map(|member| member.name), token: None };
                 let _ = comment::Request::plain(id.clone(), Some(text), acting).run(cx);
             }
             Err(error) => control.tell(error.message),
@@ -74,7 +74,7 @@ fn submissions(cx: &Context, id: &Id) -> Result<usize> {
     const MOST_ENTRIES: usize = 200;
     let newest_first =
         log::Request::about(id.clone(), MOST_ENTRIES).entries(&cx.peek()?, cx.now())?;
-    let action = |entry: &Entry| match entry.action {
+    let action = |entry: &LogEntry| match entry.action {
         EntryKind::Did(action) => Some(action),
         EntryKind::Inferred(Inferred::Land) => Some(Action::Merge),
         _ => None,

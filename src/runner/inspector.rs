@@ -5,9 +5,9 @@ use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::{Repo, history};
 use crate::model::{CommitId, Settings};
 use crate::plan::inspection::{
-    ChangedFile, Content, Finding, Findings, Inspection, Severity, TaskFiles,
+    ChangedFile, Content, Findings, Inspection, InspectionFinding, Severity, TaskFiles,
 };
-use crate::plan::own_commits::Change;
+use crate::plan::own_commits::OwnCommits;
 use crate::plan::secrets::Secrets;
 
 /// Stands for the path of a finding that is in no file.
@@ -46,7 +46,7 @@ impl<'i> Inspector<'i> {
     }
 
     /// Inspects a change as a whole, and each of its commits for what must not be published.
-    pub fn of_change(&self, change: &Change) -> Findings {
+    pub fn of_change(&self, change: &OwnCommits) -> Findings {
         let base = match history::independent(self.repo, &change.bases)[..] {
             [base] if !change.is_interleaved => Some(base),
             _ => None,
@@ -58,7 +58,7 @@ impl<'i> Inspector<'i> {
             if let [parent] = node.parents[..]
                 && (Some(parent), node.id) != (base, change.commit)
             {
-                let counts = |it: &Finding| {
+                let counts = |it: &InspectionFinding| {
                     base.is_none() || it.problem.severity() == Severity::Unpublishable
                 };
                 found.extend(self.between(parent, node.id).0.into_iter().filter(counts));
@@ -71,7 +71,7 @@ impl<'i> Inspector<'i> {
     }
 
     /// Finds what must not be published, and came with a merge commit itself and from neither side.
-    fn of_merge(&self, commit: CommitId, parents: &[CommitId]) -> Vec<Finding> {
+    fn of_merge(&self, commit: CommitId, parents: &[CommitId]) -> Vec<InspectionFinding> {
         let [others @ .., last] = parents else { return Vec::new() };
         if others.is_empty() {
             return Vec::new();
@@ -87,7 +87,7 @@ impl<'i> Inspector<'i> {
         found
     }
 
-    fn of_message(&self, commit: CommitId) -> Option<Finding> {
+    fn of_message(&self, commit: CommitId) -> Option<InspectionFinding> {
         let after = Some(Content::Text(history::details(self.repo, commit).ok()?.message));
         let file = ChangedFile { path: MESSAGE.into(), before: None, after, moved_to: None };
         self.inspection()

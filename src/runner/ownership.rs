@@ -9,7 +9,7 @@ use crate::git::{Repo, content, history};
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
 use crate::plan::Catalog;
-use crate::plan::own_commits::{Change, Node};
+use crate::plan::own_commits::{CommitNode, OwnCommits};
 
 /// The commits that one task has recorded.
 struct Recorded {
@@ -33,7 +33,7 @@ pub struct Owners<'o> {
 
 /// A task's change, and how it touches the commits of other tasks.
 pub struct Attribution {
-    pub change: Change,
+    pub change: OwnCommits,
     /// The tasks whose commits lie beneath it.
     pub builds_on: Vec<Id>,
     /// The tasks that have some of its own commits too.
@@ -178,7 +178,7 @@ impl<'o> Owners<'o> {
         Ok(())
     }
 
-    fn range(&self, commit: CommitId, bases: &[CommitId]) -> Result<Vec<Node>> {
+    fn range(&self, commit: CommitId, bases: &[CommitId]) -> Result<Vec<CommitNode>> {
         history::range(self.repo, commit, &[bases, &[self.target_tip]].concat())
     }
 
@@ -246,7 +246,7 @@ impl<'o> Owners<'o> {
             }
         }
 
-        let change = Change::new(commit, &range, |commit| !foreign.contains_key(&commit));
+        let change = OwnCommits::new(commit, &range, |commit| !foreign.contains_key(&commit));
         let mut builds_on = Vec::new();
         for base in &change.bases {
             let beneath = history::range(self.repo, *base, &[self.target_tip])?;

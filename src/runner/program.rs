@@ -12,7 +12,7 @@ use super::log::Log;
 use super::member::Member;
 use crate::git::delivery;
 use crate::model::text::one_line;
-use crate::model::time::Length;
+use crate::model::time::TimeSpan;
 use crate::model::{Error, ErrorKind, Hint, Result};
 use crate::operation::context::Context;
 use crate::sys::group::{ProcessGroup, exit_code};
@@ -22,7 +22,7 @@ pub const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Program<'p> {
     pub command: Command,
-    pub time_limit: Option<Length>,
+    pub time_limit: Option<TimeSpan>,
     pub output: Output<'p>,
 }
 
@@ -40,7 +40,7 @@ pub enum Output<'p> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
     Code(u8),
-    Overran(Length),
+    Overran(TimeSpan),
     /// We were told to stop, and this is the exit code for that.
     Stopped(u8),
 }

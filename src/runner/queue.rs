@@ -20,9 +20,9 @@ use crate::plan::Catalog;
 use crate::plan::commit_message::{closed_ids, is_worded_as_revert};
 use crate::plan::done::Presence;
 use crate::plan::inspection::{Findings, TaskFiles};
-use crate::plan::landing::{CodeFacts, Defect, Rule, Waits};
-use crate::plan::own_commits::Change;
-use crate::plan::urgency::Waiting;
+use crate::plan::landing::{CodeFacts, Defect, LandingRule, Waits};
+use crate::plan::own_commits::OwnCommits;
+use crate::plan::urgency::WaitGraph;
 
 /// Which work a lander is for.
 #[derive(Clone, Default)]
@@ -58,7 +58,7 @@ impl Selection {
             }
         }
         if found.len() > 1 {
-            let urgencies = Waiting::of(catalog).urgencies();
+            let urgencies = WaitGraph::of(catalog).urgencies();
             found.sort_by_key(|(at, submission)| (urgencies[*at], submission.work.at));
         }
         found.into_iter().map(|(_, submission)| submission).collect()
@@ -70,7 +70,7 @@ impl Selection {
 pub struct Examined {
     pub facts: CodeFacts,
     /// None if this clone cannot tell which commits are its own.
-    pub change: Option<Change>,
+    pub change: Option<OwnCommits>,
     /// Whether the target has it already.
     pub is_merged: bool,
     /// Whether one of its commits says that it reverts something.
@@ -91,7 +91,7 @@ pub struct Examiner<'e> {
 impl<'e> Examiner<'e> {
     pub fn new(
         cx: &'e Context,
-        rule: Rule<'e>,
+        rule: LandingRule<'e>,
         target: &'e TargetView<'e>,
         check: Option<&String>,
     ) -> Result<Self> {
@@ -152,7 +152,7 @@ impl<'e> Examiner<'e> {
         Ok(examined)
     }
 
-    fn inspect(&self, submission: &Submission, change: &Change) -> Findings {
+    fn inspect(&self, submission: &Submission, change: &OwnCommits) -> Findings {
         let reserved = submission.work.files.as_deref().unwrap_or_default();
         let files = TaskFiles::new(self.catalog.get(&submission.id), reserved);
         Inspector::new(self.repo(), self.missing(), files, &self.settings, self.check.as_deref())
@@ -174,7 +174,7 @@ impl<'e> Examiner<'e> {
         Ok(is_missing)
     }
 
-    fn defect(&self, id: &Id, change: &Change, presence: Presence) -> Option<Defect> {
+    fn defect(&self, id: &Id, change: &OwnCommits, presence: Presence) -> Option<Defect> {
         match presence {
             Presence::There(_) => None,
             Presence::Reverted => Some(Defect::Reverted),
@@ -192,7 +192,7 @@ impl<'e> Examiner<'e> {
 
     /// Whether it starts from code that this task landed before, and that the target has since
     /// lost. Landing the rest alone would finish the task without that code.
-    fn builds_on_lost_code(&self, id: &Id, change: &Change) -> bool {
+    fn builds_on_lost_code(&self, id: &Id, change: &OwnCommits) -> bool {
         let reopened =
             self.catalog.get(id).and_then(|summary| summary.record.work().reopened.as_ref());
         let Some(earlier) = reopened.and_then(|reopened| reopened.work.as_deref()) else {
@@ -215,7 +215,7 @@ impl<'e> Examiner<'e> {
 
     /// Whether it changes a file that the commits beneath it change too. It may undo what they do,
     /// which would apply without a conflict, and be lost when they land.
-    fn touches_its_base(&self, change: &Change) -> bool {
+    fn touches_its_base(&self, change: &OwnCommits) -> bool {
         let diff = |before, after| TreeDiff::between(self.repo(), before, after, self.missing());
         change.bases.iter().any(|base| {
             let fork = history::merge_base(self.repo(), self.target.tip, *base);
@@ -269,7 +269,7 @@ pub fn waits(
     target: &Target,
     look: Look,
 ) -> Result<Waits> {
-    let rule = Rule { ledger, catalog, now: cx.now() };
+    let rule = LandingRule { ledger, catalog, now: cx.now() };
     let (mut waits, mut undecided) = (Waits::new(), Vec::new());
     for submission in submissions {
         match rule.may_land(&submission.id, &CodeFacts::default())? {

@@ -4,17 +4,17 @@ use std::cell::OnceCell;
 
 use crate::git::code_remote::{CodeRemote, Listing, Scope};
 use crate::git::{Cause, Failure, Push, RefUpdate, checkout, history};
-use crate::ledger::{Choice, PATIENCE_WITH_A_MIRROR, fetch_error};
-use crate::model::time::Length;
+use crate::ledger::{LedgerChoice, PATIENCE_WITH_A_MIRROR, fetch_error};
+use crate::model::time::TimeSpan;
 use crate::model::work::Delivery;
-use crate::model::{Code, CommitId, Error, Id, Result};
+use crate::model::{CommitId, Error, ErrorCode, Id, Result};
 use crate::operation::context::Context;
 use crate::sys::Deadline;
 
 /// Returns the team's remote, which is the ledger's if that is one of this clone's named remotes.
 pub fn code_remote(cx: &Context) -> Option<String> {
-    match Choice::of(cx.repo()) {
-        Choice::Shared { remote, .. } if cx.repo().config().remotes().contains(&remote) => {
+    match LedgerChoice::of(cx.repo()) {
+        LedgerChoice::Shared { remote, .. } if cx.repo().config().remotes().contains(&remote) => {
             Some(remote)
         }
         _ => checkout::default_remote(cx.repo()),
@@ -28,7 +28,7 @@ pub fn join_if_new(cx: &Context) -> Result<()> {
 }
 
 pub fn is_shared(cx: &Context) -> bool {
-    matches!(Choice::of(cx.repo()), Choice::Shared { .. })
+    matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. })
 }
 
 /// Whether `run` made this branch for the task, so that it can go once the task has landed.
@@ -54,13 +54,13 @@ pub(super) fn ask<T>(
 /// Uploads the content of the commit's Git LFS files. That must come before the commit itself.
 pub fn push_lfs(cx: &Context, commit: CommitId) -> Result<()> {
     // Large files take longer than `--timeout` allows, and git-lfs notices a silent host itself.
-    let deadline = Deadline::after(Length::HOUR.duration(), &*cx.store.clock);
+    let deadline = Deadline::after(TimeSpan::HOUR.duration(), &*cx.store.clock);
     let pushed = ask(cx, |remote, _| Ok(remote.push_lfs(commit, &deadline)))?.transpose()?;
     let Some(Err(failure)) = pushed else { return Ok(()) };
     // If the remote is out of reach, that is the cause, and it may pass.
     Branches::list(cx)?;
     let message = format!("could not push the Git LFS files: {failure}");
-    Err(Error::new(Code::RemoteRefused, message, "git lfs fsck").caused_by(failure))
+    Err(Error::new(ErrorCode::RemoteRefused, message, "git lfs fsck").caused_by(failure))
 }
 
 /// Moves one branch. A push that got no verdict is an error, and trying it again is safe.

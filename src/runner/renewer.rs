@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use super::steering::Watch;
 use crate::model::hint::step;
-use crate::model::{Action, Code, Error, Id, Result, Time, Ttl};
+use crate::model::{Action, Error, ErrorCode, Id, Result, Time, Ttl};
 use crate::operation::context::Context;
 use crate::operation::definition::Operation;
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::everyday::claim;
-use crate::services::grant_claim::{Granted, Ids, Terms};
+use crate::services::grant_claim::{ClaimTerms, Granted, Ids};
 use crate::sys::Silent;
 
 /// How many seconds pass between two looks, by a fetch, at whether the claim has been taken away or
@@ -21,7 +21,7 @@ const RETRY_EVERY: Duration = Duration::from_secs(2);
 
 pub struct ClaimRenewer {
     id: Id,
-    lease: Arc<Mutex<ClaimState>>,
+    lease: Arc<Mutex<RenewalState>>,
     /// What a person has done that ends the attempt.
     interruption: Arc<OnceLock<String>>,
     /// Dropping it ends the thread.
@@ -29,7 +29,7 @@ pub struct ClaimRenewer {
 }
 
 #[derive(Clone)]
-enum ClaimState {
+enum RenewalState {
     Until(Time, Option<Error>),
     Lost(Error),
     /// The command released the claim itself.
@@ -37,15 +37,15 @@ enum ClaimState {
 }
 
 impl ClaimRenewer {
-    pub fn start(cx: &Context, claim: &Granted, ttl: Ttl, acting: Acting) -> Self {
-        let lease = Arc::new(Mutex::new(ClaimState::Until(claim.expires_at, None)));
+    pub fn start(cx: &Context, claim: &Granted, ttl: Ttl, acting: ActorArgs) -> Self {
+        let lease = Arc::new(Mutex::new(RenewalState::Until(claim.expires_at, None)));
         let (alive, ended) = mpsc::channel();
         let (mut setup, shared, mut claim, id) =
-            (cx.setup.clone(), lease.clone(), claim.clone(), claim.id.clone());
+            (cx.invocation.clone(), lease.clone(), claim.clone(), claim.id.clone());
         (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
         let renewal = claim::Request {
             ids: Ids::one(&id),
-            terms: Terms { ttl_minutes: Some(ttl), ..Terms::default() },
+            terms: ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() },
             files: Vec::new(),
             acting,
         };
@@ -82,20 +82,20 @@ impl ClaimRenewer {
                     let _ = noticed.set(cause);
                 }
                 let lease = match kept {
-                    Ok(()) => ClaimState::Until(claim.expires_at, None),
-                    Err(error) if error.code != Code::ClaimLost => {
-                        ClaimState::Until(claim.expires_at, Some(error))
+                    Ok(()) => RenewalState::Until(claim.expires_at, None),
+                    Err(error) if error.code != ErrorCode::ClaimLost => {
+                        RenewalState::Until(claim.expires_at, Some(error))
                     }
                     Err(_) if setup.open().is_ok_and(|cx| own_release(&cx, &claim).is_some()) => {
-                        ClaimState::GivenUp
+                        RenewalState::GivenUp
                     }
-                    Err(error) => ClaimState::Lost(error),
+                    Err(error) => RenewalState::Lost(error),
                 };
                 *shared.lock().unwrap_or_else(PoisonError::into_inner) = lease.clone();
                 match lease {
-                    ClaimState::Until(_, None) => {}
-                    ClaimState::Until(_, Some(_)) => pause = RETRY_EVERY,
-                    ClaimState::Lost(_) | ClaimState::GivenUp => return,
+                    RenewalState::Until(_, None) => {}
+                    RenewalState::Until(_, Some(_)) => pause = RETRY_EVERY,
+                    RenewalState::Lost(_) | RenewalState::GivenUp => return,
                 }
             }
         });
@@ -110,7 +110,7 @@ impl ClaimRenewer {
     /// Fails if a person has ended the attempt, or as `check` does.
     pub fn may_go_on(&self, until: Time) -> Result<()> {
         match self.interruption() {
-            Some(cause) => Err(Error::new(Code::Cancelled, cause, "")),
+            Some(cause) => Err(Error::new(ErrorCode::Cancelled, cause, "")),
             None => self.check(until),
         }
     }
@@ -118,15 +118,15 @@ impl ClaimRenewer {
     /// Fails if the claim is lost, or will have expired by `time`.
     pub fn check(&self, time: Time) -> Result<()> {
         match self.lease.lock().unwrap_or_else(PoisonError::into_inner).clone() {
-            ClaimState::Lost(error) => Err(error),
-            ClaimState::Until(expiry, cause) if expiry <= time => {
+            RenewalState::Lost(error) => Err(error),
+            RenewalState::Until(expiry, cause) if expiry <= time => {
                 let cause = cause.map_or(String::new(), |error| format!(" ({error})"));
                 let message =
                     format!("the claim on {} could not be renewed before {expiry}{cause}", self.id);
-                Err(Error::new(Code::ClaimLost, message, step("log").on(&self.id))
+                Err(Error::new(ErrorCode::ClaimLost, message, step("log").on(&self.id))
                     .with("id", &self.id))
             }
-            ClaimState::Until(..) | ClaimState::GivenUp => Ok(()),
+            RenewalState::Until(..) | RenewalState::GivenUp => Ok(()),
         }
     }
 }

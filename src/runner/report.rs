@@ -2,7 +2,7 @@
 
 use crate::ledger::Snapshot;
 use crate::operation::prelude::*;
-use crate::ops::history::log::summary::Summary;
+use crate::ops::history::log::summary::WorkSummary;
 use crate::runner::events::Ended;
 
 #[derive(Default, Serialize)]
@@ -16,7 +16,7 @@ pub struct RunReport {
     pub exit_code: u8,
     /// What the whole team did meanwhile. Only `--jobs` gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<Summary>,
+    pub summary: Option<WorkSummary>,
 }
 
 impl RunReport {

@@ -9,8 +9,8 @@ use super::lander::{self, LanderConfig};
 use super::queue::Selection;
 use super::report::RunReport;
 use super::{deferrals, log as log_files, supervisor, worker};
-use crate::model::time::Length;
-use crate::model::{Code, Error, Result};
+use crate::model::time::TimeSpan;
+use crate::model::{Error, ErrorCode, Result};
 use crate::operation::context::Context;
 use crate::ops::history::log;
 use crate::services::failed_attempts::gist;
@@ -20,8 +20,11 @@ pub fn run(
     config: &RunConfig,
     events: Option<Arc<dyn EventSink>>,
 ) -> Result<RunReport> {
-    let mut setup =
-        if config.uses_worktree { cx.setup.working_elsewhere() } else { cx.setup.clone() };
+    let mut setup = if config.uses_worktree {
+        cx.invocation.working_elsewhere()
+    } else {
+        cx.invocation.clone()
+    };
     setup.caller.is_worker = !matches!(config.mode, Mode::Lander);
     let cx = &setup.open()?;
     let mut control = RunControl::new(cx, events)?;
@@ -60,14 +63,14 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         setup: config.setup.clone(),
         onto: config.onto.clone(),
         method: config.method,
-        time_limit: config.time_limit.unwrap_or(Length::HOUR),
+        time_limit: config.time_limit.unwrap_or(TimeSpan::HOUR),
         stays: true,
         hook: config.hook.clone(),
         acting: config.acting().clone(),
     };
     match lander::run(&lander, control)?.red {
         Some(red) => Err(Error::new(
-            Code::CheckFailed,
+            ErrorCode::CheckFailed,
             gist(&red),
             "mend the branch, and run the command again",
         )),

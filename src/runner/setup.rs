@@ -4,8 +4,8 @@ use super::control::RunControl;
 use super::log::{Log, learn_variables};
 use super::program::{Exit, Output, Program, shell};
 use crate::git::worktree::{Worktree, copy_included};
-use crate::model::time::Length;
-use crate::model::{Code, Error, Result};
+use crate::model::time::TimeSpan;
+use crate::model::{Error, ErrorCode, Result};
 use crate::operation::context::Context;
 use crate::plan::inspection::is_env_file;
 use crate::plan::secrets::assignments;
@@ -33,7 +33,7 @@ impl SetUp {
         &self,
         tree: &Worktree,
         log_name: &str,
-        time_limit: Option<Length>,
+        time_limit: Option<TimeSpan>,
         control: &mut RunControl,
         may_go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Prepared> {
@@ -52,7 +52,7 @@ impl SetUp {
         &self,
         tree: &Worktree,
         log_name: &str,
-        time_limit: Option<Length>,
+        time_limit: Option<TimeSpan>,
         control: &mut RunControl,
         may_go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Option<String>> {
@@ -65,7 +65,7 @@ impl SetUp {
         };
         match program.run(control, may_go_on)? {
             Exit::SUCCESS => Ok(None),
-            Exit::Stopped(_) => Err(Error::new(Code::Cancelled, "interrupted", "")),
+            Exit::Stopped(_) => Err(Error::new(ErrorCode::Cancelled, "interrupted", "")),
             exit => Ok(Some(log.explain(&format!("the set-up {exit}")))),
         }
     }

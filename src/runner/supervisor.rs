@@ -14,7 +14,7 @@ use crate::model::text::shorten;
 use crate::model::{Agent, Note, Slot};
 use crate::operation::prelude::*;
 use crate::ops::everyday::release;
-use crate::plan::work_state::Standing;
+use crate::plan::work_state::WorkState;
 use crate::runner::control::RunControl;
 use crate::runner::events::{Order, WorkerEvent};
 use crate::services::grant_claim::Ids;
@@ -116,7 +116,7 @@ fn release_claims_beyond(cx: &Context, fleet: &Agent, workers: u32) -> Result<()
             note: Some(Note::fitted("its fleet was started again with fewer workers")),
             whereabouts: Default::default(),
             force: false,
-            acting: Acting { agent: Some(claim.agent_id.clone()), token: Some(claim.token) },
+            acting: ActorArgs { agent: Some(claim.agent_id.clone()), token: Some(claim.token) },
         };
         release.run(cx)?;
     }
@@ -155,9 +155,9 @@ impl Supervisor<'_, '_> {
         let ledger = cx.peek()?;
         let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
         let board = self.config.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
-        let total = board.count(|standing| !matches!(standing, Standing::Open { .. }));
+        let total = board.count(|standing| !matches!(standing, WorkState::Open { .. }));
         if let Some(events) = self.control.events() {
-            events.progress(board.count(|standing| *standing == Standing::Finished), total);
+            events.progress(board.count(|standing| *standing == WorkState::Finished), total);
         }
         Ok(())
     }
@@ -217,7 +217,7 @@ impl Supervisor<'_, '_> {
             } else {
                 let message = format!("{} died {MOST_DEATHS} times in a row", member.identity.name);
                 self.trouble.get_or_insert(Error::new(
-                    Code::CommandFailed,
+                    ErrorCode::CommandFailed,
                     message,
                     "run it again with FORGEPLAN_LOG=debug",
                 ));

@@ -11,7 +11,7 @@ use crate::git::history;
 use crate::model::hint::step;
 use crate::model::text::quoted;
 use crate::model::work::Delivery;
-use crate::model::{Code, CommitId, Error, Result};
+use crate::model::{CommitId, Error, ErrorCode, Result};
 use crate::operation::context::Context;
 
 /// Tells the forgeplan that a command under `run` starts which branch that run works toward.
@@ -87,7 +87,7 @@ impl<'c> Target<'c> {
             return self.last_seen();
         }
         match self.ask(Patience::Short) {
-            Err(error) if error.code != Code::InvalidInput => self.last_seen(),
+            Err(error) if error.code != ErrorCode::InvalidInput => self.last_seen(),
             view => view,
         }
     }
@@ -149,7 +149,7 @@ impl<'c> Target<'c> {
             });
         }
         Err(Error::new(
-            Code::Busy,
+            ErrorCode::Busy,
             "the target branch keeps being rewritten",
             "run the command again",
         ))

@@ -2,7 +2,7 @@
 
 use crate::model::hint::step;
 use crate::model::text::list;
-use crate::model::{Artifact, Code, Error, ErrorKind, Result};
+use crate::model::{Artifact, Error, ErrorCode, ErrorKind, Result};
 use crate::plan::approval::approvers_of_decision;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::text_digests::{has_text, is_altered, text_digest, was_accepted};
@@ -50,5 +50,7 @@ pub fn guard(
         list(approvers)
     );
     let fix = step("update").on(id).flag("amend").with("message", "<why>");
-    Err(Error::new(Code::InvalidTransition, message, fix).with("id", id).kind(ErrorKind::Amendment))
+    Err(Error::new(ErrorCode::InvalidTransition, message, fix)
+        .with("id", id)
+        .kind(ErrorKind::Amendment))
 }

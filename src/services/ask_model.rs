@@ -124,7 +124,7 @@ fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Valu
 
 fn unusable(fault: &str, fix: &str) -> Error {
     Error::new(
-        Code::InvalidAnswer,
+        ErrorCode::InvalidAnswer,
         format!("the answer cannot be used: {}; nothing was stored", shorten(fault, 300)),
         fix,
     )
@@ -191,7 +191,7 @@ pub fn check_has_words(what: &str, text: &str) -> Result<(), String> {
 }
 
 impl<T: Render> Render for Consulted<T> {
-    fn render(&self, page: &mut Page) {
+    fn render(&self, page: &mut TextOutput) {
         match self {
             Self::Answered { outcome, .. } => outcome.render(page),
             Self::Asked { prompt, .. } => {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::git::{content, history};
 use crate::ledger::Snapshot;
 use crate::model::work::Delivery;
-use crate::model::{Record, Status, Word};
+use crate::model::{MaybeKnown, Record, Status};
 use crate::operation::prelude::*;
 use crate::plan::done::Presence;
 use crate::plan::rules::LedgerView;
@@ -15,7 +15,7 @@ use crate::plan::{Catalog, graph};
 pub struct Dependency {
     pub id: Id,
     pub title: String,
-    pub status: Word<Status>,
+    pub status: MaybeKnown<Status>,
     /// Whether work still has to wait for it.
     pub blocks: bool,
     pub branch: Option<String>,

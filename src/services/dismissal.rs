@@ -9,7 +9,7 @@ use crate::operation::prelude::*;
 use crate::plan::approval::objections;
 
 /// Lifts the objection of the person whom `name` means. Unless that is the caller, it is recorded as force.
-pub fn dismiss(w: &mut Writing, id: &Id, name: &Agent, reason: &str) -> Result<Change<Comment>> {
+pub fn dismiss(w: &mut LedgerEdit, id: &Id, name: &Agent, reason: &str) -> Result<Change<Comment>> {
     let objector = objector(w, id, name)?;
     let thread = w.ledger().thread(id)?;
     let objection =
@@ -29,7 +29,7 @@ pub fn dismiss(w: &mut Writing, id: &Id, name: &Agent, reason: &str) -> Result<C
     Ok(Change::new(Action::Comment, format!("dismiss the objection of {objector} to {id}"), entry))
 }
 
-fn objector(w: &Writing, id: &Id, name: &Agent) -> Result<Agent> {
+fn objector(w: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
     let standing = objections(&w.ledger().verdicts(id)?);
     let objectors = Vec::from_iter(standing.iter().map(Comment::giver));
     let exact = objectors.iter().find(|objector| name.is(objector.as_str()));
@@ -39,5 +39,5 @@ fn objector(w: &Writing, id: &Id, name: &Agent) -> Result<Agent> {
         _ if objectors.is_empty() => format!("nobody objects to {id}"),
         _ => format!("{name} is not exactly one of those who object to {id}: {}", list(&objectors)),
     };
-    Err(Error::new(Code::NotFound, message, step("review").on(id)).with("id", id))
+    Err(Error::new(ErrorCode::NotFound, message, step("review").on(id)).with("id", id))
 }

@@ -3,13 +3,13 @@
 use super::threads::keep_note;
 use crate::model::text::{one_line, shorten};
 use crate::model::thread::CommentKind;
-use crate::model::work::{Delivery, Hold, Marks};
+use crate::model::work::{Delivery, Hold, WorkHeader};
 use crate::model::{Artifact, Note};
 use crate::operation::prelude::*;
 use crate::plan::failure_output::telling_line;
 
 /// Holds the work once it has used up `work.attempts`. `cause` is that of the last failure.
-pub fn hold_if_spent(w: &Writing, artifact: &mut Artifact, cause: &str) -> Result<()> {
+pub fn hold_if_spent(w: &LedgerEdit, artifact: &mut Artifact, cause: &str) -> Result<()> {
     let failed = artifact.record().work().failed_attempts();
     if failed < w.tx.meta.settings().work_attempts() {
         return Ok(());
@@ -30,7 +30,7 @@ pub fn gist(cause: &str) -> String {
 }
 
 /// Counts a failure that someone other than the holder found. Work in review is sent back.
-pub fn count_setback(w: &Writing, artifact: &mut Artifact, cause: &str) -> Result<()> {
+pub fn count_setback(w: &LedgerEdit, artifact: &mut Artifact, cause: &str) -> Result<()> {
     artifact.mark_work(|marks| {
         marks.take_back_submission();
         marks.setbacks = marks.setbacks.saturating_add(1);
@@ -47,7 +47,7 @@ pub fn count_setback(w: &Writing, artifact: &mut Artifact, cause: &str) -> Resul
 }
 
 /// The same, with the cause in the thread.
-pub fn report(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> {
+pub fn report(w: &mut LedgerEdit, id: &Id, cause: &Note) -> Result<WorkHeader> {
     keep_note(w, id, CommentKind::Failure, Some(cause))?;
     let mut artifact = w.load(id)?.artifact;
     count_setback(w, &mut artifact, cause.as_str())?;
@@ -56,7 +56,7 @@ pub fn report(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> {
 }
 
 /// Sends work back that conflicts with newer code. Losing a race is no failure, unless it never ends.
-pub fn report_conflict(w: &mut Writing, id: &Id, cause: &Note) -> Result<Marks> {
+pub fn report_conflict(w: &mut LedgerEdit, id: &Id, cause: &Note) -> Result<WorkHeader> {
     const MOST_EXCUSED: u32 = 10;
     let mut artifact = w.load(id)?.artifact;
     let conflicts = artifact.record().work().conflicts.unwrap_or(0).saturating_add(1);

@@ -7,7 +7,7 @@ use crate::model::record::split_commas;
 use crate::model::{Kind, NamedStatus, Record, Status, Tag};
 use crate::operation::prelude::*;
 use crate::plan::overlap::Threshold;
-use crate::plan::work_state::Rules;
+use crate::plan::work_state::StateRules;
 use crate::plan::{Catalog, graph};
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -60,8 +60,8 @@ impl Filter {
         })
     }
 
-    pub fn rules(&self, threshold: Threshold) -> Rules {
-        Rules {
+    pub fn rules(&self, threshold: Threshold) -> StateRules {
+        StateRules {
             threshold,
             // Where they are not among the kinds of work, they are left out altogether.
             takes_adrs: true,

@@ -10,20 +10,20 @@ use serde::{Deserialize, Serialize};
 
 use super::threads::keep_note;
 use crate::ledger::Snapshot;
-use crate::ledger::path_claims::{Cover, claims_covering};
-use crate::model::claim::{Bid, Run};
+use crate::ledger::path_claims::{PathClaim, claims_covering};
+use crate::model::claim::{ClaimRequest, OnSuccess};
 use crate::model::hint::step;
 use crate::model::text::{quoted, sample};
 use crate::model::thread::CommentKind;
 use crate::model::{
-    Action, Agent, Artifact, Claim, Code, Error, Id, Note, Result, Slot, Time, Ttl, layout,
+    Action, Agent, Artifact, Claim, Error, ErrorCode, Id, Note, Result, Slot, Time, Ttl, layout,
 };
 use crate::operation::context::Context;
-use crate::operation::ledger_edit::Writing;
+use crate::operation::ledger_edit::LedgerEdit;
 use crate::plan::hierarchy::containers_named;
 use crate::plan::paths::files_of;
 use crate::plan::rules::LedgerView;
-use crate::terminal::{Page, say};
+use crate::terminal::{TextOutput, say};
 
 /// An artifact or a ticket, as it was typed. A claim from format 1 may be on a ticket `TASK-7`,
 /// which is not `TASK-007`.
@@ -98,7 +98,7 @@ impl Ids {
 }
 
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Terms {
+pub struct ClaimTerms {
     /// 1 to 1440; 30 by default
     #[arg(long, alias = "ttl", value_name = "MINUTES", allow_negative_numbers = true)]
     pub ttl_minutes: Option<Ttl>,
@@ -117,7 +117,7 @@ pub struct Terms {
     #[arg(skip)]
     #[serde(default)]
     #[schemars(skip)]
-    pub run: Option<Run>,
+    pub run: Option<OnSuccess>,
 }
 
 #[derive(Clone, Serialize)]
@@ -147,10 +147,10 @@ pub struct Granted {
 }
 
 /// The claim that the caller is due, for `Change::granting`, and what to tell them of it.
-pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)> {
+pub fn grant(w: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Claim, Granted)> {
     let (slot, who, now) = (w.slot(id)?, w.who(), w.now());
     let no_shorter = slot.live().map(|held| Ttl::lasting_until(held.expires_at, now));
-    let mut claim = slot.acquire(&Bid {
+    let mut claim = slot.acquire(&ClaimRequest {
         id,
         who: &who,
         ttl: terms.ttl_minutes.or(no_shorter).unwrap_or_default(),
@@ -179,7 +179,11 @@ pub fn grant(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)
 }
 
 /// For a command that may be given a note. `new` is not one.
-pub fn grant_with_note(w: &mut Writing, id: &Id, terms: &Terms) -> Result<(Claim, Granted)> {
+pub fn grant_with_note(
+    w: &mut LedgerEdit,
+    id: &Id,
+    terms: &ClaimTerms,
+) -> Result<(Claim, Granted)> {
     let (claim, granted) = grant(w, id, terms)?;
     if w.slot(id)?.live().is_none_or(|held| held.note != claim.note) {
         keep_note(w, id, CommentKind::Claim, claim.note.as_ref())?;
@@ -227,9 +231,9 @@ impl Granted {
 }
 
 /// Refuses paths that another agent's live claim covers. A container's claim does not count.
-pub fn check_files_are_free(w: &Writing, id: &Id, paths: &[String]) -> Result<()> {
+pub fn check_files_are_free(w: &LedgerEdit, id: &Id, paths: &[String]) -> Result<()> {
     let who = w.who();
-    for Cover { slot, path, .. } in claims_covering(w.ledger(), paths, w.now())? {
+    for PathClaim { slot, path, .. } in claims_covering(w.ledger(), paths, w.now())? {
         let Some(claim) = slot.live().filter(|claim| !claim.answers_to(&who)) else { continue };
         if containers_and_itself(w, id).contains(&claim.id) {
             continue;
@@ -241,7 +245,7 @@ pub fn check_files_are_free(w: &Writing, id: &Id, paths: &[String]) -> Result<()
             claim.holder(&who)
         );
         let fix = step("claims").with("file", path);
-        return Err(Error::new(Code::AlreadyHeld, message, fix)
+        return Err(Error::new(ErrorCode::AlreadyHeld, message, fix)
             .with("id", other)
             .with("agent_id", agent_id)
             .with("expires_at", expires_at)
@@ -250,9 +254,9 @@ pub fn check_files_are_free(w: &Writing, id: &Id, paths: &[String]) -> Result<()
     Ok(())
 }
 
-pub fn warn_if_files_are_held(w: &mut Writing, artifact: &Artifact) -> Result<()> {
+pub fn warn_if_files_are_held(w: &mut LedgerEdit, artifact: &Artifact) -> Result<()> {
     match check_files_are_free(w, artifact.id(), &files_of(artifact)) {
-        Err(error) if error.code == Code::AlreadyHeld => {
+        Err(error) if error.code == ErrorCode::AlreadyHeld => {
             w.warn(error.message);
             Ok(())
         }
@@ -260,7 +264,7 @@ pub fn warn_if_files_are_held(w: &mut Writing, artifact: &Artifact) -> Result<()
     }
 }
 
-fn containers_and_itself(w: &Writing, id: &Id) -> Vec<Id> {
+fn containers_and_itself(w: &LedgerEdit, id: &Id) -> Vec<Id> {
     let mut found = vec![id.clone()];
     let mut next = 0;
     while let Some(inner) = found.get(next) {
@@ -276,7 +280,7 @@ fn containers_and_itself(w: &Writing, id: &Id) -> Vec<Id> {
     found
 }
 
-pub fn granted(page: &mut Page, claim: &Granted) {
+pub fn granted(page: &mut TextOutput, claim: &Granted) {
     let verb = if claim.renewed { "Renewed" } else { "Claimed" };
     let (Granted { id, agent_id, token, .. }, until) = (claim, page.time(claim.expires_at));
     page.wrote(format_args!("{verb} {id} for {agent_id} until {until}, token {token}"));

@@ -2,32 +2,41 @@
 
 use crate::ledger::Snapshot;
 use crate::model::{Result, Time};
-use crate::plan::claim_history::{Holding, Holdings, Traces};
+use crate::plan::claim_history::{ClaimHistory, ClaimPeriod, WorkLocations};
 use crate::plan::rules::{FileChange, LedgerView};
-use crate::plan::timeline::{Entry, Narrator, Revision};
+use crate::plan::timeline::{LedgerCommit, LogEntry, TimelineBuilder};
 
 /// What a command wants to know besides who held what. It is told newest first.
 pub trait Listener {
     /// Whether it needs the commit's changes to artifacts, which take longer to find.
-    fn wants_artifacts(&self, _: &Revision) -> bool {
+    fn wants_artifacts(&self, _: &LedgerCommit) -> bool {
         false
     }
 
-    fn commit(&mut self, _: &Revision, _: &[FileChange]) {}
+    fn commit(&mut self, _: &LedgerCommit, _: &[FileChange]) {}
 
     /// Returns what the entry's holding is to remember of it.
-    fn entry(&mut self, entry: &Entry, commit: Option<(&Revision, &[FileChange])>) -> Traces;
+    fn entry(
+        &mut self,
+        entry: &LogEntry,
+        commit: Option<(&LedgerCommit, &[FileChange])>,
+    ) -> WorkLocations;
 }
 
 /// Who held what, from the first claim on.
-pub fn read(snapshot: &Snapshot, now: Time, listener: &mut impl Listener) -> Result<Vec<Holding>> {
-    let mut narrator = Narrator::new(snapshot.claims(now)?.values());
-    let mut holdings = Holdings::default();
-    let mut tell =
-        |listener: &mut dyn Listener, entry: Entry, commit: Option<(&Revision, &[FileChange])>| {
-            let traces = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
-            holdings.add(entry, traces);
-        };
+pub fn read(
+    snapshot: &Snapshot,
+    now: Time,
+    listener: &mut impl Listener,
+) -> Result<Vec<ClaimPeriod>> {
+    let mut narrator = TimelineBuilder::new(snapshot.claims(now)?.values());
+    let mut holdings = ClaimHistory::default();
+    let mut tell = |listener: &mut dyn Listener,
+                    entry: LogEntry,
+                    commit: Option<(&LedgerCommit, &[FileChange])>| {
+        let traces = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
+        holdings.add(entry, traces);
+    };
     for recorded in snapshot.history() {
         let recorded = recorded?;
         let revision = &recorded.revision;

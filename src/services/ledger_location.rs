@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::git::url::redact;
-use crate::ledger::{Choice, REF};
+use crate::ledger::{LedgerChoice, REF};
 
 #[derive(Serialize)]
 pub struct Location {
@@ -17,11 +17,11 @@ pub struct Location {
 }
 
 impl Location {
-    pub fn of(choice: Choice) -> Self {
-        let chosen = choice != Choice::Open;
+    pub fn of(choice: LedgerChoice) -> Self {
+        let chosen = choice != LedgerChoice::Open;
         let (remote, ref_name) = match choice {
-            Choice::Shared { remote, home } => (Some(redact(&remote)), home.ref_name()),
-            Choice::Local | Choice::Open => (None, REF),
+            LedgerChoice::Shared { remote, home } => (Some(redact(&remote)), home.ref_name()),
+            LedgerChoice::Local | LedgerChoice::Open => (None, REF),
         };
         Self { shared: remote.is_some(), chosen, remote, ref_name }
     }

@@ -12,9 +12,9 @@ use crate::model::text::shorten;
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Artifact, Claim, Kind, Link, Record, Relation, layout};
 use crate::operation::prelude::*;
-use crate::plan::adopt::{Arrival, Renumbered, adopt};
+use crate::plan::adopt::{IncomingArtifact, Renumbered, adopt};
 use crate::plan::gate;
-use crate::working_files::{Edit, FollowUp, Unimported};
+use crate::working_files::{AfterWrite, FileEdit, Unimported};
 
 /// What became of this clone's own ledger.
 #[derive(Default, Serialize)]
@@ -44,7 +44,7 @@ impl Edits {
     pub fn read(cx: &Context) -> Result<Self> {
         let local = cx.peek()?;
         let mut files = HashMap::new();
-        for summary in Copies::of(cx).edited(&local, local.catalog()?.all())? {
+        for summary in Refresher::of(cx).edited(&local, local.catalog()?.all())? {
             files.insert(summary.id().clone(), WorkingFile::read_at(cx, &local, summary.id())?);
         }
         Ok(Self(files))
@@ -54,7 +54,7 @@ impl Edits {
 impl Merger {
     /// Adds to the ledger what `ours` has gained since `base`.
     pub fn decide(
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         ours: &Snapshot,
         base: &Snapshot,
         edits: &Edits,
@@ -93,8 +93,10 @@ impl Merger {
                     changed.push((common, stored.artifact))
                 }
                 _ => arrivals.push(match edits.0.get(id) {
-                    Some(file) => Arrival::of(w.merge_edits(file, stored.artifact, None)?),
-                    None => Arrival { artifact: stored.artifact, bytes: stored.bytes },
+                    Some(file) => {
+                        IncomingArtifact::of(w.merge_edits(file, stored.artifact, None)?)
+                    }
+                    None => IncomingArtifact { artifact: stored.artifact, bytes: stored.bytes },
                 }),
             }
         }
@@ -108,7 +110,7 @@ impl Merger {
             w.tx.put_as_typed(&arrival.artifact, arrival.bytes)?;
             merger.added.push(arrival.artifact.id().clone());
         }
-        for (home, Arrival { artifact, .. }) in adoption.known {
+        for (home, IncomingArtifact { artifact, .. }) in adoption.known {
             let ours = at_home(artifact, &homes)?;
             if w.ledger().find(&home)?.is_some_and(|theirs| theirs.body() != ours.body()) {
                 merger.keep_in_note(w, &ours)?;
@@ -129,22 +131,22 @@ impl Merger {
     }
 
     /// Brings the working files into line, once the clone follows the remote.
-    pub fn conclude(cx: &Context, followed: Followed<(Self, FollowUp)>) -> Result<Self> {
+    pub fn conclude(cx: &Context, followed: Followed<(Self, AfterWrite)>) -> Result<Self> {
         let (merger, follow_up) = followed.answer;
         let after = cx.peek()?;
         follow_up.apply(cx, &after);
-        Copies::of(cx).refresh_all(&after)?;
+        Refresher::of(cx).refresh_all(&after)?;
         Ok(Self { backup: followed.backup, ..merger })
     }
 
     fn merge_artifact(
         &mut self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         common: &Artifact,
         ours: &Artifact,
     ) -> Result<()> {
         let theirs = w.load(ours.id())?.artifact;
-        let edit = Edit::between(common, ours);
+        let edit = FileEdit::between(common, ours);
         let mut merged = match edit.merge(&theirs, None) {
             _ if theirs.document() == common.document() => ours.clone(),
             Ok(merged) => merged.artifact,
@@ -167,7 +169,7 @@ impl Merger {
         Ok(())
     }
 
-    fn keep_in_note(&mut self, w: &mut Writing, ours: &Artifact) -> Result<()> {
+    fn keep_in_note(&mut self, w: &mut LedgerEdit, ours: &Artifact) -> Result<()> {
         let id = ours.id();
         let title =
             shorten(&format!("{id} before a merge: {}", ours.record().title), 100).parse()?;
@@ -184,7 +186,7 @@ impl Merger {
     /// Adds the comments that `ours` has gained since `base`.
     fn merge_threads(
         &mut self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         ours: &Snapshot,
         base: &Snapshot,
         homes: &BTreeMap<Id, Id>,
@@ -218,7 +220,7 @@ impl Merger {
 
 /// The artifact as it reads under the remote's numbers.
 fn at_home(artifact: Artifact, homes: &BTreeMap<Id, Id>) -> Result<Artifact> {
-    let mut arrival = Arrival::of(match homes.get(artifact.id()) {
+    let mut arrival = IncomingArtifact::of(match homes.get(artifact.id()) {
         Some(home) => artifact.renumbered(home)?,
         None => artifact,
     });
@@ -228,7 +230,7 @@ fn at_home(artifact: Artifact, homes: &BTreeMap<Id, Id>) -> Result<Artifact> {
 
 /// Adds the keys that only commands change. Where both sides changed one, the remote's stands,
 /// unless ours retired the artifact.
-fn with_progress(w: &mut Writing, merged: Artifact, sides: [&Artifact; 3]) -> Result<Artifact> {
+fn with_progress(w: &mut LedgerEdit, merged: Artifact, sides: [&Artifact; 3]) -> Result<Artifact> {
     let [_, ours, theirs] = sides;
     let retires = ours.record().status.is_terminal() && !theirs.record().status.is_terminal();
     let mut document = merged.document().clone();
@@ -267,7 +269,7 @@ pub fn is_only_ours(path: &str, [ours, base, theirs]: [&dyn LedgerView; 3]) -> R
 
 /// For a clone that leaves its own settings and templates behind.
 pub fn warn_of_lost_settings(
-    w: &mut Writing,
+    w: &mut LedgerEdit,
     ours: &Snapshot,
     base: &Snapshot,
 ) -> Result<Vec<String>> {
@@ -281,13 +283,13 @@ pub fn warn_of_lost_settings(
     Ok(templates.into_iter().map(layout::template_path).collect())
 }
 
-pub fn renumbered(page: &mut Page, moves: &[Renumbered]) {
+pub fn renumbered(page: &mut TextOutput, moves: &[Renumbered]) {
     for moved in moves {
         say!(page, "Renumbered: {} → {} ({})", moved.from, moved.to, moved.title);
     }
 }
 
-pub fn left_behind(page: &mut Page, claims: &[Claim], backup: &str) {
+pub fn left_behind(page: &mut TextOutput, claims: &[Claim], backup: &str) {
     page.items(
         "Claims dropped",
         claims.iter().map(|claim| format!("{} ({})", claim.id, claim.agent_id)),
@@ -295,7 +297,7 @@ pub fn left_behind(page: &mut Page, claims: &[Claim], backup: &str) {
     say!(page, "This clone's old ledger is kept at {backup}");
 }
 
-pub fn merger(page: &mut Page, merger: &Merger) {
+pub fn merger(page: &mut TextOutput, merger: &Merger) {
     page.items("Added", &merger.added);
     page.items("Brought up to date", &merger.updated);
     renumbered(page, &merger.renumbered);

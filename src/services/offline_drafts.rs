@@ -7,7 +7,7 @@ use crate::model::draft::{DRAFT_ID, Draft, NO_NUMBER};
 use crate::model::layout::{self, DRAFTS};
 use crate::model::{Artifact, Document, Status, Title};
 use crate::operation::prelude::*;
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 use crate::working_files::{Unimported, Workdir, drafts, folder};
 
 /// What only the ledger says of an artifact.
@@ -35,7 +35,7 @@ pub fn keep(cx: &Context, artifact: &Artifact) -> Result<(String, String)> {
     let stem = format!("{}-{}", record.kind_name(), Title::from_prose(&record.title)?.slug());
     let path = drafts::create(&workdir, &stem, document.render().as_bytes());
     let path = path.map_err(|error| Error::storage("write the draft", error))?;
-    Copies::of(cx).safeguard(&path);
+    Refresher::of(cx).safeguard(&path);
     Ok((path, document.body().to_owned()))
 }
 
@@ -57,7 +57,7 @@ fn with_id_replaced(document: &Document, from: &str, to: &str) -> Result<Documen
 }
 
 /// Oldest first. Also returns why the others could not be numbered; those stay as they are.
-pub fn number_all(cx: &Context, acting: &Acting) -> Result<(Vec<Numbered>, Vec<Error>)> {
+pub fn number_all(cx: &Context, acting: &ActorArgs) -> Result<(Vec<Numbered>, Vec<Error>)> {
     let (mut numbered, mut failures) = (Vec::new(), Vec::new());
     let Some(workdir) = cx.workdir() else { return Ok((numbered, failures)) };
     let mut paths = drafts::paths(&workdir);
@@ -67,12 +67,12 @@ pub fn number_all(cx: &Context, acting: &Acting) -> Result<(Vec<Numbered>, Vec<E
     for path in paths {
         match number(cx, &workdir, acting, &path) {
             Ok(done) => numbered.extend(done),
-            Err(error) if error.code == Code::InvalidInput && !error.needs_remote() => {
+            Err(error) if error.code == ErrorCode::InvalidInput && !error.needs_remote() => {
                 failures.push(
                     error.within(&path).fix(prose(format!("mend {path}, then: ")).step("sync")),
                 );
             }
-            Err(error) if error.code.class() == crate::model::Class::Refusal => {
+            Err(error) if error.code.class() == crate::model::ErrorClass::Refusal => {
                 failures.push(error.within(&path))
             }
             Err(error) => return Err(error.within(&path)),
@@ -85,7 +85,7 @@ pub fn number_all(cx: &Context, acting: &Acting) -> Result<(Vec<Numbered>, Vec<E
 fn number(
     cx: &Context,
     workdir: &Workdir,
-    acting: &Acting,
+    acting: &ActorArgs,
     path: &str,
 ) -> Result<Option<Numbered>> {
     let Some((draft, bytes)) = read_with_id(workdir, path)? else { return Ok(None) };
@@ -93,7 +93,8 @@ fn number(
     let mark = digest(&format!("{} {path}", draft.id().unwrap_or_default()));
     let unimported = Unimported::read(cx)?;
     let written = cx.write(acting, None, |w| {
-        let is_from_it = |summary: &Summary| summary.record.drafted_as.as_ref() == Some(&mark);
+        let is_from_it =
+            |summary: &ArtifactSummary| summary.record.drafted_as.as_ref() == Some(&mark);
         match w.ledger().catalog()?.all().iter().find(|summary| is_from_it(summary)) {
             Some(earlier) => catch_up(w, &draft, earlier.id()),
             None => create(w, &unimported, &draft, &mark),
@@ -127,7 +128,7 @@ fn read_with_id(workdir: &Workdir, path: &str) -> Result<Option<(Draft, Vec<u8>)
 }
 
 fn create(
-    w: &mut Writing,
+    w: &mut LedgerEdit,
     unimported: &Unimported,
     draft: &Draft,
     mark: &str,
@@ -140,7 +141,7 @@ fn create(
 }
 
 /// For a draft that was numbered by a run which did not live to remove it.
-fn catch_up(w: &mut Writing, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
+fn catch_up(w: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
     let stored = w.load(id)?.artifact;
     let mut artifact = filled(w, &stored, draft)?;
     if artifact != stored && stored.record().updated_at.is_some() {
@@ -149,14 +150,14 @@ fn catch_up(w: &mut Writing, draft: &Draft, id: &Id) -> Result<Change<Artifact>>
             .step("edit")
             .on(id)
             .prose("`, and delete the draft");
-        return Err(Error::new(Code::Conflict, message, fix).with("id", id));
+        return Err(Error::new(ErrorCode::Conflict, message, fix).with("id", id));
     }
     w.save(&mut artifact)?;
     Ok(Change::new(Action::Update, format!("update {id} from its draft"), artifact))
 }
 
 /// The artifact, with all that the draft says.
-fn filled(w: &mut Writing, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
+fn filled(w: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
     let id = artifact.id();
     let said = with_id_replaced(&draft.document, NO_NUMBER, &id.to_string())?;
     let mut document = artifact.document().clone();

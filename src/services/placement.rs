@@ -32,7 +32,7 @@ impl Placement {
         Ok(Self { files, ..self.clone() })
     }
 
-    pub fn apply(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+    pub fn apply(&self, w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         if let Some(domain) = &self.domain {
             artifact.set("domain", domain)?;
         }

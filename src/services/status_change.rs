@@ -6,7 +6,7 @@ use crate::model::text::{joined, list};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Kind, Link, NamedStatus, Relation, Status};
 use crate::operation::prelude::*;
-use crate::plan::gate::{self, Case, Obstacle, will_supersede};
+use crate::plan::gate::{self, GateFacts, Obstacle, will_supersede};
 use crate::plan::{Catalog, graph, text_digests};
 
 /// How a command comes to the gate.
@@ -30,7 +30,7 @@ impl Gate {
         let catalog = catalog_for(&local, &artifact, &[Question::Score])?;
         let mut evidence = catalog.neighbours(artifact.record());
         evidence.retain(|summary| summary.record.is(Kind::Evidence));
-        let edited = Copies::of(cx).edited(&local, evidence)?;
+        let edited = Refresher::of(cx).edited(&local, evidence)?;
         Ok(Self {
             force,
             edited_evidence: edited.iter().map(|summary| summary.id().clone()).collect(),
@@ -38,7 +38,12 @@ impl Gate {
     }
 
     /// Where evidence is linked but does not count yet, the fix is about that.
-    pub fn obstacles(&self, catalog: &Catalog, case: &Case, artifact: &Artifact) -> Vec<Obstacle> {
+    pub fn obstacles(
+        &self,
+        catalog: &Catalog,
+        case: &GateFacts,
+        artifact: &Artifact,
+    ) -> Vec<Obstacle> {
         let mut obstacles = gate::obstacles(artifact, case);
         let lacks_evidence = case.lacks_evidence();
         let neighbours = catalog.neighbours(artifact.record());
@@ -55,9 +60,9 @@ impl Gate {
     /// Refuses unless the gate is open or forced. Returns the obstacles that force got it past.
     fn pass(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         catalog: &Catalog,
-        case: &Case,
+        case: &GateFacts,
         artifact: &Artifact,
     ) -> Result<Vec<Obstacle>> {
         let id = artifact.id();
@@ -69,7 +74,7 @@ impl Gate {
         }
         let reasons = joined(obstacles.iter().map(|obstacle| &obstacle.message), "; ");
         let message = format!("{id} cannot be activated: {reasons}");
-        Err(Error::new(Code::ValidationFailed, message, first.fix.clone())
+        Err(Error::new(ErrorCode::ValidationFailed, message, first.fix.clone())
             .with("id", id)
             .with("obstacles", &obstacles))
     }
@@ -77,7 +82,7 @@ impl Gate {
 
 /// Returns the obstacles that force got it past.
 pub fn move_to(
-    w: &mut Writing,
+    w: &mut LedgerEdit,
     artifact: &mut Artifact,
     to: impl Into<NamedStatus>,
     gate: &Gate,
@@ -94,7 +99,7 @@ pub fn move_to(
             true => step("get").on(&id),
             false => step("deprecate").on(&id).with("reason", "<why>"),
         };
-        return Err(Error::new(Code::InvalidTransition, message, fix).with("id", id));
+        return Err(Error::new(ErrorCode::InvalidTransition, message, fix).with("id", id));
     }
     artifact.record().status.check_move(status, &id)?;
     if status == Status::Active {
@@ -113,13 +118,13 @@ pub fn move_to(
 
 /// Takes a draft, a stale decision or an amended one through the gate. Returns the obstacles that
 /// force got it past.
-pub fn activate(w: &mut Writing, artifact: &mut Artifact, gate: &Gate) -> Result<Vec<Obstacle>> {
+pub fn activate(w: &mut LedgerEdit, artifact: &mut Artifact, gate: &Gate) -> Result<Vec<Obstacle>> {
     let catalog = w.ledger().catalog()?;
     let evidence = catalog.evidence(artifact.record()).next().map(|(summary, _)| summary);
     if let Some(evidence) = evidence {
         w.tx.cite(evidence.id());
     }
-    let case = Case::of(artifact, w.ledger(), evidence.is_some())?;
+    let case = GateFacts::of(artifact, w.ledger(), evidence.is_some())?;
     if (case.involved.is_some() || case.verdicts.approvals > 0)
         && artifact.record().kind.is_some_and(Kind::is_gated)
     {
@@ -142,7 +147,7 @@ pub fn activate(w: &mut Writing, artifact: &mut Artifact, gate: &Gate) -> Result
 }
 
 /// `supersede` leaves this to the day on which the replacement is accepted.
-fn retire_what_it_replaces(w: &mut Writing, new: &mut Artifact) -> Result<()> {
+fn retire_what_it_replaces(w: &mut LedgerEdit, new: &mut Artifact) -> Result<()> {
     for id in will_supersede(new) {
         let is_in_force =
             w.ledger().find(&id)?.is_some_and(|old| old.record().status.is_in_force());
@@ -156,7 +161,7 @@ fn retire_what_it_replaces(w: &mut Writing, new: &mut Artifact) -> Result<()> {
     new.set("will_supersede", ())
 }
 
-pub fn supersede(w: &mut Writing, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
+pub fn supersede(w: &mut LedgerEdit, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
     let (id, by) = (old.id().clone(), new.id().clone());
     old.record().status.check_move(Status::Superseded, &id)?;
     if !gate::may_replace(new, old, w.ledger())? {
@@ -184,7 +189,7 @@ pub fn cannot_replace(new: &Artifact, old: &Id) -> Error {
         true => step("review").on(by).with("ask", "<name>"),
         false => step("new").on("adr").on("<title>"),
     };
-    Error::new(Code::ValidationFailed, message, fix).with("id", old)
+    Error::new(ErrorCode::ValidationFailed, message, fix).with("id", old)
 }
 
 /// A decision that is retired keeps the digest of its text, so that a later edit shows.
@@ -199,7 +204,7 @@ fn set_status(artifact: &mut Artifact, status: Status) -> Result<()> {
 }
 
 /// If an approved decision is about to be retired or deleted, records that as force, and tells its approvers.
-pub fn tell_approvers(w: &mut Writing, decision: &Artifact, what: &str) -> Result<()> {
+pub fn tell_approvers(w: &mut LedgerEdit, decision: &Artifact, what: &str) -> Result<()> {
     if gate::approvers_in_force(decision, w.ledger())?.is_empty() {
         return Ok(());
     }
@@ -214,7 +219,7 @@ pub fn tell_approvers(w: &mut Writing, decision: &Artifact, what: &str) -> Resul
 }
 
 /// Records who has decided, and when. Whatever the draft said of that is replaced.
-fn mark_decided(w: &mut Writing, artifact: &mut Artifact, approvers: Vec<Agent>) -> Result<()> {
+fn mark_decided(w: &mut LedgerEdit, artifact: &mut Artifact, approvers: Vec<Agent>) -> Result<()> {
     let listed =
         Some(&artifact.record().deciders).filter(|_| artifact.record().decided_at.is_none());
     let mut listed = listed.cloned().unwrap_or_default();
@@ -241,6 +246,6 @@ fn mark_decided(w: &mut Writing, artifact: &mut Artifact, approvers: Vec<Agent>)
 }
 
 /// `drift` counts the commits that came after this one.
-pub fn mark_code_as_seen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
+pub fn mark_code_as_seen(w: &LedgerEdit, artifact: &mut Artifact) -> Result<()> {
     artifact.set("code_commit", &w.tx.author.position.commit)
 }

@@ -6,9 +6,9 @@ use crate::model::text::count;
 use crate::model::thread::{Comment, CommentKind, LATEST};
 use crate::model::{Error, Id, Note, Result, layout};
 use crate::operation::context::Context;
-use crate::operation::ledger_edit::Writing;
+use crate::operation::ledger_edit::LedgerEdit;
 
-pub fn append(w: &mut Writing, id: &Id, comment: &Comment) -> Result<()> {
+pub fn append(w: &mut LedgerEdit, id: &Id, comment: &Comment) -> Result<()> {
     if !w.tx.append_to_thread(id, &comment.render())? {
         return Err(Error::invalid(format!("the thread of {id} is full; its limit is 1 MiB")).fix(
             step("new").on("note").on("<title>").with("found-in", id).with("body", "<text>"),
@@ -18,7 +18,12 @@ pub fn append(w: &mut Writing, id: &Id, comment: &Comment) -> Result<()> {
 }
 
 /// For what comes with a claim or its end, which go on even if there is no room.
-pub fn keep_note(w: &mut Writing, id: &Id, kind: CommentKind, note: Option<&Note>) -> Result<()> {
+pub fn keep_note(
+    w: &mut LedgerEdit,
+    id: &Id,
+    kind: CommentKind,
+    note: Option<&Note>,
+) -> Result<()> {
     let text = note.map_or("", Note::as_str);
     let says_something = !text.is_empty() || kind == CommentKind::Failure;
     if says_something {

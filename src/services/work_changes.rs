@@ -4,13 +4,13 @@ use super::threads::keep_note;
 use crate::model::meta::{LANDING, REVIEW};
 use crate::model::text::shorten;
 use crate::model::thread::CommentKind;
-use crate::model::work::{Ask, Delivery, Hold, Marks, Reopened};
+use crate::model::work::{Assignment, Delivery, Hold, Reopened, WorkHeader};
 use crate::model::{Agent, Artifact, Note};
 use crate::operation::prelude::*;
 use crate::plan::text_digests::text_digest;
 
 pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
-    artifact.mark_work(|marks| *marks = Marks::default())?;
+    artifact.mark_work(|marks| *marks = WorkHeader::default())?;
     let done = &Delivery { text: done.commit.map(|_| text_digest(artifact)), ..done.clone() };
     artifact.set_tidy("done", done)?;
     // The code may be on the target already, so a full header must not keep the work open.
@@ -20,12 +20,12 @@ pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
 pub fn check_unfinished(artifact: &Artifact) -> Result<()> {
     let (id, Some(done)) = (artifact.id(), &artifact.record().done) else { return Ok(()) };
     let message = format!("{id} was finished by {} at {}", done.by, done.at);
-    Err(Error::new(Code::InvalidTransition, message, step("update").on(id).flag("not-done"))
+    Err(Error::new(ErrorCode::InvalidTransition, message, step("update").on(id).flag("not-done"))
         .with("id", id))
 }
 
 /// Holds the work. A submission stays, and may land once the hold is lifted.
-pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> Result<()> {
+pub fn put_on_hold(w: &mut LedgerEdit, artifact: &mut Artifact, reason: &Note) -> Result<()> {
     check_unfinished(artifact)?;
     let mut hold = Hold { by: w.who().name, at: w.now(), reason: reason.as_reason()?.into() };
     match artifact.record().work().hold.clone() {
@@ -50,7 +50,7 @@ pub fn put_on_hold(w: &mut Writing, artifact: &mut Artifact, reason: &Note) -> R
 }
 
 /// Ends a hold, and forgets the failures. With `fresh`, it forgets the earlier attempts' code too.
-pub fn lift_hold(w: &mut Writing, artifact: &mut Artifact, fresh: bool) -> Result<()> {
+pub fn lift_hold(w: &mut LedgerEdit, artifact: &mut Artifact, fresh: bool) -> Result<()> {
     if fresh {
         check_unfinished(artifact)?;
         w.tx.meta.require(LANDING);
@@ -65,7 +65,7 @@ pub fn lift_hold(w: &mut Writing, artifact: &mut Artifact, fresh: bool) -> Resul
 }
 
 /// Takes back a finish or a submission.
-pub fn reopen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
+pub fn reopen(w: &LedgerEdit, artifact: &mut Artifact) -> Result<()> {
     let record = artifact.record();
     let Some(last) = record.done.as_deref().or(record.work().review.as_ref()).cloned() else {
         return Ok(());
@@ -85,7 +85,7 @@ pub fn reopen(w: &Writing, artifact: &mut Artifact) -> Result<()> {
 }
 
 /// Takes back a finish whose code the target has lost, and holds the work for a person.
-pub fn reopen_as_lost(w: &mut Writing, artifact: &mut Artifact, cause: &Note) -> Result<()> {
+pub fn reopen_as_lost(w: &mut LedgerEdit, artifact: &mut Artifact, cause: &Note) -> Result<()> {
     w.tx.meta.require(LANDING);
     reopen(w, artifact)?;
     let hold = Hold { by: w.who().name, at: w.now(), reason: cause.to_string() };
@@ -96,7 +96,7 @@ pub fn reopen_as_lost(w: &mut Writing, artifact: &mut Artifact, cause: &Note) ->
 }
 
 /// A blank name takes the assignment back.
-pub fn assign(w: &mut Writing, artifact: &mut Artifact, name: &str) -> Result<()> {
+pub fn assign(w: &mut LedgerEdit, artifact: &mut Artifact, name: &str) -> Result<()> {
     if name.trim().is_empty() {
         return artifact.mark_work(|marks| marks.assigned = None);
     }
@@ -107,7 +107,7 @@ pub fn assign(w: &mut Writing, artifact: &mut Artifact, name: &str) -> Result<()
     })
 }
 
-pub fn new_ask(w: &mut Writing, of: Agent) -> Ask {
+pub fn new_ask(w: &mut LedgerEdit, of: Agent) -> Assignment {
     w.tx.meta.require(REVIEW);
-    Ask { of, by: w.who().name, at: w.now(), answered_at: None }
+    Assignment { of, by: w.who().name, at: w.now(), answered_at: None }
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::ledger::Snapshot;
-use crate::ledger::path_claims::{Cover, claims_covering, submitted_covering};
+use crate::ledger::path_claims::{PathClaim, claims_covering, submitted_covering};
 use crate::model::text::count;
 use crate::model::work::{Delivery, Hold, Priority, State};
 use crate::model::{Agent, Id, Result, Time};
-use crate::plan::landing::Wait;
+use crate::plan::landing::WaitReason;
 use crate::plan::rules::LedgerView;
-use crate::plan::work_state::{self, Rules, Standing};
+use crate::plan::work_state::{self, StateRules, WorkState};
 use crate::plan::{Catalog, urgency};
 
 #[derive(Serialize)]
@@ -35,12 +35,12 @@ pub struct WorkFacts {
 }
 
 impl WorkFacts {
-    /// The catalog must be able to answer `Waits` and `Parts` for the artifact.
+    /// The catalog must be able to answer `WaitReasons` and `Parts` for the artifact.
     pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
         let files = catalog.get(id).map(|summary| summary.files.clone()).unwrap_or_default();
         let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
         let covers = claims_covering(snapshot, &files, now)?;
-        claims.extend(covers.into_iter().map(|Cover { id, slot, .. }| (id, slot)));
+        claims.extend(covers.into_iter().map(|PathClaim { id, slot, .. }| (id, slot)));
         for other in claims.keys().chain(&submitted_covering(snapshot, &files)?) {
             if catalog.get(other).is_none()
                 && let Ok(Some(artifact)) = snapshot.find(other)
@@ -49,26 +49,26 @@ impl WorkFacts {
             }
         }
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;
-        let standing = work_state::of(catalog, &claims, &[at], Rules::default()).pop();
+        let standing = work_state::of(catalog, &claims, &[at], StateRules::default()).pop();
         let standing = standing.filter(|_| work_state::has_state(catalog, at));
         Ok(Self::at(catalog, at, standing.as_ref()))
     }
 
     /// Adds why its submission waits.
-    pub fn waiting(self, wait: Option<&Wait>) -> Self {
+    pub fn waiting(self, wait: Option<&WaitReason>) -> Self {
         Self {
             reason: with_wait(self.reason, self.state, wait),
-            waits: wait.map(Wait::to_string),
+            waits: wait.map(WaitReason::to_string),
             ..self
         }
     }
 
-    pub fn at(catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
+    pub fn at(catalog: &Catalog, at: usize, standing: Option<&WorkState>) -> Self {
         let id_at = |at: &usize| catalog.all()[*at].id().clone();
         let work = catalog.all()[at].record.work().clone();
         let failures = work.failed_attempts();
         Self {
-            state: standing.map(Standing::state),
+            state: standing.map(WorkState::state),
             reason: standing.and_then(|standing| reason(catalog, at, standing)),
             waits: None,
             priority: urgency::priority(catalog, at),
@@ -86,25 +86,25 @@ impl WorkFacts {
 }
 
 /// What there is to say beyond the name of the state.
-pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<String> {
+pub fn reason(catalog: &Catalog, at: usize, standing: &WorkState) -> Option<String> {
     let work = catalog.all()[at].record.work();
     match standing {
-        Standing::Finished => match work_state::dropped(catalog, at) {
+        WorkState::Finished => match work_state::dropped(catalog, at) {
             0 => None,
             dropped => Some(format!(
                 "{dropped} of {} dropped",
                 count(catalog.family().parts(at).len(), "part")
             )),
         },
-        Standing::Proposed => None,
-        Standing::Ready if work.assigned.is_some() => {
+        WorkState::Proposed => None,
+        WorkState::Ready if work.assigned.is_some() => {
             work.assigned.as_ref().map(|assigned| format!("assigned to {}", assigned.of))
         }
-        Standing::Ready if work.sent_back.is_some() => Some("sent back for changes".into()),
-        Standing::Ready if work.failed_attempts() > 0 => {
+        WorkState::Ready if work.sent_back.is_some() => Some("sent back for changes".into()),
+        WorkState::Ready if work.failed_attempts() > 0 => {
             Some(format!("after {}", count(work.failed_attempts() as usize, "failure")))
         }
-        Standing::Ready => None,
+        WorkState::Ready => None,
         _ => Some(standing.to_string()),
     }
 }
@@ -113,7 +113,7 @@ pub fn reason(catalog: &Catalog, at: usize, standing: &Standing) -> Option<Strin
 pub fn with_wait(
     reason: Option<String>,
     state: Option<State>,
-    wait: Option<&Wait>,
+    wait: Option<&WaitReason>,
 ) -> Option<String> {
     match (reason, wait.filter(|_| state == Some(State::Review))) {
         (Some(reason), Some(wait)) => Some(format!("{reason}; waits: {wait}")),

@@ -8,7 +8,7 @@ mod styled;
 mod table;
 mod thread;
 
-pub(crate) use self::output::{Page, Render, cell, renders, say};
+pub(crate) use self::output::{Render, TextOutput, cell, renders, say};
 pub use self::screen::Screen;
 pub use self::styled::{Styled, Tone, state, status};
 pub use self::thread::{annotated_body, thread};

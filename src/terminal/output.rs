@@ -12,7 +12,7 @@ use crate::model::text::{list, printable};
 use crate::plan::outline;
 
 #[derive(Default)]
-pub struct Page {
+pub struct TextOutput {
     pub text: String,
     pub scope: Option<Scope>,
     /// It may be piped into a file or a program, so the next step goes to stderr.
@@ -22,7 +22,7 @@ pub struct Page {
 }
 
 pub trait Render {
-    fn render(&self, page: &mut Page);
+    fn render(&self, page: &mut TextOutput);
 
     /// Where ForgePlan 0.31's `--json` printed a bare array, scripts expect one.
     fn bare_json(&self) -> Option<String> {
@@ -34,7 +34,7 @@ pub trait Render {
 macro_rules! renders {
     ($type:ty, |$value:pat_param, $page:ident| $body:expr) => {
         impl Render for $type {
-            fn render(&self, $page: &mut Page) {
+            fn render(&self, $page: &mut TextOutput) {
                 let $value = self;
                 $body
             }
@@ -49,7 +49,7 @@ macro_rules! say {
 }
 pub(crate) use say;
 
-impl Page {
+impl TextOutput {
     pub fn on(screen: Option<Screen>) -> Self {
         Self { screen, ..Self::default() }
     }

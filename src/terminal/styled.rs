@@ -8,7 +8,7 @@ use textwrap::{Options, WordSplitter};
 
 use crate::model::text::one_line;
 use crate::model::work::State;
-use crate::model::{Status, Word};
+use crate::model::{MaybeKnown, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -173,7 +173,7 @@ impl<T: Into<Styled>> Add<T> for Styled {
     }
 }
 
-pub fn status(status: &Word<Status>, is_rejected: bool, is_amended: bool) -> Styled {
+pub fn status(status: &MaybeKnown<Status>, is_rejected: bool, is_amended: bool) -> Styled {
     match (is_rejected, is_amended) {
         (true, _) => Tone::Bad.on("rejected"),
         (_, true) if status.is_terminal() => {

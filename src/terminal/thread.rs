@@ -1,7 +1,7 @@
 //! The comments on an ID.
 
 use super::markdown;
-use super::output::{Page, cell};
+use super::output::{TextOutput, cell};
 use super::screen::Screen;
 use super::styled::{Styled, Tone};
 use crate::model::text::{one_line, shorten};
@@ -11,7 +11,7 @@ use crate::plan::outline;
 
 const MARGIN: &str = "  ┃ ";
 
-pub fn thread(page: &mut Page, comments: &[Comment]) {
+pub fn thread(page: &mut TextOutput, comments: &[Comment]) {
     if comments.is_empty() {
         return;
     }
@@ -26,7 +26,7 @@ pub fn thread(page: &mut Page, comments: &[Comment]) {
 }
 
 /// An artifact's body, with each open discussion under the words that it is about.
-pub fn annotated_body(page: &mut Page, body: &str, title: &str, annotations: &[Annotation]) {
+pub fn annotated_body(page: &mut TextOutput, body: &str, title: &str, annotations: &[Annotation]) {
     let mut shown = None;
     for annotation in annotations {
         let after = annotation.after.unwrap_or(body.len());
@@ -51,7 +51,7 @@ pub fn annotated_body(page: &mut Page, body: &str, title: &str, annotations: &[A
     part_of_body(page, &body[shown.unwrap_or(0)..], title, shown.is_none());
 }
 
-fn part_of_body(page: &mut Page, text: &str, title: &str, is_first: bool) {
+fn part_of_body(page: &mut TextOutput, text: &str, title: &str, is_first: bool) {
     match page.screen {
         _ if is_first => return page.body(text, title),
         _ if text.trim().is_empty() => return,
@@ -62,7 +62,7 @@ fn part_of_body(page: &mut Page, text: &str, title: &str, is_first: bool) {
 }
 
 /// The text is indented, so that none of it can pass for another comment.
-fn said(page: &mut Page, comment: &Comment, screen: Screen) {
+fn said(page: &mut TextOutput, comment: &Comment, screen: Screen) {
     let kind = comment.kind.to_string().replace('_', " ");
     let kind = match comment.kind.known() {
         Some(CommentKind::Comment) => Styled::default(),

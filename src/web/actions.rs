@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use crate::llm::loose;
 use crate::model::text::quoted;
-use crate::model::{Code, Error, ErrorKind, Result};
-use crate::operation::context::{OnPage, Once, Setup};
+use crate::model::{Error, ErrorCode, ErrorKind, Result};
+use crate::operation::context::{IdempotencyKey, Invocation, PageState};
 use crate::operation::definition::Operation;
 use crate::ops::deciding::{deprecate, review};
 use crate::ops::everyday::{accept, comment, new};
@@ -20,7 +20,7 @@ struct Action {
     name: &'static str,
     /// None of them reads a file, forces anything or speaks for someone else.
     arguments: &'static str,
-    perform: fn(&Setup, &Value) -> Result<Value>,
+    perform: fn(&Invocation, &Value) -> Result<Value>,
 }
 
 const fn action<O: Operation + DeserializeOwned>(arguments: &'static str) -> Action {
@@ -38,7 +38,10 @@ const ACTIONS: [Action; 6] = [
     ),
 ];
 
-fn perform<O: Operation + DeserializeOwned>(setup: &Setup, arguments: &Value) -> Result<Value> {
+fn perform<O: Operation + DeserializeOwned>(
+    setup: &Invocation,
+    arguments: &Value,
+) -> Result<Value> {
     let reply = setup.perform(&loose::parse::<O>(arguments).map_err(Error::invalid)?);
     reply.result.as_ref().map_err(Error::clone)?;
     serde_json::to_value(reply).map_err(Error::internal)
@@ -54,7 +57,7 @@ pub struct ActionRequest {
     #[serde(default)]
     since: u64,
     #[serde(default)]
-    shown: OnPage,
+    shown: PageState,
 }
 
 /// Performs the pages' actions one at a time, so that they keep their order.
@@ -62,9 +65,13 @@ pub struct ActionRequest {
 pub struct Actions(Mutex<()>);
 
 impl Actions {
-    pub fn perform(&self, setup: &Setup, name: &str, request: ActionRequest) -> Result<Value> {
+    pub fn perform(&self, setup: &Invocation, name: &str, request: ActionRequest) -> Result<Value> {
         let Some(action) = ACTIONS.iter().find(|action| action.name == name) else {
-            return Err(Error::new(Code::NotFound, format!("a page cannot {}", quoted(name)), ""));
+            return Err(Error::new(
+                ErrorCode::NotFound,
+                format!("a page cannot {}", quoted(name)),
+                "",
+            ));
         };
         let is_allowed = |key: &str| action.arguments.split(' ').any(|allowed| allowed == key);
         if let Some(key) = request.arguments.keys().find(|key| !is_allowed(key)) {
@@ -79,8 +86,8 @@ impl Actions {
         let arguments = Value::from(request.arguments);
         let operation = body_digest(&format!("{} {name} {arguments}", request.key));
         let mut setup = setup.clone();
-        let once = Some(Once { operation, since: request.since });
-        setup.caller.page = Some(OnPage { once, ..request.shown });
+        let once = Some(IdempotencyKey { operation, since: request.since });
+        setup.caller.page = Some(PageState { once, ..request.shown });
 
         let _turn = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match (action.perform)(&setup, &arguments) {

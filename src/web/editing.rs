@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::picture::{self, Picture};
 use crate::model::{Error, Result, layout};
-use crate::operation::context::Setup;
+use crate::operation::context::Invocation;
 use crate::pages::edition::Edition;
 use crate::pages::markdown::{self, Body};
 use crate::pages::templates::Place;
@@ -17,7 +17,7 @@ pub struct Draft {
     body: String,
 }
 
-pub fn preview(mirror: &Setup, draft: &Draft) -> Result<Body> {
+pub fn preview(mirror: &Invocation, draft: &Draft) -> Result<Body> {
     let cx = mirror.open()?;
     let snapshot = cx.peek()?;
     let edition = Edition::of(&cx, &snapshot)?;
@@ -32,7 +32,7 @@ pub struct Kept {
 }
 
 /// It waits among the working files, and enters the ledger with the first text that shows it.
-pub fn keep_picture(mirror: &Setup, file: &str, bytes: Vec<u8>) -> Result<Kept> {
+pub fn keep_picture(mirror: &Invocation, file: &str, bytes: Vec<u8>) -> Result<Kept> {
     let (cx, picture) = (mirror.open()?, Picture::of(file, bytes)?);
     let workdir =
         cx.workdir().ok_or_else(|| Error::invalid("a bare repository has no room for it"))?;

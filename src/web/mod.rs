@@ -23,8 +23,8 @@ use serde::Serialize;
 use self::actions::{ActionRequest, Actions};
 use self::auth::Auth;
 use self::pulse::BackgroundFetch;
-use crate::model::{Class, Code, Error, Result};
-use crate::operation::context::{Context, OnPage, Setup};
+use crate::model::{Error, ErrorClass, ErrorCode, Result};
+use crate::operation::context::{Context, Invocation, PageState};
 use crate::pages::templates::{ASSETS, LIVE_ASSETS};
 
 /// Room for a picture, or for a text and the one that it was edited from.
@@ -34,14 +34,14 @@ const LAST_PORT: &str = "web-port";
 pub struct Server {
     listener: TcpListener,
     pub auth: Arc<Auth>,
-    setup: Setup,
+    setup: Invocation,
 }
 
 struct App {
     /// For writes, and whatever else needs the remote.
-    online: Setup,
+    online: Invocation,
     /// Pages come from the mirror, at once, and say how old it is.
-    mirror: Setup,
+    mirror: Invocation,
     background_fetch: BackgroundFetch,
     actions: Actions,
 }
@@ -50,7 +50,7 @@ type Shared = State<Arc<App>>;
 type Parameters = Query<HashMap<String, String>>;
 
 impl Server {
-    pub fn bind(cx: &Context, mut setup: Setup, port: Option<u16>) -> Result<Self> {
+    pub fn bind(cx: &Context, mut setup: Invocation, port: Option<u16>) -> Result<Self> {
         // A browser keeps unsent texts by port, so the last one is tried first.
         let state = cx.repo().worktree_state();
         let last = state.read(LAST_PORT).and_then(|text| str::from_utf8(&text).ok()?.parse().ok());
@@ -65,7 +65,7 @@ impl Server {
         })?;
         let port = listener.local_addr().map_err(Error::internal)?.port();
         let _ = state.write(LAST_PORT, port.to_string().as_bytes());
-        setup.caller.page = Some(OnPage::default());
+        setup.caller.page = Some(PageState::default());
         Ok(Self { listener, auth: Arc::new(Auth::at(port)), setup })
     }
 
@@ -102,11 +102,11 @@ async fn in_thread<T: Send + 'static>(
 
 fn status_of(error: &Error) -> StatusCode {
     match error.code.class() {
-        _ if error.code == Code::NotFound => StatusCode::NOT_FOUND,
-        Class::Input => StatusCode::BAD_REQUEST,
-        Class::Refusal => StatusCode::CONFLICT,
-        Class::Outside => StatusCode::BAD_GATEWAY,
-        Class::Damage => StatusCode::INTERNAL_SERVER_ERROR,
+        _ if error.code == ErrorCode::NotFound => StatusCode::NOT_FOUND,
+        ErrorClass::Input => StatusCode::BAD_REQUEST,
+        ErrorClass::Refusal => StatusCode::CONFLICT,
+        ErrorClass::Outside => StatusCode::BAD_GATEWAY,
+        ErrorClass::Damage => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::ledger::Stored;
+use crate::ledger::StoredArtifact;
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Priority;
 use crate::model::{Agent, Artifact, Kind, Result, Status};
@@ -13,9 +13,9 @@ use crate::ops::deciding::review::Reviewed;
 use crate::pages::edition::Edition;
 use crate::plan::approval::Reviews;
 use crate::plan::ledger_view::LedgerView;
-use crate::plan::text_digests::{self, Reading};
+use crate::plan::text_digests::{self, TextDigests};
 use crate::services::status_change::Gate;
-use crate::working_files::Copies;
+use crate::working_files::Refresher;
 
 /// What an artifact's page needs in order to offer its buttons.
 #[derive(Serialize)]
@@ -39,23 +39,28 @@ pub struct PageActions<'e> {
 }
 
 impl<'e> PageActions<'e> {
-    pub fn of(edition: &'e Edition, at: usize, stored: &Stored, me: &Agent) -> Result<Self> {
+    pub fn of(
+        edition: &'e Edition,
+        at: usize,
+        stored: &StoredArtifact,
+        me: &Agent,
+    ) -> Result<Self> {
         const MOST_SUGGESTED: usize = 100;
-        let Stored { artifact, revision, .. } = stored;
+        let StoredArtifact { artifact, revision, .. } = stored;
         let Edition { cx, snapshot, catalog, .. } = edition;
         let (record, thread) = (artifact.record(), snapshot.thread(artifact.id())?);
         let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
         let authors = catalog.all().iter().filter_map(|other| other.record.author.as_deref());
         let others: BTreeSet<&str> = authors.collect();
         Ok(Self {
-            reading: json(&Reading::of(artifact)),
+            reading: json(&TextDigests::of(artifact)),
             revision: revision.clone(),
             review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
             is_current: record.is_current(),
             is_undecided: is_proposal || text_digests::is_amended(artifact),
             is_own: is_only_writer(edition, artifact, me)?,
             has_spoken: thread.entries().flatten().any(|said| said.is_by(me)),
-            has_edits: !Copies::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
+            has_edits: !Refresher::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
             priority: record.priority.unwrap_or(Priority::USUAL),
             people: others.into_iter().take(MOST_SUGGESTED).collect(),
         })
@@ -68,7 +73,7 @@ fn is_only_writer(edition: &Edition, artifact: &Artifact, me: &Agent) -> Result<
     let mut reviews = Reviews::load(edition.snapshot, artifact)?;
     let before = reviews.on(artifact);
     let approval = Comment::new(me.clone(), edition.cx.now(), CommentKind::Approved, "");
-    let commit = Reading::of(artifact).commit;
+    let commit = TextDigests::of(artifact).commit;
     reviews.given.push(Comment {
         digest: Some(text_digests::text_digest(artifact)),
         commit,

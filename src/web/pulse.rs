@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::model::text::joined;
 use crate::model::{Result, Time};
-use crate::operation::context::Setup;
+use crate::operation::context::Invocation;
 use crate::pages::templates::Age;
 use crate::runner::queue::{self, Look};
 
@@ -43,7 +43,7 @@ impl BackgroundFetch {
     }
 
     /// It answers at once. What a fetch brings is in a later pulse.
-    pub fn pulse(&self, mirror: &Setup, online: &Setup) -> Result<Pulse> {
+    pub fn pulse(&self, mirror: &Invocation, online: &Invocation) -> Result<Pulse> {
         self.fetch_if_due(online);
         let cx = mirror.open()?;
         let version = cx.read_without_asking()?.version(cx.now())?;
@@ -52,7 +52,7 @@ impl BackgroundFetch {
         Ok(Pulse { version, as_of, seconds_old, fault: self.fetches().fault.clone() })
     }
 
-    fn fetch_if_due(&self, online: &Setup) {
+    fn fetch_if_due(&self, online: &Invocation) {
         let mut fetches = self.fetches();
         let is_resting = fetches.ended_at.is_some_and(|at| at.elapsed() < PAUSE_BETWEEN_FETCHES);
         if fetches.is_under_way || is_resting {
@@ -71,7 +71,7 @@ impl BackgroundFetch {
 }
 
 /// Returns its warnings, if it has any.
-fn fetch(setup: &Setup, wants_code: bool) -> Result<Option<String>> {
+fn fetch(setup: &Invocation, wants_code: bool) -> Result<Option<String>> {
     let cx = setup.open()?;
     let ledger = cx.read()?;
     if wants_code {

@@ -7,8 +7,8 @@ use super::page_actions::PageActions;
 use crate::git::patch;
 use crate::git::text::digest;
 use crate::ledger::Snapshot;
-use crate::model::{Code, CommitId, Error, Id, Kind, Result};
-use crate::operation::context::{Context, Setup};
+use crate::model::{CommitId, Error, ErrorCode, Id, Kind, Result};
+use crate::operation::context::{Context, Invocation};
 use crate::ops::everyday::inbox;
 use crate::ops::writing::diff;
 use crate::pages::edition::Edition;
@@ -29,10 +29,10 @@ struct Visit<'c> {
     place: Place,
 }
 
-pub fn render(mirror: &Setup, online: &Setup, path: &str) -> Result<String> {
+pub fn render(mirror: &Invocation, online: &Invocation, path: &str) -> Result<String> {
     let cx = mirror.open()?;
     let visit = Visit::of(&cx, path)?;
-    let missing = || Error::new(Code::NotFound, "there is no such page", "");
+    let missing = || Error::new(ErrorCode::NotFound, "there is no such page", "");
     let name =
         if path.is_empty() { "inbox" } else { path.strip_suffix(".html").ok_or_else(missing)? };
     let Some((folder, id)) = name.split_once('/') else {
@@ -58,13 +58,13 @@ pub fn render(mirror: &Setup, online: &Setup, path: &str) -> Result<String> {
     }
 }
 
-pub fn render_error(mirror: &Setup, path: &str, error: Error) -> Result<String> {
+pub fn render_error(mirror: &Invocation, path: &str, error: Error) -> Result<String> {
     let cx = mirror.open()?;
     Visit::of(&cx, path).map_err(|_| error.clone())?.show("error.html", error.to_json())
 }
 
 /// The IDs that `search` finds, in its order.
-pub fn search(mirror: &Setup, query: &str) -> Result<Vec<Id>> {
+pub fn search(mirror: &Invocation, query: &str) -> Result<Vec<Id>> {
     let texts = mirror.open()?.peek()?.search_texts()?;
     Ok(Query::parse(query)?.rank(&texts).into_iter().map(|(id, _)| id.clone()).collect())
 }
@@ -163,7 +163,7 @@ impl<'c> Visit<'c> {
     /// `online` is for fetching the commit, if this clone lacks it.
     fn code(&self, online: &Context, id: &Id) -> Result<String> {
         let artifact = self.snapshot.require(id)?.artifact;
-        let missing = |why: &str| Error::new(Code::NotFound, why, "");
+        let missing = |why: &str| Error::new(ErrorCode::NotFound, why, "");
         let work = artifact::latest_code(&artifact).ok_or_else(|| missing("it has no code"))?;
         let commit = remote::obtain(online, work)?;
         let commit =

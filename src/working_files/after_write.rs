@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::last_seen::Seen;
-use super::refresh::Copies;
-use super::{Edit, Workdir};
+use super::last_seen::LastSeen;
+use super::refresh::Refresher;
+use super::{FileEdit, Workdir};
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Error, Id, Identity, Result};
 use crate::operation::context::Context;
-use crate::plan::text_digests::Reading;
+use crate::plan::text_digests::TextDigests;
 
-pub struct FollowUp {
+pub struct AfterWrite {
     who: Identity,
     /// The IDs that the command names, each with its artifact's path.
     pub named: BTreeMap<Id, Option<String>>,
-    pub recorded: Vec<Edit>,
+    pub recorded: Vec<FileEdit>,
     /// Paths, each with the body that the caller now knows it by.
     pub seen: BTreeMap<String, String>,
     pub rewritten: Vec<Rewritten>,
@@ -26,7 +26,7 @@ pub struct Rewritten {
     pub new: Artifact,
 }
 
-impl FollowUp {
+impl AfterWrite {
     pub fn new(who: Identity) -> Self {
         Self {
             who,
@@ -39,21 +39,21 @@ impl FollowUp {
 
     /// Nothing here may turn the write into a failure.
     pub fn apply(self, cx: &Context, after: &Snapshot) {
-        self.note_what_was_seen(&Seen::by(cx, &self.who));
+        self.note_what_was_seen(&LastSeen::by(cx, &self.who));
         let Some(workdir) = cx.workdir() else { return };
         if let Err(error) = self.refresh(cx, &workdir, after) {
             cx.warn(error.message);
         }
     }
 
-    fn note_what_was_seen(&self, known: &Seen) {
+    fn note_what_was_seen(&self, known: &LastSeen) {
         let mut seen = self.seen.clone();
         // A caller who knew the body knows it still, after a change of their own.
         for Rewritten { old, new } in &self.rewritten {
             if known.bodies(&old.path).iter().any(|body| body == old.body()) {
                 seen.insert(old.path.clone(), new.body().to_owned());
             }
-            if known.last_read(&old.path) == Some(Reading::of(old)) {
+            if known.last_read(&old.path) == Some(TextDigests::of(old)) {
                 known.note_read(new);
             }
         }
@@ -67,7 +67,7 @@ impl FollowUp {
             let settled = workdir.note_recorded(edit);
             settled.map_err(|error| Error::storage("note what was recorded", error))?;
         }
-        let copies = Copies::of(cx);
+        let copies = Refresher::of(cx);
         for (id, path) in &self.named {
             copies.refresh(after, id, path.as_deref())?;
         }

@@ -1,13 +1,18 @@
 //! Makes a working file's base the version that the file came from.
 
 use super::closest_version::{closest, same_text, stamp};
-use super::{Edit, Workdir};
+use super::{FileEdit, Workdir};
 use crate::ledger::Snapshot;
 use crate::model::Document;
 use crate::operation::context::Context;
 
 /// Returns whether the base changed.
-pub(super) fn rebase(cx: &Context, workdir: &Workdir, snapshot: &Snapshot, edit: &Edit) -> bool {
+pub(super) fn rebase(
+    cx: &Context,
+    workdir: &Workdir,
+    snapshot: &Snapshot,
+    edit: &FileEdit,
+) -> bool {
     let (path, typed) = (&edit.path, edit.bytes());
     let base = workdir.base(path);
     let wanted = stamp(typed);

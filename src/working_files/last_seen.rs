@@ -2,11 +2,11 @@
 
 use crate::git::text::digest;
 use crate::model::{Artifact, Identity};
-use crate::operation::context::{Context, OnPage};
-use crate::plan::text_digests::Reading;
+use crate::operation::context::{Context, PageState};
+use crate::plan::text_digests::TextDigests;
 use crate::sys::StateFolder;
 
-pub enum Seen<'c> {
+pub enum LastSeen<'c> {
     /// What commands have printed.
     Printed {
         own: StateFolder,
@@ -14,12 +14,12 @@ pub enum Seen<'c> {
         unnamed: StateFolder,
     },
     /// A page says what it shows with each request, so nothing is kept.
-    OnPage(&'c OnPage),
+    OnPage(&'c PageState),
 }
 
-impl<'c> Seen<'c> {
+impl<'c> LastSeen<'c> {
     pub fn by(cx: &'c Context, who: &Identity) -> Self {
-        if let Some(page) = &cx.setup.caller.page {
+        if let Some(page) = &cx.invocation.caller.page {
             return Self::OnPage(page);
         }
         let copies = cx.repo().worktree_state().subfolder("copies");
@@ -46,7 +46,7 @@ impl<'c> Seen<'c> {
     }
 
     /// What the caller last read, which is what an approval of theirs is of.
-    pub fn last_read(&self, path: &str) -> Option<Reading> {
+    pub fn last_read(&self, path: &str) -> Option<TextDigests> {
         match self {
             Self::Printed { .. } => {
                 serde_json::from_str(&self.bodies(&format!("read/{path}")).pop()?).ok()
@@ -58,7 +58,7 @@ impl<'c> Seen<'c> {
     pub fn note_read(&self, artifact: &Artifact) {
         self.note(
             &format!("read/{}", artifact.path),
-            &serde_json::json!(Reading::of(artifact)).to_string(),
+            &serde_json::json!(TextDigests::of(artifact)).to_string(),
         );
     }
 

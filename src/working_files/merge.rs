@@ -6,7 +6,7 @@ use crate::git::text::{self, Side};
 use crate::model::hint::prose;
 use crate::model::surprises::surprises;
 use crate::model::text::{list, one_line};
-use crate::model::{Artifact, Code, Document, Error, Id, Record, Result, Status, yaml};
+use crate::model::{Artifact, Document, Error, ErrorCode, Id, Record, Result, Status, yaml};
 
 /// Only commands change these, so that a file is no way round the lifecycle.
 pub const PROTECTED: [&str; 10] = [
@@ -26,7 +26,7 @@ const SETS: [&str; 3] = ["links", "tags", "affected_files"];
 
 /// A working file that differs from its base.
 #[derive(Clone)]
-pub struct Edit {
+pub struct FileEdit {
     pub path: String,
     /// None for a file that forgeplan did not put there.
     pub(super) base: Option<Vec<u8>>,
@@ -41,7 +41,7 @@ pub struct Merged {
     pub surprises: Vec<String>,
 }
 
-impl Edit {
+impl FileEdit {
     /// The change that another ledger made to an artifact.
     pub fn between(before: &Artifact, after: &Artifact) -> Self {
         let [base, bytes] =
@@ -174,7 +174,7 @@ fn conflict(id: &Id, part: &str, sides: &str) -> Error {
         "{id} has changed since you last saw it, just where you changed the {part}; nothing was \
          written"
     );
-    Error::new(Code::Conflict, message, "").with("id", id).with("conflict", sides)
+    Error::new(ErrorCode::Conflict, message, "").with("id", id).with("conflict", sides)
 }
 
 /// Only the stretches between conflict markers.
@@ -212,14 +212,14 @@ mod tests {
     fn merged(base: &str, mine: &str, theirs: &str, winner: Option<Side>) -> String {
         let file = |side: &str| format!("---\nid: NOTE-001\n{}\n", side.replace('|', "\n---\n"));
         let base = Some(file(base).into_bytes());
-        let edit = Edit { path: "note.md".into(), base, bytes: file(mine).into_bytes() };
+        let edit = FileEdit { path: "note.md".into(), base, bytes: file(mine).into_bytes() };
         let theirs = Artifact::parse("note.md", file(theirs).as_bytes()).unwrap();
         match edit.merge(&theirs, winner) {
             Ok(Merged { artifact, .. }) => {
                 let header = artifact.document().render_header().replace("id: NOTE-001\n", "");
                 format!("{}|{}", header.trim(), artifact.body().trim())
             }
-            Err(error) if error.code == Code::Conflict => "conflict".into(),
+            Err(error) if error.code == ErrorCode::Conflict => "conflict".into(),
             Err(error) => error.message,
         }
     }

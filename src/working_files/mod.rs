@@ -17,11 +17,11 @@ mod view;
 mod workdir;
 mod working_file;
 
-pub use self::after_write::{FollowUp, Rewritten};
-pub use self::last_seen::Seen;
-pub use self::merge::Edit;
-pub use self::refresh::Copies;
+pub use self::after_write::{AfterWrite, Rewritten};
+pub use self::last_seen::LastSeen;
+pub use self::merge::FileEdit;
+pub use self::refresh::Refresher;
 pub use self::unimported::Unimported;
-pub use self::view::View;
-pub use self::workdir::{Copy, Workdir};
+pub use self::view::WorktreeView;
+pub use self::workdir::{RefreshOutcome, Workdir};
 pub use self::working_file::WorkingFile;

@@ -5,24 +5,24 @@ use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 
-use super::{Copy, Edit, Workdir, base_version};
-use crate::ledger::{Snapshot, Stored};
+use super::{FileEdit, RefreshOutcome, Workdir, base_version};
+use crate::ledger::{Snapshot, StoredArtifact};
 use crate::model::hint::step;
 use crate::model::layout::{self, ROOT};
 use crate::model::text::{count, sample};
 use crate::model::{Error, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::rules::LedgerView;
-use crate::plan::{Summary, markdown_links};
+use crate::plan::{ArtifactSummary, markdown_links};
 use crate::sys::replace_file;
 
-pub struct Copies<'c> {
+pub struct Refresher<'c> {
     cx: &'c Context,
     /// None in a bare repository, where there is nothing to do.
     workdir: Option<Workdir<'c>>,
 }
 
-impl<'c> Copies<'c> {
+impl<'c> Refresher<'c> {
     pub fn of(cx: &'c Context) -> Self {
         Self { cx, workdir: cx.workdir() }
     }
@@ -41,9 +41,9 @@ impl<'c> Copies<'c> {
         Err(Error::invalid(message).fix(step("update").on("<ID>").with("body", "@FILE")))
     }
 
-    fn copy(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
-        let Some(workdir) = &self.workdir else { return Copy::Current };
-        let refresh = || -> io::Result<Copy> {
+    fn copy(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> RefreshOutcome {
+        let Some(workdir) = &self.workdir else { return RefreshOutcome::Current };
+        let refresh = || -> io::Result<RefreshOutcome> {
             for name in
                 markdown_links::stored_pictures(&String::from_utf8_lossy(bytes.unwrap_or_default()))
             {
@@ -52,7 +52,7 @@ impl<'c> Copies<'c> {
             }
             let copy = workdir.refresh(path, bytes)?;
             // What looks like an edit may be only another version of the ledger's.
-            if copy == Copy::Edited
+            if copy == RefreshOutcome::Edited
                 && self.edit(snapshot, path, bytes.unwrap_or_default())?.is_none()
             {
                 return workdir.refresh(path, bytes);
@@ -61,11 +61,11 @@ impl<'c> Copies<'c> {
         };
         refresh().unwrap_or_else(|error| {
             self.cx.warn(format!("working files could not be refreshed: {error}"));
-            Copy::Current
+            RefreshOutcome::Current
         })
     }
 
-    fn edit(&self, snapshot: &Snapshot, path: &str, stored: &[u8]) -> io::Result<Option<Edit>> {
+    fn edit(&self, snapshot: &Snapshot, path: &str, stored: &[u8]) -> io::Result<Option<FileEdit>> {
         let Some(workdir) = &self.workdir else { return Ok(None) };
         let edit = match workdir.edit(path, stored)? {
             Some(edit) if base_version::rebase(self.cx, workdir, snapshot, &edit) => {
@@ -85,7 +85,7 @@ impl<'c> Copies<'c> {
 
     /// Puts both sides into a working file whose body conflicts with the ledger's, to be settled
     /// in an editor. Returns whether it did.
-    pub fn mark_conflict(&self, snapshot: &Snapshot, stored: &Stored) -> Result<bool> {
+    pub fn mark_conflict(&self, snapshot: &Snapshot, stored: &StoredArtifact) -> Result<bool> {
         let marked =
             self.edit_of(snapshot, stored)?.and_then(|edit| edit.with_both_sides(&stored.artifact));
         let Some((workdir, marked)) = self.workdir.as_ref().zip(marked) else { return Ok(false) };
@@ -102,9 +102,14 @@ impl<'c> Copies<'c> {
         Ok(())
     }
 
-    pub fn refresh_artifact(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> Copy {
+    pub fn refresh_artifact(
+        &self,
+        snapshot: &Snapshot,
+        path: &str,
+        bytes: Option<&[u8]>,
+    ) -> RefreshOutcome {
         let copy = self.copy(snapshot, path, bytes);
-        if copy == Copy::Tracked {
+        if copy == RefreshOutcome::Tracked {
             self.cx.warn(format!(
                 "{path} is tracked by git, so it is neither refreshed nor read; to make it a \
                  working file: git rm -r --cached {ROOT}"
@@ -118,7 +123,7 @@ impl<'c> Copies<'c> {
         self.refresh_claim(snapshot, id)?;
         let Some(path) = path else { return Ok(()) };
         let bytes = snapshot.bytes(path)?;
-        if self.refresh_artifact(snapshot, path, bytes.as_deref()) == Copy::Edited {
+        if self.refresh_artifact(snapshot, path, bytes.as_deref()) == RefreshOutcome::Edited {
             self.cx.warn(match bytes {
                 Some(_) => unrecorded(id),
                 None => format!("{path} had unrecorded edits, so it was left in place"),
@@ -149,12 +154,12 @@ impl<'c> Copies<'c> {
                 paths.len() as u64,
             );
             match self.copy(snapshot, path, snapshot.bytes(path)?.as_deref()) {
-                Copy::Replaced => replaced += 1,
-                Copy::Tracked => tracked += 1,
-                Copy::Edited if !wanted.contains(path) => self.cx.warn(format!(
+                RefreshOutcome::Replaced => replaced += 1,
+                RefreshOutcome::Tracked => tracked += 1,
+                RefreshOutcome::Edited if !wanted.contains(path) => self.cx.warn(format!(
                     "{path} has left the ledger, but has edits, so it was left in place"
                 )),
-                Copy::Current | Copy::Edited => {}
+                RefreshOutcome::Current | RefreshOutcome::Edited => {}
             }
         }
         if tracked > 0 {
@@ -167,7 +172,11 @@ impl<'c> Copies<'c> {
         Ok(replaced)
     }
 
-    pub fn edit_of(&self, snapshot: &Snapshot, stored: &Stored) -> Result<Option<Edit>> {
+    pub fn edit_of(
+        &self,
+        snapshot: &Snapshot,
+        stored: &StoredArtifact,
+    ) -> Result<Option<FileEdit>> {
         let path = &stored.artifact.path;
         self.edit(snapshot, path, &stored.bytes)
             .map_err(|error| Error::storage(format_args!("read {path}"), error))
@@ -177,8 +186,8 @@ impl<'c> Copies<'c> {
     pub fn edited<'s>(
         &self,
         snapshot: &Snapshot,
-        among: impl IntoIterator<Item = &'s Summary>,
-    ) -> Result<Vec<&'s Summary>> {
+        among: impl IntoIterator<Item = &'s ArtifactSummary>,
+    ) -> Result<Vec<&'s ArtifactSummary>> {
         let Some(workdir) = &self.workdir else { return Ok(Vec::new()) };
         let mut edited = Vec::new();
         for summary in among.into_iter().filter(|summary| workdir.may_be_edited(&summary.path)) {
@@ -194,7 +203,7 @@ impl<'c> Copies<'c> {
     pub fn warn_of_edits<'s>(
         &self,
         snapshot: &Snapshot,
-        among: impl IntoIterator<Item = &'s Summary>,
+        among: impl IntoIterator<Item = &'s ArtifactSummary>,
     ) -> Result<()> {
         for summary in self.edited(snapshot, among)? {
             self.cx.warn(unrecorded(summary.id()));

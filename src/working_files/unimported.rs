@@ -8,7 +8,7 @@ use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::layout::ROOT;
 use crate::model::text::{count, one_line, sample};
-use crate::model::{Artifact, Code, Error, Result};
+use crate::model::{Artifact, Error, ErrorCode, Result};
 use crate::operation::context::Context;
 use crate::plan::adopt::is_same;
 use crate::plan::rules::LedgerView;
@@ -62,7 +62,7 @@ impl Unimported {
         let artifacts = count(names.len(), "artifact");
         let message =
             format!("{ROOT}/ holds {artifacts} that the ledger never had ({})", sample(&names));
-        Err(Error::new(Code::ImportNeeded, message, step("import").on(ROOT)))
+        Err(Error::new(ErrorCode::ImportNeeded, message, step("import").on(ROOT)))
     }
 }
 

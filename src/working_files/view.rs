@@ -1,16 +1,16 @@
 //! Reads of the ledger as this worktree sees it.
 
-use super::refresh::Copies;
+use super::refresh::Refresher;
 use super::unimported::Unimported;
 use crate::git::text::Side;
-use crate::ledger::{Snapshot, Stored};
+use crate::ledger::{Snapshot, StoredArtifact};
 use crate::model::{Artifact, Error, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::Catalog;
 
 /// An artifact together with its working file.
-pub struct View {
-    pub stored: Stored,
+pub struct WorktreeView {
+    pub stored: StoredArtifact,
     /// With any unrecorded edits.
     pub artifact: Artifact,
     pub unrecorded: bool,
@@ -18,8 +18,8 @@ pub struct View {
     pub fault: Option<Error>,
 }
 
-impl View {
-    pub fn of(stored: Stored) -> Self {
+impl WorktreeView {
+    pub fn of(stored: StoredArtifact) -> Self {
         Self { artifact: stored.artifact.clone(), stored, unrecorded: false, fault: None }
     }
 
@@ -31,16 +31,16 @@ impl View {
 
 impl Context {
     /// For a read that names an artifact.
-    pub fn view(&self, snapshot: &Snapshot, id: &Id) -> Result<View> {
+    pub fn view(&self, snapshot: &Snapshot, id: &Id) -> Result<WorktreeView> {
         let stored = snapshot.require(id).inspect_err(|_| self.warn_of_unimported(snapshot))?;
-        if self.setup.caller.page.is_some() {
-            return Ok(View::of(stored));
+        if self.invocation.caller.page.is_some() {
+            return Ok(WorktreeView::of(stored));
         }
-        let copies = Copies::of(self);
+        let copies = Refresher::of(self);
         copies.refresh_claim(snapshot, id)?;
         copies.refresh_artifact(snapshot, &stored.artifact.path, Some(&stored.bytes));
         let edit = copies.edit_of(snapshot, &stored)?;
-        let mut view = View { unrecorded: edit.is_some(), ..View::of(stored) };
+        let mut view = WorktreeView { unrecorded: edit.is_some(), ..WorktreeView::of(stored) };
         let Some(edit) = edit else { return Ok(view) };
 
         let mut merged = edit.merge(&view.artifact, None);

@@ -8,10 +8,10 @@ use std::time::Duration;
 use std::{fs, io};
 
 use super::closest_version::same_text;
-use super::merge::Edit;
+use super::merge::FileEdit;
 use super::{folder, ignore};
 use crate::git::{Repo, checkout};
-use crate::model::layout::{self, DRAFTS, Place, ROOT};
+use crate::model::layout::{self, DRAFTS, LedgerPath, ROOT};
 use crate::sys::files::{Swap, swap_file};
 use crate::sys::{Clock, Deadline, FileLock, Silent, StateFolder, replace_file};
 
@@ -57,7 +57,7 @@ impl Tracked {
 
 /// What became of a copy that was to be refreshed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Copy {
+pub enum RefreshOutcome {
     Current,
     Replaced,
     Edited,
@@ -110,7 +110,7 @@ impl<'r> Workdir<'r> {
         self.bases.subfolder("saved").read(path)
     }
 
-    pub fn note_recorded(&self, edit: &Edit) -> io::Result<()> {
+    pub fn note_recorded(&self, edit: &FileEdit) -> io::Result<()> {
         self.bases.subfolder("saved").write(&edit.path, &edit.bytes)?;
         self.settle(&edit.path, &edit.bytes)?;
         let _lock = self.lock()?;
@@ -129,7 +129,7 @@ impl<'r> Workdir<'r> {
     }
 
     /// The unrecorded edits to a file whose bytes in the ledger are `stored`.
-    pub fn edit(&self, path: &str, stored: &[u8]) -> io::Result<Option<Edit>> {
+    pub fn edit(&self, path: &str, stored: &[u8]) -> io::Result<Option<FileEdit>> {
         let _ = self.recover(path);
         let _lock = self.lock().ok();
         if self.tracked().contains(path) {
@@ -139,7 +139,7 @@ impl<'r> Workdir<'r> {
         let base = self.base(path);
         let unchanged =
             same_text(&bytes, stored) || base.as_ref().is_some_and(|base| same_text(base, &bytes));
-        Ok((!unchanged).then(|| Edit { path: path.to_owned(), base, bytes }))
+        Ok((!unchanged).then(|| FileEdit { path: path.to_owned(), base, bytes }))
     }
 
     /// Notes that these bytes are in the ledger, so that a file that still holds them may be
@@ -151,9 +151,11 @@ impl<'r> Workdir<'r> {
 
     /// Makes a copy hold the ledger's bytes, or with none removes it, unless that would lose an
     /// edit.
-    pub fn refresh(&self, path: &str, stored: Option<&[u8]>) -> io::Result<Copy> {
-        let Some(place @ (Place::Claim(_) | Place::Artifact { .. })) = Place::of(path) else {
-            return Ok(Copy::Current);
+    pub fn refresh(&self, path: &str, stored: Option<&[u8]>) -> io::Result<RefreshOutcome> {
+        let Some(place @ (LedgerPath::Claim(_) | LedgerPath::Artifact { .. })) =
+            LedgerPath::of(path)
+        else {
+            return Ok(RefreshOutcome::Current);
         };
         let file = self.file(path);
         if self.tracked().contains(path) {
@@ -163,7 +165,7 @@ impl<'r> Workdir<'r> {
             {
                 self.settle(path, stored)?;
             }
-            return Ok(Copy::Tracked);
+            return Ok(RefreshOutcome::Tracked);
         }
         if let Some(link) = file.ancestors().skip(1).take(2).find(|folder| folder.is_symlink()) {
             return Err(io::Error::other(format!("{} is a symbolic link", link.display())));
@@ -175,13 +177,13 @@ impl<'r> Workdir<'r> {
             present.as_ref().zip(bytes).is_some_and(|(a, b)| same_text(a, b))
         };
         let is_current = holds(stored) || (present.is_none() && stored.is_none());
-        let is_output = matches!(place, Place::Claim(_));
+        let is_output = matches!(place, LedgerPath::Claim(_));
         if !is_current && !is_output && present.is_some() && !holds(base.as_deref()) {
-            return Ok(Copy::Edited);
+            return Ok(RefreshOutcome::Edited);
         }
         let is_staged = || self.staged.get_or_init(|| Tracked::ask(self.repo)).contains(path);
         if !is_current && !is_output && present.is_some() && is_staged() {
-            return Ok(Copy::Tracked);
+            return Ok(RefreshOutcome::Tracked);
         }
         if !is_current {
             if present.is_none() {
@@ -190,14 +192,14 @@ impl<'r> Workdir<'r> {
             if is_output {
                 put(&file, stored)?;
             } else if swap_file(&file, present.as_deref(), stored)? == Swap::Refused {
-                return Ok(Copy::Edited);
+                return Ok(RefreshOutcome::Edited);
             }
         }
         if !is_output && base.as_deref() != stored {
             put(&self.bases.path(path), stored)?;
             self.bases.share(path);
         }
-        Ok(if is_current { Copy::Current } else { Copy::Replaced })
+        Ok(if is_current { RefreshOutcome::Current } else { RefreshOutcome::Replaced })
     }
 
     /// For a file that never changes in the ledger. One that is there may have been changed by hand.
@@ -235,7 +237,7 @@ impl<'r> Workdir<'r> {
     /// The claim files that lie in the worktree.
     pub fn claim_copies(&self) -> Vec<String> {
         let mut paths = folder::files_in(&self.file(ROOT));
-        paths.retain(|path| matches!(Place::of(path), Some(Place::Claim(_))));
+        paths.retain(|path| matches!(LedgerPath::of(path), Some(LedgerPath::Claim(_))));
         paths
     }
 

@@ -1,24 +1,24 @@
 //! What a write needs from the worktree. It is read before the write lock is taken, so that a slow
 //! disk holds nobody up and each attempt decides on the same text.
 
-use super::Edit;
+use super::FileEdit;
 use super::pictures::Pictures;
-use super::refresh::Copies;
+use super::refresh::Refresher;
 use crate::ledger::Snapshot;
 use crate::model::hint::prose;
-use crate::model::{Class, Code, Error, ErrorKind, Id, Result};
+use crate::model::{Error, ErrorClass, ErrorCode, ErrorKind, Id, Result};
 use crate::operation::context::Context;
-use crate::plan::text_digests::Reading;
+use crate::plan::text_digests::TextDigests;
 
 pub struct WorkingFile {
     pub id: Id,
-    pub edit: Option<Edit>,
+    pub edit: Option<FileEdit>,
     /// None if this clone does not have the artifact yet.
     pub path: Option<String>,
     /// Those that lie beside it, and that its text shows.
     pub pictures: Pictures,
     /// What the caller has on a page, in place of the file.
-    pub shown: Option<Reading>,
+    pub shown: Option<TextDigests>,
 }
 
 impl WorkingFile {
@@ -29,7 +29,7 @@ impl WorkingFile {
     /// Adds to a failed write that its edits are not lost.
     pub fn reassure(&self, mut error: Error) -> Error {
         let is_passing =
-            error.code.class() == Class::Outside || error.kind == Some(ErrorKind::Offline);
+            error.code.class() == ErrorClass::Outside || error.kind == Some(ErrorKind::Offline);
         if let Some(edit) = self.edit.as_ref().filter(|_| is_passing) {
             error.message += &format!("; the edits in {} are safe there", edit.path);
         }
@@ -45,16 +45,16 @@ impl WorkingFile {
     pub fn read_at(cx: &Context, local: &Snapshot, id: &Id) -> Result<Self> {
         let stored = match local.stored(id) {
             // The write itself reports that, if it is still so.
-            Err(error) if error.code == Code::UnreadableArtifact => None,
+            Err(error) if error.code == ErrorCode::UnreadableArtifact => None,
             found => found?,
         };
         let path = stored.as_ref().map(|stored| stored.artifact.path.clone());
-        let (page, pictures) = (cx.setup.caller.page.as_ref(), Pictures::default());
+        let (page, pictures) = (cx.invocation.caller.page.as_ref(), Pictures::default());
         let shown = page.and_then(|page| page.reading.clone());
         let mut file = Self { id: id.clone(), edit: None, path, pictures, shown };
         if let Some(stored) = stored.filter(|_| page.is_none()) {
-            file.edit = Copies::of(cx).edit_of(local, &stored)?;
-            let bytes = file.edit.as_ref().map_or(&stored.bytes[..], Edit::bytes);
+            file.edit = Refresher::of(cx).edit_of(local, &stored)?;
+            let bytes = file.edit.as_ref().map_or(&stored.bytes[..], FileEdit::bytes);
             file.pictures =
                 Pictures::beside(cx, &stored.artifact.path, &String::from_utf8_lossy(bytes));
         }

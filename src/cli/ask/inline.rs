@@ -8,13 +8,13 @@ use console::{Key, Term};
 
 use super::typing::Typing;
 use crate::cli::modes::Taken;
-use crate::model::{Code, Error, Result};
+use crate::model::{Error, ErrorCode, Result};
 use crate::terminal::{Styled, Tone};
 
 const CTRL_D: char = '\u{4}';
 
 pub fn cancelled() -> Error {
-    Error::new(Code::Cancelled, "cancelled; nothing was written", "run the command again")
+    Error::new(ErrorCode::Cancelled, "cancelled; nothing was written", "run the command again")
 }
 
 /// It leaves nothing on the screen, unless it is answered.

@@ -4,12 +4,12 @@ use console::Term;
 use serde::Serialize;
 
 use crate::model::{Error, Id};
-use crate::operation::context::Setup;
+use crate::operation::context::Invocation;
 use crate::operation::reply::Reply;
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::everyday::{claim, comment, release};
 use crate::services::grant_claim::Ids;
-use crate::terminal::{Page, Render, Screen, Styled, Tone};
+use crate::terminal::{Render, Screen, Styled, TextOutput, Tone};
 
 /// A write that a key on the board asks for.
 pub enum BoardAction {
@@ -27,7 +27,7 @@ pub struct News {
 }
 
 impl BoardAction {
-    pub fn carry_out(self, setup: &Setup, id: Id, acting: Acting) -> News {
+    pub fn carry_out(self, setup: &Invocation, id: Id, acting: ActorArgs) -> News {
         let ids = Ids::one(&id);
         let comment = |text, approve| {
             let plain = comment::Request::plain(id.clone(), text, acting.clone());
@@ -55,8 +55,8 @@ impl BoardAction {
     }
 }
 
-fn page() -> Page {
-    Page::on(Screen::of(&Term::stdout()))
+fn page() -> TextOutput {
+    TextOutput::on(Screen::of(&Term::stdout()))
 }
 
 impl News {

@@ -13,7 +13,7 @@ use super::view::{Preview, Prompt, View};
 use crate::cli::ask::Typing;
 use crate::model::Time;
 use crate::model::time::span;
-use crate::terminal::{Page, Render, Screen, Styled, Tone};
+use crate::terminal::{Render, Screen, Styled, TextOutput, Tone};
 
 /// From this width on, the preview is beside the list, and not below it.
 const WIDE: u16 = 110;
@@ -220,7 +220,7 @@ fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
 
 /// As `get` shows it.
 fn lay_out(preview: &Preview, width: usize, now: Time) -> Vec<String> {
-    let mut page = Page::on(Some(Screen { width, height: 0, now }));
+    let mut page = TextOutput::on(Some(Screen { width, height: 0, now }));
     match &preview.got {
         Ok(got) => got.render(&mut page),
         Err(error) => page.hanging("", Tone::Faint.on(error)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::cli::pace::Pace;
 use crate::ledger::Snapshot;
 use crate::model::{Error, Result, Time};
-use crate::operation::context::{Context, Setup};
+use crate::operation::context::{Context, Invocation};
 use crate::ops::everyday::{board, inbox, list};
 use crate::plan::inbox::Item;
 use crate::runner::queue::{self, Look};
@@ -64,10 +64,10 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(setup: Setup, request: board::Request) -> Self {
+    pub fn start(setup: Invocation, request: board::Request) -> Self {
         let ((tell, readings), (hurry, hurried), call) =
             (channel(), channel(), Arc::<Call>::default());
-        let setup = Setup { call: call.clone(), ..setup };
+        let setup = Invocation { call: call.clone(), ..setup };
         let thread = std::thread::spawn(move || {
             if let Err(error) = follow(&setup, &request, &tell, &hurried) {
                 let _ = tell.send(Reading { contents: None, as_of: Err(error) });
@@ -95,7 +95,7 @@ impl Drop for Feed {
 }
 
 fn follow(
-    setup: &Setup,
+    setup: &Invocation,
     request: &board::Request,
     tell: &Sender<Reading>,
     hurried: &Receiver<()>,

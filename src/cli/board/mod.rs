@@ -24,7 +24,7 @@ use super::modes::Taken;
 use super::ui::{self, Ui};
 use super::watch::needs_a_terminal;
 use crate::model::{Agent, Error, Id, Result};
-use crate::operation::write::Acting;
+use crate::operation::write::ActorArgs;
 use crate::ops::everyday::{board, get};
 use crate::sys::signals;
 
@@ -43,7 +43,7 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
     let (me, first) = (cx.identity(agent.as_ref())?.name, feed::first(&cx, &request)?);
     let mut board = Board {
         ui,
-        acting: Acting { agent, token: None },
+        acting: ActorArgs { agent, token: None },
         view: View::new(cx.project(), me, first, cx.now()),
         feed: Feed::start(ui.in_background(), request),
         writing: None,
@@ -63,7 +63,7 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
 
 struct Board<'u> {
     ui: &'u Ui,
-    acting: Acting,
+    acting: ActorArgs,
     view: View,
     feed: Feed,
     /// One write at a time.

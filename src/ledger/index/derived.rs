@@ -9,12 +9,12 @@ use crate::git::Node;
 use crate::ledger::folders::Folders;
 use crate::model::{Artifact, Id, Readable, Result, Slot, Time};
 use crate::plan::discussion::ThreadSummary;
-use crate::plan::excerpt::Opening;
+use crate::plan::excerpt::Excerpt;
 use crate::plan::hierarchy::containers_named;
 use crate::plan::paths::files_of;
 use crate::plan::pattern::Pattern;
 use crate::plan::similar_titles::Titled;
-use crate::plan::{Summary, search};
+use crate::plan::{ArtifactSummary, search};
 
 pub trait Derived: Serialize + DeserializeOwned {
     const TABLE: &str;
@@ -39,7 +39,7 @@ macro_rules! from_artifacts {
     )+};
 }
 
-from_artifacts!("summary": Summary, "title": Titled, "text": search::Text, "opening": Opening);
+from_artifacts!("summary": ArtifactSummary, "title": Titled, "text": search::Text, "opening": Excerpt);
 
 impl Derived for search::Said {
     const TABLE: &str = "said";

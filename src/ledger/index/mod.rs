@@ -15,10 +15,10 @@ pub use self::table::Table;
 use super::folders::Folders;
 use super::store::Store;
 use crate::git::Tree;
-use crate::model::layout::{self, Place};
+use crate::model::layout::{self, LedgerPath};
 use crate::model::text::one_line;
 use crate::model::{Error, Result};
-use crate::plan::Broken;
+use crate::plan::BrokenFile;
 
 /// The index, as it applies to one commit.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ fn file_of<T: Derived>(folder: &str) -> String {
 
 impl Index<'_, '_> {
     /// One value for each readable file in these folders, and the files that are broken.
-    pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<Broken>)> {
+    pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<BrokenFile>)> {
         let (mut values, mut broken) = (Vec::new(), Vec::new());
         for folder in folders {
             let Some(table) = self.table::<T>(folder)? else { continue };
@@ -42,7 +42,7 @@ impl Index<'_, '_> {
                 let path = || layout::path(folder, row.name);
                 match row.value().map_or_else(|| T::derive(self.folders, &path(), row.node), Ok)? {
                     Ok(value) => values.push(value),
-                    Err(reason) => broken.push(Broken { path: one_line(&path()), reason }),
+                    Err(reason) => broken.push(BrokenFile { path: one_line(&path()), reason }),
                 }
             }
         }
@@ -85,7 +85,10 @@ impl Index<'_, '_> {
     fn update<T: Derived>(self, folder: &str, tree: &Tree, old: Option<&Table>) -> Result<Table> {
         let is_template = |name: &str| {
             folder == layout::TEMPLATES
-                && matches!(Place::of(&layout::path(folder, name)), Some(Place::Template(_)))
+                && matches!(
+                    LedgerPath::of(&layout::path(folder, name)),
+                    Some(LedgerPath::Template(_))
+                )
         };
         let cannot_index = || Error::storage_failed(format!("could not index {folder}"));
         let mut builder = Builder::of(tree.id(), old);

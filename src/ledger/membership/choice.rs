@@ -6,7 +6,7 @@ use crate::ledger::lock::WriteLock;
 use crate::model::Result;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Choice {
+pub enum LedgerChoice {
     /// Nobody has said yet.
     Open,
     Local,
@@ -20,7 +20,7 @@ pub enum Choice {
 /// that `forgeplan.remote` knows the remote by.
 const MARK: &str = "forgeplan";
 
-impl Choice {
+impl LedgerChoice {
     /// As it was when git was last asked.
     pub fn of(repo: &Repo) -> Self {
         let config = repo.config();

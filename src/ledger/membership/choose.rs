@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::choice::Choice;
+use super::choice::LedgerChoice;
 use super::copy::remote_at_home;
 use crate::git::{ObjectId, checkout};
 use crate::ledger::home::{Home, REF};
@@ -13,7 +13,7 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::{Transport, unreachable};
 use crate::model::hint::step;
-use crate::model::{Code, Error, ErrorKind, Result};
+use crate::model::{Error, ErrorCode, ErrorKind, Result};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
@@ -27,32 +27,32 @@ pub enum Route<'s> {
 }
 
 pub fn keep_local(store: &Store, remarks: &Remarks) -> Result<()> {
-    Choice::Local.record(&WriteLock::take(store, &store.deadline())?)?;
+    LedgerChoice::Local.record(&WriteLock::take(store, &store.deadline())?)?;
     remarks.wrote_to(Scope::Local);
     Ok(())
 }
 
 /// With no choice made, this joins the team's ledger if a remote has it.
 pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Result<Route<'s>> {
-    let choice = Choice::current(&store.repo)?;
+    let choice = LedgerChoice::current(&store.repo)?;
     if choice.lacks_mark(&store.repo) {
         // The mark only lets us notice a rename of the remote, so a failure here does no harm.
         let _ = WriteLock::take(store, deadline)
-            .and_then(|lock| Choice::current(&store.repo)?.record(&lock));
+            .and_then(|lock| LedgerChoice::current(&store.repo)?.record(&lock));
     }
     match choice {
-        Choice::Local => return Ok(Route::Local),
-        Choice::Shared { remote, home } => {
+        LedgerChoice::Local => return Ok(Route::Local),
+        LedgerChoice::Shared { remote, home } => {
             return Ok(Route::Shared(LedgerRemote::new(store, &remote, home)?));
         }
-        Choice::Open => {}
+        LedgerChoice::Open => {}
     }
     let Some((remote, theirs)) = look_for_ledger(store, remarks, deadline)? else {
         return Ok(Route::Local);
     };
 
     let lock = WriteLock::take(store, deadline)?;
-    if Choice::current(&store.repo)? != Choice::Open {
+    if LedgerChoice::current(&store.repo)? != LedgerChoice::Open {
         drop(lock);
         return route(store, remarks, deadline);
     }
@@ -63,7 +63,7 @@ pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Re
         let name = remote.name();
         let message = format!("this clone has a local ledger, and {name} has another");
         let fix = step("init").with("remote", &name);
-        return Ok(Route::Apart(Error::new(Code::LedgerDiverged, message, fix)));
+        return Ok(Route::Apart(Error::new(ErrorCode::LedgerDiverged, message, fix)));
     }
     // The ref first: a crash in between then leaves a clone that joins again.
     lock.move_ref(REF, ours, theirs)?;
@@ -98,7 +98,7 @@ fn look_for_ledger<'s>(
             "this ledger is local: share it with `forgeplan init --remote {name}`, or keep it so \
              with `forgeplan init --local`"
         )),
-        Err(error) if error.code != Code::RemoteUnreachable => return Err(error),
+        Err(error) if error.code != ErrorCode::RemoteUnreachable => return Err(error),
         Err(error) if has_local_ledger => {
             remarks.warn(format!("{error}; going on with the local ledger"));
         }

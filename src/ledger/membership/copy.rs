@@ -6,7 +6,7 @@ use crate::ledger::store::Store;
 use crate::ledger::transport::Transport;
 use crate::model::hint::{prose, step};
 use crate::model::text::joined;
-use crate::model::{Code, Error, Meta, Result};
+use crate::model::{Error, ErrorCode, Meta, Result};
 
 /// The URL at which this clone last found the ledger at home. `git remote set-url` leaves no other
 /// trace of it.
@@ -53,5 +53,5 @@ pub fn check_at_home(store: &Store, remote: &LedgerRemote, meta: &Meta) -> Resul
             .with("remote", &name)
             .flag("here"),
     };
-    Err(Error::new(Code::LedgerDiverged, message, fix))
+    Err(Error::new(ErrorCode::LedgerDiverged, message, fix))
 }

@@ -1,6 +1,6 @@
 //! `init --remote`: joining the remote's ledger, or publishing this one.
 
-use super::choice::Choice;
+use super::choice::LedgerChoice;
 use super::choose::find_ledger;
 use super::copy::check_at_home;
 use super::moving::{OldHome, declare_home};
@@ -18,7 +18,7 @@ use crate::ledger::temporary_refs::TemporaryRefs;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Change, Job, Transaction};
 use crate::model::hint::{prose, step};
-use crate::model::{Action, Code, Error, Result};
+use crate::model::{Action, Error, ErrorCode, Result};
 use crate::plan::rules::LedgerView;
 
 pub enum Sharing<T> {
@@ -92,8 +92,8 @@ fn try_to_share<T>(
 ) -> Result<Option<Sharing<T>>> {
     let Switch { store, remote, deadline, .. } = switch;
     let is_chosen = matches!(
-        Choice::current(&store.repo)?,
-        Choice::Shared { remote: chosen, .. } if chosen == remote.configured
+        LedgerChoice::current(&store.repo)?,
+        LedgerChoice::Shared { remote: chosen, .. } if chosen == remote.configured
     );
     if is_chosen
         && !request.is_home
@@ -151,7 +151,7 @@ fn check_that_it_is_the_first(switch: &Switch) -> Result<()> {
         Ok(Some((other, _))) => {
             let message = format!("{} already has a ledger; {advice}", other.name());
             let fix = step("init").with("remote", other.name());
-            Err(Error::new(Code::Cancelled, message, fix))
+            Err(Error::new(ErrorCode::Cancelled, message, fix))
         }
         Ok(None) => Ok(()),
         Err(mut error) => {
@@ -186,7 +186,8 @@ fn publish(
         (Ok(false), _) => return Ok(None),
         (Ok(true), _) => {}
         (Err(mut error), Some(tip))
-            if error.code == Code::RemoteRefused && reauthor::has_other_addresses(store, tip)? =>
+            if error.code == ErrorCode::RemoteRefused
+                && reauthor::has_other_addresses(store, tip)? =>
         {
             error.fix =
                 prose("if it refuses an address that you no longer use, add --reset-author; or ")

@@ -9,7 +9,7 @@ mod reauthor;
 pub mod recover;
 mod switch;
 
-pub use self::choice::Choice;
+pub use self::choice::LedgerChoice;
 pub use self::choose::keep_local;
 pub(super) use self::choose::{Route, route};
 pub(super) use self::copy::check_at_home;

@@ -9,7 +9,7 @@ use crate::ledger::mirror::Mirror;
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Change, Job, Transaction};
-use crate::model::repository_name::RemotePlace;
+use crate::model::repository_name::RepositoryName;
 use crate::model::{Action, Error, Result};
 
 /// Adds this remote to the names of the ledger's home, in the remote's own ledger.
@@ -34,7 +34,7 @@ fn change_home(
     switch: &Switch,
     remote: &LedgerRemote,
     parent: ObjectId,
-    change: &dyn Fn(&mut Vec<RemotePlace>) -> String,
+    change: &dyn Fn(&mut Vec<RepositoryName>) -> String,
 ) -> Result<ObjectId> {
     let Switch { store, remarks, deadline, .. } = switch;
     let mut decide =
@@ -78,7 +78,7 @@ impl<'s> OldHome<'s> {
                 break;
             }
             let commit = change_home(switch, old, tip, &|home| {
-                *home = vec![RemotePlace::moved_to(&new_home)];
+                *home = vec![RepositoryName::moved_to(&new_home)];
                 format!("seal this ledger, which has moved to {new_home}")
             })?;
             match old.push(commit, Some(tip), deadline) {

@@ -1,6 +1,6 @@
 //! The ways back from a remote that has lost commits or objects.
 
-use super::choice::Choice;
+use super::choice::LedgerChoice;
 use super::join::Merge;
 use super::switch::{Followed, Switch};
 use crate::git::{Have, ObjectId, Push, RefUpdate};
@@ -14,7 +14,7 @@ use crate::ledger::temporary_refs::TemporaryRefs;
 use crate::ledger::transport::{Transport, push_error};
 use crate::ledger::write::{Author, Transaction};
 use crate::model::hint::{prose, step};
-use crate::model::{Code, Error, ErrorKind, Result};
+use crate::model::{Error, ErrorCode, ErrorKind, Result};
 
 pub enum Restored<T> {
     NothingWasLost,
@@ -72,18 +72,20 @@ pub fn accept_remote<T>(
 
 /// For `doctor --fix`. False if the ledger is not shared, or its remote has lost no object.
 pub fn mend_remote(store: &Store, remarks: &Remarks, author: &Author) -> Result<bool> {
-    if store.options.offline || !matches!(Choice::of(&store.repo), Choice::Shared { .. }) {
+    if store.options.offline
+        || !matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. })
+    {
         return Ok(false);
     }
     match resend_lost_objects(&begin(store, remarks, author)?) {
         // The checkup reports a remote that does not answer.
-        Err(error) if error.code == Code::RemoteUnreachable => Ok(false),
+        Err(error) if error.code == ErrorCode::RemoteUnreachable => Ok(false),
         mended => mended,
     }
 }
 
 fn begin<'s>(store: &'s Store, remarks: &'s Remarks, author: &'s Author) -> Result<Switch<'s>> {
-    let Choice::Shared { remote, home } = Choice::of(&store.repo) else {
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
         return Err(
             Error::invalid("this ledger is not shared").fix(step("init").with("remote", "origin"))
         );

@@ -16,7 +16,7 @@ use crate::ledger::history::{events_since, operations_since};
 use crate::ledger::mirror::Mirror;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::transport::OfferRef;
-use crate::model::{Code, Error, ErrorKind, Format, Result};
+use crate::model::{Error, ErrorCode, ErrorKind, Format, Result};
 use crate::plan::rules::LedgerView;
 
 /// Others wait meanwhile, and would take a carrier that decided for much longer for dead.
@@ -236,5 +236,5 @@ fn carry<T>(
 
 /// Such a failure is no verdict on the request, so there is nothing for the remote to confirm.
 pub fn is_our_own_trouble(error: &Error) -> bool {
-    error.code == Code::StorageFailed || error.kind == Some(ErrorKind::SignerFailed)
+    error.code == ErrorCode::StorageFailed || error.kind == Some(ErrorKind::SignerFailed)
 }

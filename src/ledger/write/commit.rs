@@ -9,7 +9,7 @@ use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::model::layout::ROOT;
 use crate::model::{Error, Person, Result, Time};
-use crate::plan::rules::{self, FileChange, Step};
+use crate::plan::rules::{self, FileChange, ProposedCommit};
 use crate::sys::Deadline;
 
 /// Checks the proposal as `verify` will, and writes it. Its objects are only in memory so far.
@@ -23,7 +23,7 @@ pub fn write(
     deadline: &Deadline,
 ) -> Result<ObjectId> {
     let Proposal { event, changes } = proposal;
-    let faults = rules::faults(&Step { event, time, changes, past: before });
+    let faults = rules::faults(&ProposedCommit { event, time, changes, past: before });
     if !faults.is_empty() {
         return Err(Error::bug(format!(
             "refused to write an illegal commit: {}",

@@ -7,7 +7,7 @@ use super::request::Request;
 use super::transaction::Author;
 use crate::git::ObjectId;
 use crate::ledger::history::events_since;
-use crate::ledger::membership::Choice;
+use crate::ledger::membership::LedgerChoice;
 use crate::ledger::mirror::Mirror;
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::snapshot::Snapshot;
@@ -92,7 +92,9 @@ pub fn may_still_land(store: &Store, operation: &str) -> Result<bool> {
 }
 
 fn is_on_offer(store: &Store, operation: &str) -> Result<bool> {
-    let Choice::Shared { remote, home } = Choice::of(&store.repo) else { return Ok(false) };
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
+        return Ok(false);
+    };
     let remote = LedgerRemote::new(store, &remote, home)?;
     let fetched = Mirror::of(store, &remote).bring(Wanted::LedgerAndOffers, &store.deadline())?;
     let Some(mut offers) = fetched.offers else { return Ok(true) };

@@ -15,7 +15,7 @@ use crate::ledger::home::Home;
 use crate::ledger::remarks::Remarks;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
-use crate::model::{Action, Claim, Code, Format, Result, Time};
+use crate::model::{Action, Claim, ErrorCode, Format, Result, Time};
 use crate::plan::rules::{FileChange, LedgerView};
 use crate::sys::Deadline;
 
@@ -28,12 +28,12 @@ pub struct Job<'a, T> {
     /// fill the transaction.
     pub decide: &'a mut dyn FnMut(&mut Transaction) -> Result<Change<T>>,
     /// None for a write that keeps to itself, such as the one that joins a ledger.
-    pub carrying: Option<Carrying<'a>>,
+    pub carrying: Option<BatchOptions<'a>>,
 }
 
 /// What it takes to carry other writers' requests, and to be carried.
 #[derive(Clone, Copy)]
-pub struct Carrying<'a> {
+pub struct BatchOptions<'a> {
     pub decider: Decider,
     /// The same as `decide`, as data for a decider. None if only this process can decide it.
     pub what: Option<&'a Value>,
@@ -131,7 +131,7 @@ impl<'a, T> Job<'a, T> {
         let carried = store.objects().commit(commit)?;
         let (tx, change, ours) = match self.propose(store, carried.parent_id(), carried.time()) {
             Ok((tx, change, Some(proposal))) => (tx, change, proposal.changes),
-            Err(error) if error.code == Code::StorageFailed => return Err(error),
+            Err(error) if error.code == ErrorCode::StorageFailed => return Err(error),
             _ => return Ok(None),
         };
         let files = |changes: Vec<FileChange>| -> BTreeMap<_, _> {

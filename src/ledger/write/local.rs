@@ -4,7 +4,7 @@ use super::job::{Job, Written};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::{SWITCH_LOCK, WriteLock};
 use crate::ledger::maintenance;
-use crate::ledger::membership::Choice;
+use crate::ledger::membership::LedgerChoice;
 use crate::ledger::store::Store;
 use crate::model::Result;
 
@@ -17,7 +17,7 @@ pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Wri
         store.state().lock(SWITCH_LOCK, job.deadline, &*store.progress)?;
         return Ok(None);
     }
-    if matches!(Choice::current(&store.repo)?, Choice::Shared { .. }) {
+    if matches!(LedgerChoice::current(&store.repo)?, LedgerChoice::Shared { .. }) {
         return Ok(None);
     }
     let tip = store.tip()?;

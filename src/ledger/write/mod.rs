@@ -22,7 +22,7 @@ mod writer;
 pub use self::change::Change;
 pub(super) use self::contention::forget_sightings;
 pub use self::in_doubt::may_still_land;
-pub use self::job::{Carrying, Job, Written};
+pub use self::job::{BatchOptions, Job, Written};
 pub use self::request::{Decider, read_strictly};
 pub use self::transaction::{Author, Transaction};
 pub use self::writer::Writer;

@@ -4,8 +4,8 @@ use super::transaction::{Proposal, Transaction};
 use crate::git::ssh;
 use crate::model::hint::{Hint, prose};
 use crate::model::meta::APPROVAL;
-use crate::model::statement::{Act, Stated, Statement};
-use crate::model::{Action, Code, Error, Result};
+use crate::model::statement::{Act, Statement, StoredStatement};
+use crate::model::{Action, Error, ErrorCode, Result};
 use crate::sys::{Deadline, descendants};
 
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Resul
     let stated = match act.needs_signature() {
         true => sign(tx, text, signer)
             .map_err(|error| error.within(format!("{} needs a signature", act.name())))?,
-        false => Stated { text, signature: None },
+        false => StoredStatement { text, signature: None },
     };
     trust.check(&stated, &parent).map_err(|fault| refusal(&act, fault))?;
     event.stated = Some(stated);
@@ -44,7 +44,7 @@ pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Resul
 }
 
 /// A write may be decided many times, but asks for a passphrase or a touch only once.
-fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<Stated> {
+fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<StoredStatement> {
     let mut signed = tx.author.signed.borrow_mut();
     if let Some(earlier) = signed.iter().find(|earlier| earlier.text == text) {
         return Ok(earlier.clone());
@@ -60,7 +60,7 @@ fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<Stated> {
         None => deadline.excluding(|| ssh::sign(&store.repo, &text, None)),
         deadline => ssh::sign(&store.repo, &text, deadline),
     }?;
-    let stated = Stated { text, signature: Some(signature) };
+    let stated = StoredStatement { text, signature: Some(signature) };
     signed.push(stated.clone());
     Ok(stated)
 }
@@ -76,5 +76,5 @@ fn refusal(act: &Act, message: String) -> Error {
         }
         _ => prose("see whose keys count: ").step("key").on("list"),
     };
-    Error::new(Code::ValidationFailed, message, fix)
+    Error::new(ErrorCode::ValidationFailed, message, fix)
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::change::Change;
 use crate::ledger::snapshot::Snapshot;
-use crate::model::event::Position;
-use crate::model::layout::{self, CLAIMS, META, Place};
+use crate::model::event::CheckoutPosition;
+use crate::model::layout::{self, CLAIMS, LedgerPath, META};
 use crate::model::meta::REVIEW;
 use crate::model::picture::Picture;
-use crate::model::statement::{Act, Stated};
+use crate::model::statement::{Act, StoredStatement};
 use crate::model::thread::MAX_THREAD_BYTES;
 use crate::model::{Agent, Artifact, Claim, Event, Format, Id, Identity, Kind, Meta, Result, Time};
 use crate::plan::rules::{FileChange, LedgerView};
@@ -24,18 +24,18 @@ pub struct Author {
     pub person: Option<Agent>,
     /// Whether it is a worker of `run`, or a command that one has started.
     pub is_under_run: bool,
-    pub position: Position,
+    pub position: CheckoutPosition,
     pub operation: String,
     /// Stands for the checkout of a named agent.
     pub checkout: Option<String>,
     /// The write counts only while the live claim on this ID has this token.
     pub token: Option<(Id, u64)>,
     /// What they have signed for this command. It goes with a request, since a carrier cannot sign.
-    pub signed: RefCell<Vec<Stated>>,
+    pub signed: RefCell<Vec<StoredStatement>>,
 }
 
 impl Author {
-    pub fn new(agent: Identity, actor: Option<Agent>, position: Position) -> Self {
+    pub fn new(agent: Identity, actor: Option<Agent>, position: CheckoutPosition) -> Self {
         Self {
             agent,
             actor,
@@ -286,7 +286,7 @@ impl<'a> Transaction<'a> {
         for at in (start..).take(AT_A_TIME.min(claims.size())) {
             let path =
                 layout::path(CLAIMS, &claims.name_at(at % claims.size()).unwrap_or_default());
-            let Some(Place::Claim(id)) = Place::of(&path) else { continue };
+            let Some(LedgerPath::Claim(id)) = LedgerPath::of(&path) else { continue };
             let is_ours = self.files.contains_key(&path);
             if !is_ours && self.before.slot(&id, self.now)?.is_litter(self.now) {
                 self.files.insert(path, None);

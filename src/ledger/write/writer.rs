@@ -1,7 +1,7 @@
 //! Sends a write to the ledger that this clone follows.
 
 use super::change::Change;
-use super::job::{Carrying, Job, Written};
+use super::job::{BatchOptions, Job, Written};
 use super::transaction::{Author, Transaction};
 use super::{local, shared};
 use crate::ledger::membership::{Route, check_at_home, route};
@@ -23,7 +23,7 @@ impl<'s> Writer<'s> {
     pub fn write<T>(
         self,
         author: &Author,
-        carrying: Carrying,
+        carrying: BatchOptions,
         mut decide: impl FnMut(&mut Transaction) -> Result<Change<T>>,
     ) -> Result<Written<'s, T>> {
         let Self { store, remarks } = self;

@@ -4,10 +4,10 @@ use crate::git::code;
 use crate::ledger::Snapshot;
 use crate::ledger::path_claims::claims_covering;
 use crate::model::text::shorten;
-use crate::model::time::{Moment, span};
+use crate::model::time::{PastTime, span};
 use crate::model::{Agent, Claim, Slot, Time, layout};
 use crate::operation::prelude::*;
-use crate::plan::Broken;
+use crate::plan::BrokenFile;
 use crate::plan::rules::LedgerView;
 use crate::services::path_arguments;
 
@@ -41,7 +41,7 @@ pub struct Claims {
     skipped: usize,
     /// Soonest expiry first.
     pub claims: Vec<Held>,
-    pub unreadable: Vec<Broken>,
+    pub unreadable: Vec<BrokenFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
 }
@@ -97,7 +97,7 @@ impl Request {
                 Slot::Unreadable(reason) => {
                     let reason =
                         format!("{reason}; clear it with `forgeplan release {id} --force`");
-                    unreadable.push(Broken { path: layout::claim_path(&id), reason });
+                    unreadable.push(BrokenFile { path: layout::claim_path(&id), reason });
                 }
                 _ => {}
             }
@@ -113,7 +113,7 @@ fn look_back<'c>(
     snapshot: &Snapshot<'c>,
     point: &str,
 ) -> Result<(Snapshot<'c>, Time)> {
-    let time = match (point.parse::<Moment>(), code::written_at(cx.repo(), point.trim())) {
+    let time = match (point.parse::<PastTime>(), code::written_at(cx.repo(), point.trim())) {
         (Ok(moment), _) => moment.latest(cx.now()),
         (_, Some((commit, time))) => match snapshot.at_commit(commit)? {
             Some(past) => return Ok((past, time)),
@@ -127,7 +127,7 @@ fn look_back<'c>(
     Ok((snapshot.as_of(time)?, time))
 }
 
-pub fn claims_table(page: &mut Page, claims: &[Held]) {
+pub fn claims_table(page: &mut TextOutput, claims: &[Held]) {
     let rows = claims.iter().map(|Held { claim, seconds_left }| {
         [
             Tone::Name.on(&claim.id),

@@ -13,7 +13,7 @@ use crate::plan::outline::{Line, Outline};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
 use crate::plan::work_state::covered_by;
-use crate::plan::{Catalog, Summary};
+use crate::plan::{ArtifactSummary, Catalog};
 use crate::services::briefing::{self, Dependency};
 use crate::services::work_facts::{WorkFacts, phrase};
 use crate::services::{submission, threads};
@@ -122,7 +122,8 @@ impl Request {
         }
         briefing.files = covered_by(&slot, catalog.get(id));
         let container = briefing.container.as_ref().map(|container| container.id.clone());
-        let is_shown = |other: &Summary| other.id() == id || Some(other.id()) == container.as_ref();
+        let is_shown =
+            |other: &ArtifactSummary| other.id() == id || Some(other.id()) == container.as_ref();
         for decision in
             decisions_about(&catalog, &briefing.files).filter(|other| !is_shown(other)).take(20)
         {
@@ -137,10 +138,10 @@ impl Request {
 fn decisions_about<'c>(
     catalog: &'c Catalog,
     files: &[String],
-) -> impl Iterator<Item = &'c Summary> + use<'c> {
+) -> impl Iterator<Item = &'c ArtifactSummary> + use<'c> {
     let patterns: Vec<Pattern> = files.iter().map(|text| Pattern::new(text)).collect();
     let wanted = PathSet::of(patterns.iter().enumerate());
-    let governs = |other: &&Summary| {
+    let governs = |other: &&ArtifactSummary| {
         other.record.status.is_in_force()
             && other.record.kind.is_some_and(Kind::is_decision)
             && other.files.iter().any(|text| wanted.touches(&Pattern::new(text)))
@@ -149,7 +150,7 @@ fn decisions_about<'c>(
 }
 
 impl Excerpt {
-    fn of(snapshot: &Snapshot, summary: &Summary) -> Result<Self> {
+    fn of(snapshot: &Snapshot, summary: &ArtifactSummary) -> Result<Self> {
         let body = Outline::without_empty_sections(snapshot.artifact_at(&summary.path)?.body());
         // The headings of a template that nobody filled in tell nothing.
         let is_written = Outline::of(&body).lines.iter().any(Line::says_something);

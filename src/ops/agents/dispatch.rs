@@ -11,7 +11,7 @@ use crate::plan::dispatch::dispatch;
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
-use crate::plan::work_state::{Rules, Standing};
+use crate::plan::work_state::{StateRules, WorkState};
 use crate::services::filter::Filter;
 
 const MAX_AGENTS: i64 = 64;
@@ -86,7 +86,7 @@ impl Operation for Request {
             (self.overlap_threshold.unwrap_or(Threshold::DISPATCH), self.filter.test(&catalog)?);
         let kinds = snapshot.meta().settings().work_kinds();
         let takes_adrs = !self.filter.kind.is_empty() || kinds.contains(&Kind::Adr.into());
-        let rules = Rules { takes_adrs, ..self.filter.rules(threshold) };
+        let rules = StateRules { takes_adrs, ..self.filter.rules(threshold) };
         let is_wanted = |record: &Record| passes(record) && self.filter.is_work(record);
         let board = Board::new(&catalog, &claims, rules, is_wanted).for_agent(None);
         let board = board.without_stopped(&snapshot, usize::MAX)?;
@@ -99,11 +99,11 @@ impl Operation for Request {
         for item in board
             .items
             .iter()
-            .filter(|item| !matches!(item.standing, Standing::Ready | Standing::Finished))
+            .filter(|item| !matches!(item.standing, WorkState::Ready | WorkState::Finished))
         {
             plan.reasoning.push(format!("{}: left out: {}", item.summary.id(), item.standing));
             deferred.extend(
-                matches!(item.standing, Standing::Covered(_) | Standing::Behind(_))
+                matches!(item.standing, WorkState::Covered(_) | WorkState::Behind(_))
                     .then(|| item.summary.id().clone()),
             );
         }
@@ -113,8 +113,8 @@ impl Operation for Request {
             Some((at, id)) => step("claim").on(id).with("agent", format!("worker-{}", at + 1)),
             None => step("claims"),
         };
-        let blocked_count = board.count(|standing| matches!(standing, Standing::Blocked(_)));
-        let finished_count = board.count(|standing| *standing == Standing::Finished);
+        let blocked_count = board.count(|standing| matches!(standing, WorkState::Blocked(_)));
+        let finished_count = board.count(|standing| *standing == WorkState::Finished);
         let dispatched = Dispatched {
             buckets: plan.buckets,
             serial_queue: plan.serial_queue,
@@ -124,8 +124,9 @@ impl Operation for Request {
             agent_count: skills.len(),
             overlap_threshold: threshold,
             candidate_count: board.items.len() - blocked_count - finished_count,
-            claimed_count: board
-                .count(|standing| matches!(standing, Standing::Claimed(_) | Standing::Unreadable)),
+            claimed_count: board.count(|standing| {
+                matches!(standing, WorkState::Claimed(_) | WorkState::Unreadable)
+            }),
             blocked_count,
             finished_count,
             by_state: Tally::by_state(

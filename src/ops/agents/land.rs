@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::Agent;
 use crate::model::text::sample;
-use crate::model::time::Length;
+use crate::model::time::TimeSpan;
 use crate::operation::prelude::*;
 use crate::runner::control::RunControl;
 use crate::runner::events::EventSink;
@@ -41,8 +41,8 @@ pub struct Request {
     #[arg(long)]
     dry_run: bool,
     /// A check that takes longer has failed
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = Length::at_least_a_second)]
-    time_limit: Length,
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = TimeSpan::at_least_a_second)]
+    time_limit: TimeSpan,
     /// A shell command to run when work has landed, or is held
     #[arg(long, value_name = "CMD")]
     on_event: Option<String>,
@@ -102,7 +102,7 @@ impl Operation for Request {
         remote::join_if_new(cx)?;
         lander::check_possible(cx, &target)?;
         self.check_named(cx)?;
-        let elsewhere = cx.setup.working_elsewhere().open()?;
+        let elsewhere = cx.invocation.working_elsewhere().open()?;
         let mut control = RunControl::new(&elsewhere, self.events.clone())?;
         let report = lander::run(&config, &mut control)?;
         let look = if control.stopped().is_some() { Look::Locally } else { Look::IfReachable };
@@ -122,7 +122,7 @@ impl Request {
             time_limit: self.time_limit,
             stays: self.stays,
             hook: Hook(self.on_event.clone()),
-            acting: Acting { agent: self.agent.clone(), token: None },
+            acting: ActorArgs { agent: self.agent.clone(), token: None },
         }
     }
 
@@ -138,8 +138,12 @@ impl Request {
                 cx.warn(format!("{id} is finished already"));
             } else if artifact.record().in_review().is_none() {
                 let message = format!("{id} is not in review");
-                return Err(Error::new(Code::InvalidTransition, message, step("context").on(id))
-                    .with("id", id));
+                return Err(Error::new(
+                    ErrorCode::InvalidTransition,
+                    message,
+                    step("context").on(id),
+                )
+                .with("id", id));
             }
         }
         Ok(())
@@ -152,15 +156,15 @@ impl Request {
             _ if self.stays => return Answer::new(landed, step("board")),
             (Some(red), _) => {
                 let fix = prose("mend the target branch, or submit work that does; then: ");
-                (Code::CheckFailed, gist(red), fix.then(config.command()))
+                (ErrorCode::CheckFailed, gist(red), fix.then(config.command()))
             }
             (None, Some(first)) => (
-                Code::CheckFailed,
+                ErrorCode::CheckFailed,
                 format!("sent back {}", sample(&sent_back)),
                 step("context").on(first),
             ),
             (None, None) if !self.ids.is_empty() && !left.is_empty() => (
-                Code::NothingReady,
+                ErrorCode::NothingReady,
                 format!("{} cannot land yet", sample(&left)),
                 landed.next_step(),
             ),

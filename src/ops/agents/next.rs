@@ -12,10 +12,10 @@ use crate::plan::Catalog;
 use crate::plan::board::{Board, Item, suits};
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::LedgerView;
-use crate::plan::work_state::{Rules, Standing};
+use crate::plan::work_state::{StateRules, WorkState};
 use crate::services::briefing::{self, Dependency};
 use crate::services::filter::Filter;
-use crate::services::grant_claim::{Granted, Terms, grant_with_note, granted, usual_ending};
+use crate::services::grant_claim::{ClaimTerms, Granted, grant_with_note, granted, usual_ending};
 use crate::services::work_facts::reason;
 use crate::services::{grant_claim, threads};
 use crate::terminal::thread;
@@ -28,10 +28,10 @@ pub struct Request {
     pub filter: WorkFilter,
     #[command(flatten)]
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: ClaimTerms,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 // Which work a caller wants. clap would take a doc comment for the help of each command.
@@ -121,7 +121,7 @@ impl Request {
 }
 
 impl Taken {
-    fn new(w: &mut Writing, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
+    fn new(w: &mut LedgerEdit, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
         let summary = item.summary;
         let (comments, warning) = threads::read_latest(w.ledger(), summary.id())?;
         warning.into_iter().for_each(|warning| w.warn(warning));
@@ -137,7 +137,7 @@ impl Taken {
             unblocks: item.unblocks,
             priority: item.urgency,
             reason: reason(catalog, item.at, &item.standing)
-                .filter(|_| item.standing == Standing::Ready),
+                .filter(|_| item.standing == WorkState::Ready),
             dependencies: briefing::dependencies(w.ledger(), catalog, &summary.record)?,
             comments,
             body,
@@ -166,15 +166,15 @@ impl Operation for Request {
     }
 }
 
-impl Portable for Request {
+impl PortableWrite for Request {
     const NAME: &str = "next";
     type Answer = Taken;
 
-    fn decide(&self, w: &mut Writing) -> Result<Change<Taken>> {
+    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Taken>> {
         let (catalog, claims) = (w.ledger().catalog()?, w.ledger().claims(w.now())?);
         if let Some(held) = self.task_at_hand(&claims, &w.who()) {
             let own =
-                Board::new(&catalog, &claims, Rules::default(), |record| record.id == held.id);
+                Board::new(&catalog, &claims, StateRules::default(), |record| record.id == held.id);
             if let Some(item) = own.items.first() {
                 return Ok(Change::nothing(Taken::new(
                     w,
@@ -205,7 +205,7 @@ impl Portable for Request {
 }
 
 fn nothing_ready(board: &Board) -> Error {
-    let open = board.items.iter().filter(|item| item.standing != Standing::Finished);
+    let open = board.items.iter().filter(|item| item.standing != WorkState::Finished);
     let reasons: Vec<String> =
         open.map(|item| format!("{} ({})", item.summary.id(), item.standing)).collect();
     let awaited = board.awaited();
@@ -222,7 +222,7 @@ fn nothing_ready(board: &Board) -> Error {
     };
     // With no claim to wait for, only a change to the plan makes anything ready.
     let retry = if awaited.is_empty() { Retry::Useless } else { Retry::MayHelp };
-    Error::new(Code::NothingReady, format!("nothing is ready: {why}"), fix)
+    Error::new(ErrorCode::NothingReady, format!("nothing is ready: {why}"), fix)
         .retry(retry)
         .with("reasons", &reasons[..reasons.len().min(50)])
         .with("waiting_on", &awaited)

@@ -17,7 +17,7 @@ pub struct Request {
     reason: Note,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -97,7 +97,12 @@ impl Request {
 }
 
 /// Holds the tasks that wait for a rejected artifact. They would be handed out as if it were done.
-fn hold_what_waits(w: &mut Writing, catalog: &Catalog, id: &Id, reason: &str) -> Result<Vec<Id>> {
+fn hold_what_waits(
+    w: &mut LedgerEdit,
+    catalog: &Catalog,
+    id: &Id,
+    reason: &str,
+) -> Result<Vec<Id>> {
     let waits = |record: &&Record| {
         record.is(Kind::Task)
             && record.blocks()

@@ -18,7 +18,7 @@ pub struct Request {
     until: Option<Day>,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -48,7 +48,11 @@ impl Operation for Request {
             let record = artifact.record();
             if until.is_none() && record.status == Status::Draft {
                 let message = format!("{id} is a draft, so there is no decision to renew");
-                return Err(Error::new(Code::InvalidTransition, message, step("review").on(id)));
+                return Err(Error::new(
+                    ErrorCode::InvalidTransition,
+                    message,
+                    step("review").on(id),
+                ));
             }
             if until.is_none() && record.is_expired(w.now()) {
                 let fix = step("renew").on(id).with("reason", reason).with("until", "<date>");

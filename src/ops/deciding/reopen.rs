@@ -15,7 +15,7 @@ pub struct Request {
     reason: Note,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -67,10 +67,10 @@ impl Operation for Request {
     }
 }
 
-fn check_can_reopen(w: &Writing, old: &Artifact) -> Result<()> {
+fn check_can_reopen(w: &LedgerEdit, old: &Artifact) -> Result<()> {
     let (id, record) = (old.id(), old.record());
     let refuse = |message: String, fix: Hint| {
-        Err(Error::new(Code::InvalidTransition, message, fix).with("id", id))
+        Err(Error::new(ErrorCode::InvalidTransition, message, fix).with("id", id))
     };
     if !record.status.is_in_force() && record.status != Status::Deprecated {
         let fix = match old.text("superseded_by").and_then(|by| by.parse::<Id>().ok()) {
@@ -97,7 +97,7 @@ fn check_can_reopen(w: &Writing, old: &Artifact) -> Result<()> {
 }
 
 /// It starts from the old text, since most of that will still hold.
-fn successor(w: &mut Writing, unimported: &Unimported, old: &Artifact) -> Result<Artifact> {
+fn successor(w: &mut LedgerEdit, unimported: &Unimported, old: &Artifact) -> Result<Artifact> {
     let record = old.record();
     let kind = record
         .kind

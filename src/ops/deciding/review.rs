@@ -4,11 +4,11 @@ use super::validate::marked;
 use crate::ledger::Snapshot;
 use crate::model::meta::APPROVAL;
 use crate::model::text::list;
-use crate::model::work::Ask;
+use crate::model::work::Assignment;
 use crate::model::{Agent, Artifact, Kind, Note, Status};
 use crate::operation::prelude::*;
 use crate::plan::approval::Verdicts;
-use crate::plan::gate::{Case, Obstacle};
+use crate::plan::gate::{GateFacts, Obstacle};
 use crate::plan::text_digests::is_amended;
 use crate::plan::validate::{Severity, validate};
 use crate::plan::{Catalog, graph};
@@ -36,7 +36,7 @@ pub struct Request {
     message: Option<Note>,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -111,7 +111,7 @@ impl Reviewed {
     ) -> Result<Self> {
         let (id, record) = (artifact.id(), artifact.record());
         let has_evidence = catalog.evidence(record).next().is_some();
-        let case = Case::of(artifact, snapshot, has_evidence)?;
+        let case = GateFacts::of(artifact, snapshot, has_evidence)?;
         let obstacles = match record.status.check_move(Status::Active, id) {
             Err(_) if !is_amended(artifact) => vec![Obstacle {
                 message: format!("it is {} already", record.status_name()),
@@ -162,9 +162,10 @@ impl Request {
             let mut artifact = w.load_edited(&file)?;
             if !artifact.record().is_current() {
                 let message = format!("{id} is finished or retired, so there is nothing to review");
-                return Err(Error::new(Code::InvalidTransition, message, step("get").on(id)));
+                return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
             }
-            let new: Vec<Ask> = self.asked().into_iter().map(|name| new_ask(w, name)).collect();
+            let new: Vec<Assignment> =
+                self.asked().into_iter().map(|name| new_ask(w, name)).collect();
             let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
             artifact.mark_work(|marks| {
                 if is_gated && self.withdraw && !marks.asks().is_empty() {

@@ -2,7 +2,7 @@
 
 use crate::model::{Kind, Status};
 use crate::operation::prelude::*;
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 use crate::plan::evidence::rounded;
 use crate::plan::score::{Item, Runs, Score, score, score_with, weakest};
 
@@ -55,7 +55,7 @@ struct Interval {
 }
 
 impl Row {
-    fn of(summary: &Summary, score: &Score) -> Self {
+    fn of(summary: &ArtifactSummary, score: &Score) -> Self {
         let (id, title) = (summary.id().clone(), summary.record.title.clone());
         Self { id, title, r_eff: score.r_eff, weakest_link: score.weakest_link.clone() }
     }
@@ -105,7 +105,7 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
     let score = score(&catalog, &summary, cx.now());
     let mut linked = catalog.neighbours(&summary.record);
     linked.retain(|other| other.record.is(Kind::Evidence));
-    Copies::of(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
+    Refresher::of(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
 
     let mut factors = vec![match score.evidence.len() {
         0 => "it has no evidence, so its own score is 0".into(),

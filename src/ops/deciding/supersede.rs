@@ -18,7 +18,7 @@ pub struct Request {
     by: Id,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -51,7 +51,7 @@ impl Operation for Request {
             if status.is_terminal() {
                 let message = format!("{by} is {status}, so it cannot replace anything");
                 return Err(Error::new(
-                    Code::InvalidTransition,
+                    ErrorCode::InvalidTransition,
                     message,
                     step("list").with("status", "active"),
                 ));

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Artifact, Depth, Kind, Status, Word};
+use crate::model::{Artifact, Depth, Kind, MaybeKnown, Status};
 use crate::operation::prelude::*;
 use crate::plan::template::Template;
-use crate::plan::validate::{Finding, Severity, validate};
-use crate::plan::{Broken, Catalog};
+use crate::plan::validate::{Severity, ValidationFinding, validate};
+use crate::plan::{BrokenFile, Catalog};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -22,20 +22,20 @@ pub struct Request {
 pub struct Validation {
     artifact_id: Id,
     kind: String,
-    depth: Word<Depth>,
+    depth: MaybeKnown<Depth>,
     path: String,
     pub passed: bool,
     errors: usize,
     warnings: usize,
     error_count: usize,
     warning_count: usize,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ValidationFinding>,
 }
 
 #[derive(Serialize)]
 pub struct Validated {
     results: Vec<Validation>,
-    broken: Vec<Broken>,
+    broken: Vec<BrokenFile>,
     total_artifacts: usize,
     total_passed: usize,
     total_errors: usize,
@@ -84,8 +84,8 @@ impl Operation for Request {
             results.push(judge(cx.view(&snapshot, id)?.readable()?));
         } else {
             broken.clone_from(&catalog.broken);
-            Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
-            let wanted = |status: &Word<Status>| {
+            Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+            let wanted = |status: &MaybeKnown<Status>| {
                 if self.ci { status.is_in_force() } else { !status.is_terminal() }
             };
             for summary in catalog.all().iter().filter(|summary| wanted(&summary.record.status)) {
@@ -111,7 +111,11 @@ impl Operation for Request {
             broken,
         };
         let message = format!("{} failed validation", count(failures, "artifact"));
-        Ok(Answer::new(validated, next).failing_if(failures > 0, Code::ValidationFailed, message))
+        Ok(Answer::new(validated, next).failing_if(
+            failures > 0,
+            ErrorCode::ValidationFailed,
+            message,
+        ))
     }
 }
 
@@ -124,8 +128,8 @@ pub fn marked(severity: Severity) -> Styled {
     (Styled::from("  ") + tone.on(format!("{severity:?}").to_uppercase())).padded(9)
 }
 
-pub fn findings(page: &mut Page, findings: &[Finding]) {
-    for Finding { severity, line, message, rule_id, fix, .. } in findings {
+pub fn findings(page: &mut TextOutput, findings: &[ValidationFinding]) {
+    for ValidationFinding { severity, line, message, rule_id, fix, .. } in findings {
         let rule = Tone::Faint.on(format_args!(" [{rule_id}]"));
         page.hanging(marked(*severity), Styled::from(format!("line {line}: {message}")) + rule);
         page.hanging(" ".repeat(9), Tone::Faint.on(fix));

@@ -25,7 +25,7 @@ pub struct Request {
     consultation: Consultation,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,7 +84,7 @@ impl Operation for Request {
         .tool(Toolset::Default, Effect::Consults, "Split into 3-7 RFCs. May return a prompt.");
     type Outcome = Consulted<Decomposed>;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         input::answer(setup, &mut self.consultation.answer)
     }
 
@@ -124,7 +124,7 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn check_not_made_before(&self, w: &Writing, parts: &[Part]) -> Result<()> {
+    fn check_not_made_before(&self, w: &LedgerEdit, parts: &[Part]) -> Result<()> {
         let mut twins = Vec::new();
         for summary in w.ledger().summaries_of(Kind::Rfc)? {
             let record = summary.record;
@@ -140,12 +140,12 @@ impl Request {
             return Ok(());
         }
         let message = format!("{} already has RFCs with these titles: {}", self.id, sample(&twins));
-        Err(Error::new(Code::Conflict, message, step("tree").on(&self.id)).with("ids", twins))
+        Err(Error::new(ErrorCode::Conflict, message, step("tree").on(&self.id)).with("ids", twins))
     }
 
     fn store(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         unimported: &Unimported,
         parts: &[Part],
     ) -> Result<Change<Vec<Id>>> {

@@ -7,7 +7,7 @@ use crate::ops::deciding::validate::{Validation, findings};
 use crate::ops::everyday::new::{self, Created};
 use crate::plan::outline::Outline;
 use crate::plan::template::Template;
-use crate::plan::validate::Finding;
+use crate::plan::validate::ValidationFinding;
 use crate::services::ask_model::{Consultation, Consulted, Shape, check_has_words, fill};
 use crate::working_files::Unimported;
 
@@ -28,7 +28,7 @@ pub struct Request {
     consultation: Consultation,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -56,7 +56,7 @@ pub struct Generated {
     #[serde(flatten)]
     created: Created,
     passed: bool,
-    findings: Vec<Finding>,
+    findings: Vec<ValidationFinding>,
 }
 
 impl Operation for Request {
@@ -72,7 +72,7 @@ impl Operation for Request {
         );
     type Outcome = Consulted<Generated>;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         input::answer(setup, &mut self.consultation.answer)
     }
 

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use crate::model::text::one_line;
-use crate::model::{Depth, Kind, Link, Relation, Title, Word};
+use crate::model::{Depth, Kind, Link, MaybeKnown, Relation, Title};
 use crate::operation::input;
 use crate::operation::ledger_edit::titled;
 use crate::operation::prelude::*;
@@ -26,7 +26,7 @@ pub struct Request {
     consultation: Consultation,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -111,7 +111,7 @@ pub struct Reasoned {
     artifact_id: Id,
     artifact_kind: String,
     artifact_title: String,
-    depth: Word<Depth>,
+    depth: MaybeKnown<Depth>,
     r_eff_score: f64,
     analysis: String,
     adi_output: Value,
@@ -129,7 +129,7 @@ impl Operation for Request {
             );
     type Outcome = Consulted<Reasoned>;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         input::answer(setup, &mut self.consultation.answer)
     }
 

@@ -16,7 +16,7 @@ pub struct Request {
     force: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]

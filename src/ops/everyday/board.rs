@@ -13,7 +13,7 @@ use crate::plan::board::{Board, Item};
 use crate::plan::landing::Waits;
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
-use crate::plan::work_state::{self, Rules, Standing};
+use crate::plan::work_state::{self, StateRules, WorkState};
 use crate::runner::queue::{self, Look};
 use crate::services::work_facts::{reason, with_wait};
 
@@ -116,7 +116,7 @@ impl Request {
         let board = Board::new(
             catalog,
             &claims,
-            Rules { takes_adrs: kinds.contains(&Kind::Adr.into()), ..Rules::default() },
+            StateRules { takes_adrs: kinds.contains(&Kind::Adr.into()), ..StateRules::default() },
             is_work,
         )
         .without_stopped(snapshot, usize::MAX)?;
@@ -140,7 +140,7 @@ impl Request {
             }
             if ![State::Done, State::Open].contains(&state) {
                 let reason = reason(catalog, *at, standing)
-                    .filter(|_| !matches!(standing, Standing::Claimed(_)));
+                    .filter(|_| !matches!(standing, WorkState::Claimed(_)));
                 let reason = with_wait(reason, Some(state), waits.get(&id));
                 let row = Row {
                     id,
@@ -163,7 +163,7 @@ impl Request {
         for claim in
             live.filter(|claim| self.container.is_none() && catalog.get(&claim.id).is_none())
         {
-            counted.push(Some(Standing::Claimed(claim.agent_id.clone())));
+            counted.push(Some(WorkState::Claimed(claim.agent_id.clone())));
             items.push(Row::of_ticket(claim));
         }
         for row in &mut items {

@@ -8,10 +8,10 @@ use crate::model::{Artifact, Claim, yaml};
 use crate::operation::prelude::*;
 use crate::plan::hierarchy::containers_named;
 use crate::plan::rules::LedgerView;
-use crate::plan::work_state::{self, Rules};
-use crate::plan::{Catalog, Summary};
+use crate::plan::work_state::{self, StateRules};
+use crate::plan::{ArtifactSummary, Catalog};
 use crate::services::grant_claim::{
-    Granted, Ids, Terms, check_files_are_free, grant_with_note, granted, usual_ending,
+    ClaimTerms, Granted, Ids, check_files_are_free, grant_with_note, granted, usual_ending,
     warn_if_files_are_held,
 };
 use crate::services::{grant_claim, path_arguments};
@@ -23,14 +23,14 @@ pub struct Request {
     pub ids: Ids,
     #[command(flatten)]
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: ClaimTerms,
     /// Reserve these paths too; refused if another agent has one
     #[arg(long, value_name = "PATH", num_args = 1..)]
     #[serde(default)]
     pub files: Vec<String>,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -53,7 +53,7 @@ impl Operation for Request {
             Effect::Adds,
             "Claim work so that no other agent takes it. Claim again to renew.",
         )
-        .ids(Among::Free)
+        .ids(IdCandidates::Free)
         .asks("Claim")
         .keeps_empty("note");
     type Outcome = Claimed;
@@ -78,11 +78,11 @@ impl Operation for Request {
     }
 }
 
-impl Portable for Request {
+impl PortableWrite for Request {
     const NAME: &str = "claim";
     type Answer = Vec<Granted>;
 
-    fn decide(&self, w: &mut Writing) -> Result<Change<Vec<Granted>>> {
+    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Vec<Granted>>> {
         let ids = self.ids.in_ledger(w.ledger())?;
         let mut grants = Vec::new();
         let mut claims = Vec::new();
@@ -106,7 +106,7 @@ impl Portable for Request {
     }
 }
 
-fn reserve(w: &mut Writing, claim: &mut Claim, paths: &[String]) -> Result<()> {
+fn reserve(w: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result<()> {
     let new: Vec<String> =
         paths.iter().filter(|path| !claim.files.contains(path)).cloned().collect();
     if new.is_empty() {
@@ -120,7 +120,7 @@ fn reserve(w: &mut Writing, claim: &mut Claim, paths: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn warn_if_name_is_shared(w: &mut Writing, claim: &Claim) -> Result<()> {
+fn warn_if_name_is_shared(w: &mut LedgerEdit, claim: &Claim) -> Result<()> {
     let last = w.slot(&claim.id)?.live().and_then(|held| held.checkout.clone());
     if last.is_some() && last != claim.checkout {
         let Claim { id, agent_id, .. } = claim;
@@ -133,7 +133,7 @@ fn warn_if_name_is_shared(w: &mut Writing, claim: &Claim) -> Result<()> {
 }
 
 /// Returns it if it is there, and not finished.
-fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<Option<Artifact>> {
+fn look_for_artifact(w: &mut LedgerEdit, id: &Id) -> Result<Option<Artifact>> {
     match w.ledger().stored(id) {
         Ok(Some(stored)) => {
             w.refresh_afterwards(id, Some(&stored.artifact.path));
@@ -157,13 +157,13 @@ fn look_for_artifact(w: &mut Writing, id: &Id) -> Result<Option<Artifact>> {
                 w.warn(format!("{id} was finished by {} at {}", done.author, done.at));
             }
         }
-        Err(error) if error.code == Code::UnreadableArtifact => w.warn(error.message),
+        Err(error) if error.code == ErrorCode::UnreadableArtifact => w.warn(error.message),
         Err(error) => return Err(error),
     }
     Ok(None)
 }
 
-fn warn_unless_ready(w: &mut Writing, artifacts: &[Artifact]) -> Result<()> {
+fn warn_unless_ready(w: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
     let may_wait = |artifact: &Artifact| {
         let record = artifact.record();
         containers_named(record).next().is_some()
@@ -172,14 +172,15 @@ fn warn_unless_ready(w: &mut Writing, artifacts: &[Artifact]) -> Result<()> {
     // Most work has nothing to look up, and a claim should stay quick.
     let catalog = match artifacts {
         _ if !artifacts.iter().any(may_wait) => {
-            Catalog::new(artifacts.iter().map(Summary::of).collect(), Vec::new())
+            Catalog::new(artifacts.iter().map(ArtifactSummary::of).collect(), Vec::new())
         }
         [artifact] => catalog_for(w.ledger(), artifact, &[Question::Waits])?,
         _ => w.ledger().catalog()?,
     };
     let positions: Vec<usize> =
         artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
-    let standings = work_state::of(&catalog, &Default::default(), &positions, Rules::default());
+    let standings =
+        work_state::of(&catalog, &Default::default(), &positions, StateRules::default());
     for (at, standing) in positions.into_iter().zip(standings) {
         if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
             w.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));

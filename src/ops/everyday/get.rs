@@ -6,21 +6,21 @@ use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, State};
 use crate::model::{
-    Agent, Artifact, Claim, Day, Depth, Kind, Link, Relation, Status, Tag, Time, Word,
+    Agent, Artifact, Claim, Day, Depth, Kind, Link, MaybeKnown, Relation, Status, Tag, Time,
 };
 use crate::operation::prelude::*;
 use crate::operation::reply::Names;
 use crate::plan::approval::Verdicts;
 use crate::plan::discussion::Annotation;
 use crate::plan::gate::will_supersede;
-use crate::plan::landing::Wait;
+use crate::plan::landing::WaitReason;
 use crate::plan::{Catalog, score, text_digests};
 use crate::runner::queue::{self, Look};
 use crate::services::submission::whereabouts;
 use crate::services::threads;
 use crate::services::work_facts::{WorkFacts, phrase};
 use crate::terminal::{Screen, annotated_body, status, thread};
-use crate::working_files::{Seen, View, pictures};
+use crate::working_files::{LastSeen, WorktreeView, pictures};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -41,7 +41,7 @@ pub struct Request {
 #[derive(Serialize)]
 pub struct Backlink {
     source: Id,
-    relation: Word<Relation>,
+    relation: MaybeKnown<Relation>,
 }
 
 #[derive(Serialize)]
@@ -50,9 +50,9 @@ pub struct Got {
     names: Names,
     slug: Option<String>,
     kind: String,
-    status: Word<Status>,
+    status: MaybeKnown<Status>,
     title: String,
-    depth: Word<Depth>,
+    depth: MaybeKnown<Depth>,
     author: Option<String>,
     parent_epic: Option<Id>,
     valid_until: Option<Day>,
@@ -125,7 +125,7 @@ impl Operation for Request {
         };
         let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?.waiting(wait.as_ref());
         if self.at.is_none() {
-            let seen = Seen::by(cx, &cx.identity(self.agent.as_ref())?);
+            let seen = LastSeen::by(cx, &cx.identity(self.agent.as_ref())?);
             seen.note(&artifact.path, artifact.body());
             seen.note_read(&view.stored.artifact);
         }
@@ -156,7 +156,9 @@ impl Operation for Request {
             _ if amended => step("diff").on(id).flag("since-accepted"),
             _ if work.review.is_some() && work.state == Some(State::Review) => {
                 match wait.zip(review) {
-                    Some((wait, review)) if wait != Wait::NoCode => wait.next_step(id, review),
+                    Some((wait, review)) if wait != WaitReason::NoCode => {
+                        wait.next_step(id, review)
+                    }
                     _ => prose("once it is merged: ").step("sync").flag("merged"),
                 }
             }
@@ -239,7 +241,7 @@ impl Got {
 
 impl Request {
     /// The ledger, the time and the artifact, now or in the past.
-    fn look<'c>(&self, cx: &'c Context) -> Result<(Snapshot<'c>, Time, View)> {
+    fn look<'c>(&self, cx: &'c Context) -> Result<(Snapshot<'c>, Time, WorktreeView)> {
         let (current, id) = (cx.read()?, &self.id);
         let Some(point) = &self.at else {
             let view = cx.view(&current, id)?;
@@ -248,9 +250,9 @@ impl Request {
         let (past, time) = versions::at(&current, id, point, cx.now())?;
         let Some(stored) = past.stored(id)? else {
             let message = format!("there was no {id} at {time}");
-            return Err(Error::new(Code::NotFound, message, step("log").on(id)).with("id", id));
+            return Err(Error::new(ErrorCode::NotFound, message, step("log").on(id)).with("id", id));
         };
-        Ok((past, time, View::of(stored)))
+        Ok((past, time, WorktreeView::of(stored)))
     }
 }
 
@@ -271,7 +273,7 @@ renders!(Got, |got, page| {
     }
 });
 
-fn headline(page: &mut Page, got: &Got, screen: Screen) {
+fn headline(page: &mut TextOutput, got: &Got, screen: Screen) {
     page.hanging(Tone::Name.on(&got.names.id) + "  ", Tone::Strong.on(&got.title));
     let work = got.work.state.map(|state| {
         let priority = format!("priority {}", got.work.priority);
@@ -296,7 +298,7 @@ fn headline(page: &mut Page, got: &Got, screen: Screen) {
     page.items("Parts", (!got.work.parts.is_empty()).then(|| sample(&got.work.parts)));
 }
 
-fn first_lines(page: &mut Page, got: &Got) {
+fn first_lines(page: &mut TextOutput, got: &Got) {
     let Got { kind, depth, r_eff, revision, .. } = got;
     let status = status(&got.status, got.rejected, got.amended);
     page.heading(format_args!("{}: {}", got.names.id, got.title));
@@ -320,7 +322,7 @@ fn first_lines(page: &mut Page, got: &Got) {
     page.items("Decided", got.decided_at.map(Time::day));
 }
 
-fn facts(page: &mut Page, got: &Got) {
+fn facts(page: &mut TextOutput, got: &Got) {
     let amended = got.amended.then(|| step("diff").on(&got.names.id).flag("since-accepted"));
     page.items("Amended since it was accepted; see", amended);
     page.items(if got.amended { "The earlier text's deciders" } else { "Deciders" }, &got.deciders);

@@ -60,7 +60,7 @@ pub fn items(
     inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.thread_summaries()?, waits)
 }
 
-pub fn count_line(page: &mut Page, items: usize) {
+pub fn count_line(page: &mut TextOutput, items: usize) {
     page.items("Inbox", (items > 0).then(|| count(items, "item")));
 }
 

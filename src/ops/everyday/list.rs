@@ -5,16 +5,16 @@ use std::collections::HashSet;
 
 use crate::ledger::Snapshot;
 use crate::model::text::{count, folded};
-use crate::model::time::Moment;
+use crate::model::time::PastTime;
 use crate::model::work::{Priority, State};
-use crate::model::{Kind, Record, Status, Tag, Time, Word};
+use crate::model::{Kind, MaybeKnown, Record, Status, Tag, Time};
 use crate::operation::prelude::*;
 use crate::operation::reply::{Dates, Names, json};
-use crate::plan::catalog::Summary;
-use crate::plan::landing::{Wait, Waits};
+use crate::plan::catalog::ArtifactSummary;
+use crate::plan::landing::{WaitReason, Waits};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
-use crate::plan::work_state::{self, Standing};
+use crate::plan::work_state::{self, WorkState};
 use crate::plan::{Catalog, urgency};
 use crate::runner::queue::{self, Look};
 use crate::services::filter::Filter;
@@ -33,7 +33,7 @@ pub struct Request {
     pub state: Vec<State>,
     /// Only what was written or decided since a date, a time or an age such as 7d
     #[arg(long, value_name = "TIME")]
-    pub since: Option<Moment>,
+    pub since: Option<PastTime>,
     /// Only what this person wrote; a whole word of the name will do
     #[arg(long, value_name = "NAME")]
     pub author: Option<String>,
@@ -64,7 +64,7 @@ pub struct Row {
     #[serde(flatten)]
     pub names: Names,
     pub kind: String,
-    pub status: Word<Status>,
+    pub status: MaybeKnown<Status>,
     pub title: String,
     pub rejected: bool,
     /// Its text has changed since it was accepted.
@@ -140,7 +140,7 @@ impl Request {
             work_state::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
             let (record, state) =
-                (&catalog.all()[at].record, standing.as_ref().map(Standing::state));
+                (&catalog.all()[at].record, standing.as_ref().map(WorkState::state));
             let is_in_state =
                 self.state.is_empty() || state.is_some_and(|state| self.state.contains(&state));
             let governs =
@@ -168,7 +168,7 @@ impl Request {
         wanted.split([' ', '@']).filter(|word| !word.is_empty()).all(|word| names.contains(&word))
     }
 
-    fn governs(&self, summary: &Summary, paths: &[Pattern]) -> bool {
+    fn governs(&self, summary: &ArtifactSummary, paths: &[Pattern]) -> bool {
         let record = &summary.record;
         let is_over =
             record.status.is_terminal() || (record.is(Kind::Task) && record.done.is_some());
@@ -184,10 +184,10 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>,
 }
 
 impl Row {
-    pub fn of(cx: &Context, catalog: &Catalog, at: usize, standing: Option<&Standing>) -> Self {
-        let Summary { record, is_amended, .. } = &catalog.all()[at];
+    pub fn of(cx: &Context, catalog: &Catalog, at: usize, standing: Option<&WorkState>) -> Self {
+        let ArtifactSummary { record, is_amended, .. } = &catalog.all()[at];
         Self {
-            names: Names::in_list(&record.id, &cx.setup.caller),
+            names: Names::in_list(&record.id, &cx.invocation.caller),
             kind: record.kind_name().to_owned(),
             status: record.status.clone(),
             title: record.title.clone(),
@@ -198,7 +198,7 @@ impl Row {
             updated_at: record.updated_at.or(record.created_at),
             tags: record.tags.clone(),
             done: record.done.is_some(),
-            state: standing.map(Standing::state),
+            state: standing.map(WorkState::state),
             priority: urgency::priority(catalog, at),
             reason: standing.and_then(|standing| reason(catalog, at, standing)),
             waits: None,
@@ -211,7 +211,7 @@ impl Row {
     pub fn note_wait(&mut self, waits: &Waits) {
         let wait = waits.get(&self.names.id);
         self.reason = with_wait(self.reason.take(), self.state, wait);
-        self.waits = wait.map(Wait::to_string);
+        self.waits = wait.map(WaitReason::to_string);
     }
 
     /// A task has a state, and its status says more only once it is retired.
@@ -238,7 +238,7 @@ fn sort(rows: &mut [Row], order: Order) {
 }
 
 impl Render for Listed {
-    fn render(&self, page: &mut Page) {
+    fn render(&self, page: &mut TextOutput) {
         let Some(screen) = page.screen else {
             let headings = ["ID", "KIND", "STATUS", "STATE", "WRITTEN", "DECIDED", "TITLE"];
             return page.listing(headings, self.artifacts.iter().map(in_full), "No artifacts.");

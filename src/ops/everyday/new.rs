@@ -9,7 +9,7 @@ use crate::plan::evidence::Fields;
 use crate::plan::hierarchy::{containers_named, is_containment};
 use crate::plan::outline::Outline;
 use crate::plan::similar_titles::{self, Similar};
-use crate::services::grant_claim::{Granted, Terms, grant};
+use crate::services::grant_claim::{ClaimTerms, Granted, grant};
 use crate::services::offline_drafts;
 use crate::services::placement::Placement;
 use crate::working_files::Unimported;
@@ -62,7 +62,7 @@ pub struct Request {
     pub allow_duplicate: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -113,7 +113,7 @@ impl Operation for Request {
             .tool(Toolset::Core, Effect::Adds, "Create a numbered draft and its working file.");
     type Outcome = New;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         input::body(setup, &mut self.body)
     }
 
@@ -200,7 +200,7 @@ impl Request {
 
     fn decide(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         unimported: &Unimported,
         pictures: &Pictures,
     ) -> Result<Change<Made>> {
@@ -235,14 +235,14 @@ impl Request {
         }
         let mut grants = Vec::new();
         if self.claim {
-            let (claim, granted) = grant(w, &id, &Terms::default())?;
+            let (claim, granted) = grant(w, &id, &ClaimTerms::default())?;
             grants.push(claim);
             made.claim = Some(granted);
         }
         Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, made))
     }
 
-    fn place(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+    fn place(&self, w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         let waits = self.after.iter().map(|id| Link::new(Relation::BasedOn, id));
         for link in waits.chain(self.found_in.iter().map(|id| Link::new(Relation::Informs, id))) {
             w.ledger().require(&link.target)?;
@@ -283,7 +283,7 @@ pub struct Creating {
     pictures: Pictures,
 }
 
-impl Portable for Creating {
+impl PortableWrite for Creating {
     const NAME: &str = "new";
     type Answer = Made;
 
@@ -291,7 +291,7 @@ impl Portable for Creating {
         self.unimported.is_empty() && self.pictures.0.is_empty()
     }
 
-    fn decide(&self, w: &mut Writing) -> Result<Change<Made>> {
+    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Made>> {
         self.request.decide(w, &self.unimported, &self.pictures)
     }
 }
@@ -303,7 +303,7 @@ pub struct Made {
 }
 
 /// Whether somebody else has claimed the next ID by name, ahead of its artifact.
-fn is_next_claimed(w: &Writing, kind: Kind) -> Result<bool> {
+fn is_next_claimed(w: &LedgerEdit, kind: Kind) -> Result<bool> {
     let id = w.tx.meta.clone().take(kind)?;
     Ok(w.slot(&id)?.check_release(&id, &w.who(), false).is_err())
 }

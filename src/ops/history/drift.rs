@@ -7,7 +7,7 @@ use crate::ledger::Snapshot;
 use crate::model::text::{sample, short_hash};
 use crate::model::{Artifact, Kind, Time};
 use crate::operation::prelude::*;
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 use crate::plan::drift::{Changes, CodeChange};
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -39,7 +39,7 @@ pub struct Drift {
 
 /// Where the code was when a decision was last looked at.
 struct Baseline<'c> {
-    summary: &'c Summary,
+    summary: &'c ArtifactSummary,
     time: Time,
     commit: Option<ObjectId>,
 }
@@ -56,7 +56,7 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         self.id.as_ref().map(|id| snapshot.require(id)).transpose()?;
         let catalog = cx.catalog(&snapshot)?;
-        let governing = catalog.all().iter().filter(|Summary { record, files, .. }| {
+        let governing = catalog.all().iter().filter(|ArtifactSummary { record, files, .. }| {
             record.status.is_in_force()
                 && record.kind.is_some_and(Kind::is_decision)
                 && !files.is_empty()
@@ -99,7 +99,7 @@ impl Operation for Request {
         let drift = Drift { drifted, checked: baselines.len() };
         Ok(Answer::new(drift, next.unwrap_or_default()).failing_if(
             fails,
-            Code::CheckFailed,
+            ErrorCode::CheckFailed,
             message,
         ))
     }
@@ -107,7 +107,7 @@ impl Operation for Request {
 
 fn baselines<'c>(
     snapshot: &Snapshot,
-    decisions: impl Iterator<Item = &'c Summary>,
+    decisions: impl Iterator<Item = &'c ArtifactSummary>,
 ) -> Result<Vec<Baseline<'c>>> {
     let mut known = Vec::new();
     let mut undated = HashMap::new();

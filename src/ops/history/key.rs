@@ -68,11 +68,11 @@ impl Operation for Add {
     type Outcome = Added;
 
     fn run(&self, cx: &Context) -> Result<Answer<Added>> {
-        let text = input::read(&cx.setup, &self.file.to_string_lossy())?;
+        let text = input::read(&cx.invocation, &self.file.to_string_lossy())?;
         let key = PublicKey::try_from(text).map_err(|error| {
             error.within(self.file.display()).fix("give the file whose name ends in .pub")
         })?;
-        let written = cx.write(&Acting::default(), None, |w| {
+        let written = cx.write(&ActorArgs::default(), None, |w| {
             let (name, first) = (self.name.clone(), !w.ledger().unpinned_trust()?.has_keys());
             if first {
                 self.check_is_own(w)?;
@@ -101,7 +101,7 @@ impl Operation for Add {
 
 impl Add {
     /// Approvals go by git's name for a person, so a key under another name could never approve.
-    fn check_is_own(&self, w: &Writing) -> Result<()> {
+    fn check_is_own(&self, w: &LedgerEdit) -> Result<()> {
         let me = w.person_behind().unwrap_or(w.who().name);
         if me.is(self.name.as_str()) {
             return Ok(());
@@ -118,10 +118,10 @@ impl Operation for Revoke {
 
     fn run(&self, cx: &Context) -> Result<Answer<Revoked>> {
         let name = self.name.clone();
-        cx.write(&Acting::default(), None, |w| {
+        cx.write(&ActorArgs::default(), None, |w| {
             if !w.ledger().trust()?.has_key_of(&name) {
                 return Err(Error::new(
-                    Code::NotFound,
+                    ErrorCode::NotFound,
                     format!("{name} has no key"),
                     step("key").on("list"),
                 ));

@@ -35,7 +35,7 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         let edition = Edition::of(cx, &snapshot)?;
         let catalog = &edition.catalog;
-        Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+        Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
 
         let written_to = self.output.display().to_string();
         let fail = |error| Error::unusable_file(format_args!("write to {written_to}"), error);
@@ -88,7 +88,7 @@ renders!(Built, |built, page| {
     folder_changes(page, &built.changes);
 });
 
-pub fn folder_changes(page: &mut Page, changes: &Changes) {
+pub fn folder_changes(page: &mut TextOutput, changes: &Changes) {
     let (written, removed) = (count(changes.files_written, "file"), changes.files_removed);
     say!(page, "{written} new or changed, {removed} removed");
 }

@@ -92,7 +92,7 @@ impl Operation for Request {
         };
         Ok(Answer::new(verified, next).failing_if(
             !ok && self.accept.is_none(),
-            Code::CheckFailed,
+            ErrorCode::CheckFailed,
             message,
         ))
     }
@@ -112,7 +112,7 @@ fn ledger_commit(cx: &Context, commit: &str) -> Result<ObjectId> {
     let found = history::resolve(cx.repo(), commit.trim()).map(ObjectId::from);
     let missing = || {
         Error::new(
-            Code::NotFound,
+            ErrorCode::NotFound,
             format!("the ledger has no commit {}", quoted(commit)),
             step("verify"),
         )
@@ -136,7 +136,7 @@ fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Resu
         );
         return Err(Error::invalid(message).fix(step("verify")));
     };
-    let written = cx.write(&Acting::default(), None, |w| {
+    let written = cx.write(&ActorArgs::default(), None, |w| {
         w.tx.record_force();
         (w.tx.accepts, w.tx.reason) = (Some(hash.clone()), Some(reason.to_owned()));
         Ok(Change::new(

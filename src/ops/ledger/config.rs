@@ -81,7 +81,7 @@ impl Request {
         if key.is_gate() {
             cx.require_person("change a gate")?;
         }
-        let acting = Acting { agent: self.agent.clone(), token: None };
+        let acting = ActorArgs { agent: self.agent.clone(), token: None };
         let written = cx.write(&acting, None, |w| {
             let before = w.ledger().settings()?;
             let mut settings = before.clone();

@@ -62,7 +62,7 @@ fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
     let message = format!("found {}", count(faults, "problem"));
     Answer::new(Diagnosis { ok: faults == 0, fixed, checks }, next).failing_if(
         faults > 0,
-        Code::CheckFailed,
+        ErrorCode::CheckFailed,
         message,
     )
 }

@@ -12,7 +12,7 @@ use crate::model::{Artifact, Time};
 use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
 use crate::ops::history::site::folder_changes;
-use crate::plan::{Catalog, Summary, score};
+use crate::plan::{ArtifactSummary, Catalog, score};
 use crate::services::output_folder::{Changes, EXPORT_LIST, INDEX, OTHER_FILES, OutputFolder};
 use crate::sys::replace_file;
 use crate::working_files::folder::read_export;
@@ -64,7 +64,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Exported>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
-        Copies::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+        Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
         let (mut others, unfit) = snapshot.files()?;
         if !unfit.is_empty() {
             let paths = one_line(&sample(&unfit));
@@ -73,7 +73,7 @@ impl Operation for Request {
         // The file itself may be broken, or not there yet.
         others.insert(inside(META).to_owned(), snapshot.meta().render().into_bytes());
         let mut take_out = |path| others.remove(inside(path)).unwrap_or_default();
-        let artifacts: Vec<(&Summary, Vec<u8>)> =
+        let artifacts: Vec<(&ArtifactSummary, Vec<u8>)> =
             catalog.all().iter().map(|summary| (summary, take_out(&summary.path))).collect();
 
         let runs = score::Runs::of(&catalog, cx.now());

@@ -3,7 +3,7 @@
 use crate::git::url::redact;
 use crate::ledger::membership::join::{self, Sharing};
 use crate::ledger::membership::keep_local;
-use crate::ledger::{Choice, Home, Snapshot, Transaction};
+use crate::ledger::{Home, LedgerChoice, Snapshot, Transaction};
 use crate::model::text::sample;
 use crate::operation::prelude::*;
 use crate::services::ledger_location::Location;
@@ -66,8 +66,8 @@ impl Operation for Request {
         if needs_remote && self.remote.is_none() {
             return Err(Error::invalid("that option is for sharing, so it needs `remote`"));
         }
-        let before = Choice::of(cx.repo());
-        if let Choice::Shared { remote, .. } = &before
+        let before = LedgerChoice::of(cx.repo());
+        if let LedgerChoice::Shared { remote, .. } = &before
             && !self.force
             && !self.here
             && (self.local || self.remote.as_ref().is_some_and(|other| other != remote))
@@ -81,7 +81,7 @@ impl Operation for Request {
                 true => "run the command again with --force",
                 false => "to move the whole team, add --here; to leave it, add --force",
             };
-            return Err(Error::new(Code::Cancelled, message, fix));
+            return Err(Error::new(ErrorCode::Cancelled, message, fix));
         }
         let mut merger = None;
         let message = match &self.remote {
@@ -96,18 +96,20 @@ impl Operation for Request {
                     // A clone that has made no choice joins the team's ledger when it reads.
                     cx.read_current()?;
                 }
-                match Choice::of(cx.repo()) {
-                    Choice::Shared { remote, .. } => {
+                match LedgerChoice::of(cx.repo()) {
+                    LedgerChoice::Shared { remote, .. } => {
                         format!("The ledger is shared through {}", redact(&remote))
                     }
-                    Choice::Local | Choice::Open => "The ledger is local to this clone".into(),
+                    LedgerChoice::Local | LedgerChoice::Open => {
+                        "The ledger is local to this clone".into()
+                    }
                 }
             }
         };
         let is_empty = !cx.peek()?.meta().has_handed_out_ids();
         let next = if is_empty { step("new") } else { step("list") };
         let workspace = cx.repo().worktree().map(|top| top.display().to_string());
-        let ledger = Location::of(Choice::of(cx.repo()));
+        let ledger = Location::of(LedgerChoice::of(cx.repo()));
         Ok(Answer::new(Initialized { message, workspace, ledger, merger }, next))
     }
 }
@@ -125,7 +127,7 @@ impl Request {
         };
         let edits = Edits::read(cx)?;
         let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-            Writing::attempt(tx, |w| self.join(w, remote, ours, base, &edits))
+            LedgerEdit::attempt(tx, |w| self.join(w, remote, ours, base, &edits))
         };
         let verb =
             match join::share(&cx.store, &cx.remarks, &request, &cx.author(None)?, &mut merge)? {
@@ -142,7 +144,7 @@ impl Request {
     /// Adds what `ours` gained since `base` to the remote's ledger.
     fn join(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         remote: &str,
         ours: &Snapshot,
         base: &Snapshot,
@@ -157,7 +159,7 @@ impl Request {
                 sample(&ids)
             );
             let fix = step("init").with("remote", redact(remote)).flag("renumber");
-            return Err(Error::new(Code::Conflict, message, fix).with("ids", ids));
+            return Err(Error::new(ErrorCode::Conflict, message, fix).with("ids", ids));
         }
         merger.not_merged.extend(warn_of_lost_settings(w, ours, base)?);
         let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));

@@ -1,6 +1,6 @@
 //! `status`: where the ledger is, and how much is in it.
 
-use crate::ledger::Choice;
+use crate::ledger::LedgerChoice;
 use crate::model::Format;
 use crate::model::layout::ROOT;
 use crate::operation::prelude::*;
@@ -45,7 +45,7 @@ impl Operation for Request {
         let overview = Overview {
             project: cx.project(),
             workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
-            ledger: Location::of(Choice::of(cx.repo())),
+            ledger: Location::of(LedgerChoice::of(cx.repo())),
             format: snapshot.meta().format,
             sequence: snapshot.sequence()?,
             total: catalog.all().len(),
@@ -55,7 +55,7 @@ impl Operation for Request {
             active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
             inbox: inbox::items_at_hand(cx, &snapshot, &catalog, None)?.len(),
             unnumbered_drafts: cx.workdir().as_ref().map(drafts::paths).unwrap_or_default(),
-            unrecorded_edits: Copies::of(cx)
+            unrecorded_edits: Refresher::of(cx)
                 .edited(&snapshot, catalog.all())?
                 .iter()
                 .map(|summary| summary.id().clone())

@@ -42,7 +42,7 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Alters, "Show or set a kind's template.");
     type Outcome = Shown;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         self.text = self.text.as_ref().map(|file| input::read(setup, file)).transpose()?;
         Ok(())
     }
@@ -58,13 +58,14 @@ impl Operation for Request {
             None => return Ok(Answer::last(Shown::of(kind, self.read(cx)?, None))),
         };
         let text = template.as_ref().map(|template| template.text.as_str());
-        let written = cx.write(&Acting { agent: self.agent.clone(), token: None }, None, |w| {
-            let before = w.ledger().bytes(&layout::template_path(kind))?;
-            w.tx.set_template(kind, text);
-            let verb = if self.reset { "reset" } else { "set" };
-            let changed = before.as_deref() != text.map(str::as_bytes);
-            Ok(Change::new(Action::Template, format!("{verb} the template of {kind}"), changed))
-        })?;
+        let written =
+            cx.write(&ActorArgs { agent: self.agent.clone(), token: None }, None, |w| {
+                let before = w.ledger().bytes(&layout::template_path(kind))?;
+                w.tx.set_template(kind, text);
+                let verb = if self.reset { "reset" } else { "set" };
+                let changed = before.as_deref() != text.map(str::as_bytes);
+                Ok(Change::new(Action::Template, format!("{verb} the template of {kind}"), changed))
+            })?;
         let next = step("new").on(kind).on("<title>");
         Ok(Answer::new(Shown::of(kind, template, Some(written.answer)), next))
     }

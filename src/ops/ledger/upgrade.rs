@@ -37,8 +37,8 @@ impl Operation for Request {
     type Outcome = Upgraded;
 
     fn run(&self, cx: &Context) -> Result<Answer<Upgraded>> {
-        let acting = Acting { agent: self.agent.clone(), token: None };
-        let decide = |w: &mut Writing| {
+        let acting = ActorArgs { agent: self.agent.clone(), token: None };
+        let decide = |w: &mut LedgerEdit| {
             Ok(Change::new(Action::Upgrade, "upgrade to format 2", w.ledger().meta().format))
         };
         let before = if self.dry_run {

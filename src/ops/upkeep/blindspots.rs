@@ -2,14 +2,14 @@
 
 use super::health::troubles;
 use crate::operation::prelude::*;
-use crate::plan::health::{self, Finding};
+use crate::plan::health::{self, HealthFinding};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
 
 #[derive(Serialize)]
 pub struct BlindSpots {
-    blind_spots: Vec<Finding>,
+    blind_spots: Vec<HealthFinding>,
     orphans: Vec<Id>,
     total_blind_spots: usize,
     total_orphans: usize,
@@ -27,7 +27,7 @@ impl Operation for Request {
         let mut catalog = cx.catalog(&snapshot)?;
         snapshot.judge_by_templates(&mut catalog)?;
         let settings = snapshot.settings()?;
-        let blind_spots: Vec<Finding> = catalog
+        let blind_spots: Vec<HealthFinding> = catalog
             .all()
             .iter()
             .filter_map(|summary| health::blind_spot(&catalog, summary, &snapshot, &settings))

@@ -74,7 +74,7 @@ impl Operation for Request {
     }
 }
 
-pub fn cycles(page: &mut Page, cycles: &[Vec<Id>]) {
+pub fn cycles(page: &mut TextOutput, cycles: &[Vec<Id>]) {
     for cycle in cycles {
         say!(page, "Blocking cycle: {}", joined(cycle, " → "));
     }

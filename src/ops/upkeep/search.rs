@@ -1,12 +1,12 @@
 //! `search`: ranked, over titles, tags, bodies and threads.
 
 use crate::model::text::list;
-use crate::model::time::Moment;
-use crate::model::{Artifact, Depth, Status, Word, layout};
+use crate::model::time::PastTime;
+use crate::model::{Artifact, Depth, MaybeKnown, Status, layout};
 use crate::operation::prelude::*;
 use crate::operation::reply::{Dates, Names};
 use crate::plan::search::Query;
-use crate::plan::{Summary, score};
+use crate::plan::{ArtifactSummary, score};
 use crate::services::filter::Filter;
 use crate::terminal::status;
 
@@ -33,7 +33,7 @@ pub struct Request {
     no_evidence: bool,
     /// Only what was created since a date, a time or an age such as 7d
     #[arg(long, value_name = "TIME")]
-    since: Option<Moment>,
+    since: Option<PastTime>,
     /// How many to show; 20 by default
     #[arg(short = 'n', long)]
     limit: Option<usize>,
@@ -48,7 +48,7 @@ pub struct Hit {
     #[serde(flatten)]
     names: Names,
     kind: String,
-    status: Word<Status>,
+    status: MaybeKnown<Status>,
     title: String,
     rejected: bool,
     amended: bool,
@@ -81,7 +81,7 @@ impl Operation for Request {
         let (snapshot, now) = (cx.read()?, cx.now());
         let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
         let passes_filter = self.filter.test(&catalog)?;
-        let wanted = |summary: &&Summary| {
+        let wanted = |summary: &&ArtifactSummary| {
             let has_evidence = || catalog.evidence(&summary.record).next().is_some();
             passes_filter(&summary.record)
                 && self.depth.is_none_or(|depth| summary.record.depth == depth)
@@ -96,7 +96,7 @@ impl Operation for Request {
             if catalog.get(id).is_none() && self.is_unfiltered() && !is_full {
                 results.push(Hit::of_ticket(
                     id,
-                    Names::in_list(id, &cx.setup.caller),
+                    Names::in_list(id, &cx.invocation.caller),
                     rank,
                     query.best_comment(&snapshot.thread(id)?),
                 ));
@@ -119,7 +119,7 @@ impl Operation for Request {
                 text = query.best_comment(&snapshot.thread(id)?);
             }
             results.push(Hit {
-                names: Names::in_list(id, &cx.setup.caller),
+                names: Names::in_list(id, &cx.invocation.caller),
                 kind: summary.record.kind_name().to_owned(),
                 status: summary.record.status.clone(),
                 title: summary.record.title.clone(),
@@ -158,7 +158,7 @@ impl Hit {
         Self {
             names,
             kind: TICKET.into(),
-            status: Word::read(TICKET),
+            status: MaybeKnown::read(TICKET),
             title: String::new(),
             rejected: false,
             amended: false,
@@ -174,7 +174,7 @@ impl Hit {
 }
 
 /// An imported artifact may have its date under another key, or in a `Date:` line of its text.
-fn date_of(artifact: &Artifact) -> Option<Moment> {
+fn date_of(artifact: &Artifact) -> Option<PastTime> {
     let keys = ["created_at", "created", "date", "updated_at", "updated"];
     let in_header = keys.into_iter().filter_map(|key| artifact.text(key));
     let in_body = artifact.body().lines().take(30).filter_map(|line| {

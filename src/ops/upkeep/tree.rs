@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::work::State;
-use crate::model::{Kind, Status, Time, Word};
+use crate::model::{Kind, MaybeKnown, Status, Time};
 use crate::operation::prelude::*;
 use crate::operation::reply::json;
-use crate::plan::work_state::{self, Standing};
-use crate::plan::{Catalog, Summary, graph, score};
+use crate::plan::work_state::{self, WorkState};
+use crate::plan::{ArtifactSummary, Catalog, graph, score};
 use crate::terminal::{state, status};
 
 #[derive(Args)]
@@ -24,7 +24,7 @@ pub struct Node {
     id: Id,
     title: String,
     kind: String,
-    status: Word<Status>,
+    status: MaybeKnown<Status>,
     rejected: bool,
     amended: bool,
     state: Option<State>,
@@ -41,11 +41,11 @@ pub struct Forest {
 
 struct Grower<'c> {
     catalog: &'c Catalog,
-    children: HashMap<&'c Id, Vec<&'c Summary>>,
+    children: HashMap<&'c Id, Vec<&'c ArtifactSummary>>,
     seen: HashSet<&'c Id>,
     /// How many lie below the depth that is shown.
     hidden: usize,
-    standings: Vec<Option<Standing>>,
+    standings: Vec<Option<WorkState>>,
     now: Time,
 }
 
@@ -94,7 +94,7 @@ impl Operation for Request {
 }
 
 impl<'c> Grower<'c> {
-    fn grow(&mut self, summary: &'c Summary, depth: u8) -> Option<Node> {
+    fn grow(&mut self, summary: &'c ArtifactSummary, depth: u8) -> Option<Node> {
         if !self.seen.insert(summary.id()) {
             return None;
         }
@@ -115,7 +115,7 @@ impl<'c> Grower<'c> {
                 .catalog
                 .position(&record.id)
                 .and_then(|at| self.standings[at].as_ref())
-                .map(Standing::state),
+                .map(WorkState::state),
             r_eff: score::score(self.catalog, summary, self.now).r_eff,
             children: below.into_iter().filter_map(|child| self.grow(child, depth - 1)).collect(),
         })
@@ -123,8 +123,8 @@ impl<'c> Grower<'c> {
 }
 
 impl Render for Forest {
-    fn render(&self, page: &mut Page) {
-        fn branch(page: &mut Page, node: &Node, lead: &str, indent: &str) {
+    fn render(&self, page: &mut TextOutput) {
+        fn branch(page: &mut TextOutput, node: &Node, lead: &str, indent: &str) {
             let is_plain_task = node.kind == Kind::Task.name() && node.status == Status::Draft;
             let status = status(&node.status, node.rejected, node.amended);
             let standing = match node.state {

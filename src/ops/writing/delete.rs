@@ -9,7 +9,7 @@ pub struct Request {
     pub id: Id,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ impl Operation for Request {
         let written = cx.write(&self.acting, Some(id), |w| {
             let (title, paths) = match w.ledger().require(id) {
                 Ok(stored) => (stored.artifact.record().title.clone(), vec![stored.artifact.path]),
-                Err(error) if error.code == Code::UnreadableArtifact => {
+                Err(error) if error.code == ErrorCode::UnreadableArtifact => {
                     ("an unreadable file".into(), w.ledger().broken_files(id)?)
                 }
                 Err(error) => return Err(error),

@@ -2,13 +2,13 @@
 
 use crate::git::text;
 use crate::ledger::versions::{self, Version};
-use crate::ledger::{Snapshot, Stored};
-use crate::model::time::Moment;
+use crate::ledger::{Snapshot, StoredArtifact};
+use crate::model::time::PastTime;
 use crate::model::{Agent, Artifact, Time};
 use crate::operation::prelude::*;
 use crate::plan::rules::FileChange;
 use crate::plan::{text_digests, word_diff};
-use crate::working_files::Seen;
+use crate::working_files::LastSeen;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -16,7 +16,7 @@ pub struct Request {
     id: Id,
     /// All that changed since a date, a time or an age such as 2d
     #[arg(long, value_name = "TIME", conflicts_with = "from")]
-    since: Option<Moment>,
+    since: Option<PastTime>,
     /// All that changed since a revision, which `get` and `log ID` show
     #[arg(long, value_name = "REVISION")]
     from: Option<String>,
@@ -95,7 +95,7 @@ impl Operation for Request {
 
 /// The two versions that are compared.
 pub struct Sides {
-    pub old: Option<Stored>,
+    pub old: Option<StoredArtifact>,
     /// With any unrecorded edits.
     pub new: Artifact,
     revision: String,
@@ -143,12 +143,12 @@ impl Request {
             (None, None) if unrecorded_edits => (Some(stored.clone()), None),
             (None, None) => last_change(snapshot, id)?,
         };
-        Seen::by(cx, &who).note_read(&stored.artifact);
+        LastSeen::by(cx, &who).note_read(&stored.artifact);
         Ok(Sides { old, new, revision: stored.revision, unrecorded_edits, change })
     }
 }
 
-fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<Stored>, Option<Made>)> {
+fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<StoredArtifact>, Option<Made>)> {
     let mut versions = versions::of(snapshot, id);
     let made = versions.next().transpose()?.map(|Version { made, .. }| match made.event {
         Some(event) => Made { by: event.agent.name, at: made.time, reason: event.reason },
@@ -158,7 +158,7 @@ fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<Stored>, Option<M
 }
 
 /// As it was when this agent last spoke of it. None if they never have.
-fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Stored>> {
+fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<StoredArtifact>> {
     let has_spoken = snapshot.thread(id)?.entries().flatten().any(|said| said.is_by(who));
     for recorded in snapshot.history().take_while(|_| has_spoken) {
         let recorded = recorded?;
@@ -171,7 +171,7 @@ fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Sto
     Ok(None)
 }
 
-fn last_accepted(snapshot: &Snapshot, stored: &Stored) -> Result<Stored> {
+fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredArtifact> {
     let (id, accepted_as) = (stored.artifact.id(), &stored.artifact.record().accepted_as);
     if !text_digests::was_accepted(&stored.artifact) {
         return Err(
@@ -188,7 +188,7 @@ fn last_accepted(snapshot: &Snapshot, stored: &Stored) -> Result<Stored> {
         }
     }
     Err(Error::new(
-        Code::NotFound,
+        ErrorCode::NotFound,
         format!("this ledger never had the text of {id} that was accepted"),
         step("log").on(id),
     ))

@@ -1,6 +1,6 @@
 //! `link` and `unlink`.
 
-use crate::model::{Link, Relation, Word};
+use crate::model::{Link, MaybeKnown, Relation};
 use crate::operation::prelude::*;
 use crate::plan::graph;
 
@@ -16,7 +16,7 @@ pub struct Request {
     relation: Option<Relation>,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -31,7 +31,7 @@ pub struct Linked {
     message: String,
     source: Id,
     target: Id,
-    relation: Word<Relation>,
+    relation: MaybeKnown<Relation>,
     changed: bool,
 }
 
@@ -90,7 +90,7 @@ impl Operation for Unlink {
             let Some(found) = artifact.record().links.iter().find(|link| meant(link)).cloned()
             else {
                 let message = format!("{source} has no such link to {target}");
-                return Err(Error::new(Code::NotFound, message, step("get").on(source)));
+                return Err(Error::new(ErrorCode::NotFound, message, step("get").on(source)));
             };
             artifact.map_links(|link| (!meant(link)).then(|| link.clone()))?;
             w.save(&mut artifact)?;
@@ -108,7 +108,7 @@ impl Operation for Unlink {
 }
 
 impl Request {
-    fn outcome(&self, verb: &str, relation: Word<Relation>, changed: bool) -> Linked {
+    fn outcome(&self, verb: &str, relation: MaybeKnown<Relation>, changed: bool) -> Linked {
         let (source, target) = (self.source.clone(), self.target.clone());
         Linked {
             message: format!("{verb}: {source} {relation} {target}"),

@@ -13,7 +13,7 @@ pub struct Request {
     id: Id,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Serialize)]
@@ -31,7 +31,7 @@ impl Operation for Request {
     const ABOUT: About = About::new("restore", "Bring a deleted or retired artifact back")
         .examples(&["restore NOTE-001"])
         .tool(Toolset::All, Effect::Ensures, "Undo a delete or a retirement.")
-        .ids(Among::Deleted);
+        .ids(IdCandidates::Deleted);
     type Outcome = Restored;
 
     fn run(&self, cx: &Context) -> Result<Answer<Restored>> {
@@ -60,7 +60,7 @@ impl Restored {
     }
 }
 
-fn restore(w: &mut Writing, id: &Id) -> Result<Change<Restored>> {
+fn restore(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     if w.ledger().exists(id)? {
         return unretire(w, id);
     }
@@ -97,11 +97,11 @@ fn restore(w: &mut Writing, id: &Id) -> Result<Change<Restored>> {
 }
 
 /// Gives it back the status that it had.
-fn unretire(w: &mut Writing, id: &Id) -> Result<Change<Restored>> {
+fn unretire(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     let mut artifact = w.load(id)?.artifact;
     if !artifact.record().status.is_terminal() {
         let message = format!("{id} is not deleted, and not retired");
-        return Err(Error::new(Code::InvalidTransition, message, step("get").on(id)));
+        return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
     }
     w.tx.meta.require(REVIEW);
     let undone = if artifact.record().status == Status::Superseded {

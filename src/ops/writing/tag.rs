@@ -18,7 +18,7 @@ pub struct Request {
     tags: Vec<Tag>,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Args, Deserialize, JsonSchema)]

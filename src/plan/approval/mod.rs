@@ -43,7 +43,7 @@ enum Part {
 /// What one approval in a thread counts for.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Worth {
+pub enum ApprovalWeight {
     Counts,
     Lapsed,
     Own,
@@ -165,9 +165,9 @@ impl Verdicts {
     }
 
     /// Returns what an entry of the thread counts for, or None if it is no approval.
-    pub fn worth(&self, said: &Comment, thread: &[Comment]) -> Option<Worth> {
+    pub fn worth(&self, said: &Comment, thread: &[Comment]) -> Option<ApprovalWeight> {
         if said.kind != CommentKind::Approved {
-            return (said.kind == CommentKind::Unsigned).then_some(Worth::Unsigned);
+            return (said.kind == CommentKind::Unsigned).then_some(ApprovalWeight::Unsigned);
         }
         let is_among = |names: &[Agent]| names.iter().any(|name| name.is(said.giver().as_str()));
         let replaces_it = |later: &Comment| {
@@ -176,10 +176,10 @@ impl Verdicts {
                 && later.identity().is(&said.identity())
         };
         Some(match () {
-            _ if thread.iter().any(replaces_it) => Worth::Replaced,
-            _ if is_among(&self.approved_by) => Worth::Counts,
-            _ if is_among(&self.lapsed) => Worth::Lapsed,
-            _ => Worth::Own,
+            _ if thread.iter().any(replaces_it) => ApprovalWeight::Replaced,
+            _ if is_among(&self.approved_by) => ApprovalWeight::Counts,
+            _ if is_among(&self.lapsed) => ApprovalWeight::Lapsed,
+            _ => ApprovalWeight::Own,
         })
     }
 }

@@ -3,7 +3,7 @@
 use super::{Reviews, Verdicts};
 use crate::model::thread::Thread;
 use crate::model::{Artifact, Meta};
-use crate::plan::gate::{Case, Involved};
+use crate::plan::gate::{GateFacts, Involved};
 use crate::plan::text_digests::text_digest;
 
 const NOW: &str = "2026-04-26T10:00:00Z";
@@ -124,8 +124,13 @@ fn the_gate_opens_only_as_the_manual_says() {
         ("gate.approvals: 2, gate.evidence: false", None, false, "Ben+, Cy+", true),
     ] {
         let meta = Meta::parse(format!("format: 2\nsettings: {{{settings}}}").as_bytes()).unwrap();
-        let case =
-            Case::new(&adr, &reviews(&adr, given, true), &meta.settings(), involved, has_evidence);
+        let case = GateFacts::new(
+            &adr,
+            &reviews(&adr, given, true),
+            &meta.settings(),
+            involved,
+            has_evidence,
+        );
         assert_eq!(case.is_backed(), is_open, "{settings}, {involved:?}, {has_evidence}, {given}");
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::judge::Audit;
-use super::outcome::{Acceptance, AcceptedFinding, Approval, Breach, Finding, Judged};
+use super::outcome::{Acceptance, AcceptedFinding, Approval, AuditFinding, AuditedCommit, Breach};
 use crate::model::text::{count, list};
 use crate::model::thread::Comment;
 use crate::model::work::Delivery;
@@ -19,7 +19,7 @@ impl Audit {
         for commit in &mut self.commits {
             let lack = judge(commit, ledger, needed)?;
             if let Some((id, message)) = lack.filter(|_| required) {
-                self.findings.push(Finding {
+                self.findings.push(AuditFinding {
                     kind: Breach::NotApproved,
                     id,
                     commit: Some(commit.hash.clone()),
@@ -48,7 +48,7 @@ impl Audit {
     }
 
     /// Returns the commit of a finding or, if it has none, all those of its artifact.
-    pub fn commits_of<'f>(&'f self, finding: &'f Finding) -> &'f [String] {
+    pub fn commits_of<'f>(&'f self, finding: &'f AuditFinding) -> &'f [String] {
         let subject = self.subjects.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
         match (&finding.commit, subject) {
             (None, Some(subject)) => &subject.commits,
@@ -59,7 +59,7 @@ impl Audit {
 
 /// Notes a commit's check and approval. Returns its task and what is lacking, if it is not approved.
 fn judge(
-    commit: &mut Judged,
+    commit: &mut AuditedCommit,
     ledger: &dyn LedgerView,
     needed: usize,
 ) -> Result<Option<(Option<Id>, String)>> {

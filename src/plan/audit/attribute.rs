@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::code::{CodeCommit, Repository};
 use crate::model::work::Delivery;
-use crate::plan::claim_history::{Ending, Holding};
+use crate::plan::claim_history::{ClaimEnding, ClaimPeriod};
 
 /// Why we think that a commit falls under a claim, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -57,7 +57,7 @@ impl Basis {
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
     pub commit: &'a CodeCommit,
-    pub holding: &'a Holding,
+    pub holding: &'a ClaimPeriod,
     pub default_branch: Option<&'a str>,
     pub repository: &'a dyn Repository,
 }
@@ -139,9 +139,15 @@ impl Pair<'_> {
 
     /// The second of a release still counts, unless the holder's checkout shows that it came later.
     pub fn is_during(self) -> bool {
-        let Holding { to, ending, traces, .. } = self.holding;
+        let ClaimPeriod { to, ending, traces, .. } = self.holding;
         let last = traces.positions.last().filter(|_| {
-            !matches!(ending, Ending::Live | Ending::Expired | Ending::Forced | Ending::Replaced)
+            !matches!(
+                ending,
+                ClaimEnding::Live
+                    | ClaimEnding::Expired
+                    | ClaimEnding::Forced
+                    | ClaimEnding::Replaced
+            )
         });
         let came_later = || {
             last.is_some_and(|last| {
@@ -180,8 +186,8 @@ impl Pair<'_> {
     pub fn goes_on(self) -> Option<Basis> {
         match self.holding.ending {
             _ if self.is_during() || !self.is_by_holder() => None,
-            Ending::Submitted if self.is_on_its_branch() => Some(Basis::FollowUp),
-            Ending::Expired => Some(Basis::Overrun),
+            ClaimEnding::Submitted if self.is_on_its_branch() => Some(Basis::FollowUp),
+            ClaimEnding::Expired => Some(Basis::Overrun),
             _ => None,
         }
     }

@@ -11,4 +11,6 @@ mod outcome;
 pub use self::code::{Branch, CodeCommit, Repository};
 pub use self::judge::{Audit, Records};
 pub use self::listings::Listings;
-pub use self::outcome::{Acceptance, AcceptedFinding, Breach, Finding, Forced, Judged, Subject};
+pub use self::outcome::{
+    Acceptance, AcceptedFinding, AuditFinding, AuditedCommit, Breach, Forced, Subject,
+};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::attribute::Basis;
 use crate::model::work::Delivery;
 use crate::model::{Agent, Id, Time};
-use crate::plan::claim_history::Holding;
+use crate::plan::claim_history::ClaimPeriod;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +19,7 @@ pub enum Breach {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct AuditFinding {
     pub kind: Breach,
     /// None for a commit that has to do with no artifact.
     pub id: Option<Id>,
@@ -33,7 +33,7 @@ pub struct Subject {
     pub title: Option<String>,
     pub commits: Vec<String>,
     /// The claims that were live while those commits were written, or that they outlived.
-    pub holders: Vec<Holding>,
+    pub holders: Vec<ClaimPeriod>,
     /// Each use of force on the artifact or its claims.
     pub forced: Vec<Forced>,
 }
@@ -46,7 +46,7 @@ pub struct Forced {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Judged {
+pub struct AuditedCommit {
     pub hash: String,
     pub author: String,
     pub written_at: Time,
@@ -79,7 +79,7 @@ pub struct Acceptance {
 #[derive(Debug, Serialize)]
 pub struct AcceptedFinding {
     #[serde(flatten)]
-    pub finding: Finding,
+    pub finding: AuditFinding,
     #[serde(flatten)]
     pub acceptance: Acceptance,
 }

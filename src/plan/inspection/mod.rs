@@ -9,7 +9,7 @@ use std::fmt;
 
 use self::paths::CheckScripts;
 pub use self::paths::is_env_file;
-use super::Summary;
+use super::ArtifactSummary;
 use super::pattern::Pattern;
 use super::secrets::{self, Secrets};
 use crate::model::text::one_line;
@@ -38,7 +38,7 @@ pub struct ChangedFile {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
+pub struct InspectionFinding {
     pub path: String,
     pub problem: Problem,
 }
@@ -82,9 +82,9 @@ pub struct TaskFiles {
 
 impl TaskFiles {
     /// `reserved` has the paths of the task's claim.
-    pub fn new(task: Option<&Summary>, reserved: &[String]) -> Self {
+    pub fn new(task: Option<&ArtifactSummary>, reserved: &[String]) -> Self {
         Self {
-            listed: task.map(Summary::files_listed_by_person).unwrap_or_default(),
+            listed: task.map(ArtifactSummary::files_listed_by_person).unwrap_or_default(),
             all: task.iter().flat_map(|task| &task.files).chain(reserved).cloned().collect(),
         }
     }
@@ -117,7 +117,7 @@ impl<'i> Inspection<'i> {
     }
 
     /// Returns the gravest problem of a file, if it has one.
-    pub fn inspect(&self, file: &ChangedFile) -> Option<Finding> {
+    pub fn inspect(&self, file: &ChangedFile) -> Option<InspectionFinding> {
         let is_exempt =
             self.listed.iter().any(|path| path.trim().trim_start_matches("./") == file.path);
         let problems = [self.secret(file, is_exempt), conflict_marker(file)];
@@ -125,7 +125,7 @@ impl<'i> Inspection<'i> {
             if is_exempt { [None, None] } else { [unfit_file(file), self.overreach(file)] };
         let gravest_last = problems.into_iter().chain(unless_listed).flatten().rev();
         let problem = gravest_last.max_by_key(Problem::severity)?;
-        Some(Finding { path: file.path.clone(), problem })
+        Some(InspectionFinding { path: file.path.clone(), problem })
     }
 
     /// Finds a secret that the file did not have before.
@@ -222,7 +222,7 @@ impl Problem {
 }
 
 /// A sentence that never has the secret itself.
-impl fmt::Display for Finding {
+impl fmt::Display for InspectionFinding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let path = one_line(&self.path);
         match &self.problem {
@@ -257,10 +257,10 @@ impl fmt::Display for Finding {
 
 /// All that was found in one change.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Findings(pub Vec<Finding>);
+pub struct Findings(pub Vec<InspectionFinding>);
 
 impl Findings {
-    pub fn of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+    pub fn of(&self, severity: Severity) -> impl Iterator<Item = &InspectionFinding> {
         self.0.iter().filter(move |finding| finding.problem.severity() == severity)
     }
 
@@ -275,9 +275,10 @@ impl Findings {
     }
 }
 
-fn describe<'f>(mut findings: impl Iterator<Item = &'f Finding>) -> Option<String> {
+fn describe<'f>(mut findings: impl Iterator<Item = &'f InspectionFinding>) -> Option<String> {
     const MOST_NAMED: usize = 5;
-    let mut named = Vec::from_iter(findings.by_ref().take(MOST_NAMED).map(Finding::to_string));
+    let mut named =
+        Vec::from_iter(findings.by_ref().take(MOST_NAMED).map(InspectionFinding::to_string));
     named.extend(
         Some(findings.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
     );

@@ -60,7 +60,7 @@ pub enum Defect {
 
 /// Why a submission may not land now.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Wait {
+pub enum WaitReason {
     NoCode,
     Stopped(Stop),
     /// What contains it is stopped, or a task that would land with it is.
@@ -87,56 +87,57 @@ pub enum Wait {
 }
 
 /// The submissions that wait, by the ID of their task.
-pub type Waits = HashMap<Id, Wait>;
+pub type Waits = HashMap<Id, WaitReason>;
 
 /// The ledger at one moment, as the rule reads it.
 #[derive(Clone, Copy)]
-pub struct Rule<'r> {
+pub struct LandingRule<'r> {
     pub ledger: &'r dyn LedgerView,
     pub catalog: &'r Catalog,
     pub now: Time,
 }
 
-impl Rule<'_> {
+impl LandingRule<'_> {
     /// Returns why the submission of a task may not land, or None if it may.
-    pub fn may_land(&self, id: &Id, code: &CodeFacts) -> Result<Option<Wait>> {
-        let Some(artifact) = self.ledger.find(id)? else { return Ok(Some(Wait::NoCode)) };
+    pub fn may_land(&self, id: &Id, code: &CodeFacts) -> Result<Option<WaitReason>> {
+        let Some(artifact) = self.ledger.find(id)? else { return Ok(Some(WaitReason::NoCode)) };
         let Some((work, commit)) =
             artifact.record().in_review().and_then(|work| Some((work, work.commit?)))
         else {
-            return Ok(Some(Wait::NoCode));
+            return Ok(Some(WaitReason::NoCode));
         };
         if let Some(wait) = self.wait_in_ledger(&artifact, work)? {
             return Ok(Some(wait));
         }
         match self.wait_in_code(id, work, commit, code)? {
             // The lander merges, and so meets a conflict, only once nothing else is in the way.
-            wait @ (None | Some(Wait::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_)))) => {
+            wait @ (None
+            | Some(WaitReason::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_)))) => {
                 Ok(self.unless_approved(&artifact, code.concern.as_ref())?.or(wait))
             }
             wait => Ok(wait),
         }
     }
 
-    fn wait_in_ledger(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<Wait>> {
+    fn wait_in_ledger(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<WaitReason>> {
         let id = artifact.id();
         if let Some(claim) = self.ledger.slot(id, self.now)?.live() {
-            return Ok(Some(Wait::Reclaimed(claim.agent_id.clone())));
+            return Ok(Some(WaitReason::Reclaimed(claim.agent_id.clone())));
         }
         match stop::at_or_above(self.ledger, self.catalog, id)? {
-            Some((stopped, stop)) if stopped == *id => return Ok(Some(Wait::Stopped(stop))),
-            Some((container, stop)) => return Ok(Some(Wait::OtherStopped(container, stop))),
+            Some((stopped, stop)) if stopped == *id => return Ok(Some(WaitReason::Stopped(stop))),
+            Some((container, stop)) => return Ok(Some(WaitReason::OtherStopped(container, stop))),
             None => {}
         }
         if let Some(blocker) = graph::blockers(self.catalog, artifact.record()).into_iter().next() {
-            return Ok(Some(Wait::Dependency(blocker)));
+            return Ok(Some(WaitReason::Dependency(blocker)));
         }
         let is_dropped =
             |id: &&Id| self.record(id).is_some_and(|it| it.is_rejected && it.done.is_none());
         if let Some(dropped) =
             graph::waits(self.catalog, artifact.record()).into_iter().find(is_dropped)
         {
-            return Ok(Some(Wait::RetiredDependency(dropped.clone())));
+            return Ok(Some(WaitReason::RetiredDependency(dropped.clone())));
         }
 
         let has = Verdicts::load(self.ledger, artifact)?.approvals;
@@ -144,23 +145,23 @@ impl Rule<'_> {
         if has == 0
             && let Some(editor) = self.editor(artifact, work)?
         {
-            return Ok(Some(Wait::TextChanged(editor)));
+            return Ok(Some(WaitReason::TextChanged(editor)));
         }
         if let Some(wait) = self.unless_approved(artifact, work.concern.as_ref())? {
             return Ok(Some(wait));
         }
         let needs = self.ledger.settings()?.land_approvals() as usize;
-        Ok((has < needs).then_some(Wait::Approvals { has, needs }))
+        Ok((has < needs).then_some(WaitReason::Approvals { has, needs }))
     }
 
     fn unless_approved(
         &self,
         artifact: &Artifact,
         concern: Option<&String>,
-    ) -> Result<Option<Wait>> {
+    ) -> Result<Option<WaitReason>> {
         let Some(concern) = concern else { return Ok(None) };
         let is_approved = Verdicts::load(self.ledger, artifact)?.is_vouched_for;
-        Ok((!is_approved).then(|| Wait::Concern(concern.clone())))
+        Ok((!is_approved).then(|| WaitReason::Concern(concern.clone())))
     }
 
     /// Returns who, other than the submitter, has changed the text since the attempt began.
@@ -181,14 +182,14 @@ impl Rule<'_> {
         work: &Delivery,
         commit: CommitId,
         code: &CodeFacts,
-    ) -> Result<Option<Wait>> {
+    ) -> Result<Option<WaitReason>> {
         if let Some((meant, here)) = work.target.as_ref().zip(code.target.as_ref())
             && meant != here
         {
-            return Ok(Some(Wait::OtherTarget(meant.clone())));
+            return Ok(Some(WaitReason::OtherTarget(meant.clone())));
         }
         if code.is_missing_from_remote {
-            return Ok(Some(Wait::NotOnRemote(commit)));
+            return Ok(Some(WaitReason::NotOnRemote(commit)));
         }
         for other in &code.shares_commits_with {
             if let Some(wait) = self.wait_for_sharer(other)? {
@@ -198,14 +199,14 @@ impl Rule<'_> {
         let is_open = |other: &&Id| self.record(other).is_some_and(|it| it.done.is_none());
         for other in code.contained_in.iter().chain(&code.closes).filter(is_open) {
             if let Some((stopped, stop)) = stop::at_or_above(self.ledger, self.catalog, other)? {
-                return Ok(Some(Wait::OtherStopped(stopped, stop)));
+                return Ok(Some(WaitReason::OtherStopped(stopped, stop)));
             }
         }
         for other in &code.closes {
             match self.may_land(other, &CodeFacts::default())? {
-                None | Some(Wait::NoCode) => {}
-                Some(Wait::Dependency(first)) if first == *id => {}
-                Some(_) => return Ok(Some(Wait::WouldFinish(other.clone()))),
+                None | Some(WaitReason::NoCode) => {}
+                Some(WaitReason::Dependency(first)) if first == *id => {}
+                Some(_) => return Ok(Some(WaitReason::WouldFinish(other.clone()))),
             }
         }
         let needs_its_base =
@@ -213,27 +214,27 @@ impl Rule<'_> {
         if let Some(base) =
             code.builds_on.iter().find(|base| needs_its_base && self.may_come_before(base, id))
         {
-            return Ok(Some(Wait::BuildsOn(base.clone())));
+            return Ok(Some(WaitReason::BuildsOn(base.clone())));
         }
         Ok(match code.defect.clone() {
             Some(Defect::Conflicts(paths)) if code.leaves_commits_out => {
-                Some(Wait::Redo(Defect::ConflictsAlone(paths)))
+                Some(WaitReason::Redo(Defect::ConflictsAlone(paths)))
             }
-            defect => defect.map(Wait::Redo),
+            defect => defect.map(WaitReason::Redo),
         })
     }
 
     /// Commits that two tasks share land only if both tasks may.
-    fn wait_for_sharer(&self, other: &Id) -> Result<Option<Wait>> {
+    fn wait_for_sharer(&self, other: &Id) -> Result<Option<WaitReason>> {
         let Some(artifact) = self.ledger.find(other)? else { return Ok(None) };
         let record = artifact.record();
         Ok(match record.in_review() {
             _ if record.done.is_some() => None,
             _ if record.status.is_terminal() => {
-                Some(Wait::Redo(Defect::HasCommitsOf(other.clone())))
+                Some(WaitReason::Redo(Defect::HasCommitsOf(other.clone())))
             }
             Some(work) if self.wait_in_ledger(&artifact, work)?.is_none() => None,
-            _ => Some(Wait::SharesCommits(other.clone())),
+            _ => Some(WaitReason::SharesCommits(other.clone())),
         })
     }
 
@@ -259,7 +260,7 @@ impl Rule<'_> {
     }
 }
 
-impl Wait {
+impl WaitReason {
     /// Whether only a person can end the wait. The others end as the work around it goes on.
     pub fn needs_a_person(&self) -> bool {
         !matches!(
@@ -305,7 +306,7 @@ impl Wait {
     }
 }
 
-impl fmt::Display for Wait {
+impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NoCode => write!(f, "it has no code"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::*;
 use crate::model::{Meta, Slot, layout};
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 
 const NOW: &str = "2026-04-26T10:00:00Z";
 const COMMIT: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
@@ -46,7 +46,7 @@ impl<'g> Ledger<'g> {
     fn catalog(&self) -> Catalog {
         let ids = ["TASK-001", "TASK-002", "EPIC-001", "EPIC-002"].map(|id| id.parse().unwrap());
         let artifacts = ids.iter().map(|id| self.find(id).unwrap().unwrap());
-        Catalog::new(artifacts.map(|artifact| Summary::of(&artifact)).collect(), Vec::new())
+        Catalog::new(artifacts.map(|artifact| ArtifactSummary::of(&artifact)).collect(), Vec::new())
     }
 }
 
@@ -117,7 +117,8 @@ impl LedgerView for Ledger<'_> {
 /// Returns why TASK-001 waits, or "lands".
 fn judge(given: &[Given], code: &CodeFacts) -> String {
     let ledger = Ledger::new(given);
-    let rule = Rule { ledger: &ledger, catalog: &ledger.catalog(), now: NOW.parse().unwrap() };
+    let rule =
+        LandingRule { ledger: &ledger, catalog: &ledger.catalog(), now: NOW.parse().unwrap() };
     let wait = rule.may_land(&"TASK-001".parse().unwrap(), code).unwrap();
     wait.map_or("lands".into(), |wait| wait.to_string())
 }

@@ -1,16 +1,21 @@
 //! The rules of an artifact's file.
 
 use super::powers::Power;
-use super::step::{FileChange, Step};
+use super::step::{FileChange, ProposedCommit};
 use super::{decisions, work};
-use crate::model::layout::Place;
+use crate::model::layout::LedgerPath;
 use crate::model::meta::APPROVAL;
 use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
-use crate::plan::catalog::Summary;
-use crate::plan::gate::{self, Case};
+use crate::plan::catalog::ArtifactSummary;
+use crate::plan::gate::{self, GateFacts};
 
 /// Returns the ID that the file holds, or held.
-pub fn check(step: &Step, place: &Place, change: &FileChange, meta_after: &Meta) -> Result<Id> {
+pub fn check(
+    step: &ProposedCommit,
+    place: &LedgerPath,
+    change: &FileChange,
+    meta_after: &Meta,
+) -> Result<Id> {
     // To release 0.1, a file with a value that it does not know is broken.
     let read = |bytes: &Vec<u8>| match meta_after.format {
         Format::One => Artifact::parse_strictly(&change.path, bytes),
@@ -36,7 +41,7 @@ pub fn check(step: &Step, place: &Place, change: &FileChange, meta_after: &Meta)
     Ok(id.clone())
 }
 
-fn check_deletion(step: &Step, change: &FileChange) -> Result<Id> {
+fn check_deletion(step: &ProposedCommit, change: &FileChange) -> Result<Id> {
     let name = change.path.rsplit('/').next().unwrap_or_default();
     match step.event.ids.iter().find(|id| id.names_file(name)) {
         Some(id) if step.may(Power::Delete) => Ok(id.clone()),
@@ -44,7 +49,7 @@ fn check_deletion(step: &Step, change: &FileChange) -> Result<Id> {
     }
 }
 
-fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
+fn check_creation(step: &ProposedCommit, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
     let id = artifact.id();
     let record = artifact.record();
     step.declares(Power::Create, "creates", id)?;
@@ -80,7 +85,12 @@ fn check_creation(step: &Step, artifact: &Artifact, meta_after: &Meta) -> Result
     Ok(())
 }
 
-fn check_edit(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Meta) -> Result<()> {
+fn check_edit(
+    step: &ProposedCommit,
+    before: &Artifact,
+    after: &Artifact,
+    meta_after: &Meta,
+) -> Result<()> {
     let id = after.id();
     let old = before.record();
     let new = after.record();
@@ -116,7 +126,12 @@ fn check_edit(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Met
     Ok(())
 }
 
-fn check_move(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Meta) -> Result<()> {
+fn check_move(
+    step: &ProposedCommit,
+    before: &Artifact,
+    after: &Artifact,
+    meta_after: &Meta,
+) -> Result<()> {
     let id = after.id();
     let status = &after.record().status;
     let Some(status) = status.known() else {
@@ -135,7 +150,12 @@ fn check_move(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Met
     if status == Status::Active { check_gate(step, before, after, meta_after) } else { Ok(()) }
 }
 
-fn check_gate(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Meta) -> Result<()> {
+fn check_gate(
+    step: &ProposedCommit,
+    before: &Artifact,
+    after: &Artifact,
+    meta_after: &Meta,
+) -> Result<()> {
     if step.event.forced {
         return Ok(());
     }
@@ -149,10 +169,10 @@ fn check_gate(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Met
     }
     let has_evidence = cites_evidence(step, after);
     let case = match meta_after.has_feature(APPROVAL) {
-        true => Case::of(&approved, step.past, has_evidence)?,
-        false => Case {
+        true => GateFacts::of(&approved, step.past, has_evidence)?,
+        false => GateFacts {
             template: step.past.template_of(after.record())?,
-            ..Case::before_feature(
+            ..GateFacts::before_feature(
                 &approved,
                 step.past.verdicts_before_feature(after.id())?,
                 &step.past.settings()?,
@@ -169,11 +189,11 @@ fn check_gate(step: &Step, before: &Artifact, after: &Artifact, meta_after: &Met
     }
 }
 
-fn cites_evidence(step: &Step, artifact: &Artifact) -> bool {
+fn cites_evidence(step: &ProposedCommit, artifact: &Artifact) -> bool {
     let Some(cited) = &step.event.evidence else { return false };
     let Ok(Some(evidence)) = step.past.find(cited) else { return false };
     let is_linked = evidence.record().links_to(artifact.id()) || artifact.record().links_to(cited);
     // Release 0.1 took retired evidence, and its commits stay legal.
     let stands = step.format() == Format::One || !evidence.record().status.is_terminal();
-    is_linked && stands && Summary::of(&evidence).evidence.is_some()
+    is_linked && stands && ArtifactSummary::of(&evidence).evidence.is_some()
 }

@@ -1,12 +1,12 @@
 //! The rules of a claim file.
 
 use super::powers::Power;
-use super::step::{FileChange, Step};
-use crate::model::claim::Bid;
+use super::step::{FileChange, ProposedCommit};
+use crate::model::claim::ClaimRequest;
 use crate::model::time::MINUTE;
 use crate::model::{Artifact, Claim, Error, Format, Id, Result, Slot, Ttl};
 
-pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
+pub fn check(step: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
     let read = |bytes: &Option<Vec<u8>>| match bytes {
         Some(bytes) => Slot::read(id, bytes, step.time),
         None => Slot::Empty,
@@ -23,7 +23,7 @@ pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
     }
 }
 
-fn check_release(step: &Step, id: &Id, before: &Slot) -> Result<()> {
+fn check_release(step: &ProposedCommit, id: &Id, before: &Slot) -> Result<()> {
     let event = step.event;
     step.declares(Power::Release, "releases", id)?;
     let allowed = if step.may(Power::ConcludeForHolder) {
@@ -37,7 +37,7 @@ fn check_release(step: &Step, id: &Id, before: &Slot) -> Result<()> {
 }
 
 /// A merge ends only the claim on what it finishes.
-fn check_merged(step: &Step, id: &Id) -> Result<()> {
+fn check_merged(step: &ProposedCommit, id: &Id) -> Result<()> {
     let is_finished = |change: &FileChange| {
         let artifact =
             change.after.as_ref().and_then(|bytes| Artifact::parse(&change.path, bytes).ok());
@@ -51,7 +51,7 @@ fn check_merged(step: &Step, id: &Id) -> Result<()> {
     Ok(())
 }
 
-fn check_pass(step: &Step, before: &Slot, claim: &Claim) -> Result<()> {
+fn check_pass(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
     step.declares(Power::PassClaim, "passes on", &claim.id)?;
     before
         .check_finish(&claim.id, &step.event.agent)
@@ -65,7 +65,7 @@ fn check_pass(step: &Step, before: &Slot, claim: &Claim) -> Result<()> {
 }
 
 /// Only the very same path counts here, so that a finer test of overlap never faults old commits.
-fn check_reserved(step: &Step, before: &Slot, claim: &Claim) -> Result<()> {
+fn check_reserved(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
     let is_new = |path: &&String| before.live().is_none_or(|held| !held.files.contains(path));
     let added: Vec<&String> = claim.files.iter().filter(is_new).collect();
     if added.is_empty() || step.format() == Format::One {
@@ -84,7 +84,7 @@ fn check_reserved(step: &Step, before: &Slot, claim: &Claim) -> Result<()> {
 }
 
 /// Asks what this agent would have been granted, and compares.
-fn check_grant(step: &Step, before: &Slot, claim: &Claim) -> Result<()> {
+fn check_grant(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
     let event = step.event;
     step.declares(Power::Grant, "claims", &claim.id)?;
     require!(
@@ -93,7 +93,7 @@ fn check_grant(step: &Step, before: &Slot, claim: &Claim) -> Result<()> {
         claim.agent_id,
         event.agent.name
     );
-    let bid = Bid {
+    let bid = ClaimRequest {
         id: &claim.id,
         who: &event.agent,
         ttl: Ttl::try_from(claim.expires_at.since(step.time) / MINUTE)?,

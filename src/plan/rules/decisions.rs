@@ -1,6 +1,6 @@
 //! The rules that protect an accepted decision. They came with the feature `approval`.
 
-use super::step::Step;
+use super::step::ProposedCommit;
 use crate::model::{Action, Artifact, Id, Result, Status};
 use crate::plan::gate;
 use crate::plan::text_digests::{has_text, is_altered, text_digest, was_accepted};
@@ -11,7 +11,7 @@ pub fn accepts_new_text(before: &Artifact, after: &Artifact) -> bool {
     was_accepted(before) && was_accepted(after) && !is_altered(after) && !has_text(after, &accepted)
 }
 
-pub fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()> {
+pub fn check_edit(step: &ProposedCommit, before: &Artifact, after: &Artifact) -> Result<()> {
     let id = after.id();
     let old = before.record();
     let new = after.record();
@@ -33,7 +33,7 @@ pub fn check_edit(step: &Step, before: &Artifact, after: &Artifact) -> Result<()
 }
 
 /// An approved decision that is deleted, or retired with no approved one in its place, must show as force.
-pub fn check_retirement(step: &Step, decision: &Artifact) -> Result<()> {
+pub fn check_retirement(step: &ProposedCommit, decision: &Artifact) -> Result<()> {
     require!(
         step.event.forced || gate::approvers_in_force(decision, step.past)?.is_empty(),
         "it retires the approved {} with no recorded force",
@@ -43,7 +43,7 @@ pub fn check_retirement(step: &Step, decision: &Artifact) -> Result<()> {
 }
 
 /// Returns an artifact as the commit leaves it.
-fn find_after(step: &Step, id: &Id) -> Option<Artifact> {
+fn find_after(step: &ProposedCommit, id: &Id) -> Option<Artifact> {
     let mut written = step
         .changes
         .iter()

@@ -1,15 +1,15 @@
 //! Sends each changed file to its rules, and checks the trailers against them all.
 
 use super::powers::Power;
-use super::step::{FileChange, Step};
+use super::step::{FileChange, ProposedCommit};
 use super::{artifacts, claims, meta, threads};
-use crate::model::layout::{self, META, Place};
+use crate::model::layout::{self, LedgerPath, META};
 use crate::model::picture::Picture;
 use crate::model::{Action, Error, Format, Id, Kind, Meta, Result};
 use crate::plan::template::Template;
 
 /// Empty for a legal step.
-pub fn faults(step: &Step) -> Vec<String> {
+pub fn faults(step: &ProposedCommit) -> Vec<String> {
     let mut faults = Vec::new();
     let mut meta_after = step.past.meta().clone();
     if let Some(change) = step.changes.iter().find(|change| change.path == META) {
@@ -34,22 +34,22 @@ pub fn faults(step: &Step) -> Vec<String> {
 }
 
 /// Returns the ID whose file it is.
-fn check_file(step: &Step, change: &FileChange, meta_after: &Meta) -> Result<Option<Id>> {
+fn check_file(step: &ProposedCommit, change: &FileChange, meta_after: &Meta) -> Result<Option<Id>> {
     let is_newer = step.format() == Format::Two && layout::is_for_newer(&change.path);
-    match Place::of(&change.path) {
+    match LedgerPath::of(&change.path) {
         _ if is_newer && step.may(Power::WriteUnknownPaths) => Ok(None),
-        Some(Place::Meta) => Ok(None),
-        Some(Place::Claim(id)) => claims::check(step, &id, change).map(|()| Some(id)),
-        Some(Place::Thread(id)) => threads::check(step, &id, change).map(|()| Some(id)),
-        Some(Place::Picture(name)) => check_picture(step, name, change).map(|()| None),
-        Some(Place::Template(kind)) => check_template(step, kind, change).map(|()| None),
+        Some(LedgerPath::Meta) => Ok(None),
+        Some(LedgerPath::Claim(id)) => claims::check(step, &id, change).map(|()| Some(id)),
+        Some(LedgerPath::Thread(id)) => threads::check(step, &id, change).map(|()| Some(id)),
+        Some(LedgerPath::Picture(name)) => check_picture(step, name, change).map(|()| None),
+        Some(LedgerPath::Template(kind)) => check_template(step, kind, change).map(|()| None),
         Some(place) => artifacts::check(step, &place, change, meta_after).map(Some),
         None => Err(Error::invalid("forgeplan does not write this path")),
     }
 }
 
 /// A picture is only ever added, so that each text that has shown it still can.
-fn check_picture(step: &Step, name: &str, change: &FileChange) -> Result<()> {
+fn check_picture(step: &ProposedCommit, name: &str, change: &FileChange) -> Result<()> {
     let action = &step.event.action;
     require!(
         step.may(Power::Edit) || step.may(Power::WriteUnknownPaths),
@@ -60,7 +60,7 @@ fn check_picture(step: &Step, name: &str, change: &FileChange) -> Result<()> {
     Ok(())
 }
 
-fn check_template(step: &Step, kind: Kind, change: &FileChange) -> Result<()> {
+fn check_template(step: &ProposedCommit, kind: Kind, change: &FileChange) -> Result<()> {
     require!(
         step.may(Power::SetTemplate),
         "it changes a template, but its action is `{}`",
@@ -69,7 +69,7 @@ fn check_template(step: &Step, kind: Kind, change: &FileChange) -> Result<()> {
     change.after.iter().try_for_each(|bytes| Template::parse(kind, bytes).map(drop))
 }
 
-fn check_trailers(step: &Step, mut touched: Vec<Id>, meta_after: &Meta) -> Result<()> {
+fn check_trailers(step: &ProposedCommit, mut touched: Vec<Id>, meta_after: &Meta) -> Result<()> {
     let action = &step.event.action;
     let is_of_format_1 = action.known().is_some_and(Action::is_in_format_1);
     require!(

@@ -1,12 +1,12 @@
 //! The rules of `ledger.yaml`.
 
 use super::powers::Power;
-use super::step::{FileChange, Step};
+use super::step::{FileChange, ProposedCommit};
 use crate::model::settings::Setting;
 use crate::model::{Error, Format, Meta, Result};
 
 /// Returns what the file holds afterwards.
-pub fn check(step: &Step, change: &FileChange) -> Result<Meta> {
+pub fn check(step: &ProposedCommit, change: &FileChange) -> Result<Meta> {
     let bytes = change.after.as_ref().ok_or_else(|| Error::invalid("it deletes ledger.yaml"))?;
     let after = Meta::parse(bytes).map_err(|fault| fault.within(&change.path))?;
     let before = step.past.meta();

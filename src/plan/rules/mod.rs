@@ -20,5 +20,5 @@ mod work;
 mod tests;
 
 pub use self::judge::faults;
-pub use self::step::{FileChange, Step};
+pub use self::step::{FileChange, ProposedCommit};
 pub use super::ledger_view::LedgerView;

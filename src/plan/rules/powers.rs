@@ -1,6 +1,6 @@
 //! What each action may change.
 
-use crate::model::{Action, Word};
+use crate::model::{Action, MaybeKnown};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Power {
@@ -29,7 +29,7 @@ pub enum Power {
 }
 
 /// Any action may also raise a counter, and clear away a claim that has lapsed.
-pub fn of(action: &Word<Action>) -> &'static [Power] {
+pub fn of(action: &MaybeKnown<Action>) -> &'static [Power] {
     use Power::*;
     // A newer forgeplan's action, if it needs no feature, does nothing that we could not.
     let Some(action) = action.known() else { return &[Edit, Comment, WriteUnknownPaths] };

@@ -12,7 +12,7 @@ pub struct FileChange {
     pub after: Option<Vec<u8>>,
 }
 
-pub struct Step<'a> {
+pub struct ProposedCommit<'a> {
     pub event: &'a Event,
     pub time: Time,
     pub changes: &'a [FileChange],
@@ -28,7 +28,7 @@ macro_rules! require {
     };
 }
 
-impl Step<'_> {
+impl ProposedCommit<'_> {
     pub(super) fn format(&self) -> Format {
         self.past.meta().format
     }

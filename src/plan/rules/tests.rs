@@ -51,8 +51,12 @@ impl Ledger {
             changes.push(FileChange { path: path.to_string(), before, after });
         }
         let event = Event::parse(&message).unwrap();
-        let step =
-            Step { event: &event, time: NOW.parse().unwrap(), changes: &changes, past: self };
+        let step = ProposedCommit {
+            event: &event,
+            time: NOW.parse().unwrap(),
+            changes: &changes,
+            past: self,
+        };
         faults(&step).join("; ")
     }
 }

@@ -1,12 +1,12 @@
 //! The rules of a thread.
 
 use super::powers::Power;
-use super::step::{FileChange, Step};
+use super::step::{FileChange, ProposedCommit};
 use crate::model::thread::{CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::model::{Action, Error, Format, Id, Result};
 use crate::plan::text_digests::{body_digest, text_digest};
 
-pub fn check(step: &Step, id: &Id, change: &FileChange) -> Result<()> {
+pub fn check(step: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
     require!(step.format() == Format::Two, "format 1 has no threads");
     step.declares(Power::Comment, "comments on", id)?;
     let before = change.before.as_deref().unwrap_or_default();

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::powers::Power;
-use super::step::Step;
+use super::step::ProposedCommit;
 use crate::model::meta::LANDING;
 use crate::model::{Action, Format, Record, Result, layout};
 use crate::plan::hierarchy::containers_named;
 
-pub fn check(step: &Step, old: &Record, new: &Record) -> Result<()> {
+pub fn check(step: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
     if new.done.is_some() && new.done != old.done {
         check_finish(step, old, new)?;
     }
@@ -25,12 +25,12 @@ pub fn check(step: &Step, old: &Record, new: &Record) -> Result<()> {
     Ok(())
 }
 
-fn ends_claim(step: &Step, record: &Record) -> bool {
-    let is_claim = |path: &str| matches!(layout::Place::of(path), Some(layout::Place::Claim(id)) if id.means(&record.id));
+fn ends_claim(step: &ProposedCommit, record: &Record) -> bool {
+    let is_claim = |path: &str| matches!(layout::LedgerPath::of(path), Some(layout::LedgerPath::Claim(id)) if id.means(&record.id));
     step.changes.iter().any(|change| is_claim(&change.path))
 }
 
-fn check_finish(step: &Step, old: &Record, new: &Record) -> Result<()> {
+fn check_finish(step: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
     let id = &new.id;
     step.declares(Power::Finish, "finishes", id)?;
     if step.event.action == Action::Merge {
@@ -43,7 +43,7 @@ fn check_finish(step: &Step, old: &Record, new: &Record) -> Result<()> {
     Ok(())
 }
 
-fn check_marks(step: &Step, old: &Record, new: &Record) -> Result<()> {
+fn check_marks(step: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
     let (id, action) = (&new.id, &step.event.action);
     step.declares(Power::MarkWork, "changes the state of", id)?;
     let (before, after) = (old.work(), new.work());
@@ -79,7 +79,7 @@ fn check_marks(step: &Step, old: &Record, new: &Record) -> Result<()> {
     Ok(())
 }
 
-fn check_not_inside_itself(step: &Step, record: &Record) -> Result<()> {
+fn check_not_inside_itself(step: &ProposedCommit, record: &Record) -> Result<()> {
     let mut pending = Vec::from_iter(record.part_of.clone());
     let mut seen = HashSet::new();
     while let Some(id) = pending.pop() {

@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::approval::{self, Reviews};
-use super::gate::{Case, Involved};
+use super::gate::{GateFacts, Involved};
 use super::ledger_view::LedgerView;
 use super::text_digests::has_text;
 use crate::model::key::{PublicKey, Role};
 use crate::model::settings::Gates;
-use crate::model::statement::{Act, Stated, Statement, Texts, Verdict};
+use crate::model::statement::{Act, Statement, StoredStatement, Texts, Verdict};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status, Time};
 
@@ -138,7 +138,7 @@ impl Trust {
     }
 
     /// Returns the statement, if it counts in the commit after `parent`, or else why it does not.
-    pub fn check(&self, stated: &Stated, parent: &str) -> Result<Checked, String> {
+    pub fn check(&self, stated: &StoredStatement, parent: &str) -> Result<Checked, String> {
         let Statement { ledger, after, act, approval } =
             serde_json::from_str(&stated.text).map_err(|_| "its statement cannot be read")?;
         let due = self.statement(act, parent);
@@ -155,7 +155,7 @@ impl Trust {
     }
 
     /// Returns the key that has signed an act and may do so, or None if it needs none.
-    fn signer(&self, act: &Act, stated: &Stated) -> Result<Option<PublicKey>, String> {
+    fn signer(&self, act: &Act, stated: &StoredStatement) -> Result<Option<PublicKey>, String> {
         let has_signed = |key: &&PublicKey| {
             stated
                 .signature
@@ -192,10 +192,14 @@ impl Trust {
             let Ok(Some(artifact)) = ledger.find(id) else { return false };
             let reviews = Reviews { given: self.verdicts(id, &[]), allows_self: false };
             let case = match approval {
-                true => {
-                    Case::new(&artifact, &reviews, &settings, Some(Involved::Keys), has_evidence)
-                }
-                false => Case::before_feature(
+                true => GateFacts::new(
+                    &artifact,
+                    &reviews,
+                    &settings,
+                    Some(Involved::Keys),
+                    has_evidence,
+                ),
+                false => GateFacts::before_feature(
                     &artifact,
                     self.verdicts_before_feature(id, &[]),
                     &settings,

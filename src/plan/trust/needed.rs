@@ -1,7 +1,7 @@
 //! Which act a commit's changes amount to. A writer states it, and `verify` looks for it.
 
 use super::{Trust, is_past_gate};
-use crate::model::layout::{META, Place};
+use crate::model::layout::{LedgerPath, META};
 use crate::model::settings::Gates;
 use crate::model::statement::{Act, Texts, Verdict};
 use crate::model::thread::{Comment, CommentKind, Thread};
@@ -42,7 +42,7 @@ impl Trust {
     }
 
     fn verdicts_in(&self, change: &FileChange) -> Vec<Act> {
-        let Some(Place::Thread(id)) = Place::of(&change.path) else { return Vec::new() };
+        let Some(LedgerPath::Thread(id)) = LedgerPath::of(&change.path) else { return Vec::new() };
         let [before, after] =
             [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
         // To rewrite a thread is a breach of its own.
@@ -70,7 +70,7 @@ impl Trust {
     }
 
     fn newly_accepted(&self, change: &FileChange) -> Option<(Id, String)> {
-        let is_artifact = matches!(Place::of(&change.path), Some(Place::Artifact { .. }));
+        let is_artifact = matches!(LedgerPath::of(&change.path), Some(LedgerPath::Artifact { .. }));
         let artifact =
             Artifact::parse(&change.path, change.after.as_ref().filter(|_| is_artifact)?).ok()?;
         let (id, said) = (artifact.id(), artifact.record().accepted_as.clone());

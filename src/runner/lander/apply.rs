@@ -6,7 +6,7 @@ use crate::git::history::{self, Details};
 use crate::git::worktree::{Applied, Merger};
 use crate::model::{CommitId, Error, Id, Result};
 use crate::plan::commit_message::{closing_line, credits, subject_for, with_trailer};
-use crate::plan::own_commits::Change;
+use crate::plan::own_commits::OwnCommits;
 
 pub enum Outcome {
     /// This commit has the change, and is the worktree's new HEAD.
@@ -24,7 +24,7 @@ pub struct Addition<'a> {
     pub head: CommitId,
     pub id: &'a Id,
     pub title: &'a str,
-    pub change: &'a Change,
+    pub change: &'a OwnCommits,
 }
 
 impl Addition<'_> {
@@ -52,7 +52,7 @@ impl Addition<'_> {
 
     /// Works out the files that land. They are the same under every method.
     fn resulting_tree(&self) -> Result<Applied<String>> {
-        let Change { commit, bases, is_interleaved, .. } = self.change;
+        let OwnCommits { commit, bases, is_interleaved, .. } = self.change;
         if !is_interleaved {
             return self.merger.apply(self.head, *commit, bases);
         }

@@ -7,9 +7,9 @@ use super::journal;
 use super::worktree::LanderWorktree;
 use crate::git::worktree::Installed;
 use crate::model::text::sample;
-use crate::model::{Code, CommitId, Error, Result};
+use crate::model::{CommitId, Error, ErrorCode, Result};
 use crate::plan::landing::CodeFacts;
-use crate::plan::own_commits::Change;
+use crate::plan::own_commits::OwnCommits;
 use crate::runner::control::RunControl;
 use crate::runner::events::WorkerEvent;
 use crate::runner::log::{Log, masked};
@@ -21,7 +21,7 @@ use crate::runner::target::TargetView;
 pub struct Candidate {
     pub submission: Submission,
     pub facts: CodeFacts,
-    pub change: Change,
+    pub change: OwnCommits,
     pub is_revert: bool,
 }
 
@@ -149,7 +149,7 @@ pub fn test(
     }
     match exit {
         Exit::SUCCESS => Ok(None),
-        Exit::Stopped(_) => Err(Error::new(Code::Cancelled, "interrupted", "")),
+        Exit::Stopped(_) => Err(Error::new(ErrorCode::Cancelled, "interrupted", "")),
         exit => Ok(Some(log.explain(&format!("the check {exit}")))),
     }
 }

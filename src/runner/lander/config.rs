@@ -2,8 +2,8 @@
 
 use crate::model::Hint;
 use crate::model::hint::step;
-use crate::model::time::Length;
-use crate::operation::write::Acting;
+use crate::model::time::TimeSpan;
+use crate::operation::write::ActorArgs;
 use crate::runner::hook::Hook;
 use crate::runner::queue::Selection;
 use crate::runner::setup::SetUp;
@@ -27,11 +27,11 @@ pub struct LanderConfig {
     /// The target branch, if the caller named one.
     pub onto: Option<String>,
     pub method: Method,
-    pub time_limit: Length,
+    pub time_limit: TimeSpan,
     /// Whether it stays when the queue is empty, and waits out outages.
     pub stays: bool,
     pub hook: Hook,
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 impl LanderConfig {

@@ -3,7 +3,7 @@
 use super::config::{LanderConfig, Method};
 use crate::git::{self, Cause, HostRule, Repo};
 use crate::model::hint::prose;
-use crate::model::{Code, Error, Retry};
+use crate::model::{Error, ErrorCode, Retry};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owner {
@@ -33,14 +33,16 @@ impl Failure {
                 failure.disk_fault().is_some()
                     || matches!(failure.cause, Cause::LockFile | Cause::LazyFetch)
             }
-            None => error.code != Code::StorageFailed || error.cause::<std::io::Error>().is_some(),
+            None => {
+                error.code != ErrorCode::StorageFailed || error.cause::<std::io::Error>().is_some()
+            }
         };
         Self { owner: if is_of_any_code { Owner::Machine } else { otherwise }, error }
     }
 
     /// Judges a push that failed, and words the error for the branch `target`.
     pub fn of_push(error: Error, repo: &Repo, target: &str, config: &LanderConfig) -> Self {
-        let is_refusal = error.code == Code::RemoteRefused && error.retry == Retry::Useless;
+        let is_refusal = error.code == ErrorCode::RemoteRefused && error.retry == Retry::Useless;
         let Some(refusal) = git::Failure::behind(&error).filter(|_| is_refusal) else {
             return Self { owner: Owner::Machine, error };
         };
@@ -65,7 +67,7 @@ impl Failure {
         let message = format!("the remote refused the push to {target}: {refusal}");
         Self {
             owner,
-            error: Error::new(Code::RemoteRefused, message, fix).caused_by(refusal.clone()),
+            error: Error::new(ErrorCode::RemoteRefused, message, fix).caused_by(refusal.clone()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::model::{Time, Ttl};
 use crate::operation::prelude::*;
 use crate::runner::renewer::ClaimRenewer;
-use crate::services::grant_claim::{self, Granted, Terms};
+use crate::services::grant_claim::{self, ClaimTerms, Granted};
 use crate::sys::FileLock;
 
 /// A lander that lives renews its claim sooner than this.
@@ -14,7 +14,7 @@ const SILENCE: Duration = Duration::from_secs(45);
 
 pub struct QueueLock<'c> {
     cx: &'c Context,
-    acting: Acting,
+    acting: ActorArgs,
     /// The landers of one clone share a worktree.
     lock: Option<FileLock>,
     claim: Option<(Granted, ClaimRenewer)>,
@@ -23,7 +23,7 @@ pub struct QueueLock<'c> {
 }
 
 impl<'c> QueueLock<'c> {
-    pub fn new(cx: &'c Context, acting: Acting) -> Self {
+    pub fn new(cx: &'c Context, acting: ActorArgs) -> Self {
         Self { cx, acting, lock: None, claim: None, awaited: None }
     }
 
@@ -44,7 +44,7 @@ impl<'c> QueueLock<'c> {
             return Ok(Ok(()));
         }
         let (id, ttl) = (Id::land_queue(), Ttl::try_from(1)?);
-        let terms = Terms { ttl_minutes: Some(ttl), ..Terms::default() };
+        let terms = ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() };
         let written = cx.write(&self.acting, None, |w| {
             if let Some(held) = w.slot(&id)?.live().filter(|held| !held.answers_to(&w.who())) {
                 return Ok(Change::nothing(Err(held.clone())));
@@ -56,7 +56,7 @@ impl<'c> QueueLock<'c> {
         })?;
         match written.answer {
             Ok(claim) => {
-                let acting = Acting { token: Some(claim.token), ..self.acting.clone() };
+                let acting = ActorArgs { token: Some(claim.token), ..self.acting.clone() };
                 let renewer = ClaimRenewer::start(cx, &claim, ttl, acting);
                 self.claim = Some((claim, renewer));
             }
@@ -77,7 +77,7 @@ impl<'c> QueueLock<'c> {
     /// If this fails, the claim soon expires.
     pub fn give_up(&mut self) {
         if let Some((Granted { id, token, .. }, _)) = self.claim.take() {
-            let acting = Acting { token: Some(token), ..self.acting.clone() };
+            let acting = ActorArgs { token: Some(token), ..self.acting.clone() };
             let _ = self.cx.write(&acting, Some(&id), |w| {
                 w.tx.end_claim(&id);
                 Ok(Change::new(Action::Release, format!("release {id} by {}", w.who().name), ()))

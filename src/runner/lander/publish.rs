@@ -3,12 +3,12 @@
 use super::batch::{AppliedCandidate, Batch};
 use super::config::LanderConfig;
 use crate::git::{ObjectId, Push, RefUpdate, Swap, history, worktree};
-use crate::ledger::{Choice, refusal_of_branch};
+use crate::ledger::{LedgerChoice, refusal_of_branch};
 use crate::model::ErrorKind;
 use crate::model::text::shorten;
 use crate::model::work::Delivery;
 use crate::operation::prelude::*;
-use crate::plan::landing::Rule;
+use crate::plan::landing::LandingRule;
 use crate::runner::log::masked;
 use crate::runner::queue::Submission;
 use crate::runner::remote::{self, Branches, is_branch_of_run};
@@ -66,11 +66,13 @@ fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
 
 impl<'p> Publisher<'p> {
     pub fn new(cx: &'p Context, config: &'p LanderConfig) -> Self {
-        let way = match Choice::of(cx.repo()) {
-            Choice::Shared { remote, .. } if remote::code_remote(cx).as_ref() == Some(&remote) => {
+        let way = match LedgerChoice::of(cx.repo()) {
+            LedgerChoice::Shared { remote, .. }
+                if remote::code_remote(cx).as_ref() == Some(&remote) =>
+            {
                 Way::OnePush
             }
-            Choice::Shared { .. } => Way::CodeFirst,
+            LedgerChoice::Shared { .. } => Way::CodeFirst,
             _ => Way::Local,
         };
         Self { cx, config, way }
@@ -119,7 +121,7 @@ impl<'p> Publisher<'p> {
         let mut pushed = push(&[&[update], deletions].concat());
         // A branch may have gained a commit just now, or the host may forbid deletions.
         let may_be_a_deletion = |error: &Error| {
-            has_moved(error) || (error.code == Code::RemoteRefused && error.kind.is_none())
+            has_moved(error) || (error.code == ErrorCode::RemoteRefused && error.kind.is_none())
         };
         if !deletions.is_empty() && pushed.as_ref().is_err_and(may_be_a_deletion) {
             pushed = push(&[update]);
@@ -200,9 +202,9 @@ impl<'p> Publisher<'p> {
     }
 
     /// Takes the last look: the ledger that this write is decided on must still allow the batch.
-    fn record_if_allowed(&self, w: &mut Writing, batch: &Batch) -> Result<Change<Published>> {
+    fn record_if_allowed(&self, w: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
         let catalog = w.ledger().catalog()?;
-        let rule = Rule { ledger: w.ledger(), catalog: &catalog, now: w.now() };
+        let rule = LandingRule { ledger: w.ledger(), catalog: &catalog, now: w.now() };
         for candidate in batch.candidates() {
             let Submission { id, work, .. } = &candidate.submission;
             let is_same =
@@ -215,7 +217,7 @@ impl<'p> Publisher<'p> {
     }
 
     /// Finishes each task, with the commit that landed it.
-    fn record(&self, w: &mut Writing, batch: &Batch) -> Result<Change<Published>> {
+    fn record(&self, w: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
         let check = shorten(&masked(&self.config.check), 500);
         for AppliedCandidate { candidate, onto, landed_as } in &batch.applied {
             let Submission { id, work, .. } = &candidate.submission;

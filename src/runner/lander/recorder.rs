@@ -5,9 +5,9 @@ use super::journal::{self, Entry, Status};
 use crate::git::{history, worktree};
 use crate::ledger::Snapshot;
 use crate::model::Note;
-use crate::model::work::Marks;
+use crate::model::work::WorkHeader;
 use crate::operation::prelude::*;
-use crate::plan::landing::{Defect, Wait, Waits};
+use crate::plan::landing::{Defect, WaitReason, Waits};
 use crate::runner::control::RunControl;
 use crate::runner::hook::Event;
 use crate::runner::merges::{Lost, Merged, Reconciled};
@@ -57,7 +57,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
     }
 
     /// Notes a wait that perhaps only the lander can know of, and says so once.
-    pub fn note_wait(&mut self, id: &Id, wait: Wait) {
+    pub fn note_wait(&mut self, id: &Id, wait: WaitReason) {
         if self.report.waits.get(id) != Some(&wait) {
             self.control.tell(format!("{id} waits: {wait}"));
             self.report.waits.insert(id.clone(), wait);
@@ -124,7 +124,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
 
     fn send_back_with(
         &mut self,
-        report: fn(&mut Writing, &Id, &Note) -> Result<Marks>,
+        report: fn(&mut LedgerEdit, &Id, &Note) -> Result<WorkHeader>,
         submission: &Submission,
         cause: &str,
     ) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::ledger::Snapshot;
 use crate::model::time::MINUTE;
 use crate::model::{CommitId, Id, Result};
 use crate::operation::context::Context;
-use crate::plan::landing::{CodeFacts, Defect, Rule, Wait};
+use crate::plan::landing::{CodeFacts, Defect, LandingRule, WaitReason};
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::log;
@@ -136,7 +136,7 @@ impl Lander<'_, '_> {
         if !self.bisect.is_red() {
             self.recorder.report.red = None;
         }
-        let rule = Rule { ledger: &ledger, catalog: &catalog, now: cx.now() };
+        let rule = LandingRule { ledger: &ledger, catalog: &catalog, now: cx.now() };
         let (candidates, has_merged) = self.choose(queue, size, rule, &target)?;
         if has_merged {
             self.reconciled_at = None;
@@ -194,7 +194,7 @@ impl Lander<'_, '_> {
         &mut self,
         queue: Vec<Submission>,
         size: usize,
-        rule: Rule,
+        rule: LandingRule,
         target: &TargetView,
     ) -> Result<(Vec<Candidate>, bool)> {
         target.connect(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
@@ -243,17 +243,19 @@ impl Lander<'_, '_> {
     }
 
     /// Deals with a submission that may not land: it goes back if waiting would not help.
-    fn pass_over(&mut self, submission: &Submission, wait: Wait) -> Result<()> {
+    fn pass_over(&mut self, submission: &Submission, wait: WaitReason) -> Result<()> {
         match wait {
-            Wait::Redo(defect) => self.recorder.send_back_for(&defect, submission),
-            Wait::NotOnRemote(commit) if self.cx.now().since(submission.work.at) > TIME_TO_PUSH => {
+            WaitReason::Redo(defect) => self.recorder.send_back_for(&defect, submission),
+            WaitReason::NotOnRemote(commit)
+                if self.cx.now().since(submission.work.at) > TIME_TO_PUSH =>
+            {
                 let cause = format!(
                     "its commit {} was never pushed, or is no longer on its branch",
                     commit.short()
                 );
                 self.recorder.send_back(submission, &cause)
             }
-            Wait::BuildsOn(_) => {
+            WaitReason::BuildsOn(_) => {
                 if let Some(commit) =
                     submission.work.commit.filter(|it| self.need_their_base.insert(*it))
                 {
@@ -262,7 +264,7 @@ impl Lander<'_, '_> {
                 self.recorder.note_wait(&submission.id, wait);
                 Ok(())
             }
-            Wait::Concern(_) => {
+            WaitReason::Concern(_) => {
                 self.recorder.note_wait(&submission.id, wait);
                 Ok(())
             }
@@ -274,7 +276,7 @@ impl Lander<'_, '_> {
     fn assemble(
         &mut self,
         candidates: Vec<Candidate>,
-        rule: Rule,
+        rule: LandingRule,
         target: &TargetView,
     ) -> Result<Batch> {
         self.worktree.start_from(target.tip)?;
@@ -310,7 +312,7 @@ impl Lander<'_, '_> {
         batch::test(commit, what, &mut self.worktree, self.config, self.recorder.control)
     }
 
-    fn test_and_publish(&mut self, batch: &Batch, rule: Rule) -> Result<()> {
+    fn test_and_publish(&mut self, batch: &Batch, rule: LandingRule) -> Result<()> {
         let mut failure = self.test(batch.tip(), &batch.names())?;
         if failure.is_some() && batch.applied.len() == 1 && !self.bisect.is_red() {
             self.worktree.start_from(batch.tip())?;
@@ -333,7 +335,7 @@ impl Lander<'_, '_> {
         batch: &Batch,
         candidate: &Candidate,
         cause: &str,
-        rule: Rule,
+        rule: LandingRule,
     ) -> Result<()> {
         let Candidate { submission, facts, change, .. } = candidate;
         if !self.bisect.is_red() {

@@ -12,7 +12,7 @@ use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
 use crate::operation::context::Context;
 use crate::plan::Catalog;
-use crate::plan::done::{self, Closing, Evidence, Fate, Loss, Presence};
+use crate::plan::done::{self, Closing, LandedCommitState, Loss, Presence, TargetFacts};
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::target::TargetView;
 
@@ -73,7 +73,7 @@ impl<'s, 'l> Survey<'s, 'l> {
     }
 
     /// Returns the evidence on every task that is finished, or was reopened when its code was lost.
-    pub fn of_landed_work(&self) -> Result<HashMap<&'s Id, Evidence>> {
+    pub fn of_landed_work(&self) -> Result<HashMap<&'s Id, TargetFacts>> {
         let (mut fates, mut landings) = (HashMap::new(), Vec::new());
         for record in self.records() {
             let Some(work) = self.landed_work(record) else { continue };
@@ -85,13 +85,13 @@ impl<'s, 'l> Survey<'s, 'l> {
                             .is_some_and(|diff| diff.is_in(self.target.tip))
                     };
                     fates.extend(
-                        found
-                            .filter(is_back)
-                            .map(|landing| (&record.id, Fate::OnTarget(landing.after))),
+                        found.filter(is_back).map(|landing| {
+                            (&record.id, LandedCommitState::OnTarget(landing.after))
+                        }),
                     );
                 }
                 Some(landing) => {
-                    fates.insert(&record.id, Fate::OnTarget(landing.after));
+                    fates.insert(&record.id, LandedCommitState::OnTarget(landing.after));
                     landings.push(landing);
                 }
                 None => fates
@@ -99,11 +99,11 @@ impl<'s, 'l> Survey<'s, 'l> {
             }
         }
         for (id, revert) in self.reverts(&landings) {
-            fates.insert(id, Fate::Lost(Loss::RevertedBy(revert.id)));
+            fates.insert(id, LandedCommitState::Lost(Loss::RevertedBy(revert.id)));
         }
-        let evidence = |(id, fate): (&'s Id, Fate)| {
+        let evidence = |(id, fate): (&'s Id, LandedCommitState)| {
             let is_after_revert = |closing: &&Details| match fate {
-                Fate::Lost(Loss::RevertedBy(revert)) => {
+                LandedCommitState::Lost(Loss::RevertedBy(revert)) => {
                     self.recent.arrival(closing.id) > self.recent.arrival(revert)
                 }
                 _ => false,
@@ -111,7 +111,7 @@ impl<'s, 'l> Survey<'s, 'l> {
             let closing = self.recent.closing(id).filter(is_after_revert);
             (
                 id,
-                Evidence {
+                TargetFacts {
                     landing: Some(fate),
                     closing: closing.map(|it| self.closing(it)),
                     submission: None,
@@ -122,7 +122,7 @@ impl<'s, 'l> Survey<'s, 'l> {
     }
 
     /// Adds the evidence on work that is in review, or that a commit closes.
-    pub fn add_open_work(&self, all: &mut HashMap<&'s Id, Evidence>) -> Result<()> {
+    pub fn add_open_work(&self, all: &mut HashMap<&'s Id, TargetFacts>) -> Result<()> {
         let branches = &self.target.branches;
         branches
             .fetch(self.records().filter_map(|record| record.in_review()?.branch.as_deref()))?;
@@ -212,7 +212,11 @@ impl<'s, 'l> Survey<'s, 'l> {
     }
 
     /// Says what became of work that is not among the recent commits. None if this clone cannot tell.
-    fn fate_out_of_sight(&self, record: &Record, work: &Delivery) -> Result<Option<Fate>> {
+    fn fate_out_of_sight(
+        &self,
+        record: &Record,
+        work: &Delivery,
+    ) -> Result<Option<LandedCommitState>> {
         let Some(commit) = work.merged_as else { return Ok(None) };
         // `sync --merged REF` of release 0.3 did not say on which branch it had found the work.
         let is_known_to_have_landed_here = work.target.is_some() || work.check.is_some();
@@ -229,10 +233,10 @@ impl<'s, 'l> Survey<'s, 'l> {
         let work = stored.as_deref().unwrap_or(work);
         let found =
             self.target.tips().find_map(|tip| match content::find(self.repo(), tip, work, None) {
-                Presence::There(commit) => Some(Fate::OnTarget(commit)),
+                Presence::There(commit) => Some(LandedCommitState::OnTarget(commit)),
                 _ => None,
             });
-        Ok(Some(found.unwrap_or(Fate::Lost(Loss::Removed(commit)))))
+        Ok(Some(found.unwrap_or(LandedCommitState::Lost(Loss::Removed(commit)))))
     }
 
     /// Searches only the commits that have come since a search last found nothing, or since a

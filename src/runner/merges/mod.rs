@@ -15,7 +15,7 @@ use crate::model::work::Delivery;
 use crate::model::{Artifact, Note, Record, Time};
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::done::{self, Evidence, Presence, Verdict};
+use crate::plan::done::{self, Conclusion, Presence, TargetFacts};
 use crate::services::threads::keep_note;
 use crate::services::work_changes::{self, mark_finished};
 
@@ -59,8 +59,8 @@ pub enum Scope {
 /// What was found out about one task, and the record that it was found for.
 struct Finding<'f> {
     record: &'f Record,
-    evidence: Evidence,
-    verdict: Verdict,
+    evidence: TargetFacts,
+    verdict: Conclusion,
 }
 
 /// Finishes and reopens work, by what the target has. `ledger` must have been read before `target`.
@@ -69,19 +69,29 @@ pub fn reconcile(
     ledger: &Snapshot,
     target: &TargetView,
     scope: Scope,
-    acting: &Acting,
+    acting: &ActorArgs,
 ) -> Result<Reconciled> {
     let catalog = ledger.catalog()?;
     let mut survey = Survey::new(cx, ledger, &catalog, target)?;
     survey.deepen()?;
     let findings = judge_all(&survey, &catalog, scope)?;
-    let with_verdict = |is_wanted: fn(&Verdict) -> bool| {
+    let with_verdict = |is_wanted: fn(&Conclusion) -> bool| {
         Vec::from_iter(findings.iter().filter(|finding| is_wanted(&finding.verdict)))
     };
     let mut reconciled = Reconciled {
-        reopened: reopen(cx, &with_verdict(|it| matches!(it, Verdict::Reopen(_))), target, acting)?,
-        merged: finish(cx, &with_verdict(|it| matches!(it, Verdict::Finish(_))), target, acting)?,
-        left: with_verdict(|it| *it == Verdict::Unchanged)
+        reopened: reopen(
+            cx,
+            &with_verdict(|it| matches!(it, Conclusion::Reopen(_))),
+            target,
+            acting,
+        )?,
+        merged: finish(
+            cx,
+            &with_verdict(|it| matches!(it, Conclusion::Finish(_))),
+            target,
+            acting,
+        )?,
+        left: with_verdict(|it| *it == Conclusion::Unchanged)
             .into_iter()
             .filter_map(Finding::unmerged)
             .collect(),
@@ -101,7 +111,7 @@ pub fn find_lost(
 ) -> Result<Vec<Lost>> {
     let survey = Survey::new(cx, ledger, catalog, target)?;
     let lost = |finding: Finding| match finding.verdict {
-        Verdict::Reopen(loss) => {
+        Conclusion::Reopen(loss) => {
             Some(Lost { id: finding.record.id.clone(), cause: loss.describe(&target.name) })
         }
         _ => None,
@@ -137,7 +147,7 @@ fn finish(
     cx: &Context,
     findings: &[&Finding],
     target: &TargetView,
-    acting: &Acting,
+    acting: &ActorArgs,
 ) -> Result<Vec<Merged>> {
     if findings.is_empty() {
         return Ok(Vec::new());
@@ -145,7 +155,7 @@ fn finish(
     let written = cx.write(acting, None, |w| {
         let mut finished = Vec::new();
         for finding in findings {
-            let Some((mut artifact, Verdict::Finish(commit))) = finding.judge_again(w)? else {
+            let Some((mut artifact, Conclusion::Finish(commit))) = finding.judge_again(w)? else {
                 continue;
             };
             let id = artifact.id().clone();
@@ -169,7 +179,7 @@ fn reopen(
     cx: &Context,
     findings: &[&Finding],
     target: &TargetView,
-    acting: &Acting,
+    acting: &ActorArgs,
 ) -> Result<Vec<Lost>> {
     if findings.is_empty() {
         return Ok(Vec::new());
@@ -177,7 +187,7 @@ fn reopen(
     let written = cx.write(acting, None, |w| {
         let mut reopened = Vec::new();
         for finding in findings {
-            let Some((mut artifact, Verdict::Reopen(loss))) = finding.judge_again(w)? else {
+            let Some((mut artifact, Conclusion::Reopen(loss))) = finding.judge_again(w)? else {
                 continue;
             };
             let cause = loss.describe(&target.name);
@@ -196,7 +206,7 @@ fn reopen(
 }
 
 /// Saves the artifact, unless its header is full. That must not hold up the others.
-fn save_if_it_fits(w: &mut Writing, artifact: &mut Artifact) -> Result<bool> {
+fn save_if_it_fits(w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<bool> {
     if artifact.fits() {
         return w.save_quietly(artifact);
     }
@@ -221,7 +231,7 @@ impl Finding<'_> {
 
     /// Judges the task as it is now, since the ledger may have moved while the code was searched.
     /// None if the evidence is of other work than the task has now.
-    fn judge_again(&self, w: &mut Writing) -> Result<Option<(Artifact, Verdict)>> {
+    fn judge_again(&self, w: &mut LedgerEdit) -> Result<Option<(Artifact, Conclusion)>> {
         let id = &self.record.id;
         let landed = |record: &Record| record.done.as_ref().map(|done| done.merged_as);
         let Some(found) =
@@ -231,7 +241,7 @@ impl Finding<'_> {
         };
         let is_same_submission = found.record().in_review() == self.record.in_review();
         let submission = self.evidence.submission.filter(|_| is_same_submission);
-        let verdict = done::judge(found.record(), &Evidence { submission, ..self.evidence });
+        let verdict = done::judge(found.record(), &TargetFacts { submission, ..self.evidence });
         Ok(Some((w.load(id)?.artifact, verdict)))
     }
 
@@ -239,7 +249,7 @@ impl Finding<'_> {
     fn finished_work(
         &self,
         repo: &Repo,
-        w: &Writing,
+        w: &LedgerEdit,
         record: &Record,
         commit: CommitId,
         target: &TargetView,
@@ -278,7 +288,7 @@ fn end_tickets(
     cx: &Context,
     ledger: &Snapshot,
     survey: &Survey,
-    acting: &Acting,
+    acting: &ActorArgs,
 ) -> Result<Vec<Merged>> {
     let is_ended = |ledger: &Snapshot, id: &Id, closed_at: Time| -> Result<bool> {
         let slot = ledger.slot(id, cx.now())?;

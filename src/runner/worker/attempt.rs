@@ -3,12 +3,12 @@
 use super::command::{CommandRun, Outcome, TRY_LATER, log_name};
 use super::commits::Committer;
 use super::worktree::TaskWorktree;
-use crate::model::work::Marks;
-use crate::model::{Claim, Class, Note, Slot};
+use crate::model::work::WorkHeader;
+use crate::model::{Claim, ErrorClass, Note, Slot};
 use crate::operation::prelude::*;
 use crate::ops::everyday::release::{self, Endings};
 use crate::plan::inspection::Findings;
-use crate::plan::landing::Wait;
+use crate::plan::landing::WaitReason;
 use crate::runner::config::RunConfig;
 use crate::runner::control::{RunControl, is_outage};
 use crate::runner::events::{Ended, WorkerEvent};
@@ -74,8 +74,8 @@ pub fn make(
     Ok(ended)
 }
 
-fn acting(config: &RunConfig, claim: &Granted) -> Acting {
-    Acting { token: Some(claim.token), ..config.acting().clone() }
+fn acting(config: &RunConfig, claim: &Granted) -> ActorArgs {
+    ActorArgs { token: Some(claim.token), ..config.acting().clone() }
 }
 
 impl Attempt<'_> {
@@ -84,7 +84,7 @@ impl Attempt<'_> {
         self.place.as_ref().map_or(self.home, |place| &place.cx)
     }
 
-    fn marks(&self) -> Marks {
+    fn marks(&self) -> WorkHeader {
         let artifact = self.home.peek().and_then(|ledger| ledger.find(&self.claim.id));
         artifact.ok().flatten().map(|artifact| artifact.record().work().clone()).unwrap_or_default()
     }
@@ -103,10 +103,12 @@ impl Attempt<'_> {
     fn carry_out(&mut self, control: &mut RunControl) -> Result<Ended> {
         let (mut outcome, trouble) = match self.try_the_work(control) {
             Ok(outcome) => (outcome, None),
-            Err(error) if error.code == Code::ClaimLost && !self.config.is_patient() => {
+            Err(error) if error.code == ErrorCode::ClaimLost && !self.config.is_patient() => {
                 return Err(error);
             }
-            Err(error) if error.code == Code::ClaimLost => (Outcome::failed(&error.message), None),
+            Err(error) if error.code == ErrorCode::ClaimLost => {
+                (Outcome::failed(&error.message), None)
+            }
             Err(error) => {
                 (Outcome::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
             }
@@ -230,7 +232,7 @@ impl Attempt<'_> {
     /// Returns what ended the claim.
     fn conclude(&mut self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
         let lost = match self.release(outcome, control) {
-            Err(error) if error.code == Code::ClaimLost => error,
+            Err(error) if error.code == ErrorCode::ClaimLost => error,
             released => return released,
         };
         let own = renewer::own_release(self.home, &self.claim);
@@ -265,7 +267,7 @@ impl Attempt<'_> {
     fn claim_again(&self, has_submitted: bool) -> Result<Option<Granted>> {
         let Granted { id, token, agent_id, .. } = &self.claim;
         let written = self.home.write(
-            &Acting { token: None, ..self.config.acting().clone() },
+            &ActorArgs { token: None, ..self.config.acting().clone() },
             None,
             |w| {
                 let record = w.ledger().find(id)?.map(|artifact| artifact.record().clone());
@@ -335,7 +337,7 @@ impl Attempt<'_> {
         let Err(error) = self.retry_during_outage(control, || request.run(self.cx())) else {
             return Ok(action);
         };
-        if error.code == Code::ClaimLost || !matches!(outcome, Outcome::Succeeded) {
+        if error.code == ErrorCode::ClaimLost || !matches!(outcome, Outcome::Succeeded) {
             return Err(error);
         } else if is_outage(&error) {
             // The claim may have run out by the time that the remote is back.
@@ -350,7 +352,7 @@ impl Attempt<'_> {
             return Err(error.within("the command succeeded, but").fix(by_hand));
         }
         // Edits that cannot be recorded leave the work unfinished, but it must not stay held.
-        if matches!(error.code.class(), Class::Refusal | Class::Input) {
+        if matches!(error.code.class(), ErrorClass::Refusal | ErrorClass::Input) {
             self.release(&Outcome::failed(&error.message), control)?;
         }
         Err(error)
@@ -369,9 +371,10 @@ impl Attempt<'_> {
         };
         let (verb, cause) = match (action, self.marks().hold) {
             (Action::Finish | Action::Merge, _) => ("finished", None),
-            (Action::Submit, None) => {
-                ("submitted", self.findings.concern().map(|why| Wait::Concern(why).to_string()))
-            }
+            (Action::Submit, None) => (
+                "submitted",
+                self.findings.concern().map(|why| WaitReason::Concern(why).to_string()),
+            ),
             (Action::Submit, Some(hold)) => {
                 ("submitted", Some(format!("it stays on hold: {}", hold.reason)))
             }

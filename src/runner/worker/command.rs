@@ -254,7 +254,7 @@ impl CommandRun<'_> {
                         of_target(&cause)
                     }
                     Ok(OnTarget::Checked(..)) => Outcome::Failed { exit_code, cause },
-                    Err(error) if error.code == Code::Cancelled => {
+                    Err(error) if error.code == ErrorCode::Cancelled => {
                         self.stopped(TRY_LATER, "the set-up was interrupted".into())
                     }
                     Err(error) => return Err(error),
@@ -288,7 +288,7 @@ impl CommandRun<'_> {
     fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
         let (cx, claim) = (self.cx, self.claim);
         let path = cx.peek()?.stored(&claim.id).ok().flatten().map(|stored| stored.artifact.path);
-        Copies::of(cx).refresh(&cx.peek()?, &claim.id, path.as_deref())?;
+        Refresher::of(cx).refresh(&cx.peek()?, &claim.id, path.as_deref())?;
         let file = cx.workdir().zip(path).map(|(workdir, path)| workdir.file(&path));
         command
             .env("FORGEPLAN_ID", claim.id.to_string())
@@ -302,7 +302,7 @@ impl CommandRun<'_> {
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
         let program = Program { command, time_limit: self.config.time_limit, output };
         match program.run(control, || self.renewer.may_go_on(cx.now().plus(margin))) {
-            Err(error) if error.code == Code::Cancelled => Ok(Exit::Stopped(TRY_LATER)),
+            Err(error) if error.code == ErrorCode::Cancelled => Ok(Exit::Stopped(TRY_LATER)),
             exit => exit,
         }
     }

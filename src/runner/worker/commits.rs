@@ -7,7 +7,7 @@ use crate::git::checkout;
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::model::text::{one_line, sample};
 use crate::model::{CommitId, Result};
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 use crate::plan::commit_message::subject_for;
 use crate::plan::inspection::{Findings, Severity, TaskFiles};
 use crate::plan::ledger_view::LedgerView;
@@ -25,7 +25,7 @@ impl<'c> Committer<'c> {
     pub fn new(place: &'c TaskWorktree, claim: &Granted, check: Option<&'c str>) -> Result<Self> {
         let ledger = place.cx.peek()?;
         let id = &claim.id;
-        let summary = ledger.find(id)?.map(|artifact| Summary::of(&artifact));
+        let summary = ledger.find(id)?.map(|artifact| ArtifactSummary::of(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
         let covered = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
         let files = TaskFiles::new(summary.as_ref(), &covered);

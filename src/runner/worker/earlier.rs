@@ -3,7 +3,7 @@
 use crate::git::branches::{self, is_branch_name};
 use crate::git::worktree::{self, Worktree};
 use crate::git::{content, history, identity};
-use crate::model::work::{Delivery, Marks};
+use crate::model::work::{Delivery, WorkHeader};
 use crate::operation::prelude::*;
 use crate::plan::done::Presence;
 use crate::runner::ownership::Owners;
@@ -45,7 +45,7 @@ pub fn earlier_tips(
     cx: &Context,
     remote: &Branches,
     id: &Id,
-    marks: &Marks,
+    marks: &WorkHeader,
     own_branch: &str,
 ) -> Result<Vec<CommitId>> {
     let ledger = cx.peek()?;

@@ -16,7 +16,7 @@ use self::command::TRY_LATER;
 pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
 use crate::model::time::span;
-use crate::model::{Class, ErrorKind};
+use crate::model::{ErrorClass, ErrorKind};
 use crate::operation::prelude::*;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
@@ -44,7 +44,7 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
             Err(error) if config.repeats && is_about_one_item(&error) => {
                 control.tell(error.message);
                 let action =
-                    if error.code == Code::ClaimLost { Action::Fail } else { Action::Release };
+                    if error.code == ErrorCode::ClaimLost { Action::Fail } else { Action::Release };
                 Ended { id: claim.id, exit_code: 1, action }
             }
             ended => ended?,
@@ -124,5 +124,5 @@ fn rest(pause: Duration, queue: &TaskPicker, control: &mut RunControl) {
 /// Trouble with one item does not end a loop, but a command that cannot start does.
 fn is_about_one_item(error: &Error) -> bool {
     error.kind != Some(ErrorKind::ProgramCannotStart)
-        && matches!(error.code.class(), Class::Refusal | Class::Input)
+        && matches!(error.code.class(), ErrorClass::Refusal | ErrorClass::Input)
 }

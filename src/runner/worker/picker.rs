@@ -10,8 +10,8 @@ use crate::model::text::sample;
 use crate::operation::prelude::*;
 use crate::ops::agents::next;
 use crate::ops::everyday::claim;
-use crate::plan::landing::Wait;
-use crate::plan::work_state::Standing;
+use crate::plan::landing::WaitReason;
+use crate::plan::work_state::WorkState;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::deferrals::{self, Deferral};
@@ -20,7 +20,7 @@ use crate::runner::queue::{self, Look, Selection};
 use crate::runner::queue_notes;
 use crate::runner::target::Target;
 use crate::services::failed_attempts::gist;
-use crate::services::grant_claim::{Granted, Ids, Named, Terms};
+use crate::services::grant_claim::{ClaimTerms, Granted, Ids, Named};
 
 pub struct TaskPicker<'p> {
     config: &'p RunConfig,
@@ -86,25 +86,26 @@ impl<'p> TaskPicker<'p> {
                 Ok(claim) => return Ok(Some(claim)),
                 Err(error) => error,
             };
-            let may_pass =
-                is_outage(&error) || matches!(error.code, Code::NothingReady | Code::ClaimLost);
+            let may_pass = is_outage(&error)
+                || matches!(error.code, ErrorCode::NothingReady | ErrorCode::ClaimLost);
             if !(may_pass && (config.repeats || config.waits)) {
                 return Err(error);
             }
-            self.is_in_doubt |= error.code == Code::OutcomeUnknown;
+            self.is_in_doubt |= error.code == ErrorCode::OutcomeUnknown;
             // The last request of a worker that was killed may land after its heir has looked.
             self.resumes |= config.resumes
-                && error.code == Code::NothingReady
+                && error.code == ErrorCode::NothingReady
                 && self.own_claim(cx, &cx.peek()?)?.is_some();
-            if error.code == Code::NothingReady && self.reconcile(control, Scope::All) {
+            if error.code == ErrorCode::NothingReady && self.reconcile(control, Scope::All) {
                 backoff.start_again();
                 continue;
             }
-            if error.code == Code::NothingReady && self.has_paused_task() {
+            if error.code == ErrorCode::NothingReady && self.has_paused_task() {
                 control.pause(Duration::from_secs(1));
                 continue;
             }
-            let is_exhausted = error.code == Code::NothingReady && error.retry == Retry::Useless;
+            let is_exhausted =
+                error.code == ErrorCode::NothingReady && error.retry == Retry::Useless;
             let has_lander = config.lands && !control.is_winding_down();
             // The lander may send something back, or may have done so just now.
             if is_exhausted && !config.waits && (!has_lander || self.is_over(cx)?) {
@@ -141,7 +142,7 @@ impl<'p> TaskPicker<'p> {
         });
         let fix =
             "mend the target branch, or have --setup <command> install what a new worktree lacks";
-        causes.nth(1).map(|cause| Error::new(Code::CheckFailed, gist(cause), fix))
+        causes.nth(1).map(|cause| Error::new(ErrorCode::CheckFailed, gist(cause), fix))
     }
 
     fn farewell(&self) -> String {
@@ -166,7 +167,9 @@ impl<'p> TaskPicker<'p> {
             let waits =
                 queue::waits(cx, &ledger, &catalog, &submitted, self.target, Look::Locally)?;
             // What must be redone comes back to the workers.
-            Ok(submitted.iter().any(|it| matches!(waits.get(&it.id), None | Some(Wait::Redo(_)))))
+            Ok(submitted
+                .iter()
+                .any(|it| matches!(waits.get(&it.id), None | Some(WaitReason::Redo(_)))))
         };
         Ok(!config.waits
             && !self.has_paused_task()
@@ -178,7 +181,7 @@ impl<'p> TaskPicker<'p> {
     fn claim(&self, cx: &Context, id: Named) -> Result<Granted> {
         let request = claim::Request {
             ids: Ids { id, also: Vec::new() },
-            terms: Terms { wants_new_token: self.resumes, ..self.work.terms.clone() },
+            terms: ClaimTerms { wants_new_token: self.resumes, ..self.work.terms.clone() },
             files: Vec::new(),
             acting: self.work.acting.clone(),
         };
@@ -187,7 +190,7 @@ impl<'p> TaskPicker<'p> {
 
     /// One that this run could have taken, and that nobody has put on hold since.
     fn own_claim(&self, cx: &Context, snapshot: &Snapshot) -> Result<Option<Id>> {
-        let own = Standing::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
+        let own = WorkState::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
         let (catalog, claims) = (snapshot.catalog()?, snapshot.claims(cx.now())?);
         let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
         let mut items = board.items.iter().filter(|item| item.standing == own);
@@ -211,7 +214,7 @@ impl<'p> TaskPicker<'p> {
         let mut fresh = self.work.clone();
         fresh.filter.except.extend(self.last.iter().cloned());
         let taken = match fresh.run(cx) {
-            Err(error) if error.code == Code::NothingReady && !self.last.is_empty() => {
+            Err(error) if error.code == ErrorCode::NothingReady && !self.last.is_empty() => {
                 self.take_again(cx)
             }
             taken => taken,
@@ -252,7 +255,7 @@ impl<'p> TaskPicker<'p> {
             if self.looked_at == Some(state) {
                 return Ok(Reconciled::default());
             }
-            let acting = Acting { token: None, ..self.work.acting.clone() };
+            let acting = ActorArgs { token: None, ..self.work.acting.clone() };
             let reconciled = merges::reconcile(cx, &ledger, &target, scope, &acting)?;
             self.looked_at = Some(state);
             Ok(reconciled)

@@ -11,7 +11,7 @@ use crate::git::{ObjectId, Push, RefUpdate, checkout, content, history};
 use crate::model::text::{one_line, sample};
 use crate::operation::prelude::*;
 use crate::plan::inspection::is_conflict_marker;
-use crate::plan::own_commits::Change;
+use crate::plan::own_commits::OwnCommits;
 use crate::runner::remote::{self, Branches};
 use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;
@@ -120,9 +120,12 @@ impl TaskWorktree {
         {
             cx.warn(format!("the worktree of {id} is incomplete: {error}"));
         }
-        let caller =
-            crate::operation::context::Caller { works_elsewhere: false, ..cx.setup.caller.clone() };
-        let cx = Setup { dir: Some(tree.folder.clone()), caller, ..cx.setup.clone() }.open()?;
+        let caller = crate::operation::context::Caller {
+            works_elsewhere: false,
+            ..cx.invocation.caller.clone()
+        };
+        let cx = Invocation { dir: Some(tree.folder.clone()), caller, ..cx.invocation.clone() }
+            .open()?;
         let refused = marks.sent_back.filter(|_| marks.hold.is_none()).and_then(|work| work.commit);
         let with_fingerprint = |path: String| (path.clone(), fingerprint(&tree.folder.join(path)));
         let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
@@ -236,9 +239,9 @@ impl TaskWorktree {
     }
 
     /// Returns the commits that the branch has, and the target lacks.
-    pub fn change(&self) -> Result<Change> {
+    pub fn change(&self) -> Result<OwnCommits> {
         let head = self.head()?;
-        Ok(Change::new(head, &history::range(self.cx.repo(), head, &[self.base])?, |_| true))
+        Ok(OwnCommits::new(head, &history::range(self.cx.repo(), head, &[self.base])?, |_| true))
     }
 
     /// Returns the last commit of the target that the branch has.
@@ -298,13 +301,13 @@ impl TaskWorktree {
                 std::mem::replace(&mut self.pushed, Branches::list(home)?.fetch_tip(&self.branch)?);
             if let (Push::Rejected(failure), true) = (answer, seen == self.pushed) {
                 let message = format!("the remote refused the push to {}: {failure}", self.branch);
-                return Err(Error::new(Code::RemoteRefused, message, ""));
+                return Err(Error::new(ErrorCode::RemoteRefused, message, ""));
             }
             if self.pushed.is_some_and(|tip| !history::contains(repo, head, tip)) {
                 (self.branch, self.pushed) = (format!("{}.{}", self.branch, head.short()), None);
             }
         }
-        Err(Error::new(Code::Busy, format!("others keep pushing to {}", self.branch), ""))
+        Err(Error::new(ErrorCode::Busy, format!("others keep pushing to {}", self.branch), ""))
     }
 
     /// The branch stays. The error says why the worktree does too.
@@ -320,7 +323,7 @@ impl TaskWorktree {
             return Err(keep(&format!(
                 "until the work has landed, since git ignores {made}, which the command made"
             )));
-        } else if !Copies::of(&self.cx).edited(&local, local.catalog()?.all())?.is_empty() {
+        } else if !Refresher::of(&self.cx).edited(&local, local.catalog()?.all())?.is_empty() {
             return Err(keep("whose working files have unrecorded edits"));
         }
         self.tree.remove(home.repo()).map_err(|error| keep(&format!("since we {error}")))?;

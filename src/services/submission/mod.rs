@@ -15,7 +15,7 @@ use crate::model::text::{count, list, one_line, sample};
 use crate::model::work::Delivery;
 use crate::model::{Agent, CommitId, Error, Id, Person, Record, Result, Slot};
 use crate::operation::context::Context;
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 use crate::plan::inspection::{Findings, Severity};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
@@ -279,7 +279,7 @@ pub fn warn_of_uncommitted(cx: &Context, id: &Id) -> Result<()> {
         .find(id)
         .ok()
         .flatten()
-        .map(|artifact| Summary::of(&artifact).files)
+        .map(|artifact| ArtifactSummary::of(&artifact).files)
         .unwrap_or_default();
     files
         .extend(local.slot(id, cx.now())?.live().into_iter().flat_map(|claim| claim.files.clone()));

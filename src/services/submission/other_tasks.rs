@@ -3,7 +3,7 @@
 
 use crate::git::{Repo, branches, history};
 use crate::ledger::Snapshot;
-use crate::model::event::Position;
+use crate::model::event::CheckoutPosition;
 use crate::model::work::Delivery;
 use crate::model::{Action, Claim, CommitId, Id, Result};
 use crate::operation::context::Context;
@@ -92,6 +92,6 @@ fn work_under_way(
     Some((history::merge_base(repo, start, tip)?, tip))
 }
 
-fn commit_of(position: &Position) -> Option<CommitId> {
+fn commit_of(position: &CheckoutPosition) -> Option<CommitId> {
     position.commit.as_ref()?.parse().ok()
 }

@@ -2,7 +2,7 @@
 
 use crate::git::history;
 use crate::ledger::Snapshot;
-use crate::model::event::{Event, Position};
+use crate::model::event::{CheckoutPosition, Event};
 use crate::model::{Action, CommitId, Id, Result, Slot};
 use crate::operation::context::Context;
 use crate::plan::rules::LedgerView;
@@ -13,7 +13,7 @@ use crate::runner::target::{Target, TargetView};
 const MOST_EVENTS: usize = 5000;
 
 /// Returns where the checkout stood when the present claim was taken.
-pub fn position_at_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<Position> {
+pub fn position_at_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<CheckoutPosition> {
     let token = ledger.slot(id, cx.now())?.live().map(|claim| claim.token);
     Ok(token.and_then(|token| ledger.position_at(token)).unwrap_or_default())
 }
@@ -25,10 +25,10 @@ pub fn on_local_target(
     ledger: &Snapshot,
     target: &TargetView,
     id: &Id,
-    at_claim: &Position,
+    at_claim: &CheckoutPosition,
 ) -> Result<Option<CommitId>> {
     let repo = cx.repo();
-    let beneath = |position: &Position| {
+    let beneath = |position: &CheckoutPosition| {
         let start = history::resolve(repo, position.commit.as_ref()?)?;
         if position.branch.as_ref() == Some(&target.name) {
             return Some(start);
@@ -46,7 +46,11 @@ pub fn on_local_target(
 
 /// Returns where the holder stood when they first took the work, if they have had it before and
 /// have taken nothing else since. A claim may run out, or be released, in the middle of the work.
-fn position_at_first_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<Option<Position>> {
+fn position_at_first_claim(
+    cx: &Context,
+    ledger: &Snapshot,
+    id: &Id,
+) -> Result<Option<CheckoutPosition>> {
     let slot = ledger.slot(id, cx.now())?;
     let Some(claim) = slot.live() else { return Ok(None) };
     let mut first = None;

@@ -4,8 +4,8 @@ use forgeplan::model::{Artifact, Id, Kind, Slot};
 use forgeplan::plan::board::Board;
 use forgeplan::plan::dispatch::dispatch;
 use forgeplan::plan::overlap::Threshold;
-use forgeplan::plan::work_state::Rules;
-use forgeplan::plan::{Catalog, Summary};
+use forgeplan::plan::work_state::StateRules;
+use forgeplan::plan::{ArtifactSummary, Catalog};
 use proptest::prelude::*;
 
 /// Each pattern, with the files that it stands for.
@@ -60,7 +60,7 @@ fn check(works: &[Work], agents: usize, threshold: f64) {
             "---\nid: {}\naffected_files: {files:?}\nlinks: [{link}]\ndomain: {domain}\n---\n",
             id(at)
         );
-        Summary::of(&Artifact::parse("path", text.as_bytes()).unwrap())
+        ArtifactSummary::of(&Artifact::parse("path", text.as_bytes()).unwrap())
     };
     let catalog = Catalog::new(works.iter().enumerate().map(summary).collect(), Vec::new());
     let claims: BTreeMap<Id, Slot> = (0..works.len())
@@ -74,10 +74,10 @@ fn check(works: &[Work], agents: usize, threshold: f64) {
     let board = Board::new(
         &catalog,
         &claims,
-        Rules { threshold: limit, takes_epics: false, takes_adrs: false },
+        StateRules { threshold: limit, takes_epics: false, takes_adrs: false },
         |_| true,
     );
-    let ready: Vec<&Summary> = board.ready().map(|item| item.summary).collect();
+    let ready: Vec<&ArtifactSummary> = board.ready().map(|item| item.summary).collect();
     let plan = dispatch(&ready, &skills, limit);
     assert_eq!(plan, dispatch(&ready, &skills, limit));
 

@@ -2,9 +2,9 @@
 
 use forgeplan::git::Push;
 use forgeplan::git::url::redact;
-use forgeplan::model::layout::Place;
+use forgeplan::model::layout::LedgerPath;
 use forgeplan::model::text::is_control;
-use forgeplan::model::time::Moment;
+use forgeplan::model::time::PastTime;
 use forgeplan::model::{
     Action, Agent, Artifact, Document, Event, Id, Identity, Meta, Slot, Time, layout,
 };
@@ -12,7 +12,7 @@ use forgeplan::plan::outline::mentions;
 use forgeplan::plan::pattern::Pattern;
 use forgeplan::plan::search::{Query, Text};
 use forgeplan::plan::section_write::{self, Mode, Written};
-use forgeplan::plan::{Summary, validate};
+use forgeplan::plan::{ArtifactSummary, validate};
 use proptest::prelude::*;
 
 fn soup(pieces: &'static str) -> impl Strategy<Value = String> {
@@ -34,11 +34,11 @@ proptest! {
     #[test]
     fn ids_print_as_they_parse_and_stay_in_their_folder(text in soup("prd¦PROB¦-¦0¦7¦4294967296¦.¦..¦/¦_¦ ¦é¦x")) {
         mentions(&text).for_each(drop);
-        let _ = (Id::leading(&text), text.parse::<Moment>(), Place::of(&format!(".forgeplan/{text}")));
+        let _ = (Id::leading(&text), text.parse::<PastTime>(), LedgerPath::of(&format!(".forgeplan/{text}")));
         if let Ok(id) = text.parse::<Id>() {
             prop_assert_eq!(id.to_string().parse::<Id>().unwrap(), id.clone());
             let path = layout::claim_path(&id);
-            prop_assert_eq!(Place::of(&path), Some(Place::Claim(id)));
+            prop_assert_eq!(LedgerPath::of(&path), Some(LedgerPath::Claim(id)));
         }
     }
 
@@ -56,7 +56,7 @@ proptest! {
     #[test]
     fn any_body_can_be_analysed(body in soup(MARKDOWN), kind in "PRD|EVID") {
         let artifact = Artifact::parse("path", format!("---\nid: {kind}-1\n---\n{body}").as_bytes()).unwrap();
-        let _ = (Summary::of(&artifact), validate::validate(&artifact, None, &[]));
+        let _ = (ArtifactSummary::of(&artifact), validate::validate(&artifact, None, &[]));
         let query = Query::parse("é goals").unwrap();
         let _ = (query.rank(&[Text::of(&artifact)]).len(), query.best_line(&artifact));
         if let Ok(Written { body: filled, .. }) = section_write::write(artifact.body(), "Goals", "marker", Mode::Replace) {
@@ -78,7 +78,7 @@ accepts: None, reason: None,
             evidence: None,
             swept: Vec::new(),
             sequence: 1,
-            position: forgeplan::model::event::Position { branch: Some(text), commit: None },
+            position: forgeplan::model::event::CheckoutPosition { branch: Some(text), commit: None },
             operation: "o".into(),
         };
         let read = Event::parse(&event.message(false)).unwrap();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use forgeplan::git::ObjectId;
 use forgeplan::ledger::verify::{Signatures, Verifier};
 use forgeplan::ledger::{Author, Snapshot, Store};
-use forgeplan::model::{Claim, Class, Code, Error, Event, Id, Slot, Time};
+use forgeplan::model::{Claim, Error, ErrorClass, ErrorCode, Event, Id, Slot, Time};
 use forgeplan::plan::rules::LedgerView;
 
 use super::scheduler::EPOCH;
@@ -59,7 +59,7 @@ impl Intent {
 
 impl Told {
     pub fn is_doubt(&self) -> bool {
-        matches!(self, Self::Crashed | Self::Refused(Error { code: Code::OutcomeUnknown, .. }))
+        matches!(self, Self::Crashed | Self::Refused(Error { code: ErrorCode::OutcomeUnknown, .. }))
     }
 
     pub fn label(&self) -> String {
@@ -92,7 +92,7 @@ pub fn check(
                 1..=1
             }
             told if told.is_doubt() => 0..=1,
-            Told::Refused(error) if error.code.class() == Class::Damage => {
+            Told::Refused(error) if error.code.class() == ErrorClass::Damage => {
                 return Err(format!("an honest ledger was called damaged: {deed:?}"));
             }
             _ => 0..=0,
@@ -165,7 +165,7 @@ fn tells_of(deed: &Deed, event: &Event) -> bool {
 /// With no faults, nobody waits for long, however busy the others are.
 pub fn everyone_had_a_turn(deeds: &[Deed], longest_wait: Duration) -> Result<(), String> {
     let is_starved = |deed: &&Deed| match &deed.told {
-        Told::Refused(error) if error.code.class() == Class::Outside => true,
+        Told::Refused(error) if error.code.class() == ErrorClass::Outside => true,
         _ => deed.ended - deed.started > longest_wait,
     };
     deeds
@@ -208,7 +208,7 @@ fn refusal_is_current(
     tips: &[(Duration, Option<ObjectId>)],
     deed: &Deed,
 ) -> Result<(), String> {
-    let (Intent::Claim(id), Told::Refused(error @ Error { code: Code::AlreadyHeld, .. })) =
+    let (Intent::Claim(id), Told::Refused(error @ Error { code: ErrorCode::AlreadyHeld, .. })) =
         (&deed.intent, &deed.told)
     else {
         return Ok(());

@@ -10,9 +10,9 @@ use forgeplan::ledger::mirror::Mirror;
 use forgeplan::ledger::transport::Transport;
 use forgeplan::ledger::write::{Job, shared};
 use forgeplan::ledger::{
-    Author, Carrying, Change, Options, Remarks, Store, Transaction, read_strictly,
+    Author, BatchOptions, Change, Options, Remarks, Store, Transaction, read_strictly,
 };
-use forgeplan::model::claim::Bid;
+use forgeplan::model::claim::ClaimRequest;
 use forgeplan::model::settings::Setting;
 use forgeplan::model::{Action, Artifact, Id, Identity, Kind, Result, Ttl};
 use forgeplan::plan::rules::LedgerView;
@@ -142,7 +142,7 @@ impl Writer<'_> {
         let what = Some(serde_json::json!(intent))
             .filter(|_| branches.is_empty() && fastrand::u8(..5) > 0);
         let mut carrying =
-            Some(Carrying { decider: carry, what: what.as_ref(), branches: &branches });
+            Some(BatchOptions { decider: carry, what: what.as_ref(), branches: &branches });
         if sabotage == Sabotage::NoManners {
             carrying = None;
             let _ = std::fs::remove_file(store.own_state().path("streak.json"));
@@ -204,7 +204,7 @@ fn decide(tx: &mut Transaction, intent: &Intent) -> Result<Change<Told>> {
         }
         Intent::Claim(id) => {
             let ttl = Ttl::try_from(2)?;
-            let bid = Bid {
+            let bid = ClaimRequest {
                 wants_new_token: false,
                 id,
                 who,

@@ -34,7 +34,7 @@ use crate::ledger::mirror::Mirror;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::temporary_refs::TemporaryRefs;
 use crate::ledger::transport::decided_otherwise;
-use crate::model::{Code, Result};
+use crate::model::{ErrorCode, Result};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
@@ -114,7 +114,7 @@ pub fn write<'s, T>(mirror: Mirror<'s, '_>, job: &mut Job<T>) -> Result<Written<
 fn settle_ledger<T>(mirror: Mirror, job: &Job<T>, need: Need, deadline: &Deadline) -> Result<()> {
     let settled = settle::as_job(job, need, deadline, |job| write(mirror, job).map(drop));
     // A doubt about a commit that changes nothing is not worth reporting.
-    settled.map_err(|error| if error.code == Code::OutcomeUnknown { busy() } else { error })
+    settled.map_err(|error| if error.code == ErrorCode::OutcomeUnknown { busy() } else { error })
 }
 
 impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
@@ -361,7 +361,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
             }
             // A fetch that the deadline cuts short says nothing about a remote that was answering.
             Err(error)
-                if error.code == Code::RemoteUnreachable
+                if error.code == ErrorCode::RemoteUnreachable
                     && was_answering
                     && deadline.has_passed() =>
             {

@@ -7,7 +7,7 @@ use crate::ledger::write::queue::Lease;
 use crate::ledger::write::retry::busy;
 use crate::ledger::write::settle::Need;
 use crate::ledger::write::turn::Turn;
-use crate::model::{Code, Result};
+use crate::model::{ErrorCode, Result};
 use crate::sys::Deadline;
 
 impl<T> SharedWrite<'_, '_, '_, T> {
@@ -37,12 +37,12 @@ impl<T> SharedWrite<'_, '_, '_, T> {
         }
         let can_still_land = is_offer_out || is_push_out;
         let words = match result {
-            Err(error) if error.code == Code::OutcomeUnknown => {
+            Err(error) if error.code == ErrorCode::OutcomeUnknown => {
                 return Err(if can_still_land { error } else { busy() });
             }
             _ if !can_still_land => return result,
             _ if self.mirror.store.call.is_cancelled() => "the command was interrupted".into(),
-            Err(error) if error.code != Code::Busy => error.message,
+            Err(error) if error.code != ErrorCode::Busy => error.message,
             _ => "no answer before the deadline".into(),
         };
         Err(outcome_unknown(self.mirror.remote, &self.job.author.operation, &words))

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::value_parser;
 
 use crate::model::Agent;
-use crate::model::claim::Run;
+use crate::model::claim::OnSuccess;
 use crate::model::text::shorten;
-use crate::model::time::Length;
+use crate::model::time::TimeSpan;
 use crate::operation::prelude::*;
 use crate::ops::agents::next;
 use crate::runner::config::{Mode, RunConfig};
@@ -45,8 +45,8 @@ pub struct Flags {
     #[arg(long, value_name = "CMD")]
     pub setup: Option<String>,
     /// Stop a command or a check after so long, such as 45m; the attempt has then failed
-    #[arg(long, value_name = "TIME", value_parser = Length::at_least_a_second)]
-    pub time_limit: Option<Length>,
+    #[arg(long, value_name = "TIME", value_parser = TimeSpan::at_least_a_second)]
+    pub time_limit: Option<TimeSpan>,
     /// Push the work's branch after every attempt
     #[arg(long)]
     pub push: bool,
@@ -109,7 +109,7 @@ impl Flags {
             check: check_command(cx, self.check.as_ref())?,
             setup: SetUp::choose(cx, self.setup.as_ref()),
             onto: self.onto.clone(),
-            time_limit: self.time_limit.or(is_fleet.then_some(Length::HOUR)),
+            time_limit: self.time_limit.or(is_fleet.then_some(TimeSpan::HOUR)),
             hook: Hook(self.on_event.clone()),
             max_attempts: self.max_attempts,
             max_failures: self.max_failures,
@@ -125,7 +125,8 @@ impl Flags {
             shares_output: self.share_output,
             diverts_output,
         };
-        config.work.terms.run = Some(if config.submits { Run::Submits } else { Run::Finishes });
+        config.work.terms.run =
+            Some(if config.submits { OnSuccess::Submits } else { OnSuccess::Finishes });
         self.check_possible(cx, &config)?;
         config.work.acting = self.acting(cx)?;
         Ok(config)
@@ -184,9 +185,9 @@ impl Flags {
     ///
     /// An unnamed run is an agent of its own, or two in one worktree would both hold an ID. It may
     /// take over a claim that its caller already has.
-    fn acting(&self, cx: &Context) -> Result<Acting> {
+    fn acting(&self, cx: &Context) -> Result<ActorArgs> {
         let given = self.work.acting.clone();
-        let named = |name: Agent| Acting { agent: Some(name), ..given.clone() };
+        let named = |name: Agent| ActorArgs { agent: Some(name), ..given.clone() };
         let member = Member::current().map(|member| member.name);
         let caller = cx.identity(member.as_ref().or(given.agent.as_ref()))?;
         let Some(instance) = &caller.instance else { return Ok(named(caller.name)) };
@@ -205,7 +206,9 @@ impl Flags {
             self.id.as_ref().map(|id| local.slot(&id.in_ledger(&local)?, cx.now())).transpose()?;
         let live = slot.as_ref().and_then(|slot| slot.live());
         Ok(match live.filter(|claim| claim.is_held_by(&caller)) {
-            Some(held) => Acting { token: given.token.or(Some(held.token)), ..named(caller.name) },
+            Some(held) => {
+                ActorArgs { token: given.token.or(Some(held.token)), ..named(caller.name) }
+            }
             None => {
                 named(Agent::from_prose(&format!("{name}/run-{:06x}", fastrand::u32(..1 << 24))))
             }

@@ -51,7 +51,7 @@ impl Operation for Request {
             message += &format!("; the exit code was {}", ran.exit_code);
         }
         let has_failed = !ran.failed.is_empty();
-        Ok(Answer::new(ran, next).failing_if(has_failed, Code::CommandFailed, message))
+        Ok(Answer::new(ran, next).failing_if(has_failed, ErrorCode::CommandFailed, message))
     }
 }
 

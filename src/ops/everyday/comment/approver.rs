@@ -7,7 +7,7 @@ use crate::ledger::{Snapshot, text_writers};
 use crate::model::thread::Involvement;
 use crate::model::{Agent, Artifact, Kind, Person};
 use crate::operation::prelude::*;
-use crate::plan::text_digests::Reading;
+use crate::plan::text_digests::TextDigests;
 use crate::runner::target::Target;
 
 /// The giver of a verdict. It is worked out before the write, since it needs their clone.
@@ -19,7 +19,7 @@ pub struct Approver {
     pub key_owner: Option<Agent>,
     pub involvement: Involvement,
     /// What `involvement` is about.
-    pub reading: Option<Reading>,
+    pub reading: Option<TextDigests>,
 }
 
 impl Approver {
@@ -41,7 +41,7 @@ impl Approver {
         Ok(Self {
             email: mailmap.resolve(&me).email,
             involvement: involvement.transpose()?.unwrap_or_default(),
-            reading: artifact.as_ref().map(Reading::of),
+            reading: artifact.as_ref().map(TextDigests::of),
             key_owner,
         })
     }

@@ -12,11 +12,11 @@ use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::plan::approval::{Reviews, code_under_review, objections};
 use crate::plan::quote;
-use crate::plan::text_digests::{self, Reading, body_digest, text_digest};
+use crate::plan::text_digests::{self, TextDigests, body_digest, text_digest};
 use crate::services::dismissal::dismiss;
 use crate::services::failed_attempts::count_setback;
 use crate::services::threads::append;
-use crate::working_files::Seen;
+use crate::working_files::LastSeen;
 
 #[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -49,14 +49,14 @@ pub struct Request {
     pub request_changes: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 /// A comment, with what its writer had read before the write.
 #[derive(Serialize, Deserialize)]
 pub struct Commenting {
     request: Request,
-    read: Option<Reading>,
+    read: Option<TextDigests>,
     /// None unless it is a verdict.
     approver: Option<Approver>,
 }
@@ -84,7 +84,7 @@ impl Operation for Request {
         .tool(Toolset::Core, Effect::Adds, "Add to an ID's thread.");
     type Outcome = Commented;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         if self.text.as_deref() == Some("-") {
             self.text = Some(input::read(setup, "-")?);
         }
@@ -98,7 +98,8 @@ impl Operation for Request {
             cx.require_person("give an approval")?;
         }
         // On a page, a request for changes is about what the page shows, too.
-        let is_of_a_text = self.approve || (self.request_changes && cx.setup.caller.page.is_some());
+        let is_of_a_text =
+            self.approve || (self.request_changes && cx.invocation.caller.page.is_some());
         let read = if is_of_a_text { self.last_read(cx)? } else { None };
         let is_verdict = self.approve || self.request_changes;
         let approver = is_verdict.then(|| Approver::find(cx, id, self.approve)).transpose()?;
@@ -118,7 +119,7 @@ impl Operation for Request {
 }
 
 impl Request {
-    pub fn plain(id: Id, text: Option<String>, acting: Acting) -> Self {
+    pub fn plain(id: Id, text: Option<String>, acting: ActorArgs) -> Self {
         Self {
             id,
             text,
@@ -170,19 +171,19 @@ impl Request {
         }
     }
 
-    fn last_read(&self, cx: &Context) -> Result<Option<Reading>> {
+    fn last_read(&self, cx: &Context) -> Result<Option<TextDigests>> {
         let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
         if file.edit.is_some() {
             cx.warn(format!(
                 "the approval is of the ledger's text, without the unrecorded edits to {id}"
             ));
         }
-        let seen = Seen::by(cx, &cx.identity(self.acting.agent.as_ref())?);
+        let seen = LastSeen::by(cx, &cx.identity(self.acting.agent.as_ref())?);
         Ok(file.path.and_then(|path| seen.last_read(&path)))
     }
 
     /// A slip in an artifact's number must not start a thread that nobody reads.
-    fn check_that_it_exists(&self, w: &mut Writing) -> Result<()> {
+    fn check_that_it_exists(&self, w: &mut LedgerEdit) -> Result<()> {
         let (id, before) = (&self.id, w.ledger());
         let is_known = before.exists(id)?
             || before.has(&layout::claim_path(id))?
@@ -198,11 +199,11 @@ impl Request {
     }
 }
 
-impl Portable for Commenting {
+impl PortableWrite for Commenting {
     const NAME: &str = "comment";
     type Answer = Commented;
 
-    fn decide(&self, w: &mut Writing) -> Result<Change<Commented>> {
+    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Commented>> {
         let (request, id) = (&self.request, &self.request.id);
         request.check_that_it_exists(w)?;
         let mut comment = self.entry(w)?;
@@ -230,7 +231,8 @@ impl Portable for Commenting {
             let as_agent = request.approve && w.person_behind().is_some();
             comment.involvement = Involvement { as_agent, ..approver.involvement };
             comment.digest = artifact.as_ref().map(text_digest);
-            comment.commit = artifact.as_ref().and_then(|artifact| Reading::of(artifact).commit);
+            comment.commit =
+                artifact.as_ref().and_then(|artifact| TextDigests::of(artifact).commit);
         }
         append(w, id, &comment)?;
         let sent_back =
@@ -247,12 +249,12 @@ impl Portable for Commenting {
 }
 
 impl Commenting {
-    fn entry(&self, w: &Writing) -> Result<Comment> {
+    fn entry(&self, w: &LedgerEdit) -> Result<Comment> {
         let Request { id, on, reply, resolve, .. } = &self.request;
         let entries = w.ledger().thread(id)?.entries().len();
         if let Some(number) = reply.or(*resolve).filter(|number| !(1..=entries).contains(number)) {
             let message = format!("the thread of {id} has no entry #{number}");
-            return Err(Error::new(Code::NotFound, message, step("get").on(id)).with("id", id));
+            return Err(Error::new(ErrorCode::NotFound, message, step("get").on(id)).with("id", id));
         }
         let mut comment = Comment::new(
             w.who().name,
@@ -273,7 +275,7 @@ impl Commenting {
     }
 
     /// Returns the caller, if they approve what they have objected to, and have no key where one is needed.
-    fn objector_without_key(&self, w: &Writing) -> Result<Option<Agent>> {
+    fn objector_without_key(&self, w: &LedgerEdit) -> Result<Option<Agent>> {
         if !self.request.approve || self.approver.as_ref().is_some_and(|it| it.key_owner.is_some())
         {
             return Ok(None);
@@ -299,7 +301,7 @@ impl Commenting {
 
 /// What a verdict does to the requests for review, and to submitted work. Returns whether that
 /// was sent back.
-fn follow_verdict(w: &mut Writing, before: &Artifact, verdict: &Comment) -> Result<bool> {
+fn follow_verdict(w: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> Result<bool> {
     let (id, record, giver) = (before.id(), before.record(), verdict.giver());
     let is_approval = verdict.kind == CommentKind::Approved;
     let mut reviews = Reviews::load(w.ledger(), before)?;

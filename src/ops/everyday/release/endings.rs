@@ -1,13 +1,13 @@
 //! What each way of ending a claim does to the ledger.
 
 use super::request::{Ending, Request};
-use crate::model::claim::{Bid, Ttl};
+use crate::model::claim::{ClaimRequest, Ttl};
 use crate::model::meta::LANDING;
 use crate::model::thread::CommentKind;
-use crate::model::work::{Delivery, Hold, Marks};
+use crate::model::work::{Delivery, Hold, WorkHeader};
 use crate::model::{Agent, Artifact, Claim, Identity, Note, Slot};
 use crate::operation::prelude::*;
-use crate::plan::landing::Wait;
+use crate::plan::landing::WaitReason;
 use crate::plan::text_digests;
 use crate::services::failed_attempts::hold_if_spent;
 use crate::services::grant_claim::Granted;
@@ -50,7 +50,7 @@ impl Delivered {
         })
     }
 
-    fn load(&self, w: &mut Writing, id: &Id) -> Result<Artifact> {
+    fn load(&self, w: &mut LedgerEdit, id: &Id) -> Result<Artifact> {
         match &self.edited {
             Some(file) => w.load_edited(file),
             None => Ok(w.load(id)?.artifact),
@@ -65,7 +65,7 @@ impl Request {
 
     pub(super) fn end(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         id: &Id,
         ending: Ending,
         delivered: Option<&Delivered>,
@@ -109,7 +109,7 @@ impl Request {
         Ok(release)
     }
 
-    fn release(&self, w: &mut Writing, id: &Id, slot: &Slot) -> Result<()> {
+    fn release(&self, w: &mut LedgerEdit, id: &Id, slot: &Slot) -> Result<()> {
         let who = w.who();
         slot.check_release(id, &who, self.force)?;
         if slot.check_release(id, &who, false).is_err() {
@@ -119,13 +119,13 @@ impl Request {
         keep_note(w, id, CommentKind::Release, self.note())
     }
 
-    fn delivery(&self, w: &Writing, delivered: &Delivered) -> Delivery {
+    fn delivery(&self, w: &LedgerEdit, delivered: &Delivered) -> Delivery {
         Delivery { at: w.now(), note: self.note().map(Note::to_string), ..delivered.code.clone() }
     }
 
     fn finish(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         delivered: &Delivered,
@@ -159,7 +159,7 @@ impl Request {
 
     fn submit(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         delivered: &Delivered,
@@ -183,7 +183,10 @@ impl Request {
                 "no commit here is the work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
             ));
         } else if let Some(editor) = editor {
-            w.warn(format!("{id} will not land as it is, since {}", Wait::TextChanged(editor)));
+            w.warn(format!(
+                "{id} will not land as it is, since {}",
+                WaitReason::TextChanged(editor)
+            ));
         }
         if let Some(hold) = &artifact.record().work().hold {
             w.warn(format!(
@@ -205,7 +208,13 @@ impl Request {
         Ok(review)
     }
 
-    fn fail(&self, w: &mut Writing, id: &Id, slot: &Slot, delivered: &Delivered) -> Result<Marks> {
+    fn fail(
+        &self,
+        w: &mut LedgerEdit,
+        id: &Id,
+        slot: &Slot,
+        delivered: &Delivered,
+    ) -> Result<WorkHeader> {
         slot.check_finish(id, &w.who())?;
         leave(w, id, slot, self.note());
         keep_note(w, id, CommentKind::Failure, self.note())?;
@@ -213,7 +222,7 @@ impl Request {
             let thread = w.ledger().thread(id)?;
             let earlier =
                 thread.entries().flatten().filter(|said| said.kind == CommentKind::Failure).count();
-            return Ok(Marks { failures: earlier as u32 + 1, ..Marks::default() });
+            return Ok(WorkHeader { failures: earlier as u32 + 1, ..WorkHeader::default() });
         }
         let mut artifact = w.load(id)?.artifact;
         artifact.mark_work(|marks| {
@@ -228,7 +237,7 @@ impl Request {
 
     fn hold(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         reason: &Note,
@@ -236,15 +245,19 @@ impl Request {
     ) -> Result<Option<Hold>> {
         if slot.is_free() {
             let fix = step("update").on(id).with("hold", reason.as_str());
-            return Err(Error::new(Code::NotHeldByRequester, format!("nobody holds {id}"), fix)
-                .with("id", id));
+            return Err(Error::new(
+                ErrorCode::NotHeldByRequester,
+                format!("nobody holds {id}"),
+                fix,
+            )
+            .with("id", id));
         }
         slot.check_finish(id, &w.who())?;
         let mut artifact = w.load(id)?.artifact;
         keep_note(w, id, CommentKind::Release, self.note())?;
         put_on_hold(w, &mut artifact, reason)?;
         // Its holder had taken it up again, so an earlier submission is not what is to land.
-        artifact.mark_work(Marks::take_back_submission)?;
+        artifact.mark_work(WorkHeader::take_back_submission)?;
         delivered.leave_on(&mut artifact)?;
         w.save(&mut artifact)?;
         leave(w, id, slot, self.note());
@@ -253,7 +266,7 @@ impl Request {
 
     fn pass(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         agent: &Agent,
@@ -262,7 +275,7 @@ impl Request {
         slot.check_finish(id, &w.who())?;
         let held = slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
         keep_note(w, id, CommentKind::Release, self.note())?;
-        let claim = Slot::Empty.acquire(&Bid {
+        let claim = Slot::Empty.acquire(&ClaimRequest {
             id,
             who: &Identity::named(agent.clone()),
             ttl: Ttl::lasting_until(held.expires_at, w.now()),
@@ -277,7 +290,7 @@ impl Request {
 }
 
 /// Ends the claim. With a note its file stays, so that the next holder sees that.
-fn leave(w: &mut Writing, id: &Id, slot: &Slot, note: Option<&Note>) {
+fn leave(w: &mut LedgerEdit, id: &Id, slot: &Slot, note: Option<&Note>) {
     match (slot, note) {
         (Slot::Live(held), Some(note)) => {
             let released_by = Some(w.who().name).filter(|name| *name != held.agent_id);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use self::endings::{Delivered, Release};
 use self::request::Ending;
 pub use self::request::{Endings, Request};
-use crate::model::claim::Run;
+use crate::model::claim::OnSuccess;
 use crate::model::text::sample;
 use crate::model::work::Hold;
 use crate::model::{Agent, Identity};
@@ -40,7 +40,7 @@ impl Operation for Request {
             "release PRD-001 --force",
         ])
         .tool(Toolset::Core, Effect::Alters, "End a claim, in at most one of five ways.")
-        .ids(Among::Claimed)
+        .ids(IdCandidates::Claimed)
         .asks("Release");
     type Outcome = Released;
 
@@ -61,7 +61,7 @@ impl Operation for Request {
     }
 }
 
-impl Portable for Releasing {
+impl PortableWrite for Releasing {
     const NAME: &str = "release";
     type Answer = Vec<Release>;
 
@@ -69,7 +69,7 @@ impl Portable for Releasing {
         self.delivered.iter().all(|delivered| delivered.edited.is_none())
     }
 
-    fn decide(&self, w: &mut Writing) -> Result<Change<Vec<Release>>> {
+    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Vec<Release>>> {
         let Self { request, delivered } = self;
         let ids = request.ids.in_ledger(w.ledger())?;
         let ending = match request.ending()? {
@@ -136,7 +136,7 @@ impl Request {
 
 /// Whether work that is said to be done must be submitted instead. A command that `run --review`
 /// started cannot skip the review, and no agent ends someone else's hold by finishing.
-fn is_for_review(w: &Writing, ids: &[Id]) -> Result<bool> {
+fn is_for_review(w: &LedgerEdit, ids: &[Id]) -> Result<bool> {
     let who = w.who();
     for id in ids {
         let slot = w.slot(id)?;
@@ -147,7 +147,7 @@ fn is_for_review(w: &Writing, ids: &[Id]) -> Result<bool> {
         let stands = |hold: &Hold| {
             who.given_name().is_some() || claim.is_some_and(|claim| hold.at > claim.claimed_at)
         };
-        if claim.is_some_and(|claim| claim.run == Some(Run::Submits))
+        if claim.is_some_and(|claim| claim.run == Some(OnSuccess::Submits))
             || hold.is_some_and(|hold| hold.by != who.name && stands(hold))
         {
             return Ok(true);
@@ -163,7 +163,7 @@ renders!(Released, |released, page| {
     }
 });
 
-fn what_became_of(page: &Page, release: &Release) -> String {
+fn what_became_of(page: &TextOutput, release: &Release) -> String {
     let id = &release.id;
     if release.done.is_some() {
         let also = if release.was_held_by.is_some() { " and released" } else { "" };

@@ -25,7 +25,7 @@ pub struct Request {
     pub force: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 // At most one may be given.

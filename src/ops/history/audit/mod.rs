@@ -10,12 +10,12 @@ use self::trail::AuditTrail;
 use crate::git::ancestry::Ancestry;
 use crate::git::{checkout, code, history};
 use crate::ledger::Snapshot;
-use crate::ledger::path_claims::{Cover, claims_covering};
+use crate::ledger::path_claims::{PathClaim, claims_covering};
 use crate::model::{Agent, Claim, Kind, Note, Record};
 use crate::operation::prelude::*;
-use crate::plan::audit::{Audit, Branch, Breach, Finding, Listings, Records};
+use crate::plan::audit::{Audit, AuditFinding, Branch, Breach, Listings, Records};
 use crate::plan::pattern::Pattern;
-use crate::plan::{Catalog, Summary};
+use crate::plan::{ArtifactSummary, Catalog};
 use crate::runner::remote;
 use crate::runner::target::Target;
 use crate::services::history_walk;
@@ -80,7 +80,7 @@ impl Operation for Request {
         }
         let audited = if self.staged { self.of_staged(cx)? } else { self.of_branch(cx)? };
         let next = match audited.findings.first() {
-            Some(Finding { id: Some(id), .. }) if self.staged => {
+            Some(AuditFinding { id: Some(id), .. }) if self.staged => {
                 prose("leave those files to their holder, or ask: ")
                     .step("comment")
                     .on(id)
@@ -92,12 +92,12 @@ impl Operation for Request {
         };
         let failed = (self.strict || self.staged) && !audited.findings.is_empty();
         let message = format!("the audit has {}", count(audited.findings.len(), "finding"));
-        Ok(Answer::new(audited, next).failing_if(failed, Code::CheckFailed, message))
+        Ok(Answer::new(audited, next).failing_if(failed, ErrorCode::CheckFailed, message))
     }
 }
 
 /// Returns what mends a finding, or else lets it stand.
-fn way_on(finding: &Finding, audited: &Audited) -> Hint {
+fn way_on(finding: &AuditFinding, audited: &Audited) -> Hint {
     let subject = audited.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
     let commit = finding.commit.as_ref().or(subject.and_then(|subject| subject.commits.first()));
     let mend = match (finding.kind, &finding.id) {
@@ -126,7 +126,7 @@ impl Request {
         require_ledger(&cx.read()?)?;
         let commit = history::require(cx.repo(), revision.trim())?;
         let reason = reason.as_reason()?;
-        cx.write(&Acting::default(), None, |w| {
+        cx.write(&ActorArgs::default(), None, |w| {
             w.tx.record_force();
             w.tx.accepts = Some(commit.to_string());
             w.tx.reason = Some(reason.to_owned());
@@ -242,7 +242,7 @@ impl Request {
         let Some(work) = deliveries.find(|work| work.commit.is_some() || work.merged_as.is_some())
         else {
             return Err(Error::new(
-                Code::NotFound,
+                ErrorCode::NotFound,
                 format!("the ledger records no code for {id}"),
                 step("log").on(&id),
             ));
@@ -255,7 +255,7 @@ impl Request {
             (.., Some(merged)) => format!("{0}^..{0}", merged.short()),
             _ => {
                 return Err(Error::new(
-                    Code::NotFound,
+                    ErrorCode::NotFound,
                     format!("this clone lacks the code of {id}"),
                     "git fetch",
                 ));
@@ -272,7 +272,7 @@ impl Request {
         let is_ours =
             |claim: &Claim| claim.answers_to(&who) || (here.is_some() && claim.checkout == here);
         let mut findings = Vec::new();
-        for Cover { id, slot, path } in claims_covering(&snapshot, &files, cx.now())? {
+        for PathClaim { id, slot, path } in claims_covering(&snapshot, &files, cx.now())? {
             let message = match slot.live() {
                 Some(claim) if is_ours(claim) => continue,
                 Some(claim) => format!(
@@ -282,7 +282,7 @@ impl Request {
                 ),
                 None => format!("{path} is under a claim that cannot be read"),
             };
-            findings.push(Finding {
+            findings.push(AuditFinding {
                 kind: Breach::FilesUnderOtherClaim,
                 id: Some(id),
                 commit: None,
@@ -307,14 +307,14 @@ impl Request {
 /// Keeps a required check from passing only because there is nothing to check.
 pub fn require_ledger(snapshot: &Snapshot) -> Result<()> {
     let fix = "run it in a clone of the repository that has the ledger, and not in a copy of its branches";
-    let missing = || Error::new(Code::CheckFailed, "there is no ledger to check against", fix);
+    let missing = || Error::new(ErrorCode::CheckFailed, "there is no ledger to check against", fix);
     snapshot.tip().map(drop).ok_or_else(missing)
 }
 
 fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
     let changed: Vec<(&String, Pattern)> =
         changed.iter().map(|file| (*file, Pattern::file(file))).collect();
-    let governs = |summary: &Summary| {
+    let governs = |summary: &ArtifactSummary| {
         let listed = Pattern::readings_of_all(&summary.files);
         let touched =
             changed.iter().filter(|(_, file)| listed.iter().any(|listed| listed.touches(file)));
@@ -325,7 +325,7 @@ fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
             files,
         })
     };
-    let is_in_force = |summary: &&Summary| {
+    let is_in_force = |summary: &&ArtifactSummary| {
         summary.record.status.is_in_force() && summary.record.kind.is_some_and(Kind::is_decision)
     };
     catalog.all().iter().filter(is_in_force).filter_map(governs).collect()

@@ -2,8 +2,8 @@
 
 use crate::model::text::{joined, list, literal, sample};
 use crate::operation::prelude::*;
-use crate::plan::audit::{AcceptedFinding, Finding, Forced, Judged, Subject};
-use crate::plan::claim_history::Holding;
+use crate::plan::audit::{AcceptedFinding, AuditFinding, AuditedCommit, Forced, Subject};
+use crate::plan::claim_history::ClaimPeriod;
 
 #[derive(Serialize)]
 pub struct Audited {
@@ -14,9 +14,9 @@ pub struct Audited {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) staged: Option<usize>,
     /// Each commit, oldest first.
-    pub(super) log: Vec<Judged>,
+    pub(super) log: Vec<AuditedCommit>,
     pub(super) artifacts: Vec<Subject>,
-    pub(super) findings: Vec<Finding>,
+    pub(super) findings: Vec<AuditFinding>,
     /// The findings that a person has let stand.
     pub(super) accepted: Vec<AcceptedFinding>,
     /// The decisions in force that list a changed file.
@@ -37,8 +37,8 @@ pub fn short(hash: &str) -> &str {
     hash.get(..8).unwrap_or(hash)
 }
 
-fn held(holding: &Holding) -> String {
-    let Holding { agent, from, to, ending, .. } = holding;
+fn held(holding: &ClaimPeriod) -> String {
+    let ClaimPeriod { agent, from, to, ending, .. } = holding;
     let branch = holding.branch.as_deref().unwrap_or("a detached HEAD");
     let ending = format!("{ending:?}").to_lowercase();
     format!("{agent} on {branch}, {from} to {to} ({ending})")
@@ -54,7 +54,7 @@ fn headline(audited: &Audited) -> String {
 }
 
 /// Returns one line for each claim that a commit falls under, for its check and for its approval.
-fn story_of(commit: &Judged) -> Vec<String> {
+fn story_of(commit: &AuditedCommit) -> Vec<String> {
     let claims = commit
         .claims
         .iter()

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::model::event::Position;
-use crate::model::layout::{self, Place};
+use crate::model::event::CheckoutPosition;
+use crate::model::layout::{self, LedgerPath};
 use crate::model::{Action, Artifact, Event, Id, Slot, Time};
-use crate::plan::Summary;
+use crate::plan::ArtifactSummary;
 use crate::plan::audit::{Acceptance, Forced, Listings};
-use crate::plan::claim_history::Traces;
+use crate::plan::claim_history::WorkLocations;
 use crate::plan::rules::FileChange;
-use crate::plan::timeline::{Entry, EntryKind, Revision};
+use crate::plan::timeline::{EntryKind, LedgerCommit, LogEntry};
 use crate::plan::trust::Trust;
 use crate::services::history_walk::Listener;
 
@@ -30,7 +30,7 @@ impl<'t> AuditTrail<'t> {
         Self { since, listings, forced: HashMap::new(), acceptances: HashMap::new(), trust }
     }
 
-    fn note_acceptance(&mut self, revision: &Revision) {
+    fn note_acceptance(&mut self, revision: &LedgerCommit) {
         if let Some(Event { accepts: Some(commit), agent, reason, .. }) = &revision.event
             && self.trust.is_none_or(|trust| trust.has_acceptance(&revision.hash))
         {
@@ -45,27 +45,28 @@ impl<'t> AuditTrail<'t> {
 }
 
 fn artifact_in(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
-    let bytes =
-        bytes.as_ref().filter(|_| matches!(Place::of(path), Some(Place::Artifact { .. })))?;
+    let bytes = bytes
+        .as_ref()
+        .filter(|_| matches!(LedgerPath::of(path), Some(LedgerPath::Artifact { .. })))?;
     Artifact::parse(path, bytes).ok()
 }
 
 impl Listener for AuditTrail<'_> {
-    fn wants_artifacts(&self, revision: &Revision) -> bool {
+    fn wants_artifacts(&self, revision: &LedgerCommit) -> bool {
         let action = revision.event.as_ref().and_then(|event| event.action.known());
         action == Some(Action::Submit)
             || (revision.time >= self.since
                 && !matches!(action, Some(Action::Claim | Action::Renew | Action::Release)))
     }
 
-    fn commit(&mut self, revision: &Revision, changes: &[FileChange]) {
+    fn commit(&mut self, revision: &LedgerCommit, changes: &[FileChange]) {
         self.note_acceptance(revision);
         let stood_at = revision.event.as_ref().and_then(|event| event.position.commit.clone());
         for FileChange { path, before, after } in
             changes.iter().filter(|_| revision.time >= self.since)
         {
-            let [old, new] =
-                [before, after].map(|bytes| artifact_in(path, bytes).as_ref().map(Summary::of));
+            let [old, new] = [before, after]
+                .map(|bytes| artifact_in(path, bytes).as_ref().map(ArtifactSummary::of));
             let Some(id) = old.as_ref().or(new.as_ref()).map(|summary| summary.id().clone()) else {
                 continue;
             };
@@ -77,9 +78,13 @@ impl Listener for AuditTrail<'_> {
         }
     }
 
-    fn entry(&mut self, entry: &Entry, commit: Option<(&Revision, &[FileChange])>) -> Traces {
+    fn entry(
+        &mut self,
+        entry: &LogEntry,
+        commit: Option<(&LedgerCommit, &[FileChange])>,
+    ) -> WorkLocations {
         let Some((id, (revision, changes))) = entry.artifact_id.as_ref().zip(commit) else {
-            return Traces::default();
+            return WorkLocations::default();
         };
         if entry.forced {
             let summary = if entry.previous_holder.is_some() {
@@ -94,7 +99,10 @@ impl Listener for AuditTrail<'_> {
         }
         // Who passes a claim on, and where they stand, says nothing of its new holder.
         if entry.action == EntryKind::Did(Action::Pass) {
-            return Traces { positions: vec![Position::default()], ..Traces::default() };
+            return WorkLocations {
+                positions: vec![CheckoutPosition::default()],
+                ..WorkLocations::default()
+            };
         }
 
         let claim_path = layout::claim_path(id);
@@ -119,9 +127,9 @@ impl Listener for AuditTrail<'_> {
             }
             _ => None,
         };
-        Traces {
+        WorkLocations {
             people: vec![(revision.author.clone(), revision.email.clone())],
-            positions: vec![Position {
+            positions: vec![CheckoutPosition {
                 branch: entry.branch.clone(),
                 commit: entry.code_commit.clone(),
             }],

@@ -4,16 +4,16 @@ pub mod summary;
 
 use std::ops::ControlFlow;
 
-use self::summary::Summary;
+use self::summary::WorkSummary;
 use super::audit;
 use crate::git::{history, text};
-use crate::ledger::{Recorded, Snapshot, may_still_land};
+use crate::ledger::{RecordedEvent, Snapshot, may_still_land};
 use crate::model::text::literal;
-use crate::model::time::{INTOLERABLE_SKEW, Moment};
+use crate::model::time::{INTOLERABLE_SKEW, PastTime};
 use crate::model::{Agent, Artifact, Time};
 use crate::operation::prelude::*;
 use crate::plan::rules::{FileChange, LedgerView};
-use crate::plan::timeline::{Entry, EntryKind, Narrator};
+use crate::plan::timeline::{EntryKind, LogEntry, TimelineBuilder};
 use crate::runner::deferrals;
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
@@ -37,10 +37,10 @@ pub struct Request {
     forced: bool,
     /// A date, a time or an age such as 2h
     #[arg(long, value_name = "TIME")]
-    since: Option<Moment>,
+    since: Option<PastTime>,
     /// Up to this date, time or age
     #[arg(long, value_name = "TIME")]
-    until: Option<Moment>,
+    until: Option<PastTime>,
     /// Only the write that an `outcome_unknown` error named
     #[arg(long, value_name = "OPERATION_ID")]
     operation: Option<String>,
@@ -59,14 +59,14 @@ pub struct Request {
 
 #[derive(Default, Serialize)]
 pub struct Log {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
     /// The limit was reached, so there may be older entries.
     pub truncated: bool,
     /// For an operation that is not in the ledger.
     #[serde(skip_serializing_if = "Option::is_none")]
     may_still_land: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    summary: Option<Summary>,
+    summary: Option<WorkSummary>,
 }
 
 impl Operation for Request {
@@ -96,18 +96,18 @@ impl Operation for Request {
 
 impl Request {
     pub fn since(time: Time) -> Self {
-        Self { since: Some(Moment::At(time)), ..Self::default() }
+        Self { since: Some(PastTime::At(time)), ..Self::default() }
     }
 
     pub fn about(id: Id, limit: usize) -> Self {
         Self { id: Some(id), limit: Some(limit), ..Self::default() }
     }
 
-    pub fn summarize(&self, cx: &Context, snapshot: &Snapshot) -> Result<Summary> {
+    pub fn summarize(&self, cx: &Context, snapshot: &Snapshot) -> Result<WorkSummary> {
         let catalog = snapshot.catalog()?;
         let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
         let mut summary =
-            Summary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now());
+            WorkSummary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now());
         if let Ok(target) = Target::new(cx, None).and_then(|target| Ok(target.last_seen()?.tip)) {
             summary.add_failures_of_target(&catalog, deferrals::failures_of_target(cx, target));
         }
@@ -115,7 +115,7 @@ impl Request {
     }
 
     /// Returns the entries, newest first.
-    pub fn entries(&self, snapshot: &Snapshot, now: Time) -> Result<Vec<Entry>> {
+    pub fn entries(&self, snapshot: &Snapshot, now: Time) -> Result<Vec<LogEntry>> {
         let mut entries = Vec::new();
         let _ = self.walk(snapshot, now, &mut |entry| {
             entries.push(entry);
@@ -128,7 +128,7 @@ impl Request {
     pub fn stream(
         &self,
         cx: &Context,
-        sink: &mut dyn FnMut(Entry) -> ControlFlow<()>,
+        sink: &mut dyn FnMut(LogEntry) -> ControlFlow<()>,
     ) -> Result<Answer<Log>> {
         if let Some(commit) = self.code_commit(cx) {
             let audit = step("audit").on(commit.short());
@@ -143,9 +143,9 @@ impl Request {
         // An old mirror cannot say that a write did not land.
         let snapshot = if self.operation.is_some() { cx.read_current()? } else { cx.read()? };
         let limit = Some(self.limit.unwrap_or(20)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-        let (mut shown, mut pending): (usize, Option<Entry>) = (0, None);
+        let (mut shown, mut pending): (usize, Option<LogEntry>) = (0, None);
         let flow = self.walk(&snapshot, cx.now(), &mut |entry| {
-            let folds = |newer: &&mut Entry| {
+            let folds = |newer: &&mut LogEntry| {
                 let renewal = EntryKind::Did(Action::Renew);
                 !self.patch
                     && [&newer.action, &entry.action] == [&renewal; 2]
@@ -156,7 +156,7 @@ impl Request {
                 return ControlFlow::Continue(());
             }
             // The force was the import's as a whole, and not that of each artifact in it.
-            let is_same_import = |newer: &&mut Entry| {
+            let is_same_import = |newer: &&mut LogEntry| {
                 self.forced
                     && entry.action == EntryKind::Did(Action::Import)
                     && newer.commit_hash == entry.commit_hash
@@ -204,14 +204,14 @@ impl Request {
         &self,
         snapshot: &Snapshot,
         now: Time,
-        visit: &mut dyn FnMut(Entry) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(LogEntry) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let (since, until) =
             (self.since.map(|at| at.earliest(now)), self.until.map(|at| at.latest(now)));
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(Error::invalid("--since is later than --until"));
         }
-        let wanted = |entry: &Entry| {
+        let wanted = |entry: &LogEntry| {
             let is_about =
                 |id: &Id| entry.artifact_id.as_ref().is_some_and(|named| named.means(id));
             let loosens_gate = entry.forced && entry.action == EntryKind::Did(Action::Config);
@@ -232,7 +232,7 @@ impl Request {
             _ if self.forced => Vec::new(),
             _ => snapshot.claims(now)?.into_values().collect(),
         };
-        let mut narrator = Narrator::new(at_tip.iter());
+        let mut narrator = TimelineBuilder::new(at_tip.iter());
         // A gate that was loosened while an artifact waited for it is part of its story.
         let mut is_waiting_for_gate = false;
         for recorded in snapshot.history() {
@@ -289,7 +289,7 @@ impl Request {
 }
 
 /// Whether the commit accepts the artifact, or lands its code.
-fn passes_gate(id: &Id, recorded: &Recorded) -> bool {
+fn passes_gate(id: &Id, recorded: &RecordedEvent) -> bool {
     let status = |change: &FileChange, bytes: &Option<Vec<u8>>| {
         let artifact =
             Artifact::parse(&change.path, bytes.as_ref()?).ok().filter(|it| it.id() == id)?;
@@ -309,7 +309,7 @@ renders!(Log, |log, page| {
     log.summary.iter().for_each(|summary| summary.render(page));
 });
 
-pub fn text_entry(page: &mut Page, entry: &Entry) {
+pub fn text_entry(page: &mut TextOutput, entry: &LogEntry) {
     let (action, id) = (entry.action.to_string(), cell(&entry.artifact_id));
     let (time, who) = (entry.timestamp, entry.who());
     match page.screen {
@@ -329,7 +329,7 @@ pub fn text_entry(page: &mut Page, entry: &Entry) {
     }
 }
 
-pub fn markdown_entry(page: &mut Page, entry: &Entry) {
+pub fn markdown_entry(page: &mut TextOutput, entry: &LogEntry) {
     let [action, id, who, detail] =
         [entry.action.to_string(), cell(&entry.artifact_id), entry.who(), entry.detail()]
             .map(literal);

@@ -8,13 +8,13 @@ use crate::model::work::{Delivery, DiffStat};
 use crate::model::{Agent, Record, Time};
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::claim_history::{Ending, Holding, Holdings, Traces};
-use crate::plan::landing::{Wait, Waits};
-use crate::plan::timeline::{Entry, EntryKind, Inferred};
+use crate::plan::claim_history::{ClaimEnding, ClaimHistory, ClaimPeriod, WorkLocations};
+use crate::plan::landing::{WaitReason, Waits};
+use crate::plan::timeline::{EntryKind, Inferred, LogEntry};
 use crate::services::failed_attempts::gist;
 
 #[derive(Default, Serialize)]
-pub struct Summary {
+pub struct WorkSummary {
     /// What `land` put on the target branch.
     landed: Vec<Id>,
     /// What was finished in any other way.
@@ -69,11 +69,11 @@ struct Need {
     next_action: Hint,
 }
 
-impl Summary {
+impl WorkSummary {
     /// Sums up entries of the log, which are newest first.
-    pub fn new(entries: Vec<Entry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
+    pub fn new(entries: Vec<LogEntry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
         let mut summary = Self::default();
-        let mut holdings = Holdings::default();
+        let mut holdings = ClaimHistory::default();
         for entry in entries {
             let Some(id) = entry.artifact_id.clone().filter(|id| *id != Id::land_queue()) else {
                 continue;
@@ -83,7 +83,7 @@ impl Summary {
                 EntryKind::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
                 _ => {}
             }
-            holdings.add(entry, Traces::default());
+            holdings.add(entry, WorkLocations::default());
         }
         for ids in [&mut summary.landed, &mut summary.finished] {
             ids.sort();
@@ -119,7 +119,7 @@ impl Summary {
     }
 
     /// Adds an artifact to the lists of what is held, in review or waiting, if it is.
-    fn add_state(&mut self, record: &Record, wait: Option<&Wait>) {
+    fn add_state(&mut self, record: &Record, wait: Option<&WaitReason>) {
         let id = &record.id;
         let need = |reason, next_action| Need {
             id: id.clone(),
@@ -190,28 +190,28 @@ impl Effort {
     }
 }
 
-fn is_lost(holding: &Holding) -> bool {
-    holding.ending == Ending::Expired
-        || (holding.ending == Ending::Replaced && !holding.is_passed_on)
+fn is_lost(holding: &ClaimPeriod) -> bool {
+    holding.ending == ClaimEnding::Expired
+        || (holding.ending == ClaimEnding::Replaced && !holding.is_passed_on)
 }
 
 fn efforts<K: Ord + ToString>(
-    holdings: &[Holding],
+    holdings: &[ClaimPeriod],
     now: Time,
-    key: impl Fn(&Holding) -> K,
+    key: impl Fn(&ClaimPeriod) -> K,
 ) -> Vec<Effort> {
     let mut efforts: BTreeMap<K, Effort> = BTreeMap::new();
     for holding in holdings {
         let effort = efforts.entry(key(holding)).or_default();
         effort.attempts += 1;
-        effort.failed += usize::from(holding.ending == Ending::Failed || is_lost(holding));
+        effort.failed += usize::from(holding.ending == ClaimEnding::Failed || is_lost(holding));
         effort.seconds += holding.to.min(now).since(holding.from).max(0);
     }
     efforts.into_iter().map(|(key, effort)| Effort { name: key.to_string(), ..effort }).collect()
 }
 
-renders!(Summary, |summary, page| {
-    let Summary { landed, finished, in_review, tasks, agents, lost, held, waiting } = summary;
+renders!(WorkSummary, |summary, page| {
+    let WorkSummary { landed, finished, in_review, tasks, agents, lost, held, waiting } = summary;
     let attempts = count(tasks.iter().map(|task| task.effort.attempts).sum(), "attempt");
     let done = landed.len() + finished.len();
     page.heading(format_args!(
@@ -239,7 +239,7 @@ renders!(Summary, |summary, page| {
     }
 });
 
-fn render_efforts(tasks: &[Task], agents: &[Effort], page: &mut Page) {
+fn render_efforts(tasks: &[Task], agents: &[Effort], page: &mut TextOutput) {
     let [attempts, failed, time] = Effort::HEADINGS;
     let row = |task: &Task| {
         let [id, attempts, failed, time] = task.effort.cells();
@@ -251,7 +251,7 @@ fn render_efforts(tasks: &[Task], agents: &[Effort], page: &mut Page) {
     page.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
 }
 
-fn render_code(tasks: &[Task], page: &mut Page) {
+fn render_code(tasks: &[Task], page: &mut TextOutput) {
     let remarks = tasks.iter().map(|task| (&task.effort.name, task.remarks()));
     let remarks = Vec::from_iter(remarks.filter(|(_, remarks)| !remarks.is_empty()));
     if !remarks.is_empty() {

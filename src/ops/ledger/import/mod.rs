@@ -8,16 +8,16 @@ use std::path::PathBuf;
 use crate::importers::backup::Backup;
 use crate::importers::input::Input;
 use crate::importers::{
-    self, Fitted, Guess, Known, LeftOut, Meaning, Reading, Unknown, backup, input,
+    self, Converted, Guess, Known, LeftOut, Meaning, ParsedSource, Unknown, backup, input,
 };
 use crate::model::meta::REVIEW;
 use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::{Artifact, Record, Status};
 use crate::operation::prelude::*;
-use crate::plan::adopt::{Adoption, Arrival, Renumbered, adopt, is_same};
-use crate::plan::gate::{self, Case};
-use crate::plan::{Catalog, Summary, graph, markdown_links};
+use crate::plan::adopt::{Adoption, IncomingArtifact, Renumbered, adopt, is_same};
+use crate::plan::gate::{self, GateFacts};
+use crate::plan::{ArtifactSummary, Catalog, graph, markdown_links};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -41,7 +41,7 @@ pub struct Request {
     dry_run: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    acting: Acting,
+    acting: ActorArgs,
 }
 
 #[derive(Default, Serialize)]
@@ -93,7 +93,7 @@ impl Operation for Request {
                 return Err(Error::invalid("--status is for ADRs, Backlog.md and beads"));
             }
         }
-        let decide = |w: &mut Writing| self.decide(w, &input);
+        let decide = |w: &mut LedgerEdit| self.decide(w, &input);
         let imported = if self.dry_run {
             cx.rehearse(cx.read()?, &self.acting, decide)?
         } else {
@@ -104,7 +104,7 @@ impl Operation for Request {
             }
             let written = cx.write(&self.acting, None, decide)?;
             if let Ok(after) = &written.after
-                && let Err(error) = Copies::of(cx).refresh_all(after)
+                && let Err(error) = Refresher::of(cx).refresh_all(after)
             {
                 cx.warn(format!("the import is stored, but its working files are not: {error}"));
             }
@@ -131,7 +131,7 @@ impl Request {
             .with_any("status", self.status.iter().cloned().chain(asked))
     }
 
-    fn decide(&self, w: &mut Writing, input: &Input) -> Result<Change<Imported>> {
+    fn decide(&self, w: &mut LedgerEdit, input: &Input) -> Result<Change<Imported>> {
         let catalog = w.ledger().catalog()?;
         let mut imported = Imported::default();
         let (added, known) = match input {
@@ -165,13 +165,13 @@ impl Request {
             }
         };
 
-        for Arrival { artifact, bytes } in &added {
+        for IncomingArtifact { artifact, bytes } in &added {
             w.tx.put_as_typed(artifact, bytes.clone())?;
             imported.imported += 1;
             imported.relations_imported += artifact.record().links.len();
         }
         self.meet_known(w, known, &mut imported)?;
-        let arrived = added.iter().map(|arrival| Summary::of(&arrival.artifact));
+        let arrived = added.iter().map(|arrival| ArtifactSummary::of(&arrival.artifact));
         let catalog =
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
         imported.cycles = graph::order(&catalog).cycles;
@@ -180,11 +180,12 @@ impl Request {
             let subject = format!("restore {} from a backup", count(imported.imported, "artifact"));
             return Ok(Change::new(Action::Join, subject, imported));
         }
-        for Arrival { artifact, .. } in
+        for IncomingArtifact { artifact, .. } in
             added.iter().filter(|arrival| arrival.artifact.record().status == Status::Active)
         {
             let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-            if !gate::obstacles(artifact, &Case::of(artifact, w.ledger(), has_evidence)?).is_empty()
+            if !gate::obstacles(artifact, &GateFacts::of(artifact, w.ledger(), has_evidence)?)
+                .is_empty()
             {
                 imported.ungated.push(artifact.id().clone());
                 w.tx.record_force();
@@ -196,7 +197,7 @@ impl Request {
 
     fn meet_known(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         known: Vec<Artifact>,
         imported: &mut Imported,
     ) -> Result<()> {
@@ -237,7 +238,7 @@ impl Request {
 }
 
 fn take_backup(
-    w: &mut Writing,
+    w: &mut LedgerEdit,
     backup: &Backup,
     adoption: &Adoption,
     imported: &mut Imported,
@@ -257,12 +258,12 @@ fn take_backup(
 
 /// Writes the threads, and returns the artifacts that are new and those that are known.
 fn take_foreign(
-    w: &mut Writing,
+    w: &mut LedgerEdit,
     catalog: &Catalog,
-    reading: &Reading,
+    reading: &ParsedSource,
     overwrites: bool,
     imported: &mut Imported,
-) -> Result<(Vec<Arrival>, Vec<Artifact>)> {
+) -> Result<(Vec<IncomingArtifact>, Vec<Artifact>)> {
     let before = w.ledger();
     let deleted: HashSet<Id> = before.deleted_ids()?.into_iter().collect();
     let mut residents = Vec::new();
@@ -279,8 +280,8 @@ fn take_foreign(
         .collect();
     let is_taken =
         |id: &Id| catalog.get(id).is_some() || deleted.contains(id) || broken.contains(id);
-    let Fitted { added, known, renumbered, guessed, warnings } =
-        importers::fit(reading, &residents, is_taken, &mut w.tx.meta, w.tx.now)?;
+    let Converted { added, known, renumbered, guessed, warnings } =
+        importers::convert(reading, &residents, is_taken, &mut w.tx.meta, w.tx.now)?;
 
     imported.left_out = reading.left_out.clone();
     imported.guessed = [&reading.guessed[..], &guessed].concat();
@@ -297,7 +298,7 @@ fn take_foreign(
     for (artifact, comments) in added {
         add_pictures(w, reading, &artifact);
         imported.comments_imported += add_comments(w, artifact.id(), &comments)?;
-        arrivals.push(Arrival::of(artifact));
+        arrivals.push(IncomingArtifact::of(artifact));
     }
     let mut unchanged = Vec::new();
     for Known { artifact, mut comments, is_explained } in known {
@@ -323,7 +324,7 @@ fn take_foreign(
     Ok((arrivals, unchanged))
 }
 
-fn add_pictures(w: &mut Writing, reading: &Reading, artifact: &Artifact) {
+fn add_pictures(w: &mut LedgerEdit, reading: &ParsedSource, artifact: &Artifact) {
     let shown = markdown_links::stored_pictures(artifact.body());
     for picture in reading.pictures.iter().filter(|picture| shown.contains(&picture.name)) {
         w.tx.put_picture(picture);
@@ -331,7 +332,7 @@ fn add_pictures(w: &mut Writing, reading: &Reading, artifact: &Artifact) {
 }
 
 /// Returns how many there was room for.
-fn add_comments(w: &mut Writing, id: &Id, comments: &[Comment]) -> Result<usize> {
+fn add_comments(w: &mut LedgerEdit, id: &Id, comments: &[Comment]) -> Result<usize> {
     for (added, comment) in comments.iter().enumerate() {
         if !w.tx.append_to_thread(id, &comment.render())? {
             w.warn(format!("the thread of {id} is full, so some comments are left out"));
@@ -342,7 +343,7 @@ fn add_comments(w: &mut Writing, id: &Id, comments: &[Comment]) -> Result<usize>
 }
 
 /// Gives a record the status that its word has turned out to mean, unless someone has changed it here.
-fn correct(w: &mut Writing, arrival: &Artifact) -> Result<bool> {
+fn correct(w: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
     let Some(resident) = w.ledger().find(arrival.id())? else { return Ok(false) };
     let standing = |record: &Record| {
         (
@@ -366,7 +367,7 @@ fn correct(w: &mut Writing, arrival: &Artifact) -> Result<bool> {
 }
 
 /// Replaces the content of an artifact, and leaves its place in the lifecycle alone.
-fn overwrite(w: &mut Writing, arrival: Artifact) -> Result<bool> {
+fn overwrite(w: &mut LedgerEdit, arrival: Artifact) -> Result<bool> {
     let resident = w.load(arrival.id())?.artifact;
     let mut document = arrival.document().clone();
     for key in crate::working_files::merge::PROTECTED {

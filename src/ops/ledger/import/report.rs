@@ -12,7 +12,10 @@ use crate::services::ledger_merge::renumbered;
 pub const MOST_LINES: usize = 12;
 
 /// One line for each label and reason, with its files. Returns whether any went unnamed.
-fn grouped<'f>(page: &mut Page, files: impl Iterator<Item = (String, String, &'f String)>) -> bool {
+fn grouped<'f>(
+    page: &mut TextOutput,
+    files: impl Iterator<Item = (String, String, &'f String)>,
+) -> bool {
     let mut groups: BTreeMap<(String, String), Vec<&String>> = BTreeMap::new();
     for (label, reason, file) in files {
         groups.entry((label, reason)).or_default().push(file);

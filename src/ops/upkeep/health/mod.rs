@@ -11,10 +11,10 @@ use crate::model::Status;
 use crate::model::text::{count, list, quoted};
 use crate::operation::prelude::*;
 use crate::ops::agents::claims::{self, Held, claims_table};
-use crate::plan::health::{Duplicate, Finding, Signal, examine};
+use crate::plan::health::{Duplicate, HealthFinding, HealthSignal, examine};
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
-use crate::plan::{Catalog, Summary, work_state};
+use crate::plan::{ArtifactSummary, Catalog, work_state};
 use crate::working_files::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -38,7 +38,7 @@ pub struct Request {
 }
 
 #[derive(Clone)]
-struct Limit(Signal, usize);
+struct Limit(HealthSignal, usize);
 
 #[derive(Serialize)]
 pub struct Health {
@@ -48,12 +48,12 @@ pub struct Health {
     pub verdict_summary: String,
     /// Most urgent first.
     #[serde(serialize_with = "without_a_key_of_their_own")]
-    pub findings: Vec<Finding>,
+    pub findings: Vec<HealthFinding>,
     by_kind: Tally,
     by_status: Tally,
     pub by_state: Tally,
     by_derived_status: Tally,
-    blind_spots: Vec<Finding>,
+    blind_spots: Vec<HealthFinding>,
     at_risk: Vec<Value>,
     active_stubs: Vec<Value>,
     orphans: Vec<String>,
@@ -83,7 +83,7 @@ impl Operation for Request {
         let (mut findings, possible_duplicates) =
             examine(&catalog, &snapshot, &snapshot.settings()?, now);
         findings.extend(stuck_code::findings(cx, &snapshot, &catalog)?);
-        let about_file = |signal, id, issue, next_action| Finding {
+        let about_file = |signal, id, issue, next_action| HealthFinding {
             signal,
             id,
             title: String::new(),
@@ -92,33 +92,34 @@ impl Operation for Request {
         };
         for file in &claims.unreadable {
             findings.push(about_file(
-                Signal::UnreadableClaim,
+                HealthSignal::UnreadableClaim,
                 file.path.clone(),
                 file.reason.clone(),
                 step("claims"),
             ));
         }
-        for summary in Copies::of(cx).edited(&snapshot, catalog.all())? {
-            findings.push(Finding::about(
+        for summary in Refresher::of(cx).edited(&snapshot, catalog.all())? {
+            findings.push(HealthFinding::about(
                 summary,
-                Signal::UnrecordedEdit,
+                HealthSignal::UnrecordedEdit,
                 "unrecorded edits",
                 step("update").on(summary.id()),
             ));
         }
         if let Err(error) = Unimported::read(cx)?.check(&snapshot) {
             findings.push(about_file(
-                Signal::UnrecordedEdit,
+                HealthSignal::UnrecordedEdit,
                 crate::model::layout::ROOT.into(),
                 error.message,
                 error.fix,
             ));
         }
-        Copies::of(cx).warn_of_misplaced(&snapshot);
+        Refresher::of(cx).warn_of_misplaced(&snapshot);
         findings.sort_by_key(|finding| finding.signal);
 
-        let of = |signal: Signal| findings.iter().filter(move |finding| finding.signal == signal);
-        let counts: Vec<(Signal, usize)> = findings
+        let of =
+            |signal: HealthSignal| findings.iter().filter(move |finding| finding.signal == signal);
+        let counts: Vec<(HealthSignal, usize)> = findings
             .chunk_by(|a, b| a.signal == b.signal)
             .map(|run| (run[0].signal, run.len()))
             .collect();
@@ -133,15 +134,15 @@ impl Operation for Request {
             let summary = id.parse().ok().and_then(|id| catalog.get(&id));
             summary.is_some_and(|summary| summary.record.status == Status::Draft)
         };
-        let drafts = of(Signal::BlindSpot).filter(|finding| is_draft(&finding.id)).count();
+        let drafts = of(HealthSignal::BlindSpot).filter(|finding| is_draft(&finding.id)).count();
         let mut breaches = counts.clone();
         breaches.retain_mut(|(signal, found)| {
-            if *signal == Signal::BlindSpot && !self.strict {
+            if *signal == HealthSignal::BlindSpot && !self.strict {
                 *found -= drafts;
             }
             self.limit(*signal).is_some_and(|limit| *found > limit)
         });
-        let describe = |counts: &[(Signal, usize)]| {
+        let describe = |counts: &[(HealthSignal, usize)]| {
             list(counts.iter().map(|(signal, found)| count(*found, signal.noun())))
         };
         let stubs = catalog
@@ -160,11 +161,11 @@ impl Operation for Request {
             by_status: Tally::by_status(&catalog),
             by_state: Tally::by_state(&work_state::of_all(&catalog, &snapshot.claims(now)?)),
             by_derived_status: Tally::of(&catalog, "status", |summary| stage(&catalog, summary)),
-            blind_spots: of(Signal::BlindSpot).cloned().collect(),
-            at_risk: of(Signal::AtRisk).map(with_reason).collect(),
+            blind_spots: of(HealthSignal::BlindSpot).cloned().collect(),
+            at_risk: of(HealthSignal::AtRisk).map(with_reason).collect(),
             active_stubs: stubs.map(active_stub).collect(),
-            orphans: of(Signal::Orphan).map(|finding| finding.id.clone()).collect(),
-            stale_count: of(Signal::Expired).count(),
+            orphans: of(HealthSignal::Orphan).map(|finding| finding.id.clone()).collect(),
+            stale_count: of(HealthSignal::Expired).count(),
             possible_duplicates,
             active_claim_count: claims.claims.len(),
             active_claims: claims.claims,
@@ -182,7 +183,7 @@ impl Operation for Request {
         let next = health.next_actions.first().cloned().unwrap_or(idle);
         Ok(Answer::new(health, next).failing_if(
             !breaches.is_empty(),
-            Code::CheckFailed,
+            ErrorCode::CheckFailed,
             format!("found {}", describe(&breaches)),
         ))
     }
@@ -190,34 +191,41 @@ impl Operation for Request {
 
 impl Request {
     /// How many findings of a sort still pass.
-    fn limit(&self, signal: Signal) -> Option<usize> {
+    fn limit(&self, signal: HealthSignal) -> Option<usize> {
         let given = self.fail_on.iter().rfind(|limit| limit.0 == signal).map(|limit| limit.1);
-        let fails_ci = matches!(signal, Signal::BlindSpot | Signal::Orphan | Signal::BrokenFile);
+        let fails_ci = matches!(
+            signal,
+            HealthSignal::BlindSpot | HealthSignal::Orphan | HealthSignal::BrokenFile
+        );
         if self.strict { Some(0) } else { given.or((self.ci && fails_ci).then_some(0)) }
     }
 }
 
 /// ForgePlan 0.31 gave some findings keys of their own, so those are not repeated.
 fn without_a_key_of_their_own<S: Serializer>(
-    findings: &[Finding],
+    findings: &[HealthFinding],
     to: S,
 ) -> Result<S::Ok, S::Error> {
-    const KEYED: [Signal; 4] =
-        [Signal::BlindSpot, Signal::AtRisk, Signal::Orphan, Signal::Duplicate];
+    const KEYED: [HealthSignal; 4] = [
+        HealthSignal::BlindSpot,
+        HealthSignal::AtRisk,
+        HealthSignal::Orphan,
+        HealthSignal::Duplicate,
+    ];
     to.collect_seq(findings.iter().filter(|finding| !KEYED.contains(&finding.signal)))
 }
 
-fn with_reason(finding: &Finding) -> Value {
+fn with_reason(finding: &HealthFinding) -> Value {
     json!({ "id": finding.id, "title": finding.title, "reason": finding.issue })
 }
 
-fn active_stub(Summary { record, .. }: &Summary) -> Value {
+fn active_stub(ArtifactSummary { record, .. }: &ArtifactSummary) -> Value {
     let (kind, message) = (record.kind_name(), "active, but not filled in");
     json!({ "id": record.id, "kind": kind, "title": record.title, "message": message })
 }
 
 /// How far an artifact has come.
-fn stage(catalog: &Catalog, summary: &Summary) -> &'static str {
+fn stage(catalog: &Catalog, summary: &ArtifactSummary) -> &'static str {
     if summary.record.status != Status::Draft {
         "ACTIVATED"
     } else if summary.is_stub {
@@ -238,10 +246,10 @@ impl FromStr for Limit {
         let parse = || {
             let (name, number) = text.split_once('=')?;
             let signal = match name.trim() {
-                "orphans" => Signal::Orphan,
-                "blind_spots" => Signal::BlindSpot,
-                "stale" => Signal::Expired,
-                "at_risk" => Signal::AtRisk,
+                "orphans" => HealthSignal::Orphan,
+                "blind_spots" => HealthSignal::BlindSpot,
+                "stale" => HealthSignal::Expired,
+                "at_risk" => HealthSignal::AtRisk,
                 _ => return None,
             };
             Some(Self(signal, number.trim().parse().ok()?))
@@ -256,7 +264,12 @@ impl FromStr for Limit {
 }
 
 /// Rows of an ID, what is wrong with it, and a command. In a column, the command would wrap.
-pub fn troubles(page: &mut Page, headings: [&str; 3], findings: &[Finding], otherwise: &str) {
+pub fn troubles(
+    page: &mut TextOutput,
+    headings: [&str; 3],
+    findings: &[HealthFinding],
+    otherwise: &str,
+) {
     let rows = findings
         .iter()
         .map(|found| [found.id.clone(), found.issue.clone(), found.next_action.to_string()]);

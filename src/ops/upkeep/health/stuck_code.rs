@@ -3,18 +3,18 @@
 use crate::ledger::Snapshot;
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::health::{Finding, Signal};
-use crate::plan::landing::Wait;
+use crate::plan::health::{HealthFinding, HealthSignal};
+use crate::plan::landing::WaitReason;
 use crate::runner::merges::{self, Lost};
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
 
-pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Vec<Finding>> {
+pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Vec<HealthFinding>> {
     let mut findings = Vec::new();
     for Lost { id, cause } in lost(cx, ledger, catalog) {
         let fix = step("sync").flag("merged");
         findings.extend(catalog.get(&id).map(|summary| {
-            Finding::about(summary, Signal::Lost, format!("done, but {cause}"), fix)
+            HealthFinding::about(summary, HealthSignal::Lost, format!("done, but {cause}"), fix)
         }));
     }
     let waits = queue::waits_to_show(cx, ledger, catalog, Look::IfReachable, |_| true)?;
@@ -23,18 +23,18 @@ pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Ve
             continue;
         };
         let issue = match wait {
-            Wait::NoCode => "in review, with no code".into(),
-            Wait::NotOnRemote(commit) => {
+            WaitReason::NoCode => "in review, with no code".into(),
+            WaitReason::NotOnRemote(commit) => {
                 format!("in review, but the remote lacks its commit {}", commit.short())
             }
-            Wait::Redo(_) | Wait::TextChanged(_) | Wait::RetiredDependency(_) => {
+            WaitReason::Redo(_) | WaitReason::TextChanged(_) | WaitReason::RetiredDependency(_) => {
                 format!("in review, but {wait}")
             }
             _ => continue,
         };
-        findings.push(Finding::about(
+        findings.push(HealthFinding::about(
             summary,
-            Signal::Stuck,
+            HealthSignal::Stuck,
             issue,
             wait.next_step(summary.id(), work),
         ));

@@ -12,7 +12,7 @@ use crate::ops::everyday::claim;
 use crate::ops::everyday::release::{self, Endings};
 use crate::plan::commit_message::closed_ids;
 use crate::runner::target::Target;
-use crate::services::grant_claim::{Ids, Terms};
+use crate::services::grant_claim::{ClaimTerms, Ids};
 use crate::services::submission::Whereabouts;
 
 #[derive(Serialize)]
@@ -26,7 +26,7 @@ pub fn submit(
     cx: &Context,
     glob: &str,
     target: &Target,
-    acting: &Acting,
+    acting: &ActorArgs,
 ) -> Result<Vec<Submitted>> {
     let refuse = || {
         Error::invalid(format!("{} is not a pattern of branches, such as 'cloud/*'", quoted(glob)))
@@ -53,7 +53,7 @@ pub fn submit(
         match submit_one(cx, &work, &target.name, acting) {
             Ok(true) => submitted.push(work),
             Ok(false) => {}
-            Err(error) if error.code.class() == crate::model::Class::Refusal => {
+            Err(error) if error.code.class() == crate::model::ErrorClass::Refusal => {
                 cx.warn(format!("{} was not submitted: {error}", work.branch));
             }
             Err(error) => return Err(error),
@@ -63,7 +63,7 @@ pub fn submit(
 }
 
 /// In its holder's name. False if there is nothing new to submit.
-fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &Acting) -> Result<bool> {
+fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) -> Result<bool> {
     let Submitted { id, branch, commit } = work;
     let ledger = cx.peek()?;
     let Some(artifact) = ledger.find(id)? else { return Ok(false) };
@@ -86,10 +86,10 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &Acting) -> Re
 
     let holder = slot.live().map(|claim| &claim.agent_id);
     let agent = holder.or(earlier.map(|earlier| &earlier.by)).or(acting.agent.as_ref());
-    let acting = Acting { agent: agent.cloned(), token: None };
-    let cx = cx.setup.working_elsewhere().open()?;
+    let acting = ActorArgs { agent: agent.cloned(), token: None };
+    let cx = cx.invocation.working_elsewhere().open()?;
     if holder.is_none() {
-        let (terms, files) = (Terms::default(), Vec::new());
+        let (terms, files) = (ClaimTerms::default(), Vec::new());
         claim::Request { ids: Ids::one(id), terms, files, acting: acting.clone() }.run(&cx)?;
     }
     let release = release::Request {

@@ -8,7 +8,7 @@ use self::recovery::Recovered;
 use crate::ledger::Snapshot;
 use crate::model::text::{count, sample};
 use crate::operation::prelude::*;
-use crate::plan::landing::{Defect, Wait};
+use crate::plan::landing::{Defect, WaitReason};
 use crate::runner::merges::{self, Lost, Merged, Scope, Unmerged};
 use crate::runner::queue::{self, Look, Selection};
 use crate::runner::target::{Target, TargetView};
@@ -38,7 +38,7 @@ pub struct Request {
     pub accept_remote: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 #[derive(Default, Serialize)]
@@ -112,7 +112,7 @@ impl Operation for Request {
         synced.numbered = numbered;
         let catalog = cx.catalog(&snapshot)?;
         let mut files = Vec::new();
-        for summary in Copies::of(cx).edited(&snapshot, catalog.all())? {
+        for summary in Refresher::of(cx).edited(&snapshot, catalog.all())? {
             files.push(WorkingFile::read_at(cx, &snapshot, summary.id())?);
         }
         if !files.is_empty() {
@@ -124,8 +124,8 @@ impl Operation for Request {
             };
             snapshot = after;
         }
-        synced.refreshed = Copies::of(cx).refresh_all(&snapshot)?;
-        Copies::of(cx).warn_of_misplaced(&snapshot);
+        synced.refreshed = Refresher::of(cx).refresh_all(&snapshot)?;
+        Refresher::of(cx).warn_of_misplaced(&snapshot);
         synced.failed = failures.iter().map(Error::to_json).collect();
         let Some(first) = failures.first() else {
             let next =
@@ -149,8 +149,8 @@ fn add_waits(
     let waits = queue::waits(cx, ledger, &catalog, &submissions, target, Look::Locally)?;
     for unmerged in left {
         if let Some(
-            wait @ (Wait::OtherTarget(_)
-            | Wait::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_))),
+            wait @ (WaitReason::OtherTarget(_)
+            | WaitReason::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_))),
         ) = waits.get(&unmerged.id)
         {
             unmerged.reason += &format!(", and {wait}");
@@ -160,7 +160,7 @@ fn add_waits(
 }
 
 /// Returns what was recorded, and why the rest could not be.
-fn record(w: &mut Writing, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
+fn record(w: &mut LedgerEdit, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
     let mut recorded = Vec::new();
     let mut failures = Vec::new();
     for file in files {

@@ -40,10 +40,10 @@ struct LostSettings {
     templates: Vec<(Kind, Option<String>)>,
 }
 
-pub fn restore(cx: &Context, acting: &Acting) -> Result<Recovered> {
+pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
     let (edits, mut lost) = (Edits::read(cx)?, LostSettings::default());
     let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-        Writing::attempt(tx, |w| {
+        LedgerEdit::attempt(tx, |w| {
             let mut merger = Merger::decide(w, ours, base, &edits)?;
             lost = LostSettings::find(w, ours, base, &mut merger)?;
             Ok(Change::new(Action::Join, "merge back what the remote had lost", merger))
@@ -60,7 +60,7 @@ pub fn restore(cx: &Context, acting: &Acting) -> Result<Recovered> {
 }
 
 /// Only an admin can add or revoke them again.
-fn warn_of_lost_keys(w: &mut Writing, ours: &Snapshot) -> Result<()> {
+fn warn_of_lost_keys(w: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
     let (ours, theirs) = (ours.unpinned_trust()?, w.ledger().unpinned_trust()?);
     for name in ours.keys.iter().map(|key| &key.name) {
         match (ours.has_key_of(name), theirs.has_key_of(name)) {
@@ -79,7 +79,7 @@ fn warn_of_lost_keys(w: &mut Writing, ours: &Snapshot) -> Result<()> {
 impl LostSettings {
     /// Where both sides changed one, the remote's stands.
     fn find(
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         ours: &Snapshot,
         base: &Snapshot,
         merger: &mut Merger,
@@ -107,7 +107,7 @@ impl LostSettings {
         Ok(lost)
     }
 
-    fn bring_back(&self, cx: &Context, acting: &Acting) -> Result<()> {
+    fn bring_back(&self, cx: &Context, acting: &ActorArgs) -> Result<()> {
         if !self.settings.is_empty() {
             cx.write(acting, None, |w| {
                 let mut settings = w.ledger().settings()?;
@@ -130,9 +130,9 @@ impl LostSettings {
     }
 }
 
-pub fn accept_remote(cx: &Context, acting: &Acting) -> Result<Recovered> {
+pub fn accept_remote(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
     let mut survey = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-        Writing::attempt(tx, |w| {
+        LedgerEdit::attempt(tx, |w| {
             let left = LeftBehind {
                 artifacts: only_ours(ours, base, w.ledger())?,
                 claims: dropped_claims(ours, w.ledger(), w.now())?,

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use self::new_text::NewText;
 use crate::git::text::Side;
-use crate::ledger::{Snapshot, Stored};
+use crate::ledger::{Snapshot, StoredArtifact};
 use crate::model::picture::Picture;
 use crate::model::text::{list, quoted, sample};
 use crate::model::thread::CommentKind;
 use crate::model::{
-    Artifact, Day, Depth, Document, ErrorKind, Kind, NamedStatus, Note, Status, Title, Word,
+    Artifact, Day, Depth, Document, ErrorKind, Kind, MaybeKnown, NamedStatus, Note, Status, Title,
 };
 use crate::operation::input;
 use crate::operation::prelude::*;
@@ -22,7 +22,7 @@ use crate::services::placement::Placement;
 use crate::services::status_change::{Gate, move_to};
 use crate::services::threads::keep_note;
 use crate::services::work_changes;
-use crate::working_files::Seen;
+use crate::working_files::LastSeen;
 use crate::working_files::pictures::{self, Pictures};
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
@@ -38,7 +38,7 @@ pub struct Request {
     pub changes: Changes,
     #[command(flatten)]
     #[serde(flatten)]
-    pub acting: Acting,
+    pub acting: ActorArgs,
 }
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
@@ -111,7 +111,7 @@ pub struct Updated {
 struct Update {
     id: Id,
     message: String,
-    status: Word<Status>,
+    status: MaybeKnown<Status>,
     title: String,
     changed: Vec<String>,
     revision: Option<String>,
@@ -135,7 +135,7 @@ impl Operation for Request {
             .keeps_empty("assign");
     type Outcome = Updated;
 
-    fn read_input(&mut self, setup: &Setup) -> Result<()> {
+    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
         input::body(setup, &mut self.changes.text.body)
     }
 
@@ -239,12 +239,12 @@ struct Edited {
 }
 
 impl<'e> Edit<'e> {
-    fn prepare(cx: &Context, id: &'e Id, changes: &'e Changes, acting: &Acting) -> Result<Self> {
+    fn prepare(cx: &Context, id: &'e Id, changes: &'e Changes, acting: &ActorArgs) -> Result<Self> {
         let file = WorkingFile::read(cx, id)?;
         // A revision says which version the caller saw, unless a page says what it started from.
-        let goes_by_revision = changes.if_revision.is_some() && cx.setup.caller.page.is_none();
+        let goes_by_revision = changes.if_revision.is_some() && cx.invocation.caller.page.is_none();
         let seen = match file.path.as_ref().filter(|_| !goes_by_revision) {
-            Some(path) => Seen::by(cx, &cx.identity(acting.agent.as_ref())?).bodies(path),
+            Some(path) => LastSeen::by(cx, &cx.identity(acting.agent.as_ref())?).bodies(path),
             None => Vec::new(),
         };
         let gate = match changes.status.map(|named| named.status) {
@@ -260,7 +260,7 @@ impl<'e> Edit<'e> {
         Ok(Self { id, changes, file, seen, gate, beside, attached })
     }
 
-    fn apply(&self, w: &mut Writing) -> Result<Edited> {
+    fn apply(&self, w: &mut LedgerEdit) -> Result<Edited> {
         let Self { id, changes, .. } = *self;
         let stored = w.load(id)?;
         changes.check_revision(&stored)?;
@@ -363,20 +363,20 @@ impl Changes {
         if others.is_empty() { what } else { format!("{what}, and updated its {}", list(others)) }
     }
 
-    fn check_revision(&self, stored: &Stored) -> Result<()> {
+    fn check_revision(&self, stored: &StoredArtifact) -> Result<()> {
         let id = stored.artifact.id();
         if let Some(expected) =
             self.if_revision.as_ref().filter(|expected| expected.trim() != stored.revision)
         {
             let message =
                 format!("{id} is at revision {}, not {}", stored.revision, quoted(expected));
-            let error = Error::new(Code::Conflict, message, step("get").on(id));
+            let error = Error::new(ErrorCode::Conflict, message, step("get").on(id));
             return Err(error.with("id", id).with("revision", &stored.revision));
         }
         Ok(())
     }
 
-    fn apply(&self, w: &mut Writing, artifact: &mut Artifact) -> Result<()> {
+    fn apply(&self, w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         if let Some(title) = &self.title {
             artifact.retitle(title)?;
         }

@@ -25,7 +25,7 @@ impl NewText {
     /// have written since, or conflicts with that.
     pub fn apply(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         artifact: &mut Artifact,
         seen: &[String],
         winner: Option<Side>,
@@ -67,7 +67,7 @@ impl NewText {
 
     fn write_section(
         &self,
-        w: &mut Writing,
+        w: &mut LedgerEdit,
         artifact: &Artifact,
         name: &str,
         text: &str,

@@ -7,8 +7,8 @@ use crate::model::Id;
 use crate::model::text::sample;
 use crate::plan::audit::attribute::Basis;
 use crate::plan::audit::code::CodeCommit;
-use crate::plan::audit::outcome::{Breach, Finding};
-use crate::plan::claim_history::Holding;
+use crate::plan::audit::outcome::{AuditFinding, Breach};
+use crate::plan::claim_history::ClaimPeriod;
 use crate::plan::pattern::Pattern;
 
 impl<'a> Judge<'a> {
@@ -31,7 +31,11 @@ impl<'a> Judge<'a> {
     }
 
     /// Returns the changed files that a claim covered: those listed, and those reserved by then.
-    pub(super) fn files_under<'c>(&self, case: &Case<'c>, holding: &Holding) -> Vec<&'c String> {
+    pub(super) fn files_under<'c>(
+        &self,
+        case: &Case<'c>,
+        holding: &ClaimPeriod,
+    ) -> Vec<&'c String> {
         let mut files = case.touched.get(&holding.id).cloned().unwrap_or_default();
         for (_, path) in
             holding.traces.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
@@ -76,7 +80,7 @@ impl<'a> Judge<'a> {
             let files = if is_other { self.files_under(case, holding) } else { Vec::new() };
             if !files.is_empty() && self.pair(&written, at).is_during() {
                 let place = holding.branch.as_deref().unwrap_or("a detached HEAD");
-                self.findings.push(Finding {
+                self.findings.push(AuditFinding {
                     kind: Breach::FilesUnderOtherClaim,
                     id: Some(holding.id.clone()),
                     commit: Some(case.commit.hash.clone()),

@@ -8,31 +8,31 @@ use super::attribute::{Basis, Pair};
 use super::code::{Branch, CodeCommit, Repository};
 use super::listings::Listings;
 use super::names;
-use super::outcome::{Breach, Finding, Forced, Judged, Subject, Under};
+use super::outcome::{AuditFinding, AuditedCommit, Breach, Forced, Subject, Under};
 use crate::model::text::sample;
 use crate::model::time::span;
-use crate::model::{Id, Kind, Record, Word};
+use crate::model::{Id, Kind, MaybeKnown, Record};
 use crate::plan::catalog::Catalog;
-use crate::plan::claim_history::{Ending, Holding};
+use crate::plan::claim_history::{ClaimEnding, ClaimPeriod};
 use crate::plan::path_set::PathSet;
 
 /// What the ledger has to say.
 pub struct Records<'a> {
     pub catalog: &'a Catalog,
     /// Oldest first.
-    pub holdings: &'a [Holding],
+    pub holdings: &'a [ClaimPeriod],
     pub listings: &'a Listings,
     pub forced: &'a HashMap<Id, Vec<Forced>>,
     /// The finished work that each commit has brought to the target branch, by the commit's hash.
     pub merges: &'a HashMap<String, Vec<&'a Record>>,
-    pub work_kinds: &'a [Word<Kind>],
+    pub work_kinds: &'a [MaybeKnown<Kind>],
 }
 
 #[derive(Default)]
 pub struct Audit {
-    pub commits: Vec<Judged>,
+    pub commits: Vec<AuditedCommit>,
     pub subjects: Vec<Subject>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<AuditFinding>,
 }
 
 struct Judge<'a> {
@@ -46,7 +46,7 @@ struct Judge<'a> {
     listed: PathSet<'a>,
     /// For each ID, its commits and the holdings that bear on them.
     work: BTreeMap<Id, (Vec<String>, BTreeSet<usize>)>,
-    findings: Vec<Finding>,
+    findings: Vec<AuditFinding>,
 }
 
 /// One commit while it is judged.
@@ -119,7 +119,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn holding(&self, at: usize) -> &'a Holding {
+    fn holding(&self, at: usize) -> &'a ClaimPeriod {
         &self.records.holdings[at]
     }
 
@@ -135,7 +135,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn commit(&mut self, commit: &CodeCommit) -> Judged {
+    fn commit(&mut self, commit: &CodeCommit) -> AuditedCommit {
         let recorded =
             self.relevant.iter().filter_map(|at| Some((*at, self.pair(commit, *at).recorded()?)));
         let mut case = Case { commit, touched: self.touched(commit), own: recorded.collect() };
@@ -152,7 +152,7 @@ impl<'a> Judge<'a> {
 
         let mut claims = Vec::new();
         for (at, basis) in case.own {
-            let Holding { id, agent, .. } = self.holding(at);
+            let ClaimPeriod { id, agent, .. } = self.holding(at);
             self.tie(id, commit, Some(at));
             claims.push(Under {
                 id: id.clone(),
@@ -163,7 +163,7 @@ impl<'a> Judge<'a> {
             });
         }
         let (author, subject) = (commit.author().into(), commit.subject().into());
-        Judged {
+        AuditedCommit {
             hash: commit.hash.clone(),
             author,
             written_at: commit.time,
@@ -180,7 +180,7 @@ impl<'a> Judge<'a> {
             let Some(done) = &record.done else { continue };
             let has_submitted_it = |at: &&usize| {
                 let holding = self.holding(**at);
-                holding.ending == Ending::Submitted
+                holding.ending == ClaimEnding::Submitted
                     && holding
                         .traces
                         .delivery
@@ -217,7 +217,7 @@ impl<'a> Judge<'a> {
         let by_branch = names::in_text(&commit.branches.join(" "), is_known);
         let leading =
             names::in_text(commit.subject().split(' ').next().unwrap_or_default(), is_known);
-        let recorded: Vec<&Holding> = case.own.keys().map(|at| self.holding(*at)).collect();
+        let recorded: Vec<&ClaimPeriod> = case.own.keys().map(|at| self.holding(*at)).collect();
         let mut unsettled = Vec::new();
         for id in &names::in_text(&commit.message, is_known) | &by_branch {
             let mut claims = self.by_id.get(&id).into_iter().flatten().copied();
@@ -305,12 +305,12 @@ impl<'a> Judge<'a> {
         }
         let (kind, message) = match latest.map(|at| (self.pair(commit, at), self.holding(at))) {
             None => (Breach::NoClaim, format!("written at {} with no claim", commit.time)),
-            Some((pair, Holding { agent, .. })) if pair.is_during() => (
+            Some((pair, ClaimPeriod { agent, .. })) if pair.is_during() => (
                 Breach::NotTheHolder,
                 format!("written by {} while {agent} held it", commit.author()),
             ),
-            Some((_, Holding { agent, to, ending, .. })) => {
-                let how = if *ending == Ending::Expired { "expired" } else { "ended" };
+            Some((_, ClaimPeriod { agent, to, ending, .. })) => {
+                let how = if *ending == ClaimEnding::Expired { "expired" } else { "ended" };
                 (
                     Breach::OutlivedClaim,
                     format!(
@@ -320,7 +320,7 @@ impl<'a> Judge<'a> {
                 )
             }
         };
-        self.findings.push(Finding {
+        self.findings.push(AuditFinding {
             kind,
             id: Some(id.clone()),
             commit: Some(commit.hash.clone()),
@@ -330,7 +330,7 @@ impl<'a> Judge<'a> {
 
     /// Work may outlast its claim, until someone else takes it or it is finished.
     fn excuse(&self, commit: &CodeCommit, at: usize) -> Option<Basis> {
-        let Holding { id, agent, .. } = self.holding(at);
+        let ClaimPeriod { id, agent, .. } = self.holding(at);
         let is_rival_s = |later: &usize| {
             *later > at
                 && self.holding(*later).agent != *agent
@@ -359,7 +359,7 @@ impl<'a> Judge<'a> {
             None => "it is under no claim".into(),
         };
         let (id, commit) = (listed.map(|(id, _)| (*id).clone()), Some(case.commit.hash.clone()));
-        self.findings.push(Finding { kind: Breach::NoClaim, id, commit, message });
+        self.findings.push(AuditFinding { kind: Breach::NoClaim, id, commit, message });
     }
 
     fn tie(&mut self, id: &Id, commit: &CodeCommit, holding: Option<usize>) {
@@ -373,16 +373,16 @@ impl<'a> Judge<'a> {
     fn subjects(&mut self) -> Vec<Subject> {
         let mut subjects = Vec::new();
         for (id, (commits, holdings)) in std::mem::take(&mut self.work) {
-            let holders: Vec<Holding> =
+            let holders: Vec<ClaimPeriod> =
                 holdings.into_iter().map(|at| self.holding(at).clone()).collect();
-            for Holding { agent, to, ended_by, .. } in &holders {
+            for ClaimPeriod { agent, to, ended_by, .. } in &holders {
                 let Some(by) = ended_by else { continue };
                 let late = self.findings.iter().find(|finding| {
                     finding.id.as_ref() == Some(&id) && finding.kind == Breach::OutlivedClaim
                 });
                 let commit = late.and_then(|finding| finding.commit.clone());
                 let message = format!("{by} forced the release of the claim of {agent} at {to}");
-                self.findings.push(Finding {
+                self.findings.push(AuditFinding {
                     kind: Breach::ForcedRelease,
                     id: Some(id.clone()),
                     commit,
