@@ -41,7 +41,8 @@ pub fn script(registry: Registry, shell: Shell) -> String {
 /// One line for each: the word, a tab, and what it means. With none, the shell offers files.
 pub fn candidates(registry: Registry, setup: &Invocation, line: &str) -> String {
     let words = words_of(line);
-    let (mut setup, mut cli) = (setup.clone(), registry.parser());
+    let mut setup = setup.clone();
+    let mut cli = registry.parser();
     if let Some(pair) = words.windows(2).rev().skip(1).find(|pair| pair[0] == "-C") {
         setup.dir = Some(pair[1].clone().into());
     }
@@ -157,7 +158,8 @@ impl Values {
         }
         let cx = setup.open()?;
         let snapshot = cx.peek()?;
-        let (catalog, claims) = (snapshot.catalog(), snapshot.claims(cx.now())?);
+        let catalog = snapshot.catalog();
+        let claims = snapshot.claims(cx.now())?;
         cx.store.progress.clear();
         let catalog = catalog?;
         let records = catalog.all().iter().map(|summary| &summary.record);

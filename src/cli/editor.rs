@@ -109,7 +109,8 @@ impl Typed for Comment {
         }
         // The file stays until the comment is stored, so that the next try starts from it.
         let cx = ui.setup.open()?;
-        let (state, name) = (cx.repo().worktree_state(), format!("comments/{}.md", request.id));
+        let state = cx.repo().worktree_state();
+        let name = format!("comments/{}.md", request.id);
         let unwritable = |error| Error::storage("start the comment", error);
         state.write(&name, &state.read(&name).unwrap_or_default()).map_err(unwritable)?;
         run_editor(ui, &cx, &state.path(&name), step("comment").on(&request.id).on("<text>"))?;

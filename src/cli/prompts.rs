@@ -92,8 +92,9 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
 
 /// Asks for what the command line left out. Whoever gave a title is not asked for extras.
 fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
-    let (cx, asks_for_kind, asks_for_title) =
-        (ui.setup.open()?, request.kind.is_none(), request.title.is_none());
+    let cx = ui.setup.open()?;
+    let asks_for_kind = request.kind.is_none();
+    let asks_for_title = request.title.is_none();
     let kinds: Vec<_> =
         Kind::ALL.iter().map(|kind| ask::Choice::new(*kind, kind.purpose())).collect();
     let kind = request.kind.map_or_else(|| pick("Kind", &kinds), Ok)?;
@@ -120,7 +121,8 @@ fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
         }
     }
     request.claim = request.claim || (asks_for_kind && confirm("Claim it?")?);
-    (request.kind, request.title) = (Some(kind), Some(title));
+    request.kind = Some(kind);
+    request.title = Some(title);
     Ok(())
 }
 
@@ -133,7 +135,8 @@ fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::New
     ui::err(&format!("{}\n", one_line(&error.message)));
     if confirm("Keep it as a draft, which `forgeplan sync` numbers later?")? {
         let mut offline = ui.setup.clone();
-        (offline.options.offline, request.claim) = (true, false);
+        offline.options.offline = true;
+        request.claim = false;
         return Ok(offline.perform(request));
     }
     if error.kind == Some(ErrorKind::FirstContact) && ui.offer_local_ledger()? {

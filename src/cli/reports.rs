@@ -56,7 +56,9 @@ impl Typed for Log {
             return ui.perform(&self.request);
         }
         // Each entry is printed as it is found.
-        let (cx, mut printed, mut is_read) = (ui.setup.open()?, 0, true);
+        let cx = ui.setup.open()?;
+        let mut printed = 0;
+        let mut is_read = true;
         let screen = ui.screen().filter(|_| self.format == Format::Text);
         let result = ui.paged(|pager| {
             self.request.stream(&cx, &mut |entry| {
@@ -66,7 +68,8 @@ impl Typed for Log {
                     Format::Text => log::text_entry(&mut page, &entry),
                     Format::Markdown => log::markdown_entry(&mut page, &entry),
                 }
-                (printed, is_read) = (printed + 1, pager.write(&page.text));
+                printed = printed + 1;
+                is_read = pager.write(&page.text);
                 if is_read { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })
         });

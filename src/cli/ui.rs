@@ -103,7 +103,8 @@ impl Ui {
     /// For work behind a live view, where neither a spinner nor git's prompt may appear.
     pub fn in_background(&self) -> Invocation {
         let mut setup = self.setup.clone();
-        (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
+        setup.progress = Arc::new(Silent);
+        setup.options.attended = false;
         setup
     }
 

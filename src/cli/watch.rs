@@ -23,12 +23,16 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
     let cx = ui.setup.open()?;
     let first = outlook(&cx, request);
     cx.store.progress.clear();
-    let (mut view, mut tip) = (first?, cx.peek()?.tip());
-    let (cx, term, _terminal) =
-        (ui.in_background().open()?, Term::buffered_stdout(), Taken::as_it_is());
+    let mut view = first?;
+    let mut tip = cx.peek()?.tip();
+    let cx = ui.in_background().open()?;
+    let term = Term::buffered_stdout();
+    let _terminal = Taken::as_it_is();
     let _ = term.hide_cursor().and_then(|()| term.clear_screen());
 
-    let (mut seen_at, mut pace, mut fault) = (cx.now(), Pace::starting(cx.now()), None::<Error>);
+    let mut seen_at = cx.now();
+    let mut pace = Pace::starting(cx.now());
+    let mut fault = None::<Error>;
     loop {
         let now = cx.now();
         view.claims
@@ -40,7 +44,8 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
             pace.note_reading(&cx, std::mem::replace(&mut tip, cx.peek()?.tip()) != tip);
         }
         let mut page = TextOutput::on(ui.screen());
-        let (time, age) = (page.time(now), span(now.since(seen_at)));
+        let time = page.time(now);
+        let age = span(now.since(seen_at));
         say!(page, "{} at {time}, as of {age} ago. Ctrl-C ends this.", cx.project());
         page.line(
             Tone::Bad

@@ -47,7 +47,8 @@ pub fn branch(
         let object = end.ok_or_else(|| bad("an end is missing"))?;
         Ok(object.peel_to_commit().map_err(|error| bad(error.message()))?.id())
     };
-    let (base, tip) = (commit_at(parsed.from())?, commit_at(parsed.to())?);
+    let base = commit_at(parsed.from())?;
+    let tip = commit_at(parsed.to())?;
     let separator = if parsed.mode().contains(RevparseMode::MERGE_BASE) { "..." } else { ".." };
     let tip_as_typed = range.split_once(separator).map_or("", |(_, tip)| tip);
     let name = name.map(String::from).or_else(|| branch_name(repo, tip_as_typed));
@@ -185,7 +186,8 @@ fn own_files(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
 
 fn code_commit(commit: &git2::Commit, message: String) -> CodeCommit {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    let (author, committer) = (commit.author(), commit.committer());
+    let author = commit.author();
+    let committer = commit.committer();
     let [name, email] = [author.name_bytes(), author.email_bytes()].map(text);
     CodeCommit {
         hash: commit.id().to_string(),

@@ -70,7 +70,8 @@ impl Diff<'_> {
             let old = old.as_ref().map(Node::of);
             let new = new.as_ref().map(Node::of);
             if is_folder && prefix.matches('/').count() < DEPTH {
-                let (old, new) = (self.objects.folder(old)?, self.objects.folder(new)?);
+                let old = self.objects.folder(old)?;
+                let new = self.objects.folder(new)?;
                 self.compare(&format!("{path}/"), old.as_ref(), new.as_ref())?;
             } else {
                 let change = FileChange {

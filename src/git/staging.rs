@@ -74,7 +74,8 @@ fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec
     let odb = git.odb()?;
     let fail = |error| Error::storage("store a commit", error);
     // One for all, since setting it up takes longer than a small object does.
-    let (mut wanted, mut encoder) = (Vec::new(), ZlibEncoder::new(Vec::new(), Compression::fast()));
+    let mut wanted = Vec::new();
+    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
     for id in ids {
         let hex = id.to_string();
         let file = objects.join(&hex[..2]).join(&hex[2..]);

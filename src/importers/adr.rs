@@ -78,7 +78,8 @@ pub(super) fn read_file(
     file: &SourceFile,
     reading: &mut ParsedSource,
 ) -> Result<Option<SourceRecord>> {
-    let (path, stem) = (&file.path, stem(&file.path));
+    let path = &file.path;
+    let stem = stem(&file.path);
     let (mark, rest) = mark_of(stem);
     let name = joined(
         words(&rest.to_lowercase()).filter(|word| !["adr", "madr", "xxxx", "nnnn"].contains(word)),

@@ -50,7 +50,8 @@ pub fn likely_status(outline: &Outline) -> Option<String> {
 /// The `Key: value` lines above the first section, the sections that stand for such a key, and
 /// every line that may refer to another record.
 pub fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
-    let (mut fields, mut statements) = (Fields::default(), Vec::new());
+    let mut fields = Fields::default();
+    let mut statements = Vec::new();
     let sections = sections_under_title(outline);
     let first_section = sections.first().map_or(outline.lines.len(), |section| section.index);
     let metadata = outline.sections(&["metadata"]).flat_map(|section| outline.content(section));
@@ -58,7 +59,8 @@ pub fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
     for line in top.filter(|line| line.role != Role::Code && line.role != Role::Heading) {
         let two_above = statements.len().checked_sub(2).map(|at| statements[at]);
         for (key, value) in pairs_in(&line.text, two_above) {
-            let (key, value) = (key_of(key), value.trim_matches(['*', '_', '|', '`', '\\', ' ']));
+            let key = key_of(key);
+            let value = value.trim_matches(['*', '_', '|', '`', '\\', ' ']);
             if is_known(&key) {
                 fields.0.entry(key.into()).or_insert(value.into());
             }

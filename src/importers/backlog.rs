@@ -44,7 +44,8 @@ impl Columns {
 
 /// `config` is the text of its `config.yml`.
 pub fn read(files: &[SourceFile], config: &str) -> ParsedSource {
-    let (mut reading, columns) = (ParsedSource::default(), Columns::in_config(config));
+    let mut reading = ParsedSource::default();
+    let columns = Columns::in_config(config);
     // An archived task's ID may have been used again, and the newer task keeps it.
     let (archived, current): (Vec<_>, Vec<_>) =
         files.iter().partition(|file| file.path.starts_with("archive/"));
@@ -101,8 +102,9 @@ fn read_file(
         _ => record.status = Status::Active.into(),
     }
     if path.starts_with("archive/") && !matches!(record.work, Work::Done { .. }) {
-        (record.status, record.work, record.unknown) =
-            (Status::Deprecated.into(), Work::Open, None);
+        record.status = Status::Deprecated.into();
+        record.work = Work::Open;
+        record.unknown = None;
     }
     record.extras.extend(fields.0);
     Ok(Some(record))

@@ -161,7 +161,8 @@ impl Backup {
     ) -> Result<(usize, Vec<LeftOut>)> {
         const WHY: &str = "only an empty ledger takes";
         let added: HashSet<&Id> = added.iter().map(|arrival| arrival.artifact.id()).collect();
-        let (mut comments, mut left) = (0, Vec::new());
+        let mut comments = 0;
+        let mut left = Vec::new();
         if self.meta.settings() != w.tx.meta.settings() {
             left.push(left_out(META, &format!("{WHY} settings")));
         }
@@ -177,12 +178,14 @@ impl Backup {
         for (id, text) in &self.threads {
             let home = homes.get(id).unwrap_or(id);
             let takes_comments = added.contains(home);
-            let (here, theirs) = (w.ledger().thread(home)?, Thread::read(text.as_bytes()));
+            let here = w.ledger().thread(home)?;
+            let theirs = Thread::read(text.as_bytes());
             let broken = theirs.entries().filter(Option::is_none).count();
             let mut missing = here.lacking(&theirs, |_| true).len() + broken;
             for said in here.lacking(&theirs, |said| takes_comments && is_plain(said)) {
                 if w.tx.append_to_thread(home, &said.render())? {
-                    (comments, missing) = (comments + 1, missing.saturating_sub(1));
+                    comments = comments + 1;
+                    missing = missing.saturating_sub(1);
                 }
             }
             if missing > 0 {

@@ -109,7 +109,8 @@ pub fn convert(
             continue;
         }
         if record.number.is_none_or(|number| *id != Id::Numbered(record.kind, number)) {
-            let (from, title) = (record.old_id.clone(), artifact.record().title.clone());
+            let from = record.old_id.clone();
+            let title = artifact.record().title.clone();
             fitted.renumbered.push(Renumbered {
                 from,
                 to: id.clone(),
@@ -355,7 +356,8 @@ fn own_key(key: &Value, value: &Value, document: &Document) -> Value {
 /// A longer comment becomes several.
 fn within_limit(comment: &Comment) -> Vec<Comment> {
     let text = normalize(&comment.text);
-    let (mut rest, mut pieces) = (text.trim(), Vec::new());
+    let mut rest = text.trim();
+    let mut pieces = Vec::new();
     while !rest.is_empty() {
         let end = (0..=rest.len().min(MAX_COMMENT_BYTES))
             .rfind(|at| rest.is_char_boundary(*at))

@@ -60,8 +60,8 @@ fn has_same_text(record: &SourceRecord, resident: &Artifact) -> bool {
 
 fn is_renamed(record: &SourceRecord, resident: &Artifact) -> bool {
     let Record { title, imported_id, .. } = resident.record();
-    let (has_title, has_id) =
-        (*title == record.title, imported_id.as_ref() == Some(&record.old_id));
+    let has_title = *title == record.title;
+    let has_id = imported_id.as_ref() == Some(&record.old_id);
     let is_in_our_repository = record.origin.starts_with('/');
     record.kind == Kind::Adr
         && (has_title || has_id)
@@ -77,7 +77,8 @@ fn is_same_record(
     resident: &Artifact,
 ) -> bool {
     let Record { title, created_at, .. } = resident.record();
-    let (has_title, has_date) = (*title == record.title, *created_at == record.created_at);
+    let has_title = *title == record.title;
+    let has_date = *created_at == record.created_at;
     if !record.is_known_by_file() {
         // Two records may well be of one day, but hardly of one second.
         let is_to_the_second = created_at.is_some_and(|at| at.unix() % 60 != 0);

@@ -77,7 +77,8 @@ impl Fields {
 
 /// One with no date is taken to be as old as can be.
 pub fn comment(author: &str, at: Option<Time>, text: String) -> Comment {
-    let (author, at) = (Agent::from_prose(author), at.unwrap_or(Time::from_unix(0)));
+    let author = Agent::from_prose(author);
+    let at = at.unwrap_or(Time::from_unix(0));
     Comment::new(author, at, CommentKind::Comment, &text)
 }
 

@@ -47,7 +47,8 @@ fn translate_links(artifact: &mut Artifact, by_slug: &HashMap<String, Id>) -> Re
     for link in links.iter_mut().filter_map(Value::as_mapping_mut) {
         let text =
             |key: &str| link.get(key).and_then(Value::as_str).unwrap_or_default().to_lowercase();
-        let (target, relation) = (text("target"), text("relation").replace('-', "_"));
+        let target = text("target");
+        let relation = text("relation").replace('-', "_");
         if let Some(id) = by_slug.get(&target) {
             link.insert("target".into(), id.to_string().into());
         }

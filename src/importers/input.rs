@@ -131,7 +131,8 @@ fn take_pictures(cx: &Context, root: &Path, reading: &mut ParsedSource) {
 }
 
 fn place_in_worktree(cx: &Context, folder: &Path) -> Option<String> {
-    let (top, folder) = (cx.repo().worktree()?.canonicalize().ok()?, folder.canonicalize().ok()?);
+    let top = cx.repo().worktree()?.canonicalize().ok()?;
+    let folder = folder.canonicalize().ok()?;
     Some(folder.strip_prefix(top).ok()?.to_string_lossy().into_owned())
 }
 
@@ -139,7 +140,8 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
     if beads::is_export(text) {
         return foreign("beads", beads::read(text), Path::new("the text"));
     }
-    let (mut arrivals, mut demoted) = (Vec::new(), Vec::new());
+    let mut arrivals = Vec::new();
+    let mut demoted = Vec::new();
     let bundle = Bundle::parse(text)?;
     let files = bundle.files()?;
     let (artifacts, remarks) = bundle.unpack()?;
@@ -151,7 +153,8 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
             record.status == Status::Active && record.kind.is_some_and(|kind| kind.is_gated());
         if !keeps_stubs && !is_from_ledger && is_decided && ArtifactSummary::of(&artifact).is_stub {
             artifact.set("status", Status::Draft)?;
-            let (file, taken_as) = (artifact.id().to_string(), Status::Draft.to_string());
+            let file = artifact.id().to_string();
+            let taken_as = Status::Draft.to_string();
             demoted.push((artifact.id().clone(), Guess { file, said: status_as_given, taken_as }));
             arrivals.push(IncomingArtifact::of(artifact));
         } else {
@@ -204,7 +207,9 @@ fn nothing_in(path: &Path) -> Error {
 }
 
 fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
-    let (paths, mut arrivals, mut faults) = (folder::files_in(root), Vec::new(), Vec::new());
+    let paths = folder::files_in(root);
+    let mut arrivals = Vec::new();
+    let mut faults = Vec::new();
     let others = root.join(OTHER_FILES);
     let with_pictures = || {
         let mut files = folder::read_all(&others)?;

@@ -88,7 +88,8 @@ impl ParsedSource {
             } else {
                 Work::Open
             };
-            (record.unknown, record.is_explained) = (None, true);
+            record.unknown = None;
+            record.is_explained = true;
             self.guessed.retain(|guess| guess.file != record.place);
         }
     }

@@ -130,7 +130,8 @@ pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
     let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
         return Ok(());
     };
-    let (remote, deadline) = (LedgerRemote::new(store, &remote, home)?, store.deadline());
+    let remote = LedgerRemote::new(store, &remote, home)?;
+    let deadline = store.deadline();
     // The checkup reports a remote that does not answer.
     let fetched =
         (!store.options.offline).then(|| remote.bring(Wanted::LedgerAndOffers, &deadline));

@@ -100,7 +100,8 @@ impl<'s> Folders<'s> {
     pub fn files(&self) -> Result<(Files, Vec<String>)> {
         // Anyone may have pushed a tree that is small in git and endless when it is unfolded.
         let mut room: usize = 2 << 30;
-        let (mut files, mut unfit) = (Files::new(), Vec::new());
+        let mut files = Files::new();
+        let mut unfit = Vec::new();
         let mut pending: Vec<_> = self.root.iter().flat_map(Tree::entries).collect();
         pending.retain(|(name, _)| name != CLAIMS);
         while let Some((path, node)) = pending.pop() {

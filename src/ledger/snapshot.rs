@@ -302,7 +302,8 @@ impl LedgerView for Snapshot<'_> {
     }
 
     fn settings(&self) -> Result<Settings> {
-        let (trust, settings) = (self.trust()?, self.meta.settings());
+        let trust = self.trust()?;
+        let settings = self.meta.settings();
         Ok(if trust.has_keys() { settings.with_gates(&trust.gates) } else { settings })
     }
 

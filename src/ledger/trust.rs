@@ -40,7 +40,8 @@ pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
     let saved = store.own_state().read(CACHE);
     let cache: Cache =
         saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-    let (known, commit) = (ObjectId::from_hex(&cache.tip), store.objects().commit(tip)?);
+    let known = ObjectId::from_hex(&cache.tip);
+    let commit = store.objects().commit(tip)?;
     let sequence = event_of(&commit).map_or(0, |event| event.sequence);
     let is_earlier =
         || sequence < cache.sequence && store.objects().contains(known, tip).unwrap_or(false);
@@ -143,7 +144,8 @@ pub fn apply(
     trust: &mut Trust,
     recorded: &RecordedEvent,
 ) -> Result<Result<Option<Act>, String>> {
-    let (revision, parent) = (&recorded.revision, recorded.commit.parent_id());
+    let revision = &recorded.revision;
+    let parent = recorded.commit.parent_id();
     let Some(event) = &revision.event else { return Ok(Ok(None)) };
     let Some(stated) = &event.stated else { return Ok(Ok(None)) };
     let checked = match trust.check(stated, &parent.map(|id| id.to_string()).unwrap_or_default()) {

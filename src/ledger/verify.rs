@@ -232,7 +232,8 @@ impl<'s> Verifier<'s> {
         base: Option<ObjectId>,
         ids: &[ObjectId],
     ) -> Result<HashMap<ObjectId, Vec<String>>> {
-        let (store, mut checked) = (self.store, HashMap::new());
+        let store = self.store;
+        let mut checked = HashMap::new();
         let mut trust = Rc::new(trust::at(store, base)?);
         for id in ids.iter().rev() {
             let commit = store.objects().commit(*id)?;

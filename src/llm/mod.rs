@@ -129,8 +129,8 @@ impl Provider {
             },
         };
         let mut response = request.content_type("application/json").send(body).map_err(broken)?;
-        let (status, text) =
-            (response.status().as_u16(), response.body_mut().read_to_string().map_err(broken)?);
+        let status = response.status().as_u16();
+        let text = response.body_mut().read_to_string().map_err(broken)?;
         let reply: Value = serde_json::from_str(&text).unwrap_or_default();
         if status != 200 {
             let asked = response

@@ -60,7 +60,8 @@ impl Request {
         });
         let file = self.client.file(scope, project)?;
         // A dotfile is often a link into another repository, and must stay one.
-        let (path, file) = (file.display().to_string(), file.canonicalize().unwrap_or(file));
+        let path = file.display().to_string();
+        let file = file.canonicalize().unwrap_or(file);
         let own_path = std::env::current_exe()
             .ok()
             .filter(|_| scope == Scope::User)

@@ -152,8 +152,8 @@ impl Tool {
 
     fn tighten(&self, given: Map<String, Value>) -> Result<Value> {
         let is_empty = |key: &str| given.get(key).is_some_and(|value| value == "");
-        let (empty_body, kept_empty) =
-            (is_empty("body"), self.keeps_empty.filter(|key| is_empty(key)));
+        let empty_body = is_empty("body");
+        let kept_empty = self.keeps_empty.filter(|key| is_empty(key));
         let schema = Value::Object((*self.definition().input_schema).clone());
         let mut arguments = loose::tighten(given.into(), &schema, &mut Default::default());
         // An empty text clears a section, or a claim's note.
@@ -223,6 +223,7 @@ fn page(reply: &mut Value, offset: usize, limit: usize) {
         list.drain(..offset.min(list.len()));
     }
     if was_cut {
-        (reply["truncated"], reply["next_offset"]) = (true.into(), end.into());
+        reply["truncated"] = true.into();
+        reply["next_offset"] = end.into();
     }
 }

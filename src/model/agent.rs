@@ -18,7 +18,8 @@ impl Agent {
     /// Whether someone who typed this name meant that one. Case is ignored. `Ben` means
     /// `Ben Okafor` too, and a fleet's name means each of its workers.
     pub fn means(&self, other: &str) -> bool {
-        let (typed, other) = (folded(&self.0), folded(other));
+        let typed = folded(&self.0);
+        let other = folded(other);
         let Some(rest) = other.strip_prefix(&typed) else { return false };
         let is_worker = rest.strip_prefix('-').is_some_and(|number| number.parse::<u8>().is_ok());
         rest.is_empty() || rest.starts_with(' ') || is_worker

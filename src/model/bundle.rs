@@ -136,7 +136,8 @@ impl Bundle {
                 .or_default()
                 .push(Link { target, relation: relation.unwrap_or(Relation::Informs.into()) });
         }
-        let (mut artifacts, mut remarks) = (Vec::new(), Vec::new());
+        let mut artifacts = Vec::new();
+        let mut remarks = Vec::new();
         for packed in &self.artifacts {
             let unpacked = packed.unpack(&links, &mut remarks);
             artifacts.push(unpacked.map_err(|error| error.within(quoted(&packed.id)))?);
@@ -203,7 +204,8 @@ impl Packed {
         document.set(key, known.as_ref().unwrap_or(&default));
         let unknown = given.filter(|_| known.is_none())?;
         document.set(&format!("imported_{key}"), unknown);
-        let (id, unknown) = (one_line(&self.id), quoted(unknown));
+        let id = one_line(&self.id);
+        let unknown = quoted(unknown);
         Some(format!(
             "{id}: the {key} {unknown} is unknown, so it is {default}; `imported_{key}` keeps the word"
         ))

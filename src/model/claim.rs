@@ -244,8 +244,10 @@ impl Slot {
             Self::Empty | Self::Lapsed(_) => fresh,
             Self::Live(held) if held.answers_to(bid.who) => {
                 let note = fresh.note.clone().or_else(|| held.note.clone());
-                let (files, unknown) = (held.files.clone(), held.unknown.clone());
-                let (run, branch) = (held.run, held.branch.clone());
+                let files = held.files.clone();
+                let unknown = held.unknown.clone();
+                let run = held.run;
+                let branch = held.branch.clone();
                 let author = held.author.clone();
                 let resumed = Claim { author, note, files, run, branch, unknown, ..fresh };
                 if held.is_held_by(bid.who) && !bid.wants_new_token {

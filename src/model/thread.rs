@@ -249,7 +249,9 @@ impl Thread {
     /// A reply stays with what it answers, whose number may be another here.
     pub fn lacking(&self, other: &Self, wanted: impl Fn(&Comment) -> bool) -> Vec<Comment> {
         let known: Vec<Comment> = self.numbered().collect();
-        let (length, mut numbers, mut added) = (self.entries().len(), HashMap::new(), Vec::new());
+        let length = self.entries().len();
+        let mut numbers = HashMap::new();
+        let mut added = Vec::new();
         for said in other.numbered() {
             let follow = |number: Option<usize>| numbers.get(&number).copied();
             let moved = Comment {

@@ -68,7 +68,8 @@ pub struct Context {
 impl Invocation {
     pub fn open(&self) -> Result<Context> {
         let Self { dir, options, clock, progress, call, .. } = self.clone();
-        let (repo, last_ties) = (Repo::open(dir.as_deref())?, Default::default());
+        let repo = Repo::open(dir.as_deref())?;
+        let last_ties = Default::default();
         let store = Store { repo, clock, progress, options, call, last_ties };
         Ok(Context { store, remarks: Remarks::default(), invocation: self.clone() })
     }

@@ -258,7 +258,8 @@ impl<'a> LedgerEdit<'_, 'a> {
             }
             amendment::guard(&self.tx.before, old, artifact, self.intent)?;
             // Or the author could approve, after putting another name in the header.
-            let (was, is) = (old.record(), artifact.record());
+            let was = old.record();
+            let is = artifact.record();
             if was.author != is.author && is.written_by.is_none() {
                 artifact.set("written_by", &was.author)?;
             }

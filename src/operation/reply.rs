@@ -137,7 +137,8 @@ impl<T: Serialize> Serialize for Reply<T> {
             hints: Option<Vec<Value>>,
             _next_action: &'a Hint,
         }
-        let (remarks, texts) = (&self.remarks, &self.remarks.warnings);
+        let remarks = &self.remarks;
+        let texts = &self.remarks.warnings;
         let answer = match &self.result {
             Ok(answer) => answer,
             Err(error) => return failure_json(error, texts).serialize(to),

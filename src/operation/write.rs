@@ -85,7 +85,8 @@ impl Context {
         let once = self.invocation.caller.page.as_ref().and_then(|page| page.once.as_ref());
         if let Some(once) = once {
             // A carrier would not look for an earlier try.
-            (author.operation, carrying.what) = (once.operation.clone(), None);
+            author.operation = once.operation.clone();
+            carrying.what = None;
         }
         let _until_settled = CancelFirst::begin(&self.store.call);
         let written = self.writer().write(&author, carrying, |tx| {

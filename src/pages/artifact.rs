@@ -39,7 +39,8 @@ pub struct Page<'e> {
 
 /// The code that was last handed in, or else that of the last attempt.
 pub fn latest_code(artifact: &Artifact) -> Option<&Delivery> {
-    let (record, work) = (artifact.record(), artifact.record().work());
+    let record = artifact.record();
+    let work = artifact.record().work();
     let latest = record.done.as_deref().or(work.review.as_ref()).or(work.earlier_code());
     latest.filter(|delivery| delivery.commit.is_some())
 }
@@ -47,8 +48,8 @@ pub fn latest_code(artifact: &Artifact) -> Option<&Delivery> {
 impl<'e> Page<'e> {
     pub fn of(edition: &'e Edition, at: usize, artifact: &Artifact) -> Result<Self> {
         let Edition { snapshot, catalog, standings, now, .. } = edition;
-        let (record, around) =
-            (artifact.record(), edition.around(Place::AmongArtifacts, Some(artifact)));
+        let record = artifact.record();
+        let around = edition.around(Place::AmongArtifacts, Some(artifact));
         let work = WorkFacts::at(catalog, at, standings[at].as_ref())
             .waiting(edition.waits.get(&record.id));
         // These IDs are the ledger's own, whatever an imported text would mean by them.

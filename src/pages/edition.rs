@@ -52,7 +52,8 @@ pub struct Mention<'a> {
 
 impl<'a, 's> Edition<'a, 's> {
     pub fn of(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
-        let (catalog, now) = (cx.catalog(snapshot)?, cx.now());
+        let catalog = cx.catalog(snapshot)?;
+        let now = cx.now();
         let standings = work_state::of_all(&catalog, &snapshot.claims(now)?);
         let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
         Ok(Self { cx, snapshot, catalog, standings, waits, now, imports: Imports::default() })
@@ -75,7 +76,8 @@ impl<'a, 's> Edition<'a, 's> {
 
     /// What the texts on a page may refer to. `writer` is the artifact whose texts they are.
     pub fn around<'e>(&'e self, place: Place, writer: Option<&'e Artifact>) -> Around<'e, 's> {
-        let (unsaved, started) = (Pictures::default(), Instant::now());
+        let unsaved = Pictures::default();
+        let started = Instant::now();
         Around { edition: self, place, writer, unsaved, started, bytes_shown: Cell::new(0) }
     }
 }

@@ -70,7 +70,8 @@ impl Story {
             self.has_earlier = true;
             return;
         }
-        let (at, action) = (entry.timestamp, entry.action.clone());
+        let at = entry.timestamp;
+        let action = entry.action.clone();
         self.latest.push(Line { at, action, who: entry.who(), detail: entry.detail() });
     }
 }
@@ -89,7 +90,8 @@ impl Listener for History {
         entry: &LogEntry,
         _: Option<(&LedgerCommit, &[FileChange])>,
     ) -> WorkLocations {
-        let (at, action) = (entry.timestamp, entry.action.clone());
+        let at = entry.timestamp;
+        let action = entry.action.clone();
         if action == EntryKind::Did(Action::Renew) {
             return WorkLocations::default();
         }
@@ -103,7 +105,8 @@ impl Listener for History {
         );
         if !is_told_by_its_claim {
             let LogEntry { artifact_id: id, agent, actor, .. } = entry.clone();
-            let (detail, is_forced) = (entry.detail(), entry.is_by_force());
+            let detail = entry.detail();
+            let is_forced = entry.is_by_force();
             self.actions.push(HistoryEntry { at, action, id, agent, actor, detail, is_forced });
         }
         WorkLocations::default()

@@ -41,7 +41,8 @@ impl<'e> Page<'e> {
             openings.map(|Excerpt { id, text }| (id, text)).collect();
         let mut page = Self::default();
         for (at, summary) in edition.catalog.all().iter().enumerate() {
-            let (record, Card { row, shown_status }) = (&summary.record, edition.card(at));
+            let record = &summary.record;
+            let Card { row, shown_status } = edition.card(at);
             let entry = Entry {
                 id: &record.id,
                 title: &record.title,

@@ -51,7 +51,8 @@ fn group<'e>(edition: &'e Edition, name: String, ids: Vec<&Id>) -> Group<'e> {
 /// Those that `step` leads to from an artifact, and on from those. Three steps reach from an epic
 /// to the tasks of its RFCs, and keep a long chain from filling every page on it.
 pub fn nearby<'f>(at: usize, step: impl Fn(usize) -> &'f [usize]) -> Vec<usize> {
-    let (mut found, mut last) = (Vec::new(), vec![at]);
+    let mut found = Vec::new();
+    let mut last = vec![at];
     for _ in 0..3 {
         last = last.iter().flat_map(|at| step(*at)).copied().collect();
         last.sort_unstable();

@@ -100,8 +100,10 @@ impl Templates {
     }
 
     pub fn render(&self, name: &str, place: Place, page: impl Serialize) -> Result<String> {
-        let (root, artifacts) = (place.way_to_top(), place.way_to_artifacts());
-        let (section, page) = (name.strip_suffix(".html"), Value::from(Serde(&page)));
+        let root = place.way_to_top();
+        let artifacts = place.way_to_artifacts();
+        let section = name.strip_suffix(".html");
+        let page = Value::from(Serde(&page));
         let template = self.0.get_template(name).map_err(Error::internal)?;
         template.render(context! { root, artifacts, section, page }).map_err(Error::internal)
     }

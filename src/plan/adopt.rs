@@ -106,7 +106,8 @@ pub fn adopt(
                 Id::Numbered(kind, _) => kind,
                 Id::Other(_) => arrival.artifact.record().kind.unwrap_or(Kind::Note),
             };
-            let (to, path) = (meta.take(kind)?, arrival.artifact.path.clone());
+            let to = meta.take(kind)?;
+            let path = arrival.artifact.path.clone();
             let title = arrival.artifact.record().title.clone();
             arrival = IncomingArtifact::of(arrival.artifact.renumbered(&to)?);
             adoption.renumbered.push(Renumbered { from: id.to_string(), to, title, path });

@@ -34,7 +34,8 @@ pub struct ArtifactSummary {
 
 impl ArtifactSummary {
     pub fn of(artifact: &Artifact) -> Self {
-        let (record, outline) = (artifact.record(), Outline::of(artifact.body()));
+        let record = artifact.record();
+        let outline = Outline::of(artifact.body());
         Self {
             path: artifact.path.clone(),
             is_stub: validate::is_stub(record, &outline, None),
@@ -135,7 +136,8 @@ impl Catalog {
 
     pub fn judge_by(&mut self, template: &Template, artifact: &Artifact) {
         let Some(at) = self.position(artifact.id()) else { return };
-        let (record, outline) = (artifact.record(), Outline::of(artifact.body()));
+        let record = artifact.record();
+        let outline = Outline::of(artifact.body());
         // What was accepted under the old template has not become a stub.
         let may_be_stub = record.status == Status::Draft || self.summaries[at].is_stub;
         self.summaries[at].is_stub =

@@ -65,7 +65,8 @@ pub struct Annotation {
 impl Annotation {
     /// In the order of the text, with the outdated ones last.
     pub fn all(body: &str, thread: &Thread) -> Vec<Self> {
-        let (mut found, haystack) = (Vec::new(), Haystack::of(body));
+        let mut found = Vec::new();
+        let haystack = Haystack::of(body);
         for discussion in
             all(thread.numbered()).into_iter().filter(|discussion| !discussion.is_resolved)
         {
@@ -155,8 +156,8 @@ impl ThreadSummary {
         };
         let mut open = Vec::new();
         for discussion in discussions.iter().filter(|discussion| !discussion.is_resolved) {
-            let (first, last) =
-                (&discussion.first, discussion.replies.last().unwrap_or(&discussion.first));
+            let first = &discussion.first;
+            let last = discussion.replies.last().unwrap_or(&discussion.first);
             let wants_answer = match last.kind.known() {
                 Some(CommentKind::Comment) => true,
                 Some(CommentKind::ChangesRequested) => !has_verdict_since(&last.author, last),

@@ -24,7 +24,8 @@ impl Excerpt {
 fn first_paragraph(markdown: &str) -> String {
     /// A line such as `Date: 2024-01-01` or `Accepted` says nothing that a list does not.
     const FEWEST_WORDS: usize = 4;
-    let (mut text, mut depth) = (String::new(), 0);
+    let mut text = String::new();
+    let mut depth = 0;
     for event in Parser::new_ext(markdown, MARKDOWN) {
         match event {
             Event::Start(_) if depth == 0 => (text, depth) = (String::new(), 1),

@@ -186,7 +186,9 @@ pub fn will_supersede(draft: &Artifact) -> Vec<Id> {
 
 /// Empty if the artifact may be activated. Missing evidence comes last.
 pub fn obstacles(artifact: &Artifact, case: &GateFacts) -> Vec<Obstacle> {
-    let (id, record, template) = (artifact.id(), artifact.record(), case.template.as_ref());
+    let id = artifact.id();
+    let record = artifact.record();
+    let template = case.template.as_ref();
     if !record.kind.is_some_and(Kind::is_gated) {
         return Vec::new();
     }

@@ -77,7 +77,8 @@ pub fn descendants<'a>(catalog: &'a Catalog, top: &'a Id) -> HashSet<&'a Id> {
             children.entry(parent).or_default().push(summary.id());
         }
     }
-    let (mut found, mut frontier) = (HashSet::new(), vec![top]);
+    let mut found = HashSet::new();
+    let mut frontier = vec![top];
     while let Some(id) = frontier.pop() {
         frontier.extend(
             children
@@ -119,7 +120,8 @@ fn chain_of_links(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
 /// or one of its parts could never start.
 pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
     let Some(at) = catalog.position(id) else { return Ok(()) };
-    let (family, record) = (catalog.family(), &catalog.all()[at].record);
+    let family = catalog.family();
+    let record = &catalog.all()[at].record;
     let below = family.below(at);
     if let Some(container) = containers_named(record).find(|container| {
         *container == id || catalog.position(container).is_some_and(|at| below.contains(&at))

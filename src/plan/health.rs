@@ -88,7 +88,8 @@ impl HealthFinding {
         issue: impl Into<String>,
         next_action: Hint,
     ) -> Self {
-        let (id, title) = (summary.id().to_string(), summary.record.title.clone());
+        let id = summary.id().to_string();
+        let title = summary.record.title.clone();
         Self { signal, id, title, issue: issue.into(), next_action }
     }
 }
@@ -110,7 +111,8 @@ pub fn blind_spot(
     ledger: &dyn LedgerView,
     settings: &Settings,
 ) -> Option<HealthFinding> {
-    let (id, record) = (summary.id(), &summary.record);
+    let id = summary.id();
+    let record = &summary.record;
     let is_approved = || {
         let has_verdicts = ledger.verdicts(id).is_ok_and(|given| !given.is_empty());
         let artifact = has_verdicts.then(|| ledger.find(id).ok()?).flatten();
@@ -137,7 +139,8 @@ pub fn blind_spot(
 }
 
 pub fn orphan(catalog: &Catalog, summary: &ArtifactSummary) -> Option<HealthFinding> {
-    let (id, record) = (summary.id(), &summary.record);
+    let id = summary.id();
+    let record = &summary.record;
     let alone = record.links.is_empty()
         && !record.is(Kind::Task)
         && !record.is(Kind::Adr)
@@ -232,7 +235,8 @@ pub fn examine(
     let mut duplicates = Vec::new();
     for (first, second, similarity) in similar_titles::pairs(&current) {
         // Someone has seen the two together, and kept both.
-        let (one, other) = (&first.record, &second.record);
+        let one = &first.record;
+        let other = &second.record;
         if one.links_to(&other.id)
             || other.links_to(&one.id)
             || (one.is_imported && other.is_imported)

@@ -104,7 +104,8 @@ pub fn has_something_to_pass_on(record: &Record) -> bool {
 fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut stand_ins: Vec<Option<usize>> = vec![None; records.len()];
     for start in 0..records.len() {
-        let (mut at, mut skipped) = (start, Vec::new());
+        let mut at = start;
+        let mut skipped = Vec::new();
         while stand_ins[at].is_none() {
             // Marked before we go on, so that a circle ends.
             stand_ins[at] = Some(at);

@@ -107,7 +107,8 @@ impl Inbox<'_> {
         what: impl Into<String>,
         next_action: Hint,
     ) {
-        let (id, title) = (summary.id().clone(), one_line(&summary.record.title));
+        let id = summary.id().clone();
+        let title = one_line(&summary.record.title);
         self.items.push(Item {
             need,
             id,
@@ -157,7 +158,8 @@ impl Inbox<'_> {
     }
 
     fn look_at_work(&mut self, summary: &ArtifactSummary) {
-        let (id, work) = (summary.id(), summary.record.work());
+        let id = summary.id();
+        let work = summary.record.work();
         if let Some(ask) = work.open_asks().find(|ask| self.is_me(&ask.of)) {
             let next = self.verdict_after(step("get").on(id), id);
             self.add(Need::Review, summary, (&ask.by, ask.at), "asks for your review", next);
@@ -260,7 +262,8 @@ impl Inbox<'_> {
         summary: &ArtifactSummary,
         thread: &ThreadSummary,
     ) -> Result<()> {
-        let (id, record) = (summary.id(), &summary.record);
+        let id = summary.id();
+        let record = &summary.record;
         let is_undecided =
             summary.is_amended || (record.status == Status::Draft && !record.is(Kind::Task));
         let has_reviewed =

@@ -77,7 +77,8 @@ pub fn stored_pictures(text: &str) -> Vec<String> {
 
 /// Nothing but the addresses changes.
 pub fn redirect(text: &str, mut new_address: impl FnMut(&Target) -> Option<String>) -> String {
-    let (mut changed, mut done) = (String::new(), 0);
+    let mut changed = String::new();
+    let mut done = 0;
     for target in targets(text) {
         if let Some(address) = new_address(&target).filter(|_| target.place.start >= done) {
             changed.extend([&text[done..target.place.start], &address]);

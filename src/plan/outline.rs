@@ -66,7 +66,8 @@ impl Outline {
             match event {
                 Event::Start(Tag::Heading { level, .. }) => {
                     let lines = lines_of(&range);
-                    let (level, content) = (level as usize, lines.end..starts.len());
+                    let level = level as usize;
+                    let content = lines.end..starts.len();
                     sections.push(Section {
                         title: String::new(),
                         level,

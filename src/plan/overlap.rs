@@ -86,7 +86,8 @@ impl Overlaps {
 
     /// The Jaccard index, where a pattern is shared if it touches any of the other list's.
     fn share(&self, a: usize, b: usize) -> f64 {
-        let (a, b) = (&self.lists[a], &self.lists[b]);
+        let a = &self.lists[a];
+        let b = &self.lists[b];
         let touched = |these: &[usize], those: &[usize]| {
             let those = PathSet::of(those.iter().map(|number| (*number, &self.patterns[*number])));
             these.iter().filter(|number| those.touches(&self.patterns[**number])).count()

@@ -18,7 +18,8 @@ pub fn bare(text: &str) -> &str {
         .filter(|rest| rest.starts_with("src/") || rest.starts_with("./"))
         .unwrap_or(path);
     let starts_place = |(at, mark): &(usize, &str)| {
-        let (file, rest) = (&path[..*at], &path[at + 1..]);
+        let file = &path[..*at];
+        let rest = &path[at + 1..];
         let name = file.rsplit('/').next().unwrap_or_default();
         let is_line = rest.trim_start_matches('L').starts_with(|c: char| c.is_ascii_digit());
         let is_in_file =
@@ -108,7 +109,8 @@ fn is_one_path_with_spaces(item: &str) -> bool {
 
 /// Splits at spaces, bars and commas, apart from those in backticks, braces or a link.
 fn words(text: &str) -> Vec<&str> {
-    let (mut is_code, mut depth) = (false, 0_i32);
+    let mut is_code = false;
+    let mut depth = 0_i32;
     let parts = text.split(|c: char| {
         is_code ^= c == '`';
         depth += i32::from("[{".contains(c)) - i32::from("]}".contains(c));
@@ -123,7 +125,8 @@ fn unwrapped(word: &str) -> &str {
     if let Some(inner) = word.strip_prefix("**").and_then(|rest| rest.strip_suffix("**")) {
         word = if inner.starts_with('/') { word } else { inner.trim_end_matches(':') };
     }
-    let (opened, closed) = (word.matches('(').count(), word.matches(')').count());
+    let opened = word.matches('(').count();
+    let closed = word.matches(')').count();
     match word.strip_prefix('(') {
         Some(rest) if opened > closed => rest,
         Some(rest) => rest.strip_suffix(')').unwrap_or(word),

@@ -121,7 +121,8 @@ impl Pattern {
             (false, _) => true,
             (true, false) => outer.reaches(inner),
             (true, true) => {
-                let ((a_start, a_end), (b_start, b_end)) = (outer.ends(), inner.ends());
+                let (a_start, a_end) = outer.ends();
+                let (b_start, b_end) = inner.ends();
                 let same_files = a_end.ends_with(b_end) || b_end.ends_with(a_end);
                 (a_start.starts_with(b_start) || b_start.starts_with(a_start))
                     && (same_files || outer.is_folder || inner.is_folder)

@@ -41,7 +41,8 @@ impl<'t> Haystack<'t> {
 
     /// Each place where the text has these words.
     fn places(&self, quotation: &str) -> Vec<Range<usize>> {
-        let (text, wanted) = (self.text, Vec::from_iter(words(quotation).map(folded)));
+        let text = self.text;
+        let wanted = Vec::from_iter(words(quotation).map(folded));
         let start = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
         let among = |all: &[Word]| -> Vec<Range<usize>> {
             let runs = all.windows(wanted.len().max(1));
@@ -100,7 +101,8 @@ fn words_before(text: &str, at: usize) -> Vec<&str> {
 
 /// For a new comment. `follows` tells its words from the same words elsewhere.
 pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote> {
-    let (shown, places) = (quoted(quotation), Haystack::of(text).places(quotation));
+    let shown = quoted(quotation);
+    let places = Haystack::of(text).places(quotation);
     let place = match (&places[..], follows) {
         ([], _) => return Err(Error::invalid(format!("the text does not have the words {shown}"))),
         ([only], _) => only,
@@ -121,7 +123,8 @@ pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote>
 
 /// How many of the words before a place are those that end `follows`.
 fn likeness(text: &str, place: &Range<usize>, follows: &str) -> usize {
-    let (now, then) = (words_before(text, place.start), Vec::from_iter(words(follows)));
+    let now = words_before(text, place.start);
+    let then = Vec::from_iter(words(follows));
     now.iter().rev().zip(then.iter().rev()).take_while(|(now, then)| now == then).count()
 }
 

@@ -136,7 +136,8 @@ fn is_spaced_letter(c: char) -> bool {
 
 impl Query {
     pub fn parse(query: &str) -> Result<Self> {
-        let (mut terms, mut ids) = (Vec::new(), Vec::new());
+        let mut terms = Vec::new();
+        let mut ids = Vec::new();
         for chunk in unaccented(query).split_whitespace() {
             let word = chunk.trim_matches(|c: char| !c.is_alphanumeric());
             let (letters, rest) =

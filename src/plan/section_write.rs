@@ -59,7 +59,8 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
             range.start = range.end;
         }
     }
-    let (before, after) = (old.text(0..range.start), old.text(range.end..old.lines.len()));
+    let before = old.text(0..range.start);
+    let after = old.text(range.end..old.lines.len());
     let replaced = Some(old.text(section.content.clone()));
     Ok(Written { body: paragraphs(&before, &nested, &after), replaced, remarks })
 }
@@ -208,7 +209,8 @@ fn nest(text: &str, level: usize) -> Result<String> {
     let shift = (level + 1).saturating_sub(highest);
     let mut lines: Vec<String> = text.split('\n').map(String::from).collect();
     for heading in headings.iter().rev().filter(|_| shift > 0) {
-        let (first, end) = (heading.index - PADDING, heading.content.start - PADDING);
+        let first = heading.index - PADDING;
+        let end = heading.content.start - PADDING;
         let is_underlined = end > first + 1;
         if heading.level + shift > DEEPEST {
             let message = format!("the heading {} would end the section", quoted(&heading.title));

@@ -155,7 +155,8 @@ fn read_header(text: &str) -> Result<Mapping> {
 
 /// `value` is given each name in lower case. With None, the placeholder stays.
 pub fn replace_placeholders(text: &str, mut value: impl FnMut(&str) -> Option<String>) -> String {
-    let (mut filled, mut rest) = (String::new(), text);
+    let mut filled = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("{{") {
         let Some((name, after)) = after.split_once("}}") else { break };
         filled += before;

@@ -22,7 +22,8 @@ impl TextDigests {
 
     /// Refuses if the artifact is no longer what was read, and says what follows from that.
     pub fn check(&self, artifact: &Artifact, outcome: &str) -> Result<()> {
-        let (id, now) = (artifact.id(), Self::of(artifact));
+        let id = artifact.id();
+        let now = Self::of(artifact);
         let what = match &now.commit {
             _ if now == *self => return Ok(()),
             Some(commit) if now.commit != self.commit => {
@@ -46,7 +47,8 @@ pub fn is_of_text(said: &Comment, artifact: &Artifact) -> bool {
 
 /// The body, and what it was before each section that `renew` or a retirement added.
 fn bodies(artifact: &Artifact) -> impl Iterator<Item = &str> {
-    let (body, is_retired) = (artifact.body(), artifact.record().status.is_terminal());
+    let body = artifact.body();
+    let is_retired = artifact.record().status.is_terminal();
     let added = [
         ("\n## Renewal\n", artifact.text("renewed_at").is_some()),
         ("\n## Deprecation\n", is_retired),

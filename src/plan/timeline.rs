@@ -213,8 +213,8 @@ impl TimelineBuilder {
         let mut entries = Vec::new();
         while let Some(due) = self.expiries.last_entry().filter(|due| due.key().0 > time) {
             let claim = due.remove();
-            let (action, summary) =
-                (EntryKind::Inferred(Inferred::Expire), "the claim ran out".into());
+            let action = EntryKind::Inferred(Inferred::Expire);
+            let summary = "the claim ran out".into();
             let entry = LogEntry::bare(claim.expires_at, action, claim.agent_id.clone(), summary);
             entries.push(LogEntry { artifact_id: Some(claim.id.clone()), ..entry.about(&claim) });
         }
@@ -249,8 +249,8 @@ impl TimelineBuilder {
                 claims.into_keys().chain(files.iter().filter_map(|f| Id::leading(f.0))).collect();
             ids.sort();
             ids.dedup();
-            let (action, author) =
-                (EntryKind::Inferred(Inferred::Foreign), Agent::from_prose(&revision.author));
+            let action = EntryKind::Inferred(Inferred::Foreign);
+            let author = Agent::from_prose(&revision.author);
             let summary = format!("not written by forgeplan: {}", revision.subject);
             let entry = LogEntry {
                 commit_hash: Some(revision.hash.clone()),

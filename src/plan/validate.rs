@@ -98,7 +98,8 @@ impl Check<'_> {
     }
 
     fn should(&mut self, rule_id: &'static str, index_in_body: usize, message: String, fix: Hint) {
-        let (severity, line) = (Severity::Should, self.line(index_in_body));
+        let severity = Severity::Should;
+        let line = self.line(index_in_body);
         self.findings.push(ValidationFinding {
             rule_id,
             severity,
@@ -194,7 +195,8 @@ impl Check<'_> {
     }
 
     fn unlinked_mentions(&mut self, neighbours: &[&Id]) {
-        let (record, outline) = (self.artifact.record(), self.outline);
+        let record = self.artifact.record();
+        let outline = self.outline;
         let mut seen = std::collections::HashSet::from([record.id.clone()]);
         let lines =
             outline.sections(sections::RELATED).flat_map(|section| outline.content(section));

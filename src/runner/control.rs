@@ -189,7 +189,8 @@ impl Backoff {
     }
 
     pub fn start_again(&mut self) {
-        (self.next, self.has_told) = (Self::FIRST, false);
+        self.next = Self::FIRST;
+        self.has_told = false;
     }
 
     /// The wait ends early if this clone's ledger moves, as when another worker here writes.
@@ -199,7 +200,8 @@ impl Backoff {
             control.report(WorkerEvent::Status("waiting".into()));
         }
         let store = &control.cx.store;
-        let (tip, until) = (store.tip().ok(), store.clock.uptime() + self.next);
+        let tip = store.tip().ok();
+        let until = store.clock.uptime() + self.next;
         let was_winding_down = control.is_winding_down();
         loop {
             control.pause(Self::FIRST);

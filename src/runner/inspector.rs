@@ -39,8 +39,8 @@ impl<'i> Inspector<'i> {
 
     /// Inspects the difference between two commits.
     pub fn between(&self, before: CommitId, after: CommitId) -> Findings {
-        let (inspection, diff) =
-            (self.inspection(), TreeDiff::between(self.repo, before, after, self.missing));
+        let inspection = self.inspection();
+        let diff = TreeDiff::between(self.repo, before, after, self.missing);
         let files = diff.iter().flat_map(|diff| diff.changed_files(after));
         Findings(files.filter_map(|file| inspection.inspect(&file)).collect())
     }

@@ -229,7 +229,8 @@ impl<'o> Owners<'o> {
             foreign.extend(theirs.map(|commit| (commit, Some((*other).clone()))));
         }
 
-        let (mut shared, mut contained_in) = (Vec::new(), Vec::new());
+        let mut shared = Vec::new();
+        let mut contained_in = Vec::new();
         for node in &range {
             let holders = self.holders.get(&node.id).into_iter().flatten();
             for other in holders.map(|at| &self.unfinished[*at]).filter(|other| other.id != *id) {

@@ -112,7 +112,8 @@ impl<'e> Examiner<'e> {
     /// branch must have been fetched.
     pub fn examine(&self, submission: &Submission) -> Result<Examined> {
         let Submission { id, work, .. } = submission;
-        let (repo, tip) = (self.repo(), self.target.tip);
+        let repo = self.repo();
+        let tip = self.target.tip;
         let mut examined = Examined::default();
         examined.facts.target = Some(self.target.name.clone());
         let Some(commit) = work.commit else { return Ok(examined) };
@@ -270,7 +271,8 @@ pub fn waits(
     look: Look,
 ) -> Result<Waits> {
     let rule = LandingRule { ledger, catalog, now: cx.now() };
-    let (mut waits, mut undecided) = (Waits::new(), Vec::new());
+    let mut waits = Waits::new();
+    let mut undecided = Vec::new();
     for submission in submissions {
         match rule.may_land(&submission.id, &CodeFacts::default())? {
             Some(wait) => _ = waits.insert(submission.id.clone(), wait),

@@ -26,7 +26,8 @@ impl QueueNote {
 
     /// Notes whether it holds. In a clone that cannot be written, the views only know less.
     pub fn note(self, cx: &Context, commit: CommitId, holds: bool) {
-        let (state, file) = (cx.store.own_state(), self.file(commit));
+        let state = cx.store.own_state();
+        let file = self.file(commit);
         let _ =
             if holds { state.write(&file, b"") } else { std::fs::remove_file(state.path(&file)) };
     }

@@ -42,7 +42,8 @@ impl ClaimRenewer {
         let (alive, ended) = mpsc::channel();
         let (mut setup, shared, mut claim, id) =
             (cx.invocation.clone(), lease.clone(), claim.clone(), claim.id.clone());
-        (setup.progress, setup.options.attended) = (Arc::new(Silent), false);
+        setup.progress = Arc::new(Silent);
+        setup.options.attended = false;
         let renewal = claim::Request {
             ids: Ids::one(&id),
             terms: ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() },
@@ -50,7 +51,8 @@ impl ClaimRenewer {
             acting,
         };
         let interruption = Arc::new(OnceLock::new());
-        let (noticed, granted) = (interruption.clone(), claim.clone());
+        let noticed = interruption.clone();
+        let granted = claim.clone();
         let watch = cx.peek().and_then(|ledger| Watch::begin(&ledger, &id)).ok();
         let mut looked = cx.now();
         std::thread::spawn(move || {

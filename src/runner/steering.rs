@@ -27,7 +27,8 @@ impl Watch {
 
     /// Returns why the attempt must end now, if it must.
     pub fn interruption(&self, ledger: &Snapshot, claim: &Granted) -> Result<Option<String>> {
-        let (catalog, id) = (ledger.catalog()?, &claim.id);
+        let catalog = ledger.catalog()?;
+        let id = &claim.id;
         if let Some(deleted) = self.family.iter().find(|id| catalog.get(id).is_none()) {
             return Ok(Some(format!("{deleted} was deleted")));
         }

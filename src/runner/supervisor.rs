@@ -131,7 +131,8 @@ impl Supervisor<'_, '_> {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
         });
         let mut process = started.map_err(|error| Error::storage("start a worker", error))?;
-        let (lines, post) = (process.stdout.take().map(BufReader::new), self.post.clone());
+        let lines = process.stdout.take().map(BufReader::new);
+        let post = self.post.clone();
         std::thread::spawn(move || {
             let lines = lines.into_iter().flat_map(BufRead::lines).map_while(Result::ok);
             for news in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
@@ -153,7 +154,8 @@ impl Supervisor<'_, '_> {
     fn show_progress(&self) -> Result<()> {
         let cx = self.control.cx;
         let ledger = cx.peek()?;
-        let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
+        let catalog = ledger.catalog()?;
+        let claims = ledger.claims(cx.now())?;
         let board = self.config.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
         let total = board.count(|standing| !matches!(standing, WorkState::Open { .. }));
         if let Some(events) = self.control.events() {

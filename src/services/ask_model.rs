@@ -167,10 +167,12 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
 pub fn dossier(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
     const MOST_LINKED: usize = 12;
     let snapshot = cx.read()?;
-    let (artifact, mut catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+    let artifact = cx.view(&snapshot, id)?.readable()?;
+    let mut catalog = snapshot.catalog()?;
     let summary = catalog.overlay(&artifact).clone();
     let quote = |artifact: &Artifact, max_chars: usize| {
-        let (record, body) = (artifact.record(), shorten(artifact.body().trim(), max_chars));
+        let record = artifact.record();
+        let body = shorten(artifact.body().trim(), max_chars);
         let links = crate::model::text::list(
             record.links.iter().map(|link| format!("{} {}", link.relation, link.target)),
         );

@@ -148,7 +148,9 @@ pub struct Granted {
 
 /// The claim that the caller is due, for `Change::granting`, and what to tell them of it.
 pub fn grant(w: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Claim, Granted)> {
-    let (slot, who, now) = (w.slot(id)?, w.who(), w.now());
+    let slot = w.slot(id)?;
+    let who = w.who();
+    let now = w.now();
     let no_shorter = slot.live().map(|held| Ttl::lasting_until(held.expires_at, now));
     let mut claim = slot.acquire(&ClaimRequest {
         id,
@@ -282,7 +284,8 @@ fn containers_and_itself(w: &LedgerEdit, id: &Id) -> Vec<Id> {
 
 pub fn granted(page: &mut TextOutput, claim: &Granted) {
     let verb = if claim.renewed { "Renewed" } else { "Claimed" };
-    let (Granted { id, agent_id, token, .. }, until) = (claim, page.time(claim.expires_at));
+    let Granted { id, agent_id, token, .. } = claim;
+    let until = page.time(claim.expires_at);
     page.wrote(format_args!("{verb} {id} for {agent_id} until {until}, token {token}"));
     if let Some((holder, note)) = claim.previous_author.as_ref().zip(claim.previous_note.as_ref()) {
         say!(page, "Note from {holder}: {note}");

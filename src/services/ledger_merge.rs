@@ -69,7 +69,8 @@ impl Merger {
                 .iter()
                 .for_each(|picture| w.tx.put_picture(picture));
         }
-        let (catalog, their_catalog) = (ours.catalog()?, w.ledger().catalog()?);
+        let catalog = ours.catalog()?;
+        let their_catalog = w.ledger().catalog()?;
         for id in base.catalog()?.all().iter().map(|summary| summary.id()) {
             if catalog.get(id).is_none() && their_catalog.get(id).is_some() {
                 w.warn(format!("{id} was deleted here but not on the remote, so it is back"));
@@ -80,7 +81,8 @@ impl Merger {
             .filter_map(|theirs| Some((theirs.record.renumbered_from.as_deref()?, theirs.id())))
             .collect();
         let mut homes = BTreeMap::new();
-        let (mut arrivals, mut changed) = (Vec::new(), Vec::new());
+        let mut arrivals = Vec::new();
+        let mut changed = Vec::new();
         for id in catalog.all().iter().map(|summary| summary.id()) {
             let stored = ours.require(id)?;
             let home = *moved.get(stored.artifact.path.as_str()).unwrap_or(&id);

@@ -58,7 +58,8 @@ fn with_id_replaced(document: &Document, from: &str, to: &str) -> Result<Documen
 
 /// Oldest first. Also returns why the others could not be numbered; those stay as they are.
 pub fn number_all(cx: &Context, acting: &ActorArgs) -> Result<(Vec<Numbered>, Vec<Error>)> {
-    let (mut numbered, mut failures) = (Vec::new(), Vec::new());
+    let mut numbered = Vec::new();
+    let mut failures = Vec::new();
     let Some(workdir) = cx.workdir() else { return Ok((numbered, failures)) };
     let mut paths = drafts::paths(&workdir);
     paths.sort_by_cached_key(|path| {

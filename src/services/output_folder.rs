@@ -66,7 +66,8 @@ impl OutputFolder {
     }
 
     pub fn write(&mut self, path: &str, contents: &[u8]) -> io::Result<()> {
-        let (file, sum) = (self.root.join(path), checksum(contents));
+        let file = self.root.join(path);
+        let sum = checksum(contents);
         let found = file.is_file().then(|| fs::read(&file).ok()).flatten();
         let found = found.map(|bytes| checksum(&bytes));
         let ours = self.earlier.remove(path).unwrap_or_default();

@@ -162,7 +162,8 @@ fn retire_what_it_replaces(w: &mut LedgerEdit, new: &mut Artifact) -> Result<()>
 }
 
 pub fn supersede(w: &mut LedgerEdit, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
-    let (id, by) = (old.id().clone(), new.id().clone());
+    let id = old.id().clone();
+    let by = new.id().clone();
     old.record().status.check_move(Status::Superseded, &id)?;
     if !gate::may_replace(new, old, w.ledger())? {
         if !w.tx.is_forced() {

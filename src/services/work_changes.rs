@@ -56,9 +56,14 @@ pub fn lift_hold(w: &mut LedgerEdit, artifact: &mut Artifact, fresh: bool) -> Re
         w.tx.meta.require(LANDING);
     }
     artifact.mark_work(|marks| {
-        (marks.hold, marks.failures, marks.setbacks, marks.conflicts) = (None, 0, 0, None);
+        marks.hold = None;
+        marks.failures = 0;
+        marks.setbacks = 0;
+        marks.conflicts = None;
         if fresh {
-            (marks.review, marks.sent_back, marks.attempt) = (None, None, None);
+            marks.review = None;
+            marks.sent_back = None;
+            marks.attempt = None;
             marks.fresh = Some(true);
         }
     })

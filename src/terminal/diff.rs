@@ -21,20 +21,23 @@ pub fn by_line(diff: &str) -> Vec<Styled> {
 /// The marks stay, for a reader who sees no colour.
 pub fn by_word(diff: &str) -> Vec<Styled> {
     const MARKS: [(&str, &str, Tone); 2] = [("[-", "-]", Tone::Bad), ("{+", "+}", Tone::Good)];
-    let (mut lines, mut open) = (Vec::new(), None::<(&str, &str, Tone)>);
+    let mut lines = Vec::new();
+    let mut open = None::<(&str, &str, Tone)>;
     for line in diff.lines() {
         if line.starts_with("@@ line ") {
             open = None;
             lines.push(Tone::Name.on(line));
             continue;
         }
-        let (mut painted, mut start) = (Styled::default(), 0);
+        let mut painted = Styled::default();
+        let mut start = 0;
         for (at, _) in line.char_indices() {
             let rest = &line[at..];
             match open {
                 Some((_, end, tone)) if rest.starts_with(end) => {
                     painted.push(Tone::on(tone, &line[start..at + end.len()]));
-                    (open, start) = (None, at + end.len());
+                    open = None;
+                    start = at + end.len();
                 }
                 Some(_) => {}
                 None => {

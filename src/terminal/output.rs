@@ -73,7 +73,8 @@ impl TextOutput {
 
     /// At a terminal, the text wraps, and stays to the right of its lead.
     pub fn hanging(&mut self, lead: impl Into<Styled>, text: impl Into<Styled>) {
-        let (mut lead, text) = (lead.into(), text.into());
+        let mut lead = lead.into();
+        let text = text.into();
         let Some(screen) = self.screen else { return self.line(lead + text) };
         let mut indent = lead.width();
         if indent > screen.width / 2 && indent + text.width() > screen.width {

@@ -91,7 +91,8 @@ impl Styled {
     }
 
     pub fn push(&mut self, more: impl Into<Self>) {
-        let (more, start) = (more.into(), self.text.len());
+        let more = more.into();
+        let start = self.text.len();
         let moved = |(run, style): (Range<usize>, _)| (start + run.start..start + run.end, style);
         self.runs.extend(more.runs.into_iter().map(moved));
         self.text += &more.text;
@@ -114,7 +115,8 @@ impl Styled {
     /// At least one line.
     pub fn wrapped(&self, width: usize) -> Vec<Self> {
         let options = Options::new(width.max(2)).word_splitter(WordSplitter::NoHyphenation);
-        let (mut lines, mut end) = (Vec::new(), 0);
+        let mut lines = Vec::new();
+        let mut end = 0;
         for line in textwrap::wrap(&self.text, options) {
             let start = end + self.text[end..].find(&*line).unwrap_or(0);
             end = start + line.len();
@@ -142,7 +144,8 @@ impl Styled {
 
     fn paint(&self, for_stream: fn(Style) -> Style) -> String {
         let line = self.slice(0..self.text.trim_end().len());
-        let (mut painted, mut at) = (String::new(), 0);
+        let mut painted = String::new();
+        let mut at = 0;
         for (run, style) in &line.runs {
             painted += &line.text[at..run.start];
             painted += &for_stream(style.clone()).apply_to(&line.text[run.clone()]).to_string();

@@ -33,7 +33,8 @@ pub struct Kept {
 
 /// It waits among the working files, and enters the ledger with the first text that shows it.
 pub fn keep_picture(mirror: &Invocation, file: &str, bytes: Vec<u8>) -> Result<Kept> {
-    let (cx, picture) = (mirror.open()?, Picture::of(file, bytes)?);
+    let cx = mirror.open()?;
+    let picture = Picture::of(file, bytes)?;
     let workdir =
         cx.workdir().ok_or_else(|| Error::invalid("a bare repository has no room for it"))?;
     let markdown = format!("![{}]({})", picture::label(&picture.name), picture.link());

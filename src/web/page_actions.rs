@@ -48,7 +48,8 @@ impl<'e> PageActions<'e> {
         const MOST_SUGGESTED: usize = 100;
         let StoredArtifact { artifact, revision, .. } = stored;
         let Edition { cx, snapshot, catalog, .. } = edition;
-        let (record, thread) = (artifact.record(), snapshot.thread(artifact.id())?);
+        let record = artifact.record();
+        let thread = snapshot.thread(artifact.id())?;
         let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
         let authors = catalog.all().iter().filter_map(|other| other.record.author.as_deref());
         let others: BTreeSet<&str> = authors.collect();

@@ -61,7 +61,8 @@ impl BackgroundFetch {
         fetches.is_under_way = true;
         let wants_code = fetches.code_at.is_none_or(|at| at.elapsed() > PAUSE_BETWEEN_CODE_FETCHES);
         let code_at = if wants_code { Some(Instant::now()) } else { fetches.code_at };
-        let (background_fetch, setup) = (self.clone(), online.clone());
+        let background_fetch = self.clone();
+        let setup = online.clone();
         std::thread::spawn(move || {
             let fault = fetch(&setup, wants_code).unwrap_or_else(|error| Some(error.message));
             *background_fetch.fetches() =

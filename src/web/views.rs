@@ -114,7 +114,8 @@ impl<'c> Visit<'c> {
             /// That of its latest code.
             commit: Option<CommitId>,
         }
-        let (edition, stored) = (self.edition()?, self.snapshot.require(id)?);
+        let edition = self.edition()?;
+        let stored = self.snapshot.require(id)?;
         let at = edition.catalog.position(id).ok_or_else(|| id.not_found())?;
         let page = WithDesk {
             page: artifact::Page::of(&edition, at, &stored.artifact)?,

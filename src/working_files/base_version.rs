@@ -13,7 +13,8 @@ pub(super) fn rebase(
     snapshot: &Snapshot,
     edit: &FileEdit,
 ) -> bool {
-    let (path, typed) = (&edit.path, edit.bytes());
+    let path = &edit.path;
+    let typed = edit.bytes();
     let base = workdir.base(path);
     let wanted = stamp(typed);
     let has_stamp = |version: &Vec<u8>| stamp(version) == wanted;

@@ -75,7 +75,8 @@ pub fn files_in(root: &Path) -> Vec<String> {
 /// kind's folder, or its header has one. A README is neither.
 pub fn is_artifact(file: &Path, path: &str) -> bool {
     let mut parts = path.rsplit('/');
-    let (name, folder) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let name = parts.next().unwrap_or_default();
+    let folder = parts.next().unwrap_or_default();
     if folder == CLAIMS || folder == "trash" || !name.to_lowercase().ends_with(".md") {
         return false;
     }

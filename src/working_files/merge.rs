@@ -57,9 +57,10 @@ impl FileEdit {
     pub fn with_both_sides(&self, theirs: &Artifact) -> Option<String> {
         let [mine, other] =
             [Side::Mine, Side::Theirs].map(|side| self.merge(theirs, Some(side)).ok());
-        let (mut merged, other) = (mine?.artifact.document().clone(), other?.artifact);
-        let (base, typed) =
-            (Document::parse(self.base.as_ref()?).ok()?, Document::parse(&self.bytes).ok()?);
+        let mut merged = mine?.artifact.document().clone();
+        let other = other?.artifact;
+        let base = Document::parse(self.base.as_ref()?).ok()?;
+        let typed = Document::parse(&self.bytes).ok()?;
         let marked = text::merge(base.body(), typed.body(), theirs.body(), None).ok()?.err()?;
         merged.set_body(&marked).ok()?;
         (merged.render_header() == other.document().render_header()).then(|| merged.render())
@@ -75,7 +76,8 @@ impl FileEdit {
         let base =
             self.base.as_ref().and_then(|bytes| Document::parse(bytes).ok()).unwrap_or_default();
         let stored = theirs;
-        let (id, theirs) = (stored.id(), stored.document());
+        let id = stored.id();
+        let theirs = stored.document();
 
         let is_marked =
             |document: &Document| document.body().lines().position(|line| line == "<<<<<<< mine");
@@ -197,7 +199,9 @@ fn merge_sets(
     let items = |value: &Option<Value>| {
         value.as_ref().map_or(Some(Vec::new()), |value| value.as_sequence().cloned())
     };
-    let (base, mut mine, theirs) = (items(base)?, items(mine)?, items(theirs)?);
+    let base = items(base)?;
+    let mut mine = items(mine)?;
+    let theirs = items(theirs)?;
     mine.retain(|item| theirs.contains(item) || !base.contains(item));
     let added: Vec<Value> =
         theirs.into_iter().filter(|item| !base.contains(item) && !mine.contains(item)).collect();
@@ -247,7 +251,9 @@ mod tests {
 
     #[test]
     fn a_winner_takes_only_what_conflicts() {
-        let (base, mine, theirs) = ("a: 1\nb: 1|x", "a: 2\nb: 2|y", "a: 3\nb: 1|z");
+        let base = "a: 1\nb: 1|x";
+        let mine = "a: 2\nb: 2|y";
+        let theirs = "a: 3\nb: 1|z";
         assert_eq!(merged(base, mine, theirs, Some(Side::Mine)), "a: 2\nb: 2|y");
         assert_eq!(merged(base, mine, theirs, Some(Side::Theirs)), "a: 3\nb: 2|z");
     }

@@ -15,7 +15,8 @@ use crate::plan::markdown_links;
 pub struct Pictures(pub Vec<(String, Picture)>);
 
 pub fn read(file: &Path) -> Result<Picture> {
-    let (name, mut bytes) = (file.to_string_lossy(), Vec::new());
+    let name = file.to_string_lossy();
+    let mut bytes = Vec::new();
     if !file.is_file() {
         return Err(Error::invalid(format!("there is no file {}", one_line(&name))));
     }
@@ -29,7 +30,8 @@ impl Pictures {
     /// Those that a text shows, and that lie beside the working file at `path`. Anyone may have
     /// written the text, so it never leads out of that folder, not even by a symbolic link.
     pub fn beside(cx: &Context, path: &str, text: &str) -> Self {
-        let (mut found, shown) = (Self::default(), markdown_links::pictures(text));
+        let mut found = Self::default();
+        let shown = markdown_links::pictures(text);
         let Some(workdir) = cx.workdir().filter(|_| !shown.is_empty()) else { return found };
         let Some(top) = cx.repo().worktree().and_then(|top| top.canonicalize().ok()) else {
             return found;
@@ -114,6 +116,7 @@ pub fn missing(
             missing.push(one_line(&file));
         }
     }
-    let (id, files) = (artifact.id(), sample(&missing));
+    let id = artifact.id();
+    let files = sample(&missing);
     Ok((!missing.is_empty()).then(|| format!("{id} shows {files}, which the ledger lacks; add it with `forgeplan update {id} --attach FILE`")))
 }

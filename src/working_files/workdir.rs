@@ -172,7 +172,8 @@ impl<'r> Workdir<'r> {
         }
         self.recover(path)?;
         let _lock = self.lock()?;
-        let (present, base) = (folder::read_file(&file)?, self.base(path));
+        let present = folder::read_file(&file)?;
+        let base = self.base(path);
         let holds = |bytes: Option<&[u8]>| {
             present.as_ref().zip(bytes).is_some_and(|(a, b)| same_text(a, b))
         };

@@ -49,7 +49,8 @@ impl WorkingFile {
             found => found?,
         };
         let path = stored.as_ref().map(|stored| stored.artifact.path.clone());
-        let (page, pictures) = (cx.invocation.caller.page.as_ref(), Pictures::default());
+        let page = cx.invocation.caller.page.as_ref();
+        let pictures = Pictures::default();
         let shown = page.and_then(|page| page.reading.clone());
         let mut file = Self { id: id.clone(), edit: None, path, pictures, shown };
         if let Some(stored) = stored.filter(|_| page.is_none()) {

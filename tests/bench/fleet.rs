@@ -74,7 +74,8 @@ pub fn shared_pushes() {
     clone.meter("sleep 0.3");
     let before = remote.commits();
     clone.ok(&format!("run --jobs 16 {AGENT}"));
-    let (writes, pushes) = (remote.commits() - before, world.read("pushes").len());
+    let writes = remote.commits() - before;
+    let pushes = world.read("pushes").len();
     row(
         "16 workers in one clone, remote 300 ms away",
         "fewer pushes than writes",

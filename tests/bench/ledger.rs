@@ -40,7 +40,8 @@ impl Shape {
     };
 
     pub const fn documents(artifacts: usize, commits: usize) -> Self {
-        let (kinds, claims_reserve_files) = (DOCUMENTS, false);
+        let kinds = DOCUMENTS;
+        let claims_reserve_files = false;
         Self {
             kinds,
             artifacts,
@@ -64,7 +65,8 @@ struct Builder<W> {
 /// Creates the artifacts one commit at a time, and fills the rest of the history with claims and
 /// releases.
 pub fn build<'w>(world: &'w World, name: &str, shape: Shape) -> Repo<'w> {
-    let (repo, Shape { kinds, artifacts, commits, live_claims, .. }) = (world.repo(name), shape);
+    let repo = world.repo(name);
+    let Shape { kinds, artifacts, commits, live_claims, .. } = shape;
     repo.git("config maintenance.auto false");
     let mut git =
         repo.program("git").args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn().unwrap();
@@ -75,7 +77,8 @@ pub fn build<'w>(world: &'w World, name: &str, shape: Shape) -> Repo<'w> {
         shape,
         end: world.now().timestamp(),
     };
-    let (mut counters, mut ids) = (vec![0; kinds.len()], Vec::new());
+    let mut counters = vec![0; kinds.len()];
+    let mut ids = Vec::new();
     let pairs = (commits - artifacts - live_claims) / 2;
     for made in 1..=artifacts {
         let mut shares =
@@ -123,7 +126,8 @@ impl<W: Write> Builder<W> {
     }
 
     fn create(&mut self, at: usize, counters: &[usize], earlier: &[String]) -> String {
-        let ((kind, prefix, folder, _), title) = (self.shape.kinds[at], self.words(5));
+        let (kind, prefix, folder, _) = self.shape.kinds[at];
+        let title = self.words(5);
         let id = format!("{prefix}-{:03}", counters[at]);
         let mut text = format!(
             "---\nid: {id}\nkind: {kind}\ntitle: {title}\nstatus: draft\ndepth: standard\nauthor: \
@@ -157,7 +161,9 @@ impl<W: Write> Builder<W> {
     }
 
     fn claim(&mut self, id: &str) {
-        let (from, to, token) = (self.time(0), self.time(1800), self.sequence + 1);
+        let from = self.time(0);
+        let to = self.time(1800);
+        let token = self.sequence + 1;
         let mut text = format!(
             "id: {id}\nagent_id: builder\nclaimed_at: \"{from}\"\nexpires_at: \"{to}\"\ntoken: \
              {token}\n"
@@ -171,7 +177,8 @@ impl<W: Write> Builder<W> {
     fn commit(&mut self, action: &str, id: &str, files: &[(String, Option<String>)]) {
         let time = self.next_second();
         self.sequence += 1;
-        let (sequence, operation) = (self.sequence, self.random.u128(..));
+        let sequence = self.sequence;
+        let operation = self.random.u128(..);
         let message = format!(
             "{action} {id}\n\nForgeplan-Action: {action}\nForgeplan-Id: {id}\nForgeplan-Agent: \
              builder\nForgeplan-Sequence: {sequence}\nForgeplan-Operation: {operation:032x}\n"

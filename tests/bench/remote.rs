@@ -25,7 +25,8 @@ pub fn races() {
     };
     level();
     clones[0].ok("claim ALONE");
-    let (pushes, fetches) = (traffic(&world, "push"), traffic(&world, "fetch"));
+    let pushes = traffic(&world, "push");
+    let fetches = traffic(&world, "fetch");
     row(
         "a claim when nobody else wrote",
         "1 push, no fetch",
@@ -37,7 +38,8 @@ pub fn races() {
         .map(|round| {
             let started = level();
             (0..32).for_each(|at| _ = clones[at].ok(&format!("claim TURN-{round}-{at}")));
-            let (in_turn, started) = (started.elapsed(), level());
+            let in_turn = started.elapsed();
+            let started = level();
             let replies = race((0..32).map(|at| (&clones[at], format!("claim RACE-{round}-{at}"))));
             let most = (0..32).map(|at| traffic(&world, &format!("push clone{at}"))).max().unwrap();
             let granted = replies.iter().filter(|reply| reply["error"].is_null()).count();
@@ -107,14 +109,10 @@ pub fn rate<const N: usize>() {
         let threads: Vec<_> = (0..N).map(|at| scope.spawn(move || writes(at))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    let (landed, slowest) = (
-        all.iter().filter(|write| write.0).count(),
-        all.iter().map(|write| write.1).fold(0.0, f64::max),
-    );
-    let (rate, pushes) = (
-        landed as f64 / started.elapsed().as_secs_f64(),
-        traffic(&world, "push") as f64 / landed as f64,
-    );
+    let landed = all.iter().filter(|write| write.0).count();
+    let slowest = all.iter().map(|write| write.1).fold(0.0, f64::max);
+    let rate = landed as f64 / started.elapsed().as_secs_f64();
+    let pushes = traffic(&world, "push") as f64 / landed as f64;
     let measured = format!(
         "{rate:.1} writes/s, {pushes:.1} pushes a write, slowest {slowest:.1} s, {} refused",
         all.len() - landed
@@ -146,7 +144,8 @@ pub fn burst<const N: usize>(most_times_alone: f64) {
     world.script("remote.git/hooks/pre-receive", "sleep 0.6");
     clones[0].meter("sleep 0.6");
     let alone = milliseconds(clones[0].command("claim ALONE")) / 1e3;
-    let (pushes, fetches) = (traffic(&world, "push"), traffic(&world, "fetch"));
+    let pushes = traffic(&world, "push");
+    let fetches = traffic(&world, "fetch");
     if N == 32 {
         let measured = format!("{pushes} push, {fetches} fetches, {alone:.1} s");
         row(

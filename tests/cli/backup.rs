@@ -69,7 +69,8 @@ const NEWER: &str = r"mkdir -p drawings/ADR-001 risks notes templates
 #[test]
 fn any_ledger_comes_back_file_for_file() {
     for seed in 0..4 {
-        let (world, mut rng) = (World::unverified(), Rng::with_seed(seed));
+        let world = World::unverified();
+        let mut rng = Rng::with_seed(seed);
         let source = world.repo("source");
         world.write("template.md", "# {{id}}\n\n## Steps\n");
         for kind in ["task", "task", "adr", "note"] {

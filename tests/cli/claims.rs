@@ -104,7 +104,8 @@ fn unnamed_callers_with_one_name_are_rivals() {
     let world = World::new();
     let repo = world.repo("a");
     repo.git("worktree add -q ../b");
-    let (other, first) = (world.at("b"), repo.ok("claim X"));
+    let other = world.at("b");
+    let first = repo.ok("claim X");
     assert_eq!(repo.ok("claim X")["renewed"], true);
     says(&other.refused("claim X", "already_held")["message"], "another session of Ana");
     other.refused("release X", "not_held_by_requester");

@@ -99,7 +99,8 @@ fn a_hint_keeps_the_folder_that_was_named() {
 /// Where a page's links lead, and the anchors that GitHub gives its headings.
 fn links_and_anchors(page: &Path) -> (Vec<String>, Vec<String>) {
     let text = std::fs::read_to_string(page).unwrap();
-    let (mut links, mut anchors) = (Vec::new(), Vec::new());
+    let mut links = Vec::new();
+    let mut anchors = Vec::new();
     for (event, range) in Parser::new_ext(&text, Options::ENABLE_TABLES).into_offset_iter() {
         match event {
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {

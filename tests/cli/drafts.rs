@@ -61,7 +61,8 @@ fn a_sync_that_is_killed_or_raced_numbers_each_draft_once() {
     let world = World::new();
     let (remote, [a]) = world.team();
     let draft = world.write("clone0/.forgeplan/drafts/adr-queues.md", "# Queues\n\nFirst.");
-    let (tip, mut sync) = (remote.tip(), start_held_push(&a, "sync"));
+    let tip = remote.tip();
+    let mut sync = start_held_push(&a, "sync");
     sync.kill().unwrap();
     sync.wait().unwrap();
     world.write("go", "");

@@ -9,7 +9,8 @@ fn edits_to_different_fields_merge_and_the_same_line_conflicts() {
     let world = World::new();
     let (_, [a, b]) = world.team();
     a.ok(&format!("new note Start {BODY} --tag old"));
-    let (in_a, in_b) = (a.file_of("note-1"), b.file_of("note-1"));
+    let in_a = a.file_of("note-1");
+    let in_b = b.file_of("note-1");
     for (repo, file, edits) in [
         (&a, &in_a, [("title: Start", "title: New"), ("one", "ONE"), ("- old", "- old\n- a")]),
         (&b, &in_b, [("depth: tactical", "depth: deep"), ("four", "FOUR"), ("- old", "- b")]),
@@ -59,9 +60,8 @@ fn reads_see_edits_some_writes_record_them_and_others_warn() {
     let world = World::new();
     let repo = world.repo("a");
     repo.ok(&format!("new note Start {BODY}"));
-    let (file, stored) = (repo.file_of("note-1"), || {
-        repo.git(&format!("show {REF}:.forgeplan/notes/note-001-start.md"))
-    });
+    let file = repo.file_of("note-1");
+    let stored = || repo.git(&format!("show {REF}:.forgeplan/notes/note-001-start.md"));
     repo.edit(&file, "two", "edited");
     let got = repo.ok("get note-1");
     assert_eq!(got["unrecorded_edits"], true);
@@ -102,7 +102,8 @@ fn files_as_editors_save_them_read_like_clean_ones() {
     let world = World::new();
     let repo = world.repo("a");
     repo.ok(&format!("new note Start {BODY}"));
-    let (file, clean) = (repo.file_of("note-1"), repo.ok("get note-1"));
+    let file = repo.file_of("note-1");
+    let clean = repo.ok("get note-1");
     let saved = |text: &str| {
         fs::write(&file, format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"))).unwrap()
     };

@@ -72,7 +72,8 @@ fn a_leftover_lock_is_respected_while_fresh_and_then_healed() {
 #[test]
 fn gc_and_pack_refs_run_alongside() {
     let world = World::new();
-    let (repo, finished) = (world.repo("a"), AtomicBool::new(false));
+    let repo = world.repo("a");
+    let finished = AtomicBool::new(false);
     let replies: Vec<Value> = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !finished.load(Ordering::Relaxed) {
@@ -149,7 +150,8 @@ fn a_full_disk() {
         .sh(&format!("mkdir disk; unshare -rm sh -ec {}", shell_words::quote(script)));
     let mut replies: Vec<Value> =
         output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let (listed, stored) = (replies.pop().unwrap(), winners(&replies, "storage_failed"));
+    let listed = replies.pop().unwrap();
+    let stored = winners(&replies, "storage_failed");
     assert!((1..replies.len()).contains(&stored.len()), "{replies:?}");
     assert_eq!(column(&listed, "title")[1..], column(&json!(stored), "title"));
 }
@@ -173,7 +175,8 @@ fn a_read_only_git_directory() {
         }
         finish(command.args(line.split(' ')).arg("--json")).json()
     };
-    let (refusal, got) = (run("claim note-1"), run("get note-1"));
+    let refusal = run("claim note-1");
+    let got = run("get note-1");
     repo.sh("chmod -R u+w .git");
     assert_eq!((&refusal["error"], &got["title"]), (&json!("storage_failed"), &json!("Before")));
     is_sound(&repo);

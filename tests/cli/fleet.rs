@@ -26,7 +26,8 @@ fn dispatch_keeps_overlapping_files_with_one_agent() {
     );
     repo.ok("link rfc-8 rfc-1 --relation based_on");
     repo.ok("claim rfc-4");
-    let (tip, line) = (repo.tip(), "dispatch -n 2 --skills backend --skills Frontend");
+    let tip = repo.tip();
+    let line = "dispatch -n 2 --skills backend --skills Frontend";
     let plan = repo.ok(line);
     assert_eq!(plan["buckets"], json!([["RFC-001", "RFC-002"], ["RFC-003"]]));
     assert_eq!(
@@ -100,12 +101,10 @@ fn eight_workers_and_five_ready_items() {
 fn eight_workers_drain_forty_items_though_one_is_killed() {
     let world = World::new();
     let (_, clones) = world.team::<8>();
-    let (parent, file) = (
-        |number: usize| {
-            (number > 8).then(|| number - 8 + number % 3 - 1).filter(|parent| *parent > 0)
-        },
-        |number: usize| number % 11,
-    );
+    let parent = |number: usize| {
+        (number > 8).then(|| number - 8 + number % 3 - 1).filter(|parent| *parent > 0)
+    };
+    let file = |number: usize| number % 11;
     for number in 1..=40 {
         let link = parent(number).map_or(String::new(), |parent| {
             format!("links: [{{target: RFC-{parent}, relation: based_on}}]\n")
@@ -137,7 +136,8 @@ fn eight_workers_drain_forty_items_though_one_is_killed() {
     workers.into_iter().map(wait).for_each(|output| assert_eq!(output.code, 0, "{output:?}"));
 
     assert_eq!(world.read("worked").lines().count(), 40);
-    let (mut held, mut finished) = (Vec::new(), Vec::new());
+    let mut held = Vec::new();
+    let mut finished = Vec::new();
     for entry in clones[0].ok("log -n 0")["entries"].as_array().unwrap().iter().rev() {
         let Some(number) =
             entry["artifact_id"].as_str().map(|id| id[4..].parse::<usize>().unwrap())

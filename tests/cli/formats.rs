@@ -119,7 +119,8 @@ fn the_ledger_of_release_0_3_opens_whole_with_its_keys_its_picture_and_its_landi
 #[test]
 fn the_first_write_upgrades_a_format_1_ledger_in_the_same_push() {
     let world = World::new();
-    let (remote, a) = (world.remote(), world.clone("a"));
+    let remote = world.remote();
+    let a = world.clone("a");
     world.script("remote.git/hooks/pre-receive", "exec forgeplan verify --pre-receive");
     a.load(FORMAT_1);
     world.advance(60);
@@ -198,7 +199,8 @@ fn a_feature_that_we_lack_stops_writes_or_reads_and_the_hook_says_why() {
     let needing = |use_: &str| {
         a.forge(&format!("sed -i 's/{use_}: .*/{use_}: [votes]/' ledger.yaml"), "Action: enable")
     };
-    let (to_write, to_read) = (needing("write"), needing("read"));
+    let to_write = needing("write");
+    let to_read = needing("read");
 
     world.script("remote.git/hooks/pre-receive", "exec forgeplan verify --pre-receive");
     for commit in [&to_write, &to_read] {
@@ -228,7 +230,8 @@ fn a_feature_that_we_lack_stops_writes_or_reads_and_the_hook_says_why() {
 fn a_commit_is_judged_by_the_settings_of_its_time() {
     let world = World::new();
     let repo = world.repo("a");
-    let (first, second) = (repo.decision("One"), repo.decision("Two"));
+    let first = repo.decision("One");
+    let second = repo.decision("Two");
     repo.ok("config gate.evidence false");
     assert_eq!(repo.ok(&format!("activate {first}"))["forced"], false);
     repo.ok("config gate.evidence --unset");

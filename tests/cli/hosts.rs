@@ -98,7 +98,8 @@ fn a_hook_that_rejects_one_commit_of_a_batch_fails_only_that_one() {
 #[test]
 fn a_ledger_is_published_under_a_corrected_address() {
     let world = World::new();
-    let (remote, a) = (world.remote(), world.clone("a"));
+    let remote = world.remote();
+    let a = world.clone("a");
     a.git("config user.email old@example.invalid");
     a.ok("new prd One");
     world.script(

@@ -57,7 +57,8 @@ fn a_path_in_a_flag_is_stored_from_the_top() {
     let repo = world.repo("a");
     repo.sh("mkdir -p src next.js; touch src/a.rs 'src/b,[c.rs'");
     repo.ok("new rfc One");
-    let (inside, top) = (world.at("a/src"), repo.path.display());
+    let inside = world.at("a/src");
+    let top = repo.path.display();
     for (place, given, stored) in [
         (&repo, format!("{top}/src/a.rs:10-20"), "src/a.rs"),
         (&repo, "next.js".into(), "next.js/"),

@@ -158,7 +158,8 @@ fn an_old_approval_cannot_be_replayed_or_moved() {
     let world = World::unverified();
     let team = Team::new(&world);
     team.ben.ok("comment adr-1 --approve");
-    let (entry, statement) = (last_entry_of(&team.ben), Team::last_statement(&team.ben));
+    let entry = last_entry_of(&team.ben);
+    let statement = Team::last_statement(&team.ben);
     team.ben.ok("comment adr-1 No --request-changes");
     team.push_forgery(&entry, &format!("{COMMENT}\n{statement}"), "another place in the history");
     team.push_forgery(&entry, COMMENT, "no statement backs it");
@@ -182,7 +183,8 @@ fn an_approval_from_another_ledger_or_by_a_revoked_key_counts_for_nothing() {
     other.decision("Sessions");
     give_key(&other, "Ben", "ecdsa");
     other.all("key add Ben ../Ben.pub\ncomment adr-1 --approve");
-    let (entry, statement) = (last_entry_of(&other), Team::last_statement(&other));
+    let entry = last_entry_of(&other);
+    let statement = Team::last_statement(&other);
     team.push_forgery(&entry, &format!("{COMMENT}\n{statement}"), "another ledger");
 
     team.ana.ok("key revoke Ben");

@@ -174,7 +174,9 @@ impl Story<'_> {
         self.log.push(format!("{} starts {branch} from {start}", id(at)));
         self.agents.sh(&format!("git fetch -q; git switch -q --no-track -c {branch} {start}"));
         let task = &mut self.tasks[at];
-        (task.branch, task.files, task.stacked_on) = (branch, files, stacked_on);
+        task.branch = branch;
+        task.files = files;
+        task.stacked_on = stacked_on;
         task.change.clear();
         task.subjects.clear();
         task.has_lost_code = false;
@@ -243,7 +245,8 @@ impl Story<'_> {
 
     fn steer(&mut self) {
         let Some(at) = self.pick(|task| task.stage != Stage::Done) else { return };
-        let (id, title) = (id(at), self.fresh("title"));
+        let id = id(at);
+        let title = self.fresh("title");
         let task = &mut self.tasks[at];
         let line = match self.random.u32(..6) {
             _ if task.is_held => {
@@ -316,7 +319,8 @@ impl Story<'_> {
             self.target[*place].landed.is_some_and(|at| is_last_of_its_task(*place, at))
         });
         let Some(place) = self.random.choice(Vec::from_iter(landings)) else { return };
-        let (before, after) = (&self.target[place - 1], &self.target[place]);
+        let before = &self.target[place - 1];
+        let after = &self.target[place];
         let changed = before.files.keys().chain(after.files.keys());
         for file in changed.filter(|file| before.files.get(*file) != after.files.get(*file)) {
             if self.tip().files.get(file) != after.files.get(file) {

@@ -26,7 +26,8 @@ fn the_official_client_in_both_protocol_styles() {
 fn two_copies_of_a_client_are_rivals_and_a_named_worker_is_not() {
     let world = World::new();
     let (_, [a, b]) = world.team();
-    let (mut first, mut second) = (Client::start(&a, ""), Client::start(&a, ""));
+    let mut first = Client::start(&a, "");
+    let mut second = Client::start(&a, "");
     assert_eq!(first.call("claim", json!({ "id": "X", "agent": null }))["agent_id"], "tester/1.0");
     assert_eq!(first.call("claim", json!({ "id": "X", "ttl_minutes": 30 }))["renewed"], true);
     says(
@@ -123,7 +124,8 @@ fn lists_are_paged_and_prime_is_short() {
 #[test]
 fn it_starts_anywhere_survives_nonsense_and_ends_with_stdin() {
     let world = World::new();
-    let (nowhere, repo) = (world.at("nowhere"), world.repo("a"));
+    let nowhere = world.at("nowhere");
+    let repo = world.repo("a");
     let mut client = Client::with_all_tools(&nowhere);
     [
         "not json",

@@ -228,7 +228,8 @@ fn forgeplan_s_links_and_dates_keep_their_meaning() {
     }
     repo.ok("import ../old");
     assert_eq!(states(&repo)[2..], ["RFC-003 ready", "RFC-004 ready", "RFC-005 blocked"]);
-    let (old, new) = (repo.ok("get rfc-1"), repo.ok("get rfc-2"));
+    let old = repo.ok("get rfc-1");
+    let new = repo.ok("get rfc-2");
     assert_eq!(
         (&old["superseded_by"], &new["links"][0]["target"]),
         (&json!("RFC-002"), &json!("RFC-001"))

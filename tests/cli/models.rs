@@ -38,8 +38,8 @@ fn completion(provider: &str, text: impl ToString, cut_off: bool) -> Scripted {
 
 /// Serves the replies in turn. Returns its URL, and each request's head and body.
 fn stand_in(replies: Vec<Scripted>) -> (String, Receiver<(String, Value)>) {
-    let (listener, (sender, requests)) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (sender, requests) = mpsc::channel();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for (status, body) in replies {

@@ -46,7 +46,8 @@ fn folders_of_adrs_keep_their_numbers_where_they_are_free() {
     );
     assert_eq!(repo.ok("search ADR-0002")["results"].as_array().unwrap().len(), 3);
     assert_eq!(column(&repo.ok("get ADR-003")["links"], "relation"), ["supersedes", "refines"]);
-    let (old, vite) = (repo.ok("get ADR-001"), repo.ok("get ADR-010"));
+    let old = repo.ok("get ADR-001");
+    let vite = repo.ok("get ADR-010");
     let typed =
         std::fs::read_to_string(fixture("records/adr-tools/0001-keep-orders-in-postgres.md"))
             .unwrap()

@@ -143,8 +143,8 @@ fn a_deleted_number_is_never_used_again() {
 fn bad_input_names_its_cause_and_writes_nothing() {
     let world = World::new();
     let repo = world.repo("a");
-    let (huge, latin) =
-        (world.write("huge", "x".repeat(1_100_000)), world.write("latin", b"caf\xe9"));
+    let huge = world.write("huge", "x".repeat(1_100_000));
+    let latin = world.write("latin", b"caf\xe9");
     for (line, cause) in [
         ("new widget Title", "unknown kind 'widget'"),
         ("new prd '  '", "blank"),

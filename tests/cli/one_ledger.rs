@@ -6,7 +6,8 @@ const BRANCH: &str = "refs/heads/forgeplan";
 
 /// A remote with the ledger on a branch, and the clone that holds PRD-001.
 fn team_on_a_branch(world: &World) -> (Repo<'_>, Repo<'_>) {
-    let (remote, a) = (world.remote(), world.clone("a"));
+    let remote = world.remote();
+    let a = world.clone("a");
     for line in ["init --remote origin --branch", "new prd One", "claim prd-1 --agent a"] {
         a.ok(line);
     }
@@ -72,7 +73,8 @@ fn a_renamed_remote_is_followed_past_the_fork_that_took_its_name() {
 fn a_fork_joins_the_ledger_of_its_upstream() {
     for flags in ["", "--branch"] {
         let world = World::new();
-        let (_, a) = (world.remote(), world.clone("a"));
+        let _ = world.remote();
+        let a = world.clone("a");
         a.ok(&format!("init --remote origin {flags}"));
         a.git("clone -q --bare ../remote.git ../fork.git");
         a.ok("claim X --agent a");

@@ -21,7 +21,8 @@ fn without_hints(mut value: Value) -> Value {
 #[test]
 fn the_whole_sequence_gives_the_same_json_through_both_front_ends() {
     let world = World::new();
-    let (by_command, by_tool) = (world.repo("command/a"), world.repo("tool/a"));
+    let by_command = world.repo("command/a");
+    let by_tool = world.repo("tool/a");
     let mut client = Client::with_all_tools(&by_tool);
     let mut both = |line: &str, mut arguments: Value| {
         let tool = line.split(' ').next().unwrap();
@@ -125,7 +126,8 @@ fn a_stub_fails_and_a_template_filled_as_it_asks_passes() {
         .flat_map(|kind| [(kind, "standard"), (kind, "deep")])
     {
         let made = repo.ok(&format!("new {kind} {depth} --depth {depth}"));
-        let (id, file) = (&made["id"], repo.path.join(made["path"].as_str().unwrap()));
+        let id = &made["id"];
+        let file = repo.path.join(made["path"].as_str().unwrap());
         let finding = &repo.refused(&format!("validate {id}"), "validation_failed")["results"][0]["findings"]
             [0];
         let text = std::fs::read_to_string(&file).unwrap();
@@ -169,7 +171,8 @@ fn scores_follow_the_worked_examples() {
     let weak = repo.evidence(&mixed, "Verdict: Weakens\ncongruence_level: 3\nevidence_type: test");
     assert_eq!(score(&mixed), (0.5, weak));
 
-    let (base, top) = (repo.decision("Base"), repo.decision("Top"));
+    let base = repo.decision("Base");
+    let top = repo.decision("Top");
     repo.evidence(&base, "verdict: supports\ncongruence_level: 1");
     let own = repo.evidence(&top, "verdict: supports");
     repo.ok(&format!("link {top} {base} --relation based_on"));
@@ -196,7 +199,8 @@ fn scores_follow_the_worked_examples() {
 fn no_route_gets_round_the_gate() {
     let world = World::new();
     let repo = world.repo("a");
-    let (old, new) = (repo.decision("Old"), repo.decision("New"));
+    let old = repo.decision("Old");
+    let new = repo.decision("New");
     repo.ok("new note Aside");
     repo.ok("link adr-1 note-1");
     for line in [

@@ -98,7 +98,9 @@ fn a_near_duplicate_asks() {
 #[test]
 fn init_asks_and_an_unreachable_remote_offers_a_local_ledger() {
     let world = World::new();
-    let (remote, a, b) = (world.remote(), world.clone("a"), world.clone("b"));
+    let remote = world.remote();
+    let a = world.clone("a");
+    let b = world.clone("b");
     Terminal::open(&a, "init").at("Local to this clone", "\r").at("Published", "");
     assert_ne!(remote.tip(), "");
     b.git("remote set-url origin ../gone.git");

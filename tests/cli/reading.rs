@@ -49,7 +49,8 @@ fn states_findings_and_diffs_have_colour_unless_it_is_turned_off() {
     let world = World::new();
     let repo = shop(&world);
     repo.ok("update epic-1 --body 'Some of it.'");
-    let (red, green) = (Color::Idx(1), Color::Idx(2));
+    let red = Color::Idx(1);
+    let green = Color::Idx(2);
     for (line, word, colour) in [
         ("list", "done", green),
         ("validate epic-1", "MUST", red),

@@ -3,7 +3,8 @@ use crate::prelude::*;
 #[test]
 fn nothing_is_pushed_until_someone_asks() {
     let world = World::new();
-    let (remote, a) = (world.remote(), world.clone("a"));
+    let remote = world.remote();
+    let a = world.clone("a");
     a.ok("init -y");
     let made = a.ok("new prd One");
     assert_eq!((&made["scope"], remote.tip()), (&json!("local"), String::new()));
@@ -23,7 +24,8 @@ fn a_local_choice_stops_the_asking() {
     a.refused("init --local", "cancelled");
     a.ok("init --local --force");
     a.meter("");
-    let (tip, made) = (remote.tip(), a.ok("new prd Mine"));
+    let tip = remote.tip();
+    let made = a.ok("new prd Mine");
     assert_eq!(
         (&made["scope"], &made["warnings"], remote.tip(), world.read("traffic")),
         (&json!("local"), &json!([]), tip, String::new())
@@ -57,7 +59,8 @@ fn an_unreachable_remote_never_reads_as_empty() {
     let world = World::new();
     let (remote, [a]) = world.team();
     a.ok("new prd One --claim");
-    let (fresh, lone) = (world.clone("fresh"), world.repo("lone"));
+    let fresh = world.clone("fresh");
+    let lone = world.repo("lone");
     lone.ok("new prd Local");
     lone.git("remote add origin ../remote.git");
     remote.sh("mv ../remote.git ../away.git");
@@ -89,7 +92,8 @@ fn a_refusal_on_an_old_mirror_is_confirmed_first() {
 #[test]
 fn a_host_that_takes_only_branches() {
     let world = World::new();
-    let (remote, a) = (world.remote(), world.clone("a"));
+    let remote = world.remote();
+    let a = world.clone("a");
     world.script(
         "remote.git/hooks/update",
         "case $1 in refs/heads/*) ;; *) echo 'branches only, please'; exit 1; esac",
@@ -131,7 +135,8 @@ fn a_clone_of_a_clone_joins_the_real_remote() {
 #[test]
 fn instead_of_and_hooks_and_tags() {
     let world = World::new();
-    let (remote, a) = (world.remote(), world.clone("a"));
+    let remote = world.remote();
+    let a = world.clone("a");
     a.sh(&format!(
         "git config url.{}.insteadOf team:; git remote set-url origin team:remote.git; git tag \
          -am v v1; git config push.followTags true",
@@ -162,7 +167,8 @@ fn unrelated_ledgers_join_with_and_without_renumbering() {
     team.ok("new prd Theirs");
 
     clean.refused("new adr More", "ledger_diverged");
-    let (old, joined) = (clean.tip(), clean.ok("init --remote origin"));
+    let old = clean.tip();
+    let joined = clean.ok("init --remote origin");
     assert_eq!(
         (&joined["added"], column(&joined["dropped_claims"], "id")),
         (&json!(["ADR-001"]), vec!["ADR-001".into()])
@@ -215,7 +221,8 @@ fn the_ways_back_from_a_rewound_or_deleted_remote() {
             assert_eq!(remote.tip(), "", "only a restore makes a ledger where there is none");
             continue;
         }
-        let (old, left) = (a.tip(), a.ok("sync --accept-remote")["left_behind"].clone());
+        let old = a.tip();
+        let left = a.ok("sync --accept-remote")["left_behind"].clone();
         says(&left["artifacts"], "PRD-002");
         assert_eq!(a.git(&format!("rev-parse {}", left["backup"])), old);
         assert_eq!(a.ok("new prd Three")["id"], "PRD-003");

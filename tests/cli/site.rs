@@ -202,7 +202,8 @@ fn an_exported_folder_has_an_index_and_imports_whole() {
 #[ignore = "needs Chromium and Playwright; .ci/run installs them"]
 fn a_reader_clicks_through_two_weeks_in_a_browser() {
     let world = World::new();
-    let (repo, tests) = (world.repo("shop"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli"));
+    let repo = world.repo("shop");
+    let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli");
     repo.ok("report -o ../empty.html");
     repo.sh(&format!("sh {tests}/fortnight.sh"));
     let report = repo.ok("report -o ../report.html");

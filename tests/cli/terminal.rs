@@ -45,7 +45,8 @@ impl Terminal {
             width.try_into().unwrap(),
             0,
         )));
-        let (mut output, screen) = (process.get_file_handle().unwrap(), emulator.clone());
+        let mut output = process.get_file_handle().unwrap();
+        let screen = emulator.clone();
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
             while let Ok(count @ 1..) = output.read(&mut bytes) {
@@ -94,7 +95,8 @@ impl Terminal {
     #[track_caller]
     pub fn end(&mut self, status: i32) -> String {
         self.at(&format!("[exit {status}]"), "");
-        let (screen, modes) = (self.screen(), tcgetattr(&self.keyboard).unwrap().local_flags);
+        let screen = self.screen();
+        let modes = tcgetattr(&self.keyboard).unwrap().local_flags;
         assert!(modes.contains(LocalFlags::ECHO | LocalFlags::ICANON | LocalFlags::ISIG));
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         self.text()

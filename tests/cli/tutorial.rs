@@ -15,7 +15,8 @@ impl<'w> Team<'w> {
     fn new(world: &'w World) -> Self {
         world.remote();
         let editor = world.script("editor", r#"sed -i '/^## /,$d' "$1"; cat $WORLD/typed >> "$1""#);
-        let (ana, ben) = (world.clone("ana"), world.clone("ben"));
+        let ana = world.clone("ana");
+        let ben = world.clone("ben");
         ana.git(&format!("config --global core.editor {editor}"));
         ana.git("config --global core.pager cat");
         ben.sh("git config user.name Ben; git config user.email ben@example.invalid");

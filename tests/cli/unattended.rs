@@ -36,7 +36,9 @@ fn three_workers_take_an_epic_through_review_with_nobody_stepping_in() {
     };
     let mut workers = [0, 1, 2].map(|at| start(at, ""));
 
-    let (mut merged, mut is_sent_back, mut is_killed) = (Vec::new(), false, false);
+    let mut merged = Vec::new();
+    let mut is_sent_back = false;
+    let mut is_killed = false;
     while merged.len() < 12 {
         let mut in_review = Vec::new();
         until("there was something to review", || {

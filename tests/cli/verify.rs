@@ -15,7 +15,8 @@ fn verify_and_the_hook_catch_each_illegal_commit() {
     ["new prd One", "new prd Two", "delete prd-2 --yes", "claim prd-1 --agent holder"]
         .iter()
         .for_each(|line| _ = a.ok(line));
-    let (tip, soon) = (a.tip(), "2026-04-26T10:30:00Z");
+    let tip = a.tip();
+    let soon = "2026-04-26T10:30:00Z";
     let push = |refspec: &str| finish(a.program("git").args(["push", "origin", refspec]));
     let merge = a.git(&format!("commit-tree -p {tip} -p {tip}~1 -m merge {tip}^{{tree}}"));
     let forgeries = [

@@ -11,7 +11,8 @@ fn nothing_is_answered_without_the_token_or_from_elsewhere() {
     let server = Server::start(&repo);
     let Server { host, cookie, token, .. } = &server;
     let port = host.strip_prefix("127.0.0.1:").unwrap();
-    let (origin, before) = (format!("http://{host}"), repo.tip());
+    let origin = format!("http://{host}");
+    let before = repo.tip();
     let deed = json!({ "key": "1", "arguments": { "id": "note-1", "text": "Hello" } }).to_string();
 
     for line in
@@ -79,7 +80,9 @@ fn a_deed_is_stored_once_and_only_with_the_arguments_that_a_page_has() {
     let world = World::new();
     let repo = world.repo("a");
     repo.decision("Sessions");
-    let (server, nothing, commits) = (Server::start(&repo), &json!({}), repo.commits());
+    let server = Server::start(&repo);
+    let nothing = &json!({});
+    let commits = repo.commits();
     let comment = json!({ "id": "adr-1", "text": "Why?" });
     std::thread::scope(|scope| {
         for _ in 0..3 {
@@ -113,7 +116,8 @@ fn a_page_acts_on_the_text_that_it_shows_and_never_on_a_working_file() {
     let shown = server.shown("NOTE-001");
     repo.ok_as("Ben", "update note-1 --body Second.");
     // Another tab, or the command line, having read the new text does not vouch for this page.
-    let (current, file) = (server.shown("NOTE-001"), repo.ok("get note-1")["path"].clone());
+    let current = server.shown("NOTE-001");
+    let file = repo.ok("get note-1")["path"].clone();
     let approval = json!({ "id": "note-1", "approve": true });
     assert_eq!(server.act("comment", "1", approval.clone(), &shown)["error"], "conflict");
     assert_eq!(server.act("activate", "2", json!({ "id": "note-1" }), &shown)["error"], "conflict");
@@ -136,7 +140,8 @@ fn an_edit_merges_with_what_was_written_since_it_began() {
     let world = World::new();
     let repo = world.repo("a");
     repo.ok("new note Plan --body 'One.\n\nTwo.\n\nThree.'");
-    let (server, shown) = (Server::start(&repo), json!({ "body": repo.ok("get note-1")["body"] }));
+    let server = Server::start(&repo);
+    let shown = json!({ "body": repo.ok("get note-1")["body"] });
     let revision =
         repo.ok("update note-1 --body 'Theirs.\n\nTwo.\n\nAlso theirs.'")["revision"].clone();
     let mut edit =
@@ -151,7 +156,8 @@ fn an_edit_merges_with_what_was_written_since_it_began() {
 fn a_clone_that_starts_before_there_is_a_ledger_joins_it_later() {
     let world = World::new();
     world.remote();
-    let (ana, ben) = (world.clone("ana"), world.clone("ben"));
+    let ana = world.clone("ana");
+    let ben = world.clone("ben");
     let server = Server::start(&ben);
     says(server.page("inbox.html"), "Nothing needs");
     ana.sh("forgeplan init --remote origin; forgeplan new note Welcome");

@@ -68,8 +68,8 @@ impl World {
 
     /// A shell script, written by another process so that none of our threads holds it open.
     pub fn script(&self, name: &str, body: &str) -> String {
-        let (source, path) =
-            (self.write(&format!("{name}.txt"), format!("#!/bin/sh\n{body}\n")), self.path(name));
+        let source = self.write(&format!("{name}.txt"), format!("#!/bin/sh\n{body}\n"));
+        let path = self.path(name);
         assert!(Command::new("cp").arg(source).arg(&path).status().unwrap().success());
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path.display().to_string()
@@ -155,7 +155,8 @@ impl Drop for World {
 
 impl Repo<'_> {
     pub fn program(&self, program: &str) -> Command {
-        let (mut command, world) = (Command::new(program), self.world);
+        let mut command = Command::new(program);
+        let world = self.world;
         let path = format!(
             "{}:{}",
             Path::new(BINARY).parent().unwrap().display(),

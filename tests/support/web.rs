@@ -29,8 +29,8 @@ impl Drop for Server {
 
 impl Server {
     pub fn start(repo: &Repo) -> Self {
-        let (mut child, mut address) =
-            (repo.command("web --no-open").spawn().unwrap(), String::new());
+        let mut child = repo.command("web --no-open").spawn().unwrap();
+        let mut address = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut address).unwrap();
         let (host, token) = address.trim()["http://".len()..].split_once("/?token=").unwrap();
         let mut server =
@@ -51,7 +51,8 @@ impl Server {
             "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
-        let (mut stream, mut answer) = (TcpStream::connect(&self.host).unwrap(), Vec::new());
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        let mut answer = Vec::new();
         // A server that refuses may hang up before it has read all.
         let _ = stream.write_all(request.as_bytes());
         let _ = stream.read_to_end(&mut answer);

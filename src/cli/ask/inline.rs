@@ -27,7 +27,8 @@ pub struct Question<'p> {
 
 impl<'p> Question<'p> {
     pub fn open(prompt: &'p str) -> Result<Self> {
-        let (term, taken) = (Term::buffered_stderr(), Taken::raw().map_err(|_| cancelled())?);
+        let term = Term::buffered_stderr();
+        let taken = Taken::raw().map_err(|_| cancelled())?;
         Ok(Self { prompt, typing: Typing::default(), term, _terminal: taken })
     }
 
@@ -52,7 +53,8 @@ impl<'p> Question<'p> {
         let (height, width) = self.room();
         let lead = Tone::Caution.on("? ") + Tone::Strong.on(self.prompt) + " › ";
         let (typed, cursor) = self.typing.visible(width.saturating_sub(lead.width()));
-        let (column, below) = (lead.width() + cursor, &below[..below.len().min(height)]);
+        let column = lead.width() + cursor;
+        let below = &below[..below.len().min(height)];
         self.term.clear_to_end_of_screen()?;
         self.term.write_str(&(lead + typed).cut(width).painted_for_stderr())?;
         for row in below {
@@ -79,7 +81,8 @@ impl Drop for Question<'_> {
 
 /// A line of text that is checked at every key.
 pub fn line<T>(prompt: &str, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
-    let (mut question, mut is_entered) = (Question::open(prompt)?, false);
+    let mut question = Question::open(prompt)?;
+    let mut is_entered = false;
     loop {
         let text = question.typing.text();
         let fault = match parse(&text) {

@@ -38,7 +38,8 @@ pub fn pick_or_skip<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<Opt
 }
 
 fn run<T: Clone>(prompt: &str, choices: &[Choice<T>], may_skip: bool) -> Result<Option<T>> {
-    let (mut question, mut matcher) = (Question::open(prompt)?, Matcher::new(Config::DEFAULT));
+    let mut question = Question::open(prompt)?;
+    let mut matcher = Matcher::new(Config::DEFAULT);
     loop {
         let query = question.typing.text();
         let none = (may_skip && query.trim().is_empty()).then_some(None);

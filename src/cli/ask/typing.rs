@@ -44,7 +44,8 @@ impl Typing {
 
     /// What to show in so many columns, and the cursor's column. A long line scrolls.
     pub fn visible(&self, room: usize) -> (String, usize) {
-        let (mut shown, mut cursor) = (one_line(&self.after_cursor), 0);
+        let mut shown = one_line(&self.after_cursor);
+        let mut cursor = 0;
         for c in one_line(&self.before_cursor).chars().rev() {
             let width = measure_text_width(&c.to_string());
             if cursor + width >= room {

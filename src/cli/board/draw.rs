@@ -162,7 +162,8 @@ fn typed(frame: &mut Frame, area: Rect, prompt: &str, typing: &Typing) {
 }
 
 fn list(frame: &mut Frame, area: Rect, view: &mut View) {
-    let (height, width) = (usize::from(area.height), usize::from(area.width));
+    let height = usize::from(area.height);
+    let width = usize::from(area.width);
     if view.rows.is_empty() {
         let why = match view.tab {
             _ if !view.filter.text().is_empty() => "Nothing here matches. Esc clears the filter.",
@@ -202,13 +203,15 @@ fn list(frame: &mut Frame, area: Rect, view: &mut View) {
 }
 
 fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
-    let (current, now) = (view.current().cloned(), view.now);
+    let current = view.current().cloned();
+    let now = view.now;
     let Some(preview) =
         view.preview.as_mut().filter(|preview| Some(&preview.id) == current.as_ref())
     else {
         return;
     };
-    let (height, width) = (usize::from(area.height), usize::from(area.width));
+    let height = usize::from(area.height);
+    let width = usize::from(area.width);
     let lines = match preview.laid_out.take() {
         Some((at_width, lines)) if at_width == width => lines,
         _ => lay_out(preview, width, now),

@@ -65,8 +65,9 @@ pub struct Feed {
 
 impl Feed {
     pub fn start(setup: Invocation, request: board::Request) -> Self {
-        let ((tell, readings), (hurry, hurried), call) =
-            (channel(), channel(), Arc::<Call>::default());
+        let (tell, readings) = channel();
+        let (hurry, hurried) = channel();
+        let call = Arc::<Call>::default();
         let setup = Invocation { call: call.clone(), ..setup };
         let thread = std::thread::spawn(move || {
             if let Err(error) = follow(&setup, &request, &tell, &hurried) {
@@ -101,7 +102,8 @@ fn follow(
     hurried: &Receiver<()>,
 ) -> Result<()> {
     let cx = setup.open()?;
-    let (mut pace, mut shown) = (Pace::starting(cx.now()), None);
+    let mut pace = Pace::starting(cx.now());
+    let mut shown = None;
     while !setup.call.is_cancelled() {
         let mut as_of = match setup.options.offline {
             true => Err(Error::invalid("--offline")),
@@ -114,7 +116,8 @@ fn follow(
         let look = if as_of.is_ok() { Look::IfReachable } else { Look::Locally };
         let fresh = has_moved.then(|| contents(&cx, &mirror, request, look)).transpose();
         let contents = fresh.unwrap_or_else(|error| {
-            (as_of, shown) = (Err(error), None);
+            as_of = Err(error);
+            shown = None;
             None
         });
         let _ = tell.send(Reading { contents, as_of });

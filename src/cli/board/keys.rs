@@ -92,7 +92,8 @@ pub fn press(view: &mut View, event: KeyEvent) -> Option<Wish> {
 }
 
 fn browse(view: &mut View, key: &Key) -> Option<Wish> {
-    let (page, is_reading) = (view.page as isize, view.reading.is_some());
+    let page = view.page as isize;
+    let is_reading = view.reading.is_some();
     let go = if is_reading { View::scroll } else { View::select };
     match key {
         Key::ArrowDown | Key::Char('j') => go(view, 1),

@@ -40,7 +40,8 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
         return Err(needs_a_terminal());
     }
     let cx = ui.setup.open()?;
-    let (me, first) = (cx.identity(agent.as_ref())?.name, feed::first(&cx, &request)?);
+    let me = cx.identity(agent.as_ref())?.name;
+    let first = feed::first(&cx, &request)?;
     let mut board = Board {
         ui,
         acting: ActorArgs { agent, token: None },
@@ -132,7 +133,8 @@ impl Board<'_> {
     }
 
     fn start(&mut self, id: Id, action: BoardAction) {
-        let (setup, acting) = (self.ui.in_background(), self.acting.clone());
+        let setup = self.ui.in_background();
+        let acting = self.acting.clone();
         self.view.begin(&id);
         self.writing = Some(std::thread::spawn(move || action.carry_out(&setup, id, acting)));
     }

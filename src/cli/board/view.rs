@@ -98,7 +98,8 @@ impl View {
     }
 
     pub fn arrange_from_top(&mut self) {
-        (self.rows, self.selected) = (Vec::new(), 0);
+        self.rows = Vec::new();
+        self.selected = 0;
         self.arrange();
     }
 
@@ -137,7 +138,9 @@ impl View {
         if news.has_landed && self.is_sending_comment {
             self.comment = Default::default();
         }
-        (self.news, self.is_writing, self.is_sending_comment) = (news, false, false);
+        self.news = news;
+        self.is_writing = false;
+        self.is_sending_comment = false;
         self.outdate_preview();
     }
 

@@ -34,7 +34,8 @@ fn file_of<T: Derived>(folder: &str) -> String {
 impl Index<'_, '_> {
     /// One value for each readable file in these folders, and the files that are broken.
     pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<BrokenFile>)> {
-        let (mut values, mut broken) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut broken = Vec::new();
         for folder in folders {
             let Some(table) = self.table::<T>(folder)? else { continue };
             values.reserve(table.size());
@@ -61,7 +62,8 @@ impl Index<'_, '_> {
 
     /// Only if the index has those of this very tree. A walk through the history leaves it alone.
     pub fn saved_ties(self, folder: &str) -> Found {
-        let (tree, last) = (self.folders.id_of(folder)?, &self.store.last_ties);
+        let tree = self.folders.id_of(folder)?;
+        let last = &self.store.last_ties;
         last.recall(folder, tree).unwrap_or_else(|| {
             let path = self.store.own_state().path(&file_of::<Ties>(folder));
             last.remember(folder, tree, Table::open(&path, Some(tree)).map(Rc::new))
@@ -70,7 +72,8 @@ impl Index<'_, '_> {
 
     fn table<T: Derived>(self, folder: &str) -> Result<Option<Table>> {
         let Some(tree_id) = self.folders.id_of(folder) else { return Ok(None) };
-        let (state, file) = (self.store.own_state(), file_of::<T>(folder));
+        let state = self.store.own_state();
+        let file = file_of::<T>(folder);
         let saved = Table::open(&state.path(&file), None);
         if saved.as_ref().is_some_and(|saved| saved.is_of(tree_id)) {
             return Ok(saved);

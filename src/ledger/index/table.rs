@@ -108,7 +108,8 @@ impl Table {
 
     /// Every row that has this key, and rarely another.
     pub fn keyed(&self, key: &str) -> impl Iterator<Item = Row<'_>> + use<'_> {
-        let (wanted, keys) = (hash(key.as_bytes()), self.starts_and_keys().1);
+        let wanted = hash(key.as_bytes());
+        let keys = self.starts_and_keys().1;
         let from_first = &keys[keys.partition_point(|[hash, _]| read(*hash) < read(wanted))..];
         let found = from_first.iter().take_while(move |[hash, _]| *hash == wanted);
         found.filter_map(|[_, at]| self.row(read(*at)))

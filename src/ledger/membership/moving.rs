@@ -14,7 +14,8 @@ use crate::model::{Action, Error, Result};
 
 /// Adds this remote to the names of the ledger's home, in the remote's own ledger.
 pub fn declare_home(switch: &Switch) -> Result<()> {
-    let (remote, place) = (&switch.remote, switch.remote.place());
+    let remote = &switch.remote;
+    let place = switch.remote.place();
     while let Some(theirs) = remote.fetch(&switch.deadline)? {
         let commit = change_home(switch, remote, theirs, &|home| {
             home.retain(|name| !name.is_seal() && !name.is_same(&place));
@@ -69,7 +70,8 @@ impl<'s> OldHome<'s> {
     }
 
     fn try_to_seal(&self, switch: &Switch) -> Result<()> {
-        let (Self(old), Switch { store, deadline, .. }) = (self, switch);
+        let Self(old) = self;
+        let Switch { store, deadline, .. } = switch;
         let Some(moved) = store.tip()? else { return Ok(()) };
         let new_home = redact(switch.remote.git.address().url());
         while let Some(tip) = old.fetch(deadline)? {

@@ -164,7 +164,8 @@ fn last_in_common<'s>(
     ours: ObjectId,
     theirs: ObjectId,
 ) -> Result<Snapshot<'s>> {
-    let (store, objects) = (switch.store, switch.store.objects());
+    let store = switch.store;
+    let objects = switch.store.objects();
     let mut base = objects.merge_base(ours, theirs);
     let mut recovered = Vec::new();
     for recorded in Snapshot::at(store, Some(theirs))?.history() {

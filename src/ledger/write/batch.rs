@@ -83,7 +83,8 @@ impl Line<'_> {
             return Ok(vec![Entry::Own]);
         }
 
-        let (now, sequence) = (store.now(), Snapshot::at(store, base)?.sequence()?);
+        let now = store.now();
+        let sequence = Snapshot::at(store, base)?.sequence()?;
         others.retain(|(request, _)| {
             offers::is_current(&request.stamp, now, sequence) && request.may_be_carried_by(store)
         });
@@ -226,7 +227,8 @@ fn carry<T>(
         }
         statement::state(&tx, &mut proposal, Signer::Carrier)?;
         proposal.event.carrier = Some(carrier.author.agent.name.clone());
-        let (person, home) = (&request.person, mirror.remote.home());
+        let person = &request.person;
+        let home = mirror.remote.home();
         commit::write(store, &tx.before, &proposal, person, tx.now, home, carrier.deadline)
             .map(Carried::Commit)
     };

@@ -319,7 +319,8 @@ impl<'s, 'r> Crowd<'s, 'r> {
         if !self.may_delete() {
             return Withdrawal::Failed;
         }
-        let (mut refusals, mut may_have_deleted) = (0, false);
+        let mut refusals = 0;
+        let mut may_have_deleted = false;
         for _ in 0..TRIES {
             match self.mirror.remote.send(&[own.at.deletion()], deadline).0 {
                 Push::Accepted => return Withdrawal::Deleted,

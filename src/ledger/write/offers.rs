@@ -77,7 +77,8 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(store: &Store, ledger: &Snapshot, refs: Vec<OfferRef>) -> Result<Self> {
-        let (now, sequence) = (store.now(), ledger.sequence()?);
+        let now = store.now();
+        let sequence = ledger.sequence()?;
         let mut survey = Self::default();
         for at in refs {
             let Some((made, text)) = open(store, at.id)? else {

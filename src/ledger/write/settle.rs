@@ -19,7 +19,8 @@ pub enum Need {
 
 /// The commit alone, for a batch.
 pub fn stage<T>(mirror: Mirror, job: &Job<T>, parent: Option<ObjectId>) -> Result<ObjectId> {
-    let (store, home) = (mirror.store, mirror.remote.home());
+    let store = mirror.store;
+    let home = mirror.remote.home();
     let staged = as_job(job, Need::OwnCommit, job.deadline, |job| job.stage(store, parent, home))?;
     staged.commit.ok_or_else(|| Error::bug("a settlement has no commit"))
 }

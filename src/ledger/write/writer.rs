@@ -27,7 +27,8 @@ impl<'s> Writer<'s> {
         mut decide: impl FnMut(&mut Transaction) -> Result<Change<T>>,
     ) -> Result<Written<'s, T>> {
         let Self { store, remarks } = self;
-        let (deadline, carrying) = (&store.deadline(), Some(carrying));
+        let deadline = &store.deadline();
+        let carrying = Some(carrying);
         loop {
             match route(store, remarks, deadline)? {
                 Route::Apart(error) => return Err(error),

@@ -54,11 +54,13 @@ impl Operation for Request {
     type Outcome = Claims;
 
     fn run(&self, cx: &Context) -> Result<Answer<Claims>> {
-        let (mut snapshot, now) = (cx.read_current()?, cx.now());
+        let mut snapshot = cx.read_current()?;
+        let now = cx.now();
         let mut at = None;
         if let Some(point) = &self.at {
             let (past, time) = look_back(cx, &snapshot, point)?;
-            (snapshot, at) = (past, Some(time));
+            snapshot = past;
+            at = Some(time);
         }
         let claims = Claims { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
         for file in &claims.unreadable {
@@ -88,7 +90,8 @@ impl Request {
             who.as_ref().is_none_or(|who| claim.answers_to(who))
                 && covering.as_ref().is_none_or(|ids| ids.contains(&claim.id))
         };
-        let (mut claims, mut unreadable) = (Vec::new(), snapshot.claim_files()?.1);
+        let mut claims = Vec::new();
+        let mut unreadable = snapshot.claim_files()?.1;
         for (id, slot) in snapshot.claims(now)? {
             match slot {
                 Slot::Live(claim) if is_wanted(&claim) => {

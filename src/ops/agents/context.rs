@@ -85,7 +85,8 @@ impl Operation for Request {
 
 impl Request {
     pub fn brief(&self, cx: &Context, snapshot: &Snapshot) -> Result<Briefing> {
-        let (id, budget) = (&self.id, self.budget.unwrap_or(USUAL_BUDGET));
+        let id = &self.id;
+        let budget = self.budget.unwrap_or(USUAL_BUDGET);
         if budget < LEAST_BUDGET {
             return Err(Error::invalid(format!("a budget is at least {LEAST_BUDGET} bytes")));
         }

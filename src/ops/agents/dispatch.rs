@@ -80,10 +80,12 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Dispatched>> {
         let skills = self.skills()?;
-        let (snapshot, now) = (cx.read_current()?, cx.now());
-        let (catalog, claims) = (cx.catalog(&snapshot)?, snapshot.claims(now)?);
-        let (threshold, passes) =
-            (self.overlap_threshold.unwrap_or(Threshold::DISPATCH), self.filter.test(&catalog)?);
+        let snapshot = cx.read_current()?;
+        let now = cx.now();
+        let catalog = cx.catalog(&snapshot)?;
+        let claims = snapshot.claims(now)?;
+        let threshold = self.overlap_threshold.unwrap_or(Threshold::DISPATCH);
+        let passes = self.filter.test(&catalog)?;
         let kinds = snapshot.meta().settings().work_kinds();
         let takes_adrs = !self.filter.kind.is_empty() || kinds.contains(&Kind::Adr.into());
         let rules = StateRules { takes_adrs, ..self.filter.rules(threshold) };
@@ -141,7 +143,8 @@ impl Operation for Request {
 impl Request {
     /// One list for each agent.
     fn skills(&self) -> Result<Vec<Vec<String>>> {
-        let (agents, given) = (self.agents, self.agent_skills.len());
+        let agents = self.agents;
+        let given = self.agent_skills.len();
         if !(1..=MAX_AGENTS).contains(&agents) {
             return Err(Error::invalid(format!(
                 "dispatch is for 1 to {MAX_AGENTS} agents, not {agents}"

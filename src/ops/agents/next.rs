@@ -171,7 +171,8 @@ impl PortableWrite for Request {
     type Answer = Taken;
 
     fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Taken>> {
-        let (catalog, claims) = (w.ledger().catalog()?, w.ledger().claims(w.now())?);
+        let catalog = w.ledger().catalog()?;
+        let claims = w.ledger().claims(w.now())?;
         if let Some(held) = self.task_at_hand(&claims, &w.who()) {
             let own =
                 Board::new(&catalog, &claims, StateRules::default(), |record| record.id == held.id);

@@ -43,8 +43,10 @@ pub struct Outlook {
 }
 
 pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
-    let (snapshot, now) = (cx.read_current()?, cx.now());
-    let (catalog, slots) = (snapshot.catalog()?, snapshot.claims(now)?);
+    let snapshot = cx.read_current()?;
+    let now = cx.now();
+    let catalog = snapshot.catalog()?;
+    let slots = snapshot.claims(now)?;
     let board = WorkFilter::default().board(&catalog, &slots, &snapshot.meta().settings())?;
     let board = board.without_stopped(&snapshot, usize::MAX)?;
     let board = board.for_agent(Some(&cx.identity(whose.agent.as_ref())?.name));
@@ -111,8 +113,8 @@ impl Operation for Request {
         let local = cx.peek()?;
         let needs = inbox::items_at_hand(cx, &local, &local.catalog()?, self.agent.as_ref())?;
         if let Some(first) = needs.first() {
-            let (items, see) =
-                (count(needs.len(), "item"), step("inbox").with_any("agent", who.given_name()));
+            let items = count(needs.len(), "item");
+            let see = step("inbox").with_any("agent", who.given_name());
             text += &clip(
                 &format!(
                     "Your inbox has {items} (`{see}`). On {}, {} {}",

@@ -36,7 +36,9 @@ impl Operation for Request {
     type Outcome = Renewed;
 
     fn run(&self, cx: &Context) -> Result<Answer<Renewed>> {
-        let (id, reason, until) = (&self.id, self.reason.as_reason()?, self.until);
+        let id = &self.id;
+        let reason = self.reason.as_reason()?;
+        let until = self.until;
         if let Some(until) = until.filter(|until| *until < cx.now().day()) {
             return Err(Error::invalid(format!("{until} is in the past")));
         }

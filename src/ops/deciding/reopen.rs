@@ -34,8 +34,10 @@ impl Operation for Request {
     type Outcome = Reopened;
 
     fn run(&self, cx: &Context) -> Result<Answer<Reopened>> {
-        let (id, reason) = (&self.id, self.reason.as_reason()?);
-        let (file, unimported) = (WorkingFile::read(cx, id)?, Unimported::read(cx)?);
+        let id = &self.id;
+        let reason = self.reason.as_reason()?;
+        let file = WorkingFile::read(cx, id)?;
+        let unimported = Unimported::read(cx)?;
         let written = cx.write(&self.acting, Some(id), |w| {
             let mut old = w.load_edited(&file)?;
             check_can_reopen(w, &old)?;
@@ -68,7 +70,8 @@ impl Operation for Request {
 }
 
 fn check_can_reopen(w: &LedgerEdit, old: &Artifact) -> Result<()> {
-    let (id, record) = (old.id(), old.record());
+    let id = old.id();
+    let record = old.record();
     let refuse = |message: String, fix: Hint| {
         Err(Error::new(ErrorCode::InvalidTransition, message, fix).with("id", id))
     };

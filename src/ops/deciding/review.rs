@@ -83,7 +83,8 @@ impl Operation for Request {
             None if self.ask.is_empty() && !self.withdraw => cx.read()?,
             None => self.change_asks(cx)?,
         };
-        let (artifact, catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+        let artifact = cx.view(&snapshot, id)?.readable()?;
+        let catalog = snapshot.catalog()?;
         let reviewed =
             Reviewed::of(&snapshot, &catalog, &artifact, &Gate::approach(cx, id, false)?)?;
         for blocker in graph::blockers(&catalog, artifact.record()) {
@@ -109,7 +110,8 @@ impl Reviewed {
         artifact: &Artifact,
         gate: &Gate,
     ) -> Result<Self> {
-        let (id, record) = (artifact.id(), artifact.record());
+        let id = artifact.id();
+        let record = artifact.record();
         let has_evidence = catalog.evidence(record).next().is_some();
         let case = GateFacts::of(artifact, snapshot, has_evidence)?;
         let obstacles = match record.status.check_move(Status::Active, id) {
@@ -154,7 +156,8 @@ impl Request {
 
     /// Edits in the working file are recorded too, since that is the text to be reviewed.
     fn change_asks<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
-        let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
+        let id = &self.id;
+        let file = WorkingFile::read(cx, &self.id)?;
         if self.withdraw {
             cx.require_person("withdraw a request for review")?;
         }

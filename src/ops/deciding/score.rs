@@ -56,19 +56,21 @@ struct Interval {
 
 impl Row {
     fn of(summary: &ArtifactSummary, score: &Score) -> Self {
-        let (id, title) = (summary.id().clone(), summary.record.title.clone());
+        let id = summary.id().clone();
+        let title = summary.record.title.clone();
         Self { id, title, r_eff: score.r_eff, weakest_link: score.weakest_link.clone() }
     }
 }
 
 impl Interval {
     fn around(evidence: &[Item]) -> Self {
-        let (evidence_count, stale_count) =
-            (evidence.len(), evidence.iter().filter(|item| item.expired).count());
+        let evidence_count = evidence.len();
+        let stale_count = evidence.iter().filter(|item| item.expired).count();
         let point = weakest(evidence).map_or(0.0, |item| item.score);
         let reach =
             (0.3 / (evidence_count as f64).sqrt() + (0.1 * stale_count as f64).min(0.3)).min(0.5);
-        let (low, high) = (rounded(point - reach), rounded(point + reach));
+        let low = rounded(point - reach);
+        let high = rounded(point + reach);
         Self {
             point,
             low,
@@ -100,7 +102,8 @@ impl Operation for Request {
 
 fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
     let snapshot = cx.read()?;
-    let (artifact, mut catalog) = (cx.view(&snapshot, id)?.readable()?, snapshot.catalog()?);
+    let artifact = cx.view(&snapshot, id)?.readable()?;
+    let mut catalog = snapshot.catalog()?;
     let summary = catalog.overlay(&artifact).clone();
     let score = score(&catalog, &summary, cx.now());
     let mut linked = catalog.neighbours(&summary.record);
@@ -145,7 +148,8 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
 }
 
 fn all(cx: &Context) -> Result<Answer<Scored>> {
-    let (catalog, now) = (cx.read()?.catalog()?, cx.now());
+    let catalog = cx.read()?.catalog()?;
+    let now = cx.now();
     let runs = Runs::of(&catalog, now);
     let results: Vec<Row> = (catalog.all().iter())
         .filter(|summary| {
@@ -165,10 +169,8 @@ renders!(Scored, |scored, page| match scored {
     Scored::One(detail) => {
         page.heading(format_args!("{}: R_eff {}", detail.row.id, detail.row.r_eff));
         for item in &detail.evidence {
-            let (verdict, expired) = (
-                format!("{:?}", item.verdict).to_lowercase(),
-                if item.expired { ", expired" } else { "" },
-            );
+            let verdict = format!("{:?}", item.verdict).to_lowercase();
+            let expired = if item.expired { ", expired" } else { "" };
             say!(
                 page,
                 "  {} {verdict} at CL{}{expired}: {}",

@@ -72,7 +72,8 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Validated>> {
         let snapshot = cx.read()?;
         let catalog = snapshot.catalog()?;
-        let (mut results, mut broken) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut broken = Vec::new();
         let mut templates = HashMap::new();
         for kind in Kind::ALL {
             templates.extend(snapshot.template(*kind)?.map(|template| (Some(*kind), template)));

@@ -97,8 +97,10 @@ impl Operation for Request {
             cx,
             fill(include_str!("../../../templates/prompts/generate.md"), &values),
             |draft: Draft| {
-                let (kind, title, parent, acting) =
-                    (Some(self.kind), Some(draft.title), self.parent.clone(), self.acting.clone());
+                let kind = Some(self.kind);
+                let title = Some(draft.title);
+                let parent = self.parent.clone();
+                let acting = self.acting.clone();
                 let request = new::Request {
                     kind,
                     title,

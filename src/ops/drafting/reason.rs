@@ -135,7 +135,8 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
         let (artifact, documents, r_eff_score) = dossier(cx, &self.id)?;
-        let (id, record) = (&self.id, artifact.record());
+        let id = &self.id;
+        let record = artifact.record();
         let prompt = fill(
             include_str!("../../../templates/prompts/reason.md"),
             &[("documents", &documents)],

@@ -56,7 +56,8 @@ impl Operation for Request {
 impl Request {
     fn route(&self) -> Result<Answer<Routed>> {
         let route = route(&self.description)?;
-        let (depth, confidence) = (route.level, route.confidence);
+        let depth = route.level;
+        let confidence = route.confidence;
         let mut reasons: Vec<String> =
             route.triggers.iter().map(|t| format!("\"{}\": {}", t.matched, t.reason)).collect();
         if reasons.is_empty() {

@@ -121,10 +121,13 @@ impl Request {
         )
         .without_stopped(snapshot, usize::MAX)?;
 
-        let (mut containers, mut items, mut counted) = (Vec::new(), Vec::new(), Vec::new());
+        let mut containers = Vec::new();
+        let mut items = Vec::new();
+        let mut counted = Vec::new();
         for Item { at, summary, standing, urgency, .. } in &board.items {
-            let (id, title, state) =
-                (summary.id().clone(), summary.record.title.clone(), standing.state());
+            let id = summary.id().clone();
+            let title = summary.record.title.clone();
+            let state = standing.state();
             let (done, total) = work_state::progress(catalog, *at);
             if total > 0 || state == State::Open {
                 containers.push(Container {

@@ -146,7 +146,8 @@ impl Operation for Request {
             is_raw: self.is_raw,
             ..Got::of(&snapshot, &catalog, artifact, &view.stored.artifact, work, now)?
         };
-        let (work, amended) = (&got.work, got.amended);
+        let work = &got.work;
+        let amended = got.amended;
         let next = match summary.record.status.known() {
             _ if self.at.is_some() => step("diff").on(id).with("from", &view.stored.revision),
             _ if view.unrecorded => step("update").on(id),
@@ -242,7 +243,8 @@ impl Got {
 impl Request {
     /// The ledger, the time and the artifact, now or in the past.
     fn look<'c>(&self, cx: &'c Context) -> Result<(Snapshot<'c>, Time, WorktreeView)> {
-        let (current, id) = (cx.read()?, &self.id);
+        let current = cx.read()?;
+        let id = &self.id;
         let Some(point) = &self.at else {
             let view = cx.view(&current, id)?;
             return Ok((current, cx.now(), view));
@@ -341,11 +343,13 @@ fn facts(page: &mut TextOutput, got: &Got) {
     let backlinks = got.backlinks.iter().map(|link| format!("{} ({})", link.source, link.relation));
     page.items("Linked from", backlinks);
     if let Some(claim) = &got.holder {
-        let (until, note) = (page.time(claim.expires_at), cell(&claim.note));
+        let until = page.time(claim.expires_at);
+        let note = cell(&claim.note);
         page.items("Claimed", [format!("by {} until {until}  {note}", claim.agent_id)]);
     }
     if let Some(done) = &got.done {
-        let (at, note) = (page.time(done.at), cell(&done.note));
+        let at = page.time(done.at);
+        let note = cell(&done.note);
         page.items("Finished", [format!("by {} at {at}  {note}", done.by)]);
     }
     let deliveries =

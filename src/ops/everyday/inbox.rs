@@ -30,7 +30,8 @@ impl Operation for Request {
     type Outcome = Inbox;
 
     fn run(&self, cx: &Context) -> Result<Answer<Inbox>> {
-        let (snapshot, agent) = (cx.read()?, cx.identity(self.agent.as_ref())?.name);
+        let snapshot = cx.read()?;
+        let agent = cx.identity(self.agent.as_ref())?.name;
         let catalog = cx.catalog(&snapshot)?;
         let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
         let items = items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?;

@@ -135,12 +135,13 @@ impl Request {
         let paths: Option<Vec<Pattern>> =
             paths.map(|paths| paths.iter().map(|path| Pattern::new(path)).collect());
         let since = self.since.map(|since| since.earliest(cx.now()));
-        let (mut artifacts, mut undated) = (Vec::new(), 0);
+        let mut artifacts = Vec::new();
+        let mut undated = 0;
         for (at, standing) in
             work_state::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
-            let (record, state) =
-                (&catalog.all()[at].record, standing.as_ref().map(WorkState::state));
+            let record = &catalog.all()[at].record;
+            let state = standing.as_ref().map(WorkState::state);
             let is_in_state =
                 self.state.is_empty() || state.is_some_and(|state| self.state.contains(&state));
             let governs =
@@ -247,9 +248,11 @@ impl Render for Listed {
         let is_wide = screen.width >= 100;
         let age = |time: Option<Time>| Tone::Faint.on(cell(&time.map(|time| screen.age(time))));
         let rows = self.artifacts.iter().map(|row| {
-            let (written, decided) = (row.dates.created_at, row.dates.decided_at);
+            let written = row.dates.created_at;
+            let decided = row.dates.decided_at;
             let dates = if is_wide { (written, decided) } else { (decided.or(written), None) };
-            let (id, status) = (Tone::Name.on(&row.names.id), row.styled_status());
+            let id = Tone::Name.on(&row.names.id);
+            let status = row.styled_status();
             [id, title(row), status, state(row.state), age(dates.0), age(dates.1)]
         });
         let first_date = if is_wide { "WRITTEN" } else { "DATE" };

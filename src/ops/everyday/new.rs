@@ -141,7 +141,8 @@ impl Request {
             cx.submit(&self.acting, self.parent.as_ref(), &creating)?.answer
         };
 
-        let (id, path) = (artifact.id(), artifact.path.clone());
+        let id = artifact.id();
+        let path = artifact.path.clone();
         let next = match (&self.body, &self.parent) {
             _ if self.dry_run => "run it again without --dry-run".into(),
             _ if kind == Kind::Task => Hint::default(),

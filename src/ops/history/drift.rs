@@ -92,10 +92,8 @@ impl Operation for Request {
         let next = drifted.first().map(|first| {
             prose("if it still holds: ").step("renew").on(&first.id).with("reason", "<why>")
         });
-        let (fails, message) = (
-            self.strict && !drifted.is_empty(),
-            format!("{} drifted", count(drifted.len(), "decision")),
-        );
+        let fails = self.strict && !drifted.is_empty();
+        let message = format!("{} drifted", count(drifted.len(), "decision"));
         let drift = Drift { drifted, checked: baselines.len() };
         Ok(Answer::new(drift, next.unwrap_or_default()).failing_if(
             fails,
@@ -157,8 +155,11 @@ renders!(Drift, |drift, page| {
             drifted.since.day()
         ));
         for commit in drifted.commits.iter().take(SHOWN) {
-            let (hash, files) = (short_hash(&commit.hash), sample(&commit.files));
-            let (day, author, subject) = (page.day(commit.at), &commit.author, &commit.subject);
+            let hash = short_hash(&commit.hash);
+            let files = sample(&commit.files);
+            let day = page.day(commit.at);
+            let author = &commit.author;
+            let subject = &commit.subject;
             let lead = Styled::from("  ") + Tone::Caution.on(hash) + " ";
             page.hanging(lead, format!("{day} {author}: {subject} ({files})"));
         }

@@ -73,7 +73,8 @@ impl Operation for Add {
             error.within(self.file.display()).fix("give the file whose name ends in .pub")
         })?;
         let written = cx.write(&ActorArgs::default(), None, |w| {
-            let (name, first) = (self.name.clone(), !w.ledger().unpinned_trust()?.has_keys());
+            let name = self.name.clone();
+            let first = !w.ledger().unpinned_trust()?.has_keys();
             if first {
                 self.check_is_own(w)?;
             }

@@ -28,8 +28,10 @@ impl Operation for Request {
     type Outcome = Reported;
 
     fn run(&self, cx: &Context) -> Result<Answer<Reported>> {
-        let (snapshot, now) = (cx.read()?, cx.now());
-        let (catalog, history) = (cx.catalog(&snapshot)?, History::read(&snapshot, now, false)?);
+        let snapshot = cx.read()?;
+        let now = cx.now();
+        let catalog = cx.catalog(&snapshot)?;
+        let history = History::read(&snapshot, now, false)?;
         let templates = Templates::new(cx, None)?;
         let claims = history.claims.len();
         let page = timeline::render(&templates, Place::Alone, &catalog, history)?;

@@ -89,6 +89,7 @@ renders!(Built, |built, page| {
 });
 
 pub fn folder_changes(page: &mut TextOutput, changes: &Changes) {
-    let (written, removed) = (count(changes.files_written, "file"), changes.files_removed);
+    let written = count(changes.files_written, "file");
+    let removed = changes.files_removed;
     say!(page, "{written} new or changed, {removed} removed");
 }

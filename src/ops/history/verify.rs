@@ -78,10 +78,8 @@ impl Operation for Request {
             Some(first) => prose(format!("git show {}", first.commit)),
             None => step("log"),
         };
-        let (ok, message) = (
-            replay.violations.is_empty(),
-            format!("{} broke the rules", count(replay.violations.len(), "commit")),
-        );
+        let ok = replay.violations.is_empty();
+        let message = format!("{} broke the rules", count(replay.violations.len(), "commit"));
         let verified = Verified {
             ok,
             commits: replay.commits - replay.unchecked,
@@ -138,7 +136,8 @@ fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Resu
     };
     let written = cx.write(&ActorArgs::default(), None, |w| {
         w.tx.record_force();
-        (w.tx.accepts, w.tx.reason) = (Some(hash.clone()), Some(reason.to_owned()));
+        w.tx.accepts = Some(hash.clone());
+        w.tx.reason = Some(reason.to_owned());
         Ok(Change::new(
             Action::Accept,
             format!("accept {short}, which broke the rules"),
@@ -163,7 +162,8 @@ renders!(Verified, |verified, page| {
         }
     }
     for accepted in &verified.accepted {
-        let (hash, subject) = (short(&accepted.violation.commit), &accepted.violation.subject);
+        let hash = short(&accepted.violation.commit);
+        let subject = &accepted.violation.subject;
         say!(
             page,
             "{hash} {subject}: accepted by {} at {}: {}",

@@ -88,8 +88,8 @@ impl Operation for Request {
                 prose("pass this to `").step("import").prose("`"),
             ));
         };
-        let (written_to, workdir) =
-            (output.display().to_string(), cx.workdir().filter(|_| output == Path::new(DEFAULT)));
+        let written_to = output.display().to_string();
+        let workdir = cx.workdir().filter(|_| output == Path::new(DEFAULT));
         let target =
             workdir.as_ref().map_or_else(|| cx.resolve(output), |workdir| workdir.file(DEFAULT));
         let fail = |error| Error::unusable_file(format_args!("write {written_to}"), error);
@@ -135,7 +135,8 @@ impl Operation for Request {
         };
         let left_alone: Vec<String> =
             changes.iter().flat_map(|changes| changes.left_alone.clone()).collect();
-        let (artifacts, relations) = (bundle.artifacts.len(), bundle.relations.len());
+        let artifacts = bundle.artifacts.len();
+        let relations = bundle.relations.len();
         let written = Exported::Written { artifacts, relations, written_to, changes };
         Ok(failing_if_left_alone(Answer::new(written, next), &left_alone))
     }

@@ -40,7 +40,8 @@ pub enum Blocked {
 impl Split {
     /// Of what is neither retired nor finished; `ready` is the drafts that wait for nothing.
     pub fn of(catalog: &Catalog, cycles: Vec<Vec<Id>>, only: Option<&Id>) -> Self {
-        let (mut blocked, mut ready) = (Vec::new(), Vec::new());
+        let mut blocked = Vec::new();
+        let mut ready = Vec::new();
         for (at, record) in catalog.all().iter().map(|summary| &summary.record).enumerate() {
             let is_open = !record.status.is_terminal() && !catalog.family().is_done(at);
             match graph::blockers(catalog, record) {

@@ -78,8 +78,10 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Found>> {
         let query = Query::parse(&self.query)?;
-        let (snapshot, now) = (cx.read()?, cx.now());
-        let (catalog, texts) = (cx.catalog(&snapshot)?, snapshot.search_texts()?);
+        let snapshot = cx.read()?;
+        let now = cx.now();
+        let catalog = cx.catalog(&snapshot)?;
+        let texts = snapshot.search_texts()?;
         let passes_filter = self.filter.test(&catalog)?;
         let wanted = |summary: &&ArtifactSummary| {
             let has_evidence = || catalog.evidence(&summary.record).next().is_some();
@@ -89,7 +91,8 @@ impl Operation for Request {
                 && !(self.no_evidence && has_evidence())
         };
         let mut undated = 0;
-        let (mut results, mut truncated) = (Vec::new(), false);
+        let mut results = Vec::new();
+        let mut truncated = false;
         for (id, rank) in query.rank(&texts) {
             let rank = (rank * 1e4).round() / 1e4;
             let is_full = results.len() == self.limit.unwrap_or(20);
@@ -191,7 +194,8 @@ renders!(Found, |found, page| {
         let dates = dates
             .into_iter()
             .filter_map(|(verb, time)| Some(format!("{verb} {}", page.day(time?))));
-        let (status, dates) = (status(&hit.status, hit.rejected, hit.amended), list(dates));
+        let status = status(&hit.status, hit.rejected, hit.amended);
+        let dates = list(dates);
         if page.screen.is_some() {
             let about =
                 Styled::dotted([Tone::Strong.on(&hit.title), status, Tone::Faint.on(dates)]);

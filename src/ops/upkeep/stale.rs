@@ -29,7 +29,8 @@ impl Operation for Request {
     type Outcome = Stale;
 
     fn run(&self, cx: &Context) -> Result<Answer<Stale>> {
-        let (catalog, now) = (cx.catalog(&cx.read()?)?, cx.now());
+        let catalog = cx.catalog(&cx.read()?)?;
+        let now = cx.now();
         let expired: Vec<_> = catalog
             .all()
             .iter()

@@ -65,7 +65,8 @@ impl Operation for Request {
             standings: work_state::of_all(&catalog, &snapshot.claims(cx.now())?),
             now: cx.now(),
         };
-        let (mut tops, mut others) = (Vec::new(), Vec::new());
+        let mut tops = Vec::new();
+        let mut others = Vec::new();
         for summary in catalog.all() {
             match graph::parents(&summary.record).find(|parent| catalog.get(parent).is_some()) {
                 Some(parent) => {

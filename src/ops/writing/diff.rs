@@ -112,7 +112,9 @@ impl Sides {
 
 impl Request {
     pub fn last_change(id: Id) -> Self {
-        let (since_review, since_accepted, word) = (false, false, false);
+        let since_review = false;
+        let since_accepted = false;
+        let word = false;
         Self { id, since: None, from: None, since_review, since_accepted, agent: None, word }
     }
 
@@ -127,7 +129,8 @@ impl Request {
     pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<Sides> {
         let id = &self.id;
         let view = cx.view(snapshot, id)?;
-        let (stored, unrecorded_edits) = (snapshot.require(id)?, view.unrecorded);
+        let stored = snapshot.require(id)?;
+        let unrecorded_edits = view.unrecorded;
         let new = view.readable()?;
         let who = cx.identity(self.agent.as_ref())?;
         let (old, change) = match (self.since, &self.from) {
@@ -172,7 +175,8 @@ fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Sto
 }
 
 fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredArtifact> {
-    let (id, accepted_as) = (stored.artifact.id(), &stored.artifact.record().accepted_as);
+    let id = stored.artifact.id();
+    let accepted_as = &stored.artifact.record().accepted_as;
     if !text_digests::was_accepted(&stored.artifact) {
         return Err(
             Error::invalid(format!("{id} is no accepted decision")).fix(step("diff").on(id))

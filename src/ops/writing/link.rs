@@ -109,7 +109,8 @@ impl Operation for Unlink {
 
 impl Request {
     fn outcome(&self, verb: &str, relation: MaybeKnown<Relation>, changed: bool) -> Linked {
-        let (source, target) = (self.source.clone(), self.target.clone());
+        let source = self.source.clone();
+        let target = self.target.clone();
         Linked {
             message: format!("{verb}: {source} {relation} {target}"),
             source,

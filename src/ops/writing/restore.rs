@@ -116,10 +116,8 @@ fn unretire(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
         w.save(&mut new)?;
     }
     let earlier = w.ledger().find_before_retirement(&artifact);
-    let (status, was) = (
-        earlier.as_ref().map(|earlier| earlier.record().status.clone()),
-        earlier.as_ref().map(Artifact::record),
-    );
+    let status = earlier.as_ref().map(|earlier| earlier.record().status.clone());
+    let was = earlier.as_ref().map(Artifact::record);
     artifact.drop_last_section(if artifact.record().is_rejected {
         "Rejection"
     } else {

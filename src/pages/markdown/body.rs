@@ -153,7 +153,8 @@ impl<'a> Writer<'a> {
             }
             // pulldown-cmark would align by a style attribute, which the content policy forbids.
             Tag::Table(columns) => {
-                (self.columns, self.column) = (columns, 0);
+                self.columns = columns;
+                self.column = 0;
                 (Role::Other, pair(Tag::Table(Vec::new())))
             }
             Tag::TableCell => {
@@ -282,7 +283,8 @@ impl<'a> Writer<'a> {
 /// As an image, an SVG runs no script. As a file beside the page, it could be opened by itself.
 fn image(media_type: &str, bytes: &[u8]) -> Tag<'static> {
     let address = format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes));
-    let (title, id) = (CowStr::Borrowed(""), CowStr::Borrowed(""));
+    let title = CowStr::Borrowed("");
+    let id = CowStr::Borrowed("");
     Tag::Image { link_type: LinkType::Inline, dest_url: address.into(), title, id }
 }
 

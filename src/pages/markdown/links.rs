@@ -34,7 +34,8 @@ pub enum Named<'i> {
 }
 
 pub fn link_to(address: String) -> Event<'static> {
-    let (title, id) = (CowStr::Borrowed(""), CowStr::Borrowed(""));
+    let title = CowStr::Borrowed("");
+    let id = CowStr::Borrowed("");
     Event::Start(Tag::Link { link_type: LinkType::Inline, dest_url: address.into(), title, id })
 }
 
@@ -95,7 +96,8 @@ pub fn pieces(text: &str, around: &dyn Surroundings) -> Vec<(Range<usize>, Optio
     let mut links: Vec<_> = addresses.chain(artifacts).collect();
     links.sort_by_key(|(place, _)| place.start);
 
-    let (mut pieces, mut done) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut done = 0;
     for (place, address) in links {
         if place.start >= done {
             pieces.push((done..place.start, None));

@@ -8,7 +8,8 @@ use crate::model::text::printable;
 /// Its line breaks and spaces are in it, so it is for an element that keeps white space.
 pub fn note(text: &str, around: &dyn Surroundings) -> String {
     let text = &printable(text);
-    let (mut events, mut done) = (Vec::new(), 0);
+    let mut events = Vec::new();
+    let mut done = 0;
     let mut parser = Parser::new(text).into_offset_iter();
     while let Some((event, place)) = parser.next() {
         let mut text_up_to = |end: TagEnd| {

@@ -241,7 +241,8 @@ impl LandingRule<'_> {
     /// Whether the task `base` is yet to land, and does not itself wait for the task `id`, be it
     /// directly or through others.
     fn may_come_before(&self, base: &Id, id: &Id) -> bool {
-        let (mut seen, mut unvisited) = (HashSet::new(), vec![base.clone()]);
+        let mut seen = HashSet::new();
+        let mut unvisited = vec![base.clone()];
         while let Some(next) = unvisited.pop() {
             if next == *id {
                 return false;

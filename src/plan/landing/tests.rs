@@ -57,7 +57,8 @@ impl LedgerView for Ledger<'_> {
             Header("EPIC-001", "part_of: EPIC-002"),
             Mark("TASK-001", REVIEW),
         ];
-        let (mut header, mut marks) = (format!("id: {id}\n"), Vec::new());
+        let mut header = format!("id: {id}\n");
+        let mut marks = Vec::new();
         for given in plain.iter().chain(self.given) {
             match given {
                 Header(of, line) if *of == id.to_string() => header += &format!("{line}\n"),

@@ -169,7 +169,8 @@ fn numbers() {
 #[test]
 #[rustfmt::skip]
 fn the_lifecycle() {
-    let (note, adr) = (|header| artifact("NOTE-001", header), |header| artifact("ADR-001", header));
+    let note = |header| artifact("NOTE-001", header);
+    let adr = |header| artifact("ADR-001", header);
     let done = "done: {by: ana, at: 2026-04-26T10:00:00Z}";
     check(&Ledger::new(), &[
         ("Action: update, Id: NOTE-001", vec![(NOTE_1, note("title: New"))], ""),
@@ -204,7 +205,8 @@ fn format_1_takes_nothing_newer() {
 #[test]
 #[rustfmt::skip]
 fn format_2_takes_what_is_newer_within_the_rules() {
-    let (note, votes) = (|header| artifact("NOTE-001", header), ".forgeplan/votes/NOTE-001.yaml");
+    let note = |header| artifact("NOTE-001", header);
+    let votes = ".forgeplan/votes/NOTE-001.yaml";
     let known = "  goal: 4\nfeatures: {write: [votes]}\n";
     check(&Ledger::upgraded(known), &[
         ("Action: vote, Id: NOTE-001", vec![(votes, "1".into()), (NOTE_1, note("votes: 1"))], ""),

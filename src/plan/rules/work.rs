@@ -44,9 +44,11 @@ fn check_finish(step: &ProposedCommit, old: &Record, new: &Record) -> Result<()>
 }
 
 fn check_marks(step: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
-    let (id, action) = (&new.id, &step.event.action);
+    let id = &new.id;
+    let action = &step.event.action;
     step.declares(Power::MarkWork, "changes the state of", id)?;
-    let (before, after) = (old.work(), new.work());
+    let before = old.work();
+    let after = new.work();
     if after.review.is_some() && after.review != before.review {
         require!(
             *action == Action::Submit && ends_claim(step, new),

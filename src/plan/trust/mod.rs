@@ -212,7 +212,9 @@ impl Trust {
 
     /// The first key takes the ledger as it finds it.
     pub fn start(&mut self, commit: &str, gates: Gates, accepted: Texts) {
-        (self.start, self.gates, self.accepted) = (Some(commit.into()), gates, accepted);
+        self.start = Some(commit.into());
+        self.gates = gates;
+        self.accepted = accepted;
     }
 
     /// Takes in a statement that has passed `check`.

@@ -73,7 +73,8 @@ impl Trust {
         let is_artifact = matches!(LedgerPath::of(&change.path), Some(LedgerPath::Artifact { .. }));
         let artifact =
             Artifact::parse(&change.path, change.after.as_ref().filter(|_| is_artifact)?).ok()?;
-        let (id, said) = (artifact.id(), artifact.record().accepted_as.clone());
+        let id = artifact.id();
+        let said = artifact.record().accepted_as.clone();
         let is_new = self.accepted.get(id).is_none_or(|known| {
             !has_text(&artifact, known) && said.as_ref().is_some_and(|said| said != known)
         });

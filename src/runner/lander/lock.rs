@@ -43,7 +43,8 @@ impl<'c> QueueLock<'c> {
         } else if self.claim.is_some() {
             return Ok(Ok(()));
         }
-        let (id, ttl) = (Id::land_queue(), Ttl::try_from(1)?);
+        let id = Id::land_queue();
+        let ttl = Ttl::try_from(1)?;
         let terms = ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() };
         let written = cx.write(&self.acting, None, |w| {
             if let Some(held) = w.slot(&id)?.live().filter(|held| !held.answers_to(&w.who())) {

@@ -140,7 +140,8 @@ impl<'p> Publisher<'p> {
         update: RefUpdate,
         deletions: &[RefUpdate],
     ) -> Result<Published> {
-        let (cx, acting) = (self.cx, &self.config.acting);
+        let cx = self.cx;
+        let acting = &self.config.acting;
         let rehearsed =
             cx.rehearse(cx.read_current()?, acting, |w| self.record_if_allowed(w, batch))?;
         if rehearsed == Published::Outdated {

@@ -93,7 +93,8 @@ impl<'r, 'c> Recorder<'r, 'c> {
         if branches.tip(branch).or_else(local).is_some_and(|tip| tip != entry.commit)
             && *branch != entry.target
         {
-            let (id, commit) = (&entry.id, entry.commit.short());
+            let id = &entry.id;
+            let commit = entry.commit.short();
             self.control.tell(format!("the branch {branch} has moved on since {id} was submitted as {commit}; what it gained has not landed"));
         }
     }

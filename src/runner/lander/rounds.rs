@@ -199,7 +199,9 @@ impl Lander<'_, '_> {
     ) -> Result<(Vec<Candidate>, bool)> {
         target.connect(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
         let examiner = Examiner::new(self.cx, rule, target, Some(&self.config.check))?;
-        let (mut chosen, mut on_top, mut has_merged) = (Vec::new(), Vec::new(), false);
+        let mut chosen = Vec::new();
+        let mut on_top = Vec::new();
+        let mut has_merged = false;
         let queued: HashSet<Id> = queue.iter().map(|submission| submission.id.clone()).collect();
         for submission in queue {
             // What a revert reopens must be known before the work that depends on it is judged.
@@ -363,7 +365,8 @@ impl Lander<'_, '_> {
     }
 
     fn publish(&mut self, batch: &Batch) -> Result<()> {
-        let (cx, config) = (self.cx, self.config);
+        let cx = self.cx;
+        let config = self.config;
         let entries = batch.journal_entries();
         journal::change(cx, |journal| journal.extend(entries.iter().cloned()))?;
         let published = self.recorder.control.retry_during_outage_while(

@@ -74,7 +74,8 @@ impl<'s, 'l> Survey<'s, 'l> {
 
     /// Returns the evidence on every task that is finished, or was reopened when its code was lost.
     pub fn of_landed_work(&self) -> Result<HashMap<&'s Id, TargetFacts>> {
-        let (mut fates, mut landings) = (HashMap::new(), Vec::new());
+        let mut fates = HashMap::new();
+        let mut landings = Vec::new();
         for record in self.records() {
             let Some(work) = self.landed_work(record) else { continue };
             match self.locate(record, work) {

@@ -39,7 +39,8 @@ pub fn make(
     claim: &Granted,
     control: &mut RunControl,
 ) -> Result<Ended> {
-    let (home, id) = (control.cx, &claim.id);
+    let home = control.cx;
+    let id = &claim.id;
     control.pass_on_warnings(home);
     control.tell(format!("claimed {id} until {}", claim.expires_at));
     let renewer = ClaimRenewer::start(home, claim, config.ttl(), acting(config, claim));
@@ -163,7 +164,8 @@ impl Attempt<'_> {
     }
 
     fn try_the_work(&mut self, control: &mut RunControl) -> Result<Outcome> {
-        let (home, id) = (self.home, &self.claim.id);
+        let home = self.home;
+        let id = &self.claim.id;
         if let Some(lost) = &self.claim.lost_run {
             let was_held = self.marks().hold.is_some();
             self.retry_during_outage(control, || self.count_lost_run(lost))?;

@@ -176,8 +176,8 @@ impl CommandRun<'_> {
     fn run_command(&self, control: &mut RunControl) -> Result<Outcome> {
         let config = self.config;
         let diverted = config.diverts_output;
-        let (state, context) =
-            (self.cx.repo().worktree_state(), format!("context/{}.md", self.claim.id));
+        let state = self.cx.repo().worktree_state();
+        let context = format!("context/{}.md", self.claim.id);
         state
             .write(&context, self.briefing().as_bytes())
             .map_err(|error| Error::storage("write the context", error))?;
@@ -201,7 +201,8 @@ impl CommandRun<'_> {
         if has_failed && self.cx.store.clock.uptime() - started < QUICK {
             self.defer_after_quick_failure()?;
         }
-        let (exit_code, what) = (exit.code(), format!("the command {exit}"));
+        let exit_code = exit.code();
+        let what = format!("the command {exit}");
         let cause = match &log {
             Some(log) if config.shares_output => log.explain(&what),
             Some(_) => format!(
@@ -231,7 +232,8 @@ impl CommandRun<'_> {
             place.undo_check(head)?;
         }
         let exit = exit?;
-        let (exit_code, what) = (exit.code(), format!("the check {exit}"));
+        let exit_code = exit.code();
+        let what = format!("the check {exit}");
         Ok(match exit {
             Exit::SUCCESS => Outcome::Succeeded,
             Exit::Stopped(_) => self.stopped(exit_code, what),
@@ -286,7 +288,8 @@ impl CommandRun<'_> {
     }
 
     fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
-        let (cx, claim) = (self.cx, self.claim);
+        let cx = self.cx;
+        let claim = self.claim;
         let path = cx.peek()?.stored(&claim.id).ok().flatten().map(|stored| stored.artifact.path);
         Refresher::of(cx).refresh(&cx.peek()?, &claim.id, path.as_deref())?;
         let file = cx.workdir().zip(path).map(|(workdir, path)| workdir.file(&path));

@@ -29,8 +29,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
 pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let target = config.target(control.cx)?;
-    let (mut queue, mut ran, mut streak) =
-        (TaskPicker::new(config, &target), RunReport::default(), FailureStreak::default());
+    let mut queue = TaskPicker::new(config, &target);
+    let mut ran = RunReport::default();
+    let mut streak = FailureStreak::default();
     for _ in 0..config.max_attempts.unwrap_or(u32::MAX) {
         if let Some(pause) = streak.pause() {
             rest(pause, &queue, control);

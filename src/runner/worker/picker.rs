@@ -39,7 +39,8 @@ pub struct TaskPicker<'p> {
 
 impl<'p> TaskPicker<'p> {
     pub fn new(config: &'p RunConfig, target: &'p Target<'p>) -> Self {
-        let (work, resumes) = (config.work.clone(), config.resumes);
+        let work = config.work.clone();
+        let resumes = config.resumes;
         Self {
             config,
             target,
@@ -119,7 +120,8 @@ impl<'p> TaskPicker<'p> {
 
     /// Leaves out the tasks that are deferred now, and takes back those that no longer are.
     fn read_deferrals(&mut self, cx: &Context) {
-        let (except, before) = (&mut self.work.filter.except, std::mem::take(&mut self.deferred));
+        let except = &mut self.work.filter.except;
+        let before = std::mem::take(&mut self.deferred);
         except.retain(|id| !before.iter().any(|(deferred, _)| deferred == id));
         let tip = LazyCell::new(|| self.target.fetch_if_possible().ok().map(|target| target.tip));
         self.deferred = deferrals::read(cx);
@@ -157,7 +159,8 @@ impl<'p> TaskPicker<'p> {
     pub fn is_over(&self, cx: &Context) -> Result<bool> {
         let ledger = cx.peek()?;
         let config = self.config;
-        let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
+        let catalog = ledger.catalog()?;
+        let claims = ledger.claims(cx.now())?;
         let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
         let is_landing = || -> Result<bool> {
             if queue_notes::is_lander_idle(cx, ledger.tip()) {
@@ -191,7 +194,8 @@ impl<'p> TaskPicker<'p> {
     /// One that this run could have taken, and that nobody has put on hold since.
     fn own_claim(&self, cx: &Context, snapshot: &Snapshot) -> Result<Option<Id>> {
         let own = WorkState::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
-        let (catalog, claims) = (snapshot.catalog()?, snapshot.claims(cx.now())?);
+        let catalog = snapshot.catalog()?;
+        let claims = snapshot.claims(cx.now())?;
         let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
         let mut items = board.items.iter().filter(|item| item.standing == own);
         let is_held = |at: usize| catalog.all()[at].record.work().hold.is_some();
@@ -226,7 +230,8 @@ impl<'p> TaskPicker<'p> {
     /// failures, and its pauses grow long before any item has used up its attempts.
     fn take_again(&self, cx: &Context) -> Result<Answer<next::Taken>> {
         let ledger = cx.peek()?;
-        let (catalog, claims) = (ledger.catalog()?, ledger.claims(cx.now())?);
+        let catalog = ledger.catalog()?;
+        let claims = ledger.claims(cx.now())?;
         let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
         let board = board.without_stopped(&ledger, usize::MAX)?;
         let ready =

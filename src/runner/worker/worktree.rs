@@ -50,7 +50,8 @@ pub struct TaskWorktree {
 impl TaskWorktree {
     /// Goes on from the last attempt's commits, with the target branch merged in.
     pub fn open(cx: &Context, target: &TargetView, id: &Id) -> Result<Self> {
-        let (repo, store) = (cx.repo(), &cx.store);
+        let repo = cx.repo();
+        let store = &cx.store;
         let lock = repo.shared_state().lock(
             &format!("attempts/{id}.lock"),
             &store.deadline(),
@@ -270,7 +271,8 @@ impl TaskWorktree {
 
     /// Whether HEAD has no code to submit, or only the very code that was sent back.
     pub fn has_nothing_new(&self) -> Result<bool> {
-        let (repo, head) = (self.cx.repo(), self.head()?);
+        let repo = self.cx.repo();
+        let head = self.head()?;
         Ok(content::has_same_files(repo, self.fork()?, head) || self.refused == Some(head))
     }
 
@@ -283,7 +285,8 @@ impl TaskWorktree {
     /// Never overwrites a commit that we have not seen: then ours go under another name.
     /// `home` is the clone, from which the remote's path may be relative.
     pub fn push(&mut self, home: &Context) -> Result<()> {
-        let (repo, head) = (home.repo(), self.head()?);
+        let repo = home.repo();
+        let head = self.head()?;
         if history::contains(repo, self.base, head) {
             return Ok(());
         }
@@ -304,7 +307,8 @@ impl TaskWorktree {
                 return Err(Error::new(ErrorCode::RemoteRefused, message, ""));
             }
             if self.pushed.is_some_and(|tip| !history::contains(repo, head, tip)) {
-                (self.branch, self.pushed) = (format!("{}.{}", self.branch, head.short()), None);
+                self.branch = format!("{}.{}", self.branch, head.short());
+                self.pushed = None;
             }
         }
         Err(Error::new(ErrorCode::Busy, format!("others keep pushing to {}", self.branch), ""))

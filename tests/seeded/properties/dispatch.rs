@@ -67,10 +67,9 @@ fn check(works: &[Work], agents: usize, threshold: f64) {
         .filter(|at| works[*at].is_claimed)
         .map(|at| (id(at), Slot::Unreadable(String::new())))
         .collect();
-    let (limit, skills) = (
-        Threshold::try_from(threshold).unwrap(),
-        (0..agents).map(|agent| vec![["db", "web"][agent % 2].to_owned()]).collect::<Vec<_>>(),
-    );
+    let limit = Threshold::try_from(threshold).unwrap();
+    let skills =
+        (0..agents).map(|agent| vec![["db", "web"][agent % 2].to_owned()]).collect::<Vec<_>>();
     let board = Board::new(
         &catalog,
         &claims,

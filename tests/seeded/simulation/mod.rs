@@ -75,7 +75,8 @@ fn make_clones(dir: &Path, seed: u64) -> Vec<PathBuf> {
 
 /// Not a commit, not a request, and a request of some other release that is first in line.
 fn plant_malformed_offers(remote: &mut Remote, store: &Store) {
-    let (objects, now) = (store.objects(), store.now());
+    let objects = store.objects();
+    let now = store.now();
     let person = Role::Author.person(&store.repo);
     let stranger =
         format!(r#"{{"since":0,"asked_at_millis":0,"deadline":"{}","what":1}}"#, now.plus(5));
@@ -87,7 +88,8 @@ fn plant_malformed_offers(remote: &mut Remote, store: &Store) {
 
 /// The verdict holds the number of carried commits.
 fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>) {
-    let (dir, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
+    let dir = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(seed);
     let clones = make_clones(dir.path(), seed);
     let (weather, writers) = match random.u8(..25) {
         0 => (Weather::Calm, WRITERS),
@@ -103,10 +105,12 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>)
     }
     let clone_without_offers = (weather != Weather::Calm).then(|| random.usize(..CLONES * 4));
 
-    let (scheduler, remote) = (Scheduler::new(writers), Mutex::new(remote));
+    let scheduler = Scheduler::new(writers);
+    let remote = Mutex::new(remote);
     let deeds: Vec<Deed> = std::thread::scope(|scope| {
         let start = |number: usize| {
-            let (seed, clone) = (random.u64(..), number % CLONES);
+            let seed = random.u64(..);
+            let clone = number % CLONES;
             let writer = Writer {
                 number,
                 home: clone,

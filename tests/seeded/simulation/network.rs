@@ -200,7 +200,8 @@ impl Link<'_> {
                 self.remote().in_flight.push((late, push));
             }
         } else if self.travel(deadline) {
-            let (now, may_land) = (self.now(), !self.hook_rejects(updates) && !self.is_unlucky());
+            let now = self.now();
+            let may_land = !self.hook_rejects(updates) && !self.is_unlucky();
             let landed = may_land && self.remote().apply(now, push);
             if self.travel(deadline) {
                 return if landed {

@@ -98,7 +98,8 @@ impl Clock for Process {
 
     fn sleep(&self, duration: Duration) {
         self.step();
-        let (bells, mut alarms) = (&self.scheduler.bells, self.scheduler.alarms.lock().unwrap());
+        let bells = &self.scheduler.bells;
+        let mut alarms = self.scheduler.alarms.lock().unwrap();
         alarms[self.number] += duration;
         bells[earliest(&alarms)].notify_one();
         drop(

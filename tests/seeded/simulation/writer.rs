@@ -125,7 +125,8 @@ impl Writer<'_> {
     }
 
     fn command(&self, round: usize, clone: usize, intent: Intent) -> Deed {
-        let (author, process) = (self.author(round, &intent), &self.process);
+        let author = self.author(round, &intent);
+        let process = &self.process;
         let store = open(&self.clones[clone], process.clone(), self.weather);
         let started = process.uptime();
         let Self { remote, sabotage, .. } = *self;

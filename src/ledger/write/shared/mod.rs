@@ -119,7 +119,8 @@ fn settle_ledger<T>(mirror: Mirror, job: &Job<T>, need: Need, deadline: &Deadlin
 
 impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
     fn begin(mirror: Mirror<'s, 'w>, job: &'w mut Job<'j, T>) -> Result<Self> {
-        let (store, tip) = (mirror.store, mirror.tip()?);
+        let store = mirror.store;
+        let tip = mirror.tip()?;
         fairness::rest_if_due(store, tip, job.deadline);
         let why_no_offers =
             offers::why_off(store, Snapshot::at(store, tip)?.meta(), mirror.remote.home());
@@ -334,7 +335,8 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
 
     /// Our result, if our operation is in the history of this tip.
     fn landed(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
-        let (store, operation) = (self.mirror.store, &self.job.author.operation);
+        let store = self.mirror.store;
+        let operation = &self.job.author.operation;
         let Some(stamp) = self.stamp.filter(|_| self.has_left) else { return Ok(None) };
         let Some(commit) = operations_since(store.objects(), tip, stamp.since)?.remove(operation)
         else {

@@ -15,7 +15,8 @@ use crate::model::Result;
 impl<'j, T> SharedWrite<'_, '_, 'j, T> {
     pub(super) fn push(&mut self, attempt: Attempt) -> Result<State<T>> {
         let Mirror { store, remote, .. } = self.mirror;
-        let (batch, deadline) = (&attempt.batch, self.job.deadline);
+        let batch = &attempt.batch;
+        let deadline = self.job.deadline;
         let ledger =
             RefUpdate { name: remote.home().ref_name(), commit: batch.head, lease: batch.base };
         let mut updates = vec![ledger];

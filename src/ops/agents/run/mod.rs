@@ -41,7 +41,9 @@ impl Operation for Request {
         let config = self.flags.resolve(cx, self.divert_output);
         let ran = config.and_then(|config| run(cx, &config, self.events.clone()));
         if let (Err(error), Some(events), Some(_)) = (&ran, &self.events, Member::current()) {
-            let (code, message, fix) = (error.code, error.message.clone(), error.fix.to_string());
+            let code = error.code;
+            let message = error.message.clone();
+            let fix = error.fix.to_string();
             events.hear(None, &WorkerEvent::Quit { code, message, fix });
         }
         let ran = ran?;

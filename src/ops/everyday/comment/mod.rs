@@ -172,7 +172,8 @@ impl Request {
     }
 
     fn last_read(&self, cx: &Context) -> Result<Option<TextDigests>> {
-        let (id, file) = (&self.id, WorkingFile::read(cx, &self.id)?);
+        let id = &self.id;
+        let file = WorkingFile::read(cx, &self.id)?;
         if file.edit.is_some() {
             cx.warn(format!(
                 "the approval is of the ledger's text, without the unrecorded edits to {id}"
@@ -184,7 +185,8 @@ impl Request {
 
     /// A slip in an artifact's number must not start a thread that nobody reads.
     fn check_that_it_exists(&self, w: &mut LedgerEdit) -> Result<()> {
-        let (id, before) = (&self.id, w.ledger());
+        let id = &self.id;
+        let before = w.ledger();
         let is_known = before.exists(id)?
             || before.has(&layout::claim_path(id))?
             || before.has(&layout::thread_path(id))?;
@@ -204,7 +206,8 @@ impl PortableWrite for Commenting {
     type Answer = Commented;
 
     fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Commented>> {
-        let (request, id) = (&self.request, &self.request.id);
+        let request = &self.request;
+        let id = &self.request.id;
         request.check_that_it_exists(w)?;
         let mut comment = self.entry(w)?;
         if let Some(objector) = self.objector_without_key(w)? {
@@ -262,8 +265,9 @@ impl Commenting {
             self.request.kind()?,
             &self.request.checked_text()?,
         );
-        (comment.number, comment.reply_to, comment.resolves) =
-            (Some(entries + 1), *reply, *resolve);
+        comment.number = Some(entries + 1);
+        comment.reply_to = *reply;
+        comment.resolves = *resolve;
         if let Some(quotation) = on {
             let artifact = w.ledger().require(id)?.artifact;
             let quote = quote::take(artifact.body(), quotation, self.request.follows.as_deref())
@@ -302,7 +306,9 @@ impl Commenting {
 /// What a verdict does to the requests for review, and to submitted work. Returns whether that
 /// was sent back.
 fn follow_verdict(w: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> Result<bool> {
-    let (id, record, giver) = (before.id(), before.record(), verdict.giver());
+    let id = before.id();
+    let record = before.record();
+    let giver = verdict.giver();
     let is_approval = verdict.kind == CommentKind::Approved;
     let mut reviews = Reviews::load(w.ledger(), before)?;
     let had_objected = reviews.on(before).changes_requested_by.contains(giver);

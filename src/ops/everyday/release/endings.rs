@@ -94,7 +94,8 @@ impl Request {
             }
             (Ending::Failed, Some(delivered)) => {
                 let marks = self.fail(w, id, &slot, delivered)?;
-                (release.failures, release.hold) = (Some(marks.failed_attempts()), marks.hold);
+                release.failures = Some(marks.failed_attempts());
+                release.hold = marks.hold;
             }
             (Ending::Hold(reason), Some(delivered)) => {
                 release.hold = self.hold(w, id, &slot, reason, delivered)?

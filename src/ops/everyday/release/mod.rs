@@ -76,7 +76,8 @@ impl PortableWrite for Releasing {
             Ending::Done if is_for_review(w, &ids)? => Ending::Review,
             ending => ending,
         };
-        let (mut releases, mut grants) = (Vec::new(), Vec::new());
+        let mut releases = Vec::new();
+        let mut grants = Vec::new();
         for (at, id) in ids.iter().enumerate() {
             releases.push(request.end(w, id, ending, delivered.get(at), &mut grants)?);
         }

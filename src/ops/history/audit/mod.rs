@@ -265,7 +265,8 @@ impl Request {
     }
 
     fn of_staged(&self, cx: &Context) -> Result<Audited> {
-        let (files, snapshot) = (code::staged_files(cx.repo())?, cx.read()?);
+        let files = code::staged_files(cx.repo())?;
+        let snapshot = cx.read()?;
         let who = cx.identity(self.agent.as_ref())?;
         // A hook is given no name, so a named claim that was taken in this checkout is ours too.
         let here = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());

@@ -169,7 +169,8 @@ impl Request {
             if shown == limit {
                 return ControlFlow::Break(());
             }
-            (shown, pending) = (shown + 1, Some(entry));
+            shown = shown + 1;
+            pending = Some(entry);
             ControlFlow::Continue(())
         })?;
         let _ = pending.map(sink);
@@ -206,8 +207,8 @@ impl Request {
         now: Time,
         visit: &mut dyn FnMut(LogEntry) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
-        let (since, until) =
-            (self.since.map(|at| at.earliest(now)), self.until.map(|at| at.latest(now)));
+        let since = self.since.map(|at| at.earliest(now));
+        let until = self.until.map(|at| at.latest(now));
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(Error::invalid("--since is later than --until"));
         }
@@ -310,8 +311,10 @@ renders!(Log, |log, page| {
 });
 
 pub fn text_entry(page: &mut TextOutput, entry: &LogEntry) {
-    let (action, id) = (entry.action.to_string(), cell(&entry.artifact_id));
-    let (time, who) = (entry.timestamp, entry.who());
+    let action = entry.action.to_string();
+    let id = cell(&entry.artifact_id);
+    let time = entry.timestamp;
+    let who = entry.who();
     match page.screen {
         Some(screen) => {
             let lead = Tone::Faint.on(Screen::date_and_time(time))

@@ -201,7 +201,8 @@ impl Request {
         known: Vec<Artifact>,
         imported: &mut Imported,
     ) -> Result<()> {
-        let (mut differing, mut moved_on) = (Vec::new(), Vec::new());
+        let mut differing = Vec::new();
+        let mut moved_on = Vec::new();
         let standing = |artifact: &Artifact| {
             (artifact.record().status.clone(), artifact.record().done.is_some())
         };
@@ -353,7 +354,8 @@ fn correct(w: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
             record.work().hold.is_some(),
         )
     };
-    let (old, new) = (resident.record(), arrival.record());
+    let old = resident.record();
+    let new = arrival.record();
     if standing(old) == standing(new)
         || old.updated_at != new.updated_at
         || resident.body() != arrival.body()

@@ -30,8 +30,8 @@ fn grouped<'f>(
 
 renders!(Imported, |imported, page| {
     let verb = if imported.dry_run { "Would import" } else { "Imported" };
-    let (artifacts, links) =
-        (count(imported.imported, "artifact"), count(imported.relations_imported, "link"));
+    let artifacts = count(imported.imported, "artifact");
+    let links = count(imported.relations_imported, "link");
     page.wrote(format_args!("{verb} {artifacts} with {links}; {} known already", imported.skipped));
     if imported.restored {
         page.line("The ledger was empty, so it takes the settings, templates and threads too");

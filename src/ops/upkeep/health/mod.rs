@@ -76,9 +76,10 @@ impl Operation for Request {
     type Outcome = Health;
 
     fn run(&self, cx: &Context) -> Result<Answer<Health>> {
-        let (snapshot, now) = (cx.read()?, cx.now());
-        let (mut catalog, claims) =
-            (snapshot.catalog()?, claims::Request::default().of(cx, &snapshot, now)?);
+        let snapshot = cx.read()?;
+        let now = cx.now();
+        let mut catalog = snapshot.catalog()?;
+        let claims = claims::Request::default().of(cx, &snapshot, now)?;
         snapshot.judge_by_templates(&mut catalog)?;
         let (mut findings, possible_duplicates) =
             examine(&catalog, &snapshot, &snapshot.settings()?, now);
@@ -220,7 +221,8 @@ fn with_reason(finding: &HealthFinding) -> Value {
 }
 
 fn active_stub(ArtifactSummary { record, .. }: &ArtifactSummary) -> Value {
-    let (kind, message) = (record.kind_name(), "active, but not filled in");
+    let kind = record.kind_name();
+    let message = "active, but not filled in";
     json!({ "id": record.id, "kind": kind, "title": record.title, "message": message })
 }
 

@@ -67,7 +67,8 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) ->
     let Submitted { id, branch, commit } = work;
     let ledger = cx.peek()?;
     let Some(artifact) = ledger.find(id)? else { return Ok(false) };
-    let (record, marks) = (artifact.record(), artifact.record().work());
+    let record = artifact.record();
+    let marks = artifact.record().work();
     let slot = ledger.slot(id, cx.now())?;
     let earlier = marks.review.as_ref().or(marks.sent_back.as_ref());
     let is_known = earlier.is_some_and(|earlier| earlier.commit.as_ref() == Some(commit));
@@ -89,7 +90,8 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) ->
     let acting = ActorArgs { agent: agent.cloned(), token: None };
     let cx = cx.invocation.working_elsewhere().open()?;
     if holder.is_none() {
-        let (terms, files) = (ClaimTerms::default(), Vec::new());
+        let terms = ClaimTerms::default();
+        let files = Vec::new();
         claim::Request { ids: Ids::one(id), terms, files, acting: acting.clone() }.run(&cx)?;
     }
     let release = release::Request {

@@ -41,7 +41,8 @@ struct LostSettings {
 }
 
 pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
-    let (edits, mut lost) = (Edits::read(cx)?, LostSettings::default());
+    let edits = Edits::read(cx)?;
+    let mut lost = LostSettings::default();
     let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
         LedgerEdit::attempt(tx, |w| {
             let mut merger = Merger::decide(w, ours, base, &edits)?;
@@ -61,7 +62,8 @@ pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
 
 /// Only an admin can add or revoke them again.
 fn warn_of_lost_keys(w: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
-    let (ours, theirs) = (ours.unpinned_trust()?, w.ledger().unpinned_trust()?);
+    let ours = ours.unpinned_trust()?;
+    let theirs = w.ledger().unpinned_trust()?;
     for name in ours.keys.iter().map(|key| &key.name) {
         match (ours.has_key_of(name), theirs.has_key_of(name)) {
             (true, false) => {

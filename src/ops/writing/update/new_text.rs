@@ -74,7 +74,8 @@ impl NewText {
         seen: &[String],
         winner: Option<Side>,
     ) -> Result<String> {
-        let (id, current) = (artifact.id(), artifact.body());
+        let id = artifact.id();
+        let current = artifact.body();
         let mode = if self.append { Mode::Append } else { Mode::Replace };
         let written = section_write::write(current, name, text, mode)?;
         for remark in &written.remarks {

@@ -86,7 +86,8 @@ impl<'a> Judge<'a> {
         let patches: BTreeSet<&String> =
             branch.commits.iter().flat_map(|commit| &commit.patch_ids).collect();
         let default_branch = branch.default_name.as_deref();
-        let (mut by_id, mut relevant) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        let mut relevant = Vec::new();
         for (at, holding) in records.holdings.iter().enumerate() {
             by_id.entry(&holding.id).or_default().push(at);
             let mut branches =
@@ -162,7 +163,8 @@ impl<'a> Judge<'a> {
                 submission: self.pair(commit, at).submission(basis),
             });
         }
-        let (author, subject) = (commit.author().into(), commit.subject().into());
+        let author = commit.author().into();
+        let subject = commit.subject().into();
         AuditedCommit {
             hash: commit.hash.clone(),
             author,
@@ -275,7 +277,8 @@ impl<'a> Judge<'a> {
     fn guess(&mut self, case: &mut Case) {
         let commit = case.commit;
         for &at in &self.relevant {
-            let (pair, holding) = (self.pair(commit, at), self.holding(at));
+            let pair = self.pair(commit, at);
+            let holding = self.holding(at);
             let has_said_what_is_its =
                 holding.traces.delivery.as_ref().is_some_and(|work| work.commit.is_some());
             if !has_said_what_is_its
@@ -358,7 +361,8 @@ impl<'a> Judge<'a> {
             }
             None => "it is under no claim".into(),
         };
-        let (id, commit) = (listed.map(|(id, _)| (*id).clone()), Some(case.commit.hash.clone()));
+        let id = listed.map(|(id, _)| (*id).clone());
+        let commit = Some(case.commit.hash.clone());
         self.findings.push(AuditFinding { kind: Breach::NoClaim, id, commit, message });
     }
 
