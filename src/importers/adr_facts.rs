@@ -1,6 +1,7 @@
-//! The status, date and people that a decision record states in its text.
+//! Finds the status, the date and the people that a decision record states in its text, as opposed
+//! to its front matter.
 
-use super::fields::{Fields, plain_key};
+use super::fields::{SourceFields, normalized_key};
 use crate::model::text::joined;
 use crate::plan::outline::{Outline, Role, Section};
 
@@ -10,19 +11,21 @@ pub const DECIDERS: &[&str] = &["deciders", "decision_makers", "decider", "decid
 pub const AUTHOR: &[&str] = &["author", "authors"];
 pub const TAGS: &[&str] = &["tags", "labels"];
 
+/// Whether `key` names one of the facts that we look for.
 fn is_known(key: &str) -> bool {
     [STATUS, DATE, DECIDERS, AUTHOR, TAGS].iter().any(|keys| keys.contains(&key))
 }
 
-/// Whether a heading is one that many records have, and so no title.
+/// Whether a heading is a usual section name, such as "Context", and so cannot be a record's title.
 pub fn is_section_name(heading: &str) -> bool {
     const USUAL: &str =
         "summary abstract overview introduction context background motivation description decision";
-    let key = plain_key(heading);
+    let key = normalized_key(heading);
     is_known(&key) || USUAL.split(' ').any(|name| name == key)
 }
 
-/// Sections may have one `#`, as the title has.
+/// Returns a record's sections without its title. The level of a heading does not tell the two
+/// apart, since some records give their sections a single `#` as well.
 fn sections_under_title(outline: &Outline) -> &[Section] {
     let first_heading = outline.lines.iter().position(|line| line.role == Role::Heading);
     match outline.all_sections() {
@@ -37,7 +40,8 @@ fn sections_under_title(outline: &Outline) -> &[Section] {
     }
 }
 
-/// A status under a heading in another language: a first section of a word or two.
+/// Guesses at a status that stands under a heading in another language. It is the text of the first
+/// section, if that is only a word or two.
 pub fn likely_status(outline: &Outline) -> Option<String> {
     let section =
         sections_under_title(outline).first().filter(|section| !is_section_name(&section.title))?;
@@ -47,10 +51,10 @@ pub fn likely_status(outline: &Outline) -> Option<String> {
         .then(|| only.text.clone())
 }
 
-/// The `Key: value` lines above the first section, the sections that stand for such a key, and
-/// every line that may refer to another record.
-pub fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
-    let mut fields = Fields::default();
+/// Returns the facts that a record's text states, and the lines that may refer to another record. A
+/// fact is a `Key: value` line above the first section, or a section whose heading is the key.
+pub fn facts_in(outline: &Outline) -> (SourceFields, Vec<&str>) {
+    let mut fields = SourceFields::default();
     let mut statements = Vec::new();
     let sections = sections_under_title(outline);
     let first_section = sections.first().map_or(outline.lines.len(), |section| section.index);
@@ -70,7 +74,7 @@ pub fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
 
     for section in sections {
         let (heading, inline) = section.title.split_once(':').unwrap_or((&section.title, ""));
-        let key = plain_key(heading.trim_start_matches(|c: char| !c.is_alphabetic()));
+        let key = normalized_key(heading.trim_start_matches(|c: char| !c.is_alphabetic()));
         let content = outline.content(section).iter().take_while(|line| line.role != Role::Heading);
         let lines = content
             .filter(|line| line.role != Role::Code && !line.text.is_empty())
@@ -91,7 +95,8 @@ pub fn facts_in(outline: &Outline) -> (Fields, Vec<&str>) {
     (fields, statements)
 }
 
-/// The keys and values of a line. Under a table's row of keys, the line has only the values.
+/// Returns the keys and values in one line. In a table whose header row has the keys, the line has
+/// only the values, and the header is `two_above` it.
 fn pairs_in<'t>(line: &'t str, two_above: Option<&'t str>) -> Vec<(&'t str, &'t str)> {
     let cells = |row: &'t str| row.trim_matches(['|', ' ']).split('|');
     let is_row_of_keys =
@@ -111,10 +116,10 @@ fn pairs_in<'t>(line: &'t str, two_above: Option<&'t str>) -> Vec<(&'t str, &'t 
 }
 
 fn key_of(text: &str) -> String {
-    plain_key(text.trim_matches(['*', '_', ' ']))
+    normalized_key(text.trim_matches(['*', '_', ' ']))
 }
 
-/// The names in a list such as `Ann, Ben and [Cy](mailto:cy@example.com)`.
+/// Returns the names in a list such as `Ann, Ben and [Cy](mailto:cy@example.com)`.
 pub fn people(list: &str) -> Vec<String> {
     let separator = if list.contains(';') { ';' } else { ',' };
     let names = list

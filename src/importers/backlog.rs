@@ -1,11 +1,11 @@
-//! The folder that Backlog.md keeps: tasks, drafts, milestones, decisions and documents.
+//! Reads the folder of the tool Backlog.md: its tasks, drafts, milestones, decisions and documents.
 
 use super::adr;
 use super::adr_facts::{STATUS, facts_in};
-use super::fields::{Fields, comment, time_in};
+use super::fields::{SourceFields, comment, time_in};
 use super::markdown::{self, stem};
-use super::record::{ParsedSource, SourceFile, SourceRecord, Tie, Work};
-use super::status_words::{self, Progress};
+use super::record::{ParsedSource, SourceFile, SourceRecord, ReferenceKind, SourceWork};
+use super::status_words::{self, TaskProgress};
 use crate::model::layout::is_markdown;
 use crate::model::text::folded;
 use crate::model::thread::Comment;
@@ -14,7 +14,8 @@ use crate::plan::outline::Outline;
 
 const ORIGIN: &str = "Backlog.md";
 
-/// A project names its own columns. New tasks start in the first, and the last means finished.
+/// The statuses that a project has configured for its board. New tasks start in the first column,
+/// and the last column means finished.
 #[derive(Default)]
 struct Columns {
     new: Vec<String>,
@@ -22,6 +23,7 @@ struct Columns {
 }
 
 impl Columns {
+    /// Reads the columns from the text of `config.yml`.
     fn in_config(config: &str) -> Self {
         let mut fields = markdown::keys_in(config).unwrap_or_default();
         let statuses = fields.texts(&["statuses"]);
@@ -29,50 +31,53 @@ impl Columns {
         Self { new: new.collect(), finished: statuses.last().cloned() }
     }
 
-    /// Also returns whether that is sure.
-    fn progress(&self, said: &str) -> (Progress, bool) {
-        let is_it = |column: &String| folded(column) == folded(said);
-        match status_words::of_task(said) {
-            (Progress::Unknown | Progress::Done, _) if self.finished.iter().any(is_it) => {
-                (Progress::Done, true)
+    /// Returns what a task's status means in this project, and whether that is certain.
+    fn progress(&self, status_text: &str) -> (TaskProgress, bool) {
+        let is_this_status = |column: &String| folded(column) == folded(status_text);
+        match status_words::task_progress(status_text) {
+            (TaskProgress::Unknown | TaskProgress::Done, _) if self.finished.iter().any(is_this_status) => {
+                (TaskProgress::Done, true)
             }
-            (Progress::Unknown, _) if self.new.iter().any(is_it) => (Progress::Open, true),
+            (TaskProgress::Unknown, _) if self.new.iter().any(is_this_status) => (TaskProgress::Open, true),
             known => known,
         }
     }
 }
 
-/// `config` is the text of its `config.yml`.
+/// Reads the records among the files of a Backlog.md folder. `config` is the text of its
+/// `config.yml`.
 pub fn read(files: &[SourceFile], config: &str) -> ParsedSource {
-    let mut reading = ParsedSource::default();
+    let mut parsed = ParsedSource::default();
     let columns = Columns::in_config(config);
     // An archived task's ID may have been used again, and the newer task keeps it.
     let (archived, current): (Vec<_>, Vec<_>) =
         files.iter().partition(|file| file.path.starts_with("archive/"));
     for file in current.into_iter().chain(archived) {
-        let read = read_file(file, &columns, &mut reading);
-        reading.add(&file.path, read);
+        let read = read_file(file, &columns, &mut parsed);
+        parsed.add(&file.path, read);
     }
-    reading
+    parsed
 }
 
+/// Reads one file as the kind of record that its folder holds. Returns `None`, and notes the reason
+/// in `parsed`, if it is no record.
 fn read_file(
     file: &SourceFile,
     columns: &Columns,
-    reading: &mut ParsedSource,
+    parsed: &mut ParsedSource,
 ) -> Result<Option<SourceRecord>> {
     let path = &file.path;
     let folder = path.trim_start_matches("archive/").split('/').next().unwrap_or_default();
     let kind = match folder {
         _ if !is_markdown(path) || stem(path).eq_ignore_ascii_case("readme") => None,
-        "decisions" => return adr::read_file(file, reading),
+        "decisions" => return adr::read_file(file, parsed),
         "tasks" | "completed" | "drafts" => Some(Kind::Task),
         "milestones" => Some(Kind::Epic),
         "docs" => Some(Kind::Note),
         _ => None,
     };
     let Some(kind) = kind else {
-        reading.leave_out(path, "it is not a task, a milestone, a decision or a document");
+        parsed.leave_out(path, "it is not a task, a milestone, a decision or a document");
         return Ok(None);
     };
 
@@ -89,28 +94,28 @@ fn read_file(
         .filter(|number| *number > 0 && folder != "drafts");
     record.author = fields.text(&["reporter"]);
     record.created_at =
-        fields.time(&["created_date", "created"], &mut record, &mut reading.warnings);
+        fields.time(&["created_date", "created"], &mut record, &mut parsed.warnings);
     record.tags = fields.texts(&["labels", "tags"]);
     record.comments = comments(&body, record.created_at);
     record.body = body;
     match kind {
         Kind::Task => {
-            read_task(&mut record, &mut fields, reading);
-            read_status(&mut record, &mut fields, folder, columns, reading);
+            read_task(&mut record, &mut fields, parsed);
+            read_status(&mut record, &mut fields, folder, columns, parsed);
         }
         Kind::Epic => record.names.push(record.title.to_lowercase()),
         _ => record.status = Status::Active.into(),
     }
-    if path.starts_with("archive/") && !matches!(record.work, Work::Done { .. }) {
+    if path.starts_with("archive/") && !matches!(record.work, SourceWork::Done { .. }) {
         record.status = Status::Deprecated.into();
-        record.work = Work::Open;
+        record.work = SourceWork::Open;
         record.unknown = None;
     }
     record.extras.extend(fields.0);
     Ok(Some(record))
 }
 
-/// `task-007.01` and `TASK-7.1` are one ID.
+/// Returns an ID in lower case and without leading zeros, so that `task-007.01` equals `TASK-7.1`.
 fn unpadded(id: &str) -> String {
     let (prefix, numbers) = id.rsplit_once('-').unwrap_or(("", id));
     let numbers: Vec<String> = numbers
@@ -120,7 +125,8 @@ fn unpadded(id: &str) -> String {
     format!("{}-{}", prefix.to_lowercase(), numbers.join("."))
 }
 
-fn read_task(record: &mut SourceRecord, fields: &mut Fields, reading: &mut ParsedSource) {
+/// Reads a task's dependencies, its parent or milestone, and its priority into `record`.
+fn read_task(record: &mut SourceRecord, fields: &mut SourceFields, parsed: &mut ParsedSource) {
     let prefix = record.old_id.rsplit_once('-').map_or("task", |(prefix, _)| prefix).to_owned();
     // A project may have changed its prefix, and left the old one in references.
     let names = |id: &str| {
@@ -131,13 +137,13 @@ fn read_task(record: &mut SourceRecord, fields: &mut Fields, reading: &mut Parse
         std::iter::once(unpadded(id)).chain(renamed)
     };
     for dependency in fields.texts(&["dependencies"]) {
-        record.refer(Tie::Link(Relation::BasedOn), names(&dependency));
+        record.refer(ReferenceKind::Link(Relation::BasedOn), names(&dependency));
     }
     let by_number = record.old_id.rsplit_once('.').map(|(parent, _)| parent.to_owned());
     if let Some(parent) = fields.text(&["parent_task_id", "parent"]).or(by_number) {
-        record.refer(Tie::PartOf, names(&parent));
+        record.refer(ReferenceKind::PartOf, names(&parent));
     } else if let Some(milestone) = fields.peek("milestone") {
-        record.refer(Tie::Milestone, [milestone]);
+        record.refer(ReferenceKind::Milestone, [milestone]);
     }
     if let Some(word) = fields.text(&["priority"]) {
         let level = ["critical", "high", "medium", "low"]
@@ -145,7 +151,7 @@ fn read_task(record: &mut SourceRecord, fields: &mut Fields, reading: &mut Parse
             .position(|level| level.eq_ignore_ascii_case(&word));
         record.priority = level.map_or(word.clone(), |level| level.to_string()).parse().ok();
         if record.priority.is_none() {
-            reading
+            parsed
                 .warnings
                 .push(format!("{}: its priority is none of high, medium and low", record.place));
             record.keep("priority", word);
@@ -153,45 +159,53 @@ fn read_task(record: &mut SourceRecord, fields: &mut Fields, reading: &mut Parse
     }
 }
 
+/// Sets whether a task is open, held, done or dropped, from its folder and its status.
 fn read_status(
     record: &mut SourceRecord,
-    fields: &mut Fields,
+    fields: &mut SourceFields,
     folder: &str,
     columns: &Columns,
-    reading: &mut ParsedSource,
+    parsed: &mut ParsedSource,
 ) {
-    let said = fields.text(STATUS).or_else(|| facts_in(&Outline::of(&record.body)).0.text(STATUS));
+    let status_text =
+        fields.text(STATUS).or_else(|| facts_in(&Outline::of(&record.body)).0.text(STATUS));
     let (progress, is_sure) = match folder {
-        "completed" => (Progress::Done, true),
-        "drafts" => (Progress::Held, true),
-        _ => columns.progress(said.as_deref().unwrap_or_default()),
+        "completed" => (TaskProgress::Done, true),
+        "drafts" => (TaskProgress::Held, true),
+        _ => columns.progress(status_text.as_deref().unwrap_or_default()),
     };
     match progress {
-        Progress::Open => {}
-        Progress::Unknown => record.hold_as_unknown("status", said.as_deref().unwrap_or_default()),
-        Progress::Dropped => record.status = Status::Deprecated.into(),
-        Progress::Held if folder == "drafts" => {
-            record.work = Work::Held(format!("it was a draft in {ORIGIN}"))
+        TaskProgress::Open => {}
+        TaskProgress::Unknown => {
+            record.hold_as_unknown("status", status_text.as_deref().unwrap_or_default())
         }
-        Progress::Held => {
-            record.work =
-                Work::Held(format!("it was {} in {ORIGIN}", said.as_deref().unwrap_or_default()))
+        TaskProgress::Dropped => record.status = Status::Deprecated.into(),
+        TaskProgress::Held if folder == "drafts" => {
+            record.work = SourceWork::Held(format!("it was a draft in {ORIGIN}"))
         }
-        Progress::Done => {
+        TaskProgress::Held => {
+            record.work = SourceWork::Held(format!(
+                "it was {} in {ORIGIN}",
+                status_text.as_deref().unwrap_or_default()
+            ))
+        }
+        TaskProgress::Done => {
             let at = ["completed_date", "updated_date"]
                 .iter()
                 .find_map(|key| time_in(&fields.peek(key)?));
-            record.work = Work::Done { by: fields.peek("assignee"), at, note: None };
+            record.work = SourceWork::Done { by: fields.peek("assignee"), at, note: None };
         }
     }
     if !is_sure {
-        reading.guess(record, said.as_deref());
+        parsed.guess(record, status_text.as_deref());
     }
-    said.iter().for_each(|said| record.keep("status", said.as_str()));
+    status_text.iter().for_each(|status_text| record.keep("status", status_text.as_str()));
 }
 
-/// Between two marks, `author:` and `created:` lines and a text take turns, with `---` after each.
-fn comments(body: &str, otherwise: Option<Time>) -> Vec<Comment> {
+/// Reads the comments that Backlog.md keeps between two markers in a body. Each is a block of
+/// `author:` and `created:` lines and then a text, with `---` after both. A comment without a date
+/// gets `default_time`.
+fn comments(body: &str, default_time: Option<Time>) -> Vec<Comment> {
     let section = body
         .split_once("<!-- COMMENTS:BEGIN -->")
         .and_then(|(_, rest)| rest.split_once("<!-- COMMENTS:END -->"));
@@ -203,7 +217,7 @@ fn comments(body: &str, otherwise: Option<Time>) -> Vec<Comment> {
         match comments.last_mut() {
             _ if part.is_empty() => {}
             _ if is_heading => {
-                let at = field("created:").and_then(time_in).or(otherwise);
+                let at = field("created:").and_then(time_in).or(default_time);
                 comments.push(comment(field("author:").unwrap_or_default(), at, String::new()));
             }
             Some(comment) if comment.text.is_empty() => comment.text = part.into(),

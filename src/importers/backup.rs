@@ -1,5 +1,6 @@
-//! What an export has besides its artifacts. An empty ledger takes all of it. Any other takes only
-//! plain comments, since whoever edits an export could forge approvals and settings.
+//! Restores what an export holds besides its artifacts: settings, counters, threads, templates and
+//! pictures. Only an empty ledger gets all of that. A ledger in use gets only pictures and plain
+//! comments, since whoever edits an export could forge approvals and settings.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -14,16 +15,19 @@ use crate::operation::prelude::*;
 use crate::plan::adopt::IncomingArtifact;
 use crate::plan::template::Template;
 
-/// The reason that the first commits of a restore give. By it, one that was cut short can go on.
+/// The reason that the first commits of a restore carry. A ledger with only such commits still
+/// counts as empty, so a restore that was interrupted can be run again.
 const PREPARING: &str = "a backup is being restored";
 
+/// The files of an export, other than its artifacts.
 pub struct Backup {
     meta: Meta,
     threads: BTreeMap<Id, String>,
     pictures: Vec<Picture>,
     /// The other files by their paths, each with the action that may write it.
     files: Vec<(Action, String, Vec<u8>)>,
-    /// What no commit may hold, though someone pushed it.
+    /// The files that are left out because no legal commit may hold them. Someone pushed them to
+    /// the exported ledger by hand.
     pub unfit: Vec<LeftOut>,
 }
 
@@ -46,9 +50,10 @@ pub fn is_empty(ledger: &Snapshot) -> Result<bool> {
 }
 
 impl Backup {
-    /// Checks all of it now, so that no later commit of the restore is refused.
-    pub fn read(mut files: Files, arrivals: &[IncomingArtifact]) -> Result<Self> {
-        check_that_no_file_is_a_folder(&files, arrivals)?;
+    /// Sorts and checks an export's files. Everything is checked here, so that no later commit of
+    /// the restore is refused.
+    pub fn read(mut files: Files, incoming: &[IncomingArtifact]) -> Result<Self> {
+        check_that_no_file_is_a_folder(&files, incoming)?;
         let name = layout::inside(META);
         let meta =
             files.remove(name).ok_or_else(|| Error::invalid(format!("the export lacks {name}")))?;
@@ -68,6 +73,7 @@ impl Backup {
         Ok(backup)
     }
 
+    /// Adds one file to the backup, or says why a ledger cannot hold it.
     fn add(&mut self, path: String, bytes: Vec<u8>) -> Result<()> {
         let text = || normalize(&String::from_utf8_lossy(&bytes));
         // The rules see no deeper than a folder's own entries.
@@ -100,9 +106,10 @@ impl Backup {
         Ok(())
     }
 
-    /// Writes what needs a commit of its own, if the ledger is empty. The counters come first, so
+    /// Restores the settings, the templates and the files of newer releases, which each need a
+    /// commit of their own. It does nothing unless the ledger is empty. The counters come first, so
     /// that nobody is handed one of the backup's numbers meanwhile.
-    pub fn prepare(&self, cx: &Context, acting: &ActorArgs) -> Result<()> {
+    pub fn prepare(&self, cx: &Context, actor: &ActorArgs) -> Result<()> {
         let steps = [
             (Action::Config, "restore the settings and the counters"),
             (Action::Template, "restore the templates"),
@@ -113,11 +120,11 @@ impl Backup {
             if action != Action::Config && files().count() == 0 {
                 continue;
             }
-            cx.write(acting, None, |w| {
-                if is_empty(w.ledger())? {
-                    self.restore_meta(w)?;
-                    files().for_each(|(_, path, bytes)| w.tx.put_file(path, bytes));
-                    w.tx.reason = Some(PREPARING.into());
+            cx.write(actor, None, |edit| {
+                if is_empty(edit.ledger())? {
+                    self.restore_meta(edit)?;
+                    files().for_each(|(_, path, bytes)| edit.tx.put_file(path, bytes));
+                    edit.tx.reason = Some(PREPARING.into());
                 }
                 Ok(Change::new(action, subject, ()))
             })?;
@@ -125,66 +132,69 @@ impl Backup {
         Ok(())
     }
 
-    /// The ledger keeps its own home.
-    pub fn restore_meta(&self, w: &mut LedgerEdit) -> Result<()> {
+    /// Replaces the ledger's settings and counters with the backup's. The ledger keeps its own
+    /// home, and no counter goes down.
+    pub fn restore_meta(&self, edit: &mut LedgerEdit) -> Result<()> {
         self.meta.check_writable()?;
         let mut meta = self.meta.clone();
-        meta.home = w.tx.meta.home.clone();
-        meta.reserve_all(&w.tx.meta);
+        meta.home = edit.tx.meta.home.clone();
+        meta.reserve_all(&edit.tx.meta);
         meta.upgrade();
-        w.tx.meta = meta;
+        edit.tx.meta = meta;
         Ok(())
     }
 
-    /// Any ledger takes them, since a picture's name says what it holds.
-    pub fn add_pictures(&self, w: &mut LedgerEdit) {
-        self.pictures.iter().for_each(|picture| w.tx.put_picture(picture));
+    /// Stores the backup's pictures. That is safe in any ledger, since a picture's name is derived
+    /// from its content.
+    pub fn add_pictures(&self, edit: &mut LedgerEdit) {
+        self.pictures.iter().for_each(|picture| edit.tx.put_picture(picture));
     }
 
-    /// Returns the number of comments.
-    pub fn restore_threads(&self, w: &mut LedgerEdit) -> Result<usize> {
+    /// Restores every thread whole, and returns the number of comments.
+    pub fn restore_threads(&self, edit: &mut LedgerEdit) -> Result<usize> {
         let mut comments = 0;
         for (id, text) in &self.threads {
-            w.tx.append_to_thread(id, text)?;
+            edit.tx.append_to_thread(id, text)?;
             comments += Thread::read(text.as_bytes()).entries().count();
         }
         Ok(comments)
     }
 
-    /// For a ledger that is in use: adds the plain comments on the artifacts that are new to it.
-    /// `homes` has those that were renumbered. Returns how many, and all that is left out.
+    /// Adds the plain comments on the `added` artifacts to a ledger that is in use. `new_ids` maps
+    /// the old ID of each renumbered artifact to its new one. Returns the number of comments added,
+    /// and all that is left out.
     pub fn add_comments(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         added: &[IncomingArtifact],
-        homes: &BTreeMap<Id, Id>,
+        new_ids: &BTreeMap<Id, Id>,
     ) -> Result<(usize, Vec<LeftOut>)> {
         const WHY: &str = "only an empty ledger takes";
-        let added: HashSet<&Id> = added.iter().map(|arrival| arrival.artifact.id()).collect();
+        let added: HashSet<&Id> = added.iter().map(|incoming| incoming.artifact.id()).collect();
         let mut comments = 0;
         let mut left = Vec::new();
-        if self.meta.settings() != w.tx.meta.settings() {
+        if self.meta.settings() != edit.tx.meta.settings() {
             left.push(left_out(META, &format!("{WHY} settings")));
         }
-        let (present, _) = w.ledger().files()?;
+        let (present, _) = edit.ledger().files()?;
         for (_, path, bytes) in &self.files {
             if present.get(layout::inside(path)) != Some(bytes) {
                 left.push(left_out(path, &format!("{WHY} it")));
             }
         }
-        let is_plain = |said: &Comment| {
-            said.kind == CommentKind::Comment && said.text.len() <= MAX_COMMENT_BYTES
+        let is_plain = |comment: &Comment| {
+            comment.kind == CommentKind::Comment && comment.text.len() <= MAX_COMMENT_BYTES
         };
         for (id, text) in &self.threads {
-            let home = homes.get(id).unwrap_or(id);
-            let takes_comments = added.contains(home);
-            let here = w.ledger().thread(home)?;
+            let new_id = new_ids.get(id).unwrap_or(id);
+            let takes_comments = added.contains(new_id);
+            let here = edit.ledger().thread(new_id)?;
             let theirs = Thread::read(text.as_bytes());
             let broken = theirs.entries().filter(Option::is_none).count();
             let mut missing = here.lacking(&theirs, |_| true).len() + broken;
-            for said in here.lacking(&theirs, |said| takes_comments && is_plain(said)) {
-                if w.tx.append_to_thread(home, &said.render())? {
-                    comments = comments + 1;
+            for comment in here.lacking(&theirs, |comment| takes_comments && is_plain(comment)) {
+                if edit.tx.append_to_thread(new_id, &comment.render())? {
+                    comments += 1;
                     missing = missing.saturating_sub(1);
                 }
             }
@@ -204,8 +214,9 @@ fn left_out(path: &str, reason: &str) -> LeftOut {
     LeftOut { file: one_line(layout::inside(path)), reason: one_line(reason) }
 }
 
-fn check_that_no_file_is_a_folder(files: &Files, arrivals: &[IncomingArtifact]) -> Result<()> {
-    let artifacts = arrivals.iter().map(|arrival| layout::inside(&arrival.artifact.path));
+/// Refuses an export that uses one path both for a file and for a folder, which git cannot store.
+fn check_that_no_file_is_a_folder(files: &Files, incoming: &[IncomingArtifact]) -> Result<()> {
+    let artifacts = incoming.iter().map(|incoming| layout::inside(&incoming.artifact.path));
     let paths: HashSet<&str> = files.keys().map(String::as_str).chain(artifacts).collect();
     let mut folders =
         paths.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));

@@ -1,11 +1,11 @@
-//! Gives other tools' records their IDs in a ledger, and makes artifacts of them.
+//! Gives other tools' records their IDs in a ledger, and turns them into artifacts.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_yaml::Value;
 
 use super::earlier_imports;
-use super::record::{Guess, ParsedSource, SourceRecord, Tie, Work};
+use super::record::{Guess, ParsedSource, SourceRecord, ReferenceKind, SourceWork};
 use crate::model::text::{normalize, quoted, shorten};
 use crate::model::thread::{Comment, MAX_COMMENT_BYTES};
 use crate::model::work::{Delivery, Hold};
@@ -16,53 +16,65 @@ use crate::model::{
 use crate::plan::adopt::Renumbered;
 use crate::plan::markdown_links;
 
+/// The artifacts that a source's records have become, and what the report should say about them.
 #[derive(Default)]
 pub struct Converted {
+    /// The artifacts that are new to the ledger, each with its comments.
     pub added: Vec<(Artifact, Vec<Comment>)>,
-    /// Those that an earlier import brought, as they would be now.
+    /// The records that an earlier import has brought already.
     pub known: Vec<Known>,
     pub renumbered: Vec<Renumbered>,
     pub guessed: Vec<Guess>,
     pub warnings: Vec<String>,
 }
 
+/// A record that an earlier import has brought, converted again from the source as it is now.
 pub struct Known {
     pub artifact: Artifact,
     pub comments: Vec<Comment>,
-    /// Whether the user has now said what its status means.
+    /// Whether the user has now said what the record's status word means.
     pub is_explained: bool,
 }
 
-/// The references of all records, by their positions.
+/// The references among all records, resolved. Each record is identified by its position in the
+/// list.
 #[derive(Default)]
-struct Ties {
+struct ResolvedReferences {
     links: HashMap<usize, Vec<(Relation, usize)>>,
     container: HashMap<usize, usize>,
     superseded_by: HashMap<usize, usize>,
 }
 
-/// `residents` are the artifacts that imports have brought, deleted ones too. `is_taken` says
-/// whether an ID is in use, or ever was.
+/// Turns a source's records into artifacts, with their IDs, links and containers.
+///
+/// `imported_before` are the artifacts that earlier imports have brought, including deleted ones.
+/// `is_taken` says whether an ID is in use, or ever was. New numbers are taken from the counters in
+/// `meta`.
 pub fn convert(
-    reading: &ParsedSource,
-    residents: &[Artifact],
+    parsed: &ParsedSource,
+    imported_before: &[Artifact],
     is_taken: impl Fn(&Id) -> bool,
     meta: &mut Meta,
     now: Time,
 ) -> Result<Converted> {
-    let records = &reading.records;
-    let mut fitted = Converted::default();
-    let earlier = earlier_imports::earlier(reading, residents);
-    let homes: Vec<Option<Id>> =
-        earlier.iter().map(|home| home.map(|home| home.id().clone())).collect();
-    let ids = assign_ids(records, &homes, is_taken, meta)?;
-    let ties = Ties::of(records, &mut fitted.warnings);
+    let records = &parsed.records;
+    let mut converted = Converted::default();
+    let earlier = earlier_imports::find(parsed, imported_before);
+    let earlier_ids: Vec<Option<Id>> = earlier
+        .iter()
+        .map(|earlier_artifact| {
+            earlier_artifact.map(|earlier_artifact| earlier_artifact.id().clone())
+        })
+        .collect();
+    let ids = assign_ids(records, &earlier_ids, is_taken, meta)?;
+    let references = ResolvedReferences::resolve(records, &mut converted.warnings);
 
     let mut built = Vec::new();
-    for ((record, id), home) in records.iter().zip(&ids).zip(&earlier) {
-        let mut artifact = build(record, id, now, &mut fitted.warnings)
+    for ((record, id), earlier_artifact) in records.iter().zip(&ids).zip(&earlier) {
+        let mut artifact = build(record, id, now, &mut converted.warnings)
             .map_err(|error| error.within(&record.place))?;
-        artifact.path = home.map_or(artifact.path, |home| home.path.clone());
+        artifact.path = earlier_artifact
+            .map_or(artifact.path, |earlier_artifact| earlier_artifact.path.clone());
         built.push(artifact);
     }
     let paths: Vec<String> = built.iter().map(|artifact| artifact.path.clone()).collect();
@@ -75,17 +87,17 @@ pub fn convert(
     for (at, (record, mut artifact)) in records.iter().zip(built).enumerate() {
         let id = &ids[at];
         if record.body.contains("](") || record.body.contains("]:") {
-            artifact.set_body(&follow_links(record, &paths))?;
+            artifact.set_body(&redirect_links(record, &paths))?;
         }
-        if !record.is_known_by_file() {
-            artifact.set("imported_source", &reading.source)?;
+        if !record.is_identified_by_file() {
+            artifact.set("imported_source", &parsed.source)?;
         }
-        let links = ties.links.get(&at).into_iter().flatten();
+        let links = references.links.get(&at).into_iter().flatten();
         let links: Vec<Link> =
             links.map(|(relation, to)| Link::new(*relation, &ids[*to])).collect();
         artifact.set("links", links)?;
-        artifact.set("part_of", ties.container.get(&at).map(|container| &ids[*container]))?;
-        if let Some(by) = ties.superseded_by.get(&at) {
+        artifact.set("part_of", references.container.get(&at).map(|container| &ids[*container]))?;
+        if let Some(by) = references.superseded_by.get(&at) {
             // A proposal supersedes nothing until it is accepted.
             let successor = records[*by].status;
             let is_in_force = successor.status != Status::Draft && !successor.is_rejected;
@@ -95,7 +107,7 @@ pub fn convert(
             if is_in_force && record.status.status == Status::Active {
                 artifact.set("status", Status::Superseded)?;
                 let said = Some(format!("accepted, but {} supersedes it", records[*by].place));
-                fitted.guessed.push(Guess {
+                converted.guessed.push(Guess {
                     file: record.place.clone(),
                     said,
                     taken_as: "superseded".into(),
@@ -103,28 +115,29 @@ pub fn convert(
             }
         }
 
-        let comments = record.comments.iter().flat_map(within_limit).collect();
-        if homes[at].is_some() {
-            fitted.known.push(Known { artifact, comments, is_explained: record.is_explained });
+        let comments = record.comments.iter().flat_map(split_long_comment).collect();
+        if earlier_ids[at].is_some() {
+            converted.known.push(Known { artifact, comments, is_explained: record.is_explained });
             continue;
         }
         if record.number.is_none_or(|number| *id != Id::Numbered(record.kind, number)) {
             let from = record.old_id.clone();
             let title = artifact.record().title.clone();
-            fitted.renumbered.push(Renumbered {
+            converted.renumbered.push(Renumbered {
                 from,
                 to: id.clone(),
                 title,
                 path: record.place.clone(),
             });
         }
-        fitted.added.push((artifact, comments));
+        converted.added.push((artifact, comments));
     }
-    Ok(fitted)
+    Ok(converted)
 }
 
-/// Has each link to another record lead to that record's artifact.
-fn follow_links(record: &SourceRecord, paths: &HashMap<&str, &str>) -> String {
+/// Returns a record's body with each Markdown link to another record changed to lead to that
+/// record's artifact. `paths` maps a record's file to its artifact's path.
+fn redirect_links(record: &SourceRecord, paths: &HashMap<&str, &str>) -> String {
     markdown_links::redirect(&record.body, |target| {
         let file = target.file().filter(|_| !target.is_picture)?;
         let mut parts: Vec<&str> = record.place.split('/').collect();
@@ -143,14 +156,16 @@ fn follow_links(record: &SourceRecord, paths: &HashMap<&str, &str>) -> String {
     })
 }
 
-/// Those that keep their numbers go first, so that no other takes one. The rest follow by age.
+/// Returns an ID for each record. A record keeps the ID from an earlier import, or else its own
+/// number if that is free. The others get new numbers afterwards, oldest first, so that they cannot
+/// take a number that another record could have kept.
 fn assign_ids(
     records: &[SourceRecord],
-    homes: &[Option<Id>],
+    earlier_ids: &[Option<Id>],
     is_taken: impl Fn(&Id) -> bool,
     meta: &mut Meta,
 ) -> Result<Vec<Id>> {
-    let mut ids = homes.to_vec();
+    let mut ids = earlier_ids.to_vec();
     let mut kept = HashSet::new();
     for (record, id) in records.iter().zip(&mut ids).filter(|(_, id)| id.is_none()) {
         let wanted = record.number.map(|number| Id::Numbered(record.kind, number));
@@ -170,37 +185,39 @@ fn assign_ids(
     Ok(ids.into_iter().flatten().collect())
 }
 
-impl Ties {
-    fn of(records: &[SourceRecord], warnings: &mut Vec<String>) -> Self {
+impl ResolvedReferences {
+    /// Resolves every record's references by name, and warns of those that name no record.
+    fn resolve(records: &[SourceRecord], warnings: &mut Vec<String>) -> Self {
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
         for (at, record) in records.iter().enumerate() {
             record.names.iter().for_each(|name| by_name.entry(name).or_default().push(at));
         }
         let folder = |at: usize| records[at].place.rsplit_once('/').map(|(folder, _)| folder);
 
-        let mut ties = Self::default();
+        let mut references = Self::default();
         let mut waits = Vec::new();
         for (at, record) in records.iter().enumerate() {
             for reference in &record.references {
-                let bearers = reference.names.iter().find_map(|name| by_name.get(name.as_str()));
+                let records_with_name =
+                    reference.names.iter().find_map(|name| by_name.get(name.as_str()));
                 // Each subfolder may count from 1.
-                let target = bearers.and_then(|all| {
+                let target = records_with_name.and_then(|all| {
                     all.iter().find(|other| folder(**other) == folder(at)).or(all.first())
                 });
-                match (reference.tie, target.copied().filter(|target| *target != at)) {
-                    (Tie::PartOf | Tie::Milestone, Some(container)) => {
-                        _ = ties.container.entry(at).or_insert(container)
+                match (reference.kind, target.copied().filter(|target| *target != at)) {
+                    (ReferenceKind::PartOf | ReferenceKind::Milestone, Some(container)) => {
+                        _ = references.container.entry(at).or_insert(container)
                     }
-                    (Tie::SupersededBy, Some(by)) => ties.supersede(at, by),
-                    (Tie::Link(Relation::Supersedes), Some(old)) => ties.supersede(old, at),
-                    (Tie::Link(Relation::BasedOn), Some(target)) => {
+                    (ReferenceKind::SupersededBy, Some(by)) => references.supersede(at, by),
+                    (ReferenceKind::Link(Relation::Supersedes), Some(old)) => references.supersede(old, at),
+                    (ReferenceKind::Link(Relation::BasedOn), Some(target)) => {
                         let is_for_parts =
                             records[target].kind == Kind::Epic && record.kind != Kind::Epic;
                         waits.push((at, target, is_for_parts))
                     }
-                    (Tie::AfterParts, Some(target)) => waits.push((at, target, true)),
-                    (Tie::Link(relation), Some(target)) => ties.link(at, relation, target),
-                    (Tie::Milestone, None) => {}
+                    (ReferenceKind::AfterParts, Some(target)) => waits.push((at, target, true)),
+                    (ReferenceKind::Link(relation), Some(target)) => references.link(at, relation, target),
+                    (ReferenceKind::Milestone, None) => {}
                     (_, None) => {
                         let name = quoted(reference.names.first().map_or("", String::as_str));
                         warnings.push(format!(
@@ -211,17 +228,18 @@ impl Ties {
                 }
             }
         }
-        ties.keep_open(records, warnings);
-        ties.add_waits(records, waits);
-        ties
+        references.detach_parts_of_open_tasks(records, warnings);
+        references.add_dependencies(records, waits);
+        references
     }
 
-    /// Here a task is done once its parts are. One that is open there must stay so, and so its parts
-    /// only link to it.
-    fn keep_open(&mut self, records: &[SourceRecord], warnings: &mut Vec<String>) {
+    /// Takes the finished parts out of each task that is still open in the source, and links them
+    /// to it instead. In forgeplan a task is done once all its parts are, so it would otherwise
+    /// come in as done.
+    fn detach_parts_of_open_tasks(&mut self, records: &[SourceRecord], warnings: &mut Vec<String>) {
         let is_open = |at: usize| {
             records[at].status.status == Status::Draft
-                && !matches!(records[at].work, Work::Done { .. })
+                && !matches!(records[at].work, SourceWork::Done { .. })
         };
         let open_parts = self.container.iter().filter(|(part, _)| is_open(**part));
         let still_going: HashSet<usize> = open_parts.map(|(_, container)| *container).collect();
@@ -241,8 +259,10 @@ impl Ties {
         }
     }
 
-    /// A based_on link to an epic would mean being inside it, so that wait is for its parts.
-    fn add_waits(&mut self, records: &[SourceRecord], waits: Vec<(usize, usize, bool)>) {
+    /// Adds a link for each dependency, given as the waiting record, its target, and whether it
+    /// waits for the target's parts. A `based_on` link to an epic would mean being inside that
+    /// epic, so such a record gets a link to each of the epic's unfinished parts.
+    fn add_dependencies(&mut self, records: &[SourceRecord], waits: Vec<(usize, usize, bool)>) {
         const MOST_PARTS: usize = 200;
         let mut parts: HashMap<usize, Vec<usize>> = HashMap::new();
         for (part, container) in
@@ -256,7 +276,7 @@ impl Ties {
                 continue;
             }
             self.link(at, Relation::Informs, target);
-            let is_open = |part: &&usize| !matches!(records[**part].work, Work::Done { .. });
+            let is_open = |part: &&usize| !matches!(records[**part].work, SourceWork::Done { .. });
             let parts =
                 parts.get(&target).filter(|parts| !parts.contains(&at)).into_iter().flatten();
             for part in parts.filter(is_open).take(MOST_PARTS) {
@@ -278,6 +298,7 @@ impl Ties {
     }
 }
 
+/// Makes the artifact for one record, without its links and its container.
 fn build(
     record: &SourceRecord,
     id: &Id,
@@ -312,34 +333,36 @@ fn build(
             .set("imported_title", Some(&record.title).filter(|old| old.trim() != title.as_str()));
     }
     for (key, value) in &record.extras {
-        document.put(own_key(key, value, &document), Some(value.clone()));
+        document.put(header_key(key, value, &document), Some(value.clone()));
     }
     document.set_body(&record.body)?;
 
     let mut artifact = Artifact::new(layout::artifact_path(&Record::read(&document)?), document)?;
-    let someone = |name: Option<&String>| {
+    let agent_named = |name: Option<&String>| {
         Agent::from_prose(name.or(record.author.as_ref()).unwrap_or(&record.origin))
     };
     let mut hold = |reason: &str| {
-        let hold = Hold { by: someone(None), at: now, reason: shorten(reason, 200) };
-        artifact.mark_work(|marks| marks.hold = Some(hold))
+        let hold = Hold { by: agent_named(None), at: now, reason: shorten(reason, 200) };
+        artifact.mark_work(|work| work.hold = Some(hold))
     };
     match &record.work {
-        Work::Deferred(until) if *until > now => {
+        SourceWork::Deferred(until) if *until > now => {
             hold(&format!("it was deferred until {}", until.day()))?
         }
-        Work::Open | Work::Deferred(_) => {}
-        Work::Held(reason) => hold(reason)?,
-        Work::Done { by, at, note } => {
-            let done = Delivery::new(someone(by.as_ref()), at.or(record.created_at).unwrap_or(now));
+        SourceWork::Open | SourceWork::Deferred(_) => {}
+        SourceWork::Held(reason) => hold(reason)?,
+        SourceWork::Done { by, at, note } => {
+            let done =
+                Delivery::new(agent_named(by.as_ref()), at.or(record.created_at).unwrap_or(now));
             artifact.set_tidy("done", Delivery { note: note.clone(), ..done })?;
         }
     }
     Ok(artifact)
 }
 
-/// Another tool's key keeps its name, unless we would take it for something else.
-fn own_key(key: &Value, value: &Value, document: &Document) -> Value {
+/// Returns the name under which the header keeps one of the other tool's keys. The key keeps its
+/// name, unless forgeplan would misread it; then it gets the prefix `original_`.
+fn header_key(key: &Value, value: &Value, document: &Document) -> Value {
     const SAME_MEANING: [&str; 4] = ["affected_files", "valid_until", "domain", "updated_at"];
     let name = key.as_str().unwrap_or_default().to_lowercase();
     if SAME_MEANING.contains(&name.as_str()) {
@@ -353,8 +376,8 @@ fn own_key(key: &Value, value: &Value, document: &Document) -> Value {
     if is_ours { format!("original_{name}").into() } else { key.clone() }
 }
 
-/// A longer comment becomes several.
-fn within_limit(comment: &Comment) -> Vec<Comment> {
+/// Splits a comment that is over the size limit into several comments.
+fn split_long_comment(comment: &Comment) -> Vec<Comment> {
     let text = normalize(&comment.text);
     let mut rest = text.trim();
     let mut pieces = Vec::new();

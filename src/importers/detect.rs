@@ -1,4 +1,4 @@
-//! Finding out which tool's records a folder holds, and reading its files.
+//! Detects which tool's records a folder holds, and reads the folder's files.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -11,13 +11,15 @@ use crate::model::text::normalize;
 use crate::model::{Kind, yaml};
 use crate::working_files::folder;
 
+/// The tool that a folder's records come from, with the place where they are.
 pub enum Source {
     ForgePlan(PathBuf),
     Backlog(PathBuf),
-    /// The file of issues.
+    /// An export of beads, with the path of its file of issues.
     Beads(PathBuf),
     /// A project that uses beads, but has no export.
     BeadsDatabase,
+    /// A folder of architecture decision records.
     Decisions(PathBuf),
     /// A project, and the folders of decisions that its settings name.
     Packages(PathBuf, Vec<String>),
@@ -26,7 +28,8 @@ pub enum Source {
 const DECISION_FOLDERS: [&str; 5] =
     ["docs/adr", "doc/adr", "docs/adrs", "docs/decisions", "docs/architecture/decisions"];
 
-/// The usual places of records in a project, apart from the one that is being imported.
+/// Returns the other places in a project that hold records, apart from those that are being
+/// imported (`taken`). The report names them, so that the user can import them too.
 pub fn others_in(project: &Path, taken: &[PathBuf]) -> Vec<String> {
     let usual = ["backlog/tasks", ".beads/issues.jsonl"].into_iter().chain(DECISION_FOLDERS);
     let places: BTreeSet<String> = usual.map(String::from).chain(named_folders(project)).collect();
@@ -35,13 +38,14 @@ pub fn others_in(project: &Path, taken: &[PathBuf]) -> Vec<String> {
     places.into_iter().filter(|place| is_other(&project.join(place))).collect()
 }
 
-/// Those that adr-tools or log4brains are set to use, if they are inside the project.
+/// Returns the folders of decisions that the settings of adr-tools or log4brains name, if they are
+/// inside the project.
 fn named_folders(project: &Path) -> Vec<String> {
     let settings: Value =
-        yaml::parse(&settings_in(&project.join(".log4brains.yml"))).unwrap_or_default();
+        yaml::parse(&read_text(&project.join(".log4brains.yml"))).unwrap_or_default();
     let packages = settings["project"]["packages"].as_sequence().into_iter().flatten();
     let owners = std::iter::once(&settings["project"]).chain(packages);
-    let adr_dir = settings_in(&project.join(".adr-dir"));
+    let adr_dir = read_text(&project.join(".adr-dir"));
     let named =
         owners.filter_map(|owner| owner["adrFolder"].as_str()).chain(adr_dir.lines().next());
     let tidy = named.map(|folder| folder.trim().trim_start_matches("./").trim_end_matches('/'));
@@ -55,12 +59,12 @@ fn named_folders(project: &Path) -> Vec<String> {
     tidy.filter(is_inside).filter(|folder| seen.insert(*folder)).map(String::from).collect()
 }
 
-/// Empty if there is no such file.
-pub fn settings_in(file: &Path) -> String {
+/// Returns the text of a small file, or an empty text if it cannot be read.
+pub fn read_text(file: &Path) -> String {
     normalize(&String::from_utf8_lossy(&folder::read_file(file).ok().flatten().unwrap_or_default()))
 }
 
-/// Takes the folder itself, or the project that holds it.
+/// Detects the source at `path`, which may be the folder of records or the project that holds it.
 pub fn recognise(path: &Path) -> Source {
     let inside =
         |names: &[&str]| names.iter().map(|name| path.join(name)).collect::<Vec<_>>().into_iter();
@@ -96,20 +100,23 @@ pub fn recognise(path: &Path) -> Source {
     }
 }
 
-fn text_of(file: &Path) -> String {
-    settings_in(file).to_lowercase()
+fn lowercase_text(file: &Path) -> String {
+    read_text(file).to_lowercase()
 }
 
+/// Whether a folder has Backlog.md's settings, or tasks that look like Backlog.md's.
 fn is_backlog(root: &Path) -> bool {
     let is_task = |name: &String| {
-        name.contains(" - ") || text_of(&root.join("tasks").join(name)).contains("\ncreated_date:")
+        name.contains(" - ")
+            || lowercase_text(&root.join("tasks").join(name)).contains("\ncreated_date:")
     };
     let config = root.join("config.yml");
-    (config.is_file() && text_of(&config).contains("project_name:"))
+    (config.is_file() && lowercase_text(&config).contains("project_name:"))
         || folder::markdown_under(&root.join("tasks")).iter().take(20).any(is_task)
 }
 
-/// Whether some file one folder down has a header with an ID, and its kind or its kind's folder.
+/// Whether a folder looks like a ForgePlan workspace. That is so if a file in one of its subfolders
+/// has a header with an ID, and either states its kind or lies in its kind's folder.
 fn has_artifacts(root: &Path) -> bool {
     folder::files_in(root).iter().any(|path| {
         let inside = &path[ROOT.len() + 1..];
@@ -117,14 +124,15 @@ fn has_artifacts(root: &Path) -> bool {
             Kind::ALL.iter().any(|kind| inside.split('/').next() == Some(kind.folder()));
         let file = root.join(inside);
         folder::is_artifact(&file, path) && {
-            let text = text_of(&file);
+            let text = lowercase_text(&file);
             text.contains("\nkind:")
                 || (is_placed && (text.contains("\nid:") || !inside.starts_with("adrs/")))
         }
     })
 }
 
-/// Every file under a folder, in order. Hidden ones are left out, and only Markdown is read.
+/// Returns every file under a folder, in order, except hidden ones and `node_modules`. Only the
+/// content of Markdown files is read.
 pub fn files_under(root: &Path) -> Vec<SourceFile> {
     fn is_wanted(name: &str) -> bool {
         !name.starts_with('.') && name != "node_modules"

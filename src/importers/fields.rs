@@ -1,4 +1,4 @@
-//! A record's keys. Each is taken out as it is read, so that what is left is what we do not know.
+//! The keys of another tool's record, and how their values are read.
 
 use serde_yaml::{Mapping, Value};
 
@@ -8,16 +8,18 @@ use crate::model::text::quoted;
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Day, Time};
 
+/// A record's keys and values. Reading a key removes it, so the keys that remain at the end are the
+/// ones that we do not know.
 #[derive(Default)]
-pub struct Fields(pub Mapping);
+pub struct SourceFields(pub Mapping);
 
-/// `Decision-makers` and `decision_makers` are one key.
-pub fn plain_key(key: &str) -> String {
+/// Returns a key in a standard spelling, so that `Decision-makers` equals `decision_makers`.
+pub fn normalized_key(key: &str) -> String {
     key.trim().to_lowercase().replace(['-', ' '], "_")
 }
 
-impl Fields {
-    /// The first of these keys that says something.
+impl SourceFields {
+    /// Removes and returns the value of the first of `keys` that is present and not blank.
     pub fn take(&mut self, keys: &[&str]) -> Option<Value> {
         let is_blank = |value: &Value| match value {
             Value::String(text) => text.trim().is_empty(),
@@ -28,13 +30,14 @@ impl Fields {
             let key = self
                 .0
                 .keys()
-                .find(|key| key.as_str().is_some_and(|key| plain_key(key) == *wanted))?
+                .find(|key| key.as_str().is_some_and(|key| normalized_key(key) == *wanted))?
                 .clone();
             self.0.shift_remove(&key).filter(|value| !is_blank(value))
         })
     }
 
-    /// A list stands for its items, with commas between.
+    /// Removes the first of `keys` that has a value, and returns the value as text. A list gives
+    /// its items with commas between. A value that has no text form is left in place.
     pub fn text(&mut self, keys: &[&str]) -> Option<String> {
         let value = self.take(keys)?;
         let text = scalar(&value).unwrap_or_else(|_| texts_of(&value).join(", "));
@@ -49,7 +52,8 @@ impl Fields {
         self.take(keys).as_ref().map(texts_of).unwrap_or_default()
     }
 
-    /// What is not a date is kept in the header, with a warning.
+    /// Removes the first of `keys` that has a value, and reads the value as a time. If it is not
+    /// one, this adds a warning and keeps the text in the record's header.
     pub fn time(
         &mut self,
         keys: &[&str],
@@ -69,20 +73,20 @@ impl Fields {
         time
     }
 
-    /// Leaves a key where it is.
+    /// Returns a key's value, or the first item of a list, without removing the key.
     pub fn peek(&self, key: &str) -> Option<String> {
         texts_of(self.0.get(key)?).into_iter().next()
     }
 }
 
-/// One with no date is taken to be as old as can be.
+/// Makes an imported comment. One without a date is dated 1970, so that it sorts first.
 pub fn comment(author: &str, at: Option<Time>, text: String) -> Comment {
     let author = Agent::from_prose(author);
     let at = at.unwrap_or(Time::from_unix(0));
     Comment::new(author, at, CommentKind::Comment, &text)
 }
 
-/// A time or a date, which other words may follow.
+/// Reads the time or the date at the start of a text, and ignores any words after it.
 pub fn time_in(text: &str) -> Option<Time> {
     let words: Vec<&str> = text.split_whitespace().take(5).collect();
     (1..=words.len()).rev().find_map(|length| {

@@ -1,21 +1,23 @@
-//! What ForgePlan writes in another way than we do.
+//! Translates the artifacts of ForgePlan 0.31 where it writes something differently from us.
 
 use std::collections::HashMap;
 
 use serde_yaml::Value;
 
-use super::fields::{Fields, time_in};
+use super::fields::{SourceFields, time_in};
 use crate::model::document::front_matter;
 use crate::model::{Artifact, Id, Link, Relation, Result, Status};
 use crate::plan::adopt::IncomingArtifact;
 
-/// Those of its later releases. Nothing waits because of them.
+/// The relations of ForgePlan's later releases that we read as `informs`, since nothing waits
+/// because of them.
 const INFORMING: [&str; 5] = ["references", "covers", "demonstrates", "triangulates", "belongs_to"];
 
-/// A file that needs no change keeps its bytes.
-pub fn translate(arrivals: &mut [IncomingArtifact]) -> Result<()> {
+/// Rewrites ForgePlan's links, dates and supersessions in our form. A file that needs no change
+/// keeps its exact bytes.
+pub fn translate(incoming: &mut [IncomingArtifact]) -> Result<()> {
     let mut artifacts: Vec<Artifact> =
-        arrivals.iter().map(|arrival| arrival.artifact.clone()).collect();
+        incoming.iter().map(|original| original.artifact.clone()).collect();
     let slug = |artifact: &Artifact| {
         Some((either_header(artifact, "slug")?.to_lowercase(), artifact.id().clone()))
     };
@@ -27,20 +29,23 @@ pub fn translate(arrivals: &mut [IncomingArtifact]) -> Result<()> {
             created.iter().try_for_each(|created| artifact.set("created_at", created))?;
         }
     }
-    turn_supersessions(&mut artifacts)?;
-    for (arrival, artifact) in arrivals.iter_mut().zip(artifacts) {
-        if artifact != arrival.artifact {
-            *arrival = IncomingArtifact::of(artifact);
+    reverse_supersessions(&mut artifacts)?;
+    for (original, artifact) in incoming.iter_mut().zip(artifacts) {
+        if artifact != original.artifact {
+            *original = IncomingArtifact::of(artifact);
         }
     }
     Ok(())
 }
 
-/// Its bodies often start with a second header.
+/// Returns a key's value from an artifact's header, or else from the second header that ForgePlan
+/// often puts at the start of the body.
 fn either_header(artifact: &Artifact, key: &str) -> Option<String> {
-    artifact.text(key).or_else(|| Fields(front_matter(artifact.body())?.0).peek(key))
+    artifact.text(key).or_else(|| SourceFields(front_matter(artifact.body())?.0).peek(key))
 }
 
+/// Replaces the slugs in an artifact's links with IDs, and the relations that we lack with
+/// `informs`.
 fn translate_links(artifact: &mut Artifact, by_slug: &HashMap<String, Id>) -> Result<()> {
     let Some(Value::Sequence(before)) = artifact.document().get("links") else { return Ok(()) };
     let mut links = before.clone();
@@ -59,9 +64,10 @@ fn translate_links(artifact: &mut Artifact, by_slug: &HashMap<String, Id>) -> Re
     if links == *before { Ok(()) } else { artifact.set("links", links) }
 }
 
-/// Its `supersede` puts the link on the old artifact, so that it reads backwards.
-fn turn_supersessions(artifacts: &mut [Artifact]) -> Result<()> {
-    let places: HashMap<Id, usize> =
+/// Moves each `supersedes` link from the superseded artifact to its successor. ForgePlan's
+/// `supersede` puts the link on the old artifact, so that it reads backwards.
+fn reverse_supersessions(artifacts: &mut [Artifact]) -> Result<()> {
+    let positions: HashMap<Id, usize> =
         artifacts.iter().enumerate().map(|(at, artifact)| (artifact.id().clone(), at)).collect();
     let successor = |old: &Artifact| {
         let record = old.record();
@@ -71,8 +77,8 @@ fn turn_supersessions(artifacts: &mut [Artifact]) -> Result<()> {
             .links
             .iter()
             .filter(|link| is_backwards && link.relation == Relation::Supersedes);
-        let mut targets = links.filter_map(|link| places.get(&link.target).copied());
-        // A link that was made by hand may lead the right way, to something older that is retired.
+        let mut targets = links.filter_map(|link| positions.get(&link.target).copied());
+        // A link to an older, retired artifact was made by hand, and already points the right way.
         targets.find(|at| {
             !artifacts[*at].record().status.is_terminal() || artifacts[*at].id() > old.id()
         })

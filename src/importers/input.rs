@@ -1,4 +1,4 @@
-//! Reads what is to be imported, before the write.
+//! Reads whatever `import` was given, a path or a text, before the write begins.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -22,8 +22,9 @@ use crate::services::output_folder::{self, OTHER_FILES};
 use crate::working_files::folder::{self, read_export};
 use crate::working_files::pictures;
 
+/// What an import has read.
 pub enum Input {
-    /// ForgePlan's artifacts, which are ours already.
+    /// Artifacts that are in our format already: ForgePlan's, or one of our own exports.
     Artifacts {
         arrivals: Vec<IncomingArtifact>,
         /// The stubs that ForgePlan's export called active, and that come in as drafts.
@@ -31,10 +32,12 @@ pub enum Input {
         left_out: Vec<LeftOut>,
         backup: Option<Box<Backup>>,
     },
-    /// With the name of the tool.
+    /// Another tool's records, with the name of the tool.
     Foreign(&'static str, ParsedSource),
 }
 
+/// Reads a folder or an export's file, and detects its format. With `keeps_stubs`, an unfilled
+/// template that ForgePlan's export calls active stays active.
 pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
     if path.is_file() && is_markdown(&path.to_string_lossy()) {
         let folder =
@@ -47,7 +50,7 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> 
         return match path.extension().is_some_and(|ending| ending == "jsonl")
             || beads::is_export(&text)
         {
-            true => foreign("beads", from_source(cx, path, beads::read(&text)), path),
+            true => checked_input("beads", with_source_name(cx, path, beads::read(&text)), path),
             false => from_text(cx, &text, keeps_stubs),
         };
     }
@@ -55,7 +58,7 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> 
     let decisions =
         |root: &Path| adr::read(&detect::files_under(root), place_in_worktree(cx, root).as_deref());
     let mut folders = Vec::new();
-    let (tool, mut reading, root) = match detect::recognise(path) {
+    let (tool, mut parsed, root) = match detect::recognise(path) {
         Source::ForgePlan(root) => return read_folder(cx, &root),
         Source::Beads(file) => ("beads", beads::read(&read_export(&file)?), file),
         Source::BeadsDatabase => {
@@ -67,59 +70,64 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> 
             .fix(fix));
         }
         Source::Backlog(root) => {
-            let config = detect::settings_in(&root.join("config.yml"));
+            let config = detect::read_text(&root.join("config.yml"));
             ("backlog", backlog::read(&detect::files_under(&root), &config), root)
         }
         Source::Decisions(root) => ("adr", decisions(&root), root),
         Source::Packages(root, named) => {
-            let mut reading = ParsedSource::default();
+            let mut parsed = ParsedSource::default();
             for folder in named {
-                reading.add_folder(&folder, decisions(&root.join(&folder)));
+                parsed.add_folder(&folder, decisions(&root.join(&folder)));
                 folders.push(root.join(folder));
             }
-            ("adr", reading, root)
+            ("adr", parsed, root)
         }
     };
     if folders.is_empty() {
         folders.push(root.clone());
     }
     if root.is_dir() {
-        reading.date_by(|| code::first_committed(&root));
-        take_pictures(cx, &root, &mut reading);
+        parsed.fill_missing_dates(|| code::first_committed(&root));
+        take_pictures(cx, &root, &mut parsed);
     }
     for other in detect::others_in(path, &folders) {
-        reading
+        parsed
             .leave_out(other.trim_end_matches("/tasks"), "it is another source; import it by name");
     }
-    foreign(tool, from_source(cx, &root, reading), &root)
+    checked_input(tool, with_source_name(cx, &root, parsed), &root)
 }
 
-/// A source outside this worktree goes by the end of its path, since the rest is this machine's.
-fn from_source(cx: &Context, path: &Path, mut reading: ParsedSource) -> ParsedSource {
+/// Notes in `parsed` where it was read from, so that a later import can tell two projects apart. A
+/// source outside this worktree is named by the last two parts of its path, since the rest is
+/// particular to this machine.
+fn with_source_name(cx: &Context, path: &Path, mut parsed: ParsedSource) -> ParsedSource {
     let real = path.canonicalize().unwrap_or_default();
     let names = real.iter().map(|name| name.to_string_lossy()).filter(|name| name != ".beads");
     let names: Vec<_> = names.collect();
     let end = names[names.len().saturating_sub(2)..].join("/");
-    reading.source = Some(place_in_worktree(cx, path).map_or(end, |place| format!("/{place}")));
-    reading
+    parsed.source = Some(place_in_worktree(cx, path).map_or(end, |place| format!("/{place}")));
+    parsed
 }
 
-/// A record may show what lies in its source's folder or repository, and nothing beyond.
-fn take_pictures(cx: &Context, root: &Path, reading: &mut ParsedSource) {
+/// Reads the pictures that the records show into `parsed`. A picture must lie in the source's
+/// folder or its repository, so that a record cannot pull in any file of this machine.
+fn take_pictures(cx: &Context, root: &Path, parsed: &mut ParsedSource) {
     let Ok(root) = root.canonicalize() else { return };
-    let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root);
+    let repository_root =
+        root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root);
     let taken = RefCell::new(HashSet::new());
-    reading.take_pictures(|record, address| {
+    parsed.take_pictures(|record, address| {
         cx.store.progress.waiting("the pictures to be read");
-        // Backlog.md's addresses start from its folder, and a site's from the top.
-        let starts = [root.join(record).with_file_name(""), root.clone(), top.to_owned()];
+        // An address may be relative to the record, to Backlog.md's folder or to the repository.
+        let starts =
+            [root.join(record).with_file_name(""), root.clone(), repository_root.to_owned()];
         let mut files = starts
             .iter()
             .filter_map(|start| start.join(address.trim_start_matches('/')).canonicalize().ok());
         let fault =
             |what: &str| Error::invalid(format!("the picture {} {what}", one_line(address)));
         let file = files.next().ok_or_else(|| fault("is missing"))?;
-        if !file.starts_with(top) {
+        if !file.starts_with(repository_root) {
             return Err(fault("lies outside the source"));
         }
         let picture = pictures::read(&file)
@@ -127,18 +135,20 @@ fn take_pictures(cx: &Context, root: &Path, reading: &mut ParsedSource) {
         taken.borrow_mut().insert(file);
         Ok(picture)
     });
-    reading.left_out.retain(|left| !taken.borrow().contains(&root.join(&left.file)));
+    parsed.left_out.retain(|left| !taken.borrow().contains(&root.join(&left.file)));
 }
 
+/// Returns a folder's path from the root of our worktree, or `None` if it is outside.
 fn place_in_worktree(cx: &Context, folder: &Path) -> Option<String> {
-    let top = cx.repo().worktree()?.canonicalize().ok()?;
+    let repository_root = cx.repo().worktree()?.canonicalize().ok()?;
     let folder = folder.canonicalize().ok()?;
-    Some(folder.strip_prefix(top).ok()?.to_string_lossy().into_owned())
+    Some(folder.strip_prefix(repository_root).ok()?.to_string_lossy().into_owned())
 }
 
+/// Reads the text of an export: beads' issues, or a JSON export of ForgePlan or of ours.
 pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
     if beads::is_export(text) {
-        return foreign("beads", beads::read(text), Path::new("the text"));
+        return checked_input("beads", beads::read(text), Path::new("the text"));
     }
     let mut arrivals = Vec::new();
     let mut demoted = Vec::new();
@@ -168,27 +178,30 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
     Ok(Input::Artifacts { arrivals, demoted, left_out: Vec::new(), backup })
 }
 
-fn foreign(tool: &'static str, reading: ParsedSource, path: &Path) -> Result<Input> {
-    refuse_broken(&reading.broken)?;
-    if reading.is_empty() {
+/// Returns another tool's records as an `Input`, or an error if a file is broken or there are no
+/// records.
+fn checked_input(tool: &'static str, parsed: ParsedSource, path: &Path) -> Result<Input> {
+    refuse_broken(&parsed.broken)?;
+    if parsed.is_empty() {
         let is_other_markup = |left: &&LeftOut| {
             [".adoc", ".asciidoc", ".rst", ".org", ".txt"]
                 .iter()
                 .any(|ending| left.file.ends_with(ending))
         };
-        let error = match reading.left_out.iter().find(is_other_markup) {
+        let error = match parsed.left_out.iter().find(is_other_markup) {
             Some(left) => {
                 Error::invalid(format!("only Markdown records are read, and not {}", left.file))
                     .fix("convert them first, as with pandoc")
             }
             None => nothing_in(path),
         };
-        return Err(error.with("left_out", &reading.left_out));
+        return Err(error.with("left_out", &parsed.left_out));
     }
-    Ok(Input::Foreign(tool, reading))
+    Ok(Input::Foreign(tool, parsed))
 }
 
-/// One broken file stops the whole import, since others may refer to it.
+/// Fails if any file is broken. One broken file stops the whole import, since other records may
+/// refer to it.
 fn refuse_broken(faults: &[String]) -> Result<()> {
     if faults.is_empty() {
         return Ok(());
@@ -206,6 +219,8 @@ fn nothing_in(path: &Path) -> Error {
         .fix("name a folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export")
 }
 
+/// Reads a folder that is laid out like `.forgeplan/`: a ForgePlan workspace, or one of our own
+/// exports.
 fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     let paths = folder::files_in(root);
     let mut arrivals = Vec::new();
@@ -274,6 +289,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     Ok(Input::Artifacts { arrivals, demoted: Vec::new(), left_out, backup })
 }
 
+/// Warns of the Markdown files under `root` that did not become artifacts, and returns them.
 fn warn_of_left_out(cx: &Context, root: &Path, arrivals: &[IncomingArtifact]) -> Vec<LeftOut> {
     const NAMED: usize = 50;
     let taken: HashSet<&str> =

@@ -1,16 +1,16 @@
-//! A Markdown file from another tool, whose front matter may be absent or loosely written.
+//! Reads a Markdown file from another tool, whose front matter may be absent or not quite YAML.
 
 use serde_yaml::{Mapping, Value};
 
-use super::fields::Fields;
+use super::fields::SourceFields;
 use super::record::SourceFile;
 use crate::model::document::{MAX_FILE_BYTES, entries, split};
 use crate::model::layout::is_markdown;
 use crate::model::text::{decode, normalize};
 use crate::model::{Error, Result, yaml};
 
-/// Returns its front matter and its body.
-pub fn read(file: &SourceFile) -> Result<(Fields, String)> {
+/// Returns a file's front matter and its body.
+pub fn read(file: &SourceFile) -> Result<(SourceFields, String)> {
     let bytes = file.bytes.as_ref().map_err(Error::invalid)?;
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Error::invalid("the file is too large; a body's limit is 1 MiB"));
@@ -25,19 +25,21 @@ pub fn read(file: &SourceFile) -> Result<(Fields, String)> {
         if is_unclosed {
             return Err(Error::invalid("line 1: the front matter is never closed with `---`"));
         }
-        return Ok((Fields::default(), text));
+        return Ok((SourceFields::default(), text));
     };
     Ok((keys_in(&header)?, body.to_owned()))
 }
 
-pub fn keys_in(header: &str) -> Result<Fields> {
-    Ok(Fields(match yaml::parse::<Option<Mapping>>(header) {
+/// Parses front matter as YAML, or else line by line in the looser way of the tool that wrote it.
+pub fn keys_in(header: &str) -> Result<SourceFields> {
+    Ok(SourceFields(match yaml::parse::<Option<Mapping>>(header) {
         Ok(keys) => keys.unwrap_or_default(),
         Err(fault) => read_loosely(header).ok_or(fault)?,
     }))
 }
 
-/// These tools take `assignee: @ana` and `title: Fix: a thing`, although YAML does not.
+/// Parses front matter that is not valid YAML, one key at a time. These tools accept `assignee:
+/// @ana` and `title: Fix: a thing`, although YAML does not.
 fn read_loosely(header: &str) -> Option<Mapping> {
     let mut keys = Mapping::new();
     for entry in entries(header.trim_start_matches('\n')) {
@@ -68,7 +70,7 @@ fn read_loosely(header: &str) -> Option<Mapping> {
     Some(keys)
 }
 
-/// A file's name, without its folder and its ending.
+/// Returns a file's name without its folder and without a Markdown extension.
 pub fn stem(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     if is_markdown(name) { name.rsplit_once('.').map_or(name, |(stem, _)| stem) } else { name }

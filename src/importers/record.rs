@@ -1,4 +1,4 @@
-//! Another tool's record, in our terms but still without an ID.
+//! The common form into which every importer reads another tool's records.
 
 use std::collections::HashMap;
 
@@ -21,13 +21,15 @@ pub struct SourceFile {
     pub bytes: Result<Vec<u8>, String>,
 }
 
+/// One record of another tool, in our terms but still without an ID.
 pub struct SourceRecord {
-    /// Its file, or its line, for the report.
+    /// The record's file or line, as the report names it.
     pub place: String,
-    /// With `old_id`, it tells a second import that the record is here already.
+    /// The record's file, or else the name of its tool. Together with `old_id`, it lets a second
+    /// import recognise the record.
     pub origin: String,
     pub old_id: String,
-    /// What other records may call it, in lower case.
+    /// The names by which other records may refer to this one, in lower case.
     pub names: Vec<String>,
     /// The number to keep, if it is free.
     pub number: Option<u32>,
@@ -40,23 +42,25 @@ pub struct SourceRecord {
     pub deciders: Vec<String>,
     pub tags: Vec<String>,
     pub priority: Option<Priority>,
-    pub work: Work,
+    pub work: SourceWork,
     pub references: Vec<Reference>,
     pub comments: Vec<Comment>,
-    /// The keys that mean nothing to us.
+    /// The keys that we do not know. The artifact's header keeps them.
     pub extras: Mapping,
     pub body: String,
-    /// The status or type that we do not understand, and for which it is held.
+    /// A status or type that we do not understand. The record comes in on hold because of it.
     pub unknown: Option<String>,
     /// Whether the user has said what its status means.
     pub is_explained: bool,
 }
 
+/// The state of the work on a record.
 #[derive(Clone, PartialEq)]
-pub enum Work {
+pub enum SourceWork {
     Open,
+    /// On hold, for the given reason.
     Held(String),
-    /// Held, unless that time has passed.
+    /// On hold, unless the given time has passed.
     Deferred(Time),
     Done {
         by: Option<String>,
@@ -65,24 +69,27 @@ pub enum Work {
     },
 }
 
-/// Another record, by any of its names. The first that is known counts.
+/// A reference from one record to another. The first of `names` that some record has decides the
+/// target.
 pub struct Reference {
-    pub tie: Tie,
+    pub kind: ReferenceKind,
     pub names: Vec<String>,
 }
 
+/// What a reference says about the record that it leads to.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Tie {
+pub enum ReferenceKind {
     Link(Relation),
     PartOf,
-    /// A container, if it is among the records and there is no other.
+    /// The target is this record's container, if it is among the records and this record has no
+    /// parent.
     Milestone,
     SupersededBy,
-    /// Waits for the other's unfinished parts.
+    /// This record waits for the target's unfinished parts.
     AfterParts,
 }
 
-/// A status that the record did not give, or gave in a word that is not one of ours.
+/// A status that we had to guess, because the record gave none or gave it in an unusual word.
 #[derive(Clone, Serialize)]
 pub struct Guess {
     pub file: String,
@@ -90,23 +97,25 @@ pub struct Guess {
     pub taken_as: String,
 }
 
+/// A file or a line that is not imported, with the reason.
 #[derive(Clone, Serialize)]
 pub struct LeftOut {
     pub file: String,
     pub reason: String,
 }
 
-/// All that came of reading one source.
+/// The records of one source, and everything that the report should say about reading them.
 #[derive(Default)]
 pub struct ParsedSource {
     pub(super) records: Vec<SourceRecord>,
     pub guessed: Vec<Guess>,
     pub left_out: Vec<LeftOut>,
     pub warnings: Vec<String>,
-    /// Each names its file.
+    /// An error message for each file that cannot be read.
     pub broken: Vec<String>,
     pub pictures: Vec<Picture>,
-    /// Where it was read from, which tells it from another project of the same tool.
+    /// Where the records were read from. It tells this project from another that uses the same
+    /// tool.
     pub source: Option<String>,
 }
 
@@ -127,7 +136,7 @@ impl SourceRecord {
             deciders: Vec::new(),
             tags: Vec::new(),
             priority: None,
-            work: Work::Open,
+            work: SourceWork::Open,
             references: Vec::new(),
             comments: Vec::new(),
             extras: Mapping::new(),
@@ -137,34 +146,36 @@ impl SourceRecord {
         }
     }
 
-    pub fn refer(&mut self, tie: Tie, names: impl IntoIterator<Item = String>) {
+    /// Adds a reference to the record that has one of `names`.
+    pub fn refer(&mut self, tie: ReferenceKind, names: impl IntoIterator<Item = String>) {
         let names = names.into_iter().map(|name| name.trim().to_lowercase()).collect();
-        self.references.push(Reference { tie, names });
+        self.references.push(Reference { kind: tie, names });
     }
 
-    /// Otherwise its origin is only the name of a tool.
-    pub fn is_known_by_file(&self) -> bool {
+    /// Whether this record is identified by its source file, and not by an ID within its tool.
+    pub fn is_identified_by_file(&self) -> bool {
         self.kind == Kind::Adr && self.origin != BEADS
     }
 
-    /// Keeps what we could not take as it was given.
+    /// Keeps a value that we could not use as it was given, under the header key `imported_KEY`.
     pub fn keep(&mut self, key: &str, value: impl Into<Value>) {
         self.extras.insert(format!("imported_{key}").into(), value.into());
     }
 
-    /// The status and the state of its work, in a word.
-    pub fn standing(&self) -> String {
+    /// Returns the one word by which the report describes the record: "done", "held" or its status.
+    pub fn state_word(&self) -> String {
         match self.work {
-            Work::Done { .. } => "done".into(),
-            Work::Held(_) => "held".into(),
-            Work::Open | Work::Deferred(_) => self.status.to_string(),
+            SourceWork::Done { .. } => "done".into(),
+            SourceWork::Held(_) => "held".into(),
+            SourceWork::Open | SourceWork::Deferred(_) => self.status.to_string(),
         }
     }
 }
 
 impl ParsedSource {
-    /// Takes in the pictures that the records show. `read` is given a record's file and the
-    /// address in it, and its error says why that picture stays out.
+    /// Collects the pictures that the records show, and points the records' links at the stored
+    /// copies. `read` is given a record's file and the address in it. If it fails, the link stays
+    /// and the error becomes a warning.
     pub fn take_pictures(&mut self, read: impl Fn(&str, &str) -> Result<Picture, Error>) {
         for record in self.records.iter_mut().filter(|record| record.body.contains("![")) {
             record.body = markdown_links::redirect(&record.body, |target| {
@@ -183,7 +194,7 @@ impl ParsedSource {
         }
     }
 
-    /// Adds what was read in one of several folders.
+    /// Adds what was read from one of several folders, with `folder` put before each path.
     pub fn add_folder(&mut self, folder: &str, other: Self) {
         let within = |text: &str| format!("{folder}/{text}");
         self.records.extend(
@@ -202,8 +213,9 @@ impl ParsedSource {
         self.broken.extend(other.broken.iter().map(|fault| within(fault)));
     }
 
-    /// Dates the decisions that give no date. `dates` is asked only if there are any.
-    pub fn date_by(&mut self, dates: impl FnOnce() -> HashMap<String, Time>) {
+    /// Gives each undated decision the date that `dates` has for its file. `dates` is slow, so it
+    /// is called only if some decision is undated.
+    pub fn fill_missing_dates(&mut self, dates: impl FnOnce() -> HashMap<String, Time>) {
         let is_undated =
             |record: &&mut SourceRecord| record.kind == Kind::Adr && record.created_at.is_none();
         let undated: Vec<&mut SourceRecord> = self.records.iter_mut().filter(is_undated).collect();
@@ -221,11 +233,13 @@ impl ParsedSource {
         self.left_out.push(LeftOut { file: one_line(file), reason: reason.into() });
     }
 
+    /// Notes for the report that a record's status is a guess from the text `said`.
     pub(super) fn guess(&mut self, record: &SourceRecord, said: Option<&str>) {
         let said = said.map(|said| crate::model::text::shorten(&one_line(said), 80));
-        self.guessed.push(Guess { file: record.place.clone(), said, taken_as: record.standing() });
+        self.guessed.push(Guess { file: record.place.clone(), said, taken_as: record.state_word() });
     }
 
+    /// Adds the result of reading one file or line: a record, nothing, or an error.
     pub(super) fn add(&mut self, place: &str, read: Result<Option<SourceRecord>, Error>) {
         match read {
             Ok(record) => self.records.extend(record),

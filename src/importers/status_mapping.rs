@@ -1,15 +1,15 @@
-//! Status words that we do not know, and what the user says that they mean.
+//! Handles status words that we do not know, and applies what the user says that they mean.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::record::{ParsedSource, SourceRecord, Work};
+use super::record::{ParsedSource, SourceRecord, SourceWork};
 use crate::model::text::{folded, one_line, quoted, shorten};
 use crate::model::{Error, NamedStatus, Status};
 
-/// Such as `Released=done`.
+/// The user's explanation of a status word, such as `Released=done`.
 #[derive(Clone)]
 pub struct Meaning {
     word: String,
@@ -18,6 +18,7 @@ pub struct Meaning {
     is_held: bool,
 }
 
+/// A status word that we do not know, and the number of records that use it.
 #[derive(Serialize)]
 pub struct Unknown {
     pub word: String,
@@ -50,9 +51,10 @@ impl FromStr for Meaning {
     }
 }
 
-/// What stands for a status, which may be a whole paragraph: its first line up to any remark.
-fn word_of(said: &str) -> String {
-    let line = said.trim().lines().next().unwrap_or_default();
+/// Returns the word that stands for a status text, which may be a whole paragraph. That is its
+/// first line, up to any bracket or comma.
+fn word_of(status_text: &str) -> String {
+    let line = status_text.trim().lines().next().unwrap_or_default();
     let start = line.split(['(', '（', '[', ',', ';']).next().unwrap_or(line);
     let start = start.trim_matches(|c: char| !c.is_alphanumeric());
     let is_short = start.chars().count() <= 40;
@@ -61,32 +63,35 @@ fn word_of(said: &str) -> String {
 }
 
 impl SourceRecord {
-    /// What is not understood is neither in force nor work.
-    pub(super) fn hold_as_unknown(&mut self, what: &str, said: &str) {
-        let word = word_of(said);
+    /// Makes a record a draft on hold, because we do not understand its status or its type
+    /// (`what`). So it neither counts as a decision in force nor is handed out as work.
+    pub(super) fn hold_as_unknown(&mut self, what: &str, status_text: &str) {
+        let word = word_of(status_text);
         self.status = Status::Draft.into();
-        self.work = Work::Held(format!("its {what} was {}", quoted(&word)));
+        self.work = SourceWork::Held(format!("its {what} was {}", quoted(&word)));
         self.unknown = Some(word);
     }
 }
 
 impl ParsedSource {
-    /// Also corrects a word that we had guessed at.
+    /// Gives each record the status that the user has mapped its status word to. This also
+    /// overrides our guesses.
     pub fn apply(&mut self, meanings: &[Meaning]) {
         for record in self.records.iter_mut().filter(|_| !meanings.is_empty()) {
-            let said = record.extras.get("imported_status").and_then(|said| said.as_str());
-            let word = record.unknown.clone().or(said.map(word_of)).unwrap_or_default();
+            let status_text =
+                record.extras.get("imported_status").and_then(|status_text| status_text.as_str());
+            let word = record.unknown.clone().or(status_text.map(word_of)).unwrap_or_default();
             let Some(meaning) = meanings.iter().rfind(|meaning| meaning.word == folded(&word))
             else {
                 continue;
             };
             record.status = meaning.status;
             record.work = if meaning.is_done {
-                Work::Done { by: None, at: None, note: None }
+                SourceWork::Done { by: None, at: None, note: None }
             } else if meaning.is_held {
-                Work::Held(format!("it was {word}"))
+                SourceWork::Held(format!("it was {word}"))
             } else {
-                Work::Open
+                SourceWork::Open
             };
             record.unknown = None;
             record.is_explained = true;
@@ -94,7 +99,7 @@ impl ParsedSource {
         }
     }
 
-    /// The most frequent first.
+    /// Returns the status words that we do not know, the most frequent first.
     pub fn unknown(&self) -> Vec<Unknown> {
         let mut words: BTreeMap<String, Unknown> = BTreeMap::new();
         for word in self.records.iter().filter_map(|record| record.unknown.as_ref()) {

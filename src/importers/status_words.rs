@@ -1,9 +1,10 @@
-//! What teams write where a status goes.
+//! Interprets the words that teams write as the status of a decision or a task.
 
 use crate::model::text::words;
 use crate::model::{NamedStatus, Status};
 
-/// The words that the formats themselves define, and then those that we take to mean the same.
+/// Each of our statuses, with the words that the ADR formats define for it, and then the words that
+/// we guess to mean the same.
 #[rustfmt::skip]
 const DECISIONS: [(&str, &str, &str); 5] = [
     ("superseded", "superseded superceded", "replaced"),
@@ -13,25 +14,29 @@ const DECISIONS: [(&str, &str, &str); 5] = [
     ("draft", "proposed draft", "pending open wip hold review discussion"),
 ];
 
-pub struct Said {
+/// A status that was read from a text, and whether the reading is certain.
+pub struct StatedStatus {
     pub status: NamedStatus,
     pub is_sure: bool,
 }
 
-/// Each line counts by its first word that we know. Of several, a retirement wins, and then the
-/// last, since adr-tools and its users add to the section and take nothing away.
-pub fn of_decision(text: &str) -> Option<Said> {
+/// Reads a decision's status from the text of its status section. Each line counts by the first
+/// word in it that we know. If several lines state a status, a retirement wins, and otherwise the
+/// last line, since adr-tools and its users add lines and remove none.
+pub fn decision_status(text: &str) -> Option<StatedStatus> {
     let not_struck_out: String = text.split("~~").step_by(2).collect();
     // A template's list of choices says nothing, and nor does a box that is not ticked.
     let lines = not_struck_out
         .lines()
         .filter(|line| line.matches('|').count() < 2 && !line.contains("[ ]"));
-    let said: Vec<Said> = lines.filter_map(of_line).collect();
-    said.into_iter()
-        .max_by_key(|said| (said.is_sure && said.status.status.is_terminal(), said.is_sure))
+    let stated: Vec<StatedStatus> = lines.filter_map(status_in_line).collect();
+    stated
+        .into_iter()
+        .max_by_key(|stated| (stated.is_sure && stated.status.status.is_terminal(), stated.is_sure))
 }
 
-fn of_line(line: &str) -> Option<Said> {
+/// Reads the status that one line states within its first three words.
+fn status_in_line(line: &str) -> Option<StatedStatus> {
     let lower = line.to_lowercase();
     let words: Vec<&str> = words(&lower)
         .filter(|word| word.starts_with(char::is_alphabetic) && !["status", "x"].contains(word))
@@ -53,11 +58,12 @@ fn of_line(line: &str) -> Option<Said> {
         }
         name => name.parse().ok()?,
     };
-    Some(Said { status, is_sure: is_defined && at == 0 && !is_partial })
+    Some(StatedStatus { status, is_sure: is_defined && at == 0 && !is_partial })
 }
 
+/// What a task's status means for the work on it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Progress {
+pub enum TaskProgress {
     Open,
     Held,
     Done,
@@ -65,8 +71,9 @@ pub enum Progress {
     Unknown,
 }
 
-/// Also returns whether the word is one that Backlog.md or beads defines.
-pub fn of_task(text: &str) -> (Progress, bool) {
+/// Returns what a task's status means, and whether the word is one that Backlog.md or beads
+/// defines.
+pub fn task_progress(text: &str) -> (TaskProgress, bool) {
     let lower = text.lines().next().unwrap_or_default().to_lowercase();
     // As in "Done (March)" or "Done - see the notes".
     let start =
@@ -75,20 +82,20 @@ pub fn of_task(text: &str) -> (Progress, bool) {
         .filter(|word| word.starts_with(char::is_alphabetic))
         .collect();
     match word.as_str() {
-        "" if lower.trim().is_empty() => (Progress::Open, false),
-        "todo" | "open" | "inprogress" | "hooked" => (Progress::Open, true),
-        "done" | "closed" => (Progress::Done, true),
-        "deferred" | "draft" => (Progress::Held, true),
+        "" if lower.trim().is_empty() => (TaskProgress::Open, false),
+        "todo" | "open" | "inprogress" | "hooked" => (TaskProgress::Open, true),
+        "done" | "closed" => (TaskProgress::Done, true),
+        "deferred" | "draft" => (TaskProgress::Held, true),
         "complete" | "completed" | "finished" | "resolved" | "merged" | "shipped" => {
-            (Progress::Done, false)
+            (TaskProgress::Done, false)
         }
         "wontdo" | "wontfix" | "cancelled" | "canceled" | "rejected" | "dropped" | "duplicate" => {
-            (Progress::Dropped, false)
+            (TaskProgress::Dropped, false)
         }
         "blocked" | "onhold" | "hold" | "waiting" | "review" | "inreview" => {
-            (Progress::Held, false)
+            (TaskProgress::Held, false)
         }
-        _ => (Progress::Unknown, false),
+        _ => (TaskProgress::Unknown, false),
     }
 }
 
@@ -116,8 +123,8 @@ mod tests {
             ("{proposed | rejected | accepted}", "none"),
             ("Banana", "none"),
         ] {
-            let read = of_decision(text).map_or("none".into(), |said| {
-                format!("{}{}", said.status, if said.is_sure { "" } else { "?" })
+            let read = decision_status(text).map_or("none".into(), |stated| {
+                format!("{}{}", stated.status, if stated.is_sure { "" } else { "?" })
             });
             assert_eq!(read, wanted, "{text}");
         }
