@@ -6,7 +6,7 @@ use super::adr_facts::{
 };
 use super::fields::time_in;
 use super::markdown::{self, stem};
-use super::record::{ParsedSource, SourceFile, SourceRecord, ReferenceKind};
+use super::record::{ParsedSource, ReferenceKind, SourceFile, SourceRecord};
 use super::status_words;
 use crate::model::layout::is_markdown;
 use crate::model::text::{joined, words};

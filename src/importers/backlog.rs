@@ -4,7 +4,7 @@ use super::adr;
 use super::adr_facts::{STATUS, facts_in};
 use super::fields::{SourceFields, comment, time_in};
 use super::markdown::{self, stem};
-use super::record::{ParsedSource, SourceFile, SourceRecord, ReferenceKind, SourceWork};
+use super::record::{ParsedSource, ReferenceKind, SourceFile, SourceRecord, SourceWork};
 use super::status_words::{self, TaskProgress};
 use crate::model::layout::is_markdown;
 use crate::model::text::folded;
@@ -35,10 +35,14 @@ impl Columns {
     fn progress(&self, status_text: &str) -> (TaskProgress, bool) {
         let is_this_status = |column: &String| folded(column) == folded(status_text);
         match status_words::task_progress(status_text) {
-            (TaskProgress::Unknown | TaskProgress::Done, _) if self.finished.iter().any(is_this_status) => {
+            (TaskProgress::Unknown | TaskProgress::Done, _)
+                if self.finished.iter().any(is_this_status) =>
+            {
                 (TaskProgress::Done, true)
             }
-            (TaskProgress::Unknown, _) if self.new.iter().any(is_this_status) => (TaskProgress::Open, true),
+            (TaskProgress::Unknown, _) if self.new.iter().any(is_this_status) => {
+                (TaskProgress::Open, true)
+            }
             known => known,
         }
     }

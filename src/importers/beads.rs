@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_yaml::Value;
 
 use super::fields::{self, SourceFields, time_in};
-use super::record::{BEADS, ParsedSource, SourceRecord, ReferenceKind, SourceWork};
+use super::record::{BEADS, ParsedSource, ReferenceKind, SourceRecord, SourceWork};
 use super::status_words::{self, TaskProgress};
 use crate::model::text::{joined, normalize};
 use crate::model::thread::Comment;
@@ -208,7 +208,9 @@ fn read_status(
             record.work = until.map_or(SourceWork::Open, SourceWork::Deferred);
         }
         TaskProgress::Dropped => record.status = Status::Deprecated.into(),
-        TaskProgress::Held => record.work = SourceWork::Held(format!("it was {status_text} in {BEADS}")),
+        TaskProgress::Held => {
+            record.work = SourceWork::Held(format!("it was {status_text} in {BEADS}"))
+        }
         TaskProgress::Done => {
             let at = fields.time(&["closed_at"], record, &mut parsed.warnings);
             record.work = SourceWork::Done {

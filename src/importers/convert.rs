@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_yaml::Value;
 
 use super::earlier_imports;
-use super::record::{Guess, ParsedSource, SourceRecord, ReferenceKind, SourceWork};
+use super::record::{Guess, ParsedSource, ReferenceKind, SourceRecord, SourceWork};
 use crate::model::text::{normalize, quoted, shorten};
 use crate::model::thread::{Comment, MAX_COMMENT_BYTES};
 use crate::model::work::{Delivery, Hold};
@@ -209,14 +209,18 @@ impl ResolvedReferences {
                         _ = references.container.entry(at).or_insert(container)
                     }
                     (ReferenceKind::SupersededBy, Some(by)) => references.supersede(at, by),
-                    (ReferenceKind::Link(Relation::Supersedes), Some(old)) => references.supersede(old, at),
+                    (ReferenceKind::Link(Relation::Supersedes), Some(old)) => {
+                        references.supersede(old, at)
+                    }
                     (ReferenceKind::Link(Relation::BasedOn), Some(target)) => {
                         let is_for_parts =
                             records[target].kind == Kind::Epic && record.kind != Kind::Epic;
                         waits.push((at, target, is_for_parts))
                     }
                     (ReferenceKind::AfterParts, Some(target)) => waits.push((at, target, true)),
-                    (ReferenceKind::Link(relation), Some(target)) => references.link(at, relation, target),
+                    (ReferenceKind::Link(relation), Some(target)) => {
+                        references.link(at, relation, target)
+                    }
                     (ReferenceKind::Milestone, None) => {}
                     (_, None) => {
                         let name = quoted(reference.names.first().map_or("", String::as_str));

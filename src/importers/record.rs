@@ -236,7 +236,11 @@ impl ParsedSource {
     /// Notes for the report that a record's status is a guess from the text `said`.
     pub(super) fn guess(&mut self, record: &SourceRecord, said: Option<&str>) {
         let said = said.map(|said| crate::model::text::shorten(&one_line(said), 80));
-        self.guessed.push(Guess { file: record.place.clone(), said, taken_as: record.state_word() });
+        self.guessed.push(Guess {
+            file: record.place.clone(),
+            said,
+            taken_as: record.state_word(),
+        });
     }
 
     /// Adds the result of reading one file or line: a record, nothing, or an error.

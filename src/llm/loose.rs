@@ -1,4 +1,5 @@
-//! Reads JSON from a model as its schema means it, wherever that is unambiguous.
+//! Converts loosely typed JSON from a language model to what its schema asks for, wherever that is
+//! unambiguous.
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -6,48 +7,50 @@ use serde_json::{Map, Value};
 use crate::model::record::split_commas;
 use crate::model::text::shorten;
 
-/// Keys that a schema lacks.
+/// The keys in a model's JSON that the schema does not have.
 #[derive(Default)]
 pub struct Strays {
     pub keys: Vec<String>,
-    /// One stands where a key of the schema is missing, so it is probably that one, misnamed.
+    /// A message about an unknown key that appears while a key of the schema is missing, and so is
+    /// probably a misspelling of it.
     pub misnamed: Option<String>,
 }
 
-/// `"60"` becomes 60, a list that came as text becomes a list, and a blank optional is left out.
-/// What fits no reading stays as it is, for `parse` to refuse.
-pub fn tighten(value: Value, schema: &Value, strays: &mut Strays) -> Value {
+/// Converts a value to the type that its schema asks for. For example, `"60"` becomes 60, a list
+/// that came as text becomes a list, and a blank optional key is left out. A value that cannot be
+/// converted stays as it is, for `parse` to refuse.
+pub fn tighten(value: Value, schema: &Value, unknown: &mut Strays) -> Value {
     let kind = schema["type"].get(0).unwrap_or(&schema["type"]).as_str().unwrap_or_default();
     match (kind, value) {
         ("object", Value::Object(entries)) if schema["properties"].is_object() => {
-            tighten_object(entries, schema, strays).into()
+            coerce_object(entries, schema, unknown).into()
         }
         ("array", Value::Array(items)) => {
             let given = items.into_iter().filter(|item| !is_blank(item));
-            given.map(|item| tighten(item, &schema["items"], strays)).collect()
+            given.map(|item| tighten(item, &schema["items"], unknown)).collect()
         }
         ("array", Value::String(text)) => {
             let items = serde_json::from_str(&text)
                 .unwrap_or_else(|_| split_commas(&text).into_iter().map(Value::from).collect());
-            tighten(Value::Array(items), schema, strays)
+            tighten(Value::Array(items), schema, unknown)
         }
         ("array", Value::Null) => Value::Array(Vec::new()),
-        ("array", single) => tighten(Value::Array(vec![single]), schema, strays),
+        ("array", single) => tighten(Value::Array(vec![single]), schema, unknown),
         ("string" | "integer" | "number" | "boolean", Value::Array(mut items))
             if items.len() == 1 =>
         {
-            tighten(items.remove(0), schema, strays)
+            tighten(items.remove(0), schema, unknown)
         }
         ("string", value @ (Value::Number(_) | Value::Bool(_))) => value.to_string().into(),
         ("object", Value::String(text)) if schema["properties"].is_object() => {
             match serde_json::from_str(&text) {
-                Ok(object @ Value::Object(_)) => tighten(object, schema, strays),
+                Ok(object @ Value::Object(_)) => tighten(object, schema, unknown),
                 _ => text.into(),
             }
         }
         ("integer" | "number" | "boolean", Value::String(text)) => {
             match serde_json::from_str(&text.to_lowercase()) {
-                Ok(plain @ (Value::Number(_) | Value::Bool(_))) => tighten(plain, schema, strays),
+                Ok(plain @ (Value::Number(_) | Value::Bool(_))) => tighten(plain, schema, unknown),
                 _ => text.into(),
             }
         }
@@ -60,10 +63,12 @@ pub fn tighten(value: Value, schema: &Value, strays: &mut Strays) -> Value {
     }
 }
 
-fn tighten_object(
+/// Converts each value of an object, and corrects keys that differ from the schema's only in case
+/// or punctuation. Unknown keys are kept, and noted in `unknown`.
+fn coerce_object(
     entries: Map<String, Value>,
     schema: &Value,
-    strays: &mut Strays,
+    unknown: &mut Strays,
 ) -> Map<String, Value> {
     let known = schema["properties"].as_object().cloned().unwrap_or_default();
     let is_required =
@@ -72,7 +77,7 @@ fn tighten_object(
     let given: Vec<String> = entries.keys().cloned().collect();
     let missing =
         known.keys().find(|key| !given.iter().any(|other| letters(other) == letters(key)));
-    let mut tight = Map::new();
+    let mut coerced = Map::new();
     for (key, value) in entries {
         let alike =
             known.keys().find(|name| !given.contains(name) && letters(name) == letters(&key));
@@ -82,16 +87,16 @@ fn tighten_object(
         }
         let Some(property) = known.get(&key) else {
             if let Some(missing) = missing {
-                strays.misnamed =
+                unknown.misnamed =
                     Some(format!("it has `{key}`, which the schema lacks, and no `{missing}`"));
             }
-            strays.keys.push(key.clone());
-            tight.insert(key, value);
+            unknown.keys.push(key.clone());
+            coerced.insert(key, value);
             continue;
         };
-        tight.insert(key, tighten(value, property, strays));
+        coerced.insert(key, tighten(value, property, unknown));
     }
-    tight
+    coerced
 }
 
 fn is_blank(value: &Value) -> bool {
@@ -102,7 +107,8 @@ fn is_blank(value: &Value) -> bool {
     }
 }
 
-/// The error names the key at fault. serde cannot, so it is the one without which the error changes.
+/// Deserializes an object, with an error that names the key at fault. serde does not name it, so
+/// this removes one key after another until the error changes.
 pub fn parse<T: DeserializeOwned>(object: &Value) -> Result<T, String> {
     let fault = match T::deserialize(object) {
         Ok(parsed) => return Ok(parsed),
@@ -117,7 +123,8 @@ pub fn parse<T: DeserializeOwned>(object: &Value) -> Result<T, String> {
             T::deserialize(Value::Object(rest.clone())).err().map(|error| error.to_string());
         match other {
             Some(other) if other == fault => continue,
-            // That may only hide the fault, so it is the culprit unless a later key is.
+            // A missing field may only hide the real error, so this key is the culprit only if no
+            // later key is.
             Some(other) if other.starts_with("missing field") => {
                 rest.extend(value.map(|value| (key.clone(), value)));
                 let is_quoted = fault.contains(object[&key].to_string().trim_matches('"'));

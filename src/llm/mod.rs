@@ -1,4 +1,4 @@
-//! Model providers: the OpenAI-compatible wire format and Anthropic's.
+//! Asks a language model for a completion, over the OpenAI-compatible API or Anthropic's.
 
 pub mod loose;
 mod reply;
@@ -12,25 +12,27 @@ use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 
 pub use self::reply::{Completion, Ending};
+use self::settings::ApiFormat;
 pub use self::settings::Provider;
-use self::settings::Wire;
 use crate::git::url::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Error, ErrorCode, Result, Retry};
 use crate::sys::Clock;
 
 const ATTEMPTS: u32 = 3;
-/// A provider that asks for a longer wait is reported instead.
+/// The longest wait before a retry. If a provider asks for more, we report its error instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-struct Failure {
-    words: String,
-    /// Whether to try again, and after how long if the provider said.
+/// A request to the provider that failed.
+struct RequestFailure {
+    message: String,
+    /// Whether to try again and, if the provider said so, after how long.
     retry: Option<Option<Duration>>,
 }
 
 impl Provider {
-    /// `turns` alternate between the user and the model. `shape` is the answer's JSON schema.
+    /// Asks the model for an answer, and retries after a temporary failure. `turns` alternate
+    /// between the user and the model. `shape` is the JSON schema of the answer.
     pub fn complete(
         &self,
         turns: &[String],
@@ -41,7 +43,7 @@ impl Provider {
         let mut attempt = 1;
         loop {
             let failure = match self.post(&body, clock) {
-                Ok(completion) => return self.unless_hopeless(completion),
+                Ok(completion) => return self.check_usable(completion),
                 Err(failure) => failure,
             };
             match failure
@@ -53,16 +55,17 @@ impl Provider {
                     clock.sleep(wait);
                 }
                 _ if failure.retry.is_some() => {
-                    return Err(self.failed(&failure.words).retry(Retry::MayHelp));
+                    return Err(self.failed(&failure.message).retry(Retry::MayHelp));
                 }
-                _ => return Err(self.failed(&failure.words)),
+                _ => return Err(self.failed(&failure.message)),
             }
             attempt += 1;
         }
     }
 
-    /// Asking again would mend neither a refusal nor a limit that reasoning used up.
-    fn unless_hopeless(&self, completion: Completion) -> Result<Completion> {
+    /// Passes a completion on, unless asking again could not improve it. It fails if the model
+    /// refused, or used up its tokens on reasoning before it answered.
+    fn check_usable(&self, completion: Completion) -> Result<Completion> {
         let (why, fix) = match &completion.ending {
             Ending::Refused(reason) => (
                 format!("the model refused to answer: {reason}"),
@@ -80,6 +83,7 @@ impl Provider {
         Err(Error::new(ErrorCode::InvalidAnswer, self.failed(&why).message, fix))
     }
 
+    /// Builds the JSON body of a request in this provider's format.
     fn request(&self, turns: &[String], shape: &Value) -> Value {
         let messages: Vec<Value> = turns
             .iter()
@@ -88,16 +92,18 @@ impl Provider {
             .collect();
         let mut request = json!({ "model": self.model, "messages": messages });
         // OpenAI's newer models refuse `max_tokens`, which the others still expect.
-        request[if self.wire == Wire::OpenAi { "max_completion_tokens" } else { "max_tokens" }] =
+        request
+            [if self.api == ApiFormat::OpenAi { "max_completion_tokens" } else { "max_tokens" }] =
             self.max_tokens.into();
-        if self.wire != Wire::Anthropic {
+        if self.api != ApiFormat::Anthropic {
             let schema = json!({ "name": "answer", "schema": shape });
             request["response_format"] = json!({ "type": "json_schema", "json_schema": schema });
         }
         request
     }
 
-    fn post(&self, body: &str, clock: &dyn Clock) -> Result<Completion, Failure> {
+    /// Sends one request, and reads the completion from the response.
+    fn post(&self, body: &str, clock: &dyn Clock) -> Result<Completion, RequestFailure> {
         // A redirect could take the key to another host.
         let mut config = ureq::Agent::config_builder()
             .max_redirects(0)
@@ -107,25 +113,26 @@ impl Provider {
         if self.is_on_this_machine() {
             config = config.proxy(None);
         }
-        let path = if self.wire == Wire::Anthropic { "messages" } else { "chat/completions" };
+        let path = if self.api == ApiFormat::Anthropic { "messages" } else { "chat/completions" };
         let request = config
             .build()
             .new_agent()
             .post(format!("{}/{path}", self.base_url.trim_end_matches('/')));
-        let request = match (self.wire, &self.key) {
-            (Wire::Anthropic, key) => request
+        let request = match (self.api, &self.key) {
+            (ApiFormat::Anthropic, key) => request
                 .header("anthropic-version", "2023-06-01")
                 .header("x-api-key", key.as_deref().unwrap_or_default()),
             (_, Some(key)) => request.header("authorization", format!("Bearer {key}")),
             (_, None) => request,
         };
         let broken = |error: ureq::Error| match error {
-            ureq::Error::Timeout(_) => {
-                Failure { words: format!("no answer in {} s", self.timeout.as_secs()), retry: None }
-            }
-            error => Failure {
+            ureq::Error::Timeout(_) => RequestFailure {
+                message: format!("no answer in {} s", self.timeout.as_secs()),
+                retry: None,
+            },
+            error => RequestFailure {
                 retry: matches!(error, ureq::Error::Io(_)).then_some(None),
-                words: error.to_string(),
+                message: error.to_string(),
             },
         };
         let mut response = request.content_type("application/json").send(body).map_err(broken)?;
@@ -139,23 +146,23 @@ impl Provider {
                 .and_then(|value| retry_after(value.to_str().ok()?, clock));
             let wait =
                 asked.map_or(String::new(), |wait| format!(" (retry after {} s)", wait.as_secs()));
-            let words = format!(
+            let message = format!(
                 "HTTP {status}{wait}: {}",
                 reply["error"]["message"].as_str().unwrap_or(&text)
             );
-            return Err(Failure {
-                words,
+            return Err(RequestFailure {
+                message,
                 retry: matches!(status, 408 | 429 | 500..).then_some(asked),
             });
         }
-        let completion = Completion::read(self.wire, &reply).ok_or_else(|| Failure {
-            words: format!("its reply is not a completion: {text}"),
+        let completion = Completion::read(self.api, &reply).ok_or_else(|| RequestFailure {
+            message: format!("its reply is not a completion: {text}"),
             retry: None,
         })?;
         Ok(Completion { text: self.hide_key(completion.text), ..completion })
     }
 
-    /// A proxy could not reach it.
+    /// Whether the provider runs on this machine, where a proxy could not reach it.
     fn is_on_this_machine(&self) -> bool {
         let url = self.base_url.parse::<Uri>().unwrap_or_default();
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
@@ -163,6 +170,7 @@ impl Provider {
         host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_local)
     }
 
+    /// Replaces the API key in a text with `***`.
     fn hide_key(&self, text: String) -> String {
         self.key
             .as_ref()
@@ -171,9 +179,10 @@ impl Provider {
             .unwrap_or(text)
     }
 
-    fn failed(&self, words: &str) -> Error {
-        let words = shorten(&one_line(&self.hide_key(words.to_owned())), 400);
-        let message = redact(&format!("{} at {} failed: {words}", self.name, self.base_url));
+    /// Makes the error for a failed request, with no key or password in its message.
+    fn failed(&self, message: &str) -> Error {
+        let message = shorten(&one_line(&self.hide_key(message.to_owned())), 400);
+        let message = redact(&format!("{} at {} failed: {message}", self.name, self.base_url));
         Error::new(
             ErrorCode::ProviderFailed,
             message,
@@ -182,7 +191,7 @@ impl Provider {
     }
 }
 
-/// Seconds, or an HTTP date.
+/// Reads a `Retry-After` header, which is a number of seconds or an HTTP date.
 fn retry_after(text: &str, clock: &dyn Clock) -> Option<Duration> {
     let until = || {
         Some(

@@ -1,33 +1,36 @@
-//! What a provider sent back.
+//! Reads a provider's reply.
 
 use serde_json::Value;
 
-use super::settings::Wire;
+use super::settings::ApiFormat;
 
+/// A model's answer, and why it ended.
 pub struct Completion {
     pub text: String,
     pub ending: Ending,
-    /// How much of the prompt the provider says that it read.
+    /// The number of tokens of the prompt that the provider says it read.
     pub(super) prompt_tokens: Option<u64>,
 }
 
+/// The reason why a model stopped writing.
 #[derive(PartialEq)]
 pub enum Ending {
     Finished,
     CutOff,
-    /// With the provider's reason.
+    /// The model refused, for the reason that the provider gave.
     Refused(String),
 }
 
 impl Completion {
-    pub(super) fn read(wire: Wire, reply: &Value) -> Option<Self> {
-        let (text, stop, refusal) = match wire {
-            Wire::Anthropic => {
+    /// Reads the completion from a provider's JSON, or returns `None` if that has another shape.
+    pub(super) fn read(api: ApiFormat, reply: &Value) -> Option<Self> {
+        let (text, stop, refusal) = match api {
+            ApiFormat::Anthropic => {
                 let blocks = reply["content"].as_array()?.iter();
                 let text = blocks.filter_map(|block| block["text"].as_str()).collect();
                 (text, &reply["stop_reason"], None)
             }
-            Wire::OpenAi | Wire::Compatible => {
+            ApiFormat::OpenAi | ApiFormat::Compatible => {
                 let choice = reply["choices"].get(0)?;
                 let message = &choice["message"];
                 let text = message["content"].as_str().unwrap_or_default().to_owned();
@@ -46,8 +49,9 @@ impl Completion {
         Some(Self { text, ending, prompt_tokens: reply["usage"]["prompt_tokens"].as_u64() })
     }
 
-    /// Ollama drops what does not fit its context, and only its count of tokens shows that: it is
-    /// below one a word, or it is exactly a usual size of context.
+    /// Returns a warning if the provider seems to have read only part of the prompt. Ollama
+    /// silently drops what does not fit its context. Only its count of tokens shows that: the count
+    /// is below one for each word, or is exactly a usual size of context.
     pub fn cut_prompt(&self, turns: &[String]) -> Option<String> {
         const SMALLEST_CONTEXT: u64 = 512;
         let read = self.prompt_tokens.filter(|read| *read >= SMALLEST_CONTEXT)?;

@@ -1,5 +1,6 @@
-//! Which provider to ask. Settings come from the environment and the user's own git config, never
-//! from the ledger or a tracked file, since those could send a key elsewhere.
+//! Reads the settings that say which provider to ask. They come from the environment and the user's
+//! own git config. They never come from the ledger or a tracked file, since those could send a key
+//! elsewhere.
 
 use std::time::Duration;
 
@@ -7,17 +8,19 @@ use crate::git::Repo;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 
+/// The API format that a provider speaks.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wire {
+pub(super) enum ApiFormat {
     OpenAi,
     Compatible,
     Anthropic,
 }
 
+/// A configured provider of a language model.
 pub struct Provider {
     pub name: String,
     pub model: String,
-    pub(super) wire: Wire,
+    pub(super) api: ApiFormat,
     pub(super) base_url: String,
     pub(super) key: Option<String>,
     pub(super) max_tokens: u64,
@@ -25,8 +28,8 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// None unless a provider or a URL is named. A key that happens to be set sends nothing
-    /// anywhere.
+    /// Returns the provider that the user has configured, or `None` unless a provider or a URL is
+    /// named. An API key that merely happens to be set makes us send nothing.
     pub fn configured(repo: &Repo) -> Result<Option<Self>> {
         let variable = |name: &str| {
             std::env::var(name)
@@ -57,19 +60,23 @@ impl Provider {
             return Ok(None);
         };
         let name = name.to_lowercase();
-        let (wire, usual_url, usual_key) = match name.as_str() {
+        let (api, usual_url, usual_key) = match name.as_str() {
             "none" => return Ok(None),
-            "openai" => (Wire::OpenAi, Some("https://api.openai.com/v1"), Some("OPENAI_API_KEY")),
-            "claude" | "anthropic" => {
-                (Wire::Anthropic, Some("https://api.anthropic.com/v1"), Some("ANTHROPIC_API_KEY"))
+            "openai" => {
+                (ApiFormat::OpenAi, Some("https://api.openai.com/v1"), Some("OPENAI_API_KEY"))
             }
+            "claude" | "anthropic" => (
+                ApiFormat::Anthropic,
+                Some("https://api.anthropic.com/v1"),
+                Some("ANTHROPIC_API_KEY"),
+            ),
             "gemini" => (
-                Wire::Compatible,
+                ApiFormat::Compatible,
                 Some("https://generativelanguage.googleapis.com/v1beta/openai"),
                 Some("GEMINI_API_KEY"),
             ),
-            "ollama" => (Wire::Compatible, Some("http://localhost:11434/v1"), None),
-            _ => (Wire::Compatible, None, None),
+            "ollama" => (ApiFormat::Compatible, Some("http://localhost:11434/v1"), None),
+            _ => (ApiFormat::Compatible, None, None),
         };
         let key_name = setting("API_KEY_ENV").or(usual_key.map(String::from));
         // Someone may have put the key itself there, so the setting is not echoed.
@@ -77,12 +84,12 @@ impl Provider {
             .filter(|usual| key_name.as_deref() == Some(usual))
             .unwrap_or("the variable that FORGEPLAN_LLM_API_KEY_ENV names");
         Ok(Some(Self {
-            wire,
+            api,
             base_url: url
                 .or(usual_url.map(String::from))
                 .ok_or_else(|| unset("FORGEPLAN_LLM_BASE_URL", &name))?,
             model: setting("MODEL")
-                .or((wire == Wire::OpenAi).then(|| "gpt-4o-mini".into()))
+                .or((api == ApiFormat::OpenAi).then(|| "gpt-4o-mini".into()))
                 .ok_or_else(|| unset("FORGEPLAN_LLM_MODEL", &name))?,
             key: key_name
                 .as_ref()

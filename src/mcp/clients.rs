@@ -1,4 +1,4 @@
-//! Where each MCP client keeps its servers, and what our entry there needs.
+//! Knows where each MCP client keeps its list of servers, and how to add our entry to it.
 
 use std::path::PathBuf;
 
@@ -22,14 +22,14 @@ pub enum Client {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Scope {
+pub enum SettingsScope {
     Project,
     User,
 }
 
-/// What git and a model provider need. Codex clears a server's environment, apart from the variables
-/// that its entry lists.
-const NEEDED: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS \
+/// The environment variables that git and a model provider need. Codex clears a server's
+/// environment, apart from the variables that its entry lists.
+const NEEDED_VARIABLES: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS \
     GH_TOKEN GITHUB_TOKEN XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GNUPGHOME SSL_CERT_FILE SSL_CERT_DIR \
     GIT_SSL_CAINFO HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy all_proxy \
     no_proxy FORGEPLAN_AGENT FORGEPLAN_LLM_PROVIDER FORGEPLAN_LLM_MODEL FORGEPLAN_LLM_BASE_URL \
@@ -37,15 +37,17 @@ const NEEDED: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKP
     ANTHROPIC_API_KEY GEMINI_API_KEY";
 
 impl Client {
-    pub fn file(self, scope: Scope, project: Result<PathBuf>) -> Result<PathBuf> {
+    /// Returns the client's settings file for a project or for the user.
+    pub fn file(self, scope: SettingsScope, project: Result<PathBuf>) -> Result<PathBuf> {
         match scope {
-            Scope::Project => Ok(project?.join(self.project_file())),
-            Scope::User => {
+            SettingsScope::Project => Ok(project?.join(self.project_file())),
+            SettingsScope::User => {
                 self.user_file().ok_or_else(|| Error::invalid("there is no home directory"))
             }
         }
     }
 
+    /// Returns the path of the client's settings file inside a project.
     fn project_file(self) -> &'static str {
         match self {
             Self::Claude => ".mcp.json",
@@ -57,6 +59,7 @@ impl Client {
         }
     }
 
+    /// Returns the client's settings file for the user, or `None` if there is no home directory.
     fn user_file(self) -> Option<PathBuf> {
         let home = std::env::home_dir();
         Some(match self {
@@ -80,29 +83,32 @@ impl Client {
         })
     }
 
-    /// Whether it starts our server only in a folder that its user has said to trust.
-    pub fn wants_trust(self, scope: Scope) -> bool {
-        self == Self::Gemini || scope == Scope::Project
+    /// Whether the client starts our server only in a folder that the user has marked as trusted.
+    pub fn wants_trust(self, scope: SettingsScope) -> bool {
+        self == Self::Gemini || scope == SettingsScope::Project
     }
 
-    /// Cursor starts a user's server in the home folder, so it has to name the project. VS Code
-    /// would refuse to start it with no folder open, or with several.
-    fn arguments(self, scope: Scope) -> &'static [&'static str] {
+    /// Returns the arguments with which the client should start forgeplan. Cursor starts a user's
+    /// server in the home folder, so its entry must name the project. VS Code would refuse such an
+    /// entry when no folder is open, or several are.
+    fn arguments(self, scope: SettingsScope) -> &'static [&'static str] {
         match (self, scope) {
-            (Self::Cursor, Scope::User) => &["serve", "-C", "${workspaceFolder}"],
+            (Self::Cursor, SettingsScope::User) => &["serve", "-C", "${workspaceFolder}"],
             _ => &["serve"],
         }
     }
 
-    /// An entry that is there already keeps what its user added.
-    pub fn edit(self, text: &str, command: &str, scope: Scope) -> Result<String, String> {
+    /// Returns the text of a settings file with our entry added. An existing entry keeps whatever
+    /// the user added to it.
+    pub fn edit(self, text: &str, command: &str, scope: SettingsScope) -> Result<String, String> {
         match self {
             Self::Codex => edit_toml(text, command),
             _ => self.edit_json(text, command, scope),
         }
     }
 
-    fn edit_json(self, text: &str, command: &str, scope: Scope) -> Result<String, String> {
+    /// Adds our entry to settings in JSON, and keeps their comments and layout.
+    fn edit_json(self, text: &str, command: &str, scope: SettingsScope) -> Result<String, String> {
         let root =
             CstRootNode::parse(text, &Default::default()).map_err(|error| error.to_string())?;
         let key = if self == Self::Vscode { "servers" } else { "mcpServers" };
@@ -125,7 +131,7 @@ impl Client {
             Some(old)
                 if self == Self::Vscode
                     && old.to_string().contains("${workspaceFolder}")
-                    && scope == Scope::User =>
+                    && scope == SettingsScope::User =>
             {
                 old.set_value(arguments);
             }
@@ -137,7 +143,7 @@ impl Client {
             let is_stripped = |name: &&str| {
                 ["TOKEN", "KEY", "AUTH", "CERT"].iter().any(|part| name.contains(part))
             };
-            for name in NEEDED.split_whitespace().filter(is_stripped) {
+            for name in NEEDED_VARIABLES.split_whitespace().filter(is_stripped) {
                 if env.get(name).is_none() {
                     env.append(name, format!("${name}").into());
                 }
@@ -147,6 +153,7 @@ impl Client {
     }
 }
 
+/// Adds our entry to Codex's settings in TOML, and keeps their comments, layout and line endings.
 fn edit_toml(text: &str, command: &str) -> Result<String, String> {
     let mut document: DocumentMut =
         text.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?;
@@ -164,7 +171,7 @@ fn edit_toml(text: &str, command: &str) -> Result<String, String> {
     entry.entry("args").or_insert(value(Array::from_iter(["serve"])));
     let passed = entry.entry("env_vars").or_insert(value(Array::new())).as_array_mut();
     let passed = passed.ok_or("`env_vars` is not a list")?;
-    for name in NEEDED.split_whitespace() {
+    for name in NEEDED_VARIABLES.split_whitespace() {
         if !passed.iter().any(|listed| listed.as_str() == Some(name)) {
             passed.push(name);
         }

@@ -1,10 +1,11 @@
-//! Adds our entry to an MCP client's settings, and keeps the rest of the file as the user wrote it.
+//! The `mcp install` command, which adds our entry to an MCP client's settings and keeps the rest
+//! of the file as the user wrote it.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use super::clients::{Client, Scope};
+use super::clients::{Client, SettingsScope};
 use crate::operation::prelude::*;
 use crate::sys::replace_file;
 
@@ -15,7 +16,7 @@ pub struct Request {
     client: Client,
     /// Whose settings to change; by default the project's, and for windsurf the user's
     #[arg(short, long)]
-    scope: Option<Scope>,
+    scope: Option<SettingsScope>,
     /// The command to put there; by default `forgeplan` for a project, and this binary's path for
     /// a user
     #[arg(long, value_name = "PATH", alias = "use-name")]
@@ -25,11 +26,12 @@ pub struct Request {
     dry_run: bool,
 }
 
+/// The outcome of `mcp install`.
 #[derive(Serialize)]
 pub struct Installed {
     path: String,
     changed: bool,
-    /// On a dry run, our entry as a file of its own would have it. The user's may hold secrets.
+    /// Our entry by itself, for a dry run. The whole file is not shown, since it may hold secrets.
     entry: Option<String>,
 }
 
@@ -52,11 +54,13 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Edits the client's settings file. `project` is the worktree's root, or the reason why there
+    /// is none, which matters only for a project's settings.
     fn install(&self, project: Result<PathBuf>) -> Result<Answer<Installed>> {
         let scope = self.scope.unwrap_or(if self.client == Client::Windsurf {
-            Scope::User
+            SettingsScope::User
         } else {
-            Scope::Project
+            SettingsScope::Project
         });
         let file = self.client.file(scope, project)?;
         // A dotfile is often a link into another repository, and must stay one.
@@ -64,7 +68,7 @@ impl Request {
         let file = file.canonicalize().unwrap_or(file);
         let own_path = std::env::current_exe()
             .ok()
-            .filter(|_| scope == Scope::User)
+            .filter(|_| scope == SettingsScope::User)
             .map(|path| path.display().to_string());
         let command = self.binary_path.clone().or(own_path).unwrap_or("forgeplan".into());
 
@@ -95,11 +99,11 @@ impl Request {
     }
 }
 
-renders!(Installed, |installed, page| match (&installed.entry, installed.changed) {
-    (_, false) => say!(page, "{} has forgeplan already", installed.path),
-    (None, true) => say!(page, "Added forgeplan to {}", installed.path),
+renders!(Installed, |installed, out| match (&installed.entry, installed.changed) {
+    (_, false) => say!(out, "{} has forgeplan already", installed.path),
+    (None, true) => say!(out, "Added forgeplan to {}", installed.path),
     (Some(entry), true) => {
-        say!(page, "Would add to {}:", installed.path);
-        page.block(entry);
+        say!(out, "Would add to {}:", installed.path);
+        out.block(entry);
     }
 });

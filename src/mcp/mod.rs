@@ -24,27 +24,32 @@ use crate::model::{Agent, Error, Result};
 use crate::operation::context::Invocation;
 use crate::sys::Call;
 
-/// Clients give up on a call after this long. A user whose client does not can raise `--timeout`.
-const CLIENTS_PATIENCE: Duration = Duration::from_secs(60);
-/// With the last look at a push in doubt, and git's time to end, a call stays under 45 s.
+/// The time after which MCP clients give up on a call. A user whose client waits longer can raise
+/// `--timeout`.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The time limit of one call. With the last check of an unanswered push, and the time that git
+/// takes to end, a call stays under 45 s.
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
-struct Server {
-    setup: Invocation,
+/// The MCP server, with the tools that it offers.
+struct McpServer {
+    invocation: Invocation,
     tools: Vec<Tool>,
 }
 
-/// Serves until stdin ends.
-pub fn serve(mut setup: Invocation, tools: Vec<Tool>) -> Result<()> {
-    setup.caller.place = Some(uuid::Uuid::new_v4().to_string());
-    // An editor with no folder open leaves its variable as it is.
-    setup.dir.take_if(|dir| dir.as_os_str().is_empty() || dir.to_string_lossy().starts_with("${"));
+/// Serves the given tools on stdin and stdout, until stdin ends.
+pub fn serve(mut invocation: Invocation, tools: Vec<Tool>) -> Result<()> {
+    invocation.caller.place = Some(uuid::Uuid::new_v4().to_string());
+    // An editor with no folder open passes `${workspaceFolder}` without expanding it.
+    invocation
+        .dir
+        .take_if(|dir| dir.as_os_str().is_empty() || dir.to_string_lossy().starts_with("${"));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(Error::internal)?;
     let served = runtime.block_on(async {
-        match (Server { setup, tools }).serve(stdio::Stdio::open()).await {
+        match (McpServer { invocation, tools }).serve(stdio::Stdio::open()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => {
@@ -57,8 +62,9 @@ pub fn serve(mut setup: Invocation, tools: Vec<Tool>) -> Result<()> {
     served
 }
 
-impl Server {
-    /// A paragraph is left out if it names a tool that is not offered.
+impl McpServer {
+    /// Returns the instructions that the client gives its model. A paragraph is left out if it
+    /// names a tool that is not offered.
     fn instructions(&self) -> String {
         let is_offered = |rest: &str| self.tools.iter().any(|tool| rest.starts_with(tool.name));
         let paragraphs =
@@ -67,13 +73,14 @@ impl Server {
     }
 }
 
-/// A step that is no tool of this server is for a person, or for an agent that has a shell.
-fn word(tools: &[Tool], step: &Step) -> String {
+/// Formats a hint's command as a tool call. A command that is not a tool of this server is
+/// formatted as a shell line, for a person or for an agent that has a shell.
+fn format_step(tools: &[Tool], step: &Step) -> String {
     let tool = tools.iter().find(|tool| tool.name == step.command);
-    tool.map_or_else(|| step.shell_line(None), |tool| tool.word(step))
+    tool.map_or_else(|| step.shell_line(None), |tool| tool.format_step(step))
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("forgeplan", env!("CARGO_PKG_VERSION")))
@@ -106,23 +113,24 @@ impl ServerHandler for Server {
         // Some clients send null for every parameter that they leave out.
         arguments.retain(|_, value| !value.is_null());
 
-        let mut setup = self.setup.clone();
+        let mut invocation = self.invocation.clone();
         let client =
             context.client_info().map(|client| format!("{}/{}", client.name, client.version));
-        setup.caller.client = Some(Agent::from_prose(client.as_deref().unwrap_or("mcp-client")));
+        invocation.caller.client =
+            Some(Agent::from_prose(client.as_deref().unwrap_or("mcp-client")));
         let conversation = ["threadId", "vscode.conversationId"]
             .iter()
             .find_map(|key| context.meta.get(*key))
             .map(Value::to_string);
-        setup.caller.conversation = conversation.or(setup.caller.conversation);
-        let limit = (setup.options.timeout <= CLIENTS_PATIENCE).then_some(CALL_LIMIT);
-        let call = Arc::new(Call::limited_to(limit, &*setup.clock));
-        setup.call = call.clone();
+        invocation.caller.conversation = conversation.or(invocation.caller.conversation);
+        let limit = (invocation.options.timeout <= CLIENT_TIMEOUT).then_some(CALL_LIMIT);
+        let call = Arc::new(Call::limited_to(limit, &*invocation.clock));
+        invocation.call = call.clone();
         let offered = self.tools.clone();
         let working = tokio::task::spawn_blocking(move || {
             let names: Vec<&str> = offered.iter().map(|tool| tool.name).collect();
-            word_steps_with(Rc::new(move |step| word(&offered, step)));
-            tool.call(setup, arguments, &names).unwrap_or_else(|error| error.to_json())
+            word_steps_with(Rc::new(move |step| format_step(&offered, step)));
+            tool.call(invocation, arguments, &names).unwrap_or_else(|error| error.to_json())
         });
         let Some(finished) = context.ct.run_until_cancelled(working).await else {
             call.cancel();

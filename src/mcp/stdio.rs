@@ -1,4 +1,4 @@
-//! Stdin and stdout as a transport.
+//! The MCP transport over stdin and stdout.
 
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
@@ -6,8 +6,8 @@ use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
-/// Drops responses. We ask the client nothing, and rmcp would end on one that came before the
-/// first request.
+/// A transport that drops any response from the client. We never ask the client anything, and rmcp
+/// would stop on a response that came before the first request.
 pub struct Stdio(AsyncRwTransport<RoleServer, Stdin, Stdout>);
 
 impl Stdio {

@@ -1,4 +1,5 @@
-//! An operation as a tool: its request type gives the schema, and its outcome the result.
+//! Offers an operation as an MCP tool. Its request type gives the schema, and its outcome gives the
+//! result.
 
 use rmcp::model::ToolAnnotations;
 use schemars::JsonSchema;
@@ -16,8 +17,10 @@ use crate::operation::definition::{Operation, Toolset};
 use crate::operation::reply::Answer;
 
 pub const PREFIX: &str = "forgeplan_";
-const PAGE: usize = 50;
+/// The number of items that a list in a reply has by default.
+const PAGE_SIZE: usize = 50;
 
+/// One MCP tool.
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
@@ -26,19 +29,23 @@ pub struct Tool {
     effect: Effect,
     keeps_empty: Option<&'static str>,
     schema: fn() -> Map<String, Value>,
-    /// How the command line names the same parameters.
+    /// Adds the command's arguments to a clap parser, from which we learn how the command line
+    /// names each parameter.
     add_arguments: fn(clap::Command) -> clap::Command,
     perform: fn(&Invocation, &Value, &[&str]) -> Result<Value>,
 }
 
+/// Parses a tool's arguments, runs its operation, and returns the reply as JSON. `offered` names
+/// the tools that a next step may refer to.
 fn perform<O: Operation + DeserializeOwned>(
-    setup: &Invocation,
+    invocation: &Invocation,
     arguments: &Value,
     offered: &[&str],
 ) -> Result<Value> {
-    let mut reply = setup.perform(&parse::<O>(arguments)?);
+    let mut reply = invocation.perform(&parse::<O>(arguments)?);
     reply.result = reply.result.map_err(|error| error.or_fix(|| SEE_SCHEMA.into()));
-    // A next step that is no tool would only mislead. A fix may be for a person.
+    // A next step that is not an offered tool would only mislead. A fix stays, since it may be
+    // meant for a person.
     if let Ok(Answer { next, failure: None, .. }) = &mut reply.result
         && next.steps().any(|step| !offered.contains(&step.command))
     {
@@ -57,9 +64,9 @@ fn refusal(fault: impl Into<String>) -> Error {
     Error::invalid(fault.into()).fix(SEE_SCHEMA)
 }
 
-/// The arguments that the adapter takes for itself.
+/// The arguments that the MCP layer handles for every tool.
 #[derive(Deserialize)]
-struct Common {
+struct CommonArguments {
     workspace: Option<std::path::PathBuf>,
     limit: Option<usize>,
     #[serde(default)]
@@ -67,6 +74,7 @@ struct Common {
 }
 
 impl Tool {
+    /// Makes the tool for the operation `O`, or returns `None` if that is not offered over MCP.
     pub const fn of<O: Operation + DeserializeOwned + JsonSchema>() -> Option<Self> {
         let Some((set, effect, description)) = O::ABOUT.tool else { return None };
         Some(Self {
@@ -75,14 +83,15 @@ impl Tool {
             description,
             effect,
             keeps_empty: O::ABOUT.keeps_empty,
-            schema: schema::of::<O>,
+            schema: schema::input_schema::<O>,
             add_arguments: O::augment_args,
             perform: perform::<O>,
         })
     }
 
-    /// A step as a call of this tool. What only the command line takes, such as `--yes`, is left out.
-    pub fn word(&self, step: &Step) -> String {
+    /// Formats a hint's command as a call of this tool, with JSON arguments. Flags that only the
+    /// command line takes, such as `--yes`, are left out.
+    pub fn format_step(&self, step: &Step) -> String {
         let command = (self.add_arguments)(clap::Command::new(self.name));
         let schema = Value::Object((self.schema)());
         let mut arguments = Map::new();
@@ -106,6 +115,7 @@ impl Tool {
         format!("{PREFIX}{} {arguments}", self.name)
     }
 
+    /// Returns the tool's name, description, schema and annotations, as the client lists them.
     pub fn definition(&self) -> rmcp::model::Tool {
         let mut schema = (self.schema)();
         if self.effect == Lists {
@@ -123,24 +133,27 @@ impl Tool {
             .with_annotations(annotations)
     }
 
+    /// Runs the tool. An unknown argument makes a write fail, and only adds a warning to a read.
+    /// Long lists are cut to one page.
     pub fn call(
         &self,
-        mut setup: Invocation,
+        mut invocation: Invocation,
         arguments: Map<String, Value>,
         offered: &[&str],
     ) -> Result<Value> {
-        let arguments = self.tighten(arguments)?;
-        let unknown = self.unknown(&arguments);
+        let arguments = self.coerce_arguments(arguments)?;
+        let unknown = self.unknown_argument(&arguments);
         // A write that dropped `dry_run`, or a misspelt `agent`, would do what nobody asked for.
         if let Some(unknown) = unknown.as_ref().filter(|_| !matches!(self.effect, Reads | Lists)) {
             return Err(refusal(unknown));
         }
-        let Common { workspace, limit, offset } = parse(&arguments)?;
-        setup.dir =
-            workspace.map(|path| setup.dir.clone().unwrap_or_default().join(path)).or(setup.dir);
-        let mut reply = (self.perform)(&setup, &arguments, offered)?;
+        let CommonArguments { workspace, limit, offset } = parse(&arguments)?;
+        invocation.dir = workspace
+            .map(|path| invocation.dir.clone().unwrap_or_default().join(path))
+            .or(invocation.dir);
+        let mut reply = (self.perform)(&invocation, &arguments, offered)?;
         if self.effect == Lists {
-            page(&mut reply, offset, limit.unwrap_or(PAGE).max(1));
+            paginate(&mut reply, offset, limit.unwrap_or(PAGE_SIZE).max(1));
         }
         for (warnings, text) in
             reply.get_mut("warnings").and_then(Value::as_array_mut).into_iter().zip(unknown)
@@ -150,7 +163,9 @@ impl Tool {
         Ok(reply)
     }
 
-    fn tighten(&self, given: Map<String, Value>) -> Result<Value> {
+    /// Converts the arguments that a model sent to the types that the schema asks for. It refuses a
+    /// body that is `@path`, since a tool reads no files.
+    fn coerce_arguments(&self, given: Map<String, Value>) -> Result<Value> {
         let is_empty = |key: &str| given.get(key).is_some_and(|value| value == "");
         let empty_body = is_empty("body");
         let kept_empty = self.keeps_empty.filter(|key| is_empty(key));
@@ -183,8 +198,9 @@ impl Tool {
         Ok(arguments)
     }
 
-    /// Says which argument the tool does not take, if any.
-    fn unknown(&self, arguments: &Value) -> Option<String> {
+    /// Returns a message that names the first argument that the tool does not take, if there is
+    /// one.
+    fn unknown_argument(&self, arguments: &Value) -> Option<String> {
         /// Other names for parameters; `agent`, which callers are told to pass freely; and what
         /// Gemini CLI adds to every tool.
         const TOLERATED: [&str; 7] =
@@ -203,8 +219,8 @@ impl Tool {
     }
 }
 
-/// Cuts every list in a reply to the same window, and says so.
-fn page(reply: &mut Value, offset: usize, limit: usize) {
+/// Cuts every list in a reply to the same window, and adds the next offset if any list goes on.
+fn paginate(reply: &mut Value, offset: usize, limit: usize) {
     let mut lists = Vec::new();
     for (key, value) in reply.as_object_mut().into_iter().flatten() {
         match (key.as_str(), value) {

@@ -1,4 +1,4 @@
-//! The board: what `board` answers, in columns.
+//! The page of the board: the outcome of `board`, with one column for each state.
 
 use serde::Serialize;
 
@@ -9,35 +9,40 @@ use crate::model::work::State;
 use crate::model::{Id, Result};
 use crate::ops::everyday::board::{self, Container, Row};
 
+/// The data for the template of the board.
 #[derive(Serialize)]
 pub struct Page<'e> {
     containers: Vec<Container>,
     columns: Vec<Column<'e>>,
 }
 
+/// The work that is in one state.
 #[derive(Serialize)]
 struct Column<'e> {
     state: State,
-    pieces: Vec<Piece<'e>>,
+    pieces: Vec<BoardCard<'e>>,
 }
 
+/// One piece of work on the board.
 #[derive(Serialize)]
-struct Piece<'e> {
+struct BoardCard<'e> {
     row: Row,
-    /// False for an outside ticket.
+    /// Whether it is an artifact. A ticket from another tracker has no page.
     has_page: bool,
     container: Option<Mention<'e>>,
-    /// What a filter finds it in.
+    /// The containers that it is in, directly or not, for the page's filter.
     inside: Vec<&'e Id>,
-    /// As HTML.
+    /// Why the work is in its state, as HTML.
     reason: Option<String>,
 }
 
 impl<'e> Page<'e> {
-    pub fn of(edition: &'e Edition) -> Result<Self> {
-        let Edition { snapshot, catalog, now, .. } = edition;
-        let shown = board::Request::default().of(snapshot, catalog, &edition.waits, *now)?;
-        let around = edition.around(Place::Top, None);
+    /// Gathers the board. Open and finished work have no column, and proposals have one only if
+    /// there are any.
+    pub fn of(data: &'e Edition) -> Result<Self> {
+        let Edition { snapshot, catalog, now, .. } = data;
+        let shown = board::Request::default().of(snapshot, catalog, &data.waits, *now)?;
+        let resolver = data.link_resolver(Place::Top, None);
         let id_at = |at: usize| catalog.all()[at].id();
         let containers = |at: usize| catalog.family().containers(at);
 
@@ -49,11 +54,11 @@ impl<'e> Page<'e> {
             };
             let at = catalog.position(&row.id);
             let container = at.and_then(|at| containers(at).first());
-            column.pieces.push(Piece {
+            column.pieces.push(BoardCard {
                 has_page: at.is_some(),
-                container: container.map(|at| edition.mention(id_at(*at))),
+                container: container.map(|at| data.mention(id_at(*at))),
                 inside: at.into_iter().flat_map(|at| nearby(at, containers)).map(id_at).collect(),
-                reason: row.reason.as_deref().map(|reason| around.note(reason)),
+                reason: row.reason.as_deref().map(|reason| resolver.note(reason)),
                 row,
             });
         }

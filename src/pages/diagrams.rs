@@ -1,4 +1,4 @@
-//! Mermaid diagrams, drawn here so that a page needs nobody else's script.
+//! Draws Mermaid diagrams as SVG, so that a page needs no script from elsewhere.
 
 use std::time::Duration;
 
@@ -12,16 +12,18 @@ use merman::{
 };
 use serde_json::json;
 
-/// We cannot know the reader's fonts, but in every monospaced one a letter is about this wide.
+/// The width of a letter, as a share of the font size. We cannot know the reader's fonts, but every
+/// monospaced one is close to this.
 const LETTER_WIDTH: f64 = 0.61;
 
-/// As SVG. None for a mistake in the code, a kind that is not built in, or too large a diagram.
+/// Draws a diagram as SVG. Returns `None` if the code has a mistake, the kind of diagram is not
+/// built in, or drawing takes too long.
 pub fn draw(mermaid: &str, time_limit: Duration) -> Option<String> {
     let request = SvgRequest {
         environment: SvgEnvironment::deterministic()
             .with_resource_policy(RenderResourcePolicy::interactive())
             .with_text_measurement_policy(monospaced()?),
-        // Its labels are then SVG text, which a box that is too small does not cut off.
+        // This pipeline writes labels as SVG text, which a box that is too small does not cut off.
         pipeline: Some(SvgPipeline::resvg_safe()),
         ..SvgRequest::default()
     };
@@ -33,6 +35,7 @@ pub fn draw(mermaid: &str, time_limit: Duration) -> Option<String> {
     }
 }
 
+/// Returns the theme and the font of our diagrams.
 fn style() -> MermaidConfig {
     let font = "Menlo, Consolas, monospace";
     MermaidConfig::from_value(json!({
@@ -43,13 +46,15 @@ fn style() -> MermaidConfig {
     }))
 }
 
-/// It asks for all the room there is, in which a small diagram would be blown up.
+/// Gives an SVG its natural width. As drawn it asks for the whole width, which would blow up a
+/// small diagram.
 fn with_own_size(svg: &str) -> Option<String> {
     let (_, view_box) = svg.split_once("viewBox=\"")?;
     let width = view_box.split(' ').nth(2)?;
     Some(svg.replacen("width=\"100%\"", &format!("width=\"{width}\""), 1))
 }
 
+/// Returns the rule by which the renderer measures text: every letter has the same width.
 fn monospaced() -> Option<TextMeasurementPolicy> {
     let width = |text: &str, style: &TextStyle| {
         console::measure_text_width(text) as f64 * LETTER_WIDTH * style.font_size

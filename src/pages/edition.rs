@@ -1,4 +1,4 @@
-//! One reading of the ledger, from which any number of pages are made.
+//! The data that all pages are made from, which is read from the ledger once.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::diagrams;
-use super::imports::Imports;
-use super::markdown::{self, Named, Surroundings};
+use super::imports::ImportedIds;
+use super::markdown::{self, IdReference, LinkResolver};
 use super::templates::Place;
 use crate::ledger::Snapshot;
 use crate::model::picture::{self, Picture};
@@ -21,32 +21,33 @@ use crate::plan::{Catalog, health};
 use crate::runner::queue::{self, Look};
 use crate::working_files::pictures::Pictures;
 
+/// The ledger at one moment, with the state of all work. Any number of pages can be made from it.
 pub struct Edition<'a, 's> {
     pub cx: &'a Context,
     pub snapshot: &'a Snapshot<'s>,
     pub catalog: Catalog,
-    /// By position in the catalog.
-    pub standings: Vec<Option<WorkState>>,
-    /// Why submissions may not land.
+    /// The state of the work on each artifact, by position in the catalog.
+    pub work_states: Vec<Option<WorkState>>,
+    /// The reason why each submission may not land yet.
     pub waits: Waits,
     pub now: Time,
-    imports: Imports,
+    imports: ImportedIds,
 }
 
-/// An artifact in a list: its row in `list`, as a page words it.
+/// An artifact as a list on a page shows it.
 #[derive(Serialize)]
-pub struct Card {
+pub struct ArtifactCard {
     #[serde(flatten)]
     pub row: Row,
-    /// None for a task, whose state says all.
+    /// The status to show. A task has none, since its state says more.
     pub shown_status: Option<String>,
 }
 
-/// A name for an artifact that may be missing.
+/// A reference to an artifact, which the ledger may lack.
 #[derive(Serialize)]
 pub struct Mention<'a> {
     pub id: Id,
-    /// None if it has no page.
+    /// The artifact's title, or `None` if there is no such artifact to link to.
     pub title: Option<&'a str>,
 }
 
@@ -54,17 +55,18 @@ impl<'a, 's> Edition<'a, 's> {
     pub fn of(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
         let catalog = cx.catalog(snapshot)?;
         let now = cx.now();
-        let standings = work_state::of_all(&catalog, &snapshot.claims(now)?);
+        let work_states = work_state::of_all(&catalog, &snapshot.claims(now)?);
         let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
-        Ok(Self { cx, snapshot, catalog, standings, waits, now, imports: Imports::default() })
+        Ok(Self { cx, snapshot, catalog, work_states, waits, now, imports: ImportedIds::default() })
     }
 
-    pub fn card(&self, at: usize) -> Card {
+    /// Returns the card of the artifact at position `at` in the catalog.
+    pub fn card(&self, at: usize) -> ArtifactCard {
         let summary = &self.catalog.all()[at];
         let is_stale = health::is_stale(summary, self.now) && !summary.is_amended;
-        let mut row = Row::of(self.cx, &self.catalog, at, self.standings[at].as_ref());
+        let mut row = Row::of(self.cx, &self.catalog, at, self.work_states[at].as_ref());
         row.note_wait(&self.waits);
-        Card {
+        ArtifactCard {
             row,
             shown_status: if is_stale { Some("stale".into()) } else { summary.shown_status() },
         }
@@ -74,41 +76,49 @@ impl<'a, 's> Edition<'a, 's> {
         Mention { id: id.clone(), title: self.catalog.get(id).map(|it| it.record.title.as_str()) }
     }
 
-    /// What the texts on a page may refer to. `writer` is the artifact whose texts they are.
-    pub fn around<'e>(&'e self, place: Place, writer: Option<&'e Artifact>) -> Around<'e, 's> {
+    /// Returns the context for rendering Markdown on a page at `place`. `source` is the artifact
+    /// whose texts are rendered, since an imported one refers to others by their old numbers.
+    pub fn link_resolver<'e>(
+        &'e self,
+        place: Place,
+        source: Option<&'e Artifact>,
+    ) -> PageLinkResolver<'e, 's> {
         let unsaved = Pictures::default();
         let started = Instant::now();
-        Around { edition: self, place, writer, unsaved, started, bytes_shown: Cell::new(0) }
+        PageLinkResolver { data: self, place, source, unsaved, started, bytes_shown: Cell::new(0) }
     }
 }
 
-pub struct Around<'e, 's> {
-    edition: &'e Edition<'e, 's>,
+/// Resolves the IDs, pictures and diagrams in the Markdown of one page.
+pub struct PageLinkResolver<'e, 's> {
+    data: &'e Edition<'e, 's>,
     place: Place,
-    writer: Option<&'e Artifact>,
-    /// For a preview: those that the ledger lacks so far.
+    source: Option<&'e Artifact>,
+    /// The pictures that the editor's preview shows, and that the ledger lacks so far.
     pub unsaved: Pictures,
-    /// A text may show one picture a thousand times, or a thousand diagrams.
+    /// When rendering began. Time and bytes are limited for each page, since a text may show one
+    /// picture a thousand times, or a thousand diagrams.
     started: Instant,
     bytes_shown: Cell<usize>,
 }
 
-impl Around<'_, '_> {
+impl PageLinkResolver<'_, '_> {
+    /// Renders a comment or a reason as HTML.
     pub fn note(&self, text: &str) -> String {
         markdown::note(text, self)
     }
 }
 
-impl Surroundings for Around<'_, '_> {
-    fn page_of(&self, named: Named) -> Option<String> {
-        let Edition { imports, snapshot, catalog, .. } = self.edition;
-        let id = match (named, self.writer) {
-            (Named::AsWritten(id), Some(writer)) => {
-                imports.meant_by(snapshot, catalog, writer, id).filter(|id| id != writer.id())?
+impl LinkResolver for PageLinkResolver<'_, '_> {
+    fn page_of(&self, named: IdReference) -> Option<String> {
+        let Edition { imports, snapshot, catalog, .. } = self.data;
+        let id = match (named, self.source) {
+            (IdReference::AsWritten(id), Some(source)) => {
+                imports.meant_by(snapshot, catalog, source, id).filter(|id| id != source.id())?
             }
-            (Named::AsWritten(id) | Named::Here(id), _) => id.clone(),
+            (IdReference::AsWritten(id) | IdReference::Here(id), _) => id.clone(),
         };
-        catalog.get(&id).map(|_| format!("{}{id}.html", self.place.way_to_artifacts()))
+        catalog.get(&id).map(|_| format!("{}{id}.html", self.place.path_to_artifacts()))
     }
 
     fn picture_at(&self, link: &str) -> Option<Picture> {
@@ -118,7 +128,7 @@ impl Surroundings for Around<'_, '_> {
         }
         let picture = match self.unsaved.0.iter().find(|(file, _)| file == link) {
             Some((_, picture)) => picture.clone(),
-            None => self.edition.snapshot.picture(picture::name_in(link)?).ok()??,
+            None => self.data.snapshot.picture(picture::name_in(link)?).ok()??,
         };
         self.bytes_shown.set(self.bytes_shown.get() + picture.bytes.len());
         Some(picture)

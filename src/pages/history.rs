@@ -1,4 +1,4 @@
-//! What the pages show of the ledger's history, from one reading of it.
+//! Gathers what the pages show of the ledger's history, in one walk through it.
 
 use std::collections::HashMap;
 
@@ -14,16 +14,17 @@ use crate::plan::rules::FileChange;
 use crate::plan::timeline::{EntryKind, Inferred, LedgerCommit, LogEntry};
 use crate::services::history_walk::{self, Listener};
 
-/// How many entries of its history an artifact's page has.
+/// The number of history entries that an artifact's page shows.
 const LATEST: usize = 50;
 
+/// The ledger's whole history, for the timeline and the artifacts' pages.
 #[derive(Default)]
 pub struct History {
-    /// Oldest first.
+    /// Every claim, oldest first.
     pub claims: Vec<ClaimPeriod>,
-    /// All but the taking and giving up of claims, newest first.
+    /// Everything other than taking and ending claims, newest first.
     pub actions: Vec<HistoryEntry>,
-    /// None where no artifact has a page.
+    /// Each artifact's own history. It is not gathered if no artifact pages are written.
     pub stories: Option<HashMap<Id, Story>>,
 }
 
@@ -41,15 +42,16 @@ pub struct HistoryEntry {
     is_forced: bool,
 }
 
-/// What happened to one artifact.
+/// The latest entries in the history of one artifact.
 #[derive(Default, Serialize)]
 pub struct Story {
-    latest: Vec<Line>,
+    latest: Vec<HistoryLine>,
     has_earlier: bool,
 }
 
+/// One entry in the history of an artifact.
 #[derive(Serialize)]
-struct Line {
+struct HistoryLine {
     at: Time,
     action: EntryKind,
     who: String,
@@ -57,14 +59,15 @@ struct Line {
 }
 
 impl Story {
-    /// From the log of that one ID.
-    pub fn of(cx: &Context, id: Id) -> Result<Self> {
+    /// Reads the history of one ID from its log.
+    pub fn load(cx: &Context, id: Id) -> Result<Self> {
         let log = log::Request::about(id, LATEST).run(cx)?.outcome;
         let mut story = Self { has_earlier: log.truncated, ..Self::default() };
         log.entries.iter().for_each(|entry| story.add(entry));
         Ok(story)
     }
 
+    /// Adds an older entry or, once the list is full, notes that there are more.
     fn add(&mut self, entry: &LogEntry) {
         if self.latest.len() == LATEST {
             self.has_earlier = true;
@@ -72,11 +75,12 @@ impl Story {
         }
         let at = entry.timestamp;
         let action = entry.action.clone();
-        self.latest.push(Line { at, action, who: entry.who(), detail: entry.detail() });
+        self.latest.push(HistoryLine { at, action, who: entry.who(), detail: entry.detail() });
     }
 }
 
 impl History {
+    /// Reads the whole history. With `with_stories`, it also gathers each artifact's own.
     pub fn read(snapshot: &Snapshot, now: Time, with_stories: bool) -> Result<Self> {
         let mut history = Self { stories: with_stories.then(HashMap::new), ..Self::default() };
         history.claims = history_walk::read(snapshot, now, &mut history)?;
@@ -98,12 +102,12 @@ impl Listener for History {
         if let Some((stories, id)) = self.stories.as_mut().zip(entry.artifact_id.clone()) {
             stories.entry(id).or_default().add(entry);
         }
-        let is_told_by_its_claim = matches!(
+        let is_shown_as_a_claim = matches!(
             action,
             EntryKind::Did(Action::Claim | Action::Release)
                 | EntryKind::Inferred(Inferred::Takeover | Inferred::Expire)
         );
-        if !is_told_by_its_claim {
+        if !is_shown_as_a_claim {
             let LogEntry { artifact_id: id, agent, actor, .. } = entry.clone();
             let detail = entry.detail();
             let is_forced = entry.is_by_force();

@@ -1,18 +1,19 @@
-//! The list of artifacts: what `list` answers, newest first.
+//! The page that lists all artifacts, newest first.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::edition::{Card, Edition};
+use super::edition::{ArtifactCard, Edition};
 use crate::model::work::State;
 use crate::model::{Id, Kind, Result, Tag, Time};
 use crate::plan::excerpt::Excerpt;
 
+/// The data for the template of the list, with the values that its filters offer.
 #[derive(Default, Serialize)]
 pub struct Page<'e> {
-    entries: Vec<Entry<'e>>,
+    entries: Vec<IndexEntry<'e>>,
     has_decisions: bool,
     kinds: BTreeSet<&'e str>,
     statuses: BTreeSet<String>,
@@ -20,8 +21,9 @@ pub struct Page<'e> {
     tags: BTreeSet<&'e str>,
 }
 
+/// One artifact in the list.
 #[derive(Serialize)]
-struct Entry<'e> {
+struct IndexEntry<'e> {
     id: &'e Id,
     title: &'e str,
     kind: &'e str,
@@ -35,15 +37,16 @@ struct Entry<'e> {
 }
 
 impl<'e> Page<'e> {
-    pub fn of(edition: &'e Edition) -> Result<Self> {
-        let openings = edition.snapshot.openings()?.into_iter();
-        let mut openings: HashMap<Id, String> =
-            openings.map(|Excerpt { id, text }| (id, text)).collect();
+    /// Gathers the list of all artifacts, each with the opening words of its text.
+    pub fn of(data: &'e Edition) -> Result<Self> {
+        let excerpts = data.snapshot.openings()?.into_iter();
+        let mut excerpts: HashMap<Id, String> =
+            excerpts.map(|Excerpt { id, text }| (id, text)).collect();
         let mut page = Self::default();
-        for (at, summary) in edition.catalog.all().iter().enumerate() {
+        for (at, summary) in data.catalog.all().iter().enumerate() {
             let record = &summary.record;
-            let Card { row, shown_status } = edition.card(at);
-            let entry = Entry {
+            let ArtifactCard { row, shown_status } = data.card(at);
+            let entry = IndexEntry {
                 id: &record.id,
                 title: &record.title,
                 kind: record.kind_name(),
@@ -53,7 +56,7 @@ impl<'e> Page<'e> {
                 author: &record.author,
                 date: record.decided_at.or(record.created_at),
                 is_decision: record.kind.is_some_and(Kind::is_decision),
-                opening: openings.remove(&record.id),
+                opening: excerpts.remove(&record.id),
             };
             page.has_decisions |= entry.is_decision;
             page.kinds.insert(entry.kind);

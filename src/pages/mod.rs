@@ -1,5 +1,5 @@
-//! The ledger as web pages, which `site` writes and `web` serves. Each file gathers what one
-//! template shows, from the answers of the commands, so that a page cannot disagree with those.
+//! The HTML pages, which `site` writes and `web` serves. Each file gathers the data for one
+//! template from the outcomes of the commands, so that a page cannot disagree with a command.
 
 pub mod artifact;
 pub mod board;

@@ -1,17 +1,18 @@
-//! The other artifacts on an artifact's page: its links in both directions, and its parts.
+//! Groups the related artifacts that an artifact's page lists: its links in both directions, and
+//! its parts.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::edition::{Card, Edition, Mention};
+use super::edition::{ArtifactCard, Edition, Mention};
 use super::templates::Place;
 use crate::model::work::State;
 use crate::model::{Id, MaybeKnown, Record, Relation};
 use crate::plan::hierarchy;
 use crate::plan::work_state::WorkState;
 
-/// What needs a person comes first.
+/// The states in the order in which pages show them. Those that need a person come first.
 pub const MOST_STUCK_FIRST: [State; 8] = [
     State::Held,
     State::Review,
@@ -23,33 +24,37 @@ pub const MOST_STUCK_FIRST: [State; 8] = [
     State::Done,
 ];
 
+/// Related artifacts under one heading.
 #[derive(Serialize)]
-pub struct Group<'e> {
+pub struct RelatedGroup<'e> {
     name: String,
-    others: Vec<Other<'e>>,
+    others: Vec<RelatedArtifact<'e>>,
 }
 
+/// One related artifact.
 #[derive(Serialize)]
-struct Other<'e> {
+struct RelatedArtifact<'e> {
     #[serde(flatten)]
     mention: Mention<'e>,
-    card: Option<Card>,
-    /// Why it is in its state, as HTML.
+    card: Option<ArtifactCard>,
+    /// Why its work is in its state, as HTML.
     reason: Option<String>,
 }
 
-fn group<'e>(edition: &'e Edition, name: String, ids: Vec<&Id>) -> Group<'e> {
-    let around = edition.around(Place::AmongArtifacts, None);
+/// Makes a group with the heading `name` from a list of IDs.
+fn group<'e>(data: &'e Edition, name: String, ids: Vec<&Id>) -> RelatedGroup<'e> {
+    let resolver = data.link_resolver(Place::AmongArtifacts, None);
     let other = |id: &Id| {
-        let card = edition.catalog.position(id).map(|at| edition.card(at));
-        let reason = card.as_ref().and_then(|card| Some(around.note(card.row.reason.as_ref()?)));
-        Other { mention: edition.mention(id), card, reason }
+        let card = data.catalog.position(id).map(|at| data.card(at));
+        let reason = card.as_ref().and_then(|card| Some(resolver.note(card.row.reason.as_ref()?)));
+        RelatedArtifact { mention: data.mention(id), card, reason }
     };
-    Group { name, others: ids.into_iter().map(other).collect() }
+    RelatedGroup { name, others: ids.into_iter().map(other).collect() }
 }
 
-/// Those that `step` leads to from an artifact, and on from those. Three steps reach from an epic
-/// to the tasks of its RFCs, and keep a long chain from filling every page on it.
+/// Returns the catalog positions that are up to three `step`s away from `at`, such as its parts and
+/// their parts. Three steps reach from an epic to the tasks of its RFCs, and keep a long chain from
+/// filling every page on it.
 pub fn nearby<'f>(at: usize, step: impl Fn(usize) -> &'f [usize]) -> Vec<usize> {
     let mut found = Vec::new();
     let mut last = vec![at];
@@ -64,28 +69,30 @@ pub fn nearby<'f>(at: usize, step: impl Fn(usize) -> &'f [usize]) -> Vec<usize> 
     found
 }
 
-/// By state. A part that has none was accepted or retired, and goes by its status.
-pub fn parts<'e>(edition: &'e Edition, at: usize) -> Vec<Group<'e>> {
-    let catalog = &edition.catalog;
+/// Returns an artifact's parts, grouped by their state. A part without a state has been accepted or
+/// retired, and is grouped by its status.
+pub fn parts<'e>(data: &'e Edition, at: usize) -> Vec<RelatedGroup<'e>> {
+    let catalog = &data.catalog;
     let mut groups: BTreeMap<(usize, String), Vec<&Id>> = BTreeMap::new();
     for part in nearby(at, |at| catalog.family().parts(at)) {
         let record = &catalog.all()[part].record;
-        let state = edition.standings[part].as_ref().map(WorkState::state);
+        let state = data.work_states[part].as_ref().map(WorkState::state);
         let rank = MOST_STUCK_FIRST.iter().position(|known| Some(*known) == state);
         let name = state.map_or_else(|| record.status_name(), |state| state.to_string());
         groups.entry((rank.unwrap_or(usize::MAX), name)).or_default().push(&record.id);
     }
-    groups.into_iter().map(|((_, name), ids)| group(edition, name, ids)).collect()
+    groups.into_iter().map(|((_, name), ids)| group(data, name, ids)).collect()
 }
 
-/// Grouped by what they mean to this artifact. `successor` is what has in fact superseded it.
+/// Returns an artifact's links in both directions, grouped by what they mean to this artifact.
+/// `successor` is the artifact that has in fact superseded it.
 pub fn links<'e>(
-    edition: &'e Edition,
+    data: &'e Edition,
     at: usize,
     record: &Record,
     successor: Option<&Id>,
-) -> Vec<Group<'e>> {
-    let catalog = &edition.catalog;
+) -> Vec<RelatedGroup<'e>> {
+    let catalog = &data.catalog;
     let mut groups: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
     let mut add = |name: String, id| groups.entry(name).or_default().push(id);
     for container in catalog.family().containers(at) {
@@ -108,10 +115,10 @@ pub fn links<'e>(
             id => add(names_of(relation).1, id),
         }
     }
-    groups.into_iter().map(|(name, ids)| group(edition, name, ids)).collect()
+    groups.into_iter().map(|(name, ids)| group(data, name, ids)).collect()
 }
 
-/// What a relation is called at its source, and at its target.
+/// Returns the headings for a relation, as seen from its source and from its target.
 fn names_of(relation: &MaybeKnown<Relation>) -> (String, String) {
     let (outgoing, incoming) = match relation.known() {
         Some(Relation::Informs) => ("Informs", "Informed by"),

@@ -1,4 +1,4 @@
-//! The pages' templates, styles and scripts, which are built into the binary.
+//! Renders the pages' templates. They are built into the binary, with the styles and scripts.
 
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Value, context};
@@ -13,22 +13,23 @@ macro_rules! files {
     };
 }
 
-type Files = &'static [(&'static str, &'static str)];
+type EmbeddedFiles = &'static [(&'static str, &'static str)];
 
-const PAGES: Files = files!("site": "base.html", "parts.html", "index.html", "artifact.html",
+const PAGES: EmbeddedFiles = files!("site": "base.html", "parts.html", "index.html", "artifact.html",
     "discussion.html", "history.html", "board.html", "timeline.html", "age.js");
-const LIVE_PAGES: Files = files!("web": "forms.html", "desk.html", "inbox.html", "edit.html",
+const LIVE_PAGES: EmbeddedFiles = files!("web": "forms.html", "desk.html", "inbox.html", "edit.html",
     "new.html", "changes.html", "code.html", "error.html");
 
-pub const ASSETS: Files = files!("site": "site.css", "document.css", "timeline.css", "common.js",
+pub const ASSETS: EmbeddedFiles = files!("site": "site.css", "document.css", "timeline.css", "common.js",
     "index.js", "search.js", "document.js", "board.js", "chart.js", "timeline.js");
-pub const LIVE_ASSETS: Files =
+pub const LIVE_ASSETS: EmbeddedFiles =
     files!("web": "live.css", "live.js", "forms.js", "quoting.js", "reading.js", "editor.js");
 
-/// Where a page is, which says how it finds its styles, its scripts and the other pages.
+/// The folder that a page is in, which decides the relative paths to its styles, its scripts and
+/// the other pages.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
-    /// It carries all that it needs.
+    /// The page is a single file that includes all that it needs.
     Alone,
     Top,
     AmongArtifacts,
@@ -36,7 +37,8 @@ pub enum Place {
 }
 
 impl Place {
-    fn way_to_top(self) -> Option<&'static str> {
+    /// Returns the relative path from the page to the site's root, if it is part of a site.
+    fn path_to_root(self) -> Option<&'static str> {
         match self {
             Self::Alone => None,
             Self::Top => Some("."),
@@ -44,7 +46,8 @@ impl Place {
         }
     }
 
-    pub fn way_to_artifacts(self) -> &'static str {
+    /// Returns the prefix that leads from the page to the artifacts' pages.
+    pub fn path_to_artifacts(self) -> &'static str {
         match self {
             Self::Alone | Self::Top => "artifacts/",
             Self::AmongArtifacts => "",
@@ -53,28 +56,28 @@ impl Place {
     }
 }
 
-/// What the frame of a page that is served has besides.
+/// What every page needs when `web` serves it, as opposed to being a static file.
 #[derive(Serialize)]
-pub struct Live {
+pub struct LiveContext {
     pub me: Agent,
-    /// Changes whenever any page would.
+    /// A value that changes whenever any page would.
     pub version: String,
     pub sequence: u64,
-    /// Tells this ledger's unsent texts from another's, in the browser's storage.
+    /// A key that keeps this ledger's unsent texts apart from another's in the browser's storage.
     pub ledger: String,
 }
 
 /// How old the pages' contents are.
 #[derive(Clone, Copy, Serialize)]
 pub struct Age {
-    /// None if nobody knows.
+    /// When the contents were last known to be current, if that is known.
     pub as_of: Option<Time>,
     pub is_from_mirror: bool,
 }
 
 impl Age {
-    /// That of what the context has just read.
-    pub fn of(cx: &Context) -> Self {
+    /// Returns the age of the ledger that the context has just read.
+    pub fn from_context(cx: &Context) -> Self {
         match cx.remarks.mirror() {
             Some(mirror) => Self { as_of: mirror.fetched_at, is_from_mirror: true },
             None => Self { as_of: Some(cx.now()), is_from_mirror: false },
@@ -82,14 +85,16 @@ impl Age {
     }
 }
 
+/// The loaded templates, with the values that all pages share.
 pub struct Templates(Environment<'static>);
 
 impl Templates {
-    pub fn new(cx: &Context, live: Option<&Live>) -> Result<Self> {
+    /// Loads the templates for static pages or, with `live`, for served ones.
+    pub fn new(cx: &Context, live: Option<&LiveContext>) -> Result<Self> {
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::Html);
         environment.add_global("project", cx.project());
-        environment.add_global("age", Value::from(Serde(Age::of(cx))));
+        environment.add_global("age", Value::from(Serde(Age::from_context(cx))));
         environment.add_global("live", Value::from(Serde(live)));
         // A page that stands alone includes its assets.
         let more = if live.is_some() { LIVE_PAGES } else { ASSETS };
@@ -99,9 +104,10 @@ impl Templates {
         Ok(Self(environment))
     }
 
+    /// Renders the template `name` with the data `page`, for a page at `place`.
     pub fn render(&self, name: &str, place: Place, page: impl Serialize) -> Result<String> {
-        let root = place.way_to_top();
-        let artifacts = place.way_to_artifacts();
+        let root = place.path_to_root();
+        let artifacts = place.path_to_artifacts();
         let section = name.strip_suffix(".html");
         let page = Value::from(Serde(&page));
         let template = self.0.get_template(name).map_err(Error::internal)?;

@@ -1,57 +1,61 @@
-//! An artifact's thread, as the discussions on its page.
+//! Arranges an artifact's thread as the discussions on its page.
 
 use serde::Serialize;
 
-use super::edition::Around;
+use super::edition::PageLinkResolver;
 use crate::model::Artifact;
 use crate::model::thread::Comment;
 use crate::plan::approval::{ApprovalWeight, Verdicts};
 use crate::plan::{discussion, quote};
 
+/// A comment with its replies, as a page shows them.
 #[derive(Serialize)]
-pub struct Discussed {
-    first: Said,
-    replies: Vec<Said>,
-    /// The words that it is about, without their Markdown.
+pub struct DiscussionView {
+    first: CommentView,
+    replies: Vec<CommentView>,
+    /// The words that the discussion is about, without their Markdown.
     quotation: Option<String>,
     pub is_resolved: bool,
-    /// The text no longer has the words that it is about.
+    /// Whether the text no longer has the quoted words.
     is_outdated: bool,
 }
 
+/// A comment with its HTML and, for an approval, whether it counts.
 #[derive(Serialize)]
-struct Said {
+struct CommentView {
     #[serde(flatten)]
     comment: Comment,
     html: String,
     worth: Option<ApprovalWeight>,
 }
 
-impl Discussed {
+impl DiscussionView {
     pub fn first(&self) -> &Comment {
         &self.first.comment
     }
 }
 
+/// Groups an artifact's comments into discussions, and renders each comment.
 pub fn discussions(
     comments: Vec<Comment>,
     artifact: &Artifact,
     verdicts: &Verdicts,
-    around: &Around,
-) -> Vec<Discussed> {
-    let given = Vec::from_iter(comments.iter().filter(|said| said.is_verdict()).cloned());
+    resolver: &PageLinkResolver,
+) -> Vec<DiscussionView> {
+    let all_verdicts =
+        Vec::from_iter(comments.iter().filter(|comment| comment.is_verdict()).cloned());
     let haystack = quote::Haystack::of(artifact.body());
-    let said = |comment: Comment| Said {
-        html: around.note(&comment.text),
-        worth: verdicts.worth(&comment, &given),
+    let render = |comment: Comment| CommentView {
+        html: resolver.note(&comment.text),
+        worth: verdicts.worth(&comment, &all_verdicts),
         comment,
     };
-    let discussed = |discussion::Discussion { first, replies, is_resolved }| Discussed {
+    let to_view = |discussion::Discussion { first, replies, is_resolved }| DiscussionView {
         is_outdated: first.quote.is_some() && haystack.place_of(&first).is_none(),
         quotation: first.quote.as_deref().map(quote::plain),
-        first: said(first),
-        replies: replies.into_iter().map(said).collect(),
+        first: render(first),
+        replies: replies.into_iter().map(render).collect(),
         is_resolved,
     };
-    discussion::all(comments).into_iter().map(discussed).collect()
+    discussion::all(comments).into_iter().map(to_view).collect()
 }

@@ -1,7 +1,8 @@
-//! The colours of a diff.
+//! Colours a diff for a terminal.
 
 use super::styled::{Styled, Tone};
 
+/// Colours each line of a unified diff by whether it is added, removed or a heading.
 pub fn by_line(diff: &str) -> Vec<Styled> {
     let mut is_in_hunk = false;
     let paint = |line: &str| {
@@ -18,7 +19,8 @@ pub fn by_line(diff: &str) -> Vec<Styled> {
     diff.lines().map(paint).collect()
 }
 
-/// The marks stay, for a reader who sees no colour.
+/// Colours the `[-removed-]` and `{+added+}` parts of a diff by word. The marks stay, for a reader
+/// who sees no colour.
 pub fn by_word(diff: &str) -> Vec<Styled> {
     const MARKS: [(&str, &str, Tone); 2] = [("[-", "-]", Tone::Bad), ("{+", "+}", Tone::Good)];
     let mut lines = Vec::new();

@@ -1,4 +1,4 @@
-//! Markdown as lines for a terminal.
+//! Renders Markdown as styled, wrapped lines for a terminal.
 
 use console::Style;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
@@ -8,42 +8,48 @@ use super::table;
 use super::table::Overflow;
 use crate::plan::outline::MARKDOWN;
 
-/// Longer lines are hard to read.
+/// The greatest width of a line. Longer lines are hard to read.
 const WIDEST: usize = 100;
-/// Lists and quotes that nest deeper are indented no further.
+/// The number of nested lists and quotes after which the text is indented no further.
 const DEEPEST: usize = 8;
 
+/// Renders Markdown as lines of at most `width` columns.
 pub fn lines(markdown: &str, width: usize) -> Vec<Styled> {
-    let mut writer = Writer { width: width.min(WIDEST), ..Writer::default() };
-    Parser::new_ext(markdown, MARKDOWN).for_each(|event| writer.take(event));
+    let mut writer = LineWriter { width: width.min(WIDEST), ..LineWriter::default() };
+    Parser::new_ext(markdown, MARKDOWN).for_each(|event| writer.handle(event));
     writer.end_text();
     writer.lines
 }
 
-/// What stands to the left of a list item or a quote.
+/// What stands to the left of a list item or a quote: a marker on its first line, and a prefix on
+/// the rest.
 struct Margin {
     first: Option<Styled>,
     rest: Styled,
 }
 
+/// Turns the Markdown parser's events into lines.
 #[derive(Default)]
-struct Writer {
+struct LineWriter {
     width: usize,
     lines: Vec<Styled>,
+    /// Whether a blank line is due before the next line.
     wants_gap: bool,
     /// The paragraph, heading or cell that is being read.
     text: Styled,
     styles: Vec<Style>,
     margins: Vec<Margin>,
-    /// The next number of each open list that has numbers.
+    /// The next number of each open list, or `None` for a list with bullets.
     numbers: Vec<Option<u64>>,
+    /// The target of each open link.
     targets: Vec<String>,
     rows: Vec<Vec<Styled>>,
     is_in_code: bool,
 }
 
-impl Writer {
-    fn take(&mut self, event: Event) {
+impl LineWriter {
+    /// Handles one event of the parser.
+    fn handle(&mut self, event: Event) {
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
@@ -71,6 +77,7 @@ impl Writer {
         }
     }
 
+    /// Opens a Markdown element: it starts a block, or pushes a style or a margin.
     fn start(&mut self, tag: Tag) {
         match tag {
             Tag::Heading { .. } | Tag::CodeBlock(_) | Tag::Table(_) | Tag::BlockQuote(_) => {
@@ -82,7 +89,7 @@ impl Writer {
         match tag {
             Tag::Heading { .. } | Tag::Strong => self.styles.push(self.style().bold()),
             Tag::Emphasis => self.styles.push(self.style().italic()),
-            // Many terminals cannot strike text out, and then it would read as if it held.
+            // Many terminals cannot strike text out, and it would then read as if it were still true.
             Tag::Strikethrough => self.text.push("~~"),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.styles.push(self.style().underlined());
@@ -104,6 +111,7 @@ impl Writer {
         }
     }
 
+    /// Starts a list item, with its number or bullet as the margin.
     fn start_item(&mut self) {
         let marker = match self.numbers.last_mut() {
             Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
@@ -113,6 +121,7 @@ impl Writer {
         self.margins.push(Margin { first: Some(marker.into()), rest });
     }
 
+    /// Closes a Markdown element, and writes out what it held.
     fn end(&mut self, tag: TagEnd) {
         match tag {
             TagEnd::Strong | TagEnd::Emphasis | TagEnd::TableHead => _ = self.styles.pop(),
@@ -160,12 +169,14 @@ impl Writer {
         self.styles.last().cloned().unwrap_or_default()
     }
 
+    /// Returns the number of columns that the margins leave for text.
     fn room(&self) -> usize {
         let taken: usize =
             self.margins.iter().take(DEEPEST).map(|margin| margin.rest.width()).sum();
         self.width.saturating_sub(taken).max(10)
     }
 
+    /// Writes out the text that has been read so far.
     fn end_text(&mut self) {
         let text = std::mem::take(&mut self.text);
         if !text.is_empty() {
@@ -173,11 +184,13 @@ impl Writer {
         }
     }
 
+    /// Writes out the text so far, and asks for a blank line after it.
     fn end_block(&mut self) {
         self.end_text();
         self.wants_gap = true;
     }
 
+    /// Writes out the table that has been read, in aligned columns.
     fn put_table(&mut self) {
         let rows = std::mem::take(&mut self.rows);
         let widths = table::widths(&rows, Some(self.room()));
@@ -191,6 +204,7 @@ impl Writer {
         self.put(Tone::Faint.on("─".repeat(width)));
     }
 
+    /// Writes a blank line, inside the current margins, if one is due.
     fn put_gap(&mut self) {
         if std::mem::take(&mut self.wants_gap) && !self.lines.is_empty() {
             let margins = self.margins.iter().take(DEEPEST);
@@ -199,6 +213,7 @@ impl Writer {
         }
     }
 
+    /// Wraps a text, and writes its lines inside the current margins.
     fn put(&mut self, text: Styled) {
         self.put_gap();
         for part in text.wrapped(self.room()) {

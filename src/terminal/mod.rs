@@ -1,4 +1,5 @@
-//! How an outcome reads as text: plain in a pipe, and fitted and in colour for a person.
+//! Renders an outcome as text: plain in a pipe, and fitted to the screen and in colour for a
+//! person.
 
 mod diff;
 mod markdown;

@@ -1,4 +1,4 @@
-//! Text on its way out. Whatever is put here is made printable first.
+//! Builds the text that a command prints. Control characters are replaced in whatever is added.
 
 use std::fmt::Display;
 
@@ -11,30 +11,35 @@ use crate::model::Time;
 use crate::model::text::{list, printable};
 use crate::plan::outline;
 
+/// The text of a command's outcome, as it is being written.
 #[derive(Default)]
 pub struct TextOutput {
     pub text: String,
+    /// Whether a write went to a local or a shared ledger. The first result line says so.
     pub scope: Option<Scope>,
-    /// It may be piped into a file or a program, so the next step goes to stderr.
+    /// Whether the text may be piped into a file or a program. If so, the next step goes to stderr.
     pub is_document: bool,
-    /// None unless a person reads it. Programs rely on the shape of the text without one.
+    /// The terminal, if a person reads the text. Without one, the text keeps a fixed shape that
+    /// programs rely on.
     pub screen: Option<Screen>,
 }
 
+/// An outcome that can be shown as text.
 pub trait Render {
-    fn render(&self, page: &mut TextOutput);
+    fn render(&self, out: &mut TextOutput);
 
-    /// Where ForgePlan 0.31's `--json` printed a bare array, scripts expect one.
+    /// Returns JSON to print without the usual envelope. Scripts expect a bare array wherever
+    /// ForgePlan 0.31's `--json` printed one.
     fn bare_json(&self) -> Option<String> {
         None
     }
 }
 
-/// `renders!(Type, |value, page| …)` is `impl Render` without the ceremony.
+/// Implements `Render` from a closure: `renders!(Type, |value, out| …)`.
 macro_rules! renders {
-    ($type:ty, |$value:pat_param, $page:ident| $body:expr) => {
+    ($type:ty, |$value:pat_param, $out:ident| $body:expr) => {
         impl Render for $type {
-            fn render(&self, $page: &mut TextOutput) {
+            fn render(&self, $out: &mut TextOutput) {
                 let $value = self;
                 $body
             }
@@ -43,13 +48,14 @@ macro_rules! renders {
 }
 pub(crate) use renders;
 
-/// Adds one formatted line to a page.
+/// Adds one formatted line to a `TextOutput`.
 macro_rules! say {
-    ($page:expr, $($format:tt)+) => { $page.line(format_args!($($format)+)) };
+    ($out:expr, $($format:tt)+) => { $out.line(format_args!($($format)+)) };
 }
 pub(crate) use say;
 
 impl TextOutput {
+    /// Starts an empty text for a terminal, or with `None` for a pipe.
     pub fn on(screen: Option<Screen>) -> Self {
         Self { screen, ..Self::default() }
     }
@@ -66,12 +72,13 @@ impl TextOutput {
         self.line(Tone::Strong.on(line));
     }
 
-    /// At a terminal, the line is cut to fit.
+    /// Adds a line, which a terminal cuts to its width.
     pub fn fitted(&mut self, line: Styled) {
         self.line(self.screen.map(|screen| line.cut(screen.width)).unwrap_or(line));
     }
 
-    /// At a terminal, the text wraps, and stays to the right of its lead.
+    /// Adds `lead` followed by `text`. At a terminal the text wraps with a hanging indent, so that
+    /// it stays to the right of the lead.
     pub fn hanging(&mut self, lead: impl Into<Styled>, text: impl Into<Styled>) {
         let mut lead = lead.into();
         let text = text.into();
@@ -86,7 +93,7 @@ impl TextOutput {
         }
     }
 
-    /// The result of a write, which also says where it went.
+    /// Adds the result line of a write, followed by "(local)" or "(shared)".
     pub fn wrote(&mut self, line: impl Display) {
         let place = match self.scope.take() {
             Some(Scope::Local) => " (local)",
@@ -96,10 +103,12 @@ impl TextOutput {
         self.line(Styled::from(line) + Tone::Faint.on(place));
     }
 
+    /// Adds several lines as they are.
     pub fn block(&mut self, text: &str) {
         self.text.extend([printable(text).trim_end(), "\n"]);
     }
 
+    /// Adds Markdown: rendered at a terminal, and otherwise as it is.
     pub fn markdown(&mut self, text: &str) {
         match self.screen {
             Some(screen) => self.lines(markdown::lines(text, screen.width)),
@@ -107,7 +116,8 @@ impl TextOutput {
         }
     }
 
-    /// An artifact's body, between blank lines.
+    /// Adds an artifact's body between blank lines. A terminal shows it without its comments and
+    /// without a heading that repeats the title.
     pub fn body(&mut self, body: &str, title: &str) {
         if self.screen.is_none() {
             self.block(&format!("\n{body}"));
@@ -121,6 +131,7 @@ impl TextOutput {
         }
     }
 
+    /// Adds a diff, in colour at a terminal.
     pub fn diff(&mut self, text: &str, is_by_word: bool) {
         match self.screen {
             Some(_) if is_by_word => self.lines(diff::by_word(text)),
@@ -129,7 +140,7 @@ impl TextOutput {
         }
     }
 
-    /// A labelled list, unless it is empty.
+    /// Adds a line with a label and a list of items, unless the list is empty.
     pub fn items(&mut self, label: &str, items: impl IntoIterator<Item = impl Display>) {
         let items = list(items);
         if !items.is_empty() {
@@ -137,7 +148,7 @@ impl TextOutput {
         }
     }
 
-    /// Aligned columns under their headings, or `otherwise` if there are no rows.
+    /// Adds a table whose long cells wrap, or the line `otherwise` if there are no rows.
     pub fn table<const N: usize>(
         &mut self,
         headings: [&str; N],
@@ -147,7 +158,8 @@ impl TextOutput {
         self.columns(&headings, rows, otherwise, Overflow::Wrap);
     }
 
-    /// A table to run one's eye down: each row keeps to one line.
+    /// Adds a table whose long cells are cut so that each row takes one line, or the line
+    /// `otherwise` if there are no rows.
     pub fn listing<const N: usize>(
         &mut self,
         headings: [&str; N],
@@ -157,6 +169,8 @@ impl TextOutput {
         self.columns(&headings, rows, otherwise, Overflow::Cut);
     }
 
+    /// Adds rows in aligned columns under their headings. At a terminal, a column that is empty in
+    /// every row is left out.
     fn columns<const N: usize>(
         &mut self,
         headings: &[&str; N],
@@ -180,23 +194,23 @@ impl TextOutput {
         }
     }
 
-    /// Local at a terminal, and otherwise in UTC.
+    /// Formats a time: in local time at a terminal, and otherwise in UTC.
     pub fn time(&self, time: Time) -> String {
         self.screen.map_or_else(|| time.to_string(), |screen| screen.time(time))
     }
 
-    /// An age at a terminal, and otherwise a date.
+    /// Formats a time as an age at a terminal, and otherwise as a date.
     pub fn day(&self, time: Time) -> String {
         self.screen.map_or_else(|| time.day().to_string(), |screen| screen.age(time))
     }
 
-    /// A sentence of ours that may have times in it.
+    /// Returns one of our messages with its times in local time, if a person reads it.
     pub fn localized(&self, message: &str) -> String {
         self.screen.map_or_else(|| message.to_owned(), |screen| screen.localized(message))
     }
 }
 
-/// A value that may be absent, as a table's cell.
+/// Formats an optional value as a table's cell, which is empty if there is no value.
 pub fn cell(value: &Option<impl Display>) -> String {
     value.as_ref().map(ToString::to_string).unwrap_or_default()
 }

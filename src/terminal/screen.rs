@@ -1,4 +1,4 @@
-//! The size of a terminal, and times as the person at it would say them.
+//! Knows a terminal's size, and formats times for the person who sits at it.
 
 use chrono::{DateTime, Local};
 use console::Term;
@@ -7,6 +7,7 @@ use crate::model::Time;
 use crate::model::time::{DAY, HOUR, MINUTE};
 use crate::sys::SystemClock;
 
+/// A terminal's size, and the present time.
 #[derive(Clone, Copy)]
 pub struct Screen {
     pub width: usize,
@@ -19,7 +20,7 @@ fn local(time: Time) -> DateTime<Local> {
 }
 
 impl Screen {
-    /// None for a pipe or a file.
+    /// Measures a terminal. Returns `None` for a pipe or a file.
     pub fn of(term: &Term) -> Option<Self> {
         term.is_term().then(|| {
             let (height, width) = term.size();
@@ -28,7 +29,7 @@ impl Screen {
         })
     }
 
-    /// Local, and with its date unless that is today.
+    /// Formats a time in the local zone, with its date unless that is today.
     pub fn time(self, time: Time) -> String {
         let is_today = local(time).date_naive() == local(self.now).date_naive();
         if is_today { local(time).format("%H:%M").to_string() } else { Self::date_and_time(time) }
@@ -38,7 +39,7 @@ impl Screen {
         local(time).format("%Y-%m-%d %H:%M").to_string()
     }
 
-    /// How long ago it was or, after a month, its date.
+    /// Says how long ago a time was, such as "3h ago". After a month it gives the date instead.
     pub fn age(self, time: Time) -> String {
         // An imported date is kept as midnight in UTC, which in the west is the day before.
         let is_only_a_date = time == time.day().start();
@@ -52,7 +53,8 @@ impl Screen {
         }
     }
 
-    /// A message of ours, with the times that stand in it made local. One in quotes is left alone.
+    /// Returns one of our messages with each UTC time in it changed to local time. A time in quotes
+    /// is left alone.
     pub fn localized(self, message: &str) -> String {
         let localize = |word: &str| {
             let bare = word.trim_end_matches([' ', ',', ';', ':', '.', ')']);

@@ -1,4 +1,4 @@
-//! One line of printable text, with the colours that we gave it.
+//! One line of text with colours, which can be cut and wrapped without breaking an escape sequence.
 
 use std::fmt::Display;
 use std::ops::{Add, Range};
@@ -10,6 +10,7 @@ use crate::model::text::one_line;
 use crate::model::work::State;
 use crate::model::{MaybeKnown, Status};
 
+/// The meaning of a piece of text, which decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
     Plain,
@@ -25,10 +26,12 @@ pub enum Tone {
 }
 
 impl Tone {
+    /// Returns a text in this tone.
     pub fn on(self, text: impl Display) -> Styled {
         Styled::new(text, self.style())
     }
 
+    /// Returns the colour and weight that stand for this tone.
     pub fn style(self) -> Style {
         let plain = Style::new();
         match self {
@@ -44,6 +47,7 @@ impl Tone {
         }
     }
 
+    /// Returns the tone in which a state of work is shown.
     pub fn of_state(state: State) -> Self {
         match state {
             State::Done => Self::Good,
@@ -54,7 +58,8 @@ impl Tone {
         }
     }
 
-    pub fn of_status(status: Option<Status>) -> Self {
+    /// Returns the tone in which a status is shown.
+    pub fn for_status(status: Option<Status>) -> Self {
         match status {
             Some(Status::Active) => Self::Good,
             Some(Status::Stale) => Self::Caution,
@@ -64,14 +69,16 @@ impl Tone {
     }
 }
 
+/// One line of printable text, with the styles of its parts.
 #[derive(Clone, Default)]
 pub struct Styled {
     text: String,
-    /// In order, and apart.
+    /// The byte ranges that have a style. They are in order, and do not overlap.
     runs: Vec<(Range<usize>, Style)>,
 }
 
 impl Styled {
+    /// Makes a line in one style. Line breaks and control characters in the text are replaced.
     pub fn new(text: impl Display, style: Style) -> Self {
         let text = one_line(&text.to_string());
         let has_run = style != Style::new() && !text.is_empty();
@@ -90,6 +97,7 @@ impl Styled {
         if self.text.is_ascii() { self.text.len() } else { measure_text_width(&self.text) }
     }
 
+    /// Appends more text, with its styles.
     pub fn push(&mut self, more: impl Into<Self>) {
         let more = more.into();
         let start = self.text.len();
@@ -103,7 +111,7 @@ impl Styled {
         self + " ".repeat(missing)
     }
 
-    /// With an ellipsis in place of what does not fit.
+    /// Shortens the line to `width` columns, with an ellipsis in place of what does not fit.
     pub fn cut(&self, width: usize) -> Self {
         if self.width() <= width {
             return self.clone();
@@ -112,7 +120,7 @@ impl Styled {
         self.slice(0..kept.trim_end().len()) + "…"
     }
 
-    /// At least one line.
+    /// Wraps the text into lines of at most `width` columns. There is always at least one.
     pub fn wrapped(&self, width: usize) -> Vec<Self> {
         let options = Options::new(width.max(2)).word_splitter(WordSplitter::NoHyphenation);
         let mut lines = Vec::new();
@@ -125,6 +133,7 @@ impl Styled {
         lines
     }
 
+    /// Returns a byte range of the line, with its styles.
     fn slice(&self, part: Range<usize>) -> Self {
         let first = self.runs.partition_point(|(run, _)| run.end <= part.start);
         let inside = self.runs[first..].iter().take_while(|(run, _)| run.start < part.end);
@@ -133,7 +142,7 @@ impl Styled {
         Self { runs: runs.collect(), text: self.text.get(part).unwrap_or_default().to_owned() }
     }
 
-    /// With escape sequences, unless colour is off.
+    /// Returns the line with escape sequences for stdout, or without any if colour is off.
     pub fn painted(&self) -> String {
         self.paint(Style::for_stdout)
     }
@@ -142,6 +151,8 @@ impl Styled {
         self.paint(Style::for_stderr)
     }
 
+    /// Returns the line with escape sequences, and without spaces at its end. `for_stream` says
+    /// whose colour setting applies.
     fn paint(&self, for_stream: fn(Style) -> Style) -> String {
         let line = self.slice(0..self.text.trim_end().len());
         let mut painted = String::new();
@@ -154,7 +165,7 @@ impl Styled {
         painted + &line.text[at..]
     }
 
-    /// The parts that are not empty, with a dot between them.
+    /// Joins the parts that are not empty, with a dot between them.
     pub fn dotted(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = parts.into_iter().filter(|part| !part.is_empty());
         parts.reduce(|line, part| line + Tone::Faint.on(" · ") + part).unwrap_or_default()
@@ -176,6 +187,7 @@ impl<T: Into<Styled>> Add<T> for Styled {
     }
 }
 
+/// Returns an artifact's status in its colour. A rejection or an amendment is named as such.
 pub fn status(status: &MaybeKnown<Status>, is_rejected: bool, is_amended: bool) -> Styled {
     match (is_rejected, is_amended) {
         (true, _) => Tone::Bad.on("rejected"),
@@ -183,10 +195,11 @@ pub fn status(status: &MaybeKnown<Status>, is_rejected: bool, is_amended: bool) 
             Tone::Caution.on(format_args!("{status}, and amended"))
         }
         (_, true) => Tone::Caution.on("amended"),
-        _ => Tone::of_status(status.known()).on(status),
+        _ => Tone::for_status(status.known()).on(status),
     }
 }
 
+/// Returns a state of work in its colour, or nothing if there is no state.
 pub fn state(state: Option<State>) -> Styled {
     state.map(|state| Tone::of_state(state).on(state)).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! Rows as aligned columns, within a width.
+//! Lays out rows as aligned columns within a given width.
 
 use super::styled::Styled;
 
@@ -11,7 +11,7 @@ pub enum Overflow {
     Wrap,
 }
 
-/// The width of each column. If they do not all fit, the widest give way.
+/// Returns the width of each column. If they do not all fit in `room`, the widest are narrowed.
 pub fn widths(rows: &[Vec<Styled>], room: Option<usize>) -> Vec<usize> {
     let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in rows {
@@ -27,7 +27,7 @@ pub fn widths(rows: &[Vec<Styled>], room: Option<usize>) -> Vec<usize> {
     widths.iter().map(|width| most.min(*width)).collect()
 }
 
-/// One line, or several if a cell wraps.
+/// Lays out one row as a line, or as several if a cell wraps.
 pub fn lines(row: &[Styled], widths: &[usize], overflow: Overflow) -> Vec<Styled> {
     let fit = |(cell, width): (&Styled, &usize)| match overflow {
         Overflow::Wrap if cell.width() > *width => cell.wrapped(*width),

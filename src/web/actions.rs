@@ -1,4 +1,5 @@
-//! What a page may do. Each action is a command, with some of its arguments.
+//! Performs the actions that a page may ask for. Each action is a command, limited to some of its
+//! arguments.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -16,18 +17,20 @@ use crate::ops::everyday::{accept, comment, new};
 use crate::ops::writing::update;
 use crate::plan::text_digests::body_digest;
 
-struct Action {
+/// A command that a page may run.
+struct PageAction {
     name: &'static str,
-    /// None of them reads a file, forces anything or speaks for someone else.
+    /// The arguments that a page may give, separated by spaces. None of them reads a file, forces
+    /// anything or acts as someone else.
     arguments: &'static str,
     perform: fn(&Invocation, &Value) -> Result<Value>,
 }
 
-const fn action<O: Operation + DeserializeOwned>(arguments: &'static str) -> Action {
-    Action { name: O::ABOUT.name, arguments, perform: perform::<O> }
+const fn action<O: Operation + DeserializeOwned>(arguments: &'static str) -> PageAction {
+    PageAction { name: O::ABOUT.name, arguments, perform: perform::<O> }
 }
 
-const ACTIONS: [Action; 6] = [
+const ACTIONS: [PageAction; 6] = [
     action::<comment::Request>("id text on follows reply resolve approve request_changes"),
     action::<review::Request>("id ask withdraw"),
     action::<accept::Request>("id"),
@@ -38,11 +41,12 @@ const ACTIONS: [Action; 6] = [
     ),
 ];
 
+/// Parses a command's arguments from JSON, runs the command, and returns its reply as JSON.
 fn perform<O: Operation + DeserializeOwned>(
-    setup: &Invocation,
+    invocation: &Invocation,
     arguments: &Value,
 ) -> Result<Value> {
-    let reply = setup.perform(&loose::parse::<O>(arguments).map_err(Error::invalid)?);
+    let reply = invocation.perform(&loose::parse::<O>(arguments).map_err(Error::invalid)?);
     reply.result.as_ref().map_err(Error::clone)?;
     serde_json::to_value(reply).map_err(Error::internal)
 }
@@ -50,7 +54,8 @@ fn perform<O: Operation + DeserializeOwned>(
 /// What a page sends in order to write to the ledger.
 #[derive(Deserialize)]
 pub struct ActionRequest {
-    /// A key that stays the same for each try at one action, so that a second click or a retry writes nothing more.
+    /// A key that stays the same for each try at one action, so that a second click or a retry
+    /// writes nothing more.
     key: String,
     arguments: Map<String, Value>,
     /// The ledger's sequence number when the key was made.
@@ -62,10 +67,17 @@ pub struct ActionRequest {
 
 /// Performs the pages' actions one at a time, so that they keep their order.
 #[derive(Default)]
-pub struct Actions(Mutex<()>);
+pub struct ActionRunner(Mutex<()>);
 
-impl Actions {
-    pub fn perform(&self, setup: &Invocation, name: &str, request: ActionRequest) -> Result<Value> {
+impl ActionRunner {
+    /// Runs the command `name` for a page, if pages may run it with these arguments. A repeated
+    /// request succeeds without writing again.
+    pub fn perform(
+        &self,
+        invocation: &Invocation,
+        name: &str,
+        request: ActionRequest,
+    ) -> Result<Value> {
         let Some(action) = ACTIONS.iter().find(|action| action.name == name) else {
             return Err(Error::new(
                 ErrorCode::NotFound,
@@ -82,15 +94,15 @@ impl Actions {
             return Err(Error::invalid("an approval must say which text the page shows"));
         }
 
-        // A text that was changed after a try is a new action.
+        // The arguments are part of the key, so a text that was changed after a try is a new action.
         let arguments = Value::from(request.arguments);
         let operation = body_digest(&format!("{} {name} {arguments}", request.key));
-        let mut setup = setup.clone();
+        let mut invocation = invocation.clone();
         let once = Some(IdempotencyKey { operation, since: request.since });
-        setup.caller.page = Some(PageState { once, ..request.shown });
+        invocation.caller.page = Some(PageState { once, ..request.shown });
 
-        let _turn = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        match (action.perform)(&setup, &arguments) {
+        let _guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match (action.perform)(&invocation, &arguments) {
             Err(error) if error.kind == Some(ErrorKind::StoredAlready) => {
                 Ok(json!({ "id": error.detail("id") }))
             }

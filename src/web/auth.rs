@@ -1,4 +1,4 @@
-//! Who may ask the server anything. Every request passes here.
+//! Checks the host, the origin and the token or cookie of every request to the server.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -22,14 +22,14 @@ const ON_EVERY_RESPONSE: [(&str, &str); 5] = [
 
 /// Decides whether a request comes from the browser that this server was opened in.
 pub struct Auth {
-    /// As a browser writes it in the Host header.
+    /// The server's address, as a browser writes it in the Host header.
     host: String,
     /// Cookies are shared between ports, so each server's has a name of its own.
     cookie_name: String,
     session: String,
     token: String,
-    /// Other users can read a command's arguments, so the browser that we start gets a token that
-    /// works only once.
+    /// A token that works only once, for the browser that we start. Other users can read a
+    /// command's arguments, so they might see it.
     token_for_opening: Mutex<Option<String>>,
 }
 
@@ -37,13 +37,14 @@ fn secret() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
-/// Comparing digests takes a time that says nothing about the secret.
+/// Whether a given value equals a secret. It compares digests, so that the time it takes says
+/// nothing about the secret.
 fn is_same(given: &str, secret: &str) -> bool {
     Sha256::digest(given) == Sha256::digest(secret)
 }
 
 impl Auth {
-    pub fn at(port: u16) -> Self {
+    pub fn new(port: u16) -> Self {
         Self {
             host: if port == 80 { "127.0.0.1".into() } else { format!("127.0.0.1:{port}") },
             cookie_name: format!("forgeplan-{port}"),
@@ -53,17 +54,20 @@ impl Auth {
         }
     }
 
+    /// Returns the address to open in a browser, with the token.
     pub fn address(&self) -> String {
         format!("http://{}/?token={}", self.host, self.token)
     }
 
+    /// Returns an address whose token works only once.
     pub fn address_for_one_use(&self) -> String {
         let mut token = self.token_for_opening.lock().unwrap_or_else(PoisonError::into_inner);
         format!("http://{}/?token={}", self.host, token.insert(secret()))
     }
 
-    /// Returns the answer to a request that goes no further.
-    fn turn_away(&self, request: &Request) -> Option<Response> {
+    /// Returns the response to a request that must not reach a handler: a refusal, or the redirect
+    /// that exchanges a valid token for a cookie. Returns `None` for a request with a valid cookie.
+    fn intercept(&self, request: &Request) -> Option<Response> {
         let refuse = |status: StatusCode, why: &'static str| Some((status, why).into_response());
         let values = |name: HeaderName| {
             let values = request.headers().get_all(name).iter();
@@ -81,7 +85,7 @@ impl Auth {
             return refuse(StatusCode::FORBIDDEN, "Only forgeplan's own pages may ask this.");
         }
         let token = request.uri().query().and_then(|query| query.strip_prefix("token="));
-        if token.is_some_and(|token| self.takes(token)) {
+        if token.is_some_and(|token| self.accept_token(token)) {
             let cookie =
                 format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name, self.session);
             return Some(
@@ -99,14 +103,16 @@ impl Auth {
         )
     }
 
-    fn takes(&self, token: &str) -> bool {
+    /// Whether a token is valid. This uses up the one-time token.
+    fn accept_token(&self, token: &str) -> bool {
         let mut once = self.token_for_opening.lock().unwrap_or_else(PoisonError::into_inner);
         is_same(token, &self.token) || once.take_if(|once| is_same(token, once)).is_some()
     }
 }
 
+/// Checks a request before any handler sees it, and adds the security headers to the response.
 pub async fn guard(State(auth): State<Arc<Auth>>, request: Request, next: Next) -> Response {
-    let mut response = match auth.turn_away(&request) {
+    let mut response = match auth.intercept(&request) {
         Some(response) => response,
         None => next.run(request).await,
     };

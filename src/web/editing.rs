@@ -1,4 +1,4 @@
-//! What the editor needs before anything is saved.
+//! Serves the browser's editor before anything is saved: the preview, and pasted pictures.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,33 +6,37 @@ use crate::model::picture::{self, Picture};
 use crate::model::{Error, Result, layout};
 use crate::operation::context::Invocation;
 use crate::pages::edition::Edition;
-use crate::pages::markdown::{self, Body};
+use crate::pages::markdown::{self, RenderedBody};
 use crate::pages::templates::Place;
 use crate::plan::outline;
 use crate::working_files::pictures::Pictures;
 
+/// The unsaved text in the editor.
 #[derive(Deserialize)]
-pub struct Draft {
+pub struct UnsavedText {
     title: String,
     body: String,
 }
 
-pub fn preview(mirror: &Invocation, draft: &Draft) -> Result<Body> {
+/// Renders an unsaved text as its page would show it.
+pub fn preview(mirror: &Invocation, draft: &UnsavedText) -> Result<RenderedBody> {
     let cx = mirror.open()?;
     let snapshot = cx.peek()?;
-    let edition = Edition::of(&cx, &snapshot)?;
-    let mut around = edition.around(Place::InAnotherFolder, None);
-    around.unsaved = Pictures::added(&cx, &draft.body);
-    Ok(markdown::body(&outline::for_reading(&draft.body, &draft.title), &[], &around))
+    let data = Edition::of(&cx, &snapshot)?;
+    let mut resolver = data.link_resolver(Place::InAnotherFolder, None);
+    resolver.unsaved = Pictures::added(&cx, &draft.body);
+    Ok(markdown::body(&outline::for_reading(&draft.body, &draft.title), &[], &resolver))
 }
 
+/// The Markdown that shows an uploaded picture.
 #[derive(Serialize)]
-pub struct Kept {
+pub struct UploadedPicture {
     markdown: String,
 }
 
-/// It waits among the working files, and enters the ledger with the first text that shows it.
-pub fn keep_picture(mirror: &Invocation, file: &str, bytes: Vec<u8>) -> Result<Kept> {
+/// Saves an uploaded picture among the working files, and returns the Markdown that shows it. The
+/// picture enters the ledger with the first text that uses it.
+pub fn keep_picture(mirror: &Invocation, file: &str, bytes: Vec<u8>) -> Result<UploadedPicture> {
     let cx = mirror.open()?;
     let picture = Picture::of(file, bytes)?;
     let workdir =
@@ -41,5 +45,5 @@ pub fn keep_picture(mirror: &Invocation, file: &str, bytes: Vec<u8>) -> Result<K
     workdir
         .add_if_absent(&layout::picture_path(&picture.name), || Some(picture.bytes))
         .map_err(|error| Error::storage("keep the picture", error))?;
-    Ok(Kept { markdown })
+    Ok(UploadedPicture { markdown })
 }

@@ -1,5 +1,5 @@
-//! `web`: the site's pages, live, with the actions of a reviewer and of a fleet's operator. It acts
-//! as the person who started it.
+//! The server behind `web`. It serves the site's pages live, and lets a reviewer or a fleet's
+//! operator act on them. It acts as the person who started it.
 
 mod actions;
 mod auth;
@@ -20,37 +20,43 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Serialize;
 
-use self::actions::{ActionRequest, Actions};
+use self::actions::{ActionRequest, ActionRunner};
 use self::auth::Auth;
 use self::pulse::BackgroundFetch;
 use crate::model::{Error, ErrorClass, ErrorCode, Result};
 use crate::operation::context::{Context, Invocation, PageState};
 use crate::pages::templates::{ASSETS, LIVE_ASSETS};
 
-/// Room for a picture, or for a text and the one that it was edited from.
+/// The limit on a request's body. It leaves room for a picture, or for a text and the one that it
+/// was edited from.
 const MOST_BODY_BYTES: usize = 6 << 20;
 const LAST_PORT: &str = "web-port";
 
+/// A server that has its port, and is ready to run.
 pub struct Server {
     listener: TcpListener,
     pub auth: Arc<Auth>,
-    setup: Invocation,
+    invocation: Invocation,
 }
 
+/// The state that all request handlers share.
 struct App {
-    /// For writes, and whatever else needs the remote.
+    /// The invocation for writes, and for whatever else needs the remote.
     online: Invocation,
-    /// Pages come from the mirror, at once, and say how old it is.
+    /// The invocation for pages. They are read from the mirror without waiting, and say how old it
+    /// is.
     mirror: Invocation,
     background_fetch: BackgroundFetch,
-    actions: Actions,
+    actions: ActionRunner,
 }
 
 type Shared = State<Arc<App>>;
 type Parameters = Query<HashMap<String, String>>;
 
 impl Server {
-    pub fn bind(cx: &Context, mut setup: Invocation, port: Option<u16>) -> Result<Self> {
+    /// Listens on `port` of the loopback address, or else on the port that was last used, or else
+    /// on any.
+    pub fn bind(cx: &Context, mut invocation: Invocation, port: Option<u16>) -> Result<Self> {
         // A browser keeps unsent texts by port, so the last one is tried first.
         let state = cx.repo().worktree_state();
         let last = state.read(LAST_PORT).and_then(|text| str::from_utf8(&text).ok()?.parse().ok());
@@ -65,15 +71,16 @@ impl Server {
         })?;
         let port = listener.local_addr().map_err(Error::internal)?.port();
         let _ = state.write(LAST_PORT, port.to_string().as_bytes());
-        setup.caller.page = Some(PageState::default());
-        Ok(Self { listener, auth: Arc::new(Auth::at(port)), setup })
+        invocation.caller.page = Some(PageState::default());
+        Ok(Self { listener, auth: Arc::new(Auth::new(port)), invocation })
     }
 
     /// Serves until the process is ended.
     pub fn run(self) -> Result<()> {
-        let mut mirror = self.setup.clone();
+        let mut mirror = self.invocation.clone();
         mirror.options.offline = true;
-        let (background_fetch, actions) = Default::default();
+        let background_fetch = BackgroundFetch::default();
+        let actions = ActionRunner::default();
         let router = Router::new()
             .route("/pulse", get(pulse))
             .route("/search", get(search))
@@ -83,7 +90,12 @@ impl Server {
             .fallback(get(page))
             .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
             .layer(axum::middleware::from_fn_with_state(self.auth, auth::guard))
-            .with_state(Arc::new(App { online: self.setup, mirror, background_fetch, actions }));
+            .with_state(Arc::new(App {
+                online: self.invocation,
+                mirror,
+                background_fetch,
+                actions,
+            }));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let served = runtime.map_err(Error::internal)?.block_on(async {
             self.listener.set_nonblocking(true)?;
@@ -93,13 +105,14 @@ impl Server {
     }
 }
 
-/// Operations block, so each runs in a thread.
+/// Runs an operation in a thread of its own, since operations block.
 async fn in_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| Err(Error::internal(panic)))
 }
 
+/// Returns the HTTP status for an error.
 fn status_of(error: &Error) -> StatusCode {
     match error.code.class() {
         _ if error.code == ErrorCode::NotFound => StatusCode::NOT_FOUND,
@@ -117,6 +130,7 @@ fn as_json(result: Result<impl Serialize>) -> Response {
     }
 }
 
+/// Serves a style, a script or a rendered page.
 async fn page(State(app): Shared, uri: Uri) -> Response {
     let path = uri.path().trim_start_matches('/').to_owned();
     if let Some((name, text)) = ASSETS.iter().chain(LIVE_ASSETS).find(|(name, _)| *name == path) {
@@ -142,6 +156,7 @@ async fn search(State(app): Shared, Query(mut parameters): Parameters) -> Respon
     as_json(in_thread(move || views::search(&app.mirror, &query)).await)
 }
 
+/// Performs an action that a page has posted.
 async fn act(
     State(app): Shared,
     Path(action): Path<String>,
@@ -150,7 +165,7 @@ async fn act(
     as_json(in_thread(move || app.actions.perform(&app.online, &action, request)).await)
 }
 
-async fn preview(State(app): Shared, Json(draft): Json<editing::Draft>) -> Response {
+async fn preview(State(app): Shared, Json(draft): Json<editing::UnsavedText>) -> Response {
     as_json(in_thread(move || editing::preview(&app.mirror, &draft)).await)
 }
 

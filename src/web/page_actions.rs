@@ -1,4 +1,4 @@
-//! What the person at an artifact's page can do with it.
+//! Works out which buttons an artifact's page offers to the person who sees it.
 
 use std::collections::BTreeSet;
 
@@ -20,34 +20,34 @@ use crate::working_files::Refresher;
 /// What an artifact's page needs in order to offer its buttons.
 #[derive(Serialize)]
 pub struct PageActions<'e> {
-    /// What an approval from this page is of, as JSON.
+    /// The digests of the version that the page shows, as JSON. An approval from the page applies
+    /// to that version.
     reading: String,
     revision: String,
     review: Reviewed,
-    /// Neither finished nor retired.
+    /// Whether the artifact is neither finished nor retired.
     is_current: bool,
-    /// It waits to be accepted, for the first time or after an amendment.
+    /// Whether the artifact waits to be accepted, for the first time or after an amendment.
     is_undecided: bool,
+    /// Whether this person's approval would not count, because they wrote the artifact.
     is_own: bool,
+    /// Whether this person has commented in the thread.
     has_spoken: bool,
-    /// Its working file has edits that the ledger lacks.
+    /// Whether the working file has edits that the ledger lacks.
     has_edits: bool,
-    /// Its own, whatever waits for it.
+    /// The artifact's own priority, without regard to the work that waits for it.
     priority: Priority,
-    /// Names to suggest.
+    /// The names to suggest as reviewers and assignees.
     people: BTreeSet<&'e str>,
 }
 
 impl<'e> PageActions<'e> {
-    pub fn of(
-        edition: &'e Edition,
-        at: usize,
-        stored: &StoredArtifact,
-        me: &Agent,
-    ) -> Result<Self> {
+    /// Gathers the actions for the artifact at position `at` in the catalog, as the person `me`
+    /// sees it.
+    pub fn load(data: &'e Edition, at: usize, stored: &StoredArtifact, me: &Agent) -> Result<Self> {
         const MOST_SUGGESTED: usize = 100;
         let StoredArtifact { artifact, revision, .. } = stored;
-        let Edition { cx, snapshot, catalog, .. } = edition;
+        let Edition { cx, snapshot, catalog, .. } = data;
         let record = artifact.record();
         let thread = snapshot.thread(artifact.id())?;
         let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
@@ -59,8 +59,8 @@ impl<'e> PageActions<'e> {
             review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
             is_current: record.is_current(),
             is_undecided: is_proposal || text_digests::is_amended(artifact),
-            is_own: is_only_writer(edition, artifact, me)?,
-            has_spoken: thread.entries().flatten().any(|said| said.is_by(me)),
+            is_own: is_only_writer(data, artifact, me)?,
+            has_spoken: thread.entries().flatten().any(|comment| comment.is_by(me)),
             has_edits: !Refresher::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
             priority: record.priority.unwrap_or(Priority::USUAL),
             people: others.into_iter().take(MOST_SUGGESTED).collect(),
@@ -68,12 +68,13 @@ impl<'e> PageActions<'e> {
     }
 }
 
-/// Whether the ledger's header shows that this person's approval would count for nothing. Anyone may
-/// lift their own objection, and vouch for a change that the inspection has questioned.
-fn is_only_writer(edition: &Edition, artifact: &Artifact, me: &Agent) -> Result<bool> {
-    let mut reviews = Reviews::load(edition.snapshot, artifact)?;
+/// Whether an approval by `me` would have no effect, because they wrote the artifact. It finds out
+/// by adding a trial approval. A writer's approval still has an effect if it lifts their own
+/// objection, or vouches for a change that the inspection has questioned.
+fn is_only_writer(data: &Edition, artifact: &Artifact, me: &Agent) -> Result<bool> {
+    let mut reviews = Reviews::load(data.snapshot, artifact)?;
     let before = reviews.on(artifact);
-    let approval = Comment::new(me.clone(), edition.cx.now(), CommentKind::Approved, "");
+    let approval = Comment::new(me.clone(), data.cx.now(), CommentKind::Approved, "");
     let commit = TextDigests::of(artifact).commit;
     reviews.given.push(Comment {
         digest: Some(text_digests::text_digest(artifact)),

@@ -1,4 +1,4 @@
-//! Which page is at which address.
+//! Routes each address to its page, and renders the page.
 
 use serde::Serialize;
 use serde_json::json;
@@ -13,7 +13,7 @@ use crate::ops::everyday::inbox;
 use crate::ops::writing::diff;
 use crate::pages::edition::Edition;
 use crate::pages::history::{History, Story};
-use crate::pages::templates::{Live, Place, Templates};
+use crate::pages::templates::{LiveContext, Place, Templates};
 use crate::pages::{artifact, board, index, timeline};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::search::Query;
@@ -21,58 +21,65 @@ use crate::plan::{text_digests, word_diff};
 use crate::runner::remote;
 
 /// One request for a page.
-struct Visit<'c> {
+struct PageRequest<'c> {
     cx: &'c Context,
     snapshot: Snapshot<'c>,
     templates: Templates,
-    live: Live,
+    live: LiveContext,
     place: Place,
 }
 
+/// Renders the page at `path`.
 pub fn render(mirror: &Invocation, online: &Invocation, path: &str) -> Result<String> {
     let cx = mirror.open()?;
-    let visit = Visit::of(&cx, path)?;
+    let page_request = PageRequest::open(&cx, path)?;
     let missing = || Error::new(ErrorCode::NotFound, "there is no such page", "");
     let name =
         if path.is_empty() { "inbox" } else { path.strip_suffix(".html").ok_or_else(missing)? };
     let Some((folder, id)) = name.split_once('/') else {
         return match name {
-            "inbox" => visit.inbox(),
-            "index" => visit.show("index.html", index::Page::of(&visit.edition()?)?),
-            "board" => visit.show("board.html", board::Page::of(&visit.edition()?)?),
-            "timeline" => visit.timeline(),
-            "new" => visit.creation(),
+            "inbox" => page_request.inbox(),
+            "index" => {
+                page_request.show("index.html", index::Page::of(&page_request.page_data()?)?)
+            }
+            "board" => {
+                page_request.show("board.html", board::Page::of(&page_request.page_data()?)?)
+            }
+            "timeline" => page_request.timeline(),
+            "new" => page_request.new_artifact_form(),
             _ => Err(missing()),
         };
     };
     let id: Id = id.parse().map_err(|_| missing())?;
     match folder {
-        "artifacts" => visit.artifact(&id),
-        "edit" => visit.editor(&id),
-        "since-review" => visit.changes(diff::Request::since_review(id)),
-        "since-accepted" => visit.changes(diff::Request::since_accepted(id)),
-        "last-change" => visit.changes(diff::Request::last_change(id)),
-        "history" => visit.show("history.html", json!({ "history": Story::of(&cx, id)? })),
-        "code" => visit.code(&online.open()?, &id),
+        "artifacts" => page_request.artifact(&id),
+        "edit" => page_request.editor(&id),
+        "since-review" => page_request.changes(diff::Request::since_review(id)),
+        "since-accepted" => page_request.changes(diff::Request::since_accepted(id)),
+        "last-change" => page_request.changes(diff::Request::last_change(id)),
+        "history" => page_request.show("history.html", json!({ "history": Story::load(&cx, id)? })),
+        "code" => page_request.code(&online.open()?, &id),
         _ => Err(missing()),
     }
 }
 
+/// Renders the page that shows an error, in place of the page at `path`.
 pub fn render_error(mirror: &Invocation, path: &str, error: Error) -> Result<String> {
     let cx = mirror.open()?;
-    Visit::of(&cx, path).map_err(|_| error.clone())?.show("error.html", error.to_json())
+    PageRequest::open(&cx, path).map_err(|_| error.clone())?.show("error.html", error.to_json())
 }
 
-/// The IDs that `search` finds, in its order.
+/// Returns the IDs that `search` finds for a query, best first.
 pub fn search(mirror: &Invocation, query: &str) -> Result<Vec<Id>> {
     let texts = mirror.open()?.peek()?.search_texts()?;
     Ok(Query::parse(query)?.rank(&texts).into_iter().map(|(id, _)| id.clone()).collect())
 }
 
-impl<'c> Visit<'c> {
-    fn of(cx: &'c Context, path: &str) -> Result<Self> {
+impl<'c> PageRequest<'c> {
+    /// Reads the mirror, and prepares the templates for a page at `path`.
+    fn open(cx: &'c Context, path: &str) -> Result<Self> {
         let snapshot = cx.read_without_asking()?;
-        let live = Live {
+        let live = LiveContext {
             me: cx.identity(None)?.name,
             version: snapshot.version(cx.now())?,
             sequence: snapshot.sequence()?,
@@ -86,7 +93,7 @@ impl<'c> Visit<'c> {
         Ok(Self { cx, templates: Templates::new(cx, Some(&live))?, snapshot, live, place })
     }
 
-    fn edition(&self) -> Result<Edition<'_, 'c>> {
+    fn page_data(&self) -> Result<Edition<'_, 'c>> {
         Edition::of(self.cx, &self.snapshot)
     }
 
@@ -105,27 +112,29 @@ impl<'c> Visit<'c> {
         timeline::render(&self.templates, self.place, &self.snapshot.catalog()?, history)
     }
 
+    /// Renders an artifact's page, with its buttons.
     fn artifact(&self, id: &Id) -> Result<String> {
         #[derive(Serialize)]
-        struct WithDesk<'e> {
+        struct PageWithActions<'e> {
             #[serde(flatten)]
             page: artifact::Page<'e>,
             desk: PageActions<'e>,
-            /// That of its latest code.
+            /// The commit of the artifact's latest code.
             commit: Option<CommitId>,
         }
-        let edition = self.edition()?;
+        let page_data = self.page_data()?;
         let stored = self.snapshot.require(id)?;
-        let at = edition.catalog.position(id).ok_or_else(|| id.not_found())?;
-        let page = WithDesk {
-            page: artifact::Page::of(&edition, at, &stored.artifact)?,
-            desk: PageActions::of(&edition, at, &stored, &self.live.me)?,
-            commit: artifact::latest_code(&stored.artifact).and_then(|code| code.commit),
+        let at = page_data.catalog.position(id).ok_or_else(|| id.not_found())?;
+        let page = PageWithActions {
+            page: artifact::Page::of(&page_data, at, &stored.artifact)?,
+            desk: PageActions::load(&page_data, at, &stored, &self.live.me)?,
+            commit: artifact::code_to_show(&stored.artifact).and_then(|code| code.commit),
         };
         self.show("artifact.html", page)
     }
 
-    fn creation(&self) -> Result<String> {
+    /// Renders the form for a new artifact.
+    fn new_artifact_form(&self) -> Result<String> {
         let catalog = self.snapshot.catalog()?;
         let records = catalog.all().iter().map(|summary| &summary.record);
         let epics = records.filter(|record| record.is(Kind::Epic) && record.is_current());
@@ -134,6 +143,7 @@ impl<'c> Visit<'c> {
         self.show("new.html", json!({ "kinds": kinds, "epics": epics }))
     }
 
+    /// Renders the editor for an artifact's title and body.
     fn editor(&self, id: &Id) -> Result<String> {
         let stored = self.snapshot.require(id)?;
         let page = json!({
@@ -146,6 +156,7 @@ impl<'c> Visit<'c> {
         self.show("edit.html", page)
     }
 
+    /// Renders the words that differ between two versions of an artifact.
     fn changes(&self, request: diff::Request) -> Result<String> {
         let sides = request.sides(self.cx, &self.snapshot)?;
         let (before, after) = sides.texts();
@@ -161,11 +172,12 @@ impl<'c> Visit<'c> {
         self.show("changes.html", page)
     }
 
-    /// `online` is for fetching the commit, if this clone lacks it.
+    /// Renders the diff of an artifact's latest code. `online` is used to fetch the commit if this
+    /// clone lacks it.
     fn code(&self, online: &Context, id: &Id) -> Result<String> {
         let artifact = self.snapshot.require(id)?.artifact;
         let missing = |why: &str| Error::new(ErrorCode::NotFound, why, "");
-        let work = artifact::latest_code(&artifact).ok_or_else(|| missing("it has no code"))?;
+        let work = artifact::code_to_show(&artifact).ok_or_else(|| missing("it has no code"))?;
         let commit = remote::obtain(online, work)?;
         let commit =
             commit.ok_or_else(|| missing("neither this clone nor the remote has its commit"))?;

@@ -1,21 +1,22 @@
-//! Which version a text was made from. An editor, a stash or an agent can bring back a copy that
-//! is older than the one that was last copied out.
+//! Compares versions of a text, to find the one that an edited text was made from.
 
 use std::collections::HashMap;
 
 use crate::model::Document;
 use crate::model::record::scalar;
 
-/// What tells one version of an artifact from the next. The first has none.
-pub fn stamp(file: &[u8]) -> Option<String> {
+/// Returns a file's `updated_at`, which tells one version of an artifact from the next. The first
+/// version has none.
+pub fn updated_at(file: &[u8]) -> Option<String> {
     scalar(Document::parse(file).ok()?.get("updated_at")?).ok()
 }
 
-/// The candidate from which the text differs in the fewest lines; of equals, the first.
+/// Returns the candidate from which the text differs in the fewest lines. The first one wins a tie.
 pub fn closest<T: AsRef<[u8]>>(text: &[u8], candidates: Vec<T>) -> Option<T> {
     candidates.into_iter().min_by_key(|candidate| distance(text, candidate.as_ref()))
 }
 
+/// Counts the lines that only one of two texts has, whatever their order.
 fn distance(a: &[u8], b: &[u8]) -> usize {
     let mut surplus: HashMap<&[u8], isize> = HashMap::new();
     for (text, sign) in [(a, 1), (b, -1)] {
@@ -26,7 +27,8 @@ fn distance(a: &[u8], b: &[u8]) -> usize {
     surplus.into_values().map(isize::unsigned_abs).sum()
 }
 
-/// An editor that only adds a BOM, CRLF or a final newline has made no edit.
+/// Whether two files have the same text. A BOM, CRLF and white space at either end are ignored,
+/// since editors add those unasked.
 pub fn same_text(a: &[u8], b: &[u8]) -> bool {
     a == b || lines(a).eq(lines(b))
 }

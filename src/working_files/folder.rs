@@ -1,4 +1,4 @@
-//! Reads a folder that is laid out like `.forgeplan/`.
+//! Lists and reads the files in a folder that is laid out like `.forgeplan/`.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -9,7 +9,8 @@ use crate::model::layout::{self, CLAIMS, Files, is_markdown};
 use crate::model::text::decode;
 use crate::model::{Error, Id, Kind, Result, bundle};
 
-/// Reads just enough of a huge file for it to be refused. None if there is no file.
+/// Reads a file, or returns `None` if there is none. Of a file over the size limit it reads only
+/// enough for the caller to refuse it.
 pub fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
     const ENOUGH: u64 = MAX_FILE_BYTES as u64 + 1;
     let file = match File::open(path) {
@@ -20,7 +21,8 @@ pub fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
     file.take(ENOUGH).read_to_end(&mut bytes).map(|_| Some(bytes))
 }
 
-/// Every file under a folder, whole. Hidden files and links are left out.
+/// Reads every file under a folder, by its path from there. Hidden files and symbolic links are
+/// left out.
 pub fn read_all(root: &Path) -> io::Result<Files> {
     let mut files = Files::new();
     let mut pending = vec![String::new()];
@@ -41,7 +43,7 @@ pub fn read_all(root: &Path) -> io::Result<Files> {
     Ok(files)
 }
 
-/// Reads an export, of any tool.
+/// Reads the text of any tool's export, and refuses one that is over the size limit.
 pub fn read_export(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
@@ -53,7 +55,8 @@ pub fn read_export(path: &Path) -> Result<String> {
     decode(&bytes).map(String::from).map_err(|error| error.within(path.display()))
 }
 
-/// The files one folder down, as ledger paths, in order. Hidden files and links are left out.
+/// Returns the ledger paths of the files in the direct subfolders of `root`, in order. Hidden files
+/// and symbolic links are left out.
 pub fn files_in(root: &Path) -> Vec<String> {
     let names = |dir: &Path, wanted: fn(&fs::FileType) -> bool| {
         (fs::read_dir(dir).into_iter().flatten().flatten())
@@ -71,8 +74,8 @@ pub fn files_in(root: &Path) -> Vec<String> {
     paths
 }
 
-/// Whether a file is meant as an artifact, be it well-formed or not: it is named for an ID in a
-/// kind's folder, or its header has one. A README is neither.
+/// Whether a file is meant to be an artifact, well-formed or not. That is so if it is named after
+/// an ID in a kind's folder, or if its header has an ID. A README is neither.
 pub fn is_artifact(file: &Path, path: &str) -> bool {
     let mut parts = path.rsplit('/');
     let name = parts.next().unwrap_or_default();
@@ -91,16 +94,16 @@ pub fn is_artifact(file: &Path, path: &str) -> bool {
         || has_id()
 }
 
-/// Every Markdown file or link under a folder, as a path from there. Hidden folders and the trash
-/// are left out.
+/// Returns the relative path of every Markdown file, and every symbolic link to a folder, under
+/// `root`. Hidden folders and the trash are left out.
 pub fn markdown_under(root: &Path) -> Vec<String> {
     let mut paths = paths_under(root, |path, name| !name.starts_with('.') && path != "trash");
     paths.retain(|path| is_markdown(path) || root.join(path).is_dir());
     paths
 }
 
-/// The files and links under a folder, as paths from there, in order. `enters` is asked about each
-/// folder, by its path and its name.
+/// Returns the relative paths of the files and symbolic links under `root`, in order. It descends
+/// into a folder only if `enters` accepts the folder's path and name.
 pub fn paths_under(root: &Path, enters: fn(&str, &str) -> bool) -> Vec<String> {
     let mut found = Vec::new();
     let mut pending = vec![String::new()];

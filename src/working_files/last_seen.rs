@@ -1,4 +1,5 @@
-//! The body of each artifact as a caller last saw it. A `--body` is a change to that one.
+//! Remembers which version of each artifact a caller last saw. `--body` is merged as a change to
+//! that version, and an approval is checked against it.
 
 use crate::git::text::digest;
 use crate::model::{Artifact, Identity};
@@ -6,18 +7,20 @@ use crate::operation::context::{Context, PageState};
 use crate::plan::text_digests::TextDigests;
 use crate::sys::StateFolder;
 
+/// The versions of artifacts that one caller has seen.
 pub enum LastSeen<'c> {
-    /// What commands have printed.
+    /// The versions that commands have printed, which are kept in the git directory.
     Printed {
         own: StateFolder,
         /// A named agent may have read without giving its name.
         unnamed: StateFolder,
     },
-    /// A page says what it shows with each request, so nothing is kept.
+    /// The version that a browser page shows. Each request states it, so nothing is kept.
     OnPage(&'c PageState),
 }
 
 impl<'c> LastSeen<'c> {
+    /// Opens the record of what `who` has seen in this worktree.
     pub fn by(cx: &'c Context, who: &Identity) -> Self {
         if let Some(page) = &cx.invocation.caller.page {
             return Self::OnPage(page);
@@ -31,7 +34,9 @@ impl<'c> LastSeen<'c> {
         Self::Printed { own, unnamed }
     }
 
-    /// The caller's own, and then one that was shown to an unnamed caller since.
+    /// Returns the bodies of the artifact at `path` that the caller may have last seen. The one
+    /// shown under their own name comes first, and then any that was shown to an unnamed caller
+    /// later.
     pub fn bodies(&self, path: &str) -> Vec<String> {
         let (own, unnamed) = match self {
             Self::Printed { own, unnamed } => (own, unnamed),
@@ -45,7 +50,8 @@ impl<'c> LastSeen<'c> {
         std::iter::once(own).chain(later).filter_map(read).collect()
     }
 
-    /// What the caller last read, which is what an approval of theirs is of.
+    /// Returns the digests of the version that the caller last read. An approval by the caller
+    /// applies to that version.
     pub fn last_read(&self, path: &str) -> Option<TextDigests> {
         match self {
             Self::Printed { .. } => {
@@ -55,6 +61,7 @@ impl<'c> LastSeen<'c> {
         }
     }
 
+    /// Notes that the caller has read this version of an artifact.
     pub fn note_read(&self, artifact: &Artifact) {
         self.note(
             &format!("read/{}", artifact.path),
@@ -62,7 +69,8 @@ impl<'c> LastSeen<'c> {
         );
     }
 
-    /// Without it, a later `--body` only replaces and does not merge, so a failure is not reported.
+    /// Notes that the caller has seen this body. A failure is ignored, since it only means that a
+    /// later `--body` replaces the text instead of merging with it.
     pub fn note(&self, path: &str, body: &str) {
         if let Self::Printed { own, .. } = self {
             let _ = own.write(path, body.as_bytes());

@@ -1,4 +1,5 @@
-//! Recording is a three-way merge against the copy's base: the header by field, the body by line.
+//! Merges the edits in a working file with the ledger's current version. It is a three-way merge
+//! against the file's base, by key in the header and by line in the body.
 
 use serde_yaml::Value;
 
@@ -8,7 +9,8 @@ use crate::model::surprises::surprises;
 use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Document, Error, ErrorCode, Id, Record, Result, Status, yaml};
 
-/// Only commands change these, so that a file is no way round the lifecycle.
+/// The header keys that only commands may change. Edits to them are ignored, so that editing a file
+/// cannot bypass the lifecycle.
 pub const PROTECTED: [&str; 10] = [
     "id",
     "kind",
@@ -21,28 +23,32 @@ pub const PROTECTED: [&str; 10] = [
     "agent_files",
     "reopens",
 ];
-/// Lists whose order means nothing, so that both sides can add to them.
+/// The header's lists whose order means nothing, so that both sides can add to them without a
+/// conflict.
 const SETS: [&str; 3] = ["links", "tags", "affected_files"];
 
 /// A working file that differs from its base.
 #[derive(Clone)]
 pub struct FileEdit {
     pub path: String,
-    /// None for a file that forgeplan did not put there.
+    /// The version that the file was edited from. It is `None` for a file that forgeplan did not
+    /// write.
     pub(super) base: Option<Vec<u8>>,
     pub(super) bytes: Vec<u8>,
 }
 
-pub struct Merged {
+/// The result of merging a working file, with what the caller should be warned of.
+pub struct MergedFile {
     pub artifact: Artifact,
-    /// Protected keys that the file changed in vain.
+    /// The protected keys whose edits were ignored.
     pub ignored: Vec<&'static str>,
-    /// What the header says that its writer may not have meant.
+    /// Warnings of values that YAML reads differently from how they look.
     pub surprises: Vec<String>,
 }
 
 impl FileEdit {
-    /// The change that another ledger made to an artifact.
+    /// Describes the change from `before` to `after` as an edit, so that a change in another ledger
+    /// can be merged like one in a file.
     pub fn between(before: &Artifact, after: &Artifact) -> Self {
         let [base, bytes] =
             [before, after].map(|artifact| artifact.document().render().into_bytes());
@@ -53,7 +59,8 @@ impl FileEdit {
         &self.bytes
     }
 
-    /// The merged file with conflict markers. None unless the body alone conflicts.
+    /// Returns the merged file with conflict markers in its body. It returns `None` if the body has
+    /// no conflict, or if the header has one too.
     pub fn with_both_sides(&self, theirs: &Artifact) -> Option<String> {
         let [mine, other] =
             [Side::Mine, Side::Theirs].map(|side| self.merge(theirs, Some(side)).ok());
@@ -66,7 +73,9 @@ impl FileEdit {
         (merged.render_header() == other.document().render_header()).then(|| merged.render())
     }
 
-    pub fn merge(&self, theirs: &Artifact, winner: Option<Side>) -> Result<Merged> {
+    /// Merges this edit with `theirs`, the ledger's current version. A conflict is an error, unless
+    /// `winner` says whose side to take.
+    pub fn merge(&self, theirs: &Artifact, winner: Option<Side>) -> Result<MergedFile> {
         let in_file = |error: Error| {
             error
                 .within(&self.path)
@@ -90,21 +99,26 @@ impl FileEdit {
         let surprises = surprises(&mine, &base);
         let mut ignored = Vec::new();
         // An older header may have a `work` key of its own, which is plain text.
-        let has_marks =
+        let has_work_header =
             [&mine, theirs].iter().any(|side| side.get("work").is_some_and(Value::is_mapping));
         let is_draft = stored.record().status == Status::Draft;
         let decided =
             Record::DECISION_KEYS.into_iter().filter(|key| !is_draft || *key == "decided_at");
-        for key in PROTECTED.into_iter().filter(|key| *key != "work" || has_marks).chain(decided) {
-            let said = |document: &Document| {
+        for key in
+            PROTECTED.into_iter().filter(|key| *key != "work" || has_work_header).chain(decided)
+        {
+            let value_in = |document: &Document| {
                 document.get(key).map(|value| yaml::render(value).to_lowercase())
             };
-            if key != "updated_at" && said(&mine) != said(&base) && said(&mine) != said(theirs) {
+            if key != "updated_at"
+                && value_in(&mine) != value_in(&base)
+                && value_in(&mine) != value_in(theirs)
+            {
                 ignored.push(key);
             }
             mine.put(key, theirs.get(key).cloned());
         }
-        // Checked before the merge, while a fault's line is still the file's.
+        // The values are checked before the merge, so that an error's line number fits the file.
         let typed = Artifact::new(self.path.clone(), mine.clone()).map_err(in_file)?;
         let copied = Artifact::new(self.path.clone(), base.clone()).ok();
         typed
@@ -112,7 +126,7 @@ impl FileEdit {
             .or_else(|_| typed.check_values(copied.as_ref()))
             .map_err(in_file)?;
 
-        let mut clashes = Vec::new();
+        let mut conflicts = Vec::new();
         let removed = base.keys().filter(|key| theirs.get((*key).clone()).is_none());
         for key in theirs.keys().chain(removed) {
             let name = key.as_str().unwrap_or_default().to_lowercase();
@@ -128,7 +142,7 @@ impl FileEdit {
                 (None, None) => {
                     let [m, t] = [m, t]
                         .map(|value| one_line(yaml::render(&value.unwrap_or_default()).trim()));
-                    clashes.push((
+                    conflicts.push((
                         name.clone(),
                         format!(
                             "<<<<<<< mine\n{name}: {m}\n=======\n{name}: {t}\n>>>>>>> theirs\n"
@@ -141,10 +155,10 @@ impl FileEdit {
         }
         match text::merge(base.body(), mine.body(), theirs.body(), winner)? {
             Ok(body) => mine.set_body(&body).map_err(in_file)?,
-            Err(marked) => clashes.push(("body".into(), hunks(&marked))),
+            Err(marked) => conflicts.push(("body".into(), hunks(&marked))),
         }
-        if !clashes.is_empty() {
-            let (parts, sides): (Vec<_>, String) = clashes.into_iter().unzip();
+        if !conflicts.is_empty() {
+            let (parts, sides): (Vec<_>, String) = conflicts.into_iter().unzip();
             let fix =
                 prose("make the file say what you want there (or resolve with `theirs`), then: ")
                     .step("update")
@@ -153,11 +167,12 @@ impl FileEdit {
             return Err(conflict(id, &format!("{} in {}", list(parts), self.path), &sides).fix(fix));
         }
         let artifact = Artifact::new(self.path.clone(), mine).map_err(in_file)?;
-        Ok(Merged { artifact, ignored, surprises })
+        Ok(MergedFile { artifact, ignored, surprises })
     }
 }
 
-/// Applies to `theirs` the change from `seen` to `mine`, for a body that came as an argument.
+/// Merges a body that was given as an argument: it applies the change from `seen` to `mine` to the
+/// ledger's body, `theirs`.
 pub fn bodies(
     id: &Id,
     seen: &str,
@@ -171,6 +186,7 @@ pub fn bodies(
     })
 }
 
+/// Makes the error for a merge conflict in one `part` of an artifact. `sides` shows both versions.
 fn conflict(id: &Id, part: &str, sides: &str) -> Error {
     let message = format!(
         "{id} has changed since you last saw it, just where you changed the {part}; nothing was \
@@ -179,7 +195,7 @@ fn conflict(id: &Id, part: &str, sides: &str) -> Error {
     Error::new(ErrorCode::Conflict, message, "").with("id", id).with("conflict", sides)
 }
 
-/// Only the stretches between conflict markers.
+/// Returns only the parts of a text that lie between conflict markers, with the markers.
 fn hunks(marked: &str) -> String {
     let mut inside = false;
     let lines = marked.split_inclusive('\n').filter(|line| {
@@ -190,7 +206,8 @@ fn hunks(marked: &str) -> String {
     lines.collect()
 }
 
-/// None unless each is a list or absent.
+/// Merges a list as a set: it keeps what either side added, and drops what either side removed.
+/// Returns `None` if one of the values is present and not a list.
 fn merge_sets(
     base: &Option<Value>,
     mine: &Option<Value>,
@@ -219,7 +236,7 @@ mod tests {
         let edit = FileEdit { path: "note.md".into(), base, bytes: file(mine).into_bytes() };
         let theirs = Artifact::parse("note.md", file(theirs).as_bytes()).unwrap();
         match edit.merge(&theirs, winner) {
-            Ok(Merged { artifact, .. }) => {
+            Ok(MergedFile { artifact, .. }) => {
                 let header = artifact.document().render_header().replace("id: NOTE-001\n", "");
                 format!("{}|{}", header.trim(), artifact.body().trim())
             }

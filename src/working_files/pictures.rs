@@ -1,4 +1,4 @@
-//! Pictures on their way from files into the ledger.
+//! Reads pictures from files, and stores them in the ledger with the text that shows them.
 
 use std::io::Read;
 use std::path::{Component, Path};
@@ -10,10 +10,11 @@ use crate::model::{Artifact, Error, Result, layout};
 use crate::operation::context::Context;
 use crate::plan::markdown_links;
 
-/// Each with the file that a text names it by.
+/// Pictures that were read from disk, each with the address by which a text refers to it.
 #[derive(Clone, Default)]
 pub struct Pictures(pub Vec<(String, Picture)>);
 
+/// Reads a picture from a file, and checks its size and format.
 pub fn read(file: &Path) -> Result<Picture> {
     let name = file.to_string_lossy();
     let mut bytes = Vec::new();
@@ -27,13 +28,16 @@ pub fn read(file: &Path) -> Result<Picture> {
 }
 
 impl Pictures {
-    /// Those that a text shows, and that lie beside the working file at `path`. Anyone may have
-    /// written the text, so it never leads out of that folder, not even by a symbolic link.
+    /// Reads the pictures that `text` shows and that lie beside the working file at `path`. Anyone
+    /// may have written the text, so no address may lead out of that folder, not even by a symbolic
+    /// link.
     pub fn beside(cx: &Context, path: &str, text: &str) -> Self {
         let mut found = Self::default();
         let shown = markdown_links::pictures(text);
         let Some(workdir) = cx.workdir().filter(|_| !shown.is_empty()) else { return found };
-        let Some(top) = cx.repo().worktree().and_then(|top| top.canonicalize().ok()) else {
+        let Some(worktree_root) =
+            cx.repo().worktree().and_then(|worktree_root| worktree_root.canonicalize().ok())
+        else {
             return found;
         };
         let folder = path.rsplit_once('/').map_or(layout::ROOT, |(folder, _)| folder);
@@ -46,11 +50,11 @@ impl Pictures {
                 .file(&inside)
                 .canonicalize()
                 .ok()
-                .filter(|real| is_plain && *real == top.join(&inside));
+                .filter(|real| is_plain && *real == worktree_root.join(&inside));
             match real.map(|real| read(&real)) {
                 Some(Ok(picture)) => found.0.push((file, picture)),
                 Some(Err(error)) => {
-                    cx.warn(error.message.replace(&format!("{}/", top.display()), ""))
+                    cx.warn(error.message.replace(&format!("{}/", worktree_root.display()), ""))
                 }
                 None => {}
             }
@@ -58,14 +62,16 @@ impl Pictures {
         found
     }
 
-    /// Those that a text shows by their stored names, and that wait among the working files.
+    /// Reads the pictures that `text` refers to by their stored names from `.forgeplan/`, where the
+    /// browser's editor puts them until the text is saved.
     pub fn added(cx: &Context, text: &str) -> Self {
         let mut found = Self::beside(cx, &layout::picture_path(""), text);
         found.0.retain(|(file, _)| picture::name_in(file).is_some());
         found
     }
 
-    /// Stores those that the artifact shows, and has its text name the stored ones.
+    /// Stores each of these pictures that the artifact shows, and points the artifact's links at
+    /// the stored copies.
     pub fn show_in(&self, tx: &mut Transaction, artifact: &mut Artifact) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
@@ -82,7 +88,8 @@ impl Pictures {
     }
 }
 
-/// It takes the place of any picture of its name in the text. Otherwise it is added at the end.
+/// Stores a picture, and shows it in an artifact. It replaces any picture of the same name in the
+/// text, and is otherwise added at the end.
 pub fn attach(tx: &mut Transaction, artifact: &mut Artifact, picture: &Picture) -> Result<()> {
     let label = picture::label(&picture.name);
     let mut shown = markdown_links::pictures(artifact.body());
@@ -98,6 +105,7 @@ pub fn attach(tx: &mut Transaction, artifact: &mut Artifact, picture: &Picture) 
     Pictures(shown.into_iter().map(|file| (file, picture.clone())).collect()).show_in(tx, artifact)
 }
 
+/// Warns if an artifact shows a picture that the ledger lacks.
 pub fn warn_of_missing(tx: &mut Transaction, artifact: &Artifact) -> Result<()> {
     if let Some(warning) = missing(artifact, |name| tx.has_picture(name))? {
         tx.warn(warning);
@@ -105,7 +113,7 @@ pub fn warn_of_missing(tx: &mut Transaction, artifact: &Artifact) -> Result<()> 
     Ok(())
 }
 
-/// A warning, if the text shows a picture that the ledger lacks.
+/// Returns a warning if an artifact shows a picture that the ledger lacks.
 pub fn missing(
     artifact: &Artifact,
     is_stored: impl Fn(&str) -> Result<bool>,

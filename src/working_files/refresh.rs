@@ -1,5 +1,5 @@
-//! Keeps working files in step with the ledger. The ledger is the truth, so a copy that cannot be
-//! written is a warning and never a failure.
+//! Refreshes the working files from the ledger, and finds the edits in them. The ledger is what
+//! counts, so a file that cannot be written causes a warning and never a failure.
 
 use std::collections::HashSet;
 use std::io;
@@ -16,9 +16,11 @@ use crate::plan::rules::LedgerView;
 use crate::plan::{ArtifactSummary, markdown_links};
 use crate::sys::replace_file;
 
+/// Keeps one worktree's working files up to date with the ledger, and warns the caller of what it
+/// cannot refresh.
 pub struct Refresher<'c> {
     cx: &'c Context,
-    /// None in a bare repository, where there is nothing to do.
+    /// The working files. A bare repository has none, and then there is nothing to do.
     workdir: Option<Workdir<'c>>,
 }
 
@@ -27,7 +29,8 @@ impl<'c> Refresher<'c> {
         Self { cx, workdir: cx.workdir() }
     }
 
-    /// Where a person can edit the file at a ledger path.
+    /// Returns the place on disk where a person can edit the file at a ledger path, or an error if
+    /// it has no working file.
     pub fn editable_file(&self, path: &str) -> Result<PathBuf> {
         if let Some(workdir) = &self.workdir
             && !workdir.tracked().contains(path)
@@ -41,7 +44,9 @@ impl<'c> Refresher<'c> {
         Err(Error::invalid(message).fix(step("update").on("<ID>").with("body", "@FILE")))
     }
 
-    fn copy(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> RefreshOutcome {
+    /// Writes the ledger's `bytes` to the working file at `path`, with the pictures that they show,
+    /// or removes the file if there are no bytes. A file with edits is left alone.
+    fn copy_out(&self, snapshot: &Snapshot, path: &str, bytes: Option<&[u8]>) -> RefreshOutcome {
         let Some(workdir) = &self.workdir else { return RefreshOutcome::Current };
         let refresh = || -> io::Result<RefreshOutcome> {
             for name in
@@ -51,9 +56,10 @@ impl<'c> Refresher<'c> {
                 workdir.add_if_absent(&layout::picture_path(&name), stored)?;
             }
             let copy = workdir.refresh(path, bytes)?;
-            // What looks like an edit may be only another version of the ledger's.
+            // What looks like an edit may be an older version from the ledger. Looking for the edit
+            // then corrects the file's base, after which the refresh succeeds.
             if copy == RefreshOutcome::Edited
-                && self.edit(snapshot, path, bytes.unwrap_or_default())?.is_none()
+                && self.find_edit(snapshot, path, bytes.unwrap_or_default())?.is_none()
             {
                 return workdir.refresh(path, bytes);
             }
@@ -65,50 +71,59 @@ impl<'c> Refresher<'c> {
         })
     }
 
-    fn edit(&self, snapshot: &Snapshot, path: &str, stored: &[u8]) -> io::Result<Option<FileEdit>> {
+    /// Returns the unrecorded edits in the working file at `path`, and backs them up. If the file
+    /// turns out to come from another version than its base, this corrects the base first.
+    fn find_edit(
+        &self,
+        snapshot: &Snapshot,
+        path: &str,
+        stored: &[u8],
+    ) -> io::Result<Option<FileEdit>> {
         let Some(workdir) = &self.workdir else { return Ok(None) };
-        let edit = match workdir.edit(path, stored)? {
-            Some(edit) if base_version::rebase(self.cx, workdir, snapshot, &edit) => {
-                workdir.edit(path, stored)?
+        let edit = match workdir.unrecorded_edit(path, stored)? {
+            Some(edit) if base_version::correct_base(self.cx, workdir, snapshot, &edit) => {
+                workdir.unrecorded_edit(path, stored)?
             }
             edit => edit,
         };
         Ok(edit.inspect(|_| self.safeguard(path)))
     }
 
-    /// Lets what a draft or a working file holds now survive `git clean`.
+    /// Backs up a draft or an edited working file, so that it survives `git clean`.
     pub fn safeguard(&self, path: &str) {
-        if let Some(Err(error)) = self.workdir.as_ref().map(|workdir| workdir.safeguard(path)) {
+        if let Some(Err(error)) = self.workdir.as_ref().map(|workdir| workdir.back_up(path)) {
             self.cx.warn(format!("{path} is the only copy, since no spare could be kept: {error}"));
         }
     }
 
-    /// Puts both sides into a working file whose body conflicts with the ledger's, to be settled
-    /// in an editor. Returns whether it did.
+    /// Writes conflict markers into a working file whose body conflicts with the ledger's, so that
+    /// a person can resolve them in an editor. Returns whether it did.
     pub fn mark_conflict(&self, snapshot: &Snapshot, stored: &StoredArtifact) -> Result<bool> {
         let marked =
             self.edit_of(snapshot, stored)?.and_then(|edit| edit.with_both_sides(&stored.artifact));
         let Some((workdir, marked)) = self.workdir.as_ref().zip(marked) else { return Ok(false) };
         let path = &stored.artifact.path;
         replace_file(&workdir.file(path), marked.as_bytes())
-            .and_then(|()| workdir.settle(path, &stored.bytes))
+            .and_then(|()| workdir.set_base(path, &stored.bytes))
             .map_err(|error| Error::storage(format_args!("write {path}"), error))?;
         Ok(true)
     }
 
+    /// Refreshes the copy of an ID's claim file.
     pub fn refresh_claim(&self, snapshot: &Snapshot, id: &Id) -> Result<()> {
         let path = layout::claim_path(id);
-        self.copy(snapshot, &path, snapshot.bytes(&path)?.as_deref());
+        self.copy_out(snapshot, &path, snapshot.bytes(&path)?.as_deref());
         Ok(())
     }
 
+    /// Refreshes an artifact's working file, and warns if git tracks it.
     pub fn refresh_artifact(
         &self,
         snapshot: &Snapshot,
         path: &str,
         bytes: Option<&[u8]>,
     ) -> RefreshOutcome {
-        let copy = self.copy(snapshot, path, bytes);
+        let copy = self.copy_out(snapshot, path, bytes);
         if copy == RefreshOutcome::Tracked {
             self.cx.warn(format!(
                 "{path} is tracked by git, so it is neither refreshed nor read; to make it a \
@@ -118,29 +133,30 @@ impl<'c> Refresher<'c> {
         copy
     }
 
-    /// After a write. `path` is that of the ID's artifact, if it has or had one.
+    /// Refreshes an ID's claim file and its working file after a write, and warns of edits that are
+    /// in the way. `path` is the path of the ID's artifact, if it has or had one.
     pub fn refresh(&self, snapshot: &Snapshot, id: &Id, path: Option<&str>) -> Result<()> {
         self.refresh_claim(snapshot, id)?;
         let Some(path) = path else { return Ok(()) };
         let bytes = snapshot.bytes(path)?;
         if self.refresh_artifact(snapshot, path, bytes.as_deref()) == RefreshOutcome::Edited {
             self.cx.warn(match bytes {
-                Some(_) => unrecorded(id),
+                Some(_) => unrecorded_edits_warning(id),
                 None => format!("{path} had unrecorded edits, so it was left in place"),
             });
         }
         Ok(())
     }
 
-    /// Refreshes every copy, and removes those whose file has left the ledger. Returns how many
-    /// changed.
+    /// Refreshes every working file, and removes those whose artifact or claim has left the ledger.
+    /// Returns how many changed.
     pub fn refresh_all(&self, snapshot: &Snapshot) -> Result<usize> {
         let Some(workdir) = &self.workdir else { return Ok(0) };
         let mut paths: Vec<String> =
             snapshot.catalog()?.all().iter().map(|summary| summary.path.clone()).collect();
         paths.extend(snapshot.claim_files()?.0.iter().map(layout::claim_path));
         let wanted: HashSet<String> = paths.iter().cloned().collect();
-        for path in workdir.copied().into_iter().chain(workdir.claim_copies()) {
+        for path in workdir.paths_with_base().into_iter().chain(workdir.claim_copies()) {
             if !wanted.contains(&path) && !snapshot.has(&path)? {
                 paths.push(path);
             }
@@ -153,7 +169,7 @@ impl<'c> Refresher<'c> {
                 done as u64,
                 paths.len() as u64,
             );
-            match self.copy(snapshot, path, snapshot.bytes(path)?.as_deref()) {
+            match self.copy_out(snapshot, path, snapshot.bytes(path)?.as_deref()) {
                 RefreshOutcome::Replaced => replaced += 1,
                 RefreshOutcome::Tracked => tracked += 1,
                 RefreshOutcome::Edited if !wanted.contains(path) => self.cx.warn(format!(
@@ -172,17 +188,18 @@ impl<'c> Refresher<'c> {
         Ok(replaced)
     }
 
+    /// Returns the unrecorded edits in an artifact's working file, if it has any.
     pub fn edit_of(
         &self,
         snapshot: &Snapshot,
         stored: &StoredArtifact,
     ) -> Result<Option<FileEdit>> {
         let path = &stored.artifact.path;
-        self.edit(snapshot, path, &stored.bytes)
+        self.find_edit(snapshot, path, &stored.bytes)
             .map_err(|error| Error::storage(format_args!("read {path}"), error))
     }
 
-    /// The artifacts whose working files have edits.
+    /// Returns those of the given artifacts whose working files have unrecorded edits.
     pub fn edited<'s>(
         &self,
         snapshot: &Snapshot,
@@ -192,26 +209,28 @@ impl<'c> Refresher<'c> {
         let mut edited = Vec::new();
         for summary in among.into_iter().filter(|summary| workdir.may_be_edited(&summary.path)) {
             let stored = snapshot.bytes(&summary.path)?.unwrap_or_default();
-            if self.edit(snapshot, &summary.path, &stored).is_ok_and(|edit| edit.is_some()) {
+            if self.find_edit(snapshot, &summary.path, &stored).is_ok_and(|edit| edit.is_some()) {
                 edited.push(summary);
             }
         }
         Ok(edited)
     }
 
-    /// For a read whose answer would differ if the edits to these artifacts were recorded.
+    /// Warns of unrecorded edits to any of these artifacts. A read calls this if its answer would
+    /// differ once they were recorded.
     pub fn warn_of_edits<'s>(
         &self,
         snapshot: &Snapshot,
         among: impl IntoIterator<Item = &'s ArtifactSummary>,
     ) -> Result<()> {
         for summary in self.edited(snapshot, among)? {
-            self.cx.warn(unrecorded(summary.id()));
+            self.cx.warn(unrecorded_edits_warning(summary.id()));
         }
         Ok(())
     }
 
-    /// Names the files that look like working files but are not, since edits to them go nowhere.
+    /// Warns of files that look like working files but match no file in the ledger, since edits to
+    /// them are never recorded.
     pub fn warn_of_misplaced(&self, snapshot: &Snapshot) {
         let Some(workdir) = &self.workdir else { return };
         let mut paths = workdir.files_from_elsewhere();
@@ -228,6 +247,6 @@ impl<'c> Refresher<'c> {
     }
 }
 
-fn unrecorded(id: &Id) -> String {
+fn unrecorded_edits_warning(id: &Id) -> String {
     format!("{id} has unrecorded edits; record them with `forgeplan update {id}`")
 }

@@ -1,5 +1,5 @@
-//! Artifacts that lie in `.forgeplan/` although the ledger never had them. Their IDs are not safe
-//! until they are imported.
+//! Finds artifact files under `.forgeplan/` that the ledger never had, such as a ForgePlan
+//! workspace. Until they are imported, the ledger could hand out their IDs a second time.
 
 use std::collections::HashSet;
 
@@ -13,11 +13,13 @@ use crate::operation::context::Context;
 use crate::plan::adopt::is_same;
 use crate::plan::rules::LedgerView;
 
-/// Each path, with the artifact in it if that can be read.
+/// The artifact files in this worktree that forgeplan did not write and that the ledger lacks. Each
+/// comes with its path, and with its artifact if that can be parsed.
 #[derive(Default)]
 pub struct Unimported(Vec<(String, Option<Artifact>)>);
 
 impl Unimported {
+    /// Finds the unimported files in the caller's worktree.
     pub fn read(cx: &Context) -> Result<Self> {
         let mut files = Vec::new();
         let Some(workdir) = cx.workdir().filter(Workdir::is_shared_with_others) else {
@@ -38,7 +40,8 @@ impl Unimported {
         self.0.is_empty()
     }
 
-    /// Refuses if any is unknown to this ledger, under every path and number.
+    /// Fails with a hint to import if the ledger has never had one of these artifacts, under any
+    /// path or number.
     pub fn check(&self, snapshot: &Snapshot) -> Result<()> {
         if self.is_empty() {
             return Ok(());
@@ -66,10 +69,11 @@ impl Unimported {
     }
 }
 
+/// Whether the ledger has this artifact under its ID, or had it before it was deleted.
 fn has_or_had(snapshot: &Snapshot, artifact: &Artifact) -> bool {
-    let resident = match snapshot.find(artifact.id()) {
+    let in_ledger = match snapshot.find(artifact.id()) {
         Ok(None) => snapshot.find_deleted(artifact.id()),
         found => found,
     };
-    matches!(resident, Ok(Some(resident)) if is_same(&resident, artifact))
+    matches!(in_ledger, Ok(Some(in_ledger)) if is_same(&in_ledger, artifact))
 }

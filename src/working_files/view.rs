@@ -1,4 +1,5 @@
-//! Reads of the ledger as this worktree sees it.
+//! Reads artifacts as this worktree sees them, which includes the unrecorded edits in their working
+//! files.
 
 use super::refresh::Refresher;
 use super::unimported::Unimported;
@@ -8,38 +9,40 @@ use crate::model::{Artifact, Error, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::Catalog;
 
-/// An artifact together with its working file.
+/// An artifact as the ledger has it, and as it would be with the edits in its working file.
 pub struct WorktreeView {
     pub stored: StoredArtifact,
-    /// With any unrecorded edits.
+    /// The artifact with any unrecorded edits applied.
     pub artifact: Artifact,
     pub unrecorded: bool,
-    /// Why the edits cannot be read.
+    /// The reason why the edits cannot be read, if they cannot.
     pub fault: Option<Error>,
 }
 
 impl WorktreeView {
+    /// Makes the view of an artifact that has no edits.
     pub fn of(stored: StoredArtifact) -> Self {
         Self { artifact: stored.artifact.clone(), stored, unrecorded: false, fault: None }
     }
 
-    /// For checks, which would be wrong about a file that they could not read.
+    /// Returns the artifact with its edits, or an error if those cannot be read. A check must not
+    /// pass on a file that it could not read.
     pub fn readable(self) -> Result<Artifact> {
         self.fault.map_or(Ok(self.artifact), Err)
     }
 }
 
 impl Context {
-    /// For a read that names an artifact.
+    /// Reads one artifact with its unrecorded edits, and refreshes its working file.
     pub fn view(&self, snapshot: &Snapshot, id: &Id) -> Result<WorktreeView> {
         let stored = snapshot.require(id).inspect_err(|_| self.warn_of_unimported(snapshot))?;
         if self.invocation.caller.page.is_some() {
             return Ok(WorktreeView::of(stored));
         }
-        let copies = Refresher::of(self);
-        copies.refresh_claim(snapshot, id)?;
-        copies.refresh_artifact(snapshot, &stored.artifact.path, Some(&stored.bytes));
-        let edit = copies.edit_of(snapshot, &stored)?;
+        let refresher = Refresher::of(self);
+        refresher.refresh_claim(snapshot, id)?;
+        refresher.refresh_artifact(snapshot, &stored.artifact.path, Some(&stored.bytes));
+        let edit = refresher.edit_of(snapshot, &stored)?;
         let mut view = WorktreeView { unrecorded: edit.is_some(), ..WorktreeView::of(stored) };
         let Some(edit) = edit else { return Ok(view) };
 
@@ -67,7 +70,8 @@ impl Context {
         Ok(view)
     }
 
-    /// Every artifact, for a read that names none. Says what it cannot include.
+    /// Returns the catalog of all artifacts, and warns of the broken and unimported files that it
+    /// lacks.
     pub fn catalog(&self, snapshot: &Snapshot) -> Result<Catalog> {
         const NAMED: usize = 10;
         let catalog = snapshot.catalog()?;
@@ -82,7 +86,7 @@ impl Context {
         Ok(catalog)
     }
 
-    /// The same, with the unrecorded edits of the artifact that the read names, if it names one.
+    /// Returns the catalog with the unrecorded edits of the artifact `id` applied, if one is given.
     pub fn catalog_with_edits(&self, snapshot: &Snapshot, id: Option<&Id>) -> Result<Catalog> {
         let mut catalog = self.catalog(snapshot)?;
         if let Some(id) = id {
@@ -91,6 +95,7 @@ impl Context {
         Ok(catalog)
     }
 
+    /// Warns if `.forgeplan/` holds artifacts that the ledger never had.
     fn warn_of_unimported(&self, snapshot: &Snapshot) {
         if let Err(error) = Unimported::read(self).and_then(|files| files.check(snapshot)) {
             self.warn(format!("{error}; run `{}`", error.fix));

@@ -1,5 +1,5 @@
-//! What a write needs from the worktree. It is read before the write lock is taken, so that a slow
-//! disk holds nobody up and each attempt decides on the same text.
+//! Reads what a write needs from an artifact's working file. That happens before the write lock is
+//! taken, so that a slow disk delays nobody and each attempt decides on the same text.
 
 use super::FileEdit;
 use super::pictures::Pictures;
@@ -10,14 +10,15 @@ use crate::model::{Error, ErrorClass, ErrorCode, ErrorKind, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::text_digests::TextDigests;
 
+/// An artifact's working file, as it was just before a write.
 pub struct WorkingFile {
     pub id: Id,
     pub edit: Option<FileEdit>,
-    /// None if this clone does not have the artifact yet.
+    /// The artifact's path. It is `None` if this clone does not have the artifact yet.
     pub path: Option<String>,
-    /// Those that lie beside it, and that its text shows.
+    /// The pictures that the file shows, and that lie beside it.
     pub pictures: Pictures,
-    /// What the caller has on a page, in place of the file.
+    /// The version that the caller's browser page shows. A page has no working file.
     pub shown: Option<TextDigests>,
 }
 
@@ -26,11 +27,12 @@ impl WorkingFile {
         Self::read_at(cx, &cx.peek()?, id)
     }
 
-    /// Adds to a failed write that its edits are not lost.
+    /// Adds to the error of a failed write that the edits are still safe in the file, and how to
+    /// record them later.
     pub fn reassure(&self, mut error: Error) -> Error {
-        let is_passing =
+        let is_temporary =
             error.code.class() == ErrorClass::Outside || error.kind == Some(ErrorKind::Offline);
-        if let Some(edit) = self.edit.as_ref().filter(|_| is_passing) {
+        if let Some(edit) = self.edit.as_ref().filter(|_| is_temporary) {
             error.message += &format!("; the edits in {} are safe there", edit.path);
         }
         if self.edit.is_some() && error.needs_remote() {
@@ -41,10 +43,11 @@ impl WorkingFile {
         error
     }
 
-    /// A working file is a copy from the local ref, so the remote need not be asked for its path.
+    /// Reads an artifact's working file against the `local` snapshot. The file was copied from
+    /// that, so there is no need to ask the remote.
     pub fn read_at(cx: &Context, local: &Snapshot, id: &Id) -> Result<Self> {
         let stored = match local.stored(id) {
-            // The write itself reports that, if it is still so.
+            // The write itself reports this, if the artifact is still unreadable then.
             Err(error) if error.code == ErrorCode::UnreadableArtifact => None,
             found => found?,
         };

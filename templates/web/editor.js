@@ -47,15 +47,15 @@ for (const kind of ["paste", "drop"]) {
 
 // The server merges the body with what others wrote since. A title cannot be merged, so a new
 // one is saved only over the version that it was typed on, or once its writer has seen the clash.
-writing.addEventListener("sending", ({ detail: deed }) => {
+writing.addEventListener("sending", ({ detail: request }) => {
   if (!isEdit) return;
-  const { resolve, title } = deed.arguments;
+  const { resolve, title } = request.arguments;
   const isTheirsNew = byId("stored").dataset.title !== field("old_title").value;
-  deed.shown.body = field("old_body").value;
-  deed.arguments.body = source.value;
-  if (title === field("old_title").value || (isTheirsNew && resolve === "theirs")) delete deed.arguments.title;
-  else deed.arguments.if_revision = isTheirsNew && !resolve ? field("old_revision").value : byId("stored").value;
-  if (resolve) deed.arguments.if_revision = byId("conflict").dataset.revision;
+  request.shown.body = field("old_body").value;
+  request.arguments.body = source.value;
+  if (title === field("old_title").value || (isTheirsNew && resolve === "theirs")) delete request.arguments.title;
+  else request.arguments.if_revision = isTheirsNew && !resolve ? field("old_revision").value : byId("stored").value;
+  if (resolve) request.arguments.if_revision = byId("conflict").dataset.revision;
 });
 
 // Marks the lines that the other text lacks, and starts at the first.
@@ -77,10 +77,10 @@ writing.addEventListener("refused", async ({ detail: error }) => {
   byId("conflict").focus();
 });
 
-writing.addEventListener("stored", ({ detail: { answer, warnings, deed } }) => {
+writing.addEventListener("stored", ({ detail: { answer, warnings, request } }) => {
   sessionStorage.setItem("news", warnings.join(". "));
-  const id = answer.id ?? deed.arguments.id;
-  const folder = isEdit || deed.arguments.body ? "artifacts" : "edit";
+  const id = answer.id ?? request.arguments.id;
+  const folder = isEdit || request.arguments.body ? "artifacts" : "edit";
   location.assign(id ? `/${folder}/${id}.html` : "/index.html#kind=all");
 });
 

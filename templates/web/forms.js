@@ -5,7 +5,7 @@ const fieldsOf = (form) => [...form.elements].filter((field) => field.name && !f
 const actionForm = (event) => event.target.closest("form[data-action]");
 
 // A form that has been typed in has a key in `data-typed`. By that key the server knows a second
-// try at the same deed, and the browser keeps the draft. The tab that shows a draft holds a lock on
+// try at the same request, and the browser keeps the draft. The tab that shows a draft holds a lock on
 // it, so that no other tab takes it up meanwhile.
 const newKey = () => `${document.body.dataset.sequence} ${crypto.randomUUID()}`;
 const HERE = `${document.body.dataset.ledger} ${location.pathname} `;
@@ -84,7 +84,7 @@ const READERS = {
   local: () => undefined,
 };
 
-function deedOf(form, button) {
+function requestFrom(form, button) {
   const fields = [...fieldsOf(form), ...button?.name ? [button] : []];
   const values = fields.map((field) => [field.name, READERS[field.dataset.type ?? "text"](field.value)]);
   return { arguments: Object.fromEntries(values), shown: {} };
@@ -97,26 +97,26 @@ function keepFocusNear(comment) {
   (discussion?.querySelector("summary") ?? byId("main")).focus({ preventScroll: true });
 }
 
-// Other scripts hear of the deed while it is `sending`, when they may add to it or object,
+// Other scripts hear of the request while it is `sending`, when they may add to it or object,
 // and when it is `stored` or `refused`.
 async function send(form, button) {
   const tell = (kind, detail) => form.dispatchEvent(new CustomEvent(kind, { detail, bubbles: true }));
   const hadDraft = "typed" in form.dataset;
-  const deed = deedOf(form, button);
-  tell("sending", deed);
-  if (deed.objection) return showFault(form, deed.objection);
-  deed.key = form.dataset.typed ??= newKey();
-  deed.since = parseInt(deed.key);
+  const request = requestFrom(form, button);
+  tell("sending", request);
+  if (request.objection) return showFault(form, request.objection);
+  request.key = form.dataset.typed ??= newKey();
+  request.since = parseInt(request.key);
   form.ariaBusy = true;
   showFault(form, "");
   const texts = [...form.querySelectorAll("input, textarea")];
   for (const text of texts) text.readOnly = true;
   try {
-    const answer = await post(`/do/${form.dataset.action}`, deed);
+    const answer = await post(`/do/${form.dataset.action}`, request);
     form.reset();
     const warnings = (answer.warnings ?? []).map((warning) => warning.message ?? warning);
     say("news", warnings.join(". "));
-    tell("stored", { answer, warnings, deed });
+    tell("stored", { answer, warnings, request });
     await refresh().catch(() => {});
     keepFocusNear(answer.comment);
   } catch (error) {

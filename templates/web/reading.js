@@ -19,14 +19,14 @@ addEventListener("refreshed", () => {
   lastShown = reading();
 });
 
-addEventListener("sending", ({ target, detail: deed }) => {
-  const { approve, request_changes, unhold } = deed.arguments;
-  if (unhold) deed.arguments.if_revision = byId("text").dataset.revision;
-  const { commit } = deed.shown.reading = JSON.parse(reading());
+addEventListener("sending", ({ target, detail: request }) => {
+  const { approve, request_changes, unhold } = request.arguments;
+  if (unhold) request.arguments.if_revision = byId("text").dataset.revision;
+  const { commit } = request.shown.reading = JSON.parse(reading());
   if (approve && commit && document.querySelector("[data-commit]")?.dataset.commit !== commit) {
-    deed.objection = "Its code is not on the page, so it cannot be approved from here.";
+    request.objection = "Its code is not on the page, so it cannot be approved from here.";
   } else if (hasChangedUnseen && (approve || request_changes || target.dataset.action === "activate")) {
-    deed.objection = "This changed while the page was open. Once you have read the new version, press again.";
+    request.objection = "This changed while the page was open. Once you have read the new version, press again.";
     hasChangedUnseen = false;
   }
 });

@@ -4,16 +4,16 @@ use crate::landing::{landed, submit};
 use crate::prelude::*;
 
 /// A check that notes what it tested, and does this in the second clone the first time.
-fn check_during_which(world: &World, deed: &str) -> String {
+fn check_during_which(world: &World, command_line: &str) -> String {
     let body = format!(
-        "git rev-parse HEAD >> $WORLD/tested; mkdir $WORLD/once 2>/dev/null || exit 0; cd $WORLD/clone1; {deed}"
+        "git rev-parse HEAD >> $WORLD/tested; mkdir $WORLD/once 2>/dev/null || exit 0; cd $WORLD/clone1; {command_line}"
     );
     format!("land --check {}", world.script("check", &body))
 }
 
 #[test]
 fn it_tests_again_only_if_the_branch_or_the_work_has_changed() {
-    for (deed, checks, on_main) in [
+    for (command_line, checks, on_main) in [
         ("forgeplan new task Other", 1, "one\ntwo"),
         (
             "git fetch -q; git checkout -q work/TASK-001; git commit -q --allow-empty -m more; git push -q",
@@ -26,9 +26,9 @@ fn it_tests_again_only_if_the_branch_or_the_work_has_changed() {
         let world = World::new();
         let (remote, [a, _]) = world.team();
         submit(&a, &["one", "two"]);
-        a.ok(&check_during_which(&world, deed));
+        a.ok(&check_during_which(&world, command_line));
         let tested = world.read("tested");
-        assert_eq!(tested.lines().count(), checks, "{deed}");
+        assert_eq!(tested.lines().count(), checks, "{command_line}");
         assert_eq!(tested.lines().last().unwrap(), remote.git("rev-parse main"));
         assert_eq!(remote.git("ls-tree --name-only main one two theirs"), on_main);
         assert_eq!(a.state("task-1") == "done", on_main.contains("one"));

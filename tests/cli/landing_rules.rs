@@ -21,7 +21,7 @@ pub fn ever_on_main(remote: &Repo) -> String {
 
 #[test]
 fn every_view_gives_the_landers_reason() {
-    for (deed, reason) in [
+    for (command_line, reason) in [
         ("forgeplan update epic-1 --hold Legal", "EPIC-001 is held: Legal"),
         ("forgeplan reject epic-1 --reason No", "EPIC-001 is rejected"),
         ("forgeplan comment epic-1 No --request-changes", "Ben asked for changes to EPIC-001"),
@@ -41,14 +41,14 @@ fn every_view_gives_the_landers_reason() {
         a.all("new epic Shop\nnew task One --in epic-1\nnew task Two");
         a.ok("run task-1 --agent w --worktree --review --commit --push -- sh -c 'echo 1 > one'");
         b.sh(&format!(
-            "git config user.name Ben; git config user.email ben@example.invalid; {deed}"
+            "git config user.name Ben; git config user.email ben@example.invalid; {command_line}"
         ));
         for view in ["list", "land --dry-run", "board --plain", "inbox", "get task-1"] {
             says(a.run(view).stdout, reason);
         }
         a.ok("site -o ../site");
         says(a.sh("sed 's/<[^>]*>//g' ../site/artifacts/TASK-001.html"), reason);
-        assert_eq!(landed(&a.run("land --check true --json").json()), [""; 0], "{deed}");
+        assert_eq!(landed(&a.run("land --check true --json").json()), [""; 0], "{command_line}");
     }
 }
 
@@ -68,7 +68,7 @@ fn a_hold_outlasts_a_submission_and_lifting_it_lets_the_work_land() {
 
 #[test]
 fn a_stop_that_comes_during_the_check_is_seen_before_the_push() {
-    for deed in [
+    for command_line in [
         "update epic-1 --hold No",
         "update task-1 --title Other",
         "link task-1 task-2 --relation based_on",
@@ -77,8 +77,8 @@ fn a_stop_that_comes_during_the_check_is_seen_before_the_push() {
         let (remote, [a, _]) = world.team();
         a.all("new epic Shop\nnew task One --in epic-1\nnew task Two");
         a.ok("run task-1 --agent w --worktree --review --commit --push -- touch one");
-        a.ok(&format!("land --check 'forgeplan -C $WORLD/clone1 {deed}'"));
-        assert_eq!(ever_on_main(&remote), "", "{deed}");
+        a.ok(&format!("land --check 'forgeplan -C $WORLD/clone1 {command_line}'"));
+        assert_eq!(ever_on_main(&remote), "", "{command_line}");
     }
 }
 

@@ -19,7 +19,7 @@ fn two_landings<'w>(world: &'w World, method: &str) -> Repo<'w> {
 fn a_revert_reopens_work_on_hold_and_other_changes_do_not() {
     let merge = "$(git log --format=%H --grep 'Closes: TASK-001')";
     let part = "$(git log --format=%H --no-merges -- more)";
-    for (method, deed, reopened) in [
+    for (method, command_line, reopened) in [
         ("merge", format!("git revert --no-edit -m1 {merge}"), "TASK-001"),
         ("squash", format!("git revert --no-edit {merge}"), "TASK-001"),
         ("rebase", format!("git revert --no-edit {part}"), "TASK-001"),
@@ -46,12 +46,20 @@ fn a_revert_reopens_work_on_hold_and_other_changes_do_not() {
         let world = World::new();
         let a = two_landings(&world, method);
         assert_eq!(a.ok("health")["verdict"], "healthy");
-        a.sh(&format!("{deed}; git push -qf"));
-        assert_eq!(column(&a.ok("health")["findings"], "id").join(" "), reopened, "{deed}");
-        assert_eq!(column(&a.ok("sync --merged")["reopened"], "id").join(" "), reopened, "{deed}");
+        a.sh(&format!("{command_line}; git push -qf"));
+        assert_eq!(column(&a.ok("health")["findings"], "id").join(" "), reopened, "{command_line}");
+        assert_eq!(
+            column(&a.ok("sync --merged")["reopened"], "id").join(" "),
+            reopened,
+            "{command_line}"
+        );
         assert_eq!(column(&a.ok("list --state held"), "id").join(" "), reopened);
         let again = a.ok("sync --merged");
-        assert_eq!((&again["merged"], &again["reopened"]), (&json!([]), &json!([])), "{deed}");
+        assert_eq!(
+            (&again["merged"], &again["reopened"]),
+            (&json!([]), &json!([])),
+            "{command_line}"
+        );
     }
 }
 

@@ -51,7 +51,7 @@ fn start_fleet(world: &World, repo: &Repo) -> std::process::Child {
 
 #[test]
 fn a_persons_stop_ends_the_command_and_keeps_its_commits() {
-    for (deed, cause) in [
+    for (command_line, cause) in [
         ("update task-1 --hold Wait", "held TASK-001: Wait"),
         ("reject task-1 --reason No", "since TASK-001 is rejected"),
         ("update epic-1 --hold Legal", "since EPIC-001 is held: Legal"),
@@ -61,10 +61,10 @@ fn a_persons_stop_ends_the_command_and_keeps_its_commits() {
         let (remote, [a, b]) = world.team();
         a.all("new epic Shop\nnew task One --in epic-1");
         let run = start_fleet(&world, &a);
-        b.ok(deed);
+        b.ok(command_line);
         world.advance(1);
         says(wait(run).stderr, cause);
-        assert!(has_ended(&a), "{deed}");
+        assert!(has_ended(&a), "{command_line}");
         assert_eq!(remote.git("ls-tree --name-only work/TASK-001 one"), "one");
         assert!(b.ok("get task-1")["failures"].as_u64().is_none_or(|failures| failures == 0));
     }
@@ -84,7 +84,7 @@ fn an_edit_of_the_text_starts_a_new_attempt_at_no_charge() {
 
 #[test]
 fn stopped_work_is_not_handed_out() {
-    for (deed, reason) in [
+    for (command_line, reason) in [
         ("comment task-1 No --request-changes --agent ben", "asked for changes,"),
         ("comment epic-1 No --request-changes --agent ben", "asked for changes to EPIC-001"),
         ("review epic-1 --ask Cy", "Cy is asked for a review of EPIC-001"),
@@ -92,7 +92,7 @@ fn stopped_work_is_not_handed_out() {
     ] {
         let world = World::new();
         let repo = world.repo("a");
-        repo.all(&format!("new epic Shop\nnew task One --in epic-1\n{deed}"));
+        repo.all(&format!("new epic Shop\nnew task One --in epic-1\n{command_line}"));
         says(&repo.refused("next --agent w", "nothing_ready")["message"], reason);
         says(repo.run("board --plain").stdout, reason);
         says(repo.ok("dispatch --agents 1")["reasoning"].to_string(), reason);
@@ -196,10 +196,12 @@ fn an_agent_lifts_no_persons_stop() {
     let world = World::new();
     let a = world.repo("a");
     a.all("new task One\nnew task Held\nnew task Rejected\nupdate task-2 --hold Legal\nreject task-3 --reason No");
-    for deed in ["update task-2 --unhold", "restore task-3", "comment task-2 --approve"] {
+    for command_line in ["update task-2 --unhold", "restore task-3", "comment task-2 --approve"] {
         // The shell stays above a tool that has no environment.
-        let agent = world
-            .script("agent", &format!("env -i PATH=$PATH HOME=$HOME forgeplan {deed}; exit 75"));
+        let agent = world.script(
+            "agent",
+            &format!("env -i PATH=$PATH HOME=$HOME forgeplan {command_line}; exit 75"),
+        );
         says(a.run(&format!("run task-1 -- {agent}")).stderr, "only a person can");
     }
     a.all("claim task-2 --agent w\nrelease task-2 --hold Euros? --agent w");

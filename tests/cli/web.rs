@@ -13,14 +13,15 @@ fn nothing_is_answered_without_the_token_or_from_elsewhere() {
     let port = host.strip_prefix("127.0.0.1:").unwrap();
     let origin = format!("http://{host}");
     let before = repo.tip();
-    let deed = json!({ "key": "1", "arguments": { "id": "note-1", "text": "Hello" } }).to_string();
+    let action_request =
+        json!({ "key": "1", "arguments": { "id": "note-1", "text": "Hello" } }).to_string();
 
     for line in
         ["GET /index.html", "GET /site.css", "GET /pulse", "GET /?token=guess", "POST /do/comment"]
     {
         for wrong in [String::new(), format!("{cookie}0"), format!("forgeplan-{port}={token}")] {
             let headers = [("Host", &**host), ("Origin", &origin), ("Cookie", &wrong)];
-            assert_eq!(server.send(line, &headers, &deed).status, 401, "{line}");
+            assert_eq!(server.send(line, &headers, &action_request).status, 401, "{line}");
         }
     }
     for other in [
@@ -36,10 +37,16 @@ fn nothing_is_answered_without_the_token_or_from_elsewhere() {
         ["null", "http://127.0.0.1:1", &format!("https://{host}"), &format!("{origin}.invalid")]
     {
         let headers = [("Host", &**host), ("Origin", other), ("Cookie", cookie)];
-        assert_eq!(server.send("POST /do/comment", &headers, &deed).status, 403, "{other}");
+        assert_eq!(
+            server.send("POST /do/comment", &headers, &action_request).status,
+            403,
+            "{other}"
+        );
     }
     assert_eq!(
-        server.send("POST /do/comment", &[("Host", host), ("Cookie", cookie)], &deed).status,
+        server
+            .send("POST /do/comment", &[("Host", host), ("Cookie", cookie)], &action_request)
+            .status,
         403
     );
     assert_eq!(server.ask("POST /picture?name=a.png", &"x".repeat((6 << 20) + 1)).status, 413);
@@ -76,7 +83,7 @@ fn the_browser_that_is_started_gets_a_token_that_works_once() {
 }
 
 #[test]
-fn a_deed_is_stored_once_and_only_with_the_arguments_that_a_page_has() {
+fn an_action_is_stored_once_and_only_with_the_arguments_that_a_page_has() {
     let world = World::new();
     let repo = world.repo("a");
     repo.decision("Sessions");

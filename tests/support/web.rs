@@ -85,9 +85,11 @@ impl Server {
     }
 
     pub fn act(&self, action: &str, key: &str, arguments: Value, shown: &Value) -> Value {
-        let deed = json!({ "key": key, "arguments": arguments, "shown": shown });
-        serde_json::from_str(&self.ask(&format!("POST /do/{action}"), &deed.to_string()).body)
-            .unwrap()
+        let action_request = json!({ "key": key, "arguments": arguments, "shown": shown });
+        serde_json::from_str(
+            &self.ask(&format!("POST /do/{action}"), &action_request.to_string()).body,
+        )
+        .unwrap()
     }
 }
 

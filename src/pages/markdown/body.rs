@@ -1,4 +1,4 @@
-//! An artifact's body, as GitHub would show it, with the words that comments are about marked.
+//! Renders an artifact's body as GitHub would, and marks the words that comments quote.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use pulldown_cmark::{
 };
 use serde::Serialize;
 
-use super::links::{Surroundings, address, anchor, link_to, pieces};
+use super::links::{LinkResolver, address, anchor, link_to, split_at_links};
 use super::tags::{OpenTags, stands_alone};
 use crate::model::text::{joined, printable};
 use crate::model::thread::Comment;
@@ -19,27 +19,30 @@ use crate::plan::quote::Haystack;
 
 const GITHUB: Options = MARKDOWN.union(Options::ENABLE_FOOTNOTES).union(Options::ENABLE_GFM);
 
+/// A rendered body, with its headings for the table of contents.
 #[derive(Serialize)]
-pub struct Body {
+pub struct RenderedBody {
     pub html: String,
-    pub headings: Vec<Heading>,
+    pub headings: Vec<TocEntry>,
 }
 
+/// One entry of the table of contents.
 #[derive(Serialize)]
-pub struct Heading {
+pub struct TocEntry {
     anchor: String,
     level: usize,
     text: String,
 }
 
-/// Each of the `comments` that quotes it gets a `<mark>`, which has that comment's number.
-pub fn body(markdown: &str, comments: &[&Comment], around: &dyn Surroundings) -> Body {
+/// Renders a body as HTML. The words that each of `comments` quotes get a `<mark>` with that
+/// comment's number.
+pub fn body(markdown: &str, comments: &[&Comment], resolver: &dyn LinkResolver) -> RenderedBody {
     let source = &printable(markdown);
     let haystack = Haystack::of(source);
-    let place_of = |said: &&Comment| Some((said.number?, haystack.place_of(said)?));
-    let mut writer = Writer {
+    let place_of = |comment: &&Comment| Some((comment.number?, haystack.place_of(comment)?));
+    let mut writer = HtmlWriter {
         source,
-        around,
+        resolver,
         quoted: comments.iter().filter_map(place_of).collect(),
         events: Vec::new(),
         footnotes: Vec::new(),
@@ -51,48 +54,51 @@ pub fn body(markdown: &str, comments: &[&Comment], around: &dyn Surroundings) ->
         anchors: HashMap::new(),
     };
     let parser = Parser::new_ext(source, GITHUB).into_offset_iter();
-    TextMergeWithOffset::new(parser).for_each(|(event, place)| writer.take(event, place));
+    TextMergeWithOffset::new(parser).for_each(|(event, place)| writer.handle(event, place));
 
-    let Writer { mut events, mut tags, footnotes, headings, .. } = writer;
+    let HtmlWriter { mut events, mut tags, footnotes, headings, .. } = writer;
     events.extend(tags.close(0));
     events.extend(footnotes);
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());
-    Body { html, headings }
+    RenderedBody { html, headings }
 }
 
-struct Writer<'a> {
+/// Rewrites the Markdown parser's events into safe ones, from which the HTML is made.
+struct HtmlWriter<'a> {
     source: &'a str,
-    around: &'a dyn Surroundings,
-    /// The number of each comment, with where its words are in the source.
+    resolver: &'a dyn LinkResolver,
+    /// The number of each comment, with the range of its quotation in the source.
     quoted: Vec<(usize, Range<usize>)>,
     events: Vec<Event<'a>>,
-    /// They go to the end.
+    /// The footnotes' definitions, which go at the end of the page.
     footnotes: Vec<Event<'a>>,
-    open: Vec<Open<'a>>,
+    open: Vec<OpenElement<'a>>,
     tags: OpenTags,
-    /// Those of the table that we are in.
+    /// The alignment of each column of the current table.
     columns: Vec<Alignment>,
     column: usize,
-    headings: Vec<Heading>,
-    /// How often each has been given.
+    headings: Vec<TocEntry>,
+    /// How many headings have had each anchor, so that the next one can be numbered.
     anchors: HashMap<String, usize>,
 }
 
-/// An element of the Markdown that has started.
-struct Open<'a> {
-    /// Where it starts among the events.
+/// A Markdown element that has started and not yet ended.
+struct OpenElement<'a> {
+    /// The position of its start among the events.
     at: usize,
     closing: Vec<Event<'a>>,
-    role: Role,
+    role: ElementRole,
 }
 
+/// What an open element means for the text inside it.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum ElementRole {
     Link,
     Code,
     Diagram,
-    /// It adds no element, so a tag that is opened in it may be closed in a later block.
+    /// An HTML block that adds no element, so a tag that is opened in it may be closed in a later
+    /// block.
     Transparent,
     Other,
 }
@@ -101,8 +107,9 @@ fn html(tag: impl Into<String>) -> Event<'static> {
     Event::Html(tag.into().into())
 }
 
-impl<'a> Writer<'a> {
-    fn take(&mut self, event: Event<'a>, place: Range<usize>) {
+impl<'a> HtmlWriter<'a> {
+    /// Handles one event of the parser. `place` is its range in the source.
+    fn handle(&mut self, event: Event<'a>, place: Range<usize>) {
         match event {
             Event::Start(tag) => self.start(tag, place),
             Event::End(end) => self.end(end),
@@ -119,43 +126,48 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Returns the number of Markdown elements around the current position.
     fn depth(&self) -> usize {
-        let is_bare = self.open.last().is_some_and(|open| open.role == Role::Transparent);
+        let is_bare = self.open.last().is_some_and(|open| open.role == ElementRole::Transparent);
         self.open.len() - usize::from(is_bare)
     }
 
-    fn is_in(&self, roles: &[Role]) -> bool {
-        // Only what is inline lies inside a link or code, and that is seldom nested deeply.
+    /// Whether the current position is inside an element with one of these roles.
+    fn is_in(&self, roles: &[ElementRole]) -> bool {
+        // A link or code holds only inline elements, which are seldom nested deeply.
         self.open.iter().rev().take(20).any(|open| roles.contains(&open.role))
     }
 
+    /// Opens a Markdown element, in a safe form, and remembers how to close it.
     fn start(&mut self, tag: Tag<'a>, place: Range<usize>) {
         let pair = |tag: Tag<'a>| (vec![Event::End(tag.to_end())], vec![Event::Start(tag)]);
         let (role, (closing, opening)) = match tag {
-            Tag::Image { dest_url, link_type, .. } => match self.around.picture_at(&dest_url) {
-                Some(picture) => (Role::Link, pair(image(picture.media_type(), &picture.bytes))),
-                // Any other would need the network, so it is a link.
+            Tag::Image { dest_url, link_type, .. } => match self.resolver.picture_at(&dest_url) {
+                Some(picture) => {
+                    (ElementRole::Link, pair(image(picture.media_type(), &picture.bytes)))
+                }
+                // Any other picture would need the network, so it becomes a link.
                 None => self.link(link_type, &dest_url),
             },
             Tag::Link { dest_url, link_type, .. } => self.link(link_type, &dest_url),
             Tag::HtmlBlock if stands_alone(&self.source[place]) => {
-                (Role::Transparent, Default::default())
+                (ElementRole::Transparent, Default::default())
             }
-            Tag::HtmlBlock => (Role::Other, pair(Tag::Paragraph)),
+            Tag::HtmlBlock => (ElementRole::Other, pair(Tag::Paragraph)),
             Tag::CodeBlock(CodeBlockKind::Fenced(ref language))
                 if language.trim().eq_ignore_ascii_case("mermaid") =>
             {
-                (Role::Diagram, pair(tag))
+                (ElementRole::Diagram, pair(tag))
             }
-            Tag::CodeBlock(_) => (Role::Code, pair(tag)),
+            Tag::CodeBlock(_) => (ElementRole::Code, pair(tag)),
             Tag::FootnoteDefinition(label) => {
-                (Role::Other, pair(Tag::FootnoteDefinition(footnote(&label))))
+                (ElementRole::Other, pair(Tag::FootnoteDefinition(footnote(&label))))
             }
             // pulldown-cmark would align by a style attribute, which the content policy forbids.
             Tag::Table(columns) => {
                 self.columns = columns;
                 self.column = 0;
-                (Role::Other, pair(Tag::Table(Vec::new())))
+                (ElementRole::Other, pair(Tag::Table(Vec::new())))
             }
             Tag::TableCell => {
                 let (mut closing, mut opening) = pair(tag);
@@ -163,22 +175,32 @@ impl<'a> Writer<'a> {
                     opening.push(html(format!("<div class=\"{class}\">")));
                     closing.insert(0, html("</div>"));
                 }
-                (Role::Other, (closing, opening))
+                (ElementRole::Other, (closing, opening))
             }
-            tag => (Role::Other, pair(tag)),
+            tag => (ElementRole::Other, pair(tag)),
         };
-        self.open.push(Open { at: self.events.len(), closing, role });
+        self.open.push(OpenElement { at: self.events.len(), closing, role });
         self.events.extend(opening);
     }
 
-    /// Its role, what closes it, and what opens it.
-    fn link(&self, kind: LinkType, target: &str) -> (Role, (Vec<Event<'a>>, Vec<Event<'a>>)) {
-        match address(kind, target, self.around).filter(|_| !self.is_in(&[Role::Link])) {
-            Some(address) => (Role::Link, (vec![Event::End(TagEnd::Link)], vec![link_to(address)])),
-            None => (Role::Other, (vec![Event::Text(format!(" ({target})").into())], Vec::new())),
+    /// Returns a link's role, its closing events and its opening events. A link to where we allow
+    /// none becomes text, followed by its target in brackets.
+    fn link(
+        &self,
+        kind: LinkType,
+        target: &str,
+    ) -> (ElementRole, (Vec<Event<'a>>, Vec<Event<'a>>)) {
+        match address(kind, target, self.resolver).filter(|_| !self.is_in(&[ElementRole::Link])) {
+            Some(address) => {
+                (ElementRole::Link, (vec![Event::End(TagEnd::Link)], vec![link_to(address)]))
+            }
+            None => {
+                (ElementRole::Other, (vec![Event::Text(format!(" ({target})").into())], Vec::new()))
+            }
         }
     }
 
+    /// Moves on to the next cell of a table, and returns the CSS class for its alignment.
     fn next_alignment(&mut self) -> Option<&'static str> {
         let alignment = self.columns.get(self.column % self.columns.len().max(1));
         self.column += 1;
@@ -189,18 +211,20 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Closes the innermost element, with any HTML tags that were left open in it.
     fn end(&mut self, end: TagEnd) {
         self.events.extend(self.tags.close(self.open.len()));
-        let Some(Open { at, closing, role }) = self.open.pop() else { return };
+        let Some(OpenElement { at, closing, role }) = self.open.pop() else { return };
         self.events.extend(closing);
         match end {
             TagEnd::Heading(level) => self.name_heading(at, level as usize),
             TagEnd::FootnoteDefinition => self.footnotes.extend(self.events.drain(at..)),
-            _ if role == Role::Diagram => self.draw_diagram(at),
+            _ if role == ElementRole::Diagram => self.draw_diagram(at),
             _ => {}
         }
     }
 
+    /// Returns the plain text of the events from position `at` on.
     fn text_since(&self, at: usize) -> String {
         let texts = self.events[at..].iter().filter_map(|event| match event {
             Event::Text(text) | Event::Code(text) => Some(text.as_ref()),
@@ -209,6 +233,7 @@ impl<'a> Writer<'a> {
         texts.collect()
     }
 
+    /// Gives the heading that starts at `at` a unique anchor, and adds it to the table of contents.
     fn name_heading(&mut self, at: usize, level: usize) {
         let text = self.text_since(at);
         let earlier = self.anchors.entry(anchor(&text)).or_default();
@@ -220,12 +245,13 @@ impl<'a> Writer<'a> {
         if let Event::Start(Tag::Heading { id, .. }) = &mut self.events[at] {
             *id = Some(anchor.clone().into());
         }
-        self.headings.push(Heading { anchor, level, text });
+        self.headings.push(TocEntry { anchor, level, text });
     }
 
-    /// The code stays under the picture, where it can be checked and commented on.
+    /// Puts a drawing before the Mermaid code block that starts at `at`. The code stays under the
+    /// picture, where it can be checked and commented on.
     fn draw_diagram(&mut self, at: usize) {
-        let Some(svg) = self.around.diagram(&self.text_since(at)) else { return };
+        let Some(svg) = self.resolver.diagram(&self.text_since(at)) else { return };
         let picture = [
             html("<figure class=\"diagram\">"),
             Event::Start(image("image/svg+xml", svg.as_bytes())),
@@ -237,10 +263,12 @@ impl<'a> Writer<'a> {
         self.events.push(html("</details></figure>"));
     }
 
+    /// Adds plain text, with links on its web addresses and IDs, and marks on its quoted words.
     fn text(&mut self, text: &str, place: Range<usize>) {
-        let pieces = match self.is_in(&[Role::Link, Role::Code, Role::Diagram]) {
+        let pieces = match self.is_in(&[ElementRole::Link, ElementRole::Code, ElementRole::Diagram])
+        {
             true => vec![(0..text.len(), None)],
-            false => pieces(text, self.around),
+            false => split_at_links(text, self.resolver),
         };
         for (piece, address) in pieces {
             let closing = address.is_some().then_some(Event::End(TagEnd::Link));
@@ -248,13 +276,15 @@ impl<'a> Writer<'a> {
             if *text == self.source[place.clone()] {
                 self.cut_at_quotations(place.start + piece.start..place.start + piece.end);
             } else {
-                // It had an escape, so we cannot tell where in the source its words are.
+                // The text had an escape, so we cannot tell where in the source its words are.
                 self.marked(Event::Text(text[piece].to_owned().into()), place.clone());
             }
             self.events.extend(closing);
         }
     }
 
+    /// Adds the source text in `place`, split wherever a quotation starts or ends, so that each
+    /// part can be marked by itself.
     fn cut_at_quotations(&mut self, place: Range<usize>) {
         let ends = self.quoted.iter().flat_map(|(_, quoted)| [quoted.start, quoted.end]);
         let mut cuts: Vec<usize> = ends.filter(|at| place.contains(at)).collect();
@@ -267,6 +297,7 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Adds an event, inside a `<mark>` if any comment quotes the source at `place`.
     fn marked(&mut self, event: Event<'a>, place: Range<usize>) {
         let overlaps = |quoted: &Range<usize>| quoted.start < place.end && place.start < quoted.end;
         let about_it = self.quoted.iter().filter(|(_, quoted)| overlaps(quoted));
@@ -280,7 +311,8 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// As an image, an SVG runs no script. As a file beside the page, it could be opened by itself.
+/// Makes an image tag that holds its bytes in a data URL. As an image, an SVG runs no script,
+/// whereas a file beside the page could be opened by itself.
 fn image(media_type: &str, bytes: &[u8]) -> Tag<'static> {
     let address = format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes));
     let title = CowStr::Borrowed("");
@@ -288,7 +320,7 @@ fn image(media_type: &str, bytes: &[u8]) -> Tag<'static> {
     Tag::Image { link_type: LinkType::Inline, dest_url: address.into(), title, id }
 }
 
-/// The label becomes a name in the page, so it must not be one that the page uses.
+/// Returns a footnote's label with a prefix, so that it cannot clash with an ID that the page uses.
 fn footnote(label: &str) -> CowStr<'static> {
     format!("footnote-{}", label.to_lowercase()).into()
 }

@@ -1,4 +1,4 @@
-//! Where a text's links lead.
+//! Finds the links in a text, and decides where each may lead.
 
 use std::ops::Range;
 
@@ -10,29 +10,31 @@ use crate::model::Id;
 use crate::model::picture::Picture;
 use crate::plan::outline;
 
-/// What a text may refer to.
-pub trait Surroundings {
-    /// The address of an artifact, if it has one.
-    fn page_of(&self, named: Named) -> Option<String>;
+/// Resolves what a text refers to: other artifacts, pictures and diagrams.
+pub trait LinkResolver {
+    /// Returns the address of an artifact's page, if there is one.
+    fn page_of(&self, named: IdReference) -> Option<String>;
 
+    /// Returns the picture that an address stands for, if the ledger has it.
     fn picture_at(&self, _link: &str) -> Option<Picture> {
         None
     }
 
-    /// As SVG. None if it cannot be drawn.
+    /// Draws a Mermaid diagram as SVG, if it can be drawn.
     fn diagram(&self, _mermaid: &str) -> Option<String> {
         None
     }
 }
 
-/// An ID in a text.
-pub enum Named<'i> {
-    /// It may be the number that an imported record once had.
+/// An ID that a text refers to.
+pub enum IdReference<'i> {
+    /// An ID as the author wrote it. In an imported record it may be an old number.
     AsWritten(&'i Id),
-    /// By the path of its file in this ledger.
+    /// An ID from the path of a file in this ledger, which is always the present number.
     Here(&'i Id),
 }
 
+/// Makes the event that opens a link.
 pub fn link_to(address: String) -> Event<'static> {
     let title = CowStr::Borrowed("");
     let id = CowStr::Borrowed("");
@@ -44,8 +46,9 @@ fn is_on_the_web(target: &str) -> bool {
     ["https://", "http://", "mailto:"].iter().any(|scheme| lower.starts_with(scheme))
 }
 
-/// Where a link may lead, if anywhere.
-pub fn address(link_type: LinkType, target: &str, around: &dyn Surroundings) -> Option<String> {
+/// Returns the address that a Markdown link gets in the page. Returns `None` unless it leads to the
+/// web, to mail, to a heading or to an artifact.
+pub fn address(link_type: LinkType, target: &str, resolver: &dyn LinkResolver) -> Option<String> {
     if link_type == LinkType::Email {
         return Some(format!("mailto:{target}"));
     }
@@ -59,29 +62,40 @@ pub fn address(link_type: LinkType, target: &str, around: &dyn Surroundings) -> 
         return Some(section);
     }
     let id = named_by(file.rsplit('/').next()?)?;
-    let named = if is_working_file(file, &id) { Named::Here(&id) } else { Named::AsWritten(&id) };
-    Some(around.page_of(named)? + &section)
+    let named = if is_working_file(file, &id) {
+        IdReference::Here(&id)
+    } else {
+        IdReference::AsWritten(&id)
+    };
+    Some(resolver.page_of(named)? + &section)
 }
 
+/// Whether a relative link leads from one working file to the file of `id`.
 fn is_working_file(file: &str, id: &Id) -> bool {
     let Id::Numbered(kind, _) = id else { return false };
     file.starts_with(&format!("../{}/{}-", kind.folder(), id.to_string().to_lowercase()))
 }
 
-/// Imported records link to each other by names such as `0007-queues.md`.
+/// Returns the ID that a file's name starts with. A bare number stands for an ADR, since imported
+/// records link to each other by names such as `0007-queues.md`.
 fn named_by(file: &str) -> Option<Id> {
     Id::leading(file).or_else(|| Id::leading(&format!("ADR-{}", file.split_once(".md")?.0)))
 }
 
-/// The name that GitHub gives a heading. The prefix keeps it from taking one that the page uses.
+/// Returns a heading's anchor as GitHub makes it, with a prefix so that it cannot clash with an ID
+/// that the page uses.
 pub fn anchor(heading: &str) -> String {
     let mut name = heading.trim().to_lowercase().replace(' ', "-");
     name.retain(|c| c.is_alphanumeric() || "-_".contains(c));
     format!("section-{name}")
 }
 
-/// Cuts plain text into pieces. Those that are a web address or an ID come with where they lead.
-pub fn pieces(text: &str, around: &dyn Surroundings) -> Vec<(Range<usize>, Option<String>)> {
+/// Splits plain text into ranges. A range that is a web address or an artifact's ID comes with the
+/// address to link it to.
+pub fn split_at_links(
+    text: &str,
+    resolver: &dyn LinkResolver,
+) -> Vec<(Range<usize>, Option<String>)> {
     let mut finder = LinkFinder::new();
     let addresses = finder.url_must_have_scheme(false).links(text).filter_map(|link| {
         let address = match link.as_str() {
@@ -92,7 +106,7 @@ pub fn pieces(text: &str, around: &dyn Surroundings) -> Vec<(Range<usize>, Optio
         is_on_the_web(&address).then(|| (link.start()..link.end(), address))
     });
     let artifacts = outline::mentions_in_place(text)
-        .filter_map(|(place, id)| Some((place, around.page_of(Named::AsWritten(&id))?)));
+        .filter_map(|(place, id)| Some((place, resolver.page_of(IdReference::AsWritten(&id))?)));
     let mut links: Vec<_> = addresses.chain(artifacts).collect();
     links.sort_by_key(|(place, _)| place.start);
 

@@ -1,4 +1,4 @@
-//! Text as HTML that shows it and does nothing else. It has no attribute of the author's, loads
+//! Turns users' Markdown into safe HTML. The HTML has no attribute that the author wrote, loads
 //! nothing, and links only to the web, to mail and to other artifacts.
 
 mod body;
@@ -6,8 +6,8 @@ mod links;
 mod note;
 mod tags;
 
-pub use self::body::{Body, body};
-pub use self::links::{Named, Surroundings};
+pub use self::body::{RenderedBody, body};
+pub use self::links::{IdReference, LinkResolver};
 pub use self::note::note;
 
 #[cfg(test)]

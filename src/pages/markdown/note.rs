@@ -1,12 +1,14 @@
-//! A comment or a note: as it was typed, apart from code spans, fences and links.
+//! Renders a comment or a note as it was typed. Only code spans, code fences and links are treated
+//! as Markdown.
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::links::{Surroundings, address, link_to, pieces};
+use super::links::{LinkResolver, address, link_to, split_at_links};
 use crate::model::text::printable;
 
-/// Its line breaks and spaces are in it, so it is for an element that keeps white space.
-pub fn note(text: &str, around: &dyn Surroundings) -> String {
+/// Renders a comment or a note as HTML. The result keeps the text's line breaks and spaces, so it
+/// belongs in an element that preserves white space.
+pub fn note(text: &str, resolver: &dyn LinkResolver) -> String {
     let text = &printable(text);
     let mut events = Vec::new();
     let mut done = 0;
@@ -28,24 +30,25 @@ pub fn note(text: &str, around: &dyn Surroundings) -> String {
                 vec![Event::Html("<pre><code>".into()), code, Event::Html("</code></pre>".into())]
             }
             Event::Start(Tag::Link { link_type, dest_url, .. }) => {
-                let Some(address) = address(link_type, &dest_url, around) else { continue };
+                let Some(address) = address(link_type, &dest_url, resolver) else { continue };
                 vec![link_to(address), text_up_to(TagEnd::Link), Event::End(TagEnd::Link)]
             }
             _ => continue,
         };
-        events.extend(as_typed(text.get(done..place.start).unwrap_or_default(), around));
+        events.extend(as_typed(text.get(done..place.start).unwrap_or_default(), resolver));
         events.extend(special);
         done = place.end;
     }
-    events.extend(as_typed(&text[done..], around));
+    events.extend(as_typed(&text[done..], resolver));
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());
     html
 }
 
-fn as_typed<'t>(text: &'t str, around: &dyn Surroundings) -> Vec<Event<'t>> {
+/// Returns the events for text that is shown literally, with links on its web addresses and IDs.
+fn as_typed<'t>(text: &'t str, resolver: &dyn LinkResolver) -> Vec<Event<'t>> {
     let mut events = Vec::new();
-    for (place, address) in pieces(text, around) {
+    for (place, address) in split_at_links(text, resolver) {
         let piece = Event::Text(text[place].into());
         match address {
             Some(address) => events.extend([link_to(address), piece, Event::End(TagEnd::Link)]),

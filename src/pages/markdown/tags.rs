@@ -1,16 +1,18 @@
-//! The few HTML tags that a body may use. Any other, or one with attributes, is shown as typed.
+//! Lets through the few HTML tags that a body may use. Any other tag, and any tag with attributes,
+//! is shown as text.
 
 use pulldown_cmark::Event;
 
 const PAIRED: [&str; 12] =
     ["details", "summary", "b", "strong", "i", "em", "code", "kbd", "sub", "sup", "del", "ins"];
 
-/// The tags that are open, each with how deep in the Markdown it was opened. None outlives the
-/// block that it is in, so a body cannot swallow the page around it.
+/// The HTML tags that are open, each with the depth in the Markdown at which it was opened. A tag
+/// is closed with the block that it is in, so a body cannot swallow the page around it.
 #[derive(Default)]
 pub struct OpenTags(Vec<(&'static str, usize)>);
 
 impl OpenTags {
+    /// Turns raw HTML into events: allowed tags stay HTML, and everything else becomes text.
     pub fn read(&mut self, html: &str, depth: usize) -> Vec<Event<'static>> {
         let mut events = Vec::new();
         for piece in html.split_inclusive('>') {
@@ -24,6 +26,7 @@ impl OpenTags {
         events
     }
 
+    /// Returns a tag in a clean spelling if it is allowed here, and notes that it opens or closes.
     fn allowed(&mut self, tag: &str, depth: usize) -> Option<String> {
         let inside = tag.strip_prefix('<')?.strip_suffix('>')?.trim_end().to_lowercase();
         if inside.trim_end_matches(['/', ' ']) == "br" {
@@ -38,14 +41,15 @@ impl OpenTags {
         Some(format!("<{inside}>"))
     }
 
-    /// Closes those that were opened at this depth, or deeper.
+    /// Closes the tags that were opened at this depth or deeper.
     pub fn close(&mut self, depth: usize) -> Vec<Event<'static>> {
         let closed = std::iter::from_fn(move || self.0.pop_if(|(_, opened)| *opened >= depth));
         closed.map(|(name, _)| Event::Html(format!("</{name}>").into())).collect()
     }
 }
 
-/// Whether an HTML block is made of tags that no paragraph may hold.
+/// Whether an HTML block starts with `details` or `summary`, which must not be wrapped in a
+/// paragraph.
 pub fn stands_alone(block: &str) -> bool {
     let name = block.trim_start().trim_start_matches(['<', '/']).to_lowercase();
     name.starts_with("details") || name.starts_with("summary")

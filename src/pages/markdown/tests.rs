@@ -5,8 +5,11 @@ use crate::plan::outline::for_reading;
 
 struct OneDecision;
 
-impl Surroundings for OneDecision {
-    fn page_of(&self, (Named::AsWritten(id) | Named::Here(id)): Named) -> Option<String> {
+impl LinkResolver for OneDecision {
+    fn page_of(
+        &self,
+        (IdReference::AsWritten(id) | IdReference::Here(id)): IdReference,
+    ) -> Option<String> {
         (id.to_string() == "ADR-001").then(|| format!("{id}.html"))
     }
 }

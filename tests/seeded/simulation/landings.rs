@@ -4,7 +4,7 @@ use forgeplan::git::ObjectId;
 use forgeplan::git::identity::Role;
 use forgeplan::ledger::{Snapshot, Store};
 
-use super::model::{Deed, Intent};
+use super::model::{CommandRecord, Intent};
 use super::network::Remote;
 
 /// Stands for the code that an operation has built on `base`.
@@ -20,11 +20,11 @@ fn message(operation: &str, base: Option<ObjectId>) -> String {
     format!("{operation} on {base:?}")
 }
 
-pub fn check(observer: &Store, remote: &Remote, deeds: &[Deed]) -> Result<(), String> {
-    let has = |ledger: Option<ObjectId>, deed: &Deed| {
+pub fn check(observer: &Store, remote: &Remote, commands: &[CommandRecord]) -> Result<(), String> {
+    let has = |ledger: Option<ObjectId>, command: &CommandRecord| {
         let mut history = Snapshot::at(observer, ledger).unwrap().history();
         history.any(|recorded| {
-            recorded.unwrap().revision.event.unwrap().operation == deed.author.operation
+            recorded.unwrap().revision.event.unwrap().operation == command.author.operation
         })
     };
     let said_by = |commit| observer.objects().commit(commit).unwrap().message().trim().to_owned();
@@ -33,15 +33,17 @@ pub fn check(observer: &Store, remote: &Remote, deeds: &[Deed]) -> Result<(), St
     {
         return Err(format!("a commit was lost, for one that was tested without it: {moved:?}"));
     }
-    for deed in deeds.iter().filter(|deed| deed.intent == Intent::Land) {
-        let start = format!("{} on ", deed.author.operation);
+    for command in commands.iter().filter(|command| command.intent == Intent::Land) {
+        let start = format!("{} on ", command.author.operation);
         match remote.code.iter().find(|moved| said_by(moved.to).starts_with(&start)) {
-            Some(moved) if has(moved.ledger, deed) => {}
-            None if !has(remote.tips.last().unwrap().1, deed) => {}
+            Some(moved) if has(moved.ledger, command) => {}
+            None if !has(remote.tips.last().unwrap().1, command) => {}
             Some(_) => {
-                return Err(format!("on the branch, and not finished in the same push: {deed:?}"));
+                return Err(format!(
+                    "on the branch, and not finished in the same push: {command:?}"
+                ));
             }
-            None => return Err(format!("finished, and not on the branch: {deed:?}")),
+            None => return Err(format!("finished, and not on the branch: {command:?}")),
         }
     }
     Ok(())

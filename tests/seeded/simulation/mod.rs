@@ -16,7 +16,7 @@ use std::time::Duration;
 use forgeplan::git::identity::Role;
 use forgeplan::ledger::Store;
 
-use self::model::Deed;
+use self::model::CommandRecord;
 use self::network::Remote;
 use self::scheduler::{Process, Scheduler};
 use self::writer::{Writer, open};
@@ -87,7 +87,7 @@ fn plant_malformed_offers(remote: &mut Remote, store: &Store) {
 }
 
 /// The verdict holds the number of carried commits.
-fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>) {
+fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<CommandRecord>, Result<usize, String>) {
     let dir = tempfile::tempdir().unwrap();
     let mut random = fastrand::Rng::with_seed(seed);
     let clones = make_clones(dir.path(), seed);
@@ -107,7 +107,7 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>)
 
     let scheduler = Scheduler::new(writers);
     let remote = Mutex::new(remote);
-    let deeds: Vec<Deed> = std::thread::scope(|scope| {
+    let commands: Vec<CommandRecord> = std::thread::scope(|scope| {
         let start = |number: usize| {
             let seed = random.u64(..);
             let clone = number % CLONES;
@@ -132,12 +132,12 @@ fn simulate(seed: u64, sabotage: Sabotage) -> (Vec<Deed>, Result<usize, String>)
 
     let mut remote = remote.into_inner().unwrap();
     remote.deliver(Duration::MAX);
-    let mut verdict = model::check(&observer(1 << 20), &remote.tips, &deeds);
-    verdict = landings::check(&observer(0), &remote, &deeds).and(verdict);
+    let mut verdict = model::check(&observer(1 << 20), &remote.tips, &commands);
+    verdict = landings::check(&observer(0), &remote, &commands).and(verdict);
     if weather == Weather::Calm {
-        verdict = model::everyone_had_a_turn(&deeds, LONGEST_WAIT_IN_CALM).and(verdict);
+        verdict = model::everyone_had_a_turn(&commands, LONGEST_WAIT_IN_CALM).and(verdict);
     }
-    (deeds, verdict)
+    (commands, verdict)
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn the_promises_hold_under_every_fault() {
     let (first, end) = range.split_once("..").expect("SIMULATION_SEEDS is FIRST..END");
     let mut seen = BTreeMap::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let (deeds, verdict) = catch_unwind(|| simulate(seed, Sabotage::None))
+        let (commands, verdict) = catch_unwind(|| simulate(seed, Sabotage::None))
             .unwrap_or_else(|_| (Vec::new(), Err("a panic".into())));
         let carried = verdict.unwrap_or_else(|breach| {
             panic!(
@@ -155,7 +155,7 @@ fn the_promises_hold_under_every_fault() {
             )
         });
         *seen.entry("Carried".to_owned()).or_insert(0) += carried;
-        deeds.iter().for_each(|deed| *seen.entry(deed.told.label()).or_insert(0) += 1);
+        commands.iter().for_each(|command| *seen.entry(command.told.label()).or_insert(0) += 1);
     }
     println!("{seen:?}");
     if seen.values().sum::<usize>() > 2000 {
@@ -175,8 +175,8 @@ fn a_clock_that_is_a_minute_behind_does_not_cost_its_writer_the_turn() {
 #[test]
 fn a_seed_always_plays_out_the_same() {
     let story = || {
-        let (deeds, _) = simulate(7, Sabotage::None);
-        deeds.iter().map(|deed| (deed.told.label(), deed.ended)).collect::<Vec<_>>()
+        let (commands, _) = simulate(7, Sabotage::None);
+        commands.iter().map(|command| (command.told.label(), command.ended)).collect::<Vec<_>>()
     };
     assert_eq!(story(), story());
 }

@@ -39,7 +39,7 @@ pub enum Told {
 }
 
 #[derive(Debug)]
-pub struct Deed {
+pub struct CommandRecord {
     pub author: Author,
     pub clone: usize,
     pub intent: Intent,
@@ -74,44 +74,45 @@ impl Told {
 pub fn check(
     observer: &Store,
     tips: &[(Duration, Option<ObjectId>)],
-    deeds: &[Deed],
+    commands: &[CommandRecord],
 ) -> Result<usize, String> {
     let mut ids = HashSet::new();
-    if let Some(deed) =
-        deeds.iter().find(|deed| matches!(&deed.told, Told::Created(id) if !ids.insert(id)))
+    if let Some(command) = commands
+        .iter()
+        .find(|command| matches!(&command.told, Told::Created(id) if !ids.insert(id)))
     {
-        return Err(format!("an ID was handed out twice: {deed:?}"));
+        return Err(format!("an ID was handed out twice: {command:?}"));
     }
-    one_holder(deeds)?;
+    one_holder(commands)?;
     let last = Snapshot::at(observer, tips.last().unwrap().1).unwrap();
     let events: Vec<Event> =
         last.history().map(|recorded| recorded.unwrap().revision.event.unwrap()).collect();
-    for deed in deeds {
-        let allowed = match &deed.told {
+    for command in commands {
+        let allowed = match &command.told {
             Told::Created(_) | Told::Granted(_) | Told::Released | Told::Landed | Told::Set => {
                 1..=1
             }
             told if told.is_doubt() => 0..=1,
             Told::Refused(error) if error.code.class() == ErrorClass::Damage => {
-                return Err(format!("an honest ledger was called damaged: {deed:?}"));
+                return Err(format!("an honest ledger was called damaged: {command:?}"));
             }
             _ => 0..=0,
         };
         let landed: Vec<&Event> =
-            events.iter().filter(|event| event.operation == deed.author.operation).collect();
+            events.iter().filter(|event| event.operation == command.author.operation).collect();
         if !allowed.contains(&landed.len()) {
-            return Err(format!("this is in the history {} times: {deed:?}", landed.len()));
+            return Err(format!("this is in the history {} times: {command:?}", landed.len()));
         }
-        if landed.iter().any(|event| !tells_of(deed, event)) {
-            return Err(format!("its commit says something else: {deed:?} and {landed:?}"));
+        if landed.iter().any(|event| !tells_of(command, event)) {
+            return Err(format!("its commit says something else: {command:?} and {landed:?}"));
         }
-        refusal_is_current(observer, tips, deed)?;
-        if let Some(event) = landed.first().filter(|_| deed.told.is_doubt()) {
+        refusal_is_current(observer, tips, command)?;
+        if let Some(event) = landed.first().filter(|_| command.told.is_doubt()) {
             let has_it = |tip: Option<ObjectId>| {
                 Snapshot::at(observer, tip).unwrap().sequence().unwrap() >= event.sequence
             };
             let (landed_at, _) = tips.iter().find(|(_, tip)| has_it(*tip)).unwrap();
-            kept_its_order(deed, event, *landed_at, deeds, &events)?;
+            kept_its_order(command, event, *landed_at, commands, &events)?;
         }
     }
     match Verifier::new(observer, Signatures::None).history(&last, None).unwrap().violations.first()
@@ -123,18 +124,18 @@ pub fn check(
 
 /// A write in doubt never lands after a later one of its agent on that ID.
 fn kept_its_order(
-    doubted: &Deed,
+    doubted: &CommandRecord,
     event: &Event,
     landed_at: Duration,
-    deeds: &[Deed],
+    commands: &[CommandRecord],
     events: &[Event],
 ) -> Result<(), String> {
-    let follows = |later: &&Deed| {
+    let follows = |later: &&CommandRecord| {
         later.author.agent == doubted.author.agent
             && later.started >= doubted.ended
             && later.intent.id().is_some_and(|id| doubted.intent.id() == Some(id))
     };
-    for later in deeds.iter().filter(follows) {
+    for later in commands.iter().filter(follows) {
         let commit = events.iter().find(|event| event.operation == later.author.operation);
         // A release of nothing can know only of the doubts that were reported in its own clone.
         let was_warned = later.clone == doubted.clone && !matches!(doubted.told, Told::Crashed);
@@ -152,44 +153,47 @@ fn kept_its_order(
 }
 
 /// A result is the same whoever decided it.
-fn tells_of(deed: &Deed, event: &Event) -> bool {
-    let is_same = match &deed.told {
+fn tells_of(command: &CommandRecord, event: &Event) -> bool {
+    let is_same = match &command.told {
         Told::Created(id) => event.ids == [id.clone()],
         Told::Granted(claim) => event.ids == [claim.id.clone()] && claim.token <= event.sequence,
         Told::Refused(error) => !error.message.contains("something else"),
         _ => true,
     };
-    is_same && event.agent == deed.author.agent
+    is_same && event.agent == command.author.agent
 }
 
 /// With no faults, nobody waits for long, however busy the others are.
-pub fn everyone_had_a_turn(deeds: &[Deed], longest_wait: Duration) -> Result<(), String> {
-    let is_starved = |deed: &&Deed| match &deed.told {
+pub fn everyone_had_a_turn(
+    commands: &[CommandRecord],
+    longest_wait: Duration,
+) -> Result<(), String> {
+    let is_starved = |command: &&CommandRecord| match &command.told {
         Told::Refused(error) if error.code.class() == ErrorClass::Outside => true,
-        _ => deed.ended - deed.started > longest_wait,
+        _ => command.ended - command.started > longest_wait,
     };
-    deeds
+    commands
         .iter()
         .find(is_starved)
-        .map_or(Ok(()), |deed| Err(format!("this writer starved: {deed:?}")))
+        .map_or(Ok(()), |command| Err(format!("this writer starved: {command:?}")))
 }
 
 /// A holder may rely on a claim from the answer until it starts to release, or until the fastest
 /// clock could call the claim expired.
-fn one_holder(deeds: &[Deed]) -> Result<(), String> {
-    let spans = deeds.iter().filter_map(|deed| {
-        let Told::Granted(claim) = &deed.told else { return None };
-        let releases = deeds.iter().filter(|later| {
-            later.author.agent == deed.author.agent
+fn one_holder(commands: &[CommandRecord]) -> Result<(), String> {
+    let spans = commands.iter().filter_map(|command| {
+        let Told::Granted(claim) = &command.told else { return None };
+        let releases = commands.iter().filter(|later| {
+            later.author.agent == command.author.agent
                 && later.intent == Intent::Release(claim.id.clone())
         });
         let expiry = Duration::from_secs((claim.expires_at.unix() - EPOCH - 30) as u64);
         Some((
             claim,
-            deed.ended,
+            command.ended,
             releases
                 .map(|later| later.started)
-                .filter(|at| *at >= deed.ended)
+                .filter(|at| *at >= command.ended)
                 .fold(expiry, Duration::min),
         ))
     });
@@ -206,19 +210,20 @@ fn one_holder(deeds: &[Deed]) -> Result<(), String> {
 fn refusal_is_current(
     observer: &Store,
     tips: &[(Duration, Option<ObjectId>)],
-    deed: &Deed,
+    command: &CommandRecord,
 ) -> Result<(), String> {
     let (Intent::Claim(id), Told::Refused(error @ Error { code: ErrorCode::AlreadyHeld, .. })) =
-        (&deed.intent, &deed.told)
+        (&command.intent, &command.told)
     else {
         return Ok(());
     };
-    let first = tips.partition_point(|(since, _)| *since < deed.started).saturating_sub(1);
+    let first = tips.partition_point(|(since, _)| *since < command.started).saturating_sub(1);
     let names_it = |(_, tip): &(Duration, Option<ObjectId>)| {
         let slot =
             Snapshot::at(observer, *tip).unwrap().slot(id, Time::from_unix(EPOCH - 60)).unwrap();
         matches!(slot, Slot::Live(claim) if error.detail("agent_id").unwrap() == claim.agent_id.as_str())
     };
-    let was_true = tips[first..].iter().take_while(|(since, _)| *since <= deed.ended).any(names_it);
-    if was_true { Ok(()) } else { Err(format!("a refusal was never true: {deed:?}")) }
+    let was_true =
+        tips[first..].iter().take_while(|(since, _)| *since <= command.ended).any(names_it);
+    if was_true { Ok(()) } else { Err(format!("a refusal was never true: {command:?}")) }
 }

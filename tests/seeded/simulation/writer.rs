@@ -19,7 +19,7 @@ use forgeplan::plan::rules::LedgerView;
 use forgeplan::sys::{Clock, Silent};
 use serde_json::Value;
 
-use super::model::{Deed, Intent, Told};
+use super::model::{CommandRecord, Intent, Told};
 use super::network::{FORBIDDEN, Link, MAIN, Remote};
 use super::scheduler::{Crash, Mishap, Process};
 use super::{Sabotage, Weather, landings};
@@ -50,7 +50,7 @@ pub fn open(clone: &Path, process: Arc<Process>, weather: Weather) -> Store {
 }
 
 impl Writer<'_> {
-    pub fn live(&self) -> Vec<Deed> {
+    pub fn live(&self) -> Vec<CommandRecord> {
         const MOST_AFTERTHOUGHTS: usize = 3;
         let _turn = self.process.enter();
         if self.weather == Weather::Calm && self.number == super::CLONES - 1 {
@@ -61,19 +61,21 @@ impl Writer<'_> {
             Weather::Calm => 2,
             Weather::Stormy => 4,
         };
-        let mut deeds: Vec<Deed> = Vec::new();
+        let mut commands: Vec<CommandRecord> = Vec::new();
         for _ in 0..errands {
             // Mostly a rush, and now and then a lull in which claims expire.
             let is_lull = self.weather == Weather::Stormy && fastrand::u8(..8) == 0;
             self.pause(if is_lull { 150_000 } else { 300 });
-            deeds.push(self.command(deeds.len(), self.home, self.choose()));
+            commands.push(self.command(commands.len(), self.home, self.choose()));
             for _ in 0..MOST_AFTERTHOUGHTS {
-                let Some((clone, intent)) = self.afterthought(deeds.last().unwrap()) else { break };
+                let Some((clone, intent)) = self.afterthought(commands.last().unwrap()) else {
+                    break;
+                };
                 self.pause(100);
-                deeds.push(self.command(deeds.len(), clone, intent));
+                commands.push(self.command(commands.len(), clone, intent));
             }
         }
-        deeds
+        commands
     }
 
     fn pause(&self, most_millis: u64) {
@@ -82,7 +84,7 @@ impl Writer<'_> {
 
     /// After a doubt a writer tries again or changes its mind, here or in another clone. A holder
     /// often lets go at once, so that releases are in doubt too.
-    fn afterthought(&self, last: &Deed) -> Option<(usize, Intent)> {
+    fn afterthought(&self, last: &CommandRecord) -> Option<(usize, Intent)> {
         let opposite = match &last.intent {
             Intent::Claim(id) => Intent::Release(id.clone()),
             Intent::Release(id) => Intent::Claim(id.clone()),
@@ -124,7 +126,7 @@ impl Writer<'_> {
         }
     }
 
-    fn command(&self, round: usize, clone: usize, intent: Intent) -> Deed {
+    fn command(&self, round: usize, clone: usize, intent: Intent) -> CommandRecord {
         let author = self.author(round, &intent);
         let process = &self.process;
         let store = open(&self.clones[clone], process.clone(), self.weather);
@@ -176,7 +178,7 @@ impl Writer<'_> {
             Err(cause) if cause.is::<Crash>() => Told::Crashed,
             Err(bug) => std::panic::resume_unwind(bug),
         };
-        Deed { author, clone, intent, told, started, ended: process.uptime() }
+        CommandRecord { author, clone, intent, told, started, ended: process.uptime() }
     }
 }
 
