@@ -20,3 +20,6 @@ mod status_words;
 pub use self::convert::{Converted, Known, convert};
 pub use self::record::{Guess, LeftOut, ParsedSource, SourceFile};
 pub use self::status_mapping::{Meaning, Unknown};
+
+#[cfg(test)]
+mod tests;
