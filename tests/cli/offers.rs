@@ -130,6 +130,20 @@ fn an_offer_that_is_refused_or_late_is_only_deleted() {
 }
 
 #[test]
+fn an_offer_keeps_its_turn_for_a_minute_past_its_deadline_since_clocks_differ() {
+    let world = World::new();
+    let (_, [a, b]) = world.team();
+    offer(&a, &b, "claim SLOW").kill();
+    let deadline = world.now() + chrono::TimeDelta::minutes(5);
+    for (seconds_late, offers_left) in [(50, 1), (70, 0)] {
+        let now = deadline + chrono::TimeDelta::seconds(seconds_late);
+        world.write("clock", now.to_rfc3339());
+        b.ok("doctor --fix");
+        assert_eq!(offers(&b), offers_left, "{seconds_late} s late");
+    }
+}
+
+#[test]
 fn a_write_that_cannot_be_carried_asks_for_a_turn() {
     let world = World::new();
     let (_, [a, b]) = world.team();

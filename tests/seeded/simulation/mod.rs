@@ -168,11 +168,6 @@ fn the_promises_hold_under_every_fault() {
 }
 
 #[test]
-fn a_clock_that_is_a_minute_behind_does_not_cost_its_writer_the_turn() {
-    simulate(8826, Sabotage::None).1.unwrap();
-}
-
-#[test]
 fn a_seed_always_plays_out_the_same() {
     let story = || {
         let (commands, _) = simulate(7, Sabotage::None);
