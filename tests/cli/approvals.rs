@@ -3,6 +3,7 @@
 use crate::landing::landed;
 use crate::landing_rules::submit_on_top;
 use crate::prelude::*;
+use crate::skipping::has_program;
 
 /// Ana, Ben and Cy, each in a clone. ADR-001 is Ana's draft.
 fn team(world: &World) -> [Repo<'_>; 3] {
@@ -259,8 +260,8 @@ fn reopening_a_decision_launders_nothing() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn the_first_key_takes_no_protection_away() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let [ana, ..] = approved_team(&world);
     ana.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config forgeplan.signingKey ~/key; forgeplan key add Ana ~/key.pub");

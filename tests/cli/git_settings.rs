@@ -8,9 +8,7 @@ fn reftable_and_sha_256_keep_the_promises() {
     let formats = ["--ref-format=reftable", "--object-format=sha256"];
     for flags in [formats[0], formats[1], &formats.join(" ")] {
         let world = World::new();
-        if !world.at("remote.git").has_git(45) {
-            return;
-        }
+        skip_unless!(world.at("remote.git").has_git(45), "git 2.45");
         world.at("remote.git").git(&format!("init -q --bare {flags}"));
         let [alone, a, b] = ["alone", "a", "b"].map(|name| world.at(name));
         for repo in [&alone, &a, &b] {
@@ -34,9 +32,7 @@ fn the_author_is_who_git_says() {
         a.sh(&format!("{variables} forgeplan new note N >/dev/null; git log -1 --format=%ae {REF}"))
     };
     assert_eq!(author_with("GIT_AUTHOR_EMAIL=bot@example.invalid"), "bot@example.invalid");
-    if !a.has_git(36) {
-        return;
-    }
+    skip_unless!(a.has_git(36), "git 2.36");
     let counted =
         "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=user.email GIT_CONFIG_VALUE_0=ci@example.invalid";
     assert_eq!(author_with(counted), "ci@example.invalid");
@@ -76,9 +72,7 @@ fn settings_are_read_without_git_and_a_change_still_takes_effect() {
 fn an_ssh_command_from_a_conditional_include_is_used() {
     let world = World::new();
     let (remote, [a]) = world.team();
-    if !a.has_git(36) {
-        return;
-    }
+    skip_unless!(a.has_git(36), "git 2.36");
     let ssh = world.script("ssh", "for last; do :; done; exec sh -c \"git ${last#git-}\"");
     world.write("work", format!("[core]\nsshCommand = {ssh}\n"));
     a.git(
@@ -93,9 +87,7 @@ fn an_ssh_command_from_a_conditional_include_is_used() {
 fn a_repository_of_another_user_opens_when_git_trusts_it() {
     let world = World::unverified();
     let repo = world.repo("a");
-    if repo.sh("id -u") != "0" || !repo.has_git(46) {
-        return;
-    }
+    skip_unless!(repo.sh("id -u") == "0" && repo.has_git(46), "root and git 2.46");
     let inside = world.at("a/inside");
     repo.sh("chown -R 12345 .");
     inside.sh(inside.run("list --json").json()["_next_action"].as_str().unwrap());

@@ -1,6 +1,7 @@
 //! Signed approvals, against someone who can push anything to the ledger. These need `ssh-keygen`.
 
 use crate::prelude::*;
+use crate::skipping::has_program;
 
 /// Ana is the admin, and Ben a reviewer. Eve has a key that the ledger does not know.
 /// ADR-001 is Ana's, and needs one approval.
@@ -106,8 +107,8 @@ fn last_entry_of(clone: &Repo) -> String {
 const COMMENT: &str = "Action: comment\nId: ADR-001\nAgent: Ben";
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn only_the_right_key_signs_and_a_refusal_writes_nothing() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let team = Team::new(&world);
     let Team { remote, ana, ben, eve } = &team;
@@ -137,8 +138,8 @@ fn only_the_right_key_signs_and_a_refusal_writes_nothing() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn reviewers_approve_at_once_also_with_an_agent_s_key_and_stay_valid_after_revocation() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let Team { ana, ben, eve, .. } = &Team::new(&world);
     give_key(eve, "Dee", "rsa");
@@ -153,8 +154,8 @@ fn reviewers_approve_at_once_also_with_an_agent_s_key_and_stay_valid_after_revoc
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn an_old_approval_cannot_be_replayed_or_moved() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let team = Team::new(&world);
     team.ben.ok("comment adr-1 --approve");
@@ -175,8 +176,8 @@ fn an_old_approval_cannot_be_replayed_or_moved() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn an_approval_from_another_ledger_or_by_a_revoked_key_counts_for_nothing() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let team = Team::new(&world);
     let other = world.repo("other");
@@ -199,8 +200,8 @@ fn an_approval_from_another_ledger_or_by_a_revoked_key_counts_for_nothing() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_forger_s_key_is_neither_added_nor_swapped_in_nor_taken_for_the_first() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let team = Team::new(&world);
     let add = |name: &str| json!({"add_key": {"name": name, "role": "admin", "key": world.read("Eve.pub").trim()}});
@@ -222,8 +223,8 @@ fn a_forger_s_key_is_neither_added_nor_swapped_in_nor_taken_for_the_first() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_lowered_gate_and_a_status_or_a_text_set_by_hand_count_for_nothing() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let team = Team::new(&world);
     let lower = "sed -i 's/gate.approvals: 1/gate.approvals: 0/' ledger.yaml";
@@ -248,8 +249,8 @@ fn a_lowered_gate_and_a_status_or_a_text_set_by_hand_count_for_nothing() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn land_takes_no_work_on_a_forged_approval_or_setting() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let team = Team::new(&world);
     team.ana.ok("config land.approvals 1");
@@ -270,8 +271,8 @@ fn land_takes_no_work_on_a_forged_approval_or_setting() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_clone_remembers_the_first_key_and_the_team_goes_on_after_losing_it() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let repo = world.repo("a");
     repo.decision("Sessions");
@@ -293,8 +294,8 @@ fn a_clone_remembers_the_first_key_and_the_team_goes_on_after_losing_it() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn signed_commits_can_be_asked_for_from_a_commit_on() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let repo = world.repo("a");
     repo.ok("new task Unsigned");
@@ -307,8 +308,8 @@ fn signed_commits_can_be_asked_for_from_a_commit_on() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_merge_a_broken_file_and_a_retirement_launder_nothing() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let team = Team::new(&world);
     let Team { remote, ana, ben, eve } = &team;
@@ -346,8 +347,8 @@ fn a_merge_a_broken_file_and_a_retirement_launder_nothing() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_restore_needs_no_admin_for_approvals_and_names_a_lost_revocation() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::unverified();
     let Team { remote, ana, ben, eve } = &Team::new(&world);
     eve.ok("claims");
@@ -363,8 +364,8 @@ fn a_restore_needs_no_admin_for_approvals_and_names_a_lost_revocation() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn signing_works_wherever_gits_own_does() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     for set_up in [
         "git config user.signingkey '~/key'",
         "git config user.signingkey 0A46826A; git config --unset gpg.format; git config forgeplan.signingKey ~/key",
@@ -385,8 +386,8 @@ fn signing_works_wherever_gits_own_does() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn the_fix_for_a_missing_key_leaves_the_signing_of_commits_alone() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let repo = world.repo("a");
     repo.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config user.signingkey 0A46826A");
@@ -396,8 +397,8 @@ fn the_fix_for_a_missing_key_leaves_the_signing_of_commits_alone() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_person_is_their_key_and_an_admin_settles_what_others_cannot() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let Team { ana, ben, eve, .. } = &Team::new(&world);
     ben.sh("git config user.name Okafor; forgeplan comment adr-1 No --request-changes");
@@ -423,8 +424,8 @@ fn a_person_is_their_key_and_an_admin_settles_what_others_cannot() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen"]
 fn a_fork_from_before_a_revocation_gains_nothing() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     for revenge in ["key list", "key revoke Ana"] {
         let world = World::unverified();
         let Team { remote, ana, eve, .. } = &Team::new(&world);

@@ -2,6 +2,8 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+#[macro_use]
+mod skipping;
 
 mod approval_model;
 mod approvals;

@@ -1,4 +1,5 @@
 use crate::prelude::*;
+use crate::skipping::has_program;
 
 fn claim(id: &str, expires: &str) -> String {
     format!(
@@ -80,8 +81,8 @@ fn verify_and_the_hook_catch_each_illegal_commit() {
 }
 
 #[test]
-#[ignore = "needs ssh-keygen; .ci/run installs it"]
 fn signed_commits_are_checked_through_git() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
     let world = World::new();
     let repo = world.repo("a");
     repo.sh("for key in good other; do ssh-keygen -qt ed25519 -N '' -f $WORLD/$key; done
