@@ -83,11 +83,26 @@ fn home_of(modules: &Modules, path: &str) -> String {
     module.to_owned()
 }
 
+/// Returns the folders that a path enters on its way to `home`, and whose `mod.rs` has code of its
+/// own. Using a name that such a folder offers counts as importing that code too.
+fn folders_entered(modules: &Modules, importer: &str, home: &str) -> Vec<String> {
+    let folders = home.match_indices("::").map(|(at, _)| &home[..at]);
+    let is_entered = |folder: &&str| !format!("{importer}::").starts_with(&format!("{folder}::"));
+    let has_code = |folder: &&str| modules.get(*folder).is_some_and(|code| code.contains("fn "));
+    folders.filter(is_entered).filter(has_code).map(String::from).collect()
+}
+
 fn imports(modules: &Modules) -> BTreeMap<String, BTreeSet<String>> {
     let mut imports = BTreeMap::new();
     for (module, code) in modules {
-        let homes = paths_in(module, code).into_iter().map(|path| home_of(modules, &path));
-        imports.insert(module.clone(), homes.filter(|home| home != module).collect());
+        let mut targets = BTreeSet::new();
+        for path in paths_in(module, code) {
+            let home = home_of(modules, &path);
+            targets.extend(folders_entered(modules, module, &home));
+            targets.insert(home);
+        }
+        targets.remove(module);
+        imports.insert(module.clone(), targets);
     }
     imports
 }
@@ -125,6 +140,29 @@ fn no_files_import_each_other() {
     assert_eq!(circles(imports(&modules)), [""; 0]);
     modules.get_mut("crate::model::kind").unwrap().push_str("use super::{Id};");
     assert_eq!(circles(imports(&modules)), ["crate::model::id", "crate::model::kind"]);
+}
+
+#[test]
+fn a_circle_through_a_name_that_a_folder_re_exports_is_seen() {
+    let modules = [
+        ("crate::store", "use super::index::Cache;"),
+        ("crate::index", "pub use self::cache::Cache; use super::store::Store; fn open() {}"),
+        ("crate::index::cache", ""),
+    ];
+    let modules = Modules::from(modules.map(|(name, code)| (name.into(), code.into())));
+    assert_eq!(circles(imports(&modules)), ["crate::index", "crate::store"]);
+}
+
+#[test]
+fn ops_has_only_commands() {
+    let modules = modules();
+    for module in modules.keys().filter(|module| module.starts_with("crate::ops::")) {
+        // A path is `crate::ops::GROUP::COMMAND`, and a large command has files below that.
+        let path: Vec<&str> = module.split("::").collect();
+        if let Some(command) = path.get(..4) {
+            assert!(modules[&command.join("::")].contains("Operation for"), "{module}");
+        }
+    }
 }
 
 #[test]
