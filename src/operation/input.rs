@@ -8,12 +8,13 @@ use crate::model::text::{decode, normalize};
 use crate::model::{Error, Result};
 
 /// A file's text, or stdin's for `-`.
-pub fn read(setup: &Invocation, name: &str) -> Result<String> {
+pub fn read(invocation: &Invocation, name: &str) -> Result<String> {
     let fail = |error| Error::unusable_file(format_args!("read {name}"), error);
     let source: Box<dyn Read> = match name {
         "-" => Box::new(std::io::stdin()),
         _ => Box::new(
-            std::fs::File::open(setup.dir.clone().unwrap_or_default().join(name)).map_err(fail)?,
+            std::fs::File::open(invocation.dir.clone().unwrap_or_default().join(name))
+                .map_err(fail)?,
         ),
     };
     let mut bytes = Vec::new();
@@ -26,11 +27,11 @@ pub fn read(setup: &Invocation, name: &str) -> Result<String> {
 }
 
 /// `TEXT`, `@FILE` or `-`.
-pub fn body(setup: &Invocation, body: &mut Option<String>) -> Result<()> {
+pub fn body(invocation: &Invocation, body: &mut Option<String>) -> Result<()> {
     if let Some(name) =
         body.as_deref().and_then(|text| text.strip_prefix('@').or((text == "-").then_some(text)))
     {
-        let text = read(setup, name)?;
+        let text = read(invocation, name)?;
         // More likely a program that failed than a wish to clear the text.
         if normalize(&text).trim().is_empty() {
             let source = if name == "-" { "stdin" } else { name };
@@ -42,9 +43,9 @@ pub fn body(setup: &Invocation, body: &mut Option<String>) -> Result<()> {
     Ok(())
 }
 
-pub fn answer(setup: &Invocation, answer: &mut Option<serde_json::Value>) -> Result<()> {
+pub fn answer(invocation: &Invocation, answer: &mut Option<serde_json::Value>) -> Result<()> {
     if let Some(name) = answer.as_ref().and_then(|name| name.as_str()) {
-        *answer = Some(read(setup, name.strip_prefix('@').unwrap_or(name))?.into());
+        *answer = Some(read(invocation, name.strip_prefix('@').unwrap_or(name))?.into());
     }
     Ok(())
 }

@@ -65,7 +65,7 @@ impl Context {
     ) -> Result<Written<'_, P::Answer>> {
         let what = portable.as_request();
         let carrying = BatchOptions { what: what.as_ref(), ..self.carrying() };
-        self.write_or_offer(acting, first, carrying, |w| portable.decide(w))
+        self.write_or_offer(acting, first, carrying, |edit| portable.decide(edit))
     }
 
     fn write_or_offer<T>(
@@ -174,7 +174,7 @@ pub trait PortableWrite: Serialize + DeserializeOwned {
     type Answer;
 
     /// It may use nothing but itself and the ledger, so that it does the same wherever it runs.
-    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Self::Answer>>;
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Self::Answer>>;
 
     /// False if it needs something from its worktree that it does not serialize.
     fn can_travel(&self) -> bool {
@@ -190,6 +190,6 @@ pub trait PortableWrite: Serialize + DeserializeOwned {
     fn carry(request: &Value, tx: &mut Transaction) -> Option<Result<Change<()>>> {
         let arguments = request.as_object().filter(|keys| keys.len() == 1)?.get(Self::NAME)?;
         let portable: Self = read_strictly(arguments)?;
-        Some(LedgerEdit::attempt(tx, |w| portable.decide(w)).map(|change| change.map(drop)))
+        Some(LedgerEdit::attempt(tx, |edit| portable.decide(edit)).map(|change| change.map(drop)))
     }
 }

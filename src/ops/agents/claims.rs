@@ -130,20 +130,20 @@ fn look_back<'c>(
     Ok((snapshot.as_of(time)?, time))
 }
 
-pub fn claims_table(page: &mut TextOutput, claims: &[Held]) {
+pub fn claims_table(out: &mut TextOutput, claims: &[Held]) {
     let rows = claims.iter().map(|Held { claim, seconds_left }| {
         [
             Tone::Name.on(&claim.id),
             (&claim.agent_id).into(),
             span(*seconds_left).into(),
-            page.time(claim.expires_at).into(),
+            out.time(claim.expires_at).into(),
             shorten(&cell(&claim.note), 100).into(),
         ]
     });
-    page.listing(["ID", "HOLDER", "LEFT", "EXPIRES", "NOTE"], Vec::from_iter(rows), "No claims.");
+    out.listing(["ID", "HOLDER", "LEFT", "EXPIRES", "NOTE"], Vec::from_iter(rows), "No claims.");
 }
 
-renders!(Claims, |claims, page| {
-    page.items("As of", claims.at.map(|at| page.time(at)));
-    claims_table(page, &claims.claims);
+renders!(Claims, |claims, out| {
+    out.items("As of", claims.at.map(|at| out.time(at)));
+    claims_table(out, &claims.claims);
 });

@@ -295,7 +295,7 @@ impl Display for Briefing {
     }
 }
 
-renders!(Briefing, |briefing, page| {
-    page.is_document = true;
-    page.block(&briefing.to_string());
+renders!(Briefing, |briefing, out| {
+    out.is_document = true;
+    out.block(&briefing.to_string());
 });

@@ -164,20 +164,20 @@ impl Request {
     }
 }
 
-renders!(Dispatched, |plan, page| {
+renders!(Dispatched, |plan, out| {
     for (at, bucket) in plan.buckets.iter().enumerate() {
         say!(
-            page,
+            out,
             "Agent {}: {}",
             at + 1,
             if bucket.is_empty() { "nothing".into() } else { list(bucket) }
         );
     }
-    page.items("Afterwards, one at a time", &plan.serial_queue);
-    page.items("Not until a claim ends", &plan.deferred);
+    out.items("Afterwards, one at a time", &plan.serial_queue);
+    out.items("Not until a claim ends", &plan.deferred);
     let left_out = plan.by_state.counts.iter().filter(|(state, _)| *state != State::Ready.name());
-    page.items("Left out", left_out.map(|(state, count)| format!("{count} {state}")));
+    out.items("Left out", left_out.map(|(state, count)| format!("{count} {state}")));
     for reason in &plan.reasoning {
-        say!(page, "  {reason}");
+        say!(out, "  {reason}");
     }
 });

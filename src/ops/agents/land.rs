@@ -209,20 +209,20 @@ impl Landed {
     }
 }
 
-renders!(Landed, |landed, page| {
+renders!(Landed, |landed, out| {
     let LandReport { landed: on_target, merged, reopened, sent_back, .. } = &landed.report;
     for work in on_target {
-        say!(page, "Landed {} as {}", work.id, work.commit.short());
+        say!(out, "Landed {} as {}", work.id, work.commit.short());
     }
-    page.items("Merged already", merged.iter().map(|work| &work.id));
-    page.items("Reopened", reopened.iter().map(|work| &work.id));
-    page.items("Sent back", sent_back.iter().map(|work| &work.id));
+    out.items("Merged already", merged.iter().map(|work| &work.id));
+    out.items("Reopened", reopened.iter().map(|work| &work.id));
+    out.items("Sent back", sent_back.iter().map(|work| &work.id));
     let has_worked = on_target.len() + merged.len() + reopened.len() + sent_back.len() > 0;
     if !has_worked || !landed.queue.is_empty() {
         let rows = landed.queue.iter().map(|queued| {
             let waits = queued.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
             [queued.id.to_string(), queued.title.clone(), cell(&queued.branch), waits]
         });
-        page.table(["ID", "TITLE", "BRANCH", "TO LAND"], rows, "Nothing is in review.");
+        out.table(["ID", "TITLE", "BRANCH", "TO LAND"], rows, "Nothing is in review.");
     }
 });

@@ -121,13 +121,13 @@ impl Request {
 }
 
 impl Taken {
-    fn new(w: &mut LedgerEdit, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
+    fn new(edit: &mut LedgerEdit, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
         let summary = item.summary;
-        let (comments, warning) = threads::read_latest(w.ledger(), summary.id())?;
-        warning.into_iter().for_each(|warning| w.warn(warning));
-        let body = w.ledger().artifact_at(&summary.path)?.body().to_owned();
-        w.refresh_afterwards(summary.id(), Some(&summary.path));
-        w.saw(&summary.path, &body);
+        let (comments, warning) = threads::read_latest(edit.ledger(), summary.id())?;
+        warning.into_iter().for_each(|warning| edit.warn(warning));
+        let body = edit.ledger().artifact_at(&summary.path)?.body().to_owned();
+        edit.refresh_afterwards(summary.id(), Some(&summary.path));
+        edit.saw(&summary.path, &body);
         Ok(Self {
             claim,
             kind: summary.record.kind_name().to_owned(),
@@ -138,7 +138,7 @@ impl Taken {
             priority: item.urgency,
             reason: reason(catalog, item.at, &item.standing)
                 .filter(|_| item.standing == WorkState::Ready),
-            dependencies: briefing::dependencies(w.ledger(), catalog, &summary.record)?,
+            dependencies: briefing::dependencies(edit.ledger(), catalog, &summary.record)?,
             comments,
             body,
         })
@@ -170,37 +170,40 @@ impl PortableWrite for Request {
     const NAME: &str = "next";
     type Answer = Taken;
 
-    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Taken>> {
-        let catalog = w.ledger().catalog()?;
-        let claims = w.ledger().claims(w.now())?;
-        if let Some(held) = self.task_at_hand(&claims, &w.who()) {
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Taken>> {
+        let catalog = edit.ledger().catalog()?;
+        let claims = edit.ledger().claims(edit.now())?;
+        if let Some(held) = self.task_at_hand(&claims, &edit.who()) {
             let own =
                 Board::new(&catalog, &claims, StateRules::default(), |record| record.id == held.id);
             if let Some(item) = own.items.first() {
                 return Ok(Change::nothing(Taken::new(
-                    w,
+                    edit,
                     &catalog,
                     item,
                     Granted::of(held, false),
                 )?));
             }
         }
-        let board = self.board(w.ledger(), &catalog, &claims, Some(&w.who().name))?;
+        let board = self.board(edit.ledger(), &catalog, &claims, Some(&edit.who().name))?;
         let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
-        let (claim, granted) = grant_with_note(w, item.summary.id(), &self.terms)?;
-        let who = w.who();
+        let (claim, granted) = grant_with_note(edit, item.summary.id(), &self.terms)?;
+        let who = edit.who();
         let held = claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
         let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
         if !held.is_empty() {
-            w.warn(format!(
+            edit.warn(format!(
                 "{} also holds {}; if that is another agent, each needs a name of its own",
                 who.name,
                 sample(&held)
             ));
         }
-        let taken = Taken::new(w, &catalog, item, granted)?;
-        let subject =
-            grant_claim::subject(Action::Claim, std::slice::from_ref(&taken.claim), &w.who().name);
+        let taken = Taken::new(edit, &catalog, item, granted)?;
+        let subject = grant_claim::subject(
+            Action::Claim,
+            std::slice::from_ref(&taken.claim),
+            &edit.who().name,
+        );
         Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
     }
 }
@@ -229,15 +232,15 @@ fn nothing_ready(board: &Board) -> Error {
         .with("waiting_on", &awaited)
 }
 
-renders!(Taken, |taken, page| {
-    granted(page, &taken.claim);
-    say!(page, "Title: {}", taken.title);
-    say!(page, "File: {}", taken.path);
-    page.items("Others waiting for it", Some(taken.unblocks).filter(|others| *others > 0));
-    page.items("Ready again", &taken.reason);
+renders!(Taken, |taken, out| {
+    granted(out, &taken.claim);
+    say!(out, "Title: {}", taken.title);
+    say!(out, "File: {}", taken.path);
+    out.items("Others waiting for it", Some(taken.unblocks).filter(|others| *others > 0));
+    out.items("Ready again", &taken.reason);
     for dependency in &taken.dependencies {
-        say!(page, "Builds on: {dependency}");
+        say!(out, "Builds on: {dependency}");
     }
-    page.body(&taken.body, &taken.title);
-    thread(page, &taken.comments);
+    out.body(&taken.body, &taken.title);
+    thread(out, &taken.comments);
 });

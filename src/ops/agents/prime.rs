@@ -169,4 +169,4 @@ fn clip(text: &str, max_bytes: usize) -> String {
     line + "\n"
 }
 
-renders!(Primer, |primer, page| page.block(&primer.text));
+renders!(Primer, |primer, out| out.block(&primer.text));

@@ -68,22 +68,22 @@ impl Request {
         let id = &self.id;
         let reason = self.reason.as_reason()?;
         let file = WorkingFile::read(cx, id)?;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(&file)?;
-            move_to(w, &mut artifact, status, &Gate::default())?;
-            artifact.append_section(heading, &format!("{}: {reason}", w.now().day()))?;
-            w.save(&mut artifact)?;
-            let catalog = w.ledger().catalog()?;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut artifact = edit.load_edited(&file)?;
+            move_to(edit, &mut artifact, status, &Gate::default())?;
+            artifact.append_section(heading, &format!("{}: {reason}", edit.now().day()))?;
+            edit.save(&mut artifact)?;
+            let catalog = edit.ledger().catalog()?;
             let is_dropped = status.is_rejected && artifact.record().done.is_none();
             let held =
-                if is_dropped { hold_what_waits(w, &catalog, id, reason)? } else { Vec::new() };
+                if is_dropped { hold_what_waits(edit, &catalog, id, reason)? } else { Vec::new() };
             let deprecated = Deprecated {
                 held,
                 rejected: status.is_rejected,
                 deprecated: id.clone(),
                 reason: self.reason.clone(),
                 dependents_affected: graph::dependents(&catalog, id),
-                receipt_id: w.tx.author.operation.clone(),
+                receipt_id: edit.tx.author.operation.clone(),
             };
             Ok(Change::new(Action::Deprecate, format!("{verb} {id}"), deprecated))
         })?;
@@ -98,7 +98,7 @@ impl Request {
 
 /// Holds the tasks that wait for a rejected artifact. They would be handed out as if it were done.
 fn hold_what_waits(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     catalog: &Catalog,
     id: &Id,
     reason: &str,
@@ -116,24 +116,24 @@ fn hold_what_waits(
             "it waits for {id}, which was rejected: {}; if it can do without, run `{way_on}` too",
             shorten(&one_line(reason), 200)
         );
-        let mut artifact = w.load(&record.id)?.artifact;
+        let mut artifact = edit.load(&record.id)?.artifact;
         if record.in_review().is_some() {
-            w.tx.meta.require(LANDING);
+            edit.tx.meta.require(LANDING);
         }
-        let hold = Hold { by: w.who().name, at: w.now(), reason: why };
-        artifact.mark_work(|marks| marks.hold = Some(hold))?;
-        w.save_quietly(&mut artifact)?;
+        let hold = Hold { by: edit.who().name, at: edit.now(), reason: why };
+        artifact.mark_work(|header| header.hold = Some(hold))?;
+        edit.save_quietly(&mut artifact)?;
         held.push(record.id.clone());
     }
     Ok(held)
 }
 
-renders!(Deprecated, |done, page| {
-    page.wrote(format_args!(
+renders!(Deprecated, |done, out| {
+    out.wrote(format_args!(
         "{} {}",
         if done.rejected { "Rejected" } else { "Deprecated" },
         done.deprecated
     ));
-    page.items("These depend on it", &done.dependents_affected);
-    page.items("Put on hold, since they wait for it", &done.held);
+    out.items("These depend on it", &done.dependents_affected);
+    out.items("Put on hold, since they wait for it", &done.held);
 });

@@ -44,9 +44,9 @@ impl Operation for Request {
         }
         let file = WorkingFile::read(cx, id)?;
         let gate = Gate::approach(cx, id, false)?;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(&file)?;
-            w.intent = Intent::Renews;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut artifact = edit.load_edited(&file)?;
+            edit.intent = Intent::Renews;
             let record = artifact.record();
             if until.is_none() && record.status == Status::Draft {
                 let message = format!("{id} is a draft, so there is no decision to renew");
@@ -56,7 +56,7 @@ impl Operation for Request {
                     step("review").on(id),
                 ));
             }
-            if until.is_none() && record.is_expired(w.now()) {
+            if until.is_none() && record.is_expired(edit.now()) {
                 let fix = step("renew").on(id).with("reason", reason).with("until", "<date>");
                 return Err(Error::invalid(format!(
                     "{id} has expired, so say until when it holds"
@@ -64,20 +64,20 @@ impl Operation for Request {
                 .fix(fix));
             }
             if record.status != Status::Active {
-                move_to(w, &mut artifact, Status::Active, &gate)?;
+                move_to(edit, &mut artifact, Status::Active, &gate)?;
             }
             artifact.set("valid_until", until.or(artifact.record().valid_until))?;
-            artifact.set("renewed_at", w.now())?;
-            mark_code_as_seen(w, &mut artifact)?;
-            let (when, subject) = match (w.now().day(), until) {
+            artifact.set("renewed_at", edit.now())?;
+            mark_code_as_seen(edit, &mut artifact)?;
+            let (when, subject) = match (edit.now().day(), until) {
                 (today, Some(until)) => {
                     (format!("{today}, until {until}"), format!("extend {id} until {until}"))
                 }
                 (today, None) => (today.to_string(), format!("extend {id}")),
             };
             artifact.append_section("Renewal", &format!("{when}: {reason}"))?;
-            w.save(&mut artifact)?;
-            w.tx.reason = Some(reason.into());
+            edit.save(&mut artifact)?;
+            edit.tx.reason = Some(reason.into());
             Ok(Change::new(Action::Extend, subject, artifact.record().valid_until))
         })?;
         let renewed =
@@ -86,7 +86,7 @@ impl Operation for Request {
     }
 }
 
-renders!(Renewed, |renewed, page| match renewed.valid_until {
-    Some(day) => page.wrote(format_args!("{} is active until {day}", renewed.id)),
-    None => page.wrote(format_args!("{} still holds", renewed.id)),
+renders!(Renewed, |renewed, out| match renewed.valid_until {
+    Some(day) => out.wrote(format_args!("{} is active until {day}", renewed.id)),
+    None => out.wrote(format_args!("{} still holds", renewed.id)),
 });

@@ -38,23 +38,23 @@ impl Operation for Request {
         let reason = self.reason.as_reason()?;
         let file = WorkingFile::read(cx, id)?;
         let unimported = Unimported::read(cx)?;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut old = w.load_edited(&file)?;
-            check_can_reopen(w, &old)?;
-            let today = w.now().day();
-            let mut new = successor(w, &unimported, &old)?;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut old = edit.load_edited(&file)?;
+            check_can_reopen(edit, &old)?;
+            let today = edit.now().day();
+            let mut new = successor(edit, &unimported, &old)?;
             new.append_section("Reopened", &format!("{today}, from {id}: {reason}"))?;
-            w.tx.put(&new)?;
+            edit.tx.put(&new)?;
 
             let deprecated = old.record().status.is_in_force();
             if deprecated {
-                move_to(w, &mut old, Status::Deprecated, &Gate::default())?;
+                move_to(edit, &mut old, Status::Deprecated, &Gate::default())?;
                 old.append_section(
                     "Deprecation",
                     &format!("{today}, reopened as {}: {reason}", new.id()),
                 )?;
             }
-            w.save(&mut old)?;
+            edit.save(&mut old)?;
             let subject = format!("reopen {id} as {}", new.id());
             let reopened = Reopened {
                 reopened: id.clone(),
@@ -69,7 +69,7 @@ impl Operation for Request {
     }
 }
 
-fn check_can_reopen(w: &LedgerEdit, old: &Artifact) -> Result<()> {
+fn check_can_reopen(edit: &LedgerEdit, old: &Artifact) -> Result<()> {
     let id = old.id();
     let record = old.record();
     let refuse = |message: String, fix: Hint| {
@@ -86,10 +86,10 @@ fn check_can_reopen(w: &LedgerEdit, old: &Artifact) -> Result<()> {
             fix,
         );
     }
-    let catalog = w.ledger().catalog()?;
+    let catalog = edit.ledger().catalog()?;
     for (other, _) in catalog.incoming(id).filter(|(other, _)| other.record.status == Status::Draft)
     {
-        if w.ledger().artifact_at(&other.path)?.reopens().as_ref() == Some(id) {
+        if edit.ledger().artifact_at(&other.path)?.reopens().as_ref() == Some(id) {
             return refuse(
                 format!("{id} is reopened already, as {}", other.id()),
                 step("edit").on(other.id()),
@@ -100,14 +100,14 @@ fn check_can_reopen(w: &LedgerEdit, old: &Artifact) -> Result<()> {
 }
 
 /// It starts from the old text, since most of that will still hold.
-fn successor(w: &mut LedgerEdit, unimported: &Unimported, old: &Artifact) -> Result<Artifact> {
+fn successor(edit: &mut LedgerEdit, unimported: &Unimported, old: &Artifact) -> Result<Artifact> {
     let record = old.record();
     let kind = record
         .kind
         .ok_or_else(|| Error::invalid(format!("{} is of a kind that has no numbers", old.id())))?;
     let old_title = record.title.trim_end_matches(" (reopened)");
     let title = Title::from_prose(&format!("{} (reopened)", shorten(old_title, 240)))?;
-    let mut new = w.draft(unimported, kind, &title, record.depth.known(), Some(""))?;
+    let mut new = edit.draft(unimported, kind, &title, record.depth.known(), Some(""))?;
 
     let text = match old.body().split_once('\n') {
         Some((first, rest)) if first.starts_with("# ") => rest,
@@ -122,8 +122,8 @@ fn successor(w: &mut LedgerEdit, unimported: &Unimported, old: &Artifact) -> Res
     Ok(new)
 }
 
-renders!(Reopened, |done, page| {
+renders!(Reopened, |done, out| {
     let retired = if done.deprecated { ", which is now deprecated," } else { "" };
-    page.wrote(format_args!("Reopened {}{retired} as {}", done.reopened, done.new_id));
-    say!(page, "File: {}", done.path);
+    out.wrote(format_args!("Reopened {}{retired} as {}", done.reopened, done.new_id));
+    say!(out, "File: {}", done.path);
 });

@@ -151,7 +151,7 @@ impl Request {
         let missing =
             || Error::invalid("a dismissal needs a reason").fix("run it again with -m <why>");
         let reason = self.message.as_ref().ok_or_else(missing)?.as_reason()?;
-        cx.write(&self.acting, Some(&self.id), |w| dismiss(w, &self.id, name, reason))?.after
+        cx.write(&self.acting, Some(&self.id), |edit| dismiss(edit, &self.id, name, reason))?.after
     }
 
     /// Edits in the working file are recorded too, since that is the text to be reviewed.
@@ -161,20 +161,20 @@ impl Request {
         if self.withdraw {
             cx.require_person("withdraw a request for review")?;
         }
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(&file)?;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut artifact = edit.load_edited(&file)?;
             if !artifact.record().is_current() {
                 let message = format!("{id} is finished or retired, so there is nothing to review");
                 return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
             }
             let new: Vec<Assignment> =
-                self.asked().into_iter().map(|name| new_ask(w, name)).collect();
+                self.asked().into_iter().map(|name| new_ask(edit, name)).collect();
             let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
-            artifact.mark_work(|marks| {
-                if is_gated && self.withdraw && !marks.asks().is_empty() {
-                    marks.was_asked_for = Some(true);
+            artifact.mark_work(|header| {
+                if is_gated && self.withdraw && !header.asks().is_empty() {
+                    header.was_asked_for = Some(true);
                 }
-                marks.change_asks(|asks| {
+                header.change_asks(|asks| {
                     asks.retain(|_| !self.withdraw);
                     for ask in new {
                         asks.retain(|old| !ask.of.means(old.of.as_str()));
@@ -183,9 +183,9 @@ impl Request {
                 })
             })?;
             if is_gated {
-                w.tx.meta.require(APPROVAL);
+                edit.tx.meta.require(APPROVAL);
             }
-            w.save(&mut artifact)?;
+            edit.save(&mut artifact)?;
             let subject = match self.withdraw {
                 true => format!("withdraw {id} from review"),
                 false => format!("ask {} to review {id}", list(self.asked())),
@@ -196,31 +196,31 @@ impl Request {
     }
 }
 
-renders!(Reviewed, |reviewed, page| {
+renders!(Reviewed, |reviewed, out| {
     let id = &reviewed.artifact_id;
     if let Some(objector) = &reviewed.dismissed {
-        return page.wrote(format_args!("Dismissed the objection of {objector} to {id}"));
+        return out.wrote(format_args!("Dismissed the objection of {objector} to {id}"));
     } else if !reviewed.asked.is_empty() {
-        return page.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
+        return out.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
     } else if let Some(deciders) = &reviewed.accepted_by {
-        say!(page, "{id} is accepted.");
-        page.items("Decided by", deciders);
-        return page.items("Approved by", reviewed.verdicts.approver_names());
+        say!(out, "{id} is accepted.");
+        out.items("Decided by", deciders);
+        return out.items("Approved by", reviewed.verdicts.approver_names());
     }
     say!(
-        page,
+        out,
         "{} {} be activated.",
         reviewed.artifact_id,
         if reviewed.can_activate { "can" } else { "cannot" }
     );
-    page.items("Approved by", reviewed.verdicts.approver_names());
-    page.items("Waiting for", &reviewed.waiting_for);
-    page.items("Lapsed, since it has changed", &reviewed.verdicts.lapsed);
-    page.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
+    out.items("Approved by", reviewed.verdicts.approver_names());
+    out.items("Waiting for", &reviewed.waiting_for);
+    out.items("Lapsed, since it has changed", &reviewed.verdicts.lapsed);
+    out.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
     for finding in &reviewed.must_findings {
-        page.hanging(marked(Severity::Must), finding);
+        out.hanging(marked(Severity::Must), finding);
     }
     for finding in &reviewed.should_findings {
-        page.hanging(marked(Severity::Should), finding);
+        out.hanging(marked(Severity::Should), finding);
     }
 });

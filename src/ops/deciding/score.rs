@@ -165,14 +165,14 @@ fn all(cx: &Context) -> Result<Answer<Scored>> {
     Ok(Answer::new(Scored::All { results, errors }, next))
 }
 
-renders!(Scored, |scored, page| match scored {
+renders!(Scored, |scored, out| match scored {
     Scored::One(detail) => {
-        page.heading(format_args!("{}: R_eff {}", detail.row.id, detail.row.r_eff));
+        out.heading(format_args!("{}: R_eff {}", detail.row.id, detail.row.r_eff));
         for item in &detail.evidence {
             let verdict = format!("{:?}", item.verdict).to_lowercase();
             let expired = if item.expired { ", expired" } else { "" };
             say!(
-                page,
+                out,
                 "  {} {verdict} at CL{}{expired}: {}",
                 item.id,
                 item.congruence_level,
@@ -180,17 +180,17 @@ renders!(Scored, |scored, page| match scored {
             );
         }
         for factor in &detail.factors {
-            say!(page, "  {factor}");
+            say!(out, "  {factor}");
         }
-        page.items("Weakest link", &detail.row.weakest_link);
+        out.items("Weakest link", &detail.row.weakest_link);
     }
     Scored::All { results, errors } => {
         let rows = results.iter().map(|row| {
             [row.id.to_string(), row.r_eff.to_string(), cell(&row.weakest_link), row.title.clone()]
         });
-        page.listing(["ID", "R_EFF", "WEAKEST", "TITLE"], rows, "No decision is active.");
+        out.listing(["ID", "R_EFF", "WEAKEST", "TITLE"], rows, "No decision is active.");
         for error in errors {
-            page.line(error);
+            out.line(error);
         }
     }
 });

@@ -44,9 +44,9 @@ impl Operation for Request {
         }
         let old_file = WorkingFile::read(cx, id)?;
         let new_file = WorkingFile::read(cx, by)?;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut old = w.load_edited(&old_file)?;
-            let mut new = w.load_edited(&new_file)?;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut old = edit.load_edited(&old_file)?;
+            let mut new = edit.load_edited(&new_file)?;
             let status = &new.record().status;
             if status.is_terminal() {
                 let message = format!("{by} is {status}, so it cannot replace anything");
@@ -60,20 +60,20 @@ impl Operation for Request {
             if pending {
                 old.record().status.check_move(Status::Superseded, id)?;
                 if !new.record().kind.is_some_and(Kind::is_gated)
-                    && !may_replace(&new, &old, w.ledger())?
+                    && !may_replace(&new, &old, edit.ledger())?
                 {
                     return Err(cannot_replace(&new, id));
                 }
-                w.tx.meta.require(REVIEW);
+                edit.tx.meta.require(REVIEW);
                 let replaced: BTreeSet<Id> =
                     will_supersede(&new).into_iter().chain([id.clone()]).collect();
                 new.set("will_supersede", replaced)?;
             } else {
-                supersede(w, &mut old, &mut new)?;
+                supersede(edit, &mut old, &mut new)?;
             }
-            let catalog = w.ledger().catalog()?;
-            w.save(&mut old)?;
-            w.save(&mut new)?;
+            let catalog = edit.ledger().catalog()?;
+            edit.save(&mut old)?;
+            edit.save(&mut new)?;
             let mut dependents_affected = graph::dependents(&catalog, id);
             dependents_affected.retain(|other| other != by);
             let superseded = Superseded {
@@ -81,7 +81,7 @@ impl Operation for Request {
                 replacement: by.clone(),
                 pending,
                 dependents_affected,
-                receipt_id: w.tx.author.operation.clone(),
+                receipt_id: edit.tx.author.operation.clone(),
             };
             let when = if pending { ", once that is accepted" } else { "" };
             Ok(Change::new(Action::Supersede, format!("supersede {id} by {by}{when}"), superseded))
@@ -90,11 +90,11 @@ impl Operation for Request {
     }
 }
 
-renders!(Superseded, |done, page| {
+renders!(Superseded, |done, out| {
     let Superseded { superseded: old, replacement: new, .. } = done;
     match done.pending {
-        true => page.wrote(format_args!("{old} will be superseded when {new} is accepted")),
-        false => page.wrote(format_args!("{old} is superseded by {new}")),
+        true => out.wrote(format_args!("{old} will be superseded when {new} is accepted")),
+        false => out.wrote(format_args!("{old} is superseded by {new}")),
     }
-    page.items("These depend on it", &done.dependents_affected);
+    out.items("These depend on it", &done.dependents_affected);
 });

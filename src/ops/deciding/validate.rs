@@ -129,30 +129,30 @@ pub fn marked(severity: Severity) -> Styled {
     (Styled::from("  ") + tone.on(format!("{severity:?}").to_uppercase())).padded(9)
 }
 
-pub fn findings(page: &mut TextOutput, findings: &[ValidationFinding]) {
+pub fn findings(out: &mut TextOutput, findings: &[ValidationFinding]) {
     for ValidationFinding { severity, line, message, rule_id, fix, .. } in findings {
         let rule = Tone::Faint.on(format_args!(" [{rule_id}]"));
-        page.hanging(marked(*severity), Styled::from(format!("line {line}: {message}")) + rule);
-        page.hanging(" ".repeat(9), Tone::Faint.on(fix));
+        out.hanging(marked(*severity), Styled::from(format!("line {line}: {message}")) + rule);
+        out.hanging(" ".repeat(9), Tone::Faint.on(fix));
     }
 }
 
-renders!(Validated, |validated, page| {
+renders!(Validated, |validated, out| {
     for result in validated
         .results
         .iter()
         .filter(|result| !result.findings.is_empty() || validated.total_artifacts == 1)
     {
         let outcome = if result.passed { Tone::Good.on("passes") } else { Tone::Bad.on("fails") };
-        page.line(Tone::Strong.on(&result.artifact_id) + " " + outcome + ": " + &result.path);
-        findings(page, &result.findings);
+        out.line(Tone::Strong.on(&result.artifact_id) + " " + outcome + ": " + &result.path);
+        findings(out, &result.findings);
     }
     for file in &validated.broken {
-        say!(page, "{} is broken: {}", file.path, file.reason);
+        say!(out, "{} is broken: {}", file.path, file.reason);
     }
     if validated.total_artifacts != 1 {
         say!(
-            page,
+            out,
             "{} of {} pass.",
             validated.total_passed,
             count(validated.total_artifacts, "artifact")

@@ -84,8 +84,8 @@ impl Operation for Request {
         .tool(Toolset::Default, Effect::Consults, "Split into 3-7 RFCs. May return a prompt.");
     type Outcome = Consulted<Decomposed>;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
-        input::answer(setup, &mut self.consultation.answer)
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
+        input::answer(invocation, &mut self.consultation.answer)
     }
 
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
@@ -99,8 +99,9 @@ impl Operation for Request {
             let mut created = Vec::new();
             let next = if self.create {
                 let unimported = Unimported::read(cx)?;
-                created =
-                    cx.write(&self.acting, Some(id), |w| self.store(w, &unimported, &rfcs))?.answer;
+                created = cx
+                    .write(&self.acting, Some(id), |edit| self.store(edit, &unimported, &rfcs))?
+                    .answer;
                 step("dispatch").with("agents", "3").with("kind", "rfc")
             } else if self.consultation.answer.is_some() {
                 step("decompose").on(id).flag("create").with("answer", "<the same>")
@@ -124,9 +125,9 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn check_not_made_before(&self, w: &LedgerEdit, parts: &[Part]) -> Result<()> {
+    fn check_not_made_before(&self, edit: &LedgerEdit, parts: &[Part]) -> Result<()> {
         let mut twins = Vec::new();
-        for summary in w.ledger().summaries_of(Kind::Rfc)? {
+        for summary in edit.ledger().summaries_of(Kind::Rfc)? {
             let record = summary.record;
             let has_title = |part: &Part| folded(part.title.as_str()) == folded(&record.title);
             if record.links_to(&self.id)
@@ -145,22 +146,22 @@ impl Request {
 
     fn store(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         unimported: &Unimported,
         parts: &[Part],
     ) -> Result<Change<Vec<Id>>> {
-        let parent = w.ledger().require(&self.id)?.artifact;
-        self.check_not_made_before(w, parts)?;
+        let parent = edit.ledger().require(&self.id)?.artifact;
+        self.check_not_made_before(edit, parts)?;
         // Based on a draft, they would all be blocked, and so not ready for dispatch.
         let relation = if parent.record().blocks() { Relation::Informs } else { Relation::BasedOn };
         let rfcs: Vec<Artifact> = parts
             .iter()
-            .map(|part| w.draft(unimported, Kind::Rfc, &part.title, None, None))
+            .map(|part| edit.draft(unimported, Kind::Rfc, &part.title, None, None))
             .collect::<Result<_>>()?;
         let ids: Vec<Id> = rfcs.iter().map(|rfc| rfc.id().clone()).collect();
         for (mut rfc, part) in rfcs.into_iter().zip(parts) {
-            for similar in similar_to(w.ledger(), Kind::Rfc, &part.title)? {
-                w.warn(similar.message);
+            for similar in similar_to(edit.ledger(), Kind::Rfc, &part.title)? {
+                edit.warn(similar.message);
             }
             let motivation =
                 format!("Part of {}. It covers:\n\n{}", self.id, bullets(&part.requirements));
@@ -179,7 +180,7 @@ impl Request {
             for position in &part.depends_on {
                 rfc.add_link(&Link::new(Relation::BasedOn, &ids[*position as usize - 1]))?;
             }
-            w.tx.put(&rfc)?;
+            edit.tx.put(&rfc)?;
         }
         Ok(Change::new(Action::New, format!("new {} from {}", sample(&ids), self.id), ids))
     }
@@ -209,9 +210,9 @@ impl Part {
     }
 }
 
-renders!(Decomposed, |decomposed, page| {
-    page.markdown(&decomposed.tasks);
+renders!(Decomposed, |decomposed, out| {
+    out.markdown(&decomposed.tasks);
     if !decomposed.created.is_empty() {
-        page.wrote(format_args!("Created {}", list(&decomposed.created)));
+        out.wrote(format_args!("Created {}", list(&decomposed.created)));
     }
 });

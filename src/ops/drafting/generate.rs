@@ -72,8 +72,8 @@ impl Operation for Request {
         );
     type Outcome = Consulted<Generated>;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
-        input::answer(setup, &mut self.consultation.answer)
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
+        input::answer(invocation, &mut self.consultation.answer)
     }
 
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
@@ -131,7 +131,7 @@ impl Operation for Request {
     }
 }
 
-renders!(Generated, |generated, page| {
-    generated.created.render(page);
-    findings(page, &generated.findings);
+renders!(Generated, |generated, out| {
+    generated.created.render(out);
+    findings(out, &generated.findings);
 });

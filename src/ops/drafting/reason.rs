@@ -129,8 +129,8 @@ impl Operation for Request {
             );
     type Outcome = Consulted<Reasoned>;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
-        input::answer(setup, &mut self.consultation.answer)
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
+        input::answer(invocation, &mut self.consultation.answer)
     }
 
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
@@ -171,21 +171,21 @@ impl Request {
     fn store(&self, cx: &Context, about: &str, analysis: &Analysis) -> Result<Id> {
         let title = Title::from_prose(&format!("Reasoning on {}: {about}", self.id))?;
         let unimported = Unimported::read(cx)?;
-        let written = cx.write(&self.acting, Some(&self.id), |w| {
-            w.ledger().require(&self.id)?;
-            let mut note = w.draft(&unimported, Kind::Note, &title, None, None)?;
+        let written = cx.write(&self.acting, Some(&self.id), |edit| {
+            edit.ledger().require(&self.id)?;
+            let mut note = edit.draft(&unimported, Kind::Note, &title, None, None)?;
             note.set_body(&titled(note.id(), &title, &analysis.markdown()))?;
             note.add_link(&Link::new(Relation::Informs, &self.id))?;
-            w.tx.put(&note)?;
+            edit.tx.put(&note)?;
             Ok(Change::new(Action::New, format!("new {}: {title}", note.id()), note.id().clone()))
         })?;
         Ok(written.answer)
     }
 }
 
-renders!(Reasoned, |reasoned, page| {
-    page.markdown(&reasoned.analysis);
+renders!(Reasoned, |reasoned, out| {
+    out.markdown(&reasoned.analysis);
     if let Some(note) = &reasoned.saved_as {
-        page.wrote(format_args!("Saved as {note}"));
+        out.wrote(format_args!("Saved as {note}"));
     }
 });

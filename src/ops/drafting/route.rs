@@ -107,4 +107,4 @@ fn describe(level: Level) -> String {
     }
 }
 
-renders!(Routed, |routed, page| page.block(&routed.display));
+renders!(Routed, |routed, out| out.block(&routed.display));

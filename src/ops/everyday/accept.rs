@@ -40,15 +40,15 @@ impl Operation for Request {
         let id = &self.id;
         let file = WorkingFile::read(cx, id)?;
         let gate = Gate::approach(cx, id, self.force)?;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load_edited(&file)?;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut artifact = edit.load_edited(&file)?;
             let is_amended =
                 artifact.record().status == Status::Active && text_digests::is_amended(&artifact);
             let skipped = match is_amended {
-                true => activate(w, &mut artifact, &gate)?,
-                false => move_to(w, &mut artifact, Status::Active, &gate)?,
+                true => activate(edit, &mut artifact, &gate)?,
+                false => move_to(edit, &mut artifact, Status::Active, &gate)?,
             };
-            w.save(&mut artifact)?;
+            edit.save(&mut artifact)?;
             let how = if skipped.is_empty() { "" } else { " by force" };
             Ok(Change::new(Action::Activate, format!("activate {id}{how}"), skipped))
         })?;
@@ -75,9 +75,9 @@ impl Operation for Request {
     }
 }
 
-renders!(Activated, |activated, page| {
-    page.wrote(&activated.message);
+renders!(Activated, |activated, out| {
+    out.wrote(&activated.message);
     for obstacle in &activated.must_errors {
-        say!(page, "  {obstacle}");
+        say!(out, "  {obstacle}");
     }
 });

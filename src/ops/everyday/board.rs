@@ -196,16 +196,17 @@ impl Row {
 
     fn hear_from(&mut self, snapshot: &Snapshot, claim: &Claim, now: Time) -> Result<()> {
         let thread = snapshot.thread(&claim.id)?;
-        let said = thread
+        let comment = thread
             .entries()
             .rev()
             .take(LATEST)
             .flatten()
-            .find(|said| said.author == claim.agent_id);
-        self.heard_at = [Some(claim.claimed_at), claim.renewed_at, said.map(|said| said.at)]
-            .into_iter()
-            .flatten()
-            .max();
+            .find(|comment| comment.author == claim.agent_id);
+        self.heard_at =
+            [Some(claim.claimed_at), claim.renewed_at, comment.map(|comment| comment.at)]
+                .into_iter()
+                .flatten()
+                .max();
         self.seconds_silent = self.heard_at.map(|at| now.since(at).max(0));
         self.holder = Some(claim.agent_id.clone());
         self.reason = claim.note.as_ref().map(ToString::to_string);
@@ -228,18 +229,18 @@ pub fn why(row: &Row, seconds_silent: Option<i64>) -> String {
     joined(heard.into_iter().chain(row.reason.clone()), ": ")
 }
 
-renders!(Shown, |board, page| {
+renders!(Shown, |board, out| {
     const SHOWN: usize = 20;
     let unfinished = board.containers.iter().filter(|container| container.state != State::Done);
     let finished = board.containers.iter().rev().filter(|container| container.state == State::Done);
     for container in unfinished.take(SHOWN).chain(finished.take(3)) {
         let Container { id, title, .. } = container;
-        page.hanging(Tone::Name.on(id) + "  " + progress(container) + "  ", title);
+        out.hanging(Tone::Name.on(id) + "  " + progress(container) + "  ", title);
     }
     let counts =
         list(board.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")));
-    say!(page, "Work: {}", if counts.is_empty() { "none" } else { &counts });
-    inbox::count_line(page, board.inbox);
+    say!(out, "Work: {}", if counts.is_empty() { "none" } else { &counts });
+    inbox::count_line(out, board.inbox);
     for rows in board.items.chunk_by(|a, b| a.state == b.state) {
         let state = rows[0].state;
         let cells = rows.iter().take(SHOWN).map(|row| {
@@ -250,10 +251,10 @@ renders!(Shown, |board, page| {
                 Tone::Faint.on(shorten(&why(row, row.seconds_silent), 200)),
             ]
         });
-        page.line("");
-        page.listing([&state.name().to_uppercase(), "", "", ""], cells, "");
+        out.line("");
+        out.listing([&state.name().to_uppercase(), "", "", ""], cells, "");
         if rows.len() > SHOWN {
-            say!(page, "and {} more: forgeplan list --state {state}", rows.len() - SHOWN);
+            say!(out, "and {} more: forgeplan list --state {state}", rows.len() - SHOWN);
         }
     }
 });

@@ -82,37 +82,37 @@ impl PortableWrite for Request {
     const NAME: &str = "claim";
     type Answer = Vec<Granted>;
 
-    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Vec<Granted>>> {
-        let ids = self.ids.in_ledger(w.ledger())?;
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Granted>>> {
+        let ids = self.ids.in_ledger(edit.ledger())?;
         let mut grants = Vec::new();
         let mut claims = Vec::new();
         let mut taken_up = Vec::new();
         for id in &ids {
-            let (mut claim, mut granted) = grant_with_note(w, id, &self.terms)?;
-            taken_up.extend(look_for_artifact(w, id)?.filter(|_| !granted.renewed));
+            let (mut claim, mut granted) = grant_with_note(edit, id, &self.terms)?;
+            taken_up.extend(look_for_artifact(edit, id)?.filter(|_| !granted.renewed));
             if granted.renewed && self.acting.token.is_none() {
-                warn_if_name_is_shared(w, &claim)?;
+                warn_if_name_is_shared(edit, &claim)?;
             }
-            reserve(w, &mut claim, &self.files)?;
+            reserve(edit, &mut claim, &self.files)?;
             granted.files = claim.files.clone();
             grants.push(claim);
             claims.push(granted);
         }
-        warn_unless_ready(w, &taken_up)?;
+        warn_unless_ready(edit, &taken_up)?;
         let is_renewal = claims.iter().all(|claim| claim.renewed);
         let action = if is_renewal { Action::Renew } else { Action::Claim };
-        let subject = grant_claim::subject(action, &claims, &w.who().name);
+        let subject = grant_claim::subject(action, &claims, &edit.who().name);
         Ok(Change::granting(action, subject, grants, claims))
     }
 }
 
-fn reserve(w: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result<()> {
+fn reserve(edit: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result<()> {
     let new: Vec<String> =
         paths.iter().filter(|path| !claim.files.contains(path)).cloned().collect();
     if new.is_empty() {
         return Ok(());
     }
-    check_files_are_free(w, &claim.id, &new)?;
+    check_files_are_free(edit, &claim.id, &new)?;
     claim.files.extend(new);
     if claim.render().len() > yaml::MAX_BYTES / 2 {
         return Err(Error::invalid("a claim holds up to 32 KiB of paths; use folders or globs"));
@@ -120,11 +120,11 @@ fn reserve(w: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result<()
     Ok(())
 }
 
-fn warn_if_name_is_shared(w: &mut LedgerEdit, claim: &Claim) -> Result<()> {
-    let last = w.slot(&claim.id)?.live().and_then(|held| held.checkout.clone());
+fn warn_if_name_is_shared(edit: &mut LedgerEdit, claim: &Claim) -> Result<()> {
+    let last = edit.slot(&claim.id)?.live().and_then(|held| held.checkout.clone());
     if last.is_some() && last != claim.checkout {
         let Claim { id, agent_id, .. } = claim;
-        w.warn(format!(
+        edit.warn(format!(
             "{id} was last claimed as {agent_id} from another checkout; if that is another agent, \
              the name is shared, and each needs its own"
         ));
@@ -133,12 +133,12 @@ fn warn_if_name_is_shared(w: &mut LedgerEdit, claim: &Claim) -> Result<()> {
 }
 
 /// Returns it if it is there, and not finished.
-fn look_for_artifact(w: &mut LedgerEdit, id: &Id) -> Result<Option<Artifact>> {
-    match w.ledger().stored(id) {
+fn look_for_artifact(edit: &mut LedgerEdit, id: &Id) -> Result<Option<Artifact>> {
+    match edit.ledger().stored(id) {
         Ok(Some(stored)) => {
-            w.refresh_afterwards(id, Some(&stored.artifact.path));
+            edit.refresh_afterwards(id, Some(&stored.artifact.path));
             if let Some(done) = &stored.artifact.record().done {
-                w.warn(format!("{id} was finished by {} at {}", done.by, done.at));
+                edit.warn(format!("{id} was finished by {} at {}", done.by, done.at));
             } else {
                 return Ok(Some(stored.artifact));
             }
@@ -149,21 +149,21 @@ fn look_for_artifact(w: &mut LedgerEdit, id: &Id) -> Result<Option<Artifact>> {
             )));
         }
         Ok(None) => {
-            w.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
-            let thread = w.ledger().thread(id)?;
+            edit.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
+            let thread = edit.ledger().thread(id)?;
             if let Some(done) =
-                thread.entries().flatten().rfind(|said| said.kind == CommentKind::Done)
+                thread.entries().flatten().rfind(|comment| comment.kind == CommentKind::Done)
             {
-                w.warn(format!("{id} was finished by {} at {}", done.author, done.at));
+                edit.warn(format!("{id} was finished by {} at {}", done.author, done.at));
             }
         }
-        Err(error) if error.code == ErrorCode::UnreadableArtifact => w.warn(error.message),
+        Err(error) if error.code == ErrorCode::UnreadableArtifact => edit.warn(error.message),
         Err(error) => return Err(error),
     }
     Ok(None)
 }
 
-fn warn_unless_ready(w: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
+fn warn_unless_ready(edit: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
     let may_wait = |artifact: &Artifact| {
         let record = artifact.record();
         containers_named(record).next().is_some()
@@ -174,8 +174,8 @@ fn warn_unless_ready(w: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
         _ if !artifacts.iter().any(may_wait) => {
             Catalog::new(artifacts.iter().map(ArtifactSummary::of).collect(), Vec::new())
         }
-        [artifact] => catalog_for(w.ledger(), artifact, &[Question::Waits])?,
-        _ => w.ledger().catalog()?,
+        [artifact] => catalog_for(edit.ledger(), artifact, &[Question::Waits])?,
+        _ => edit.ledger().catalog()?,
     };
     let positions: Vec<usize> =
         artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
@@ -183,14 +183,14 @@ fn warn_unless_ready(w: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
         work_state::of(&catalog, &Default::default(), &positions, StateRules::default());
     for (at, standing) in positions.into_iter().zip(standings) {
         if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
-            w.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));
+            edit.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));
         }
     }
-    artifacts.iter().try_for_each(|artifact| warn_if_files_are_held(w, artifact))
+    artifacts.iter().try_for_each(|artifact| warn_if_files_are_held(edit, artifact))
 }
 
-renders!(Claimed, |claimed, page| {
+renders!(Claimed, |claimed, out| {
     for claim in std::iter::once(&claimed.first).chain(claimed.claims.iter().skip(1)) {
-        granted(page, claim);
+        granted(out, claim);
     }
 });

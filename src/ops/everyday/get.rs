@@ -258,25 +258,25 @@ impl Request {
     }
 }
 
-renders!(Got, |got, page| {
-    match page.screen {
-        Some(screen) => headline(page, got, screen),
-        None => first_lines(page, got),
+renders!(Got, |got, out| {
+    match out.screen {
+        Some(screen) => headline(out, got, screen),
+        None => first_lines(out, got),
     }
-    facts(page, got);
+    facts(out, got);
     let beside = if got.is_raw { &[][..] } else { &got.open_comments };
-    annotated_body(page, &got.body, &got.title, beside);
-    let is_shown = |said: &Comment| {
-        beside.iter().any(|note| note.entries.iter().any(|entry| entry.number == said.number))
+    annotated_body(out, &got.body, &got.title, beside);
+    let is_shown = |comment: &Comment| {
+        beside.iter().any(|note| note.entries.iter().any(|entry| entry.number == comment.number))
     };
-    thread(page, &Vec::from_iter(got.comments.iter().filter(|said| !is_shown(said)).cloned()));
-    if page.screen.is_some() {
-        page.line(Tone::Faint.on(&got.path));
+    thread(out, &Vec::from_iter(got.comments.iter().filter(|comment| !is_shown(comment)).cloned()));
+    if out.screen.is_some() {
+        out.line(Tone::Faint.on(&got.path));
     }
 });
 
-fn headline(page: &mut TextOutput, got: &Got, screen: Screen) {
-    page.hanging(Tone::Name.on(&got.names.id) + "  ", Tone::Strong.on(&got.title));
+fn headline(out: &mut TextOutput, got: &Got, screen: Screen) {
+    out.hanging(Tone::Name.on(&got.names.id) + "  ", Tone::Strong.on(&got.title));
     let work = got.work.state.map(|state| {
         let priority = format!("priority {}", got.work.priority);
         Styled::dotted([
@@ -295,64 +295,64 @@ fn headline(page: &mut TextOutput, got: &Got, screen: Screen) {
         (got.r_eff > 0.0).then(|| format!("R_eff {}", got.r_eff).into()),
         got.unrecorded_edits.then(|| Tone::Caution.on("has unrecorded edits")),
     ];
-    page.hanging("", Styled::dotted(parts.into_iter().flatten()));
-    page.items("Part of", &got.work.part_of);
-    page.items("Parts", (!got.work.parts.is_empty()).then(|| sample(&got.work.parts)));
+    out.hanging("", Styled::dotted(parts.into_iter().flatten()));
+    out.items("Part of", &got.work.part_of);
+    out.items("Parts", (!got.work.parts.is_empty()).then(|| sample(&got.work.parts)));
 }
 
-fn first_lines(page: &mut TextOutput, got: &Got) {
+fn first_lines(out: &mut TextOutput, got: &Got) {
     let Got { kind, depth, r_eff, revision, .. } = got;
     let status = status(&got.status, got.rejected, got.amended);
-    page.heading(format_args!("{}: {}", got.names.id, got.title));
+    out.heading(format_args!("{}: {}", got.names.id, got.title));
     match got.is_plain_task() {
-        true => say!(page, "{kind}, revision {revision}"),
+        true => say!(out, "{kind}, revision {revision}"),
         false => say!(
-            page,
+            out,
             "{kind}, {}, {depth} depth, R_eff {r_eff}, revision {revision}",
             status.plain()
         ),
     }
     if let Some(state) = got.work.state {
-        say!(page, "State: {}", phrase(state, got.work.reason.as_deref()));
-        say!(page, "Priority: {}", got.work.priority);
+        say!(out, "State: {}", phrase(state, got.work.reason.as_deref()));
+        say!(out, "Priority: {}", got.work.priority);
     }
-    say!(page, "File: {}", got.path);
-    page.items("Part of", &got.work.part_of);
-    page.items("Parts", &got.work.parts);
-    page.items("Author", &got.author);
-    page.items("Written", got.written.map(Time::day));
-    page.items("Decided", got.decided_at.map(Time::day));
+    say!(out, "File: {}", got.path);
+    out.items("Part of", &got.work.part_of);
+    out.items("Parts", &got.work.parts);
+    out.items("Author", &got.author);
+    out.items("Written", got.written.map(Time::day));
+    out.items("Decided", got.decided_at.map(Time::day));
 }
 
-fn facts(page: &mut TextOutput, got: &Got) {
+fn facts(out: &mut TextOutput, got: &Got) {
     let amended = got.amended.then(|| step("diff").on(&got.names.id).flag("since-accepted"));
-    page.items("Amended since it was accepted; see", amended);
-    page.items(if got.amended { "The earlier text's deciders" } else { "Deciders" }, &got.deciders);
-    page.items("Approved by", got.verdicts.approver_names());
-    page.items("Approval lapsed", &got.verdicts.lapsed);
-    page.items("Changes asked for by", &got.verdicts.changes_requested_by);
-    page.items("Assigned to", &got.work.assignee);
-    page.items("Once accepted, it supersedes", &got.will_supersede);
-    page.items("Superseded by", &got.superseded_by);
-    page.items("Old ID", &got.imported_id);
-    page.items("Valid until", got.valid_until);
-    page.items("Tags", &got.tags);
-    page.items("Domain", &got.domain);
-    page.items("Affected files", &got.affected_files);
-    page.items("Links", got.links.iter().map(|link| format!("{} {}", link.relation, link.target)));
+    out.items("Amended since it was accepted; see", amended);
+    out.items(if got.amended { "The earlier text's deciders" } else { "Deciders" }, &got.deciders);
+    out.items("Approved by", got.verdicts.approver_names());
+    out.items("Approval lapsed", &got.verdicts.lapsed);
+    out.items("Changes asked for by", &got.verdicts.changes_requested_by);
+    out.items("Assigned to", &got.work.assignee);
+    out.items("Once accepted, it supersedes", &got.will_supersede);
+    out.items("Superseded by", &got.superseded_by);
+    out.items("Old ID", &got.imported_id);
+    out.items("Valid until", got.valid_until);
+    out.items("Tags", &got.tags);
+    out.items("Domain", &got.domain);
+    out.items("Affected files", &got.affected_files);
+    out.items("Links", got.links.iter().map(|link| format!("{} {}", link.relation, link.target)));
     let backlinks = got.backlinks.iter().map(|link| format!("{} ({})", link.source, link.relation));
-    page.items("Linked from", backlinks);
+    out.items("Linked from", backlinks);
     if let Some(claim) = &got.holder {
-        let until = page.time(claim.expires_at);
+        let until = out.time(claim.expires_at);
         let note = cell(&claim.note);
-        page.items("Claimed", [format!("by {} until {until}  {note}", claim.agent_id)]);
+        out.items("Claimed", [format!("by {} until {until}  {note}", claim.agent_id)]);
     }
     if let Some(done) = &got.done {
-        let at = page.time(done.at);
+        let at = out.time(done.at);
         let note = cell(&done.note);
-        page.items("Finished", [format!("by {} at {at}  {note}", done.by)]);
+        out.items("Finished", [format!("by {} at {at}  {note}", done.by)]);
     }
     let deliveries =
         got.done.as_deref().into_iter().chain(&got.work.review).chain(&got.work.sent_back);
-    page.items("Code", deliveries.filter_map(whereabouts));
+    out.items("Code", deliveries.filter_map(whereabouts));
 }

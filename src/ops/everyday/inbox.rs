@@ -61,18 +61,18 @@ pub fn items(
     inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.thread_summaries()?, waits)
 }
 
-pub fn count_line(page: &mut TextOutput, items: usize) {
-    page.items("Inbox", (items > 0).then(|| count(items, "item")));
+pub fn count_line(out: &mut TextOutput, items: usize) {
+    out.items("Inbox", (items > 0).then(|| count(items, "item")));
 }
 
-renders!(Inbox, |inbox, page| {
+renders!(Inbox, |inbox, out| {
     if inbox.items.is_empty() {
-        say!(page, "Nothing needs {}.", inbox.agent);
+        say!(out, "Nothing needs {}.", inbox.agent);
     }
     for Item { id, title, what, from, since, next_action, .. } in &inbox.items {
-        let when = page.screen.map_or(since.to_string(), |screen| screen.age(*since));
-        page.hanging(Tone::Name.on(id) + "  ", Tone::Strong.on(title));
-        page.hanging("  ", Styled::dotted([format!("{from} {what}").into(), Tone::Faint.on(when)]));
-        page.hanging("  ", Tone::Faint.on(next_action));
+        let when = out.screen.map_or(since.to_string(), |screen| screen.age(*since));
+        out.hanging(Tone::Name.on(id) + "  ", Tone::Strong.on(title));
+        out.hanging("  ", Styled::dotted([format!("{from} {what}").into(), Tone::Faint.on(when)]));
+        out.hanging("  ", Tone::Faint.on(next_action));
     }
 });

@@ -239,10 +239,10 @@ fn sort(rows: &mut [Row], order: Order) {
 }
 
 impl Render for Listed {
-    fn render(&self, page: &mut TextOutput) {
-        let Some(screen) = page.screen else {
+    fn render(&self, out: &mut TextOutput) {
+        let Some(screen) = out.screen else {
             let headings = ["ID", "KIND", "STATUS", "STATE", "WRITTEN", "DECIDED", "TITLE"];
-            return page.listing(headings, self.artifacts.iter().map(in_full), "No artifacts.");
+            return out.listing(headings, self.artifacts.iter().map(in_full), "No artifacts.");
         };
         // A narrow screen has room for one date: that of the decision, if there is one.
         let is_wide = screen.width >= 100;
@@ -256,7 +256,7 @@ impl Render for Listed {
             [id, title(row), status, state(row.state), age(dates.0), age(dates.1)]
         });
         let first_date = if is_wide { "WRITTEN" } else { "DATE" };
-        page.listing(
+        out.listing(
             ["ID", "TITLE", "STATUS", "STATE", first_date, "DECIDED"],
             rows,
             "No artifacts.",

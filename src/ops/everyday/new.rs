@@ -113,8 +113,8 @@ impl Operation for Request {
             .tool(Toolset::Core, Effect::Adds, "Create a numbered draft and its working file.");
     type Outcome = New;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
-        input::body(setup, &mut self.body)
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
+        input::body(invocation, &mut self.body)
     }
 
     fn run(&self, cx: &Context) -> Result<Answer<New>> {
@@ -136,7 +136,7 @@ impl Request {
         let (kind, title) = self.kind_and_title()?;
         let creating = self.with_worktree(cx)?;
         let Made { artifact, claim, similar } = if self.dry_run {
-            cx.rehearse(cx.read()?, &self.acting, |w| creating.decide(w))?
+            cx.rehearse(cx.read()?, &self.acting, |edit| creating.decide(edit))?
         } else {
             cx.submit(&self.acting, self.parent.as_ref(), &creating)?.answer
         };
@@ -176,7 +176,7 @@ impl Request {
         let (kind, title) = self.kind_and_title()?;
         let creating = self.with_worktree(cx)?;
         let Made { artifact, similar, .. } =
-            cx.rehearse(cx.peek()?, &self.acting, |w| creating.decide(w))?;
+            cx.rehearse(cx.peek()?, &self.acting, |edit| creating.decide(edit))?;
         let (path, body) = offline_drafts::keep(cx, &artifact)?;
         let next = prose(format!("fill in {path}; when the remote answers: ")).step("sync");
         let drafted = Drafted { id: None, draft: true, kind, title: title.to_string(), path, body };
@@ -201,52 +201,52 @@ impl Request {
 
     fn decide(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         unimported: &Unimported,
         pictures: &Pictures,
     ) -> Result<Change<Made>> {
         let (kind, title) = self.kind_and_title()?;
-        while self.claim && is_next_claimed(w, kind)? {
-            w.tx.take_id(kind)?;
+        while self.claim && is_next_claimed(edit, kind)? {
+            edit.tx.take_id(kind)?;
         }
-        let mut artifact = w.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
-        pictures.show_in(w.tx, &mut artifact)?;
+        let mut artifact = edit.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
+        pictures.show_in(edit.tx, &mut artifact)?;
         let id = artifact.id().clone();
-        w.saw(&artifact.path, artifact.body());
+        edit.saw(&artifact.path, artifact.body());
         if kind == Kind::Evidence && self.body.is_some() {
             let (_, faults) = Fields::read(&Outline::of(artifact.body()));
             for (_, fault) in faults {
-                w.warn(format!("{id}: {fault}"));
+                edit.warn(format!("{id}: {fault}"));
             }
         }
         artifact.set("tags", &self.tags)?;
         if let Some(parent) = &self.parent {
-            w.ledger().require(parent)?;
+            edit.ledger().require(parent)?;
             let relation =
                 if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
             artifact.add_link(&Link::new(relation, parent))?;
         }
-        self.place(w, &mut artifact)?;
-        w.note_agent_files(None, &mut artifact)?;
-        w.tx.put(&artifact)?;
+        self.place(edit, &mut artifact)?;
+        edit.note_agent_files(None, &mut artifact)?;
+        edit.tx.put(&artifact)?;
 
         let mut made = Made { artifact, claim: None, similar: Vec::new() };
         if !self.allow_duplicate {
-            made.similar = similar_to(w.ledger(), kind, title)?;
+            made.similar = similar_to(edit.ledger(), kind, title)?;
         }
         let mut grants = Vec::new();
         if self.claim {
-            let (claim, granted) = grant(w, &id, &ClaimTerms::default())?;
+            let (claim, granted) = grant(edit, &id, &ClaimTerms::default())?;
             grants.push(claim);
             made.claim = Some(granted);
         }
         Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, made))
     }
 
-    fn place(&self, w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
+    fn place(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         let waits = self.after.iter().map(|id| Link::new(Relation::BasedOn, id));
         for link in waits.chain(self.found_in.iter().map(|id| Link::new(Relation::Informs, id))) {
-            w.ledger().require(&link.target)?;
+            edit.ledger().require(&link.target)?;
             if is_containment(artifact.record(), &link) {
                 let epic = &link.target;
                 return Err(Error::invalid(format!(
@@ -257,12 +257,12 @@ impl Request {
             artifact.add_link(&link)?;
         }
         if let Some(source) = self.found_in.as_ref().filter(|_| artifact.record().is(Kind::Task)) {
-            let source = w.ledger().require(source)?.artifact;
-            let container =
-                containers_named(source.record()).find(|id| w.ledger().exists(id).unwrap_or(false));
+            let source = edit.ledger().require(source)?.artifact;
+            let container = containers_named(source.record())
+                .find(|id| edit.ledger().exists(id).unwrap_or(false));
             artifact.set("part_of", container)?;
         }
-        self.placement.apply(w, artifact)?;
+        self.placement.apply(edit, artifact)?;
         // Something new can only be waited for through its container.
         let record = artifact.record();
         let is_inside = containers_named(record).next().is_some();
@@ -270,7 +270,7 @@ impl Request {
             .links
             .iter()
             .any(|link| link.relation.is_blocking() && !is_containment(record, link));
-        if is_inside && waits { w.check_can_start(artifact) } else { Ok(()) }
+        if is_inside && waits { edit.check_can_start(artifact) } else { Ok(()) }
     }
 }
 
@@ -292,8 +292,8 @@ impl PortableWrite for Creating {
         self.unimported.is_empty() && self.pictures.0.is_empty()
     }
 
-    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Made>> {
-        self.request.decide(w, &self.unimported, &self.pictures)
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Made>> {
+        self.request.decide(edit, &self.unimported, &self.pictures)
     }
 }
 
@@ -304,33 +304,33 @@ pub struct Made {
 }
 
 /// Whether somebody else has claimed the next ID by name, ahead of its artifact.
-fn is_next_claimed(w: &LedgerEdit, kind: Kind) -> Result<bool> {
-    let id = w.tx.meta.clone().take(kind)?;
-    Ok(w.slot(&id)?.check_release(&id, &w.who(), false).is_err())
+fn is_next_claimed(edit: &LedgerEdit, kind: Kind) -> Result<bool> {
+    let id = edit.tx.meta.clone().take(kind)?;
+    Ok(edit.slot(&id)?.check_release(&id, &edit.who(), false).is_err())
 }
 
-renders!(Created, |created, page| {
+renders!(Created, |created, out| {
     match created.dry_run {
-        true => say!(page, "Would create: {}", created.path),
-        false => page.wrote(format_args!("Created: {}", created.path)),
+        true => say!(out, "Would create: {}", created.path),
+        false => out.wrote(format_args!("Created: {}", created.path)),
     }
-    say!(page, "     ID: {}", created.names.id);
-    say!(page, "   Kind: {}", created.kind);
-    say!(page, "  Title: {}", created.title);
-    page.items(" Parent", &created.auto_linked);
+    say!(out, "     ID: {}", created.names.id);
+    say!(out, "   Kind: {}", created.kind);
+    say!(out, "  Title: {}", created.title);
+    out.items(" Parent", &created.auto_linked);
     if let Some(claim) = &created.claim {
-        say!(page, "Claimed: by {} until {}", claim.agent_id, page.time(claim.expires_at));
+        say!(out, "Claimed: by {} until {}", claim.agent_id, out.time(claim.expires_at));
     }
     if created.dry_run {
-        page.block(&format!("\n{}", created.body));
+        out.block(&format!("\n{}", created.body));
     }
 });
 
-renders!(New, |new, page| match new {
-    New::Created(created) => created.render(page),
+renders!(New, |new, out| match new {
+    New::Created(created) => created.render(out),
     New::Drafted(drafted) => {
-        say!(page, "Drafted: {} (it has no number yet)", drafted.path);
-        say!(page, "   Kind: {}", drafted.kind);
-        say!(page, "  Title: {}", drafted.title);
+        say!(out, "Drafted: {} (it has no number yet)", drafted.path);
+        say!(out, "   Kind: {}", drafted.kind);
+        say!(out, "  Title: {}", drafted.title);
     }
 });

@@ -144,11 +144,11 @@ fn last_looked_at(artifact: &Artifact) -> Option<Time> {
     artifact.text("renewed_at").and_then(|time| time.parse().ok()).max(artifact.record().decided_at)
 }
 
-renders!(Drift, |drift, page| {
+renders!(Drift, |drift, out| {
     const SHOWN: usize = 10;
     for drifted in &drift.drifted {
         let commits = count(drifted.commits.len(), "commit");
-        page.heading(format_args!(
+        out.heading(format_args!(
             "{} {}: {commits} since {}",
             drifted.id,
             drifted.title,
@@ -157,21 +157,21 @@ renders!(Drift, |drift, page| {
         for commit in drifted.commits.iter().take(SHOWN) {
             let hash = short_hash(&commit.hash);
             let files = sample(&commit.files);
-            let day = page.day(commit.at);
+            let day = out.day(commit.at);
             let author = &commit.author;
             let subject = &commit.subject;
             let lead = Styled::from("  ") + Tone::Caution.on(hash) + " ";
-            page.hanging(lead, format!("{day} {author}: {subject} ({files})"));
+            out.hanging(lead, format!("{day} {author}: {subject} ({files})"));
         }
         if drifted.commits.len() > SHOWN {
-            say!(page, "  and {} more, which --json lists", drifted.commits.len() - SHOWN);
+            say!(out, "  and {} more, which --json lists", drifted.commits.len() - SHOWN);
         }
     }
     match (drift.checked, drift.drifted.len()) {
-        (0, _) => page.line(
+        (0, _) => out.line(
             "No decision in force lists any files; `forgeplan update ID --files PATH` adds some.",
         ),
-        (checked, 0) => say!(page, "No drift in {}.", count(checked, "decision")),
+        (checked, 0) => say!(out, "No drift in {}.", count(checked, "decision")),
         _ => {}
     }
 });

@@ -72,16 +72,16 @@ impl Operation for Add {
         let key = PublicKey::try_from(text).map_err(|error| {
             error.within(self.file.display()).fix("give the file whose name ends in .pub")
         })?;
-        let written = cx.write(&ActorArgs::default(), None, |w| {
+        let written = cx.write(&ActorArgs::default(), None, |edit| {
             let name = self.name.clone();
-            let first = !w.ledger().unpinned_trust()?.has_keys();
+            let first = !edit.ledger().unpinned_trust()?.has_keys();
             if first {
-                self.check_is_own(w)?;
+                self.check_is_own(edit)?;
             }
             let role = self.role.unwrap_or(if first { Role::Admin } else { Role::Reviewer });
-            w.tx.meta.require(KEYS);
-            w.tx.meta.require(APPROVAL);
-            w.tx.act = Some(Act::AddKey { name: name.clone(), role, key: key.clone() });
+            edit.tx.meta.require(KEYS);
+            edit.tx.meta.require(APPROVAL);
+            edit.tx.act = Some(Act::AddKey { name: name.clone(), role, key: key.clone() });
             let subject = format!("add the key of {name}, as {role}");
             Ok(Change::new(
                 Action::Key,
@@ -102,8 +102,8 @@ impl Operation for Add {
 
 impl Add {
     /// Approvals go by git's name for a person, so a key under another name could never approve.
-    fn check_is_own(&self, w: &LedgerEdit) -> Result<()> {
-        let me = w.person_behind().unwrap_or(w.who().name);
+    fn check_is_own(&self, edit: &LedgerEdit) -> Result<()> {
+        let me = edit.person_behind().unwrap_or(edit.who().name);
         if me.is(self.name.as_str()) {
             return Ok(());
         }
@@ -119,16 +119,16 @@ impl Operation for Revoke {
 
     fn run(&self, cx: &Context) -> Result<Answer<Revoked>> {
         let name = self.name.clone();
-        cx.write(&ActorArgs::default(), None, |w| {
-            if !w.ledger().trust()?.has_key_of(&name) {
+        cx.write(&ActorArgs::default(), None, |edit| {
+            if !edit.ledger().trust()?.has_key_of(&name) {
                 return Err(Error::new(
                     ErrorCode::NotFound,
                     format!("{name} has no key"),
                     step("key").on("list"),
                 ));
             }
-            w.tx.meta.require(APPROVAL);
-            w.tx.act = Some(Act::RevokeKey { name: name.clone() });
+            edit.tx.meta.require(APPROVAL);
+            edit.tx.act = Some(Act::RevokeKey { name: name.clone() });
             Ok(Change::new(Action::Key, format!("revoke the key of {name}"), ()))
         })?;
         Ok(Answer::last(Revoked { name }))
@@ -154,26 +154,26 @@ impl Operation for List {
     }
 }
 
-renders!(Added, |added, page| {
-    page.wrote(format_args!("Added the key of {}, as {}", added.name, added.role));
-    page.line(&added.fingerprint);
+renders!(Added, |added, out| {
+    out.wrote(format_args!("Added the key of {}, as {}", added.name, added.role));
+    out.line(&added.fingerprint);
     if added.first {
-        page.line("From now on, an approval counts only if its reviewer's key signed it.");
+        out.line("From now on, an approval counts only if its reviewer's key signed it.");
     }
 });
 
-renders!(Revoked, |revoked, page| {
-    page.wrote(format_args!("Revoked the key of {}; earlier approvals stand", revoked.name));
+renders!(Revoked, |revoked, out| {
+    out.wrote(format_args!("Revoked the key of {}; earlier approvals stand", revoked.name));
 });
 
-renders!(Keys, |keys, page| {
+renders!(Keys, |keys, out| {
     let rows: Vec<_> = (keys.keys.iter())
         .map(|row| {
             let role = row
                 .revoked_at
-                .map_or(row.role.to_string(), |at| format!("revoked {}", page.day(at)));
+                .map_or(row.role.to_string(), |at| format!("revoked {}", out.day(at)));
             [row.name.to_string(), role, row.fingerprint.clone()]
         })
         .collect();
-    page.table(["NAME", "ROLE", "KEY"], rows, "No keys.");
+    out.table(["NAME", "ROLE", "KEY"], rows, "No keys.");
 });

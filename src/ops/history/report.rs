@@ -43,9 +43,9 @@ impl Operation for Request {
     }
 }
 
-renders!(Reported, |reported, page| {
+renders!(Reported, |reported, out| {
     say!(
-        page,
+        out,
         "Wrote {}: {} on {}",
         reported.written_to,
         count(reported.claims, "claim"),

@@ -83,13 +83,13 @@ fn build(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -
     Ok(())
 }
 
-renders!(Built, |built, page| {
-    say!(page, "Wrote {}: the pages of {}", built.written_to, count(built.artifacts, "artifact"));
-    folder_changes(page, &built.changes);
+renders!(Built, |built, out| {
+    say!(out, "Wrote {}: the pages of {}", built.written_to, count(built.artifacts, "artifact"));
+    folder_changes(out, &built.changes);
 });
 
-pub fn folder_changes(page: &mut TextOutput, changes: &Changes) {
+pub fn folder_changes(out: &mut TextOutput, changes: &Changes) {
     let written = count(changes.files_written, "file");
     let removed = changes.files_removed;
-    say!(page, "{written} new or changed, {removed} removed");
+    say!(out, "{written} new or changed, {removed} removed");
 }

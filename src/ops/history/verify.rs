@@ -134,14 +134,14 @@ fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Resu
         );
         return Err(Error::invalid(message).fix(step("verify")));
     };
-    let written = cx.write(&ActorArgs::default(), None, |w| {
-        w.tx.record_force();
-        w.tx.accepts = Some(hash.clone());
-        w.tx.reason = Some(reason.to_owned());
+    let written = cx.write(&ActorArgs::default(), None, |edit| {
+        edit.tx.record_force();
+        edit.tx.accepts = Some(hash.clone());
+        edit.tx.reason = Some(reason.to_owned());
         Ok(Change::new(
             Action::Accept,
             format!("accept {short}, which broke the rules"),
-            (w.who().name, w.now()),
+            (edit.who().name, edit.now()),
         ))
     })?;
     let (by, at) = written.answer;
@@ -154,33 +154,33 @@ fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Resu
     Ok(())
 }
 
-renders!(Verified, |verified, page| {
+renders!(Verified, |verified, out| {
     for violation in &verified.violations {
-        page.heading(format_args!("{} {}", short(&violation.commit), violation.subject));
+        out.heading(format_args!("{} {}", short(&violation.commit), violation.subject));
         for problem in &violation.problems {
-            page.hanging("  ", Tone::Bad.on(problem));
+            out.hanging("  ", Tone::Bad.on(problem));
         }
     }
     for accepted in &verified.accepted {
         let hash = short(&accepted.violation.commit);
         let subject = &accepted.violation.subject;
         say!(
-            page,
+            out,
             "{hash} {subject}: accepted by {} at {}: {}",
             accepted.by,
-            page.time(accepted.at),
+            out.time(accepted.at),
             accepted.reason
         );
     }
     let commits = count(verified.commits, "commit");
     match (verified.violations.first(), verified.accepted.len()) {
-        (None, 0) => say!(page, "Checked {commits}: all kept the rules."),
+        (None, 0) => say!(out, "Checked {commits}: all kept the rules."),
         (None, accepted) => {
-            say!(page, "Checked {commits}: all kept the rules, apart from {accepted} accepted.")
+            say!(out, "Checked {commits}: all kept the rules, apart from {accepted} accepted.")
         }
         (Some(first), _) if verified.can_accept => {
             say!(
-                page,
+                out,
                 "To let one stand: forgeplan verify --accept {} --reason \"<why>\"",
                 short(&first.commit)
             );

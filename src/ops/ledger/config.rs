@@ -82,26 +82,26 @@ impl Request {
             cx.require_person("change a gate")?;
         }
         let acting = ActorArgs { agent: self.agent.clone(), token: None };
-        let written = cx.write(&acting, None, |w| {
-            let before = w.ledger().settings()?;
+        let written = cx.write(&acting, None, |edit| {
+            let before = edit.ledger().settings()?;
             let mut settings = before.clone();
             settings.choose(key, value.clone());
             if key != Setting::GateEvidence && settings.gate_evidence() != before.gate_evidence() {
-                w.warn(format!("gate.evidence is now {} too", settings.gate_evidence()));
+                edit.warn(format!("gate.evidence is now {} too", settings.gate_evidence()));
             }
             let changed = settings != before;
             if changed {
-                w.tx.meta.set_settings(settings.clone());
+                edit.tx.meta.set_settings(settings.clone());
             }
             if settings.gates() != before.gates() {
-                w.tx.meta.require(APPROVAL);
+                edit.tx.meta.require(APPROVAL);
             }
             if settings.is_looser_than(&before) {
-                w.tx.record_force();
+                edit.tx.record_force();
             }
-            if settings.gates() != before.gates() && w.ledger().trust()?.has_keys() {
+            if settings.gates() != before.gates() && edit.ledger().trust()?.has_keys() {
                 // The file may say so already, if somebody forged it.
-                w.tx.act = Some(Act::SetGates(settings.gates()));
+                edit.tx.act = Some(Act::SetGates(settings.gates()));
             }
             let subject = format!("config {key} = {}", as_typed(&settings.value(key)));
             Ok(Change::new(Action::Config, subject, (settings, Some(changed))))
@@ -118,16 +118,16 @@ fn as_typed(value: &Value) -> String {
     }
 }
 
-renders!(Configured, |configured, page| match (&configured.settings[..], configured.changed) {
+renders!(Configured, |configured, out| match (&configured.settings[..], configured.changed) {
     // One value alone, so that a script can read it.
-    ([row], None) => page.line(as_typed(&row.value)),
+    ([row], None) => out.line(as_typed(&row.value)),
     ([row], Some(changed)) => {
         let verb = if changed { "is now" } else { "is already" };
-        page.wrote(format_args!("{} {verb} {}", row.key, as_typed(&row.value)));
+        out.wrote(format_args!("{} {verb} {}", row.key, as_typed(&row.value)));
     }
     (rows, _) => {
         let rows =
             rows.iter().map(|row| [row.key.to_string(), as_typed(&row.value), row.meaning.into()]);
-        page.table(["SETTING", "VALUE", "MEANING"], rows, "");
+        out.table(["SETTING", "VALUE", "MEANING"], rows, "");
     }
 });

@@ -67,15 +67,15 @@ fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
     )
 }
 
-renders!(Diagnosis, |diagnosis, page| {
+renders!(Diagnosis, |diagnosis, out| {
     for repair in &diagnosis.fixed {
-        say!(page, "Fixed: {repair}");
+        say!(out, "Fixed: {repair}");
     }
     for check in &diagnosis.checks {
         let verdict = if check.ok { Tone::Good.on("ok  ") } else { Tone::Bad.on("FAIL") };
-        page.hanging(verdict + format!(" {:10} ", check.check), page.localized(&check.message));
+        out.hanging(verdict + format!(" {:10} ", check.check), out.localized(&check.message));
         if !check.ok {
-            say!(page, "{:15} Fix: {}", "", cell(&check.fix));
+            say!(out, "{:15} Fix: {}", "", cell(&check.fix));
         }
     }
 });

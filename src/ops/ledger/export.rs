@@ -167,15 +167,15 @@ fn index(catalog: &Catalog) -> String {
     text
 }
 
-renders!(Exported, |exported, page| match exported {
+renders!(Exported, |exported, out| match exported {
     Exported::Written { artifacts, relations, written_to, changes } => {
         say!(
-            page,
+            out,
             "Exported {} with {} to {written_to}",
             count(*artifacts, "artifact"),
             count(*relations, "link")
         );
-        changes.iter().for_each(|changes| folder_changes(page, changes));
+        changes.iter().for_each(|changes| folder_changes(out, changes));
     }
-    Exported::Inline(bundle) => page.block(&json(bundle)),
+    Exported::Inline(bundle) => out.block(&json(bundle)),
 });

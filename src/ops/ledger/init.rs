@@ -127,7 +127,7 @@ impl Request {
         };
         let edits = Edits::read(cx)?;
         let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-            LedgerEdit::attempt(tx, |w| self.join(w, remote, ours, base, &edits))
+            LedgerEdit::attempt(tx, |edit| self.join(edit, remote, ours, base, &edits))
         };
         let verb =
             match join::share(&cx.store, &cx.remarks, &request, &cx.author(None)?, &mut merge)? {
@@ -144,13 +144,13 @@ impl Request {
     /// Adds what `ours` gained since `base` to the remote's ledger.
     fn join(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         remote: &str,
         ours: &Snapshot,
         base: &Snapshot,
         edits: &Edits,
     ) -> Result<Change<Merger>> {
-        let mut merger = Merger::decide(w, ours, base, edits)?;
+        let mut merger = Merger::decide(edit, ours, base, edits)?;
         if !merger.renumbered.is_empty() && !self.renumber {
             let ids: Vec<&String> = merger.renumbered.iter().map(|moved| &moved.from).collect();
             let message = format!(
@@ -161,13 +161,13 @@ impl Request {
             let fix = step("init").with("remote", redact(remote)).flag("renumber");
             return Err(Error::new(ErrorCode::Conflict, message, fix).with("ids", ids));
         }
-        merger.not_merged.extend(warn_of_lost_settings(w, ours, base)?);
+        merger.not_merged.extend(warn_of_lost_settings(edit, ours, base)?);
         let subject = format!("join a local ledger with {}", count(merger.added.len(), "artifact"));
         Ok(Change::new(Action::Join, subject, merger))
     }
 }
 
-renders!(Initialized, |initialized, page| {
-    page.line(&initialized.message);
-    initialized.merger.iter().for_each(|merged| merger(page, merged));
+renders!(Initialized, |initialized, out| {
+    out.line(&initialized.message);
+    initialized.merger.iter().for_each(|merged| merger(out, merged));
 });

@@ -72,19 +72,19 @@ impl Operation for Request {
     }
 }
 
-renders!(Overview, |overview, page| {
+renders!(Overview, |overview, out| {
     let place = match &overview.ledger.remote {
         Some(remote) => format!("shared through {remote}"),
         None => "local".into(),
     };
-    page.heading(format_args!(
+    out.heading(format_args!(
         "{}: {}, {}",
         overview.project,
         count(overview.total, "artifact"),
         count(overview.active_claim_count, "live claim")
     ));
     say!(
-        page,
+        out,
         "Ledger: {place}, at {}, format {}, {}",
         overview.ledger.ref_name,
         u64::from(overview.format),
@@ -95,9 +95,9 @@ renders!(Overview, |overview, page| {
         ("Statuses", &overview.by_status),
         ("Work", &overview.by_state),
     ] {
-        page.items(label, tally.counts.iter().map(|(name, count)| format!("{count} {name}")));
+        out.items(label, tally.counts.iter().map(|(name, count)| format!("{count} {name}")));
     }
-    inbox::count_line(page, overview.inbox);
-    page.items("Drafts with no number", &overview.unnumbered_drafts);
-    page.items("Unrecorded edits", &overview.unrecorded_edits);
+    inbox::count_line(out, overview.inbox);
+    out.items("Drafts with no number", &overview.unnumbered_drafts);
+    out.items("Unrecorded edits", &overview.unrecorded_edits);
 });

@@ -42,8 +42,8 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Alters, "Show or set a kind's template.");
     type Outcome = Shown;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
-        self.text = self.text.as_ref().map(|file| input::read(setup, file)).transpose()?;
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
+        self.text = self.text.as_ref().map(|file| input::read(invocation, file)).transpose()?;
         Ok(())
     }
 
@@ -59,9 +59,9 @@ impl Operation for Request {
         };
         let text = template.as_ref().map(|template| template.text.as_str());
         let written =
-            cx.write(&ActorArgs { agent: self.agent.clone(), token: None }, None, |w| {
-                let before = w.ledger().bytes(&layout::template_path(kind))?;
-                w.tx.set_template(kind, text);
+            cx.write(&ActorArgs { agent: self.agent.clone(), token: None }, None, |edit| {
+                let before = edit.ledger().bytes(&layout::template_path(kind))?;
+                edit.tx.set_template(kind, text);
                 let verb = if self.reset { "reset" } else { "set" };
                 let changed = before.as_deref() != text.map(str::as_bytes);
                 Ok(Change::new(Action::Template, format!("{verb} the template of {kind}"), changed))
@@ -124,16 +124,16 @@ impl Shown {
     }
 }
 
-renders!(Shown, |shown, page| {
+renders!(Shown, |shown, out| {
     let Some(changed) = shown.changed else {
-        page.is_document = true;
-        return page.block(&shown.text);
+        out.is_document = true;
+        return out.block(&shown.text);
     };
     let which = if shown.built_in { "the built-in template" } else { "this template" };
-    page.wrote(format_args!(
+    out.wrote(format_args!(
         "Each new {} {} uses {which}",
         shown.kind,
         if changed { "now" } else { "already" }
     ));
-    page.items("Required sections", &shown.required);
+    out.items("Required sections", &shown.required);
 });

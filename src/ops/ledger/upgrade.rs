@@ -38,8 +38,8 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Upgraded>> {
         let acting = ActorArgs { agent: self.agent.clone(), token: None };
-        let decide = |w: &mut LedgerEdit| {
-            Ok(Change::new(Action::Upgrade, "upgrade to format 2", w.ledger().meta().format))
+        let decide = |edit: &mut LedgerEdit| {
+            Ok(Change::new(Action::Upgrade, "upgrade to format 2", edit.ledger().meta().format))
         };
         let before = if self.dry_run {
             cx.rehearse(cx.read()?, &acting, decide)?
@@ -62,4 +62,4 @@ impl Operation for Request {
     }
 }
 
-renders!(Upgraded, |upgraded, page| page.wrote(&upgraded.message));
+renders!(Upgraded, |upgraded, out| out.wrote(&upgraded.message));

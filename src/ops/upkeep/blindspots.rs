@@ -48,7 +48,7 @@ impl Operation for Request {
     }
 }
 
-renders!(BlindSpots, |spots, page| {
-    troubles(page, ["ID", "BLIND SPOT", "FIX"], &spots.blind_spots, "No blind spots.");
-    page.items("Linked to nothing", &spots.orphans);
+renders!(BlindSpots, |spots, out| {
+    troubles(out, ["ID", "BLIND SPOT", "FIX"], &spots.blind_spots, "No blind spots.");
+    out.items("Linked to nothing", &spots.orphans);
 });

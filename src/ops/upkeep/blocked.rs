@@ -75,22 +75,22 @@ impl Operation for Request {
     }
 }
 
-pub fn cycles(page: &mut TextOutput, cycles: &[Vec<Id>]) {
+pub fn cycles(out: &mut TextOutput, cycles: &[Vec<Id>]) {
     for cycle in cycles {
-        say!(page, "Blocking cycle: {}", joined(cycle, " → "));
+        say!(out, "Blocking cycle: {}", joined(cycle, " → "));
     }
 }
 
-renders!(Blocked, |blocked, page| match blocked {
-    Blocked::One { id, blocked: false, .. } => say!(page, "{id} is not blocked."),
-    Blocked::One { id, blocked_by, .. } => say!(page, "{id} waits for {}.", list(blocked_by)),
+renders!(Blocked, |blocked, out| match blocked {
+    Blocked::One { id, blocked: false, .. } => say!(out, "{id} is not blocked."),
+    Blocked::One { id, blocked_by, .. } => say!(out, "{id} waits for {}.", list(blocked_by)),
     Blocked::Many(split) => {
-        page.table(
+        out.table(
             ["ID", "WAITS FOR"],
             split.blocked.iter().map(|row| [row.id.to_string(), list(&row.blocked_by)]),
             "Nothing is blocked.",
         );
-        page.items("Not blocked", &split.ready);
-        cycles(page, &split.cycles);
+        out.items("Not blocked", &split.ready);
+        cycles(out, &split.cycles);
     }
 });

@@ -92,7 +92,7 @@ fn escape(text: &str) -> String {
     text.chars().map(|c| if plain(c) { c.into() } else { format!("#{};", c as u32) }).collect()
 }
 
-renders!(Graph, |graph, page| {
-    page.is_document = true;
-    page.block(&graph.mermaid);
+renders!(Graph, |graph, out| {
+    out.is_document = true;
+    out.block(&graph.mermaid);
 });

@@ -36,7 +36,7 @@ impl Operation for Request {
     }
 }
 
-renders!(Ordered, |ordered, page| {
+renders!(Ordered, |ordered, out| {
     let waits_for = |id: &Id| {
         ordered
             .split
@@ -45,6 +45,6 @@ renders!(Ordered, |ordered, page| {
             .map(|at| list(&ordered.split.blocked[at].blocked_by))
     };
     let rows = ordered.order.iter().map(|id| [id.to_string(), waits_for(id).unwrap_or_default()]);
-    page.table(["ID", "WAITS FOR"], rows, "Nothing depends on anything.");
-    cycles(page, &ordered.split.cycles);
+    out.table(["ID", "WAITS FOR"], rows, "Nothing depends on anything.");
+    cycles(out, &ordered.split.cycles);
 });

@@ -157,7 +157,7 @@ impl Request {
 }
 
 impl Hit {
-    fn of_ticket(id: &Id, names: Names, score: f64, said: Option<String>) -> Self {
+    fn of_ticket(id: &Id, names: Names, score: f64, comment: Option<String>) -> Self {
         Self {
             names,
             kind: TICKET.into(),
@@ -171,7 +171,7 @@ impl Hit {
             r_eff: 0.0,
             path: layout::thread_path(id),
             line: None,
-            matched_lines: said.into_iter().collect(),
+            matched_lines: comment.into_iter().collect(),
         }
     }
 }
@@ -188,30 +188,29 @@ fn date_of(artifact: &Artifact) -> Option<PastTime> {
     in_header.chain(in_body).find_map(|text| text.parse().ok())
 }
 
-renders!(Found, |found, page| {
+renders!(Found, |found, out| {
     for hit in &found.results {
         let dates = [("written", hit.dates.created_at), ("decided", hit.dates.decided_at)];
-        let dates = dates
-            .into_iter()
-            .filter_map(|(verb, time)| Some(format!("{verb} {}", page.day(time?))));
+        let dates =
+            dates.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {}", out.day(time?))));
         let status = status(&hit.status, hit.rejected, hit.amended);
         let dates = list(dates);
-        if page.screen.is_some() {
+        if out.screen.is_some() {
             let about =
                 Styled::dotted([Tone::Strong.on(&hit.title), status, Tone::Faint.on(dates)]);
-            page.hanging(Tone::Name.on(&hit.names.id) + "  ", about);
+            out.hanging(Tone::Name.on(&hit.names.id) + "  ", about);
         } else {
             let facts = list([status.plain(), &dates].into_iter().filter(|fact| !fact.is_empty()));
-            page.heading(format_args!("{} ({facts}) {}", hit.names.id, hit.title));
+            out.heading(format_args!("{} ({facts}) {}", hit.names.id, hit.title));
         }
         for text in &hit.matched_lines {
             let place = hit.line.map_or("thread".into(), |line| format!("line {line}"));
-            page.hanging(Tone::Faint.on(format_args!("  {place}: ")), text);
+            out.hanging(Tone::Faint.on(format_args!("  {place}: ")), text);
         }
     }
     match (found.results.is_empty(), found.truncated) {
-        (_, true) => page.line("There are more; raise -n to see them."),
-        (true, _) => page.line("Nothing matches."),
+        (_, true) => out.line("There are more; raise -n to see them."),
+        (true, _) => out.line("Nothing matches."),
         _ => {}
     }
 });

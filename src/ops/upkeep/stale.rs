@@ -50,7 +50,7 @@ impl Operation for Request {
     }
 }
 
-renders!(Stale, |stale, page| {
+renders!(Stale, |stale, out| {
     let rows = stale.stale.iter().map(|row| {
         [
             row.id.to_string(),
@@ -59,5 +59,5 @@ renders!(Stale, |stale, page| {
             row.title.clone(),
         ]
     });
-    page.listing(["ID", "VALID UNTIL", "DAYS OVER", "TITLE"], rows, "Nothing has expired.");
+    out.listing(["ID", "VALID UNTIL", "DAYS OVER", "TITLE"], rows, "Nothing has expired.");
 });

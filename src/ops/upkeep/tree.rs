@@ -124,8 +124,8 @@ impl<'c> Grower<'c> {
 }
 
 impl Render for Forest {
-    fn render(&self, page: &mut TextOutput) {
-        fn branch(page: &mut TextOutput, node: &Node, lead: &str, indent: &str) {
+    fn render(&self, out: &mut TextOutput) {
+        fn branch(out: &mut TextOutput, node: &Node, lead: &str, indent: &str) {
             let is_plain_task = node.kind == Kind::Task.name() && node.status == Status::Draft;
             let status = status(&node.status, node.rejected, node.amended);
             let standing = match node.state {
@@ -133,7 +133,7 @@ impl Render for Forest {
                 Some(_) => status + ", " + state(node.state),
                 None => status,
             };
-            page.fitted(
+            out.fitted(
                 Styled::from(lead) + Tone::Name.on(&node.id) + " (" + standing + ") " + &node.title,
             );
             for (at, child) in node.children.iter().enumerate() {
@@ -142,11 +142,11 @@ impl Render for Forest {
                 } else {
                     ("├─ ", "│  ")
                 };
-                branch(page, child, &format!("{indent}{fork}"), &format!("{indent}{rail}"));
+                branch(out, child, &format!("{indent}{fork}"), &format!("{indent}{rail}"));
             }
         }
         for root in &self.roots {
-            branch(page, root, "", "");
+            branch(out, root, "", "");
         }
     }
 

@@ -29,35 +29,35 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Deleted>> {
         let id = &self.id;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let (title, paths) = match w.ledger().require(id) {
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let (title, paths) = match edit.ledger().require(id) {
                 Ok(stored) => (stored.artifact.record().title.clone(), vec![stored.artifact.path]),
                 Err(error) if error.code == ErrorCode::UnreadableArtifact => {
-                    ("an unreadable file".into(), w.ledger().broken_files(id)?)
+                    ("an unreadable file".into(), edit.ledger().broken_files(id)?)
                 }
                 Err(error) => return Err(error),
             };
             // First, since that is how history tells the deleted artifact from those that lost a
             // link.
             for path in &paths {
-                w.tx.remove(id, path);
-                w.refresh_afterwards(id, Some(path));
+                edit.tx.remove(id, path);
+                edit.refresh_afterwards(id, Some(path));
             }
-            w.warn_if_held(id)?;
-            if let Ok(Some(artifact)) = w.ledger().find(id) {
-                tell_approvers(w, &artifact, "It is now deleted.")?;
+            edit.warn_if_held(id)?;
+            if let Ok(Some(artifact)) = edit.ledger().find(id) {
+                tell_approvers(edit, &artifact, "It is now deleted.")?;
             }
-            let catalog = w.ledger().catalog()?;
+            let catalog = edit.ledger().catalog()?;
             let mut unlinked: Vec<Id> = catalog.linking_to(id).into_iter().cloned().collect();
             unlinked.retain(|other| other != id);
             for source in &unlinked {
-                let mut artifact = w.load(source)?.artifact;
+                let mut artifact = edit.load(source)?.artifact;
                 artifact.map_links(|link| (link.target != *id).then(|| link.clone()))?;
-                w.save(&mut artifact)?;
+                edit.save(&mut artifact)?;
             }
             let subject = format!("delete {id}: {title}");
             let message = format!("Deleted {id}: {title}");
-            let receipt_id = w.tx.author.operation.clone();
+            let receipt_id = edit.tx.author.operation.clone();
             let deleted = Deleted { id: id.clone(), title, message, unlinked, receipt_id };
             Ok(Change::new(Action::Delete, subject, deleted))
         })?;
@@ -65,7 +65,7 @@ impl Operation for Request {
     }
 }
 
-renders!(Deleted, |deleted, page| {
-    page.wrote(&deleted.message);
-    page.items("Unlinked from it", &deleted.unlinked);
+renders!(Deleted, |deleted, out| {
+    out.wrote(&deleted.message);
+    out.items("Unlinked from it", &deleted.unlinked);
 });

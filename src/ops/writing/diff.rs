@@ -162,7 +162,7 @@ fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<StoredArtifact>, 
 
 /// As it was when this agent last spoke of it. None if they never have.
 fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<StoredArtifact>> {
-    let has_spoken = snapshot.thread(id)?.entries().flatten().any(|said| said.is_by(who));
+    let has_spoken = snapshot.thread(id)?.entries().flatten().any(|comment| comment.is_by(who));
     for recorded in snapshot.history().take_while(|_| has_spoken) {
         let recorded = recorded?;
         let Some(event) = &recorded.revision.event else { continue };
@@ -205,25 +205,25 @@ fn compared(artifact: &Artifact) -> String {
         document.put(key, None);
     }
     let mut artifact = Artifact::new(artifact.path.clone(), document).unwrap_or(artifact.clone());
-    let _ = artifact.mark_work(|marks| marks.asked = None);
+    let _ = artifact.mark_work(|header| header.asked = None);
     artifact.document().render()
 }
 
-renders!(Difference, |difference, page| {
-    page.is_document = true;
+renders!(Difference, |difference, out| {
+    out.is_document = true;
     let Difference { id, from, to, .. } = difference;
     let edits = if difference.unrecorded_edits { ", with unrecorded edits" } else { "" };
     match from {
-        Some(from) if from == to => page.heading(format_args!("{id} at revision {to}{edits}")),
-        Some(from) => page.heading(format_args!("{id} from revision {from} to {to}{edits}")),
-        None => page.heading(format_args!("{id} from its start to revision {to}{edits}")),
+        Some(from) if from == to => out.heading(format_args!("{id} at revision {to}{edits}")),
+        Some(from) => out.heading(format_args!("{id} from revision {from} to {to}{edits}")),
+        None => out.heading(format_args!("{id} from its start to revision {to}{edits}")),
     }
     if let Some(change) = &difference.change {
         let reason = change.reason.as_ref().map(|reason| format!(": {reason}"));
-        say!(page, "By {} at {}{}", change.by, page.time(change.at), cell(&reason));
+        say!(out, "By {} at {}{}", change.by, out.time(change.at), cell(&reason));
     }
     match difference.diff.as_str() {
-        "" => page.line("Nothing has changed."),
-        diff => page.diff(diff, difference.word),
+        "" => out.line("Nothing has changed."),
+        diff => out.diff(diff, difference.word),
     }
 });

@@ -51,16 +51,16 @@ impl Operation for Request {
             return Err(Error::invalid(format!("{source} cannot link to itself")));
         }
         let relation = self.relation.unwrap_or(Relation::Informs);
-        let written = cx.write(&self.acting, Some(source), |w| {
-            let mut artifact = w.load(source)?.artifact;
+        let written = cx.write(&self.acting, Some(source), |edit| {
+            let mut artifact = edit.load(source)?.artifact;
             if artifact.add_link(&Link::new(relation, target))? && relation.is_blocking() {
-                graph::check_acyclic(&w.ledger().catalog()?, source, target)?;
-                w.check_can_start(&artifact)?;
+                graph::check_acyclic(&edit.ledger().catalog()?, source, target)?;
+                edit.check_can_start(&artifact)?;
             }
-            if !w.ledger().exists(target)? {
-                w.warn(format!("there is no artifact {target}"));
+            if !edit.ledger().exists(target)? {
+                edit.warn(format!("there is no artifact {target}"));
             }
-            let changed = w.save(&mut artifact)?;
+            let changed = edit.save(&mut artifact)?;
             Ok(Change::new(Action::Link, format!("link {source} {relation} {target}"), changed))
         })?;
         let next = match relation.is_blocking() {
@@ -85,15 +85,15 @@ impl Operation for Unlink {
         let meant = |link: &Link| {
             link.target == *target && relation.is_none_or(|relation| link.relation == relation)
         };
-        let written = cx.write(acting, Some(source), |w| {
-            let mut artifact = w.load(source)?.artifact;
+        let written = cx.write(acting, Some(source), |edit| {
+            let mut artifact = edit.load(source)?.artifact;
             let Some(found) = artifact.record().links.iter().find(|link| meant(link)).cloned()
             else {
                 let message = format!("{source} has no such link to {target}");
                 return Err(Error::new(ErrorCode::NotFound, message, step("get").on(source)));
             };
             artifact.map_links(|link| (!meant(link)).then(|| link.clone()))?;
-            w.save(&mut artifact)?;
+            edit.save(&mut artifact)?;
             Ok(Change::new(
                 Action::Unlink,
                 format!("unlink {source} from {target}"),
@@ -121,4 +121,4 @@ impl Request {
     }
 }
 
-renders!(Linked, |linked, page| page.wrote(&linked.message));
+renders!(Linked, |linked, out| out.wrote(&linked.message));

@@ -37,7 +37,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Restored>> {
         let id = &self.id;
         cx.require_person("bring back what was deleted or retired")?;
-        let mut restored = cx.write(&self.acting, Some(id), |w| restore(w, id))?.answer;
+        let mut restored = cx.write(&self.acting, Some(id), |edit| restore(edit, id))?.answer;
         restored.projection_restored = cx.workdir().is_some();
         Ok(Answer::new(restored, step("get").on(id)))
     }
@@ -60,13 +60,13 @@ impl Restored {
     }
 }
 
-fn restore(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
-    if w.ledger().exists(id)? {
-        return unretire(w, id);
+fn restore(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
+    if edit.ledger().exists(id)? {
+        return unretire(edit, id);
     }
-    let deletion = w.ledger().deletion(id)?.ok_or_else(|| id.not_found())?;
+    let deletion = edit.ledger().deletion(id)?.ok_or_else(|| id.not_found())?;
     let mut artifact = deletion.before.require(id)?.artifact;
-    let mut catalog = w.ledger().catalog()?;
+    let mut catalog = edit.ledger().catalog()?;
     let mut outcome = Restored::new(id, Action::Delete);
 
     let keeps = |link: &Link| catalog.get(&link.target).is_some() && fits(&catalog, id, link);
@@ -74,13 +74,13 @@ fn restore(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
         outcome.skip(id, link);
     }
     artifact.map_links(|link| keeps(link).then(|| link.clone()))?;
-    w.tx.put(&artifact)?;
-    w.refresh_afterwards(id, Some(&artifact.path));
+    edit.tx.put(&artifact)?;
+    edit.refresh_afterwards(id, Some(&artifact.path));
     outcome.relations_restored = catalog.overlay(&artifact).record.links.len();
 
     for source in &deletion.unlinked {
         let Some(old) = deletion.before.find(source)? else { continue };
-        let mut current = w.load(source).ok().map(|stored| stored.artifact);
+        let mut current = edit.load(source).ok().map(|stored| stored.artifact);
         for link in old.record().links.iter().filter(|link| link.target == *id) {
             match &mut current {
                 Some(current) if fits(&catalog, source, link) => {
@@ -90,32 +90,33 @@ fn restore(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
             }
         }
         if let Some(current) = &mut current {
-            w.save(current)?;
+            edit.save(current)?;
         }
     }
     Ok(Change::new(Action::Restore, format!("restore {id}: {}", artifact.record().title), outcome))
 }
 
 /// Gives it back the status that it had.
-fn unretire(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
-    let mut artifact = w.load(id)?.artifact;
+fn unretire(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
+    let mut artifact = edit.load(id)?.artifact;
     if !artifact.record().status.is_terminal() {
         let message = format!("{id} is not deleted, and not retired");
         return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
     }
-    w.tx.meta.require(REVIEW);
+    edit.tx.meta.require(REVIEW);
     let undone = if artifact.record().status == Status::Superseded {
         Action::Supersede
     } else {
         Action::Deprecate
     };
     let replacement = artifact.text("superseded_by").and_then(|by| by.parse::<Id>().ok());
-    if let Some(mut new) = replacement.and_then(|by| w.load(&by).ok()).map(|stored| stored.artifact)
+    if let Some(mut new) =
+        replacement.and_then(|by| edit.load(&by).ok()).map(|stored| stored.artifact)
     {
         new.map_links(|link| (*link != Link::new(Relation::Supersedes, id)).then(|| link.clone()))?;
-        w.save(&mut new)?;
+        edit.save(&mut new)?;
     }
-    let earlier = w.ledger().find_before_retirement(&artifact);
+    let earlier = edit.ledger().find_before_retirement(&artifact);
     let status = earlier.as_ref().map(|earlier| earlier.record().status.clone());
     let was = earlier.as_ref().map(Artifact::record);
     artifact.drop_last_section(if artifact.record().is_rejected {
@@ -135,7 +136,7 @@ fn unretire(w: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
             earlier.record().accepted_as.clone().unwrap_or(text_digest(earlier)),
         )?;
     }
-    w.save(&mut artifact)?;
+    edit.save(&mut artifact)?;
     let subject = format!("restore {id} as {}", artifact.record().status);
     Ok(Change::new(Action::Restore, subject, Restored::new(id, undone)))
 }
@@ -144,14 +145,14 @@ fn fits(catalog: &Catalog, source: &Id, link: &Link) -> bool {
     !link.relation.is_blocking() || graph::check_acyclic(catalog, source, &link.target).is_ok()
 }
 
-renders!(Restored, |restored, page| {
+renders!(Restored, |restored, out| {
     if restored.op_reversed != Action::Delete {
-        return page.wrote(format_args!("{} is no longer retired", restored.restored));
+        return out.wrote(format_args!("{} is no longer retired", restored.restored));
     }
-    page.wrote(format_args!(
+    out.wrote(format_args!(
         "Restored {} with {}",
         restored.restored,
         count(restored.relations_restored, "link")
     ));
-    page.items("Links left out", &restored.relations_skipped);
+    out.items("Links left out", &restored.relations_skipped);
 });

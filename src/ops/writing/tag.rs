@@ -71,13 +71,13 @@ impl Request {
         apply: fn(&mut Vec<Value>, &[Tag]),
     ) -> Result<Answer<Tagged>> {
         let id = &self.id;
-        let written = cx.write(&self.acting, Some(id), |w| {
-            let mut artifact = w.load(id)?.artifact;
+        let written = cx.write(&self.acting, Some(id), |edit| {
+            let mut artifact = edit.load(id)?.artifact;
             let mut tags = artifact.typed_tags();
             apply(&mut tags, &self.tags);
             if tags != artifact.typed_tags() {
                 artifact.set("tags", &tags)?;
-                w.save(&mut artifact)?;
+                edit.save(&mut artifact)?;
             }
             let tags = artifact.record().tags.clone();
             Ok(Change::new(action, format!("{action} {id}: {}", list(&self.tags)), tags))
@@ -94,7 +94,7 @@ fn reading_of(typed: &Value) -> Option<String> {
     scalar(typed).ok().map(|text| label(&text))
 }
 
-renders!(Tagged, |tagged, page| match tagged.tags.is_empty() {
-    true => page.wrote(format_args!("{} has no tags", tagged.id)),
-    false => page.wrote(format_args!("{} is tagged {}", tagged.id, list(&tagged.tags))),
+renders!(Tagged, |tagged, out| match tagged.tags.is_empty() {
+    true => out.wrote(format_args!("{} has no tags", tagged.id)),
+    false => out.wrote(format_args!("{} is tagged {}", tagged.id, list(&tagged.tags))),
 });

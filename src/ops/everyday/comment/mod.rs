@@ -84,9 +84,9 @@ impl Operation for Request {
         .tool(Toolset::Core, Effect::Adds, "Add to an ID's thread.");
     type Outcome = Commented;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
         if self.text.as_deref() == Some("-") {
-            self.text = Some(input::read(setup, "-")?);
+            self.text = Some(input::read(invocation, "-")?);
         }
         Ok(())
     }
@@ -184,9 +184,9 @@ impl Request {
     }
 
     /// A slip in an artifact's number must not start a thread that nobody reads.
-    fn check_that_it_exists(&self, w: &mut LedgerEdit) -> Result<()> {
+    fn check_that_it_exists(&self, edit: &mut LedgerEdit) -> Result<()> {
         let id = &self.id;
-        let before = w.ledger();
+        let before = edit.ledger();
         let is_known = before.exists(id)?
             || before.has(&layout::claim_path(id))?
             || before.has(&layout::thread_path(id))?;
@@ -194,7 +194,7 @@ impl Request {
             _ if is_known => {}
             Id::Numbered(..) => _ = before.require(id)?,
             Id::Other(_) => {
-                w.warn(format!("there is no artifact {id}, so the thread is on the name alone"))
+                edit.warn(format!("there is no artifact {id}, so the thread is on the name alone"))
             }
         }
         Ok(())
@@ -205,41 +205,41 @@ impl PortableWrite for Commenting {
     const NAME: &str = "comment";
     type Answer = Commented;
 
-    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Commented>> {
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Commented>> {
         let request = &self.request;
         let id = &self.request.id;
-        request.check_that_it_exists(w)?;
-        let mut comment = self.entry(w)?;
-        if let Some(objector) = self.objector_without_key(w)? {
-            w.warn(format!(
+        request.check_that_it_exists(edit)?;
+        let mut comment = self.entry(edit)?;
+        if let Some(objector) = self.objector_without_key(edit)? {
+            edit.warn(format!(
                 "{objector} has no key, so this lifts their objection, and is no approval"
             ));
-            let lifted = dismiss(w, id, &objector, &comment.text)?;
+            let lifted = dismiss(edit, id, &objector, &comment.text)?;
             return Ok(lifted.map(|comment| Commented {
                 id: id.clone(),
                 comment,
                 sent_back: false,
             }));
         }
-        let artifact = if comment.is_verdict() { w.ledger().find(id)? } else { None };
+        let artifact = if comment.is_verdict() { edit.ledger().find(id)? } else { None };
         artifact.iter().try_for_each(|artifact| self.check_unchanged(artifact))?;
         if request.approve {
-            let artifact = w.ledger().require(id)?.artifact;
+            let artifact = edit.ledger().require(id)?.artifact;
             comment.body = Some(body_digest(artifact.body()));
         }
         if let Some(approver) = &self.approver {
-            w.tx.meta.require(APPROVAL);
-            comment.person = approver.key_owner.clone().or(w.person_behind());
+            edit.tx.meta.require(APPROVAL);
+            comment.person = approver.key_owner.clone().or(edit.person_behind());
             comment.email = Some(approver.email.clone());
-            let as_agent = request.approve && w.person_behind().is_some();
+            let as_agent = request.approve && edit.person_behind().is_some();
             comment.involvement = Involvement { as_agent, ..approver.involvement };
             comment.digest = artifact.as_ref().map(text_digest);
             comment.commit =
                 artifact.as_ref().and_then(|artifact| TextDigests::of(artifact).commit);
         }
-        append(w, id, &comment)?;
+        append(edit, id, &comment)?;
         let sent_back =
-            artifact.map(|artifact| follow_verdict(w, &artifact, &comment)).transpose()?;
+            artifact.map(|artifact| follow_verdict(edit, &artifact, &comment)).transpose()?;
         let verb = match request.kind()? {
             CommentKind::Approved => "approve",
             CommentKind::ChangesRequested => "ask for changes to",
@@ -252,16 +252,16 @@ impl PortableWrite for Commenting {
 }
 
 impl Commenting {
-    fn entry(&self, w: &LedgerEdit) -> Result<Comment> {
+    fn entry(&self, edit: &LedgerEdit) -> Result<Comment> {
         let Request { id, on, reply, resolve, .. } = &self.request;
-        let entries = w.ledger().thread(id)?.entries().len();
+        let entries = edit.ledger().thread(id)?.entries().len();
         if let Some(number) = reply.or(*resolve).filter(|number| !(1..=entries).contains(number)) {
             let message = format!("the thread of {id} has no entry #{number}");
             return Err(Error::new(ErrorCode::NotFound, message, step("get").on(id)).with("id", id));
         }
         let mut comment = Comment::new(
-            w.who().name,
-            w.now(),
+            edit.who().name,
+            edit.now(),
             self.request.kind()?,
             &self.request.checked_text()?,
         );
@@ -269,7 +269,7 @@ impl Commenting {
         comment.reply_to = *reply;
         comment.resolves = *resolve;
         if let Some(quotation) = on {
-            let artifact = w.ledger().require(id)?.artifact;
+            let artifact = edit.ledger().require(id)?.artifact;
             let quote = quote::take(artifact.body(), quotation, self.request.follows.as_deref())
                 .map_err(|error| error.fix(step("get").on(id)))?;
             (comment.quote, comment.quote_follows) = (Some(quote.text), Some(quote.follows));
@@ -279,15 +279,15 @@ impl Commenting {
     }
 
     /// Returns the caller, if they approve what they have objected to, and have no key where one is needed.
-    fn objector_without_key(&self, w: &LedgerEdit) -> Result<Option<Agent>> {
+    fn objector_without_key(&self, edit: &LedgerEdit) -> Result<Option<Agent>> {
         if !self.request.approve || self.approver.as_ref().is_some_and(|it| it.key_owner.is_some())
         {
             return Ok(None);
         }
-        let me = w.person_behind().unwrap_or(w.who().name);
-        let trust = w.ledger().trust()?;
-        let standing = objections(&w.ledger().verdicts(&self.request.id)?);
-        let objects = standing.iter().any(|said| said.giver().is(me.as_str()));
+        let me = edit.person_behind().unwrap_or(edit.who().name);
+        let trust = edit.ledger().trust()?;
+        let standing = objections(&edit.ledger().verdicts(&self.request.id)?);
+        let objects = standing.iter().any(|comment| comment.giver().is(me.as_str()));
         Ok((objects && trust.has_keys() && !trust.has_key_of(&me)).then_some(me))
     }
 
@@ -305,15 +305,15 @@ impl Commenting {
 
 /// What a verdict does to the requests for review, and to submitted work. Returns whether that
 /// was sent back.
-fn follow_verdict(w: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> Result<bool> {
+fn follow_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> Result<bool> {
     let id = before.id();
     let record = before.record();
     let giver = verdict.giver();
     let is_approval = verdict.kind == CommentKind::Approved;
-    let mut reviews = Reviews::load(w.ledger(), before)?;
+    let mut reviews = Reviews::load(edit.ledger(), before)?;
     let had_objected = reviews.on(before).changes_requested_by.contains(giver);
     // The address is left out where a person is their key.
-    let email = verdict.email.clone().filter(|_| !w.ledger().has_keys().unwrap_or(false));
+    let email = verdict.email.clone().filter(|_| !edit.ledger().has_keys().unwrap_or(false));
     reviews.given.push(Comment { email, ..verdict.clone() });
     let now = reviews.on(before);
     let is_own = now.own.contains(giver);
@@ -325,7 +325,7 @@ fn follow_verdict(w: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> R
             }
             _ => "",
         };
-        w.warn(format!(
+        edit.warn(format!(
             "{giver} {}, so this approval does not count{still_does}",
             part_played(before, verdict)
         ));
@@ -338,11 +338,11 @@ fn follow_verdict(w: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> R
     // A document stays in review until it is accepted. Other work goes on by itself.
     let is_undecided = record.status == Status::Draft || text_digests::is_amended(before);
     let stays = is_approval && is_undecided && record.kind.is_some_and(Kind::is_decision);
-    let mut artifact = w.load(id)?.artifact;
+    let mut artifact = edit.load(id)?.artifact;
     let sends_back = !is_approval && record.in_review().is_some();
-    artifact.mark_work(|marks| {
+    artifact.mark_work(|header| {
         let mut was_asked = false;
-        marks.change_asks(|asks| {
+        header.change_asks(|asks| {
             for ask in asks.iter_mut().filter(|ask| is_answered(&ask.of)) {
                 ask.answered_at = Some(verdict.at);
             }
@@ -350,25 +350,25 @@ fn follow_verdict(w: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> R
             asks.retain(|ask| stays || ask.answered_at.is_none());
         });
         if was_asked && is_undecided && record.kind.is_some_and(Kind::is_gated) {
-            marks.was_asked_for = Some(true);
+            header.was_asked_for = Some(true);
         }
         if is_settled && stays {
-            marks.attempt = marks
+            header.attempt = header
                 .sent_back
                 .take()
                 .filter(|work| work.commit.is_some())
-                .or(marks.attempt.take());
+                .or(header.attempt.take());
         }
     })?;
     if sends_back {
-        count_setback(w, &mut artifact, &verdict.text)?;
+        count_setback(edit, &mut artifact, &verdict.text)?;
     }
     if let Some(hold) =
         artifact.record().work().hold.as_ref().filter(|_| record.work().hold.is_none())
     {
-        w.warn(format!("{id} is now held, after {}", hold.reason));
+        edit.warn(format!("{id} is now held, after {}", hold.reason));
     }
-    w.save_quietly(&mut artifact)?;
+    edit.save_quietly(&mut artifact)?;
     Ok(sends_back)
 }
 
@@ -390,18 +390,18 @@ fn part_played(artifact: &Artifact, approval: &Comment) -> String {
     }
 }
 
-renders!(Commented, |commented, page| {
+renders!(Commented, |commented, out| {
     let Commented { id, comment, sent_back } = commented;
     match (comment.kind.known(), comment.resolves) {
-        _ if *sent_back => page.wrote(format_args!("Sent {id} back for changes")),
-        (Some(CommentKind::Approved), _) => page.wrote(format_args!("Approved {id}")),
+        _ if *sent_back => out.wrote(format_args!("Sent {id} back for changes")),
+        (Some(CommentKind::Approved), _) => out.wrote(format_args!("Approved {id}")),
         (Some(CommentKind::ChangesRequested), _) => {
-            page.wrote(format_args!("Asked for changes to {id}"))
+            out.wrote(format_args!("Asked for changes to {id}"))
         }
         (Some(CommentKind::Dismissed), _) => {
-            page.wrote(format_args!("Lifted your objection to {id}"))
+            out.wrote(format_args!("Lifted your objection to {id}"))
         }
-        (_, Some(number)) => page.wrote(format_args!("Resolved #{number} on {id}")),
-        _ => page.wrote(format_args!("Commented on {id}, as #{}", cell(&comment.number))),
+        (_, Some(number)) => out.wrote(format_args!("Resolved #{number} on {id}")),
+        _ => out.wrote(format_args!("Commented on {id}, as #{}", cell(&comment.number))),
     }
 });

@@ -44,16 +44,16 @@ impl Delivered {
         if self.code.commit.is_none() {
             return Ok(());
         }
-        artifact.mark_work(|marks| {
-            marks.attempt = Some(self.code.clone().without_patch_ids());
-            marks.fresh = None;
+        artifact.mark_work(|header| {
+            header.attempt = Some(self.code.clone().without_patch_ids());
+            header.fresh = None;
         })
     }
 
-    fn load(&self, w: &mut LedgerEdit, id: &Id) -> Result<Artifact> {
+    fn load(&self, edit: &mut LedgerEdit, id: &Id) -> Result<Artifact> {
         match &self.edited {
-            Some(file) => w.load_edited(file),
-            None => Ok(w.load(id)?.artifact),
+            Some(file) => edit.load_edited(file),
+            None => Ok(edit.load(id)?.artifact),
         }
     }
 }
@@ -65,15 +65,15 @@ impl Request {
 
     pub(super) fn end(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         id: &Id,
         ending: Ending,
         delivered: Option<&Delivered>,
         grants: &mut Vec<Claim>,
     ) -> Result<Release> {
-        let slot = w.slot(id)?;
-        let path = w.ledger().stored(id).ok().flatten().map(|stored| stored.artifact.path);
-        w.refresh_afterwards(id, path.as_deref());
+        let slot = edit.slot(id)?;
+        let path = edit.ledger().stored(id).ok().flatten().map(|stored| stored.artifact.path);
+        edit.refresh_afterwards(id, path.as_deref());
         let mut release = Release {
             id: id.clone(),
             released: true,
@@ -87,59 +87,68 @@ impl Request {
         };
         match (ending, delivered) {
             (Ending::Done, Some(delivered)) => {
-                release.done = Some(self.finish(w, id, &slot, delivered)?)
+                release.done = Some(self.finish(edit, id, &slot, delivered)?)
             }
             (Ending::Review, Some(delivered)) => {
-                release.review = Some(self.submit(w, id, &slot, delivered)?)
+                release.review = Some(self.submit(edit, id, &slot, delivered)?)
             }
             (Ending::Failed, Some(delivered)) => {
-                let marks = self.fail(w, id, &slot, delivered)?;
-                release.failures = Some(marks.failed_attempts());
-                release.hold = marks.hold;
+                let header = self.fail(edit, id, &slot, delivered)?;
+                release.failures = Some(header.failed_attempts());
+                release.hold = header.hold;
             }
             (Ending::Hold(reason), Some(delivered)) => {
-                release.hold = self.hold(w, id, &slot, reason, delivered)?
+                release.hold = self.hold(edit, id, &slot, reason, delivered)?
             }
             (Ending::To(agent), Some(delivered)) => {
-                let claim = self.pass(w, id, &slot, agent, delivered)?;
+                let claim = self.pass(edit, id, &slot, agent, delivered)?;
                 release.passed_to = Some(Granted::of(&claim, false));
                 grants.push(claim);
             }
-            _ => self.release(w, id, &slot)?,
+            _ => self.release(edit, id, &slot)?,
         }
         Ok(release)
     }
 
-    fn release(&self, w: &mut LedgerEdit, id: &Id, slot: &Slot) -> Result<()> {
-        let who = w.who();
+    fn release(&self, edit: &mut LedgerEdit, id: &Id, slot: &Slot) -> Result<()> {
+        let who = edit.who();
         slot.check_release(id, &who, self.force)?;
         if slot.check_release(id, &who, false).is_err() {
-            w.tx.record_force();
+            edit.tx.record_force();
         }
-        leave(w, id, slot, self.note());
-        keep_note(w, id, CommentKind::Release, self.note())
+        leave(edit, id, slot, self.note());
+        keep_note(edit, id, CommentKind::Release, self.note())
     }
 
-    fn delivery(&self, w: &LedgerEdit, delivered: &Delivered) -> Delivery {
-        Delivery { at: w.now(), note: self.note().map(Note::to_string), ..delivered.code.clone() }
+    fn delivery(&self, edit: &LedgerEdit, delivered: &Delivered) -> Delivery {
+        Delivery {
+            at: edit.now(),
+            note: self.note().map(Note::to_string),
+            ..delivered.code.clone()
+        }
     }
 
     fn finish(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         delivered: &Delivered,
     ) -> Result<Delivery> {
-        let mut done = self.delivery(w, delivered);
-        if !w.ledger().exists(id)? {
+        let mut done = self.delivery(edit, delivered);
+        if !edit.ledger().exists(id)? {
             // An outside ticket has no header to mark.
-            slot.check_finish(id, &w.who())?;
-            w.tx.end_claim(id);
-            keep_note(w, id, CommentKind::Done, Some(self.note().unwrap_or(&"finished".parse()?)))?;
+            slot.check_finish(id, &edit.who())?;
+            edit.tx.end_claim(id);
+            keep_note(
+                edit,
+                id,
+                CommentKind::Done,
+                Some(self.note().unwrap_or(&"finished".parse()?)),
+            )?;
             return Ok(done);
         }
-        let review = w.ledger().require(id)?.artifact.record().work().review.clone();
+        let review = edit.ledger().require(id)?.artifact.record().work().review.clone();
         match review.filter(|_| slot.is_free()) {
             // Whoever finishes it, the work is what was submitted.
             Some(review) if !self.whereabouts.is_given() => {
@@ -147,98 +156,101 @@ impl Request {
             }
             Some(review) => done.by = review.by,
             None => {
-                slot.check_finish(id, &w.who())?;
-                w.tx.end_claim(id);
+                slot.check_finish(id, &edit.who())?;
+                edit.tx.end_claim(id);
             }
         }
-        let mut artifact = delivered.load(w, id)?;
+        let mut artifact = delivered.load(edit, id)?;
         mark_finished(&mut artifact, &done)?;
-        w.save(&mut artifact)?;
-        keep_note(w, id, CommentKind::Done, self.note())?;
+        edit.save(&mut artifact)?;
+        keep_note(edit, id, CommentKind::Done, self.note())?;
         Ok(done)
     }
 
     fn submit(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         delivered: &Delivered,
     ) -> Result<Delivery> {
-        slot.check_finish(id, &w.who())?;
-        let mut artifact = delivered.load(w, id)?;
+        slot.check_finish(id, &edit.who())?;
+        let mut artifact = delivered.load(edit, id)?;
         check_unfinished(&artifact)?;
         let held = slot.live();
         let token = delivered.code.token.or(held.map(|claim| claim.token));
-        let editor = w.ledger().editor_since(id, token.unwrap_or(u64::MAX), &w.who().name)?;
+        let editor = edit.ledger().editor_since(id, token.unwrap_or(u64::MAX), &edit.who().name)?;
         let review = Delivery {
             token,
             text: editor.is_none().then(|| text_digests::text_digest(&artifact)),
             files: held.map(|claim| claim.files.clone()).filter(|files| !files.is_empty()),
-            person: w.person_behind(),
+            person: edit.person_behind(),
             by_run: held.and_then(|claim| claim.run).map(|_| true),
-            ..self.delivery(w, delivered)
+            ..self.delivery(edit, delivered)
         };
         if review.commit.is_none() {
-            w.warn(format!(
+            edit.warn(format!(
                 "no commit here is the work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
             ));
         } else if let Some(editor) = editor {
-            w.warn(format!(
+            edit.warn(format!(
                 "{id} will not land as it is, since {}",
                 WaitReason::TextChanged(editor)
             ));
         }
         if let Some(hold) = &artifact.record().work().hold {
-            w.warn(format!(
+            edit.warn(format!(
                 "{id} stays on hold, and will not land until that is lifted: {}",
                 hold.reason
             ));
         }
-        w.tx.meta.require(LANDING);
-        artifact.mark_work(|marks| {
-            marks.review = Some(review.clone());
-            marks.sent_back = None;
-            marks.attempt = None;
-            marks.fresh = None;
-            marks.change_asks(|asks| asks.retain(|ask| ask.answered_at.is_none()));
+        edit.tx.meta.require(LANDING);
+        artifact.mark_work(|header| {
+            header.review = Some(review.clone());
+            header.sent_back = None;
+            header.attempt = None;
+            header.fresh = None;
+            header.change_asks(|asks| asks.retain(|ask| ask.answered_at.is_none()));
         })?;
-        w.save(&mut artifact)?;
-        w.tx.end_claim(id);
-        keep_note(w, id, CommentKind::Review, self.note())?;
+        edit.save(&mut artifact)?;
+        edit.tx.end_claim(id);
+        keep_note(edit, id, CommentKind::Review, self.note())?;
         Ok(review)
     }
 
     fn fail(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         delivered: &Delivered,
     ) -> Result<WorkHeader> {
-        slot.check_finish(id, &w.who())?;
-        leave(w, id, slot, self.note());
-        keep_note(w, id, CommentKind::Failure, self.note())?;
-        if !w.ledger().exists(id)? {
-            let thread = w.ledger().thread(id)?;
-            let earlier =
-                thread.entries().flatten().filter(|said| said.kind == CommentKind::Failure).count();
+        slot.check_finish(id, &edit.who())?;
+        leave(edit, id, slot, self.note());
+        keep_note(edit, id, CommentKind::Failure, self.note())?;
+        if !edit.ledger().exists(id)? {
+            let thread = edit.ledger().thread(id)?;
+            let earlier = thread
+                .entries()
+                .flatten()
+                .filter(|comment| comment.kind == CommentKind::Failure)
+                .count();
             return Ok(WorkHeader { failures: earlier as u32 + 1, ..WorkHeader::default() });
         }
-        let mut artifact = w.load(id)?.artifact;
-        artifact.mark_work(|marks| {
-            marks.failures = marks.failures.saturating_add(1);
-            marks.take_back_submission();
+        let mut artifact = edit.load(id)?.artifact;
+        artifact.mark_work(|header| {
+            header.failures = header.failures.saturating_add(1);
+            header.take_back_submission();
         })?;
         delivered.leave_on(&mut artifact)?;
-        hold_if_spent(w, &mut artifact, self.note().map_or("", Note::as_str))?;
-        w.save(&mut artifact)?;
+        hold_if_spent(edit, &mut artifact, self.note().map_or("", Note::as_str))?;
+        edit.save(&mut artifact)?;
         Ok(artifact.record().work().clone())
     }
 
     fn hold(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         reason: &Note,
@@ -253,36 +265,36 @@ impl Request {
             )
             .with("id", id));
         }
-        slot.check_finish(id, &w.who())?;
-        let mut artifact = w.load(id)?.artifact;
-        keep_note(w, id, CommentKind::Release, self.note())?;
-        put_on_hold(w, &mut artifact, reason)?;
+        slot.check_finish(id, &edit.who())?;
+        let mut artifact = edit.load(id)?.artifact;
+        keep_note(edit, id, CommentKind::Release, self.note())?;
+        put_on_hold(edit, &mut artifact, reason)?;
         // Its holder had taken it up again, so an earlier submission is not what is to land.
         artifact.mark_work(WorkHeader::take_back_submission)?;
         delivered.leave_on(&mut artifact)?;
-        w.save(&mut artifact)?;
-        leave(w, id, slot, self.note());
+        edit.save(&mut artifact)?;
+        leave(edit, id, slot, self.note());
         Ok(artifact.record().work().hold.clone())
     }
 
     fn pass(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         agent: &Agent,
         delivered: &Delivered,
     ) -> Result<Claim> {
-        slot.check_finish(id, &w.who())?;
+        slot.check_finish(id, &edit.who())?;
         let held = slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
-        keep_note(w, id, CommentKind::Release, self.note())?;
+        keep_note(edit, id, CommentKind::Release, self.note())?;
         let claim = Slot::Empty.acquire(&ClaimRequest {
             id,
             who: &Identity::named(agent.clone()),
-            ttl: Ttl::lasting_until(held.expires_at, w.now()),
+            ttl: Ttl::lasting_until(held.expires_at, edit.now()),
             note: self.note(),
-            now: w.now(),
-            sequence: w.tx.sequence(),
+            now: edit.now(),
+            sequence: edit.tx.sequence(),
             wants_new_token: true,
         })?;
         let branch = delivered.code.branch.clone().or(held.branch.clone());
@@ -291,17 +303,17 @@ impl Request {
 }
 
 /// Ends the claim. With a note its file stays, so that the next holder sees that.
-fn leave(w: &mut LedgerEdit, id: &Id, slot: &Slot, note: Option<&Note>) {
+fn leave(edit: &mut LedgerEdit, id: &Id, slot: &Slot, note: Option<&Note>) {
     match (slot, note) {
         (Slot::Live(held), Some(note)) => {
-            let released_by = Some(w.who().name).filter(|name| *name != held.agent_id);
-            w.tx.end_claim_with_note(Claim {
+            let released_by = Some(edit.who().name).filter(|name| *name != held.agent_id);
+            edit.tx.end_claim_with_note(Claim {
                 note: Some(note.clone()),
                 released_by,
                 ..held.clone()
             });
         }
-        (Slot::Live(_) | Slot::Unreadable(_), _) => w.tx.end_claim(id),
+        (Slot::Live(_) | Slot::Unreadable(_), _) => edit.tx.end_claim(id),
         (Slot::Empty | Slot::Lapsed(_), _) => {}
     }
 }

@@ -69,24 +69,24 @@ impl PortableWrite for Releasing {
         self.delivered.iter().all(|delivered| delivered.edited.is_none())
     }
 
-    fn decide(&self, w: &mut LedgerEdit) -> Result<Change<Vec<Release>>> {
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Release>>> {
         let Self { request, delivered } = self;
-        let ids = request.ids.in_ledger(w.ledger())?;
+        let ids = request.ids.in_ledger(edit.ledger())?;
         let ending = match request.ending()? {
-            Ending::Done if is_for_review(w, &ids)? => Ending::Review,
+            Ending::Done if is_for_review(edit, &ids)? => Ending::Review,
             ending => ending,
         };
         let mut releases = Vec::new();
         let mut grants = Vec::new();
         for (at, id) in ids.iter().enumerate() {
-            releases.push(request.end(w, id, ending, delivered.get(at), &mut grants)?);
+            releases.push(request.end(edit, id, ending, delivered.get(at), &mut grants)?);
         }
         let action = ending.action();
-        let how = if w.tx.is_forced() { "force-" } else { "" };
-        let mut subject = format!("{how}{action} {} by {}", sample(&ids), w.who().name);
+        let how = if edit.tx.is_forced() { "force-" } else { "" };
+        let mut subject = format!("{how}{action} {} by {}", sample(&ids), edit.who().name);
         let holders: BTreeSet<&Agent> =
             releases.iter().filter_map(|release| release.was_held_by.as_ref()).collect();
-        if w.tx.is_forced() && !holders.is_empty() {
+        if edit.tx.is_forced() && !holders.is_empty() {
             subject += &format!(", taken from {}", sample(&Vec::from_iter(holders)));
         }
         if let Ending::To(agent) = ending {
@@ -137,12 +137,12 @@ impl Request {
 
 /// Whether work that is said to be done must be submitted instead. A command that `run --review`
 /// started cannot skip the review, and no agent ends someone else's hold by finishing.
-fn is_for_review(w: &LedgerEdit, ids: &[Id]) -> Result<bool> {
-    let who = w.who();
+fn is_for_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
+    let who = edit.who();
     for id in ids {
-        let slot = w.slot(id)?;
+        let slot = edit.slot(id)?;
         let claim = slot.live();
-        let artifact = w.ledger().find(id)?;
+        let artifact = edit.ledger().find(id)?;
         let hold = artifact.as_ref().and_then(|it| it.record().work().hold.as_ref());
         // A person who takes up held work by hand has settled the matter.
         let stands = |hold: &Hold| {
@@ -157,14 +157,14 @@ fn is_for_review(w: &LedgerEdit, ids: &[Id]) -> Result<bool> {
     Ok(false)
 }
 
-renders!(Released, |released, page| {
+renders!(Released, |released, out| {
     for release in std::iter::once(&released.first).chain(released.releases.iter().skip(1)) {
-        page.wrote(what_became_of(page, release));
-        page.items("Code", release.done.iter().chain(&release.review).filter_map(whereabouts));
+        out.wrote(what_became_of(out, release));
+        out.items("Code", release.done.iter().chain(&release.review).filter_map(whereabouts));
     }
 });
 
-fn what_became_of(page: &TextOutput, release: &Release) -> String {
+fn what_became_of(out: &TextOutput, release: &Release) -> String {
     let id = &release.id;
     if release.done.is_some() {
         let also = if release.was_held_by.is_some() { " and released" } else { "" };
@@ -179,7 +179,7 @@ fn what_became_of(page: &TextOutput, release: &Release) -> String {
         format!(
             "Passed {id} to {} until {}, token {}",
             claim.agent_id,
-            page.time(claim.expires_at),
+            out.time(claim.expires_at),
             claim.token
         )
     } else if let Some(holder) = &release.was_held_by {

@@ -126,10 +126,10 @@ impl Request {
         require_ledger(&cx.read()?)?;
         let commit = history::require(cx.repo(), revision.trim())?;
         let reason = reason.as_reason()?;
-        cx.write(&ActorArgs::default(), None, |w| {
-            w.tx.record_force();
-            w.tx.accepts = Some(commit.to_string());
-            w.tx.reason = Some(reason.to_owned());
+        cx.write(&ActorArgs::default(), None, |edit| {
+            edit.tx.record_force();
+            edit.tx.accepts = Some(commit.to_string());
+            edit.tx.reason = Some(reason.to_owned());
             Ok(Change::new(
                 Action::Accept,
                 format!("accept the audit's findings on {}", commit.short()),
@@ -150,11 +150,11 @@ impl Request {
         let catalog = snapshot.catalog()?;
         let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
         let mut trail = AuditTrail::new(since, Listings::of(&catalog), snapshot.trust()?);
-        let holdings = history_walk::read(&snapshot, cx.now(), &mut trail)?;
+        let periods = history_walk::read(&snapshot, cx.now(), &mut trail)?;
 
         let records = Records {
             catalog: &catalog,
-            holdings: &holdings,
+            holdings: &periods,
             listings: &trail.listings,
             forced: &trail.forced,
             merges: &merges(cx, &catalog, &branch),
@@ -230,15 +230,15 @@ impl Request {
             return Ok(None);
         }
         let artifact = ledger.require(&id)?.artifact;
-        let marks = artifact.record().work();
+        let header = artifact.record().work();
         let mut deliveries = artifact
             .record()
             .done
             .as_deref()
             .into_iter()
-            .chain(&marks.review)
-            .chain(&marks.sent_back)
-            .chain(&marks.attempt);
+            .chain(&header.review)
+            .chain(&header.sent_back)
+            .chain(&header.attempt);
         let Some(work) = deliveries.find(|work| work.commit.is_some() || work.merged_as.is_some())
         else {
             return Err(Error::new(

@@ -37,9 +37,9 @@ pub fn short(hash: &str) -> &str {
     hash.get(..8).unwrap_or(hash)
 }
 
-fn held(holding: &ClaimPeriod) -> String {
-    let ClaimPeriod { agent, from, to, ending, .. } = holding;
-    let branch = holding.branch.as_deref().unwrap_or("a detached HEAD");
+fn held(period: &ClaimPeriod) -> String {
+    let ClaimPeriod { agent, from, to, ending, .. } = period;
+    let branch = period.branch.as_deref().unwrap_or("a detached HEAD");
     let ending = format!("{ending:?}").to_lowercase();
     format!("{agent} on {branch}, {from} to {to} ({ending})")
 }
@@ -90,71 +90,71 @@ fn by_force(forced: &Forced) -> String {
     format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
 }
 
-renders!(Audited, |audited, page| {
-    page.heading(headline(audited));
+renders!(Audited, |audited, out| {
+    out.heading(headline(audited));
     for commit in &audited.log {
         let hash = Tone::Caution.on(short(&commit.hash));
-        page.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
-        story_of(commit).iter().for_each(|claim| page.hanging("  ", page.localized(claim)));
+        out.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
+        story_of(commit).iter().for_each(|claim| out.hanging("  ", out.localized(claim)));
     }
     for subject in &audited.artifacts {
         say!(
-            page,
+            out,
             "{} {} ({})",
             subject.id,
             cell(&subject.title),
             count(subject.commits.len(), "commit")
         );
-        let holders = subject.holders.iter().map(|holding| format!("held by {}", held(holding)));
+        let holders = subject.holders.iter().map(|period| format!("held by {}", held(period)));
         for line in holders.chain(subject.forced.iter().map(by_force)) {
-            page.hanging("  ", page.localized(&line));
+            out.hanging("  ", out.localized(&line));
         }
     }
     for Governing { id, title, files } in &audited.governed_by {
-        page.hanging("Governed by ", format!("{id} {title} ({})", sample(files)));
+        out.hanging("Governed by ", format!("{id} {title} ({})", sample(files)));
     }
     for accepted in &audited.accepted {
         let lead = format!("{:8} ", short(&cell(&accepted.finding.commit)));
-        page.hanging(Tone::Faint.on(lead), page.localized(&let_stand(accepted)));
+        out.hanging(Tone::Faint.on(lead), out.localized(&let_stand(accepted)));
     }
     for finding in &audited.findings {
         let id = finding.id.as_ref().map_or(String::new(), |id| format!("{id} "));
         let lead = format!("! {id}{:8} ", short(&cell(&finding.commit)));
-        page.hanging(Tone::Bad.on(lead), page.localized(&finding.message));
+        out.hanging(Tone::Bad.on(lead), out.localized(&finding.message));
     }
 });
 
-renders!(Markdown<Audited>, |Markdown(audited), page| {
-    page.is_document = true;
+renders!(Markdown<Audited>, |Markdown(audited), out| {
+    out.is_document = true;
     let verdict = if audited.findings.is_empty() {
         "passed".into()
     } else {
         count(audited.findings.len(), "finding")
     };
-    page.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(audited))));
+    out.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(audited))));
     if !audited.findings.is_empty() || !audited.accepted.is_empty() {
-        page.line("");
+        out.line("");
     }
     for accepted in &audited.accepted {
-        say!(page, "- {} {}", short(&cell(&accepted.finding.commit)), literal(let_stand(accepted)));
+        say!(out, "- {} {}", short(&cell(&accepted.finding.commit)), literal(let_stand(accepted)));
     }
     for finding in &audited.findings {
         let id = finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", literal(id)));
-        say!(page, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
+        say!(out, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
     }
     if !audited.governed_by.is_empty() {
-        page.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
+        out.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
     }
     for Governing { id, title, files } in &audited.governed_by {
-        say!(page, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
+        say!(out, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
     }
     if !audited.log.is_empty() {
-        page.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
+        out.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
     }
     for commit in &audited.log {
         let claims = joined(story_of(commit).iter().map(literal), "<br>");
         say!(
-            page,
+            out,
             "| {} | {} | {} | {claims} |",
             short(&commit.hash),
             literal(&commit.author),
@@ -162,14 +162,14 @@ renders!(Markdown<Audited>, |Markdown(audited), page| {
         );
     }
     if !audited.artifacts.is_empty() {
-        page.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
+        out.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
     }
     for subject in &audited.artifacts {
         let lines = subject.holders.iter().map(held).chain(subject.forced.iter().map(by_force));
         let holders = joined(lines.map(literal), "<br>");
         let holders = if holders.is_empty() { "nobody" } else { &holders };
         say!(
-            page,
+            out,
             "| {} {} | {} | {holders} |",
             literal(&subject.id),
             literal(cell(&subject.title)),

@@ -305,17 +305,17 @@ fn passes_gate(id: &Id, recorded: &RecordedEvent) -> bool {
 }
 
 // The entries have been streamed.
-renders!(Log, |log, page| {
-    page.is_document = true;
-    log.summary.iter().for_each(|summary| summary.render(page));
+renders!(Log, |log, out| {
+    out.is_document = true;
+    log.summary.iter().for_each(|summary| summary.render(out));
 });
 
-pub fn text_entry(page: &mut TextOutput, entry: &LogEntry) {
+pub fn text_entry(out: &mut TextOutput, entry: &LogEntry) {
     let action = entry.action.to_string();
     let id = cell(&entry.artifact_id);
     let time = entry.timestamp;
     let who = entry.who();
-    match page.screen {
+    match out.screen {
         Some(screen) => {
             let lead = Tone::Faint.on(Screen::date_and_time(time))
                 + "  "
@@ -323,21 +323,21 @@ pub fn text_entry(page: &mut TextOutput, entry: &LogEntry) {
                 + " ";
             let tone = if entry.is_by_force() { Tone::Bad } else { Tone::Strong };
             let detail = screen.localized(&entry.detail());
-            page.hanging(lead, Styled::dotted([tone.on(action), who.into(), detail.into()]));
+            out.hanging(lead, Styled::dotted([tone.on(action), who.into(), detail.into()]));
         }
-        None => say!(page, "{time}  {action:13} {id:9} {who:12}  {}", entry.detail()),
+        None => say!(out, "{time}  {action:13} {id:9} {who:12}  {}", entry.detail()),
     }
     if let Some(patch) = &entry.patch {
-        page.diff(patch, false);
+        out.diff(patch, false);
     }
 }
 
-pub fn markdown_entry(page: &mut TextOutput, entry: &LogEntry) {
+pub fn markdown_entry(out: &mut TextOutput, entry: &LogEntry) {
     let [action, id, who, detail] =
         [entry.action.to_string(), cell(&entry.artifact_id), entry.who(), entry.detail()]
             .map(literal);
     say!(
-        page,
+        out,
         "- {} **{action}** {id}, {who}{}{detail}",
         entry.timestamp,
         if detail.is_empty() { "" } else { ": " }
@@ -345,6 +345,6 @@ pub fn markdown_entry(page: &mut TextOutput, entry: &LogEntry) {
     if let Some(patch) = &entry.patch {
         let fence =
             "`".repeat(3.max(1 + patch.split(|c| c != '`').map(str::len).max().unwrap_or(0)));
-        page.block(&format!("\n{fence}diff\n{}\n{fence}", patch.trim_end()));
+        out.block(&format!("\n{fence}diff\n{}\n{fence}", patch.trim_end()));
     }
 }

@@ -73,7 +73,7 @@ impl WorkSummary {
     /// Sums up entries of the log, which are newest first.
     pub fn new(entries: Vec<LogEntry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
         let mut summary = Self::default();
-        let mut holdings = ClaimHistory::default();
+        let mut periods = ClaimHistory::default();
         for entry in entries {
             let Some(id) = entry.artifact_id.clone().filter(|id| *id != Id::land_queue()) else {
                 continue;
@@ -83,18 +83,18 @@ impl WorkSummary {
                 EntryKind::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
                 _ => {}
             }
-            holdings.add(entry, WorkLocations::default());
+            periods.add(entry, WorkLocations::default());
         }
         for ids in [&mut summary.landed, &mut summary.finished] {
             ids.sort();
             ids.dedup();
         }
-        let holdings = holdings.finish();
-        let by_task = efforts(&holdings, now, |holding| holding.id.clone());
+        let periods = periods.finish();
+        let by_task = efforts(&periods, now, |period| period.id.clone());
         summary.tasks = by_task.into_iter().map(|effort| Task::new(effort, catalog)).collect();
-        summary.agents = efforts(&holdings, now, |holding| holding.agent.clone());
-        let lost = holdings.into_iter().filter(is_lost);
-        summary.lost = lost.map(|holding| Lost { agent: holding.agent, id: holding.id }).collect();
+        summary.agents = efforts(&periods, now, |period| period.agent.clone());
+        let lost = periods.into_iter().filter(is_lost);
+        summary.lost = lost.map(|period| Lost { agent: period.agent, id: period.id }).collect();
         for record in catalog.all().iter().map(|summary| &summary.record) {
             summary.add_state(record, waits.get(&record.id));
         }
@@ -190,75 +190,75 @@ impl Effort {
     }
 }
 
-fn is_lost(holding: &ClaimPeriod) -> bool {
-    holding.ending == ClaimEnding::Expired
-        || (holding.ending == ClaimEnding::Replaced && !holding.is_passed_on)
+fn is_lost(period: &ClaimPeriod) -> bool {
+    period.ending == ClaimEnding::Expired
+        || (period.ending == ClaimEnding::Replaced && !period.is_passed_on)
 }
 
 fn efforts<K: Ord + ToString>(
-    holdings: &[ClaimPeriod],
+    periods: &[ClaimPeriod],
     now: Time,
     key: impl Fn(&ClaimPeriod) -> K,
 ) -> Vec<Effort> {
     let mut efforts: BTreeMap<K, Effort> = BTreeMap::new();
-    for holding in holdings {
-        let effort = efforts.entry(key(holding)).or_default();
+    for period in periods {
+        let effort = efforts.entry(key(period)).or_default();
         effort.attempts += 1;
-        effort.failed += usize::from(holding.ending == ClaimEnding::Failed || is_lost(holding));
-        effort.seconds += holding.to.min(now).since(holding.from).max(0);
+        effort.failed += usize::from(period.ending == ClaimEnding::Failed || is_lost(period));
+        effort.seconds += period.to.min(now).since(period.from).max(0);
     }
     efforts.into_iter().map(|(key, effort)| Effort { name: key.to_string(), ..effort }).collect()
 }
 
-renders!(WorkSummary, |summary, page| {
+renders!(WorkSummary, |summary, out| {
     let WorkSummary { landed, finished, in_review, tasks, agents, lost, held, waiting } = summary;
     let attempts = count(tasks.iter().map(|task| task.effort.attempts).sum(), "attempt");
     let done = landed.len() + finished.len();
-    page.heading(format_args!(
+    out.heading(format_args!(
         "{attempts}: {done} done, {} in review, {} held",
         in_review.len(),
         held.len()
     ));
-    page.items("Landed", landed);
-    page.items("Finished", finished);
-    page.items("In review", in_review);
-    page.items("Workers lost", lost.iter().map(|lost| format!("{} on {}", lost.agent, lost.id)));
+    out.items("Landed", landed);
+    out.items("Finished", finished);
+    out.items("In review", in_review);
+    out.items("Workers lost", lost.iter().map(|lost| format!("{} on {}", lost.agent, lost.id)));
     if !tasks.is_empty() {
-        render_efforts(tasks, agents, page);
-        render_code(tasks, page);
+        render_efforts(tasks, agents, out);
+        render_code(tasks, out);
     }
     if !held.is_empty() || !waiting.is_empty() {
-        page.line("");
-        page.heading("These need a person:");
+        out.line("");
+        out.heading("These need a person:");
     }
     for (needs, verb) in [(waiting, "waits"), (held, "is held")] {
         for Need { id, title, reason, next_action } in needs {
-            page.hanging(Tone::Name.on(id) + " ", format!("({title}) {verb}: {reason}"));
-            page.line(Tone::Faint.on(format_args!("  {next_action}")));
+            out.hanging(Tone::Name.on(id) + " ", format!("({title}) {verb}: {reason}"));
+            out.line(Tone::Faint.on(format_args!("  {next_action}")));
         }
     }
 });
 
-fn render_efforts(tasks: &[Task], agents: &[Effort], page: &mut TextOutput) {
+fn render_efforts(tasks: &[Task], agents: &[Effort], out: &mut TextOutput) {
     let [attempts, failed, time] = Effort::HEADINGS;
     let row = |task: &Task| {
         let [id, attempts, failed, time] = task.effort.cells();
         [id, attempts, failed, time, task.title.clone()]
     };
-    page.line("");
-    page.listing(["TASK", attempts, failed, time, "TITLE"], tasks.iter().map(row), "");
-    page.line("");
-    page.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
+    out.line("");
+    out.listing(["TASK", attempts, failed, time, "TITLE"], tasks.iter().map(row), "");
+    out.line("");
+    out.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
 }
 
-fn render_code(tasks: &[Task], page: &mut TextOutput) {
+fn render_code(tasks: &[Task], out: &mut TextOutput) {
     let remarks = tasks.iter().map(|task| (&task.effort.name, task.remarks()));
     let remarks = Vec::from_iter(remarks.filter(|(_, remarks)| !remarks.is_empty()));
     if !remarks.is_empty() {
-        page.line("");
-        page.heading("The code:");
+        out.line("");
+        out.heading("The code:");
     }
     for (id, remarks) in remarks {
-        page.hanging(Tone::Name.on(id) + " ", remarks.join("; "));
+        out.hanging(Tone::Name.on(id) + " ", remarks.join("; "));
     }
 }

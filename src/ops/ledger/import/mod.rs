@@ -93,7 +93,7 @@ impl Operation for Request {
                 return Err(Error::invalid("--status is for ADRs, Backlog.md and beads"));
             }
         }
-        let decide = |w: &mut LedgerEdit| self.decide(w, &input);
+        let decide = |edit: &mut LedgerEdit| self.decide(edit, &input);
         let imported = if self.dry_run {
             cx.rehearse(cx.read()?, &self.acting, decide)?
         } else {
@@ -131,21 +131,21 @@ impl Request {
             .with_any("status", self.status.iter().cloned().chain(asked))
     }
 
-    fn decide(&self, w: &mut LedgerEdit, input: &Input) -> Result<Change<Imported>> {
-        let catalog = w.ledger().catalog()?;
+    fn decide(&self, edit: &mut LedgerEdit, input: &Input) -> Result<Change<Imported>> {
+        let catalog = edit.ledger().catalog()?;
         let mut imported = Imported::default();
         let (added, known) = match input {
             Input::Artifacts { arrivals, demoted, left_out, backup } => {
-                imported.restored = backup.is_some() && backup::is_empty(w.ledger())?;
+                imported.restored = backup.is_some() && backup::is_empty(edit.ledger())?;
                 if let Some(backup) = backup.as_ref().filter(|_| imported.restored) {
-                    backup.restore_meta(w)?;
+                    backup.restore_meta(edit)?;
                 }
                 let adoption =
-                    adopt(arrivals.clone(), &catalog, &w.tx.before, &mut w.tx.meta, is_same)?;
+                    adopt(arrivals.clone(), &catalog, &edit.tx.before, &mut edit.tx.meta, is_same)?;
                 imported.source = "forgeplan";
                 imported.left_out = left_out.clone();
                 if let Some(backup) = backup {
-                    take_backup(w, backup, &adoption, &mut imported)?;
+                    take_backup(edit, backup, &adoption, &mut imported)?;
                 }
                 if !adoption.added.is_empty() {
                     (imported.demoted, imported.guessed) = demoted.iter().cloned().unzip();
@@ -161,16 +161,16 @@ impl Request {
             }
             Input::Foreign(tool, reading) => {
                 imported.source = tool;
-                take_foreign(w, &catalog, reading, self.force, &mut imported)?
+                take_foreign(edit, &catalog, reading, self.force, &mut imported)?
             }
         };
 
         for IncomingArtifact { artifact, bytes } in &added {
-            w.tx.put_as_typed(artifact, bytes.clone())?;
+            edit.tx.put_as_typed(artifact, bytes.clone())?;
             imported.imported += 1;
             imported.relations_imported += artifact.record().links.len();
         }
-        self.meet_known(w, known, &mut imported)?;
+        self.meet_known(edit, known, &mut imported)?;
         let arrived = added.iter().map(|arrival| ArtifactSummary::of(&arrival.artifact));
         let catalog =
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
@@ -184,11 +184,11 @@ impl Request {
             added.iter().filter(|arrival| arrival.artifact.record().status == Status::Active)
         {
             let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-            if !gate::obstacles(artifact, &GateFacts::of(artifact, w.ledger(), has_evidence)?)
+            if !gate::obstacles(artifact, &GateFacts::of(artifact, edit.ledger(), has_evidence)?)
                 .is_empty()
             {
                 imported.ungated.push(artifact.id().clone());
-                w.tx.record_force();
+                edit.tx.record_force();
             }
         }
         let subject = format!("import {}", count(imported.imported, "artifact"));
@@ -197,7 +197,7 @@ impl Request {
 
     fn meet_known(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         known: Vec<Artifact>,
         imported: &mut Imported,
     ) -> Result<()> {
@@ -207,29 +207,29 @@ impl Request {
             (artifact.record().status.clone(), artifact.record().done.is_some())
         };
         for artifact in known {
-            let resident = w.ledger().find(artifact.id())?;
+            let resident = edit.ledger().find(artifact.id())?;
             if resident.as_ref().is_some_and(|resident| resident.body() != artifact.body()) {
                 differing.push(artifact.id().clone());
             }
             if resident.as_ref().is_some_and(|resident| standing(resident) != standing(&artifact)) {
                 moved_on.push(artifact.id().clone());
             }
-            match self.force && resident.is_some() && overwrite(w, artifact)? {
+            match self.force && resident.is_some() && overwrite(edit, artifact)? {
                 true => {
                     imported.imported += 1;
-                    w.tx.record_force();
+                    edit.tx.record_force();
                 }
                 false => imported.skipped += 1,
             }
         }
         if !moved_on.is_empty() {
-            w.warn(format!(
+            edit.warn(format!(
                 "the ledger's status of {} differs, and was kept; an import never changes one",
                 sample(&moved_on)
             ));
         }
         if !self.force && !differing.is_empty() {
-            w.warn(format!(
+            edit.warn(format!(
                 "the ledger's text of {} differs, and was kept; --force overwrites it",
                 sample(&differing)
             ));
@@ -239,19 +239,19 @@ impl Request {
 }
 
 fn take_backup(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     backup: &Backup,
     adoption: &Adoption,
     imported: &mut Imported,
 ) -> Result<()> {
     let (comments, refused) = match imported.restored {
-        true => (backup.restore_threads(w)?, Vec::new()),
-        false => backup.add_comments(w, &adoption.added, &adoption.homes)?,
+        true => (backup.restore_threads(edit)?, Vec::new()),
+        false => backup.add_comments(edit, &adoption.added, &adoption.homes)?,
     };
-    backup.add_pictures(w);
+    backup.add_pictures(edit);
     imported.comments_imported = comments;
     for file in backup.unfit.iter().chain(&refused) {
-        w.warn(format!("left out {}: {}", file.file, file.reason));
+        edit.warn(format!("left out {}: {}", file.file, file.reason));
         imported.left_out.push(file.clone());
     }
     Ok(())
@@ -259,13 +259,13 @@ fn take_backup(
 
 /// Writes the threads, and returns the artifacts that are new and those that are known.
 fn take_foreign(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     catalog: &Catalog,
     reading: &ParsedSource,
     overwrites: bool,
     imported: &mut Imported,
 ) -> Result<(Vec<IncomingArtifact>, Vec<Artifact>)> {
-    let before = w.ledger();
+    let before = edit.ledger();
     let deleted: HashSet<Id> = before.deleted_ids()?.into_iter().collect();
     let mut residents = Vec::new();
     for summary in catalog.all().iter().filter(|summary| summary.record.imported_id.is_some()) {
@@ -282,41 +282,41 @@ fn take_foreign(
     let is_taken =
         |id: &Id| catalog.get(id).is_some() || deleted.contains(id) || broken.contains(id);
     let Converted { added, known, renumbered, guessed, warnings } =
-        importers::convert(reading, &residents, is_taken, &mut w.tx.meta, w.tx.now)?;
+        importers::convert(reading, &residents, is_taken, &mut edit.tx.meta, edit.tx.now)?;
 
     imported.left_out = reading.left_out.clone();
     imported.guessed = [&reading.guessed[..], &guessed].concat();
     imported.renumbered = renumbered;
     imported.unknown = reading.unknown();
     imported.remarks = [&reading.warnings[..], &warnings].concat();
-    imported.remarks.iter().take(report::MOST_LINES).for_each(|warning| w.warn(warning));
+    imported.remarks.iter().take(report::MOST_LINES).for_each(|warning| edit.warn(warning));
     if let Some(more @ 1..) = imported.remarks.len().checked_sub(report::MOST_LINES) {
-        w.warn(format!(
+        edit.warn(format!(
             "there are {more} more such warnings; --json has them all, under `remarks`"
         ));
     }
     let mut arrivals = Vec::new();
     for (artifact, comments) in added {
-        add_pictures(w, reading, &artifact);
-        imported.comments_imported += add_comments(w, artifact.id(), &comments)?;
+        add_pictures(edit, reading, &artifact);
+        imported.comments_imported += add_comments(edit, artifact.id(), &comments)?;
         arrivals.push(IncomingArtifact::of(artifact));
     }
     let mut unchanged = Vec::new();
     for Known { artifact, mut comments, is_explained } in known {
         let id = artifact.id();
         if catalog.get(id).is_some() && !comments.is_empty() {
-            let thread: Vec<Comment> = w.ledger().thread(id)?.entries().flatten().collect();
+            let thread: Vec<Comment> = edit.ledger().thread(id)?.entries().flatten().collect();
             let is_same = |one: &Comment, other: &Comment| {
                 (&one.author, one.at, one.text.trim())
                     == (&other.author, other.at, other.text.trim())
             };
             comments.retain(|new| !thread.iter().any(|old| is_same(old, new)));
-            imported.comments_imported += add_comments(w, id, &comments)?;
+            imported.comments_imported += add_comments(edit, id, &comments)?;
         }
         if overwrites {
-            add_pictures(w, reading, &artifact);
+            add_pictures(edit, reading, &artifact);
         }
-        if is_explained && correct(w, &artifact)? {
+        if is_explained && correct(edit, &artifact)? {
             imported.corrected.push(id.clone());
         } else {
             unchanged.push(artifact);
@@ -325,18 +325,18 @@ fn take_foreign(
     Ok((arrivals, unchanged))
 }
 
-fn add_pictures(w: &mut LedgerEdit, reading: &ParsedSource, artifact: &Artifact) {
+fn add_pictures(edit: &mut LedgerEdit, reading: &ParsedSource, artifact: &Artifact) {
     let shown = markdown_links::stored_pictures(artifact.body());
     for picture in reading.pictures.iter().filter(|picture| shown.contains(&picture.name)) {
-        w.tx.put_picture(picture);
+        edit.tx.put_picture(picture);
     }
 }
 
 /// Returns how many there was room for.
-fn add_comments(w: &mut LedgerEdit, id: &Id, comments: &[Comment]) -> Result<usize> {
+fn add_comments(edit: &mut LedgerEdit, id: &Id, comments: &[Comment]) -> Result<usize> {
     for (added, comment) in comments.iter().enumerate() {
-        if !w.tx.append_to_thread(id, &comment.render())? {
-            w.warn(format!("the thread of {id} is full, so some comments are left out"));
+        if !edit.tx.append_to_thread(id, &comment.render())? {
+            edit.warn(format!("the thread of {id} is full, so some comments are left out"));
             return Ok(added);
         }
     }
@@ -344,8 +344,8 @@ fn add_comments(w: &mut LedgerEdit, id: &Id, comments: &[Comment]) -> Result<usi
 }
 
 /// Gives a record the status that its word has turned out to mean, unless someone has changed it here.
-fn correct(w: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
-    let Some(resident) = w.ledger().find(arrival.id())? else { return Ok(false) };
+fn correct(edit: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
+    let Some(resident) = edit.ledger().find(arrival.id())? else { return Ok(false) };
     let standing = |record: &Record| {
         (
             record.status.clone(),
@@ -362,18 +362,19 @@ fn correct(w: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
     {
         return Ok(false);
     }
-    w.tx.meta.require(REVIEW);
-    w.tx.record_force();
-    w.tx.put(arrival)?;
+    edit.tx.meta.require(REVIEW);
+    edit.tx.record_force();
+    edit.tx.put(arrival)?;
     Ok(true)
 }
 
 /// Replaces the content of an artifact, and leaves its place in the lifecycle alone.
-fn overwrite(w: &mut LedgerEdit, arrival: Artifact) -> Result<bool> {
-    let resident = w.load(arrival.id())?.artifact;
+fn overwrite(edit: &mut LedgerEdit, arrival: Artifact) -> Result<bool> {
+    let resident = edit.load(arrival.id())?.artifact;
     let mut document = arrival.document().clone();
     for key in crate::working_files::merge::PROTECTED {
         document.put(key, resident.document().get(key).cloned());
     }
-    Ok(document != *resident.document() && w.save(&mut Artifact::new(resident.path, document)?)?)
+    Ok(document != *resident.document()
+        && edit.save(&mut Artifact::new(resident.path, document)?)?)
 }

@@ -13,7 +13,7 @@ pub const MOST_LINES: usize = 12;
 
 /// One line for each label and reason, with its files. Returns whether any went unnamed.
 fn grouped<'f>(
-    page: &mut TextOutput,
+    out: &mut TextOutput,
     files: impl Iterator<Item = (String, String, &'f String)>,
 ) -> bool {
     let mut groups: BTreeMap<(String, String), Vec<&String>> = BTreeMap::new();
@@ -23,39 +23,39 @@ fn grouped<'f>(
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
     for ((label, reason), files) in groups.iter().take(MOST_LINES) {
-        say!(page, "{label}: {} ({reason})", sample(files));
+        say!(out, "{label}: {} ({reason})", sample(files));
     }
     groups.len() > MOST_LINES || groups.iter().any(|(_, files)| files.len() > 3)
 }
 
-renders!(Imported, |imported, page| {
+renders!(Imported, |imported, out| {
     let verb = if imported.dry_run { "Would import" } else { "Imported" };
     let artifacts = count(imported.imported, "artifact");
     let links = count(imported.relations_imported, "link");
-    page.wrote(format_args!("{verb} {artifacts} with {links}; {} known already", imported.skipped));
+    out.wrote(format_args!("{verb} {artifacts} with {links}; {} known already", imported.skipped));
     if imported.restored {
-        page.line("The ledger was empty, so it takes the settings, templates and threads too");
+        out.line("The ledger was empty, so it takes the settings, templates and threads too");
     }
-    renumbered(page, &imported.renumbered[..imported.renumbered.len().min(MOST_LINES)]);
-    cycles(page, &imported.cycles);
+    renumbered(out, &imported.renumbered[..imported.renumbered.len().min(MOST_LINES)]);
+    cycles(out, &imported.cycles);
     if imported.comments_imported > 0 {
-        say!(page, "Comments: {}", imported.comments_imported);
+        say!(out, "Comments: {}", imported.comments_imported);
     }
     let guessed = imported.guessed.iter().map(|guess| {
-        let said = guess
+        let comment = guess
             .said
             .as_ref()
-            .map_or("it gives no status".into(), |said| format!("it says '{said}'"));
-        (format!("Taken as {}", guess.taken_as), said, &guess.file)
+            .map_or("it gives no status".into(), |comment| format!("it says '{comment}'"));
+        (format!("Taken as {}", guess.taken_as), comment, &guess.file)
     });
     // A ForgePlan folder's are in a warning.
     let left_out = imported.left_out.iter().filter(|_| imported.source != "forgeplan");
     let left_out = left_out.map(|left| ("Left out".into(), left.reason.clone(), &left.file));
     let cut =
-        [grouped(page, guessed), grouped(page, left_out), imported.renumbered.len() > MOST_LINES];
+        [grouped(out, guessed), grouped(out, left_out), imported.renumbered.len() > MOST_LINES];
     for unknown in &imported.unknown {
         say!(
-            page,
+            out,
             "Not understood: {} ({} held)",
             quoted(&unknown.word),
             count(unknown.count, "record")
@@ -66,9 +66,9 @@ renders!(Imported, |imported, page| {
         ("Stubs made drafts", &imported.demoted),
         ("Corrected", &imported.corrected),
     ] {
-        page.items(label, (!ids.is_empty()).then(|| sample(ids)));
+        out.items(label, (!ids.is_empty()).then(|| sample(ids)));
     }
     if cut.contains(&true) {
-        page.line("With --json, the report names every file and every new number.");
+        out.line("With --json, the report names every file and every new number.");
     }
 });

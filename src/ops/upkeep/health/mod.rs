@@ -267,7 +267,7 @@ impl FromStr for Limit {
 
 /// Rows of an ID, what is wrong with it, and a command. In a column, the command would wrap.
 pub fn troubles(
-    page: &mut TextOutput,
+    out: &mut TextOutput,
     headings: [&str; 3],
     findings: &[HealthFinding],
     otherwise: &str,
@@ -275,40 +275,40 @@ pub fn troubles(
     let rows = findings
         .iter()
         .map(|found| [found.id.clone(), found.issue.clone(), found.next_action.to_string()]);
-    if page.screen.is_none() || findings.is_empty() {
-        return page.table(headings, rows, otherwise);
+    if out.screen.is_none() || findings.is_empty() {
+        return out.table(headings, rows, otherwise);
     }
-    page.heading(if headings[1].is_empty() { headings[0] } else { headings[1] });
+    out.heading(if headings[1].is_empty() { headings[0] } else { headings[1] });
     for [id, issue, fix] in rows {
-        page.hanging(Tone::Name.on(id) + "  ", Tone::Caution.on(page.localized(&issue)));
-        page.line(Styled::from("  ") + Tone::Faint.on(fix));
+        out.hanging(Tone::Name.on(id) + "  ", Tone::Caution.on(out.localized(&issue)));
+        out.line(Styled::from("  ") + Tone::Faint.on(fix));
     }
 }
 
-renders!(Health, |health, page| {
+renders!(Health, |health, out| {
     const SHOWN: usize = 10;
-    page.heading(format_args!("{}: {}", health.verdict.replace('_', " "), health.verdict_summary));
+    out.heading(format_args!("{}: {}", health.verdict.replace('_', " "), health.verdict_summary));
     if !health.compact {
-        page.items(
+        out.items(
             "Work",
             health.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")),
         );
     }
     for run in health.findings.chunk_by(|a, b| a.signal == b.signal).filter(|_| !health.compact) {
-        page.line("");
+        out.line("");
         let shown = if run[0].signal.tolerated() == 0 { run.len() } else { SHOWN };
         troubles(
-            page,
+            out,
             [&run[0].signal.noun().to_uppercase(), "", "FIX"],
             &run[..shown.min(run.len())],
             "",
         );
         if run.len() > shown {
-            say!(page, "and {} more, which --json lists", run.len() - shown);
+            say!(out, "and {} more, which --json lists", run.len() - shown);
         }
     }
     if !health.compact && !health.active_claims.is_empty() {
-        page.line("");
-        claims_table(page, &health.active_claims);
+        out.line("");
+        claims_table(out, &health.active_claims);
     }
 });

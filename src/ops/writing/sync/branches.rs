@@ -68,16 +68,16 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) ->
     let ledger = cx.peek()?;
     let Some(artifact) = ledger.find(id)? else { return Ok(false) };
     let record = artifact.record();
-    let marks = artifact.record().work();
+    let header = artifact.record().work();
     let slot = ledger.slot(id, cx.now())?;
-    let earlier = marks.review.as_ref().or(marks.sent_back.as_ref());
+    let earlier = header.review.as_ref().or(header.sent_back.as_ref());
     let is_known = earlier.is_some_and(|earlier| earlier.commit.as_ref() == Some(commit));
     let is_from_elsewhere =
-        marks.review.as_ref().is_some_and(|review| review.branch.as_ref() != Some(branch));
+        header.review.as_ref().is_some_and(|review| review.branch.as_ref() != Some(branch));
     let is_being_run = slot.live().is_some_and(|claim| claim.run.is_some());
     if record.done.is_some()
         || record.status.is_terminal()
-        || marks.hold.is_some()
+        || header.hold.is_some()
         || is_known
         || is_from_elsewhere
         || is_being_run

@@ -116,7 +116,7 @@ impl Operation for Request {
             files.push(WorkingFile::read_at(cx, &snapshot, summary.id())?);
         }
         if !files.is_empty() {
-            let written = cx.write(&self.acting, None, |w| record(w, &files))?;
+            let written = cx.write(&self.acting, None, |edit| record(edit, &files))?;
             synced.recorded = written.answer.0;
             failures.extend(written.answer.1);
             let Ok(after) = written.after else {
@@ -160,13 +160,13 @@ fn add_waits(
 }
 
 /// Returns what was recorded, and why the rest could not be.
-fn record(w: &mut LedgerEdit, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
+fn record(edit: &mut LedgerEdit, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
     let mut recorded = Vec::new();
     let mut failures = Vec::new();
     for file in files {
-        match w.load_edited(file) {
+        match edit.load_edited(file) {
             Ok(mut artifact) => {
-                if w.save(&mut artifact)? {
+                if edit.save(&mut artifact)? {
                     recorded.push(file.id.clone());
                 }
             }
@@ -177,44 +177,44 @@ fn record(w: &mut LedgerEdit, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, 
     Ok(Change::new(Action::Update, subject, (recorded, failures)))
 }
 
-renders!(Synced, |synced, page| {
+renders!(Synced, |synced, out| {
     for merged in &synced.merged {
         let commit = merged.commit.short();
-        page.wrote(format_args!("Finished {}, merged as {commit}", merged.id));
+        out.wrote(format_args!("Finished {}, merged as {commit}", merged.id));
     }
     for Lost { id, cause } in &synced.reopened {
-        page.wrote(format_args!("Reopened {id} and put it on hold: {cause}"));
+        out.wrote(format_args!("Reopened {id} and put it on hold: {cause}"));
     }
     for Unmerged { id, reason } in &synced.still_in_review {
-        say!(page, "{id} stays in review: {reason}");
+        say!(out, "{id} stays in review: {reason}");
     }
     for Submitted { id, branch, .. } in &synced.submitted {
-        page.wrote(format_args!("Submitted {id}, from {branch}"));
+        out.wrote(format_args!("Submitted {id}, from {branch}"));
     }
     match &synced.recovered.merged_back {
         Some(merged) => {
-            page.line("Merged what the remote had lost with what it has gained");
-            merger(page, merged);
+            out.line("Merged what the remote had lost with what it has gained");
+            merger(out, merged);
         }
         None if synced.recovered.restored => {
-            page.line("Published this clone's copy of the ledger again")
+            out.line("Published this clone's copy of the ledger again")
         }
         None => {}
     }
     if let Some(left) = &synced.recovered.left_behind {
-        page.items("Left behind, whole or in part", &left.artifacts);
-        page.items("Templates left behind", &left.templates);
-        left_behind(page, &left.claims, &left.backup);
+        out.items("Left behind, whole or in part", &left.artifacts);
+        out.items("Templates left behind", &left.templates);
+        left_behind(out, &left.claims, &left.backup);
     }
     for numbered in &synced.numbered {
-        say!(page, "Numbered {} as {}: {}", numbered.draft, numbered.id, numbered.path);
+        say!(out, "Numbered {} as {}: {}", numbered.draft, numbered.id, numbered.path);
     }
-    page.items("Recorded", &synced.recorded);
-    page.wrote(format_args!("Refreshed {}", count(synced.refreshed, "working file")));
+    out.items("Recorded", &synced.recorded);
+    out.wrote(format_args!("Refreshed {}", count(synced.refreshed, "working file")));
     for failure in &synced.failed {
-        page.line(failure["message"].as_str().unwrap_or_default());
+        out.line(failure["message"].as_str().unwrap_or_default());
         if let Some(sides) = failure["conflict"].as_str() {
-            page.block(sides);
+            out.block(sides);
         }
     }
 });

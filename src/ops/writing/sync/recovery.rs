@@ -44,9 +44,9 @@ pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
     let edits = Edits::read(cx)?;
     let mut lost = LostSettings::default();
     let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-        LedgerEdit::attempt(tx, |w| {
-            let mut merger = Merger::decide(w, ours, base, &edits)?;
-            lost = LostSettings::find(w, ours, base, &mut merger)?;
+        LedgerEdit::attempt(tx, |edit| {
+            let mut merger = Merger::decide(edit, ours, base, &edits)?;
+            lost = LostSettings::find(edit, ours, base, &mut merger)?;
             Ok(Change::new(Action::Join, "merge back what the remote had lost", merger))
         })
     };
@@ -61,17 +61,16 @@ pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
 }
 
 /// Only an admin can add or revoke them again.
-fn warn_of_lost_keys(w: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
+fn warn_of_lost_keys(edit: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
     let ours = ours.unpinned_trust()?;
-    let theirs = w.ledger().unpinned_trust()?;
+    let theirs = edit.ledger().unpinned_trust()?;
     for name in ours.keys.iter().map(|key| &key.name) {
         match (ours.has_key_of(name), theirs.has_key_of(name)) {
             (true, false) => {
-                w.warn(format!("the remote lost the key of {name}; an admin must add it again"))
+                edit.warn(format!("the remote lost the key of {name}; an admin must add it again"))
             }
-            (false, true) => {
-                w.warn(format!("the key of {name} is valid again; an admin must revoke it again"))
-            }
+            (false, true) => edit
+                .warn(format!("the key of {name} is valid again; an admin must revoke it again")),
             _ => {}
         }
     }
@@ -81,25 +80,25 @@ fn warn_of_lost_keys(w: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
 impl LostSettings {
     /// Where both sides changed one, the remote's stands.
     fn find(
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         ours: &Snapshot,
         base: &Snapshot,
         merger: &mut Merger,
     ) -> Result<Self> {
         let mut lost = Self::default();
-        warn_of_lost_keys(w, ours)?;
-        let sides = [base.settings()?, ours.settings()?, w.ledger().settings()?];
+        warn_of_lost_keys(edit, ours)?;
+        let sides = [base.settings()?, ours.settings()?, edit.ledger().settings()?];
         for setting in Setting::ALL {
             let [was, here, there] = sides.each_ref().map(|settings| settings.value(*setting));
             if here != was && there == was {
                 lost.settings.push((*setting, here));
             } else if here != was && here != there {
-                w.warn(format!("both sides changed {setting}; the remote's value stands"));
+                edit.warn(format!("both sides changed {setting}; the remote's value stands"));
             }
         }
-        for kind in changed_templates(ours, base, w.ledger())? {
+        for kind in changed_templates(ours, base, edit.ledger())? {
             let path = layout::template_path(kind);
-            if w.ledger().bytes(&path)? == base.bytes(&path)? {
+            if edit.ledger().bytes(&path)? == base.bytes(&path)? {
                 let text = ours.bytes(&path)?.map(|bytes| decode(&bytes).map(String::from));
                 lost.templates.push((kind, text.transpose()?));
             } else {
@@ -111,19 +110,19 @@ impl LostSettings {
 
     fn bring_back(&self, cx: &Context, acting: &ActorArgs) -> Result<()> {
         if !self.settings.is_empty() {
-            cx.write(acting, None, |w| {
-                let mut settings = w.ledger().settings()?;
+            cx.write(acting, None, |edit| {
+                let mut settings = edit.ledger().settings()?;
                 for (setting, value) in &self.settings {
                     settings.set(*setting, Some(value.clone()));
                 }
-                w.tx.meta.set_settings(settings);
+                edit.tx.meta.set_settings(settings);
                 Ok(Change::new(Action::Config, "restore the settings that were lost", ()))
             })?;
         }
         if !self.templates.is_empty() {
-            cx.write(acting, None, |w| {
+            cx.write(acting, None, |edit| {
                 for (kind, text) in &self.templates {
-                    w.tx.set_template(*kind, text.as_deref());
+                    edit.tx.set_template(*kind, text.as_deref());
                 }
                 Ok(Change::new(Action::Template, "restore the templates that were lost", ()))
             })?;
@@ -134,11 +133,11 @@ impl LostSettings {
 
 pub fn accept_remote(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
     let mut survey = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
-        LedgerEdit::attempt(tx, |w| {
+        LedgerEdit::attempt(tx, |edit| {
             let left = LeftBehind {
-                artifacts: only_ours(ours, base, w.ledger())?,
-                claims: dropped_claims(ours, w.ledger(), w.now())?,
-                templates: warn_of_lost_settings(w, ours, base)?,
+                artifacts: only_ours(ours, base, edit.ledger())?,
+                claims: dropped_claims(ours, edit.ledger(), edit.now())?,
+                templates: warn_of_lost_settings(edit, ours, base)?,
                 ..LeftBehind::default()
             };
             Ok(Change::new(Action::Recover, "keep the counters of a ledger that was rewound", left))

@@ -135,8 +135,8 @@ impl Operation for Request {
             .keeps_empty("assign");
     type Outcome = Updated;
 
-    fn read_input(&mut self, setup: &Invocation) -> Result<()> {
-        input::body(setup, &mut self.changes.text.body)
+    fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
+        input::body(invocation, &mut self.changes.text.body)
     }
 
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
@@ -154,10 +154,11 @@ impl Operation for Request {
         }
         let edits = ids.iter().map(|id| Edit::prepare(cx, id, &changes, &self.acting));
         let edits = edits.collect::<Result<Vec<_>>>()?;
-        let written = cx.write(&self.acting, Some(&self.id), |w| {
-            w.intent = if changes.amend { Intent::Amends } else { Intent::Nothing };
-            w.tx.reason = reason.map(String::from);
-            let edited = edits.iter().map(|edit| edit.apply(w)).collect::<Result<Vec<_>>>()?;
+        let written = cx.write(&self.acting, Some(&self.id), |edit| {
+            edit.intent = if changes.amend { Intent::Amends } else { Intent::Nothing };
+            edit.tx.reason = reason.map(String::from);
+            let edited =
+                edits.iter().map(|update| update.apply(edit)).collect::<Result<Vec<_>>>()?;
             let subject = match &edited[..] {
                 [only] => changes.describe("update", &self.id, &only.changed),
                 _ => format!("update {}", sample(&ids)),
@@ -260,37 +261,38 @@ impl<'e> Edit<'e> {
         Ok(Self { id, changes, file, seen, gate, beside, attached })
     }
 
-    fn apply(&self, w: &mut LedgerEdit) -> Result<Edited> {
+    fn apply(&self, edit: &mut LedgerEdit) -> Result<Edited> {
         let Self { id, changes, .. } = *self;
-        let stored = w.load(id)?;
+        let stored = edit.load(id)?;
         changes.check_revision(&stored)?;
-        let mut artifact = w.merge_edits(&self.file, stored.artifact.clone(), changes.resolve)?;
-        changes.text.apply(w, &mut artifact, &self.seen, changes.resolve)?;
-        changes.apply(w, &mut artifact)?;
-        self.beside.show_in(w.tx, &mut artifact)?;
+        let mut artifact =
+            edit.merge_edits(&self.file, stored.artifact.clone(), changes.resolve)?;
+        changes.text.apply(edit, &mut artifact, &self.seen, changes.resolve)?;
+        changes.apply(edit, &mut artifact)?;
+        self.beside.show_in(edit.tx, &mut artifact)?;
         for picture in &self.attached {
-            pictures::attach(w.tx, &mut artifact, picture)?;
+            pictures::attach(edit.tx, &mut artifact, picture)?;
         }
-        changes.placement.apply(w, &mut artifact)?;
+        changes.placement.apply(edit, &mut artifact)?;
         if changes.placement.container.is_some() {
-            w.check_can_start(&artifact)?;
+            edit.check_can_start(&artifact)?;
         }
         match changes.status {
             Some(NamedStatus { status, .. }) if artifact.record().status == status => {
                 artifact.set("rejected", artifact.record().is_rejected.then_some(true))?;
                 artifact.set("status", status)?;
             }
-            Some(status) => _ = move_to(w, &mut artifact, status, &self.gate)?,
+            Some(status) => _ = move_to(edit, &mut artifact, status, &self.gate)?,
             None => {}
         }
         let changed = differences(stored.artifact.document(), artifact.document());
         // The next holder reads the thread, and not the log.
         let is_let_go = changes.unhold || changes.not_done;
         if is_let_go && !changed.is_empty() {
-            keep_note(w, id, CommentKind::Comment, changes.message.as_ref())?;
+            keep_note(edit, id, CommentKind::Comment, changes.message.as_ref())?;
         }
-        if !w.save(&mut artifact)? && changes.message.is_some() {
-            w.warn(format!(
+        if !edit.save(&mut artifact)? && changes.message.is_some() {
+            edit.warn(format!(
                 "nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"
             ));
         }
@@ -376,7 +378,7 @@ impl Changes {
         Ok(())
     }
 
-    fn apply(&self, w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
+    fn apply(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         if let Some(title) = &self.title {
             artifact.retitle(title)?;
         }
@@ -387,15 +389,15 @@ impl Changes {
             artifact.set("valid_until", day)?;
         }
         if self.not_done {
-            work_changes::reopen(w, artifact)?;
+            work_changes::reopen(edit, artifact)?;
         }
         if let Some(name) = &self.assign {
-            work_changes::assign(w, artifact, name)?;
+            work_changes::assign(edit, artifact, name)?;
         }
         match (&self.hold, self.unhold) {
             (Some(_), true) => Err(Error::invalid("choose `hold` or `unhold`, not both")),
-            (Some(reason), false) => work_changes::put_on_hold(w, artifact, reason),
-            (None, true) => work_changes::lift_hold(w, artifact, self.fresh),
+            (Some(reason), false) => work_changes::put_on_hold(edit, artifact, reason),
+            (None, true) => work_changes::lift_hold(edit, artifact, self.fresh),
             (None, false) => Ok(()),
         }
     }
@@ -413,8 +415,8 @@ fn differences(old: &Document, new: &Document) -> Vec<String> {
     names
 }
 
-renders!(Updated, |updated, page| {
+renders!(Updated, |updated, out| {
     for update in std::iter::once(&updated.first).chain(updated.updates.iter().skip(1)) {
-        page.wrote(&update.message);
+        out.wrote(&update.message);
     }
 });

@@ -25,7 +25,7 @@ impl NewText {
     /// have written since, or conflicts with that.
     pub fn apply(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         artifact: &mut Artifact,
         seen: &[String],
         winner: Option<Side>,
@@ -39,18 +39,18 @@ impl NewText {
         let mut document = artifact.document().clone();
         let text = match self.section {
             Some(_) => tidy(text)?,
-            None => tidy(w.take_front_matter(text, &mut document))?,
+            None => tidy(edit.take_front_matter(text, &mut document))?,
         };
         if text.trim().is_empty() && (self.section.is_none() || self.append) {
             return Err(Error::invalid("the new body is empty"));
         }
         let current = artifact.body();
         let body = match &self.section {
-            Some(name) => self.write_section(w, artifact, name, &text, seen, winner)?,
+            Some(name) => self.write_section(edit, artifact, name, &text, seen, winner)?,
             None if self.append => paragraphs(current, &text, ""),
             None => {
                 let seen = closest_version::closest(text.as_bytes(), seen.iter().collect());
-                w.saw(&artifact.path, &text);
+                edit.saw(&artifact.path, &text);
                 merge::bodies(
                     artifact.id(),
                     seen.map_or(current, |seen| seen),
@@ -67,7 +67,7 @@ impl NewText {
 
     fn write_section(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         artifact: &Artifact,
         name: &str,
         text: &str,
@@ -79,14 +79,14 @@ impl NewText {
         let mode = if self.append { Mode::Append } else { Mode::Replace };
         let written = section_write::write(current, name, text, mode)?;
         for remark in &written.remarks {
-            w.warn(format!("{id}: {remark}"));
+            edit.warn(format!("{id}: {remark}"));
         }
         let seen = closest_version::closest(current.as_bytes(), seen.iter().collect());
         let Some(seen) = seen.filter(|_| mode == Mode::Replace) else { return Ok(written.body) };
         let Ok(mine) = section_write::write(seen, name, text, mode) else {
             return Ok(written.body);
         };
-        w.saw(&artifact.path, &mine.body);
+        edit.saw(&artifact.path, &mine.body);
         if mine.replaced.as_deref().map(str::trim) == written.replaced.as_deref().map(str::trim) {
             return Ok(written.body);
         }
