@@ -1,4 +1,5 @@
-//! Every command, once. This list drives the command line, the MCP tools and the carrying of offers.
+//! The list of every command. It drives the command line, the MCP tools, and the carrying of other
+//! writers' requests.
 
 use crate::cli::{Entry, Registry, browser, editor, live, prompts, reports, runner, setup};
 use crate::ops::agents::*;
@@ -106,7 +107,7 @@ const SHELL: &[Entry] = &[
     Entry::typed::<setup::Complete>(),
 ];
 
-/// By job, as the help lists them.
+/// All the commands, under the headings and in the order of the help.
 pub const REGISTRY: Registry = Registry(&[
     ("Every day", EVERY_DAY),
     ("Writing", WRITING),

@@ -1,4 +1,4 @@
-//! Who is calling, and on which repository.
+//! The context in which a command runs: the open repository, and the identity of the caller.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -15,50 +15,67 @@ use crate::working_files::Workdir;
 /// What a front end knows about a caller who may not have given a name.
 #[derive(Clone, Default)]
 pub struct Caller {
-    /// An MCP client's `name/version`. On the command line, git's user serves.
+    /// The `name/version` of the MCP client, which is the caller's default name. It is `None` on
+    /// the command line, where git's user name is the default.
     pub client: Option<Agent>,
-    /// What tells this caller from another of the same name. By default, the worktree.
+    /// A value that tells this caller apart from others of the same name, such as one that is
+    /// unique to a server process. If it is `None`, the worktree's fingerprint is used.
     pub place: Option<String>,
+    /// The client's conversation, if it names one. Unnamed callers in different conversations count
+    /// as different agents.
     pub conversation: Option<String>,
-    /// The work is done in another checkout, so this one's branch says nothing about it.
+    /// Whether the work is done in another checkout, so that this checkout's branch and commit must
+    /// not be recorded for it.
     pub works_elsewhere: bool,
-    /// The caller is a worker of `run`, which records what its command has done.
+    /// Whether the caller is a worker of `run`, which records what its command has done.
     pub is_worker: bool,
-    /// The caller is in a browser, and sees the ledger's text and no working file.
+    /// What the caller's web page shows, if the caller is in a browser. Such a caller sees the
+    /// ledger's text, and no working file.
     pub page: Option<PageState>,
 }
 
-/// What a page shows of the artifact that a request is about.
+/// What a web page showed of an artifact when the user sent a request about it.
 #[derive(Clone, Default, serde::Deserialize)]
 pub struct PageState {
+    /// The digests of the version that the page showed.
     pub reading: Option<TextDigests>,
     /// The body that an edit started from.
     pub body: Option<String>,
+    /// The key that makes it safe to send the request again.
     #[serde(skip)]
     pub once: Option<IdempotencyKey>,
 }
 
-/// Makes each try at one action the same operation, so that a second try stores nothing more.
+/// A key that gives every retry of one browser action the same operation ID, so that the action is
+/// stored at most once.
 #[derive(Clone)]
 pub struct IdempotencyKey {
+    /// The operation ID that all the tries share.
     pub operation: String,
     /// The ledger's sequence number before the first try.
     pub since: u64,
 }
 
-/// Everything needed to open a context, in any thread.
+/// The settings and services of one call of a command: everything that is needed to open a
+/// `Context`, in any thread.
 #[derive(Clone)]
 pub struct Invocation {
+    /// The directory to run in, from `-C` or a tool's `workspace`. `None` means the current
+    /// directory.
     pub dir: Option<PathBuf>,
     pub options: Options,
     pub caller: Caller,
     pub clock: Arc<dyn Clock>,
     pub progress: Arc<dyn Progress>,
+    /// The handle through which the call is cancelled.
     pub call: Arc<Call>,
-    /// Decides the requests that this process carries for others.
+    /// The function that decides other writers' requests, when this process pushes them along with
+    /// its own.
     pub decider: Decider,
 }
 
+/// What a command runs with: the clone's ledger store, the warnings collected for the reply, and
+/// the invocation from which it was opened.
 pub struct Context {
     pub store: Store,
     pub remarks: Remarks,
@@ -66,6 +83,7 @@ pub struct Context {
 }
 
 impl Invocation {
+    /// Opens the repository, and returns a fresh context for running a command in it.
     pub fn open(&self) -> Result<Context> {
         let Self { dir, options, clock, progress, call, .. } = self.clone();
         let repo = Repo::open(dir.as_deref())?;
@@ -74,7 +92,8 @@ impl Invocation {
         Ok(Context { store, remarks: Remarks::default(), invocation: self.clone() })
     }
 
-    /// For a caller whose work is in a worktree of its own.
+    /// Returns a copy for a caller whose work is in a separate worktree, so that its writes do not
+    /// record this checkout's branch and commit.
     pub fn working_elsewhere(&self) -> Self {
         Self { caller: Caller { works_elsewhere: true, ..self.caller.clone() }, ..self.clone() }
     }
@@ -85,7 +104,7 @@ impl Context {
         &self.store.repo
     }
 
-    /// None in a bare repository.
+    /// Returns the folder of working files, or `None` in a bare repository.
     pub fn workdir(&self) -> Option<Workdir<'_>> {
         Workdir::of(self.repo(), &*self.store.clock, self.store.options.timeout)
     }
@@ -94,6 +113,7 @@ impl Context {
         self.store.now()
     }
 
+    /// Adds a warning to the command's reply.
     pub fn warn(&self, warning: impl Into<String>) {
         self.remarks.warn(warning);
     }
@@ -102,39 +122,55 @@ impl Context {
         Reader { store: &self.store, remarks: &self.remarks }
     }
 
-    /// See `Reader` for how these differ.
+    /// Returns the current ledger. If the remote is unreachable, it warns and returns the mirror.
     pub fn read(&self) -> Result<Snapshot<'_>> {
         self.reader().read()
     }
 
+    /// Returns the current ledger, for an answer on which others act. Unlike `read`, it falls back
+    /// to the mirror only with `--offline`.
     pub fn read_current(&self) -> Result<Snapshot<'_>> {
         self.reader().read_current()
     }
 
+    /// Returns the clone's copy of the ledger without contacting the remote. If that is a mirror,
+    /// the reply says so and gives its age.
     pub fn read_without_asking(&self) -> Result<Snapshot<'_>> {
         self.reader().read_without_asking()
     }
 
+    /// Returns the clone's copy of the ledger, without contacting the remote or adding anything to
+    /// the reply.
     pub fn peek(&self) -> Result<Snapshot<'_>> {
         self.reader().peek()
     }
 
+    /// Returns the name of a caller who gave none: the MCP client's, or else git's user name.
     fn default_name(&self) -> Agent {
         self.invocation.caller.client.clone().unwrap_or_else(|| identity::user(self.repo()))
     }
 
-    pub fn identity(&self, named: Option<&Agent>) -> Result<Identity> {
-        if let Some(name) = named.cloned().or(name_from_environment()?) {
+    /// Returns who the caller is: `explicit_name`, or else `FORGEPLAN_AGENT`, or else the default
+    /// name.
+    ///
+    /// Many callers share the default name, so that comes with an instance: a digest of the
+    /// caller's worktree or server, and of its conversation.
+    pub fn identity(&self, explicit_name: Option<&Agent>) -> Result<Identity> {
+        if let Some(name) = explicit_name.cloned().or(name_from_environment()?) {
             return Ok(Identity::named(name));
         }
         let Caller { place, conversation, .. } = &self.invocation.caller;
-        let place = place.clone().unwrap_or_else(|| self.worktree_mark());
+        let place = place.clone().unwrap_or_else(|| self.worktree_fingerprint());
         let seed = format!("{place}\n{}", conversation.as_deref().unwrap_or_default());
         Ok(Identity { name: self.default_name(), instance: Some(text::digest(&seed)) })
     }
 
-    /// Stays the same when the clone moves or its machine is renamed, and differs in a copy.
-    fn worktree_mark(&self) -> String {
+    /// Returns a string that identifies this worktree: the fingerprint of a marker file, which is
+    /// created on first use.
+    ///
+    /// It stays the same when the clone moves or its machine is renamed, and differs in a copy. In
+    /// a container, or if the file has no fingerprint, the host's name is part of it.
+    fn worktree_fingerprint(&self) -> String {
         const FILE: &str = "instance";
         let state = self.repo().worktree_state();
         let file = state.path(FILE);
@@ -149,9 +185,10 @@ impl Context {
         }
     }
 
-    /// Who writes, for a new operation.
-    pub fn author(&self, named: Option<&Agent>) -> Result<Author> {
-        let agent = self.identity(named)?;
+    /// Returns the author of a new operation: the agent that it is for, who ran the command, and
+    /// the checkout that it comes from.
+    pub fn author(&self, explicit_name: Option<&Agent>) -> Result<Author> {
+        let agent = self.identity(explicit_name)?;
         let actor = name_from_environment()?.unwrap_or_else(|| self.default_name());
         let actor = (actor != agent.name).then_some(actor);
         let person = Some(identity::user(self.repo()));
@@ -163,9 +200,10 @@ impl Context {
                 ..Author::new(agent, actor, Default::default())
             });
         }
-        // A server's instance ends with its process, so its claims say where they were made too.
-        let is_placeless = agent.instance.is_none() || self.invocation.caller.place.is_some();
-        let checkout = is_placeless.then(|| text::digest(&self.worktree_mark()));
+        // The checkout is recorded unless the agent's instance identifies it already. A named agent
+        // has no instance, and a server's instance ends with its process.
+        let needs_checkout = agent.instance.is_none() || self.invocation.caller.place.is_some();
+        let checkout = needs_checkout.then(|| text::digest(&self.worktree_fingerprint()));
         Ok(Author {
             checkout,
             person,
@@ -174,7 +212,8 @@ impl Context {
         })
     }
 
-    /// Refuses what only a person may do, if `run` has started this process. `action` follows "cannot".
+    /// Refuses an action that only a person may take, if this process was started by `run`.
+    /// `action` is the phrase that follows "cannot" in the error.
     pub fn require_person(&self, action: &str) -> Result<()> {
         if !descendants::descends_from_marked() {
             return Ok(());
@@ -182,18 +221,20 @@ impl Context {
         Err(Error::only_for_a_person(action))
     }
 
-    /// A path that the caller gave, which is relative to `-C` or `workspace`.
+    /// Resolves a path that the caller gave against the directory of `-C` or `workspace`.
     pub fn resolve(&self, path: &std::path::Path) -> PathBuf {
         self.invocation.dir.clone().unwrap_or_default().join(path)
     }
 
+    /// Returns the project's name, which is that of the worktree's root folder, or "ledger" in a
+    /// bare repository.
     pub fn project(&self) -> String {
-        let name = self.repo().worktree().and_then(|top| top.file_name());
+        let name = self.repo().worktree().and_then(|root| root.file_name());
         name.map_or("ledger".into(), |name| name.to_string_lossy().into_owned())
     }
 }
 
-/// The name that the environment gives to everything this process does.
+/// Returns the agent name in `FORGEPLAN_AGENT`, or `None` if that is unset or blank.
 fn name_from_environment() -> Result<Option<Agent>> {
     let name = std::env::var("FORGEPLAN_AGENT").unwrap_or_default();
     if name.trim().is_empty() {

@@ -1,4 +1,5 @@
-//! One attempt at a write, as a command sees it. It reads only the ledger, never the worktree.
+//! `LedgerEdit`, through which a command loads, changes and saves artifacts during one attempt at a
+//! write. It reads only the ledger, never the worktree.
 
 use std::collections::BTreeMap;
 
@@ -21,40 +22,51 @@ use crate::runner::log::secrets;
 use crate::services::amendment::{self, Intent};
 use crate::working_files::{AfterWrite, FileEdit, Rewritten, Unimported, WorkingFile, pictures};
 
+/// One attempt at a write: a ledger transaction, with helpers that load and save artifacts.
+///
+/// An attempt may be discarded and repeated on a newer ledger, so changes to working files are only
+/// collected here, and are made after the write is stored.
 pub struct LedgerEdit<'w, 'a> {
     pub tx: &'w mut Transaction<'a>,
+    /// Each artifact as `load` returned it, so that `save` can tell what has changed.
     loaded: BTreeMap<Id, Artifact>,
-    follow_up: AfterWrite,
-    /// With the links that this write has added so far. It is made when first needed.
-    linked: Option<Catalog>,
+    /// What to do to the working files once the write is stored.
+    after_write: AfterWrite,
+    /// The catalog with the link changes that this write has merged so far. It is loaded when
+    /// first needed.
+    pending_catalog: Option<Catalog>,
+    /// Whether the caller means to amend or renew an accepted text, which is otherwise protected.
     pub intent: Intent,
 }
 
 impl<'a> LedgerEdit<'_, 'a> {
+    /// Runs `decide` on a new edit of `tx`. Returns its change, together with what to do to the
+    /// working files afterwards. Under `run`, a change that adds a secret is refused.
     pub fn attempt<T>(
         tx: &mut Transaction<'a>,
         decide: impl FnOnce(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Change<(T, AfterWrite)>> {
-        let follow_up = AfterWrite::new(tx.author.agent.clone());
-        let mut writing = LedgerEdit {
+        let after_write = AfterWrite::new(tx.author.agent.clone());
+        let mut edit = LedgerEdit {
             tx,
             loaded: BTreeMap::new(),
-            follow_up,
-            linked: None,
+            after_write,
+            pending_catalog: None,
             intent: Intent::Nothing,
         };
-        let change = decide(&mut writing)?;
-        if writing.tx.author.is_under_run {
-            refuse_secrets(writing.tx)?;
+        let change = decide(&mut edit)?;
+        if edit.tx.author.is_under_run {
+            refuse_secrets(edit.tx)?;
         }
-        Ok(change.map(|answer| (answer, writing.follow_up)))
+        Ok(change.map(|answer| (answer, edit.after_write)))
     }
 
+    /// Returns the agent that the write is for.
     pub fn who(&self) -> Identity {
         self.tx.author.agent.clone()
     }
 
-    /// Who ran the command, by git identity, if the agent goes by another name.
+    /// Returns the git user who ran the command, unless the agent has that same name.
     pub fn person_behind(&self) -> Option<Agent> {
         self.tx.author.person.clone().filter(|person| *person != self.tx.author.agent.name)
     }
@@ -63,34 +75,38 @@ impl<'a> LedgerEdit<'_, 'a> {
         self.tx.now
     }
 
-    /// As it is before this write.
+    /// Returns the ledger as it was before this write.
     pub fn ledger(&self) -> &Snapshot<'a> {
         &self.tx.before
     }
 
-    /// Shown only if this attempt is the one that counts.
+    /// Adds a warning, which is shown only if this attempt is the one that counts.
     pub fn warn(&mut self, warning: impl Into<String>) {
         self.tx.warn(warning);
     }
 
+    /// Returns the state of the claim on `id` before this write.
     pub fn slot(&self, id: &Id) -> Result<Slot> {
         self.tx.before.slot(id, self.tx.now)
     }
 
-    /// Has the ID's working files refreshed after the write.
+    /// Schedules the working files of `id` to be refreshed after the write. `path` is the
+    /// artifact's path, if it is known.
     pub fn refresh_afterwards(&mut self, id: &Id, path: Option<&str>) {
-        let known = self.follow_up.named.entry(id.clone()).or_default();
+        let known_path = self.after_write.named.entry(id.clone()).or_default();
         if let Some(path) = path {
-            *known = Some(path.to_owned());
+            *known_path = Some(path.to_owned());
         }
     }
 
-    /// Notes the body that the caller has written, or is about to be shown.
+    /// Records `body` as the version of the artifact at `path` that the caller last saw, because
+    /// they wrote it or are about to be shown it. Their next update is merged from that version.
     pub fn saw(&mut self, path: &str, body: &str) {
-        self.follow_up.seen.insert(path.to_owned(), body.to_owned());
+        self.after_write.seen.insert(path.to_owned(), body.to_owned());
     }
 
-    /// Takes the next number and builds a draft, which the caller completes and puts.
+    /// Takes the next number of `kind`, and builds a draft artifact from `body` or else from the
+    /// kind's template. The draft is not stored: the caller completes it and calls `tx.put`.
     pub fn draft(
         &mut self,
         unimported: &Unimported,
@@ -133,8 +149,10 @@ impl<'a> LedgerEdit<'_, 'a> {
         Ok(artifact)
     }
 
-    /// Returns a given text without its header. Keys that mean nothing to us go into `document`;
-    /// ours are changed by flags, so the caller is told of any that differ.
+    /// Splits the YAML front matter off `text`, and returns the rest.
+    ///
+    /// Keys that forgeplan does not manage are copied into `document`. Those that it manages are
+    /// changed by flags only, so they are ignored, with a warning if their values differ.
     pub fn take_front_matter<'t>(&mut self, text: &'t str, document: &mut Document) -> &'t str {
         let Some((header, body)) = front_matter(text) else { return text };
         let mut left_out = Vec::new();
@@ -158,7 +176,8 @@ impl<'a> LedgerEdit<'_, 'a> {
         body
     }
 
-    /// The artifact as the ledger has it.
+    /// Returns the artifact as the ledger has it, and remembers that version for `save`. Its
+    /// working file is refreshed after the write.
     pub fn load(&mut self, id: &Id) -> Result<StoredArtifact> {
         let stored = self.tx.before.require(id)?;
         self.refresh_afterwards(id, Some(&stored.artifact.path));
@@ -166,25 +185,30 @@ impl<'a> LedgerEdit<'_, 'a> {
         Ok(stored)
     }
 
-    /// The artifact with the edits in its working file, which this write then records.
+    /// Loads the artifact, and merges in the edits of its working file, which `save` then records.
+    /// Refuses if the caller's web page showed a text that has changed since.
     pub fn load_edited(&mut self, file: &WorkingFile) -> Result<Artifact> {
         let artifact = self.load(&file.id)?.artifact;
         file.shown.iter().try_for_each(|shown| shown.check(&artifact, "nothing was written"))?;
         self.merge_edits(file, artifact, None)
     }
 
+    /// Returns `artifact` with the edits of its working file merged in, if there are any. `winner`
+    /// is the side that wins a conflict; without it, a conflict is an error.
     pub fn merge_edits(
         &mut self,
         file: &WorkingFile,
         artifact: Artifact,
         winner: Option<Side>,
     ) -> Result<Artifact> {
-        // An ID that a rewind gave to another artifact has another path.
-        let Some(edit) = file.edit.as_ref().filter(|edit| edit.path == artifact.path) else {
+        // After a rewind the ID may belong to a different artifact, which has a different path.
+        let Some(file_edit) =
+            file.edit.as_ref().filter(|file_edit| file_edit.path == artifact.path)
+        else {
             return Ok(artifact);
         };
         let id = artifact.id();
-        let mut merged = edit.merge(&artifact, winner)?;
+        let mut merged = file_edit.merge(&artifact, winner)?;
         file.pictures.show_in(self.tx, &mut merged.artifact)?;
         if !merged.ignored.is_empty() {
             self.tx.warn(format!(
@@ -194,54 +218,66 @@ impl<'a> LedgerEdit<'_, 'a> {
             ));
         }
         for surprise in &merged.surprises {
-            self.tx.warn(format!("{}: {surprise}", edit.path));
+            self.tx.warn(format!("{}: {surprise}", file_edit.path));
         }
-        self.check_new_links(edit, &artifact, &merged.artifact)?;
-        self.saw(&edit.path, Document::parse(edit.bytes())?.body());
-        self.follow_up.recorded.push(edit.clone());
+        self.check_new_links(file_edit, &artifact, &merged.artifact)?;
+        self.saw(&file_edit.path, Document::parse(file_edit.bytes())?.body());
+        self.after_write.recorded.push(file_edit.clone());
         Ok(merged.artifact)
     }
 
-    /// A file is no way to close a cycle.
-    fn check_new_links(&mut self, edit: &FileEdit, old: &Artifact, new: &Artifact) -> Result<()> {
+    /// Refuses a working file's edit if its new blocking links or its new container would close a
+    /// dependency cycle.
+    fn check_new_links(
+        &mut self,
+        file_edit: &FileEdit,
+        old: &Artifact,
+        new: &Artifact,
+    ) -> Result<()> {
         let id = new.id();
         let mut added = new.record().links.clone();
         added.retain(|link| link.relation.is_blocking() && !old.record().links.contains(link));
-        let has_moved = (&old.record().part_of, &old.record().parent_epic)
+        let has_new_container = (&old.record().part_of, &old.record().parent_epic)
             != (&new.record().part_of, &new.record().parent_epic);
-        if added.is_empty() && !has_moved {
-            // It may have lost a link, which a later file in this write can then reverse.
+        if added.is_empty() && !has_new_container {
+            // The edit may have removed a link, whose reverse a later file in this write may add.
             if old.record().links != new.record().links {
-                self.linked_catalog()?.overlay(new);
+                self.pending_catalog()?.overlay(new);
             }
             return Ok(());
         }
-        let catalog = self.linked_catalog()?;
+        let catalog = self.pending_catalog()?;
         let mut checked =
             added.iter().try_for_each(|link| graph::check_acyclic(catalog, id, &link.target));
         if checked.is_ok() {
             catalog.overlay(new);
-            checked = graph::check_can_start(catalog, id).inspect_err(|_| _ = catalog.overlay(old));
+            checked = graph::check_can_start(catalog, id);
+            if checked.is_err() {
+                catalog.overlay(old);
+            }
         }
         let fix = prose("take the link out of the file, then: ").step("update").on(id);
-        checked.map_err(|error| error.within(&edit.path).fix(fix))
+        checked.map_err(|error| error.within(&file_edit.path).fix(fix))
     }
 
-    fn linked_catalog(&mut self) -> Result<&mut Catalog> {
-        Ok(match &mut self.linked {
+    /// Returns the catalog with the link changes that this write has merged so far, and loads it on
+    /// first use.
+    fn pending_catalog(&mut self) -> Result<&mut Catalog> {
+        Ok(match &mut self.pending_catalog {
             Some(catalog) => catalog,
             none => none.insert(self.tx.before.catalog()?),
         })
     }
 
-    /// Refuses an artifact that, as it is about to be, is inside itself or waits for itself.
+    /// Refuses an artifact that, once saved, would be inside itself or wait for itself.
     pub fn check_can_start(&self, artifact: &Artifact) -> Result<()> {
         let mut catalog = self.tx.before.catalog()?;
         catalog.overlay(artifact);
         graph::check_can_start(&catalog, artifact.id())
     }
 
-    /// Stores an artifact that was loaded, if it has changed, and says whether it had.
+    /// Stores an artifact that was loaded, if it has changed, and returns whether it had. Warns if
+    /// another agent has claimed it.
     pub fn save(&mut self, artifact: &mut Artifact) -> Result<bool> {
         let has_changed = self.save_quietly(artifact)?;
         if has_changed {
@@ -250,36 +286,35 @@ impl<'a> LedgerEdit<'_, 'a> {
         Ok(has_changed)
     }
 
-    /// With no word about who holds it.
+    /// Stores an artifact that was loaded, if it has changed, and returns whether it had. Unlike
+    /// `save`, it does not warn of another agent's claim.
     pub fn save_quietly(&mut self, artifact: &mut Artifact) -> Result<bool> {
         if let Some(old) = self.loaded.get(artifact.id()) {
             if old.document().render() == artifact.document().render() {
                 return Ok(false);
             }
             amendment::guard(&self.tx.before, old, artifact, self.intent)?;
-            // Or the author could approve, after putting another name in the header.
-            let was = old.record();
-            let is = artifact.record();
-            if was.author != is.author && is.written_by.is_none() {
-                artifact.set("written_by", &was.author)?;
+            // Keep the original author on record. Otherwise they could put another name in the
+            // header, and then approve their own text.
+            let old_record = old.record();
+            let new_record = artifact.record();
+            if old_record.author != new_record.author && new_record.written_by.is_none() {
+                artifact.set("written_by", &old_record.author)?;
             }
             self.note_agent_files(Some(old), artifact)?;
             if old.body() != artifact.body() {
                 pictures::warn_of_missing(self.tx, artifact)?;
             }
-            self.follow_up.rewritten.push(Rewritten { old: old.clone(), new: artifact.clone() });
+            self.after_write.rewritten.push(Rewritten { old: old.clone(), new: artifact.clone() });
         }
-        // It always grows, even within a second, since it tells which version a file came from.
-        let last = artifact.text("updated_at").and_then(|text| text.parse::<Time>().ok());
-        let just_after =
-            last.map(|last| last.plus(1)).filter(|next| next.since(self.tx.now) < HOUR);
-        artifact.set("updated_at", just_after.map_or(self.tx.now, |next| next.max(self.tx.now)))?;
+        artifact.set("updated_at", next_updated_at(artifact, self.tx.now))?;
         self.tx.put(artifact)?;
         Ok(true)
     }
 
-    /// Under `run`, notes the files that the write adds to an artifact's list. Only those that a
-    /// person has listed are exempt from the inspection.
+    /// Records in `agent_files` which of the artifact's listed files no person has listed, if this
+    /// write is made under `run`. Only the files that a person has listed are exempt from the
+    /// inspection.
     pub fn note_agent_files(&self, old: Option<&Artifact>, new: &mut Artifact) -> Result<()> {
         if !self.tx.author.is_under_run {
             return Ok(());
@@ -291,7 +326,8 @@ impl<'a> LedgerEdit<'_, 'a> {
         new.set("agent_files", added)
     }
 
-    /// Claims are advisory: a change to another's artifact goes through, and names the holder.
+    /// Warns if another agent has a live claim on `id`. Claims are advisory, so the change goes
+    /// through all the same.
     pub fn warn_if_held(&mut self, id: &Id) -> Result<()> {
         let who = self.who();
         if let Some(claim) = self.slot(id)?.live().filter(|claim| !claim.answers_to(&who)) {
@@ -302,6 +338,19 @@ impl<'a> LedgerEdit<'_, 'a> {
     }
 }
 
+/// Returns the `updated_at` for an artifact that is saved at `now`.
+///
+/// The value grows with every save, even within one second, since it tells which version a working
+/// file came from. An earlier value that is an hour or more in the future is not followed.
+fn next_updated_at(artifact: &Artifact, now: Time) -> Time {
+    let last = artifact.text("updated_at").and_then(|text| text.parse::<Time>().ok());
+    match last.map(|last| last.plus(1)) {
+        Some(just_after) if just_after.since(now) < HOUR => just_after.max(now),
+        _ => now,
+    }
+}
+
+/// Returns a body that consists of the artifact's title heading, followed by `sections`.
 pub fn titled(id: &Id, title: &Title, sections: &str) -> String {
     paragraphs(&heading(id, title), sections, "")
 }

@@ -1,4 +1,4 @@
-//! What every command's file needs.
+//! Re-exports the types and macros that nearly every command uses.
 
 pub use clap::Args;
 pub use schemars::JsonSchema;

@@ -1,4 +1,5 @@
-//! What an operation returns, and its one JSON form.
+//! The types in which a command returns its result, and the JSON form that the command line and MCP
+//! share.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -9,21 +10,25 @@ use crate::model::text::{count, is_control, sample};
 use crate::model::{Error, ErrorCode, Hint, Id, Record, Result, Time};
 use crate::plan::similar_titles::Similar;
 
+/// What a command returns when it has run to its end: its outcome, and the next step.
 pub struct Answer<T> {
     pub outcome: T,
     /// The step that usually comes next, as an exact command. Empty if there is none.
     pub next: Hint,
-    /// A check that ran to its end and found something. The outcome is still worth showing.
+    /// The error code and message, if the command counts as failed although its outcome is still
+    /// worth showing, as when a check finds a problem.
     pub failure: Option<(ErrorCode, String)>,
+    /// The shape in which the JSON reply gives its warnings.
     pub warnings: Warnings,
 }
 
-/// ForgePlan 0.31 gave warnings three shapes, and programs rely on each.
+/// The shape of the warnings in a JSON reply. ForgePlan 0.31 used three, and programs rely on each.
 pub enum Warnings {
+    /// A list of strings under `warnings`.
     Plain,
-    /// Also under `hints`.
+    /// A list of strings under `warnings`, repeated as objects under `hints`.
     Hinted,
-    /// As objects, these first.
+    /// A list of objects under `warnings`, which starts with these similar titles.
     Similar(Vec<Similar>),
 }
 
@@ -32,22 +37,26 @@ impl<T> Answer<T> {
         Self { outcome, next: next.into(), failure: None, warnings: Warnings::Plain }
     }
 
-    /// For when nothing useful follows.
+    /// Returns an answer with no next step.
     pub fn last(outcome: T) -> Self {
         Self::new(outcome, Hint::default())
     }
 
+    /// Makes the JSON reply repeat its warnings under `hints`.
     pub fn hinted(self) -> Self {
         Self { warnings: Warnings::Hinted, ..self }
     }
 
+    /// Marks the answer as a failure with this code and message, if `failed`. Its outcome is shown
+    /// either way.
     pub fn failing_if(self, failed: bool, code: ErrorCode, message: impl Into<String>) -> Self {
         Self { failure: failed.then(|| (code, message.into())), ..self }
     }
 
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
+    /// Converts the outcome, and keeps the rest of the answer.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Answer<U> {
         Answer {
-            outcome: change(self.outcome),
+            outcome: convert(self.outcome),
             next: self.next,
             failure: self.failure,
             warnings: self.warnings,
@@ -55,54 +64,66 @@ impl<T> Answer<T> {
     }
 }
 
-/// An ID under each of the keys that ForgePlan 0.31 gave it.
+/// An ID, serialized under each of the keys that ForgePlan 0.31 gave it.
 #[derive(Serialize)]
 pub struct Names {
     pub id: Id,
     #[serde(flatten)]
-    respelled: Option<Respelled>,
+    legacy_keys: Option<LegacyIdKeys>,
 }
 
+/// The extra keys under which ForgePlan 0.31 repeated an ID.
 #[derive(Serialize)]
-struct Respelled {
+struct LegacyIdKeys {
     id_canonical: String,
     id_display: Id,
 }
 
 impl Names {
+    /// Returns the ID with all its keys.
     pub fn of(id: &Id) -> Self {
         let id_canonical = id.to_string().to_lowercase();
-        Self { id: id.clone(), respelled: Some(Respelled { id_canonical, id_display: id.clone() }) }
+        Self {
+            id: id.clone(),
+            legacy_keys: Some(LegacyIdKeys { id_canonical, id_display: id.clone() }),
+        }
     }
 
-    /// Only its tools gave the other keys in a list.
+    /// Returns the ID for a row of a list. It has the extra keys only for an MCP caller, as in
+    /// ForgePlan 0.31.
     pub fn in_list(id: &Id, caller: &Caller) -> Self {
         if caller.client.is_some() {
             Self::of(id)
         } else {
-            Self { id: id.clone(), respelled: None }
+            Self { id: id.clone(), legacy_keys: None }
         }
     }
 }
 
+/// All that a front end prints for a command: its answer or error, and the remarks collected while
+/// it ran.
 pub struct Reply<T> {
     pub result: Result<Answer<T>>,
     pub remarks: CollectedRemarks,
 }
 
 impl<T> Reply<T> {
+    /// Ends a command: clears the progress display, and pairs `result` with the remarks collected
+    /// in `cx`.
     pub fn of(cx: &Context, result: Result<Answer<T>>) -> Self {
         cx.store.progress.clear();
         Self { result, remarks: cx.remarks.take() }
     }
 
+    /// Returns the code of the error or of the failed check, or `None` if the command succeeded.
     pub fn error_code(&self) -> Option<ErrorCode> {
-        self.result
-            .as_ref()
-            .map_or_else(|error| Some(error.code), |answer| answer.failure.as_ref().map(|f| f.0))
+        match &self.result {
+            Ok(answer) => answer.failure.as_ref().map(|(code, _)| *code),
+            Err(error) => Some(error.code),
+        }
     }
 
-    /// Every warning, in words.
+    /// Returns the text of every warning, starting with those about similar titles.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         let similar = match &self.result {
             Ok(Answer { warnings: Warnings::Similar(similar), .. }) => &similar[..],
@@ -112,6 +133,7 @@ impl<T> Reply<T> {
     }
 }
 
+/// Returns the JSON reply of a command that ended in an error, with its warnings if it has any.
 pub fn failure_json(error: &Error, warnings: &[String]) -> Value {
     let mut value = error.to_json();
     if !warnings.is_empty() {
@@ -121,7 +143,7 @@ pub fn failure_json(error: &Error, warnings: &[String]) -> Value {
 }
 
 impl<T: Serialize> Serialize for Reply<T> {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Envelope<'a, T> {
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -141,7 +163,7 @@ impl<T: Serialize> Serialize for Reply<T> {
         let texts = &self.remarks.warnings;
         let answer = match &self.result {
             Ok(answer) => answer,
-            Err(error) => return failure_json(error, texts).serialize(to),
+            Err(error) => return failure_json(error, texts).serialize(serializer),
         };
         let objects = texts
             .iter()
@@ -150,9 +172,10 @@ impl<T: Serialize> Serialize for Reply<T> {
         let (warnings, hints) = match &answer.warnings {
             Warnings::Plain => (plain(), None),
             Warnings::Hinted => (plain(), Some(objects.collect())),
-            Warnings::Similar(similar) => {
-                (similar.iter().map(|s| serde_json::json!(s)).chain(objects).collect(), None)
-            }
+            Warnings::Similar(similar) => (
+                similar.iter().map(|title| serde_json::json!(title)).chain(objects).collect(),
+                None,
+            ),
         };
         let (error, message) =
             answer.failure.as_ref().map(|(code, message)| (*code, message)).unzip();
@@ -165,11 +188,12 @@ impl<T: Serialize> Serialize for Reply<T> {
             hints,
             _next_action: &answer.next,
         }
-        .serialize(to)
+        .serialize(serializer)
     }
 }
 
-/// JSON that is safe to print: serde leaves the C1 and bidirectional controls as they are.
+/// Serializes `value` as JSON that is safe to print on a terminal. It escapes the C1 and
+/// bidirectional control characters, which serde leaves as they are.
 pub fn json(value: &impl Serialize) -> String {
     let text = serde_json::to_string(value)
         .unwrap_or_else(|error| Error::internal(error).to_json().to_string());
@@ -180,7 +204,9 @@ pub fn json(value: &impl Serialize) -> String {
     text.chars().map(escape).collect()
 }
 
-/// A folder that is not whole is a failure, though all else in it was written.
+/// Marks the answer as a failure if some files of an output folder were left alone, because
+/// forgeplan did not write them or someone edited them. The folder is then incomplete, though all
+/// else in it was written.
 pub fn failing_if_left_alone<T>(answer: Answer<T>, left_alone: &[String]) -> Answer<T> {
     if left_alone.is_empty() {
         return answer;
@@ -194,6 +220,7 @@ pub fn failing_if_left_alone<T>(answer: Answer<T>, left_alone: &[String]) -> Ans
     Answer { next, ..answer }.failing_if(true, ErrorCode::CheckFailed, message)
 }
 
+/// When an artifact was created and decided, as the rows of a list give it.
 #[derive(Serialize)]
 pub struct Dates {
     pub created_at: Option<Time>,

@@ -1,4 +1,5 @@
-//! What every write has in common: who writes, the token, and the working files afterwards.
+//! The methods of `Context` that write to the ledger. They do what all writes have in common:
+//! identify the author, check the claim's token, and refresh the working files afterwards.
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::ledger::{
 use crate::model::{Action, Agent, Claim, Error, ErrorCode, ErrorKind, Id, Result, Slot};
 use crate::sys::signals::CancelFirst;
 
+// The arguments that say who a write is for, and under which claim.
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ActorArgs {
     /// Who acts. Parallel sub-agents must each be named
@@ -32,65 +34,83 @@ impl Context {
         Writer { store: &self.store, remarks: &self.remarks }
     }
 
-    /// Decides and stores a write. `first` is the command's first ID, whose claim a token is for.
+    /// Runs `decide` on the newest ledger, and stores its change as one commit. `decide` runs again
+    /// if another writer gets there first.
+    ///
+    /// `token_id` is the ID whose claim `--token` refers to, which is the command's first ID.
     pub fn write<T>(
         &self,
-        acting: &ActorArgs,
-        first: Option<&Id>,
+        actor: &ActorArgs,
+        token_id: Option<&Id>,
         decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
-        self.write_or_offer(acting, first, self.carrying(), decide)
+        self.write_with_options(actor, token_id, self.batch_options(), decide)
     }
 
-    /// The same on a shared ledger, in one push with these branches: all of it happens, or none.
+    /// Writes to a shared ledger as `write` does, and updates `branches` in the same atomic push:
+    /// all of it happens, or none.
     pub fn write_and_move<T>(
         &self,
-        acting: &ActorArgs,
+        actor: &ActorArgs,
         branches: &[RefUpdate],
         decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
-        self.write_or_offer(acting, None, BatchOptions { branches, ..self.carrying() }, decide)
+        self.write_with_options(
+            actor,
+            None,
+            BatchOptions { branches, ..self.batch_options() },
+            decide,
+        )
     }
 
-    fn carrying(&self) -> BatchOptions<'static> {
+    /// Returns the options of an ordinary write: it may carry other writers' requests, but cannot
+    /// itself be carried, and moves no branch.
+    fn batch_options(&self) -> BatchOptions<'static> {
         BatchOptions { decider: self.invocation.decider, what: None, branches: &[] }
     }
 
-    /// The same for a write that is data, so that another writer may decide it and push it.
+    /// Writes as `write` does, but takes the decision as serializable data, so that another writer
+    /// may decide it and push it along with their own.
     pub fn submit<P: PortableWrite>(
         &self,
-        acting: &ActorArgs,
-        first: Option<&Id>,
+        actor: &ActorArgs,
+        token_id: Option<&Id>,
         portable: &P,
     ) -> Result<Written<'_, P::Answer>> {
-        let what = portable.as_request();
-        let carrying = BatchOptions { what: what.as_ref(), ..self.carrying() };
-        self.write_or_offer(acting, first, carrying, |edit| portable.decide(edit))
+        let request = portable.as_request();
+        let options = BatchOptions { what: request.as_ref(), ..self.batch_options() };
+        self.write_with_options(actor, token_id, options, |edit| portable.decide(edit))
     }
 
-    fn write_or_offer<T>(
+    /// Carries out a write for `write`, `write_and_move` and `submit`, and then refreshes the
+    /// working files. It fails even after storing the write if a claim that it granted is gone
+    /// already, or was released because the call was cancelled.
+    fn write_with_options<T>(
         &self,
-        acting: &ActorArgs,
-        first: Option<&Id>,
-        mut carrying: BatchOptions,
+        actor: &ActorArgs,
+        token_id: Option<&Id>,
+        mut options: BatchOptions,
         mut decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<Written<'_, T>> {
-        if acting.token.is_some() && first.is_none() {
+        if actor.token.is_some() && token_id.is_none() {
             return Err(Error::invalid(
                 "a token belongs to the claim on an ID, and this command names none",
             ));
         }
-        let token = first.cloned().zip(acting.token);
-        let mut author = Author { token, ..self.author(acting.agent.as_ref())? };
-        let once = self.invocation.caller.page.as_ref().and_then(|page| page.once.as_ref());
-        if let Some(once) = once {
-            // A carrier would not look for an earlier try.
-            author.operation = once.operation.clone();
-            carrying.what = None;
+        let token = token_id.cloned().zip(actor.token);
+        let mut author = Author { token, ..self.author(actor.agent.as_ref())? };
+        let page = self.invocation.caller.page.as_ref();
+        let idempotency_key = page.and_then(|page| page.once.as_ref());
+        if let Some(key) = idempotency_key {
+            author.operation = key.operation.clone();
+            // Another writer must not carry this write, since it would not look for an earlier try.
+            options.what = None;
         }
         let _until_settled = CancelFirst::begin(&self.store.call);
-        let written = self.writer().write(&author, carrying, |tx| {
-            once.map_or(Ok(()), |once| check_is_first_try(&tx.before, once))?;
+        let written = self.writer().write(&author, options, |tx| {
+            if let Some(key) = idempotency_key {
+                check_is_first_try(&tx.before, key)?;
+            }
             LedgerEdit::attempt(tx, &mut decide)
         });
         let written = written.map_err(|error| match error.code {
@@ -100,37 +120,45 @@ impl Context {
             _ => error,
         })?;
 
-        let Written { answer: (answer, follow_up), granted, sequence, tip, after } = written;
+        let Written { answer: (answer, after_write), granted, sequence, tip, after } = written;
         match &after {
-            Ok(after) => follow_up.apply(self, after),
+            Ok(after) => after_write.apply(self, after),
             Err(error) => self.warn(format!(
                 "the write is stored, but this clone {error}; run `forgeplan doctor --fix`"
             )),
         }
         if self.store.call.is_cancelled() {
-            self.give_back(&author, &granted, sequence)?;
+            self.release_cancelled_claims(&author, &granted, sequence)?;
         }
         // A push that was slow to be confirmed may have won a claim that is gone by now.
         for claim in &granted {
-            let known =
+            let current =
                 after.as_ref().ok().and_then(|after| after.slot(&claim.id, self.now()).ok());
-            let slot = known.unwrap_or_else(|| Slot::of(claim.clone(), self.now()));
+            let slot = current.unwrap_or_else(|| Slot::of(claim.clone(), self.now()));
             slot.check_token(&claim.id, claim.token)?;
         }
         Ok(Written { answer, granted, sequence, tip, after })
     }
 
-    /// A push that was under way when its call was cancelled may land all the same. Nobody will
-    /// hear of the claims that it won, so they are released.
-    fn give_back(&self, author: &Author, granted: &[Claim], sequence: u64) -> Result<()> {
+    /// Releases the new claims that a cancelled call's write has won, and then returns a
+    /// "cancelled" error. Does nothing if it won none. `sequence` is that write's number.
+    ///
+    /// A push that was under way when its call was cancelled may land all the same, and nobody
+    /// would hear of its claims.
+    fn release_cancelled_claims(
+        &self,
+        author: &Author,
+        granted: &[Claim],
+        sequence: u64,
+    ) -> Result<()> {
         let cx = Invocation { call: Arc::default(), ..self.invocation.clone() }.open()?;
-        let giver = author.for_another_operation();
-        // A renewed claim keeps an older token, and its holder knows of it.
+        let releaser = author.for_another_operation();
+        // Only new claims are released. A renewed one has an older token, and its holder knows of it.
         let won: Vec<&Claim> = granted.iter().filter(|claim| claim.token == sequence).collect();
         if won.is_empty() {
             return Ok(());
         }
-        cx.writer().write(&giver, cx.carrying(), |tx| {
+        cx.writer().write(&releaser, cx.batch_options(), |tx| {
             for claim in &won {
                 if tx.before.slot(&claim.id, tx.now)?.check_token(&claim.id, claim.token).is_ok() {
                     tx.end_claim(&claim.id);
@@ -141,52 +169,60 @@ impl Context {
         Err(interrupted("the claim was given back"))
     }
 
-    /// Decides as `write` would, and writes nothing.
+    /// Runs `decide` on `snapshot` as a dry run: returns its answer, and writes nothing.
     pub fn rehearse<T>(
         &self,
         snapshot: Snapshot,
-        acting: &ActorArgs,
+        actor: &ActorArgs,
         decide: impl FnOnce(&mut LedgerEdit) -> Result<Change<T>>,
     ) -> Result<T> {
-        let author = self.author(acting.agent.as_ref())?;
+        let author = self.author(actor.agent.as_ref())?;
         let (answer, _) =
             self.writer().rehearse(snapshot, &author, |tx| LedgerEdit::attempt(tx, decide))?;
         Ok(answer)
     }
 }
 
-fn check_is_first_try(ledger: &Snapshot, once: &IdempotencyKey) -> Result<()> {
-    let mut recent = ledger.events_since(once.since)?.into_iter();
-    let Some(earlier) = recent.find(|event| event.operation == once.operation) else {
+/// Refuses a retried browser action whose operation is in the ledger already.
+fn check_is_first_try(ledger: &Snapshot, key: &IdempotencyKey) -> Result<()> {
+    let mut recent = ledger.events_since(key.since)?.into_iter();
+    let Some(earlier) = recent.find(|event| event.operation == key.operation) else {
         return Ok(());
     };
     let error = Error::new(ErrorCode::Conflict, "that is stored already", "");
     Err(error.kind(ErrorKind::StoredAlready).with("id", earlier.ids.first()))
 }
 
+/// Returns the error of a cancelled call. `outcome` says what became of its write.
 fn interrupted(outcome: &str) -> Error {
     Error::new(ErrorCode::Cancelled, format!("interrupted; {outcome}"), "run the command again")
 }
 
+/// A write that is described by serializable data, so that another writer, in another process or
+/// clone, can decide it and push it.
 pub trait PortableWrite: Serialize + DeserializeOwned {
-    /// Tells its requests from those of other commands.
+    /// The key that tells this command's serialized requests from those of other commands.
     const NAME: &'static str;
     type Answer;
 
-    /// It may use nothing but itself and the ledger, so that it does the same wherever it runs.
+    /// Makes the write's changes in `edit`. It may use nothing but `self` and the ledger, so that
+    /// it does the same wherever it runs.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Self::Answer>>;
 
-    /// False if it needs something from its worktree that it does not serialize.
-    fn can_travel(&self) -> bool {
+    /// Whether another writer may decide this write. That is not so if it needs something from its
+    /// worktree that is not serialized.
+    fn can_be_carried(&self) -> bool {
         true
     }
 
+    /// Serializes the write for another writer, or returns `None` if it must be decided here.
     fn as_request(&self) -> Option<Value> {
-        let arguments = serde_json::to_value(self).ok().filter(|_| self.can_travel())?;
+        let arguments = serde_json::to_value(self).ok().filter(|_| self.can_be_carried())?;
         Some(serde_json::json!({ Self::NAME: arguments }))
     }
 
-    /// None if the request is another command's, or has anything that we do not understand.
+    /// Decides another writer's serialized request in `tx`. Returns `None` if the request is for
+    /// another command, or has anything that this release does not understand.
     fn carry(request: &Value, tx: &mut Transaction) -> Option<Result<Change<()>>> {
         let arguments = request.as_object().filter(|keys| keys.len() == 1)?.get(Self::NAME)?;
         let portable: Self = read_strictly(arguments)?;

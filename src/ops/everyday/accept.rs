@@ -1,4 +1,5 @@
-//! `activate`: makes a draft an active decision.
+//! The `accept` command, also named `activate`, which takes a draft through the gate and makes it
+//! active.
 
 use crate::ledger::Snapshot;
 use crate::model::Status;
@@ -19,11 +20,13 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `accept`.
 #[derive(Serialize)]
-pub struct Activated {
+pub struct Accepted {
     artifact_id: Id,
     /// Whether the gate would have refused.
     forced: bool,
+    /// The gate's obstacles that `--force` bypassed.
     must_errors: Vec<String>,
     message: String,
 }
@@ -34,9 +37,11 @@ impl Operation for Request {
             .alias("accept")
             .examples(&["activate PRD-001"])
             .tool(Toolset::Default, Effect::Ensures, "Accept a draft that passes the gate.");
-    type Outcome = Activated;
+    type Outcome = Accepted;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Activated>> {
+    /// Records the working file's edits, and takes the artifact through the gate. An artifact that
+    /// is active but amended is accepted again.
+    fn run(&self, cx: &Context) -> Result<Answer<Accepted>> {
         let id = &self.id;
         let file = WorkingFile::read(cx, id)?;
         let gate = Gate::approach(cx, id, self.force)?;
@@ -44,40 +49,41 @@ impl Operation for Request {
             let mut artifact = edit.load_edited(&file)?;
             let is_amended =
                 artifact.record().status == Status::Active && text_digests::is_amended(&artifact);
-            let skipped = match is_amended {
+            let bypassed = match is_amended {
                 true => activate(edit, &mut artifact, &gate)?,
                 false => move_to(edit, &mut artifact, Status::Active, &gate)?,
             };
             edit.save(&mut artifact)?;
-            let how = if skipped.is_empty() { "" } else { " by force" };
-            Ok(Change::new(Action::Activate, format!("activate {id}{how}"), skipped))
+            let how = if bypassed.is_empty() { "" } else { " by force" };
+            Ok(Change::new(Action::Activate, format!("activate {id}{how}"), bypassed))
         })?;
         let must_errors: Vec<String> =
             written.answer.into_iter().map(|obstacle| obstacle.message).collect();
         let message = match must_errors.len() {
             0 => format!("Activated {id}"),
-            skipped => format!("Activated {id} by force, past {}", count(skipped, "obstacle")),
+            bypassed => format!("Activated {id} by force, past {}", count(bypassed, "obstacle")),
         };
-        let activated = Activated {
+        let accepted = Accepted {
             artifact_id: id.clone(),
             forced: !must_errors.is_empty(),
             must_errors,
             message,
         };
-        let cites_evidence = |after: Snapshot| {
-            Some(after.history().next()?.ok()?.revision.event?.evidence.is_some())
-        };
-        let goes_by_evidence = written.after.ok().and_then(cites_evidence).unwrap_or(false);
-        Ok(Answer::new(
-            activated,
-            if goes_by_evidence { step("score").on(id) } else { Hint::default() },
-        ))
+        let cites_evidence = written.after.is_ok_and(|after| last_commit_cites_evidence(&after));
+        let next = if cites_evidence { step("score").on(id) } else { Hint::default() };
+        Ok(Answer::new(accepted, next))
     }
 }
 
-renders!(Activated, |activated, out| {
-    out.wrote(&activated.message);
-    for obstacle in &activated.must_errors {
+/// Whether the ledger's newest commit names evidence as its grounds.
+fn last_commit_cites_evidence(ledger: &Snapshot) -> bool {
+    let Some(Ok(recorded)) = ledger.history().next() else { return false };
+    recorded.revision.event.is_some_and(|event| event.evidence.is_some())
+}
+
+renders!(Accepted, |accepted, out| {
+    out.wrote(&accepted.message);
+    for obstacle in &accepted.must_errors {
         say!(out, "  {obstacle}");
     }
 });

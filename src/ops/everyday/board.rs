@@ -1,4 +1,6 @@
-//! `board`: each container's progress, and then the work by state.
+//! The `board` command, which shows each container's progress, and then the work by state.
+
+use std::collections::BTreeMap;
 
 use super::inbox;
 use crate::ledger::Snapshot;
@@ -6,7 +8,7 @@ use crate::model::text::{joined, list, shorten};
 use crate::model::thread::LATEST;
 use crate::model::time::span;
 use crate::model::work::{Priority, State};
-use crate::model::{Agent, Claim, Kind, Record, Time};
+use crate::model::{Agent, Claim, Kind, Record, Slot, Time};
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
 use crate::plan::board::{Board, Item};
@@ -28,6 +30,7 @@ pub struct Request {
     pub agent: Option<Agent>,
 }
 
+/// The outcome of `board`: the containers and the unfinished work.
 #[derive(Serialize)]
 pub struct Shown {
     pub containers: Vec<Container>,
@@ -35,10 +38,11 @@ pub struct Shown {
     pub by_state: Tally,
     /// The work that is not done, by state, and then in the order in which it is handed out.
     pub items: Vec<Row>,
-    /// How many items need the caller.
+    /// How many items are in the caller's inbox.
     pub inbox: usize,
 }
 
+/// The progress of an artifact that has parts, such as an epic, as counts of its work.
 #[derive(Serialize)]
 pub struct Container {
     pub id: Id,
@@ -49,17 +53,21 @@ pub struct Container {
     pub total: usize,
 }
 
+/// One unfinished artifact or claimed ticket on the board.
 #[derive(Serialize)]
 pub struct Row {
     pub id: Id,
     pub title: String,
     pub state: State,
-    /// That of the most urgent thing that waits for it, if that is better than its own.
+    /// The work's own priority, or that of the most urgent work that waits for it, whichever is
+    /// more urgent.
     pub priority: Priority,
     pub holder: Option<Agent>,
     /// When the holder last claimed or commented.
     pub heard_at: Option<Time>,
+    /// The seconds that have passed since `heard_at`.
     pub seconds_silent: Option<i64>,
+    /// The claim's note if the work is claimed, or else why it is in its state.
     pub reason: Option<String>,
 }
 
@@ -75,16 +83,18 @@ impl Operation for Request {
         let catalog = cx.catalog(&snapshot)?;
         let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
         let inbox = inbox::items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?.len();
-        let shown = Shown { inbox, ..self.of(&snapshot, &catalog, &waits, cx.now())? };
-        let next = match shown.items.iter().find(|row| row.state == State::Held) {
+        let view = Shown { inbox, ..self.of(&snapshot, &catalog, &waits, cx.now())? };
+        let next = match view.items.iter().find(|row| row.state == State::Held) {
             Some(held) => step("context").on(&held.id),
             None => Hint::default(),
         };
-        Ok(Answer::new(shown, next))
+        Ok(Answer::new(view, next))
     }
 }
 
 impl Request {
+    /// Builds the board from `snapshot`. `waits` says why each submission cannot land. The count
+    /// of the inbox is left at 0, for the caller to fill in.
     pub fn of(
         &self,
         snapshot: &Snapshot,
@@ -93,95 +103,115 @@ impl Request {
         now: Time,
     ) -> Result<Shown> {
         let claims = snapshot.claims(now)?;
-        let family = catalog.family();
-        let mut is_inside = vec![self.container.is_none(); catalog.all().len()];
-        if let Some(id) = &self.container {
-            let at = catalog.position(id).ok_or_else(|| id.not_found())?;
-            family.below(at).into_iter().chain([at]).for_each(|at| is_inside[at] = true);
-        }
-        let kinds = snapshot.meta().settings().work_kinds();
-        // A draft note is not work, unless someone treats it so.
-        let is_work = |record: &Record| {
-            let Some(at) = catalog.position(&record.id) else { return false };
-            let is_treated_so = !family.containers(at).is_empty()
-                || !family.parts(at).is_empty()
-                || *record.work() != Default::default();
-            let is_claimed = claims.get(&record.id).is_some_and(|slot| !slot.is_free());
-            let is_of_kind = record.kind.is_some_and(|kind| {
-                [Kind::Epic, Kind::Adr].contains(&kind) || kinds.contains(&kind.into())
-            });
-            let is_current = !record.status.is_terminal() && work_state::has_state(catalog, at);
-            is_inside[at] && (is_claimed || (is_current && (is_of_kind || is_treated_so)))
-        };
-        let board = Board::new(
-            catalog,
-            &claims,
-            StateRules { takes_adrs: kinds.contains(&Kind::Adr.into()), ..StateRules::default() },
-            is_work,
-        )
-        .without_stopped(snapshot, usize::MAX)?;
+        let board = self.select_work(snapshot, catalog, &claims)?;
 
         let mut containers = Vec::new();
         let mut items = Vec::new();
         let mut counted = Vec::new();
-        for Item { at, summary, standing, urgency, .. } in &board.items {
-            let id = summary.id().clone();
-            let title = summary.record.title.clone();
-            let state = standing.state();
-            let (done, total) = work_state::progress(catalog, *at);
-            if total > 0 || state == State::Open {
-                containers.push(Container {
-                    id: id.clone(),
-                    title: title.clone(),
-                    state,
-                    done,
-                    dropped: work_state::dropped(catalog, *at),
-                    total,
-                });
-            } else {
-                counted.push(Some(standing.clone()));
+        for item in &board.items {
+            match Container::from_item(catalog, item) {
+                Some(container) => containers.push(container),
+                None => counted.push(Some(item.standing.clone())),
             }
-            if ![State::Done, State::Open].contains(&state) {
-                let reason = reason(catalog, *at, standing)
-                    .filter(|_| !matches!(standing, WorkState::Claimed(_)));
-                let reason = with_wait(reason, Some(state), waits.get(&id));
-                let row = Row {
-                    id,
-                    title,
-                    state,
-                    priority: *urgency,
-                    holder: None,
-                    heard_at: None,
-                    seconds_silent: None,
-                    reason,
-                };
-                items.push(row);
+            if ![State::Done, State::Open].contains(&item.standing.state()) {
+                items.push(Row::from_item(catalog, item, waits));
             }
         }
-        // The lander's lock is no work.
-        let live = claims
-            .values()
-            .filter_map(|slot| slot.live())
-            .filter(|claim| claim.id != Id::land_queue());
-        for claim in
-            live.filter(|claim| self.container.is_none() && catalog.get(&claim.id).is_none())
-        {
-            counted.push(Some(WorkState::Claimed(claim.agent_id.clone())));
-            items.push(Row::of_ticket(claim));
+        // The claim on the land queue is the lander's lock, and is not work.
+        let is_on_ticket =
+            |claim: &&Claim| claim.id != Id::land_queue() && catalog.get(&claim.id).is_none();
+        if self.container.is_none() {
+            for claim in claims.values().filter_map(Slot::live).filter(is_on_ticket) {
+                counted.push(Some(WorkState::Claimed(claim.agent_id.clone())));
+                items.push(Row::for_ticket(claim));
+            }
         }
         for row in &mut items {
-            if let Some(claim) = claims.get(&row.id).and_then(|slot| slot.live()) {
-                row.hear_from(snapshot, claim, now)?;
+            if let Some(claim) = claims.get(&row.id).and_then(Slot::live) {
+                row.add_claim(snapshot, claim, now)?;
             }
         }
         containers.sort_by(|a, b| a.id.cmp(&b.id));
         items.sort_by_key(|row| row.state);
         Ok(Shown { containers, by_state: Tally::by_state(&counted), items, inbox: 0 })
     }
+
+    /// Returns the artifacts that count as work, with their states. With `--in`, they are limited
+    /// to that container and what is inside it.
+    fn select_work<'a>(
+        &self,
+        snapshot: &Snapshot,
+        catalog: &'a Catalog,
+        claims: &'a BTreeMap<Id, Slot>,
+    ) -> Result<Board<'a>> {
+        let hierarchy = catalog.family();
+        let mut is_inside = vec![self.container.is_none(); catalog.all().len()];
+        if let Some(id) = &self.container {
+            let at = catalog.position(id).ok_or_else(|| id.not_found())?;
+            hierarchy.below(at).into_iter().chain([at]).for_each(|at| is_inside[at] = true);
+        }
+        let kinds = snapshot.meta().settings().work_kinds();
+        // An artifact of another kind, such as a draft note, is work only if someone treats it so.
+        let is_work = |record: &Record| {
+            let Some(at) = catalog.position(&record.id) else { return false };
+            let is_treated_as_work = !hierarchy.containers(at).is_empty()
+                || !hierarchy.parts(at).is_empty()
+                || *record.work() != Default::default();
+            let is_claimed = claims.get(&record.id).is_some_and(|slot| !slot.is_free());
+            let is_work_kind = record.kind.is_some_and(|kind| {
+                [Kind::Epic, Kind::Adr].contains(&kind) || kinds.contains(&kind.into())
+            });
+            let is_current = !record.status.is_terminal() && work_state::has_state(catalog, at);
+            is_inside[at] && (is_claimed || (is_current && (is_work_kind || is_treated_as_work)))
+        };
+        let takes_adrs = kinds.contains(&Kind::Adr.into());
+        let rules = StateRules { takes_adrs, ..StateRules::default() };
+        Board::new(catalog, claims, rules, is_work).without_stopped(snapshot, usize::MAX)
+    }
+}
+
+impl Container {
+    /// Returns the item's progress as a container, or `None` if it is plain work with no parts.
+    fn from_item(catalog: &Catalog, item: &Item) -> Option<Self> {
+        let state = item.standing.state();
+        let (done, total) = work_state::progress(catalog, item.at);
+        if total == 0 && state != State::Open {
+            return None;
+        }
+        Some(Self {
+            id: item.summary.id().clone(),
+            title: item.summary.record.title.clone(),
+            state,
+            done,
+            dropped: work_state::dropped(catalog, item.at),
+            total,
+        })
+    }
 }
 
 impl Row {
-    fn of_ticket(claim: &Claim) -> Self {
+    /// Returns the row of an artifact, without the details of its claim, which `add_claim` adds.
+    fn from_item(catalog: &Catalog, item: &Item, waits: &Waits) -> Self {
+        let id = item.summary.id().clone();
+        let state = item.standing.state();
+        let reason = match &item.standing {
+            WorkState::Claimed(_) => None,
+            work_state => reason(catalog, item.at, work_state),
+        };
+        Self {
+            reason: with_wait(reason, Some(state), waits.get(&id)),
+            id,
+            title: item.summary.record.title.clone(),
+            state,
+            priority: item.urgency,
+            holder: None,
+            heard_at: None,
+            seconds_silent: None,
+        }
+    }
+
+    /// Returns the row of a claimed ID that has no artifact.
+    fn for_ticket(claim: &Claim) -> Self {
         Self {
             id: claim.id.clone(),
             title: "(an outside ticket)".into(),
@@ -194,16 +224,18 @@ impl Row {
         }
     }
 
-    fn hear_from(&mut self, snapshot: &Snapshot, claim: &Claim, now: Time) -> Result<()> {
+    /// Fills in the claim's holder and note, and when the holder last claimed, renewed or
+    /// commented.
+    fn add_claim(&mut self, snapshot: &Snapshot, claim: &Claim, now: Time) -> Result<()> {
         let thread = snapshot.thread(&claim.id)?;
-        let comment = thread
+        let last_comment = thread
             .entries()
             .rev()
             .take(LATEST)
             .flatten()
             .find(|comment| comment.author == claim.agent_id);
         self.heard_at =
-            [Some(claim.claimed_at), claim.renewed_at, comment.map(|comment| comment.at)]
+            [Some(claim.claimed_at), claim.renewed_at, last_comment.map(|comment| comment.at)]
                 .into_iter()
                 .flatten()
                 .max();
@@ -214,6 +246,7 @@ impl Row {
     }
 }
 
+/// Returns a container's progress bar, followed by its counts.
 pub fn progress(container: &Container) -> Styled {
     let Container { done, dropped, total, .. } = *container;
     let filled = done * 10 / total.max(1);
@@ -222,7 +255,8 @@ pub fn progress(container: &Container) -> Styled {
     bar + format!(" {done}/{total}{}", cell(&dropped))
 }
 
-/// Who has the work, or why nobody does.
+/// Returns the text beside a row: who has claimed the work and when they were last heard from, or
+/// why nobody has it.
 pub fn why(row: &Row, seconds_silent: Option<i64>) -> String {
     let holder = row.holder.as_ref().zip(seconds_silent);
     let heard = holder.map(|(holder, silent)| format!("{holder}, heard {} ago", span(silent)));
@@ -230,20 +264,20 @@ pub fn why(row: &Row, seconds_silent: Option<i64>) -> String {
 }
 
 renders!(Shown, |board, out| {
-    const SHOWN: usize = 20;
+    const MAX_ROWS: usize = 20;
     let unfinished = board.containers.iter().filter(|container| container.state != State::Done);
     let finished = board.containers.iter().rev().filter(|container| container.state == State::Done);
-    for container in unfinished.take(SHOWN).chain(finished.take(3)) {
+    for container in unfinished.take(MAX_ROWS).chain(finished.take(3)) {
         let Container { id, title, .. } = container;
         out.hanging(Tone::Name.on(id) + "  " + progress(container) + "  ", title);
     }
     let counts =
         list(board.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")));
     say!(out, "Work: {}", if counts.is_empty() { "none" } else { &counts });
-    inbox::count_line(out, board.inbox);
+    inbox::render_count(out, board.inbox);
     for rows in board.items.chunk_by(|a, b| a.state == b.state) {
         let state = rows[0].state;
-        let cells = rows.iter().take(SHOWN).map(|row| {
+        let cells = rows.iter().take(MAX_ROWS).map(|row| {
             [
                 Tone::Name.on(&row.id),
                 format!("P{}", row.priority).into(),
@@ -253,8 +287,8 @@ renders!(Shown, |board, out| {
         });
         out.line("");
         out.listing([&state.name().to_uppercase(), "", "", ""], cells, "");
-        if rows.len() > SHOWN {
-            say!(out, "and {} more: forgeplan list --state {state}", rows.len() - SHOWN);
+        if rows.len() > MAX_ROWS {
+            say!(out, "and {} more: forgeplan list --state {state}", rows.len() - MAX_ROWS);
         }
     }
 });

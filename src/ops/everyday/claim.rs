@@ -1,4 +1,4 @@
-//! `claim`: takes or renews the claims on some IDs, all or nothing.
+//! The `claim` command, which takes or renews the claims on some IDs: on all of them, or on none.
 
 use crate::ledger::partial_catalog::{Question, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
@@ -33,11 +33,12 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
+/// The outcome of `claim`.
 #[derive(Serialize)]
 pub struct Claimed {
     #[serde(flatten)]
     pub first: Granted,
-    /// All of them, if there are several.
+    /// Every claim, including the first, if there are several. Otherwise it is empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Granted>,
 }
@@ -58,6 +59,8 @@ impl Operation for Request {
         .keeps_empty("note");
     type Outcome = Claimed;
 
+    /// Makes the paths to reserve relative to the worktree's root, submits the write, and suggests
+    /// how to release the claims.
     fn run(&self, cx: &Context) -> Result<Answer<Claimed>> {
         let files = if self.files.is_empty() {
             Vec::new()
@@ -65,8 +68,8 @@ impl Operation for Request {
             path_arguments::from_top(cx, &self.files)?
         };
 
-        let first = self.ids.first(cx)?;
-        let written = cx.submit(&self.acting, Some(&first), &Self { files, ..self.clone() })?;
+        let first_id = self.ids.first(cx)?;
+        let written = cx.submit(&self.acting, Some(&first_id), &Self { files, ..self.clone() })?;
 
         let first = written.answer[0].clone();
         let release = prose("do the work, then: ").step("release");
@@ -82,31 +85,38 @@ impl PortableWrite for Request {
     const NAME: &str = "claim";
     type Answer = Vec<Granted>;
 
+    /// Grants or renews the claim on each ID, and warns of newly claimed work that is not ready.
+    /// The commit is a renewal only if every claim was renewed.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Granted>>> {
         let ids = self.ids.in_ledger(edit.ledger())?;
-        let mut grants = Vec::new();
         let mut claims = Vec::new();
-        let mut taken_up = Vec::new();
+        let mut grants = Vec::new();
+        let mut newly_claimed = Vec::new();
         for id in &ids {
             let (mut claim, mut granted) = grant_with_note(edit, id, &self.terms)?;
-            taken_up.extend(look_for_artifact(edit, id)?.filter(|_| !granted.renewed));
+            let artifact = find_unfinished_artifact(edit, id)?;
+            if !granted.renewed {
+                newly_claimed.extend(artifact);
+            }
             if granted.renewed && self.acting.token.is_none() {
                 warn_if_name_is_shared(edit, &claim)?;
             }
-            reserve(edit, &mut claim, &self.files)?;
+            reserve_paths(edit, &mut claim, &self.files)?;
             granted.files = claim.files.clone();
-            grants.push(claim);
-            claims.push(granted);
+            claims.push(claim);
+            grants.push(granted);
         }
-        warn_unless_ready(edit, &taken_up)?;
-        let is_renewal = claims.iter().all(|claim| claim.renewed);
+        warn_unless_ready(edit, &newly_claimed)?;
+        let is_renewal = grants.iter().all(|claim| claim.renewed);
         let action = if is_renewal { Action::Renew } else { Action::Claim };
-        let subject = grant_claim::subject(action, &claims, &edit.who().name);
-        Ok(Change::granting(action, subject, grants, claims))
+        let subject = grant_claim::subject(action, &grants, &edit.who().name);
+        Ok(Change::granting(action, subject, claims, grants))
     }
 }
 
-fn reserve(edit: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result<()> {
+/// Adds `paths` to the files that the claim reserves. Refuses a path that another agent's claim
+/// covers, and a claim that would grow too large.
+fn reserve_paths(edit: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result<()> {
     let new: Vec<String> =
         paths.iter().filter(|path| !claim.files.contains(path)).cloned().collect();
     if new.is_empty() {
@@ -120,9 +130,11 @@ fn reserve(edit: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> Result
     Ok(())
 }
 
+/// Warns if a claim is renewed from a different checkout than before, which suggests that two
+/// agents use one name.
 fn warn_if_name_is_shared(edit: &mut LedgerEdit, claim: &Claim) -> Result<()> {
-    let last = edit.slot(&claim.id)?.live().and_then(|held| held.checkout.clone());
-    if last.is_some() && last != claim.checkout {
+    let last_checkout = edit.slot(&claim.id)?.live().and_then(|previous| previous.checkout.clone());
+    if last_checkout.is_some() && last_checkout != claim.checkout {
         let Claim { id, agent_id, .. } = claim;
         edit.warn(format!(
             "{id} was last claimed as {agent_id} from another checkout; if that is another agent, \
@@ -132,37 +144,44 @@ fn warn_if_name_is_shared(edit: &mut LedgerEdit, claim: &Claim) -> Result<()> {
     Ok(())
 }
 
-/// Returns it if it is there, and not finished.
-fn look_for_artifact(edit: &mut LedgerEdit, id: &Id) -> Result<Option<Artifact>> {
+/// Returns the artifact of a claimed ID, if it exists and is not finished.
+///
+/// It warns if the ID is finished, has no artifact or has an unreadable one, since the claim is
+/// granted all the same. It refuses only a ticket whose ID is too long.
+fn find_unfinished_artifact(edit: &mut LedgerEdit, id: &Id) -> Result<Option<Artifact>> {
     match edit.ledger().stored(id) {
         Ok(Some(stored)) => {
             edit.refresh_afterwards(id, Some(&stored.artifact.path));
-            if let Some(done) = &stored.artifact.record().done {
-                edit.warn(format!("{id} was finished by {} at {}", done.by, done.at));
-            } else {
-                return Ok(Some(stored.artifact));
+            match &stored.artifact.record().done {
+                Some(done) => edit.warn(format!("{id} was finished by {} at {}", done.by, done.at)),
+                None => return Ok(Some(stored.artifact)),
             }
         }
-        Ok(None) if id.to_string().len() > MAX_TICKET_LENGTH => {
-            return Err(Error::invalid(format!(
-                "an ID with no artifact is at most {MAX_TICKET_LENGTH} characters"
-            )));
-        }
-        Ok(None) => {
-            edit.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
-            let thread = edit.ledger().thread(id)?;
-            if let Some(done) =
-                thread.entries().flatten().rfind(|comment| comment.kind == CommentKind::Done)
-            {
-                edit.warn(format!("{id} was finished by {} at {}", done.author, done.at));
-            }
-        }
+        Ok(None) => check_ticket(edit, id)?,
         Err(error) if error.code == ErrorCode::UnreadableArtifact => edit.warn(error.message),
         Err(error) => return Err(error),
     }
     Ok(None)
 }
 
+/// Refuses a claimed ID with no artifact if it is too long. Otherwise warns that it has no
+/// artifact, and also if its thread says that it is finished.
+fn check_ticket(edit: &mut LedgerEdit, id: &Id) -> Result<()> {
+    if id.to_string().len() > MAX_TICKET_LENGTH {
+        return Err(Error::invalid(format!(
+            "an ID with no artifact is at most {MAX_TICKET_LENGTH} characters"
+        )));
+    }
+    edit.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
+    let thread = edit.ledger().thread(id)?;
+    if let Some(done) = thread.entries().flatten().rfind(|entry| entry.kind == CommentKind::Done) {
+        edit.warn(format!("{id} was finished by {} at {}", done.author, done.at));
+    }
+    Ok(())
+}
+
+/// Warns of each artifact that is in review, on hold or blocked, or whose files another agent's
+/// claim covers.
 fn warn_unless_ready(edit: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
     let may_wait = |artifact: &Artifact| {
         let record = artifact.record();
@@ -179,11 +198,11 @@ fn warn_unless_ready(edit: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()
     };
     let positions: Vec<usize> =
         artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
-    let standings =
+    let work_states =
         work_state::of(&catalog, &Default::default(), &positions, StateRules::default());
-    for (at, standing) in positions.into_iter().zip(standings) {
-        if matches!(standing.state(), State::Review | State::Held | State::Blocked) {
-            edit.warn(format!("{} is not ready: {standing}", catalog.all()[at].id()));
+    for (at, work_state) in positions.into_iter().zip(work_states) {
+        if matches!(work_state.state(), State::Review | State::Held | State::Blocked) {
+            edit.warn(format!("{} is not ready: {work_state}", catalog.all()[at].id()));
         }
     }
     artifacts.iter().try_for_each(|artifact| warn_if_files_are_held(edit, artifact))

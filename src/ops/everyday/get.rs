@@ -1,4 +1,5 @@
-//! `get`: one artifact, whole.
+//! The `get` command, which shows one artifact in full, with its links, its work state and its
+//! thread.
 
 use crate::ledger::partial_catalog::{Question, catalog_for};
 use crate::ledger::{Snapshot, versions};
@@ -14,7 +15,7 @@ use crate::plan::approval::Verdicts;
 use crate::plan::discussion::Annotation;
 use crate::plan::gate::will_supersede;
 use crate::plan::landing::WaitReason;
-use crate::plan::{Catalog, score, text_digests};
+use crate::plan::{ArtifactSummary, Catalog, score, text_digests};
 use crate::runner::queue::{self, Look};
 use crate::services::submission::whereabouts;
 use crate::services::threads;
@@ -38,12 +39,14 @@ pub struct Request {
     pub is_raw: bool,
 }
 
+/// A link to the artifact from another one, its `source`.
 #[derive(Serialize)]
 pub struct Backlink {
     source: Id,
     relation: MaybeKnown<Relation>,
 }
 
+/// The outcome of `get`: an artifact, with all that is derived about it.
 #[derive(Serialize)]
 pub struct Got {
     #[serde(flatten)]
@@ -56,16 +59,17 @@ pub struct Got {
     author: Option<String>,
     parent_epic: Option<Id>,
     valid_until: Option<Day>,
+    /// The evidence score. `r_eff_score` repeats it under a second key.
     r_eff: f64,
     r_eff_score: f64,
     created_at: Option<String>,
-    /// The same as a time, for the text.
+    /// `created_at` as a parsed time, for the text output.
     #[serde(skip)]
     written: Option<Time>,
     decided_at: Option<Time>,
     deciders: Vec<String>,
     rejected: bool,
-    /// Its text has changed since it was accepted.
+    /// Whether the text has changed since it was accepted.
     amended: bool,
     #[serde(flatten)]
     pub verdicts: Verdicts,
@@ -78,6 +82,7 @@ pub struct Got {
     backlinks: Vec<Backlink>,
     affected_files: Vec<String>,
     domain: Option<String>,
+    /// The live claim on the artifact, if there is one.
     holder: Option<Claim>,
     done: Option<Box<Delivery>>,
     #[serde(flatten)]
@@ -86,9 +91,11 @@ pub struct Got {
     unrecorded_edits: bool,
     pub path: String,
     body: String,
+    /// The latest entries of the thread.
     comments: Vec<Comment>,
-    /// The unresolved comments that are about some words.
+    /// The unresolved comments that quote some words of the body.
     open_comments: Vec<Annotation>,
+    /// Whether to print the body in one piece, with no comments inside it.
     #[serde(skip)]
     is_raw: bool,
 }
@@ -102,35 +109,27 @@ impl Operation for Request {
         .asks("Show");
     type Outcome = Got;
 
+    /// Shows the artifact with any unrecorded edits, or as it was at `--at`. Reading the current
+    /// version is remembered, as the base of the caller's next update or approval.
     fn run(&self, cx: &Context) -> Result<Answer<Got>> {
         let id = &self.id;
-        let (snapshot, now, view) = self.look(cx)?;
-        if let Some(fault) = &view.fault {
+        let (snapshot, now, version) = self.load_version(cx)?;
+        if let Some(fault) = &version.fault {
             cx.warn(format!("{fault}; this is the ledger's version"));
         }
-        let artifact = &view.artifact;
+        let artifact = &version.artifact;
         let mut catalog =
             catalog_for(&snapshot, artifact, &[Question::Score, Question::Waits, Question::Parts])?;
-        let review = view.stored.artifact.record().in_review().filter(|_| self.at.is_none());
-        let wait = match review {
-            Some(_) => queue::waits_to_show(
-                cx,
-                &snapshot,
-                &snapshot.catalog()?,
-                Look::IfReachable,
-                |it| it.id == *id,
-            )?
-            .remove(id),
-            None => None,
-        };
+        let submission = version.stored.artifact.record().in_review().filter(|_| self.at.is_none());
+        let wait = if submission.is_some() { find_wait(cx, &snapshot, id)? } else { None };
         let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?.waiting(wait.as_ref());
         if self.at.is_none() {
             let seen = LastSeen::by(cx, &cx.identity(self.agent.as_ref())?);
             seen.note(&artifact.path, artifact.body());
-            seen.note_read(&view.stored.artifact);
+            seen.note_read(&version.stored.artifact);
         }
         let is_stored = |name: &str| Ok(snapshot.picture(name)?.is_some());
-        pictures::missing(&view.stored.artifact, is_stored)?
+        pictures::missing(&version.stored.artifact, is_stored)?
             .into_iter()
             .for_each(|warning| cx.warn(warning));
         catalog.overlay(artifact);
@@ -138,43 +137,35 @@ impl Operation for Request {
             catalog.judge_by(&template, artifact);
         }
         let summary = catalog.get(id).ok_or_else(|| id.not_found())?;
-        let got = Got {
+        let view = Got {
             comments: threads::latest(cx, &snapshot, id)?,
             open_comments: Annotation::all(artifact.body(), &snapshot.thread(id)?),
-            revision: view.stored.revision.clone(),
-            unrecorded_edits: view.unrecorded,
+            revision: version.stored.revision.clone(),
+            unrecorded_edits: version.unrecorded,
             is_raw: self.is_raw,
-            ..Got::of(&snapshot, &catalog, artifact, &view.stored.artifact, work, now)?
+            ..Got::of(&snapshot, &catalog, artifact, &version.stored.artifact, work, now)?
         };
-        let work = &got.work;
-        let amended = got.amended;
-        let next = match summary.record.status.known() {
-            _ if self.at.is_some() => step("diff").on(id).with("from", &view.stored.revision),
-            _ if view.unrecorded => step("update").on(id),
-            _ if work.hold.is_some() => {
-                prose("once that is settled: ").step("update").on(id).flag("unhold")
-            }
-            _ if amended => step("diff").on(id).flag("since-accepted"),
-            _ if work.review.is_some() && work.state == Some(State::Review) => {
-                match wait.zip(review) {
-                    Some((wait, review)) if wait != WaitReason::NoCode => {
-                        wait.next_step(id, review)
-                    }
-                    _ => prose("once it is merged: ").step("sync").flag("merged"),
-                }
-            }
-            _ if summary.record.is(Kind::Task) => Hint::default(),
-            Some(Status::Draft) if summary.is_stub => step("edit").on(id),
-            Some(Status::Draft) => step("review").on(id),
-            _ if catalog.evidence(&summary.record).next().is_none() => Hint::default(),
-            _ => step("score").on(id),
+        let next = match self.at {
+            Some(_) => step("diff").on(id).with("from", &version.stored.revision),
+            None => view.next_step(&catalog, summary, wait.zip(submission)),
         };
-        Ok(Answer::new(got, next))
+        Ok(Answer::new(view, next))
     }
 }
 
+/// Returns why the submission of `id` cannot land, or `None` if nothing keeps it waiting.
+fn find_wait(cx: &Context, snapshot: &Snapshot, id: &Id) -> Result<Option<WaitReason>> {
+    let catalog = snapshot.catalog()?;
+    let mut waits =
+        queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |submission| {
+            submission.id == *id
+        })?;
+    Ok(waits.remove(id))
+}
+
 impl Got {
-    /// Without its thread and its revision. `artifact` is `stored` with any unrecorded edits.
+    /// Builds the view of an artifact, but leaves its thread and its revision empty. `stored` is
+    /// the ledger's version, and `artifact` is that version with any unrecorded edits.
     pub fn of(
         snapshot: &Snapshot,
         catalog: &Catalog,
@@ -234,20 +225,56 @@ impl Got {
         })
     }
 
-    /// Such a task has a state, and its status would say nothing more.
+    /// Returns the step that usually follows reading the artifact's current version. `waiting` is
+    /// the reason why its submission cannot land, with that submission.
+    fn next_step(
+        &self,
+        catalog: &Catalog,
+        summary: &ArtifactSummary,
+        waiting: Option<(WaitReason, &Delivery)>,
+    ) -> Hint {
+        let id = &self.names.id;
+        let work = &self.work;
+        if self.unrecorded_edits {
+            step("update").on(id)
+        } else if work.hold.is_some() {
+            prose("once that is settled: ").step("update").on(id).flag("unhold")
+        } else if self.amended {
+            step("diff").on(id).flag("since-accepted")
+        } else if work.review.is_some() && work.state == Some(State::Review) {
+            match waiting {
+                Some((wait, submission)) if wait != WaitReason::NoCode => {
+                    wait.next_step(id, submission)
+                }
+                _ => prose("once it is merged: ").step("sync").flag("merged"),
+            }
+        } else if summary.record.is(Kind::Task) {
+            Hint::default()
+        } else if summary.record.status.known() == Some(Status::Draft) {
+            if summary.is_stub { step("edit").on(id) } else { step("review").on(id) }
+        } else if catalog.evidence(&summary.record).next().is_some() {
+            step("score").on(id)
+        } else {
+            Hint::default()
+        }
+    }
+
+    /// Whether this is a task with the status "draft". Its work state is shown in place of that
+    /// status, which would say nothing more.
     fn is_plain_task(&self) -> bool {
         self.kind == Kind::Task.name() && self.status == Status::Draft
     }
 }
 
 impl Request {
-    /// The ledger, the time and the artifact, now or in the past.
-    fn look<'c>(&self, cx: &'c Context) -> Result<(Snapshot<'c>, Time, WorktreeView)> {
+    /// Returns the ledger, the time and the artifact to show: the current ones, with the working
+    /// file's edits, or those at `--at`.
+    fn load_version<'c>(&self, cx: &'c Context) -> Result<(Snapshot<'c>, Time, WorktreeView)> {
         let current = cx.read()?;
         let id = &self.id;
         let Some(point) = &self.at else {
-            let view = cx.view(&current, id)?;
-            return Ok((current, cx.now(), view));
+            let version = cx.view(&current, id)?;
+            return Ok((current, cx.now(), version));
         };
         let (past, time) = versions::at(&current, id, point, cx.now())?;
         let Some(stored) = past.stored(id)? else {
@@ -258,53 +285,61 @@ impl Request {
     }
 }
 
-renders!(Got, |got, out| {
+renders!(Got, |view, out| {
     match out.screen {
-        Some(screen) => headline(out, got, screen),
-        None => first_lines(out, got),
+        Some(screen) => render_terminal_header(out, view, screen),
+        None => render_plain_header(out, view),
     }
-    facts(out, got);
-    let beside = if got.is_raw { &[][..] } else { &got.open_comments };
-    annotated_body(out, &got.body, &got.title, beside);
-    let is_shown = |comment: &Comment| {
-        beside.iter().any(|note| note.entries.iter().any(|entry| entry.number == comment.number))
+    render_fields(out, view);
+    let annotations = if view.is_raw { &[][..] } else { &view.open_comments };
+    annotated_body(out, &view.body, &view.title, annotations);
+    let is_in_annotation = |comment: &Comment| {
+        annotations
+            .iter()
+            .any(|annotation| annotation.entries.iter().any(|entry| entry.number == comment.number))
     };
-    thread(out, &Vec::from_iter(got.comments.iter().filter(|comment| !is_shown(comment)).cloned()));
+    thread(
+        out,
+        &Vec::from_iter(view.comments.iter().filter(|comment| !is_in_annotation(comment)).cloned()),
+    );
     if out.screen.is_some() {
-        out.line(Tone::Faint.on(&got.path));
+        out.line(Tone::Faint.on(&view.path));
     }
 });
 
-fn headline(out: &mut TextOutput, got: &Got, screen: Screen) {
-    out.hanging(Tone::Name.on(&got.names.id) + "  ", Tone::Strong.on(&got.title));
-    let work = got.work.state.map(|state| {
-        let priority = format!("priority {}", got.work.priority);
+/// Prints the compact header for a terminal: the title, one line of status and dates, and the
+/// artifact's container and parts.
+fn render_terminal_header(out: &mut TextOutput, view: &Got, screen: Screen) {
+    out.hanging(Tone::Name.on(&view.names.id) + "  ", Tone::Strong.on(&view.title));
+    let work = view.work.state.map(|state| {
+        let priority = format!("priority {}", view.work.priority);
         Styled::dotted([
-            Tone::of_state(state).on(phrase(state, got.work.reason.as_deref())),
+            Tone::of_state(state).on(phrase(state, view.work.reason.as_deref())),
             priority.into(),
         ])
     });
-    let written = got.written.map(|time| format!(" {}", screen.age(time)));
-    let author = got.author.as_ref().map(|author| format!(" by {author}"));
+    let written = view.written.map(|time| format!(" {}", screen.age(time)));
+    let author = view.author.as_ref().map(|author| format!(" by {author}"));
     let has_origin = written.is_some() || author.is_some();
     let parts = [
-        (!got.is_plain_task()).then(|| status(&got.status, got.rejected, got.amended)),
+        (!view.is_plain_task()).then(|| status(&view.status, view.rejected, view.amended)),
         work,
         has_origin.then(|| format!("written{}{}", cell(&written), cell(&author)).into()),
-        got.decided_at.map(|time| format!("decided {}", screen.age(time)).into()),
-        (got.r_eff > 0.0).then(|| format!("R_eff {}", got.r_eff).into()),
-        got.unrecorded_edits.then(|| Tone::Caution.on("has unrecorded edits")),
+        view.decided_at.map(|time| format!("decided {}", screen.age(time)).into()),
+        (view.r_eff > 0.0).then(|| format!("R_eff {}", view.r_eff).into()),
+        view.unrecorded_edits.then(|| Tone::Caution.on("has unrecorded edits")),
     ];
     out.hanging("", Styled::dotted(parts.into_iter().flatten()));
-    out.items("Part of", &got.work.part_of);
-    out.items("Parts", (!got.work.parts.is_empty()).then(|| sample(&got.work.parts)));
+    out.items("Part of", &view.work.part_of);
+    out.items("Parts", (!view.work.parts.is_empty()).then(|| sample(&view.work.parts)));
 }
 
-fn first_lines(out: &mut TextOutput, got: &Got) {
-    let Got { kind, depth, r_eff, revision, .. } = got;
-    let status = status(&got.status, got.rejected, got.amended);
-    out.heading(format_args!("{}: {}", got.names.id, got.title));
-    match got.is_plain_task() {
+/// Prints the header for a pipe or an agent: the title, and then one labelled fact on each line.
+fn render_plain_header(out: &mut TextOutput, view: &Got) {
+    let Got { kind, depth, r_eff, revision, .. } = view;
+    let status = status(&view.status, view.rejected, view.amended);
+    out.heading(format_args!("{}: {}", view.names.id, view.title));
+    match view.is_plain_task() {
         true => say!(out, "{kind}, revision {revision}"),
         false => say!(
             out,
@@ -312,47 +347,53 @@ fn first_lines(out: &mut TextOutput, got: &Got) {
             status.plain()
         ),
     }
-    if let Some(state) = got.work.state {
-        say!(out, "State: {}", phrase(state, got.work.reason.as_deref()));
-        say!(out, "Priority: {}", got.work.priority);
+    if let Some(state) = view.work.state {
+        say!(out, "State: {}", phrase(state, view.work.reason.as_deref()));
+        say!(out, "Priority: {}", view.work.priority);
     }
-    say!(out, "File: {}", got.path);
-    out.items("Part of", &got.work.part_of);
-    out.items("Parts", &got.work.parts);
-    out.items("Author", &got.author);
-    out.items("Written", got.written.map(Time::day));
-    out.items("Decided", got.decided_at.map(Time::day));
+    say!(out, "File: {}", view.path);
+    out.items("Part of", &view.work.part_of);
+    out.items("Parts", &view.work.parts);
+    out.items("Author", &view.author);
+    out.items("Written", view.written.map(Time::day));
+    out.items("Decided", view.decided_at.map(Time::day));
 }
 
-fn facts(out: &mut TextOutput, got: &Got) {
-    let amended = got.amended.then(|| step("diff").on(&got.names.id).flag("since-accepted"));
+/// Prints a labelled line for each of the artifact's other fields that has a value, such as its
+/// approvals, links and claim.
+fn render_fields(out: &mut TextOutput, view: &Got) {
+    let amended = view.amended.then(|| step("diff").on(&view.names.id).flag("since-accepted"));
     out.items("Amended since it was accepted; see", amended);
-    out.items(if got.amended { "The earlier text's deciders" } else { "Deciders" }, &got.deciders);
-    out.items("Approved by", got.verdicts.approver_names());
-    out.items("Approval lapsed", &got.verdicts.lapsed);
-    out.items("Changes asked for by", &got.verdicts.changes_requested_by);
-    out.items("Assigned to", &got.work.assignee);
-    out.items("Once accepted, it supersedes", &got.will_supersede);
-    out.items("Superseded by", &got.superseded_by);
-    out.items("Old ID", &got.imported_id);
-    out.items("Valid until", got.valid_until);
-    out.items("Tags", &got.tags);
-    out.items("Domain", &got.domain);
-    out.items("Affected files", &got.affected_files);
-    out.items("Links", got.links.iter().map(|link| format!("{} {}", link.relation, link.target)));
-    let backlinks = got.backlinks.iter().map(|link| format!("{} ({})", link.source, link.relation));
+    out.items(
+        if view.amended { "The earlier text's deciders" } else { "Deciders" },
+        &view.deciders,
+    );
+    out.items("Approved by", view.verdicts.approver_names());
+    out.items("Approval lapsed", &view.verdicts.lapsed);
+    out.items("Changes asked for by", &view.verdicts.changes_requested_by);
+    out.items("Assigned to", &view.work.assignee);
+    out.items("Once accepted, it supersedes", &view.will_supersede);
+    out.items("Superseded by", &view.superseded_by);
+    out.items("Old ID", &view.imported_id);
+    out.items("Valid until", view.valid_until);
+    out.items("Tags", &view.tags);
+    out.items("Domain", &view.domain);
+    out.items("Affected files", &view.affected_files);
+    out.items("Links", view.links.iter().map(|link| format!("{} {}", link.relation, link.target)));
+    let backlinks =
+        view.backlinks.iter().map(|link| format!("{} ({})", link.source, link.relation));
     out.items("Linked from", backlinks);
-    if let Some(claim) = &got.holder {
+    if let Some(claim) = &view.holder {
         let until = out.time(claim.expires_at);
         let note = cell(&claim.note);
         out.items("Claimed", [format!("by {} until {until}  {note}", claim.agent_id)]);
     }
-    if let Some(done) = &got.done {
+    if let Some(done) = &view.done {
         let at = out.time(done.at);
         let note = cell(&done.note);
         out.items("Finished", [format!("by {} at {at}  {note}", done.by)]);
     }
     let deliveries =
-        got.done.as_deref().into_iter().chain(&got.work.review).chain(&got.work.sent_back);
+        view.done.as_deref().into_iter().chain(&view.work.review).chain(&view.work.sent_back);
     out.items("Code", deliveries.filter_map(whereabouts));
 }

@@ -1,4 +1,5 @@
-//! `inbox`: what needs the caller.
+//! The `inbox` command, which lists the reviews, comments and work that need the caller's
+//! attention.
 
 use crate::ledger::Snapshot;
 use crate::model::Agent;
@@ -15,6 +16,7 @@ pub struct Request {
     agent: Option<Agent>,
 }
 
+/// The outcome of `inbox`: the items that need one agent's attention.
 #[derive(Serialize)]
 pub struct Inbox {
     agent: Agent,
@@ -39,29 +41,33 @@ impl Operation for Request {
     }
 }
 
-/// Returns the items, as far as this clone can tell without asking the remote about the code.
+/// Returns the caller's inbox items, as far as this clone can tell without asking the remote about
+/// submitted code.
 pub fn items_at_hand(
     cx: &Context,
     snapshot: &Snapshot,
     catalog: &Catalog,
-    named: Option<&Agent>,
+    agent: Option<&Agent>,
 ) -> Result<Vec<Item>> {
     let waits = queue::waits_to_show(cx, snapshot, catalog, Look::Locally, |_| true)?;
-    items(cx, snapshot, catalog, &waits, named)
+    items(cx, snapshot, catalog, &waits, agent)
 }
 
+/// Returns the inbox items of `agent`, or by default of the caller. `waits` says why each
+/// submission cannot land.
 pub fn items(
     cx: &Context,
     snapshot: &Snapshot,
     catalog: &Catalog,
     waits: &Waits,
-    named: Option<&Agent>,
+    agent: Option<&Agent>,
 ) -> Result<Vec<Item>> {
-    let who = cx.identity(named)?;
+    let who = cx.identity(agent)?;
     inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.thread_summaries()?, waits)
 }
 
-pub fn count_line(out: &mut TextOutput, items: usize) {
+/// Prints how many items are in the inbox, unless it is empty.
+pub fn render_count(out: &mut TextOutput, items: usize) {
     out.items("Inbox", (items > 0).then(|| count(items, "item")));
 }
 

@@ -1,4 +1,4 @@
-//! `list`: artifacts without their bodies.
+//! The `list` command, which lists the artifacts that pass some filters, without their bodies.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -59,6 +59,7 @@ keywords! {
     }
 }
 
+/// One artifact in the output of `list`.
 #[derive(Serialize)]
 pub struct Row {
     #[serde(flatten)]
@@ -67,7 +68,7 @@ pub struct Row {
     pub status: MaybeKnown<Status>,
     pub title: String,
     pub rejected: bool,
-    /// Its text has changed since it was accepted.
+    /// Whether the text has changed since it was accepted.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     amended: bool,
     pub author: Option<String>,
@@ -91,6 +92,7 @@ pub struct Row {
     commit: Option<CommitId>,
 }
 
+/// The outcome of `list`.
 #[derive(Serialize)]
 pub struct Listed {
     pub artifacts: Vec<Row>,
@@ -108,6 +110,7 @@ impl Operation for Request {
         .only_looks();
     type Outcome = Listed;
 
+    /// Lists the matching artifacts, and adds to each that is in review why it cannot land.
     fn run(&self, cx: &Context) -> Result<Answer<Listed>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
@@ -117,9 +120,10 @@ impl Operation for Request {
             .filter(|row| row.commit.is_some() || row.state == Some(State::Review))
             .map(|row| &row.names.id)
             .collect();
-        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |it| {
-            submitted.contains(&it.id)
-        })?;
+        let waits =
+            queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |submission| {
+                submitted.contains(&submission.id)
+            })?;
         artifacts.iter_mut().for_each(|row| row.note_wait(&waits));
         let next = artifacts.first().map_or(step("new"), |row| step("get").on(&row.names.id));
         Ok(Answer::new(Listed { total: artifacts.len(), artifacts }, next))
@@ -127,32 +131,30 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Returns the rows of the artifacts that pass every filter, sorted as the request asks. Warns
+    /// if `--since` leaves out artifacts that have no date.
     pub fn of(&self, cx: &Context, snapshot: &Snapshot, catalog: &Catalog) -> Result<Vec<Row>> {
-        let wanted = self.filter.test(catalog)?;
-        let paths = (!self.file.is_empty())
-            .then(|| path_arguments::from_top(cx, &self.file))
-            .transpose()?;
-        let paths: Option<Vec<Pattern>> =
-            paths.map(|paths| paths.iter().map(|path| Pattern::new(path)).collect());
+        let passes_filter = self.filter.test(catalog)?;
+        let paths = self.file_patterns(cx)?;
         let since = self.since.map(|since| since.earliest(cx.now()));
         let mut artifacts = Vec::new();
         let mut undated = 0;
-        for (at, standing) in
+        for (at, work_state) in
             work_state::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
             let record = &catalog.all()[at].record;
-            let state = standing.as_ref().map(WorkState::state);
+            let state = work_state.as_ref().map(WorkState::state);
             let is_in_state =
                 self.state.is_empty() || state.is_some_and(|state| self.state.contains(&state));
             let governs =
                 paths.as_ref().is_none_or(|paths| self.governs(&catalog.all()[at], paths));
-            if !is_in_state || !wanted(record) || !governs || !self.is_by_author(record) {
+            if !is_in_state || !passes_filter(record) || !governs || !self.is_by_author(record) {
                 continue;
             }
             let latest = record.created_at.max(record.decided_at);
             undated += usize::from(since.is_some() && latest.is_none());
             if latest >= since {
-                artifacts.push(Row::of(cx, catalog, at, standing.as_ref()));
+                artifacts.push(Row::of(cx, catalog, at, work_state.as_ref()));
             }
         }
         if undated > 0 {
@@ -162,6 +164,17 @@ impl Request {
         Ok(artifacts)
     }
 
+    /// Returns the paths of `--file` as patterns from the worktree's root, if it was given.
+    fn file_patterns(&self, cx: &Context) -> Result<Option<Vec<Pattern>>> {
+        if self.file.is_empty() {
+            return Ok(None);
+        }
+        let paths = path_arguments::from_top(cx, &self.file)?;
+        Ok(Some(paths.iter().map(|path| Pattern::new(path)).collect()))
+    }
+
+    /// Whether each word of `--author` is a whole word of the record's author, ignoring case. It is
+    /// true if no author was asked for.
     fn is_by_author(&self, record: &Record) -> bool {
         let Some(wanted) = self.author.as_deref().map(folded) else { return true };
         let author = folded(record.author.as_deref().unwrap_or_default());
@@ -169,23 +182,28 @@ impl Request {
         wanted.split([' ', '@']).filter(|word| !word.is_empty()).all(|word| names.contains(&word))
     }
 
+    /// Whether the artifact lists a file that overlaps one of `paths`. A retired artifact or a
+    /// finished task counts only if the request filters by status.
     fn governs(&self, summary: &ArtifactSummary, paths: &[Pattern]) -> bool {
         let record = &summary.record;
-        let is_over =
+        let is_closed =
             record.status.is_terminal() || (record.is(Kind::Task) && record.done.is_some());
         let listed = Pattern::readings_of_all(&summary.files);
-        (!is_over || self.filter.status.is_some())
+        (!is_closed || self.filter.status.is_some())
             && listed.iter().any(|listed| paths.iter().any(|path| listed.touches(path)))
     }
 }
 
-/// In JSON, the paths are one text with commas.
-fn one_or_more<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    Ok(vec![String::deserialize(from)?])
+/// Deserializes `file`, which in JSON is one string with commas between the paths, as a list of
+/// that one string.
+fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(vec![String::deserialize(deserializer)?])
 }
 
 impl Row {
-    pub fn of(cx: &Context, catalog: &Catalog, at: usize, standing: Option<&WorkState>) -> Self {
+    /// Returns the row of the artifact at position `at` of the catalog. `note_wait` adds why it
+    /// cannot land.
+    pub fn of(cx: &Context, catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
         let ArtifactSummary { record, is_amended, .. } = &catalog.all()[at];
         Self {
             names: Names::in_list(&record.id, &cx.invocation.caller),
@@ -199,23 +217,24 @@ impl Row {
             updated_at: record.updated_at.or(record.created_at),
             tags: record.tags.clone(),
             done: record.done.is_some(),
-            state: standing.map(WorkState::state),
+            state: work_state.map(WorkState::state),
             priority: urgency::priority(catalog, at),
-            reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            reason: work_state.and_then(|work_state| reason(catalog, at, work_state)),
             waits: None,
             branch: record.in_review().and_then(|review| review.branch.clone()),
             commit: record.in_review().and_then(|review| review.commit),
         }
     }
 
-    /// Adds why its submission waits.
+    /// Adds why the artifact's submission cannot land, if `waits` has a reason for it.
     pub fn note_wait(&mut self, waits: &Waits) {
         let wait = waits.get(&self.names.id);
         self.reason = with_wait(self.reason.take(), self.state, wait);
         self.waits = wait.map(WaitReason::to_string);
     }
 
-    /// A task has a state, and its status says more only once it is retired.
+    /// Returns the text of the status column. It is empty for a task with the status "draft", whose
+    /// work state says more.
     pub fn styled_status(&self) -> Styled {
         let is_plain_task = self.kind == Kind::Task.name() && self.status == Status::Draft;
         if is_plain_task {
@@ -226,7 +245,8 @@ impl Row {
     }
 }
 
-/// Rows that tie stay in the order of their IDs, and those with no date go last.
+/// Sorts rows that are in the order of their IDs. Ties keep that order, and rows with no date go
+/// last.
 fn sort(rows: &mut [Row], order: Order) {
     match order {
         Order::Id => {}
@@ -242,9 +262,9 @@ impl Render for Listed {
     fn render(&self, out: &mut TextOutput) {
         let Some(screen) = out.screen else {
             let headings = ["ID", "KIND", "STATUS", "STATE", "WRITTEN", "DECIDED", "TITLE"];
-            return out.listing(headings, self.artifacts.iter().map(in_full), "No artifacts.");
+            return out.listing(headings, self.artifacts.iter().map(plain_cells), "No artifacts.");
         };
-        // A narrow screen has room for one date: that of the decision, if there is one.
+        // A narrow screen has room for one date: the decision's, or else the creation's.
         let is_wide = screen.width >= 100;
         let age = |time: Option<Time>| Tone::Faint.on(cell(&time.map(|time| screen.age(time))));
         let rows = self.artifacts.iter().map(|row| {
@@ -253,7 +273,7 @@ impl Render for Listed {
             let dates = if is_wide { (written, decided) } else { (decided.or(written), None) };
             let id = Tone::Name.on(&row.names.id);
             let status = row.styled_status();
-            [id, title(row), status, state(row.state), age(dates.0), age(dates.1)]
+            [id, title_with_note(row), status, state(row.state), age(dates.0), age(dates.1)]
         });
         let first_date = if is_wide { "WRITTEN" } else { "DATE" };
         out.listing(
@@ -268,7 +288,9 @@ impl Render for Listed {
     }
 }
 
-fn in_full(row: &Row) -> [Styled; 7] {
+/// Returns a row's cells for output that is not to a terminal, which has every column and exact
+/// dates.
+fn plain_cells(row: &Row) -> [Styled; 7] {
     let day = |time: Option<Time>| cell(&time.map(Time::day)).into();
     [
         (&row.names.id).into(),
@@ -277,11 +299,13 @@ fn in_full(row: &Row) -> [Styled; 7] {
         state(row.state),
         day(row.dates.created_at),
         day(row.dates.decided_at),
-        title(row),
+        title_with_note(row),
     ]
 }
 
-fn title(row: &Row) -> Styled {
+/// Returns the title, followed by a faint note on why the work is held, ready again or waiting to
+/// land.
+fn title_with_note(row: &Row) -> Styled {
     let note = match row.state {
         Some(State::Ready | State::Held) => row.reason.clone(),
         Some(State::Review) => row.waits.as_ref().map(|why| format!("waits: {why}")),

@@ -1,4 +1,5 @@
-//! `new`: the number, the counter and the artifact, in one commit.
+//! The `new` command, which takes the next number of a kind and creates a draft artifact with it,
+//! in one commit.
 
 use crate::ledger::Snapshot;
 use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
@@ -65,6 +66,7 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
+/// A numbered artifact that `new` has created, or would create in a dry run.
 #[derive(Serialize)]
 pub struct Created {
     #[serde(flatten)]
@@ -73,20 +75,25 @@ pub struct Created {
     pub status: Status,
     pub title: String,
     pub path: String,
+    /// The same as `path`, under a second key.
     filepath: String,
     pub body: String,
+    /// The parent to which it was linked.
     pub auto_linked: Option<Id>,
     pub claim: Option<Granted>,
     pub dry_run: bool,
 }
 
+/// Returns the artifacts of `kind` whose titles are similar to `title`.
 pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<Similar>> {
     Ok(similar_titles::to_title(title.as_str(), snapshot.titles_of(kind)?))
 }
 
+/// A draft that `new --offline` has kept as a working file. It has no number until `sync` gives it
+/// one.
 #[derive(Serialize)]
 pub struct Drafted {
-    /// Always none. It is there for a program that expects one.
+    /// Always `None`. The key is there for programs that expect an ID.
     id: Option<Id>,
     pub draft: bool,
     pub kind: Kind,
@@ -95,6 +102,7 @@ pub struct Drafted {
     pub body: String,
 }
 
+/// The outcome of `new`.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum New {
@@ -117,6 +125,8 @@ impl Operation for Request {
         input::body(invocation, &mut self.body)
     }
 
+    /// Creates the artifact. If that needs the remote and `--offline` was given, keeps it as an
+    /// unnumbered draft instead.
     fn run(&self, cx: &Context) -> Result<Answer<New>> {
         match self.create(cx) {
             Ok((answer, _)) => Ok(answer.map(|created| New::Created(Box::new(created)))),
@@ -132,13 +142,15 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Creates the numbered artifact, or with `--dry-run` only works it out. Returns the command's
+    /// answer, and the artifact itself.
     pub fn create(&self, cx: &Context) -> Result<(Answer<Created>, Artifact)> {
         let (kind, title) = self.kind_and_title()?;
-        let creating = self.with_worktree(cx)?;
-        let Made { artifact, claim, similar } = if self.dry_run {
-            cx.rehearse(cx.read()?, &self.acting, |edit| creating.decide(edit))?
+        let write = self.prepare_write(cx)?;
+        let NewArtifact { artifact, claim, similar } = if self.dry_run {
+            cx.rehearse(cx.read()?, &self.acting, |edit| write.decide(edit))?
         } else {
-            cx.submit(&self.acting, self.parent.as_ref(), &creating)?.answer
+            cx.submit(&self.acting, self.parent.as_ref(), &write)?.answer
         };
 
         let id = artifact.id();
@@ -168,15 +180,17 @@ impl Request {
         ))
     }
 
+    /// Writes the artifact to a working file without a number, for `sync` to add to the ledger
+    /// later.
     fn keep_as_draft(&self, cx: &Context) -> Result<Answer<New>> {
         if self.claim {
             return Err(Error::invalid("a claim needs the remote, and a draft has no ID to claim")
                 .fix("run it without --claim"));
         }
         let (kind, title) = self.kind_and_title()?;
-        let creating = self.with_worktree(cx)?;
-        let Made { artifact, similar, .. } =
-            cx.rehearse(cx.peek()?, &self.acting, |edit| creating.decide(edit))?;
+        let write = self.prepare_write(cx)?;
+        let NewArtifact { artifact, similar, .. } =
+            cx.rehearse(cx.peek()?, &self.acting, |edit| write.decide(edit))?;
         let (path, body) = offline_drafts::keep(cx, &artifact)?;
         let next = prose(format!("fill in {path}; when the remote answers: ")).step("sync");
         let drafted = Drafted { id: None, draft: true, kind, title: title.to_string(), path, body };
@@ -186,12 +200,15 @@ impl Request {
         })
     }
 
-    fn with_worktree(&self, cx: &Context) -> Result<Creating> {
+    /// Returns the write to submit: this request, with what it needs from the worktree, such as the
+    /// pictures that its body shows.
+    fn prepare_write(&self, cx: &Context) -> Result<Creating> {
         let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
         let pictures = Pictures::added(cx, self.body.as_deref().unwrap_or_default());
         Ok(Creating { request, unimported: Unimported::read(cx)?, pictures })
     }
 
+    /// Returns the kind and the title, or an error if either is missing.
     fn kind_and_title(&self) -> Result<(Kind, &Title)> {
         self.kind.zip(self.title.as_ref()).ok_or_else(|| {
             Error::invalid("a new artifact needs a kind and a title")
@@ -199,13 +216,16 @@ impl Request {
         })
     }
 
-    fn decide(
+    /// Adds the new artifact to the ledger, with its tags, links and container, and with `--claim`
+    /// claims it too.
+    fn add_artifact(
         &self,
         edit: &mut LedgerEdit,
         unimported: &Unimported,
         pictures: &Pictures,
-    ) -> Result<Change<Made>> {
+    ) -> Result<Change<NewArtifact>> {
         let (kind, title) = self.kind_and_title()?;
+        // With --claim, skip each number that another agent has claimed ahead of its artifact.
         while self.claim && is_next_claimed(edit, kind)? {
             edit.tx.take_id(kind)?;
         }
@@ -226,26 +246,30 @@ impl Request {
                 if kind == Kind::Evidence { Relation::Informs } else { Relation::BasedOn };
             artifact.add_link(&Link::new(relation, parent))?;
         }
-        self.place(edit, &mut artifact)?;
+        self.link_and_place(edit, &mut artifact)?;
         edit.note_agent_files(None, &mut artifact)?;
         edit.tx.put(&artifact)?;
 
-        let mut made = Made { artifact, claim: None, similar: Vec::new() };
+        let mut created = NewArtifact { artifact, claim: None, similar: Vec::new() };
         if !self.allow_duplicate {
-            made.similar = similar_to(edit.ledger(), kind, title)?;
+            created.similar = similar_to(edit.ledger(), kind, title)?;
         }
         let mut grants = Vec::new();
         if self.claim {
             let (claim, granted) = grant(edit, &id, &ClaimTerms::default())?;
             grants.push(claim);
-            made.claim = Some(granted);
+            created.claim = Some(granted);
         }
-        Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, made))
+        Ok(Change::granting(Action::New, format!("new {id}: {title}"), grants, created))
     }
 
-    fn place(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
-        let waits = self.after.iter().map(|id| Link::new(Relation::BasedOn, id));
-        for link in waits.chain(self.found_in.iter().map(|id| Link::new(Relation::Informs, id))) {
+    /// Adds the links of `--after` and `--found-in`, and applies the placement flags, such as
+    /// `--in`. Refuses an artifact that would wait for itself.
+    fn link_and_place(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
+        let dependencies = self.after.iter().map(|id| Link::new(Relation::BasedOn, id));
+        for link in
+            dependencies.chain(self.found_in.iter().map(|id| Link::new(Relation::Informs, id)))
+        {
             edit.ledger().require(&link.target)?;
             if is_containment(artifact.record(), &link) {
                 let epic = &link.target;
@@ -256,25 +280,28 @@ impl Request {
             }
             artifact.add_link(&link)?;
         }
-        if let Some(source) = self.found_in.as_ref().filter(|_| artifact.record().is(Kind::Task)) {
+        // A task joins the container of the work during which it came up.
+        if let Some(source) = &self.found_in
+            && artifact.record().is(Kind::Task)
+        {
             let source = edit.ledger().require(source)?.artifact;
             let container = containers_named(source.record())
                 .find(|id| edit.ledger().exists(id).unwrap_or(false));
             artifact.set("part_of", container)?;
         }
         self.placement.apply(edit, artifact)?;
-        // Something new can only be waited for through its container.
+        // Nothing links to a new artifact yet, so a cycle can only pass through its container.
         let record = artifact.record();
         let is_inside = containers_named(record).next().is_some();
-        let waits = record
+        let has_dependencies = record
             .links
             .iter()
             .any(|link| link.relation.is_blocking() && !is_containment(record, link));
-        if is_inside && waits { edit.check_can_start(artifact) } else { Ok(()) }
+        if is_inside && has_dependencies { edit.check_can_start(artifact) } else { Ok(()) }
     }
 }
 
-/// A new artifact, with what was read from the worktree before the write.
+/// The write that `new` submits: the request, with what was read from the worktree beforehand.
 #[derive(Serialize, Deserialize)]
 pub struct Creating {
     request: Request,
@@ -286,24 +313,26 @@ pub struct Creating {
 
 impl PortableWrite for Creating {
     const NAME: &str = "new";
-    type Answer = Made;
+    type Answer = NewArtifact;
 
-    fn can_travel(&self) -> bool {
+    fn can_be_carried(&self) -> bool {
         self.unimported.is_empty() && self.pictures.0.is_empty()
     }
 
-    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Made>> {
-        self.request.decide(edit, &self.unimported, &self.pictures)
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<NewArtifact>> {
+        self.request.add_artifact(edit, &self.unimported, &self.pictures)
     }
 }
 
-pub struct Made {
+/// What the write of `new` returns: the artifact, its claim if one was asked for, and the artifacts
+/// with similar titles.
+pub struct NewArtifact {
     artifact: Artifact,
     claim: Option<Granted>,
     similar: Vec<Similar>,
 }
 
-/// Whether somebody else has claimed the next ID by name, ahead of its artifact.
+/// Whether another agent has claimed the next ID of `kind`, before any artifact has that ID.
 fn is_next_claimed(edit: &LedgerEdit, kind: Kind) -> Result<bool> {
     let id = edit.tx.meta.clone().take(kind)?;
     Ok(edit.slot(&id)?.check_release(&id, &edit.who(), false).is_err())
@@ -326,7 +355,7 @@ renders!(Created, |created, out| {
     }
 });
 
-renders!(New, |new, out| match new {
+renders!(New, |outcome, out| match outcome {
     New::Created(created) => created.render(out),
     New::Drafted(drafted) => {
         say!(out, "Drafted: {} (it has no number yet)", drafted.path);

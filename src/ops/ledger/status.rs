@@ -97,7 +97,7 @@ renders!(Overview, |overview, out| {
     ] {
         out.items(label, tally.counts.iter().map(|(name, count)| format!("{count} {name}")));
     }
-    inbox::count_line(out, overview.inbox);
+    inbox::render_count(out, overview.inbox);
     out.items("Drafts with no number", &overview.unnumbered_drafts);
     out.items("Unrecorded edits", &overview.unrecorded_edits);
 });

@@ -1,4 +1,5 @@
-//! Who gives a verdict, and what they had to do with what it is about.
+//! Identifies the person who gives a verdict, and finds whether they wrote the text or the code
+//! that it is about.
 
 use crate::git::identity::Role;
 use crate::git::person::Mailmap;
@@ -10,20 +11,22 @@ use crate::operation::prelude::*;
 use crate::plan::text_digests::TextDigests;
 use crate::runner::target::Target;
 
-/// The giver of a verdict. It is worked out before the write, since it needs their clone.
+/// The person who gives a verdict. It is worked out before the write, since that needs their clone.
 #[derive(Serialize, Deserialize)]
 pub struct Approver {
     /// Their address, as `.mailmap` has it.
     pub email: String,
     /// The name under which the ledger has their key, if git calls them something else.
     pub key_owner: Option<Agent>,
+    /// Their part in writing or submitting what they approve.
     pub involvement: Involvement,
-    /// What `involvement` is about.
+    /// The digests of the version for which `involvement` was found.
     pub reading: Option<TextDigests>,
 }
 
 impl Approver {
-    /// Identifies the caller. Their involvement takes a while to find, so that is done only if the verdict `approves`.
+    /// Identifies the caller as the giver of a verdict on `id`. Their involvement takes a while to
+    /// find, so that is done only if the verdict `approves`.
     pub fn find(cx: &Context, id: &Id, approves: bool) -> Result<Self> {
         let ledger = cx.read()?;
         let target = Target::new(cx, None).and_then(|target| Ok(target.fetch_if_possible()?.tip));
@@ -47,6 +50,8 @@ impl Approver {
     }
 }
 
+/// Returns the name under which the ledger has the caller's SSH key, if the ledger has keys but
+/// none under `git_name`.
 fn key_owner(cx: &Context, ledger: &Snapshot, git_name: &Agent) -> Result<Option<Agent>> {
     let trust = ledger.trust()?;
     if !trust.has_keys() || trust.has_key_of(git_name) {
@@ -56,6 +61,8 @@ fn key_owner(cx: &Context, ledger: &Snapshot, git_name: &Agent) -> Result<Option
     Ok(key.and_then(|key| trust.owner_of(&key).cloned()))
 }
 
+/// Returns whether the person whom `is_me` recognizes wrote the artifact's text, or wrote or
+/// submitted its code in review.
 fn involvement(
     ledger: &Snapshot,
     artifact: &Artifact,
@@ -63,7 +70,7 @@ fn involvement(
 ) -> Result<Involvement> {
     let record = artifact.record();
     let code = record.in_review().filter(|work| work.commit.is_some());
-    // Whoever wrote a task has asked for its code, and may well approve that.
+    // Having written a task's text does not count against an approval of its code.
     let is_about_text = code.is_none() || record.kind.is_some_and(Kind::is_gated);
     Ok(Involvement {
         wrote_text: is_about_text && text_writers::of_text(ledger, artifact)?.iter().any(&is_me),

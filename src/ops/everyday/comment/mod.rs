@@ -1,10 +1,9 @@
-//! `comment`: adds to an ID's thread. It may be about some words, answer or close a discussion,
-//! and give a verdict.
+//! The `comment` command, which adds an entry to an ID's thread. The entry may quote some words of
+//! the text, answer or resolve a discussion, and give a verdict.
 
 pub mod approver;
 
 use self::approver::Approver;
-use crate::ledger::Snapshot;
 use crate::model::meta::APPROVAL;
 use crate::model::thread::{Comment, CommentKind, CommentText, Involvement};
 use crate::model::{Agent, Artifact, Kind, Status, layout};
@@ -52,23 +51,28 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
-/// A comment, with what its writer had read before the write.
+/// The write that `comment` submits: the request, with what was read from the caller's clone
+/// beforehand.
 #[derive(Serialize, Deserialize)]
 pub struct Commenting {
     request: Request,
+    /// The digests of the version that the caller last read, if the verdict is valid only for that
+    /// version.
     read: Option<TextDigests>,
-    /// None unless it is a verdict.
+    /// Who gives the verdict, or `None` for a plain comment.
     approver: Option<Approver>,
 }
 
+/// The outcome of `comment`.
 #[derive(Serialize)]
 pub struct Commented {
     pub id: Id,
     pub comment: Comment,
+    /// Whether the comment requested changes to work in review, which thereby left review.
     pub sent_back: bool,
 }
 
-/// It is shown as `#3`.
+/// Parses the number of a thread entry, with or without the `#` with which it is shown.
 fn entry_number(text: &str) -> Result<usize, std::num::ParseIntError> {
     text.trim().trim_start_matches('#').parse()
 }
@@ -91,34 +95,39 @@ impl Operation for Request {
         Ok(())
     }
 
+    /// Checks the arguments, and submits the comment. For a verdict, it first finds who gives it
+    /// and which version they read.
     fn run(&self, cx: &Context) -> Result<Answer<Commented>> {
         let id = &self.id;
         self.checked_text()?;
         if self.approve {
             cx.require_person("give an approval")?;
         }
-        // On a page, a request for changes is about what the page shows, too.
-        let is_of_a_text =
+        // An approval is of the version that the caller last read. From a web page, so is a request
+        // for changes.
+        let is_about_version_read =
             self.approve || (self.request_changes && cx.invocation.caller.page.is_some());
-        let read = if is_of_a_text { self.last_read(cx)? } else { None };
+        let read = if is_about_version_read { self.last_read(cx)? } else { None };
         let is_verdict = self.approve || self.request_changes;
         let approver = is_verdict.then(|| Approver::find(cx, id, self.approve)).transpose()?;
         let commenting = Commenting { request: self.clone(), read, approver };
         let written = cx.submit(&self.acting, Some(id), &commenting)?;
-        let is_held = |after: Snapshot| Some(after.find(id).ok()??.record().work().hold.is_some());
-        let next = match written.after.ok().and_then(is_held) {
-            Some(true) => prose("if that settles its hold: ").step("update").on(id).flag("unhold"),
-            _ if self.approve && written.answer.comment.commit.is_some() => {
-                step("land").flag("dry-run")
-            }
-            _ if self.approve => step("review").on(id),
-            _ => Hint::default(),
+        let artifact = written.after.and_then(|after| after.find(id)).ok().flatten();
+        let next = if artifact.is_some_and(|artifact| artifact.record().work().hold.is_some()) {
+            prose("if that settles its hold: ").step("update").on(id).flag("unhold")
+        } else if self.approve && written.answer.comment.commit.is_some() {
+            step("land").flag("dry-run")
+        } else if self.approve {
+            step("review").on(id)
+        } else {
+            Hint::default()
         };
         Ok(Answer::new(written.answer, next))
     }
 }
 
 impl Request {
+    /// Returns the request for a plain comment, with no quotation, reply or verdict.
     pub fn plain(id: Id, text: Option<String>, acting: ActorArgs) -> Self {
         Self {
             id,
@@ -133,11 +142,12 @@ impl Request {
         }
     }
 
-    /// A verdict or a resolution says something by itself.
+    /// Whether the comment needs a text and has none. A verdict or a resolution needs no text.
     pub fn lacks_text(&self) -> bool {
         self.text.is_none() && !self.approve && !self.request_changes && self.resolve.is_none()
     }
 
+    /// Returns the kind of thread entry that the flags ask for.
     fn kind(&self) -> Result<CommentKind> {
         match (self.approve, self.request_changes) {
             (true, true) => Err(Error::invalid("choose `approve` or `request_changes`, not both")),
@@ -147,15 +157,17 @@ impl Request {
         }
     }
 
+    /// Checks that the quotation, the reply and the resolution go together, and returns the
+    /// comment's validated text. That is empty for a verdict or a resolution without one.
     fn checked_text(&self) -> Result<String> {
-        const MOST_QUOTED: usize = 2 << 10;
+        const MAX_QUOTATION_BYTES: usize = 2 << 10;
         match (&self.on, self.reply.or(self.resolve)) {
             (Some(_), Some(_)) => {
                 return Err(Error::invalid(
                     "a reply is about the same words as what it answers, so leave out `on`",
                 ));
             }
-            (Some(on), None) if on.len() > MOST_QUOTED => {
+            (Some(on), None) if on.len() > MAX_QUOTATION_BYTES => {
                 return Err(Error::invalid("a quotation is at most 2 KiB"));
             }
             _ => {}
@@ -167,10 +179,12 @@ impl Request {
         }
         match &self.text {
             None if !self.lacks_text() => Ok(String::new()),
-            given => Ok(given.as_deref().unwrap_or_default().parse::<CommentText>()?.to_string()),
+            text => Ok(text.as_deref().unwrap_or_default().parse::<CommentText>()?.to_string()),
         }
     }
 
+    /// Returns the digests of the version of the artifact that the caller last read, if that is
+    /// known. Warns if the working file has unrecorded edits, which a verdict does not cover.
     fn last_read(&self, cx: &Context) -> Result<Option<TextDigests>> {
         let id = &self.id;
         let file = WorkingFile::read(cx, &self.id)?;
@@ -183,8 +197,9 @@ impl Request {
         Ok(file.path.and_then(|path| seen.last_read(&path)))
     }
 
-    /// A slip in an artifact's number must not start a thread that nobody reads.
-    fn check_that_it_exists(&self, edit: &mut LedgerEdit) -> Result<()> {
+    /// Refuses a numbered ID that has no artifact, claim or thread, so that a mistyped number does
+    /// not start a thread that nobody reads. An unknown ticket gets only a warning.
+    fn check_id_exists(&self, edit: &mut LedgerEdit) -> Result<()> {
         let id = &self.id;
         let before = edit.ledger();
         let is_known = before.exists(id)?
@@ -205,11 +220,13 @@ impl PortableWrite for Commenting {
     const NAME: &str = "comment";
     type Answer = Commented;
 
+    /// Appends the comment to the thread, and applies its verdict, if it has one, to the artifact.
+    /// An approval by an objector who lacks a needed key only lifts their objection.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Commented>> {
         let request = &self.request;
         let id = &self.request.id;
-        request.check_that_it_exists(edit)?;
-        let mut comment = self.entry(edit)?;
+        request.check_id_exists(edit)?;
+        let mut comment = self.build_comment(edit)?;
         if let Some(objector) = self.objector_without_key(edit)? {
             edit.warn(format!(
                 "{objector} has no key, so this lifts their objection, and is no approval"
@@ -222,7 +239,9 @@ impl PortableWrite for Commenting {
             }));
         }
         let artifact = if comment.is_verdict() { edit.ledger().find(id)? } else { None };
-        artifact.iter().try_for_each(|artifact| self.check_unchanged(artifact))?;
+        if let Some(artifact) = &artifact {
+            self.check_unchanged(artifact)?;
+        }
         if request.approve {
             let artifact = edit.ledger().require(id)?.artifact;
             comment.body = Some(body_digest(artifact.body()));
@@ -238,24 +257,29 @@ impl PortableWrite for Commenting {
                 artifact.as_ref().and_then(|artifact| TextDigests::of(artifact).commit);
         }
         append(edit, id, &comment)?;
-        let sent_back =
-            artifact.map(|artifact| follow_verdict(edit, &artifact, &comment)).transpose()?;
+        let sent_back = match &artifact {
+            Some(artifact) => apply_verdict(edit, artifact, &comment)?,
+            None => false,
+        };
         let verb = match request.kind()? {
             CommentKind::Approved => "approve",
             CommentKind::ChangesRequested => "ask for changes to",
             _ => "comment on",
         };
-        let commented =
-            Commented { id: id.clone(), comment, sent_back: sent_back.unwrap_or(false) };
+        let commented = Commented { id: id.clone(), comment, sent_back };
         Ok(Change::new(Action::Comment, format!("{verb} {id}"), commented))
     }
 }
 
 impl Commenting {
-    fn entry(&self, edit: &LedgerEdit) -> Result<Comment> {
+    /// Builds the thread entry, with its number, its quotation, and the entry that it answers or
+    /// resolves. Refuses a reference to an entry or to words that are not there.
+    fn build_comment(&self, edit: &LedgerEdit) -> Result<Comment> {
         let Request { id, on, reply, resolve, .. } = &self.request;
-        let entries = edit.ledger().thread(id)?.entries().len();
-        if let Some(number) = reply.or(*resolve).filter(|number| !(1..=entries).contains(number)) {
+        let entry_count = edit.ledger().thread(id)?.entries().len();
+        if let Some(number) =
+            reply.or(*resolve).filter(|number| !(1..=entry_count).contains(number))
+        {
             let message = format!("the thread of {id} has no entry #{number}");
             return Err(Error::new(ErrorCode::NotFound, message, step("get").on(id)).with("id", id));
         }
@@ -265,106 +289,95 @@ impl Commenting {
             self.request.kind()?,
             &self.request.checked_text()?,
         );
-        comment.number = Some(entries + 1);
+        comment.number = Some(entry_count + 1);
         comment.reply_to = *reply;
         comment.resolves = *resolve;
         if let Some(quotation) = on {
             let artifact = edit.ledger().require(id)?.artifact;
             let quote = quote::take(artifact.body(), quotation, self.request.follows.as_deref())
                 .map_err(|error| error.fix(step("get").on(id)))?;
-            (comment.quote, comment.quote_follows) = (Some(quote.text), Some(quote.follows));
+            comment.quote = Some(quote.text);
+            comment.quote_follows = Some(quote.follows);
             comment.quote_repeats = quote.repeats;
         }
         Ok(comment)
     }
 
-    /// Returns the caller, if they approve what they have objected to, and have no key where one is needed.
+    /// Returns the caller's name if they approve something to which they have objected, and have no
+    /// key although the ledger uses keys.
     fn objector_without_key(&self, edit: &LedgerEdit) -> Result<Option<Agent>> {
-        if !self.request.approve || self.approver.as_ref().is_some_and(|it| it.key_owner.is_some())
-        {
+        let has_key = self.approver.as_ref().is_some_and(|approver| approver.key_owner.is_some());
+        if !self.request.approve || has_key {
             return Ok(None);
         }
         let me = edit.person_behind().unwrap_or(edit.who().name);
         let trust = edit.ledger().trust()?;
-        let standing = objections(&edit.ledger().verdicts(&self.request.id)?);
-        let objects = standing.iter().any(|comment| comment.giver().is(me.as_str()));
-        Ok((objects && trust.has_keys() && !trust.has_key_of(&me)).then_some(me))
+        let open_objections = objections(&edit.ledger().verdicts(&self.request.id)?);
+        let has_objected =
+            open_objections.iter().any(|objection| objection.giver().is(me.as_str()));
+        let lacks_key = trust.has_keys() && !trust.has_key_of(&me);
+        Ok(if has_objected && lacks_key { Some(me) } else { None })
     }
 
+    /// Refuses the verdict if the artifact has changed since the caller read it, or since their
+    /// involvement in it was worked out.
     fn check_unchanged(&self, artifact: &Artifact) -> Result<()> {
-        let involved_in = self.approver.iter().flat_map(|approver| &approver.reading);
+        let checked_for_involvement = self.approver.iter().flat_map(|approver| &approver.reading);
         let agent = &self.request.acting.agent;
-        let see = step("diff").on(artifact.id()).flag("since-review").with_any("agent", agent);
+        let fix = step("diff").on(artifact.id()).flag("since-review").with_any("agent", agent);
         let outcome =
             if self.request.approve { "it is not approved" } else { "nothing was written" };
-        let checked =
-            self.read.iter().chain(involved_in).try_for_each(|read| read.check(artifact, outcome));
-        checked.map_err(|error| error.fix(see))
+        let checked = self
+            .read
+            .iter()
+            .chain(checked_for_involvement)
+            .try_for_each(|read| read.check(artifact, outcome));
+        checked.map_err(|error| error.fix(fix))
     }
 }
 
-/// What a verdict does to the requests for review, and to submitted work. Returns whether that
-/// was sent back.
-fn follow_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> Result<bool> {
+/// Applies a verdict to the artifact's header: it answers the requests for review that were put to
+/// its giver, and a request for changes sends submitted work back. Returns whether work was sent
+/// back. `before` is the artifact as it was before this write.
+fn apply_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -> Result<bool> {
     let id = before.id();
     let record = before.record();
-    let giver = verdict.giver();
     let is_approval = verdict.kind == CommentKind::Approved;
-    let mut reviews = Reviews::load(edit.ledger(), before)?;
-    let had_objected = reviews.on(before).changes_requested_by.contains(giver);
-    // The address is left out where a person is their key.
-    let email = verdict.email.clone().filter(|_| !edit.ledger().has_keys().unwrap_or(false));
-    reviews.given.push(Comment { email, ..verdict.clone() });
-    let now = reviews.on(before);
-    let is_own = now.own.contains(giver);
-    if is_own {
-        let still_does = match () {
-            _ if had_objected => ", beyond lifting their objection",
-            _ if verdict.commit.is_some() && now.is_vouched_for => {
-                ", beyond answering the inspection"
-            }
-            _ => "",
-        };
-        edit.warn(format!(
-            "{giver} {}, so this approval does not count{still_does}",
-            part_played(before, verdict)
-        ));
-    }
-    let is_settled = is_approval && now.changes_requested_by.is_empty();
-    // No writer answers for a reviewer by borrowing their name.
-    let is_answered = |asked: &Agent| {
-        asked.means(giver.as_str()) || (!is_own && asked.means(verdict.author.as_str()))
+    let VerdictEffect { is_by_writer, objections_remain } = weigh_verdict(edit, before, verdict)?;
+    // A writer must not answer for a reviewer by using the reviewer's name as their agent name.
+    let answers_for = |reviewer: &Agent| {
+        reviewer.means(verdict.giver().as_str())
+            || (!is_by_writer && reviewer.means(verdict.author.as_str()))
     };
-    // A document stays in review until it is accepted. Other work goes on by itself.
+    // An approved document stays in review until it is accepted. Other work goes on by itself.
     let is_undecided = record.status == Status::Draft || text_digests::is_amended(before);
-    let stays = is_approval && is_undecided && record.kind.is_some_and(Kind::is_decision);
+    let stays_in_review = is_approval && is_undecided && record.kind.is_some_and(Kind::is_decision);
     let mut artifact = edit.load(id)?.artifact;
-    let sends_back = !is_approval && record.in_review().is_some();
     artifact.mark_work(|header| {
-        let mut was_asked = false;
+        let mut is_any_answered = false;
         header.change_asks(|asks| {
-            for ask in asks.iter_mut().filter(|ask| is_answered(&ask.of)) {
+            for ask in asks.iter_mut().filter(|ask| answers_for(&ask.of)) {
                 ask.answered_at = Some(verdict.at);
             }
-            was_asked = asks.iter().any(|ask| ask.answered_at.is_some());
-            asks.retain(|ask| stays || ask.answered_at.is_none());
+            is_any_answered = asks.iter().any(|ask| ask.answered_at.is_some());
+            asks.retain(|ask| stays_in_review || ask.answered_at.is_none());
         });
-        if was_asked && is_undecided && record.kind.is_some_and(Kind::is_gated) {
+        if is_any_answered && is_undecided && record.kind.is_some_and(Kind::is_gated) {
             header.was_asked_for = Some(true);
         }
-        if is_settled && stays {
-            header.attempt = header
-                .sent_back
-                .take()
-                .filter(|work| work.commit.is_some())
-                .or(header.attempt.take());
+        if stays_in_review && !objections_remain {
+            // The document no longer counts as sent back, but its code is kept as an attempt.
+            if let Some(code) = header.sent_back.take().filter(|work| work.commit.is_some()) {
+                header.attempt = Some(code);
+            }
         }
     })?;
+    let sends_back = !is_approval && record.in_review().is_some();
     if sends_back {
         count_setback(edit, &mut artifact, &verdict.text)?;
     }
-    if let Some(hold) =
-        artifact.record().work().hold.as_ref().filter(|_| record.work().hold.is_none())
+    if record.work().hold.is_none()
+        && let Some(hold) = &artifact.record().work().hold
     {
         edit.warn(format!("{id} is now held, after {}", hold.reason));
     }
@@ -372,21 +385,64 @@ fn follow_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) -
     Ok(sends_back)
 }
 
-/// Says what makes the giver of an approval one of the writers.
-fn part_played(artifact: &Artifact, approval: &Comment) -> String {
+/// How the reviews of an artifact stand once a new verdict is counted.
+struct VerdictEffect {
+    /// Whether the verdict is an approval by one of the writers, which does not count.
+    is_by_writer: bool,
+    /// Whether anybody's request for changes still stands.
+    objections_remain: bool,
+}
+
+/// Counts a new verdict along with the artifact's earlier ones, and warns if it is an approval that
+/// does not count because its giver is one of the writers.
+fn weigh_verdict(
+    edit: &mut LedgerEdit,
+    artifact: &Artifact,
+    verdict: &Comment,
+) -> Result<VerdictEffect> {
+    let giver = verdict.giver();
+    let mut reviews = Reviews::load(edit.ledger(), artifact)?;
+    let had_objected = reviews.on(artifact).changes_requested_by.contains(giver);
+    // In a ledger with keys, a person is identified by their key, so the address is left out.
+    let email = verdict.email.clone().filter(|_| !edit.ledger().has_keys().unwrap_or(false));
+    reviews.given.push(Comment { email, ..verdict.clone() });
+    let verdicts = reviews.on(artifact);
+    let is_by_writer = verdicts.own.contains(giver);
+    if is_by_writer {
+        let remaining_effect = if had_objected {
+            ", beyond lifting their objection"
+        } else if verdict.commit.is_some() && verdicts.is_vouched_for {
+            ", beyond answering the inspection"
+        } else {
+            ""
+        };
+        edit.warn(format!(
+            "{giver} {}, so this approval does not count{remaining_effect}",
+            describe_involvement(artifact, verdict)
+        ));
+    }
+    Ok(VerdictEffect { is_by_writer, objections_remain: !verdicts.changes_requested_by.is_empty() })
+}
+
+/// Returns a phrase, such as "wrote commits of TASK-001", that says why the giver of an approval
+/// counts as one of the writers.
+fn describe_involvement(artifact: &Artifact, approval: &Comment) -> String {
     let id = artifact.id();
     let Involvement { wrote_code, submitted_code, as_agent, .. } = approval.involvement;
     let is_by_run =
         code_under_review(artifact.record()).is_some_and(|code| code.by_run == Some(true));
-    match () {
-        _ if submitted_code && !is_by_run => format!("submitted the code of {id}"),
-        _ if wrote_code => format!("wrote commits of {id}"),
-        _ if submitted_code && as_agent => {
-            format!("started the run that made {id}, and approves under an agent's name")
-        }
-        _ if submitted_code => format!("started the run that made {id}, and land.self is not true"),
-        _ if artifact.record().is_written_by(approval.giver()) => format!("wrote {id}"),
-        _ => format!("wrote some of {id}, under this name or this address"),
+    if submitted_code && !is_by_run {
+        format!("submitted the code of {id}")
+    } else if wrote_code {
+        format!("wrote commits of {id}")
+    } else if submitted_code && as_agent {
+        format!("started the run that made {id}, and approves under an agent's name")
+    } else if submitted_code {
+        format!("started the run that made {id}, and land.self is not true")
+    } else if artifact.record().is_written_by(approval.giver()) {
+        format!("wrote {id}")
+    } else {
+        format!("wrote some of {id}, under this name or this address")
     }
 }
 

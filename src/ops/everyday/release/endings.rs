@@ -1,4 +1,5 @@
-//! What each way of ending a claim does to the ledger.
+//! Applies each way of ending a claim to the ledger: releasing, finishing, submitting, failing,
+//! putting on hold, and passing on.
 
 use super::request::{Ending, Request};
 use crate::model::claim::{ClaimRequest, Ttl};
@@ -14,12 +15,15 @@ use crate::services::grant_claim::Granted;
 use crate::services::threads::keep_note;
 use crate::services::work_changes::{check_unfinished, mark_finished, put_on_hold};
 
+/// What became of one ID in a `release`. Which of the optional fields are set depends on how the
+/// claim ended.
 #[derive(Clone, Serialize)]
 pub struct Release {
     pub id: Id,
-    /// The claim that there was, if any, is over.
+    /// Always true: the claim, if there was one, is over.
     released: bool,
     force: bool,
+    /// The agent who had the live claim, if there was one.
     pub was_held_by: Option<Agent>,
     pub done: Option<Delivery>,
     pub review: Option<Delivery>,
@@ -29,18 +33,20 @@ pub struct Release {
     pub passed_to: Option<Granted>,
 }
 
-/// What the end of an attempt records.
+/// What an attempt at some work has produced, as read from the caller's checkout before the write.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Delivered {
-    /// None unless the working file has edits.
+pub(super) struct AttemptResult {
+    /// The artifact's working file, if it has edits to record.
     #[serde(skip)]
     pub edited: Option<WorkingFile>,
+    /// Where the attempt's code is.
     pub code: Delivery,
 }
 
-impl Delivered {
-    /// For the next attempt to go on from.
-    fn leave_on(&self, artifact: &mut Artifact) -> Result<()> {
+impl AttemptResult {
+    /// Records the code in the artifact's header, for the next attempt to continue from. Does
+    /// nothing if there is no commit.
+    fn record_as_attempt(&self, artifact: &mut Artifact) -> Result<()> {
         if self.code.commit.is_none() {
             return Ok(());
         }
@@ -50,6 +56,7 @@ impl Delivered {
         })
     }
 
+    /// Loads the artifact, with the edits of its working file if there are any.
     fn load(&self, edit: &mut LedgerEdit, id: &Id) -> Result<Artifact> {
         match &self.edited {
             Some(file) => edit.load_edited(file),
@@ -59,16 +66,20 @@ impl Delivered {
 }
 
 impl Request {
+    /// Returns the `--note`, unless it is empty.
     fn note(&self) -> Option<&Note> {
         self.note.as_ref().filter(|note| !note.as_str().is_empty())
     }
 
+    /// Ends the claim on `id` in the way that `ending` says, and returns what became of the work. A
+    /// claim that is passed to another agent is added to `grants`. `attempt` is `None` for a plain
+    /// release.
     pub(super) fn end(
         &self,
         edit: &mut LedgerEdit,
         id: &Id,
         ending: Ending,
-        delivered: Option<&Delivered>,
+        attempt: Option<&AttemptResult>,
         grants: &mut Vec<Claim>,
     ) -> Result<Release> {
         let slot = edit.slot(id)?;
@@ -78,30 +89,30 @@ impl Request {
             id: id.clone(),
             released: true,
             force: self.force,
-            was_held_by: slot.live().map(|held| held.agent_id.clone()),
+            was_held_by: slot.live().map(|live_claim| live_claim.agent_id.clone()),
             done: None,
             review: None,
             hold: None,
             failures: None,
             passed_to: None,
         };
-        match (ending, delivered) {
-            (Ending::Done, Some(delivered)) => {
-                release.done = Some(self.finish(edit, id, &slot, delivered)?)
+        match (ending, attempt) {
+            (Ending::Done, Some(attempt)) => {
+                release.done = Some(self.finish(edit, id, &slot, attempt)?)
             }
-            (Ending::Review, Some(delivered)) => {
-                release.review = Some(self.submit(edit, id, &slot, delivered)?)
+            (Ending::Review, Some(attempt)) => {
+                release.review = Some(self.submit(edit, id, &slot, attempt)?)
             }
-            (Ending::Failed, Some(delivered)) => {
-                let header = self.fail(edit, id, &slot, delivered)?;
+            (Ending::Failed, Some(attempt)) => {
+                let header = self.fail(edit, id, &slot, attempt)?;
                 release.failures = Some(header.failed_attempts());
                 release.hold = header.hold;
             }
-            (Ending::Hold(reason), Some(delivered)) => {
-                release.hold = self.hold(edit, id, &slot, reason, delivered)?
+            (Ending::Hold(reason), Some(attempt)) => {
+                release.hold = self.hold(edit, id, &slot, reason, attempt)?
             }
-            (Ending::To(agent), Some(delivered)) => {
-                let claim = self.pass(edit, id, &slot, agent, delivered)?;
+            (Ending::To(agent), Some(attempt)) => {
+                let claim = self.pass(edit, id, &slot, agent, attempt)?;
                 release.passed_to = Some(Granted::of(&claim, false));
                 grants.push(claim);
             }
@@ -110,32 +121,33 @@ impl Request {
         Ok(release)
     }
 
+    /// Ends the claim without saying anything about the work. Ending another agent's claim needs
+    /// `--force`, and is recorded as force.
     fn release(&self, edit: &mut LedgerEdit, id: &Id, slot: &Slot) -> Result<()> {
         let who = edit.who();
         slot.check_release(id, &who, self.force)?;
         if slot.check_release(id, &who, false).is_err() {
             edit.tx.record_force();
         }
-        leave(edit, id, slot, self.note());
+        end_claim(edit, id, slot, self.note());
         keep_note(edit, id, CommentKind::Release, self.note())
     }
 
-    fn delivery(&self, edit: &LedgerEdit, delivered: &Delivered) -> Delivery {
-        Delivery {
-            at: edit.now(),
-            note: self.note().map(Note::to_string),
-            ..delivered.code.clone()
-        }
+    /// Returns the record of the attempt's code, with the time of this write and the `--note`.
+    fn delivery(&self, edit: &LedgerEdit, attempt: &AttemptResult) -> Delivery {
+        Delivery { at: edit.now(), note: self.note().map(Note::to_string), ..attempt.code.clone() }
     }
 
+    /// Marks the work as done, and returns the record of it. The caller must have the claim, which
+    /// ends, unless the work is in review and unclaimed.
     fn finish(
         &self,
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
-        delivered: &Delivered,
+        attempt: &AttemptResult,
     ) -> Result<Delivery> {
-        let mut done = self.delivery(edit, delivered);
+        let mut done = self.delivery(edit, attempt);
         if !edit.ledger().exists(id)? {
             // An outside ticket has no header to mark.
             slot.check_finish(id, &edit.who())?;
@@ -150,7 +162,7 @@ impl Request {
         }
         let review = edit.ledger().require(id)?.artifact.record().work().review.clone();
         match review.filter(|_| slot.is_free()) {
-            // Whoever finishes it, the work is what was submitted.
+            // The finished work is what was submitted, whoever marks it as done.
             Some(review) if !self.whereabouts.is_given() => {
                 done = Delivery { at: done.at, note: done.note.or(review.note.clone()), ..review };
             }
@@ -160,33 +172,35 @@ impl Request {
                 edit.tx.end_claim(id);
             }
         }
-        let mut artifact = delivered.load(edit, id)?;
+        let mut artifact = attempt.load(edit, id)?;
         mark_finished(&mut artifact, &done)?;
         edit.save(&mut artifact)?;
         keep_note(edit, id, CommentKind::Done, self.note())?;
         Ok(done)
     }
 
+    /// Ends the caller's claim and puts the work in review, and returns the submission. Warns if it
+    /// has no commit, if someone else changed the text since the claim, or if it is on hold.
     fn submit(
         &self,
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
-        delivered: &Delivered,
+        attempt: &AttemptResult,
     ) -> Result<Delivery> {
         slot.check_finish(id, &edit.who())?;
-        let mut artifact = delivered.load(edit, id)?;
+        let mut artifact = attempt.load(edit, id)?;
         check_unfinished(&artifact)?;
-        let held = slot.live();
-        let token = delivered.code.token.or(held.map(|claim| claim.token));
+        let live_claim = slot.live();
+        let token = attempt.code.token.or(live_claim.map(|claim| claim.token));
         let editor = edit.ledger().editor_since(id, token.unwrap_or(u64::MAX), &edit.who().name)?;
         let review = Delivery {
             token,
             text: editor.is_none().then(|| text_digests::text_digest(&artifact)),
-            files: held.map(|claim| claim.files.clone()).filter(|files| !files.is_empty()),
+            files: live_claim.map(|claim| claim.files.clone()).filter(|files| !files.is_empty()),
             person: edit.person_behind(),
-            by_run: held.and_then(|claim| claim.run).map(|_| true),
-            ..self.delivery(edit, delivered)
+            by_run: live_claim.and_then(|claim| claim.run).map(|_| true),
+            ..self.delivery(edit, attempt)
         };
         if review.commit.is_none() {
             edit.warn(format!(
@@ -218,43 +232,50 @@ impl Request {
         Ok(review)
     }
 
+    /// Ends the caller's claim and counts a failed attempt, which puts the work on hold once it has
+    /// used up its attempts. Returns the new work header; for a ticket, that has only the count of
+    /// failures in its thread.
     fn fail(
         &self,
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
-        delivered: &Delivered,
+        attempt: &AttemptResult,
     ) -> Result<WorkHeader> {
         slot.check_finish(id, &edit.who())?;
-        leave(edit, id, slot, self.note());
+        end_claim(edit, id, slot, self.note());
         keep_note(edit, id, CommentKind::Failure, self.note())?;
         if !edit.ledger().exists(id)? {
             let thread = edit.ledger().thread(id)?;
-            let earlier = thread
+            let earlier_failures = thread
                 .entries()
                 .flatten()
                 .filter(|comment| comment.kind == CommentKind::Failure)
                 .count();
-            return Ok(WorkHeader { failures: earlier as u32 + 1, ..WorkHeader::default() });
+            return Ok(WorkHeader {
+                failures: earlier_failures as u32 + 1,
+                ..WorkHeader::default()
+            });
         }
         let mut artifact = edit.load(id)?.artifact;
         artifact.mark_work(|header| {
             header.failures = header.failures.saturating_add(1);
             header.take_back_submission();
         })?;
-        delivered.leave_on(&mut artifact)?;
+        attempt.record_as_attempt(&mut artifact)?;
         hold_if_spent(edit, &mut artifact, self.note().map_or("", Note::as_str))?;
         edit.save(&mut artifact)?;
         Ok(artifact.record().work().clone())
     }
 
+    /// Ends the caller's claim and puts the work on hold for `reason`. Returns the hold.
     fn hold(
         &self,
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         reason: &Note,
-        delivered: &Delivered,
+        attempt: &AttemptResult,
     ) -> Result<Option<Hold>> {
         if slot.is_free() {
             let fix = step("update").on(id).with("hold", reason.as_str());
@@ -269,48 +290,52 @@ impl Request {
         let mut artifact = edit.load(id)?.artifact;
         keep_note(edit, id, CommentKind::Release, self.note())?;
         put_on_hold(edit, &mut artifact, reason)?;
-        // Its holder had taken it up again, so an earlier submission is not what is to land.
+        // The work was claimed again after any earlier submission, so that must no longer land.
         artifact.mark_work(WorkHeader::take_back_submission)?;
-        delivered.leave_on(&mut artifact)?;
+        attempt.record_as_attempt(&mut artifact)?;
         edit.save(&mut artifact)?;
-        leave(edit, id, slot, self.note());
+        end_claim(edit, id, slot, self.note());
         Ok(artifact.record().work().hold.clone())
     }
 
+    /// Returns a new claim for `agent` that replaces the caller's. It has a new token, and keeps
+    /// the reserved files and the time that is left.
     fn pass(
         &self,
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
         agent: &Agent,
-        delivered: &Delivered,
+        attempt: &AttemptResult,
     ) -> Result<Claim> {
         slot.check_finish(id, &edit.who())?;
-        let held = slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
+        let live_claim =
+            slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
         keep_note(edit, id, CommentKind::Release, self.note())?;
         let claim = Slot::Empty.acquire(&ClaimRequest {
             id,
             who: &Identity::named(agent.clone()),
-            ttl: Ttl::lasting_until(held.expires_at, edit.now()),
+            ttl: Ttl::lasting_until(live_claim.expires_at, edit.now()),
             note: self.note(),
             now: edit.now(),
             sequence: edit.tx.sequence(),
             wants_new_token: true,
         })?;
-        let branch = delivered.code.branch.clone().or(held.branch.clone());
-        Ok(Claim { files: held.files.clone(), branch, ..claim })
+        let branch = attempt.code.branch.clone().or(live_claim.branch.clone());
+        Ok(Claim { files: live_claim.files.clone(), branch, ..claim })
     }
 }
 
-/// Ends the claim. With a note its file stays, so that the next holder sees that.
-fn leave(edit: &mut LedgerEdit, id: &Id, slot: &Slot, note: Option<&Note>) {
+/// Ends the claim in `slot`, if there is one. With a note, the claim's file is kept, so that the
+/// next holder sees the note.
+fn end_claim(edit: &mut LedgerEdit, id: &Id, slot: &Slot, note: Option<&Note>) {
     match (slot, note) {
-        (Slot::Live(held), Some(note)) => {
-            let released_by = Some(edit.who().name).filter(|name| *name != held.agent_id);
+        (Slot::Live(live_claim), Some(note)) => {
+            let released_by = Some(edit.who().name).filter(|name| *name != live_claim.agent_id);
             edit.tx.end_claim_with_note(Claim {
                 note: Some(note.clone()),
                 released_by,
-                ..held.clone()
+                ..live_claim.clone()
             });
         }
         (Slot::Live(_) | Slot::Unreadable(_), _) => edit.tx.end_claim(id),

@@ -1,11 +1,11 @@
-//! `release`: ends claims, and says what became of the work.
+//! The `release` command, which ends claims and records what became of the work.
 
 mod endings;
 mod request;
 
 use std::collections::BTreeSet;
 
-use self::endings::{Delivered, Release};
+use self::endings::{AttemptResult, Release};
 use self::request::Ending;
 pub use self::request::{Endings, Request};
 use crate::model::claim::OnSuccess;
@@ -15,20 +15,22 @@ use crate::model::{Agent, Identity};
 use crate::operation::prelude::*;
 use crate::services::submission::{Whereabouts, warn_of_uncommitted, whereabouts};
 
+/// The outcome of `release`.
 #[derive(Serialize)]
 pub struct Released {
     #[serde(flatten)]
     pub first: Release,
-    /// All of them, if there are several.
+    /// Every release, including the first, if there are several. Otherwise it is empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub releases: Vec<Release>,
 }
 
-/// A release, with what was read from the checkout before the write.
+/// The write that `release` submits: the request, with what was read from the checkout beforehand.
 #[derive(Serialize, Deserialize)]
 pub struct Releasing {
     request: Request,
-    delivered: Vec<Delivered>,
+    /// The result of the attempt at each ID, in order. It is empty for a plain release.
+    delivered: Vec<AttemptResult>,
 }
 
 impl Operation for Request {
@@ -44,13 +46,17 @@ impl Operation for Request {
         .asks("Release");
     type Outcome = Released;
 
+    /// Reads the work's code and edits from the checkout, and then submits the write.
     fn run(&self, cx: &Context) -> Result<Answer<Released>> {
         let ending = self.ending()?;
         let who = cx.identity(self.acting.agent.as_ref())?;
         let delivered = self.read_checkout(cx, &who, ending)?;
-        let first = self.ids.first(cx)?;
-        let written =
-            cx.submit(&self.acting, Some(&first), &Releasing { request: self.clone(), delivered })?;
+        let first_id = self.ids.first(cx)?;
+        let written = cx.submit(
+            &self.acting,
+            Some(&first_id),
+            &Releasing { request: self.clone(), delivered },
+        )?;
 
         let first = written.answer[0].clone();
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
@@ -65,15 +71,17 @@ impl PortableWrite for Releasing {
     const NAME: &str = "release";
     type Answer = Vec<Release>;
 
-    fn can_travel(&self) -> bool {
+    fn can_be_carried(&self) -> bool {
         self.delivered.iter().all(|delivered| delivered.edited.is_none())
     }
 
+    /// Ends the claim on each ID, all in the same way. `--done` becomes a submission for review if
+    /// any of the work may not skip that.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Release>>> {
         let Self { request, delivered } = self;
         let ids = request.ids.in_ledger(edit.ledger())?;
         let ending = match request.ending()? {
-            Ending::Done if is_for_review(edit, &ids)? => Ending::Review,
+            Ending::Done if must_go_to_review(edit, &ids)? => Ending::Review,
             ending => ending,
         };
         let mut releases = Vec::new();
@@ -97,59 +105,64 @@ impl PortableWrite for Releasing {
 }
 
 impl Request {
+    /// Finds the code of each ID in the checkout and, if the work is finished or submitted, the
+    /// edits of its working file. Returns nothing for a plain release.
     fn read_checkout(
         &self,
         cx: &Context,
         who: &Identity,
         ending: Ending,
-    ) -> Result<Vec<Delivered>> {
+    ) -> Result<Vec<AttemptResult>> {
         if matches!(ending, Ending::Plain) {
             return Ok(Vec::new());
         }
         let has_succeeded = matches!(ending, Ending::Done | Ending::Review);
-        // Whoever gives up may stand on any branch.
+        // A caller who gives up may be on any branch, so only commits since the claim count.
         let only_since_claim = self.whereabouts.only_since_claim || !has_succeeded;
         let whereabouts = Whereabouts { only_since_claim, ..self.whereabouts.clone() };
-        let mut local = cx.peek()?;
-        // A claim that was passed on may be news to this clone, and with it the task and its earlier code.
-        let slot = local.slot(&self.ids.first(cx)?, cx.now())?;
+        let mut ledger = cx.peek()?;
+        // This clone may not yet know of a claim that was passed to the caller, nor of the task and
+        // its earlier code. In that case the ledger is fetched first.
+        let slot = ledger.slot(&self.ids.first(cx)?, cx.now())?;
         if matches!(ending, Ending::Review)
             && !slot.live().is_some_and(|claim| claim.answers_to(who))
         {
-            local = cx.read()?;
+            ledger = cx.read()?;
         }
-        let mut delivered = Vec::new();
-        for id in &self.ids.in_ledger(&local)? {
+        let mut attempts = Vec::new();
+        for id in &self.ids.in_ledger(&ledger)? {
             let code = whereabouts.find(cx, id, who.name.clone(), !self.ending.done)?;
             if !has_succeeded {
-                delivered.push(Delivered { edited: None, code });
+                attempts.push(AttemptResult { edited: None, code });
                 continue;
             }
-            if !whereabouts.is_given() && local.slot(id, cx.now())?.live().is_some() {
+            if !whereabouts.is_given() && ledger.slot(id, cx.now())?.live().is_some() {
                 warn_of_uncommitted(cx, id)?;
             }
-            let file = WorkingFile::read_at(cx, &local, id)?;
-            delivered.push(Delivered { edited: file.edit.is_some().then_some(file), code });
+            let file = WorkingFile::read_at(cx, &ledger, id)?;
+            let edited = if file.edit.is_some() { Some(file) } else { None };
+            attempts.push(AttemptResult { edited, code });
         }
-        Ok(delivered)
+        Ok(attempts)
     }
 }
 
-/// Whether work that is said to be done must be submitted instead. A command that `run --review`
-/// started cannot skip the review, and no agent ends someone else's hold by finishing.
-fn is_for_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
+/// Whether `--done` must submit the work for review instead of finishing it. A command that `run
+/// --review` started cannot skip the review, and no agent may end someone else's hold by finishing.
+fn must_go_to_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
     let who = edit.who();
     for id in ids {
         let slot = edit.slot(id)?;
         let claim = slot.live();
         let artifact = edit.ledger().find(id)?;
-        let hold = artifact.as_ref().and_then(|it| it.record().work().hold.as_ref());
-        // A person who takes up held work by hand has settled the matter.
-        let stands = |hold: &Hold| {
+        let hold = artifact.as_ref().and_then(|artifact| artifact.record().work().hold.as_ref());
+        // A hold no longer applies to an unnamed caller, taken to be a person, who claimed the work
+        // after it was put on hold.
+        let still_applies = |hold: &Hold| {
             who.given_name().is_some() || claim.is_some_and(|claim| hold.at > claim.claimed_at)
         };
         if claim.is_some_and(|claim| claim.run == Some(OnSuccess::Submits))
-            || hold.is_some_and(|hold| hold.by != who.name && stands(hold))
+            || hold.is_some_and(|hold| hold.by != who.name && still_applies(hold))
         {
             return Ok(true);
         }
@@ -159,12 +172,13 @@ fn is_for_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
 
 renders!(Released, |released, out| {
     for release in std::iter::once(&released.first).chain(released.releases.iter().skip(1)) {
-        out.wrote(what_became_of(out, release));
+        out.wrote(describe_release(out, release));
         out.items("Code", release.done.iter().chain(&release.review).filter_map(whereabouts));
     }
 });
 
-fn what_became_of(out: &TextOutput, release: &Release) -> String {
+/// Returns the line that tells the user what became of one ID.
+fn describe_release(out: &TextOutput, release: &Release) -> String {
     let id = &release.id;
     if release.done.is_some() {
         let also = if release.was_held_by.is_some() { " and released" } else { "" };

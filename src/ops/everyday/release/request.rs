@@ -1,4 +1,4 @@
-//! What `release` is asked to do.
+//! The arguments of `release`, and the check that they ask for just one way of ending a claim.
 
 use crate::model::{Agent, Note};
 use crate::operation::prelude::*;
@@ -28,7 +28,7 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
-// At most one may be given.
+// The flags that say how a claim ends. At most one may be given.
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Endings {
@@ -49,8 +49,10 @@ pub struct Endings {
     pub to: Option<Agent>,
 }
 
+/// A way of ending a claim. Each but `Plain` is chosen by the flag of the same name.
 #[derive(Clone, Copy)]
 pub(super) enum Ending<'r> {
+    /// The claim ends, and nothing is said about the work.
     Plain,
     Done,
     Review,
@@ -60,7 +62,8 @@ pub(super) enum Ending<'r> {
 }
 
 impl Endings {
-    fn given(&self) -> Vec<Ending<'_>> {
+    /// Returns the ending of each flag that was given.
+    fn chosen(&self) -> Vec<Ending<'_>> {
         let flags = [
             (self.done, Ending::Done),
             (self.review, Ending::Review),
@@ -75,6 +78,7 @@ impl Endings {
 }
 
 impl Ending<'_> {
+    /// Returns the action that the ledger's commit records for this ending.
     pub fn action(self) -> Action {
         match self {
             Self::Plain => Action::Release,
@@ -88,16 +92,20 @@ impl Ending<'_> {
 }
 
 impl Request {
+    /// Returns the one ending that the flags ask for. Refuses several endings, `--force` with an
+    /// ending, and a branch or a commit without one.
     pub(super) fn ending(&self) -> Result<Ending<'_>> {
-        self.ending.hold.as_ref().map(Note::as_reason).transpose()?;
-        let mut given = self.ending.given();
-        let fault = match given[..] {
+        if let Some(reason) = &self.ending.hold {
+            reason.as_reason()?;
+        }
+        let mut chosen = self.ending.chosen();
+        let fault = match chosen[..] {
             [_, _, ..] => "a claim ends in one way: give one of done, review, failed, hold and to",
             [_] if self.force => "force only frees a claim; the holder says how the work ended",
             [] if self.whereabouts.is_given() => {
                 "a branch or a commit goes with done, review, failed, hold or to"
             }
-            _ => return Ok(given.pop().unwrap_or(Ending::Plain)),
+            _ => return Ok(chosen.pop().unwrap_or(Ending::Plain)),
         };
         Err(Error::invalid(fault).fix(step("release").flag("help")))
     }
