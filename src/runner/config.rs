@@ -1,4 +1,4 @@
-//! What a run is to do, once its flags have been checked and their implications filled in.
+//! The settings of a run, once its flags have been checked and their implications filled in.
 
 use std::ffi::OsString;
 
@@ -28,35 +28,42 @@ pub enum Mode {
     Lander,
 }
 
+/// The validated settings of `forgeplan run`.
 pub struct RunConfig {
     pub mode: Mode,
     /// Which work to take, on what terms, and under which name.
     pub work: next::Request,
     /// The agent's program and its arguments.
     pub command: Vec<OsString>,
+    /// The shell command that the work must pass after the agent's command has succeeded.
     pub check: Option<String>,
     pub setup: SetUp,
     /// The target branch, if the caller named one.
     pub onto: Option<String>,
+    /// How long each program (the set-up, the command or the check) may run.
     pub time_limit: Option<TimeSpan>,
     pub hook: Hook,
+    /// The most attempts that the whole run makes, over all tasks.
     pub max_attempts: Option<u32>,
     /// The run stops once this many items in a row have failed.
     pub max_failures: Option<u32>,
-    /// Whether it goes on to the next item after an attempt.
+    /// Whether the run goes on to the next item after an attempt.
     pub repeats: bool,
-    /// Whether it stays for work that comes later.
+    /// Whether the run waits for new work when nothing is ready.
     pub waits: bool,
-    /// Whether it first takes back a claim that its name still has.
+    /// Whether the run first takes back a claim that its agent name still has.
     pub resumes: bool,
+    /// Whether each attempt gets a git worktree and a branch of its own.
     pub uses_worktree: bool,
-    /// Whether it commits what the command left uncommitted.
+    /// Whether the run commits what the command left uncommitted.
     pub commits: bool,
+    /// Whether the run pushes each attempt's branch to the remote.
     pub pushes: bool,
     /// Whether success submits the work, instead of finishing it.
     pub submits: bool,
     /// Whether the fleet has a lander.
     pub lands: bool,
+    /// How the lander puts a submission on the target branch.
     pub method: Method,
     /// Whether the end of a failed command's output goes to the ledger.
     pub shares_output: bool,
@@ -65,10 +72,12 @@ pub struct RunConfig {
 }
 
 impl RunConfig {
+    /// Returns the `--agent` and `--token` arguments that the run writes with.
     pub fn acting(&self) -> &ActorArgs {
         &self.work.acting
     }
 
+    /// Chooses the branch that this run's work starts from and lands on.
     pub fn target<'c>(&self, cx: &'c Context) -> Result<Target<'c>> {
         Ok(Target::new(cx, self.onto.as_deref())?.landing(self.lands))
     }
@@ -77,7 +86,7 @@ impl RunConfig {
         self.work.terms.ttl_minutes.unwrap_or_default()
     }
 
-    /// Whether it waits out an outage that lasts longer than its claim.
+    /// Whether the run waits out an outage that lasts longer than its claim.
     pub fn is_patient(&self) -> bool {
         self.repeats || self.waits || self.pushes
     }

@@ -1,10 +1,11 @@
-//! Whoever started the work: they are told how it goes, and may tell it to stop.
+//! Connects a run to whoever started it, a person or a supervisor: reports progress to them,
+//! receives their signals and orders, and waits in ways that they can interrupt.
 
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use super::events::{EventSink, Order, WorkerEvent};
+use super::events::{EventSink, SupervisorOrder, WorkerEvent};
 use super::member::Member;
 use crate::model::{Error, ErrorClass, Result, Retry};
 use crate::operation::context::Context;
@@ -12,27 +13,32 @@ use crate::sys::FileLock;
 use crate::sys::group::lines_from_parent;
 use crate::sys::signals::Signals;
 
+/// The interval at which a run polls for signals, orders and the exit of a program.
 pub const TICK: Duration = Duration::from_millis(10);
 
+/// A run's link to the person or supervisor that started it. It carries events out, and signals and
+/// orders in.
 pub struct RunControl<'c> {
     pub cx: &'c Context,
     events: Option<Arc<dyn EventSink>>,
     signals: Signals,
     /// The exit code to end with, once we have been told to stop.
     stopped: Option<u8>,
-    /// From our supervisor, if we have one.
+    /// The lines that the supervisor writes to this process's stdin, if there is a supervisor.
     orders: Option<Receiver<String>>,
     is_winding_down: bool,
     is_draining: bool,
     slot: Option<(u32, FileLock)>,
 }
 
-/// Whether the remote or a rival is in the way for now.
+/// Whether the error is a temporary one with an outside cause, such as an unreachable remote or a
+/// competing writer, so that a retry may succeed.
 pub fn is_outage(error: &Error) -> bool {
     error.code.class() == ErrorClass::Outside && error.retry != Retry::Useless
 }
 
 impl<'c> RunControl<'c> {
+    /// Starts catching signals and, if a supervisor started this process, reading its orders.
     pub fn new(cx: &'c Context, events: Option<Arc<dyn EventSink>>) -> Result<Self> {
         let signals = Signals::catch().map_err(Error::internal)?;
         let orders = Member::current().map(|_| lines_from_parent());
@@ -48,29 +54,33 @@ impl<'c> RunControl<'c> {
         })
     }
 
+    /// Returns the event sink, after clearing the progress display so that the two do not overlap.
     pub fn events(&self) -> Option<&dyn EventSink> {
         self.cx.store.progress.clear();
         self.events.as_deref()
     }
 
-    pub fn report(&self, news: WorkerEvent) {
+    /// Sends an event to the event sink, if there is one.
+    pub fn report(&self, event: WorkerEvent) {
         if let Some(events) = self.events() {
-            events.hear(None, &news);
+            events.hear(None, &event);
         }
     }
 
-    pub fn tell(&self, news: impl Into<String>) {
-        self.report(WorkerEvent::Message(news.into()));
+    /// Reports a one-line message to whoever watches the run.
+    pub fn tell(&self, message: impl Into<String>) {
+        self.report(WorkerEvent::Message(message.into()));
     }
 
-    /// A loop may run for days, so its warnings do not wait for its end.
+    /// Reports the warnings that `cx` has collected, and clears them. A loop may run for days, so
+    /// its warnings cannot wait for its end.
     pub fn pass_on_warnings(&self, cx: &Context) {
         for warning in cx.remarks.take_warnings() {
             self.tell(warning);
         }
     }
 
-    /// Returns a small number that no other worker or lander in this clone has while this one lives.
+    /// This process's slot number, with the lock that reserves it.
     pub fn slot(&mut self) -> Result<u32> {
         let mut number = 0;
         while self.slot.is_none() {
@@ -85,7 +95,8 @@ impl<'c> RunControl<'c> {
         self.orders.is_some()
     }
 
-    /// A supervisor counts the attempts of all its workers.
+    /// Asks the supervisor for permission to begin an attempt, and waits for the answer. The
+    /// supervisor counts the attempts of all its workers. Without one, the answer is always yes.
     pub fn may_begin(&mut self) -> bool {
         if !self.is_supervised() {
             return true;
@@ -93,40 +104,47 @@ impl<'c> RunControl<'c> {
         self.report(WorkerEvent::AsksToBegin);
         while !self.is_stopped() {
             match self.next_order(TICK) {
-                Some(Order::Begin) => return true,
-                Some(Order::DoNotBegin) => return false,
-                Some(Order::WindDown | Order::Drain) | None => {}
+                Some(SupervisorOrder::Begin) => return true,
+                Some(SupervisorOrder::DoNotBegin) => return false,
+                Some(SupervisorOrder::WindDown | SupervisorOrder::Drain) | None => {}
             }
         }
         false
     }
 
+    /// Whether the supervisor has ordered this process to wind down or to drain. Reads any orders
+    /// that have arrived.
     pub fn is_winding_down(&mut self) -> bool {
         while self.next_order(Duration::ZERO).is_some() {}
         self.is_winding_down
     }
 
-    /// Whether the supervisor wants no more work to be taken.
+    /// Whether the supervisor has ordered this process to take no more work.
     pub fn is_draining(&mut self) -> bool {
         self.is_winding_down() && self.is_draining
     }
 
-    fn next_order(&mut self, patience: Duration) -> Option<Order> {
-        let order = self.orders.as_ref()?.recv_timeout(patience).ok()?.parse().ok()?;
-        self.is_winding_down |= matches!(order, Order::WindDown | Order::Drain);
-        self.is_draining |= order == Order::Drain;
+    /// Waits up to `timeout` for the supervisor's next order, and remembers an order to wind down
+    /// or to drain.
+    fn next_order(&mut self, timeout: Duration) -> Option<SupervisorOrder> {
+        let order = self.orders.as_ref()?.recv_timeout(timeout).ok()?.parse().ok()?;
+        self.is_winding_down |= matches!(order, SupervisorOrder::WindDown | SupervisorOrder::Drain);
+        self.is_draining |= order == SupervisorOrder::Drain;
         Some(order)
     }
 
+    /// The exit code to end with, once this process has been told to stop.
+    /// Returns the exit code to end with, if a stop has been noted. Does not look for new signals.
     pub fn stopped(&self) -> Option<u8> {
         self.stopped
     }
 
+    /// Records that the run must stop with this exit code, if there is one. The first code wins.
     pub fn note_stop(&mut self, exit_code: Option<u8>) {
         self.stopped = self.stopped.or(exit_code);
     }
 
-    /// The signals that have come since the last call.
+    /// Returns the signals that have come since the last call, and notes a stop if one asks for it.
     pub fn signals(&mut self) -> Vec<i32> {
         let signals = self.signals.pending();
         let stop = signals.iter().find(|signal| Signals::means_stop(**signal));
@@ -134,12 +152,14 @@ impl<'c> RunControl<'c> {
         signals
     }
 
+    /// Whether the run has been told to stop. Consumes any pending signals to find out.
     pub fn is_stopped(&mut self) -> bool {
         self.signals();
         self.stopped.is_some()
     }
 
-    /// Waits for about so long, unless it is told to stop, or to wind down.
+    /// Sleeps for `time`, give or take a random quarter. Wakes early if the run is told to stop or
+    /// to wind down.
     pub fn pause(&mut self, time: Duration) {
         let clock = &self.cx.store.clock;
         let until = clock.uptime() + time.mul_f64(0.75 + fastrand::f64() / 2.0);
@@ -152,20 +172,22 @@ impl<'c> RunControl<'c> {
         }
     }
 
-    /// Tries a step until an outage is over, or until we are told to stop.
+    /// Runs `step`, and retries it with backoff until an outage is over or the run is told to stop.
     pub fn retry_during_outage<T>(&mut self, step: impl FnMut() -> Result<T>) -> Result<T> {
         self.retry_during_outage_while(|| true, step)
     }
 
+    /// Runs `step`, and retries it with backoff while it fails because of an outage, `should_retry`
+    /// returns true, and the run has not been told to stop.
     pub fn retry_during_outage_while<T>(
         &mut self,
-        is_worth_it: impl Fn() -> bool,
+        should_retry: impl Fn() -> bool,
         mut step: impl FnMut() -> Result<T>,
     ) -> Result<T> {
         let mut backoff = Backoff::up_to(10);
         loop {
             match step() {
-                Err(error) if is_outage(&error) && !self.is_stopped() && is_worth_it() => {
+                Err(error) if is_outage(&error) && !self.is_stopped() && should_retry() => {
                     backoff.wait(self, &error.message);
                 }
                 result => return result,
@@ -174,28 +196,32 @@ impl<'c> RunControl<'c> {
     }
 }
 
-/// Waits that grow longer, and whose cause is told once.
+/// An exponential backoff that reports the cause of its waits only once.
 pub struct Backoff {
     next: Duration,
     longest: Duration,
-    has_told: bool,
+    has_reported: bool,
 }
 
 impl Backoff {
     const FIRST: Duration = Duration::from_millis(200);
 
+    /// Creates a backoff whose longest wait is this many seconds.
     pub fn up_to(seconds: u64) -> Self {
-        Self { next: Self::FIRST, longest: Duration::from_secs(seconds), has_told: false }
+        Self { next: Self::FIRST, longest: Duration::from_secs(seconds), has_reported: false }
     }
 
+    /// Returns to the shortest wait, and lets the next cause be reported.
     pub fn start_again(&mut self) {
         self.next = Self::FIRST;
-        self.has_told = false;
+        self.has_reported = false;
     }
 
-    /// The wait ends early if this clone's ledger moves, as when another worker here writes.
+    /// Waits for the current delay, and lengthens the next one. The wait ends early if the run is
+    /// told to stop or to wind down, or if this clone's ledger moves, as when another worker here
+    /// writes.
     pub fn wait(&mut self, control: &mut RunControl, cause: &str) {
-        if !std::mem::replace(&mut self.has_told, true) {
+        if !std::mem::replace(&mut self.has_reported, true) {
             control.tell(format!("waiting, since {cause}"));
             control.report(WorkerEvent::Status("waiting".into()));
         }
@@ -205,8 +231,9 @@ impl Backoff {
         let was_winding_down = control.is_winding_down();
         loop {
             control.pause(Self::FIRST);
-            let has_news = store.tip().ok() != tip || control.is_winding_down() != was_winding_down;
-            if has_news || control.is_stopped() || store.clock.uptime() >= until {
+            let has_changed =
+                store.tip().ok() != tip || control.is_winding_down() != was_winding_down;
+            if has_changed || control.is_stopped() || store.clock.uptime() >= until {
                 break;
             }
         }

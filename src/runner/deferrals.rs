@@ -1,4 +1,5 @@
-//! The tasks that are not worth another attempt yet. The workers of a clone share this.
+//! Records the tasks that are not worth another attempt yet, in state files that all the workers of
+//! a clone share.
 
 use std::time::Duration;
 
@@ -10,46 +11,51 @@ use crate::sys::files::{age, remove_tree};
 
 const FOLDER: &str = "deferred";
 
+/// The reason why workers skip a task for now, and for how long.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Deferral {
-    /// The set-up or the check fails on this tip of the target, without the task's work.
+    /// The set-up or the check fails on this tip of the target, even without the task's work.
     UntilTargetMoves { tip: CommitId, cause: String },
-    /// Its command failed at once, as when a model is out of reach.
+    /// The task's command failed at once, as when a model is unreachable, so it waits this long.
     For(Duration),
 }
 
 impl Deferral {
-    /// Returns the pause after a task's `failures`, of which the last came within seconds.
+    /// Returns the pause for a task that has failed `failures` times, the last time within seconds
+    /// of starting. The pause triples with each failure, up to 30 seconds.
     pub fn after_quick_failure(failures: u32) -> Self {
         const LONGEST: u64 = 30;
         Self::For(Duration::from_secs(3_u64.saturating_pow(failures).min(LONGEST)))
     }
 
-    /// If it cannot be stored, the task is only tried again too soon.
+    /// Stores this deferral for the task. A failure is ignored, since the task is then only retried
+    /// too soon.
     pub fn note(&self, cx: &Context, id: &Id) {
         let text = serde_json::to_vec(&(id, self)).unwrap_or_default();
         let _ = cx.repo().shared_state().write(&format!("{FOLDER}/{id}"), &text);
     }
 }
 
-/// Returns each deferral, apart from the pauses that are over.
+/// Returns the stored deferrals, except timed pauses that are over.
 pub fn read(cx: &Context) -> Vec<(Id, Deferral)> {
     let files = std::fs::read_dir(cx.repo().shared_state().path(FOLDER)).into_iter().flatten();
-    let read_one =
-        |file: std::fs::DirEntry| match serde_json::from_slice(&std::fs::read(file.path()).ok()?)
-            .ok()?
-        {
+    let read_one = |file: std::fs::DirEntry| {
+        let bytes = std::fs::read(file.path()).ok()?;
+        match serde_json::from_slice(&bytes).ok()? {
             (_, Deferral::For(pause)) if age(&file.path()).is_none_or(|age| age >= pause) => None,
             deferred => Some(deferred),
-        };
+        }
+    };
     files.flatten().filter_map(read_one).collect()
 }
 
+/// Deletes all of this clone's deferrals.
 pub fn forget_all(cx: &Context) {
     let _ = remove_tree(&cx.repo().shared_state().path(FOLDER));
 }
 
-/// Returns the tasks that wait because this tip of the target fails by itself, each with the cause.
+/// Returns the tasks that are deferred because the target branch fails by itself at this tip, each
+/// with the cause.
 pub fn failures_of_target(cx: &Context, target: CommitId) -> Vec<(Id, String)> {
     let failure = |(id, deferral)| match deferral {
         Deferral::UntilTargetMoves { tip, cause } if tip == target => Some((id, cause)),

@@ -1,20 +1,23 @@
-//! What a worker or a lander tells of its work, and what its supervisor tells it.
+//! The messages between a supervisor and its processes: the events that a worker or a lander
+//! reports, and the orders that it receives.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Action, Agent, ErrorCode, Id};
 
+/// A report from a worker or a lander, for its supervisor or for the terminal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WorkerEvent {
-    /// An event, in one line.
+    /// A line of text that says what has happened.
     Message(String),
-    /// What it is busy with from now on.
+    /// What the process is busy with from now on.
     Status(String),
-    /// It would like to start another attempt, and waits for the answer.
+    /// The worker asks to start another attempt, and waits for the answer.
     AsksToBegin,
+    /// The worker has claimed a task, and starts an attempt.
     Began,
     Ended(Ended),
-    /// It cannot go on.
+    /// The process exits because of this error.
     Quit {
         code: ErrorCode,
         message: String,
@@ -22,17 +25,18 @@ pub enum WorkerEvent {
     },
 }
 
-/// How an attempt ended.
+/// The result of one attempt at a task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ended {
     pub id: Id,
     pub exit_code: u8,
-    /// What ended the claim.
+    /// The ledger action that ended the claim.
     pub action: Action,
 }
 
 keywords! {
-    pub enum Order("order") {
+    /// An instruction from a supervisor, sent as one line on a member's stdin.
+    pub enum SupervisorOrder("order") {
         Begin = "begin",
         DoNotBegin = "do_not_begin",
         /// The lander is to end once its queue is empty. A worker is to wait for no lander.
@@ -42,11 +46,11 @@ keywords! {
     }
 }
 
-/// Whoever is shown the news.
+/// A receiver of a run's events, such as the terminal or the pipe to a supervisor.
 pub trait EventSink: Send + Sync {
-    /// `who` is the member of a fleet that it is about.
-    fn hear(&self, who: Option<&Agent>, news: &WorkerEvent);
+    /// Handles one event. `member` names the process of a fleet that the event comes from.
+    fn hear(&self, member: Option<&Agent>, event: &WorkerEvent);
 
-    /// How much of the plan is done.
+    /// Shows how many of the plan's items are done.
     fn progress(&self, _done: usize, _total: usize) {}
 }

@@ -1,4 +1,4 @@
-//! The command of `--on-event`, which is told when work is submitted, held or landed.
+//! Runs the command of `--on-event` when work is submitted, put on hold or landed.
 
 use super::control::RunControl;
 use super::log::Log;
@@ -15,7 +15,8 @@ use crate::ops::history::log;
 use crate::plan::timeline::{EntryKind, Inferred, LogEntry};
 
 keywords! {
-    pub enum Event("event") {
+    /// What has happened to a task. The hook gets it as `FORGEPLAN_EVENT`.
+    pub enum HookEvent("event") {
         Submitted = "submitted",
         Held = "held",
         Landed = "landed",
@@ -27,26 +28,34 @@ keywords! {
 pub struct Hook(pub Option<String>);
 
 impl Hook {
-    /// Tells the operator and the hook of the work that was found merged, or found lost.
+    /// Reports each task that was found merged or found lost, and runs the hook for it.
     pub fn announce_all(&self, control: &mut RunControl, reconciled: &Reconciled) {
         for Merged { id, branch, .. } in &reconciled.merged {
             control.tell(format!("finished {id}, which is merged"));
-            self.announce(control, Event::Landed, id, branch.as_deref());
+            self.announce(control, HookEvent::Landed, id, branch.as_deref());
         }
         for Lost { id, cause } in &reconciled.reopened {
             control.tell(format!("reopened {id} and put it on hold: {cause}"));
-            self.announce(control, Event::Held, id, None);
+            self.announce(control, HookEvent::Held, id, None);
         }
     }
 
-    /// The event has happened, so a failure of the hook is only told, and noted in the thread.
-    pub fn announce(&self, control: &mut RunControl, event: Event, id: &Id, branch: Option<&str>) {
-        let (Some(line), cx) = (&self.0, control.cx) else { return };
+    /// Runs the hook, if there is one, for an event on a task. The event has already happened, so a
+    /// hook that fails is only reported, and noted in the task's thread.
+    pub fn announce(
+        &self,
+        control: &mut RunControl,
+        event: HookEvent,
+        id: &Id,
+        branch: Option<&str>,
+    ) {
+        let Some(line) = &self.0 else { return };
+        let cx = control.cx;
         let mut command = shell(line, &cx.resolve(".".as_ref()));
         command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
         command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
         command.env("FORGEPLAN_SUBMISSIONS", submissions(cx, id).unwrap_or(0).to_string());
-        let ran = Log::open(cx, "events").and_then(|log| {
+        let result = Log::open(cx, "events").and_then(|log| {
             let program = Program {
                 command,
                 time_limit: Some(TimeSpan::TEN_MINUTES),
@@ -54,15 +63,15 @@ impl Hook {
             };
             Ok((program.run(control, || Ok(()))?, log.path))
         });
-        match ran {
+        match result {
             Ok((Exit::SUCCESS, _)) => {}
             Ok((exit, log)) => {
                 control.tell(format!("--on-event {exit} for {id}; see {}", log.display()));
                 let text =
                     format!("The command of --on-event {exit} for the event `{}`.", event.name());
-                let acting =
+                let actor =
                     ActorArgs { agent: Member::current().map(|member| member.name), token: None };
-                let _ = comment::Request::plain(id.clone(), Some(text), acting).run(cx);
+                let _ = comment::Request::plain(id.clone(), Some(text), actor).run(cx);
             }
             Err(error) => control.tell(error.message),
         }

@@ -1,4 +1,5 @@
-//! Reads a change from git, for `plan::inspection` to judge. Workers and the lander both use this.
+//! Reads a change from git, and has `plan::inspection` look for problems in it, such as secrets.
+//! Workers and the lander both use this.
 
 use super::log::secrets;
 use crate::git::tree_diff::{Missing, TreeDiff};
@@ -10,14 +11,17 @@ use crate::plan::inspection::{
 use crate::plan::own_commits::OwnCommits;
 use crate::plan::secrets::Secrets;
 
-/// Stands for the path of a finding that is in no file.
-const MESSAGE: &str = "a commit message";
+/// The path that is reported for a finding in a commit message.
+const COMMIT_MESSAGE_PATH: &str = "a commit message";
 
+/// Finds the problems in one task's commits, such as secrets or edits to protected files.
 pub struct Inspector<'i> {
     repo: &'i Repo,
+    /// What to do about objects that a partial clone lacks.
     missing: Missing,
     secrets: Secrets,
     files: TaskFiles,
+    /// The path patterns that the ledger's settings protect from unreviewed changes.
     protected: Vec<String>,
     check: Option<&'i str>,
 }
@@ -45,7 +49,8 @@ impl<'i> Inspector<'i> {
         Findings(files.filter_map(|file| inspection.inspect(&file)).collect())
     }
 
-    /// Inspects a change as a whole, and each of its commits for what must not be published.
+    /// Inspects a task's commits: their combined diff for every kind of problem, and each commit
+    /// and its message for what must not be published.
     pub fn of_change(&self, change: &OwnCommits) -> Findings {
         let base = match history::independent(self.repo, &change.bases)[..] {
             [base] if !change.is_interleaved => Some(base),
@@ -54,14 +59,14 @@ impl<'i> Inspector<'i> {
         let mut findings = base.map(|base| self.between(base, change.commit)).unwrap_or_default();
         for node in &change.own {
             let mut found = Vec::from_iter(self.of_message(node.id));
-            // What no one diff describes is judged commit by commit.
+            // If no single diff describes the change, every finding in a commit counts.
             if let [parent] = node.parents[..]
                 && (Some(parent), node.id) != (base, change.commit)
             {
-                let counts = |it: &InspectionFinding| {
-                    base.is_none() || it.problem.severity() == Severity::Unpublishable
+                let is_relevant = |finding: &InspectionFinding| {
+                    base.is_none() || finding.problem.severity() == Severity::Unpublishable
                 };
-                found.extend(self.between(parent, node.id).0.into_iter().filter(counts));
+                found.extend(self.between(parent, node.id).0.into_iter().filter(is_relevant));
             }
             found.extend(self.of_merge(node.id, &node.parents));
             found.retain(|finding| !findings.0.contains(finding));
@@ -70,7 +75,8 @@ impl<'i> Inspector<'i> {
         findings
     }
 
-    /// Finds what must not be published, and came with a merge commit itself and from neither side.
+    /// Returns the unpublishable content that a merge commit itself introduced, which none of its
+    /// parents has. Returns nothing for a commit that is no merge.
     fn of_merge(&self, commit: CommitId, parents: &[CommitId]) -> Vec<InspectionFinding> {
         let [others @ .., last] = parents else { return Vec::new() };
         if others.is_empty() {
@@ -87,11 +93,13 @@ impl<'i> Inspector<'i> {
         found
     }
 
+    /// Returns a finding if the commit's message must not be published, as when it has a secret.
     fn of_message(&self, commit: CommitId) -> Option<InspectionFinding> {
         let after = Some(Content::Text(history::details(self.repo, commit).ok()?.message));
-        let file = ChangedFile { path: MESSAGE.into(), before: None, after, moved_to: None };
+        let file =
+            ChangedFile { path: COMMIT_MESSAGE_PATH.into(), before: None, after, moved_to: None };
         self.inspection()
             .inspect(&file)
-            .filter(|it| it.problem.severity() == Severity::Unpublishable)
+            .filter(|finding| finding.problem.severity() == Severity::Unpublishable)
     }
 }

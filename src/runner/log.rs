@@ -1,4 +1,5 @@
-//! What commands print. It goes to a log on this machine, and only its masked end to the ledger.
+//! Keeps the output of commands in log files on this machine. Only the end of a log goes to the
+//! ledger, with its secrets masked.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -14,21 +15,24 @@ use crate::operation::context::Context;
 use crate::plan::secrets::Secrets;
 use crate::sys::files::{age, append_privately};
 
+/// The most bytes of output that go to the ledger.
 const MOST_SHARED: usize = 2 << 10;
-/// More is read than is shared, so that the cut never falls inside a secret that is not yet masked.
+/// How many bytes are read from the end of a log. It is more than is shared, so that the cut never
+/// falls inside a secret that is not yet masked.
 const MOST_READ: u64 = 64 << 10;
 
-/// One program adds no more than this to a log. Of longer output, the start and the end are kept.
+/// The most bytes that one program adds to a log. Of longer output, the start and the end are kept.
 const MOST_BYTES: u64 = 16 << 20;
 const KEPT_OF_EACH_END: u64 = 1 << 20;
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
-/// One program's part of a log.
+/// The part of a log file that one program writes. Earlier programs may have written to the same
+/// file.
 #[derive(Clone)]
 pub struct Log {
     pub path: PathBuf,
     file: Arc<Mutex<File>>,
-    /// Where that part starts.
+    /// The offset in the file at which this program's output starts.
     start: u64,
 }
 
@@ -46,6 +50,7 @@ pub fn remove_old(cx: &Context) {
 }
 
 impl Log {
+    /// Opens the log file of this name for appending, and creates it if need be.
     pub fn open(cx: &Context, name: &str) -> Result<Self> {
         let path = folder(cx).join(format!("{name}.log"));
         let file = append_privately(&path).map_err(|error| Error::storage("open a log", error))?;
@@ -66,8 +71,9 @@ impl Log {
         Ok(())
     }
 
-    /// `what` went wrong, with the last lines after it. It is fit for the ledger.
-    pub fn explain(&self, what: &str) -> String {
+    /// Returns `summary`, which says what went wrong, followed by the last of the output. Secrets
+    /// in the output are masked, so the result may go to the ledger.
+    pub fn explain(&self, summary: &str) -> String {
         let end = masked(&self.end());
         let end = end.trim();
         let mut start = end.len().saturating_sub(MOST_SHARED);
@@ -75,16 +81,17 @@ impl Log {
             start += 1;
         }
         match &end[start..] {
-            "" => format!("{what}, and printed nothing"),
-            end => format!("{what}:\n{end}"),
+            "" => format!("{summary}, and printed nothing"),
+            end => format!("{summary}:\n{end}"),
         }
     }
 
-    /// Returns the last of what the program has printed.
+    /// Returns the last of what the program has printed, without masking secrets.
     pub fn end(&self) -> String {
         String::from_utf8_lossy(&self.read_last(MOST_READ).unwrap_or_default()).into_owned()
     }
 
+    /// Reads up to `length` bytes from the end of this program's output.
     fn read_last(&self, length: u64) -> std::io::Result<Vec<u8>> {
         let mut file = File::open(&self.path)?;
         let from = file.metadata()?.len().saturating_sub(length).max(self.start);
@@ -95,16 +102,18 @@ impl Log {
     }
 }
 
-/// The variables of the `.env` files that we have given to commands. Like the environment, they
+/// The variables of the `.env` files that have been copied for commands. Like the environment, they
 /// belong to the whole process.
 static FILE_VARIABLES: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
 
-/// Treats these as if they were in this process's environment.
+/// Registers variables from a `.env` file, so that their secret values are masked like those of
+/// this process's environment.
 pub fn learn_variables(variables: impl Iterator<Item = (String, String)>) {
     FILE_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).extend(variables);
 }
 
-/// Returns what recognises the secrets of this process's environment, and all others that it can.
+/// Returns a detector for secrets: those in this process's environment and the registered `.env`
+/// files, and those that have a well-known form.
 pub fn secrets() -> Secrets {
     let text_of = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let environment = std::env::vars_os().map(|(name, value)| (text_of(name), text_of(value)));
@@ -112,7 +121,7 @@ pub fn secrets() -> Secrets {
     Secrets::new(environment.chain(from_files))
 }
 
-/// Returns the text without secrets, and without credentials in URLs.
+/// Returns the text fit to publish: without secrets, credentials in URLs, or terminal escapes.
 pub fn masked(text: &str) -> String {
     printable(&redact(&secrets().mask(&normalize(&console::strip_ansi_codes(text)))))
 }

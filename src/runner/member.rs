@@ -1,9 +1,10 @@
-//! How a process learns that a supervisor started it, and for which job.
+//! Tells a process, through its environment, that a supervisor started it, and in which role.
 
 use std::process::Command;
 
 use crate::model::Agent;
 
+/// The job of one process in a fleet.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Worker,
@@ -21,7 +22,7 @@ pub struct Member {
 impl Role {
     const ALL: [Self; 2] = [Self::Worker, Self::Lander];
 
-    /// The environment variable that holds the name of a member in this role.
+    /// Returns the environment variable that has the name of a member in this role.
     fn variable(self) -> &'static str {
         match self {
             Self::Worker => "FORGEPLAN_WORKER",
@@ -44,7 +45,8 @@ impl Member {
         command.env(self.role.variable(), self.name.as_str());
     }
 
-    /// Keeps a program that a member starts from taking itself for that member.
+    /// Removes the member variables from a command's environment, so that a program which a member
+    /// starts does not take itself for that member.
     pub fn hide_from(command: &mut Command) {
         for role in Role::ALL {
             command.env_remove(role.variable());

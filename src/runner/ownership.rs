@@ -1,5 +1,5 @@
-//! Whose commits are whose. A submission's own commits are those that no other task has recorded,
-//! and that were never on the target branch.
+//! Works out which commits belong to which task. A submission's own commits are those that no other
+//! task has recorded, and that were never on the target branch.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,36 +11,37 @@ use crate::model::{CommitId, Id, Record, Result};
 use crate::plan::Catalog;
 use crate::plan::own_commits::{CommitNode, OwnCommits};
 
-/// The commits that one task has recorded.
+/// The commits that one unfinished task has recorded as its work.
 struct Recorded {
     id: Id,
-    /// The last of them.
+    /// The newest of the commits.
     tip: CommitId,
     commits: HashSet<CommitId>,
 }
 
+/// An index from commits to the tasks that have recorded them.
 pub struct Owners<'o> {
     repo: &'o Repo,
     pub target_tip: CommitId,
     unfinished: Vec<Recorded>,
-    /// For each commit, the places in `unfinished` that have it.
-    holders: HashMap<CommitId, Vec<usize>>,
-    /// Finished work by its last commit. There is too much of it to list every commit.
+    /// For each commit, the indexes of the entries of `unfinished` that have it.
+    recorded_by: HashMap<CommitId, Vec<usize>>,
+    /// Finished work, keyed by its last commit. There is too much of it to list every commit.
     finished: HashMap<CommitId, (&'o Id, &'o Delivery)>,
     /// The commits that were once on the target, and have been removed from it.
     removed: HashSet<CommitId>,
 }
 
-/// A task's change, and how it touches the commits of other tasks.
+/// A task's own commits, and how they relate to the commits of other tasks.
 pub struct Attribution {
     pub change: OwnCommits,
-    /// The tasks whose commits lie beneath it.
+    /// The tasks whose commits lie beneath this task's.
     pub builds_on: Vec<Id>,
-    /// The tasks that have some of its own commits too.
+    /// The tasks that have recorded some of this task's own commits too.
     pub shared_with: Vec<Id>,
-    /// The tasks that have all of its commits, and more on top.
+    /// The tasks that have all of this task's commits, and more on top.
     pub contained_in: Vec<Id>,
-    /// The commits of its branch that are neither its own nor on the target, oldest first.
+    /// The commits on the task's branch that are neither its own nor on the target, oldest first.
     pub left_out: Vec<CommitId>,
 }
 
@@ -53,18 +54,21 @@ struct Premises {
     foreign: HashMap<CommitId, Option<Id>>,
     /// Commits that are the task's, even if another has recorded them too.
     own: HashSet<CommitId>,
-    /// Whether the task has recorded this work already. If not, what others have recorded is theirs.
+    /// Whether the task has recorded this work already. If not, a commit that another task has
+    /// recorded belongs to that task.
     is_recorded: bool,
 }
 
-/// Returns the code of a task that has not landed, or is no longer on the target.
+/// Returns a task's records of code that has not landed, or is no longer on the target: in review,
+/// sent back, left by an attempt, or reopened.
 pub fn unlanded_work(record: &Record) -> impl Iterator<Item = &Delivery> {
-    let marks = record.work();
-    let reopened = marks.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
-    marks.review.iter().chain(&marks.sent_back).chain(&marks.attempt).chain(reopened)
+    let header = record.work();
+    let reopened = header.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
+    header.review.iter().chain(&header.sent_back).chain(&header.attempt).chain(reopened)
 }
 
-/// Returns the commits that some work has recorded as its own, as far as this clone has them.
+/// Returns the commits that the work has recorded as its own. Without such a list, it uses the
+/// range from the work's base to its commit or, if this clone lacks that, the commit alone.
 pub fn commits_of(repo: &Repo, work: &Delivery) -> HashSet<CommitId> {
     let range = || {
         let commits = history::range(repo, work.commit?, &[work.base?]).ok()?;
@@ -75,12 +79,13 @@ pub fn commits_of(repo: &Repo, work: &Delivery) -> HashSet<CommitId> {
 }
 
 impl<'o> Owners<'o> {
+    /// Indexes the commits that every task in the catalog has recorded.
     pub fn new(repo: &'o Repo, catalog: &'o Catalog, target: &TargetView) -> Self {
         let mut owners = Self {
             repo,
             target_tip: target.tip,
             unfinished: Vec::new(),
-            holders: HashMap::new(),
+            recorded_by: HashMap::new(),
             finished: HashMap::new(),
             removed: target.removed_commits(),
         };
@@ -102,21 +107,23 @@ impl<'o> Owners<'o> {
         owners
     }
 
-    /// Counts the work's commits as the task's.
+    /// Adds the work's commits to the index, as unfinished work of the task `id`.
     pub fn add(&mut self, id: &Id, work: &Delivery) {
         let Some(tip) = work.commit else { return };
         let commits = commits_of(self.repo, work);
         for commit in &commits {
-            self.holders.entry(*commit).or_default().push(self.unfinished.len());
+            self.recorded_by.entry(*commit).or_default().push(self.unfinished.len());
         }
         self.unfinished.push(Recorded { id: id.clone(), tip, commits });
     }
 
+    /// Whether the commit is part of unfinished work, or the last commit of finished work.
     pub fn is_known(&self, commit: CommitId) -> bool {
-        self.holders.contains_key(&commit) || self.finished.contains_key(&commit)
+        self.recorded_by.contains_key(&commit) || self.finished.contains_key(&commit)
     }
 
-    /// Returns the change of a submission that the ledger has.
+    /// Works out which commits belong to a submission that the ledger has recorded, and which tasks
+    /// it builds on.
     pub fn of_submission(&self, id: &Id, work: &Delivery, commit: CommitId) -> Result<Attribution> {
         let mut premises = Premises { is_recorded: true, ..Premises::default() };
         self.take_over_limits(work, &mut premises)?;
@@ -128,7 +135,8 @@ impl<'o> Owners<'o> {
         Ok(attribution)
     }
 
-    /// Returns the change that a task would submit with `commit`. `bases` are known not to be its own.
+    /// Works out which commits would belong to the task if it submitted `commit`. `bases` and their
+    /// ancestors are known not to be its own.
     pub fn of_new_work(
         &self,
         record: &Record,
@@ -158,7 +166,7 @@ impl<'o> Owners<'o> {
         Ok(attribution)
     }
 
-    /// Whether the work has landed, and still stands.
+    /// Whether the work has landed on the target, and has not been undone there.
     fn is_on_target(&self, work: &Delivery) -> bool {
         let Some(landed) = work.merged_as else { return false };
         let is_undone =
@@ -167,7 +175,8 @@ impl<'o> Owners<'o> {
             && !work.base.zip(work.commit).is_some_and(is_undone)
     }
 
-    /// What was not the task's own when it recorded this work is still not.
+    /// Adds to `premises` the commits that were not the task's own when it recorded `work`: the
+    /// work's base, and any commits that its list leaves out. They are still not its own.
     fn take_over_limits(&self, work: &Delivery, premises: &mut Premises) -> Result<()> {
         premises.bases.extend(work.base);
         if let Some((commit, own)) = work.commit.zip(work.commits.as_ref()) {
@@ -178,6 +187,7 @@ impl<'o> Owners<'o> {
         Ok(())
     }
 
+    /// Returns `commit` and its ancestors, except those that `bases` or the target have.
     fn range(&self, commit: CommitId, bases: &[CommitId]) -> Result<Vec<CommitNode>> {
         history::range(self.repo, commit, &[bases, &[self.target_tip]].concat())
     }
@@ -204,11 +214,11 @@ impl<'o> Owners<'o> {
         let diff = |(parent, commit)| TreeDiff::between(self.repo, parent, commit, Missing::Fetch);
         for (original, owner) in originals.filter(|(original, _)| !premises.own.contains(original))
         {
-            if let Some((key, of_original)) = signature(original)
-                && let Some(&of_copy @ (_, copy)) = copies.get(&key)
+            if let Some((key, original_range)) = signature(original)
+                && let Some(&copy_range @ (_, copy)) = copies.get(&key)
                 && copy != original
                 && !premises.own.contains(&copy)
-                && diff(of_copy).zip(diff(of_original)).is_some_and(|(a, b)| a.resembles(&b))
+                && diff(copy_range).zip(diff(original_range)).is_some_and(|(a, b)| a.resembles(&b))
             {
                 premises.foreign.insert(copy, owner.cloned());
             }
@@ -216,6 +226,8 @@ impl<'o> Owners<'o> {
         Ok(())
     }
 
+    /// Divides the commits up to `commit` into the task's own and those of others, by `premises`
+    /// and by what other tasks have recorded.
     fn attribute(&self, id: &Id, commit: CommitId, premises: Premises) -> Result<Attribution> {
         let Premises { bases, mut foreign, own, is_recorded } = premises;
         let range = self.range(commit, &bases)?;
@@ -232,8 +244,9 @@ impl<'o> Owners<'o> {
         let mut shared = Vec::new();
         let mut contained_in = Vec::new();
         for node in &range {
-            let holders = self.holders.get(&node.id).into_iter().flatten();
-            for other in holders.map(|at| &self.unfinished[*at]).filter(|other| other.id != *id) {
+            let recorded_by = self.recorded_by.get(&node.id).into_iter().flatten();
+            for other in recorded_by.map(|at| &self.unfinished[*at]).filter(|other| other.id != *id)
+            {
                 let is_theirs = !own.contains(&node.id)
                     && !other.commits.contains(&commit)
                     && (!is_recorded || in_range.contains(&other.tip));
@@ -268,6 +281,7 @@ impl<'o> Owners<'o> {
     }
 }
 
+/// Returns the IDs sorted, without duplicates.
 fn distinct(mut ids: Vec<Id>) -> Vec<Id> {
     ids.sort();
     ids.dedup();

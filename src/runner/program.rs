@@ -1,4 +1,4 @@
-//! Running someone's program: the agent's command, the check, or the hook for an event.
+//! Runs a user's program: the agent's command, the set-up, the check, or the hook for an event.
 
 use std::fmt;
 use std::io::{self, PipeWriter, Read, Write};
@@ -20,28 +20,31 @@ use crate::sys::group::{ProcessGroup, exit_code};
 /// How long a program has to end by itself, once it is asked to.
 pub const GRACE: Duration = Duration::from_secs(5);
 
+/// A user's program that is ready to run.
 pub struct Program<'p> {
     pub command: Command,
     pub time_limit: Option<TimeSpan>,
     pub output: Output<'p>,
 }
 
+/// Where a program's output goes.
 pub enum Output<'p> {
-    /// It has our stdin and our screen, and there is no log.
+    /// The program inherits this process's stdin, stdout and stderr, and there is no log.
     Ours,
-    /// The same through pipes, so that there is a log too. `diverted` keeps it off our stdout.
-    Shown {
-        log: &'p Log,
-        diverted: bool,
-    },
+    /// The output is piped both to the screen and to a log. With `diverted`, the program's stdout
+    /// goes to this process's stderr.
+    Shown { log: &'p Log, diverted: bool },
+    /// The output goes only to a log, and the program has no stdin.
     Logged(&'p Log),
 }
 
+/// How a program ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
     Code(u8),
+    /// The program was stopped at this time limit.
     Overran(TimeSpan),
-    /// We were told to stop, and this is the exit code for that.
+    /// The run was told to stop, and should end with this exit code.
     Stopped(u8),
 }
 
@@ -51,13 +54,13 @@ impl Exit {
     pub fn code(self) -> u8 {
         match self {
             Self::Code(code) | Self::Stopped(code) => code,
-            // As timeout(1) has it.
+            // This is the exit code that timeout(1) uses.
             Self::Overran(_) => 124,
         }
     }
 }
 
-/// What follows "the command" or "the check".
+/// Describes a failure, in words that follow "the command" or "the check".
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -68,31 +71,38 @@ impl fmt::Display for Exit {
     }
 }
 
+/// Returns a command that runs `line` with `sh -c` in `folder`.
 pub fn shell(line: &str, folder: &Path) -> Command {
     let mut command = Command::new("sh");
     command.arg("-c").arg(line).current_dir(folder);
     command
 }
 
-/// The check that was given, or else the clone's own.
-pub fn check_command(cx: &Context, given: Option<&String>) -> Result<Option<String>> {
-    if given.is_some_and(|line| line.trim().is_empty()) {
+/// Returns the check command: the value of `--check`, or else git's `forgeplan.check` setting. A
+/// blank `--check` is an error.
+pub fn check_command(cx: &Context, flag: Option<&String>) -> Result<Option<String>> {
+    if flag.is_some_and(|line| line.trim().is_empty()) {
         return Err(
             Error::invalid("--check is blank").fix("give a command; `--check true` checks nothing")
         );
     }
     let configured = || cx.repo().config().private("forgeplan.check");
-    Ok(given.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
+    Ok(flag.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
 }
 
-pub fn no_check(with_one: Hint) -> Error {
+/// Returns the error for landing without a check. `command_with_check` is the suggested fix.
+pub fn no_check(command_with_check: Hint) -> Error {
     Error::invalid(
         "nothing lands untested, and no check is given; `--check true` says that you mean it",
     )
-    .fix(with_one.prose(" (or set it for this clone: git config forgeplan.check <command>)"))
+    .fix(
+        command_with_check
+            .prose(" (or set it for this clone: git config forgeplan.check <command>)"),
+    )
 }
 
-/// A check runs at the top of another worktree, where a script that git lacks fails every attempt.
+/// Fails if the check starts with a `./script` that exists here but is not committed. A check runs
+/// at the root of another worktree, where such a script would fail every attempt.
 pub fn require_committed(cx: &Context, check: &str) -> Result<()> {
     let script = check.split_whitespace().next().and_then(|word| word.strip_prefix("./"));
     match script.filter(|script| cx.resolve(Path::new(script)).is_file()) {
@@ -108,6 +118,7 @@ pub fn require_committed(cx: &Context, check: &str) -> Result<()> {
     }
 }
 
+/// Returns the error for a program that could not be started.
 pub fn cannot_start(program: &std::ffi::OsStr, error: io::Error) -> Error {
     let program = one_line(&program.to_string_lossy());
     Error::invalid(format!("could not start {program}: {error}"))
@@ -118,7 +129,9 @@ pub fn cannot_start(program: &std::ffi::OsStr, error: io::Error) -> Error {
 }
 
 impl Program<'_> {
-    /// It is stopped as soon as `may_go_on` fails.
+    /// Runs the program to its end, forwarding signals to it, and then stops any processes that it
+    /// left behind. The program is stopped early at its time limit, or as soon as `may_go_on`
+    /// returns an error, which is then the result.
     pub fn run(
         mut self,
         control: &mut RunControl,
@@ -128,8 +141,10 @@ impl Program<'_> {
         let started = clock.uptime();
         let name = self.command.get_program().to_owned();
         self.command.env("FORGEPLAN_SLOT", control.slot()?.to_string());
-        // Some programs go by this variable, and would otherwise work in the person's checkout.
-        if let Some(folder) = self.command.get_current_dir().and_then(|it| it.canonicalize().ok()) {
+        // Some programs trust `PWD`, and would otherwise work in the person's checkout.
+        if let Some(folder) =
+            self.command.get_current_dir().and_then(|folder| folder.canonicalize().ok())
+        {
             self.command.env("PWD", folder);
         }
         let (copying, copied) = mpsc::channel();
@@ -150,7 +165,8 @@ impl Program<'_> {
             {
                 break Ok(Exit::Overran(limit));
             }
-            // With no terminal, nobody could press Ctrl-C again for one that takes no notice.
+            // A program without a terminal may ignore the signal, and nobody could press Ctrl-C
+            // again, so it is stopped here.
             if let Some(code) =
                 control.stopped().filter(|_| matches!(self.output, Output::Logged(_)))
             {
@@ -160,12 +176,13 @@ impl Program<'_> {
             clock.sleep(TICK);
         };
         control.note_stop(group.interruption());
-        // Whatever it left behind would be working without a claim.
+        // Any process that the program left behind would be working without a claim.
         group.stop(GRACE, || !matches!(child.try_wait(), Ok(None)));
         let _ = child.wait();
         // A daemon that we could not find may keep the pipes open for good.
         let _ = copied.recv_timeout(Duration::from_secs(2));
-        // One that tidies up and exits with 0 when it is told to stop has not finished the work.
+        // A program that cleans up and exits with 0 when it is told to stop has not finished the
+        // work.
         result.map(|exit| match (control.stopped(), exit) {
             (Some(code), Exit::SUCCESS) => Exit::Stopped(code),
             (Some(_), exit) => Exit::Stopped(exit.code()),
@@ -173,7 +190,9 @@ impl Program<'_> {
         })
     }
 
-    /// Starts the program, and the threads that copy its output. They keep `copying` until they end.
+    /// Starts the program in a new process group, with the threads that copy its output. Each
+    /// thread keeps a clone of `copying` until it ends, so the receiver learns when all output has
+    /// been copied.
     fn start(&mut self, copying: Sender<()>) -> io::Result<(ProcessGroup, Child)> {
         let command = &mut self.command;
         Member::hide_from(command);

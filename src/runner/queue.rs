@@ -1,5 +1,5 @@
-//! The work in review, in the order in which it lands. This gathers the facts about each submission,
-//! and `plan::landing` says whether it may land.
+//! Lists the work in review in the order in which it lands, and gathers the facts about each
+//! submission's code. `plan::landing` decides from those facts whether it may land.
 
 use std::cell::OnceCell;
 
@@ -24,12 +24,13 @@ use crate::plan::landing::{CodeFacts, Defect, LandingRule, Waits};
 use crate::plan::own_commits::OwnCommits;
 use crate::plan::urgency::WaitGraph;
 
-/// Which work a lander is for.
+/// A filter for the submissions that a lander takes.
 #[derive(Clone, Default)]
 pub struct Selection {
-    /// With none, any.
+    /// The tasks to take. An empty list selects every task.
     pub ids: Vec<Id>,
-    /// A fleet never merges a person's open pull request.
+    /// Whether to take only what `run` submitted. A fleet never merges a person's open pull
+    /// request.
     pub only_by_run: bool,
 }
 
@@ -42,6 +43,7 @@ pub struct Submission {
 }
 
 impl Selection {
+    /// Selects everything that `run` has submitted.
     pub fn of_fleet() -> Self {
         Self { ids: Vec::new(), only_by_run: true }
     }
@@ -69,11 +71,11 @@ impl Selection {
 #[derive(Default)]
 pub struct Examined {
     pub facts: CodeFacts,
-    /// None if this clone cannot tell which commits are its own.
+    /// The submission's own commits, or None if this clone cannot tell which they are.
     pub change: Option<OwnCommits>,
-    /// Whether the target has it already.
+    /// Whether the target has the submission's change already.
     pub is_merged: bool,
-    /// Whether one of its commits says that it reverts something.
+    /// Whether one of the submission's commits says that it reverts something.
     pub is_revert: bool,
 }
 
@@ -89,6 +91,7 @@ pub struct Examiner<'e> {
 }
 
 impl<'e> Examiner<'e> {
+    /// Creates an examiner. Without `check`, the clone's configured check is used.
     pub fn new(
         cx: &'e Context,
         rule: LandingRule<'e>,
@@ -104,12 +107,15 @@ impl<'e> Examiner<'e> {
         self.cx.repo()
     }
 
+    /// Says what to do about objects that a partial clone lacks: fetch them only if the remote has
+    /// answered.
     fn missing(&self) -> Missing {
         if self.target.branches.is_known() { Missing::Fetch } else { Missing::GiveUp }
     }
 
-    /// Finds all but conflicts, which the lander learns from the merge itself. The submission's
-    /// branch must have been fetched.
+    /// Gathers the facts about a submission's code that decide whether it may land. Conflicts are
+    /// left out, since the lander learns of them from the merge itself. The submission's branch
+    /// must have been fetched.
     pub fn examine(&self, submission: &Submission) -> Result<Examined> {
         let Submission { id, work, .. } = submission;
         let repo = self.repo();
@@ -120,9 +126,9 @@ impl<'e> Examiner<'e> {
         if work.target.as_ref().is_some_and(|name| *name != self.target.name) {
             return Ok(examined);
         }
-        let is_here = self.target.branches.obtain(work)?.is_some();
-        examined.facts.is_missing_from_remote = self.is_missing(work, commit, is_here)?;
-        if !is_here || history::is_cut_between(repo, tip, commit) {
+        let is_in_clone = self.target.branches.obtain(work)?.is_some();
+        examined.facts.is_missing_from_remote = self.is_missing(work, commit, is_in_clone)?;
+        if !is_in_clone || history::is_cut_between(repo, tip, commit) {
             return Ok(examined);
         }
 
@@ -153,6 +159,7 @@ impl<'e> Examiner<'e> {
         Ok(examined)
     }
 
+    /// Looks for problems in the submission's commits, such as secrets or edits to protected files.
     fn inspect(&self, submission: &Submission, change: &OwnCommits) -> Findings {
         let reserved = submission.work.files.as_deref().unwrap_or_default();
         let files = TaskFiles::new(self.catalog.get(&submission.id), reserved);
@@ -160,21 +167,22 @@ impl<'e> Examiner<'e> {
             .of_change(change)
     }
 
-    /// Whether the commit is not where the lander takes code from. A view that does not ask the
-    /// remote goes by the last answer that this clone had.
-    fn is_missing(&self, work: &Delivery, commit: CommitId, is_here: bool) -> Result<bool> {
+    /// Whether the commit is missing from where the lander takes code: the remote, or this clone if
+    /// the ledger is local. The remote's answer is cached, for views that do not ask the remote.
+    fn is_missing(&self, work: &Delivery, commit: CommitId, is_in_clone: bool) -> Result<bool> {
         if !remote::is_shared(self.cx) {
-            return Ok(!is_here);
+            return Ok(!is_in_clone);
         }
         if !self.target.branches.is_known() {
             return Ok(QueueNote::Unpushed.is_noted(self.cx, commit));
         }
         let is_missing =
-            !is_here || !self.target.branches.leads_to(commit, work.branch.as_deref())?;
+            !is_in_clone || !self.target.branches.leads_to(commit, work.branch.as_deref())?;
         QueueNote::Unpushed.note(self.cx, commit, is_missing);
         Ok(is_missing)
     }
 
+    /// Returns what in the history keeps this change from ever landing as it is, if anything does.
     fn defect(&self, id: &Id, change: &OwnCommits, presence: Presence) -> Option<Defect> {
         match presence {
             Presence::There(_) => None,
@@ -191,8 +199,8 @@ impl<'e> Examiner<'e> {
         }
     }
 
-    /// Whether it starts from code that this task landed before, and that the target has since
-    /// lost. Landing the rest alone would finish the task without that code.
+    /// Whether the change starts from code that this task landed before, and that the target has
+    /// since lost. Landing the rest alone would finish the task without that code.
     fn builds_on_lost_code(&self, id: &Id, change: &OwnCommits) -> bool {
         let reopened =
             self.catalog.get(id).and_then(|summary| summary.record.work().reopened.as_ref());
@@ -207,15 +215,15 @@ impl<'e> Examiner<'e> {
         let Some(diff) = TreeDiff::between(self.repo(), base, commit, self.missing()) else {
             return false;
         };
-        let has_it = |base: &CommitId| diff.is_in(*base);
+        let has_earlier_code = |base: &CommitId| diff.is_in(*base);
         let was_lost = reopened.is_some_and(|reopened| reopened.was_lost());
         let is_lost = diff.is_undone_in(self.target.tip)
             || ((was_lost || !self.target.has(landed)) && !diff.is_in(self.target.tip));
-        is_lost && change.bases.iter().any(has_it)
+        is_lost && change.bases.iter().any(has_earlier_code)
     }
 
-    /// Whether it changes a file that the commits beneath it change too. It may undo what they do,
-    /// which would apply without a conflict, and be lost when they land.
+    /// Whether the change edits a file that the unlanded commits beneath it edit too. It may undo
+    /// their edits, which would apply without a conflict, and be lost when they land.
     fn touches_its_base(&self, change: &OwnCommits) -> bool {
         let diff = |before, after| TreeDiff::between(self.repo(), before, after, self.missing());
         change.bases.iter().any(|base| {
@@ -225,8 +233,8 @@ impl<'e> Examiner<'e> {
         })
     }
 
-    /// Like `examine`, with the conflicts that the lander would meet, and with what this clone's
-    /// lander has found out by testing.
+    /// Returns the facts of `examine`, plus the conflicts that the lander would meet, and what this
+    /// clone's lander has found out by testing.
     fn examine_for_view(&self, submission: &Submission) -> Result<CodeFacts> {
         let Examined { mut facts, change, is_merged, .. } = self.examine(submission)?;
         facts.needs_its_base |= submission
@@ -244,52 +252,57 @@ impl<'e> Examiner<'e> {
                 change.commit,
                 self.missing(),
             );
-            facts.defect = (!paths.is_empty()).then_some(Defect::Conflicts(paths));
+            if !paths.is_empty() {
+                facts.defect = Some(Defect::Conflicts(paths));
+            }
         }
         Ok(facts)
     }
 }
 
-/// How far to go for the facts about the code.
+/// How much to ask of the remote when gathering the facts about submitted code.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Look {
-    /// Only at what this clone has, as for a live view.
+    /// Use only what this clone has, as a live view does.
     Locally,
-    /// At the remote too, if it answers soon.
+    /// Ask the remote too, if it answers soon.
     IfReachable,
-    /// As the lander would. It is an error if that cannot be done.
+    /// Fetch all that the lander would, and fail if that cannot be done.
     LikeTheLander,
 }
 
-/// Returns why each of the submissions waits, for those that do.
+/// Returns the reason why each submission cannot land yet. Submissions that may land have no entry.
+/// The code is examined only if the ledger alone gives no reason.
 pub fn waits(
     cx: &Context,
     ledger: &Snapshot,
     catalog: &Catalog,
     submissions: &[Submission],
     target: &Target,
-    look: Look,
+    lookup: Look,
 ) -> Result<Waits> {
     let rule = LandingRule { ledger, catalog, now: cx.now() };
     let mut waits = Waits::new();
     let mut undecided = Vec::new();
     for submission in submissions {
         match rule.may_land(&submission.id, &CodeFacts::default())? {
-            Some(wait) => _ = waits.insert(submission.id.clone(), wait),
+            Some(wait) => {
+                waits.insert(submission.id.clone(), wait);
+            }
             None => undecided.push(submission),
         }
     }
     if undecided.is_empty() {
         return Ok(waits);
     }
-    let mut look_at_code = || -> Result<()> {
-        let target = match look {
+    let mut examine_code = || -> Result<()> {
+        let target = match lookup {
             Look::Locally => target.last_seen(),
             Look::IfReachable => target.fetch_if_possible(),
             Look::LikeTheLander => target.fetch(),
         }?;
         let work = Vec::from_iter(undecided.iter().map(|submission| &submission.work));
-        match look {
+        match lookup {
             Look::LikeTheLander => target.connect(&work)?,
             _ => target.branches.fetch(work.iter().filter_map(|work| work.branch.as_deref()))?,
         }
@@ -302,26 +315,27 @@ pub fn waits(
         }
         Ok(())
     };
-    match look_at_code() {
-        Err(error) if look == Look::LikeTheLander => return Err(error),
+    match examine_code() {
+        Err(error) if lookup == Look::LikeTheLander => return Err(error),
         Err(error) => tracing::debug!("the code of the work in review was not looked at: {error}"),
         Ok(()) => {}
     }
     Ok(waits)
 }
 
-/// Returns why the work in review waits, for a view of the plan. Only the IDs that it `shows` are judged.
+/// Returns why the work in review cannot land yet, for a view of the plan. Only the submissions for
+/// which `is_shown` is true are judged.
 pub fn waits_to_show(
     cx: &Context,
     ledger: &Snapshot,
     catalog: &Catalog,
-    look: Look,
-    shows: impl Fn(&Submission) -> bool,
+    lookup: Look,
+    is_shown: impl Fn(&Submission) -> bool,
 ) -> Result<Waits> {
     let mut submissions = Selection::default().submissions(catalog);
-    submissions.retain(shows);
+    submissions.retain(is_shown);
     if submissions.is_empty() {
         return Ok(Waits::new());
     }
-    waits(cx, ledger, catalog, &submissions, &Target::new(cx, None)?, look)
+    waits(cx, ledger, catalog, &submissions, &Target::new(cx, None)?, lookup)
 }

@@ -1,4 +1,5 @@
-//! What one process has found out about the queue, kept for the others in this clone.
+//! Caches what one process has found out about the landing queue, in state files that the other
+//! processes of this clone read.
 
 use crate::git::ObjectId;
 use crate::model::CommitId;
@@ -7,8 +8,9 @@ use crate::operation::context::Context;
 /// A fact about a submitted commit that takes the network or a check to learn.
 #[derive(Clone, Copy)]
 pub enum QueueNote {
+    /// No ref of the remote leads to the commit.
     Unpushed,
-    /// It has failed the check without the work beneath it.
+    /// The commit has failed the check without the unlanded work beneath it.
     NeedsItsBase,
 }
 
@@ -24,12 +26,13 @@ impl QueueNote {
         cx.store.own_state().path(&self.file(commit)).exists()
     }
 
-    /// Notes whether it holds. In a clone that cannot be written, the views only know less.
-    pub fn note(self, cx: &Context, commit: CommitId, holds: bool) {
+    /// Records whether this fact is true of the commit. A failure to write is ignored, since the
+    /// views then only know less.
+    pub fn note(self, cx: &Context, commit: CommitId, is_true: bool) {
         let state = cx.store.own_state();
         let file = self.file(commit);
         let _ =
-            if holds { state.write(&file, b"") } else { std::fs::remove_file(state.path(&file)) };
+            if is_true { state.write(&file, b"") } else { std::fs::remove_file(state.path(&file)) };
     }
 }
 
@@ -44,7 +47,7 @@ pub fn note_lander_idle(cx: &Context, ledger: Option<ObjectId>) {
     }
 }
 
-/// Whether a lander has looked at this very ledger, and found that nothing can land.
+/// Whether a lander has looked at the ledger at exactly this tip, and found that nothing can land.
 pub fn is_lander_idle(cx: &Context, ledger: Option<ObjectId>) -> bool {
     let noted = cx.repo().shared_state().read(LANDER_IDLE_AT);
     ledger.is_some_and(|tip| noted == Some(tip.to_string().into_bytes()))

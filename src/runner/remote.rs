@@ -1,4 +1,4 @@
-//! The code's branches on the team's remote.
+//! Lists, fetches and pushes the code's branches on the team's remote.
 
 use std::cell::OnceCell;
 
@@ -11,7 +11,8 @@ use crate::model::{CommitId, Error, ErrorCode, Id, Result};
 use crate::operation::context::Context;
 use crate::sys::Deadline;
 
-/// Returns the team's remote, which is the ledger's if that is one of this clone's named remotes.
+/// Returns the name of the remote for the code: the ledger's remote if that is one of this clone's
+/// named remotes, and otherwise the clone's default remote.
 pub fn code_remote(cx: &Context) -> Option<String> {
     match LedgerChoice::of(cx.repo()) {
         LedgerChoice::Shared { remote, .. } if cx.repo().config().remotes().contains(&remote) => {
@@ -21,17 +22,19 @@ pub fn code_remote(cx: &Context) -> Option<String> {
     }
 }
 
-/// Reads the remote once if this clone has not joined a ledger, since a fresh clone learns only
-/// from that look that the ledger is shared.
+/// Reads the remote once if this clone has not joined a shared ledger, since a fresh clone learns
+/// only from that read that the ledger is shared.
 pub fn join_if_new(cx: &Context) -> Result<()> {
     if is_shared(cx) { Ok(()) } else { cx.read_current().map(drop) }
 }
 
+/// Whether this clone uses a shared ledger, and not a local one.
 pub fn is_shared(cx: &Context) -> bool {
     matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. })
 }
 
-/// Whether `run` made this branch for the task, so that it can go once the task has landed.
+/// Whether the branch has a name that `run` gives to this task's branches, such as `work/TASK-001`
+/// or `work/TASK-001.2`. Such a branch can be deleted once the task has landed.
 pub fn is_branch_of_run(branch: &str, id: &Id) -> bool {
     let name = branch.strip_prefix("work/").or(branch.strip_prefix("work-"));
     let number = name.and_then(|name| name.strip_prefix(&id.to_string()));
@@ -57,13 +60,14 @@ pub fn push_lfs(cx: &Context, commit: CommitId) -> Result<()> {
     let deadline = Deadline::after(TimeSpan::HOUR.duration(), &*cx.store.clock);
     let pushed = ask(cx, |remote, _| Ok(remote.push_lfs(commit, &deadline)))?.transpose()?;
     let Some(Err(failure)) = pushed else { return Ok(()) };
-    // If the remote is out of reach, that is the cause, and it may pass.
+    // If the remote is unreachable, report that error instead, since it may be temporary.
     Branches::list(cx)?;
     let message = format!("could not push the Git LFS files: {failure}");
     Err(Error::new(ErrorCode::RemoteRefused, message, "git lfs fsck").caused_by(failure))
 }
 
-/// Moves one branch. A push that got no verdict is an error, and trying it again is safe.
+/// Moves or deletes one branch on the remote. A push that the remote neither accepted nor rejected
+/// is an error, and trying it again is safe.
 pub fn push(cx: &Context, update: RefUpdate) -> Result<Push> {
     let answer = ask(cx, |remote, deadline| match remote.push(update, &deadline) {
         Push::NotSent(failure) | Push::Unanswered(failure)
@@ -78,7 +82,7 @@ pub fn push(cx: &Context, update: RefUpdate) -> Result<Push> {
     answer.ok_or_else(|| Error::invalid("a push needs the remote"))
 }
 
-/// How long to wait for a remote that says nothing.
+/// How long to wait for a remote that does not respond.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
     /// Until `--timeout`, for a caller that needs the answer.
@@ -87,23 +91,25 @@ pub enum Patience {
     Short,
 }
 
-/// One look at the remote's branches.
+/// The remote's branches, as listed at one moment.
 pub struct Branches<'c> {
     cx: &'c Context,
-    /// None if the remote was not asked, or there is none.
+    /// The remote's answer, or None if there is no remote or it was not asked.
     listing: Option<Listing>,
-    /// The tips of its other refs. They are listed only if a commit is on no branch.
+    /// The tips of the remote's other refs. They are listed only if a commit is on no branch.
     other_tips: OnceCell<Vec<CommitId>>,
 }
 
 impl<'c> Branches<'c> {
+    /// Asks the remote for its branches.
     pub fn list(cx: &'c Context) -> Result<Self> {
         Self::list_with(cx, Scope::Branches, Patience::Full)
     }
 
-    pub(super) fn list_with(cx: &'c Context, scope: Scope, patience: Patience) -> Result<Self> {
+    /// Asks the remote for the refs in `scope`, and waits as long as `timeout` says.
+    pub(super) fn list_with(cx: &'c Context, scope: Scope, timeout: Patience) -> Result<Self> {
         let listing = ask(cx, |remote, mut deadline| {
-            if patience == Patience::Short {
+            if timeout == Patience::Short {
                 deadline.most_silence = PATIENCE_WITH_A_MIRROR;
             }
             remote.list(scope, &deadline)
@@ -111,11 +117,13 @@ impl<'c> Branches<'c> {
         Ok(Self { listing, ..Self::unknown(cx) })
     }
 
-    /// Stands for a remote that is not asked. It has no branches, and fetches nothing.
+    /// Returns a placeholder for a remote that is not asked. It has no branches, and fetches
+    /// nothing.
     pub fn unknown(cx: &'c Context) -> Self {
         Self { cx, listing: None, other_tips: OnceCell::new() }
     }
 
+    /// Whether the remote was asked, and has answered.
     pub fn is_known(&self) -> bool {
         self.listing.is_some()
     }
@@ -170,7 +178,8 @@ impl<'c> Branches<'c> {
         Ok(())
     }
 
-    /// Fetches a branch, and returns its tip. None if the remote has no such branch.
+    /// Fetches a branch and returns its tip, or None if the remote has no such branch or its tip
+    /// could not be fetched.
     pub fn fetch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         self.fetch([branch])?;
         Ok(self.tip(branch).filter(|tip| history::has(self.cx.repo(), *tip)))
@@ -179,23 +188,24 @@ impl<'c> Branches<'c> {
     /// Returns the work's commit, if this clone has it or can fetch it.
     pub fn obtain(&self, work: &Delivery) -> Result<Option<CommitId>> {
         let Some(commit) = work.commit else { return Ok(None) };
-        let is_here = || history::has(self.cx.repo(), commit);
-        if !is_here() {
+        let is_in_clone = || history::has(self.cx.repo(), commit);
+        if !is_in_clone() {
             self.fetch(work.branch.as_deref())?;
         }
-        if !is_here() && self.is_known() {
-            // Its branch is gone, but many hosts still hand it out, as that of a pull request.
+        if !is_in_clone() && self.is_known() {
+            // The branch is gone, but many hosts still serve the commit by its ID, as for a pull
+            // request.
             ask(self.cx, |remote, deadline| Ok(remote.fetch(&[commit.to_string()], &deadline)))?;
         }
-        Ok(is_here().then_some(commit))
+        Ok(is_in_clone().then_some(commit))
     }
 
     /// Whether a ref of the remote leads to the commit. The work's own branch must have been
     /// fetched. A host may go on handing out a commit that was amended away, which does not count.
     pub fn leads_to(&self, commit: CommitId, branch: Option<&str>) -> Result<bool> {
-        let has_it = |tip: CommitId| history::contains(self.cx.repo(), tip, commit);
+        let has_commit = |tip: CommitId| history::contains(self.cx.repo(), tip, commit);
         let own_tip = branch.and_then(|branch| self.tip(branch));
-        if own_tip.is_some_and(has_it) || self.all().any(|(_, tip)| has_it(tip)) {
+        if own_tip.is_some_and(has_commit) || self.all().any(|(_, tip)| has_commit(tip)) {
             return Ok(true);
         }
         if self.other_tips.get().is_none() {
@@ -210,6 +220,6 @@ impl<'c> Branches<'c> {
 pub fn obtain(cx: &Context, work: &Delivery) -> Result<Option<CommitId>> {
     match work.commit {
         Some(commit) if !history::has(cx.repo(), commit) => Branches::list(cx)?.obtain(work),
-        known => Ok(known),
+        commit => Ok(commit),
     }
 }

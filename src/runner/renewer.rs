@@ -14,94 +14,108 @@ use crate::ops::everyday::claim;
 use crate::services::grant_claim::{ClaimTerms, Granted, Ids};
 use crate::sys::Silent;
 
-/// How many seconds pass between two looks, by a fetch, at whether the claim has been taken away or
-/// the task stopped. With the command's time to end, that stays under 30.
-const LOOK_EVERY: i64 = 20;
+/// The seconds between two fetches that check whether the claim has been taken away or the task
+/// stopped. Together with the time that the command gets to end, that stays under 30.
+const CHECK_EVERY: i64 = 20;
 const RETRY_EVERY: Duration = Duration::from_secs(2);
 
+/// A handle to the background thread that keeps one claim alive, and watches for a person stopping
+/// its task. Dropping the handle ends the thread.
 pub struct ClaimRenewer {
     id: Id,
-    lease: Arc<Mutex<RenewalState>>,
+    state: Arc<Mutex<RenewalState>>,
     /// What a person has done that ends the attempt.
     interruption: Arc<OnceLock<String>>,
-    /// Dropping it ends the thread.
+    /// The sending end of a channel that the thread waits on. Dropping it ends the thread.
     _alive: Sender<()>,
 }
 
+/// What the renewing thread last learned about the claim.
 #[derive(Clone)]
 enum RenewalState {
+    /// The claim lasts until this time. The error is from the last renewal or check, if that
+    /// failed.
     Until(Time, Option<Error>),
+    /// The claim was taken away, as the error says.
     Lost(Error),
     /// The command released the claim itself.
     GivenUp,
 }
 
 impl ClaimRenewer {
-    pub fn start(cx: &Context, claim: &Granted, ttl: Ttl, acting: ActorArgs) -> Self {
-        let lease = Arc::new(Mutex::new(RenewalState::Until(claim.expires_at, None)));
+    /// Starts a thread that renews the claim whenever half of `ttl` or less is left. Between
+    /// renewals it checks that the claim is still ours, and that nobody has stopped or edited the
+    /// task.
+    pub fn start(cx: &Context, claim: &Granted, ttl: Ttl, actor: ActorArgs) -> Self {
+        let state = Arc::new(Mutex::new(RenewalState::Until(claim.expires_at, None)));
         let (alive, ended) = mpsc::channel();
-        let (mut setup, shared, mut claim, id) =
-            (cx.invocation.clone(), lease.clone(), claim.clone(), claim.id.clone());
-        setup.progress = Arc::new(Silent);
-        setup.options.attended = false;
+        let mut invocation = cx.invocation.clone();
+        let shared_state = state.clone();
+        let id = claim.id.clone();
+        let mut claim = claim.clone();
+        invocation.progress = Arc::new(Silent);
+        invocation.options.attended = false;
         let renewal = claim::Request {
             ids: Ids::one(&id),
             terms: ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() },
             files: Vec::new(),
-            acting,
+            acting: actor,
         };
         let interruption = Arc::new(OnceLock::new());
         let noticed = interruption.clone();
         let granted = claim.clone();
         let watch = cx.peek().and_then(|ledger| Watch::begin(&ledger, &id)).ok();
-        let mut looked = cx.now();
+        let mut checked_at = cx.now();
         std::thread::spawn(move || {
             let mut pause = Duration::ZERO;
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let now = Time::now(&*setup.clock);
+                let now = Time::now(&*invocation.clock);
                 let is_due = claim.expires_at.since(now) <= ttl.seconds() / 2;
                 pause = Duration::from_millis(100);
-                if !is_due && now.since(looked) < LOOK_EVERY {
+                if !is_due && now.since(checked_at) < CHECK_EVERY {
                     continue;
                 }
-                looked = now;
-                let kept = setup.open().and_then(|cx| match is_due {
-                    true => renewal.run(&cx).map(|renewed| claim = renewed.outcome.first),
-                    false => {
-                        // The command may have renewed it, for another length of time.
-                        let slot = cx.read_current()?.slot(&claim.id, now)?;
-                        slot.check_token(&claim.id, claim.token)?;
-                        if let Some(held) = slot.live() {
-                            claim.expires_at = held.expires_at;
-                        }
-                        Ok(())
+                checked_at = now;
+                let kept = invocation.open().and_then(|cx| {
+                    if is_due {
+                        claim = renewal.run(&cx)?.outcome.first;
+                    } else {
+                        reread_expiry(&cx, &mut claim, now)?;
                     }
+                    Ok(())
                 });
-                let look = || {
-                    watch.as_ref()?.interruption(&setup.open().ok()?.peek().ok()?, &granted).ok()?
+                let find_interruption = || {
+                    let watch = watch.as_ref()?;
+                    let cx = invocation.open().ok()?;
+                    let ledger = cx.peek().ok()?;
+                    watch.interruption(&ledger, &granted).ok()?
                 };
-                if let Some(cause) = kept.as_ref().ok().and_then(|()| look()) {
+                if kept.is_ok()
+                    && let Some(cause) = find_interruption()
+                {
                     let _ = noticed.set(cause);
                 }
-                let lease = match kept {
+                let state = match kept {
                     Ok(()) => RenewalState::Until(claim.expires_at, None),
                     Err(error) if error.code != ErrorCode::ClaimLost => {
                         RenewalState::Until(claim.expires_at, Some(error))
                     }
-                    Err(_) if setup.open().is_ok_and(|cx| own_release(&cx, &claim).is_some()) => {
+                    Err(_)
+                        if invocation.open().is_ok_and(|cx| own_release(&cx, &claim).is_some()) =>
+                    {
                         RenewalState::GivenUp
                     }
                     Err(error) => RenewalState::Lost(error),
                 };
-                *shared.lock().unwrap_or_else(PoisonError::into_inner) = lease.clone();
-                match lease {
+                *shared_state.lock().unwrap_or_else(PoisonError::into_inner) = state.clone();
+                match state {
                     RenewalState::Until(_, None) => {}
                     RenewalState::Until(_, Some(_)) => pause = RETRY_EVERY,
                     RenewalState::Lost(_) | RenewalState::GivenUp => return,
                 }
             }
         });
-        Self { id, lease, interruption, _alive: alive }
+        Self { id, state, interruption, _alive: alive }
     }
 
     /// Returns why a person has ended the attempt, if one has.
@@ -109,7 +123,8 @@ impl ClaimRenewer {
         self.interruption.get().map(String::as_str)
     }
 
-    /// Fails if a person has ended the attempt, or as `check` does.
+    /// Fails if a person has ended the attempt, or if the claim is lost or will have expired by
+    /// `until`.
     pub fn may_go_on(&self, until: Time) -> Result<()> {
         match self.interruption() {
             Some(cause) => Err(Error::new(ErrorCode::Cancelled, cause, "")),
@@ -119,7 +134,7 @@ impl ClaimRenewer {
 
     /// Fails if the claim is lost, or will have expired by `time`.
     pub fn check(&self, time: Time) -> Result<()> {
-        match self.lease.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+        match self.state.lock().unwrap_or_else(PoisonError::into_inner).clone() {
             RenewalState::Lost(error) => Err(error),
             RenewalState::Until(expiry, cause) if expiry <= time => {
                 let cause = cause.map_or(String::new(), |error| format!(" ({error})"));
@@ -133,14 +148,28 @@ impl ClaimRenewer {
     }
 }
 
-/// What ended this claim, if that was its holder or the merge of its work.
+/// Fetches the ledger and updates the claim's expiry, since the command may have renewed the claim
+/// for another length of time. Fails if the claim's token is no longer the current one.
+fn reread_expiry(cx: &Context, claim: &mut Granted, now: Time) -> Result<()> {
+    let slot = cx.read_current()?.slot(&claim.id, now)?;
+    slot.check_token(&claim.id, claim.token)?;
+    if let Some(live) = slot.live() {
+        claim.expires_at = live.expires_at;
+    }
+    Ok(())
+}
+
+/// Returns the action that ended this claim, if its holder ended it or its work was merged. Returns
+/// None if the claim has not ended, or someone else ended it.
 pub fn own_release(cx: &Context, claim: &Granted) -> Option<Action> {
     let snapshot = cx.peek().ok()?;
     let events = snapshot.history().filter_map(|recorded| recorded.ok()?.revision.event);
     let since = events.take_while(|event| event.sequence > claim.token);
-    let ends_it = |action: Action| action == Action::Claim || action.ends_claim();
+    let ends_claim = |action: Action| action == Action::Claim || action.ends_claim();
     let ending = since
-        .filter(|event| event.ids.contains(&claim.id) && event.action.known().is_some_and(ends_it))
+        .filter(|event| {
+            event.ids.contains(&claim.id) && event.action.known().is_some_and(ends_claim)
+        })
         .last()?;
     let is_own =
         ending.action != Action::Claim && !ending.forced && ending.agent.name == claim.agent_id;

@@ -1,18 +1,19 @@
-//! What a run has done.
+//! The report that a run returns: which tasks it finished, submitted or failed.
 
 use crate::ledger::Snapshot;
 use crate::operation::prelude::*;
 use crate::ops::history::log::summary::WorkSummary;
 use crate::runner::events::Ended;
 
+/// The tasks that a run attempted, grouped by how their last attempt ended.
 #[derive(Default, Serialize)]
 pub struct RunReport {
     pub finished: Vec<Id>,
     pub submitted: Vec<Id>,
     pub failed: Vec<Id>,
-    /// The command released these itself, without finishing them.
+    /// The tasks that the command released itself, without finishing them.
     pub handed_on: Vec<Id>,
-    /// That of the last command that failed.
+    /// The exit code of the last command that failed.
     pub exit_code: u8,
     /// What the whole team did meanwhile. Only `--jobs` gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -20,6 +21,7 @@ pub struct RunReport {
 }
 
 impl RunReport {
+    /// Files the task under the result of this attempt, in place of any earlier result.
     pub fn note(&mut self, Ended { id, exit_code, action }: Ended) {
         for list in [&mut self.finished, &mut self.submitted, &mut self.failed, &mut self.handed_on]
         {
@@ -36,22 +38,26 @@ impl RunReport {
         }
     }
 
-    /// Another worker may have done what failed here, and what was submitted may have landed.
-    /// For a run that `repeats`, work that has ended up on hold counts as failed.
+    /// Corrects the lists and the exit code by the ledger's current state. Another worker may have
+    /// done what failed here, and what was submitted may have landed. For a run that `repeats`,
+    /// work that has ended up on hold counts as failed.
     pub fn bring_up_to_date(&mut self, ledger: &Snapshot, repeats: bool) {
         let record = |id: &Id| Some(ledger.find(id).ok()??.record().clone());
         self.failed.retain(|id| {
-            record(id).is_none_or(|now| {
-                now.done.is_none() && now.in_review().is_none() && !now.status.is_terminal()
+            record(id).is_none_or(|record| {
+                record.done.is_none()
+                    && record.in_review().is_none()
+                    && !record.status.is_terminal()
             })
         });
         if repeats {
-            let is_held = |id: &mut Id| record(id).is_some_and(|now| now.work().hold.is_some());
+            let is_held =
+                |id: &mut Id| record(id).is_some_and(|record| record.work().hold.is_some());
             self.failed.extend(self.submitted.extract_if(.., is_held));
             self.failed.extend(self.handed_on.extract_if(.., is_held));
         }
         if self.summary.is_some() {
-            let is_done = |id: &mut Id| record(id).is_some_and(|now| now.done.is_some());
+            let is_done = |id: &mut Id| record(id).is_some_and(|record| record.done.is_some());
             self.finished.extend(self.submitted.extract_if(.., is_done));
         }
         if self.failed.is_empty() {
@@ -62,8 +68,8 @@ impl RunReport {
     }
 }
 
-// Without a summary, stdout is the command's. The run has told its story on stderr as it went.
-renders!(RunReport, |ran, page| match &ran.summary {
-    Some(summary) => summary.render(page),
-    None => page.is_document = true,
+// Without a summary, stdout belongs to the command. The run has reported its progress on stderr.
+renders!(RunReport, |report, out| match &report.summary {
+    Some(summary) => summary.render(out),
+    None => out.is_document = true,
 });

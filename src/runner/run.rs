@@ -1,4 +1,5 @@
-//! Starts the part of a run that this process plays.
+//! The entry point of `forgeplan run`, which starts this process as a worker, a supervisor or a
+//! lander.
 
 use std::sync::Arc;
 
@@ -15,22 +16,23 @@ use crate::operation::context::Context;
 use crate::ops::history::log;
 use crate::services::failed_attempts::gist;
 
+/// Works, supervises or lands, as `config.mode` says, and returns what was done.
 pub fn run(
     cx: &Context,
     config: &RunConfig,
     events: Option<Arc<dyn EventSink>>,
 ) -> Result<RunReport> {
-    let mut setup = if config.uses_worktree {
+    let mut invocation = if config.uses_worktree {
         cx.invocation.working_elsewhere()
     } else {
         cx.invocation.clone()
     };
-    setup.caller.is_worker = !matches!(config.mode, Mode::Lander);
-    let cx = &setup.open()?;
+    invocation.caller.is_worker = !matches!(config.mode, Mode::Lander);
+    let cx = &invocation.open()?;
     let mut control = RunControl::new(cx, events)?;
     let started = cx.now();
     if !control.is_supervised() {
-        // What held up an earlier run may have been mended, as with `--setup`.
+        // What deferred a task in an earlier run may have been repaired, as with `--setup`.
         deferrals::forget_all(cx);
         log_files::remove_old(cx);
     }
@@ -51,11 +53,15 @@ pub fn run(
     }
     report.bring_up_to_date(&ledger, config.repeats);
     let is_loop = config.repeats || config.waits;
-    report.exit_code = control.stopped().filter(|_| is_loop).unwrap_or(report.exit_code);
+    if is_loop && let Some(stop_code) = control.stopped() {
+        report.exit_code = stop_code;
+    }
     control.pass_on_warnings(cx);
     Ok(report)
 }
 
+/// Runs a fleet's lander until it is told to end. Fails if the target branch then fails the check
+/// by itself.
 fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let lander = LanderConfig {
         selection: Selection::of_fleet(),

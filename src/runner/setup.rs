@@ -14,21 +14,23 @@ use crate::plan::secrets::assignments;
 #[derive(Clone, Default)]
 pub struct SetUp(pub Option<String>);
 
+/// The result of preparing a worktree.
 pub struct Prepared {
     /// The files that were copied from the person's checkout.
     pub included: Vec<String>,
-    /// Why the command failed, if it did.
+    /// Why the set-up command failed, if it did.
     pub failure: Option<String>,
 }
 
 impl SetUp {
-    /// Chooses the command that was given, or else the clone's own.
-    pub fn choose(cx: &Context, given: Option<&String>) -> Self {
+    /// Chooses the set-up command: the value of `--setup`, or else git's `forgeplan.setup` setting.
+    pub fn choose(cx: &Context, flag: Option<&String>) -> Self {
         let configured = || cx.repo().config().private("forgeplan.setup");
-        Self(given.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
+        Self(flag.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
     }
 
-    /// Copies in what `.worktreeinclude` names, and runs the command for as long as `may_go_on` allows.
+    /// Copies the files that `.worktreeinclude` names into the worktree, and runs the set-up
+    /// command there for as long as `may_go_on` allows.
     pub fn prepare(
         &self,
         tree: &Worktree,
@@ -48,6 +50,7 @@ impl SetUp {
         })
     }
 
+    /// Runs the set-up command, if there is one. Returns why it failed, if it did.
     fn run(
         &self,
         tree: &Worktree,

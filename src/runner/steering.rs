@@ -6,26 +6,29 @@ use crate::plan::ledger_view::LedgerView;
 use crate::plan::stop::{self, Stop};
 use crate::services::grant_claim::Granted;
 
-/// How a task stood when its attempt began.
+/// The state of a task when its attempt began, against which later changes are noticed.
 pub struct Watch {
-    /// The task and its containers. An outside ticket has none.
+    /// The IDs of the task and its containers. The list is empty for an outside ticket.
     family: Vec<Id>,
-    /// Whoever names held work to `run` means it, so a stop that was there already is no news.
+    /// The hold or retirement that applied already. Whoever names such work to `run` means it, so
+    /// that stop does not interrupt the attempt.
     stop: Option<(Id, Stop)>,
 }
 
 impl Watch {
+    /// Records the task's containers, and any stop that applies to it now.
     pub fn begin(ledger: &Snapshot, id: &Id) -> Result<Self> {
         let catalog = ledger.catalog()?;
         let positions = catalog.position(id).into_iter();
-        let family = positions.flat_map(|at| catalog.family().at_and_above(at));
+        let lineage = positions.flat_map(|at| catalog.family().at_and_above(at));
         Ok(Self {
-            family: family.map(|at| catalog.all()[at].id().clone()).collect(),
+            family: lineage.map(|at| catalog.all()[at].id().clone()).collect(),
             stop: stop::hold_or_retirement(&catalog, id),
         })
     }
 
-    /// Returns why the attempt must end now, if it must.
+    /// Returns why the attempt must end now: the task or a container was deleted, put on hold or
+    /// retired, or someone else edited the task's text. Returns None if it may go on.
     pub fn interruption(&self, ledger: &Snapshot, claim: &Granted) -> Result<Option<String>> {
         let catalog = ledger.catalog()?;
         let id = &claim.id;

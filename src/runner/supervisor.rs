@@ -1,4 +1,5 @@
-//! `run --jobs`: starts each worker as a process of its own, and replaces those that die.
+//! Supervises the fleet of `run --jobs`: starts each worker as a process of its own, and replaces
+//! those that die.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
@@ -16,38 +17,45 @@ use crate::operation::prelude::*;
 use crate::ops::everyday::release;
 use crate::plan::work_state::WorkState;
 use crate::runner::control::RunControl;
-use crate::runner::events::{Order, WorkerEvent};
+use crate::runner::events::{SupervisorOrder, WorkerEvent};
 use crate::services::grant_claim::Ids;
 use crate::sys::group::{exit_code, send_signal};
 use crate::sys::host;
 
-/// A member that dies this often without getting anywhere would go on doing so.
+/// How often a member may die without beginning an attempt before it is no longer replaced.
 const MOST_DEATHS: u32 = 5;
-/// From this on, an exit code is that of a panic or of a signal.
-const DEATH: u8 = 100;
+/// The lowest exit code that means a panic or a signal.
+const LOWEST_CRASH_CODE: u8 = 100;
 
 /// A worker or the lander, with its process.
 struct Supervised {
     identity: Member,
     process: Option<Child>,
-    /// It was told that it may begin an attempt, and has not yet.
+    /// Whether the member has been told that it may begin an attempt, and has not begun it yet.
     may_begin: bool,
+    /// How often the member has died since it last began an attempt.
     deaths: u32,
 }
 
-/// A member's place in the list, and its news. None once it has no more.
-type Message = (usize, Option<WorkerEvent>);
+/// A member's index and its next event. The event is None once the member has closed its stdout.
+type MemberMessage = (usize, Option<WorkerEvent>);
 
+/// The state of a running fleet.
 struct Supervisor<'s, 'c> {
     config: &'s RunConfig,
     control: &'s mut RunControl<'c>,
     members: Vec<Supervised>,
-    post: Sender<Message>,
+    /// The channel on which each member's reader thread sends that member's events.
+    sender: Sender<MemberMessage>,
+    /// How many attempts all the workers together have begun.
     attempts: u32,
-    ran: RunReport,
-    trouble: Option<Error>,
+    report: RunReport,
+    /// The first error of any member, which the run ends with.
+    first_error: Option<Error>,
 }
 
+/// Starts the workers, and a lander if the run lands work, and handles their events until all have
+/// ended. Only one fleet of a name can run in a clone.
 pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> Result<RunReport> {
     let cx = control.cx;
     let fleet = cx.identity(config.acting().agent.as_ref())?.name;
@@ -57,7 +65,7 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
         let message = format!("the workers of {fleet} are running in this clone already");
         Error::invalid(message).fix("run it again with another --agent")
     })?;
-    // The target may have been mended since an earlier lander gave up on it.
+    // The target may have been repaired since an earlier lander gave up on it.
     queue_notes::note_lander_idle(cx, None);
     if let Err(error) = release_claims_beyond(cx, &fleet, workers) {
         control.tell(error.message);
@@ -68,41 +76,45 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
         let name = member_name(&fleet, suffix);
         Supervised { identity: Member { role, name }, process: None, may_begin: false, deaths: 0 }
     });
-    let (post, messages) = mpsc::channel();
+    let (sender, messages) = mpsc::channel();
     let mut supervisor = Supervisor {
         config,
         control,
         members: members.collect(),
-        post,
+        sender,
         attempts: 0,
-        ran: RunReport::default(),
-        trouble: None,
+        report: RunReport::default(),
+        first_error: None,
     };
-    for at in 0..supervisor.members.len() {
-        supervisor.start(at)?;
+    for index in 0..supervisor.members.len() {
+        supervisor.start(index)?;
     }
-    let mut shown = None;
+    let mut shown_tip = None;
     while supervisor.members.iter().any(|member| member.process.is_some()) {
         supervisor.forward_signals();
         match messages.recv_timeout(Duration::from_millis(50)) {
-            Ok((at, Some(news))) => supervisor.hear(at, news),
-            Ok((at, None)) => supervisor.reap(at)?,
-            Err(_) if shown != Some(cx.store.tip().ok()) => {
-                shown = Some(cx.store.tip().ok());
+            Ok((index, Some(event))) => supervisor.hear(index, event),
+            Ok((index, None)) => supervisor.reap(index)?,
+            Err(_) if shown_tip != Some(cx.store.tip().ok()) => {
+                shown_tip = Some(cx.store.tip().ok());
                 let _ = supervisor.show_progress();
             }
             Err(_) => {}
         }
     }
-    let trouble = supervisor.trouble.filter(|_| supervisor.control.stopped().is_none());
-    trouble.map_or(Ok(supervisor.ran), Err)
+    match supervisor.first_error {
+        Some(error) if supervisor.control.stopped().is_none() => Err(error),
+        _ => Ok(supervisor.report),
+    }
 }
 
+/// Returns the agent name of a fleet's member, such as `ana-2` or `ana-lander`.
 fn member_name(fleet: &Agent, suffix: impl std::fmt::Display) -> Agent {
     Agent::from_prose(&format!("{}-{suffix}", shorten(fleet.as_str(), 110)))
 }
 
-/// Gives up what an earlier, larger fleet of this name still has claimed. No worker will come back for it.
+/// Releases the claims of workers numbered above `workers`, which an earlier, larger fleet of this
+/// name has left. No worker will come back for them.
 fn release_claims_beyond(cx: &Context, fleet: &Agent, workers: u32) -> Result<()> {
     const MOST_WORKERS: u32 = 64;
     let gone =
@@ -124,42 +136,45 @@ fn release_claims_beyond(cx: &Context, fleet: &Agent, workers: u32) -> Result<()
 }
 
 impl Supervisor<'_, '_> {
-    fn start(&mut self, at: usize) -> Result<()> {
-        let member = &mut self.members[at];
+    /// Starts the process of the member at `index`, and a thread that reads its events.
+    fn start(&mut self, index: usize) -> Result<()> {
+        let member = &mut self.members[index];
         let started = host::own_command().and_then(|mut command| {
             member.identity.assign_to(&mut command);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
         });
         let mut process = started.map_err(|error| Error::storage("start a worker", error))?;
         let lines = process.stdout.take().map(BufReader::new);
-        let post = self.post.clone();
+        let sender = self.sender.clone();
         std::thread::spawn(move || {
             let lines = lines.into_iter().flat_map(BufRead::lines).map_while(Result::ok);
-            for news in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
-                let _ = post.send((at, Some(news)));
+            for event in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
+                let _ = sender.send((index, Some(event)));
             }
-            let _ = post.send((at, None));
+            let _ = sender.send((index, None));
         });
         member.process = Some(process);
-        self.show(at, &WorkerEvent::Status("starting".into()));
+        self.show(index, &WorkerEvent::Status("starting".into()));
         Ok(())
     }
 
-    fn show(&self, at: usize, news: &WorkerEvent) {
+    /// Passes a member's event to the event sink, under the member's name.
+    fn show(&self, index: usize, event: &WorkerEvent) {
         if let Some(events) = self.control.events() {
-            events.hear(Some(&self.members[at].identity.name), news);
+            events.hear(Some(&self.members[index].identity.name), event);
         }
     }
 
+    /// Reports how many of the selected items are finished.
     fn show_progress(&self) -> Result<()> {
         let cx = self.control.cx;
         let ledger = cx.peek()?;
         let catalog = ledger.catalog()?;
         let claims = ledger.claims(cx.now())?;
         let board = self.config.work.filter.board(&catalog, &claims, &ledger.meta().settings())?;
-        let total = board.count(|standing| !matches!(standing, WorkState::Open { .. }));
+        let total = board.count(|work_state| !matches!(work_state, WorkState::Open { .. }));
         if let Some(events) = self.control.events() {
-            events.progress(board.count(|standing| *standing == WorkState::Finished), total);
+            events.progress(board.count(|work_state| *work_state == WorkState::Finished), total);
         }
         Ok(())
     }
@@ -171,81 +186,99 @@ impl Supervisor<'_, '_> {
         }
     }
 
-    fn hear(&mut self, at: usize, news: WorkerEvent) {
+    /// Shows a member's event, and acts on it.
+    fn hear(&mut self, index: usize, event: WorkerEvent) {
         // The first error ends the run, and is shown then.
-        if !matches!(news, WorkerEvent::Quit { .. }) || self.trouble.is_some() {
-            self.show(at, &news);
+        if !matches!(event, WorkerEvent::Quit { .. }) || self.first_error.is_some() {
+            self.show(index, &event);
         }
-        let member = &mut self.members[at];
-        match news {
-            WorkerEvent::AsksToBegin => self.answer(at),
+        let member = &mut self.members[index];
+        match event {
+            WorkerEvent::AsksToBegin => self.answer(index),
             WorkerEvent::Began => {
-                (member.may_begin, member.deaths, self.attempts) = (false, 0, self.attempts + 1)
+                member.may_begin = false;
+                member.deaths = 0;
+                self.attempts += 1;
             }
-            WorkerEvent::Ended(ended) => self.ran.note(ended),
+            WorkerEvent::Ended(ended) => self.report.note(ended),
             WorkerEvent::Quit { code, message, fix } => {
-                self.trouble
+                self.first_error
                     .get_or_insert(Error::new(code, message, fix).within(&member.identity.name));
             }
             WorkerEvent::Message(_) | WorkerEvent::Status(_) => {}
         }
     }
 
-    fn answer(&mut self, at: usize) {
-        self.members[at].may_begin = false;
+    /// Tells a worker whether it may begin an attempt. The permissions that other workers have not
+    /// used yet count toward the most attempts too.
+    fn answer(&mut self, index: usize) {
+        self.members[index].may_begin = false;
         let promised = self.members.iter().filter(|member| member.may_begin).count() as u32;
         let may_begin = self.config.max_attempts.is_none_or(|most| self.attempts + promised < most);
-        self.members[at].may_begin = may_begin;
-        self.members[at].order(if may_begin { Order::Begin } else { Order::DoNotBegin });
+        self.members[index].may_begin = may_begin;
+        self.members[index].order(if may_begin {
+            SupervisorOrder::Begin
+        } else {
+            SupervisorOrder::DoNotBegin
+        });
     }
 
-    fn reap(&mut self, at: usize) -> Result<()> {
-        let member = &mut self.members[at];
+    /// Waits for a member that has closed its stdout, and replaces it if it crashed.
+    fn reap(&mut self, index: usize) -> Result<()> {
+        let member = &mut self.members[index];
         member.may_begin = false;
-        // Waiting would close its stdin, and so kill one that is just ending.
+        // `wait` would close the child's stdin, and so kill a member that is just ending.
         let status = member.process.take().and_then(|mut process| {
             let _open = process.stdin.take();
             process.wait().ok()
         });
         let code = status.map_or(0, exit_code);
-        if code >= DEATH && !self.control.is_stopped() {
+        if code >= LOWEST_CRASH_CODE && !self.control.is_stopped() {
             member.deaths += 1;
             if member.deaths < MOST_DEATHS {
                 self.show(
-                    at,
+                    index,
                     &WorkerEvent::Message(format!("died with exit code {code}, and is replaced")),
                 );
-                self.start(at)?;
+                self.start(index)?;
             } else {
                 let message = format!("{} died {MOST_DEATHS} times in a row", member.identity.name);
-                self.trouble.get_or_insert(Error::new(
+                self.first_error.get_or_insert(Error::new(
                     ErrorCode::CommandFailed,
                     message,
                     "run it again with FORGEPLAN_LOG=debug",
                 ));
             }
         }
-        if self.members[at].process.is_none() {
-            self.show(at, &WorkerEvent::Status("ended".into()));
+        if self.members[index].process.is_none() {
+            self.show(index, &WorkerEvent::Status("ended".into()));
         }
-        let is_left = |role: Role| {
+        self.wind_down_if_a_role_has_ended();
+        Ok(())
+    }
+
+    /// In a fleet that lands work, tells the remaining members to wind down once the lander or the
+    /// last worker has ended.
+    fn wind_down_if_a_role_has_ended(&mut self) {
+        let is_running = |role: Role| {
             self.members
                 .iter()
                 .any(|member| member.process.is_some() && member.identity.role == role)
         };
-        if self.config.lands && !(is_left(Role::Lander) && is_left(Role::Worker)) {
+        if self.config.lands && !(is_running(Role::Lander) && is_running(Role::Worker)) {
             // Work that nobody can land would only pile up.
-            let has_lander_failed = !is_left(Role::Lander) && self.trouble.is_some();
-            let order = if has_lander_failed { Order::Drain } else { Order::WindDown };
+            let has_lander_failed = !is_running(Role::Lander) && self.first_error.is_some();
+            let order =
+                if has_lander_failed { SupervisorOrder::Drain } else { SupervisorOrder::WindDown };
             self.members.iter_mut().for_each(|member| member.order(order));
         }
-        Ok(())
     }
 }
 
 impl Supervised {
-    /// One that has died is noticed by other means.
-    fn order(&mut self, order: Order) {
+    /// Sends an order to the member. A failure is ignored, since a member that has died is noticed
+    /// when its stdout closes.
+    fn order(&mut self, order: SupervisorOrder) {
         if let Some(orders) = self.process.as_mut().and_then(|process| process.stdin.as_mut()) {
             let _ = writeln!(orders, "{order}");
         }

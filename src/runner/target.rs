@@ -1,5 +1,5 @@
-//! The target branch, on which work lands. Workers, the lander, `release`, `sync --merged` and
-//! `audit` all choose it here.
+//! Chooses and fetches the target branch, on which work lands. Workers, the lander, `release`,
+//! `sync --merged` and `audit` all choose it here.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -14,12 +14,13 @@ use crate::model::work::Delivery;
 use crate::model::{CommitId, Error, ErrorCode, Result};
 use crate::operation::context::Context;
 
-/// Tells the forgeplan that a command under `run` starts which branch that run works toward.
+/// The environment variable through which `run` passes its target branch to any forgeplan that the
+/// agent's command starts.
 pub const ONTO_VARIABLE: &str = "FORGEPLAN_ONTO";
 const ONTO_SETTING: &str = "forgeplan.onto";
 /// The state file with the default branch that the remote last reported.
 const LAST_DEFAULT: &str = "default-branch";
-/// The last commit that `land` put on a local target branch.
+/// The ref that points to the last commit that `land` put on a local target branch.
 pub const LANDED_HERE: &str = "refs/forgeplan/landed";
 
 /// The choice of the target branch.
@@ -40,15 +41,17 @@ pub struct TargetView<'c> {
     pub tip: CommitId,
     /// The branch's tip on the remote. It differs from `tip` only if the ledger is local.
     pub remote_tip: Option<CommitId>,
-    /// False if there is a remote that was not heard, so that `tip` may be old.
+    /// Whether `tip` is up to date. It is false if there is a remote that was not asked or did not
+    /// answer.
     pub is_current: bool,
-    /// Whether it is the default branch, and not one that someone named.
+    /// Whether this is the default branch, and not one that someone named.
     pub is_default: bool,
     pub branches: Branches<'c>,
 }
 
 impl<'c> Target<'c> {
-    /// Chooses `onto` if it is given, else the clone's `forgeplan.onto`, else the remote's default.
+    /// Chooses `onto` if it is given, else `FORGEPLAN_ONTO`, else git's `forgeplan.onto` setting,
+    /// else the remote's default branch.
     pub fn new(cx: &'c Context, onto: Option<&str>) -> Result<Self> {
         let inherited = || std::env::var(ONTO_VARIABLE).ok().filter(|name| !name.is_empty());
         let configured = || cx.repo().config().get(ONTO_SETTING);
@@ -60,12 +63,13 @@ impl<'c> Target<'c> {
         Ok(Self { named, ..Self::default_branch(cx) })
     }
 
-    /// Chooses the remote's default branch, whatever is named.
+    /// Chooses the remote's default branch, ignoring any variable or setting that names another.
     pub fn default_branch(cx: &'c Context) -> Self {
         Self { cx, named: None, reported: OnceCell::new(), is_for_landing: false }
     }
 
-    /// Says whether this clone lands work. With a local ledger, that moves its own branch.
+    /// Sets whether this clone lands work. With a local ledger, landing moves the clone's own
+    /// branch.
     pub fn landing(self, is_for_landing: bool) -> Self {
         Self { is_for_landing, ..self }
     }
@@ -81,7 +85,8 @@ impl<'c> Target<'c> {
         if remote::is_shared(self.cx) { self.ask(Patience::Full) } else { self.fetch_if_possible() }
     }
 
-    /// Like `fetch`, for a caller that can make do with what this clone last saw.
+    /// Fetches the branch if the remote answers soon, and otherwise returns it as this clone last
+    /// saw it.
     pub fn fetch_if_possible(&self) -> Result<TargetView<'c>> {
         if self.cx.remarks.mirror().is_some() {
             return self.last_seen();
@@ -100,8 +105,10 @@ impl<'c> Target<'c> {
         let tracked =
             remote.as_ref().and_then(|remote| branches::tracking_tip(repo, remote, &name));
         let remote_tip = match (branches::remembered_tip(repo, &name), tracked) {
-            (Some(ours), Some(theirs)) if history::contains(repo, theirs, ours) => Some(theirs),
-            (ours, theirs) => ours.or(theirs),
+            (Some(remembered), Some(tracked)) if history::contains(repo, tracked, remembered) => {
+                Some(tracked)
+            }
+            (remembered, tracked) => remembered.or(tracked),
         };
         let tip = self.choose_tip(&name, remote_tip).ok_or_else(|| self.not_found(&name))?;
         let branches = Branches::unknown(self.cx);
@@ -116,11 +123,13 @@ impl<'c> Target<'c> {
         })
     }
 
-    fn ask(&self, patience: Patience) -> Result<TargetView<'c>> {
+    /// Lists the remote's branches, fetches the target if it has moved, and returns a view of it.
+    /// With no remote, or offline, it returns the branch as last seen.
+    fn ask(&self, timeout: Patience) -> Result<TargetView<'c>> {
         let repo = self.cx.repo();
         // A force-push between the listing and the fetch takes the listed tip away.
         for _ in 0..3 {
-            let branches = self.list(patience)?;
+            let branches = self.list(timeout)?;
             if !branches.is_known() {
                 return self.last_seen();
             }
@@ -156,10 +165,10 @@ impl<'c> Target<'c> {
     }
 
     /// Lists the remote's branches, and learns its default branch if that is not known yet.
-    fn list(&self, patience: Patience) -> Result<Branches<'c>> {
+    fn list(&self, timeout: Patience) -> Result<Branches<'c>> {
         let is_chosen = self.named.is_some() || self.reported.get().is_some();
         let scope = if is_chosen { Scope::Branches } else { Scope::Everything };
-        let branches = Branches::list_with(self.cx, scope, patience)?;
+        let branches = Branches::list_with(self.cx, scope, timeout)?;
         if let Some(default) = branches.default_branch() {
             let _ = self.reported.set(default.to_owned());
             if self.last_default().as_deref() != Some(default) {
@@ -176,13 +185,16 @@ impl<'c> Target<'c> {
         }
     }
 
-    /// Notes the branch's tip on the remote. A clone that cannot be written only fetches again.
+    /// Records the branch's tip on the remote. A failure is only logged, since the clone then just
+    /// fetches again.
     fn remember(&self, name: &str, tip: CommitId) {
         if let Err(error) = branches::remember_tip(self.cx.repo(), name, tip) {
             tracing::debug!("could not note the tip of {name}: {error}");
         }
     }
 
+    /// Returns the branch's name: the one that was named, else the default that the remote reported
+    /// now or earlier, else a guess from this clone's branches.
     fn name(&self) -> Result<String> {
         let chosen = self.named.as_ref().or(self.reported.get()).cloned();
         let name = chosen.or_else(|| self.last_default());
@@ -193,12 +205,14 @@ impl<'c> Target<'c> {
         })
     }
 
+    /// Returns the default branch that the remote last reported to this clone.
     fn last_default(&self) -> Option<String> {
         String::from_utf8(self.cx.repo().shared_state().read(LAST_DEFAULT)?).ok()
     }
 
-    /// Chooses between the remote's branch and this clone's own. The clone's counts only if the
-    /// ledger is local and work lands here, since it may have commits that nobody has pushed.
+    /// Chooses between the tip of the remote's branch and the tip of this clone's. If both exist,
+    /// the clone's counts only if the ledger is local and work lands here, since it may have
+    /// commits that nobody has pushed.
     fn choose_tip(&self, name: &str, remote_tip: Option<CommitId>) -> Option<CommitId> {
         let repo = self.cx.repo();
         let local_tip = history::branch_tip(repo, name);
@@ -207,12 +221,16 @@ impl<'c> Target<'c> {
         let lands_here = !remote::is_shared(self.cx)
             && (self.is_for_landing
                 || history::resolve(repo, LANDED_HERE).filter(is_unpushed).is_some());
-        Some(local_tip.filter(|tip| lands_here && is_unpushed(tip)).unwrap_or(remote_tip))
+        match local_tip {
+            Some(local_tip) if lands_here && is_unpushed(&local_tip) => Some(local_tip),
+            _ => Some(remote_tip),
+        }
     }
 
+    /// Returns the error for a target branch that does not exist.
     fn not_found(&self, name: &str) -> Error {
-        let place = remote::code_remote(self.cx).filter(|_| remote::is_shared(self.cx));
-        let place = place.unwrap_or("this clone".into());
+        let remote = remote::code_remote(self.cx).filter(|_| remote::is_shared(self.cx));
+        let place = remote.unwrap_or("this clone".into());
         Error::invalid(format!("{place} has no branch {}", quoted(name)))
             .fix(format!("create it there, or name another with --onto or in git's {ONTO_SETTING}"))
     }
@@ -240,7 +258,8 @@ impl<'c> TargetView<'c> {
         branches::removed_commits(self.cx.repo(), &remote, &self.name, tip)
     }
 
-    /// Fetches the submissions, and in a shallow clone the history between them and the target.
+    /// Fetches the submissions' branches and, in a shallow clone, the history between them and the
+    /// target.
     pub fn connect(&self, submissions: &[&Delivery]) -> Result<()> {
         let repo = self.cx.repo();
         let names = Vec::from_iter(submissions.iter().filter_map(|work| work.branch.as_deref()));
@@ -252,7 +271,7 @@ impl<'c> TargetView<'c> {
     }
 
     /// Fetches more and more of a shallow clone's history, of the target and of these branches,
-    /// until that is enough for the caller.
+    /// until `is_enough` returns true or the history is complete.
     pub fn deepen_until(
         &self,
         branches: &[&str],
@@ -278,14 +297,18 @@ impl<'c> TargetView<'c> {
     pub fn of_revision(cx: &'c Context, revision: &str) -> Result<Self> {
         let prefix = remote::code_remote(cx).map(|remote| format!("{remote}/")).unwrap_or_default();
         let local = history::resolve(cx.repo(), revision);
-        let branch = revision.strip_prefix(&prefix).or(local.is_none().then_some(revision));
+        let branch = match revision.strip_prefix(&prefix) {
+            None if local.is_none() => Some(revision),
+            branch => branch,
+        };
         let branches = Branches::list(cx)?;
         let remote_tip = branch.map(|branch| branches.fetch_tip(branch)).transpose()?.flatten();
         let tip = remote_tip.or(local).ok_or_else(|| {
             Error::invalid(format!("there is no branch or commit {}", quoted(revision)))
                 .fix(step("sync").flag("merged"))
         })?;
-        // It is not current, since a commit that is missing from it has not left the target.
+        // The view is not marked current, since a commit that it lacks may still be on the real
+        // target.
         Ok(Self {
             name: branch.unwrap_or(revision).into(),
             tip,

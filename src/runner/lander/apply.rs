@@ -8,17 +8,18 @@ use crate::model::{CommitId, Error, Id, Result};
 use crate::plan::commit_message::{closing_line, credits, subject_for, with_trailer};
 use crate::plan::own_commits::OwnCommits;
 
+/// The result of applying one submission on top of a batch.
 pub enum Outcome {
     /// This commit has the change, and is the worktree's new HEAD.
     Added(CommitId),
     Conflicts(Vec<String>),
-    /// git will not merge it, as for want of a signature.
+    /// git will not merge the change, as when a signature is missing.
     Refused(Error),
     /// The files are the same with the change as without it.
     NoEffect,
 }
 
-/// One submission, as it is about to be put on `head`.
+/// One submission that is about to be applied on top of `head`.
 pub struct Addition<'a> {
     pub merger: Merger<'a>,
     pub head: CommitId,
@@ -39,7 +40,7 @@ impl Addition<'_> {
                 Outcome::NoEffect
             }
             Ok(Applied::Cleanly(tree)) => return self.commit(&tree, method).map(Outcome::Added),
-            Err(Failure { owner: Owner::Submission, error }) => Outcome::Refused(error),
+            Err(Failure { culprit: Owner::Submission, error }) => Outcome::Refused(error),
             Err(Failure { error, .. }) => return Err(error),
         };
         self.merger.tree.reset_to(self.head)?;
@@ -50,7 +51,8 @@ impl Addition<'_> {
         history::details(self.merger.repo, commit)
     }
 
-    /// Works out the files that land. They are the same under every method.
+    /// Applies the change, and returns the ID of the resulting tree, or the conflicts. The tree is
+    /// the same under every method.
     fn resulting_tree(&self) -> Result<Applied<String>> {
         let OwnCommits { commit, bases, is_interleaved, .. } = self.change;
         if !is_interleaved {
@@ -62,6 +64,8 @@ impl Addition<'_> {
         })
     }
 
+    /// Commits `tree` on top of `head` by `method`, with a line that closes the task, and returns
+    /// the new tip. Commits that cannot be copied one by one are squashed.
     fn commit(&self, tree: &str, method: Method) -> Result<CommitId> {
         let closes = closing_line(self.id);
         match method {
@@ -94,8 +98,9 @@ impl Addition<'_> {
         !self.change.is_interleaved && self.change.bases.iter().all(is_on_target)
     }
 
-    /// Copies its commits onto `head`, and returns the last copy. None if git cannot copy one, or if
-    /// the copies do not come to `tree`, as when one of its merges resolved a conflict.
+    /// Copies the submission's commits onto `head`, and returns the last copy. Returns None if git
+    /// cannot copy one, or if the copies do not result in `tree`, as when one of its merges
+    /// resolved a conflict.
     fn copy_commits(&self, tree: &str) -> Result<Option<Details>> {
         let commits = self.change.without_merges();
         if commits.is_empty() {
@@ -107,12 +112,13 @@ impl Addition<'_> {
             Ok(Applied::Cleanly(last)) => {
                 Ok(Some(self.details(last)?).filter(|last| last.tree == tree))
             }
-            Ok(Applied::Conflicts(_)) | Err(Failure { owner: Owner::Submission, .. }) => Ok(None),
+            Ok(Applied::Conflicts(_)) | Err(Failure { culprit: Owner::Submission, .. }) => Ok(None),
             Err(Failure { error, .. }) => Err(error),
         }
     }
 
-    /// Makes one commit, by the author of the first. Trailers keep the other authors and sign-offs.
+    /// Makes one commit of `tree` on top of `head`, by the author of the submission's first commit.
+    /// Trailers keep the other authors and the sign-offs.
     fn squash(&self, tree: &str, closes: Option<String>) -> Result<CommitId> {
         let commits = self.change.without_merges().into_iter().map(|commit| self.details(commit));
         let commits = commits.collect::<Result<Vec<_>>>()?;

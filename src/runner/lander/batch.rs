@@ -1,4 +1,5 @@
-//! One batch: the submissions that are applied together, and the check that they must pass.
+//! Builds and tests a batch: the submissions that are applied together, and must pass the check
+//! together.
 
 use super::apply::{Addition, Outcome};
 use super::config::LanderConfig;
@@ -28,21 +29,25 @@ pub struct Candidate {
 /// A candidate that has been applied.
 pub struct AppliedCandidate {
     pub candidate: Candidate,
-    /// The commit on which it was put, and the one that it made.
+    /// The commit on which the candidate was applied.
     pub onto: CommitId,
+    /// The commit that applying it made.
     pub landed_as: CommitId,
 }
 
+/// Submissions that are applied one on top of the other, to be tested and pushed together.
 pub struct Batch {
-    /// The name and the tip of the target branch.
+    /// The name of the target branch.
     pub target: String,
+    /// The tip of the target branch, on which the batch is built.
     pub base: CommitId,
-    /// Whether that tip is the remote's, and not that of this clone's own branch.
+    /// Whether `base` is the tip of the remote's branch, and not only of this clone's.
     pub is_on_remote_tip: bool,
     pub applied: Vec<AppliedCandidate>,
 }
 
 impl Batch {
+    /// Creates an empty batch on the target's tip.
     pub fn on(target: &TargetView) -> Self {
         Self {
             target: target.name.clone(),
@@ -57,8 +62,8 @@ impl Batch {
         self.applied.last().map_or(self.base, |last| last.landed_as)
     }
 
-    /// Applies a candidate on top. If it does not fit, the batch stays as it was, and the candidate
-    /// comes back with the reason.
+    /// Applies a candidate on top of the batch, and returns None if that works. Otherwise the batch
+    /// stays as it was, and the candidate is returned with the reason.
     pub fn add(
         &mut self,
         worktree: &LanderWorktree,
@@ -79,7 +84,7 @@ impl Batch {
                 self.applied.push(AppliedCandidate { candidate, onto, landed_as });
                 Ok(None)
             }
-            misfit => Ok(Some((candidate, misfit))),
+            not_added => Ok(Some((candidate, not_added))),
         }
     }
 
@@ -87,11 +92,12 @@ impl Batch {
         self.applied.iter().map(|applied| &applied.candidate)
     }
 
-    /// Returns its IDs, for people to read.
+    /// Returns the IDs of the batch's tasks, for people to read.
     pub fn names(&self) -> String {
         sample(&Vec::from_iter(self.candidates().map(|candidate| &candidate.submission.id)))
     }
 
+    /// Returns an entry for the landing journal for each submission in the batch.
     pub fn journal_entries(&self) -> Vec<journal::Entry> {
         let entry =
             |AppliedCandidate { candidate, landed_as, .. }: &AppliedCandidate| journal::Entry {
@@ -105,20 +111,21 @@ impl Batch {
     }
 }
 
-/// Runs the check in a clean checkout of the commit. Returns the failure, if the commit has one.
-/// A failure of the machine is an error.
+/// Runs the set-up and the check in a clean checkout of the commit. Returns why the commit fails,
+/// or None if it passes. A failure of the machine is an error. `label` names the commit in the
+/// progress messages.
 pub fn test(
     commit: CommitId,
-    what: &str,
+    label: &str,
     worktree: &mut LanderWorktree,
     config: &LanderConfig,
     control: &mut RunControl,
 ) -> Result<Option<String>> {
-    control.tell(format!("testing {what}"));
-    control.report(WorkerEvent::Status(format!("testing {what}")));
+    control.tell(format!("testing {label}"));
+    control.report(WorkerEvent::Status(format!("testing {label}")));
     if let Err(error) = worktree.check_out(commit) {
         return match Failure::of_local_git(error, Owner::Unclear) {
-            Failure { owner: Owner::Machine, error } => Err(error),
+            Failure { culprit: Owner::Machine, error } => Err(error),
             Failure { error, .. } => Ok(Some(masked(&error.message))),
         };
     }

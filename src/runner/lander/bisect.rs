@@ -1,4 +1,5 @@
-//! What failed batches have shown, and so which submissions to try next.
+//! Tracks what failed checks and refused pushes have shown, to choose which submissions to try
+//! next.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,29 +8,31 @@ use crate::model::{CommitId, Error, Id};
 use crate::runner::queue::Submission;
 
 const MOST_IN_A_BATCH: usize = 8;
-/// How long a target counts as failing after its last check. It may fail for a cause outside the
-/// code, which passes.
+/// How long a target counts as failing after its last check. The cause may be outside the code, and
+/// temporary.
 const RED_FOR: Duration = Duration::from_secs(5 * 60);
 
 /// Narrows a failed batch down to the submission that is at fault.
 #[derive(Default)]
 pub struct Bisect {
-    /// What is left of a batch that failed.
+    /// The tasks of a failed batch among which the culprit is still sought.
     suspects: Vec<Id>,
     red: Option<Red>,
 }
 
-/// The target branch fails by itself.
+/// A tip of the target branch that fails the check by itself.
 struct Red {
     tip: CommitId,
-    /// When a check on it last failed.
+    /// The clock's uptime when a check on that tip last failed.
     last_seen: Duration,
-    /// The submitted commits that do not mend it.
+    /// The submitted commits that were tested on that tip, and do not repair it.
     tried: Vec<CommitId>,
 }
 
 impl Bisect {
-    /// Keeps the submissions that are worth testing on `tip`, and returns how many to test at once.
+    /// Reduces `queue` to the submissions that are worth testing on `tip`, and returns how many to
+    /// test at once: one on a failing target, half of the suspects during a search, and otherwise a
+    /// full batch.
     pub fn narrow(
         &mut self,
         queue: &mut Vec<Submission>,
@@ -51,6 +54,7 @@ impl Bisect {
         queue.len().div_ceil(2)
     }
 
+    /// Starts or narrows the search, with the tasks of a batch that has failed.
     pub fn suspect(&mut self, ids: impl Iterator<Item = Id>) {
         self.suspects = ids.collect();
     }
@@ -60,6 +64,7 @@ impl Bisect {
         !std::mem::take(&mut self.suspects).is_empty()
     }
 
+    /// Whether the target branch is known to fail the check by itself.
     pub fn is_red(&self) -> bool {
         self.red.is_some()
     }
@@ -81,17 +86,19 @@ impl Bisect {
 pub struct Refusals {
     /// The submitted commits that were in a refused push.
     refused: HashSet<CommitId>,
-    /// Those of them since whose refusal the host has taken another push.
+    /// The refused commits after whose refusal the host has accepted another push.
     singled_out: HashSet<CommitId>,
     /// The submissions that were refused alone, each with the refusal and its time.
     pub set_aside: Vec<(Submission, Error, Duration)>,
 }
 
 impl Refusals {
+    /// Records the submitted commits of a push that the host refused.
     pub fn note(&mut self, commits: impl Iterator<Item = CommitId>) {
         self.refused.extend(commits);
     }
 
+    /// Whether the host refused a push with this commit, and has accepted another push since.
     pub fn is_singled_out(&self, commit: CommitId) -> bool {
         self.singled_out.contains(&commit)
     }
@@ -100,7 +107,8 @@ impl Refusals {
         self.set_aside.iter().any(|(other, ..)| other == submission)
     }
 
-    /// Notes that the host has taken a push. Returns the submissions that this shows to be at fault.
+    /// Notes that the host has accepted a push. Returns the submissions that were set aside, which
+    /// this shows to be at fault.
     pub fn note_success(&mut self) -> Vec<(Submission, Error, Duration)> {
         self.singled_out.extend(self.refused.drain());
         std::mem::take(&mut self.set_aside)

@@ -1,4 +1,4 @@
-//! What a lander is to do.
+//! The settings of a lander.
 
 use crate::model::Hint;
 use crate::model::hint::step;
@@ -19,23 +19,25 @@ pub enum Method {
     Rebase,
 }
 
+/// The validated settings of `land`, or of a fleet's lander.
 #[derive(Clone)]
 pub struct LanderConfig {
     pub selection: Selection,
+    /// The shell command that each batch must pass.
     pub check: String,
     pub setup: SetUp,
     /// The target branch, if the caller named one.
     pub onto: Option<String>,
     pub method: Method,
     pub time_limit: TimeSpan,
-    /// Whether it stays when the queue is empty, and waits out outages.
+    /// Whether the lander keeps running when the queue is empty, and waits out outages.
     pub stays: bool,
     pub hook: Hook,
     pub acting: ActorArgs,
 }
 
 impl LanderConfig {
-    /// Returns the `land` command that does the same.
+    /// Returns the `land` command line that has these settings, for a hint.
     pub fn command(&self) -> Hint {
         let method = clap::ValueEnum::to_possible_value(&self.method)
             .filter(|_| self.method != Method::default());

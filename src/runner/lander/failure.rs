@@ -1,17 +1,18 @@
-//! Whose fault it is that a batch did not land.
+//! Decides whose fault it is that a batch did not land.
 
 use super::config::{LanderConfig, Method};
 use crate::git::{self, Cause, HostRule, Repo};
 use crate::model::hint::prose;
 use crate::model::{Error, ErrorCode, Retry};
 
+/// The party that is at fault for a failed landing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owner {
-    /// A submission in the batch. It goes back, and the rest land.
+    /// A submission in the batch. It is sent back, and the rest land.
     Submission,
-    /// The target branch, or the host's rules for it. Nobody is charged.
+    /// The target branch, or the host's rules for it. No task is charged with a failed attempt.
     Target,
-    /// This machine, or the way to the host. Nobody is charged.
+    /// This machine, or its connection to the host. No task is charged with a failed attempt.
     Machine,
     /// Only trying with fewer submissions can tell.
     Unclear,
@@ -20,15 +21,16 @@ pub enum Owner {
 /// A step of a landing that failed, and whose fault that is.
 #[derive(Debug)]
 pub struct Failure {
-    pub owner: Owner,
+    pub culprit: Owner,
     pub error: Error,
 }
 
 impl Failure {
-    /// Judges a failure of this machine's git to merge or check out some code. It is the fault of
-    /// `otherwise`, unless it would have happened to any code.
+    /// Assigns the fault for an error of this machine's git in merging or checking out some code.
+    /// An error that would have happened to any code, such as a full disk, is the machine's. Any
+    /// other is the fault of `otherwise`.
     pub fn of_local_git(error: Error, otherwise: Owner) -> Self {
-        let is_of_any_code = match git::Failure::behind(&error) {
+        let is_machine_fault = match git::Failure::behind(&error) {
             Some(failure) => {
                 failure.disk_fault().is_some()
                     || matches!(failure.cause, Cause::LockFile | Cause::LazyFetch)
@@ -37,22 +39,23 @@ impl Failure {
                 error.code != ErrorCode::StorageFailed || error.cause::<std::io::Error>().is_some()
             }
         };
-        Self { owner: if is_of_any_code { Owner::Machine } else { otherwise }, error }
+        Self { culprit: if is_machine_fault { Owner::Machine } else { otherwise }, error }
     }
 
-    /// Judges a push that failed, and words the error for the branch `target`.
+    /// Assigns the fault for a failed push to the branch `target`. If the host refused the push,
+    /// the error is reworded, with a fix for the host's rule.
     pub fn of_push(error: Error, repo: &Repo, target: &str, config: &LanderConfig) -> Self {
         let is_refusal = error.code == ErrorCode::RemoteRefused && error.retry == Retry::Useless;
         let Some(refusal) = git::Failure::behind(&error).filter(|_| is_refusal) else {
-            return Self { owner: Owner::Machine, error };
+            return Self { culprit: Owner::Machine, error };
         };
-        let owner = owner_of_refusal(refusal, config.method, repo.config().signs_commits());
+        let culprit = owner_of_refusal(refusal, config.method, repo.config().signs_commits());
         let fix = match refusal.host_rule() {
-            Some(HostRule::SignedCommits) if owner == Owner::Machine => prose(
+            Some(HostRule::SignedCommits) if culprit == Owner::Machine => prose(
                 "have this clone sign the commits that it lands, then run the command again: ",
             )
             .prose("git config commit.gpgSign true"),
-            _ if owner == Owner::Machine => error.fix.clone(),
+            _ if culprit == Owner::Machine => error.fix.clone(),
             Some(HostRule::LinearHistory) => {
                 LanderConfig { method: Method::Squash, ..config.clone() }.command()
             }
@@ -66,12 +69,14 @@ impl Failure {
         };
         let message = format!("the remote refused the push to {target}: {refusal}");
         Self {
-            owner,
+            culprit,
             error: Error::new(ErrorCode::RemoteRefused, message, fix).caused_by(refusal.clone()),
         }
     }
 }
 
+/// Returns who is at fault for a push that the host refused, by the rule or the cause that the host
+/// named.
 fn owner_of_refusal(refusal: &git::Failure, method: Method, lander_signs: bool) -> Owner {
     match (refusal.host_rule(), refusal.cause) {
         (Some(HostRule::PullRequests | HostRule::LinearHistory), _) => Owner::Target,
@@ -97,7 +102,7 @@ mod tests {
     fn a_hosts_words_say_whose_fault_a_refusal_is() {
         let unsigned =
             "GH006: Protected branch update failed; Commits must have verified signatures";
-        for (words, method, lander_signs, owner) in [
+        for (words, method, lander_signs, culprit) in [
             ("GH013: Changes must be made through a pull request", Merge, false, Target),
             ("You are not allowed to push code to protected branches", Merge, false, Target),
             ("GH013: This branch must not contain merge commits", Merge, false, Target),
@@ -117,7 +122,7 @@ mod tests {
             ("pre-receive hook declined", Merge, false, Unclear),
         ] {
             let refusal = git::Failure::of(words.into());
-            assert_eq!(owner_of_refusal(&refusal, method, lander_signs), owner, "{words}");
+            assert_eq!(owner_of_refusal(&refusal, method, lander_signs), culprit, "{words}");
         }
     }
 }

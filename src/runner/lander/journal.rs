@@ -1,4 +1,4 @@
-//! The landings that this clone has begun to push, and has not yet announced.
+//! Records the landings that this clone has begun to push, and has not yet announced.
 //!
 //! A push may land although its answer is lost, or the lander is killed. The next lander in this
 //! clone then finds it here, and runs the hook. Only the holder of the lander's lock may use it.
@@ -24,11 +24,13 @@ pub struct Entry {
     pub landed_as: CommitId,
 }
 
+/// Returns the journal's entries, or none if it is missing or unreadable.
 pub fn read(cx: &Context) -> Vec<Entry> {
     let bytes = cx.repo().shared_state().read(FILE).unwrap_or_default();
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
+/// Reads the journal, lets `change` edit its entries, and writes it back.
 pub fn change(cx: &Context, change: impl FnOnce(&mut Vec<Entry>)) -> Result<()> {
     let mut entries = read(cx);
     change(&mut entries);
@@ -43,13 +45,14 @@ pub fn change(cx: &Context, change: impl FnOnce(&mut Vec<Entry>)) -> Result<()> 
 #[derive(PartialEq)]
 pub enum Status {
     Landed,
-    /// Its push may still arrive.
+    /// The submission is still in review, so its push may yet arrive.
     InDoubt,
     /// The task has moved on in another way.
     Obsolete,
 }
 
 impl Entry {
+    /// Returns what became of this landing, by the task's record in the ledger.
     pub fn status(&self, ledger: &Snapshot) -> Status {
         let Ok(Some(artifact)) = ledger.find(&self.id) else { return Status::Obsolete };
         let record = artifact.record();

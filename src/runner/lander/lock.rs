@@ -9,22 +9,26 @@ use crate::runner::renewer::ClaimRenewer;
 use crate::services::grant_claim::{self, ClaimTerms, Granted};
 use crate::sys::FileLock;
 
-/// A lander that lives renews its claim sooner than this.
+/// How long another lander's claim may go unrenewed before it is ignored. A live lander renews its
+/// claim sooner.
 const SILENCE: Duration = Duration::from_secs(45);
 
+/// The right to test and land: a file lock within this clone, and a claim on the landing queue
+/// among all clones.
 pub struct QueueLock<'c> {
     cx: &'c Context,
-    acting: ActorArgs,
-    /// The landers of one clone share a worktree.
+    actor: ActorArgs,
+    /// The file lock among the landers of one clone, which share a worktree.
     lock: Option<FileLock>,
     claim: Option<(Granted, ClaimRenewer)>,
-    /// The expiry of another's claim, and when we first saw that.
+    /// The expiry of another lander's claim, and the clock's uptime when that expiry was first
+    /// seen.
     awaited: Option<(Time, Duration)>,
 }
 
 impl<'c> QueueLock<'c> {
-    pub fn new(cx: &'c Context, acting: ActorArgs) -> Self {
-        Self { cx, acting, lock: None, claim: None, awaited: None }
+    pub fn new(cx: &'c Context, actor: ActorArgs) -> Self {
+        Self { cx, actor, lock: None, claim: None, awaited: None }
     }
 
     /// Takes only the lock that the landers of this clone share. Returns whether we have it.
@@ -35,7 +39,9 @@ impl<'c> QueueLock<'c> {
         Ok(self.lock.is_some())
     }
 
-    /// Takes the lock among all clones. The inner error says who has it.
+    /// Takes the clone's file lock, and then the claim on the landing queue. The inner error says
+    /// who else has the lock. If another lander has stopped renewing its claim, this succeeds
+    /// without the claim.
     pub fn take(&mut self) -> Result<Result<(), String>> {
         let cx = self.cx;
         if !self.take_in_clone()? {
@@ -46,42 +52,47 @@ impl<'c> QueueLock<'c> {
         let id = Id::land_queue();
         let ttl = Ttl::try_from(1)?;
         let terms = ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() };
-        let written = cx.write(&self.acting, None, |w| {
-            if let Some(held) = w.slot(&id)?.live().filter(|held| !held.answers_to(&w.who())) {
-                return Ok(Change::nothing(Err(held.clone())));
+        let written = cx.write(&self.actor, None, |edit| {
+            if let Some(other_claim) =
+                edit.slot(&id)?.live().filter(|other_claim| !other_claim.answers_to(&edit.who()))
+            {
+                return Ok(Change::nothing(Err(other_claim.clone())));
             }
-            let (claim, granted) = grant_claim::grant(w, &id, &terms)?;
-            let subject = format!("claim {id} for {}", w.who().name);
+            let (claim, granted) = grant_claim::grant(edit, &id, &terms)?;
+            let subject = format!("claim {id} for {}", edit.who().name);
             let action = if granted.renewed { Action::Renew } else { Action::Claim };
             Ok(Change::granting(action, subject, vec![claim], Ok(granted)))
         })?;
         match written.answer {
             Ok(claim) => {
-                let acting = ActorArgs { token: Some(claim.token), ..self.acting.clone() };
-                let renewer = ClaimRenewer::start(cx, &claim, ttl, acting);
+                let actor = ActorArgs { token: Some(claim.token), ..self.actor.clone() };
+                let renewer = ClaimRenewer::start(cx, &claim, ttl, actor);
                 self.claim = Some((claim, renewer));
             }
-            Err(held) if !self.has_gone_silent(held.expires_at) => {
-                return Ok(Err(format!("{} is testing", held.agent_id)));
+            Err(other_claim) if !self.has_gone_silent(other_claim.expires_at) => {
+                return Ok(Err(format!("{} is testing", other_claim.agent_id)));
             }
             Err(_) => {}
         }
         Ok(Ok(()))
     }
 
+    /// Whether another lander's claim has kept this same expiry for longer than `SILENCE`, so that
+    /// the lander is probably dead.
     fn has_gone_silent(&mut self, expiry: Time) -> bool {
         let now = self.cx.store.clock.uptime();
         self.awaited.take_if(|(seen, _)| *seen != expiry);
-        now - self.awaited.get_or_insert((expiry, now)).1 > SILENCE
+        let (_, first_seen) = *self.awaited.get_or_insert((expiry, now));
+        now - first_seen > SILENCE
     }
 
-    /// If this fails, the claim soon expires.
+    /// Releases the claim and the file lock. A failure is ignored, since the claim soon expires.
     pub fn give_up(&mut self) {
         if let Some((Granted { id, token, .. }, _)) = self.claim.take() {
-            let acting = ActorArgs { token: Some(token), ..self.acting.clone() };
-            let _ = self.cx.write(&acting, Some(&id), |w| {
-                w.tx.end_claim(&id);
-                Ok(Change::new(Action::Release, format!("release {id} by {}", w.who().name), ()))
+            let actor = ActorArgs { token: Some(token), ..self.actor.clone() };
+            let _ = self.cx.write(&actor, Some(&id), |edit| {
+                edit.tx.end_claim(&id);
+                Ok(Change::new(Action::Release, format!("release {id} by {}", edit.who().name), ()))
             });
         }
         self.lock = None;

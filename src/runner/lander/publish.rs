@@ -15,29 +15,36 @@ use crate::runner::remote::{self, Branches, is_branch_of_run};
 use crate::runner::target::{LANDED_HERE, Target};
 use crate::services::work_changes::mark_finished;
 
+/// Lands tested batches: moves the target branch, and finishes their tasks in the ledger.
 pub struct Publisher<'p> {
     cx: &'p Context,
     config: &'p LanderConfig,
-    way: Way,
+    strategy: Way,
 }
 
+/// How the target branch and the ledger are both updated.
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
     /// The ledger is local, so the branch is this clone's.
     Local,
+    /// One atomic push moves the branch and the ledger.
     OnePush,
-    /// The remote has no atomic push, or the ledger is on another one.
+    /// The branch is pushed first, since the remote has no atomic push, or the ledger is on another
+    /// remote.
     CodeFirst,
 }
 
+/// The result of trying to land a tested batch.
 #[derive(PartialEq)]
 pub enum Published {
     Landed,
-    /// The branch has moved, or a submission may no longer land.
+    /// Nothing landed, because the branch has moved or a submission may no longer land.
     Outdated,
 }
 
-/// Refuses a landing that cannot work, before anything is claimed or tested.
+/// Fails if landing cannot work in this clone, before anything is claimed or tested. A shared
+/// ledger needs a remote for the code, and a local one needs the target branch not to be checked
+/// out.
 pub fn check_possible(cx: &Context, target: &Target) -> Result<()> {
     if !remote::is_shared(cx) {
         return check_not_checked_out(cx, &target.fetch()?.name);
@@ -48,6 +55,7 @@ pub fn check_possible(cx: &Context, target: &Target) -> Result<()> {
     remote::code_remote(cx).map(drop).ok_or_else(no_remote)
 }
 
+/// Fails if a worktree of this clone has the branch checked out, or is rebasing it.
 fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
     if worktree::is_being_rebased(cx.repo(), branch) {
         let message = format!(
@@ -66,7 +74,7 @@ fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
 
 impl<'p> Publisher<'p> {
     pub fn new(cx: &'p Context, config: &'p LanderConfig) -> Self {
-        let way = match LedgerChoice::of(cx.repo()) {
+        let strategy = match LedgerChoice::of(cx.repo()) {
             LedgerChoice::Shared { remote, .. }
                 if remote::code_remote(cx).as_ref() == Some(&remote) =>
             {
@@ -75,10 +83,12 @@ impl<'p> Publisher<'p> {
             LedgerChoice::Shared { .. } => Way::CodeFirst,
             _ => Way::Local,
         };
-        Self { cx, config, way }
+        Self { cx, config, strategy }
     }
 
-    /// `branches` says which of the batch's own branches can go with it.
+    /// Moves the target branch to the batch's tip, and finishes the batch's tasks in the ledger. It
+    /// also deletes the branches that `run` made for them, if `branches` shows that they have no
+    /// further commits.
     pub fn publish(&mut self, batch: &Batch, branches: &Branches) -> Result<Published> {
         let name = format!("refs/heads/{}", batch.target);
         let update = RefUpdate {
@@ -86,18 +96,18 @@ impl<'p> Publisher<'p> {
             commit: Some(batch.tip().into()),
             lease: Some(batch.base.into()),
         };
-        if self.way == Way::Local {
+        if self.strategy == Way::Local {
             return self.code_first(batch, update, &[]);
         }
         remote::push_lfs(self.cx, batch.tip())?;
-        let spent = spent_branches(batch, branches);
+        let deletable = spent_branches(batch, branches);
         let deletions =
-            spent.iter().map(|(name, tip)| RefUpdate { name, commit: None, lease: Some(*tip) });
+            deletable.iter().map(|(name, tip)| RefUpdate { name, commit: None, lease: Some(*tip) });
         let deletions = Vec::from_iter(deletions);
-        if self.way == Way::OnePush {
+        if self.strategy == Way::OnePush {
             match self.in_one_push(batch, update, &deletions) {
                 Err(error) if error.kind == Some(ErrorKind::NoAtomicPush) => {
-                    self.way = Way::CodeFirst
+                    self.strategy = Way::CodeFirst
                 }
                 published => return published,
             }
@@ -105,6 +115,8 @@ impl<'p> Publisher<'p> {
         self.code_first(batch, update, &deletions)
     }
 
+    /// Moves the branch and the ledger, and deletes the landed branches, in one atomic push. If a
+    /// deletion may be why that fails, it pushes again without the deletions.
     fn in_one_push(
         &self,
         batch: &Batch,
@@ -112,18 +124,18 @@ impl<'p> Publisher<'p> {
         deletions: &[RefUpdate],
     ) -> Result<Published> {
         let push = |branches: &[RefUpdate]| {
-            let written = self.cx.write_and_move(&self.config.acting, branches, |w| {
-                self.record_if_allowed(w, batch)
+            let written = self.cx.write_and_move(&self.config.acting, branches, |edit| {
+                self.record_if_allowed(edit, batch)
             });
             written.map(|written| written.answer)
         };
         let has_moved = |error: &Error| error.kind == Some(ErrorKind::BranchMoved);
         let mut pushed = push(&[&[update], deletions].concat());
         // A branch may have gained a commit just now, or the host may forbid deletions.
-        let may_be_a_deletion = |error: &Error| {
+        let may_be_due_to_deletion = |error: &Error| {
             has_moved(error) || (error.code == ErrorCode::RemoteRefused && error.kind.is_none())
         };
-        if !deletions.is_empty() && pushed.as_ref().is_err_and(may_be_a_deletion) {
+        if !deletions.is_empty() && pushed.as_ref().is_err_and(may_be_due_to_deletion) {
             pushed = push(&[update]);
         }
         match pushed {
@@ -132,8 +144,8 @@ impl<'p> Publisher<'p> {
         }
     }
 
-    /// Moves the branch, and then the ledger. If we die between the two, the `Closes:` lines let
-    /// anyone finish the record.
+    /// Moves the branch, and then the ledger. If the lander dies between the two, the `Closes:`
+    /// lines let anyone finish the record.
     fn code_first(
         &self,
         batch: &Batch,
@@ -141,27 +153,28 @@ impl<'p> Publisher<'p> {
         deletions: &[RefUpdate],
     ) -> Result<Published> {
         let cx = self.cx;
-        let acting = &self.config.acting;
+        let actor = &self.config.acting;
         let rehearsed =
-            cx.rehearse(cx.read_current()?, acting, |w| self.record_if_allowed(w, batch))?;
+            cx.rehearse(cx.read_current()?, actor, |edit| self.record_if_allowed(edit, batch))?;
         if rehearsed == Published::Outdated {
             return Ok(rehearsed);
         }
-        let has_moved = match self.way {
+        let has_moved = match self.strategy {
             Way::Local => self.move_local_branch(batch, update.name)?,
             _ => self.push_branch(batch, update)?,
         };
         if !has_moved {
             return Ok(Published::Outdated);
         }
-        cx.write(acting, None, |w| self.record(w, batch))?;
+        cx.write(actor, None, |edit| self.record(edit, batch))?;
         for deletion in deletions {
             let _ = remote::push(cx, *deletion);
         }
         Ok(Published::Landed)
     }
 
-    /// Returns false if the branch has a commit that the batch was not tested on.
+    /// Moves this clone's target branch, whose ref is `name`, to the batch's tip. Returns false if
+    /// the branch has a commit that the batch was not tested on.
     fn move_local_branch(&self, batch: &Batch, name: &str) -> Result<bool> {
         check_not_checked_out(self.cx, &batch.target)?;
         let repo = self.cx.repo();
@@ -185,7 +198,8 @@ impl<'p> Publisher<'p> {
         }
     }
 
-    /// Returns false if the branch is no longer where the batch was tested.
+    /// Pushes the batch's tip to the remote's target branch. Returns false if the branch is no
+    /// longer where the batch was tested.
     fn push_branch(&self, batch: &Batch, update: RefUpdate) -> Result<bool> {
         let failure = match remote::push(self.cx, update)? {
             Push::Rejected(failure) => failure,
@@ -202,10 +216,11 @@ impl<'p> Publisher<'p> {
         ))
     }
 
-    /// Takes the last look: the ledger that this write is decided on must still allow the batch.
-    fn record_if_allowed(&self, w: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
-        let catalog = w.ledger().catalog()?;
-        let rule = LandingRule { ledger: w.ledger(), catalog: &catalog, now: w.now() };
+    /// Finishes the batch's tasks, if the ledger that this write is decided on still has the same
+    /// submissions and lets them land. Otherwise it changes nothing, and answers `Outdated`.
+    fn record_if_allowed(&self, edit: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
+        let catalog = edit.ledger().catalog()?;
+        let rule = LandingRule { ledger: edit.ledger(), catalog: &catalog, now: edit.now() };
         for candidate in batch.candidates() {
             let Submission { id, work, .. } = &candidate.submission;
             let is_same =
@@ -214,49 +229,51 @@ impl<'p> Publisher<'p> {
                 return Ok(Change::nothing(Published::Outdated));
             }
         }
-        self.record(w, batch)
+        self.record(edit, batch)
     }
 
-    /// Finishes each task, with the commit that landed it.
-    fn record(&self, w: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
+    /// Marks each of the batch's tasks as finished by the commit that landed it, and ends any claim
+    /// on it.
+    fn record(&self, edit: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
         let check = shorten(&masked(&self.config.check), 500);
         for AppliedCandidate { candidate, onto, landed_as } in &batch.applied {
             let Submission { id, work, .. } = &candidate.submission;
-            if w.ledger().find(id)?.is_none_or(|artifact| artifact.record().done.is_some()) {
+            if edit.ledger().find(id)?.is_none_or(|artifact| artifact.record().done.is_some()) {
                 continue;
             }
             let done = Delivery {
-                at: w.now(),
+                at: edit.now(),
                 target: Some(batch.target.clone()),
                 merged_as: Some(*landed_as),
                 merged_onto: Some(*onto),
                 check: Some(check.clone()),
                 ..work.clone()
             };
-            let mut artifact = w.load(id)?.artifact;
+            let mut artifact = edit.load(id)?.artifact;
             mark_finished(&mut artifact, &done)?;
-            w.save_quietly(&mut artifact)?;
-            if w.slot(id)?.live().is_some() {
-                w.tx.end_claim(id);
+            edit.save_quietly(&mut artifact)?;
+            if edit.slot(id)?.live().is_some() {
+                edit.tx.end_claim(id);
             }
         }
-        w.tx.check = Some(check);
+        edit.tx.check = Some(check);
         let subject = format!("land {} as {}", batch.names(), batch.tip().short());
         Ok(Change::new(Action::Merge, subject, Published::Landed))
     }
 }
 
-/// Returns the refs of the remote's branches that `run` made, and that have nothing more than lands.
+/// Returns the ref and the tip of each remote branch that can be deleted when the batch lands:
+/// `run` made it, and it has nothing beyond the submitted commit.
 fn spent_branches(batch: &Batch, branches: &Branches) -> Vec<(String, ObjectId)> {
-    let mut spent = Vec::new();
+    let mut deletable = Vec::new();
     for candidate in batch.candidates() {
         let Submission { id, work, .. } = &candidate.submission;
         if let Some(branch) = work.branch.as_ref().filter(|branch| is_branch_of_run(branch, id))
             && *branch != batch.target
             && branches.tip(branch) == Some(candidate.change.commit)
         {
-            spent.push((format!("refs/heads/{branch}"), candidate.change.commit.into()));
+            deletable.push((format!("refs/heads/{branch}"), candidate.change.commit.into()));
         }
     }
-    spent
+    deletable
 }

@@ -9,7 +9,7 @@ use crate::model::work::WorkHeader;
 use crate::operation::prelude::*;
 use crate::plan::landing::{Defect, WaitReason, Waits};
 use crate::runner::control::RunControl;
-use crate::runner::hook::Event;
+use crate::runner::hook::HookEvent;
 use crate::runner::merges::{Lost, Merged, Reconciled};
 use crate::runner::queue::Submission;
 use crate::runner::queue_notes::QueueNote;
@@ -24,21 +24,25 @@ pub struct LandReport {
     pub merged: Vec<Merged>,
     pub reopened: Vec<Lost>,
     pub sent_back: Vec<SentBack>,
+    /// How many times a commit was tested.
     pub checks: usize,
-    /// Why the target branch fails by itself, if it does.
+    /// Why the target branch fails the check by itself, if it does.
     pub red: Option<String>,
     /// Why submissions were passed over, where only the lander could know.
     #[serde(skip)]
     pub waits: Waits,
 }
 
+/// A submission that the lander returned for more work.
 #[derive(Serialize)]
 pub struct SentBack {
     pub id: Id,
     pub cause: String,
+    /// Whether the task was also put on hold.
     pub held: bool,
 }
 
+/// Records and announces what becomes of each submission, and builds the lander's report.
 pub struct Recorder<'r, 'c> {
     config: &'r LanderConfig,
     pub control: &'r mut RunControl<'c>,
@@ -50,13 +54,15 @@ impl<'r, 'c> Recorder<'r, 'c> {
         Self { config, control, report: LandReport::default() }
     }
 
+    /// Announces the work that was found merged or lost, and adds it to the report.
     pub fn note_reconciled(&mut self, reconciled: Reconciled) {
         self.config.hook.announce_all(self.control, &reconciled);
         self.report.merged.extend(reconciled.merged);
         self.report.reopened.extend(reconciled.reopened);
     }
 
-    /// Notes a wait that perhaps only the lander can know of, and says so once.
+    /// Records why a submission waits, which perhaps only the lander can know. The reason is
+    /// reported only if it is new.
     pub fn note_wait(&mut self, id: &Id, wait: WaitReason) {
         if self.report.waits.get(id) != Some(&wait) {
             self.control.tell(format!("{id} waits: {wait}"));
@@ -64,7 +70,8 @@ impl<'r, 'c> Recorder<'r, 'c> {
         }
     }
 
-    /// Announces a landing, tidies up after it, and takes it out of the journal.
+    /// Announces a landing, deletes the local branch that `run` made for it, and takes it out of
+    /// the journal.
     pub fn note_landed(&mut self, entry: &Entry) -> Result<()> {
         let Entry { id, target, commit, branch, landed_as } = entry;
         let cx = self.control.cx;
@@ -75,7 +82,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
             let _ = worktree::set_branch(cx.repo(), branch, None);
         }
         QueueNote::NeedsItsBase.note(cx, *commit, false);
-        self.config.hook.announce(self.control, Event::Landed, id, branch.as_deref());
+        self.config.hook.announce(self.control, HookEvent::Landed, id, branch.as_deref());
         self.report.waits.remove(id);
         self.report.landed.push(Merged {
             id: id.clone(),
@@ -85,7 +92,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
         journal::change(cx, |entries| entries.retain(|other| other.id != *id))
     }
 
-    /// Says so if the landed submission's branch has commits that did not land with it.
+    /// Warns if the landed submission's branch has commits that did not land with it.
     pub fn warn_of_later_commits(&self, entry: &Entry, branches: &Branches) {
         let Some(branch) = &entry.branch else { return };
         let local =
@@ -99,7 +106,8 @@ impl<'r, 'c> Recorder<'r, 'c> {
         }
     }
 
-    /// Announces each landing in the journal that the ledger has. Returns whether there was one.
+    /// Announces each landing in the journal that the ledger has recorded, and keeps only the
+    /// entries that are still in doubt. Returns whether it announced any.
     pub fn settle_journal(&mut self, ledger: &Snapshot) -> Result<bool> {
         let cx = self.control.cx;
         let mut landed = journal::read(cx);
@@ -116,35 +124,42 @@ impl<'r, 'c> Recorder<'r, 'c> {
         self.send_back_with(failed_attempts::report, submission, cause)
     }
 
+    /// Sends a submission back for a defect. A conflict is recorded as such, since it only means
+    /// that other work landed first.
     pub fn send_back_for(&mut self, defect: &Defect, submission: &Submission) -> Result<()> {
-        let is_lost_race = matches!(defect, Defect::Conflicts(_));
-        let report =
-            if is_lost_race { failed_attempts::report_conflict } else { failed_attempts::report };
-        self.send_back_with(report, submission, &defect.to_string())
+        let record_failure = match defect {
+            Defect::Conflicts(_) => failed_attempts::report_conflict,
+            _ => failed_attempts::report,
+        };
+        self.send_back_with(record_failure, submission, &defect.to_string())
     }
 
+    /// Sends a submission back by calling `record_failure` in a ledger write, and reports that.
+    /// Does nothing if the task has been claimed or its submission has changed meanwhile.
     fn send_back_with(
         &mut self,
-        report: fn(&mut LedgerEdit, &Id, &Note) -> Result<WorkHeader>,
+        record_failure: fn(&mut LedgerEdit, &Id, &Note) -> Result<WorkHeader>,
         submission: &Submission,
         cause: &str,
     ) -> Result<()> {
         let Submission { id, work, .. } = submission;
         let note = Note::fitted(cause);
-        let written = self.control.cx.write(&self.config.acting, None, |w| {
-            let is_same =
-                w.ledger().find(id)?.is_some_and(|found| found.record().in_review() == Some(work));
-            if !is_same || w.slot(id)?.live().is_some() {
+        let written = self.control.cx.write(&self.config.acting, None, |edit| {
+            let is_same = edit
+                .ledger()
+                .find(id)?
+                .is_some_and(|found| found.record().in_review() == Some(work));
+            if !is_same || edit.slot(id)?.live().is_some() {
                 return Ok(Change::nothing(None));
             }
-            let marks = report(w, id, &note)?;
-            Ok(Change::new(Action::Comment, format!("send {id} back"), Some(marks.hold.is_some())))
+            let header = record_failure(edit, id, &note)?;
+            Ok(Change::new(Action::Comment, format!("send {id} back"), Some(header.hold.is_some())))
         })?;
         let Some(held) = written.answer else { return Ok(()) };
         let verb = if held { "held" } else { "sent back" };
         self.control.tell(format!("{verb} {id}: {}", gist(cause)));
         if held {
-            self.config.hook.announce(self.control, Event::Held, id, work.branch.as_deref());
+            self.config.hook.announce(self.control, HookEvent::Held, id, work.branch.as_deref());
         }
         self.report.waits.remove(id);
         self.report.sent_back.push(SentBack { id: id.clone(), cause: cause.into(), held });

@@ -29,17 +29,20 @@ use crate::runner::queue_notes::{self, QueueNote};
 use crate::runner::target::{Target, TargetView};
 use crate::services::failed_attempts::gist;
 
-/// How long after a submission its code may still be on the way.
+/// How many seconds after a submission its code may still be on the way to the remote.
 const TIME_TO_PUSH: i64 = 10 * MINUTE;
 
+/// The result of one round of the lander's loop.
 enum Round {
+    /// The round made progress, so the next one starts at once.
     Worked,
-    /// Another lander is testing.
+    /// Another lander is testing, as the text says.
     Waits(String),
-    /// Nothing can land with the ledger at this tip.
+    /// Nothing can land, for this reason, with the ledger at this tip.
     Idle(&'static str, Option<ObjectId>),
 }
 
+/// The state that a lander keeps between rounds.
 struct Lander<'l, 'c> {
     cx: &'c Context,
     config: &'l LanderConfig,
@@ -76,28 +79,30 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
         pushed: None,
     };
     log::remove_old(cx);
-    let worked = lander.go_round();
+    let result = lander.go_round();
     lander.lock.give_up();
-    match worked {
+    match result {
         Err(error) if lander.recorder.control.stopped().is_none() => Err(error),
         _ => Ok(lander.recorder.report),
     }
 }
 
 impl Lander<'_, '_> {
+    /// Runs rounds until nothing can land or, for a lander that keeps running, until it is told to
+    /// stop or to wind down. It backs off after a round without progress.
     fn go_round(&mut self) -> Result<()> {
         let stays = self.config.stays;
         let mut backoff = Backoff::up_to(15);
         while !self.recorder.control.is_stopped() {
-            let is_last_look = !stays || self.recorder.control.is_winding_down();
+            let is_last_round = !stays || self.recorder.control.is_winding_down();
             let round = self.round();
             self.recorder.control.pass_on_warnings(self.cx);
             match round {
                 Ok(Round::Worked) => backoff.start_again(),
                 Ok(Round::Idle(why, ledger)) => {
                     queue_notes::note_lander_idle(self.cx, ledger);
-                    self.give_up_on_refusals(is_last_look)?;
-                    if is_last_look {
+                    self.give_up_on_refusals(is_last_round)?;
+                    if is_last_round {
                         break;
                     }
                     self.lock.give_up();
@@ -113,20 +118,22 @@ impl Lander<'_, '_> {
         Ok(())
     }
 
+    /// Runs one round: reconciles the ledger with the target, chooses a batch, takes the lock, and
+    /// tests and publishes the batch.
     fn round(&mut self) -> Result<Round> {
         let cx = self.cx;
         let ledger = cx.read_current()?;
         if !journal::read(cx).is_empty() && self.lock.take_in_clone()? {
             self.recorder.settle_journal(&ledger)?;
         }
-        let nothing = Round::Idle("nothing in review can land", ledger.tip());
+        let idle = Round::Idle("nothing in review can land", ledger.tip());
         let catalog = ledger.catalog()?;
         let mut queue = self.config.selection.submissions(&catalog);
         if queue.is_empty() && !merges::has_landed_work(&catalog) {
-            return Ok(nothing);
+            return Ok(idle);
         }
         let target = self.target.fetch()?;
-        // What this lander has pushed itself can wait for a look until the queue is empty.
+        // A tip that this lander pushed itself need not be reconciled until the queue is empty.
         if self.pushed != Some(target.tip) && self.reconcile(&ledger, &target)? {
             return Ok(Round::Worked);
         }
@@ -150,22 +157,22 @@ impl Lander<'_, '_> {
                 false if self.bisect.is_red() => {
                     Round::Idle("the target branch fails by itself", ledger.tip())
                 }
-                false => nothing,
+                false => idle,
             });
         }
-        if let Err(who) = self.lock.take()? {
-            return Ok(Round::Waits(who));
+        if let Err(reason) = self.lock.take()? {
+            return Ok(Round::Waits(reason));
         }
         // The lander before us may have landed these, just before it gave up the lock.
         let latest = cx.peek()?;
-        let is_waiting = |Candidate { submission, .. }: &Candidate| {
+        let is_still_in_review = |Candidate { submission, .. }: &Candidate| {
             latest
                 .find(&submission.id)
                 .ok()
                 .flatten()
                 .is_some_and(|it| it.record().in_review() == Some(&submission.work))
         };
-        if candidates.iter().all(is_waiting) {
+        if candidates.iter().all(is_still_in_review) {
             let batch = self.assemble(candidates, rule, &target)?;
             if !batch.applied.is_empty() {
                 self.test_and_publish(&batch, rule)?;
@@ -174,8 +181,9 @@ impl Lander<'_, '_> {
         Ok(Round::Worked)
     }
 
-    /// Finishes what the target has, and reopens what it has lost. Returns whether there was any.
-    /// A lander may have died between the code and the record, or a person may have merged by hand.
+    /// Finishes the work that the target has, and reopens the work that it has lost, once for each
+    /// tip. Returns whether that changed any task. A lander may have died between pushing the code
+    /// and recording it, or a person may have merged by hand.
     fn reconcile(&mut self, ledger: &Snapshot, target: &TargetView) -> Result<bool> {
         if self.reconciled_at == Some(target.tip) {
             return Ok(false);
@@ -188,8 +196,8 @@ impl Lander<'_, '_> {
         Ok(has_changed)
     }
 
-    /// Returns the first `size` submissions that may land, and whether any is on the target already.
-    /// Those that it finds can never land are sent back.
+    /// Returns the first `size` submissions that may land, and whether any that it examined is on
+    /// the target already. Submissions that can never land are sent back.
     fn choose(
         &mut self,
         queue: Vec<Submission>,
@@ -200,11 +208,12 @@ impl Lander<'_, '_> {
         target.connect(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
         let examiner = Examiner::new(self.cx, rule, target, Some(&self.config.check))?;
         let mut chosen = Vec::new();
-        let mut on_top = Vec::new();
+        let mut dependents = Vec::new();
         let mut has_merged = false;
         let queued: HashSet<Id> = queue.iter().map(|submission| submission.id.clone()).collect();
         for submission in queue {
-            // What a revert reopens must be known before the work that depends on it is judged.
+            // A revert ends the batch, since the tasks that it reopens must be known before the
+            // work that depends on them is judged.
             if chosen.len() == size || chosen.last().is_some_and(|last: &Candidate| last.is_revert)
             {
                 break;
@@ -228,7 +237,7 @@ impl Lander<'_, '_> {
                             && !chosen.iter().any(|it: &Candidate| it.submission.id == *base)
                     };
                     let list = if facts.builds_on.iter().chain(&facts.closes).any(is_ahead) {
-                        &mut on_top
+                        &mut dependents
                     } else {
                         &mut chosen
                     };
@@ -238,13 +247,15 @@ impl Lander<'_, '_> {
         }
         if chosen.is_empty() {
             // The lowest of a stack has the fewest tasks beneath it.
-            chosen
-                .extend(on_top.into_iter().min_by_key(|candidate| candidate.facts.builds_on.len()));
+            chosen.extend(
+                dependents.into_iter().min_by_key(|candidate| candidate.facts.builds_on.len()),
+            );
         }
         Ok((chosen, has_merged))
     }
 
-    /// Deals with a submission that may not land: it goes back if waiting would not help.
+    /// Handles a submission that may not land: sends it back if waiting would not help, and
+    /// otherwise records a reason that only the lander may know.
     fn pass_over(&mut self, submission: &Submission, wait: WaitReason) -> Result<()> {
         match wait {
             WaitReason::Redo(defect) => self.recorder.send_back_for(&defect, submission),
@@ -258,8 +269,8 @@ impl Lander<'_, '_> {
                 self.recorder.send_back(submission, &cause)
             }
             WaitReason::BuildsOn(_) => {
-                if let Some(commit) =
-                    submission.work.commit.filter(|it| self.need_their_base.insert(*it))
+                if let Some(commit) = submission.work.commit
+                    && self.need_their_base.insert(commit)
                 {
                     QueueNote::NeedsItsBase.note(self.cx, commit, true);
                 }
@@ -274,7 +285,9 @@ impl Lander<'_, '_> {
         }
     }
 
-    /// Applies the candidates to the target, one on top of the other.
+    /// Builds a batch by applying the candidates to the target, one on top of the other. A
+    /// candidate that does not apply is left out, and is sent back or told to wait only if it
+    /// failed on the bare target.
     fn assemble(
         &mut self,
         candidates: Vec<Candidate>,
@@ -284,15 +297,16 @@ impl Lander<'_, '_> {
         self.worktree.start_from(target.tip)?;
         let mut batch = Batch::on(target);
         for candidate in candidates {
-            let Some((candidate, misfit)) = batch.add(&self.worktree, candidate, self.config)?
+            let Some((candidate, not_added)) = batch.add(&self.worktree, candidate, self.config)?
             else {
                 continue;
             };
-            // What it does not go with may yet fail, so it waits for the next batch.
+            // The earlier candidates that it clashes with may yet fail, so it waits for the next
+            // batch.
             if !batch.applied.is_empty() {
                 continue;
             }
-            let defect = match misfit {
+            let defect = match not_added {
                 Outcome::Conflicts(paths) => Defect::Conflicts(paths),
                 Outcome::Refused(error) => {
                     self.recorder.send_back(&candidate.submission, &masked(&error.message))?;
@@ -308,12 +322,16 @@ impl Lander<'_, '_> {
         Ok(batch)
     }
 
-    /// Returns why the commit fails, or None if it passes.
-    fn test(&mut self, commit: CommitId, what: &str) -> Result<Option<String>> {
+    /// Runs the check on the commit, and counts that. Returns why the commit fails, or None if it
+    /// passes.
+    fn test(&mut self, commit: CommitId, label: &str) -> Result<Option<String>> {
         self.recorder.report.checks += 1;
-        batch::test(commit, what, &mut self.worktree, self.config, self.recorder.control)
+        batch::test(commit, label, &mut self.worktree, self.config, self.recorder.control)
     }
 
+    /// Tests the batch, and publishes it if it passes. A failed batch of several starts a
+    /// bisection. A single submission gets a second try before it is blamed, in case the check is
+    /// flaky.
     fn test_and_publish(&mut self, batch: &Batch, rule: LandingRule) -> Result<()> {
         let mut failure = self.test(batch.tip(), &batch.names())?;
         if failure.is_some() && batch.applied.len() == 1 && !self.bisect.is_red() {
@@ -331,7 +349,9 @@ impl Lander<'_, '_> {
         }
     }
 
-    /// A submission that fails alone is at fault only if the target passes without it.
+    /// Handles a submission that failed the check alone, by testing the target without it. If the
+    /// target passes, the submission is sent back, or waits for the work that it builds on.
+    /// Otherwise the target is noted as failing.
     fn blame_alone(
         &mut self,
         batch: &Batch,
@@ -364,6 +384,8 @@ impl Lander<'_, '_> {
         Ok(())
     }
 
+    /// Lands a batch that has passed the check, and announces the result. The batch is written to
+    /// the journal first, in case the answer to the push is lost.
     fn publish(&mut self, batch: &Batch) -> Result<()> {
         let cx = self.cx;
         let config = self.config;
@@ -379,8 +401,8 @@ impl Lander<'_, '_> {
         );
         match published {
             Ok((Published::Landed, branches)) => {
-                self.pushed =
-                    Some(batch.tip()).filter(|_| !batch.candidates().any(|it| it.is_revert));
+                let has_revert = batch.candidates().any(|candidate| candidate.is_revert);
+                self.pushed = if has_revert { None } else { Some(batch.tip()) };
                 self.target.note_pushed(&batch.target, batch.tip());
                 for entry in &entries {
                     self.recorder.note_landed(entry)?;
@@ -393,11 +415,11 @@ impl Lander<'_, '_> {
             // A push that got no answer may have landed, so that the next try found nothing to do.
             Ok((Published::Outdated, _)) if self.recorder.settle_journal(&cx.peek()?)? => {}
             Ok((Published::Outdated, _)) => {
-                let news = format!(
+                let message = format!(
                     "{} or the work has changed meanwhile, so it is tested again",
                     batch.target
                 );
-                self.recorder.control.tell(news);
+                self.recorder.control.tell(message);
             }
             Err(error) => self
                 .blame_refusal(batch, Failure::of_push(error, cx.repo(), &batch.target, config))?,
@@ -405,8 +427,11 @@ impl Lander<'_, '_> {
         Ok(())
     }
 
-    fn blame_refusal(&mut self, batch: &Batch, Failure { owner, error }: Failure) -> Result<()> {
-        if matches!(owner, Owner::Machine | Owner::Target) {
+    /// Handles a batch that could not be pushed. A fault of the machine or the target is returned
+    /// as an error. Otherwise a batch of several is bisected, and a single submission is sent back
+    /// if it is clearly at fault, or else set aside.
+    fn blame_refusal(&mut self, batch: &Batch, Failure { culprit, error }: Failure) -> Result<()> {
+        if matches!(culprit, Owner::Machine | Owner::Target) {
             return Err(error);
         }
         self.refusals.note(batch.candidates().map(|candidate| candidate.change.commit));
@@ -422,23 +447,24 @@ impl Lander<'_, '_> {
         let is_named = git::Failure::behind(&error)
             .is_some_and(|refusal| change.own_ids().any(|own| refusal.names(own)));
         self.bisect.acquit_the_rest();
-        if owner == Owner::Submission || is_named || self.refusals.is_singled_out(change.commit) {
+        if culprit == Owner::Submission || is_named || self.refusals.is_singled_out(change.commit) {
             return self.recorder.send_back(submission, &masked(&error.message));
         }
         self.refusals.set_aside.push((submission.clone(), error, self.cx.store.clock.uptime()));
         Ok(())
     }
 
-    /// Ends with the host's refusal if it has taken nothing since, and no other work is on the way
-    /// that could show whose fault that is.
-    fn give_up_on_refusals(&self, is_last_look: bool) -> Result<()> {
+    /// Fails with the host's last refusal if submissions are set aside, and waiting will not show
+    /// whose fault that is: this is the last round, three are set aside, or no other work is on the
+    /// way.
+    fn give_up_on_refusals(&self, is_last_round: bool) -> Result<()> {
         const ENOUGH: usize = 3;
         const BETWEEN_TWO_TASKS: Duration = Duration::from_secs(5);
         let Some((_, refusal, since)) = self.refusals.set_aside.last() else { return Ok(()) };
         let claims = self.cx.peek()?.claims(self.cx.now())?;
         let is_more_coming = self.cx.store.clock.uptime() - *since < BETWEEN_TWO_TASKS
             || claims.values().any(|slot| slot.live().is_some_and(|claim| claim.run.is_some()));
-        if is_last_look || self.refusals.set_aside.len() >= ENOUGH || !is_more_coming {
+        if is_last_round || self.refusals.set_aside.len() >= ENOUGH || !is_more_coming {
             return Err(refusal.clone());
         }
         Ok(())

@@ -8,10 +8,11 @@ use crate::model::{CommitId, Error, Result};
 use crate::operation::context::Context;
 use crate::runner::remote;
 
+/// The git worktree in which a lander merges and tests.
 pub struct LanderWorktree<'c> {
     cx: &'c Context,
     pub tree: Worktree,
-    /// The second in which the files were last written for a check.
+    /// The Unix time, in seconds, at which the files were last written for a check.
     written_in: Option<i64>,
 }
 
@@ -33,7 +34,8 @@ impl<'c> LanderWorktree<'c> {
         Merger { repo: self.cx.repo(), tree: &self.tree }
     }
 
-    /// Puts HEAD and the tracked files at the commit.
+    /// Puts HEAD and the tracked files at the commit. The worktree is created if it is missing, and
+    /// made anew if it cannot be reused.
     pub fn start_from(&self, commit: CommitId) -> Result<()> {
         let repo = self.cx.repo();
         if self.tree.is_ours(repo) {
@@ -46,6 +48,7 @@ impl<'c> LanderWorktree<'c> {
         self.tree.add(repo, None, commit)
     }
 
+    /// Removes stray files from the existing worktree, and resets it to the commit.
     fn reuse(&self, commit: CommitId) -> Result<()> {
         let has_cache = worktree::remove_strays(&self.tree, self.folder())?;
         // Some caches tell two versions of a file apart only by the second of their writing.

@@ -16,10 +16,11 @@ use crate::plan::done::{self, Closing, LandedCommitState, Loss, Presence, Target
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::target::TargetView;
 
-/// The state file with the last tip up to which no revert was found, and then the commits of the
-/// landings that were looked for.
+/// The state file that caches the search for reverts. Its first line is the last tip up to which no
+/// revert was found, and the others are the commits of the landings that were looked for.
 const SEARCHED: &str = "reverts-searched";
 
+/// A search of the target branch's recent history for what became of each task's code.
 pub struct Survey<'s, 'l> {
     cx: &'s Context,
     ledger: &'s Snapshot<'l>,
@@ -29,8 +30,8 @@ pub struct Survey<'s, 'l> {
 }
 
 impl<'s, 'l> Survey<'s, 'l> {
-    /// `ledger` must have been read before `target`. Otherwise it could record a landing that
-    /// `target` is too old to show, which would look lost.
+    /// Reads the target's recent history. `ledger` must have been read before `target`. Otherwise
+    /// it could record a landing that `target` is too old to show, which would look lost.
     pub fn new(
         cx: &'s Context,
         ledger: &'s Snapshot<'l>,
@@ -72,9 +73,10 @@ impl<'s, 'l> Survey<'s, 'l> {
         })
     }
 
-    /// Returns the evidence on every task that is finished, or was reopened when its code was lost.
+    /// Returns what the target shows of each task that has landed, or was reopened when its code
+    /// was lost: whether the code is there, was reverted, or was removed.
     pub fn of_landed_work(&self) -> Result<HashMap<&'s Id, TargetFacts>> {
-        let mut fates = HashMap::new();
+        let mut states = HashMap::new();
         let mut landings = Vec::new();
         for record in self.records() {
             let Some(work) = self.landed_work(record) else { continue };
@@ -85,25 +87,25 @@ impl<'s, 'l> Survey<'s, 'l> {
                         TreeDiff::between(self.repo(), *before, *after, Missing::Fetch)
                             .is_some_and(|diff| diff.is_in(self.target.tip))
                     };
-                    fates.extend(
+                    states.extend(
                         found.filter(is_back).map(|landing| {
                             (&record.id, LandedCommitState::OnTarget(landing.after))
                         }),
                     );
                 }
                 Some(landing) => {
-                    fates.insert(&record.id, LandedCommitState::OnTarget(landing.after));
+                    states.insert(&record.id, LandedCommitState::OnTarget(landing.after));
                     landings.push(landing);
                 }
-                None => fates
-                    .extend(self.fate_out_of_sight(record, work)?.map(|fate| (&record.id, fate))),
+                None => states
+                    .extend(self.fate_out_of_sight(record, work)?.map(|state| (&record.id, state))),
             }
         }
         for (id, revert) in self.reverts(&landings) {
-            fates.insert(id, LandedCommitState::Lost(Loss::RevertedBy(revert.id)));
+            states.insert(id, LandedCommitState::Lost(Loss::RevertedBy(revert.id)));
         }
-        let evidence = |(id, fate): (&'s Id, LandedCommitState)| {
-            let is_after_revert = |closing: &&Details| match fate {
+        let evidence = |(id, state): (&'s Id, LandedCommitState)| {
+            let is_after_revert = |closing: &&Details| match state {
                 LandedCommitState::Lost(Loss::RevertedBy(revert)) => {
                     self.recent.arrival(closing.id) > self.recent.arrival(revert)
                 }
@@ -113,17 +115,18 @@ impl<'s, 'l> Survey<'s, 'l> {
             (
                 id,
                 TargetFacts {
-                    landing: Some(fate),
+                    landing: Some(state),
                     closing: closing.map(|it| self.closing(it)),
                     submission: None,
                 },
             )
         };
-        Ok(fates.into_iter().map(evidence).collect())
+        Ok(states.into_iter().map(evidence).collect())
     }
 
-    /// Adds the evidence on work that is in review, or that a commit closes.
-    pub fn add_open_work(&self, all: &mut HashMap<&'s Id, TargetFacts>) -> Result<()> {
+    /// Adds to `facts` what the target shows of unfinished work: whether it has each submission's
+    /// change, and which commit closes each task.
+    pub fn add_open_work(&self, facts: &mut HashMap<&'s Id, TargetFacts>) -> Result<()> {
         let branches = &self.target.branches;
         branches
             .fetch(self.records().filter_map(|record| record.in_review()?.branch.as_deref()))?;
@@ -133,7 +136,7 @@ impl<'s, 'l> Survey<'s, 'l> {
                 branches.obtain(review)?;
                 let later = review.branch.as_deref().and_then(|branch| branches.tip(branch));
                 let presence = content::find(self.repo(), self.target.tip, review, later);
-                all.entry(&record.id).or_default().submission = Some(presence);
+                facts.entry(&record.id).or_default().submission = Some(presence);
             }
             // Clocks may differ, so the history says which lines are from before a reopening.
             let finished_with = record.work().reopened.as_ref().and_then(|reopened| reopened.after);
@@ -150,14 +153,17 @@ impl<'s, 'l> Survey<'s, 'l> {
         let arrivals = arrivals::find(self.ledger, closed.iter().map(|(id, _)| *id))?;
         for (id, mut closing) in closed {
             closing.predates_task = arrivals.get(id).is_some_and(|arrival| {
-                let had_it = |checkout| history::contains(self.repo(), checkout, closing.commit);
-                closing.committed_at < arrival.at || arrival.checked_out.is_some_and(had_it)
+                let had_commit =
+                    |checkout| history::contains(self.repo(), checkout, closing.commit);
+                closing.committed_at < arrival.at || arrival.checked_out.is_some_and(had_commit)
             });
-            all.entry(id).or_default().closing = Some(closing);
+            facts.entry(id).or_default().closing = Some(closing);
         }
         Ok(())
     }
 
+    /// Returns the facts about a commit that has a closing line. `predates_task` is left for the
+    /// caller to set.
     fn closing(&self, commit: &Details) -> Closing {
         Closing {
             commit: commit.id,
@@ -176,11 +182,12 @@ impl<'s, 'l> Survey<'s, 'l> {
             Some(name) => *name == self.target.name,
             None => self.target.is_default,
         };
-        (work.merged_as.is_some() && is_for_this_target && !record.status.is_terminal())
-            .then_some(work)
+        let has_landed_here = work.merged_as.is_some() && is_for_this_target;
+        if has_landed_here && !record.status.is_terminal() { Some(work) } else { None }
     }
 
-    /// Finds the work among the recent commits.
+    /// Finds where the landed work is among the target's recent commits: by the commit that was
+    /// recorded or, after a rewrite of the history, by its closing line.
     fn locate(&self, record: &'s Record, work: &Delivery) -> Option<Landing<'s>> {
         let recorded = self.recent.get(work.merged_as?);
         let was_there_before = |commit: &Details| {
@@ -212,7 +219,8 @@ impl<'s, 'l> Survey<'s, 'l> {
         work.merged_onto.zip(work.merged_as).and_then(landed).is_none_or(|diff| diff.is_in(commit))
     }
 
-    /// Says what became of work that is not among the recent commits. None if this clone cannot tell.
+    /// Returns what became of landed work that is not among the recent commits: its change is on
+    /// the target under another commit, or it was removed. Returns None if this clone cannot tell.
     fn fate_out_of_sight(
         &self,
         record: &Record,
@@ -240,7 +248,8 @@ impl<'s, 'l> Survey<'s, 'l> {
         Ok(Some(found.unwrap_or(LandedCommitState::Lost(Loss::Removed(commit)))))
     }
 
-    /// Searches only the commits that have come since a search last found nothing, or since a
+    /// Returns the commit that reverted each of the landings, for those that are reverted. It
+    /// searches only the commits that have come since a search last found nothing, or since a
     /// landing which that search did not know of.
     fn reverts<'r>(&'r self, landings: &'r [Landing<'s>]) -> HashMap<&'s Id, &'r Details> {
         let state = self.cx.store.own_state();
@@ -248,11 +257,11 @@ impl<'s, 'l> Survey<'s, 'l> {
         let mut noted = noted.lines().filter_map(|line| line.parse::<CommitId>().ok());
         let searched_tip = noted.next();
         let searched: HashSet<CommitId> = noted.collect();
-        let place = self.recent.mainline.iter().position(|tip| Some(*tip) == searched_tip);
+        let index = self.recent.mainline.iter().position(|tip| Some(*tip) == searched_tip);
         let unsearched = landings.iter().filter(|landing| !searched.contains(&landing.after));
         let start = unsearched
             .filter_map(|landing| self.recent.arrival(landing.after))
-            .fold(place.map_or(0, |place| place + 1), usize::min);
+            .fold(index.map_or(0, |index| index + 1), usize::min);
 
         let tip = self.target.tip;
         let search = RevertSearch { repo: self.repo(), recent: &self.recent, tip, landings };

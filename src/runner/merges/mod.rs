@@ -19,10 +19,11 @@ use crate::plan::done::{self, Conclusion, Presence, TargetFacts};
 use crate::services::threads::keep_note;
 use crate::services::work_changes::{self, mark_finished};
 
+/// A task whose code is on the target branch.
 #[derive(Clone, Serialize)]
 pub struct Merged {
     pub id: Id,
-    /// The commit with which the branch has it.
+    /// The commit that brought the code to the target branch.
     pub commit: CommitId,
     #[serde(skip)]
     pub branch: Option<String>,
@@ -42,10 +43,12 @@ pub struct Lost {
     pub cause: String,
 }
 
+/// The result of comparing the ledger with the target branch.
 #[derive(Default)]
 pub struct Reconciled {
     pub merged: Vec<Merged>,
     pub reopened: Vec<Lost>,
+    /// The work that stays in review, each with the reason.
     pub left: Vec<Unmerged>,
 }
 
@@ -56,11 +59,11 @@ pub enum Scope {
     OnlyLanded,
 }
 
-/// What was found out about one task, and the record that it was found for.
+/// One task's record, what the target shows of it, and the conclusion that follows.
 struct Finding<'f> {
     record: &'f Record,
-    evidence: TargetFacts,
-    verdict: Conclusion,
+    facts: TargetFacts,
+    conclusion: Conclusion,
 }
 
 /// Finishes and reopens work, by what the target has. `ledger` must have been read before `target`.
@@ -69,35 +72,35 @@ pub fn reconcile(
     ledger: &Snapshot,
     target: &TargetView,
     scope: Scope,
-    acting: &ActorArgs,
+    actor: &ActorArgs,
 ) -> Result<Reconciled> {
     let catalog = ledger.catalog()?;
     let mut survey = Survey::new(cx, ledger, &catalog, target)?;
     survey.deepen()?;
-    let findings = judge_all(&survey, &catalog, scope)?;
-    let with_verdict = |is_wanted: fn(&Conclusion) -> bool| {
-        Vec::from_iter(findings.iter().filter(|finding| is_wanted(&finding.verdict)))
+    let judged_tasks = judge_all(&survey, &catalog, scope)?;
+    let with_conclusion = |is_wanted: fn(&Conclusion) -> bool| {
+        Vec::from_iter(judged_tasks.iter().filter(|task| is_wanted(&task.conclusion)))
     };
     let mut reconciled = Reconciled {
         reopened: reopen(
             cx,
-            &with_verdict(|it| matches!(it, Conclusion::Reopen(_))),
+            &with_conclusion(|it| matches!(it, Conclusion::Reopen(_))),
             target,
-            acting,
+            actor,
         )?,
         merged: finish(
             cx,
-            &with_verdict(|it| matches!(it, Conclusion::Finish(_))),
+            &with_conclusion(|it| matches!(it, Conclusion::Finish(_))),
             target,
-            acting,
+            actor,
         )?,
-        left: with_verdict(|it| *it == Conclusion::Unchanged)
+        left: with_conclusion(|it| *it == Conclusion::Unchanged)
             .into_iter()
             .filter_map(Finding::unmerged)
             .collect(),
     };
     if scope == Scope::All {
-        reconciled.merged.extend(end_tickets(cx, ledger, &survey, acting)?);
+        reconciled.merged.extend(end_tickets(cx, ledger, &survey, actor)?);
     }
     Ok(reconciled)
 }
@@ -110,9 +113,9 @@ pub fn find_lost(
     target: &TargetView,
 ) -> Result<Vec<Lost>> {
     let survey = Survey::new(cx, ledger, catalog, target)?;
-    let lost = |finding: Finding| match finding.verdict {
+    let lost = |task: Finding| match task.conclusion {
         Conclusion::Reopen(loss) => {
-            Some(Lost { id: finding.record.id.clone(), cause: loss.describe(&target.name) })
+            Some(Lost { id: task.record.id.clone(), cause: loss.describe(&target.name) })
         }
         _ => None,
     };
@@ -127,6 +130,8 @@ pub fn has_landed_work(catalog: &Catalog) -> bool {
         .any(|summary| summary.record.done.as_ref().is_some_and(|done| done.merged_as.is_some()))
 }
 
+/// Gathers what the target shows of the tasks in `scope`, and concludes for each whether to finish
+/// it, reopen it or leave it.
 fn judge_all<'c>(
     survey: &Survey<'c, '_>,
     catalog: &'c Catalog,
@@ -137,34 +142,36 @@ fn judge_all<'c>(
         survey.add_open_work(&mut all)?;
     }
     let judged = |record: &'c Record| {
-        let evidence = *all.get(&record.id)?;
-        Some(Finding { record, evidence, verdict: done::judge(record, &evidence) })
+        let facts = *all.get(&record.id)?;
+        Some(Finding { record, facts, conclusion: done::judge(record, &facts) })
     };
     Ok(catalog.all().iter().filter_map(|summary| judged(&summary.record)).collect())
 }
 
+/// Marks the tasks as finished by a merge, and ends their claims, in one ledger write. Each is
+/// judged again on the current ledger first. Returns those that it finished.
 fn finish(
     cx: &Context,
-    findings: &[&Finding],
+    judged_tasks: &[&Finding],
     target: &TargetView,
-    acting: &ActorArgs,
+    actor: &ActorArgs,
 ) -> Result<Vec<Merged>> {
-    if findings.is_empty() {
+    if judged_tasks.is_empty() {
         return Ok(Vec::new());
     }
-    let written = cx.write(acting, None, |w| {
+    let written = cx.write(actor, None, |edit| {
         let mut finished = Vec::new();
-        for finding in findings {
-            let Some((mut artifact, Conclusion::Finish(commit))) = finding.judge_again(w)? else {
+        for task in judged_tasks {
+            let Some((mut artifact, Conclusion::Finish(commit))) = task.judge_again(edit)? else {
                 continue;
             };
             let id = artifact.id().clone();
             let branch = artifact.record().in_review().and_then(|review| review.branch.clone());
-            let done = finding.finished_work(cx.repo(), w, artifact.record(), commit, target)?;
+            let done = task.finished_work(cx.repo(), edit, artifact.record(), commit, target)?;
             mark_finished(&mut artifact, &done)?;
-            if save_if_it_fits(w, &mut artifact)? {
-                if w.slot(&id)?.live().is_some() {
-                    w.tx.end_claim(&id);
+            if save_if_it_fits(edit, &mut artifact)? {
+                if edit.slot(&id)?.live().is_some() {
+                    edit.tx.end_claim(&id);
                 }
                 finished.push(Merged { id, commit, branch });
             }
@@ -175,26 +182,28 @@ fn finish(
     Ok(written.answer)
 }
 
+/// Reopens the tasks whose code the target has lost, and puts them on hold, in one ledger write.
+/// Each is judged again on the current ledger first. Returns those that it reopened.
 fn reopen(
     cx: &Context,
-    findings: &[&Finding],
+    judged_tasks: &[&Finding],
     target: &TargetView,
-    acting: &ActorArgs,
+    actor: &ActorArgs,
 ) -> Result<Vec<Lost>> {
-    if findings.is_empty() {
+    if judged_tasks.is_empty() {
         return Ok(Vec::new());
     }
-    let written = cx.write(acting, None, |w| {
+    let written = cx.write(actor, None, |edit| {
         let mut reopened = Vec::new();
-        for finding in findings {
-            let Some((mut artifact, Conclusion::Reopen(loss))) = finding.judge_again(w)? else {
+        for task in judged_tasks {
+            let Some((mut artifact, Conclusion::Reopen(loss))) = task.judge_again(edit)? else {
                 continue;
             };
             let cause = loss.describe(&target.name);
             let note = Note::fitted(&cause);
-            work_changes::reopen_as_lost(w, &mut artifact, &note)?;
-            if save_if_it_fits(w, &mut artifact)? {
-                keep_note(w, artifact.id(), CommentKind::Hold, Some(&note))?;
+            work_changes::reopen_as_lost(edit, &mut artifact, &note)?;
+            if save_if_it_fits(edit, &mut artifact)? {
+                keep_note(edit, artifact.id(), CommentKind::Hold, Some(&note))?;
                 reopened.push(Lost { id: artifact.id().clone(), cause });
             }
         }
@@ -205,19 +214,20 @@ fn reopen(
     Ok(written.answer)
 }
 
-/// Saves the artifact, unless its header is full. That must not hold up the others.
-fn save_if_it_fits(w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<bool> {
+/// Saves the artifact, or only warns if its header is too large, so that one task does not block
+/// the others. Returns whether it was saved.
+fn save_if_it_fits(edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<bool> {
     if artifact.fits() {
-        return w.save_quietly(artifact);
+        return edit.save_quietly(artifact);
     }
-    w.warn(format!("the header of {} is full, so its state cannot change", artifact.id()));
+    edit.warn(format!("the header of {} is full, so its state cannot change", artifact.id()));
     Ok(false)
 }
 
 impl Finding<'_> {
     /// Says why the work stays in review, if it is in review.
     fn unmerged(&self) -> Option<Unmerged> {
-        let reason = match self.evidence.submission? {
+        let reason = match self.facts.submission? {
             _ if self.record.in_review()?.commit.is_none() => {
                 "it has no code, and no commit closes it"
             }
@@ -229,39 +239,40 @@ impl Finding<'_> {
         Some(Unmerged { id: self.record.id.clone(), reason: reason.into() })
     }
 
-    /// Judges the task as it is now, since the ledger may have moved while the code was searched.
-    /// None if the evidence is of other work than the task has now.
-    fn judge_again(&self, w: &mut LedgerEdit) -> Result<Option<(Artifact, Conclusion)>> {
+    /// Loads the task and judges it as it is now, since the ledger may have moved while the code
+    /// was searched. Returns None if the task is gone, or its recorded landing has changed.
+    fn judge_again(&self, edit: &mut LedgerEdit) -> Result<Option<(Artifact, Conclusion)>> {
         let id = &self.record.id;
         let landed = |record: &Record| record.done.as_ref().map(|done| done.merged_as);
         let Some(found) =
-            w.ledger().find(id)?.filter(|found| landed(found.record()) == landed(self.record))
+            edit.ledger().find(id)?.filter(|found| landed(found.record()) == landed(self.record))
         else {
             return Ok(None);
         };
         let is_same_submission = found.record().in_review() == self.record.in_review();
-        let submission = self.evidence.submission.filter(|_| is_same_submission);
-        let verdict = done::judge(found.record(), &TargetFacts { submission, ..self.evidence });
-        Ok(Some((w.load(id)?.artifact, verdict)))
+        let submission = self.facts.submission.filter(|_| is_same_submission);
+        let conclusion = done::judge(found.record(), &TargetFacts { submission, ..self.facts });
+        Ok(Some((edit.load(id)?.artifact, conclusion)))
     }
 
-    /// Returns the record of the work that `commit` has finished.
+    /// Builds the `done` record for a task that `commit` has finished, from its earlier landing or
+    /// its submission, if it has one. The record says if the merged code is not what was submitted.
     fn finished_work(
         &self,
         repo: &Repo,
-        w: &LedgerEdit,
+        edit: &LedgerEdit,
         record: &Record,
         commit: CommitId,
         target: &TargetView,
     ) -> Result<Delivery> {
-        let marks = record.work();
-        let lost = marks.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
+        let header = record.work();
+        let lost = header.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
         let restored = lost.filter(|work| work.merged_as == Some(commit));
-        let holder = w.slot(&record.id)?.live().map(|claim| claim.agent_id.clone());
-        let unsubmitted = Delivery::new(holder.unwrap_or(w.who().name), w.now());
-        let is_other_code = marks.review.as_ref().is_some_and(|work| {
+        let holder = edit.slot(&record.id)?.live().map(|claim| claim.agent_id.clone());
+        let unsubmitted = Delivery::new(holder.unwrap_or(edit.who().name), edit.now());
+        let is_other_code = header.review.as_ref().is_some_and(|work| {
             let is_there = record.in_review() == self.record.in_review()
-                && matches!(self.evidence.submission, Some(Presence::There(_)));
+                && matches!(self.facts.submission, Some(Presence::There(_)));
             // A squash may have the submitted change, and more.
             let is_copy = work.commit.is_some_and(|own| !history::contains(repo, commit, own));
             let has_more = || {
@@ -270,9 +281,9 @@ impl Finding<'_> {
             };
             !is_there || (is_copy && has_more())
         });
-        let work = restored.or(marks.review.as_ref()).cloned().unwrap_or(unsubmitted);
+        let work = restored.or(header.review.as_ref()).cloned().unwrap_or(unsubmitted);
         Ok(Delivery {
-            at: w.now(),
+            at: edit.now(),
             commit: work.commit.or(Some(commit)),
             merged_as: Some(commit),
             was_replaced: work.was_replaced.or(is_other_code.then_some(true)),
@@ -282,13 +293,13 @@ impl Finding<'_> {
     }
 }
 
-/// Ends the claim on each outside ticket that a commit closes. A ticket has only its claim, which a
-/// commit from before that claim does not end.
+/// Ends the claim on each outside ticket that a commit closes, and returns those tickets. A ticket
+/// has nothing but its claim, and a commit from before that claim does not end it.
 fn end_tickets(
     cx: &Context,
     ledger: &Snapshot,
     survey: &Survey,
-    acting: &ActorArgs,
+    actor: &ActorArgs,
 ) -> Result<Vec<Merged>> {
     let is_ended = |ledger: &Snapshot, id: &Id, closed_at: Time| -> Result<bool> {
         let slot = ledger.slot(id, cx.now())?;
@@ -306,12 +317,12 @@ fn end_tickets(
         return Ok(Vec::new());
     }
     closed.sort_by_key(|(id, _)| *id);
-    let written = cx.write(acting, None, |w| {
+    let written = cx.write(actor, None, |edit| {
         let mut ended = Vec::new();
         for &(id, commit) in &closed {
-            if is_ended(w.ledger(), id, commit.committed_at)? {
-                w.refresh_afterwards(id, None);
-                w.tx.end_claim(id);
+            if is_ended(edit.ledger(), id, commit.committed_at)? {
+                edit.refresh_afterwards(id, None);
+                edit.tx.end_claim(id);
                 ended.push(Merged { id: id.clone(), commit: commit.id, branch: None });
             }
         }

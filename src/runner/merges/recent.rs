@@ -7,17 +7,20 @@ use crate::git::history::{self, Details, MOST_SEARCHED};
 use crate::model::{CommitId, Id, Result, Time};
 use crate::plan::commit_message::closed_ids;
 
+/// The target branch's recent commits, indexed by when they reached the branch and by the IDs that
+/// they close.
 pub struct RecentHistory {
     commits: HashMap<CommitId, Details>,
     /// The tips that the branch has had, oldest first: the chain of first parents.
     pub mainline: Vec<CommitId>,
-    /// For each commit, the place in `mainline` at which it reached the branch.
+    /// For each commit, the index in `mainline` at which it reached the branch.
     arrivals: HashMap<CommitId, usize>,
     /// For each ID, the newest commit with a closing line for it.
     closings: HashMap<Id, CommitId>,
 }
 
 impl RecentHistory {
+    /// Reads and indexes the recent commits up to `tip`.
     pub fn read(repo: &Repo, tip: CommitId) -> Result<Self> {
         let commits = history::recent(repo, tip)?.into_iter();
         let commits: HashMap<_, _> = commits.map(|commit| (commit.id, commit)).collect();
@@ -33,13 +36,13 @@ impl RecentHistory {
         mainline.reverse();
 
         let mut arrivals = HashMap::new();
-        for (place, tip) in mainline.iter().enumerate() {
+        for (index, tip) in mainline.iter().enumerate() {
             let mut pending = vec![*tip];
             while let Some(commit) = pending.pop() {
                 if let Some(details) =
                     commits.get(&commit).filter(|_| !arrivals.contains_key(&commit))
                 {
-                    arrivals.insert(commit, place);
+                    arrivals.insert(commit, index);
                     pending.extend(&details.parents);
                 }
             }
@@ -62,10 +65,13 @@ impl RecentHistory {
         self.commits.values()
     }
 
+    /// Returns the index in `mainline` at which the commit reached the branch, if it is a recent
+    /// commit.
     pub fn arrival(&self, commit: CommitId) -> Option<usize> {
         self.arrivals.get(&commit).copied()
     }
 
+    /// Returns the newest commit that has a closing line for the ID.
     pub fn closing(&self, id: &Id) -> Option<&Details> {
         self.get(*self.closings.get(id)?)
     }
@@ -74,7 +80,7 @@ impl RecentHistory {
         self.closings.keys()
     }
 
-    /// Whether it has as many commits as are searched, so that there may be older ones.
+    /// Whether the limit on searched commits was reached, so that there may be older ones.
     pub fn is_full(&self) -> bool {
         self.commits.len() >= MOST_SEARCHED
     }

@@ -18,13 +18,15 @@ use crate::plan::commit_message::{is_worded_as_revert, reverted_commits};
 /// Where one task's work is in the target's history.
 pub struct Landing<'l> {
     pub id: &'l Id,
-    /// The work's commits on the target are those of `after` that `before` lacks.
+    /// The commit before the work. The work's commits on the target are those of `after` that
+    /// `before` lacks.
     pub before: CommitId,
     pub after: CommitId,
     /// Two commits whose difference is the whole of the work.
     pub change: (CommitId, CommitId),
 }
 
+/// A search of the target's recent history for commits that revert these landings.
 pub struct RevertSearch<'s> {
     pub repo: &'s Repo,
     pub recent: &'s RecentHistory,
@@ -33,18 +35,21 @@ pub struct RevertSearch<'s> {
 }
 
 impl<'s> RevertSearch<'s> {
-    /// Returns the commit that reverted each task, if that still stands. Only the mainline from the
-    /// place `start` on is searched.
+    /// Returns the commit that reverted each task, unless the work was restored later. Only the
+    /// mainline from the index `start` on is searched.
     pub fn run(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
         let mut found = self.by_content(start);
         found.extend(self.by_name(start));
         found
     }
 
+    /// Returns the diff of the whole of the landed work.
     fn change(&self, landing: &Landing, missing: Missing) -> Option<TreeDiff<'s>> {
         TreeDiff::between(self.repo, landing.change.0, landing.change.1, missing)
     }
 
+    /// Finds the reverts whose messages name one of a landing's commits, from the mainline index
+    /// `start` on.
     fn by_name(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
         let mut found = HashMap::new();
         for revert in
@@ -66,15 +71,17 @@ impl<'s> RevertSearch<'s> {
 
     /// Whether the commit is one of the work's, or the merge that brought the work.
     fn has_commit(&self, landing: &Landing, commit: CommitId) -> bool {
-        let Some(place) = self.recent.arrival(commit) else { return false };
+        let Some(index) = self.recent.arrival(commit) else { return false };
         let contains = |tip| history::contains(self.repo, tip, commit);
-        let came_with_it = Some(place) == self.recent.arrival(landing.after);
-        let is_its_merge = came_with_it && self.recent.mainline[place] == commit;
-        let may_be_among_them = self.recent.arrival(landing.before) <= Some(place)
-            && Some(place) <= self.recent.arrival(landing.after);
+        let came_with_it = Some(index) == self.recent.arrival(landing.after);
+        let is_its_merge = came_with_it && self.recent.mainline[index] == commit;
+        let may_be_among_them = self.recent.arrival(landing.before) <= Some(index)
+            && Some(index) <= self.recent.arrival(landing.after);
         is_its_merge || (may_be_among_them && contains(landing.after) && !contains(landing.before))
     }
 
+    /// Whether the reverted work was restored: the tip has it, or a commit after the revert made
+    /// the same change.
     fn was_made_again(&self, landing: &Landing, revert: &Details) -> bool {
         let undoing = revert
             .parents
@@ -86,6 +93,8 @@ impl<'s> RevertSearch<'s> {
         })
     }
 
+    /// Finds the commits whose diffs undo all of a landing, from the mainline index `start` on.
+    /// Such a commit counts only if it calls itself a revert, or does nothing else.
     fn by_content(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
         let mut found = HashMap::new();
         let suspects = self.suspects(start);
@@ -129,8 +138,8 @@ impl<'s> RevertSearch<'s> {
         found
     }
 
-    /// Returns the mainline's commits that may be reverts, each with whether it is called one. A
-    /// task's own landing is a suspect only if it is.
+    /// Returns the mainline's commits that may be reverts, each with whether its message calls it
+    /// one. A commit that landed a task is a suspect only if it is called a revert.
     fn suspects(&self, start: usize) -> Vec<(&'s Details, bool)> {
         let recent = self.recent;
         let worded = recent.all().filter(|commit| is_worded_as_revert(&commit.message));
@@ -141,13 +150,13 @@ impl<'s> RevertSearch<'s> {
             let Some(last) = recent.arrival(landing.after) else { continue };
             let is_on_mainline = recent.mainline[last] == landing.after;
             let first = recent.arrival(landing.before).filter(|_| is_on_mainline);
-            landed.extend(first.map_or(last, |place| place + 1)..=last);
+            landed.extend(first.map_or(last, |index| index + 1)..=last);
         }
         let first_landing = landed.iter().min().copied().unwrap_or(usize::MAX);
         (start.max(first_landing)..recent.mainline.len())
-            .filter(|place| called_revert.contains(place) || !landed.contains(place))
-            .filter_map(|place| {
-                Some((recent.get(recent.mainline[place])?, called_revert.contains(&place)))
+            .filter(|index| called_revert.contains(index) || !landed.contains(index))
+            .filter_map(|index| {
+                Some((recent.get(recent.mainline[index])?, called_revert.contains(&index)))
             })
             .collect()
     }
@@ -168,7 +177,7 @@ impl<'r> Compared<'r> {
         self.lines.get_or_init(|| self.diff.line_balance())
     }
 
-    /// Whether it has nothing but the undoing of these changes.
+    /// Whether this diff undoes these changes, and does nothing else.
     fn only_undoes(&self, changes: &[&Self]) -> bool {
         let paths: HashSet<&Path> = changes.iter().flat_map(|change| change.diff.paths()).collect();
         self.diff.paths().all(|path| paths.contains(path))

@@ -1,4 +1,5 @@
-//! One attempt under one claim, which is given up whatever happens.
+//! Makes one attempt at a claimed task: prepares a worktree, runs the command and the check,
+//! pushes, and releases the claim whatever happens.
 
 use super::command::{CommandRun, Outcome, TRY_LATER, log_name};
 use super::commits::Committer;
@@ -12,7 +13,7 @@ use crate::plan::landing::WaitReason;
 use crate::runner::config::RunConfig;
 use crate::runner::control::{RunControl, is_outage};
 use crate::runner::events::{Ended, WorkerEvent};
-use crate::runner::hook::Event;
+use crate::runner::hook::HookEvent;
 use crate::runner::log::masked;
 use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::Target;
@@ -20,19 +21,25 @@ use crate::services::failed_attempts::{self, gist};
 use crate::services::grant_claim::{self, Granted, Ids};
 use crate::services::submission::Whereabouts;
 
+/// The state of one attempt at a claimed task.
 struct Attempt<'a> {
     config: &'a RunConfig,
+    /// The context of the checkout in which `run` was started.
     home: &'a Context,
     target: &'a Target<'a>,
     claim: Granted,
-    /// The token with which it began. It may have to claim the work again on the way.
+    /// The claim's token when the attempt began. The attempt may have to claim the work again on
+    /// the way.
     first_token: u64,
     renewer: ClaimRenewer,
-    place: Option<TaskWorktree>,
+    /// The task's worktree, once it is open. It stays None in a run without worktrees.
+    worktree: Option<TaskWorktree>,
     /// What the inspection found in the commits, once the command has ended.
     findings: Findings,
 }
 
+/// Makes one attempt at the claimed task, keeping the claim renewed meanwhile. Afterwards it
+/// removes the worktree if it can, and runs the hook if the task was submitted or put on hold.
 pub fn make(
     config: &RunConfig,
     target: &Target,
@@ -51,21 +58,21 @@ pub fn make(
         claim: claim.clone(),
         first_token: claim.token,
         renewer,
-        place: None,
+        worktree: None,
         findings: Findings::default(),
     };
     let ended = attempt.carry_out(control);
     control.pass_on_warnings(attempt.cx());
-    let branch = attempt.place.as_ref().map(|place| place.branch.clone());
-    if let Some(Err(kept)) = attempt.place.take().map(|place| place.close(home)) {
+    let branch = attempt.worktree.as_ref().map(|worktree| worktree.branch.clone());
+    if let Some(Err(kept)) = attempt.worktree.take().map(|worktree| worktree.close(home)) {
         control.tell(kept.message);
     }
     let ended = ended?;
     let event = match ended.action {
-        Action::Hold | Action::Fail | Action::Submit if attempt.marks().hold.is_some() => {
-            Some(Event::Held)
+        Action::Hold | Action::Fail | Action::Submit if attempt.is_on_hold() => {
+            Some(HookEvent::Held)
         }
-        Action::Submit => Some(Event::Submitted),
+        Action::Submit => Some(HookEvent::Submitted),
         _ => None,
     };
     if let Some(event) = event {
@@ -75,6 +82,8 @@ pub fn make(
     Ok(ended)
 }
 
+/// Returns the run's actor arguments with this claim's token, so that a write fails if the claim is
+/// lost.
 fn acting(config: &RunConfig, claim: &Granted) -> ActorArgs {
     ActorArgs { token: Some(claim.token), ..config.acting().clone() }
 }
@@ -82,14 +91,22 @@ fn acting(config: &RunConfig, claim: &Granted) -> ActorArgs {
 impl Attempt<'_> {
     /// Returns the context of the checkout in which the command runs.
     fn cx(&self) -> &Context {
-        self.place.as_ref().map_or(self.home, |place| &place.cx)
+        self.worktree.as_ref().map_or(self.home, |worktree| &worktree.cx)
     }
 
+    /// Returns the work fields of the task's header as this clone last saw them, or empty ones if
+    /// they cannot be read.
     fn marks(&self) -> WorkHeader {
         let artifact = self.home.peek().and_then(|ledger| ledger.find(&self.claim.id));
         artifact.ok().flatten().map(|artifact| artifact.record().work().clone()).unwrap_or_default()
     }
 
+    fn is_on_hold(&self) -> bool {
+        self.marks().hold.is_some()
+    }
+
+    /// Retries `step` during an outage, for as long as the claim lasts, or for longer if the run is
+    /// set to outlast outages.
     fn retry_during_outage<T>(
         &self,
         control: &mut RunControl,
@@ -101,8 +118,10 @@ impl Attempt<'_> {
         )
     }
 
+    /// Does the work, inspects and pushes its commits, and releases the claim according to the
+    /// outcome. An error that is not the task's fault is returned after the release.
     fn carry_out(&mut self, control: &mut RunControl) -> Result<Ended> {
-        let (mut outcome, trouble) = match self.try_the_work(control) {
+        let (mut outcome, run_error) = match self.try_the_work(control) {
             Ok(outcome) => (outcome, None),
             Err(error) if error.code == ErrorCode::ClaimLost && !self.config.is_patient() => {
                 return Err(error);
@@ -121,33 +140,39 @@ impl Attempt<'_> {
                 false
             }
         };
-        if let Some(place) = self.place.as_mut().filter(|_| may_push) {
-            outcome = match (control.retry_during_outage(|| place.push(self.home)), outcome) {
-                (Ok(()), outcome) => outcome,
-                (Err(error), Outcome::Succeeded) if !is_outage(&error) => {
-                    Outcome::failed(&error.message)
-                }
-                (Err(error), Outcome::Succeeded) => {
-                    return Err(
-                        error.within(format!("the work is only on this clone's {}", place.branch))
-                    );
-                }
-                (Err(error), outcome) => {
-                    control.tell(error.message);
-                    outcome
-                }
-            };
+        if may_push {
+            outcome = self.push(outcome, control)?;
         }
         let action = self.conclude(&outcome, control)?;
         let ended = self.tell_of(action, &outcome, control);
-        trouble.map_or(Ok(ended), Err)
+        run_error.map_or(Ok(ended), Err)
     }
 
-    /// Inspects the commits. However the attempt has ended, nothing is pushed before this.
+    /// Pushes the worktree's branch, if there is one, and returns the attempt's outcome after that.
+    /// A refused push turns a success into a failure, and an outage turns it into an error.
+    fn push(&mut self, outcome: Outcome, control: &mut RunControl) -> Result<Outcome> {
+        let Some(worktree) = &mut self.worktree else { return Ok(outcome) };
+        let Err(error) = control.retry_during_outage(|| worktree.push(self.home)) else {
+            return Ok(outcome);
+        };
+        match outcome {
+            Outcome::Succeeded if is_outage(&error) => {
+                Err(error.within(format!("the work is only on this clone's {}", worktree.branch)))
+            }
+            Outcome::Succeeded => Ok(Outcome::failed(&error.message)),
+            outcome => {
+                control.tell(error.message);
+                Ok(outcome)
+            }
+        }
+    }
+
+    /// Inspects the worktree's commits, and keeps the findings. However the attempt has ended,
+    /// nothing is pushed before this.
     fn inspect(&mut self) -> Result<()> {
-        if let Some(place) = &self.place {
+        if let Some(worktree) = &self.worktree {
             self.findings =
-                Committer::new(place, &self.claim, self.config.check.as_deref())?.inspect()?;
+                Committer::new(worktree, &self.claim, self.config.check.as_deref())?.inspect()?;
         }
         Ok(())
     }
@@ -159,17 +184,20 @@ impl Attempt<'_> {
             let _ = control.retry_during_outage(|| self.home.read_current());
         }
         let artifact = self.home.peek()?.find(&self.claim.id)?;
-        Ok(artifact.is_some_and(|it| it.record().done.is_some())
+        Ok(artifact.is_some_and(|artifact| artifact.record().done.is_some())
             && renewer::own_release(self.home, &self.claim) != Some(Action::Finish))
     }
 
+    /// Opens and sets up the worktree, if the run uses one, and runs the command and the check. If
+    /// the claim was taken over from a worker that died, that worker's attempt is first counted as
+    /// failed.
     fn try_the_work(&mut self, control: &mut RunControl) -> Result<Outcome> {
         let home = self.home;
         let id = &self.claim.id;
         if let Some(lost) = &self.claim.lost_run {
-            let was_held = self.marks().hold.is_some();
+            let was_on_hold = self.is_on_hold();
             self.retry_during_outage(control, || self.count_lost_run(lost))?;
-            if !was_held && self.marks().hold.is_some() {
+            if !was_on_hold && self.is_on_hold() {
                 return Ok(Outcome::Excused {
                     exit_code: 1,
                     cause: "it has no attempts left".into(),
@@ -182,20 +210,21 @@ impl Attempt<'_> {
             let open = || TaskWorktree::open(home, &self.target.fetch()?, id);
             let opened = self.retry_during_outage(control, open)?;
             control.pass_on_warnings(home);
-            let place = self.place.insert(opened);
+            let worktree = self.worktree.insert(opened);
             let RunConfig { setup, time_limit, .. } = self.config;
             let log = log_name(&self.claim);
             let may_go_on = || self.renewer.may_go_on(home.now());
-            let prepared =
-                place.prepare(|tree| setup.prepare(tree, &log, *time_limit, control, &may_go_on));
+            let prepared = worktree
+                .prepare(|tree| setup.prepare(tree, &log, *time_limit, control, &may_go_on));
             if let Some(cause) = self.renewer.interruption() {
                 let cause = format!("the set-up was interrupted, since {cause}");
                 return Ok(Outcome::Excused { exit_code: TRY_LATER, cause });
             }
             match prepared? {
-                // An earlier attempt may have broken it, and then the command must mend that.
-                Some(cause) if place.goes_on => control.tell(gist(&cause)),
-                Some(cause) => return Ok(Outcome::of_target(place, id, 1, &cause)),
+                // An earlier attempt may have broken the set-up, and the command must then repair
+                // it.
+                Some(cause) if worktree.goes_on => control.tell(gist(&cause)),
+                Some(cause) => return Ok(Outcome::of_target(worktree, id, 1, &cause)),
                 None => {}
             }
         }
@@ -204,24 +233,25 @@ impl Attempt<'_> {
             config,
             claim,
             renewer,
-            place: self.place.as_ref(),
+            worktree: self.worktree.as_ref(),
             cx: self.cx(),
             label: &label,
         }
         .run_command_and_check(control)
     }
 
-    /// A worker that died could not report its own failure, so its heir does.
+    /// Records a failed attempt for the worker that had the `lost` claim, unless that is recorded
+    /// already. A worker that died could not report its own failure, so its successor does.
     fn count_lost_run(&self, lost: &Claim) -> Result<()> {
         let Claim { id, agent_id, claimed_at, token, .. } = lost;
         let cause = format!("{agent_id} took it at {claimed_at} with token {token}, and was lost");
-        let written = self.home.write(&acting(self.config, &self.claim), Some(id), |w| {
+        let written = self.home.write(&acting(self.config, &self.claim), Some(id), |edit| {
             let is_counted =
-                w.ledger().thread(id)?.entries().flatten().any(|said| said.text == cause);
-            if is_counted || !w.ledger().exists(id)? {
+                edit.ledger().thread(id)?.entries().flatten().any(|comment| comment.text == cause);
+            if is_counted || !edit.ledger().exists(id)? {
                 return Ok(Change::nothing(()));
             }
-            failed_attempts::report(w, id, &Note::fitted(&cause))?;
+            failed_attempts::report(edit, id, &Note::fitted(&cause))?;
             Ok(Change::new(
                 Action::Comment,
                 format!("count the lost attempt of {agent_id} at {id}"),
@@ -231,50 +261,54 @@ impl Attempt<'_> {
         written.map(drop)
     }
 
-    /// Returns what ended the claim.
+    /// Releases the claim according to `outcome`, and returns the action that ended it. If the
+    /// claim has expired, or the command's own submission no longer matches the outcome, it claims
+    /// the task again in order to release it properly.
     fn conclude(&mut self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
         let lost = match self.release(outcome, control) {
             Err(error) if error.code == ErrorCode::ClaimLost => error,
             released => return released,
         };
-        let own = renewer::own_release(self.home, &self.claim);
-        let is_settled = match (own, outcome) {
+        let own_ending = renewer::own_release(self.home, &self.claim);
+        let is_settled = match (own_ending, outcome) {
             (Some(Action::Submit), Outcome::Succeeded) => self.is_submitted_as_it_stands()?,
             (Some(Action::Submit), Outcome::Failed { .. } | Outcome::NothingToDo { .. }) => false,
-            (own, _) => own.is_some(),
+            (own_ending, _) => own_ending.is_some(),
         };
         if !is_settled
             && let Some(claim) =
-                self.retry_during_outage(control, || self.claim_again(own.is_some()))?
+                self.retry_during_outage(control, || self.claim_again(own_ending.is_some()))?
         {
             self.claim = claim;
             return self.release(outcome, control);
         }
-        own.ok_or(lost)
+        own_ending.ok_or(lost)
     }
 
-    /// A command may submit its work, and then commit more.
+    /// Whether the submission that the command made itself still describes the worktree. A command
+    /// may submit its work, and then commit more.
     fn is_submitted_as_it_stands(&self) -> Result<bool> {
-        let (Some(place), Some(review)) = (&self.place, self.marks().review) else {
+        let (Some(worktree), Some(review)) = (&self.worktree, self.marks().review) else {
             return Ok(true);
         };
-        let is_same = review.commit == Some(place.head()?)
-            && review.branch.as_ref() == Some(&place.branch)
+        let is_same = review.commit == Some(worktree.head()?)
+            && review.branch.as_ref() == Some(&worktree.branch)
             && review.concern == self.findings.concern();
-        Ok(is_same || place.has_nothing_new()?)
+        Ok(is_same || worktree.has_nothing_new()?)
     }
 
-    /// For a claim that ran out in an outage, or whose command `has_submitted` too soon. None if
-    /// anyone else has had a say since.
+    /// Claims the task again, after the claim expired during an outage, or after the command
+    /// submitted too soon (`has_submitted`). Returns None if anyone else has claimed, released or
+    /// finished the task since.
     fn claim_again(&self, has_submitted: bool) -> Result<Option<Granted>> {
         let Granted { id, token, agent_id, .. } = &self.claim;
         let written = self.home.write(
             &ActorArgs { token: None, ..self.config.acting().clone() },
             None,
-            |w| {
-                let record = w.ledger().find(id)?.map(|artifact| artifact.record().clone());
+            |edit| {
+                let record = edit.ledger().find(id)?.map(|artifact| artifact.record().clone());
                 let review = record.as_ref().and_then(|record| record.in_review());
-                let is_still_ours = match w.slot(id)? {
+                let is_still_ours = match edit.slot(id)? {
                     Slot::Lapsed(old) if !has_submitted => old.token == *token && !old.released,
                     slot => {
                         has_submitted
@@ -285,7 +319,7 @@ impl Attempt<'_> {
                 if !is_still_ours || record.is_some_and(|record| record.done.is_some()) {
                     return Ok(Change::nothing(None));
                 }
-                let (claim, granted) = grant_claim::grant(w, id, &self.config.work.terms)?;
+                let (claim, granted) = grant_claim::grant(edit, id, &self.config.work.terms)?;
                 Ok(Change::granting(
                     Action::Claim,
                     format!("claim {id} again for {agent_id}"),
@@ -297,32 +331,39 @@ impl Attempt<'_> {
         Ok(written.answer)
     }
 
+    /// Runs `release` with the ending that suits `outcome`, such as `--review` or `--failed`, and
+    /// returns the action that it recorded.
     fn release(&self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
-        let submits = self.config.submits || self.marks().hold.is_some();
-        let none = Endings::default();
+        let submits = self.config.submits || self.is_on_hold();
+        let no_ending = Endings::default();
         let (ending, action, note) = match outcome {
             Outcome::Succeeded if submits => {
-                (Endings { review: true, ..none }, Action::Submit, None)
+                (Endings { review: true, ..no_ending }, Action::Submit, None)
             }
-            Outcome::Succeeded => (Endings { done: true, ..none }, Action::Finish, None),
+            Outcome::Succeeded => (Endings { done: true, ..no_ending }, Action::Finish, None),
             Outcome::Failed { cause, .. } => {
-                (Endings { failed: true, ..none }, Action::Fail, Some(cause))
+                (Endings { failed: true, ..no_ending }, Action::Fail, Some(cause))
             }
             Outcome::NothingToDo { note } => {
                 let reason = Note::fitted(&format!("there seems to be nothing to do: {note}"));
-                (Endings { hold: Some(reason), ..none }, Action::Hold, None)
+                (Endings { hold: Some(reason), ..no_ending }, Action::Hold, None)
             }
-            Outcome::Excused { cause, .. } if self.marks().hold.is_some() => {
-                (none, Action::Hold, Some(cause))
+            Outcome::Excused { cause, .. } if self.is_on_hold() => {
+                (no_ending, Action::Hold, Some(cause))
             }
-            Outcome::Excused { cause, .. } => (none, Action::Release, Some(cause)),
+            Outcome::Excused { cause, .. } => (no_ending, Action::Release, Some(cause)),
         };
-        let whereabouts = match &self.place {
-            Some(place) if !matches!(outcome, Outcome::Excused { .. }) => place.whereabouts()?,
+        let whereabouts = match &self.worktree {
+            Some(worktree) if !matches!(outcome, Outcome::Excused { .. }) => {
+                worktree.whereabouts()?
+            }
             _ => Whereabouts { only_since_claim: true, ..Whereabouts::default() },
         };
-        let onto =
-            self.place.as_ref().map(|place| place.target.clone()).or(self.config.onto.clone());
+        let onto = self
+            .worktree
+            .as_ref()
+            .map(|worktree| worktree.target.clone())
+            .or(self.config.onto.clone());
         let request = release::Request {
             ids: Ids::one(&self.claim.id),
             ending,
@@ -348,22 +389,23 @@ impl Attempt<'_> {
                 .step("release")
                 .on(id)
                 .flag(if submits { "review" } else { "done" })
-                .with_any("branch", self.place.as_ref().map(|place| &place.branch))
+                .with_any("branch", self.worktree.as_ref().map(|worktree| &worktree.branch))
                 .with_any("onto", &self.config.onto)
                 .with("agent", agent_id);
             return Err(error.within("the command succeeded, but").fix(by_hand));
         }
-        // Edits that cannot be recorded leave the work unfinished, but it must not stay held.
+        // Edits that cannot be recorded leave the work unfinished, but it must not stay claimed.
         if matches!(error.code.class(), ErrorClass::Refusal | ErrorClass::Input) {
             self.release(&Outcome::failed(&error.message), control)?;
         }
         Err(error)
     }
 
+    /// Reports in one line how the attempt ended, and returns that result with its exit code.
     fn tell_of(&self, action: Action, outcome: &Outcome, control: &RunControl) -> Ended {
         let id = self.claim.id.clone();
         let (exit_code, cause) = match outcome {
-            // The command may have reported its own failure, and then ended well.
+            // The command may have reported its own failure, and then exited with 0.
             Outcome::Succeeded | Outcome::NothingToDo { .. } => {
                 (u8::from(action == Action::Fail), None)
             }

@@ -1,4 +1,5 @@
-//! What was in a task's worktree before its command started, and so is not the command's doing.
+//! Records what was in a task's worktree before its command started, so that those files are not
+//! taken for the command's work.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,18 +11,22 @@ use crate::sys::StateFolder;
 
 const FILE: &str = "baseline.json";
 
-/// The files that the set-up made. This is kept with the worktree, since a later attempt there finds the set-up's files already made.
+/// The files that the set-up made or changed. The list is stored with the worktree, since a later
+/// attempt there finds the set-up's files already made.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Baseline {
     /// The files that the set-up has changed, or that git takes for changed in any new checkout,
     /// each with a checksum.
     changed: HashMap<String, Option<u32>>,
+    /// The ignored files and folders that the set-up made, and the files that were copied in.
     ignored: HashSet<String>,
-    /// Set while the set-up runs, so that what it has made is still known after a kill.
+    /// What the worktree had before the set-up. It is set only while the set-up runs, so that the
+    /// set-up's files can still be told apart after a kill.
     before_set_up: Option<LeftOver>,
 }
 
-/// What an earlier attempt or a merge has left in the worktree. It belongs to the work.
+/// The uncommitted and ignored files that an earlier attempt or a merge has left in the worktree.
+/// They belong to the work.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LeftOver {
     changed: Vec<String>,
@@ -29,6 +34,7 @@ pub struct LeftOver {
 }
 
 impl Baseline {
+    /// Reads the stored baseline, or returns an empty one.
     pub fn load(state: &StateFolder) -> Self {
         state.read(FILE).and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
@@ -44,7 +50,8 @@ impl Baseline {
         Ok(left)
     }
 
-    /// Notes all that the worktree has after the set-up, apart from what was left over.
+    /// Builds and stores the baseline after the set-up: every uncommitted or ignored file that is
+    /// not in `left`, and the `included` files that were copied in.
     pub fn take(
         tree: &Worktree,
         left: &LeftOver,
@@ -62,7 +69,7 @@ impl Baseline {
         Ok(baseline)
     }
 
-    /// Notes that the set-up is about to run.
+    /// Stores what the worktree has before the set-up runs, in case the set-up is killed.
     pub fn begin(left: &LeftOver, state: &StateFolder) {
         Self { before_set_up: Some(left.clone()), ..Self::default() }.store(state);
     }

@@ -1,4 +1,4 @@
-//! The command and the check of one attempt, and the verdict that they lead to.
+//! Runs the agent's command and the check for one attempt, and decides the attempt's outcome.
 
 use std::io::IsTerminal;
 use std::process::Command;
@@ -22,19 +22,23 @@ use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::ONTO_VARIABLE;
 use crate::services::grant_claim::Granted;
 
-/// The exit code with which a command says that the task is not at fault, as sysexits.h has it.
+/// The exit code with which a command says that the task is not at fault. It is `EX_TEMPFAIL` of
+/// sysexits.h.
 pub const TRY_LATER: u8 = 75;
 
-/// A command that fails sooner than this has hardly begun the work.
-const QUICK: Duration = Duration::from_secs(10);
+/// The time within which a command that fails has hardly begun the work.
+const QUICK_FAILURE: Duration = Duration::from_secs(10);
 
+/// Returns the name of an attempt's log: the task's ID and the claim's token.
 pub fn log_name(claim: &Granted) -> String {
     format!("{}.{}", claim.id, claim.token)
 }
 
+/// How the work of one attempt ended.
 pub enum Outcome {
     Succeeded,
-    /// The cause is fit for the ledger.
+    /// The attempt failed, which counts against the task. The cause has its secrets masked, so it
+    /// may go to the ledger.
     Failed {
         exit_code: u8,
         cause: String,
@@ -51,11 +55,13 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Returns a failure with exit code 1, and masks the secrets in its cause.
     pub fn failed(cause: &str) -> Self {
         Self::Failed { exit_code: 1, cause: masked(cause) }
     }
 
-    /// Adds the reason for which the work is refused, if it is.
+    /// Applies the reason for which the work is refused, if there is one: a success becomes a
+    /// failure, and a failure gets the reason as a further cause.
     fn unless_refused(self, refusal: Option<String>) -> Self {
         match (self, refusal) {
             (Self::Succeeded, Some(cause)) => Self::failed(&cause),
@@ -66,37 +72,43 @@ impl Outcome {
         }
     }
 
-    /// Excuses a failure that the target has without the work, and defers the task until that moves.
-    pub fn of_target(place: &TaskWorktree, id: &Id, exit_code: u8, cause: &str) -> Self {
-        let cause = format!("{} fails by itself, so this does not count; {cause}", place.target);
-        Deferral::UntilTargetMoves { tip: place.base, cause: cause.clone() }.note(&place.cx, id);
+    /// Returns an excused outcome for a failure that the target branch has even without the work,
+    /// and defers the task until that branch moves.
+    pub fn of_target(worktree: &TaskWorktree, id: &Id, exit_code: u8, cause: &str) -> Self {
+        let cause = format!("{} fails by itself, so this does not count; {cause}", worktree.target);
+        Deferral::UntilTargetMoves { tip: worktree.base, cause: cause.clone() }
+            .note(&worktree.cx, id);
         Self::Excused { exit_code, cause }
     }
 }
 
-/// What happens on the target branch, without the work.
+/// The result of running the set-up and the check on the target branch, without the work.
 enum OnTarget {
     SetUpFailed(String),
     /// How the check ended, and the last of its output.
     Checked(Exit, String),
 }
 
+/// Everything that is needed to run the command and the check of one attempt.
 pub struct CommandRun<'t> {
     pub config: &'t RunConfig,
     pub claim: &'t Granted,
     pub renewer: &'t ClaimRenewer,
-    pub place: Option<&'t TaskWorktree>,
+    pub worktree: Option<&'t TaskWorktree>,
     /// The context of the checkout in which the command runs.
     pub cx: &'t Context,
-    /// For the live view, such as "TASK-007, attempt 2".
+    /// The attempt's name in the live view, such as "TASK-007, attempt 2".
     pub label: &'t str,
 }
 
 impl CommandRun<'_> {
+    /// Runs the agent's command and, if it succeeds, the check. In a worktree, the command's
+    /// changes are first committed and inspected, and the attempt fails if they are refused,
+    /// uncommitted or empty.
     pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let text_before = self.text();
         let outcome = self.run_command(control);
-        let Some(place) = self.place else {
+        let Some(worktree) = self.worktree else {
             let outcome = outcome?;
             return if self.is_to_be_checked(&outcome) {
                 self.run_check(control)
@@ -104,31 +116,34 @@ impl CommandRun<'_> {
                 Ok(outcome)
             };
         };
-        place.tree.remove_stale_locks();
-        place.note_made_ignored()?;
+        worktree.tree.remove_stale_locks();
+        worktree.note_made_ignored()?;
         let outcome = outcome?;
-        let committer = Committer::new(place, self.claim, self.config.check.as_deref())?;
-        let left = if self.config.commits { committer.commit_what_is_left()? } else { None };
-        let refusal =
-            committer.inspect().map_or_else(|error| Some(error.message), |found| found.refusal());
-        let outcome = outcome.unless_refused(left.or(refusal));
+        let committer = Committer::new(worktree, self.claim, self.config.check.as_deref())?;
+        let commit_failure =
+            if self.config.commits { committer.commit_what_is_left()? } else { None };
+        let refusal = match committer.inspect() {
+            Ok(findings) => findings.refusal(),
+            Err(error) => Some(error.message),
+        };
+        let outcome = outcome.unless_refused(commit_failure.or(refusal));
         if !self.is_to_be_checked(&outcome) {
             return Ok(outcome);
         }
-        let uncommitted = place.uncommitted()?;
+        let uncommitted = worktree.uncommitted()?;
         if !uncommitted.is_empty() {
             return Ok(Outcome::failed(&format!(
                 "the command did not commit {}",
                 sample(&uncommitted)
             )));
         }
-        if place.has_left_its_commits()? {
-            let branch = &place.branch;
+        if worktree.has_left_its_commits()? {
+            let branch = &worktree.branch;
             return Ok(Outcome::failed(&format!(
                 "the command switched away from its commits on {branch}; keep all the work there"
             )));
         }
-        if self.config.submits && place.has_nothing_new()? && self.text() == text_before {
+        if self.config.submits && worktree.has_nothing_new()? && self.text() == text_before {
             return Ok(match self.own_note() {
                 Some(note) => Outcome::NothingToDo { note },
                 None => Outcome::failed("the command succeeded, but changed nothing"),
@@ -138,20 +153,22 @@ impl CommandRun<'_> {
         self.run_check(control)
     }
 
-    /// Whether the command has succeeded, and has not given up the claim by itself.
+    /// Whether the check should run: the command has succeeded, and has not ended the claim itself
+    /// in any way but by submitting.
     fn is_to_be_checked(&self, outcome: &Outcome) -> bool {
         matches!(outcome, Outcome::Succeeded)
             && renewer::own_release(self.cx, self.claim)
                 .is_none_or(|action| action == Action::Submit)
     }
 
-    /// The artifact's body, with the edits in its working file. Writing that may be the whole task.
+    /// Returns the artifact's body, with the edits in its working file. Writing that text may be
+    /// the whole task.
     fn text(&self) -> Option<String> {
         let view = self.cx.view(&self.cx.peek().ok()?, &self.claim.id).ok()?;
         Some(view.artifact.body().to_owned())
     }
 
-    /// Returns the note with which the command itself has handed in the work, if it has.
+    /// Returns the note with which the command itself has submitted the work, if it has.
     fn own_note(&self) -> Option<String> {
         renewer::own_release(self.cx, self.claim)?;
         self.cx.peek().ok()?.find(&self.claim.id).ok()??.record().in_review()?.note.clone()
@@ -161,7 +178,7 @@ impl CommandRun<'_> {
         log_name(self.claim)
     }
 
-    /// Has the task wait a little, unless this failure will be its last.
+    /// Defers the task for a few seconds, if this run would retry it and it has attempts left.
     fn defer_after_quick_failure(&self) -> Result<()> {
         let ledger = self.cx.peek()?;
         let Some(artifact) = ledger.find(&self.claim.id)? else { return Ok(()) };
@@ -173,6 +190,8 @@ impl CommandRun<'_> {
         Ok(())
     }
 
+    /// Runs the agent's command, with the task's briefing in the file that `FORGEPLAN_CONTEXT`
+    /// names, and turns its exit into an outcome.
     fn run_command(&self, control: &mut RunControl) -> Result<Outcome> {
         let config = self.config;
         let diverted = config.diverts_output;
@@ -186,7 +205,7 @@ impl CommandRun<'_> {
 
         // A command that talks to a person must see that it has a terminal.
         let is_interactive = std::io::stdout().is_terminal() && !diverted && !config.shares_output;
-        let log = (!is_interactive).then(|| Log::open(self.cx, &self.log_name())).transpose()?;
+        let log = if is_interactive { None } else { Some(Log::open(self.cx, &self.log_name())?) };
         let output = match &log {
             None => Output::Ours,
             Some(log) if control.is_supervised() => Output::Logged(log),
@@ -198,22 +217,22 @@ impl CommandRun<'_> {
 
         let exit = exit?;
         let has_failed = matches!(exit, Exit::Code(code) if code != 0 && code != TRY_LATER);
-        if has_failed && self.cx.store.clock.uptime() - started < QUICK {
+        if has_failed && self.cx.store.clock.uptime() - started < QUICK_FAILURE {
             self.defer_after_quick_failure()?;
         }
         let exit_code = exit.code();
-        let what = format!("the command {exit}");
+        let summary = format!("the command {exit}");
         let cause = match &log {
-            Some(log) if config.shares_output => log.explain(&what),
+            Some(log) if config.shares_output => log.explain(&summary),
             Some(_) => format!(
-                "{what}; its output is in that clone's .git/forgeplan/logs/{}.log",
+                "{summary}; its output is in that clone's .git/forgeplan/logs/{}.log",
                 self.log_name()
             ),
-            None => what.clone(),
+            None => summary.clone(),
         };
         Ok(match exit {
             Exit::SUCCESS => Outcome::Succeeded,
-            Exit::Stopped(_) => self.stopped(exit_code, what),
+            Exit::Stopped(_) => self.stopped(exit_code, summary),
             Exit::Code(TRY_LATER) => {
                 Outcome::Excused { exit_code, cause: "the command asked to be tried later".into() }
             }
@@ -221,39 +240,45 @@ impl CommandRun<'_> {
         })
     }
 
+    /// Runs the check, if there is one, and undoes what it changed in the worktree. After a failure
+    /// it runs the check on the target branch too, and excuses the task if that fails in the same
+    /// way.
     fn run_check(&self, control: &mut RunControl) -> Result<Outcome> {
         let Some(check) = &self.config.check else { return Ok(Outcome::Succeeded) };
         control.report(WorkerEvent::Status(format!("{}, checking", self.label)));
-        let head = self.place.map(TaskWorktree::head).transpose()?;
+        let head = self.worktree.map(TaskWorktree::head).transpose()?;
         let log = Log::open(self.cx, &self.log_name())?;
         let exit =
             self.run(shell(check, &self.cx.resolve(".".as_ref())), Output::Logged(&log), control);
-        if let Some((place, head)) = self.place.zip(head) {
-            place.undo_check(head)?;
+        if let Some((worktree, head)) = self.worktree.zip(head) {
+            worktree.undo_check(head)?;
         }
         let exit = exit?;
         let exit_code = exit.code();
-        let what = format!("the check {exit}");
+        let summary = format!("the check {exit}");
         Ok(match exit {
             Exit::SUCCESS => Outcome::Succeeded,
-            Exit::Stopped(_) => self.stopped(exit_code, what),
+            Exit::Stopped(_) => self.stopped(exit_code, summary),
             _ => {
-                let cause = log.explain(&what);
-                // What the command has submitted by itself is taken back only by a failure.
-                let place =
-                    self.place.filter(|_| renewer::own_release(self.cx, self.claim).is_none());
-                let Some(place) = place else { return Ok(Outcome::Failed { exit_code, cause }) };
-                let of_target =
-                    |cause: &str| Outcome::of_target(place, &self.claim.id, exit_code, cause);
-                match self.check_target(place, check, control) {
-                    Ok(OnTarget::SetUpFailed(cause)) => of_target(&cause),
+                let cause = log.explain(&summary);
+                // Only a failure takes back what the command has submitted itself, so that is never
+                // excused.
+                let worktree =
+                    self.worktree.filter(|_| renewer::own_release(self.cx, self.claim).is_none());
+                let Some(worktree) = worktree else {
+                    return Ok(Outcome::Failed { exit_code, cause });
+                };
+                let blame_target =
+                    |cause: &str| Outcome::of_target(worktree, &self.claim.id, exit_code, cause);
+                match self.check_target(worktree, check, control) {
+                    Ok(OnTarget::SetUpFailed(cause)) => blame_target(&cause),
                     Ok(OnTarget::Checked(Exit::Stopped(code), _)) => {
                         self.stopped(code, "the check was interrupted".into())
                     }
                     Ok(OnTarget::Checked(on_target, output))
                         if on_target == exit && fails_alike(&log.end(), &output) =>
                     {
-                        of_target(&cause)
+                        blame_target(&cause)
                     }
                     Ok(OnTarget::Checked(..)) => Outcome::Failed { exit_code, cause },
                     Err(error) if error.code == ErrorCode::Cancelled => {
@@ -268,25 +293,28 @@ impl CommandRun<'_> {
     /// Runs the set-up and the check on the untouched target.
     fn check_target(
         &self,
-        place: &TaskWorktree,
+        worktree: &TaskWorktree,
         check: &str,
         control: &mut RunControl,
     ) -> Result<OnTarget> {
         let log_name = format!("{}.target", self.log_name());
         let RunConfig { setup, time_limit, .. } = self.config;
-        place.on_target(|| {
+        worktree.on_target(|| {
             let may_go_on = || self.renewer.may_go_on(self.cx.now());
             if let Some(cause) =
-                setup.prepare(&place.tree, &log_name, *time_limit, control, &may_go_on)?.failure
+                setup.prepare(&worktree.tree, &log_name, *time_limit, control, &may_go_on)?.failure
             {
                 return Ok(OnTarget::SetUpFailed(cause));
             }
             let log = Log::open(self.cx, &log_name)?;
-            let exit = self.run(shell(check, place.folder()), Output::Logged(&log), control)?;
+            let exit = self.run(shell(check, worktree.folder()), Output::Logged(&log), control)?;
             Ok(OnTarget::Checked(exit, log.end()))
         })
     }
 
+    /// Runs a program with the task's `FORGEPLAN_*` variables, after refreshing the task's working
+    /// file. The program is stopped if a person ends the attempt, or the claim is lost or about to
+    /// expire.
     fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
         let cx = self.cx;
         let claim = self.claim;
@@ -299,9 +327,10 @@ impl CommandRun<'_> {
             .env("FORGEPLAN_TOKEN", claim.token.to_string())
             .env("FORGEPLAN_CHECK", self.config.check.as_deref().unwrap_or_default())
             .env("FORGEPLAN_PATH", file.unwrap_or_default());
-        let onto = self.place.map(|place| &place.target).or(self.config.onto.as_ref());
+        let onto = self.worktree.map(|worktree| &worktree.target).or(self.config.onto.as_ref());
         command.envs(onto.map(|branch| (ONTO_VARIABLE, branch)));
-        // Early enough to have ended before a rival with a fast clock can take the claim.
+        // Stop early enough that the program has ended before an agent with a fast clock can take
+        // the claim.
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
         let program = Program { command, time_limit: self.config.time_limit, output };
         match program.run(control, || self.renewer.may_go_on(cx.now().plus(margin))) {
@@ -311,34 +340,38 @@ impl CommandRun<'_> {
     }
 
     /// Returns the outcome of a program that was stopped. That is not the task's fault.
-    fn stopped(&self, exit_code: u8, what: String) -> Outcome {
+    fn stopped(&self, exit_code: u8, summary: String) -> Outcome {
         let cause = match self.renewer.interruption() {
-            Some(cause) => format!("{what}, since {cause}"),
-            None => what,
+            Some(cause) => format!("{summary}, since {cause}"),
+            None => summary,
         };
         Outcome::Excused { exit_code, cause }
     }
 
+    /// Builds the agent's command, to run in the attempt's checkout. A program that is named by a
+    /// path is looked up from `home`, where `run` was started.
     fn command(&self, home: &Context) -> Result<Command> {
         let words = self.config.command.split_first();
         let (program, arguments) = words.ok_or_else(|| Error::invalid("there is no command"))?;
         // A script that was named from here may be missing from the item's worktree.
         let is_path = program.as_encoded_bytes().contains(&b'/');
-        let from_here = home
+        let absolute_path = home
             .resolve(program.as_ref())
             .canonicalize()
             .ok()
-            .filter(|_| is_path && self.place.is_some());
-        let mut command = Command::new(from_here.map_or(program.clone(), Into::into));
+            .filter(|_| is_path && self.worktree.is_some());
+        let mut command = Command::new(absolute_path.map_or(program.clone(), Into::into));
         command.args(arguments).current_dir(self.cx.resolve(".".as_ref()));
         Ok(command)
     }
 
+    /// Returns the text that the agent is given: the task's context, and the instructions on how to
+    /// work.
     fn briefing(&self) -> String {
         let request = context::Request { id: self.claim.id.clone(), budget: None };
         let briefing = self.cx.peek().and_then(|ledger| request.brief(self.cx, &ledger));
         let mut text = briefing.map_or_else(|error| error.message, |briefing| briefing.to_string());
-        text += &instructions(&self.claim.id, self.config, self.place);
+        text += &instructions(&self.claim.id, self.config, self.worktree);
         printable(&text)
     }
 }

@@ -15,43 +15,50 @@ use crate::plan::work_state::covered_by;
 use crate::runner::inspector::Inspector;
 use crate::services::grant_claim::Granted;
 
+/// Commits, inspects and if need be rewrites the work in a task's worktree.
 pub struct Committer<'c> {
-    place: &'c TaskWorktree,
+    worktree: &'c TaskWorktree,
     inspector: Inspector<'c>,
+    /// The subject of the commits that it makes.
     subject: String,
 }
 
 impl<'c> Committer<'c> {
-    pub fn new(place: &'c TaskWorktree, claim: &Granted, check: Option<&'c str>) -> Result<Self> {
-        let ledger = place.cx.peek()?;
+    pub fn new(
+        worktree: &'c TaskWorktree,
+        claim: &Granted,
+        check: Option<&'c str>,
+    ) -> Result<Self> {
+        let ledger = worktree.cx.peek()?;
         let id = &claim.id;
         let summary = ledger.find(id)?.map(|artifact| ArtifactSummary::of(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
-        let covered = covered_by(&ledger.slot(id, place.cx.now())?, summary.as_ref());
+        let covered = covered_by(&ledger.slot(id, worktree.cx.now())?, summary.as_ref());
         let files = TaskFiles::new(summary.as_ref(), &covered);
         let inspector =
-            Inspector::new(place.cx.repo(), Missing::Fetch, files, &ledger.settings()?, check);
-        Ok(Self { place, inspector, subject: subject_for(id, &title) })
+            Inspector::new(worktree.cx.repo(), Missing::Fetch, files, &ledger.settings()?, check);
+        Ok(Self { worktree, inspector, subject: subject_for(id, &title) })
     }
 
-    /// Commits every change, apart from the files that the inspection refuses. Returns why the
-    /// attempt has failed, if that leaves anything uncommitted.
+    /// Commits every uncommitted change, except the set-up's files and those that the inspection
+    /// refuses. Returns why the attempt has failed, if a conflict is unresolved, a file is refused,
+    /// or git fails.
     pub fn commit_what_is_left(&self) -> Result<Option<String>> {
-        let place = self.place;
-        let tree = &place.tree;
-        let unresolved = place.unresolved()?;
+        let worktree = self.worktree;
+        let tree = &worktree.tree;
+        let unresolved = worktree.unresolved()?;
         if !unresolved.is_empty() {
             return Ok(Some(format!("the conflicts in {} are not resolved", sample(&unresolved))));
         }
-        if place.uncommitted()?.is_empty() && !tree.is_merging() {
+        if worktree.uncommitted()?.is_empty() && !tree.is_merging() {
             return Ok(None);
         }
         let commit = || -> Result<Option<String>> {
             // In a merge, what the target brings is not the command's doing.
-            let since = if tree.is_merging() { place.base } else { place.fork()? };
+            let since = if tree.is_merging() { worktree.base } else { worktree.fork()? };
             let changed = tree.uncommitted()?;
-            let not_its_own = changed.iter().filter(|path| place.was_there_before(path));
-            let staged = tree.stage_all(&Vec::from_iter(not_its_own.map(String::as_str)))?;
+            let from_set_up = changed.iter().filter(|path| worktree.was_there_before(path));
+            let staged = tree.stage_all(&Vec::from_iter(from_set_up.map(String::as_str)))?;
             let findings = self.inspector.between(since, staged);
             let refused =
                 findings.of(Severity::Unpublishable).chain(findings.of(Severity::Refused));
@@ -62,36 +69,40 @@ impl<'c> Committer<'c> {
         Ok(commit().unwrap_or_else(|error| Some(error.message)))
     }
 
-    /// Inspects the branch. If a commit has what must not be published, the commits are replaced by
-    /// one without it, and the files stay on disk. Returns what is wrong with the work as the command left it.
+    /// Inspects the branch, and returns what is wrong with the work as the command left it. If a
+    /// commit has what must not be published, the commits are replaced by one without those files,
+    /// which stay on disk.
     pub fn inspect(&self) -> Result<Findings> {
         self.drop_files_of_set_up()?;
-        let findings = self.inspector.of_change(&self.place.change()?);
+        let findings = self.inspector.of_change(&self.worktree.change()?);
         if findings.of(Severity::Unpublishable).next().is_none() {
             return Ok(findings);
         }
-        let fork = self.place.fork()?;
-        let head = self.place.head()?;
-        let standing = self.inspector.between(fork, head);
-        let paths = Vec::from_iter(standing.of(Severity::Unpublishable).map(|it| it.path.as_str()));
+        let fork = self.worktree.fork()?;
+        let head = self.worktree.head()?;
+        let at_head = self.inspector.between(fork, head);
+        let paths = Vec::from_iter(at_head.of(Severity::Unpublishable).map(|it| it.path.as_str()));
         self.squash(fork, &paths)?;
         // A file that the command added by force is ignored again now.
-        self.place.note_made_ignored()?;
-        Ok(standing)
+        self.worktree.note_made_ignored()?;
+        Ok(at_head)
     }
 
-    /// Takes the files that the set-up has made or copied out of the command's own commits.
+    /// Squashes the branch without the files that the set-up made or copied, if the command has
+    /// committed any of them.
     fn drop_files_of_set_up(&self) -> Result<()> {
-        let fork = self.place.fork()?;
-        let head = self.place.head()?;
-        let diff = TreeDiff::between(self.place.cx.repo(), fork, head, Missing::Fetch);
+        let fork = self.worktree.fork()?;
+        let head = self.worktree.head()?;
+        let diff = TreeDiff::between(self.worktree.cx.repo(), fork, head, Missing::Fetch);
         let changed = diff.iter().flat_map(TreeDiff::paths).filter_map(|path| path.to_str());
-        let paths = Vec::from_iter(changed.filter(|path| self.place.was_there_before(path)));
+        let paths = Vec::from_iter(changed.filter(|path| self.worktree.was_there_before(path)));
         if paths.is_empty() { Ok(()) } else { self.squash(fork, &paths) }
     }
 
+    /// Replaces the commits since `fork` with one commit, which omits the changes to the `left_out`
+    /// paths.
     fn squash(&self, fork: CommitId, left_out: &[&str]) -> Result<()> {
-        let TaskWorktree { cx, tree, branch, .. } = self.place;
+        let TaskWorktree { cx, tree, branch, .. } = self.worktree;
         // The command may have switched to a person's branch, which is not ours to rewrite.
         if checkout::position(cx.repo()).branch.as_ref() != Some(branch) {
             tree.detach()?;
@@ -100,15 +111,16 @@ impl<'c> Committer<'c> {
     }
 
     /// Squashes the commits of several attempts if one has added a file that another has removed.
-    /// It may be what the earlier attempt failed for, and so must stay out of the target's history.
+    /// That file may be why the earlier attempt failed, and so must stay out of the target's
+    /// history.
     pub fn drop_removed_files(&self) -> Result<()> {
-        if !self.place.goes_on {
+        if !self.worktree.goes_on {
             return Ok(());
         }
-        let change = self.place.change()?;
-        let fork = self.place.fork()?;
+        let change = self.worktree.change()?;
+        let fork = self.worktree.fork()?;
         let added = |before, after| {
-            let diff = TreeDiff::between(self.place.cx.repo(), before, after, Missing::Fetch);
+            let diff = TreeDiff::between(self.worktree.cx.repo(), before, after, Missing::Fetch);
             HashSet::<_>::from_iter(
                 diff.iter().flat_map(TreeDiff::added_paths).map(ToOwned::to_owned),
             )

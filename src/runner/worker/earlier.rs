@@ -11,8 +11,9 @@ use crate::runner::remote::Branches;
 use crate::runner::target::TargetView;
 use crate::services::submission;
 
-/// Returns the work's branch, with any worktree that an earlier attempt left on it. If a person has
-/// that branch checked out, it is theirs, and ours gets a number.
+/// Chooses the branch for an attempt, normally `work/<ID>`, and returns it with any worktree that
+/// an earlier attempt left on it. If a person has that branch checked out, or its name clashes with
+/// another, a number is appended.
 pub fn free_branch(cx: &Context, remote: &Branches, id: &Id) -> Result<(String, Option<Worktree>)> {
     let repo = cx.repo();
     let mut existing = branches::local_names(repo);
@@ -40,19 +41,20 @@ pub fn free_branch(cx: &Context, remote: &Branches, id: &Id) -> Result<(String, 
     Ok((branch, None))
 }
 
-/// Where the ledger says that the work so far is, and where else it may be. The likeliest is first.
+/// Returns the commits at which earlier work on the task may be, the likeliest first: the commit
+/// that the ledger records, and the tips of the task's branches other than `own_branch`.
 pub fn earlier_tips(
     cx: &Context,
     remote: &Branches,
     id: &Id,
-    marks: &WorkHeader,
+    header: &WorkHeader,
     own_branch: &str,
 ) -> Result<Vec<CommitId>> {
     let ledger = cx.peek()?;
     let slot = ledger.slot(id, cx.now())?;
     let named =
         ledger.find(id)?.and_then(|artifact| submission::earlier_branch(&slot, artifact.record()));
-    let recorded = marks.earlier_code().filter(|work| work.branch == named);
+    let recorded = header.earlier_code().filter(|work| work.branch == named);
     let mut tips = Vec::from_iter(recorded.map(|work| remote.obtain(work)).transpose()?.flatten());
     let mut branches = Vec::from_iter(named.into_iter().chain([format!("work/{id}")]));
     branches.dedup();
@@ -65,8 +67,9 @@ pub fn earlier_tips(
     Ok(tips)
 }
 
-/// Returns the task's own commits in `start`, if that also has commits which are neither its own
-/// nor on the target. The attempt then starts from the target, with copies of its own.
+/// Returns the task's own commits in `start`, if the attempt cannot build on `start` itself, as
+/// when it also has commits that are neither the task's nor on the target. The attempt then starts
+/// from the target, with copies of these commits. Returns None if it can build on `start`.
 pub fn commits_to_transplant(
     cx: &Context,
     target: &TargetView,
@@ -82,27 +85,31 @@ pub fn commits_to_transplant(
     }])?;
     let catalog = cx.peek()?.catalog()?;
     let Some(summary) = catalog.get(id) else { return Ok(None) };
-    let found =
+    let attribution =
         Owners::new(cx.repo(), &catalog, target).of_new_work(&summary.record, start, &[])?;
-    let is_related = !found.change.bases.is_empty() || found.change.own.is_empty();
-    let shares_with_retired = found
+    let is_related = !attribution.change.bases.is_empty() || attribution.change.own.is_empty();
+    let shares_with_retired = attribution
         .shared_with
         .iter()
         .any(|other| catalog.get(other).is_some_and(|it| it.record.status.is_terminal()));
-    let can_go_on = found.left_out.is_empty() && is_related && !shares_with_retired;
-    Ok((!can_go_on).then(|| if is_related { found.change.without_merges() } else { Vec::new() }))
+    let can_build_on_start = attribution.left_out.is_empty() && is_related && !shares_with_retired;
+    if can_build_on_start {
+        return Ok(None);
+    }
+    Ok(Some(if is_related { attribution.change.without_merges() } else { Vec::new() }))
 }
 
-/// The first tip, or any later one that has grown from it.
+/// Returns the first of the tips, or a later one that descends from it.
 pub fn latest(cx: &Context, tips: impl Iterator<Item = CommitId>) -> Option<CommitId> {
     tips.reduce(|best, tip| if history::contains(cx.repo(), tip, best) { tip } else { best })
 }
 
-/// A branch with nothing that the target branch lacks starts afresh.
-pub fn is_merged(cx: &Context, tip: CommitId, default_tip: CommitId) -> bool {
+/// Whether the target branch has all the changes up to `tip`, or had them and reverted them. An
+/// attempt does not build on such a tip.
+pub fn is_merged(cx: &Context, tip: CommitId, target_tip: CommitId) -> bool {
     let work = Delivery { commit: Some(tip), ..Delivery::new(identity::user(cx.repo()), cx.now()) };
     matches!(
-        content::find(cx.repo(), default_tip, &work, None),
+        content::find(cx.repo(), target_tip, &work, None),
         Presence::There(_) | Presence::Reverted
     )
 }

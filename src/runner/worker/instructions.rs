@@ -1,14 +1,15 @@
-//! What an agent is told about how to work, after the text of its task.
+//! Writes the instructions on how to work that an agent gets after the text of its task.
 
 use super::worktree::TaskWorktree;
 use crate::model::Id;
 use crate::model::text::{list, one_line};
 use crate::runner::config::RunConfig;
 
-pub fn instructions(id: &Id, config: &RunConfig, place: Option<&TaskWorktree>) -> String {
+/// Returns the "How to work" section of an agent's briefing, in Markdown.
+pub fn instructions(id: &Id, config: &RunConfig, worktree: Option<&TaskWorktree>) -> String {
     let mut rules = Vec::new();
-    if let Some(place) = place {
-        let conflicts = Vec::from_iter(place.conflicts());
+    if let Some(worktree) = worktree {
+        let conflicts = Vec::from_iter(worktree.conflicts());
         if !conflicts.is_empty() {
             let files = one_line(&list(&conflicts));
             rules.push(format!(
@@ -20,11 +21,11 @@ pub fn instructions(id: &Id, config: &RunConfig, place: Option<&TaskWorktree>) -
         } else {
             "Commit your work"
         };
-        rules.push(format!("You are on the branch {}. {saving}. Do not push.", place.branch));
-        if place.goes_on {
+        rules.push(format!("You are on the branch {}. {saving}. Do not push.", worktree.branch));
+        if worktree.goes_on {
             rules.push(format!(
                 "`git log {}..HEAD` shows what earlier attempts have done.",
-                place.base
+                worktree.base
             ));
         }
         rules.push("Do not use `git stash`: other workers share the stash.".into());

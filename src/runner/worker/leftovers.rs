@@ -8,8 +8,8 @@ use crate::operation::context::Context;
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::remote::is_branch_of_run;
 
-/// Removes the branch and the worktree of each task that has landed. What has a commit or a change
-/// that did not land stays, and so does what cannot be removed.
+/// Removes the branch and the worktree of each task that has landed. One that has a commit or a
+/// change that did not land is kept, and failures are ignored.
 pub fn remove_landed(cx: &Context, ledger: &Snapshot) {
     let repo = cx.repo();
     for branch in branches::local_names(repo) {
@@ -26,6 +26,8 @@ pub fn remove_landed(cx: &Context, ledger: &Snapshot) {
     }
 }
 
+/// Removes a task's branch and its worktree, unless an attempt is running there, or the worktree is
+/// a person's or has unsaved work.
 fn remove(repo: &Repo, id: &Id, branch: &str) -> Result<()> {
     let Some(_lock) = repo.shared_state().try_lock(&format!("attempts/{id}.lock"))? else {
         return Ok(());

@@ -1,4 +1,4 @@
-//! One worker's loop.
+//! A worker's loop, which claims one task after another and makes an attempt at each.
 
 mod attempt;
 mod baseline;
@@ -27,19 +27,21 @@ use crate::runner::report::RunReport;
 const FIRST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
+/// Claims tasks and attempts them: once or, if the run repeats, until no work is left, a limit is
+/// reached, or the run is stopped.
 pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let target = config.target(control.cx)?;
-    let mut queue = TaskPicker::new(config, &target);
-    let mut ran = RunReport::default();
+    let mut picker = TaskPicker::new(config, &target);
+    let mut report = RunReport::default();
     let mut streak = FailureStreak::default();
     for _ in 0..config.max_attempts.unwrap_or(u32::MAX) {
         if let Some(pause) = streak.pause() {
-            rest(pause, &queue, control);
+            rest(pause, &picker, control);
         }
         if !control.may_begin() {
             break;
         }
-        let Some(claim) = queue.take(control)? else { break };
+        let Some(claim) = picker.take(control)? else { break };
         control.report(WorkerEvent::Began);
         let ended = match attempt::make(config, &target, &claim, control) {
             Err(error) if config.repeats && is_about_one_item(&error) => {
@@ -57,14 +59,14 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         match ended.action {
             Action::Release if is_deferred => {}
             // Failures are counted, so trying again comes to an end.
-            Action::Fail if config.submits || config.waits => queue.put_last(&ended.id),
-            Action::Release if ended.exit_code == TRY_LATER => queue.put_last(&ended.id),
-            Action::Fail | Action::Release | Action::Pass => queue.leave_out(&ended.id),
+            Action::Fail if config.submits || config.waits => picker.put_last(&ended.id),
+            Action::Release if ended.exit_code == TRY_LATER => picker.put_last(&ended.id),
+            Action::Fail | Action::Release | Action::Pass => picker.leave_out(&ended.id),
             _ => {}
         }
         streak.note(&ended);
         control.report(WorkerEvent::Ended(ended.clone()));
-        ran.note(ended);
+        report.note(ended);
         if config.max_failures.is_some_and(|most| streak.items.len() >= most as usize) {
             control.tell(format!(
                 "stopping, since {} in a row failed",
@@ -76,21 +78,25 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
             break;
         }
     }
-    Ok(ran)
+    Ok(report)
 }
 
 /// The failures since the last success.
 #[derive(Default)]
 struct FailureStreak {
+    /// The distinct items that have failed.
     items: Vec<Id>,
-    /// How many of them point to the worker. One item that keeps failing does not.
+    /// How many of the failures suggest a fault in the worker. One item that keeps failing does
+    /// not.
     suspicious: u32,
 }
 
 impl FailureStreak {
+    /// Adds a failed attempt to the streak, or ends the streak after a success.
     fn note(&mut self, ended: &Ended) {
         if ended.exit_code == 0 {
-            return *self = Self::default();
+            *self = Self::default();
+            return;
         }
         if !self.items.contains(&ended.id) {
             self.items.push(ended.id.clone());
@@ -100,16 +106,19 @@ impl FailureStreak {
         }
     }
 
+    /// Returns how long to pause before the next attempt, if at all. The pause doubles with each
+    /// suspicious failure.
     fn pause(&self) -> Option<Duration> {
         let doublings = self.suspicious.checked_sub(1)?.min(10);
         Some((FIRST_PAUSE * (1 << doublings)).min(LONGEST_PAUSE))
     }
 }
 
-/// It ends early if no work is left to come back for.
-fn rest(pause: Duration, queue: &TaskPicker, control: &mut RunControl) {
+/// Pauses the worker after suspicious failures. The pause ends early if the run is stopped, or no
+/// work is left to come back for.
+fn rest(pause: Duration, picker: &TaskPicker, control: &mut RunControl) {
     let cx = control.cx;
-    let is_over = || queue.is_over(cx).unwrap_or(false);
+    let is_over = || picker.is_over(cx).unwrap_or(false);
     if is_over() {
         return;
     }
@@ -122,7 +131,8 @@ fn rest(pause: Duration, queue: &TaskPicker, control: &mut RunControl) {
     }
 }
 
-/// Trouble with one item does not end a loop, but a command that cannot start does.
+/// Whether the error concerns only the current item, so that a loop can go on to the next. A
+/// command that cannot start would fail for every item.
 fn is_about_one_item(error: &Error) -> bool {
     error.kind != Some(ErrorKind::ProgramCannotStart)
         && matches!(error.code.class(), ErrorClass::Refusal | ErrorClass::Input)

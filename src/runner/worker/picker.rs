@@ -1,4 +1,4 @@
-//! Takes the next item for a run, and waits for one where that is worthwhile.
+//! Claims the next item for a run, and waits for one where that is worthwhile.
 
 use std::cell::LazyCell;
 use std::time::Duration;
@@ -22,19 +22,22 @@ use crate::runner::target::Target;
 use crate::services::failed_attempts::gist;
 use crate::services::grant_claim::{ClaimTerms, Granted, Ids, Named};
 
+/// Chooses and claims a worker's tasks, and remembers which to skip or to try last.
 pub struct TaskPicker<'p> {
     config: &'p RunConfig,
     target: &'p Target<'p>,
+    /// The request to `next`, whose filter gains the tasks to skip.
     work: next::Request,
+    /// Whether to look first for a claim that this agent's name still has.
     resumes: bool,
-    /// Our last request for work may have been granted without our hearing of it.
+    /// Whether the last request for work may have been granted although its answer was lost.
     is_in_doubt: bool,
-    /// Taken only when nothing else is ready.
+    /// The tasks to take only when nothing else is ready, the oldest failure first.
     last: Vec<Id>,
     /// The tasks that are left out for now, and why.
     deferred: Vec<(Id, Deferral)>,
-    /// The code's tip and the ledger's, when we last looked for merges.
-    looked_at: Option<(CommitId, Option<ObjectId>)>,
+    /// The tips of the target and of the ledger at the last search for merges.
+    reconciled_at: Option<(CommitId, Option<ObjectId>)>,
 }
 
 impl<'p> TaskPicker<'p> {
@@ -49,20 +52,23 @@ impl<'p> TaskPicker<'p> {
             is_in_doubt: false,
             last: Vec::new(),
             deferred: Vec::new(),
-            looked_at: None,
+            reconciled_at: None,
         }
     }
 
+    /// Skips the task for the rest of this run.
     pub fn leave_out(&mut self, id: &Id) {
         self.work.filter.except.push(id.clone());
     }
 
+    /// Moves the task behind all other ready work.
     pub fn put_last(&mut self, id: &Id) {
         self.last.retain(|other| other != id);
         self.last.push(id.clone());
     }
 
-    /// None once there is nothing left to wait for.
+    /// Claims the next task, waiting for one if the run repeats or waits. Returns None once there
+    /// is nothing left to wait for, or the run is told to stop or to drain.
     pub fn take(&mut self, control: &mut RunControl) -> Result<Option<Granted>> {
         let cx = control.cx;
         let config = self.config;
@@ -87,13 +93,14 @@ impl<'p> TaskPicker<'p> {
                 Ok(claim) => return Ok(Some(claim)),
                 Err(error) => error,
             };
-            let may_pass = is_outage(&error)
+            let is_temporary = is_outage(&error)
                 || matches!(error.code, ErrorCode::NothingReady | ErrorCode::ClaimLost);
-            if !(may_pass && (config.repeats || config.waits)) {
+            if !(is_temporary && (config.repeats || config.waits)) {
                 return Err(error);
             }
             self.is_in_doubt |= error.code == ErrorCode::OutcomeUnknown;
-            // The last request of a worker that was killed may land after its heir has looked.
+            // The last request of a worker that was killed may arrive after its successor has
+            // looked.
             self.resumes |= config.resumes
                 && error.code == ErrorCode::NothingReady
                 && self.own_claim(cx, &cx.peek()?)?.is_some();
@@ -136,7 +143,8 @@ impl<'p> TaskPicker<'p> {
         self.deferred.iter().any(|(_, deferral)| matches!(deferral, Deferral::For(_)))
     }
 
-    /// Returns why no more work is worth taking, once the target has failed two tasks by itself.
+    /// Returns an error once two tasks are deferred because the target branch fails by itself,
+    /// since no more work is then worth taking.
     fn trouble_with_target(&self) -> Option<Error> {
         let mut causes = self.deferred.iter().filter_map(|(_, deferral)| match deferral {
             Deferral::UntilTargetMoves { cause, .. } => Some(cause),
@@ -147,6 +155,7 @@ impl<'p> TaskPicker<'p> {
         causes.nth(1).map(|cause| Error::new(ErrorCode::CheckFailed, gist(cause), fix))
     }
 
+    /// Returns the message with which a worker ends when no work is left.
     fn farewell(&self) -> String {
         let words = "nothing is left to take or to wait for";
         match &self.work.filter.except[..] {
@@ -155,7 +164,8 @@ impl<'p> TaskPicker<'p> {
         }
     }
 
-    /// Whether nothing is ready and nothing can become so, as far as this clone has heard.
+    /// Whether the worker has nothing left to wait for: no task is ready, and none can become
+    /// ready, as far as this clone knows.
     pub fn is_over(&self, cx: &Context) -> Result<bool> {
         let ledger = cx.peek()?;
         let config = self.config;
@@ -181,6 +191,7 @@ impl<'p> TaskPicker<'p> {
             && !(config.lands && is_landing()?))
     }
 
+    /// Claims the named task on the run's terms.
     fn claim(&self, cx: &Context, id: Named) -> Result<Granted> {
         let request = claim::Request {
             ids: Ids { id, also: Vec::new() },
@@ -191,18 +202,21 @@ impl<'p> TaskPicker<'p> {
         Ok(request.run(cx)?.outcome.first)
     }
 
-    /// One that this run could have taken, and that nobody has put on hold since.
+    /// Returns a task that this agent has claimed already, that matches the run's filter, and that
+    /// nobody has put on hold since.
     fn own_claim(&self, cx: &Context, snapshot: &Snapshot) -> Result<Option<Id>> {
         let own = WorkState::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
         let catalog = snapshot.catalog()?;
         let claims = snapshot.claims(cx.now())?;
         let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
         let mut items = board.items.iter().filter(|item| item.standing == own);
-        let is_held = |at: usize| catalog.all()[at].record.work().hold.is_some();
-        let found = items.find(|item| !catalog.family().at_and_above(item.at).any(is_held));
+        let is_on_hold = |at: usize| catalog.all()[at].record.work().hold.is_some();
+        let found = items.find(|item| !catalog.family().at_and_above(item.at).any(is_on_hold));
         Ok(found.map(|item| item.summary.id().clone()))
     }
 
+    /// Makes one try at claiming a task: first one that this agent may have already, then a new
+    /// one, and last one that has failed here before.
     fn try_to_take(&mut self, cx: &Context) -> Result<Granted> {
         if self.resumes || self.is_in_doubt {
             let taken = self
@@ -226,8 +240,8 @@ impl<'p> TaskPicker<'p> {
         taken.map(|taken| taken.outcome.claim)
     }
 
-    /// Of what failed here, that which did so longest ago. So a failing worker spreads its
-    /// failures, and its pauses grow long before any item has used up its attempts.
+    /// Claims the ready task whose last failure in this worker is the oldest. A failing worker thus
+    /// spreads its failures, and its pauses grow long before any item has used up its attempts.
     fn take_again(&self, cx: &Context) -> Result<Answer<next::Taken>> {
         let ledger = cx.peek()?;
         let catalog = ledger.catalog()?;
@@ -246,27 +260,28 @@ impl<'p> TaskPicker<'p> {
         }
     }
 
-    /// Finishes what is merged and reopens what is lost, unless nothing has moved since the last
-    /// look. Returns whether it finished anything. A failure here is no reason to stop working.
+    /// Finishes the work that is merged and reopens the work that is lost, unless nothing has moved
+    /// since the last call. Returns whether it finished anything. A failure is only logged, since
+    /// it is no reason to stop working.
     fn reconcile(&mut self, control: &mut RunControl, scope: Scope) -> bool {
         let cx = control.cx;
-        let mut look = || -> Result<Reconciled> {
+        let mut reconcile_if_moved = || -> Result<Reconciled> {
             let ledger = cx.peek()?;
             if scope == Scope::OnlyLanded && !merges::has_landed_work(&ledger.catalog()?) {
                 return Ok(Reconciled::default());
             }
             let target = self.target.fetch()?;
             let state = (target.tip, ledger.tip().filter(|_| scope == Scope::All));
-            if self.looked_at == Some(state) {
+            if self.reconciled_at == Some(state) {
                 return Ok(Reconciled::default());
             }
-            let acting = ActorArgs { token: None, ..self.work.acting.clone() };
-            let reconciled = merges::reconcile(cx, &ledger, &target, scope, &acting)?;
-            self.looked_at = Some(state);
+            let actor = ActorArgs { token: None, ..self.work.acting.clone() };
+            let reconciled = merges::reconcile(cx, &ledger, &target, scope, &actor)?;
+            self.reconciled_at = Some(state);
             Ok(reconciled)
         };
-        let reconciled =
-            look().inspect_err(|error| tracing::debug!("could not look for merges: {error}"));
+        let reconciled = reconcile_if_moved()
+            .inspect_err(|error| tracing::debug!("could not look for merges: {error}"));
         let reconciled = reconciled.unwrap_or_default();
         self.config.hook.announce_all(control, &reconciled);
         !reconciled.merged.is_empty()

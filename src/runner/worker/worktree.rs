@@ -1,4 +1,5 @@
-//! A worktree for one attempt, on the branch `work/<ID>`, in a folder beside the clone.
+//! Creates, pushes and removes the worktree of one attempt, which is on the branch `work/<ID>`, in
+//! a folder beside the clone.
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -19,7 +20,9 @@ use crate::services::submission::Whereabouts;
 use crate::sys::FileLock;
 use crate::sys::files::fingerprint;
 
+/// The git worktree in which one attempt at a task runs.
 pub struct TaskWorktree {
+    /// The context for commands that run inside the worktree.
     pub cx: Context,
     pub tree: Worktree,
     pub branch: String,
@@ -27,12 +30,12 @@ pub struct TaskWorktree {
     pub target: String,
     /// The target branch's tip, which the work is on top of.
     pub base: CommitId,
-    /// What the remote had under the branch's name, when we last looked.
+    /// The tip of the branch on the remote, as last seen.
     pushed: Option<CommitId>,
     /// What merging the target branch left for the command to resolve, each with the fingerprint of
     /// its file.
     conflicts: Vec<(String, Option<String>)>,
-    /// Whether it goes on from the commits of an earlier attempt.
+    /// Whether the attempt continues from the commits of an earlier one.
     pub goes_on: bool,
     /// The commit at which the command starts.
     started_at: CommitId,
@@ -42,13 +45,16 @@ pub struct TaskWorktree {
     /// The ignored files and folders that the command has made.
     made_ignored: RefCell<Vec<String>>,
     /// The commit that was sent back, if one was.
-    refused: Option<CommitId>,
-    /// The last holder may still be tidying up in this clone.
+    sent_back: Option<CommitId>,
+    /// The lock on the task's attempts in this clone, where the claim's last holder may still be
+    /// cleaning up.
     _lock: FileLock,
 }
 
 impl TaskWorktree {
-    /// Goes on from the last attempt's commits, with the target branch merged in.
+    /// Creates or reuses the task's worktree. It continues from the last attempt's commits, if
+    /// there are any, with the target branch merged in. Earlier commits that it does not build on
+    /// are kept under another branch name.
     pub fn open(cx: &Context, target: &TargetView, id: &Id) -> Result<Self> {
         let repo = cx.repo();
         let store = &cx.store;
@@ -61,13 +67,13 @@ impl TaskWorktree {
         let base = target.tip;
         let pushed = target.branches.fetch_tip(&branch)?;
         let artifact = cx.peek()?.find(id)?;
-        let marks = artifact.as_ref().map(|it| it.record().work().clone()).unwrap_or_default();
+        let header = artifact.as_ref().map(|it| it.record().work().clone()).unwrap_or_default();
         let own_tips = [pushed, history::branch_tip(repo, &branch)];
         let own_tips: Vec<CommitId> = own_tips.into_iter().flatten().collect();
-        let earlier = earlier_tips(cx, &target.branches, id, &marks, &branch)?
+        let earlier = earlier_tips(cx, &target.branches, id, &header, &branch)?
             .into_iter()
             .chain(own_tips.clone());
-        let is_fresh = marks.fresh == Some(true);
+        let is_fresh = header.fresh == Some(true);
         let earlier = earlier.filter(|tip| !is_fresh && !is_merged(cx, *tip, base));
         let start = latest(cx, earlier).unwrap_or(base);
         let transplant = commits_to_transplant(cx, target, id, start)?;
@@ -98,23 +104,8 @@ impl TaskWorktree {
                 target.name
             ));
         }
-        let conflicts = if tree.is_merging() {
-            tree.conflicts()?
-        } else if history::contains(repo, start, base) {
-            Vec::new()
-        } else {
-            let message = format!("Merge {} into {branch}", target.name);
-            match (Merger { repo, tree: &tree }).merge_target(base, &message) {
-                Ok(Applied::Cleanly(())) => Vec::new(),
-                Ok(Applied::Conflicts(paths)) => paths,
-                // Uncommitted files may be in the way, and they are worth more than the merge.
-                Err(error) => {
-                    cx.warn(format!("{branch} stays on its old base: {error}"));
-                    Vec::new()
-                }
-            }
-        };
-        // The command may be there to mend a submodule, so it runs even if one is missing.
+        let conflicts = merge_target(cx, &tree, &branch, start, target)?;
+        // The task may be to repair a submodule, so the command runs even if one is missing.
         if !has_changes
             && let Err(error) =
                 fetch_submodules_and_lfs(repo, &tree, remote::code_remote(cx).as_deref())
@@ -127,7 +118,8 @@ impl TaskWorktree {
         };
         let cx = Invocation { dir: Some(tree.folder.clone()), caller, ..cx.invocation.clone() }
             .open()?;
-        let refused = marks.sent_back.filter(|_| marks.hold.is_none()).and_then(|work| work.commit);
+        let sent_back =
+            header.sent_back.filter(|_| header.hold.is_none()).and_then(|work| work.commit);
         let with_fingerprint = |path: String| (path.clone(), fingerprint(&tree.folder.join(path)));
         let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
         Ok(Self {
@@ -143,7 +135,7 @@ impl TaskWorktree {
             base,
             pushed,
             conflicts,
-            refused,
+            sent_back,
             _lock: lock,
         })
     }
@@ -156,12 +148,13 @@ impl TaskWorktree {
         self.tree.head()
     }
 
-    /// What the ledger is to record. A branch with nothing of its own is no code.
+    /// Returns where the work is, for the ledger to record. The branch and its commit are included
+    /// only if the branch has commits of its own, and is pushed.
     pub fn whereabouts(&self) -> Result<Whereabouts> {
         let head = self.head()?;
         let has_code = !history::contains(self.cx.repo(), self.base, head);
         let is_pushed = self.pushed == Some(head);
-        let place = if has_code && is_pushed {
+        let location = if has_code && is_pushed {
             Whereabouts::at(&self.branch, head)
         } else {
             Whereabouts::default()
@@ -169,11 +162,12 @@ impl TaskWorktree {
         Ok(Whereabouts {
             start: Some(self.base),
             ignored: self.made_ignored.borrow().clone(),
-            ..place
+            ..location
         })
     }
 
-    /// Returns the paths that merging the target left for the command to resolve.
+    /// The paths that merging the target branch left for the command to resolve, each with the
+    /// fingerprint of its file.
     pub fn conflicts(&self) -> impl Iterator<Item = &String> {
         self.conflicts.iter().map(|(path, _)| path)
     }
@@ -198,7 +192,7 @@ impl TaskWorktree {
         Ok(prepared?.failure)
     }
 
-    /// Whether a file is not the command's doing.
+    /// Whether the file is as the set-up or the checkout left it, and so is not the command's work.
     pub fn was_there_before(&self, path: &str) -> bool {
         self.baseline.has(&self.tree, path)
     }
@@ -212,8 +206,8 @@ impl TaskWorktree {
         Ok(())
     }
 
-    /// Does something with the files of the target's tip in place of the work's, all of which must
-    /// be committed.
+    /// Runs `action` with the target's tip checked out, and then restores the task's branch. All of
+    /// the work must be committed.
     pub fn on_target<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
         let head = self.head()?;
         self.tree.detach()?;
@@ -224,7 +218,7 @@ impl TaskWorktree {
     }
 
     /// Returns the conflicts from the start of the attempt that are still as git left them, or
-    /// still have markers. One with a deleted or binary file never had any.
+    /// still have markers. A conflict over a deleted or binary file never had markers.
     pub fn unresolved(&self) -> Result<Vec<String>> {
         if self.conflicts.is_empty() {
             return Ok(Vec::new());
@@ -257,7 +251,8 @@ impl TaskWorktree {
         Ok(paths)
     }
 
-    /// Whether the command has committed to the task's branch, and then gone on without those commits.
+    /// Whether the command has committed to the task's branch, and then moved HEAD to where those
+    /// changes are missing.
     pub fn has_left_its_commits(&self) -> Result<bool> {
         let repo = self.cx.repo();
         let tip = history::branch_tip(repo, &self.branch).filter(|tip| *tip != self.started_at);
@@ -273,17 +268,20 @@ impl TaskWorktree {
     pub fn has_nothing_new(&self) -> Result<bool> {
         let repo = self.cx.repo();
         let head = self.head()?;
-        Ok(content::has_same_files(repo, self.fork()?, head) || self.refused == Some(head))
+        Ok(content::has_same_files(repo, self.fork()?, head) || self.sent_back == Some(head))
     }
 
-    /// For after a check, which ran on nothing but committed files.
+    /// Discards what a check has changed: resets the worktree to `head`, and deletes untracked
+    /// files. No work is lost, since a check runs only when everything is committed.
     pub fn undo_check(&self, head: CommitId) -> Result<()> {
         self.tree.reset_to(head)?;
         self.tree.remove_untracked()
     }
 
-    /// Never overwrites a commit that we have not seen: then ours go under another name.
-    /// `home` is the clone, from which the remote's path may be relative.
+    /// Pushes HEAD to the task's branch on the remote, unless it has no commits of its own. If
+    /// someone else has pushed commits there, the work goes under another branch name, so that
+    /// nothing unseen is overwritten. `home` is the clone, from which the remote's path may be
+    /// relative.
     pub fn push(&mut self, home: &Context) -> Result<()> {
         let repo = home.repo();
         let head = self.head()?;
@@ -302,7 +300,9 @@ impl TaskWorktree {
             }
             let seen =
                 std::mem::replace(&mut self.pushed, Branches::list(home)?.fetch_tip(&self.branch)?);
-            if let (Push::Rejected(failure), true) = (answer, seen == self.pushed) {
+            if let Push::Rejected(failure) = answer
+                && seen == self.pushed
+            {
                 let message = format!("the remote refused the push to {}: {failure}", self.branch);
                 return Err(Error::new(ErrorCode::RemoteRefused, message, ""));
             }
@@ -314,7 +314,8 @@ impl TaskWorktree {
         Err(Error::new(ErrorCode::Busy, format!("others keep pushing to {}", self.branch), ""))
     }
 
-    /// The branch stays. The error says why the worktree does too.
+    /// Removes the worktree, and keeps its branch. If removing it could lose work, the worktree
+    /// stays too, and the error says why.
     pub fn close(self, home: &Context) -> Result<()> {
         let keep = |why: &str| Error::invalid(format!("kept {}, {why}", self.folder().display()));
         let local = self.cx.peek()?;
@@ -337,10 +338,40 @@ impl TaskWorktree {
     }
 }
 
-/// False if the worktree cannot be brought to `start`. It then keeps its files, and loses its branch.
+/// Merges the target into the worktree's branch, unless `start` has it already or a merge is under
+/// way. Returns the paths that have conflicts. A merge that fails is only a warning.
+fn merge_target(
+    cx: &Context,
+    tree: &Worktree,
+    branch: &str,
+    start: CommitId,
+    target: &TargetView,
+) -> Result<Vec<String>> {
+    let repo = cx.repo();
+    if tree.is_merging() {
+        return tree.conflicts();
+    }
+    if history::contains(repo, start, target.tip) {
+        return Ok(Vec::new());
+    }
+    let message = format!("Merge {} into {branch}", target.name);
+    match (Merger { repo, tree }).merge_target(target.tip, &message) {
+        Ok(Applied::Cleanly(())) => Ok(Vec::new()),
+        Ok(Applied::Conflicts(paths)) => Ok(paths),
+        // Uncommitted files may be in the way, and they are worth more than the merge.
+        Err(error) => {
+            cx.warn(format!("{branch} stays on its old base: {error}"));
+            Ok(Vec::new())
+        }
+    }
+}
+
+/// Fast-forwards an earlier attempt's worktree to `start`, and returns whether it can be reused. If
+/// that fails, or the task is to start afresh, the worktree keeps its files and is detached from
+/// its branch.
 fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) -> bool {
-    let is_there = || tree.head().is_ok_and(|head| head == start);
-    if !is_fresh && (is_there() || (tree.fast_forward(start).is_ok() && is_there())) {
+    let is_at_start = || tree.head().is_ok_and(|head| head == start);
+    if !is_fresh && (is_at_start() || (tree.fast_forward(start).is_ok() && is_at_start())) {
         return true;
     }
     cx.warn(format!("kept {}, which has files from an older attempt", tree.folder.display()));
@@ -348,6 +379,8 @@ fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) -> b
     false
 }
 
+/// Creates a worktree on `branch` at `start`, in the first folder that is vacant or has only a
+/// half-made worktree of ours.
 fn make_worktree(cx: &Context, id: &Id, branch: &str, start: CommitId) -> Result<Worktree> {
     let name = id.to_string();
     let mut trees =
