@@ -1,4 +1,4 @@
-//! An accepted text never changes in silence, be it in force or retired.
+//! Makes sure that an accepted text never changes unnoticed, whether it is in force or retired.
 
 use crate::model::hint::step;
 use crate::model::text::list;
@@ -15,7 +15,9 @@ pub enum Intent {
     Renews,
 }
 
-/// Makes the change show as an amendment. If approvals accepted the text, that must be meant.
+/// Checks a write that may change an accepted text. It keeps the accepted digest in `new`, so that
+/// the change shows as an amendment. It fails if approvals accepted the text, unless `intent` is to
+/// amend it or the change restores it.
 pub fn guard(
     ledger: &dyn LedgerView,
     old: &Artifact,
@@ -41,8 +43,8 @@ pub fn guard(
         new.set("accepted_as", before)?;
     }
     let approvers = approvers_of_decision(ledger, old)?;
-    let goes_back = is_altered(old) && !is_altered(new);
-    if intent == Intent::Amends || approvers.is_empty() || goes_back {
+    let restores_accepted_text = is_altered(old) && !is_altered(new);
+    if intent == Intent::Amends || approvers.is_empty() || restores_accepted_text {
         return Ok(());
     }
     let message = format!(

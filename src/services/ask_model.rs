@@ -1,5 +1,5 @@
-//! Gets an answer from a model: a provider, or else the caller, who is often a model already.
-//! Both routes pass one check.
+//! Gets a JSON answer from a model: from a configured provider, or else from the caller, who is
+//! often a model already. Answers from both are validated in the same way.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -22,12 +22,15 @@ pub struct Consultation {
     pub answer: Option<Value>,
 }
 
-/// What a model is asked for.
+/// The type of an answer that a model is asked for.
 pub trait Shape: DeserializeOwned + JsonSchema {
-    /// What a schema cannot say. The error is put to the model, so that it can do better.
+    /// Checks the rules that a JSON schema cannot express. The error is sent to the model, so that
+    /// it can do better.
     fn check(&self) -> Result<(), String>;
 }
 
+/// The result of a command that needs a model: the prompt for the caller to answer, or the outcome
+/// of an answer.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Consulted<T> {
@@ -45,36 +48,44 @@ pub enum Consulted<T> {
 }
 
 impl Consultation {
-    /// `store` gets a checked answer. No lock is held until it runs.
+    /// Gets an answer to `prompt` from `--answer` or else from the configured provider, validates
+    /// it, and passes it to `store`. With neither, it returns the prompt for the caller to answer.
+    /// No lock is held until `store` runs.
     pub fn consult<A: Shape, T>(
         &self,
         cx: &Context,
         prompt: String,
         store: impl FnOnce(A) -> Result<Answer<T>>,
     ) -> Result<Answer<Consulted<T>>> {
-        let settings = schemars::generate::SchemaSettings::default()
-            .with(|s| (s.inline_subschemas, s.meta_schema) = (true, None));
-        let shape = settings.into_generator().into_root_schema_for::<A>().to_value();
+        let settings = schemars::generate::SchemaSettings::default().with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        });
+        let schema = settings.into_generator().into_root_schema_for::<A>().to_value();
         let prompt = format!(
-            "{}\n\nAnswer with one JSON object and nothing else, in this schema:\n{shape}\n",
+            "{}\n\nAnswer with one JSON object and nothing else, in this schema:\n{schema}\n",
             prompt.trim_end()
         );
-        let (answer, provider, model) = if let Some(given) = &self.answer {
-            let answer =
-                read(cx, &shape, &given.as_str().map_or_else(|| given.to_string(), String::from));
+        let (answer, provider, model) = if let Some(from_caller) = &self.answer {
+            let answer = read(
+                cx,
+                &schema,
+                &from_caller.as_str().map_or_else(|| from_caller.to_string(), String::from),
+            );
             (
-                answer.map_err(|fault| unusable(&fault, "mend the answer and send it again"))?,
+                answer
+                    .map_err(|problem| unusable(&problem, "mend the answer and send it again"))?,
                 "caller".into(),
                 None,
             )
         } else if let Some(provider) = Provider::configured(cx.repo())? {
-            (ask(cx, &provider, prompt, &shape)?, provider.name, Some(provider.model))
+            (ask(cx, &provider, prompt, &schema)?, provider.name, Some(provider.model))
         } else {
             let next = "nothing was stored: answer the prompt, and call again with the answer \
                         (--answer FILE, or `answer` over MCP); or set FORGEPLAN_LLM_PROVIDER and \
                         FORGEPLAN_LLM_MODEL";
             return Ok(Answer::new(
-                Consulted::Asked { stored: false, prompt, answer_schema: shape },
+                Consulted::Asked { stored: false, prompt, answer_schema: schema },
                 next,
             ));
         };
@@ -82,12 +93,13 @@ impl Consultation {
     }
 }
 
-/// A bad answer gets one attempt at repair.
-fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Value) -> Result<A> {
+/// Sends the prompt to the provider, and returns its validated answer. After an unusable answer,
+/// the model is told what was wrong and gets one more try.
+fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, schema: &Value) -> Result<A> {
     let mut turns = vec![prompt];
     loop {
         cx.store.progress.waiting(&provider.model);
-        let completion = provider.complete(&turns, shape, &*cx.store.clock)?;
+        let completion = provider.complete(&turns, schema, &*cx.store.clock)?;
         cx.store.call.restart(&*cx.store.clock);
         if let Some(warning) = completion.cut_prompt(&turns) {
             cx.remarks.warn(warning);
@@ -95,25 +107,27 @@ fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Valu
         let answer = if completion.ending == Ending::CutOff {
             Err("it was cut off at the length limit".into())
         } else {
-            read(cx, shape, &completion.text)
+            read(cx, schema, &completion.text)
         };
         match answer {
             Ok(answer) => return Ok(answer),
-            Err(fault) if turns.len() > 1 => {
+            Err(problem) if turns.len() > 1 => {
                 return Err(unusable(
-                    &fault,
+                    &problem,
                     "try again, with a stronger model or a higher FORGEPLAN_LLM_MAX_TOKENS",
                 ));
             }
-            Err(fault) => {
+            Err(problem) => {
                 // Anthropic refuses an empty turn.
-                let said = Some(completion.text)
-                    .filter(|text| !text.trim().is_empty())
-                    .unwrap_or("(nothing)".into());
+                let bad_answer = if completion.text.trim().is_empty() {
+                    "(nothing)".into()
+                } else {
+                    completion.text
+                };
                 turns.extend([
-                    said,
+                    bad_answer,
                     format!(
-                        "That answer cannot be used: {fault}. Send the whole JSON object again, \
+                        "That answer cannot be used: {problem}. Send the whole JSON object again, \
                          mended and concise."
                     ),
                 ]);
@@ -122,20 +136,23 @@ fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, shape: &Valu
     }
 }
 
-fn unusable(fault: &str, fix: &str) -> Error {
+/// Returns the error for an answer that cannot be used.
+fn unusable(problem: &str, fix: &str) -> Error {
     Error::new(
         ErrorCode::InvalidAnswer,
-        format!("the answer cannot be used: {}; nothing was stored", shorten(fault, 300)),
+        format!("the answer cannot be used: {}; nothing was stored", shorten(problem, 300)),
         fix,
     )
 }
 
-/// Models like to wrap their JSON in a fence or a sentence, or to think aloud first.
-fn read<A: Shape>(cx: &Context, shape: &Value, text: &str) -> Result<A, String> {
-    let text = text
-        .split_once("</think>")
-        .filter(|_| text.trim_start().starts_with("<think>"))
-        .map_or(text, |(_, rest)| rest);
+/// Extracts the JSON object from a model's text, and validates it. Models like to wrap their JSON
+/// in a fence or a sentence, or to think aloud first. Keys that the schema lacks are dropped with a
+/// warning.
+fn read<A: Shape>(cx: &Context, schema: &Value, text: &str) -> Result<A, String> {
+    let text = match text.split_once("</think>") {
+        Some((_, rest)) if text.trim_start().starts_with("<think>") => rest,
+        _ => text,
+    };
     let start = text.find('{').ok_or(if text.trim().is_empty() {
         "it is empty"
     } else {
@@ -144,9 +161,9 @@ fn read<A: Shape>(cx: &Context, shape: &Value, text: &str) -> Result<A, String> 
     let object = Value::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]))
         .map_err(|error| error.to_string())?;
     let mut strays = Strays::default();
-    let object = loose::tighten(object, shape, &mut strays);
-    if let Some(fault) = strays.misnamed {
-        return Err(fault);
+    let object = loose::tighten(object, schema, &mut strays);
+    if let Some(problem) = strays.misnamed {
+        return Err(problem);
     }
     let answer: A = loose::parse(&object)?;
     answer.check()?;
@@ -163,7 +180,8 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     })
 }
 
-/// An artifact and the start of those that are linked with it, as a prompt quotes them.
+/// Returns the artifact, the text that quotes it and the start of its linked artifacts for a
+/// prompt, and its evidence score (`r_eff`).
 pub fn dossier(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
     const MOST_LINKED: usize = 12;
     let snapshot = cx.read()?;
@@ -188,17 +206,18 @@ pub fn dossier(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
     Ok((artifact, text, crate::plan::score::score(&catalog, &summary, cx.now()).r_eff))
 }
 
+/// Fails if the text has no letters. `what` names the text in the error.
 pub fn check_has_words(what: &str, text: &str) -> Result<(), String> {
     if text.contains(char::is_alphabetic) { Ok(()) } else { Err(format!("{what} has no words")) }
 }
 
 impl<T: Render> Render for Consulted<T> {
-    fn render(&self, page: &mut TextOutput) {
+    fn render(&self, out: &mut TextOutput) {
         match self {
-            Self::Answered { outcome, .. } => outcome.render(page),
+            Self::Answered { outcome, .. } => outcome.render(out),
             Self::Asked { prompt, .. } => {
-                page.is_document = true;
-                page.block(prompt);
+                out.is_document = true;
+                out.block(prompt);
             }
         }
     }

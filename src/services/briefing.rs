@@ -1,4 +1,5 @@
-//! What a piece of work builds on, for `next` and `context`.
+//! Gathers what a piece of work builds on, its dependencies and requirements, for `next` and
+//! `context`.
 
 use std::collections::BTreeSet;
 
@@ -11,23 +12,26 @@ use crate::plan::done::Presence;
 use crate::plan::rules::LedgerView;
 use crate::plan::{Catalog, graph};
 
+/// An artifact that some work depends on, with where its code is.
 #[derive(Serialize)]
 pub struct Dependency {
     pub id: Id,
     pub title: String,
     pub status: MaybeKnown<Status>,
-    /// Whether work still has to wait for it.
+    /// Whether the work still has to wait for this dependency.
     pub blocks: bool,
     pub branch: Option<String>,
     pub commit: Option<CommitId>,
-    /// What its worker said at the end.
+    /// The note with which the dependency was submitted or finished.
     pub note: Option<String>,
-    /// Whether this checkout has its code. None if it recorded no commit.
+    /// Whether this checkout's HEAD has the dependency's code. None if no commit is recorded.
     pub in_head: Option<bool>,
     #[serde(skip)]
     delivery: Option<Delivery>,
 }
 
+/// Returns up to 50 of the artifacts that `record` depends on. `in_head` is left for `look_in_head`
+/// to fill in.
 pub fn dependencies(
     snapshot: &Snapshot,
     catalog: &Catalog,
@@ -40,7 +44,7 @@ pub fn dependencies(
     positions.dedup();
     let mut found = Vec::new();
     for at in positions.into_iter().take(MOST) {
-        // A summary has no patch IDs.
+        // The artifact is read in full, since a summary has no patch IDs.
         let Some(artifact) = snapshot.find(catalog.all()[at].id())? else { continue };
         let record = artifact.record();
         let delivery = record.done.as_deref().or(record.work().review.as_ref()).cloned();
@@ -59,8 +63,8 @@ pub fn dependencies(
     Ok(found)
 }
 
-/// Returns the lines that define the requirements which a text cites, such as FR-001. They come from
-/// the nearest documents that the work is inside or builds on.
+/// Returns the lines that define the requirements which the text `citing` mentions, such as FR-001.
+/// They come from the nearest documents that the work is inside or builds on.
 pub fn requirements(
     snapshot: &Snapshot,
     catalog: &Catalog,
@@ -88,6 +92,7 @@ pub fn requirements(
     Ok(found)
 }
 
+/// Returns the requirement numbers in the text, such as FR-001 and NFR-2.
 fn requirement_numbers(text: &str) -> impl Iterator<Item = &str> {
     let is_number = |word: &&str| {
         word.split_once('-').is_some_and(|(kind, number)| {
@@ -101,12 +106,12 @@ fn requirement_numbers(text: &str) -> impl Iterator<Item = &str> {
 fn defined_by(line: &str) -> Option<&str> {
     let number = requirement_numbers(line).next()?;
     let (before, after) = line.split_once(number)?;
-    (!before.replace("[x]", "").contains(char::is_alphabetic)
-        && after.contains(char::is_alphabetic))
-    .then_some(number)
+    let starts_line = !before.replace("[x]", "").contains(char::is_alphabetic);
+    if starts_line && after.contains(char::is_alphabetic) { Some(number) } else { None }
 }
 
-/// It runs git, so it is for when no lock is held.
+/// Sets `in_head` on each dependency that has a commit. This runs git, so call it while no lock is
+/// held.
 pub fn look_in_head(cx: &Context, dependencies: &mut [Dependency]) {
     let head = history::resolve(cx.repo(), "HEAD");
     for dependency in dependencies {

@@ -1,4 +1,4 @@
-//! Lifts an objection in another way than by its giver's approval.
+//! Dismisses an objection, which lifts it without the objector's approval.
 
 use super::threads::append;
 use crate::model::Agent;
@@ -8,33 +8,46 @@ use crate::model::thread::{Comment, CommentKind};
 use crate::operation::prelude::*;
 use crate::plan::approval::objections;
 
-/// Lifts the objection of the person whom `name` means. Unless that is the caller, it is recorded as force.
-pub fn dismiss(w: &mut LedgerEdit, id: &Id, name: &Agent, reason: &str) -> Result<Change<Comment>> {
-    let objector = objector(w, id, name)?;
-    let thread = w.ledger().thread(id)?;
+/// Dismisses the objection of the person whom `name` means, by adding a comment to the thread.
+/// Unless that person is the caller, the write is recorded as forced.
+pub fn dismiss(
+    edit: &mut LedgerEdit,
+    id: &Id,
+    name: &Agent,
+    reason: &str,
+) -> Result<Change<Comment>> {
+    let objector = objector(edit, id, name)?;
+    let thread = edit.ledger().thread(id)?;
     let objection =
-        objections(&thread.verdicts()).into_iter().find(|said| *said.giver() == objector);
-    let entry = Comment {
+        objections(&thread.verdicts()).into_iter().find(|comment| *comment.giver() == objector);
+    let dismissal = Comment {
         number: Some(thread.entries().len() + 1),
-        person: w.person_behind(),
+        person: edit.person_behind(),
         dismisses: Some(objector.clone()),
-        resolves: objection.and_then(|said| said.number),
-        ..Comment::new(w.who().name, w.now(), CommentKind::Dismissed, reason)
+        resolves: objection.and_then(|comment| comment.number),
+        ..Comment::new(edit.who().name, edit.now(), CommentKind::Dismissed, reason)
     };
-    append(w, id, &entry)?;
-    w.tx.meta.require(APPROVAL);
-    if !objector.is(entry.author.as_str()) || entry.person.is_some() {
-        w.tx.record_force();
+    append(edit, id, &dismissal)?;
+    edit.tx.meta.require(APPROVAL);
+    if !objector.is(dismissal.author.as_str()) || dismissal.person.is_some() {
+        edit.tx.record_force();
     }
-    Ok(Change::new(Action::Comment, format!("dismiss the objection of {objector} to {id}"), entry))
+    Ok(Change::new(
+        Action::Comment,
+        format!("dismiss the objection of {objector} to {id}"),
+        dismissal,
+    ))
 }
 
-fn objector(w: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
-    let standing = objections(&w.ledger().verdicts(id)?);
-    let objectors = Vec::from_iter(standing.iter().map(Comment::giver));
+/// Returns the person with an open objection to `id` whom `name` means: an exact match, or else the
+/// only loose one. In a ledger with keys, only the verdicts that the keys vouch for count.
+fn objector(edit: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
+    let open_objections = objections(&edit.ledger().verdicts(id)?);
+    let objectors = Vec::from_iter(open_objections.iter().map(Comment::giver));
     let exact = objectors.iter().find(|objector| name.is(objector.as_str()));
-    let meant = Vec::from_iter(objectors.iter().filter(|objector| name.means(objector.as_str())));
-    let message = match (exact, &meant[..]) {
+    let loose_matches =
+        Vec::from_iter(objectors.iter().filter(|objector| name.means(objector.as_str())));
+    let message = match (exact, &loose_matches[..]) {
         (Some(&objector), _) | (None, &[&objector]) => return Ok(objector.clone()),
         _ if objectors.is_empty() => format!("nobody objects to {id}"),
         _ => format!("{name} is not exactly one of those who object to {id}: {}", list(&objectors)),

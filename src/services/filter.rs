@@ -34,18 +34,21 @@ checked_text! {
     pub struct KindName(kind_name);
 }
 
+/// The value of `--status`: one status, or None for `any`.
 #[derive(Clone, Copy, PartialEq, derive_more::Display)]
 #[display("{}", _0.map_or("any".into(), |status| status.to_string()))]
 pub struct AnyStatus(pub Option<NamedStatus>);
 
 impl Filter {
+    /// Returns a predicate for the records that match every filter. Fails if a kind or the epic is
+    /// unknown.
     pub fn test<'a>(&'a self, catalog: &'a Catalog) -> Result<impl Fn(&Record) -> bool + 'a> {
         for KindName(name) in &self.kind {
             if !catalog.all().iter().any(|summary| summary.record.kind_name() == name) {
                 name.parse::<Kind>()?;
             }
         }
-        let family: Option<HashSet<&Id>> = match &self.epic {
+        let in_epic: Option<HashSet<&Id>> = match &self.epic {
             Some(epic) if catalog.get(epic).is_none() => return Err(epic.not_found()),
             epic => epic.as_ref().map(|epic| graph::descendants(catalog, epic)),
         };
@@ -56,21 +59,24 @@ impl Filter {
                     record.status == named.status && (record.is_rejected || !named.is_rejected)
                 })
                 && self.tag.as_ref().is_none_or(|tag| record.has_tag(tag))
-                && family.as_ref().is_none_or(|family| family.contains(&record.id))
+                && in_epic.as_ref().is_none_or(|in_epic| in_epic.contains(&record.id))
         })
     }
 
+    /// Returns the rules for deriving the states of work under this filter. Epics count as work
+    /// only if `--kind` names them.
     pub fn rules(&self, threshold: Threshold) -> StateRules {
         StateRules {
             threshold,
-            // Where they are not among the kinds of work, they are left out altogether.
+            // ADRs that are not among the kinds of work are left out before these rules apply.
             takes_adrs: true,
             takes_epics: self.kind.iter().any(|kind| kind.as_str() == Kind::Epic.name()),
         }
     }
 
-    /// Whether it can be work: a draft, unless another status is asked for, and never by default a
-    /// retired one.
+    /// Whether the record's status lets it count as work. With no `--status` only a draft does, and
+    /// with `--status any` all but retired ones do. A named status is left for the filter itself to
+    /// test.
     pub fn is_work(&self, record: &Record) -> bool {
         match self.status {
             None => record.status == Status::Draft,
@@ -82,7 +88,7 @@ impl Filter {
     }
 }
 
-/// In JSON, the kinds are one text with commas.
+/// Serializes the list of kinds as one string with commas.
 mod kinds {
     use super::*;
 
@@ -98,6 +104,7 @@ mod kinds {
     }
 }
 
+/// Returns a kind's standard name or, for a kind that is not ours, the text in lower case.
 fn kind_name(text: &str) -> Result<String> {
     Ok(text.parse::<Kind>().map_or_else(|_| text.trim().to_lowercase(), |kind| kind.to_string()))
 }
@@ -106,7 +113,10 @@ impl FromStr for AnyStatus {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        (!text.trim().eq_ignore_ascii_case("any")).then(|| text.parse()).transpose().map(Self)
+        if text.trim().eq_ignore_ascii_case("any") {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(text.parse()?)))
     }
 }
 

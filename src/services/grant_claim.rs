@@ -1,4 +1,4 @@
-//! Granting a claim, for every command that does.
+//! Grants a claim, for every command that does, and reports the result.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -25,19 +25,24 @@ use crate::plan::paths::files_of;
 use crate::plan::rules::LedgerView;
 use crate::terminal::{TextOutput, say};
 
-/// An artifact or a ticket, as it was typed. A claim from format 1 may be on a ticket `TASK-7`,
-/// which is not `TASK-007`.
+/// The ID of an artifact or a ticket, as the user typed it. It keeps both readings, because a claim
+/// from format 1 may be on a ticket `TASK-7`, which is not the artifact `TASK-007`.
 #[derive(Clone)]
 pub struct Named {
+    /// The ID in its normal form.
     id: Id,
+    /// The ID exactly as it was spelled.
     as_ticket: Id,
 }
 
 impl Named {
+    /// Wraps an ID that has only one reading.
     pub fn exactly(id: &Id) -> Self {
         Self { id: id.clone(), as_ticket: id.clone() }
     }
 
+    /// Returns the ID that is meant in this ledger: the normal form, unless there is no such
+    /// artifact and the exact spelling has a claim file.
     pub fn in_ledger(&self, snapshot: &Snapshot) -> Result<Id> {
         let is_ticket = self.id != self.as_ticket
             && snapshot.has(&layout::claim_path(&self.as_ticket))?
@@ -77,6 +82,7 @@ impl Ids {
         Self { id: Named::exactly(id), also: Vec::new() }
     }
 
+    /// Returns the first ID. The ledger is read only if its spelling is ambiguous.
     pub fn first(&self, cx: &Context) -> Result<Id> {
         if self.id.id == self.id.as_ticket {
             Ok(self.id.id.clone())
@@ -85,7 +91,8 @@ impl Ids {
         }
     }
 
-    /// Each once, and never none.
+    /// Returns all the IDs as they are meant in this ledger, in order and without duplicates. The
+    /// list is never empty.
     pub fn in_ledger(&self, snapshot: &Snapshot) -> Result<Vec<Id>> {
         let mut ids = Vec::new();
         for named in std::iter::once(&self.id).chain(&self.also) {
@@ -120,6 +127,7 @@ pub struct ClaimTerms {
     pub run: Option<OnSuccess>,
 }
 
+/// A claim that has just been granted or renewed, as its holder is told of it.
 #[derive(Clone, Serialize)]
 pub struct Granted {
     pub id: Id,
@@ -129,47 +137,53 @@ pub struct Granted {
     pub note: Option<Note>,
     pub token: u64,
     pub instance: Option<String>,
+    /// Whether the caller had the claim already, and has only extended it.
     pub renewed: bool,
-    /// The paths that it reserves.
+    /// The paths that the claim reserves.
     pub files: Vec<String>,
-    /// Whose claim expired or was released here, and what they left for the next holder.
+    /// The agent whose claim on this ID had expired or been released.
     pub previous_holder: Option<Agent>,
+    /// The note that the previous claim left for the next holder.
     pub previous_note: Option<Note>,
-    /// Whether that was another agent, who let it expire.
+    /// Whether the previous holder was another agent, who let the claim expire.
     #[serde(skip)]
     is_takeover: bool,
-    /// Who left that note.
+    /// Who wrote `previous_note`.
     #[serde(skip)]
     pub previous_author: Option<Agent>,
-    /// The claim that this one replaces, if a `run` held that and never ended it.
+    /// The claim that this one replaces, if a `run` had that claim and never ended it.
     #[serde(skip)]
     pub lost_run: Option<Box<Claim>>,
 }
 
-/// The claim that the caller is due, for `Change::granting`, and what to tell them of it.
-pub fn grant(w: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Claim, Granted)> {
-    let slot = w.slot(id)?;
-    let who = w.who();
-    let now = w.now();
-    let no_shorter = slot.live().map(|held| Ttl::lasting_until(held.expires_at, now));
+/// Works out the caller's new or renewed claim on `id`, and fails if someone else has it. Returns
+/// the claim to pass to `Change::granting`, and the report for the caller. Without a TTL in
+/// `terms`, a renewal never shortens the claim.
+pub fn grant(edit: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Claim, Granted)> {
+    let slot = edit.slot(id)?;
+    let who = edit.who();
+    let now = edit.now();
+    let remaining_ttl = slot.live().map(|live| Ttl::lasting_until(live.expires_at, now));
     let mut claim = slot.acquire(&ClaimRequest {
         id,
         who: &who,
-        ttl: terms.ttl_minutes.or(no_shorter).unwrap_or_default(),
+        ttl: terms.ttl_minutes.or(remaining_ttl).unwrap_or_default(),
         note: terms.note.as_ref(),
         now,
-        sequence: w.tx.sequence(),
+        sequence: edit.tx.sequence(),
         wants_new_token: terms.wants_new_token,
     })?;
-    claim.checkout = w.tx.author.checkout.clone();
+    claim.checkout = edit.tx.author.checkout.clone();
     claim.run = terms.run.or(claim.run);
     claim.author = terms.author.clone().or(claim.author);
-    w.refresh_afterwards(id, None);
-    let renewed = slot.live().is_some_and(|held| held.token == claim.token);
+    edit.refresh_afterwards(id, None);
+    let renewed = slot.live().is_some_and(|live| live.token == claim.token);
     let mut granted = Granted::of(&claim, renewed);
     if let Slot::Live(old) | Slot::Lapsed(old) = &slot {
         let is_lost = old.run.is_some() && !old.released && !renewed;
-        granted.lost_run = is_lost.then(|| Box::new(old.clone()));
+        if is_lost {
+            granted.lost_run = Some(Box::new(old.clone()));
+        }
     }
     if let Slot::Lapsed(old) = &slot {
         granted.previous_holder = Some(old.agent_id.clone());
@@ -180,36 +194,38 @@ pub fn grant(w: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Claim, 
     Ok((claim, granted))
 }
 
-/// For a command that may be given a note. `new` is not one.
+/// Grants a claim as `grant` does, and adds the claim's note to the thread if the note is new.
 pub fn grant_with_note(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     id: &Id,
     terms: &ClaimTerms,
 ) -> Result<(Claim, Granted)> {
-    let (claim, granted) = grant(w, id, terms)?;
-    if w.slot(id)?.live().is_none_or(|held| held.note != claim.note) {
-        keep_note(w, id, CommentKind::Claim, claim.note.as_ref())?;
+    let (claim, granted) = grant(edit, id, terms)?;
+    if edit.slot(id)?.live().is_none_or(|live| live.note != claim.note) {
+        keep_note(edit, id, CommentKind::Claim, claim.note.as_ref())?;
     }
     Ok((claim, granted))
 }
 
-/// What plain `git log` shows for a commit that grants these.
+/// Returns the subject of the ledger commit that grants these claims, which plain `git log` shows.
+/// It names the previous holders of any takeovers.
 pub fn subject(action: Action, claims: &[Granted], who: &Agent) -> String {
     let ids: Vec<&Id> = claims.iter().map(|claim| &claim.id).collect();
     let taken_over = claims.iter().filter(|claim| claim.is_takeover);
-    let from: BTreeSet<&Agent> =
+    let previous_holders: BTreeSet<&Agent> =
         taken_over.filter_map(|claim| claim.previous_holder.as_ref()).collect();
-    match from.is_empty() {
+    match previous_holders.is_empty() {
         true => format!("{action} {} for {who}", sample(&ids)),
         false => format!(
             "{action} {} for {who}, a takeover from {}",
             sample(&ids),
-            sample(&Vec::from_iter(from))
+            sample(&Vec::from_iter(previous_holders))
         ),
     }
 }
 
 impl Granted {
+    /// Builds the report of a claim, with nothing about a previous holder.
     pub fn of(claim: &Claim, renewed: bool) -> Self {
         let Claim { id, agent_id, claimed_at, expires_at, note, token, instance, files, .. } =
             claim.clone();
@@ -232,12 +248,13 @@ impl Granted {
     }
 }
 
-/// Refuses paths that another agent's live claim covers. A container's claim does not count.
-pub fn check_files_are_free(w: &LedgerEdit, id: &Id, paths: &[String]) -> Result<()> {
-    let who = w.who();
-    for PathClaim { slot, path, .. } in claims_covering(w.ledger(), paths, w.now())? {
+/// Fails if another agent's live claim covers any of the paths. A claim on `id` itself or on one of
+/// its containers does not count.
+pub fn check_files_are_free(edit: &LedgerEdit, id: &Id, paths: &[String]) -> Result<()> {
+    let who = edit.who();
+    for PathClaim { slot, path, .. } in claims_covering(edit.ledger(), paths, edit.now())? {
         let Some(claim) = slot.live().filter(|claim| !claim.answers_to(&who)) else { continue };
-        if containers_and_itself(w, id).contains(&claim.id) {
+        if containers_and_itself(edit, id).contains(&claim.id) {
             continue;
         }
         let Claim { id: other, agent_id, expires_at, .. } = claim;
@@ -256,21 +273,23 @@ pub fn check_files_are_free(w: &LedgerEdit, id: &Id, paths: &[String]) -> Result
     Ok(())
 }
 
-pub fn warn_if_files_are_held(w: &mut LedgerEdit, artifact: &Artifact) -> Result<()> {
-    match check_files_are_free(w, artifact.id(), &files_of(artifact)) {
+/// Warns if another agent's live claim covers any of the artifact's files.
+pub fn warn_if_files_are_held(edit: &mut LedgerEdit, artifact: &Artifact) -> Result<()> {
+    match check_files_are_free(edit, artifact.id(), &files_of(artifact)) {
         Err(error) if error.code == ErrorCode::AlreadyHeld => {
-            w.warn(error.message);
+            edit.warn(error.message);
             Ok(())
         }
         checked => checked,
     }
 }
 
-fn containers_and_itself(w: &LedgerEdit, id: &Id) -> Vec<Id> {
+/// Returns `id`, and the IDs of all that contains it, directly or not.
+fn containers_and_itself(edit: &LedgerEdit, id: &Id) -> Vec<Id> {
     let mut found = vec![id.clone()];
     let mut next = 0;
     while let Some(inner) = found.get(next) {
-        if let Ok(Some(artifact)) = w.ledger().find(inner) {
+        if let Ok(Some(artifact)) = edit.ledger().find(inner) {
             let new: Vec<Id> = containers_named(artifact.record())
                 .filter(|id| !found.contains(id))
                 .cloned()
@@ -282,18 +301,20 @@ fn containers_and_itself(w: &LedgerEdit, id: &Id) -> Vec<Id> {
     found
 }
 
-pub fn granted(page: &mut TextOutput, claim: &Granted) {
+/// Prints a granted claim, with the previous holder's note and the reserved paths.
+pub fn granted(out: &mut TextOutput, claim: &Granted) {
     let verb = if claim.renewed { "Renewed" } else { "Claimed" };
     let Granted { id, agent_id, token, .. } = claim;
-    let until = page.time(claim.expires_at);
-    page.wrote(format_args!("{verb} {id} for {agent_id} until {until}, token {token}"));
+    let until = out.time(claim.expires_at);
+    out.wrote(format_args!("{verb} {id} for {agent_id} until {until}, token {token}"));
     if let Some((holder, note)) = claim.previous_author.as_ref().zip(claim.previous_note.as_ref()) {
-        say!(page, "Note from {holder}: {note}");
+        say!(out, "Note from {holder}: {note}");
     }
-    page.items("Reserved", &claim.files);
+    out.items("Reserved", &claim.files);
 }
 
-/// Returns the flag with which `release` hands in work. `--done` would go round an approval.
+/// Returns the name of the flag with which `release` should hand in work: `review` if the ledger
+/// requires approvals, which `--done` would bypass, and otherwise `done`.
 pub fn usual_ending(ledger: &Result<Snapshot>) -> &'static str {
     let needs_approval =
         ledger.as_ref().is_ok_and(|ledger| ledger.meta().settings().land_approvals() > 0);

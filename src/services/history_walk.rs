@@ -1,4 +1,4 @@
-//! One reading of the whole history, for the commands that need all of it.
+//! Walks the ledger's whole history once, for the commands that need all of it.
 
 use crate::ledger::Snapshot;
 use crate::model::{Result, Time};
@@ -6,16 +6,19 @@ use crate::plan::claim_history::{ClaimHistory, ClaimPeriod, WorkLocations};
 use crate::plan::rules::{FileChange, LedgerView};
 use crate::plan::timeline::{LedgerCommit, LogEntry, TimelineBuilder};
 
-/// What a command wants to know besides who held what. It is told newest first.
+/// A visitor of the history, for what a command wants to know besides who claimed what. It is
+/// called for the newest commit first.
 pub trait Listener {
-    /// Whether it needs the commit's changes to artifacts, which take longer to find.
+    /// Whether the listener needs this commit's changes to artifacts, which take longer to find.
     fn wants_artifacts(&self, _: &LedgerCommit) -> bool {
         false
     }
 
+    /// Visits a commit and its changes, before its log entries.
     fn commit(&mut self, _: &LedgerCommit, _: &[FileChange]) {}
 
-    /// Returns what the entry's holding is to remember of it.
+    /// Visits one log entry, with its commit if it has one. Returns the locations of work that the
+    /// entry's claim period is to keep.
     fn entry(
         &mut self,
         entry: &LogEntry,
@@ -23,20 +26,22 @@ pub trait Listener {
     ) -> WorkLocations;
 }
 
-/// Who held what, from the first claim on.
+/// Walks the history, shows each commit and log entry to `listener`, and returns every period
+/// during which an agent had a claim.
 pub fn read(
     snapshot: &Snapshot,
     now: Time,
     listener: &mut impl Listener,
 ) -> Result<Vec<ClaimPeriod>> {
-    let mut narrator = TimelineBuilder::new(snapshot.claims(now)?.values());
-    let mut holdings = ClaimHistory::default();
-    let mut tell = |listener: &mut dyn Listener,
-                    entry: LogEntry,
-                    commit: Option<(&LedgerCommit, &[FileChange])>| {
-        let traces = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
-        holdings.add(entry, traces);
-    };
+    let mut timeline = TimelineBuilder::new(snapshot.claims(now)?.values());
+    let mut claim_history = ClaimHistory::default();
+    let mut visit_entry =
+        |listener: &mut dyn Listener,
+         entry: LogEntry,
+         commit: Option<(&LedgerCommit, &[FileChange])>| {
+            let locations = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
+            claim_history.add(entry, locations);
+        };
     for recorded in snapshot.history() {
         let recorded = recorded?;
         let revision = &recorded.revision;
@@ -46,12 +51,12 @@ pub fn read(
             recorded.changes_to_narrate()?
         };
         listener.commit(revision, &changes);
-        for entry in narrator.narrate(revision, &changes) {
-            tell(listener, entry, Some((revision, &changes)));
+        for entry in timeline.narrate(revision, &changes) {
+            visit_entry(listener, entry, Some((revision, &changes)));
         }
     }
-    for entry in narrator.expiries_after(Time::from_unix(0)) {
-        tell(listener, entry, None);
+    for entry in timeline.expiries_after(Time::from_unix(0)) {
+        visit_entry(listener, entry, None);
     }
-    Ok(holdings.finish())
+    Ok(claim_history.finish())
 }

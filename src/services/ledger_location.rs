@@ -1,17 +1,18 @@
-//! Where a ledger is, as a reply says it.
+//! Describes where a ledger is kept, for a command's reply.
 
 use serde::Serialize;
 
 use crate::git::url::redact;
 use crate::ledger::{LedgerChoice, REF};
 
+/// Where a ledger is kept: in this clone or on a remote, and under which ref.
 #[derive(Serialize)]
 pub struct Location {
     pub shared: bool,
-    /// Whether anyone has said if it should be.
+    /// Whether anyone has chosen between a local ledger and a shared one.
     pub chosen: bool,
     pub remote: Option<String>,
-    /// On the remote, if there is one.
+    /// The name of the ledger's ref, on the remote if there is one.
     #[serde(rename = "ref")]
     pub ref_name: &'static str,
 }

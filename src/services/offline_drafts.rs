@@ -1,4 +1,5 @@
-//! Drafts without a number: keeping one while the remote is away, and numbering each exactly once.
+//! Keeps a draft without a number while the remote is unreachable, and later numbers each such
+//! draft exactly once.
 
 use serde_yaml::Value;
 
@@ -10,10 +11,11 @@ use crate::operation::prelude::*;
 use crate::plan::ArtifactSummary;
 use crate::working_files::{Unimported, Workdir, drafts, folder};
 
-/// What only the ledger says of an artifact.
+/// The header keys that the ledger sets, and that are not copied from a draft.
 const NOT_FROM_A_DRAFT: [&str; 9] =
     ["id", "kind", "title", "status", "done", "work", "updated_at", "decided_at", DRAFT_ID];
 
+/// A draft that has become an artifact: the draft's path, and the artifact's ID and path.
 #[derive(Serialize)]
 pub struct Numbered {
     pub draft: String,
@@ -21,8 +23,8 @@ pub struct Numbered {
     pub path: String,
 }
 
-/// Takes the number off an artifact that was only rehearsed, and keeps it as a file. Returns that
-/// file's path, and its body.
+/// Saves an artifact from a write that was only rehearsed as a draft file, without its number.
+/// Returns the file's path, and its body.
 pub fn keep(cx: &Context, artifact: &Artifact) -> Result<(String, String)> {
     let workdir =
         cx.workdir().ok_or_else(|| Error::invalid("a bare repository has no place for a draft"))?;
@@ -43,6 +45,8 @@ fn new_draft_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// Returns the document with `from` replaced by `to` in its body, and in its header's text values
+/// other than the title.
 fn with_id_replaced(document: &Document, from: &str, to: &str) -> Result<Document> {
     let mut replaced = document.clone();
     replaced.set_body(&document.body().replace(from, to))?;
@@ -56,8 +60,9 @@ fn with_id_replaced(document: &Document, from: &str, to: &str) -> Result<Documen
     Ok(replaced)
 }
 
-/// Oldest first. Also returns why the others could not be numbered; those stay as they are.
-pub fn number_all(cx: &Context, acting: &ActorArgs) -> Result<(Vec<Numbered>, Vec<Error>)> {
+/// Turns each draft file into an artifact, oldest first. Returns those that were numbered, and the
+/// errors of those that are invalid or refused, which stay as they are.
+pub fn number_all(cx: &Context, actor: &ActorArgs) -> Result<(Vec<Numbered>, Vec<Error>)> {
     let mut numbered = Vec::new();
     let mut failures = Vec::new();
     let Some(workdir) = cx.workdir() else { return Ok((numbered, failures)) };
@@ -66,7 +71,7 @@ pub fn number_all(cx: &Context, acting: &ActorArgs) -> Result<(Vec<Numbered>, Ve
         workdir.file(path).metadata().and_then(|file| file.modified()).ok()
     });
     for path in paths {
-        match number(cx, &workdir, acting, &path) {
+        match number(cx, &workdir, actor, &path) {
             Ok(done) => numbered.extend(done),
             Err(error) if error.code == ErrorCode::InvalidInput && !error.needs_remote() => {
                 failures.push(
@@ -82,23 +87,24 @@ pub fn number_all(cx: &Context, acting: &ActorArgs) -> Result<(Vec<Numbered>, Ve
     Ok((numbered, failures))
 }
 
-/// None if another `sync` was quicker.
+/// Stores the draft at `path` as an artifact, unless an earlier run has, and deletes its file.
+/// Returns None if the file is gone, as when another `sync` was quicker.
 fn number(
     cx: &Context,
     workdir: &Workdir,
-    acting: &ActorArgs,
+    actor: &ActorArgs,
     path: &str,
 ) -> Result<Option<Numbered>> {
     let Some((draft, bytes)) = read_with_id(workdir, path)? else { return Ok(None) };
-    // With its name, since a copy of a draft is another draft.
-    let mark = digest(&format!("{} {path}", draft.id().unwrap_or_default()));
+    // The key includes the path, since a copy of a draft is another draft.
+    let draft_key = digest(&format!("{} {path}", draft.id().unwrap_or_default()));
     let unimported = Unimported::read(cx)?;
-    let written = cx.write(acting, None, |w| {
-        let is_from_it =
-            |summary: &ArtifactSummary| summary.record.drafted_as.as_ref() == Some(&mark);
-        match w.ledger().catalog()?.all().iter().find(|summary| is_from_it(summary)) {
-            Some(earlier) => catch_up(w, &draft, earlier.id()),
-            None => create(w, &unimported, &draft, &mark),
+    let written = cx.write(actor, None, |edit| {
+        let is_from_draft =
+            |summary: &ArtifactSummary| summary.record.drafted_as.as_ref() == Some(&draft_key);
+        match edit.ledger().catalog()?.all().iter().find(|summary| is_from_draft(summary)) {
+            Some(earlier) => catch_up(edit, &draft, earlier.id()),
+            None => create(edit, &unimported, &draft, &draft_key),
         }
     })?;
     let Artifact { path: stored_at, .. } = &written.answer;
@@ -111,7 +117,8 @@ fn number(
     Ok(Some(Numbered { draft: path.to_owned(), id, path: stored_at.clone() }))
 }
 
-/// A draft that a person wrote gets its ID first, so that a later run can tell that it has landed.
+/// Returns the draft and its bytes, or None if the file is gone. A draft that a person wrote first
+/// gets a draft ID in its file, so that a later run can tell that it has been stored.
 fn read_with_id(workdir: &Workdir, path: &str) -> Result<Option<(Draft, Vec<u8>)>> {
     let fail = |error| Error::unusable_file("use it", error);
     loop {
@@ -128,23 +135,26 @@ fn read_with_id(workdir: &Workdir, path: &str) -> Result<Option<(Draft, Vec<u8>)
     }
 }
 
+/// Creates an artifact from the draft, and marks it with `draft_key`, so that the draft is never
+/// numbered twice.
 fn create(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     unimported: &Unimported,
     draft: &Draft,
-    mark: &str,
+    draft_key: &str,
 ) -> Result<Change<Artifact>> {
-    let blank = w.draft(unimported, draft.kind, &draft.title, None, Some(""))?;
-    let mut artifact = filled(w, &blank, draft)?;
-    artifact.set("drafted_as", mark)?;
-    w.tx.put(&artifact)?;
+    let blank = edit.draft(unimported, draft.kind, &draft.title, None, Some(""))?;
+    let mut artifact = filled(edit, &blank, draft)?;
+    artifact.set("drafted_as", draft_key)?;
+    edit.tx.put(&artifact)?;
     Ok(Change::new(Action::New, format!("new {}: {}", artifact.id(), draft.title), artifact))
 }
 
-/// For a draft that was numbered by a run which did not live to remove it.
-fn catch_up(w: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
-    let stored = w.load(id)?.artifact;
-    let mut artifact = filled(w, &stored, draft)?;
+/// Updates the artifact `id` from its draft, which an earlier run numbered but did not remove.
+/// Fails if the two differ and the artifact has been updated since.
+fn catch_up(edit: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
+    let stored = edit.load(id)?.artifact;
+    let mut artifact = filled(edit, &stored, draft)?;
     if artifact != stored && stored.record().updated_at.is_some() {
         let message = format!("it is {id} already, and the two differ now");
         let fix = prose("bring over what you want to keep with `")
@@ -153,29 +163,30 @@ fn catch_up(w: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Artifac
             .prose("`, and delete the draft");
         return Err(Error::new(ErrorCode::Conflict, message, fix).with("id", id));
     }
-    w.save(&mut artifact)?;
+    edit.save(&mut artifact)?;
     Ok(Change::new(Action::Update, format!("update {id} from its draft"), artifact))
 }
 
-/// The artifact, with all that the draft says.
-fn filled(w: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
+/// Returns the artifact with the draft's title, header keys and body. Fails if the draft has an
+/// unknown value, or refers to an artifact that does not exist.
+fn filled(edit: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
     let id = artifact.id();
-    let said = with_id_replaced(&draft.document, NO_NUMBER, &id.to_string())?;
+    let from_draft = with_id_replaced(&draft.document, NO_NUMBER, &id.to_string())?;
     let mut document = artifact.document().clone();
-    for key in said.keys() {
+    for key in from_draft.keys() {
         let name = key.as_str().unwrap_or_default().to_lowercase();
         if !NOT_FROM_A_DRAFT.contains(&name.as_str()) {
-            document.put(key.clone(), said.get(key.clone()).cloned());
+            document.put(key.clone(), from_draft.get(key.clone()).cloned());
         }
     }
-    let status = said.get("status").and_then(Value::as_str);
+    let status = from_draft.get("status").and_then(Value::as_str);
     if status.is_some_and(|status| status.parse().ok() != Some(Status::Draft)) {
-        w.warn(format!(
+        edit.warn(format!(
             "{id} starts as a draft, whatever its file said; `forgeplan accept {id}` accepts it"
         ));
     }
     document.set("title", &draft.title);
-    document.set_body(said.body())?;
+    document.set_body(from_draft.body())?;
 
     let filled = Artifact::new(artifact.path.clone(), document)?;
     if let Some(value) = filled.record().unknown.first() {
@@ -184,8 +195,8 @@ fn filled(w: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) -> Result<Arti
     for target in
         filled.record().links.iter().map(|link| &link.target).chain(&filled.record().part_of)
     {
-        w.ledger().require(target)?;
+        edit.ledger().require(target)?;
     }
-    w.check_can_start(&filled)?;
+    edit.check_can_start(&filled)?;
     Ok(filled)
 }

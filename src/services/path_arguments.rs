@@ -1,4 +1,4 @@
-//! Turns the paths that a caller gives into paths from the top of the repository.
+//! Turns the paths that a caller gives into paths relative to the root of the worktree.
 
 use std::path::Path;
 
@@ -9,53 +9,58 @@ use crate::operation::context::Context;
 use crate::plan::paths::{bare, looks_like_file, parts};
 use crate::plan::pattern;
 
-pub fn from_top(cx: &Context, given: &[String]) -> Result<Vec<String>> {
+/// Returns the path arguments relative to the root of the worktree, without duplicates. An argument
+/// may be a list with commas, and may start with `~/`. Fails on a path outside the worktree, or an
+/// invalid glob.
+pub fn from_top(cx: &Context, arguments: &[String]) -> Result<Vec<String>> {
     let real = |path: &Path| path.canonicalize().unwrap_or(path.to_owned());
-    let here = real(&cx.resolve(".".as_ref()));
-    let top = cx.repo().worktree().map_or(here.clone(), real);
-    let exists = |text: &str| top.join(text).exists() || here.join(text).exists();
+    let current_dir = real(&cx.resolve(".".as_ref()));
+    let root = cx.repo().worktree().map_or(current_dir.clone(), real);
+    let exists = |text: &str| root.join(text).exists() || current_dir.join(text).exists();
     let mut paths = Vec::new();
-    for text in given {
+    for text in arguments {
         let items =
             if !text.is_empty() && exists(text) { vec![text.clone()] } else { split_commas(text) };
         for item in items {
-            let at_home = item
-                .strip_prefix("~/")
-                .zip(std::env::home_dir())
-                .map(|(rest, home)| home.join(rest));
-            let item = at_home.map_or(item.clone(), |path| path.display().to_string());
-            let path = one(if exists(&item) { &item } else { bare(&item) }, &top, &here)?;
+            let item = match item.strip_prefix("~/").zip(std::env::home_dir()) {
+                Some((rest, home)) => home.join(rest).display().to_string(),
+                None => item,
+            };
+            let path = one(if exists(&item) { &item } else { bare(&item) }, &root, &current_dir)?;
             if !paths.contains(&path) {
                 paths.push(path);
             }
         }
     }
-    // A real file's name need not be a sound glob.
-    let checked = |path: &String| if exists(path) { String::new() } else { path.clone() };
-    pattern::check(&paths.iter().map(checked).collect::<Vec<_>>())?;
+    // The name of a file that exists need not be a valid glob.
+    let to_check = |path: &String| if exists(path) { String::new() } else { path.clone() };
+    pattern::check(&paths.iter().map(to_check).collect::<Vec<_>>())?;
     Ok(paths)
 }
 
-/// A relative path is from the top, unless it can only be meant from `here`.
-fn one(text: &str, top: &Path, here: &Path) -> Result<String> {
+/// Returns one path relative to the worktree's `root`. A relative path is taken to start at the
+/// root, unless it can only be meant from `current_dir`. A folder whose name looks like a file's
+/// gets a trailing slash.
+fn one(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
     let first_name = text.split('/').next().unwrap_or_default();
-    let is_from_here = text.starts_with("../")
-        || (here != top && (text == "." || text.starts_with("./")))
-        || (here != top
-            && !top.join(first_name).exists()
-            && (first_name == text || here.join(first_name).exists()));
+    let is_from_current_dir = text.starts_with("../")
+        || (current_dir != root && (text == "." || text.starts_with("./")))
+        || (current_dir != root
+            && !root.join(first_name).exists()
+            && (first_name == text || current_dir.join(first_name).exists()));
     let mut path = text.to_owned();
-    if is_from_here || text.starts_with('/') {
-        let whole = here.join(text);
-        let whole = whole.canonicalize().ok().filter(|real| real.starts_with(top)).unwrap_or(whole);
-        let whole = format!("/{}", parts(&whole.to_string_lossy()).join("/"));
-        let first = parts(text).first().map(|name| top.join(name));
-        path = match Path::new(&whole).strip_prefix(top) {
+    if is_from_current_dir || text.starts_with('/') {
+        let absolute = current_dir.join(text);
+        let absolute =
+            absolute.canonicalize().ok().filter(|real| real.starts_with(root)).unwrap_or(absolute);
+        let absolute = format!("/{}", parts(&absolute.to_string_lossy()).join("/"));
+        let first = parts(text).first().map(|name| root.join(name));
+        path = match Path::new(&absolute).strip_prefix(root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
             Ok(inside) => inside.to_string_lossy().into_owned(),
-            // As in .gitignore, `/src` may mean the top's `src`.
+            // As in .gitignore, `/src` may mean the `src` at the root of the worktree.
             Err(_)
-                if !is_from_here
+                if !is_from_current_dir
                     && (first.is_some_and(|first| first.exists()) || !has_real_start(text)) =>
             {
                 text.trim_start_matches('/').to_owned()
@@ -67,13 +72,13 @@ fn one(text: &str, top: &Path, here: &Path) -> Result<String> {
         };
     }
     let name = path.rsplit('/').next().unwrap_or_default();
-    if looks_like_file(name) && top.join(&path).is_dir() {
+    if looks_like_file(name) && root.join(&path).is_dir() {
         path.push('/');
     }
     Ok(path)
 }
 
-/// Whether an absolute path starts in a folder of this machine.
+/// Whether the first component of an absolute path exists on this machine.
 fn has_real_start(path: &str) -> bool {
     parts(path).first().is_some_and(|name| Path::new("/").join(name).exists())
 }

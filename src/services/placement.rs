@@ -25,14 +25,16 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// With its paths from the top of the repository.
+    /// Returns a copy whose paths are relative to the root of the worktree.
     pub fn resolved(&self, cx: &Context) -> Result<Self> {
         let files =
             self.files.as_ref().map(|files| path_arguments::from_top(cx, files)).transpose()?;
         Ok(Self { files, ..self.clone() })
     }
 
-    pub fn apply(&self, w: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
+    /// Writes the flags that were given into the artifact's header. Warns if an empty list removes
+    /// its files, or if another agent has claimed the new ones.
+    pub fn apply(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         if let Some(domain) = &self.domain {
             artifact.set("domain", domain)?;
         }
@@ -40,17 +42,17 @@ impl Placement {
             artifact.set("priority", priority)?;
         }
         if let Some(container) = &self.container {
-            w.ledger().require(container)?;
+            edit.ledger().require(container)?;
             artifact.set("part_of", container)?;
         }
         if let Some(files) = &self.files {
             let before = &artifact.record().affected_files;
             if files.is_empty() && !before.is_empty() {
-                w.warn(format!("the empty list of files took away {}", sample(before)));
+                edit.warn(format!("the empty list of files took away {}", sample(before)));
             }
             artifact.set("affected_files", files)?;
             artifact.set("agent_files", ())?;
-            warn_if_files_are_held(w, artifact)?;
+            warn_if_files_are_held(edit, artifact)?;
         }
         Ok(())
     }

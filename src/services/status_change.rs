@@ -1,4 +1,5 @@
-//! The one way by which any command changes a status.
+//! Changes an artifact's status. Every command does so through this module, so that the gate is
+//! always applied.
 
 use crate::ledger::partial_catalog::{Question, catalog_for};
 use crate::model::meta::APPROVAL;
@@ -9,7 +10,8 @@ use crate::operation::prelude::*;
 use crate::plan::gate::{self, GateFacts, Obstacle, will_supersede};
 use crate::plan::{Catalog, graph, text_digests};
 
-/// How a command comes to the gate.
+/// What a command brings to the gate: whether it forces its way past, and what it knows of
+/// unrecorded evidence.
 #[derive(Default)]
 pub struct Gate {
     pub force: bool,
@@ -18,7 +20,8 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Reads working files, so it comes before the write.
+    /// Prepares to take `id` through the gate. Only a person may force it. This reads working
+    /// files, so call it before the write begins.
     pub fn approach(cx: &Context, id: &Id, force: bool) -> Result<Self> {
         if force {
             cx.require_person("skip the gate")?;
@@ -37,39 +40,43 @@ impl Gate {
         })
     }
 
-    /// Where evidence is linked but does not count yet, the fix is about that.
+    /// Returns what keeps the artifact from being accepted. If evidence is linked but does not
+    /// count yet, the suggested fix is to edit or record that evidence.
     pub fn obstacles(
         &self,
         catalog: &Catalog,
-        case: &GateFacts,
+        facts: &GateFacts,
         artifact: &Artifact,
     ) -> Vec<Obstacle> {
-        let mut obstacles = gate::obstacles(artifact, case);
-        let lacks_evidence = case.lacks_evidence();
+        let mut obstacles = gate::obstacles(artifact, facts);
+        let lacks_evidence = facts.lacks_evidence();
         let neighbours = catalog.neighbours(artifact.record());
-        let silent = neighbours.iter().find(|summary| summary.record.is(Kind::Evidence));
-        if lacks_evidence && let Some((no_evidence, silent)) = obstacles.last_mut().zip(silent) {
+        let linked_evidence = neighbours.iter().find(|summary| summary.record.is(Kind::Evidence));
+        if lacks_evidence
+            && let Some((no_evidence, linked_evidence)) = obstacles.last_mut().zip(linked_evidence)
+        {
             no_evidence.fix = match self.edited_evidence.first() {
                 Some(edited) => step("update").on(edited),
-                None => step("edit").on(silent.id()),
+                None => step("edit").on(linked_evidence.id()),
             };
         }
         obstacles
     }
 
-    /// Refuses unless the gate is open or forced. Returns the obstacles that force got it past.
+    /// Fails if there are obstacles, unless the gate is forced. Returns the obstacles that force
+    /// has bypassed.
     fn pass(
         &self,
-        w: &mut LedgerEdit,
+        edit: &mut LedgerEdit,
         catalog: &Catalog,
-        case: &GateFacts,
+        facts: &GateFacts,
         artifact: &Artifact,
     ) -> Result<Vec<Obstacle>> {
         let id = artifact.id();
-        let obstacles = self.obstacles(catalog, case, artifact);
+        let obstacles = self.obstacles(catalog, facts, artifact);
         let Some(first) = obstacles.first() else { return Ok(obstacles) };
         if self.force {
-            w.tx.record_force();
+            edit.tx.record_force();
             return Ok(obstacles);
         }
         let reasons = joined(obstacles.iter().map(|obstacle| &obstacle.message), "; ");
@@ -80,9 +87,10 @@ impl Gate {
     }
 }
 
-/// Returns the obstacles that force got it past.
+/// Gives the artifact the status `to`, and fails if that transition is not allowed. Returns the
+/// obstacles of the gate that force has bypassed.
 pub fn move_to(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     artifact: &mut Artifact,
     to: impl Into<NamedStatus>,
     gate: &Gate,
@@ -103,84 +111,97 @@ pub fn move_to(
     }
     artifact.record().status.check_move(status, &id)?;
     if status == Status::Active {
-        return activate(w, artifact, gate);
+        return activate(edit, artifact, gate);
     }
     if status.is_terminal() {
-        tell_approvers(w, artifact, &format!("It is now {status}."))?;
+        tell_approvers(edit, artifact, &format!("It is now {status}."))?;
     }
     set_status(artifact, status)?;
     if is_rejected {
         artifact.set("rejected", true)?;
-        mark_decided(w, artifact, Vec::new())?;
+        mark_decided(edit, artifact, Vec::new())?;
     }
     Ok(Vec::new())
 }
 
-/// Takes a draft, a stale decision or an amended one through the gate. Returns the obstacles that
-/// force got it past.
-pub fn activate(w: &mut LedgerEdit, artifact: &mut Artifact, gate: &Gate) -> Result<Vec<Obstacle>> {
-    let catalog = w.ledger().catalog()?;
+/// Accepts a draft, a stale decision or an amended one, if it passes the gate. Returns the
+/// obstacles that force has bypassed.
+pub fn activate(
+    edit: &mut LedgerEdit,
+    artifact: &mut Artifact,
+    gate: &Gate,
+) -> Result<Vec<Obstacle>> {
+    let catalog = edit.ledger().catalog()?;
     let evidence = catalog.evidence(artifact.record()).next().map(|(summary, _)| summary);
     if let Some(evidence) = evidence {
-        w.tx.cite(evidence.id());
+        edit.tx.cite(evidence.id());
     }
-    let case = GateFacts::of(artifact, w.ledger(), evidence.is_some())?;
-    if (case.involved.is_some() || case.verdicts.approvals > 0)
+    let facts = GateFacts::of(artifact, edit.ledger(), evidence.is_some())?;
+    if (facts.involved.is_some() || facts.verdicts.approvals > 0)
         && artifact.record().kind.is_some_and(Kind::is_gated)
     {
-        w.tx.meta.require(APPROVAL);
+        edit.tx.meta.require(APPROVAL);
     }
     let was_draft = artifact.record().status == Status::Draft;
     let is_new_text = was_draft || text_digests::is_amended(artifact);
     artifact.set("status", Status::Active)?;
-    let skipped = gate.pass(w, &catalog, &case, artifact)?;
+    let bypassed = gate.pass(edit, &catalog, &facts, artifact)?;
     if text_digests::is_accepted(artifact) {
         artifact.set("accepted_as", text_digests::text_digest(artifact))?;
     }
     if is_new_text {
-        mark_decided(w, artifact, case.verdicts.approved_by)?;
+        mark_decided(edit, artifact, facts.verdicts.approved_by)?;
     }
     if was_draft {
-        retire_what_it_replaces(w, artifact)?;
+        retire_what_it_replaces(edit, artifact)?;
     }
-    Ok(skipped)
+    Ok(bypassed)
 }
 
-/// `supersede` leaves this to the day on which the replacement is accepted.
-fn retire_what_it_replaces(w: &mut LedgerEdit, new: &mut Artifact) -> Result<()> {
+/// Supersedes the artifacts that `new` lists in `will_supersede`, and clears that list. The command
+/// `supersede` puts this off until the replacement is accepted.
+fn retire_what_it_replaces(edit: &mut LedgerEdit, new: &mut Artifact) -> Result<()> {
     for id in will_supersede(new) {
         let is_in_force =
-            w.ledger().find(&id)?.is_some_and(|old| old.record().status.is_in_force());
+            edit.ledger().find(&id)?.is_some_and(|old| old.record().status.is_in_force());
         if is_in_force && id != *new.id() {
-            let mut old = w.load(&id)?.artifact;
-            supersede(w, &mut old, new)?;
-            w.save(&mut old)?;
-            w.warn(format!("{id} is now superseded by {}", new.id()));
+            let mut old = edit.load(&id)?.artifact;
+            supersede(edit, &mut old, new)?;
+            edit.save(&mut old)?;
+            edit.warn(format!("{id} is now superseded by {}", new.id()));
         }
     }
     new.set("will_supersede", ())
 }
 
-pub fn supersede(w: &mut LedgerEdit, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
+/// Marks `old` as superseded by `new`, and links the two unless that would make a cycle. Without
+/// force, it fails if `old` was accepted by approval and `new` has not passed the same gate.
+pub fn supersede(edit: &mut LedgerEdit, old: &mut Artifact, new: &mut Artifact) -> Result<()> {
     let id = old.id().clone();
     let by = new.id().clone();
     old.record().status.check_move(Status::Superseded, &id)?;
-    if !gate::may_replace(new, old, w.ledger())? {
-        if !w.tx.is_forced() {
+    if !gate::may_replace(new, old, edit.ledger())? {
+        if !edit.tx.is_forced() {
             return Err(cannot_replace(new, &id));
         }
-        tell_approvers(w, old, &format!("It is superseded by {by}, which was accepted by force."))?;
+        tell_approvers(
+            edit,
+            old,
+            &format!("It is superseded by {by}, which was accepted by force."),
+        )?;
     }
     set_status(old, Status::Superseded)?;
     old.set("superseded_by", &by)?;
-    if graph::check_acyclic(&w.ledger().catalog()?, &by, &id).is_ok() {
+    if graph::check_acyclic(&edit.ledger().catalog()?, &by, &id).is_ok() {
         new.add_link(&Link::new(Relation::Supersedes, &id))?;
     } else {
-        w.warn(format!("{id} depends on {by}, so they were not linked"));
+        edit.warn(format!("{id} depends on {by}, so they were not linked"));
     }
     Ok(())
 }
 
+/// Returns the error for superseding an approved decision with one that has not passed the same
+/// gate.
 pub fn cannot_replace(new: &Artifact, old: &Id) -> Error {
     let by = new.id();
     let message = format!(
@@ -193,7 +214,8 @@ pub fn cannot_replace(new: &Artifact, old: &Id) -> Error {
     Error::new(ErrorCode::ValidationFailed, message, fix).with("id", old)
 }
 
-/// A decision that is retired keeps the digest of its text, so that a later edit shows.
+/// Sets the status. An accepted decision that is being retired keeps the digest of its text, so
+/// that a later edit shows.
 fn set_status(artifact: &mut Artifact, status: Status) -> Result<()> {
     if text_digests::is_accepted(artifact)
         && artifact.record().accepted_as.is_none()
@@ -204,49 +226,55 @@ fn set_status(artifact: &mut Artifact, status: Status) -> Result<()> {
     artifact.set("status", status)
 }
 
-/// If an approved decision is about to be retired or deleted, records that as force, and tells its approvers.
-pub fn tell_approvers(w: &mut LedgerEdit, decision: &Artifact, what: &str) -> Result<()> {
-    if gate::approvers_in_force(decision, w.ledger())?.is_empty() {
+/// Records the write as forced, and adds `message` to the decision's thread for its approvers, if
+/// the decision is in force by approval. Call it before retiring or deleting one.
+pub fn tell_approvers(edit: &mut LedgerEdit, decision: &Artifact, message: &str) -> Result<()> {
+    if gate::approvers_in_force(decision, edit.ledger())?.is_empty() {
         return Ok(());
     }
-    w.tx.meta.require(APPROVAL);
-    w.tx.record_force();
+    edit.tx.meta.require(APPROVAL);
+    edit.tx.record_force();
     let entry = Comment {
-        person: w.person_behind(),
-        ..Comment::new(w.who().name, w.now(), CommentKind::Retired, what)
+        person: edit.person_behind(),
+        ..Comment::new(edit.who().name, edit.now(), CommentKind::Retired, message)
     };
     // A thread that is full must not keep a decision in force.
-    w.tx.append_to_thread(decision.id(), &entry.render()).map(drop)
+    edit.tx.append_to_thread(decision.id(), &entry.render()).map(drop)
 }
 
-/// Records who has decided, and when. Whatever the draft said of that is replaced.
-fn mark_decided(w: &mut LedgerEdit, artifact: &mut Artifact, approvers: Vec<Agent>) -> Result<()> {
-    let listed =
-        Some(&artifact.record().deciders).filter(|_| artifact.record().decided_at.is_none());
-    let mut listed = listed.cloned().unwrap_or_default();
-    artifact.set("decided_at", w.now())?;
-    artifact.mark_work(|marks| {
-        marks.asked = None;
-        marks.was_asked_for = None;
+/// Records when the artifact was decided, and clears its requests for review. A decision also gets
+/// the caller and `approvers` as its deciders, in place of any that the draft listed.
+fn mark_decided(
+    edit: &mut LedgerEdit,
+    artifact: &mut Artifact,
+    approvers: Vec<Agent>,
+) -> Result<()> {
+    let record = artifact.record();
+    let mut listed = if record.decided_at.is_none() { record.deciders.clone() } else { Vec::new() };
+    artifact.set("decided_at", edit.now())?;
+    artifact.mark_work(|header| {
+        header.asked = None;
+        header.was_asked_for = None;
     })?;
     if !artifact.record().kind.is_some_and(Kind::is_decision) {
         return Ok(());
     }
-    let mut deciders = vec![w.who().name];
-    deciders.extend(approvers.into_iter().filter(|name| *name != w.who().name));
+    let mut deciders = vec![edit.who().name];
+    deciders.extend(approvers.into_iter().filter(|name| *name != edit.who().name));
     listed.retain(|name| !deciders.iter().any(|decider| decider.is(name)));
     if !listed.is_empty() {
-        w.warn(format!(
+        edit.warn(format!(
             "{} gave no approval, and so is no longer among the deciders of {}",
             list(listed),
             artifact.id()
         ));
     }
     artifact.set("deciders", deciders)?;
-    mark_code_as_seen(w, artifact)
+    mark_code_as_seen(edit, artifact)
 }
 
-/// `drift` counts the commits that came after this one.
-pub fn mark_code_as_seen(w: &LedgerEdit, artifact: &mut Artifact) -> Result<()> {
-    artifact.set("code_commit", &w.tx.author.position.commit)
+/// Records the checkout's current commit in the artifact. `drift` counts the commits that came
+/// after it.
+pub fn mark_code_as_seen(edit: &LedgerEdit, artifact: &mut Artifact) -> Result<()> {
+    artifact.set("code_commit", &edit.tx.author.position.commit)
 }

@@ -1,4 +1,4 @@
-//! Adding to a thread, and reading its end.
+//! Adds comments to a thread, and reads its latest ones.
 
 use crate::ledger::Snapshot;
 use crate::model::hint::step;
@@ -8,8 +8,9 @@ use crate::model::{Error, Id, Note, Result, layout};
 use crate::operation::context::Context;
 use crate::operation::ledger_edit::LedgerEdit;
 
-pub fn append(w: &mut LedgerEdit, id: &Id, comment: &Comment) -> Result<()> {
-    if !w.tx.append_to_thread(id, &comment.render())? {
+/// Adds a comment to the thread of `id`, and fails if the thread is full.
+pub fn append(edit: &mut LedgerEdit, id: &Id, comment: &Comment) -> Result<()> {
+    if !edit.tx.append_to_thread(id, &comment.render())? {
         return Err(Error::invalid(format!("the thread of {id} is full; its limit is 1 MiB")).fix(
             step("new").on("note").on("<title>").with("found-in", id).with("body", "<text>"),
         ));
@@ -17,9 +18,11 @@ pub fn append(w: &mut LedgerEdit, id: &Id, comment: &Comment) -> Result<()> {
     Ok(())
 }
 
-/// For what comes with a claim or its end, which go on even if there is no room.
+/// Adds the note that comes with a claim, a release or a hold to the thread of `id`. An empty note
+/// is skipped, unless it records a failure. A full thread is only a warning, so that the write
+/// still succeeds.
 pub fn keep_note(
-    w: &mut LedgerEdit,
+    edit: &mut LedgerEdit,
     id: &Id,
     kind: CommentKind,
     note: Option<&Note>,
@@ -27,22 +30,22 @@ pub fn keep_note(
     let text = note.map_or("", Note::as_str);
     let says_something = !text.is_empty() || kind == CommentKind::Failure;
     if says_something {
-        let item = Comment::new(w.who().name, w.now(), kind, text).render();
-        if !w.tx.append_to_thread(id, &item)? {
-            w.warn(format!("the thread of {id} is full, so the note is not added to it"));
+        let item = Comment::new(edit.who().name, edit.now(), kind, text).render();
+        if !edit.tx.append_to_thread(id, &item)? {
+            edit.warn(format!("the thread of {id} is full, so the note is not added to it"));
         }
     }
     Ok(())
 }
 
-/// The latest comments, oldest first.
+/// Returns the latest comments, oldest first, and warns if some cannot be read.
 pub fn latest(cx: &Context, snapshot: &Snapshot, id: &Id) -> Result<Vec<Comment>> {
     let (comments, warning) = read_latest(snapshot, id)?;
     warning.into_iter().for_each(|warning| cx.warn(warning));
     Ok(comments)
 }
 
-/// The same, with a warning if some cannot be read.
+/// Returns the latest comments, oldest first, and the text of a warning if some cannot be read.
 pub fn read_latest(snapshot: &Snapshot, id: &Id) -> Result<(Vec<Comment>, Option<String>)> {
     let entries: Vec<Option<Comment>> =
         snapshot.comments(id)?.into_iter().rev().take(LATEST).collect();

@@ -1,4 +1,5 @@
-//! The state of one artifact, from no more of the ledger than that takes.
+//! Derives and describes the state of the work on one artifact, reading no more of the ledger than
+//! that takes.
 
 use std::collections::BTreeMap;
 
@@ -14,12 +15,13 @@ use crate::plan::rules::LedgerView;
 use crate::plan::work_state::{self, StateRules, WorkState};
 use crate::plan::{Catalog, urgency};
 
+/// The state of the work on one artifact, as replies show it.
 #[derive(Serialize)]
 pub struct WorkFacts {
     pub state: Option<State>,
-    /// Why it is in that state, where there is more to say.
+    /// Why the work is in that state, if there is more to say than its name.
     pub reason: Option<String>,
-    /// Why its submission may not land, if it has one that may not.
+    /// Why the submission may not land yet, if there is one that may not.
     pub waits: Option<String>,
     pub priority: Priority,
     pub part_of: Option<Id>,
@@ -35,12 +37,14 @@ pub struct WorkFacts {
 }
 
 impl WorkFacts {
-    /// The catalog must be able to answer `WaitReasons` and `Parts` for the artifact.
+    /// Derives the facts about one artifact, reading only the claims and submissions that touch it
+    /// or its files. Artifacts that this needs are added to `catalog`, which must already be able
+    /// to answer `WaitReasons` and `Parts` for the artifact.
     pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
         let files = catalog.get(id).map(|summary| summary.files.clone()).unwrap_or_default();
         let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
-        let covers = claims_covering(snapshot, &files, now)?;
-        claims.extend(covers.into_iter().map(|PathClaim { id, slot, .. }| (id, slot)));
+        let path_claims = claims_covering(snapshot, &files, now)?;
+        claims.extend(path_claims.into_iter().map(|PathClaim { id, slot, .. }| (id, slot)));
         for other in claims.keys().chain(&submitted_covering(snapshot, &files)?) {
             if catalog.get(other).is_none()
                 && let Ok(Some(artifact)) = snapshot.find(other)
@@ -49,12 +53,12 @@ impl WorkFacts {
             }
         }
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;
-        let standing = work_state::of(catalog, &claims, &[at], StateRules::default()).pop();
-        let standing = standing.filter(|_| work_state::has_state(catalog, at));
-        Ok(Self::at(catalog, at, standing.as_ref()))
+        let state = work_state::of(catalog, &claims, &[at], StateRules::default()).pop();
+        let state = state.filter(|_| work_state::has_state(catalog, at));
+        Ok(Self::at(catalog, at, state.as_ref()))
     }
 
-    /// Adds why its submission waits.
+    /// Adds the reason why the submission may not land yet, if there is one.
     pub fn waiting(self, wait: Option<&WaitReason>) -> Self {
         Self {
             reason: with_wait(self.reason, self.state, wait),
@@ -63,18 +67,20 @@ impl WorkFacts {
         }
     }
 
-    pub fn at(catalog: &Catalog, at: usize, standing: Option<&WorkState>) -> Self {
+    /// Builds the facts about the artifact at position `at` of the catalog, whose state is derived
+    /// already.
+    pub fn at(catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
         let id_at = |at: &usize| catalog.all()[*at].id().clone();
         let work = catalog.all()[at].record.work().clone();
         let failures = work.failed_attempts();
         Self {
-            state: standing.map(WorkState::state),
-            reason: standing.and_then(|standing| reason(catalog, at, standing)),
+            state: work_state.map(WorkState::state),
+            reason: work_state.and_then(|work_state| reason(catalog, at, work_state)),
             waits: None,
             priority: urgency::priority(catalog, at),
             part_of: catalog.family().containers(at).first().map(id_at),
             parts: catalog.family().parts(at).iter().map(id_at).collect(),
-            reviewers: work.open_asks().map(|ask| ask.of.clone()).collect(),
+            reviewers: work.open_asks().map(|request| request.of.clone()).collect(),
             assignee: work.assigned.map(|assigned| assigned.of),
             review: work.review,
             sent_back: work.sent_back,
@@ -85,10 +91,11 @@ impl WorkFacts {
     }
 }
 
-/// What there is to say beyond the name of the state.
-pub fn reason(catalog: &Catalog, at: usize, standing: &WorkState) -> Option<String> {
+/// Returns what there is to say about the work's state beyond its name, such as "sent back for
+/// changes".
+pub fn reason(catalog: &Catalog, at: usize, work_state: &WorkState) -> Option<String> {
     let work = catalog.all()[at].record.work();
-    match standing {
+    match work_state {
         WorkState::Finished => match work_state::dropped(catalog, at) {
             0 => None,
             dropped => Some(format!(
@@ -105,11 +112,12 @@ pub fn reason(catalog: &Catalog, at: usize, standing: &WorkState) -> Option<Stri
             Some(format!("after {}", count(work.failed_attempts() as usize, "failure")))
         }
         WorkState::Ready => None,
-        _ => Some(standing.to_string()),
+        _ => Some(work_state.to_string()),
     }
 }
 
-/// Adds to the reason of work in review why it may not land. Any other state says that itself.
+/// Appends to `reason` why the submission may not land, if the work is in review. The reason of any
+/// other state says that already.
 pub fn with_wait(
     reason: Option<String>,
     state: Option<State>,
@@ -121,7 +129,7 @@ pub fn with_wait(
     }
 }
 
-/// A state and its reason as one phrase. Most reasons name their state already.
+/// Returns a state and its reason as one phrase. Most reasons name their state already.
 pub fn phrase(state: State, reason: Option<&str>) -> String {
     match reason {
         Some(reason) if reason.contains(state.name()) => reason.to_owned(),

@@ -24,9 +24,10 @@ use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
 use crate::runner::remote::code_remote;
 use crate::runner::target::{Target, TargetView};
 
-/// A header has no room to list more commits.
+/// The most commits that a header has room to list.
 const MOST_LISTED: usize = 500;
 
+// What the caller says about where the code of some work is.
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Whereabouts {
     /// The branch that has the work, if not this checkout's
@@ -66,11 +67,14 @@ impl Whereabouts {
         Self { branch: Some(branch.into()), commit: Some(commit.to_string()), ..Self::default() }
     }
 
+    /// Whether the caller has named a branch or a commit.
     pub fn is_given(&self) -> bool {
         self.branch.is_some() || self.commit.is_some()
     }
 
-    /// Returns the record of the work. It has no commit if nothing here can be the work.
+    /// Builds the record of the work on `id`: its branch, its own commits, their authors and their
+    /// diffstat. The code is the commit or branch that was named, or else HEAD. The record has no
+    /// commit if that code cannot be this task's work.
     pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
         let repo = cx.repo();
         let mut found = Delivery {
@@ -85,11 +89,12 @@ impl Whereabouts {
         let target = self.target(cx, is_for_review)?;
         let ledger = cx.peek()?;
         let at_claim = starting_point::position_at_claim(cx, &ledger, id)?;
-        let claimed_at = at_claim.commit.as_ref().and_then(|hash| history::resolve(repo, hash));
+        let commit_at_claim =
+            at_claim.commit.as_ref().and_then(|hash| history::resolve(repo, hash));
 
-        let has_moved = claimed_at != Some(commit);
+        let has_moved = commit_at_claim != Some(commit);
         let since_claim =
-            claimed_at.filter(|start| has_moved && history::contains(repo, commit, *start));
+            commit_at_claim.filter(|start| has_moved && history::contains(repo, commit, *start));
         let is_on_target =
             target.as_ref().is_none_or(|target| history::contains(repo, target.tip, commit));
         // A branch with nothing of its own cannot be waiting for a merge.
@@ -97,27 +102,34 @@ impl Whereabouts {
             self.commit.is_some() || (self.branch.is_some() && (!is_on_target || !is_for_review));
         let work = match since_claim {
             _ if is_named || (!is_on_target && has_moved) => Some(commit),
-            _ if !is_on_target => (!self.only_since_claim
-                && !is_of_other_work(&ledger, id, commit)?)
-            .then_some(commit),
+            _ if !is_on_target => {
+                if self.only_since_claim || is_of_other_work(&ledger, id, commit)? {
+                    None
+                } else {
+                    Some(commit)
+                }
+            }
             Some(start) => delivery::last_made_here(repo, start, commit),
             None => None,
         };
         let Some(work) = work else { return Ok(found) };
 
-        let here = checkout::position(repo).branch.filter(|_| head == Some(commit));
-        found.branch = self.branch.clone().or(here);
+        let current_branch = checkout::position(repo).branch.filter(|_| head == Some(commit));
+        found.branch = self.branch.clone().or(current_branch);
         found.commit = Some(work);
         found.base = since_claim;
-        if let Some((target, artifact)) =
-            target.as_ref().filter(|_| !is_on_target).zip(ledger.find(id)?)
+        let artifact = ledger.find(id)?;
+        if !is_on_target
+            && let Some(target) = &target
+            && let Some(artifact) = artifact
         {
-            let goes_on = has_earlier_code(artifact.record(), repo, work);
+            let continues_earlier_code = has_earlier_code(artifact.record(), repo, work);
             let mut bases = Vec::from_iter(self.start);
-            if !goes_on && has_moved {
+            if !continues_earlier_code && has_moved {
                 bases.extend(starting_point::on_local_target(cx, &ledger, target, id, &at_claim)?);
                 bases.extend(
-                    claimed_at.and_then(|at| starting_point::on_default_branch(cx, target, at)),
+                    commit_at_claim
+                        .and_then(|at| starting_point::on_default_branch(cx, target, at)),
                 );
             }
             let catalog = ledger.catalog()?;
@@ -135,8 +147,12 @@ impl Whereabouts {
                         &attribution.contained_in,
                     )
             };
-            let is_told = self.commit.is_some() && self.start.is_none();
-            if !(attribution.contained_in.is_empty() || goes_on || is_told || is_made_for_this()) {
+            let is_named_by_user = self.commit.is_some() && self.start.is_none();
+            if !(attribution.contained_in.is_empty()
+                || continues_earlier_code
+                || is_named_by_user
+                || is_made_for_this())
+            {
                 let whose = list(&attribution.contained_in);
                 cx.warn(format!(
                     "{id} records no code, since {} is a commit of {whose}",
@@ -151,7 +167,7 @@ impl Whereabouts {
         }
         found.target = target.map(|target| target.name);
         found.email = Some(Role::Author.email(repo));
-        found.authors = Some(authors(cx, &ledger, id, &found, claimed_at)?);
+        found.authors = Some(authors(cx, &ledger, id, &found, commit_at_claim)?);
         found.diffstat = found.base.and_then(|base| delivery::diffstat(repo, base, work));
         for path in found.diffstat.iter_mut().flat_map(|stat| &mut stat.paths) {
             *path = masked(path);
@@ -160,6 +176,8 @@ impl Whereabouts {
         Ok(found)
     }
 
+    /// Resolves `--commit`, or else the tip of `--branch`, in this clone or as last seen on the
+    /// remote. Returns None if neither is given.
     fn named_commit(&self, cx: &Context) -> Result<Option<CommitId>> {
         let repo = cx.repo();
         match (&self.commit, &self.branch) {
@@ -178,7 +196,8 @@ impl Whereabouts {
     fn target<'c>(&self, cx: &'c Context, is_for_review: bool) -> Result<Option<TargetView<'c>>> {
         let target = Target::new(cx, self.onto.as_deref())?;
         let asks_remote = is_for_review && self.start.is_none();
-        match if asks_remote { target.fetch_if_possible() } else { target.last_seen() } {
+        let view = if asks_remote { target.fetch_if_possible() } else { target.last_seen() };
+        match view {
             Err(error) if target.is_named() && is_for_review => Err(error),
             view => Ok(view.ok()),
         }
@@ -198,15 +217,16 @@ fn authors(
     let repo = cx.repo();
     let me = Role::Author.person(repo);
     let artifact = ledger.find(id)?;
-    let marks = artifact.as_ref().map(|artifact| artifact.record().work());
-    let earlier =
-        marks.and_then(|marks| marks.earlier_code().or(marks.review.as_ref())?.authors.as_ref());
-    let is_agents = ledger.slot(id, cx.now())?.live().is_some_and(|claim| claim.run.is_some())
-        && !earlier.into_iter().flatten().any(|author| author.is(&me));
+    let header = artifact.as_ref().map(|artifact| artifact.record().work());
+    let earlier = header
+        .and_then(|header| header.earlier_code().or(header.review.as_ref())?.authors.as_ref());
+    let is_run_by_agent =
+        ledger.slot(id, cx.now())?.live().is_some_and(|claim| claim.run.is_some())
+            && !earlier.into_iter().flatten().any(|author| author.is(&me));
     let mut authors: Vec<Person> = Vec::new();
     for commit in commits_of(repo, work) {
         let is_by_agent = |author: &Person| {
-            is_agents
+            is_run_by_agent
                 && author.is(&me)
                 && at_claim.is_none_or(|start| !history::contains(repo, start, commit))
         };
@@ -220,27 +240,31 @@ fn authors(
     Ok(authors)
 }
 
-/// Returns as many of the paths as a header has room for, or None if there are none.
+/// Returns as many of the paths as a header has room for, with secrets masked, or None if there are
+/// none.
 fn first_few<'p>(paths: impl Iterator<Item = &'p String>) -> Option<Vec<String>> {
     const MOST_PATHS: usize = 20;
     let paths = Vec::from_iter(paths.take(MOST_PATHS).map(|path| masked(path)));
-    (!paths.is_empty()).then_some(paths)
+    if paths.is_empty() { None } else { Some(paths) }
 }
 
-/// Whether `commit` goes on from code that the task has recorded, which says where the work began.
+/// Whether `commit` descends from unlanded code that the task has recorded, which says where the
+/// work began.
 fn has_earlier_code(record: &Record, repo: &Repo, commit: CommitId) -> bool {
     let earlier = unlanded_work(record).filter(|work| work.merged_as.is_none());
     earlier.filter_map(|work| work.commit).any(|old| history::contains(repo, commit, old))
 }
 
-/// Records the base of the change. Its commits are listed only if the base does not tell them.
+/// Stores in `found` the base of the change, and the tasks that it builds on. The commits are
+/// listed too if the base alone does not identify them, or another task shares some.
 fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -> Result<()> {
     let Attribution { change, builds_on, shared_with, .. } = attribution;
     let bases = history::independent(repo, &change.bases);
     found.base = if change.own.is_empty() { Some(change.commit) } else { bases.first().copied() };
     found.builds_on = Some(builds_on.clone()).filter(|ids| !ids.is_empty());
-    let is_told_by_base = found.base.is_none() || commits_of(repo, found).len() == change.own.len();
-    if is_told_by_base && shared_with.is_empty() {
+    let is_implied_by_base =
+        found.base.is_none() || commits_of(repo, found).len() == change.own.len();
+    if is_implied_by_base && shared_with.is_empty() {
         return Ok(());
     }
     if change.own.len() > MOST_LISTED {
@@ -253,6 +277,7 @@ fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -
     Ok(())
 }
 
+/// Warns if the branch has commits that will not land with this task.
 fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
     let Some(newest) = attribution.left_out.last() else { return };
     let commits = count(attribution.left_out.len(), "commit");
@@ -264,6 +289,7 @@ fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
     cx.warn(format!("{id} will land without {commits} {whose}, up to {newest}"));
 }
 
+/// Whether another task has been submitted or finished with exactly this commit.
 fn is_of_other_work(ledger: &Snapshot, id: &Id, commit: CommitId) -> Result<bool> {
     let catalog = ledger.catalog()?;
     let others = catalog.all().iter().filter(|other| other.id() != id).map(|other| &other.record);
@@ -272,7 +298,8 @@ fn is_of_other_work(ledger: &Snapshot, id: &Id, commit: CommitId) -> Result<bool
     Ok(deliveries.any(|delivery| delivery.commit == Some(commit)))
 }
 
-/// Work that lists no files may be in any of them.
+/// Warns of uncommitted changes to the task's files, which the record of its work will lack. If the
+/// task lists no files, any change counts.
 pub fn warn_of_uncommitted(cx: &Context, id: &Id) -> Result<()> {
     let local = cx.peek()?;
     let mut files = local
@@ -297,12 +324,14 @@ pub fn warn_of_uncommitted(cx: &Context, id: &Id) -> Result<()> {
     Ok(())
 }
 
-/// The branch that has the work so far, if an earlier holder named one.
+/// Returns the branch that has the work so far, if an earlier holder named one.
 pub fn earlier_branch(slot: &Slot, record: &Record) -> Option<String> {
     let passed = slot.live().and_then(|claim| claim.branch.clone());
     passed.or_else(|| record.work().earlier_code()?.branch.clone())
 }
 
+/// Describes where the work's code is, such as "1a2b3c4 on work/TASK-001". Returns None if it has
+/// no code.
 pub fn whereabouts(delivery: &Delivery) -> Option<String> {
     let commit = delivery.merged_as.as_ref().or(delivery.commit.as_ref())?;
     let place = match (&delivery.merged_as, &delivery.branch) {

@@ -10,10 +10,11 @@ use crate::operation::context::Context;
 use crate::plan::ledger_view::LedgerView;
 use crate::runner::ownership::{Owners, unlanded_work};
 
-/// How many commits back in the ledger we look for what other tasks once recorded.
+/// How many ledger commits back the search for other tasks' earlier work goes.
 const MOST_EVENTS: usize = 2000;
 
-/// Tells `owners` of such commits, as far as they could lie beneath `work`, which is the task `id`'s.
+/// Adds to `owners` the commits of other tasks that their current headers do not record: their
+/// earlier work, and work under way that lies beneath `work`, which belongs to the task `id`.
 pub fn add_unrecorded_work(
     cx: &Context,
     ledger: &Snapshot,
@@ -23,10 +24,10 @@ pub fn add_unrecorded_work(
 ) -> Result<()> {
     add_earlier_work(cx.repo(), ledger, id, owners)?;
     let claims = ledger.claims(cx.now())?;
-    let Some(own) = claims.get(id).and_then(|slot| slot.live()) else { return Ok(()) };
+    let Some(own_claim) = claims.get(id).and_then(|slot| slot.live()) else { return Ok(()) };
     for other in claims.values().filter_map(|slot| slot.live()).filter(|other| other.id != *id) {
         if let Some((base, commit)) =
-            work_under_way(cx.repo(), ledger, other, own, work, owners.target_tip)
+            work_under_way(cx.repo(), ledger, other, own_claim, work, owners.target_tip)
         {
             let under_way = Delivery::new(other.agent_id.clone(), other.claimed_at);
             owners
@@ -36,15 +37,17 @@ pub fn add_unrecorded_work(
     Ok(())
 }
 
+/// Adds to `owners` the work that tasks other than `id` recorded in the ledger's recent history.
 fn add_earlier_work(repo: &Repo, ledger: &Snapshot, id: &Id, owners: &mut Owners) -> Result<()> {
     const RECORDING: [Action; 4] = [Action::Submit, Action::Fail, Action::Hold, Action::Finish];
     for recorded in ledger.history().take(MOST_EVENTS) {
         let recorded = recorded?;
         let Some(event) = &recorded.revision.event else { continue };
         // A checkout usually stands on the commit that it records, which saves reading most headers.
-        let stood_on = commit_of(&event.position);
+        let checked_out = commit_of(&event.position);
         if !RECORDING.iter().any(|action| event.action == *action)
-            || stood_on.is_some_and(|commit| owners.is_known(commit) || !history::has(repo, commit))
+            || checked_out
+                .is_some_and(|commit| owners.is_known(commit) || !history::has(repo, commit))
         {
             continue;
         }
@@ -59,36 +62,38 @@ fn add_earlier_work(repo: &Repo, ledger: &Snapshot, id: &Id, owners: &mut Owners
     Ok(())
 }
 
-/// Returns the base and the tip of what the holder of `other` has committed so far, if that lies
-/// beneath `work`. `own` is the claim under which `work` was done.
+/// Returns the base and the tip of what the holder of `other_claim` has committed so far, if that
+/// lies beneath `work`. `own_claim` is the claim under which `work` was done.
 fn work_under_way(
     repo: &Repo,
     ledger: &Snapshot,
-    other: &Claim,
-    own: &Claim,
+    other_claim: &Claim,
+    own_claim: &Claim,
     work: &Delivery,
     target_tip: CommitId,
 ) -> Option<(CommitId, CommitId)> {
     let commit = work.commit?;
     let is_beneath = |tip: &CommitId| *tip != commit && history::contains(repo, commit, *tip);
-    let is_same_agent = other.agent_id == own.agent_id && other.token < own.token;
-    let named_for_it = history::branch_tip(repo, &format!("work/{}", other.id)).filter(is_beneath);
-    if named_for_it.is_none() && !is_same_agent {
+    let is_same_agent =
+        other_claim.agent_id == own_claim.agent_id && other_claim.token < own_claim.token;
+    let task_branch_tip =
+        history::branch_tip(repo, &format!("work/{}", other_claim.id)).filter(is_beneath);
+    if task_branch_tip.is_none() && !is_same_agent {
         return None;
     }
     // What an agent committed on another branch, between taking two tasks, is the first one's.
     let before_own_claim = || {
-        let position = ledger.position_at(own.token)?;
+        let position = ledger.position_at(own_claim.token)?;
         let tip = commit_of(&position).filter(is_beneath)?;
         let mut others = branches::local_names(repo)
             .into_iter()
             .filter(|name| Some(name) != work.branch.as_ref());
         let is_other_branch = position.branch != work.branch
             || others.any(|name| history::branch_tip(repo, &name) == Some(tip));
-        is_other_branch.then_some(tip)
+        if is_other_branch { Some(tip) } else { None }
     };
-    let tip = named_for_it.or_else(before_own_claim)?;
-    let start = commit_of(&ledger.position_at(other.token)?).unwrap_or(target_tip);
+    let tip = task_branch_tip.or_else(before_own_claim)?;
+    let start = commit_of(&ledger.position_at(other_claim.token)?).unwrap_or(target_tip);
     Some((history::merge_base(repo, start, tip)?, tip))
 }
 

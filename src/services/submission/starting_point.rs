@@ -1,4 +1,4 @@
-//! Where in the code some work began. What lay beneath that is not the work's own.
+//! Finds the commit at which some work began. What lay beneath that commit is not the work's own.
 
 use crate::git::history;
 use crate::ledger::Snapshot;
@@ -18,8 +18,8 @@ pub fn position_at_claim(cx: &Context, ledger: &Snapshot, id: &Id) -> Result<Che
     Ok(token.and_then(|token| ledger.position_at(token)).unwrap_or_default())
 }
 
-/// Returns what this clone's own target branch had when the work began. That is earlier work, even
-/// if it is not pushed or has been removed since.
+/// Returns the last commit that the work's starting point shares with this clone's own target
+/// branch. Up to there it is earlier work, even if that is not pushed or has been removed since.
 pub fn on_local_target(
     cx: &Context,
     ledger: &Snapshot,
@@ -28,24 +28,25 @@ pub fn on_local_target(
     at_claim: &CheckoutPosition,
 ) -> Result<Option<CommitId>> {
     let repo = cx.repo();
-    let beneath = |position: &CheckoutPosition| {
+    let base_on_target = |position: &CheckoutPosition| {
         let start = history::resolve(repo, position.commit.as_ref()?)?;
         if position.branch.as_ref() == Some(&target.name) {
             return Some(start);
         }
         history::merge_base(repo, start, history::branch_tip(repo, &target.name)?)
     };
-    Ok(match beneath(at_claim) {
+    Ok(match base_on_target(at_claim) {
         Some(start) if !history::contains(repo, target.tip, start) => {
             let first = position_at_first_claim(cx, ledger, id)?;
-            first.as_ref().and_then(beneath).or(Some(start))
+            first.as_ref().and_then(base_on_target).or(Some(start))
         }
         start => start,
     })
 }
 
-/// Returns where the holder stood when they first took the work, if they have had it before and
-/// have taken nothing else since. A claim may run out, or be released, in the middle of the work.
+/// Returns where the holder's checkout stood when they first claimed the work, if they have had it
+/// before and have claimed nothing else since. A claim may expire, or be released, in the middle of
+/// the work.
 fn position_at_first_claim(
     cx: &Context,
     ledger: &Snapshot,
@@ -69,7 +70,7 @@ fn position_at_first_claim(
         };
         match (action, event.ids.contains(id)) {
             (Some(Action::Release), true) => released_at = event.position.commit.clone(),
-            // Nothing was made under that claim.
+            // The checkout did not move between that claim and its release, so no work began there.
             (Some(Action::Claim), true) if released_at.take() == event.position.commit => break,
             (Some(Action::Claim), true) => first = Some(event.position.clone()),
             (Some(Action::Claim), false) => break,
@@ -80,8 +81,8 @@ fn position_at_first_claim(
     Ok(first)
 }
 
-/// Returns what the default branch had of the commit at which the work was claimed, if the work is
-/// meant for another branch. Landing that would merge the one branch into the other.
+/// Returns the last commit that `start` shares with the default branch, if the work is meant for
+/// another branch. Landing those commits would merge the one branch into the other.
 pub fn on_default_branch(cx: &Context, target: &TargetView, start: CommitId) -> Option<CommitId> {
     let default =
         Target::default_branch(cx).last_seen().ok().filter(|it| it.name != target.name)?;
@@ -90,10 +91,11 @@ pub fn on_default_branch(cx: &Context, target: &TargetView, start: CommitId) -> 
 
 /// Whether the work was claimed before any of the others began the code that they have recorded.
 pub fn was_claimed_before(cx: &Context, ledger: &Snapshot, id: &Id, others: &[Id]) -> bool {
-    let Some(own) = ledger.slot(id, cx.now()).ok().and_then(|slot| Some(slot.live()?.token)) else {
+    let Some(own_token) = ledger.slot(id, cx.now()).ok().and_then(|slot| Some(slot.live()?.token))
+    else {
         return false;
     };
     others.iter().filter_map(|other| ledger.find(other).ok()?).all(|other| {
-        unlanded_work(other.record()).all(|work| work.token.is_none_or(|token| own <= token))
+        unlanded_work(other.record()).all(|work| work.token.is_none_or(|token| own_token <= token))
     })
 }
