@@ -1,4 +1,4 @@
-//! Reading the command line, and answering one that asks for help or makes no sense.
+//! Parses the command line, and answers one that asks for help or is invalid.
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -12,19 +12,23 @@ use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{plain_spaces, printable};
 use crate::model::{Error, ErrorCode};
 
+/// A parsed command line: the global options, the chosen command, and its arguments.
 pub struct Parsed {
     pub global: Global,
     pub entry: &'static Entry,
     pub arguments: ArgMatches,
-    /// Its ID is a stand-in, and a person is there to ask.
+    /// Whether the ID in `arguments` is only a placeholder, so that the person at the terminal must
+    /// be asked for one.
     pub lacks_id: bool,
 }
 
+/// Whether a person can be asked questions: both stdin and stderr are terminals.
 pub fn is_attended() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
-/// The error is the exit status of a command line that has been answered already.
+/// Parses the process's arguments. If they ask for help or are invalid, it prints the answer, and
+/// returns the exit status as the error.
 pub fn parse(registry: Registry) -> Result<Parsed, u8> {
     let error = match parse_words(registry, std::env::args_os()) {
         Ok(parsed) => return Ok(parsed),
@@ -41,6 +45,7 @@ pub fn parse(registry: Registry) -> Result<Parsed, u8> {
     Err(answer(registry, &error, &Vec::from_iter(std::env::args_os().skip(1))))
 }
 
+/// Parses the process's arguments with `id` appended.
 pub fn parse_with_id(registry: Registry, id: &str) -> Result<Parsed, clap::Error> {
     parse_words(registry, std::env::args_os().chain(["--".into(), id.into()]))
 }
@@ -57,36 +62,42 @@ fn parse_words(
     Ok(Parsed { global: Global::from_arg_matches(&matches)?, entry, arguments, lacks_id: false })
 }
 
+/// Returns the first command that any of the process's arguments names.
 fn command_named(registry: Registry) -> Option<&'static Entry> {
     std::env::args_os().skip(1).find_map(|word| registry.find(word.to_str()?))
 }
 
-/// The fix for an error that has none of its own.
+/// Returns the hint to read the command's help, which is the fix for an error that has none of its
+/// own.
 pub fn help_hint(registry: Registry) -> Hint {
     let entry = command_named(registry);
     entry.map_or(prose("forgeplan --help"), |entry| step(entry.about.name).flag("help"))
 }
 
+/// Prints the help, version or usage error that clap's `error` stands for, and returns the exit
+/// status.
 fn answer(registry: Registry, error: &clap::Error, words: &[OsString]) -> u8 {
     let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    let ours = std::error::Error::source(error).and_then(|source| source.downcast_ref::<Error>());
-    if let Some(error) = retired::advice(error).as_ref().or(ours) {
+    let our_error =
+        std::error::Error::source(error).and_then(|source| source.downcast_ref::<Error>());
+    if let Some(error) = retired::advice(error).as_ref().or(our_error) {
         return ui::refuse(json, error.clone(), help_hint(registry), &[]);
     }
-    let said = printable(&error.render().to_string());
-    let is_about_all = command_named(registry).is_none();
+    let message = printable(&error.render().to_string());
+    let names_no_command = command_named(registry).is_none();
     match error.kind() {
         _ if words == ["help", "all"] => _ = ui::out(&help::in_full(registry)),
-        ErrorKind::DisplayHelp if is_about_all => _ = ui::out(&help::overview(registry)),
+        ErrorKind::DisplayHelp if names_no_command => _ = ui::out(&help::overview(registry)),
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => _ = error.print(),
         _ if json => {
-            let cause = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            let cause =
+                message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
             return ui::refuse(true, Error::invalid(plain_spaces(cause)), help_hint(registry), &[]);
         }
         kind => {
             let is_bare =
-                kind == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && is_about_all;
-            ui::err(&if is_bare { help::overview(registry) } else { said });
+                kind == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && names_no_command;
+            ui::err(&if is_bare { help::overview(registry) } else { message });
             return ErrorCode::InvalidInput.exit_status();
         }
     }

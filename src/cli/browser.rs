@@ -1,4 +1,4 @@
-//! `web`: starts the server, and a browser on it.
+//! The `web` command, which starts the server and opens a browser on it.
 
 use std::process::{Command, Stdio};
 
@@ -27,7 +27,7 @@ impl Typed for Web {
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         // A fresh clone joins its team here, where git may still ask for a password.
-        let cx = ui.setup.open()?;
+        let cx = ui.invocation.open()?;
         cx.read()?;
         cx.store.progress.clear();
         cx.remarks.take_warnings().iter().for_each(|warning| ui::labelled("Warning:", warning));
@@ -47,7 +47,8 @@ impl Typed for Web {
     }
 }
 
-/// With no browser to start, the printed address still serves, so a failure is not reported.
+/// Opens the address in a browser, without waiting. A failure is not reported, since the user still
+/// has the printed address.
 fn open(address: &str) {
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let mut command = match std::env::var("BROWSER") {

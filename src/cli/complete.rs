@@ -1,4 +1,5 @@
-//! Shell completion. A short script hands us the line, and we answer from the mirror.
+//! Completes command lines for shells. A short script passes in the line, and the candidates come
+//! from the mirror, without the network.
 
 use std::any::TypeId;
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ use crate::services::grant_claim::Named;
 /// How far back in the history agents' names are looked for.
 const RECENT_COMMITS: usize = 500;
 
+/// Returns the completion script for a shell.
 pub fn script(registry: Registry, shell: Shell) -> String {
     match shell {
         Shell::Bash => include_str!("../../templates/completion/forgeplan.bash").into(),
@@ -38,19 +40,20 @@ pub fn script(registry: Registry, shell: Shell) -> String {
     }
 }
 
-/// One line for each: the word, a tab, and what it means. With none, the shell offers files.
-pub fn candidates(registry: Registry, setup: &Invocation, line: &str) -> String {
+/// Returns the completions for the last word of `line`, one to a line: the word, a tab, and its
+/// description. If there are none, the shell offers files.
+pub fn candidates(registry: Registry, invocation: &Invocation, line: &str) -> String {
     let words = words_of(line);
-    let mut setup = setup.clone();
+    let mut invocation = invocation.clone();
     let mut cli = registry.parser();
     if let Some(pair) = words.windows(2).rev().skip(1).find(|pair| pair[0] == "-C") {
-        setup.dir = Some(pair[1].clone().into());
+        invocation.dir = Some(pair[1].clone().into());
     }
     cli.build();
     let last = words.len().saturating_sub(1);
     let wants_flag = words.last().is_some_and(|word| word.starts_with('-'));
     let words = words.into_iter().map(Into::into).collect();
-    let found = engine::complete(&mut with_values(registry, cli, &setup), words, last, None);
+    let found = engine::complete(&mut with_values(registry, cli, &invocation), words, last, None);
     let mut lines = String::new();
     for candidate in found.unwrap_or_default().iter().filter(|candidate| !candidate.is_hide_set()) {
         let word = one_line(&candidate.get_value().to_string_lossy());
@@ -62,36 +65,42 @@ pub fn candidates(registry: Registry, setup: &Invocation, line: &str) -> String 
     lines
 }
 
-/// The last word is the one being typed. It may be empty, or have an open quote.
+/// Splits the line into words as a shell would. The last word is the one being typed, which may be
+/// empty or have an open quote.
 fn words_of(line: &str) -> Vec<String> {
+    // The `_` makes an empty last word count, and is removed again below.
     let split = |closing| shell_words::split(&format!("{line}_{closing}")).ok();
     let mut words = ["", "\"", "'"].into_iter().find_map(split).unwrap_or_default();
     words.last_mut().map(String::pop);
     words
 }
 
-fn with_values(registry: Registry, command: Command, setup: &Invocation) -> Command {
+/// Adds completers for values, such as IDs and tags, to the arguments of the command and its
+/// subcommands.
+fn with_values(registry: Registry, command: Command, invocation: &Invocation) -> Command {
     let ids = registry.find(command.get_name()).map(|entry| entry.about.ids);
     let offer = |arg: Arg| match Values::of(ids, &arg) {
         Some(values) => {
-            let setup = setup.clone();
+            let invocation = invocation.clone();
             arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
                 starting_with(
                     &typed.to_string_lossy(),
                     values,
-                    values.all(&setup).unwrap_or_default(),
+                    values.all(&invocation).unwrap_or_default(),
                 )
             }))
         }
         None if arg.get_action().takes_values() => arg.value_hint(ValueHint::Other),
         None => arg,
     };
-    command.mut_args(offer).mut_subcommands(|command| with_values(registry, command, setup))
+    command.mut_args(offer).mut_subcommands(|command| with_values(registry, command, invocation))
 }
 
-/// A word, and what it means.
+/// A word to offer, and its description.
 type Offered = (String, String);
 
+/// Returns the candidates that start with the typed text. IDs match in either case, and are
+/// completed in the case that was typed.
 fn starting_with(typed: &str, values: Values, all: Vec<Offered>) -> Vec<CompletionCandidate> {
     // A shell drops what differs in case from the typed text, and an ID may be in either case.
     let is_id = matches!(values, Values::Artifacts | Values::Claimed | Values::Deleted);
@@ -105,6 +114,7 @@ fn starting_with(typed: &str, values: Values, all: Vec<Offered>) -> Vec<Completi
     all.into_iter().filter_map(offer).collect()
 }
 
+/// The kind of values that an argument can be completed with.
 #[derive(Clone, Copy)]
 enum Values {
     Artifacts,
@@ -115,12 +125,14 @@ enum Values {
     Words(fn() -> Vec<Offered>),
 }
 
+/// Returns the values as words to offer, without descriptions.
 fn names(all: &[impl ToString]) -> Vec<Offered> {
     all.iter().map(|name| (name.to_string(), String::new())).collect()
 }
 
 impl Values {
-    /// It goes by the argument's type, so that a new command needs nothing here.
+    /// Returns the kind of values for an argument, if it has one. It goes by the argument's type,
+    /// so that a new command needs nothing here. `ids` says which IDs the command takes.
     fn of(ids: Option<IdCandidates>, arg: &Arg) -> Option<Self> {
         let ids = match ids {
             Some(IdCandidates::Claimed) => Self::Claimed,
@@ -152,11 +164,12 @@ impl Values {
         by_type.into_iter().find(|(of_type, _)| parsed == *of_type).map(|(_, values)| values)
     }
 
-    fn all(self, setup: &Invocation) -> Result<Vec<Offered>> {
+    /// Lists all the values of this kind, from this clone's copy of the ledger if need be.
+    fn all(self, invocation: &Invocation) -> Result<Vec<Offered>> {
         if let Self::Words(words) = self {
             return Ok(words());
         }
-        let cx = setup.open()?;
+        let cx = invocation.open()?;
         let snapshot = cx.peek()?;
         let catalog = snapshot.catalog();
         let claims = snapshot.claims(cx.now())?;
@@ -180,6 +193,7 @@ impl Values {
     }
 }
 
+/// Returns the values as words to offer, sorted and without duplicates.
 fn each_once<T: Ord + ToString>(all: impl Iterator<Item = T>) -> Vec<Offered> {
     names(&Vec::from_iter(BTreeSet::from_iter(all)))
 }

@@ -1,4 +1,4 @@
-//! Opening a working file in the user's editor.
+//! Opens a working file or a comment in the user's editor, for `edit`, `new` and `comment`.
 
 use std::path::Path;
 
@@ -48,34 +48,38 @@ pub fn edit(
     ui: &Ui,
     id: Id,
     changes: update::Changes,
-    acting: ActorArgs,
+    actor: ActorArgs,
 ) -> Result<Reply<update::Updated>> {
-    let reading =
-        get::Request { id: id.clone(), at: None, agent: acting.agent.clone(), is_raw: true };
-    let path = ui.reply(&reading)?.result?.outcome.path;
-    let cx = ui.setup.open()?;
+    let get_request =
+        get::Request { id: id.clone(), at: None, agent: actor.agent.clone(), is_raw: true };
+    let path = ui.reply(&get_request)?.result?.outcome.path;
+    let cx = ui.invocation.open()?;
     let local = cx.peek()?;
     Refresher::of(&cx).mark_conflict(&local, &local.require(&id)?)?;
     open(ui, &path, step("update").on(&id))?;
-    ui.reply(&update::Request { id, also: Vec::new(), changes, acting })
+    ui.reply(&update::Request { id, also: Vec::new(), changes, acting: actor })
 }
 
-/// `then` is the command that records the file.
-pub fn open(ui: &Ui, path: &str, then: Hint) -> Result<()> {
-    let cx = ui.setup.open()?;
+/// Opens a working file in the user's editor, and waits. `record_command` is suggested for
+/// recording the file if the editor fails.
+pub fn open(ui: &Ui, path: &str, record_command: Hint) -> Result<()> {
+    let cx = ui.invocation.open()?;
     let file = Refresher::of(&cx).editable_file(path)?;
-    let edited = run_editor(ui, &cx, &file, prose(format!("edit {path}, then: ")).then(then));
+    let edited =
+        run_editor(ui, &cx, &file, prose(format!("edit {path}, then: ")).then(record_command));
     Refresher::of(&cx).safeguard(path);
     edited
 }
 
-fn run_editor(ui: &Ui, cx: &Context, file: &Path, instead: Hint) -> Result<()> {
+/// Runs git's configured editor on the file, and waits for it. `fallback` is the fix to suggest if
+/// there is no usable editor, or it fails.
+fn run_editor(ui: &Ui, cx: &Context, file: &Path, fallback: Hint) -> Result<()> {
     let editor = checkout::editor(cx.repo()).ok_or_else(|| {
         Error::invalid("no editor is set; git looks at core.editor, VISUAL and EDITOR")
-            .fix(instead.clone())
+            .fix(fallback.clone())
     })?;
     if !ui.is_attended() && editor == "vi" {
-        return Err(Error::invalid("the editor needs a terminal").fix(instead));
+        return Err(Error::invalid("the editor needs a terminal").fix(fallback));
     }
     let mut command = host::shell_command(&editor, file.as_os_str());
     if ui.json {
@@ -86,7 +90,7 @@ fn run_editor(ui: &Ui, cx: &Context, file: &Path, instead: Hint) -> Result<()> {
         return Err(Error::new(
             ErrorCode::Cancelled,
             format!("the editor ({editor}) failed, so nothing was recorded"),
-            instead,
+            fallback,
         ));
     }
     Ok(())
@@ -103,12 +107,12 @@ impl Typed for Comment {
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
-        request.read_input(&ui.setup)?;
+        request.read_input(&ui.invocation)?;
         if !ui.is_attended() || !request.lacks_text() {
             return ui.perform(&request);
         }
         // The file stays until the comment is stored, so that the next try starts from it.
-        let cx = ui.setup.open()?;
+        let cx = ui.invocation.open()?;
         let state = cx.repo().worktree_state();
         let name = format!("comments/{}.md", request.id);
         let unwritable = |error| Error::storage("start the comment", error);

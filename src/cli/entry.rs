@@ -1,4 +1,5 @@
-//! A command as the registry holds it.
+//! Defines the registry of commands, and what it keeps for each one: its parser, how to run it, and
+//! its MCP tool.
 
 use std::path::PathBuf;
 
@@ -34,11 +35,12 @@ pub struct Global {
     pub timeout: u32,
 }
 
-/// A command as it is typed. Most are just their operation; some prompt, stream or stay open.
+/// A command of the command line, as its parsed arguments. Most are just their operation; some
+/// prompt, stream or stay open.
 pub trait Typed: Args {
     const ABOUT: About;
 
-    /// Returns the exit status.
+    /// Runs the command, prints its result, and returns the exit status.
     fn execute(self, ui: &Ui, registry: Registry) -> Result<u8>;
 }
 
@@ -46,27 +48,29 @@ impl<O: Operation> Typed for O {
     const ABOUT: About = O::ABOUT;
 
     fn execute(mut self, ui: &Ui, _: Registry) -> Result<u8> {
-        self.read_input(&ui.setup)?;
+        self.read_input(&ui.invocation)?;
         ui.perform(&self)
     }
 }
 
+/// One command in the registry.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub about: About,
     add_arguments: fn(Command) -> Command,
     pub execute: fn(&Ui, Registry, &ArgMatches) -> Result<u8>,
     pub tool: Option<Tool>,
+    /// The function with which another writer can decide this command's writes, in a batch.
     carry: Option<Decider>,
 }
 
 impl Entry {
-    /// An operation that is a command and a tool.
+    /// Creates the entry for an operation that is both a command and an MCP tool.
     pub const fn of<O: Operation + DeserializeOwned + JsonSchema>() -> Self {
         Self { tool: Tool::of::<O>(), ..Self::typed::<O>() }
     }
 
-    /// A command that has no tool.
+    /// Creates the entry for a command that has no MCP tool.
     pub const fn typed<T: Typed>() -> Self {
         Self {
             about: T::ABOUT,
@@ -79,12 +83,13 @@ impl Entry {
         }
     }
 
-    /// The command line has more to do than call the operation.
+    /// Has `T` handle the command line, for a command that does more there than call its operation.
+    /// The MCP tool stays.
     pub const fn typed_as<T: Typed>(self) -> Self {
         Self { tool: self.tool, ..Self::typed::<T>() }
     }
 
-    /// Another writer may decide its writes.
+    /// Lets another writer decide this command's writes, as `P`, and push them in its batch.
     pub const fn carried_as<P: PortableWrite>(self) -> Self {
         Self { carry: Some(P::carry), ..self }
     }
@@ -93,7 +98,8 @@ impl Entry {
         self.about.summary.is_empty()
     }
 
-    /// Only the chosen command's arguments are built, which is most of the start-up time.
+    /// Returns the command's clap parser. Its arguments are built only if the command is chosen,
+    /// since building them all would be most of the start-up time.
     fn parser(&self) -> Command {
         let About { name, alias, summary, examples, .. } = self.about;
         let examples: String =
@@ -104,7 +110,7 @@ impl Entry {
     }
 }
 
-/// The commands of each job.
+/// All the commands, in groups under the headings of the help.
 #[derive(Clone, Copy)]
 pub struct Registry(pub &'static [(&'static str, &'static [Entry])]);
 
@@ -113,6 +119,7 @@ impl Registry {
         self.0.iter().flat_map(|(_, entries)| *entries)
     }
 
+    /// Returns the command that has this name or alias.
     pub fn find(self, name: &str) -> Option<&'static Entry> {
         self.entries().find(|entry| entry.about.name == name || entry.about.alias == Some(name))
     }
@@ -121,6 +128,8 @@ impl Registry {
         Global::command().subcommands(self.entries().map(Entry::parser))
     }
 
+    /// Decides another writer's request in `tx`, with the first command that recognizes it. Returns
+    /// None if none does.
     pub fn carry(self, request: &Value, tx: &mut Transaction) -> Option<Result<Change<()>>> {
         self.entries().find_map(|entry| entry.carry?(request, tx))
     }

@@ -1,56 +1,59 @@
-//! The first screen of help: the commands by job.
+//! Writes the top-level help, which lists the commands in groups.
 
 use super::entry::{Entry, Registry};
 use crate::model::text::joined;
 use crate::terminal::{Styled, TextOutput, Tone};
 
-/// It fits 30 rows of 80 columns, so only the first job's commands are described.
+/// Returns the first screen of help. It must fit 30 rows of 80 columns, so only the first group's
+/// commands are described.
 pub fn overview(registry: Registry) -> String {
-    let mut page = headed(registry);
-    page.line("");
-    page.line(Tone::Strong.on("Usage:") + " forgeplan [OPTIONS] <COMMAND>");
+    let mut out = headed(registry);
+    out.line("");
+    out.line(Tone::Strong.on("Usage:") + " forgeplan [OPTIONS] <COMMAND>");
     let (first, others) = registry.0.split_at(1);
-    first.iter().for_each(|(job, entries)| describe(&mut page, job, entries));
-    page.line("");
-    for (job, entries) in others {
+    first.iter().for_each(|(group, entries)| describe(&mut out, group, entries));
+    out.line("");
+    for (group, entries) in others {
         let names = shown(entries).map(|entry| entry.about.name);
-        page.line(Tone::Strong.on(format!("{job}:")).padded(12) + joined(names, ", "));
+        out.line(Tone::Strong.on(format!("{group}:")).padded(12) + joined(names, ", "));
     }
-    page.line("");
-    page.line(
+    out.line("");
+    out.line(
         Tone::Strong.on("Options:").padded(12)
             + "--json, -C DIR, --offline, --timeout SECS, -V, --version, -h, --help",
     );
-    page.line("");
-    page.line("`forgeplan help all` says what each command does, and `forgeplan help new`");
-    page.line("explains one, with examples.");
-    page.text
+    out.line("");
+    out.line("`forgeplan help all` says what each command does, and `forgeplan help new`");
+    out.line("explains one, with examples.");
+    out.text
 }
 
-/// Every command, with what it does.
+/// Returns the text of `help all`: every command with what it does, and the global options.
 pub fn in_full(registry: Registry) -> String {
-    let mut page = headed(registry);
-    registry.0.iter().for_each(|(job, entries)| describe(&mut page, job, entries));
-    page.line("");
-    page.heading("Options:");
-    page.block(&registry.parser().help_template("{options}").render_help().to_string());
-    page.text
+    let mut out = headed(registry);
+    registry.0.iter().for_each(|(group, entries)| describe(&mut out, group, entries));
+    out.line("");
+    out.heading("Options:");
+    out.block(&registry.parser().help_template("{options}").render_help().to_string());
+    out.text
 }
 
+/// Starts a help text with the line that says what forgeplan is.
 fn headed(registry: Registry) -> TextOutput {
-    let mut page = TextOutput::default();
-    page.line(registry.parser().get_about().cloned().unwrap_or_default());
-    page
+    let mut out = TextOutput::default();
+    out.line(registry.parser().get_about().cloned().unwrap_or_default());
+    out
 }
 
 fn shown(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries.iter().filter(|entry| !entry.is_hidden())
 }
 
-fn describe(page: &mut TextOutput, job: &str, entries: &[Entry]) {
-    page.line("");
-    page.heading(format_args!("{job}:"));
+/// Prints a group's heading, and a line for each of its commands.
+fn describe(out: &mut TextOutput, group: &str, entries: &[Entry]) {
+    out.line("");
+    out.heading(format_args!("{group}:"));
     for Entry { about, .. } in shown(entries) {
-        page.line((Styled::from("  ") + Tone::Name.on(about.name)).padded(15) + about.summary);
+        out.line((Styled::from("  ") + Tone::Name.on(about.name)).padded(15) + about.summary);
     }
 }

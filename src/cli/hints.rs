@@ -1,4 +1,4 @@
-//! The lines beside a result, such as `Next:` and `Fix:`, as a person should see them.
+//! Formats the lines beside a result, such as `Next:` and `Fix:`, for a person to read.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -9,15 +9,15 @@ use crate::model::hint::{Hint, HintPart, word_steps_with};
 use crate::model::text::one_line;
 use crate::terminal::Screen;
 
-/// Has each command in a hint act on the folder that the caller named.
+/// Makes every command in a hint include `-C` with this folder, if the caller named one.
 pub fn keep_folder(folder: Option<&Path>) {
     let Some(Ok(folder)) = folder.map(std::path::absolute) else { return };
     let flag = format!("-C {}", shell_words::quote(&folder.to_string_lossy()));
     word_steps_with(Rc::new(move |step| step.shell_line(Some(&flag))));
 }
 
-/// What follows a label. At a terminal, prose gets local times and wraps between words. A command at
-/// its end stays as it is, on one line, so that it can be copied.
+/// Returns the text to print after `label`. At a terminal, prose gets local times and wraps between
+/// words. A command at its end stays as it is, on one line, so that it can be copied.
 pub fn fitted(label: &str, text: &Hint, screen: Option<Screen>) -> String {
     let whole = one_line(&text.to_string());
     let Some(screen) = screen else { return whole };

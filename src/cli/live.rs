@@ -1,4 +1,4 @@
-//! The commands that may stay open, and show what goes on.
+//! The commands `claims` and `board`, which can stay open as live views.
 
 use clap::Args;
 

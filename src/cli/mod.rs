@@ -39,12 +39,14 @@ use crate::model::{ErrorCode, Result};
 use crate::operation::context::{Caller, Invocation};
 use crate::sys::{Progress, Silent, SystemClock, signals};
 
+/// Parses the command line, runs the command, and returns its exit status. Only a bug, and only
+/// without `--json`, is returned as an error.
 pub fn main(registry: Registry, decider: Decider) -> color_eyre::Result<ExitCode> {
     let parsed = match arguments::parse(registry) {
         Ok(parsed) => parsed,
         Err(status) => return Ok(status.into()),
     };
-    let ui = ui(&parsed.global, registry, decider);
+    let ui = build_ui(&parsed.global, registry, decider);
     let status = match run(&ui, registry, parsed) {
         Ok(status) => status,
         Err(bug) if bug.code == ErrorCode::Internal && !ui.json => return Err(bug.into()),
@@ -54,26 +56,28 @@ pub fn main(registry: Registry, decider: Decider) -> color_eyre::Result<ExitCode
     Ok(status.into())
 }
 
+/// Starts logging, asks for the ID if it was left out, and executes the command.
 fn run(ui: &Ui, registry: Registry, mut parsed: Parsed) -> Result<u8> {
     trace::start()?;
     hints::keep_folder(parsed.global.dir.as_deref());
     if parsed.lacks_id {
-        let id = picking::ask_for_id(&ui.setup, &parsed.entry.about, &parsed.arguments)?;
+        let id = picking::ask_for_id(&ui.invocation, &parsed.entry.about, &parsed.arguments)?;
         parsed = arguments::parse_with_id(registry, &id.to_string()).unwrap_or(parsed);
     }
     (parsed.entry.execute)(ui, registry, &parsed.arguments)
 }
 
-fn ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
+/// Builds the user interface and the invocation from the global options and the environment.
+fn build_ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
     let at_terminal = !global.json && std::io::stderr().is_terminal();
     let attended = at_terminal && arguments::is_attended();
     let progress: Arc<dyn Progress> =
         if at_terminal { Arc::new(Spinner::default()) } else { Arc::new(Silent) };
-    // One agent's shell may have started another, which then has both.
+    // One agent's shell may have started another agent, which then has both variables.
     let sessions = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"]
         .map(|name| std::env::var(name).unwrap_or_default());
     let conversation = Some(sessions.join("\n"));
-    let setup = Invocation {
+    let invocation = Invocation {
         decider,
         dir: global.dir.clone(),
         options: Options {
@@ -86,7 +90,13 @@ fn ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
         progress,
         call: Arc::default(),
     };
-    let looks = registry.entries().filter(|entry| entry.about.only_looks);
-    let looks = looks.map(|entry| entry.about.name).collect();
-    Ui { setup, json: global.json, is_plain: false, looks, help: arguments::help_hint(registry) }
+    let view_commands = registry.entries().filter(|entry| entry.about.only_looks);
+    let view_commands = view_commands.map(|entry| entry.about.name).collect();
+    Ui {
+        invocation,
+        json: global.json,
+        is_plain: false,
+        view_commands,
+        help: arguments::help_hint(registry),
+    }
 }

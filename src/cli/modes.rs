@@ -1,4 +1,4 @@
-//! Taking the terminal over, and giving it back however we end.
+//! Changes the terminal's modes, and restores them however the process ends.
 
 use std::io;
 use std::sync::Once;
@@ -13,22 +13,23 @@ use ratatui::crossterm::terminal::{
 
 use crate::sys::signals;
 
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_GUARDED: AtomicBool = AtomicBool::new(false);
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
 
-/// The terminal goes back to normal when this is dropped, at a signal, and at a panic.
+/// A guard that restores the terminal when it is dropped, at a fatal signal, and at a panic.
 pub struct Taken(());
 
 impl Taken {
-    /// For code that changes no more than the cursor.
+    /// Creates a guard without changing any mode, for code that only hides the cursor. The first
+    /// call installs the hooks for signals and panics.
     pub fn as_it_is() -> Self {
         static HOOKS: Once = Once::new();
         HOOKS.call_once(|| {
             signals::before_ending(|| {
                 // We are about to end, and no other thread may draw meanwhile.
-                std::mem::forget(
-                    IS_FULL_SCREEN.load(Ordering::SeqCst).then(|| io::stdout().lock()),
-                );
+                if IS_FULL_SCREEN.load(Ordering::SeqCst) {
+                    std::mem::forget(io::stdout().lock());
+                }
                 give_back();
             });
             let report = std::panic::take_hook();
@@ -37,21 +38,22 @@ impl Taken {
                 report(panic);
             }));
         });
-        IS_TAKEN.store(true, Ordering::SeqCst);
+        IS_GUARDED.store(true, Ordering::SeqCst);
         Self(())
     }
 
-    /// Each key arrives at once, and is not echoed.
+    /// Puts the terminal in raw mode, in which each key arrives at once and is not echoed.
     pub fn raw() -> io::Result<Self> {
-        let taken = Self::as_it_is();
-        enable_raw_mode().map(|()| taken)
+        let guard = Self::as_it_is();
+        enable_raw_mode().map(|()| guard)
     }
 
-    /// Also, pasted text arrives as one piece, so that none of it is taken for commands.
+    /// Switches to raw mode and the alternate screen. It also turns on bracketed paste, so that no
+    /// pasted text is taken for commands.
     pub fn full_screen() -> io::Result<Self> {
-        let taken = Self::raw()?;
+        let guard = Self::raw()?;
         IS_FULL_SCREEN.store(true, Ordering::SeqCst);
-        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste).map(|()| taken)
+        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste).map(|()| guard)
     }
 }
 
@@ -61,12 +63,13 @@ impl Drop for Taken {
     }
 }
 
+/// Restores the terminal: leaves the alternate screen and raw mode, and shows the cursor.
 fn give_back() {
     if IS_FULL_SCREEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
-    } else if IS_TAKEN.load(Ordering::SeqCst) {
+    } else if IS_GUARDED.load(Ordering::SeqCst) {
         let _ = execute!(io::stderr(), Show);
     }
-    IS_TAKEN.store(false, Ordering::SeqCst);
+    IS_GUARDED.store(false, Ordering::SeqCst);
     let _ = disable_raw_mode();
 }

@@ -1,4 +1,5 @@
-//! How often a live view reads the ledger. A remote is asked less often while nothing changes.
+//! Decides how often a live view reads the ledger. A remote is asked less often while nothing
+//! changes.
 
 use crate::ledger::LedgerChoice;
 use crate::model::Time;
@@ -6,23 +7,26 @@ use crate::operation::context::Context;
 
 const LONGEST_PAUSE: i64 = 30;
 
+/// The time of a live view's last read of the ledger, and the interval until the next.
 pub struct Pace {
-    asked_at: Time,
+    read_at: Time,
     seconds: i64,
 }
 
 impl Pace {
     pub fn starting(now: Time) -> Self {
-        Self { asked_at: now, seconds: 1 }
+        Self { read_at: now, seconds: 1 }
     }
 
     pub fn is_due(&self, now: Time) -> bool {
-        now.since(self.asked_at) >= self.seconds
+        now.since(self.read_at) >= self.seconds
     }
 
+    /// Records a read, and sets the next interval: one second for a local ledger, and for a shared
+    /// one two seconds after a change, doubling while nothing changes.
     pub fn note_reading(&mut self, cx: &Context, has_moved: bool) {
         let is_shared = matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. });
-        self.asked_at = cx.now();
+        self.read_at = cx.now();
         self.seconds = match (is_shared, has_moved) {
             (false, _) => 1,
             (true, true) => 2,

@@ -1,4 +1,4 @@
-//! Output that goes through a pager once it is longer than the screen.
+//! Sends output through a pager once it is longer than the screen.
 
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
@@ -9,67 +9,74 @@ use super::modes::Taken;
 use crate::sys::signals::IgnoringInterrupts;
 use crate::terminal::Screen;
 
-/// Gives the pager's command, if there is one. It is asked only if the output turns out long.
+/// A function that returns the pager's command, if there is one. It is called only if the output
+/// turns out to be long.
 type Finder<'f> = &'f dyn Fn() -> Option<Command>;
 
+/// A writer to stdout that buffers up to one screenful, and starts a pager if more comes. Dropping
+/// it prints the buffer, or waits for the pager.
 pub struct Pager<'f> {
     route: Route<'f>,
-    /// Writes to stdout, and is false once nobody reads any more.
+    /// The function that writes to stdout. It returns false once nobody reads any more.
     print: fn(&str) -> bool,
 }
 
+/// Where the output goes.
 enum Route<'f> {
     Direct,
+    /// The output is buffered, since it may yet fit on the screen.
     Undecided {
-        held: String,
+        buffer: String,
         rows: usize,
         screen: Screen,
         find: Finder<'f>,
     },
-    /// Ctrl-C is the pager's. If we died of it, the pager and the shell would share the keys.
+    /// The output goes to a pager. Ctrl-C is ignored meanwhile: if this process died of it, the
+    /// pager and the shell would both read the keys.
     Paged {
         pager: Child,
-        _patience: IgnoringInterrupts,
+        _ignoring_interrupts: IgnoringInterrupts,
         _terminal: Taken,
     },
 }
 
 impl<'f> Pager<'f> {
+    /// Creates a writer. Without a `screen`, it never pages.
     pub fn new(screen: Option<Screen>, find: Finder<'f>, print: fn(&str) -> bool) -> Self {
-        let undecided = |screen| Route::Undecided { held: String::new(), rows: 0, screen, find };
+        let undecided = |screen| Route::Undecided { buffer: String::new(), rows: 0, screen, find };
         Self { route: screen.map_or(Route::Direct, undecided), print }
     }
 
-    /// False once nobody reads any more.
+    /// Writes or buffers the text. Returns false once nobody reads any more.
     pub fn write(&mut self, text: &str) -> bool {
         match &mut self.route {
             Route::Direct => (self.print)(text),
             Route::Paged { pager, .. } => {
                 pager.stdin.as_mut().is_some_and(|pipe| pipe.write_all(text.as_bytes()).is_ok())
             }
-            Route::Undecided { held, rows, screen, find } => {
+            Route::Undecided { buffer, rows, screen, find } => {
                 let rows_of = |line| measure_text_width(line).div_ceil(screen.width.max(1)).max(1);
                 *rows += text.lines().take(screen.height).map(rows_of).sum::<usize>();
-                *held += text;
+                *buffer += text;
                 if *rows < screen.height {
                     return true;
                 }
-                let held = std::mem::take(held);
+                let buffer = std::mem::take(buffer);
                 self.route = match find().and_then(start) {
                     Some(pager) => Route::Paged {
                         pager,
                         _terminal: Taken::as_it_is(),
-                        _patience: IgnoringInterrupts::begin(),
+                        _ignoring_interrupts: IgnoringInterrupts::begin(),
                     },
                     None => Route::Direct,
                 };
-                self.write(&held)
+                self.write(&buffer)
             }
         }
     }
 }
 
-/// With the defaults that git gives `less` and `lv`, so that they show colour.
+/// Starts the pager, with the defaults that git gives `less` and `lv`, so that they show colour.
 fn start(mut pager: Command) -> Option<Child> {
     for (name, default) in [("LESS", "FRX"), ("LV", "-c")] {
         pager.env(name, std::env::var_os(name).unwrap_or(default.into()));
@@ -81,7 +88,7 @@ impl Drop for Pager<'_> {
     fn drop(&mut self) {
         match &mut self.route {
             Route::Direct => {}
-            Route::Undecided { held, .. } => _ = (self.print)(held),
+            Route::Undecided { buffer, .. } => _ = (self.print)(buffer),
             Route::Paged { pager, .. } => _ = pager.wait(),
         }
     }

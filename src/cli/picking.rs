@@ -1,4 +1,4 @@
-//! Asking which artifact is meant.
+//! Asks a person which artifact is meant, when a command's ID was left out.
 
 use std::cmp::Reverse;
 
@@ -15,35 +15,40 @@ use crate::ops::agents::claims;
 use crate::ops::everyday::list;
 use crate::plan::Catalog;
 
-pub fn ask_for_id(setup: &Invocation, about: &About, arguments: &ArgMatches) -> Result<Id> {
-    let cx = setup.open()?;
+/// Lets the person pick an ID from those that suit the command: free work, claimed work, or any
+/// artifact. Fails if there are none.
+pub fn ask_for_id(invocation: &Invocation, about: &About, arguments: &ArgMatches) -> Result<Id> {
+    let cx = invocation.open()?;
     let snapshot = cx.read();
     cx.store.progress.clear();
     let snapshot = snapshot?;
     let catalog = snapshot.catalog()?;
-    let (choices, if_none, fix) = match about.ids {
+    let (choices, message_if_empty, fix) = match about.ids {
         IdCandidates::Free => {
             (free_work(&cx, &snapshot, &catalog)?, "no work is free", step("board"))
         }
         IdCandidates::Claimed => {
-            let anyones = matches!(arguments.try_get_one("force"), Ok(Some(true)));
-            let agent = arguments.try_get_one("agent").ok().flatten().filter(|_| !anyones).cloned();
-            let whose = claims::Request { mine: !anyones, agent, ..Default::default() };
-            let held = whose.of(&cx, &snapshot, cx.now())?.claims.into_iter().map(|held| {
-                let title = catalog.get(&held.claim.id).map_or("", |summary| &summary.record.title);
-                Choice::new(held.claim.id, &format!("{title} ({})", held.claim.agent_id))
+            let is_forced = matches!(arguments.try_get_one("force"), Ok(Some(true)));
+            let agent =
+                arguments.try_get_one("agent").ok().flatten().filter(|_| !is_forced).cloned();
+            let request = claims::Request { mine: !is_forced, agent, ..Default::default() };
+            let claimed = request.of(&cx, &snapshot, cx.now())?.claims.into_iter().map(|claimed| {
+                let title =
+                    catalog.get(&claimed.claim.id).map_or("", |summary| &summary.record.title);
+                Choice::new(claimed.claim.id, &format!("{title} ({})", claimed.claim.agent_id))
             });
-            (held.collect(), "you hold no claim", step("claims"))
+            (claimed.collect(), "you hold no claim", step("claims"))
         }
         _ => (latest_first(&catalog), "there are no artifacts yet", step("new")),
     };
     if choices.is_empty() {
-        return Err(Error::new(ErrorCode::NotFound, if_none, fix));
+        return Err(Error::new(ErrorCode::NotFound, message_if_empty, fix));
     }
     pick(about.asks.unwrap_or_default(), &choices)
 }
 
-/// Documents come before tasks, which would otherwise crowd them out.
+/// Returns every artifact as a choice, the most recently changed first. Documents come before
+/// tasks, which would otherwise crowd them out.
 pub fn latest_first(catalog: &Catalog) -> Vec<Choice<Id>> {
     let mut records: Vec<_> = catalog.all().iter().rev().map(|summary| &summary.record).collect();
     records.sort_by_key(|record| {
@@ -52,7 +57,8 @@ pub fn latest_first(catalog: &Catalog) -> Vec<Choice<Id>> {
     records.into_iter().map(|record| Choice::new(record.id.clone(), &record.title)).collect()
 }
 
-/// What is ready comes first, by priority.
+/// Returns the artifacts that are not claimed, done or retired, as choices. Ready work comes first,
+/// by priority.
 fn free_work(cx: &Context, snapshot: &Snapshot, catalog: &Catalog) -> Result<Vec<Choice<Id>>> {
     let mut rows = list::Request::default().of(cx, snapshot, catalog)?;
     rows.retain(|row| !matches!(row.state, Some(State::Claimed | State::Done)));

@@ -8,20 +8,24 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use crate::model::text::one_line;
 use crate::sys::Progress;
 
-const PATIENCE: Duration = Duration::from_millis(250);
+/// How long a wait must last before it is shown.
+const SHOW_AFTER: Duration = Duration::from_millis(250);
 
+/// A progress display on stderr. It keeps the current bar, with the message that it shows.
 #[derive(Default)]
 pub struct Spinner(Mutex<Option<(ProgressBar, String)>>);
 
 impl Spinner {
+    /// Shows `message` in the style `template`, and lets `update` change the bar. A new bar stays
+    /// hidden for a moment, in case the wait is short.
     fn show(&self, message: &str, template: &str, update: impl FnOnce(&ProgressBar)) {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let (bar, shown) = state.get_or_insert_with(|| {
             let bar = ProgressBar::hidden();
-            let later = bar.downgrade();
+            let weak_bar = bar.downgrade();
             std::thread::spawn(move || {
-                std::thread::sleep(PATIENCE);
-                if let Some(bar) = later.upgrade().filter(|bar| !bar.is_finished()) {
+                std::thread::sleep(SHOW_AFTER);
+                if let Some(bar) = weak_bar.upgrade().filter(|bar| !bar.is_finished()) {
                     bar.set_draw_target(ProgressDrawTarget::stderr());
                     bar.enable_steady_tick(Duration::from_millis(100));
                 }

@@ -35,13 +35,15 @@ impl Typed for New {
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let Self { mut request, more_words, edit } = self;
-        let whole = |first| format!("{first} {}", more_words.join(" ")).parse();
-        request.title = request.title.map(whole).transpose()?;
-        request.read_input(&ui.setup)?;
+        let whole_title = |first| format!("{first} {}", more_words.join(" ")).parse();
+        request.title = request.title.map(whole_title).transpose()?;
+        request.read_input(&ui.invocation)?;
         create(ui, request, edit)
     }
 }
 
+/// Runs `new`: asks a person for what is missing, creates the artifact or an offline draft, and
+/// opens it in the editor if that is wanted. Returns the exit status.
 fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
     if edit && ui.json {
         return Err(Error::invalid("--edit cannot go with --json, which prints one result"));
@@ -53,11 +55,11 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
         edit = edit || (may_edit && confirm("Open it in your editor?")?);
         create_or_draft(ui, &mut request)?
     } else {
-        ui.setup.perform(&request)
+        ui.invocation.perform(&request)
     };
     let Ok(answer) = &mut reply.result else { return ui.show(reply) };
     if !edit {
-        // A person has an editor, which an agent has not.
+        // A person is pointed to `edit`, which is of no use to an agent.
         if let new::New::Created(created) = &answer.outcome
             && ui.screen().is_some()
             && request.body.is_none()
@@ -90,15 +92,22 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
     }
 }
 
-/// Asks for what the command line left out. Whoever gave a title is not asked for extras.
+/// Asks for what the command line left out, and for confirmation if a similar artifact exists.
+/// Whoever gave a title is not asked for a parent.
 fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
-    let cx = ui.setup.open()?;
+    let cx = ui.invocation.open()?;
     let asks_for_kind = request.kind.is_none();
     let asks_for_title = request.title.is_none();
     let kinds: Vec<_> =
         Kind::ALL.iter().map(|kind| ask::Choice::new(*kind, kind.purpose())).collect();
-    let kind = request.kind.map_or_else(|| pick("Kind", &kinds), Ok)?;
-    let title = request.title.clone().map_or_else(|| line("Title", str::parse::<Title>), Ok)?;
+    let kind = match request.kind {
+        Some(kind) => kind,
+        None => pick("Kind", &kinds)?,
+    };
+    let title = match request.title.clone() {
+        Some(title) => title,
+        None => line("Title", str::parse::<Title>)?,
+    };
     // If the ledger cannot be read, the write says why.
     let snapshot = cx.read().ok();
     cx.store.progress.clear();
@@ -126,21 +135,23 @@ fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
     Ok(())
 }
 
+/// Creates the artifact. If the remote is unreachable, it offers to keep an offline draft instead
+/// or, on a first contact, to start a local ledger.
 fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::New>> {
-    let reply = ui.setup.perform(request);
+    let reply = ui.invocation.perform(request);
     let error = match &reply.result {
         Err(error) if error.code == ErrorCode::RemoteUnreachable && !request.dry_run => error,
         _ => return Ok(reply),
     };
     ui::err(&format!("{}\n", one_line(&error.message)));
     if confirm("Keep it as a draft, which `forgeplan sync` numbers later?")? {
-        let mut offline = ui.setup.clone();
+        let mut offline = ui.invocation.clone();
         offline.options.offline = true;
         request.claim = false;
         return Ok(offline.perform(request));
     }
     if error.kind == Some(ErrorKind::FirstContact) && ui.offer_local_ledger()? {
-        return Ok(ui.setup.perform(request));
+        return Ok(ui.invocation.perform(request));
     }
     Ok(reply)
 }
@@ -182,7 +193,7 @@ impl Typed for Init {
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let Self { mut request, yes } = self;
         if ui.is_attended() && !yes && !request.local && request.remote.is_none() {
-            let cx = ui.setup.open()?;
+            let cx = ui.invocation.open()?;
             let choice = cx.read_current().map(|_| LedgerChoice::of(cx.repo()));
             cx.store.progress.clear();
             if let (Ok(LedgerChoice::Open), Some(remote)) =
@@ -197,7 +208,10 @@ impl Typed for Init {
                 ];
                 match select("Where should the ledger be?", options.into_iter())? {
                     2 => request.local = true,
-                    chosen => (request.remote, request.branch) = (Some(remote), chosen == 1),
+                    chosen => {
+                        request.remote = Some(remote);
+                        request.branch = chosen == 1;
+                    }
                 }
             }
         }

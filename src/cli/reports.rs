@@ -56,27 +56,27 @@ impl Typed for Log {
             return ui.perform(&self.request);
         }
         // Each entry is printed as it is found.
-        let cx = ui.setup.open()?;
+        let cx = ui.invocation.open()?;
         let mut printed = 0;
-        let mut is_read = true;
+        let mut has_reader = true;
         let screen = ui.screen().filter(|_| self.format == Format::Text);
         let result = ui.paged(|pager| {
             self.request.stream(&cx, &mut |entry| {
-                let mut page = TextOutput::on(screen);
+                let mut out = TextOutput::on(screen);
                 cx.store.progress.clear();
                 match self.format {
-                    Format::Text => log::text_entry(&mut page, &entry),
-                    Format::Markdown => log::markdown_entry(&mut page, &entry),
+                    Format::Text => log::text_entry(&mut out, &entry),
+                    Format::Markdown => log::markdown_entry(&mut out, &entry),
                 }
                 printed = printed + 1;
-                is_read = pager.write(&page.text);
-                if is_read { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                has_reader = pager.write(&out.text);
+                if has_reader { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })
         });
         if result.is_ok() && printed == 0 {
             ui::out("Nothing matches.\n");
         }
-        if is_read { ui.show(Reply::of(&cx, result)) } else { Ok(0) }
+        if has_reader { ui.show(Reply::of(&cx, result)) } else { Ok(0) }
     }
 }
 
@@ -96,7 +96,7 @@ impl Typed for Audit {
         if self.format == Format::Text {
             return ui.perform(&self.request);
         }
-        let Reply { result, remarks } = ui.setup.perform(&self.request);
+        let Reply { result, remarks } = ui.invocation.perform(&self.request);
         ui.show(Reply { result: result.map(|answer| answer.map(Markdown)), remarks })
     }
 }
@@ -118,9 +118,9 @@ impl Typed for Verify {
         if !self.pre_receive {
             return ui.perform(&request);
         }
-        request.pushed = Some(input::read(&ui.setup, "-")?);
-        let reply = ui.setup.perform(&request);
-        // A hook speaks to whoever pushes, and only when it has something against the push.
+        request.pushed = Some(input::read(&ui.invocation, "-")?);
+        let reply = ui.invocation.perform(&request);
+        // The hook's output goes to whoever pushes, so it prints only when it rejects the push.
         if ui.json || reply.error_code().is_some() { ui.show(reply) } else { Ok(0) }
     }
 }

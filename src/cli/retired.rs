@@ -1,10 +1,10 @@
-//! Flags of ForgePlan 0.31 that we lack, and what to use instead.
+//! Explains the flags of ForgePlan 0.31 that this forgeplan lacks, and what to use instead.
 
 use clap::error::{ContextKind, ErrorKind};
 
 use crate::model::Error;
 
-/// Each flag, why it is gone, and what to run.
+/// The retired flags, each with why it is gone and what to run instead.
 const FLAGS: [(&str, &str, &str); 6] = [
     (
         "--scan",
@@ -22,6 +22,7 @@ const FLAGS: [(&str, &str, &str); 6] = [
     ("--source", "history says who acted, and not through what", "forgeplan log --agent NAME"),
 ];
 
+/// Returns an error with advice, if clap's error is about one of the retired flags.
 pub fn advice(error: &clap::Error) -> Option<Error> {
     let given = error.get(ContextKind::InvalidArg)?.to_string();
     let (flag, why, fix) = FLAGS.iter().find(|(flag, ..)| *flag == given)?;

@@ -1,4 +1,4 @@
-//! `run` and `land`, which tell of their work as it goes.
+//! The commands `run` and `land`, which report their progress as they go.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -34,12 +34,12 @@ impl Typed for Run {
         let is_live = request.is_fleet() && !ui.json && Term::stderr().is_term();
         request.events = Some(if is_live { Arc::new(Live::new()) } else { Arc::new(Lines) });
         request.divert_output = ui.json;
-        let setup = if is_live { ui.in_background() } else { ui.setup.clone() };
-        let reply = setup.perform(&request);
-        // The live view goes with it.
+        let invocation = if is_live { ui.in_background() } else { ui.invocation.clone() };
+        let reply = invocation.perform(&request);
+        // Dropping the request clears the live view, before the result is printed.
         drop(request);
-        let passed_on = reply.result.as_ref().map(|answer| answer.outcome.exit_code).ok();
-        ui.show(reply).map(|status| passed_on.unwrap_or(status))
+        let run_exit_code = reply.result.as_ref().map(|answer| answer.outcome.exit_code).ok();
+        ui.show(reply).map(|status| run_exit_code.unwrap_or(status))
     }
 }
 
@@ -55,36 +55,38 @@ impl Typed for Land {
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
         request.events = Some(Arc::new(Lines));
-        let reply = ui.setup.perform(&request);
+        let reply = ui.invocation.perform(&request);
         let stopped = reply.result.as_ref().ok().and_then(|answer| answer.outcome.exit_code);
         ui.show(reply).map(|status| stopped.unwrap_or(status))
     }
 }
 
-/// One line for each event.
+/// An event sink that prints each message as one line on stderr.
 struct Lines;
 
 impl EventSink for Lines {
-    fn hear(&self, who: Option<&Agent>, news: &WorkerEvent) {
-        let (WorkerEvent::Message(text) | WorkerEvent::Quit { message: text, .. }) = news else {
+    fn hear(&self, member: Option<&Agent>, event: &WorkerEvent) {
+        let (WorkerEvent::Message(text) | WorkerEvent::Quit { message: text, .. }) = event else {
             return;
         };
-        match who {
-            Some(who) => ui::labelled(&format!("{who}:"), one_line(text)),
+        match member {
+            Some(member) => ui::labelled(&format!("{member}:"), one_line(text)),
             None => ui::tell(&one_line(text)),
         }
     }
 }
 
+/// An event sink that writes each event as a line of JSON on stdout, for the supervisor to read.
 struct ToSupervisor;
 
 impl EventSink for ToSupervisor {
-    fn hear(&self, _: Option<&Agent>, news: &WorkerEvent) {
-        ui::out(&format!("{}\n", serde_json::json!(news)));
+    fn hear(&self, _: Option<&Agent>, event: &WorkerEvent) {
+        ui::out(&format!("{}\n", serde_json::json!(event)));
     }
 }
 
-/// The same lines, above one that stays for each worker and one for the plan.
+/// An event sink for a fleet at a terminal. It prints messages above a status line for each worker,
+/// and a progress bar for the plan.
 struct Live {
     view: MultiProgress,
     plan: ProgressBar,
@@ -98,17 +100,18 @@ impl Live {
         Self { view, plan, workers: Mutex::default() }
     }
 
-    fn line_of(&self, who: &Agent) -> ProgressBar {
+    /// Returns a member's status line, and adds one if it has none yet.
+    fn line_of(&self, member: &Agent) -> ProgressBar {
         let mut workers = self.workers.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, line)) = workers.iter().find(|(name, _)| name == who) {
+        if let Some((_, line)) = workers.iter().find(|(name, _)| name == member) {
             return line.clone();
         }
         let line = self
             .view
             .insert_before(&self.plan, styled("{prefix:12.bold} {elapsed:>4}  {wide_msg}"));
-        line.set_prefix(who.to_string());
+        line.set_prefix(member.to_string());
         line.enable_steady_tick(Duration::from_millis(500));
-        workers.push((who.clone(), line.clone()));
+        workers.push((member.clone(), line.clone()));
         line
     }
 }
@@ -120,14 +123,14 @@ fn styled(template: &str) -> ProgressBar {
 }
 
 impl EventSink for Live {
-    fn hear(&self, who: Option<&Agent>, news: &WorkerEvent) {
-        match (who, news) {
-            (Some(who), WorkerEvent::Status(what)) => {
-                let line = self.line_of(who);
+    fn hear(&self, member: Option<&Agent>, event: &WorkerEvent) {
+        match (member, event) {
+            (Some(member), WorkerEvent::Status(status)) => {
+                let line = self.line_of(member);
                 line.reset_elapsed();
-                line.set_message(one_line(what));
+                line.set_message(one_line(status));
             }
-            _ => self.view.suspend(|| Lines.hear(who, news)),
+            _ => self.view.suspend(|| Lines.hear(member, event)),
         }
     }
 

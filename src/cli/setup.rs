@@ -1,4 +1,5 @@
-//! The commands that connect forgeplan to an MCP client or a shell.
+//! The commands that set forgeplan up for an MCP client, a shell or `man`, and the command for
+//! signing keys.
 
 use std::path::PathBuf;
 
@@ -26,7 +27,7 @@ impl Typed for Serve {
     fn execute(self, ui: &Ui, registry: Registry) -> Result<u8> {
         let tools = registry.entries().filter_map(|entry| entry.tool);
         let offered = tools.filter(|tool| tool.set <= self.tools).collect();
-        // Stdout is the protocol's, also with --json.
+        // Stdout belongs to the protocol, so an error goes to stderr even with --json.
         let refuse = |error| ui::refuse(false, error, ui.help.clone(), &[]);
         Ok(mcp::serve(ui.in_background(), offered).map_or_else(refuse, |()| 0))
     }
@@ -83,11 +84,11 @@ pub struct Complete {
 }
 
 impl Typed for Complete {
-    /// What the completion scripts call. With no summary, the help leaves it out.
+    /// The command that the completion scripts call. It has no summary, so the help leaves it out.
     const ABOUT: About = About::new("__complete", "");
 
     fn execute(self, ui: &Ui, registry: Registry) -> Result<u8> {
-        Ok(ui.print("candidates", &complete::candidates(registry, &ui.setup, &self.line)))
+        Ok(ui.print("candidates", &complete::candidates(registry, &ui.invocation, &self.line)))
     }
 }
 
@@ -102,7 +103,7 @@ impl Typed for Man {
         About::new("man", "Write the man pages").examples(&["man ~/.local/share/man/man1"]);
 
     fn execute(self, ui: &Ui, registry: Registry) -> Result<u8> {
-        let folder = ui.setup.dir.clone().unwrap_or_default().join(self.folder);
+        let folder = ui.invocation.dir.clone().unwrap_or_default().join(self.folder);
         let written = std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(registry.parser(), &folder));
         written.map_err(|error| {

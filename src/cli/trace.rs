@@ -1,4 +1,5 @@
-//! `FORGEPLAN_LOG=debug` writes each git call, lock wait and retry to stderr.
+//! Sets up debug logging: `FORGEPLAN_LOG=debug` writes each git call, lock wait and retry to
+//! stderr.
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -9,6 +10,7 @@ use tracing_subscriber::{Layer, fmt};
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 
+/// Starts logging to stderr at the level that `FORGEPLAN_LOG` names, if it names one.
 pub fn start() -> Result<()> {
     let setting = std::env::var("FORGEPLAN_LOG").unwrap_or_default();
     if ["", "off"].contains(&setting.trim()) {
@@ -18,14 +20,15 @@ pub fn start() -> Result<()> {
         Error::invalid(format!("FORGEPLAN_LOG is {}, which is no level", quoted(&setting)))
             .fix("export FORGEPLAN_LOG=debug")
     })?;
-    // Only our own lines: those of libraries can hold whole requests, keys included.
+    // Only forgeplan's own lines are logged: those of libraries can have whole requests, keys
+    // included.
     let ours = Targets::new().with_target("forgeplan", level);
     let lines = fmt::layer().with_writer(std::io::stderr).with_timer(fmt::time::uptime());
     tracing_subscriber::registry().with(lines.with_filter(ours)).init();
     Ok(())
 }
 
-/// Writes what lay behind an error.
+/// Logs the chain of causes behind an error, at debug level.
 pub fn causes(error: &Error) {
     let mut cause = std::error::Error::source(error);
     while let Some(inner) = cause {

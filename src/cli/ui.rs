@@ -1,4 +1,4 @@
-//! Results go to stdout, and everything else to stderr.
+//! Prints results, warnings and errors. Results go to stdout, and everything else to stderr.
 
 use std::io::Write;
 use std::process::Command;
@@ -22,20 +22,22 @@ use crate::ops::ledger::init;
 use crate::sys::{Silent, host};
 use crate::terminal::{Render, Screen, TextOutput};
 
+/// The command line's way to run operations, and to print their replies as text or JSON.
 #[derive(Clone)]
 pub struct Ui {
-    pub setup: Invocation,
+    pub invocation: Invocation,
     pub json: bool,
-    /// Print as if to a pipe, even at a terminal.
+    /// Whether to print as if to a pipe, even at a terminal.
     pub is_plain: bool,
-    /// The commands that only look around. A person who is sent to one after every command stops
-    /// reading hints.
-    pub looks: Vec<&'static str>,
-    /// The help of the command at hand.
+    /// The commands that only show things. At a terminal they are not suggested as the next step,
+    /// since a person who is sent to one after every command stops reading hints.
+    pub view_commands: Vec<&'static str>,
+    /// The hint to read the current command's help.
     pub help: Hint,
 }
 
-/// False once nobody reads any more, as after `| head`.
+/// Writes to stdout. Returns false once nobody reads any more, as after `| head`. Any other failure
+/// ends the process.
 pub fn out(text: &str) -> bool {
     match std::io::stdout().write_all(text.as_bytes()) {
         Ok(()) => true,
@@ -47,14 +49,17 @@ pub fn out(text: &str) -> bool {
     }
 }
 
+/// Writes to stderr, and ignores a failure.
 pub fn err(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
-pub fn tell(news: &str) {
-    labelled("forgeplan:", news);
+/// Prints a message on stderr, after "forgeplan:".
+pub fn tell(message: &str) {
+    labelled("forgeplan:", message);
 }
 
+/// Prints a line on stderr that starts with a styled label, such as "Warning:".
 pub fn labelled(label: &str, text: impl Into<Hint>) {
     let painted = match label {
         "Error:" => style(label).red().bold(),
@@ -65,7 +70,8 @@ pub fn labelled(label: &str, text: impl Into<Hint>) {
     err(&format!("{} {text}\n", painted.for_stderr()));
 }
 
-/// Reports a failure, and returns its exit status.
+/// Prints an error with its warnings and its fix, as text or JSON, and returns its exit status.
+/// `help` is the fix for an error that has none.
 pub fn refuse(json: bool, error: Error, help: Hint, warnings: &[String]) -> u8 {
     super::trace::causes(&error);
     let is_self_explaining = error.fix.is_empty() && Term::stderr().is_term();
@@ -89,82 +95,92 @@ pub fn refuse(json: bool, error: Error, help: Hint, warnings: &[String]) -> u8 {
 
 impl Ui {
     pub fn is_attended(&self) -> bool {
-        self.setup.options.attended
+        self.invocation.options.attended
     }
 
     pub fn refuse(&self, error: Error, warnings: &[String]) -> u8 {
         refuse(self.json, error, self.help.clone(), warnings)
     }
 
+    /// Whether the hint is nothing but a command that only shows things.
     fn only_looks(&self, next: &Hint) -> bool {
-        matches!(next.parts(), [HintPart::Step(step)] if self.looks.contains(&step.command))
+        matches!(next.parts(), [HintPart::Step(step)] if self.view_commands.contains(&step.command))
     }
 
-    /// For work behind a live view, where neither a spinner nor git's prompt may appear.
+    /// Returns an invocation for work behind a live view, where neither a spinner nor git's prompt
+    /// may appear.
     pub fn in_background(&self) -> Invocation {
-        let mut setup = self.setup.clone();
-        setup.progress = Arc::new(Silent);
-        setup.options.attended = false;
-        setup
+        let mut invocation = self.invocation.clone();
+        invocation.progress = Arc::new(Silent);
+        invocation.options.attended = false;
+        invocation
     }
 
-    /// None unless a person reads stdout.
+    /// Returns the terminal that stdout goes to, or None if it is no terminal, or the output is
+    /// JSON or plain.
     pub fn screen(&self) -> Option<Screen> {
         Screen::of(&Term::stdout()).filter(|_| !self.json && !self.is_plain)
     }
 
-    /// Gives `write` the way to stdout, which at a terminal may lead through git's pager.
+    /// Calls `write` with a writer to stdout, which at a terminal sends long output through git's
+    /// pager.
     pub fn paged<T>(&self, write: impl FnOnce(&mut Pager) -> T) -> T {
         let find = || -> Option<Command> {
-            Some(host::bare_command(&checkout::pager(self.setup.open().ok()?.repo())?))
+            Some(host::bare_command(&checkout::pager(self.invocation.open().ok()?.repo())?))
         };
         write(&mut Pager::new(self.screen().filter(|_| self.is_attended()), &find, out))
     }
 
+    /// Runs an operation, prints its reply, and returns the exit status.
     pub fn perform<O: Operation>(&self, request: &O) -> Result<u8> {
         self.show(self.reply(request)?)
     }
 
+    /// Runs an operation, and returns its reply unprinted. If the first contact with the remote
+    /// fails, a person is offered a local ledger, and the operation then runs again.
     pub fn reply<O: Operation>(&self, request: &O) -> Result<Reply<O::Outcome>> {
-        let reply = self.setup.perform(request);
+        let reply = self.invocation.perform(request);
         if let Err(error) = &reply.result
             && self.is_attended()
             && error.kind == Some(ErrorKind::FirstContact)
         {
             err(&format!("{}\n", one_line(&error.message)));
             if self.offer_local_ledger()? {
-                return Ok(self.setup.perform(request));
+                return Ok(self.invocation.perform(request));
             }
         }
         Ok(reply)
     }
 
-    /// For when the first contact with the remote fails. True if there is a local ledger now.
+    /// Asks whether to start a local ledger, after the first contact with the remote has failed.
+    /// Returns whether one was started.
     pub fn offer_local_ledger(&self) -> Result<bool> {
         if !confirm("Start a local ledger instead? Its IDs may collide with the team's")? {
             return Ok(false);
         }
         let request = init::Request { local: true, ..Default::default() };
-        Ok(self.setup.perform(&request).result.is_ok())
+        Ok(self.invocation.perform(&request).result.is_ok())
     }
 
+    /// Prints a reply, with its warnings and its next step, and returns the exit status. An
+    /// internal error is returned, and not printed.
     pub fn show<T: Serialize + Render>(&self, reply: Reply<T>) -> Result<u8> {
         let answer = match &reply.result {
             Ok(answer) => answer,
             Err(bug) if bug.code == ErrorCode::Internal => return Err(bug.clone()),
             Err(error) => return Ok(self.refuse(error.clone(), &reply.remarks.warnings)),
         };
-        let bare = self.json.then(|| answer.outcome.bare_json()).flatten();
+        let bare = if self.json { answer.outcome.bare_json() } else { None };
         if self.json && bare.is_none() {
             out(&(reply::json(&reply) + "\n"));
             return Ok(reply.error_code().map_or(0, ErrorCode::exit_status));
         }
-        let mut page = TextOutput { scope: reply.remarks.scope, ..TextOutput::on(self.screen()) };
-        let is_read = match bare {
+        let mut output = TextOutput { scope: reply.remarks.scope, ..TextOutput::on(self.screen()) };
+        let has_reader = match bare {
             Some(json) => out(&(json + "\n")),
             None => {
-                answer.outcome.render(&mut page);
-                self.paged(|pager| pager.write(&page.text))
+                answer.outcome.render(&mut output);
+                self.paged(|pager| pager.write(&output.text))
             }
         };
         for warning in reply.warnings() {
@@ -175,18 +191,19 @@ impl Ui {
                 labelled("Error:", message);
                 labelled("Fix:", answer.next.clone());
             }
-            None if !is_read || answer.next.is_empty() => {}
-            None if page.screen.is_some() && self.only_looks(&answer.next) => {}
-            None if self.json || page.is_document => labelled("Next:", answer.next.clone()),
+            None if !has_reader || answer.next.is_empty() => {}
+            None if output.screen.is_some() && self.only_looks(&answer.next) => {}
+            None if self.json || output.is_document => labelled("Next:", answer.next.clone()),
             None => {
-                let next = hints::fitted("Next:", &answer.next, page.screen);
+                let next = hints::fitted("Next:", &answer.next, output.screen);
                 out(&format!("{} {next}\n", style("Next:").bold()));
             }
         }
         Ok(reply.error_code().map_or(0, ErrorCode::exit_status))
     }
 
-    /// For text of our own that comes from no operation.
+    /// Prints text that comes from no operation, and returns the exit status 0. With `--json`, the
+    /// text is the value of `key` in an object.
     pub fn print(&self, key: &str, text: &str) -> u8 {
         out(&if self.json {
             format!("{}\n", serde_json::json!({ key: text }))

@@ -1,4 +1,4 @@
-//! `claims --watch`: a live view that only reads.
+//! The live view of `claims --watch`, which only reads.
 
 use std::time::Duration;
 
@@ -14,13 +14,16 @@ use crate::ops::agents::claims::claims_table;
 use crate::ops::agents::prime::{Outlook, outlook};
 use crate::terminal::{TextOutput, Tone, say};
 
+/// Returns the error for `--watch` without a terminal.
 pub fn needs_a_terminal() -> Error {
     Error::invalid("--watch needs a terminal").fix("run it without --watch")
 }
 
+/// Shows the claims and the ready work, and redraws them twice a second until the process is
+/// interrupted or the terminal is gone.
 pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
     ui.screen().ok_or_else(needs_a_terminal)?;
-    let cx = ui.setup.open()?;
+    let cx = ui.invocation.open()?;
     let first = outlook(&cx, request);
     cx.store.progress.clear();
     let mut view = first?;
@@ -31,45 +34,54 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
     let _ = term.hide_cursor().and_then(|()| term.clear_screen());
 
     let mut seen_at = cx.now();
-    let mut pace = Pace::starting(cx.now());
-    let mut fault = None::<Error>;
+    let mut interval = Pace::starting(cx.now());
+    let mut read_error = None::<Error>;
     loop {
         let now = cx.now();
-        view.claims
-            .iter_mut()
-            .for_each(|held| held.seconds_left = held.claim.expires_at.since(now));
-        let has_expired = fault.is_none() && view.claims.iter().any(|held| held.seconds_left <= 0);
-        if pace.is_due(now) || has_expired {
-            fault = outlook(&cx, request).map(|fresh| (view, seen_at) = (fresh, now)).err();
-            pace.note_reading(&cx, std::mem::replace(&mut tip, cx.peek()?.tip()) != tip);
+        view.claims.iter_mut().for_each(|row| row.seconds_left = row.claim.expires_at.since(now));
+        let has_expired =
+            read_error.is_none() && view.claims.iter().any(|row| row.seconds_left <= 0);
+        if interval.is_due(now) || has_expired {
+            match outlook(&cx, request) {
+                Ok(fresh) => {
+                    view = fresh;
+                    seen_at = now;
+                    read_error = None;
+                }
+                Err(error) => read_error = Some(error),
+            }
+            let new_tip = cx.peek()?.tip();
+            interval.note_reading(&cx, new_tip != tip);
+            tip = new_tip;
         }
-        let mut page = TextOutput::on(ui.screen());
-        let time = page.time(now);
+        let mut out = TextOutput::on(ui.screen());
+        let time = out.time(now);
         let age = span(now.since(seen_at));
-        say!(page, "{} at {time}, as of {age} ago. Ctrl-C ends this.", cx.project());
-        page.line(
-            Tone::Bad
-                .on(fault.as_ref().map_or(String::new(), |error| format!("NOT CURRENT: {error}"))),
-        );
-        show(&mut page, &view);
-        if draw(&term, &page).is_err() {
+        say!(out, "{} at {time}, as of {age} ago. Ctrl-C ends this.", cx.project());
+        out.line(Tone::Bad.on(
+            read_error.as_ref().map_or(String::new(), |error| format!("NOT CURRENT: {error}")),
+        ));
+        show(&mut out, &view);
+        if draw(&term, &out).is_err() {
             return Ok(0);
         }
         cx.store.clock.sleep(Duration::from_millis(500));
     }
 }
 
-fn show(page: &mut TextOutput, view: &Outlook) {
-    claims_table(page, &view.claims);
-    page.line("");
+/// Prints the table of claims, and the ready work below it.
+fn show(out: &mut TextOutput, view: &Outlook) {
+    claims_table(out, &view.claims);
+    out.line("");
     let ready = view.ready.iter().take(100).map(|(id, title)| [Tone::Name.on(id), title.into()]);
-    page.listing(["READY", "TITLE"], ready, "Nothing is ready.");
+    out.listing(["READY", "TITLE"], ready, "Nothing is ready.");
 }
 
-fn draw(term: &Term, page: &TextOutput) -> std::io::Result<()> {
+/// Replaces the terminal's contents with the text, cut to fit.
+fn draw(term: &Term, out: &TextOutput) -> std::io::Result<()> {
     let (height, width) = term.size();
     term.move_cursor_to(0, 0)?;
-    for line in page.text.lines().take(usize::from(height).saturating_sub(1)) {
+    for line in out.text.lines().take(usize::from(height).saturating_sub(1)) {
         term.clear_line()?;
         term.write_line(&truncate_str(line, width.into(), "…"))?;
     }

@@ -1,4 +1,4 @@
-//! A question that is answered by typing, with rows below it that change at every key.
+//! Asks a question that is answered by typing, with rows below it that change at every key.
 //! dialoguer's own text prompt checks only at Enter, and ignores Esc.
 
 use std::fmt::Display;
@@ -13,11 +13,12 @@ use crate::terminal::{Styled, Tone};
 
 const CTRL_D: char = '\u{4}';
 
+/// Returns the error for a question that the person has cancelled.
 pub fn cancelled() -> Error {
     Error::new(ErrorCode::Cancelled, "cancelled; nothing was written", "run the command again")
 }
 
-/// It leaves nothing on the screen, unless it is answered.
+/// A prompt on the terminal, in raw mode. It leaves nothing on the screen, unless it is answered.
 pub struct Question<'p> {
     prompt: &'p str,
     pub typing: Typing,
@@ -32,13 +33,14 @@ impl<'p> Question<'p> {
         Ok(Self { prompt, typing: Typing::default(), term, _terminal: taken })
     }
 
-    /// The rows and columns that there are below the question.
+    /// Returns how many rows and columns there are below the question.
     pub fn room(&self) -> (usize, usize) {
         let (height, width) = self.term.size();
         (usize::from(height).saturating_sub(1), usize::from(width).saturating_sub(1))
     }
 
-    /// Shows the question, waits for a key, and lets it edit the line.
+    /// Draws the question and the rows `below` it, waits for a key, applies it to the typed line,
+    /// and returns it. Esc, Ctrl-C and Ctrl-D cancel.
     pub fn next_key(&mut self, below: &[Styled]) -> Result<Key> {
         match self.draw(below).and_then(|()| self.term.read_key_raw()) {
             Ok(Key::Escape | Key::CtrlC | Key::Char(CTRL_D)) | Err(_) => Err(cancelled()),
@@ -49,6 +51,7 @@ impl<'p> Question<'p> {
         }
     }
 
+    /// Draws the prompt, the typed text and the rows below, and puts the cursor back in the text.
     fn draw(&self, below: &[Styled]) -> io::Result<()> {
         let (height, width) = self.room();
         let lead = Tone::Caution.on("? ") + Tone::Strong.on(self.prompt) + " › ";
@@ -66,6 +69,7 @@ impl<'p> Question<'p> {
         self.term.flush()
     }
 
+    /// Replaces the question with a line that shows its answer.
     pub fn answered(self, answer: impl Display) {
         let line = Tone::Good.on("✔ ") + Tone::Strong.on(self.prompt) + " · " + answer;
         let _ = self.term.clear_to_end_of_screen();
@@ -79,13 +83,14 @@ impl Drop for Question<'_> {
     }
 }
 
-/// A line of text that is checked at every key.
+/// Asks for a line of text, and returns it parsed. The text is validated at every key, and the
+/// error is shown below it.
 pub fn line<T>(prompt: &str, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
     let mut question = Question::open(prompt)?;
     let mut is_entered = false;
     loop {
         let text = question.typing.text();
-        let fault = match parse(&text) {
+        let error_line = match parse(&text) {
             Ok(value) if is_entered => {
                 question.answered(text);
                 return Ok(value);
@@ -95,6 +100,6 @@ pub fn line<T>(prompt: &str, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
             }
             _ => None,
         };
-        is_entered = question.next_key(fault.as_slice())? == Key::Enter;
+        is_entered = question.next_key(error_line.as_slice())? == Key::Enter;
     }
 }

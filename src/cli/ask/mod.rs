@@ -1,4 +1,4 @@
-//! The kinds of question that a person can be asked.
+//! Asks a person questions at the terminal: a confirmation, a choice, or a line of text.
 
 mod inline;
 mod picker;
@@ -13,19 +13,22 @@ pub use self::typing::Typing;
 use super::modes::Taken;
 use crate::model::Result;
 
+/// Runs a dialoguer prompt. Any failure, or Esc, counts as a cancellation.
 fn ask<T>(prompt: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
     // dialoguer leaves the cursor hidden after Ctrl-C.
     let _terminal = Taken::as_it_is();
     prompt(&ColorfulTheme::default()).ok().flatten().ok_or_else(cancelled)
 }
 
+/// Asks the person to choose one of the options, and returns its index.
 pub fn select(prompt: &str, options: impl Iterator<Item = String>) -> Result<usize> {
     ask(|theme| {
         Select::with_theme(theme).with_prompt(prompt).items(options).default(0).interact_opt()
     })
 }
 
-/// It waits for Enter, so that an Enter typed from habit does not answer the next question.
+/// Asks a yes-or-no question, whose default is no. It waits for Enter, so that an Enter typed from
+/// habit does not answer the next question.
 pub fn confirm(prompt: &str) -> Result<bool> {
     ask(|theme| {
         let question = Confirm::with_theme(theme).with_prompt(prompt).default(false);

@@ -1,4 +1,4 @@
-//! Choosing from a list that narrows as one types.
+//! Lets a person choose from a list that narrows as they type.
 
 use std::cmp::Reverse;
 
@@ -14,10 +14,12 @@ const MOST_ROWS: usize = 11;
 const CTRL_N: char = '\u{e}';
 const CTRL_P: char = '\u{10}';
 
+/// One entry of a list to pick from.
 pub struct Choice<T> {
     value: T,
     name: String,
     about: String,
+    /// The name and the description together, as the fuzzy matcher needs them.
     searched: Utf32String,
 }
 
@@ -28,23 +30,26 @@ impl<T: ToString> Choice<T> {
     }
 }
 
+/// Asks the person to pick one of the choices, and returns its value.
 pub fn pick<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<T> {
     run(prompt, choices, false)?.ok_or_else(cancelled)
 }
 
-/// Enter alone chooses none.
+/// Asks the person to pick one of the choices, or none by pressing Enter alone.
 pub fn pick_or_skip<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<Option<T>> {
     run(prompt, choices, true)
 }
 
+/// Runs the picker until Enter or a cancellation. With `may_skip`, the first row is "none" while
+/// nothing is typed.
 fn run<T: Clone>(prompt: &str, choices: &[Choice<T>], may_skip: bool) -> Result<Option<T>> {
     let mut question = Question::open(prompt)?;
     let mut matcher = Matcher::new(Config::DEFAULT);
     loop {
         let query = question.typing.text();
-        let none = (may_skip && query.trim().is_empty()).then_some(None);
-        let found = matching(choices, query.trim(), &mut matcher).into_iter().map(Some);
-        let found: Vec<Option<&Choice<T>>> = none.into_iter().chain(found).collect();
+        let offers_none = may_skip && query.trim().is_empty();
+        let mut found: Vec<Option<&Choice<T>>> = if offers_none { vec![None] } else { Vec::new() };
+        found.extend(matching(choices, query.trim(), &mut matcher).into_iter().map(Some));
         let mut at = 0;
         while question.typing.text() == query {
             let height = question.room().0.saturating_sub(1).clamp(1, MOST_ROWS);
@@ -64,7 +69,8 @@ fn run<T: Clone>(prompt: &str, choices: &[Choice<T>], may_skip: bool) -> Result<
     }
 }
 
-/// The best first: a whole name, then the start of one, then the closest fuzzy match.
+/// Returns the choices that match the query, the best first: a whole name, then the start of one,
+/// then the closest fuzzy match.
 fn matching<'c, T>(
     choices: &'c [Choice<T>],
     query: &str,
@@ -76,16 +82,18 @@ fn matching<'c, T>(
     for choice in choices {
         let is_named = choice.name.eq_ignore_ascii_case(&spelled_out);
         let start = choice.name.get(..query.len());
-        let is_begun = start.is_some_and(|start| start.eq_ignore_ascii_case(query));
+        let is_prefix = start.is_some_and(|start| start.eq_ignore_ascii_case(query));
         let score = pattern.score(choice.searched.slice(..), matcher);
         if is_named || score.is_some() {
-            ranked.push(((is_named, is_begun, score), choice));
+            ranked.push(((is_named, is_prefix, score), choice));
         }
     }
     ranked.sort_by_key(|(rank, _)| Reverse(*rank));
     ranked.into_iter().map(|(_, choice)| choice).collect()
 }
 
+/// Returns up to `height` rows of the list, scrolled so that the `chosen` one shows, and a last
+/// line if there are more or none. A None in `found` is the row "none".
 fn rows<T>(found: &[Option<&Choice<T>>], chosen: usize, height: usize) -> Vec<Styled> {
     let first = (chosen + 1).saturating_sub(height);
     let shown = found.iter().enumerate().skip(first).take(height);

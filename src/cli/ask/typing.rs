@@ -1,4 +1,4 @@
-//! A line that is being typed, and the keys that edit it.
+//! Edits a line of text as it is typed.
 
 use console::{Key, measure_text_width};
 
@@ -8,6 +8,7 @@ const CTRL_K: char = '\u{b}';
 const CTRL_U: char = '\u{15}';
 const CTRL_W: char = '\u{17}';
 
+/// A line of text that is being typed, with its cursor.
 #[derive(Clone, Default)]
 pub struct Typing {
     before_cursor: String,
@@ -23,6 +24,7 @@ impl Typing {
         self.before_cursor += &normalize(text);
     }
 
+    /// Applies one key: inserts a character, moves the cursor, or deletes text.
     pub fn press(&mut self, key: &Key) {
         let Self { before_cursor: before, after_cursor: after } = self;
         match *key {
@@ -37,21 +39,22 @@ impl Typing {
             Key::Char(CTRL_W) => {
                 before.truncate(before.trim_end().rfind(' ').map_or(0, |space| space + 1));
             }
-            Key::Char(c) if !is_control(c) => before.push(c),
+            Key::Char(character) if !is_control(character) => before.push(character),
             _ => {}
         }
     }
 
-    /// What to show in so many columns, and the cursor's column. A long line scrolls.
+    /// Returns the text to show in `room` columns, and the cursor's column. A long line scrolls, so
+    /// that the cursor stays in view.
     pub fn visible(&self, room: usize) -> (String, usize) {
         let mut shown = one_line(&self.after_cursor);
         let mut cursor = 0;
-        for c in one_line(&self.before_cursor).chars().rev() {
-            let width = measure_text_width(&c.to_string());
+        for character in one_line(&self.before_cursor).chars().rev() {
+            let width = measure_text_width(&character.to_string());
             if cursor + width >= room {
                 break;
             }
-            shown.insert(0, c);
+            shown.insert(0, character);
             cursor += width;
         }
         (shown, cursor)

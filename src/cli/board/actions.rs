@@ -1,4 +1,4 @@
-//! What the board can write. Each is the operation of the command with that name.
+//! Performs the writes that the board offers, each by the operation of the command with that name.
 
 use console::Term;
 use serde::Serialize;
@@ -19,70 +19,81 @@ pub enum BoardAction {
     Approve,
 }
 
-/// How a write went.
+/// The lines that tell the user how a write went.
 #[derive(Default)]
 pub struct News {
     pub lines: Vec<Styled>,
-    pub has_landed: bool,
+    /// Whether the write succeeded.
+    pub has_succeeded: bool,
 }
 
 impl BoardAction {
-    pub fn carry_out(self, setup: &Invocation, id: Id, acting: ActorArgs) -> News {
+    /// Performs the write on `id`, and returns the lines that report it.
+    pub fn carry_out(self, invocation: &Invocation, id: Id, actor: ActorArgs) -> News {
         let ids = Ids::one(&id);
         let comment = |text, approve| {
-            let plain = comment::Request::plain(id.clone(), text, acting.clone());
-            News::of(setup.perform(&comment::Request { approve, ..plain }))
+            let plain = comment::Request::plain(id.clone(), text, actor.clone());
+            News::of(invocation.perform(&comment::Request { approve, ..plain }))
         };
         match self {
             Self::Comment(text) => comment(Some(text), false),
             Self::Approve => comment(None, true),
             Self::Claim => {
-                let (terms, files) = Default::default();
-                News::of(setup.perform(&claim::Request { ids, terms, files, acting }))
+                let request = claim::Request {
+                    ids,
+                    terms: Default::default(),
+                    files: Vec::new(),
+                    acting: actor,
+                };
+                News::of(invocation.perform(&request))
             }
             Self::Release(ending) => {
-                let (note, whereabouts, force) = Default::default();
-                News::of(setup.perform(&release::Request {
+                let request = release::Request {
                     ids,
                     ending,
-                    note,
-                    whereabouts,
-                    force,
-                    acting,
-                }))
+                    note: None,
+                    whereabouts: Default::default(),
+                    force: false,
+                    acting: actor,
+                };
+                News::of(invocation.perform(&request))
             }
         }
     }
 }
 
-fn page() -> TextOutput {
+/// Returns an empty output for the terminal on stdout.
+fn new_output() -> TextOutput {
     TextOutput::on(Screen::of(&Term::stdout()))
 }
 
 impl News {
+    /// Turns an operation's reply, with its warnings, into lines for the board.
     pub fn of<T: Render + Serialize>(reply: Reply<T>) -> Self {
-        let mut page = page();
-        let mut news = match &reply.result {
+        let mut out = new_output();
+        let mut report = match &reply.result {
             Ok(answer) => {
-                answer.outcome.render(&mut page);
-                let text = console::strip_ansi_codes(&page.text);
+                answer.outcome.render(&mut out);
+                let text = console::strip_ansi_codes(&out.text);
                 Self {
                     lines: text.lines().map(|line| Tone::Good.on(line)).collect(),
-                    has_landed: true,
+                    has_succeeded: true,
                 }
             }
             Err(error) => Self::of_error(error),
         };
-        news.lines
-            .extend(reply.warnings().map(|warning| Tone::Caution.on(page.localized(warning))));
-        news
+        report
+            .lines
+            .extend(reply.warnings().map(|warning| Tone::Caution.on(out.localized(warning))));
+        report
     }
 
     pub fn of_error(error: &Error) -> Self {
-        let mut lines = vec![Tone::Bad.on(format!("Error: {}", page().localized(&error.message)))];
+        let mut lines =
+            vec![Tone::Bad.on(format!("Error: {}", new_output().localized(&error.message)))];
         if !error.fix.is_empty() {
             lines.push(format!("Fix: {}", error.fix).into());
         }
-        Self { lines, has_landed: false }
+        Self { lines, has_succeeded: false }
     }
 }

@@ -1,4 +1,4 @@
-//! The board on the screen.
+//! Draws the board on the screen.
 
 use ansi_to_tui::IntoText;
 use ratatui::Frame;
@@ -15,18 +15,21 @@ use crate::model::Time;
 use crate::model::time::span;
 use crate::terminal::{Render, Screen, Styled, TextOutput, Tone};
 
-/// From this width on, the preview is beside the list, and not below it.
+/// The width from which the preview is beside the list, and not below it.
 const WIDE: u16 = 110;
-/// A reading this old is overdue, so the remote must be slow to answer.
+/// The age at which the last read of the ledger is shown as stale, since the remote must be slow to
+/// answer.
 const STALE_SECONDS: i64 = 45;
 const MOST_NOTICE_LINES: usize = 6;
 
+/// Draws the whole board: the header, then the help, the reader or the list with its preview, then
+/// the notices and the last line.
 pub fn board(frame: &mut Frame, view: &mut View) {
     let notices = notices(view, frame.area().width.into());
     let parts = Layout::vertical([Length(1), Fill(1), Length(notices.len() as u16), Length(1)]);
-    let [top, middle, news, bottom] = parts.areas(frame.area());
+    let [top, middle, notice_area, bottom] = parts.areas(frame.area());
     put(frame, top, [header(view, top.width.into())]);
-    put(frame, news, notices);
+    put(frame, notice_area, notices);
     last_line(frame, bottom, view);
 
     let middle = framed(frame, middle, Block::new().borders(Borders::TOP | Borders::BOTTOM));
@@ -37,8 +40,8 @@ pub fn board(frame: &mut Frame, view: &mut View) {
             HELP.map(|(keys, meaning)| Tone::Name.on(format!(" {keys:10}")) + meaning),
         );
     }
-    if view.reading.is_some() {
-        view.page = middle.height.saturating_sub(1).into();
+    if view.opened.is_some() {
+        view.page_size = middle.height.saturating_sub(1).into();
         return preview(frame, middle, view);
     }
     let (halves, divider) = match middle.width >= WIDE {
@@ -54,7 +57,7 @@ pub fn board(frame: &mut Frame, view: &mut View) {
     preview(frame, second, view);
 }
 
-/// Draws a block, and returns what is inside it.
+/// Draws a block's borders, and returns the area inside them.
 fn framed(frame: &mut Frame, area: Rect, block: Block) -> Rect {
     let inside = block.inner(area);
     let style = if console::colors_enabled() { Style::new().dim() } else { Style::new() };
@@ -62,17 +65,21 @@ fn framed(frame: &mut Frame, area: Rect, block: Block) -> Rect {
     inside
 }
 
+/// Draws the lines in the area, each cut to its width.
 fn put(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Styled>) {
     let painted = lines.into_iter().map(|line| line.cut(area.width.into()).painted());
     put_painted(frame, area, &Vec::from_iter(painted));
 }
 
+/// Draws lines that have ANSI colour codes, one in each row of the area.
 fn put_painted(frame: &mut Frame, area: Rect, lines: &[String]) {
     for (line, row) in lines.iter().zip(area.rows()) {
         frame.render_widget(line.into_text().unwrap_or_default(), row);
     }
 }
 
+/// Returns the top line: the project, the tabs, the filter, the user's name, and how fresh the
+/// contents are.
 fn header(view: &View, width: usize) -> Styled {
     let tab = |tab, name: &str| match view.tab == tab {
         true => Tone::Strong.on(format!("[{name}]")),
@@ -94,11 +101,12 @@ fn header(view: &View, width: usize) -> Styled {
     left.cut(room.saturating_sub(1)).padded(room) + right
 }
 
+/// Returns the label that says how recently the ledger was read.
 fn freshness(view: &View) -> Styled {
     match view.read_at.map(|at| view.now.since(at)) {
-        None if view.fault.is_some() => Tone::Bad.on("STALE: from the mirror"),
+        None if view.read_error.is_some() => Tone::Bad.on("STALE: from the mirror"),
         None => Tone::Caution.on("from the mirror; asking the remote"),
-        Some(age) if view.fault.is_some() || age > STALE_SECONDS => {
+        Some(age) if view.read_error.is_some() || age > STALE_SECONDS => {
             Tone::Bad.on(format!("STALE: as of {} ago", span(age)))
         }
         Some(age @ 5..) => Tone::Faint.on(format!("as of {} ago", span(age))),
@@ -106,16 +114,24 @@ fn freshness(view: &View) -> Styled {
     }
 }
 
-/// How the last write went, or else why the board is stale.
+/// Returns the lines that say how the last write went, or else why the board is stale.
 fn notices(view: &View, width: usize) -> Vec<Styled> {
-    if view.news.lines.is_empty() {
+    if view.write_report.lines.is_empty() {
         return Vec::from_iter(
-            view.fault.as_ref().map(|fault| Tone::Bad.on(format!("Not current: {fault}"))),
+            view.read_error
+                .as_ref()
+                .map(|read_error| Tone::Bad.on(format!("Not current: {read_error}"))),
         );
     }
-    view.news.lines.iter().flat_map(|line| line.wrapped(width)).take(MOST_NOTICE_LINES).collect()
+    view.write_report
+        .lines
+        .iter()
+        .flat_map(|line| line.wrapped(width))
+        .take(MOST_NOTICE_LINES)
+        .collect()
 }
 
+/// Draws the bottom line: the open prompt, or else the keys that apply.
 fn last_line(frame: &mut Frame, area: Rect, view: &View) {
     let keys = |lead: String, keys: &[(&str, &str)]| {
         let add = |line, (key, what): &(&str, &str)| {
@@ -128,7 +144,7 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
     let line = match &view.prompt {
         Some(Prompt::Filter) => return typed(frame, area, "Filter: ", &view.filter),
         Some(Prompt::Comment(id)) => {
-            return typed(frame, area, &format!("Comment on {id}: "), &view.comment.1);
+            return typed(frame, area, &format!("Comment on {id}: "), &view.comment.input);
         }
         Some(Prompt::Approve(id)) => {
             keys(format!("Approve {id}?  "), &[("Enter", "yes"), ("Esc", "no")])
@@ -139,7 +155,7 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
             keys(format!("Release {id}:  "), &endings)
         }
         None if view.shows_help => Tone::Faint.on("Any key goes back."),
-        None if view.reading.is_some() => {
+        None if view.opened.is_some() => {
             keys(String::new(), &[&actions[..], &[("↑↓", "scroll"), ("Esc", "back")]].concat())
         }
         None => {
@@ -154,6 +170,7 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
     put(frame, area, [line]);
 }
 
+/// Draws a prompt with the text that is being typed, and places the cursor.
 fn typed(frame: &mut Frame, area: Rect, prompt: &str, typing: &Typing) {
     let lead = Tone::Strong.on(prompt);
     let (text, cursor) = typing.visible(usize::from(area.width).saturating_sub(lead.width()));
@@ -161,6 +178,7 @@ fn typed(frame: &mut Frame, area: Rect, prompt: &str, typing: &Typing) {
     put(frame, area, [lead + text]);
 }
 
+/// Draws the rows of the current tab, and scrolls them to keep the selection in view.
 fn list(frame: &mut Frame, area: Rect, view: &mut View) {
     let height = usize::from(area.height);
     let width = usize::from(area.width);
@@ -179,7 +197,7 @@ fn list(frame: &mut Frame, area: Rect, view: &mut View) {
         .min(view.rows.len().saturating_sub(height))
         .min(view.selected.saturating_sub(1));
     view.first_shown = first.max((view.selected + 1).saturating_sub(height));
-    view.page = height.saturating_sub(1);
+    view.page_size = height.saturating_sub(1);
 
     let shown = view.rows.iter().enumerate().skip(view.first_shown).take(height);
     let id_width =
@@ -202,6 +220,8 @@ fn list(frame: &mut Frame, area: Rect, view: &mut View) {
     put(frame, area, shown.map(line));
 }
 
+/// Draws the current artifact's preview, if it is loaded. Its layout is kept until the width
+/// changes.
 fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
     let current = view.current().cloned();
     let now = view.now;
@@ -221,12 +241,12 @@ fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
     preview.laid_out = Some((width, lines));
 }
 
-/// As `get` shows it.
+/// Returns the preview's lines at this width, as `get` shows the artifact.
 fn lay_out(preview: &Preview, width: usize, now: Time) -> Vec<String> {
-    let mut page = TextOutput::on(Some(Screen { width, height: 0, now }));
+    let mut out = TextOutput::on(Some(Screen { width, height: 0, now }));
     match &preview.got {
-        Ok(got) => got.render(&mut page),
-        Err(error) => page.hanging("", Tone::Faint.on(error)),
+        Ok(got) => got.render(&mut out),
+        Err(error) => out.hanging("", Tone::Faint.on(error)),
     }
-    page.text.lines().map(String::from).collect()
+    out.text.lines().map(String::from).collect()
 }

@@ -1,4 +1,4 @@
-//! Reads the ledger again and again, in a thread, so that a slow remote never holds up a key.
+//! Polls the ledger for the board in a thread, so that a slow remote never delays a key.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -15,27 +15,30 @@ use crate::runner::queue::{self, Look};
 use crate::services::filter::Filter;
 use crate::sys::Call;
 
+/// The data of the board's three tabs.
 pub struct Contents {
     pub work: board::Shown,
     pub all: Vec<list::Row>,
     pub inbox: Vec<Item>,
 }
 
+/// The result of one poll of the ledger.
 pub struct Reading {
-    /// None if it is as it was.
+    /// The new contents, or None if they are unchanged or could not be built.
     pub contents: Option<Contents>,
-    /// When the ledger was read, or why it may have moved on since.
+    /// When the ledger was read, or the error because of which the board may be out of date.
     pub as_of: Result<Time>,
 }
 
+/// Builds the contents of the three tabs from a snapshot of the ledger.
 fn contents(
     cx: &Context,
     snapshot: &Snapshot,
     request: &board::Request,
-    look: Look,
+    lookup: Look,
 ) -> Result<Contents> {
     let catalog = snapshot.catalog()?;
-    let waits = queue::waits_to_show(cx, snapshot, &catalog, look, |_| true)?;
+    let waits = queue::waits_to_show(cx, snapshot, &catalog, lookup, |_| true)?;
     let filter = Filter { epic: request.container.clone(), ..Filter::default() };
     let mut all = list::Request { filter, ..Default::default() }.of(cx, snapshot, &catalog)?;
     all.iter_mut().for_each(|row| row.note_wait(&waits));
@@ -43,7 +46,8 @@ fn contents(
     Ok(Contents { work: request.of(snapshot, &catalog, &waits, cx.now())?, all, inbox })
 }
 
-/// From the mirror, so that the board opens at once. Only a clone with no mirror waits.
+/// Returns the contents with which the board opens. They come from the mirror, so that it opens at
+/// once. Only a clone with no usable mirror waits for the remote.
 pub fn first(cx: &Context, request: &board::Request) -> Result<Contents> {
     let mirrored = cx.peek().and_then(|mirror| {
         mirror.tip().map(|_| contents(cx, &mirror, request, Look::Locally)).transpose()
@@ -56,33 +60,36 @@ pub fn first(cx: &Context, request: &board::Request) -> Result<Contents> {
     first
 }
 
+/// A handle to the thread that polls the ledger.
 pub struct Feed {
-    readings: Receiver<Reading>,
-    hurry: Sender<()>,
+    updates: Receiver<Reading>,
+    poll_now: Sender<()>,
     call: Arc<Call>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Feed {
-    pub fn start(setup: Invocation, request: board::Request) -> Self {
-        let (tell, readings) = channel();
-        let (hurry, hurried) = channel();
+    pub fn start(invocation: Invocation, request: board::Request) -> Self {
+        let (sender, updates) = channel();
+        let (poll_now, wakeups) = channel();
         let call = Arc::<Call>::default();
-        let setup = Invocation { call: call.clone(), ..setup };
+        let invocation = Invocation { call: call.clone(), ..invocation };
         let thread = std::thread::spawn(move || {
-            if let Err(error) = follow(&setup, &request, &tell, &hurried) {
-                let _ = tell.send(Reading { contents: None, as_of: Err(error) });
+            if let Err(error) = follow(&invocation, &request, &sender, &wakeups) {
+                let _ = sender.send(Reading { contents: None, as_of: Err(error) });
             }
         });
-        Self { readings, hurry, call, thread: Some(thread) }
+        Self { updates, poll_now, call, thread: Some(thread) }
     }
 
-    pub fn readings(&self) -> impl Iterator<Item = Reading> {
-        self.readings.try_iter()
+    /// Returns the results that have arrived since the last call, without waiting.
+    pub fn updates(&self) -> impl Iterator<Item = Reading> {
+        self.updates.try_iter()
     }
 
-    pub fn hurry(&self) {
-        let _ = self.hurry.send(());
+    /// Has the thread poll the ledger now, without waiting for its interval.
+    pub fn poll_now(&self) {
+        let _ = self.poll_now.send(());
     }
 }
 
@@ -90,40 +97,47 @@ impl Feed {
 impl Drop for Feed {
     fn drop(&mut self) {
         self.call.cancel();
-        self.hurry();
+        self.poll_now();
         self.thread.take().map(JoinHandle::join);
     }
 }
 
+/// Polls the ledger until the call is cancelled, and sends each result to `sender`. The contents
+/// are rebuilt only if the ledger's version has changed. A message on `wakeups` ends the pause
+/// between polls.
 fn follow(
-    setup: &Invocation,
+    invocation: &Invocation,
     request: &board::Request,
-    tell: &Sender<Reading>,
-    hurried: &Receiver<()>,
+    sender: &Sender<Reading>,
+    wakeups: &Receiver<()>,
 ) -> Result<()> {
-    let cx = setup.open()?;
-    let mut pace = Pace::starting(cx.now());
-    let mut shown = None;
-    while !setup.call.is_cancelled() {
-        let mut as_of = match setup.options.offline {
+    let cx = invocation.open()?;
+    let mut interval = Pace::starting(cx.now());
+    let mut shown_version = None;
+    while !invocation.call.is_cancelled() {
+        let mut as_of = match invocation.options.offline {
             true => Err(Error::invalid("--offline")),
             false => cx.read_current().map(|_| cx.now()),
         };
         cx.remarks.take();
         let mirror = cx.peek()?;
         let version = Some(mirror.version(cx.now())?);
-        let has_moved = std::mem::replace(&mut shown, version.clone()) != version;
-        let look = if as_of.is_ok() { Look::IfReachable } else { Look::Locally };
-        let fresh = has_moved.then(|| contents(&cx, &mirror, request, look)).transpose();
-        let contents = fresh.unwrap_or_else(|error| {
-            as_of = Err(error);
-            shown = None;
-            None
-        });
-        let _ = tell.send(Reading { contents, as_of });
-        pace.note_reading(&cx, has_moved);
-        while hurried.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout)
-            && !pace.is_due(cx.now())
+        let has_moved = std::mem::replace(&mut shown_version, version.clone()) != version;
+        let lookup = if as_of.is_ok() { Look::IfReachable } else { Look::Locally };
+        let mut fresh = None;
+        if has_moved {
+            match contents(&cx, &mirror, request, lookup) {
+                Ok(contents) => fresh = Some(contents),
+                Err(error) => {
+                    as_of = Err(error);
+                    shown_version = None;
+                }
+            }
+        }
+        let _ = sender.send(Reading { contents: fresh, as_of });
+        interval.note_reading(&cx, has_moved);
+        while wakeups.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout)
+            && !interval.is_due(cx.now())
         {}
     }
     Ok(())

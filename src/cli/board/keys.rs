@@ -1,10 +1,10 @@
-//! What each key does on the board.
+//! Handles each key that is pressed on the board.
 
 use console::Key;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::actions::{BoardAction, News};
-use super::view::{Prompt, View};
+use super::view::{CommentDraft, Prompt, View};
 use crate::cli::ask::Typing;
 use crate::model::Id;
 use crate::ops::everyday::release::Endings;
@@ -13,6 +13,7 @@ const CTRL_C: char = '\u{3}';
 const CTRL_L: char = '\u{c}';
 const CTRL_Z: char = '\u{1a}';
 
+/// The lines of the board's help: the keys, and what they do.
 pub const HELP: [(&str, &str); 14] = [
     ("↑ ↓  j k", "move; PgUp, PgDn, Home and End (g, G) go further"),
     ("J K", "scroll the preview"),
@@ -30,7 +31,7 @@ pub const HELP: [(&str, &str); 14] = [
     ("q", "quit"),
 ];
 
-/// What a key asks for, beyond a change of view.
+/// What a key asks the board's loop to do, beyond a change of view.
 pub enum Wish {
     Do(Id, BoardAction),
     Edit(Id),
@@ -40,7 +41,8 @@ pub enum Wish {
     Quit,
 }
 
-/// In the form that our prompts use, where a control key is its control character.
+/// Converts a crossterm key event into the key type that the prompts use, in which a control key is
+/// its control character.
 fn translate(event: KeyEvent) -> Key {
     match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
         _ if event.modifiers.contains(KeyModifiers::ALT) => Key::Unknown,
@@ -63,9 +65,11 @@ fn translate(event: KeyEvent) -> Key {
     }
 }
 
+/// Adds pasted text to the comment or the filter that is being typed. Otherwise the text is
+/// ignored.
 pub fn paste(view: &mut View, text: &str) {
     match view.prompt {
-        Some(Prompt::Comment(_)) => view.comment.1.paste(text),
+        Some(Prompt::Comment(_)) => view.comment.input.paste(text),
         Some(Prompt::Filter) => {
             view.filter.paste(text);
             view.arrange_from_top();
@@ -74,10 +78,11 @@ pub fn paste(view: &mut View, text: &str) {
     }
 }
 
+/// Handles a key: updates the view, and returns anything else that the key asks for.
 pub fn press(view: &mut View, event: KeyEvent) -> Option<Wish> {
     let key = translate(event);
     if !view.is_writing {
-        view.news = News::default();
+        view.write_report = News::default();
     }
     match key {
         Key::Char(CTRL_C) => Some(Wish::Quit),
@@ -91,24 +96,25 @@ pub fn press(view: &mut View, event: KeyEvent) -> Option<Wish> {
     }
 }
 
+/// Handles a key while no prompt is open: moves, scrolls, switches tabs or starts an action.
 fn browse(view: &mut View, key: &Key) -> Option<Wish> {
-    let page = view.page as isize;
-    let is_reading = view.reading.is_some();
-    let go = if is_reading { View::scroll } else { View::select };
+    let page_size = view.page_size as isize;
+    let is_reading = view.opened.is_some();
+    let move_by = if is_reading { View::scroll } else { View::select };
     match key {
-        Key::ArrowDown | Key::Char('j') => go(view, 1),
-        Key::ArrowUp | Key::Char('k') => go(view, -1),
-        Key::PageDown | Key::Char(' ') => go(view, page),
-        Key::PageUp | Key::Char('b') => go(view, -page),
-        Key::End | Key::Char('G') => go(view, isize::MAX),
-        Key::Home | Key::Char('g') => go(view, isize::MIN),
+        Key::ArrowDown | Key::Char('j') => move_by(view, 1),
+        Key::ArrowUp | Key::Char('k') => move_by(view, -1),
+        Key::PageDown | Key::Char(' ') => move_by(view, page_size),
+        Key::PageUp | Key::Char('b') => move_by(view, -page_size),
+        Key::End | Key::Char('G') => move_by(view, isize::MAX),
+        Key::Home | Key::Char('g') => move_by(view, isize::MIN),
         Key::Char('J') => view.scroll(3),
         Key::Char('K') => view.scroll(-3),
         Key::Char('?') => view.shows_help = true,
         Key::Char('R') => return Some(Wish::Refresh),
-        Key::Escape | Key::Enter | Key::Char('q') if is_reading => view.reading = None,
+        Key::Escape | Key::Enter | Key::Char('q') if is_reading => view.opened = None,
         Key::Char('q') => return Some(Wish::Quit),
-        Key::Enter => view.reading = view.current().cloned(),
+        Key::Enter => view.opened = view.current().cloned(),
         Key::Escape => {
             view.filter = Typing::default();
             view.arrange();
@@ -124,6 +130,8 @@ fn browse(view: &mut View, key: &Key) -> Option<Wish> {
     None
 }
 
+/// Handles the letter of an action on the current artifact. Editing and claiming are requested at
+/// once, and the other actions open a prompt.
 fn act(view: &mut View, letter: char) -> Option<Wish> {
     let id = view.current()?.clone();
     view.prompt = Some(match letter {
@@ -132,8 +140,8 @@ fn act(view: &mut View, letter: char) -> Option<Wish> {
         'r' => Prompt::Release(id),
         'a' => Prompt::Approve(id),
         'm' => {
-            if view.comment.0.as_ref() != Some(&id) {
-                view.comment = (Some(id.clone()), Typing::default());
+            if view.comment.id.as_ref() != Some(&id) {
+                view.comment = CommentDraft { id: Some(id.clone()), input: Typing::default() };
             }
             Prompt::Comment(id)
         }
@@ -142,6 +150,8 @@ fn act(view: &mut View, letter: char) -> Option<Wish> {
     None
 }
 
+/// Handles a key while `prompt` is open. The caller has taken the prompt out of the view, and it is
+/// put back unless the key ends it.
 fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
     let release = |id, ending| Some(Wish::Do(id, BoardAction::Release(ending)));
     match (prompt, key) {
@@ -157,7 +167,7 @@ fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
         }
         (Prompt::Comment(id), Key::Enter) => {
             view.is_sending_comment = true;
-            return Some(Wish::Do(id, BoardAction::Comment(view.comment.1.text())));
+            return Some(Wish::Do(id, BoardAction::Comment(view.comment.input.text())));
         }
         (prompt, key) => {
             match (&prompt, key) {
@@ -166,7 +176,7 @@ fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
                     view.filter.press(key);
                     view.arrange_from_top();
                 }
-                (Prompt::Comment(_), key) => view.comment.1.press(key),
+                (Prompt::Comment(_), key) => view.comment.input.press(key),
                 _ => {}
             }
             view.prompt = Some(prompt);

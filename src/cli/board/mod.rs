@@ -1,4 +1,5 @@
-//! `board` at a terminal. This thread reads keys and draws; others read and write the ledger.
+//! The interactive view of `board` at a terminal. The main thread reads keys and draws, and other
+//! threads read and write the ledger.
 
 mod actions;
 mod draw;
@@ -30,54 +31,60 @@ use crate::sys::signals;
 
 const TICK: Duration = Duration::from_millis(100);
 
+/// Whether the interactive board can be shown: a person is at a capable terminal, and the output is
+/// not JSON.
 pub fn can_open(ui: &Ui) -> bool {
     let is_dumb = std::env::var("TERM").is_ok_and(|name| name == "dumb");
     ui.screen().is_some() && ui.is_attended() && !is_dumb
 }
 
+/// Shows the board until the user quits, and then waits for any write that is still under way.
 pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8> {
     if !can_open(ui) {
         return Err(needs_a_terminal());
     }
-    let cx = ui.setup.open()?;
+    let cx = ui.invocation.open()?;
     let me = cx.identity(agent.as_ref())?.name;
     let first = feed::first(&cx, &request)?;
     let mut board = Board {
         ui,
-        acting: ActorArgs { agent, token: None },
+        actor: ActorArgs { agent, token: None },
         view: View::new(cx.project(), me, first, cx.now()),
         feed: Feed::start(ui.in_background(), request),
         writing: None,
     };
     let ended = board.run();
     if let Some(writing) = board.writing.take() {
-        // The user must learn whether it landed.
+        // The user must learn whether the write succeeded.
         ui::tell("waiting for the last write");
         writing
             .join()
             .into_iter()
-            .flat_map(|news| news.lines)
+            .flat_map(|report| report.lines)
             .for_each(|line| ui::tell(line.plain()));
     }
     ended.map(|()| 0).map_err(|error| Error::unusable_file("use the terminal", error))
 }
 
+/// The state of an open board.
 struct Board<'u> {
     ui: &'u Ui,
-    acting: ActorArgs,
+    actor: ActorArgs,
     view: View,
     feed: Feed,
-    /// One write at a time.
+    /// The thread of the write that is under way. There is one write at a time.
     writing: Option<JoinHandle<News>>,
 }
 
 impl Board<'_> {
+    /// Shows the board until the user quits. It leaves the full screen to run the editor or to be
+    /// suspended, and then comes back.
     fn run(&mut self) -> io::Result<()> {
         loop {
-            let taken = Taken::full_screen()?;
-            let wish = self.show(&mut Terminal::new(CrosstermBackend::new(io::stdout()))?)?;
-            drop(taken);
-            match wish {
+            let guard = Taken::full_screen()?;
+            let request = self.show(&mut Terminal::new(CrosstermBackend::new(io::stdout()))?)?;
+            drop(guard);
+            match request {
                 Wish::Quit => return Ok(()),
                 Wish::Suspend => signals::suspend(),
                 Wish::Edit(id) => self.edit(id),
@@ -86,7 +93,8 @@ impl Board<'_> {
         }
     }
 
-    /// Returns when the user wishes for something that needs the terminal.
+    /// Draws the board and handles keys, until one asks for something that needs the terminal
+    /// restored: to quit, edit, suspend or redraw.
     fn show(&mut self, terminal: &mut Terminal<CrosstermBackend<Stdout>>) -> io::Result<Wish> {
         loop {
             // Keys that are waiting come first, so that scrolling stays quick.
@@ -100,9 +108,9 @@ impl Board<'_> {
             match event::read()? {
                 Event::Paste(text) => keys::paste(&mut self.view, &text),
                 Event::Key(key) => match keys::press(&mut self.view, key) {
-                    Some(Wish::Refresh) => self.feed.hurry(),
+                    Some(Wish::Refresh) => self.feed.poll_now(),
                     Some(Wish::Do(id, action)) => self.start(id, action),
-                    Some(wish) => return Ok(wish),
+                    Some(request) => return Ok(request),
                     None => {}
                 },
                 _ => {}
@@ -110,14 +118,16 @@ impl Board<'_> {
         }
     }
 
+    /// Updates the view with the time, the result of a finished write, the latest polls of the
+    /// ledger, and the preview that it needs.
     fn catch_up(&mut self) {
         self.view.now = self.ui.screen().map_or(self.view.now, |screen| screen.now);
         if let Some(writing) = self.writing.take_if(|writing| writing.is_finished()) {
             self.view.hear(writing.join().unwrap_or_default());
-            self.feed.hurry();
+            self.feed.poll_now();
         }
-        for reading in self.feed.readings() {
-            self.view.take(reading);
+        for update in self.feed.updates() {
+            self.view.take(update);
         }
         if let Some(id) = self.view.wants_preview() {
             let mut mirror = self.ui.in_background();
@@ -125,23 +135,25 @@ impl Board<'_> {
             let request = get::Request {
                 id: id.clone(),
                 at: None,
-                agent: self.acting.agent.clone(),
+                agent: self.actor.agent.clone(),
                 is_raw: false,
             };
             self.view.preview(id, mirror.perform(&request).result.map(|answer| answer.outcome));
         }
     }
 
+    /// Starts a write in a background thread.
     fn start(&mut self, id: Id, action: BoardAction) {
-        let setup = self.ui.in_background();
-        let acting = self.acting.clone();
+        let invocation = self.ui.in_background();
+        let actor = self.actor.clone();
         self.view.begin(&id);
-        self.writing = Some(std::thread::spawn(move || action.carry_out(&setup, id, acting)));
+        self.writing = Some(std::thread::spawn(move || action.carry_out(&invocation, id, actor)));
     }
 
+    /// Opens the artifact in the user's editor, records it, and shows the result.
     fn edit(&mut self, id: Id) {
-        let reply = editor::edit(self.ui, id, Default::default(), self.acting.clone());
+        let reply = editor::edit(self.ui, id, Default::default(), self.actor.clone());
         self.view.hear(reply.map_or_else(|error| News::of_error(&error), News::of));
-        self.feed.hurry();
+        self.feed.poll_now();
     }
 }

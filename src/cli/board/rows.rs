@@ -1,4 +1,4 @@
-//! The rows of the board's two lists.
+//! Builds the rows of the board's three tabs.
 
 use super::feed::Contents;
 use crate::model::text::folded;
@@ -26,6 +26,7 @@ impl Tab {
     }
 }
 
+/// One line of a list: a state's heading, or an artifact with a remark beside its title.
 pub enum Row {
     Heading(Styled),
     Item { id: Id, title: String, aside: Styled },
@@ -40,12 +41,13 @@ impl Row {
     }
 }
 
-/// Those that have every word of the filter, in their ID, title, state, tags or remark.
+/// Returns the rows of a tab that have every word of the filter in their ID, title, state, tags or
+/// remark. The work tab's rows are grouped under a heading for each state.
 pub fn of(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
     let words: Vec<String> = filter.split_whitespace().map(folded).collect();
     let named: Vec<Option<Id>> = words.iter().map(|word| word.parse().ok()).collect();
-    let item = |id: &Id, title: &str, aside: Styled, unseen: &str| {
-        let text = folded(&format!("{id} {title} {} {unseen}", aside.plain()));
+    let item = |id: &Id, title: &str, aside: Styled, hidden_text: &str| {
+        let text = folded(&format!("{id} {title} {} {hidden_text}", aside.plain()));
         let has = |(word, named): (&String, &Option<Id>)| {
             text.contains(word) || named.as_ref() == Some(id)
         };
@@ -78,7 +80,8 @@ pub fn of(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
         }
     };
     let open = contents.work.containers.iter().filter(|container| container.state == State::Open);
-    let open = open.filter_map(|whole| item(&whole.id, &whole.title, progress(whole), "open"));
+    let open = open
+        .filter_map(|container| item(&container.id, &container.title, progress(container), "open"));
     add("open", Tone::of_state(State::Open), open.collect());
     for work in contents.work.items.chunk_by(|a, b| a.state == b.state) {
         let state = work[0].state;
@@ -90,7 +93,8 @@ pub fn of(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
     rows
 }
 
-/// There is little room beside a title, and the heading above names the state already.
+/// Returns the short text beside a row's title: the reason for its state, or else its priority. The
+/// state's name is dropped, since there is little room and the heading has it.
 fn remark(row: &board::Row, now: Time) -> String {
     let why = why(row, row.heard_at.map(|at| now.since(at)));
     let rest = why.strip_prefix("in review, ").or(why.strip_prefix("held: ")).unwrap_or(&why);

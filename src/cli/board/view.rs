@@ -1,4 +1,4 @@
-//! What the board shows, and where the user is in it.
+//! The state of the board's screen: what it shows, and where the user is in it.
 
 use super::actions::News;
 use super::feed::{Contents, Reading};
@@ -8,7 +8,8 @@ use crate::model::{Agent, Error, Id, Result, Time};
 use crate::ops::everyday::get::Got;
 use crate::terminal::Tone;
 
-/// A question on the last line. It keeps its ID, since the rows may move meanwhile.
+/// A question on the last line. It keeps the ID that it is about, since the rows may move
+/// meanwhile.
 pub enum Prompt {
     Filter,
     Comment(Id),
@@ -16,15 +17,24 @@ pub enum Prompt {
     Approve(Id),
 }
 
+/// The loaded text of one artifact, for the preview pane or the full-screen reader.
 pub struct Preview {
     pub id: Id,
     pub got: Result<Got>,
     pub scroll: usize,
-    /// Its lines at the width for which they were last laid out.
+    /// The width for which the text was last laid out, and the resulting lines.
     pub laid_out: Option<(usize, Vec<String>)>,
     is_outdated: bool,
 }
 
+/// A comment that is being typed, and the artifact that it is on.
+#[derive(Default)]
+pub struct CommentDraft {
+    pub id: Option<Id>,
+    pub input: Typing,
+}
+
+/// Everything that the board draws.
 pub struct View {
     pub project: String,
     pub me: Agent,
@@ -32,26 +42,28 @@ pub struct View {
     pub contents: Contents,
     /// When the ledger was last read. Until then, the contents are the mirror's.
     pub read_at: Option<Time>,
-    pub fault: Option<Error>,
+    /// Why the last poll of the ledger failed, if it did.
+    pub read_error: Option<Error>,
 
     pub tab: Tab,
     pub filter: Typing,
     pub rows: Vec<Row>,
     pub selected: usize,
+    /// The index of the first row that is on the screen.
     pub first_shown: usize,
     /// How many lines a page key moves.
-    pub page: usize,
+    pub page_size: usize,
     pub preview: Option<Preview>,
-    /// What fills the screen, if the list does not.
-    pub reading: Option<Id>,
+    /// The artifact that is open on the whole screen, in place of the list.
+    pub opened: Option<Id>,
     pub shows_help: bool,
 
     pub prompt: Option<Prompt>,
-    /// A comment and what it is on. It is kept until it has landed.
-    pub comment: (Option<Id>, Typing),
+    /// The comment that is being written. It is kept until it has been stored.
+    pub comment: CommentDraft,
     pub is_writing: bool,
     pub is_sending_comment: bool,
-    pub news: News,
+    pub write_report: News,
 }
 
 impl View {
@@ -63,32 +75,33 @@ impl View {
             now,
             contents,
             read_at: None,
-            fault: None,
+            read_error: None,
             tab: if has_work { Tab::Work } else { Tab::All },
             filter: Typing::default(),
             rows: Vec::new(),
             selected: 0,
             first_shown: 0,
-            page: 1,
+            page_size: 1,
             preview: None,
-            reading: None,
+            opened: None,
             shows_help: false,
             prompt: None,
             comment: Default::default(),
             is_writing: false,
             is_sending_comment: false,
-            news: News::default(),
+            write_report: News::default(),
         };
         view.arrange();
         view
     }
 
-    /// What a key acts on. In the reader that is what is being read, wherever its row has gone.
+    /// Returns the artifact that a key acts on: the one that is open on the whole screen, wherever
+    /// its row has gone, or else the selected one.
     pub fn current(&self) -> Option<&Id> {
-        self.reading.as_ref().or_else(|| self.rows.get(self.selected)?.id())
+        self.opened.as_ref().or_else(|| self.rows.get(self.selected)?.id())
     }
 
-    /// Makes the rows anew. The selection stays with its artifact, if that is still among them.
+    /// Rebuilds the rows. The selection stays with its artifact, if that is still among them.
     pub fn arrange(&mut self) {
         let chosen = self.current().cloned();
         self.rows = rows::of(&self.contents, self.tab, &self.filter.text(), self.now);
@@ -97,13 +110,14 @@ impl View {
         self.select(0);
     }
 
+    /// Rebuilds the rows, and selects the first.
     pub fn arrange_from_top(&mut self) {
         self.rows = Vec::new();
         self.selected = 0;
         self.arrange();
     }
 
-    /// Moves the selection by so many rows, and on past a heading.
+    /// Moves the selection by this many rows, skipping a heading.
     pub fn select(&mut self, by: isize) {
         let last = self.rows.len().saturating_sub(1);
         self.selected = self.selected.saturating_add_signed(by).min(last);
@@ -119,26 +133,35 @@ impl View {
         }
     }
 
-    pub fn take(&mut self, reading: Reading) {
-        self.fault = reading.as_of.map(|at| self.read_at = Some(at)).err();
-        if let Some(contents) = reading.contents {
+    /// Applies the result of a poll of the ledger, and rebuilds the rows.
+    pub fn take(&mut self, update: Reading) {
+        match update.as_of {
+            Ok(at) => {
+                self.read_at = Some(at);
+                self.read_error = None;
+            }
+            Err(error) => self.read_error = Some(error),
+        }
+        if let Some(contents) = update.contents {
             self.contents = contents;
             self.outdate_preview();
         }
         self.arrange();
     }
 
+    /// Shows that a write to `id` is under way.
     pub fn begin(&mut self, id: &Id) {
         self.is_writing = true;
-        self.news =
+        self.write_report =
             News { lines: vec![Tone::Faint.on(format!("Writing to {id}…"))], ..News::default() };
     }
 
-    pub fn hear(&mut self, news: News) {
-        if news.has_landed && self.is_sending_comment {
+    /// Shows the result of a write that has ended, and clears the comment if that was stored.
+    pub fn hear(&mut self, write_report: News) {
+        if write_report.has_succeeded && self.is_sending_comment {
             self.comment = Default::default();
         }
-        self.news = news;
+        self.write_report = write_report;
         self.is_writing = false;
         self.is_sending_comment = false;
         self.outdate_preview();
@@ -148,13 +171,16 @@ impl View {
         self.preview.iter_mut().for_each(|preview| preview.is_outdated = true);
     }
 
-    /// While an approval is being asked for, the text stays the one that the user has read.
+    /// Returns the ID whose preview must be loaded, if the present one is missing or outdated.
+    /// While an approval is being confirmed it returns None, so that the text stays the one that
+    /// the user has read.
     pub fn wants_preview(&self) -> Option<Id> {
         let id = self.current().filter(|_| !matches!(self.prompt, Some(Prompt::Approve(_))))?;
-        let is_there = |preview: &Preview| preview.id == *id && !preview.is_outdated;
-        (!self.preview.as_ref().is_some_and(is_there)).then(|| id.clone())
+        let is_loaded = |preview: &Preview| preview.id == *id && !preview.is_outdated;
+        if self.preview.as_ref().is_some_and(is_loaded) { None } else { Some(id.clone()) }
     }
 
+    /// Sets the preview, and keeps the scroll position if it is of the same artifact.
     pub fn preview(&mut self, id: Id, got: Result<Got>) {
         let scroll = self.preview.as_ref().filter(|old| old.id == id).map_or(0, |old| old.scroll);
         self.preview = Some(Preview { id, got, scroll, laid_out: None, is_outdated: false });
