@@ -42,7 +42,7 @@ pub fn parse(registry: Registry) -> Result<Parsed, u8> {
     {
         return Ok(Parsed { lacks_id: true, ..parsed });
     }
-    Err(answer(registry, &error, &Vec::from_iter(std::env::args_os().skip(1))))
+    Err(print_help_or_error(registry, &error, &Vec::from_iter(std::env::args_os().skip(1))))
 }
 
 /// Parses the process's arguments with `id` appended.
@@ -76,12 +76,12 @@ pub fn help_hint(registry: Registry) -> Hint {
 
 /// Prints the help, version or usage error that clap's `error` stands for, and returns the exit
 /// status.
-fn answer(registry: Registry, error: &clap::Error, words: &[OsString]) -> u8 {
+fn print_help_or_error(registry: Registry, error: &clap::Error, words: &[OsString]) -> u8 {
     let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
     let our_error =
         std::error::Error::source(error).and_then(|source| source.downcast_ref::<Error>());
     if let Some(error) = retired::advice(error).as_ref().or(our_error) {
-        return ui::refuse(json, error.clone(), help_hint(registry), &[]);
+        return ui::print_error(json, error.clone(), help_hint(registry), &[]);
     }
     let message = printable(&error.render().to_string());
     let names_no_command = command_named(registry).is_none();
@@ -92,7 +92,12 @@ fn answer(registry: Registry, error: &clap::Error, words: &[OsString]) -> u8 {
         _ if json => {
             let cause =
                 message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            return ui::refuse(true, Error::invalid(plain_spaces(cause)), help_hint(registry), &[]);
+            return ui::print_error(
+                true,
+                Error::invalid(plain_spaces(cause)),
+                help_hint(registry),
+                &[],
+            );
         }
         kind => {
             let is_bare =

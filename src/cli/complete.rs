@@ -53,7 +53,8 @@ pub fn candidates(registry: Registry, invocation: &Invocation, line: &str) -> St
     let last = words.len().saturating_sub(1);
     let wants_flag = words.last().is_some_and(|word| word.starts_with('-'));
     let words = words.into_iter().map(Into::into).collect();
-    let found = engine::complete(&mut with_values(registry, cli, &invocation), words, last, None);
+    let found =
+        engine::complete(&mut with_value_completers(registry, cli, &invocation), words, last, None);
     let mut lines = String::new();
     for candidate in found.unwrap_or_default().iter().filter(|candidate| !candidate.is_hide_set()) {
         let word = one_line(&candidate.get_value().to_string_lossy());
@@ -77,9 +78,9 @@ fn words_of(line: &str) -> Vec<String> {
 
 /// Adds completers for values, such as IDs and tags, to the arguments of the command and its
 /// subcommands.
-fn with_values(registry: Registry, command: Command, invocation: &Invocation) -> Command {
+fn with_value_completers(registry: Registry, command: Command, invocation: &Invocation) -> Command {
     let ids = registry.find(command.get_name()).map(|entry| entry.about.ids);
-    let offer = |arg: Arg| match Values::of(ids, &arg) {
+    let offer = |arg: Arg| match ValueKind::for_argument(ids, &arg) {
         Some(values) => {
             let invocation = invocation.clone();
             arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
@@ -93,7 +94,9 @@ fn with_values(registry: Registry, command: Command, invocation: &Invocation) ->
         None if arg.get_action().takes_values() => arg.value_hint(ValueHint::Other),
         None => arg,
     };
-    command.mut_args(offer).mut_subcommands(|command| with_values(registry, command, invocation))
+    command
+        .mut_args(offer)
+        .mut_subcommands(|command| with_value_completers(registry, command, invocation))
 }
 
 /// A word to offer, and its description.
@@ -101,9 +104,9 @@ type Offered = (String, String);
 
 /// Returns the candidates that start with the typed text. IDs match in either case, and are
 /// completed in the case that was typed.
-fn starting_with(typed: &str, values: Values, all: Vec<Offered>) -> Vec<CompletionCandidate> {
+fn starting_with(typed: &str, values: ValueKind, all: Vec<Offered>) -> Vec<CompletionCandidate> {
     // A shell drops what differs in case from the typed text, and an ID may be in either case.
-    let is_id = matches!(values, Values::Artifacts | Values::Claimed | Values::Deleted);
+    let is_id = matches!(values, ValueKind::Artifacts | ValueKind::Claimed | ValueKind::Deleted);
     let is_lower = is_id && typed.contains(char::is_lowercase);
     let offer = |(word, about): Offered| {
         let (start, rest) = word.split_at_checked(typed.len())?;
@@ -116,7 +119,7 @@ fn starting_with(typed: &str, values: Values, all: Vec<Offered>) -> Vec<Completi
 
 /// The kind of values that an argument can be completed with.
 #[derive(Clone, Copy)]
-enum Values {
+enum ValueKind {
     Artifacts,
     Claimed,
     Deleted,
@@ -130,10 +133,10 @@ fn names(all: &[impl ToString]) -> Vec<Offered> {
     all.iter().map(|name| (name.to_string(), String::new())).collect()
 }
 
-impl Values {
+impl ValueKind {
     /// Returns the kind of values for an argument, if it has one. It goes by the argument's type,
     /// so that a new command needs nothing here. `ids` says which IDs the command takes.
-    fn of(ids: Option<IdCandidates>, arg: &Arg) -> Option<Self> {
+    fn for_argument(ids: Option<IdCandidates>, arg: &Arg) -> Option<Self> {
         let ids = match ids {
             Some(IdCandidates::Claimed) => Self::Claimed,
             Some(IdCandidates::Deleted) => Self::Deleted,

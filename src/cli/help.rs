@@ -7,14 +7,14 @@ use crate::terminal::{Styled, TextOutput, Tone};
 /// Returns the first screen of help. It must fit 30 rows of 80 columns, so only the first group's
 /// commands are described.
 pub fn overview(registry: Registry) -> String {
-    let mut out = headed(registry);
+    let mut out = start_with_tagline(registry);
     out.line("");
     out.line(Tone::Strong.on("Usage:") + " forgeplan [OPTIONS] <COMMAND>");
     let (first, others) = registry.0.split_at(1);
     first.iter().for_each(|(group, entries)| describe(&mut out, group, entries));
     out.line("");
     for (group, entries) in others {
-        let names = shown(entries).map(|entry| entry.about.name);
+        let names = visible(entries).map(|entry| entry.about.name);
         out.line(Tone::Strong.on(format!("{group}:")).padded(12) + joined(names, ", "));
     }
     out.line("");
@@ -30,7 +30,7 @@ pub fn overview(registry: Registry) -> String {
 
 /// Returns the text of `help all`: every command with what it does, and the global options.
 pub fn in_full(registry: Registry) -> String {
-    let mut out = headed(registry);
+    let mut out = start_with_tagline(registry);
     registry.0.iter().for_each(|(group, entries)| describe(&mut out, group, entries));
     out.line("");
     out.heading("Options:");
@@ -39,13 +39,13 @@ pub fn in_full(registry: Registry) -> String {
 }
 
 /// Starts a help text with the line that says what forgeplan is.
-fn headed(registry: Registry) -> TextOutput {
+fn start_with_tagline(registry: Registry) -> TextOutput {
     let mut out = TextOutput::default();
     out.line(registry.parser().get_about().cloned().unwrap_or_default());
     out
 }
 
-fn shown(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+fn visible(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries.iter().filter(|entry| !entry.is_hidden())
 }
 
@@ -53,7 +53,7 @@ fn shown(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
 fn describe(out: &mut TextOutput, group: &str, entries: &[Entry]) {
     out.line("");
     out.heading(format_args!("{group}:"));
-    for Entry { about, .. } in shown(entries) {
+    for Entry { about, .. } in visible(entries) {
         out.line((Styled::from("  ") + Tone::Name.on(about.name)).padded(15) + about.summary);
     }
 }

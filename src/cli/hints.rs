@@ -18,7 +18,7 @@ pub fn keep_folder(folder: Option<&Path>) {
 
 /// Returns the text to print after `label`. At a terminal, prose gets local times and wraps between
 /// words. A command at its end stays as it is, on one line, so that it can be copied.
-pub fn fitted(label: &str, text: &Hint, screen: Option<Screen>) -> String {
+pub fn format_after_label(label: &str, text: &Hint, screen: Option<Screen>) -> String {
     let whole = one_line(&text.to_string());
     let Some(screen) = screen else { return whole };
     let command = match text.parts().last() {

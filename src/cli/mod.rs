@@ -50,7 +50,7 @@ pub fn main(registry: Registry, decider: Decider) -> color_eyre::Result<ExitCode
     let status = match run(&ui, registry, parsed) {
         Ok(status) => status,
         Err(bug) if bug.code == ErrorCode::Internal && !ui.json => return Err(bug.into()),
-        Err(error) => ui.refuse(error, &[]),
+        Err(error) => ui.print_error(error, &[]),
     };
     signals::end_if_signalled();
     Ok(status.into())

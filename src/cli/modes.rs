@@ -17,12 +17,12 @@ static IS_GUARDED: AtomicBool = AtomicBool::new(false);
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
 
 /// A guard that restores the terminal when it is dropped, at a fatal signal, and at a panic.
-pub struct Taken(());
+pub struct TerminalGuard(());
 
-impl Taken {
+impl TerminalGuard {
     /// Creates a guard without changing any mode, for code that only hides the cursor. The first
     /// call installs the hooks for signals and panics.
-    pub fn as_it_is() -> Self {
+    pub fn new() -> Self {
         static HOOKS: Once = Once::new();
         HOOKS.call_once(|| {
             signals::before_ending(|| {
@@ -30,11 +30,11 @@ impl Taken {
                 if IS_FULL_SCREEN.load(Ordering::SeqCst) {
                     std::mem::forget(io::stdout().lock());
                 }
-                give_back();
+                restore_terminal();
             });
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
-                give_back();
+                restore_terminal();
                 report(panic);
             }));
         });
@@ -44,7 +44,7 @@ impl Taken {
 
     /// Puts the terminal in raw mode, in which each key arrives at once and is not echoed.
     pub fn raw() -> io::Result<Self> {
-        let guard = Self::as_it_is();
+        let guard = Self::new();
         enable_raw_mode().map(|()| guard)
     }
 
@@ -57,14 +57,14 @@ impl Taken {
     }
 }
 
-impl Drop for Taken {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
-        give_back();
+        restore_terminal();
     }
 }
 
 /// Restores the terminal: leaves the alternate screen and raw mode, and shows the cursor.
-fn give_back() {
+fn restore_terminal() {
     if IS_FULL_SCREEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
     } else if IS_GUARDED.load(Ordering::SeqCst) {

@@ -8,13 +8,13 @@ use crate::operation::context::Context;
 const LONGEST_PAUSE: i64 = 30;
 
 /// The time of a live view's last read of the ledger, and the interval until the next.
-pub struct Pace {
+pub struct PollInterval {
     read_at: Time,
     seconds: i64,
 }
 
-impl Pace {
-    pub fn starting(now: Time) -> Self {
+impl PollInterval {
+    pub fn new(now: Time) -> Self {
         Self { read_at: now, seconds: 1 }
     }
 
@@ -24,7 +24,7 @@ impl Pace {
 
     /// Records a read, and sets the next interval: one second for a local ledger, and for a shared
     /// one two seconds after a change, doubling while nothing changes.
-    pub fn note_reading(&mut self, cx: &Context, has_moved: bool) {
+    pub fn note_read(&mut self, cx: &Context, has_moved: bool) {
         let is_shared = matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. });
         self.read_at = cx.now();
         self.seconds = match (is_shared, has_moved) {

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use console::measure_text_width;
 
-use super::modes::Taken;
+use super::modes::TerminalGuard;
 use crate::sys::signals::IgnoringInterrupts;
 use crate::terminal::Screen;
 
@@ -36,7 +36,7 @@ enum Route<'f> {
     Paged {
         pager: Child,
         _ignoring_interrupts: IgnoringInterrupts,
-        _terminal: Taken,
+        _terminal: TerminalGuard,
     },
 }
 
@@ -65,7 +65,7 @@ impl<'f> Pager<'f> {
                 self.route = match find().and_then(start) {
                     Some(pager) => Route::Paged {
                         pager,
-                        _terminal: Taken::as_it_is(),
+                        _terminal: TerminalGuard::new(),
                         _ignoring_interrupts: IgnoringInterrupts::begin(),
                     },
                     None => Route::Direct,

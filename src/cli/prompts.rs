@@ -50,7 +50,7 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
     }
     let mut reply = if ui.is_attended() {
         let asks_for_title = request.title.is_none();
-        complete(ui, &mut request)?;
+        ask_for_missing(ui, &mut request)?;
         let may_edit = asks_for_title && !request.dry_run && request.body.is_none();
         edit = edit || (may_edit && confirm("Open it in your editor?")?);
         create_or_draft(ui, &mut request)?
@@ -94,7 +94,7 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
 
 /// Asks for what the command line left out, and for confirmation if a similar artifact exists.
 /// Whoever gave a title is not asked for a parent.
-fn complete(ui: &Ui, request: &mut new::Request) -> Result<()> {
+fn ask_for_missing(ui: &Ui, request: &mut new::Request) -> Result<()> {
     let cx = ui.invocation.open()?;
     let asks_for_kind = request.kind.is_none();
     let asks_for_title = request.title.is_none();

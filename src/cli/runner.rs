@@ -28,11 +28,11 @@ impl Typed for Run {
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
         if Member::current().is_some() {
-            request.events = Some(Arc::new(ToSupervisor));
+            request.events = Some(Arc::new(SupervisorSink));
             return Ok(ui.in_background().perform(&request).result.map_or(1, |_| 0));
         }
         let is_live = request.is_fleet() && !ui.json && Term::stderr().is_term();
-        request.events = Some(if is_live { Arc::new(Live::new()) } else { Arc::new(Lines) });
+        request.events = Some(if is_live { Arc::new(LiveSink::new()) } else { Arc::new(LineSink) });
         request.divert_output = ui.json;
         let invocation = if is_live { ui.in_background() } else { ui.invocation.clone() };
         let reply = invocation.perform(&request);
@@ -54,7 +54,7 @@ impl Typed for Land {
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
         let mut request = self.request;
-        request.events = Some(Arc::new(Lines));
+        request.events = Some(Arc::new(LineSink));
         let reply = ui.invocation.perform(&request);
         let stopped = reply.result.as_ref().ok().and_then(|answer| answer.outcome.exit_code);
         ui.show(reply).map(|status| stopped.unwrap_or(status))
@@ -62,9 +62,9 @@ impl Typed for Land {
 }
 
 /// An event sink that prints each message as one line on stderr.
-struct Lines;
+struct LineSink;
 
-impl EventSink for Lines {
+impl EventSink for LineSink {
     fn hear(&self, member: Option<&Agent>, event: &WorkerEvent) {
         let (WorkerEvent::Message(text) | WorkerEvent::Quit { message: text, .. }) = event else {
             return;
@@ -77,9 +77,9 @@ impl EventSink for Lines {
 }
 
 /// An event sink that writes each event as a line of JSON on stdout, for the supervisor to read.
-struct ToSupervisor;
+struct SupervisorSink;
 
-impl EventSink for ToSupervisor {
+impl EventSink for SupervisorSink {
     fn hear(&self, _: Option<&Agent>, event: &WorkerEvent) {
         ui::out(&format!("{}\n", serde_json::json!(event)));
     }
@@ -87,13 +87,13 @@ impl EventSink for ToSupervisor {
 
 /// An event sink for a fleet at a terminal. It prints messages above a status line for each worker,
 /// and a progress bar for the plan.
-struct Live {
+struct LiveSink {
     view: MultiProgress,
     plan: ProgressBar,
     workers: Mutex<Vec<(Agent, ProgressBar)>>,
 }
 
-impl Live {
+impl LiveSink {
     fn new() -> Self {
         let view = MultiProgress::new();
         let plan = view.add(styled("{bar:30} {pos} of {len} done"));
@@ -122,7 +122,7 @@ fn styled(template: &str) -> ProgressBar {
     ProgressBar::new(0).with_style(style)
 }
 
-impl EventSink for Live {
+impl EventSink for LiveSink {
     fn hear(&self, member: Option<&Agent>, event: &WorkerEvent) {
         match (member, event) {
             (Some(member), WorkerEvent::Status(status)) => {
@@ -130,7 +130,7 @@ impl EventSink for Live {
                 line.reset_elapsed();
                 line.set_message(one_line(status));
             }
-            _ => self.view.suspend(|| Lines.hear(member, event)),
+            _ => self.view.suspend(|| LineSink.hear(member, event)),
         }
     }
 
@@ -140,7 +140,7 @@ impl EventSink for Live {
     }
 }
 
-impl Drop for Live {
+impl Drop for LiveSink {
     fn drop(&mut self) {
         let workers = self.workers.get_mut().unwrap_or_else(PoisonError::into_inner);
         workers

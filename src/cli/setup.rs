@@ -28,7 +28,7 @@ impl Typed for Serve {
         let tools = registry.entries().filter_map(|entry| entry.tool);
         let offered = tools.filter(|tool| tool.set <= self.tools).collect();
         // Stdout belongs to the protocol, so an error goes to stderr even with --json.
-        let refuse = |error| ui::refuse(false, error, ui.help.clone(), &[]);
+        let refuse = |error| ui::print_error(false, error, ui.help.clone(), &[]);
         Ok(mcp::serve(ui.in_background(), offered).map_or_else(refuse, |()| 0))
     }
 }

@@ -29,7 +29,7 @@ pub fn start() -> Result<()> {
 }
 
 /// Logs the chain of causes behind an error, at debug level.
-pub fn causes(error: &Error) {
+pub fn log_causes(error: &Error) {
     let mut cause = std::error::Error::source(error);
     while let Some(inner) = cause {
         tracing::debug!("caused by: {}", crate::git::url::redact(&inner.to_string()));

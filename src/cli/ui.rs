@@ -44,7 +44,7 @@ pub fn out(text: &str) -> bool {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => false,
         Err(error) => {
             let error = Error::storage("print the result of a command that has run", error);
-            std::process::exit(refuse(false, error, Hint::default(), &[]).into())
+            std::process::exit(print_error(false, error, Hint::default(), &[]).into())
         }
     }
 }
@@ -66,14 +66,14 @@ pub fn labelled(label: &str, text: impl Into<Hint>) {
         "Warning:" => style(label).yellow(),
         _ => style(label).bold(),
     };
-    let text = hints::fitted(label, &text.into(), Screen::of(&Term::stderr()));
+    let text = hints::format_after_label(label, &text.into(), Screen::of(&Term::stderr()));
     err(&format!("{} {text}\n", painted.for_stderr()));
 }
 
 /// Prints an error with its warnings and its fix, as text or JSON, and returns its exit status.
 /// `help` is the fix for an error that has none.
-pub fn refuse(json: bool, error: Error, help: Hint, warnings: &[String]) -> u8 {
-    super::trace::causes(&error);
+pub fn print_error(json: bool, error: Error, help: Hint, warnings: &[String]) -> u8 {
+    super::trace::log_causes(&error);
     let is_self_explaining = error.fix.is_empty() && Term::stderr().is_term();
     let error = &error.or_fix(|| help);
     if json {
@@ -98,12 +98,12 @@ impl Ui {
         self.invocation.options.attended
     }
 
-    pub fn refuse(&self, error: Error, warnings: &[String]) -> u8 {
-        refuse(self.json, error, self.help.clone(), warnings)
+    pub fn print_error(&self, error: Error, warnings: &[String]) -> u8 {
+        print_error(self.json, error, self.help.clone(), warnings)
     }
 
     /// Whether the hint is nothing but a command that only shows things.
-    fn only_looks(&self, next: &Hint) -> bool {
+    fn is_view_command(&self, next: &Hint) -> bool {
         matches!(next.parts(), [HintPart::Step(step)] if self.view_commands.contains(&step.command))
     }
 
@@ -168,7 +168,7 @@ impl Ui {
         let answer = match &reply.result {
             Ok(answer) => answer,
             Err(bug) if bug.code == ErrorCode::Internal => return Err(bug.clone()),
-            Err(error) => return Ok(self.refuse(error.clone(), &reply.remarks.warnings)),
+            Err(error) => return Ok(self.print_error(error.clone(), &reply.remarks.warnings)),
         };
         let bare = if self.json { answer.outcome.bare_json() } else { None };
         if self.json && bare.is_none() {
@@ -192,10 +192,10 @@ impl Ui {
                 labelled("Fix:", answer.next.clone());
             }
             None if !has_reader || answer.next.is_empty() => {}
-            None if output.screen.is_some() && self.only_looks(&answer.next) => {}
+            None if output.screen.is_some() && self.is_view_command(&answer.next) => {}
             None if self.json || output.is_document => labelled("Next:", answer.next.clone()),
             None => {
-                let next = hints::fitted("Next:", &answer.next, output.screen);
+                let next = hints::format_after_label("Next:", &answer.next, output.screen);
                 out(&format!("{} {next}\n", style("Next:").bold()));
             }
         }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use console::{Term, truncate_str};
 
-use super::modes::Taken;
-use super::pace::Pace;
+use super::modes::TerminalGuard;
+use super::pace::PollInterval;
 use super::ui::Ui;
 use crate::model::time::span;
 use crate::model::{Error, Result};
@@ -30,11 +30,11 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
     let mut tip = cx.peek()?.tip();
     let cx = ui.in_background().open()?;
     let term = Term::buffered_stdout();
-    let _terminal = Taken::as_it_is();
+    let _terminal = TerminalGuard::new();
     let _ = term.hide_cursor().and_then(|()| term.clear_screen());
 
     let mut seen_at = cx.now();
-    let mut interval = Pace::starting(cx.now());
+    let mut interval = PollInterval::new(cx.now());
     let mut read_error = None::<Error>;
     loop {
         let now = cx.now();
@@ -51,7 +51,7 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
                 Err(error) => read_error = Some(error),
             }
             let new_tip = cx.peek()?.tip();
-            interval.note_reading(&cx, new_tip != tip);
+            interval.note_read(&cx, new_tip != tip);
             tip = new_tip;
         }
         let mut out = TextOutput::on(ui.screen());

@@ -73,7 +73,7 @@ pub struct RunConfig {
 
 impl RunConfig {
     /// Returns the `--agent` and `--token` arguments that the run writes with.
-    pub fn acting(&self) -> &ActorArgs {
+    pub fn actor(&self) -> &ActorArgs {
         &self.work.acting
     }
 
@@ -87,7 +87,7 @@ impl RunConfig {
     }
 
     /// Whether the run waits out an outage that lasts longer than its claim.
-    pub fn is_patient(&self) -> bool {
+    pub fn outlasts_outages(&self) -> bool {
         self.repeats || self.waits || self.pushes
     }
 }

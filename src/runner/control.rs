@@ -74,7 +74,7 @@ impl<'c> RunControl<'c> {
 
     /// Reports the warnings that `cx` has collected, and clears them. A loop may run for days, so
     /// its warnings cannot wait for its end.
-    pub fn pass_on_warnings(&self, cx: &Context) {
+    pub fn report_warnings(&self, cx: &Context) {
         for warning in cx.remarks.take_warnings() {
             self.tell(warning);
         }
@@ -145,7 +145,7 @@ impl<'c> RunControl<'c> {
     }
 
     /// Returns the signals that have come since the last call, and notes a stop if one asks for it.
-    pub fn signals(&mut self) -> Vec<i32> {
+    pub fn take_signals(&mut self) -> Vec<i32> {
         let signals = self.signals.pending();
         let stop = signals.iter().find(|signal| Signals::means_stop(**signal));
         self.note_stop(stop.map(|signal| 128 + *signal as u8));
@@ -154,7 +154,7 @@ impl<'c> RunControl<'c> {
 
     /// Whether the run has been told to stop. Consumes any pending signals to find out.
     pub fn is_stopped(&mut self) -> bool {
-        self.signals();
+        self.take_signals();
         self.stopped.is_some()
     }
 
@@ -212,7 +212,7 @@ impl Backoff {
     }
 
     /// Returns to the shortest wait, and lets the next cause be reported.
-    pub fn start_again(&mut self) {
+    pub fn reset(&mut self) {
         self.next = Self::FIRST;
         self.has_reported = false;
     }

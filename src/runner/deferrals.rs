@@ -30,7 +30,7 @@ impl Deferral {
 
     /// Stores this deferral for the task. A failure is ignored, since the task is then only retried
     /// too soon.
-    pub fn note(&self, cx: &Context, id: &Id) {
+    pub fn store(&self, cx: &Context, id: &Id) {
         let text = serde_json::to_vec(&(id, self)).unwrap_or_default();
         let _ = cx.repo().shared_state().write(&format!("{FOLDER}/{id}"), &text);
     }

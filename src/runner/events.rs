@@ -16,7 +16,7 @@ pub enum WorkerEvent {
     AsksToBegin,
     /// The worker has claimed a task, and starts an attempt.
     Began,
-    Ended(Ended),
+    Ended(AttemptResult),
     /// The process exits because of this error.
     Quit {
         code: ErrorCode,
@@ -27,7 +27,7 @@ pub enum WorkerEvent {
 
 /// The result of one attempt at a task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ended {
+pub struct AttemptResult {
     pub id: Id,
     pub exit_code: u8,
     /// The ledger action that ended the claim.

@@ -1,10 +1,10 @@
 //! Runs the command of `--on-event` when work is submitted, put on hold or landed.
 
 use super::control::RunControl;
-use super::log::Log;
+use super::log::ProgramLog;
 use super::member::Member;
 use super::merges::{Lost, Merged, Reconciled};
-use super::program::{Exit, Output, Program, shell};
+use super::program::{Exit, Program, ProgramOutput, shell};
 use crate::model::time::TimeSpan;
 use crate::model::{Action, Id, Result};
 use crate::operation::context::Context;
@@ -54,12 +54,12 @@ impl Hook {
         let mut command = shell(line, &cx.resolve(".".as_ref()));
         command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
         command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
-        command.env("FORGEPLAN_SUBMISSIONS", submissions(cx, id).unwrap_or(0).to_string());
-        let result = Log::open(cx, "events").and_then(|log| {
+        command.env("FORGEPLAN_SUBMISSIONS", count_submissions(cx, id).unwrap_or(0).to_string());
+        let result = ProgramLog::open(cx, "events").and_then(|log| {
             let program = Program {
                 command,
                 time_limit: Some(TimeSpan::TEN_MINUTES),
-                output: Output::Logged(&log),
+                output: ProgramOutput::Logged(&log),
             };
             Ok((program.run(control, || Ok(()))?, log.path))
         });
@@ -79,7 +79,7 @@ impl Hook {
 }
 
 /// Counts how often a task has been submitted since it was last finished.
-fn submissions(cx: &Context, id: &Id) -> Result<usize> {
+fn count_submissions(cx: &Context, id: &Id) -> Result<usize> {
     const MOST_ENTRIES: usize = 200;
     let newest_first =
         log::Request::about(id.clone(), MOST_ENTRIES).entries(&cx.peek()?, cx.now())?;

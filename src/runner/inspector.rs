@@ -42,7 +42,7 @@ impl<'i> Inspector<'i> {
     }
 
     /// Inspects the difference between two commits.
-    pub fn between(&self, before: CommitId, after: CommitId) -> Findings {
+    pub fn inspect_diff(&self, before: CommitId, after: CommitId) -> Findings {
         let inspection = self.inspection();
         let diff = TreeDiff::between(self.repo, before, after, self.missing);
         let files = diff.iter().flat_map(|diff| diff.changed_files(after));
@@ -51,14 +51,15 @@ impl<'i> Inspector<'i> {
 
     /// Inspects a task's commits: their combined diff for every kind of problem, and each commit
     /// and its message for what must not be published.
-    pub fn of_change(&self, change: &OwnCommits) -> Findings {
+    pub fn inspect_commits(&self, change: &OwnCommits) -> Findings {
         let base = match history::independent(self.repo, &change.bases)[..] {
             [base] if !change.is_interleaved => Some(base),
             _ => None,
         };
-        let mut findings = base.map(|base| self.between(base, change.commit)).unwrap_or_default();
+        let mut findings =
+            base.map(|base| self.inspect_diff(base, change.commit)).unwrap_or_default();
         for node in &change.own {
-            let mut found = Vec::from_iter(self.of_message(node.id));
+            let mut found = Vec::from_iter(self.inspect_message(node.id));
             // If no single diff describes the change, every finding in a commit counts.
             if let [parent] = node.parents[..]
                 && (Some(parent), node.id) != (base, change.commit)
@@ -66,9 +67,9 @@ impl<'i> Inspector<'i> {
                 let is_relevant = |finding: &InspectionFinding| {
                     base.is_none() || finding.problem.severity() == Severity::Unpublishable
                 };
-                found.extend(self.between(parent, node.id).0.into_iter().filter(is_relevant));
+                found.extend(self.inspect_diff(parent, node.id).0.into_iter().filter(is_relevant));
             }
-            found.extend(self.of_merge(node.id, &node.parents));
+            found.extend(self.inspect_merge(node.id, &node.parents));
             found.retain(|finding| !findings.0.contains(finding));
             findings.0.extend(found);
         }
@@ -77,16 +78,16 @@ impl<'i> Inspector<'i> {
 
     /// Returns the unpublishable content that a merge commit itself introduced, which none of its
     /// parents has. Returns nothing for a commit that is no merge.
-    fn of_merge(&self, commit: CommitId, parents: &[CommitId]) -> Vec<InspectionFinding> {
+    fn inspect_merge(&self, commit: CommitId, parents: &[CommitId]) -> Vec<InspectionFinding> {
         let [others @ .., last] = parents else { return Vec::new() };
         if others.is_empty() {
             return Vec::new();
         }
         let mut found =
-            Vec::from_iter(self.between(*last, commit).of(Severity::Unpublishable).cloned());
+            Vec::from_iter(self.inspect_diff(*last, commit).of(Severity::Unpublishable).cloned());
         for other in others {
             if !found.is_empty() {
-                let against_other = self.between(*other, commit);
+                let against_other = self.inspect_diff(*other, commit);
                 found.retain(|finding| against_other.0.contains(finding));
             }
         }
@@ -94,7 +95,7 @@ impl<'i> Inspector<'i> {
     }
 
     /// Returns a finding if the commit's message must not be published, as when it has a secret.
-    fn of_message(&self, commit: CommitId) -> Option<InspectionFinding> {
+    fn inspect_message(&self, commit: CommitId) -> Option<InspectionFinding> {
         let after = Some(Content::Text(history::details(self.repo, commit).ok()?.message));
         let file =
             ChangedFile { path: COMMIT_MESSAGE_PATH.into(), before: None, after, moved_to: None };

@@ -29,7 +29,7 @@ const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 /// The part of a log file that one program writes. Earlier programs may have written to the same
 /// file.
 #[derive(Clone)]
-pub struct Log {
+pub struct ProgramLog {
     pub path: PathBuf,
     file: Arc<Mutex<File>>,
     /// The offset in the file at which this program's output starts.
@@ -49,7 +49,7 @@ pub fn remove_old(cx: &Context) {
     }
 }
 
-impl Log {
+impl ProgramLog {
     /// Opens the log file of this name for appending, and creates it if need be.
     pub fn open(cx: &Context, name: &str) -> Result<Self> {
         let path = folder(cx).join(format!("{name}.log"));
@@ -74,7 +74,7 @@ impl Log {
     /// Returns `summary`, which says what went wrong, followed by the last of the output. Secrets
     /// in the output are masked, so the result may go to the ledger.
     pub fn explain(&self, summary: &str) -> String {
-        let end = masked(&self.end());
+        let end = masked(&self.tail());
         let end = end.trim();
         let mut start = end.len().saturating_sub(MOST_SHARED);
         while !end.is_char_boundary(start) {
@@ -87,7 +87,7 @@ impl Log {
     }
 
     /// Returns the last of what the program has printed, without masking secrets.
-    pub fn end(&self) -> String {
+    pub fn tail(&self) -> String {
         String::from_utf8_lossy(&self.read_last(MOST_READ).unwrap_or_default()).into_owned()
     }
 
@@ -108,7 +108,7 @@ static FILE_VARIABLES: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::
 
 /// Registers variables from a `.env` file, so that their secret values are masked like those of
 /// this process's environment.
-pub fn learn_variables(variables: impl Iterator<Item = (String, String)>) {
+pub fn register_env_variables(variables: impl Iterator<Item = (String, String)>) {
     FILE_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).extend(variables);
 }
 

@@ -12,7 +12,7 @@ use crate::plan::Catalog;
 use crate::plan::own_commits::{CommitNode, OwnCommits};
 
 /// The commits that one unfinished task has recorded as its work.
-struct Recorded {
+struct RecordedCommits {
     id: Id,
     /// The newest of the commits.
     tip: CommitId,
@@ -20,10 +20,10 @@ struct Recorded {
 }
 
 /// An index from commits to the tasks that have recorded them.
-pub struct Owners<'o> {
+pub struct CommitOwners<'o> {
     repo: &'o Repo,
     pub target_tip: CommitId,
-    unfinished: Vec<Recorded>,
+    unfinished: Vec<RecordedCommits>,
     /// For each commit, the indexes of the entries of `unfinished` that have it.
     recorded_by: HashMap<CommitId, Vec<usize>>,
     /// Finished work, keyed by its last commit. There is too much of it to list every commit.
@@ -47,7 +47,7 @@ pub struct Attribution {
 
 /// What is known of a task's commits before other tasks are considered.
 #[derive(Default)]
-struct Premises {
+struct KnownOwnership {
     /// Commits that are not the task's, and neither are their ancestors.
     bases: Vec<CommitId>,
     /// Further commits that are not the task's, each with the task that it belongs to, if any.
@@ -78,7 +78,7 @@ pub fn commits_of(repo: &Repo, work: &Delivery) -> HashSet<CommitId> {
     commits.unwrap_or_else(|| Vec::from_iter(work.commit)).into_iter().collect()
 }
 
-impl<'o> Owners<'o> {
+impl<'o> CommitOwners<'o> {
     /// Indexes the commits that every task in the catalog has recorded.
     pub fn new(repo: &'o Repo, catalog: &'o Catalog, target: &TargetView) -> Self {
         let mut owners = Self {
@@ -114,7 +114,7 @@ impl<'o> Owners<'o> {
         for commit in &commits {
             self.recorded_by.entry(*commit).or_default().push(self.unfinished.len());
         }
-        self.unfinished.push(Recorded { id: id.clone(), tip, commits });
+        self.unfinished.push(RecordedCommits { id: id.clone(), tip, commits });
     }
 
     /// Whether the commit is part of unfinished work, or the last commit of finished work.
@@ -124,9 +124,14 @@ impl<'o> Owners<'o> {
 
     /// Works out which commits belong to a submission that the ledger has recorded, and which tasks
     /// it builds on.
-    pub fn of_submission(&self, id: &Id, work: &Delivery, commit: CommitId) -> Result<Attribution> {
-        let mut premises = Premises { is_recorded: true, ..Premises::default() };
-        self.take_over_limits(work, &mut premises)?;
+    pub fn attribute_submission(
+        &self,
+        id: &Id,
+        work: &Delivery,
+        commit: CommitId,
+    ) -> Result<Attribution> {
+        let mut premises = KnownOwnership { is_recorded: true, ..KnownOwnership::default() };
+        self.inherit_exclusions(work, &mut premises)?;
         premises.own.extend(work.commits.iter().flatten());
         let mut attribution = self.attribute(id, commit, premises)?;
         attribution.builds_on.extend(work.builds_on.iter().flatten().cloned());
@@ -137,13 +142,13 @@ impl<'o> Owners<'o> {
 
     /// Works out which commits would belong to the task if it submitted `commit`. `bases` and their
     /// ancestors are known not to be its own.
-    pub fn of_new_work(
+    pub fn attribute_new_work(
         &self,
         record: &Record,
         commit: CommitId,
         bases: &[CommitId],
     ) -> Result<Attribution> {
-        let mut premises = Premises { bases: bases.to_vec(), ..Premises::default() };
+        let mut premises = KnownOwnership { bases: bases.to_vec(), ..KnownOwnership::default() };
         let mut built_on = Vec::new();
         for earlier in unlanded_work(record) {
             let commits = commits_of(self.repo, earlier);
@@ -152,12 +157,12 @@ impl<'o> Owners<'o> {
                 continue;
             }
             if earlier.commit.is_some_and(|old| history::contains(self.repo, commit, old)) {
-                self.take_over_limits(earlier, &mut premises)?;
+                self.inherit_exclusions(earlier, &mut premises)?;
                 built_on.extend(earlier.builds_on.iter().flatten().cloned());
             }
             premises.own.extend(commits);
         }
-        self.find_copies(&record.id, commit, &mut premises)?;
+        self.mark_copies_as_foreign(&record.id, commit, &mut premises)?;
         let mut attribution = self.attribute(&record.id, commit, premises)?;
         if !attribution.left_out.is_empty() {
             built_on.retain(|id| !attribution.builds_on.contains(id));
@@ -177,7 +182,7 @@ impl<'o> Owners<'o> {
 
     /// Adds to `premises` the commits that were not the task's own when it recorded `work`: the
     /// work's base, and any commits that its list leaves out. They are still not its own.
-    fn take_over_limits(&self, work: &Delivery, premises: &mut Premises) -> Result<()> {
+    fn inherit_exclusions(&self, work: &Delivery, premises: &mut KnownOwnership) -> Result<()> {
         premises.bases.extend(work.base);
         if let Some((commit, own)) = work.commit.zip(work.commits.as_ref()) {
             let range = self.range(commit, &premises.bases)?;
@@ -195,7 +200,12 @@ impl<'o> Owners<'o> {
     /// Marks as foreign each commit that a rebase has copied from another task, from what lay
     /// beneath the work, or from what the target has lost. A copy has the same author, date and
     /// message, and makes much the same change.
-    fn find_copies(&self, id: &Id, commit: CommitId, premises: &mut Premises) -> Result<()> {
+    fn mark_copies_as_foreign(
+        &self,
+        id: &Id,
+        commit: CommitId,
+        premises: &mut KnownOwnership,
+    ) -> Result<()> {
         let signature = |commit: CommitId| {
             let details = history::details(self.repo, commit).ok()?;
             let parent = details.parents.first().copied().filter(|_| details.parents.len() == 1)?;
@@ -228,8 +238,13 @@ impl<'o> Owners<'o> {
 
     /// Divides the commits up to `commit` into the task's own and those of others, by `premises`
     /// and by what other tasks have recorded.
-    fn attribute(&self, id: &Id, commit: CommitId, premises: Premises) -> Result<Attribution> {
-        let Premises { bases, mut foreign, own, is_recorded } = premises;
+    fn attribute(
+        &self,
+        id: &Id,
+        commit: CommitId,
+        premises: KnownOwnership,
+    ) -> Result<Attribution> {
+        let KnownOwnership { bases, mut foreign, own, is_recorded } = premises;
         let range = self.range(commit, &bases)?;
         let in_range: HashSet<CommitId> = range.iter().map(|node| node.id).collect();
         foreign.extend(in_range.intersection(&self.removed).map(|commit| (*commit, None)));

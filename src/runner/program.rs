@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use super::control::{RunControl, TICK};
-use super::log::Log;
+use super::log::ProgramLog;
 use super::member::Member;
 use crate::git::delivery;
 use crate::model::text::one_line;
@@ -24,18 +24,18 @@ pub const GRACE: Duration = Duration::from_secs(5);
 pub struct Program<'p> {
     pub command: Command,
     pub time_limit: Option<TimeSpan>,
-    pub output: Output<'p>,
+    pub output: ProgramOutput<'p>,
 }
 
 /// Where a program's output goes.
-pub enum Output<'p> {
+pub enum ProgramOutput<'p> {
     /// The program inherits this process's stdin, stdout and stderr, and there is no log.
-    Ours,
+    Inherited,
     /// The output is piped both to the screen and to a log. With `diverted`, the program's stdout
     /// goes to this process's stderr.
-    Shown { log: &'p Log, diverted: bool },
+    Shown { log: &'p ProgramLog, diverted: bool },
     /// The output goes only to a log, and the program has no stdin.
-    Logged(&'p Log),
+    Logged(&'p ProgramLog),
 }
 
 /// How a program ended.
@@ -43,7 +43,7 @@ pub enum Output<'p> {
 pub enum Exit {
     Code(u8),
     /// The program was stopped at this time limit.
-    Overran(TimeSpan),
+    TimedOut(TimeSpan),
     /// The run was told to stop, and should end with this exit code.
     Stopped(u8),
 }
@@ -55,7 +55,7 @@ impl Exit {
         match self {
             Self::Code(code) | Self::Stopped(code) => code,
             // This is the exit code that timeout(1) uses.
-            Self::Overran(_) => 124,
+            Self::TimedOut(_) => 124,
         }
     }
 }
@@ -65,7 +65,7 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "failed with exit code {code}"),
-            Self::Overran(limit) => write!(f, "was stopped at its time limit of {limit}"),
+            Self::TimedOut(limit) => write!(f, "was stopped at its time limit of {limit}"),
             Self::Stopped(_) => write!(f, "was interrupted"),
         }
     }
@@ -151,7 +151,7 @@ impl Program<'_> {
         let (mut group, mut child) =
             self.start(copying).map_err(|error| cannot_start(&name, error))?;
         let result = loop {
-            control.signals().into_iter().for_each(|signal| group.forward(signal));
+            control.take_signals().into_iter().for_each(|signal| group.forward(signal));
             match child.try_wait() {
                 Ok(None) => {}
                 Ok(Some(status)) => break Ok(Exit::Code(exit_code(status))),
@@ -163,12 +163,12 @@ impl Program<'_> {
             if let Some(limit) =
                 self.time_limit.filter(|limit| clock.uptime() - started >= limit.duration())
             {
-                break Ok(Exit::Overran(limit));
+                break Ok(Exit::TimedOut(limit));
             }
             // A program without a terminal may ignore the signal, and nobody could press Ctrl-C
             // again, so it is stopped here.
             if let Some(code) =
-                control.stopped().filter(|_| matches!(self.output, Output::Logged(_)))
+                control.stopped().filter(|_| matches!(self.output, ProgramOutput::Logged(_)))
             {
                 break Ok(Exit::Stopped(code));
             }
@@ -198,8 +198,8 @@ impl Program<'_> {
         Member::hide_from(command);
         let mut group = ProcessGroup::new(0)?;
         match self.output {
-            Output::Ours => group.take_terminal(),
-            Output::Shown { log, diverted } => {
+            ProgramOutput::Inherited => group.take_terminal(),
+            ProgramOutput::Shown { log, diverted } => {
                 group.take_terminal();
                 let stdout = match diverted {
                     true => tee(io::stderr(), log, &copying)?,
@@ -207,7 +207,7 @@ impl Program<'_> {
                 };
                 command.stdout(stdout).stderr(tee(io::stderr(), log, &copying)?);
             }
-            Output::Logged(log) => {
+            ProgramOutput::Logged(log) => {
                 // One pipe keeps both streams in order.
                 let pipe = tee(io::sink(), log, &copying)?;
                 command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
@@ -223,7 +223,7 @@ impl Program<'_> {
 /// Returns a pipe whose content a thread copies to the screen and to the log.
 fn tee(
     mut screen: impl Write + Send + 'static,
-    log: &Log,
+    log: &ProgramLog,
     copying: &Sender<()>,
 ) -> io::Result<PipeWriter> {
     let (mut reader, writer) = io::pipe()?;

@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 
 use super::inspector::Inspector;
-use super::ownership::{Attribution, Owners};
+use super::ownership::{Attribution, CommitOwners};
 use super::program::check_command;
 use super::queue_notes::QueueNote;
 use super::remote;
@@ -44,7 +44,7 @@ pub struct Submission {
 
 impl Selection {
     /// Selects everything that `run` has submitted.
-    pub fn of_fleet() -> Self {
+    pub fn for_fleet() -> Self {
         Self { ids: Vec::new(), only_by_run: true }
     }
 
@@ -69,7 +69,7 @@ impl Selection {
 
 /// What the code's history shows of one submission.
 #[derive(Default)]
-pub struct Examined {
+pub struct ExaminedSubmission {
     pub facts: CodeFacts,
     /// The submission's own commits, or None if this clone cannot tell which they are.
     pub change: Option<OwnCommits>,
@@ -84,7 +84,7 @@ pub struct Examiner<'e> {
     cx: &'e Context,
     catalog: &'e Catalog,
     target: &'e TargetView<'e>,
-    owners: OnceCell<Owners<'e>>,
+    owners: OnceCell<CommitOwners<'e>>,
     settings: Settings,
     /// The command that the submissions must pass, if the caller knows it.
     check: Option<String>,
@@ -109,32 +109,33 @@ impl<'e> Examiner<'e> {
 
     /// Says what to do about objects that a partial clone lacks: fetch them only if the remote has
     /// answered.
-    fn missing(&self) -> Missing {
+    fn missing_objects(&self) -> Missing {
         if self.target.branches.is_known() { Missing::Fetch } else { Missing::GiveUp }
     }
 
     /// Gathers the facts about a submission's code that decide whether it may land. Conflicts are
     /// left out, since the lander learns of them from the merge itself. The submission's branch
     /// must have been fetched.
-    pub fn examine(&self, submission: &Submission) -> Result<Examined> {
+    pub fn examine(&self, submission: &Submission) -> Result<ExaminedSubmission> {
         let Submission { id, work, .. } = submission;
         let repo = self.repo();
         let tip = self.target.tip;
-        let mut examined = Examined::default();
+        let mut examined = ExaminedSubmission::default();
         examined.facts.target = Some(self.target.name.clone());
         let Some(commit) = work.commit else { return Ok(examined) };
         if work.target.as_ref().is_some_and(|name| *name != self.target.name) {
             return Ok(examined);
         }
         let is_in_clone = self.target.branches.obtain(work)?.is_some();
-        examined.facts.is_missing_from_remote = self.is_missing(work, commit, is_in_clone)?;
+        examined.facts.is_missing_from_remote =
+            self.is_missing_from_remote(work, commit, is_in_clone)?;
         if !is_in_clone || history::is_cut_between(repo, tip, commit) {
             return Ok(examined);
         }
 
-        let owners = self.owners.get_or_init(|| Owners::new(repo, self.catalog, self.target));
+        let owners = self.owners.get_or_init(|| CommitOwners::new(repo, self.catalog, self.target));
         let Attribution { change, builds_on, shared_with, contained_in, left_out } =
-            owners.of_submission(id, work, commit)?;
+            owners.attribute_submission(id, work, commit)?;
         let presence = content::find(repo, tip, work, None);
         examined.is_merged = matches!(presence, Presence::There(_));
         let findings = if examined.is_merged {
@@ -163,13 +164,24 @@ impl<'e> Examiner<'e> {
     fn inspect(&self, submission: &Submission, change: &OwnCommits) -> Findings {
         let reserved = submission.work.files.as_deref().unwrap_or_default();
         let files = TaskFiles::new(self.catalog.get(&submission.id), reserved);
-        Inspector::new(self.repo(), self.missing(), files, &self.settings, self.check.as_deref())
-            .of_change(change)
+        Inspector::new(
+            self.repo(),
+            self.missing_objects(),
+            files,
+            &self.settings,
+            self.check.as_deref(),
+        )
+        .inspect_commits(change)
     }
 
     /// Whether the commit is missing from where the lander takes code: the remote, or this clone if
     /// the ledger is local. The remote's answer is cached, for views that do not ask the remote.
-    fn is_missing(&self, work: &Delivery, commit: CommitId, is_in_clone: bool) -> Result<bool> {
+    fn is_missing_from_remote(
+        &self,
+        work: &Delivery,
+        commit: CommitId,
+        is_in_clone: bool,
+    ) -> Result<bool> {
         if !remote::is_shared(self.cx) {
             return Ok(!is_in_clone);
         }
@@ -212,7 +224,8 @@ impl<'e> Examiner<'e> {
         else {
             return false;
         };
-        let Some(diff) = TreeDiff::between(self.repo(), base, commit, self.missing()) else {
+        let Some(diff) = TreeDiff::between(self.repo(), base, commit, self.missing_objects())
+        else {
             return false;
         };
         let has_earlier_code = |base: &CommitId| diff.is_in(*base);
@@ -225,7 +238,8 @@ impl<'e> Examiner<'e> {
     /// Whether the change edits a file that the unlanded commits beneath it edit too. It may undo
     /// their edits, which would apply without a conflict, and be lost when they land.
     fn touches_its_base(&self, change: &OwnCommits) -> bool {
-        let diff = |before, after| TreeDiff::between(self.repo(), before, after, self.missing());
+        let diff =
+            |before, after| TreeDiff::between(self.repo(), before, after, self.missing_objects());
         change.bases.iter().any(|base| {
             let fork = history::merge_base(self.repo(), self.target.tip, *base);
             let both = fork.and_then(|fork| diff(fork, *base)).zip(diff(*base, change.commit));
@@ -236,7 +250,7 @@ impl<'e> Examiner<'e> {
     /// Returns the facts of `examine`, plus the conflicts that the lander would meet, and what this
     /// clone's lander has found out by testing.
     fn examine_for_view(&self, submission: &Submission) -> Result<CodeFacts> {
-        let Examined { mut facts, change, is_merged, .. } = self.examine(submission)?;
+        let ExaminedSubmission { mut facts, change, is_merged, .. } = self.examine(submission)?;
         facts.needs_its_base |= submission
             .work
             .commit
@@ -250,7 +264,7 @@ impl<'e> Examiner<'e> {
                 self.target.tip,
                 base,
                 change.commit,
-                self.missing(),
+                self.missing_objects(),
             );
             if !paths.is_empty() {
                 facts.defect = Some(Defect::Conflicts(paths));
@@ -303,7 +317,7 @@ pub fn waits(
         }?;
         let work = Vec::from_iter(undecided.iter().map(|submission| &submission.work));
         match lookup {
-            Look::LikeTheLander => target.connect(&work)?,
+            Look::LikeTheLander => target.fetch_submissions(&work)?,
             _ => target.branches.fetch(work.iter().filter_map(|work| work.branch.as_deref()))?,
         }
         let examiner = Examiner::new(cx, rule, &target, None)?;

@@ -35,7 +35,7 @@ pub fn is_shared(cx: &Context) -> bool {
 
 /// Whether the branch has a name that `run` gives to this task's branches, such as `work/TASK-001`
 /// or `work/TASK-001.2`. Such a branch can be deleted once the task has landed.
-pub fn is_branch_of_run(branch: &str, id: &Id) -> bool {
+pub fn is_run_branch(branch: &str, id: &Id) -> bool {
     let name = branch.strip_prefix("work/").or(branch.strip_prefix("work-"));
     let number = name.and_then(|name| name.strip_prefix(&id.to_string()));
     number.is_some_and(|number| number.is_empty() || number.starts_with('.'))
@@ -61,7 +61,7 @@ pub fn push_lfs(cx: &Context, commit: CommitId) -> Result<()> {
     let pushed = ask(cx, |remote, _| Ok(remote.push_lfs(commit, &deadline)))?.transpose()?;
     let Some(Err(failure)) = pushed else { return Ok(()) };
     // If the remote is unreachable, report that error instead, since it may be temporary.
-    Branches::list(cx)?;
+    RemoteBranches::list(cx)?;
     let message = format!("could not push the Git LFS files: {failure}");
     Err(Error::new(ErrorCode::RemoteRefused, message, "git lfs fsck").caused_by(failure))
 }
@@ -84,7 +84,7 @@ pub fn push(cx: &Context, update: RefUpdate) -> Result<Push> {
 
 /// How long to wait for a remote that does not respond.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
+pub enum RemoteTimeout {
     /// Until `--timeout`, for a caller that needs the answer.
     Full,
     /// A few seconds, for a caller that can do without it.
@@ -92,7 +92,7 @@ pub enum Patience {
 }
 
 /// The remote's branches, as listed at one moment.
-pub struct Branches<'c> {
+pub struct RemoteBranches<'c> {
     cx: &'c Context,
     /// The remote's answer, or None if there is no remote or it was not asked.
     listing: Option<Listing>,
@@ -100,16 +100,16 @@ pub struct Branches<'c> {
     other_tips: OnceCell<Vec<CommitId>>,
 }
 
-impl<'c> Branches<'c> {
+impl<'c> RemoteBranches<'c> {
     /// Asks the remote for its branches.
     pub fn list(cx: &'c Context) -> Result<Self> {
-        Self::list_with(cx, Scope::Branches, Patience::Full)
+        Self::list_with(cx, Scope::Branches, RemoteTimeout::Full)
     }
 
     /// Asks the remote for the refs in `scope`, and waits as long as `timeout` says.
-    pub(super) fn list_with(cx: &'c Context, scope: Scope, timeout: Patience) -> Result<Self> {
+    pub(super) fn list_with(cx: &'c Context, scope: Scope, timeout: RemoteTimeout) -> Result<Self> {
         let listing = ask(cx, |remote, mut deadline| {
-            if timeout == Patience::Short {
+            if timeout == RemoteTimeout::Short {
                 deadline.most_silence = PATIENCE_WITH_A_MIRROR;
             }
             remote.list(scope, &deadline)
@@ -209,7 +209,7 @@ impl<'c> Branches<'c> {
             return Ok(true);
         }
         if self.other_tips.get().is_none() {
-            let listing = Self::list_with(self.cx, Scope::Everything, Patience::Full)?.listing;
+            let listing = Self::list_with(self.cx, Scope::Everything, RemoteTimeout::Full)?.listing;
             let _ = self.other_tips.set(listing.unwrap_or_default().other_tips);
         }
         Ok(self.other_tips.get().is_some_and(|tips| tips.contains(&commit)))
@@ -219,7 +219,7 @@ impl<'c> Branches<'c> {
 /// Returns the work's commit for someone to read, and asks the remote only if this clone lacks it.
 pub fn obtain(cx: &Context, work: &Delivery) -> Result<Option<CommitId>> {
     match work.commit {
-        Some(commit) if !history::has(cx.repo(), commit) => Branches::list(cx)?.obtain(work),
+        Some(commit) if !history::has(cx.repo(), commit) => RemoteBranches::list(cx)?.obtain(work),
         commit => Ok(commit),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::steering::Watch;
+use super::steering::TaskWatch;
 use crate::model::hint::step;
 use crate::model::{Action, Error, ErrorCode, Id, Result, Time, Ttl};
 use crate::operation::context::Context;
@@ -64,7 +64,7 @@ impl ClaimRenewer {
         let interruption = Arc::new(OnceLock::new());
         let noticed = interruption.clone();
         let granted = claim.clone();
-        let watch = cx.peek().and_then(|ledger| Watch::begin(&ledger, &id)).ok();
+        let watch = cx.peek().and_then(|ledger| TaskWatch::begin(&ledger, &id)).ok();
         let mut checked_at = cx.now();
         std::thread::spawn(move || {
             let mut pause = Duration::ZERO;

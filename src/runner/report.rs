@@ -3,7 +3,7 @@
 use crate::ledger::Snapshot;
 use crate::operation::prelude::*;
 use crate::ops::history::log::summary::WorkSummary;
-use crate::runner::events::Ended;
+use crate::runner::events::AttemptResult;
 
 /// The tasks that a run attempted, grouped by how their last attempt ended.
 #[derive(Default, Serialize)]
@@ -22,7 +22,7 @@ pub struct RunReport {
 
 impl RunReport {
     /// Files the task under the result of this attempt, in place of any earlier result.
-    pub fn note(&mut self, Ended { id, exit_code, action }: Ended) {
+    pub fn record_attempt(&mut self, AttemptResult { id, exit_code, action }: AttemptResult) {
         for list in [&mut self.finished, &mut self.submitted, &mut self.failed, &mut self.handed_on]
         {
             list.retain(|earlier| *earlier != id);

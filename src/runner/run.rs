@@ -56,7 +56,7 @@ pub fn run(
     if is_loop && let Some(stop_code) = control.stopped() {
         report.exit_code = stop_code;
     }
-    control.pass_on_warnings(cx);
+    control.report_warnings(cx);
     Ok(report)
 }
 
@@ -64,7 +64,7 @@ pub fn run(
 /// by itself.
 fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let lander = LanderConfig {
-        selection: Selection::of_fleet(),
+        selection: Selection::for_fleet(),
         check: config.check.clone().ok_or_else(|| Error::bug("a lander has no check"))?,
         setup: config.setup.clone(),
         onto: config.onto.clone(),
@@ -72,7 +72,7 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         time_limit: config.time_limit.unwrap_or(TimeSpan::HOUR),
         stays: true,
         hook: config.hook.clone(),
-        acting: config.acting().clone(),
+        acting: config.actor().clone(),
     };
     match lander::run(&lander, control)?.red {
         Some(red) => Err(Error::new(

@@ -1,8 +1,8 @@
 //! Gets a worktree ready for a command or a check.
 
 use super::control::RunControl;
-use super::log::{Log, learn_variables};
-use super::program::{Exit, Output, Program, shell};
+use super::log::{ProgramLog, register_env_variables};
+use super::program::{Exit, Program, ProgramOutput, shell};
 use crate::git::worktree::{Worktree, copy_included};
 use crate::model::time::TimeSpan;
 use crate::model::{Error, ErrorCode, Result};
@@ -42,7 +42,7 @@ impl SetUp {
         let included = copy_included(control.cx.repo(), tree)?;
         for path in included.iter().filter(|path| is_env_file(path)) {
             let bytes = std::fs::read(tree.folder.join(path)).unwrap_or_default();
-            learn_variables(assignments(&String::from_utf8_lossy(&bytes)));
+            register_env_variables(assignments(&String::from_utf8_lossy(&bytes)));
         }
         Ok(Prepared {
             included,
@@ -60,11 +60,11 @@ impl SetUp {
         may_go_on: &dyn Fn() -> Result<()>,
     ) -> Result<Option<String>> {
         let Some(line) = &self.0 else { return Ok(None) };
-        let log = Log::open(control.cx, log_name)?;
+        let log = ProgramLog::open(control.cx, log_name)?;
         let program = Program {
             command: shell(line, &tree.folder),
             time_limit,
-            output: Output::Logged(&log),
+            output: ProgramOutput::Logged(&log),
         };
         match program.run(control, may_go_on)? {
             Exit::SUCCESS => Ok(None),

@@ -7,22 +7,22 @@ use crate::plan::stop::{self, Stop};
 use crate::services::grant_claim::Granted;
 
 /// The state of a task when its attempt began, against which later changes are noticed.
-pub struct Watch {
+pub struct TaskWatch {
     /// The IDs of the task and its containers. The list is empty for an outside ticket.
-    family: Vec<Id>,
+    task_and_containers: Vec<Id>,
     /// The hold or retirement that applied already. Whoever names such work to `run` means it, so
     /// that stop does not interrupt the attempt.
     stop: Option<(Id, Stop)>,
 }
 
-impl Watch {
+impl TaskWatch {
     /// Records the task's containers, and any stop that applies to it now.
     pub fn begin(ledger: &Snapshot, id: &Id) -> Result<Self> {
         let catalog = ledger.catalog()?;
         let positions = catalog.position(id).into_iter();
         let lineage = positions.flat_map(|at| catalog.family().at_and_above(at));
         Ok(Self {
-            family: lineage.map(|at| catalog.all()[at].id().clone()).collect(),
+            task_and_containers: lineage.map(|at| catalog.all()[at].id().clone()).collect(),
             stop: stop::hold_or_retirement(&catalog, id),
         })
     }
@@ -32,7 +32,8 @@ impl Watch {
     pub fn interruption(&self, ledger: &Snapshot, claim: &Granted) -> Result<Option<String>> {
         let catalog = ledger.catalog()?;
         let id = &claim.id;
-        if let Some(deleted) = self.family.iter().find(|id| catalog.get(id).is_none()) {
+        if let Some(deleted) = self.task_and_containers.iter().find(|id| catalog.get(id).is_none())
+        {
             return Ok(Some(format!("{deleted} was deleted")));
         }
         if let Some((stopped, stop)) =

@@ -58,7 +58,7 @@ struct Supervisor<'s, 'c> {
 /// ended. Only one fleet of a name can run in a clone.
 pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> Result<RunReport> {
     let cx = control.cx;
-    let fleet = cx.identity(config.acting().agent.as_ref())?.name;
+    let fleet = cx.identity(config.actor().agent.as_ref())?.name;
     let lock =
         cx.repo().shared_state().try_lock(&format!("fleets/{}.lock", digest(fleet.as_str())))?;
     let _lock = lock.ok_or_else(|| {
@@ -93,7 +93,7 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
     while supervisor.members.iter().any(|member| member.process.is_some()) {
         supervisor.forward_signals();
         match messages.recv_timeout(Duration::from_millis(50)) {
-            Ok((index, Some(event))) => supervisor.hear(index, event),
+            Ok((index, Some(event))) => supervisor.handle_event(index, event),
             Ok((index, None)) => supervisor.reap(index)?,
             Err(_) if shown_tip != Some(cx.store.tip().ok()) => {
                 shown_tip = Some(cx.store.tip().ok());
@@ -180,27 +180,27 @@ impl Supervisor<'_, '_> {
     }
 
     fn forward_signals(&mut self) {
-        for signal in self.control.signals() {
+        for signal in self.control.take_signals() {
             let processes = self.members.iter().filter_map(|member| member.process.as_ref());
             processes.for_each(|process| send_signal(process, signal));
         }
     }
 
     /// Shows a member's event, and acts on it.
-    fn hear(&mut self, index: usize, event: WorkerEvent) {
+    fn handle_event(&mut self, index: usize, event: WorkerEvent) {
         // The first error ends the run, and is shown then.
         if !matches!(event, WorkerEvent::Quit { .. }) || self.first_error.is_some() {
             self.show(index, &event);
         }
         let member = &mut self.members[index];
         match event {
-            WorkerEvent::AsksToBegin => self.answer(index),
+            WorkerEvent::AsksToBegin => self.answer_request_to_begin(index),
             WorkerEvent::Began => {
                 member.may_begin = false;
                 member.deaths = 0;
                 self.attempts += 1;
             }
-            WorkerEvent::Ended(ended) => self.report.note(ended),
+            WorkerEvent::Ended(ended) => self.report.record_attempt(ended),
             WorkerEvent::Quit { code, message, fix } => {
                 self.first_error
                     .get_or_insert(Error::new(code, message, fix).within(&member.identity.name));
@@ -211,12 +211,12 @@ impl Supervisor<'_, '_> {
 
     /// Tells a worker whether it may begin an attempt. The permissions that other workers have not
     /// used yet count toward the most attempts too.
-    fn answer(&mut self, index: usize) {
+    fn answer_request_to_begin(&mut self, index: usize) {
         self.members[index].may_begin = false;
         let promised = self.members.iter().filter(|member| member.may_begin).count() as u32;
         let may_begin = self.config.max_attempts.is_none_or(|most| self.attempts + promised < most);
         self.members[index].may_begin = may_begin;
-        self.members[index].order(if may_begin {
+        self.members[index].send_order(if may_begin {
             SupervisorOrder::Begin
         } else {
             SupervisorOrder::DoNotBegin
@@ -270,7 +270,7 @@ impl Supervisor<'_, '_> {
             let has_lander_failed = !is_running(Role::Lander) && self.first_error.is_some();
             let order =
                 if has_lander_failed { SupervisorOrder::Drain } else { SupervisorOrder::WindDown };
-            self.members.iter_mut().for_each(|member| member.order(order));
+            self.members.iter_mut().for_each(|member| member.send_order(order));
         }
     }
 }
@@ -278,7 +278,7 @@ impl Supervisor<'_, '_> {
 impl Supervised {
     /// Sends an order to the member. A failure is ignored, since a member that has died is noticed
     /// when its stdout closes.
-    fn order(&mut self, order: SupervisorOrder) {
+    fn send_order(&mut self, order: SupervisorOrder) {
         if let Some(orders) = self.process.as_mut().and_then(|process| process.stdin.as_mut()) {
             let _ = writeln!(orders, "{order}");
         }

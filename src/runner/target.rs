@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use super::remote::{self, Branches, Patience};
+use super::remote::{self, RemoteBranches, RemoteTimeout};
 use crate::git::branches::{self, is_branch_name};
 use crate::git::code_remote::Scope;
 use crate::git::history;
@@ -46,7 +46,7 @@ pub struct TargetView<'c> {
     pub is_current: bool,
     /// Whether this is the default branch, and not one that someone named.
     pub is_default: bool,
-    pub branches: Branches<'c>,
+    pub branches: RemoteBranches<'c>,
 }
 
 impl<'c> Target<'c> {
@@ -82,7 +82,11 @@ impl<'c> Target<'c> {
     /// Asks the remote, and fetches the branch if it has moved.
     pub fn fetch(&self) -> Result<TargetView<'c>> {
         // A local ledger works without the remote, so it does not wait for one that is down.
-        if remote::is_shared(self.cx) { self.ask(Patience::Full) } else { self.fetch_if_possible() }
+        if remote::is_shared(self.cx) {
+            self.fetch_from_remote(RemoteTimeout::Full)
+        } else {
+            self.fetch_if_possible()
+        }
     }
 
     /// Fetches the branch if the remote answers soon, and otherwise returns it as this clone last
@@ -91,7 +95,7 @@ impl<'c> Target<'c> {
         if self.cx.remarks.mirror().is_some() {
             return self.last_seen();
         }
-        match self.ask(Patience::Short) {
+        match self.fetch_from_remote(RemoteTimeout::Short) {
             Err(error) if error.code != ErrorCode::InvalidInput => self.last_seen(),
             view => view,
         }
@@ -111,7 +115,7 @@ impl<'c> Target<'c> {
             (remembered, tracked) => remembered.or(tracked),
         };
         let tip = self.choose_tip(&name, remote_tip).ok_or_else(|| self.not_found(&name))?;
-        let branches = Branches::unknown(self.cx);
+        let branches = RemoteBranches::unknown(self.cx);
         Ok(TargetView {
             name,
             tip,
@@ -125,7 +129,7 @@ impl<'c> Target<'c> {
 
     /// Lists the remote's branches, fetches the target if it has moved, and returns a view of it.
     /// With no remote, or offline, it returns the branch as last seen.
-    fn ask(&self, timeout: Patience) -> Result<TargetView<'c>> {
+    fn fetch_from_remote(&self, timeout: RemoteTimeout) -> Result<TargetView<'c>> {
         let repo = self.cx.repo();
         // A force-push between the listing and the fetch takes the listed tip away.
         for _ in 0..3 {
@@ -165,10 +169,10 @@ impl<'c> Target<'c> {
     }
 
     /// Lists the remote's branches, and learns its default branch if that is not known yet.
-    fn list(&self, timeout: Patience) -> Result<Branches<'c>> {
+    fn list(&self, timeout: RemoteTimeout) -> Result<RemoteBranches<'c>> {
         let is_chosen = self.named.is_some() || self.reported.get().is_some();
         let scope = if is_chosen { Scope::Branches } else { Scope::Everything };
-        let branches = Branches::list_with(self.cx, scope, timeout)?;
+        let branches = RemoteBranches::list_with(self.cx, scope, timeout)?;
         if let Some(default) = branches.default_branch() {
             let _ = self.reported.set(default.to_owned());
             if self.last_default().as_deref() != Some(default) {
@@ -260,7 +264,7 @@ impl<'c> TargetView<'c> {
 
     /// Fetches the submissions' branches and, in a shallow clone, the history between them and the
     /// target.
-    pub fn connect(&self, submissions: &[&Delivery]) -> Result<()> {
+    pub fn fetch_submissions(&self, submissions: &[&Delivery]) -> Result<()> {
         let repo = self.cx.repo();
         let names = Vec::from_iter(submissions.iter().filter_map(|work| work.branch.as_deref()));
         self.branches.fetch(names.iter().copied())?;
@@ -301,7 +305,7 @@ impl<'c> TargetView<'c> {
             None if local.is_none() => Some(revision),
             branch => branch,
         };
-        let branches = Branches::list(cx)?;
+        let branches = RemoteBranches::list(cx)?;
         let remote_tip = branch.map(|branch| branches.fetch_tip(branch)).transpose()?.flatten();
         let tip = remote_tip.or(local).ok_or_else(|| {
             Error::invalid(format!("there is no branch or commit {}", quoted(revision)))

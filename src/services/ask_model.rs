@@ -67,7 +67,7 @@ impl Consultation {
             prompt.trim_end()
         );
         let (answer, provider, model) = if let Some(from_caller) = &self.answer {
-            let answer = read(
+            let answer = parse_answer(
                 cx,
                 &schema,
                 &from_caller.as_str().map_or_else(|| from_caller.to_string(), String::from),
@@ -107,7 +107,7 @@ fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, schema: &Val
         let answer = if completion.ending == Ending::CutOff {
             Err("it was cut off at the length limit".into())
         } else {
-            read(cx, schema, &completion.text)
+            parse_answer(cx, schema, &completion.text)
         };
         match answer {
             Ok(answer) => return Ok(answer),
@@ -148,7 +148,7 @@ fn unusable(problem: &str, fix: &str) -> Error {
 /// Extracts the JSON object from a model's text, and validates it. Models like to wrap their JSON
 /// in a fence or a sentence, or to think aloud first. Keys that the schema lacks are dropped with a
 /// warning.
-fn read<A: Shape>(cx: &Context, schema: &Value, text: &str) -> Result<A, String> {
+fn parse_answer<A: Shape>(cx: &Context, schema: &Value, text: &str) -> Result<A, String> {
     let text = match text.split_once("</think>") {
         Some((_, rest)) if text.trim_start().starts_with("<think>") => rest,
         _ => text,

@@ -80,7 +80,7 @@ pub fn requirements(
         for parent in graph::parents(records[at]).filter_map(|id| catalog.get(id)) {
             records.push(&parent.record);
             for line in snapshot.artifact_at(&parent.path)?.body().lines() {
-                if defined_by(line).is_some_and(|number| wanted.remove(number))
+                if requirement_defined_by(line).is_some_and(|number| wanted.remove(number))
                     && !citing.contains(line)
                 {
                     found.push(line.trim().to_owned());
@@ -103,7 +103,7 @@ fn requirement_numbers(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Returns the requirement that a line starts with, if the line goes on to say what it is.
-fn defined_by(line: &str) -> Option<&str> {
+fn requirement_defined_by(line: &str) -> Option<&str> {
     let number = requirement_numbers(line).next()?;
     let (before, after) = line.split_once(number)?;
     let starts_line = !before.replace("[x]", "").contains(char::is_alphabetic);

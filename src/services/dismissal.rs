@@ -16,7 +16,7 @@ pub fn dismiss(
     name: &Agent,
     reason: &str,
 ) -> Result<Change<Comment>> {
-    let objector = objector(edit, id, name)?;
+    let objector = find_objector(edit, id, name)?;
     let thread = edit.ledger().thread(id)?;
     let objection =
         objections(&thread.verdicts()).into_iter().find(|comment| *comment.giver() == objector);
@@ -41,7 +41,7 @@ pub fn dismiss(
 
 /// Returns the person with an open objection to `id` whom `name` means: an exact match, or else the
 /// only loose one. In a ledger with keys, only the verdicts that the keys vouch for count.
-fn objector(edit: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
+fn find_objector(edit: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
     let open_objections = objections(&edit.ledger().verdicts(id)?);
     let objectors = Vec::from_iter(open_objections.iter().map(Comment::giver));
     let exact = objectors.iter().find(|objector| name.is(objector.as_str()));

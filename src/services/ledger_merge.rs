@@ -114,13 +114,17 @@ impl Merger {
             merger.added.push(incoming.artifact.id().clone());
         }
         for (new_id, IncomingArtifact { artifact, .. }) in adoption.known {
-            let ours = at_home(artifact, &new_ids)?;
+            let ours = with_new_ids(artifact, &new_ids)?;
             if edit.ledger().find(&new_id)?.is_some_and(|theirs| theirs.body() != ours.body()) {
-                merger.keep_in_note(edit, &ours)?;
+                merger.save_conflict_in_note(edit, &ours)?;
             }
         }
         for (common, ours) in changed {
-            merger.merge_artifact(edit, &at_home(common, &new_ids)?, &at_home(ours, &new_ids)?)?;
+            merger.merge_artifact(
+                edit,
+                &with_new_ids(common, &new_ids)?,
+                &with_new_ids(ours, &new_ids)?,
+            )?;
         }
         merger.merge_threads(edit, ours, base, &new_ids)?;
         for path in ours.unread_paths()? {
@@ -157,14 +161,14 @@ impl Merger {
             _ if theirs.document() == common.document() => ours.clone(),
             Ok(merged) => merged.artifact,
             Err(_) => {
-                self.keep_in_note(edit, ours)?;
+                self.save_conflict_in_note(edit, ours)?;
                 our_changes
                     .merge(&theirs, Some(Side::Theirs))
                     .map_or(theirs.clone(), |resolved| resolved.artifact)
             }
         };
         merged.path = theirs.path.clone();
-        merged = with_progress(edit, merged, [common, ours, &theirs])?;
+        merged = merge_command_keys(edit, merged, [common, ours, &theirs])?;
         if gate::is_activation(theirs.record(), merged.record()) {
             edit.tx.record_force();
         }
@@ -182,7 +186,7 @@ impl Merger {
     }
 
     /// Saves this clone's version of an artifact in a new note, and reports it as a conflict.
-    fn keep_in_note(&mut self, edit: &mut LedgerEdit, ours: &Artifact) -> Result<()> {
+    fn save_conflict_in_note(&mut self, edit: &mut LedgerEdit, ours: &Artifact) -> Result<()> {
         let id = ours.id();
         let title =
             shorten(&format!("{id} before a merge: {}", ours.record().title), 100).parse()?;
@@ -247,7 +251,7 @@ fn copy_pictures(edit: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
 }
 
 /// Returns the artifact with its own ID and its references changed as `new_ids` says.
-fn at_home(artifact: Artifact, new_ids: &BTreeMap<Id, Id>) -> Result<Artifact> {
+fn with_new_ids(artifact: Artifact, new_ids: &BTreeMap<Id, Id>) -> Result<Artifact> {
     let mut incoming = IncomingArtifact::of(match new_ids.get(artifact.id()) {
         Some(new_id) => artifact.renumbered(new_id)?,
         None => artifact,
@@ -259,7 +263,7 @@ fn at_home(artifact: Artifact, new_ids: &BTreeMap<Id, Id>) -> Result<Artifact> {
 /// Merges into `merged` the header keys that only commands change, such as `status`. `sides` are
 /// the common version, ours and theirs. Where both sides changed a key, the remote's value wins,
 /// except for a status with which ours retired the artifact.
-fn with_progress(
+fn merge_command_keys(
     edit: &mut LedgerEdit,
     merged: Artifact,
     sides: [&Artifact; 3],

@@ -103,7 +103,7 @@ fn number(
         let is_from_draft =
             |summary: &ArtifactSummary| summary.record.drafted_as.as_ref() == Some(&draft_key);
         match edit.ledger().catalog()?.all().iter().find(|summary| is_from_draft(summary)) {
-            Some(earlier) => catch_up(edit, &draft, earlier.id()),
+            Some(earlier) => update_from_draft(edit, &draft, earlier.id()),
             None => create(edit, &unimported, &draft, &draft_key),
         }
     })?;
@@ -144,7 +144,7 @@ fn create(
     draft_key: &str,
 ) -> Result<Change<Artifact>> {
     let blank = edit.draft(unimported, draft.kind, &draft.title, None, Some(""))?;
-    let mut artifact = filled(edit, &blank, draft)?;
+    let mut artifact = fill_from_draft(edit, &blank, draft)?;
     artifact.set("drafted_as", draft_key)?;
     edit.tx.put(&artifact)?;
     Ok(Change::new(Action::New, format!("new {}: {}", artifact.id(), draft.title), artifact))
@@ -152,9 +152,9 @@ fn create(
 
 /// Updates the artifact `id` from its draft, which an earlier run numbered but did not remove.
 /// Fails if the two differ and the artifact has been updated since.
-fn catch_up(edit: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
+fn update_from_draft(edit: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Artifact>> {
     let stored = edit.load(id)?.artifact;
-    let mut artifact = filled(edit, &stored, draft)?;
+    let mut artifact = fill_from_draft(edit, &stored, draft)?;
     if artifact != stored && stored.record().updated_at.is_some() {
         let message = format!("it is {id} already, and the two differ now");
         let fix = prose("bring over what you want to keep with `")
@@ -169,7 +169,7 @@ fn catch_up(edit: &mut LedgerEdit, draft: &Draft, id: &Id) -> Result<Change<Arti
 
 /// Returns the artifact with the draft's title, header keys and body. Fails if the draft has an
 /// unknown value, or refers to an artifact that does not exist.
-fn filled(edit: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
+fn fill_from_draft(edit: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) -> Result<Artifact> {
     let id = artifact.id();
     let from_draft = with_id_replaced(&draft.document, NO_NUMBER, &id.to_string())?;
     let mut document = artifact.document().clone();

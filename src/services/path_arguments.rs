@@ -26,7 +26,8 @@ pub fn from_top(cx: &Context, arguments: &[String]) -> Result<Vec<String>> {
                 Some((rest, home)) => home.join(rest).display().to_string(),
                 None => item,
             };
-            let path = one(if exists(&item) { &item } else { bare(&item) }, &root, &current_dir)?;
+            let path =
+                resolve_path(if exists(&item) { &item } else { bare(&item) }, &root, &current_dir)?;
             if !paths.contains(&path) {
                 paths.push(path);
             }
@@ -41,7 +42,7 @@ pub fn from_top(cx: &Context, arguments: &[String]) -> Result<Vec<String>> {
 /// Returns one path relative to the worktree's `root`. A relative path is taken to start at the
 /// root, unless it can only be meant from `current_dir`. A folder whose name looks like a file's
 /// gets a trailing slash.
-fn one(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
+fn resolve_path(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
     let first_name = text.split('/').next().unwrap_or_default();
     let is_from_current_dir = text.starts_with("../")
         || (current_dir != root && (text == "." || text.starts_with("./")))
@@ -61,7 +62,8 @@ fn one(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
             // As in .gitignore, `/src` may mean the `src` at the root of the worktree.
             Err(_)
                 if !is_from_current_dir
-                    && (first.is_some_and(|first| first.exists()) || !has_real_start(text)) =>
+                    && (first.is_some_and(|first| first.exists())
+                        || !starts_in_existing_folder(text)) =>
             {
                 text.trim_start_matches('/').to_owned()
             }
@@ -79,6 +81,6 @@ fn one(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
 }
 
 /// Whether the first component of an absolute path exists on this machine.
-fn has_real_start(path: &str) -> bool {
+fn starts_in_existing_folder(path: &str) -> bool {
     parts(path).first().is_some_and(|name| Path::new("/").join(name).exists())
 }

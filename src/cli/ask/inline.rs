@@ -6,8 +6,8 @@ use std::io;
 
 use console::{Key, Term};
 
-use super::typing::Typing;
-use crate::cli::modes::Taken;
+use super::typing::LineInput;
+use crate::cli::modes::TerminalGuard;
 use crate::model::{Error, ErrorCode, Result};
 use crate::terminal::{Styled, Tone};
 
@@ -21,16 +21,16 @@ pub fn cancelled() -> Error {
 /// A prompt on the terminal, in raw mode. It leaves nothing on the screen, unless it is answered.
 pub struct Question<'p> {
     prompt: &'p str,
-    pub typing: Typing,
+    pub typing: LineInput,
     term: Term,
-    _terminal: Taken,
+    _terminal: TerminalGuard,
 }
 
 impl<'p> Question<'p> {
     pub fn open(prompt: &'p str) -> Result<Self> {
         let term = Term::buffered_stderr();
-        let taken = Taken::raw().map_err(|_| cancelled())?;
-        Ok(Self { prompt, typing: Typing::default(), term, _terminal: taken })
+        let taken = TerminalGuard::raw().map_err(|_| cancelled())?;
+        Ok(Self { prompt, typing: LineInput::default(), term, _terminal: taken })
     }
 
     /// Returns how many rows and columns there are below the question.

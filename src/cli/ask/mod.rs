@@ -9,14 +9,14 @@ use dialoguer::{Confirm, Select};
 
 pub use self::inline::{cancelled, line};
 pub use self::picker::{Choice, pick, pick_or_skip};
-pub use self::typing::Typing;
-use super::modes::Taken;
+pub use self::typing::LineInput;
+use super::modes::TerminalGuard;
 use crate::model::Result;
 
 /// Runs a dialoguer prompt. Any failure, or Esc, counts as a cancellation.
 fn ask<T>(prompt: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
     // dialoguer leaves the cursor hidden after Ctrl-C.
-    let _terminal = Taken::as_it_is();
+    let _terminal = TerminalGuard::new();
     prompt(&ColorfulTheme::default()).ok().flatten().ok_or_else(cancelled)
 }
 

@@ -10,12 +10,12 @@ const CTRL_W: char = '\u{17}';
 
 /// A line of text that is being typed, with its cursor.
 #[derive(Clone, Default)]
-pub struct Typing {
+pub struct LineInput {
     before_cursor: String,
     after_cursor: String,
 }
 
-impl Typing {
+impl LineInput {
     pub fn text(&self) -> String {
         format!("{}{}", self.before_cursor, self.after_cursor)
     }

@@ -21,7 +21,7 @@ pub enum BoardAction {
 
 /// The lines that tell the user how a write went.
 #[derive(Default)]
-pub struct News {
+pub struct WriteReport {
     pub lines: Vec<Styled>,
     /// Whether the write succeeded.
     pub has_succeeded: bool,
@@ -29,11 +29,11 @@ pub struct News {
 
 impl BoardAction {
     /// Performs the write on `id`, and returns the lines that report it.
-    pub fn carry_out(self, invocation: &Invocation, id: Id, actor: ActorArgs) -> News {
+    pub fn carry_out(self, invocation: &Invocation, id: Id, actor: ActorArgs) -> WriteReport {
         let ids = Ids::one(&id);
         let comment = |text, approve| {
             let plain = comment::Request::plain(id.clone(), text, actor.clone());
-            News::of(invocation.perform(&comment::Request { approve, ..plain }))
+            WriteReport::from_reply(invocation.perform(&comment::Request { approve, ..plain }))
         };
         match self {
             Self::Comment(text) => comment(Some(text), false),
@@ -45,7 +45,7 @@ impl BoardAction {
                     files: Vec::new(),
                     acting: actor,
                 };
-                News::of(invocation.perform(&request))
+                WriteReport::from_reply(invocation.perform(&request))
             }
             Self::Release(ending) => {
                 let request = release::Request {
@@ -56,7 +56,7 @@ impl BoardAction {
                     force: false,
                     acting: actor,
                 };
-                News::of(invocation.perform(&request))
+                WriteReport::from_reply(invocation.perform(&request))
             }
         }
     }
@@ -67,9 +67,9 @@ fn new_output() -> TextOutput {
     TextOutput::on(Screen::of(&Term::stdout()))
 }
 
-impl News {
+impl WriteReport {
     /// Turns an operation's reply, with its warnings, into lines for the board.
-    pub fn of<T: Render + Serialize>(reply: Reply<T>) -> Self {
+    pub fn from_reply<T: Render + Serialize>(reply: Reply<T>) -> Self {
         let mut out = new_output();
         let mut report = match &reply.result {
             Ok(answer) => {
@@ -80,7 +80,7 @@ impl News {
                     has_succeeded: true,
                 }
             }
-            Err(error) => Self::of_error(error),
+            Err(error) => Self::from_error(error),
         };
         report
             .lines
@@ -88,7 +88,7 @@ impl News {
         report
     }
 
-    pub fn of_error(error: &Error) -> Self {
+    pub fn from_error(error: &Error) -> Self {
         let mut lines =
             vec![Tone::Bad.on(format!("Error: {}", new_output().localized(&error.message)))];
         if !error.fix.is_empty() {

@@ -9,8 +9,8 @@ use ratatui::widgets::{Block, Borders, Padding};
 
 use super::keys::HELP;
 use super::rows::{Row, Tab};
-use super::view::{Preview, Prompt, View};
-use crate::cli::ask::Typing;
+use super::view::{BoardView, Preview, Prompt};
+use crate::cli::ask::LineInput;
 use crate::model::Time;
 use crate::model::time::span;
 use crate::terminal::{Render, Screen, Styled, TextOutput, Tone};
@@ -24,17 +24,17 @@ const MOST_NOTICE_LINES: usize = 6;
 
 /// Draws the whole board: the header, then the help, the reader or the list with its preview, then
 /// the notices and the last line.
-pub fn board(frame: &mut Frame, view: &mut View) {
+pub fn board(frame: &mut Frame, view: &mut BoardView) {
     let notices = notices(view, frame.area().width.into());
     let parts = Layout::vertical([Length(1), Fill(1), Length(notices.len() as u16), Length(1)]);
     let [top, middle, notice_area, bottom] = parts.areas(frame.area());
-    put(frame, top, [header(view, top.width.into())]);
-    put(frame, notice_area, notices);
+    draw_lines(frame, top, [header(view, top.width.into())]);
+    draw_lines(frame, notice_area, notices);
     last_line(frame, bottom, view);
 
     let middle = framed(frame, middle, Block::new().borders(Borders::TOP | Borders::BOTTOM));
     if view.shows_help {
-        return put(
+        return draw_lines(
             frame,
             middle,
             HELP.map(|(keys, meaning)| Tone::Name.on(format!(" {keys:10}")) + meaning),
@@ -66,13 +66,13 @@ fn framed(frame: &mut Frame, area: Rect, block: Block) -> Rect {
 }
 
 /// Draws the lines in the area, each cut to its width.
-fn put(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Styled>) {
+fn draw_lines(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Styled>) {
     let painted = lines.into_iter().map(|line| line.cut(area.width.into()).painted());
-    put_painted(frame, area, &Vec::from_iter(painted));
+    draw_ansi_lines(frame, area, &Vec::from_iter(painted));
 }
 
 /// Draws lines that have ANSI colour codes, one in each row of the area.
-fn put_painted(frame: &mut Frame, area: Rect, lines: &[String]) {
+fn draw_ansi_lines(frame: &mut Frame, area: Rect, lines: &[String]) {
     for (line, row) in lines.iter().zip(area.rows()) {
         frame.render_widget(line.into_text().unwrap_or_default(), row);
     }
@@ -80,7 +80,7 @@ fn put_painted(frame: &mut Frame, area: Rect, lines: &[String]) {
 
 /// Returns the top line: the project, the tabs, the filter, the user's name, and how fresh the
 /// contents are.
-fn header(view: &View, width: usize) -> Styled {
+fn header(view: &BoardView, width: usize) -> Styled {
     let tab = |tab, name: &str| match view.tab == tab {
         true => Tone::Strong.on(format!("[{name}]")),
         false => Tone::Faint.on(format!(" {name} ")),
@@ -102,7 +102,7 @@ fn header(view: &View, width: usize) -> Styled {
 }
 
 /// Returns the label that says how recently the ledger was read.
-fn freshness(view: &View) -> Styled {
+fn freshness(view: &BoardView) -> Styled {
     match view.read_at.map(|at| view.now.since(at)) {
         None if view.read_error.is_some() => Tone::Bad.on("STALE: from the mirror"),
         None => Tone::Caution.on("from the mirror; asking the remote"),
@@ -115,7 +115,7 @@ fn freshness(view: &View) -> Styled {
 }
 
 /// Returns the lines that say how the last write went, or else why the board is stale.
-fn notices(view: &View, width: usize) -> Vec<Styled> {
+fn notices(view: &BoardView, width: usize) -> Vec<Styled> {
     if view.write_report.lines.is_empty() {
         return Vec::from_iter(
             view.read_error
@@ -132,7 +132,7 @@ fn notices(view: &View, width: usize) -> Vec<Styled> {
 }
 
 /// Draws the bottom line: the open prompt, or else the keys that apply.
-fn last_line(frame: &mut Frame, area: Rect, view: &View) {
+fn last_line(frame: &mut Frame, area: Rect, view: &BoardView) {
     let keys = |lead: String, keys: &[(&str, &str)]| {
         let add = |line, (key, what): &(&str, &str)| {
             line + Tone::Name.on(key) + Tone::Faint.on(format!(" {what}  "))
@@ -142,9 +142,9 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
     let actions =
         [("e", "edit"), ("c", "claim"), ("r", "release"), ("m", "comment"), ("a", "approve")];
     let line = match &view.prompt {
-        Some(Prompt::Filter) => return typed(frame, area, "Filter: ", &view.filter),
+        Some(Prompt::Filter) => return draw_input(frame, area, "Filter: ", &view.filter),
         Some(Prompt::Comment(id)) => {
-            return typed(frame, area, &format!("Comment on {id}: "), &view.comment.input);
+            return draw_input(frame, area, &format!("Comment on {id}: "), &view.comment.input);
         }
         Some(Prompt::Approve(id)) => {
             keys(format!("Approve {id}?  "), &[("Enter", "yes"), ("Esc", "no")])
@@ -167,19 +167,19 @@ fn last_line(frame: &mut Frame, area: Rect, view: &View) {
             )
         }
     };
-    put(frame, area, [line]);
+    draw_lines(frame, area, [line]);
 }
 
 /// Draws a prompt with the text that is being typed, and places the cursor.
-fn typed(frame: &mut Frame, area: Rect, prompt: &str, typing: &Typing) {
+fn draw_input(frame: &mut Frame, area: Rect, prompt: &str, typing: &LineInput) {
     let lead = Tone::Strong.on(prompt);
     let (text, cursor) = typing.visible(usize::from(area.width).saturating_sub(lead.width()));
     frame.set_cursor_position((area.x + (lead.width() + cursor) as u16, area.y));
-    put(frame, area, [lead + text]);
+    draw_lines(frame, area, [lead + text]);
 }
 
 /// Draws the rows of the current tab, and scrolls them to keep the selection in view.
-fn list(frame: &mut Frame, area: Rect, view: &mut View) {
+fn list(frame: &mut Frame, area: Rect, view: &mut BoardView) {
     let height = usize::from(area.height);
     let width = usize::from(area.width);
     if view.rows.is_empty() {
@@ -189,7 +189,7 @@ fn list(frame: &mut Frame, area: Rect, view: &mut View) {
             Tab::Inbox => "Nothing needs you.",
             Tab::All => "There are no artifacts yet. `forgeplan new` makes one.",
         };
-        return put(frame, area, [why.into()]);
+        return draw_lines(frame, area, [why.into()]);
     }
     // The row above the selection stays in view, since it may be its heading.
     let first = view
@@ -217,12 +217,12 @@ fn list(frame: &mut Frame, area: Rect, view: &mut View) {
             start + tone.on(title).cut(room).padded(room + 1) + aside.cut(aside_width)
         }
     };
-    put(frame, area, shown.map(line));
+    draw_lines(frame, area, shown.map(line));
 }
 
 /// Draws the current artifact's preview, if it is loaded. Its layout is kept until the width
 /// changes.
-fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
+fn preview(frame: &mut Frame, area: Rect, view: &mut BoardView) {
     let current = view.current().cloned();
     let now = view.now;
     let Some(preview) =
@@ -237,7 +237,7 @@ fn preview(frame: &mut Frame, area: Rect, view: &mut View) {
         _ => lay_out(preview, width, now),
     };
     preview.scroll = preview.scroll.min(lines.len().saturating_sub(height));
-    put_painted(frame, area, &lines[preview.scroll..]);
+    draw_ansi_lines(frame, area, &lines[preview.scroll..]);
     preview.laid_out = Some((width, lines));
 }
 

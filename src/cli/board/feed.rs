@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::cli::pace::Pace;
+use crate::cli::pace::PollInterval;
 use crate::ledger::Snapshot;
 use crate::model::{Error, Result, Time};
 use crate::operation::context::{Context, Invocation};
@@ -23,7 +23,7 @@ pub struct Contents {
 }
 
 /// The result of one poll of the ledger.
-pub struct Reading {
+pub struct FeedUpdate {
     /// The new contents, or None if they are unchanged or could not be built.
     pub contents: Option<Contents>,
     /// When the ledger was read, or the error because of which the board may be out of date.
@@ -48,7 +48,7 @@ fn contents(
 
 /// Returns the contents with which the board opens. They come from the mirror, so that it opens at
 /// once. Only a clone with no usable mirror waits for the remote.
-pub fn first(cx: &Context, request: &board::Request) -> Result<Contents> {
+pub fn initial_contents(cx: &Context, request: &board::Request) -> Result<Contents> {
     let mirrored = cx.peek().and_then(|mirror| {
         mirror.tip().map(|_| contents(cx, &mirror, request, Look::Locally)).transpose()
     });
@@ -62,7 +62,7 @@ pub fn first(cx: &Context, request: &board::Request) -> Result<Contents> {
 
 /// A handle to the thread that polls the ledger.
 pub struct Feed {
-    updates: Receiver<Reading>,
+    updates: Receiver<FeedUpdate>,
     poll_now: Sender<()>,
     call: Arc<Call>,
     thread: Option<JoinHandle<()>>,
@@ -75,15 +75,15 @@ impl Feed {
         let call = Arc::<Call>::default();
         let invocation = Invocation { call: call.clone(), ..invocation };
         let thread = std::thread::spawn(move || {
-            if let Err(error) = follow(&invocation, &request, &sender, &wakeups) {
-                let _ = sender.send(Reading { contents: None, as_of: Err(error) });
+            if let Err(error) = poll_ledger(&invocation, &request, &sender, &wakeups) {
+                let _ = sender.send(FeedUpdate { contents: None, as_of: Err(error) });
             }
         });
         Self { updates, poll_now, call, thread: Some(thread) }
     }
 
     /// Returns the results that have arrived since the last call, without waiting.
-    pub fn updates(&self) -> impl Iterator<Item = Reading> {
+    pub fn updates(&self) -> impl Iterator<Item = FeedUpdate> {
         self.updates.try_iter()
     }
 
@@ -105,14 +105,14 @@ impl Drop for Feed {
 /// Polls the ledger until the call is cancelled, and sends each result to `sender`. The contents
 /// are rebuilt only if the ledger's version has changed. A message on `wakeups` ends the pause
 /// between polls.
-fn follow(
+fn poll_ledger(
     invocation: &Invocation,
     request: &board::Request,
-    sender: &Sender<Reading>,
+    sender: &Sender<FeedUpdate>,
     wakeups: &Receiver<()>,
 ) -> Result<()> {
     let cx = invocation.open()?;
-    let mut interval = Pace::starting(cx.now());
+    let mut interval = PollInterval::new(cx.now());
     let mut shown_version = None;
     while !invocation.call.is_cancelled() {
         let mut as_of = match invocation.options.offline {
@@ -134,8 +134,8 @@ fn follow(
                 }
             }
         }
-        let _ = sender.send(Reading { contents: fresh, as_of });
-        interval.note_reading(&cx, has_moved);
+        let _ = sender.send(FeedUpdate { contents: fresh, as_of });
+        interval.note_read(&cx, has_moved);
         while wakeups.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout)
             && !interval.is_due(cx.now())
         {}

@@ -3,9 +3,9 @@
 use console::Key;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::actions::{BoardAction, News};
-use super::view::{CommentDraft, Prompt, View};
-use crate::cli::ask::Typing;
+use super::actions::{BoardAction, WriteReport};
+use super::view::{BoardView, CommentDraft, Prompt};
+use crate::cli::ask::LineInput;
 use crate::model::Id;
 use crate::ops::everyday::release::Endings;
 
@@ -32,8 +32,8 @@ pub const HELP: [(&str, &str); 14] = [
 ];
 
 /// What a key asks the board's loop to do, beyond a change of view.
-pub enum Wish {
-    Do(Id, BoardAction),
+pub enum BoardRequest {
+    Write(Id, BoardAction),
     Edit(Id),
     Refresh,
     Redraw,
@@ -67,40 +67,40 @@ fn translate(event: KeyEvent) -> Key {
 
 /// Adds pasted text to the comment or the filter that is being typed. Otherwise the text is
 /// ignored.
-pub fn paste(view: &mut View, text: &str) {
+pub fn paste(view: &mut BoardView, text: &str) {
     match view.prompt {
         Some(Prompt::Comment(_)) => view.comment.input.paste(text),
         Some(Prompt::Filter) => {
             view.filter.paste(text);
-            view.arrange_from_top();
+            view.rebuild_rows_from_top();
         }
         _ => {}
     }
 }
 
 /// Handles a key: updates the view, and returns anything else that the key asks for.
-pub fn press(view: &mut View, event: KeyEvent) -> Option<Wish> {
+pub fn press(view: &mut BoardView, event: KeyEvent) -> Option<BoardRequest> {
     let key = translate(event);
     if !view.is_writing {
-        view.write_report = News::default();
+        view.write_report = WriteReport::default();
     }
     match key {
-        Key::Char(CTRL_C) => Some(Wish::Quit),
-        Key::Char(CTRL_Z) => Some(Wish::Suspend),
-        Key::Char(CTRL_L) => Some(Wish::Redraw),
+        Key::Char(CTRL_C) => Some(BoardRequest::Quit),
+        Key::Char(CTRL_Z) => Some(BoardRequest::Suspend),
+        Key::Char(CTRL_L) => Some(BoardRequest::Redraw),
         _ if std::mem::take(&mut view.shows_help) => None,
         key => match view.prompt.take() {
-            Some(prompt) => answer(view, prompt, &key),
+            Some(prompt) => answer_prompt(view, prompt, &key),
             None => browse(view, &key),
         },
     }
 }
 
 /// Handles a key while no prompt is open: moves, scrolls, switches tabs or starts an action.
-fn browse(view: &mut View, key: &Key) -> Option<Wish> {
+fn browse(view: &mut BoardView, key: &Key) -> Option<BoardRequest> {
     let page_size = view.page_size as isize;
     let is_reading = view.opened.is_some();
-    let move_by = if is_reading { View::scroll } else { View::select };
+    let move_by = if is_reading { BoardView::scroll } else { BoardView::move_selection };
     match key {
         Key::ArrowDown | Key::Char('j') => move_by(view, 1),
         Key::ArrowUp | Key::Char('k') => move_by(view, -1),
@@ -111,20 +111,20 @@ fn browse(view: &mut View, key: &Key) -> Option<Wish> {
         Key::Char('J') => view.scroll(3),
         Key::Char('K') => view.scroll(-3),
         Key::Char('?') => view.shows_help = true,
-        Key::Char('R') => return Some(Wish::Refresh),
+        Key::Char('R') => return Some(BoardRequest::Refresh),
         Key::Escape | Key::Enter | Key::Char('q') if is_reading => view.opened = None,
-        Key::Char('q') => return Some(Wish::Quit),
+        Key::Char('q') => return Some(BoardRequest::Quit),
         Key::Enter => view.opened = view.current().cloned(),
         Key::Escape => {
-            view.filter = Typing::default();
-            view.arrange();
+            view.filter = LineInput::default();
+            view.rebuild_rows();
         }
         Key::Tab if !is_reading => {
             view.tab = view.tab.next();
-            view.arrange_from_top();
+            view.rebuild_rows_from_top();
         }
         Key::Char('/') if !is_reading => view.prompt = Some(Prompt::Filter),
-        Key::Char(letter) if !view.is_writing => return act(view, *letter),
+        Key::Char(letter) if !view.is_writing => return start_action(view, *letter),
         _ => {}
     }
     None
@@ -132,16 +132,16 @@ fn browse(view: &mut View, key: &Key) -> Option<Wish> {
 
 /// Handles the letter of an action on the current artifact. Editing and claiming are requested at
 /// once, and the other actions open a prompt.
-fn act(view: &mut View, letter: char) -> Option<Wish> {
+fn start_action(view: &mut BoardView, letter: char) -> Option<BoardRequest> {
     let id = view.current()?.clone();
     view.prompt = Some(match letter {
-        'e' => return Some(Wish::Edit(id)),
-        'c' => return Some(Wish::Do(id, BoardAction::Claim)),
+        'e' => return Some(BoardRequest::Edit(id)),
+        'c' => return Some(BoardRequest::Write(id, BoardAction::Claim)),
         'r' => Prompt::Release(id),
         'a' => Prompt::Approve(id),
         'm' => {
             if view.comment.id.as_ref() != Some(&id) {
-                view.comment = CommentDraft { id: Some(id.clone()), input: Typing::default() };
+                view.comment = CommentDraft { id: Some(id.clone()), input: LineInput::default() };
             }
             Prompt::Comment(id)
         }
@@ -152,12 +152,14 @@ fn act(view: &mut View, letter: char) -> Option<Wish> {
 
 /// Handles a key while `prompt` is open. The caller has taken the prompt out of the view, and it is
 /// put back unless the key ends it.
-fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
-    let release = |id, ending| Some(Wish::Do(id, BoardAction::Release(ending)));
+fn answer_prompt(view: &mut BoardView, prompt: Prompt, key: &Key) -> Option<BoardRequest> {
+    let release = |id, ending| Some(BoardRequest::Write(id, BoardAction::Release(ending)));
     match (prompt, key) {
         (Prompt::Filter, Key::Escape) => return browse(view, key),
         (_, Key::Escape) | (Prompt::Filter, Key::Enter) => {}
-        (Prompt::Approve(id), Key::Enter) => return Some(Wish::Do(id, BoardAction::Approve)),
+        (Prompt::Approve(id), Key::Enter) => {
+            return Some(BoardRequest::Write(id, BoardAction::Approve));
+        }
         (Prompt::Release(id), Key::Enter) => return release(id, Endings::default()),
         (Prompt::Release(id), Key::Char('d')) => {
             return release(id, Endings { done: true, ..Endings::default() });
@@ -167,14 +169,14 @@ fn answer(view: &mut View, prompt: Prompt, key: &Key) -> Option<Wish> {
         }
         (Prompt::Comment(id), Key::Enter) => {
             view.is_sending_comment = true;
-            return Some(Wish::Do(id, BoardAction::Comment(view.comment.input.text())));
+            return Some(BoardRequest::Write(id, BoardAction::Comment(view.comment.input.text())));
         }
         (prompt, key) => {
             match (&prompt, key) {
                 (Prompt::Filter, Key::ArrowDown | Key::ArrowUp | Key::Tab) => _ = browse(view, key),
                 (Prompt::Filter, key) => {
                     view.filter.press(key);
-                    view.arrange_from_top();
+                    view.rebuild_rows_from_top();
                 }
                 (Prompt::Comment(_), key) => view.comment.input.press(key),
                 _ => {}

@@ -16,12 +16,12 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, Event};
 
-use self::actions::{BoardAction, News};
+use self::actions::{BoardAction, WriteReport};
 use self::feed::Feed;
-use self::keys::Wish;
-use self::view::View;
+use self::keys::BoardRequest;
+use self::view::BoardView;
 use super::editor;
-use super::modes::Taken;
+use super::modes::TerminalGuard;
 use super::ui::{self, Ui};
 use super::watch::needs_a_terminal;
 use crate::model::{Agent, Error, Id, Result};
@@ -45,11 +45,11 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
     }
     let cx = ui.invocation.open()?;
     let me = cx.identity(agent.as_ref())?.name;
-    let first = feed::first(&cx, &request)?;
+    let first = feed::initial_contents(&cx, &request)?;
     let mut board = Board {
         ui,
         actor: ActorArgs { agent, token: None },
-        view: View::new(cx.project(), me, first, cx.now()),
+        view: BoardView::new(cx.project(), me, first, cx.now()),
         feed: Feed::start(ui.in_background(), request),
         writing: None,
     };
@@ -70,10 +70,10 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
 struct Board<'u> {
     ui: &'u Ui,
     actor: ActorArgs,
-    view: View,
+    view: BoardView,
     feed: Feed,
     /// The thread of the write that is under way. There is one write at a time.
-    writing: Option<JoinHandle<News>>,
+    writing: Option<JoinHandle<WriteReport>>,
 }
 
 impl Board<'_> {
@@ -81,13 +81,13 @@ impl Board<'_> {
     /// suspended, and then comes back.
     fn run(&mut self) -> io::Result<()> {
         loop {
-            let guard = Taken::full_screen()?;
+            let guard = TerminalGuard::full_screen()?;
             let request = self.show(&mut Terminal::new(CrosstermBackend::new(io::stdout()))?)?;
             drop(guard);
             match request {
-                Wish::Quit => return Ok(()),
-                Wish::Suspend => signals::suspend(),
-                Wish::Edit(id) => self.edit(id),
+                BoardRequest::Quit => return Ok(()),
+                BoardRequest::Suspend => signals::suspend(),
+                BoardRequest::Edit(id) => self.edit(id),
                 _ => {}
             }
         }
@@ -95,11 +95,14 @@ impl Board<'_> {
 
     /// Draws the board and handles keys, until one asks for something that needs the terminal
     /// restored: to quit, edit, suspend or redraw.
-    fn show(&mut self, terminal: &mut Terminal<CrosstermBackend<Stdout>>) -> io::Result<Wish> {
+    fn show(
+        &mut self,
+        terminal: &mut Terminal<CrosstermBackend<Stdout>>,
+    ) -> io::Result<BoardRequest> {
         loop {
             // Keys that are waiting come first, so that scrolling stays quick.
             if !event::poll(Duration::ZERO)? {
-                self.catch_up();
+                self.update_view();
                 terminal.draw(|frame| draw::board(frame, &mut self.view))?;
             }
             if !event::poll(TICK)? {
@@ -108,8 +111,8 @@ impl Board<'_> {
             match event::read()? {
                 Event::Paste(text) => keys::paste(&mut self.view, &text),
                 Event::Key(key) => match keys::press(&mut self.view, key) {
-                    Some(Wish::Refresh) => self.feed.poll_now(),
-                    Some(Wish::Do(id, action)) => self.start(id, action),
+                    Some(BoardRequest::Refresh) => self.feed.poll_now(),
+                    Some(BoardRequest::Write(id, action)) => self.start_write(id, action),
                     Some(request) => return Ok(request),
                     None => {}
                 },
@@ -120,14 +123,14 @@ impl Board<'_> {
 
     /// Updates the view with the time, the result of a finished write, the latest polls of the
     /// ledger, and the preview that it needs.
-    fn catch_up(&mut self) {
+    fn update_view(&mut self) {
         self.view.now = self.ui.screen().map_or(self.view.now, |screen| screen.now);
         if let Some(writing) = self.writing.take_if(|writing| writing.is_finished()) {
-            self.view.hear(writing.join().unwrap_or_default());
+            self.view.end_write(writing.join().unwrap_or_default());
             self.feed.poll_now();
         }
         for update in self.feed.updates() {
-            self.view.take(update);
+            self.view.apply_update(update);
         }
         if let Some(id) = self.view.wants_preview() {
             let mut mirror = self.ui.in_background();
@@ -138,22 +141,24 @@ impl Board<'_> {
                 agent: self.actor.agent.clone(),
                 is_raw: false,
             };
-            self.view.preview(id, mirror.perform(&request).result.map(|answer| answer.outcome));
+            self.view.set_preview(id, mirror.perform(&request).result.map(|answer| answer.outcome));
         }
     }
 
     /// Starts a write in a background thread.
-    fn start(&mut self, id: Id, action: BoardAction) {
+    fn start_write(&mut self, id: Id, action: BoardAction) {
         let invocation = self.ui.in_background();
         let actor = self.actor.clone();
-        self.view.begin(&id);
+        self.view.begin_write(&id);
         self.writing = Some(std::thread::spawn(move || action.carry_out(&invocation, id, actor)));
     }
 
     /// Opens the artifact in the user's editor, records it, and shows the result.
     fn edit(&mut self, id: Id) {
         let reply = editor::edit(self.ui, id, Default::default(), self.actor.clone());
-        self.view.hear(reply.map_or_else(|error| News::of_error(&error), News::of));
+        self.view.end_write(
+            reply.map_or_else(|error| WriteReport::from_error(&error), WriteReport::from_reply),
+        );
         self.feed.poll_now();
     }
 }

@@ -1,9 +1,9 @@
 //! The state of the board's screen: what it shows, and where the user is in it.
 
-use super::actions::News;
-use super::feed::{Contents, Reading};
+use super::actions::WriteReport;
+use super::feed::{Contents, FeedUpdate};
 use super::rows::{self, Row, Tab};
-use crate::cli::ask::Typing;
+use crate::cli::ask::LineInput;
 use crate::model::{Agent, Error, Id, Result, Time};
 use crate::ops::everyday::get::Got;
 use crate::terminal::Tone;
@@ -31,11 +31,11 @@ pub struct Preview {
 #[derive(Default)]
 pub struct CommentDraft {
     pub id: Option<Id>,
-    pub input: Typing,
+    pub input: LineInput,
 }
 
 /// Everything that the board draws.
-pub struct View {
+pub struct BoardView {
     pub project: String,
     pub me: Agent,
     pub now: Time,
@@ -46,7 +46,7 @@ pub struct View {
     pub read_error: Option<Error>,
 
     pub tab: Tab,
-    pub filter: Typing,
+    pub filter: LineInput,
     pub rows: Vec<Row>,
     pub selected: usize,
     /// The index of the first row that is on the screen.
@@ -63,10 +63,10 @@ pub struct View {
     pub comment: CommentDraft,
     pub is_writing: bool,
     pub is_sending_comment: bool,
-    pub write_report: News,
+    pub write_report: WriteReport,
 }
 
-impl View {
+impl BoardView {
     pub fn new(project: String, me: Agent, contents: Contents, now: Time) -> Self {
         let has_work = !contents.work.items.is_empty();
         let mut view = Self {
@@ -77,7 +77,7 @@ impl View {
             read_at: None,
             read_error: None,
             tab: if has_work { Tab::Work } else { Tab::All },
-            filter: Typing::default(),
+            filter: LineInput::default(),
             rows: Vec::new(),
             selected: 0,
             first_shown: 0,
@@ -89,9 +89,9 @@ impl View {
             comment: Default::default(),
             is_writing: false,
             is_sending_comment: false,
-            write_report: News::default(),
+            write_report: WriteReport::default(),
         };
-        view.arrange();
+        view.rebuild_rows();
         view
     }
 
@@ -102,23 +102,23 @@ impl View {
     }
 
     /// Rebuilds the rows. The selection stays with its artifact, if that is still among them.
-    pub fn arrange(&mut self) {
+    pub fn rebuild_rows(&mut self) {
         let chosen = self.current().cloned();
-        self.rows = rows::of(&self.contents, self.tab, &self.filter.text(), self.now);
+        self.rows = rows::for_tab(&self.contents, self.tab, &self.filter.text(), self.now);
         let found = chosen.and_then(|id| self.rows.iter().position(|row| row.id() == Some(&id)));
         self.selected = found.unwrap_or(self.selected);
-        self.select(0);
+        self.move_selection(0);
     }
 
     /// Rebuilds the rows, and selects the first.
-    pub fn arrange_from_top(&mut self) {
+    pub fn rebuild_rows_from_top(&mut self) {
         self.rows = Vec::new();
         self.selected = 0;
-        self.arrange();
+        self.rebuild_rows();
     }
 
     /// Moves the selection by this many rows, skipping a heading.
-    pub fn select(&mut self, by: isize) {
+    pub fn move_selection(&mut self, by: isize) {
         let last = self.rows.len().saturating_sub(1);
         self.selected = self.selected.saturating_add_signed(by).min(last);
         if matches!(self.rows.get(self.selected), Some(Row::Heading(_))) {
@@ -134,7 +134,7 @@ impl View {
     }
 
     /// Applies the result of a poll of the ledger, and rebuilds the rows.
-    pub fn take(&mut self, update: Reading) {
+    pub fn apply_update(&mut self, update: FeedUpdate) {
         match update.as_of {
             Ok(at) => {
                 self.read_at = Some(at);
@@ -146,18 +146,20 @@ impl View {
             self.contents = contents;
             self.outdate_preview();
         }
-        self.arrange();
+        self.rebuild_rows();
     }
 
     /// Shows that a write to `id` is under way.
-    pub fn begin(&mut self, id: &Id) {
+    pub fn begin_write(&mut self, id: &Id) {
         self.is_writing = true;
-        self.write_report =
-            News { lines: vec![Tone::Faint.on(format!("Writing to {id}…"))], ..News::default() };
+        self.write_report = WriteReport {
+            lines: vec![Tone::Faint.on(format!("Writing to {id}…"))],
+            ..WriteReport::default()
+        };
     }
 
     /// Shows the result of a write that has ended, and clears the comment if that was stored.
-    pub fn hear(&mut self, write_report: News) {
+    pub fn end_write(&mut self, write_report: WriteReport) {
         if write_report.has_succeeded && self.is_sending_comment {
             self.comment = Default::default();
         }
@@ -181,7 +183,7 @@ impl View {
     }
 
     /// Sets the preview, and keeps the scroll position if it is of the same artifact.
-    pub fn preview(&mut self, id: Id, got: Result<Got>) {
+    pub fn set_preview(&mut self, id: Id, got: Result<Got>) {
         let scroll = self.preview.as_ref().filter(|old| old.id == id).map_or(0, |old| old.scroll);
         self.preview = Some(Preview { id, got, scroll, laid_out: None, is_outdated: false });
     }

@@ -1,7 +1,7 @@
 //! Puts one submission's change on top of the lander's worktree, by the chosen method.
 
 use super::config::Method;
-use super::failure::{Failure, Owner};
+use super::failure::{Culprit, LandingFailure};
 use crate::git::history::{self, Details};
 use crate::git::worktree::{Applied, Merger};
 use crate::model::{CommitId, Error, Id, Result};
@@ -9,7 +9,7 @@ use crate::plan::commit_message::{closing_line, credits, subject_for, with_trail
 use crate::plan::own_commits::OwnCommits;
 
 /// The result of applying one submission on top of a batch.
-pub enum Outcome {
+pub enum ApplyOutcome {
     /// This commit has the change, and is the worktree's new HEAD.
     Added(CommitId),
     Conflicts(Vec<String>),
@@ -30,18 +30,22 @@ pub struct Addition<'a> {
 
 impl Addition<'_> {
     /// Adds the change. With any outcome but `Added`, the worktree is back at `head`.
-    pub fn apply(&self, method: Method) -> Result<Outcome> {
+    pub fn apply(&self, method: Method) -> Result<ApplyOutcome> {
         let outcome = match self
             .resulting_tree()
-            .map_err(|error| Failure::of_local_git(error, Owner::Submission))
+            .map_err(|error| LandingFailure::from_local_git(error, Culprit::Submission))
         {
-            Ok(Applied::Conflicts(paths)) => Outcome::Conflicts(paths),
+            Ok(Applied::Conflicts(paths)) => ApplyOutcome::Conflicts(paths),
             Ok(Applied::Cleanly(tree)) if tree == self.details(self.head)?.tree => {
-                Outcome::NoEffect
+                ApplyOutcome::NoEffect
             }
-            Ok(Applied::Cleanly(tree)) => return self.commit(&tree, method).map(Outcome::Added),
-            Err(Failure { culprit: Owner::Submission, error }) => Outcome::Refused(error),
-            Err(Failure { error, .. }) => return Err(error),
+            Ok(Applied::Cleanly(tree)) => {
+                return self.commit(&tree, method).map(ApplyOutcome::Added);
+            }
+            Err(LandingFailure { culprit: Culprit::Submission, error }) => {
+                ApplyOutcome::Refused(error)
+            }
+            Err(LandingFailure { error, .. }) => return Err(error),
         };
         self.merger.tree.reset_to(self.head)?;
         Ok(outcome)
@@ -70,7 +74,7 @@ impl Addition<'_> {
         let closes = closing_line(self.id);
         match method {
             Method::Merge => {
-                let side = match self.brings_only_its_own() {
+                let side = match self.brings_only_own_commits() {
                     true => self.change.commit,
                     false => match self.copy_commits(tree)? {
                         Some(last) => last.id,
@@ -93,7 +97,7 @@ impl Addition<'_> {
 
     /// Whether the submitted commit can be a parent without bringing others' commits into the
     /// target's history.
-    fn brings_only_its_own(&self) -> bool {
+    fn brings_only_own_commits(&self) -> bool {
         let is_on_target = |base: &CommitId| history::contains(self.merger.repo, self.head, *base);
         !self.change.is_interleaved && self.change.bases.iter().all(is_on_target)
     }
@@ -108,12 +112,13 @@ impl Addition<'_> {
         }
         self.merger.tree.reset_to(self.head)?;
         let replayed = self.merger.replay(&commits);
-        match replayed.map_err(|error| Failure::of_local_git(error, Owner::Submission)) {
+        match replayed.map_err(|error| LandingFailure::from_local_git(error, Culprit::Submission)) {
             Ok(Applied::Cleanly(last)) => {
                 Ok(Some(self.details(last)?).filter(|last| last.tree == tree))
             }
-            Ok(Applied::Conflicts(_)) | Err(Failure { culprit: Owner::Submission, .. }) => Ok(None),
-            Err(Failure { error, .. }) => Err(error),
+            Ok(Applied::Conflicts(_))
+            | Err(LandingFailure { culprit: Culprit::Submission, .. }) => Ok(None),
+            Err(LandingFailure { error, .. }) => Err(error),
         }
     }
 

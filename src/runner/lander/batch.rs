@@ -1,9 +1,9 @@
 //! Builds and tests a batch: the submissions that are applied together, and must pass the check
 //! together.
 
-use super::apply::{Addition, Outcome};
+use super::apply::{Addition, ApplyOutcome};
 use super::config::LanderConfig;
-use super::failure::{Failure, Owner};
+use super::failure::{Culprit, LandingFailure};
 use super::journal;
 use super::worktree::LanderWorktree;
 use crate::git::worktree::Installed;
@@ -13,8 +13,8 @@ use crate::plan::landing::CodeFacts;
 use crate::plan::own_commits::OwnCommits;
 use crate::runner::control::RunControl;
 use crate::runner::events::WorkerEvent;
-use crate::runner::log::{Log, masked};
-use crate::runner::program::{Exit, Output, Program, shell};
+use crate::runner::log::{ProgramLog, masked};
+use crate::runner::program::{Exit, Program, ProgramOutput, shell};
 use crate::runner::queue::Submission;
 use crate::runner::target::TargetView;
 
@@ -48,7 +48,7 @@ pub struct Batch {
 
 impl Batch {
     /// Creates an empty batch on the target's tip.
-    pub fn on(target: &TargetView) -> Self {
+    pub fn new(target: &TargetView) -> Self {
         Self {
             target: target.name.clone(),
             base: target.tip,
@@ -69,7 +69,7 @@ impl Batch {
         worktree: &LanderWorktree,
         candidate: Candidate,
         config: &LanderConfig,
-    ) -> Result<Option<(Candidate, Outcome)>> {
+    ) -> Result<Option<(Candidate, ApplyOutcome)>> {
         let Submission { id, title, .. } = &candidate.submission;
         let onto = self.tip();
         let addition = Addition {
@@ -80,7 +80,7 @@ impl Batch {
             change: &candidate.change,
         };
         match addition.apply(config.method)? {
-            Outcome::Added(landed_as) => {
+            ApplyOutcome::Added(landed_as) => {
                 self.applied.push(AppliedCandidate { candidate, onto, landed_as });
                 Ok(None)
             }
@@ -98,15 +98,16 @@ impl Batch {
     }
 
     /// Returns an entry for the landing journal for each submission in the batch.
-    pub fn journal_entries(&self) -> Vec<journal::Entry> {
-        let entry =
-            |AppliedCandidate { candidate, landed_as, .. }: &AppliedCandidate| journal::Entry {
+    pub fn journal_entries(&self) -> Vec<journal::JournalEntry> {
+        let entry = |AppliedCandidate { candidate, landed_as, .. }: &AppliedCandidate| {
+            journal::JournalEntry {
                 id: candidate.submission.id.clone(),
                 target: self.target.clone(),
                 commit: candidate.change.commit,
                 branch: candidate.submission.work.branch.clone(),
                 landed_as: *landed_as,
-            };
+            }
+        };
         self.applied.iter().map(entry).collect()
     }
 }
@@ -124,9 +125,9 @@ pub fn test(
     control.tell(format!("testing {label}"));
     control.report(WorkerEvent::Status(format!("testing {label}")));
     if let Err(error) = worktree.check_out(commit) {
-        return match Failure::of_local_git(error, Owner::Unclear) {
-            Failure { culprit: Owner::Machine, error } => Err(error),
-            Failure { error, .. } => Ok(Some(masked(&error.message))),
+        return match LandingFailure::from_local_git(error, Culprit::Unclear) {
+            LandingFailure { culprit: Culprit::Machine, error } => Err(error),
+            LandingFailure { error, .. } => Ok(Some(masked(&error.message))),
         };
     }
     let log_name = format!("land.{}", control.cx.now().day());
@@ -144,11 +145,11 @@ pub fn test(
     }
     let installed =
         set_up.map(|_| Installed::list(&worktree.tree, &prepared.included)).transpose()?;
-    let log = Log::open(control.cx, &log_name)?;
+    let log = ProgramLog::open(control.cx, &log_name)?;
     let program = Program {
         command: shell(&config.check, worktree.folder()),
         time_limit: Some(config.time_limit),
-        output: Output::Logged(&log),
+        output: ProgramOutput::Logged(&log),
     };
     let exit = program.run(control, || Ok(()))?;
     if let Some((installed, set_up)) = installed.zip(set_up) {

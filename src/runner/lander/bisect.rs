@@ -10,18 +10,18 @@ use crate::runner::queue::Submission;
 const MOST_IN_A_BATCH: usize = 8;
 /// How long a target counts as failing after its last check. The cause may be outside the code, and
 /// temporary.
-const RED_FOR: Duration = Duration::from_secs(5 * 60);
+const FAILING_FOR: Duration = Duration::from_secs(5 * 60);
 
 /// Narrows a failed batch down to the submission that is at fault.
 #[derive(Default)]
 pub struct Bisect {
     /// The tasks of a failed batch among which the culprit is still sought.
     suspects: Vec<Id>,
-    red: Option<Red>,
+    failing_target: Option<FailingTarget>,
 }
 
 /// A tip of the target branch that fails the check by itself.
-struct Red {
+struct FailingTarget {
     tip: CommitId,
     /// The clock's uptime when a check on that tip last failed.
     last_seen: Duration,
@@ -39,8 +39,8 @@ impl Bisect {
         tip: CommitId,
         uptime: Duration,
     ) -> usize {
-        self.red.take_if(|red| red.tip != tip || uptime - red.last_seen > RED_FOR);
-        if let Some(red) = &self.red {
+        self.failing_target.take_if(|red| red.tip != tip || uptime - red.last_seen > FAILING_FOR);
+        if let Some(red) = &self.failing_target {
             queue.retain(|submission| {
                 submission.work.commit.is_none_or(|commit| !red.tried.contains(&commit))
             });
@@ -55,24 +55,28 @@ impl Bisect {
     }
 
     /// Starts or narrows the search, with the tasks of a batch that has failed.
-    pub fn suspect(&mut self, ids: impl Iterator<Item = Id>) {
+    pub fn set_suspects(&mut self, ids: impl Iterator<Item = Id>) {
         self.suspects = ids.collect();
     }
 
     /// Ends the search, as when the culprit is found. Returns whether one was under way.
-    pub fn acquit_the_rest(&mut self) -> bool {
+    pub fn end_search(&mut self) -> bool {
         !std::mem::take(&mut self.suspects).is_empty()
     }
 
     /// Whether the target branch is known to fail the check by itself.
-    pub fn is_red(&self) -> bool {
-        self.red.is_some()
+    pub fn is_target_failing(&self) -> bool {
+        self.failing_target.is_some()
     }
 
     /// Notes that `tip` fails alone, and with this submitted commit too.
-    pub fn note_red(&mut self, tip: CommitId, tried: CommitId, uptime: Duration) {
+    pub fn note_failing_target(&mut self, tip: CommitId, tried: CommitId, uptime: Duration) {
         self.suspects.clear();
-        let red = self.red.get_or_insert(Red { tip, last_seen: uptime, tried: Vec::new() });
+        let red = self.failing_target.get_or_insert(FailingTarget {
+            tip,
+            last_seen: uptime,
+            tried: Vec::new(),
+        });
         red.last_seen = uptime;
         red.tried.push(tried);
     }

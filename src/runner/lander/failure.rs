@@ -7,7 +7,7 @@ use crate::model::{Error, ErrorCode, Retry};
 
 /// The party that is at fault for a failed landing.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Owner {
+pub enum Culprit {
     /// A submission in the batch. It is sent back, and the rest land.
     Submission,
     /// The target branch, or the host's rules for it. No task is charged with a failed attempt.
@@ -20,16 +20,16 @@ pub enum Owner {
 
 /// A step of a landing that failed, and whose fault that is.
 #[derive(Debug)]
-pub struct Failure {
-    pub culprit: Owner,
+pub struct LandingFailure {
+    pub culprit: Culprit,
     pub error: Error,
 }
 
-impl Failure {
+impl LandingFailure {
     /// Assigns the fault for an error of this machine's git in merging or checking out some code.
     /// An error that would have happened to any code, such as a full disk, is the machine's. Any
     /// other is the fault of `otherwise`.
-    pub fn of_local_git(error: Error, otherwise: Owner) -> Self {
+    pub fn from_local_git(error: Error, otherwise: Culprit) -> Self {
         let is_machine_fault = match git::Failure::behind(&error) {
             Some(failure) => {
                 failure.disk_fault().is_some()
@@ -39,23 +39,23 @@ impl Failure {
                 error.code != ErrorCode::StorageFailed || error.cause::<std::io::Error>().is_some()
             }
         };
-        Self { culprit: if is_machine_fault { Owner::Machine } else { otherwise }, error }
+        Self { culprit: if is_machine_fault { Culprit::Machine } else { otherwise }, error }
     }
 
     /// Assigns the fault for a failed push to the branch `target`. If the host refused the push,
     /// the error is reworded, with a fix for the host's rule.
-    pub fn of_push(error: Error, repo: &Repo, target: &str, config: &LanderConfig) -> Self {
+    pub fn from_push(error: Error, repo: &Repo, target: &str, config: &LanderConfig) -> Self {
         let is_refusal = error.code == ErrorCode::RemoteRefused && error.retry == Retry::Useless;
         let Some(refusal) = git::Failure::behind(&error).filter(|_| is_refusal) else {
-            return Self { culprit: Owner::Machine, error };
+            return Self { culprit: Culprit::Machine, error };
         };
-        let culprit = owner_of_refusal(refusal, config.method, repo.config().signs_commits());
+        let culprit = culprit_of_refusal(refusal, config.method, repo.config().signs_commits());
         let fix = match refusal.host_rule() {
-            Some(HostRule::SignedCommits) if culprit == Owner::Machine => prose(
+            Some(HostRule::SignedCommits) if culprit == Culprit::Machine => prose(
                 "have this clone sign the commits that it lands, then run the command again: ",
             )
             .prose("git config commit.gpgSign true"),
-            _ if culprit == Owner::Machine => error.fix.clone(),
+            _ if culprit == Culprit::Machine => error.fix.clone(),
             Some(HostRule::LinearHistory) => {
                 LanderConfig { method: Method::Squash, ..config.clone() }.command()
             }
@@ -77,25 +77,27 @@ impl Failure {
 
 /// Returns who is at fault for a push that the host refused, by the rule or the cause that the host
 /// named.
-fn owner_of_refusal(refusal: &git::Failure, method: Method, lander_signs: bool) -> Owner {
+fn culprit_of_refusal(refusal: &git::Failure, method: Method, lander_signs: bool) -> Culprit {
     match (refusal.host_rule(), refusal.cause) {
-        (Some(HostRule::PullRequests | HostRule::LinearHistory), _) => Owner::Target,
+        (Some(HostRule::PullRequests | HostRule::LinearHistory), _) => Culprit::Target,
         // Under the other methods, every commit that lands is the lander's.
         (Some(HostRule::SignedCommits), _) if lander_signs && method == Method::Merge => {
-            Owner::Submission
+            Culprit::Submission
         }
-        (Some(HostRule::SignedCommits), _) => Owner::Machine,
+        (Some(HostRule::SignedCommits), _) => Culprit::Machine,
         (Some(HostRule::Content), _)
-        | (None, Cause::TooLarge | Cause::LfsContent | Cause::MalformedObject) => Owner::Submission,
-        (None, Cause::Other) => Owner::Unclear,
-        (None, _) => Owner::Machine,
+        | (None, Cause::TooLarge | Cause::LfsContent | Cause::MalformedObject) => {
+            Culprit::Submission
+        }
+        (None, Cause::Other) => Culprit::Unclear,
+        (None, _) => Culprit::Machine,
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Culprit::*;
     use super::Method::*;
-    use super::Owner::*;
     use super::*;
 
     #[test]
@@ -122,7 +124,7 @@ mod tests {
             ("pre-receive hook declined", Merge, false, Unclear),
         ] {
             let refusal = git::Failure::of(words.into());
-            assert_eq!(owner_of_refusal(&refusal, method, lander_signs), culprit, "{words}");
+            assert_eq!(culprit_of_refusal(&refusal, method, lander_signs), culprit, "{words}");
         }
     }
 }

@@ -14,7 +14,7 @@ const FILE: &str = "landings-in-doubt.json";
 
 /// One submission in a push to the target.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub id: Id,
     pub target: String,
     /// The submitted commit, and its branch.
@@ -25,13 +25,13 @@ pub struct Entry {
 }
 
 /// Returns the journal's entries, or none if it is missing or unreadable.
-pub fn read(cx: &Context) -> Vec<Entry> {
+pub fn read(cx: &Context) -> Vec<JournalEntry> {
     let bytes = cx.repo().shared_state().read(FILE).unwrap_or_default();
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
 /// Reads the journal, lets `change` edit its entries, and writes it back.
-pub fn change(cx: &Context, change: impl FnOnce(&mut Vec<Entry>)) -> Result<()> {
+pub fn update(cx: &Context, change: impl FnOnce(&mut Vec<JournalEntry>)) -> Result<()> {
     let mut entries = read(cx);
     change(&mut entries);
     let json = serde_json::to_vec(&entries).map_err(Error::internal)?;
@@ -43,7 +43,7 @@ pub fn change(cx: &Context, change: impl FnOnce(&mut Vec<Entry>)) -> Result<()> 
 
 /// What the ledger says became of an entry.
 #[derive(PartialEq)]
-pub enum Status {
+pub enum LandingStatus {
     Landed,
     /// The submission is still in review, so its push may yet arrive.
     InDoubt,
@@ -51,17 +51,17 @@ pub enum Status {
     Obsolete,
 }
 
-impl Entry {
+impl JournalEntry {
     /// Returns what became of this landing, by the task's record in the ledger.
-    pub fn status(&self, ledger: &Snapshot) -> Status {
-        let Ok(Some(artifact)) = ledger.find(&self.id) else { return Status::Obsolete };
+    pub fn status(&self, ledger: &Snapshot) -> LandingStatus {
+        let Ok(Some(artifact)) = ledger.find(&self.id) else { return LandingStatus::Obsolete };
         let record = artifact.record();
         match (&record.done, record.in_review()) {
             (Some(done), _) if done.merged_as == Some(self.landed_as) && done.check.is_some() => {
-                Status::Landed
+                LandingStatus::Landed
             }
-            (_, Some(work)) if work.commit == Some(self.commit) => Status::InDoubt,
-            _ => Status::Obsolete,
+            (_, Some(work)) if work.commit == Some(self.commit) => LandingStatus::InDoubt,
+            _ => LandingStatus::Obsolete,
         }
     }
 }

@@ -15,7 +15,7 @@ const SILENCE: Duration = Duration::from_secs(45);
 
 /// The right to test and land: a file lock within this clone, and a claim on the landing queue
 /// among all clones.
-pub struct QueueLock<'c> {
+pub struct LanderLock<'c> {
     cx: &'c Context,
     actor: ActorArgs,
     /// The file lock among the landers of one clone, which share a worktree.
@@ -26,7 +26,7 @@ pub struct QueueLock<'c> {
     awaited: Option<(Time, Duration)>,
 }
 
-impl<'c> QueueLock<'c> {
+impl<'c> LanderLock<'c> {
     pub fn new(cx: &'c Context, actor: ActorArgs) -> Self {
         Self { cx, actor, lock: None, claim: None, awaited: None }
     }
@@ -87,7 +87,7 @@ impl<'c> QueueLock<'c> {
     }
 
     /// Releases the claim and the file lock. A failure is ignored, since the claim soon expires.
-    pub fn give_up(&mut self) {
+    pub fn release(&mut self) {
         if let Some((Granted { id, token, .. }, _)) = self.claim.take() {
             let actor = ActorArgs { token: Some(token), ..self.actor.clone() };
             let _ = self.cx.write(&actor, Some(&id), |edit| {

@@ -11,7 +11,7 @@ use crate::operation::prelude::*;
 use crate::plan::landing::LandingRule;
 use crate::runner::log::masked;
 use crate::runner::queue::Submission;
-use crate::runner::remote::{self, Branches, is_branch_of_run};
+use crate::runner::remote::{self, RemoteBranches, is_run_branch};
 use crate::runner::target::{LANDED_HERE, Target};
 use crate::services::work_changes::mark_finished;
 
@@ -19,12 +19,12 @@ use crate::services::work_changes::mark_finished;
 pub struct Publisher<'p> {
     cx: &'p Context,
     config: &'p LanderConfig,
-    strategy: Way,
+    strategy: PublishStrategy,
 }
 
 /// How the target branch and the ledger are both updated.
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum PublishStrategy {
     /// The ledger is local, so the branch is this clone's.
     Local,
     /// One atomic push moves the branch and the ledger.
@@ -78,10 +78,10 @@ impl<'p> Publisher<'p> {
             LedgerChoice::Shared { remote, .. }
                 if remote::code_remote(cx).as_ref() == Some(&remote) =>
             {
-                Way::OnePush
+                PublishStrategy::OnePush
             }
-            LedgerChoice::Shared { .. } => Way::CodeFirst,
-            _ => Way::Local,
+            LedgerChoice::Shared { .. } => PublishStrategy::CodeFirst,
+            _ => PublishStrategy::Local,
         };
         Self { cx, config, strategy }
     }
@@ -89,35 +89,35 @@ impl<'p> Publisher<'p> {
     /// Moves the target branch to the batch's tip, and finishes the batch's tasks in the ledger. It
     /// also deletes the branches that `run` made for them, if `branches` shows that they have no
     /// further commits.
-    pub fn publish(&mut self, batch: &Batch, branches: &Branches) -> Result<Published> {
+    pub fn publish(&mut self, batch: &Batch, branches: &RemoteBranches) -> Result<Published> {
         let name = format!("refs/heads/{}", batch.target);
         let update = RefUpdate {
             name: &name,
             commit: Some(batch.tip().into()),
             lease: Some(batch.base.into()),
         };
-        if self.strategy == Way::Local {
-            return self.code_first(batch, update, &[]);
+        if self.strategy == PublishStrategy::Local {
+            return self.publish_code_first(batch, update, &[]);
         }
         remote::push_lfs(self.cx, batch.tip())?;
-        let deletable = spent_branches(batch, branches);
+        let deletable = deletable_branches(batch, branches);
         let deletions =
             deletable.iter().map(|(name, tip)| RefUpdate { name, commit: None, lease: Some(*tip) });
         let deletions = Vec::from_iter(deletions);
-        if self.strategy == Way::OnePush {
-            match self.in_one_push(batch, update, &deletions) {
+        if self.strategy == PublishStrategy::OnePush {
+            match self.publish_atomically(batch, update, &deletions) {
                 Err(error) if error.kind == Some(ErrorKind::NoAtomicPush) => {
-                    self.strategy = Way::CodeFirst
+                    self.strategy = PublishStrategy::CodeFirst
                 }
                 published => return published,
             }
         }
-        self.code_first(batch, update, &deletions)
+        self.publish_code_first(batch, update, &deletions)
     }
 
     /// Moves the branch and the ledger, and deletes the landed branches, in one atomic push. If a
     /// deletion may be why that fails, it pushes again without the deletions.
-    fn in_one_push(
+    fn publish_atomically(
         &self,
         batch: &Batch,
         update: RefUpdate,
@@ -146,7 +146,7 @@ impl<'p> Publisher<'p> {
 
     /// Moves the branch, and then the ledger. If the lander dies between the two, the `Closes:`
     /// lines let anyone finish the record.
-    fn code_first(
+    fn publish_code_first(
         &self,
         batch: &Batch,
         update: RefUpdate,
@@ -160,7 +160,7 @@ impl<'p> Publisher<'p> {
             return Ok(rehearsed);
         }
         let has_moved = match self.strategy {
-            Way::Local => self.move_local_branch(batch, update.name)?,
+            PublishStrategy::Local => self.move_local_branch(batch, update.name)?,
             _ => self.push_branch(batch, update)?,
         };
         if !has_moved {
@@ -206,7 +206,7 @@ impl<'p> Publisher<'p> {
             verdict => return Ok(verdict == Push::Accepted),
         };
         // A race that is lost on the server looks like any other rejection.
-        if Branches::list(self.cx)?.tip(&batch.target) != Some(batch.base) {
+        if RemoteBranches::list(self.cx)?.tip(&batch.target) != Some(batch.base) {
             return Ok(false);
         }
         Err(refusal_of_branch(
@@ -264,11 +264,11 @@ impl<'p> Publisher<'p> {
 
 /// Returns the ref and the tip of each remote branch that can be deleted when the batch lands:
 /// `run` made it, and it has nothing beyond the submitted commit.
-fn spent_branches(batch: &Batch, branches: &Branches) -> Vec<(String, ObjectId)> {
+fn deletable_branches(batch: &Batch, branches: &RemoteBranches) -> Vec<(String, ObjectId)> {
     let mut deletable = Vec::new();
     for candidate in batch.candidates() {
         let Submission { id, work, .. } = &candidate.submission;
-        if let Some(branch) = work.branch.as_ref().filter(|branch| is_branch_of_run(branch, id))
+        if let Some(branch) = work.branch.as_ref().filter(|branch| is_run_branch(branch, id))
             && *branch != batch.target
             && branches.tip(branch) == Some(candidate.change.commit)
         {

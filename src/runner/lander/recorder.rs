@@ -1,7 +1,7 @@
 //! Records what became of each submission, and tells the operator and the hook.
 
 use super::config::LanderConfig;
-use super::journal::{self, Entry, Status};
+use super::journal::{self, JournalEntry, LandingStatus};
 use crate::git::{history, worktree};
 use crate::ledger::Snapshot;
 use crate::model::Note;
@@ -13,7 +13,7 @@ use crate::runner::hook::HookEvent;
 use crate::runner::merges::{Lost, Merged, Reconciled};
 use crate::runner::queue::Submission;
 use crate::runner::queue_notes::QueueNote;
-use crate::runner::remote::{Branches, is_branch_of_run};
+use crate::runner::remote::{RemoteBranches, is_run_branch};
 use crate::services::failed_attempts::{self, gist};
 
 /// What a lander has done.
@@ -72,11 +72,11 @@ impl<'r, 'c> Recorder<'r, 'c> {
 
     /// Announces a landing, deletes the local branch that `run` made for it, and takes it out of
     /// the journal.
-    pub fn note_landed(&mut self, entry: &Entry) -> Result<()> {
-        let Entry { id, target, commit, branch, landed_as } = entry;
+    pub fn note_landed(&mut self, entry: &JournalEntry) -> Result<()> {
+        let JournalEntry { id, target, commit, branch, landed_as } = entry;
         let cx = self.control.cx;
         self.control.tell(format!("landed {id} on {target} as {}", landed_as.short()));
-        if let Some(branch) = branch.as_ref().filter(|branch| is_branch_of_run(branch, id))
+        if let Some(branch) = branch.as_ref().filter(|branch| is_run_branch(branch, id))
             && history::branch_tip(cx.repo(), branch) == Some(*commit)
         {
             let _ = worktree::set_branch(cx.repo(), branch, None);
@@ -89,11 +89,11 @@ impl<'r, 'c> Recorder<'r, 'c> {
             commit: *landed_as,
             branch: branch.clone(),
         });
-        journal::change(cx, |entries| entries.retain(|other| other.id != *id))
+        journal::update(cx, |entries| entries.retain(|other| other.id != *id))
     }
 
     /// Warns if the landed submission's branch has commits that did not land with it.
-    pub fn warn_of_later_commits(&self, entry: &Entry, branches: &Branches) {
+    pub fn warn_of_later_commits(&self, entry: &JournalEntry, branches: &RemoteBranches) {
         let Some(branch) = &entry.branch else { return };
         let local =
             || history::branch_tip(self.control.cx.repo(), branch).filter(|_| !branches.is_known());
@@ -111,10 +111,10 @@ impl<'r, 'c> Recorder<'r, 'c> {
     pub fn settle_journal(&mut self, ledger: &Snapshot) -> Result<bool> {
         let cx = self.control.cx;
         let mut landed = journal::read(cx);
-        landed.retain(|entry| entry.status(ledger) == Status::Landed);
+        landed.retain(|entry| entry.status(ledger) == LandingStatus::Landed);
         landed.iter().try_for_each(|entry| self.note_landed(entry))?;
-        journal::change(cx, |entries| {
-            entries.retain(|entry| entry.status(ledger) == Status::InDoubt)
+        journal::update(cx, |entries| {
+            entries.retain(|entry| entry.status(ledger) == LandingStatus::InDoubt)
         })?;
         Ok(!landed.is_empty())
     }

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::apply::Outcome;
+use super::apply::ApplyOutcome;
 use super::batch::{self, Batch, Candidate};
 use super::bisect::{Bisect, Refusals};
 use super::config::LanderConfig;
-use super::failure::{Failure, Owner};
+use super::failure::{Culprit, LandingFailure};
 use super::journal;
-use super::lock::QueueLock;
+use super::lock::LanderLock;
 use super::publish::{Published, Publisher};
 use super::recorder::{LandReport, Recorder};
 use super::worktree::LanderWorktree;
@@ -24,7 +24,7 @@ use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::log;
 use crate::runner::log::masked;
 use crate::runner::merges::{self, Scope};
-use crate::runner::queue::{Examined, Examiner, Submission};
+use crate::runner::queue::{ExaminedSubmission, Examiner, Submission};
 use crate::runner::queue_notes::{self, QueueNote};
 use crate::runner::target::{Target, TargetView};
 use crate::services::failed_attempts::gist;
@@ -33,7 +33,7 @@ use crate::services::failed_attempts::gist;
 const TIME_TO_PUSH: i64 = 10 * MINUTE;
 
 /// The result of one round of the lander's loop.
-enum Round {
+enum RoundOutcome {
     /// The round made progress, so the next one starts at once.
     Worked,
     /// Another lander is testing, as the text says.
@@ -50,7 +50,7 @@ struct Lander<'l, 'c> {
     recorder: Recorder<'l, 'c>,
     publisher: Publisher<'l>,
     worktree: LanderWorktree<'c>,
-    lock: QueueLock<'c>,
+    lock: LanderLock<'c>,
     bisect: Bisect,
     refusals: Refusals,
     /// The submitted commits that have failed without the work beneath them.
@@ -71,7 +71,7 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
         recorder: Recorder::new(config, control),
         publisher: Publisher::new(cx, config),
         worktree: LanderWorktree::find(cx)?,
-        lock: QueueLock::new(cx, config.acting.clone()),
+        lock: LanderLock::new(cx, config.acting.clone()),
         bisect: Bisect::default(),
         refusals: Refusals::default(),
         need_their_base: HashSet::new(),
@@ -79,8 +79,8 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
         pushed: None,
     };
     log::remove_old(cx);
-    let result = lander.go_round();
-    lander.lock.give_up();
+    let result = lander.run_rounds();
+    lander.lock.release();
     match result {
         Err(error) if lander.recorder.control.stopped().is_none() => Err(error),
         _ => Ok(lander.recorder.report),
@@ -90,25 +90,25 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
 impl Lander<'_, '_> {
     /// Runs rounds until nothing can land or, for a lander that keeps running, until it is told to
     /// stop or to wind down. It backs off after a round without progress.
-    fn go_round(&mut self) -> Result<()> {
+    fn run_rounds(&mut self) -> Result<()> {
         let stays = self.config.stays;
         let mut backoff = Backoff::up_to(15);
         while !self.recorder.control.is_stopped() {
             let is_last_round = !stays || self.recorder.control.is_winding_down();
             let round = self.round();
-            self.recorder.control.pass_on_warnings(self.cx);
+            self.recorder.control.report_warnings(self.cx);
             match round {
-                Ok(Round::Worked) => backoff.start_again(),
-                Ok(Round::Idle(why, ledger)) => {
+                Ok(RoundOutcome::Worked) => backoff.reset(),
+                Ok(RoundOutcome::Idle(why, ledger)) => {
                     queue_notes::note_lander_idle(self.cx, ledger);
                     self.give_up_on_refusals(is_last_round)?;
                     if is_last_round {
                         break;
                     }
-                    self.lock.give_up();
+                    self.lock.release();
                     backoff.wait(self.recorder.control, why);
                 }
-                Ok(Round::Waits(why)) => backoff.wait(self.recorder.control, &why),
+                Ok(RoundOutcome::Waits(why)) => backoff.wait(self.recorder.control, &why),
                 Err(error) if stays && is_outage(&error) => {
                     backoff.wait(self.recorder.control, &error.message)
                 }
@@ -120,13 +120,13 @@ impl Lander<'_, '_> {
 
     /// Runs one round: reconciles the ledger with the target, chooses a batch, takes the lock, and
     /// tests and publishes the batch.
-    fn round(&mut self) -> Result<Round> {
+    fn round(&mut self) -> Result<RoundOutcome> {
         let cx = self.cx;
         let ledger = cx.read_current()?;
         if !journal::read(cx).is_empty() && self.lock.take_in_clone()? {
             self.recorder.settle_journal(&ledger)?;
         }
-        let idle = Round::Idle("nothing in review can land", ledger.tip());
+        let idle = RoundOutcome::Idle("nothing in review can land", ledger.tip());
         let catalog = ledger.catalog()?;
         let mut queue = self.config.selection.submissions(&catalog);
         if queue.is_empty() && !merges::has_landed_work(&catalog) {
@@ -135,33 +135,33 @@ impl Lander<'_, '_> {
         let target = self.target.fetch()?;
         // A tip that this lander pushed itself need not be reconciled until the queue is empty.
         if self.pushed != Some(target.tip) && self.reconcile(&ledger, &target)? {
-            return Ok(Round::Worked);
+            return Ok(RoundOutcome::Worked);
         }
 
         queue.retain(|submission| !self.refusals.is_set_aside(submission));
         let size = self.bisect.narrow(&mut queue, target.tip, cx.store.clock.uptime());
-        if !self.bisect.is_red() {
+        if !self.bisect.is_target_failing() {
             self.recorder.report.red = None;
         }
         let rule = LandingRule { ledger: &ledger, catalog: &catalog, now: cx.now() };
-        let (candidates, has_merged) = self.choose(queue, size, rule, &target)?;
+        let (candidates, has_merged) = self.choose_candidates(queue, size, rule, &target)?;
         if has_merged {
             self.reconciled_at = None;
         }
         if (has_merged || candidates.is_empty()) && self.reconcile(&ledger, &target)? {
-            return Ok(Round::Worked);
+            return Ok(RoundOutcome::Worked);
         }
         if candidates.is_empty() {
-            return Ok(match self.bisect.acquit_the_rest() {
-                true => Round::Worked,
-                false if self.bisect.is_red() => {
-                    Round::Idle("the target branch fails by itself", ledger.tip())
+            return Ok(match self.bisect.end_search() {
+                true => RoundOutcome::Worked,
+                false if self.bisect.is_target_failing() => {
+                    RoundOutcome::Idle("the target branch fails by itself", ledger.tip())
                 }
                 false => idle,
             });
         }
         if let Err(reason) = self.lock.take()? {
-            return Ok(Round::Waits(reason));
+            return Ok(RoundOutcome::Waits(reason));
         }
         // The lander before us may have landed these, just before it gave up the lock.
         let latest = cx.peek()?;
@@ -178,7 +178,7 @@ impl Lander<'_, '_> {
                 self.test_and_publish(&batch, rule)?;
             }
         }
-        Ok(Round::Worked)
+        Ok(RoundOutcome::Worked)
     }
 
     /// Finishes the work that the target has, and reopens the work that it has lost, once for each
@@ -198,14 +198,15 @@ impl Lander<'_, '_> {
 
     /// Returns the first `size` submissions that may land, and whether any that it examined is on
     /// the target already. Submissions that can never land are sent back.
-    fn choose(
+    fn choose_candidates(
         &mut self,
         queue: Vec<Submission>,
         size: usize,
         rule: LandingRule,
         target: &TargetView,
     ) -> Result<(Vec<Candidate>, bool)> {
-        target.connect(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
+        target
+            .fetch_submissions(&Vec::from_iter(queue.iter().map(|submission| &submission.work)))?;
         let examiner = Examiner::new(self.cx, rule, target, Some(&self.config.check))?;
         let mut chosen = Vec::new();
         let mut dependents = Vec::new();
@@ -221,7 +222,7 @@ impl Lander<'_, '_> {
             if rule.may_land(&submission.id, &CodeFacts::default())?.is_some() {
                 continue;
             }
-            let Examined { mut facts, change, is_merged, is_revert } =
+            let ExaminedSubmission { mut facts, change, is_merged, is_revert } =
                 examiner.examine(&submission)?;
             has_merged |= is_merged;
             facts.needs_its_base |=
@@ -295,7 +296,7 @@ impl Lander<'_, '_> {
         target: &TargetView,
     ) -> Result<Batch> {
         self.worktree.start_from(target.tip)?;
-        let mut batch = Batch::on(target);
+        let mut batch = Batch::new(target);
         for candidate in candidates {
             let Some((candidate, not_added)) = batch.add(&self.worktree, candidate, self.config)?
             else {
@@ -307,12 +308,12 @@ impl Lander<'_, '_> {
                 continue;
             }
             let defect = match not_added {
-                Outcome::Conflicts(paths) => Defect::Conflicts(paths),
-                Outcome::Refused(error) => {
+                ApplyOutcome::Conflicts(paths) => Defect::Conflicts(paths),
+                ApplyOutcome::Refused(error) => {
                     self.recorder.send_back(&candidate.submission, &masked(&error.message))?;
                     continue;
                 }
-                Outcome::NoEffect | Outcome::Added(_) => Defect::Empty,
+                ApplyOutcome::NoEffect | ApplyOutcome::Added(_) => Defect::Empty,
             };
             let facts = CodeFacts { defect: Some(defect), ..candidate.facts };
             if let Some(wait) = rule.may_land(&candidate.submission.id, &facts)? {
@@ -334,16 +335,19 @@ impl Lander<'_, '_> {
     /// flaky.
     fn test_and_publish(&mut self, batch: &Batch, rule: LandingRule) -> Result<()> {
         let mut failure = self.test(batch.tip(), &batch.names())?;
-        if failure.is_some() && batch.applied.len() == 1 && !self.bisect.is_red() {
+        if failure.is_some() && batch.applied.len() == 1 && !self.bisect.is_target_failing() {
             self.worktree.start_from(batch.tip())?;
             failure = self.test(batch.tip(), &format!("{} once more", batch.names()))?;
         }
         match (failure, &batch.applied[..]) {
             (None, _) => self.publish(batch),
-            (Some(cause), [alone]) => self.blame_alone(batch, &alone.candidate, &cause, rule),
+            (Some(cause), [alone]) => {
+                self.handle_lone_failure(batch, &alone.candidate, &cause, rule)
+            }
             (Some(_), _) => {
-                self.bisect
-                    .suspect(batch.candidates().map(|candidate| candidate.submission.id.clone()));
+                self.bisect.set_suspects(
+                    batch.candidates().map(|candidate| candidate.submission.id.clone()),
+                );
                 Ok(())
             }
         }
@@ -352,7 +356,7 @@ impl Lander<'_, '_> {
     /// Handles a submission that failed the check alone, by testing the target without it. If the
     /// target passes, the submission is sent back, or waits for the work that it builds on.
     /// Otherwise the target is noted as failing.
-    fn blame_alone(
+    fn handle_lone_failure(
         &mut self,
         batch: &Batch,
         candidate: &Candidate,
@@ -360,10 +364,10 @@ impl Lander<'_, '_> {
         rule: LandingRule,
     ) -> Result<()> {
         let Candidate { submission, facts, change, .. } = candidate;
-        if !self.bisect.is_red() {
+        if !self.bisect.is_target_failing() {
             self.worktree.start_from(batch.base)?;
             let Some(why) = self.test(batch.base, &format!("{} alone", batch.target))? else {
-                self.bisect.acquit_the_rest();
+                self.bisect.end_search();
                 let facts = CodeFacts { needs_its_base: true, ..facts.clone() };
                 return match rule.may_land(&submission.id, &facts)? {
                     Some(wait) => self.pass_over(submission, wait),
@@ -380,7 +384,7 @@ impl Lander<'_, '_> {
             self.recorder.control.tell(gist(&red));
             self.recorder.report.red = Some(red);
         }
-        self.bisect.note_red(batch.base, change.commit, self.cx.store.clock.uptime());
+        self.bisect.note_failing_target(batch.base, change.commit, self.cx.store.clock.uptime());
         Ok(())
     }
 
@@ -390,7 +394,7 @@ impl Lander<'_, '_> {
         let cx = self.cx;
         let config = self.config;
         let entries = batch.journal_entries();
-        journal::change(cx, |journal| journal.extend(entries.iter().cloned()))?;
+        journal::update(cx, |journal| journal.extend(entries.iter().cloned()))?;
         let published = self.recorder.control.retry_during_outage_while(
             || config.stays,
             || {
@@ -421,8 +425,10 @@ impl Lander<'_, '_> {
                 );
                 self.recorder.control.tell(message);
             }
-            Err(error) => self
-                .blame_refusal(batch, Failure::of_push(error, cx.repo(), &batch.target, config))?,
+            Err(error) => self.handle_push_failure(
+                batch,
+                LandingFailure::from_push(error, cx.repo(), &batch.target, config),
+            )?,
         }
         Ok(())
     }
@@ -430,8 +436,12 @@ impl Lander<'_, '_> {
     /// Handles a batch that could not be pushed. A fault of the machine or the target is returned
     /// as an error. Otherwise a batch of several is bisected, and a single submission is sent back
     /// if it is clearly at fault, or else set aside.
-    fn blame_refusal(&mut self, batch: &Batch, Failure { culprit, error }: Failure) -> Result<()> {
-        if matches!(culprit, Owner::Machine | Owner::Target) {
+    fn handle_push_failure(
+        &mut self,
+        batch: &Batch,
+        LandingFailure { culprit, error }: LandingFailure,
+    ) -> Result<()> {
+        if matches!(culprit, Culprit::Machine | Culprit::Target) {
             return Err(error);
         }
         self.refusals.note(batch.candidates().map(|candidate| candidate.change.commit));
@@ -440,14 +450,15 @@ impl Lander<'_, '_> {
                 .control
                 .tell(format!("the remote refused {}, so they are tried apart", batch.names()));
             self.bisect
-                .suspect(batch.candidates().map(|candidate| candidate.submission.id.clone()));
+                .set_suspects(batch.candidates().map(|candidate| candidate.submission.id.clone()));
             return Ok(());
         };
         let Candidate { submission, change, .. } = &alone.candidate;
         let is_named = git::Failure::behind(&error)
             .is_some_and(|refusal| change.own_ids().any(|own| refusal.names(own)));
-        self.bisect.acquit_the_rest();
-        if culprit == Owner::Submission || is_named || self.refusals.is_singled_out(change.commit) {
+        self.bisect.end_search();
+        if culprit == Culprit::Submission || is_named || self.refusals.is_singled_out(change.commit)
+        {
             return self.recorder.send_back(submission, &masked(&error.message));
         }
         self.refusals.set_aside.push((submission.clone(), error, self.cx.store.clock.uptime()));

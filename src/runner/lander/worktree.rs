@@ -52,7 +52,7 @@ impl<'c> LanderWorktree<'c> {
     fn reuse(&self, commit: CommitId) -> Result<()> {
         let has_cache = worktree::remove_strays(&self.tree, self.folder())?;
         // Some caches tell two versions of a file apart only by the second of their writing.
-        while has_cache && self.written_in == Some(self.second()) {
+        while has_cache && self.written_in == Some(self.unix_seconds()) {
             self.cx.store.clock.sleep(Duration::from_millis(20));
         }
         // A check may have switched to a branch, which is not ours to move.
@@ -64,11 +64,11 @@ impl<'c> LanderWorktree<'c> {
     pub fn check_out(&mut self, commit: CommitId) -> Result<()> {
         let remote = remote::code_remote(self.cx);
         worktree::check_out_cleanly(self.cx.repo(), &self.tree, commit, remote.as_deref())?;
-        self.written_in = Some(self.second());
+        self.written_in = Some(self.unix_seconds());
         Ok(())
     }
 
-    fn second(&self) -> i64 {
+    fn unix_seconds(&self) -> i64 {
         self.cx.store.clock.unix_millis() / 1000
     }
 }

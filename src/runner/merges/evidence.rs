@@ -21,7 +21,7 @@ use crate::runner::target::TargetView;
 const SEARCHED: &str = "reverts-searched";
 
 /// A search of the target branch's recent history for what became of each task's code.
-pub struct Survey<'s, 'l> {
+pub struct TargetSurvey<'s, 'l> {
     cx: &'s Context,
     ledger: &'s Snapshot<'l>,
     catalog: &'s Catalog,
@@ -29,7 +29,7 @@ pub struct Survey<'s, 'l> {
     pub recent: RecentHistory,
 }
 
-impl<'s, 'l> Survey<'s, 'l> {
+impl<'s, 'l> TargetSurvey<'s, 'l> {
     /// Reads the target's recent history. `ledger` must have been read before `target`. Otherwise
     /// it could record a landing that `target` is too old to show, which would look lost.
     pub fn new(
@@ -63,7 +63,7 @@ impl<'s, 'l> Survey<'s, 'l> {
         if !history::is_shallow(self.repo()) {
             return Ok(());
         }
-        target.connect(&in_review)?;
+        target.fetch_submissions(&in_review)?;
         self.recent = RecentHistory::read(self.repo(), target.tip)?;
         target.deepen_until(&[], || {
             self.recent = RecentHistory::read(self.repo(), target.tip)?;
@@ -75,7 +75,7 @@ impl<'s, 'l> Survey<'s, 'l> {
 
     /// Returns what the target shows of each task that has landed, or was reopened when its code
     /// was lost: whether the code is there, was reverted, or was removed.
-    pub fn of_landed_work(&self) -> Result<HashMap<&'s Id, TargetFacts>> {
+    pub fn landed_work_facts(&self) -> Result<HashMap<&'s Id, TargetFacts>> {
         let mut states = HashMap::new();
         let mut landings = Vec::new();
         for record in self.records() {
@@ -97,11 +97,13 @@ impl<'s, 'l> Survey<'s, 'l> {
                     states.insert(&record.id, LandedCommitState::OnTarget(landing.after));
                     landings.push(landing);
                 }
-                None => states
-                    .extend(self.fate_out_of_sight(record, work)?.map(|state| (&record.id, state))),
+                None => states.extend(
+                    self.state_outside_recent_history(record, work)?
+                        .map(|state| (&record.id, state)),
+                ),
             }
         }
-        for (id, revert) in self.reverts(&landings) {
+        for (id, revert) in self.find_reverts(&landings) {
             states.insert(id, LandedCommitState::Lost(Loss::RevertedBy(revert.id)));
         }
         let evidence = |(id, state): (&'s Id, LandedCommitState)| {
@@ -126,7 +128,7 @@ impl<'s, 'l> Survey<'s, 'l> {
 
     /// Adds to `facts` what the target shows of unfinished work: whether it has each submission's
     /// change, and which commit closes each task.
-    pub fn add_open_work(&self, facts: &mut HashMap<&'s Id, TargetFacts>) -> Result<()> {
+    pub fn add_open_work_facts(&self, facts: &mut HashMap<&'s Id, TargetFacts>) -> Result<()> {
         let branches = &self.target.branches;
         branches
             .fetch(self.records().filter_map(|record| record.in_review()?.branch.as_deref()))?;
@@ -221,7 +223,7 @@ impl<'s, 'l> Survey<'s, 'l> {
 
     /// Returns what became of landed work that is not among the recent commits: its change is on
     /// the target under another commit, or it was removed. Returns None if this clone cannot tell.
-    fn fate_out_of_sight(
+    fn state_outside_recent_history(
         &self,
         record: &Record,
         work: &Delivery,
@@ -251,7 +253,7 @@ impl<'s, 'l> Survey<'s, 'l> {
     /// Returns the commit that reverted each of the landings, for those that are reverted. It
     /// searches only the commits that have come since a search last found nothing, or since a
     /// landing which that search did not know of.
-    fn reverts<'r>(&'r self, landings: &'r [Landing<'s>]) -> HashMap<&'s Id, &'r Details> {
+    fn find_reverts<'r>(&'r self, landings: &'r [Landing<'s>]) -> HashMap<&'s Id, &'r Details> {
         let state = self.cx.store.own_state();
         let noted = String::from_utf8(state.read(SEARCHED).unwrap_or_default()).unwrap_or_default();
         let mut noted = noted.lines().filter_map(|line| line.parse::<CommitId>().ok());

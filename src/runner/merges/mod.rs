@@ -5,7 +5,7 @@ mod evidence;
 mod recent;
 mod reverts;
 
-use self::evidence::Survey;
+use self::evidence::TargetSurvey;
 use super::target::TargetView;
 use crate::git::{Repo, delivery, history};
 use crate::ledger::Snapshot;
@@ -60,7 +60,7 @@ pub enum Scope {
 }
 
 /// One task's record, what the target shows of it, and the conclusion that follows.
-struct Finding<'f> {
+struct JudgedTask<'f> {
     record: &'f Record,
     facts: TargetFacts,
     conclusion: Conclusion,
@@ -75,7 +75,7 @@ pub fn reconcile(
     actor: &ActorArgs,
 ) -> Result<Reconciled> {
     let catalog = ledger.catalog()?;
-    let mut survey = Survey::new(cx, ledger, &catalog, target)?;
+    let mut survey = TargetSurvey::new(cx, ledger, &catalog, target)?;
     survey.deepen()?;
     let judged_tasks = judge_all(&survey, &catalog, scope)?;
     let with_conclusion = |is_wanted: fn(&Conclusion) -> bool| {
@@ -96,7 +96,7 @@ pub fn reconcile(
         )?,
         left: with_conclusion(|it| *it == Conclusion::Unchanged)
             .into_iter()
-            .filter_map(Finding::unmerged)
+            .filter_map(JudgedTask::unmerged)
             .collect(),
     };
     if scope == Scope::All {
@@ -112,8 +112,8 @@ pub fn find_lost(
     catalog: &Catalog,
     target: &TargetView,
 ) -> Result<Vec<Lost>> {
-    let survey = Survey::new(cx, ledger, catalog, target)?;
-    let lost = |task: Finding| match task.conclusion {
+    let survey = TargetSurvey::new(cx, ledger, catalog, target)?;
+    let lost = |task: JudgedTask| match task.conclusion {
         Conclusion::Reopen(loss) => {
             Some(Lost { id: task.record.id.clone(), cause: loss.describe(&target.name) })
         }
@@ -133,17 +133,17 @@ pub fn has_landed_work(catalog: &Catalog) -> bool {
 /// Gathers what the target shows of the tasks in `scope`, and concludes for each whether to finish
 /// it, reopen it or leave it.
 fn judge_all<'c>(
-    survey: &Survey<'c, '_>,
+    survey: &TargetSurvey<'c, '_>,
     catalog: &'c Catalog,
     scope: Scope,
-) -> Result<Vec<Finding<'c>>> {
-    let mut all = survey.of_landed_work()?;
+) -> Result<Vec<JudgedTask<'c>>> {
+    let mut all = survey.landed_work_facts()?;
     if scope == Scope::All {
-        survey.add_open_work(&mut all)?;
+        survey.add_open_work_facts(&mut all)?;
     }
     let judged = |record: &'c Record| {
         let facts = *all.get(&record.id)?;
-        Some(Finding { record, facts, conclusion: done::judge(record, &facts) })
+        Some(JudgedTask { record, facts, conclusion: done::judge(record, &facts) })
     };
     Ok(catalog.all().iter().filter_map(|summary| judged(&summary.record)).collect())
 }
@@ -152,7 +152,7 @@ fn judge_all<'c>(
 /// judged again on the current ledger first. Returns those that it finished.
 fn finish(
     cx: &Context,
-    judged_tasks: &[&Finding],
+    judged_tasks: &[&JudgedTask],
     target: &TargetView,
     actor: &ActorArgs,
 ) -> Result<Vec<Merged>> {
@@ -186,7 +186,7 @@ fn finish(
 /// Each is judged again on the current ledger first. Returns those that it reopened.
 fn reopen(
     cx: &Context,
-    judged_tasks: &[&Finding],
+    judged_tasks: &[&JudgedTask],
     target: &TargetView,
     actor: &ActorArgs,
 ) -> Result<Vec<Lost>> {
@@ -224,7 +224,7 @@ fn save_if_it_fits(edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<boo
     Ok(false)
 }
 
-impl Finding<'_> {
+impl JudgedTask<'_> {
     /// Says why the work stays in review, if it is in review.
     fn unmerged(&self) -> Option<Unmerged> {
         let reason = match self.facts.submission? {
@@ -298,7 +298,7 @@ impl Finding<'_> {
 fn end_tickets(
     cx: &Context,
     ledger: &Snapshot,
-    survey: &Survey,
+    survey: &TargetSurvey,
     actor: &ActorArgs,
 ) -> Result<Vec<Merged>> {
     let is_ended = |ledger: &Snapshot, id: &Id, closed_at: Time| -> Result<bool> {

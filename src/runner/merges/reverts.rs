@@ -38,8 +38,8 @@ impl<'s> RevertSearch<'s> {
     /// Returns the commit that reverted each task, unless the work was restored later. Only the
     /// mainline from the index `start` on is searched.
     pub fn run(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
-        let mut found = self.by_content(start);
-        found.extend(self.by_name(start));
+        let mut found = self.find_by_content(start);
+        found.extend(self.find_by_message(start));
         found
     }
 
@@ -50,7 +50,7 @@ impl<'s> RevertSearch<'s> {
 
     /// Finds the reverts whose messages name one of a landing's commits, from the mainline index
     /// `start` on.
-    fn by_name(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+    fn find_by_message(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
         let mut found = HashMap::new();
         for revert in
             self.recent.all().filter(|commit| self.recent.arrival(commit.id) >= Some(start))
@@ -60,7 +60,7 @@ impl<'s> RevertSearch<'s> {
                     self.recent.arrival(landing.after) < self.recent.arrival(revert.id)
                 };
                 for landing in self.landings.iter().filter(is_earlier) {
-                    if self.has_commit(landing, named) && !self.was_made_again(landing, revert) {
+                    if self.has_commit(landing, named) && !self.was_restored(landing, revert) {
                         found.insert(landing.id, revert);
                     }
                 }
@@ -82,7 +82,7 @@ impl<'s> RevertSearch<'s> {
 
     /// Whether the reverted work was restored: the tip has it, or a commit after the revert made
     /// the same change.
-    fn was_made_again(&self, landing: &Landing, revert: &Details) -> bool {
+    fn was_restored(&self, landing: &Landing, revert: &Details) -> bool {
         let undoing = revert
             .parents
             .first()
@@ -95,14 +95,14 @@ impl<'s> RevertSearch<'s> {
 
     /// Finds the commits whose diffs undo all of a landing, from the mainline index `start` on.
     /// Such a commit counts only if it calls itself a revert, or does nothing else.
-    fn by_content(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+    fn find_by_content(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
         let mut found = HashMap::new();
         let suspects = self.suspects(start);
         if suspects.is_empty() {
             return found;
         }
         let changes = self.landings.iter().filter_map(|landing| {
-            Some((landing, Compared::new(self.change(landing, Missing::GiveUp)?)))
+            Some((landing, LazyDiff::new(self.change(landing, Missing::GiveUp)?)))
         });
         let changes = Vec::from_iter(changes);
         let mut by_first_path: HashMap<&Path, Vec<_>> = HashMap::new();
@@ -114,7 +114,7 @@ impl<'s> RevertSearch<'s> {
         for (suspect, is_called_revert) in suspects {
             let Some(parent) = suspect.parents.first().copied() else { continue };
             let Some(own) = TreeDiff::between(self.repo, parent, suspect.id, Missing::GiveUp)
-                .map(Compared::new)
+                .map(LazyDiff::new)
             else {
                 continue;
             };
@@ -131,7 +131,7 @@ impl<'s> RevertSearch<'s> {
             });
             let changes = Vec::from_iter(undone.iter().map(|(_, change)| *change));
             if !undone.is_empty() && (is_called_revert || own.only_undoes(&changes)) {
-                undone.retain(|(landing, _)| !self.was_made_again(landing, suspect));
+                undone.retain(|(landing, _)| !self.was_restored(landing, suspect));
                 found.extend(undone.iter().map(|(landing, _)| (landing.id, suspect)));
             }
         }
@@ -163,12 +163,12 @@ impl<'s> RevertSearch<'s> {
 }
 
 /// A diff, whose lines are read when they are first needed.
-struct Compared<'r> {
+struct LazyDiff<'r> {
     diff: TreeDiff<'r>,
     lines: OnceCell<LineBalance>,
 }
 
-impl<'r> Compared<'r> {
+impl<'r> LazyDiff<'r> {
     fn new(diff: TreeDiff<'r>) -> Self {
         Self { diff, lines: OnceCell::new() }
     }

@@ -1,7 +1,7 @@
 //! Makes one attempt at a claimed task: prepares a worktree, runs the command and the check,
 //! pushes, and releases the claim whatever happens.
 
-use super::command::{CommandRun, Outcome, TRY_LATER, log_name};
+use super::command::{AttemptOutcome, CommandRun, TRY_LATER, log_name};
 use super::commits::Committer;
 use super::worktree::TaskWorktree;
 use crate::model::work::WorkHeader;
@@ -12,7 +12,7 @@ use crate::plan::inspection::Findings;
 use crate::plan::landing::WaitReason;
 use crate::runner::config::RunConfig;
 use crate::runner::control::{RunControl, is_outage};
-use crate::runner::events::{Ended, WorkerEvent};
+use crate::runner::events::{AttemptResult, WorkerEvent};
 use crate::runner::hook::HookEvent;
 use crate::runner::log::masked;
 use crate::runner::renewer::{self, ClaimRenewer};
@@ -40,17 +40,17 @@ struct Attempt<'a> {
 
 /// Makes one attempt at the claimed task, keeping the claim renewed meanwhile. Afterwards it
 /// removes the worktree if it can, and runs the hook if the task was submitted or put on hold.
-pub fn make(
+pub fn run(
     config: &RunConfig,
     target: &Target,
     claim: &Granted,
     control: &mut RunControl,
-) -> Result<Ended> {
+) -> Result<AttemptResult> {
     let home = control.cx;
     let id = &claim.id;
-    control.pass_on_warnings(home);
+    control.report_warnings(home);
     control.tell(format!("claimed {id} until {}", claim.expires_at));
-    let renewer = ClaimRenewer::start(home, claim, config.ttl(), acting(config, claim));
+    let renewer = ClaimRenewer::start(home, claim, config.ttl(), actor_with_token(config, claim));
     let mut attempt = Attempt {
         config,
         home,
@@ -62,7 +62,7 @@ pub fn make(
         findings: Findings::default(),
     };
     let ended = attempt.carry_out(control);
-    control.pass_on_warnings(attempt.cx());
+    control.report_warnings(attempt.cx());
     let branch = attempt.worktree.as_ref().map(|worktree| worktree.branch.clone());
     if let Some(Err(kept)) = attempt.worktree.take().map(|worktree| worktree.close(home)) {
         control.tell(kept.message);
@@ -76,7 +76,7 @@ pub fn make(
         _ => None,
     };
     if let Some(event) = event {
-        let branch = branch.or_else(|| attempt.marks().review?.branch);
+        let branch = branch.or_else(|| attempt.work_header().review?.branch);
         config.hook.announce(control, event, id, branch.as_deref());
     }
     Ok(ended)
@@ -84,8 +84,8 @@ pub fn make(
 
 /// Returns the run's actor arguments with this claim's token, so that a write fails if the claim is
 /// lost.
-fn acting(config: &RunConfig, claim: &Granted) -> ActorArgs {
-    ActorArgs { token: Some(claim.token), ..config.acting().clone() }
+fn actor_with_token(config: &RunConfig, claim: &Granted) -> ActorArgs {
+    ActorArgs { token: Some(claim.token), ..config.actor().clone() }
 }
 
 impl Attempt<'_> {
@@ -96,13 +96,13 @@ impl Attempt<'_> {
 
     /// Returns the work fields of the task's header as this clone last saw them, or empty ones if
     /// they cannot be read.
-    fn marks(&self) -> WorkHeader {
+    fn work_header(&self) -> WorkHeader {
         let artifact = self.home.peek().and_then(|ledger| ledger.find(&self.claim.id));
         artifact.ok().flatten().map(|artifact| artifact.record().work().clone()).unwrap_or_default()
     }
 
     fn is_on_hold(&self) -> bool {
-        self.marks().hold.is_some()
+        self.work_header().hold.is_some()
     }
 
     /// Retries `step` during an outage, for as long as the claim lasts, or for longer if the run is
@@ -113,53 +113,58 @@ impl Attempt<'_> {
         step: impl FnMut() -> Result<T>,
     ) -> Result<T> {
         control.retry_during_outage_while(
-            || self.config.is_patient() || self.renewer.check(self.home.now()).is_ok(),
+            || self.config.outlasts_outages() || self.renewer.check(self.home.now()).is_ok(),
             step,
         )
     }
 
     /// Does the work, inspects and pushes its commits, and releases the claim according to the
     /// outcome. An error that is not the task's fault is returned after the release.
-    fn carry_out(&mut self, control: &mut RunControl) -> Result<Ended> {
-        let (mut outcome, run_error) = match self.try_the_work(control) {
+    fn carry_out(&mut self, control: &mut RunControl) -> Result<AttemptResult> {
+        let (mut outcome, run_error) = match self.do_the_work(control) {
             Ok(outcome) => (outcome, None),
-            Err(error) if error.code == ErrorCode::ClaimLost && !self.config.is_patient() => {
+            Err(error) if error.code == ErrorCode::ClaimLost && !self.config.outlasts_outages() => {
                 return Err(error);
             }
             Err(error) if error.code == ErrorCode::ClaimLost => {
-                (Outcome::failed(&error.message), None)
+                (AttemptOutcome::failed(&error.message), None)
             }
-            Err(error) => {
-                (Outcome::Excused { exit_code: 1, cause: masked(&error.message) }, Some(error))
-            }
+            Err(error) => (
+                AttemptOutcome::Excused { exit_code: 1, cause: masked(&error.message) },
+                Some(error),
+            ),
         };
         let may_push = match self.inspect() {
-            Ok(()) => self.config.pushes && !self.is_overtaken(control)?,
+            Ok(()) => self.config.pushes && !self.is_finished_by_another(control)?,
             Err(error) => {
-                outcome = Outcome::failed(&error.message);
+                outcome = AttemptOutcome::failed(&error.message);
                 false
             }
         };
         if may_push {
             outcome = self.push(outcome, control)?;
         }
-        let action = self.conclude(&outcome, control)?;
-        let ended = self.tell_of(action, &outcome, control);
+        let action = self.end_claim(&outcome, control)?;
+        let ended = self.report_result(action, &outcome, control);
         run_error.map_or(Ok(ended), Err)
     }
 
     /// Pushes the worktree's branch, if there is one, and returns the attempt's outcome after that.
     /// A refused push turns a success into a failure, and an outage turns it into an error.
-    fn push(&mut self, outcome: Outcome, control: &mut RunControl) -> Result<Outcome> {
+    fn push(
+        &mut self,
+        outcome: AttemptOutcome,
+        control: &mut RunControl,
+    ) -> Result<AttemptOutcome> {
         let Some(worktree) = &mut self.worktree else { return Ok(outcome) };
         let Err(error) = control.retry_during_outage(|| worktree.push(self.home)) else {
             return Ok(outcome);
         };
         match outcome {
-            Outcome::Succeeded if is_outage(&error) => {
+            AttemptOutcome::Succeeded if is_outage(&error) => {
                 Err(error.within(format!("the work is only on this clone's {}", worktree.branch)))
             }
-            Outcome::Succeeded => Ok(Outcome::failed(&error.message)),
+            AttemptOutcome::Succeeded => Ok(AttemptOutcome::failed(&error.message)),
             outcome => {
                 control.tell(error.message);
                 Ok(outcome)
@@ -178,7 +183,7 @@ impl Attempt<'_> {
     }
 
     /// Whether another worker has finished the task, as may happen while this one is stalled.
-    fn is_overtaken(&self, control: &mut RunControl) -> Result<bool> {
+    fn is_finished_by_another(&self, control: &mut RunControl) -> Result<bool> {
         if self.config.pushes && self.renewer.check(self.home.now()).is_err() {
             // If the remote cannot be read, the push that follows says so.
             let _ = control.retry_during_outage(|| self.home.read_current());
@@ -191,25 +196,26 @@ impl Attempt<'_> {
     /// Opens and sets up the worktree, if the run uses one, and runs the command and the check. If
     /// the claim was taken over from a worker that died, that worker's attempt is first counted as
     /// failed.
-    fn try_the_work(&mut self, control: &mut RunControl) -> Result<Outcome> {
+    fn do_the_work(&mut self, control: &mut RunControl) -> Result<AttemptOutcome> {
         let home = self.home;
         let id = &self.claim.id;
         if let Some(lost) = &self.claim.lost_run {
             let was_on_hold = self.is_on_hold();
             self.retry_during_outage(control, || self.count_lost_run(lost))?;
             if !was_on_hold && self.is_on_hold() {
-                return Ok(Outcome::Excused {
+                return Ok(AttemptOutcome::Excused {
                     exit_code: 1,
                     cause: "it has no attempts left".into(),
                 });
             }
         }
-        let label = format!("{id}, attempt {}", self.marks().failed_attempts().saturating_add(1));
+        let label =
+            format!("{id}, attempt {}", self.work_header().failed_attempts().saturating_add(1));
         control.report(WorkerEvent::Status(label.clone()));
         if self.config.uses_worktree {
             let open = || TaskWorktree::open(home, &self.target.fetch()?, id);
             let opened = self.retry_during_outage(control, open)?;
-            control.pass_on_warnings(home);
+            control.report_warnings(home);
             let worktree = self.worktree.insert(opened);
             let RunConfig { setup, time_limit, .. } = self.config;
             let log = log_name(&self.claim);
@@ -218,13 +224,13 @@ impl Attempt<'_> {
                 .prepare(|tree| setup.prepare(tree, &log, *time_limit, control, &may_go_on));
             if let Some(cause) = self.renewer.interruption() {
                 let cause = format!("the set-up was interrupted, since {cause}");
-                return Ok(Outcome::Excused { exit_code: TRY_LATER, cause });
+                return Ok(AttemptOutcome::Excused { exit_code: TRY_LATER, cause });
             }
             match prepared? {
                 // An earlier attempt may have broken the set-up, and the command must then repair
                 // it.
-                Some(cause) if worktree.goes_on => control.tell(gist(&cause)),
-                Some(cause) => return Ok(Outcome::of_target(worktree, id, 1, &cause)),
+                Some(cause) if worktree.continues_earlier_work => control.tell(gist(&cause)),
+                Some(cause) => return Ok(AttemptOutcome::blame_target(worktree, id, 1, &cause)),
                 None => {}
             }
         }
@@ -245,34 +251,42 @@ impl Attempt<'_> {
     fn count_lost_run(&self, lost: &Claim) -> Result<()> {
         let Claim { id, agent_id, claimed_at, token, .. } = lost;
         let cause = format!("{agent_id} took it at {claimed_at} with token {token}, and was lost");
-        let written = self.home.write(&acting(self.config, &self.claim), Some(id), |edit| {
-            let is_counted =
-                edit.ledger().thread(id)?.entries().flatten().any(|comment| comment.text == cause);
-            if is_counted || !edit.ledger().exists(id)? {
-                return Ok(Change::nothing(()));
-            }
-            failed_attempts::report(edit, id, &Note::fitted(&cause))?;
-            Ok(Change::new(
-                Action::Comment,
-                format!("count the lost attempt of {agent_id} at {id}"),
-                (),
-            ))
-        });
+        let written =
+            self.home.write(&actor_with_token(self.config, &self.claim), Some(id), |edit| {
+                let is_counted = edit
+                    .ledger()
+                    .thread(id)?
+                    .entries()
+                    .flatten()
+                    .any(|comment| comment.text == cause);
+                if is_counted || !edit.ledger().exists(id)? {
+                    return Ok(Change::nothing(()));
+                }
+                failed_attempts::report(edit, id, &Note::fitted(&cause))?;
+                Ok(Change::new(
+                    Action::Comment,
+                    format!("count the lost attempt of {agent_id} at {id}"),
+                    (),
+                ))
+            });
         written.map(drop)
     }
 
     /// Releases the claim according to `outcome`, and returns the action that ended it. If the
     /// claim has expired, or the command's own submission no longer matches the outcome, it claims
     /// the task again in order to release it properly.
-    fn conclude(&mut self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
+    fn end_claim(&mut self, outcome: &AttemptOutcome, control: &mut RunControl) -> Result<Action> {
         let lost = match self.release(outcome, control) {
             Err(error) if error.code == ErrorCode::ClaimLost => error,
             released => return released,
         };
         let own_ending = renewer::own_release(self.home, &self.claim);
         let is_settled = match (own_ending, outcome) {
-            (Some(Action::Submit), Outcome::Succeeded) => self.is_submitted_as_it_stands()?,
-            (Some(Action::Submit), Outcome::Failed { .. } | Outcome::NothingToDo { .. }) => false,
+            (Some(Action::Submit), AttemptOutcome::Succeeded) => self.is_submission_up_to_date()?,
+            (
+                Some(Action::Submit),
+                AttemptOutcome::Failed { .. } | AttemptOutcome::NothingToDo { .. },
+            ) => false,
             (own_ending, _) => own_ending.is_some(),
         };
         if !is_settled
@@ -287,8 +301,8 @@ impl Attempt<'_> {
 
     /// Whether the submission that the command made itself still describes the worktree. A command
     /// may submit its work, and then commit more.
-    fn is_submitted_as_it_stands(&self) -> Result<bool> {
-        let (Some(worktree), Some(review)) = (&self.worktree, self.marks().review) else {
+    fn is_submission_up_to_date(&self) -> Result<bool> {
+        let (Some(worktree), Some(review)) = (&self.worktree, self.work_header().review) else {
             return Ok(true);
         };
         let is_same = review.commit == Some(worktree.head()?)
@@ -303,7 +317,7 @@ impl Attempt<'_> {
     fn claim_again(&self, has_submitted: bool) -> Result<Option<Granted>> {
         let Granted { id, token, agent_id, .. } = &self.claim;
         let written = self.home.write(
-            &ActorArgs { token: None, ..self.config.acting().clone() },
+            &ActorArgs { token: None, ..self.config.actor().clone() },
             None,
             |edit| {
                 let record = edit.ledger().find(id)?.map(|artifact| artifact.record().clone());
@@ -333,28 +347,30 @@ impl Attempt<'_> {
 
     /// Runs `release` with the ending that suits `outcome`, such as `--review` or `--failed`, and
     /// returns the action that it recorded.
-    fn release(&self, outcome: &Outcome, control: &mut RunControl) -> Result<Action> {
+    fn release(&self, outcome: &AttemptOutcome, control: &mut RunControl) -> Result<Action> {
         let submits = self.config.submits || self.is_on_hold();
         let no_ending = Endings::default();
         let (ending, action, note) = match outcome {
-            Outcome::Succeeded if submits => {
+            AttemptOutcome::Succeeded if submits => {
                 (Endings { review: true, ..no_ending }, Action::Submit, None)
             }
-            Outcome::Succeeded => (Endings { done: true, ..no_ending }, Action::Finish, None),
-            Outcome::Failed { cause, .. } => {
+            AttemptOutcome::Succeeded => {
+                (Endings { done: true, ..no_ending }, Action::Finish, None)
+            }
+            AttemptOutcome::Failed { cause, .. } => {
                 (Endings { failed: true, ..no_ending }, Action::Fail, Some(cause))
             }
-            Outcome::NothingToDo { note } => {
+            AttemptOutcome::NothingToDo { note } => {
                 let reason = Note::fitted(&format!("there seems to be nothing to do: {note}"));
                 (Endings { hold: Some(reason), ..no_ending }, Action::Hold, None)
             }
-            Outcome::Excused { cause, .. } if self.is_on_hold() => {
+            AttemptOutcome::Excused { cause, .. } if self.is_on_hold() => {
                 (no_ending, Action::Hold, Some(cause))
             }
-            Outcome::Excused { cause, .. } => (no_ending, Action::Release, Some(cause)),
+            AttemptOutcome::Excused { cause, .. } => (no_ending, Action::Release, Some(cause)),
         };
         let whereabouts = match &self.worktree {
-            Some(worktree) if !matches!(outcome, Outcome::Excused { .. }) => {
+            Some(worktree) if !matches!(outcome, AttemptOutcome::Excused { .. }) => {
                 worktree.whereabouts()?
             }
             _ => Whereabouts { only_since_claim: true, ..Whereabouts::default() },
@@ -375,12 +391,12 @@ impl Attempt<'_> {
                 ..whereabouts
             },
             force: false,
-            acting: acting(self.config, &self.claim),
+            acting: actor_with_token(self.config, &self.claim),
         };
         let Err(error) = self.retry_during_outage(control, || request.run(self.cx())) else {
             return Ok(action);
         };
-        if error.code == ErrorCode::ClaimLost || !matches!(outcome, Outcome::Succeeded) {
+        if error.code == ErrorCode::ClaimLost || !matches!(outcome, AttemptOutcome::Succeeded) {
             return Err(error);
         } else if is_outage(&error) {
             // The claim may have run out by the time that the remote is back.
@@ -396,24 +412,28 @@ impl Attempt<'_> {
         }
         // Edits that cannot be recorded leave the work unfinished, but it must not stay claimed.
         if matches!(error.code.class(), ErrorClass::Refusal | ErrorClass::Input) {
-            self.release(&Outcome::failed(&error.message), control)?;
+            self.release(&AttemptOutcome::failed(&error.message), control)?;
         }
         Err(error)
     }
 
     /// Reports in one line how the attempt ended, and returns that result with its exit code.
-    fn tell_of(&self, action: Action, outcome: &Outcome, control: &RunControl) -> Ended {
+    fn report_result(
+        &self,
+        action: Action,
+        outcome: &AttemptOutcome,
+        control: &RunControl,
+    ) -> AttemptResult {
         let id = self.claim.id.clone();
         let (exit_code, cause) = match outcome {
             // The command may have reported its own failure, and then exited with 0.
-            Outcome::Succeeded | Outcome::NothingToDo { .. } => {
+            AttemptOutcome::Succeeded | AttemptOutcome::NothingToDo { .. } => {
                 (u8::from(action == Action::Fail), None)
             }
-            Outcome::Failed { exit_code, cause } | Outcome::Excused { exit_code, cause } => {
-                (*exit_code, Some(gist(cause)))
-            }
+            AttemptOutcome::Failed { exit_code, cause }
+            | AttemptOutcome::Excused { exit_code, cause } => (*exit_code, Some(gist(cause))),
         };
-        let (verb, cause) = match (action, self.marks().hold) {
+        let (verb, cause) = match (action, self.work_header().hold) {
             (Action::Finish | Action::Merge, _) => ("finished", None),
             (Action::Submit, None) => (
                 "submitted",
@@ -430,6 +450,6 @@ impl Attempt<'_> {
             "{verb} {id}{}",
             cause.map_or(String::new(), |cause| format!(": {cause}"))
         ));
-        Ended { id, exit_code, action }
+        AttemptResult { id, exit_code, action }
     }
 }

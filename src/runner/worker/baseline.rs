@@ -52,7 +52,7 @@ impl Baseline {
 
     /// Builds and stores the baseline after the set-up: every uncommitted or ignored file that is
     /// not in `left`, and the `included` files that were copied in.
-    pub fn take(
+    pub fn capture(
         tree: &Worktree,
         left: &LeftOver,
         included: Vec<String>,

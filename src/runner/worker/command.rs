@@ -16,8 +16,8 @@ use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::deferrals::Deferral;
 use crate::runner::events::WorkerEvent;
-use crate::runner::log::{Log, masked};
-use crate::runner::program::{Exit, GRACE, Output, Program, shell};
+use crate::runner::log::{ProgramLog, masked};
+use crate::runner::program::{Exit, GRACE, Program, ProgramOutput, shell};
 use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::ONTO_VARIABLE;
 use crate::services::grant_claim::Granted;
@@ -35,7 +35,7 @@ pub fn log_name(claim: &Granted) -> String {
 }
 
 /// How the work of one attempt ended.
-pub enum Outcome {
+pub enum AttemptOutcome {
     Succeeded,
     /// The attempt failed, which counts against the task. The cause has its secrets masked, so it
     /// may go to the ledger.
@@ -54,7 +54,7 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
+impl AttemptOutcome {
     /// Returns a failure with exit code 1, and masks the secrets in its cause.
     pub fn failed(cause: &str) -> Self {
         Self::Failed { exit_code: 1, cause: masked(cause) }
@@ -62,7 +62,7 @@ impl Outcome {
 
     /// Applies the reason for which the work is refused, if there is one: a success becomes a
     /// failure, and a failure gets the reason as a further cause.
-    fn unless_refused(self, refusal: Option<String>) -> Self {
+    fn with_refusal(self, refusal: Option<String>) -> Self {
         match (self, refusal) {
             (Self::Succeeded, Some(cause)) => Self::failed(&cause),
             (Self::Failed { exit_code, cause }, Some(also)) => {
@@ -74,16 +74,16 @@ impl Outcome {
 
     /// Returns an excused outcome for a failure that the target branch has even without the work,
     /// and defers the task until that branch moves.
-    pub fn of_target(worktree: &TaskWorktree, id: &Id, exit_code: u8, cause: &str) -> Self {
+    pub fn blame_target(worktree: &TaskWorktree, id: &Id, exit_code: u8, cause: &str) -> Self {
         let cause = format!("{} fails by itself, so this does not count; {cause}", worktree.target);
         Deferral::UntilTargetMoves { tip: worktree.base, cause: cause.clone() }
-            .note(&worktree.cx, id);
+            .store(&worktree.cx, id);
         Self::Excused { exit_code, cause }
     }
 }
 
 /// The result of running the set-up and the check on the target branch, without the work.
-enum OnTarget {
+enum TargetCheck {
     SetUpFailed(String),
     /// How the check ended, and the last of its output.
     Checked(Exit, String),
@@ -105,16 +105,12 @@ impl CommandRun<'_> {
     /// Runs the agent's command and, if it succeeds, the check. In a worktree, the command's
     /// changes are first committed and inspected, and the attempt fails if they are refused,
     /// uncommitted or empty.
-    pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<Outcome> {
-        let text_before = self.text();
+    pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
+        let text_before = self.task_body();
         let outcome = self.run_command(control);
         let Some(worktree) = self.worktree else {
             let outcome = outcome?;
-            return if self.is_to_be_checked(&outcome) {
-                self.run_check(control)
-            } else {
-                Ok(outcome)
-            };
+            return if self.should_check(&outcome) { self.run_check(control) } else { Ok(outcome) };
         };
         worktree.tree.remove_stale_locks();
         worktree.note_made_ignored()?;
@@ -126,27 +122,27 @@ impl CommandRun<'_> {
             Ok(findings) => findings.refusal(),
             Err(error) => Some(error.message),
         };
-        let outcome = outcome.unless_refused(commit_failure.or(refusal));
-        if !self.is_to_be_checked(&outcome) {
+        let outcome = outcome.with_refusal(commit_failure.or(refusal));
+        if !self.should_check(&outcome) {
             return Ok(outcome);
         }
         let uncommitted = worktree.uncommitted()?;
         if !uncommitted.is_empty() {
-            return Ok(Outcome::failed(&format!(
+            return Ok(AttemptOutcome::failed(&format!(
                 "the command did not commit {}",
                 sample(&uncommitted)
             )));
         }
-        if worktree.has_left_its_commits()? {
+        if worktree.has_abandoned_its_commits()? {
             let branch = &worktree.branch;
-            return Ok(Outcome::failed(&format!(
+            return Ok(AttemptOutcome::failed(&format!(
                 "the command switched away from its commits on {branch}; keep all the work there"
             )));
         }
-        if self.config.submits && worktree.has_nothing_new()? && self.text() == text_before {
-            return Ok(match self.own_note() {
-                Some(note) => Outcome::NothingToDo { note },
-                None => Outcome::failed("the command succeeded, but changed nothing"),
+        if self.config.submits && worktree.has_nothing_new()? && self.task_body() == text_before {
+            return Ok(match self.submission_note() {
+                Some(note) => AttemptOutcome::NothingToDo { note },
+                None => AttemptOutcome::failed("the command succeeded, but changed nothing"),
             });
         }
         committer.drop_removed_files()?;
@@ -155,21 +151,21 @@ impl CommandRun<'_> {
 
     /// Whether the check should run: the command has succeeded, and has not ended the claim itself
     /// in any way but by submitting.
-    fn is_to_be_checked(&self, outcome: &Outcome) -> bool {
-        matches!(outcome, Outcome::Succeeded)
+    fn should_check(&self, outcome: &AttemptOutcome) -> bool {
+        matches!(outcome, AttemptOutcome::Succeeded)
             && renewer::own_release(self.cx, self.claim)
                 .is_none_or(|action| action == Action::Submit)
     }
 
     /// Returns the artifact's body, with the edits in its working file. Writing that text may be
     /// the whole task.
-    fn text(&self) -> Option<String> {
+    fn task_body(&self) -> Option<String> {
         let view = self.cx.view(&self.cx.peek().ok()?, &self.claim.id).ok()?;
         Some(view.artifact.body().to_owned())
     }
 
     /// Returns the note with which the command itself has submitted the work, if it has.
-    fn own_note(&self) -> Option<String> {
+    fn submission_note(&self) -> Option<String> {
         renewer::own_release(self.cx, self.claim)?;
         self.cx.peek().ok()?.find(&self.claim.id).ok()??.record().in_review()?.note.clone()
     }
@@ -185,14 +181,14 @@ impl CommandRun<'_> {
         let failures = artifact.record().work().failed_attempts().saturating_add(1);
         let is_retried = self.config.repeats && (self.config.submits || self.config.waits);
         if is_retried && failures < ledger.meta().settings().work_attempts() {
-            Deferral::after_quick_failure(failures).note(self.cx, &self.claim.id);
+            Deferral::after_quick_failure(failures).store(self.cx, &self.claim.id);
         }
         Ok(())
     }
 
     /// Runs the agent's command, with the task's briefing in the file that `FORGEPLAN_CONTEXT`
     /// names, and turns its exit into an outcome.
-    fn run_command(&self, control: &mut RunControl) -> Result<Outcome> {
+    fn run_command(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
         let config = self.config;
         let diverted = config.diverts_output;
         let state = self.cx.repo().worktree_state();
@@ -205,14 +201,15 @@ impl CommandRun<'_> {
 
         // A command that talks to a person must see that it has a terminal.
         let is_interactive = std::io::stdout().is_terminal() && !diverted && !config.shares_output;
-        let log = if is_interactive { None } else { Some(Log::open(self.cx, &self.log_name())?) };
+        let log =
+            if is_interactive { None } else { Some(ProgramLog::open(self.cx, &self.log_name())?) };
         let output = match &log {
-            None => Output::Ours,
-            Some(log) if control.is_supervised() => Output::Logged(log),
-            Some(log) => Output::Shown { log, diverted },
+            None => ProgramOutput::Inherited,
+            Some(log) if control.is_supervised() => ProgramOutput::Logged(log),
+            Some(log) => ProgramOutput::Shown { log, diverted },
         };
         let started = self.cx.store.clock.uptime();
-        let exit = self.run(command, output, control);
+        let exit = self.run_program(command, output, control);
         let _ = std::fs::remove_file(state.path(&context));
 
         let exit = exit?;
@@ -231,25 +228,29 @@ impl CommandRun<'_> {
             None => summary.clone(),
         };
         Ok(match exit {
-            Exit::SUCCESS => Outcome::Succeeded,
+            Exit::SUCCESS => AttemptOutcome::Succeeded,
             Exit::Stopped(_) => self.stopped(exit_code, summary),
-            Exit::Code(TRY_LATER) => {
-                Outcome::Excused { exit_code, cause: "the command asked to be tried later".into() }
-            }
-            _ => Outcome::Failed { exit_code, cause },
+            Exit::Code(TRY_LATER) => AttemptOutcome::Excused {
+                exit_code,
+                cause: "the command asked to be tried later".into(),
+            },
+            _ => AttemptOutcome::Failed { exit_code, cause },
         })
     }
 
     /// Runs the check, if there is one, and undoes what it changed in the worktree. After a failure
     /// it runs the check on the target branch too, and excuses the task if that fails in the same
     /// way.
-    fn run_check(&self, control: &mut RunControl) -> Result<Outcome> {
-        let Some(check) = &self.config.check else { return Ok(Outcome::Succeeded) };
+    fn run_check(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
+        let Some(check) = &self.config.check else { return Ok(AttemptOutcome::Succeeded) };
         control.report(WorkerEvent::Status(format!("{}, checking", self.label)));
         let head = self.worktree.map(TaskWorktree::head).transpose()?;
-        let log = Log::open(self.cx, &self.log_name())?;
-        let exit =
-            self.run(shell(check, &self.cx.resolve(".".as_ref())), Output::Logged(&log), control);
+        let log = ProgramLog::open(self.cx, &self.log_name())?;
+        let exit = self.run_program(
+            shell(check, &self.cx.resolve(".".as_ref())),
+            ProgramOutput::Logged(&log),
+            control,
+        );
         if let Some((worktree, head)) = self.worktree.zip(head) {
             worktree.undo_check(head)?;
         }
@@ -257,7 +258,7 @@ impl CommandRun<'_> {
         let exit_code = exit.code();
         let summary = format!("the check {exit}");
         Ok(match exit {
-            Exit::SUCCESS => Outcome::Succeeded,
+            Exit::SUCCESS => AttemptOutcome::Succeeded,
             Exit::Stopped(_) => self.stopped(exit_code, summary),
             _ => {
                 let cause = log.explain(&summary);
@@ -266,21 +267,22 @@ impl CommandRun<'_> {
                 let worktree =
                     self.worktree.filter(|_| renewer::own_release(self.cx, self.claim).is_none());
                 let Some(worktree) = worktree else {
-                    return Ok(Outcome::Failed { exit_code, cause });
+                    return Ok(AttemptOutcome::Failed { exit_code, cause });
                 };
-                let blame_target =
-                    |cause: &str| Outcome::of_target(worktree, &self.claim.id, exit_code, cause);
+                let blame_target = |cause: &str| {
+                    AttemptOutcome::blame_target(worktree, &self.claim.id, exit_code, cause)
+                };
                 match self.check_target(worktree, check, control) {
-                    Ok(OnTarget::SetUpFailed(cause)) => blame_target(&cause),
-                    Ok(OnTarget::Checked(Exit::Stopped(code), _)) => {
+                    Ok(TargetCheck::SetUpFailed(cause)) => blame_target(&cause),
+                    Ok(TargetCheck::Checked(Exit::Stopped(code), _)) => {
                         self.stopped(code, "the check was interrupted".into())
                     }
-                    Ok(OnTarget::Checked(on_target, output))
-                        if on_target == exit && fails_alike(&log.end(), &output) =>
+                    Ok(TargetCheck::Checked(on_target, output))
+                        if on_target == exit && fails_alike(&log.tail(), &output) =>
                     {
                         blame_target(&cause)
                     }
-                    Ok(OnTarget::Checked(..)) => Outcome::Failed { exit_code, cause },
+                    Ok(TargetCheck::Checked(..)) => AttemptOutcome::Failed { exit_code, cause },
                     Err(error) if error.code == ErrorCode::Cancelled => {
                         self.stopped(TRY_LATER, "the set-up was interrupted".into())
                     }
@@ -296,26 +298,35 @@ impl CommandRun<'_> {
         worktree: &TaskWorktree,
         check: &str,
         control: &mut RunControl,
-    ) -> Result<OnTarget> {
+    ) -> Result<TargetCheck> {
         let log_name = format!("{}.target", self.log_name());
         let RunConfig { setup, time_limit, .. } = self.config;
-        worktree.on_target(|| {
+        worktree.with_target_checked_out(|| {
             let may_go_on = || self.renewer.may_go_on(self.cx.now());
             if let Some(cause) =
                 setup.prepare(&worktree.tree, &log_name, *time_limit, control, &may_go_on)?.failure
             {
-                return Ok(OnTarget::SetUpFailed(cause));
+                return Ok(TargetCheck::SetUpFailed(cause));
             }
-            let log = Log::open(self.cx, &log_name)?;
-            let exit = self.run(shell(check, worktree.folder()), Output::Logged(&log), control)?;
-            Ok(OnTarget::Checked(exit, log.end()))
+            let log = ProgramLog::open(self.cx, &log_name)?;
+            let exit = self.run_program(
+                shell(check, worktree.folder()),
+                ProgramOutput::Logged(&log),
+                control,
+            )?;
+            Ok(TargetCheck::Checked(exit, log.tail()))
         })
     }
 
     /// Runs a program with the task's `FORGEPLAN_*` variables, after refreshing the task's working
     /// file. The program is stopped if a person ends the attempt, or the claim is lost or about to
     /// expire.
-    fn run(&self, mut command: Command, output: Output, control: &mut RunControl) -> Result<Exit> {
+    fn run_program(
+        &self,
+        mut command: Command,
+        output: ProgramOutput,
+        control: &mut RunControl,
+    ) -> Result<Exit> {
         let cx = self.cx;
         let claim = self.claim;
         let path = cx.peek()?.stored(&claim.id).ok().flatten().map(|stored| stored.artifact.path);
@@ -340,12 +351,12 @@ impl CommandRun<'_> {
     }
 
     /// Returns the outcome of a program that was stopped. That is not the task's fault.
-    fn stopped(&self, exit_code: u8, summary: String) -> Outcome {
+    fn stopped(&self, exit_code: u8, summary: String) -> AttemptOutcome {
         let cause = match self.renewer.interruption() {
             Some(cause) => format!("{summary}, since {cause}"),
             None => summary,
         };
-        Outcome::Excused { exit_code, cause }
+        AttemptOutcome::Excused { exit_code, cause }
     }
 
     /// Builds the agent's command, to run in the attempt's checkout. A program that is named by a

@@ -55,11 +55,11 @@ impl<'c> Committer<'c> {
         }
         let commit = || -> Result<Option<String>> {
             // In a merge, what the target brings is not the command's doing.
-            let since = if tree.is_merging() { worktree.base } else { worktree.fork()? };
+            let since = if tree.is_merging() { worktree.base } else { worktree.fork_point()? };
             let changed = tree.uncommitted()?;
-            let from_set_up = changed.iter().filter(|path| worktree.was_there_before(path));
+            let from_set_up = changed.iter().filter(|path| worktree.is_in_baseline(path));
             let staged = tree.stage_all(&Vec::from_iter(from_set_up.map(String::as_str)))?;
-            let findings = self.inspector.between(since, staged);
+            let findings = self.inspector.inspect_diff(since, staged);
             let refused =
                 findings.of(Severity::Unpublishable).chain(findings.of(Severity::Refused));
             tree.unstage(tree.head()?, &Vec::from_iter(refused.map(|it| it.path.as_str())))?;
@@ -74,13 +74,13 @@ impl<'c> Committer<'c> {
     /// which stay on disk.
     pub fn inspect(&self) -> Result<Findings> {
         self.drop_files_of_set_up()?;
-        let findings = self.inspector.of_change(&self.worktree.change()?);
+        let findings = self.inspector.inspect_commits(&self.worktree.own_commits()?);
         if findings.of(Severity::Unpublishable).next().is_none() {
             return Ok(findings);
         }
-        let fork = self.worktree.fork()?;
+        let fork = self.worktree.fork_point()?;
         let head = self.worktree.head()?;
-        let at_head = self.inspector.between(fork, head);
+        let at_head = self.inspector.inspect_diff(fork, head);
         let paths = Vec::from_iter(at_head.of(Severity::Unpublishable).map(|it| it.path.as_str()));
         self.squash(fork, &paths)?;
         // A file that the command added by force is ignored again now.
@@ -91,11 +91,11 @@ impl<'c> Committer<'c> {
     /// Squashes the branch without the files that the set-up made or copied, if the command has
     /// committed any of them.
     fn drop_files_of_set_up(&self) -> Result<()> {
-        let fork = self.worktree.fork()?;
+        let fork = self.worktree.fork_point()?;
         let head = self.worktree.head()?;
         let diff = TreeDiff::between(self.worktree.cx.repo(), fork, head, Missing::Fetch);
         let changed = diff.iter().flat_map(TreeDiff::paths).filter_map(|path| path.to_str());
-        let paths = Vec::from_iter(changed.filter(|path| self.worktree.was_there_before(path)));
+        let paths = Vec::from_iter(changed.filter(|path| self.worktree.is_in_baseline(path)));
         if paths.is_empty() { Ok(()) } else { self.squash(fork, &paths) }
     }
 
@@ -114,11 +114,11 @@ impl<'c> Committer<'c> {
     /// That file may be why the earlier attempt failed, and so must stay out of the target's
     /// history.
     pub fn drop_removed_files(&self) -> Result<()> {
-        if !self.worktree.goes_on {
+        if !self.worktree.continues_earlier_work {
             return Ok(());
         }
-        let change = self.worktree.change()?;
-        let fork = self.worktree.fork()?;
+        let change = self.worktree.own_commits()?;
+        let fork = self.worktree.fork_point()?;
         let added = |before, after| {
             let diff = TreeDiff::between(self.worktree.cx.repo(), before, after, Missing::Fetch);
             HashSet::<_>::from_iter(

@@ -6,15 +6,19 @@ use crate::git::{content, history, identity};
 use crate::model::work::{Delivery, WorkHeader};
 use crate::operation::prelude::*;
 use crate::plan::done::Presence;
-use crate::runner::ownership::Owners;
-use crate::runner::remote::Branches;
+use crate::runner::ownership::CommitOwners;
+use crate::runner::remote::RemoteBranches;
 use crate::runner::target::TargetView;
 use crate::services::submission;
 
 /// Chooses the branch for an attempt, normally `work/<ID>`, and returns it with any worktree that
 /// an earlier attempt left on it. If a person has that branch checked out, or its name clashes with
 /// another, a number is appended.
-pub fn free_branch(cx: &Context, remote: &Branches, id: &Id) -> Result<(String, Option<Worktree>)> {
+pub fn choose_branch(
+    cx: &Context,
+    remote: &RemoteBranches,
+    id: &Id,
+) -> Result<(String, Option<Worktree>)> {
     let repo = cx.repo();
     let mut existing = branches::local_names(repo);
     existing.extend(remote.all().map(|(name, _)| name.to_owned()));
@@ -45,7 +49,7 @@ pub fn free_branch(cx: &Context, remote: &Branches, id: &Id) -> Result<(String, 
 /// that the ledger records, and the tips of the task's branches other than `own_branch`.
 pub fn earlier_tips(
     cx: &Context,
-    remote: &Branches,
+    remote: &RemoteBranches,
     id: &Id,
     header: &WorkHeader,
     own_branch: &str,
@@ -79,14 +83,17 @@ pub fn commits_to_transplant(
     if start == target.tip {
         return Ok(None);
     }
-    target.connect(&[&Delivery {
+    target.fetch_submissions(&[&Delivery {
         commit: Some(start),
         ..Delivery::new(identity::user(cx.repo()), cx.now())
     }])?;
     let catalog = cx.peek()?.catalog()?;
     let Some(summary) = catalog.get(id) else { return Ok(None) };
-    let attribution =
-        Owners::new(cx.repo(), &catalog, target).of_new_work(&summary.record, start, &[])?;
+    let attribution = CommitOwners::new(cx.repo(), &catalog, target).attribute_new_work(
+        &summary.record,
+        start,
+        &[],
+    )?;
     let is_related = !attribution.change.bases.is_empty() || attribution.change.own.is_empty();
     let shares_with_retired = attribution
         .shared_with
@@ -100,7 +107,7 @@ pub fn commits_to_transplant(
 }
 
 /// Returns the first of the tips, or a later one that descends from it.
-pub fn latest(cx: &Context, tips: impl Iterator<Item = CommitId>) -> Option<CommitId> {
+pub fn latest_descendant(cx: &Context, tips: impl Iterator<Item = CommitId>) -> Option<CommitId> {
     tips.reduce(|best, tip| if history::contains(cx.repo(), tip, best) { tip } else { best })
 }
 

@@ -22,7 +22,7 @@ pub fn instructions(id: &Id, config: &RunConfig, worktree: Option<&TaskWorktree>
             "Commit your work"
         };
         rules.push(format!("You are on the branch {}. {saving}. Do not push.", worktree.branch));
-        if worktree.goes_on {
+        if worktree.continues_earlier_work {
             rules.push(format!(
                 "`git log {}..HEAD` shows what earlier attempts have done.",
                 worktree.base

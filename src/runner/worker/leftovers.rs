@@ -6,7 +6,7 @@ use crate::ledger::Snapshot;
 use crate::model::{Id, Result};
 use crate::operation::context::Context;
 use crate::plan::ledger_view::LedgerView;
-use crate::runner::remote::is_branch_of_run;
+use crate::runner::remote::is_run_branch;
 
 /// Removes the branch and the worktree of each task that has landed. One that has a commit or a
 /// change that did not land is kept, and failures are ignored.
@@ -18,7 +18,7 @@ pub fn remove_landed(cx: &Context, ledger: &Snapshot) {
         let done = ledger.find(&id).ok().flatten().and_then(|it| it.record().done.clone());
         let landed = done.and_then(|done| done.merged_as.and(done.commit));
         let has_landed = |(landed, tip)| history::contains(repo, landed, tip);
-        if is_branch_of_run(&branch, &id)
+        if is_run_branch(&branch, &id)
             && landed.zip(history::branch_tip(repo, &branch)).is_some_and(has_landed)
         {
             let _ = remove(repo, &id, &branch);

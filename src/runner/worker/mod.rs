@@ -21,7 +21,7 @@ use crate::operation::prelude::*;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::deferrals;
-use crate::runner::events::{Ended, WorkerEvent};
+use crate::runner::events::{AttemptResult, WorkerEvent};
 use crate::runner::report::RunReport;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(3);
@@ -36,19 +36,19 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
     let mut streak = FailureStreak::default();
     for _ in 0..config.max_attempts.unwrap_or(u32::MAX) {
         if let Some(pause) = streak.pause() {
-            rest(pause, &picker, control);
+            pause_after_failures(pause, &picker, control);
         }
         if !control.may_begin() {
             break;
         }
         let Some(claim) = picker.take(control)? else { break };
         control.report(WorkerEvent::Began);
-        let ended = match attempt::make(config, &target, &claim, control) {
+        let ended = match attempt::run(config, &target, &claim, control) {
             Err(error) if config.repeats && is_about_one_item(&error) => {
                 control.tell(error.message);
                 let action =
                     if error.code == ErrorCode::ClaimLost { Action::Fail } else { Action::Release };
-                Ended { id: claim.id, exit_code: 1, action }
+                AttemptResult { id: claim.id, exit_code: 1, action }
             }
             ended => ended?,
         };
@@ -66,7 +66,7 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         }
         streak.note(&ended);
         control.report(WorkerEvent::Ended(ended.clone()));
-        report.note(ended);
+        report.record_attempt(ended);
         if config.max_failures.is_some_and(|most| streak.items.len() >= most as usize) {
             control.tell(format!(
                 "stopping, since {} in a row failed",
@@ -93,7 +93,7 @@ struct FailureStreak {
 
 impl FailureStreak {
     /// Adds a failed attempt to the streak, or ends the streak after a success.
-    fn note(&mut self, ended: &Ended) {
+    fn note(&mut self, ended: &AttemptResult) {
         if ended.exit_code == 0 {
             *self = Self::default();
             return;
@@ -116,7 +116,7 @@ impl FailureStreak {
 
 /// Pauses the worker after suspicious failures. The pause ends early if the run is stopped, or no
 /// work is left to come back for.
-fn rest(pause: Duration, picker: &TaskPicker, control: &mut RunControl) {
+fn pause_after_failures(pause: Duration, picker: &TaskPicker, control: &mut RunControl) {
     let cx = control.cx;
     let is_over = || picker.is_over(cx).unwrap_or(false);
     if is_over() {

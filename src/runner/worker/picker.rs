@@ -27,13 +27,13 @@ pub struct TaskPicker<'p> {
     config: &'p RunConfig,
     target: &'p Target<'p>,
     /// The request to `next`, whose filter gains the tasks to skip.
-    work: next::Request,
+    request: next::Request,
     /// Whether to look first for a claim that this agent's name still has.
     resumes: bool,
     /// Whether the last request for work may have been granted although its answer was lost.
     is_in_doubt: bool,
     /// The tasks to take only when nothing else is ready, the oldest failure first.
-    last: Vec<Id>,
+    retry_last: Vec<Id>,
     /// The tasks that are left out for now, and why.
     deferred: Vec<(Id, Deferral)>,
     /// The tips of the target and of the ledger at the last search for merges.
@@ -47,10 +47,10 @@ impl<'p> TaskPicker<'p> {
         Self {
             config,
             target,
-            work,
+            request: work,
             resumes,
             is_in_doubt: false,
-            last: Vec::new(),
+            retry_last: Vec::new(),
             deferred: Vec::new(),
             reconciled_at: None,
         }
@@ -58,13 +58,13 @@ impl<'p> TaskPicker<'p> {
 
     /// Skips the task for the rest of this run.
     pub fn leave_out(&mut self, id: &Id) {
-        self.work.filter.except.push(id.clone());
+        self.request.filter.except.push(id.clone());
     }
 
     /// Moves the task behind all other ready work.
     pub fn put_last(&mut self, id: &Id) {
-        self.last.retain(|other| other != id);
-        self.last.push(id.clone());
+        self.retry_last.retain(|other| other != id);
+        self.retry_last.push(id.clone());
     }
 
     /// Claims the next task, waiting for one if the run repeats or waits. Returns None once there
@@ -82,7 +82,7 @@ impl<'p> TaskPicker<'p> {
         let mut backoff = Backoff::up_to(30);
         while !control.is_stopped() && !control.is_draining() {
             self.read_deferrals(cx);
-            if let Some(error) = self.trouble_with_target() {
+            if let Some(error) = self.broken_target_error() {
                 if !config.waits {
                     return Err(error);
                 }
@@ -105,7 +105,7 @@ impl<'p> TaskPicker<'p> {
                 && error.code == ErrorCode::NothingReady
                 && self.own_claim(cx, &cx.peek()?)?.is_some();
             if error.code == ErrorCode::NothingReady && self.reconcile(control, Scope::All) {
-                backoff.start_again();
+                backoff.reset();
                 continue;
             }
             if error.code == ErrorCode::NothingReady && self.has_paused_task() {
@@ -117,7 +117,7 @@ impl<'p> TaskPicker<'p> {
             let has_lander = config.lands && !control.is_winding_down();
             // The lander may send something back, or may have done so just now.
             if is_exhausted && !config.waits && (!has_lander || self.is_over(cx)?) {
-                control.tell(self.farewell());
+                control.tell(self.no_work_message());
                 break;
             }
             backoff.wait(control, if is_exhausted { "nothing is ready" } else { &error.message });
@@ -127,7 +127,7 @@ impl<'p> TaskPicker<'p> {
 
     /// Leaves out the tasks that are deferred now, and takes back those that no longer are.
     fn read_deferrals(&mut self, cx: &Context) {
-        let except = &mut self.work.filter.except;
+        let except = &mut self.request.filter.except;
         let before = std::mem::take(&mut self.deferred);
         except.retain(|id| !before.iter().any(|(deferred, _)| deferred == id));
         let tip = LazyCell::new(|| self.target.fetch_if_possible().ok().map(|target| target.tip));
@@ -145,7 +145,7 @@ impl<'p> TaskPicker<'p> {
 
     /// Returns an error once two tasks are deferred because the target branch fails by itself,
     /// since no more work is then worth taking.
-    fn trouble_with_target(&self) -> Option<Error> {
+    fn broken_target_error(&self) -> Option<Error> {
         let mut causes = self.deferred.iter().filter_map(|(_, deferral)| match deferral {
             Deferral::UntilTargetMoves { cause, .. } => Some(cause),
             Deferral::For(_) => None,
@@ -156,9 +156,9 @@ impl<'p> TaskPicker<'p> {
     }
 
     /// Returns the message with which a worker ends when no work is left.
-    fn farewell(&self) -> String {
+    fn no_work_message(&self) -> String {
         let words = "nothing is left to take or to wait for";
-        match &self.work.filter.except[..] {
+        match &self.request.filter.except[..] {
             [] => words.into(),
             left => format!("{words}, apart from {}, which this run has tried", sample(left)),
         }
@@ -171,12 +171,13 @@ impl<'p> TaskPicker<'p> {
         let config = self.config;
         let catalog = ledger.catalog()?;
         let claims = ledger.claims(cx.now())?;
-        let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
+        let board =
+            self.request.board(&ledger, &catalog, &claims, self.request.acting.agent.as_ref())?;
         let is_landing = || -> Result<bool> {
             if queue_notes::is_lander_idle(cx, ledger.tip()) {
                 return Ok(false);
             }
-            let submitted = Selection::of_fleet().submissions(&catalog);
+            let submitted = Selection::for_fleet().submissions(&catalog);
             let waits =
                 queue::waits(cx, &ledger, &catalog, &submitted, self.target, Look::Locally)?;
             // What must be redone comes back to the workers.
@@ -195,9 +196,9 @@ impl<'p> TaskPicker<'p> {
     fn claim(&self, cx: &Context, id: Named) -> Result<Granted> {
         let request = claim::Request {
             ids: Ids { id, also: Vec::new() },
-            terms: ClaimTerms { wants_new_token: self.resumes, ..self.work.terms.clone() },
+            terms: ClaimTerms { wants_new_token: self.resumes, ..self.request.terms.clone() },
             files: Vec::new(),
-            acting: self.work.acting.clone(),
+            acting: self.request.acting.clone(),
         };
         Ok(request.run(cx)?.outcome.first)
     }
@@ -205,10 +206,10 @@ impl<'p> TaskPicker<'p> {
     /// Returns a task that this agent has claimed already, that matches the run's filter, and that
     /// nobody has put on hold since.
     fn own_claim(&self, cx: &Context, snapshot: &Snapshot) -> Result<Option<Id>> {
-        let own = WorkState::Claimed(cx.identity(self.work.acting.agent.as_ref())?.name);
+        let own = WorkState::Claimed(cx.identity(self.request.acting.agent.as_ref())?.name);
         let catalog = snapshot.catalog()?;
         let claims = snapshot.claims(cx.now())?;
-        let board = self.work.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
+        let board = self.request.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
         let mut items = board.items.iter().filter(|item| item.standing == own);
         let is_on_hold = |at: usize| catalog.all()[at].record.work().hold.is_some();
         let found = items.find(|item| !catalog.family().at_and_above(item.at).any(is_on_hold));
@@ -229,11 +230,11 @@ impl<'p> TaskPicker<'p> {
                 None => self.resumes = false,
             }
         }
-        let mut fresh = self.work.clone();
-        fresh.filter.except.extend(self.last.iter().cloned());
+        let mut fresh = self.request.clone();
+        fresh.filter.except.extend(self.retry_last.iter().cloned());
         let taken = match fresh.run(cx) {
-            Err(error) if error.code == ErrorCode::NothingReady && !self.last.is_empty() => {
-                self.take_again(cx)
+            Err(error) if error.code == ErrorCode::NothingReady && !self.retry_last.is_empty() => {
+                self.retry_oldest_failure(cx)
             }
             taken => taken,
         };
@@ -242,18 +243,19 @@ impl<'p> TaskPicker<'p> {
 
     /// Claims the ready task whose last failure in this worker is the oldest. A failing worker thus
     /// spreads its failures, and its pauses grow long before any item has used up its attempts.
-    fn take_again(&self, cx: &Context) -> Result<Answer<next::Taken>> {
+    fn retry_oldest_failure(&self, cx: &Context) -> Result<Answer<next::Taken>> {
         let ledger = cx.peek()?;
         let catalog = ledger.catalog()?;
         let claims = ledger.claims(cx.now())?;
-        let board = self.work.board(&ledger, &catalog, &claims, self.work.acting.agent.as_ref())?;
+        let board =
+            self.request.board(&ledger, &catalog, &claims, self.request.acting.agent.as_ref())?;
         let board = board.without_stopped(&ledger, usize::MAX)?;
         let ready =
-            self.last.iter().filter(|id| board.ready().any(|item| item.summary.id() == *id));
-        let mut oldest = self.work.clone();
+            self.retry_last.iter().filter(|id| board.ready().any(|item| item.summary.id() == *id));
+        let mut oldest = self.request.clone();
         oldest.filter.except.extend(ready.skip(1).cloned());
         match oldest.run(cx) {
-            Err(error) if oldest.filter.except != self.work.filter.except => {
+            Err(error) if oldest.filter.except != self.request.filter.except => {
                 Err(error.retry(Retry::MayHelp))
             }
             taken => taken,
@@ -275,7 +277,7 @@ impl<'p> TaskPicker<'p> {
             if self.reconciled_at == Some(state) {
                 return Ok(Reconciled::default());
             }
-            let actor = ActorArgs { token: None, ..self.work.acting.clone() };
+            let actor = ActorArgs { token: None, ..self.request.acting.clone() };
             let reconciled = merges::reconcile(cx, &ledger, &target, scope, &actor)?;
             self.reconciled_at = Some(state);
             Ok(reconciled)

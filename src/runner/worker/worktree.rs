@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use super::baseline::{Baseline, LeftOver};
-use super::earlier::{commits_to_transplant, earlier_tips, free_branch, is_merged, latest};
+use super::earlier::{
+    choose_branch, commits_to_transplant, earlier_tips, is_merged, latest_descendant,
+};
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, content, history};
@@ -13,7 +15,7 @@ use crate::model::text::{one_line, sample};
 use crate::operation::prelude::*;
 use crate::plan::inspection::is_conflict_marker;
 use crate::plan::own_commits::OwnCommits;
-use crate::runner::remote::{self, Branches};
+use crate::runner::remote::{self, RemoteBranches};
 use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;
 use crate::services::submission::Whereabouts;
@@ -36,7 +38,7 @@ pub struct TaskWorktree {
     /// its file.
     conflicts: Vec<(String, Option<String>)>,
     /// Whether the attempt continues from the commits of an earlier one.
-    pub goes_on: bool,
+    pub continues_earlier_work: bool,
     /// The commit at which the command starts.
     started_at: CommitId,
     /// Whether an earlier attempt has left this worktree.
@@ -63,7 +65,7 @@ impl TaskWorktree {
             &store.deadline(),
             &*store.progress,
         )?;
-        let (branch, left_over) = free_branch(cx, &target.branches, id)?;
+        let (branch, left_over) = choose_branch(cx, &target.branches, id)?;
         let base = target.tip;
         let pushed = target.branches.fetch_tip(&branch)?;
         let artifact = cx.peek()?.find(id)?;
@@ -75,7 +77,7 @@ impl TaskWorktree {
             .chain(own_tips.clone());
         let is_fresh = header.fresh == Some(true);
         let earlier = earlier.filter(|tip| !is_fresh && !is_merged(cx, *tip, base));
-        let start = latest(cx, earlier).unwrap_or(base);
+        let start = latest_descendant(cx, earlier).unwrap_or(base);
         let transplant = commits_to_transplant(cx, target, id, start)?;
         let start = if transplant.is_some() { base } else { start };
         for tip in own_tips
@@ -88,7 +90,7 @@ impl TaskWorktree {
         }
 
         left_over.iter().for_each(Worktree::remove_stale_locks);
-        let left_over = left_over.filter(|tree| go_on_in(cx, tree, start, is_fresh));
+        let left_over = left_over.filter(|tree| try_to_reuse(cx, tree, start, is_fresh));
         let is_reused = left_over.is_some();
         let tree = match left_over {
             Some(tree) => tree,
@@ -123,7 +125,7 @@ impl TaskWorktree {
         let with_fingerprint = |path: String| (path.clone(), fingerprint(&tree.folder.join(path)));
         let conflicts = conflicts.into_iter().map(with_fingerprint).collect();
         Ok(Self {
-            goes_on: start != base,
+            continues_earlier_work: start != base,
             started_at: tree.head()?,
             is_reused,
             baseline: Baseline::default(),
@@ -188,12 +190,12 @@ impl TaskWorktree {
         let prepared = set_up(&self.tree);
         let included = prepared.as_ref().map(|prepared| prepared.included.clone());
         self.baseline =
-            Baseline::take(&self.tree, &left_over, included.unwrap_or_default(), &state)?;
+            Baseline::capture(&self.tree, &left_over, included.unwrap_or_default(), &state)?;
         Ok(prepared?.failure)
     }
 
     /// Whether the file is as the set-up or the checkout left it, and so is not the command's work.
-    pub fn was_there_before(&self, path: &str) -> bool {
+    pub fn is_in_baseline(&self, path: &str) -> bool {
         self.baseline.has(&self.tree, path)
     }
 
@@ -201,14 +203,14 @@ impl TaskWorktree {
     /// before the check, which makes more.
     pub fn note_made_ignored(&self) -> Result<()> {
         let mut ignored = self.tree.ignored()?;
-        ignored.retain(|path| !self.was_there_before(path) && !path.starts_with(".forgeplan/"));
+        ignored.retain(|path| !self.is_in_baseline(path) && !path.starts_with(".forgeplan/"));
         self.made_ignored.replace(ignored);
         Ok(())
     }
 
     /// Runs `action` with the target's tip checked out, and then restores the task's branch. All of
     /// the work must be committed.
-    pub fn on_target<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn with_target_checked_out<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
         let head = self.head()?;
         self.tree.detach()?;
         let done = self.tree.reset_to(self.base).and_then(|()| action());
@@ -234,30 +236,30 @@ impl TaskWorktree {
     }
 
     /// Returns the commits that the branch has, and the target lacks.
-    pub fn change(&self) -> Result<OwnCommits> {
+    pub fn own_commits(&self) -> Result<OwnCommits> {
         let head = self.head()?;
         Ok(OwnCommits::new(head, &history::range(self.cx.repo(), head, &[self.base])?, |_| true))
     }
 
     /// Returns the last commit of the target that the branch has.
-    pub fn fork(&self) -> Result<CommitId> {
+    pub fn fork_point(&self) -> Result<CommitId> {
         Ok(history::merge_base(self.cx.repo(), self.head()?, self.base).unwrap_or(self.base))
     }
 
     /// Returns what the command has changed, and not committed.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let mut paths = self.tree.uncommitted()?;
-        paths.retain(|path| !self.was_there_before(path));
+        paths.retain(|path| !self.is_in_baseline(path));
         Ok(paths)
     }
 
     /// Whether the command has committed to the task's branch, and then moved HEAD to where those
     /// changes are missing.
-    pub fn has_left_its_commits(&self) -> Result<bool> {
+    pub fn has_abandoned_its_commits(&self) -> Result<bool> {
         let repo = self.cx.repo();
         let tip = history::branch_tip(repo, &self.branch).filter(|tip| *tip != self.started_at);
         let head = self.head()?;
-        let fork = self.fork()?;
+        let fork = self.fork_point()?;
         let is_in_head = |tip| {
             TreeDiff::between(repo, fork, tip, Missing::Fetch).is_none_or(|diff| diff.is_in(head))
         };
@@ -268,7 +270,7 @@ impl TaskWorktree {
     pub fn has_nothing_new(&self) -> Result<bool> {
         let repo = self.cx.repo();
         let head = self.head()?;
-        Ok(content::has_same_files(repo, self.fork()?, head) || self.sent_back == Some(head))
+        Ok(content::has_same_files(repo, self.fork_point()?, head) || self.sent_back == Some(head))
     }
 
     /// Discards what a check has changed: resets the worktree to `head`, and deletes untracked
@@ -298,8 +300,10 @@ impl TaskWorktree {
                 self.pushed = Some(head);
                 return Ok(());
             }
-            let seen =
-                std::mem::replace(&mut self.pushed, Branches::list(home)?.fetch_tip(&self.branch)?);
+            let seen = std::mem::replace(
+                &mut self.pushed,
+                RemoteBranches::list(home)?.fetch_tip(&self.branch)?,
+            );
             if let Push::Rejected(failure) = answer
                 && seen == self.pushed
             {
@@ -369,7 +373,7 @@ fn merge_target(
 /// Fast-forwards an earlier attempt's worktree to `start`, and returns whether it can be reused. If
 /// that fails, or the task is to start afresh, the worktree keeps its files and is detached from
 /// its branch.
-fn go_on_in(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) -> bool {
+fn try_to_reuse(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) -> bool {
     let is_at_start = || tree.head().is_ok_and(|head| head == start);
     if !is_fresh && (is_at_start() || (tree.fast_forward(start).is_ok() && is_at_start())) {
         return true;

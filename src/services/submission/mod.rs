@@ -20,7 +20,7 @@ use crate::plan::inspection::{Findings, Severity};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
 use crate::runner::log::masked;
-use crate::runner::ownership::{Attribution, Owners, commits_of, unlanded_work};
+use crate::runner::ownership::{Attribution, CommitOwners, commits_of, unlanded_work};
 use crate::runner::remote::code_remote;
 use crate::runner::target::{Target, TargetView};
 
@@ -133,9 +133,9 @@ impl Whereabouts {
                 );
             }
             let catalog = ledger.catalog()?;
-            let mut owners = Owners::new(repo, &catalog, target);
+            let mut owners = CommitOwners::new(repo, &catalog, target);
             add_unrecorded_work(cx, &ledger, &found, id, &mut owners)?;
-            let attribution = owners.of_new_work(artifact.record(), work, &bases)?;
+            let attribution = owners.attribute_new_work(artifact.record(), work, &bases)?;
             // Whoever only checks out a commit from the middle of another task has not made it.
             let is_made_for_this = || {
                 let begun = self.start.or(since_claim);

@@ -8,7 +8,7 @@ use crate::model::work::Delivery;
 use crate::model::{Action, Claim, CommitId, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::ledger_view::LedgerView;
-use crate::runner::ownership::{Owners, unlanded_work};
+use crate::runner::ownership::{CommitOwners, unlanded_work};
 
 /// How many ledger commits back the search for other tasks' earlier work goes.
 const MOST_EVENTS: usize = 2000;
@@ -20,7 +20,7 @@ pub fn add_unrecorded_work(
     ledger: &Snapshot,
     work: &Delivery,
     id: &Id,
-    owners: &mut Owners,
+    owners: &mut CommitOwners,
 ) -> Result<()> {
     add_earlier_work(cx.repo(), ledger, id, owners)?;
     let claims = ledger.claims(cx.now())?;
@@ -38,7 +38,12 @@ pub fn add_unrecorded_work(
 }
 
 /// Adds to `owners` the work that tasks other than `id` recorded in the ledger's recent history.
-fn add_earlier_work(repo: &Repo, ledger: &Snapshot, id: &Id, owners: &mut Owners) -> Result<()> {
+fn add_earlier_work(
+    repo: &Repo,
+    ledger: &Snapshot,
+    id: &Id,
+    owners: &mut CommitOwners,
+) -> Result<()> {
     const RECORDING: [Action; 4] = [Action::Submit, Action::Fail, Action::Hold, Action::Finish];
     for recorded in ledger.history().take(MOST_EVENTS) {
         let recorded = recorded?;
