@@ -86,8 +86,14 @@ pub fn check_command(cx: &Context, flag: Option<&String>) -> Result<Option<Strin
             Error::invalid("--check is blank").fix("give a command; `--check true` checks nothing")
         );
     }
-    let configured = || cx.repo().config().private("forgeplan.check");
-    Ok(flag.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
+    Ok(flag_or_setting(cx, flag, "forgeplan.check"))
+}
+
+/// Returns the command line that a flag gives, or else the one in the git setting `key`. A blank
+/// one counts as none.
+pub fn flag_or_setting(cx: &Context, flag: Option<&String>, key: &str) -> Option<String> {
+    let configured = || cx.repo().config().private(key);
+    flag.cloned().or_else(configured).filter(|line| !line.trim().is_empty())
 }
 
 /// Returns the error for landing without a check. `command_with_check` is the suggested fix.

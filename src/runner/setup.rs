@@ -2,7 +2,7 @@
 
 use super::control::RunControl;
 use super::log::{ProgramLog, register_env_variables};
-use super::program::{Exit, Program, ProgramOutput, shell};
+use super::program::{Exit, Program, ProgramOutput, flag_or_setting, shell};
 use crate::git::worktree::{Worktree, copy_included};
 use crate::model::time::TimeSpan;
 use crate::model::{Error, ErrorCode, Result};
@@ -25,8 +25,7 @@ pub struct Prepared {
 impl SetUp {
     /// Chooses the set-up command: the value of `--setup`, or else git's `forgeplan.setup` setting.
     pub fn choose(cx: &Context, flag: Option<&String>) -> Self {
-        let configured = || cx.repo().config().private("forgeplan.setup");
-        Self(flag.cloned().or_else(configured).filter(|line| !line.trim().is_empty()))
+        Self(flag_or_setting(cx, flag, "forgeplan.setup"))
     }
 
     /// Copies the files that `.worktreeinclude` names into the worktree, and runs the set-up
