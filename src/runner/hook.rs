@@ -1,10 +1,9 @@
 //! Runs the command of `--on-event` when work is submitted, put on hold or landed.
 
 use super::control::RunControl;
-use super::log::ProgramLog;
 use super::member::Member;
 use super::merges::{Lost, Merged, Reconciled};
-use super::program::{Exit, Program, ProgramOutput, shell};
+use super::program::{Exit, LoggedRun, run_logged, shell};
 use crate::model::time::TimeSpan;
 use crate::model::{Action, Id, Result};
 use crate::operation::context::Context;
@@ -55,18 +54,10 @@ impl Hook {
         command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
         command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
         command.env("FORGEPLAN_SUBMISSIONS", count_submissions(cx, id).unwrap_or(0).to_string());
-        let result = ProgramLog::open(cx, "events").and_then(|log| {
-            let program = Program {
-                command,
-                time_limit: Some(TimeSpan::TEN_MINUTES),
-                output: ProgramOutput::Logged(&log),
-            };
-            Ok((program.run(control, || Ok(()))?, log.path))
-        });
-        match result {
-            Ok((Exit::SUCCESS, _)) => {}
-            Ok((exit, log)) => {
-                control.tell(format!("--on-event {exit} for {id}; see {}", log.display()));
+        match run_logged(command, "events", Some(TimeSpan::TEN_MINUTES), control, || Ok(())) {
+            Ok(LoggedRun { exit: Exit::SUCCESS, .. }) => {}
+            Ok(LoggedRun { exit, log }) => {
+                control.tell(format!("--on-event {exit} for {id}; see {}", log.path.display()));
                 let text =
                     format!("The command of --on-event {exit} for the event `{}`.", event.name());
                 let actor =

@@ -13,7 +13,7 @@ use super::member::Member;
 use crate::git::delivery;
 use crate::model::text::one_line;
 use crate::model::time::TimeSpan;
-use crate::model::{Error, ErrorKind, Hint, Result};
+use crate::model::{Error, ErrorCode, ErrorKind, Hint, Result};
 use crate::operation::context::Context;
 use crate::sys::group::{ProcessGroup, exit_code};
 
@@ -132,6 +132,38 @@ pub fn cannot_start(program: &std::ffi::OsStr, error: io::Error) -> Error {
         .kind(ErrorKind::ProgramCannotStart)
         .with("program", &program)
         .caused_by(error)
+}
+
+/// A program that has run with its output in a log, and how it ended.
+pub struct LoggedRun {
+    pub exit: Exit,
+    pub log: ProgramLog,
+}
+
+/// Runs a command as `Program::run` does, with its output going only to the log `log_name`.
+pub fn run_logged(
+    command: Command,
+    log_name: &str,
+    time_limit: Option<TimeSpan>,
+    control: &mut RunControl,
+    may_go_on: impl Fn() -> Result<()>,
+) -> Result<LoggedRun> {
+    let log = ProgramLog::open(control.cx, log_name)?;
+    let program = Program { command, time_limit, output: ProgramOutput::Logged(&log) };
+    let exit = program.run(control, may_go_on)?;
+    Ok(LoggedRun { exit, log })
+}
+
+impl LoggedRun {
+    /// Returns why the program failed, with the end of its output, or None if it succeeded. `name`
+    /// starts that text, as in "the check". A program that was interrupted is an error.
+    pub fn failure(&self, name: &str) -> Result<Option<String>> {
+        match self.exit {
+            Exit::SUCCESS => Ok(None),
+            Exit::Stopped(_) => Err(Error::new(ErrorCode::Cancelled, "interrupted", "")),
+            exit => Ok(Some(self.log.explain(&format!("{name} {exit}")))),
+        }
+    }
 }
 
 impl Program<'_> {

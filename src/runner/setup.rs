@@ -1,11 +1,11 @@
 //! Gets a worktree ready for a command or a check.
 
 use super::control::RunControl;
-use super::log::{ProgramLog, register_env_variables};
-use super::program::{Exit, Program, ProgramOutput, flag_or_setting, shell};
+use super::log::register_env_variables;
+use super::program::{flag_or_setting, run_logged, shell};
 use crate::git::worktree::{Worktree, copy_included};
+use crate::model::Result;
 use crate::model::time::TimeSpan;
-use crate::model::{Error, ErrorCode, Result};
 use crate::operation::context::Context;
 use crate::plan::inspection::is_env_file;
 use crate::plan::secrets::assignments;
@@ -43,32 +43,8 @@ impl SetUp {
             let bytes = std::fs::read(tree.folder.join(path)).unwrap_or_default();
             register_env_variables(assignments(&String::from_utf8_lossy(&bytes)));
         }
-        Ok(Prepared {
-            included,
-            failure: self.run(tree, log_name, time_limit, control, may_go_on)?,
-        })
-    }
-
-    /// Runs the set-up command, if there is one. Returns why it failed, if it did.
-    fn run(
-        &self,
-        tree: &Worktree,
-        log_name: &str,
-        time_limit: Option<TimeSpan>,
-        control: &mut RunControl,
-        may_go_on: &dyn Fn() -> Result<()>,
-    ) -> Result<Option<String>> {
-        let Some(line) = &self.0 else { return Ok(None) };
-        let log = ProgramLog::open(control.cx, log_name)?;
-        let program = Program {
-            command: shell(line, &tree.folder),
-            time_limit,
-            output: ProgramOutput::Logged(&log),
-        };
-        match program.run(control, may_go_on)? {
-            Exit::SUCCESS => Ok(None),
-            Exit::Stopped(_) => Err(Error::new(ErrorCode::Cancelled, "interrupted", "")),
-            exit => Ok(Some(log.explain(&format!("the set-up {exit}")))),
-        }
+        let Some(line) = &self.0 else { return Ok(Prepared { included, failure: None }) };
+        let run = run_logged(shell(line, &tree.folder), log_name, time_limit, control, may_go_on)?;
+        Ok(Prepared { included, failure: run.failure("the set-up")? })
     }
 }

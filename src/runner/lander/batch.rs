@@ -8,13 +8,13 @@ use super::journal;
 use super::worktree::LanderWorktree;
 use crate::git::worktree::Installed;
 use crate::model::text::sample;
-use crate::model::{CommitId, Error, ErrorCode, Result};
+use crate::model::{CommitId, Result};
 use crate::plan::landing::CodeFacts;
 use crate::plan::own_commits::OwnCommits;
 use crate::runner::control::RunControl;
 use crate::runner::events::WorkerEvent;
-use crate::runner::log::{ProgramLog, masked};
-use crate::runner::program::{Exit, Program, ProgramOutput, shell};
+use crate::runner::log::masked;
+use crate::runner::program::{run_logged, shell};
 use crate::runner::queue::Submission;
 use crate::runner::target::TargetView;
 
@@ -143,21 +143,13 @@ pub fn test(
     if prepared.failure.is_some() {
         return Ok(prepared.failure);
     }
+    // What the set-up has installed is put aside after the check, for the next batch to reuse.
     let installed =
         set_up.map(|_| Installed::list(&worktree.tree, &prepared.included)).transpose()?;
-    let log = ProgramLog::open(control.cx, &log_name)?;
-    let program = Program {
-        command: shell(&config.check, worktree.folder()),
-        time_limit: Some(config.time_limit),
-        output: ProgramOutput::Logged(&log),
-    };
-    let exit = program.run(control, || Ok(()))?;
+    let command = shell(&config.check, worktree.folder());
+    let check = run_logged(command, &log_name, Some(config.time_limit), control, || Ok(()))?;
     if let Some((installed, set_up)) = installed.zip(set_up) {
         installed.put_aside(&worktree.tree, set_up);
     }
-    match exit {
-        Exit::SUCCESS => Ok(None),
-        Exit::Stopped(_) => Err(Error::new(ErrorCode::Cancelled, "interrupted", "")),
-        exit => Ok(Some(log.explain(&format!("the check {exit}")))),
-    }
+    check.failure("the check")
 }
