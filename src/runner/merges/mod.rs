@@ -81,23 +81,13 @@ pub fn reconcile(
     let with_conclusion = |is_wanted: fn(&Conclusion) -> bool| {
         Vec::from_iter(judged_tasks.iter().filter(|task| is_wanted(&task.conclusion)))
     };
+    let to_reopen = with_conclusion(|it| matches!(it, Conclusion::Reopen(_)));
+    let to_finish = with_conclusion(|it| matches!(it, Conclusion::Finish(_)));
+    let unchanged = with_conclusion(|it| *it == Conclusion::Unchanged);
     let mut reconciled = Reconciled {
-        reopened: reopen(
-            cx,
-            &with_conclusion(|it| matches!(it, Conclusion::Reopen(_))),
-            target,
-            actor,
-        )?,
-        merged: finish(
-            cx,
-            &with_conclusion(|it| matches!(it, Conclusion::Finish(_))),
-            target,
-            actor,
-        )?,
-        left: with_conclusion(|it| *it == Conclusion::Unchanged)
-            .into_iter()
-            .filter_map(JudgedTask::unmerged)
-            .collect(),
+        reopened: reopen(cx, &to_reopen, target, actor)?,
+        merged: finish(cx, &to_finish, target, actor)?,
+        left: unchanged.into_iter().filter_map(JudgedTask::unmerged).collect(),
     };
     if scope == Scope::All {
         reconciled.merged.extend(end_tickets(cx, ledger, &survey, actor)?);
@@ -156,30 +146,28 @@ fn finish(
     target: &TargetView,
     actor: &ActorArgs,
 ) -> Result<Vec<Merged>> {
-    if judged_tasks.is_empty() {
-        return Ok(Vec::new());
-    }
-    let written = cx.write(actor, None, |edit| {
-        let mut finished = Vec::new();
-        for task in judged_tasks {
-            let Some((mut artifact, Conclusion::Finish(commit))) = task.judge_again(edit)? else {
-                continue;
-            };
-            let id = artifact.id().clone();
-            let branch = artifact.record().in_review().and_then(|review| review.branch.clone());
-            let done = task.finished_work(cx.repo(), edit, artifact.record(), commit, target)?;
-            mark_finished(&mut artifact, &done)?;
-            if save_if_it_fits(edit, &mut artifact)? {
-                if edit.slot(&id)?.live().is_some() {
-                    edit.tx.end_claim(&id);
-                }
-                finished.push(Merged { id, commit, branch });
-            }
+    update_tasks(cx, judged_tasks, actor, finishing_change, |edit, task| {
+        let Some((mut artifact, Conclusion::Finish(commit))) = task.judge_again(edit)? else {
+            return Ok(None);
+        };
+        let id = artifact.id().clone();
+        let branch = artifact.record().in_review().and_then(|review| review.branch.clone());
+        let done = task.finished_work(cx.repo(), edit, artifact.record(), commit, target)?;
+        mark_finished(&mut artifact, &done)?;
+        if !save_if_it_fits(edit, &mut artifact)? {
+            return Ok(None);
         }
-        let ids = Vec::from_iter(finished.iter().map(|merged| &merged.id));
-        Ok(Change::new(Action::Merge, format!("finish {}, as merged", sample(&ids)), finished))
-    })?;
-    Ok(written.answer)
+        if edit.slot(&id)?.live().is_some() {
+            edit.tx.end_claim(&id);
+        }
+        Ok(Some(Merged { id, commit, branch }))
+    })
+}
+
+/// Returns the ledger change that records these tasks or tickets as finished by a merge.
+fn finishing_change(finished: Vec<Merged>) -> Change<Vec<Merged>> {
+    let ids = Vec::from_iter(finished.iter().map(|merged| &merged.id));
+    Change::new(Action::Merge, format!("finish {}, as merged", sample(&ids)), finished)
 }
 
 /// Reopens the tasks whose code the target has lost, and puts them on hold, in one ledger write.
@@ -190,26 +178,45 @@ fn reopen(
     target: &TargetView,
     actor: &ActorArgs,
 ) -> Result<Vec<Lost>> {
+    let reopening_change = |reopened: Vec<Lost>| {
+        let ids = Vec::from_iter(reopened.iter().map(|lost| &lost.id));
+        let subject = format!("reopen {}, whose code {} has lost", sample(&ids), target.name);
+        Change::new(Action::Update, subject, reopened)
+    };
+    update_tasks(cx, judged_tasks, actor, reopening_change, |edit, task| {
+        let Some((mut artifact, Conclusion::Reopen(loss))) = task.judge_again(edit)? else {
+            return Ok(None);
+        };
+        let cause = loss.describe(&target.name);
+        let note = Note::fitted(&cause);
+        work_changes::reopen_as_lost(edit, &mut artifact, &note)?;
+        if !save_if_it_fits(edit, &mut artifact)? {
+            return Ok(None);
+        }
+        keep_note(edit, artifact.id(), CommentKind::Hold, Some(&note))?;
+        Ok(Some(Lost { id: artifact.id().clone(), cause }))
+    })
+}
+
+/// Calls `update` for each task in one ledger write, and returns its results. `update` returns None
+/// for a task that it skips, and `into_change` gives the write its action and subject. With no
+/// tasks, no write is begun.
+fn update_tasks<T>(
+    cx: &Context,
+    judged_tasks: &[&JudgedTask],
+    actor: &ActorArgs,
+    into_change: impl Fn(Vec<T>) -> Change<Vec<T>>,
+    update: impl Fn(&mut LedgerEdit, &JudgedTask) -> Result<Option<T>>,
+) -> Result<Vec<T>> {
     if judged_tasks.is_empty() {
         return Ok(Vec::new());
     }
     let written = cx.write(actor, None, |edit| {
-        let mut reopened = Vec::new();
+        let mut updated = Vec::new();
         for task in judged_tasks {
-            let Some((mut artifact, Conclusion::Reopen(loss))) = task.judge_again(edit)? else {
-                continue;
-            };
-            let cause = loss.describe(&target.name);
-            let note = Note::fitted(&cause);
-            work_changes::reopen_as_lost(edit, &mut artifact, &note)?;
-            if save_if_it_fits(edit, &mut artifact)? {
-                keep_note(edit, artifact.id(), CommentKind::Hold, Some(&note))?;
-                reopened.push(Lost { id: artifact.id().clone(), cause });
-            }
+            updated.extend(update(edit, task)?);
         }
-        let ids = Vec::from_iter(reopened.iter().map(|lost| &lost.id));
-        let subject = format!("reopen {}, whose code {} has lost", sample(&ids), target.name);
-        Ok(Change::new(Action::Update, subject, reopened))
+        Ok(into_change(updated))
     })?;
     Ok(written.answer)
 }
@@ -326,8 +333,7 @@ fn end_tickets(
                 ended.push(Merged { id: id.clone(), commit: commit.id, branch: None });
             }
         }
-        let ids = Vec::from_iter(ended.iter().map(|merged| &merged.id));
-        Ok(Change::new(Action::Merge, format!("finish {}, as merged", sample(&ids)), ended))
+        Ok(finishing_change(ended))
     })?;
     Ok(written.answer)
 }
