@@ -1,4 +1,4 @@
-//! `claims`: who holds what, now or at some moment in the past.
+//! The `claims` command, which lists the live claims, now or at some moment in the past.
 
 use crate::git::code;
 use crate::ledger::Snapshot;
@@ -28,6 +28,7 @@ pub struct Request {
     pub file: Option<String>,
 }
 
+/// A live claim, with the time that it has left.
 #[derive(Serialize)]
 pub struct Held {
     #[serde(flatten)]
@@ -35,13 +36,16 @@ pub struct Held {
     pub seconds_left: i64,
 }
 
+/// The outcome of `claims`.
 #[derive(Serialize)]
 pub struct Claims {
     count: usize,
+    /// How many claim files could not be read.
     skipped: usize,
-    /// Soonest expiry first.
+    /// The live claims, soonest expiry first.
     pub claims: Vec<Held>,
     pub unreadable: Vec<BrokenFile>,
+    /// The moment in the past that is shown, if `--at` was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
 }
@@ -58,7 +62,7 @@ impl Operation for Request {
         let now = cx.now();
         let mut at = None;
         if let Some(point) = &self.at {
-            let (past, time) = look_back(cx, &snapshot, point)?;
+            let (past, time) = ledger_at(cx, &snapshot, point)?;
             snapshot = past;
             at = Some(time);
         }
@@ -68,7 +72,7 @@ impl Operation for Request {
         }
         let next = match (at, claims.claims.first()) {
             (Some(at), _) => step("log").with("until", at),
-            (None, Some(held)) if self.mine => step("get").on(&held.claim.id),
+            (None, Some(row)) if self.mine => step("get").on(&row.claim.id),
             (None, _) => step("next"),
         };
         Ok(Answer::new(claims, next).hinted())
@@ -76,22 +80,24 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Returns the claims of `snapshot` that are live at `now` and pass the request's filters,
+    /// along with every claim file that cannot be read.
     pub fn of(&self, cx: &Context, snapshot: &Snapshot, now: Time) -> Result<Claims> {
-        let who = (self.mine || self.agent.is_some())
-            .then(|| cx.identity(self.agent.as_ref()))
-            .transpose()?;
-        let mut covering = None;
+        let is_for_one_agent = self.mine || self.agent.is_some();
+        let who = if is_for_one_agent { Some(cx.identity(self.agent.as_ref())?) } else { None };
+        let mut covering_ids = None;
         if let Some(path) = &self.file {
             let paths = path_arguments::from_top(cx, std::slice::from_ref(path))?;
-            let covers = claims_covering(snapshot, &paths, now)?;
-            covering = Some(covers.into_iter().map(|cover| cover.id).collect::<Vec<_>>());
+            let path_claims = claims_covering(snapshot, &paths, now)?;
+            covering_ids =
+                Some(path_claims.into_iter().map(|path_claim| path_claim.id).collect::<Vec<_>>());
         }
         let is_wanted = |claim: &Claim| {
             who.as_ref().is_none_or(|who| claim.answers_to(who))
-                && covering.as_ref().is_none_or(|ids| ids.contains(&claim.id))
+                && covering_ids.as_ref().is_none_or(|ids| ids.contains(&claim.id))
         };
         let mut claims = Vec::new();
-        let mut unreadable = snapshot.claim_files()?.1;
+        let (_, mut unreadable) = snapshot.claim_files()?;
         for (id, slot) in snapshot.claims(now)? {
             match slot {
                 Slot::Live(claim) if is_wanted(&claim) => {
@@ -105,19 +111,20 @@ impl Request {
                 _ => {}
             }
         }
-        claims.sort_by_key(|held| held.seconds_left);
+        claims.sort_by_key(|row| row.seconds_left);
         Ok(Claims { count: claims.len(), skipped: unreadable.len(), claims, unreadable, at: None })
     }
 }
 
-/// A commit of code stands for the time at which it was written, and one of the ledger for itself.
-fn look_back<'c>(
+/// Returns the ledger as it was at `point`, and that time. `point` is a time or a commit: a commit
+/// of the ledger stands for itself, and a commit of the code for the time at which it was written.
+fn ledger_at<'c>(
     cx: &Context,
     snapshot: &Snapshot<'c>,
     point: &str,
 ) -> Result<(Snapshot<'c>, Time)> {
     let time = match (point.parse::<PastTime>(), code::written_at(cx.repo(), point.trim())) {
-        (Ok(moment), _) => moment.latest(cx.now()),
+        (Ok(past_time), _) => past_time.latest(cx.now()),
         (_, Some((commit, time))) => match snapshot.at_commit(commit)? {
             Some(past) => return Ok((past, time)),
             None => time,
@@ -130,6 +137,7 @@ fn look_back<'c>(
     Ok((snapshot.as_of(time)?, time))
 }
 
+/// Prints a table of claims, with their holders, expiries and notes.
 pub fn claims_table(out: &mut TextOutput, claims: &[Held]) {
     let rows = claims.iter().map(|Held { claim, seconds_left }| {
         [

@@ -1,4 +1,5 @@
-//! `context`: what an agent needs in order to start, within a budget.
+//! The `context` command, which gathers what an agent needs in order to start on some work, within
+//! a budget of bytes.
 
 use std::fmt::{self, Display};
 
@@ -6,7 +7,7 @@ use crate::ledger::Snapshot;
 use crate::model::text::{cut, list, one_line};
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, Priority, State};
-use crate::model::{Kind, layout};
+use crate::model::{Kind, Slot, layout};
 use crate::operation::prelude::*;
 use crate::operation::reply::json;
 use crate::plan::outline::{Line, Outline};
@@ -18,9 +19,9 @@ use crate::services::briefing::{self, Dependency};
 use crate::services::work_facts::{WorkFacts, phrase};
 use crate::services::{submission, threads};
 
-const USUAL_BUDGET: usize = 24_000;
-const LEAST_BUDGET: usize = 1000;
-/// For the keys that every reply has.
+const DEFAULT_BUDGET: usize = 24_000;
+const MIN_BUDGET: usize = 1000;
+/// The part of the budget that is set aside for the keys that every JSON reply has.
 const ENVELOPE_BYTES: usize = 200;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -32,6 +33,7 @@ pub struct Request {
     pub budget: Option<usize>,
 }
 
+/// The outcome of `context`: a piece of work, with its thread and the artifacts that bear on it.
 #[derive(Serialize)]
 pub struct Briefing {
     id: Id,
@@ -45,20 +47,22 @@ pub struct Briefing {
     /// Where the code of the last attempt is.
     earlier_branch: Option<String>,
     body: String,
-    container: Option<Excerpt>,
+    /// The artifact that the work is part of.
+    container: Option<RelatedArtifact>,
     /// The text of each requirement that it, or its container, cites only by number.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     requirements: Vec<String>,
     dependencies: Vec<Dependency>,
     comments: Vec<Comment>,
-    /// Those in force that list any of its files.
-    decisions: Vec<Excerpt>,
-    /// Something was shortened or left out, for the budget.
+    /// The decisions in force that list any of the work's files.
+    decisions: Vec<RelatedArtifact>,
+    /// Whether something was shortened or left out to fit the budget.
     truncated: bool,
 }
 
+/// The title and text of an artifact that bears on the work: its container, or a decision.
 #[derive(Serialize)]
-struct Excerpt {
+struct RelatedArtifact {
     id: Id,
     title: String,
     body: String,
@@ -84,42 +88,20 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Builds the briefing on the requested artifact or ticket, and shortens it to the budget.
     pub fn brief(&self, cx: &Context, snapshot: &Snapshot) -> Result<Briefing> {
         let id = &self.id;
-        let budget = self.budget.unwrap_or(USUAL_BUDGET);
-        if budget < LEAST_BUDGET {
-            return Err(Error::invalid(format!("a budget is at least {LEAST_BUDGET} bytes")));
+        let budget = self.budget.unwrap_or(DEFAULT_BUDGET);
+        if budget < MIN_BUDGET {
+            return Err(Error::invalid(format!("a budget is at least {MIN_BUDGET} bytes")));
         }
         let mut catalog = cx.catalog(snapshot)?;
         let slot = snapshot.slot(id, cx.now())?;
-        let mut briefing = Briefing::about(id, threads::latest(cx, snapshot, id)?);
+        let mut briefing = Briefing::empty(id, threads::latest(cx, snapshot, id)?);
         let is_ticket =
             !snapshot.exists(id)? && (!slot.is_free() || snapshot.has(&layout::thread_path(id))?);
         if !is_ticket {
-            let artifact = cx.view(snapshot, id)?.artifact;
-            catalog.overlay(&artifact);
-            let work = WorkFacts::of(snapshot, &mut catalog, id, cx.now())?;
-            let container = work.part_of.and_then(|id| catalog.get(&id));
-            briefing = Briefing {
-                title: artifact.record().title.clone(),
-                state: work.state,
-                reason: work.reason,
-                priority: work.priority,
-                sent_back: work.sent_back.map(Delivery::without_patch_ids),
-                earlier_branch: submission::earlier_branch(&slot, artifact.record()),
-                // To fill in a document's empty sections may be the work itself.
-                body: match artifact.record().is(Kind::Task) {
-                    true => Outline::without_empty_sections(artifact.body()),
-                    false => Outline::without_comments(artifact.body()),
-                },
-                container: container.map(|summary| Excerpt::of(snapshot, summary)).transpose()?,
-                dependencies: briefing::dependencies(snapshot, &catalog, artifact.record())?,
-                ..briefing
-            };
-            let container = briefing.container.as_ref().map_or("", |container| &container.body);
-            let citing = format!("{}\n{container}", briefing.body);
-            briefing.requirements =
-                briefing::requirements(snapshot, &catalog, artifact.record(), &citing)?;
+            briefing.add_artifact(cx, snapshot, &mut catalog, &slot)?;
         }
         briefing.files = covered_by(&slot, catalog.get(id));
         let container = briefing.container.as_ref().map(|container| container.id.clone());
@@ -128,14 +110,15 @@ impl Request {
         for decision in
             decisions_about(&catalog, &briefing.files).filter(|other| !is_shown(other)).take(20)
         {
-            briefing.decisions.push(Excerpt::of(snapshot, decision)?);
+            briefing.decisions.push(RelatedArtifact::load(snapshot, decision)?);
         }
         briefing::look_in_head(cx, &mut briefing.dependencies);
-        briefing.fit(budget - ENVELOPE_BYTES);
+        briefing.fit_to_budget(budget - ENVELOPE_BYTES);
         Ok(briefing)
     }
 }
 
+/// Returns the decisions in force that list any of `files`.
 fn decisions_about<'c>(
     catalog: &'c Catalog,
     files: &[String],
@@ -150,8 +133,10 @@ fn decisions_about<'c>(
     catalog.all().iter().filter(governs).collect::<Vec<_>>().into_iter()
 }
 
-impl Excerpt {
-    fn of(snapshot: &Snapshot, summary: &ArtifactSummary) -> Result<Self> {
+impl RelatedArtifact {
+    /// Reads the artifact's text, without its empty sections. The title says so if the text was
+    /// amended since it was accepted.
+    fn load(snapshot: &Snapshot, summary: &ArtifactSummary) -> Result<Self> {
         let body = Outline::without_empty_sections(snapshot.artifact_at(&summary.path)?.body());
         // The headings of a template that nobody filled in tell nothing.
         let is_written = Outline::of(&body).lines.iter().any(Line::says_something);
@@ -166,7 +151,8 @@ impl Excerpt {
 }
 
 impl Briefing {
-    fn about(id: &Id, comments: Vec<Comment>) -> Self {
+    /// Returns a briefing that has only the ID and its thread, which is all that a ticket has.
+    fn empty(id: &Id, comments: Vec<Comment>) -> Self {
         Self {
             id: id.clone(),
             title: String::new(),
@@ -186,59 +172,108 @@ impl Briefing {
         }
     }
 
-    /// Shortens the longest texts first, and then drops the ends of lists.
-    fn fit(&mut self, budget: usize) {
-        const LEAST_TEXT: usize = 80;
+    /// Fills in what comes from the artifact itself, with any unrecorded edits: its text and state,
+    /// its container, its dependencies and the requirements that it cites. The edited artifact is
+    /// also laid over `catalog`.
+    fn add_artifact(
+        &mut self,
+        cx: &Context,
+        snapshot: &Snapshot,
+        catalog: &mut Catalog,
+        slot: &Slot,
+    ) -> Result<()> {
+        let artifact = cx.view(snapshot, &self.id)?.artifact;
+        let record = artifact.record();
+        catalog.overlay(&artifact);
+        let work = WorkFacts::of(snapshot, catalog, &self.id, cx.now())?;
+        self.title = record.title.clone();
+        self.state = work.state;
+        self.reason = work.reason;
+        self.priority = work.priority;
+        self.sent_back = work.sent_back.map(Delivery::without_patch_ids);
+        self.earlier_branch = submission::earlier_branch(slot, record);
+        // A document keeps its empty sections, since filling them in may be the work.
+        self.body = match record.is(Kind::Task) {
+            true => Outline::without_empty_sections(artifact.body()),
+            false => Outline::without_comments(artifact.body()),
+        };
+        if let Some(container) = work.part_of.and_then(|id| catalog.get(&id)) {
+            self.container = Some(RelatedArtifact::load(snapshot, container)?);
+        }
+        self.dependencies = briefing::dependencies(snapshot, catalog, record)?;
+        let container_body = self.container.as_ref().map_or("", |container| &container.body);
+        let citing_text = format!("{}\n{container_body}", self.body);
+        self.requirements = briefing::requirements(snapshot, catalog, record, &citing_text)?;
+        Ok(())
+    }
+
+    /// Shrinks the briefing until both its JSON and its Markdown fit in `budget` bytes. It shortens
+    /// the longest texts first, and then drops the ends of lists.
+    fn fit_to_budget(&mut self, budget: usize) {
+        const MIN_TEXT_BYTES: usize = 80;
         let mut limit = budget;
         while json(self).len().max(self.to_string().len()) > budget {
             self.truncated = true;
-            if limit > LEAST_TEXT {
+            if limit > MIN_TEXT_BYTES {
                 limit = limit * 7 / 8;
                 // The work's own text is worth more than any other.
                 cut(&mut self.body, limit);
-                self.side_texts().for_each(|text| cut(text, (limit / 4).max(LEAST_TEXT)));
-            } else if !self.drop_some() {
-                return cut(&mut self.title, LEAST_TEXT);
+                self.secondary_texts().for_each(|text| cut(text, (limit / 4).max(MIN_TEXT_BYTES)));
+            } else if !self.drop_least_important() {
+                return cut(&mut self.title, MIN_TEXT_BYTES);
             }
         }
     }
 
-    fn side_texts(&mut self) -> impl Iterator<Item = &mut String> {
+    /// Returns the texts other than the work's own body that may be shortened.
+    fn secondary_texts(&mut self) -> impl Iterator<Item = &mut String> {
         let excerpts =
             self.container.iter_mut().chain(&mut self.decisions).map(|excerpt| &mut excerpt.body);
         let notes = self.dependencies.iter_mut().filter_map(|dependency| dependency.note.as_mut());
-        let earlier = self.sent_back.iter_mut().filter_map(|delivery| delivery.note.as_mut());
+        let sent_back_note =
+            self.sent_back.iter_mut().filter_map(|delivery| delivery.note.as_mut());
         excerpts
             .chain(notes)
-            .chain(earlier)
+            .chain(sent_back_note)
             .chain(&mut self.reason)
             .chain(self.comments.iter_mut().map(|comment| &mut comment.text))
     }
 
-    /// False if there is nothing left to drop.
-    fn drop_some(&mut self) -> bool {
+    /// Drops the least important thing that is left, starting with the oldest comments. Returns
+    /// false if there is nothing left to drop.
+    fn drop_least_important(&mut self) -> bool {
         if self.comments.len() > 1 {
             self.comments.remove(0);
             return true;
         }
         self.decisions.pop().is_some()
-            || shorten(&mut self.files)
-            || shorten(&mut self.dependencies)
-            || shorten(&mut self.requirements)
+            || drop_last_eighth(&mut self.files)
+            || drop_last_eighth(&mut self.dependencies)
+            || drop_last_eighth(&mut self.requirements)
             || self.container.take().is_some()
             || self.sent_back.take().is_some()
             || self.comments.pop().is_some()
     }
 }
 
-/// Drops the last eighth, since the briefing is measured again after each cut. False if it was empty.
-fn shorten<T>(items: &mut Vec<T>) -> bool {
+/// Drops the last eighth of `items`, rounded up, and returns false if there were none. Many go at
+/// once because the briefing is measured again after each cut.
+fn drop_last_eighth<T>(items: &mut Vec<T>) -> bool {
     let had_any = !items.is_empty();
     items.truncate(items.len() * 7 / 8);
     had_any
 }
 
-/// As Markdown, for a prompt.
+/// Returns a body without its `# Title` line, trimmed.
+fn without_title(body: &str) -> String {
+    let text = match body.strip_prefix("# ") {
+        Some(titled) => titled.split_once('\n').map_or("", |(_, rest)| rest),
+        None => body,
+    };
+    text.trim().to_owned()
+}
+
+/// Writes the briefing as Markdown, for a prompt.
 impl Display for Briefing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "# {}: {}\n", self.id, one_line(&self.title))?;
@@ -252,43 +287,38 @@ impl Display for Briefing {
         if let Some(branch) = &self.earlier_branch {
             writeln!(f, "The earlier attempt is on {}", one_line(branch))?;
         }
-        let without_title = |body: &'_ str| {
-            body.strip_prefix("# ")
-                .map_or(body, |rest| rest.split_once('\n').map_or("", |(_, rest)| rest))
-                .trim()
-                .to_owned()
-        };
-        let mut part = |heading: String, text: String| match (heading.is_empty(), text.is_empty()) {
-            (true, true) => Ok(()),
-            (true, false) => writeln!(f, "\n{text}"),
-            (false, _) => {
-                writeln!(f, "\n{}", format!("# {}\n\n{text}", one_line(&heading)).trim_end())
-            }
-        };
-        part(String::new(), without_title(&self.body))?;
-        if let Some(Excerpt { id, title, body }) = &self.container {
-            part(format!("It is part of {id}: {title}"), without_title(body))?;
+        let mut section =
+            |heading: String, text: String| match (heading.is_empty(), text.is_empty()) {
+                (true, true) => Ok(()),
+                (true, false) => writeln!(f, "\n{text}"),
+                (false, _) => {
+                    writeln!(f, "\n{}", format!("# {}\n\n{text}", one_line(&heading)).trim_end())
+                }
+            };
+        section(String::new(), without_title(&self.body))?;
+        if let Some(RelatedArtifact { id, title, body }) = &self.container {
+            section(format!("It is part of {id}: {title}"), without_title(body))?;
         }
         if !self.requirements.is_empty() {
-            part("Its requirements".into(), self.requirements.join("\n"))?;
+            section("Its requirements".into(), self.requirements.join("\n"))?;
         }
         if !self.dependencies.is_empty() {
             let lines = self
                 .dependencies
                 .iter()
                 .map(|dependency| format!("- {}\n", one_line(&dependency.to_string())));
-            part("It builds on".into(), lines.collect())?;
+            section("It builds on".into(), lines.collect())?;
         }
         if !self.comments.is_empty() {
-            part(
+            section(
                 "Its thread".into(),
                 self.comments.iter().map(|comment| format!("- {comment}\n")).collect(),
             )?;
         }
-        for Excerpt { id, title, body } in &self.decisions {
-            part(format!("A decision on its files, {id}: {title}"), without_title(body))?;
+        for RelatedArtifact { id, title, body } in &self.decisions {
+            section(format!("A decision on its files, {id}: {title}"), without_title(body))?;
         }
-        part(
+        section(
             String::new(),
             if self.truncated { "(Shortened to fit the budget.)".into() } else { String::new() },
         )

@@ -1,4 +1,5 @@
-//! `dispatch`: a plan for several agents. It claims nothing.
+//! The `dispatch` command, which splits the ready work among several agents so that their files do
+//! not overlap. It claims nothing.
 
 use std::str::FromStr;
 
@@ -35,6 +36,7 @@ pub struct Request {
     filter: Filter,
 }
 
+// The domains that one agent knows.
 #[derive(Clone, Deserialize, JsonSchema)]
 struct Skills(Vec<String>);
 
@@ -46,12 +48,16 @@ impl FromStr for Skills {
     }
 }
 
+/// The outcome of `dispatch`.
 #[derive(Serialize)]
-pub struct Dispatched {
+pub struct DispatchPlan {
+    /// The work for each agent, in the order of the agents.
     pub buckets: Vec<Vec<Id>>,
+    /// The ready work that is to be done afterwards, one item at a time.
     pub serial_queue: Vec<Id>,
-    /// For nobody yet: a live claim covers their files.
+    /// The work that nobody can take yet, because a live claim covers its files.
     pub deferred: Vec<Id>,
+    /// A line of explanation for each item that was placed or left out.
     pub reasoning: Vec<String>,
     generated_at: Time,
     agent_count: usize,
@@ -76,20 +82,22 @@ impl Operation for Request {
                 Effect::Lists,
                 "Split ready work among agents without overlap. Claims nothing.",
             );
-    type Outcome = Dispatched;
+    type Outcome = DispatchPlan;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Dispatched>> {
-        let skills = self.skills()?;
+    /// Splits the ready work that passes the filter among the agents, and says why each other
+    /// unfinished item is left out.
+    fn run(&self, cx: &Context) -> Result<Answer<DispatchPlan>> {
+        let skills = self.skills_by_agent()?;
         let snapshot = cx.read_current()?;
         let now = cx.now();
         let catalog = cx.catalog(&snapshot)?;
         let claims = snapshot.claims(now)?;
         let threshold = self.overlap_threshold.unwrap_or(Threshold::DISPATCH);
-        let passes = self.filter.test(&catalog)?;
+        let passes_filter = self.filter.test(&catalog)?;
         let kinds = snapshot.meta().settings().work_kinds();
         let takes_adrs = !self.filter.kind.is_empty() || kinds.contains(&Kind::Adr.into());
         let rules = StateRules { takes_adrs, ..self.filter.rules(threshold) };
-        let is_wanted = |record: &Record| passes(record) && self.filter.is_work(record);
+        let is_wanted = |record: &Record| passes_filter(record) && self.filter.is_work(record);
         let board = Board::new(&catalog, &claims, rules, is_wanted).for_agent(None);
         let board = board.without_stopped(&snapshot, usize::MAX)?;
         let mut plan = dispatch(
@@ -98,26 +106,19 @@ impl Operation for Request {
             threshold,
         );
         let mut deferred = Vec::new();
-        for item in board
-            .items
-            .iter()
-            .filter(|item| !matches!(item.standing, WorkState::Ready | WorkState::Finished))
-        {
+        for item in &board.items {
+            if matches!(item.standing, WorkState::Ready | WorkState::Finished) {
+                continue;
+            }
             plan.reasoning.push(format!("{}: left out: {}", item.summary.id(), item.standing));
-            deferred.extend(
-                matches!(item.standing, WorkState::Covered(_) | WorkState::Behind(_))
-                    .then(|| item.summary.id().clone()),
-            );
+            if matches!(item.standing, WorkState::Covered(_) | WorkState::Behind(_)) {
+                deferred.push(item.summary.id().clone());
+            }
         }
-        let first =
-            plan.buckets.iter().enumerate().find_map(|(at, bucket)| Some((at, bucket.first()?)));
-        let next = match first.or(plan.serial_queue.first().map(|id| (0, id))) {
-            Some((at, id)) => step("claim").on(id).with("agent", format!("worker-{}", at + 1)),
-            None => step("claims"),
-        };
-        let blocked_count = board.count(|standing| matches!(standing, WorkState::Blocked(_)));
-        let finished_count = board.count(|standing| *standing == WorkState::Finished);
-        let dispatched = Dispatched {
+        let next = first_step(&plan.buckets, &plan.serial_queue);
+        let blocked_count = board.count(|work_state| matches!(work_state, WorkState::Blocked(_)));
+        let finished_count = board.count(|work_state| *work_state == WorkState::Finished);
+        let outcome = DispatchPlan {
             buckets: plan.buckets,
             serial_queue: plan.serial_queue,
             deferred,
@@ -126,8 +127,8 @@ impl Operation for Request {
             agent_count: skills.len(),
             overlap_threshold: threshold,
             candidate_count: board.items.len() - blocked_count - finished_count,
-            claimed_count: board.count(|standing| {
-                matches!(standing, WorkState::Claimed(_) | WorkState::Unreadable)
+            claimed_count: board.count(|work_state| {
+                matches!(work_state, WorkState::Claimed(_) | WorkState::Unreadable)
             }),
             blocked_count,
             finished_count,
@@ -136,21 +137,31 @@ impl Operation for Request {
             ),
             skipped_parse_errors: catalog.broken.len(),
         };
-        Ok(Answer::new(dispatched, next).hinted())
+        Ok(Answer::new(outcome, next).hinted())
+    }
+}
+
+/// Returns the step that starts the plan: the first agent that has any work claims its first item.
+fn first_step(buckets: &[Vec<Id>], serial_queue: &[Id]) -> Hint {
+    let in_bucket = buckets.iter().enumerate().find_map(|(at, bucket)| Some((at, bucket.first()?)));
+    match in_bucket.or(serial_queue.first().map(|id| (0, id))) {
+        Some((at, id)) => step("claim").on(id).with("agent", format!("worker-{}", at + 1)),
+        None => step("claims"),
     }
 }
 
 impl Request {
-    /// One list for each agent.
-    fn skills(&self) -> Result<Vec<Vec<String>>> {
+    /// Returns one list of skills for each agent, which is empty if none was given. Refuses too
+    /// many agents, lists or skills.
+    fn skills_by_agent(&self) -> Result<Vec<Vec<String>>> {
         let agents = self.agents;
-        let given = self.agent_skills.len();
+        let list_count = self.agent_skills.len();
         if !(1..=MAX_AGENTS).contains(&agents) {
             return Err(Error::invalid(format!(
                 "dispatch is for 1 to {MAX_AGENTS} agents, not {agents}"
             )));
         }
-        if given > agents as usize
+        if list_count > agents as usize
             || self.agent_skills.iter().any(|skills| skills.0.len() > MAX_SKILLS)
         {
             return Err(Error::invalid(format!(
@@ -164,7 +175,7 @@ impl Request {
     }
 }
 
-renders!(Dispatched, |plan, out| {
+renders!(DispatchPlan, |plan, out| {
     for (at, bucket) in plan.buckets.iter().enumerate() {
         say!(
             out,

@@ -1,4 +1,4 @@
-//! `land`: tests the work in review, and puts it on the target branch.
+//! The `land` command, which tests the work in review, and puts it on the target branch.
 
 use std::sync::Arc;
 
@@ -53,26 +53,28 @@ pub struct Request {
     pub events: Option<Arc<dyn EventSink>>,
 }
 
+/// The outcome of `land`: what the lander did, and what is left in the queue.
 #[derive(Serialize)]
 pub struct Landed {
     #[serde(flatten)]
     report: LandReport,
     /// What is still in review, in the order in which it would land.
-    queue: Vec<Queued>,
+    queue: Vec<QueueRow>,
     /// The exit code, if the lander was told to stop.
     #[serde(skip)]
     pub exit_code: Option<u8>,
 }
 
+/// A submission that is still in review.
 #[derive(Serialize)]
-struct Queued {
+struct QueueRow {
     id: Id,
     title: String,
     branch: Option<String>,
     commit: Option<CommitId>,
-    /// None if it may land.
+    /// Why it cannot land, or `None` if it can.
     waits: Option<String>,
-    /// What a person can do about that.
+    /// What a person can do to let it land.
     #[serde(skip)]
     next_step: Option<Hint>,
 }
@@ -86,32 +88,37 @@ impl Operation for Request {
         ]);
     type Outcome = Landed;
 
+    /// Runs the lander, after checking that it can work here. With `--dry-run`, only lists the
+    /// queue.
     fn run(&self, cx: &Context) -> Result<Answer<Landed>> {
         let check = check_command(cx, self.check.as_ref())?;
         let config = self.config(cx, check.as_deref().unwrap_or("<command>"));
         let target = Target::new(cx, self.onto.as_deref())?.landing(true);
         if self.dry_run {
-            self.check_named(cx)?;
+            self.check_requested_ids(cx)?;
             let landed =
                 Landed::new(cx, &config, &target, LandReport::default(), Look::LikeTheLander)?;
-            let is_any_ready = landed.queue.iter().any(|queued| queued.waits.is_none());
+            let is_any_ready = landed.queue.iter().any(|row| row.waits.is_none());
             let next = if is_any_ready { config.command() } else { landed.next_step() };
             return Ok(Answer::new(landed, next));
         }
-        require_committed(cx, check.as_ref().ok_or_else(|| no_check(config.command()))?)?;
+        let check = check.ok_or_else(|| no_check(config.command()))?;
+        require_committed(cx, &check)?;
         remote::join_if_new(cx)?;
         lander::check_possible(cx, &target)?;
-        self.check_named(cx)?;
+        self.check_requested_ids(cx)?;
         let elsewhere = cx.invocation.working_elsewhere().open()?;
         let mut control = RunControl::new(&elsewhere, self.events.clone())?;
         let report = lander::run(&config, &mut control)?;
         let look = if control.stopped().is_some() { Look::Locally } else { Look::IfReachable };
         let landed = Landed::new(cx, &config, &target, report, look)?;
-        Ok(self.answer(Landed { exit_code: control.stopped(), ..landed }, &config))
+        Ok(self.conclude(Landed { exit_code: control.stopped(), ..landed }, &config))
     }
 }
 
 impl Request {
+    /// Returns the lander's configuration for these flags, with `check` as the command that merged
+    /// code must pass.
     fn config(&self, cx: &Context, check: &str) -> LanderConfig {
         LanderConfig {
             selection: Selection { ids: self.ids.clone(), only_by_run: false },
@@ -126,8 +133,9 @@ impl Request {
         }
     }
 
-    /// Refuses an ID that is neither in review nor finished.
-    fn check_named(&self, cx: &Context) -> Result<()> {
+    /// Refuses a requested ID that is neither in review nor finished, and warns of one that is
+    /// finished.
+    fn check_requested_ids(&self, cx: &Context) -> Result<()> {
         if self.ids.is_empty() && !self.dry_run {
             return Ok(());
         }
@@ -149,23 +157,25 @@ impl Request {
         Ok(())
     }
 
-    fn answer(&self, landed: Landed, config: &LanderConfig) -> Answer<Landed> {
+    /// Adds the next step to the outcome. Unless `--loop` was given, it is a failure if the target
+    /// branch fails its own check, if work was sent back, or if requested work could not land.
+    fn conclude(&self, landed: Landed, config: &LanderConfig) -> Answer<Landed> {
         let sent_back = Vec::from_iter(landed.report.sent_back.iter().map(|sent| &sent.id));
-        let left = Vec::from_iter(landed.queue.iter().map(|queued| &queued.id));
+        let still_queued = Vec::from_iter(landed.queue.iter().map(|row| &row.id));
         let (code, message, next) = match (&landed.report.red, sent_back.first()) {
             _ if self.stays => return Answer::new(landed, step("board")),
-            (Some(red), _) => {
+            (Some(target_failure), _) => {
                 let fix = prose("mend the target branch, or submit work that does; then: ");
-                (ErrorCode::CheckFailed, gist(red), fix.then(config.command()))
+                (ErrorCode::CheckFailed, gist(target_failure), fix.then(config.command()))
             }
             (None, Some(first)) => (
                 ErrorCode::CheckFailed,
                 format!("sent back {}", sample(&sent_back)),
                 step("context").on(first),
             ),
-            (None, None) if !self.ids.is_empty() && !left.is_empty() => (
+            (None, None) if !self.ids.is_empty() && !still_queued.is_empty() => (
                 ErrorCode::NothingReady,
-                format!("{} cannot land yet", sample(&left)),
+                format!("{} cannot land yet", sample(&still_queued)),
                 landed.next_step(),
             ),
             (None, None) => {
@@ -178,7 +188,8 @@ impl Request {
 }
 
 impl Landed {
-    /// Adds to a lander's report what is left in the queue, and why.
+    /// Combines the lander's report with the submissions that are still in the queue, and why each
+    /// waits.
     fn new(
         cx: &Context,
         config: &LanderConfig,
@@ -190,22 +201,19 @@ impl Landed {
         let catalog = ledger.catalog()?;
         let submissions = config.selection.submissions(&catalog);
         let waits = queue::waits(cx, &ledger, &catalog, &submissions, target, look)?;
-        let queued = |Submission { id, title, work }| {
+        let to_row = |Submission { id, title, work }| {
             let wait = waits.get(&id).or(report.waits.get(&id));
             let next_step = wait.map(|wait| wait.next_step(&id, &work));
             let waits = wait.map(ToString::to_string);
-            Queued { id, title, branch: work.branch, commit: work.commit, waits, next_step }
+            QueueRow { id, title, branch: work.branch, commit: work.commit, waits, next_step }
         };
-        let queue = submissions.into_iter().map(queued).collect();
+        let queue = submissions.into_iter().map(to_row).collect();
         Ok(Self { report, queue, exit_code: None })
     }
 
     /// Returns what would help the first submission that waits.
     fn next_step(&self) -> Hint {
-        self.queue
-            .iter()
-            .find_map(|queued| queued.next_step.clone())
-            .unwrap_or_else(|| step("board"))
+        self.queue.iter().find_map(|row| row.next_step.clone()).unwrap_or_else(|| step("board"))
     }
 }
 
@@ -219,9 +227,9 @@ renders!(Landed, |landed, out| {
     out.items("Sent back", sent_back.iter().map(|work| &work.id));
     let has_worked = on_target.len() + merged.len() + reopened.len() + sent_back.len() > 0;
     if !has_worked || !landed.queue.is_empty() {
-        let rows = landed.queue.iter().map(|queued| {
-            let waits = queued.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
-            [queued.id.to_string(), queued.title.clone(), cell(&queued.branch), waits]
+        let rows = landed.queue.iter().map(|row| {
+            let waits = row.waits.as_ref().map_or("ready".into(), |why| format!("waits: {why}"));
+            [row.id.to_string(), row.title.clone(), cell(&row.branch), waits]
         });
         out.table(["ID", "TITLE", "BRANCH", "TO LAND"], rows, "Nothing is in review.");
     }

@@ -1,4 +1,4 @@
-//! `next`: picks the best ready artifact and claims it, in one transaction.
+//! The `next` command, which picks the best ready artifact and claims it, in one transaction.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +34,8 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
-// Which work a caller wants. clap would take a doc comment for the help of each command.
+// The filters that say which work a caller wants. This is not a doc comment, since clap would use
+// that as the help of each command.
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct WorkFilter {
     #[command(flatten)]
@@ -53,6 +54,7 @@ pub struct WorkFilter {
     pub except: Vec<Id>,
 }
 
+/// The outcome of `next`: the claim, with what the agent needs in order to start on the work.
 #[derive(Serialize)]
 pub struct Taken {
     #[serde(flatten)]
@@ -61,8 +63,10 @@ pub struct Taken {
     pub title: String,
     pub path: String,
     affected_files: Vec<String>,
+    /// How many other artifacts wait for this one.
     pub unblocks: usize,
     pub priority: Priority,
+    /// Why the work is ready again, if it has been worked on before.
     pub reason: Option<String>,
     pub dependencies: Vec<Dependency>,
     pub comments: Vec<Comment>,
@@ -70,23 +74,25 @@ pub struct Taken {
 }
 
 impl WorkFilter {
+    /// Returns the work that passes these filters, with its states. Unless the filter names kinds,
+    /// only the team's kinds of work count.
     pub fn board<'a>(
         &self,
         catalog: &'a Catalog,
         claims: &'a BTreeMap<Id, Slot>,
         settings: &Settings,
     ) -> Result<Board<'a>> {
-        let passes = self.filter.test(catalog)?;
+        let passes_filter = self.filter.test(catalog)?;
         let kinds: Vec<String> = settings.work_kinds().iter().map(ToString::to_string).collect();
-        let is_task = |record: &Record| kinds.iter().any(|kind| kind == record.kind_name());
+        let is_work_kind = |record: &Record| kinds.iter().any(|kind| kind == record.kind_name());
         Ok(Board::new(
             catalog,
             claims,
             self.filter.rules(self.overlap_threshold.unwrap_or(Threshold::ANY)),
             |record| {
-                passes(record)
+                passes_filter(record)
                     && self.filter.is_work(record)
-                    && (!self.filter.kind.is_empty() || is_task(record))
+                    && (!self.filter.kind.is_empty() || is_work_kind(record))
                     && suits(&self.skills, record)
                     && !self.except.contains(&record.id)
             },
@@ -95,8 +101,8 @@ impl WorkFilter {
 }
 
 impl Request {
-    /// Returns the work as it stands for this request and this agent. The first ready item is the
-    /// one to take.
+    /// Returns the work that this request may take for the agent `who`, with its states. The first
+    /// ready item is the one to take.
     pub fn board<'a>(
         &self,
         ledger: &Snapshot,
@@ -109,22 +115,30 @@ impl Request {
         board.without_stopped(ledger, 1)
     }
 
-    /// Returns the claim that `run` holds for the caller, if the caller is the command of a run.
-    fn task_at_hand<'c>(
+    /// Returns the claim that `run` has taken for the caller, if the caller is the command that a
+    /// run has started. A request from `run` itself has none.
+    fn claim_of_enclosing_run<'c>(
         &self,
         claims: &'c BTreeMap<Id, Slot>,
         who: &Identity,
     ) -> Option<&'c Claim> {
-        let mut held = claims.values().filter_map(Slot::live);
-        held.find(|claim| self.terms.run.is_none() && claim.run.is_some() && claim.is_held_by(who))
+        if self.terms.run.is_some() {
+            return None;
+        }
+        let mut live = claims.values().filter_map(Slot::live);
+        live.find(|claim| claim.run.is_some() && claim.is_held_by(who))
     }
 }
 
 impl Taken {
+    /// Reads the claimed artifact's text, thread and dependencies. It also records that the caller
+    /// has seen this text, and schedules its working file to be refreshed.
     fn new(edit: &mut LedgerEdit, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
         let summary = item.summary;
         let (comments, warning) = threads::read_latest(edit.ledger(), summary.id())?;
-        warning.into_iter().for_each(|warning| edit.warn(warning));
+        if let Some(warning) = warning {
+            edit.warn(warning);
+        }
         let body = edit.ledger().artifact_at(&summary.path)?.body().to_owned();
         edit.refresh_afterwards(summary.id(), Some(&summary.path));
         edit.saw(&summary.path, &body);
@@ -154,15 +168,15 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
         let written = cx.submit(&self.acting, None, self)?;
-        let mut taken = written.answer;
-        briefing::look_in_head(cx, &mut taken.dependencies);
+        let mut work = written.answer;
+        briefing::look_in_head(cx, &mut work.dependencies);
         let who = cx.identity(self.acting.agent.as_ref())?;
         let next = prose("do the work, then: ")
             .step("release")
-            .on(&taken.claim.id)
+            .on(&work.claim.id)
             .flag(usual_ending(&written.after))
             .with_any("agent", who.given_name());
-        Ok(Answer::new(taken, next))
+        Ok(Answer::new(work, next))
     }
 }
 
@@ -170,48 +184,54 @@ impl PortableWrite for Request {
     const NAME: &str = "next";
     type Answer = Taken;
 
+    /// Claims the first ready item. If `run` has started the caller, it returns the work that the
+    /// run has claimed instead, and writes nothing.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Taken>> {
         let catalog = edit.ledger().catalog()?;
         let claims = edit.ledger().claims(edit.now())?;
-        if let Some(held) = self.task_at_hand(&claims, &edit.who()) {
-            let own =
-                Board::new(&catalog, &claims, StateRules::default(), |record| record.id == held.id);
-            if let Some(item) = own.items.first() {
-                return Ok(Change::nothing(Taken::new(
-                    edit,
-                    &catalog,
-                    item,
-                    Granted::of(held, false),
-                )?));
+        if let Some(claim) = self.claim_of_enclosing_run(&claims, &edit.who()) {
+            let is_claimed = |record: &Record| record.id == claim.id;
+            let board = Board::new(&catalog, &claims, StateRules::default(), is_claimed);
+            if let Some(item) = board.items.first() {
+                let work = Taken::new(edit, &catalog, item, Granted::of(claim, false))?;
+                return Ok(Change::nothing(work));
             }
         }
         let board = self.board(edit.ledger(), &catalog, &claims, Some(&edit.who().name))?;
         let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
         let (claim, granted) = grant_with_note(edit, item.summary.id(), &self.terms)?;
-        let who = edit.who();
-        let held = claims.values().filter_map(Slot::live).filter(|claim| claim.is_held_by(&who));
-        let held: Vec<&Id> = held.map(|claim| &claim.id).collect();
-        if !held.is_empty() {
-            edit.warn(format!(
-                "{} also holds {}; if that is another agent, each needs a name of its own",
-                who.name,
-                sample(&held)
-            ));
-        }
-        let taken = Taken::new(edit, &catalog, item, granted)?;
+        warn_of_other_claims(edit, &claims);
+        let work = Taken::new(edit, &catalog, item, granted)?;
         let subject = grant_claim::subject(
             Action::Claim,
-            std::slice::from_ref(&taken.claim),
+            std::slice::from_ref(&work.claim),
             &edit.who().name,
         );
-        Ok(Change::granting(Action::Claim, subject, vec![claim], taken))
+        Ok(Change::granting(Action::Claim, subject, vec![claim], work))
     }
 }
 
+/// Warns if the caller has live claims already, which suggests that two agents use one name.
+fn warn_of_other_claims(edit: &mut LedgerEdit, claims: &BTreeMap<Id, Slot>) {
+    let who = edit.who();
+    let live = claims.values().filter_map(Slot::live);
+    let ids: Vec<&Id> =
+        live.filter(|claim| claim.is_held_by(&who)).map(|claim| &claim.id).collect();
+    if !ids.is_empty() {
+        edit.warn(format!(
+            "{} also holds {}; if that is another agent, each needs a name of its own",
+            who.name,
+            sample(&ids)
+        ));
+    }
+}
+
+/// Returns the error for a board with no ready work. It says why each item is not ready, and
+/// whether waiting may help.
 fn nothing_ready(board: &Board) -> Error {
-    let open = board.items.iter().filter(|item| item.standing != WorkState::Finished);
+    let unfinished = board.items.iter().filter(|item| item.standing != WorkState::Finished);
     let reasons: Vec<String> =
-        open.map(|item| format!("{} ({})", item.summary.id(), item.standing)).collect();
+        unfinished.map(|item| format!("{} ({})", item.summary.id(), item.standing)).collect();
     let awaited = board.awaited();
     let (why, fix) = match (&reasons[..], board.items.len()) {
         ([], 0) => ("no draft matches".into(), step("list").with("status", "draft")),
@@ -232,15 +252,15 @@ fn nothing_ready(board: &Board) -> Error {
         .with("waiting_on", &awaited)
 }
 
-renders!(Taken, |taken, out| {
-    granted(out, &taken.claim);
-    say!(out, "Title: {}", taken.title);
-    say!(out, "File: {}", taken.path);
-    out.items("Others waiting for it", Some(taken.unblocks).filter(|others| *others > 0));
-    out.items("Ready again", &taken.reason);
-    for dependency in &taken.dependencies {
+renders!(Taken, |work, out| {
+    granted(out, &work.claim);
+    say!(out, "Title: {}", work.title);
+    say!(out, "File: {}", work.path);
+    out.items("Others waiting for it", Some(work.unblocks).filter(|others| *others > 0));
+    out.items("Ready again", &work.reason);
+    for dependency in &work.dependencies {
         say!(out, "Builds on: {dependency}");
     }
-    out.body(&taken.body, &taken.title);
-    thread(out, &taken.comments);
+    out.body(&work.body, &work.title);
+    thread(out, &work.comments);
 });

@@ -1,19 +1,22 @@
-//! `prime`: what an agent that lost its context needs, and what the watch view shows.
+//! The `prime` command, which prints what an agent that lost its context needs. It also gathers the
+//! overview of the work that the watch view shows.
 
 use super::claims::{self, Held};
 use super::next::WorkFilter;
 use crate::model::text::{cut, one_line, sample};
 use crate::model::time::span;
 use crate::model::work::State;
-use crate::model::{Agent, Claim, Slot};
+use crate::model::{Agent, Claim, Identity, Slot};
 use crate::operation::prelude::*;
 use crate::ops::everyday::inbox;
 use crate::plan::board::Item;
 use crate::plan::rules::LedgerView;
 use crate::services::work_facts::reason;
 
+/// The size that the primer, with the rest of its reply, is to stay within.
 const MAX_BYTES: usize = 1900;
-const LOOP: &str = "forgeplan holds this repository's plans and work claims. The loop:
+/// The instructions with which every primer starts.
+const WORKING_LOOP: &str = "forgeplan holds this repository's plans and work claims. The loop:
 1. `forgeplan next` claims ready work. Parallel agents each pass --agent NAME.
 2. `forgeplan context ID` gives what you need. Renew with `forgeplan claim ID`.
 3. `forgeplan release ID` with --done, --review (it awaits a merge), --failed or --hold QUESTION, \
@@ -28,41 +31,45 @@ pub struct Request {
     agent: Option<Agent>,
 }
 
+/// The outcome of `prime`: a short text for an agent to read.
 #[derive(Serialize)]
 pub struct Primer {
     pub text: String,
 }
 
-/// The live claims, and the ready work with its titles, best first.
+/// An overview of the work: the live claims, and what is ready, on hold or in review.
 #[derive(Serialize)]
 pub struct Outlook {
     pub claims: Vec<Held>,
+    /// The ID and title of each ready item, best first.
     pub ready: Vec<(Id, String)>,
     pub held: Vec<Id>,
     pub in_review: Vec<Id>,
 }
 
-pub fn outlook(cx: &Context, whose: &claims::Request) -> Result<Outlook> {
+/// Reads the current ledger, and returns an overview of the work. `claims_filter` selects the
+/// claims, and names the agent for whom work counts as ready.
+pub fn outlook(cx: &Context, claims_filter: &claims::Request) -> Result<Outlook> {
     let snapshot = cx.read_current()?;
     let now = cx.now();
     let catalog = snapshot.catalog()?;
     let slots = snapshot.claims(now)?;
     let board = WorkFilter::default().board(&catalog, &slots, &snapshot.meta().settings())?;
     let board = board.without_stopped(&snapshot, usize::MAX)?;
-    let board = board.for_agent(Some(&cx.identity(whose.agent.as_ref())?.name));
-    let titled = |item: &Item| {
+    let board = board.for_agent(Some(&cx.identity(claims_filter.agent.as_ref())?.name));
+    let id_and_title = |item: &Item| {
         let title = &item.summary.record.title;
-        let marked =
+        let with_reason =
             reason(&catalog, item.at, &item.standing).map(|reason| format!("({reason}) {title}"));
-        (item.summary.id().clone(), marked.unwrap_or(title.clone()))
+        (item.summary.id().clone(), with_reason.unwrap_or(title.clone()))
     };
     let in_state = |state: State| {
         let items = board.items.iter().filter(|item| item.standing.state() == state);
         items.map(|item| item.summary.id().clone()).collect()
     };
     Ok(Outlook {
-        claims: whose.of(cx, &snapshot, now)?.claims,
-        ready: board.ready().map(titled).collect(),
+        claims: claims_filter.of(cx, &snapshot, now)?.claims,
+        ready: board.ready().map(id_and_title).collect(),
         held: in_state(State::Held),
         in_review: in_state(State::Review),
     })
@@ -74,79 +81,84 @@ impl Operation for Request {
         .tool(Toolset::Core, Effect::Reads, "The working loop, your claims, and what is free.");
     type Outcome = Primer;
 
+    /// Builds a short text for an agent: how to work with forgeplan, the agent's claims and inbox,
+    /// and the state of the other work.
     fn run(&self, cx: &Context) -> Result<Answer<Primer>> {
-        let who = cx.identity(self.agent.as_ref())?;
-        let Outlook { claims, ready, held, in_review } = outlook(
-            cx,
-            &claims::Request { mine: true, agent: self.agent.clone(), ..Default::default() },
-        )?;
-        let ids: Vec<&Id> = claims.iter().map(|held| &held.claim.id).collect();
-        let mut text = format!("{LOOP}\n");
-        text += &clip(
-            &format!(
-                "You are {} and hold {}.",
-                who.name,
-                if ids.is_empty() { "nothing".into() } else { sample(&ids) }
-            ),
-            250,
-        );
-        let shown = &claims[..claims.len().min(5)];
-        for Held { claim, seconds_left } in shown {
-            let note = claim.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-            text += &clip(
-                &format!(
-                    "- {}, {} left, token {}{note}",
-                    claim.id,
-                    span(*seconds_left),
-                    claim.token
-                ),
-                650 / shown.len(),
-            );
-        }
-        let earlier = of_an_earlier_session(cx, self.agent.as_ref())?;
-        if let Some(first) = earlier.first() {
-            let resume = step("claim").on(first).with("agent", &who.name);
-            let held =
-                format!("An earlier session of {} here holds {}.", who.name, sample(&earlier));
-            text += &clip(&format!("{held} If that was you, resume each: {resume}"), 300);
-        }
-        let local = cx.peek()?;
-        let needs = inbox::items_at_hand(cx, &local, &local.catalog()?, self.agent.as_ref())?;
-        if let Some(first) = needs.first() {
-            let items = count(needs.len(), "item");
-            let see = step("inbox").with_any("agent", who.given_name());
-            text += &clip(
-                &format!(
-                    "Your inbox has {items} (`{see}`). On {}, {} {}",
-                    first.id, first.from, first.what
-                ),
-                170,
-            );
-        }
+        let agent = self.agent.as_ref();
+        let who = cx.identity(agent)?;
+        let mine = claims::Request { mine: true, agent: self.agent.clone(), ..Default::default() };
+        let outlook = outlook(cx, &mine)?;
+
+        let mut text = format!("{WORKING_LOOP}\n");
+        add_own_claims(&mut text, &who, &outlook.claims);
+        add_earlier_session(&mut text, &who, &claims_of_earlier_session(cx, agent)?);
+        let ledger = cx.peek()?;
+        add_inbox(&mut text, &who, &inbox::items_at_hand(cx, &ledger, &ledger.catalog()?, agent)?);
         text += "\n";
-        for (label, ids) in [("In review", &in_review), ("Held, for an answer", &held)] {
-            if !ids.is_empty() {
-                text += &clip(&format!("{label}: {}.", sample(ids)), 110);
-            }
-        }
-        text += &format!("Free to take: {}.\n", ready.len());
-        for line in ready.iter().take(5).map(|(id, title)| clip(&format!("- {id} {title}"), 90)) {
-            if text.len() + line.len() < MAX_BYTES - 200 {
-                text += &line;
-            }
-        }
-        let next = match ids.first() {
-            Some(id) => step("context").on(id),
-            None if ready.is_empty() => step("list"),
+        add_other_work(&mut text, &outlook);
+
+        let next = match outlook.claims.first() {
+            Some(row) => step("context").on(&row.claim.id),
+            None if outlook.ready.is_empty() => step("list"),
             None => step("next").with_any("agent", who.given_name()),
         };
         Ok(Answer::new(Primer { text }, next))
     }
 }
 
-/// The claims that this client made in this worktree, before its server was restarted.
-fn of_an_earlier_session(cx: &Context, named: Option<&Agent>) -> Result<Vec<Id>> {
-    let author = cx.author(named)?;
+/// Appends a line that names the agent and its claims, and then a line on each of the first five.
+fn add_own_claims(text: &mut String, who: &Identity, claims: &[Held]) {
+    let ids: Vec<&Id> = claims.iter().map(|row| &row.claim.id).collect();
+    let claimed = if ids.is_empty() { "nothing".into() } else { sample(&ids) };
+    *text += &clipped_line(&format!("You are {} and hold {}.", who.name, claimed), 250);
+    let shown = &claims[..claims.len().min(5)];
+    for Held { claim, seconds_left } in shown {
+        let note = claim.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
+        let line =
+            format!("- {}, {} left, token {}{note}", claim.id, span(*seconds_left), claim.token);
+        *text += &clipped_line(&line, 650 / shown.len());
+    }
+}
+
+/// Appends a line on how to resume the claims of an earlier session, if there are any.
+fn add_earlier_session(text: &mut String, who: &Identity, claimed: &[Id]) {
+    let Some(first) = claimed.first() else { return };
+    let resume = step("claim").on(first).with("agent", &who.name);
+    let notice = format!("An earlier session of {} here holds {}.", who.name, sample(claimed));
+    *text += &clipped_line(&format!("{notice} If that was you, resume each: {resume}"), 300);
+}
+
+/// Appends a line with the size of the agent's inbox and its first item, unless it is empty.
+fn add_inbox(text: &mut String, who: &Identity, inbox: &[crate::plan::inbox::Item]) {
+    let Some(first) = inbox.first() else { return };
+    let items = count(inbox.len(), "item");
+    let see = step("inbox").with_any("agent", who.given_name());
+    let line =
+        format!("Your inbox has {items} (`{see}`). On {}, {} {}", first.id, first.from, first.what);
+    *text += &clipped_line(&line, 170);
+}
+
+/// Appends the work that is in review or on hold, and as much of the best ready work as fits.
+fn add_other_work(text: &mut String, outlook: &Outlook) {
+    for (label, ids) in [("In review", &outlook.in_review), ("Held, for an answer", &outlook.held)]
+    {
+        if !ids.is_empty() {
+            *text += &clipped_line(&format!("{label}: {}.", sample(ids)), 110);
+        }
+    }
+    *text += &format!("Free to take: {}.\n", outlook.ready.len());
+    for (id, title) in outlook.ready.iter().take(5) {
+        let line = clipped_line(&format!("- {id} {title}"), 90);
+        if text.len() + line.len() < MAX_BYTES - 200 {
+            *text += &line;
+        }
+    }
+}
+
+/// Returns the IDs that were claimed under the caller's name in this worktree, but by another
+/// instance, as before an MCP server was restarted.
+fn claims_of_earlier_session(cx: &Context, agent: Option<&Agent>) -> Result<Vec<Id>> {
+    let author = cx.author(agent)?;
     let slots = cx.peek()?.claims(cx.now())?;
     let is_ours = |claim: &&Claim| {
         claim.agent_id == author.agent.name
@@ -162,8 +174,8 @@ fn of_an_earlier_session(cx: &Context, named: Option<&Agent>) -> Result<Vec<Id>>
         .collect())
 }
 
-/// One line of at most so many bytes.
-fn clip(text: &str, max_bytes: usize) -> String {
+/// Returns `text` as one line of at most `max_bytes`, followed by a newline.
+fn clipped_line(text: &str, max_bytes: usize) -> String {
     let mut line = one_line(text);
     cut(&mut line, max_bytes);
     line + "\n"

@@ -1,4 +1,4 @@
-//! `deprecate` and `reject`: retire an artifact that nothing replaces.
+//! The `deprecate` and `reject` commands, which retire an artifact that nothing replaces.
 
 use crate::model::meta::LANDING;
 use crate::model::text::{one_line, shorten};
@@ -27,15 +27,17 @@ pub struct Reject {
     request: Request,
 }
 
+/// The outcome of `deprecate` or `reject`.
 #[derive(Serialize)]
 pub struct Deprecated {
     rejected: bool,
     deprecated: Id,
     reason: Note,
     dependents_affected: Vec<Id>,
-    /// The tasks that waited for it, which are on hold now.
+    /// The tasks that waited for the rejected artifact, and were put on hold.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     held: Vec<Id>,
+    /// The ID of the write's operation.
     receipt_id: String,
 }
 
@@ -62,6 +64,8 @@ impl Operation for Reject {
 }
 
 impl Request {
+    /// Gives the artifact `status`, which is deprecated or rejected, and adds the reason to its
+    /// body. Rejecting unfinished work also puts the tasks that wait for it on hold.
     fn retire(&self, cx: &Context, status: NamedStatus) -> Result<Answer<Deprecated>> {
         let (verb, heading) =
             if status.is_rejected { ("reject", "Rejection") } else { ("deprecate", "Deprecation") };
@@ -75,8 +79,11 @@ impl Request {
             edit.save(&mut artifact)?;
             let catalog = edit.ledger().catalog()?;
             let is_dropped = status.is_rejected && artifact.record().done.is_none();
-            let held =
-                if is_dropped { hold_what_waits(edit, &catalog, id, reason)? } else { Vec::new() };
+            let held = if is_dropped {
+                hold_waiting_tasks(edit, &catalog, id, reason)?
+            } else {
+                Vec::new()
+            };
             let deprecated = Deprecated {
                 held,
                 rejected: status.is_rejected,
@@ -96,24 +103,25 @@ impl Request {
     }
 }
 
-/// Holds the tasks that wait for a rejected artifact. They would be handed out as if it were done.
-fn hold_what_waits(
+/// Puts each task that waits for the rejected artifact `id` on hold, and returns their IDs. They
+/// would otherwise be handed out as if it were done.
+fn hold_waiting_tasks(
     edit: &mut LedgerEdit,
     catalog: &Catalog,
     id: &Id,
     reason: &str,
 ) -> Result<Vec<Id>> {
-    let waits = |record: &&Record| {
+    let is_waiting = |record: &&Record| {
         record.is(Kind::Task)
             && record.blocks()
             && record.work().hold.is_none()
             && graph::waits(catalog, record).contains(&id)
     };
     let mut held = Vec::new();
-    for record in catalog.all().iter().map(|summary| &summary.record).filter(waits) {
-        let way_on = step("unlink").on(&record.id).on(id);
+    for record in catalog.all().iter().map(|summary| &summary.record).filter(is_waiting) {
+        let unlink = step("unlink").on(&record.id).on(id);
         let why = format!(
-            "it waits for {id}, which was rejected: {}; if it can do without, run `{way_on}` too",
+            "it waits for {id}, which was rejected: {}; if it can do without, run `{unlink}` too",
             shorten(&one_line(reason), 200)
         );
         let mut artifact = edit.load(&record.id)?.artifact;
@@ -128,12 +136,12 @@ fn hold_what_waits(
     Ok(held)
 }
 
-renders!(Deprecated, |done, out| {
+renders!(Deprecated, |outcome, out| {
     out.wrote(format_args!(
         "{} {}",
-        if done.rejected { "Rejected" } else { "Deprecated" },
-        done.deprecated
+        if outcome.rejected { "Rejected" } else { "Deprecated" },
+        outcome.deprecated
     ));
-    out.items("These depend on it", &done.dependents_affected);
-    out.items("Put on hold, since they wait for it", &done.held);
+    out.items("These depend on it", &outcome.dependents_affected);
+    out.items("Put on hold, since they wait for it", &outcome.held);
 });

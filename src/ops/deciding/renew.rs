@@ -1,7 +1,7 @@
-//! `renew`: says that a decision still holds, which extends its validity and settles its drift. A
-//! claim is renewed by claiming again.
+//! The `renew` command, which records that a decision is still valid. That can extend its validity,
+//! and it resets its drift. A claim is renewed by `claim` instead.
 
-use crate::model::{Day, Note, Status};
+use crate::model::{Day, Note, Record, Status, Time};
 use crate::operation::prelude::*;
 use crate::services::amendment::Intent;
 use crate::services::status_change::{Gate, mark_code_as_seen, move_to};
@@ -21,6 +21,7 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `renew`.
 #[derive(Serialize)]
 pub struct Renewed {
     id: Id,
@@ -35,6 +36,8 @@ impl Operation for Request {
             .tool(Toolset::All, Effect::Rewrites, "Say that a decision (not a claim) still holds.");
     type Outcome = Renewed;
 
+    /// Makes the decision active if it is not, records the time and the code's commit from which
+    /// `drift` counts, and adds the reason to its body.
     fn run(&self, cx: &Context) -> Result<Answer<Renewed>> {
         let id = &self.id;
         let reason = self.reason.as_reason()?;
@@ -47,33 +50,21 @@ impl Operation for Request {
         let written = cx.write(&self.acting, Some(id), |edit| {
             let mut artifact = edit.load_edited(&file)?;
             edit.intent = Intent::Renews;
-            let record = artifact.record();
-            if until.is_none() && record.status == Status::Draft {
-                let message = format!("{id} is a draft, so there is no decision to renew");
-                return Err(Error::new(
-                    ErrorCode::InvalidTransition,
-                    message,
-                    step("review").on(id),
-                ));
+            if until.is_none() {
+                check_can_renew_without_date(artifact.record(), edit.now(), reason)?;
             }
-            if until.is_none() && record.is_expired(edit.now()) {
-                let fix = step("renew").on(id).with("reason", reason).with("until", "<date>");
-                return Err(Error::invalid(format!(
-                    "{id} has expired, so say until when it holds"
-                ))
-                .fix(fix));
-            }
-            if record.status != Status::Active {
+            if artifact.record().status != Status::Active {
                 move_to(edit, &mut artifact, Status::Active, &gate)?;
             }
             artifact.set("valid_until", until.or(artifact.record().valid_until))?;
             artifact.set("renewed_at", edit.now())?;
             mark_code_as_seen(edit, &mut artifact)?;
-            let (when, subject) = match (edit.now().day(), until) {
-                (today, Some(until)) => {
+            let today = edit.now().day();
+            let (when, subject) = match until {
+                Some(until) => {
                     (format!("{today}, until {until}"), format!("extend {id} until {until}"))
                 }
-                (today, None) => (today.to_string(), format!("extend {id}")),
+                None => (today.to_string(), format!("extend {id}")),
             };
             artifact.append_section("Renewal", &format!("{when}: {reason}"))?;
             edit.save(&mut artifact)?;
@@ -84,6 +75,22 @@ impl Operation for Request {
             Renewed { id: id.clone(), status: Status::Active, valid_until: written.answer };
         Ok(Answer::new(renewed, if until.is_some() { step("stale") } else { step("drift") }))
     }
+}
+
+/// Refuses to renew a draft or an expired decision when no `--until` is given.
+fn check_can_renew_without_date(record: &Record, now: Time, reason: &str) -> Result<()> {
+    let id = &record.id;
+    if record.status == Status::Draft {
+        let message = format!("{id} is a draft, so there is no decision to renew");
+        return Err(Error::new(ErrorCode::InvalidTransition, message, step("review").on(id)));
+    }
+    if record.is_expired(now) {
+        let fix = step("renew").on(id).with("reason", reason).with("until", "<date>");
+        return Err(
+            Error::invalid(format!("{id} has expired, so say until when it holds")).fix(fix)
+        );
+    }
+    Ok(())
 }
 
 renders!(Renewed, |renewed, out| match renewed.valid_until {

@@ -1,4 +1,5 @@
-//! `reopen`: takes a decision up again, as a new draft. The old one stays as it was decided.
+//! The `reopen` command, which takes a decision up again as a new draft. The old one is deprecated,
+//! and keeps the text that was decided.
 
 use crate::model::text::shorten;
 use crate::model::{Artifact, Link, Note, Relation, Status, Title};
@@ -18,10 +19,12 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `reopen`.
 #[derive(Serialize)]
 pub struct Reopened {
     reopened: Id,
-    /// False if it was deprecated already.
+    /// Whether this command deprecated the old decision. It is false if that was deprecated
+    /// already.
     deprecated: bool,
     new_id: Id,
     path: String,
@@ -33,6 +36,8 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Alters, "Redraft a decision.");
     type Outcome = Reopened;
 
+    /// Creates the new draft from the old decision's text, and deprecates the old decision if it is
+    /// still in force, in one commit.
     fn run(&self, cx: &Context) -> Result<Answer<Reopened>> {
         let id = &self.id;
         let reason = self.reason.as_reason()?;
@@ -42,7 +47,7 @@ impl Operation for Request {
             let mut old = edit.load_edited(&file)?;
             check_can_reopen(edit, &old)?;
             let today = edit.now().day();
-            let mut new = successor(edit, &unimported, &old)?;
+            let mut new = draft_successor(edit, &unimported, &old)?;
             new.append_section("Reopened", &format!("{today}, from {id}: {reason}"))?;
             edit.tx.put(&new)?;
 
@@ -69,6 +74,8 @@ impl Operation for Request {
     }
 }
 
+/// Refuses an artifact that is not active, stale or deprecated, or that a draft has reopened
+/// already.
 fn check_can_reopen(edit: &LedgerEdit, old: &Artifact) -> Result<()> {
     let id = old.id();
     let record = old.record();
@@ -99,8 +106,13 @@ fn check_can_reopen(edit: &LedgerEdit, old: &Artifact) -> Result<()> {
     Ok(())
 }
 
-/// It starts from the old text, since most of that will still hold.
-fn successor(edit: &mut LedgerEdit, unimported: &Unimported, old: &Artifact) -> Result<Artifact> {
+/// Builds the draft that reopens `old`, with a new number and a link to it. It starts from the old
+/// text, tags and files, since most of those will still apply.
+fn draft_successor(
+    edit: &mut LedgerEdit,
+    unimported: &Unimported,
+    old: &Artifact,
+) -> Result<Artifact> {
     let record = old.record();
     let kind = record
         .kind
@@ -122,8 +134,8 @@ fn successor(edit: &mut LedgerEdit, unimported: &Unimported, old: &Artifact) -> 
     Ok(new)
 }
 
-renders!(Reopened, |done, out| {
-    let retired = if done.deprecated { ", which is now deprecated," } else { "" };
-    out.wrote(format_args!("Reopened {}{retired} as {}", done.reopened, done.new_id));
-    say!(out, "File: {}", done.path);
+renders!(Reopened, |outcome, out| {
+    let retired = if outcome.deprecated { ", which is now deprecated," } else { "" };
+    out.wrote(format_args!("Reopened {}{retired} as {}", outcome.reopened, outcome.new_id));
+    say!(out, "File: {}", outcome.path);
 });

@@ -1,6 +1,7 @@
-//! `review`: asks people for their verdicts, and says what `activate` would.
+//! The `review` command, which asks people for their verdicts, and reports what stands in the way
+//! of accepting an artifact.
 
-use super::validate::marked;
+use super::validate::severity_label;
 use crate::ledger::Snapshot;
 use crate::model::meta::APPROVAL;
 use crate::model::text::list;
@@ -39,21 +40,24 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `review`: whether an artifact can be accepted, and how its verdicts stand.
 #[derive(Serialize)]
 pub struct Reviewed {
     artifact_id: Id,
     can_activate: bool,
+    /// The messages of `obstacles`.
     must_findings: Vec<String>,
+    /// What `validate` recommends, which does not block acceptance.
     should_findings: Vec<String>,
     obstacles: Vec<Obstacle>,
     #[serde(flatten)]
     verdicts: Verdicts,
     approvals_needed: usize,
-    /// Those who were asked, and have not answered.
+    /// The reviewers who were asked, and have not answered.
     waiting_for: Vec<Agent>,
     /// Who decided, if it is accepted as it stands.
     accepted_by: Option<Vec<String>>,
-    /// Those whom this call asked.
+    /// The reviewers whom this call asked.
     #[serde(skip)]
     asked: Vec<Agent>,
     /// Whose objection this call dismissed.
@@ -76,12 +80,14 @@ impl Operation for Request {
             );
     type Outcome = Reviewed;
 
+    /// Makes the write that `--ask`, `--withdraw` or `--dismiss` calls for, if any, and then
+    /// reports on the artifact.
     fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
         let id = &self.id;
         let snapshot = match &self.dismiss {
             Some(name) => self.dismiss(cx, name)?,
             None if self.ask.is_empty() && !self.withdraw => cx.read()?,
-            None => self.change_asks(cx)?,
+            None => self.change_requests(cx)?,
         };
         let artifact = cx.view(&snapshot, id)?.readable()?;
         let catalog = snapshot.catalog()?;
@@ -97,13 +103,15 @@ impl Operation for Request {
             None => step("activate").on(id),
         };
         Ok(Answer::new(
-            Reviewed { asked: self.asked(), dismissed: self.dismiss.clone(), ..reviewed },
+            Reviewed { asked: self.reviewers(), dismissed: self.dismiss.clone(), ..reviewed },
             next,
         ))
     }
 }
 
 impl Reviewed {
+    /// Works out what stands in the way of accepting `artifact`, and who has approved it, objected
+    /// to it or yet to answer.
     pub fn of(
         snapshot: &Snapshot,
         catalog: &Catalog,
@@ -113,25 +121,25 @@ impl Reviewed {
         let id = artifact.id();
         let record = artifact.record();
         let has_evidence = catalog.evidence(record).next().is_some();
-        let case = GateFacts::of(artifact, snapshot, has_evidence)?;
+        let facts = GateFacts::of(artifact, snapshot, has_evidence)?;
         let obstacles = match record.status.check_move(Status::Active, id) {
             Err(_) if !is_amended(artifact) => vec![Obstacle {
                 message: format!("it is {} already", record.status_name()),
                 fix: step("get").on(id),
             }],
-            _ => gate.obstacles(catalog, &case, artifact),
+            _ => gate.obstacles(catalog, &facts, artifact),
         };
         let is_accepted = record.status == Status::Active && !is_amended(artifact);
-        let should = validate(artifact, case.template.as_ref(), &catalog.linking_to(id))
+        let should_findings = validate(artifact, facts.template.as_ref(), &catalog.linking_to(id))
             .into_iter()
-            .filter(|f| f.severity == Severity::Should);
+            .filter(|finding| finding.severity == Severity::Should);
         Ok(Self {
             artifact_id: id.clone(),
             can_activate: obstacles.is_empty(),
             must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
-            should_findings: should.map(|finding| finding.message).collect(),
+            should_findings: should_findings.map(|finding| finding.message).collect(),
             obstacles,
-            approvals_needed: case.backing.approvals(),
+            approvals_needed: facts.backing.approvals(),
             verdicts: Verdicts::load(snapshot, artifact)?,
             waiting_for: record.work().open_asks().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
@@ -142,10 +150,13 @@ impl Reviewed {
 }
 
 impl Request {
-    fn asked(&self) -> Vec<Agent> {
+    /// Returns the people whom `--ask` names, with each list of names split up.
+    fn reviewers(&self) -> Vec<Agent> {
         self.ask.iter().flat_map(Agent::as_list).collect()
     }
 
+    /// Dismisses the objection of `name`, and returns the ledger after that write. Only a person
+    /// may do so, and only with a reason.
     fn dismiss<'c>(&self, cx: &'c Context, name: &Agent) -> Result<Snapshot<'c>> {
         cx.require_person("dismiss an objection")?;
         let missing =
@@ -154,8 +165,10 @@ impl Request {
         cx.write(&self.acting, Some(&self.id), |edit| dismiss(edit, &self.id, name, reason))?.after
     }
 
-    /// Edits in the working file are recorded too, since that is the text to be reviewed.
-    fn change_asks<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
+    /// Adds the requests for review of `--ask`, or with `--withdraw` removes them all, and returns
+    /// the ledger after that write. Edits in the working file are recorded too, since that is the
+    /// text to be reviewed.
+    fn change_requests<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
         let id = &self.id;
         let file = WorkingFile::read(cx, &self.id)?;
         if self.withdraw {
@@ -167,16 +180,18 @@ impl Request {
                 let message = format!("{id} is finished or retired, so there is nothing to review");
                 return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
             }
-            let new: Vec<Assignment> =
-                self.asked().into_iter().map(|name| new_ask(edit, name)).collect();
+            let new_asks: Vec<Assignment> =
+                self.reviewers().into_iter().map(|name| new_ask(edit, name)).collect();
             let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
             artifact.mark_work(|header| {
                 if is_gated && self.withdraw && !header.asks().is_empty() {
                     header.was_asked_for = Some(true);
                 }
                 header.change_asks(|asks| {
-                    asks.retain(|_| !self.withdraw);
-                    for ask in new {
+                    if self.withdraw {
+                        asks.clear();
+                    }
+                    for ask in new_asks {
                         asks.retain(|old| !ask.of.means(old.of.as_str()));
                         asks.push(ask);
                     }
@@ -188,7 +203,7 @@ impl Request {
             edit.save(&mut artifact)?;
             let subject = match self.withdraw {
                 true => format!("withdraw {id} from review"),
-                false => format!("ask {} to review {id}", list(self.asked())),
+                false => format!("ask {} to review {id}", list(self.reviewers())),
             };
             Ok(Change::new(Action::Update, subject, ()))
         })?;
@@ -218,9 +233,9 @@ renders!(Reviewed, |reviewed, out| {
     out.items("Lapsed, since it has changed", &reviewed.verdicts.lapsed);
     out.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
     for finding in &reviewed.must_findings {
-        out.hanging(marked(Severity::Must), finding);
+        out.hanging(severity_label(Severity::Must), finding);
     }
     for finding in &reviewed.should_findings {
-        out.hanging(marked(Severity::Should), finding);
+        out.hanging(severity_label(Severity::Should), finding);
     }
 });

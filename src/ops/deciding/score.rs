@@ -1,4 +1,5 @@
-//! `score`: how well the evidence holds a decision up.
+//! The `score` command, which shows how well the evidence supports a decision, as its R_eff from 0
+//! to 1.
 
 use crate::model::{Kind, Status};
 use crate::operation::prelude::*;
@@ -17,60 +18,69 @@ pub struct Request {
     all: bool,
 }
 
+/// The outcome of `score`: one artifact in detail, or a row for every active decision.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Scored {
-    One(Box<Detail>),
-    All { results: Vec<Row>, errors: Vec<String> },
+    One(Box<ScoreDetail>),
+    All { results: Vec<ScoreRow>, errors: Vec<String> },
 }
 
+/// An artifact's score, and the weakest link that limits it.
 #[derive(Serialize)]
-pub struct Row {
+pub struct ScoreRow {
     id: Id,
     title: String,
     r_eff: f64,
     weakest_link: Option<Id>,
 }
 
+/// An artifact's score, with the evidence and the reasons behind it.
 #[derive(Serialize)]
-pub struct Detail {
+pub struct ScoreDetail {
     #[serde(flatten)]
-    row: Row,
+    row: ScoreRow,
+    /// The score from its own evidence, before its dependencies limit it.
     self_score: f64,
-    r_eff_ci: Interval,
+    r_eff_ci: ConfidenceInterval,
+    /// 0.9 for each piece of evidence that has expired.
     decay_penalty: f64,
     factors: Vec<String>,
     evidence: Vec<Item>,
 }
 
+/// A rough range around the score of an artifact's weakest evidence.
 #[derive(Serialize)]
-struct Interval {
+struct ConfidenceInterval {
     point: f64,
     low: f64,
     high: f64,
     width: f64,
     evidence_count: usize,
     stale_count: usize,
+    /// Whether there are fewer than three pieces of evidence.
     insufficient: bool,
 }
 
-impl Row {
-    fn of(summary: &ArtifactSummary, score: &Score) -> Self {
+impl ScoreRow {
+    fn new(summary: &ArtifactSummary, score: &Score) -> Self {
         let id = summary.id().clone();
         let title = summary.record.title.clone();
         Self { id, title, r_eff: score.r_eff, weakest_link: score.weakest_link.clone() }
     }
 }
 
-impl Interval {
+impl ConfidenceInterval {
+    /// Returns the interval around the lowest score in `evidence`. It narrows with more evidence,
+    /// widens with expired evidence, and reaches at most 0.5 to each side.
     fn around(evidence: &[Item]) -> Self {
         let evidence_count = evidence.len();
         let stale_count = evidence.iter().filter(|item| item.expired).count();
         let point = weakest(evidence).map_or(0.0, |item| item.score);
-        let reach =
+        let margin =
             (0.3 / (evidence_count as f64).sqrt() + (0.1 * stale_count as f64).min(0.3)).min(0.5);
-        let low = rounded(point - reach);
-        let high = rounded(point + reach);
+        let low = rounded(point - margin);
+        let high = rounded(point + margin);
         Self {
             point,
             low,
@@ -93,14 +103,15 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Scored>> {
         match &self.id {
-            Some(id) => one(cx, id),
-            None if self.all => all(cx),
+            Some(id) => score_one(cx, id),
+            None if self.all => score_all(cx),
             None => Err(Error::invalid("give an `id`, or `all`")),
         }
     }
 }
 
-fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
+/// Scores one artifact, with its unrecorded edits, and explains the score.
+fn score_one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
     let snapshot = cx.read()?;
     let artifact = cx.view(&snapshot, id)?.readable()?;
     let mut catalog = snapshot.catalog()?;
@@ -110,21 +121,7 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
     linked.retain(|other| other.record.is(Kind::Evidence));
     Refresher::of(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
 
-    let mut factors = vec![match score.evidence.len() {
-        0 => "it has no evidence, so its own score is 0".into(),
-        pieces => format!(
-            "its own score is {}, the lowest of {} of evidence",
-            score.own,
-            count(pieces, "piece")
-        ),
-    }];
-    let silent = linked.iter().filter(|other| other.evidence.is_none());
-    factors.extend(
-        silent.map(|other| format!("{} has no verdict, and counts for nothing", other.id())),
-    );
-    factors.extend(
-        score.dependencies.iter().map(|(other, most)| format!("{other} allows at most {most}")),
-    );
+    let factors = explain(&score, &linked);
     let next = match &score.weakest_link {
         _ if !summary.record.kind.is_some_and(Kind::is_gated) => step("get").on(id),
         _ if score.evidence.is_empty() && !linked.is_empty() => step("edit").on(linked[0].id()),
@@ -135,9 +132,9 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
         Some(weakest) => step("get").on(weakest),
         None => step("health"),
     };
-    let r_eff_ci = Interval::around(&score.evidence);
-    let detail = Detail {
-        row: Row::of(&summary, &score),
+    let r_eff_ci = ConfidenceInterval::around(&score.evidence);
+    let detail = ScoreDetail {
+        row: ScoreRow::new(&summary, &score),
         self_score: score.own,
         decay_penalty: (r_eff_ci.stale_count * 9) as f64 / 10.0,
         r_eff_ci,
@@ -147,16 +144,37 @@ fn one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
     Ok(Answer::new(Scored::One(Box::new(detail)), next))
 }
 
-fn all(cx: &Context) -> Result<Answer<Scored>> {
+/// Returns a line on each thing that sets the score: the artifact's own evidence, the `linked`
+/// evidence that has no verdict, and the limit that each dependency imposes.
+fn explain(score: &Score, linked: &[&ArtifactSummary]) -> Vec<String> {
+    let mut factors = vec![match score.evidence.len() {
+        0 => "it has no evidence, so its own score is 0".into(),
+        pieces => format!(
+            "its own score is {}, the lowest of {} of evidence",
+            score.own,
+            count(pieces, "piece")
+        ),
+    }];
+    for other in linked.iter().filter(|other| other.evidence.is_none()) {
+        factors.push(format!("{} has no verdict, and counts for nothing", other.id()));
+    }
+    for (other, most) in &score.dependencies {
+        factors.push(format!("{other} allows at most {most}"));
+    }
+    factors
+}
+
+/// Scores every active decision, and suggests a closer look at the lowest.
+fn score_all(cx: &Context) -> Result<Answer<Scored>> {
     let catalog = cx.read()?.catalog()?;
     let now = cx.now();
     let runs = Runs::of(&catalog, now);
-    let results: Vec<Row> = (catalog.all().iter())
+    let results: Vec<ScoreRow> = (catalog.all().iter())
         .filter(|summary| {
             summary.record.status == Status::Active
                 && summary.record.kind.is_some_and(Kind::is_decision)
         })
-        .map(|summary| Row::of(summary, &score_with(&runs, &catalog, summary, now)))
+        .map(|summary| ScoreRow::new(summary, &score_with(&runs, &catalog, summary, now)))
         .collect();
     let lowest = results.iter().min_by(|a, b| a.r_eff.total_cmp(&b.r_eff));
     let next = lowest.map_or(step("health"), |row| step("score").on(&row.id));

@@ -1,9 +1,9 @@
-//! `supersede`: retires a decision in favour of another.
+//! The `supersede` command, which retires a decision in favour of another.
 
 use std::collections::BTreeSet;
 
 use crate::model::meta::REVIEW;
-use crate::model::{Kind, Status};
+use crate::model::{Artifact, Kind, Status};
 use crate::operation::prelude::*;
 use crate::plan::gate::{may_replace, will_supersede};
 use crate::plan::graph;
@@ -21,13 +21,15 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `supersede`.
 #[derive(Serialize)]
 pub struct Superseded {
     superseded: Id,
     replacement: Id,
-    /// The replacement is a draft, so this takes effect when that is accepted.
+    /// Whether the replacement is a draft, so that this takes effect only when that is accepted.
     pending: bool,
     dependents_affected: Vec<Id>,
+    /// The ID of the write's operation.
     receipt_id: String,
 }
 
@@ -37,6 +39,8 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Alters, "Retire an artifact for another.");
     type Outcome = Superseded;
 
+    /// Supersedes the artifact at once or, if its replacement is still a draft, arranges for that
+    /// to happen when the draft is accepted.
     fn run(&self, cx: &Context) -> Result<Answer<Superseded>> {
         let Self { id, by, .. } = self;
         if id == by {
@@ -58,16 +62,7 @@ impl Operation for Request {
             }
             let pending = *status == Status::Draft;
             if pending {
-                old.record().status.check_move(Status::Superseded, id)?;
-                if !new.record().kind.is_some_and(Kind::is_gated)
-                    && !may_replace(&new, &old, edit.ledger())?
-                {
-                    return Err(cannot_replace(&new, id));
-                }
-                edit.tx.meta.require(REVIEW);
-                let replaced: BTreeSet<Id> =
-                    will_supersede(&new).into_iter().chain([id.clone()]).collect();
-                new.set("will_supersede", replaced)?;
+                supersede_on_acceptance(edit, &old, &mut new)?;
             } else {
                 supersede(edit, &mut old, &mut new)?;
             }
@@ -90,11 +85,28 @@ impl Operation for Request {
     }
 }
 
-renders!(Superseded, |done, out| {
-    let Superseded { superseded: old, replacement: new, .. } = done;
-    match done.pending {
+/// Records in the draft `new` that it will supersede `old` once it is accepted. Refuses if `old`
+/// cannot be superseded, or not by `new`.
+fn supersede_on_acceptance(
+    edit: &mut LedgerEdit,
+    old: &Artifact,
+    new: &mut Artifact,
+) -> Result<()> {
+    let id = old.id();
+    old.record().status.check_move(Status::Superseded, id)?;
+    if !new.record().kind.is_some_and(Kind::is_gated) && !may_replace(new, old, edit.ledger())? {
+        return Err(cannot_replace(new, id));
+    }
+    edit.tx.meta.require(REVIEW);
+    let replaced: BTreeSet<Id> = will_supersede(new).into_iter().chain([id.clone()]).collect();
+    new.set("will_supersede", replaced)
+}
+
+renders!(Superseded, |outcome, out| {
+    let Superseded { superseded: old, replacement: new, .. } = outcome;
+    match outcome.pending {
         true => out.wrote(format_args!("{old} will be superseded when {new} is accepted")),
         false => out.wrote(format_args!("{old} is superseded by {new}")),
     }
-    out.items("These depend on it", &done.dependents_affected);
+    out.items("These depend on it", &outcome.dependents_affected);
 });

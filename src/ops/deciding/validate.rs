@@ -1,4 +1,5 @@
-//! `validate`: findings about one artifact or all.
+//! The `validate` command, which checks one artifact or all of them for missing sections and other
+//! faults.
 
 use std::collections::HashMap;
 
@@ -18,12 +19,14 @@ pub struct Request {
     ci: bool,
 }
 
+/// The findings about one artifact. The two counts each have a second key.
 #[derive(Serialize)]
 pub struct Validation {
     artifact_id: Id,
     kind: String,
     depth: MaybeKnown<Depth>,
     path: String,
+    /// Whether no finding is a MUST.
     pub passed: bool,
     errors: usize,
     warnings: usize,
@@ -32,6 +35,7 @@ pub struct Validation {
     pub findings: Vec<ValidationFinding>,
 }
 
+/// The outcome of `validate`.
 #[derive(Serialize)]
 pub struct Validated {
     results: Vec<Validation>,
@@ -43,10 +47,12 @@ pub struct Validated {
 }
 
 impl Validation {
-    pub fn of(artifact: &Artifact, template: Option<&Template>, catalog: &Catalog) -> Self {
+    /// Validates `artifact`, against the team's `template` for its kind if there is one.
+    pub fn new(artifact: &Artifact, template: Option<&Template>, catalog: &Catalog) -> Self {
         let findings = validate(artifact, template, &catalog.linking_to(artifact.id()));
-        let [errors, warnings] = [Severity::Must, Severity::Should]
-            .map(|level| findings.iter().filter(|f| f.severity == level).count());
+        let count_at = |level| findings.iter().filter(|finding| finding.severity == level).count();
+        let errors = count_at(Severity::Must);
+        let warnings = count_at(Severity::Should);
         Self {
             artifact_id: artifact.id().clone(),
             kind: artifact.record().kind_name().to_owned(),
@@ -69,6 +75,9 @@ impl Operation for Request {
             .tool(Toolset::Default, Effect::Lists, "Find missing sections.");
     type Outcome = Validated;
 
+    /// Validates the named artifact with its unrecorded edits, or else the ledger's version of all
+    /// that are not retired, or with `--ci` of all in force. The answer is a failure if any has a
+    /// MUST finding, or if a file is broken.
     fn run(&self, cx: &Context) -> Result<Answer<Validated>> {
         let snapshot = cx.read()?;
         let catalog = snapshot.catalog()?;
@@ -78,24 +87,25 @@ impl Operation for Request {
         for kind in Kind::ALL {
             templates.extend(snapshot.template(*kind)?.map(|template| (Some(*kind), template)));
         }
-        let judge = |artifact: Artifact| {
-            Validation::of(&artifact, templates.get(&artifact.record().kind), &catalog)
+        let check = |artifact: Artifact| {
+            Validation::new(&artifact, templates.get(&artifact.record().kind), &catalog)
         };
         if let Some(id) = &self.id {
-            results.push(judge(cx.view(&snapshot, id)?.readable()?));
+            results.push(check(cx.view(&snapshot, id)?.readable()?));
         } else {
             broken.clone_from(&catalog.broken);
             Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
-            let wanted = |status: &MaybeKnown<Status>| {
+            let is_wanted = |status: &MaybeKnown<Status>| {
                 if self.ci { status.is_in_force() } else { !status.is_terminal() }
             };
-            for summary in catalog.all().iter().filter(|summary| wanted(&summary.record.status)) {
-                results.push(judge(snapshot.artifact_at(&summary.path)?));
+            for summary in catalog.all().iter().filter(|summary| is_wanted(&summary.record.status))
+            {
+                results.push(check(snapshot.artifact_at(&summary.path)?));
             }
         }
-        let failed =
+        let first_finding =
             results.iter().find(|result| !result.passed).and_then(|result| result.findings.first());
-        let next = match (failed, &self.id) {
+        let next = match (first_finding, &self.id) {
             (Some(finding), _) => finding.fix.clone(),
             (None, _) if !broken.is_empty() => step("verify"),
             (None, Some(id)) => step("review").on(id),
@@ -120,7 +130,8 @@ impl Operation for Request {
     }
 }
 
-pub fn marked(severity: Severity) -> Styled {
+/// Returns MUST, SHOULD or COULD in its colour, indented and padded to start a line of findings.
+pub fn severity_label(severity: Severity) -> Styled {
     let tone = match severity {
         Severity::Must => Tone::Bad,
         Severity::Should => Tone::Caution,
@@ -129,10 +140,14 @@ pub fn marked(severity: Severity) -> Styled {
     (Styled::from("  ") + tone.on(format!("{severity:?}").to_uppercase())).padded(9)
 }
 
-pub fn findings(out: &mut TextOutput, findings: &[ValidationFinding]) {
+/// Prints each finding, with its fix on the line below.
+pub fn render_findings(out: &mut TextOutput, findings: &[ValidationFinding]) {
     for ValidationFinding { severity, line, message, rule_id, fix, .. } in findings {
         let rule = Tone::Faint.on(format_args!(" [{rule_id}]"));
-        out.hanging(marked(*severity), Styled::from(format!("line {line}: {message}")) + rule);
+        out.hanging(
+            severity_label(*severity),
+            Styled::from(format!("line {line}: {message}")) + rule,
+        );
         out.hanging(" ".repeat(9), Tone::Faint.on(fix));
     }
 }
@@ -145,7 +160,7 @@ renders!(Validated, |validated, out| {
     {
         let outcome = if result.passed { Tone::Good.on("passes") } else { Tone::Bad.on("fails") };
         out.line(Tone::Strong.on(&result.artifact_id) + " " + outcome + ": " + &result.path);
-        findings(out, &result.findings);
+        render_findings(out, &result.findings);
     }
     for file in &validated.broken {
         say!(out, "{} is broken: {}", file.path, file.reason);

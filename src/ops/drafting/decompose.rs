@@ -1,4 +1,5 @@
-//! `decompose`: splits an artifact into RFCs that are ready for `dispatch`.
+//! The `decompose` command, which has a language model split an artifact into RFCs that are ready
+//! for `dispatch`.
 
 use petgraph::graph::DiGraph;
 
@@ -28,12 +29,14 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+// The model's answer: the RFCs into which the artifact splits.
 #[derive(Deserialize, JsonSchema)]
 struct Breakdown {
     #[schemars(length(min = 3, max = 7))]
     rfcs: Vec<Part>,
 }
 
+// One RFC that the model proposes.
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Part {
     title: Title,
@@ -46,6 +49,8 @@ struct Part {
 }
 
 impl Shape for Breakdown {
+    /// Checks that there are 3 to 7 RFCs, that each has a scope and valid file patterns, and that
+    /// their dependencies are in range and form no cycle.
     fn check(&self) -> Result<(), String> {
         let count = self.rfcs.len() as u32;
         if !(3..=7).contains(&count) {
@@ -55,9 +60,11 @@ impl Shape for Breakdown {
         for (position, part) in (1..).zip(&self.rfcs) {
             check_has_words(&format!("the scope of RFC {position}"), &part.scope)?;
             pattern::check(&part.affected_files).map_err(|error| error.message)?;
-            if let Some(wild) = part.depends_on.iter().find(|other| !(1..=count).contains(other)) {
+            if let Some(out_of_range) =
+                part.depends_on.iter().find(|other| !(1..=count).contains(other))
+            {
                 return Err(format!(
-                    "RFC {position} depends on {wild}, but positions run from 1 to {count}"
+                    "RFC {position} depends on {out_of_range}, but positions run from 1 to {count}"
                 ));
             }
             edges.extend(part.depends_on.iter().map(|other| (position, *other)));
@@ -69,12 +76,15 @@ impl Shape for Breakdown {
     }
 }
 
+/// The outcome of `decompose`.
 #[derive(Serialize)]
 pub struct Decomposed {
     prd_id: Id,
     prd_title: String,
+    /// The proposed RFCs, as a numbered Markdown list.
     tasks: String,
     rfcs: Vec<Part>,
+    /// The IDs of the new RFCs. It is empty without `--create`.
     created: Vec<Id>,
 }
 
@@ -88,6 +98,7 @@ impl Operation for Request {
         input::answer(invocation, &mut self.consultation.answer)
     }
 
+    /// Gets a breakdown of the artifact from the model, and with `--create` stores it as RFCs.
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
         let id = &self.id;
         let (artifact, documents, _) = dossier(cx, id)?;
@@ -100,7 +111,9 @@ impl Operation for Request {
             let next = if self.create {
                 let unimported = Unimported::read(cx)?;
                 created = cx
-                    .write(&self.acting, Some(id), |edit| self.store(edit, &unimported, &rfcs))?
+                    .write(&self.acting, Some(id), |edit| {
+                        self.create_rfcs(edit, &unimported, &rfcs)
+                    })?
                     .answer;
                 step("dispatch").with("agents", "3").with("kind", "rfc")
             } else if self.consultation.answer.is_some() {
@@ -125,8 +138,10 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn check_not_made_before(&self, edit: &LedgerEdit, parts: &[Part]) -> Result<()> {
-        let mut twins = Vec::new();
+    /// Refuses if an RFC with one of the proposed titles links to the artifact already, and is not
+    /// retired.
+    fn check_no_duplicates(&self, edit: &LedgerEdit, parts: &[Part]) -> Result<()> {
+        let mut duplicates = Vec::new();
         for summary in edit.ledger().summaries_of(Kind::Rfc)? {
             let record = summary.record;
             let has_title = |part: &Part| folded(part.title.as_str()) == folded(&record.title);
@@ -134,25 +149,30 @@ impl Request {
                 && !record.status.is_terminal()
                 && parts.iter().any(has_title)
             {
-                twins.push(record.id);
+                duplicates.push(record.id);
             }
         }
-        if twins.is_empty() {
+        if duplicates.is_empty() {
             return Ok(());
         }
-        let message = format!("{} already has RFCs with these titles: {}", self.id, sample(&twins));
-        Err(Error::new(ErrorCode::Conflict, message, step("tree").on(&self.id)).with("ids", twins))
+        let message =
+            format!("{} already has RFCs with these titles: {}", self.id, sample(&duplicates));
+        Err(Error::new(ErrorCode::Conflict, message, step("tree").on(&self.id))
+            .with("ids", duplicates))
     }
 
-    fn store(
+    /// Creates an RFC inside the artifact for each of `parts`, linked to it and to the RFCs that it
+    /// depends on. Returns their IDs.
+    fn create_rfcs(
         &self,
         edit: &mut LedgerEdit,
         unimported: &Unimported,
         parts: &[Part],
     ) -> Result<Change<Vec<Id>>> {
         let parent = edit.ledger().require(&self.id)?.artifact;
-        self.check_not_made_before(edit, parts)?;
-        // Based on a draft, they would all be blocked, and so not ready for dispatch.
+        self.check_no_duplicates(edit, parts)?;
+        // A `based_on` link to a parent that still blocks, such as a draft, would keep every RFC
+        // from being ready for dispatch.
         let relation = if parent.record().blocks() { Relation::Informs } else { Relation::BasedOn };
         let rfcs: Vec<Artifact> = parts
             .iter()
@@ -163,17 +183,7 @@ impl Request {
             for similar in similar_to(edit.ledger(), Kind::Rfc, &part.title)? {
                 edit.warn(similar.message);
             }
-            let motivation =
-                format!("Part of {}. It covers:\n\n{}", self.id, bullets(&part.requirements));
-            let mut body = rfc.body().to_owned();
-            for (heading, text) in [
-                ("Affected Files", bullets(&part.affected_files)),
-                ("Motivation", motivation),
-                ("Summary", part.scope.clone()),
-            ] {
-                body = section_write::write(&body, heading, &normalize(&text), Mode::Replace)?.body;
-            }
-            rfc.set_body(&body)?;
+            rfc.set_body(&part.fill_template(rfc.body(), &self.id)?)?;
             rfc.set("affected_files", &part.affected_files)?;
             rfc.set("part_of", &self.id)?;
             rfc.add_link(&Link::new(relation, &self.id))?;
@@ -186,11 +196,28 @@ impl Request {
     }
 }
 
+/// Returns `items` as a Markdown list, with one line for each.
 fn bullets(items: &[String]) -> String {
     joined(items.iter().map(|item| format!("- {}", one_line(item))), "\n")
 }
 
 impl Part {
+    /// Returns the RFC's `template` with its summary, motivation and affected files filled in.
+    fn fill_template(&self, template: &str, parent: &Id) -> Result<String> {
+        let motivation =
+            format!("Part of {}. It covers:\n\n{}", parent, bullets(&self.requirements));
+        let mut body = template.to_owned();
+        for (heading, text) in [
+            ("Affected Files", bullets(&self.affected_files)),
+            ("Motivation", motivation),
+            ("Summary", self.scope.clone()),
+        ] {
+            body = section_write::write(&body, heading, &normalize(&text), Mode::Replace)?.body;
+        }
+        Ok(body)
+    }
+
+    /// Returns the proposed RFC as item number `position` of a Markdown list.
     fn describe(&self, position: u32) -> String {
         let facts = [
             ("Covers", list(&self.requirements)),

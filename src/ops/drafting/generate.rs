@@ -1,9 +1,11 @@
-//! `generate`: like `new`, with the template filled in by a model.
+//! The `generate` command, which creates an artifact as `new` does, with its template filled in by
+//! a language model.
 
-use crate::model::{Depth, Document, Kind, Title};
+use crate::ledger::Snapshot;
+use crate::model::{Artifact, Depth, Document, Kind, Title};
 use crate::operation::input;
 use crate::operation::prelude::*;
-use crate::ops::deciding::validate::{Validation, findings};
+use crate::ops::deciding::validate::{Validation, render_findings};
 use crate::ops::everyday::new::{self, Created};
 use crate::plan::outline::Outline;
 use crate::plan::template::Template;
@@ -31,6 +33,7 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+// The model's answer: the title and the body of the new artifact.
 #[derive(Deserialize, JsonSchema)]
 struct Draft {
     /// One short line
@@ -40,6 +43,7 @@ struct Draft {
 }
 
 impl Shape for Draft {
+    /// Checks that the body can be stored, and says more than the template does.
     fn check(&self) -> Result<(), String> {
         Document::default().set_body(&self.body).map_err(|error| error.message)?;
         let has_content = Outline::of(&self.body).lines.iter().any(|line| line.says_something());
@@ -51,6 +55,7 @@ impl Shape for Draft {
     }
 }
 
+/// The outcome of `generate`: the new artifact, and what `validate` finds in it.
 #[derive(Serialize)]
 pub struct Generated {
     #[serde(flatten)]
@@ -76,62 +81,64 @@ impl Operation for Request {
         input::answer(invocation, &mut self.consultation.answer)
     }
 
+    /// Has the model fill in the kind's template from the description, and creates the artifact.
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
         check_has_words("the description", &self.description).map_err(Error::invalid)?;
-        // What would refuse the write is found before a model is paid for.
+        // Whatever would make the write fail is checked first, before a model call is paid for.
         let snapshot = cx.read()?;
         Unimported::read(cx)?.check(&snapshot)?;
         if let Some(parent) = &self.parent {
             snapshot.require(parent)?;
         }
-        let own = snapshot.template(self.kind)?;
+        let team_template = snapshot.template(self.kind)?;
         let built_in = self.kind.template(self.depth.unwrap_or(self.kind.default_depth()));
-        let template = own.as_ref().map_or(built_in, Template::sections);
+        let template = team_template.as_ref().map_or(built_in, Template::sections);
         let values = [
             ("kind", self.kind.name()),
             ("purpose", self.kind.purpose()),
             ("template", template),
             ("description", &self.description),
         ];
-        self.consultation.consult(
-            cx,
-            fill(include_str!("../../../templates/prompts/generate.md"), &values),
-            |draft: Draft| {
-                let kind = Some(self.kind);
-                let title = Some(draft.title);
-                let parent = self.parent.clone();
-                let acting = self.acting.clone();
-                let request = new::Request {
-                    kind,
-                    title,
-                    body: Some(draft.body),
-                    parent,
-                    depth: self.depth,
-                    acting,
-                    ..Default::default()
-                };
-                let (answer, artifact) = request.create(cx)?;
-                // As the file has it, so that findings name its lines.
-                let stored = crate::model::Artifact::parse(
-                    &artifact.path,
-                    artifact.document().render().as_bytes(),
-                )?;
-                let Validation { passed, findings, .. } =
-                    Validation::of(&stored, own.as_ref(), &snapshot.catalog()?);
-                let read = prose(format!("read {}, then: ", artifact.path))
-                    .step("review")
-                    .on(artifact.id());
-                let next = findings
-                    .first()
-                    .filter(|_| !passed)
-                    .map_or(read, |finding| finding.fix.clone());
-                Ok(Answer { next, ..answer.map(|created| Generated { created, passed, findings }) })
-            },
-        )
+        let prompt = fill(include_str!("../../../templates/prompts/generate.md"), &values);
+        self.consultation.consult(cx, prompt, |draft: Draft| {
+            self.create_and_validate(cx, &snapshot, team_template.as_ref(), draft)
+        })
+    }
+}
+
+impl Request {
+    /// Creates the artifact from the model's draft, as `new` would, and validates it.
+    fn create_and_validate(
+        &self,
+        cx: &Context,
+        snapshot: &Snapshot,
+        team_template: Option<&Template>,
+        draft: Draft,
+    ) -> Result<Answer<Generated>> {
+        let request = new::Request {
+            kind: Some(self.kind),
+            title: Some(draft.title),
+            body: Some(draft.body),
+            parent: self.parent.clone(),
+            depth: self.depth,
+            acting: self.acting.clone(),
+            ..Default::default()
+        };
+        let (answer, artifact) = request.create(cx)?;
+        // The artifact is parsed again from its rendered text, so that the line numbers of the
+        // findings are those of the file.
+        let stored = Artifact::parse(&artifact.path, artifact.document().render().as_bytes())?;
+        let Validation { passed, findings, .. } =
+            Validation::new(&stored, team_template, &snapshot.catalog()?);
+        let next = match findings.first() {
+            Some(finding) if !passed => finding.fix.clone(),
+            _ => prose(format!("read {}, then: ", artifact.path)).step("review").on(artifact.id()),
+        };
+        Ok(Answer { next, ..answer.map(|created| Generated { created, passed, findings }) })
     }
 }
 
 renders!(Generated, |generated, out| {
     generated.created.render(out);
-    findings(out, &generated.findings);
+    render_findings(out, &generated.findings);
 });

@@ -1,4 +1,5 @@
-//! `reason`: abduction, deduction and induction on an artifact and its links.
+//! The `reason` command, which has a language model propose rival hypotheses about an artifact,
+//! what each predicts, and the evidence that would test it.
 
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -29,6 +30,7 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+// The model's answer: rival hypotheses, and what it recommends.
 #[derive(Deserialize, JsonSchema)]
 struct Analysis {
     #[schemars(length(min = 3, max = 7))]
@@ -38,6 +40,7 @@ struct Analysis {
     confidence: f64,
 }
 
+// One possible explanation, with the means to test it.
 #[derive(Deserialize, JsonSchema)]
 struct Hypothesis {
     statement: String,
@@ -47,9 +50,14 @@ struct Hypothesis {
 }
 
 impl Shape for Analysis {
+    /// Checks that there are at least three different hypotheses, that no text is empty, and that
+    /// the confidence is from 0 to 1.
     fn check(&self) -> Result<(), String> {
-        let distinct: HashSet<String> =
-            self.hypotheses.iter().map(|h| h.statement.trim().to_lowercase()).collect();
+        let distinct: HashSet<String> = self
+            .hypotheses
+            .iter()
+            .map(|hypothesis| hypothesis.statement.trim().to_lowercase())
+            .collect();
         if distinct.len() < 3 {
             return Err(format!(
                 "it needs at least three different hypotheses, and has {}",
@@ -69,7 +77,8 @@ impl Shape for Analysis {
 }
 
 impl Analysis {
-    fn markdown(&self) -> String {
+    /// Returns the analysis as two Markdown sections: the hypotheses and the recommendation.
+    fn to_markdown(&self) -> String {
         let mut text = String::from("## Hypotheses\n\n");
         for (at, hypothesis) in self.hypotheses.iter().enumerate() {
             let [statement, prediction, evidence] =
@@ -88,24 +97,27 @@ impl Analysis {
         )
     }
 
-    fn by_step(&self) -> Value {
+    /// Returns the analysis as JSON, with a separate list for each step of the reasoning: the
+    /// hypotheses, the predictions deduced from them, and the evidence needed.
+    fn to_json(&self) -> Value {
         let column = |key: &str, text: fn(&Hypothesis) -> &str| -> Vec<Value> {
             self.hypotheses
                 .iter()
                 .enumerate()
-                .map(|(at, h)| json!({ key: format!("H{}", at + 1), "description": text(h) }))
+                .map(|(at, hypothesis)| json!({ key: format!("H{}", at + 1), "description": text(hypothesis) }))
                 .collect()
         };
         json!({
-            "hypotheses": column("id", |h| &h.statement),
-            "deductions": column("hypothesis_id", |h| &h.prediction),
-            "evidence_needed": column("hypothesis_id", |h| &h.evidence_needed),
+            "hypotheses": column("id", |hypothesis| &hypothesis.statement),
+            "deductions": column("hypothesis_id", |hypothesis| &hypothesis.prediction),
+            "evidence_needed": column("hypothesis_id", |hypothesis| &hypothesis.evidence_needed),
             "recommendation": self.recommendation,
             "confidence": self.confidence,
         })
     }
 }
 
+/// The outcome of `reason`.
 #[derive(Serialize)]
 pub struct Reasoned {
     artifact_id: Id,
@@ -113,8 +125,11 @@ pub struct Reasoned {
     artifact_title: String,
     depth: MaybeKnown<Depth>,
     r_eff_score: f64,
+    /// The analysis as Markdown.
     analysis: String,
+    /// The analysis as JSON. ADI stands for abduction, deduction and induction.
     adi_output: Value,
+    /// The note that `--save` created.
     saved_as: Option<Id>,
 }
 
@@ -133,6 +148,8 @@ impl Operation for Request {
         input::answer(invocation, &mut self.consultation.answer)
     }
 
+    /// Gets an analysis of the artifact and those linked with it from the model, and with `--save`
+    /// stores it as a note.
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
         let (artifact, documents, r_eff_score) = dossier(cx, &self.id)?;
         let id = &self.id;
@@ -148,12 +165,12 @@ impl Operation for Request {
                 artifact_title: record.title.clone(),
                 depth: record.depth.clone(),
                 r_eff_score,
-                analysis: analysis.markdown(),
-                adi_output: analysis.by_step(),
-                saved_as: self
-                    .save
-                    .then(|| self.store(cx, &record.title, &analysis))
-                    .transpose()?,
+                analysis: analysis.to_markdown(),
+                adi_output: analysis.to_json(),
+                saved_as: match self.save {
+                    true => Some(self.save_as_note(cx, &record.title, &analysis)?),
+                    false => None,
+                },
             };
             Ok(Answer::new(
                 reasoned,
@@ -168,13 +185,14 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn store(&self, cx: &Context, about: &str, analysis: &Analysis) -> Result<Id> {
-        let title = Title::from_prose(&format!("Reasoning on {}: {about}", self.id))?;
+    /// Stores the analysis as a new note that informs the artifact, and returns the note's ID.
+    fn save_as_note(&self, cx: &Context, artifact_title: &str, analysis: &Analysis) -> Result<Id> {
+        let title = Title::from_prose(&format!("Reasoning on {}: {artifact_title}", self.id))?;
         let unimported = Unimported::read(cx)?;
         let written = cx.write(&self.acting, Some(&self.id), |edit| {
             edit.ledger().require(&self.id)?;
             let mut note = edit.draft(&unimported, Kind::Note, &title, None, None)?;
-            note.set_body(&titled(note.id(), &title, &analysis.markdown()))?;
+            note.set_body(&titled(note.id(), &title, &analysis.to_markdown()))?;
             note.add_link(&Link::new(Relation::Informs, &self.id))?;
             edit.tx.put(&note)?;
             Ok(Change::new(Action::New, format!("new {}: {title}", note.id()), note.id().clone()))

@@ -1,4 +1,4 @@
-//! `route`: how much planning a piece of work deserves.
+//! The `route` command, which says from a description how much planning a piece of work deserves.
 
 use crate::model::text::{joined, shorten};
 use crate::model::{Kind, Title};
@@ -17,20 +17,25 @@ pub struct Request {
     _explain: bool,
 }
 
+/// The outcome of `route`.
 #[derive(Serialize)]
 pub struct Routed {
     depth: Level,
+    /// The kinds of artifact to write, in order. It is empty if a task is enough.
     pipeline: &'static [Kind],
+    /// The IDs of the rules that the description matched.
     triggers: Vec<String>,
     confidence: f64,
-    /// Always 0: rules, not a model.
+    /// Always 0, which says that rules chose the depth, and not a model.
     level: u8,
     explanation: String,
     reasons: Vec<Trigger>,
+    /// The whole result as text for a person.
     display: String,
     _alternatives: Vec<Alternative>,
 }
 
+/// A depth that was not chosen, and when it would suit.
 #[derive(Serialize)]
 struct Alternative {
     depth: Level,
@@ -54,12 +59,17 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Chooses a depth for the description by keyword rules, explains the choice, and suggests the
+    /// first artifact to create. It needs no repository.
     fn route(&self) -> Result<Answer<Routed>> {
         let route = route(&self.description)?;
         let depth = route.level;
         let confidence = route.confidence;
-        let mut reasons: Vec<String> =
-            route.triggers.iter().map(|t| format!("\"{}\": {}", t.matched, t.reason)).collect();
+        let mut reasons: Vec<String> = route
+            .triggers
+            .iter()
+            .map(|trigger| format!("\"{}\": {}", trigger.matched, trigger.reason))
+            .collect();
         if reasons.is_empty() {
             reasons.push("nothing in it calls for more".into());
         }
@@ -70,10 +80,10 @@ impl Request {
         });
         let others = alternatives
             .iter()
-            .map(|other| format!("{} {}", describe(other.depth), other.reasoning));
+            .map(|other| format!("{} {}", describe_level(other.depth), other.reasoning));
         let display = format!(
             "{}, confidence {confidence}\n\nWhy:\n  {}\n\nAlternatives:\n  {}",
-            describe(depth),
+            describe_level(depth),
             joined(&reasons, "\n  "),
             joined(others, "\n  ")
         );
@@ -100,7 +110,8 @@ impl Request {
     }
 }
 
-fn describe(level: Level) -> String {
+/// Returns a level's name with its pipeline, such as "Standard (PRD → RFC)".
+fn describe_level(level: Level) -> String {
     match level.pipeline() {
         [] => format!("{level:?} (a task)"),
         kinds => format!("{level:?} ({})", joined(kinds.iter().map(|kind| kind.prefix()), " → ")),

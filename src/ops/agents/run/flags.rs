@@ -20,6 +20,7 @@ use crate::runner::setup::SetUp;
 use crate::services::grant_claim::Named;
 use crate::sys::host;
 
+// The arguments of `run`, as they were typed.
 #[derive(Args, Clone)]
 pub struct Flags {
     /// The artifact or ticket to hold
@@ -91,12 +92,13 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// Whether the run starts several processes.
+    /// Whether the run is a supervisor with worker processes, as with `--jobs` or `--land`.
     pub fn is_fleet(&self) -> bool {
         self.jobs.is_some() || self.land
     }
 
-    /// Fills in what the flags imply, and refuses what cannot work before anything is claimed.
+    /// Returns the run's configuration, with all that the flags imply filled in. Refuses what
+    /// cannot work, before anything is claimed.
     pub fn resolve(&self, cx: &Context, diverts_output: bool) -> Result<RunConfig> {
         let is_fleet = self.is_fleet();
         if is_fleet {
@@ -128,10 +130,12 @@ impl Flags {
         config.work.terms.run =
             Some(if config.submits { OnSuccess::Submits } else { OnSuccess::Finishes });
         self.check_possible(cx, &config)?;
-        config.work.acting = self.acting(cx)?;
+        config.work.acting = self.choose_actor(cx)?;
         Ok(config)
     }
 
+    /// Returns the part that this process plays: a worker or the lander if a supervisor started it,
+    /// and otherwise what the flags ask for.
     fn mode(&self) -> Mode {
         match (Member::current().map(|member| member.role), &self.id) {
             (Some(Role::Worker), _) => Mode::Worker,
@@ -142,14 +146,17 @@ impl Flags {
         }
     }
 
+    /// Refuses a configuration that cannot work: a flag without another that it needs, a push with
+    /// no remote, a command that cannot start, or a check or target branch that is unusable.
     fn check_possible(&self, cx: &Context, config: &RunConfig) -> Result<()> {
-        let needs = [
+        // Each row says whether a flag lacks another that it needs, and names the two.
+        let requirements = [
             (config.pushes && !config.uses_worktree, "--push", "--worktree"),
             (config.commits && !config.uses_worktree, "--commit", "--worktree"),
             (self.setup.is_some() && !config.uses_worktree, "--setup", "--worktree"),
             (config.max_failures.is_some() && !config.repeats, "--max-failures", "--loop"),
         ];
-        if let Some((_, flag, other)) = needs.iter().find(|(is_lacking, ..)| *is_lacking) {
+        if let Some((_, flag, other)) = requirements.iter().find(|(is_lacking, ..)| *is_lacking) {
             return Err(Error::invalid(format!("{flag} needs {other}"))
                 .fix(format!("run it again with {other}")));
         }
@@ -166,10 +173,10 @@ impl Flags {
         if let Some(program) = self.command.first().filter(|program| !host::may_start(program)) {
             return Err(cannot_start(program, std::io::ErrorKind::NotFound.into()));
         }
-        if let Some(check) = config.check.as_ref().filter(|_| config.uses_worktree) {
-            require_committed(cx, check)?;
-        }
         if config.uses_worktree {
+            if let Some(check) = &config.check {
+                require_committed(cx, check)?;
+            }
             config.target(cx)?.fetch_if_possible()?;
         }
         if config.lands {
@@ -183,35 +190,40 @@ impl Flags {
 
     /// Chooses the name under which the run claims work.
     ///
-    /// An unnamed run is an agent of its own, or two in one worktree would both hold an ID. It may
-    /// take over a claim that its caller already has.
-    fn acting(&self, cx: &Context) -> Result<ActorArgs> {
-        let given = self.work.acting.clone();
-        let named = |name: Agent| ActorArgs { agent: Some(name), ..given.clone() };
+    /// A name that was given is used as it is. An unnamed run gets a name of its own, since two
+    /// runs in one worktree would otherwise both have the same claim. The exception is a run on an
+    /// ID that its caller has claimed already, which continues that claim.
+    fn choose_actor(&self, cx: &Context) -> Result<ActorArgs> {
+        let requested = self.work.acting.clone();
+        let actor_named = |name: Agent| ActorArgs { agent: Some(name), ..requested.clone() };
         let member = Member::current().map(|member| member.name);
-        let caller = cx.identity(member.as_ref().or(given.agent.as_ref()))?;
-        let Some(instance) = &caller.instance else { return Ok(named(caller.name)) };
+        let caller = cx.identity(member.as_ref().or(requested.agent.as_ref()))?;
+        let Some(instance) = &caller.instance else { return Ok(actor_named(caller.name)) };
         let name = shorten(caller.name.as_str(), 100);
         if self.is_fleet() {
             // The name is the same in this clone each time, so that a restarted fleet resumes.
-            let clone = instance.get(..6).unwrap_or(instance);
-            return Ok(named(Agent::from_prose(&format!("{name}/{clone}"))));
+            let clone_id = instance.get(..6).unwrap_or(instance);
+            return Ok(actor_named(Agent::from_prose(&format!("{name}/{clone_id}"))));
         }
         if self.resume {
             return Err(Error::invalid("--resume takes back a name's claim, so it needs a name")
                 .fix("run it again with --agent NAME"));
         }
-        let local = cx.peek()?;
-        let slot =
-            self.id.as_ref().map(|id| local.slot(&id.in_ledger(&local)?, cx.now())).transpose()?;
+        let ledger = cx.peek()?;
+        let slot = match &self.id {
+            Some(id) => Some(ledger.slot(&id.in_ledger(&ledger)?, cx.now())?),
+            None => None,
+        };
         let live = slot.as_ref().and_then(|slot| slot.live());
         Ok(match live.filter(|claim| claim.is_held_by(&caller)) {
-            Some(held) => {
-                ActorArgs { token: given.token.or(Some(held.token)), ..named(caller.name) }
-            }
-            None => {
-                named(Agent::from_prose(&format!("{name}/run-{:06x}", fastrand::u32(..1 << 24))))
-            }
+            Some(claim) => ActorArgs {
+                token: requested.token.or(Some(claim.token)),
+                ..actor_named(caller.name)
+            },
+            None => actor_named(Agent::from_prose(&format!(
+                "{name}/run-{:06x}",
+                fastrand::u32(..1 << 24)
+            ))),
         })
     }
 }

@@ -1,4 +1,5 @@
-//! `run`: holds a claim for as long as a command lives, for one item or for a whole plan.
+//! The `run` command, which keeps a claim for as long as a program works on it, for one item or for
+//! a whole plan.
 
 mod flags;
 
@@ -34,31 +35,34 @@ impl Operation for Request {
         ]);
     type Outcome = RunReport;
 
+    /// Resolves the flags, and hands over to the runner. The answer is a failure if any item was
+    /// not finished.
     fn run(&self, cx: &Context) -> Result<Answer<RunReport>> {
         if Member::current().is_some() {
             leave_terminal();
         }
         let config = self.flags.resolve(cx, self.divert_output);
-        let ran = config.and_then(|config| run(cx, &config, self.events.clone()));
-        if let (Err(error), Some(events), Some(_)) = (&ran, &self.events, Member::current()) {
+        let result = config.and_then(|config| run(cx, &config, self.events.clone()));
+        // A worker or the lander tells its supervisor why it has stopped.
+        if let (Err(error), Some(events), Some(_)) = (&result, &self.events, Member::current()) {
             let code = error.code;
             let message = error.message.clone();
             let fix = error.fix.to_string();
             events.hear(None, &WorkerEvent::Quit { code, message, fix });
         }
-        let ran = ran?;
-        let next = ran.failed.last().map_or(step("board"), |id| step("context").on(id));
-        let mut message = format!("{} not finished", sample(&ran.failed));
-        if ran.summary.is_none() {
-            message += &format!("; the exit code was {}", ran.exit_code);
+        let report = result?;
+        let next = report.failed.last().map_or(step("board"), |id| step("context").on(id));
+        let mut message = format!("{} not finished", sample(&report.failed));
+        if report.summary.is_none() {
+            message += &format!("; the exit code was {}", report.exit_code);
         }
-        let has_failed = !ran.failed.is_empty();
-        Ok(Answer::new(ran, next).failing_if(has_failed, ErrorCode::CommandFailed, message))
+        let has_failed = !report.failed.is_empty();
+        Ok(Answer::new(report, next).failing_if(has_failed, ErrorCode::CommandFailed, message))
     }
 }
 
 impl Request {
-    /// Whether it starts several processes, each with news of its own.
+    /// Whether the run starts several processes, each of which reports its own events.
     pub fn is_fleet(&self) -> bool {
         self.flags.is_fleet()
     }
