@@ -1,4 +1,5 @@
-//! `drift`: the decisions in force whose files have changed since they were accepted or renewed.
+//! The `drift` command, which lists the decisions in force whose files have changed since they were
+//! accepted or renewed.
 
 use std::collections::HashMap;
 
@@ -20,24 +21,27 @@ pub struct Request {
     strict: bool,
 }
 
+/// A decision whose files have changed, with the commits that changed them.
 #[derive(Serialize)]
-pub struct Drifted {
+pub struct DriftedDecision {
     id: Id,
     title: String,
     /// When it was accepted or last renewed.
     since: Time,
-    /// Newest first.
+    /// The commits since then that changed its files, newest first.
     commits: Vec<CodeChange>,
 }
 
+/// The outcome of `drift`.
 #[derive(Serialize)]
 pub struct Drift {
-    drifted: Vec<Drifted>,
+    drifted: Vec<DriftedDecision>,
     /// How many decisions in force list files.
     checked: usize,
 }
 
-/// Where the code was when a decision was last looked at.
+/// The time and the commit of the code at which a decision was accepted or last renewed. Drift is
+/// counted from there.
 struct Baseline<'c> {
     summary: &'c ArtifactSummary,
     time: Time,
@@ -52,9 +56,13 @@ impl Operation for Request {
             .only_looks();
     type Outcome = Drift;
 
+    /// Finds, for each decision in force that lists files, the commits that changed them since its
+    /// baseline. With `--strict`, any drift is a failure.
     fn run(&self, cx: &Context) -> Result<Answer<Drift>> {
         let snapshot = cx.read()?;
-        self.id.as_ref().map(|id| snapshot.require(id)).transpose()?;
+        if let Some(id) = &self.id {
+            snapshot.require(id)?;
+        }
         let catalog = cx.catalog(&snapshot)?;
         let governing = catalog.all().iter().filter(|ArtifactSummary { record, files, .. }| {
             record.status.is_in_force()
@@ -62,10 +70,12 @@ impl Operation for Request {
                 && !files.is_empty()
                 && self.id.as_ref().is_none_or(|id| *id == record.id)
         });
-        let baselines = baselines(&snapshot, governing)?;
+        let baselines = find_baselines(&snapshot, governing)?;
         let oldest = baselines.iter().map(|baseline| baseline.time).min();
-        let commits =
-            oldest.map(|time| changes::since(cx.repo(), time)).transpose()?.unwrap_or_default();
+        let commits = match oldest {
+            Some(time) => changes::since(cx.repo(), time)?,
+            None => Vec::new(),
+        };
         if crate::git::history::is_shallow(cx.repo()) {
             cx.warn("this clone is shallow, so its oldest commit stands for all before it: git fetch --unshallow");
         }
@@ -74,14 +84,14 @@ impl Operation for Request {
         let mut drifted = Vec::new();
         for Baseline { summary, time, commit } in &baselines {
             let mut commits = changes.to(&summary.files, *time);
-            // Newest first, so all that follow one which the decider had were there too.
-            let had = |change: &CodeChange| {
+            // The commits are newest first, so once one is in the baseline's history, so are the rest.
+            let was_in_baseline = |change: &CodeChange| {
                 ObjectId::from_hex(&change.hash)
                     .is_some_and(|id| cx.repo().objects().contains(*commit, id).unwrap_or(false))
             };
-            commits.truncate(commits.partition_point(|change| !had(change)));
+            commits.truncate(commits.partition_point(|change| !was_in_baseline(change)));
             if !commits.is_empty() {
-                drifted.push(Drifted {
+                drifted.push(DriftedDecision {
                     id: summary.id().clone(),
                     title: summary.record.title.clone(),
                     since: *time,
@@ -103,49 +113,55 @@ impl Operation for Request {
     }
 }
 
-fn baselines<'c>(
+/// Returns the baseline of each decision, in the order of their IDs. It comes from the decision's
+/// header or, if that has no date, from the ledger's history.
+fn find_baselines<'c>(
     snapshot: &Snapshot,
     decisions: impl Iterator<Item = &'c ArtifactSummary>,
 ) -> Result<Vec<Baseline<'c>>> {
-    let mut known = Vec::new();
+    let mut dated = Vec::new();
     let mut undated = HashMap::new();
     for summary in decisions {
         let artifact = snapshot.artifact_at(&summary.path)?;
         let commit = artifact.text("code_commit").and_then(|hash| ObjectId::from_hex(&hash));
-        match last_looked_at(&artifact) {
-            Some(time) => known.push(Baseline { summary, time, commit }),
+        match accepted_or_renewed_at(&artifact) {
+            Some(time) => dated.push(Baseline { summary, time, commit }),
             None => _ = undated.insert(summary.id(), summary),
         }
     }
 
-    // Release 0.1 wrote no date, and an import may have none. The history has it.
+    // Release 0.1 wrote no date of decision, and an import may have none. For those, the baseline is
+    // the last ledger commit that may have set the status.
     for recorded in snapshot.history() {
         if undated.is_empty() {
             break;
         }
         let revision = recorded?.revision;
         let Some(event) = &revision.event else { continue };
-        let is_decisive =
+        let may_set_status =
             [Action::Activate, Action::Extend, Action::Import, Action::Join, Action::New]
                 .iter()
                 .any(|action| event.action == *action)
                 || (event.action == Action::Update && event.subject.contains("status"));
+        if !may_set_status {
+            continue;
+        }
         let commit = event.position.commit.as_deref().and_then(ObjectId::from_hex);
-        for summary in event.ids.iter().filter(|_| is_decisive).filter_map(|id| undated.remove(id))
-        {
-            known.push(Baseline { summary, time: revision.time, commit });
+        for summary in event.ids.iter().filter_map(|id| undated.remove(id)) {
+            dated.push(Baseline { summary, time: revision.time, commit });
         }
     }
-    known.sort_by_key(|baseline| baseline.summary.id());
-    Ok(known)
+    dated.sort_by_key(|baseline| baseline.summary.id());
+    Ok(dated)
 }
 
-fn last_looked_at(artifact: &Artifact) -> Option<Time> {
+/// Returns when the decision was accepted or last renewed, whichever is later, if its header says.
+fn accepted_or_renewed_at(artifact: &Artifact) -> Option<Time> {
     artifact.text("renewed_at").and_then(|time| time.parse().ok()).max(artifact.record().decided_at)
 }
 
 renders!(Drift, |drift, out| {
-    const SHOWN: usize = 10;
+    const MAX_COMMITS: usize = 10;
     for drifted in &drift.drifted {
         let commits = count(drifted.commits.len(), "commit");
         out.heading(format_args!(
@@ -154,7 +170,7 @@ renders!(Drift, |drift, out| {
             drifted.title,
             drifted.since.day()
         ));
-        for commit in drifted.commits.iter().take(SHOWN) {
+        for commit in drifted.commits.iter().take(MAX_COMMITS) {
             let hash = short_hash(&commit.hash);
             let files = sample(&commit.files);
             let day = out.day(commit.at);
@@ -163,8 +179,8 @@ renders!(Drift, |drift, out| {
             let lead = Styled::from("  ") + Tone::Caution.on(hash) + " ";
             out.hanging(lead, format!("{day} {author}: {subject} ({files})"));
         }
-        if drifted.commits.len() > SHOWN {
-            say!(out, "  and {} more, which --json lists", drifted.commits.len() - SHOWN);
+        if drifted.commits.len() > MAX_COMMITS {
+            say!(out, "  and {} more, which --json lists", drifted.commits.len() - MAX_COMMITS);
         }
     }
     match (drift.checked, drift.drifted.len()) {

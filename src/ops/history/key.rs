@@ -1,4 +1,5 @@
-//! `key`: whose approvals count, and who may change that.
+//! The `key` commands, which add, revoke and list the SSH keys that say whose approvals count, and
+//! who may change that.
 
 use std::path::PathBuf;
 
@@ -30,28 +31,33 @@ pub struct Revoke {
 #[derive(Args)]
 pub struct List {}
 
+/// The outcome of `key add`.
 #[derive(Serialize)]
-pub struct Added {
+pub struct KeyAdded {
     name: Agent,
     role: Role,
     fingerprint: String,
+    /// Whether this is the ledger's first key, after which only signed approvals count.
     first: bool,
 }
 
+/// The outcome of `key revoke`.
 #[derive(Serialize)]
-pub struct Revoked {
+pub struct KeyRevoked {
     name: Agent,
 }
 
+/// The outcome of `key list`.
 #[derive(Serialize)]
 pub struct Keys {
     /// The first key's fingerprint.
     root: Option<String>,
-    keys: Vec<Row>,
+    keys: Vec<KeyRow>,
 }
 
+/// One key of the ledger, which may have been revoked.
 #[derive(Serialize)]
-struct Row {
+struct KeyRow {
     name: Agent,
     role: Role,
     fingerprint: String,
@@ -59,15 +65,17 @@ struct Row {
     revoked_at: Option<Time>,
 }
 
-fn add_a_key() -> Hint {
+fn add_key_step() -> Hint {
     step("key").on("add").on("<name>").on("<file.pub>")
 }
 
 impl Operation for Add {
     const ABOUT: About = About::new("key", "Add someone's key");
-    type Outcome = Added;
+    type Outcome = KeyAdded;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Added>> {
+    /// Adds the public key in the file to the ledger. The first key must be the caller's own, and
+    /// is an admin's by default.
+    fn run(&self, cx: &Context) -> Result<Answer<KeyAdded>> {
         let text = input::read(&cx.invocation, &self.file.to_string_lossy())?;
         let key = PublicKey::try_from(text).map_err(|error| {
             error.within(self.file.display()).fix("give the file whose name ends in .pub")
@@ -76,7 +84,7 @@ impl Operation for Add {
             let name = self.name.clone();
             let first = !edit.ledger().unpinned_trust()?.has_keys();
             if first {
-                self.check_is_own(edit)?;
+                self.check_is_callers_name(edit)?;
             }
             let role = self.role.unwrap_or(if first { Role::Admin } else { Role::Reviewer });
             edit.tx.meta.require(KEYS);
@@ -86,13 +94,13 @@ impl Operation for Add {
             Ok(Change::new(
                 Action::Key,
                 subject,
-                Added { name, role, fingerprint: key.fingerprint(), first },
+                KeyAdded { name, role, fingerprint: key.fingerprint(), first },
             ))
         })?;
-        // This has the clone remember the first key.
+        // Loading the trust makes this clone pin the ledger's first key.
         written.after?.trust()?;
         let next = if written.answer.first {
-            prose("for each reviewer: ").then(add_a_key())
+            prose("for each reviewer: ").then(add_key_step())
         } else {
             Hint::default()
         };
@@ -101,8 +109,9 @@ impl Operation for Add {
 }
 
 impl Add {
-    /// Approvals go by git's name for a person, so a key under another name could never approve.
-    fn check_is_own(&self, edit: &LedgerEdit) -> Result<()> {
+    /// Refuses a name for the key other than git's name for the caller. Approvals go by git's name
+    /// for a person, so a key under another name could never approve.
+    fn check_is_callers_name(&self, edit: &LedgerEdit) -> Result<()> {
         let me = edit.person_behind().unwrap_or(edit.who().name);
         if me.is(self.name.as_str()) {
             return Ok(());
@@ -115,9 +124,9 @@ impl Add {
 
 impl Operation for Revoke {
     const ABOUT: About = About::new("key", "Revoke someone's keys");
-    type Outcome = Revoked;
+    type Outcome = KeyRevoked;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Revoked>> {
+    fn run(&self, cx: &Context) -> Result<Answer<KeyRevoked>> {
         let name = self.name.clone();
         cx.write(&ActorArgs::default(), None, |edit| {
             if !edit.ledger().trust()?.has_key_of(&name) {
@@ -131,7 +140,7 @@ impl Operation for Revoke {
             edit.tx.act = Some(Act::RevokeKey { name: name.clone() });
             Ok(Change::new(Action::Key, format!("revoke the key of {name}"), ()))
         })?;
-        Ok(Answer::last(Revoked { name }))
+        Ok(Answer::last(KeyRevoked { name }))
     }
 }
 
@@ -142,19 +151,19 @@ impl Operation for List {
     fn run(&self, cx: &Context) -> Result<Answer<Keys>> {
         let ledger = cx.read()?;
         let trust = ledger.trust()?;
-        let rows = trust.keys.iter().map(|key| Row {
+        let rows = trust.keys.iter().map(|key| KeyRow {
             name: key.name.clone(),
             role: key.role,
             fingerprint: key.key.fingerprint(),
             added_at: key.added_at,
             revoked_at: key.revoked_at,
         });
-        let next = if trust.has_keys() { Hint::default() } else { add_a_key() };
+        let next = if trust.has_keys() { Hint::default() } else { add_key_step() };
         Ok(Answer::new(Keys { root: trust.root(), keys: rows.collect() }, next))
     }
 }
 
-renders!(Added, |added, out| {
+renders!(KeyAdded, |added, out| {
     out.wrote(format_args!("Added the key of {}, as {}", added.name, added.role));
     out.line(&added.fingerprint);
     if added.first {
@@ -162,7 +171,7 @@ renders!(Added, |added, out| {
     }
 });
 
-renders!(Revoked, |revoked, out| {
+renders!(KeyRevoked, |revoked, out| {
     out.wrote(format_args!("Revoked the key of {}; earlier approvals stand", revoked.name));
 });
 

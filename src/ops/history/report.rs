@@ -1,4 +1,4 @@
-//! `report`: the claim history as one HTML page that needs nothing else.
+//! The `report` command, which writes the history of claims as one self-contained HTML page.
 
 use std::path::PathBuf;
 
@@ -15,8 +15,9 @@ pub struct Request {
     output: PathBuf,
 }
 
+/// The outcome of `report`: the file, and how many claims and artifacts it covers.
 #[derive(Serialize)]
-pub struct Reported {
+pub struct ReportWritten {
     written_to: String,
     claims: usize,
     artifacts: usize,
@@ -25,25 +26,25 @@ pub struct Reported {
 impl Operation for Request {
     const ABOUT: About = About::new("report", "Write the claim history as one HTML page")
         .examples(&["report --output claims.html"]);
-    type Outcome = Reported;
+    type Outcome = ReportWritten;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Reported>> {
+    fn run(&self, cx: &Context) -> Result<Answer<ReportWritten>> {
         let snapshot = cx.read()?;
         let now = cx.now();
         let catalog = cx.catalog(&snapshot)?;
         let history = History::read(&snapshot, now, false)?;
         let templates = Templates::new(cx, None)?;
         let claims = history.claims.len();
-        let page = timeline::render(&templates, Place::Alone, &catalog, history)?;
+        let html = timeline::render(&templates, Place::Alone, &catalog, history)?;
         let written_to = self.output.display().to_string();
-        replace_file(&cx.resolve(&self.output), page.as_bytes())
+        replace_file(&cx.resolve(&self.output), html.as_bytes())
             .map_err(|error| Error::unusable_file(format_args!("write {written_to}"), error))?;
         let next = format!("open {} in a browser", shell_words::quote(&written_to));
-        Ok(Answer::new(Reported { written_to, claims, artifacts: catalog.all().len() }, next))
+        Ok(Answer::new(ReportWritten { written_to, claims, artifacts: catalog.all().len() }, next))
     }
 }
 
-renders!(Reported, |reported, out| {
+renders!(ReportWritten, |reported, out| {
     say!(
         out,
         "Wrote {}: {} on {}",

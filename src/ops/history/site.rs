@@ -1,4 +1,5 @@
-//! `site`: the ledger as static pages, for colleagues who have no command line.
+//! The `site` command, which writes the ledger as static web pages, for colleagues who have no
+//! command line.
 
 use std::path::PathBuf;
 
@@ -17,8 +18,9 @@ pub struct Request {
     output: PathBuf,
 }
 
+/// The outcome of `site`: the folder, and what changed in it.
 #[derive(Serialize)]
-pub struct Built {
+pub struct SiteWritten {
     written_to: String,
     artifacts: usize,
     #[serde(flatten)]
@@ -29,9 +31,11 @@ impl Operation for Request {
     const ABOUT: About =
         About::new("site", "Write the decisions, the board and the timeline as a web site")
             .examples(&["site --output ../site"]);
-    type Outcome = Built;
+    type Outcome = SiteWritten;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Built>> {
+    /// Writes the site into the output folder, or brings it up to date. The answer is a failure if
+    /// a file that forgeplan did not write, or that was edited, was in the way.
+    fn run(&self, cx: &Context) -> Result<Answer<SiteWritten>> {
         let snapshot = cx.read()?;
         let edition = Edition::of(cx, &snapshot)?;
         let catalog = &edition.catalog;
@@ -40,18 +44,20 @@ impl Operation for Request {
         let written_to = self.output.display().to_string();
         let fail = |error| Error::unusable_file(format_args!("write to {written_to}"), error);
         let mut folder = OutputFolder::open(&cx.resolve(&self.output), SITE_LIST).map_err(fail)?;
-        build(&edition, &mut |path, text| folder.write(path, text.as_bytes()).map_err(fail))?;
+        write_pages(&edition, &mut |path, text| folder.write(path, text.as_bytes()).map_err(fail))?;
         let changes = folder.finish().map_err(fail)?;
 
         let index = self.output.join("index.html").display().to_string();
         let next = format!("open {} in a browser", shell_words::quote(&index));
         let left_alone = changes.left_alone.clone();
-        let built = Built { written_to, artifacts: catalog.all().len(), changes };
-        Ok(failing_if_left_alone(Answer::new(built, next), &left_alone))
+        let site = SiteWritten { written_to, artifacts: catalog.all().len(), changes };
+        Ok(failing_if_left_alone(Answer::new(site, next), &left_alone))
     }
 }
 
-fn build(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -> Result<()> {
+/// Renders every file of the site, and passes each to `write` with its path: the assets, the search
+/// words, the index, the board, the timeline, and a page for each artifact.
+fn write_pages(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -> Result<()> {
     #[derive(Serialize)]
     struct WithHistory<'e> {
         #[serde(flatten)]
@@ -83,12 +89,13 @@ fn build(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -
     Ok(())
 }
 
-renders!(Built, |built, out| {
-    say!(out, "Wrote {}: the pages of {}", built.written_to, count(built.artifacts, "artifact"));
-    folder_changes(out, &built.changes);
+renders!(SiteWritten, |site, out| {
+    say!(out, "Wrote {}: the pages of {}", site.written_to, count(site.artifacts, "artifact"));
+    render_folder_changes(out, &site.changes);
 });
 
-pub fn folder_changes(out: &mut TextOutput, changes: &Changes) {
+/// Prints how many files of an output folder were written and removed.
+pub fn render_folder_changes(out: &mut TextOutput, changes: &Changes) {
     let written = count(changes.files_written, "file");
     let removed = changes.files_removed;
     say!(out, "{written} new or changed, {removed} removed");

@@ -1,4 +1,5 @@
-//! `verify`: replays the ledger, or what a push would add to it, against the rules.
+//! The `verify` command, which replays the ledger's commits, or those that a push would add,
+//! against the rules.
 
 use super::audit::report::short;
 use super::audit::require_ledger;
@@ -36,14 +37,17 @@ pub struct Request {
     pub pushed: Option<String>,
 }
 
+/// The outcome of `verify`.
 #[derive(Serialize)]
 pub struct Verified {
     ok: bool,
     commits: usize,
+    /// How many commits only a newer forgeplan could check.
     unchecked: usize,
     violations: Vec<Violation>,
+    /// The violations that a person has let stand.
     accepted: Vec<Accepted>,
-    /// Not so for commits that are only being pushed.
+    /// Whether `--accept` can be offered. It cannot for commits that are only being pushed.
     #[serde(skip)]
     can_accept: bool,
 }
@@ -54,6 +58,8 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Lists, "Check that history kept the rules.");
     type Outcome = Verified;
 
+    /// Checks the ledger's whole history, or in a pre-receive hook the pushed commits. A violation
+    /// is a failure, unless this call accepts one.
     fn run(&self, cx: &Context) -> Result<Answer<Verified>> {
         let mut replay = match &self.pushed {
             Some(updates) => Verifier::new(&cx.store, self.signatures(cx)?).push(updates)?,
@@ -65,7 +71,7 @@ impl Operation for Request {
             }
         };
         if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
-            accept(cx, &mut replay, commit, reason.as_reason()?)?;
+            accept_violation(cx, &mut replay, commit, reason.as_reason()?)?;
         }
         if replay.unchecked > 0 {
             let commits = count(replay.unchecked, "commit");
@@ -97,6 +103,7 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Returns which commits must be signed, according to `--signatures` and `--from`.
     fn signatures(&self, cx: &Context) -> Result<Signatures> {
         Ok(match &self.from {
             Some(commit) => Signatures::From(ledger_commit(cx, commit)?),
@@ -106,6 +113,8 @@ impl Request {
     }
 }
 
+/// Resolves a revision that the user gave for a ledger commit. It checks only that the repository
+/// has that commit.
 fn ledger_commit(cx: &Context, commit: &str) -> Result<ObjectId> {
     let found = history::resolve(cx.repo(), commit.trim()).map(ObjectId::from);
     let missing = || {
@@ -118,8 +127,9 @@ fn ledger_commit(cx: &Context, commit: &str) -> Result<ObjectId> {
     found.ok_or_else(missing)
 }
 
-/// Moves one of the violations to those that are accepted, in the ledger and in `replay`.
-fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Result<()> {
+/// Records in the ledger that a commit which broke the rules may stand, and moves its violation to
+/// the accepted ones in `replay`. Only a person may do so.
+fn accept_violation(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Result<()> {
     cx.require_person("let a commit stand")?;
     let hash = ledger_commit(cx, commit)?.to_string();
     let short = short_hash(&hash);
@@ -127,7 +137,7 @@ fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Resu
         cx.warn(format!("{short} is accepted already"));
         return Ok(());
     }
-    let Some(place) = replay.violations.iter().position(|violation| violation.commit == hash)
+    let Some(position) = replay.violations.iter().position(|violation| violation.commit == hash)
     else {
         let message = format!(
             "{short} is not a ledger commit that broke the rules, so there is nothing to accept"
@@ -146,7 +156,7 @@ fn accept(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Resu
     })?;
     let (by, at) = written.answer;
     replay.accepted.push(Accepted {
-        violation: replay.violations.remove(place),
+        violation: replay.violations.remove(position),
         by,
         at,
         reason: reason.into(),

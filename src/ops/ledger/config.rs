@@ -1,4 +1,4 @@
-//! `config`: shows or changes the team's settings.
+//! The `config` command, which shows or changes the team's settings.
 
 use serde_yaml::Value;
 
@@ -25,18 +25,20 @@ pub struct Request {
     agent: Option<Agent>,
 }
 
+/// One setting, with its current value, its default and its meaning.
 #[derive(Serialize)]
-pub struct Row {
+pub struct SettingRow {
     key: Setting,
     value: Value,
     default: Value,
     meaning: &'static str,
 }
 
+/// The outcome of `config`: the requested setting, or all of them.
 #[derive(Serialize)]
 pub struct Configured {
-    settings: Vec<Row>,
-    /// None when nothing was to be changed.
+    settings: Vec<SettingRow>,
+    /// Whether the setting's value changed, or `None` if the request only reads.
     #[serde(skip_serializing_if = "Option::is_none")]
     changed: Option<bool>,
 }
@@ -65,13 +67,22 @@ impl Operation for Request {
         let mut rows = Vec::new();
         for key in self.key.map_or(Setting::ALL.to_vec(), |key| vec![key]) {
             let default = Settings::default().value(key);
-            rows.push(Row { key, value: settings.value(key), default, meaning: key.meaning() });
+            rows.push(SettingRow {
+                key,
+                value: settings.value(key),
+                default,
+                meaning: key.meaning(),
+            });
         }
         Ok(Answer::last(Configured { settings: rows, changed }))
     }
 }
 
 impl Request {
+    /// Sets `key` to `value`, or to its default for `None`. Returns the new settings, and whether
+    /// they changed.
+    ///
+    /// Only a person may change a gate, and loosening one is recorded as force.
     fn set(
         &self,
         cx: &Context,
@@ -81,8 +92,8 @@ impl Request {
         if key.is_gate() {
             cx.require_person("change a gate")?;
         }
-        let acting = ActorArgs { agent: self.agent.clone(), token: None };
-        let written = cx.write(&acting, None, |edit| {
+        let actor = ActorArgs { agent: self.agent.clone(), token: None };
+        let written = cx.write(&actor, None, |edit| {
             let before = edit.ledger().settings()?;
             let mut settings = before.clone();
             settings.choose(key, value.clone());
@@ -100,34 +111,36 @@ impl Request {
                 edit.tx.record_force();
             }
             if settings.gates() != before.gates() && edit.ledger().trust()?.has_keys() {
-                // The file may say so already, if somebody forged it.
+                // The gates are signed even if the settings file has these values already, since
+                // somebody may have forged that.
                 edit.tx.act = Some(Act::SetGates(settings.gates()));
             }
-            let subject = format!("config {key} = {}", as_typed(&settings.value(key)));
+            let subject = format!("config {key} = {}", as_argument(&settings.value(key)));
             Ok(Change::new(Action::Config, subject, (settings, Some(changed))))
         })?;
         Ok(written.answer)
     }
 }
 
-/// A value in the form that `config KEY VALUE` takes.
-fn as_typed(value: &Value) -> String {
+/// Formats a value in the form that `config KEY VALUE` takes.
+fn as_argument(value: &Value) -> String {
     match value {
-        Value::Sequence(items) => joined(items.iter().map(as_typed), ","),
+        Value::Sequence(items) => joined(items.iter().map(as_argument), ","),
         _ => yaml::render(value).trim().to_owned(),
     }
 }
 
 renders!(Configured, |configured, out| match (&configured.settings[..], configured.changed) {
     // One value alone, so that a script can read it.
-    ([row], None) => out.line(as_typed(&row.value)),
+    ([row], None) => out.line(as_argument(&row.value)),
     ([row], Some(changed)) => {
         let verb = if changed { "is now" } else { "is already" };
-        out.wrote(format_args!("{} {verb} {}", row.key, as_typed(&row.value)));
+        out.wrote(format_args!("{} {verb} {}", row.key, as_argument(&row.value)));
     }
     (rows, _) => {
-        let rows =
-            rows.iter().map(|row| [row.key.to_string(), as_typed(&row.value), row.meaning.into()]);
+        let rows = rows
+            .iter()
+            .map(|row| [row.key.to_string(), as_argument(&row.value), row.meaning.into()]);
         out.table(["SETTING", "VALUE", "MEANING"], rows, "");
     }
 });

@@ -1,4 +1,4 @@
-//! `doctor`: looks for what would make forgeplan fail, and says how to mend it.
+//! The `doctor` command, which looks for what would make forgeplan fail, and says how to repair it.
 
 use crate::git::completeness::Reach;
 use crate::git::program;
@@ -14,6 +14,7 @@ pub struct Request {
     fix: bool,
 }
 
+/// The outcome of `doctor`: the result of each check, and what was repaired.
 #[derive(Serialize)]
 pub struct Diagnosis {
     ok: bool,
@@ -28,11 +29,13 @@ impl Operation for Request {
             .examples(&["doctor", "doctor --fix"]);
     type Outcome = Diagnosis;
 
+    /// Runs the checks, after the repairs if `--fix` was given. A repair that fails is reported as
+    /// a failed check.
     fn run(&self, cx: &Context) -> Result<Answer<Diagnosis>> {
         let mut fixed = Vec::new();
         let mut checks = Vec::new();
         if self.fix
-            && let Err(error) = mend(cx, &mut fixed)
+            && let Err(error) = repair(cx, &mut fixed)
         {
             checks.push(Check::of("fix", Err(error)));
         }
@@ -41,12 +44,14 @@ impl Operation for Request {
         Ok(conclude(fixed, checks))
     }
 
-    fn run_without_repository(&self, why: Error) -> Result<Answer<Diagnosis>> {
-        Ok(conclude(Vec::new(), vec![Check::of("repository", Err(why))]))
+    fn run_without_repository(&self, open_error: Error) -> Result<Answer<Diagnosis>> {
+        Ok(conclude(Vec::new(), vec![Check::of("repository", Err(open_error))]))
     }
 }
 
-fn mend(cx: &Context, fixed: &mut Vec<String>) -> Result<()> {
+/// Repairs the clone's damage, clears leftover offers, and sends the remote any objects that it has
+/// lost. Adds a line to `fixed` for each repair.
+fn repair(cx: &Context, fixed: &mut Vec<String>) -> Result<()> {
     damage::mend(&cx.store, fixed)?;
     damage::clear_offers(&cx.store, fixed)?;
     if recover::mend_remote(&cx.store, &cx.remarks, &cx.author(None)?)? {
@@ -55,6 +60,8 @@ fn mend(cx: &Context, fixed: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
+/// Adds the check of git's version to `checks`, and builds the answer, which is a failure if any
+/// check failed.
 fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
     checks.insert(0, Check::of("git", program::version()));
     let faults = checks.iter().filter(|check| !check.ok).count();
@@ -68,8 +75,8 @@ fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
 }
 
 renders!(Diagnosis, |diagnosis, out| {
-    for repair in &diagnosis.fixed {
-        say!(out, "Fixed: {repair}");
+    for fixed in &diagnosis.fixed {
+        say!(out, "Fixed: {fixed}");
     }
     for check in &diagnosis.checks {
         let verdict = if check.ok { Tone::Good.on("ok  ") } else { Tone::Bad.on("FAIL") };

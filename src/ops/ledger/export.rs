@@ -1,5 +1,6 @@
-//! `export`: a backup of the ledger, in a form that ForgePlan 0.31 reads.
+//! The `export` command, which writes a backup of the ledger, in a form that ForgePlan 0.31 reads.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -11,21 +12,22 @@ use crate::model::text::{list, literal, one_line, sample};
 use crate::model::{Artifact, Time};
 use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
-use crate::ops::history::site::folder_changes;
+use crate::ops::history::site::render_folder_changes;
 use crate::plan::{ArtifactSummary, Catalog, score};
 use crate::services::output_folder::{Changes, EXPORT_LIST, INDEX, OTHER_FILES, OutputFolder};
 use crate::sys::replace_file;
+use crate::working_files::Workdir;
 use crate::working_files::folder::read_export;
 
 const ESCAPED_IN_LINKS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-/// At the top of the worktree.
-const DEFAULT: &str = ".forgeplan/export.json";
+/// Where the export goes by default, relative to the worktree's root.
+const DEFAULT_OUTPUT: &str = ".forgeplan/export.json";
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
     /// A file, or with --folder a folder
-    #[arg(short, long, value_name = "PATH", default_value = DEFAULT)]
+    #[arg(short, long, value_name = "PATH", default_value = DEFAULT_OUTPUT)]
     #[schemars(description = "A path; without one, the export is the result")]
     output: Option<PathBuf>,
     /// Write the Markdown files, not JSON
@@ -38,6 +40,8 @@ pub struct Request {
     update: bool,
 }
 
+/// The outcome of `export`: where it was written, or the export itself if a tool call named no
+/// path.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Exported {
@@ -61,23 +65,25 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Alters, "Back up the ledger.");
     type Outcome = Exported;
 
+    /// Collects every file of the ledger, and writes them as one JSON file or as a folder. With no
+    /// output path, it returns the JSON instead.
     fn run(&self, cx: &Context) -> Result<Answer<Exported>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
         Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
-        let (mut others, unfit) = snapshot.files()?;
-        if !unfit.is_empty() {
-            let paths = one_line(&sample(&unfit));
+        let (mut other_files, unsafe_paths) = snapshot.files()?;
+        if !unsafe_paths.is_empty() {
+            let paths = one_line(&sample(&unsafe_paths));
             cx.warn(format!("left out {paths}, for want of a safe name or of a plain file"));
         }
-        // The file itself may be broken, or not there yet.
-        others.insert(inside(META).to_owned(), snapshot.meta().render().into_bytes());
-        let mut take_out = |path| others.remove(inside(path)).unwrap_or_default();
+        // The meta file is rendered afresh, since the stored one may be broken or not exist yet.
+        other_files.insert(inside(META).to_owned(), snapshot.meta().render().into_bytes());
+        let mut take_out = |path| other_files.remove(inside(path)).unwrap_or_default();
         let artifacts: Vec<(&ArtifactSummary, Vec<u8>)> =
             catalog.all().iter().map(|summary| (summary, take_out(&summary.path))).collect();
 
         let runs = score::Runs::of(&catalog, cx.now());
-        let mut bundle = Bundle::new(&others);
+        let mut bundle = Bundle::new(&other_files);
         for (summary, bytes) in &artifacts {
             let r_eff = score::score_with(&runs, &catalog, summary, cx.now()).r_eff;
             bundle.add(&Artifact::parse(&summary.path, bytes)?, bytes, r_eff);
@@ -89,43 +95,11 @@ impl Operation for Request {
             ));
         };
         let written_to = output.display().to_string();
-        let workdir = cx.workdir().filter(|_| output == Path::new(DEFAULT));
-        let target =
-            workdir.as_ref().map_or_else(|| cx.resolve(output), |workdir| workdir.file(DEFAULT));
-        let fail = |error| Error::unusable_file(format_args!("write {written_to}"), error);
+        let destination = Destination::new(cx, output, &written_to);
         let changes = if self.folder {
-            let is_occupied = target.read_dir().is_ok_and(|mut entries| entries.next().is_some());
-            if is_occupied && !self.update {
-                let folder = shell_words::quote(&written_to);
-                return Err(Error::invalid(format!("{written_to} is not empty"))
-                    .fix(step("export").flag("folder").with("output", &folder).flag("update")));
-            }
-            let mut folder = OutputFolder::open(&target, EXPORT_LIST).map_err(fail)?;
-            for (summary, bytes) in &artifacts {
-                folder.write(inside(&summary.path), bytes).map_err(fail)?;
-            }
-            for (path, bytes) in &others {
-                // The texts' links lead to the pictures, so those keep their place.
-                let is_picture = Path::new(path).starts_with(PICTURES);
-                let place = if is_picture { path.clone() } else { format!("{OTHER_FILES}/{path}") };
-                folder.write(&place, bytes).map_err(fail)?;
-            }
-            folder.write(INDEX, index(&catalog).as_bytes()).map_err(fail)?;
-            Some(folder.finish().map_err(fail)?)
+            Some(destination.write_folder(&catalog, &artifacts, &other_files, self.update)?)
         } else {
-            if !may_replace(&target) {
-                return Err(Error::invalid(format!("{written_to} exists, and is not an export"))
-                    .fix("name another file with --output"));
-            }
-            let json = json(&bundle);
-            if json.len() > bundle::MAX_BYTES {
-                return Err(Error::invalid(
-                    "as JSON it is over 100 MiB, which `import` would refuse",
-                )
-                .fix(step("export").flag("folder").with("output", "<DIR>")));
-            }
-            workdir.iter().try_for_each(|workdir| workdir.ignore(DEFAULT)).map_err(fail)?;
-            replace_file(&target, json.as_bytes()).map_err(fail)?;
+            destination.write_json(&bundle)?;
             None
         };
 
@@ -142,14 +116,93 @@ impl Operation for Request {
     }
 }
 
-/// What cannot be read may be anything, so it stays.
+/// The file or folder that an export is written to.
+struct Destination<'a> {
+    path: PathBuf,
+    /// The path as the user gave it, for messages.
+    name: &'a str,
+    /// The folder of working files, if the export goes to its default place in there.
+    workdir: Option<Workdir<'a>>,
+}
+
+impl<'a> Destination<'a> {
+    /// Resolves `output`. The default path is relative to the worktree's root, and any other to the
+    /// caller's directory.
+    fn new(cx: &'a Context, output: &Path, name: &'a str) -> Self {
+        let workdir = cx.workdir().filter(|_| output == Path::new(DEFAULT_OUTPUT));
+        let path = match &workdir {
+            Some(workdir) => workdir.file(DEFAULT_OUTPUT),
+            None => cx.resolve(output),
+        };
+        Self { path, name, workdir }
+    }
+
+    fn write_error(&self, error: std::io::Error) -> Error {
+        Error::unusable_file(format_args!("write {}", self.name), error)
+    }
+
+    /// Writes the artifacts, the ledger's other files and an index into the folder, and returns
+    /// what changed there. Refuses a folder that is not empty, unless `update` is set.
+    fn write_folder(
+        &self,
+        catalog: &Catalog,
+        artifacts: &[(&ArtifactSummary, Vec<u8>)],
+        other_files: &BTreeMap<String, Vec<u8>>,
+        update: bool,
+    ) -> Result<Changes> {
+        let name = self.name;
+        let fail = |error| self.write_error(error);
+        let is_occupied = self.path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if is_occupied && !update {
+            let folder = shell_words::quote(name);
+            return Err(Error::invalid(format!("{name} is not empty"))
+                .fix(step("export").flag("folder").with("output", &folder).flag("update")));
+        }
+        let mut folder = OutputFolder::open(&self.path, EXPORT_LIST).map_err(fail)?;
+        for (summary, bytes) in artifacts {
+            folder.write(inside(&summary.path), bytes).map_err(fail)?;
+        }
+        for (path, bytes) in other_files {
+            // The texts' links lead to the pictures, so those keep their place.
+            let is_picture = Path::new(path).starts_with(PICTURES);
+            let place = if is_picture { path.clone() } else { format!("{OTHER_FILES}/{path}") };
+            folder.write(&place, bytes).map_err(fail)?;
+        }
+        folder.write(INDEX, index_page(catalog).as_bytes()).map_err(fail)?;
+        folder.finish().map_err(fail)
+    }
+
+    /// Writes `bundle` as one JSON file, which git is told to ignore if it is in the default place.
+    /// Refuses to replace a file that is not an export, and a bundle that is too large to import.
+    fn write_json(&self, bundle: &Bundle) -> Result<()> {
+        let name = self.name;
+        let fail = |error| self.write_error(error);
+        if !may_replace(&self.path) {
+            return Err(Error::invalid(format!("{name} exists, and is not an export"))
+                .fix("name another file with --output"));
+        }
+        let json = json(bundle);
+        if json.len() > bundle::MAX_BYTES {
+            return Err(Error::invalid("as JSON it is over 100 MiB, which `import` would refuse")
+                .fix(step("export").flag("folder").with("output", "<DIR>")));
+        }
+        if let Some(workdir) = &self.workdir {
+            workdir.ignore(DEFAULT_OUTPUT).map_err(fail)?;
+        }
+        replace_file(&self.path, json.as_bytes()).map_err(fail)
+    }
+}
+
+/// Whether an export may be written to `file`: it does not exist, is empty, or is an earlier
+/// export. A file that cannot be read may be anything, so it is kept.
 fn may_replace(file: &Path) -> bool {
     let is_ours = |text: String| text.is_empty() || Bundle::is_export(&text);
     !file.exists() || (file.is_file() && read_export(file).is_ok_and(is_ours))
 }
 
-/// A table for each kind, which a host shows when someone opens the folder.
-fn index(catalog: &Catalog) -> String {
+/// Returns the Markdown index of an exported folder, with a table for each kind. A git host shows
+/// it when someone opens the folder.
+fn index_page(catalog: &Catalog) -> String {
     let mut text = "# Index\n\nforgeplan exported this copy. Change an artifact with `forgeplan edit`, and not here.\n".to_owned();
     for of_kind in catalog.all().chunk_by(|a, b| a.record.kind_name() == b.record.kind_name()) {
         let kind = literal(of_kind[0].record.kind_name());
@@ -175,7 +228,7 @@ renders!(Exported, |exported, out| match exported {
             count(*artifacts, "artifact"),
             count(*relations, "link")
         );
-        changes.iter().for_each(|changes| folder_changes(out, changes));
+        changes.iter().for_each(|changes| render_folder_changes(out, changes));
     }
     Exported::Inline(bundle) => out.block(&json(bundle)),
 });

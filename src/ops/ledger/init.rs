@@ -1,4 +1,4 @@
-//! `init`: chooses between a local ledger and a shared one.
+//! The `init` command, which shares the ledger through a remote, or keeps it local to the clone.
 
 use crate::git::url::redact;
 use crate::ledger::membership::join::{self, Sharing};
@@ -38,11 +38,13 @@ pub struct Request {
     pub force: bool,
 }
 
+/// The outcome of `init`: where the ledger now is.
 #[derive(Serialize)]
 pub struct Initialized {
     message: String,
     workspace: Option<String>,
     ledger: Location,
+    /// What was merged, if this clone's ledger was added to the remote's.
     #[serde(flatten)]
     merger: Option<Merger>,
 }
@@ -58,6 +60,26 @@ impl Operation for Request {
     type Outcome = Initialized;
 
     fn run(&self, cx: &Context) -> Result<Answer<Initialized>> {
+        self.check_allowed(cx)?;
+        let (message, merger) = match &self.remote {
+            Some(_) if self.local => {
+                return Err(Error::invalid("choose `remote` or `local`, not both"));
+            }
+            Some(remote) => self.share(cx, remote)?,
+            None => (self.init_without_remote(cx)?, None),
+        };
+        let is_empty = !cx.peek()?.meta().has_handed_out_ids();
+        let next = if is_empty { step("new") } else { step("list") };
+        let workspace = cx.repo().worktree().map(|root| root.display().to_string());
+        let ledger = Location::of(LedgerChoice::of(cx.repo()));
+        Ok(Answer::new(Initialized { message, workspace, ledger, merger }, next))
+    }
+}
+
+impl Request {
+    /// Refuses an option for sharing without a remote, and refuses to leave a shared ledger without
+    /// `--force` or `--here`.
+    fn check_allowed(&self, cx: &Context) -> Result<()> {
         let needs_remote = self.branch
             || self.renumber
             || self.here
@@ -83,40 +105,29 @@ impl Operation for Request {
             };
             return Err(Error::new(ErrorCode::Cancelled, message, fix));
         }
-        let mut merger = None;
-        let message = match &self.remote {
-            Some(_) if self.local => {
-                return Err(Error::invalid("choose `remote` or `local`, not both"));
-            }
-            Some(remote) => self.share(cx, remote, &mut merger)?,
-            None => {
-                if self.local {
-                    keep_local(&cx.store, &cx.remarks)?;
-                } else {
-                    // A clone that has made no choice joins the team's ledger when it reads.
-                    cx.read_current()?;
-                }
-                match LedgerChoice::of(cx.repo()) {
-                    LedgerChoice::Shared { remote, .. } => {
-                        format!("The ledger is shared through {}", redact(&remote))
-                    }
-                    LedgerChoice::Local | LedgerChoice::Open => {
-                        "The ledger is local to this clone".into()
-                    }
-                }
-            }
-        };
-        let is_empty = !cx.peek()?.meta().has_handed_out_ids();
-        let next = if is_empty { step("new") } else { step("list") };
-        let workspace = cx.repo().worktree().map(|top| top.display().to_string());
-        let ledger = Location::of(LedgerChoice::of(cx.repo()));
-        Ok(Answer::new(Initialized { message, workspace, ledger, merger }, next))
+        Ok(())
     }
-}
 
-impl Request {
-    /// Returns what to tell the user.
-    fn share(&self, cx: &Context, remote: &str, merger: &mut Option<Merger>) -> Result<String> {
+    /// Makes the ledger local if `--local` was given, and otherwise lets the clone find its ledger.
+    /// Returns a message that says where the ledger is.
+    fn init_without_remote(&self, cx: &Context) -> Result<String> {
+        if self.local {
+            keep_local(&cx.store, &cx.remarks)?;
+        } else {
+            // A clone that has made no choice joins the team's ledger when it reads.
+            cx.read_current()?;
+        }
+        Ok(match LedgerChoice::of(cx.repo()) {
+            LedgerChoice::Shared { remote, .. } => {
+                format!("The ledger is shared through {}", redact(&remote))
+            }
+            LedgerChoice::Local | LedgerChoice::Open => "The ledger is local to this clone".into(),
+        })
+    }
+
+    /// Shares the ledger through `remote`: publishes it there, joins the one that is there, or
+    /// merges the two. Returns the message for the user, and what was merged.
+    fn share(&self, cx: &Context, remote: &str) -> Result<(String, Option<Merger>)> {
         let request = join::Request {
             remote,
             home: if self.branch { Home::Branch } else { Home::Ref },
@@ -129,19 +140,19 @@ impl Request {
         let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
             LedgerEdit::attempt(tx, |edit| self.join(edit, remote, ours, base, &edits))
         };
-        let verb =
-            match join::share(&cx.store, &cx.remarks, &request, &cx.author(None)?, &mut merge)? {
-                Sharing::Published => "Published the ledger on",
-                Sharing::Joined => "Joined the ledger on",
-                Sharing::Merged(followed) => {
-                    *merger = Some(Merger::conclude(cx, followed)?);
-                    "Added this clone's ledger to the one on"
-                }
-            };
-        Ok(format!("{verb} {}", redact(remote)))
+        let sharing = join::share(&cx.store, &cx.remarks, &request, &cx.author(None)?, &mut merge)?;
+        let (verb, merger) = match sharing {
+            Sharing::Published => ("Published the ledger on", None),
+            Sharing::Joined => ("Joined the ledger on", None),
+            Sharing::Merged(followed) => {
+                ("Added this clone's ledger to the one on", Some(Merger::conclude(cx, followed)?))
+            }
+        };
+        Ok((format!("{verb} {}", redact(remote)), merger))
     }
 
-    /// Adds what `ours` gained since `base` to the remote's ledger.
+    /// Adds what the clone's ledger `ours` has gained since `base` to the remote's ledger. Refuses
+    /// if both have handed out the same ID, unless `--renumber` was given.
     fn join(
         &self,
         edit: &mut LedgerEdit,

@@ -1,4 +1,4 @@
-//! `status`: where the ledger is, and how much is in it.
+//! The `status` command, which shows where the ledger is, and how much is in it.
 
 use crate::ledger::LedgerChoice;
 use crate::model::Format;
@@ -13,19 +13,22 @@ use crate::working_files::drafts;
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
 
+/// The outcome of `status`.
 #[derive(Serialize)]
-pub struct Overview {
+pub struct LedgerStatus {
     project: String,
+    /// The folder of working files, or `None` in a bare repository.
     workspace: Option<String>,
     ledger: Location,
     format: Format,
+    /// The number of the ledger's latest commit.
     sequence: u64,
     total: usize,
     by_kind: Tally,
     by_status: Tally,
     by_state: Tally,
     active_claim_count: usize,
-    /// How many items need the caller.
+    /// How many items are in the caller's inbox.
     inbox: usize,
     unrecorded_edits: Vec<Id>,
     unnumbered_drafts: Vec<String>,
@@ -36,13 +39,13 @@ impl Operation for Request {
         .examples(&["status"])
         .tool(Toolset::All, Effect::Reads, "Counts, and whether the ledger is shared.")
         .only_looks();
-    type Outcome = Overview;
+    type Outcome = LedgerStatus;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Overview>> {
+    fn run(&self, cx: &Context) -> Result<Answer<LedgerStatus>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
         let claims = snapshot.claims(cx.now())?;
-        let overview = Overview {
+        let overview = LedgerStatus {
             project: cx.project(),
             workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
             ledger: Location::of(LedgerChoice::of(cx.repo())),
@@ -72,7 +75,7 @@ impl Operation for Request {
     }
 }
 
-renders!(Overview, |overview, out| {
+renders!(LedgerStatus, |overview, out| {
     let place = match &overview.ledger.remote {
         Some(remote) => format!("shared through {remote}"),
         None => "local".into(),

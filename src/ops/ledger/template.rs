@@ -1,4 +1,4 @@
-//! `template`: shows the template of a kind, or replaces it with the team's own.
+//! The `template` command, which shows the template of a kind, or replaces it with the team's own.
 
 use crate::model::text::list;
 use crate::model::{Kind, layout};
@@ -24,14 +24,15 @@ pub struct Request {
     agent: Option<crate::model::Agent>,
 }
 
+/// The outcome of `template`: the template that is now in use for a kind.
 #[derive(Serialize)]
-pub struct Shown {
+pub struct TemplateView {
     kind: Kind,
     built_in: bool,
     text: String,
     /// The sections that an artifact of the kind must fill in.
     required: Vec<String>,
-    /// None when nothing was to be changed.
+    /// Whether the template changed, or `None` if the request only reads.
     #[serde(skip_serializing_if = "Option::is_none")]
     changed: Option<bool>,
 }
@@ -40,14 +41,16 @@ impl Operation for Request {
     const ABOUT: About = About::new("template", "Show a kind's template, or use your team's own")
         .examples(&["template adr", "template adr template.md", "template adr --reset"])
         .tool(Toolset::All, Effect::Alters, "Show or set a kind's template.");
-    type Outcome = Shown;
+    type Outcome = TemplateView;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
         self.text = self.text.as_ref().map(|file| input::read(invocation, file)).transpose()?;
         Ok(())
     }
 
-    fn run(&self, cx: &Context) -> Result<Answer<Shown>> {
+    /// Stores the given text as the kind's template, or with `--reset` removes the team's own. With
+    /// neither, it only shows the template.
+    fn run(&self, cx: &Context) -> Result<Answer<TemplateView>> {
         let kind = self.kind;
         let template = match &self.text {
             Some(_) if self.reset => {
@@ -55,23 +58,27 @@ impl Operation for Request {
             }
             Some(text) => Some(self.parse(cx, text)?),
             None if self.reset => None,
-            None => return Ok(Answer::last(Shown::of(kind, self.read(cx)?, None))),
+            None => {
+                return Ok(Answer::last(TemplateView::new(kind, self.team_template(cx)?, None)));
+            }
         };
         let text = template.as_ref().map(|template| template.text.as_str());
-        let written =
-            cx.write(&ActorArgs { agent: self.agent.clone(), token: None }, None, |edit| {
-                let before = edit.ledger().bytes(&layout::template_path(kind))?;
-                edit.tx.set_template(kind, text);
-                let verb = if self.reset { "reset" } else { "set" };
-                let changed = before.as_deref() != text.map(str::as_bytes);
-                Ok(Change::new(Action::Template, format!("{verb} the template of {kind}"), changed))
-            })?;
+        let actor = ActorArgs { agent: self.agent.clone(), token: None };
+        let written = cx.write(&actor, None, |edit| {
+            let before = edit.ledger().bytes(&layout::template_path(kind))?;
+            edit.tx.set_template(kind, text);
+            let verb = if self.reset { "reset" } else { "set" };
+            let changed = before.as_deref() != text.map(str::as_bytes);
+            Ok(Change::new(Action::Template, format!("{verb} the template of {kind}"), changed))
+        })?;
         let next = step("new").on(kind).on("<title>");
-        Ok(Answer::new(Shown::of(kind, template, Some(written.answer)), next))
+        Ok(Answer::new(TemplateView::new(kind, template, Some(written.answer)), next))
     }
 }
 
 impl Request {
+    /// Parses `text` as a template of the requested kind, and warns of front matter that a template
+    /// cannot set.
     fn parse(&self, cx: &Context, text: &str) -> Result<Template> {
         let example = prose("mend the file; `")
             .step("template")
@@ -86,7 +93,9 @@ impl Request {
         Ok(template)
     }
 
-    fn read(&self, cx: &Context) -> Result<Option<Template>> {
+    /// Returns the team's own template for the kind. Returns `None` if there is none, or, with a
+    /// warning, if it is broken.
+    fn team_template(&self, cx: &Context) -> Result<Option<Template>> {
         let path = layout::template_path(self.kind);
         let Some(bytes) = cx.read()?.bytes(&path)? else { return Ok(None) };
         let parsed = Template::parse(self.kind, &bytes);
@@ -96,8 +105,9 @@ impl Request {
     }
 }
 
-impl Shown {
-    fn of(kind: Kind, template: Option<Template>, changed: Option<bool>) -> Self {
+impl TemplateView {
+    /// Describes the team's `template`, or the kind's built-in one if that is `None`.
+    fn new(kind: Kind, template: Option<Template>, changed: Option<bool>) -> Self {
         if let Some(Template { text, required, .. }) = template {
             return Self { kind, built_in: false, text, required, changed };
         }
@@ -106,14 +116,15 @@ impl Shown {
             .iter()
             .filter(|rule| rule.severity(depth) == Some(Severity::Must));
         let required: Vec<String> = rules.map(|rule| rule.heading.to_owned()).collect();
-        // Marked, so that a team which starts from this text keeps the same gate.
-        let mark = |line: &str| match line.strip_prefix("## ") {
+        // The optional sections are marked as such, so that a team which starts its own template
+        // from this text requires the same sections.
+        let mark_if_optional = |line: &str| match line.strip_prefix("## ") {
             Some(heading) if !required.iter().any(|must| must == heading) => {
                 format!("{line}\n<!-- optional -->\n")
             }
             _ => format!("{line}\n"),
         };
-        let sections: String = kind.template(depth).lines().map(mark).collect();
+        let sections: String = kind.template(depth).lines().map(mark_if_optional).collect();
         Self {
             kind,
             built_in: true,
@@ -124,16 +135,16 @@ impl Shown {
     }
 }
 
-renders!(Shown, |shown, out| {
-    let Some(changed) = shown.changed else {
+renders!(TemplateView, |view, out| {
+    let Some(changed) = view.changed else {
         out.is_document = true;
-        return out.block(&shown.text);
+        return out.block(&view.text);
     };
-    let which = if shown.built_in { "the built-in template" } else { "this template" };
+    let which = if view.built_in { "the built-in template" } else { "this template" };
     out.wrote(format_args!(
         "Each new {} {} uses {which}",
-        shown.kind,
+        view.kind,
         if changed { "now" } else { "already" }
     ));
-    out.items("Required sections", &shown.required);
+    out.items("Required sections", &view.required);
 });

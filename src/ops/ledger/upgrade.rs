@@ -1,4 +1,4 @@
-//! `upgrade`: moves a format-1 ledger to format 2, in one commit.
+//! The `upgrade` command, which moves a format-1 ledger to format 2, in one commit.
 
 use crate::model::{Agent, Format};
 use crate::operation::prelude::*;
@@ -17,6 +17,7 @@ pub struct Request {
     agent: Option<Agent>,
 }
 
+/// The outcome of `upgrade`.
 #[derive(Serialize)]
 pub struct Upgraded {
     message: String,
@@ -36,15 +37,16 @@ impl Operation for Request {
             );
     type Outcome = Upgraded;
 
+    /// Makes a write that changes nothing itself, since any write moves the ledger to format 2.
     fn run(&self, cx: &Context) -> Result<Answer<Upgraded>> {
-        let acting = ActorArgs { agent: self.agent.clone(), token: None };
+        let actor = ActorArgs { agent: self.agent.clone(), token: None };
         let decide = |edit: &mut LedgerEdit| {
             Ok(Change::new(Action::Upgrade, "upgrade to format 2", edit.ledger().meta().format))
         };
         let before = if self.dry_run {
-            cx.rehearse(cx.read()?, &acting, decide)?
+            cx.rehearse(cx.read()?, &actor, decide)?
         } else {
-            cx.write(&acting, None, decide)?.answer
+            cx.write(&actor, None, decide)?.answer
         };
         let (message, next) = match before {
             Format::Two => ("The ledger is in format 2 already".into(), step("config")),

@@ -1,11 +1,12 @@
-//! `audit`: a code branch, or what is staged, beside the claims.
+//! The `audit` command, which checks the commits of a code branch, or the staged files, against the
+//! claims in the ledger.
 
 pub mod report;
 pub mod trail;
 
 use std::collections::{BTreeSet, HashMap};
 
-use self::report::{Audited, Governing, short};
+use self::report::{Audited, GoverningDecision, short};
 use self::trail::AuditTrail;
 use crate::git::ancestry::Ancestry;
 use crate::git::{checkout, code, history};
@@ -74,11 +75,13 @@ impl Operation for Request {
             .tool(Toolset::All, Effect::Lists, "Check a code branch against the claims.");
     type Outcome = Audited;
 
+    /// Audits a branch or the staged files, or with `--accept` lets a commit's findings stand. A
+    /// finding is a failure only with `--strict` or `--staged`.
     fn run(&self, cx: &Context) -> Result<Answer<Audited>> {
         if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
-            return self.accept(cx, commit, reason);
+            return self.accept_findings(cx, commit, reason);
         }
-        let audited = if self.staged { self.of_staged(cx)? } else { self.of_branch(cx)? };
+        let audited = if self.staged { self.audit_staged(cx)? } else { self.audit_branch(cx)? };
         let next = match audited.findings.first() {
             Some(AuditFinding { id: Some(id), .. }) if self.staged => {
                 prose("leave those files to their holder, or ask: ")
@@ -86,7 +89,7 @@ impl Operation for Request {
                     .on(id)
                     .on("<text>")
             }
-            Some(finding) => way_on(finding, &audited),
+            Some(finding) => next_step_for(finding, &audited),
             None if self.staged => Hint::default(),
             None => step("verify"),
         };
@@ -96,11 +99,11 @@ impl Operation for Request {
     }
 }
 
-/// Returns what mends a finding, or else lets it stand.
-fn way_on(finding: &AuditFinding, audited: &Audited) -> Hint {
+/// Returns a hint on how to resolve a finding, or else how to accept it.
+fn next_step_for(finding: &AuditFinding, audited: &Audited) -> Hint {
     let subject = audited.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
     let commit = finding.commit.as_ref().or(subject.and_then(|subject| subject.commits.first()));
-    let mend = match (finding.kind, &finding.id) {
+    let remedy = match (finding.kind, &finding.id) {
         (Breach::NotApproved, Some(id)) => {
             prose(format!("have the code of {id} submitted and approved"))
         }
@@ -108,20 +111,25 @@ fn way_on(finding: &AuditFinding, audited: &Audited) -> Hint {
         (_, None) => prose("claim the work on its branch, and submit it"),
     };
     let accept = step("audit").with("accept", commit.map_or("<commit>", |hash| short(hash)));
-    mend.prose("; or, if it may stand: ").then(accept.with("reason", "<why>"))
+    remedy.prose("; or, if it may stand: ").then(accept.with("reason", "<why>"))
 }
 
-/// Returns the first piece of work that a commit of the code belongs to.
-pub fn work_of(cx: &Context, commit: CommitId) -> Result<Option<Id>> {
+/// Returns the ID of the first piece of work that a commit of the code belongs to, if any.
+pub fn work_of_commit(cx: &Context, commit: CommitId) -> Result<Option<Id>> {
     let request = Request { range: Some(commit.to_string()), ..Request::default() };
-    let Audited { log, artifacts, .. } = request.of_branch(cx)?;
+    let Audited { log, artifacts, .. } = request.audit_branch(cx)?;
     let claimed = log.into_iter().flat_map(|commit| commit.claims).map(|claim| claim.id);
     Ok(claimed.chain(artifacts.into_iter().map(|subject| subject.id)).next())
 }
 
 impl Request {
-    /// Records that the findings on a commit may stand, and shows that commit's audit.
-    fn accept(&self, cx: &Context, revision: &str, reason: &Note) -> Result<Answer<Audited>> {
+    /// Records that the findings on a commit may stand, and returns that commit's audit.
+    fn accept_findings(
+        &self,
+        cx: &Context,
+        revision: &str,
+        reason: &Note,
+    ) -> Result<Answer<Audited>> {
         cx.require_person("accept a finding")?;
         require_ledger(&cx.read()?)?;
         let commit = history::require(cx.repo(), revision.trim())?;
@@ -136,17 +144,19 @@ impl Request {
                 (),
             ))
         })?;
-        let again =
+        let recheck =
             Self { range: Some(commit.to_string()), require_approval: true, ..Self::default() };
-        Ok(Answer::new(again.of_branch(cx)?, step("audit").flag("strict")))
+        Ok(Answer::new(recheck.audit_branch(cx)?, step("audit").flag("strict")))
     }
 
-    fn of_branch(&self, cx: &Context) -> Result<Audited> {
+    /// Audits the requested commits against the ledger's history of claims, and its approvals.
+    /// Findings that a person has accepted are listed apart.
+    fn audit_branch(&self, cx: &Context) -> Result<Audited> {
         let snapshot = cx.read()?;
         if self.strict || self.require_claim || self.require_approval {
             require_ledger(&snapshot)?;
         }
-        let (range, branch) = self.code(cx, &snapshot)?;
+        let (range, branch) = self.commits_to_audit(cx, &snapshot)?;
         let catalog = snapshot.catalog()?;
         let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
         let mut trail = AuditTrail::new(since, Listings::of(&catalog), snapshot.trust()?);
@@ -157,7 +167,7 @@ impl Request {
             holdings: &periods,
             listings: &trail.listings,
             forced: &trail.forced,
-            merges: &merges(cx, &catalog, &branch),
+            merges: &finished_work_by_commit(cx, &catalog, &branch),
             work_kinds: &snapshot.meta().settings().work_kinds(),
         };
         let mut audit =
@@ -167,7 +177,7 @@ impl Request {
         let changed: BTreeSet<&String> =
             branch.commits.iter().flat_map(|commit| &commit.files).collect();
         Ok(Audited {
-            governed_by: governing(&catalog, &changed),
+            governed_by: governing_decisions(&catalog, &changed),
             range,
             branch: branch.name,
             commits: audit.commits.len(),
@@ -179,21 +189,24 @@ impl Request {
         })
     }
 
-    /// Returns the commits to audit, and their range as it was understood.
-    fn code(&self, cx: &Context, snapshot: &Snapshot) -> Result<(String, Branch)> {
+    /// Returns the range as it was understood, and the commits in it. The `range` argument may be
+    /// the ID of some work, one commit or a git range; without it, this is what HEAD adds to the
+    /// target.
+    fn commits_to_audit(&self, cx: &Context, snapshot: &Snapshot) -> Result<(String, Branch)> {
         let repo = cx.repo();
         let name = self.branch.as_deref().filter(|name| !name.is_empty());
         let base = self.base(cx)?;
-        if let Some((range, its_name)) = self.work(cx, snapshot)? {
-            return code::branch(repo, Some(&range), name.or(its_name.as_deref()), base);
+        if let Some((range, work_branch)) = self.range_of_work(cx, snapshot)? {
+            return code::branch(repo, Some(&range), name.or(work_branch.as_deref()), base);
         }
-        let given = self.range.as_deref().map(str::trim);
-        // A commit that the target lacks stands for its whole branch in a required check.
+        let requested = self.range.as_deref().map(str::trim);
+        // A single commit that the target lacks stands for its whole branch if it is `HEAD`, or
+        // under --strict.
         let is_on_target = |commit: &CommitId| {
             let tip = base.as_ref().and_then(|base| history::resolve(repo, &base.revision));
             tip.is_none_or(|tip| history::contains(repo, tip, *commit))
         };
-        let commit = match given {
+        let commit = match requested {
             Some("HEAD") => history::resolve(repo, "HEAD").filter(is_on_target),
             Some(revision) => code::named_commit(repo, revision)
                 .filter(|commit| !self.strict || is_on_target(commit)),
@@ -201,11 +214,13 @@ impl Request {
         };
         match commit {
             Some(commit) => code::one_commit(repo, commit, name, base),
-            None => code::branch(repo, given, name, base),
+            None => code::branch(repo, requested, name, base),
         }
     }
 
-    /// Returns the target branch, under the name that the person's own git has for its tip.
+    /// Returns the target branch, with a revision for its tip: its remote-tracking or local name if
+    /// that points there, and otherwise the hash. Returns `None` if no target can be had and
+    /// `--onto` named none.
     fn base(&self, cx: &Context) -> Result<Option<code::Base>> {
         let target = match Target::new(cx, self.onto.as_deref())?.fetch_if_possible() {
             Ok(target) => target,
@@ -219,8 +234,13 @@ impl Request {
         Ok(Some(code::Base { name: target.name, revision }))
     }
 
-    /// The range and the branch of the work, if an ID was given.
-    fn work(&self, cx: &Context, ledger: &Snapshot) -> Result<Option<(String, Option<String>)>> {
+    /// Returns the git range and the branch of the code that the ledger records for some work, if
+    /// the `range` argument is an artifact's ID. It fetches that code if the clone lacks it.
+    fn range_of_work(
+        &self,
+        cx: &Context,
+        ledger: &Snapshot,
+    ) -> Result<Option<(String, Option<String>)>> {
         let Some(id @ Id::Numbered(..)) = self.range.as_deref().and_then(|text| text.parse().ok())
         else {
             return Ok(None);
@@ -247,8 +267,8 @@ impl Request {
                 step("log").on(&id),
             ));
         };
-        let at_hand = remote::obtain(cx, work)?;
-        let range = match (work.base, at_hand, work.merged_as) {
+        let fetched = remote::obtain(cx, work)?;
+        let range = match (work.base, fetched, work.merged_as) {
             (Some(base), Some(commit), _) if work.was_replaced != Some(true) => {
                 format!("{}..{}", base.short(), commit.short())
             }
@@ -264,11 +284,13 @@ impl Request {
         Ok(Some((range, work.branch.clone())))
     }
 
-    fn of_staged(&self, cx: &Context) -> Result<Audited> {
+    /// Checks the staged files, and reports each claim of another agent that covers one.
+    fn audit_staged(&self, cx: &Context) -> Result<Audited> {
         let files = code::staged_files(cx.repo())?;
         let snapshot = cx.read()?;
         let who = cx.identity(self.agent.as_ref())?;
-        // A hook is given no name, so a named claim that was taken in this checkout is ours too.
+        // A git hook is given no agent name, so for an unnamed caller a named claim that was taken
+        // in this checkout counts as its own too.
         let here = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());
         let is_ours =
             |claim: &Claim| claim.answers_to(&who) || (here.is_some() && claim.checkout == here);
@@ -305,14 +327,16 @@ impl Request {
     }
 }
 
-/// Keeps a required check from passing only because there is nothing to check.
+/// Refuses if there is no ledger, so that a required check cannot pass only because there is
+/// nothing to check against.
 pub fn require_ledger(snapshot: &Snapshot) -> Result<()> {
     let fix = "run it in a clone of the repository that has the ledger, and not in a copy of its branches";
     let missing = || Error::new(ErrorCode::CheckFailed, "there is no ledger to check against", fix);
     snapshot.tip().map(drop).ok_or_else(missing)
 }
 
-fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
+/// Returns the decisions in force that list any of the `changed` files, each with those files.
+fn governing_decisions(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<GoverningDecision> {
     let changed: Vec<(&String, Pattern)> =
         changed.iter().map(|file| (*file, Pattern::file(file))).collect();
     let governs = |summary: &ArtifactSummary| {
@@ -320,7 +344,7 @@ fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
         let touched =
             changed.iter().filter(|(_, file)| listed.iter().any(|listed| listed.touches(file)));
         let files: Vec<String> = touched.map(|(file, _)| (*file).clone()).collect();
-        (!files.is_empty()).then(|| Governing {
+        (!files.is_empty()).then(|| GoverningDecision {
             id: summary.id().clone(),
             title: summary.record.title.clone(),
             files,
@@ -332,8 +356,9 @@ fn governing(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Governing> {
     catalog.all().iter().filter(is_in_force).filter_map(governs).collect()
 }
 
-/// Returns the finished work that each of the branch's commits has brought to the target.
-fn merges<'c>(
+/// Returns, by commit hash, the finished work that each commit brought to the target. It covers the
+/// work whose last landed commit is in `branch`.
+fn finished_work_by_commit<'c>(
     cx: &Context,
     catalog: &'c Catalog,
     branch: &Branch,
@@ -348,8 +373,11 @@ fn merges<'c>(
         };
         let landed =
             done.merged_onto.and_then(|onto| history::range(cx.repo(), last, &[onto]).ok());
-        for commit in landed.map_or(vec![last], |nodes| nodes.iter().map(|node| node.id).collect())
-        {
+        let commits = match landed {
+            Some(nodes) => nodes.iter().map(|node| node.id).collect(),
+            None => vec![last],
+        };
+        for commit in commits {
             merges.entry(commit.to_string()).or_default().push(record);
         }
     }

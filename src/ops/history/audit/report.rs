@@ -1,12 +1,14 @@
-//! An audit's result, as text and as Markdown.
+//! The outcome of `audit`, and how it is printed as text and as Markdown.
 
 use crate::model::text::{joined, list, literal, sample};
 use crate::operation::prelude::*;
 use crate::plan::audit::{AcceptedFinding, AuditFinding, AuditedCommit, Forced, Subject};
 use crate::plan::claim_history::ClaimPeriod;
 
+/// The outcome of `audit`: the commits, the work that they belong to, and the findings.
 #[derive(Serialize)]
 pub struct Audited {
+    /// The range of commits as it was understood, or "staged".
     pub(super) range: String,
     pub(super) branch: Option<String>,
     pub(super) commits: usize,
@@ -15,35 +17,41 @@ pub struct Audited {
     pub(super) staged: Option<usize>,
     /// Each commit, oldest first.
     pub(super) log: Vec<AuditedCommit>,
+    /// The work that the commits belong to.
     pub(super) artifacts: Vec<Subject>,
     pub(super) findings: Vec<AuditFinding>,
     /// The findings that a person has let stand.
     pub(super) accepted: Vec<AcceptedFinding>,
     /// The decisions in force that list a changed file.
-    pub(super) governed_by: Vec<Governing>,
+    pub(super) governed_by: Vec<GoverningDecision>,
 }
 
+/// A decision in force, with the changed files that it lists.
 #[derive(Serialize)]
-pub(super) struct Governing {
+pub(super) struct GoverningDecision {
     pub(super) id: Id,
     pub(super) title: String,
     pub(super) files: Vec<String>,
 }
 
+/// A wrapper that prints an outcome as Markdown. Its JSON is that of the outcome.
 #[derive(Serialize)]
 pub struct Markdown<T>(pub T);
 
+/// Returns the first eight characters of a commit's hash.
 pub fn short(hash: &str) -> &str {
     hash.get(..8).unwrap_or(hash)
 }
 
-fn held(period: &ClaimPeriod) -> String {
+/// Describes a period of a claim: who had it, on which branch, from when to when, and how it ended.
+fn describe_period(period: &ClaimPeriod) -> String {
     let ClaimPeriod { agent, from, to, ending, .. } = period;
     let branch = period.branch.as_deref().unwrap_or("a detached HEAD");
     let ending = format!("{ending:?}").to_lowercase();
     format!("{agent} on {branch}, {from} to {to} ({ending})")
 }
 
+/// Returns the report's first line: what was audited, and how many findings there are.
 fn headline(audited: &Audited) -> String {
     let findings = count(audited.findings.len(), "finding");
     if let Some(files) = audited.staged {
@@ -53,8 +61,9 @@ fn headline(audited: &Audited) -> String {
     format!("{}{on}: {}, {findings}", audited.range, count(audited.commits, "commit"))
 }
 
-/// Returns one line for each claim that a commit falls under, for its check and for its approval.
-fn story_of(commit: &AuditedCommit) -> Vec<String> {
+/// Returns the lines shown under a commit: one for each claim that it falls under, and those for
+/// its check and its approval.
+fn commit_notes(commit: &AuditedCommit) -> Vec<String> {
     let claims = commit
         .claims
         .iter()
@@ -65,28 +74,27 @@ fn story_of(commit: &AuditedCommit) -> Vec<String> {
         Vec::from_iter(claims)
     };
     lines.extend(commit.check.iter().map(|check| format!("passed the check `{check}`")));
-    lines.extend(match &commit.approval {
+    let was_submitted = commit.claims.iter().any(|claim| claim.submission.is_some());
+    match &commit.approval {
         Some(approval) => {
             let signed = if approval.signed { "signed" } else { "not signed" };
-            Some(format!("approved by {} ({signed})", list(&approval.names)))
+            lines.push(format!("approved by {} ({signed})", list(&approval.names)));
         }
-        None => commit
-            .claims
-            .iter()
-            .any(|claim| claim.submission.is_some())
-            .then(|| "not approved".into()),
-    });
+        None if was_submitted => lines.push("not approved".into()),
+        None => {}
+    }
     lines
 }
 
-fn let_stand(AcceptedFinding { finding, acceptance }: &AcceptedFinding) -> String {
+/// Describes an accepted finding, with who accepted it, when and why.
+fn describe_accepted(AcceptedFinding { finding, acceptance }: &AcceptedFinding) -> String {
     format!(
         "{}; accepted by {} at {}: {}",
         finding.message, acceptance.by, acceptance.at, acceptance.reason
     )
 }
 
-fn by_force(forced: &Forced) -> String {
+fn describe_forced(forced: &Forced) -> String {
     format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
 }
 
@@ -95,7 +103,7 @@ renders!(Audited, |audited, out| {
     for commit in &audited.log {
         let hash = Tone::Caution.on(short(&commit.hash));
         out.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
-        story_of(commit).iter().for_each(|claim| out.hanging("  ", out.localized(claim)));
+        commit_notes(commit).iter().for_each(|note| out.hanging("  ", out.localized(note)));
     }
     for subject in &audited.artifacts {
         say!(
@@ -105,17 +113,18 @@ renders!(Audited, |audited, out| {
             cell(&subject.title),
             count(subject.commits.len(), "commit")
         );
-        let holders = subject.holders.iter().map(|period| format!("held by {}", held(period)));
-        for line in holders.chain(subject.forced.iter().map(by_force)) {
+        let holders =
+            subject.holders.iter().map(|period| format!("held by {}", describe_period(period)));
+        for line in holders.chain(subject.forced.iter().map(describe_forced)) {
             out.hanging("  ", out.localized(&line));
         }
     }
-    for Governing { id, title, files } in &audited.governed_by {
+    for GoverningDecision { id, title, files } in &audited.governed_by {
         out.hanging("Governed by ", format!("{id} {title} ({})", sample(files)));
     }
     for accepted in &audited.accepted {
         let lead = format!("{:8} ", short(&cell(&accepted.finding.commit)));
-        out.hanging(Tone::Faint.on(lead), out.localized(&let_stand(accepted)));
+        out.hanging(Tone::Faint.on(lead), out.localized(&describe_accepted(accepted)));
     }
     for finding in &audited.findings {
         let id = finding.id.as_ref().map_or(String::new(), |id| format!("{id} "));
@@ -132,27 +141,48 @@ renders!(Markdown<Audited>, |Markdown(audited), out| {
         count(audited.findings.len(), "finding")
     };
     out.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(audited))));
+    markdown_findings(out, audited);
+    markdown_decisions(out, audited);
+    markdown_commits(out, audited);
+    markdown_artifacts(out, audited);
+});
+
+/// Prints the accepted findings and then the others, as a Markdown list.
+fn markdown_findings(out: &mut TextOutput, audited: &Audited) {
     if !audited.findings.is_empty() || !audited.accepted.is_empty() {
         out.line("");
     }
     for accepted in &audited.accepted {
-        say!(out, "- {} {}", short(&cell(&accepted.finding.commit)), literal(let_stand(accepted)));
+        say!(
+            out,
+            "- {} {}",
+            short(&cell(&accepted.finding.commit)),
+            literal(describe_accepted(accepted))
+        );
     }
     for finding in &audited.findings {
         let id = finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", literal(id)));
         say!(out, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
     }
+}
+
+/// Prints a Markdown table of the decisions that list a changed file, if there are any.
+fn markdown_decisions(out: &mut TextOutput, audited: &Audited) {
     if !audited.governed_by.is_empty() {
         out.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
     }
-    for Governing { id, title, files } in &audited.governed_by {
+    for GoverningDecision { id, title, files } in &audited.governed_by {
         say!(out, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
     }
+}
+
+/// Prints a Markdown table of the audited commits and their claims, if there are any.
+fn markdown_commits(out: &mut TextOutput, audited: &Audited) {
     if !audited.log.is_empty() {
         out.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
     }
     for commit in &audited.log {
-        let claims = joined(story_of(commit).iter().map(literal), "<br>");
+        let claims = joined(commit_notes(commit).iter().map(literal), "<br>");
         say!(
             out,
             "| {} | {} | {} | {claims} |",
@@ -161,11 +191,19 @@ renders!(Markdown<Audited>, |Markdown(audited), out| {
             literal(&commit.subject)
         );
     }
+}
+
+/// Prints a Markdown table of the artifacts that were worked on and their holders, if there are any.
+fn markdown_artifacts(out: &mut TextOutput, audited: &Audited) {
     if !audited.artifacts.is_empty() {
         out.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
     }
     for subject in &audited.artifacts {
-        let lines = subject.holders.iter().map(held).chain(subject.forced.iter().map(by_force));
+        let lines = subject
+            .holders
+            .iter()
+            .map(describe_period)
+            .chain(subject.forced.iter().map(describe_forced));
         let holders = joined(lines.map(literal), "<br>");
         let holders = if holders.is_empty() { "nobody" } else { &holders };
         say!(
@@ -176,4 +214,4 @@ renders!(Markdown<Audited>, |Markdown(audited), out| {
             subject.commits.len()
         );
     }
-});
+}

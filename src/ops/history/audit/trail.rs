@@ -1,9 +1,11 @@
-//! What an audit needs of the ledger's history.
+//! Collects what an audit needs from the ledger's history, while that is read from newest to
+//! oldest.
 
 use std::collections::HashMap;
 
 use crate::model::event::CheckoutPosition;
 use crate::model::layout::{self, LedgerPath};
+use crate::model::work::Delivery;
 use crate::model::{Action, Artifact, Event, Id, Slot, Time};
 use crate::plan::ArtifactSummary;
 use crate::plan::audit::{Acceptance, Forced, Listings};
@@ -13,14 +15,18 @@ use crate::plan::timeline::{EntryKind, LedgerCommit, LogEntry};
 use crate::plan::trust::Trust;
 use crate::services::history_walk::Listener;
 
+/// The facts that an audit collects from the ledger's history, besides the claims themselves.
 pub struct AuditTrail<'t> {
-    /// When the oldest commit was written.
+    /// When the oldest of the audited commits was written.
     pub since: Time,
+    /// Which files each artifact listed, and when that changed.
     pub listings: Listings,
+    /// The uses of force on each ID, oldest first.
     pub forced: HashMap<Id, Vec<Forced>>,
-    /// By the hash of the commit that may stand.
+    /// The acceptances of findings, by the hash of the commit whose findings may stand.
     pub acceptances: HashMap<String, Acceptance>,
-    /// The ledger's keys. None once the reading has gone back past the first, or if there are none.
+    /// The ledger's keys. It is `None` if there are none, or once the walk has gone back past the
+    /// commit that added the first.
     trust: Option<&'t Trust>,
 }
 
@@ -30,6 +36,20 @@ impl<'t> AuditTrail<'t> {
         Self { since, listings, forced: HashMap::new(), acceptances: HashMap::new(), trust }
     }
 
+    /// Records a forced entry of the log under `id`. Entries arrive newest first, and are kept
+    /// oldest first.
+    fn note_force(&mut self, id: &Id, entry: &LogEntry) {
+        let summary = if entry.previous_holder.is_some() {
+            format!("release, {}", entry.summary)
+        } else {
+            entry.summary.clone()
+        };
+        let forced = Forced { by: entry.agent.clone(), at: entry.timestamp, summary };
+        self.forced.entry(id.clone()).or_default().insert(0, forced);
+    }
+
+    /// Records the acceptance that a ledger commit makes, if it makes one. From the first key on,
+    /// it counts only if an admin signed it.
     fn note_acceptance(&mut self, revision: &LedgerCommit) {
         if let Some(Event { accepts: Some(commit), agent, reason, .. }) = &revision.event
             && self.trust.is_none_or(|trust| trust.has_acceptance(&revision.hash))
@@ -44,14 +64,27 @@ impl<'t> AuditTrail<'t> {
     }
 }
 
-fn artifact_in(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
+/// Parses one side of a file change as an artifact. Returns `None` if the file is absent, is not at
+/// an artifact's path, or cannot be parsed.
+fn parse_artifact(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
     let bytes = bytes
         .as_ref()
         .filter(|_| matches!(LedgerPath::of(path), Some(LedgerPath::Artifact { .. })))?;
     Artifact::parse(path, bytes).ok()
 }
 
+/// Returns the submission of `id`, or else its finished work, as a ledger commit's `changes` left it.
+fn delivery_in(changes: &[FileChange], id: &Id) -> Option<Box<Delivery>> {
+    let mut artifacts =
+        changes.iter().filter_map(|change| parse_artifact(&change.path, &change.after));
+    let artifact = artifacts.find(|artifact| artifact.id() == id)?;
+    let record = artifact.record();
+    record.work().review.clone().map(Box::new).or(record.done.clone())
+}
+
 impl Listener for AuditTrail<'_> {
+    /// Whether the audit needs the commit's changes to artifacts: it is a submission, or it is
+    /// recent enough to matter and does more than change a claim.
     fn wants_artifacts(&self, revision: &LedgerCommit) -> bool {
         let action = revision.event.as_ref().and_then(|event| event.action.known());
         action == Some(Action::Submit)
@@ -59,25 +92,30 @@ impl Listener for AuditTrail<'_> {
                 && !matches!(action, Some(Action::Claim | Action::Renew | Action::Release)))
     }
 
+    /// Records a ledger commit's acceptance and, unless it is older than the audited code, its
+    /// changes to the files that artifacts list.
     fn commit(&mut self, revision: &LedgerCommit, changes: &[FileChange]) {
         self.note_acceptance(revision);
-        let stood_at = revision.event.as_ref().and_then(|event| event.position.commit.clone());
-        for FileChange { path, before, after } in
-            changes.iter().filter(|_| revision.time >= self.since)
-        {
+        if revision.time < self.since {
+            return;
+        }
+        let code_commit = revision.event.as_ref().and_then(|event| event.position.commit.clone());
+        for FileChange { path, before, after } in changes {
             let [old, new] = [before, after]
-                .map(|bytes| artifact_in(path, bytes).as_ref().map(ArtifactSummary::of));
+                .map(|bytes| parse_artifact(path, bytes).as_ref().map(ArtifactSummary::of));
             let Some(id) = old.as_ref().or(new.as_ref()).map(|summary| summary.id().clone()) else {
                 continue;
             };
             let [old, new] =
                 [old, new].map(|summary| summary.map(|summary| summary.files).unwrap_or_default());
             if old != new {
-                self.listings.add_edit(&id, revision.time, stood_at.clone(), &old);
+                self.listings.add_edit(&id, revision.time, code_commit.clone(), &old);
             }
         }
     }
 
+    /// Records any use of force, and returns what the entry shows about where the work was done: by
+    /// whom, on which branch and commit, with which reserved paths, and what was delivered.
     fn entry(
         &mut self,
         entry: &LogEntry,
@@ -87,17 +125,10 @@ impl Listener for AuditTrail<'_> {
             return WorkLocations::default();
         };
         if entry.forced {
-            let summary = if entry.previous_holder.is_some() {
-                format!("release, {}", entry.summary)
-            } else {
-                entry.summary.clone()
-            };
-            self.forced
-                .entry(id.clone())
-                .or_default()
-                .insert(0, Forced { by: entry.agent.clone(), at: entry.timestamp, summary });
+            self.note_force(id, entry);
         }
-        // Who passes a claim on, and where they stand, says nothing of its new holder.
+        // The author and checkout of a commit that passes a claim on are those of the old holder,
+        // so they say nothing about the new one.
         if entry.action == EntryKind::Did(Action::Pass) {
             return WorkLocations {
                 positions: vec![CheckoutPosition::default()],
@@ -111,20 +142,8 @@ impl Listener for AuditTrail<'_> {
             .find(|change| change.path == claim_path)
             .and_then(|change| change.after.as_ref());
         let claim = claim.and_then(|bytes| Slot::read(id, bytes, revision.time).live().cloned());
-        let mut artifacts =
-            changes.iter().filter_map(|change| artifact_in(&change.path, &change.after));
         let delivery = match entry.action {
-            EntryKind::Did(Action::Submit | Action::Finish) => {
-                artifacts.find(|artifact| artifact.id() == id).and_then(|artifact| {
-                    artifact
-                        .record()
-                        .work()
-                        .review
-                        .clone()
-                        .map(Box::new)
-                        .or(artifact.record().done.clone())
-                })
-            }
+            EntryKind::Did(Action::Submit | Action::Finish) => delivery_in(changes, id),
             _ => None,
         };
         WorkLocations {

@@ -1,4 +1,4 @@
-//! `log`: what happened, newest first.
+//! The `log` command, which shows what happened in the ledger, newest first.
 
 pub mod summary;
 
@@ -10,7 +10,7 @@ use crate::git::{history, text};
 use crate::ledger::{RecordedEvent, Snapshot, may_still_land};
 use crate::model::text::literal;
 use crate::model::time::{INTOLERABLE_SKEW, PastTime};
-use crate::model::{Agent, Artifact, Time};
+use crate::model::{Agent, Artifact, Event, Time};
 use crate::operation::prelude::*;
 use crate::plan::rules::{FileChange, LedgerView};
 use crate::plan::timeline::{EntryKind, LogEntry, TimelineBuilder};
@@ -18,6 +18,9 @@ use crate::runner::deferrals;
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
 use crate::terminal::Screen;
+
+/// How many entries are shown without `--limit`.
+const DEFAULT_LIMIT: usize = 20;
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -57,12 +60,14 @@ pub struct Request {
     pub summary: bool,
 }
 
+/// The outcome of `log`: its entries, or with `--summary` their summary.
 #[derive(Default, Serialize)]
 pub struct Log {
     pub entries: Vec<LogEntry>,
-    /// The limit was reached, so there may be older entries.
+    /// Whether the limit was reached, so that there may be older entries.
     pub truncated: bool,
-    /// For an operation that is not in the ledger.
+    /// Whether the write that `--operation` names may still land. It is set only if no entry was
+    /// found for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     may_still_land: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,14 +100,17 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Returns a request for all that happened from `time` on.
     pub fn since(time: Time) -> Self {
         Self { since: Some(PastTime::At(time)), ..Self::default() }
     }
 
+    /// Returns a request for the latest `limit` entries on one ID.
     pub fn about(id: Id, limit: usize) -> Self {
         Self { id: Some(id), limit: Some(limit), ..Self::default() }
     }
 
+    /// Sums up the matching entries, and adds the work that needs a person now.
     pub fn summarize(&self, cx: &Context, snapshot: &Snapshot) -> Result<WorkSummary> {
         let catalog = snapshot.catalog()?;
         let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
@@ -114,7 +122,7 @@ impl Request {
         Ok(summary)
     }
 
-    /// Returns the entries, newest first.
+    /// Returns every matching entry, newest first, with no limit and nothing folded.
     pub fn entries(&self, snapshot: &Snapshot, now: Time) -> Result<Vec<LogEntry>> {
         let mut entries = Vec::new();
         let _ = self.walk(snapshot, now, &mut |entry| {
@@ -124,7 +132,9 @@ impl Request {
         Ok(entries)
     }
 
-    /// Hands each entry over as it is found, and keeps none.
+    /// Passes each entry to `sink` as it is found, and returns an outcome without them. Given a
+    /// commit of the code in place of an ID, it shows the log of the work that the commit belongs
+    /// to.
     pub fn stream(
         &self,
         cx: &Context,
@@ -132,50 +142,18 @@ impl Request {
     ) -> Result<Answer<Log>> {
         if let Some(commit) = self.code_commit(cx) {
             let audit = step("audit").on(commit.short());
-            let Some(id) = audit::work_of(cx, commit)? else {
+            let Some(id) = audit::work_of_commit(cx, commit)? else {
                 return Ok(Answer::new(Log::default(), audit));
             };
-            let of_its_work = Self { id: Some(id), ..self.clone() }.stream(cx, sink)?;
-            return Ok(Answer::new(of_its_work.outcome, audit));
+            let work_log = Self { id: Some(id), ..self.clone() }.stream(cx, sink)?;
+            return Ok(Answer::new(work_log.outcome, audit));
         }
-        // Offers are looked at first, since one that goes meanwhile is then in the ledger.
-        let doubt = self.operation.as_ref().map(|id| may_still_land(&cx.store, id.trim()));
+        // The offers are read before the ledger, so that one which lands in between is not missed.
+        let offer_status = self.operation.as_ref().map(|id| may_still_land(&cx.store, id.trim()));
         // An old mirror cannot say that a write did not land.
         let snapshot = if self.operation.is_some() { cx.read_current()? } else { cx.read()? };
-        let limit = Some(self.limit.unwrap_or(20)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-        let (mut shown, mut pending): (usize, Option<LogEntry>) = (0, None);
-        let flow = self.walk(&snapshot, cx.now(), &mut |entry| {
-            let folds = |newer: &&mut LogEntry| {
-                let renewal = EntryKind::Did(Action::Renew);
-                !self.patch
-                    && [&newer.action, &entry.action] == [&renewal; 2]
-                    && (&newer.artifact_id, newer.token) == (&entry.artifact_id, entry.token)
-            };
-            if let Some(newer) = pending.as_mut().filter(folds) {
-                newer.count += 1;
-                return ControlFlow::Continue(());
-            }
-            // The force was the import's as a whole, and not that of each artifact in it.
-            let is_same_import = |newer: &&mut LogEntry| {
-                self.forced
-                    && entry.action == EntryKind::Did(Action::Import)
-                    && newer.commit_hash == entry.commit_hash
-            };
-            if let Some(newer) = pending.as_mut().filter(is_same_import) {
-                newer.artifact_id = None;
-                return ControlFlow::Continue(());
-            }
-            pending.take().map_or(ControlFlow::Continue(()), &mut *sink)?;
-            if shown == limit {
-                return ControlFlow::Break(());
-            }
-            shown = shown + 1;
-            pending = Some(entry);
-            ControlFlow::Continue(())
-        })?;
-        let _ = pending.map(sink);
-        let truncated = flow.is_break();
-        let may_still_land = doubt.filter(|_| shown == 0).transpose()?;
+        let (shown, truncated) = self.stream_folded(&snapshot, cx.now(), sink)?;
+        let may_still_land = if shown == 0 { offer_status.transpose()? } else { None };
         let next = match may_still_land {
             _ if truncated => prose("for older entries, add -n 0 or --until TIME"),
             Some(true) => {
@@ -189,18 +167,74 @@ impl Request {
         Ok(Answer::new(Log { truncated, may_still_land, ..Log::default() }, next))
     }
 
-    /// Returns the commit of the code that was given in place of an ID, if one was.
-    fn code_commit(&self, cx: &Context) -> Option<CommitId> {
-        let Some(id @ Id::Other(_)) = &self.id else { return None };
-        let text = id.to_string().to_lowercase();
-        let is_hash = text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let commit = Some(if is_hash { text } else { id.to_string() })
-            .filter(|text| is_hash || text == "HEAD");
-        let commit = commit.and_then(|revision| history::resolve(cx.repo(), &revision));
-        commit.filter(|_| !cx.peek().and_then(|ledger| ledger.exists(id)).unwrap_or(false))
+    /// Passes the matching entries to `sink`, up to the limit, with repetitive ones folded into
+    /// one. Returns how many there were, and whether the walk stopped before the end of history.
+    fn stream_folded(
+        &self,
+        snapshot: &Snapshot,
+        now: Time,
+        sink: &mut dyn FnMut(LogEntry) -> ControlFlow<()>,
+    ) -> Result<(usize, bool)> {
+        let limit = match self.limit.unwrap_or(DEFAULT_LIMIT) {
+            0 => usize::MAX,
+            limit => limit,
+        };
+        let mut shown = 0;
+        // Each entry is kept back until the next shows whether that folds into it.
+        let mut pending: Option<LogEntry> = None;
+        let flow = self.walk(snapshot, now, &mut |entry| {
+            if pending.as_mut().is_some_and(|newer| self.fold_into(newer, &entry)) {
+                return ControlFlow::Continue(());
+            }
+            if let Some(newer) = pending.take() {
+                sink(newer)?;
+            }
+            if shown == limit {
+                return ControlFlow::Break(());
+            }
+            shown += 1;
+            pending = Some(entry);
+            ControlFlow::Continue(())
+        })?;
+        let _ = pending.map(sink);
+        Ok((shown, flow.is_break()))
     }
 
-    /// Every entry that passes the filters, unfolded.
+    /// Folds `older` into `newer` if the two are shown as one entry, and returns whether it did.
+    /// That is so for renewals of one claim, and under `--forced` for the artifacts of one import.
+    fn fold_into(&self, newer: &mut LogEntry, older: &LogEntry) -> bool {
+        let renewal = EntryKind::Did(Action::Renew);
+        let is_same_claim = newer.artifact_id == older.artifact_id && newer.token == older.token;
+        if !self.patch && newer.action == renewal && older.action == renewal && is_same_claim {
+            newer.count += 1;
+            return true;
+        }
+        // An import is forced as a whole, and not for each artifact in it.
+        let is_import = older.action == EntryKind::Did(Action::Import);
+        if self.forced && is_import && newer.commit_hash == older.commit_hash {
+            newer.artifact_id = None;
+            return true;
+        }
+        false
+    }
+
+    /// Returns the commit of the code that was given in place of an ID, if one was. That is `HEAD`
+    /// or a hash of at least seven digits, unless an artifact has it as its ID.
+    fn code_commit(&self, cx: &Context) -> Option<CommitId> {
+        let Some(id @ Id::Other(_)) = &self.id else { return None };
+        let text = id.to_string();
+        let is_hash = text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_hash && text != "HEAD" {
+            return None;
+        }
+        let revision = if is_hash { text.to_lowercase() } else { text };
+        let commit = history::resolve(cx.repo(), &revision)?;
+        let is_artifact = cx.peek().and_then(|ledger| ledger.exists(id)).unwrap_or(false);
+        if is_artifact { None } else { Some(commit) }
+    }
+
+    /// Reads the history from newest to oldest, and calls `visit` with each entry that passes the
+    /// filters, until that breaks. Nothing is folded, and there is no limit.
     fn walk(
         &self,
         snapshot: &Snapshot,
@@ -212,45 +246,30 @@ impl Request {
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(Error::invalid("--since is later than --until"));
         }
-        let wanted = |entry: &LogEntry| {
-            let is_about =
-                |id: &Id| entry.artifact_id.as_ref().is_some_and(|named| named.means(id));
-            let loosens_gate = entry.forced && entry.action == EntryKind::Did(Action::Config);
-            (self.id.as_ref().is_none_or(is_about) || loosens_gate)
-                && self.agent.as_ref().is_none_or(|name| entry.involves(name))
-                && self.action.as_ref().is_none_or(|action| action.includes(&entry.action))
-                && self
-                    .operation
-                    .as_ref()
-                    .is_none_or(|id| entry.operation.as_deref() == Some(id.trim()))
-                && (!self.forced || entry.is_by_force())
+        let is_wanted = |entry: &LogEntry| {
+            self.matches(entry)
                 && since.is_none_or(|since| entry.timestamp >= since)
                 && until.is_none_or(|until| entry.timestamp <= until)
         };
         let at_tip = match &self.id {
             Some(id) if !id.is_task() => vec![snapshot.slot(id, now)?],
-            // They only tell of expiries, which are no force.
+            // The current claims serve only to show expiries, which are never forced.
             _ if self.forced => Vec::new(),
             _ => snapshot.claims(now)?.into_values().collect(),
         };
-        let mut narrator = TimelineBuilder::new(at_tip.iter());
-        // A gate that was loosened while an artifact waited for it is part of its story.
+        let mut timeline = TimelineBuilder::new(at_tip.iter());
+        // A gate that was loosened between an artifact's creation and its acceptance is shown in
+        // that artifact's log. This is true while the walk is between those two commits.
         let mut is_waiting_for_gate = false;
         for recorded in snapshot.history() {
             let recorded = recorded?;
             let revision = &recorded.revision;
-            if since.is_some_and(|since| {
-                revision.event.is_some() && since.since(revision.time) > INTOLERABLE_SKEW
-            }) {
+            // Clocks differ, so the walk ends only at a commit that is well before `since`.
+            let is_well_before = |since: Time| since.since(revision.time) > INTOLERABLE_SKEW;
+            if revision.event.is_some() && since.is_some_and(is_well_before) {
                 break;
             }
-            // Trailers say what a commit touched, which spares most of them a diff.
-            let is_unrelated = revision.event.as_ref().is_some_and(|event| {
-                self.id.as_ref().is_some_and(|id| {
-                    !event.ids.iter().chain(&event.swept).any(|named| named.means(id))
-                }) || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
-                    || (self.forced && self.id.is_none() && !event.may_be_by_force())
-            });
+            let is_unrelated = revision.event.as_ref().is_some_and(|event| self.rules_out(event));
             match revision.event.as_ref().map(|event| (event.action.known(), event.forced)) {
                 Some((Some(Action::Config), true))
                     if is_waiting_for_gate && self.operation.is_none() => {}
@@ -264,11 +283,14 @@ impl Request {
                 }
                 _ => {}
             }
-            let wants_all = self.patch || self.id.is_some();
-            let changes =
-                if wants_all { recorded.changes()? } else { recorded.changes_to_narrate()? };
-            let mut entries = narrator.narrate(revision, &changes);
-            entries.retain(wanted);
+            let needs_all_changes = self.patch || self.id.is_some();
+            let changes = if needs_all_changes {
+                recorded.changes()?
+            } else {
+                recorded.changes_to_narrate()?
+            };
+            let mut entries = timeline.narrate(revision, &changes);
+            entries.retain(is_wanted);
             if let Some((id, entry)) = self.id.as_ref().zip(entries.last_mut()) {
                 entry.revision = recorded.revision_of(id, &changes)?;
             }
@@ -281,35 +303,62 @@ impl Request {
                 return Ok(ControlFlow::Break(()));
             }
         }
-        Ok(narrator
+        Ok(timeline
             .expiries_after(Time::from_unix(0))
             .into_iter()
-            .filter(wanted)
+            .filter(is_wanted)
             .try_for_each(visit))
+    }
+
+    /// Whether an entry passes every filter but those on time. The loosening of a gate passes the
+    /// filter on the ID, whichever that is.
+    fn matches(&self, entry: &LogEntry) -> bool {
+        let is_about = |id: &Id| entry.artifact_id.as_ref().is_some_and(|named| named.means(id));
+        let loosens_gate = entry.forced && entry.action == EntryKind::Did(Action::Config);
+        (self.id.as_ref().is_none_or(is_about) || loosens_gate)
+            && self.agent.as_ref().is_none_or(|name| entry.involves(name))
+            && self.action.as_ref().is_none_or(|action| action.includes(&entry.action))
+            && self
+                .operation
+                .as_ref()
+                .is_none_or(|id| entry.operation.as_deref() == Some(id.trim()))
+            && (!self.forced || entry.is_by_force())
+    }
+
+    /// Whether a commit's trailers alone show that it is not about what the request asks for. That
+    /// spares most commits a diff.
+    fn rules_out(&self, event: &Event) -> bool {
+        let touches = |id: &Id| event.ids.iter().chain(&event.swept).any(|named| named.means(id));
+        self.id.as_ref().is_some_and(|id| !touches(id))
+            || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
+            || (self.forced && self.id.is_none() && !event.may_be_by_force())
     }
 }
 
-/// Whether the commit accepts the artifact, or lands its code.
+/// Whether a commit that accepts, merges or updates `id` takes it through a gate. The first two
+/// always do, and an update does if it brings the artifact into force.
 fn passes_gate(id: &Id, recorded: &RecordedEvent) -> bool {
-    let status = |change: &FileChange, bytes: &Option<Vec<u8>>| {
+    let is_in_force = |change: &FileChange, bytes: &Option<Vec<u8>>| {
         let artifact =
-            Artifact::parse(&change.path, bytes.as_ref()?).ok().filter(|it| it.id() == id)?;
+            Artifact::parse(&change.path, bytes.as_ref()?).ok().filter(|found| found.id() == id)?;
         Some(artifact.record().status.is_in_force())
     };
     let accepts = |change: &FileChange| {
-        status(change, &change.before) == Some(false) && status(change, &change.after) == Some(true)
+        is_in_force(change, &change.before) == Some(false)
+            && is_in_force(change, &change.after) == Some(true)
     };
     let is_update =
         recorded.revision.event.as_ref().is_some_and(|event| event.action == Action::Update);
     !is_update || recorded.changes().is_ok_and(|changes| changes.iter().any(accepts))
 }
 
-// The entries have been streamed.
+// Only a summary is printed here. The entries were printed as they were streamed.
 renders!(Log, |log, out| {
     out.is_document = true;
     log.summary.iter().for_each(|summary| summary.render(out));
 });
 
+/// Prints one entry as a line of text, followed by its patch if it has one.
 pub fn text_entry(out: &mut TextOutput, entry: &LogEntry) {
     let action = entry.action.to_string();
     let id = cell(&entry.artifact_id);
@@ -332,6 +381,7 @@ pub fn text_entry(out: &mut TextOutput, entry: &LogEntry) {
     }
 }
 
+/// Prints one entry as an item of a Markdown list, followed by its patch if it has one.
 pub fn markdown_entry(out: &mut TextOutput, entry: &LogEntry) {
     let [action, id, who, detail] =
         [entry.action.to_string(), cell(&entry.artifact_id), entry.who(), entry.detail()]
@@ -343,8 +393,9 @@ pub fn markdown_entry(out: &mut TextOutput, entry: &LogEntry) {
         if detail.is_empty() { "" } else { ": " }
     );
     if let Some(patch) = &entry.patch {
-        let fence =
-            "`".repeat(3.max(1 + patch.split(|c| c != '`').map(str::len).max().unwrap_or(0)));
+        // The fence must be longer than any run of backticks inside it.
+        let longest_run = patch.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(3.max(longest_run + 1));
         out.block(&format!("\n{fence}diff\n{}\n{fence}", patch.trim_end()));
     }
 }

@@ -1,4 +1,5 @@
-//! `log --summary`: what a night of work came to.
+//! The summary that `log --summary` prints: what a period of work achieved and cost, and what needs
+//! a person.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,8 @@ use crate::plan::landing::{WaitReason, Waits};
 use crate::plan::timeline::{EntryKind, Inferred, LogEntry};
 use crate::services::failed_attempts::gist;
 
+/// A summary of a period of work: what was finished, what the attempts cost, and what needs a
+/// person.
 #[derive(Default, Serialize)]
 pub struct WorkSummary {
     /// What `land` put on the target branch.
@@ -20,19 +23,20 @@ pub struct WorkSummary {
     /// What was finished in any other way.
     finished: Vec<Id>,
     in_review: Vec<Id>,
-    tasks: Vec<Task>,
+    tasks: Vec<TaskSummary>,
     agents: Vec<Effort>,
     /// The claims that ran out, or that a restarted worker took back.
-    lost: Vec<Lost>,
-    /// All that is held now, since whenever.
-    held: Vec<Need>,
+    lost: Vec<LostClaim>,
+    /// All the work that is on hold now, even if that began before the period.
+    held: Vec<AttentionItem>,
     /// The work that will not land until a person acts.
-    waiting: Vec<Need>,
+    waiting: Vec<AttentionItem>,
 }
 
-/// What the attempts at one task, or those of one agent, have cost.
+/// The number and the total duration of the attempts at one task, or by one agent.
 #[derive(Default, Serialize)]
 struct Effort {
+    /// The task's ID, or the agent's name.
     name: String,
     attempts: usize,
     failed: usize,
@@ -41,7 +45,7 @@ struct Effort {
 
 /// A task that was worked on, with its latest code.
 #[derive(Default, Serialize)]
-struct Task {
+struct TaskSummary {
     #[serde(flatten)]
     effort: Effort,
     title: String,
@@ -54,15 +58,16 @@ struct Task {
     ignored: Vec<String>,
 }
 
+/// A claim that expired, or that was replaced without being passed on.
 #[derive(Serialize)]
-struct Lost {
+struct LostClaim {
     agent: Agent,
     id: Id,
 }
 
-/// A task that needs a person.
+/// A task that needs a person, with the reason and what to do.
 #[derive(Serialize)]
-struct Need {
+struct AttentionItem {
     id: Id,
     title: String,
     reason: String,
@@ -70,10 +75,11 @@ struct Need {
 }
 
 impl WorkSummary {
-    /// Sums up entries of the log, which are newest first.
+    /// Sums up entries of the log, which are newest first. What is on hold, in review or waiting
+    /// comes from `catalog` and `waits`.
     pub fn new(entries: Vec<LogEntry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
         let mut summary = Self::default();
-        let mut periods = ClaimHistory::default();
+        let mut history = ClaimHistory::default();
         for entry in entries {
             let Some(id) = entry.artifact_id.clone().filter(|id| *id != Id::land_queue()) else {
                 continue;
@@ -83,33 +89,37 @@ impl WorkSummary {
                 EntryKind::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
                 _ => {}
             }
-            periods.add(entry, WorkLocations::default());
+            history.add(entry, WorkLocations::default());
         }
         for ids in [&mut summary.landed, &mut summary.finished] {
             ids.sort();
             ids.dedup();
         }
-        let periods = periods.finish();
-        let by_task = efforts(&periods, now, |period| period.id.clone());
-        summary.tasks = by_task.into_iter().map(|effort| Task::new(effort, catalog)).collect();
-        summary.agents = efforts(&periods, now, |period| period.agent.clone());
+        let periods = history.finish();
+        let by_task = sum_efforts(&periods, now, |period| period.id.clone());
+        summary.tasks =
+            by_task.into_iter().map(|effort| TaskSummary::new(effort, catalog)).collect();
+        summary.agents = sum_efforts(&periods, now, |period| period.agent.clone());
         let lost = periods.into_iter().filter(is_lost);
-        summary.lost = lost.map(|period| Lost { agent: period.agent, id: period.id }).collect();
+        summary.lost =
+            lost.map(|period| LostClaim { agent: period.agent, id: period.id }).collect();
         for record in catalog.all().iter().map(|summary| &summary.record) {
-            summary.add_state(record, waits.get(&record.id));
+            summary.add_current_state(record, waits.get(&record.id));
         }
         summary
     }
 
-    /// Adds the tasks that wait for someone to mend the target branch or the set-up.
+    /// Adds the tasks that wait for someone to repair the target branch or the set-up command.
+    /// `failures` has the cause for each.
     pub fn add_failures_of_target(&mut self, catalog: &Catalog, failures: Vec<(Id, String)>) {
         for (id, cause) in failures {
-            let Some(record) = catalog.get(&id).map(|it| &it.record).filter(|it| it.is_current())
+            let Some(record) =
+                catalog.get(&id).map(|found| &found.record).filter(|found| found.is_current())
             else {
                 continue;
             };
             let next_action = prose("mend the target branch or the set-up, and run again");
-            self.waiting.push(Need {
+            self.waiting.push(AttentionItem {
                 id,
                 title: one_line(&record.title),
                 reason: gist(&cause),
@@ -118,10 +128,11 @@ impl WorkSummary {
         }
     }
 
-    /// Adds an artifact to the lists of what is held, in review or waiting, if it is.
-    fn add_state(&mut self, record: &Record, wait: Option<&WaitReason>) {
+    /// Adds an artifact to the list of what is on hold or in review, if it is, and to `waiting` if
+    /// its submission needs a person.
+    fn add_current_state(&mut self, record: &Record, wait: Option<&WaitReason>) {
         let id = &record.id;
-        let need = |reason, next_action| Need {
+        let item = |reason, next_action| AttentionItem {
             id: id.clone(),
             title: one_line(&record.title),
             reason,
@@ -129,32 +140,34 @@ impl WorkSummary {
         };
         if let Some(hold) = &record.work().hold {
             let answer = step("update").on(id).flag("unhold").with("message", "<answer>");
-            self.held.extend(record.blocks().then(|| need(hold.reason.clone(), answer)));
+            if record.blocks() {
+                self.held.push(item(hold.reason.clone(), answer));
+            }
         } else if let Some(work) = record.in_review() {
             self.in_review.push(id.clone());
-            let wait = wait.filter(|wait| wait.needs_a_person());
-            self.waiting.extend(wait.map(|wait| need(wait.to_string(), wait.next_step(id, work))));
+            if let Some(wait) = wait.filter(|wait| wait.needs_a_person()) {
+                self.waiting.push(item(wait.to_string(), wait.next_step(id, work)));
+            }
         }
     }
 }
 
-impl Task {
+impl TaskSummary {
+    /// Combines the effort spent on a task with its title and the facts about its latest code. A
+    /// ticket has only the effort.
     fn new(mut effort: Effort, catalog: &Catalog) -> Self {
         let found = effort.name.parse().ok().and_then(|id| catalog.get(&id));
         let Some(record) = found.map(|summary| &summary.record) else {
             return Self { effort, ..Self::default() };
         };
-        // A submission that was sent back ended no claim in failure, but the task counts it.
+        // A submission that was sent back is a failed attempt in the task's header, although its
+        // claim did not end in failure.
         let counted = record.work().failed_attempts() as usize;
         effort.failed = effort.failed.max(counted.min(effort.attempts));
         let title = one_line(&record.title);
-        match record
-            .done
-            .as_deref()
-            .or(record.in_review())
-            .or(record.work().earlier_code())
-            .cloned()
-        {
+        let latest_code =
+            record.done.as_deref().or(record.in_review()).or(record.work().earlier_code());
+        match latest_code.cloned() {
             Some(Delivery { diffstat, concern, unlisted, ignored, .. }) => Self {
                 effort,
                 title,
@@ -167,16 +180,17 @@ impl Task {
         }
     }
 
-    /// Returns what there is to say of its code, in short sentences.
+    /// Returns short remarks on the task's code: its size, the inspection's concern, and the files
+    /// that are unlisted or ignored.
     fn remarks(&self) -> Vec<String> {
-        let naming = |what: &str, paths: &[String]| {
+        let labelled = |what: &str, paths: &[String]| {
             (!paths.is_empty()).then(|| format!("{what}: {}", list(paths)))
         };
         let remarks = [
             self.diffstat.as_ref().map(DiffStat::to_string),
             self.concern.clone(),
-            naming("outside its files, it also changes", &self.unlisted),
-            naming("git ignores what it made, so this does not land", &self.ignored),
+            labelled("outside its files, it also changes", &self.unlisted),
+            labelled("git ignores what it made, so this does not land", &self.ignored),
         ];
         remarks.into_iter().flatten().map(|remark| one_line(&remark)).collect()
     }
@@ -190,12 +204,16 @@ impl Effort {
     }
 }
 
+/// Whether a claim ended without its holder's doing: it expired, or was replaced without being
+/// passed on.
 fn is_lost(period: &ClaimPeriod) -> bool {
     period.ending == ClaimEnding::Expired
         || (period.ending == ClaimEnding::Replaced && !period.is_passed_on)
 }
 
-fn efforts<K: Ord + ToString>(
+/// Groups the periods of claims by `key`, and returns each group's attempts, failures and time, in
+/// the order of the keys.
+fn sum_efforts<K: Ord + ToString>(
     periods: &[ClaimPeriod],
     now: Time,
     key: impl Fn(&ClaimPeriod) -> K,
@@ -231,17 +249,18 @@ renders!(WorkSummary, |summary, out| {
         out.line("");
         out.heading("These need a person:");
     }
-    for (needs, verb) in [(waiting, "waits"), (held, "is held")] {
-        for Need { id, title, reason, next_action } in needs {
+    for (items, verb) in [(waiting, "waits"), (held, "is held")] {
+        for AttentionItem { id, title, reason, next_action } in items {
             out.hanging(Tone::Name.on(id) + " ", format!("({title}) {verb}: {reason}"));
             out.line(Tone::Faint.on(format_args!("  {next_action}")));
         }
     }
 });
 
-fn render_efforts(tasks: &[Task], agents: &[Effort], out: &mut TextOutput) {
+/// Prints two tables of attempts and time: one by task, and one by agent.
+fn render_efforts(tasks: &[TaskSummary], agents: &[Effort], out: &mut TextOutput) {
     let [attempts, failed, time] = Effort::HEADINGS;
-    let row = |task: &Task| {
+    let row = |task: &TaskSummary| {
         let [id, attempts, failed, time] = task.effort.cells();
         [id, attempts, failed, time, task.title.clone()]
     };
@@ -251,7 +270,8 @@ fn render_efforts(tasks: &[Task], agents: &[Effort], out: &mut TextOutput) {
     out.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
 }
 
-fn render_code(tasks: &[Task], out: &mut TextOutput) {
+/// Prints the remarks on each task's code, if there are any.
+fn render_code(tasks: &[TaskSummary], out: &mut TextOutput) {
     let remarks = tasks.iter().map(|task| (&task.effort.name, task.remarks()));
     let remarks = Vec::from_iter(remarks.filter(|(_, remarks)| !remarks.is_empty()));
     if !remarks.is_empty() {

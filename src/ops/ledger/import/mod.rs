@@ -1,4 +1,5 @@
-//! `import`: another tool's records, a ForgePlan 0.31 workspace, or a backup.
+//! The `import` command, which adds another tool's records, a ForgePlan 0.31 workspace or a backup
+//! to the ledger.
 
 mod report;
 
@@ -10,6 +11,7 @@ use crate::importers::input::Input;
 use crate::importers::{
     self, Converted, Guess, Known, LeftOut, Meaning, ParsedSource, Unknown, backup, input,
 };
+use crate::ledger::Snapshot;
 use crate::model::meta::REVIEW;
 use crate::model::text::sample;
 use crate::model::thread::Comment;
@@ -44,25 +46,29 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `import`: counts of what was imported, and all that needs a second look.
 #[derive(Default, Serialize)]
 pub struct Imported {
-    /// forgeplan, adr, backlog or beads.
+    /// The tool that the records came from: forgeplan, adr, backlog or beads.
     source: &'static str,
     imported: usize,
+    /// How many records the ledger had already, and were left as they are.
     skipped: usize,
     relations_imported: usize,
     comments_imported: usize,
     renumbered: Vec<Renumbered>,
+    /// The cycles of blocking links that the ledger has after the import.
     cycles: Vec<Vec<Id>>,
-    /// Active, though the gate would refuse them. The commit is marked as forced.
+    /// The artifacts that came in as active although the gate would refuse them. The commit is then
+    /// marked as forced.
     ungated: Vec<Id>,
-    /// Stubs that an export called active.
+    /// The stubs that an export called active, and that came in as drafts.
     demoted: Vec<Id>,
     guessed: Vec<Guess>,
     left_out: Vec<LeftOut>,
-    /// The statuses and types that were not understood. Their records are held.
+    /// The statuses and types that were not understood. Their records are put on hold.
     unknown: Vec<Unknown>,
-    /// Those that an earlier import brought, and whose statuses `--status` has now put right.
+    /// The artifacts from an earlier import whose statuses `--status` has now corrected.
     corrected: Vec<Id>,
     /// Every warning about a record, of which only the first few are shown.
     remarks: Vec<String>,
@@ -78,6 +84,8 @@ impl Operation for Request {
             .tool(Toolset::All, Effect::Alters, "Import ADRs, Backlog.md, beads or ForgePlan.");
     type Outcome = Imported;
 
+    /// Reads and parses the source, and then imports it in one write, or with `--dry-run` only
+    /// reports. Afterwards every working file is refreshed.
     fn run(&self, cx: &Context) -> Result<Answer<Imported>> {
         let meanings =
             self.status.iter().map(|text| text.parse()).collect::<Result<Vec<Meaning>>>()?;
@@ -87,7 +95,7 @@ impl Operation for Request {
             _ => return Err(Error::invalid("give either a `path` or `data`")),
         };
         match &mut input {
-            Input::Foreign(_, reading) => reading.apply(&meanings),
+            Input::Foreign(_, source) => source.apply(&meanings),
             Input::Artifacts { .. } if meanings.is_empty() => {}
             Input::Artifacts { .. } => {
                 return Err(Error::invalid("--status is for ADRs, Backlog.md and beads"));
@@ -98,7 +106,8 @@ impl Operation for Request {
             cx.rehearse(cx.read()?, &self.acting, decide)?
         } else {
             if let Input::Artifacts { backup: Some(backup), .. } = &input {
-                // What would be refused in the last commit is refused before the first.
+                // A backup may take several commits. A dry run comes first, so that nothing is
+                // written if the last of them would be refused.
                 cx.rehearse(cx.read()?, &self.acting, decide)?;
                 backup.prepare(cx, &self.acting)?;
             }
@@ -111,7 +120,7 @@ impl Operation for Request {
             written.answer
         };
         let next = match imported.source {
-            _ if !imported.unknown.is_empty() => self.again_with(&imported.unknown),
+            _ if !imported.unknown.is_empty() => self.hint_to_explain(&imported.unknown),
             _ if self.dry_run => prose("run it again without --dry-run"),
             "adr" => step("list").with("kind", "adr"),
             "backlog" | "beads" => step("board"),
@@ -122,7 +131,9 @@ impl Operation for Request {
 }
 
 impl Request {
-    fn again_with(&self, unknown: &[Unknown]) -> Hint {
+    /// Returns the command that repeats this import, with a `--status` for each of the first five
+    /// words that were not understood.
+    fn hint_to_explain(&self, unknown: &[Unknown]) -> Hint {
         let asked = unknown.iter().take(5).map(|unknown| format!("{}=<status>", unknown.word));
         let path = self.path.as_ref().map_or("<path>".into(), |path| path.to_string_lossy());
         prose("say what they mean: ")
@@ -131,37 +142,27 @@ impl Request {
             .with_any("status", self.status.iter().cloned().chain(asked))
     }
 
+    /// Stores the input's new artifacts, deals with those that the ledger has already, and returns
+    /// the report. Restoring a backup into an empty ledger is recorded as a join.
     fn decide(&self, edit: &mut LedgerEdit, input: &Input) -> Result<Change<Imported>> {
         let catalog = edit.ledger().catalog()?;
         let mut imported = Imported::default();
         let (added, known) = match input {
             Input::Artifacts { arrivals, demoted, left_out, backup } => {
-                imported.restored = backup.is_some() && backup::is_empty(edit.ledger())?;
-                if let Some(backup) = backup.as_ref().filter(|_| imported.restored) {
-                    backup.restore_meta(edit)?;
-                }
-                let adoption =
-                    adopt(arrivals.clone(), &catalog, &edit.tx.before, &mut edit.tx.meta, is_same)?;
                 imported.source = "forgeplan";
                 imported.left_out = left_out.clone();
-                if let Some(backup) = backup {
-                    take_backup(edit, backup, &adoption, &mut imported)?;
-                }
-                if !adoption.added.is_empty() {
-                    (imported.demoted, imported.guessed) = demoted.iter().cloned().unzip();
-                }
-                imported.renumbered = adoption.renumbered;
-                // One that was renumbered before still has its old ID in it, and is left as it is.
-                let (known, moved): (Vec<_>, Vec<_>) = adoption
-                    .known
-                    .into_iter()
-                    .partition(|(home, arrival)| home == arrival.artifact.id());
-                imported.skipped = moved.len();
-                (adoption.added, known.into_iter().map(|(_, arrival)| arrival.artifact).collect())
+                adopt_artifacts(
+                    edit,
+                    &catalog,
+                    arrivals,
+                    demoted,
+                    backup.as_deref(),
+                    &mut imported,
+                )?
             }
-            Input::Foreign(tool, reading) => {
+            Input::Foreign(tool, source) => {
                 imported.source = tool;
-                take_foreign(edit, &catalog, reading, self.force, &mut imported)?
+                convert_foreign(edit, &catalog, source, self.force, &mut imported)?
             }
         };
 
@@ -170,7 +171,7 @@ impl Request {
             imported.imported += 1;
             imported.relations_imported += artifact.record().links.len();
         }
-        self.meet_known(edit, known, &mut imported)?;
+        self.reconcile_existing(edit, known, &mut imported)?;
         let arrived = added.iter().map(|arrival| ArtifactSummary::of(&arrival.artifact));
         let catalog =
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
@@ -180,65 +181,120 @@ impl Request {
             let subject = format!("restore {} from a backup", count(imported.imported, "artifact"));
             return Ok(Change::new(Action::Join, subject, imported));
         }
-        for IncomingArtifact { artifact, .. } in
-            added.iter().filter(|arrival| arrival.artifact.record().status == Status::Active)
-        {
-            let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-            if !gate::obstacles(artifact, &GateFacts::of(artifact, edit.ledger(), has_evidence)?)
-                .is_empty()
-            {
-                imported.ungated.push(artifact.id().clone());
-                edit.tx.record_force();
-            }
-        }
+        imported.ungated = note_ungated(edit, &catalog, &added)?;
         let subject = format!("import {}", count(imported.imported, "artifact"));
         Ok(Change::new(Action::Import, subject, imported))
     }
 
-    fn meet_known(
+    /// Deals with the incoming artifacts that the ledger has or once had. They are skipped, or with
+    /// `--force` their content is overwritten. Warns of each status or text that differs and was
+    /// kept.
+    fn reconcile_existing(
         &self,
         edit: &mut LedgerEdit,
         known: Vec<Artifact>,
         imported: &mut Imported,
     ) -> Result<()> {
-        let mut differing = Vec::new();
-        let mut moved_on = Vec::new();
-        let standing = |artifact: &Artifact| {
+        let mut text_differs = Vec::new();
+        let mut status_differs = Vec::new();
+        let lifecycle = |artifact: &Artifact| {
             (artifact.record().status.clone(), artifact.record().done.is_some())
         };
         for artifact in known {
-            let resident = edit.ledger().find(artifact.id())?;
-            if resident.as_ref().is_some_and(|resident| resident.body() != artifact.body()) {
-                differing.push(artifact.id().clone());
+            let existing = edit.ledger().find(artifact.id())?;
+            if existing.as_ref().is_some_and(|existing| existing.body() != artifact.body()) {
+                text_differs.push(artifact.id().clone());
             }
-            if resident.as_ref().is_some_and(|resident| standing(resident) != standing(&artifact)) {
-                moved_on.push(artifact.id().clone());
+            if existing.as_ref().is_some_and(|existing| lifecycle(existing) != lifecycle(&artifact))
+            {
+                status_differs.push(artifact.id().clone());
             }
-            match self.force && resident.is_some() && overwrite(edit, artifact)? {
-                true => {
-                    imported.imported += 1;
-                    edit.tx.record_force();
-                }
-                false => imported.skipped += 1,
+            if self.force && existing.is_some() && overwrite(edit, artifact)? {
+                imported.imported += 1;
+                edit.tx.record_force();
+            } else {
+                imported.skipped += 1;
             }
         }
-        if !moved_on.is_empty() {
+        if !status_differs.is_empty() {
             edit.warn(format!(
                 "the ledger's status of {} differs, and was kept; an import never changes one",
-                sample(&moved_on)
+                sample(&status_differs)
             ));
         }
-        if !self.force && !differing.is_empty() {
+        if !self.force && !text_differs.is_empty() {
             edit.warn(format!(
                 "the ledger's text of {} differs, and was kept; --force overwrites it",
-                sample(&differing)
+                sample(&text_differs)
             ));
         }
         Ok(())
     }
 }
 
-fn take_backup(
+/// Gives ForgePlan's artifacts their IDs in this ledger, and stores what else a `backup` has. An
+/// empty ledger takes a backup whole, with its settings.
+///
+/// Returns the artifacts that are new, and those that the ledger has under the same ID. Neither are
+/// stored yet.
+fn adopt_artifacts(
+    edit: &mut LedgerEdit,
+    catalog: &Catalog,
+    arrivals: &[IncomingArtifact],
+    demoted: &[(Id, Guess)],
+    backup: Option<&Backup>,
+    imported: &mut Imported,
+) -> Result<(Vec<IncomingArtifact>, Vec<Artifact>)> {
+    if let Some(backup) = backup
+        && backup::is_empty(edit.ledger())?
+    {
+        imported.restored = true;
+        backup.restore_meta(edit)?;
+    }
+    let adoption = adopt(arrivals.to_vec(), catalog, &edit.tx.before, &mut edit.tx.meta, is_same)?;
+    if let Some(backup) = backup {
+        add_backup_extras(edit, backup, &adoption, imported)?;
+    }
+    if !adoption.added.is_empty() {
+        (imported.demoted, imported.guessed) = demoted.iter().cloned().unzip();
+    }
+    imported.renumbered = adoption.renumbered;
+    let mut known = Vec::new();
+    for (id_in_ledger, arrival) in adoption.known {
+        if id_in_ledger == *arrival.artifact.id() {
+            known.push(arrival.artifact);
+        } else {
+            // An earlier import renumbered it. The arrival still has its old ID, so it is skipped.
+            imported.skipped += 1;
+        }
+    }
+    Ok((adoption.added, known))
+}
+
+/// Returns the IDs of the `added` artifacts that are active although the gate would refuse them,
+/// and marks the commit as forced if there are any.
+fn note_ungated(
+    edit: &mut LedgerEdit,
+    catalog: &Catalog,
+    added: &[IncomingArtifact],
+) -> Result<Vec<Id>> {
+    let mut ungated = Vec::new();
+    for IncomingArtifact { artifact, .. } in added {
+        if artifact.record().status != Status::Active {
+            continue;
+        }
+        let has_evidence = catalog.evidence(artifact.record()).next().is_some();
+        let facts = GateFacts::of(artifact, edit.ledger(), has_evidence)?;
+        if !gate::obstacles(artifact, &facts).is_empty() {
+            ungated.push(artifact.id().clone());
+            edit.tx.record_force();
+        }
+    }
+    Ok(ungated)
+}
+
+/// Stores a backup's threads and pictures, and reports each of its files that is left out.
+fn add_backup_extras(
     edit: &mut LedgerEdit,
     backup: &Backup,
     adoption: &Adoption,
@@ -257,23 +313,20 @@ fn take_backup(
     Ok(())
 }
 
-/// Writes the threads, and returns the artifacts that are new and those that are known.
-fn take_foreign(
+/// Converts another tool's records to artifacts, stores their comments and pictures, and corrects
+/// the statuses that `--status` has explained.
+///
+/// Returns the artifacts that are new, and those that an earlier import brought and that were not
+/// corrected. Neither are stored yet.
+fn convert_foreign(
     edit: &mut LedgerEdit,
     catalog: &Catalog,
-    reading: &ParsedSource,
+    source: &ParsedSource,
     overwrites: bool,
     imported: &mut Imported,
 ) -> Result<(Vec<IncomingArtifact>, Vec<Artifact>)> {
-    let before = edit.ledger();
-    let deleted: HashSet<Id> = before.deleted_ids()?.into_iter().collect();
-    let mut residents = Vec::new();
-    for summary in catalog.all().iter().filter(|summary| summary.record.imported_id.is_some()) {
-        residents.push(before.artifact_at(&summary.path)?);
-    }
-    for id in deleted.iter().filter(|id| catalog.get(id).is_none()) {
-        residents.extend(before.find_deleted(id).ok().flatten());
-    }
+    let deleted: HashSet<Id> = edit.ledger().deleted_ids()?.into_iter().collect();
+    let imported_before = earlier_artifacts(edit.ledger(), catalog, &deleted)?;
     let broken: HashSet<Id> = catalog
         .broken
         .iter()
@@ -282,22 +335,22 @@ fn take_foreign(
     let is_taken =
         |id: &Id| catalog.get(id).is_some() || deleted.contains(id) || broken.contains(id);
     let Converted { added, known, renumbered, guessed, warnings } =
-        importers::convert(reading, &residents, is_taken, &mut edit.tx.meta, edit.tx.now)?;
+        importers::convert(source, &imported_before, is_taken, &mut edit.tx.meta, edit.tx.now)?;
 
-    imported.left_out = reading.left_out.clone();
-    imported.guessed = [&reading.guessed[..], &guessed].concat();
+    imported.left_out = source.left_out.clone();
+    imported.guessed = [&source.guessed[..], &guessed].concat();
     imported.renumbered = renumbered;
-    imported.unknown = reading.unknown();
-    imported.remarks = [&reading.warnings[..], &warnings].concat();
-    imported.remarks.iter().take(report::MOST_LINES).for_each(|warning| edit.warn(warning));
-    if let Some(more @ 1..) = imported.remarks.len().checked_sub(report::MOST_LINES) {
+    imported.unknown = source.unknown();
+    imported.remarks = [&source.warnings[..], &warnings].concat();
+    imported.remarks.iter().take(report::MAX_LINES).for_each(|warning| edit.warn(warning));
+    if let Some(more @ 1..) = imported.remarks.len().checked_sub(report::MAX_LINES) {
         edit.warn(format!(
             "there are {more} more such warnings; --json has them all, under `remarks`"
         ));
     }
     let mut arrivals = Vec::new();
     for (artifact, comments) in added {
-        add_pictures(edit, reading, &artifact);
+        add_pictures(edit, source, &artifact);
         imported.comments_imported += add_comments(edit, artifact.id(), &comments)?;
         arrivals.push(IncomingArtifact::of(artifact));
     }
@@ -305,18 +358,13 @@ fn take_foreign(
     for Known { artifact, mut comments, is_explained } in known {
         let id = artifact.id();
         if catalog.get(id).is_some() && !comments.is_empty() {
-            let thread: Vec<Comment> = edit.ledger().thread(id)?.entries().flatten().collect();
-            let is_same = |one: &Comment, other: &Comment| {
-                (&one.author, one.at, one.text.trim())
-                    == (&other.author, other.at, other.text.trim())
-            };
-            comments.retain(|new| !thread.iter().any(|old| is_same(old, new)));
+            drop_existing_comments(edit.ledger(), id, &mut comments)?;
             imported.comments_imported += add_comments(edit, id, &comments)?;
         }
         if overwrites {
-            add_pictures(edit, reading, &artifact);
+            add_pictures(edit, source, &artifact);
         }
-        if is_explained && correct(edit, &artifact)? {
+        if is_explained && correct_status(edit, &artifact)? {
             imported.corrected.push(id.clone());
         } else {
             unchanged.push(artifact);
@@ -325,14 +373,42 @@ fn take_foreign(
     Ok((arrivals, unchanged))
 }
 
-fn add_pictures(edit: &mut LedgerEdit, reading: &ParsedSource, artifact: &Artifact) {
+/// Returns the artifacts that a record may have been imported as before: those with an
+/// `imported_id`, and the `deleted` ones.
+fn earlier_artifacts(
+    ledger: &Snapshot,
+    catalog: &Catalog,
+    deleted: &HashSet<Id>,
+) -> Result<Vec<Artifact>> {
+    let mut artifacts = Vec::new();
+    for summary in catalog.all().iter().filter(|summary| summary.record.imported_id.is_some()) {
+        artifacts.push(ledger.artifact_at(&summary.path)?);
+    }
+    for id in deleted.iter().filter(|id| catalog.get(id).is_none()) {
+        artifacts.extend(ledger.find_deleted(id).ok().flatten());
+    }
+    Ok(artifacts)
+}
+
+/// Removes from `comments` those that the thread of `id` has already, by author, time and text.
+fn drop_existing_comments(ledger: &Snapshot, id: &Id, comments: &mut Vec<Comment>) -> Result<()> {
+    let thread: Vec<Comment> = ledger.thread(id)?.entries().flatten().collect();
+    let is_same = |one: &Comment, other: &Comment| {
+        (&one.author, one.at, one.text.trim()) == (&other.author, other.at, other.text.trim())
+    };
+    comments.retain(|new| !thread.iter().any(|old| is_same(old, new)));
+    Ok(())
+}
+
+/// Stores those of the source's pictures that the artifact's body shows.
+fn add_pictures(edit: &mut LedgerEdit, source: &ParsedSource, artifact: &Artifact) {
     let shown = markdown_links::stored_pictures(artifact.body());
-    for picture in reading.pictures.iter().filter(|picture| shown.contains(&picture.name)) {
+    for picture in source.pictures.iter().filter(|picture| shown.contains(&picture.name)) {
         edit.tx.put_picture(picture);
     }
 }
 
-/// Returns how many there was room for.
+/// Appends `comments` to the thread of `id`, and returns how many there was room for.
 fn add_comments(edit: &mut LedgerEdit, id: &Id, comments: &[Comment]) -> Result<usize> {
     for (added, comment) in comments.iter().enumerate() {
         if !edit.tx.append_to_thread(id, &comment.render())? {
@@ -343,10 +419,12 @@ fn add_comments(edit: &mut LedgerEdit, id: &Id, comments: &[Comment]) -> Result<
     Ok(comments.len())
 }
 
-/// Gives a record the status that its word has turned out to mean, unless someone has changed it here.
-fn correct(edit: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
-    let Some(resident) = edit.ledger().find(arrival.id())? else { return Ok(false) };
-    let standing = |record: &Record| {
+/// Replaces an artifact from an earlier import with `arrival`, whose status `--status` has now
+/// explained, and returns whether it did. It does nothing if the status is the same, or if someone
+/// has changed the artifact in this ledger.
+fn correct_status(edit: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
+    let Some(existing) = edit.ledger().find(arrival.id())? else { return Ok(false) };
+    let lifecycle = |record: &Record| {
         (
             record.status.clone(),
             record.is_rejected,
@@ -354,11 +432,11 @@ fn correct(edit: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
             record.work().hold.is_some(),
         )
     };
-    let old = resident.record();
+    let old = existing.record();
     let new = arrival.record();
-    if standing(old) == standing(new)
+    if lifecycle(old) == lifecycle(new)
         || old.updated_at != new.updated_at
-        || resident.body() != arrival.body()
+        || existing.body() != arrival.body()
     {
         return Ok(false);
     }
@@ -368,13 +446,14 @@ fn correct(edit: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
     Ok(true)
 }
 
-/// Replaces the content of an artifact, and leaves its place in the lifecycle alone.
+/// Replaces an artifact's content with that of `arrival`, but keeps its protected keys, such as its
+/// status. Returns whether anything changed.
 fn overwrite(edit: &mut LedgerEdit, arrival: Artifact) -> Result<bool> {
-    let resident = edit.load(arrival.id())?.artifact;
+    let existing = edit.load(arrival.id())?.artifact;
     let mut document = arrival.document().clone();
     for key in crate::working_files::merge::PROTECTED {
-        document.put(key, resident.document().get(key).cloned());
+        document.put(key, existing.document().get(key).cloned());
     }
-    Ok(document != *resident.document()
-        && edit.save(&mut Artifact::new(resident.path, document)?)?)
+    Ok(document != *existing.document()
+        && edit.save(&mut Artifact::new(existing.path, document)?)?)
 }

@@ -1,4 +1,4 @@
-//! What an import says to a person. Like records are told of together.
+//! Prints the outcome of `import` as text. Files with the same remark share one line.
 
 use std::collections::BTreeMap;
 
@@ -8,11 +8,12 @@ use crate::operation::prelude::*;
 use crate::ops::upkeep::blocked::cycles;
 use crate::services::ledger_merge::renumbered;
 
-/// Of each sort.
-pub const MOST_LINES: usize = 12;
+/// The most lines that are printed for each sort of remark.
+pub const MAX_LINES: usize = 12;
 
-/// One line for each label and reason, with its files. Returns whether any went unnamed.
-fn grouped<'f>(
+/// Groups `(label, reason, file)` triples by label and reason, and prints a line for each group,
+/// largest first. Returns whether any file went unnamed for lack of room.
+fn render_groups<'f>(
     out: &mut TextOutput,
     files: impl Iterator<Item = (String, String, &'f String)>,
 ) -> bool {
@@ -22,10 +23,10 @@ fn grouped<'f>(
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
-    for ((label, reason), files) in groups.iter().take(MOST_LINES) {
+    for ((label, reason), files) in groups.iter().take(MAX_LINES) {
         say!(out, "{label}: {} ({reason})", sample(files));
     }
-    groups.len() > MOST_LINES || groups.iter().any(|(_, files)| files.len() > 3)
+    groups.len() > MAX_LINES || groups.iter().any(|(_, files)| files.len() > 3)
 }
 
 renders!(Imported, |imported, out| {
@@ -36,23 +37,23 @@ renders!(Imported, |imported, out| {
     if imported.restored {
         out.line("The ledger was empty, so it takes the settings, templates and threads too");
     }
-    renumbered(out, &imported.renumbered[..imported.renumbered.len().min(MOST_LINES)]);
+    renumbered(out, &imported.renumbered[..imported.renumbered.len().min(MAX_LINES)]);
     cycles(out, &imported.cycles);
     if imported.comments_imported > 0 {
         say!(out, "Comments: {}", imported.comments_imported);
     }
     let guessed = imported.guessed.iter().map(|guess| {
-        let comment = guess
+        let reason = guess
             .said
             .as_ref()
-            .map_or("it gives no status".into(), |comment| format!("it says '{comment}'"));
-        (format!("Taken as {}", guess.taken_as), comment, &guess.file)
+            .map_or("it gives no status".into(), |word| format!("it says '{word}'"));
+        (format!("Taken as {}", guess.taken_as), reason, &guess.file)
     });
-    // A ForgePlan folder's are in a warning.
+    // What a ForgePlan folder leaves out has been reported as a warning already.
     let left_out = imported.left_out.iter().filter(|_| imported.source != "forgeplan");
     let left_out = left_out.map(|left| ("Left out".into(), left.reason.clone(), &left.file));
-    let cut =
-        [grouped(out, guessed), grouped(out, left_out), imported.renumbered.len() > MOST_LINES];
+    let has_more_guessed = render_groups(out, guessed);
+    let has_more_left_out = render_groups(out, left_out);
     for unknown in &imported.unknown {
         say!(
             out,
@@ -68,7 +69,7 @@ renders!(Imported, |imported, out| {
     ] {
         out.items(label, (!ids.is_empty()).then(|| sample(ids)));
     }
-    if cut.contains(&true) {
+    if has_more_guessed || has_more_left_out || imported.renumbered.len() > MAX_LINES {
         out.line("With --json, the report names every file and every new number.");
     }
 });
