@@ -1,12 +1,14 @@
-//! `blindspots`: stubs, decisions with no evidence, and orphans.
+//! The `blindspots` command, which lists stubs, decisions with no evidence, and artifacts that are
+//! linked to nothing.
 
-use super::health::troubles;
+use super::health::render_health_findings;
 use crate::operation::prelude::*;
 use crate::plan::health::{self, HealthFinding};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
 
+/// The outcome of `blindspots`.
 #[derive(Serialize)]
 pub struct BlindSpots {
     blind_spots: Vec<HealthFinding>,
@@ -32,9 +34,9 @@ impl Operation for Request {
             .iter()
             .filter_map(|summary| health::blind_spot(&catalog, summary, &snapshot, &settings))
             .collect();
-        let alone =
+        let unlinked =
             catalog.all().iter().filter(|summary| health::orphan(&catalog, summary).is_some());
-        let orphans: Vec<Id> = alone.map(|summary| summary.id().clone()).collect();
+        let orphans: Vec<Id> = unlinked.map(|summary| summary.id().clone()).collect();
         let next = blind_spots.first().map_or(step("health"), |first| first.next_action.clone());
         Ok(Answer::new(
             BlindSpots {
@@ -49,6 +51,6 @@ impl Operation for Request {
 }
 
 renders!(BlindSpots, |spots, out| {
-    troubles(out, ["ID", "BLIND SPOT", "FIX"], &spots.blind_spots, "No blind spots.");
+    render_health_findings(out, ["ID", "BLIND SPOT", "FIX"], &spots.blind_spots, "No blind spots.");
     out.items("Linked to nothing", &spots.orphans);
 });

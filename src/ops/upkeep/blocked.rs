@@ -1,4 +1,4 @@
-//! `blocked`: what waits, and for what.
+//! The `blocked` command, which shows the artifacts that wait for others, and what they wait for.
 
 use crate::model::text::{joined, list};
 use crate::operation::prelude::*;
@@ -15,39 +15,49 @@ pub struct Request {
     as_boolean: bool,
 }
 
+/// An artifact that is blocked, with the artifacts that it waits for.
 #[derive(Clone, Serialize)]
-pub struct Waiting {
+pub struct BlockedRow {
     pub id: Id,
     pub blocked_by: Vec<Id>,
 }
 
+/// The open artifacts, split into those that are blocked and the drafts that wait for nothing, with
+/// the cycles of blocking links.
 #[derive(Serialize)]
-pub struct Split {
-    pub blocked: Vec<Waiting>,
+pub struct BlockedAndReady {
+    pub blocked: Vec<BlockedRow>,
     ready: Vec<Id>,
     pub cycles: Vec<Vec<Id>>,
     ready_count: usize,
     blocked_count: usize,
 }
 
+/// The outcome of `blocked`. The command line gives `One` for a single ID, and all else gives
+/// `Many`.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Blocked {
     One { id: Id, blocked: bool, blocked_by: Vec<Id> },
-    Many(Split),
+    Many(BlockedAndReady),
 }
 
-impl Split {
-    /// Of what is neither retired nor finished; `ready` is the drafts that wait for nothing.
-    pub fn of(catalog: &Catalog, cycles: Vec<Vec<Id>>, only: Option<&Id>) -> Self {
+impl BlockedAndReady {
+    /// Sorts the artifacts that are neither retired nor finished into blocked and ready. If `only`
+    /// is given, it looks at that artifact alone, whatever its status.
+    pub fn new(catalog: &Catalog, cycles: Vec<Vec<Id>>, only: Option<&Id>) -> Self {
         let mut blocked = Vec::new();
         let mut ready = Vec::new();
         for (at, record) in catalog.all().iter().map(|summary| &summary.record).enumerate() {
             let is_open = !record.status.is_terminal() && !catalog.family().is_done(at);
-            match graph::blockers(catalog, record) {
-                _ if !only.map_or(is_open, |id| *id == record.id) => {}
-                none if none.is_empty() => ready.extend(record.blocks().then(|| record.id.clone())),
-                blocked_by => blocked.push(Waiting { id: record.id.clone(), blocked_by }),
+            if !only.map_or(is_open, |id| *id == record.id) {
+                continue;
+            }
+            let blocked_by = graph::blockers(catalog, record);
+            if !blocked_by.is_empty() {
+                blocked.push(BlockedRow { id: record.id.clone(), blocked_by });
+            } else if record.blocks() {
+                ready.push(record.id.clone());
             }
         }
         Self { ready_count: ready.len(), blocked_count: blocked.len(), blocked, ready, cycles }
@@ -63,7 +73,7 @@ impl Operation for Request {
 
     fn run(&self, cx: &Context) -> Result<Answer<Blocked>> {
         let catalog = cx.catalog_with_edits(&cx.read()?, self.id.as_ref())?;
-        let split = Split::of(&catalog, graph::order(&catalog).cycles, self.id.as_ref());
+        let split = BlockedAndReady::new(&catalog, graph::order(&catalog).cycles, self.id.as_ref());
         let blocked_by =
             split.blocked.first().map(|waiting| waiting.blocked_by.clone()).unwrap_or_default();
         let next = blocked_by.first().map_or(step("next"), |blocker| step("get").on(blocker));
@@ -75,7 +85,8 @@ impl Operation for Request {
     }
 }
 
-pub fn cycles(out: &mut TextOutput, cycles: &[Vec<Id>]) {
+/// Prints a line for each cycle of blocking links.
+pub fn render_cycles(out: &mut TextOutput, cycles: &[Vec<Id>]) {
     for cycle in cycles {
         say!(out, "Blocking cycle: {}", joined(cycle, " → "));
     }
@@ -91,6 +102,6 @@ renders!(Blocked, |blocked, out| match blocked {
             "Nothing is blocked.",
         );
         out.items("Not blocked", &split.ready);
-        cycles(out, &split.cycles);
+        render_cycles(out, &split.cycles);
     }
 });

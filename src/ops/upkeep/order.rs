@@ -1,6 +1,7 @@
-//! `order`: linked artifacts, dependencies first.
+//! The `order` command, which lists the linked artifacts so that each comes after those that it
+//! depends on.
 
-use super::blocked::{Split, cycles};
+use super::blocked::{BlockedAndReady, render_cycles};
 use crate::model::text::list;
 use crate::operation::prelude::*;
 use crate::plan::graph;
@@ -8,11 +9,12 @@ use crate::plan::graph;
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
 
+/// The outcome of `order`: the sequence, with what is blocked and what is ready.
 #[derive(Serialize)]
 pub struct Ordered {
     order: Vec<Id>,
     #[serde(flatten)]
-    split: Split,
+    split: BlockedAndReady,
 }
 
 impl Operation for Request {
@@ -30,7 +32,10 @@ impl Operation for Request {
             _ => step("next"),
         };
         Ok(Answer::new(
-            Ordered { order: order.sequence, split: Split::of(&catalog, order.cycles, None) },
+            Ordered {
+                order: order.sequence,
+                split: BlockedAndReady::new(&catalog, order.cycles, None),
+            },
             next,
         ))
     }
@@ -46,5 +51,5 @@ renders!(Ordered, |ordered, out| {
     };
     let rows = ordered.order.iter().map(|id| [id.to_string(), waits_for(id).unwrap_or_default()]);
     out.table(["ID", "WAITS FOR"], rows, "Nothing depends on anything.");
-    cycles(out, &ordered.split.cycles);
+    render_cycles(out, &ordered.split.cycles);
 });

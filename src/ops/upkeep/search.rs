@@ -1,4 +1,5 @@
-//! `search`: ranked, over titles, tags, bodies and threads.
+//! The `search` command, which ranks artifacts and tickets by how well their titles, tags, bodies
+//! and threads match some words.
 
 use crate::model::text::list;
 use crate::model::time::PastTime;
@@ -10,6 +11,7 @@ use crate::plan::{ArtifactSummary, score};
 use crate::services::filter::Filter;
 use crate::terminal::status;
 
+/// The kind and the status that a hit on an outside ticket is given.
 const TICKET: &str = "ticket";
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -43,8 +45,9 @@ pub struct Request {
     _keyword: u8,
 }
 
+/// An artifact or a ticket that matches the query.
 #[derive(Serialize)]
-pub struct Hit {
+pub struct SearchHit {
     #[serde(flatten)]
     names: Names,
     kind: String,
@@ -58,14 +61,17 @@ pub struct Hit {
     mode: &'static str,
     r_eff: f64,
     path: String,
-    /// In the artifact's file; none if only the title or a tag matched.
+    /// The number of the best matching line in the artifact's file, or `None` if the match is in
+    /// the title, a tag or the thread.
     line: Option<usize>,
+    /// The best matching line of the body, or else of the thread. It has at most one element.
     matched_lines: Vec<String>,
 }
 
+/// The outcome of `search`: the hits, best first.
 #[derive(Serialize)]
-pub struct Found {
-    results: Vec<Hit>,
+pub struct SearchResults {
+    results: Vec<SearchHit>,
     total: usize,
     truncated: bool,
 }
@@ -74,16 +80,18 @@ impl Operation for Request {
     const ABOUT: About = About::new("search", "Search titles, tags, bodies and threads")
         .examples(&["search \"rate limit\" -n 5"])
         .tool(Toolset::Core, Effect::Reads, "Ranked text search.");
-    type Outcome = Found;
+    type Outcome = SearchResults;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Found>> {
+    /// Ranks everything against the query, and returns the best hits that pass the filters, up to
+    /// the limit, each with its best matching line.
+    fn run(&self, cx: &Context) -> Result<Answer<SearchResults>> {
         let query = Query::parse(&self.query)?;
         let snapshot = cx.read()?;
         let now = cx.now();
         let catalog = cx.catalog(&snapshot)?;
         let texts = snapshot.search_texts()?;
         let passes_filter = self.filter.test(&catalog)?;
-        let wanted = |summary: &&ArtifactSummary| {
+        let is_wanted = |summary: &&ArtifactSummary| {
             let has_evidence = || catalog.evidence(&summary.record).next().is_some();
             passes_filter(&summary.record)
                 && self.depth.is_none_or(|depth| summary.record.depth == depth)
@@ -96,18 +104,18 @@ impl Operation for Request {
         for (id, rank) in query.rank(&texts) {
             let rank = (rank * 1e4).round() / 1e4;
             let is_full = results.len() == self.limit.unwrap_or(20);
-            if catalog.get(id).is_none() && self.is_unfiltered() && !is_full {
-                results.push(Hit::of_ticket(
+            if catalog.get(id).is_none() && self.allows_tickets() && !is_full {
+                results.push(SearchHit::for_ticket(
                     id,
                     Names::in_list(id, &cx.invocation.caller),
                     rank,
                     query.best_comment(&snapshot.thread(id)?),
                 ));
             }
-            let Some(summary) = catalog.get(id).filter(wanted) else { continue };
+            let Some(summary) = catalog.get(id).filter(is_wanted) else { continue };
             let artifact = snapshot.artifact_at(&summary.path)?;
             if let Some(since) = self.since {
-                let date = date_of(&artifact);
+                let date = creation_date(&artifact);
                 undated += usize::from(date.is_none());
                 if date.is_none_or(|date| date.latest(now) < since.earliest(now)) {
                     continue;
@@ -117,11 +125,11 @@ impl Operation for Request {
                 truncated = true;
                 break;
             }
-            let (line, mut text) = query.best_line(&artifact).unzip();
-            if text.is_none() {
-                text = query.best_comment(&snapshot.thread(id)?);
-            }
-            results.push(Hit {
+            let (line, text) = match query.best_line(&artifact) {
+                Some((line, text)) => (Some(line), Some(text)),
+                None => (None, query.best_comment(&snapshot.thread(id)?)),
+            };
+            results.push(SearchHit {
                 names: Names::in_list(id, &cx.invocation.caller),
                 kind: summary.record.kind_name().to_owned(),
                 status: summary.record.status.clone(),
@@ -143,21 +151,23 @@ impl Operation for Request {
         let next = results.first().map_or(step("list"), |hit| {
             step(if hit.kind == TICKET { "context" } else { "get" }).on(&hit.names.id)
         });
-        Ok(Answer::new(Found { total: results.len(), results, truncated }, next))
+        Ok(Answer::new(SearchResults { total: results.len(), results, truncated }, next))
     }
 }
 
 impl Request {
-    /// An outside ticket has a thread and nothing else, so it passes no filter.
-    fn is_unfiltered(&self) -> bool {
+    /// Whether outside tickets can be among the hits. A ticket has only a thread, so every filter
+    /// but `--no-evidence` excludes it.
+    fn allows_tickets(&self) -> bool {
         let Filter { kind, status, tag, epic } = &self.filter;
         let by_record = !kind.is_empty() || status.is_some() || tag.is_some() || epic.is_some();
         !by_record && self.depth.is_none() && self.since.is_none() && !self.with_evidence
     }
 }
 
-impl Hit {
-    fn of_ticket(id: &Id, names: Names, score: f64, comment: Option<String>) -> Self {
+impl SearchHit {
+    /// Returns the hit for an outside ticket, with the `comment` of its thread that matches best.
+    fn for_ticket(id: &Id, names: Names, score: f64, comment: Option<String>) -> Self {
         Self {
             names,
             kind: TICKET.into(),
@@ -176,8 +186,10 @@ impl Hit {
     }
 }
 
-/// An imported artifact may have its date under another key, or in a `Date:` line of its text.
-fn date_of(artifact: &Artifact) -> Option<PastTime> {
+/// Returns the artifact's date for `--since`: `created_at`, or failing that another date in its
+/// header or in a line such as `Date:` near the top of its body, where an imported artifact may
+/// have it.
+fn creation_date(artifact: &Artifact) -> Option<PastTime> {
     let keys = ["created_at", "created", "date", "updated_at", "updated"];
     let in_header = keys.into_iter().filter_map(|key| artifact.text(key));
     let in_body = artifact.body().lines().take(30).filter_map(|line| {
@@ -188,8 +200,8 @@ fn date_of(artifact: &Artifact) -> Option<PastTime> {
     in_header.chain(in_body).find_map(|text| text.parse().ok())
 }
 
-renders!(Found, |found, out| {
-    for hit in &found.results {
+renders!(SearchResults, |search, out| {
+    for hit in &search.results {
         let dates = [("written", hit.dates.created_at), ("decided", hit.dates.decided_at)];
         let dates =
             dates.into_iter().filter_map(|(verb, time)| Some(format!("{verb} {}", out.day(time?))));
@@ -204,11 +216,11 @@ renders!(Found, |found, out| {
             out.heading(format_args!("{} ({facts}) {}", hit.names.id, hit.title));
         }
         for text in &hit.matched_lines {
-            let place = hit.line.map_or("thread".into(), |line| format!("line {line}"));
-            out.hanging(Tone::Faint.on(format_args!("  {place}: ")), text);
+            let location = hit.line.map_or("thread".into(), |line| format!("line {line}"));
+            out.hanging(Tone::Faint.on(format_args!("  {location}: ")), text);
         }
     }
-    match (found.results.is_empty(), found.truncated) {
+    match (search.results.is_empty(), search.truncated) {
         (_, true) => out.line("There are more; raise -n to see them."),
         (true, _) => out.line("Nothing matches."),
         _ => {}

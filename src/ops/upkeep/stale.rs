@@ -1,4 +1,5 @@
-//! `stale`: what has outlived its validity.
+//! The `stale` command, which lists the artifacts that are past their `valid_until`, or are marked
+//! stale.
 
 use crate::model::Day;
 use crate::operation::prelude::*;
@@ -7,17 +8,19 @@ use crate::plan::health;
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {}
 
+/// An artifact that has expired.
 #[derive(Serialize)]
-pub struct Row {
+pub struct StaleRow {
     id: Id,
     title: String,
     valid_until: Option<Day>,
     days_expired: i64,
 }
 
+/// The outcome of `stale`.
 #[derive(Serialize)]
-pub struct Stale {
-    stale: Vec<Row>,
+pub struct StaleList {
+    stale: Vec<StaleRow>,
     total: usize,
 }
 
@@ -26,9 +29,9 @@ impl Operation for Request {
         .examples(&["stale"])
         .tool(Toolset::All, Effect::Lists, "Expired artifacts.")
         .only_looks();
-    type Outcome = Stale;
+    type Outcome = StaleList;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Stale>> {
+    fn run(&self, cx: &Context) -> Result<Answer<StaleList>> {
         let catalog = cx.catalog(&cx.read()?)?;
         let now = cx.now();
         let expired: Vec<_> = catalog
@@ -38,19 +41,19 @@ impl Operation for Request {
             .collect();
         let next =
             expired.first().map_or(step("health"), |(_, finding)| finding.next_action.clone());
-        let stale: Vec<Row> = (expired.iter())
-            .map(|(record, _)| Row {
+        let stale: Vec<StaleRow> = (expired.iter())
+            .map(|(record, _)| StaleRow {
                 id: record.id.clone(),
                 title: record.title.clone(),
                 valid_until: record.valid_until,
                 days_expired: record.valid_until.map_or(0, |day| now.day().days_since(day).max(0)),
             })
             .collect();
-        Ok(Answer::new(Stale { total: stale.len(), stale }, next))
+        Ok(Answer::new(StaleList { total: stale.len(), stale }, next))
     }
 }
 
-renders!(Stale, |stale, out| {
+renders!(StaleList, |stale, out| {
     let rows = stale.stale.iter().map(|row| {
         [
             row.id.to_string(),

@@ -1,4 +1,4 @@
-//! `tree`: each artifact under the first that it builds on.
+//! The `tree` command, which shows each artifact under the first artifact that it builds on.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,8 +19,9 @@ pub struct Request {
     depth: u8,
 }
 
+/// An artifact in the tree, with the artifacts that build on it.
 #[derive(Serialize)]
-pub struct Node {
+pub struct TreeNode {
     id: Id,
     title: String,
     kind: String,
@@ -29,23 +30,28 @@ pub struct Node {
     amended: bool,
     state: Option<State>,
     r_eff: f64,
-    children: Vec<Node>,
+    children: Vec<TreeNode>,
 }
 
+/// The outcome of `tree`.
 #[derive(Serialize)]
 pub struct Forest {
-    roots: Vec<Node>,
+    roots: Vec<TreeNode>,
+    /// Whether the request named an ID. The bare JSON is then one tree, and not a list.
     #[serde(skip)]
-    named: bool,
+    has_requested_root: bool,
 }
 
-struct Grower<'c> {
+/// The state of a walk that turns the catalog into trees, and visits each artifact once.
+struct TreeBuilder<'c> {
     catalog: &'c Catalog,
+    /// The artifacts under each parent, until that parent is visited.
     children: HashMap<&'c Id, Vec<&'c ArtifactSummary>>,
     seen: HashSet<&'c Id>,
-    /// How many lie below the depth that is shown.
+    /// How many artifacts lie below the depth that is shown.
     hidden: usize,
-    standings: Vec<Option<WorkState>>,
+    /// The work state of each artifact, by its position in the catalog.
+    work_states: Vec<Option<WorkState>>,
     now: Time,
 }
 
@@ -54,58 +60,66 @@ impl Operation for Request {
         .examples(&["tree EPIC-001 --depth 2"]);
     type Outcome = Forest;
 
+    /// Builds the tree under the requested artifact, or else a tree under each artifact that has no
+    /// parent.
     fn run(&self, cx: &Context) -> Result<Answer<Forest>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog_with_edits(&snapshot, self.id.as_ref())?;
-        let mut grower = Grower {
+        let mut builder = TreeBuilder {
             catalog: &catalog,
             children: HashMap::new(),
             seen: HashSet::new(),
             hidden: 0,
-            standings: work_state::of_all(&catalog, &snapshot.claims(cx.now())?),
+            work_states: work_state::of_all(&catalog, &snapshot.claims(cx.now())?),
             now: cx.now(),
         };
-        let mut tops = Vec::new();
-        let mut others = Vec::new();
+        let mut parentless = Vec::new();
+        let mut with_parent = Vec::new();
         for summary in catalog.all() {
             match graph::parents(&summary.record).find(|parent| catalog.get(parent).is_some()) {
                 Some(parent) => {
-                    grower.children.entry(parent).or_default().push(summary);
-                    others.push(summary);
+                    builder.children.entry(parent).or_default().push(summary);
+                    with_parent.push(summary);
                 }
-                None => tops.push(summary),
+                None => parentless.push(summary),
             }
         }
         let starts = match &self.id {
             Some(id) => catalog.get(id).into_iter().collect(),
-            // What is left after the tops hangs in a circle, and is shown from its first member.
-            None => [tops, others].concat(),
+            // An artifact that no parentless one leads to is in or under a cycle, which is shown
+            // from its first member.
+            None => [parentless, with_parent].concat(),
         };
-        let roots =
-            starts.into_iter().filter_map(|summary| grower.grow(summary, self.depth)).collect();
-        if grower.hidden > 0 {
+        let roots = starts
+            .into_iter()
+            .filter_map(|summary| builder.build_node(summary, self.depth))
+            .collect();
+        if builder.hidden > 0 {
             cx.warn(format!(
                 "{} below depth {} not shown; `forgeplan tree ID` goes on from any one",
-                count(grower.hidden, "artifact"),
+                count(builder.hidden, "artifact"),
                 self.depth
             ));
         }
-        Ok(Answer::new(Forest { roots, named: self.id.is_some() }, step("blocked")))
+        Ok(Answer::new(Forest { roots, has_requested_root: self.id.is_some() }, step("blocked")))
     }
 }
 
-impl<'c> Grower<'c> {
-    fn grow(&mut self, summary: &'c ArtifactSummary, depth: u8) -> Option<Node> {
+impl<'c> TreeBuilder<'c> {
+    /// Returns the tree under `summary`, down to `depth` more levels, or `None` if that artifact
+    /// has been visited already.
+    fn build_node(&mut self, summary: &'c ArtifactSummary, depth: u8) -> Option<TreeNode> {
         if !self.seen.insert(summary.id()) {
             return None;
         }
         let mut below = self.children.remove(summary.id()).unwrap_or_default();
+        // At the depth limit, all the descendants are counted as hidden, and none is left in `below`.
         while let Some(hidden) = below.pop_if(|_| depth == 0) {
             self.hidden += usize::from(self.seen.insert(hidden.id()));
             below.extend(self.children.remove(hidden.id()).unwrap_or_default());
         }
         let record = &summary.record;
-        Some(Node {
+        Some(TreeNode {
             id: record.id.clone(),
             title: record.title.clone(),
             kind: record.kind_name().to_owned(),
@@ -115,42 +129,43 @@ impl<'c> Grower<'c> {
             state: self
                 .catalog
                 .position(&record.id)
-                .and_then(|at| self.standings[at].as_ref())
+                .and_then(|at| self.work_states[at].as_ref())
                 .map(WorkState::state),
             r_eff: score::score(self.catalog, summary, self.now).r_eff,
-            children: below.into_iter().filter_map(|child| self.grow(child, depth - 1)).collect(),
+            children: below
+                .into_iter()
+                .filter_map(|child| self.build_node(child, depth - 1))
+                .collect(),
         })
     }
 }
 
 impl Render for Forest {
     fn render(&self, out: &mut TextOutput) {
-        fn branch(out: &mut TextOutput, node: &Node, lead: &str, indent: &str) {
-            let is_plain_task = node.kind == Kind::Task.name() && node.status == Status::Draft;
-            let status = status(&node.status, node.rejected, node.amended);
-            let standing = match node.state {
-                Some(_) if is_plain_task => state(node.state),
-                Some(_) => status + ", " + state(node.state),
-                None => status,
-            };
-            out.fitted(
-                Styled::from(lead) + Tone::Name.on(&node.id) + " (" + standing + ") " + &node.title,
-            );
-            for (at, child) in node.children.iter().enumerate() {
-                let (fork, rail) = if at + 1 == node.children.len() {
-                    ("└─ ", "   ")
-                } else {
-                    ("├─ ", "│  ")
-                };
-                branch(out, child, &format!("{indent}{fork}"), &format!("{indent}{rail}"));
-            }
-        }
         for root in &self.roots {
-            branch(out, root, "", "");
+            render_node(out, root, "", "");
         }
     }
 
     fn bare_json(&self) -> Option<String> {
-        Some(if self.named { json(&self.roots.first()) } else { json(&self.roots) })
+        Some(if self.has_requested_root { json(&self.roots.first()) } else { json(&self.roots) })
+    }
+}
+
+/// Prints a node and its descendants. `lead` starts the node's own line, and `indent` starts the
+/// lines below it.
+fn render_node(out: &mut TextOutput, node: &TreeNode, lead: &str, indent: &str) {
+    let is_plain_task = node.kind == Kind::Task.name() && node.status == Status::Draft;
+    let status = status(&node.status, node.rejected, node.amended);
+    let label = match node.state {
+        Some(_) if is_plain_task => state(node.state),
+        Some(_) => status + ", " + state(node.state),
+        None => status,
+    };
+    out.fitted(Styled::from(lead) + Tone::Name.on(&node.id) + " (" + label + ") " + &node.title);
+    for (at, child) in node.children.iter().enumerate() {
+        let (fork, rail) =
+            if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        render_node(out, child, &format!("{indent}{fork}"), &format!("{indent}{rail}"));
     }
 }

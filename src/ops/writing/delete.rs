@@ -1,4 +1,5 @@
-//! `delete`: removes an artifact and the links to it. Its number stays taken.
+//! The `delete` command, which removes an artifact and the links to it. Its number is never used
+//! again.
 
 use crate::operation::prelude::*;
 use crate::services::status_change::tell_approvers;
@@ -12,12 +13,15 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `delete`.
 #[derive(Serialize)]
 pub struct Deleted {
     id: Id,
     title: String,
     message: String,
+    /// The artifacts that lost a link to it.
     unlinked: Vec<Id>,
+    /// The ID of the write's operation.
     receipt_id: String,
 }
 
@@ -27,6 +31,8 @@ impl Operation for Request {
         .tool(Toolset::All, Effect::Alters, "Delete an artifact.");
     type Outcome = Deleted;
 
+    /// Removes the artifact's file, even if that cannot be read, tells its approvers, and removes
+    /// the links to it, all in one commit.
     fn run(&self, cx: &Context) -> Result<Answer<Deleted>> {
         let id = &self.id;
         let written = cx.write(&self.acting, Some(id), |edit| {
@@ -37,8 +43,8 @@ impl Operation for Request {
                 }
                 Err(error) => return Err(error),
             };
-            // First, since that is how history tells the deleted artifact from those that lost a
-            // link.
+            // The artifact is removed before any other is saved: its place as the commit's first ID
+            // is how history tells it from those that only lost a link.
             for path in &paths {
                 edit.tx.remove(id, path);
                 edit.refresh_afterwards(id, Some(path));
@@ -47,14 +53,7 @@ impl Operation for Request {
             if let Ok(Some(artifact)) = edit.ledger().find(id) {
                 tell_approvers(edit, &artifact, "It is now deleted.")?;
             }
-            let catalog = edit.ledger().catalog()?;
-            let mut unlinked: Vec<Id> = catalog.linking_to(id).into_iter().cloned().collect();
-            unlinked.retain(|other| other != id);
-            for source in &unlinked {
-                let mut artifact = edit.load(source)?.artifact;
-                artifact.map_links(|link| (link.target != *id).then(|| link.clone()))?;
-                edit.save(&mut artifact)?;
-            }
+            let unlinked = remove_links_to(edit, id)?;
             let subject = format!("delete {id}: {title}");
             let message = format!("Deleted {id}: {title}");
             let receipt_id = edit.tx.author.operation.clone();
@@ -63,6 +62,19 @@ impl Operation for Request {
         })?;
         Ok(Answer::new(written.answer, prose("to undo it: ").step("restore").on(id)))
     }
+}
+
+/// Removes every link to `id` from the other artifacts, and returns their IDs.
+fn remove_links_to(edit: &mut LedgerEdit, id: &Id) -> Result<Vec<Id>> {
+    let catalog = edit.ledger().catalog()?;
+    let mut sources: Vec<Id> = catalog.linking_to(id).into_iter().cloned().collect();
+    sources.retain(|other| other != id);
+    for source in &sources {
+        let mut artifact = edit.load(source)?.artifact;
+        artifact.map_links(|link| (link.target != *id).then(|| link.clone()))?;
+        edit.save(&mut artifact)?;
+    }
+    Ok(sources)
 }
 
 renders!(Deleted, |deleted, out| {

@@ -1,4 +1,5 @@
-//! `diff`: what has changed in an artifact.
+//! The `diff` command, which shows what has changed in an artifact: its unrecorded edits, its last
+//! change, or all since some earlier version.
 
 use crate::git::text;
 use crate::ledger::versions::{self, Version};
@@ -37,20 +38,23 @@ pub struct Request {
     word: bool,
 }
 
+/// The outcome of `diff`.
 #[derive(Serialize)]
 pub struct Difference {
     id: Id,
-    /// None if the artifact did not exist yet.
+    /// The older revision, or `None` if the artifact did not exist yet.
     from: Option<String>,
+    /// The ledger's current revision.
     to: String,
     /// Whether the newer side has edits that are only in the working file.
     unrecorded_edits: bool,
-    /// The commit, when one change is shown.
+    /// Who made the change, when and why, if the diff is of the last change alone.
     change: Option<Made>,
     word: bool,
     diff: String,
 }
 
+/// Who made a change to an artifact, when and why.
 #[derive(Serialize)]
 pub struct Made {
     by: Agent,
@@ -95,8 +99,9 @@ impl Operation for Request {
 
 /// The two versions that are compared.
 pub struct Sides {
+    /// The older version, or `None` if there is none.
     pub old: Option<StoredArtifact>,
-    /// With any unrecorded edits.
+    /// The current version, with any unrecorded edits.
     pub new: Artifact,
     revision: String,
     unrecorded_edits: bool,
@@ -104,18 +109,26 @@ pub struct Sides {
 }
 
 impl Sides {
+    /// Returns the old and the new text to compare. The old one is empty if there is no older
+    /// version.
     pub fn texts(&self) -> (String, String) {
-        let before = self.old.as_ref().map(|old| compared(&old.artifact));
-        (before.unwrap_or_default(), compared(&self.new))
+        let before = self.old.as_ref().map(|old| text_to_compare(&old.artifact));
+        (before.unwrap_or_default(), text_to_compare(&self.new))
     }
 }
 
 impl Request {
+    /// Returns a request with no flags, which shows the unrecorded edits or else the last change.
     pub fn last_change(id: Id) -> Self {
-        let since_review = false;
-        let since_accepted = false;
-        let word = false;
-        Self { id, since: None, from: None, since_review, since_accepted, agent: None, word }
+        Self {
+            id,
+            since: None,
+            from: None,
+            since_review: false,
+            since_accepted: false,
+            agent: None,
+            word: false,
+        }
     }
 
     pub fn since_review(id: Id) -> Self {
@@ -126,6 +139,8 @@ impl Request {
         Self { since_accepted: true, ..Self::last_change(id) }
     }
 
+    /// Returns the two versions that the request compares. It also records that the caller has read
+    /// the current version, which a later approval relies on.
     pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<Sides> {
         let id = &self.id;
         let view = cx.view(snapshot, id)?;
@@ -144,14 +159,19 @@ impl Request {
                 (versions::at_revision(snapshot, id, revision)?.stored(id)?, None)
             }
             (None, None) if unrecorded_edits => (Some(stored.clone()), None),
-            (None, None) => last_change(snapshot, id)?,
+            (None, None) => before_last_change(snapshot, id)?,
         };
         LastSeen::by(cx, &who).note_read(&stored.artifact);
         Ok(Sides { old, new, revision: stored.revision, unrecorded_edits, change })
     }
 }
 
-fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<StoredArtifact>, Option<Made>)> {
+/// Returns the version of an artifact before its last change, if it had one, and who made that
+/// change.
+fn before_last_change(
+    snapshot: &Snapshot,
+    id: &Id,
+) -> Result<(Option<StoredArtifact>, Option<Made>)> {
     let mut versions = versions::of(snapshot, id);
     let made = versions.next().transpose()?.map(|Version { made, .. }| match made.event {
         Some(event) => Made { by: event.agent.name, at: made.time, reason: event.reason },
@@ -160,10 +180,14 @@ fn last_change(snapshot: &Snapshot, id: &Id) -> Result<(Option<StoredArtifact>, 
     Ok((versions.next().transpose()?.map(|version| version.stored), made))
 }
 
-/// As it was when this agent last spoke of it. None if they never have.
+/// Returns the artifact as it was when `who` last commented on it or gave a verdict, or `None` if
+/// they never have.
 fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<StoredArtifact>> {
-    let has_spoken = snapshot.thread(id)?.entries().flatten().any(|comment| comment.is_by(who));
-    for recorded in snapshot.history().take_while(|_| has_spoken) {
+    let has_commented = snapshot.thread(id)?.entries().flatten().any(|comment| comment.is_by(who));
+    if !has_commented {
+        return Ok(None);
+    }
+    for recorded in snapshot.history() {
         let recorded = recorded?;
         let Some(event) = &recorded.revision.event else { continue };
         let is_theirs = event.agent.name == *who || event.actor.as_ref() == Some(who);
@@ -174,6 +198,8 @@ fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Sto
     Ok(None)
 }
 
+/// Returns the newest version of the artifact that has the text which was accepted. Refuses an
+/// artifact that was never accepted.
 fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredArtifact> {
     let id = stored.artifact.id();
     let accepted_as = &stored.artifact.record().accepted_as;
@@ -198,8 +224,9 @@ fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredA
     ))
 }
 
-/// Without what differs every time or is only bookkeeping, but with the commit that is in review.
-fn compared(artifact: &Artifact) -> String {
+/// Renders an artifact for a diff, without the header keys that differ every time or are only
+/// bookkeeping. The commit that is in review is kept.
+fn text_to_compare(artifact: &Artifact) -> String {
     let mut document = artifact.document().clone();
     for key in ["updated_at", "accepted_as"] {
         document.put(key, None);

@@ -1,4 +1,4 @@
-//! `link` and `unlink`.
+//! The `link` and `unlink` commands, which add and remove a link from one artifact to another.
 
 use crate::model::{Link, MaybeKnown, Relation};
 use crate::operation::prelude::*;
@@ -26,6 +26,7 @@ pub struct Unlink {
     request: Request,
 }
 
+/// The outcome of `link` or `unlink`.
 #[derive(Serialize)]
 pub struct Linked {
     message: String,
@@ -45,6 +46,8 @@ impl Operation for Request {
         );
     type Outcome = Linked;
 
+    /// Adds the link, whose relation is `informs` by default. Refuses a blocking link that would
+    /// close a cycle. A target that does not exist gets only a warning.
     fn run(&self, cx: &Context) -> Result<Answer<Linked>> {
         let Self { source, target, .. } = self;
         if source == target {
@@ -79,20 +82,21 @@ impl Operation for Unlink {
         .tool(Toolset::All, Effect::Alters, "Remove a link.");
     type Outcome = Linked;
 
-    /// With no relation given, it removes every link between the two.
+    /// Removes the source's link to the target. With no relation given, it removes every such link.
     fn run(&self, cx: &Context) -> Result<Answer<Linked>> {
-        let Request { source, target, relation, acting } = &self.request;
-        let meant = |link: &Link| {
+        let Request { source, target, relation, acting: actor } = &self.request;
+        let is_requested = |link: &Link| {
             link.target == *target && relation.is_none_or(|relation| link.relation == relation)
         };
-        let written = cx.write(acting, Some(source), |edit| {
+        let written = cx.write(actor, Some(source), |edit| {
             let mut artifact = edit.load(source)?.artifact;
-            let Some(found) = artifact.record().links.iter().find(|link| meant(link)).cloned()
+            let Some(found) =
+                artifact.record().links.iter().find(|link| is_requested(link)).cloned()
             else {
                 let message = format!("{source} has no such link to {target}");
                 return Err(Error::new(ErrorCode::NotFound, message, step("get").on(source)));
             };
-            artifact.map_links(|link| (!meant(link)).then(|| link.clone()))?;
+            artifact.map_links(|link| (!is_requested(link)).then(|| link.clone()))?;
             edit.save(&mut artifact)?;
             Ok(Change::new(
                 Action::Unlink,
@@ -108,6 +112,7 @@ impl Operation for Unlink {
 }
 
 impl Request {
+    /// Builds the outcome of either command, whose message starts with `verb`.
     fn outcome(&self, verb: &str, relation: MaybeKnown<Relation>, changed: bool) -> Linked {
         let source = self.source.clone();
         let target = self.target.clone();

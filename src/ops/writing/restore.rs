@@ -1,5 +1,5 @@
-//! `restore`: undoes a retirement, or brings a deleted artifact back with the links that still
-//! make sense.
+//! The `restore` command, which undoes a retirement, or brings a deleted artifact back with the
+//! links that still make sense.
 
 use crate::model::meta::REVIEW;
 use crate::model::{Artifact, Link, Relation, Status};
@@ -16,14 +16,17 @@ pub struct Request {
     acting: ActorArgs,
 }
 
+/// The outcome of `restore`.
 #[derive(Serialize)]
 pub struct Restored {
     ok: bool,
     restored: Id,
+    /// The action that was undone: a deletion, a supersession or a deprecation.
     op_reversed: Action,
     relations_restored: usize,
     /// Links whose other end is gone, or that would now close a cycle.
     relations_skipped: Vec<String>,
+    /// Whether the clone has working files, among which the artifact's is written again.
     projection_restored: bool,
 }
 
@@ -44,6 +47,7 @@ impl Operation for Request {
 }
 
 impl Restored {
+    /// Returns the outcome of undoing `op_reversed`, with no links counted yet.
     fn new(id: &Id, op_reversed: Action) -> Self {
         Self {
             ok: true,
@@ -55,25 +59,31 @@ impl Restored {
         }
     }
 
-    fn skip(&mut self, source: &Id, link: &Link) {
+    fn note_skipped_link(&mut self, source: &Id, link: &Link) {
         self.relations_skipped.push(format!("{source} {} {}", link.relation, link.target));
     }
 }
 
+/// Undoes the retirement of `id` if the ledger has it, and otherwise its deletion.
 fn restore(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
-    if edit.ledger().exists(id)? {
-        return unretire(edit, id);
-    }
+    if edit.ledger().exists(id)? { unretire(edit, id) } else { undelete(edit, id) }
+}
+
+/// Brings a deleted artifact back as it was, with its own links and those that others had to it.
+/// A link is skipped if its other end is gone, or if it would now close a cycle.
+fn undelete(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     let deletion = edit.ledger().deletion(id)?.ok_or_else(|| id.not_found())?;
     let mut artifact = deletion.before.require(id)?.artifact;
     let mut catalog = edit.ledger().catalog()?;
     let mut outcome = Restored::new(id, Action::Delete);
 
-    let keeps = |link: &Link| catalog.get(&link.target).is_some() && fits(&catalog, id, link);
-    for link in artifact.record().links.iter().filter(|link| !keeps(link)) {
-        outcome.skip(id, link);
+    let can_keep = |link: &Link| {
+        catalog.get(&link.target).is_some() && keeps_graph_acyclic(&catalog, id, link)
+    };
+    for link in artifact.record().links.iter().filter(|link| !can_keep(link)) {
+        outcome.note_skipped_link(id, link);
     }
-    artifact.map_links(|link| keeps(link).then(|| link.clone()))?;
+    artifact.map_links(|link| can_keep(link).then(|| link.clone()))?;
     edit.tx.put(&artifact)?;
     edit.refresh_afterwards(id, Some(&artifact.path));
     outcome.relations_restored = catalog.overlay(&artifact).record.links.len();
@@ -83,10 +93,10 @@ fn restore(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
         let mut current = edit.load(source).ok().map(|stored| stored.artifact);
         for link in old.record().links.iter().filter(|link| link.target == *id) {
             match &mut current {
-                Some(current) if fits(&catalog, source, link) => {
+                Some(current) if keeps_graph_acyclic(&catalog, source, link) => {
                     outcome.relations_restored += usize::from(current.add_link(link)?);
                 }
-                _ => outcome.skip(source, link),
+                _ => outcome.note_skipped_link(source, link),
             }
         }
         if let Some(current) = &mut current {
@@ -96,7 +106,8 @@ fn restore(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     Ok(Change::new(Action::Restore, format!("restore {id}: {}", artifact.record().title), outcome))
 }
 
-/// Gives it back the status that it had.
+/// Gives a retired artifact back the status, the date and the deciders that it had before. It also
+/// removes the section that gave the reason, and its replacement's `supersedes` link.
 fn unretire(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     let mut artifact = edit.load(id)?.artifact;
     if !artifact.record().status.is_terminal() {
@@ -118,19 +129,18 @@ fn unretire(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     }
     let earlier = edit.ledger().find_before_retirement(&artifact);
     let status = earlier.as_ref().map(|earlier| earlier.record().status.clone());
-    let was = earlier.as_ref().map(Artifact::record);
-    artifact.drop_last_section(if artifact.record().is_rejected {
-        "Rejection"
-    } else {
-        "Deprecation"
-    })?;
+    let earlier_record = earlier.as_ref().map(Artifact::record);
+    let heading = if artifact.record().is_rejected { "Rejection" } else { "Deprecation" };
+    artifact.drop_last_section(heading)?;
     artifact.set("status", status.unwrap_or(Status::Draft.into()))?;
     artifact.set("rejected", ())?;
     artifact.set("superseded_by", ())?;
-    artifact.set("decided_at", was.and_then(|was| was.decided_at))?;
-    artifact.set("deciders", was.map(|was| &was.deciders))?;
+    artifact
+        .set("decided_at", earlier_record.and_then(|earlier_record| earlier_record.decided_at))?;
+    artifact.set("deciders", earlier_record.map(|earlier_record| &earlier_record.deciders))?;
     if let Some(earlier) = earlier.as_ref().filter(|earlier| is_accepted(earlier)) {
-        // It may have been changed while it was retired.
+        // The digest of the accepted text is restored, so that an edit made while the artifact was
+        // retired shows as an amendment.
         artifact.set(
             "accepted_as",
             earlier.record().accepted_as.clone().unwrap_or(text_digest(earlier)),
@@ -141,7 +151,8 @@ fn unretire(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     Ok(Change::new(Action::Restore, subject, Restored::new(id, undone)))
 }
 
-fn fits(catalog: &Catalog, source: &Id, link: &Link) -> bool {
+/// Whether `source` can have `link` without closing a cycle of blocking links.
+fn keeps_graph_acyclic(catalog: &Catalog, source: &Id, link: &Link) -> bool {
     !link.relation.is_blocking() || graph::check_acyclic(catalog, source, &link.target).is_ok()
 }
 

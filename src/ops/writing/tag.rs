@@ -1,4 +1,4 @@
-//! `tag` and `untag`.
+//! The `tag` and `untag` commands, which add tags to an artifact and remove them.
 
 use std::collections::HashSet;
 
@@ -28,6 +28,7 @@ pub struct Untag {
     request: Request,
 }
 
+/// The outcome of `tag` or `untag`: all the tags that the artifact now has.
 #[derive(Serialize)]
 pub struct Tagged {
     id: Id,
@@ -41,10 +42,10 @@ impl Operation for Request {
     type Outcome = Tagged;
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
-        self.change(cx, Action::Tag, |typed, tags| {
-            let mut present: HashSet<String> = typed.iter().filter_map(reading_of).collect();
+        self.change_tags(cx, Action::Tag, |stored, tags| {
+            let mut present: HashSet<String> = stored.iter().filter_map(tag_text).collect();
             let new = tags.iter().filter(|tag| present.insert(tag.to_string()));
-            typed.extend(new.map(|tag| tag.as_str().into()));
+            stored.extend(new.map(|tag| tag.as_str().into()));
         })
     }
 }
@@ -56,15 +57,18 @@ impl Operation for Untag {
     type Outcome = Tagged;
 
     fn run(&self, cx: &Context) -> Result<Answer<Tagged>> {
-        self.request.change(cx, Action::Untag, |typed, tags| {
+        self.request.change_tags(cx, Action::Untag, |stored, tags| {
             let unwanted: HashSet<String> = tags.iter().map(Tag::to_string).collect();
-            typed.retain(|kept| reading_of(kept).is_none_or(|tag| !unwanted.contains(&tag)));
+            stored.retain(|kept| tag_text(kept).is_none_or(|tag| !unwanted.contains(&tag)));
         })
     }
 }
 
 impl Request {
-    fn change(
+    /// Changes the artifact's tags with `apply`, and saves it if they differ. `apply` gets the YAML
+    /// values as they are in the header, so that the others keep their spelling, and the requested
+    /// tags.
+    fn change_tags(
         &self,
         cx: &Context,
         action: Action,
@@ -90,8 +94,10 @@ impl Request {
     }
 }
 
-fn reading_of(typed: &Value) -> Option<String> {
-    scalar(typed).ok().map(|text| label(&text))
+/// Returns the tag that a YAML value of the header stands for, or `None` if the value is not a
+/// scalar.
+fn tag_text(stored: &Value) -> Option<String> {
+    scalar(stored).ok().map(|text| label(&text))
 }
 
 renders!(Tagged, |tagged, out| match tagged.tags.is_empty() {

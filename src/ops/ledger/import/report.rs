@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Imported;
 use crate::model::text::{quoted, sample};
 use crate::operation::prelude::*;
-use crate::ops::upkeep::blocked::cycles;
+use crate::ops::upkeep::blocked::render_cycles;
 use crate::services::ledger_merge::renumbered;
 
 /// The most lines that are printed for each sort of remark.
@@ -38,7 +38,7 @@ renders!(Imported, |imported, out| {
         out.line("The ledger was empty, so it takes the settings, templates and threads too");
     }
     renumbered(out, &imported.renumbered[..imported.renumbered.len().min(MAX_LINES)]);
-    cycles(out, &imported.cycles);
+    render_cycles(out, &imported.cycles);
     if imported.comments_imported > 0 {
         say!(out, "Comments: {}", imported.comments_imported);
     }

@@ -1,4 +1,5 @@
-//! `health`: everything that needs attention, and one verdict.
+//! The `health` command, which lists everything in the plan that needs attention, and sums it up in
+//! one verdict.
 
 pub mod stuck_code;
 
@@ -7,14 +8,15 @@ use std::str::FromStr;
 use serde::Serializer;
 use serde_json::{Value, json};
 
-use crate::model::Status;
+use crate::ledger::Snapshot;
 use crate::model::text::{count, list, quoted};
+use crate::model::{Status, layout};
 use crate::operation::prelude::*;
 use crate::ops::agents::claims::{self, Held, claims_table};
 use crate::plan::health::{Duplicate, HealthFinding, HealthSignal, examine};
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
-use crate::plan::{ArtifactSummary, Catalog, work_state};
+use crate::plan::{ArtifactSummary, BrokenFile, Catalog, work_state};
 use crate::working_files::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -37,17 +39,23 @@ pub struct Request {
     compact: bool,
 }
 
+/// One value of `--fail-on`: the most findings of one sort that still pass.
 #[derive(Clone)]
-struct Limit(HealthSignal, usize);
+struct Limit {
+    signal: HealthSignal,
+    max_findings: usize,
+}
 
+/// The outcome of `health`.
 #[derive(Serialize)]
 pub struct Health {
     project: String,
     total: usize,
+    /// One of "empty", "healthy", "needs_attention" and "unhealthy".
     pub verdict: &'static str,
     pub verdict_summary: String,
-    /// Most urgent first.
-    #[serde(serialize_with = "without_a_key_of_their_own")]
+    /// Every finding, most urgent first. The JSON leaves out those that have a key of their own.
+    #[serde(serialize_with = "serialize_unkeyed_findings")]
     pub findings: Vec<HealthFinding>,
     by_kind: Tally,
     by_status: Tally,
@@ -75,6 +83,8 @@ impl Operation for Request {
         .only_looks();
     type Outcome = Health;
 
+    /// Collects the findings about the plan, the code and the working files, and gives the verdict.
+    /// The answer is a failure only if they exceed the limits of `--ci` or `--strict`.
     fn run(&self, cx: &Context) -> Result<Answer<Health>> {
         let snapshot = cx.read()?;
         let now = cx.now();
@@ -84,45 +94,15 @@ impl Operation for Request {
         let (mut findings, possible_duplicates) =
             examine(&catalog, &snapshot, &snapshot.settings()?, now);
         findings.extend(stuck_code::findings(cx, &snapshot, &catalog)?);
-        let about_file = |signal, id, issue, next_action| HealthFinding {
-            signal,
-            id,
-            title: String::new(),
-            issue,
-            next_action,
-        };
-        for file in &claims.unreadable {
-            findings.push(about_file(
-                HealthSignal::UnreadableClaim,
-                file.path.clone(),
-                file.reason.clone(),
-                step("claims"),
-            ));
-        }
-        for summary in Refresher::of(cx).edited(&snapshot, catalog.all())? {
-            findings.push(HealthFinding::about(
-                summary,
-                HealthSignal::UnrecordedEdit,
-                "unrecorded edits",
-                step("update").on(summary.id()),
-            ));
-        }
-        if let Err(error) = Unimported::read(cx)?.check(&snapshot) {
-            findings.push(about_file(
-                HealthSignal::UnrecordedEdit,
-                crate::model::layout::ROOT.into(),
-                error.message,
-                error.fix,
-            ));
-        }
+        findings.extend(file_findings(cx, &snapshot, &catalog, &claims.unreadable)?);
         Refresher::of(cx).warn_of_misplaced(&snapshot);
         findings.sort_by_key(|finding| finding.signal);
 
-        let of =
+        let with_signal =
             |signal: HealthSignal| findings.iter().filter(move |finding| finding.signal == signal);
         let counts: Vec<(HealthSignal, usize)> = findings
             .chunk_by(|a, b| a.signal == b.signal)
-            .map(|run| (run[0].signal, run.len()))
+            .map(|group| (group[0].signal, group.len()))
             .collect();
         let verdict = match counts[..] {
             [] if catalog.all().is_empty() => "empty",
@@ -130,19 +110,7 @@ impl Operation for Request {
             _ if counts.iter().any(|(signal, found)| *found > signal.tolerated()) => "unhealthy",
             _ => "needs_attention",
         };
-        // A draft is not expected to be filled in yet, so only --strict holds that against it.
-        let is_draft = |id: &str| {
-            let summary = id.parse().ok().and_then(|id| catalog.get(&id));
-            summary.is_some_and(|summary| summary.record.status == Status::Draft)
-        };
-        let drafts = of(HealthSignal::BlindSpot).filter(|finding| is_draft(&finding.id)).count();
-        let mut breaches = counts.clone();
-        breaches.retain_mut(|(signal, found)| {
-            if *signal == HealthSignal::BlindSpot && !self.strict {
-                *found -= drafts;
-            }
-            self.limit(*signal).is_some_and(|limit| *found > limit)
-        });
+        let breaches = self.over_limit(&counts, count_draft_blind_spots(&catalog, &findings));
         let describe = |counts: &[(HealthSignal, usize)]| {
             list(counts.iter().map(|(signal, found)| count(*found, signal.noun())))
         };
@@ -161,12 +129,14 @@ impl Operation for Request {
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
             by_state: Tally::by_state(&work_state::of_all(&catalog, &snapshot.claims(now)?)),
-            by_derived_status: Tally::of(&catalog, "status", |summary| stage(&catalog, summary)),
-            blind_spots: of(HealthSignal::BlindSpot).cloned().collect(),
-            at_risk: of(HealthSignal::AtRisk).map(with_reason).collect(),
-            active_stubs: stubs.map(active_stub).collect(),
-            orphans: of(HealthSignal::Orphan).map(|finding| finding.id.clone()).collect(),
-            stale_count: of(HealthSignal::Expired).count(),
+            by_derived_status: Tally::of(&catalog, "status", |summary| {
+                derived_status(&catalog, summary)
+            }),
+            blind_spots: with_signal(HealthSignal::BlindSpot).cloned().collect(),
+            at_risk: with_signal(HealthSignal::AtRisk).map(at_risk_json).collect(),
+            active_stubs: stubs.map(active_stub_json).collect(),
+            orphans: with_signal(HealthSignal::Orphan).map(|finding| finding.id.clone()).collect(),
+            stale_count: with_signal(HealthSignal::Expired).count(),
             possible_duplicates,
             active_claim_count: claims.claims.len(),
             active_claims: claims.claims,
@@ -190,22 +160,88 @@ impl Operation for Request {
     }
 }
 
+/// Returns the findings about files: the claim files that cannot be read, and the working files
+/// that have unrecorded edits or were never imported.
+fn file_findings(
+    cx: &Context,
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    unreadable_claims: &[BrokenFile],
+) -> Result<Vec<HealthFinding>> {
+    let about_file = |signal, id, issue, next_action| HealthFinding {
+        signal,
+        id,
+        title: String::new(),
+        issue,
+        next_action,
+    };
+    let mut findings = Vec::new();
+    for file in unreadable_claims {
+        let signal = HealthSignal::UnreadableClaim;
+        findings.push(about_file(signal, file.path.clone(), file.reason.clone(), step("claims")));
+    }
+    let signal = HealthSignal::UnrecordedEdit;
+    for summary in Refresher::of(cx).edited(snapshot, catalog.all())? {
+        let fix = step("update").on(summary.id());
+        findings.push(HealthFinding::about(summary, signal, "unrecorded edits", fix));
+    }
+    if let Err(error) = Unimported::read(cx)?.check(snapshot) {
+        findings.push(about_file(signal, layout::ROOT.into(), error.message, error.fix));
+    }
+    Ok(findings)
+}
+
+/// Returns how many of the blind spots among `findings` are drafts.
+fn count_draft_blind_spots(catalog: &Catalog, findings: &[HealthFinding]) -> usize {
+    let is_draft = |id: &str| {
+        let summary = id.parse().ok().and_then(|id| catalog.get(&id));
+        summary.is_some_and(|summary| summary.record.status == Status::Draft)
+    };
+    let blind_spots = findings.iter().filter(|finding| finding.signal == HealthSignal::BlindSpot);
+    blind_spots.filter(|finding| is_draft(&finding.id)).count()
+}
+
 impl Request {
-    /// How many findings of a sort still pass.
+    /// Returns those of the `counts` of findings that exceed their limits, and so fail the command.
+    ///
+    /// A draft is not expected to be filled in yet, so `draft_blind_spots` count only under
+    /// `--strict`.
+    fn over_limit(
+        &self,
+        counts: &[(HealthSignal, usize)],
+        draft_blind_spots: usize,
+    ) -> Vec<(HealthSignal, usize)> {
+        let mut breaches = counts.to_vec();
+        breaches.retain_mut(|(signal, found)| {
+            if *signal == HealthSignal::BlindSpot && !self.strict {
+                *found -= draft_blind_spots;
+            }
+            self.limit(*signal).is_some_and(|limit| *found > limit)
+        });
+        breaches
+    }
+
+    /// Returns how many findings with `signal` are allowed, or `None` if the flags set no limit.
     fn limit(&self, signal: HealthSignal) -> Option<usize> {
-        let given = self.fail_on.iter().rfind(|limit| limit.0 == signal).map(|limit| limit.1);
+        if self.strict {
+            return Some(0);
+        }
+        if let Some(limit) = self.fail_on.iter().rfind(|limit| limit.signal == signal) {
+            return Some(limit.max_findings);
+        }
         let fails_ci = matches!(
             signal,
             HealthSignal::BlindSpot | HealthSignal::Orphan | HealthSignal::BrokenFile
         );
-        if self.strict { Some(0) } else { given.or((self.ci && fails_ci).then_some(0)) }
+        if self.ci && fails_ci { Some(0) } else { None }
     }
 }
 
-/// ForgePlan 0.31 gave some findings keys of their own, so those are not repeated.
-fn without_a_key_of_their_own<S: Serializer>(
+/// Serializes the findings, except the sorts that ForgePlan 0.31 gave keys of their own, so that
+/// those are not repeated.
+fn serialize_unkeyed_findings<S: Serializer>(
     findings: &[HealthFinding],
-    to: S,
+    serializer: S,
 ) -> Result<S::Ok, S::Error> {
     const KEYED: [HealthSignal; 4] = [
         HealthSignal::BlindSpot,
@@ -213,21 +249,24 @@ fn without_a_key_of_their_own<S: Serializer>(
         HealthSignal::Orphan,
         HealthSignal::Duplicate,
     ];
-    to.collect_seq(findings.iter().filter(|finding| !KEYED.contains(&finding.signal)))
+    serializer.collect_seq(findings.iter().filter(|finding| !KEYED.contains(&finding.signal)))
 }
 
-fn with_reason(finding: &HealthFinding) -> Value {
+/// Returns a finding as an element of the `at_risk` list.
+fn at_risk_json(finding: &HealthFinding) -> Value {
     json!({ "id": finding.id, "title": finding.title, "reason": finding.issue })
 }
 
-fn active_stub(ArtifactSummary { record, .. }: &ArtifactSummary) -> Value {
+/// Returns an artifact as an element of the `active_stubs` list.
+fn active_stub_json(ArtifactSummary { record, .. }: &ArtifactSummary) -> Value {
     let kind = record.kind_name();
     let message = "active, but not filled in";
     json!({ "id": record.id, "kind": kind, "title": record.title, "message": message })
 }
 
-/// How far an artifact has come.
-fn stage(catalog: &Catalog, summary: &ArtifactSummary) -> &'static str {
+/// Returns how far an artifact has come: STUB, SHAPED once it is filled in, VALIDATED, EVIDENCED,
+/// or ACTIVATED once it is no draft.
+fn derived_status(catalog: &Catalog, summary: &ArtifactSummary) -> &'static str {
     if summary.record.status != Status::Draft {
         "ACTIVATED"
     } else if summary.is_stub {
@@ -254,7 +293,7 @@ impl FromStr for Limit {
                 "at_risk" => HealthSignal::AtRisk,
                 _ => return None,
             };
-            Some(Self(signal, number.trim().parse().ok()?))
+            Some(Self { signal, max_findings: number.trim().parse().ok()? })
         };
         parse().ok_or_else(|| {
             Error::invalid(format!(
@@ -265,18 +304,19 @@ impl FromStr for Limit {
     }
 }
 
-/// Rows of an ID, what is wrong with it, and a command. In a column, the command would wrap.
-pub fn troubles(
+/// Prints each finding's ID, issue and fix, or `if_empty` if there are none. At a terminal the fix
+/// gets a line of its own, since it would wrap in a column; elsewhere this is a table.
+pub fn render_health_findings(
     out: &mut TextOutput,
     headings: [&str; 3],
     findings: &[HealthFinding],
-    otherwise: &str,
+    if_empty: &str,
 ) {
     let rows = findings
         .iter()
         .map(|found| [found.id.clone(), found.issue.clone(), found.next_action.to_string()]);
     if out.screen.is_none() || findings.is_empty() {
-        return out.table(headings, rows, otherwise);
+        return out.table(headings, rows, if_empty);
     }
     out.heading(if headings[1].is_empty() { headings[0] } else { headings[1] });
     for [id, issue, fix] in rows {
@@ -286,28 +326,29 @@ pub fn troubles(
 }
 
 renders!(Health, |health, out| {
-    const SHOWN: usize = 10;
+    const MAX_ROWS: usize = 10;
     out.heading(format_args!("{}: {}", health.verdict.replace('_', " "), health.verdict_summary));
-    if !health.compact {
-        out.items(
-            "Work",
-            health.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")),
-        );
+    if health.compact {
+        return;
     }
-    for run in health.findings.chunk_by(|a, b| a.signal == b.signal).filter(|_| !health.compact) {
+    out.items(
+        "Work",
+        health.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")),
+    );
+    for group in health.findings.chunk_by(|a, b| a.signal == b.signal) {
         out.line("");
-        let shown = if run[0].signal.tolerated() == 0 { run.len() } else { SHOWN };
-        troubles(
+        let shown = if group[0].signal.tolerated() == 0 { group.len() } else { MAX_ROWS };
+        render_health_findings(
             out,
-            [&run[0].signal.noun().to_uppercase(), "", "FIX"],
-            &run[..shown.min(run.len())],
+            [&group[0].signal.noun().to_uppercase(), "", "FIX"],
+            &group[..shown.min(group.len())],
             "",
         );
-        if run.len() > shown {
-            say!(out, "and {} more, which --json lists", run.len() - shown);
+        if group.len() > shown {
+            say!(out, "and {} more, which --json lists", group.len() - shown);
         }
     }
-    if !health.compact && !health.active_claims.is_empty() {
+    if !health.active_claims.is_empty() {
         out.line("");
         claims_table(out, &health.active_claims);
     }

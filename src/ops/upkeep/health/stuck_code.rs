@@ -1,4 +1,5 @@
-//! What `health` says of the code: landed work that is lost, and work in review that cannot land.
+//! The findings of `health` about the code: landed work that the target branch has lost, and work
+//! in review that cannot land.
 
 use crate::ledger::Snapshot;
 use crate::operation::prelude::*;
@@ -9,9 +10,11 @@ use crate::runner::merges::{self, Lost};
 use crate::runner::queue::{self, Look};
 use crate::runner::target::Target;
 
+/// Returns a finding for each piece of finished work whose code is lost, and for each submission
+/// that cannot land unless someone acts.
 pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Vec<HealthFinding>> {
     let mut findings = Vec::new();
-    for Lost { id, cause } in lost(cx, ledger, catalog) {
+    for Lost { id, cause } in find_lost_work(cx, ledger, catalog) {
         let fix = step("sync").flag("merged");
         findings.extend(catalog.get(&id).map(|summary| {
             HealthFinding::about(summary, HealthSignal::Lost, format!("done, but {cause}"), fix)
@@ -42,8 +45,9 @@ pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Ve
     Ok(findings)
 }
 
-/// Returns the finished work whose code the target branch no longer has.
-fn lost(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Vec<Lost> {
+/// Returns the finished work whose code the target branch no longer has. If that cannot be checked,
+/// it warns and returns nothing.
+fn find_lost_work(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Vec<Lost> {
     if !merges::has_landed_work(catalog) {
         return Vec::new();
     }

@@ -1,8 +1,9 @@
-//! `sync --branches`: submits work for agents that may push only their own branch.
+//! `sync --branches`, which submits work for review on behalf of agents that may push only their
+//! own branch.
 
 use std::collections::BTreeSet;
 
-use globset::Glob;
+use globset::{Glob, GlobMatcher};
 
 use crate::git::branches::is_branch_name;
 use crate::git::history;
@@ -15,6 +16,7 @@ use crate::runner::target::Target;
 use crate::services::grant_claim::{ClaimTerms, Ids};
 use crate::services::submission::Whereabouts;
 
+/// A piece of work that a pushed branch closes, with that branch and its tip.
 #[derive(Serialize)]
 pub struct Submitted {
     pub id: Id,
@@ -22,20 +24,16 @@ pub struct Submitted {
     pub commit: CommitId,
 }
 
+/// Fetches the remote's branches that match `glob`, and submits each ID that their new commits name
+/// in a `Closes:` line. Returns what was submitted. A submission that is refused gets only a
+/// warning.
 pub fn submit(
     cx: &Context,
     glob: &str,
     target: &Target,
-    acting: &ActorArgs,
+    actor: &ActorArgs,
 ) -> Result<Vec<Submitted>> {
-    let refuse = || {
-        Error::invalid(format!("{} is not a pattern of branches, such as 'cloud/*'", quoted(glob)))
-    };
-    let matcher = Glob::new(glob).map_err(|_| refuse())?.compile_matcher();
-    let start = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
-    if !is_branch_name(&format!("{start}x")) {
-        return Err(refuse());
-    }
+    let matcher = branch_matcher(glob)?;
     let target = target.fetch()?;
     let matching = || target.branches.all().filter(|(branch, _)| matcher.is_match(branch));
     target.branches.fetch(matching().map(|(branch, _)| branch))?;
@@ -50,7 +48,7 @@ pub fn submit(
     found.sort_by(|a, b| a.id.cmp(&b.id));
     let mut submitted = Vec::new();
     for work in found {
-        match submit_one(cx, &work, &target.name, acting) {
+        match submit_one(cx, &work, &target.name, actor) {
             Ok(true) => submitted.push(work),
             Ok(false) => {}
             Err(error) if error.code.class() == crate::model::ErrorClass::Refusal => {
@@ -62,8 +60,26 @@ pub fn submit(
     Ok(submitted)
 }
 
-/// In its holder's name. False if there is nothing new to submit.
-fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) -> Result<bool> {
+/// Compiles a glob of branch names. Refuses one that is malformed, or that starts in a way that no
+/// branch's name can.
+fn branch_matcher(glob: &str) -> Result<GlobMatcher> {
+    let refuse = || {
+        Error::invalid(format!("{} is not a pattern of branches, such as 'cloud/*'", quoted(glob)))
+    };
+    let matcher = Glob::new(glob).map_err(|_| refuse())?.compile_matcher();
+    let literal_prefix = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
+    if !is_branch_name(&format!("{literal_prefix}x")) {
+        return Err(refuse());
+    }
+    Ok(matcher)
+}
+
+/// Submits a branch for review in the name of the work's holder, and claims the work first if
+/// nobody has.
+///
+/// Returns false, and does nothing, if the work is missing, finished, retired, on hold or claimed
+/// by a run, if this commit was submitted before, or if another branch is in review.
+fn submit_one(cx: &Context, work: &Submitted, onto: &str, actor: &ActorArgs) -> Result<bool> {
     let Submitted { id, branch, commit } = work;
     let ledger = cx.peek()?;
     let Some(artifact) = ledger.find(id)? else { return Ok(false) };
@@ -71,28 +87,29 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) ->
     let header = artifact.record().work();
     let slot = ledger.slot(id, cx.now())?;
     let earlier = header.review.as_ref().or(header.sent_back.as_ref());
-    let is_known = earlier.is_some_and(|earlier| earlier.commit.as_ref() == Some(commit));
-    let is_from_elsewhere =
+    let is_submitted_already =
+        earlier.is_some_and(|earlier| earlier.commit.as_ref() == Some(commit));
+    let is_in_review_from_other_branch =
         header.review.as_ref().is_some_and(|review| review.branch.as_ref() != Some(branch));
     let is_being_run = slot.live().is_some_and(|claim| claim.run.is_some());
     if record.done.is_some()
         || record.status.is_terminal()
         || header.hold.is_some()
-        || is_known
-        || is_from_elsewhere
+        || is_submitted_already
+        || is_in_review_from_other_branch
         || is_being_run
     {
         return Ok(false);
     }
 
     let holder = slot.live().map(|claim| &claim.agent_id);
-    let agent = holder.or(earlier.map(|earlier| &earlier.by)).or(acting.agent.as_ref());
-    let acting = ActorArgs { agent: agent.cloned(), token: None };
+    let agent = holder.or(earlier.map(|earlier| &earlier.by)).or(actor.agent.as_ref());
+    let actor = ActorArgs { agent: agent.cloned(), token: None };
     let cx = cx.invocation.working_elsewhere().open()?;
     if holder.is_none() {
         let terms = ClaimTerms::default();
         let files = Vec::new();
-        claim::Request { ids: Ids::one(id), terms, files, acting: acting.clone() }.run(&cx)?;
+        claim::Request { ids: Ids::one(id), terms, files, acting: actor.clone() }.run(&cx)?;
     }
     let release = release::Request {
         ids: Ids::one(id),
@@ -100,7 +117,7 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, acting: &ActorArgs) ->
         note: None,
         whereabouts: Whereabouts { onto: Some(onto.into()), ..Whereabouts::at(branch, *commit) },
         force: false,
-        acting,
+        acting: actor,
     };
     release.run(&cx).map(|_| true)
 }

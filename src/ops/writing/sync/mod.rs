@@ -1,4 +1,5 @@
-//! `sync`: fetches, numbers the drafts, records every edited working file and refreshes the rest.
+//! The `sync` command, which fetches the ledger, numbers the offline drafts, records every edited
+//! working file and refreshes the rest.
 
 pub mod branches;
 pub mod recovery;
@@ -41,15 +42,18 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
+/// The outcome of `sync`.
 #[derive(Default, Serialize)]
 pub struct Synced {
+    /// The artifacts whose edited working files were recorded.
     pub recorded: Vec<Id>,
     /// The drafts that got their numbers.
     pub numbered: Vec<Numbered>,
     /// What `--merged` finished.
     pub merged: Vec<Merged>,
-    /// Landed work whose code the target has lost. It is on hold now.
+    /// The landed work whose code the target has lost, which was put on hold.
     pub reopened: Vec<Lost>,
+    /// The work that `--merged` left in review, with the reasons.
     pub still_in_review: Vec<Unmerged>,
     /// What `--branches` submitted.
     pub submitted: Vec<Submitted>,
@@ -68,38 +72,18 @@ impl Operation for Request {
             .tool(Toolset::All, Effect::Alters, "Fetch, record edited files, refresh the rest.");
     type Outcome = Synced;
 
+    /// Does what the flags ask for first: recovery, finishing merged work, and submitting branches.
+    /// Then it numbers drafts, records edits and refreshes the working files. The answer is a
+    /// failure if any file could not be recorded.
     fn run(&self, cx: &Context) -> Result<Answer<Synced>> {
         let target = Target::new(cx, self.onto.as_deref())?;
-        let recovered = match (self.restore, self.accept_remote) {
-            (true, true) => {
-                return Err(Error::invalid("choose `restore` or `accept_remote`, not both"));
-            }
-            (true, false) => recovery::restore(cx, &self.acting)?,
-            (false, true) => recovery::accept_remote(cx, &self.acting)?,
-            (false, false) => Recovered::default(),
-        };
-        let mut synced = Synced { recovered, ..Synced::default() };
+        let mut synced = Synced { recovered: self.recover(cx)?, ..Synced::default() };
         let mut snapshot = cx.read_current()?;
-        if let Some(branch) = self.merged.as_deref().filter(|branch| *branch != "false") {
-            let view = if branch == "true" {
-                target.fetch()?
-            } else {
-                TargetView::of_revision(cx, branch)?
-            };
-            let found = merges::reconcile(cx, &snapshot, &view, Scope::All, &self.acting)?;
-            synced.merged = found.merged;
-            synced.reopened = found.reopened;
-            synced.still_in_review = found.left;
+        if self.reconcile_with_code(cx, &snapshot, &target, &mut synced)? {
             snapshot = cx.peek()?;
-            if branch == "true" {
-                add_waits(cx, &snapshot, &target, &mut synced.still_in_review)?;
-            }
-        } else if self.restore && merges::has_landed_work(&snapshot.catalog()?) {
-            // A remote that lost commits of the ledger may have lost their code as well.
-            let view = target.fetch()?;
-            synced.reopened =
-                merges::reconcile(cx, &snapshot, &view, Scope::OnlyLanded, &self.acting)?.reopened;
-            snapshot = cx.peek()?;
+        }
+        if self.merged.as_deref() == Some("true") {
+            add_merge_obstacles(cx, &snapshot, &target, &mut synced.still_in_review)?;
         }
         if let Some(glob) = &self.branches {
             synced.submitted = branches::submit(cx, glob, &target, &self.acting)?;
@@ -110,15 +94,12 @@ impl Operation for Request {
             snapshot = cx.peek()?;
         }
         synced.numbered = numbered;
-        let catalog = cx.catalog(&snapshot)?;
-        let mut files = Vec::new();
-        for summary in Refresher::of(cx).edited(&snapshot, catalog.all())? {
-            files.push(WorkingFile::read_at(cx, &snapshot, summary.id())?);
-        }
+        let files = edited_files(cx, &snapshot)?;
         if !files.is_empty() {
-            let written = cx.write(&self.acting, None, |edit| record(edit, &files))?;
-            synced.recorded = written.answer.0;
-            failures.extend(written.answer.1);
+            let written = cx.write(&self.acting, None, |edit| record_edits(edit, &files))?;
+            let (recorded, errors) = written.answer;
+            synced.recorded = recorded;
+            failures.extend(errors);
             let Ok(after) = written.after else {
                 return Ok(Answer::new(synced, step("doctor").flag("fix")));
             };
@@ -137,17 +118,74 @@ impl Operation for Request {
     }
 }
 
-/// Adds to each reason what would keep a person from merging the work.
-fn add_waits(
+impl Request {
+    /// Recovers from a remote that has lost commits, if `--restore` or `--accept-remote` asks to.
+    fn recover(&self, cx: &Context) -> Result<Recovered> {
+        match (self.restore, self.accept_remote) {
+            (true, true) => Err(Error::invalid("choose `restore` or `accept_remote`, not both")),
+            (true, false) => recovery::restore(cx, &self.acting),
+            (false, true) => recovery::accept_remote(cx, &self.acting),
+            (false, false) => Ok(Recovered::default()),
+        }
+    }
+
+    /// Brings the ledger in line with the code, and notes the changes in `synced`. Returns whether
+    /// it compared the two, in which case the ledger may have moved past `snapshot`.
+    ///
+    /// With `--merged`, it finishes the work that is merged, and reopens landed work whose code is
+    /// gone. With only `--restore`, it does just the latter.
+    fn reconcile_with_code(
+        &self,
+        cx: &Context,
+        snapshot: &Snapshot,
+        target: &Target,
+        synced: &mut Synced,
+    ) -> Result<bool> {
+        let view = match self.merged.as_deref() {
+            None | Some("false") => None,
+            Some("true") => Some(target.fetch()?),
+            Some(revision) => Some(TargetView::of_revision(cx, revision)?),
+        };
+        if let Some(view) = view {
+            let found = merges::reconcile(cx, snapshot, &view, Scope::All, &self.acting)?;
+            synced.merged = found.merged;
+            synced.reopened = found.reopened;
+            synced.still_in_review = found.left;
+            return Ok(true);
+        }
+        if self.restore && merges::has_landed_work(&snapshot.catalog()?) {
+            // A remote that lost commits of the ledger may have lost their code as well.
+            let view = target.fetch()?;
+            let found = merges::reconcile(cx, snapshot, &view, Scope::OnlyLanded, &self.acting)?;
+            synced.reopened = found.reopened;
+            return Ok(true);
+        }
+        Ok(false)
+    }
+}
+
+/// Reads every working file that has unrecorded edits.
+fn edited_files(cx: &Context, snapshot: &Snapshot) -> Result<Vec<WorkingFile>> {
+    let catalog = cx.catalog(snapshot)?;
+    let mut files = Vec::new();
+    for summary in Refresher::of(cx).edited(snapshot, catalog.all())? {
+        files.push(WorkingFile::read_at(cx, snapshot, summary.id())?);
+    }
+    Ok(files)
+}
+
+/// Extends the reason why each piece of work stays in review, if it also has conflicts or was
+/// submitted for another target. Those would keep a person from merging it.
+fn add_merge_obstacles(
     cx: &Context,
     ledger: &Snapshot,
     target: &Target,
-    left: &mut [Unmerged],
+    still_in_review: &mut [Unmerged],
 ) -> Result<()> {
     let catalog = ledger.catalog()?;
     let submissions = Selection::default().submissions(&catalog);
     let waits = queue::waits(cx, ledger, &catalog, &submissions, target, Look::Locally)?;
-    for unmerged in left {
+    for unmerged in still_in_review {
         if let Some(
             wait @ (WaitReason::OtherTarget(_)
             | WaitReason::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_))),
@@ -159,8 +197,12 @@ fn add_waits(
     Ok(())
 }
 
-/// Returns what was recorded, and why the rest could not be.
-fn record(edit: &mut LedgerEdit, files: &[WorkingFile]) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
+/// Stores the edits of each working file. Returns the IDs that changed, and an error for each file
+/// whose edits could not be merged.
+fn record_edits(
+    edit: &mut LedgerEdit,
+    files: &[WorkingFile],
+) -> Result<Change<(Vec<Id>, Vec<Error>)>> {
     let mut recorded = Vec::new();
     let mut failures = Vec::new();
     for file in files {

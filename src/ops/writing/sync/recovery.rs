@@ -1,4 +1,5 @@
-//! `sync --restore` and `sync --accept-remote`: the ways on from a remote that has lost commits.
+//! `sync --restore` and `sync --accept-remote`, the two ways to recover when the remote has lost
+//! ledger commits that this clone has.
 
 use std::collections::BTreeSet;
 
@@ -15,32 +16,39 @@ use crate::services::ledger_merge::{
     Edits, Merger, changed_templates, is_only_ours, warn_of_lost_settings,
 };
 
+/// What a recovery did.
 #[derive(Default, Serialize)]
 pub struct Recovered {
-    /// The remote has everything again.
+    /// Whether `--restore` gave the remote back what it had lost.
     pub restored: bool,
-    /// If it had moved on meanwhile.
+    /// What was merged, if the remote had also gained commits since its loss.
     pub merged_back: Option<Merger>,
+    /// What `--accept-remote` gave up.
     pub left_behind: Option<LeftBehind>,
 }
 
+/// What this clone had and the remote lacks, which is given up by following the remote.
 #[derive(Default, Serialize)]
 pub struct LeftBehind {
+    /// The backup that keeps the clone's former ledger.
     pub backup: String,
-    /// Each that the remote lacks, or whose edits, status, work or comments it lacks.
+    /// The artifacts that the remote lacks, or whose edits, status, work or comments it lacks.
     pub artifacts: Vec<Id>,
     pub claims: Vec<Claim>,
     pub templates: Vec<String>,
 }
 
-/// The settings and templates that were lost. The commit of a merger may not change them.
+/// The changes to settings and templates that the remote has lost. The commit that merges two
+/// ledgers may not change those, so they are restored by commits of their own.
 #[derive(Default)]
 struct LostSettings {
     settings: Vec<(Setting, Value)>,
     templates: Vec<(Kind, Option<String>)>,
 }
 
-pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
+/// Gives the remote back the commits that it has lost. If it has gained others meanwhile, the two
+/// ledgers are merged, and the lost settings and templates are then restored.
+pub fn restore(cx: &Context, actor: &ActorArgs) -> Result<Recovered> {
     let edits = Edits::read(cx)?;
     let mut lost = LostSettings::default();
     let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
@@ -50,17 +58,18 @@ pub fn restore(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
             Ok(Change::new(Action::Join, "merge back what the remote had lost", merger))
         })
     };
-    let author = cx.author(acting.agent.as_ref())?;
+    let author = cx.author(actor.agent.as_ref())?;
     let merged_back = match recover::restore(&cx.store, &cx.remarks, &author, &mut merge)? {
         Restored::NothingWasLost => return Ok(Recovered::default()),
         Restored::Published => None,
         Restored::Merged(followed) => Some(Merger::conclude(cx, followed)?),
     };
-    lost.bring_back(cx, acting)?;
+    lost.bring_back(cx, actor)?;
     Ok(Recovered { restored: true, merged_back, left_behind: None })
 }
 
-/// Only an admin can add or revoke them again.
+/// Warns of each person whose key the remote has lost, or whose revocation it has lost. Only an
+/// admin can add or revoke those keys again.
 fn warn_of_lost_keys(edit: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
     let ours = ours.unpinned_trust()?;
     let theirs = edit.ledger().unpinned_trust()?;
@@ -78,7 +87,9 @@ fn warn_of_lost_keys(edit: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
 }
 
 impl LostSettings {
-    /// Where both sides changed one, the remote's stands.
+    /// Returns the settings and templates that `ours` has changed since `base`, and the remote has
+    /// not. Where both changed one, the remote's stands: a setting gets a warning, and a template
+    /// is listed in `merger`. It also warns of lost keys.
     fn find(
         edit: &mut LedgerEdit,
         ours: &Snapshot,
@@ -89,10 +100,11 @@ impl LostSettings {
         warn_of_lost_keys(edit, ours)?;
         let sides = [base.settings()?, ours.settings()?, edit.ledger().settings()?];
         for setting in Setting::ALL {
-            let [was, here, there] = sides.each_ref().map(|settings| settings.value(*setting));
-            if here != was && there == was {
-                lost.settings.push((*setting, here));
-            } else if here != was && here != there {
+            let [in_base, in_ours, in_theirs] =
+                sides.each_ref().map(|settings| settings.value(*setting));
+            if in_ours != in_base && in_theirs == in_base {
+                lost.settings.push((*setting, in_ours));
+            } else if in_ours != in_base && in_ours != in_theirs {
                 edit.warn(format!("both sides changed {setting}; the remote's value stands"));
             }
         }
@@ -108,9 +120,10 @@ impl LostSettings {
         Ok(lost)
     }
 
-    fn bring_back(&self, cx: &Context, acting: &ActorArgs) -> Result<()> {
+    /// Restores the lost settings in one commit, and the lost templates in another.
+    fn bring_back(&self, cx: &Context, actor: &ActorArgs) -> Result<()> {
         if !self.settings.is_empty() {
-            cx.write(acting, None, |edit| {
+            cx.write(actor, None, |edit| {
                 let mut settings = edit.ledger().settings()?;
                 for (setting, value) in &self.settings {
                     settings.set(*setting, Some(value.clone()));
@@ -120,7 +133,7 @@ impl LostSettings {
             })?;
         }
         if !self.templates.is_empty() {
-            cx.write(acting, None, |edit| {
+            cx.write(actor, None, |edit| {
                 for (kind, text) in &self.templates {
                     edit.tx.set_template(*kind, text.as_deref());
                 }
@@ -131,11 +144,13 @@ impl LostSettings {
     }
 }
 
-pub fn accept_remote(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
-    let mut survey = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
+/// Makes this clone follow a remote that was rewound, and reports what is left behind in a backup.
+/// The ledger's counters are kept, so that no number is handed out twice.
+pub fn accept_remote(cx: &Context, actor: &ActorArgs) -> Result<Recovered> {
+    let mut list_losses = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
         LedgerEdit::attempt(tx, |edit| {
             let left = LeftBehind {
-                artifacts: only_ours(ours, base, edit.ledger())?,
+                artifacts: ids_with_lost_changes(ours, base, edit.ledger())?,
                 claims: dropped_claims(ours, edit.ledger(), edit.now())?,
                 templates: warn_of_lost_settings(edit, ours, base)?,
                 ..LeftBehind::default()
@@ -143,14 +158,15 @@ pub fn accept_remote(cx: &Context, acting: &ActorArgs) -> Result<Recovered> {
             Ok(Change::new(Action::Recover, "keep the counters of a ledger that was rewound", left))
         })
     };
-    let author = cx.author(acting.agent.as_ref())?;
-    let followed = recover::accept_remote(&cx.store, &cx.remarks, &author, &mut survey)?;
+    let author = cx.author(actor.agent.as_ref())?;
+    let followed = recover::accept_remote(&cx.store, &cx.remarks, &author, &mut list_losses)?;
     let left_behind =
         followed.map(|followed| LeftBehind { backup: followed.backup, ..followed.answer.0 });
     Ok(Recovered { left_behind, ..Recovered::default() })
 }
 
-fn only_ours(ours: &Snapshot, base: &Snapshot, theirs: &Snapshot) -> Result<Vec<Id>> {
+/// Returns the IDs whose artifact or thread in `ours` differs from both `base` and `theirs`.
+fn ids_with_lost_changes(ours: &Snapshot, base: &Snapshot, theirs: &Snapshot) -> Result<Vec<Id>> {
     let mut paths = Vec::new();
     for catalog in [ours.catalog()?, base.catalog()?] {
         paths.extend(catalog.all().iter().map(|found| (found.id().clone(), found.path.clone())));

@@ -1,4 +1,5 @@
-//! `update`: changes an artifact by flags, by the edits in its working file, or both.
+//! The `update` command, which changes artifacts by flags, by the edits in their working files, or
+//! both.
 
 pub mod new_text;
 
@@ -41,6 +42,7 @@ pub struct Request {
     pub acting: ActorArgs,
 }
 
+// The flags that say what to change.
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Changes {
     /// Why; `log` shows it
@@ -98,22 +100,25 @@ pub struct Changes {
     resolve: Option<Side>,
 }
 
+/// The outcome of `update`.
 #[derive(Serialize)]
 pub struct Updated {
     #[serde(flatten)]
-    first: Update,
-    /// All of them, if there are several.
+    first: UpdateRow,
+    /// Every update, including the first, if there are several. Otherwise it is empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    updates: Vec<Update>,
+    updates: Vec<UpdateRow>,
 }
 
+/// What `update` reports about one artifact.
 #[derive(Clone, Serialize)]
-struct Update {
+struct UpdateRow {
     id: Id,
     message: String,
     status: MaybeKnown<Status>,
     title: String,
     changed: Vec<String>,
+    /// The new revision, or `None` if the artifact may have changed again since this write.
     revision: Option<String>,
     path: String,
 }
@@ -139,6 +144,8 @@ impl Operation for Request {
         input::body(invocation, &mut self.changes.text.body)
     }
 
+    /// Reads what each update needs from the checkout, and then applies them all in one commit, or
+    /// none.
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
         let changes =
             Changes { placement: self.changes.placement.resolved(cx)?, ..self.changes.clone() };
@@ -152,35 +159,36 @@ impl Operation for Request {
                 Error::invalid("an amendment needs a reason").fix("run it again with -m <why>")
             );
         }
-        let edits = ids.iter().map(|id| Edit::prepare(cx, id, &changes, &self.acting));
-        let edits = edits.collect::<Result<Vec<_>>>()?;
+        let prepared = ids.iter().map(|id| PreparedUpdate::prepare(cx, id, &changes, &self.acting));
+        let prepared = prepared.collect::<Result<Vec<_>>>()?;
         let written = cx.write(&self.acting, Some(&self.id), |edit| {
             edit.intent = if changes.amend { Intent::Amends } else { Intent::Nothing };
             edit.tx.reason = reason.map(String::from);
-            let edited =
-                edits.iter().map(|update| update.apply(edit)).collect::<Result<Vec<_>>>()?;
-            let subject = match &edited[..] {
+            let applied =
+                prepared.iter().map(|update| update.apply(edit)).collect::<Result<Vec<_>>>()?;
+            let subject = match &applied[..] {
                 [only] => changes.describe("update", &self.id, &only.changed),
                 _ => format!("update {}", sample(&ids)),
             };
-            Ok(Change::new(Action::Update, subject, edited))
+            Ok(Change::new(Action::Update, subject, applied))
         });
         let written = written.map_err(|error| match error.kind {
-            // The change itself is in the arguments, so only this very command can make it.
+            // The new text is in the arguments and not in the working file, so the fix must be to
+            // repeat this same command.
             Some(ErrorKind::Amendment) if changes.has_text() => {
                 error.fix("run it again with --amend -m <why>")
             }
-            _ => edits[0].file.reassure(error),
+            _ => prepared[0].file.reassure(error),
         })?;
         let mut updates = Vec::new();
-        for edited in &written.answer {
-            if text_digests::is_amended(&edited.artifact) && !edited.changed.is_empty() {
+        for applied in &written.answer {
+            if text_digests::is_amended(&applied.artifact) && !applied.changed.is_empty() {
                 cx.warn(format!(
                     "{} shows as amended until it is accepted again",
-                    edited.artifact.id()
+                    applied.artifact.id()
                 ));
             }
-            updates.push(Update::new(edited, &changes, written.after.as_ref().ok()));
+            updates.push(UpdateRow::new(applied, &changes, written.after.as_ref().ok()));
         }
         let first = updates[0].clone();
         if updates.len() == 1 {
@@ -191,7 +199,8 @@ impl Operation for Request {
 }
 
 impl Request {
-    /// Returns each ID once.
+    /// Returns the IDs to update, each once. Refuses several IDs with a change that is for one
+    /// artifact, such as a new text or acceptance.
     fn ids(&self) -> Result<Vec<&Id>> {
         let mut seen = HashSet::new();
         let all = std::iter::once(&self.id).chain(&self.also);
@@ -205,47 +214,57 @@ impl Request {
             return Err(Error::invalid("each artifact passes the gate by itself")
                 .fix(step("activate").on(&self.id)));
         }
-        // These flags take whatever follows them.
+        self.check_no_id_is_a_value(ids.len() > 1)?;
+        Ok(ids)
+    }
+
+    /// Refuses a value of `--files` that looks like an artifact's ID, and one of `--hold` too if
+    /// the request `has_several_ids`. These flags take whatever follows them, so the ID was
+    /// probably meant as one to update.
+    fn check_no_id_is_a_value(&self, has_several_ids: bool) -> Result<()> {
         let values = self.changes.placement.files.iter().flatten().map(String::as_str);
         let mut values =
-            values.chain(self.changes.hold.iter().filter(|_| ids.len() > 1).map(Note::as_str));
+            values.chain(self.changes.hold.iter().filter(|_| has_several_ids).map(Note::as_str));
         if let Some(id) = values.find(|value| {
             matches!(value.parse(), Ok(Id::Numbered(..))) && !value.contains(['.', '/', ' '])
         }) {
             let message = format!("{id} was taken for the value of a flag");
             return Err(Error::invalid(message).fix("put all the IDs before the flags"));
         }
-        Ok(ids)
+        Ok(())
     }
 }
 
 /// The update of one artifact, with what was read from the checkout before the write.
-struct Edit<'e> {
+struct PreparedUpdate<'e> {
     id: &'e Id,
     changes: &'e Changes,
     file: WorkingFile,
-    /// The bodies that the caller may have started from.
+    /// The versions of the body that the caller has seen, from one of which a new text was written.
     seen: Vec<String>,
     gate: Gate,
-    /// The pictures that the text names.
-    beside: Pictures,
+    /// The local pictures that the working file or the new text shows.
+    pictures_in_text: Pictures,
+    /// The pictures of `--attach`.
     attached: Vec<Picture>,
 }
 
 /// An artifact after its update.
-struct Edited {
+struct AppliedUpdate {
     artifact: Artifact,
-    /// The header keys that differ, and `body`.
+    /// The names of what changed, as `changed_keys` returns them.
     changed: Vec<String>,
 }
 
-impl<'e> Edit<'e> {
-    fn prepare(cx: &Context, id: &'e Id, changes: &'e Changes, acting: &ActorArgs) -> Result<Self> {
+impl<'e> PreparedUpdate<'e> {
+    /// Reads what the update of `id` needs from the checkout: its working file, the versions that
+    /// the caller has seen, the pictures, and the gate's facts if it is to become active.
+    fn prepare(cx: &Context, id: &'e Id, changes: &'e Changes, actor: &ActorArgs) -> Result<Self> {
         let file = WorkingFile::read(cx, id)?;
         // A revision says which version the caller saw, unless a page says what it started from.
         let goes_by_revision = changes.if_revision.is_some() && cx.invocation.caller.page.is_none();
         let seen = match file.path.as_ref().filter(|_| !goes_by_revision) {
-            Some(path) => LastSeen::by(cx, &cx.identity(acting.agent.as_ref())?).bodies(path),
+            Some(path) => LastSeen::by(cx, &cx.identity(actor.agent.as_ref())?).bodies(path),
             None => Vec::new(),
         };
         let gate = match changes.status.map(|named| named.status) {
@@ -254,14 +273,16 @@ impl<'e> Edit<'e> {
         };
         let attached = changes.attach.iter().map(|file| pictures::read(&cx.resolve(file)));
         let attached = attached.collect::<Result<_>>()?;
-        let mut beside = file.pictures.clone();
+        let mut pictures_in_text = file.pictures.clone();
         if let Some((path, text)) = file.path.as_ref().zip(changes.text.body.as_ref()) {
-            beside.0.extend(Pictures::beside(cx, path, text).0);
+            pictures_in_text.0.extend(Pictures::beside(cx, path, text).0);
         }
-        Ok(Self { id, changes, file, seen, gate, beside, attached })
+        Ok(Self { id, changes, file, seen, gate, pictures_in_text, attached })
     }
 
-    fn apply(&self, edit: &mut LedgerEdit) -> Result<Edited> {
+    /// Changes the artifact and saves it. The working file's edits are merged first, then come the
+    /// new text, the other flags, the pictures and the placement, and last the status.
+    fn apply(&self, edit: &mut LedgerEdit) -> Result<AppliedUpdate> {
         let Self { id, changes, .. } = *self;
         let stored = edit.load(id)?;
         changes.check_revision(&stored)?;
@@ -269,7 +290,7 @@ impl<'e> Edit<'e> {
             edit.merge_edits(&self.file, stored.artifact.clone(), changes.resolve)?;
         changes.text.apply(edit, &mut artifact, &self.seen, changes.resolve)?;
         changes.apply(edit, &mut artifact)?;
-        self.beside.show_in(edit.tx, &mut artifact)?;
+        self.pictures_in_text.show_in(edit.tx, &mut artifact)?;
         for picture in &self.attached {
             pictures::attach(edit.tx, &mut artifact, picture)?;
         }
@@ -278,6 +299,7 @@ impl<'e> Edit<'e> {
             edit.check_can_start(&artifact)?;
         }
         match changes.status {
+            // The status is unchanged, so it is only written out again in its standard form.
             Some(NamedStatus { status, .. }) if artifact.record().status == status => {
                 artifact.set("rejected", artifact.record().is_rejected.then_some(true))?;
                 artifact.set("status", status)?;
@@ -285,10 +307,11 @@ impl<'e> Edit<'e> {
             Some(status) => _ = move_to(edit, &mut artifact, status, &self.gate)?,
             None => {}
         }
-        let changed = differences(stored.artifact.document(), artifact.document());
-        // The next holder reads the thread, and not the log.
-        let is_let_go = changes.unhold || changes.not_done;
-        if is_let_go && !changed.is_empty() {
+        let changed = changed_keys(stored.artifact.document(), artifact.document());
+        // When work becomes available again, the message goes into the thread too, since the next
+        // holder reads that and not the log.
+        let returns_to_queue = changes.unhold || changes.not_done;
+        if returns_to_queue && !changed.is_empty() {
             keep_note(edit, id, CommentKind::Comment, changes.message.as_ref())?;
         }
         if !edit.save(&mut artifact)? && changes.message.is_some() {
@@ -296,14 +319,15 @@ impl<'e> Edit<'e> {
                 "nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"
             ));
         }
-        Ok(Edited { artifact, changed })
+        Ok(AppliedUpdate { artifact, changed })
     }
 }
 
-impl Update {
-    /// `after` is the ledger at some time after the write.
+impl UpdateRow {
+    /// Builds the report on one updated artifact. `after` is the ledger at some time after the
+    /// write.
     fn new(
-        Edited { artifact, changed }: &Edited,
+        AppliedUpdate { artifact, changed }: &AppliedUpdate,
         changes: &Changes,
         after: Option<&Snapshot>,
     ) -> Self {
@@ -319,14 +343,17 @@ impl Update {
             title: artifact.record().title.clone(),
             changed: changed.clone(),
             // A later write may have changed it again, and a revision must never vouch for that.
-            revision: stored.filter(|now| now.artifact == *artifact).map(|now| now.revision),
+            revision: stored
+                .filter(|current| current.artifact == *artifact)
+                .map(|current| current.revision),
             path: artifact.path.clone(),
         }
     }
 }
 
 impl Changes {
-    /// None but those in the working file.
+    /// Returns changes that only record the edits of the working file, with `message` as the
+    /// reason.
     pub fn because(message: Option<Note>, amend: bool) -> Self {
         Self { message, amend, ..Self::default() }
     }
@@ -336,6 +363,8 @@ impl Changes {
         self.text.body.is_some() || self.title.is_some() || !self.attach.is_empty()
     }
 
+    /// Returns the step that follows the update: a review after an amendment, nothing after a
+    /// change to a task or to a hold or assignment, and otherwise validation.
     fn next_step(&self, artifact: &Artifact) -> Hint {
         let is_about_work = self.hold.is_some() || self.assign.is_some() || self.unhold;
         if text_digests::is_amended(artifact) {
@@ -347,12 +376,13 @@ impl Changes {
         }
     }
 
-    /// `verb` is for a change that is not one to the state of the work.
+    /// Returns a line that says what changed in `id`. A hold, a reopening or an assignment has its
+    /// own wording; any other change is `verb`, the ID and the `changed` keys.
     fn describe(&self, verb: &str, id: &Id, changed: &[String]) -> String {
-        let (marks, others): (Vec<_>, Vec<_>) =
+        let (work_keys, others): (Vec<_>, Vec<_>) =
             changed.iter().partition(|key| ["done", "work"].contains(&key.as_str()));
         let what = match &self.hold {
-            _ if marks.is_empty() => return format!("{verb} {id}: {}", list(changed)),
+            _ if work_keys.is_empty() => return format!("{verb} {id}: {}", list(changed)),
             Some(_) => format!("Put {id} on hold"),
             None if self.not_done => format!("Reopened {id}"),
             None => match self.assign.as_deref().map(str::trim) {
@@ -365,6 +395,7 @@ impl Changes {
         if others.is_empty() { what } else { format!("{what}, and updated its {}", list(others)) }
     }
 
+    /// Refuses the update if `--if-revision` was given and the artifact is at another revision.
     fn check_revision(&self, stored: &StoredArtifact) -> Result<()> {
         let id = stored.artifact.id();
         if let Some(expected) =
@@ -378,6 +409,8 @@ impl Changes {
         Ok(())
     }
 
+    /// Applies the flags for the title, the depth, the validity, reopening, assignment and holds to
+    /// `artifact`.
     fn apply(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         if let Some(title) = &self.title {
             artifact.retitle(title)?;
@@ -403,15 +436,20 @@ impl Changes {
     }
 }
 
-/// The header keys that differ, and `body`.
-fn differences(old: &Document, new: &Document) -> Vec<String> {
+/// Returns the header keys whose values differ, and `body` if the body does. If only the header's
+/// layout differs, it returns `header`.
+fn changed_keys(old: &Document, new: &Document) -> Vec<String> {
     let dropped = old.keys().filter(|key| new.get((*key).clone()).is_none());
     let keys =
         new.keys().chain(dropped).filter(|key| old.get((*key).clone()) != new.get((*key).clone()));
     let mut names: Vec<String> =
         keys.filter_map(|key| key.as_str()).map(str::to_lowercase).collect();
-    names.extend((old.body() != new.body()).then(|| "body".into()));
-    names.extend((names.is_empty() && old.render() != new.render()).then(|| "header".into()));
+    if old.body() != new.body() {
+        names.push("body".into());
+    }
+    if names.is_empty() && old.render() != new.render() {
+        names.push("header".into());
+    }
     names
 }
 

@@ -1,4 +1,5 @@
-//! The text that `update` is given: for the whole body or one section, in its place or after it.
+//! Applies the new text that `update` is given, which replaces or is appended to the whole body or
+//! one section.
 
 use crate::git::text::Side;
 use crate::model::{Artifact, Document};
@@ -6,6 +7,7 @@ use crate::operation::prelude::*;
 use crate::plan::section_write::{self, Mode, paragraphs};
 use crate::working_files::{closest_version, merge};
 
+// The flags that give a new text, and say where it goes.
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct NewText {
     /// Markdown: the whole body, or one section's
@@ -21,8 +23,11 @@ pub struct NewText {
 }
 
 impl NewText {
-    /// The text is a change to a body that the caller has `seen`. So it merges with what others
-    /// have written since, or conflicts with that.
+    /// Writes the new text, if there is one, into the artifact's body.
+    ///
+    /// A replacement counts as a change to one of the bodies that the caller has `seen`, so it is
+    /// merged with what others have written since. `winner` is the side that wins a conflict;
+    /// without it, a conflict is an error.
     pub fn apply(
         &self,
         edit: &mut LedgerEdit,
@@ -38,8 +43,8 @@ impl NewText {
         };
         let mut document = artifact.document().clone();
         let text = match self.section {
-            Some(_) => tidy(text)?,
-            None => tidy(edit.take_front_matter(text, &mut document))?,
+            Some(_) => normalize_body(text)?,
+            None => normalize_body(edit.take_front_matter(text, &mut document))?,
         };
         if text.trim().is_empty() && (self.section.is_none() || self.append) {
             return Err(Error::invalid("the new body is empty"));
@@ -49,11 +54,11 @@ impl NewText {
             Some(name) => self.write_section(edit, artifact, name, &text, seen, winner)?,
             None if self.append => paragraphs(current, &text, ""),
             None => {
-                let seen = closest_version::closest(text.as_bytes(), seen.iter().collect());
+                let base = closest_version::closest(text.as_bytes(), seen.iter().collect());
                 edit.saw(&artifact.path, &text);
                 merge::bodies(
                     artifact.id(),
-                    seen.map_or(current, |seen| seen),
+                    base.map_or(current, |base| base),
                     &text,
                     current,
                     winner,
@@ -65,6 +70,8 @@ impl NewText {
         Ok(())
     }
 
+    /// Returns the artifact's body with `text` written under the heading `name`. If that replaces a
+    /// section which has changed since the caller saw it, the two changes are merged.
     fn write_section(
         &self,
         edit: &mut LedgerEdit,
@@ -81,21 +88,21 @@ impl NewText {
         for remark in &written.remarks {
             edit.warn(format!("{id}: {remark}"));
         }
-        let seen = closest_version::closest(current.as_bytes(), seen.iter().collect());
-        let Some(seen) = seen.filter(|_| mode == Mode::Replace) else { return Ok(written.body) };
-        let Ok(mine) = section_write::write(seen, name, text, mode) else {
+        let base = closest_version::closest(current.as_bytes(), seen.iter().collect());
+        let Some(base) = base.filter(|_| mode == Mode::Replace) else { return Ok(written.body) };
+        let Ok(mine) = section_write::write(base, name, text, mode) else {
             return Ok(written.body);
         };
         edit.saw(&artifact.path, &mine.body);
         if mine.replaced.as_deref().map(str::trim) == written.replaced.as_deref().map(str::trim) {
             return Ok(written.body);
         }
-        merge::bodies(id, seen, &mine.body, current, winner)
+        merge::bodies(id, base, &mine.body, current, winner)
     }
 }
 
-/// As a body is stored.
-fn tidy(text: &str) -> Result<String> {
+/// Returns `text` in the form in which a body is stored, or an error if it cannot be stored.
+fn normalize_body(text: &str) -> Result<String> {
     let mut document = Document::default();
     document.set_body(text)?;
     Ok(document.body().to_owned())
