@@ -12,18 +12,18 @@ use crate::ops::upkeep::*;
 use crate::ops::writing::*;
 
 const EVERY_DAY: &[Entry] = &[
-    Entry::of::<new::Request>().typed_as::<prompts::New>().carried_as::<new::Creating>(),
+    Entry::of::<new::Request>().typed_as::<prompts::New>().carried_as::<new::NewWrite>(),
     Entry::of::<list::Request>(),
     Entry::of::<get::Request>().typed_as::<reports::Get>(),
     Entry::typed::<editor::Edit>(),
     Entry::of::<inbox::Request>(),
     Entry::of::<comment::Request>()
         .typed_as::<editor::Comment>()
-        .carried_as::<comment::Commenting>(),
+        .carried_as::<comment::CommentWrite>(),
     Entry::of::<accept::Request>(),
     Entry::of::<board::Request>().typed_as::<live::Board>(),
     Entry::of::<claim::Request>().carried_as::<claim::Request>(),
-    Entry::of::<release::Request>().carried_as::<release::Releasing>(),
+    Entry::of::<release::Request>().carried_as::<release::ReleaseWrite>(),
 ];
 
 const WRITING: &[Entry] = &[

@@ -28,7 +28,7 @@ pub fn read(invocation: &Invocation, name: &str) -> Result<String> {
 
 /// Replaces a `--body` of the form `@FILE` or `-` with the text read from that file or stdin. Any
 /// other value is the text itself, and is left as it is.
-pub fn body(invocation: &Invocation, body: &mut Option<String>) -> Result<()> {
+pub fn expand_body(invocation: &Invocation, body: &mut Option<String>) -> Result<()> {
     let Some(argument) = body.as_deref() else { return Ok(()) };
     let name = match argument.strip_prefix('@') {
         Some(file) => file,
@@ -48,7 +48,10 @@ pub fn body(invocation: &Invocation, body: &mut Option<String>) -> Result<()> {
 
 /// Replaces the value of `--answer`, which is `FILE`, `@FILE` or `-`, with the text read from
 /// there.
-pub fn answer(invocation: &Invocation, answer: &mut Option<serde_json::Value>) -> Result<()> {
+pub fn expand_answer(
+    invocation: &Invocation,
+    answer: &mut Option<serde_json::Value>,
+) -> Result<()> {
     if let Some(name) = answer.as_ref().and_then(|name| name.as_str()) {
         *answer = Some(read(invocation, name.strip_prefix('@').unwrap_or(name))?.into());
     }

@@ -101,7 +101,7 @@ impl<'a> LedgerEdit<'_, 'a> {
 
     /// Records `body` as the version of the artifact at `path` that the caller last saw, because
     /// they wrote it or are about to be shown it. Their next update is merged from that version.
-    pub fn saw(&mut self, path: &str, body: &str) {
+    pub fn mark_seen(&mut self, path: &str, body: &str) {
         self.after_write.seen.insert(path.to_owned(), body.to_owned());
     }
 
@@ -142,7 +142,9 @@ impl<'a> LedgerEdit<'_, 'a> {
                 template.header(&blanks).for_each(|(key, value)| document.put(key, Some(value)));
                 document.set_body(&template.body(&blanks))?;
             }
-            (None, None) => document.set_body(&titled(&id, title, kind.template(depth)))?,
+            (None, None) => {
+                document.set_body(&body_with_title(&id, title, kind.template(depth)))?
+            }
         }
         let artifact = Artifact::new(layout::artifact_path(&Record::read(&document)?), document)?;
         self.refresh_afterwards(&id, Some(&artifact.path));
@@ -221,7 +223,7 @@ impl<'a> LedgerEdit<'_, 'a> {
             self.tx.warn(format!("{}: {surprise}", file_edit.path));
         }
         self.check_new_links(file_edit, &artifact, &merged.artifact)?;
-        self.saw(&file_edit.path, Document::parse(file_edit.bytes())?.body());
+        self.mark_seen(&file_edit.path, Document::parse(file_edit.bytes())?.body());
         self.after_write.recorded.push(file_edit.clone());
         Ok(merged.artifact)
     }
@@ -281,7 +283,7 @@ impl<'a> LedgerEdit<'_, 'a> {
     pub fn save(&mut self, artifact: &mut Artifact) -> Result<bool> {
         let has_changed = self.save_quietly(artifact)?;
         if has_changed {
-            self.warn_if_held(artifact.id())?;
+            self.warn_if_claimed(artifact.id())?;
         }
         Ok(has_changed)
     }
@@ -328,7 +330,7 @@ impl<'a> LedgerEdit<'_, 'a> {
 
     /// Warns if another agent has a live claim on `id`. Claims are advisory, so the change goes
     /// through all the same.
-    pub fn warn_if_held(&mut self, id: &Id) -> Result<()> {
+    pub fn warn_if_claimed(&mut self, id: &Id) -> Result<()> {
         let who = self.who();
         if let Some(claim) = self.slot(id)?.live().filter(|claim| !claim.answers_to(&who)) {
             let holder = claim.holder(&who);
@@ -351,7 +353,7 @@ fn next_updated_at(artifact: &Artifact, now: Time) -> Time {
 }
 
 /// Returns a body that consists of the artifact's title heading, followed by `sections`.
-pub fn titled(id: &Id, title: &Title, sections: &str) -> String {
+pub fn body_with_title(id: &Id, title: &Title, sections: &str) -> String {
     paragraphs(&heading(id, title), sections, "")
 }
 

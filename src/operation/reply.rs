@@ -19,11 +19,11 @@ pub struct Answer<T> {
     /// worth showing, as when a check finds a problem.
     pub failure: Option<(ErrorCode, String)>,
     /// The shape in which the JSON reply gives its warnings.
-    pub warnings: Warnings,
+    pub warnings: WarningShape,
 }
 
 /// The shape of the warnings in a JSON reply. ForgePlan 0.31 used three, and programs rely on each.
-pub enum Warnings {
+pub enum WarningShape {
     /// A list of strings under `warnings`.
     Plain,
     /// A list of strings under `warnings`, repeated as objects under `hints`.
@@ -34,17 +34,17 @@ pub enum Warnings {
 
 impl<T> Answer<T> {
     pub fn new(outcome: T, next: impl Into<Hint>) -> Self {
-        Self { outcome, next: next.into(), failure: None, warnings: Warnings::Plain }
+        Self { outcome, next: next.into(), failure: None, warnings: WarningShape::Plain }
     }
 
     /// Returns an answer with no next step.
-    pub fn last(outcome: T) -> Self {
+    pub fn without_next_step(outcome: T) -> Self {
         Self::new(outcome, Hint::default())
     }
 
     /// Makes the JSON reply repeat its warnings under `hints`.
-    pub fn hinted(self) -> Self {
-        Self { warnings: Warnings::Hinted, ..self }
+    pub fn with_warnings_as_hints(self) -> Self {
+        Self { warnings: WarningShape::Hinted, ..self }
     }
 
     /// Marks the answer as a failure with this code and message, if `failed`. Its outcome is shown
@@ -66,10 +66,10 @@ impl<T> Answer<T> {
 
 /// An ID, serialized under each of the keys that ForgePlan 0.31 gave it.
 #[derive(Serialize)]
-pub struct Names {
+pub struct IdKeys {
     pub id: Id,
     #[serde(flatten)]
-    legacy_keys: Option<LegacyIdKeys>,
+    respelled: Option<LegacyIdKeys>,
 }
 
 /// The extra keys under which ForgePlan 0.31 repeated an ID.
@@ -79,23 +79,23 @@ struct LegacyIdKeys {
     id_display: Id,
 }
 
-impl Names {
+impl IdKeys {
     /// Returns the ID with all its keys.
-    pub fn of(id: &Id) -> Self {
+    pub fn new(id: &Id) -> Self {
         let id_canonical = id.to_string().to_lowercase();
         Self {
             id: id.clone(),
-            legacy_keys: Some(LegacyIdKeys { id_canonical, id_display: id.clone() }),
+            respelled: Some(LegacyIdKeys { id_canonical, id_display: id.clone() }),
         }
     }
 
     /// Returns the ID for a row of a list. It has the extra keys only for an MCP caller, as in
     /// ForgePlan 0.31.
-    pub fn in_list(id: &Id, caller: &Caller) -> Self {
+    pub fn for_list_row(id: &Id, caller: &Caller) -> Self {
         if caller.client.is_some() {
-            Self::of(id)
+            Self::new(id)
         } else {
-            Self { id: id.clone(), legacy_keys: None }
+            Self { id: id.clone(), respelled: None }
         }
     }
 }
@@ -126,7 +126,7 @@ impl<T> Reply<T> {
     /// Returns the text of every warning, starting with those about similar titles.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         let similar = match &self.result {
-            Ok(Answer { warnings: Warnings::Similar(similar), .. }) => &similar[..],
+            Ok(Answer { warnings: WarningShape::Similar(similar), .. }) => &similar[..],
             _ => &[],
         };
         similar.iter().map(|similar| &similar.message).chain(&self.remarks.warnings)
@@ -170,9 +170,9 @@ impl<T: Serialize> Serialize for Reply<T> {
             .map(|message| serde_json::json!({ "level": "warning", "message": message }));
         let plain = || texts.iter().map(|text| text.as_str().into()).collect();
         let (warnings, hints) = match &answer.warnings {
-            Warnings::Plain => (plain(), None),
-            Warnings::Hinted => (plain(), Some(objects.collect())),
-            Warnings::Similar(similar) => (
+            WarningShape::Plain => (plain(), None),
+            WarningShape::Hinted => (plain(), Some(objects.collect())),
+            WarningShape::Similar(similar) => (
                 similar.iter().map(|title| serde_json::json!(title)).chain(objects).collect(),
                 None,
             ),
@@ -228,7 +228,7 @@ pub struct Dates {
 }
 
 impl Dates {
-    pub fn of(record: &Record) -> Self {
+    pub fn from_record(record: &Record) -> Self {
         Self { created_at: record.created_at, decided_at: record.decided_at }
     }
 }

@@ -30,7 +30,7 @@ pub struct Request {
 
 /// A live claim, with the time that it has left.
 #[derive(Serialize)]
-pub struct Held {
+pub struct ClaimRow {
     #[serde(flatten)]
     pub claim: Claim,
     pub seconds_left: i64,
@@ -38,12 +38,12 @@ pub struct Held {
 
 /// The outcome of `claims`.
 #[derive(Serialize)]
-pub struct Claims {
+pub struct ClaimList {
     count: usize,
     /// How many claim files could not be read.
     skipped: usize,
     /// The live claims, soonest expiry first.
-    pub claims: Vec<Held>,
+    pub claims: Vec<ClaimRow>,
     pub unreadable: Vec<BrokenFile>,
     /// The moment in the past that is shown, if `--at` was given.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,9 +55,9 @@ impl Operation for Request {
         .examples(&["claims --mine", "claims --at 2h", "claims --watch"])
         .tool(Toolset::Core, Effect::Lists, "Who holds what.")
         .only_looks();
-    type Outcome = Claims;
+    type Outcome = ClaimList;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Claims>> {
+    fn run(&self, cx: &Context) -> Result<Answer<ClaimList>> {
         let mut snapshot = cx.read_current()?;
         let now = cx.now();
         let mut at = None;
@@ -66,7 +66,7 @@ impl Operation for Request {
             snapshot = past;
             at = Some(time);
         }
-        let claims = Claims { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
+        let claims = ClaimList { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
         for file in &claims.unreadable {
             cx.warn(format!("{}: {}", file.path, file.reason));
         }
@@ -75,14 +75,14 @@ impl Operation for Request {
             (None, Some(row)) if self.mine => step("get").on(&row.claim.id),
             (None, _) => step("next"),
         };
-        Ok(Answer::new(claims, next).hinted())
+        Ok(Answer::new(claims, next).with_warnings_as_hints())
     }
 }
 
 impl Request {
     /// Returns the claims of `snapshot` that are live at `now` and pass the request's filters,
     /// along with every claim file that cannot be read.
-    pub fn of(&self, cx: &Context, snapshot: &Snapshot, now: Time) -> Result<Claims> {
+    pub fn of(&self, cx: &Context, snapshot: &Snapshot, now: Time) -> Result<ClaimList> {
         let is_for_one_agent = self.mine || self.agent.is_some();
         let who = if is_for_one_agent { Some(cx.identity(self.agent.as_ref())?) } else { None };
         let mut covering_ids = None;
@@ -101,7 +101,7 @@ impl Request {
         for (id, slot) in snapshot.claims(now)? {
             match slot {
                 Slot::Live(claim) if is_wanted(&claim) => {
-                    claims.push(Held { seconds_left: claim.expires_at.since(now), claim });
+                    claims.push(ClaimRow { seconds_left: claim.expires_at.since(now), claim });
                 }
                 Slot::Unreadable(reason) => {
                     let reason =
@@ -112,7 +112,13 @@ impl Request {
             }
         }
         claims.sort_by_key(|row| row.seconds_left);
-        Ok(Claims { count: claims.len(), skipped: unreadable.len(), claims, unreadable, at: None })
+        Ok(ClaimList {
+            count: claims.len(),
+            skipped: unreadable.len(),
+            claims,
+            unreadable,
+            at: None,
+        })
     }
 }
 
@@ -138,8 +144,8 @@ fn ledger_at<'c>(
 }
 
 /// Prints a table of claims, with their holders, expiries and notes.
-pub fn claims_table(out: &mut TextOutput, claims: &[Held]) {
-    let rows = claims.iter().map(|Held { claim, seconds_left }| {
+pub fn claims_table(out: &mut TextOutput, claims: &[ClaimRow]) {
+    let rows = claims.iter().map(|ClaimRow { claim, seconds_left }| {
         [
             Tone::Name.on(&claim.id),
             (&claim.agent_id).into(),
@@ -151,7 +157,7 @@ pub fn claims_table(out: &mut TextOutput, claims: &[Held]) {
     out.listing(["ID", "HOLDER", "LEFT", "EXPIRES", "NOTE"], Vec::from_iter(rows), "No claims.");
 }
 
-renders!(Claims, |claims, out| {
+renders!(ClaimList, |claims, out| {
     out.items("As of", claims.at.map(|at| out.time(at)));
     claims_table(out, &claims.claims);
 });

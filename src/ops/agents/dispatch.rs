@@ -137,7 +137,7 @@ impl Operation for Request {
             ),
             skipped_parse_errors: catalog.broken.len(),
         };
-        Ok(Answer::new(outcome, next).hinted())
+        Ok(Answer::new(outcome, next).with_warnings_as_hints())
     }
 }
 

@@ -55,7 +55,7 @@ pub struct Request {
 
 /// The outcome of `land`: what the lander did, and what is left in the queue.
 #[derive(Serialize)]
-pub struct Landed {
+pub struct LandOutcome {
     #[serde(flatten)]
     report: LandReport,
     /// What is still in review, in the order in which it would land.
@@ -86,18 +86,18 @@ impl Operation for Request {
             "land --dry-run",
             "land --loop --method squash",
         ]);
-    type Outcome = Landed;
+    type Outcome = LandOutcome;
 
     /// Runs the lander, after checking that it can work here. With `--dry-run`, only lists the
     /// queue.
-    fn run(&self, cx: &Context) -> Result<Answer<Landed>> {
+    fn run(&self, cx: &Context) -> Result<Answer<LandOutcome>> {
         let check = check_command(cx, self.check.as_ref())?;
         let config = self.config(cx, check.as_deref().unwrap_or("<command>"));
         let target = Target::new(cx, self.onto.as_deref())?.landing(true);
         if self.dry_run {
             self.check_requested_ids(cx)?;
             let landed =
-                Landed::new(cx, &config, &target, LandReport::default(), Look::LikeTheLander)?;
+                LandOutcome::new(cx, &config, &target, LandReport::default(), Look::LikeTheLander)?;
             let is_any_ready = landed.queue.iter().any(|row| row.waits.is_none());
             let next = if is_any_ready { config.command() } else { landed.next_step() };
             return Ok(Answer::new(landed, next));
@@ -111,8 +111,8 @@ impl Operation for Request {
         let mut control = RunControl::new(&elsewhere, self.events.clone())?;
         let report = lander::run(&config, &mut control)?;
         let look = if control.stopped().is_some() { Look::Locally } else { Look::IfReachable };
-        let landed = Landed::new(cx, &config, &target, report, look)?;
-        Ok(self.conclude(Landed { exit_code: control.stopped(), ..landed }, &config))
+        let landed = LandOutcome::new(cx, &config, &target, report, look)?;
+        Ok(self.conclude(LandOutcome { exit_code: control.stopped(), ..landed }, &config))
     }
 }
 
@@ -159,7 +159,7 @@ impl Request {
 
     /// Adds the next step to the outcome. Unless `--loop` was given, it is a failure if the target
     /// branch fails its own check, if work was sent back, or if requested work could not land.
-    fn conclude(&self, landed: Landed, config: &LanderConfig) -> Answer<Landed> {
+    fn conclude(&self, landed: LandOutcome, config: &LanderConfig) -> Answer<LandOutcome> {
         let sent_back = Vec::from_iter(landed.report.sent_back.iter().map(|sent| &sent.id));
         let still_queued = Vec::from_iter(landed.queue.iter().map(|row| &row.id));
         let (code, message, next) = match (&landed.report.red, sent_back.first()) {
@@ -187,7 +187,7 @@ impl Request {
     }
 }
 
-impl Landed {
+impl LandOutcome {
     /// Combines the lander's report with the submissions that are still in the queue, and why each
     /// waits.
     fn new(
@@ -217,7 +217,7 @@ impl Landed {
     }
 }
 
-renders!(Landed, |landed, out| {
+renders!(LandOutcome, |landed, out| {
     let LandReport { landed: on_target, merged, reopened, sent_back, .. } = &landed.report;
     for work in on_target {
         say!(out, "Landed {} as {}", work.id, work.commit.short());

@@ -141,7 +141,7 @@ impl Taken {
         }
         let body = edit.ledger().artifact_at(&summary.path)?.body().to_owned();
         edit.refresh_afterwards(summary.id(), Some(&summary.path));
-        edit.saw(&summary.path, &body);
+        edit.mark_seen(&summary.path, &body);
         Ok(Self {
             claim,
             kind: summary.record.kind_name().to_owned(),

@@ -1,7 +1,7 @@
 //! The `prime` command, which prints what an agent that lost its context needs. It also gathers the
 //! overview of the work that the watch view shows.
 
-use super::claims::{self, Held};
+use super::claims::{self, ClaimRow};
 use super::next::WorkFilter;
 use crate::model::text::{cut, one_line, sample};
 use crate::model::time::span;
@@ -40,7 +40,7 @@ pub struct Primer {
 /// An overview of the work: the live claims, and what is ready, on hold or in review.
 #[derive(Serialize)]
 pub struct Outlook {
-    pub claims: Vec<Held>,
+    pub claims: Vec<ClaimRow>,
     /// The ID and title of each ready item, best first.
     pub ready: Vec<(Id, String)>,
     pub held: Vec<Id>,
@@ -107,12 +107,12 @@ impl Operation for Request {
 }
 
 /// Appends a line that names the agent and its claims, and then a line on each of the first five.
-fn add_own_claims(text: &mut String, who: &Identity, claims: &[Held]) {
+fn add_own_claims(text: &mut String, who: &Identity, claims: &[ClaimRow]) {
     let ids: Vec<&Id> = claims.iter().map(|row| &row.claim.id).collect();
     let claimed = if ids.is_empty() { "nothing".into() } else { sample(&ids) };
     *text += &clipped_line(&format!("You are {} and hold {}.", who.name, claimed), 250);
     let shown = &claims[..claims.len().min(5)];
-    for Held { claim, seconds_left } in shown {
+    for ClaimRow { claim, seconds_left } in shown {
         let note = claim.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
         let line =
             format!("- {}, {} left, token {}{note}", claim.id, span(*seconds_left), claim.token);

@@ -95,7 +95,7 @@ impl Operation for Request {
     type Outcome = Consulted<Decomposed>;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
-        input::answer(invocation, &mut self.consultation.answer)
+        input::expand_answer(invocation, &mut self.consultation.answer)
     }
 
     /// Gets a breakdown of the artifact from the model, and with `--create` stores it as RFCs.

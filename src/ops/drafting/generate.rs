@@ -78,7 +78,7 @@ impl Operation for Request {
     type Outcome = Consulted<Generated>;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
-        input::answer(invocation, &mut self.consultation.answer)
+        input::expand_answer(invocation, &mut self.consultation.answer)
     }
 
     /// Has the model fill in the kind's template from the description, and creates the artifact.

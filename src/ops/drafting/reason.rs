@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::model::text::one_line;
 use crate::model::{Depth, Kind, Link, MaybeKnown, Relation, Title};
 use crate::operation::input;
-use crate::operation::ledger_edit::titled;
+use crate::operation::ledger_edit::body_with_title;
 use crate::operation::prelude::*;
 use crate::services::ask_model::{Consultation, Consulted, Shape, check_has_words, dossier, fill};
 use crate::working_files::Unimported;
@@ -145,7 +145,7 @@ impl Operation for Request {
     type Outcome = Consulted<Reasoned>;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
-        input::answer(invocation, &mut self.consultation.answer)
+        input::expand_answer(invocation, &mut self.consultation.answer)
     }
 
     /// Gets an analysis of the artifact and those linked with it from the model, and with `--save`
@@ -192,7 +192,7 @@ impl Request {
         let written = cx.write(&self.acting, Some(&self.id), |edit| {
             edit.ledger().require(&self.id)?;
             let mut note = edit.draft(&unimported, Kind::Note, &title, None, None)?;
-            note.set_body(&titled(note.id(), &title, &analysis.to_markdown()))?;
+            note.set_body(&body_with_title(note.id(), &title, &analysis.to_markdown()))?;
             note.add_link(&Link::new(Relation::Informs, &self.id))?;
             edit.tx.put(&note)?;
             Ok(Change::new(Action::New, format!("new {}: {title}", note.id()), note.id().clone()))

@@ -77,7 +77,7 @@ impl Operation for Request {
         let claims = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let who = cx.identity(self.acting.agent.as_ref())?;
         let next = release.flag(usual_ending(&written.after)).with_any("agent", who.given_name());
-        Ok(Answer::new(Claimed { first, claims }, next).hinted())
+        Ok(Answer::new(Claimed { first, claims }, next).with_warnings_as_hints())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::model::{
     Agent, Artifact, Claim, Day, Depth, Kind, Link, MaybeKnown, Relation, Status, Tag, Time,
 };
 use crate::operation::prelude::*;
-use crate::operation::reply::Names;
+use crate::operation::reply::IdKeys;
 use crate::plan::approval::Verdicts;
 use crate::plan::discussion::Annotation;
 use crate::plan::gate::will_supersede;
@@ -50,7 +50,7 @@ pub struct Backlink {
 #[derive(Serialize)]
 pub struct Got {
     #[serde(flatten)]
-    names: Names,
+    names: IdKeys,
     slug: Option<String>,
     kind: String,
     status: MaybeKnown<Status>,
@@ -179,7 +179,7 @@ impl Got {
         let r_eff = score::score(catalog, &summary, now).r_eff;
         let record = summary.record;
         Ok(Self {
-            names: Names::of(id),
+            names: IdKeys::new(id),
             slug: artifact.text("slug"),
             kind: record.kind_name().to_owned(),
             status: record.status,

@@ -37,7 +37,7 @@ impl Operation for Request {
         let catalog = cx.catalog(&snapshot)?;
         let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
         let items = items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?;
-        Ok(Answer::last(Inbox { agent, count: items.len(), items }))
+        Ok(Answer::without_next_step(Inbox { agent, count: items.len(), items }))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::model::time::PastTime;
 use crate::model::work::{Priority, State};
 use crate::model::{Kind, MaybeKnown, Record, Status, Tag, Time};
 use crate::operation::prelude::*;
-use crate::operation::reply::{Dates, Names, json};
+use crate::operation::reply::{Dates, IdKeys, json};
 use crate::plan::catalog::ArtifactSummary;
 use crate::plan::landing::{WaitReason, Waits};
 use crate::plan::pattern::Pattern;
@@ -63,7 +63,7 @@ keywords! {
 #[derive(Serialize)]
 pub struct Row {
     #[serde(flatten)]
-    pub names: Names,
+    pub names: IdKeys,
     pub kind: String,
     pub status: MaybeKnown<Status>,
     pub title: String,
@@ -206,14 +206,14 @@ impl Row {
     pub fn of(cx: &Context, catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
         let ArtifactSummary { record, is_amended, .. } = &catalog.all()[at];
         Self {
-            names: Names::in_list(&record.id, &cx.invocation.caller),
+            names: IdKeys::for_list_row(&record.id, &cx.invocation.caller),
             kind: record.kind_name().to_owned(),
             status: record.status.clone(),
             title: record.title.clone(),
             rejected: record.is_rejected,
             amended: *is_amended,
             author: record.author.clone(),
-            dates: Dates::of(record),
+            dates: Dates::from_record(record),
             updated_at: record.updated_at.or(record.created_at),
             tags: record.tags.clone(),
             done: record.done.is_some(),

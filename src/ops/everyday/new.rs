@@ -5,7 +5,7 @@ use crate::ledger::Snapshot;
 use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::operation::input;
 use crate::operation::prelude::*;
-use crate::operation::reply::{Names, Warnings};
+use crate::operation::reply::{IdKeys, WarningShape};
 use crate::plan::evidence::Fields;
 use crate::plan::hierarchy::{containers_named, is_containment};
 use crate::plan::outline::Outline;
@@ -70,7 +70,7 @@ pub struct Request {
 #[derive(Serialize)]
 pub struct Created {
     #[serde(flatten)]
-    pub names: Names,
+    pub names: IdKeys,
     pub kind: Kind,
     pub status: Status,
     pub title: String,
@@ -122,7 +122,7 @@ impl Operation for Request {
     type Outcome = New;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
-        input::body(invocation, &mut self.body)
+        input::expand_body(invocation, &mut self.body)
     }
 
     /// Creates the artifact. If that needs the remote and `--offline` was given, keeps it as an
@@ -163,7 +163,7 @@ impl Request {
             (Some(_), _) => step("validate").on(id),
         };
         let created = Created {
-            names: Names::of(id),
+            names: IdKeys::new(id),
             kind,
             status: Status::Draft,
             title: title.to_string(),
@@ -175,7 +175,7 @@ impl Request {
             dry_run: self.dry_run,
         };
         Ok((
-            Answer { warnings: Warnings::Similar(similar), ..Answer::new(created, next) },
+            Answer { warnings: WarningShape::Similar(similar), ..Answer::new(created, next) },
             artifact,
         ))
     }
@@ -195,17 +195,17 @@ impl Request {
         let next = prose(format!("fill in {path}; when the remote answers: ")).step("sync");
         let drafted = Drafted { id: None, draft: true, kind, title: title.to_string(), path, body };
         Ok(Answer {
-            warnings: Warnings::Similar(similar),
+            warnings: WarningShape::Similar(similar),
             ..Answer::new(New::Drafted(drafted), next)
         })
     }
 
     /// Returns the write to submit: this request, with what it needs from the worktree, such as the
     /// pictures that its body shows.
-    fn prepare_write(&self, cx: &Context) -> Result<Creating> {
+    fn prepare_write(&self, cx: &Context) -> Result<NewWrite> {
         let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
         let pictures = Pictures::added(cx, self.body.as_deref().unwrap_or_default());
-        Ok(Creating { request, unimported: Unimported::read(cx)?, pictures })
+        Ok(NewWrite { request, unimported: Unimported::read(cx)?, pictures })
     }
 
     /// Returns the kind and the title, or an error if either is missing.
@@ -232,7 +232,7 @@ impl Request {
         let mut artifact = edit.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
         pictures.show_in(edit.tx, &mut artifact)?;
         let id = artifact.id().clone();
-        edit.saw(&artifact.path, artifact.body());
+        edit.mark_seen(&artifact.path, artifact.body());
         if kind == Kind::Evidence && self.body.is_some() {
             let (_, faults) = Fields::read(&Outline::of(artifact.body()));
             for (_, fault) in faults {
@@ -303,7 +303,7 @@ impl Request {
 
 /// The write that `new` submits: the request, with what was read from the worktree beforehand.
 #[derive(Serialize, Deserialize)]
-pub struct Creating {
+pub struct NewWrite {
     request: Request,
     #[serde(skip)]
     unimported: Unimported,
@@ -311,7 +311,7 @@ pub struct Creating {
     pictures: Pictures,
 }
 
-impl PortableWrite for Creating {
+impl PortableWrite for NewWrite {
     const NAME: &str = "new";
     type Answer = NewArtifact;
 

@@ -140,7 +140,7 @@ impl Operation for Revoke {
             edit.tx.act = Some(Act::RevokeKey { name: name.clone() });
             Ok(Change::new(Action::Key, format!("revoke the key of {name}"), ()))
         })?;
-        Ok(Answer::last(KeyRevoked { name }))
+        Ok(Answer::without_next_step(KeyRevoked { name }))
     }
 }
 

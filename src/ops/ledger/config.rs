@@ -74,7 +74,7 @@ impl Operation for Request {
                 meaning: key.meaning(),
             });
         }
-        Ok(Answer::last(Configured { settings: rows, changed }))
+        Ok(Answer::without_next_step(Configured { settings: rows, changed }))
     }
 }
 

@@ -59,7 +59,11 @@ impl Operation for Request {
             Some(text) => Some(self.parse(cx, text)?),
             None if self.reset => None,
             None => {
-                return Ok(Answer::last(TemplateView::new(kind, self.team_template(cx)?, None)));
+                return Ok(Answer::without_next_step(TemplateView::new(
+                    kind,
+                    self.team_template(cx)?,
+                    None,
+                )));
             }
         };
         let text = template.as_ref().map(|template| template.text.as_str());

@@ -81,7 +81,7 @@ impl Operation for Request {
             Some(id) => Blocked::One { id, blocked: !blocked_by.is_empty(), blocked_by },
             None => Blocked::Many(split),
         };
-        Ok(Answer::new(outcome, next).hinted())
+        Ok(Answer::new(outcome, next).with_warnings_as_hints())
     }
 }
 

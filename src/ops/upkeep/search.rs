@@ -5,7 +5,7 @@ use crate::model::text::list;
 use crate::model::time::PastTime;
 use crate::model::{Artifact, Depth, MaybeKnown, Status, layout};
 use crate::operation::prelude::*;
-use crate::operation::reply::{Dates, Names};
+use crate::operation::reply::{Dates, IdKeys};
 use crate::plan::search::Query;
 use crate::plan::{ArtifactSummary, score};
 use crate::services::filter::Filter;
@@ -49,7 +49,7 @@ pub struct Request {
 #[derive(Serialize)]
 pub struct SearchHit {
     #[serde(flatten)]
-    names: Names,
+    names: IdKeys,
     kind: String,
     status: MaybeKnown<Status>,
     title: String,
@@ -107,7 +107,7 @@ impl Operation for Request {
             if catalog.get(id).is_none() && self.allows_tickets() && !is_full {
                 results.push(SearchHit::for_ticket(
                     id,
-                    Names::in_list(id, &cx.invocation.caller),
+                    IdKeys::for_list_row(id, &cx.invocation.caller),
                     rank,
                     query.best_comment(&snapshot.thread(id)?),
                 ));
@@ -130,13 +130,13 @@ impl Operation for Request {
                 None => (None, query.best_comment(&snapshot.thread(id)?)),
             };
             results.push(SearchHit {
-                names: Names::in_list(id, &cx.invocation.caller),
+                names: IdKeys::for_list_row(id, &cx.invocation.caller),
                 kind: summary.record.kind_name().to_owned(),
                 status: summary.record.status.clone(),
                 title: summary.record.title.clone(),
                 rejected: summary.record.is_rejected,
                 amended: summary.is_amended,
-                dates: Dates::of(&summary.record),
+                dates: Dates::from_record(&summary.record),
                 score: rank,
                 mode: "keyword",
                 r_eff: score::score(&catalog, summary, now).r_eff,
@@ -167,7 +167,7 @@ impl Request {
 
 impl SearchHit {
     /// Returns the hit for an outside ticket, with the `comment` of its thread that matches best.
-    fn for_ticket(id: &Id, names: Names, score: f64, comment: Option<String>) -> Self {
+    fn for_ticket(id: &Id, names: IdKeys, score: f64, comment: Option<String>) -> Self {
         Self {
             names,
             kind: TICKET.into(),

@@ -39,7 +39,7 @@ pub struct Forest {
     roots: Vec<TreeNode>,
     /// Whether the request named an ID. The bare JSON is then one tree, and not a list.
     #[serde(skip)]
-    has_requested_root: bool,
+    named: bool,
 }
 
 /// The state of a walk that turns the catalog into trees, and visits each artifact once.
@@ -101,7 +101,7 @@ impl Operation for Request {
                 self.depth
             ));
         }
-        Ok(Answer::new(Forest { roots, has_requested_root: self.id.is_some() }, step("blocked")))
+        Ok(Answer::new(Forest { roots, named: self.id.is_some() }, step("blocked")))
     }
 }
 
@@ -148,7 +148,7 @@ impl Render for Forest {
     }
 
     fn bare_json(&self) -> Option<String> {
-        Some(if self.has_requested_root { json(&self.roots.first()) } else { json(&self.roots) })
+        Some(if self.named { json(&self.roots.first()) } else { json(&self.roots) })
     }
 }
 

@@ -49,7 +49,7 @@ impl Operation for Request {
                 edit.tx.remove(id, path);
                 edit.refresh_afterwards(id, Some(path));
             }
-            edit.warn_if_held(id)?;
+            edit.warn_if_claimed(id)?;
             if let Ok(Some(artifact)) = edit.ledger().find(id) {
                 tell_approvers(edit, &artifact, "It is now deleted.")?;
             }

@@ -49,14 +49,14 @@ pub struct Difference {
     /// Whether the newer side has edits that are only in the working file.
     unrecorded_edits: bool,
     /// Who made the change, when and why, if the diff is of the last change alone.
-    change: Option<Made>,
+    change: Option<ChangeOrigin>,
     word: bool,
     diff: String,
 }
 
 /// Who made a change to an artifact, when and why.
 #[derive(Serialize)]
-pub struct Made {
+pub struct ChangeOrigin {
     by: Agent,
     at: Time,
     reason: Option<String>,
@@ -76,7 +76,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
         let sides = self.sides(cx, &cx.read()?)?;
         let (before, after) = sides.texts();
-        let Sides { old, new, revision, unrecorded_edits, change } = sides;
+        let ComparedVersions { old, new, revision, unrecorded_edits, change } = sides;
         let diff = match self.word {
             true => word_diff::diff(&before, &after),
             false => text::diff(&FileChange {
@@ -85,7 +85,7 @@ impl Operation for Request {
                 after: Some(after.into()),
             })?,
         };
-        Ok(Answer::last(Difference {
+        Ok(Answer::without_next_step(Difference {
             id: self.id.clone(),
             from: old.map(|old| old.revision),
             to: revision,
@@ -98,17 +98,17 @@ impl Operation for Request {
 }
 
 /// The two versions that are compared.
-pub struct Sides {
+pub struct ComparedVersions {
     /// The older version, or `None` if there is none.
     pub old: Option<StoredArtifact>,
     /// The current version, with any unrecorded edits.
     pub new: Artifact,
     revision: String,
     unrecorded_edits: bool,
-    pub change: Option<Made>,
+    pub change: Option<ChangeOrigin>,
 }
 
-impl Sides {
+impl ComparedVersions {
     /// Returns the old and the new text to compare. The old one is empty if there is no older
     /// version.
     pub fn texts(&self) -> (String, String) {
@@ -141,7 +141,7 @@ impl Request {
 
     /// Returns the two versions that the request compares. It also records that the caller has read
     /// the current version, which a later approval relies on.
-    pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<Sides> {
+    pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<ComparedVersions> {
         let id = &self.id;
         let view = cx.view(snapshot, id)?;
         let stored = snapshot.require(id)?;
@@ -162,7 +162,7 @@ impl Request {
             (None, None) => before_last_change(snapshot, id)?,
         };
         LastSeen::by(cx, &who).note_read(&stored.artifact);
-        Ok(Sides { old, new, revision: stored.revision, unrecorded_edits, change })
+        Ok(ComparedVersions { old, new, revision: stored.revision, unrecorded_edits, change })
     }
 }
 
@@ -171,11 +171,11 @@ impl Request {
 fn before_last_change(
     snapshot: &Snapshot,
     id: &Id,
-) -> Result<(Option<StoredArtifact>, Option<Made>)> {
+) -> Result<(Option<StoredArtifact>, Option<ChangeOrigin>)> {
     let mut versions = versions::of(snapshot, id);
     let made = versions.next().transpose()?.map(|Version { made, .. }| match made.event {
-        Some(event) => Made { by: event.agent.name, at: made.time, reason: event.reason },
-        None => Made { by: Agent::from_prose(&made.author), at: made.time, reason: None },
+        Some(event) => ChangeOrigin { by: event.agent.name, at: made.time, reason: event.reason },
+        None => ChangeOrigin { by: Agent::from_prose(&made.author), at: made.time, reason: None },
     });
     Ok((versions.next().transpose()?.map(|version| version.stored), made))
 }

@@ -54,7 +54,7 @@ pub struct Request {
 /// The write that `comment` submits: the request, with what was read from the caller's clone
 /// beforehand.
 #[derive(Serialize, Deserialize)]
-pub struct Commenting {
+pub struct CommentWrite {
     request: Request,
     /// The digests of the version that the caller last read, if the verdict is valid only for that
     /// version.
@@ -110,7 +110,7 @@ impl Operation for Request {
         let read = if is_about_version_read { self.last_read(cx)? } else { None };
         let is_verdict = self.approve || self.request_changes;
         let approver = is_verdict.then(|| Approver::find(cx, id, self.approve)).transpose()?;
-        let commenting = Commenting { request: self.clone(), read, approver };
+        let commenting = CommentWrite { request: self.clone(), read, approver };
         let written = cx.submit(&self.acting, Some(id), &commenting)?;
         let artifact = written.after.and_then(|after| after.find(id)).ok().flatten();
         let next = if artifact.is_some_and(|artifact| artifact.record().work().hold.is_some()) {
@@ -216,7 +216,7 @@ impl Request {
     }
 }
 
-impl PortableWrite for Commenting {
+impl PortableWrite for CommentWrite {
     const NAME: &str = "comment";
     type Answer = Commented;
 
@@ -271,7 +271,7 @@ impl PortableWrite for Commenting {
     }
 }
 
-impl Commenting {
+impl CommentWrite {
     /// Builds the thread entry, with its number, its quotation, and the entry that it answers or
     /// resolves. Refuses a reference to an entry or to words that are not there.
     fn build_comment(&self, edit: &LedgerEdit) -> Result<Comment> {

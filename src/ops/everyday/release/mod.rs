@@ -27,7 +27,7 @@ pub struct Released {
 
 /// The write that `release` submits: the request, with what was read from the checkout beforehand.
 #[derive(Serialize, Deserialize)]
-pub struct Releasing {
+pub struct ReleaseWrite {
     request: Request,
     /// The result of the attempt at each ID, in order. It is empty for a plain release.
     delivered: Vec<AttemptResult>,
@@ -55,7 +55,7 @@ impl Operation for Request {
         let written = cx.submit(
             &self.acting,
             Some(&first_id),
-            &Releasing { request: self.clone(), delivered },
+            &ReleaseWrite { request: self.clone(), delivered },
         )?;
 
         let first = written.answer[0].clone();
@@ -67,7 +67,7 @@ impl Operation for Request {
     }
 }
 
-impl PortableWrite for Releasing {
+impl PortableWrite for ReleaseWrite {
     const NAME: &str = "release";
     type Answer = Vec<Release>;
 

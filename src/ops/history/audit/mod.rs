@@ -6,7 +6,7 @@ pub mod trail;
 
 use std::collections::{BTreeSet, HashMap};
 
-use self::report::{Audited, GoverningDecision, short};
+use self::report::{AuditReport, GoverningDecision, short};
 use self::trail::AuditTrail;
 use crate::git::ancestry::Ancestry;
 use crate::git::{checkout, code, history};
@@ -73,11 +73,11 @@ impl Operation for Request {
                 "audit --staged",
             ])
             .tool(Toolset::All, Effect::Lists, "Check a code branch against the claims.");
-    type Outcome = Audited;
+    type Outcome = AuditReport;
 
     /// Audits a branch or the staged files, or with `--accept` lets a commit's findings stand. A
     /// finding is a failure only with `--strict` or `--staged`.
-    fn run(&self, cx: &Context) -> Result<Answer<Audited>> {
+    fn run(&self, cx: &Context) -> Result<Answer<AuditReport>> {
         if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
             return self.accept_findings(cx, commit, reason);
         }
@@ -100,7 +100,7 @@ impl Operation for Request {
 }
 
 /// Returns a hint on how to resolve a finding, or else how to accept it.
-fn next_step_for(finding: &AuditFinding, audited: &Audited) -> Hint {
+fn next_step_for(finding: &AuditFinding, audited: &AuditReport) -> Hint {
     let subject = audited.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
     let commit = finding.commit.as_ref().or(subject.and_then(|subject| subject.commits.first()));
     let remedy = match (finding.kind, &finding.id) {
@@ -117,7 +117,7 @@ fn next_step_for(finding: &AuditFinding, audited: &Audited) -> Hint {
 /// Returns the ID of the first piece of work that a commit of the code belongs to, if any.
 pub fn work_of_commit(cx: &Context, commit: CommitId) -> Result<Option<Id>> {
     let request = Request { range: Some(commit.to_string()), ..Request::default() };
-    let Audited { log, artifacts, .. } = request.audit_branch(cx)?;
+    let AuditReport { log, artifacts, .. } = request.audit_branch(cx)?;
     let claimed = log.into_iter().flat_map(|commit| commit.claims).map(|claim| claim.id);
     Ok(claimed.chain(artifacts.into_iter().map(|subject| subject.id)).next())
 }
@@ -129,7 +129,7 @@ impl Request {
         cx: &Context,
         revision: &str,
         reason: &Note,
-    ) -> Result<Answer<Audited>> {
+    ) -> Result<Answer<AuditReport>> {
         cx.require_person("accept a finding")?;
         require_ledger(&cx.read()?)?;
         let commit = history::require(cx.repo(), revision.trim())?;
@@ -151,7 +151,7 @@ impl Request {
 
     /// Audits the requested commits against the ledger's history of claims, and its approvals.
     /// Findings that a person has accepted are listed apart.
-    fn audit_branch(&self, cx: &Context) -> Result<Audited> {
+    fn audit_branch(&self, cx: &Context) -> Result<AuditReport> {
         let snapshot = cx.read()?;
         if self.strict || self.require_claim || self.require_approval {
             require_ledger(&snapshot)?;
@@ -176,7 +176,7 @@ impl Request {
         let accepted = audit.take_accepted(&trail.acceptances);
         let changed: BTreeSet<&String> =
             branch.commits.iter().flat_map(|commit| &commit.files).collect();
-        Ok(Audited {
+        Ok(AuditReport {
             governed_by: governing_decisions(&catalog, &changed),
             range,
             branch: branch.name,
@@ -285,7 +285,7 @@ impl Request {
     }
 
     /// Checks the staged files, and reports each claim of another agent that covers one.
-    fn audit_staged(&self, cx: &Context) -> Result<Audited> {
+    fn audit_staged(&self, cx: &Context) -> Result<AuditReport> {
         let files = code::staged_files(cx.repo())?;
         let snapshot = cx.read()?;
         let who = cx.identity(self.agent.as_ref())?;
@@ -313,7 +313,7 @@ impl Request {
             });
         }
         let branch = checkout::position(cx.repo()).branch;
-        Ok(Audited {
+        Ok(AuditReport {
             governed_by: Vec::new(),
             range: "staged".into(),
             branch,

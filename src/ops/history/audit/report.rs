@@ -7,7 +7,7 @@ use crate::plan::claim_history::ClaimPeriod;
 
 /// The outcome of `audit`: the commits, the work that they belong to, and the findings.
 #[derive(Serialize)]
-pub struct Audited {
+pub struct AuditReport {
     /// The range of commits as it was understood, or "staged".
     pub(super) range: String,
     pub(super) branch: Option<String>,
@@ -52,7 +52,7 @@ fn describe_period(period: &ClaimPeriod) -> String {
 }
 
 /// Returns the report's first line: what was audited, and how many findings there are.
-fn headline(audited: &Audited) -> String {
+fn headline(audited: &AuditReport) -> String {
     let findings = count(audited.findings.len(), "finding");
     if let Some(files) = audited.staged {
         return format!("{}, {findings}", count(files, "staged file"));
@@ -98,7 +98,7 @@ fn describe_forced(forced: &Forced) -> String {
     format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
 }
 
-renders!(Audited, |audited, out| {
+renders!(AuditReport, |audited, out| {
     out.heading(headline(audited));
     for commit in &audited.log {
         let hash = Tone::Caution.on(short(&commit.hash));
@@ -133,7 +133,7 @@ renders!(Audited, |audited, out| {
     }
 });
 
-renders!(Markdown<Audited>, |Markdown(audited), out| {
+renders!(Markdown<AuditReport>, |Markdown(audited), out| {
     out.is_document = true;
     let verdict = if audited.findings.is_empty() {
         "passed".into()
@@ -148,7 +148,7 @@ renders!(Markdown<Audited>, |Markdown(audited), out| {
 });
 
 /// Prints the accepted findings and then the others, as a Markdown list.
-fn markdown_findings(out: &mut TextOutput, audited: &Audited) {
+fn markdown_findings(out: &mut TextOutput, audited: &AuditReport) {
     if !audited.findings.is_empty() || !audited.accepted.is_empty() {
         out.line("");
     }
@@ -167,7 +167,7 @@ fn markdown_findings(out: &mut TextOutput, audited: &Audited) {
 }
 
 /// Prints a Markdown table of the decisions that list a changed file, if there are any.
-fn markdown_decisions(out: &mut TextOutput, audited: &Audited) {
+fn markdown_decisions(out: &mut TextOutput, audited: &AuditReport) {
     if !audited.governed_by.is_empty() {
         out.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
     }
@@ -177,7 +177,7 @@ fn markdown_decisions(out: &mut TextOutput, audited: &Audited) {
 }
 
 /// Prints a Markdown table of the audited commits and their claims, if there are any.
-fn markdown_commits(out: &mut TextOutput, audited: &Audited) {
+fn markdown_commits(out: &mut TextOutput, audited: &AuditReport) {
     if !audited.log.is_empty() {
         out.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
     }
@@ -194,7 +194,7 @@ fn markdown_commits(out: &mut TextOutput, audited: &Audited) {
 }
 
 /// Prints a Markdown table of the artifacts that were worked on and their holders, if there are any.
-fn markdown_artifacts(out: &mut TextOutput, audited: &Audited) {
+fn markdown_artifacts(out: &mut TextOutput, audited: &AuditReport) {
     if !audited.artifacts.is_empty() {
         out.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
     }

@@ -12,7 +12,7 @@ use crate::ledger::Snapshot;
 use crate::model::text::{count, list, quoted};
 use crate::model::{Status, layout};
 use crate::operation::prelude::*;
-use crate::ops::agents::claims::{self, Held, claims_table};
+use crate::ops::agents::claims::{self, ClaimRow, claims_table};
 use crate::plan::health::{Duplicate, HealthFinding, HealthSignal, examine};
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
@@ -67,7 +67,7 @@ pub struct Health {
     orphans: Vec<String>,
     stale_count: usize,
     possible_duplicates: Vec<Duplicate>,
-    pub active_claims: Vec<Held>,
+    pub active_claims: Vec<ClaimRow>,
     active_claim_count: usize,
     skipped_claim_files: usize,
     next_actions: Vec<Hint>,

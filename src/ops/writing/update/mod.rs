@@ -141,7 +141,7 @@ impl Operation for Request {
     type Outcome = Updated;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
-        input::body(invocation, &mut self.changes.text.body)
+        input::expand_body(invocation, &mut self.changes.text.body)
     }
 
     /// Reads what each update needs from the checkout, and then applies them all in one commit, or

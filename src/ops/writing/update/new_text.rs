@@ -55,7 +55,7 @@ impl NewText {
             None if self.append => paragraphs(current, &text, ""),
             None => {
                 let base = closest_version::closest(text.as_bytes(), seen.iter().collect());
-                edit.saw(&artifact.path, &text);
+                edit.mark_seen(&artifact.path, &text);
                 merge::bodies(
                     artifact.id(),
                     base.map_or(current, |base| base),
@@ -93,7 +93,7 @@ impl NewText {
         let Ok(mine) = section_write::write(base, name, text, mode) else {
             return Ok(written.body);
         };
-        edit.saw(&artifact.path, &mine.body);
+        edit.mark_seen(&artifact.path, &mine.body);
         if mine.replaced.as_deref().map(str::trim) == written.replaced.as_deref().map(str::trim) {
             return Ok(written.body);
         }
