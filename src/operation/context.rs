@@ -190,7 +190,8 @@ impl Context {
     pub fn author(&self, explicit_name: Option<&Agent>) -> Result<Author> {
         let agent = self.identity(explicit_name)?;
         let actor = name_from_environment()?.unwrap_or_else(|| self.default_name());
-        let actor = (actor != agent.name).then_some(actor);
+        // The actor is recorded only if it is someone other than the agent.
+        let actor = if actor == agent.name { None } else { Some(actor) };
         let person = Some(identity::user(self.repo()));
         let is_under_run = self.invocation.caller.is_worker || descendants::has_mark();
         if self.invocation.caller.works_elsewhere {

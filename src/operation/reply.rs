@@ -143,6 +143,8 @@ pub fn failure_json(error: &Error, warnings: &[String]) -> Value {
 }
 
 impl<T: Serialize> Serialize for Reply<T> {
+    /// Writes the outcome's own keys at the top level, beside the remarks, the warnings, the next
+    /// step, and the error of a failed check. An error is written as `failure_json` gives it.
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Envelope<'a, T> {

@@ -130,14 +130,19 @@ impl Context {
         if self.store.call.is_cancelled() {
             self.release_cancelled_claims(&author, &granted, sequence)?;
         }
-        // A push that was slow to be confirmed may have won a claim that is gone by now.
-        for claim in &granted {
-            let current =
-                after.as_ref().ok().and_then(|after| after.slot(&claim.id, self.now()).ok());
+        self.check_still_granted(&granted, after.as_ref().ok())?;
+        Ok(Written { answer, granted, sequence, tip, after })
+    }
+
+    /// Refuses if a claim that the write has `granted` has expired, or is no longer the live one in
+    /// the ledger `after` the write. That can happen when a push is slow to be confirmed.
+    fn check_still_granted(&self, granted: &[Claim], after: Option<&Snapshot>) -> Result<()> {
+        for claim in granted {
+            let current = after.and_then(|after| after.slot(&claim.id, self.now()).ok());
             let slot = current.unwrap_or_else(|| Slot::of(claim.clone(), self.now()));
             slot.check_token(&claim.id, claim.token)?;
         }
-        Ok(Written { answer, granted, sequence, tip, after })
+        Ok(())
     }
 
     /// Releases the new claims that a cancelled call's write has won, and then returns a
@@ -153,7 +158,8 @@ impl Context {
     ) -> Result<()> {
         let cx = Invocation { call: Arc::default(), ..self.invocation.clone() }.open()?;
         let releaser = author.for_another_operation();
-        // Only new claims are released. A renewed one has an older token, and its holder knows of it.
+        // Only new claims are released. A renewed one has an older token, and its holder knows of
+        // it.
         let won: Vec<&Claim> = granted.iter().filter(|claim| claim.token == sequence).collect();
         if won.is_empty() {
             return Ok(());
@@ -217,7 +223,10 @@ pub trait PortableWrite: Serialize + DeserializeOwned {
 
     /// Serializes the write for another writer, or returns `None` if it must be decided here.
     fn as_request(&self) -> Option<Value> {
-        let arguments = serde_json::to_value(self).ok().filter(|_| self.can_be_carried())?;
+        if !self.can_be_carried() {
+            return None;
+        }
+        let arguments = serde_json::to_value(self).ok()?;
         Some(serde_json::json!({ Self::NAME: arguments }))
     }
 

@@ -57,6 +57,8 @@ impl Operation for Request {
         .only_looks();
     type Outcome = ClaimList;
 
+    /// Lists the claims that are live now or at `--at`, and warns of each claim file that cannot be
+    /// read.
     fn run(&self, cx: &Context) -> Result<Answer<ClaimList>> {
         let mut snapshot = cx.read_current()?;
         let now = cx.now();

@@ -42,14 +42,14 @@ pub struct Briefing {
     reason: Option<String>,
     priority: Priority,
     files: Vec<String>,
-    /// What was submitted, if it was sent back.
+    /// The last submission, if it was sent back.
     sent_back: Option<Delivery>,
     /// Where the code of the last attempt is.
     earlier_branch: Option<String>,
     body: String,
     /// The artifact that the work is part of.
     container: Option<RelatedArtifact>,
-    /// The text of each requirement that it, or its container, cites only by number.
+    /// The text of each requirement that the work or its container cites only by number.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     requirements: Vec<String>,
     dependencies: Vec<Dependency>,
@@ -138,7 +138,7 @@ impl RelatedArtifact {
     /// amended since it was accepted.
     fn load(snapshot: &Snapshot, summary: &ArtifactSummary) -> Result<Self> {
         let body = Outline::without_empty_sections(snapshot.artifact_at(&summary.path)?.body());
-        // The headings of a template that nobody filled in tell nothing.
+        // A template that nobody has filled in is left out, since its headings say nothing.
         let is_written = Outline::of(&body).lines.iter().any(Line::says_something);
         let body = if is_written { body } else { String::new() };
         let amended = if summary.is_amended { " (amended since it was accepted)" } else { "" };
@@ -216,7 +216,7 @@ impl Briefing {
             self.truncated = true;
             if limit > MIN_TEXT_BYTES {
                 limit = limit * 7 / 8;
-                // The work's own text is worth more than any other.
+                // The work's own body matters most, so it may be four times as long as the rest.
                 cut(&mut self.body, limit);
                 self.secondary_texts().for_each(|text| cut(text, (limit / 4).max(MIN_TEXT_BYTES)));
             } else if !self.drop_least_important() {

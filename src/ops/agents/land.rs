@@ -211,7 +211,7 @@ impl LandOutcome {
         Ok(Self { report, queue, exit_code: None })
     }
 
-    /// Returns what would help the first submission that waits.
+    /// Returns the step that would let the first waiting submission land, or else `board`.
     fn next_step(&self) -> Hint {
         self.queue.iter().find_map(|row| row.next_step.clone()).unwrap_or_else(|| step("board"))
     }

@@ -66,7 +66,7 @@ pub struct Taken {
     /// How many other artifacts wait for this one.
     pub unblocks: usize,
     pub priority: Priority,
-    /// Why the work is ready again, if it has been worked on before.
+    /// A note on the ready work: that it is assigned, was sent back, or has failed before.
     pub reason: Option<String>,
     pub dependencies: Vec<Dependency>,
     pub comments: Vec<Comment>,
@@ -150,8 +150,10 @@ impl Taken {
             affected_files: summary.files.clone(),
             unblocks: item.unblocks,
             priority: item.urgency,
-            reason: reason(catalog, item.at, &item.standing)
-                .filter(|_| item.standing == WorkState::Ready),
+            reason: match item.standing {
+                WorkState::Ready => reason(catalog, item.at, &item.standing),
+                _ => None,
+            },
             dependencies: briefing::dependencies(edit.ledger(), catalog, &summary.record)?,
             comments,
             body,

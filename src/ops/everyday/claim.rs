@@ -90,7 +90,7 @@ impl PortableWrite for Request {
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Granted>>> {
         let ids = self.ids.in_ledger(edit.ledger())?;
         let mut claims = Vec::new();
-        let mut grants = Vec::new();
+        let mut outcomes = Vec::new();
         let mut newly_claimed = Vec::new();
         for id in &ids {
             let (mut claim, mut granted) = grant_with_note(edit, id, &self.terms)?;
@@ -104,13 +104,13 @@ impl PortableWrite for Request {
             reserve_paths(edit, &mut claim, &self.files)?;
             granted.files = claim.files.clone();
             claims.push(claim);
-            grants.push(granted);
+            outcomes.push(granted);
         }
         warn_unless_ready(edit, &newly_claimed)?;
-        let is_renewal = grants.iter().all(|claim| claim.renewed);
+        let is_renewal = outcomes.iter().all(|granted| granted.renewed);
         let action = if is_renewal { Action::Renew } else { Action::Claim };
-        let subject = grant_claim::subject(action, &grants, &edit.who().name);
-        Ok(Change::granting(action, subject, claims, grants))
+        let subject = grant_claim::subject(action, &outcomes, &edit.who().name);
+        Ok(Change::granting(action, subject, claims, outcomes))
     }
 }
 
@@ -188,7 +188,8 @@ fn warn_unless_ready(edit: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()
         containers_named(record).next().is_some()
             || record.links.iter().any(|link| link.relation.is_blocking())
     };
-    // Most work has nothing to look up, and a claim should stay quick.
+    // A claim should stay quick, so no more of the catalog is read than is needed. Most work has no
+    // container and no blocking link, and needs none of it.
     let catalog = match artifacts {
         _ if !artifacts.iter().any(may_wait) => {
             Catalog::new(artifacts.iter().map(ArtifactSummary::of).collect(), Vec::new())

@@ -147,7 +147,7 @@ impl Operation for Request {
         };
         let next = match self.at {
             Some(_) => step("diff").on(id).with("from", &version.stored.revision),
-            None => view.next_step(&catalog, summary, wait.zip(submission)),
+            None => view.next_step(id, &catalog, summary, wait.zip(submission)),
         };
         Ok(Answer::new(view, next))
     }
@@ -229,11 +229,11 @@ impl Got {
     /// the reason why its submission cannot land, with that submission.
     fn next_step(
         &self,
+        id: &Id,
         catalog: &Catalog,
         summary: &ArtifactSummary,
         waiting: Option<(WaitReason, &Delivery)>,
     ) -> Hint {
-        let id = &self.names.id;
         let work = &self.work;
         if self.unrecorded_edits {
             step("update").on(id)

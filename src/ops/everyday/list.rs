@@ -49,6 +49,7 @@ pub struct Request {
 }
 
 keywords! {
+    // The key by which `--sort` orders the rows.
     pub enum Order("order") {
         Id = "id",
         Title = "title",
@@ -80,12 +81,12 @@ pub struct Row {
     pub done: bool,
     pub state: Option<State>,
     pub priority: Priority,
-    /// Why it is in that state, where there is more to say.
+    /// Why the work is in its state, where there is more to say.
     pub reason: Option<String>,
-    /// Why its submission may not land.
+    /// Why the work's submission cannot land.
     #[serde(skip_serializing_if = "Option::is_none")]
     waits: Option<String>,
-    /// Where the code of work in review is.
+    /// The branch of the work's submission, if it is in review.
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -259,6 +260,7 @@ fn sort(rows: &mut [Row], order: Order) {
 }
 
 impl Render for Listed {
+    /// Prints a table: with every column for a pipe, and with ages and fewer columns at a terminal.
     fn render(&self, out: &mut TextOutput) {
         let Some(screen) = out.screen else {
             let headings = ["ID", "KIND", "STATUS", "STATE", "WRITTEN", "DECIDED", "TITLE"];

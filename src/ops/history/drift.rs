@@ -84,7 +84,8 @@ impl Operation for Request {
         let mut drifted = Vec::new();
         for Baseline { summary, time, commit } in &baselines {
             let mut commits = changes.to(&summary.files, *time);
-            // The commits are newest first, so once one is in the baseline's history, so are the rest.
+            // The commits are newest first, so once one is in the baseline's history, so are the
+            // rest.
             let was_in_baseline = |change: &CodeChange| {
                 ObjectId::from_hex(&change.hash)
                     .is_some_and(|id| cx.repo().objects().contains(*commit, id).unwrap_or(false))
@@ -130,8 +131,8 @@ fn find_baselines<'c>(
         }
     }
 
-    // Release 0.1 wrote no date of decision, and an import may have none. For those, the baseline is
-    // the last ledger commit that may have set the status.
+    // Release 0.1 wrote no date of decision, and an import may have none. For those, the baseline
+    // is the last ledger commit that may have set the status.
     for recorded in snapshot.history() {
         if undated.is_empty() {
             break;

@@ -126,6 +126,7 @@ impl Operation for Revoke {
     const ABOUT: About = About::new("key", "Revoke someone's keys");
     type Outcome = KeyRevoked;
 
+    /// Revokes every key of the named person, and refuses if they have none.
     fn run(&self, cx: &Context) -> Result<Answer<KeyRevoked>> {
         let name = self.name.clone();
         cx.write(&ActorArgs::default(), None, |edit| {

@@ -58,6 +58,7 @@ impl Operation for Request {
 /// Renders every file of the site, and passes each to `write` with its path: the assets, the search
 /// words, the index, the board, the timeline, and a page for each artifact.
 fn write_pages(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -> Result<()> {
+    /// An artifact's page, with its history.
     #[derive(Serialize)]
     struct WithHistory<'e> {
         #[serde(flatten)]

@@ -70,7 +70,7 @@ impl Operation for Request {
                     .history(&ledger, self.root.as_deref().map(str::trim))?
             }
         };
-        if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
+        if let (Some(commit), Some(reason)) = (&self.accept, &self.reason) {
             accept_violation(cx, &mut replay, commit, reason.as_reason()?)?;
         }
         if replay.unchecked > 0 {

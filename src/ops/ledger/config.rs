@@ -50,6 +50,8 @@ impl Operation for Request {
         .only_looks();
     type Outcome = Configured;
 
+    /// Sets or unsets the setting if the request says so, and then returns it, or all settings if
+    /// none is named.
     fn run(&self, cx: &Context) -> Result<Answer<Configured>> {
         let (settings, changed) = match (self.key, &self.value) {
             (_, Some(_)) if self.unset => {
@@ -131,7 +133,7 @@ fn as_argument(value: &Value) -> String {
 }
 
 renders!(Configured, |configured, out| match (&configured.settings[..], configured.changed) {
-    // One value alone, so that a script can read it.
+    // A single setting is printed as its bare value, so that a script can read it.
     ([row], None) => out.line(as_argument(&row.value)),
     ([row], Some(changed)) => {
         let verb = if changed { "is now" } else { "is already" };

@@ -163,7 +163,7 @@ impl<'a> Destination<'a> {
             folder.write(inside(&summary.path), bytes).map_err(fail)?;
         }
         for (path, bytes) in other_files {
-            // The texts' links lead to the pictures, so those keep their place.
+            // Pictures keep their paths, so that the artifacts' links to them still work.
             let is_picture = Path::new(path).starts_with(PICTURES);
             let place = if is_picture { path.clone() } else { format!("{OTHER_FILES}/{path}") };
             folder.write(&place, bytes).map_err(fail)?;

@@ -59,6 +59,7 @@ impl Operation for Request {
         );
     type Outcome = Initialized;
 
+    /// Shares the ledger or makes it local, as the flags ask, and reports where it is.
     fn run(&self, cx: &Context) -> Result<Answer<Initialized>> {
         self.check_allowed(cx)?;
         let (message, merger) = match &self.remote {

@@ -41,6 +41,7 @@ impl Operation for Request {
         .only_looks();
     type Outcome = LedgerStatus;
 
+    /// Counts the ledger's artifacts, work and claims, and lists what this clone has yet to record.
     fn run(&self, cx: &Context) -> Result<Answer<LedgerStatus>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;

@@ -71,6 +71,8 @@ impl Operation for Request {
         .only_looks();
     type Outcome = Blocked;
 
+    /// Finds what the named artifact, or each open one, waits for. The next step is to read the
+    /// first blocker.
     fn run(&self, cx: &Context) -> Result<Answer<Blocked>> {
         let catalog = cx.catalog_with_edits(&cx.read()?, self.id.as_ref())?;
         let split = BlockedAndReady::new(&catalog, graph::order(&catalog).cycles, self.id.as_ref());

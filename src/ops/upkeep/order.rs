@@ -24,6 +24,8 @@ impl Operation for Request {
         .only_looks();
     type Outcome = Ordered;
 
+    /// Sorts the linked artifacts by their dependencies. If they form a cycle, the next step is to
+    /// remove one of its links.
     fn run(&self, cx: &Context) -> Result<Answer<Ordered>> {
         let catalog = cx.catalog(&cx.read()?)?;
         let order = graph::order(&catalog);

@@ -7,7 +7,7 @@ use crate::model::{Artifact, Depth, MaybeKnown, Status, layout};
 use crate::operation::prelude::*;
 use crate::operation::reply::{Dates, IdKeys};
 use crate::plan::search::Query;
-use crate::plan::{ArtifactSummary, score};
+use crate::plan::{ArtifactSummary, Catalog, score};
 use crate::services::filter::Filter;
 use crate::terminal::status;
 
@@ -92,11 +92,7 @@ impl Operation for Request {
         let texts = snapshot.search_texts()?;
         let passes_filter = self.filter.test(&catalog)?;
         let is_wanted = |summary: &&ArtifactSummary| {
-            let has_evidence = || catalog.evidence(&summary.record).next().is_some();
-            passes_filter(&summary.record)
-                && self.depth.is_none_or(|depth| summary.record.depth == depth)
-                && (!self.with_evidence || has_evidence())
-                && !(self.no_evidence && has_evidence())
+            passes_filter(&summary.record) && self.has_wanted_depth_and_evidence(&catalog, summary)
         };
         let mut undated = 0;
         let mut results = Vec::new();
@@ -156,6 +152,14 @@ impl Operation for Request {
 }
 
 impl Request {
+    /// Whether the artifact passes `--depth`, `--with-evidence` and `--no-evidence`.
+    fn has_wanted_depth_and_evidence(&self, catalog: &Catalog, summary: &ArtifactSummary) -> bool {
+        let has_evidence = || catalog.evidence(&summary.record).next().is_some();
+        self.depth.is_none_or(|depth| summary.record.depth == depth)
+            && (!self.with_evidence || has_evidence())
+            && !(self.no_evidence && has_evidence())
+    }
+
     /// Whether outside tickets can be among the hits. A ticket has only a thread, so every filter
     /// but `--no-evidence` excludes it.
     fn allows_tickets(&self) -> bool {

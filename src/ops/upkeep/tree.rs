@@ -113,7 +113,8 @@ impl<'c> TreeBuilder<'c> {
             return None;
         }
         let mut below = self.children.remove(summary.id()).unwrap_or_default();
-        // At the depth limit, all the descendants are counted as hidden, and none is left in `below`.
+        // At the depth limit, all the descendants are counted as hidden, and none is left in
+        // `below`.
         while let Some(hidden) = below.pop_if(|_| depth == 0) {
             self.hidden += usize::from(self.seen.insert(hidden.id()));
             below.extend(self.children.remove(hidden.id()).unwrap_or_default());

@@ -73,6 +73,8 @@ impl Operation for Request {
             .tool(Toolset::All, Effect::Reads, "Unrecorded edits, or the last change.");
     type Outcome = Difference;
 
+    /// Picks the two versions that the flags ask for, and compares them by line or, with `--word`,
+    /// by word.
     fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
         let sides = self.sides(cx, &cx.read()?)?;
         let (before, after) = sides.texts();

@@ -104,6 +104,7 @@ impl Flags {
         if is_fleet {
             remote::join_if_new(cx)?;
         }
+        let default_time_limit = if is_fleet { Some(TimeSpan::HOUR) } else { None };
         let mut config = RunConfig {
             mode: self.mode(),
             work: self.work.clone(),
@@ -111,7 +112,7 @@ impl Flags {
             check: check_command(cx, self.check.as_ref())?,
             setup: SetUp::choose(cx, self.setup.as_ref()),
             onto: self.onto.clone(),
-            time_limit: self.time_limit.or(is_fleet.then_some(TimeSpan::HOUR)),
+            time_limit: self.time_limit.or(default_time_limit),
             hook: Hook(self.on_event.clone()),
             max_attempts: self.max_attempts,
             max_failures: self.max_failures,

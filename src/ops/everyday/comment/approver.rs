@@ -40,10 +40,13 @@ impl Approver {
             false => other.is(&me) || mailmap.resolve(other).is(&mailmap.resolve(&me)),
         };
         let artifact = ledger.find(id)?.filter(|_| approves);
-        let involvement = artifact.as_ref().map(|artifact| involvement(&ledger, artifact, is_me));
+        let involvement = match &artifact {
+            Some(artifact) => involvement(&ledger, artifact, is_me)?,
+            None => Involvement::default(),
+        };
         Ok(Self {
             email: mailmap.resolve(&me).email,
-            involvement: involvement.transpose()?.unwrap_or_default(),
+            involvement,
             reading: artifact.as_ref().map(TextDigests::of),
             key_owner,
         })

@@ -160,8 +160,10 @@ impl Request {
             )?;
             return Ok(done);
         }
-        let review = edit.ledger().require(id)?.artifact.record().work().review.clone();
-        match review.filter(|_| slot.is_free()) {
+        let submission = edit.ledger().require(id)?.artifact.record().work().review.clone();
+        // Once the work is claimed again, an earlier submission is no longer what is finished.
+        let review = if slot.is_free() { submission } else { None };
+        match review {
             // The finished work is what was submitted, whoever marks it as done.
             Some(review) if !self.whereabouts.is_given() => {
                 done = Delivery { at: done.at, note: done.note.or(review.note.clone()), ..review };

@@ -78,30 +78,30 @@ impl Operation for Request {
     /// Audits a branch or the staged files, or with `--accept` lets a commit's findings stand. A
     /// finding is a failure only with `--strict` or `--staged`.
     fn run(&self, cx: &Context) -> Result<Answer<AuditReport>> {
-        if let Some((commit, reason)) = self.accept.as_ref().zip(self.reason.as_ref()) {
+        if let (Some(commit), Some(reason)) = (&self.accept, &self.reason) {
             return self.accept_findings(cx, commit, reason);
         }
-        let audited = if self.staged { self.audit_staged(cx)? } else { self.audit_branch(cx)? };
-        let next = match audited.findings.first() {
+        let report = if self.staged { self.audit_staged(cx)? } else { self.audit_branch(cx)? };
+        let next = match report.findings.first() {
             Some(AuditFinding { id: Some(id), .. }) if self.staged => {
                 prose("leave those files to their holder, or ask: ")
                     .step("comment")
                     .on(id)
                     .on("<text>")
             }
-            Some(finding) => next_step_for(finding, &audited),
+            Some(finding) => next_step_for(finding, &report),
             None if self.staged => Hint::default(),
             None => step("verify"),
         };
-        let failed = (self.strict || self.staged) && !audited.findings.is_empty();
-        let message = format!("the audit has {}", count(audited.findings.len(), "finding"));
-        Ok(Answer::new(audited, next).failing_if(failed, ErrorCode::CheckFailed, message))
+        let failed = (self.strict || self.staged) && !report.findings.is_empty();
+        let message = format!("the audit has {}", count(report.findings.len(), "finding"));
+        Ok(Answer::new(report, next).failing_if(failed, ErrorCode::CheckFailed, message))
     }
 }
 
 /// Returns a hint on how to resolve a finding, or else how to accept it.
-fn next_step_for(finding: &AuditFinding, audited: &AuditReport) -> Hint {
-    let subject = audited.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
+fn next_step_for(finding: &AuditFinding, report: &AuditReport) -> Hint {
+    let subject = report.artifacts.iter().find(|subject| finding.id.as_ref() == Some(&subject.id));
     let commit = finding.commit.as_ref().or(subject.and_then(|subject| subject.commits.first()));
     let remedy = match (finding.kind, &finding.id) {
         (Breach::NotApproved, Some(id)) => {
@@ -150,7 +150,7 @@ impl Request {
     }
 
     /// Audits the requested commits against the ledger's history of claims, and its approvals.
-    /// Findings that a person has accepted are listed apart.
+    /// Findings that a person has accepted are listed separately.
     fn audit_branch(&self, cx: &Context) -> Result<AuditReport> {
         let snapshot = cx.read()?;
         if self.strict || self.require_claim || self.require_approval {
@@ -291,9 +291,10 @@ impl Request {
         let who = cx.identity(self.agent.as_ref())?;
         // A git hook is given no agent name, so for an unnamed caller a named claim that was taken
         // in this checkout counts as its own too.
-        let here = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());
-        let is_ours =
-            |claim: &Claim| claim.answers_to(&who) || (here.is_some() && claim.checkout == here);
+        let this_checkout = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());
+        let is_ours = |claim: &Claim| {
+            claim.answers_to(&who) || (this_checkout.is_some() && claim.checkout == this_checkout)
+        };
         let mut findings = Vec::new();
         for PathClaim { id, slot, path } in claims_covering(&snapshot, &files, cx.now())? {
             let message = match slot.live() {

@@ -52,13 +52,13 @@ fn describe_period(period: &ClaimPeriod) -> String {
 }
 
 /// Returns the report's first line: what was audited, and how many findings there are.
-fn headline(audited: &AuditReport) -> String {
-    let findings = count(audited.findings.len(), "finding");
-    if let Some(files) = audited.staged {
+fn headline(report: &AuditReport) -> String {
+    let findings = count(report.findings.len(), "finding");
+    if let Some(files) = report.staged {
         return format!("{}, {findings}", count(files, "staged file"));
     }
-    let on = audited.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
-    format!("{}{on}: {}, {findings}", audited.range, count(audited.commits, "commit"))
+    let on = report.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
+    format!("{}{on}: {}, {findings}", report.range, count(report.commits, "commit"))
 }
 
 /// Returns the lines shown under a commit: one for each claim that it falls under, and those for
@@ -98,14 +98,14 @@ fn describe_forced(forced: &Forced) -> String {
     format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
 }
 
-renders!(AuditReport, |audited, out| {
-    out.heading(headline(audited));
-    for commit in &audited.log {
+renders!(AuditReport, |report, out| {
+    out.heading(headline(report));
+    for commit in &report.log {
         let hash = Tone::Caution.on(short(&commit.hash));
         out.hanging(hash + " ", format!("{}: {}", commit.author, commit.subject));
         commit_notes(commit).iter().for_each(|note| out.hanging("  ", out.localized(note)));
     }
-    for subject in &audited.artifacts {
+    for subject in &report.artifacts {
         say!(
             out,
             "{} {} ({})",
@@ -119,40 +119,40 @@ renders!(AuditReport, |audited, out| {
             out.hanging("  ", out.localized(&line));
         }
     }
-    for GoverningDecision { id, title, files } in &audited.governed_by {
+    for GoverningDecision { id, title, files } in &report.governed_by {
         out.hanging("Governed by ", format!("{id} {title} ({})", sample(files)));
     }
-    for accepted in &audited.accepted {
+    for accepted in &report.accepted {
         let lead = format!("{:8} ", short(&cell(&accepted.finding.commit)));
         out.hanging(Tone::Faint.on(lead), out.localized(&describe_accepted(accepted)));
     }
-    for finding in &audited.findings {
+    for finding in &report.findings {
         let id = finding.id.as_ref().map_or(String::new(), |id| format!("{id} "));
         let lead = format!("! {id}{:8} ", short(&cell(&finding.commit)));
         out.hanging(Tone::Bad.on(lead), out.localized(&finding.message));
     }
 });
 
-renders!(Markdown<AuditReport>, |Markdown(audited), out| {
+renders!(Markdown<AuditReport>, |Markdown(report), out| {
     out.is_document = true;
-    let verdict = if audited.findings.is_empty() {
+    let verdict = if report.findings.is_empty() {
         "passed".into()
     } else {
-        count(audited.findings.len(), "finding")
+        count(report.findings.len(), "finding")
     };
-    out.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(audited))));
-    markdown_findings(out, audited);
-    markdown_decisions(out, audited);
-    markdown_commits(out, audited);
-    markdown_artifacts(out, audited);
+    out.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(report))));
+    markdown_findings(out, report);
+    markdown_decisions(out, report);
+    markdown_commits(out, report);
+    markdown_artifacts(out, report);
 });
 
 /// Prints the accepted findings and then the others, as a Markdown list.
-fn markdown_findings(out: &mut TextOutput, audited: &AuditReport) {
-    if !audited.findings.is_empty() || !audited.accepted.is_empty() {
+fn markdown_findings(out: &mut TextOutput, report: &AuditReport) {
+    if !report.findings.is_empty() || !report.accepted.is_empty() {
         out.line("");
     }
-    for accepted in &audited.accepted {
+    for accepted in &report.accepted {
         say!(
             out,
             "- {} {}",
@@ -160,28 +160,28 @@ fn markdown_findings(out: &mut TextOutput, audited: &AuditReport) {
             literal(describe_accepted(accepted))
         );
     }
-    for finding in &audited.findings {
+    for finding in &report.findings {
         let id = finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", literal(id)));
         say!(out, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
     }
 }
 
 /// Prints a Markdown table of the decisions that list a changed file, if there are any.
-fn markdown_decisions(out: &mut TextOutput, audited: &AuditReport) {
-    if !audited.governed_by.is_empty() {
+fn markdown_decisions(out: &mut TextOutput, report: &AuditReport) {
+    if !report.governed_by.is_empty() {
         out.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
     }
-    for GoverningDecision { id, title, files } in &audited.governed_by {
+    for GoverningDecision { id, title, files } in &report.governed_by {
         say!(out, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
     }
 }
 
 /// Prints a Markdown table of the audited commits and their claims, if there are any.
-fn markdown_commits(out: &mut TextOutput, audited: &AuditReport) {
-    if !audited.log.is_empty() {
+fn markdown_commits(out: &mut TextOutput, report: &AuditReport) {
+    if !report.log.is_empty() {
         out.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
     }
-    for commit in &audited.log {
+    for commit in &report.log {
         let claims = joined(commit_notes(commit).iter().map(literal), "<br>");
         say!(
             out,
@@ -193,12 +193,13 @@ fn markdown_commits(out: &mut TextOutput, audited: &AuditReport) {
     }
 }
 
-/// Prints a Markdown table of the artifacts that were worked on and their holders, if there are any.
-fn markdown_artifacts(out: &mut TextOutput, audited: &AuditReport) {
-    if !audited.artifacts.is_empty() {
+/// Prints a Markdown table of the artifacts that were worked on and their holders, if there are
+/// any.
+fn markdown_artifacts(out: &mut TextOutput, report: &AuditReport) {
+    if !report.artifacts.is_empty() {
         out.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
     }
-    for subject in &audited.artifacts {
+    for subject in &report.artifacts {
         let lines = subject
             .holders
             .iter()

@@ -67,13 +67,15 @@ impl<'t> AuditTrail<'t> {
 /// Parses one side of a file change as an artifact. Returns `None` if the file is absent, is not at
 /// an artifact's path, or cannot be parsed.
 fn parse_artifact(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
-    let bytes = bytes
-        .as_ref()
-        .filter(|_| matches!(LedgerPath::of(path), Some(LedgerPath::Artifact { .. })))?;
+    let bytes = bytes.as_ref()?;
+    if !matches!(LedgerPath::of(path), Some(LedgerPath::Artifact { .. })) {
+        return None;
+    }
     Artifact::parse(path, bytes).ok()
 }
 
-/// Returns the submission of `id`, or else its finished work, as a ledger commit's `changes` left it.
+/// Returns the submission of `id`, or else its finished work, as a ledger commit's `changes` left
+/// it.
 fn delivery_in(changes: &[FileChange], id: &Id) -> Option<Box<Delivery>> {
     let mut artifacts =
         changes.iter().filter_map(|change| parse_artifact(&change.path, &change.after));

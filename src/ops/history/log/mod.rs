@@ -150,7 +150,8 @@ impl Request {
         }
         // The offers are read before the ledger, so that one which lands in between is not missed.
         let offer_status = self.operation.as_ref().map(|id| may_still_land(&cx.store, id.trim()));
-        // An old mirror cannot say that a write did not land.
+        // --operation needs the current ledger, since an old mirror cannot show that a write did
+        // not land.
         let snapshot = if self.operation.is_some() { cx.read_current()? } else { cx.read()? };
         let (shown, truncated) = self.stream_folded(&snapshot, cx.now(), sink)?;
         let may_still_land = if shown == 0 { offer_status.transpose()? } else { None };
@@ -270,6 +271,8 @@ impl Request {
                 break;
             }
             let is_unrelated = revision.event.as_ref().is_some_and(|event| self.rules_out(event));
+            // This skips the unrelated commits, but for a loosened gate that the artifact was
+            // waiting for. Since the walk goes backwards, it meets the acceptance first.
             match revision.event.as_ref().map(|event| (event.action.known(), event.forced)) {
                 Some((Some(Action::Config), true))
                     if is_waiting_for_gate && self.operation.is_none() => {}

@@ -50,7 +50,7 @@ struct TaskSummary {
     effort: Effort,
     title: String,
     diffstat: Option<DiffStat>,
-    /// What the inspection found that takes a person's approval.
+    /// What the inspection found in the code that needs a person's approval.
     concern: Option<String>,
     /// The changed files that the task does not list.
     unlisted: Vec<String>,

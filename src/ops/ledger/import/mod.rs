@@ -177,7 +177,8 @@ impl Request {
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
         imported.cycles = graph::order(&catalog).cycles;
         if imported.restored {
-            // Its statuses and verdicts were reached in another ledger, which only a join may bring.
+            // A backup's statuses and verdicts come from another ledger, and only a join may add
+            // those.
             let subject = format!("restore {} from a backup", count(imported.imported, "artifact"));
             return Ok(Change::new(Action::Join, subject, imported));
         }

@@ -104,12 +104,6 @@ impl Operation for Request {
             .chunk_by(|a, b| a.signal == b.signal)
             .map(|group| (group[0].signal, group.len()))
             .collect();
-        let verdict = match counts[..] {
-            [] if catalog.all().is_empty() => "empty",
-            [] => "healthy",
-            _ if counts.iter().any(|(signal, found)| *found > signal.tolerated()) => "unhealthy",
-            _ => "needs_attention",
-        };
         let breaches = self.over_limit(&counts, count_draft_blind_spots(&catalog, &findings));
         let describe = |counts: &[(HealthSignal, usize)]| {
             list(counts.iter().map(|(signal, found)| count(*found, signal.noun())))
@@ -121,7 +115,7 @@ impl Operation for Request {
         let health = Health {
             project: cx.project(),
             total: catalog.all().len(),
-            verdict,
+            verdict: verdict(&catalog, &counts),
             verdict_summary: match counts.is_empty() {
                 true => format!("{}, nothing to mend", count(catalog.all().len(), "artifact")),
                 false => describe(&counts),
@@ -157,6 +151,17 @@ impl Operation for Request {
             ErrorCode::CheckFailed,
             format!("found {}", describe(&breaches)),
         ))
+    }
+}
+
+/// Returns the verdict for these `counts` of findings. The plan is unhealthy if any sort has more
+/// than it tolerates, and otherwise needs attention if there are any.
+fn verdict(catalog: &Catalog, counts: &[(HealthSignal, usize)]) -> &'static str {
+    match counts {
+        [] if catalog.all().is_empty() => "empty",
+        [] => "healthy",
+        _ if counts.iter().any(|(signal, found)| *found > signal.tolerated()) => "unhealthy",
+        _ => "needs_attention",
     }
 }
 
@@ -283,6 +288,7 @@ fn derived_status(catalog: &Catalog, summary: &ArtifactSummary) -> &'static str 
 impl FromStr for Limit {
     type Err = Error;
 
+    /// Parses a limit of the form `NAME=N`, such as `orphans=5`.
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
             let (name, number) = text.split_once('=')?;

@@ -261,11 +261,14 @@ impl<'e> PreparedUpdate<'e> {
     /// the caller has seen, the pictures, and the gate's facts if it is to become active.
     fn prepare(cx: &Context, id: &'e Id, changes: &'e Changes, actor: &ActorArgs) -> Result<Self> {
         let file = WorkingFile::read(cx, id)?;
-        // A revision says which version the caller saw, unless a page says what it started from.
+        // With --if-revision the caller has seen the current version, so no earlier one is looked
+        // up. A web page is the exception: it sends the body that its edit started from.
         let goes_by_revision = changes.if_revision.is_some() && cx.invocation.caller.page.is_none();
-        let seen = match file.path.as_ref().filter(|_| !goes_by_revision) {
-            Some(path) => LastSeen::by(cx, &cx.identity(actor.agent.as_ref())?).bodies(path),
-            None => Vec::new(),
+        let seen = match &file.path {
+            Some(path) if !goes_by_revision => {
+                LastSeen::by(cx, &cx.identity(actor.agent.as_ref())?).bodies(path)
+            }
+            _ => Vec::new(),
         };
         let gate = match changes.status.map(|named| named.status) {
             Some(Status::Active) => Gate::approach(cx, id, false)?,

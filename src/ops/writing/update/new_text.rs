@@ -88,8 +88,11 @@ impl NewText {
         for remark in &written.remarks {
             edit.warn(format!("{id}: {remark}"));
         }
+        if mode != Mode::Replace {
+            return Ok(written.body);
+        }
         let base = closest_version::closest(current.as_bytes(), seen.iter().collect());
-        let Some(base) = base.filter(|_| mode == Mode::Replace) else { return Ok(written.body) };
+        let Some(base) = base else { return Ok(written.body) };
         let Ok(mine) = section_write::write(base, name, text, mode) else {
             return Ok(written.body);
         };
