@@ -50,6 +50,7 @@ pub fn parse_with_id(registry: Registry, id: &str) -> Result<Parsed, clap::Error
     parse_words(registry, std::env::args_os().chain(["--".into(), id.into()]))
 }
 
+/// Parses a command line, whose first word is the program's name.
 fn parse_words(
     registry: Registry,
     words: impl Iterator<Item = OsString>,

@@ -196,8 +196,8 @@ impl Typed for Init {
             let cx = ui.invocation.open()?;
             let choice = cx.read_current().map(|_| LedgerChoice::of(cx.repo()));
             cx.store.progress.clear();
-            if let (Ok(LedgerChoice::Open), Some(remote)) =
-                (choice, checkout::default_remote(cx.repo()))
+            if let Ok(LedgerChoice::Open) = choice
+                && let Some(remote) = checkout::default_remote(cx.repo())
             {
                 let options = [
                     format!("Shared through {remote}"),

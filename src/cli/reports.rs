@@ -68,7 +68,7 @@ impl Typed for Log {
                     Format::Text => log::text_entry(&mut out, &entry),
                     Format::Markdown => log::markdown_entry(&mut out, &entry),
                 }
-                printed = printed + 1;
+                printed += 1;
                 has_reader = pager.write(&out.text);
                 if has_reader { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })

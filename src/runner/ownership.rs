@@ -94,7 +94,8 @@ impl<'o> CommitOwners<'o> {
                 owners.finished.extend(done.commit.map(|commit| (commit, (&record.id, done))));
             }
             for work in unlanded_work(record) {
-                // The ledger knows of a removal even in a clone that never saw the target before it.
+                // The ledger knows of a removal even in a clone that never saw the target before
+                // it.
                 let is_removed = work.merged_as.is_some_and(|landed| !target.has(landed))
                     && record.work().reopened.as_ref().is_some_and(|reopened| reopened.was_lost());
                 if is_removed {

@@ -219,11 +219,9 @@ impl<'e> Examiner<'e> {
         let Some(earlier) = reopened.and_then(|reopened| reopened.work.as_deref()) else {
             return false;
         };
-        let (Some(landed), Some(base), Some(commit)) =
-            (earlier.merged_as, earlier.base, earlier.commit)
-        else {
-            return false;
-        };
+        let Some(landed) = earlier.merged_as else { return false };
+        let Some(base) = earlier.base else { return false };
+        let Some(commit) = earlier.commit else { return false };
         let Some(diff) = TreeDiff::between(self.repo(), base, commit, self.missing_objects())
         else {
             return false;

@@ -30,8 +30,8 @@ pub struct Dependency {
     delivery: Option<Delivery>,
 }
 
-/// Returns up to 50 of the artifacts that `record` depends on. `in_head` is left for `look_in_head`
-/// to fill in.
+/// Returns up to 50 of the artifacts that `record` depends on. Their `in_head` is not filled in,
+/// since that takes git.
 pub fn dependencies(
     snapshot: &Snapshot,
     catalog: &Catalog,

@@ -18,6 +18,8 @@ pub struct Location {
 }
 
 impl Location {
+    /// Describes the ledger that this clone has chosen, without any credentials in the remote's
+    /// URL.
     pub fn of(choice: LedgerChoice) -> Self {
         let chosen = choice != LedgerChoice::Open;
         let (remote, ref_name) = match choice {

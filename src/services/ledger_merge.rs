@@ -45,6 +45,7 @@ pub struct Conflict {
 pub struct Edits(HashMap<Id, WorkingFile>);
 
 impl Edits {
+    /// Reads the working files that have unrecorded edits.
     pub fn read(cx: &Context) -> Result<Self> {
         let local = cx.peek()?;
         let mut files = HashMap::new();
@@ -79,6 +80,8 @@ impl Merger {
         let moved: HashMap<&str, &Id> = (their_catalog.all().iter())
             .filter_map(|theirs| Some((theirs.record.renumbered_from.as_deref()?, theirs.id())))
             .collect();
+
+        // Sort our artifacts into the unchanged, the changed, and those that the remote lacks.
         let mut new_ids = BTreeMap::new();
         let mut incoming_artifacts = Vec::new();
         let mut changed = Vec::new();

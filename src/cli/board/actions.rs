@@ -88,6 +88,7 @@ impl WriteReport {
         report
     }
 
+    /// Turns an error and its fix into lines for the board.
     pub fn from_error(error: &Error) -> Self {
         let mut lines =
             vec![Tone::Bad.on(format!("Error: {}", new_output().localized(&error.message)))];

@@ -69,6 +69,7 @@ pub struct Feed {
 }
 
 impl Feed {
+    /// Starts the thread that polls the ledger.
     pub fn start(invocation: Invocation, request: board::Request) -> Self {
         let (sender, updates) = channel();
         let (poll_now, wakeups) = channel();
@@ -93,7 +94,7 @@ impl Feed {
     }
 }
 
-/// Stops a fetch that is under way, so that no git outlives us.
+/// Ends the thread, and stops a fetch that is under way, so that no git process outlives the board.
 impl Drop for Feed {
     fn drop(&mut self) {
         self.call.cancel();

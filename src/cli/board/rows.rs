@@ -9,6 +9,7 @@ use crate::ops::everyday::{board, list};
 use crate::plan::inbox;
 use crate::terminal::{Styled, Tone, state};
 
+/// One of the board's three lists.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
     Work,

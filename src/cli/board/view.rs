@@ -67,6 +67,7 @@ pub struct BoardView {
 }
 
 impl BoardView {
+    /// Creates the view, on the work tab if there is any work, and otherwise on all artifacts.
     pub fn new(project: String, me: Agent, contents: Contents, now: Time) -> Self {
         let has_work = !contents.work.items.is_empty();
         let mut view = Self {

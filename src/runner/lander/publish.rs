@@ -73,6 +73,8 @@ fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
 }
 
 impl<'p> Publisher<'p> {
+    /// Creates a publisher, which uses one atomic push if the ledger and the code are on the same
+    /// remote.
     pub fn new(cx: &'p Context, config: &'p LanderConfig) -> Self {
         let strategy = match LedgerChoice::of(cx.repo()) {
             LedgerChoice::Shared { remote, .. }

@@ -255,40 +255,48 @@ impl CommandRun<'_> {
             worktree.undo_check(head)?;
         }
         let exit = exit?;
-        let exit_code = exit.code();
         let summary = format!("the check {exit}");
-        Ok(match exit {
-            Exit::SUCCESS => AttemptOutcome::Succeeded,
-            Exit::Stopped(_) => self.stopped(exit_code, summary),
-            _ => {
-                let cause = log.explain(&summary);
-                // Only a failure takes back what the command has submitted itself, so that is never
-                // excused.
-                let worktree =
-                    self.worktree.filter(|_| renewer::own_release(self.cx, self.claim).is_none());
-                let Some(worktree) = worktree else {
-                    return Ok(AttemptOutcome::Failed { exit_code, cause });
-                };
-                let blame_target = |cause: &str| {
-                    AttemptOutcome::blame_target(worktree, &self.claim.id, exit_code, cause)
-                };
-                match self.check_target(worktree, check, control) {
-                    Ok(TargetCheck::SetUpFailed(cause)) => blame_target(&cause),
-                    Ok(TargetCheck::Checked(Exit::Stopped(code), _)) => {
-                        self.stopped(code, "the check was interrupted".into())
-                    }
-                    Ok(TargetCheck::Checked(on_target, output))
-                        if on_target == exit && fails_alike(&log.tail(), &output) =>
-                    {
-                        blame_target(&cause)
-                    }
-                    Ok(TargetCheck::Checked(..)) => AttemptOutcome::Failed { exit_code, cause },
-                    Err(error) if error.code == ErrorCode::Cancelled => {
-                        self.stopped(TRY_LATER, "the set-up was interrupted".into())
-                    }
-                    Err(error) => return Err(error),
-                }
+        match exit {
+            Exit::SUCCESS => Ok(AttemptOutcome::Succeeded),
+            Exit::Stopped(code) => Ok(self.stopped(code, summary)),
+            _ => self.judge_failed_check(check, exit, log.explain(&summary), &log, control),
+        }
+    }
+
+    /// Decides whether a failed check counts against the task, by running it on the target branch
+    /// too. The task is excused if the set-up fails there, or the check fails in the same way.
+    fn judge_failed_check(
+        &self,
+        check: &str,
+        exit: Exit,
+        cause: String,
+        log: &ProgramLog,
+        control: &mut RunControl,
+    ) -> Result<AttemptOutcome> {
+        let exit_code = exit.code();
+        let worktree = match self.worktree {
+            // Only a failure takes back what the command has submitted itself, so work that it has
+            // submitted is never excused.
+            Some(worktree) if renewer::own_release(self.cx, self.claim).is_none() => worktree,
+            _ => return Ok(AttemptOutcome::Failed { exit_code, cause }),
+        };
+        let blame_target =
+            |cause: &str| AttemptOutcome::blame_target(worktree, &self.claim.id, exit_code, cause);
+        Ok(match self.check_target(worktree, check, control) {
+            Ok(TargetCheck::SetUpFailed(cause)) => blame_target(&cause),
+            Ok(TargetCheck::Checked(Exit::Stopped(code), _)) => {
+                self.stopped(code, "the check was interrupted".into())
             }
+            Ok(TargetCheck::Checked(on_target, output))
+                if on_target == exit && fails_alike(&log.tail(), &output) =>
+            {
+                blame_target(&cause)
+            }
+            Ok(TargetCheck::Checked(..)) => AttemptOutcome::Failed { exit_code, cause },
+            Err(error) if error.code == ErrorCode::Cancelled => {
+                self.stopped(TRY_LATER, "the set-up was interrupted".into())
+            }
+            Err(error) => return Err(error),
         })
     }
 

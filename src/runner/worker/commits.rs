@@ -24,6 +24,8 @@ pub struct Committer<'c> {
 }
 
 impl<'c> Committer<'c> {
+    /// Creates a committer for the claimed task. It reads the task's title and files from the
+    /// ledger.
     pub fn new(
         worktree: &'c TaskWorktree,
         claim: &Granted,

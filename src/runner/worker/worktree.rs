@@ -70,6 +70,8 @@ impl TaskWorktree {
         let pushed = target.branches.fetch_tip(&branch)?;
         let artifact = cx.peek()?.find(id)?;
         let header = artifact.as_ref().map(|it| it.record().work().clone()).unwrap_or_default();
+
+        // Choose the commit to start from: the latest earlier work, or else the target's tip.
         let own_tips = [pushed, history::branch_tip(repo, &branch)];
         let own_tips: Vec<CommitId> = own_tips.into_iter().flatten().collect();
         let earlier = earlier_tips(cx, &target.branches, id, &header, &branch)?
@@ -80,15 +82,13 @@ impl TaskWorktree {
         let start = latest_descendant(cx, earlier).unwrap_or(base);
         let transplant = commits_to_transplant(cx, target, id, start)?;
         let start = if transplant.is_some() { base } else { start };
-        for tip in own_tips
-            .into_iter()
-            .filter(|tip| !history::contains(repo, start, *tip) && !is_merged(cx, *tip, base))
-        {
-            let aside = format!("{branch}.{}", tip.short());
-            worktree::set_branch(repo, &aside, Some(tip))?;
-            cx.warn(format!("an earlier attempt at {id} is not built on, and is kept as {aside}"));
+        for tip in own_tips {
+            if !history::contains(repo, start, tip) && !is_merged(cx, tip, base) {
+                keep_as_branch(cx, id, &branch, tip)?;
+            }
         }
 
+        // Check that commit out, and bring it up to date with the target.
         left_over.iter().for_each(Worktree::remove_stale_locks);
         let left_over = left_over.filter(|tree| try_to_reuse(cx, tree, start, is_fresh));
         let is_reused = left_over.is_some();
@@ -114,6 +114,7 @@ impl TaskWorktree {
         {
             cx.warn(format!("the worktree of {id} is incomplete: {error}"));
         }
+
         let caller = crate::operation::context::Caller {
             works_elsewhere: false,
             ..cx.invocation.caller.clone()
@@ -340,6 +341,15 @@ impl TaskWorktree {
         let _ = self.folder().parent().map(std::fs::remove_dir);
         Ok(())
     }
+}
+
+/// Keeps an earlier attempt's commits, which this attempt does not build on, under a branch name
+/// that ends in their tip's hash, and warns of that.
+fn keep_as_branch(cx: &Context, id: &Id, branch: &str, tip: CommitId) -> Result<()> {
+    let aside = format!("{branch}.{}", tip.short());
+    worktree::set_branch(cx.repo(), &aside, Some(tip))?;
+    cx.warn(format!("an earlier attempt at {id} is not built on, and is kept as {aside}"));
+    Ok(())
 }
 
 /// Merges the target into the worktree's branch, unless `start` has it already or a merge is under

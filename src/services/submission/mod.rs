@@ -100,17 +100,16 @@ impl Whereabouts {
         // A branch with nothing of its own cannot be waiting for a merge.
         let is_named =
             self.commit.is_some() || (self.branch.is_some() && (!is_on_target || !is_for_review));
-        let work = match since_claim {
-            _ if is_named || (!is_on_target && has_moved) => Some(commit),
-            _ if !is_on_target => {
-                if self.only_since_claim || is_of_other_work(&ledger, id, commit)? {
-                    None
-                } else {
-                    Some(commit)
-                }
-            }
-            Some(start) => delivery::last_made_here(repo, start, commit),
-            None => None,
+        let work = if is_named || (!is_on_target && has_moved) {
+            Some(commit)
+        } else if is_on_target {
+            // The work may have been committed straight to the target branch since the claim.
+            since_claim.and_then(|start| delivery::last_made_here(repo, start, commit))
+        } else if self.only_since_claim || is_of_other_work(&ledger, id, commit)? {
+            None
+        } else {
+            // The commit was made before the claim, and no other task has recorded it.
+            Some(commit)
         };
         let Some(work) = work else { return Ok(found) };
 
@@ -118,6 +117,7 @@ impl Whereabouts {
         found.branch = self.branch.clone().or(current_branch);
         found.commit = Some(work);
         found.base = since_claim;
+        // Code that is not on the target yet may be mixed with the commits of other tasks.
         let artifact = ledger.find(id)?;
         if !is_on_target
             && let Some(target) = &target
@@ -168,11 +168,7 @@ impl Whereabouts {
         found.target = target.map(|target| target.name);
         found.email = Some(Role::Author.email(repo));
         found.authors = Some(authors(cx, &ledger, id, &found, commit_at_claim)?);
-        found.diffstat = found.base.and_then(|base| delivery::diffstat(repo, base, work));
-        for path in found.diffstat.iter_mut().flat_map(|stat| &mut stat.paths) {
-            *path = masked(path);
-        }
-        delivery::add_patch_ids(repo, &mut found);
+        add_diff_details(repo, &mut found, work);
         Ok(found)
     }
 
@@ -202,6 +198,16 @@ impl Whereabouts {
             view => Ok(view.ok()),
         }
     }
+}
+
+/// Adds the diffstat, with secrets in its paths masked, and the patch IDs to the record of work
+/// whose last commit is `tip`.
+fn add_diff_details(repo: &Repo, work: &mut Delivery, tip: CommitId) {
+    work.diffstat = work.base.and_then(|base| delivery::diffstat(repo, base, tip));
+    for path in work.diffstat.iter_mut().flat_map(|stat| &mut stat.paths) {
+        *path = masked(path);
+    }
+    delivery::add_patch_ids(repo, work);
 }
 
 /// Returns each author of the work's commits once. An agent under `run` commits in the name of the

@@ -48,7 +48,8 @@ fn add_earlier_work(
     for recorded in ledger.history().take(MOST_EVENTS) {
         let recorded = recorded?;
         let Some(event) = &recorded.revision.event else { continue };
-        // A checkout usually stands on the commit that it records, which saves reading most headers.
+        // A checkout usually stands on the commit that it records, which saves reading most
+        // headers.
         let checked_out = commit_of(&event.position);
         if !RECORDING.iter().any(|action| event.action == *action)
             || checked_out
