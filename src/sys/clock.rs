@@ -5,15 +5,19 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
+/// A source of time. Tests replace it to control what time it is.
 pub trait Clock: Send + Sync {
+    /// Returns the current time in seconds since the Unix epoch.
     fn unix_time(&self) -> i64;
-    /// Finer, and never held still by a test. It puts waiting writers in order.
+    /// Returns the current time in milliseconds since the Unix epoch, which puts waiting writers in
+    /// order. Unlike `unix_time`, a test's clock file does not freeze it.
     fn unix_millis(&self) -> i64;
-    /// Monotonic time since some fixed moment, for deadlines.
+    /// Returns the monotonic time since some fixed moment, for deadlines.
     fn uptime(&self) -> Duration;
     fn sleep(&self, duration: Duration);
 }
 
+/// The operating system's clock.
 pub struct SystemClock {
     started: Instant,
     /// A file that holds the time of day, so that a test can let a claim expire without waiting.
@@ -21,6 +25,8 @@ pub struct SystemClock {
 }
 
 impl SystemClock {
+    /// Creates the clock. If `FORGEPLAN_CLOCK_FILE` is set, `unix_time` reads the time from that
+    /// file.
     pub fn from_env() -> Self {
         Self {
             started: Instant::now(),

@@ -1,4 +1,4 @@
-//! The time that one piece of work may take.
+//! Deadlines for waits, and the time limit and cancellation of a whole command.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -6,23 +6,28 @@ use std::time::Duration;
 
 use super::clock::Clock;
 
+/// The moment by which one piece of work, such as a read or a write, must be finished.
 pub struct Deadline<'c> {
     clock: &'c dyn Clock,
+    /// The clock's uptime at which the deadline passes.
     end: Cell<Duration>,
-    /// Ends the deadline at once when it is cancelled.
+    /// The call whose cancellation makes the deadline pass at once.
     call: Option<&'c Call>,
-    /// How long we wait for a program's first word. After that it has the whole time.
+    /// How long a program may run without printing anything. Once it has printed something, it has
+    /// until the deadline.
     pub most_silence: Duration,
 }
 
-/// One whole command or tool call, which its caller may limit or cancel.
+/// The time limit and cancellation flag of one whole command or MCP tool call.
 #[derive(Default)]
 pub struct Call {
     is_cancelled: AtomicBool,
     limit: Option<Duration>,
+    /// The clock's uptime at which `limit` began to count.
     started_at_millis: AtomicU64,
 }
 
+/// The error for a wait that reached its deadline.
 #[derive(Debug, thiserror::Error)]
 #[error("the deadline passed while waiting for {waiting_for}")]
 pub struct TimedOut {
@@ -38,6 +43,7 @@ impl TimedOut {
 }
 
 impl Call {
+    /// Starts a call that may last for `limit`, or for any time if that is None.
     pub fn limited_to(limit: Option<Duration>, clock: &dyn Clock) -> Self {
         let call = Self { limit, ..Self::default() };
         call.restart(clock);
@@ -57,7 +63,8 @@ impl Call {
         self.is_cancelled.load(Ordering::Relaxed)
     }
 
-    /// `time`, or less if the call and `overtime` end sooner.
+    /// Returns `time`, shortened if need be so that it ends at most `overtime` after the call's
+    /// limit.
     pub fn allows(&self, time: Duration, overtime: Duration, clock: &dyn Clock) -> Duration {
         let Some(limit) = self.limit else { return time };
         let start = Duration::from_millis(self.started_at_millis.load(Ordering::Relaxed));
@@ -66,21 +73,24 @@ impl Call {
 }
 
 impl<'c> Deadline<'c> {
+    /// Creates a deadline that passes `time` from now.
     pub fn after(time: Duration, clock: &'c dyn Clock) -> Self {
         let end = Cell::new(clock.uptime().saturating_add(time));
         Self { clock, end, call: None, most_silence: Duration::MAX }
     }
 
+    /// Makes the deadline also pass as soon as `call` is cancelled.
     pub fn unless_cancelled(self, call: &'c Call) -> Self {
         Self { call: Some(call), ..self }
     }
 
-    /// The same deadline, or a sooner one.
+    /// Returns a deadline that passes `time` from now, or when this one does if that is sooner.
     pub fn at_most(&self, time: Duration) -> Self {
         let sooner = Self::after(time.min(self.left()), self.clock);
         Self { call: self.call, most_silence: self.most_silence, ..sooner }
     }
 
+    /// Returns the time that remains, which is zero once the call is cancelled.
     pub fn left(&self) -> Duration {
         if self.call.is_some_and(Call::is_cancelled) {
             return Duration::ZERO;
@@ -92,22 +102,25 @@ impl<'c> Deadline<'c> {
         self.left().is_zero()
     }
 
+    /// Fails if the deadline has passed. `waiting_for` goes into the error's message.
     pub fn check(&self, waiting_for: &str) -> Result<(), TimedOut> {
         if self.has_passed() { Err(TimedOut::waiting_for(waiting_for)) } else { Ok(()) }
     }
 
+    /// Sleeps for `time`, or until the deadline if that is sooner.
     pub fn sleep(&self, time: Duration) {
         self.clock.sleep(time.min(self.left()));
     }
 
-    /// A short sleep of random length, so that pollers do not move in step.
+    /// Sleeps for a few milliseconds between two polls, or fails if the deadline has passed. The
+    /// length is random, so that pollers do not move in step.
     pub fn pause(&self, waiting_for: &str) -> Result<(), TimedOut> {
         self.check(waiting_for)?;
         self.sleep(Duration::from_micros(fastrand::u64(1000..8000)));
         Ok(())
     }
 
-    /// Runs something, such as a prompt, whose time does not count.
+    /// Runs `action`, such as a prompt, and postpones the deadline by the time that it took.
     pub fn excluding<T>(&self, action: impl FnOnce() -> T) -> T {
         let left = self.left();
         let result = action();

@@ -1,8 +1,8 @@
-//! Stops all that a command has started, even what has left its process group, as `timeout` and
-//! `setsid` do.
+//! Finds and stops every process that a command has started, even one that has left its process
+//! group, as `timeout` and `setsid` do.
 //!
-//! The command gets an environment variable with a name of its own. Its descendants are the
-//! processes that have inherited that, and their children.
+//! The command is marked with an environment variable of a unique name. Its descendants are the
+//! processes that have inherited that mark, and their children.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -15,7 +15,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid};
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-/// Holds the name of the mark that a watchdog is to look for.
+/// The environment variable that starts this program as a watchdog. Its value is the name of the
+/// mark to look for.
 const WATCHDOG_VARIABLE: &str = "FORGEPLAN_WATCHDOG";
 
 const MARK_PREFIX: &str = "FORGEPLAN_MARK_";
@@ -25,14 +26,16 @@ pub fn has_mark() -> bool {
     std::env::vars_os().any(|(name, _)| is_mark(&name))
 }
 
-/// Like `has_mark`, but also asks the processes above this one, which takes longer. A coding agent
-/// may start its tools with an empty environment.
+/// Whether this process or any of its ancestors has the mark of a command that `run` or `land`
+/// started. This is slower than `has_mark`, but a coding agent may start its tools with an empty
+/// environment.
 pub fn descends_from_marked() -> bool {
     let Ok(mut system) = System::new() else { return has_mark() };
-    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    let refresh_kind =
+        ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     let mut next = sysinfo::get_current_pid().ok();
     while let Some(pid) = next.filter(|pid| system.process(*pid).is_none()) {
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, refresh_kind);
         let Some(process) = system.process(pid) else { break };
         if process.environ().iter().any(|variable| is_mark(variable)) {
             return true;
@@ -46,15 +49,16 @@ fn is_mark(variable: &OsStr) -> bool {
     variable.as_encoded_bytes().starts_with(MARK_PREFIX.as_bytes())
 }
 
-/// The descendants of one command. They end if we do, even by SIGKILL.
+/// The processes that one command has started. They end if we do, even by SIGKILL.
 pub struct Descendants {
     search: Search,
-    /// This program once more. It waits on a pipe from us, and stops them when that closes.
+    /// A second instance of this program. It waits on a pipe from us, and stops the descendants
+    /// when the pipe closes.
     watchdog: Child,
 }
 
 impl Descendants {
-    /// Marks a command that is about to start.
+    /// Marks a command that is about to start, and starts the watchdog for its descendants.
     pub fn of(command: &mut Command) -> io::Result<Self> {
         let mark = format!("{MARK_PREFIX}{:016X}", fastrand::u64(..));
         command.env(&mark, "1");
@@ -64,13 +68,13 @@ impl Descendants {
         Ok(Self { search: Search::new(&mark)?, watchdog: watchdog.process_group(0).spawn()? })
     }
 
-    /// Sends a signal to those that are outside the process group.
+    /// Sends a signal to the descendants that are outside the process group `group`.
     pub fn signal_outside(&mut self, group: Pid, signal: Signal) {
         let outside = self.search.run().into_iter().filter(|pid| getpgid(Some(*pid)) != Ok(group));
         outside.for_each(|pid| _ = kill(pid, signal));
     }
 
-    /// Kills those that have not ended by themselves within `grace`.
+    /// Kills the descendants that have not ended by themselves within `grace`.
     pub fn kill_after(&mut self, grace: Duration) {
         self.search.kill_after(grace);
     }
@@ -94,11 +98,13 @@ pub fn serve_as_watchdog() -> bool {
     true
 }
 
+/// A repeatable search of the system's processes for the descendants of one marked command.
 struct Search {
     /// The marking variable with its value, as it stands in an environment.
     mark: OsString,
     system: System,
-    /// Those found so far. One without the mark could not be found again once its parent has ended.
+    /// The descendants that the last search found. One without the mark could not otherwise be
+    /// found again once its parent has ended.
     found: HashSet<sysinfo::Pid>,
 }
 
@@ -108,17 +114,18 @@ impl Search {
         Ok(Self { mark: format!("{mark}=1").into(), system, found: HashSet::new() })
     }
 
-    /// Returns the descendants that are still running.
+    /// Searches again, and returns the descendants that are still running.
     fn run(&mut self) -> Vec<Pid> {
-        let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-        self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        let is_known = |process: &Process| {
+        let refresh_kind =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, refresh_kind);
+        let is_found_or_marked = |process: &Process| {
             self.found.contains(&process.pid()) || process.environ().contains(&self.mark)
         };
         let descends = |process: &&Process| {
             let parent = |child: &&Process| self.system.process(child.parent()?);
-            // The list is not read in one instant, so it could hold a circle.
-            std::iter::successors(Some(*process), parent).take(1000).any(is_known)
+            // The process list is not read in one instant, so the parents could form a cycle.
+            std::iter::successors(Some(*process), parent).take(1000).any(is_found_or_marked)
         };
         let all = self.system.processes().values();
         let running = all.filter(|process| process.status() != ProcessStatus::Zombie);
@@ -126,13 +133,17 @@ impl Search {
         self.found.iter().map(|pid| Pid::from_raw(pid.as_u32() as i32)).collect()
     }
 
+    /// Waits up to `grace` for the descendants that the last search found to end, and then kills
+    /// all that remain.
     fn kill_after(&mut self, grace: Duration) {
-        // One may start another as it is killed, but one that we may not kill stays for good.
-        const KILLING: Duration = Duration::from_secs(1);
-        let asked = Instant::now();
-        while !self.found.is_empty() && asked.elapsed() < grace + KILLING {
-            for pid in self.run().into_iter().filter(|_| asked.elapsed() >= grace) {
-                let _ = kill(pid, Signal::SIGKILL);
+        // Killing is repeated, since a process may start another as it is killed. It has a time
+        // limit, since a process that we may not kill never goes away.
+        const TIME_TO_KILL: Duration = Duration::from_secs(1);
+        let started = Instant::now();
+        while !self.found.is_empty() && started.elapsed() < grace + TIME_TO_KILL {
+            let running = self.run();
+            if started.elapsed() >= grace {
+                running.into_iter().for_each(|pid| _ = kill(pid, Signal::SIGKILL));
             }
             std::thread::sleep(Duration::from_millis(10));
         }

@@ -1,4 +1,4 @@
-//! Files that others may be reading or writing at the same moment.
+//! Reads and changes files that other processes may be using at the same moment.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -10,73 +10,82 @@ use rustix::fs::{CWD, RenameFlags};
 
 /// Writes a file so that a reader sees the old contents or the new, never a part.
 pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let draft = draft_beside(path)?;
-    let replaced = write_like(path, &draft, contents).and_then(|()| fs::rename(&draft, path));
+    let temporary = temporary_path_beside(path)?;
+    let replaced = write_with_permissions_of(path, &temporary, contents)
+        .and_then(|()| fs::rename(&temporary, path));
     if replaced.is_err() {
-        let _ = fs::remove_file(&draft);
+        let _ = fs::remove_file(&temporary);
     }
     replaced
 }
 
-fn draft_beside(path: &Path) -> io::Result<PathBuf> {
+/// Returns an unused path for a temporary file in the same folder as `path`, and creates that
+/// folder if need be.
+fn temporary_path_beside(path: &Path) -> io::Result<PathBuf> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     Ok(folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple())))
 }
 
 /// Writes a new file with the permissions of `model`, if that exists.
-fn write_like(model: &Path, path: &Path, contents: &[u8]) -> io::Result<()> {
+fn write_with_permissions_of(model: &Path, path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut file = File::create(path)?;
-    // Before the contents, which may be private.
+    // The permissions are set first, since the contents may be private.
     if let Ok(old) = fs::metadata(model) {
         file.set_permissions(old.permissions())?;
     }
     file.write_all(contents)
 }
 
-/// The time since a file was last written.
+/// Returns the time since a file was last written.
 pub fn age(path: &Path) -> Option<Duration> {
     fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
 }
 
-/// Changes when the file is written or replaced, and in a copy of it. Moving it changes nothing.
+/// Returns a text made of a file's inode, size and modification time. It changes when the file is
+/// written or replaced, and differs in a copy. Moving the file does not change it.
 pub fn fingerprint(path: &Path) -> Option<String> {
     let file = fs::metadata(path).ok()?;
     Some(format!("{} {} {}.{}", file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
 }
 
-/// Has a folder's entries written to the disk. On macOS this is the full flush, which also empties
-/// the drive's cache of all that was written before.
+/// Flushes a folder's entries to the disk. On macOS this is the full flush, which also empties the
+/// drive's cache of all that was written before.
 pub fn flush_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-/// What became of a change to a file that a person may be saving at the same moment.
+/// The result of `swap_file`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Swap {
     Done,
-    /// The file did not hold what was expected, and is as its writer left it.
+    /// The file did not hold what was expected, and was left as it was.
     Refused,
 }
 
-/// Replaces, creates or removes a file, only if it holds `expected`. The file is taken away in one
-/// step and looked at afterwards, so no save can slip in between the look and the change.
+/// Replaces, creates or removes a file, only if it holds `expected`. For both `expected` and `new`,
+/// None means that there is no file.
+///
+/// The file is renamed away in one step and compared afterwards, so that a person's save cannot
+/// slip in between the comparison and the change. If it differs, the rename is undone.
 pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io::Result<Swap> {
-    let aside = draft_beside(path)?;
+    let temporary = temporary_path_beside(path)?;
     let rename = |from, to, flags| rustix::fs::renameat_with(CWD, from, CWD, to, flags);
     let holds = |file: &Path, bytes: Option<&[u8]>| fs::read(file).ok().as_deref() == bytes;
     if let Some(contents) = new {
-        write_like(path, &aside, contents).inspect_err(|_| _ = fs::remove_file(&aside))?;
+        write_with_permissions_of(path, &temporary, contents)
+            .inspect_err(|_| _ = fs::remove_file(&temporary))?;
     }
     let is_replacement = expected.is_some() && new.is_some();
     let flags = if is_replacement { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
-    let (from, to) = if new.is_some() { (aside.as_path(), path) } else { (path, aside.as_path()) };
+    let (from, to) =
+        if new.is_some() { (temporary.as_path(), path) } else { (path, temporary.as_path()) };
     let swap = match rename(from, to, flags) {
-        Ok(()) if holds(&aside, expected) => Swap::Done,
+        Ok(()) if holds(&temporary, expected) => Swap::Done,
         Ok(()) => {
-            if rename(to, from, flags).is_err() || !holds(&aside, new) {
+            if rename(to, from, flags).is_err() || !holds(&temporary, new) {
                 let kept = path.with_extension("saved");
-                fs::rename(&aside, &kept)?;
+                fs::rename(&temporary, &kept)?;
                 return Err(io::Error::other(format!("a save is kept as {}", kept.display())));
             }
             Swap::Refused
@@ -85,11 +94,11 @@ pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io
         // Some file systems, such as NFS, have only the plain rename.
         Err(_) => fs::rename(from, to).map(|()| Swap::Done)?,
     };
-    let _ = fs::remove_file(&aside);
+    let _ = fs::remove_file(&temporary);
     Ok(swap)
 }
 
-/// Opens a file to add to, which only its owner may read.
+/// Opens a file for appending. If it is new, it is created so that only its owner may read it.
 pub fn append_privately(path: &Path) -> io::Result<std::fs::File> {
     use std::os::unix::fs::OpenOptionsExt;
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
@@ -102,7 +111,8 @@ pub fn may_write(folder: &Path) -> bool {
     nearest.is_some_and(|folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok())
 }
 
-/// Lets its owner remove what a folder holds. Some build tools make their folders read-only.
+/// Gives a folder's owner full permissions on it, so that its entries can be removed. Some build
+/// tools make their folders read-only.
 pub fn make_writable(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let mode = folder.metadata()?.permissions().mode();

@@ -1,4 +1,4 @@
-//! What we need to know about the machine and its user.
+//! Facts about the machine, its user and its processes.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ pub fn login_name() -> Option<String> {
     std::env::var("USER").ok()
 }
 
-/// Where desktop programs keep a user's settings.
+/// Returns the folder in which desktop programs keep a user's settings.
 pub fn settings_dir() -> Option<PathBuf> {
     if cfg!(target_os = "macos") {
         return Some(std::env::home_dir()?.join("Library/Application Support"));
@@ -26,15 +26,16 @@ pub fn settings_dir() -> Option<PathBuf> {
     xdg_config_dir()
 }
 
-/// A command line from the user's settings, such as an editor, with one more argument.
+/// Builds a command that has the shell run `line` with `argument` appended. The line comes from the
+/// user's settings, such as their editor.
 pub fn shell_command(line: &str, argument: &OsStr) -> Command {
     let mut command = Command::new("sh");
     command.arg("-c").arg(format!("{line} \"$@\"")).arg("sh").arg(argument);
     command
 }
 
-/// The same with no argument. One word is run without a shell, so that it fails to start if there
-/// is no such program.
+/// Builds a command that runs a command line from the user's settings. A single word is run without
+/// a shell, so that it fails to start if there is no such program.
 pub fn bare_command(line: &str) -> Command {
     if line.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
         return Command::new(line);
@@ -44,18 +45,21 @@ pub fn bare_command(line: &str) -> Command {
     command
 }
 
-/// Containers that start from one image have the same files, down to their inodes.
+/// Whether we seem to run in a Docker, Podman or Kubernetes container. Containers that start from
+/// one image have the same files, down to their inodes.
 pub fn is_container() -> bool {
     let has_marker =
         ["/.dockerenv", "/run/.containerenv"].iter().any(|file| Path::new(file).exists());
     has_marker || std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
 }
 
+/// Whether a process with this ID exists.
 pub fn is_alive(process: u32) -> bool {
     let Ok(process @ 1..) = i32::try_from(process) else { return false };
     kill(Pid::from_raw(process), None) != Err(Errno::ESRCH)
 }
 
+/// Whether the process with this ID is suspended, as by Ctrl-Z.
 pub fn is_stopped(process: u32) -> bool {
     if cfg!(target_os = "linux") {
         let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
@@ -65,24 +69,26 @@ pub fn is_stopped(process: u32) -> bool {
     state.is_ok_and(|state| state.stdout.trim_ascii().starts_with(b"T"))
 }
 
-/// Where programs that follow the XDG convention on every system keep a user's settings.
+/// Returns the folder for a user's settings under the XDG convention, which some programs follow on
+/// every system.
 pub fn xdg_config_dir() -> Option<PathBuf> {
     folder_from("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))
 }
 
-/// A variable that is set and empty counts as not set.
+/// Returns the path in an environment variable. A variable that is empty counts as not set.
 pub fn folder_from(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
-/// This program once more, with the same arguments.
+/// Builds a command that starts this program again, with the same arguments.
 pub fn own_command() -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1));
     Ok(command)
 }
 
-/// Whether starting it could work. A relative path may exist only where it is to run.
+/// Whether `program` may exist, as a path or on the `PATH`. A relative path always counts, since it
+/// may exist only in the folder where it is to run.
 pub fn may_start(program: &OsStr) -> bool {
     let path = Path::new(program);
     if path.components().count() > 1 {

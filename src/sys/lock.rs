@@ -9,8 +9,10 @@ use super::deadline::{Deadline, TimedOut};
 use super::host;
 use super::progress::Progress;
 
+/// An exclusive lock on a file, which is released when this is dropped.
 pub struct FileLock(File);
 
+/// Why a lock could not be taken.
 #[derive(Debug, thiserror::Error)]
 pub enum LockError {
     #[error("could not lock {}: {source}", path.display())]
@@ -19,7 +21,7 @@ pub enum LockError {
     TimedOut(#[from] TimedOut),
 }
 
-/// Who has a lock, as far as its file says.
+/// The process that has a lock, as far as the lock's file says.
 #[derive(Clone, Copy, PartialEq, derive_more::Display)]
 #[display("another writer in this clone{_variant}")]
 pub enum Holder {
@@ -27,12 +29,14 @@ pub enum Holder {
     Unknown,
     #[display(" (process {_0})")]
     Running(u32),
-    /// Suspended, as by Ctrl-Z.
+    /// The process is suspended, as by Ctrl-Z.
     #[display(" (process {_0}, which is suspended)")]
     Stopped(u32),
 }
 
 impl FileLock {
+    /// Takes the lock without waiting, and writes our process ID in its file. Returns None if
+    /// someone else has it.
     pub(super) fn try_take(path: &Path) -> Result<Option<Self>, LockError> {
         let fail = |source| LockError::Failed { path: path.to_owned(), source };
         if let Some(folder) = path.parent() {
@@ -42,7 +46,8 @@ impl FileLock {
             File::options().create(true).write(true).truncate(false).open(path).map_err(fail)?;
         match file.try_lock() {
             Ok(()) => {
-                // Always as wide, so that it covers the last holder's.
+                // The ID is padded to a fixed width, so that it overwrites all of the last
+                // holder's.
                 let _ = file.write_all(format!("{:<10}\n", std::process::id()).as_bytes());
                 Ok(Some(Self(file)))
             }
@@ -51,6 +56,8 @@ impl FileLock {
         }
     }
 
+    /// Polls until it can take the lock, or the deadline passes. Meanwhile it tells `progress` who
+    /// has the lock.
     pub(super) fn wait_for(
         path: &Path,
         deadline: &Deadline,
@@ -72,14 +79,16 @@ impl FileLock {
 }
 
 impl Drop for FileLock {
-    /// Closing is not enough while a child that another thread is starting shares the descriptor.
+    /// Unlocks the file. Closing it is not enough while a child that another thread is starting
+    /// shares the descriptor.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }
 }
 
 impl Holder {
-    /// For a lock that is known to be held.
+    /// Reads who has a lock from the lock's file. The lock must be known to be taken, since the
+    /// file keeps the ID afterwards.
     pub fn of(lock: &Path) -> Self {
         let text = fs::read_to_string(lock).unwrap_or_default();
         match text.trim().parse() {
@@ -90,6 +99,7 @@ impl Holder {
         }
     }
 
+    /// Returns the error for having waited too long for this holder.
     pub fn timed_out(self) -> TimedOut {
         let mut timed_out = TimedOut::waiting_for(&self.to_string());
         if let Self::Stopped(process) = self {

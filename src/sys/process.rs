@@ -10,12 +10,14 @@ use std::time::{Duration, Instant};
 use super::deadline::Deadline;
 use super::group::ProcessGroup;
 
+/// How many of the last lines of stderr are kept.
 const LINES_KEPT: usize = 13;
 const MAX_LINE_BYTES: usize = 16 << 10;
-/// How long the program may outlive us. A remote on disk is served by git's own child, and a
-/// signal that comes just as it makes its lock file leaves that file in every writer's way.
+/// How long the program may outlive us. A remote on disk is served by git's own child, and a signal
+/// that comes just as that makes its lock file leaves the file in every writer's way.
 const SECONDS_TO_FINISH: u8 = 2;
 
+/// How a program's run ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Succeeded,
@@ -23,10 +25,11 @@ pub enum Ending {
     TimedOut,
 }
 
+/// What a program printed, and how it ended.
 pub struct Ran {
     pub ending: Ending,
     pub stdout: String,
-    /// The last few lines that were worth keeping.
+    /// The last few lines of stderr that the caller chose to keep.
     pub stderr: VecDeque<String>,
 }
 
@@ -36,24 +39,28 @@ impl Ran {
     }
 }
 
+/// A line of the program's output, or its exit, as sent by a thread that watches it.
 enum Message {
     Stdout(String),
     Stderr(String),
     Exit(Ending),
 }
 
-/// Gathers what the threads that watch the program send.
+/// The receiver that gathers a program's output and exit from the threads that watch it.
 struct Collector<'a> {
-    messages: Receiver<Message>,
+    events: Receiver<Message>,
     keep: &'a mut dyn FnMut(&str) -> bool,
-    ran: Ran,
+    output: Ran,
     has_exited: bool,
-    has_spoken: bool,
+    /// Whether anything has been received from the program.
+    has_output: bool,
 }
 
-/// `keep` sees each line of stderr as it comes, and says whether it is worth reporting.
-/// With no deadline a person is answering prompts, so the program stays in the terminal's process
-/// group.
+/// Runs a program to its end and collects its output. If the deadline passes, the program is
+/// stopped with all its children.
+///
+/// `keep` sees each line of stderr as it comes, and says whether it is worth reporting. With no
+/// deadline a person is answering prompts, so the program stays in the terminal's process group.
 pub fn run(
     command: &mut Command,
     deadline: Option<&Deadline>,
@@ -66,7 +73,7 @@ pub fn run(
         None => command.spawn()?,
     };
 
-    let (sender, messages) = mpsc::channel();
+    let (sender, events) = mpsc::channel();
     send_lines(child.stdout.take(), Message::Stdout, sender.clone());
     send_lines(child.stderr.take(), Message::Stderr, sender.clone());
     thread::spawn(move || {
@@ -74,57 +81,64 @@ pub fn run(
         sender.send(Message::Exit(if succeeded { Ending::Succeeded } else { Ending::Failed }))
     });
 
-    let ran = Ran { ending: Ending::TimedOut, stdout: String::new(), stderr: VecDeque::new() };
-    let mut collector = Collector { messages, keep, ran, has_exited: false, has_spoken: false };
+    let output = Ran { ending: Ending::TimedOut, stdout: String::new(), stderr: VecDeque::new() };
+    let mut collector = Collector { events, keep, output, has_exited: false, has_output: false };
     let started = Instant::now();
-    let is_over = |has_spoken: bool| {
+    let is_out_of_time = |has_output: bool| {
         deadline.is_some_and(|deadline| {
-            deadline.has_passed() || (!has_spoken && started.elapsed() > deadline.most_silence)
+            deadline.has_passed() || (!has_output && started.elapsed() > deadline.most_silence)
         })
     };
-    // In short steps, since a deadline can be cancelled.
-    while !collector.until_exit(Duration::from_millis(20)) && !is_over(collector.has_spoken) {}
+    // The wait is made in short steps, since a deadline can be cancelled.
+    while !collector.collect_until_exit(Duration::from_millis(20))
+        && !is_out_of_time(collector.has_output)
+    {}
     let timed_out = !collector.has_exited;
     if timed_out && let Some(group) = &mut group {
-        group.stop(Duration::from_millis(500), || collector.until_exit(Duration::from_millis(1)));
+        group.stop(Duration::from_millis(500), || {
+            collector.collect_until_exit(Duration::from_millis(1))
+        });
     }
     // A helper that was left running, such as an SSH master, may hold the pipes open for good.
-    collector.until_silence(Duration::from_secs(1));
-    if timed_out && !collector.ran.succeeded() {
-        collector.ran.ending = Ending::TimedOut;
+    collector.collect_until_closed(Duration::from_secs(1));
+    if timed_out && !collector.output.succeeded() {
+        collector.output.ending = Ending::TimedOut;
     }
-    Ok(collector.ran)
+    Ok(collector.output)
 }
 
 impl Collector<'_> {
-    /// Returns whether the program has exited.
-    fn until_exit(&mut self, limit: Duration) -> bool {
+    /// Collects output until the program exits or `limit` has passed. Returns whether it has
+    /// exited.
+    fn collect_until_exit(&mut self, limit: Duration) -> bool {
         let start = Instant::now();
         while !self.has_exited && self.receive(limit.checked_sub(start.elapsed())) {}
         self.has_exited
     }
 
-    fn until_silence(&mut self, limit: Duration) {
+    /// Collects the remaining output until the pipes close or `limit` has passed.
+    fn collect_until_closed(&mut self, limit: Duration) {
         let start = Instant::now();
         while self.receive(limit.checked_sub(start.elapsed())) {}
     }
 
-    /// False if nothing came in time, or nothing more can come.
+    /// Waits for one event, and records it. Returns false if nothing came in time, or nothing more
+    /// can come.
     fn receive(&mut self, time_left: Option<Duration>) -> bool {
         let Some(time_left) = time_left else { return false };
-        let Ok(message) = self.messages.recv_timeout(time_left) else { return false };
-        self.has_spoken = true;
-        match message {
-            Message::Stdout(line) => self.ran.stdout.extend([&line, "\n"]),
+        let Ok(event) = self.events.recv_timeout(time_left) else { return false };
+        self.has_output = true;
+        match event {
+            Message::Stdout(line) => self.output.stdout.extend([&line, "\n"]),
             Message::Stderr(line) if line.trim().is_empty() || !(self.keep)(&line) => {}
             Message::Stderr(line) => {
-                if self.ran.stderr.len() == LINES_KEPT {
-                    self.ran.stderr.pop_front();
+                if self.output.stderr.len() == LINES_KEPT {
+                    self.output.stderr.pop_front();
                 }
-                self.ran.stderr.push_back(line);
+                self.output.stderr.push_back(line);
             }
             Message::Exit(ending) => {
-                self.ran.ending = ending;
+                self.output.ending = ending;
                 self.has_exited = true;
             }
         }
@@ -132,7 +146,8 @@ impl Collector<'_> {
     }
 }
 
-/// Sends each line, be it ended by a newline or, as progress is, by a carriage return.
+/// Starts a thread that sends each line of `pipe` to `sender`. A line ends with a newline or, as in
+/// progress reports, a carriage return. Very long lines are cut.
 fn send_lines(
     pipe: Option<impl Read + Send + 'static>,
     wrap: fn(String) -> Message,

@@ -1,4 +1,4 @@
-//! The signals that would end us.
+//! Catches, delays and blocks the signals that would end or suspend this process.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,10 +10,11 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SI
 
 use super::deadline::Call;
 
-/// The signals that would end us, caught so that we can pass them on or tidy up first.
+/// A handler for the signals that would end us, so that we can pass them on or clean up first.
 pub struct Signals(signal_hook::iterator::Signals);
 
 impl Signals {
+    /// Starts catching the signals. From then on, the caller decides when the process ends.
     pub fn catch() -> io::Result<Self> {
         IS_CAUGHT.store(true, Ordering::SeqCst);
         signal_hook::iterator::Signals::new([
@@ -22,7 +23,8 @@ impl Signals {
         .map(Self)
     }
 
-    /// Ctrl-Z is dropped: it would suspend us, and leave our command working with nobody renewing.
+    /// Returns the signals that have arrived since the last call. Ctrl-Z is dropped: it would
+    /// suspend us, and leave our command working with nobody renewing its claim.
     pub fn pending(&mut self) -> Vec<i32> {
         self.0.pending().filter(|signal| *signal != SIGTSTP).collect()
     }
@@ -33,42 +35,52 @@ impl Signals {
     }
 }
 
-/// What a signal that would end us has to wait for, or to do first.
-struct Ending {
-    tidy: Option<fn()>,
+/// What must be done or waited for before a signal may end the process.
+struct Shutdown {
+    /// The function to run just before the process ends.
+    cleanup: Option<fn()>,
     /// The calls that are in the middle of a write.
     writing: Vec<Arc<Call>>,
-    /// The signal that has come.
+    /// The signal that has arrived, and has yet to take effect.
     signal: Option<i32>,
 }
 
-static ENDING: Mutex<Ending> = Mutex::new(Ending { tidy: None, writing: Vec::new(), signal: None });
+static SHUTDOWN: Mutex<Shutdown> =
+    Mutex::new(Shutdown { cleanup: None, writing: Vec::new(), signal: None });
 static IGNORES_INTERRUPTS: AtomicBool = AtomicBool::new(false);
-/// Someone has a `Signals`, and decides when we end.
+/// Whether a `Signals` has been made, whose owner decides when we end.
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
 
-fn ending() -> MutexGuard<'static, Ending> {
-    ENDING.lock().unwrap_or_else(PoisonError::into_inner)
+fn shutdown() -> MutexGuard<'static, Shutdown> {
+    SHUTDOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Without the watcher a signal only has its usual effect, so a failure is not reported.
-fn watch() {
+/// Starts the thread that handles the signals that end a process, unless it runs already. Without
+/// it a signal only has its usual effect, so a failure is not reported.
+fn start_watcher() {
     static WATCHER: Once = Once::new();
     WATCHER.call_once(|| {
         let caught = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
         let Ok(mut signals) = caught else { return };
-        std::thread::spawn(move || signals.forever().for_each(receive));
+        std::thread::spawn(move || signals.forever().for_each(handle_signal));
     });
 }
 
-fn receive(signal: i32) {
+/// Handles a signal that would end us: cancels the writes in progress, waits until they have
+/// finished and had time to report, and then ends the process.
+fn handle_signal(signal: i32) {
     const TIME_TO_REPORT: Duration = Duration::from_secs(2);
     let is_ignored = signal == SIGINT && IGNORES_INTERRUPTS.load(Ordering::SeqCst);
     if is_ignored || IS_CAUGHT.load(Ordering::SeqCst) {
         return;
     }
-    ending().signal = Some(signal);
-    let cancel_writes = || ending().writing.iter().inspect(|call| call.cancel()).count() > 0;
+    shutdown().signal = Some(signal);
+    // Cancels the writes in progress, and returns whether there are any.
+    let cancel_writes = || {
+        let shutdown = shutdown();
+        shutdown.writing.iter().for_each(|call| call.cancel());
+        !shutdown.writing.is_empty()
+    };
     while cancel_writes() {
         while cancel_writes() {
             std::thread::sleep(Duration::from_millis(20));
@@ -78,48 +90,49 @@ fn receive(signal: i32) {
     end_if_signalled();
 }
 
-/// Lets a signal that had to wait take its usual effect.
+/// Runs the cleanup and ends the process, if a signal has arrived and had to wait.
 pub fn end_if_signalled() {
-    let ending = ending();
-    let Some(signal) = ending.signal else { return };
-    if let Some(tidy) = ending.tidy {
-        tidy();
+    let shutdown = shutdown();
+    let Some(signal) = shutdown.signal else { return };
+    if let Some(cleanup) = shutdown.cleanup {
+        cleanup();
     }
     let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
-/// Runs `tidy` before Ctrl-C or a request to end takes its usual effect.
-pub fn before_ending(tidy: fn()) {
-    ending().tidy = Some(tidy);
-    watch();
+/// Registers `cleanup` to run before Ctrl-C or a request to end takes its usual effect.
+pub fn before_ending(cleanup: fn()) {
+    shutdown().cleanup = Some(cleanup);
+    start_watcher();
 }
 
-/// Until this is dropped, Ctrl-C or a request to end cancels the call instead. We end once it has
-/// had the time to take its write back, and to say what became of it.
+/// A guard under which Ctrl-C or a request to end first cancels a call. The process ends once the
+/// call has had the time to withdraw its write, and to say what became of it.
 pub struct CancelFirst(Arc<Call>);
 
 impl CancelFirst {
     pub fn begin(call: &Arc<Call>) -> Self {
-        watch();
-        ending().writing.push(call.clone());
+        start_watcher();
+        shutdown().writing.push(call.clone());
         Self(call.clone())
     }
 }
 
 impl Drop for CancelFirst {
     fn drop(&mut self) {
-        let writing = &mut ending().writing;
+        let writing = &mut shutdown().writing;
         if let Some(at) = writing.iter().position(|call| Arc::ptr_eq(call, &self.0)) {
             writing.swap_remove(at);
         }
     }
 }
 
-/// Ctrl-C does nothing to us until this is dropped.
+/// A guard under which this process ignores Ctrl-C.
 pub struct IgnoringInterrupts(());
 
 impl IgnoringInterrupts {
-    /// Only for a process that has called `before_ending`.
+    /// Starts ignoring Ctrl-C. This works only in a process that has registered a cleanup, since
+    /// that starts the thread that handles signals.
     pub fn begin() -> Self {
         IGNORES_INTERRUPTS.store(true, Ordering::SeqCst);
         Self(())
@@ -132,12 +145,14 @@ impl Drop for IgnoringInterrupts {
     }
 }
 
-/// Does what Ctrl-Z does, for when it came as a key. Returns when we are continued.
+/// Suspends our process group as Ctrl-Z does, for when that was read as a key. Returns when we are
+/// continued.
 pub fn suspend() {
     let _ = nix::sys::signal::killpg(nix::unistd::getpgrp(), Signal::SIGTSTP);
 }
 
-/// Holds Ctrl-Z back until it is dropped, for while others wait on us.
+/// A guard that delays Ctrl-Z until it is dropped, for use while other processes wait on us. It
+/// holds the signal mask to restore.
 pub struct NoSuspending(Option<SigSet>);
 
 impl NoSuspending {
