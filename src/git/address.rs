@@ -1,4 +1,4 @@
-//! Where a remote's name or URL leads.
+//! Resolves a remote's name or URL to the repository that it leads to.
 
 use std::path::PathBuf;
 
@@ -9,23 +9,28 @@ use crate::model::repository_name::RepositoryName;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 
-/// We fetch from where we push, since only that place knows who won.
+/// The location of a remote repository. We fetch from where we push, since only that repository
+/// knows which push won.
 pub struct Address {
-    /// What git is given: the name where that leads to one place, and otherwise a URL.
+    /// The argument that git is given: the remote's name if that leads to one repository for both
+    /// fetch and push, and otherwise a URL.
     pub(super) target: String,
-    /// After git's `insteadOf` rules.
+    /// The URL after git's `insteadOf` rules are applied.
     pub(super) url: String,
-    /// A push URL that is no place, such as `no_push`. People set one to turn pushing off.
-    pub(super) push_is_off: Option<String>,
+    /// The remote's push URL if it leads nowhere, such as `no_push`. People set one to turn pushing
+    /// off.
+    pub(super) disabled_push_url: Option<String>,
 }
 
 impl Address {
+    /// Finds where a push to `name_or_url` goes, by git's `pushurl`, `pushInsteadOf` and
+    /// `insteadOf` settings. Fails if it is neither a configured remote nor a URL or path.
     pub fn resolve(repo: &Repo, name_or_url: &str) -> Result<Self> {
         let config = repo.config();
         let urls = config.all(&format!("remote.{name_or_url}.url"));
         let Some(first_url) = urls.first() else {
             if name_or_url.contains([':', '/']) && !name_or_url.starts_with('-') {
-                return Ok(Self::of_url(&config, name_or_url));
+                return Ok(Self::from_url(&config, name_or_url));
             }
             let message = format!("this repository has no remote called {}", quoted(name_or_url));
             return Err(Error::invalid(message).fix(
@@ -36,42 +41,43 @@ impl Address {
                     .prose("`"),
             ));
         };
-        let by_name = Self { target: name_or_url.to_owned(), ..Self::of_url(&config, first_url) };
+        let by_name = Self { target: name_or_url.to_owned(), ..Self::from_url(&config, first_url) };
         let push_urls = config.all(&format!("remote.{name_or_url}.pushurl"));
         let for_push = match push_urls.first() {
-            Some(url) => Self::of_url(&config, url),
-            None => match rewritten(&config, "pushinsteadof", first_url) {
-                Some(url) => Self::of_url(&config, &url),
-                None => Self::of_url(&config, first_url),
+            Some(url) => Self::from_url(&config, url),
+            None => match rewrite_url(&config, "pushinsteadof", first_url) {
+                Some(url) => Self::from_url(&config, &url),
+                None => Self::from_url(&config, first_url),
             },
         };
         let has_one_url = if push_urls.is_empty() { urls.len() == 1 } else { push_urls.len() == 1 };
         if for_push.url == by_name.url && has_one_url {
             return Ok(by_name);
         }
-        let is_place = for_push.url.contains(':')
+        let is_real_location = for_push.url.contains(':')
             || for_push.local_path(repo).is_some_and(|path| path.is_dir());
-        if !is_place && for_push.url != by_name.url {
-            return Ok(Self { push_is_off: Some(for_push.url), ..by_name });
+        if !is_real_location && for_push.url != by_name.url {
+            return Ok(Self { disabled_push_url: Some(for_push.url), ..by_name });
         }
         Ok(for_push)
     }
 
-    fn of_url(config: &Config, url: &str) -> Self {
+    /// Creates the address of a URL, with git's `insteadOf` rules applied.
+    fn from_url(config: &Config, url: &str) -> Self {
         let target = url.to_owned();
         Self {
-            url: rewritten(config, "insteadof", url).unwrap_or(target.clone()),
+            url: rewrite_url(config, "insteadof", url).unwrap_or(target.clone()),
             target,
-            push_is_off: None,
+            disabled_push_url: None,
         }
     }
 
-    /// Where it leads, whatever becomes of the remote's name.
+    /// Returns the URL that it leads to, which stays valid if the remote is renamed.
     pub fn url(&self) -> &str {
         &self.url
     }
 
-    /// The folder that it leads to, if that is on this disk.
+    /// Returns the folder that it leads to, if that is on this disk.
     pub fn local_path(&self, repo: &Repo) -> Option<PathBuf> {
         let path = match self.url.strip_prefix("file://") {
             Some(path) => path,
@@ -81,12 +87,15 @@ impl Address {
         repo.first_top().join(path).canonicalize().ok()
     }
 
-    /// The same place, in a form that means it from any repository.
+    /// Returns the same address in a form that works from any repository: a URL or an absolute
+    /// path.
     pub fn absolute(self, repo: &Repo) -> Self {
         let url = self.local_path(repo).map_or(self.url, |path| path.display().to_string());
-        Self { target: url.clone(), url, push_is_off: self.push_is_off }
+        Self { target: url.clone(), url, disabled_push_url: self.disabled_push_url }
     }
 
+    /// Returns the name of the repository that it leads to, in the form that the ledger records as
+    /// its home.
     pub fn place(&self, repo: &Repo) -> RepositoryName {
         match self.local_path(repo) {
             Some(path) => RepositoryName::of_url(&path.to_string_lossy()),
@@ -94,19 +103,22 @@ impl Address {
         }
     }
 
+    /// Whether git is given a configured remote's name, and not a URL.
     pub(super) fn is_named(&self, config: &Config) -> bool {
         config.remotes().contains(&self.target)
     }
 
-    /// Whether git itself speaks to it. A third-party remote helper traces no packets.
+    /// Whether git's packet trace shows what is sent to this remote. A third-party remote helper
+    /// traces no packets.
     pub(super) fn is_traced(&self) -> bool {
         let scheme = self.url.split_once("://").map_or("ssh", |(scheme, _)| scheme);
         !self.url.contains("::") && ["file", "git", "ssh", "http", "https"].contains(&scheme)
     }
 }
 
-/// Applies the longest `url.BASE.RULE` that the URL starts with.
-fn rewritten(config: &Config, rule: &str, url: &str) -> Option<String> {
+/// Rewrites a URL by the `url.BASE.RULE` setting with the longest matching prefix, where `rule` is
+/// `insteadof` or `pushinsteadof`. Returns None if no setting matches.
+fn rewrite_url(config: &Config, rule: &str, url: &str) -> Option<String> {
     let matching = config.subsections("url", rule).filter(|(_, start)| url.starts_with(start));
     let (base, start) = matching.max_by_key(|(_, start)| start.len())?;
     Some(format!("{base}{}", &url[start.len()..]))

@@ -1,4 +1,4 @@
-//! Which histories hold the commits of an audited branch.
+//! Answers an audit's questions about the code's history.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -9,11 +9,13 @@ use super::id::ObjectId;
 use super::repo::Repo;
 use crate::plan::audit::{Branch, Repository};
 
-/// An audit asks about every pair of a commit and a claim, so each answer is worked out once.
+/// The audit's view of the repository. An audit asks about every pair of a commit and a claim, so
+/// each answer is cached.
 pub struct Ancestry<'r> {
     repo: &'r Repo,
+    /// The hash of the commit after which the audited branch starts. It is empty if there is none.
     base: &'r str,
-    /// What each tip adds to the base. None if this clone lacks the tip.
+    /// For each tip, the commits that it has and the base lacks. None if this clone lacks the tip.
     added_by: RefCell<HashMap<String, Option<HashSet<Oid>>>>,
     branch_exists: RefCell<HashMap<String, bool>>,
 }
@@ -28,14 +30,18 @@ impl<'r> Ancestry<'r> {
         }
     }
 
-    fn walk_from(&self, tip: &str) -> Option<HashSet<Oid>> {
+    /// Returns the commits that `tip` has and the base lacks, or None if they cannot be read.
+    fn commits_added_by(&self, tip: &str) -> Option<HashSet<Oid>> {
         let mut walk = self.repo.git.revwalk().ok()?;
         walk.push(ObjectId::from_hex(tip)?.0).ok()?;
-        ObjectId::from_hex(self.base).iter().try_for_each(|base| walk.hide(base.0)).ok()?;
+        if let Some(base) = ObjectId::from_hex(self.base) {
+            walk.hide(base.0).ok()?;
+        }
         walk.map(Result::ok).collect()
     }
 
-    fn look_for_branch(&self, name: &str) -> bool {
+    /// Whether a branch of this name exists in this clone, or as a tracking branch of any remote.
+    fn exists_anywhere(&self, name: &str) -> bool {
         let remotes = self.repo.config().remotes();
         let on_remotes = remotes.iter().map(|remote| format!("refs/remotes/{remote}/{name}"));
         on_remotes
@@ -47,7 +53,7 @@ impl<'r> Ancestry<'r> {
 impl Repository for Ancestry<'_> {
     fn contains(&self, tip: &str, commit: &str) -> Option<bool> {
         let mut added_by = self.added_by.borrow_mut();
-        let added = added_by.entry(tip.to_owned()).or_insert_with(|| self.walk_from(tip));
+        let added = added_by.entry(tip.to_owned()).or_insert_with(|| self.commits_added_by(tip));
         Some(added.as_ref()?.contains(&ObjectId::from_hex(commit)?.0))
     }
 
@@ -57,6 +63,6 @@ impl Repository for Ancestry<'_> {
 
     fn has_branch(&self, name: &str) -> bool {
         let mut exists = self.branch_exists.borrow_mut();
-        *exists.entry(name.to_owned()).or_insert_with(|| self.look_for_branch(name))
+        *exists.entry(name.to_owned()).or_insert_with(|| self.exists_anywhere(name))
     }
 }

@@ -12,7 +12,7 @@ use crate::model::{CommitId, Result};
 /// Guesses the default branch from this clone's refs, for when no remote can say.
 pub fn guess_default(repo: &Repo) -> Option<String> {
     let remote = default_remote(repo);
-    let announced = remote.as_ref().and_then(|remote| {
+    let remote_default = remote.as_ref().and_then(|remote| {
         let prefix = format!("refs/remotes/{remote}/");
         let target = repo.refs().symbolic_target(&format!("{prefix}HEAD"))?;
         Some(target.strip_prefix(&prefix)?.to_owned())
@@ -22,7 +22,7 @@ pub fn guess_default(repo: &Repo) -> Option<String> {
         let tracked = remote.as_ref().and_then(|remote| tracking_tip(repo, remote, name));
         tracked.or_else(|| history::branch_tip(repo, name)).is_some()
     };
-    [announced, configured, Some("main".into()), Some("master".into())]
+    [remote_default, configured, Some("main".into()), Some("master".into())]
         .into_iter()
         .flatten()
         .find(exists)
@@ -33,25 +33,27 @@ pub fn tracking_tip(repo: &Repo, remote: &str, branch: &str) -> Option<CommitId>
     history::resolve(repo, &tracking_ref(remote, branch))
 }
 
+/// Returns the name of the remote-tracking ref of a branch.
 fn tracking_ref(remote: &str, branch: &str) -> String {
     format!("refs/remotes/{remote}/{branch}")
 }
 
-/// Names the ref in which we keep a target branch, so that the person's own refs do not move.
-/// It has no slash of the branch's, or an old `fix` would be in the way of a new `fix/login`.
-fn own_ref(branch: &str) -> String {
+/// Returns the name of the ref in which we remember a target branch, so that the person's own refs
+/// do not move. Slashes in the branch's name are escaped, or an old `fix` would be in the way of a
+/// new `fix/login`.
+fn remembered_ref(branch: &str) -> String {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
     format!("refs/forgeplan/targets/{}", utf8_percent_encode(branch, ESCAPED))
 }
 
 /// Returns where forgeplan last saw a target branch on the remote.
 pub fn remembered_tip(repo: &Repo, branch: &str) -> Option<CommitId> {
-    history::resolve(repo, &own_ref(branch))
+    history::resolve(repo, &remembered_ref(branch))
 }
 
 /// Notes where a target branch is on the remote. The ref's log keeps its earlier tips.
 pub fn remember_tip(repo: &Repo, branch: &str, tip: CommitId) -> Result<()> {
-    let name = own_ref(branch);
+    let name = remembered_ref(branch);
     let before = repo.refs().tip(&name)?;
     if before != Some(tip.into()) {
         repo.refs().keep_log(&name)?;
@@ -70,7 +72,7 @@ pub fn removed_commits(
 ) -> HashSet<CommitId> {
     const MOST_MOVES: usize = 200;
     let mut former_tips = HashSet::new();
-    for name in [own_ref(branch), tracking_ref(remote, branch)] {
+    for name in [remembered_ref(branch), tracking_ref(remote, branch)] {
         let Ok(log) = repo.git.reflog(&name) else { continue };
         former_tips
             .extend(log.iter().take(MOST_MOVES).flat_map(|entry| [entry.id_old(), entry.id_new()]));

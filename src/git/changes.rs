@@ -1,11 +1,11 @@
-//! The code's recent commits, with the files that each changed.
+//! Lists the code's recent commits, with the files that each changed.
 
 use super::program;
 use super::repo::Repo;
 use crate::model::{Result, Time};
 use crate::plan::drift::CodeChange;
 
-/// The commits that lead to HEAD and were made since a time, newest first.
+/// Returns the commits on HEAD's first-parent line that were made since `time`, newest first.
 pub fn since(repo: &Repo, time: Time) -> Result<Vec<CodeChange>> {
     if repo.refs().tip("HEAD").ok().flatten().is_none() {
         return Ok(Vec::new());
@@ -26,23 +26,18 @@ pub fn since(repo: &Repo, time: Time) -> Result<Vec<CodeChange>> {
     let listed = program::stdout(&mut command, "read the code's history")?;
 
     let mut commits: Vec<CodeChange> = Vec::new();
-    for field in listed
-        .split('\0')
-        .map(|field| field.trim_start_matches('\n'))
-        .filter(|field| !field.is_empty())
-    {
-        match field.strip_prefix('\u{1}').and_then(parse_heading) {
-            Some(commit) => commits.push(commit),
-            None => commits
-                .iter_mut()
-                .rev()
-                .take(1)
-                .for_each(|commit| commit.files.push(field.to_owned())),
+    let fields = listed.split('\0').map(|field| field.trim_start_matches('\n'));
+    for field in fields.filter(|field| !field.is_empty()) {
+        if let Some(commit) = field.strip_prefix('\u{1}').and_then(parse_heading) {
+            commits.push(commit);
+        } else if let Some(commit) = commits.last_mut() {
+            commit.files.push(field.to_owned());
         }
     }
     Ok(commits)
 }
 
+/// Parses a commit's hash, time, author and subject, in the format that `since` asks of `git log`.
 fn parse_heading(heading: &str) -> Option<CodeChange> {
     let (hash, rest) = heading.split_once(' ')?;
     let (time, rest) = rest.split_once(' ')?;

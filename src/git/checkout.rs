@@ -1,10 +1,11 @@
-//! What the user has checked out. We only read it.
+//! Reads the state of the user's checkout, and the remotes and tools that their settings name.
 
 use super::program;
 use super::repo::Repo;
 use crate::model::Result;
 use crate::model::event::CheckoutPosition;
 
+/// Returns the branch and the commit that are checked out.
 pub fn position(repo: &Repo) -> CheckoutPosition {
     let head = repo.refs().symbolic_target("HEAD");
     CheckoutPosition {
@@ -13,7 +14,8 @@ pub fn position(repo: &Repo) -> CheckoutPosition {
     }
 }
 
-/// The remotes that may be the team's, the likeliest first. In a fork, `origin` is not.
+/// Returns the remotes that may be the team's, the likeliest first. There are several, since in a
+/// fork `origin` is not the team's.
 pub fn likely_remotes(repo: &Repo) -> Vec<String> {
     let config = repo.config();
     let remotes = config.remotes();
@@ -37,14 +39,15 @@ pub fn likely_remotes(repo: &Repo) -> Vec<String> {
     likely
 }
 
+/// Returns the remote that is likeliest to be the team's.
 pub fn default_remote(repo: &Repo) -> Option<String> {
     likely_remotes(repo).into_iter().next()
 }
 
-/// The command that git would run to edit a file.
+/// Returns the command that git would run to edit a file.
 pub fn editor(repo: &Repo) -> Option<String> {
     let mut command = repo.command();
-    // git would take an empty one for the editor.
+    // git would take an empty variable for the editor's command.
     for name in ["GIT_EDITOR", "VISUAL", "EDITOR"] {
         if std::env::var(name).is_ok_and(|editor| editor.trim().is_empty()) {
             command.env_remove(name);
@@ -55,21 +58,22 @@ pub fn editor(repo: &Repo) -> Option<String> {
     (output.status.success() && !editor.is_empty()).then_some(editor)
 }
 
-/// The command through which git would page its output, unless that is turned off.
+/// Returns the command through which git would page its output, unless paging is turned off.
 pub fn pager(repo: &Repo) -> Option<String> {
     let output = program::output(repo.command().args(["var", "GIT_PAGER"])).ok()?;
     let pager = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     (!["", "cat"].contains(&pager.as_str())).then_some(pager)
 }
 
-/// Where that cannot be read, the answer is yes.
+/// Whether the checked-out commit has an entry called `folder` at its root. The answer is yes if
+/// the commit's tree cannot be read.
 pub fn head_has(repo: &Repo, folder: &str) -> bool {
     let Ok(head) = repo.git.head() else { return false };
     // A treeless clone may lack the tree.
     head.peel_to_tree().map_or(true, |tree| tree.get_name(folder).is_some())
 }
 
-/// The files under a folder that git's index has. The index can be large, so ask sparingly.
+/// Returns the files under a folder that git's index has. The index can be large, so ask sparingly.
 pub fn tracked_under(repo: &Repo, folder: &str) -> Result<Vec<String>> {
     // git, unlike libgit2, reads split and sparse indexes.
     let listed = program::stdout(

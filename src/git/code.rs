@@ -1,4 +1,4 @@
-//! The code's own history, for `audit`.
+//! Reads the code's commits and staged files, mainly for `audit`.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -17,13 +17,14 @@ use crate::plan::audit::{Branch, CodeCommit};
 /// The branch that an audited one is compared with.
 pub struct Base {
     pub name: String,
-    /// What stands for its tip in a range, such as `origin/main`.
+    /// The revision that stands for its tip in a range, such as `origin/main`.
     pub revision: String,
 }
 
-/// The commits of `A..B`. A single revision stands for what it adds to the target branch.
-/// Also returns the range as it was understood.
-/// `name` is the branch's, for a checkout that does not know it.
+/// Reads the commits to audit, and returns them with the range as it was understood.
+///
+/// `range` is `A..B`, or a single revision (by default HEAD) that stands for what it adds to the
+/// `default` branch. `name` is the audited branch's name, for a checkout that does not know it.
 pub fn branch(
     repo: &Repo,
     range: Option<&str>,
@@ -38,14 +39,14 @@ pub fn branch(
                 .fix(step("audit").on("<base>..HEAD")));
         }
     };
-    let bad = |why: &str| {
+    let invalid_range = |why: &str| {
         Error::invalid(format!("{} is not a range of commits: {why}", quoted(&range)))
             .fix("give a range such as main..HEAD; in CI, fetch the whole history first")
     };
-    let parsed = repo.git.revparse(&range).map_err(|error| bad(error.message()))?;
+    let parsed = repo.git.revparse(&range).map_err(|error| invalid_range(error.message()))?;
     let commit_at = |end: Option<&Object>| -> Result<Oid> {
-        let object = end.ok_or_else(|| bad("an end is missing"))?;
-        Ok(object.peel_to_commit().map_err(|error| bad(error.message()))?.id())
+        let object = end.ok_or_else(|| invalid_range("an end is missing"))?;
+        Ok(object.peel_to_commit().map_err(|error| invalid_range(error.message()))?.id())
     };
     let base = commit_at(parsed.from())?;
     let tip = commit_at(parsed.to())?;
@@ -57,7 +58,8 @@ pub fn branch(
     Ok((range, Branch { name, default_name, base: base.to_string(), commits }))
 }
 
-/// Returns one commit as a branch of its own. A merge comes with the commits that it brought.
+/// Returns a commit's short hash, and the commit as a branch of its own to audit. A merge comes
+/// with the commits that it brought.
 pub fn one_commit(
     repo: &Repo,
     commit: CommitId,
@@ -74,14 +76,19 @@ pub fn one_commit(
     Ok((commit.short().into(), branch))
 }
 
-/// Returns the commit that a revision names, unless it names a range, a branch or a tag. `git blame`
-/// puts a caret before the oldest.
+/// Returns the commit that a revision names, unless it names a range, a branch or a tag. A leading
+/// caret is ignored, since `git blame` puts one before the oldest commit.
 pub fn named_commit(repo: &Repo, revision: &str) -> Option<CommitId> {
     let is_name = repo.git.resolve_reference_from_short_name(revision).is_ok();
+    if is_name || revision.contains("..") {
+        return None;
+    }
     history::resolve(repo, revision.trim_start_matches('^'))
-        .filter(|_| !is_name && !revision.contains(".."))
 }
 
+/// Returns the commits that `tip` has and `base` lacks, oldest first, each with its files, its
+/// patch IDs and the names of the branch that it was made on. `name` is the branch at `tip`. A
+/// merge that changes no file by itself is left out.
 fn commits(
     repo: &Repo,
     base: Option<Oid>,
@@ -91,29 +98,32 @@ fn commits(
     let mut walk = repo.git.revwalk()?;
     walk.set_sorting(Sort::TOPOLOGICAL)?;
     walk.push(tip)?;
-    base.iter().try_for_each(|base| walk.hide(*base))?;
+    if let Some(base) = base {
+        walk.hide(base)?;
+    }
     let range = base.map_or(tip.to_string(), |base| format!("{base}..{tip}"));
     let mut patch_ids = delivery::patch_ids_by_commit(repo, &range);
-    // Each commit hands its branch to its first parent. A merge's message names the other's.
+    // A commit's first parent is on the same branch. A merge's message names the branch of its
+    // other parent.
     let mut branches =
         HashMap::from([(tip, name.map(|name| all_names(repo, name)).unwrap_or_default())]);
     let mut commits = Vec::new();
     for id in walk {
         let commit = repo.git.find_commit(id?)?;
-        let own = branches.remove(&commit.id()).unwrap_or_default();
+        let branch_names = branches.remove(&commit.id()).unwrap_or_default();
         let message = String::from_utf8_lossy(commit.message_bytes()).into_owned();
-        for (at, parent) in commit.parent_ids().enumerate() {
-            let merged = merged_branch(&message).filter(|_| at > 0);
+        for (position, parent) in commit.parent_ids().enumerate() {
+            let merged = if position > 0 { merged_branch(&message) } else { None };
             branches
                 .entry(parent)
-                .or_insert(merged.map_or(own.clone(), |name| all_names(repo, name)));
+                .or_insert(merged.map_or(branch_names.clone(), |name| all_names(repo, name)));
         }
         let files = own_files(repo, &commit)?;
         if commit.parent_count() <= 1 || !files.is_empty() {
             let patch_ids = patch_ids.remove(&commit.id().to_string()).unwrap_or_default();
             commits.push(CodeCommit {
                 files,
-                branches: own,
+                branches: branch_names,
                 patch_ids,
                 ..code_commit(&commit, message)
             });
@@ -123,7 +133,8 @@ fn commits(
     Ok(commits)
 }
 
-/// As git, GitLab, GitHub and Gitea word it.
+/// Returns the branch that a merge commit's message says was merged, as git, GitLab, GitHub and
+/// Gitea word it.
 fn merged_branch(message: &str) -> Option<&str> {
     let subject = message.lines().next()?.strip_prefix("Merge ")?;
     if let Some((_, rest)) =
@@ -144,12 +155,13 @@ fn merged_branch(message: &str) -> Option<&str> {
     }
 }
 
-/// A branch's name, and those that it had before it was renamed in this clone.
+/// Returns a branch's name, and the names that it had before it was renamed in this clone.
 fn all_names(repo: &Repo, name: &str) -> Vec<String> {
     let mut names = vec![name.to_owned()];
     for entry in repo.git.reflog(&format!("refs/heads/{name}")).iter().flat_map(|log| log.iter()) {
-        let said = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default()).into_owned();
-        let renamed = said
+        let message =
+            String::from_utf8_lossy(entry.message_bytes().unwrap_or_default()).into_owned();
+        let renamed = message
             .strip_prefix("Branch: renamed refs/heads/")
             .and_then(|rest| rest.split_once(" to "));
         names.extend(renamed.map(|(old, _)| old.to_owned()));
@@ -157,7 +169,7 @@ fn all_names(repo: &Repo, name: &str) -> Vec<String> {
     names
 }
 
-/// The branch that a revision names, without the name of its remote.
+/// Returns the branch that a revision names, without the name of its remote.
 fn branch_name(repo: &Repo, revision: &str) -> Option<String> {
     if ["", "HEAD"].contains(&revision) {
         return position(repo).branch;
@@ -168,12 +180,13 @@ fn branch_name(repo: &Repo, revision: &str) -> Option<String> {
     full.strip_prefix("refs/heads/").or_else(on_remote).map(String::from)
 }
 
-/// The files that a commit changes. Of a merge, only those on which its parents agree, since a
-/// change to any other may be the merging itself.
+/// Returns the files that a commit changes. For a merge, it returns only those on which its parents
+/// agree, since a change to any other may be the merging itself.
 fn own_files(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
-    let first = commit.parents().next().map(|parent| parent.tree()).transpose()?;
+    let first_parent_tree = commit.parents().next().map(|parent| parent.tree()).transpose()?;
     let changed_in = |other: &git2::Commit| -> Result<BTreeSet<String>> {
-        let diff = repo.git.diff_tree_to_tree(first.as_ref(), Some(&other.tree()?), None)?;
+        let diff =
+            repo.git.diff_tree_to_tree(first_parent_tree.as_ref(), Some(&other.tree()?), None)?;
         let paths = diff.deltas().filter_map(|delta| delta.new_file().path());
         Ok(paths.map(|path| path.to_string_lossy().into_owned()).collect())
     };
@@ -201,14 +214,14 @@ fn code_commit(commit: &git2::Commit, message: String) -> CodeCommit {
     }
 }
 
-/// A commit, and its author's date.
+/// Returns the commit that a revision names, and its author date.
 pub fn written_at(repo: &Repo, revision: &str) -> Option<(ObjectId, Time)> {
     let commit = repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?;
     let time = Time::from_unix(commit.author().when().seconds());
     Some((ObjectId(commit.id()), time))
 }
 
-/// The files that the next commit would change.
+/// Returns the files that the next commit would change.
 pub fn staged_files(repo: &Repo) -> Result<Vec<String>> {
     let mut files = staged_against(repo, None)?;
     // What a merge only carries over is the other side's work.
@@ -220,6 +233,7 @@ pub fn staged_files(repo: &Repo) -> Result<Vec<String>> {
     Ok(files)
 }
 
+/// Returns the files in which the index differs from `commit`, or from HEAD if that is None.
 fn staged_against(repo: &Repo, commit: Option<&str>) -> Result<Vec<String>> {
     let mut command = repo.command();
     // For `git commit -a`, a hook is given an index of its own.
@@ -231,15 +245,16 @@ fn staged_against(repo: &Repo, commit: Option<&str>) -> Result<Vec<String>> {
     Ok(listed.split_terminator('\0').map(String::from).collect())
 }
 
-/// When each file under a folder was first committed. The folder may be in any repository, or in none.
+/// Returns when each file under a folder was first committed, by its path from that folder. The
+/// folder may be in any repository. The map is empty if it is in none, or in a shallow clone.
 pub fn first_committed(folder: &Path) -> HashMap<String, Time> {
-    let ask = |args: &[&str]| {
+    let git_output = |args: &[&str]| {
         let mut command = program::command();
         command.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
         program::stdout(command.args(args), "date the files").unwrap_or_default()
     };
     // In a shallow clone, every file seems to have come with its oldest commit.
-    if ask(&["rev-parse", "--is-shallow-repository"]).trim() != "false" {
+    if git_output(&["rev-parse", "--is-shallow-repository"]).trim() != "false" {
         return HashMap::new();
     }
     let log = [
@@ -255,8 +270,8 @@ pub fn first_committed(folder: &Path) -> HashMap<String, Time> {
         ".",
     ];
     let mut dates = HashMap::new();
-    // Newest first, so the oldest stands.
-    for commit in ask(&log).split('\u{1}') {
+    // The log is newest first, so the oldest date of a file is the one that stays.
+    for commit in git_output(&log).split('\u{1}') {
         let mut fields = commit.split('\0').map(|field| field.trim_start_matches('\n'));
         let Some(at) = fields.next().and_then(|seconds| seconds.parse().ok()) else { continue };
         dates.extend(fields.map(|file| (file.to_owned(), Time::from_unix(at))));

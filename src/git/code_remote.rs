@@ -1,4 +1,4 @@
-//! The code on a remote: listing its branches, and fetching them without moving any ref.
+//! Lists, fetches and pushes the code's branches on a remote. A fetch moves no ref.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,12 +13,13 @@ use crate::model::text::{one_line, shorten};
 use crate::model::{CommitId, Result};
 use crate::sys::{Deadline, Silent};
 
+/// A remote as the home of the code, as opposed to the ledger. It never prompts.
 pub struct CodeRemote<'r> {
     repo: &'r Repo,
     remote: Remote<'r>,
 }
 
-/// What a remote has at one moment.
+/// The refs that a remote has at one moment.
 #[derive(Default)]
 pub struct Listing {
     /// The branch that the remote calls its default, if it was asked and has that branch.
@@ -40,6 +41,7 @@ impl<'r> CodeRemote<'r> {
         Ok(Self { repo, remote: Remote::new(repo, Address::resolve(repo, name)?, &Silent, false) })
     }
 
+    /// Asks the remote for its refs.
     pub fn list(&self, scope: Scope, deadline: &Deadline) -> Result<Listing, Failure> {
         let option = if scope == Scope::Branches { "--heads" } else { "--symref" };
         let args = ["ls-remote", option, "--", &self.remote.address().target];
@@ -61,7 +63,8 @@ impl<'r> CodeRemote<'r> {
         Ok(has_all)
     }
 
-    /// Fetches this many more commits of a shallow clone's history, or with None all of it.
+    /// Fetches `commits` more commits of a shallow clone's history, or with None all of it. Returns
+    /// false if the remote lacks one of the sources.
     pub fn deepen(
         &self,
         sources: &[String],
@@ -73,13 +76,16 @@ impl<'r> CodeRemote<'r> {
         self.run_fetch(&[&option], sources, deadline)
     }
 
+    /// Runs `git fetch`, up to three times if it fails. Returns false if the remote lacks one of
+    /// the sources.
     fn run_fetch(
         &self,
         options: &[&str],
         sources: &[String],
         deadline: &Deadline,
     ) -> Result<bool, Failure> {
-        const LACKS_IT: [&str; 3] = ["couldn't find remote ref", "not our ref", "unadvertised"];
+        const MISSING_SOURCE_PHRASES: [&str; 3] =
+            ["couldn't find remote ref", "not our ref", "unadvertised"];
         let mut args = vec!["-c", "fetch.pruneTags=false", "fetch", "--quiet", "--no-tags"];
         args.extend(["--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"]);
         args.extend(["--refmap=", "--no-prune"]);
@@ -89,7 +95,7 @@ impl<'r> CodeRemote<'r> {
         let mut tries = 0;
         loop {
             let ran = self.remote.run(&args, deadline, &mut |_| true)?;
-            if ran.succeeded() || program::said(&ran, &LACKS_IT) {
+            if ran.succeeded() || program::said(&ran, &MISSING_SOURCE_PHRASES) {
                 return Ok(ran.succeeded());
             }
             tries += 1;
@@ -117,6 +123,7 @@ impl<'r> CodeRemote<'r> {
         })
     }
 
+    /// Asks the remote to make one ref update, and returns its answer.
     pub fn push(&self, update: RefUpdate, deadline: &Deadline) -> Push {
         self.remote.push(&[update], deadline).0
     }

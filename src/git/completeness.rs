@@ -1,4 +1,5 @@
-//! Whether a clone has all of a history. Shallow and partial clones need not, nor damaged ones.
+//! Finds out whether a clone has all the objects of a history. Shallow, partial and damaged clones
+//! may not.
 
 use super::id::ObjectId;
 use super::program;
@@ -6,14 +7,14 @@ use super::repo::Repo;
 use crate::model::Result;
 use crate::sys::Deadline;
 
-/// The commits at which a shallow clone's history is cut off.
+/// Returns the commits at which a shallow clone's history is cut off.
 pub fn cut_offs(repo: &Repo) -> Vec<ObjectId> {
     let listed = std::fs::read_to_string(repo.common_dir().join("shallow")).unwrap_or_default();
     listed.lines().filter_map(ObjectId::from_hex).collect()
 }
 
-/// The trees and files that the commits after `base` need, and that the clone lacks. It is an
-/// error if a commit is lacking.
+/// Returns the trees and files that the commits after `base`, up to `tip`, need and the clone
+/// lacks. It is an error if a commit is missing.
 pub fn missing_objects(
     repo: &Repo,
     base: Option<ObjectId>,
@@ -22,6 +23,8 @@ pub fn missing_objects(
     missing_among(repo, tip, base.map(|base| format!("^{base}")))
 }
 
+/// Returns the missing objects of the history of `tip`. `limit` is an argument for `git rev-list`
+/// that narrows that history.
 fn missing_among(repo: &Repo, tip: ObjectId, limit: Option<String>) -> Result<Vec<ObjectId>> {
     let mut command = repo.command();
     command.args(["rev-list", "--objects", "--no-object-names", "--missing=print"]);
@@ -39,12 +42,13 @@ pub enum Reach {
     Everything,
 }
 
+/// Whether the clone has every object of the history of `tip`, as far back as `reach` says.
 pub fn is_whole(repo: &Repo, tip: ObjectId, reach: Reach) -> bool {
     let limit = matches!(reach, Reach::Recent).then(|| "--max-count=2000".to_owned());
     missing_among(repo, tip, limit).is_ok_and(|missing| missing.is_empty())
 }
 
-/// Has git fetch the trees on the way to a path, which libgit2 cannot do.
+/// Has git fetch the trees on the way to a path in a partial clone, which libgit2 cannot do.
 pub fn fetch_promised_path(
     repo: &Repo,
     commit: ObjectId,

@@ -11,7 +11,7 @@ use super::tree_diff::{Missing, TreeDiff};
 use crate::model::CommitId;
 
 /// Returns the paths in which the change from `base` to `commit` conflicts with `tip`. There are
-/// none if this clone cannot tell. The lander does not go by this, but by git's own merge.
+/// none if this clone cannot tell. The lander does not rely on this, but on git's own merge.
 pub fn foresee(
     repo: &Repo,
     tip: CommitId,
@@ -42,6 +42,8 @@ pub fn is_plain_merge(repo: &Repo, merge: CommitId) -> bool {
     compare().unwrap_or(false)
 }
 
+/// Merges the commits `[base, ours, theirs]` in memory, and returns the paths that conflict,
+/// sorted. A file with a merge driver is left out.
 fn conflicting_paths(repo: &Repo, commits: [CommitId; 3]) -> Result<Vec<String>, git2::Error> {
     let [base, ours, theirs] = commits.map(|commit| repo.git.find_commit(oid(commit))?.tree());
     let merged = repo.git.merge_trees(&base?, &ours?, &theirs?, None)?;
@@ -59,5 +61,8 @@ fn conflicting_paths(repo: &Repo, commits: [CommitId; 3]) -> Result<Vec<String>,
 /// Whether the attributes name a program that merges the file. Only git runs that.
 fn has_merge_driver(repo: &Repo, path: &str) -> bool {
     let value = repo.git.get_attr(Path::new(path), "merge", AttrCheckFlags::default());
-    matches!(value.map(AttrValue::from_string), Ok(AttrValue::String(name)) if !["text", "binary"].contains(&name))
+    match value.map(AttrValue::from_string) {
+        Ok(AttrValue::String(driver)) => !["text", "binary"].contains(&driver),
+        _ => false,
+    }
 }

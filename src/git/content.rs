@@ -1,5 +1,5 @@
-//! Whether a branch has a change. It goes by what the files hold, since a rebase or a squash keeps
-//! nothing else.
+//! Finds out whether a branch has a change. It compares the files' contents, since a rebase or a
+//! squash keeps nothing else.
 
 use super::delivery::{self, Context};
 use super::history::{self, contains, merge_base};
@@ -9,16 +9,18 @@ use crate::model::CommitId;
 use crate::model::work::Delivery;
 use crate::plan::done::Presence;
 
-/// Looks for the work on the branch at `tip`. `later` is the tip of the work's own branch, which
-/// may have fixes from the review.
+/// Looks for submitted work on the branch at `tip`, and says which commit brought it, or that it is
+/// absent or reverted. `later` is the tip of the work's own branch, which may have fixes from the
+/// review.
 pub fn find(repo: &Repo, tip: CommitId, work: &Delivery, later: Option<CommitId>) -> Presence {
     if let Some(merged) = work.merged_as.filter(|merged| contains(repo, tip, *merged)) {
         return Presence::There(merged);
     }
-    let known = |commit: Option<CommitId>| commit.filter(|commit| history::has(repo, *commit));
-    let Some(commit) = known(work.commit) else { return find_by_patch(repo, tip, work) };
+    let if_in_clone =
+        |commit: Option<CommitId>| commit.filter(|commit| history::has(repo, *commit));
+    let Some(commit) = if_in_clone(work.commit) else { return find_by_patch(repo, tip, work) };
     let fork = merge_base(repo, tip, commit);
-    let Some(base) = known(work.base).or(fork) else { return Presence::Absent };
+    let Some(base) = if_in_clone(work.base).or(fork) else { return Presence::Absent };
     if fork == Some(commit) {
         return unless_reverted(repo, tip, base, commit, commit);
     }
@@ -28,8 +30,8 @@ pub fn find(repo: &Repo, tip: CommitId, work: &Delivery, later: Option<CommitId>
     }
     for (base, version) in versions {
         let diff = TreeDiff::between(repo, base, version, Missing::Fetch);
-        if let Some(bringer) = diff.and_then(|diff| diff.first_made_on(tip, base)) {
-            return unless_reverted(repo, tip, base, version, bringer);
+        if let Some(landed_as) = diff.and_then(|diff| diff.first_made_on(tip, base)) {
+            return unless_reverted(repo, tip, base, version, landed_as);
         }
     }
     Presence::Absent
@@ -46,19 +48,22 @@ pub fn is_undone(repo: &Repo, tip: CommitId, before: CommitId, after: CommitId) 
         .is_some_and(|diff| diff.is_undone_in(tip))
 }
 
+/// Whether two commits have the same tree. This is also true if neither can be read.
 pub fn has_same_files(repo: &Repo, one: CommitId, other: CommitId) -> bool {
     let tree = |commit| history::details(repo, commit).ok().map(|details| details.tree);
     tree(one) == tree(other)
 }
 
+/// Returns the presence of work that reached the branch in the commit `landed_as`: reverted if the
+/// change from `base` to `work` is undone at `tip`, and otherwise there.
 fn unless_reverted(
     repo: &Repo,
     tip: CommitId,
     base: CommitId,
     work: CommitId,
-    bringer: CommitId,
+    landed_as: CommitId,
 ) -> Presence {
-    if is_undone(repo, tip, base, work) { Presence::Reverted } else { Presence::There(bringer) }
+    if is_undone(repo, tip, base, work) { Presence::Reverted } else { Presence::There(landed_as) }
 }
 
 /// Looks for work whose commit is gone, as after a squash, by the patch IDs that the ledger has.

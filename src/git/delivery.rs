@@ -1,4 +1,4 @@
-//! Where a piece of work is in the code's history.
+//! Describes a piece of work by its commits: their patch IDs, digests and line counts.
 
 use std::collections::HashMap;
 use std::process::{Command, Stdio};
@@ -10,7 +10,8 @@ use crate::model::CommitId;
 use crate::model::text::shorten;
 use crate::model::work::{Delivery, DiffStat, PatchIds};
 
-/// A header has no room for the patch IDs of more commits. The range's own is always kept.
+/// The most commits whose patch IDs fit in an artifact's header. The patch ID of the whole range is
+/// always kept.
 const MOST_COMMITS: usize = 100;
 
 /// What a local call prints, if it succeeds.
@@ -19,40 +20,45 @@ fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// Returns the git option that limits a search of the history to `MOST_SEARCHED` commits.
 fn most_searched() -> String {
     format!("--max-count={}", history::MOST_SEARCHED)
 }
 
-/// Whether the checked-out commit has a file at this path from its top.
+/// Whether the checked-out commit has a file at this path from the repository's root.
 pub fn is_committed(repo: &Repo, path: &str) -> bool {
     ask(repo, &["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]).is_some()
 }
 
-/// The newest commit of the range that this checkout made, and did not just pull.
+/// Returns the newest commit of `base..commit` that this checkout made and did not just pull, as
+/// HEAD's reflog tells.
 pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<CommitId> {
-    let moves = ask(repo, &["log", "-g", &most_searched(), "--format=%H %gs", "HEAD", "--"])?;
-    let makes = |how: &str| {
-        let verb = how.split(':').next().unwrap_or_default();
+    let reflog = ask(repo, &["log", "-g", &most_searched(), "--format=%H %gs", "HEAD", "--"])?;
+    let creates_commit = |reflog_message: &str| {
+        let verb = reflog_message.split(':').next().unwrap_or_default();
         ["commit", "cherry-pick", "revert", "am"].iter().any(|word| verb.starts_with(word))
             || verb.ends_with("(pick)")
     };
-    let made: Vec<&str> = moves
+    let made: Vec<&str> = reflog
         .lines()
         .filter_map(|line| line.split_once(' '))
-        .filter(|(_, how)| makes(how))
+        .filter(|(_, reflog_message)| creates_commit(reflog_message))
         .map(|(commit, _)| commit)
         .collect();
     let range = ask(repo, &["rev-list", &most_searched(), &format!("{base}..{commit}")])?;
     range.lines().find(|commit| made.contains(commit))?.parse().ok()
 }
 
+/// How many lines of context a patch has when its patch ID is computed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Context {
+    /// Three lines, as is git's default.
     Usual,
+    /// One line, so that the ID survives more changes nearby.
     Narrow,
 }
 
-/// A `diff` or a `log` whose patches no setting of the user's can change.
+/// Builds a `git diff` or `git log` command whose patches no setting of the user's can change.
 fn patches(repo: &Repo, args: &[&str], lines_of_context: &str) -> Command {
     let mut command = repo.command();
     command.args(["-c", &format!("core.bigFileThreshold={MOST_BYTES_COMPARED}")]);
@@ -64,7 +70,8 @@ fn patches(repo: &Repo, args: &[&str], lines_of_context: &str) -> Command {
     command
 }
 
-/// Returns a digest of the lines that are added and removed. See `Delivery::lines`.
+/// Returns a digest of the lines that are added and removed between two commits. See
+/// `Delivery::lines`.
 pub fn lines_digest(repo: &Repo, from: CommitId, to: CommitId) -> Option<String> {
     let patch = program::stdout(
         &mut patches(repo, &["diff", from.as_str(), to.as_str()], "-U0"),
@@ -76,29 +83,30 @@ pub fn lines_digest(repo: &Repo, from: CommitId, to: CommitId) -> Option<String>
     Some(text::digest(&changed))
 }
 
-/// Like `lines_digest`, for one commit. None for a merge.
+/// Returns the `lines_digest` of one commit, or None unless it has exactly one parent.
 pub fn lines_of_commit(repo: &Repo, commit: CommitId) -> Option<String> {
     let [parent] = history::details(repo, commit).ok()?.parents[..] else { return None };
     lines_digest(repo, parent, commit)
 }
 
-/// Each patch ID with its commit, newest first.
+/// Pipes the patches that git prints for `args` into `git patch-id`. Returns each patch ID with its
+/// commit's hash, newest first, or nothing if git fails.
 fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, String)> {
     let mut patches = patches(repo, args, if context == Context::Usual { "-U3" } else { "-U1" });
     let Ok(mut writer) = patches.stdout(Stdio::piped()).stderr(Stdio::null()).spawn() else {
         return Vec::new();
     };
-    let listed = writer
-        .stdout
-        .take()
-        .map(|pipe| program::output(repo.command().args(["patch-id", "--stable"]).stdin(pipe)));
+    let output = writer.stdout.take().and_then(|pipe| {
+        program::output(repo.command().args(["patch-id", "--stable"]).stdin(pipe)).ok()
+    });
     let _ = writer.wait();
-    let listed = listed.and_then(Result::ok).map(|output| output.stdout).unwrap_or_default();
+    let listed = output.map(|output| output.stdout).unwrap_or_default();
     let pair =
         |line: &str| line.split_once(' ').map(|(patch, commit)| (patch.into(), commit.into()));
     String::from_utf8_lossy(&listed).lines().filter_map(pair).collect()
 }
 
+/// Returns the patch ID and the hash of each commit in a range, newest first. Merges are left out.
 pub(super) fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(String, String)> {
     let args = [
         "log",
@@ -111,7 +119,8 @@ pub(super) fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(Str
     patch_ids(repo, &args, context)
 }
 
-/// Both patch IDs of each commit in a range.
+/// Returns the patch IDs of each commit in a range, with usual and with narrow context, by the
+/// commit's hash.
 pub(super) fn patch_ids_by_commit(repo: &Repo, range: &str) -> HashMap<String, Vec<String>> {
     let mut by_commit: HashMap<_, Vec<_>> = HashMap::new();
     for (patch, commit) in [Context::Usual, Context::Narrow]
@@ -123,31 +132,37 @@ pub(super) fn patch_ids_by_commit(repo: &Repo, range: &str) -> HashMap<String, V
     by_commit
 }
 
-/// Fills in the patch IDs of the delivery's commits, unless the change is huge.
+/// Fills in the patch IDs and line digests of the delivery's commits, unless the change is huge.
 pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
     let Some((base, commit)) = delivery.base.zip(delivery.commit) else { return };
     if TreeDiff::between(repo, base, commit, Missing::GiveUp).is_some_and(|diff| diff.is_huge()) {
         return;
     }
-    let lines = lines_digest(repo, base, commit);
-    [delivery.patch_ids, delivery.narrow_patch_ids] =
-        [Context::Usual, Context::Narrow].map(|context| {
-            let (range, _) =
-                patch_ids(repo, &["diff", base.as_str(), commit.as_str()], context).pop()?;
-            let commits = of_commits(repo, &format!("{base}..{commit}"), context);
-            let mut commits: Vec<String> =
-                commits.into_iter().rev().map(|(patch, _)| patch).collect();
-            if commits.len() > MOST_COMMITS {
-                commits.clear();
-            }
-            Some(PatchIds { commits, range })
-        });
-    delivery.lines = lines;
+    delivery.lines = lines_digest(repo, base, commit);
+    delivery.patch_ids = range_patch_ids(repo, base, commit, Context::Usual);
+    delivery.narrow_patch_ids = range_patch_ids(repo, base, commit, Context::Narrow);
     let commits = history::range(repo, commit, &[base]).unwrap_or_default();
     if (2..=MOST_COMMITS).contains(&commits.len()) {
         delivery.lines_by_commit =
             Some(commits.iter().filter_map(|node| lines_of_commit(repo, node.id)).collect());
     }
+}
+
+/// Returns the patch ID of the whole change from `base` to `commit`, and those of its commits,
+/// oldest first, unless there are too many. Returns None if nothing changes.
+fn range_patch_ids(
+    repo: &Repo,
+    base: CommitId,
+    commit: CommitId,
+    context: Context,
+) -> Option<PatchIds> {
+    let (range, _) = patch_ids(repo, &["diff", base.as_str(), commit.as_str()], context).pop()?;
+    let commits = of_commits(repo, &format!("{base}..{commit}"), context);
+    let mut commits: Vec<String> = commits.into_iter().rev().map(|(patch, _)| patch).collect();
+    if commits.len() > MOST_COMMITS {
+        commits.clear();
+    }
+    Some(PatchIds { commits, range })
 }
 
 /// Counts the files and lines that differ between two commits. None if no file does.
@@ -170,7 +185,8 @@ pub fn diffstat(repo: &Repo, base: CommitId, commit: CommitId) -> Option<DiffSta
     (stat.files > 0).then_some(stat)
 }
 
-/// The paths that differ from HEAD, or that git does not track.
+/// Returns the paths in the user's checkout that differ from HEAD, or that git neither tracks nor
+/// ignores.
 pub fn uncommitted(repo: &Repo) -> Vec<String> {
     let Some(top) = repo.worktree() else { return Vec::new() };
     let mut status = repo.command();

@@ -1,4 +1,4 @@
-//! The files that a ledger commit changed.
+//! Lists the files that a ledger commit changed, with their contents.
 
 use std::cmp::Ordering;
 
@@ -10,10 +10,11 @@ use crate::model::Result;
 use crate::model::layout::{ROOT, size_limit};
 use crate::plan::rules::FileChange;
 
-/// A ledger is two folders deep. Anything below is reported as one path.
+/// How many folders deep a ledger is. A folder below that is reported as one path.
 const DEPTH: usize = 2;
 
-/// Against the first parent. What is not a plain file of a sane size reads as empty.
+/// Returns the files that a commit changed against its first parent. Anything but a plain file
+/// within its size limit reads as empty.
 pub fn changes(commit: &Commit) -> Result<Vec<FileChange>> {
     let before = commit.parent()?.map(|parent| parent.tree()).transpose()?;
     let mut diff = Diff { objects: commit.objects(), changes: Vec::new() };
@@ -21,11 +22,14 @@ pub fn changes(commit: &Commit) -> Result<Vec<FileChange>> {
     Ok(diff.changes)
 }
 
-/// The same, for some of the folders in `.forgeplan/` alone.
+/// Returns the files that a commit changed in some of the folders in `.forgeplan/`. See `changes`.
 pub fn changes_in(commit: &Commit, folders: &[&str]) -> Result<Vec<FileChange>> {
     let objects = commit.objects();
-    let before =
-        objects.folder(commit.parent()?.map(|parent| parent.node(ROOT)).transpose()?.flatten())?;
+    let old_root = match commit.parent()? {
+        Some(parent) => parent.node(ROOT)?,
+        None => None,
+    };
+    let before = objects.folder(old_root)?;
     let after = objects.folder(commit.node(ROOT)?)?;
     let mut diff = Diff { objects, changes: Vec::new() };
     for folder in folders {
@@ -42,13 +46,16 @@ pub fn changes_in(commit: &Commit, folders: &[&str]) -> Result<Vec<FileChange>> 
     Ok(diff.changes)
 }
 
-/// libgit2's own diff visits every entry of every folder; this skips what is the same.
+/// A comparison of two trees that skips the folders that are the same. libgit2's own diff visits
+/// every entry of every folder.
 struct Diff<'r> {
     objects: Objects<'r>,
     changes: Vec<FileChange>,
 }
 
 impl Diff<'_> {
+    /// Walks two versions of the folder at `prefix` side by side, and adds each file that differs
+    /// to `changes`. None stands for a folder that does not exist.
     fn compare(&mut self, prefix: &str, before: Option<&Tree>, after: Option<&Tree>) -> Result<()> {
         let mut old_entries = before.into_iter().flat_map(|tree| &tree.0).peekable();
         let mut new_entries = after.into_iter().flat_map(|tree| &tree.0).peekable();
@@ -61,7 +68,7 @@ impl Diff<'_> {
             };
             let old = old_entries.next_if(|_| order.is_le());
             let new = new_entries.next_if(|_| order.is_ge());
-            if old.as_ref().map(contents) == new.as_ref().map(contents) {
+            if old.as_ref().map(id_and_mode) == new.as_ref().map(id_and_mode) {
                 continue;
             }
             let Some(entry) = old.as_ref().or(new.as_ref()) else { continue };
@@ -84,12 +91,15 @@ impl Diff<'_> {
         }
     }
 
+    /// Returns a file's contents, or None if there is no file. Anything but a plain file within its
+    /// size limit reads as empty.
     fn read(&self, path: &str, node: Option<Node>) -> Result<Option<Vec<u8>>> {
         let Some(node) = node else { return Ok(None) };
         Ok(Some(self.objects.file_up_to(node, size_limit(path))?.unwrap_or_default()))
     }
 }
 
-fn contents(entry: &TreeEntry) -> (git2::Oid, i32) {
+/// Returns what tells two versions of an entry apart: its object and its mode.
+fn id_and_mode(entry: &TreeEntry) -> (git2::Oid, i32) {
     (entry.id(), entry.filemode_raw())
 }

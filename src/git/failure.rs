@@ -1,16 +1,19 @@
-//! Why a fetch or a push failed. git says so only in words.
+//! Works out why a fetch or a push failed, from git's messages. git gives no other sign of the
+//! cause.
 
 use std::fmt;
 
 use crate::model::{CommitId, DiskFault, Error};
 
+/// A failed git command, with its messages and the cause that they point to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub cause: Cause,
-    /// What git and the remote said.
+    /// What git and the remote printed, on one line.
     pub words: String,
 }
 
+/// Why a git command failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Credentials,
@@ -49,7 +52,8 @@ pub enum HostRule {
     Content,
 }
 
-/// A host may call any of its rules a protection, so that word comes last.
+/// The phrases by which each rule is recognised; the first match wins. A host may call any of its
+/// rules a protection, so that word comes last.
 const HOST_RULES: [(HostRule, &[&str]); 5] = [
     (
         HostRule::PullRequests,
@@ -67,7 +71,7 @@ const HOST_RULES: [(HostRule, &[&str]); 5] = [
     (HostRule::PullRequests, &["protected", "pull request", "merge request"]),
 ];
 
-/// The first cause that has one of its phrases in the words is the one.
+/// The phrases, in lower case, by which each cause is recognised. The first match wins.
 const PHRASES: [(Cause, &[&str]); 10] = [
     (Cause::MalformedObject, &["fsck error in packed object"]),
     (Cause::LazyFetch, &["from promisor remote"]),
@@ -125,6 +129,7 @@ const PHRASES: [(Cause, &[&str]); 10] = [
 ];
 
 impl Failure {
+    /// Creates a failure from git's messages, and works out its cause from them.
     pub fn of(words: String) -> Self {
         let lower = words.to_lowercase();
         let found =
@@ -132,41 +137,45 @@ impl Failure {
         Self { cause: found.map_or(Cause::Other, |(cause, _)| *cause), words }
     }
 
-    /// Returns the failure of git's that an error was made from, if there is one.
+    /// Returns the git failure that caused an error, if there is one.
     pub fn behind(error: &Error) -> Option<&Self> {
         error.cause()
     }
 
-    /// Gives it a cause, if its words have none.
+    /// Sets the cause, unless the messages have already shown one.
     pub(super) fn or_cause(self, cause: Cause) -> Self {
         if self.cause == Cause::Other { Self { cause, ..self } } else { self }
     }
 
     /// Returns the rule that a host's refusal names, if it is one that we know.
     pub fn host_rule(&self) -> Option<HostRule> {
-        let is_by_rule = matches!(self.cause, Cause::Other | Cause::Credentials);
-        HOST_RULES
-            .iter()
-            .find(|(_, phrases)| is_by_rule && self.says(phrases))
-            .map(|(rule, _)| *rule)
+        let may_be_by_rule = matches!(self.cause, Cause::Other | Cause::Credentials);
+        if !may_be_by_rule {
+            return None;
+        }
+        HOST_RULES.iter().find(|(_, phrases)| self.mentions_any(phrases)).map(|(rule, _)| *rule)
     }
 
-    /// Whether the words name the commit, as a hook does that refuses it.
+    /// Whether the messages name the commit, as a hook does that refuses it.
     pub fn names(&self, commit: CommitId) -> bool {
         self.words.contains(&commit.as_str()[..7])
     }
 
+    /// Returns whether the disk is full or not writable, if the messages say either.
     pub fn disk_fault(&self) -> Option<DiskFault> {
-        let says = |phrases: &[&str]| self.says(phrases);
-        if says(&["no space left", "out of diskspace", "disk quota"]) {
+        if self.mentions_any(&["no space left", "out of diskspace", "disk quota"]) {
             return Some(DiskFault::Full);
         }
-        let is_denied =
-            says(&["permission denied", "read-only file system", "insufficient permission"]);
+        let is_denied = self.mentions_any(&[
+            "permission denied",
+            "read-only file system",
+            "insufficient permission",
+        ]);
         (is_denied && self.cause != Cause::Credentials).then_some(DiskFault::NotWritable)
     }
 
-    fn says(&self, phrases: &[&str]) -> bool {
+    /// Whether the messages contain any of these lower-case phrases, ignoring case.
+    fn mentions_any(&self, phrases: &[&str]) -> bool {
         let words = self.words.to_lowercase();
         phrases.iter().any(|phrase| words.contains(phrase))
     }
@@ -182,7 +191,7 @@ impl Failure {
     }
 }
 
-/// git could not be started.
+/// Converts the error for a git that could not be started.
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::of(error.message)

@@ -1,5 +1,5 @@
-//! Living beside `git gc`. With `--prune=now` it deletes every object that no ref led to when it
-//! looked, which includes those of a write that is under way.
+//! Keeps new objects safe from a running `git gc`. With `--prune=now` it deletes every object that
+//! no ref led to when it looked, which includes those of a write that is under way.
 
 use std::fs;
 
@@ -11,10 +11,11 @@ use super::staging::write_pack;
 use crate::model::{Error, Result};
 use crate::sys::host;
 
-/// Has an empty file for each pack that we keep from gc.
+/// The state folder that has an empty file for each pack that we keep from gc.
 const KEPT: &str = "kept-packs";
 
-/// Puts the objects that were written on the disk, where a running gc cannot take them.
+/// Writes the staged objects to the disk. If a gc is running, they are also copied into a pack that
+/// it cannot prune.
 pub fn store_objects(repo: &Repo) -> Result<()> {
     let objects = repo.staged.ids();
     despite_gc(|| {
@@ -28,6 +29,7 @@ pub fn store_objects(repo: &Repo) -> Result<()> {
     })
 }
 
+/// Whether a `git gc` is running in this repository, as its `gc.pid` file says.
 fn is_running(repo: &Repo) -> bool {
     let text = fs::read_to_string(repo.common_dir().join("gc.pid")).unwrap_or_default();
     let process = text.split(' ').next().and_then(|process| process.parse().ok());
@@ -42,15 +44,19 @@ fn protect(repo: &Repo, objects: &[ObjectId]) -> Result<()> {
     state.write(&format!("{scratch}/keep"), b"forgeplan\n").map_err(fail)?;
     let moved = write_pack(&repo.git, objects, &state.path(&scratch)).and_then(|name| {
         state.write(&format!("{KEPT}/{name}"), b"").map_err(fail)?;
-        let pack =
-            |folder: std::path::PathBuf, ending| folder.join(format!("pack-{name}.{ending}"));
+        let pack_file =
+            |folder: std::path::PathBuf, extension| folder.join(format!("pack-{name}.{extension}"));
         let packs = repo.common_dir().join("objects/pack");
         // git sees a pack once it has its index, so that goes last.
-        fs::rename(state.path(&scratch).join("keep"), pack(packs.clone(), "keep")).map_err(fail)?;
-        for ending in ["pack", "idx"] {
-            state.share(&format!("{scratch}/pack-{name}.{ending}"));
-            fs::rename(pack(state.path(&scratch), ending), pack(packs.clone(), ending))
-                .map_err(fail)?;
+        fs::rename(state.path(&scratch).join("keep"), pack_file(packs.clone(), "keep"))
+            .map_err(fail)?;
+        for extension in ["pack", "idx"] {
+            state.share(&format!("{scratch}/pack-{name}.{extension}"));
+            fs::rename(
+                pack_file(state.path(&scratch), extension),
+                pack_file(packs.clone(), extension),
+            )
+            .map_err(fail)?;
         }
         Ok(())
     });
@@ -58,7 +64,8 @@ fn protect(repo: &Repo, objects: &[ObjectId]) -> Result<()> {
     moved
 }
 
-/// Hands the kept packs back to git. Call it when no gc runs, and refs lead to what they hold.
+/// Removes the `.keep` files that `protect` made, so that gc may repack those packs. Call it when
+/// no gc runs, and refs lead to what the packs hold.
 fn release_packs(repo: &Repo) {
     let packs = repo.common_dir().join("objects/pack");
     for entry in fs::read_dir(repo.shared_state().path(KEPT)).into_iter().flatten().flatten() {

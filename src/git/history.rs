@@ -1,4 +1,4 @@
-//! Questions about the graph of the code's commits.
+//! Answers questions about the graph of the code's commits.
 
 use git2::{Oid, Repository, Sort};
 
@@ -12,10 +12,12 @@ use crate::plan::own_commits::CommitNode;
 /// How many commits back on a branch we look for work.
 pub const MOST_SEARCHED: usize = 5000;
 
+/// Converts a commit's ID to libgit2's type.
 pub(super) fn oid(commit: CommitId) -> Oid {
     ObjectId::from(commit).0
 }
 
+/// Converts libgit2's ID of a commit to ours.
 pub(super) fn commit_id(id: Oid) -> CommitId {
     ObjectId(id).into()
 }
@@ -34,7 +36,7 @@ pub fn resolve(repo: &Repo, revision: &str) -> Option<CommitId> {
     Some(commit_id(repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id()))
 }
 
-/// Like `resolve`, with an error for a revision that the caller typed.
+/// Returns the commit that a revision names, or an error that suits a revision that the user typed.
 pub fn require(repo: &Repo, revision: &str) -> Result<CommitId> {
     resolve(repo, revision).ok_or_else(|| {
         Error::invalid(format!("this clone has no commit or branch {}", quoted(revision)))
@@ -90,15 +92,15 @@ pub fn first_parent(repo: &Repo, commit: CommitId) -> Option<CommitId> {
     with_graph(repo, |git| git.find_commit(oid(commit))?.parent_id(0)).ok().map(commit_id)
 }
 
-/// Returns the commits of `tip` that none of `hidden` has, each after its parents. A hidden commit
-/// that this clone lacks hides nothing.
+/// Returns the commits in the history of `tip` that are in the history of none of `hidden`, each
+/// after its parents. A hidden commit that this clone lacks hides nothing.
 pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<CommitNode>> {
     Ok(with_graph(repo, |git| {
         let mut walk = git.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
         walk.push(oid(tip))?;
-        // A walk trusts the commits' dates to say when it has hidden enough, and a merge base
-        // does not.
+        // The merge bases are hidden in place of the commits themselves. A walk trusts the commits'
+        // dates to say when it has hidden enough, and a merge base does not.
         for commit in hidden {
             if let Ok(bases) = git.merge_bases(oid(tip), oid(*commit)) {
                 bases.iter().try_for_each(|base| walk.hide(*base))?;
@@ -113,7 +115,7 @@ pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<Comm
     })?)
 }
 
-/// A name and an address, as a commit spells them.
+/// A commit's author, as the commit spells the name and the email address.
 #[derive(Clone, PartialEq, Eq, Hash, derive_more::Display)]
 #[display("{name} <{email}>")]
 pub struct Author {
@@ -121,20 +123,21 @@ pub struct Author {
     pub email: String,
 }
 
-/// What a commit says about itself.
+/// A commit's metadata: its parents, tree, author, dates and message.
 pub struct Details {
     pub id: CommitId,
     pub parents: Vec<CommitId>,
     /// The hash of its tree.
     pub tree: String,
     pub author: Author,
-    /// When it was written, with the time zone, as git takes a date.
+    /// The author date with its time zone, in the form that `GIT_AUTHOR_DATE` takes.
     pub author_date: String,
     pub authored_at: Time,
     pub committed_at: Time,
     pub message: String,
 }
 
+/// Reads a commit's metadata.
 pub fn details(repo: &Repo, commit: CommitId) -> Result<Details> {
     Ok(Details::read(&repo.git.find_commit(oid(commit))?))
 }

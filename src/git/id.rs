@@ -7,10 +7,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::model::CommitId;
 
+/// The SHA-1 or SHA-256 hash of a git object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectId(pub(super) Oid);
 
 impl ObjectId {
+    /// Parses a full hash. Returns None for anything else, an abbreviated hash included.
     pub fn from_hex(text: &str) -> Option<Self> {
         let format = match text.len() {
             40 => ObjectFormat::Sha1,
@@ -24,12 +26,12 @@ impl ObjectId {
         self.0.as_bytes()
     }
 
-    /// git writes this where a ref does not exist.
+    /// Whether this is the all-zero ID, which git writes for a ref that does not exist.
     pub fn is_zero(self) -> bool {
         self.0.is_zero()
     }
 
-    /// Twelve hex digits.
+    /// Returns the first twelve hex digits.
     pub fn short(self) -> String {
         self.to_string()[..12].to_owned()
     }
@@ -54,23 +56,23 @@ impl fmt::Display for ObjectId {
     }
 }
 
-/// Hex in JSON, and bytes in the index.
+/// An ID is written as hex in JSON, and as bytes in the index.
 impl Serialize for ObjectId {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        if to.is_human_readable() {
-            to.collect_str(self)
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
         } else {
-            to.serialize_bytes(self.as_bytes())
+            serializer.serialize_bytes(self.as_bytes())
         }
     }
 }
 
 impl<'de> Deserialize<'de> for ObjectId {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let id = if from.is_human_readable() {
-            Self::from_hex(&String::deserialize(from)?)
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = if deserializer.is_human_readable() {
+            Self::from_hex(&String::deserialize(deserializer)?)
         } else {
-            Oid::from_bytes(<&[u8]>::deserialize(from)?).ok().map(Self)
+            Oid::from_bytes(<&[u8]>::deserialize(deserializer)?).ok().map(Self)
         };
         id.ok_or_else(|| de::Error::custom("not an object ID"))
     }

@@ -1,4 +1,4 @@
-//! How we set libgit2 up, and how we take its failures.
+//! Sets libgit2 up, and converts its errors to ours.
 
 use std::sync::Once;
 
@@ -6,6 +6,8 @@ use super::failure::Failure;
 use crate::model::hint::step;
 use crate::model::{Error, ErrorCode, Result};
 
+/// Sets libgit2's global options, the first time that it is called. Call it before opening a
+/// repository.
 pub fn configure() {
     static ONCE: Once = Once::new();
     // SAFETY: these set libgit2's globals, and `Once` holds back every thread that would use it.
@@ -14,22 +16,25 @@ pub fn configure() {
         git2::opts::strict_hash_verification(false);
         git2::opts::strict_object_creation(false);
         let _ = git2::opts::set_cache_max_size(8 << 20);
-        // A walk reads each commit once, and a full cache spends a third of it making room.
+        // Commits are not cached: a walk reads each once, and with a full cache it spends a third
+        // of its time making room.
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Commit, 0);
         // By default whole packs are mapped, and a walk of the history then keeps them resident.
         let _ = git2::opts::set_mwindow_size(4 << 20);
         let _ = git2::opts::set_mwindow_mapped_limit(24 << 20);
-        // We ask git whether it trusts a repository, since libgit2 knows only some of its ways to say.
+        // We ask git whether it trusts a repository, since libgit2 knows only some of the settings
+        // that decide that.
         let _ = git2::opts::set_verify_owner_validation(false);
         let _ = git2::opts::set_extensions(&["partialclone"]);
-        // Success means stored, and libgit2 ignores `core.fsync`. The simulation has no power cuts.
+        // A write that succeeded must be on the disk, and libgit2 ignores `core.fsync`. Unit tests
+        // have no power cuts, so they skip the flush.
         let fsync = libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as std::ffi::c_int;
         libgit2_sys::git_libgit2_opts(fsync, std::ffi::c_int::from(!cfg!(test)));
     });
 }
 
-/// `git gc` and `pack-refs` remove empty folders, at times between libgit2's making one and using
-/// it. So a write that fails is tried again a few times.
+/// Runs `write`, and retries it a few times if it fails with a storage error. `git gc` and
+/// `pack-refs` remove empty folders, at times between libgit2's making one and using it.
 pub fn despite_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
     for _ in 0..8 {
         match write() {
@@ -49,6 +54,7 @@ impl From<git2::Error> for Error {
         let fault = Failure::of(error.message().into()).disk_fault();
         let failed = Error::storage_failed(message).on_disk(fault);
         let is_missing = error.code() == git2::ErrorCode::NotFound;
-        if is_missing { failed.fix(step("doctor").flag("fix")) } else { failed }.caused_by(error)
+        let failed = if is_missing { failed.fix(step("doctor").flag("fix")) } else { failed };
+        failed.caused_by(error)
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a text has the edits that lead from one version of it to another.
+//! Checks whether a text has the edits that lead from one version of it to another.
 
 use std::ops::Range;
 
@@ -6,8 +6,9 @@ use git2::{DiffOptions, Patch};
 
 use super::text;
 
-/// A run of lines that goes, with the lines that take its place.
-struct Edit<'t> {
+/// A run of lines that is removed, with the lines that take its place.
+struct LineEdit<'t> {
+    /// The numbers of the removed lines in the old text, counted from 0.
     removed: Range<usize>,
     added: Vec<&'t str>,
 }
@@ -18,11 +19,12 @@ pub(super) fn has_edits(before: &str, after: &str, target: &str) -> bool {
     if merged.is_ok_and(|merged| merged.as_deref() == Ok(target)) {
         return true;
     }
-    // A merge conflicts where the target has more lines right beside the work's.
+    // The merge also conflicts where the target only has more lines right beside an edit, so the
+    // edits are compared one by one.
     let Some((wanted, made)) = edits(before, after).zip(edits(before, target)) else {
         return false;
     };
-    wanted.iter().all(|Edit { removed, added }| {
+    wanted.iter().all(|LineEdit { removed, added }| {
         let first = made.partition_point(|other| other.removed.end < removed.start);
         let last = made.partition_point(|other| other.removed.start <= removed.end);
         let near = &made[first..last.max(first)];
@@ -36,7 +38,7 @@ pub(super) fn has_edits(before: &str, after: &str, target: &str) -> bool {
 }
 
 /// Returns the edits from one text to another, in order. git's diff stays quick on large files.
-fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<Edit<'t>>> {
+fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<LineEdit<'t>>> {
     let mut options = DiffOptions::new();
     options.context_lines(0).interhunk_lines(0).force_text(true);
     let patch =
@@ -52,7 +54,7 @@ fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<Edit<'t>>> {
         .map(|number| {
             let (hunk, _) = patch.hunk(number).ok()?;
             let added = lines.get(range(hunk.new_start(), hunk.new_lines()))?.to_vec();
-            Some(Edit { removed: range(hunk.old_start(), hunk.old_lines()), added })
+            Some(LineEdit { removed: range(hunk.old_start(), hunk.old_lines()), added })
         })
         .collect()
 }

@@ -1,4 +1,4 @@
-//! What a piece of work changes, for a person to read.
+//! Builds the diff of a piece of work, for a person to read.
 
 use serde::Serialize;
 
@@ -9,20 +9,26 @@ use crate::model::{CommitId, Result};
 
 const MOST_BYTES: usize = 1 << 20;
 
+/// The diff of a piece of work, file by file.
 #[derive(Serialize)]
 pub struct Patch {
-    /// None if it is not known where the work began, so that this is its last commit alone.
+    /// The commit that the diff starts from. None if it is not known where the work began, so that
+    /// the diff shows its last commit alone.
     base: Option<CommitId>,
-    files: Vec<File>,
+    files: Vec<FilePatch>,
+    /// Whether the diff was cut off at `MOST_BYTES`.
     is_cut: bool,
 }
 
+/// One file's part of a `Patch`.
 #[derive(Serialize)]
-struct File {
+struct FilePatch {
     name: String,
     lines: Vec<String>,
 }
 
+/// Returns the diff from `base` to `commit`. If `base` is None, is missing from this clone or is
+/// `commit` itself, the diff is against the commit's first parent.
 pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<Patch> {
     let base = base.filter(|base| history::has(repo, *base));
     let base = base.filter(|base| *base != commit);
@@ -35,17 +41,24 @@ pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<
     let is_cut = text.len() > MOST_BYTES;
     cut(&mut text, MOST_BYTES);
     let text = format!("\n{}", printable(&text));
-    Ok(Patch { base, files: text.split("\ndiff --git ").skip(1).map(File::of).collect(), is_cut })
+    Ok(Patch {
+        base,
+        files: text.split("\ndiff --git ").skip(1).map(FilePatch::parse).collect(),
+        is_cut,
+    })
 }
 
-impl File {
-    fn of(section: &str) -> Self {
+impl FilePatch {
+    /// Parses one file's section of a diff, from just after `diff --git `.
+    fn parse(section: &str) -> Self {
         let (head, hunks) = section.split_at(section.find("\n@@").unwrap_or(section.len()));
-        let (names, facts) = head.split_once('\n').unwrap_or((head, ""));
+        let (names, header_lines) = head.split_once('\n').unwrap_or((head, ""));
         let repeats_the_name =
             |line: &&str| ["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start));
-        let lines =
-            facts.lines().filter(|line| !repeats_the_name(line)).chain(hunks.lines().skip(1));
+        let lines = header_lines
+            .lines()
+            .filter(|line| !repeats_the_name(line))
+            .chain(hunks.lines().skip(1));
         let name = names.rsplit_once(" b/").map_or(names, |(_, new)| new);
         Self { name: name.into(), lines: lines.map(String::from).collect() }
     }

@@ -1,4 +1,4 @@
-//! People in git's commits.
+//! Reads the people that commits name, and resolves them through `.mailmap`.
 
 use git2::Signature;
 
@@ -8,8 +8,10 @@ use crate::model::person::UNKNOWN_EMAIL;
 use crate::model::{Agent, CommitId, Person, Result, Time};
 
 impl Person {
+    /// Returns the person as a commit's author or committer at `time`. A name or address that
+    /// libgit2 rejects gives a placeholder.
     pub(super) fn signature(&self, time: Time) -> Result<Signature<'static>> {
-        // git drops these too, since they would end the field.
+        // git drops these characters too, since they would end the field.
         let [name, email] =
             [self.name.as_str(), &self.email].map(|text| text.replace(['<', '>', '\n'], ""));
         let when = git2::Time::new(time.unix(), 0);
@@ -40,7 +42,7 @@ pub(super) fn co_authors(message: &str) -> impl Iterator<Item = (String, String)
 pub struct Mailmap(Option<git2::Mailmap>);
 
 impl Mailmap {
-    /// With no commit, or no such file in it, it joins nobody.
+    /// Reads the `.mailmap` of a commit. With no commit, or no such file in it, the map is empty.
     pub fn at(repo: &Repo, commit: Option<CommitId>) -> Self {
         let read = |commit| {
             // A partial clone may lack the file, which only git itself fetches.
@@ -54,14 +56,14 @@ impl Mailmap {
         Self(commit.and_then(read))
     }
 
-    /// Returns the identity under which the file knows this person.
+    /// Returns the canonical identity that the map gives this person, or else the person unchanged.
     pub fn resolve(&self, person: &Person) -> Person {
         let resolved = || {
-            let given = Signature::now(person.name.as_str(), &person.email).ok()?;
-            let known = self.0.as_ref()?.resolve_signature(&given).ok()?;
+            let original = Signature::now(person.name.as_str(), &person.email).ok()?;
+            let canonical = self.0.as_ref()?.resolve_signature(&original).ok()?;
             Some(Person {
-                name: Agent::from_prose(known.name().ok()?),
-                email: known.email().ok()?.into(),
+                name: Agent::from_prose(canonical.name().ok()?),
+                email: canonical.email().ok()?.into(),
             })
         };
         resolved().unwrap_or_else(|| person.clone())

@@ -1,5 +1,5 @@
-//! Reading git's settings without starting git, which takes a fifth of a claim's time. The files
-//! are read afresh each time. All that is remembered is where this git keeps the system's.
+//! Reads git's settings without starting git, which takes a fifth of a claim's time. The config
+//! files are read afresh each time. All that is cached is where this git keeps the system's config.
 
 use std::env::{split_paths, var_os};
 use std::os::unix::fs::MetadataExt;
@@ -15,72 +15,87 @@ use crate::sys::{Access, StateFolder, host};
 
 const FILE: &str = "git.json";
 
+/// What we have learned about the installed git, as cached in `FILE`.
 #[derive(Serialize, Deserialize)]
-struct Known {
+struct InstalledGit {
     /// The fingerprint of git's program.
     program: String,
-    /// None if it is too old to say, or reads more than the usual files.
+    /// The path of the system's config. None if git is too old to say, or reads more than the usual
+    /// files.
     system_file: Option<PathBuf>,
 }
 
-/// None unless it is certain that git would say the same, and would trust the repository.
+/// Reads the settings straight from the config files. Returns None unless it is certain that git
+/// would report the same, and would trust the repository.
 pub(super) fn read(git: &Repository) -> Option<Config> {
-    let system_file = known(git)?.system_file?;
-    is_ours(&state(git, Access::Private).path(FILE)).then(|| read_with(git, &system_file))?
+    let system_file = load_cache(git)?.system_file?;
+    if !is_owned_by_user(&state(git, Access::Private).path(FILE)) {
+        return None;
+    }
+    read_files(git, &system_file)
 }
 
-/// Sees whether `read` will do from now on, given what git has just said.
-pub(super) fn learn(git: &Repository, said: &Config) -> Option<()> {
+/// Checks whether reading the config files gives the settings that git has just `reported`, and
+/// caches the answer for `read`. Returns None if nothing was cached.
+pub(super) fn learn(git: &Repository, reported: &Config) -> Option<()> {
     // A clone in which we have stored nothing is left as it is.
     let is_worth_it = is_plain(git)
-        && !said.leads_to_other_files()
+        && !reported.leads_to_other_files()
         && state(git, Access::Private).path("").exists();
-    if !is_worth_it || known(git).is_some() {
+    if !is_worth_it || load_cache(git).is_some() {
         return None;
     }
     let mut command = program::command();
     command.env_remove("GIT_CONFIG_NOSYSTEM").args(["var", "GIT_CONFIG_SYSTEM"]);
     let system_file =
         program::stdout(&mut command, "").ok().map(|line| PathBuf::from(line.trim_end()));
-    let system_file = system_file.filter(|file| read_with(git, file).as_ref() == Some(said));
-    let known = Known { program: program_fingerprint()?, system_file };
-    state(git, said.access()).write(FILE, &serde_json::to_vec(&known).ok()?).ok()
+    let system_file = system_file.filter(|file| read_files(git, file).as_ref() == Some(reported));
+    let installed = InstalledGit { program: program_fingerprint()?, system_file };
+    state(git, reported.access()).write(FILE, &serde_json::to_vec(&installed).ok()?).ok()
 }
 
 fn state(git: &Repository, access: Access) -> StateFolder {
     StateFolder::in_git_dir(git.commondir(), access)
 }
 
-fn known(git: &Repository) -> Option<Known> {
-    let known: Known =
-        serde_json::from_slice(&is_plain(git).then(|| state(git, Access::Private).read(FILE))??)
-            .ok()?;
-    (known.program == program_fingerprint()?).then_some(known)
+/// Loads the cache, unless the repository is not plain or git's program has changed since.
+fn load_cache(git: &Repository) -> Option<InstalledGit> {
+    if !is_plain(git) {
+        return None;
+    }
+    let bytes = state(git, Access::Private).read(FILE)?;
+    let installed: InstalledGit = serde_json::from_slice(&bytes).ok()?;
+    (installed.program == program_fingerprint()?).then_some(installed)
 }
 
+/// Returns the fingerprint of the first `git` on the `PATH`.
 fn program_fingerprint() -> Option<String> {
     split_paths(&var_os("PATH")?).find_map(|folder| fingerprint(&folder.join("git")))
 }
 
-/// Whether it is a worktree of our own, and no variable points git elsewhere.
+/// Whether the repository has a worktree, belongs to this user, and no environment variable changes
+/// where git finds it or its settings.
 fn is_plain(git: &Repository) -> bool {
-    const STEERING: [&str; 5] =
+    const REDIRECTING_PREFIXES: [&str; 5] =
         ["GIT_CONFIG", "GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_TEST"];
-    let steers = |(name, value): (&str, &str)| match name {
+    let redirects = |(name, value): (&str, &str)| match name {
         "GIT_CONFIG_NOSYSTEM" => value != "1",
-        _ => STEERING.iter().any(|start| name.starts_with(start)),
+        _ => REDIRECTING_PREFIXES.iter().any(|start| name.starts_with(start)),
     };
     let Some(top) = git.workdir() else { return false };
-    [top, &top.join(".git"), git.path(), git.commondir()].into_iter().all(is_ours)
+    [top, &top.join(".git"), git.path(), git.commondir()].into_iter().all(is_owned_by_user)
         && !std::env::vars_os()
-            .any(|(name, value)| steers((&name.to_string_lossy(), &value.to_string_lossy())))
+            .any(|(name, value)| redirects((&name.to_string_lossy(), &value.to_string_lossy())))
 }
 
-fn is_ours(path: &Path) -> bool {
+/// Whether the current user owns the path.
+fn is_owned_by_user(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|file| file.uid() == nix::unistd::geteuid().as_raw())
 }
 
-fn read_with(git: &Repository, system_file: &Path) -> Option<Config> {
+/// Reads the system's, the user's and the repository's config files. Returns None if one cannot be
+/// read, or leads to further files.
+fn read_files(git: &Repository, system_file: &Path) -> Option<Config> {
     let system = var_os("GIT_CONFIG_NOSYSTEM").is_none().then(|| system_file.to_owned());
     let users =
         [host::xdg_config_dir()?.join("git/config"), host::folder_from("HOME")?.join(".gitconfig")];

@@ -1,4 +1,4 @@
-//! Running the system's git. Every call goes through here, and is traced.
+//! Runs the system's git. Every call goes through here, and is traced.
 
 use std::io;
 use std::process::{Command, Output, Stdio};
@@ -12,21 +12,22 @@ use crate::sys::Deadline;
 use crate::sys::group::spawn_detached;
 use crate::sys::process::{self, Ending, Ran};
 
-/// The first with `fetch --no-write-fetch-head` and `git maintenance`.
+/// The oldest git that works: the first with `fetch --no-write-fetch-head` and `git maintenance`.
 const OLDEST_VERSION: (u32, u32) = (2, 29);
 
-/// The system's git, not yet aimed at a repository.
+/// Builds a command for the system's git, not yet aimed at a repository.
 pub(super) fn command() -> Command {
     let mut command = Command::new("git");
     command.env_remove("GIT_INDEX_FILE").env_remove("GIT_PREFIX").stdin(Stdio::null());
-    // Only `git config` reads this one, so it would make git report settings that it does not use.
+    // Only `git config` reads `GIT_CONFIG`, so it would make git report settings that it does not
+    // use.
     command.env_remove("GIT_CONFIG");
-    // Some of git's words are looked for, so they must not be translated.
+    // Some of git's messages are matched, so they must not be translated.
     command.env_remove("LANGUAGE").env_remove("LC_ALL").env("LC_MESSAGES", "C");
     command
 }
 
-/// For a call that may wait on a network or a person. See `process::run`.
+/// Runs a git command that may wait on a network or a person. See `process::run`.
 pub(super) fn run(
     command: &mut Command,
     deadline: Option<&Deadline>,
@@ -38,7 +39,7 @@ pub(super) fn run(
     Ok(ran)
 }
 
-/// For a local call that ends by itself.
+/// Runs a local git command that ends by itself, and returns its output even if it fails.
 pub(super) fn output(command: &mut Command) -> Result<Output> {
     let started = trace_start(command);
     let output = command.output().map_err(cannot_start)?;
@@ -51,31 +52,33 @@ pub(super) fn configure(command: &mut Command, settings: &[String]) {
     command.args(settings.iter().flat_map(|setting| ["-c", setting]));
 }
 
-/// Returns what a local call prints. If it fails, the error says what we were `doing`, in git's words.
+/// Runs a local git command, and returns its stdout. If it fails, the error says what we were
+/// `doing`, with git's messages.
 pub(super) fn bytes(command: &mut Command, doing: &str) -> Result<Vec<u8>> {
     let output = output(command)?;
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let said = String::from_utf8_lossy(&output.stderr);
-    let lines = Vec::from_iter(said.lines().map(str::trim).filter(|line| !line.is_empty()));
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let lines = Vec::from_iter(stderr.lines().map(str::trim).filter(|line| !line.is_empty()));
     // What failed comes last, after a hook's or a helper's own report.
-    let failure = Failure::of(gist(lines[lines.len().saturating_sub(8)..].iter().copied()));
+    let failure = Failure::of(summarize(lines[lines.len().saturating_sub(8)..].iter().copied()));
     let message = format!("could not {doing}: {failure}");
     Err(Error::storage_failed(message).on_disk(failure.disk_fault()).caused_by(failure))
 }
 
-/// Like `bytes`, as text.
+/// Runs a local git command, and returns its stdout as text. See `bytes`.
 pub(super) fn stdout(command: &mut Command, doing: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes(command, doing)?).into_owned())
 }
 
-/// The first line of what a local call said against us.
+/// Returns the first line of a command's stderr, without git's `fatal: `.
 pub(super) fn complaint(output: &Output) -> String {
-    let said = String::from_utf8_lossy(&output.stderr);
-    one_line(said.lines().next().unwrap_or_default().trim_start_matches("fatal: "))
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    one_line(stderr.lines().next().unwrap_or_default().trim_start_matches("fatal: "))
 }
 
+/// Logs a command with its credentials hidden, and returns the time at which it starts.
 fn trace_start(command: &Command) -> Instant {
     tracing::debug!("git {}", {
         let arguments = command.get_args().map(|argument| redact(&argument.to_string_lossy()));
@@ -93,13 +96,14 @@ fn install_git() -> String {
     format!("install git {}.{} or newer", OLDEST_VERSION.0, OLDEST_VERSION.1)
 }
 
-/// What git and the remote said, on one line, without git's boilerplate.
+/// Returns what git and the remote printed on stderr, on one line and without git's boilerplate.
 pub(super) fn words(ran: &Ran) -> String {
     let timed_out = (ran.ending == Ending::TimedOut).then_some("no answer before the deadline");
-    gist(ran.stderr.iter().map(String::as_str).chain(timed_out))
+    summarize(ran.stderr.iter().map(String::as_str).chain(timed_out))
 }
 
-fn gist<'l>(lines: impl Iterator<Item = &'l str>) -> String {
+/// Joins git's messages into one short line, without boilerplate or credentials.
+fn summarize<'l>(lines: impl Iterator<Item = &'l str>) -> String {
     const NOISE: [&str; 6] = [
         "hint:",
         "To ",
@@ -108,23 +112,24 @@ fn gist<'l>(lines: impl Iterator<Item = &'l str>) -> String {
         "and the repository",
         "Everything up",
     ];
-    let mut said = Vec::new();
+    let mut kept = Vec::new();
     for line in lines.map(str::trim) {
         let is_noise = NOISE.iter().any(|noise| line.starts_with(noise));
         let line = line.trim_start_matches("fatal:").trim_start_matches("remote:").trim();
         if !is_noise && !line.is_empty() {
-            said.push(line);
+            kept.push(line);
         }
     }
-    shorten(&one_line(&redact(&said.join("; "))), 600)
+    shorten(&one_line(&redact(&kept.join("; "))), 600)
 }
 
-/// git reports most failures only in words. They are matched in this folder and nowhere else.
+/// Whether git's stderr contains any of the phrases. git reports most failures only in words, which
+/// are matched in this folder and nowhere else.
 pub(super) fn said(ran: &Ran, phrases: &[&str]) -> bool {
     ran.stderr.iter().any(|line| phrases.iter().any(|phrase| line.contains(phrase)))
 }
 
-/// What `git version` prints, or why that git will not do.
+/// Returns what `git version` prints. Fails if git does not run, or is too old.
 pub fn version() -> Result<String> {
     let output = output(command().arg("version"))?;
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
@@ -136,7 +141,7 @@ pub fn version() -> Result<String> {
     }
 }
 
-/// Starts a call that may outlive us.
+/// Starts a git command that may outlive us, and does not wait for it.
 pub(super) fn start_detached(command: &mut Command) {
     trace_start(command);
     let _ = spawn_detached(command);

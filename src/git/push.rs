@@ -1,29 +1,34 @@
-//! What can come of a push.
+//! Parses the result of a push, and what the remote advertises at its start.
 
 use super::failure::Failure;
 use super::id::ObjectId;
 use crate::model::text::one_line;
 
+/// The result of a push.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Push {
     Accepted,
-    /// The remote had moved before we asked.
+    /// A ref on the remote was not where the push expected it.
     Stale,
-    /// The words cannot tell a lost race from a stuck lock or a hook. Only a fetch can.
+    /// The remote refused the push. Its messages cannot tell a lost race from a stuck lock or a
+    /// hook; only a fetch can.
     Rejected(Failure),
+    /// The push failed before it left, so it cannot land.
     NotSent(Failure),
-    /// It may have landed, or may yet.
+    /// The push got no answer. It may have landed, or may yet.
     Unanswered(Failure),
 }
 
 impl Push {
-    /// Reads `git push --porcelain`. None if that has no verdict. A ref that had nothing to move
-    /// counts as accepted even in a push that failed, so any other verdict comes first.
+    /// Parses the output of `git push --porcelain`, or returns None if that reports on no ref.
+    /// `words` are git's messages, for a failure. A ref that had nothing to move counts as accepted
+    /// even in a push that failed, so any other result takes precedence.
     pub fn parse(stdout: &str, words: &str) -> Option<Self> {
         let verdicts = stdout.lines().filter_map(|line| Self::parse_line(line, words));
         verdicts.min_by_key(|verdict| *verdict == Self::Accepted)
     }
 
+    /// Parses the result for one ref: a flag, the refs and a summary, separated by tabs.
     fn parse_line(line: &str, words: &str) -> Option<Self> {
         let (flag, rest) = line.split_once('\t')?;
         let (_refs, summary) = rest.split_once('\t')?;
@@ -41,14 +46,16 @@ impl Push {
 /// What a remote says of itself at the start of a push.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Advertisement {
-    /// Whether it takes several updates as one, deletions among them. None if it was not heard.
+    /// Whether it takes several updates as one, deletions among them. None if its capabilities were
+    /// not seen.
     pub is_atomic: Option<bool>,
     /// The names of its refs under `refs/forgeplan/`.
     pub refs: Vec<String>,
 }
 
 impl Advertisement {
-    /// Reads one packet as git traces it: an ID and a name, and in the first the capabilities.
+    /// Records one packet as git traces it: an ID and a ref's name, and in the first packet the
+    /// capabilities.
     pub(super) fn hear(&mut self, packet: &str) {
         let (listed, capabilities) = packet.split_once("\\0").unwrap_or((packet, ""));
         let has = |name| capabilities.split(' ').any(|capability| capability == name);

@@ -1,4 +1,4 @@
-//! Reading and moving refs.
+//! Reads and moves refs.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use crate::model::Result;
 use crate::sys::Access;
 use crate::sys::files::flush_folder;
 
+/// A handle on a repository's refs.
 #[derive(Clone, Copy)]
 pub struct Refs<'r> {
     pub(super) git: &'r Repository,
@@ -16,7 +17,7 @@ pub struct Refs<'r> {
     pub(super) access: Access,
 }
 
-/// What came of a compare and swap.
+/// The result of a compare-and-swap on a ref.
 #[derive(Debug, PartialEq)]
 pub enum Swap {
     Done,
@@ -27,6 +28,7 @@ pub enum Swap {
 }
 
 impl Refs<'_> {
+    /// Returns the object that a ref points at, or None if there is no such ref.
     pub fn tip(self, name: &str) -> Result<Option<ObjectId>> {
         match self.git.refname_to_id(name) {
             Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
@@ -51,7 +53,8 @@ impl Refs<'_> {
         if let Err(error) = self.git.reference_matching(name, to.0, true, expected, "forgeplan") {
             let tip = self.tip(name)?;
             match error.code() {
-                // It moved and was packed at once, so its folder was gone before it was flushed.
+                // The ref did move, but git packed it at once, so its folder was gone before
+                // libgit2 could flush it.
                 _ if tip == Some(to) => {}
                 git2::ErrorCode::Modified | git2::ErrorCode::NotFound if tip != from => {
                     return Ok(Swap::Lost);
@@ -71,6 +74,7 @@ impl Refs<'_> {
         Ok(Swap::Done)
     }
 
+    /// Flushes the folder of the refs to the disk. A failure is only logged.
     fn flush(self) {
         let folder = self.git.commondir().join(if self.has_reftable { "reftable" } else { "refs" });
         if let Err(error) = flush_folder(&folder) {
@@ -78,7 +82,7 @@ impl Refs<'_> {
         }
     }
 
-    /// libgit2 ignores `core.sharedRepository`.
+    /// Gives the files of a ref the permissions of `core.sharedRepository`, which libgit2 ignores.
     fn share(self, name: &str) {
         if self.access == Access::Private {
             return;
@@ -91,16 +95,17 @@ impl Refs<'_> {
         }
     }
 
-    /// The file that git makes while it changes this ref.
+    /// Returns the lock file that git makes while it changes this ref.
     pub fn lock_file(self, name: &str) -> PathBuf {
         self.lock_on_all().unwrap_or_else(|| self.git.commondir().join(format!("{name}.lock")))
     }
 
-    /// A reftable has one lock file for every ref.
+    /// Returns the one lock file that all refs share in a reftable, or None if refs are files.
     pub fn lock_on_all(self) -> Option<PathBuf> {
         self.has_reftable.then(|| self.git.commondir().join("reftable/tables.list.lock"))
     }
 
+    /// Deletes a ref, if it exists.
     pub fn delete(self, name: &str) -> Result<()> {
         match self.git.find_reference(name) {
             Err(error) if error.code() == git2::ErrorCode::NotFound => return Ok(()),
@@ -110,7 +115,7 @@ impl Refs<'_> {
         Ok(())
     }
 
-    /// Has every later move of the ref logged. git does that by itself only for branches.
+    /// Starts a reflog for the ref, unless it has one. git does that by itself only for branches.
     pub fn keep_log(self, name: &str) -> Result<()> {
         if self.git.reference_has_log(name)? {
             return Ok(());
@@ -127,13 +132,14 @@ impl Refs<'_> {
         Ok(())
     }
 
-    /// Where the ref has been, newest first.
+    /// Returns the commits that the ref has pointed at, newest first, from its reflog.
     pub fn log(self, name: &str) -> Result<Vec<ObjectId>> {
         let log = self.git.reflog(name)?;
         Ok(log.iter().map(|entry| ObjectId(entry.id_new())).filter(|id| !id.is_zero()).collect())
     }
 
-    /// For tidying up, so a ref that cannot be read is left out.
+    /// Returns the names of the refs that start with `prefix`. A ref that cannot be read is left
+    /// out, which suits cleaning up.
     pub fn starting_with(self, prefix: &str) -> Vec<String> {
         let Ok(mut refs) = self.git.references_glob(&format!("{prefix}*")) else {
             return Vec::new();
@@ -141,7 +147,7 @@ impl Refs<'_> {
         refs.names().flatten().map(String::from).collect()
     }
 
-    /// The ref that a symbolic one, such as HEAD, stands for.
+    /// Returns the ref that a symbolic one, such as HEAD, stands for.
     pub fn symbolic_target(self, name: &str) -> Option<String> {
         let reference = self.git.find_reference(name).ok()?;
         Some(reference.symbolic_target().ok()??.to_owned())

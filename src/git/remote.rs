@@ -1,4 +1,4 @@
-//! Fetching from a remote, and pushing to it.
+//! Fetches from a remote and pushes to it, by running git.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -19,6 +19,7 @@ use crate::sys::{Deadline, Progress};
 /// What git says if it checks a worktree that another process is just making.
 const NEW_WORKTREE: &str = "bad object worktrees/";
 
+/// A remote repository that we fetch from and push to.
 pub struct Remote<'r> {
     repo: &'r Repo,
     address: Address,
@@ -26,22 +27,25 @@ pub struct Remote<'r> {
     prompting: Cell<Prompting>,
 }
 
+/// Whether git may ask a person for credentials.
 #[derive(Clone, Copy, PartialEq)]
 enum Prompting {
     /// Nobody is at the terminal.
     Never,
     /// git first runs so that it cannot prompt, which lets the deadline end it.
     IfNeeded,
+    /// git has failed for want of credentials, so it runs with prompts from the start.
     Needed,
 }
 
+/// What one fetch asks for.
 pub struct Fetch<'a> {
-    /// Or the IDs of objects.
+    /// The refspecs to fetch, or the IDs of objects.
     pub refspecs: &'a [String],
-    /// What the names of all fetches' refs start with.
+    /// The prefix of the temporary refs that this fetch and concurrent ones write.
     pub namespace: &'a str,
     pub have: Have<'a>,
-    /// Also brings the history that a shallow clone has cut off.
+    /// Whether to also fetch the history that a shallow clone has cut off.
     pub deepens: bool,
 }
 
@@ -52,12 +56,15 @@ pub enum Have<'a> {
     Ref(&'a str),
     /// Whatever any of our refs leads to.
     AnyRef,
+    /// No object. git still skips the fetch if we have what it asks for.
     Nothing,
-    /// The same, and it must send even what we have. That shows whether it has lost any of it.
+    /// No object, and the remote must send even what we have. That shows whether it has lost any of
+    /// it.
     NothingAtAll,
 }
 
-/// Asks a remote to move a ref to `commit`, or with none to remove it, only if it is at `lease`.
+/// A request that a remote move a ref to `commit`, or with None remove it, only if it is at
+/// `lease`. With no lease, the ref must not exist.
 #[derive(Clone, Copy)]
 pub struct RefUpdate<'a> {
     pub name: &'a str,
@@ -66,7 +73,8 @@ pub struct RefUpdate<'a> {
 }
 
 impl<'r> Remote<'r> {
-    /// `attended` says that a person is at the terminal, so git may ask for a password.
+    /// Creates a remote. `attended` says that a person is at the terminal, so git may ask for a
+    /// password.
     pub fn new(
         repo: &'r Repo,
         address: Address,
@@ -81,6 +89,7 @@ impl<'r> Remote<'r> {
         &self.address
     }
 
+    /// Runs `git fetch`, and shows its progress. It is retried if a ref vanishes meanwhile.
     pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<(), Failure> {
         let mut args = Vec::new();
         if matches!(fetch.have, Have::Nothing | Have::NothingAtAll) {
@@ -98,7 +107,8 @@ impl<'r> Remote<'r> {
         if fetch.deepens {
             args.push("--depth=2147483647");
         } else if fetch.have == Have::NothingAtAll {
-            // Any depth makes git ask. The greatest would also deepen a shallow clone's code.
+            // Any depth makes git ask the remote even for what we have. The greatest depth would
+            // also deepen a shallow clone's code.
             args.push("--depth=2147483646");
         }
         args.extend(["--", &self.address.target]);
@@ -142,7 +152,7 @@ impl<'r> Remote<'r> {
         }
     }
 
-    /// The remote's refs that match the patterns, without storing anything.
+    /// Returns the remote's refs that match the patterns, without storing anything.
     pub fn list(
         &self,
         patterns: &[&str],
@@ -157,29 +167,32 @@ impl<'r> Remote<'r> {
         Ok(lines.filter_map(|(id, name)| Some((name.into(), ObjectId::from_hex(id)?))).collect())
     }
 
-    /// Several updates land together or not at all.
+    /// Pushes the updates, which land together or not at all. Also returns what the remote
+    /// advertised.
     pub fn push(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement) {
         let flags: &[&str] = if updates.len() > 1 { &["--atomic"] } else { &[] };
-        let mut heard = Advertisement::default();
-        let answer = self.send(updates, flags, &mut heard, deadline);
-        (answer, heard)
+        let mut advertisement = Advertisement::default();
+        let answer = self.send(updates, flags, &mut advertisement, deadline);
+        (answer, advertisement)
     }
 
-    /// Goes as far as the remote's door, which checks credentials but runs none of its hooks.
+    /// Makes a dry run of a push. The remote checks our credentials, but runs none of its hooks.
     pub fn rehearse_push(&self, update: RefUpdate, deadline: &Deadline) -> (Push, Advertisement) {
-        let mut heard = Advertisement::default();
-        let answer = self.send(&[update], &["--dry-run"], &mut heard, deadline);
-        (answer, heard)
+        let mut advertisement = Advertisement::default();
+        let answer = self.send(&[update], &["--dry-run"], &mut advertisement, deadline);
+        (answer, advertisement)
     }
 
+    /// Runs `git push` with these extra `flags`, and works out whether it landed, failed or is in
+    /// doubt. What the remote advertises is recorded in `advertisement`.
     fn send(
         &self,
         updates: &[RefUpdate],
         flags: &[&str],
-        heard: &mut Advertisement,
+        advertisement: &mut Advertisement,
         deadline: &Deadline,
     ) -> Push {
-        if let Some(url) = &self.address.push_is_off {
+        if let Some(url) = &self.address.disabled_push_url {
             let words = format!("remote.{}.pushurl is {}", self.address.target, quoted(url));
             return Push::NotSent(Failure { cause: Cause::PushingIsOff, words });
         }
@@ -202,13 +215,14 @@ impl<'r> Remote<'r> {
 
         // git traces a request before it sends it, which tells a push that never left from one
         // that may have landed.
-        let first = hex(updates.first().and_then(|update| update.commit.or(update.lease)));
-        let mut may_have_left = !self.address.is_traced();
+        let first_hash = hex(updates.first().and_then(|update| update.commit.or(update.lease)));
+        let mut may_have_been_sent = !self.address.is_traced();
         let ran = self.run(&args, deadline, &mut |line| {
             let Some((_, packet)) = line.split_once(" packet: ") else { return true };
-            may_have_left |= packet.split_once("> ").is_some_and(|(_, data)| data.contains(&first));
+            may_have_been_sent |=
+                packet.split_once("> ").is_some_and(|(_, data)| data.contains(&first_hash));
             if let Some((_, received)) = packet.split_once("< ") {
-                heard.hear(received);
+                advertisement.hear(received);
             }
             false
         });
@@ -224,11 +238,14 @@ impl<'r> Remote<'r> {
                 Push::Rejected(failure)
             }
             Some(verdict) => verdict,
-            None if may_have_left => Push::Unanswered(failure),
+            None if may_have_been_sent => Push::Unanswered(failure),
             None => Push::NotSent(failure),
         }
     }
 
+    /// Runs a git command that talks to the remote. It first runs with prompts forbidden, so that
+    /// the deadline can end it. If it needs credentials and a person is there, it runs again with
+    /// prompts, and that time does not count.
     pub(super) fn run(
         &self,
         args: &[&str],
@@ -249,6 +266,8 @@ impl<'r> Remote<'r> {
         deadline.excluding(|| program::run(&mut self.command(args), None, keep))
     }
 
+    /// Builds a git command for this remote, with the user's hooks turned off. A push traces its
+    /// packets.
     fn command(&self, args: &[&str]) -> Command {
         let mut command = self.repo.command();
         command.current_dir(self.repo.first_top());
@@ -263,6 +282,7 @@ impl<'r> Remote<'r> {
         command
     }
 
+    /// Sets up a command so that git, ssh and credential helpers fail where they would prompt.
     fn forbid_prompts(&self, command: &mut Command) {
         let config = self.repo.config();
         command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
@@ -285,7 +305,8 @@ impl<'r> Remote<'r> {
     }
 }
 
-/// Reads a line such as `Receiving objects:  45% (9/20), 1.2 MiB`.
+/// Returns the task, the steps done and the total from a line such as `Receiving objects:  45%
+/// (9/20), 1.2 MiB`.
 fn parse_progress(line: &str) -> Option<(&str, u64, u64)> {
     let (task, rest) = line.trim_start_matches("remote: ").split_once(": ")?;
     let (done, total) = rest.split_once("% (")?.1.split_once(')')?.0.split_once('/')?;

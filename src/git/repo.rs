@@ -16,25 +16,29 @@ use crate::model::{Error, ErrorCode, Result};
 use crate::sys::files::fingerprint;
 use crate::sys::{Access, StateFolder};
 
+/// An open git repository.
 pub struct Repo {
     pub(super) git: Repository,
     /// In a shallow clone, the same objects without the cut-offs, so that a ledger's history is
     /// whole or is an error, and never just shorter.
     uncut: Option<Repository>,
-    config: RefCell<Asked>,
+    /// The settings as they were last read.
+    config: RefCell<LoadedConfig>,
     access: Access,
     has_reftable: bool,
     pub(super) staged: Staged,
 }
 
-/// What git said of its settings, and how the config file looked just before.
-struct Asked {
+/// git's settings as they were read at one moment.
+struct LoadedConfig {
     config: Rc<Config>,
-    file: Option<String>,
+    /// The fingerprint of the repository's config file just before.
+    file_fingerprint: Option<String>,
 }
 
 impl Repo {
-    /// With no directory, the repository is found as git would find it.
+    /// Opens the repository that contains `dir`. With no directory, it is found as git would find
+    /// it. Fails if git would not trust it.
     pub fn open(dir: Option<&Path>) -> Result<Self> {
         libgit2::configure();
         let opened = match dir {
@@ -42,30 +46,32 @@ impl Repo {
             None => Repository::open_from_env(),
         };
         let git = opened.map_err(|error| cannot_open(error, dir))?;
-        let file = fingerprint(&git.commondir().join("config"));
+        let file_fingerprint = fingerprint(&git.commondir().join("config"));
         let config = plain_settings::read(&git).map_or_else(|| ask_for_settings(&git, dir), Ok)?;
-        Self::with(git, Asked { config: Rc::new(config), file })
+        Self::from_opened(git, LoadedConfig { config: Rc::new(config), file_fingerprint })
     }
 
-    /// The repository at exactly this path, with only its own config file. git is not asked.
+    /// Opens the repository at exactly this path, with only its own config file. git is not run.
     pub fn at(path: &Path) -> Option<Self> {
         libgit2::configure();
         let git = Repository::open(path).ok()?;
-        let file = fingerprint(&git.commondir().join("config"));
+        let file_fingerprint = fingerprint(&git.commondir().join("config"));
         let config = Rc::new(Config::of_files(&[], &git.commondir().join("config"))?);
-        Self::with(git, Asked { config, file }).ok()
+        Self::from_opened(git, LoadedConfig { config, file_fingerprint }).ok()
     }
 
-    fn with(git: Repository, asked: Asked) -> Result<Self> {
+    /// Wraps a repository that libgit2 has opened, and starts staging its new objects in memory.
+    fn from_opened(git: Repository, loaded: LoadedConfig) -> Result<Self> {
         let uncut = if git.is_shallow() { Some(Repository::from_odb(git.odb()?)?) } else { None };
-        let has_reftable = asked.config.get("extensions.refStorage").as_deref() == Some("reftable");
+        let has_reftable =
+            loaded.config.get("extensions.refStorage").as_deref() == Some("reftable");
         Ok(Self {
             staged: Staged::begin(&git)?,
             git,
             uncut,
-            access: asked.config.access(),
+            access: loaded.config.access(),
             has_reftable,
-            config: RefCell::new(asked),
+            config: RefCell::new(loaded),
         })
     }
 
@@ -82,17 +88,20 @@ impl Repo {
         Refs { git: &self.git, has_reftable: self.has_reftable, access: self.access }
     }
 
-    /// The settings as they were when git was last asked.
+    /// Returns the settings as they were when they were last read.
     pub fn config(&self) -> Rc<Config> {
         self.config.borrow().config.clone()
     }
 
-    /// Asks git again, but only if the clone's config file has changed.
+    /// Returns the settings, and first rereads them if the clone's config file has changed.
     pub fn current_config(&self) -> Result<Rc<Config>> {
-        let file = fingerprint(&self.common_dir().join("config"));
-        if file != self.config.borrow().file {
+        let file_fingerprint = fingerprint(&self.common_dir().join("config"));
+        if file_fingerprint != self.config.borrow().file_fingerprint {
             let listed = program::stdout(self.command().args(Config::LIST), "read git's settings")?;
-            self.config.replace(Asked { config: Rc::new(Config::parse(listed.as_bytes())), file });
+            self.config.replace(LoadedConfig {
+                config: Rc::new(Config::parse(listed.as_bytes())),
+                file_fingerprint,
+            });
         }
         Ok(self.config())
     }
@@ -113,43 +122,44 @@ impl Repo {
         self.uncut.is_some()
     }
 
-    /// Such as "SHA-1 with file refs".
+    /// Describes how objects and refs are stored, such as "SHA-1 with file refs".
     pub fn formats(&self) -> String {
         let objects =
             if self.git.object_format() == ObjectFormat::Sha1 { "SHA-1" } else { "SHA-256" };
         format!("{objects} with {} refs", if self.has_reftable { "reftable" } else { "file" })
     }
 
-    /// None in a bare repository.
+    /// Returns the root of the checkout, or None in a bare repository.
     pub fn worktree(&self) -> Option<&Path> {
         self.git.workdir().map(|dir| dir.components().as_path())
     }
 
-    /// Where git runs, and what a relative path in its settings starts from.
+    /// Returns the root of the checkout, or the git directory of a bare repository. git runs there,
+    /// and a relative path in its settings starts from there.
     pub fn top(&self) -> &Path {
         self.worktree().unwrap_or(self.git.path())
     }
 
-    /// That of the clone's first worktree, from which a relative address of a remote is meant.
+    /// Returns the root of the clone's main worktree, from which a remote's relative path starts.
     pub(super) fn first_top(&self) -> &Path {
         let common = self.common_dir();
-        common
-            .parent()
-            .filter(|_| self.git.is_worktree() && common.ends_with(".git"))
-            .unwrap_or(self.top())
+        match common.parent() {
+            Some(root) if self.git.is_worktree() && common.ends_with(".git") => root,
+            _ => self.top(),
+        }
     }
 
-    /// The git directory that all worktrees share.
+    /// Returns the git directory that all worktrees share.
     pub fn common_dir(&self) -> &Path {
         self.git.commondir()
     }
 
-    /// Our state that all worktrees share: locks and the index.
+    /// Returns the folder of our state that all worktrees share: locks and the index.
     pub fn shared_state(&self) -> StateFolder {
         StateFolder::in_git_dir(self.common_dir(), self.access)
     }
 
-    /// Our state for this worktree alone.
+    /// Returns the folder of our state for this worktree alone.
     pub fn worktree_state(&self) -> StateFolder {
         StateFolder::in_git_dir(self.git.path(), self.access)
     }
@@ -163,7 +173,8 @@ impl Repo {
     }
 }
 
-/// A git that has to find the repository itself. Told where it is, git would trust any.
+/// Builds a git command that has to find the repository itself, from `dir` or else from the current
+/// folder. Told where the repository is, git would trust any.
 fn discovering(dir: Option<&Path>) -> Command {
     let mut command = program::command();
     if let Some(dir) = dir {
@@ -172,6 +183,7 @@ fn discovering(dir: Option<&Path>) -> Command {
     command
 }
 
+/// Has git list the settings. Fails if git refuses to use the repository.
 fn ask_for_settings(git: &Repository, dir: Option<&Path>) -> Result<Config> {
     let listed = program::output(discovering(dir).args(Config::LIST))?;
     let config = Config::parse(&listed.stdout);
@@ -182,29 +194,31 @@ fn ask_for_settings(git: &Repository, dir: Option<&Path>) -> Result<Config> {
     Ok(config)
 }
 
+/// Fails if git refuses to use the repository, as it does one that another user owns.
 fn check_that_git_accepts(git: &Repository, dir: Option<&Path>) -> Result<()> {
-    let asked = program::output(discovering(dir).args(["rev-parse", "--git-dir"]))?;
-    if asked.status.success() {
+    let output = program::output(discovering(dir).args(["rev-parse", "--git-dir"]))?;
+    if output.status.success() {
         return Ok(());
     }
     let mut fix = "git status".to_owned();
-    if String::from_utf8_lossy(&asked.stderr).contains("safe.directory") {
+    if String::from_utf8_lossy(&output.stderr).contains("safe.directory") {
         let top = git.workdir().unwrap_or(git.path()).components().as_path().to_string_lossy();
         fix = shell_words::join(["git", "config", "--global", "--add", "safe.directory", &top]);
     }
-    let message = format!("git will not use this repository: {}", program::complaint(&asked));
+    let message = format!("git will not use this repository: {}", program::complaint(&output));
     Err(Error::new(ErrorCode::UnsupportedRepository, message, fix))
 }
 
+/// Returns the error for a repository that libgit2 could not find or open.
 fn cannot_open(error: git2::Error, dir: Option<&Path>) -> Error {
-    let place: PathBuf =
+    let path: PathBuf =
         dir.map(Path::to_owned).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-    let place = place.display();
+    let path = path.display();
     let refusal = if error.code() == git2::ErrorCode::NotFound {
         let fix = "run `git init`, or name a repository with -C DIR (over MCP, `workspace`)";
-        Error::new(ErrorCode::NotARepository, format!("{place} is not in a git repository"), fix)
+        Error::new(ErrorCode::NotARepository, format!("{path} is not in a git repository"), fix)
     } else {
-        let message = format!("cannot open {place}: {}", error.message());
+        let message = format!("cannot open {path}: {}", error.message());
         Error::new(ErrorCode::UnsupportedRepository, message, "git status")
     };
     refusal.caused_by(error)

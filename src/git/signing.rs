@@ -1,5 +1,5 @@
-//! Writing a commit in the user's name, and with their signature if they ask for one. git knows
-//! their signing set-up, be it GPG, SSH or X.509.
+//! Writes a commit in the user's name, and with their signature if they ask for one. git does the
+//! signing, since it knows their set-up, be it GPG, SSH or X.509.
 
 use std::collections::HashMap;
 
@@ -12,11 +12,13 @@ use crate::model::{Error, ErrorKind, Person, Result};
 use crate::sys::Deadline;
 use crate::sys::process::Ending;
 
+/// Whether this clone signs its ledger commits, as `forgeplan.sign` says.
 pub fn is_on(repo: &Repo) -> bool {
     repo.config().flag("forgeplan.sign") == Some(true)
 }
 
-/// With no deadline, a signer may ask a person for a passphrase.
+/// Writes a ledger commit with the user as its committer, and signs it if `forgeplan.sign` is set.
+/// With no deadline, the signer may ask a person for a passphrase.
 pub fn write_commit(
     repo: &Repo,
     commit: &NewCommit,
@@ -28,6 +30,18 @@ pub fn write_commit(
     if !is_on(repo) {
         return repo.objects().write_commit(commit, &author, &committer);
     }
+    write_signed_commit(repo, commit, author, committer, deadline)
+}
+
+/// Has `git commit-tree -S` write and sign a commit. The staged objects are stored first, since git
+/// cannot see them in our memory.
+fn write_signed_commit(
+    repo: &Repo,
+    commit: &NewCommit,
+    author: git2::Signature,
+    committer: git2::Signature,
+    deadline: Option<&Deadline>,
+) -> Result<ObjectId> {
     gc::store_objects(repo)?;
     let state = repo.shared_state();
     let message_file = format!("message-{}", uuid::Uuid::new_v4().simple());
@@ -67,7 +81,8 @@ pub fn write_commit(
         .kind(ErrorKind::SignerFailed))
 }
 
-/// What is wrong with each signature that git does not vouch for, in the commits after `base`.
+/// Returns what is wrong with the signature of each commit after `base`, up to `tip`. A commit
+/// whose signature git trusts is left out.
 pub fn faults(
     repo: &Repo,
     base: Option<ObjectId>,

@@ -10,6 +10,7 @@ use crate::model::{Error, ErrorKind, Result};
 use crate::sys::Deadline;
 use crate::sys::process::{self, Ending};
 
+/// The SSH key that git's settings name for signing.
 enum SigningKey {
     /// A public key, whose private half an SSH agent has.
     Literal(String),
@@ -21,20 +22,22 @@ impl SigningKey {
     /// Finds `forgeplan.signingKey`, or else the SSH key with which git would sign.
     fn find(repo: &Repo, deadline: Option<&Deadline>) -> Result<Self> {
         let setting = |name| repo.config().get(name).filter(|value| !value.trim().is_empty());
-        if let Some(own) = setting("forgeplan.signingKey") {
-            return Ok(Self::read(repo, &own));
+        if let Some(configured) = setting("forgeplan.signingKey") {
+            return Ok(Self::from_setting(repo, &configured));
         }
         let git_uses_ssh = setting("gpg.format").is_some_and(|format| format == "ssh");
-        match setting("user.signingKey").map(|key| Self::read(repo, &key)) {
+        match setting("user.signingKey").map(|key| Self::from_setting(repo, &key)) {
             Some(Self::File(file)) if !git_uses_ssh && !file.is_file() => {
-                Err(failure("git's user.signingkey is not an SSH key"))
+                Err(signing_error("git's user.signingkey is not an SSH key"))
             }
             Some(key) => Ok(key),
             None => Self::from_default_command(repo, deadline),
         }
     }
 
-    fn read(repo: &Repo, setting: &str) -> Self {
+    /// Interprets a setting's value as git does: as a literal key, or else as the path of a key
+    /// file.
+    fn from_setting(repo: &Repo, setting: &str) -> Self {
         match setting.strip_prefix("key::").or(setting.starts_with("ssh-").then_some(setting)) {
             Some(literal) => Self::Literal(literal.into()),
             None => Self::File(repo.top().join(expand_path(repo, setting))),
@@ -46,13 +49,14 @@ impl SigningKey {
         let line = repo.config().private("gpg.ssh.defaultKeyCommand").unwrap_or_default();
         let words = shell_words::split(&line).unwrap_or_default();
         let (name, arguments) =
-            words.split_first().ok_or_else(|| failure("no SSH key is set for signing"))?;
+            words.split_first().ok_or_else(|| signing_error("no SSH key is set for signing"))?;
         let mut command = Command::new(name);
         command.args(arguments).current_dir(repo.top()).stdin(Stdio::null());
         let ran =
             process::run(&mut command, deadline, &mut |_| true).ok().filter(|ran| ran.succeeded());
         let key = ran.as_ref().and_then(|ran| ran.stdout.lines().next());
-        let key = key.ok_or_else(|| failure("git's gpg.ssh.defaultKeyCommand gave no key"))?;
+        let key =
+            key.ok_or_else(|| signing_error("git's gpg.ssh.defaultKeyCommand gave no key"))?;
         Ok(Self::Literal(key.trim_start_matches("key::").into()))
     }
 }
@@ -68,7 +72,8 @@ pub fn public_key(repo: &Repo, deadline: &Deadline) -> Option<PublicKey> {
     }
 }
 
-/// With no deadline, `ssh-keygen` may ask a person for a passphrase.
+/// Signs a text with `ssh-keygen -Y sign`. With no deadline, that may ask a person for a
+/// passphrase.
 pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Signature> {
     let key = SigningKey::find(repo, deadline)?;
     let state = repo.shared_state();
@@ -97,15 +102,16 @@ pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Sign
     for file in [message, public, signature] {
         let _ = std::fs::remove_file(state.path(&file));
     }
-    let ran = ran.map_err(|error| failure(&format!("could not start ssh-keygen: {error}")))?;
+    let ran =
+        ran.map_err(|error| signing_error(&format!("could not start ssh-keygen: {error}")))?;
     match (ran.ending, armored) {
         (Ending::Succeeded, Some(armored)) => {
             Ok(Signature::from_armored(&String::from_utf8_lossy(&armored)))
         }
         (Ending::TimedOut, _) => {
-            Err(failure("ssh-keygen did not answer, and may be waiting for a passphrase"))
+            Err(signing_error("ssh-keygen did not answer, and may be waiting for a passphrase"))
         }
-        _ => Err(failure(&format!("ssh-keygen could not sign: {}", program::words(&ran)))),
+        _ => Err(signing_error(&format!("ssh-keygen could not sign: {}", program::words(&ran)))),
     }
 }
 
@@ -126,8 +132,9 @@ fn expand_path(repo: &Repo, setting: &str) -> PathBuf {
     expanded.as_deref().map_or(setting, |path| path.trim_end_matches('\n')).into()
 }
 
-/// The fix names a setting of our own, since `user.signingkey` also decides how commits are signed.
-fn failure(message: &str) -> Error {
+/// Returns the error for a signature that could not be made. Its fix names a setting of our own,
+/// since `user.signingkey` also decides how commits are signed.
+fn signing_error(message: &str) -> Error {
     Error::invalid(message)
         .fix("name your key with `git config forgeplan.signingKey ~/.ssh/id_ed25519.pub`, and unlock it with `ssh-add`")
         .kind(ErrorKind::SignerFailed)

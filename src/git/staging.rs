@@ -1,5 +1,5 @@
-//! New objects wait in memory, and go to the disk together. libgit2 would flush each in turn, and a
-//! disk takes about as long for many flushes at once as for one.
+//! Keeps new objects in memory, and writes them to the disk together. libgit2 would flush each in
+//! turn, and a disk takes about as long for many flushes at once as for one.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -24,13 +24,14 @@ const MOST_LOOSE: usize = 32;
 pub(super) struct Staged(RefCell<BTreeSet<Oid>>);
 
 impl Staged {
-    /// From now on, what is written in this repository stays in memory.
+    /// Makes libgit2 keep every new object of this repository in memory from here on.
     pub fn begin(git: &Repository) -> Result<Self> {
         const AHEAD_OF_THE_DISK: i32 = 1000;
         git.odb()?.add_new_mempack_backend(AHEAD_OF_THE_DISK)?;
         Ok(Self::default())
     }
 
+    /// Records that an object was written, so that `store` puts it on the disk.
     pub fn add(&self, id: Oid) -> ObjectId {
         self.0.borrow_mut().insert(id);
         ObjectId(id)
@@ -40,7 +41,8 @@ impl Staged {
         self.0.borrow().iter().copied().map(ObjectId).collect()
     }
 
-    /// After a failure, the objects are still staged.
+    /// Writes the staged objects to the disk, as loose files or as one pack. After a failure, they
+    /// are still staged.
     pub fn store(&self, git: &Repository, git_dir: &Path, access: Access) -> Result<()> {
         let ids = self.ids();
         let objects = git_dir.join("objects");
@@ -59,7 +61,7 @@ impl Staged {
     }
 }
 
-/// Returns the pack's name.
+/// Writes the objects as a pack in `folder`, and returns the pack's name.
 pub(super) fn write_pack(git: &Repository, ids: &[ObjectId], folder: &Path) -> Result<String> {
     let mut builder = git.packbuilder()?;
     for id in ids {
@@ -70,11 +72,13 @@ pub(super) fn write_pack(git: &Repository, ids: &[ObjectId], folder: &Path) -> R
     Ok(builder.name()?.unwrap_or_default().to_owned())
 }
 
+/// Writes each object that has no loose file yet to one, all in parallel. Returns the paths of the
+/// new files.
 fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec<PathBuf>> {
     let odb = git.odb()?;
     let fail = |error| Error::storage("store a commit", error);
-    // One for all, since setting it up takes longer than a small object does.
-    let mut wanted = Vec::new();
+    // One encoder serves all objects, since setting it up takes longer than a small object does.
+    let mut new_files = Vec::new();
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
     for id in ids {
         let hex = id.to_string();
@@ -83,12 +87,12 @@ fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec
             let object = odb.read(id.0)?;
             write!(encoder, "{} {}\0", object.kind(), object.len()).map_err(fail)?;
             encoder.write_all(object.data()).map_err(fail)?;
-            wanted.push((file, encoder.reset(Vec::new()).map_err(fail)?));
+            new_files.push((file, encoder.reset(Vec::new()).map_err(fail)?));
         }
     }
     let stored = std::thread::scope(|scope| {
         let mut threads = Vec::new();
-        for (file, bytes) in &wanted {
+        for (file, bytes) in &new_files {
             threads
                 .push(std::thread::Builder::new().spawn_scoped(scope, || store_file(file, bytes))?);
         }
@@ -96,10 +100,11 @@ fn store_loose(git: &Repository, ids: &[ObjectId], objects: &Path) -> Result<Vec
         threads.into_iter().try_for_each(|thread| thread.join().map_err(panicked)?)
     });
     stored.map_err(fail)?;
-    Ok(wanted.into_iter().map(|(file, _)| file).collect())
+    Ok(new_files.into_iter().map(|(file, _)| file).collect())
 }
 
-/// It gets its name only once it is whole, since git trusts any file that has one.
+/// Writes and flushes one loose object. The file gets its name only once it is whole, since git
+/// trusts any file that has one.
 fn store_file(path: &Path, compressed: &[u8]) -> io::Result<()> {
     const READ_ONLY: u32 = 0o444;
     let folder = path.parent().unwrap_or(path);
@@ -117,8 +122,8 @@ fn store_file(path: &Path, compressed: &[u8]) -> io::Result<()> {
     flush(File::open(folder)?)
 }
 
-/// Not the full flush of macOS, which the move of the ref makes for all. The simulation has no
-/// power cuts.
+/// Flushes a file with a plain `fsync`. The full flush of macOS is made once for all files, when
+/// the ref moves. Unit tests have no power cuts, so they skip this.
 fn flush(file: File) -> io::Result<()> {
     if cfg!(test) { Ok(()) } else { Ok(rustix::fs::fsync(file)?) }
 }

@@ -1,4 +1,4 @@
-//! git's diff, merge and hash, for text.
+//! Diffs, merges and hashes text, as git does.
 
 use std::path::Path;
 
@@ -15,7 +15,8 @@ keywords! {
     }
 }
 
-/// A three-way merge by line. The inner error is the text with conflict markers.
+/// Merges two versions of a text by line. `winner` decides conflicts; without one, the inner error
+/// is the text with conflict markers.
 pub fn merge(
     base: &str,
     mine: &str,
@@ -41,6 +42,7 @@ pub fn merge(
     Ok(if merged.is_automergeable() { Ok(text) } else { Err(text) })
 }
 
+/// Returns the unified diff of one file's change.
 pub fn diff(change: &FileChange) -> Result<String> {
     let path = Some(Path::new(&change.path));
     let [before, after] =
@@ -51,7 +53,7 @@ pub fn diff(change: &FileChange) -> Result<String> {
     Ok(patch.split_inclusive('\n').skip_while(|line| !line.starts_with("--- ")).collect())
 }
 
-/// Twelve hex digits that stand for a text without showing it.
+/// Returns twelve hex digits that stand for a text without showing it.
 pub fn digest(text: &str) -> String {
     Oid::hash_object(ObjectType::Blob, text.as_bytes())
         .map(|id| id.to_string()[..12].to_owned())

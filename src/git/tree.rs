@@ -1,20 +1,22 @@
-//! A folder in a commit.
+//! git's trees and their entries.
 
 use git2::TreeEntry;
 use serde::{Deserialize, Serialize};
 
 use super::id::ObjectId;
 
+/// A folder in a commit.
 #[derive(Clone)]
 pub struct Tree<'r>(pub(super) git2::Tree<'r>);
 
-/// What a tree has under one name.
+/// An entry of a tree, without its name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub id: ObjectId,
     pub kind: NodeKind,
 }
 
+/// What sort of thing a tree's entry is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum NodeKind {
     File,
@@ -47,6 +49,7 @@ impl Tree<'_> {
         ObjectId(self.0.id())
     }
 
+    /// Returns the number of entries.
     pub fn size(&self) -> usize {
         self.0.len()
     }
@@ -55,6 +58,7 @@ impl Tree<'_> {
         self.0.get_name_bytes(name.as_bytes()).map(|entry| Node::of(&entry))
     }
 
+    /// Returns the name of the entry at this position in git's order.
     pub fn name_at(&self, at: usize) -> Option<String> {
         self.0.get(at).map(|entry| name_of(&entry))
     }
@@ -63,7 +67,8 @@ impl Tree<'_> {
         self.0.iter().map(|entry| (name_of(&entry), Node::of(&entry)))
     }
 
-    /// Quicker than `entries` in a large folder, since it copies only the names that pass.
+    /// Returns the entries whose names pass a test. That is quicker than filtering `entries` in a
+    /// large folder, since it copies only those names.
     pub fn entries_named(&self, passes: impl Fn(&str) -> bool) -> Vec<(String, Node)> {
         let wanted = self.0.iter().filter(|entry| entry.name().is_ok_and(&passes));
         wanted.map(|entry| (name_of(&entry), Node::of(&entry))).collect()

@@ -1,4 +1,4 @@
-//! The files that differ between two commits of the code.
+//! Compares the files of two commits of the code, and looks for those changes in other commits.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
@@ -15,7 +15,8 @@ use super::repo::Repo;
 use crate::model::CommitId;
 use crate::plan::inspection::{ChangedFile, Content, MOST_BYTES};
 
-/// A larger file is compared only as a whole, and a larger change gets no patch IDs.
+/// The size limit for comparing by line. A larger file is compared only as a whole, and a larger
+/// change gets no patch IDs.
 pub(super) const MOST_BYTES_COMPARED: usize = 16 << 20;
 
 /// What to do about an object that a partial clone lacks. libgit2 never fetches one.
@@ -26,17 +27,19 @@ pub enum Missing {
 }
 
 /// A file's object and mode. None where there is no such file.
-type Version = Option<(Oid, i32)>;
+type FileVersion = Option<(Oid, i32)>;
 
-struct File {
+/// A file that differs between the two commits.
+struct DiffEntry {
     path: PathBuf,
-    before: Version,
-    after: Version,
+    before: FileVersion,
+    after: FileVersion,
 }
 
+/// The files that differ between two commits.
 pub struct TreeDiff<'r> {
-    reader: Reader<'r>,
-    files: Vec<File>,
+    reader: ObjectReader<'r>,
+    files: Vec<DiffEntry>,
 }
 
 impl<'r> TreeDiff<'r> {
@@ -47,19 +50,21 @@ impl<'r> TreeDiff<'r> {
         after: CommitId,
         missing: Missing,
     ) -> Option<Self> {
-        let reader = Reader { repo, missing };
+        let reader = ObjectReader { repo, missing };
         let mut files = Vec::new();
         // libgit2's own diff visits every file. This skips the folders that are the same.
         let mut folders =
             vec![(PathBuf::new(), Some(reader.root(before)?), Some(reader.root(after)?))];
         while let Some((folder, before, after)) = folders.pop() {
-            let mut entries: BTreeMap<(PathBuf, bool), [Version; 2]> = BTreeMap::new();
+            let mut entries: BTreeMap<(PathBuf, bool), [FileVersion; 2]> = BTreeMap::new();
             for (side, tree, other) in [(0, &before, &after), (1, &after, &before)] {
                 for entry in tree.iter().flatten() {
                     let version = (entry.id(), entry.filemode());
-                    let twin =
+                    let counterpart =
                         other.as_ref().and_then(|other| other.get_name_bytes(entry.name_bytes()));
-                    if twin.is_none_or(|twin| (twin.id(), twin.filemode()) != version) {
+                    if counterpart.is_none_or(|counterpart| {
+                        (counterpart.id(), counterpart.filemode()) != version
+                    }) {
                         let path = folder.join(OsStr::from_bytes(entry.name_bytes()));
                         let is_folder = entry.kind() == Some(ObjectType::Tree);
                         entries.entry((path, is_folder)).or_default()[side] = Some(version);
@@ -70,7 +75,7 @@ impl<'r> TreeDiff<'r> {
                 if is_folder {
                     folders.push((path, reader.folder(before)?, reader.folder(after)?));
                 } else {
-                    files.push(File { path, before, after });
+                    files.push(DiffEntry { path, before, after });
                 }
             }
         }
@@ -81,7 +86,8 @@ impl<'r> TreeDiff<'r> {
         self.files.iter().map(|file| file.path.as_path())
     }
 
-    /// Returns the paths of either diff that the other changes too, or has a file above.
+    /// Returns the paths in which two diffs overlap: each path of either that the other changes
+    /// too, or that lies under a path that the other changes as a file.
     pub fn paths_shared_with<'d>(&'d self, other: &'d Self) -> HashSet<&'d Path> {
         let mut shared = HashSet::new();
         for (one, other) in [(self, other), (other, self)] {
@@ -105,17 +111,18 @@ impl<'r> TreeDiff<'r> {
 
     /// Whether the commit has all of these changes.
     pub fn is_in(&self, commit: CommitId) -> bool {
-        self.all_hold(commit, |file| [file.before, file.after])
+        self.has_all_changes(commit, |file| [file.before, file.after])
     }
 
     /// Whether the commit has none of these changes, and the old lines in their place.
     pub fn is_undone_in(&self, commit: CommitId) -> bool {
-        self.all_hold(commit, |file| [file.after, file.before]) && !self.is_in(commit)
+        self.has_all_changes(commit, |file| [file.after, file.before]) && !self.is_in(commit)
     }
 
     /// Returns the oldest commit of the branch at `tip`, since `base`, that made these changes.
     pub fn first_made_on(&self, tip: CommitId, base: CommitId) -> Option<CommitId> {
-        /// More would not fit on a command line. A commit that makes the changes touches these too.
+        /// How many paths git is given; more would not fit on a command line. A commit that makes
+        /// all the changes touches these paths too.
         const MOST_PATHS: usize = 100;
         let repo = self.reader.repo;
         if history::contains(repo, base, tip) {
@@ -127,11 +134,11 @@ impl<'r> TreeDiff<'r> {
         command.arg("--").args(self.paths().take(MOST_PATHS));
         let listed = program::stdout(&mut command, "search the history").ok()?;
         // A branch that never had a file has not made the change that deletes it.
-        let made_them = |commit: &CommitId| {
+        let made_changes = |commit: &CommitId| {
             self.is_in(*commit)
                 && history::first_parent(repo, *commit).is_none_or(|parent| !self.is_in(parent))
         };
-        listed.lines().filter_map(|line| line.parse().ok()).find(made_them)
+        listed.lines().filter_map(|line| line.parse().ok()).find(made_changes)
     }
 
     /// Returns how often each line is added, less how often it is removed. Files that are not text
@@ -153,33 +160,27 @@ impl<'r> TreeDiff<'r> {
         balance
     }
 
-    /// Returns each file with both of its versions, reading one file at a time. `commit` is the later
-    /// of the two commits.
+    /// Returns each file with both of its versions, reading one file at a time. `commit` is the
+    /// later of the two commits.
     pub fn changed_files(&self, commit: CommitId) -> impl Iterator<Item = ChangedFile> {
         let root = self.reader.root(commit);
-        let modules =
-            root.and_then(|root| root.get_name(".gitmodules").map(|it| (it.id(), it.filemode())));
+        let modules = root.and_then(|root| {
+            root.get_name(".gitmodules").map(|entry| (entry.id(), entry.filemode()))
+        });
         let modules = self.reader.text(modules).unwrap_or_default();
         let added = self.files.iter().filter(|file| file.before.is_none());
-        let added: HashMap<Version, &Path> =
+        let added: HashMap<FileVersion, &Path> =
             added.map(|file| (file.after, file.path.as_path())).collect();
         let removed = self.files.iter().filter(|file| file.after.is_none());
-        let removed: HashSet<Version> = removed.map(|file| file.before).collect();
+        let removed: HashSet<FileVersion> = removed.map(|file| file.before).collect();
         self.files.iter().map(move |file| {
             let path = file.path.to_string_lossy().into_owned();
-            let content = |version: Version| {
-                let (id, mode) = version?;
-                Some(match mode == i32::from(git2::FileMode::Commit) {
-                    true if modules.contains(&path) => Content::Submodule,
-                    true => Content::NestedRepository,
-                    false if self.reader.size(id) > Some(MOST_BYTES) => Content::TooLarge,
-                    false => self.reader.text(version).map_or(Content::Opaque, Content::Text),
-                })
-            };
+            let content = |version| self.reader.content(version, &path, &modules);
             let moved_to = added.get(&file.before).filter(|_| file.after.is_none());
-            // A file that is only moved brings nothing that the target lacks.
-            let before =
-                content(file.before.or(file.after.filter(|_| removed.contains(&file.after))));
+            // A file that is only moved brings nothing that the target lacks, so it counts as
+            // having had the same content before.
+            let is_moved_here = file.before.is_none() && removed.contains(&file.after);
+            let before = content(if is_moved_here { file.after } else { file.before });
             let after = content(file.after);
             ChangedFile {
                 path,
@@ -219,7 +220,13 @@ impl<'r> TreeDiff<'r> {
         versions.filter_map(|(id, _)| self.reader.size(id)).sum::<usize>() > MOST_BYTES_COMPARED
     }
 
-    fn all_hold(&self, commit: CommitId, step: impl Fn(&File) -> [Version; 2]) -> bool {
+    /// Whether `commit` has a change in every file of this diff. `change` gives the versions, from
+    /// and to, to look for in a file.
+    fn has_all_changes(
+        &self,
+        commit: CommitId,
+        change: impl Fn(&DiffEntry) -> [FileVersion; 2],
+    ) -> bool {
         let Some(root) = self.reader.root(commit) else { return false };
         self.files.iter().all(|file| {
             let entry = root
@@ -227,12 +234,13 @@ impl<'r> TreeDiff<'r> {
                 .ok()
                 .filter(|entry| entry.kind() != Some(ObjectType::Tree));
             let target = entry.map(|entry| (entry.id(), entry.filemode()));
-            self.has_step(step(file), target).unwrap_or(false)
+            self.has_change(change(file), target).unwrap_or(false)
         })
     }
 
-    /// Whether the version `target` of a file has the step from one version to another.
-    fn has_step(&self, [from, to]: [Version; 2], target: Version) -> Option<bool> {
+    /// Whether the version `target` of a file has the change from one version to another. Returns
+    /// None if that cannot be told, as for a binary or a deleted file.
+    fn has_change(&self, [from, to]: [FileVersion; 2], target: FileVersion) -> Option<bool> {
         if target == to || target == from {
             return Some(target == to);
         }
@@ -248,18 +256,19 @@ fn mostly_shared<T: Eq + Hash>(one: &HashSet<T>, other: &HashSet<T>) -> bool {
     one.intersection(other).count() * 2 > one.len().min(other.len())
 }
 
-/// What a diff does to the number of each line in each file. Unlike a patch, that does not depend
-/// on how the lines are matched up. The keys are hashes.
+/// How a diff changes the number of times that each line occurs in each file. Unlike a patch, that
+/// does not depend on how the lines are matched up. The keys are hashes of a path and a line.
 #[derive(Default)]
 pub struct LineBalance(HashMap<u64, i64>);
 
 impl LineBalance {
+    /// Adds `step` to the count of a line in a file.
     fn add(&mut self, path: &Path, line: &str, step: i64) {
         let key = BuildHasherDefault::<DefaultHasher>::default().hash_one((path, line));
         *self.0.entry(key).or_default() += step;
     }
 
-    /// Whether this takes back all that the other does, and perhaps does more.
+    /// Whether this diff undoes all that the other does, and perhaps does more.
     pub fn takes_back(&self, other: &Self) -> bool {
         other.0.iter().all(|(line, count)| {
             self.0
@@ -268,7 +277,7 @@ impl LineBalance {
         })
     }
 
-    /// Whether all of them together change nothing.
+    /// Whether the diffs, taken together, change nothing.
     pub fn cancel_out<'b>(balances: impl Iterator<Item = &'b Self>) -> bool {
         let mut sum: HashMap<u64, i64> = HashMap::new();
         for (line, count) in balances.flat_map(|balance| &balance.0) {
@@ -278,26 +287,28 @@ impl LineBalance {
     }
 }
 
-/// Reads the code's trees and files.
+/// A reader of the code's trees and files, which can fetch what a partial clone lacks.
 #[derive(Clone, Copy)]
-struct Reader<'r> {
+struct ObjectReader<'r> {
     repo: &'r Repo,
     missing: Missing,
 }
 
-impl<'r> Reader<'r> {
+impl<'r> ObjectReader<'r> {
+    /// Returns a commit's root tree.
     fn root(self, commit: CommitId) -> Option<Tree<'r>> {
         let id = self.repo.git.find_commit(history::oid(commit)).ok()?.tree_id();
         self.object(id)?.into_tree().ok()
     }
 
-    /// The outer None is for a folder that cannot be read, and the inner for none.
-    fn folder(self, version: Version) -> Option<Option<Tree<'r>>> {
+    /// Reads one version of a folder. The outer None is for a folder that cannot be read, and the
+    /// inner for one that does not exist.
+    fn folder(self, version: FileVersion) -> Option<Option<Tree<'r>>> {
         version.map_or(Some(None), |(id, _)| self.object(id)?.into_tree().ok().map(Some))
     }
 
     /// Returns a file's text, which is empty for no file. None if it is binary or too large.
-    fn text(self, version: Version) -> Option<String> {
+    fn text(self, version: FileVersion) -> Option<String> {
         let Some((id, mode)) = version else { return Some(String::new()) };
         let is_submodule = mode == i32::from(git2::FileMode::Commit);
         if is_submodule || self.size(id).is_some_and(|size| size > MOST_BYTES_COMPARED) {
@@ -305,6 +316,23 @@ impl<'r> Reader<'r> {
         }
         let blob = self.object(id)?.into_blob().ok().filter(|blob| !blob.is_binary())?;
         Some(String::from_utf8_lossy(blob.content()).into_owned())
+    }
+
+    /// Returns what the inspection sees of one version of the file at `path`, or None if there is
+    /// no file. `gitmodules` is the text of `.gitmodules`, which tells a submodule from a
+    /// repository that was added by mistake.
+    fn content(self, version: FileVersion, path: &str, gitmodules: &str) -> Option<Content> {
+        let (id, mode) = version?;
+        let is_repository = mode == i32::from(git2::FileMode::Commit);
+        Some(if is_repository && gitmodules.contains(path) {
+            Content::Submodule
+        } else if is_repository {
+            Content::NestedRepository
+        } else if self.size(id) > Some(MOST_BYTES) {
+            Content::TooLarge
+        } else {
+            self.text(version).map_or(Content::Opaque, Content::Text)
+        })
     }
 
     fn size(self, id: Oid) -> Option<usize> {

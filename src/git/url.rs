@@ -1,21 +1,22 @@
-//! Remotes' URLs.
+//! Hides the credentials in remotes' URLs.
 
 /// Hides the user and password of every URL in a text.
 pub fn redact(text: &str) -> String {
     let mut parts = text.split("://");
-    let mut out = parts.next().unwrap_or_default().to_owned();
+    let mut redacted = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let url = part.split(char::is_whitespace).next().unwrap_or_default();
         // A password typed without escapes may hold a slash; a path does not follow a colon.
         let authority = url.split('/').next().unwrap_or_default();
         let has_password =
             authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-        match if has_password { url.rfind('@') } else { authority.rfind('@') } {
-            Some(at) => out.extend(["://***", &part[at..]]),
-            None => out.extend(["://", part]),
+        let end_of_credentials = if has_password { url.rfind('@') } else { authority.rfind('@') };
+        match end_of_credentials {
+            Some(at) => redacted.extend(["://***", &part[at..]]),
+            None => redacted.extend(["://", part]),
         }
     }
-    out
+    redacted
 }
 
 #[cfg(test)]

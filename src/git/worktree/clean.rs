@@ -14,8 +14,8 @@ use crate::sys::files::{make_writable, remove_tree};
 /// The file by which a tool says that a folder holds only what it can make again.
 pub(super) const CACHE_TAG: &str = "CACHEDIR.TAG";
 
-/// Leaves exactly the commit's files, with its submodules and its large files, and nothing else but
-/// cache folders. `remote` is where large files come from.
+/// Resets a worktree to exactly the commit's files, with its submodules and its Git LFS files, and
+/// removes all else but cache folders. `remote` is where the LFS files come from.
 pub fn check_out_cleanly(
     repo: &Repo,
     tree: &Worktree,
@@ -27,16 +27,17 @@ pub fn check_out_cleanly(
         write_all_files_again(tree, commit)?;
     }
     remove_strays(tree, &tree.folder)?;
-    update_submodules(tree, Changes::Discard)?;
+    update_submodules(tree, LocalChanges::Discard)?;
     for submodule in submodules(tree)? {
         remove_strays(tree, &submodule)?;
     }
     fetch_lfs(repo, tree, commit, remote)
 }
 
-/// Brings what git's own checkout leaves out, and keeps any changes.
+/// Checks out the submodules and the Git LFS files, which our own checkout leaves out. Uncommitted
+/// changes are kept.
 pub fn fetch_submodules_and_lfs(repo: &Repo, tree: &Worktree, remote: Option<&str>) -> Result<()> {
-    update_submodules(tree, Changes::Keep)?;
+    update_submodules(tree, LocalChanges::Keep)?;
     fetch_lfs(repo, tree, tree.head()?, remote)
 }
 
@@ -53,8 +54,8 @@ fn write_all_files_again(tree: &Worktree, commit: CommitId) -> Result<()> {
     tree.note_checkout_rules()
 }
 
-/// Removes all that git does not track in a checkout, ignored or not, apart from cache folders.
-/// Returns whether there was one.
+/// Removes all that git does not track in `checkout`, ignored or not, apart from cache folders.
+/// Returns whether a cache folder was kept.
 pub fn remove_strays(tree: &Worktree, checkout: &Path) -> Result<bool> {
     let mut has_cache = false;
     for name in untracked(tree, checkout)? {
@@ -77,7 +78,8 @@ pub(super) fn untracked(tree: &Worktree, checkout: &Path) -> Result<Vec<PathBuf>
         .collect())
 }
 
-/// Returns whether the path stays, because it is a cache folder or has one inside.
+/// Removes a file or a folder, apart from any cache folders in it. Returns whether the path stays,
+/// because it is a cache folder or has one inside.
 fn remove_unless_cache(path: &Path) -> std::io::Result<bool> {
     if !path.symlink_metadata()?.is_dir() {
         return std::fs::remove_file(path).map(|()| false);
@@ -96,8 +98,9 @@ fn remove_unless_cache(path: &Path) -> std::io::Result<bool> {
     Ok(has_cache)
 }
 
+/// What to do with uncommitted changes in a submodule.
 #[derive(PartialEq)]
-enum Changes {
+enum LocalChanges {
     Keep,
     Discard,
 }
@@ -106,7 +109,7 @@ enum Changes {
 ///
 /// `git submodule update --init` would write to the config that the person's checkout shares, so
 /// the same settings are given for this one command.
-fn update_submodules(tree: &Worktree, changes: Changes) -> Result<()> {
+fn update_submodules(tree: &Worktree, changes: LocalChanges) -> Result<()> {
     if !tree.has_submodules() {
         return Ok(());
     }
@@ -125,7 +128,7 @@ fn update_submodules(tree: &Worktree, changes: Changes) -> Result<()> {
     program::configure(&mut command, &settings);
     // A submodule has a remote of its own for its large files, which git fetches as it checks out.
     command.env_remove(lfs::SKIP_DOWNLOAD).args(["submodule", "update", "--quiet", "--recursive"]);
-    command.args((changes == Changes::Discard).then_some("--force"));
+    command.args((changes == LocalChanges::Discard).then_some("--force"));
     program::stdout(&mut command, "check out the submodules").map(drop)
 }
 

@@ -9,8 +9,9 @@ use crate::model::{Error, Result};
 
 const LIST: &str = ".worktreeinclude";
 
-/// Copies them from the person's checkout, and returns their paths. A file that the worktree would not ignore is left out,
-/// since it could be committed.
+/// Copies the files that `.worktreeinclude` names from the person's checkout into the worktree, and
+/// returns their paths. A file that the worktree would not ignore is left out, since it could be
+/// committed.
 pub fn copy_included(repo: &Repo, tree: &Worktree) -> Result<Vec<String>> {
     const DOING: &str = "copy the files that .worktreeinclude names";
     let checkout = repo.top();
@@ -40,6 +41,7 @@ impl Worktree {
     }
 }
 
+/// Copies a file or a symbolic link, unless something is at `to` already. A folder is skipped.
 fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if kind.is_dir() || to.symlink_metadata().is_ok() {

@@ -1,4 +1,4 @@
-//! Merging and copying commits in one of our worktrees.
+//! Merges and copies commits in one of our worktrees.
 
 use super::tree::Worktree;
 use crate::git::history::{self, Details};
@@ -6,7 +6,7 @@ use crate::git::program;
 use crate::git::repo::Repo;
 use crate::model::{CommitId, Error, Result};
 
-/// What came of applying a change.
+/// The result of applying a change.
 #[derive(PartialEq)]
 pub enum Applied<T> {
     Cleanly(T),
@@ -14,21 +14,23 @@ pub enum Applied<T> {
     Conflicts(Vec<String>),
 }
 
+/// A worktree in which commits are merged, copied and made.
 pub struct Merger<'m> {
     pub repo: &'m Repo,
     pub tree: &'m Worktree,
 }
 
 impl Merger<'_> {
-    /// Merges the target branch into a task's branch. A conflict is left for the command.
+    /// Merges the target branch at `tip` into a task's branch. A conflict is left in the worktree,
+    /// for the task's command to resolve.
     pub fn merge_target(&self, tip: CommitId, message: &str) -> Result<Applied<()>> {
         let mut merge = vec!["merge", "--quiet", "--no-edit", "--no-log", "--no-autostash", "--ff"];
         merge.extend(["--no-verify-signatures", "-m", message, tip.as_str()]);
         self.unless_conflicts(self.tree.run(&merge, "merge"))
     }
 
-    /// Applies to `head` what `commit` changes since `bases`, and nothing that those have.
-    /// Returns the hash of the resulting tree, and leaves HEAD to be reset.
+    /// Applies to `head` what `commit` changes since `bases`, and nothing that those have. Returns
+    /// the hash of the resulting tree. The caller must reset the worktree afterwards.
     pub fn apply(
         &self,
         head: CommitId,
@@ -51,7 +53,8 @@ impl Merger<'_> {
         })
     }
 
-    /// Copies commits onto HEAD, one by one. Returns the last copy, or leaves HEAD to be reset.
+    /// Cherry-picks commits onto HEAD, one by one, and returns the last copy. After a conflict, the
+    /// caller must reset the worktree.
     pub fn replay(&self, commits: &[CommitId]) -> Result<Applied<CommitId>> {
         let mut pick = vec!["cherry-pick", "--keep-redundant-commits", "--allow-empty-message"];
         pick.push("--cleanup=verbatim");
@@ -66,8 +69,10 @@ impl Merger<'_> {
         })
     }
 
-    fn unless_conflicts(&self, ran: Result<String>) -> Result<Applied<()>> {
-        let Err(error) = ran else { return Ok(Applied::Cleanly(())) };
+    /// Interprets the result of a merging command. A failure that left conflicts becomes
+    /// `Conflicts`, and any other stays an error.
+    fn unless_conflicts(&self, result: Result<String>) -> Result<Applied<()>> {
+        let Err(error) = result else { return Ok(Applied::Cleanly(())) };
         let conflicts = self.tree.conflicts()?;
         if conflicts.is_empty() { Err(error) } else { Ok(Applied::Conflicts(conflicts)) }
     }
@@ -97,6 +102,7 @@ impl Merger<'_> {
         Ok(commit)
     }
 
+    /// Builds a `git commit-tree` command. If `message` is empty, the caller must add one.
     fn commit_tree(
         &self,
         tree: &str,
@@ -106,7 +112,9 @@ impl Merger<'_> {
         let mut command = self.tree.git_without_hooks(&self.tree.folder);
         command.args(["commit-tree", tree]);
         command.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        command.args(Some(["-m", message]).filter(|_| !message.is_empty()).into_iter().flatten());
+        if !message.is_empty() {
+            command.args(["-m", message]);
+        }
         command
     }
 }

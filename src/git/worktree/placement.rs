@@ -1,4 +1,4 @@
-//! Where our worktrees go.
+//! Chooses the folders in which our worktrees go.
 
 use std::path::{Path, PathBuf};
 
@@ -21,13 +21,15 @@ fn home(repo: &Repo) -> PathBuf {
     if may_write(&beside) { beside } else { repo.shared_state().path("worktrees") }
 }
 
+/// Whether `folder` is inside the folder that holds our worktrees.
 pub fn is_in_home(repo: &Repo, folder: &Path) -> bool {
     let home = home(repo);
     folder.starts_with(home.canonicalize().unwrap_or(home))
 }
 
-/// Returns the folders in which the worktree of this name may go, the best first. The first may be
-/// taken, by a person's files or by another clone that shares `forgeplan.worktrees`.
+/// Returns an endless list of folders in which the worktree of this name may go, the best first,
+/// and creates their parent. The first may be taken, by a person's files or by another clone that
+/// shares `forgeplan.worktrees`.
 pub fn places(repo: &Repo, name: &str) -> Result<impl Iterator<Item = PathBuf>> {
     let home = home(repo);
     let is_new = !home.exists();

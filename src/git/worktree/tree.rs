@@ -9,11 +9,12 @@ use crate::git::{hooks, lfs, program, text};
 use crate::model::{CommitId, Error, Result};
 use crate::sys::files::remove_tree;
 
-/// A file in the git folder of each worktree that we made.
+/// The file, in a worktree's git folder, that shows that we made the worktree.
 const MARK: &str = "forgeplan-made";
-/// What that file holds until the worktree has all its files.
+/// What the `MARK` file holds until the worktree has all its files.
 const HALF_MADE: &str = "half made";
-/// The file there that says under which rules its files were written.
+/// The file, in a worktree's git folder, with the `checkout_rules` under which its files were
+/// written.
 const RULES: &str = "forgeplan-checkout-rules";
 
 /// Settings that make our own git commands do the same in every clone.
@@ -29,10 +30,12 @@ const OVERRIDES: [&str; 7] = [
     "rerere.enabled=false",
 ];
 
+/// A linked worktree that forgeplan makes for a task or for the lander.
 pub struct Worktree {
     pub folder: PathBuf,
     /// The `-c` settings of every git command that we run in it.
     settings: Vec<String>,
+    /// The further `-c` settings that turn the person's hooks off.
     without_hooks: Vec<String>,
 }
 
@@ -43,8 +46,8 @@ fn git_in(folder: &Path) -> Command {
     command
 }
 
-/// Tries a step a few times. git fails if it reads about a worktree that another worker is just
-/// making or removing.
+/// Runs a step, and retries it up to three times if it fails. git fails if it reads about a
+/// worktree that another worker is just making or removing.
 fn despite_others<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
     for _ in 0..3 {
         if let Ok(done) = step() {
@@ -89,6 +92,7 @@ pub fn set_branch(repo: &Repo, branch: &str, commit: Option<CommitId>) -> Result
 }
 
 impl Worktree {
+    /// Returns a handle on the worktree in `folder`, which need not exist yet.
     pub fn at(repo: &Repo, folder: PathBuf) -> Self {
         let config = repo.config();
         // Its commits have an author even where git knows of none.
@@ -124,6 +128,7 @@ impl Worktree {
         self.mark("")
     }
 
+    /// Writes `state` to the file that marks the worktree as ours.
     fn mark(&self, state: &str) -> Result<()> {
         std::fs::write(self.git_path(MARK)?, state)
             .map_err(|error| Error::storage("mark the worktree", error))
@@ -132,7 +137,7 @@ impl Worktree {
     /// Whether its making was cut short, so that nobody has worked in it.
     pub fn is_half_made(&self) -> bool {
         self.git_path(MARK)
-            .is_ok_and(|mark| std::fs::read_to_string(mark).is_ok_and(|it| it == HALF_MADE))
+            .is_ok_and(|mark| std::fs::read_to_string(mark).is_ok_and(|state| state == HALF_MADE))
     }
 
     /// Removes the sparse settings that git copies from the person's checkout, since the command's
@@ -150,8 +155,8 @@ impl Worktree {
         Ok(())
     }
 
-    /// Returns a digest of the files that say how git writes the others. None if the index has git
-    /// skip a file, as after a sparse checkout.
+    /// Returns a digest of the `.gitattributes` and `.gitmodules` files, which say how git writes
+    /// the others. Returns None if the index has git skip a file, as after a sparse checkout.
     fn checkout_rules(&self) -> Result<Option<String>> {
         let mut entries = self.paths(&["ls-files", "-z", "-v", "--stage"])?;
         if entries.iter().any(|entry| !entry.starts_with('H')) {
@@ -206,6 +211,7 @@ impl Worktree {
         Ok(self.folder.join(git_dir).join(name))
     }
 
+    /// Builds a git command that runs in `folder` with our settings. The person's hooks run.
     fn git(&self, folder: &Path) -> Command {
         let mut command = git_in(folder);
         program::configure(&mut command, &self.settings);
@@ -214,16 +220,20 @@ impl Worktree {
         command
     }
 
+    /// Builds a git command that runs in `folder` with our settings, and with no hooks.
     pub(super) fn git_without_hooks(&self, folder: &Path) -> Command {
         let mut command = self.git(folder);
         program::configure(&mut command, &self.without_hooks);
         command
     }
 
+    /// Runs git in the worktree with no hooks, and returns its stdout. `doing` describes the step
+    /// in an error.
     pub(super) fn run(&self, args: &[&str], doing: &str) -> Result<String> {
         program::stdout(self.git_without_hooks(&self.folder).args(args), doing)
     }
 
+    /// Runs a git command that prints NUL-terminated entries, and returns those.
     pub(super) fn paths(&self, args: &[&str]) -> Result<Vec<String>> {
         let listed = self.run(args, "ask git what has changed")?;
         Ok(listed.split_terminator('\0').map(String::from).collect())
@@ -241,7 +251,8 @@ impl Worktree {
         Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(String::from).collect())
     }
 
-    /// Returns the ignored files. A folder stands for all that is in it only if it is ignored itself.
+    /// Returns the ignored files. A folder stands for all that is in it only if it is ignored
+    /// itself.
     pub fn ignored(&self) -> Result<Vec<String>> {
         let status = ["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignored=matching"];
         let entries = self.paths(&status)?;
@@ -291,12 +302,13 @@ impl Worktree {
         self.run(&merge, "update the branch").map(drop)
     }
 
-    /// Frees its branch, and changes no file.
+    /// Detaches HEAD, so that its branch can be checked out elsewhere. No file changes.
     pub fn detach(&self) -> Result<()> {
         self.run(&["update-ref", "--no-deref", "HEAD", "HEAD"], "free the branch").map(drop)
     }
 
-    /// Stages every change but those to these paths, and returns a commit of that which is on no branch.
+    /// Stages every change, except to the paths in `left_out`, and returns a commit of the result
+    /// that is on no branch.
     pub fn stage_all(&self, left_out: &[&str]) -> Result<CommitId> {
         self.run(&["add", "--all"], "add the files")?;
         self.unstage(self.head()?, left_out)?;
