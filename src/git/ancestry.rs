@@ -7,6 +7,7 @@ use git2::Oid;
 
 use super::id::ObjectId;
 use super::repo::Repo;
+use super::{branches, history};
 use crate::plan::audit::{Branch, Repository};
 
 /// The audit's view of the repository. An audit asks about every pair of a commit and a claim, so
@@ -43,9 +44,9 @@ impl<'r> Ancestry<'r> {
     /// Whether a branch of this name exists in this clone, or as a tracking branch of any remote.
     fn exists_anywhere(&self, name: &str) -> bool {
         let remotes = self.repo.config().remotes();
-        let on_remotes = remotes.iter().map(|remote| format!("refs/remotes/{remote}/{name}"));
+        let on_remotes = remotes.iter().map(|remote| branches::tracking_ref(remote, name));
         on_remotes
-            .chain([format!("refs/heads/{name}")])
+            .chain([history::branch_ref(name)])
             .any(|name| matches!(self.repo.refs().tip(&name), Ok(Some(_))))
     }
 }

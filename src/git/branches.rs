@@ -34,7 +34,7 @@ pub fn tracking_tip(repo: &Repo, remote: &str, branch: &str) -> Option<CommitId>
 }
 
 /// Returns the name of the remote-tracking ref of a branch.
-fn tracking_ref(remote: &str, branch: &str) -> String {
+pub(super) fn tracking_ref(remote: &str, branch: &str) -> String {
     format!("refs/remotes/{remote}/{branch}")
 }
 
@@ -91,7 +91,7 @@ pub fn removed_commits(
 
 /// Whether a text is a valid name for a branch. Only then may one from the ledger go to git.
 pub fn is_branch_name(name: &str) -> bool {
-    git2::Reference::is_valid_name(&format!("refs/heads/{name}")) && !name.starts_with('-')
+    git2::Reference::is_valid_name(&history::branch_ref(name)) && !name.starts_with('-')
 }
 
 /// Whether git would refuse to have both branches, as it does `work` and `work/TASK-001`.

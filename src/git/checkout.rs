@@ -53,15 +53,12 @@ pub fn editor(repo: &Repo) -> Option<String> {
             command.env_remove(name);
         }
     }
-    let output = program::output(command.args(["var", "GIT_EDITOR"])).ok()?;
-    let editor = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-    (output.status.success() && !editor.is_empty()).then_some(editor)
+    program::answer(command.args(["var", "GIT_EDITOR"])).filter(|editor| !editor.is_empty())
 }
 
 /// Returns the command through which git would page its output, unless paging is turned off.
 pub fn pager(repo: &Repo) -> Option<String> {
-    let output = program::output(repo.command().args(["var", "GIT_PAGER"])).ok()?;
-    let pager = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    let pager = program::answer(repo.command().args(["var", "GIT_PAGER"]))?;
     (!["", "cat"].contains(&pager.as_str())).then_some(pager)
 }
 
@@ -76,9 +73,8 @@ pub fn head_has(repo: &Repo, folder: &str) -> bool {
 /// Returns the files under a folder that git's index has. The index can be large, so ask sparingly.
 pub fn tracked_under(repo: &Repo, folder: &str) -> Result<Vec<String>> {
     // git, unlike libgit2, reads split and sparse indexes.
-    let listed = program::stdout(
+    program::entries(
         repo.command().args(["ls-files", "-z", "--", folder]),
         "ask git what it tracks",
-    )?;
-    Ok(listed.split_terminator('\0').map(String::from).collect())
+    )
 }

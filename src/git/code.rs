@@ -6,8 +6,10 @@ use std::path::Path;
 use git2::{Object, Oid, RevparseMode, Sort};
 
 use super::checkout::position;
+use super::history::Details;
 use super::id::ObjectId;
 use super::repo::Repo;
+use super::text::lossy;
 use super::{delivery, history, person, program};
 use crate::model::hint::step;
 use crate::model::text::quoted;
@@ -111,9 +113,9 @@ fn commits(
     for id in walk {
         let commit = repo.git.find_commit(id?)?;
         let branch_names = branches.remove(&commit.id()).unwrap_or_default();
-        let message = String::from_utf8_lossy(commit.message_bytes()).into_owned();
+        let details = Details::read(&commit);
         for (position, parent) in commit.parent_ids().enumerate() {
-            let merged = if position > 0 { merged_branch(&message) } else { None };
+            let merged = if position > 0 { merged_branch(&details.message) } else { None };
             branches
                 .entry(parent)
                 .or_insert(merged.map_or(branch_names.clone(), |name| all_names(repo, name)));
@@ -125,7 +127,7 @@ fn commits(
                 files,
                 branches: branch_names,
                 patch_ids,
-                ..code_commit(&commit, message)
+                ..code_commit(&commit, details)
             });
         }
     }
@@ -158,9 +160,8 @@ fn merged_branch(message: &str) -> Option<&str> {
 /// Returns a branch's name, and the names that it had before it was renamed in this clone.
 fn all_names(repo: &Repo, name: &str) -> Vec<String> {
     let mut names = vec![name.to_owned()];
-    for entry in repo.git.reflog(&format!("refs/heads/{name}")).iter().flat_map(|log| log.iter()) {
-        let message =
-            String::from_utf8_lossy(entry.message_bytes().unwrap_or_default()).into_owned();
+    for entry in repo.git.reflog(&history::branch_ref(name)).iter().flat_map(|log| log.iter()) {
+        let message = lossy(entry.message_bytes().unwrap_or_default());
         let renamed = message
             .strip_prefix("Branch: renamed refs/heads/")
             .and_then(|rest| rest.split_once(" to "));
@@ -197,18 +198,16 @@ fn own_files(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
     Ok(files.into_iter().collect())
 }
 
-fn code_commit(commit: &git2::Commit, message: String) -> CodeCommit {
-    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    let author = commit.author();
+/// Converts a commit for the audit. The caller fills in its files, branches and patch IDs.
+fn code_commit(commit: &git2::Commit, details: Details) -> CodeCommit {
     let committer = commit.committer();
-    let [name, email] = [author.name_bytes(), author.email_bytes()].map(text);
     CodeCommit {
-        hash: commit.id().to_string(),
-        time: Time::from_unix(author.when().seconds()),
-        authors: std::iter::once((name, email)).chain(person::co_authors(&message)).collect(),
-        committer: (text(committer.name_bytes()), text(committer.email_bytes())),
+        hash: details.id.to_string(),
+        time: details.authored_at,
+        authors: person::author_and_co_authors(details.author, &details.message).collect(),
+        committer: (lossy(committer.name_bytes()), lossy(committer.email_bytes())),
         files: Vec::new(),
-        message,
+        message: details.message,
         branches: Vec::new(),
         patch_ids: Vec::new(),
     }
@@ -216,9 +215,8 @@ fn code_commit(commit: &git2::Commit, message: String) -> CodeCommit {
 
 /// Returns the commit that a revision names, and its author date.
 pub fn written_at(repo: &Repo, revision: &str) -> Option<(ObjectId, Time)> {
-    let commit = repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?;
-    let time = Time::from_unix(commit.author().when().seconds());
-    Some((ObjectId(commit.id()), time))
+    let commit = history::resolve(repo, revision)?;
+    Some((commit.into(), history::details(repo, commit).ok()?.authored_at))
 }
 
 /// Returns the files that the next commit would change.
@@ -241,17 +239,15 @@ fn staged_against(repo: &Repo, commit: Option<&str>) -> Result<Vec<String>> {
     command
         .args(["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"])
         .args(commit);
-    let listed = program::stdout(&mut command, "ask git what is staged")?;
-    Ok(listed.split_terminator('\0').map(String::from).collect())
+    program::entries(&mut command, "ask git what is staged")
 }
 
 /// Returns when each file under a folder was first committed, by its path from that folder. The
 /// folder may be in any repository. The map is empty if it is in none, or in a shallow clone.
 pub fn first_committed(folder: &Path) -> HashMap<String, Time> {
     let git_output = |args: &[&str]| {
-        let mut command = program::command();
-        command.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-        program::stdout(command.args(args), "date the files").unwrap_or_default()
+        program::stdout(program::command_in(folder).args(args), "date the files")
+            .unwrap_or_default()
     };
     // In a shallow clone, every file seems to have come with its oldest commit.
     if git_output(&["rev-parse", "--is-shallow-repository"]).trim() != "false" {

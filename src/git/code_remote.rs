@@ -44,12 +44,7 @@ impl<'r> CodeRemote<'r> {
     /// Asks the remote for its refs.
     pub fn list(&self, scope: Scope, deadline: &Deadline) -> Result<Listing, Failure> {
         let option = if scope == Scope::Branches { "--heads" } else { "--symref" };
-        let args = ["ls-remote", option, "--", &self.remote.address().target];
-        let ran = self.remote.run(&args, deadline, &mut |_| true)?;
-        if !ran.succeeded() {
-            return Err(Failure::of(program::words(&ran)));
-        }
-        Ok(Listing::parse(&ran.stdout))
+        Ok(Listing::parse(&self.remote.ls_remote(&[option], &[], deadline)?))
     }
 
     /// Fetches refs or commits into the object store. Returns false if the remote lacks one of
@@ -101,7 +96,7 @@ impl<'r> CodeRemote<'r> {
             tries += 1;
             // git fails if another worker in this clone removes a ref or a worktree just then.
             if tries == 3 || deadline.has_passed() {
-                return Err(Failure::of(program::words(&ran)));
+                return Err(program::failure(&ran));
             }
             deadline.sleep(Duration::from_millis(fastrand::u64(10..60)));
         }

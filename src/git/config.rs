@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::text::lossy;
 use crate::sys::Access;
 
 /// git's settings for one repository, at one moment.
@@ -84,9 +85,9 @@ impl Config {
         let mut listed = file.entries(None).ok()?;
         while let Some(entry) = listed.next() {
             let entry = entry.ok()?;
-            let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-            let value = entry.has_value().then(|| text(entry.value_bytes()));
-            self.entries.push(ConfigEntry { key: text(entry.name_bytes()), value, source });
+
+            let value = entry.has_value().then(|| lossy(entry.value_bytes()));
+            self.entries.push(ConfigEntry { key: lossy(entry.name_bytes()), value, source });
         }
         Some(())
     }

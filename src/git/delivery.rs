@@ -14,10 +14,9 @@ use crate::model::work::{Delivery, DiffStat, PatchIds};
 /// always kept.
 const MOST_COMMITS: usize = 100;
 
-/// What a local call prints, if it succeeds.
-fn ask(repo: &Repo, args: &[&str]) -> Option<String> {
-    let output = program::output(repo.command().args(args)).ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+/// Runs git with these arguments, and returns its trimmed stdout, or None if it fails.
+fn git_answer(repo: &Repo, args: &[&str]) -> Option<String> {
+    program::answer(repo.command().args(args))
 }
 
 /// Returns the git option that limits a search of the history to `MOST_SEARCHED` commits.
@@ -27,13 +26,14 @@ fn most_searched() -> String {
 
 /// Whether the checked-out commit has a file at this path from the repository's root.
 pub fn is_committed(repo: &Repo, path: &str) -> bool {
-    ask(repo, &["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]).is_some()
+    git_answer(repo, &["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]).is_some()
 }
 
 /// Returns the newest commit of `base..commit` that this checkout made and did not just pull, as
 /// HEAD's reflog tells.
 pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<CommitId> {
-    let reflog = ask(repo, &["log", "-g", &most_searched(), "--format=%H %gs", "HEAD", "--"])?;
+    let reflog =
+        git_answer(repo, &["log", "-g", &most_searched(), "--format=%H %gs", "HEAD", "--"])?;
     let creates_commit = |reflog_message: &str| {
         let verb = reflog_message.split(':').next().unwrap_or_default();
         ["commit", "cherry-pick", "revert", "am"].iter().any(|word| verb.starts_with(word))
@@ -45,7 +45,7 @@ pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<C
         .filter(|(_, reflog_message)| creates_commit(reflog_message))
         .map(|(commit, _)| commit)
         .collect();
-    let range = ask(repo, &["rev-list", &most_searched(), &format!("{base}..{commit}")])?;
+    let range = git_answer(repo, &["rev-list", &most_searched(), &format!("{base}..{commit}")])?;
     range.lines().find(|commit| made.contains(commit))?.parse().ok()
 }
 
@@ -172,7 +172,7 @@ pub fn diffstat(repo: &Repo, base: CommitId, commit: CommitId) -> Option<DiffSta
     let numstat =
         ["-c", &limit, "diff-tree", "-r", "-z", "--numstat", base.as_str(), commit.as_str()];
     let mut stat = DiffStat::default();
-    for line in ask(repo, &numstat)?.split_terminator('\0') {
+    for line in git_answer(repo, &numstat)?.split_terminator('\0') {
         let mut fields = line.splitn(3, '\t');
         // A binary file has a dash in place of each count.
         stat.added += fields.next()?.parse().unwrap_or(0);
@@ -198,6 +198,5 @@ pub fn uncommitted(repo: &Repo) -> Vec<String> {
         "-uall",
         "--no-renames",
     ]);
-    let listed = program::stdout(&mut status, "ask git what has changed").unwrap_or_default();
-    listed.split_terminator('\0').filter_map(|entry| entry.get(3..)).map(String::from).collect()
+    program::status_paths(&mut status).unwrap_or_default()
 }

@@ -3,8 +3,10 @@
 use git2::{Oid, Repository, Sort};
 
 use super::id::ObjectId;
+use super::objects::Objects;
 use super::program;
 use super::repo::Repo;
+use super::text::lossy;
 use crate::model::text::quoted;
 use crate::model::{CommitId, Error, Result, Time};
 use crate::plan::own_commits::CommitNode;
@@ -31,6 +33,13 @@ pub(super) fn with_graph<T>(
     if repo.was_shallow() { query(&Repository::open(repo.git.path())?) } else { query(&repo.git) }
 }
 
+/// Runs a query on the object store as `with_graph` sees it, or returns None if that cannot be
+/// opened. In a shallow clone the code's history then ends at the cut-off points, whereas
+/// `Repo::objects` ignores those and fails on the missing parents.
+fn with_objects<T>(repo: &Repo, query: impl FnOnce(Objects) -> Option<T>) -> Option<T> {
+    with_graph(repo, |git| Ok(query(Objects { git, ..repo.objects() }))).ok()?
+}
+
 /// Returns the commit that a revision such as `origin/main` names in this clone.
 pub fn resolve(repo: &Repo, revision: &str) -> Option<CommitId> {
     Some(commit_id(repo.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id()))
@@ -44,9 +53,14 @@ pub fn require(repo: &Repo, revision: &str) -> Result<CommitId> {
     })
 }
 
+/// Returns the full name of the ref of one of this clone's own branches.
+pub(super) fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
 /// Returns the tip of one of this clone's own branches.
 pub fn branch_tip(repo: &Repo, branch: &str) -> Option<CommitId> {
-    resolve(repo, &format!("refs/heads/{branch}"))
+    resolve(repo, &branch_ref(branch))
 }
 
 /// Whether this clone has the commit.
@@ -72,12 +86,13 @@ pub fn are_complete(repo: &Repo, commits: impl Iterator<Item = CommitId>) -> boo
 
 /// Whether `commit` is `tip` or one of its ancestors.
 pub fn contains(repo: &Repo, tip: CommitId, commit: CommitId) -> bool {
-    tip == commit
-        || with_graph(repo, |git| git.graph_descendant_of(oid(tip), oid(commit))).unwrap_or(false)
+    let query = |objects: Objects| objects.contains(Some(tip.into()), commit.into()).ok();
+    tip == commit || with_objects(repo, query).unwrap_or(false)
 }
 
+/// Returns the newest commit that both histories have.
 pub fn merge_base(repo: &Repo, one: CommitId, other: CommitId) -> Option<CommitId> {
-    with_graph(repo, |git| git.merge_base(oid(one), oid(other))).ok().map(commit_id)
+    with_objects(repo, |objects| objects.merge_base(one.into(), other.into())).map(CommitId::from)
 }
 
 /// Returns those of the commits that none of the others contains.
@@ -167,8 +182,7 @@ pub fn is_cut_between(repo: &Repo, one: CommitId, other: CommitId) -> bool {
 }
 
 impl Details {
-    fn read(commit: &git2::Commit) -> Self {
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    pub(super) fn read(commit: &git2::Commit) -> Self {
         let author = commit.author();
         let when = author.when();
         let offset = when.offset_minutes().abs();
@@ -176,7 +190,7 @@ impl Details {
             id: commit_id(commit.id()),
             parents: commit.parent_ids().map(commit_id).collect(),
             tree: commit.tree_id().to_string(),
-            author: Author { name: text(author.name_bytes()), email: text(author.email_bytes()) },
+            author: Author { name: lossy(author.name_bytes()), email: lossy(author.email_bytes()) },
             author_date: format!(
                 "@{} {}{:02}{:02}",
                 when.seconds(),
@@ -186,7 +200,7 @@ impl Details {
             ),
             authored_at: Time::from_unix(when.seconds()),
             committed_at: Time::from_unix(commit.time().seconds()),
-            message: text(commit.message_bytes()),
+            message: lossy(commit.message_bytes()),
         }
     }
 }

@@ -23,13 +23,21 @@ impl Person {
 /// Returns the author of a commit, and then those whom its message names as co-authors.
 pub fn authors_of(repo: &Repo, commit: CommitId) -> Result<Vec<Person>> {
     let details = history::details(repo, commit)?;
-    let authors = std::iter::once((details.author.name, details.author.email))
-        .chain(co_authors(&details.message));
+    let authors = author_and_co_authors(details.author, &details.message);
     Ok(authors.map(|(name, email)| Person { name: Agent::from_prose(&name), email }).collect())
 }
 
+/// Returns the name and the address of a commit's author, and then of each co-author that its
+/// message names.
+pub(super) fn author_and_co_authors(
+    author: history::Author,
+    message: &str,
+) -> impl Iterator<Item = (String, String)> {
+    std::iter::once((author.name, author.email)).chain(co_authors(message))
+}
+
 /// Returns the name and the address in each `Co-authored-by` trailer.
-pub(super) fn co_authors(message: &str) -> impl Iterator<Item = (String, String)> {
+fn co_authors(message: &str) -> impl Iterator<Item = (String, String)> {
     message.lines().filter_map(|line| {
         let (_, person) =
             line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("co-authored-by"))?;

@@ -1,6 +1,7 @@
 //! Runs the system's git. Every call goes through here, and is traced.
 
 use std::io;
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Instant;
 
@@ -24,6 +25,13 @@ pub(super) fn command() -> Command {
     command.env_remove("GIT_CONFIG");
     // Some of git's messages are matched, so they must not be translated.
     command.env_remove("LANGUAGE").env_remove("LC_ALL").env("LC_MESSAGES", "C");
+    command
+}
+
+/// Builds a git command that finds the repository from `folder`, as a user's git there would.
+pub(super) fn command_in(folder: &Path) -> Command {
+    let mut command = command();
+    command.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
     command
 }
 
@@ -72,6 +80,24 @@ pub(super) fn stdout(command: &mut Command, doing: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes(command, doing)?).into_owned())
 }
 
+/// Runs a local git command that ends each entry of its output with a NUL, and returns the entries.
+pub(super) fn entries(command: &mut Command, doing: &str) -> Result<Vec<String>> {
+    Ok(stdout(command, doing)?.split_terminator('\0').map(String::from).collect())
+}
+
+/// Runs a `git status --porcelain -z --no-renames` command, and returns the paths that it lists.
+pub(super) fn status_paths(command: &mut Command) -> Result<Vec<String>> {
+    let listed = stdout(command, "ask git what has changed")?;
+    // Each entry has two letters of status and a space before its path.
+    Ok(listed.split_terminator('\0').filter_map(|entry| entry.get(3..)).map(String::from).collect())
+}
+
+/// Runs a local git command, and returns its trimmed stdout, or None if it fails.
+pub(super) fn answer(command: &mut Command) -> Option<String> {
+    let output = output(command).ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
 /// Returns the first line of a command's stderr, without git's `fatal: `.
 pub(super) fn complaint(output: &Output) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -100,6 +126,11 @@ fn install_git() -> String {
 pub(super) fn words(ran: &Ran) -> String {
     let timed_out = (ran.ending == Ending::TimedOut).then_some("no answer before the deadline");
     summarize(ran.stderr.iter().map(String::as_str).chain(timed_out))
+}
+
+/// Returns the failure that the messages of a git command describe.
+pub(super) fn failure(ran: &Ran) -> Failure {
+    Failure::of(words(ran))
 }
 
 /// Joins git's messages into one short line, without boilerplate or credentials.

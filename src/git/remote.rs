@@ -142,7 +142,7 @@ impl<'r> Remote<'r> {
             tracing::debug!("fetching again, since a ref went away");
             ran = self.run(&args, deadline, &mut keep)?;
         }
-        let failure = Failure::of(program::words(&ran));
+        let failure = program::failure(&ran);
         match ran.ending {
             Ending::Succeeded => Ok(()),
             Ending::TimedOut if is_sending.get() => {
@@ -158,13 +158,21 @@ impl<'r> Remote<'r> {
         patterns: &[&str],
         deadline: &Deadline,
     ) -> Result<BTreeMap<String, ObjectId>, Failure> {
-        let args = [&["ls-remote", "--", &self.address.target], patterns].concat();
-        let ran = self.run(&args, deadline, &mut |_| true)?;
-        if !ran.succeeded() {
-            return Err(Failure::of(program::words(&ran)));
-        }
-        let lines = ran.stdout.lines().filter_map(|line| line.split_once('\t'));
+        let listed = self.ls_remote(&[], patterns, deadline)?;
+        let lines = listed.lines().filter_map(|line| line.split_once('\t'));
         Ok(lines.filter_map(|(id, name)| Some((name.into(), ObjectId::from_hex(id)?))).collect())
+    }
+
+    /// Runs `git ls-remote`, and returns what it prints.
+    pub(super) fn ls_remote(
+        &self,
+        options: &[&str],
+        patterns: &[&str],
+        deadline: &Deadline,
+    ) -> Result<String, Failure> {
+        let args = [&["ls-remote"], options, &["--", &self.address.target], patterns].concat();
+        let ran = self.run(&args, deadline, &mut |_| true)?;
+        if ran.succeeded() { Ok(ran.stdout) } else { Err(program::failure(&ran)) }
     }
 
     /// Pushes the updates, which land together or not at all. Also returns what the remote
@@ -230,7 +238,7 @@ impl<'r> Remote<'r> {
             Ok(ran) => ran,
             Err(error) => return Push::NotSent(Failure::of(error.message)),
         };
-        let failure = Failure::of(program::words(&ran));
+        let failure = program::failure(&ran);
         match Push::parse(&ran.stdout, &failure.words) {
             // git gives up before it sends anything, though over HTTP its trace looks as if it had.
             _ if failure.cause == Cause::NotAtomic => Push::NotSent(failure),
@@ -256,7 +264,7 @@ impl<'r> Remote<'r> {
             let mut command = self.command(args);
             self.forbid_prompts(&mut command);
             let ran = program::run(&mut command, Some(deadline), keep)?;
-            let wants_input = !ran.succeeded() && Failure::of(program::words(&ran)).wants_input();
+            let wants_input = !ran.succeeded() && program::failure(&ran).wants_input();
             if !wants_input || self.prompting.get() == Prompting::Never {
                 return Ok(ran);
             }

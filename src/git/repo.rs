@@ -164,7 +164,7 @@ impl Repo {
         StateFolder::in_git_dir(self.git.path(), self.access)
     }
 
-    /// The system's git, aimed at this repository even from inside another one's hook.
+    /// Builds a git command that is aimed at this repository, even from inside another one's hook.
     pub(super) fn command(&self) -> Command {
         let mut command = program::command();
         command.current_dir(self.top());
@@ -176,11 +176,7 @@ impl Repo {
 /// Builds a git command that has to find the repository itself, from `dir` or else from the current
 /// folder. Told where the repository is, git would trust any.
 fn discovering(dir: Option<&Path>) -> Command {
-    let mut command = program::command();
-    if let Some(dir) = dir {
-        command.current_dir(dir).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    }
-    command
+    dir.map_or_else(program::command, program::command_in)
 }
 
 /// Has git list the settings. Fails if git refuses to use the repository.

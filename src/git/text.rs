@@ -59,3 +59,8 @@ pub fn digest(text: &str) -> String {
         .map(|id| id.to_string()[..12].to_owned())
         .unwrap_or_default()
 }
+
+/// Decodes bytes that git stores as text, and replaces what is not valid UTF-8.
+pub(super) fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

@@ -335,10 +335,12 @@ impl<'r> ObjectReader<'r> {
         })
     }
 
+    /// Returns an object's size in bytes, or None if this clone lacks it.
     fn size(self, id: Oid) -> Option<usize> {
         Some(self.repo.git.odb().ok()?.read_header(id).ok()?.0)
     }
 
+    /// Reads an object. If a partial clone lacks it and `missing` allows, git fetches it first.
     fn object(self, id: Oid) -> Option<Object<'r>> {
         let find = || self.repo.git.find_object(id, None).ok();
         find().or_else(|| {

@@ -39,13 +39,6 @@ pub struct Worktree {
     without_hooks: Vec<String>,
 }
 
-/// Returns a git that finds the repository from a folder, as its user's would.
-fn git_in(folder: &Path) -> Command {
-    let mut command = program::command();
-    command.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    command
-}
-
 /// Runs a step, and retries it up to three times if it fails. git fails if it reads about a
 /// worktree that another worker is just making or removing.
 fn despite_others<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
@@ -61,8 +54,9 @@ fn despite_others<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
 /// Returns the worktree in which a branch is checked out.
 pub fn holding(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
     let list = ["worktree", "list", "--porcelain"];
-    let listed =
-        despite_others(|| program::stdout(git_in(repo.top()).args(list), "list the worktrees"))?;
+    let listed = despite_others(|| {
+        program::stdout(program::command_in(repo.top()).args(list), "list the worktrees")
+    })?;
     let wanted = format!("branch refs/heads/{branch}");
     let entry = listed.split("\n\n").find(|entry| entry.lines().any(|line| line == wanted));
     Ok(entry.and_then(|entry| entry.lines().next()?.strip_prefix("worktree ")).map(PathBuf::from))
@@ -80,7 +74,7 @@ pub fn is_being_rebased(repo: &Repo, branch: &str) -> bool {
 
 /// Moves a branch, or with no commit deletes it. git refuses if the branch is checked out.
 pub fn set_branch(repo: &Repo, branch: &str, commit: Option<CommitId>) -> Result<()> {
-    let mut command = git_in(repo.top());
+    let mut command = program::command_in(repo.top());
     program::configure(&mut command, &hooks::disabling(&repo.config()));
     match commit {
         Some(commit) => {
@@ -147,7 +141,7 @@ impl Worktree {
         let own_settings = self.git_path("config.worktree")?;
         if own_settings.exists() {
             for key in ["core.sparseCheckout", "index.sparse"] {
-                let mut command = git_in(&self.folder);
+                let mut command = program::command_in(&self.folder);
                 command.args(["config", "--file"]).arg(&own_settings).args([key, "false"]);
                 program::stdout(&mut command, "turn off the sparse checkout")?;
             }
@@ -192,7 +186,7 @@ impl Worktree {
     /// Removes the worktree, whatever it holds.
     pub fn remove(&self, repo: &Repo) -> Result<()> {
         despite_others(|| {
-            let mut command = git_in(repo.top());
+            let mut command = program::command_in(repo.top());
             command.args(["worktree", "remove", "--force", "--force"]).arg(&self.folder);
             let removed = program::stdout(&mut command, "remove the worktree");
             if removed.is_err() {
@@ -213,7 +207,7 @@ impl Worktree {
 
     /// Builds a git command that runs in `folder` with our settings. The person's hooks run.
     fn git(&self, folder: &Path) -> Command {
-        let mut command = git_in(folder);
+        let mut command = program::command_in(folder);
         program::configure(&mut command, &self.settings);
         // Large files are fetched in a step of their own, and nobody is there to type a password.
         command.env(lfs::SKIP_DOWNLOAD, "1").env("GIT_TERMINAL_PROMPT", "0");
@@ -235,8 +229,10 @@ impl Worktree {
 
     /// Runs a git command that prints NUL-terminated entries, and returns those.
     pub(super) fn paths(&self, args: &[&str]) -> Result<Vec<String>> {
-        let listed = self.run(args, "ask git what has changed")?;
-        Ok(listed.split_terminator('\0').map(String::from).collect())
+        program::entries(
+            self.git_without_hooks(&self.folder).args(args),
+            "ask git what has changed",
+        )
     }
 
     pub fn head(&self) -> Result<CommitId> {
@@ -247,8 +243,7 @@ impl Worktree {
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let status =
             ["status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=none"];
-        let entries = self.paths(&status)?;
-        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(String::from).collect())
+        program::status_paths(self.git_without_hooks(&self.folder).args(status))
     }
 
     /// Returns the ignored files. A folder stands for all that is in it only if it is ignored
