@@ -1,4 +1,4 @@
-//! When artifacts came into the ledger.
+//! Finds when artifacts came into the ledger.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +13,8 @@ pub struct Arrival {
     pub checked_out: Option<CommitId>,
 }
 
-/// Finds the arrival of each artifact, in one walk back through the history.
+/// Finds when each of these artifacts was last created, imported or brought in by a join, in one
+/// walk back through the history. An ID that never was is left out.
 pub fn find<'i>(
     ledger: &Snapshot,
     ids: impl Iterator<Item = &'i Id>,

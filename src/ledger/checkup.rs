@@ -1,4 +1,4 @@
-//! What `doctor` looks at.
+//! The checks that `doctor` runs on the repository, the remote and the clock.
 
 use serde::Serialize;
 
@@ -21,8 +21,10 @@ use crate::plan::rules::LedgerView;
 
 const ONLY_COPY: &str = "this clone holds the only copy of the ledger; `export` makes a backup";
 
+/// The result of one of `doctor`'s checks.
 #[derive(Debug, Serialize)]
 pub struct Check {
+    /// The name of the check, such as "remote".
     pub check: &'static str,
     pub ok: bool,
     pub message: String,
@@ -30,6 +32,7 @@ pub struct Check {
 }
 
 impl Check {
+    /// Creates a check that passed with a message, or failed with an error's message and fix.
     pub fn of(check: &'static str, result: Result<String>) -> Self {
         match result {
             Ok(message) => Self { check, ok: true, message, fix: None },
@@ -37,15 +40,17 @@ impl Check {
         }
     }
 
-    /// One check for each fault, or one that says all is well.
+    /// Returns one failed check for each fault, or with no faults one that passed with the message
+    /// `otherwise`.
     fn each(check: &'static str, faults: Vec<Error>, otherwise: &str) -> Vec<Self> {
-        match faults.is_empty() {
-            true => vec![Self::of(check, Ok(otherwise.into()))],
-            false => faults.into_iter().map(|fault| Self::of(check, Err(fault))).collect(),
+        if faults.is_empty() {
+            return vec![Self::of(check, Ok(otherwise.into()))];
         }
+        faults.into_iter().map(|fault| Self::of(check, Err(fault))).collect()
     }
 }
 
+/// One run of the checks, with the results so far.
 struct Checkup<'s> {
     store: &'s Store,
     checks: Vec<Check>,
@@ -53,18 +58,19 @@ struct Checkup<'s> {
     newest: Option<ObjectId>,
 }
 
-/// Changes no ref and no setting.
+/// Runs every check, and returns the results. It changes no ref and no setting. `reach` says how
+/// far back to look for lost objects.
 pub fn run(store: &Store, reach: Reach) -> Vec<Check> {
     let mut checkup = Checkup { store, checks: Vec::new(), newest: store.tip().ok().flatten() };
     // Every other look at the ledger would fail for the same reason.
     if let Err(damage) = damage::check_objects(store, reach) {
         checkup.add("repository", Err(damage));
     } else {
-        checkup.add("repository", checkup.repository());
-        if let Err(error) = checkup.remote() {
+        checkup.add("repository", checkup.check_repository());
+        if let Err(error) = checkup.check_remote() {
             checkup.add("remote", Err(error));
         }
-        checkup.add("clock", checkup.clock());
+        checkup.add("clock", checkup.check_clock());
     }
     let mut checks = checkup.checks;
     checks.extend(Check::each(
@@ -81,7 +87,9 @@ impl Checkup<'_> {
         self.checks.push(Check::of(check, result));
     }
 
-    fn repository(&self) -> Result<String> {
+    /// Checks that no ref is in the ledger's way, that the git directory is writable, and that
+    /// `ledger.yaml` can be read.
+    fn check_repository(&self) -> Result<String> {
         let store = self.store;
         if store.repo.refs().tip("refs/forgeplan")?.is_some() {
             return Err(Error::invalid(format!("the ref refs/forgeplan is in the way of {REF}"))
@@ -101,7 +109,9 @@ impl Checkup<'_> {
         }
     }
 
-    fn remote(&mut self) -> Result<()> {
+    /// Adds the checks of the remote: that it answers, has our ledger, lets us push, and has no
+    /// leftover offers. The caller reports an error as the failed check "remote".
+    fn check_remote(&mut self) -> Result<()> {
         let store = self.store;
         let chosen = match LedgerChoice::of(&store.repo) {
             LedgerChoice::Shared { remote, home } => Some((remote, home)),
@@ -123,7 +133,7 @@ impl Checkup<'_> {
         let deadline = store.deadline();
         let Fetched { tip: theirs, offers } = remote.bring(Wanted::LedgerAndOffers, &deadline)?;
         self.add("remote", Ok(format!("{name} answers")));
-        self.add("ledger", self.compare(&remote, theirs));
+        self.add("ledger", self.check_ledger(&remote, theirs));
         self.newest = theirs.or(self.newest);
 
         let Some(commit) = self.newest else { return Ok(()) };
@@ -136,12 +146,14 @@ impl Checkup<'_> {
         };
         self.add("push", writable);
         if theirs.is_some() {
-            self.add("offers", self.offers(&remote, offers, &advertisement));
+            self.add("offers", self.check_offers(&remote, offers, &advertisement));
         }
         Ok(())
     }
 
-    fn offers(
+    /// Checks that the remote has no offers that nobody waits for, and says whether offers are on.
+    /// `refs` is None if they could not be fetched.
+    fn check_offers(
         &self,
         remote: &LedgerRemote,
         refs: Option<Vec<OfferRef>>,
@@ -166,8 +178,9 @@ impl Checkup<'_> {
         })
     }
 
-    /// Sets this clone's ledger beside the remote's.
-    fn compare(&self, remote: &LedgerRemote, theirs: Option<ObjectId>) -> Result<String> {
+    /// Checks that the remote's ledger, at `theirs`, is the team's and has every commit of this
+    /// clone's.
+    fn check_ledger(&self, remote: &LedgerRemote, theirs: Option<ObjectId>) -> Result<String> {
         let name = remote.name();
         check_at_home(self.store, remote, Snapshot::at(self.store, theirs)?.meta())?;
         let lacks_ours = match self.newest {
@@ -187,8 +200,9 @@ impl Checkup<'_> {
         }
     }
 
-    /// A clock that is ahead shows only on the others' machines, once it has written.
-    fn clock(&self) -> Result<String> {
+    /// Checks that the ledger's last commit is not dated ahead of this clock. A clock that is ahead
+    /// shows only on the others' machines, once it has written.
+    fn check_clock(&self) -> Result<String> {
         let last_commit = Snapshot::at(self.store, self.newest)?.time();
         let ahead = last_commit.map_or(0, |time| time.since(self.store.now()));
         if ahead <= ASSUMED_SKEW {
@@ -205,18 +219,28 @@ impl Checkup<'_> {
     }
 }
 
+/// Returns an error for each setting that lets a plain `git fetch` or `git push` overwrite or
+/// delete a ledger.
 fn harmful_refspecs(repo: &Repo) -> Vec<Error> {
     let config = repo.config();
     let mut faults = Vec::new();
     for remote in config.remotes() {
         let key = format!("remote.{remote}.fetch");
         for refspec in config.all(&key).iter().filter(|refspec| leads_to_ledger(refspec)) {
-            faults.push(harmful(&key, refspec, "`git fetch` overwrite or prune the local ledger"));
+            faults.push(refspec_error(
+                &key,
+                refspec,
+                "`git fetch` overwrite or prune the local ledger",
+            ));
         }
         let key = format!("remote.{remote}.push");
         for refspec in config.all(&key).iter().filter(|refspec| leads_to_ledger(refspec)) {
             if refspec.starts_with(['+', ':']) {
-                faults.push(harmful(&key, refspec, "`git push` overwrite the remote's ledger"));
+                faults.push(refspec_error(
+                    &key,
+                    refspec,
+                    "`git push` overwrite the remote's ledger",
+                ));
             }
         }
         let key = format!("remote.{remote}.mirror");
@@ -229,6 +253,7 @@ fn harmful_refspecs(repo: &Repo) -> Vec<Error> {
     faults
 }
 
+/// Whether a refspec's destination matches the ledger's ref.
 fn leads_to_ledger(refspec: &str) -> bool {
     let destination = refspec.trim_start_matches('+').rsplit(':').next().unwrap_or_default();
     match destination.split_once('*') {
@@ -237,13 +262,15 @@ fn leads_to_ledger(refspec: &str) -> bool {
     }
 }
 
-fn harmful(key: &str, refspec: &str, harm: &str) -> Error {
-    let fix = shell_words::join(["git", "config", "--unset-all", key, &exactly(refspec)]);
+/// Returns the error for a refspec that can do `harm`, with the command that removes it as the fix.
+fn refspec_error(key: &str, refspec: &str, harm: &str) -> Error {
+    let fix = shell_words::join(["git", "config", "--unset-all", key, &exact_pattern(refspec)]);
     Error::invalid(format!("{key} = {refspec} lets {harm}")).fix(fix)
 }
 
-/// The pattern by which `git config` matches this one value; `--fixed-value` needs git 2.30.
-fn exactly(value: &str) -> String {
+/// Returns the pattern by which `git config` matches just this value; `--fixed-value` needs git
+/// 2.30.
+fn exact_pattern(value: &str) -> String {
     let escaped = r"\.[(){*+?|^$"
         .chars()
         .fold(value.to_owned(), |text, special| text.replace(special, &format!(r"\{special}")));

@@ -1,4 +1,5 @@
-//! Finding lost objects and leftover locks, and mending what can be mended without loss.
+//! Finds lost objects, leftover locks and leftover offers, and repairs what can be repaired without
+//! loss.
 
 use std::path::PathBuf;
 
@@ -20,11 +21,13 @@ use crate::model::text::count;
 use crate::model::{Error, Result};
 use crate::sys::Holder;
 
+/// Returns the hint to run `doctor --fix`.
 pub(super) fn fix() -> Hint {
     step("doctor").flag("fix")
 }
 
-/// Refuses a ledger that lacks some of its objects.
+/// Fails if the ledger lacks some of its objects. For a local ledger, the fix goes back to the last
+/// whole commit in the reflog.
 pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
     let Some(tip) = damaged_tip(store, reach)? else { return Ok(()) };
     if matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. }) {
@@ -34,8 +37,9 @@ pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
     }
     let log = store.repo.refs().log(REF)?;
     // Once a commit lacks something, every later one does.
-    let damaged = log.partition_point(|commit| !is_whole(&store.repo, *commit, Reach::Everything));
-    let Some(whole) = log.get(damaged) else {
+    let damaged_commits =
+        log.partition_point(|commit| !is_whole(&store.repo, *commit, Reach::Everything));
+    let Some(whole) = log.get(damaged_commits) else {
         return Err(Error::invalid(
             "the ledger lacks some of its objects, and its log has no whole commit",
         )
@@ -43,16 +47,18 @@ pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
     };
     Err(Error::invalid(format!(
         "the ledger lacks some of its objects, and was last whole {} ago; going back drops those, so copy .forgeplan/ first, and import the copy afterwards",
-        count(damaged, "write")
+        count(damaged_commits, "write")
     ))
     .fix(format!("git update-ref {REF} {whole} {tip}")))
 }
 
+/// Returns the ledger's tip if its history lacks objects, and None if it is whole.
 fn damaged_tip(store: &Store, reach: Reach) -> Result<Option<ObjectId>> {
     Ok(store.tip()?.filter(|tip| !is_whole(&store.repo, *tip, reach)))
 }
 
-/// git's lock files whose process has died, here and in a remote on this disk.
+/// Returns git's lock files that are so old that their process must have died, here and in a remote
+/// on this disk.
 fn abandoned_locks(store: &Store) -> Vec<PathBuf> {
     let repo = &store.repo;
     let mut files = vec![repo.refs().lock_file(REF)];
@@ -66,6 +72,8 @@ fn abandoned_locks(store: &Store) -> Vec<PathBuf> {
     files
 }
 
+/// Returns an error for each abandoned lock file of git's, and for each of our locks that a
+/// suspended process has.
 pub(super) fn lock_faults(store: &Store) -> Vec<Error> {
     let mut faults = Vec::new();
     for file in abandoned_locks(store) {
@@ -86,7 +94,8 @@ pub(super) fn lock_faults(store: &Store) -> Vec<Error> {
     faults
 }
 
-/// Adds a line to `done` for each thing that it mends.
+/// Removes abandoned lock files and temporary refs, and fetches again the objects that a mirror has
+/// lost. Adds a line to `done` for each repair.
 pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     let deadline = store.deadline();
     let lock = WriteLock::take(store, &deadline)?;
@@ -106,9 +115,8 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
             done.push(format!("removed the leftover ref {name}"));
         }
     }
-    let (LedgerChoice::Shared { remote, home }, Some(tip)) =
-        (LedgerChoice::of(&store.repo), damaged_tip(store, Reach::Everything)?)
-    else {
+    let Some(tip) = damaged_tip(store, Reach::Everything)? else { return Ok(()) };
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
         return Ok(());
     };
     let remote = LedgerRemote::new(store, &remote, home)?;
@@ -125,22 +133,24 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-/// Deletes the remote's offers that nobody waits for. The owner of one, if it lives, decides again.
+/// Deletes the remote's offers that nobody waits for, and says so in `done`. If the owner of one is
+/// alive after all, it decides its write again.
 pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
     let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
         return Ok(());
     };
     let remote = LedgerRemote::new(store, &remote, home)?;
     let deadline = store.deadline();
+    if store.options.offline {
+        return Ok(());
+    }
     // The checkup reports a remote that does not answer.
-    let fetched =
-        (!store.options.offline).then(|| remote.bring(Wanted::LedgerAndOffers, &deadline));
-    let Some(Ok(fetched)) = fetched else { return Ok(()) };
+    let Ok(fetched) = remote.bring(Wanted::LedgerAndOffers, &deadline) else { return Ok(()) };
     let idle: Vec<OfferRef> = match fetched.offers {
         Some(offers) => {
             Survey::of(store, &Snapshot::at(store, fetched.tip)?, offers)?.idle().cloned().collect()
         }
-        // One of them cannot be fetched, and git does not say which.
+        // One of the offers cannot be fetched, and git does not say which, so all are deleted.
         None => {
             let listed = remote.git.list(&[&format!("{OFFER_REFS}*")], &deadline);
             listed.into_iter().flatten().map(|(name, id)| OfferRef { name, id }).collect()
@@ -149,11 +159,11 @@ pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
     // A name that is not UTF-8 was misread, and would spoil the push.
     let deletable = idle.iter().filter(|offer| !offer.name.contains(char::REPLACEMENT_CHARACTER));
     let deletions: Vec<_> = deletable.map(OfferRef::deletion).collect();
-    for some in deletions.chunks(MOST_IN_A_PUSH) {
-        match remote.send(some, &deadline).0 {
+    for chunk in deletions.chunks(MOST_IN_A_PUSH) {
+        match remote.send(chunk, &deadline).0 {
             Push::Accepted => {
                 forget_sightings(store);
-                done.push(format!("removed {}", count(some.len(), "leftover offer")));
+                done.push(format!("removed {}", count(chunk.len(), "leftover offer")));
             }
             Push::Stale => {}
             Push::Rejected(failure) | Push::NotSent(failure) | Push::Unanswered(failure) => {

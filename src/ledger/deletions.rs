@@ -1,4 +1,4 @@
-//! What became of an artifact that a snapshot lacks.
+//! Finds out who deleted an artifact that a snapshot lacks, and when.
 
 use std::collections::HashMap;
 
@@ -10,6 +10,7 @@ use crate::model::hint::step;
 use crate::model::{Action, Agent, Error, ErrorCode, Id, Result, Time};
 use crate::plan::rules::LedgerView;
 
+/// The deletion of one artifact, as the history records it.
 pub struct Deletion<'s> {
     pub by: Agent,
     pub at: Time,
@@ -20,7 +21,7 @@ pub struct Deletion<'s> {
 }
 
 impl<'s> Snapshot<'s> {
-    /// The artifact, or an error that says what became of it.
+    /// Returns the artifact, or an error that says whether it was deleted or never existed.
     pub fn require(&self, id: &Id) -> Result<StoredArtifact> {
         if let Some(stored) = self.stored(id)? {
             return Ok(stored);
@@ -31,7 +32,7 @@ impl<'s> Snapshot<'s> {
         Err(error.with("id", id).with("deleted_by", by).with("deleted_at", at))
     }
 
-    /// The last time that the artifact was deleted.
+    /// Returns the artifact's latest deletion, if it was ever deleted.
     pub fn deletion(&self, id: &Id) -> Result<Option<Deletion<'s>>> {
         if matches!(id, Id::Numbered(..)) && !self.meta().covers(id) {
             return Ok(None);
@@ -47,10 +48,13 @@ impl<'s> Snapshot<'s> {
         }))
     }
 
+    /// Returns every ID that was ever deleted, even if it was restored since.
     pub fn deleted_ids(&self) -> Result<Vec<Id>> {
         Ok(self.deletions()?.keys().cloned().collect())
     }
 
+    /// Returns, for each ID that was ever deleted, the last commit that deleted it. The first call
+    /// walks the whole history.
     fn deletions(&self) -> Result<&HashMap<Id, ObjectId>> {
         if let Some(deletions) = self.deletions.get() {
             return Ok(deletions);

@@ -1,4 +1,4 @@
-//! The folders and files under `.forgeplan/` in one commit.
+//! Reads the folders and files under `.forgeplan/` in one commit.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,15 +12,17 @@ use crate::model::thread::Thread;
 use crate::model::{Artifact, Error, Id, Readable, Result, Slot, Time};
 use crate::plan::BrokenFile;
 
+/// The reason that is given for a file at a path that forgeplan does not use.
 const FOREIGN_PATH: &str = "forgeplan does not write this path, and ignores it";
 
+/// The trees of one ledger commit, from which its files are read.
 pub struct Folders<'s> {
     objects: Objects<'s>,
     /// The commit's own tree.
     pub top: Option<Tree<'s>>,
     /// The `.forgeplan` tree.
     pub root: Option<Tree<'s>>,
-    /// libgit2 does not cache large trees.
+    /// The folders that were opened so far, by name. libgit2 does not cache large trees.
     opened: RefCell<HashMap<String, Tree<'s>>>,
 }
 
@@ -29,27 +31,30 @@ pub struct Folders<'s> {
 pub struct StoredArtifact {
     pub artifact: Artifact,
     pub bytes: Vec<u8>,
-    /// Changes whenever the file does.
+    /// The short hash of the file, which changes whenever the file does.
     pub revision: String,
 }
 
 impl<'s> Folders<'s> {
+    /// Reads the top trees of a commit. With no commit, the ledger is empty.
     pub fn of(objects: Objects<'s>, commit: Option<&Commit<'s>>) -> Result<Self> {
         let top = commit.map(Commit::tree).transpose()?;
         let root = objects.folder(top.as_ref().and_then(|top| top.get(ROOT)))?;
         Ok(Self { objects, top, root, opened: RefCell::default() })
     }
 
-    /// What is directly inside `.forgeplan/`.
+    /// Returns the file or folder of this name directly inside `.forgeplan/`.
     pub fn node(&self, name: &str) -> Option<Node> {
         self.root.as_ref()?.get(name)
     }
 
-    /// Says whether a folder has changed, without opening it.
+    /// Returns the ID of a folder's tree, which shows whether the folder has changed without
+    /// opening it.
     pub fn id_of(&self, folder: &str) -> Option<ObjectId> {
         self.node(folder).map(|node| node.id)
     }
 
+    /// Returns the tree of a folder in `.forgeplan/`, or None if there is no such folder.
     pub fn open(&self, folder: &str) -> Result<Option<Tree<'s>>> {
         if let Some(tree) = self.opened.borrow().get(folder) {
             return Ok(Some(tree.clone()));
@@ -61,7 +66,7 @@ impl<'s> Folders<'s> {
         Ok(tree)
     }
 
-    /// The names of the folders that may hold artifacts.
+    /// Returns the names of the folders that may hold artifacts.
     pub fn of_artifacts(&self) -> Vec<String> {
         let mut names = Vec::new();
         for (name, node) in self.root.iter().flat_map(Tree::entries) {
@@ -74,7 +79,7 @@ impl<'s> Folders<'s> {
         names
     }
 
-    /// What lies beside the folders that forgeplan writes.
+    /// Returns the entries of the commit's root and of `.forgeplan/` that forgeplan does not write.
     pub fn foreign_paths(&self) -> Vec<BrokenFile> {
         let mut found = Vec::new();
         for (name, _) in self.top.iter().flat_map(Tree::entries) {
@@ -95,35 +100,36 @@ impl<'s> Folders<'s> {
         found
     }
 
-    /// Every file but the claims, whether or not we know what it means. Also returns the paths of
-    /// those that cannot be copied out.
+    /// Returns every file but the claims, whether or not we know what it means. Also returns the
+    /// paths of those that cannot be copied out. Fails beyond 2 GiB in all.
     pub fn files(&self) -> Result<(Files, Vec<String>)> {
         // Anyone may have pushed a tree that is small in git and endless when it is unfolded.
-        let mut room: usize = 2 << 30;
+        let mut bytes_left: usize = 2 << 30;
         let mut files = Files::new();
-        let mut unfit = Vec::new();
+        let mut skipped = Vec::new();
         let mut pending: Vec<_> = self.root.iter().flat_map(Tree::entries).collect();
         pending.retain(|(name, _)| name != CLAIMS);
         while let Some((path, node)) = pending.pop() {
             let mut size = path.len() + size_of::<Node>();
             if !layout::is_safe_path(&path) {
-                unfit.push(path);
+                skipped.push(path);
             } else if let Some(folder) = self.objects.folder(Some(node))? {
                 pending
                     .extend(folder.entries().map(|(name, node)| (format!("{path}/{name}"), node)));
-            } else if let Ok(bytes) = self.objects.file_up_to(node, room)? {
+            } else if let Ok(bytes) = self.objects.file_up_to(node, bytes_left)? {
                 size += bytes.len();
                 files.insert(path, bytes);
             } else {
-                unfit.push(path);
+                skipped.push(path);
             }
-            room = room.checked_sub(size).ok_or_else(|| {
+            bytes_left = bytes_left.checked_sub(size).ok_or_else(|| {
                 Error::invalid("the ledger's files are over the limit of 2 GiB").fix(step("verify"))
             })?;
         }
-        Ok((files, unfit))
+        Ok((files, skipped))
     }
 
+    /// Reads the claim file of an ID, and says whether its claim is live at `now`.
     pub fn read_slot(&self, id: &Id, node: Node, now: Time) -> Result<Slot> {
         Ok(self
             .objects
@@ -131,6 +137,8 @@ impl<'s> Folders<'s> {
             .map_or_else(Slot::Unreadable, |bytes| Slot::read(id, &bytes, now)))
     }
 
+    /// Reads the claim file at a path, with the ID that it is named for. The inner error is for a
+    /// path that is no claim's.
     pub fn read_claim(&self, path: &str, node: Node, now: Time) -> Result<Readable<(Id, Slot)>> {
         let Some(LedgerPath::Claim(id)) = LedgerPath::of(path) else {
             return Ok(Err(FOREIGN_PATH.into()));
@@ -138,6 +146,8 @@ impl<'s> Folders<'s> {
         self.read_slot(&id, node, now).map(|slot| Ok((id, slot)))
     }
 
+    /// Reads the thread file at a path, with the ID that it is named for. The inner error says what
+    /// is wrong with this one file.
     pub fn read_thread(&self, path: &str, node: Node) -> Result<Readable<(Id, Thread)>> {
         let Some(LedgerPath::Thread(id)) = LedgerPath::of(path) else {
             return Ok(Err(FOREIGN_PATH.into()));
@@ -145,13 +155,14 @@ impl<'s> Folders<'s> {
         Ok(self.objects.file(node)?.map(|bytes| (id, Thread::read(&bytes))))
     }
 
-    /// The inner error says what is wrong with this one file.
+    /// Reads and parses the artifact at a path. The inner error says what is wrong with this one
+    /// file.
     pub fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<StoredArtifact>> {
-        let Some(place) = LedgerPath::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        let Some(ledger_path) = LedgerPath::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
         Ok(self.objects.file(node)?.and_then(|bytes| {
             let artifact = Artifact::parse(path, &bytes).map_err(|error| error.message)?;
             let id = artifact.id();
-            if !place.suits(id) {
+            if !ledger_path.suits(id) {
                 return Err(format!("it holds {id}, which does not belong at this path"));
             }
             Ok(StoredArtifact { artifact, bytes, revision: node.id.short() })
@@ -159,6 +170,7 @@ impl<'s> Folders<'s> {
     }
 }
 
+/// Describes a path that forgeplan does not write, as a broken file.
 pub fn foreign_path(path: &str) -> BrokenFile {
     BrokenFile { path: one_line(path), reason: FOREIGN_PATH.into() }
 }

@@ -1,4 +1,4 @@
-//! The ledger's commits, and what each says about itself.
+//! Reads the events that the ledger's commits record in their messages.
 
 use std::collections::HashMap;
 
@@ -9,13 +9,16 @@ use crate::model::{Action, Event, Id, Result};
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::LedgerCommit;
 
-/// None for a commit that forgeplan did not write.
+/// Returns the event that a commit's message records, or None for a commit that forgeplan did not
+/// write.
 pub fn event_of(commit: &Commit) -> Option<Event> {
     Event::parse(&commit.message())
 }
 
+/// A commit of the ledger, with what its message records.
 pub struct RecordedEvent<'s> {
     pub(super) commit: Commit<'s>,
+    /// The commit's hash, time, author, subject and event.
     pub revision: LedgerCommit,
 }
 
@@ -32,14 +35,19 @@ impl<'s> RecordedEvent<'s> {
         Self { commit, revision }
     }
 
-    /// The artifact's new revision, if these changes of the commit's have one.
+    /// Returns the revision that this commit gave an artifact, or None if it did not write the
+    /// artifact's file. `changes` are the commit's changes.
     pub fn revision_of(&self, id: &Id, changes: &[FileChange]) -> Result<Option<String>> {
-        let is_its_file = |change: &&FileChange| matches!(LedgerPath::of(&change.path), Some(place @ LedgerPath::Artifact { .. }) if place.suits(id));
+        let is_its_file = |change: &&FileChange| match LedgerPath::of(&change.path) {
+            Some(path @ LedgerPath::Artifact { .. }) => path.suits(id),
+            _ => false,
+        };
         let Some(change) = changes.iter().find(is_its_file) else { return Ok(None) };
         Ok(self.commit.node(&change.path)?.map(|node| node.id.short()))
     }
 
-    /// Enough for a `Narrator`. Most commits need only the small folders of claims and threads.
+    /// Returns as many of the commit's changes as a `TimelineBuilder` needs. For most commits, that
+    /// is only those in the small folders of claims and threads.
     pub fn changes_to_narrate(&self) -> Result<Vec<FileChange>> {
         match &self.revision.event {
             Some(event) if event.action != Action::Finish => {
@@ -49,12 +57,14 @@ impl<'s> RecordedEvent<'s> {
         }
     }
 
+    /// Returns every file that the commit changed.
     pub fn changes(&self) -> Result<Vec<FileChange>> {
         diff::changes(&self.commit)
     }
 }
 
-/// The commits that are newer than the sequence number `since`, newest first.
+/// Returns the events in the history of `tip` whose sequence number is above `since`, newest first,
+/// each with its commit.
 pub fn events_since(
     objects: Objects,
     tip: Option<ObjectId>,
@@ -73,7 +83,8 @@ pub fn events_since(
     Ok(events)
 }
 
-/// The same, by operation.
+/// Returns the commit of each operation in the history of `tip` whose sequence number is above
+/// `since`, by the operation's ID.
 pub fn operations_since(
     objects: Objects,
     tip: Option<ObjectId>,

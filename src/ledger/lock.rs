@@ -11,30 +11,35 @@ use crate::sys::files::age;
 use crate::sys::signals::NoSuspending;
 use crate::sys::{Deadline, FileLock};
 
-/// No live writer holds one of git's `.lock` files for this long.
+/// The age at which one of git's `.lock` files counts as abandoned. No live writer keeps one for
+/// this long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 
+/// The file of the `WriteLock`.
 pub const WRITE_LOCK: &str = "write.lock";
-/// Held by the writer that has the turn to push.
+/// The lock of the writer that has the turn to push.
 pub const PUSH_LOCK: &str = "push.lock";
-/// Held while the clone changes which ledger it follows.
+/// The lock that is taken while the clone changes which ledger it follows.
 pub const SWITCH_LOCK: &str = "init.lock";
 
-/// Held by whoever moves the local ref or edits the batch.
+/// The clone-wide lock that is needed to move the ledger's ref or to change the queue. Ctrl-Z is
+/// delayed meanwhile, since other writers may be waiting.
 pub struct WriteLock<'a> {
     pub store: &'a Store,
     deadline: &'a Deadline<'a>,
     _file: FileLock,
-    _awake: NoSuspending,
+    _suspend_guard: NoSuspending,
 }
 
 impl<'a> WriteLock<'a> {
+    /// Takes the lock, waiting for it until the deadline.
     pub fn take(store: &'a Store, deadline: &'a Deadline) -> Result<Self> {
         let file = store.state().lock(WRITE_LOCK, deadline, &*store.progress)?;
-        Ok(Self { store, deadline, _file: file, _awake: NoSuspending::begin() })
+        Ok(Self { store, deadline, _file: file, _suspend_guard: NoSuspending::begin() })
     }
 
-    /// Compare and swap. False if the ref is no longer at `from`.
+    /// Moves a ref from `from` to `to`, waiting while git's own lock file is in the way. Returns
+    /// false if the ref is no longer at `from`.
     pub fn move_ref(&self, name: &str, from: Option<ObjectId>, to: ObjectId) -> Result<bool> {
         loop {
             match despite_gc(|| self.store.repo.refs().swap(name, from, to))? {
@@ -57,7 +62,8 @@ impl<'a> WriteLock<'a> {
         Ok(self.deadline.pause(&obstacle)?)
     }
 
-    /// For refs of our own that nobody races for.
+    /// Points a ref at `to` wherever it is now, or with None deletes it. Use it only for refs of
+    /// our own that nobody races for.
     pub fn set_ref(&self, name: &str, to: Option<ObjectId>) -> Result<()> {
         let refs = self.store.repo.refs();
         match to {
@@ -67,6 +73,7 @@ impl<'a> WriteLock<'a> {
     }
 }
 
+/// Whether one of git's lock files is so old that its process must have died.
 pub fn is_abandoned(lock_file: &Path) -> bool {
     age(lock_file).is_some_and(|age| age > ABANDONED_AFTER)
 }

@@ -1,4 +1,4 @@
-//! Finding one file of a snapshot, by its path or by an artifact's ID.
+//! Finds one file of a snapshot, by its path or by an artifact's ID.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -15,61 +15,70 @@ use crate::plan::rules::LedgerView;
 use crate::plan::trust::is_past_gate;
 
 impl Snapshot<'_> {
-    /// A table that is quicker to search than the folder's tree, and has all of its files.
-    fn shortcut(&self, folder: &str) -> Option<Rc<Table>> {
+    /// Returns the index's table for a folder of artifacts, if it is current and has no broken
+    /// file. It then has all of the folder's files, and is quicker to search than the tree.
+    fn lookup_table(&self, folder: &str) -> Option<Rc<Table>> {
         let holds_artifacts = Kind::ALL.iter().any(|kind| kind.folder() == folder);
-        holds_artifacts
-            .then(|| self.index().saved_ties(folder))?
-            .filter(|table| !table.has_broken())
+        if !holds_artifacts {
+            return None;
+        }
+        self.index().saved_ties(folder).filter(|table| !table.has_broken())
     }
 
+    /// Returns the entry at a path in `.forgeplan/`, or None if there is none.
     pub(super) fn node(&self, path: &str) -> Result<Option<Node>> {
         let inside = path.strip_prefix(ROOT).unwrap_or(path).trim_start_matches('/');
         let Some((folder, name)) = inside.split_once('/') else {
             return Ok(self.folders.node(inside));
         };
-        match Id::leading(name).and_then(|id| Some((self.shortcut(folder)?, id))) {
-            Some((table, id)) => {
-                let mut rows = table.keyed(&Key::Of(&id).to_string());
-                Ok(rows.find(|row| row.name == name).map(|row| row.node))
-            }
-            None => Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name))),
+        if let Some(id) = Id::leading(name)
+            && let Some(table) = self.lookup_table(folder)
+        {
+            let mut rows = table.keyed(&Key::Of(&id).to_string());
+            return Ok(rows.find(|row| row.name == name).map(|row| row.node));
         }
+        Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name)))
     }
 
+    /// Reads the artifact at a path. The inner error says what is wrong with the file, which in
+    /// format 1 includes a value that we do not know.
     fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<StoredArtifact>> {
         let stored = self.folders.read_artifact(path, node)?;
         Ok(stored.and_then(|stored| self.typo_in(stored.artifact.record()).map_or(Ok(stored), Err)))
     }
 
+    /// Whether the ledger has a file or folder at this path.
     pub fn has(&self, path: &str) -> Result<bool> {
         Ok(self.node(path)?.is_some())
     }
 
-    /// For a path that the catalog lists, which is quicker than to look for an ID.
+    /// Reads the artifact at a path that the catalog lists, corrected by what the keys vouch for.
+    /// That is quicker than looking for its ID.
     pub fn artifact_at(&self, path: &str) -> Result<Artifact> {
         self.as_trusted(Artifact::parse(path, &self.bytes(path)?.unwrap_or_default())?)
     }
 
-    /// The folders that could hold any of these artifacts.
+    /// Returns the folders that could hold any of these artifacts.
     pub(super) fn folders_of<'i>(&self, ids: impl Iterator<Item = &'i Id>) -> Vec<String> {
         // Release 0.1 imported a task as a kind that it did not know.
-        let tasks_are_at_home = self.folders.node(layout::OTHER).is_none();
-        let home = |id: &Id| match id {
-            Id::Numbered(kind, _) if tasks_are_at_home || !id.is_task() => Some(kind.folder()),
+        let tasks_are_in_their_folder = self.folders.node(layout::OTHER).is_none();
+        let folder_of = |id: &Id| match id {
+            Id::Numbered(kind, _) if tasks_are_in_their_folder || !id.is_task() => {
+                Some(kind.folder())
+            }
             _ => None,
         };
-        match ids.map(home).collect::<Option<BTreeSet<&str>>>() {
-            Some(homes) => homes.into_iter().map(String::from).collect(),
+        match ids.map(folder_of).collect::<Option<BTreeSet<&str>>>() {
+            Some(folders) => folders.into_iter().map(String::from).collect(),
             None => self.folders.of_artifacts(),
         }
     }
 
-    /// The paths that could hold the artifact, going by their names.
-    fn candidates(&self, id: &Id) -> Result<Vec<(String, Node)>> {
+    /// Returns the files whose names say that they could hold the artifact, each with its path.
+    fn candidate_files(&self, id: &Id) -> Result<Vec<(String, Node)>> {
         let mut found = Vec::new();
         for folder in self.folders_of([id].into_iter()) {
-            let files = match self.shortcut(&folder) {
+            let files = match self.lookup_table(&folder) {
                 Some(table) => {
                     let rows = table.keyed(&Key::Of(id).to_string());
                     let named = rows.filter(|row| id.names_file(row.name));
@@ -90,15 +99,15 @@ impl Snapshot<'_> {
     /// Whether the ID has a file, readable or not.
     pub fn exists(&self, id: &Id) -> Result<bool> {
         match id {
-            Id::Numbered(..) => Ok(!self.candidates(id)?.is_empty()),
+            Id::Numbered(..) => Ok(!self.candidate_files(id)?.is_empty()),
             Id::Other(_) => Ok(self.stored(id)?.is_some()),
         }
     }
 
-    /// The files that are named for the ID and cannot be read.
+    /// Returns the paths of the files that are named for the ID and cannot be read.
     pub fn broken_files(&self, id: &Id) -> Result<Vec<String>> {
         let mut broken = Vec::new();
-        for (path, node) in self.candidates(id)? {
+        for (path, node) in self.candidate_files(id)? {
             if self.read_artifact(&path, node)?.is_err() {
                 broken.push(path);
             }
@@ -106,9 +115,11 @@ impl Snapshot<'_> {
         Ok(broken)
     }
 
+    /// Returns the artifact with its bytes and revision, corrected by what the keys vouch for, or
+    /// None if the ledger lacks it. Fails if a numbered ID has only a file that cannot be read.
     pub fn stored(&self, id: &Id) -> Result<Option<StoredArtifact>> {
         let mut fault = None;
-        for (path, node) in self.candidates(id)? {
+        for (path, node) in self.candidate_files(id)? {
             match self.read_artifact(&path, node)? {
                 Ok(mut stored) if stored.artifact.id() == id => {
                     if is_past_gate(stored.artifact.record())

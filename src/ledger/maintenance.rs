@@ -1,14 +1,17 @@
-//! libgit2 never packs, so now and then git is asked to do its own automatic upkeep.
+//! Starts git's automatic maintenance now and then, since libgit2 never packs objects.
 
 use super::history::event_of;
 use super::store::Store;
 use super::temporary_refs;
 use crate::git::{ObjectId, gc};
 
-/// About 1,300 loose objects; git's own threshold decides whether that is enough.
+/// How many commits lie between two runs. They make about 1,300 loose objects; git's own threshold
+/// decides whether that is enough.
 const COMMITS_BETWEEN: u64 = 256;
 
-/// Called whenever the local ref moves. The work happens off the command's path.
+/// Deletes abandoned temporary refs and starts git's maintenance in the background, if the ledger
+/// has passed a multiple of `COMMITS_BETWEEN` commits in moving from `from` to `to`. Call it
+/// whenever the local ref moves.
 pub fn consider(store: &Store, from: Option<ObjectId>, to: ObjectId) {
     let period = |id: ObjectId| {
         let event = event_of(&store.objects().commit(id).ok()?)?;

@@ -12,10 +12,12 @@ use crate::model::hint::{prose, step};
 use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
 
-/// A host may answer from a replica that is a moment behind.
+/// How long to wait before each new fetch from a remote that seems to have lost commits. A host may
+/// answer from a replica that is a moment behind.
 const PAUSES_FOR_A_REPLICA: [Duration; 2] =
     [Duration::from_millis(200), Duration::from_millis(800)];
 
+/// A local ref that follows a remote's ledger.
 #[derive(Clone, Copy)]
 pub struct Mirror<'s, 'r> {
     pub store: &'s Store,
@@ -25,6 +27,7 @@ pub struct Mirror<'s, 'r> {
 }
 
 impl<'s, 'r> Mirror<'s, 'r> {
+    /// Returns the mirror at the ledger's usual ref.
     pub fn of(store: &'s Store, remote: &'r dyn Transport) -> Self {
         Self { store, remote, name: REF }
     }
@@ -33,18 +36,22 @@ impl<'s, 'r> Mirror<'s, 'r> {
         self.store.repo.refs().tip(self.name)
     }
 
+    /// Brings the mirror up to date with the remote, and returns its tip.
     pub fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
         Ok(self.bring(Wanted::Ledger, deadline)?.tip)
     }
 
-    /// Returns the mirror's tip, which is now at least as new as the remote's was when we asked.
+    /// Fetches the ledger, with the offers if they are `wanted`, and advances the mirror. The tip
+    /// that it returns is the mirror's, which is at least as new as the remote's was when we asked.
+    /// Fails if the remote has lost commits.
     pub fn bring(&self, wanted: Wanted, deadline: &Deadline) -> Result<Fetched> {
-        // Read first: another process may move the mirror past what this fetch finds.
-        let had = self.tip()?;
+        // The tip is read first, since another process may move the mirror past what this fetch
+        // finds.
+        let old_tip = self.tip()?;
         let mut theirs = self.remote.bring(wanted, deadline)?;
         let mut pauses = PAUSES_FOR_A_REPLICA.into_iter();
-        while let Some(had) = had
-            && !self.store.objects().contains(theirs.tip, had)?
+        while let Some(old_tip) = old_tip
+            && !self.store.objects().contains(theirs.tip, old_tip)?
         {
             let Some(pause) = pauses.next() else { return Err(self.rewound(theirs.tip)) };
             tracing::debug!("the remote lacks commits that it had, so we look again in {pause:?}");
@@ -57,6 +64,8 @@ impl<'s, 'r> Mirror<'s, 'r> {
         Ok(Fetched { tip: self.tip()?, offers: theirs.offers })
     }
 
+    /// Moves the mirror forward to a commit that the remote has, unless it has that commit already.
+    /// Fails if the two have diverged.
     pub fn advance(&self, to: ObjectId) -> Result<()> {
         let objects = self.store.objects();
         let grace = self.store.grace();
@@ -75,6 +84,8 @@ impl<'s, 'r> Mirror<'s, 'r> {
         Ok(())
     }
 
+    /// Returns the error for a remote that has lost commits. `theirs` is its tip, or None if its
+    /// ledger is gone.
     pub fn rewound(&self, theirs: Option<ObjectId>) -> Error {
         let name = self.remote.name();
         let restore = step("sync").flag("restore");

@@ -1,4 +1,4 @@
-//! A small catalog around one artifact, which is quicker to make than the whole.
+//! Builds a small catalog around one artifact, which is quicker than building the whole.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,21 +9,22 @@ use crate::plan::hierarchy::containers_named;
 use crate::plan::rules::LedgerView;
 use crate::plan::{ArtifactSummary, Catalog};
 
-/// Beyond this many files, the whole catalog is quicker.
+/// The number of files beyond which the whole catalog is quicker.
 const MOST_NEIGHBOURS: usize = 200;
 
-/// What a catalog must be able to tell about an artifact.
+/// Something that a catalog must be able to tell about an artifact.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Question {
     /// Its backlinks and its score.
     Score,
-    /// What it is inside, and what it and they wait for.
+    /// The containers that it is inside, and what it and they wait for.
     Waits,
     /// Whether its parts are done.
     Parts,
 }
 
-/// A catalog with at least all that these questions need. It holds the artifact as it is given.
+/// Returns a catalog with at least all that these questions about `artifact` need. It holds the
+/// artifact as it is passed in, even if the ledger has another version.
 pub fn catalog_for(
     snapshot: &Snapshot,
     artifact: &Artifact,
@@ -37,6 +38,7 @@ pub fn catalog_for(
     Ok(catalog)
 }
 
+/// Follows links outward from `start`, and returns the summaries that the questions need. Returns
 /// None if there are too many, or a file is broken.
 fn gather(
     snapshot: &Snapshot,
@@ -56,17 +58,11 @@ fn gather(
         let mut ids = Vec::new();
         if question != Question::Waits {
             let linking = tables.iter().flat_map(|table| Key::To(&record.id).ties(table));
-            ids.extend(linking.map(|ties| ties.id).take(MOST_NEIGHBOURS + 1));
+            ids.extend(linking.map(|relations| relations.id).take(MOST_NEIGHBOURS + 1));
         }
         if question != Question::Parts {
-            ids.extend(
-                record
-                    .links
-                    .iter()
-                    .map(|link| &link.target)
-                    .chain(containers_named(&record))
-                    .cloned(),
-            );
+            let linked = record.links.iter().map(|link| &link.target);
+            ids.extend(linked.chain(containers_named(&record)).cloned());
         }
         if loaded.len() + ids.len() > MOST_NEIGHBOURS {
             return Ok(None);
@@ -86,7 +82,8 @@ fn gather(
     Ok(Some(loaded.into_values().flatten().collect()))
 }
 
-/// What has to be known of a neighbour, to answer a question about `record`.
+/// Returns what must be asked about the neighbour `other`, if anything, to answer `question` about
+/// `record`.
 fn follow_up(record: &Record, question: Question, other: &Record) -> Option<Question> {
     let is_inside =
         |part: &Record, whole: &Record| containers_named(part).any(|id| *id == whole.id);

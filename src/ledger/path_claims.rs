@@ -1,4 +1,4 @@
-//! Which claims, and which work in review, cover some paths.
+//! Finds the claims, and the work in review, that cover some paths.
 
 use super::index::{Hold, Key, Ties};
 use super::snapshot::Snapshot;
@@ -6,53 +6,60 @@ use crate::model::{Id, Result, Slot, Time};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
 
+/// A claim that covers one of the paths that were asked about.
 pub struct PathClaim<'p> {
     pub id: Id,
-    /// Live, or unreadable.
+    /// The claim, which is live or unreadable.
     pub slot: Slot,
-    /// The first of the paths that it reserves, or that its artifact lists.
+    /// The first of the paths asked about that its artifact lists, or else that the claim reserves.
     pub path: &'p String,
 }
 
-/// Each way to read each path, with that path's position.
+/// Returns each pattern that a path may stand for, with that path's position in `paths`.
 fn readings(paths: &[String]) -> Vec<(usize, Pattern)> {
-    let of_one = |(at, path): (usize, &String)| {
-        Pattern::readings(path).into_iter().map(move |reading| (at, reading))
-    };
-    paths.iter().enumerate().flat_map(of_one).collect()
+    let mut readings = Vec::new();
+    for (position, path) in paths.iter().enumerate() {
+        readings.extend(Pattern::readings(path).into_iter().map(|reading| (position, reading)));
+    }
+    readings
 }
 
+/// Returns the position of the first wanted path that overlaps any of `others`.
 fn first_touching(wanted: &PathSet, others: &[Pattern]) -> Option<usize> {
     others.iter().filter_map(|other| wanted.touching(other).min()).min()
 }
 
+/// Returns the live or unreadable claims that reserve any of these paths, or whose artifact lists
+/// one.
 pub fn claims_covering<'p>(
     snapshot: &Snapshot,
     paths: &'p [String],
     now: Time,
 ) -> Result<Vec<PathClaim<'p>>> {
-    let mut covers = Vec::new();
+    let mut found = Vec::new();
     if paths.is_empty() {
-        return Ok(covers);
+        return Ok(found);
     }
     let readings = readings(paths);
-    let wanted = PathSet::of(readings.iter().map(|(at, reading)| (*at, reading)));
-    let mut holds = snapshot.holds()?;
-    holds.retain(|hold| !hold.has_ended(now));
-    let tables = snapshot.ties_in(&snapshot.folders_of(holds.iter().map(|hold| &hold.id)))?;
+    let wanted = PathSet::of(readings.iter().map(|(position, reading)| (*position, reading)));
+    let mut claims = snapshot.holds()?;
+    claims.retain(|claim| !claim.has_ended(now));
+    let tables = snapshot.ties_in(&snapshot.folders_of(claims.iter().map(|claim| &claim.id)))?;
 
-    for Hold { id, reserved, .. } in holds {
-        let ties = tables.iter().find_map(|table| Key::Of(&id).ties(table).next());
-        let listed = ties.map(|ties| ties.listed).unwrap_or_default();
+    for Hold { id, reserved, .. } in claims {
+        let relations = tables.iter().find_map(|table| Key::Of(&id).ties(table).next());
+        let listed = relations.map(|relations| relations.listed).unwrap_or_default();
         let first = first_touching(&wanted, &listed).or_else(|| first_touching(&wanted, &reserved));
-        let Some(at) = first else { continue };
+        let Some(position) = first else { continue };
         let slot = snapshot.slot(&id, now)?;
-        covers.extend((!slot.is_free()).then(|| PathClaim { id, slot, path: &paths[at] }));
+        if !slot.is_free() {
+            found.push(PathClaim { id, slot, path: &paths[position] });
+        }
     }
-    Ok(covers)
+    Ok(found)
 }
 
-/// The work in review that has any of these paths.
+/// Returns the IDs of the work in review that lists, or had reserved, any of these paths.
 pub fn submitted_covering(snapshot: &Snapshot, paths: &[String]) -> Result<Vec<Id>> {
     let mut found = Vec::new();
     if paths.is_empty() {
@@ -62,7 +69,9 @@ pub fn submitted_covering(snapshot: &Snapshot, paths: &[String]) -> Result<Vec<I
     let wanted = PathSet::of(readings.iter().map(|(at, reading)| (*at, reading)));
     for table in snapshot.all_ties()? {
         for Ties { id, listed, kept, .. } in Key::InReview.ties(&table) {
-            found.extend(listed.iter().chain(&kept).any(|path| wanted.touches(path)).then_some(id));
+            if listed.iter().chain(&kept).any(|path| wanted.touches(path)) {
+                found.push(id);
+            }
         }
     }
     Ok(found)

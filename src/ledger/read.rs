@@ -1,4 +1,4 @@
-//! Getting a snapshot that is current, or that says it is not.
+//! Gets a snapshot of the current ledger, or of the mirror with a remark that it may be old.
 
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use crate::sys::Deadline;
 /// How long a read waits for a remote that sends nothing, when the mirror could answer instead.
 pub const PATIENCE_WITH_A_MIRROR: Duration = Duration::from_secs(5);
 
+/// The entry point for reading the ledger that this clone follows.
 #[derive(Clone, Copy)]
 pub struct Reader<'s> {
     pub store: &'s Store,
@@ -23,7 +24,8 @@ pub struct Reader<'s> {
 }
 
 impl<'s> Reader<'s> {
-    /// The current ledger or, with a warning, the mirror if the remote cannot be had.
+    /// Returns the current ledger. If the remote cannot be reached, or the fetch cannot be stored,
+    /// it returns the mirror with a warning.
     pub fn read(self) -> Result<Snapshot<'s>> {
         let has_mirror = self.store.tip()?.is_some();
         let mut deadline = self.store.deadline();
@@ -40,7 +42,8 @@ impl<'s> Reader<'s> {
         }
     }
 
-    /// For answers on which others act: only `--offline` lets them come from the mirror.
+    /// Returns the current ledger, and fails if the remote cannot be reached. It is for answers on
+    /// which others act: only `--offline` lets them come from the mirror.
     pub fn read_current(self) -> Result<Snapshot<'s>> {
         self.fetch(&self.store.deadline()).map_err(|mut error| {
             if error.code == ErrorCode::RemoteUnreachable && error.kind.is_none() {
@@ -50,6 +53,8 @@ impl<'s> Reader<'s> {
         })
     }
 
+    /// Fetches the ledger if it is shared, and returns its snapshot. It warns if the remote has no
+    /// ledger, a copy, or one that has diverged from a local one.
     fn fetch(self, deadline: &Deadline) -> Result<Snapshot<'s>> {
         let remote = match route(self.store, self.remarks, deadline)? {
             Route::Local => return self.peek(),
@@ -68,16 +73,17 @@ impl<'s> Reader<'s> {
             Route::JustJoined(remote) => remote,
         };
         let snapshot = self.peek()?;
-        let doubt = match snapshot.tip() {
+        let problem = match snapshot.tip() {
             Some(_) => check_at_home(self.store, &remote, snapshot.meta()).err(),
             None => Some(no_ledger(&remote)),
         };
-        if let Some(error) = doubt {
+        if let Some(error) = problem {
             self.remarks.warn(format!("{error}. Fix: {}", error.fix));
         }
         Ok(snapshot)
     }
 
+    /// Returns the mirror, with a warning that gives its age and `why` the remote was not read.
     fn read_mirror(self, why: &str) -> Result<Snapshot<'s>> {
         let fetched_at = self.store.fetched_at();
         let age =
@@ -87,7 +93,8 @@ impl<'s> Reader<'s> {
         self.peek()
     }
 
-    /// The same as `peek`, but a mirror is marked as one, with its age.
+    /// Returns the ledger at the local ref, without asking the remote. Unlike `peek`, it remarks
+    /// that a shared ledger was read from the mirror, with its age.
     pub fn read_without_asking(self) -> Result<Snapshot<'s>> {
         if matches!(LedgerChoice::of(&self.store.repo), LedgerChoice::Shared { .. }) {
             self.remarks.read_from_mirror(self.store.fetched_at());
@@ -95,7 +102,7 @@ impl<'s> Reader<'s> {
         self.peek()
     }
 
-    /// The local ref as it stands, without asking the remote.
+    /// Returns the ledger at the local ref as it stands, without asking the remote.
     pub fn peek(self) -> Result<Snapshot<'s>> {
         let snapshot = Snapshot::at(self.store, self.store.tip()?)?;
         snapshot.warn_of_oddities(self.remarks);

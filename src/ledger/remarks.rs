@@ -1,4 +1,4 @@
-//! What a reply has to say besides its result.
+//! Collects what a reply has to say besides its result, such as warnings.
 
 use std::cell::RefCell;
 
@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use crate::model::Time;
 
-/// Where remarks gather while a command runs.
+/// The collector of a running command's remarks.
 #[derive(Default)]
 pub struct Remarks(RefCell<CollectedRemarks>);
 
+/// The remarks of one command.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct CollectedRemarks {
     /// Where a write went.
@@ -21,6 +22,7 @@ pub struct CollectedRemarks {
     pub warnings: Vec<String>,
 }
 
+/// Whether a write went to a local or a shared ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
@@ -28,6 +30,7 @@ pub enum Scope {
     Shared,
 }
 
+/// The remark that an answer came from the mirror, and may be old.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct FromMirror {
     from_mirror: bool,
@@ -35,7 +38,7 @@ pub struct FromMirror {
 }
 
 impl Remarks {
-    /// The same warning is given once.
+    /// Adds a warning, unless the same one is there already.
     pub fn warn(&self, warning: impl Into<String>) {
         let warning = warning.into();
         let warnings = &mut self.0.borrow_mut().warnings;
@@ -52,7 +55,7 @@ impl Remarks {
         self.0.borrow_mut().mirror = Some(FromMirror { from_mirror: true, fetched_at });
     }
 
-    /// Some if what was read may be old.
+    /// Returns the remark that an answer came from the mirror, if one did.
     pub fn mirror(&self) -> Option<FromMirror> {
         self.0.borrow().mirror
     }

@@ -1,4 +1,5 @@
-//! The remote that keeps a shared ledger, under either of its two names.
+//! Fetches and pushes a shared ledger, which its remote keeps under one of two names: a ref or a
+//! branch.
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -21,19 +22,21 @@ use crate::model::repository_name::RepositoryName;
 use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
 
+/// The remote that keeps a shared ledger, as reached through git.
 pub struct LedgerRemote<'s> {
     store: &'s Store,
     /// A remote's name or a URL, as the settings have it.
     pub configured: String,
     pub git: Remote<'s>,
+    /// The name under which it keeps the ledger. Each fetch updates this.
     home: Cell<Home>,
-    /// The last fetch found a code branch called `forgeplan`.
+    /// Whether the last fetch found a code branch called `forgeplan`.
     branch_is_code: Cell<bool>,
-    /// Keeps what the last fetch brought from `git gc`, until the mirror has it.
+    /// The refs that keep the last fetch's objects from `git gc`, until the mirror has them.
     fetched: RefCell<Option<TemporaryRefs<'s>>>,
 }
 
-/// The ledger that the remote has under each name. Normally one has none.
+/// The tip of the ledger that the remote has under each name. Normally it uses only one.
 #[derive(Clone, Copy)]
 pub struct Tips {
     pub at_ref: Option<ObjectId>,
@@ -41,6 +44,8 @@ pub struct Tips {
 }
 
 impl<'s> LedgerRemote<'s> {
+    /// Resolves a remote's name or URL, without contacting it. `home` is where the ledger is
+    /// expected, until a fetch shows where it is.
     pub fn new(store: &'s Store, configured: &str, home: Home) -> Result<Self> {
         let address = follow_clones(&store.repo, Address::resolve(&store.repo, configured)?)?;
         Ok(Self {
@@ -53,6 +58,7 @@ impl<'s> LedgerRemote<'s> {
         })
     }
 
+    /// Returns the choice to follow this remote's ledger.
     pub fn as_choice(&self) -> LedgerChoice {
         LedgerChoice::Shared { remote: self.configured.clone(), home: self.home() }
     }
@@ -61,16 +67,19 @@ impl<'s> LedgerRemote<'s> {
         self.branch_is_code.get()
     }
 
+    /// Returns the name of the remote's repository, to compare with the ledger's home.
     pub fn place(&self) -> RepositoryName {
         self.git.address().place(&self.store.repo)
     }
 
-    /// The file that git makes on a remote on this disk, while it moves the ledger.
+    /// Returns the lock file that git makes on the remote while it moves the ledger, if the remote
+    /// is on this disk.
     pub fn lock_file(&self) -> Option<PathBuf> {
         let repo = Repo::at(&self.git.address().local_path(&self.store.repo)?)?;
         Some(repo.refs().lock_file(self.home().ref_name()))
     }
 
+    /// Makes a dry run of pushing `commit` as the ledger's tip.
     pub fn rehearse_push(
         &self,
         commit: ObjectId,
@@ -83,20 +92,22 @@ impl<'s> LedgerRemote<'s> {
         )
     }
 
-    /// Brings both names' ledgers, whole.
+    /// Fetches the ledger under both names, with all of its objects, and returns the tips.
     pub fn fetch_tips(&self, have: Have, deadline: &Deadline) -> Result<Tips> {
         self.fetch_refs(Wanted::Ledger, have, deadline)
     }
 
+    /// Fetches the ledger under both names, with the offers if they are `wanted`. It waits for lock
+    /// files that are in the way, and ignores a branch `forgeplan` that holds code.
     fn fetch_refs(&self, wanted: Wanted, have: Have, deadline: &Deadline) -> Result<Tips> {
         self.store.progress.waiting(&self.name());
         let mut tips = loop {
             match self.try_fetch(wanted, have, deadline) {
                 Ok(()) => break self.fetched_tips()?,
                 Err(failure) if failure.cause == Cause::LockFile && !deadline.has_passed() => {
-                    self.wait_for_refs(deadline)?;
+                    self.wait_for_lock_files(deadline)?;
                 }
-                Err(failure) => match self.look_without_storing(&failure, deadline) {
+                Err(failure) => match self.tips_if_mirror_is_current(&failure, deadline) {
                     Some(tips) => break tips,
                     None => return Err(fetch_error(&failure, &self.name())),
                 },
@@ -108,14 +119,15 @@ impl<'s> LedgerRemote<'s> {
             tips.at_branch = None;
         }
         for tip in [tips.at_ref, tips.at_branch].into_iter().flatten() {
-            self.complete(tip, deadline)?;
+            self.fetch_missing_objects(tip, deadline)?;
         }
         Ok(tips)
     }
 
+    /// Runs one fetch into new temporary refs, which replace those of the last fetch.
     fn try_fetch(&self, wanted: Wanted, have: Have, deadline: &Deadline) -> Result<(), Failure> {
-        let holder = TemporaryRefs::new(self.store);
-        let prefix = holder.prefix.clone();
+        let temporary_refs = TemporaryRefs::new(self.store);
+        let prefix = temporary_refs.prefix.clone();
         // A missing ref fails a fetch, but a glob that matches nothing does not. These two globs
         // match the ledger's names with an empty `*`, and hardly anything else.
         let mut refspecs = vec![
@@ -132,21 +144,24 @@ impl<'s> LedgerRemote<'s> {
             deepens: self.is_cut_off(),
         };
         self.git.fetch(&fetch, deadline)?;
-        self.fetched.replace(Some(holder));
+        self.fetched.replace(Some(temporary_refs));
         Ok(())
     }
 
+    /// Returns the ledger's tips that the last fetch brought.
     fn fetched_tips(&self) -> Result<Tips> {
-        let prefix = self.fetched.borrow().as_ref().map(|holder| holder.prefix.clone());
+        let prefix =
+            self.fetched.borrow().as_ref().map(|temporary_refs| temporary_refs.prefix.clone());
         let tip = |name| {
             self.store.repo.refs().tip(&format!("{}{name}", prefix.as_deref().unwrap_or_default()))
         };
         Ok(Tips { at_ref: tip("ref")?, at_branch: tip("branch")? })
     }
 
+    /// Returns the offers that the last fetch brought.
     fn fetched_offers(&self) -> Result<Vec<OfferRef>> {
-        let Some(holder) = &*self.fetched.borrow() else { return Ok(Vec::new()) };
-        let prefix = format!("{}offer/", holder.prefix);
+        let Some(temporary_refs) = &*self.fetched.borrow() else { return Ok(Vec::new()) };
+        let prefix = format!("{}offer/", temporary_refs.prefix);
         let refs = self.store.repo.refs();
         let mut offers = Vec::new();
         for name in refs.starting_with(&prefix) {
@@ -155,8 +170,9 @@ impl<'s> LedgerRemote<'s> {
         Ok(offers)
     }
 
-    /// A lock file that the fetch met is another fetch's, or was left by one that died.
-    fn wait_for_refs(&self, deadline: &Deadline) -> Result<()> {
+    /// Waits until the lock files that can block a fetch are gone. Such a file is another fetch's,
+    /// or was left by one that died.
+    fn wait_for_lock_files(&self, deadline: &Deadline) -> Result<()> {
         let repo = &self.store.repo;
         let files =
             repo.refs().lock_on_all().into_iter().chain([repo.common_dir().join("shallow.lock")]);
@@ -168,13 +184,18 @@ impl<'s> LedgerRemote<'s> {
         Ok(deadline.pause("another fetch in this clone")?)
     }
 
-    /// A clone that can store nothing can still learn that its mirror is current.
-    fn look_without_storing(&self, failure: &Failure, deadline: &Deadline) -> Option<Tips> {
-        let mirror = self.store.tip().ok()?.filter(|_| failure.cause == Cause::Disk)?;
+    /// Lists the remote's tips after a fetch failed on our disk, and returns them if the mirror is
+    /// at the remote's tip. So a clone that can store nothing can still learn that its mirror is
+    /// current.
+    fn tips_if_mirror_is_current(&self, failure: &Failure, deadline: &Deadline) -> Option<Tips> {
+        if failure.cause != Cause::Disk {
+            return None;
+        }
+        let mirror = self.store.tip().ok()??;
         self.list_tips(deadline).ok().filter(|tips| tips.at_ref.xor(tips.at_branch) == Some(mirror))
     }
 
-    /// Where the remote says that the two names are. Nothing is fetched.
+    /// Asks the remote for the ledger's tips under both names. Nothing is fetched.
     pub fn list_tips(&self, deadline: &Deadline) -> Result<Tips> {
         let names = [Home::Ref.ref_name(), Home::Branch.ref_name()];
         let listed = self.git.list(&names, deadline);
@@ -190,15 +211,16 @@ impl<'s> LedgerRemote<'s> {
         completeness::cut_offs(&self.store.repo).into_iter().any(is_ours)
     }
 
-    /// A partial clone that has a branch's commits does not fetch their trees and files again.
-    fn complete(&self, tip: ObjectId, deadline: &Deadline) -> Result<()> {
-        const IDS_A_FETCH: usize = 2000;
+    /// Fetches the trees and files of the ledger up to `tip` that a partial clone lacks. git does
+    /// not fetch those by itself if the clone already has a branch's commits.
+    fn fetch_missing_objects(&self, tip: ObjectId, deadline: &Deadline) -> Result<()> {
+        const IDS_PER_FETCH: usize = 2000;
         let mirror = self.store.tip()?;
         if mirror == Some(tip) || !self.store.repo.config().is_partial_clone() {
             return Ok(());
         }
         for missing in
-            completeness::missing_objects(&self.store.repo, mirror, tip)?.chunks(IDS_A_FETCH)
+            completeness::missing_objects(&self.store.repo, mirror, tip)?.chunks(IDS_PER_FETCH)
         {
             let refspecs: Vec<String> = missing.iter().map(ObjectId::to_string).collect();
             self.fetch_extra(&refspecs, Have::Nothing, deadline)?;
@@ -212,8 +234,8 @@ impl<'s> LedgerRemote<'s> {
         self.git.fetch(&fetch, deadline).map_err(|failure| fetch_error(&failure, &self.name()))
     }
 
-    /// A branch called `forgeplan` may just as well hold code. One that we cannot read is an
-    /// error, since it may be the ledger.
+    /// Whether the branch `forgeplan`, at this tip, holds code and not a ledger. A branch that we
+    /// cannot read is an error, since it may be the ledger.
     fn is_code(&self, branch: ObjectId, deadline: &Deadline) -> Result<bool> {
         let objects = self.store.objects();
         let commit = objects.commit(branch)?;
@@ -231,7 +253,9 @@ impl<'s> LedgerRemote<'s> {
         Ok(commit.node(META)?.is_none())
     }
 
-    fn two_ledgers(&self, at_ref: ObjectId, at_branch: ObjectId) -> Result<Error> {
+    /// Returns the error for a remote that has a ledger under both names. Its fix sets the shorter
+    /// aside.
+    fn two_ledgers_error(&self, at_ref: ObjectId, at_branch: ObjectId) -> Result<Error> {
         let name = self.name();
         let mut lengths = Vec::new();
         let mut described = Vec::new();
@@ -274,7 +298,9 @@ impl Transport for LedgerRemote<'_> {
         }
         let Tips { at_ref, at_branch } = fetched?;
         match (at_ref, at_branch) {
-            (Some(at_ref), Some(at_branch)) => return Err(self.two_ledgers(at_ref, at_branch)?),
+            (Some(at_ref), Some(at_branch)) => {
+                return Err(self.two_ledgers_error(at_ref, at_branch)?);
+            }
             (Some(_), None) => self.home.set(Home::Ref),
             (None, Some(_)) => self.home.set(Home::Branch),
             (None, None) => {}
@@ -289,7 +315,8 @@ impl Transport for LedgerRemote<'_> {
     }
 }
 
-/// A clone on this disk holds only a mirror if its ledger is shared, so we go where it goes.
+/// Returns the address of the repository that really keeps the ledger. A clone on this disk holds
+/// only a mirror if its ledger is shared, so its own remote is followed.
 fn follow_clones(repo: &Repo, mut address: Address) -> Result<Address> {
     const MOST_HOPS: usize = 8;
     for _ in 0..MOST_HOPS {

@@ -25,20 +25,25 @@ use crate::plan::similar_titles::Titled;
 use crate::plan::trust::{Trust, is_past_gate};
 use crate::plan::{ArtifactSummary, BrokenFile, Catalog, search, text_digests};
 
+/// A read-only view of the ledger at one commit.
 pub struct Snapshot<'s> {
     pub(super) store: &'s Store,
-    /// None before the first write.
+    /// The commit, or None before the first write.
     commit: Option<Commit<'s>>,
     pub(super) folders: Folders<'s>,
+    /// The contents of `ledger.yaml`.
     meta: Meta,
     /// Why `meta` had to come from an older commit.
     meta_fault: Option<String>,
     /// For each deleted ID, the last commit that deleted it.
     pub(super) deletions: OnceCell<HashMap<Id, ObjectId>>,
+    /// What the ledger's keys vouch for, once it has been asked for.
     pub(super) trust: OnceCell<Rc<Trust>>,
 }
 
 impl<'s> Snapshot<'s> {
+    /// Opens the ledger at a commit, or with None an empty ledger. Fails if it is in a newer
+    /// format.
     pub fn at(store: &'s Store, commit: Option<ObjectId>) -> Result<Self> {
         let commit = commit.map(|id| store.objects().commit(id)).transpose()?;
         let mut snapshot = Self {
@@ -54,7 +59,8 @@ impl<'s> Snapshot<'s> {
         Ok(snapshot)
     }
 
-    /// A careless commit may break `ledger.yaml`. The counters are still in its history.
+    /// Loads `ledger.yaml` from the newest commit in which it can be read. A careless commit may
+    /// break the file, but the counters are still in its history.
     fn load_meta(&mut self) -> Result<()> {
         for commit in self.commits() {
             let bytes = match commit?.node(META)? {
@@ -75,16 +81,19 @@ impl<'s> Snapshot<'s> {
         Ok(())
     }
 
+    /// Returns the snapshot's commit, or None before the first write.
     pub fn tip(&self) -> Option<ObjectId> {
         self.commit.as_ref().map(Commit::id)
     }
 
-    /// Changes with every commit, and whenever a claim runs out. A live view goes by it.
+    /// Returns a text that changes with every commit, and whenever a claim expires. A live view
+    /// compares it to know when to refresh.
     pub fn version(&self, now: Time) -> Result<String> {
-        let live = self.holds()?.iter().filter(|hold| !hold.has_ended(now)).count();
+        let live = self.holds()?.iter().filter(|claim| !claim.has_ended(now)).count();
         Ok(format!("{} {live}", self.tip().map(|tip| tip.to_string()).unwrap_or_default()))
     }
 
+    /// Returns the time of the snapshot's commit.
     pub(super) fn time(&self) -> Option<Time> {
         self.commit.as_ref().map(Commit::time)
     }
@@ -93,6 +102,7 @@ impl<'s> Snapshot<'s> {
         self.meta_fault.as_deref()
     }
 
+    /// Warns if the last commit is dated ahead of this clock, or if `ledger.yaml` is broken.
     pub(super) fn warn_of_oddities(&self, remarks: &Remarks) {
         let ahead = self.time().map_or(0, |time| time.since(self.store.now()));
         if ahead > ASSUMED_SKEW {
@@ -109,29 +119,33 @@ impl<'s> Snapshot<'s> {
         }
     }
 
+    /// Iterates over the ledger's commits, newest first.
     pub(super) fn commits(&self) -> impl Iterator<Item = Result<Commit<'s>>> + use<'s> {
         self.commit.as_ref().map(Commit::first_parents).into_iter().flatten()
     }
 
-    /// Newest first. Commits are read as they are asked for, so a short look is a quick one.
+    /// Iterates over the ledger's commits with their events, newest first. Commits are read as they
+    /// are asked for, so a short look is a quick one.
     pub fn history(&self) -> impl Iterator<Item = Result<RecordedEvent<'s>>> + use<'s> {
         self.commits().map(|commit| commit.map(RecordedEvent::of))
     }
 
-    /// Those after this sequence number, newest first.
+    /// Returns the events after this sequence number, newest first.
     pub fn events_since(&self, sequence: u64) -> Result<Vec<Event>> {
         let events = events_since(self.store.objects(), self.tip(), sequence)?;
         Ok(events.into_iter().map(|(_, event)| event).collect())
     }
 
-    /// Returns where in the code the writer of the commit with this sequence number stood.
+    /// Returns the branch and the commit of the code that were checked out for the write with this
+    /// sequence number.
     pub fn position_at(&self, sequence: u64) -> Option<CheckoutPosition> {
         let mut events = self.commits().filter_map(|commit| event_of(&commit.ok()?));
         let event = events.find(|event| event.sequence <= sequence)?;
         (event.sequence == sequence).then_some(event.position)
     }
 
-    /// Each version that a path has had, newest first.
+    /// Iterates over the contents that the file at a path has had, newest first. The same contents
+    /// may come more than once.
     pub fn versions<'a>(&'a self, path: &'a str) -> impl Iterator<Item = Vec<u8>> + 'a {
         let name = path.rsplit('/').next().unwrap_or_default();
         let may_change_it = move |commit: &Commit| {
@@ -143,18 +157,18 @@ impl<'s> Snapshot<'s> {
         })
     }
 
-    /// The ledger as a commit of its history left it.
+    /// Returns the ledger as a commit of its history left it.
     pub fn after(&self, recorded: &RecordedEvent) -> Result<Self> {
         Self::at(self.store, Some(recorded.commit.id()))
     }
 
-    /// None unless the commit is one of this ledger's.
+    /// Returns the ledger at a commit, or None unless the commit is in this snapshot's history.
     pub fn at_commit(&self, commit: ObjectId) -> Result<Option<Self>> {
         let is_ours = self.store.objects().contains(self.tip(), commit)?;
         is_ours.then(|| Self::at(self.store, Some(commit))).transpose()
     }
 
-    /// The ledger as it stood at a moment.
+    /// Returns the ledger as it stood at a moment.
     pub fn as_of(&self, time: Time) -> Result<Self> {
         for commit in self.commits() {
             let commit = commit?;
@@ -169,6 +183,8 @@ impl<'s> Snapshot<'s> {
         Index { store: self.store, folders: &self.folders }
     }
 
+    /// Returns the summary of every artifact, corrected by what the keys vouch for, with the files
+    /// that are broken.
     pub fn catalog(&self) -> Result<Catalog> {
         let (mut summaries, mut broken) = self.summaries_and_other_files()?;
         match self.meta.format {
@@ -185,7 +201,8 @@ impl<'s> Snapshot<'s> {
         Ok(Catalog::new(summaries, broken))
     }
 
-    /// For a command that says what is a stub. The index does not know a team's templates.
+    /// Judges again which artifacts in the catalog are stubs, by the team's own templates. The
+    /// index does not know those, so a command that reports stubs must call this.
     pub fn judge_by_templates(&self, catalog: &mut Catalog) -> Result<()> {
         for kind in Kind::ALL {
             let Some(template) = self.template(*kind)? else { continue };
@@ -197,34 +214,40 @@ impl<'s> Snapshot<'s> {
         Ok(())
     }
 
+    /// Returns the index's summaries, uncorrected, and the files that are broken or that forgeplan
+    /// does not write.
     fn summaries_and_other_files(&self) -> Result<(Vec<ArtifactSummary>, Vec<BrokenFile>)> {
         let (summaries, mut others) = self.index().derive(&self.folders.of_artifacts())?;
         others.extend(self.folders.foreign_paths());
         Ok((summaries, others))
     }
 
-    /// The files that are broken, or that only a newer forgeplan can read.
+    /// Returns the paths of the files that are broken, or that only a newer forgeplan can read.
     pub fn unread_paths(&self) -> Result<BTreeSet<String>> {
         let others = self.summaries_and_other_files()?.1;
         Ok(others.into_iter().chain(self.catalog()?.broken).map(|file| file.path).collect())
     }
 
-    /// Nothing newer writes in format 1, so a value that we do not know there is a mistake.
+    /// Returns the fault of a record that has an unknown value in a ledger of format 1. Nothing
+    /// newer writes in format 1, so a value that we do not know there is a mistake.
     pub(super) fn typo_in(&self, record: &Record) -> Option<String> {
         let value = record.unknown.first().filter(|_| self.meta.format == Format::One)?;
         Some(format!("{}: {}", value.key, value.reason))
     }
 
+    /// Returns the summaries of one kind's folder, as the index has them and without the keys'
+    /// corrections.
     pub fn summaries_of(&self, kind: Kind) -> Result<Vec<ArtifactSummary>> {
         Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
     }
 
-    /// Each with its thread.
+    /// Returns the searchable text of every artifact, each with that of its thread.
     pub fn search_texts(&self) -> Result<Vec<search::Text>> {
         let texts = self.index().derive(&self.folders.of_artifacts())?.0;
         Ok(search::with_threads(texts, self.index().derive(&[THREADS.to_owned()])?.0))
     }
 
+    /// Returns the excerpt of every artifact's opening.
     pub fn openings(&self) -> Result<Vec<Excerpt>> {
         Ok(self.index().derive(&self.folders.of_artifacts())?.0)
     }
@@ -233,19 +256,22 @@ impl<'s> Snapshot<'s> {
         Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
     }
 
+    /// Returns the summary of every claim file, expired or not.
     pub(super) fn holds(&self) -> Result<Vec<Hold>> {
         Ok(self.index().derive(&[CLAIMS.to_owned()])?.0)
     }
 
+    /// Returns the index's table of `Relations` for every folder of artifacts.
     pub(super) fn all_ties(&self) -> Result<Vec<Rc<Table>>> {
         self.ties_in(&self.folders.of_artifacts())
     }
 
+    /// Returns the index's table of `Relations` for each of these folders that exists.
     pub(super) fn ties_in(&self, folders: &[String]) -> Result<Vec<Rc<Table>>> {
         folders.iter().filter_map(|folder| self.index().ties(folder).transpose()).collect()
     }
 
-    /// See `Folders::files`.
+    /// Returns every file but the claims, and the paths of those that cannot be copied out.
     pub fn files(&self) -> Result<(layout::Files, Vec<String>)> {
         self.folders.files()
     }
@@ -254,6 +280,7 @@ impl<'s> Snapshot<'s> {
         Ok(self.index().derive(&[THREADS.to_owned()])?.0)
     }
 
+    /// Returns what the ledger has for the claim on an ID, as of `now`.
     pub fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
         match self.node(&layout::claim_path(id))? {
             Some(node) => self.folders.read_slot(id, node, now),
@@ -261,7 +288,8 @@ impl<'s> Snapshot<'s> {
         }
     }
 
-    /// The IDs that have a claim file, and the files there that are named for no ID.
+    /// Returns the IDs that have a claim file, and the files in that folder that are named for no
+    /// ID.
     pub fn claim_files(&self) -> Result<(Vec<Id>, Vec<BrokenFile>)> {
         let mut ids = Vec::new();
         let mut misnamed = Vec::new();
@@ -277,7 +305,8 @@ impl<'s> Snapshot<'s> {
 }
 
 impl LedgerView for Snapshot<'_> {
-    /// A commit that forgeplan did not write has no number, but it counts.
+    /// Returns the sequence number of the last commit. A commit that forgeplan did not write has no
+    /// number, but it counts.
     fn sequence(&self) -> Result<u64> {
         let mut foreign = 0;
         for commit in self.commits() {
@@ -289,7 +318,8 @@ impl LedgerView for Snapshot<'_> {
         Ok(foreign)
     }
 
-    /// Something that is not a plain file of a sane size reads as empty, which never parses.
+    /// Returns a file's contents. Anything but a plain file within its size limit reads as empty,
+    /// which never parses.
     fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let Some(node) = self.node(path)? else { return Ok(None) };
         Ok(Some(

@@ -5,8 +5,8 @@ use super::store::Store;
 use crate::git::{ObjectId, Swap, despite_gc};
 use crate::model::time::DAY;
 
-/// A family of refs, which go when it is dropped. Their names have the time in them, so that those
-/// of a command that was killed can be cleared away later.
+/// A group of refs with a unique prefix, which are deleted when this is dropped. Their names have
+/// the time in them, so that those of a command that was killed can be cleared away later.
 pub struct TemporaryRefs<'s> {
     store: &'s Store,
     pub prefix: String,
@@ -18,12 +18,13 @@ impl<'s> TemporaryRefs<'s> {
         Self { store, prefix: format!("{TEMPORARY_REFS}{}-{unique}-", store.now().unix()) }
     }
 
-    /// Keeps a commit from `git gc`. Without that it is still very likely to survive.
+    /// Makes a ref that keeps a commit from `git gc`. A failure is only logged, since the commit is
+    /// still very likely to survive.
     pub fn hold(&self, commit: ObjectId) {
         let name = format!("{}{}", self.prefix, commit.short());
-        let held = despite_gc(|| self.store.repo.refs().swap(&name, None, commit));
-        if !matches!(held, Ok(Swap::Done)) {
-            tracing::debug!("could not make {name}: {held:?}");
+        let result = despite_gc(|| self.store.repo.refs().swap(&name, None, commit));
+        if !matches!(result, Ok(Swap::Done)) {
+            tracing::debug!("could not make {name}: {result:?}");
         }
     }
 }
@@ -38,7 +39,7 @@ impl Drop for TemporaryRefs<'_> {
     }
 }
 
-/// The temporary refs that are over a day old.
+/// Returns the names of the temporary refs that are over a day old.
 pub fn abandoned(store: &Store) -> Vec<String> {
     let made_at =
         |name: &str| name.strip_prefix(TEMPORARY_REFS)?.split('-').next()?.parse::<i64>().ok();

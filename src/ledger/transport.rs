@@ -1,4 +1,4 @@
-//! What the protocol needs from a remote, and the errors that come of it.
+//! What the write protocol needs from a remote, and the errors that its failures become.
 
 use super::home::{Home, OFFER_REFS};
 use crate::git::{Advertisement, Cause, Failure, ObjectId, Push, RefUpdate};
@@ -6,19 +6,22 @@ use crate::model::hint::{Hint, prose, step};
 use crate::model::{Error, ErrorCode, ErrorKind, Result, Retry};
 use crate::sys::Deadline;
 
+/// A remote that keeps a ledger. The simulation has one of its own, in place of git's.
 pub trait Transport {
-    /// Fit to show: it has no credentials in it.
+    /// Returns the remote's name or URL for messages, without any credentials.
     fn name(&self) -> String;
 
+    /// Returns the name under which the remote keeps the ledger.
     fn home(&self) -> Home;
 
-    /// Brings the remote's ledger into the object store. Moves no ref.
+    /// Fetches the remote's ledger into the object store, with the offers if they are `wanted`. It
+    /// does not move the mirror.
     fn bring(&self, wanted: Wanted, deadline: &Deadline) -> Result<Fetched>;
 
     /// Asks the remote to make all of the updates, or none.
     fn send(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement);
 
-    /// Returns the ledger's tip.
+    /// Fetches the remote's ledger into the object store, and returns its tip.
     fn fetch(&self, deadline: &Deadline) -> Result<Option<ObjectId>> {
         Ok(self.bring(Wanted::Ledger, deadline)?.tip)
     }
@@ -30,19 +33,22 @@ pub trait Transport {
     }
 }
 
+/// What a fetch asks for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
     Ledger,
     LedgerAndOffers,
 }
 
-/// The remote reads its refs one by one, so the offers may be a moment newer than the tip.
+/// What a fetch brought. The remote reads its refs one by one, so the offers may be a moment newer
+/// than the tip.
 pub struct Fetched {
     pub tip: Option<ObjectId>,
-    /// None if they were not wanted, or one of them could not be fetched.
+    /// The remote's offers. None if they were not wanted, or one of them could not be fetched.
     pub offers: Option<Vec<OfferRef>>,
 }
 
+/// An offer's ref on the remote, and the commit that it points at.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OfferRef {
     pub name: String,
@@ -54,20 +60,24 @@ impl OfferRef {
         Self { name: format!("{OFFER_REFS}{operation}"), id }
     }
 
+    /// Returns the ID of the operation that is offered.
     pub fn operation(&self) -> &str {
         self.name.strip_prefix(OFFER_REFS).unwrap_or(&self.name)
     }
 
+    /// Returns the update that creates this ref, which must not exist yet.
     pub fn creation(&self) -> RefUpdate<'_> {
         RefUpdate { name: &self.name, commit: Some(self.id), lease: None }
     }
 
+    /// Returns the update that deletes this ref, only if it still points at this commit.
     pub fn deletion(&self) -> RefUpdate<'_> {
         RefUpdate { name: &self.name, commit: None, lease: Some(self.id) }
     }
 }
 
-/// The error to report when a push has failed, and a fetch shows that the remote has not moved.
+/// Returns the error to report when a push has failed, and a fetch shows that the remote has not
+/// moved.
 pub fn push_error(push: Push, remote: &dyn Transport, operation: &str) -> Error {
     let failure = match push {
         Push::Unanswered(failure) => return outcome_unknown(remote, operation, &failure.words),
@@ -92,7 +102,8 @@ pub fn refusal_of_branch(failure: Failure, remote: &str, branch: &str) -> Error 
     refusal(failure, remote, branch, prose("check that you may push to that branch"))
 }
 
-/// `otherwise` is the fix for a cause that has none of its own.
+/// Returns the error for a push to `ref_name` that the remote `name` refused. `otherwise` is the
+/// fix for a cause that has none of its own.
 fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Error {
     let refused = format!("{name} refused the push to {ref_name}");
     let what = match failure.cause {
@@ -129,6 +140,7 @@ fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Err
 
 const WAIT_FOR_THE_LIMIT: &str = "wait a minute, and run the command again";
 
+/// Returns the error for a fetch that failed, with a fix that suits its cause.
 pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
     match failure.cause {
         Cause::Credentials => {
@@ -162,6 +174,7 @@ fn lost_objects(remote: &str, failure: &Failure) -> Error {
         .kind(ErrorKind::RemoteLostObjects)
 }
 
+/// Returns the error for a remote that could not be reached. `words` say why.
 pub fn unreachable(remote: &str, words: &str) -> Error {
     Error::new(
         ErrorCode::RemoteUnreachable,
@@ -170,6 +183,7 @@ pub fn unreachable(remote: &str, words: &str) -> Error {
     )
 }
 
+/// Returns the error for a write that may or may not land. `words` say why there was no answer.
 pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> Error {
     Error::new(
         ErrorCode::OutcomeUnknown,
@@ -179,11 +193,15 @@ pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> 
     .with("operation_id", operation)
 }
 
+/// Returns the error for a code branch that moved before the push that was to update it with the
+/// ledger.
 pub fn branch_moved() -> Error {
     Error::new(ErrorCode::Conflict, "a branch moved before the push", "run the command again")
         .kind(ErrorKind::BranchMoved)
 }
 
+/// Returns the error for a write that another clone carried, with other changes than we would have
+/// made.
 pub fn decided_otherwise(operation: &str) -> Error {
     Error::new(
         ErrorCode::OutcomeUnknown,
@@ -193,7 +211,7 @@ pub fn decided_otherwise(operation: &str) -> Error {
     .with("operation_id", operation)
 }
 
-/// The clone's config names a remote, but nobody has published a ledger there.
+/// Returns the error for a clone whose config names a remote where nobody has published a ledger.
 pub fn no_ledger(remote: &dyn Transport) -> Error {
     let name = remote.name();
     let fix = step("init").with("remote", &name);

@@ -1,4 +1,5 @@
-//! Replays the history's statements, and remembers how far it got.
+//! Works out what the ledger's keys vouch for, by replaying the statements in its history. A cache
+//! remembers how far it got.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -18,11 +19,14 @@ use crate::plan::rules::LedgerView;
 use crate::plan::trust::Trust;
 
 const CACHE: &str = "trust.json";
-/// The fingerprint of the first key that this clone saw.
+/// The state file with the fingerprint of the first key that this clone saw.
 const ROOT: &str = "root";
-/// So many commits are quicker to look through again than the cache is to write.
+/// The number of commits from which a replay is cached. Fewer are quicker to look through again
+/// than the cache is to write.
 const WORTH_SAVING: usize = 32;
 
+/// The result of the last replay that was saved, with the commit and the sequence number that it
+/// reached.
 #[derive(Default, Serialize, Deserialize)]
 struct Cache {
     tip: String,
@@ -30,35 +34,37 @@ struct Cache {
     trust: Trust,
 }
 
+/// Whether a commit's message has a statement's trailer.
 pub fn has_statement(commit: &Commit) -> bool {
     commit.message().contains("Forgeplan-Statement: ")
 }
 
-/// What the history up to `tip` vouches for.
+/// Returns what the history up to `tip` vouches for. Only the commits since the cached result are
+/// replayed.
 pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
     let Some(tip) = tip else { return Ok(Trust::default()) };
     let saved = store.own_state().read(CACHE);
     let cache: Cache =
         saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-    let known = ObjectId::from_hex(&cache.tip);
+    let cached_tip = ObjectId::from_hex(&cache.tip);
     let commit = store.objects().commit(tip)?;
     let sequence = event_of(&commit).map_or(0, |event| event.sequence);
     let is_earlier =
-        || sequence < cache.sequence && store.objects().contains(known, tip).unwrap_or(false);
+        || sequence < cache.sequence && store.objects().contains(cached_tip, tip).unwrap_or(false);
     if !cache.trust.has_keys() && is_earlier() {
         return Ok(cache.trust);
     }
 
-    if known == Some(tip) {
+    if cached_tip == Some(tip) {
         return Ok(cache.trust);
     }
-    let mut replay = Replay {
+    let mut replay = TrustReplay {
         store,
-        known: HashMap::new(),
+        results: HashMap::new(),
         remembered: cache.trust.clone(),
         is_worth_saving: false,
     };
-    replay.known.extend(known.map(|known| (known, cache.trust)));
+    replay.results.extend(cached_tip.map(|cached_tip| (cached_tip, cache.trust)));
     let cache = Cache { tip: tip.to_string(), sequence, trust: replay.up_to(tip)? };
     if replay.is_worth_saving && store.tip()? == Some(tip) {
         let _ = store.own_state().write(CACHE, serde_json::json!(cache).to_string().as_bytes());
@@ -66,50 +72,56 @@ pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
     Ok(cache.trust)
 }
 
-struct Replay<'s> {
+/// A replay of the history's statements, in progress.
+struct TrustReplay<'s> {
     store: &'s Store,
-    known: HashMap<ObjectId, Trust>,
-    /// What this clone last knew.
+    /// The result at each commit that has been worked out so far.
+    results: HashMap<ObjectId, Trust>,
+    /// The result that this clone had cached before the replay.
     remembered: Trust,
     is_worth_saving: bool,
 }
 
-impl Replay<'_> {
-    /// An honest history is one stretch. A forger's merge could hide some of it behind a second
-    /// parent, so each side is replayed.
+impl TrustReplay<'_> {
+    /// Replays the statements up to `tip`, and returns the result. An honest history is linear. A
+    /// forger's merge could hide some of it behind a second parent, so each side of a merge is
+    /// replayed.
     fn up_to(&mut self, tip: ObjectId) -> Result<Trust> {
         let mut pending = vec![tip];
         while let Some(&end) = pending.last() {
-            let (starts, stating) = self.stretch_before(end)?;
-            if let Some(unknown) = starts.iter().find(|start| !self.known.contains_key(start)) {
+            let (starts, with_statements) = self.stretch_before(end)?;
+            if let Some(unknown) = starts.iter().find(|start| !self.results.contains_key(start)) {
                 pending.push(*unknown);
                 continue;
             }
             let mut trust = match starts[..] {
                 [] => Trust::default(),
-                [only] => self.known.get(&only).cloned().unwrap_or_default(),
+                [only] => self.results.get(&only).cloned().unwrap_or_default(),
                 _ => self.after_merge(&starts)?,
             };
-            for id in stating.iter().rev() {
-                // What does not count is passed over here, and `verify` names it.
+            for id in with_statements.iter().rev() {
+                // A statement that does not count is passed over here, and `verify` names it.
                 let _ = apply(
                     self.store,
                     &mut trust,
                     &RecordedEvent::of(self.store.objects().commit(*id)?),
                 )?;
             }
-            self.known.insert(end, trust);
+            self.results.insert(end, trust);
             pending.pop();
         }
-        Ok(self.known.get(&tip).cloned().unwrap_or_default())
+        Ok(self.results.get(&tip).cloned().unwrap_or_default())
     }
 
+    /// Returns the result after a merge, from the results at its parents, which must have been
+    /// worked out.
     fn after_merge(&mut self, parents: &[ObjectId]) -> Result<Trust> {
         let sides =
-            Vec::from_iter(parents.iter().filter_map(|parent| self.known.get(parent).cloned()));
+            Vec::from_iter(parents.iter().filter_map(|parent| self.results.get(parent).cloned()));
         let objects = self.store.objects();
         let fork = || {
-            parents.iter().copied().map(Some).reduce(|a, b| objects.merge_base(a?, b?)).flatten()
+            let (first, others) = parents.split_first()?;
+            others.iter().try_fold(*first, |base, parent| objects.merge_base(base, *parent))
         };
         let remembered = self.remembered.clone();
         Trust::after_merge(&Vec::from_iter(&sides), &remembered, || {
@@ -118,27 +130,31 @@ impl Replay<'_> {
         })
     }
 
-    /// Goes back to a known commit or to a merge. Returns that commit or the merge's parents, and
-    /// the commits since that state something, newest first.
+    /// Walks back from `end` to a commit whose result is known, to a merge, or to the start.
+    /// Returns that commit or the merge's parents, and the commits on the way that have a
+    /// statement, newest first.
     fn stretch_before(&mut self, end: ObjectId) -> Result<(Vec<ObjectId>, Vec<ObjectId>)> {
-        let mut stating = Vec::new();
+        let mut with_statements = Vec::new();
         for (walked, commit) in self.store.objects().commit(end)?.first_parents().enumerate() {
             let commit = commit?;
-            if self.known.contains_key(&commit.id()) {
-                return Ok((vec![commit.id()], stating));
+            if self.results.contains_key(&commit.id()) {
+                return Ok((vec![commit.id()], with_statements));
             }
             if commit.is_merge() {
                 self.is_worth_saving = true;
-                return Ok((commit.parent_ids(), stating));
+                return Ok((commit.parent_ids(), with_statements));
             }
-            stating.extend(has_statement(&commit).then(|| commit.id()));
-            self.is_worth_saving |= walked >= WORTH_SAVING || !stating.is_empty();
+            if has_statement(&commit) {
+                with_statements.push(commit.id());
+            }
+            self.is_worth_saving |= walked >= WORTH_SAVING || !with_statements.is_empty();
         }
-        Ok((Vec::new(), stating))
+        Ok((Vec::new(), with_statements))
     }
 }
 
-/// Takes in what a commit states. The inner error says why that does not count.
+/// Checks the statement of a commit, and records it in `trust`. Returns the act that it states, or
+/// None if it has no statement. The inner error says why the statement does not count.
 pub fn apply(
     store: &Store,
     trust: &mut Trust,
@@ -174,6 +190,8 @@ pub fn apply(
     Ok(Ok(Some(act)))
 }
 
+/// Returns the digest of the accepted text of each artifact that is in force. The first key takes
+/// those on trust.
 fn texts_in_force(ledger: &Snapshot) -> Result<Texts> {
     let accepted = |summary: &ArtifactSummary| {
         let text = summary.text_in_force.clone()?;
@@ -182,8 +200,8 @@ fn texts_in_force(ledger: &Snapshot) -> Result<Texts> {
     Ok(ledger.catalog()?.all().iter().filter_map(accepted).collect())
 }
 
-/// Refuses a ledger whose first key is not the one that is `expected`, or else the one that this
-/// clone remembers. Otherwise the clone remembers this one.
+/// Fails if the ledger's first key is not the one that is `expected`, or else the one that this
+/// clone remembers. If the check passes, the clone remembers the ledger's first key.
 pub fn check_root(store: &Store, trust: &Trust, expected: Option<&str>) -> Result<()> {
     let remembered = store.state().read(ROOT).and_then(|bytes| String::from_utf8(bytes).ok());
     let root = trust.root();
@@ -218,7 +236,8 @@ pub fn check_root(store: &Store, trust: &Trust, expected: Option<&str>) -> Resul
 }
 
 impl<'s> Snapshot<'s> {
-    /// With what is known of its history already. The default takes every file at its word.
+    /// Opens the ledger at a commit with a given `Trust`, so that nothing is replayed. The default
+    /// `Trust` has no keys, and takes every file at its word.
     pub(super) fn trusting(
         store: &'s Store,
         commit: Option<ObjectId>,
@@ -229,6 +248,8 @@ impl<'s> Snapshot<'s> {
         Ok(snapshot)
     }
 
+    /// Returns what the ledger's keys vouch for. At the ledger's tip, it fails if the first key is
+    /// not the one that this clone remembers.
     pub fn trust(&self) -> Result<&Trust> {
         if let Some(trust) = self.trust.get() {
             return Ok(trust);
@@ -240,24 +261,27 @@ impl<'s> Snapshot<'s> {
         Ok(self.trust.get_or_init(|| Rc::new(trust)))
     }
 
-    /// The same, whichever key this clone remembers.
+    /// Returns what the ledger's keys vouch for, without comparing the first key with the one that
+    /// this clone remembers.
     pub fn unpinned_trust(&self) -> Result<Trust> {
         at(self.store, self.tip())
     }
 
-    /// An ID's thread as it is shown. None stands for an entry that cannot be read.
+    /// Returns an ID's thread as it is shown: numbered, and with unsigned approvals marked. None
+    /// stands for an entry that cannot be read.
     pub fn comments(&self, id: &Id) -> Result<Vec<Option<Comment>>> {
-        let number = |(at, entry): (usize, Option<Comment>)| {
-            Some(Comment { number: Some(at + 1), ..entry? })
+        let number = |(position, entry): (usize, Option<Comment>)| {
+            Some(Comment { number: Some(position + 1), ..entry? })
         };
         let mut entries: Vec<_> = self.thread(id)?.entries().enumerate().map(number).collect();
-        if entries.iter().flatten().any(|said| said.kind == CommentKind::Approved) {
+        if entries.iter().flatten().any(|comment| comment.kind == CommentKind::Approved) {
             self.trust()?.mark_unsigned(id, entries.iter_mut().flatten());
         }
         Ok(entries)
     }
 
-    /// The index holds what the files say, so it may need correcting.
+    /// Replaces the summary of each artifact whose acceptance the keys do not vouch for. The index
+    /// holds only what the files say.
     pub(super) fn correct(&self, summaries: &mut [ArtifactSummary]) -> Result<()> {
         for summary in summaries {
             let Some(text) = &summary.text_in_force else { continue };

@@ -1,4 +1,5 @@
-//! Replays commits against the rules that the write path keeps.
+//! Checks commits against the rules that the write path keeps, for `verify` and for a server's
+//! hook.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -20,6 +21,7 @@ use crate::plan::rules::{self, ProposedCommit};
 use crate::plan::timeline::LedgerCommit;
 use crate::plan::trust::Trust;
 
+/// A commit, or a ref update in a push, that breaks the rules.
 #[derive(Debug, Serialize)]
 pub struct Violation {
     pub commit: String,
@@ -37,11 +39,14 @@ pub struct Accepted {
     pub reason: String,
 }
 
+/// The result of verifying some commits.
 #[derive(Default)]
 pub struct Replay {
     pub accepted: Vec<Accepted>,
+    /// The number of commits that were looked at.
     pub commits: usize,
-    /// Those made under a feature that we lack, so that we do not know their rules.
+    /// The number of commits that were made under a feature that we lack, so that we do not know
+    /// their rules.
     pub unchecked: usize,
     pub violations: Vec<Violation>,
 }
@@ -51,19 +56,21 @@ pub struct Replay {
 pub enum Signatures {
     None,
     All,
+    /// This commit, and all that come after it.
     From(ObjectId),
 }
 
+/// One verification, of a ledger's history or of a push.
 pub struct Verifier<'s> {
     store: &'s Store,
     signatures: Signatures,
     /// The server's time, when the commits are arriving in a push.
     received_at: Option<Time>,
-    replay: Replay,
+    report: Replay,
 }
 
 /// One line of a pre-receive hook's input. None stands for a ref that does not exist.
-struct Update<'a> {
+struct HookUpdate<'a> {
     old: Option<ObjectId>,
     new: Option<ObjectId>,
     name: &'a str,
@@ -71,16 +78,17 @@ struct Update<'a> {
 
 impl<'s> Verifier<'s> {
     pub fn new(store: &'s Store, signatures: Signatures) -> Self {
-        Self { store, signatures, received_at: None, replay: Replay::default() }
+        Self { store, signatures, received_at: None, report: Replay::default() }
     }
 
-    /// `root` is the fingerprint that the first key must have.
+    /// Verifies the whole history of a snapshot. `root` is the fingerprint that the first key must
+    /// have.
     pub fn history(mut self, snapshot: &Snapshot, root: Option<&str>) -> Result<Replay> {
         trust::check_root(self.store, &snapshot.unpinned_trust()?, root)?;
         if let Some(tip) = snapshot.tip() {
             self.check_range(None, tip)?;
         }
-        Ok(self.replay)
+        Ok(self.report)
     }
 
     /// Checks what a push would do, from a pre-receive hook's input. libgit2 finds the quarantined
@@ -90,7 +98,7 @@ impl<'s> Verifier<'s> {
         let mut updates = Vec::new();
         let mut other_updates = Vec::new();
         for line in input.lines().filter(|line| !line.trim().is_empty()) {
-            let update = Update::parse(line).ok_or_else(|| {
+            let update = HookUpdate::parse(line).ok_or_else(|| {
                 Error::invalid(format!("{} is not a hook's `old new ref` line", quoted(line)))
             })?;
             if self.is_to_ledger(&update) {
@@ -115,11 +123,12 @@ impl<'s> Verifier<'s> {
                 (old, Some(new)) => self.check_range(old, new).map_err(blame_server)?,
             }
         }
-        Ok(self.replay)
+        Ok(self.report)
     }
 
-    /// Anyone may delete an offer, since its owner then only decides again.
-    fn check_offer(&mut self, update: &Update) -> Result<()> {
+    /// Checks an update of an offer's ref. A new offer must be well formed, and none may be
+    /// changed. Anyone may delete one, since its owner then only decides again.
+    fn check_offer(&mut self, update: &HookUpdate) -> Result<()> {
         let Some(new) = update.new else { return Ok(()) };
         if update.old.is_some() {
             self.refuse(update, new, "it changes an offer, which may only be made and deleted");
@@ -135,7 +144,7 @@ impl<'s> Verifier<'s> {
     }
 
     /// Whether the push keeps a second ledger under another name, and leaves the first in place.
-    fn sets_aside(&self, update: &Update, others: &[Update]) -> Result<bool> {
+    fn sets_aside(&self, update: &HookUpdate, others: &[HookUpdate]) -> Result<bool> {
         let home = if update.name == REF { Home::Ref } else { Home::Branch };
         let first = self.store.repo.refs().tip(home.other().ref_name())?;
         let is_kept = others
@@ -144,20 +153,24 @@ impl<'s> Verifier<'s> {
         Ok(is_kept && first.is_some_and(|tip| self.is_ledger(tip)))
     }
 
+    /// Whether the commit has a `ledger.yaml`.
     fn is_ledger(&self, id: ObjectId) -> bool {
         let meta = self.store.objects().commit(id).and_then(|commit| commit.node(META));
         matches!(meta, Ok(Some(_)))
     }
 
-    fn is_to_ledger(&self, update: &Update) -> bool {
+    /// Whether an update is to the ledger's ref, or to a branch `forgeplan` that holds a ledger
+    /// before or after.
+    fn is_to_ledger(&self, update: &HookUpdate) -> bool {
         let is_to_branch = update.name == Home::Branch.ref_name();
         update.name == REF
             || (is_to_branch
                 && update.old.into_iter().chain(update.new).any(|id| self.is_ledger(id)))
     }
 
-    fn refuse(&mut self, update: &Update, commit: ObjectId, problem: &str) {
-        self.replay.violations.push(Violation {
+    /// Records that a ref update is a violation.
+    fn refuse(&mut self, update: &HookUpdate, commit: ObjectId, problem: &str) {
+        self.report.violations.push(Violation {
             commit: commit.to_string(),
             subject: format!("push to {}", update.name),
             problems: vec![problem.into()],
@@ -190,7 +203,7 @@ impl<'s> Verifier<'s> {
             problems.extend(signature_faults.get(id).map(|fault| fault.to_string()));
             let LedgerCommit { hash, subject, time, event, .. } = recorded.revision;
             if problems.is_empty() {
-                // A server takes no breach, whatever comes with it.
+                // A server takes no violation, even if a later commit in the push accepts it.
                 if let Some(Event { accepts: Some(commit), agent, reason, .. }) =
                     event.filter(|_| self.received_at.is_none())
                 {
@@ -201,16 +214,18 @@ impl<'s> Verifier<'s> {
             let violation = Violation { commit: hash, subject, problems };
             match acceptances.remove(&violation.commit) {
                 Some((by, at, reason)) => {
-                    self.replay.accepted.insert(0, Accepted { violation, by, at, reason })
+                    self.report.accepted.insert(0, Accepted { violation, by, at, reason })
                 }
                 None => violations.push(violation),
             }
         }
-        self.replay.violations.extend(violations.into_iter().rev());
-        self.replay.commits += ids.len();
+        self.report.violations.extend(violations.into_iter().rev());
+        self.report.commits += ids.len();
         Ok(())
     }
 
+    /// Returns what is wrong with the git signature of each commit, up to `tip`, that must have
+    /// one.
     fn signature_faults(
         &self,
         base: Option<ObjectId>,
@@ -225,8 +240,9 @@ impl<'s> Verifier<'s> {
         signing::faults(&self.store.repo, base, tip)
     }
 
-    /// The problems of each commit since the first key. Each is judged by what its past vouches for,
-    /// so they are taken oldest first.
+    /// Returns the problems of each commit since the ledger's first key, among the commits `ids`
+    /// after `base`, which are listed newest first. Each is judged by what its past vouches for, so
+    /// they are checked oldest first.
     fn check_under_keys(
         &mut self,
         base: Option<ObjectId>,
@@ -247,13 +263,12 @@ impl<'s> Verifier<'s> {
             let recorded = RecordedEvent::of(commit);
             let mut problems = self.problems(&recorded, trust.clone())?;
             let changes = recorded.changes()?;
-            let done =
+            let performed =
                 recorded.revision.event.as_ref().and_then(|event| trust.act_of(event, &changes));
-            match (trust::apply(store, Rc::make_mut(&mut trust), &recorded)?, done) {
+            match (trust::apply(store, Rc::make_mut(&mut trust), &recorded)?, performed) {
                 (Err(fault), _) => problems.push(fault),
-                (Ok(stated), Some(done)) if stated.as_ref() != Some(&done) => {
-                    problems.push(format!("{} does not count: no statement backs it", done.name()))
-                }
+                (Ok(stated), Some(performed)) if stated.as_ref() != Some(&performed) => problems
+                    .push(format!("{} does not count: no statement backs it", performed.name())),
                 _ => {}
             }
             checked.insert(*id, problems);
@@ -261,6 +276,8 @@ impl<'s> Verifier<'s> {
         Ok(checked)
     }
 
+    /// Returns the rules that one commit breaks. `trust` is what the history before it vouches for.
+    /// In a push, a commit under a feature that we lack is an error.
     fn problems(&mut self, recorded: &RecordedEvent, trust: Rc<Trust>) -> Result<Vec<String>> {
         let revision = &recorded.revision;
         let mut problems = Vec::new();
@@ -271,12 +288,14 @@ impl<'s> Verifier<'s> {
             Some(event) => {
                 let changes = &recorded.changes()?;
                 let past = &Snapshot::trusting(self.store, recorded.commit.parent_id(), trust)?;
-                let step = ProposedCommit { event, time: revision.time, changes, past };
-                match lacking_feature(&step) {
-                    None => problems.extend(rules::faults(&step)),
+                let proposed = ProposedCommit { event, time: revision.time, changes, past };
+                match lacking_feature(&proposed) {
+                    None => problems.extend(rules::faults(&proposed)),
                     Some(error) if self.received_at.is_some() => return Err(error),
-                    Some(_) if drops_a_feature(&step) => problems.push("it drops a feature".into()),
-                    Some(_) => self.replay.unchecked += 1,
+                    Some(_) if drops_a_feature(&proposed) => {
+                        problems.push("it drops a feature".into())
+                    }
+                    Some(_) => self.report.unchecked += 1,
                 }
             }
             None => problems.push("forgeplan did not write it: it has no valid trailers".into()),
@@ -289,27 +308,28 @@ impl<'s> Verifier<'s> {
     }
 }
 
-/// What `ledger.yaml` holds after the step, if the step changes it.
-fn meta_after(step: &ProposedCommit) -> Option<Result<Meta>> {
-    let change = step.changes.iter().find(|change| change.path == META)?;
+/// Returns what `ledger.yaml` holds after the commit, if the commit changes it.
+fn meta_after(proposed: &ProposedCommit) -> Option<Result<Meta>> {
+    let change = proposed.changes.iter().find(|change| change.path == META)?;
     change.after.as_deref().map(Meta::parse)
 }
 
-fn lacking_feature(step: &ProposedCommit) -> Option<Error> {
-    let after = meta_after(step).map_or(Ok(()), |meta| meta?.check_writable());
-    step.past
-        .meta()
-        .check_writable()
-        .and(after)
-        .err()
-        .filter(|error| error.code == ErrorCode::NewerFormat)
+/// Returns the error for a commit whose ledger, before or after it, has a format or a feature that
+/// this release lacks.
+fn lacking_feature(proposed: &ProposedCommit) -> Option<Error> {
+    let after = meta_after(proposed).map_or(Ok(()), |meta| meta?.check_writable());
+    let before = proposed.past.meta().check_writable();
+    before.and(after).err().filter(|error| error.code == ErrorCode::NewerFormat)
 }
 
-/// Otherwise a forger could name a feature, break the rules under it, and leave no trace of it.
-fn drops_a_feature(step: &ProposedCommit) -> bool {
-    matches!(meta_after(step), Some(Ok(after)) if !after.has_features_of(step.past.meta()))
+/// Whether a commit removes a feature from `ledger.yaml`. That is forbidden, or a forger could name
+/// a feature, break the rules under it, and leave no trace of it.
+fn drops_a_feature(proposed: &ProposedCommit) -> bool {
+    matches!(meta_after(proposed), Some(Ok(after)) if !after.has_features_of(proposed.past.meta()))
 }
 
+/// Rewords an error about a newer format to say that the server's forgeplan is too old. Other
+/// errors pass unchanged.
 fn blame_server(error: Error) -> Error {
     if error.code != ErrorCode::NewerFormat {
         return error;
@@ -317,7 +337,8 @@ fn blame_server(error: Error) -> Error {
     error.within("the server's forgeplan is too old").fix("install a newer forgeplan on the server")
 }
 
-impl<'a> Update<'a> {
+impl<'a> HookUpdate<'a> {
+    /// Parses a line of the form `old new ref`.
     fn parse(line: &'a str) -> Option<Self> {
         let mut fields = line.split_whitespace();
         let old = ObjectId::from_hex(fields.next()?)?;

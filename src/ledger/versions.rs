@@ -1,4 +1,4 @@
-//! The versions that one artifact has had.
+//! Finds the versions that one artifact has had.
 
 use super::folders::StoredArtifact;
 use super::history::RecordedEvent;
@@ -9,9 +9,11 @@ use crate::model::time::PastTime;
 use crate::model::{Error, ErrorCode, Id, Result, Time};
 use crate::plan::timeline::LedgerCommit;
 
-/// Fewer digits could be an age, such as `7d`, and could soon mean two things.
+/// The fewest hex digits that name a revision. Fewer could be an age, such as `7d`, and could soon
+/// mean two things.
 const FEWEST_DIGITS: usize = 7;
 
+/// One version of an artifact.
 pub struct Version<'s> {
     pub stored: StoredArtifact,
     /// The commit that made it.
@@ -20,7 +22,7 @@ pub struct Version<'s> {
     pub ledger: Snapshot<'s>,
 }
 
-/// Newest first.
+/// Iterates over an artifact's versions, newest first.
 pub fn of<'a, 's>(
     snapshot: &'a Snapshot<'s>,
     id: &'a Id,
@@ -30,6 +32,7 @@ pub fn of<'a, 's>(
     })
 }
 
+/// Returns the version of an artifact that a commit made, or None if it made none that can be read.
 fn made_by<'s>(
     snapshot: &Snapshot<'s>,
     recorded: RecordedEvent,
@@ -44,7 +47,8 @@ fn made_by<'s>(
     Ok(stored.map(|stored| Version { stored, made: recorded.revision, ledger }))
 }
 
-/// The ledger when the artifact had this revision. The hash of a ledger commit will do as well.
+/// Returns the ledger as it was when the artifact got this revision. The hash of a ledger commit
+/// will do as well.
 pub fn at_revision<'s>(snapshot: &Snapshot<'s>, id: &Id, revision: &str) -> Result<Snapshot<'s>> {
     let wanted = revision.trim().to_lowercase();
     let fix = step("log").on(id);
@@ -74,7 +78,8 @@ pub fn at_revision<'s>(snapshot: &Snapshot<'s>, id: &Id, revision: &str) -> Resu
     .with("id", id))
 }
 
-/// The ledger at a time or a revision, and that time.
+/// Returns the ledger at a `point` that the user typed, which is a time or a revision of the
+/// artifact, and the time of that point.
 pub fn at<'s>(
     snapshot: &Snapshot<'s>,
     id: &Id,

@@ -1,5 +1,5 @@
-//! What the index holds of each file. Each kind of value has a table of its own, so that a command
-//! reads only the kinds that it needs.
+//! The values that the index derives from each file. Each kind of value has a table of its own, so
+//! that a command reads only the kinds that it needs.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -16,17 +16,20 @@ use crate::plan::pattern::Pattern;
 use crate::plan::similar_titles::Titled;
 use crate::plan::{ArtifactSummary, search};
 
+/// A value that is computed from one file of the ledger, and cached in the index.
 pub trait Derived: Serialize + DeserializeOwned {
+    /// The name of the index's folder for this kind of value.
     const TABLE: &str;
-    /// The inner error says why the file is broken.
+    /// Reads the file and computes the value. The inner error says why the file is broken.
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>>;
 
-    /// What its row can be looked up by.
+    /// Returns the keys by which the value's row can be looked up.
     fn keys(&self) -> Vec<String> {
         Vec::new()
     }
 }
 
+/// Implements `Derived` for types that are computed from a parsed artifact.
 macro_rules! from_artifacts {
     ($($table:literal: $type:ty),+) => {$(
         impl Derived for $type {
@@ -57,39 +60,45 @@ impl Derived for ThreadSummary {
     }
 }
 
-/// What ties an artifact to files and to other artifacts. With these, a command that names one
-/// artifact finds its neighbours without the catalog.
+/// An artifact's links to other artifacts, and the paths that it covers. With these, a command that
+/// names one artifact finds its neighbours without the catalog.
 #[derive(Serialize, Deserialize)]
 pub struct Ties {
     pub id: Id,
-    /// The number that its file's name starts with. An odd ID such as `PRD-1-B` has another's.
+    /// The ID that its file's name starts with, if that is not its own. An odd ID such as `PRD-1-B`
+    /// is filed as `PRD-001`.
     filed_as: Option<Id>,
     pub is_in_review: bool,
-    /// The paths that it lists.
+    /// The paths that the artifact lists.
     pub listed: Vec<Pattern>,
-    /// Those that its claim had reserved, which it keeps while it is in review.
+    /// The paths that its claim had reserved, which it keeps while it is in review.
     pub kept: Vec<Pattern>,
-    /// What it links to, or is a part of.
+    /// The artifacts that it links to, or is a part of.
     pub targets: Vec<Id>,
 }
 
-/// What `Ties` are looked up by.
+/// A key by which `Relations` are looked up.
 #[derive(derive_more::Display)]
 pub enum Key<'i> {
+    /// The artifact with this ID.
     Of(&'i Id),
+    /// The artifacts that link to this ID, or are parts of it.
     #[display("to {_0}")]
     To(&'i Id),
+    /// The artifacts whose work is in review.
     #[display("in review")]
     InReview,
 }
 
 impl Key<'_> {
+    /// Returns the relations in a table that match this key. Rows that only share its hash are
+    /// filtered out.
     pub fn ties(self, table: &Table) -> impl Iterator<Item = Ties> {
         let rows = table.keyed(&self.to_string()).filter_map(Row::sound);
-        rows.filter(move |ties: &Ties| match self {
-            Self::Of(id) => ties.id == *id,
-            Self::To(id) => ties.targets.contains(id),
-            Self::InReview => ties.is_in_review,
+        rows.filter(move |relations: &Ties| match self {
+            Self::Of(id) => relations.id == *id,
+            Self::To(id) => relations.targets.contains(id),
+            Self::InReview => relations.is_in_review,
         })
     }
 }
@@ -130,16 +139,18 @@ impl Ties {
     }
 }
 
-/// As much of a claim's file as says whether it is worth reading.
+/// As much of a claim's file as says whether it is worth reading: its expiry and its paths.
 #[derive(Serialize, Deserialize)]
 pub struct Hold {
     pub id: Id,
-    /// None if it cannot be read.
+    /// When the claim expires. None if its file cannot be read.
     until: Option<Time>,
+    /// The paths that the claim reserves.
     pub reserved: Vec<Pattern>,
 }
 
 impl Hold {
+    /// Whether the claim has expired. One that cannot be read has not.
     pub fn has_ended(&self, now: Time) -> bool {
         self.until.is_some_and(|until| until <= now)
     }

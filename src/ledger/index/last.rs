@@ -1,5 +1,5 @@
-//! The tables of `Ties` that a command last used. One command makes several snapshots, and they
-//! mostly have the same folders.
+//! Remembers the tables of `Relations` that a command last used. One command makes several
+//! snapshots, and they mostly have the same folders.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -8,20 +8,24 @@ use std::rc::Rc;
 use super::table::Table;
 use crate::git::ObjectId;
 
+/// The table that the index has for a folder, if it has one.
 pub type Found = Option<Rc<Table>>;
 
-/// For each folder, the tree that was last looked for, and what was found.
+/// An in-memory cache that has, for each folder, the tree that was last looked for and the table
+/// that was found.
 #[derive(Default)]
 pub struct LastTies(RefCell<HashMap<String, (ObjectId, Found)>>);
 
 impl LastTies {
-    /// None unless that tree was the last one looked for.
+    /// Returns the result of the last lookup for a folder, or None unless that lookup was for
+    /// `tree`.
     pub(super) fn recall(&self, folder: &str, tree: ObjectId) -> Option<Found> {
         let last = self.0.borrow();
         let (looked_for, found) = last.get(folder)?;
         (*looked_for == tree).then(|| found.clone())
     }
 
+    /// Records the result of a lookup, and returns it.
     pub(super) fn remember(&self, folder: &str, tree: ObjectId, found: Found) -> Found {
         self.0.borrow_mut().insert(folder.into(), (tree, found.clone()));
         found

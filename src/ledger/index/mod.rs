@@ -1,5 +1,6 @@
-//! What is derived from the ledger's files, cached by folder. A row is keyed by its blob's ID, so
-//! only changed files are read again. The files are safe to delete, and ignored if they are damaged.
+//! The index: a cache on disk of the values that are derived from the ledger's files, by folder. A
+//! row records its blob's ID, so only changed files are read again. The index's files are safe to
+//! delete, and are ignored if they are damaged.
 
 mod derived;
 mod last;
@@ -27,12 +28,14 @@ pub struct Index<'a, 's> {
     pub folders: &'a Folders<'s>,
 }
 
+/// Returns the path, in the state folder, of the table of `T` for one folder of the ledger.
 fn file_of<T: Derived>(folder: &str) -> String {
     format!("index/{}/{folder}", T::TABLE)
 }
 
 impl Index<'_, '_> {
-    /// One value for each readable file in these folders, and the files that are broken.
+    /// Returns one value for each readable file in these folders, and the files that are broken.
+    /// The tables are brought up to date first.
     pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<BrokenFile>)> {
         let mut values = Vec::new();
         let mut broken = Vec::new();
@@ -41,7 +44,11 @@ impl Index<'_, '_> {
             values.reserve(table.size());
             for row in table.rows() {
                 let path = || layout::path(folder, row.name);
-                match row.value().map_or_else(|| T::derive(self.folders, &path(), row.node), Ok)? {
+                let value = match row.value() {
+                    Some(value) => value,
+                    None => T::derive(self.folders, &path(), row.node)?,
+                };
+                match value {
                     Ok(value) => values.push(value),
                     Err(reason) => broken.push(BrokenFile { path: one_line(&path()), reason }),
                 }
@@ -50,7 +57,8 @@ impl Index<'_, '_> {
         Ok((values, broken))
     }
 
-    /// Brought up to date, if need be. None if there is no such folder.
+    /// Returns a folder's table of `Relations`, brought up to date if need be. Returns None if
+    /// there is no such folder.
     pub fn ties(self, folder: &str) -> Result<Found> {
         if let Some(saved) = self.saved_ties(folder) {
             return Ok(Some(saved));
@@ -60,7 +68,8 @@ impl Index<'_, '_> {
         Ok(self.store.last_ties.remember(folder, tree, found))
     }
 
-    /// Only if the index has those of this very tree. A walk through the history leaves it alone.
+    /// Returns a folder's table of `Relations` only if the saved table is of this very tree. It
+    /// never updates the index, so that a walk through the history leaves that alone.
     pub fn saved_ties(self, folder: &str) -> Found {
         let tree = self.folders.id_of(folder)?;
         let last = &self.store.last_ties;
@@ -70,6 +79,8 @@ impl Index<'_, '_> {
         })
     }
 
+    /// Returns a folder's table of `T`, which is updated and saved if the folder has changed.
+    /// Returns None if there is no such folder.
     fn table<T: Derived>(self, folder: &str) -> Result<Option<Table>> {
         let Some(tree_id) = self.folders.id_of(folder) else { return Ok(None) };
         let state = self.store.own_state();
@@ -85,6 +96,8 @@ impl Index<'_, '_> {
         Ok(Some(table))
     }
 
+    /// Builds the table of a folder's tree. Rows of unchanged files are copied from `old`, and the
+    /// others are derived. Templates get no row.
     fn update<T: Derived>(self, folder: &str, tree: &Tree, old: Option<&Table>) -> Result<Table> {
         let is_template = |name: &str| {
             folder == layout::TEMPLATES
@@ -95,13 +108,13 @@ impl Index<'_, '_> {
         };
         let cannot_index = || Error::storage_failed(format!("could not index {folder}"));
         let mut builder = Builder::of(tree.id(), old);
-        let mut known = old.into_iter().flat_map(Table::rows).peekable();
-        for (at, (name, node)) in tree.entries().enumerate() {
-            while known.next_if(|row| *row.name < *name).is_some() {}
-            if let Some(row) = known.next_if(|row| row.name == name && row.node == node) {
+        let mut old_rows = old.into_iter().flat_map(Table::rows).peekable();
+        for (position, (name, node)) in tree.entries().enumerate() {
+            while old_rows.next_if(|row| *row.name < *name).is_some() {}
+            if let Some(row) = old_rows.next_if(|row| row.name == name && row.node == node) {
                 builder.copy(row);
             } else if !is_template(&name) {
-                self.store.progress.advanced("indexing", at as u64, tree.size() as u64);
+                self.store.progress.advanced("indexing", position as u64, tree.size() as u64);
                 let value = T::derive(self.folders, &layout::path(folder, &name), node)?;
                 let keys = value.as_ref().map_or(Vec::new(), T::keys);
                 builder.add(&name, node, &keys, &value).ok_or_else(cannot_index)?;

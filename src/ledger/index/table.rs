@@ -11,38 +11,51 @@ use serde::{Deserialize, Serialize};
 use crate::git::{Node, ObjectId};
 use crate::model::Readable;
 
+/// A count, an offset or a hash, as four bytes in little-endian order.
 type Number = [u8; 4];
 
-/// The tree's ID, and the rows. Then numbers: where each row starts and the last ends; each key's
-/// hash with its row, by hash; how many rows, keys and broken rows there are; and a checksum.
+/// One table of the index, as bytes that are mapped from its file or were just built.
+///
+/// The bytes are the tree's ID and the rows, followed by numbers: where each row starts and the
+/// last ends; each key's hash with its row, sorted by hash; how many rows, keys and broken rows
+/// there are; and a checksum.
 pub struct Table {
     bytes: Box<dyn Deref<Target = [u8]>>,
+    /// The number of rows.
     rows: usize,
+    /// The number of entries in the list of keys.
     keys: usize,
+    /// The number of rows whose file is broken.
     broken: usize,
 }
 
+/// One row of a table: a file's name and blob, and the value that was derived from it.
 #[derive(Clone, Copy)]
 pub struct Row<'t> {
     pub name: &'t str,
     pub node: Node,
     /// The hashes by which it can be looked up.
     keys: &'t [u8],
+    /// The encoded value, or the reason why the file is broken.
     value: &'t [u8],
+    /// All the bytes of the row, for copying it.
     whole: &'t [u8],
 }
 
 impl<'t> Row<'t> {
+    /// Decodes a row's name, node and keys, and leaves its value encoded.
     fn read(whole: &'t [u8]) -> Option<Self> {
         let ((name, node, keys), value) = postcard::take_from_bytes(whole).ok()?;
         Some(Self { name, node, keys, value, whole })
     }
 
-    /// What was derived from the file, or why the file is broken.
+    /// Decodes the value that was derived from the file, or the reason why the file is broken.
+    /// Returns None if the bytes do not decode as `T`.
     pub fn value<T: Deserialize<'t>>(self) -> Option<Readable<T>> {
         postcard::from_bytes(self.value).ok()
     }
 
+    /// Decodes the value, or returns None if the file is broken or the bytes do not decode.
     pub fn sound<T: Deserialize<'t>>(self) -> Option<T> {
         self.value()?.ok()
     }
@@ -57,39 +70,49 @@ fn read(number: Number) -> usize {
 }
 
 impl Table {
-    /// None if the file is missing or damaged. With `only_of`, another tree's is not even checked.
+    /// Maps a table's file into memory. Returns None if the file is missing or damaged, or if
+    /// `only_of` is given and the table is of another tree, which spares computing its checksum.
     pub fn open(path: &Path, only_of: Option<ObjectId>) -> Option<Self> {
         // SAFETY: a table is replaced by renaming another over it, and is never changed in place.
         let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
-        only_of.is_none_or(|tree| bytes.starts_with(tree.as_bytes())).then_some(())?;
+        if only_of.is_some_and(|tree| !bytes.starts_with(tree.as_bytes())) {
+            return None;
+        }
         let (checked, checksum) = bytes.split_last_chunk()?;
-        (hash(checked) == *checksum).then_some(())?;
+        if hash(checked) != *checksum {
+            return None;
+        }
         let numbers: &[Number] = checked.as_rchunks().1;
         let [rows, keys, broken] = numbers.last_chunk()?.map(read);
-        (rows + 1 + 2 * keys + 3 <= numbers.len()).then(|| Self {
-            bytes: Box::new(bytes),
-            rows,
-            keys,
-            broken,
-        })
+        // The starts of the rows and the end of the last, two numbers for a key, and the counts.
+        let numbers_needed = (rows + 1) + 2 * keys + 3;
+        if numbers.len() < numbers_needed {
+            return None;
+        }
+        Some(Self { bytes: Box::new(bytes), rows, keys, broken })
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
+    /// Whether the table was built from this tree.
     pub fn is_of(&self, tree: ObjectId) -> bool {
         self.bytes.starts_with(tree.as_bytes())
     }
 
+    /// Returns the number of rows.
     pub fn size(&self) -> usize {
         self.rows
     }
 
+    /// Whether any file of the folder is broken.
     pub fn has_broken(&self) -> bool {
         self.broken > 0
     }
 
+    /// Returns the table's two lists: the offsets at which the rows start and the last ends, and
+    /// each key's hash with its row's position.
     fn starts_and_keys(&self) -> (&[Number], &[[Number; 2]]) {
         let numbers: &[Number] = self.bytes.as_rchunks().1;
         let (rest, _counts_and_checksum) = numbers.split_at(numbers.len() - 4);
@@ -97,34 +120,38 @@ impl Table {
         (&rest[rest.len() - (self.rows + 1)..], keys.as_chunks().0)
     }
 
-    fn row(&self, at: usize) -> Option<Row<'_>> {
-        let [start, end] = *self.starts_and_keys().0.get(at..)?.first_chunk()?;
+    fn row(&self, position: usize) -> Option<Row<'_>> {
+        let [start, end] = *self.starts_and_keys().0.get(position..)?.first_chunk()?;
         Row::read(self.bytes.get(read(start)..read(end))?)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        (0..self.rows).filter_map(|at| self.row(at))
+        (0..self.rows).filter_map(|position| self.row(position))
     }
 
-    /// Every row that has this key, and rarely another.
+    /// Returns every row that has this key. Keys are compared by hash, so on rare occasions it
+    /// returns another row too.
     pub fn keyed(&self, key: &str) -> impl Iterator<Item = Row<'_>> + use<'_> {
         let wanted = hash(key.as_bytes());
         let keys = self.starts_and_keys().1;
         let from_first = &keys[keys.partition_point(|[hash, _]| read(*hash) < read(wanted))..];
         let found = from_first.iter().take_while(move |[hash, _]| *hash == wanted);
-        found.filter_map(|[_, at]| self.row(read(*at)))
+        found.filter_map(|[_, position]| self.row(read(*position)))
     }
 }
 
+/// A table that is being built, row by row.
 pub struct Builder {
     bytes: Vec<u8>,
+    /// The offset at which each row starts, and at which the next will.
     starts: Vec<usize>,
+    /// Each key's hash, with its row's position.
     keys: Vec<[usize; 2]>,
     broken: usize,
 }
 
 impl Builder {
-    /// `old` only says how much room to make.
+    /// Starts the table of a tree. `old` is only used to tell how much memory to reserve.
     pub fn of(tree: ObjectId, old: Option<&Table>) -> Self {
         const ROOM_TO_GROW: usize = 16 << 10;
         let mut bytes = Vec::with_capacity(old.map_or(0, |old| old.bytes.len()) + ROOM_TO_GROW);
@@ -132,14 +159,18 @@ impl Builder {
         Self { starts: vec![bytes.len()], bytes, keys: Vec::new(), broken: 0 }
     }
 
+    /// Appends a row with its keys, without decoding its value.
     pub fn copy(&mut self, row: Row) {
-        let at = self.starts.len() - 1;
-        self.keys.extend(row.keys.as_chunks().0.iter().map(|hash| [read(*hash), at]));
+        let position = self.starts.len() - 1;
+        self.keys.extend(row.keys.as_chunks().0.iter().map(|hash| [read(*hash), position]));
         self.bytes.extend(row.whole);
         self.starts.push(self.bytes.len());
+        // Decoding as `()` reads only whether the row has a value or the reason for having none.
         self.broken += usize::from(row.sound::<()>().is_none());
     }
 
+    /// Appends a row for a file, with its value or the reason why it is broken. Returns None if
+    /// that cannot be encoded.
     pub fn add(
         &mut self,
         name: &str,
@@ -152,7 +183,8 @@ impl Builder {
         Row::read(&whole).map(|row| self.copy(row))
     }
 
-    /// None if it is over 4 GiB.
+    /// Appends the lists, the counts and the checksum, and returns the table. Returns None if it is
+    /// over 4 GiB.
     pub fn finish(self) -> Option<Table> {
         let Self { mut bytes, starts, mut keys, broken } = self;
         keys.sort_unstable();

@@ -1,13 +1,14 @@
-//! Local or shared, as the clone's git config has it.
+//! Reads and records, in the clone's git config, whether its ledger is local or shared.
 
 use crate::git::Repo;
 use crate::ledger::home::Home;
 use crate::ledger::lock::WriteLock;
 use crate::model::Result;
 
+/// Which ledger a clone has chosen to follow.
 #[derive(Clone, Debug, PartialEq)]
 pub enum LedgerChoice {
-    /// Nobody has said yet.
+    /// No choice has been made yet.
     Open,
     Local,
     Shared {
@@ -16,12 +17,12 @@ pub enum LedgerChoice {
     },
 }
 
-/// A key in the remote's own section, which `git remote rename` carries along. It holds the name
-/// that `forgeplan.remote` knows the remote by.
+/// The name of a key in the remote's own config section, which `git remote rename` carries along.
+/// It holds the name by which `forgeplan.remote` knows the remote.
 const MARK: &str = "forgeplan";
 
 impl LedgerChoice {
-    /// As it was when git was last asked.
+    /// Reads the choice from the settings as they were last loaded.
     pub fn of(repo: &Repo) -> Self {
         let config = repo.config();
         if config.get("forgeplan.scope").as_deref() == Some("local") {
@@ -35,13 +36,14 @@ impl LedgerChoice {
         Self::Shared { remote, home }
     }
 
-    /// For after a wait, in which another command may have made the choice.
+    /// Reads the choice afresh. Use it after a wait, in which another command may have made the
+    /// choice.
     pub fn current(repo: &Repo) -> Result<Self> {
         repo.current_config()?;
         Ok(Self::of(repo))
     }
 
-    /// Whether a rename of the remote would go unnoticed.
+    /// Whether the chosen remote lacks the `MARK` key, so that a rename of it would go unnoticed.
     pub(super) fn lacks_mark(&self, repo: &Repo) -> bool {
         let config = repo.config();
         let Self::Shared { remote, .. } = self else { return false };
@@ -49,7 +51,8 @@ impl LedgerChoice {
             && config.get(&format!("remote.{remote}.{MARK}")).is_none()
     }
 
-    /// Under the lock, so that no write goes to the wrong ledger meanwhile.
+    /// Writes the choice to the clone's config. It needs the write lock, so that no write goes to
+    /// the wrong ledger meanwhile.
     pub(super) fn record(&self, lock: &WriteLock) -> Result<()> {
         let repo = &lock.store.repo;
         if Self::current(repo)? == *self && !self.lacks_mark(repo) {

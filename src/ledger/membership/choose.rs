@@ -1,4 +1,4 @@
-//! Where a read or a write goes, also while the clone has made no choice.
+//! Decides which ledger a read or a write goes to, also while the clone has made no choice.
 
 use std::time::Duration;
 
@@ -17,22 +17,26 @@ use crate::model::{Error, ErrorCode, ErrorKind, Result};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
+/// The ledger that a read or a write goes to.
 pub enum Route<'s> {
     Local,
     Shared(LedgerRemote<'s>),
-    /// Shared as of just now, so the mirror is current.
+    /// The clone joined the remote's ledger in this very call, so the mirror is current.
     JustJoined(LedgerRemote<'s>),
-    /// The local ledger and the remote's are not one. Only `init --remote` may write.
+    /// The local ledger and the remote's have diverged. Only `init --remote` may write; others
+    /// report this error.
     Apart(Error),
 }
 
+/// Records that this clone keeps its ledger local.
 pub fn keep_local(store: &Store, remarks: &Remarks) -> Result<()> {
     LedgerChoice::Local.record(&WriteLock::take(store, &store.deadline())?)?;
     remarks.wrote_to(Scope::Local);
     Ok(())
 }
 
-/// With no choice made, this joins the team's ledger if a remote has it.
+/// Returns the ledger that this clone follows. If it has made no choice, this joins the team's
+/// ledger if a remote has it.
 pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Result<Route<'s>> {
     let choice = LedgerChoice::current(&store.repo)?;
     if choice.lacks_mark(&store.repo) {
@@ -65,14 +69,17 @@ pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Re
         let fix = step("init").with("remote", &name);
         return Ok(Route::Apart(Error::new(ErrorCode::LedgerDiverged, message, fix)));
     }
-    // The ref first: a crash in between then leaves a clone that joins again.
+    // The ref moves before the choice is recorded, so that a crash in between leaves a clone that
+    // joins again.
     lock.move_ref(REF, ours, theirs)?;
     remote.as_choice().record(&lock)?;
     store.note_fetch();
     Ok(Route::JustJoined(remote))
 }
 
-/// None, with a warning, where the clone goes on with a local ledger.
+/// Looks for the team's ledger for a clone that has made no choice, and returns its remote and its
+/// tip. Returns None if the clone is to go on with a local ledger, with a warning if it has a
+/// remote. An unreachable remote is an error unless there is a local ledger already.
 fn look_for_ledger<'s>(
     store: &'s Store,
     remarks: &Remarks,
@@ -83,12 +90,9 @@ fn look_for_ledger<'s>(
     let answer = if store.options.offline {
         Err(unreachable(&name, "--offline"))
     } else if has_local_ledger {
-        // A local ledger can go on without the remote, so leave it the time to.
-        find_ledger(
-            store,
-            None,
-            &deadline.at_most((deadline.left() / 2).min(Duration::from_secs(10))),
-        )
+        // A local ledger can be used without the remote, so some of the time is kept for that.
+        let timeout = (deadline.left() / 2).min(Duration::from_secs(10));
+        find_ledger(store, None, &deadline.at_most(timeout))
     } else {
         find_ledger(store, None, deadline)
     };
@@ -110,7 +114,8 @@ fn look_for_ledger<'s>(
     Ok(None)
 }
 
-/// Asks each remote that may be the team's, other than `except`, until one has a ledger.
+/// Asks each remote that may be the team's, other than `except`, and returns the first that has a
+/// ledger, with its tip. If that is only a copy, the remote that leads to its home is preferred.
 pub fn find_ledger<'s>(
     store: &'s Store,
     except: Option<&str>,
@@ -123,10 +128,10 @@ pub fn find_ledger<'s>(
         let Some(tip) = remote.fetch(deadline)? else { continue };
         let meta = Snapshot::at(store, Some(tip))?.meta().clone();
         if !meta.is_at_home(&remote.place())
-            && let Some(real) = remote_at_home(store, &meta)
-            && let Some(tip) = real.fetch(deadline)?
+            && let Some(home_remote) = remote_at_home(store, &meta)
+            && let Some(tip) = home_remote.fetch(deadline)?
         {
-            return Ok(Some((real, tip)));
+            return Ok(Some((home_remote, tip)));
         }
         return Ok(Some((remote, tip)));
     }

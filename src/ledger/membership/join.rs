@@ -1,4 +1,4 @@
-//! `init --remote`: joining the remote's ledger, or publishing this one.
+//! Carries out `init --remote`: joins the remote's ledger, or publishes this clone's.
 
 use super::choice::LedgerChoice;
 use super::choose::find_ledger;
@@ -21,30 +21,37 @@ use crate::model::hint::{prose, step};
 use crate::model::{Action, Error, ErrorCode, Result};
 use crate::plan::rules::LedgerView;
 
+/// How a clone came to share a ledger with the remote.
 pub enum Sharing<T> {
+    /// The remote received this clone's ledger, or a new one.
     Published,
+    /// The remote's ledger had all that this clone's had.
     Joined,
     /// The local ledger was added to the remote's.
     Merged(Followed<T>),
 }
 
-/// Where both ledgers exist, this is given the clone's own and the last state that the two had in
-/// common.
+/// A function that adds this clone's ledger to the remote's, where both exist. It gets a
+/// transaction on the remote's ledger, the clone's own ledger, and the last state that the two had
+/// in common.
 pub type Merge<'a, T> = dyn FnMut(&mut Transaction, &Snapshot, &Snapshot) -> Result<Change<T>> + 'a;
 
 /// What the user asked of `init --remote`.
 pub struct Request<'a> {
     pub remote: &'a str,
     pub home: Home,
-    /// Publish although another remote has a ledger.
+    /// Whether to publish although another remote has a ledger.
     pub force: bool,
-    /// This remote is the ledger's home, whatever the ledger says.
+    /// Whether to make this remote the ledger's home, whatever the ledger says.
     pub is_home: bool,
+    /// Whether to give the unshared commits the user's present name and address.
     pub reset_author: bool,
-    /// Of two ledgers on the remote, the one to move out of the way.
+    /// Which of two ledgers on the remote to move out of the way.
     pub set_aside: Option<Home>,
 }
 
+/// Makes this clone follow a remote's ledger: it joins the one that is there, merges its own into
+/// that, or publishes its own. With `is_home`, the ledger's old home is then sealed.
 pub fn share<T>(
     store: &Store,
     remarks: &Remarks,
@@ -58,7 +65,7 @@ pub fn share<T>(
     if let Some(second) = request.set_aside {
         set_aside(&switch, second)?;
     }
-    let old_home = request.is_home.then(|| OldHome::catch_up(&switch)).flatten();
+    let old_home = if request.is_home { OldHome::catch_up(&switch) } else { None };
     if request.is_home {
         declare_home(&switch)?;
     }
@@ -84,7 +91,8 @@ pub fn share<T>(
     Ok(sharing)
 }
 
-/// None if a rival moved the remote first.
+/// Makes one attempt to join, merge or publish, whichever the two ledgers call for. Returns None if
+/// another clone moved the remote first.
 fn try_to_share<T>(
     switch: &Switch,
     request: &Request,
@@ -110,7 +118,7 @@ fn try_to_share<T>(
     let their_ledger = Snapshot::at(store, theirs)?;
     check_at_home(store, remote, their_ledger.meta())?;
     if theirs.is_none() && !request.force && !request.is_home {
-        check_that_it_is_the_first(switch)?;
+        check_no_other_remote_has_ledger(switch)?;
     }
     let objects = store.objects();
     let lock = WriteLock::take(store, deadline)?;
@@ -143,8 +151,9 @@ fn try_to_share<T>(
     Ok(Some(sharing))
 }
 
-/// In a fork, the team's ledger is on another remote.
-fn check_that_it_is_the_first(switch: &Switch) -> Result<()> {
+/// Fails if another remote has a ledger, or cannot be asked. In a fork, the team's ledger is on
+/// another remote.
+fn check_no_other_remote_has_ledger(switch: &Switch) -> Result<()> {
     let Switch { store, remote, deadline, .. } = switch;
     let advice = format!("to start a separate ledger on {}, add --force", remote.name());
     match find_ledger(store, Some(&remote.configured), deadline) {
@@ -161,7 +170,8 @@ fn check_that_it_is_the_first(switch: &Switch) -> Result<()> {
     }
 }
 
-/// Returns the remote's new tip, or None if a rival moved it first.
+/// Pushes this clone's ledger, or a new one, with a commit on top that shares it. Returns the
+/// remote's new tip, or None if another clone moved it first.
 fn publish(
     switch: &Switch,
     request: &Request,
@@ -180,8 +190,8 @@ fn publish(
     let mut job = Job { author, deadline, remarks, decide: &mut decide, carrying: None };
     let commit = job.prepare(store, parent, remote.home())?.commit;
     let commit = commit.ok_or_else(|| Error::bug("there is nothing to publish"))?;
-    let held = TemporaryRefs::new(store);
-    held.hold(commit);
+    let temporary_refs = TemporaryRefs::new(store);
+    temporary_refs.hold(commit);
     match (switch.publish(commit, theirs), parent) {
         (Ok(false), _) => return Ok(None),
         (Ok(true), _) => {}

@@ -1,4 +1,4 @@
-//! Which ledger a clone follows: its own, or a remote's.
+//! Decides and changes which ledger a clone follows: its own, or a remote's.
 
 mod choice;
 mod choose;

@@ -1,4 +1,4 @@
-//! `init --here`: giving the ledger a new home, and sealing the old one.
+//! Carries out `init --here`: gives the ledger a new home, and seals the old one.
 
 use super::copy::last_home;
 use super::switch::Switch;
@@ -12,15 +12,16 @@ use crate::ledger::write::{Change, Job, Transaction};
 use crate::model::repository_name::RepositoryName;
 use crate::model::{Action, Error, Result};
 
-/// Adds this remote to the names of the ledger's home, in the remote's own ledger.
+/// Adds this remote to the names of the ledger's home, in the remote's own ledger, and lifts any
+/// seal. Does nothing if the remote has no ledger.
 pub fn declare_home(switch: &Switch) -> Result<()> {
     let remote = &switch.remote;
-    let place = switch.remote.place();
+    let repository = switch.remote.place();
     while let Some(theirs) = remote.fetch(&switch.deadline)? {
         let commit = change_home(switch, remote, theirs, &|home| {
-            home.retain(|name| !name.is_seal() && !name.is_same(&place));
-            home.push(place.clone());
-            format!("make {place} the ledger's home")
+            home.retain(|name| !name.is_seal() && !name.is_same(&repository));
+            home.push(repository.clone());
+            format!("make {repository} the ledger's home")
         })?;
         if switch.publish(commit, Some(theirs))? {
             break;
@@ -30,7 +31,8 @@ pub fn declare_home(switch: &Switch) -> Result<()> {
     Ok(())
 }
 
-/// `change` returns the commit's subject.
+/// Prepares a commit on `parent` that edits the names of the ledger's home, and does not push it.
+/// `change` makes the edit, and returns the commit's subject.
 fn change_home(
     switch: &Switch,
     remote: &LedgerRemote,
@@ -46,36 +48,39 @@ fn change_home(
     commit.ok_or_else(|| Error::bug("a change of home has no commit"))
 }
 
+/// The remote that was the ledger's home before a move.
 pub struct OldHome<'s>(LedgerRemote<'s>);
 
 impl<'s> OldHome<'s> {
-    /// Brings the old home's last writes into the mirror, so that they move too. None if this
-    /// clone knows no other home, or cannot reach it.
+    /// Fetches the old home's last writes into the mirror, so that they move too. Returns None if
+    /// this clone knows no other home, or with a warning if it cannot reach it.
     pub fn catch_up(switch: &Switch<'s>) -> Option<Self> {
         let url = last_home(switch.store)?;
         if url == switch.remote.git.address().url() {
             return None;
         }
-        // An old host that hangs must leave the move its time.
+        // An old host that hangs must not use up the time for the move.
         let deadline = switch.deadline.at_most(switch.deadline.left() / 3);
         let reached = LedgerRemote::new(switch.store, &url, Home::Ref)
             .and_then(|old| Mirror::of(switch.store, &old).fetch(&deadline).map(|_| Self(old)));
         reached.inspect_err(|error| warn_of_open_ledger(switch, error)).ok()
     }
 
+    /// Seals the ledger at the old home. A failure is only a warning.
     pub fn seal(&self, switch: &Switch) {
         if let Err(error) = self.try_to_seal(switch) {
             warn_of_open_ledger(switch, &error);
         }
     }
 
+    /// Pushes a commit to the old home that closes its ledger to writes and names the new home.
     fn try_to_seal(&self, switch: &Switch) -> Result<()> {
         let Self(old) = self;
         let Switch { store, deadline, .. } = switch;
         let Some(moved) = store.tip()? else { return Ok(()) };
         let new_home = redact(switch.remote.git.address().url());
         while let Some(tip) = old.fetch(deadline)? {
-            // Then the two URLs are names of one repository.
+            // If the old home has the move's own commit, the two URLs are names of one repository.
             if store.objects().contains(Some(tip), moved)? {
                 break;
             }

@@ -1,5 +1,5 @@
-//! Putting the user's present name and address on a ledger that was never shared. Some hosts
-//! refuse a push if any commit in it has an address that they do not know.
+//! Puts the user's present name and address on a ledger that was never shared. Some hosts refuse a
+//! push if any commit in it has an address that they do not know.
 
 use crate::git::identity::Role;
 use crate::git::{Commit, NewCommit, ObjectId, gc, signing};
@@ -9,7 +9,8 @@ use crate::ledger::trust::has_statement;
 use crate::model::person::UNKNOWN_EMAIL;
 use crate::model::{Action, Error, Result};
 
-/// The commits, oldest first. None if the ledger has been shared, so that others may have them.
+/// Returns the ledger's commits, oldest first. Returns None if others may have them: the ledger has
+/// been shared, or has a commit that forgeplan did not write.
 fn private_history(store: &Store, tip: ObjectId) -> Result<Option<Vec<Commit<'_>>>> {
     let mut commits = Vec::new();
     for commit in store.objects().commit(tip)?.first_parents() {
@@ -31,8 +32,11 @@ pub fn has_other_addresses(store: &Store, tip: ObjectId) -> Result<bool> {
         && !commits.iter().any(has_statement))
 }
 
-/// Returns the new tip. Unless `every_address` is set, it does this only for commits that were made
-/// before git knew any address. Files, messages and times stay as they are.
+/// Copies the commits of an unshared ledger with the user's present identity, and returns the new
+/// tip, or the old one if nothing is rewritten. Files, messages and times stay as they are.
+///
+/// Unless `every_address` is set, it does this only if some commit was made before git knew any
+/// address.
 pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<ObjectId> {
     let Some(commits) = private_history(store, tip)? else { return Ok(tip) };
     // A signed statement names the commits before it, so those must keep their hashes.

@@ -1,4 +1,4 @@
-//! The ways back from a remote that has lost commits or objects.
+//! Recovers from a remote that has lost commits or objects.
 
 use super::choice::LedgerChoice;
 use super::join::Merge;
@@ -16,14 +16,16 @@ use crate::ledger::write::{Author, Transaction};
 use crate::model::hint::{prose, step};
 use crate::model::{Error, ErrorCode, ErrorKind, Result};
 
+/// What `restore` had to do.
 pub enum Restored<T> {
     NothingWasLost,
-    /// The remote had nothing that this clone lacks.
+    /// The remote had nothing that this clone lacks, so it was sent this clone's history.
     Published,
+    /// The remote had newer writes, so what it had lost was merged into its ledger.
     Merged(Followed<T>),
 }
 
-/// The remote lacks commits that the mirror has.
+/// The tips of the mirror and of a remote that lacks some of the mirror's commits.
 struct Rewind {
     ours: ObjectId,
     theirs: Option<ObjectId>,
@@ -55,7 +57,9 @@ pub fn restore<T>(
     Ok(Restored::NothingWasLost)
 }
 
-/// Follows the remote, keeping the higher counters. None if the remote lacked nothing.
+/// Gives up the commits that the remote has lost, and follows its ledger, keeping the higher
+/// counters. `survey` sees both ledgers, to report what is given up. Returns None if the remote
+/// lacked nothing.
 pub fn accept_remote<T>(
     store: &Store,
     remarks: &Remarks,
@@ -70,7 +74,8 @@ pub fn accept_remote<T>(
     switch.follow(ours, theirs, |tx, old| survey(tx, old, &base)).map(Some)
 }
 
-/// For `doctor --fix`. False if the ledger is not shared, or its remote has lost no object.
+/// Sends the remote the objects that it has lost, for `doctor --fix`. Returns false if the ledger
+/// is not shared, or its remote cannot be asked or has lost no object.
 pub fn mend_remote(store: &Store, remarks: &Remarks, author: &Author) -> Result<bool> {
     if store.options.offline
         || !matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. })
@@ -80,10 +85,11 @@ pub fn mend_remote(store: &Store, remarks: &Remarks, author: &Author) -> Result<
     match resend_lost_objects(&begin(store, remarks, author)?) {
         // The checkup reports a remote that does not answer.
         Err(error) if error.code == ErrorCode::RemoteUnreachable => Ok(false),
-        mended => mended,
+        result => result,
     }
 }
 
+/// Starts a `Switch` with the remote that this clone follows. Fails if the ledger is not shared.
 fn begin<'s>(store: &'s Store, remarks: &'s Remarks, author: &'s Author) -> Result<Switch<'s>> {
     let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
         return Err(
@@ -94,15 +100,17 @@ fn begin<'s>(store: &'s Store, remarks: &'s Remarks, author: &'s Author) -> Resu
     Switch::begin(store, remarks, LedgerRemote::new(store, &remote, home)?, author)
 }
 
+/// Fetches the remote's ledger, and returns both tips if it lacks commits that the mirror has.
 fn find_rewind(switch: &Switch) -> Result<Option<Rewind>> {
     let ours = switch.store.tip()?;
     let theirs = switch.remote.fetch(&switch.deadline)?;
     let Some(ours) = ours else { return Ok(None) };
-    let is_whole = switch.store.objects().contains(theirs, ours)?;
-    Ok((!is_whole).then_some(Rewind { ours, theirs }))
+    let has_ours = switch.store.objects().contains(theirs, ours)?;
+    Ok((!has_ours).then_some(Rewind { ours, theirs }))
 }
 
-/// False if the remote can send its whole ledger.
+/// Sends the whole ledger to the remote again, if the remote has lost some of its objects. Returns
+/// false if it has lost none, or if another clone published meanwhile.
 fn resend_lost_objects(switch: &Switch) -> Result<bool> {
     let Switch { store, remote, deadline, author, .. } = switch;
     let listed = remote.list_tips(deadline)?;
@@ -112,7 +120,8 @@ fn resend_lost_objects(switch: &Switch) -> Result<bool> {
         Err(error) if error.kind == Some(ErrorKind::RemoteLostObjects) => error,
         Err(error) => return Err(error),
     };
-    // What it has lost may be older than anything that we lack.
+    // The mirror may still be able to catch up, since what the remote has lost may be older than
+    // anything that we lack.
     let _ = Mirror::of(store, remote).fetch(deadline);
     let name = remote.home().ref_name();
     let Some(ours) = store.tip()? else { return Err(damage) };
@@ -134,6 +143,9 @@ fn resend_lost_objects(switch: &Switch) -> Result<bool> {
     }
 }
 
+/// Merges the history that the remote has lost, up to `ours`, into its present ledger at `theirs`,
+/// and follows that. The lost history is first pushed under a ref of its own, so that other clones
+/// can fetch it.
 fn merge_back<T>(
     switch: &Switch,
     ours: ObjectId,
@@ -157,8 +169,8 @@ fn merge_back<T>(
     })
 }
 
-/// The latest state of ours that the remote has: in its history, or in a lost one that another
-/// clone has merged back.
+/// Returns the latest state of our ledger that the remote has: in its history, or in a lost history
+/// that another clone has merged back.
 fn last_in_common<'s>(
     switch: &Switch<'s>,
     ours: ObjectId,
@@ -176,9 +188,10 @@ fn last_in_common<'s>(
         let tip = recorded.revision.event.and_then(|event| event.recovers);
         recovered.extend(tip.and_then(|tip| ObjectId::from_hex(&tip)));
     }
-    let held = TemporaryRefs::new(store);
+    let temporary_refs = TemporaryRefs::new(store);
     if !recovered.is_empty() {
-        let lost_histories = format!("+{}*:{}*", switch.remote.home().aside_prefix(), held.prefix);
+        let lost_histories =
+            format!("+{}*:{}*", switch.remote.home().aside_prefix(), temporary_refs.prefix);
         switch.remote.fetch_extra(&[lost_histories], Have::AnyRef, &switch.deadline)?;
     }
     for common in recovered.into_iter().filter_map(|tip| objects.merge_base(ours, tip)) {

@@ -18,17 +18,18 @@ use crate::model::{Claim, Error, Result, Time};
 use crate::plan::rules::LedgerView;
 use crate::sys::{Deadline, FileLock};
 
-/// One change of membership. A clone makes one at a time, and its local writes wait meanwhile.
+/// A change of the ledger that the clone follows, in progress. A clone makes one at a time, and its
+/// local writes wait meanwhile.
 pub struct Switch<'s> {
     pub store: &'s Store,
     pub remarks: &'s Remarks,
     pub remote: LedgerRemote<'s>,
     pub author: &'s Author,
     pub deadline: Deadline<'s>,
-    _only_one: FileLock,
+    _lock: FileLock,
 }
 
-/// What came of leaving this clone's ledger for the remote's.
+/// The result of leaving this clone's ledger for the remote's.
 pub struct Followed<T> {
     pub answer: T,
     /// The ref that keeps the ledger that was left.
@@ -36,6 +37,7 @@ pub struct Followed<T> {
 }
 
 impl<'s> Switch<'s> {
+    /// Starts a switch to `remote`, and first waits for any other switch in this clone to end.
     pub fn begin(
         store: &'s Store,
         remarks: &'s Remarks,
@@ -43,11 +45,12 @@ impl<'s> Switch<'s> {
         author: &'s Author,
     ) -> Result<Self> {
         let deadline = store.deadline();
-        let only_one = store.state().lock(SWITCH_LOCK, &deadline, &*store.progress)?;
-        Ok(Self { store, remarks, remote, author, deadline, _only_one: only_one })
+        let switch_lock = store.state().lock(SWITCH_LOCK, &deadline, &*store.progress)?;
+        Ok(Self { store, remarks, remote, author, deadline, _lock: switch_lock })
     }
 
-    /// Pushes history that is already decided. False if a rival moved the remote first.
+    /// Pushes history that is already decided, expecting the remote's ledger at `lease`. Tries up
+    /// to three times. Returns false if another clone moved the remote first.
     pub fn publish(&self, commit: ObjectId, lease: Option<ObjectId>) -> Result<bool> {
         let Self { remote, deadline, .. } = self;
         if remote.home() == Home::Branch && remote.branch_is_code() {
@@ -73,8 +76,9 @@ impl<'s> Switch<'s> {
         Err(push_error(answer, remote, &self.author.operation))
     }
 
-    /// Writes one commit to the remote's ledger, from what this clone's holds. Only then does
-    /// the clone switch over, so that a failure changes nothing.
+    /// Leaves this clone's ledger at `ours` for the remote's at `theirs`. It first writes one
+    /// commit to the remote's, which `decide` fills from the old ledger. Only then does the clone
+    /// switch over, so that a failure changes nothing. A backup ref keeps the old ledger.
     pub fn follow<T>(
         &self,
         ours: ObjectId,
@@ -100,9 +104,9 @@ impl<'s> Switch<'s> {
         lock.set_ref(JOINING_REF, None)?;
         let written = written?;
         // Only another release, or plain git, can have written meanwhile.
-        let left = store.tip()?.unwrap_or(ours);
-        let backup = keep_backup(&lock, left)?;
-        if left != ours {
+        let old_tip = store.tip()?.unwrap_or(ours);
+        let backup = keep_backup(&lock, old_tip)?;
+        if old_tip != ours {
             remarks.warn(format!(
                 "the local ledger changed meanwhile; that change is only in {backup}"
             ));
@@ -113,14 +117,14 @@ impl<'s> Switch<'s> {
     }
 }
 
-/// Returns the name of the ref that now keeps the commit.
+/// Makes a backup ref for a ledger that is being left, and returns its name.
 pub fn keep_backup(lock: &WriteLock, commit: ObjectId) -> Result<String> {
     let name = format!("{BACKUP_REFS}{}", commit.short());
     lock.set_ref(&name, Some(commit))?;
     Ok(name)
 }
 
-/// The live claims in a ledger that is being left, which the one that is followed lacks.
+/// Returns the live claims in the ledger that is `left` which the ledger that is `followed` lacks.
 pub fn dropped_claims(left: &Snapshot, followed: &Snapshot, now: Time) -> Result<Vec<Claim>> {
     let kept = followed.claims(now)?;
     let mut dropped = Vec::new();

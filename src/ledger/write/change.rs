@@ -2,11 +2,14 @@
 
 use crate::model::{Action, Claim};
 
-/// Names what a transaction did. A write cannot be made without one.
+/// The result of a decision: it names what the transaction did, and has the caller's answer. A
+/// write cannot be made without one.
 #[must_use]
 pub struct Change<T> {
     pub(super) action: Action,
+    /// The subject of the commit.
     pub(super) subject: String,
+    /// The claims that the commit grants.
     pub(super) grants: Vec<Claim>,
     /// What the caller is told, if this decision is the one that counts.
     pub(super) answer: T,
@@ -17,13 +20,14 @@ impl<T> Change<T> {
         Self::granting(action, subject, Vec::new(), answer)
     }
 
-    /// For a decision that found nothing to do.
+    /// Creates the result of a decision that found nothing to do.
     pub fn nothing(answer: T) -> Self {
         Self::new(Action::Update, "", answer)
     }
 
-    /// The only way to put a live claim in the ledger. So the write path knows every claim that it
-    /// grants, and checks that each is still live before the caller is told.
+    /// Creates the result of a decision that grants claims. This is the only way to put a live
+    /// claim in the ledger. So the write path knows every claim that it grants, and checks that
+    /// each is still live before the caller is told.
     pub fn granting(
         action: Action,
         subject: impl Into<String>,
@@ -33,8 +37,9 @@ impl<T> Change<T> {
         Self { action, subject: subject.into(), grants, answer }
     }
 
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Change<U> {
+    /// Converts the answer, and keeps the rest.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Change<U> {
         let Self { action, subject, grants, answer } = self;
-        Change { action, subject, grants, answer: change(answer) }
+        Change { action, subject, grants, answer: convert(answer) }
     }
 }

@@ -12,7 +12,8 @@ use crate::model::{Error, Person, Result, Time};
 use crate::plan::rules::{self, FileChange, ProposedCommit};
 use crate::sys::Deadline;
 
-/// Checks the proposal as `verify` will, and writes it. Its objects are only in memory so far.
+/// Checks the proposal as `verify` will, and writes it as a commit on top of `before`. The caller
+/// must still store its objects, which are only in memory so far.
 pub fn write(
     store: &Store,
     before: &Snapshot,
@@ -40,7 +41,7 @@ pub fn write(
     signing::write_commit(repo, &commit, author, store.unless_attended(deadline))
 }
 
-/// Returns the top tree.
+/// Writes the changed files and the trees above them, and returns the commit's root tree.
 fn write_tree(store: &Store, before: &Snapshot, changes: &[FileChange]) -> Result<ObjectId> {
     let objects = store.objects();
     let mut in_folders: BTreeMap<&str, Vec<_>> = BTreeMap::new();

@@ -19,51 +19,58 @@ use crate::model::{Action, Claim, ErrorCode, Format, Result, Time};
 use crate::plan::rules::{FileChange, LedgerView};
 use crate::sys::Deadline;
 
-/// What to do, for whom, and by when.
+/// A write in progress: what to do, for whom, and by when.
 pub struct Job<'a, T> {
     pub author: &'a Author,
     pub deadline: &'a Deadline<'a>,
     pub remarks: &'a Remarks,
-    /// Runs again on a newer snapshot whenever a rival got there first, so it may do nothing but
-    /// fill the transaction.
+    /// The function that decides the write. It runs again on a newer snapshot whenever another
+    /// writer got there first, so it may do nothing but fill the transaction.
     pub decide: &'a mut dyn FnMut(&mut Transaction) -> Result<Change<T>>,
-    /// None for a write that keeps to itself, such as the one that joins a ledger.
+    /// How the write takes part in batches. None for one that takes no part, such as the write that
+    /// joins a ledger.
     pub carrying: Option<BatchOptions<'a>>,
 }
 
-/// What it takes to carry other writers' requests, and to be carried.
+/// What a write needs in order to carry other writers' requests, and to be carried.
 #[derive(Clone, Copy)]
 pub struct BatchOptions<'a> {
+    /// The function that decides other writers' requests.
     pub decider: Decider,
-    /// The same as `decide`, as data for a decider. None if only this process can decide it.
+    /// The job's decision as data, for another writer's decider. None if only this process can
+    /// decide it.
     pub what: Option<&'a Value>,
-    /// Branches that move in the very push that has our commit. Only for a job with no `what`.
+    /// The code branches that move in the very push that has our commit. Only a job with no `what`
+    /// may have any.
     pub branches: &'a [RefUpdate<'a>],
 }
 
-/// A decision whose objects are stored, but which no ref leads to yet.
+/// A decision whose commit is made, but which no ref leads to yet.
 #[must_use]
 pub struct Prepared<T> {
-    /// None if there was nothing to do.
+    /// The commit, or None if there was nothing to do.
     pub commit: Option<ObjectId>,
     change: Change<T>,
     sequence: u64,
     warnings: Vec<String>,
 }
 
-/// A decision that counts.
+/// The result of a write that has taken effect, or that found nothing to do.
 pub struct Written<'s, T> {
     pub answer: T,
+    /// The claims that the write granted.
     pub granted: Vec<Claim>,
+    /// The sequence number that the decision's commit has, or would have had.
     pub sequence: u64,
-    /// The ledger with the write in it, and possibly later ones.
+    /// A tip of the ledger that has the write, and possibly later ones.
     pub tip: Option<ObjectId>,
     /// The ledger at that tip. The write counts even if this cannot be read.
     pub after: Result<Snapshot<'s>>,
 }
 
 impl<'a, T> Job<'a, T> {
-    /// Decides on the ledger at `parent`, and stores the commit.
+    /// Decides the write on the ledger at `parent`, and stores its commit on the disk. No ref
+    /// moves.
     pub fn prepare(
         &mut self,
         store: &Store,
@@ -77,7 +84,8 @@ impl<'a, T> Job<'a, T> {
         Ok(prepared)
     }
 
-    /// The same, but the commit stays in memory, to be stored with the rest of a batch.
+    /// Decides the write on the ledger at `parent`, and makes its commit in memory, to be stored
+    /// with the rest of a batch. A ledger in format 1 is upgraded first.
     pub fn stage(
         &mut self,
         store: &Store,
@@ -97,7 +105,8 @@ impl<'a, T> Job<'a, T> {
         Ok(Prepared::of(tx, change, commit))
     }
 
-    /// The upgrade is a commit of its own, and is stored only if ours is.
+    /// Stages a commit that upgrades the ledger to format 2, and the write on top of it. The
+    /// upgrade takes effect only if the write does.
     fn stage_after_upgrade(
         &mut self,
         store: &Store,
@@ -111,11 +120,14 @@ impl<'a, T> Job<'a, T> {
         let mut upgrade = Job { author, deadline, remarks, decide, carrying: None };
         let mut prepared = self.stage(store, upgrade.stage(store, parent, home)?.commit, home)?;
         let notice = "this write upgraded the ledger to format 2, which forgeplan 0.1 cannot use";
-        prepared.warnings.extend(prepared.commit.map(|_| notice.into()));
+        if prepared.commit.is_some() {
+            prepared.warnings.push(notice.into());
+        }
         Ok(prepared)
     }
 
-    /// Decides, and stores nothing. None if there is something to write.
+    /// Decides the write on the ledger at `tip` without making a commit. Returns the decision if it
+    /// has nothing to write, and None if it has something.
     pub fn nothing_to_do(
         &mut self,
         store: &Store,
@@ -125,8 +137,8 @@ impl<'a, T> Job<'a, T> {
         Ok(proposal.is_none().then(|| Prepared::of(tx, change, None)))
     }
 
-    /// Finds our result in a commit that another writer made for us, by deciding on the same
-    /// ledger at the same time. None if that does not give the same changes.
+    /// Recovers our result from a commit that another writer made for us, by deciding again on the
+    /// same ledger at the same time. Returns None if that does not give the same changes.
     pub fn replay(&mut self, store: &Store, commit: ObjectId) -> Result<Option<Prepared<T>>> {
         let carried = store.objects().commit(commit)?;
         let (tx, change, ours) = match self.propose(store, carried.parent_id(), carried.time()) {
@@ -141,6 +153,8 @@ impl<'a, T> Job<'a, T> {
         Ok(is_same.then(|| Prepared::of(tx, change, Some(commit))))
     }
 
+    /// Runs `decide` in a new transaction on the ledger at `parent`, and adds any statement that
+    /// the keys require. The proposal is None if no commit is needed.
     fn propose<'t>(
         &mut self,
         store: &'t Store,
@@ -161,7 +175,8 @@ impl<'a, T> Job<'a, T> {
         Ok((tx, change, proposal))
     }
 
-    /// For the one decision that counts, with the tip that has it.
+    /// Turns the one decision that counts into the write's result, and passes its warnings on.
+    /// `tip` is a tip of the ledger that has the decision's commit, if it has one.
     pub fn conclude<'s>(
         &self,
         store: &'s Store,
@@ -187,12 +202,12 @@ impl<T> Prepared<T> {
         Self { commit, change, sequence: tx.sequence(), warnings: tx.warnings }
     }
 
-    /// Whether the caller will be told that it holds a claim.
+    /// Whether the caller will be told that it has a claim.
     pub fn grants_a_claim(&self) -> bool {
         !self.change.grants.is_empty()
     }
 
-    /// A late renewal costs its holder the claim.
+    /// Whether the write renews a claim, which is lost if the renewal is late.
     pub fn is_urgent(&self) -> bool {
         self.change.action == Action::Renew
     }

@@ -1,4 +1,4 @@
-//! A write to a local ledger, where moving the ref is the lock.
+//! Writes to a local ledger, where moving the ref is what makes a write count.
 
 use super::job::{Job, Written};
 use crate::ledger::home::{Home, REF};
@@ -8,7 +8,8 @@ use crate::ledger::membership::LedgerChoice;
 use crate::ledger::store::Store;
 use crate::model::Result;
 
-/// None if the ledger moved or became shared meanwhile, and nothing was written.
+/// Makes one attempt at a write to the local ledger. Returns None, with nothing written, if the
+/// ledger moved or became shared meanwhile, or the call was cancelled.
 pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Written<'s, T>>> {
     let lock = WriteLock::take(store, job.deadline)?;
     if store.state().try_lock(SWITCH_LOCK)?.is_none() {
@@ -28,7 +29,8 @@ pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Wri
     if store.call.is_cancelled() {
         return Ok(None);
     }
-    // No remote has a copy, so the log is the way back from damage. The write does not need it.
+    // No remote has a copy, so the reflog is the way back from damage. The write itself does not
+    // need it.
     let _ = store.repo.refs().keep_log(REF);
     if !lock.move_ref(REF, tip, commit)? {
         return Ok(None);

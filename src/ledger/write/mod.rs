@@ -1,4 +1,5 @@
-//! The one write path: decide on a snapshot, check the rules, then compare and swap.
+//! The one write path: it decides on a snapshot, checks the rules, and then moves the ref by
+//! compare-and-swap.
 
 mod batch;
 mod change;

@@ -8,13 +8,17 @@ use crate::model::statement::{Act, Statement, StoredStatement};
 use crate::model::{Action, Error, ErrorCode, Result};
 use crate::sys::{Deadline, descendants};
 
+/// Who is deciding a write, which says whether a new signature can be made.
 #[derive(Clone, Copy)]
 pub enum Signer<'d> {
+    /// The write's owner, who can sign until this deadline.
     Owner(&'d Deadline<'d>),
-    /// It has only the signatures that came with the request.
+    /// Another writer, which has only the signatures that came with the request.
     Carrier,
 }
 
+/// Adds a statement to the proposal's event if the ledger's keys require one for what it does, and
+/// signs that if need be. Fails if the keys do not allow the act.
 pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Result<()> {
     let Proposal { event, changes } = proposal;
     if matches!(
@@ -24,8 +28,13 @@ pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Resul
         return Ok(());
     }
     // A first key that the remote has lost may be added again.
-    let unpinned = (event.action == Action::Key).then(|| tx.before.unpinned_trust()).transpose()?;
-    let trust = unpinned.as_ref().map_or_else(|| tx.before.trust(), Ok)?;
+    let unpinned;
+    let trust = if event.action == Action::Key {
+        unpinned = tx.before.unpinned_trust()?;
+        &unpinned
+    } else {
+        tx.before.trust()?
+    };
     let Some(act) = tx.act.clone().or_else(|| trust.act_of(event, changes)) else { return Ok(()) };
     if let Some(objection) = trust.objection(&act) {
         return Err(refusal(&act, format!("{} is refused: {objection}", act.name())));
@@ -33,17 +42,20 @@ pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Resul
     let parent = tx.before.tip().map(|tip| tip.to_string()).unwrap_or_default();
     let approval = tx.meta.has_feature(APPROVAL);
     let text = Statement { approval, ..trust.statement(act.clone(), &parent) }.render();
-    let stated = match act.needs_signature() {
-        true => sign(tx, text, signer)
-            .map_err(|error| error.within(format!("{} needs a signature", act.name())))?,
-        false => StoredStatement { text, signature: None },
+    let stated = if act.needs_signature() {
+        sign(tx, text, signer)
+            .map_err(|error| error.within(format!("{} needs a signature", act.name())))?
+    } else {
+        StoredStatement { text, signature: None }
     };
     trust.check(&stated, &parent).map_err(|fault| refusal(&act, fault))?;
     event.stated = Some(stated);
     Ok(())
 }
 
-/// A write may be decided many times, but asks for a passphrase or a touch only once.
+/// Signs a statement's text with the user's SSH key, or reuses this command's earlier signature of
+/// the same text. A write may be decided many times, but asks for a passphrase or a touch only
+/// once. A process that `run` or `land` started may not sign.
 fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<StoredStatement> {
     let mut signed = tx.author.signed.borrow_mut();
     if let Some(earlier) = signed.iter().find(|earlier| earlier.text == text) {
@@ -65,6 +77,7 @@ fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<StoredStatemen
     Ok(stated)
 }
 
+/// Returns the error for an act that the keys do not allow.
 fn refusal(act: &Act, message: String) -> Error {
     let fix: Hint = match act {
         Act::Approve(verdict) => {

@@ -14,23 +14,25 @@ use crate::model::thread::MAX_THREAD_BYTES;
 use crate::model::{Agent, Artifact, Claim, Event, Format, Id, Identity, Kind, Meta, Result, Time};
 use crate::plan::rules::{FileChange, LedgerView};
 
-/// Who writes, in one command.
+/// The writer of one command's operation: for whom it is written, by whom, and from where.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Author {
     pub agent: Identity,
     /// Who ran the command, if not the agent.
     pub actor: Option<Agent>,
-    /// Who ran it, by git identity.
+    /// Who ran the command, by git identity.
     pub person: Option<Agent>,
-    /// Whether it is a worker of `run`, or a command that one has started.
+    /// Whether the writer is a worker of `run`, or a command that one has started.
     pub is_under_run: bool,
     pub position: CheckoutPosition,
+    /// The unique ID of the operation.
     pub operation: String,
-    /// Stands for the checkout of a named agent.
+    /// An identifier of the checkout from which a named agent writes.
     pub checkout: Option<String>,
-    /// The write counts only while the live claim on this ID has this token.
+    /// A condition on the write: it counts only while the live claim on this ID has this token.
     pub token: Option<(Id, u64)>,
-    /// What they have signed for this command. It goes with a request, since a carrier cannot sign.
+    /// The statements that were signed for this command. They go with a request, since a carrier
+    /// cannot sign.
     pub signed: RefCell<Vec<StoredStatement>>,
 }
 
@@ -49,6 +51,7 @@ impl Author {
         }
     }
 
+    /// Returns the same author with a new operation ID, and with no token to check.
     pub fn for_another_operation(&self) -> Self {
         Self { operation: new_operation(), token: None, ..self.clone() }
     }
@@ -58,25 +61,32 @@ fn new_operation() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// The changes that one decision makes to a snapshot of the ledger.
 pub struct Transaction<'a> {
+    /// The ledger on which the decision is made.
     pub before: Snapshot<'a>,
     pub author: &'a Author,
     pub now: Time,
+    /// What `ledger.yaml` is to hold afterwards.
     pub meta: Meta,
     /// The number that the commit will have, which is also the token of a claim that it grants.
     sequence: u64,
     /// Each path's new contents, or None to remove it.
     files: BTreeMap<String, Option<Vec<u8>>>,
-    /// Whose files those are, in the order in which the commit will name them.
+    /// The ID that each changed file belongs to, with its path, in the order in which the commit
+    /// will name the IDs.
     owners: Vec<(Id, String)>,
     forced: bool,
     evidence: Option<Id>,
+    /// The hash of a commit whose violation this one accepts.
     pub accepts: Option<String>,
+    /// The tip of a lost history that this commit merges back.
     pub recovers: Option<String>,
+    /// The command that the code passed, if this commit records a landing.
     pub check: Option<String>,
     /// What the commit is to state, if its changes do not say.
     pub act: Option<Act>,
-    /// For the log.
+    /// The reason for the write, which the log shows.
     pub reason: Option<String>,
     pub(super) warnings: Vec<String>,
 }
@@ -88,6 +98,8 @@ pub struct Proposal {
 }
 
 impl<'a> Transaction<'a> {
+    /// Starts a transaction on a snapshot. Fails if this release may not write to the ledger, or
+    /// the author's token is not that of the live claim.
     pub(super) fn begin(before: Snapshot<'a>, author: &'a Author, now: Time) -> Result<Self> {
         before.meta().check_writable()?;
         if let Some((id, token)) = &author.token {
@@ -120,7 +132,8 @@ impl<'a> Transaction<'a> {
         self.sequence
     }
 
-    /// Keeps numbers and tokens growing past those of a ledger that is being left.
+    /// Raises the sequence number and the ID counters past those of a ledger that is being left, so
+    /// that numbers and tokens keep growing. It also takes on that ledger's features.
     pub fn count_on_from(&mut self, other: &Snapshot) -> Result<()> {
         self.sequence = self.sequence.max(other.sequence()? + 1);
         other.meta().check_writable()?;
@@ -130,7 +143,7 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    /// Shown only if this decision is the one that counts.
+    /// Adds a warning, which is shown only if this decision is the one that counts.
     pub fn warn(&mut self, warning: impl Into<String>) {
         self.warnings.push(warning.into());
     }
@@ -144,12 +157,13 @@ impl<'a> Transaction<'a> {
         self.forced
     }
 
-    /// Records the evidence that lets an activation through the gate.
+    /// Records the evidence that lets an artifact through the gate.
     pub fn cite(&mut self, evidence: &Id) {
         self.evidence = Some(evidence.clone());
     }
 
-    /// The next ID of a kind. A file that someone pushed past the counter keeps its number.
+    /// Takes the next free ID of a kind. A file that someone pushed past the counter keeps its
+    /// number.
     pub fn take_id(&mut self, kind: Kind) -> Result<Id> {
         loop {
             let id = self.meta.take(kind)?;
@@ -159,16 +173,19 @@ impl<'a> Transaction<'a> {
         }
     }
 
+    /// Writes, or with None removes, a file that belongs to an ID.
     fn set_file(&mut self, id: &Id, path: &str, bytes: Option<Vec<u8>>) {
         self.files.insert(path.to_owned(), bytes);
         self.owners.push((id.clone(), path.to_owned()));
     }
 
+    /// Writes an artifact's file, as rendered from the artifact.
     pub fn put(&mut self, artifact: &Artifact) -> Result<()> {
         self.put_as_typed(artifact, artifact.document().render().into_bytes())
     }
 
-    /// Refuses an artifact that could not be read back, such as one whose header grew too large.
+    /// Writes an artifact's file with exactly these bytes. Fails if they could not be read back, as
+    /// when the header grew too large.
     pub fn put_as_typed(&mut self, artifact: &Artifact, bytes: Vec<u8>) -> Result<()> {
         Artifact::parse(&artifact.path, &bytes).map_err(|error| error.within(artifact.id()))?;
         self.set_file(artifact.id(), &artifact.path, Some(bytes));
@@ -179,7 +196,8 @@ impl<'a> Transaction<'a> {
         self.set_file(id, path, None);
     }
 
-    /// Appends to the ID's thread. False, and nothing is written, if the thread is full.
+    /// Appends rendered entries to the ID's thread. Returns false, and writes nothing, if the
+    /// thread is full.
     pub fn append_to_thread(&mut self, id: &Id, items: &str) -> Result<bool> {
         let path = layout::thread_path(id);
         let mut thread = match self.files.get(&path) {
@@ -197,7 +215,7 @@ impl<'a> Transaction<'a> {
         Ok(fits)
     }
 
-    /// With no text, the built-in template is back.
+    /// Sets the team's template for a kind. With no text, the built-in template applies again.
     pub fn set_template(&mut self, kind: Kind, text: Option<&str>) {
         self.files.insert(layout::template_path(kind), text.map(Into::into));
     }
@@ -212,16 +230,17 @@ impl<'a> Transaction<'a> {
         Ok(self.files.contains_key(&path) || self.before.has(&path)?)
     }
 
-    /// Returns each file that it writes, with its new contents.
+    /// Returns each file that the transaction writes, with its new contents.
     pub fn written_files(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.files.iter().filter_map(|(path, bytes)| Some((path.as_str(), bytes.as_deref()?)))
     }
 
-    /// For a file that belongs to no ID.
+    /// Writes a file that belongs to no ID.
     pub fn put_file(&mut self, path: &str, bytes: &[u8]) {
         self.files.insert(path.to_owned(), Some(bytes.to_vec()));
     }
 
+    /// Ends a claim by removing its file.
     pub fn end_claim(&mut self, id: &Id) {
         self.remove(id, &layout::claim_path(id));
     }
@@ -235,7 +254,9 @@ impl<'a> Transaction<'a> {
         self.set_file(&claim.id, &layout::claim_path(&claim.id), Some(claim.render().into_bytes()));
     }
 
-    /// None if no commit is needed.
+    /// Ends the transaction, and returns the event and the file changes of its commit, or None if
+    /// no commit is needed. It adds the claims that `change` grants and any change to
+    /// `ledger.yaml`, and a write about claims also clears old claim files away.
     pub(super) fn propose<T>(&mut self, change: &Change<T>) -> Result<Option<Proposal>> {
         for claim in &change.grants {
             self.put_claim(claim);
@@ -276,19 +297,19 @@ impl<'a> Transaction<'a> {
         Ok(Some(Proposal { event, changes }))
     }
 
-    /// Clears away claim files that have been kept long enough. Each commit looks at a few, in
-    /// turn, so that its cost does not grow with the ledger.
+    /// Removes claim files that have been kept long enough, and returns their IDs. Each commit
+    /// looks at a few, in turn, so that its cost does not grow with the ledger.
     fn sweep_claims(&mut self) -> Result<Vec<Id>> {
         const AT_A_TIME: usize = 8;
         let mut swept = Vec::new();
         let Some(claims) = self.before.folders.open(CLAIMS)? else { return Ok(swept) };
         let start = (self.sequence as usize).wrapping_mul(AT_A_TIME) % claims.size().max(1);
-        for at in (start..).take(AT_A_TIME.min(claims.size())) {
+        for position in (start..).take(AT_A_TIME.min(claims.size())) {
             let path =
-                layout::path(CLAIMS, &claims.name_at(at % claims.size()).unwrap_or_default());
+                layout::path(CLAIMS, &claims.name_at(position % claims.size()).unwrap_or_default());
             let Some(LedgerPath::Claim(id)) = LedgerPath::of(&path) else { continue };
-            let is_ours = self.files.contains_key(&path);
-            if !is_ours && self.before.slot(&id, self.now)?.is_litter(self.now) {
+            let is_written_here = self.files.contains_key(&path);
+            if !is_written_here && self.before.slot(&id, self.now)?.is_litter(self.now) {
                 self.files.insert(path, None);
                 swept.push(id);
             }
@@ -296,6 +317,7 @@ impl<'a> Transaction<'a> {
         Ok(swept)
     }
 
+    /// Takes the files out of the transaction, and returns those that differ from the snapshot's.
     fn changed_files(&mut self) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
         for (path, after) in std::mem::take(&mut self.files) {
@@ -307,6 +329,7 @@ impl<'a> Transaction<'a> {
         Ok(changes)
     }
 
+    /// Returns the IDs that the changed files belong to, each once and in the order of writing.
     fn owners_of(&self, changes: &[FileChange]) -> Vec<Id> {
         let changed: HashSet<&String> = changes.iter().map(|change| &change.path).collect();
         let mut seen = HashSet::new();

@@ -12,6 +12,7 @@ use crate::ledger::store::Store;
 use crate::ledger::transport::no_ledger;
 use crate::model::{Error, ErrorKind, Result};
 
+/// The entry point for writing to the ledger that this clone follows.
 #[derive(Clone, Copy)]
 pub struct Writer<'s> {
     pub store: &'s Store,
@@ -19,16 +20,17 @@ pub struct Writer<'s> {
 }
 
 impl<'s> Writer<'s> {
-    /// `decide` runs again whenever a rival got there first.
+    /// Makes one write to the local or the shared ledger, whichever the clone follows. `decide`
+    /// fills a transaction, and runs again whenever another writer got there first.
     pub fn write<T>(
         self,
         author: &Author,
-        carrying: BatchOptions,
+        batch_options: BatchOptions,
         mut decide: impl FnMut(&mut Transaction) -> Result<Change<T>>,
     ) -> Result<Written<'s, T>> {
         let Self { store, remarks } = self;
         let deadline = &store.deadline();
-        let carrying = Some(carrying);
+        let batch_options = Some(batch_options);
         loop {
             match route(store, remarks, deadline)? {
                 Route::Apart(error) => return Err(error),
@@ -50,13 +52,19 @@ impl<'s> Writer<'s> {
                     };
                     let written = shared::write(
                         mirror,
-                        &mut Job { author, deadline, remarks, decide, carrying },
+                        &mut Job { author, deadline, remarks, decide, carrying: batch_options },
                     )?;
                     remarks.wrote_to(Scope::Shared);
                     return Ok(written);
                 }
                 Route::Local => {
-                    let mut job = Job { author, deadline, remarks, decide: &mut decide, carrying };
+                    let mut job = Job {
+                        author,
+                        deadline,
+                        remarks,
+                        decide: &mut decide,
+                        carrying: batch_options,
+                    };
                     if let Some(written) = local::try_write(store, &mut job)? {
                         remarks.wrote_to(Scope::Local);
                         return Ok(written);
@@ -68,7 +76,7 @@ impl<'s> Writer<'s> {
         }
     }
 
-    /// Decides on a snapshot, and writes nothing.
+    /// Decides a write on a snapshot as a dry run, and returns its answer. Nothing is written.
     pub fn rehearse<T>(
         self,
         snapshot: Snapshot,
