@@ -180,7 +180,7 @@ impl<'s> Snapshot<'s> {
     }
 
     pub(super) fn index(&self) -> Index<'_, 's> {
-        Index { store: self.store, folders: &self.folders }
+        self.store.index(&self.folders)
     }
 
     /// Returns the summary of every artifact, corrected by what the keys vouch for, with the files

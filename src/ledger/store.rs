@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::folders::Folders;
 use super::home::REF;
-use super::index::LastTies;
+use super::index::{Index, LastTies};
 use crate::git::{ObjectId, Objects, Repo};
 use crate::model::{Result, Time};
 use crate::sys::{Call, Clock, Deadline, Progress, StateFolder};
@@ -55,6 +56,17 @@ impl Store {
     /// in the same clone has a folder of its own, so neither misreads or undoes the other's.
     pub fn own_state(&self) -> StateFolder {
         self.state().subfolder(OWN_FOLDER)
+    }
+
+    /// Returns the index of the commit that has these folders.
+    pub(super) fn index<'a, 's>(&'s self, folders: &'a Folders<'s>) -> Index<'a, 's> {
+        Index {
+            folders,
+            repo: &self.repo,
+            state_name: OWN_FOLDER,
+            last_ties: &self.last_ties,
+            progress: &*self.progress,
+        }
     }
 
     /// Returns the folder for files that every release agrees on, such as the locks. All worktrees

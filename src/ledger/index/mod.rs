@@ -14,18 +14,23 @@ pub use self::last::LastTies;
 use self::table::Builder;
 pub use self::table::Table;
 use super::folders::Folders;
-use super::store::Store;
-use crate::git::Tree;
+use crate::git::{Repo, Tree};
 use crate::model::layout::{self, LedgerPath};
 use crate::model::text::one_line;
 use crate::model::{Error, Result};
 use crate::plan::BrokenFile;
+use crate::sys::{Progress, StateFolder};
 
 /// The index, as it applies to one commit.
 #[derive(Clone, Copy)]
 pub struct Index<'a, 's> {
-    pub store: &'s Store,
+    /// The commit's files.
     pub folders: &'a Folders<'s>,
+    pub repo: &'s Repo,
+    /// The name of the folder, in the repository's shared state, that the tables are saved under.
+    pub state_name: &'static str,
+    pub last_ties: &'s LastTies,
+    pub progress: &'s dyn Progress,
 }
 
 /// Returns the path, in the state folder, of the table of `T` for one folder of the ledger.
@@ -34,6 +39,11 @@ fn file_of<T: Derived>(folder: &str) -> String {
 }
 
 impl Index<'_, '_> {
+    /// Returns the folder that the tables are saved under.
+    fn state(self) -> StateFolder {
+        self.repo.shared_state().subfolder(self.state_name)
+    }
+
     /// Returns one value for each readable file in these folders, and the files that are broken.
     /// The tables are brought up to date first.
     pub fn derive<T: Derived>(self, folders: &[String]) -> Result<(Vec<T>, Vec<BrokenFile>)> {
@@ -65,16 +75,16 @@ impl Index<'_, '_> {
         }
         let Some(tree) = self.folders.id_of(folder) else { return Ok(None) };
         let found = self.table::<Ties>(folder)?.map(Rc::new);
-        Ok(self.store.last_ties.remember(folder, tree, found))
+        Ok(self.last_ties.remember(folder, tree, found))
     }
 
     /// Returns a folder's table of `Relations` only if the saved table is of this very tree. It
     /// never updates the index, so that a walk through the history leaves that alone.
     pub fn saved_ties(self, folder: &str) -> Found {
         let tree = self.folders.id_of(folder)?;
-        let last = &self.store.last_ties;
+        let last = self.last_ties;
         last.recall(folder, tree).unwrap_or_else(|| {
-            let path = self.store.own_state().path(&file_of::<Ties>(folder));
+            let path = self.state().path(&file_of::<Ties>(folder));
             last.remember(folder, tree, Table::open(&path, Some(tree)).map(Rc::new))
         })
     }
@@ -83,7 +93,7 @@ impl Index<'_, '_> {
     /// Returns None if there is no such folder.
     fn table<T: Derived>(self, folder: &str) -> Result<Option<Table>> {
         let Some(tree_id) = self.folders.id_of(folder) else { return Ok(None) };
-        let state = self.store.own_state();
+        let state = self.state();
         let file = file_of::<T>(folder);
         let saved = Table::open(&state.path(&file), None);
         if saved.as_ref().is_some_and(|saved| saved.is_of(tree_id)) {
@@ -114,7 +124,7 @@ impl Index<'_, '_> {
             if let Some(row) = old_rows.next_if(|row| row.name == name && row.node == node) {
                 builder.copy(row);
             } else if !is_template(&name) {
-                self.store.progress.advanced("indexing", position as u64, tree.size() as u64);
+                self.progress.advanced("indexing", position as u64, tree.size() as u64);
                 let value = T::derive(self.folders, &layout::path(folder, &name), node)?;
                 let keys = value.as_ref().map_or(Vec::new(), T::keys);
                 builder.add(&name, node, &keys, &value).ok_or_else(cannot_index)?;
