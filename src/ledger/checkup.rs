@@ -10,7 +10,7 @@ use super::remote::LedgerRemote;
 use super::snapshot::Snapshot;
 use super::store::Store;
 use super::transport::{Fetched, OfferRef, Transport, Wanted, push_error};
-use super::write::offers::{self, Survey};
+use super::write::offers::{self, FetchedOffers};
 use crate::git::completeness::Reach;
 use crate::git::{Advertisement, ObjectId, Push, Repo, checkout};
 use crate::model::hint::{Hint, prose, step};
@@ -164,8 +164,8 @@ impl Checkup<'_> {
             return Err(Error::invalid(message).fix(damage::fix()));
         };
         let ledger = Snapshot::at(self.store, self.newest)?;
-        let survey = Survey::of(self.store, &ledger, refs)?;
-        let idle = survey.idle().count();
+        let fetched_offers = FetchedOffers::read(self.store, &ledger, refs)?;
+        let idle = fetched_offers.idle().count();
         if idle > 0 {
             let message =
                 format!("{} has {} that nobody waits for", remote.name(), count(idle, "offer"));
@@ -174,7 +174,7 @@ impl Checkup<'_> {
         let no_atomic = (host.is_atomic != Some(true)).then_some("the host has no atomic pushes");
         Ok(match offers::why_off(self.store, ledger.meta(), remote.home()).or(no_atomic) {
             Some(why) => format!("off, since {why}"),
-            None => format!("on, with {} waiting", survey.waiting.len()),
+            None => format!("on, with {} waiting", fetched_offers.waiting.len()),
         })
     }
 

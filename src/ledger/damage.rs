@@ -12,8 +12,8 @@ use super::snapshot::Snapshot;
 use super::store::Store;
 use super::temporary_refs;
 use super::transport::{OfferRef, Transport, Wanted};
-use super::write::forget_sightings;
-use super::write::offers::{MOST_IN_A_PUSH, Survey};
+use super::write::forget_last_seen_offers;
+use super::write::offers::{FetchedOffers, MOST_IN_A_PUSH};
 use crate::git::completeness::{Reach, is_whole};
 use crate::git::{Have, ObjectId, Push};
 use crate::model::hint::{Hint, step};
@@ -147,9 +147,10 @@ pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
     // The checkup reports a remote that does not answer.
     let Ok(fetched) = remote.bring(Wanted::LedgerAndOffers, &deadline) else { return Ok(()) };
     let idle: Vec<OfferRef> = match fetched.offers {
-        Some(offers) => {
-            Survey::of(store, &Snapshot::at(store, fetched.tip)?, offers)?.idle().cloned().collect()
-        }
+        Some(offers) => FetchedOffers::read(store, &Snapshot::at(store, fetched.tip)?, offers)?
+            .idle()
+            .cloned()
+            .collect(),
         // One of the offers cannot be fetched, and git does not say which, so all are deleted.
         None => {
             let listed = remote.git.list(&[&format!("{OFFER_REFS}*")], &deadline);
@@ -162,7 +163,7 @@ pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
     for chunk in deletions.chunks(MOST_IN_A_PUSH) {
         match remote.send(chunk, &deadline).0 {
             Push::Accepted => {
-                forget_sightings(store);
+                forget_last_seen_offers(store);
                 done.push(format!("removed {}", count(chunk.len(), "leftover offer")));
             }
             Push::Stale => {}

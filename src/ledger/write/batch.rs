@@ -1,13 +1,13 @@
-//! A batch: the requests that one push carries, from this clone's queue and from the remote's
-//! offers. Each becomes an ordinary commit in its owner's name, oldest first.
+//! Builds a batch: the requests that one push carries, from this clone's queue and from the
+//! remote's offers. Each becomes an ordinary commit in its owner's name, oldest first.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::in_doubt::Sent;
+use super::in_doubt::SentOperation;
 use super::job::{Job, Prepared};
-use super::offers::{self, MOST_IN_A_PUSH, Survey};
-use super::request::{Decider, Request, Stamp};
+use super::offers::{self, FetchedOffers, MOST_IN_A_PUSH};
+use super::request::{Decider, RequestStamp, WriteRequest};
 use super::statement::{self, Signer};
 use super::transaction::Transaction;
 use super::{commit, settle};
@@ -19,68 +19,88 @@ use crate::ledger::transport::OfferRef;
 use crate::model::{Error, ErrorCode, ErrorKind, Format, Result};
 use crate::plan::rules::LedgerView;
 
-/// Others wait meanwhile, and would take a carrier that decided for much longer for dead.
+/// How long a carrier may spend deciding others' requests. They wait meanwhile, and would take a
+/// carrier that needed much longer for dead.
 const TIME_TO_DECIDE: Duration = Duration::from_secs(2);
 
-/// Who waits, as far as we know.
-pub struct Line<'l> {
-    /// Where our own job stands.
-    pub own: Stamp,
-    pub queued: Vec<Request>,
-    pub offers: &'l Survey,
-    /// How many of the others we take along. With none, the push moves only the ledger.
+/// The requests that wait to be pushed, as far as we know.
+pub struct WaitingRequests<'l> {
+    /// The stamp that gives our own job its place among them.
+    pub own_stamp: RequestStamp,
+    /// The requests of this clone's other writers.
+    pub queued: Vec<WriteRequest>,
+    pub offers: &'l FetchedOffers,
+    /// How many of the others' requests we may carry. With zero, the push moves only the ledger,
+    /// and deletes no offer.
     pub most_carried: usize,
 }
 
+/// The commits and the deletions of offers that one push carries.
 pub struct Batch {
+    /// The tip on which the batch was decided, and which the push expects the remote to have.
     pub base: Option<ObjectId>,
     /// The last commit, or the base if there is none.
     pub head: Option<ObjectId>,
     /// The operations of this clone's queue that have a commit in it.
-    pub queued: Vec<Sent>,
-    /// The offers that go when it lands.
+    pub queued: Vec<SentOperation>,
+    /// The offers that the push deletes.
     pub deletes: Vec<OfferRef>,
     /// How many other writers' requests it has commits for.
     pub carried: usize,
 }
 
-/// What became of our own job.
-pub enum Own<T> {
+/// The result of deciding our own job as part of a batch.
+pub enum OwnDecision<T> {
+    /// The job has a commit in the batch.
     Committed(Prepared<T>),
-    /// On the base itself there is nothing to write, or the answer is no.
+    /// The job was decided on the base itself, and has nothing to write or is refused.
     Unwritten(Result<Prepared<T>>),
-    /// The same, but after others' commits. That holds only once they have landed.
+    /// The job has nothing to write or is refused, but only after others' commits in the batch.
+    /// That is true only once those have landed.
     Overtaken,
 }
 
-enum Entry<'l> {
+/// One request's place in a batch.
+enum BatchEntry<'l> {
     Own,
-    Queued(&'l Request),
-    Offered(&'l Request, &'l OfferRef),
+    Queued(&'l WriteRequest),
+    Offered(&'l WriteRequest, &'l OfferRef),
 }
 
-enum Carried {
+/// The result of deciding another writer's request.
+enum CarryResult {
     Commit(ObjectId),
-    /// Its owner, if it lives, decides it again.
+    /// The request is refused, or has nothing to write. Its owner, if it is alive, decides it
+    /// again.
     Refused,
     /// A later write of its agent's has overtaken it, or ours is about to.
     Void,
+    /// We cannot decide the request, so it is left to its owner.
     NotUnderstood,
 }
 
-impl Line<'_> {
-    /// Oldest first. What has landed already, or is past its deadline, is left out.
-    fn entries(&self, mirror: Mirror, base: Option<ObjectId>, own: &str) -> Result<Vec<Entry<'_>>> {
+impl WaitingRequests<'_> {
+    /// Returns the requests to decide on `base`, oldest first, with our own in its place. One that
+    /// has landed already, is past its deadline or may not be carried by us is left out.
+    fn entries(
+        &self,
+        mirror: Mirror,
+        base: Option<ObjectId>,
+        own_operation: &str,
+    ) -> Result<Vec<BatchEntry<'_>>> {
         let store = mirror.store;
         let mut others = Vec::new();
         for offer in &self.offers.waiting {
             others.extend(
-                offer.request.iter().map(|request| (request, Entry::Offered(request, &offer.at))),
+                offer
+                    .request
+                    .iter()
+                    .map(|request| (request, BatchEntry::Offered(request, &offer.offer_ref))),
             );
         }
-        others.extend(self.queued.iter().map(|request| (request, Entry::Queued(request))));
+        others.extend(self.queued.iter().map(|request| (request, BatchEntry::Queued(request))));
         if others.is_empty() {
-            return Ok(vec![Entry::Own]);
+            return Ok(vec![BatchEntry::Own]);
         }
 
         let now = store.now();
@@ -89,65 +109,75 @@ impl Line<'_> {
             offers::is_current(&request.stamp, now, sequence) && request.may_be_carried_by(store)
         });
         let since = others.iter().map(|(request, _)| request.stamp.since).min().unwrap_or(sequence);
-        let mut taken: HashSet<String> =
+        let mut seen_operations: HashSet<String> =
             operations_since(store.objects(), base, since)?.into_keys().collect();
-        taken.insert(own.to_owned());
-        others.retain(|(request, _)| taken.insert(request.author.operation.clone()));
+        seen_operations.insert(own_operation.to_owned());
+        others.retain(|(request, _)| seen_operations.insert(request.author.operation.clone()));
         others.sort_by_key(|(request, _)| (request.stamp, &request.author.operation));
         others.truncate(self.most_carried);
 
-        let is_older =
-            |request: &Request| (request.stamp, &*request.author.operation) < (self.own, own);
+        let is_older = |request: &WriteRequest| {
+            (request.stamp, &*request.author.operation) < (self.own_stamp, own_operation)
+        };
         let own_place = others.partition_point(|(request, _)| is_older(request));
-        let mut entries: Vec<Entry> = others.into_iter().map(|(_, entry)| entry).collect();
-        entries.insert(own_place, Entry::Own);
+        let mut entries: Vec<BatchEntry> = others.into_iter().map(|(_, entry)| entry).collect();
+        entries.insert(own_place, BatchEntry::Own);
         Ok(entries)
     }
 
-    /// Those ahead of us that asked for a turn, and did not take it. One that lives asks again.
-    fn passed_over(&self) -> impl Iterator<Item = &OfferRef> {
-        let ahead = self.offers.waiting.iter().filter(|offer| offer.stamp < self.own);
-        let wants_turn = |request: &Request| request.what.is_none();
+    /// Returns the offers ahead of ours that only asked for a turn to push, and have not taken it.
+    /// They are deleted; an owner that is alive asks again.
+    fn unused_turn_requests(&self) -> impl Iterator<Item = &OfferRef> {
+        let ahead = self.offers.waiting.iter().filter(|offer| offer.stamp < self.own_stamp);
+        let wants_turn = |request: &WriteRequest| request.what.is_none();
         ahead
             .filter(move |offer| offer.request.as_ref().is_some_and(wants_turn))
-            .map(|offer| &offer.at)
+            .map(|offer| &offer.offer_ref)
     }
 }
 
 impl Batch {
+    /// Decides the waiting requests and our own job on `base`, oldest first, and stages a commit
+    /// for each that writes something. Returns the batch, and what became of our job.
     pub fn decide<T>(
         mirror: Mirror,
         base: Option<ObjectId>,
         job: &mut Job<T>,
-        line: &Line,
-    ) -> Result<(Self, Own<T>)> {
+        waiting: &WaitingRequests,
+    ) -> Result<(Self, OwnDecision<T>)> {
         let operation = job.author.operation.clone();
-        let own_offer = line.offers.waiting.iter().find(|offer| offer.at.operation() == operation);
+        let own_offer =
+            waiting.offers.waiting.iter().find(|offer| offer.offer_ref.operation() == operation);
         let mut batch =
             Self { base, head: base, queued: Vec::new(), deletes: Vec::new(), carried: 0 };
-        let mut own = Own::Overtaken;
+        let mut own = OwnDecision::Overtaken;
         let started = mirror.store.clock.uptime();
 
-        for entry in line.entries(mirror, base, &operation)? {
+        for entry in waiting.entries(mirror, base, &operation)? {
             match entry {
-                Entry::Own => own = batch.add_own(mirror, job)?,
+                BatchEntry::Own => own = batch.add_own(mirror, job)?,
                 _ if mirror.store.clock.uptime() - started > TIME_TO_DECIDE => {}
-                Entry::Queued(request) => batch.add(mirror, job, line, request, None)?,
-                Entry::Offered(request, offer) => {
-                    batch.add(mirror, job, line, request, Some(offer))?
+                BatchEntry::Queued(request) => batch.add(mirror, job, waiting, request, None)?,
+                BatchEntry::Offered(request, offer) => {
+                    batch.add(mirror, job, waiting, request, Some(offer))?
                 }
             }
-            // Others count on the owner of an offer to push. Anyone else may leave.
-            if matches!(own, Own::Unwritten(_)) && own_offer.is_none() {
+            // If our job writes nothing, we need not push, unless we have an offer: others count on
+            // the owner of an offer to push.
+            if matches!(own, OwnDecision::Unwritten(_)) && own_offer.is_none() {
                 batch.deletes.clear();
                 return Ok((batch, own));
             }
         }
 
-        if line.most_carried > 0 {
-            batch.deletes.extend(own_offer.map(|offer| offer.at.clone()));
+        if waiting.most_carried > 0 {
+            batch.deletes.extend(own_offer.map(|offer| offer.offer_ref.clone()));
             batch.deletes.extend(
-                line.passed_over().chain(&line.offers.leftover).take(MOST_IN_A_PUSH).cloned(),
+                waiting
+                    .unused_turn_requests()
+                    .chain(&waiting.offers.leftover)
+                    .take(MOST_IN_A_PUSH)
+                    .cloned(),
             );
         }
         // git ignores the lease on a deletion once it has pruned the object. So an offer's
@@ -158,56 +188,66 @@ impl Batch {
         Ok((batch, own))
     }
 
-    fn add_own<T>(&mut self, mirror: Mirror, job: &mut Job<T>) -> Result<Own<T>> {
+    /// Decides our own job on the batch's head, and adds its commit if it has one.
+    fn add_own<T>(&mut self, mirror: Mirror, job: &mut Job<T>) -> Result<OwnDecision<T>> {
         Ok(match job.stage(mirror.store, self.head, mirror.remote.home()) {
             Ok(prepared) if prepared.commit.is_some() => {
                 self.head = prepared.commit;
-                Own::Committed(prepared)
+                OwnDecision::Committed(prepared)
             }
-            Err(error) if is_our_own_trouble(&error) => return Err(error),
-            verdict if self.head == self.base => Own::Unwritten(verdict),
-            _ => Own::Overtaken,
+            Err(error) if is_local_failure(&error) => return Err(error),
+            verdict if self.head == self.base => OwnDecision::Unwritten(verdict),
+            _ => OwnDecision::Overtaken,
         })
     }
 
+    /// Decides another writer's request on the batch's head, and adds its commit if it has one.
+    /// `offer` is its ref if it came as an offer; the push deletes that unless the request is to
+    /// keep waiting.
     fn add<T>(
         &mut self,
         mirror: Mirror,
         job: &Job<T>,
-        line: &Line,
-        request: &Request,
+        waiting: &WaitingRequests,
+        request: &WriteRequest,
         offer: Option<&OfferRef>,
     ) -> Result<()> {
-        let Some(carrying) = job.carrying else { return Ok(()) };
-        match carry(mirror, self.head, job, carrying.decider, request, offer.is_some())? {
-            Carried::Commit(commit) => {
+        let Some(options) = job.carrying else { return Ok(()) };
+        match carry(mirror, self.head, job, options.decider, request, offer.is_some())? {
+            CarryResult::Commit(commit) => {
                 self.head = Some(commit);
                 self.carried += 1;
-                self.queued.extend(offer.is_none().then(|| Sent::by(&request.author)));
+                if offer.is_none() {
+                    self.queued.push(SentOperation::for_author(&request.author));
+                }
             }
-            Carried::Refused => {}
-            Carried::Void if request.stamp < line.own => {}
-            // One that is behind us keeps its place, or writers of one name could starve each other.
-            Carried::Void | Carried::NotUnderstood => return Ok(()),
+            CarryResult::Refused => {}
+            CarryResult::Void if request.stamp < waiting.own_stamp => {}
+            // A void request that is behind ours keeps its place, or writers of one name could
+            // starve each other.
+            CarryResult::Void | CarryResult::NotUnderstood => return Ok(()),
         }
         self.deletes.extend(offer.cloned());
         Ok(())
     }
 }
 
+/// Decides another writer's request on `parent`, and stages its commit in its owner's name. Only a
+/// failure of this machine's is an error; any other counts as a refusal of the request.
 fn carry<T>(
     mirror: Mirror,
     parent: Option<ObjectId>,
     carrier: &Job<T>,
     decider: Decider,
-    request: &Request,
+    request: &WriteRequest,
     is_offer: bool,
-) -> Result<Carried> {
+) -> Result<CarryResult> {
     let store = mirror.store;
-    let Some(what) = &request.what else { return Ok(Carried::NotUnderstood) };
-    // It may be a write in doubt, which the carrier's own is meant to replace.
+    let Some(what) = &request.what else { return Ok(CarryResult::NotUnderstood) };
+    // An offer of the carrier's own agent may be a write in doubt, which the carrier's write is
+    // meant to replace.
     if is_offer && request.author.agent == carrier.author.agent {
-        return Ok(Carried::Void);
+        return Ok(CarryResult::Void);
     }
     let decide = || {
         let mut tx =
@@ -215,14 +255,14 @@ fn carry<T>(
         // An old ledger is upgraded by a write of the carrier's own.
         let is_current = tx.before.meta().format == Format::Two;
         let Some(change) = decider(what, &mut tx).filter(|_| is_current) else {
-            return Ok(Carried::NotUnderstood);
+            return Ok(CarryResult::NotUnderstood);
         };
-        let Some(mut proposal) = tx.propose(&change?)? else { return Ok(Carried::Refused) };
+        let Some(mut proposal) = tx.propose(&change?)? else { return Ok(CarryResult::Refused) };
         // The owner of a queued request is known to be waiting, so it is in no doubt.
         if is_offer {
             let later = events_since(store.objects(), parent, request.stamp.since)?;
             if later.iter().any(|(_, event)| request.is_voided_by(event, &proposal.event.ids)) {
-                return Ok(Carried::Void);
+                return Ok(CarryResult::Void);
             }
         }
         statement::state(&tx, &mut proposal, Signer::Carrier)?;
@@ -230,13 +270,15 @@ fn carry<T>(
         let person = &request.person;
         let home = mirror.remote.home();
         commit::write(store, &tx.before, &proposal, person, tx.now, home, carrier.deadline)
-            .map(Carried::Commit)
+            .map(CarryResult::Commit)
     };
-    decide()
-        .or_else(|error| if is_our_own_trouble(&error) { Err(error) } else { Ok(Carried::Refused) })
+    decide().or_else(
+        |error| if is_local_failure(&error) { Err(error) } else { Ok(CarryResult::Refused) },
+    )
 }
 
-/// Such a failure is no verdict on the request, so there is nothing for the remote to confirm.
-pub fn is_our_own_trouble(error: &Error) -> bool {
+/// Whether an error comes from this machine's disk or signer. Such a failure is no verdict on the
+/// request, so there is nothing for the remote to confirm.
+pub fn is_local_failure(error: &Error) -> bool {
     error.code == ErrorCode::StorageFailed || error.kind == Some(ErrorKind::SignerFailed)
 }

@@ -1,11 +1,12 @@
-//! One writer among other clones' offers: whether to push, to offer, or to wait.
+//! Chooses what a writer does when other clones compete for the remote: push, make an offer, or
+//! wait. It also tracks the writer's own offer.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::offers::{self, Survey};
-use super::request::Request;
+use super::offers::{self, FetchedOffers};
+use super::request::WriteRequest;
 use crate::git::{Advertisement, Push};
 use crate::ledger::home::OFFER_REFS;
 use crate::ledger::mirror::Mirror;
@@ -17,107 +18,126 @@ use crate::model::{Result, Time};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
+/// The state file that holds the `LastSeenOffers`.
 const FILE: &str = "crowd.json";
-/// For how long offers that were seen waiting count as a crowd.
-const MEMORY_MILLIS: i64 = 3000;
-/// For how long a host that refused to delete an offer is taken to do so again.
-const MEMORY_OF_REFUSAL: i64 = 7 * DAY;
-/// Such a host gets no more offers once it keeps this many.
+/// For how long after we saw offers waiting we assume that others still wait.
+const RECENT_MILLIS: i64 = 3000;
+/// For how many seconds a host that refused to delete an offer is assumed to do so again.
+const REFUSAL_LIFETIME: i64 = 7 * DAY;
+/// The number of offers at which a host that does not delete them gets no more.
 const MOST_UNDELETABLE: usize = 20;
-/// What the carrier whose turn it is may need to decide, on top of its fetch and its push.
-const TIME_TO_THINK: Duration = Duration::from_millis(500);
+/// The time that the carrier whose turn it is may need to decide, on top of its fetch and its push.
+const TIME_TO_DECIDE: Duration = Duration::from_millis(500);
 
+/// What a writer should do next.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+pub enum NextStep {
+    /// Decide a batch, and push it.
     Push,
     /// Fetch first, since there are offers that this clone has not read.
-    Look,
+    FetchOffers,
+    /// Make an offer, since we have lost a race.
     Offer,
-    /// The same, but only because others waited a moment ago. They may be gone, so this clone's
-    /// other writers stay in its queue until one has seen.
-    Scout,
-    /// An older offer's owner is to push, and to carry ours.
+    /// Make an offer, but only because others waited a moment ago. They may be gone, so this
+    /// clone's other writers stay in its queue until we have found out.
+    Probe,
+    /// Wait, since an older offer's owner is to push, and to carry ours.
     Wait,
 }
 
-/// What this clone's last fetch or push showed, for its next writer.
+/// What this clone's last fetch or push showed of the remote's offers, saved for its next writer.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Sighting {
+struct LastSeenOffers {
+    /// When other writers' offers were last seen waiting.
     waiting_at_millis: Option<i64>,
+    /// Whether the remote advertised offers that this clone has not fetched.
     has_unread: bool,
-    /// Offers that we leave alone, and need not fetch again.
+    /// The names of the offers that we leave alone, and need not fetch again.
     ignored: Vec<String>,
+    /// When the host last refused to delete an offer.
     refused_to_delete_at: Option<Time>,
 }
 
-impl Sighting {
+impl LastSeenOffers {
     fn read(store: &Store) -> Self {
         serde_json::from_slice(&store.own_state().read(FILE).unwrap_or_default())
             .unwrap_or_default()
     }
 }
 
-/// For when the host has deleted an offer after all.
-pub fn forget_sightings(store: &Store) {
+/// Forgets what this clone last saw of the remote's offers, including that the host refused to
+/// delete one. Call it when the host has deleted one after all.
+pub fn forget_last_seen_offers(store: &Store) {
     let _ = std::fs::remove_file(store.own_state().path(FILE));
 }
 
-/// What came of taking our offer back.
+/// The result of trying to delete our own offer.
 pub enum Withdrawal {
-    /// Whoever deleted it moved the ledger too.
+    /// The offer was gone already. Whoever deleted it moved the ledger too.
     WasGone,
     Deleted,
-    /// It stands, or may yet arrive.
+    /// The offer is still on the remote, or may yet arrive.
     Failed,
 }
 
+/// The offer that this write has made.
 struct OwnOffer {
-    at: OfferRef,
-    request: Request,
-    whereabouts: Whereabouts,
+    offer_ref: OfferRef,
+    request: WriteRequest,
+    status: OfferStatus,
 }
 
+/// Whether our offer is on the remote, as far as we know.
 #[derive(Clone, Copy, PartialEq)]
-enum Whereabouts {
+enum OfferStatus {
     /// Its push got no answer, and may arrive at any time.
-    Unheard,
-    Standing,
+    Unanswered,
+    /// The remote accepted it, or the last fetch listed it.
+    OnRemote,
     /// A fetch no longer lists it. That fetch may have missed the commit that took it.
-    Gone,
+    NoLongerListed,
     /// We deleted it ourselves, or it never got there.
-    Void,
+    NotOnRemote,
 }
 
-pub struct Crowd<'s, 'r> {
+/// One write's view of the offers on the remote, its own included.
+pub struct OfferTracker<'s, 'r> {
     mirror: Mirror<'s, 'r>,
+    /// Whether this write uses offers at all.
     is_on: bool,
-    /// False once the remote has refused an offer. We can still carry those that it has.
+    /// Whether the remote takes offers; false once it has refused ours. We can still carry those
+    /// that it has.
     takes_offers: bool,
+    /// Whether the remote has advertised atomic pushes, which carrying needs.
     is_known_atomic: bool,
-    sighting: Sighting,
-    pub survey: Survey,
+    last_seen: LastSeenOffers,
+    /// The offers that the last fetch brought.
+    pub offers: FetchedOffers,
     own: Option<OwnOffer>,
+    /// Whether another clone's push has beaten ours since we last offered or pushed with success.
     has_lost_race: bool,
-    pub has_recalled: bool,
-    /// Whose turn it is, and since when we have known.
-    leader: Option<(OfferRef, Duration)>,
+    /// Whether we have waited for another writer in this clone, and reloaded what it saw.
+    pub has_reloaded: bool,
+    /// The oldest waiting offer, whose owner has the turn to push, and the uptime at which we first
+    /// saw it as the oldest.
+    oldest_offer: Option<(OfferRef, Duration)>,
     /// How long our offer took to push.
     pub round_trip: Duration,
 }
 
-impl<'s, 'r> Crowd<'s, 'r> {
+impl<'s, 'r> OfferTracker<'s, 'r> {
     pub fn new(mirror: Mirror<'s, 'r>, is_on: bool) -> Self {
         Self {
             mirror,
             is_on,
             takes_offers: true,
             is_known_atomic: false,
-            sighting: Sighting::read(mirror.store),
-            survey: Survey::default(),
+            last_seen: LastSeenOffers::read(mirror.store),
+            offers: FetchedOffers::default(),
             own: None,
             has_lost_race: false,
-            has_recalled: false,
-            leader: None,
+            has_reloaded: false,
+            oldest_offer: None,
             round_trip: Duration::ZERO,
         }
     }
@@ -126,193 +146,216 @@ impl<'s, 'r> Crowd<'s, 'r> {
         self.mirror.store
     }
 
+    /// Returns what a fetch should ask for: the offers too, if this write uses them.
     pub fn wanted(&self) -> Wanted {
         if self.is_on { Wanted::LedgerAndOffers } else { Wanted::Ledger }
     }
 
-    fn whereabouts(&self) -> Option<Whereabouts> {
-        self.own.as_ref().map(|own| own.whereabouts)
+    fn status(&self) -> Option<OfferStatus> {
+        self.own.as_ref().map(|own| own.status)
     }
 
-    pub fn is_standing(&self) -> bool {
-        self.whereabouts() == Some(Whereabouts::Standing)
+    /// Whether our offer is on the remote, as far as we know.
+    pub fn is_offer_on_remote(&self) -> bool {
+        self.status() == Some(OfferStatus::OnRemote)
     }
 
-    /// The request that we offered, even if that offer is gone.
-    pub fn own_request(&self) -> Option<&Request> {
+    /// Returns the request that we offered, even if that offer is gone.
+    pub fn own_request(&self) -> Option<&WriteRequest> {
         self.own.as_ref().map(|own| &own.request)
     }
 
-    /// Whether offers are the way to settle a lost race.
-    pub fn is_open(&self) -> bool {
+    /// Whether we can make an offer after a lost race, in place of backing off and racing again.
+    pub fn can_offer(&self) -> bool {
         let is_in_time =
             self.own_request().is_none_or(|own| own.stamp.deadline >= self.store().now());
         self.is_on
             && self.takes_offers
-            && (self.may_delete() || self.sighting.ignored.len() < MOST_UNDELETABLE)
-            && (self.is_known_atomic || self.knows_of_waiting())
-            && self.whereabouts() != Some(Whereabouts::Unheard)
+            && (self.may_delete() || self.last_seen.ignored.len() < MOST_UNDELETABLE)
+            && (self.is_known_atomic || self.saw_others_recently())
+            && self.status() != Some(OfferStatus::Unanswered)
             && is_in_time
     }
 
-    /// Carrying an offer deletes it. Where the host forbids that, offers only ask for turns.
+    /// Whether the host lets us delete offers, as carrying one does. Where it does not, offers only
+    /// ask for turns.
     pub fn may_delete(&self) -> bool {
-        let is_recent = |at: Time| self.store().now().since(at) < MEMORY_OF_REFUSAL;
-        !self.sighting.refused_to_delete_at.is_some_and(is_recent)
+        let is_recent = |at: Time| self.store().now().since(at) < REFUSAL_LIFETIME;
+        !self.last_seen.refused_to_delete_at.is_some_and(is_recent)
     }
 
-    fn knows_of_waiting(&self) -> bool {
+    /// Whether this clone saw other writers' offers waiting a moment ago.
+    fn saw_others_recently(&self) -> bool {
         let now = self.store().clock.unix_millis();
-        self.sighting.waiting_at_millis.is_some_and(|at| now.abs_diff(at) < MEMORY_MILLIS as u64)
+        self.last_seen.waiting_at_millis.is_some_and(|at| now.abs_diff(at) < RECENT_MILLIS as u64)
     }
 
-    /// Takes in what another writer in this clone has seen, while we waited for it.
-    pub fn recall(&mut self) {
-        self.sighting = Sighting::read(self.store());
-        self.has_recalled = true;
+    /// Reloads what another writer in this clone has seen of the offers, while we waited for it.
+    pub fn reload_last_seen(&mut self) {
+        self.last_seen = LastSeenOffers::read(self.store());
+        self.has_reloaded = true;
     }
 
     pub fn note_lost_race(&mut self) {
         self.has_lost_race = true;
     }
 
-    pub fn part(&self, deadline: &Deadline) -> Part {
-        // One whose offer was deleted tries for itself first, so that no carrier can shut it out.
-        let is_newcomer = self.own.is_none() && self.knows_of_waiting();
-        if self.is_standing() {
-            if self.is_our_turn(deadline) { Part::Push } else { Part::Wait }
-        } else if self.is_open() && self.has_lost_race {
-            Part::Offer
-        } else if self.is_open() && is_newcomer {
-            Part::Scout
-        } else if self.is_on && self.sighting.has_unread {
-            Part::Look
+    /// Chooses this write's next step, from the state of its own offer and from what it knows of
+    /// the others.
+    pub fn next_step(&self, deadline: &Deadline) -> NextStep {
+        // A writer whose offer was deleted tries a push of its own first, so that no carrier can
+        // shut it out.
+        let is_newcomer = self.own.is_none() && self.saw_others_recently();
+        if self.is_offer_on_remote() {
+            if self.is_our_turn(deadline) { NextStep::Push } else { NextStep::Wait }
+        } else if self.can_offer() && self.has_lost_race {
+            NextStep::Offer
+        } else if self.can_offer() && is_newcomer {
+            NextStep::Probe
+        } else if self.is_on && self.last_seen.has_unread {
+            NextStep::FetchOffers
         } else {
-            Part::Push
+            NextStep::Push
         }
     }
 
-    /// The oldest offer's owner pushes. If it does not, the others step in by rank: one, then two
-    /// more, then four, so that many dead owners hold nobody up for long.
+    /// Whether we should push, although our offer is waiting. The oldest offer's owner pushes. If
+    /// it does not, the others step in by rank: one, then two more, then four, so that many dead
+    /// owners delay nobody for long. A writer also pushes when its deadline is near.
     fn is_our_turn(&self, deadline: &Deadline) -> bool {
-        let own = self.own.as_ref().map(|own| &own.at);
-        let rank = self.survey.waiting.iter().position(|offer| Some(&offer.at) == own);
-        let (Some(rank @ 1..), Some((_, known_since))) = (rank, &self.leader) else { return true };
-        let turn = self.round_trip * 2 + TIME_TO_THINK;
+        let own = self.own.as_ref().map(|own| &own.offer_ref);
+        let rank = self.offers.waiting.iter().position(|offer| Some(&offer.offer_ref) == own);
+        let Some(rank @ 1..) = rank else { return true };
+        let Some((_, known_since)) = &self.oldest_offer else { return true };
+        let turn_length = self.round_trip * 2 + TIME_TO_DECIDE;
         let has_waited_enough =
-            self.store().clock.uptime() - *known_since > turn * (2 + rank.ilog2());
-        has_waited_enough || deadline.left() < turn * 2
+            self.store().clock.uptime() - *known_since > turn_length * (2 + rank.ilog2());
+        has_waited_enough || deadline.left() < turn_length * 2
     }
 
-    /// The same commit goes out each time, so an offer that is made again keeps its rank. Returns
-    /// whether it stands behind others.
-    pub fn offer(&mut self, request: Request, deadline: &Deadline) -> Result<bool> {
+    /// Pushes our request as an offer, and returns whether it now waits behind other offers. If we
+    /// have offered before, that same commit goes out in place of `request`, so that the offer
+    /// keeps its rank.
+    pub fn offer(&mut self, request: WriteRequest, deadline: &Deadline) -> Result<bool> {
         let (at, request, before) = match self.own.take() {
-            Some(own) => (own.at, own.request, own.whereabouts),
-            None => (offers::write(self.store(), &request)?, request, Whereabouts::Void),
+            Some(own) => (own.offer_ref, own.request, own.status),
+            None => (offers::write(self.store(), &request)?, request, OfferStatus::NotOnRemote),
         };
         tracing::debug!("offering our request as {}", at.name);
         let started = self.store().clock.uptime();
         let (answer, advertisement) = self.mirror.remote.send(&[at.creation()], deadline);
         self.round_trip = self.store().clock.uptime() - started;
         self.takes_offers = matches!(answer, Push::Accepted | Push::Unanswered(_));
-        let whereabouts = match answer {
-            Push::Accepted => Whereabouts::Standing,
-            Push::Unanswered(_) => Whereabouts::Unheard,
+        let status = match answer {
+            Push::Accepted => OfferStatus::OnRemote,
+            Push::Unanswered(_) => OfferStatus::Unanswered,
             Push::Stale | Push::Rejected(_) | Push::NotSent(_) => before,
         };
-        self.own = Some(OwnOffer { at, request, whereabouts });
+        self.own = Some(OwnOffer { offer_ref: at, request, status });
         self.has_lost_race = false;
-        Ok(self.is_standing() && advertisement.refs.iter().any(|name| self.may_be_waiting(name)))
+        Ok(self.is_offer_on_remote()
+            && advertisement.refs.iter().any(|name| self.may_be_waiting(name)))
     }
 
-    /// Takes in what a fetch brought.
-    pub fn saw(&mut self, fetched: Fetched) -> Result<()> {
+    /// Updates the state of our own offer and the list of the others from a fetch, and saves what
+    /// it showed for this clone's next writer.
+    pub fn note_fetch(&mut self, fetched: Fetched) -> Result<()> {
         if !self.is_on {
             return Ok(());
         }
         let store = self.store();
         let offers = fetched.offers.unwrap_or_default();
         if let Some(own) = &mut self.own {
-            if offers.contains(&own.at) {
-                own.whereabouts = Whereabouts::Standing;
-            } else if own.whereabouts == Whereabouts::Standing {
-                own.whereabouts = Whereabouts::Gone;
+            if offers.contains(&own.offer_ref) {
+                own.status = OfferStatus::OnRemote;
+            } else if own.status == OfferStatus::OnRemote {
+                own.status = OfferStatus::NoLongerListed;
             }
         }
         let ledger = Snapshot::at(store, fetched.tip)?;
         self.is_on = offers::why_off(store, ledger.meta(), self.mirror.remote.home()).is_none();
-        self.survey = Survey::of(store, &ledger, if self.is_on { offers } else { Vec::new() })?;
+        self.offers =
+            FetchedOffers::read(store, &ledger, if self.is_on { offers } else { Vec::new() })?;
 
-        let oldest = self.survey.waiting.first().map(|offer| &offer.at);
-        if oldest != self.leader.as_ref().map(|(offer, _)| offer) {
-            self.leader = oldest.map(|offer| (offer.clone(), store.clock.uptime()));
+        let oldest = self.offers.waiting.first().map(|offer| &offer.offer_ref);
+        if oldest != self.oldest_offer.as_ref().map(|(offer, _)| offer) {
+            self.oldest_offer = oldest.map(|offer| (offer.clone(), store.clock.uptime()));
         }
-        let undeletable = self.survey.leftover.iter().filter(|_| !self.may_delete());
-        let ignored = self.survey.unreadable.iter().chain(undeletable);
-        self.remember(Sighting {
+        let undeletable = self.offers.leftover.iter().filter(|_| !self.may_delete());
+        let ignored = self.offers.unreadable.iter().chain(undeletable);
+        self.save_last_seen(LastSeenOffers {
             waiting_at_millis: self.others_wait().then(|| store.clock.unix_millis()),
             has_unread: false,
             ignored: ignored.map(|offer| offer.name.clone()).collect(),
-            refused_to_delete_at: self.sighting.refused_to_delete_at,
+            refused_to_delete_at: self.last_seen.refused_to_delete_at,
         });
         Ok(())
     }
 
+    /// Whether a ref that the remote advertised is an offer that we do not ignore.
     fn may_be_waiting(&self, ref_name: &String) -> bool {
-        ref_name.starts_with(OFFER_REFS) && !self.sighting.ignored.contains(ref_name)
+        ref_name.starts_with(OFFER_REFS) && !self.last_seen.ignored.contains(ref_name)
     }
 
+    /// Whether the last fetch showed a waiting offer other than ours.
     fn others_wait(&self) -> bool {
-        let own = self.own.as_ref().map(|own| &own.at);
-        self.survey.waiting.iter().any(|offer| Some(&offer.at) != own)
+        let own = self.own.as_ref().map(|own| &own.offer_ref);
+        self.offers.waiting.iter().any(|offer| Some(&offer.offer_ref) != own)
     }
 
-    /// Takes in what a remote said at the start of a push.
-    pub fn heard(&mut self, advertisement: &Advertisement) {
+    /// Records whether the remote advertised atomic pushes. If it has none, offers are turned off.
+    pub fn note_advertisement(&mut self, advertisement: &Advertisement) {
         self.is_known_atomic |= advertisement.is_atomic == Some(true);
         if advertisement.is_atomic == Some(false) {
             self.is_on = false;
-            self.survey = Survey::default();
+            self.offers = FetchedOffers::default();
         }
     }
 
-    /// A clone that keeps winning never fetches, so this is how it learns of offers.
-    pub fn won(&mut self, advertisement: &Advertisement, deleted: &[OfferRef]) {
-        self.survey.forget(deleted);
-        if let Some(own) = self.own.as_mut().filter(|own| deleted.contains(&own.at)) {
-            own.whereabouts = Whereabouts::Void;
+    /// Records that our push was accepted, and deleted these offers. It also notes whether the
+    /// remote advertised others: a clone that keeps winning never fetches, so this is how it learns
+    /// of offers.
+    pub fn note_accepted_push(&mut self, advertisement: &Advertisement, deleted: &[OfferRef]) {
+        self.offers.forget(deleted);
+        if let Some(own) = self.own.as_mut().filter(|own| deleted.contains(&own.offer_ref)) {
+            own.status = OfferStatus::NotOnRemote;
         }
         self.has_lost_race = false;
         let is_unread = |name: &String| {
             self.may_be_waiting(name) && !deleted.iter().any(|offer| offer.name == *name)
         };
         let has_unread = self.is_on && advertisement.refs.iter().any(is_unread);
-        let waiting_at_millis = self.sighting.waiting_at_millis.filter(|_| has_unread);
-        self.remember(Sighting { waiting_at_millis, has_unread, ..self.sighting.clone() });
+        let waiting_at_millis = self.last_seen.waiting_at_millis.filter(|_| has_unread);
+        self.save_last_seen(LastSeenOffers {
+            waiting_at_millis,
+            has_unread,
+            ..self.last_seen.clone()
+        });
     }
 
+    /// Records that the host does not let us delete offers.
     pub fn note_refusal_to_delete(&mut self) {
         let refused_to_delete_at = Some(self.store().now());
-        self.remember(Sighting { refused_to_delete_at, ..self.sighting.clone() });
+        self.save_last_seen(LastSeenOffers { refused_to_delete_at, ..self.last_seen.clone() });
     }
 
-    fn remember(&mut self, sighting: Sighting) {
+    /// Replaces what was last seen of the offers, and saves it for this clone's next writer.
+    fn save_last_seen(&mut self, last_seen: LastSeenOffers) {
         // Without the file, the next writer only finds out later.
-        if sighting != self.sighting
-            && let Ok(bytes) = serde_json::to_vec(&sighting)
+        if last_seen != self.last_seen
+            && let Ok(bytes) = serde_json::to_vec(&last_seen)
         {
             let _ = self.store().own_state().write(FILE, &bytes);
         }
-        self.sighting = sighting;
+        self.last_seen = last_seen;
     }
 
     /// Whether a carrier could have landed our request, or could yet.
-    pub fn is_exposed(&self) -> bool {
-        self.whereabouts().is_some_and(|whereabouts| whereabouts != Whereabouts::Void)
+    pub fn may_be_carried(&self) -> bool {
+        self.status().is_some_and(|status| status != OfferStatus::NotOnRemote)
     }
 
-    /// Deletes our offer under a lease.
+    /// Deletes our offer from the remote, under a lease, in up to three tries.
     pub fn withdraw(&mut self, deadline: &Deadline) -> Withdrawal {
         const TRIES: usize = 3;
         let Some(own) = &self.own else { return Withdrawal::WasGone };
@@ -322,9 +365,9 @@ impl<'s, 'r> Crowd<'s, 'r> {
         let mut refusals = 0;
         let mut may_have_deleted = false;
         for _ in 0..TRIES {
-            match self.mirror.remote.send(&[own.at.deletion()], deadline).0 {
+            match self.mirror.remote.send(&[own.offer_ref.deletion()], deadline).0 {
                 Push::Accepted => return Withdrawal::Deleted,
-                Push::Stale if own.whereabouts == Whereabouts::Unheard => break,
+                Push::Stale if own.status == OfferStatus::Unanswered => break,
                 Push::Stale if may_have_deleted => return Withdrawal::Deleted,
                 Push::Stale => return Withdrawal::WasGone,
                 _ if deadline.has_passed() => break,

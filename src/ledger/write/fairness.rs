@@ -1,5 +1,6 @@
-//! The last clone to win always has the freshest mirror, so one that writes in a loop would win for
-//! ever. After a few wins running it rests, for long enough that a rival can fetch and push.
+//! Makes a clone that keeps winning the race to push pause, so that others get through. The last
+//! clone to win always has the freshest mirror, so one that writes in a loop would win for ever.
+//! After a few wins in a row it rests, for long enough that a rival can fetch and push.
 
 use std::time::Duration;
 
@@ -13,43 +14,56 @@ use crate::model::Time;
 use crate::sys::Deadline;
 
 const FILE: &str = "streak.json";
+/// The number of wins in a row after which a clone rests.
 const MOST_WINS: u32 = 5;
-/// With offers, the rest is only for a clone that cannot make them, such as one that signs.
+/// The same number where offers are in use. The rest is then only for the sake of a clone that
+/// cannot make them, such as one that signs.
 const MOST_WINS_WITH_OFFERS: u32 = 12;
-/// A rival's fetch and push take two, and it may be in the middle of a failed try when we stop.
+/// The length of a rest, in round trips. A rival's fetch and push take two, and it may be in the
+/// middle of a failed try when we stop.
 const ROUND_TRIPS_OF_REST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(15);
 
-/// This clone's latest pushes, each on top of the one before and with no pause worth the name.
+/// This clone's latest run of accepted pushes, each on top of the one before and with no pause in
+/// which another clone could have pushed.
 #[derive(Serialize, Deserialize)]
-struct Streak {
+struct ConsecutiveWins {
     wins: u32,
+    /// Whether the clone must rest before its next push.
     is_due: bool,
+    /// The tip that the last push left.
     tip: String,
+    /// When the last push was accepted.
     at: Time,
-    /// The shortest, since one slow push says little.
+    /// The shortest time that one of the pushes took, since one slow push says little.
     round_trip: Duration,
 }
 
-impl Streak {
-    /// None if another clone has written since, or there has been time for one to.
-    fn leading_to(store: &Store, tip: Option<ObjectId>, meanwhile: Duration) -> Option<Self> {
+impl ConsecutiveWins {
+    /// Loads the saved run of wins, if it ends at `tip`. Returns None if another clone has written
+    /// since, or there has been time for one to. `time_spent` is time since then that does not
+    /// count as idle.
+    fn load_ending_at(store: &Store, tip: Option<ObjectId>, time_spent: Duration) -> Option<Self> {
         let streak: Self = serde_json::from_slice(&store.own_state().read(FILE)?).ok()?;
-        let idle = store.now().since(streak.at) - meanwhile.as_secs() as i64;
-        (streak.tip == tip?.to_string() && idle <= streak.rest().as_secs() as i64 + 1)
-            .then_some(streak)
+        let idle = store.now().since(streak.at) - time_spent.as_secs() as i64;
+        let is_unbroken =
+            streak.tip == tip?.to_string() && idle <= streak.rest().as_secs() as i64 + 1;
+        is_unbroken.then_some(streak)
     }
 
+    /// Returns how long to rest.
     fn rest(&self) -> Duration {
         self.round_trip.saturating_mul(ROUND_TRIPS_OF_REST).min(LONGEST_REST)
     }
 }
 
+/// Records that the remote accepted our push of `batch`, and whether a rest is now due.
 pub(super) fn note_win(store: &Store, batch: &Batch, round_trip: Duration, has_offers: bool) {
     let Some(tip) = batch.head else { return };
-    let before = Streak::leading_to(store, batch.base, round_trip).filter(|streak| !streak.is_due);
+    let before = ConsecutiveWins::load_ending_at(store, batch.base, round_trip)
+        .filter(|streak| !streak.is_due);
     let wins = before.as_ref().map_or(0, |streak| streak.wins) + 1;
-    let streak = Streak {
+    let streak = ConsecutiveWins {
         wins,
         is_due: wins >= if has_offers { MOST_WINS_WITH_OFFERS } else { MOST_WINS },
         tip: tip.to_string(),
@@ -62,8 +76,10 @@ pub(super) fn note_win(store: &Store, batch: &Batch, round_trip: Duration, has_o
     }
 }
 
+/// Sleeps if this clone has won too many pushes in a row, for at most a quarter of the time left.
 pub(super) fn rest_if_due(store: &Store, tip: Option<ObjectId>, deadline: &Deadline) {
-    let due = Streak::leading_to(store, tip, Duration::ZERO).filter(|streak| streak.is_due);
+    let due =
+        ConsecutiveWins::load_ending_at(store, tip, Duration::ZERO).filter(|streak| streak.is_due);
     if let Some(streak) = due {
         let rest = streak.rest().min(deadline.left() / 4);
         tracing::debug!("we have won {} pushes running, so we rest for {rest:.0?}", streak.wins);
@@ -71,11 +87,13 @@ pub(super) fn rest_if_due(store: &Store, tip: Option<ObjectId>, deadline: &Deadl
     }
 }
 
-/// Whether one agent wrote the last two commits. It will rest soon, so a loser should keep trying
-/// rather than back off as it would in a crowd.
+/// Whether one agent wrote the last two commits. It will rest soon, so a loser should keep trying,
+/// and not back off as it would among many writers.
 pub(super) fn has_one_recent_writer(store: &Store, tip: Option<ObjectId>) -> bool {
     let Some(Ok(commit)) = tip.map(|tip| store.objects().commit(tip)) else { return false };
     let mut agents =
         commit.first_parents().take(2).map(|commit| Some(event_of(&commit.ok()?)?.agent));
-    matches!((agents.next(), agents.next()), (Some(Some(last)), Some(Some(before))) if last == before)
+    let last = agents.next().flatten();
+    let previous = agents.next().flatten();
+    last.is_some() && last == previous
 }

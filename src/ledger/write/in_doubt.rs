@@ -1,9 +1,10 @@
-//! What has left this clone, and may land without our hearing of it.
+//! Tracks the writes that are in doubt: they have left this clone, and may land without our hearing
+//! of it.
 
 use serde::{Deserialize, Serialize};
 
-use super::offers::Survey;
-use super::request::Request;
+use super::offers::FetchedOffers;
+use super::request::WriteRequest;
 use super::transaction::Author;
 use crate::git::ObjectId;
 use crate::ledger::history::events_since;
@@ -18,38 +19,40 @@ use crate::model::{Agent, Error, Result, Time};
 
 const FILE: &str = "doubts.json";
 
+/// An operation that was pushed or offered, with the agent that it is for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Sent {
+pub struct SentOperation {
     pub operation: String,
     agent: Agent,
 }
 
-impl Sent {
-    pub fn by(author: &Author) -> Self {
+impl SentOperation {
+    pub fn for_author(author: &Author) -> Self {
         Self { operation: author.operation.clone(), agent: author.agent.name.clone() }
     }
 }
 
+/// The writes of this clone that may still land, as saved in a state file.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Doubts {
-    /// The mirror's tip.
+pub struct WritesInDoubt {
+    /// The mirror's tip when this was read.
     pub base: Option<ObjectId>,
-    /// Writes that went out with a lease on `base` and got no answer, or none yet. They can land
-    /// until the remote moves. Each is here once for each push that carried it.
-    pub pushed: Vec<Sent>,
-    /// Offers that could not be taken back.
-    pub offered: Vec<Request>,
+    /// The writes that were pushed with a lease on `base` and got no answer, or none yet. They can
+    /// land until the remote moves. Each is here once for each push that carried it.
+    pub pushed: Vec<SentOperation>,
+    /// The offers that could not be withdrawn.
+    pub offered: Vec<WriteRequest>,
 }
 
-impl Doubts {
-    /// Only those that are still open, on a mirror with this tip.
+impl WritesInDoubt {
+    /// Loads the writes that can still land, given that the mirror is at the tip `mirror`.
     pub fn read(store: &Store, mirror: Option<ObjectId>) -> Result<Self> {
         let bytes = store.own_state().read(FILE).unwrap_or_default();
         let saved: Self = serde_json::from_slice(&bytes).unwrap_or_default();
         let pushed = if saved.base == mirror { saved.pushed } else { Vec::new() };
         let mut offered = Vec::new();
         for request in saved.offered {
-            if is_open(store, mirror, &request)? {
+            if can_offer_land(store, mirror, &request)? {
                 offered.push(request);
             }
         }
@@ -62,18 +65,19 @@ impl Doubts {
         written.map_err(|error| Error::storage("note the push", error))
     }
 
-    fn all(&self) -> impl Iterator<Item = Sent> {
-        let offered = self.offered.iter().map(|request| Sent::by(&request.author));
+    fn all(&self) -> impl Iterator<Item = SentOperation> {
+        let offered = self.offered.iter().map(|request| SentOperation::for_author(&request.author));
         self.pushed.iter().cloned().chain(offered)
     }
 
+    /// Whether any write of this agent's is in doubt.
     pub fn has_any_of(&self, agent: &Agent) -> bool {
         self.all().any(|sent| sent.agent == *agent)
     }
 }
 
 /// Whether an offer could yet land, on a ledger with this tip.
-fn is_open(store: &Store, tip: Option<ObjectId>, offer: &Request) -> Result<bool> {
+fn can_offer_land(store: &Store, tip: Option<ObjectId>, offer: &WriteRequest) -> Result<bool> {
     // A carrier decides before the deadline, and its lease fails once a later commit has landed.
     let is_late = |latest: Time| latest.since(offer.stamp.deadline) > ASSUMED_SKEW;
     if offer.what.is_none() || Snapshot::at(store, tip)?.time().is_some_and(is_late) {
@@ -87,10 +91,12 @@ fn is_open(store: &Store, tip: Option<ObjectId>, offer: &Request) -> Result<bool
 /// remote, or by something that this clone sent. It fetches, so the ledger may now have it.
 pub fn may_still_land(store: &Store, operation: &str) -> Result<bool> {
     let is_offered = !store.options.offline && is_on_offer(store, operation)?;
-    let doubts = Doubts::read(store, store.tip()?)?;
-    Ok(is_offered || doubts.all().any(|sent| sent.operation == operation))
+    let in_doubt = WritesInDoubt::read(store, store.tip()?)?;
+    Ok(is_offered || in_doubt.all().any(|sent| sent.operation == operation))
 }
 
+/// Fetches the remote's offers, and returns whether one for this operation could still land. The
+/// answer is yes if the offers cannot be fetched, or that one cannot be understood.
 fn is_on_offer(store: &Store, operation: &str) -> Result<bool> {
     let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
         return Ok(false);
@@ -99,9 +105,9 @@ fn is_on_offer(store: &Store, operation: &str) -> Result<bool> {
     let fetched = Mirror::of(store, &remote).bring(Wanted::LedgerAndOffers, &store.deadline())?;
     let Some(mut offers) = fetched.offers else { return Ok(true) };
     offers.retain(|offer| offer.operation() == operation);
-    let survey = Survey::of(store, &Snapshot::at(store, fetched.tip)?, offers)?;
-    match survey.waiting.first().map(|offer| &offer.request) {
-        Some(Some(request)) => is_open(store, fetched.tip, request),
+    let fetched_offers = FetchedOffers::read(store, &Snapshot::at(store, fetched.tip)?, offers)?;
+    match fetched_offers.waiting.first().map(|offer| &offer.request) {
+        Some(Some(request)) => can_offer_land(store, fetched.tip, request),
         // Another release made it, and has its own rules.
         Some(None) => Ok(true),
         None => Ok(false),

@@ -21,7 +21,7 @@ mod turn;
 mod writer;
 
 pub use self::change::Change;
-pub(super) use self::contention::forget_sightings;
+pub(super) use self::contention::forget_last_seen_offers;
 pub use self::in_doubt::may_still_land;
 pub use self::job::{BatchOptions, Job, Written};
 pub use self::request::{Decider, read_strictly};

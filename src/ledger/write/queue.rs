@@ -1,11 +1,11 @@
-//! The requests of this clone's writers, who wait while one of them has the turn to push. The
-//! queue is read and changed only under the write lock.
+//! The queue of this clone's writers, who wait while one of them has the turn to push. It is read
+//! and changed only under the write lock.
 
 use std::fs;
 
 use super::batch::Batch;
-use super::in_doubt::{Doubts, Sent};
-use super::request::Request;
+use super::in_doubt::{SentOperation, WritesInDoubt};
+use super::request::WriteRequest;
 use crate::git::ObjectId;
 use crate::ledger::lock::WriteLock;
 use crate::model::{Error, Result};
@@ -13,33 +13,36 @@ use crate::sys::{FileLock, StateFolder};
 
 const FOLDER: &str = "queue";
 
-/// Shows that a writer is alive and still wants its request to land. The request of one that was
-/// killed, or that gave up, is never pushed by another.
-pub struct QueueLock {
+/// A lock that shows that a queued writer is alive and still wants its request to land. The request
+/// of a writer that was killed, or that gave up, is never pushed by another.
+pub struct QueuedRequestLock {
     _lock: FileLock,
 }
 
 /// The tip that a push expects the remote to have.
-pub struct Lease(pub Option<ObjectId>);
+pub struct ExpectedTip(pub Option<ObjectId>);
 
-pub struct Queue<'a> {
+/// The clone's queued requests and its writes in doubt, while the write lock is taken.
+pub struct PushQueue<'a> {
     lock: &'a WriteLock<'a>,
-    doubts: Doubts,
+    in_doubt: WritesInDoubt,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> PushQueue<'a> {
+    /// Opens the queue. `mirror` is the mirror's tip, which says which writes are still in doubt.
     pub fn load(lock: &'a WriteLock, mirror: Option<ObjectId>) -> Result<Self> {
-        Ok(Self { lock, doubts: Doubts::read(lock.store, mirror)? })
+        Ok(Self { lock, in_doubt: WritesInDoubt::read(lock.store, mirror)? })
     }
 
     fn folder(&self) -> StateFolder {
         self.lock.store.own_state().subfolder(FOLDER)
     }
 
-    pub fn join(&self, request: &Request) -> Result<QueueLock> {
+    /// Adds a request to the queue. It counts until the returned lock is dropped.
+    pub fn join(&self, request: &WriteRequest) -> Result<QueuedRequestLock> {
         let operation = &request.author.operation;
         let lock = self.folder().try_lock(&format!("{operation}.lock"))?;
-        let queue_lock = QueueLock {
+        let queue_lock = QueuedRequestLock {
             _lock: lock.ok_or_else(|| Error::bug("a new place in the queue is taken"))?,
         };
         let written =
@@ -48,8 +51,8 @@ impl<'a> Queue<'a> {
         Ok(queue_lock)
     }
 
-    /// Those whose writers still wait. The others are cleared away.
-    pub fn requests(&self) -> Result<Vec<Request>> {
+    /// Returns the queued requests whose writers still wait, and deletes the files of the others.
+    pub fn requests(&self) -> Result<Vec<WriteRequest>> {
         let folder = self.folder();
         let mut requests = Vec::new();
         for entry in fs::read_dir(folder.path("")).into_iter().flatten().flatten() {
@@ -60,55 +63,55 @@ impl<'a> Queue<'a> {
                 let _ = fs::remove_file(file);
                 let _ = fs::remove_file(entry.path());
             } else if let Ok(text) = fs::read_to_string(file) {
-                requests.extend(Request::parse(&text, operation));
+                requests.extend(WriteRequest::parse(&text, operation));
             }
         }
         Ok(requests)
     }
 
-    /// Some if a push that has the operation could still land.
-    pub fn doubt_of(&self, operation: &str) -> Option<Lease> {
-        self.doubts
-            .pushed
-            .iter()
-            .any(|pushed| pushed.operation == operation)
-            .then_some(Lease(self.doubts.base))
+    /// Returns the tip that an unanswered push of the operation expects, or None if no push of it
+    /// can still land.
+    pub fn push_in_doubt(&self, operation: &str) -> Option<ExpectedTip> {
+        let is_in_doubt = self.in_doubt.pushed.iter().any(|pushed| pushed.operation == operation);
+        is_in_doubt.then_some(ExpectedTip(self.in_doubt.base))
     }
 
-    /// Records, before a batch is pushed, that these operations may land. False if the mirror has
-    /// moved, or a writer has left, since the batch was decided.
-    pub fn begin_push(&mut self, batch: &Batch, operations: &[Sent]) -> Result<bool> {
-        for Sent { operation, .. } in &batch.queued {
+    /// Records, before a batch is pushed, that these operations may land. Returns false, and
+    /// records nothing, if the mirror has moved or a queued writer has left since the batch was
+    /// decided.
+    pub fn begin_push(&mut self, batch: &Batch, operations: &[SentOperation]) -> Result<bool> {
+        for SentOperation { operation, .. } in &batch.queued {
             if self.folder().try_lock(&format!("{operation}.lock"))?.is_some() {
                 return Ok(false);
             }
         }
-        if self.doubts.base != batch.base {
+        if self.in_doubt.base != batch.base {
             return Ok(false);
         }
-        self.doubts.pushed.extend_from_slice(operations);
+        self.in_doubt.pushed.extend_from_slice(operations);
         self.save().map(|()| true)
     }
 
-    /// Takes `begin_push` back, for a push that is known to have failed.
-    pub fn push_failed(&mut self, batch: &Batch, operations: &[Sent]) -> Result<()> {
-        if self.doubts.base != batch.base {
+    /// Undoes `begin_push`, for a push that is known to have failed.
+    pub fn push_failed(&mut self, batch: &Batch, operations: &[SentOperation]) -> Result<()> {
+        if self.in_doubt.base != batch.base {
             return Ok(());
         }
         for operation in operations {
-            if let Some(at) = self.doubts.pushed.iter().position(|other| other == operation) {
-                self.doubts.pushed.swap_remove(at);
+            if let Some(at) = self.in_doubt.pushed.iter().position(|other| other == operation) {
+                self.in_doubt.pushed.swap_remove(at);
             }
         }
         self.save()
     }
 
-    pub fn note_stray_offer(&mut self, request: &Request) -> Result<()> {
-        self.doubts.offered.push(request.clone());
+    /// Records an offer that could not be withdrawn, and so may still land.
+    pub fn note_stray_offer(&mut self, request: &WriteRequest) -> Result<()> {
+        self.in_doubt.offered.push(request.clone());
         self.save()
     }
 
     fn save(&self) -> Result<()> {
-        self.doubts.save(self.lock.store)
+        self.in_doubt.save(self.lock.store)
     }
 }

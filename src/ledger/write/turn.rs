@@ -1,7 +1,7 @@
-//! The turn to push, which keeps one clone's writers from racing each other. Nothing depends on it,
-//! so the turn of a suspended process is ignored.
+//! The turn to push, which keeps one clone's writers from racing each other. Correctness does not
+//! depend on it, so the turn of a suspended process is ignored.
 
-use super::retry::RIVALS;
+use super::retry::OTHER_WRITERS;
 use crate::git::ObjectId;
 use crate::ledger::lock::PUSH_LOCK;
 use crate::ledger::mirror::Mirror;
@@ -9,11 +9,14 @@ use crate::ledger::store::Store;
 use crate::model::Result;
 use crate::sys::{Deadline, FileLock, Holder};
 
-pub struct Turn {
+/// The right to push for this clone, until it is dropped. It has no lock if a suspended process has
+/// that.
+pub struct PushTurn {
     _lock: Option<FileLock>,
 }
 
-impl Turn {
+impl PushTurn {
+    /// Takes the turn without waiting. Returns None if another writer that is running has it.
     pub fn try_take(store: &Store) -> Result<Option<Self>> {
         let lock = store.state().try_lock(PUSH_LOCK)?;
         let is_ours = lock.is_some() || matches!(holder(store), Holder::Stopped(_));
@@ -27,7 +30,7 @@ impl Turn {
         tracing::debug!("waiting for the push of {}", holder(store));
         store.progress.waiting(&mirror.remote.name());
         for pauses in 1.. {
-            deadline.pause(RIVALS).map_err(|_| holder(store).timed_out())?;
+            deadline.pause(OTHER_WRITERS).map_err(|_| holder(store).timed_out())?;
             let is_time_to_look = pauses % PAUSES_BETWEEN_LOOKS == 0;
             let is_stopped = is_time_to_look && matches!(holder(store), Holder::Stopped(_));
             if is_stopped || mirror.tip()? != base || store.state().try_lock(PUSH_LOCK)?.is_some() {
@@ -38,6 +41,7 @@ impl Turn {
     }
 }
 
+/// Returns the process that has the push lock.
 fn holder(store: &Store) -> Holder {
     Holder::of(&store.state().path(PUSH_LOCK))
 }

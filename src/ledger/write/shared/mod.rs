@@ -17,15 +17,15 @@ mod withdraw;
 
 use std::time::Duration;
 
-use super::batch::{Batch, Line, Own, is_our_own_trouble};
-use super::contention::{Crowd, Part};
-use super::in_doubt::{Doubts, Sent};
+use super::batch::{Batch, OwnDecision, WaitingRequests, is_local_failure};
+use super::contention::{NextStep, OfferTracker};
+use super::in_doubt::{SentOperation, WritesInDoubt};
 use super::job::{Job, Prepared, Written};
-use super::queue::{Queue, QueueLock};
-use super::request::{Request, Stamp};
-use super::retry::{RIVALS, Setbacks, busy};
-use super::settle::{self, Need};
-use super::turn::Turn;
+use super::queue::{PushQueue, QueuedRequestLock};
+use super::request::{RequestStamp, WriteRequest};
+use super::retry::{OTHER_WRITERS, RetryState, busy};
+use super::settle::{self, SettlementKind};
+use super::turn::PushTurn;
 use super::{fairness, offers};
 use crate::git::{ObjectId, Push, gc};
 use crate::ledger::history::operations_since;
@@ -38,86 +38,103 @@ use crate::model::{ErrorCode, Result};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
+/// The step of the shared write that comes next.
 enum State<T> {
+    /// Choosing the next step and, if we have the turn to push, deciding a batch.
     Deciding,
+    /// Fetching the remote's ledger and its offers.
     Fetching,
-    /// Another writer in this clone has the turn, and may carry our request.
+    /// Waiting for another writer in this clone, which has the turn and may carry our request.
     Queueing {
         base: Option<ObjectId>,
     },
+    /// Pushing our request to the remote as an offer.
     Offering,
-    /// Another clone is to carry our offer.
+    /// Waiting for another clone to carry our offer.
     Watching,
-    Pushing(Attempt),
-    /// The push was not accepted. Only a fetch can say why.
+    Pushing(PushAttempt),
+    /// Finding out why a push was not accepted, which only a fetch can say.
     Investigating {
-        attempt: Attempt,
+        attempt: PushAttempt,
         answer: Push,
         round_trip: Duration,
     },
-    Done(Outcome<T>),
+    Done(FinalDecision<T>),
 }
 
-/// What we push. The turn is kept through any backoff, so that the clone's other writers gather
-/// behind it instead of racing.
-struct Attempt {
+/// A batch that we push, with the clone's turn to push. The turn is kept through any backoff, so
+/// that the clone's other writers queue behind us instead of racing.
+struct PushAttempt {
     batch: Batch,
-    /// This clone's operations in it, ours among them if it has a commit.
-    operations: Vec<Sent>,
+    /// This clone's operations in the batch, ours among them if it has a commit.
+    operations: Vec<SentOperation>,
     has_own_commit: bool,
-    _turn: Turn,
+    _turn: PushTurn,
 }
 
-struct Outcome<T> {
+/// The decision that counts, once the remote has confirmed it.
+struct FinalDecision<T> {
     prepared: Prepared<T>,
     /// The remote's tip, which has our commit if there is one.
     tip: Option<ObjectId>,
 }
 
-/// What the remote last showed us.
+/// The tip that the remote last showed us during this write, by a fetch or an accepted push.
 #[derive(Clone, Copy, PartialEq)]
-enum Shown {
-    NothingYet,
-    Tip(Option<ObjectId>),
+enum RemoteTip {
+    NotSeenYet,
+    Seen(Option<ObjectId>),
 }
 
+/// The state of one write to a shared ledger.
 struct SharedWrite<'s, 'w, 'j, T> {
     mirror: Mirror<'s, 'w>,
     job: &'w mut Job<'j, T>,
-    /// Our place in the line.
-    stamp: Option<Stamp>,
+    /// Our place among the waiting requests, once we have needed one.
+    stamp: Option<RequestStamp>,
     /// Whether our operation was ever queued, offered or pushed.
-    has_left: bool,
-    /// The commits that we made for ourselves.
+    was_sent: bool,
+    /// The commits that we have made for our own job, one for each attempt.
     own_commits: Vec<Prepared<T>>,
-    queue_lock: Option<QueueLock>,
-    /// Held from our offer until we know whether others still wait.
-    scouting: Option<Turn>,
-    crowd: Crowd<'s, 'w>,
-    setbacks: Setbacks<'s, 'w>,
-    shown: Shown,
-    held: TemporaryRefs<'s>,
+    /// The lock that we keep while our request is in this clone's queue.
+    queue_lock: Option<QueuedRequestLock>,
+    /// The clone's turn to push, kept from our offer until we know whether others still wait.
+    turn_while_probing: Option<PushTurn>,
+    offer_tracker: OfferTracker<'s, 'w>,
+    retries: RetryState<'s, 'w>,
+    remote_tip: RemoteTip,
+    /// The refs that keep our commits from `git gc`.
+    temporary_refs: TemporaryRefs<'s>,
 }
 
+/// Writes a job to the shared ledger, and returns once the remote has confirmed the result.
 pub fn write<'s, T>(mirror: Mirror<'s, '_>, job: &mut Job<T>) -> Result<Written<'s, T>> {
     let mut write = SharedWrite::begin(mirror, job)?;
     let mut outcome = write.carry_out()?;
     // With no commit of its own, this write would not shut out an earlier one that is in doubt.
-    if outcome.prepared.commit.is_none() && write.may_follow_a_doubt(&outcome)? {
+    if outcome.prepared.commit.is_none() && write.may_have_earlier_write_in_doubt(&outcome)? {
         drop(write);
-        settle_ledger(mirror, job, Need::OwnCommit, job.deadline)?;
+        settle_ledger(mirror, job, SettlementKind::OwnCommit, job.deadline)?;
         outcome = SharedWrite::begin(mirror, job)?.carry_out()?;
     }
     Ok(job.conclude(mirror.store, outcome.prepared, outcome.tip))
 }
 
-fn settle_ledger<T>(mirror: Mirror, job: &Job<T>, need: Need, deadline: &Deadline) -> Result<()> {
-    let settled = settle::as_job(job, need, deadline, |job| write(mirror, job).map(drop));
+/// Pushes a settlement in the name of the job's agent, unless what is needed has happened already.
+fn settle_ledger<T>(
+    mirror: Mirror,
+    job: &Job<T>,
+    need: SettlementKind,
+    deadline: &Deadline,
+) -> Result<()> {
+    let settled =
+        settle::with_settlement_job(job, need, deadline, |job| write(mirror, job).map(drop));
     // A doubt about a commit that changes nothing is not worth reporting.
     settled.map_err(|error| if error.code == ErrorCode::OutcomeUnknown { busy() } else { error })
 }
 
 impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
+    /// Sets a write up. It first rests, if this clone has won too many pushes in a row.
     fn begin(mirror: Mirror<'s, 'w>, job: &'w mut Job<'j, T>) -> Result<Self> {
         let store = mirror.store;
         let tip = mirror.tip()?;
@@ -127,35 +144,42 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
         Ok(Self {
             mirror,
             stamp: None,
-            has_left: false,
+            was_sent: false,
             own_commits: Vec::new(),
             queue_lock: None,
-            scouting: None,
-            crowd: Crowd::new(mirror, job.carrying.is_some() && why_no_offers.is_none()),
-            setbacks: Setbacks::new(mirror, job.deadline, &job.author.operation),
-            shown: Shown::NothingYet,
-            held: TemporaryRefs::new(store),
+            turn_while_probing: None,
+            offer_tracker: OfferTracker::new(
+                mirror,
+                job.carrying.is_some() && why_no_offers.is_none(),
+            ),
+            retries: RetryState::new(mirror, job.deadline, &job.author.operation),
+            remote_tip: RemoteTip::NotSeenYet,
+            temporary_refs: TemporaryRefs::new(store),
             job,
         })
     }
 
-    fn carry_out(&mut self) -> Result<Outcome<T>> {
+    /// Runs the write to its end, and withdraws whatever of it could otherwise still land.
+    fn carry_out(&mut self) -> Result<FinalDecision<T>> {
         let result = self.run();
-        self.scouting = None;
+        self.turn_while_probing = None;
         self.withdraw_unless_landed(result)
     }
 
-    /// Whoever is told that it holds a claim relies on that, so then we assume the worst: a
-    /// release may be on its way from another clone.
-    fn may_follow_a_doubt(&self, outcome: &Outcome<T>) -> Result<bool> {
+    /// Whether an earlier write of this agent's may still land, and overturn an outcome that has no
+    /// commit. If the outcome grants a claim we assume so, since the caller relies on the claim,
+    /// and its release may be on its way from another clone.
+    fn may_have_earlier_write_in_doubt(&self, outcome: &FinalDecision<T>) -> Result<bool> {
         let author = self.job.author;
         Ok(self.job.carrying.is_some()
             && (outcome.prepared.grants_a_claim()
-                || self.crowd.survey.has_another_of(author)
-                || Doubts::read(self.mirror.store, outcome.tip)?.has_any_of(&author.agent.name)))
+                || self.offer_tracker.offers.has_another_of(author)
+                || WritesInDoubt::read(self.mirror.store, outcome.tip)?
+                    .has_any_of(&author.agent.name)))
     }
 
-    fn run(&mut self) -> Result<Outcome<T>> {
+    /// Steps the state machine until the write is done or fails.
+    fn run(&mut self) -> Result<FinalDecision<T>> {
         let mut state = State::Deciding;
         loop {
             state = match state {
@@ -173,29 +197,33 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
         }
     }
 
+    /// Chooses the next state. It ends the write if our operation has landed or has nothing to
+    /// write, and decides a batch if we get the turn to push.
     fn decide(&mut self) -> Result<State<T>> {
-        let part = self.crowd.part(self.job.deadline);
-        let turn = match part {
-            Part::Push | Part::Scout => self.take_turn()?,
-            Part::Look | Part::Offer | Part::Wait => None,
+        let step = self.offer_tracker.next_step(self.job.deadline);
+        let turn = match step {
+            NextStep::Push | NextStep::Probe => self.take_turn()?,
+            NextStep::FetchOffers | NextStep::Offer | NextStep::Wait => None,
         };
         let tip = self.mirror.tip()?;
-        if let Some(outcome) = self.landed(tip)? {
+        if let Some(outcome) = self.outcome_if_landed(tip)? {
             return Ok(State::Done(outcome));
         }
-        self.job.deadline.check(RIVALS)?;
+        self.job.deadline.check(OTHER_WRITERS)?;
 
-        let next = match (part, turn) {
-            (Part::Scout, Some(turn)) => {
-                // If another has scouted meanwhile, the crowd is real, and nobody need wait for us.
-                self.scouting = (!self.crowd.has_recalled).then_some(turn);
+        let next = match (step, turn) {
+            (NextStep::Probe, Some(turn)) => {
+                // If another writer of this clone has probed meanwhile, others really do wait, and
+                // the clone's writers need not queue behind us.
+                self.turn_while_probing =
+                    if self.offer_tracker.has_reloaded { None } else { Some(turn) };
                 State::Offering
             }
             (_, Some(turn)) => return self.decide_batch(tip, turn),
-            (Part::Look, _) => return Ok(State::Fetching),
-            (Part::Wait, _) => return Ok(State::Watching),
-            (Part::Offer, _) => State::Offering,
-            (Part::Push | Part::Scout, None) => State::Queueing { base: tip },
+            (NextStep::FetchOffers, _) => return Ok(State::Fetching),
+            (NextStep::Wait, _) => return Ok(State::Watching),
+            (NextStep::Offer, _) => State::Offering,
+            (NextStep::Push | NextStep::Probe, None) => State::Queueing { base: tip },
         };
         // Nobody is asked to carry what would be refused.
         match self.job.nothing_to_do(self.mirror.store, tip).transpose() {
@@ -204,140 +232,166 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
         }
     }
 
-    fn take_turn(&mut self) -> Result<Option<Turn>> {
-        self.scouting
-            .take()
-            .map_or_else(|| Turn::try_take(self.mirror.store), |turn| Ok(Some(turn)))
+    /// Returns the clone's turn to push: the one that we kept, or else a new one. Returns None if
+    /// another writer has it.
+    fn take_turn(&mut self) -> Result<Option<PushTurn>> {
+        match self.turn_while_probing.take() {
+            Some(turn) => Ok(Some(turn)),
+            None => PushTurn::try_take(self.mirror.store),
+        }
     }
 
-    fn decide_batch(&mut self, base: Option<ObjectId>, turn: Turn) -> Result<State<T>> {
+    /// Decides a batch on `base`, stores its commits, and records that they are about to be pushed.
+    /// If there is nothing to push, it goes on to confirm our own verdict.
+    fn decide_batch(&mut self, base: Option<ObjectId>, turn: PushTurn) -> Result<State<T>> {
         let deadline = self.job.deadline;
         let queued = self.with_queue(deadline, |queue| queue.requests())?;
-        let own = match self.crowd.own_request() {
+        let own = match self.offer_tracker.own_request() {
             Some(offered) => offered.stamp,
             None => self.stamp(base)?,
         };
-        let most_carried = if self.crowd.may_delete() { self.setbacks.most_carried } else { 0 };
-        let line = Line { own, queued, offers: &self.crowd.survey, most_carried };
-        let (batch, own) = Batch::decide(self.mirror, base, self.job, &line)?;
+        let most_carried =
+            if self.offer_tracker.may_delete() { self.retries.most_carried } else { 0 };
+        let waiting = WaitingRequests {
+            own_stamp: own,
+            queued,
+            offers: &self.offer_tracker.offers,
+            most_carried,
+        };
+        let (batch, own) = Batch::decide(self.mirror, base, self.job, &waiting)?;
 
         let mut operations = batch.queued.clone();
-        let has_own_commit = matches!(own, Own::Committed(_));
+        let has_own_commit = matches!(own, OwnDecision::Committed(_));
         match own {
-            Own::Unwritten(verdict) if batch.head == base => {
+            OwnDecision::Unwritten(verdict) if batch.head == base => {
                 return self.confirm(verdict, base);
             }
-            Own::Committed(prepared) => {
-                operations.push(Sent::by(self.job.author));
+            OwnDecision::Committed(prepared) => {
+                operations.push(SentOperation::for_author(self.job.author));
                 self.own_commits.push(prepared);
             }
-            Own::Unwritten(_) | Own::Overtaken => {}
+            OwnDecision::Unwritten(_) | OwnDecision::Overtaken => {}
         }
         if let Some(head) = batch.head {
             gc::store_objects(&self.mirror.store.repo)?;
-            self.held.hold(head);
+            self.temporary_refs.hold(head);
         }
-        let may_go = self.with_queue(deadline, |queue| queue.begin_push(&batch, &operations))?;
-        self.has_left |= may_go;
-        Ok(if may_go {
-            State::Pushing(Attempt { batch, operations, has_own_commit, _turn: turn })
+        let may_push = self.with_queue(deadline, |queue| queue.begin_push(&batch, &operations))?;
+        self.was_sent |= may_push;
+        Ok(if may_push {
+            State::Pushing(PushAttempt { batch, operations, has_own_commit, _turn: turn })
         } else {
             State::Deciding
         })
     }
 
-    /// For a decision to write nothing, which counts only on a tip that the remote has shown.
+    /// Ends the write with a refusal or a "nothing to do" that was decided on `tip`, if the remote
+    /// has shown that tip. Otherwise it fetches, and decides again on the remote's tip.
     fn confirm(&mut self, verdict: Result<Prepared<T>>, tip: Option<ObjectId>) -> Result<State<T>> {
-        if self.shown == Shown::Tip(tip) || verdict.as_ref().is_err_and(is_our_own_trouble) {
-            return Ok(State::Done(Outcome { prepared: verdict?, tip }));
+        if self.remote_tip == RemoteTip::Seen(tip) || verdict.as_ref().is_err_and(is_local_failure)
+        {
+            return Ok(State::Done(FinalDecision { prepared: verdict?, tip }));
         }
         tracing::debug!("there is nothing to write on this mirror, so we ask the remote");
         let tip = self.fetch()?;
-        // The mirror may never stand still, so ask the confirmed tip itself.
-        self.settled_by(tip).map(|outcome| outcome.map_or(State::Deciding, State::Done))
+        // The mirror may never stand still, so the job is decided on the fetched tip itself.
+        self.outcome_without_push(tip).map(|outcome| outcome.map_or(State::Deciding, State::Done))
     }
 
+    /// Puts our request in the clone's queue, if another writer could carry it. Then it waits until
+    /// the turn to push is free, or the mirror has moved on from `base`.
     fn queue(&mut self, base: Option<ObjectId>) -> Result<State<T>> {
         let deadline = self.job.deadline;
-        if self.queue_lock.is_none() && !self.crowd.is_standing() {
+        if self.queue_lock.is_none() && !self.offer_tracker.is_offer_on_remote() {
             let request = self.request(base)?;
             if request.what.is_some() {
                 self.queue_lock = Some(self.with_queue(deadline, |queue| queue.join(&request))?);
-                self.has_left = true;
+                self.was_sent = true;
             }
         }
-        Turn::wait(self.mirror, base, deadline)?;
-        self.crowd.recall();
+        PushTurn::wait(self.mirror, base, deadline)?;
+        self.offer_tracker.reload_last_seen();
         Ok(State::Deciding)
     }
 
+    /// Leaves the clone's queue, and pushes our request to the remote as an offer, unless it has
+    /// landed already.
     fn offer(&mut self) -> Result<State<T>> {
         // A carrier that found us in the queue would leave the offer behind.
         self.queue_lock = None;
         let tip = self.mirror.tip()?;
-        if let Some(outcome) = self.landed(tip)? {
+        if let Some(outcome) = self.outcome_if_landed(tip)? {
             return Ok(State::Done(outcome));
         }
         // The offer is stamped now, so that it lines up behind the offers that are there already.
         let request = self.request_at(self.stamp_now(tip)?);
         self.stamp(tip)?;
-        self.has_left = true;
-        let is_behind_others = self.crowd.offer(request, self.job.deadline)?;
+        self.was_sent = true;
+        let is_behind_others = self.offer_tracker.offer(request, self.job.deadline)?;
         Ok(if is_behind_others { State::Watching } else { State::Fetching })
     }
 
+    /// Sleeps for about one round trip, to give an older offer's owner the time to push.
     fn watch(&mut self) -> State<T> {
-        self.scouting = None;
-        let pause = self.crowd.round_trip.mul_f64(0.6 + fastrand::f64() * 0.4);
+        self.turn_while_probing = None;
+        let pause = self.offer_tracker.round_trip.mul_f64(0.6 + fastrand::f64() * 0.4);
         tracing::debug!("an older offer has the turn, so we look again in {pause:.0?}");
-        self.mirror.store.progress.waiting(RIVALS);
+        self.mirror.store.progress.waiting(OTHER_WRITERS);
         self.job.deadline.sleep(pause);
         State::Fetching
     }
 
+    /// Runs `action` on the clone's queue, under the write lock.
     fn with_queue<R>(
         &self,
         deadline: &Deadline,
-        action: impl FnOnce(&mut Queue) -> Result<R>,
+        action: impl FnOnce(&mut PushQueue) -> Result<R>,
     ) -> Result<R> {
         let lock = WriteLock::take(self.mirror.store, deadline)?;
-        action(&mut Queue::load(&lock, self.mirror.tip()?)?)
+        action(&mut PushQueue::load(&lock, self.mirror.tip()?)?)
     }
 
-    fn stamp_now(&self, tip: Option<ObjectId>) -> Result<Stamp> {
+    /// Makes a new stamp. `tip` must be known to lack our operation.
+    fn stamp_now(&self, tip: Option<ObjectId>) -> Result<RequestStamp> {
         let ledger = Snapshot::at(self.mirror.store, tip)?;
-        Ok(Stamp::now(self.mirror.store, ledger.sequence()?, self.job.deadline))
+        Ok(RequestStamp::now(self.mirror.store, ledger.sequence()?, self.job.deadline))
     }
 
-    /// `tip` is known to lack our operation.
-    fn stamp(&mut self, tip: Option<ObjectId>) -> Result<Stamp> {
+    /// Returns this write's stamp, which the first call makes. `tip` must be known to lack our
+    /// operation.
+    fn stamp(&mut self, tip: Option<ObjectId>) -> Result<RequestStamp> {
         let stamp = self.stamp.map_or_else(|| self.stamp_now(tip), Ok)?;
         Ok(*self.stamp.insert(stamp))
     }
 
-    fn request(&mut self, tip: Option<ObjectId>) -> Result<Request> {
+    /// Returns our job as a request, with this write's stamp.
+    fn request(&mut self, tip: Option<ObjectId>) -> Result<WriteRequest> {
         self.stamp(tip).map(|stamp| self.request_at(stamp))
     }
 
-    fn request_at(&self, stamp: Stamp) -> Request {
-        let what = self.job.carrying.and_then(|carrying| carrying.what);
-        Request::new(self.mirror.store, stamp, self.job.author, what)
+    /// Returns our job as a request with this stamp.
+    fn request_at(&self, stamp: RequestStamp) -> WriteRequest {
+        let what = self.job.carrying.and_then(|options| options.what);
+        WriteRequest::new(self.mirror.store, stamp, self.job.author, what)
     }
 
-    /// What a tip that the remote has shown says of our job. None if there is something to write.
-    fn settled_by(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
-        if let Some(outcome) = self.landed(tip)? {
+    /// Returns our outcome if a tip that the remote has shown already has our operation, or leaves
+    /// nothing to write. Returns None if there is still something to write, and fails if the job is
+    /// refused there.
+    fn outcome_without_push(&mut self, tip: Option<ObjectId>) -> Result<Option<FinalDecision<T>>> {
+        if let Some(outcome) = self.outcome_if_landed(tip)? {
             return Ok(Some(outcome));
         }
         let prepared = self.job.nothing_to_do(self.mirror.store, tip)?;
-        Ok(prepared.map(|prepared| Outcome { prepared, tip }))
+        Ok(prepared.map(|prepared| FinalDecision { prepared, tip }))
     }
 
-    /// Our result, if our operation is in the history of this tip.
-    fn landed(&mut self, tip: Option<ObjectId>) -> Result<Option<Outcome<T>>> {
+    /// Returns our outcome if our operation is in the history of this tip. If another writer
+    /// carried it, the result is recovered by deciding it again.
+    fn outcome_if_landed(&mut self, tip: Option<ObjectId>) -> Result<Option<FinalDecision<T>>> {
         let store = self.mirror.store;
         let operation = &self.job.author.operation;
-        let Some(stamp) = self.stamp.filter(|_| self.has_left) else { return Ok(None) };
+        let Some(stamp) = self.stamp.filter(|_| self.was_sent) else { return Ok(None) };
         let Some(commit) = operations_since(store.objects(), tip, stamp.since)?.remove(operation)
         else {
             return Ok(None);
@@ -346,19 +400,20 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
             Some(at) => self.own_commits.swap_remove(at),
             None => self.job.replay(store, commit)?.ok_or_else(|| decided_otherwise(operation))?,
         };
-        Ok(Some(Outcome { prepared, tip }))
+        Ok(Some(FinalDecision { prepared, tip }))
     }
 
+    /// Updates the mirror and our view of the offers from the remote, and returns the tip.
     fn fetch(&mut self) -> Result<Option<ObjectId>> {
         let deadline = self.job.deadline;
-        let was_answering = self.shown != Shown::NothingYet
-            || self.setbacks.lost_races > 0
-            || self.crowd.is_standing();
-        match self.mirror.bring(self.crowd.wanted(), deadline) {
+        let was_answering = self.remote_tip != RemoteTip::NotSeenYet
+            || self.retries.lost_races > 0
+            || self.offer_tracker.is_offer_on_remote();
+        match self.mirror.bring(self.offer_tracker.wanted(), deadline) {
             Ok(fetched) => {
                 let tip = fetched.tip;
-                self.shown = Shown::Tip(tip);
-                self.crowd.saw(fetched)?;
+                self.remote_tip = RemoteTip::Seen(tip);
+                self.offer_tracker.note_fetch(fetched)?;
                 Ok(tip)
             }
             // A fetch that the deadline cuts short says nothing about a remote that was answering.

@@ -1,8 +1,8 @@
-//! The push of a shared write, and what follows from the remote's answer.
+//! Pushes the batch of a shared write, and acts on the remote's answer.
 
 use std::time::Duration;
 
-use super::{Attempt, SharedWrite, Shown, State};
+use super::{PushAttempt, RemoteTip, SharedWrite, State};
 use crate::git::{Cause, Push, RefUpdate};
 use crate::ledger::mirror::Mirror;
 use crate::ledger::transport::{branch_moved, fetch_error};
@@ -13,7 +13,9 @@ use crate::ledger::write::retry::busy;
 use crate::model::Result;
 
 impl<'j, T> SharedWrite<'_, '_, 'j, T> {
-    pub(super) fn push(&mut self, attempt: Attempt) -> Result<State<T>> {
+    /// Pushes a batch, with the deletions of its offers and any code branches, as one update. A
+    /// push that is not accepted is investigated next, unless the deadline has passed.
+    pub(super) fn push(&mut self, attempt: PushAttempt) -> Result<State<T>> {
         let Mirror { store, remote, .. } = self.mirror;
         let batch = &attempt.batch;
         let deadline = self.job.deadline;
@@ -26,14 +28,14 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
         let started = store.clock.uptime();
         let (answer, advertisement) = remote.send(&updates, deadline);
         let round_trip = store.clock.uptime() - started;
-        self.crowd.heard(&advertisement);
+        self.offer_tracker.note_advertisement(&advertisement);
         match &answer {
             Push::Accepted => {
-                self.crowd.won(&advertisement, &batch.deletes);
-                if self.setbacks.suspects_deletes {
-                    self.crowd.note_refusal_to_delete();
+                self.offer_tracker.note_accepted_push(&advertisement, &batch.deletes);
+                if self.retries.suspects_deletes {
+                    self.offer_tracker.note_refusal_to_delete();
                 }
-                return self.accepted(batch, round_trip);
+                return self.finish_accepted_push(batch, round_trip);
             }
             Push::Unanswered(_) => {}
             Push::Stale | Push::Rejected(_) | Push::NotSent(_) => {
@@ -44,24 +46,27 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
         }
         match answer {
             _ if !deadline.has_passed() => Ok(State::Investigating { attempt, answer, round_trip }),
-            Push::NotSent(failure) if self.shown == Shown::NothingYet => {
+            Push::NotSent(failure) if self.remote_tip == RemoteTip::NotSeenYet => {
                 Err(fetch_error(&failure, &remote.name()))
             }
             _ => Err(busy()),
         }
     }
 
-    fn branches_in(&self, attempt: &Attempt) -> &'j [RefUpdate<'j>] {
-        let carrying = self.job.carrying.filter(|_| attempt.has_own_commit);
-        carrying.map_or(&[], |carrying| carrying.branches)
+    /// Returns the code branches to move in this push: the job's, if the batch has our own commit.
+    fn branches_in(&self, attempt: &PushAttempt) -> &'j [RefUpdate<'j>] {
+        let options = self.job.carrying.filter(|_| attempt.has_own_commit);
+        options.map_or(&[], |options| options.branches)
     }
 
-    fn accepted(&mut self, batch: &Batch, round_trip: Duration) -> Result<State<T>> {
+    /// Advances the mirror after an accepted push, and ends the write if the batch had our
+    /// operation. Otherwise the job is decided again.
+    fn finish_accepted_push(&mut self, batch: &Batch, round_trip: Duration) -> Result<State<T>> {
         let Some(head) = batch.head else { return Ok(State::Deciding) };
-        fairness::note_win(self.mirror.store, batch, round_trip, self.crowd.is_open());
-        self.shown = Shown::Tip(batch.head);
+        fairness::note_win(self.mirror.store, batch, round_trip, self.offer_tracker.can_offer());
+        self.remote_tip = RemoteTip::Seen(batch.head);
         let advanced = self.mirror.advance(head);
-        let Some(outcome) = self.landed(batch.head)? else {
+        let Some(outcome) = self.outcome_if_landed(batch.head)? else {
             return advanced.map(|()| State::Deciding);
         };
         if let Err(error) = advanced {
@@ -71,9 +76,12 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
         Ok(State::Done(outcome))
     }
 
+    /// Fetches to find out why a push was not accepted, and chooses the next state. The push may
+    /// have landed after all. If the remote has not moved, it was refused. If it has, we lost a
+    /// race, and either make an offer or back off.
     pub(super) fn investigate(
         &mut self,
-        attempt: &Attempt,
+        attempt: &PushAttempt,
         answer: Push,
         round_trip: Duration,
     ) -> Result<State<T>> {
@@ -83,45 +91,47 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
             && failure.cause == Cause::RateLimit
         {
             // A fetch would only add to the host's count, and cannot show anything that we need.
-            return self.setbacks.wait_out_rate_limit(answer).map(|()| State::Deciding);
+            return self.retries.wait_out_rate_limit(answer).map(|()| State::Deciding);
         }
         let is_urgent = self.own_commits.last().is_some_and(Prepared::is_urgent);
         // After several losses, what a fetch showed now would be old by the end of the wait.
-        let waits_first = self.setbacks.lost_races > 0
-            && !self.crowd.is_open()
+        let waits_first = self.retries.lost_races > 0
+            && !self.offer_tracker.can_offer()
             && matches!(answer, Push::Stale | Push::Rejected(_));
         if waits_first {
-            self.setbacks.back_off(round_trip, is_urgent)?;
+            self.retries.back_off(round_trip, is_urgent)?;
         }
-        let mirror_was_old = answer == Push::Stale && self.shown != Shown::Tip(batch.base);
+        let mirror_was_old =
+            answer == Push::Stale && self.remote_tip != RemoteTip::Seen(batch.base);
         let tip = self.fetch()?;
-        if let Some(outcome) = self.landed(tip)? {
+        if let Some(outcome) = self.outcome_if_landed(tip)? {
             return Ok(State::Done(outcome));
         }
 
         if tip == batch.base {
-            let was_withdrawn = batch.deletes.iter().any(|offer| !self.crowd.survey.lists(offer));
+            let was_withdrawn =
+                batch.deletes.iter().any(|offer| !self.offer_tracker.offers.lists(offer));
             if was_withdrawn {
                 return Ok(State::Deciding);
             }
             if answer == Push::Stale && !self.branches_in(attempt).is_empty() {
                 return Err(branch_moved());
             }
-            return self.setbacks.count_refusal(batch, answer).map(|()| State::Deciding);
+            return self.retries.count_refusal(batch, answer).map(|()| State::Deciding);
         }
-        self.setbacks.note_that_remote_moved();
+        self.retries.note_that_remote_moved();
         if mirror_was_old || waits_first {
             return Ok(State::Deciding);
         }
-        if self.crowd.is_open() {
-            self.crowd.note_lost_race();
+        if self.offer_tracker.can_offer() {
+            self.offer_tracker.note_lost_race();
             return Ok(State::Deciding);
         }
         // A claim that was lost to a rival is a refusal, and there is nothing to wait for.
-        if let Some(outcome) = self.settled_by(tip)? {
+        if let Some(outcome) = self.outcome_without_push(tip)? {
             return Ok(State::Done(outcome));
         }
-        self.setbacks.back_off(round_trip, is_urgent)?;
+        self.retries.back_off(round_trip, is_urgent)?;
         Ok(State::Fetching)
     }
 }
