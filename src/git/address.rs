@@ -84,7 +84,7 @@ impl Address {
             None if self.url.contains("://") => return None,
             None => &self.url,
         };
-        repo.first_top().join(path).canonicalize().ok()
+        repo.main_worktree_root().join(path).canonicalize().ok()
     }
 
     /// Returns the same address in a form that works from any repository: a URL or an absolute
@@ -96,7 +96,7 @@ impl Address {
 
     /// Returns the name of the repository that it leads to, in the form that the ledger records as
     /// its home.
-    pub fn place(&self, repo: &Repo) -> RepositoryName {
+    pub fn repository_name(&self, repo: &Repo) -> RepositoryName {
         match self.local_path(repo) {
             Some(path) => RepositoryName::of_url(&path.to_string_lossy()),
             None => RepositoryName::of_url(&self.url),

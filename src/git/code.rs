@@ -120,7 +120,7 @@ fn commits(
                 .entry(parent)
                 .or_insert(merged.map_or(branch_names.clone(), |name| all_names(repo, name)));
         }
-        let files = own_files(repo, &commit)?;
+        let files = files_changed_by(repo, &commit)?;
         if commit.parent_count() <= 1 || !files.is_empty() {
             let patch_ids = patch_ids.remove(&commit.id().to_string()).unwrap_or_default();
             commits.push(CodeCommit {
@@ -183,7 +183,7 @@ fn branch_name(repo: &Repo, revision: &str) -> Option<String> {
 
 /// Returns the files that a commit changes. For a merge, it returns only those on which its parents
 /// agree, since a change to any other may be the merging itself.
-fn own_files(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
+fn files_changed_by(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
     let first_parent_tree = commit.parents().next().map(|parent| parent.tree()).transpose()?;
     let changed_in = |other: &git2::Commit| -> Result<BTreeSet<String>> {
         let diff =

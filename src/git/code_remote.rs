@@ -90,7 +90,7 @@ impl<'r> CodeRemote<'r> {
         let mut tries = 0;
         loop {
             let ran = self.remote.run(&args, deadline, &mut |_| true)?;
-            if ran.succeeded() || program::said(&ran, &MISSING_SOURCE_PHRASES) {
+            if ran.succeeded() || program::stderr_mentions(&ran, &MISSING_SOURCE_PHRASES) {
                 return Ok(ran.succeeded());
             }
             tries += 1;
@@ -110,7 +110,7 @@ impl<'r> CodeRemote<'r> {
         }
         let args = ["lfs", "push", &self.remote.address().target, commit.as_str()];
         let ran = self.remote.run(&args, deadline, &mut |line| !line.contains(" packet: "))?;
-        let words = format!("{} {}", program::words(&ran), one_line(&ran.stdout));
+        let words = format!("{} {}", program::stderr_summary(&ran), one_line(&ran.stdout));
         Ok(if ran.succeeded() {
             Ok(())
         } else {

@@ -68,7 +68,7 @@ impl Config {
 
     /// Reads config files with libgit2: those of `user_files` that exist, and then
     /// `repository_file`. Returns None if one cannot be read.
-    pub(super) fn of_files(user_files: &[PathBuf], repository_file: &Path) -> Option<Self> {
+    pub(super) fn from_files(user_files: &[PathBuf], repository_file: &Path) -> Option<Self> {
         let mut config = Self::default();
         for file in user_files {
             if file.try_exists().ok()? {

@@ -1,7 +1,7 @@
 //! Finds out whether a branch has a change. It compares the files' contents, since a rebase or a
 //! squash keeps nothing else.
 
-use super::delivery::{self, Context};
+use super::delivery::{self, PatchContext};
 use super::history::{self, contains, merge_base};
 use super::repo::Repo;
 use super::tree_diff::{Missing, TreeDiff};
@@ -71,7 +71,7 @@ fn find_by_patch(repo: &Repo, tip: CommitId, work: &Delivery) -> Presence {
     let Some(wanted) = &work.patch_ids else { return Presence::Unknown };
     let base = work.base.filter(|base| history::has(repo, *base));
     let range = base.map_or(tip.to_string(), |base| format!("{base}..{tip}"));
-    let present = delivery::of_commits(repo, &range, Context::Usual);
+    let present = delivery::commit_patch_ids(repo, &range, PatchContext::Usual);
     let commit_with = |wanted: &String| {
         present
             .iter()

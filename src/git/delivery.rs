@@ -51,7 +51,7 @@ pub fn last_made_here(repo: &Repo, base: CommitId, commit: CommitId) -> Option<C
 
 /// How many lines of context a patch has when its patch ID is computed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Context {
+pub(super) enum PatchContext {
     /// Three lines, as is git's default.
     Usual,
     /// One line, so that the ID survives more changes nearby.
@@ -91,8 +91,9 @@ pub fn lines_of_commit(repo: &Repo, commit: CommitId) -> Option<String> {
 
 /// Pipes the patches that git prints for `args` into `git patch-id`. Returns each patch ID with its
 /// commit's hash, newest first, or nothing if git fails.
-fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, String)> {
-    let mut patches = patches(repo, args, if context == Context::Usual { "-U3" } else { "-U1" });
+fn patch_ids(repo: &Repo, args: &[&str], context: PatchContext) -> Vec<(String, String)> {
+    let mut patches =
+        patches(repo, args, if context == PatchContext::Usual { "-U3" } else { "-U1" });
     let Ok(mut writer) = patches.stdout(Stdio::piped()).stderr(Stdio::null()).spawn() else {
         return Vec::new();
     };
@@ -107,7 +108,11 @@ fn patch_ids(repo: &Repo, args: &[&str], context: Context) -> Vec<(String, Strin
 }
 
 /// Returns the patch ID and the hash of each commit in a range, newest first. Merges are left out.
-pub(super) fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(String, String)> {
+pub(super) fn commit_patch_ids(
+    repo: &Repo,
+    range: &str,
+    context: PatchContext,
+) -> Vec<(String, String)> {
     let args = [
         "log",
         &most_searched(),
@@ -123,9 +128,9 @@ pub(super) fn of_commits(repo: &Repo, range: &str, context: Context) -> Vec<(Str
 /// commit's hash.
 pub(super) fn patch_ids_by_commit(repo: &Repo, range: &str) -> HashMap<String, Vec<String>> {
     let mut by_commit: HashMap<_, Vec<_>> = HashMap::new();
-    for (patch, commit) in [Context::Usual, Context::Narrow]
+    for (patch, commit) in [PatchContext::Usual, PatchContext::Narrow]
         .into_iter()
-        .flat_map(|context| of_commits(repo, range, context))
+        .flat_map(|context| commit_patch_ids(repo, range, context))
     {
         by_commit.entry(commit).or_default().push(patch);
     }
@@ -139,8 +144,8 @@ pub fn add_patch_ids(repo: &Repo, delivery: &mut Delivery) {
         return;
     }
     delivery.lines = lines_digest(repo, base, commit);
-    delivery.patch_ids = range_patch_ids(repo, base, commit, Context::Usual);
-    delivery.narrow_patch_ids = range_patch_ids(repo, base, commit, Context::Narrow);
+    delivery.patch_ids = range_patch_ids(repo, base, commit, PatchContext::Usual);
+    delivery.narrow_patch_ids = range_patch_ids(repo, base, commit, PatchContext::Narrow);
     let commits = history::range(repo, commit, &[base]).unwrap_or_default();
     if (2..=MOST_COMMITS).contains(&commits.len()) {
         delivery.lines_by_commit =
@@ -154,10 +159,10 @@ fn range_patch_ids(
     repo: &Repo,
     base: CommitId,
     commit: CommitId,
-    context: Context,
+    context: PatchContext,
 ) -> Option<PatchIds> {
     let (range, _) = patch_ids(repo, &["diff", base.as_str(), commit.as_str()], context).pop()?;
-    let commits = of_commits(repo, &format!("{base}..{commit}"), context);
+    let commits = commit_patch_ids(repo, &format!("{base}..{commit}"), context);
     let mut commits: Vec<String> = commits.into_iter().rev().map(|(patch, _)| patch).collect();
     if commits.len() > MOST_COMMITS {
         commits.clear();

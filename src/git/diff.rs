@@ -73,9 +73,9 @@ impl Diff<'_> {
             }
             let Some(entry) = old.as_ref().or(new.as_ref()) else { continue };
             let path = format!("{prefix}{}", name_of(entry));
-            let is_folder = Node::of(entry).kind == NodeKind::Folder;
-            let old = old.as_ref().map(Node::of);
-            let new = new.as_ref().map(Node::of);
+            let is_folder = Node::from_entry(entry).kind == NodeKind::Folder;
+            let old = old.as_ref().map(Node::from_entry);
+            let new = new.as_ref().map(Node::from_entry);
             if is_folder && prefix.matches('/').count() < DEPTH {
                 let old = self.objects.folder(old)?;
                 let new = self.objects.folder(new)?;

@@ -4,7 +4,7 @@
 use std::fs;
 
 use super::id::ObjectId;
-use super::libgit2::despite_gc;
+use super::libgit2::retry_during_gc;
 use super::program;
 use super::repo::Repo;
 use super::staging::write_pack;
@@ -18,7 +18,7 @@ const KEPT: &str = "kept-packs";
 /// it cannot prune.
 pub fn store_objects(repo: &Repo) -> Result<()> {
     let objects = repo.staged.ids();
-    despite_gc(|| {
+    retry_during_gc(|| {
         let was_running = is_running(repo);
         repo.objects().store()?;
         if was_running || is_running(repo) {

@@ -133,7 +133,7 @@ pub fn range(repo: &Repo, tip: CommitId, hidden: &[CommitId]) -> Result<Vec<Comm
 /// A commit's author, as the commit spells the name and the email address.
 #[derive(Clone, PartialEq, Eq, Hash, derive_more::Display)]
 #[display("{name} <{email}>")]
-pub struct Author {
+pub struct CommitAuthor {
     pub name: String,
     pub email: String,
 }
@@ -144,7 +144,7 @@ pub struct Details {
     pub parents: Vec<CommitId>,
     /// The hash of its tree.
     pub tree: String,
-    pub author: Author,
+    pub author: CommitAuthor,
     /// The author date with its time zone, in the form that `GIT_AUTHOR_DATE` takes.
     pub author_date: String,
     pub authored_at: Time,
@@ -190,7 +190,10 @@ impl Details {
             id: commit_id(commit.id()),
             parents: commit.parent_ids().map(commit_id).collect(),
             tree: commit.tree_id().to_string(),
-            author: Author { name: lossy(author.name_bytes()), email: lossy(author.email_bytes()) },
+            author: CommitAuthor {
+                name: lossy(author.name_bytes()),
+                email: lossy(author.email_bytes()),
+            },
             author_date: format!(
                 "@{} {}{:02}{:02}",
                 when.seconds(),

@@ -35,7 +35,7 @@ pub fn configure() {
 
 /// Runs `write`, and retries it a few times if it fails with a storage error. `git gc` and
 /// `pack-refs` remove empty folders, at times between libgit2's making one and using it.
-pub fn despite_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
+pub fn retry_during_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
     for _ in 0..8 {
         match write() {
             Err(error) if error.code == ErrorCode::StorageFailed => {

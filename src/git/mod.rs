@@ -44,7 +44,7 @@ pub mod worktree;
 pub use self::address::Address;
 pub use self::failure::{Cause, Failure, HostRule};
 pub use self::id::ObjectId;
-pub use self::libgit2::despite_gc;
+pub use self::libgit2::retry_during_gc;
 pub use self::objects::{Commit, NewCommit, Objects};
 pub use self::push::{Advertisement, Push};
 pub use self::refs::Swap;

@@ -30,7 +30,7 @@ pub fn authors_of(repo: &Repo, commit: CommitId) -> Result<Vec<Person>> {
 /// Returns the name and the address of a commit's author, and then of each co-author that its
 /// message names.
 pub(super) fn author_and_co_authors(
-    author: history::Author,
+    author: history::CommitAuthor,
     message: &str,
 ) -> impl Iterator<Item = (String, String)> {
     std::iter::once((author.name, author.email)).chain(co_authors(message))

@@ -100,6 +100,6 @@ fn read_files(git: &Repository, system_file: &Path) -> Option<Config> {
     let users =
         [host::xdg_config_dir()?.join("git/config"), host::folder_from("HOME")?.join(".gitconfig")];
     let files: Vec<PathBuf> = system.into_iter().chain(users).collect();
-    let config = Config::of_files(&files, &git.commondir().join("config"))?;
+    let config = Config::from_files(&files, &git.commondir().join("config"))?;
     (!config.leads_to_other_files()).then_some(config)
 }

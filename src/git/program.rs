@@ -11,7 +11,7 @@ use crate::model::text::{one_line, shorten};
 use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
 use crate::sys::group::spawn_detached;
-use crate::sys::process::{self, Ending, Ran};
+use crate::sys::process::{self, ProcessEnding, ProcessOutput};
 
 /// The oldest git that works: the first with `fetch --no-write-fetch-head` and `git maintenance`.
 const OLDEST_VERSION: (u32, u32) = (2, 29);
@@ -40,10 +40,15 @@ pub(super) fn run(
     command: &mut Command,
     deadline: Option<&Deadline>,
     keep: &mut dyn FnMut(&str) -> bool,
-) -> Result<Ran> {
+) -> Result<ProcessOutput> {
     let started = trace_start(command);
     let ran = process::run(command, deadline, keep).map_err(cannot_start)?;
-    tracing::debug!("git ended after {:.1?}: {:?} {}", started.elapsed(), ran.ending, words(&ran));
+    tracing::debug!(
+        "git ended after {:.1?}: {:?} {}",
+        started.elapsed(),
+        ran.ending,
+        stderr_summary(&ran)
+    );
     Ok(ran)
 }
 
@@ -99,7 +104,7 @@ pub(super) fn answer(command: &mut Command) -> Option<String> {
 }
 
 /// Returns the first line of a command's stderr, without git's `fatal: `.
-pub(super) fn complaint(output: &Output) -> String {
+pub(super) fn first_error_line(output: &Output) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
     one_line(stderr.lines().next().unwrap_or_default().trim_start_matches("fatal: "))
 }
@@ -123,14 +128,15 @@ fn install_git() -> String {
 }
 
 /// Returns what git and the remote printed on stderr, on one line and without git's boilerplate.
-pub(super) fn words(ran: &Ran) -> String {
-    let timed_out = (ran.ending == Ending::TimedOut).then_some("no answer before the deadline");
+pub(super) fn stderr_summary(ran: &ProcessOutput) -> String {
+    let timed_out =
+        (ran.ending == ProcessEnding::TimedOut).then_some("no answer before the deadline");
     summarize(ran.stderr.iter().map(String::as_str).chain(timed_out))
 }
 
 /// Returns the failure that the messages of a git command describe.
-pub(super) fn failure(ran: &Ran) -> Failure {
-    Failure::of(words(ran))
+pub(super) fn failure(ran: &ProcessOutput) -> Failure {
+    Failure::of(stderr_summary(ran))
 }
 
 /// Joins git's messages into one short line, without boilerplate or credentials.
@@ -156,7 +162,7 @@ fn summarize<'l>(lines: impl Iterator<Item = &'l str>) -> String {
 
 /// Whether git's stderr contains any of the phrases. git reports most failures only in words, which
 /// are matched in this folder and nowhere else.
-pub(super) fn said(ran: &Ran, phrases: &[&str]) -> bool {
+pub(super) fn stderr_mentions(ran: &ProcessOutput, phrases: &[&str]) -> bool {
     ran.stderr.iter().any(|line| phrases.iter().any(|phrase| line.contains(phrase)))
 }
 

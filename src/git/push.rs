@@ -56,7 +56,7 @@ pub struct Advertisement {
 impl Advertisement {
     /// Records one packet as git traces it: an ID and a ref's name, and in the first packet the
     /// capabilities.
-    pub(super) fn hear(&mut self, packet: &str) {
+    pub(super) fn record_packet(&mut self, packet: &str) {
         let (listed, capabilities) = packet.split_once("\\0").unwrap_or((packet, ""));
         let has = |name| capabilities.split(' ').any(|capability| capability == name);
         if has("report-status") {

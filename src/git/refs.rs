@@ -97,11 +97,12 @@ impl Refs<'_> {
 
     /// Returns the lock file that git makes while it changes this ref.
     pub fn lock_file(self, name: &str) -> PathBuf {
-        self.lock_on_all().unwrap_or_else(|| self.git.commondir().join(format!("{name}.lock")))
+        self.reftable_lock_file()
+            .unwrap_or_else(|| self.git.commondir().join(format!("{name}.lock")))
     }
 
     /// Returns the one lock file that all refs share in a reftable, or None if refs are files.
-    pub fn lock_on_all(self) -> Option<PathBuf> {
+    pub fn reftable_lock_file(self) -> Option<PathBuf> {
         self.has_reftable.then(|| self.git.commondir().join("reftable/tables.list.lock"))
     }
 

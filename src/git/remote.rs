@@ -13,7 +13,7 @@ use super::repo::Repo;
 use super::{hooks, program};
 use crate::model::Result;
 use crate::model::text::quoted;
-use crate::sys::process::{Ending, Ran};
+use crate::sys::process::{ProcessEnding, ProcessOutput};
 use crate::sys::{Deadline, Progress};
 
 /// What git says if it checks a worktree that another process is just making.
@@ -60,7 +60,7 @@ pub enum Have<'a> {
     Nothing,
     /// No object, and the remote must send even what we have. That shows whether it has lost any of
     /// it.
-    NothingAtAll,
+    NothingAndResend,
 }
 
 /// A request that a remote move a ref to `commit`, or with None remove it, only if it is at
@@ -92,7 +92,7 @@ impl<'r> Remote<'r> {
     /// Runs `git fetch`, and shows its progress. It is retried if a ref vanishes meanwhile.
     pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<(), Failure> {
         let mut args = Vec::new();
-        if matches!(fetch.have, Have::Nothing | Have::NothingAtAll) {
+        if matches!(fetch.have, Have::Nothing | Have::NothingAndResend) {
             args.extend(["-c", "fetch.negotiationAlgorithm=noop"]);
         }
         args.extend(["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--progress"]);
@@ -106,7 +106,7 @@ impl<'r> Remote<'r> {
         args.extend(tip.as_deref());
         if fetch.deepens {
             args.push("--depth=2147483647");
-        } else if fetch.have == Have::NothingAtAll {
+        } else if fetch.have == Have::NothingAndResend {
             // Any depth makes git ask the remote even for what we have. The greatest depth would
             // also deepen a shallow clone's code.
             args.push("--depth=2147483646");
@@ -136,7 +136,9 @@ impl<'r> Remote<'r> {
         let vanished = format!("bad object {}", fetch.namespace);
         let mut ran = self.run(&args, deadline, &mut keep)?;
         for _ in 0..5 {
-            if ran.succeeded() || !program::said(&ran, &[&vanished, NEW_WORKTREE, "not our ref"]) {
+            if ran.succeeded()
+                || !program::stderr_mentions(&ran, &[&vanished, NEW_WORKTREE, "not our ref"])
+            {
                 break;
             }
             tracing::debug!("fetching again, since a ref went away");
@@ -144,8 +146,8 @@ impl<'r> Remote<'r> {
         }
         let failure = program::failure(&ran);
         match ran.ending {
-            Ending::Succeeded => Ok(()),
-            Ending::TimedOut if is_sending.get() => {
+            ProcessEnding::Succeeded => Ok(()),
+            ProcessEnding::TimedOut if is_sending.get() => {
                 Err(Failure { cause: Cause::TooSlow, ..failure })
             }
             _ => Err(failure),
@@ -230,7 +232,7 @@ impl<'r> Remote<'r> {
             may_have_been_sent |=
                 packet.split_once("> ").is_some_and(|(_, data)| data.contains(&first_hash));
             if let Some((_, received)) = packet.split_once("< ") {
-                advertisement.hear(received);
+                advertisement.record_packet(received);
             }
             false
         });
@@ -259,7 +261,7 @@ impl<'r> Remote<'r> {
         args: &[&str],
         deadline: &Deadline,
         keep: &mut dyn FnMut(&str) -> bool,
-    ) -> Result<Ran> {
+    ) -> Result<ProcessOutput> {
         if self.prompting.get() != Prompting::Needed {
             let mut command = self.command(args);
             self.forbid_prompts(&mut command);
@@ -278,7 +280,7 @@ impl<'r> Remote<'r> {
     /// packets.
     fn command(&self, args: &[&str]) -> Command {
         let mut command = self.repo.command();
-        command.current_dir(self.repo.first_top());
+        command.current_dir(self.repo.main_worktree_root());
         program::configure(&mut command, &hooks::disabling(&self.repo.config()));
         if self.address.is_named(&self.repo.config()) {
             command.args(["-c", &format!("remote.{}.mirror=false", self.address.target)]);

@@ -56,7 +56,7 @@ impl Repo {
         libgit2::configure();
         let git = Repository::open(path).ok()?;
         let file_fingerprint = fingerprint(&git.commondir().join("config"));
-        let config = Rc::new(Config::of_files(&[], &git.commondir().join("config"))?);
+        let config = Rc::new(Config::from_files(&[], &git.commondir().join("config"))?);
         Self::from_opened(git, LoadedConfig { config, file_fingerprint }).ok()
     }
 
@@ -136,16 +136,16 @@ impl Repo {
 
     /// Returns the root of the checkout, or the git directory of a bare repository. git runs there,
     /// and a relative path in its settings starts from there.
-    pub fn top(&self) -> &Path {
+    pub fn root(&self) -> &Path {
         self.worktree().unwrap_or(self.git.path())
     }
 
     /// Returns the root of the clone's main worktree, from which a remote's relative path starts.
-    pub(super) fn first_top(&self) -> &Path {
+    pub(super) fn main_worktree_root(&self) -> &Path {
         let common = self.common_dir();
         match common.parent() {
             Some(root) if self.git.is_worktree() && common.ends_with(".git") => root,
-            _ => self.top(),
+            _ => self.root(),
         }
     }
 
@@ -167,7 +167,7 @@ impl Repo {
     /// Builds a git command that is aimed at this repository, even from inside another one's hook.
     pub(super) fn command(&self) -> Command {
         let mut command = program::command();
-        command.current_dir(self.top());
+        command.current_dir(self.root());
         command.arg("--git-dir").arg(self.git.path()).args(["-c", "core.fsmonitor=false"]);
         command
     }
@@ -175,13 +175,13 @@ impl Repo {
 
 /// Builds a git command that has to find the repository itself, from `dir` or else from the current
 /// folder. Told where the repository is, git would trust any.
-fn discovering(dir: Option<&Path>) -> Command {
+fn discovery_command(dir: Option<&Path>) -> Command {
     dir.map_or_else(program::command, program::command_in)
 }
 
 /// Has git list the settings. Fails if git refuses to use the repository.
 fn ask_for_settings(git: &Repository, dir: Option<&Path>) -> Result<Config> {
-    let listed = program::output(discovering(dir).args(Config::LIST))?;
+    let listed = program::output(discovery_command(dir).args(Config::LIST))?;
     let config = Config::parse(&listed.stdout);
     if !listed.status.success() || !config.has_repository() {
         check_that_git_accepts(git, dir)?;
@@ -192,7 +192,7 @@ fn ask_for_settings(git: &Repository, dir: Option<&Path>) -> Result<Config> {
 
 /// Fails if git refuses to use the repository, as it does one that another user owns.
 fn check_that_git_accepts(git: &Repository, dir: Option<&Path>) -> Result<()> {
-    let output = program::output(discovering(dir).args(["rev-parse", "--git-dir"]))?;
+    let output = program::output(discovery_command(dir).args(["rev-parse", "--git-dir"]))?;
     if output.status.success() {
         return Ok(());
     }
@@ -201,7 +201,8 @@ fn check_that_git_accepts(git: &Repository, dir: Option<&Path>) -> Result<()> {
         let top = git.workdir().unwrap_or(git.path()).components().as_path().to_string_lossy();
         fix = shell_words::join(["git", "config", "--global", "--add", "safe.directory", &top]);
     }
-    let message = format!("git will not use this repository: {}", program::complaint(&output));
+    let message =
+        format!("git will not use this repository: {}", program::first_error_line(&output));
     Err(Error::new(ErrorCode::UnsupportedRepository, message, fix))
 }
 

@@ -10,7 +10,7 @@ use super::repo::Repo;
 use super::{gc, program};
 use crate::model::{Error, ErrorKind, Person, Result};
 use crate::sys::Deadline;
-use crate::sys::process::Ending;
+use crate::sys::process::ProcessEnding;
 
 /// Whether this clone signs its ledger commits, as `forgeplan.sign` says.
 pub fn is_on(repo: &Repo) -> bool {
@@ -70,11 +70,11 @@ fn write_signed_commit(
     let _ = std::fs::remove_file(state.path(&message_file));
     let ran = ran?;
     let why = match (ran.ending, ObjectId::from_hex(ran.stdout.trim())) {
-        (Ending::Succeeded, Some(id)) => return Ok(repo.staged.add(id.0)),
-        (Ending::TimedOut, _) => {
+        (ProcessEnding::Succeeded, Some(id)) => return Ok(repo.staged.add(id.0)),
+        (ProcessEnding::TimedOut, _) => {
             "the signer did not answer, and may be waiting for a passphrase".into()
         }
-        _ => program::words(&ran),
+        _ => program::stderr_summary(&ran),
     };
     Err(Error::invalid(format!("git could not sign the commit: {why}"))
         .fix("set up signing so that `git commit -S` works, or `git config forgeplan.sign false`")
@@ -92,7 +92,7 @@ pub fn faults(
     command.args(["log", "--no-show-signature", "--format=%H %G?", &tip.to_string()]);
     command.args(base.map(|id| format!("^{id}")));
     let ran = program::run(&mut command, None, &mut |_| true)?;
-    if !ran.succeeded() || program::said(&ran, &["allowedSignersFile"]) {
+    if !ran.succeeded() || program::stderr_mentions(&ran, &["allowedSignersFile"]) {
         let why = ran.stderr.back().map_or("", String::as_str);
         return Err(Error::invalid(format!("git could not check the signatures: {why}")).fix(
             "tell git whom to trust; for SSH keys: git config gpg.ssh.allowedSignersFile FILE",

@@ -8,7 +8,7 @@ use super::repo::Repo;
 use crate::model::key::{NAMESPACE, PublicKey, Signature};
 use crate::model::{Error, ErrorKind, Result};
 use crate::sys::Deadline;
-use crate::sys::process::{self, Ending};
+use crate::sys::process::{self, ProcessEnding};
 
 /// The SSH key that git's settings name for signing.
 enum SigningKey {
@@ -40,7 +40,7 @@ impl SigningKey {
     fn from_setting(repo: &Repo, setting: &str) -> Self {
         match setting.strip_prefix("key::").or(setting.starts_with("ssh-").then_some(setting)) {
             Some(literal) => Self::Literal(literal.into()),
-            None => Self::File(repo.top().join(expand_path(repo, setting))),
+            None => Self::File(repo.root().join(expand_path(repo, setting))),
         }
     }
 
@@ -51,7 +51,7 @@ impl SigningKey {
         let (name, arguments) =
             words.split_first().ok_or_else(|| signing_error("no SSH key is set for signing"))?;
         let mut command = Command::new(name);
-        command.args(arguments).current_dir(repo.top()).stdin(Stdio::null());
+        command.args(arguments).current_dir(repo.root()).stdin(Stdio::null());
         let ran =
             process::run(&mut command, deadline, &mut |_| true).ok().filter(|ran| ran.succeeded());
         let key = ran.as_ref().and_then(|ran| ran.stdout.lines().next());
@@ -86,7 +86,7 @@ pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Sign
     let signer = repo.config().private("gpg.ssh.program").map(|name| expand_path(repo, &name));
     let mut command = Command::new(signer.unwrap_or("ssh-keygen".into()));
     command
-        .current_dir(repo.top())
+        .current_dir(repo.root())
         .stdin(Stdio::null())
         .args(["-Y", "sign", "-n", NAMESPACE, "-f"]);
     match key {
@@ -105,13 +105,16 @@ pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Sign
     let ran =
         ran.map_err(|error| signing_error(&format!("could not start ssh-keygen: {error}")))?;
     match (ran.ending, armored) {
-        (Ending::Succeeded, Some(armored)) => {
+        (ProcessEnding::Succeeded, Some(armored)) => {
             Ok(Signature::from_armored(&String::from_utf8_lossy(&armored)))
         }
-        (Ending::TimedOut, _) => {
+        (ProcessEnding::TimedOut, _) => {
             Err(signing_error("ssh-keygen did not answer, and may be waiting for a passphrase"))
         }
-        _ => Err(signing_error(&format!("ssh-keygen could not sign: {}", program::words(&ran)))),
+        _ => Err(signing_error(&format!(
+            "ssh-keygen could not sign: {}",
+            program::stderr_summary(&ran)
+        ))),
     }
 }
 

@@ -34,7 +34,7 @@ impl Node {
         Self { id, kind: NodeKind::Folder }
     }
 
-    pub(super) fn of(entry: &TreeEntry) -> Self {
+    pub(super) fn from_entry(entry: &TreeEntry) -> Self {
         let kind = match entry.filemode() & 0o170000 {
             0o100000 => NodeKind::File,
             0o040000 => NodeKind::Folder,
@@ -55,7 +55,7 @@ impl Tree<'_> {
     }
 
     pub fn get(&self, name: &str) -> Option<Node> {
-        self.0.get_name_bytes(name.as_bytes()).map(|entry| Node::of(&entry))
+        self.0.get_name_bytes(name.as_bytes()).map(|entry| Node::from_entry(&entry))
     }
 
     /// Returns the name of the entry at this position in git's order.
@@ -64,14 +64,14 @@ impl Tree<'_> {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (String, Node)> {
-        self.0.iter().map(|entry| (name_of(&entry), Node::of(&entry)))
+        self.0.iter().map(|entry| (name_of(&entry), Node::from_entry(&entry)))
     }
 
     /// Returns the entries whose names pass a test. That is quicker than filtering `entries` in a
     /// large folder, since it copies only those names.
     pub fn entries_named(&self, passes: impl Fn(&str) -> bool) -> Vec<(String, Node)> {
         let wanted = self.0.iter().filter(|entry| entry.name().is_ok_and(&passes));
-        wanted.map(|entry| (name_of(&entry), Node::of(&entry))).collect()
+        wanted.map(|entry| (name_of(&entry), Node::from_entry(&entry))).collect()
     }
 }
 

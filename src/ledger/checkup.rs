@@ -42,7 +42,7 @@ impl Check {
 
     /// Returns one failed check for each fault, or with no faults one that passed with the message
     /// `otherwise`.
-    fn each(check: &'static str, faults: Vec<Error>, otherwise: &str) -> Vec<Self> {
+    fn from_faults(check: &'static str, faults: Vec<Error>, otherwise: &str) -> Vec<Self> {
         if faults.is_empty() {
             return vec![Self::of(check, Ok(otherwise.into()))];
         }
@@ -73,12 +73,12 @@ pub fn run(store: &Store, reach: Reach) -> Vec<Check> {
         checkup.add("clock", checkup.check_clock());
     }
     let mut checks = checkup.checks;
-    checks.extend(Check::each(
+    checks.extend(Check::from_faults(
         "refspecs",
         harmful_refspecs(&store.repo),
         "none touches the ledger",
     ));
-    checks.extend(Check::each("locks", damage::lock_faults(store), "none is left over"));
+    checks.extend(Check::from_faults("locks", damage::lock_faults(store), "none is left over"));
     checks
 }
 
@@ -161,7 +161,7 @@ impl Checkup<'_> {
     ) -> Result<String> {
         let Some(refs) = refs else {
             let message = format!("a ref under {OFFER_REFS} cannot be fetched, so offers are off");
-            return Err(Error::invalid(message).fix(damage::fix()));
+            return Err(Error::invalid(message).fix(damage::doctor_fix_hint()));
         };
         let ledger = Snapshot::at(self.store, self.newest)?;
         let fetched_offers = FetchedOffers::read(self.store, &ledger, refs)?;
@@ -169,7 +169,7 @@ impl Checkup<'_> {
         if idle > 0 {
             let message =
                 format!("{} has {} that nobody waits for", remote.name(), count(idle, "offer"));
-            return Err(Error::invalid(message).fix(damage::fix()));
+            return Err(Error::invalid(message).fix(damage::doctor_fix_hint()));
         }
         let no_atomic = (host.is_atomic != Some(true)).then_some("the host has no atomic pushes");
         Ok(match offers::why_off(self.store, ledger.meta(), remote.home()).or(no_atomic) {
@@ -189,7 +189,9 @@ impl Checkup<'_> {
         };
         let is_shared = matches!(LedgerChoice::of(&self.store.repo), LedgerChoice::Shared { .. });
         match theirs {
-            _ if lacks_ours && is_shared => Err(Mirror::of(self.store, remote).rewound(theirs)),
+            _ if lacks_ours && is_shared => {
+                Err(Mirror::of(self.store, remote).rewound_error(theirs))
+            }
             Some(_) if lacks_ours => {
                 let message = format!("this clone has a local ledger, and {name} has another");
                 Err(Error::invalid(message).fix(step("init").with("remote", &name)))

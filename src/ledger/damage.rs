@@ -19,10 +19,10 @@ use crate::git::{Have, ObjectId, Push};
 use crate::model::hint::{Hint, step};
 use crate::model::text::count;
 use crate::model::{Error, Result};
-use crate::sys::Holder;
+use crate::sys::LockHolder;
 
 /// Returns the hint to run `doctor --fix`.
-pub(super) fn fix() -> Hint {
+pub(super) fn doctor_fix_hint() -> Hint {
     step("doctor").flag("fix")
 }
 
@@ -31,9 +31,8 @@ pub(super) fn fix() -> Hint {
 pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
     let Some(tip) = damaged_tip(store, reach)? else { return Ok(()) };
     if matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. }) {
-        return Err(
-            Error::invalid("the mirror lacks some of its objects, which the remote has").fix(fix())
-        );
+        return Err(Error::invalid("the mirror lacks some of its objects, which the remote has")
+            .fix(doctor_fix_hint()));
     }
     let log = store.repo.refs().log(REF)?;
     // Once a commit lacks something, every later one does.
@@ -79,13 +78,13 @@ pub(super) fn lock_faults(store: &Store) -> Vec<Error> {
     for file in abandoned_locks(store) {
         faults.push(
             Error::invalid(format!("{} was left by a process that died", file.display()))
-                .fix(fix()),
+                .fix(doctor_fix_hint()),
         );
     }
     let state = store.state();
     for name in [WRITE_LOCK, PUSH_LOCK, SWITCH_LOCK] {
         if matches!(state.try_lock(name), Ok(None))
-            && let Holder::Stopped(process) = Holder::of(&state.path(name))
+            && let LockHolder::Stopped(process) = LockHolder::read(&state.path(name))
         {
             let message = format!("process {process} is suspended, and holds {name}");
             faults.push(Error::invalid(message).fix(format!("kill -CONT {process}")));

@@ -37,7 +37,7 @@ pub struct StoredArtifact {
 
 impl<'s> Folders<'s> {
     /// Reads the top trees of a commit. With no commit, the ledger is empty.
-    pub fn of(objects: Objects<'s>, commit: Option<&Commit<'s>>) -> Result<Self> {
+    pub fn open_commit(objects: Objects<'s>, commit: Option<&Commit<'s>>) -> Result<Self> {
         let top = commit.map(Commit::tree).transpose()?;
         let root = objects.folder(top.as_ref().and_then(|top| top.get(ROOT)))?;
         Ok(Self { objects, top, root, opened: RefCell::default() })
@@ -67,7 +67,7 @@ impl<'s> Folders<'s> {
     }
 
     /// Returns the names of the folders that may hold artifacts.
-    pub fn of_artifacts(&self) -> Vec<String> {
+    pub fn artifact_folders(&self) -> Vec<String> {
         let mut names = Vec::new();
         for (name, node) in self.root.iter().flat_map(Tree::entries) {
             if node.kind == NodeKind::Folder
@@ -87,7 +87,7 @@ impl<'s> Folders<'s> {
                 found.push(foreign_path(&name));
             }
         }
-        let ours = self.of_artifacts();
+        let ours = self.artifact_folders();
         for (name, _) in self.root.iter().flat_map(Tree::entries) {
             let path = format!("{ROOT}/{name}");
             if ![CLAIMS, THREADS, PICTURES].contains(&name.as_str())

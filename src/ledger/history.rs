@@ -23,7 +23,7 @@ pub struct RecordedEvent<'s> {
 }
 
 impl<'s> RecordedEvent<'s> {
-    pub(super) fn of(commit: Commit<'s>) -> Self {
+    pub(super) fn from_commit(commit: Commit<'s>) -> Self {
         let revision = LedgerCommit {
             hash: commit.id().to_string(),
             time: commit.time(),

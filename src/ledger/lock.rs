@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::store::Store;
-use crate::git::{ObjectId, Swap, despite_gc};
+use crate::git::{ObjectId, Swap, retry_during_gc};
 use crate::model::Result;
 use crate::sys::files::age;
-use crate::sys::signals::NoSuspending;
+use crate::sys::signals::DelayingSuspension;
 use crate::sys::{Deadline, FileLock};
 
 /// The age at which one of git's `.lock` files counts as abandoned. No live writer keeps one for
@@ -28,21 +28,21 @@ pub struct WriteLock<'a> {
     pub store: &'a Store,
     deadline: &'a Deadline<'a>,
     _file: FileLock,
-    _suspend_guard: NoSuspending,
+    _suspend_guard: DelayingSuspension,
 }
 
 impl<'a> WriteLock<'a> {
     /// Takes the lock, waiting for it until the deadline.
     pub fn take(store: &'a Store, deadline: &'a Deadline) -> Result<Self> {
         let file = store.state().lock(WRITE_LOCK, deadline, &*store.progress)?;
-        Ok(Self { store, deadline, _file: file, _suspend_guard: NoSuspending::begin() })
+        Ok(Self { store, deadline, _file: file, _suspend_guard: DelayingSuspension::begin() })
     }
 
     /// Moves a ref from `from` to `to`, waiting while git's own lock file is in the way. Returns
     /// false if the ref is no longer at `from`.
     pub fn move_ref(&self, name: &str, from: Option<ObjectId>, to: ObjectId) -> Result<bool> {
         loop {
-            match despite_gc(|| self.store.repo.refs().swap(name, from, to))? {
+            match retry_during_gc(|| self.store.repo.refs().swap(name, from, to))? {
                 Swap::Done => return Ok(true),
                 Swap::Lost => return Ok(false),
                 Swap::Locked(lock_file) => self.wait_out(&lock_file)?,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::folders::StoredArtifact;
-use super::index::{Key, Table};
+use super::index::{RelationKey, Table};
 use super::snapshot::Snapshot;
 use crate::git::Node;
 use crate::model::hint::prose;
@@ -22,7 +22,7 @@ impl Snapshot<'_> {
         if !holds_artifacts {
             return None;
         }
-        self.index().saved_ties(folder).filter(|table| !table.has_broken())
+        self.index().saved_relations(folder).filter(|table| !table.has_broken())
     }
 
     /// Returns the entry at a path in `.forgeplan/`, or None if there is none.
@@ -34,7 +34,7 @@ impl Snapshot<'_> {
         if let Some(id) = Id::leading(name)
             && let Some(table) = self.lookup_table(folder)
         {
-            let mut rows = table.keyed(&Key::Of(&id).to_string());
+            let mut rows = table.rows_with_key(&RelationKey::Of(&id).to_string());
             return Ok(rows.find(|row| row.name == name).map(|row| row.node));
         }
         Ok(self.folders.open(folder)?.and_then(|tree| tree.get(name)))
@@ -70,7 +70,7 @@ impl Snapshot<'_> {
         };
         match ids.map(folder_of).collect::<Option<BTreeSet<&str>>>() {
             Some(folders) => folders.into_iter().map(String::from).collect(),
-            None => self.folders.of_artifacts(),
+            None => self.folders.artifact_folders(),
         }
     }
 
@@ -80,7 +80,7 @@ impl Snapshot<'_> {
         for folder in self.folders_of([id].into_iter()) {
             let files = match self.lookup_table(&folder) {
                 Some(table) => {
-                    let rows = table.keyed(&Key::Of(id).to_string());
+                    let rows = table.rows_with_key(&RelationKey::Of(id).to_string());
                     let named = rows.filter(|row| id.names_file(row.name));
                     named.map(|row| (row.name.to_owned(), row.node)).collect()
                 }

@@ -12,7 +12,7 @@ const COMMITS_BETWEEN: u64 = 256;
 /// Deletes abandoned temporary refs and starts git's maintenance in the background, if the ledger
 /// has passed a multiple of `COMMITS_BETWEEN` commits in moving from `from` to `to`. Call it
 /// whenever the local ref moves.
-pub fn consider(store: &Store, from: Option<ObjectId>, to: ObjectId) {
+pub fn start_if_due(store: &Store, from: Option<ObjectId>, to: ObjectId) {
     let period = |id: ObjectId| {
         let event = event_of(&store.objects().commit(id).ok()?)?;
         Some(event.sequence / COMMITS_BETWEEN)

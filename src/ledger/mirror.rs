@@ -53,7 +53,7 @@ impl<'s, 'r> Mirror<'s, 'r> {
         while let Some(old_tip) = old_tip
             && !self.store.objects().contains(theirs.tip, old_tip)?
         {
-            let Some(pause) = pauses.next() else { return Err(self.rewound(theirs.tip)) };
+            let Some(pause) = pauses.next() else { return Err(self.rewound_error(theirs.tip)) };
             tracing::debug!("the remote lacks commits that it had, so we look again in {pause:?}");
             deadline.sleep(pause);
             theirs = self.remote.bring(wanted, deadline)?;
@@ -75,9 +75,9 @@ impl<'s, 'r> Mirror<'s, 'r> {
             let is_behind = from.map_or(Ok(true), |from| objects.contains(Some(to), from))?;
             if is_behind {
                 lock.move_ref(self.name, from, to)?;
-                maintenance::consider(self.store, from, to);
+                maintenance::start_if_due(self.store, from, to);
             } else if !objects.contains(from, to)? {
-                return Err(self.rewound(Some(to)));
+                return Err(self.rewound_error(Some(to)));
             }
         }
         self.store.note_fetch();
@@ -86,7 +86,7 @@ impl<'s, 'r> Mirror<'s, 'r> {
 
     /// Returns the error for a remote that has lost commits. `theirs` is its tip, or None if its
     /// ledger is gone.
-    pub fn rewound(&self, theirs: Option<ObjectId>) -> Error {
+    pub fn rewound_error(&self, theirs: Option<ObjectId>) -> Error {
         let name = self.remote.name();
         let restore = step("sync").flag("restore");
         let (loss, fix) = match theirs {

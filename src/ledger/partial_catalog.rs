@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::index::Key;
+use super::index::RelationKey;
 use super::snapshot::Snapshot;
 use crate::model::{Artifact, Id, Record, Result};
 use crate::plan::hierarchy::containers_named;
@@ -45,7 +45,7 @@ fn gather(
     start: &Record,
     questions: &[Question],
 ) -> Result<Option<Vec<ArtifactSummary>>> {
-    let tables = snapshot.all_ties()?;
+    let tables = snapshot.all_relations()?;
     if tables.iter().any(|table| table.has_broken()) {
         return Ok(None);
     }
@@ -57,7 +57,8 @@ fn gather(
     while let Some((record, question)) = pending.pop() {
         let mut ids = Vec::new();
         if question != Question::Waits {
-            let linking = tables.iter().flat_map(|table| Key::To(&record.id).ties(table));
+            let linking =
+                tables.iter().flat_map(|table| RelationKey::To(&record.id).find_in(table));
             ids.extend(linking.map(|relations| relations.id).take(MOST_NEIGHBOURS + 1));
         }
         if question != Question::Parts {

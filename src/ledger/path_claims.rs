@@ -1,6 +1,6 @@
 //! Finds the claims, and the work in review, that cover some paths.
 
-use super::index::{Hold, Key, Ties};
+use super::index::{ClaimSummary, RelationKey, Relations};
 use super::snapshot::Snapshot;
 use crate::model::{Id, Result, Slot, Time};
 use crate::plan::path_set::PathSet;
@@ -42,12 +42,13 @@ pub fn claims_covering<'p>(
     }
     let readings = readings(paths);
     let wanted = PathSet::of(readings.iter().map(|(position, reading)| (*position, reading)));
-    let mut claims = snapshot.holds()?;
-    claims.retain(|claim| !claim.has_ended(now));
-    let tables = snapshot.ties_in(&snapshot.folders_of(claims.iter().map(|claim| &claim.id)))?;
+    let mut claims = snapshot.claim_summaries()?;
+    claims.retain(|claim| !claim.has_expired(now));
+    let tables =
+        snapshot.relations_in(&snapshot.folders_of(claims.iter().map(|claim| &claim.id)))?;
 
-    for Hold { id, reserved, .. } in claims {
-        let relations = tables.iter().find_map(|table| Key::Of(&id).ties(table).next());
+    for ClaimSummary { id, reserved, .. } in claims {
+        let relations = tables.iter().find_map(|table| RelationKey::Of(&id).find_in(table).next());
         let listed = relations.map(|relations| relations.listed).unwrap_or_default();
         let first = first_touching(&wanted, &listed).or_else(|| first_touching(&wanted, &reserved));
         let Some(position) = first else { continue };
@@ -67,8 +68,8 @@ pub fn submitted_covering(snapshot: &Snapshot, paths: &[String]) -> Result<Vec<I
     }
     let readings = readings(paths);
     let wanted = PathSet::of(readings.iter().map(|(at, reading)| (*at, reading)));
-    for table in snapshot.all_ties()? {
-        for Ties { id, listed, kept, .. } in Key::InReview.ties(&table) {
+    for table in snapshot.all_relations()? {
+        for Relations { id, listed, kept, .. } in RelationKey::InReview.find_in(&table) {
             if listed.iter().chain(&kept).any(|path| wanted.touches(path)) {
                 found.push(id);
             }

@@ -58,7 +58,7 @@ impl<'s> Reader<'s> {
     fn fetch(self, deadline: &Deadline) -> Result<Snapshot<'s>> {
         let remote = match route(self.store, self.remarks, deadline)? {
             Route::Local => return self.peek(),
-            Route::Apart(error) => {
+            Route::Diverged(error) => {
                 self.remarks.warn(format!(
                     "{error}; this answer is from the local one. Fix: {}",
                     error.fix

@@ -68,8 +68,8 @@ impl<'s> LedgerRemote<'s> {
     }
 
     /// Returns the name of the remote's repository, to compare with the ledger's home.
-    pub fn place(&self) -> RepositoryName {
-        self.git.address().place(&self.store.repo)
+    pub fn repository_name(&self) -> RepositoryName {
+        self.git.address().repository_name(&self.store.repo)
     }
 
     /// Returns the lock file that git makes on the remote while it moves the ledger, if the remote
@@ -165,7 +165,7 @@ impl<'s> LedgerRemote<'s> {
         let refs = self.store.repo.refs();
         let mut offers = Vec::new();
         for name in refs.starting_with(&prefix) {
-            offers.extend(refs.tip(&name)?.map(|id| OfferRef::of(&name[prefix.len()..], id)));
+            offers.extend(refs.tip(&name)?.map(|id| OfferRef::new(&name[prefix.len()..], id)));
         }
         Ok(offers)
     }
@@ -174,8 +174,11 @@ impl<'s> LedgerRemote<'s> {
     /// or was left by one that died.
     fn wait_for_lock_files(&self, deadline: &Deadline) -> Result<()> {
         let repo = &self.store.repo;
-        let files =
-            repo.refs().lock_on_all().into_iter().chain([repo.common_dir().join("shallow.lock")]);
+        let files = repo
+            .refs()
+            .reftable_lock_file()
+            .into_iter()
+            .chain([repo.common_dir().join("shallow.lock")]);
         for file in files {
             while file.exists() {
                 WriteLock::take(self.store, deadline)?.wait_out(&file)?;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::folders::{Folders, foreign_path};
 use super::history::{RecordedEvent, event_of, events_since};
-use super::index::{Hold, Index, Table};
+use super::index::{ClaimSummary, Index, Table};
 use super::remarks::Remarks;
 use super::store::Store;
 use crate::git::{Commit, ObjectId, Tree};
@@ -48,7 +48,7 @@ impl<'s> Snapshot<'s> {
         let commit = commit.map(|id| store.objects().commit(id)).transpose()?;
         let mut snapshot = Self {
             store,
-            folders: Folders::of(store.objects(), commit.as_ref())?,
+            folders: Folders::open_commit(store.objects(), commit.as_ref())?,
             commit,
             meta: Meta::default(),
             meta_fault: None,
@@ -89,7 +89,7 @@ impl<'s> Snapshot<'s> {
     /// Returns a text that changes with every commit, and whenever a claim expires. A live view
     /// compares it to know when to refresh.
     pub fn version(&self, now: Time) -> Result<String> {
-        let live = self.holds()?.iter().filter(|claim| !claim.has_ended(now)).count();
+        let live = self.claim_summaries()?.iter().filter(|claim| !claim.has_expired(now)).count();
         Ok(format!("{} {live}", self.tip().map(|tip| tip.to_string()).unwrap_or_default()))
     }
 
@@ -127,7 +127,7 @@ impl<'s> Snapshot<'s> {
     /// Iterates over the ledger's commits with their events, newest first. Commits are read as they
     /// are asked for, so a short look is a quick one.
     pub fn history(&self) -> impl Iterator<Item = Result<RecordedEvent<'s>>> + use<'s> {
-        self.commits().map(|commit| commit.map(RecordedEvent::of))
+        self.commits().map(|commit| commit.map(RecordedEvent::from_commit))
     }
 
     /// Returns the events after this sequence number, newest first.
@@ -217,7 +217,7 @@ impl<'s> Snapshot<'s> {
     /// Returns the index's summaries, uncorrected, and the files that are broken or that forgeplan
     /// does not write.
     fn summaries_and_other_files(&self) -> Result<(Vec<ArtifactSummary>, Vec<BrokenFile>)> {
-        let (summaries, mut others) = self.index().derive(&self.folders.of_artifacts())?;
+        let (summaries, mut others) = self.index().derive(&self.folders.artifact_folders())?;
         others.extend(self.folders.foreign_paths());
         Ok((summaries, others))
     }
@@ -243,13 +243,13 @@ impl<'s> Snapshot<'s> {
 
     /// Returns the searchable text of every artifact, each with that of its thread.
     pub fn search_texts(&self) -> Result<Vec<search::Text>> {
-        let texts = self.index().derive(&self.folders.of_artifacts())?.0;
+        let texts = self.index().derive(&self.folders.artifact_folders())?.0;
         Ok(search::with_threads(texts, self.index().derive(&[THREADS.to_owned()])?.0))
     }
 
     /// Returns the excerpt of every artifact's opening.
     pub fn openings(&self) -> Result<Vec<Excerpt>> {
-        Ok(self.index().derive(&self.folders.of_artifacts())?.0)
+        Ok(self.index().derive(&self.folders.artifact_folders())?.0)
     }
 
     pub fn titles_of(&self, kind: Kind) -> Result<Vec<Titled>> {
@@ -257,18 +257,18 @@ impl<'s> Snapshot<'s> {
     }
 
     /// Returns the summary of every claim file, expired or not.
-    pub(super) fn holds(&self) -> Result<Vec<Hold>> {
+    pub(super) fn claim_summaries(&self) -> Result<Vec<ClaimSummary>> {
         Ok(self.index().derive(&[CLAIMS.to_owned()])?.0)
     }
 
     /// Returns the index's table of `Relations` for every folder of artifacts.
-    pub(super) fn all_ties(&self) -> Result<Vec<Rc<Table>>> {
-        self.ties_in(&self.folders.of_artifacts())
+    pub(super) fn all_relations(&self) -> Result<Vec<Rc<Table>>> {
+        self.relations_in(&self.folders.artifact_folders())
     }
 
     /// Returns the index's table of `Relations` for each of these folders that exists.
-    pub(super) fn ties_in(&self, folders: &[String]) -> Result<Vec<Rc<Table>>> {
-        folders.iter().filter_map(|folder| self.index().ties(folder).transpose()).collect()
+    pub(super) fn relations_in(&self, folders: &[String]) -> Result<Vec<Rc<Table>>> {
+        folders.iter().filter_map(|folder| self.index().relations(folder).transpose()).collect()
     }
 
     /// Returns every file but the claims, and the paths of those that cannot be copied out.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::folders::Folders;
 use super::home::REF;
-use super::index::{Index, LastTies};
+use super::index::{Index, LastRelations};
 use crate::git::{ObjectId, Objects, Repo};
 use crate::model::{Result, Time};
 use crate::sys::{Call, Clock, Deadline, Progress, StateFolder};
@@ -35,7 +35,7 @@ pub struct Store {
     /// The time limit and cancellation of the whole command.
     pub call: Arc<Call>,
     /// The index's tables that this command last used.
-    pub last_ties: LastTies,
+    pub last_ties: LastRelations,
 }
 
 impl Store {
@@ -64,7 +64,7 @@ impl Store {
             folders,
             repo: &self.repo,
             state_name: OWN_FOLDER,
-            last_ties: &self.last_ties,
+            last_relations: &self.last_ties,
             progress: &*self.progress,
         }
     }
@@ -77,7 +77,7 @@ impl Store {
 
     /// Starts the deadline for one read or write of the ledger.
     pub fn deadline(&self) -> Deadline<'_> {
-        let time = self.call.allows(self.options.timeout, Duration::ZERO, &*self.clock);
+        let time = self.call.cap_to_limit(self.options.timeout, Duration::ZERO, &*self.clock);
         Deadline::after(time, &*self.clock).unless_cancelled(&self.call)
     }
 
@@ -93,7 +93,7 @@ impl Store {
     /// Starts a short deadline for what must still be done after the main one, such as finding out
     /// what became of a push. Cancelling the call does not end it.
     pub(super) fn grace(&self) -> Deadline<'_> {
-        Deadline::after(self.call.allows(GRACE, GRACE, &*self.clock), &*self.clock)
+        Deadline::after(self.call.cap_to_limit(GRACE, GRACE, &*self.clock), &*self.clock)
     }
 
     /// Returns when the mirror was last known to be current.

@@ -2,7 +2,7 @@
 
 use super::home::TEMPORARY_REFS;
 use super::store::Store;
-use crate::git::{ObjectId, Swap, despite_gc};
+use crate::git::{ObjectId, Swap, retry_during_gc};
 use crate::model::time::DAY;
 
 /// A group of refs with a unique prefix, which are deleted when this is dropped. Their names have
@@ -20,9 +20,9 @@ impl<'s> TemporaryRefs<'s> {
 
     /// Makes a ref that keeps a commit from `git gc`. A failure is only logged, since the commit is
     /// still very likely to survive.
-    pub fn hold(&self, commit: ObjectId) {
+    pub fn keep(&self, commit: ObjectId) {
         let name = format!("{}{}", self.prefix, commit.short());
-        let result = despite_gc(|| self.store.repo.refs().swap(&name, None, commit));
+        let result = retry_during_gc(|| self.store.repo.refs().swap(&name, None, commit));
         if !matches!(result, Ok(Swap::Done)) {
             tracing::debug!("could not make {name}: {result:?}");
         }
@@ -34,7 +34,7 @@ impl Drop for TemporaryRefs<'_> {
         let refs = self.store.repo.refs();
         for name in refs.starting_with(&self.prefix) {
             // Another writer may have the lock on all refs for a moment.
-            let _ = despite_gc(|| refs.delete(&name));
+            let _ = retry_during_gc(|| refs.delete(&name));
         }
     }
 }

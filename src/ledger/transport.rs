@@ -56,7 +56,7 @@ pub struct OfferRef {
 }
 
 impl OfferRef {
-    pub fn of(operation: &str, id: ObjectId) -> Self {
+    pub fn new(operation: &str, id: ObjectId) -> Self {
         Self { name: format!("{OFFER_REFS}{operation}"), id }
     }
 

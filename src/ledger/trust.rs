@@ -104,7 +104,7 @@ impl TrustReplay<'_> {
                 let _ = apply(
                     self.store,
                     &mut trust,
-                    &RecordedEvent::of(self.store.objects().commit(*id)?),
+                    &RecordedEvent::from_commit(self.store.objects().commit(*id)?),
                 )?;
             }
             self.results.insert(end, trust);

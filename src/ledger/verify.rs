@@ -195,7 +195,7 @@ impl<'s> Verifier<'s> {
         let mut acceptances = HashMap::new();
         for (done, id) in ids.iter().enumerate() {
             self.store.progress.advanced("verifying", done as u64, ids.len() as u64);
-            let recorded = RecordedEvent::of(objects.commit(*id)?);
+            let recorded = RecordedEvent::from_commit(objects.commit(*id)?);
             let mut problems = match under_keys.remove(id) {
                 Some(problems) => problems,
                 None => self.problems(&recorded, Rc::default())?,
@@ -260,7 +260,7 @@ impl<'s> Verifier<'s> {
             if !trust.has_keys() && !trust::has_statement(&commit) {
                 continue;
             }
-            let recorded = RecordedEvent::of(commit);
+            let recorded = RecordedEvent::from_commit(commit);
             let mut problems = self.problems(&recorded, trust.clone())?;
             let changes = recorded.changes()?;
             let performed =

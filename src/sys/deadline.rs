@@ -65,7 +65,7 @@ impl Call {
 
     /// Returns `time`, shortened if need be so that it ends at most `overtime` after the call's
     /// limit.
-    pub fn allows(&self, time: Duration, overtime: Duration, clock: &dyn Clock) -> Duration {
+    pub fn cap_to_limit(&self, time: Duration, overtime: Duration, clock: &dyn Clock) -> Duration {
         let Some(limit) = self.limit else { return time };
         let start = Duration::from_millis(self.started_at_millis.load(Ordering::Relaxed));
         time.min((start + limit + overtime).saturating_sub(clock.uptime()))

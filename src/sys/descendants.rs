@@ -51,7 +51,7 @@ fn is_mark(variable: &OsStr) -> bool {
 
 /// The processes that one command has started. They end if we do, even by SIGKILL.
 pub struct Descendants {
-    search: Search,
+    search: DescendantSearch,
     /// A second instance of this program. It waits on a pipe from us, and stops the descendants
     /// when the pipe closes.
     watchdog: Child,
@@ -59,13 +59,16 @@ pub struct Descendants {
 
 impl Descendants {
     /// Marks a command that is about to start, and starts the watchdog for its descendants.
-    pub fn of(command: &mut Command) -> io::Result<Self> {
+    pub fn track(command: &mut Command) -> io::Result<Self> {
         let mark = format!("{MARK_PREFIX}{:016X}", fastrand::u64(..));
         command.env(&mark, "1");
         let mut watchdog = Command::new(std::env::current_exe()?);
         watchdog.env(WATCHDOG_VARIABLE, &mark);
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { search: Search::new(&mark)?, watchdog: watchdog.process_group(0).spawn()? })
+        Ok(Self {
+            search: DescendantSearch::new(&mark)?,
+            watchdog: watchdog.process_group(0).spawn()?,
+        })
     }
 
     /// Sends a signal to the descendants that are outside the process group `group`.
@@ -91,7 +94,7 @@ impl Drop for Descendants {
 pub fn serve_as_watchdog() -> bool {
     let Ok(mark) = std::env::var(WATCHDOG_VARIABLE) else { return false };
     let _ = io::stdin().read_to_end(&mut Vec::new());
-    if let Ok(mut search) = Search::new(&mark) {
+    if let Ok(mut search) = DescendantSearch::new(&mark) {
         search.run().into_iter().for_each(|pid| _ = kill(pid, Signal::SIGTERM));
         search.kill_after(Duration::from_secs(1));
     }
@@ -99,7 +102,7 @@ pub fn serve_as_watchdog() -> bool {
 }
 
 /// A repeatable search of the system's processes for the descendants of one marked command.
-struct Search {
+struct DescendantSearch {
     /// The marking variable with its value, as it stands in an environment.
     mark: OsString,
     system: System,
@@ -108,7 +111,7 @@ struct Search {
     found: HashSet<sysinfo::Pid>,
 }
 
-impl Search {
+impl DescendantSearch {
     fn new(mark: &str) -> io::Result<Self> {
         let system = System::new().map_err(io::Error::other)?;
         Ok(Self { mark: format!("{mark}=1").into(), system, found: HashSet::new() })

@@ -96,7 +96,7 @@ impl ProcessGroup {
     /// Starts a command in this group, and tracks its descendants, so that they are signalled and
     /// stopped with the group even if they leave it.
     pub fn spawn_and_follow(&mut self, command: &mut Command) -> io::Result<Child> {
-        self.descendants = Some(Descendants::of(command)?);
+        self.descendants = Some(Descendants::track(command)?);
         self.spawn(command)
     }
 

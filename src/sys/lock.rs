@@ -24,7 +24,7 @@ pub enum LockError {
 /// The process that has a lock, as far as the lock's file says.
 #[derive(Clone, Copy, PartialEq, derive_more::Display)]
 #[display("another writer in this clone{_variant}")]
-pub enum Holder {
+pub enum LockHolder {
     #[display("")]
     Unknown,
     #[display(" (process {_0})")]
@@ -63,12 +63,12 @@ impl FileLock {
         deadline: &Deadline,
         progress: &dyn Progress,
     ) -> Result<Self, LockError> {
-        let holder = Holder::of(path).to_string();
+        let holder = LockHolder::read(path).to_string();
         tracing::debug!("waiting for the lock {}, which {holder} holds", path.display());
         loop {
             progress.waiting(&holder);
             if deadline.pause(&holder).is_err() {
-                return Err(Holder::of(path).timed_out().into());
+                return Err(LockHolder::read(path).timed_out().into());
             }
             if let Some(lock) = Self::try_take(path)? {
                 tracing::debug!("took the lock {}", path.display());
@@ -86,10 +86,10 @@ impl Drop for FileLock {
     }
 }
 
-impl Holder {
+impl LockHolder {
     /// Reads who has a lock from the lock's file. The lock must be known to be taken, since the
     /// file keeps the ID afterwards.
-    pub fn of(lock: &Path) -> Self {
+    pub fn read(lock: &Path) -> Self {
         let text = fs::read_to_string(lock).unwrap_or_default();
         match text.trim().parse() {
             Ok(process) if !host::is_alive(process) => Self::Unknown,

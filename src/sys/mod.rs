@@ -17,6 +17,6 @@ pub use self::access::Access;
 pub use self::clock::{Clock, SystemClock};
 pub use self::deadline::{Call, Deadline, TimedOut};
 pub use self::files::replace_file;
-pub use self::lock::{FileLock, Holder, LockError};
+pub use self::lock::{FileLock, LockError, LockHolder};
 pub use self::progress::{Progress, Silent};
 pub use self::state::StateFolder;

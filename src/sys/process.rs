@@ -19,38 +19,38 @@ const SECONDS_TO_FINISH: u8 = 2;
 
 /// How a program's run ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum ProcessEnding {
     Succeeded,
     Failed,
     TimedOut,
 }
 
 /// What a program printed, and how it ended.
-pub struct Ran {
-    pub ending: Ending,
+pub struct ProcessOutput {
+    pub ending: ProcessEnding,
     pub stdout: String,
     /// The last few lines of stderr that the caller chose to keep.
     pub stderr: VecDeque<String>,
 }
 
-impl Ran {
+impl ProcessOutput {
     pub fn succeeded(&self) -> bool {
-        self.ending == Ending::Succeeded
+        self.ending == ProcessEnding::Succeeded
     }
 }
 
 /// A line of the program's output, or its exit, as sent by a thread that watches it.
-enum Message {
+enum ProcessEvent {
     Stdout(String),
     Stderr(String),
-    Exit(Ending),
+    Exit(ProcessEnding),
 }
 
 /// The receiver that gathers a program's output and exit from the threads that watch it.
 struct Collector<'a> {
-    events: Receiver<Message>,
+    events: Receiver<ProcessEvent>,
     keep: &'a mut dyn FnMut(&str) -> bool,
-    output: Ran,
+    output: ProcessOutput,
     has_exited: bool,
     /// Whether anything has been received from the program.
     has_output: bool,
@@ -65,7 +65,7 @@ pub fn run(
     command: &mut Command,
     deadline: Option<&Deadline>,
     keep: &mut dyn FnMut(&str) -> bool,
-) -> io::Result<Ran> {
+) -> io::Result<ProcessOutput> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = deadline.map(|_| ProcessGroup::new(SECONDS_TO_FINISH)).transpose()?;
     let mut child = match &group {
@@ -74,14 +74,22 @@ pub fn run(
     };
 
     let (sender, events) = mpsc::channel();
-    send_lines(child.stdout.take(), Message::Stdout, sender.clone());
-    send_lines(child.stderr.take(), Message::Stderr, sender.clone());
+    send_lines(child.stdout.take(), ProcessEvent::Stdout, sender.clone());
+    send_lines(child.stderr.take(), ProcessEvent::Stderr, sender.clone());
     thread::spawn(move || {
         let succeeded = child.wait().is_ok_and(|status| status.success());
-        sender.send(Message::Exit(if succeeded { Ending::Succeeded } else { Ending::Failed }))
+        sender.send(ProcessEvent::Exit(if succeeded {
+            ProcessEnding::Succeeded
+        } else {
+            ProcessEnding::Failed
+        }))
     });
 
-    let output = Ran { ending: Ending::TimedOut, stdout: String::new(), stderr: VecDeque::new() };
+    let output = ProcessOutput {
+        ending: ProcessEnding::TimedOut,
+        stdout: String::new(),
+        stderr: VecDeque::new(),
+    };
     let mut collector = Collector { events, keep, output, has_exited: false, has_output: false };
     let started = Instant::now();
     let is_out_of_time = |has_output: bool| {
@@ -102,7 +110,7 @@ pub fn run(
     // A helper that was left running, such as an SSH master, may hold the pipes open for good.
     collector.collect_until_closed(Duration::from_secs(1));
     if timed_out && !collector.output.succeeded() {
-        collector.output.ending = Ending::TimedOut;
+        collector.output.ending = ProcessEnding::TimedOut;
     }
     Ok(collector.output)
 }
@@ -129,15 +137,15 @@ impl Collector<'_> {
         let Ok(event) = self.events.recv_timeout(time_left) else { return false };
         self.has_output = true;
         match event {
-            Message::Stdout(line) => self.output.stdout.extend([&line, "\n"]),
-            Message::Stderr(line) if line.trim().is_empty() || !(self.keep)(&line) => {}
-            Message::Stderr(line) => {
+            ProcessEvent::Stdout(line) => self.output.stdout.extend([&line, "\n"]),
+            ProcessEvent::Stderr(line) if line.trim().is_empty() || !(self.keep)(&line) => {}
+            ProcessEvent::Stderr(line) => {
                 if self.output.stderr.len() == LINES_KEPT {
                     self.output.stderr.pop_front();
                 }
                 self.output.stderr.push_back(line);
             }
-            Message::Exit(ending) => {
+            ProcessEvent::Exit(ending) => {
                 self.output.ending = ending;
                 self.has_exited = true;
             }
@@ -150,8 +158,8 @@ impl Collector<'_> {
 /// progress reports, a carriage return. Very long lines are cut.
 fn send_lines(
     pipe: Option<impl Read + Send + 'static>,
-    wrap: fn(String) -> Message,
-    sender: Sender<Message>,
+    wrap: fn(String) -> ProcessEvent,
+    sender: Sender<ProcessEvent>,
 ) {
     let Some(mut pipe) = pipe.map(BufReader::new) else { return };
     let send = move |line: &[u8]| _ = sender.send(wrap(String::from_utf8_lossy(line).into_owned()));

@@ -153,15 +153,15 @@ pub fn suspend() {
 
 /// A guard that delays Ctrl-Z until it is dropped, for use while other processes wait on us. It
 /// holds the signal mask to restore.
-pub struct NoSuspending(Option<SigSet>);
+pub struct DelayingSuspension(Option<SigSet>);
 
-impl NoSuspending {
+impl DelayingSuspension {
     pub fn begin() -> Self {
         Self(SigSet::from(Signal::SIGTSTP).thread_swap_mask(SigmaskHow::SIG_BLOCK).ok())
     }
 }
 
-impl Drop for NoSuspending {
+impl Drop for DelayingSuspension {
     fn drop(&mut self) {
         if let Some(before) = &self.0 {
             let _ = before.thread_set_mask();

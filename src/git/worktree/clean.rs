@@ -113,7 +113,7 @@ fn update_submodules(tree: &Worktree, changes: LocalChanges) -> Result<()> {
     if !tree.has_submodules() {
         return Ok(());
     }
-    let declared = Config::of_files(&[], &tree.folder.join(".gitmodules")).unwrap_or_default();
+    let declared = Config::from_files(&[], &tree.folder.join(".gitmodules")).unwrap_or_default();
     let mut settings = vec!["submodule.active=.".to_owned()];
     // git would read a name with a `=` as the end of another setting's key.
     for (name, _) in

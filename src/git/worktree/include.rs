@@ -14,7 +14,7 @@ const LIST: &str = ".worktreeinclude";
 /// committed.
 pub fn copy_included(repo: &Repo, tree: &Worktree) -> Result<Vec<String>> {
     const DOING: &str = "copy the files that .worktreeinclude names";
-    let checkout = repo.top();
+    let checkout = repo.root();
     if !checkout.join(LIST).is_file() {
         return Ok(Vec::new());
     }

@@ -10,12 +10,12 @@ const SETTING: &str = "forgeplan.worktrees";
 
 /// Returns the folder that holds our worktrees: the one that `forgeplan.worktrees` names, else one
 /// beside the clone, or inside the git directory if nothing can be written there.
-fn home(repo: &Repo) -> PathBuf {
+fn worktrees_folder(repo: &Repo) -> PathBuf {
     if let Some(named) = repo.config().private(SETTING).filter(|named| !named.is_empty()) {
         let from_home = named.strip_prefix("~/").zip(std::env::home_dir());
-        return from_home.map_or_else(|| repo.top().join(&named), |(rest, home)| home.join(rest));
+        return from_home.map_or_else(|| repo.root().join(&named), |(rest, home)| home.join(rest));
     }
-    let mut beside = repo.top().components().collect::<PathBuf>().into_os_string();
+    let mut beside = repo.root().components().collect::<PathBuf>().into_os_string();
     beside.push(".work");
     let beside = PathBuf::from(beside);
     if may_write(&beside) { beside } else { repo.shared_state().path("worktrees") }
@@ -23,7 +23,7 @@ fn home(repo: &Repo) -> PathBuf {
 
 /// Whether `folder` is inside the folder that holds our worktrees.
 pub fn is_in_home(repo: &Repo, folder: &Path) -> bool {
-    let home = home(repo);
+    let home = worktrees_folder(repo);
     folder.starts_with(home.canonicalize().unwrap_or(home))
 }
 
@@ -31,14 +31,14 @@ pub fn is_in_home(repo: &Repo, folder: &Path) -> bool {
 /// and creates their parent. The first may be taken, by a person's files or by another clone that
 /// shares `forgeplan.worktrees`.
 pub fn places(repo: &Repo, name: &str) -> Result<impl Iterator<Item = PathBuf>> {
-    let home = home(repo);
+    let home = worktrees_folder(repo);
     let is_new = !home.exists();
     std::fs::create_dir_all(&home).map_err(|error| {
         let fix = format!("name a folder that you may write to: git config {SETTING} <folder>");
         Error::storage(format_args!("make {} for the worktrees", home.display()), error).fix(fix)
     })?;
     let is_in_checkout = || {
-        let [home, top, git_dir] = [&home, repo.top(), repo.common_dir()]
+        let [home, top, git_dir] = [&home, repo.root(), repo.common_dir()]
             .map(|path| path.canonicalize().unwrap_or_default());
         home.starts_with(top) && !home.starts_with(git_dir)
     };

@@ -41,7 +41,7 @@ pub struct Worktree {
 
 /// Runs a step, and retries it up to three times if it fails. git fails if it reads about a
 /// worktree that another worker is just making or removing.
-fn despite_others<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+fn retry_during_worktree_changes<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
     for _ in 0..3 {
         if let Ok(done) = step() {
             return Ok(done);
@@ -54,8 +54,8 @@ fn despite_others<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
 /// Returns the worktree in which a branch is checked out.
 pub fn holding(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
     let list = ["worktree", "list", "--porcelain"];
-    let listed = despite_others(|| {
-        program::stdout(program::command_in(repo.top()).args(list), "list the worktrees")
+    let listed = retry_during_worktree_changes(|| {
+        program::stdout(program::command_in(repo.root()).args(list), "list the worktrees")
     })?;
     let wanted = format!("branch refs/heads/{branch}");
     let entry = listed.split("\n\n").find(|entry| entry.lines().any(|line| line == wanted));
@@ -74,7 +74,7 @@ pub fn is_being_rebased(repo: &Repo, branch: &str) -> bool {
 
 /// Moves a branch, or with no commit deletes it. git refuses if the branch is checked out.
 pub fn set_branch(repo: &Repo, branch: &str, commit: Option<CommitId>) -> Result<()> {
-    let mut command = program::command_in(repo.top());
+    let mut command = program::command_in(repo.root());
     program::configure(&mut command, &hooks::disabling(&repo.config()));
     match commit {
         Some(commit) => {
@@ -102,8 +102,8 @@ impl Worktree {
 
     /// Makes the worktree with all the files of `start`, on the branch or else on a detached HEAD.
     pub fn add(&self, repo: &Repo, branch: Option<&str>, start: CommitId) -> Result<()> {
-        despite_others(|| {
-            let mut command = self.git_without_hooks(repo.top());
+        retry_during_worktree_changes(|| {
+            let mut command = self.git_without_hooks(repo.root());
             // The files come later, so that a kill during a long checkout leaves a marked worktree.
             // The force is for one that git still remembers here, though its folder is gone.
             command.args(["worktree", "add", "--quiet", "--no-checkout", "--detach"]);
@@ -185,8 +185,8 @@ impl Worktree {
 
     /// Removes the worktree, whatever it holds.
     pub fn remove(&self, repo: &Repo) -> Result<()> {
-        despite_others(|| {
-            let mut command = program::command_in(repo.top());
+        retry_during_worktree_changes(|| {
+            let mut command = program::command_in(repo.root());
             command.args(["worktree", "remove", "--force", "--force"]).arg(&self.folder);
             let removed = program::stdout(&mut command, "remove the worktree");
             if removed.is_err() {

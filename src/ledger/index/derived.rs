@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::table::{Row, Table};
+use super::table::{Table, TableRow};
 use crate::git::Node;
 use crate::ledger::folders::Folders;
 use crate::model::{Artifact, Id, Readable, Result, Slot, Time};
@@ -63,7 +63,7 @@ impl Derived for ThreadSummary {
 /// An artifact's links to other artifacts, and the paths that it covers. With these, a command that
 /// names one artifact finds its neighbours without the catalog.
 #[derive(Serialize, Deserialize)]
-pub struct Ties {
+pub struct Relations {
     pub id: Id,
     /// The ID that its file's name starts with, if that is not its own. An odd ID such as `PRD-1-B`
     /// is filed as `PRD-001`.
@@ -79,7 +79,7 @@ pub struct Ties {
 
 /// A key by which `Relations` are looked up.
 #[derive(derive_more::Display)]
-pub enum Key<'i> {
+pub enum RelationKey<'i> {
     /// The artifact with this ID.
     Of(&'i Id),
     /// The artifacts that link to this ID, or are parts of it.
@@ -90,12 +90,12 @@ pub enum Key<'i> {
     InReview,
 }
 
-impl Key<'_> {
+impl RelationKey<'_> {
     /// Returns the relations in a table that match this key. Rows that only share its hash are
     /// filtered out.
-    pub fn ties(self, table: &Table) -> impl Iterator<Item = Ties> {
-        let rows = table.keyed(&self.to_string()).filter_map(Row::sound);
-        rows.filter(move |relations: &Ties| match self {
+    pub fn find_in(self, table: &Table) -> impl Iterator<Item = Relations> {
+        let rows = table.rows_with_key(&self.to_string()).filter_map(TableRow::readable_value);
+        rows.filter(move |relations: &Relations| match self {
             Self::Of(id) => relations.id == *id,
             Self::To(id) => relations.targets.contains(id),
             Self::InReview => relations.is_in_review,
@@ -103,22 +103,24 @@ impl Key<'_> {
     }
 }
 
-impl Derived for Ties {
+impl Derived for Relations {
     const TABLE: &str = "ties";
 
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {
-        Ok(folders.read_artifact(path, node)?.map(|stored| Self::of(&stored.artifact)))
+        Ok(folders.read_artifact(path, node)?.map(|stored| Self::from_artifact(&stored.artifact)))
     }
 
     fn keys(&self) -> Vec<String> {
-        let names = self.filed_as.iter().chain([&self.id]).map(Key::Of);
-        let keys = names.chain(self.targets.iter().map(Key::To));
-        keys.chain(self.is_in_review.then_some(Key::InReview)).map(|key| key.to_string()).collect()
+        let names = self.filed_as.iter().chain([&self.id]).map(RelationKey::Of);
+        let keys = names.chain(self.targets.iter().map(RelationKey::To));
+        keys.chain(self.is_in_review.then_some(RelationKey::InReview))
+            .map(|key| key.to_string())
+            .collect()
     }
 }
 
-impl Ties {
-    fn of(artifact: &Artifact) -> Self {
+impl Relations {
+    fn from_artifact(artifact: &Artifact) -> Self {
         let record = artifact.record();
         let targets = record.links.iter().map(|link| &link.target).chain(containers_named(record));
         Self {
@@ -141,7 +143,7 @@ impl Ties {
 
 /// As much of a claim's file as says whether it is worth reading: its expiry and its paths.
 #[derive(Serialize, Deserialize)]
-pub struct Hold {
+pub struct ClaimSummary {
     pub id: Id,
     /// When the claim expires. None if its file cannot be read.
     until: Option<Time>,
@@ -149,14 +151,14 @@ pub struct Hold {
     pub reserved: Vec<Pattern>,
 }
 
-impl Hold {
+impl ClaimSummary {
     /// Whether the claim has expired. One that cannot be read has not.
-    pub fn has_ended(&self, now: Time) -> bool {
+    pub fn has_expired(&self, now: Time) -> bool {
         self.until.is_some_and(|until| until <= now)
     }
 }
 
-impl Derived for Hold {
+impl Derived for ClaimSummary {
     const TABLE: &str = "hold";
 
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {

@@ -8,11 +8,11 @@ mod table;
 
 use std::rc::Rc;
 
-pub use self::derived::{Derived, Hold, Key, Ties};
-use self::last::Found;
-pub use self::last::LastTies;
-use self::table::Builder;
+pub use self::derived::{ClaimSummary, Derived, RelationKey, Relations};
+use self::last::FoundTable;
+pub use self::last::LastRelations;
 pub use self::table::Table;
+use self::table::TableBuilder;
 use super::folders::Folders;
 use crate::git::{Repo, Tree};
 use crate::model::layout::{self, LedgerPath};
@@ -29,7 +29,7 @@ pub struct Index<'a, 's> {
     pub repo: &'s Repo,
     /// The name of the folder, in the repository's shared state, that the tables are saved under.
     pub state_name: &'static str,
-    pub last_ties: &'s LastTies,
+    pub last_relations: &'s LastRelations,
     pub progress: &'s dyn Progress,
 }
 
@@ -69,22 +69,22 @@ impl Index<'_, '_> {
 
     /// Returns a folder's table of `Relations`, brought up to date if need be. Returns None if
     /// there is no such folder.
-    pub fn ties(self, folder: &str) -> Result<Found> {
-        if let Some(saved) = self.saved_ties(folder) {
+    pub fn relations(self, folder: &str) -> Result<FoundTable> {
+        if let Some(saved) = self.saved_relations(folder) {
             return Ok(Some(saved));
         }
         let Some(tree) = self.folders.id_of(folder) else { return Ok(None) };
-        let found = self.table::<Ties>(folder)?.map(Rc::new);
-        Ok(self.last_ties.remember(folder, tree, found))
+        let found = self.table::<Relations>(folder)?.map(Rc::new);
+        Ok(self.last_relations.remember(folder, tree, found))
     }
 
     /// Returns a folder's table of `Relations` only if the saved table is of this very tree. It
     /// never updates the index, so that a walk through the history leaves that alone.
-    pub fn saved_ties(self, folder: &str) -> Found {
+    pub fn saved_relations(self, folder: &str) -> FoundTable {
         let tree = self.folders.id_of(folder)?;
-        let last = self.last_ties;
+        let last = self.last_relations;
         last.recall(folder, tree).unwrap_or_else(|| {
-            let path = self.state().path(&file_of::<Ties>(folder));
+            let path = self.state().path(&file_of::<Relations>(folder));
             last.remember(folder, tree, Table::open(&path, Some(tree)).map(Rc::new))
         })
     }
@@ -96,7 +96,7 @@ impl Index<'_, '_> {
         let state = self.state();
         let file = file_of::<T>(folder);
         let saved = Table::open(&state.path(&file), None);
-        if saved.as_ref().is_some_and(|saved| saved.is_of(tree_id)) {
+        if saved.as_ref().is_some_and(|saved| saved.is_for_tree(tree_id)) {
             return Ok(saved);
         }
         let Some(tree) = self.folders.open(folder)? else { return Ok(None) };
@@ -117,7 +117,7 @@ impl Index<'_, '_> {
                 )
         };
         let cannot_index = || Error::storage_failed(format!("could not index {folder}"));
-        let mut builder = Builder::of(tree.id(), old);
+        let mut builder = TableBuilder::new(tree.id(), old);
         let mut old_rows = old.into_iter().flat_map(Table::rows).peekable();
         for (position, (name, node)) in tree.entries().enumerate() {
             while old_rows.next_if(|row| *row.name < *name).is_some() {}

@@ -31,7 +31,7 @@ pub struct Table {
 
 /// One row of a table: a file's name and blob, and the value that was derived from it.
 #[derive(Clone, Copy)]
-pub struct Row<'t> {
+pub struct TableRow<'t> {
     pub name: &'t str,
     pub node: Node,
     /// The hashes by which it can be looked up.
@@ -42,7 +42,7 @@ pub struct Row<'t> {
     whole: &'t [u8],
 }
 
-impl<'t> Row<'t> {
+impl<'t> TableRow<'t> {
     /// Decodes a row's name, node and keys, and leaves its value encoded.
     fn read(whole: &'t [u8]) -> Option<Self> {
         let ((name, node, keys), value) = postcard::take_from_bytes(whole).ok()?;
@@ -56,7 +56,7 @@ impl<'t> Row<'t> {
     }
 
     /// Decodes the value, or returns None if the file is broken or the bytes do not decode.
-    pub fn sound<T: Deserialize<'t>>(self) -> Option<T> {
+    pub fn readable_value<T: Deserialize<'t>>(self) -> Option<T> {
         self.value()?.ok()
     }
 }
@@ -65,7 +65,7 @@ fn hash(bytes: &[u8]) -> Number {
     crc32fast::hash(bytes).to_le_bytes()
 }
 
-fn read(number: Number) -> usize {
+fn to_usize(number: Number) -> usize {
     u32::from_le_bytes(number) as usize
 }
 
@@ -83,7 +83,7 @@ impl Table {
             return None;
         }
         let numbers: &[Number] = checked.as_rchunks().1;
-        let [rows, keys, broken] = numbers.last_chunk()?.map(read);
+        let [rows, keys, broken] = numbers.last_chunk()?.map(to_usize);
         // The starts of the rows and the end of the last, two numbers for a key, and the counts.
         let numbers_needed = (rows + 1) + 2 * keys + 3;
         if numbers.len() < numbers_needed {
@@ -97,7 +97,7 @@ impl Table {
     }
 
     /// Whether the table was built from this tree.
-    pub fn is_of(&self, tree: ObjectId) -> bool {
+    pub fn is_for_tree(&self, tree: ObjectId) -> bool {
         self.bytes.starts_with(tree.as_bytes())
     }
 
@@ -120,28 +120,29 @@ impl Table {
         (&rest[rest.len() - (self.rows + 1)..], keys.as_chunks().0)
     }
 
-    fn row(&self, position: usize) -> Option<Row<'_>> {
+    fn row(&self, position: usize) -> Option<TableRow<'_>> {
         let [start, end] = *self.starts_and_keys().0.get(position..)?.first_chunk()?;
-        Row::read(self.bytes.get(read(start)..read(end))?)
+        TableRow::read(self.bytes.get(to_usize(start)..to_usize(end))?)
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+    pub fn rows(&self) -> impl Iterator<Item = TableRow<'_>> {
         (0..self.rows).filter_map(|position| self.row(position))
     }
 
     /// Returns every row that has this key. Keys are compared by hash, so on rare occasions it
     /// returns another row too.
-    pub fn keyed(&self, key: &str) -> impl Iterator<Item = Row<'_>> + use<'_> {
+    pub fn rows_with_key(&self, key: &str) -> impl Iterator<Item = TableRow<'_>> + use<'_> {
         let wanted = hash(key.as_bytes());
         let keys = self.starts_and_keys().1;
-        let from_first = &keys[keys.partition_point(|[hash, _]| read(*hash) < read(wanted))..];
+        let from_first =
+            &keys[keys.partition_point(|[hash, _]| to_usize(*hash) < to_usize(wanted))..];
         let found = from_first.iter().take_while(move |[hash, _]| *hash == wanted);
-        found.filter_map(|[_, position]| self.row(read(*position)))
+        found.filter_map(|[_, position]| self.row(to_usize(*position)))
     }
 }
 
 /// A table that is being built, row by row.
-pub struct Builder {
+pub struct TableBuilder {
     bytes: Vec<u8>,
     /// The offset at which each row starts, and at which the next will.
     starts: Vec<usize>,
@@ -150,9 +151,9 @@ pub struct Builder {
     broken: usize,
 }
 
-impl Builder {
+impl TableBuilder {
     /// Starts the table of a tree. `old` is only used to tell how much memory to reserve.
-    pub fn of(tree: ObjectId, old: Option<&Table>) -> Self {
+    pub fn new(tree: ObjectId, old: Option<&Table>) -> Self {
         const ROOM_TO_GROW: usize = 16 << 10;
         let mut bytes = Vec::with_capacity(old.map_or(0, |old| old.bytes.len()) + ROOM_TO_GROW);
         bytes.extend(tree.as_bytes());
@@ -160,13 +161,13 @@ impl Builder {
     }
 
     /// Appends a row with its keys, without decoding its value.
-    pub fn copy(&mut self, row: Row) {
+    pub fn copy(&mut self, row: TableRow) {
         let position = self.starts.len() - 1;
-        self.keys.extend(row.keys.as_chunks().0.iter().map(|hash| [read(*hash), position]));
+        self.keys.extend(row.keys.as_chunks().0.iter().map(|hash| [to_usize(*hash), position]));
         self.bytes.extend(row.whole);
         self.starts.push(self.bytes.len());
         // Decoding as `()` reads only whether the row has a value or the reason for having none.
-        self.broken += usize::from(row.sound::<()>().is_none());
+        self.broken += usize::from(row.readable_value::<()>().is_none());
     }
 
     /// Appends a row for a file, with its value or the reason why it is broken. Returns None if
@@ -180,7 +181,7 @@ impl Builder {
     ) -> Option<()> {
         let hashes: Vec<u8> = keys.iter().flat_map(|key| hash(key.as_bytes())).collect();
         let whole = postcard::to_stdvec(&((name, node, hashes), value)).ok()?;
-        Row::read(&whole).map(|row| self.copy(row))
+        TableRow::read(&whole).map(|row| self.copy(row))
     }
 
     /// Appends the lists, the counts and the checksum, and returns the table. Returns None if it is

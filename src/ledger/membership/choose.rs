@@ -25,7 +25,7 @@ pub enum Route<'s> {
     JustJoined(LedgerRemote<'s>),
     /// The local ledger and the remote's have diverged. Only `init --remote` may write; others
     /// report this error.
-    Apart(Error),
+    Diverged(Error),
 }
 
 /// Records that this clone keeps its ledger local.
@@ -67,7 +67,7 @@ pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Re
         let name = remote.name();
         let message = format!("this clone has a local ledger, and {name} has another");
         let fix = step("init").with("remote", &name);
-        return Ok(Route::Apart(Error::new(ErrorCode::LedgerDiverged, message, fix)));
+        return Ok(Route::Diverged(Error::new(ErrorCode::LedgerDiverged, message, fix)));
     }
     // The ref moves before the choice is recorded, so that a crash in between leaves a clone that
     // joins again.
@@ -127,7 +127,7 @@ pub fn find_ledger<'s>(
         let remote = LedgerRemote::new(store, name, Home::Ref)?;
         let Some(tip) = remote.fetch(deadline)? else { continue };
         let meta = Snapshot::at(store, Some(tip))?.meta().clone();
-        if !meta.is_at_home(&remote.place())
+        if !meta.is_at_home(&remote.repository_name())
             && let Some(home_remote) = remote_at_home(store, &meta)
             && let Some(tip) = home_remote.fetch(deadline)?
         {

@@ -32,20 +32,22 @@ pub fn remote_at_home<'s>(store: &'s Store, meta: &Meta) -> Option<LedgerRemote<
     let names = store.repo.config().remotes();
     let mut remotes =
         names.iter().filter_map(|name| LedgerRemote::new(store, name, Home::Ref).ok());
-    remotes.find(|remote| meta.is_at_home(&remote.place()))
+    remotes.find(|remote| meta.is_at_home(&remote.repository_name()))
 }
 
 /// Fails if the remote has only a copy of the ledger, since the team would never see what is
 /// written there. Otherwise it remembers the remote's URL as the home's.
 pub fn check_at_home(store: &Store, remote: &LedgerRemote, meta: &Meta) -> Result<()> {
-    if meta.is_at_home(&remote.place()) {
+    if meta.is_at_home(&remote.repository_name()) {
         note_home(store, remote);
         return Ok(());
     }
     let name = remote.name();
     let home = joined(&meta.home, " or ");
-    let message =
-        format!("{name} ({}) has only a copy of the ledger, whose home is {home}", remote.place());
+    let message = format!(
+        "{name} ({}) has only a copy of the ledger, whose home is {home}",
+        remote.repository_name()
+    );
     let fix = match remote_at_home(store, meta) {
         Some(home_remote) => step("init").with("remote", home_remote.name()).flag("force"),
         None => prose(format!("add {home} as a remote, and join that with `"))

@@ -183,7 +183,7 @@ fn publish(
     let parent = ours.map(|tip| reauthor::rewrite(store, tip, request.reset_author)).transpose()?;
     let mut decide = |tx: &mut Transaction| {
         if theirs.is_none() || tx.meta.home.is_empty() {
-            tx.meta.home = vec![remote.place()];
+            tx.meta.home = vec![remote.repository_name()];
         }
         Ok(Change::new(Action::Init, "share the ledger", ()))
     };
@@ -191,7 +191,7 @@ fn publish(
     let commit = job.prepare(store, parent, remote.home())?.commit;
     let commit = commit.ok_or_else(|| Error::bug("there is nothing to publish"))?;
     let temporary_refs = TemporaryRefs::new(store);
-    temporary_refs.hold(commit);
+    temporary_refs.keep(commit);
     match (switch.publish(commit, theirs), parent) {
         (Ok(false), _) => return Ok(None),
         (Ok(true), _) => {}

@@ -16,7 +16,7 @@ use crate::model::{Action, Error, Result};
 /// seal. Does nothing if the remote has no ledger.
 pub fn declare_home(switch: &Switch) -> Result<()> {
     let remote = &switch.remote;
-    let repository = switch.remote.place();
+    let repository = switch.remote.repository_name();
     while let Some(theirs) = remote.fetch(&switch.deadline)? {
         let commit = change_home(switch, remote, theirs, &|home| {
             home.retain(|name| !name.is_seal() && !name.is_same(&repository));

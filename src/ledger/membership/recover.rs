@@ -69,7 +69,9 @@ pub fn accept_remote<T>(
     let switch = begin(store, remarks, author)?;
     let Some(Rewind { ours, theirs }) = find_rewind(&switch)? else { return Ok(None) };
     // With nothing there to follow, this would start a second ledger.
-    let Some(theirs) = theirs else { return Err(Mirror::of(store, &switch.remote).rewound(None)) };
+    let Some(theirs) = theirs else {
+        return Err(Mirror::of(store, &switch.remote).rewound_error(None));
+    };
     let base = last_in_common(&switch, ours, theirs)?;
     switch.follow(ours, theirs, |tx, old| survey(tx, old, &base)).map(Some)
 }
@@ -115,7 +117,7 @@ fn resend_lost_objects(switch: &Switch) -> Result<bool> {
     let Switch { store, remote, deadline, author, .. } = switch;
     let listed = remote.list_tips(deadline)?;
     let Some(theirs) = listed.at_ref.or(listed.at_branch) else { return Ok(false) };
-    let damage = match remote.fetch_tips(Have::NothingAtAll, deadline) {
+    let damage = match remote.fetch_tips(Have::NothingAndResend, deadline) {
         Ok(_) => return Ok(false),
         Err(error) if error.kind == Some(ErrorKind::RemoteLostObjects) => error,
         Err(error) => return Err(error),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::in_doubt::SentOperation;
-use super::job::{Job, Prepared};
+use super::job::{Job, PreparedWrite};
 use super::offers::{self, FetchedOffers, MOST_IN_A_PUSH};
 use super::request::{Decider, RequestStamp, WriteRequest};
 use super::statement::{self, Signer};
@@ -52,9 +52,9 @@ pub struct Batch {
 /// The result of deciding our own job as part of a batch.
 pub enum OwnDecision<T> {
     /// The job has a commit in the batch.
-    Committed(Prepared<T>),
+    Committed(PreparedWrite<T>),
     /// The job was decided on the base itself, and has nothing to write or is refused.
-    Unwritten(Result<Prepared<T>>),
+    Unwritten(Result<PreparedWrite<T>>),
     /// The job has nothing to write or is refused, but only after others' commits in the batch.
     /// That is true only once those have landed.
     Overtaken,
@@ -265,7 +265,7 @@ fn carry<T>(
                 return Ok(CarryResult::Void);
             }
         }
-        statement::state(&tx, &mut proposal, Signer::Carrier)?;
+        statement::add_if_required(&tx, &mut proposal, Signer::Carrier)?;
         proposal.event.carrier = Some(carrier.author.agent.name.clone());
         let person = &request.person;
         let home = mirror.remote.home();

@@ -47,7 +47,7 @@ pub struct BatchOptions<'a> {
 
 /// A decision whose commit is made, but which no ref leads to yet.
 #[must_use]
-pub struct Prepared<T> {
+pub struct PreparedWrite<T> {
     /// The commit, or None if there was nothing to do.
     pub commit: Option<ObjectId>,
     change: Change<T>,
@@ -76,7 +76,7 @@ impl<'a, T> Job<'a, T> {
         store: &Store,
         parent: Option<ObjectId>,
         home: Home,
-    ) -> Result<Prepared<T>> {
+    ) -> Result<PreparedWrite<T>> {
         let prepared = self.stage(store, parent, home)?;
         if prepared.commit.is_some() {
             gc::store_objects(&store.repo)?;
@@ -91,7 +91,7 @@ impl<'a, T> Job<'a, T> {
         store: &Store,
         parent: Option<ObjectId>,
         home: Home,
-    ) -> Result<Prepared<T>> {
+    ) -> Result<PreparedWrite<T>> {
         let (tx, change, proposal) = self.propose(store, parent, store.now())?;
         let is_old = tx.before.meta().format == Format::One;
         if is_old && proposal.is_some() && change.action != Action::Upgrade {
@@ -102,7 +102,7 @@ impl<'a, T> Job<'a, T> {
             commit::write(store, &tx.before, &proposal, &person, tx.now, home, self.deadline)
         };
         let commit = proposal.map(write).transpose()?;
-        Ok(Prepared::of(tx, change, commit))
+        Ok(PreparedWrite::new(tx, change, commit))
     }
 
     /// Stages a commit that upgrades the ledger to format 2, and the write on top of it. The
@@ -112,7 +112,7 @@ impl<'a, T> Job<'a, T> {
         store: &Store,
         parent: Option<ObjectId>,
         home: Home,
-    ) -> Result<Prepared<T>> {
+    ) -> Result<PreparedWrite<T>> {
         let Self { deadline, remarks, .. } = *self;
         let author = &self.author.for_another_operation();
         let decide =
@@ -132,14 +132,14 @@ impl<'a, T> Job<'a, T> {
         &mut self,
         store: &Store,
         tip: Option<ObjectId>,
-    ) -> Result<Option<Prepared<T>>> {
+    ) -> Result<Option<PreparedWrite<T>>> {
         let (tx, change, proposal) = self.propose(store, tip, store.now())?;
-        Ok(proposal.is_none().then(|| Prepared::of(tx, change, None)))
+        Ok(proposal.is_none().then(|| PreparedWrite::new(tx, change, None)))
     }
 
     /// Recovers our result from a commit that another writer made for us, by deciding again on the
     /// same ledger at the same time. Returns None if that does not give the same changes.
-    pub fn replay(&mut self, store: &Store, commit: ObjectId) -> Result<Option<Prepared<T>>> {
+    pub fn replay(&mut self, store: &Store, commit: ObjectId) -> Result<Option<PreparedWrite<T>>> {
         let carried = store.objects().commit(commit)?;
         let (tx, change, ours) = match self.propose(store, carried.parent_id(), carried.time()) {
             Ok((tx, change, Some(proposal))) => (tx, change, proposal.changes),
@@ -150,7 +150,7 @@ impl<'a, T> Job<'a, T> {
             changes.into_iter().map(|change| (change.path, change.after)).collect()
         };
         let is_same = files(ours) == files(diff::changes(&carried)?);
-        Ok(is_same.then(|| Prepared::of(tx, change, Some(commit))))
+        Ok(is_same.then(|| PreparedWrite::new(tx, change, Some(commit))))
     }
 
     /// Runs `decide` in a new transaction on the ledger at `parent`, and adds any statement that
@@ -170,7 +170,7 @@ impl<'a, T> Job<'a, T> {
         let change = (self.decide)(&mut tx)?;
         let mut proposal = tx.propose(&change)?;
         if let Some(proposal) = &mut proposal {
-            statement::state(&tx, proposal, Signer::Owner(self.deadline))?;
+            statement::add_if_required(&tx, proposal, Signer::Owner(self.deadline))?;
         }
         Ok((tx, change, proposal))
     }
@@ -180,7 +180,7 @@ impl<'a, T> Job<'a, T> {
     pub fn conclude<'s>(
         &self,
         store: &'s Store,
-        prepared: Prepared<T>,
+        prepared: PreparedWrite<T>,
         tip: Option<ObjectId>,
     ) -> Written<'s, T> {
         for warning in prepared.warnings {
@@ -197,8 +197,8 @@ impl<'a, T> Job<'a, T> {
     }
 }
 
-impl<T> Prepared<T> {
-    fn of(tx: Transaction, change: Change<T>, commit: Option<ObjectId>) -> Self {
+impl<T> PreparedWrite<T> {
+    fn new(tx: Transaction, change: Change<T>, commit: Option<ObjectId>) -> Self {
         Self { commit, change, sequence: tx.sequence(), warnings: tx.warnings }
     }
 

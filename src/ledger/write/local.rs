@@ -36,6 +36,6 @@ pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Wri
         return Ok(None);
     }
     drop(lock);
-    maintenance::consider(store, tip, commit);
+    maintenance::start_if_due(store, tip, commit);
     Ok(Some(job.conclude(store, prepared, Some(commit))))
 }

@@ -43,7 +43,7 @@ pub fn write(store: &Store, request: &WriteRequest) -> Result<OfferRef> {
     let now = store.now();
     let id = store.objects().write_message(&message, &request.person, now)?;
     gc::store_objects(&store.repo)?;
-    Ok(OfferRef::of(&request.author.operation, id))
+    Ok(OfferRef::new(&request.author.operation, id))
 }
 
 /// An offer whose owner may be waiting.

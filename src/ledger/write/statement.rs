@@ -19,7 +19,7 @@ pub enum Signer<'d> {
 
 /// Adds a statement to the proposal's event if the ledger's keys require one for what it does, and
 /// signs that if need be. Fails if the keys do not allow the act.
-pub fn state(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Result<()> {
+pub fn add_if_required(tx: &Transaction, proposal: &mut Proposal, signer: Signer) -> Result<()> {
     let Proposal { event, changes } = proposal;
     if matches!(
         event.action.known(),

@@ -7,7 +7,7 @@ use crate::ledger::lock::PUSH_LOCK;
 use crate::ledger::mirror::Mirror;
 use crate::ledger::store::Store;
 use crate::model::Result;
-use crate::sys::{Deadline, FileLock, Holder};
+use crate::sys::{Deadline, FileLock, LockHolder};
 
 /// The right to push for this clone, until it is dropped. It has no lock if a suspended process has
 /// that.
@@ -19,7 +19,7 @@ impl PushTurn {
     /// Takes the turn without waiting. Returns None if another writer that is running has it.
     pub fn try_take(store: &Store) -> Result<Option<Self>> {
         let lock = store.state().try_lock(PUSH_LOCK)?;
-        let is_ours = lock.is_some() || matches!(holder(store), Holder::Stopped(_));
+        let is_ours = lock.is_some() || matches!(holder(store), LockHolder::Stopped(_));
         Ok(is_ours.then_some(Self { _lock: lock }))
     }
 
@@ -32,7 +32,7 @@ impl PushTurn {
         for pauses in 1.. {
             deadline.pause(OTHER_WRITERS).map_err(|_| holder(store).timed_out())?;
             let is_time_to_look = pauses % PAUSES_BETWEEN_LOOKS == 0;
-            let is_stopped = is_time_to_look && matches!(holder(store), Holder::Stopped(_));
+            let is_stopped = is_time_to_look && matches!(holder(store), LockHolder::Stopped(_));
             if is_stopped || mirror.tip()? != base || store.state().try_lock(PUSH_LOCK)?.is_some() {
                 break;
             }
@@ -42,6 +42,6 @@ impl PushTurn {
 }
 
 /// Returns the process that has the push lock.
-fn holder(store: &Store) -> Holder {
-    Holder::of(&store.state().path(PUSH_LOCK))
+fn holder(store: &Store) -> LockHolder {
+    LockHolder::read(&store.state().path(PUSH_LOCK))
 }

@@ -33,7 +33,7 @@ impl<'s> Writer<'s> {
         let batch_options = Some(batch_options);
         loop {
             match route(store, remarks, deadline)? {
-                Route::Apart(error) => return Err(error),
+                Route::Diverged(error) => return Err(error),
                 Route::Shared(_) if store.options.offline => {
                     let error = Error::invalid("a write to a shared ledger needs the remote");
                     return Err(error

@@ -20,7 +20,7 @@ use std::time::Duration;
 use super::batch::{Batch, OwnDecision, WaitingRequests, is_local_failure};
 use super::contention::{NextStep, OfferTracker};
 use super::in_doubt::{SentOperation, WritesInDoubt};
-use super::job::{Job, Prepared, Written};
+use super::job::{Job, PreparedWrite, Written};
 use super::queue::{PushQueue, QueuedRequestLock};
 use super::request::{RequestStamp, WriteRequest};
 use super::retry::{OTHER_WRITERS, RetryState, busy};
@@ -74,7 +74,7 @@ struct PushAttempt {
 
 /// The decision that counts, once the remote has confirmed it.
 struct FinalDecision<T> {
-    prepared: Prepared<T>,
+    prepared: PreparedWrite<T>,
     /// The remote's tip, which has our commit if there is one.
     tip: Option<ObjectId>,
 }
@@ -95,7 +95,7 @@ struct SharedWrite<'s, 'w, 'j, T> {
     /// Whether our operation was ever queued, offered or pushed.
     was_sent: bool,
     /// The commits that we have made for our own job, one for each attempt.
-    own_commits: Vec<Prepared<T>>,
+    own_commits: Vec<PreparedWrite<T>>,
     /// The lock that we keep while our request is in this clone's queue.
     queue_lock: Option<QueuedRequestLock>,
     /// The clone's turn to push, kept from our offer until we know whether others still wait.
@@ -274,7 +274,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
         }
         if let Some(head) = batch.head {
             gc::store_objects(&self.mirror.store.repo)?;
-            self.temporary_refs.hold(head);
+            self.temporary_refs.keep(head);
         }
         let may_push = self.with_queue(deadline, |queue| queue.begin_push(&batch, &operations))?;
         self.was_sent |= may_push;
@@ -287,7 +287,11 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
 
     /// Ends the write with a refusal or a "nothing to do" that was decided on `tip`, if the remote
     /// has shown that tip. Otherwise it fetches, and decides again on the remote's tip.
-    fn confirm(&mut self, verdict: Result<Prepared<T>>, tip: Option<ObjectId>) -> Result<State<T>> {
+    fn confirm(
+        &mut self,
+        verdict: Result<PreparedWrite<T>>,
+        tip: Option<ObjectId>,
+    ) -> Result<State<T>> {
         if self.remote_tip == RemoteTip::Seen(tip) || verdict.as_ref().is_err_and(is_local_failure)
         {
             return Ok(State::Done(FinalDecision { prepared: verdict?, tip }));

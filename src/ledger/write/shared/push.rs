@@ -8,7 +8,7 @@ use crate::ledger::mirror::Mirror;
 use crate::ledger::transport::{branch_moved, fetch_error};
 use crate::ledger::write::batch::Batch;
 use crate::ledger::write::fairness;
-use crate::ledger::write::job::Prepared;
+use crate::ledger::write::job::PreparedWrite;
 use crate::ledger::write::retry::busy;
 use crate::model::Result;
 
@@ -93,7 +93,7 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
             // A fetch would only add to the host's count, and cannot show anything that we need.
             return self.retries.wait_out_rate_limit(answer).map(|()| State::Deciding);
         }
-        let is_urgent = self.own_commits.last().is_some_and(Prepared::is_urgent);
+        let is_urgent = self.own_commits.last().is_some_and(PreparedWrite::is_urgent);
         // After several losses, what a fetch showed now would be old by the end of the wait.
         let waits_first = self.retries.lost_races > 0
             && !self.offer_tracker.can_offer()
