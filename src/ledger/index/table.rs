@@ -198,3 +198,149 @@ impl TableBuilder {
         Some(Table { bytes: Box::new(bytes), rows, keys: key_count, broken })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A file's name, its keys, and its value or the reason why it is broken.
+    type Case = (&'static str, &'static [&'static str], Result<&'static str, &'static str>);
+
+    const FILES: [Case; 4] = [
+        ("a.md", &["a", "shared"], Ok("first")),
+        ("b.md", &[], Err("it has no header")),
+        ("c.md", &["c", "shared", "c"], Ok("")),
+        ("é.md", &["é"], Ok("a value whose length is no multiple of four")),
+    ];
+
+    fn sha1(number: usize) -> ObjectId {
+        ObjectId::from_hex(&format!("{number:040x}")).unwrap()
+    }
+
+    fn add(builder: &mut TableBuilder, node: Node, (name, keys, value): Case) {
+        let keys = Vec::from_iter(keys.iter().map(|key| key.to_string()));
+        builder.add(name, node, &keys, &value.map_err(String::from)).unwrap();
+    }
+
+    fn build(tree: ObjectId, files: &[Case]) -> Table {
+        let mut builder = TableBuilder::new(tree, None);
+        for (position, file) in files.iter().enumerate() {
+            add(&mut builder, Node::file(sha1(position)), *file);
+        }
+        builder.finish().unwrap()
+    }
+
+    /// Saves the bytes in a file, and opens that as a table.
+    fn reopen(bytes: &[u8], only_of: Option<ObjectId>) -> Option<Table> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("table");
+        std::fs::write(&path, bytes).unwrap();
+        Table::open(&path, only_of)
+    }
+
+    fn names_with_key<'t>(table: &'t Table, key: &str) -> Vec<&'t str> {
+        table.rows_with_key(key).map(|row| row.name).collect()
+    }
+
+    #[test]
+    fn rows_read_back_as_they_were_added() {
+        let sha256 = ObjectId::from_hex(&"ab".repeat(32)).unwrap();
+        for (tree, files, has_broken) in [
+            (sha1(100), &FILES[..0], false),
+            (sha1(100), &FILES[..1], false),
+            (sha1(100), &FILES[..], true),
+            (sha256, &FILES[..], true),
+        ] {
+            let built = build(tree, files);
+            let saved = reopen(built.bytes(), Some(tree)).unwrap();
+            for table in [built, saved] {
+                assert!(table.is_for_tree(tree));
+                assert_eq!(table.size(), files.len());
+                assert_eq!(table.rows().count(), files.len());
+                assert_eq!(table.has_broken(), has_broken);
+                for (position, (row, (name, _, value))) in table.rows().zip(files).enumerate() {
+                    assert_eq!(row.name, *name);
+                    assert!(row.node == Node::file(sha1(position)), "{name}");
+                    assert_eq!(row.value::<&str>(), Some(value.map_err(String::from)));
+                    assert_eq!(row.readable_value::<&str>(), value.ok());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_key_finds_each_of_its_rows_once() {
+        let table = reopen(build(sha1(100), &FILES).bytes(), None).unwrap();
+        for (key, names) in [
+            ("a", &["a.md"][..]),
+            ("c", &["c.md"]),
+            ("é", &["é.md"]),
+            ("shared", &["a.md", "c.md"]),
+            ("b.md", &[]),
+            ("", &[]),
+        ] {
+            assert_eq!(names_with_key(&table, key), names, "{key}");
+        }
+    }
+
+    #[test]
+    fn copied_rows_give_the_same_table_as_rows_that_are_added_afresh() {
+        const NEW: Case = ("0.md", &["shared"], Ok("new"));
+        let old = reopen(build(sha1(100), &FILES).bytes(), None).unwrap();
+        for (kept, sharing, has_broken) in [
+            (&[0, 1, 2, 3][..], &["0.md", "a.md", "c.md"][..], true),
+            (&[2, 3], &["0.md", "c.md"], false),
+            (&[1], &["0.md"], true),
+            (&[], &["0.md"], false),
+        ] {
+            let mut copied = TableBuilder::new(sha1(101), Some(&old));
+            let mut afresh = TableBuilder::new(sha1(101), None);
+            add(&mut copied, Node::file(sha1(50)), NEW);
+            add(&mut afresh, Node::file(sha1(50)), NEW);
+            for &position in kept {
+                copied.copy(old.row(position).unwrap());
+                add(&mut afresh, Node::file(sha1(position)), FILES[position]);
+            }
+            let copied = copied.finish().unwrap();
+            assert_eq!(copied.bytes(), afresh.finish().unwrap().bytes(), "{kept:?}");
+            assert_eq!(names_with_key(&copied, "shared"), sharing, "{kept:?}");
+            assert_eq!(copied.has_broken(), has_broken, "{kept:?}");
+        }
+    }
+
+    #[test]
+    fn a_missing_file_or_that_of_another_tree_is_ignored() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(Table::open(&folder.path().join("missing"), None).is_none());
+        let table = build(sha1(100), &FILES);
+        assert!(reopen(table.bytes(), Some(sha1(101))).is_none());
+        assert!(!reopen(table.bytes(), None).unwrap().is_for_tree(sha1(101)));
+    }
+
+    #[test]
+    fn a_truncated_or_damaged_file_is_ignored() {
+        let table = build(sha1(100), &FILES);
+        let bytes = table.bytes();
+        for position in 0..bytes.len() {
+            assert!(reopen(&bytes[..position], None).is_none(), "cut at {position}");
+            let mut damaged = bytes.to_vec();
+            damaged[position] ^= 1;
+            assert!(reopen(&damaged, None).is_none(), "a bit flipped at {position}");
+        }
+        assert!(reopen(&[bytes, b"more"].concat(), None).is_none());
+    }
+
+    #[test]
+    fn counts_that_exceed_the_file_are_ignored_despite_a_right_checksum() {
+        for (counts, is_valid) in
+            [([0u32, 0, 0], true), ([1000, 0, 0], false), ([0, 1000, 0], false)]
+        {
+            let mut bytes = sha1(100).as_bytes().to_vec();
+            let end_of_rows = bytes.len() as u32;
+            bytes.extend(end_of_rows.to_le_bytes());
+            bytes.extend(counts.into_iter().flat_map(u32::to_le_bytes));
+            bytes.extend(hash(&bytes));
+            assert_eq!(reopen(&bytes, None).is_some(), is_valid, "{counts:?}");
+        }
+    }
+}
