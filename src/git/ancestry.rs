@@ -22,6 +22,7 @@ pub struct Ancestry<'r> {
 }
 
 impl<'r> Ancestry<'r> {
+    /// Creates the view for an audit of `branch`, with nothing cached yet.
     pub fn of(repo: &'r Repo, branch: &'r Branch) -> Self {
         Self {
             repo,
@@ -52,12 +53,15 @@ impl<'r> Ancestry<'r> {
 }
 
 impl Repository for Ancestry<'_> {
+    /// Whether `commit` is among those that `tip` adds to the base. Returns None if this clone
+    /// lacks the tip.
     fn contains(&self, tip: &str, commit: &str) -> Option<bool> {
         let mut added_by = self.added_by.borrow_mut();
         let added = added_by.entry(tip.to_owned()).or_insert_with(|| self.commits_added_by(tip));
         Some(added.as_ref()?.contains(&ObjectId::from_hex(commit)?.0))
     }
 
+    /// Returns the digest of the lines that a commit adds and removes.
     fn lines(&self, commit: &str) -> Option<String> {
         super::delivery::lines_of_commit(self.repo, commit.parse().ok()?)
     }

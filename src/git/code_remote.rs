@@ -37,6 +37,7 @@ pub enum Scope {
 }
 
 impl<'r> CodeRemote<'r> {
+    /// Resolves a remote's name or URL, without contacting it.
     pub fn named(repo: &'r Repo, name: &str) -> Result<Self> {
         Ok(Self { repo, remote: Remote::new(repo, Address::resolve(repo, name)?, &Silent, false) })
     }

@@ -163,6 +163,7 @@ impl Config {
         names
     }
 
+    /// Whether git signs the user's commits, as `commit.gpgSign` says.
     pub fn signs_commits(&self) -> bool {
         self.flag("commit.gpgSign") == Some(true)
     }

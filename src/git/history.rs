@@ -103,6 +103,7 @@ pub fn independent(repo: &Repo, commits: &[CommitId]) -> Vec<CommitId> {
     commits.iter().copied().filter(|commit| !is_contained(*commit)).collect()
 }
 
+/// Returns a commit's first parent, or None if it has none or this clone lacks the commit.
 pub fn first_parent(repo: &Repo, commit: CommitId) -> Option<CommitId> {
     with_graph(repo, |git| git.find_commit(oid(commit))?.parent_id(0)).ok().map(commit_id)
 }
@@ -167,6 +168,7 @@ pub fn recent(repo: &Repo, tip: CommitId) -> Result<Vec<Details>> {
     })?)
 }
 
+/// Whether the clone is shallow at this moment.
 pub fn is_shallow(repo: &Repo) -> bool {
     repo.git.is_shallow()
 }
@@ -182,6 +184,7 @@ pub fn is_cut_between(repo: &Repo, one: CommitId, other: CommitId) -> bool {
 }
 
 impl Details {
+    /// Copies the metadata out of a commit that libgit2 has read.
     pub(super) fn read(commit: &git2::Commit) -> Self {
         let author = commit.author();
         let when = author.when();

@@ -62,6 +62,7 @@ impl Role {
         (!email.is_empty()).then(|| email.to_owned())
     }
 
+    /// Returns the user's name and email address in this role.
     pub fn person(self, repo: &Repo) -> Person {
         Person { name: self.name(repo), email: self.email(repo) }
     }

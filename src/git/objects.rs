@@ -37,6 +37,7 @@ pub struct NewCommit<'a> {
 }
 
 impl<'r> Objects<'r> {
+    /// Reads a commit.
     pub fn commit(self, id: ObjectId) -> Result<Commit<'r>> {
         Ok(Commit { objects: self, inner: self.git.find_commit(id.0)? })
     }
@@ -98,6 +99,7 @@ impl<'r> Objects<'r> {
         self.git.merge_base(one.0, other.0).ok().map(ObjectId)
     }
 
+    /// Writes a file's contents as a blob, and returns its node.
     pub fn write_file(self, bytes: &[u8]) -> Result<Node> {
         Ok(Node::file(self.staged.add(self.git.blob(bytes)?)))
     }

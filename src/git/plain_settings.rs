@@ -54,6 +54,7 @@ pub(super) fn learn(git: &Repository, reported: &Config) -> Option<()> {
     state(git, reported.access()).write(FILE, &serde_json::to_vec(&installed).ok()?).ok()
 }
 
+/// Returns the folder of our state that all of the repository's worktrees share.
 fn state(git: &Repository, access: Access) -> StateFolder {
     StateFolder::in_git_dir(git.commondir(), access)
 }

@@ -118,11 +118,13 @@ fn trace_start(command: &Command) -> Instant {
     Instant::now()
 }
 
+/// Returns the error for a git that could not be started.
 fn cannot_start(error: io::Error) -> Error {
     let message = format!("could not start git: {error}");
     Error::new(ErrorCode::UnsupportedRepository, message, install_git()).caused_by(error)
 }
 
+/// Returns the fix for a git that is missing or too old.
 fn install_git() -> String {
     format!("install git {}.{} or newer", OLDEST_VERSION.0, OLDEST_VERSION.1)
 }

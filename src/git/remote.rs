@@ -91,29 +91,11 @@ impl<'r> Remote<'r> {
 
     /// Runs `git fetch`, and shows its progress. It is retried if a ref vanishes meanwhile.
     pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<(), Failure> {
-        let mut args = Vec::new();
-        if matches!(fetch.have, Have::Nothing | Have::NothingAndResend) {
-            args.extend(["-c", "fetch.negotiationAlgorithm=noop"]);
-        }
-        args.extend(["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--progress"]);
-        args.extend(["--no-recurse-submodules", "--refmap=", "--no-filter", "--no-prune"]);
-        args.push("--no-write-commit-graph");
-        let tip = if let Have::Ref(name) = fetch.have {
-            Some(format!("--negotiation-tip={name}"))
-        } else {
-            None
+        let negotiation_tip = match fetch.have {
+            Have::Ref(name) => Some(format!("--negotiation-tip={name}")),
+            _ => None,
         };
-        args.extend(tip.as_deref());
-        if fetch.deepens {
-            args.push("--depth=2147483647");
-        } else if fetch.have == Have::NothingAndResend {
-            // Any depth makes git ask the remote even for what we have. The greatest depth would
-            // also deepen a shallow clone's code.
-            args.push("--depth=2147483646");
-        }
-        args.extend(["--", &self.address.target]);
-        args.extend(fetch.refspecs.iter().map(String::as_str));
-
+        let args = self.fetch_args(fetch, negotiation_tip.as_deref());
         let is_sending = Cell::new(false);
         let mut keep = |line: &str| {
             if let Some((task, done, total)) = parse_progress(line) {
@@ -152,6 +134,33 @@ impl<'r> Remote<'r> {
             }
             _ => Err(failure),
         }
+    }
+
+    /// Returns git's arguments for a fetch. `negotiation_tip` is the option that names the ref
+    /// whose history we have, if there is one.
+    fn fetch_args<'a>(
+        &'a self,
+        fetch: &Fetch<'a>,
+        negotiation_tip: Option<&'a str>,
+    ) -> Vec<&'a str> {
+        let mut args = Vec::new();
+        if matches!(fetch.have, Have::Nothing | Have::NothingAndResend) {
+            args.extend(["-c", "fetch.negotiationAlgorithm=noop"]);
+        }
+        args.extend(["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--progress"]);
+        args.extend(["--no-recurse-submodules", "--refmap=", "--no-filter", "--no-prune"]);
+        args.push("--no-write-commit-graph");
+        args.extend(negotiation_tip);
+        if fetch.deepens {
+            args.push("--depth=2147483647");
+        } else if fetch.have == Have::NothingAndResend {
+            // Any depth makes git ask the remote even for what we have. The greatest depth would
+            // also deepen a shallow clone's code.
+            args.push("--depth=2147483646");
+        }
+        args.extend(["--", &self.address.target]);
+        args.extend(fetch.refspecs.iter().map(String::as_str));
+        args
     }
 
     /// Returns the remote's refs that match the patterns, without storing anything.

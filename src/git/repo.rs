@@ -75,6 +75,8 @@ impl Repo {
         })
     }
 
+    /// Returns a handle on the object store. In a shallow clone it ignores the cut-off points, so a
+    /// history that is cut off is an error.
     pub fn objects(&self) -> Objects<'_> {
         Objects {
             git: self.uncut.as_ref().unwrap_or(&self.git),

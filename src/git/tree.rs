@@ -34,6 +34,7 @@ impl Node {
         Self { id, kind: NodeKind::Folder }
     }
 
+    /// Converts libgit2's entry of a tree. Its mode gives the kind.
     pub(super) fn from_entry(entry: &TreeEntry) -> Self {
         let kind = match entry.filemode() & 0o170000 {
             0o100000 => NodeKind::File,
@@ -63,6 +64,7 @@ impl Tree<'_> {
         self.0.get(at).map(|entry| name_of(&entry))
     }
 
+    /// Iterates over the entries with their names, in git's order.
     pub fn entries(&self) -> impl Iterator<Item = (String, Node)> {
         self.0.iter().map(|entry| (name_of(&entry), Node::from_entry(&entry)))
     }

@@ -82,6 +82,7 @@ impl<'r> TreeDiff<'r> {
         (!files.is_empty()).then_some(Self { reader, files })
     }
 
+    /// Returns the paths of the files that differ.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().map(|file| file.path.as_path())
     }

@@ -23,6 +23,7 @@ pub struct RecordedEvent<'s> {
 }
 
 impl<'s> RecordedEvent<'s> {
+    /// Reads a commit's time, author, subject and event.
     pub(super) fn from_commit(commit: Commit<'s>) -> Self {
         let revision = LedgerCommit {
             hash: commit.id().to_string(),

@@ -47,10 +47,12 @@ impl Remarks {
         }
     }
 
+    /// Records whether a write went to a local or a shared ledger.
     pub(super) fn wrote_to(&self, scope: Scope) {
         self.0.borrow_mut().scope = Some(scope);
     }
 
+    /// Records that the answer comes from the mirror, and when that was last fetched.
     pub(super) fn read_from_mirror(&self, fetched_at: Option<Time>) {
         self.0.borrow_mut().mirror = Some(FromMirror { from_mirror: true, fetched_at });
     }
@@ -64,6 +66,7 @@ impl Remarks {
         std::mem::take(&mut self.0.borrow_mut().warnings)
     }
 
+    /// Returns all the remarks so far, and leaves none behind.
     pub fn take(&self) -> CollectedRemarks {
         self.0.take()
     }

@@ -291,6 +291,8 @@ impl Transport for LedgerRemote<'_> {
         self.home.get()
     }
 
+    /// Fetches the ledger, with the offers if they are wanted and can be fetched, and notes under
+    /// which name the remote keeps it. Fails if there is a ledger under both names.
     fn bring(&self, wanted: Wanted, deadline: &Deadline) -> Result<Fetched> {
         let have = if self.store.tip()?.is_some() { Have::Ref(REF) } else { Have::AnyRef };
         let mut fetched = self.fetch_refs(wanted, have, deadline);

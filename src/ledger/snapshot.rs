@@ -98,6 +98,7 @@ impl<'s> Snapshot<'s> {
         self.commit.as_ref().map(Commit::time)
     }
 
+    /// Returns why this commit's `ledger.yaml` could not be read, if it could not.
     pub(super) fn meta_fault(&self) -> Option<&str> {
         self.meta_fault.as_deref()
     }
@@ -252,6 +253,7 @@ impl<'s> Snapshot<'s> {
         Ok(self.index().derive(&self.folders.artifact_folders())?.0)
     }
 
+    /// Returns the titles of the artifacts in one kind's folder.
     pub fn titles_of(&self, kind: Kind) -> Result<Vec<Titled>> {
         Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
     }
@@ -331,6 +333,7 @@ impl LedgerView for Snapshot<'_> {
         &self.meta
     }
 
+    /// Returns the ledger's settings. With keys, the gates are those that the keys vouch for.
     fn settings(&self) -> Result<Settings> {
         let trust = self.trust()?;
         let settings = self.meta.settings();
@@ -341,6 +344,7 @@ impl LedgerView for Snapshot<'_> {
         Ok(self.trust()?.has_keys())
     }
 
+    /// Returns the artifact, corrected if the keys do not vouch for its acceptance.
     fn as_trusted(&self, mut artifact: Artifact) -> Result<Artifact> {
         if is_past_gate(artifact.record()) {
             self.trust()?.correct(&mut artifact)?;
@@ -348,6 +352,7 @@ impl LedgerView for Snapshot<'_> {
         Ok(artifact)
     }
 
+    /// Returns the verdicts on an ID: those in its thread, or with keys those that `Trust` counts.
     fn verdicts(&self, id: &Id) -> Result<Vec<Comment>> {
         let trust = self.trust()?;
         let in_thread = self.thread(id)?.verdicts();
@@ -364,6 +369,8 @@ impl LedgerView for Snapshot<'_> {
         Snapshot::slot(self, id, now)
     }
 
+    /// Returns the latest agent, other than `other_than`, that has changed the artifact's text
+    /// after this sequence number.
     fn editor_since(&self, id: &Id, sequence: u64, other_than: &Agent) -> Result<Option<Agent>> {
         let text_at = |commit| {
             let artifact = Self::at(self.store, commit).ok()?.find(id).ok()??;
@@ -399,6 +406,7 @@ impl LedgerView for Snapshot<'_> {
         Ok(self.stored(id)?.map(|stored| stored.artifact))
     }
 
+    /// Returns the latest version of a retired artifact that was not retired yet.
     fn find_before_retirement(&self, retired: &Artifact) -> Option<Artifact> {
         let versions = self
             .versions(&retired.path)
@@ -408,6 +416,7 @@ impl LedgerView for Snapshot<'_> {
         self.as_trusted(earlier).ok()
     }
 
+    /// Returns an artifact as it was just before it was last deleted.
     fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>> {
         self.deletion(id)?.map_or(Ok(None), |deletion| deletion.before.find(id))
     }

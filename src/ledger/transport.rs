@@ -168,6 +168,7 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
     }
 }
 
+/// Returns the error for a remote that has lost some of its objects.
 fn lost_objects(remote: &str, failure: &Failure) -> Error {
     let message = format!("{remote} has lost some of its objects: {failure}");
     Error::new(ErrorCode::LedgerRewound, message, step("sync").flag("restore"))

@@ -98,6 +98,7 @@ pub fn at<'s>(
     Ok((snapshot.as_of(moment.latest(now))?, moment.latest(now)))
 }
 
+/// Whether a text has the form of a revision: enough hex digits, and nothing else.
 fn is_revision(text: &str) -> bool {
     text.len() >= FEWEST_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

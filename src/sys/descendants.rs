@@ -45,6 +45,7 @@ pub fn descends_from_marked() -> bool {
     has_mark()
 }
 
+/// Whether an environment variable is the mark of a command, going by the start of its name.
 fn is_mark(variable: &OsStr) -> bool {
     variable.as_encoded_bytes().starts_with(MARK_PREFIX.as_bytes())
 }

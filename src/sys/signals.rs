@@ -51,6 +51,7 @@ static IGNORES_INTERRUPTS: AtomicBool = AtomicBool::new(false);
 /// Whether a `Signals` has been made, whose owner decides when we end.
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
 
+/// Locks the shared `Shutdown` state.
 fn shutdown() -> MutexGuard<'static, Shutdown> {
     SHUTDOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -85,6 +85,7 @@ impl Installed {
     }
 }
 
+/// Whether a folder is tagged as a cache, whose contents can be made again.
 fn is_cache(folder: &Path) -> bool {
     folder.join(CACHE_TAG).is_file()
 }

@@ -190,7 +190,8 @@ impl Worktree {
             command.args(["worktree", "remove", "--force", "--force"]).arg(&self.folder);
             let removed = program::stdout(&mut command, "remove the worktree");
             if removed.is_err() {
-                // git gives up on a read-only folder, and on a worktree whose own files are damaged.
+                // git gives up on a read-only folder, and on a worktree whose own files are
+                // damaged.
                 let _ = remove_tree(&self.folder);
             }
             removed.map(drop)
@@ -269,6 +270,7 @@ impl Worktree {
             .map(drop)
     }
 
+    /// Whether a merge has been started here, and is not committed yet.
     pub fn is_merging(&self) -> bool {
         self.run(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"], "look for a merge").is_ok()
     }
@@ -321,6 +323,7 @@ impl Worktree {
         Ok(())
     }
 
+    /// Whether the index differs from HEAD. The answer is also yes if git fails.
     fn has_staged(&self) -> bool {
         self.run(&["diff", "--cached", "--quiet", "--ignore-submodules=none"], "compare").is_err()
     }

@@ -120,6 +120,7 @@ impl Derived for Relations {
 }
 
 impl Relations {
+    /// Collects an artifact's links, its containers and its paths.
     fn from_artifact(artifact: &Artifact) -> Self {
         let record = artifact.record();
         let targets = record.links.iter().map(|link| &link.target).chain(containers_named(record));
@@ -141,7 +142,8 @@ impl Relations {
     }
 }
 
-/// As much of a claim's file as says whether it is worth reading: its expiry and its paths.
+/// A summary of a claim's file, with its expiry and its paths, which says whether the file is worth
+/// reading.
 #[derive(Serialize, Deserialize)]
 pub struct ClaimSummary {
     pub id: Id,

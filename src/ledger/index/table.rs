@@ -61,6 +61,7 @@ impl<'t> TableRow<'t> {
     }
 }
 
+/// Returns the CRC-32 of some bytes, which serves as a key's hash and as the checksum.
 fn hash(bytes: &[u8]) -> Number {
     crc32fast::hash(bytes).to_le_bytes()
 }
@@ -120,11 +121,13 @@ impl Table {
         (&rest[rest.len() - (self.rows + 1)..], keys.as_chunks().0)
     }
 
+    /// Returns the row at a position, or None if there is none or it does not decode.
     fn row(&self, position: usize) -> Option<TableRow<'_>> {
         let [start, end] = *self.starts_and_keys().0.get(position..)?.first_chunk()?;
         TableRow::read(self.bytes.get(to_usize(start)..to_usize(end))?)
     }
 
+    /// Iterates over the rows, in the order of the folder's tree.
     pub fn rows(&self) -> impl Iterator<Item = TableRow<'_>> {
         (0..self.rows).filter_map(|position| self.row(position))
     }

@@ -103,6 +103,7 @@ impl<'s> OldHome<'s> {
     }
 }
 
+/// Warns that the ledger at the old home could not be sealed.
 fn warn_of_open_ledger(switch: &Switch, error: &Error) {
     switch.remarks.warn(format!(
         "the old ledger is not sealed, so a clone that stays there can still write to it: {error}"

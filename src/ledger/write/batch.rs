@@ -143,23 +143,23 @@ impl Batch {
         mirror: Mirror,
         base: Option<ObjectId>,
         job: &mut Job<T>,
-        waiting: &WaitingRequests,
+        requests: &WaitingRequests,
     ) -> Result<(Self, OwnDecision<T>)> {
         let operation = job.author.operation.clone();
         let own_offer =
-            waiting.offers.waiting.iter().find(|offer| offer.offer_ref.operation() == operation);
+            requests.offers.waiting.iter().find(|offer| offer.offer_ref.operation() == operation);
         let mut batch =
             Self { base, head: base, queued: Vec::new(), deletes: Vec::new(), carried: 0 };
         let mut own = OwnDecision::Overtaken;
         let started = mirror.store.clock.uptime();
 
-        for entry in waiting.entries(mirror, base, &operation)? {
+        for entry in requests.entries(mirror, base, &operation)? {
             match entry {
                 BatchEntry::Own => own = batch.add_own(mirror, job)?,
                 _ if mirror.store.clock.uptime() - started > TIME_TO_DECIDE => {}
-                BatchEntry::Queued(request) => batch.add(mirror, job, waiting, request, None)?,
+                BatchEntry::Queued(request) => batch.add(mirror, job, requests, request, None)?,
                 BatchEntry::Offered(request, offer) => {
-                    batch.add(mirror, job, waiting, request, Some(offer))?
+                    batch.add(mirror, job, requests, request, Some(offer))?
                 }
             }
             // If our job writes nothing, we need not push, unless we have an offer: others count on
@@ -170,12 +170,12 @@ impl Batch {
             }
         }
 
-        if waiting.most_carried > 0 {
+        if requests.most_carried > 0 {
             batch.deletes.extend(own_offer.map(|offer| offer.offer_ref.clone()));
             batch.deletes.extend(
-                waiting
+                requests
                     .unused_turn_requests()
-                    .chain(&waiting.offers.leftover)
+                    .chain(&requests.offers.leftover)
                     .take(MOST_IN_A_PUSH)
                     .cloned(),
             );
@@ -208,7 +208,7 @@ impl Batch {
         &mut self,
         mirror: Mirror,
         job: &Job<T>,
-        waiting: &WaitingRequests,
+        requests: &WaitingRequests,
         request: &WriteRequest,
         offer: Option<&OfferRef>,
     ) -> Result<()> {
@@ -222,7 +222,7 @@ impl Batch {
                 }
             }
             CarryResult::Refused => {}
-            CarryResult::Void if request.stamp < waiting.own_stamp => {}
+            CarryResult::Void if request.stamp < requests.own_stamp => {}
             // A void request that is behind ours keeps its place, or writers of one name could
             // starve each other.
             CarryResult::Void | CarryResult::NotUnderstood => return Ok(()),

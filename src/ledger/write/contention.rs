@@ -59,6 +59,7 @@ struct LastSeenOffers {
 }
 
 impl LastSeenOffers {
+    /// Loads the state file. If it is missing or damaged, nothing has been seen.
     fn read(store: &Store) -> Self {
         serde_json::from_slice(&store.own_state().read(FILE).unwrap_or_default())
             .unwrap_or_default()
@@ -126,6 +127,8 @@ pub struct OfferTracker<'s, 'r> {
 }
 
 impl<'s, 'r> OfferTracker<'s, 'r> {
+    /// Creates the tracker for one write, from what this clone last saw. `is_on` says whether the
+    /// write may use offers.
     pub fn new(mirror: Mirror<'s, 'r>, is_on: bool) -> Self {
         Self {
             mirror,
@@ -151,6 +154,7 @@ impl<'s, 'r> OfferTracker<'s, 'r> {
         if self.is_on { Wanted::LedgerAndOffers } else { Wanted::Ledger }
     }
 
+    /// Returns the status of our own offer, or None if we have made none.
     fn status(&self) -> Option<OfferStatus> {
         self.own.as_ref().map(|own| own.status)
     }
@@ -341,7 +345,7 @@ impl<'s, 'r> OfferTracker<'s, 'r> {
 
     /// Replaces what was last seen of the offers, and saves it for this clone's next writer.
     fn save_last_seen(&mut self, last_seen: LastSeenOffers) {
-        // Without the file, the next writer only finds out later.
+        // A failure is ignored: without the file, the next writer only learns of the offers later.
         if last_seen != self.last_seen
             && let Ok(bytes) = serde_json::to_vec(&last_seen)
         {

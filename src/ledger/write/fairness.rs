@@ -16,16 +16,16 @@ use crate::sys::Deadline;
 const FILE: &str = "streak.json";
 /// The number of wins in a row after which a clone rests.
 const MOST_WINS: u32 = 5;
-/// The same number where offers are in use. The rest is then only for the sake of a clone that
-/// cannot make them, such as one that signs.
+/// The number of wins in a row after which a clone rests where offers are in use. The rest is then
+/// only for the sake of a clone that cannot make them, such as one that signs.
 const MOST_WINS_WITH_OFFERS: u32 = 12;
 /// The length of a rest, in round trips. A rival's fetch and push take two, and it may be in the
 /// middle of a failed try when we stop.
 const ROUND_TRIPS_OF_REST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(15);
 
-/// This clone's latest run of accepted pushes, each on top of the one before and with no pause in
-/// which another clone could have pushed.
+/// A record of this clone's latest run of accepted pushes, each on top of the one before and with
+/// no pause in which another clone could have pushed.
 #[derive(Serialize, Deserialize)]
 struct ConsecutiveWins {
     wins: u32,
@@ -70,7 +70,7 @@ pub(super) fn note_win(store: &Store, batch: &Batch, round_trip: Duration, has_o
         at: store.now(),
         round_trip: before.map_or(round_trip, |streak| streak.round_trip.min(round_trip)),
     };
-    // Without the file we are only less polite.
+    // A failure is ignored: without the file, this clone only fails to rest.
     if let Ok(bytes) = serde_json::to_vec(&streak) {
         let _ = store.own_state().write(FILE, &bytes);
     }

@@ -65,6 +65,7 @@ impl WritesInDoubt {
         written.map_err(|error| Error::storage("note the push", error))
     }
 
+    /// Iterates over the operations in doubt, both pushed and offered.
     fn all(&self) -> impl Iterator<Item = SentOperation> {
         let offered = self.offered.iter().map(|request| SentOperation::for_author(&request.author));
         self.pushed.iter().cloned().chain(offered)

@@ -98,7 +98,8 @@ impl FetchedOffers {
             match serde_json::from_str::<RequestStamp>(&text) {
                 Ok(stamp) if is_current(&stamp, now.plus(-ASSUMED_SKEW), sequence) => {
                     let mut request = WriteRequest::parse(&text, at.operation());
-                    // Its owner's clock may only be behind. We do not decide it, but it keeps its turn.
+                    // An offer just past its deadline may only come from a clock that is behind. We
+                    // do not decide it, but it keeps its turn.
                     if let Some(late) = request.as_mut().filter(|_| stamp.deadline < now) {
                         late.what = None;
                     }

@@ -42,6 +42,7 @@ pub struct RetryState<'s, 'w> {
 }
 
 impl<'s, 'w> RetryState<'s, 'w> {
+    /// Creates the state for a write that has not failed yet.
     pub fn new(mirror: Mirror<'s, 'w>, deadline: &'w Deadline<'w>, operation: &'w str) -> Self {
         Self {
             mirror,
@@ -54,6 +55,7 @@ impl<'s, 'w> RetryState<'s, 'w> {
         }
     }
 
+    /// Resets the count of refusals, since a remote that has moved explains the failed push.
     pub fn note_that_remote_moved(&mut self) {
         self.refusals = 0;
     }

@@ -27,7 +27,8 @@ pub fn add_if_required(tx: &Transaction, proposal: &mut Proposal, signer: Signer
     ) {
         return Ok(());
     }
-    // A first key that the remote has lost may be added again.
+    // A change of keys skips the check against the remembered first key, so that a first key that
+    // the remote has lost can be added again.
     let unpinned;
     let trust = if event.action == Action::Key {
         unpinned = tx.before.unpinned_trust()?;

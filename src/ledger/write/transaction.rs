@@ -37,6 +37,7 @@ pub struct Author {
 }
 
 impl Author {
+    /// Creates an author with a new operation ID.
     pub fn new(agent: Identity, actor: Option<Agent>, position: CheckoutPosition) -> Self {
         Self {
             agent,
@@ -57,6 +58,7 @@ impl Author {
     }
 }
 
+/// Returns a new, random operation ID.
 fn new_operation() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
@@ -220,11 +222,13 @@ impl<'a> Transaction<'a> {
         self.files.insert(layout::template_path(kind), text.map(Into::into));
     }
 
+    /// Writes a picture's file, and makes the ledger require the feature that pictures need.
     pub fn put_picture(&mut self, picture: &Picture) {
         self.meta.require(REVIEW);
         self.put_file(&layout::picture_path(&picture.name), &picture.bytes);
     }
 
+    /// Whether the ledger or this transaction has a picture of this name.
     pub fn has_picture(&self, name: &str) -> Result<bool> {
         let path = layout::picture_path(name);
         Ok(self.files.contains_key(&path) || self.before.has(&path)?)

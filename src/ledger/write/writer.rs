@@ -42,7 +42,8 @@ impl<'s> Writer<'s> {
                 }
                 Route::Shared(remote) | Route::JustJoined(remote) => {
                     let mirror = Mirror::of(store, &remote);
-                    // Only `init` starts a ledger on a remote, so a clone with no mirror looks first.
+                    // Only `init` starts a ledger on a remote, so a clone with no mirror fetches
+                    // first.
                     if mirror.tip()?.is_none() && mirror.fetch(deadline)?.is_none() {
                         return Err(no_ledger(&remote));
                     }

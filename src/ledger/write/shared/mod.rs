@@ -246,18 +246,14 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
     fn decide_batch(&mut self, base: Option<ObjectId>, turn: PushTurn) -> Result<State<T>> {
         let deadline = self.job.deadline;
         let queued = self.with_queue(deadline, |queue| queue.requests())?;
-        let own = match self.offer_tracker.own_request() {
+        let own_stamp = match self.offer_tracker.own_request() {
             Some(offered) => offered.stamp,
             None => self.stamp(base)?,
         };
         let most_carried =
             if self.offer_tracker.may_delete() { self.retries.most_carried } else { 0 };
-        let waiting = WaitingRequests {
-            own_stamp: own,
-            queued,
-            offers: &self.offer_tracker.offers,
-            most_carried,
-        };
+        let waiting =
+            WaitingRequests { own_stamp, queued, offers: &self.offer_tracker.offers, most_carried };
         let (batch, own) = Batch::decide(self.mirror, base, self.job, &waiting)?;
 
         let mut operations = batch.queued.clone();
@@ -321,7 +317,8 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
     /// Leaves the clone's queue, and pushes our request to the remote as an offer, unless it has
     /// landed already.
     fn offer(&mut self) -> Result<State<T>> {
-        // A carrier that found us in the queue would leave the offer behind.
+        // We leave the queue, since a carrier that took our request from there would not delete the
+        // offer.
         self.queue_lock = None;
         let tip = self.mirror.tip()?;
         if let Some(outcome) = self.outcome_if_landed(tip)? {

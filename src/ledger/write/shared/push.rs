@@ -94,7 +94,8 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
             return self.retries.wait_out_rate_limit(answer).map(|()| State::Deciding);
         }
         let is_urgent = self.own_commits.last().is_some_and(PreparedWrite::is_urgent);
-        // After several losses, what a fetch showed now would be old by the end of the wait.
+        // After an earlier lost race we wait before we fetch, since what a fetch showed now would
+        // be old by the end of the wait.
         let waits_first = self.retries.lost_races > 0
             && !self.offer_tracker.can_offer()
             && matches!(answer, Push::Stale | Push::Rejected(_));

@@ -39,7 +39,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             return Ok(outcome);
         }
         let can_still_land = offer_can_land || push_can_land;
-        let words = match result {
+        let reason = match result {
             Err(error) if error.code == ErrorCode::OutcomeUnknown => {
                 return Err(if can_still_land { error } else { busy() });
             }
@@ -48,7 +48,7 @@ impl<T> SharedWrite<'_, '_, '_, T> {
             Err(error) if error.code != ErrorCode::Busy => error.message,
             _ => "no answer before the deadline".into(),
         };
-        Err(outcome_unknown(self.mirror.remote, &self.job.author.operation, &words))
+        Err(outcome_unknown(self.mirror.remote, &self.job.author.operation, &reason))
     }
 
     /// Withdraws our offer. Returns whether it can no longer land, and the mirror shows what became
