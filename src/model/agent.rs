@@ -1,7 +1,7 @@
-//! Who acts.
+//! The names and identities of the people and programs that write to a ledger.
 
 use super::Result;
-use super::text::{folded, one_line, single_line};
+use super::text::{check_single_line, folded, one_line};
 
 const MAX_NAME_CHARS: usize = 128;
 
@@ -11,12 +11,12 @@ checked_text! {
 }
 
 fn check_name(text: &str) -> Result<String> {
-    single_line("agent name", text, MAX_NAME_CHARS)
+    check_single_line("agent name", text, MAX_NAME_CHARS)
 }
 
 impl Agent {
-    /// Whether someone who typed this name meant that one. Case is ignored. `Ben` means
-    /// `Ben Okafor` too, and a fleet's name means each of its workers.
+    /// Whether this name, as someone typed it, refers to `other`. Case is ignored. `Ben` also
+    /// refers to `Ben Okafor`, and a fleet's name refers to each of its workers, such as `fleet-2`.
     pub fn means(&self, other: &str) -> bool {
         let typed = folded(&self.0);
         let other = folded(other);
@@ -25,12 +25,13 @@ impl Agent {
         rest.is_empty() || rest.starts_with(' ') || is_worker
     }
 
-    /// Whether that is the same person's name. Case is ignored.
+    /// Whether `other` is the same name, ignoring case.
     pub fn is(&self, other: &str) -> bool {
         folded(&self.0) == folded(other)
     }
 
-    /// Where several names may be typed, `Ben,Cleo` is two. `Okafor, Ben` is still one.
+    /// Splits this value into the names that it lists, for a flag that takes several. `Ben,Cleo` is
+    /// two names, but `Okafor, Ben`, with a space after the comma, is one.
     pub fn as_list(&self) -> Vec<Self> {
         if self.0.contains(", ") {
             return vec![self.clone()];
@@ -38,17 +39,20 @@ impl Agent {
         self.0.split(',').filter_map(|name| name.parse().ok()).collect()
     }
 
-    /// A default name, from text that the caller did not choose as one.
+    /// Makes a valid name out of arbitrary text, by putting it on one line and truncating it.
+    /// Returns `unknown` for blank text.
     pub fn from_prose(text: &str) -> Self {
         let name: String = one_line(text).trim().chars().take(MAX_NAME_CHARS).collect();
         name.parse().unwrap_or_else(|_| Self("unknown".into()))
     }
 }
 
-/// A named agent is its name. An unnamed caller is a default name plus an instance.
+/// The agent that a command acts for. An agent that gave its name is identified by that name alone.
+/// A caller that gave none gets a default name, plus an instance.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Identity {
     pub name: Agent,
+    /// Distinguishes sessions that share a default name. None if the name was given explicitly.
     pub instance: Option<String>,
 }
 
@@ -57,7 +61,8 @@ impl Identity {
         Self { name, instance: None }
     }
 
-    /// The name that a suggested command needs in order to speak for this identity.
+    /// Returns the name if it was given explicitly. A suggested command must then pass it as
+    /// `--agent` in order to act for this identity.
     pub fn given_name(&self) -> Option<&Agent> {
         self.instance.is_none().then_some(&self.name)
     }

@@ -9,6 +9,7 @@ use super::record::{read_link, scalar, split_commas};
 use super::work::WorkHeader;
 use super::{Document, Error, Id, Link, Record, Result, Title, layout, yaml};
 
+/// A numbered document at its path in the ledger, together with the parsed form of its header.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Artifact {
     pub path: String,
@@ -26,7 +27,8 @@ impl Artifact {
         Self::new(path.to_owned(), Document::parse(bytes)?)
     }
 
-    /// For a file from outside the ledger.
+    /// Parses an artifact, and refuses any header value that cannot be read. Use it for a file from
+    /// outside the ledger.
     pub fn parse_strictly(path: &str, bytes: &[u8]) -> Result<Self> {
         let artifact = Self::parse(path, bytes)?;
         artifact.check_values(None)?;
@@ -45,7 +47,7 @@ impl Artifact {
         &self.document
     }
 
-    /// Returns the decision that it takes up again, and whose text it started from.
+    /// Returns the ID of the decision that this draft reopens, and whose text it started from.
     pub fn reopens(&self) -> Option<Id> {
         self.text("reopens")?.parse().ok()
     }
@@ -54,13 +56,13 @@ impl Artifact {
         self.document.body()
     }
 
-    /// A header value that is only ever shown, such as the author.
+    /// Returns the value of a header key as text, or None if it is missing or is not a scalar.
     pub fn text(&self, key: &str) -> Option<String> {
         scalar(self.document.get(key)?).ok()
     }
 
-    /// Refuses a value that we cannot read, unless the `earlier` version had it too. What a person
-    /// types is held to this; what the ledger has is not.
+    /// Refuses a header value that cannot be read, unless the `earlier` version had it too. This
+    /// applies to what a person types, and not to what the ledger already has.
     pub fn check_values(&self, earlier: Option<&Self>) -> Result<()> {
         let inherited = earlier.map_or(&[][..], |earlier| &earlier.record.unknown);
         match self.record.unknown.iter().find(|value| !inherited.contains(value)) {
@@ -69,39 +71,43 @@ impl Artifact {
         }
     }
 
-    /// Whether it is within the limits of a file in the ledger.
+    /// Whether the rendered artifact is within the size limits of a file in the ledger.
     pub fn fits(&self) -> bool {
         Document::parse(self.document.render().as_bytes()).is_ok()
     }
 
+    /// Sets a header key, and parses the record again. Null or an empty list removes the key.
     pub fn set(&mut self, key: &str, value: impl Serialize) -> Result<()> {
         self.document.set(key, value);
         self.record = Record::read(&self.document)?;
         Ok(())
     }
 
-    /// Writes the status in our own words, and returns whether the header had others.
+    /// Replaces an alias in the header's status, such as `accepted`, with the standard name.
+    /// Returns whether the header changed. The status of a draft is left as it is.
     pub fn respell_status(&mut self) -> Result<bool> {
-        let (Some(status), Some(typed)) = (self.record.status.known(), self.text("status")) else {
+        let (Some(status), Some(spelling)) = (self.record.status.known(), self.text("status"))
+        else {
             return Ok(false);
         };
-        if typed.eq_ignore_ascii_case(status.name()) || status == Status::Draft {
+        if spelling.eq_ignore_ascii_case(status.name()) || status == Status::Draft {
             return Ok(false);
         }
         self.set("rejected", self.record.is_rejected.then_some(true))?;
         self.set("status", status).map(|()| true)
     }
 
-    /// Sets a key to a structure, without the parts of it that say nothing.
+    /// Sets a header key to a structure, leaving out its null, zero and empty fields.
     pub fn set_tidy(&mut self, key: &str, structure: impl Serialize) -> Result<()> {
         self.set(key, tidy(yaml::value(structure)))
     }
 
-    /// Keeps the marks of a newer forgeplan.
+    /// Applies `change` to the header's `work` key. Fields that only a newer forgeplan knows are
+    /// kept.
     pub fn mark_work(&mut self, change: impl FnOnce(&mut WorkHeader)) -> Result<()> {
-        let mut marks = self.record.work().clone();
-        change(&mut marks);
-        if marks == *self.record.work() {
+        let mut work = self.record.work().clone();
+        change(&mut work);
+        if work == *self.record.work() {
             return Ok(());
         }
         let mut keys = match self.document.get("work") {
@@ -115,7 +121,7 @@ impl Artifact {
                 .fix(prose("rename that key with `").step("edit").on(id).prose("`")));
             }
         };
-        keys.extend(yaml::value(marks).as_mapping().cloned().unwrap_or_default());
+        keys.extend(yaml::value(work).as_mapping().cloned().unwrap_or_default());
         self.set_tidy("work", keys)
     }
 
@@ -127,7 +133,7 @@ impl Artifact {
         self.set_body(&format!("{}\n\n## {heading}\n\n{text}", self.body().trim_end()))
     }
 
-    /// Takes back what `append_section` added last, if it has this heading.
+    /// Removes the body's last section if it has this heading, which undoes `append_section`.
     pub fn drop_last_section(&mut self, heading: &str) -> Result<()> {
         let last = self.body().rsplit_once("\n## ");
         let Some((rest, _)) = last.filter(|(_, section)| section.lines().next() == Some(heading))
@@ -146,7 +152,8 @@ impl Artifact {
         self.set("title", title)
     }
 
-    /// The same artifact under another ID, in a file named for that.
+    /// Returns this artifact with another ID, and with the heading and path that go with that ID.
+    /// The old path is recorded under `renumbered_from`.
     pub fn renumbered(mut self, id: &Id) -> Result<Self> {
         let old_heading = format!("# {}", self.text("id").unwrap_or_default());
         if let Some(rest) = self.body().strip_prefix(&old_heading) {
@@ -159,7 +166,7 @@ impl Artifact {
         Ok(self)
     }
 
-    /// The tags as the header spells them.
+    /// Returns the tags as the header spells them, without normalizing them.
     pub fn typed_tags(&self) -> Vec<Value> {
         match self.document.get("tags") {
             Some(Value::Sequence(tags)) => tags.clone(),
@@ -169,7 +176,7 @@ impl Artifact {
         }
     }
 
-    /// Returns false if the link was there already.
+    /// Adds a link to the header. Returns false if the link was there already.
     pub fn add_link(&mut self, link: &Link) -> Result<bool> {
         if self.record.links.contains(link) {
             return Ok(false);
@@ -179,7 +186,8 @@ impl Artifact {
         self.set("links", links).map(|()| true)
     }
 
-    /// Replaces or drops links. Those left alone keep any keys of their own.
+    /// Replaces each link with what `change` returns for it, or drops it on None. A link that is
+    /// unchanged or unreadable keeps its YAML, including any extra keys.
     pub fn map_links(&mut self, change: impl Fn(&Link) -> Option<Link>) -> Result<()> {
         let before = self.raw_links();
         let mut after = Vec::new();
@@ -195,6 +203,7 @@ impl Artifact {
         if after == before { Ok(()) } else { self.set("links", after) }
     }
 
+    /// Returns the header's links as YAML, readable or not.
     fn raw_links(&self) -> Vec<Value> {
         match self.document.get("links") {
             Some(Value::Sequence(links)) => links.clone(),
@@ -204,11 +213,13 @@ impl Artifact {
     }
 }
 
-/// The first line of a body.
+/// Returns the heading with which an artifact's body starts.
 pub fn heading(id: &Id, title: &Title) -> String {
     format!("# {id}: {title}")
 }
 
+/// Removes the null and zero values from every mapping in `value`. A mapping that is left empty
+/// becomes null.
 fn tidy(value: Value) -> Value {
     let keys = match value {
         Value::Mapping(keys) => keys,

@@ -1,5 +1,5 @@
-//! ForgePlan 0.31's JSON export, which `export` writes and `import` reads. Ours also has the
-//! ledger's other files, which make it a backup.
+//! The JSON format that `export` writes and `import` reads. It is the export format of ForgePlan
+//! 0.31, extended with the ledger's other files so that it can serve as a backup.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
@@ -16,9 +16,10 @@ use super::{
     layout,
 };
 
-/// The most that `import` reads.
+/// The size of the largest export that `import` reads.
 pub const MAX_BYTES: usize = 100 << 20;
 
+/// The contents of an export file.
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
     #[serde(skip_deserializing)]
@@ -26,10 +27,12 @@ pub struct Bundle {
     pub artifacts: Vec<Packed>,
     #[serde(default)]
     pub relations: Vec<Edge>,
-    /// All that is not an artifact or a claim. Release 0.2 and ForgePlan do not write this.
+    /// The ledger's files other than artifacts and claims, by path. Release 0.2 and ForgePlan do
+    /// not write this field.
     files: Option<BTreeMap<String, Contents>>,
 }
 
+/// The contents of a file in an export: text if it is UTF-8, and otherwise Base64.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Contents {
@@ -37,6 +40,7 @@ enum Contents {
     Binary { base64: String },
 }
 
+/// One artifact as an export stores it.
 #[derive(Serialize, Deserialize)]
 pub struct Packed {
     id: String,
@@ -56,11 +60,12 @@ pub struct Packed {
     /// The whole YAML header, so that keys which 0.31 does not export survive the round trip.
     header: Option<String>,
     path: Option<String>,
-    /// The file as it was typed, if the header and the body do not give that back.
+    /// The file's exact text, if rendering the header and the body would not reproduce it.
     #[serde(skip_serializing_if = "Option::is_none")]
     typed: Option<String>,
 }
 
+/// One link between artifacts, as an export stores it.
 #[derive(Serialize, Deserialize)]
 pub struct Edge {
     source: Id,
@@ -68,6 +73,7 @@ pub struct Edge {
     relation: Option<MaybeKnown<Relation>>,
 }
 
+/// An artifact that was read from an export, with the bytes to store for it.
 pub struct Unpacked {
     pub artifact: Artifact,
     pub bytes: Vec<u8>,
@@ -78,6 +84,7 @@ pub struct Unpacked {
 }
 
 impl Bundle {
+    /// Creates an export that has these files, and no artifacts yet.
     pub fn new(files: &Files) -> Self {
         let pack = |bytes: &[u8]| match std::str::from_utf8(bytes) {
             Ok(text) => Contents::Text(text.to_owned()),
@@ -87,6 +94,7 @@ impl Bundle {
         Self { version: 1, artifacts: Vec::new(), relations: Vec::new(), files: Some(files) }
     }
 
+    /// Adds an artifact and its links. `bytes` is its file, and `r_eff` its reliability score.
     pub fn add(&mut self, artifact: &Artifact, bytes: &[u8], r_eff: f64) {
         let record = artifact.record();
         let edge = |link: &Link| Edge {
@@ -99,7 +107,7 @@ impl Bundle {
         self.artifacts.push(Packed {
             r_eff_score: Some(r_eff),
             typed: (!is_plain).then(|| String::from_utf8_lossy(bytes).into_owned()),
-            ..Packed::of(artifact)
+            ..Packed::from_artifact(artifact)
         });
     }
 
@@ -108,12 +116,14 @@ impl Bundle {
             .map_err(|error| Error::invalid(format!("this is not a ForgePlan export: {error}")))
     }
 
-    /// Stricter than `parse`, which takes another tool's empty list of `artifacts` too.
+    /// Whether a text is a ForgePlan export. This is stricter than `parse`, which also accepts
+    /// another tool's JSON if it has an empty list of `artifacts`.
     pub fn is_export(text: &str) -> bool {
         Self::parse(text).is_ok() && text.contains("\"version\"") && text.contains("\"relations\"")
     }
 
-    /// None unless it is a backup.
+    /// Decodes the ledger's other files. Returns None if the export is not a backup, and so has
+    /// none.
     pub fn files(&self) -> Result<Option<Files>> {
         let unpack = |(path, contents): (&String, &Contents)| {
             let bytes = match contents {
@@ -127,7 +137,8 @@ impl Bundle {
         self.files.as_ref().map(|files| files.iter().map(unpack).collect()).transpose()
     }
 
-    /// Also returns what could not be taken as it was given.
+    /// Converts the export into artifacts with their links. Also returns a remark for each thing
+    /// that could not be imported as it was.
     pub fn unpack(self) -> Result<(Vec<Unpacked>, Vec<String>)> {
         let mut links: HashMap<Id, Vec<Link>> = HashMap::new();
         for Edge { source, target, relation } in self.relations {
@@ -158,7 +169,7 @@ impl Bundle {
 }
 
 impl Packed {
-    fn of(artifact: &Artifact) -> Self {
+    fn from_artifact(artifact: &Artifact) -> Self {
         let record = artifact.record();
         Self {
             id: record.id.to_string(),
@@ -180,7 +191,8 @@ impl Packed {
         }
     }
 
-    fn texts(&self) -> [(&'static str, &Option<String>); 7] {
+    /// Returns the fields that are copied to a header as plain text, each with its header key.
+    fn text_fields(&self) -> [(&'static str, &Option<String>); 7] {
         [
             ("kind", &self.kind),
             ("title", &self.title),
@@ -192,17 +204,18 @@ impl Packed {
         ]
     }
 
-    /// A word that we do not know is kept under another key, and `default` stands in for it.
-    fn put_word<T: FromStr + Serialize + Display>(
+    /// Sets a header key to the parsed form of `value`, or to `default` if that is missing or
+    /// unknown. An unknown word is kept under `imported_<key>`, and a remark about it is returned.
+    fn put_keyword<T: FromStr + Serialize + Display>(
         &self,
         document: &mut Document,
-        (key, given): (&str, &Option<String>),
+        (key, value): (&str, &Option<String>),
         default: T,
     ) -> Option<String> {
-        let given = given.as_deref().filter(|text| !text.trim().is_empty());
-        let known = given.and_then(|text| text.parse::<T>().ok());
+        let value = value.as_deref().filter(|text| !text.trim().is_empty());
+        let known = value.and_then(|text| text.parse::<T>().ok());
         document.set(key, known.as_ref().unwrap_or(&default));
-        let unknown = given.filter(|_| known.is_none())?;
+        let unknown = value.filter(|_| known.is_none())?;
         document.set(&format!("imported_{key}"), unknown);
         let id = one_line(&self.id);
         let unknown = quoted(unknown);
@@ -211,6 +224,8 @@ impl Packed {
         ))
     }
 
+    /// Rebuilds the artifact from the exported header, fields and body, and gives it its entry in
+    /// `links`. The fields and links override the header, since someone may have edited the export.
     fn unpack(
         &self,
         links: &HashMap<Id, Vec<Link>>,
@@ -222,7 +237,7 @@ impl Packed {
         let mut document = header.map(parse).transpose()?.unwrap_or_default();
         document.set_body(self.body.as_deref().unwrap_or_default())?;
         let stored = Artifact::new(String::new(), document.clone()).ok();
-        self.put_fields(&mut document, stored.as_ref().map(Self::of).as_ref(), remarks);
+        self.put_fields(&mut document, stored.as_ref().map(Self::from_artifact).as_ref(), remarks);
 
         let usual_path = layout::artifact_path(&Record::read(&document)?);
         let mut artifact = Artifact::new(self.path.clone().unwrap_or(usual_path), document)?;
@@ -247,7 +262,8 @@ impl Packed {
         })
     }
 
-    /// Sets only what differs from the header's own values, so that the rest keeps its spelling.
+    /// Copies the exported fields into `document`. `header` has the fields as the exported header
+    /// states them: a field that equals those is skipped, so that it keeps its spelling.
     fn put_fields(
         &self,
         document: &mut Document,
@@ -258,15 +274,15 @@ impl Packed {
             document.set("id", &self.id);
         }
         if header.is_none_or(|header| header.status != self.status) {
-            remarks.extend(self.put_word(document, ("status", &self.status), Status::Draft));
+            remarks.extend(self.put_keyword(document, ("status", &self.status), Status::Draft));
             let named = self.status.as_ref().and_then(|name| name.parse().ok());
             document.set("rejected", (named == Some(NamedStatus::REJECTED)).then_some(true));
         }
         if header.is_none_or(|header| header.depth != self.depth) {
-            remarks.extend(self.put_word(document, ("depth", &self.depth), Depth::Standard));
+            remarks.extend(self.put_keyword(document, ("depth", &self.depth), Depth::Standard));
         }
-        for field @ (key, text) in self.texts() {
-            if header.is_none_or(|header| !header.texts().contains(&field)) {
+        for field @ (key, text) in self.text_fields() {
+            if header.is_none_or(|header| !header.text_fields().contains(&field)) {
                 document.set(key, text);
             }
         }

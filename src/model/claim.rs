@@ -1,4 +1,5 @@
-//! Claims: who may take, renew and release one. Writers and `verify` both call these rules.
+//! Claims, and the rules for who may take, renew and release one. Writers and `verify` both call
+//! these rules.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,7 +13,8 @@ use super::{Agent, Error, ErrorCode, Id, Identity, Note, Result, Time, layout, y
 
 /// How long a released claim's file stays, so that the next holder sees its note.
 const KEPT_FOR: i64 = DAY;
-/// An expired one's stays longer, since it is what makes the next claim a takeover.
+/// How long an expired claim's file stays. This is longer, since that file is what makes the next
+/// claim a takeover.
 const EXPIRED_KEPT_FOR: i64 = 30 * DAY;
 
 /// Minutes until a claim expires.
@@ -25,14 +27,15 @@ impl Ttl {
         i64::from(self.0) * MINUTE
     }
 
-    /// The default, or more if it takes more to last until then.
+    /// Returns a TTL that lasts until `expiry`, but no less than the default and no more than a
+    /// day.
     pub fn lasting_until(expiry: Time, now: Time) -> Self {
         let minutes = (expiry.since(now) + MINUTE - 1) / MINUTE;
         Self(minutes.clamp(Self::default().0.into(), 1440) as u16)
     }
 
-    fn refuse(given: impl fmt::Display) -> Error {
-        Error::invalid(format!("a TTL is 1 to 1440 whole minutes, not {given}"))
+    fn refuse(value: impl fmt::Display) -> Error {
+        Error::invalid(format!("a TTL is 1 to 1440 whole minutes, not {value}"))
     }
 }
 
@@ -69,6 +72,7 @@ pub enum OnSuccess {
     Submits,
 }
 
+/// An agent's right to work on an ID for a limited time, as the claim's file stores it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub id: Id,
@@ -82,10 +86,11 @@ pub struct Claim {
     pub token: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instance: Option<String>,
-    /// Given up, and kept only for its note. A flag and not a time, so that no clock is needed.
+    /// Whether the claim was released, and is kept only for its note. This is a flag and not a
+    /// time, so that reading it needs no clock.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
-    /// Who gave it up, if not its holder. The note is then theirs.
+    /// Who released the claim, if that was not its holder. The note is then theirs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released_by: Option<Agent>,
     /// The paths that it reserves, beyond those that its artifact lists.
@@ -93,7 +98,7 @@ pub struct Claim {
     pub files: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renewed_at: Option<Time>,
-    /// Set if `forgeplan run` holds it.
+    /// What happens when the work succeeds, if `forgeplan run` made the claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<OnSuccess>,
     /// The branch with the work so far, if the claim was passed on.
@@ -102,7 +107,8 @@ pub struct Claim {
     /// The address under which the holder commits, if the claim says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<Agent>,
-    /// Stands for the checkout from which a named holder last claimed it. Only the file shows it.
+    /// Identifies the checkout from which a named holder last claimed the ID. It is written to the
+    /// claim's file, but is left out of command output.
     #[serde(default, skip_serializing)]
     pub checkout: Option<String>,
     /// The keys of a newer forgeplan. They stay in the file for as long as the holder does.
@@ -111,6 +117,7 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// Returns the text of the claim's file.
     pub fn render(&self) -> String {
         let mut file = yaml::value(self);
         if let Some(keys) = file.as_mapping_mut() {
@@ -120,17 +127,20 @@ impl Claim {
         yaml::render(&file)
     }
 
-    /// The very holder: an unnamed caller with another instance is a rival.
+    /// Whether `who` is exactly the holder. An unnamed caller with the same default name but
+    /// another instance is not.
     pub fn is_held_by(&self, who: &Identity) -> bool {
         self.agent_id == who.name && self.instance == who.instance
     }
 
-    /// The holder, or someone who gives the holder's name explicitly.
+    /// Whether `who` may renew or release this claim: either they are the holder, or they give the
+    /// holder's name explicitly.
     pub fn answers_to(&self, who: &Identity) -> bool {
         self.is_held_by(who) || (self.agent_id == who.name && who.instance.is_none())
     }
 
-    /// The holder, in words that tell it from a caller of the same name.
+    /// Names the holder in a message to `asker`. If the two have the same name, it says that the
+    /// holder is another session.
     pub fn holder(&self, asker: &Identity) -> String {
         match self.agent_id == asker.name {
             true => format!("another session of {}", self.agent_id),
@@ -138,7 +148,8 @@ impl Claim {
         }
     }
 
-    fn collision(&self, who: &Identity, now: Time) -> Error {
+    /// Builds the error that `who` gets for trying to take this live claim.
+    fn already_claimed_error(&self, who: &Identity, now: Time) -> Error {
         let Self { id, expires_at, .. } = self;
         let left = span(expires_at.since(now));
         let fix = match self.agent_id == who.name {
@@ -162,14 +173,15 @@ impl Claim {
     }
 }
 
-/// What the ledger says about one ID at one moment.
+/// The state of the claim on one ID at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Slot {
     Empty,
     Live(Claim),
-    /// Expired or released: absent, but for its note.
+    /// The claim has expired or was released. The ID is free, and only the claim's note still
+    /// matters.
     Lapsed(Claim),
-    /// Never to be taken for free. Holds the reason.
+    /// The claim's file cannot be read, for this reason. The ID must not be treated as free.
     Unreadable(String),
 }
 
@@ -181,11 +193,13 @@ pub struct ClaimRequest<'a> {
     pub note: Option<&'a Note>,
     pub now: Time,
     pub sequence: u64,
-    /// So that an earlier process of the same name loses the claim.
+    /// Whether to issue a new token even to the current holder, so that an earlier process of the
+    /// same name loses the claim.
     pub wants_new_token: bool,
 }
 
 impl Slot {
+    /// Parses the claim file of `id`, and classifies the claim as of `now`.
     pub fn read(id: &Id, bytes: &[u8], now: Time) -> Self {
         match decode(bytes).and_then(|text| yaml::parse::<Claim>(&normalize(text))) {
             Err(error) => Self::Unreadable(error.message),
@@ -194,6 +208,8 @@ impl Slot {
         }
     }
 
+    /// Classifies a claim as of `now`. A claim that expires later than any TTL allows is
+    /// unreadable.
     pub fn of(claim: Claim, now: Time) -> Self {
         if claim.released || claim.expires_at <= now {
             Self::Lapsed(claim)
@@ -215,22 +231,26 @@ impl Slot {
         matches!(self, Self::Empty | Self::Lapsed(_))
     }
 
-    /// Whether its file has been kept long enough.
+    /// Whether the claim lapsed so long ago that its file may be deleted.
     pub fn is_litter(&self, now: Time) -> bool {
         let Self::Lapsed(claim) = self else { return false };
         now.since(claim.expires_at) > if claim.released { KEPT_FOR } else { EXPIRED_KEPT_FOR }
     }
 
-    pub fn acquire(&self, bid: &ClaimRequest) -> Result<Claim> {
+    /// Returns the claim that the request is granted: a new one if the ID is free, or a
+    /// continuation of the requester's live claim. A continuation keeps its token only if the
+    /// requester is exactly the holder and wants no new one. Fails if someone else has the claim,
+    /// or if it is unreadable.
+    pub fn acquire(&self, request: &ClaimRequest) -> Result<Claim> {
         let fresh = Claim {
             author: None,
-            id: bid.id.clone(),
-            agent_id: bid.who.name.clone(),
-            claimed_at: bid.now,
-            expires_at: bid.now.plus(bid.ttl.seconds()),
-            note: bid.note.cloned(),
-            token: bid.sequence,
-            instance: bid.who.instance.clone(),
+            id: request.id.clone(),
+            agent_id: request.who.name.clone(),
+            claimed_at: request.now,
+            expires_at: request.now.plus(request.ttl.seconds()),
+            note: request.note.cloned(),
+            token: request.sequence,
+            instance: request.who.instance.clone(),
             released: false,
             released_by: None,
             files: Vec::new(),
@@ -242,48 +262,52 @@ impl Slot {
         };
         let mut claim = match self {
             Self::Empty | Self::Lapsed(_) => fresh,
-            Self::Live(held) if held.answers_to(bid.who) => {
-                let note = fresh.note.clone().or_else(|| held.note.clone());
-                let files = held.files.clone();
-                let unknown = held.unknown.clone();
-                let run = held.run;
-                let branch = held.branch.clone();
-                let author = held.author.clone();
+            Self::Live(current) if current.answers_to(request.who) => {
+                let note = fresh.note.clone().or_else(|| current.note.clone());
+                let files = current.files.clone();
+                let unknown = current.unknown.clone();
+                let run = current.run;
+                let branch = current.branch.clone();
+                let author = current.author.clone();
                 let resumed = Claim { author, note, files, run, branch, unknown, ..fresh };
-                if held.is_held_by(bid.who) && !bid.wants_new_token {
+                if current.is_held_by(request.who) && !request.wants_new_token {
                     Claim {
-                        claimed_at: held.claimed_at,
-                        token: held.token,
-                        renewed_at: Some(bid.now),
+                        claimed_at: current.claimed_at,
+                        token: current.token,
+                        renewed_at: Some(request.now),
                         ..resumed
                     }
                 } else {
                     resumed
                 }
             }
-            Self::Live(held) => return Err(held.collision(bid.who, bid.now)),
-            Self::Unreadable(reason) => return Err(unreadable(bid.id, reason)),
+            Self::Live(current) => {
+                return Err(current.already_claimed_error(request.who, request.now));
+            }
+            Self::Unreadable(reason) => return Err(unreadable_claim_error(request.id, reason)),
         };
         claim.note.take_if(|note| note.as_str().is_empty());
         Ok(claim)
     }
 
+    /// Refuses to let `who` release someone else's live claim, or an unreadable one, without
+    /// `force`.
     pub fn check_release(&self, id: &Id, who: &Identity, force: bool) -> Result<()> {
         match self {
-            Self::Live(held) if !force && !held.answers_to(who) => Err(Error::new(
+            Self::Live(current) if !force && !current.answers_to(who) => Err(Error::new(
                 ErrorCode::NotHeldByRequester,
-                format!("{id} is claimed by {} until {}", held.holder(who), held.expires_at),
+                format!("{id} is claimed by {} until {}", current.holder(who), current.expires_at),
                 prose("leave it, or if its holder is gone: ").step("release").on(id).flag("force"),
             )
             .with("id", id)
-            .with("held_by", &held.agent_id)
-            .with("expires_at", held.expires_at)),
-            Self::Unreadable(reason) if !force => Err(unreadable(id, reason)),
+            .with("held_by", &current.agent_id)
+            .with("expires_at", current.expires_at)),
+            Self::Unreadable(reason) if !force => Err(unreadable_claim_error(id, reason)),
             _ => Ok(()),
         }
     }
 
-    /// Only the holder of a live claim can call work finished.
+    /// Refuses to let `who` say how the work ended, unless they control a live claim on it.
     pub fn check_finish(&self, id: &Id, who: &Identity) -> Result<()> {
         if self.is_free() {
             let message =
@@ -294,10 +318,13 @@ impl Slot {
         self.check_release(id, who, false)
     }
 
+    /// Fails with `ClaimLost` unless the claim is live and still has this token.
     pub fn check_token(&self, id: &Id, token: u64) -> Result<()> {
         let state = match self {
-            Self::Live(held) if held.token == token => return Ok(()),
-            Self::Live(held) => format!("{} holds it with token {}", held.agent_id, held.token),
+            Self::Live(current) if current.token == token => return Ok(()),
+            Self::Live(current) => {
+                format!("{} holds it with token {}", current.agent_id, current.token)
+            }
             Self::Lapsed(old) if !old.released => format!("it expired at {}", old.expires_at),
             Self::Unreadable(reason) => format!("its file is unreadable ({reason})"),
             _ => "nobody holds it".into(),
@@ -308,11 +335,11 @@ impl Slot {
             prose("stop working on it, and see what happened with `").step("log").on(id).prose("`"),
         )
         .with("id", id)
-        .with("held_by", self.live().map(|held| &held.agent_id)))
+        .with("held_by", self.live().map(|current| &current.agent_id)))
     }
 }
 
-fn unreadable(id: &Id, reason: &str) -> Error {
+fn unreadable_claim_error(id: &Id, reason: &str) -> Error {
     Error::new(
         ErrorCode::UnreadableClaim,
         format!("{} is unreadable: {reason}", layout::claim_path(id)),

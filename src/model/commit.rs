@@ -40,7 +40,7 @@ impl CommitId {
         short_hash(self.as_str())
     }
 
-    /// Reads an optional field of the ledger. A value that is no full hash counts as absent, so
+    /// Deserializes an optional commit ID. A value that is not a full hash counts as absent, so
     /// that it does not make the rest of its record unreadable.
     pub fn lenient<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Self>, D::Error> {
         Ok(Option::<String>::deserialize(from)?.and_then(|text| text.parse().ok()))

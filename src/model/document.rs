@@ -7,9 +7,11 @@ use super::text::{decode, normalize};
 use super::{Error, Result, yaml};
 
 pub const MAX_BODY_BYTES: usize = 1 << 20;
-/// A header and a body at their limits, saved with CRLF.
+/// The size of the largest file: a header and a body at their limits, saved with CRLF line endings.
 pub const MAX_FILE_BYTES: usize = 2 * (yaml::MAX_BYTES + MAX_BODY_BYTES);
 
+/// A parsed file with a YAML header and a Markdown body. Two documents are equal if their header
+/// values and their bodies are.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
     header: Mapping,
@@ -26,6 +28,8 @@ impl PartialEq for Document {
 }
 
 impl Document {
+    /// Parses a file, normalizing its line endings. Fails if it is too large, is not UTF-8, or does
+    /// not start with a YAML mapping between two `---` lines.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > MAX_FILE_BYTES {
             return Err(Error::invalid("the file is too large; a body's limit is 1 MiB"));
@@ -49,7 +53,8 @@ impl Document {
         format!("---\n{}---\n\n{}", self.render_header(), self.body)
     }
 
-    /// Entries whose value did not change keep the text that they had.
+    /// Renders the header as YAML. An entry whose value did not change keeps its original text,
+    /// comments included.
     pub fn render_header(&self) -> String {
         let typed: Vec<(&str, Mapping)> = (entries(self.source.trim_start_matches('\n')))
             .filter_map(|text| Some((text, yaml::parse(text).ok()?)))
@@ -63,8 +68,11 @@ impl Document {
                 }
             })
             .collect();
-        // Anchors and flow style can tie one entry's text to another's.
-        if typed.is_empty() || yaml::parse(&preserved).is_ok_and(|h: Mapping| h == self.header) {
+        // Anchors and flow style can make one entry's text depend on another's, so the preserved
+        // text is used only if it parses back to the same header.
+        if typed.is_empty()
+            || yaml::parse(&preserved).is_ok_and(|header: Mapping| header == self.header)
+        {
             return preserved;
         }
         yaml::render(&self.header.clone().into())
@@ -74,11 +82,13 @@ impl Document {
         &self.body
     }
 
-    /// The line of the parsed file on which the body started.
+    /// Returns the line of the parsed file on which the body started, counting from 1.
     pub fn body_line(&self) -> usize {
         self.body_line.max(1)
     }
 
+    /// Replaces the body, without its leading blank lines and with a final newline. Fails if the
+    /// text is over the size limit.
     pub fn set_body(&mut self, text: &str) -> Result<()> {
         let mut body = skip_blank_lines(&normalize(text)).to_owned();
         if body.strip_suffix('\n').unwrap_or(&body).len() > MAX_BODY_BYTES {
@@ -96,8 +106,9 @@ impl Document {
         self.header.keys()
     }
 
-    /// The key as this header spells it: `Status` serves for `status`.
-    fn spelled(&self, key: &Value) -> Value {
+    /// Returns the header's spelling of `key`, which may differ in case, or `key` itself if the
+    /// header lacks it.
+    fn key_as_spelled(&self, key: &Value) -> Value {
         let alike = |other: &&Value| {
             other.as_str().zip(key.as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
         };
@@ -105,17 +116,18 @@ impl Document {
         other.unwrap_or(key).clone()
     }
 
+    /// Returns the value of a header key, ignoring the key's case.
     pub fn get(&self, key: impl Into<Value>) -> Option<&Value> {
-        self.header.get(self.spelled(&key.into()))
+        self.header.get(self.key_as_spelled(&key.into()))
     }
 
     /// Sets a key, or removes it if there is no value.
     pub fn put(&mut self, key: impl Into<Value>, value: Option<Value>) {
         let key = key.into();
         match value {
-            Some(value) => _ = self.header.insert(self.spelled(&key), value),
-            // Every spelling, or another would take its place.
-            None => while self.header.shift_remove(self.spelled(&key)).is_some() {},
+            Some(value) => _ = self.header.insert(self.key_as_spelled(&key), value),
+            // Remove every spelling of the key, or else another one would take its place.
+            None => while self.header.shift_remove(self.key_as_spelled(&key)).is_some() {},
         }
     }
 
@@ -126,8 +138,8 @@ impl Document {
         self.put(key, (!empty).then_some(value));
     }
 
-    /// What was typed after the key and its colon, down to the next key.
-    pub fn typed(&self, key: &str) -> Option<&str> {
+    /// Returns the source text of a key's value: everything after the colon, down to the next key.
+    pub fn raw_value(&self, key: &str) -> Option<&str> {
         let mut entries = entries(self.source.trim_start_matches('\n'));
         entries.find_map(|entry| {
             let (name, value) = entry.split_once(':')?;
@@ -135,16 +147,17 @@ impl Document {
         })
     }
 
-    /// The line of the parsed file that holds a key.
+    /// Returns the line of the parsed file that has this key, or 1 if there is none.
     pub fn line_of(&self, key: &str) -> usize {
-        let holds = |line: &str| {
+        let has_key = |line: &str| {
             line.split_once(':').is_some_and(|(name, _)| name.trim_end().eq_ignore_ascii_case(key))
         };
-        self.source.lines().position(holds).map_or(1, |index| index + 1)
+        self.source.lines().position(has_key).map_or(1, |index| index + 1)
     }
 }
 
-/// The header, padded with newlines so that its line numbers are the file's, and what follows it.
+/// Splits a file into its YAML header and the text after that, or returns None if it has no header.
+/// The header is padded with leading newlines, so that its line numbers are the file's.
 pub fn split(text: &str) -> Option<(String, &str)> {
     let start = skip_blank_lines(text);
     let mut lines = start.split_inclusive('\n');
@@ -166,7 +179,7 @@ fn skip_blank_lines(text: &str) -> &str {
     &text[blank.map(str::len).sum()..]
 }
 
-/// The text of each top-level entry, with the comments that follow it.
+/// Splits a YAML header into the text of each top-level entry, with the comments that follow it.
 pub fn entries(header: &str) -> impl Iterator<Item = &str> {
     let starts_entry = |line: &str| !line.starts_with([' ', '\t', '\n', '#', '-']);
     let mut rest = header;
@@ -182,16 +195,21 @@ pub fn entries(header: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The artifact header that a body starts with, and the rest. Any other `---` is just Markdown.
+/// Returns the artifact header that a body starts with, and the text after it. A header counts only
+/// if it has an `id`, `kind` or `status`; any other `---` is just Markdown.
 pub fn front_matter(body: &str) -> Option<(Mapping, &str)> {
     let (header, rest) = split(body.trim_start_matches('\u{feff}'))?;
     let is_record = header.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| {
         ["id", "kind", "status"].iter().any(|known| key.eq_ignore_ascii_case(known))
     });
-    let header = is_record.then(|| yaml::parse(&header).ok())??;
+    if !is_record {
+        return None;
+    }
+    let header = yaml::parse(&header).ok()?;
     Some((header, skip_blank_lines(rest)))
 }
 
+/// Returns a body without the artifact header that it may start with.
 pub fn without_header(body: &str) -> &str {
     front_matter(body).map_or(body.trim_start_matches('\u{feff}'), |(_, rest)| rest)
 }

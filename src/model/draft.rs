@@ -1,4 +1,4 @@
-//! An artifact that has no number yet. `new --offline` writes one, and so may a person.
+//! Unnumbered drafts, which `new --offline` or a person writes into the drafts folder.
 
 use serde_yaml::Value;
 
@@ -8,11 +8,12 @@ use super::kind::Kind;
 use super::record::scalar;
 use super::text::{Title, decode, normalize};
 
-/// In the header. It is random, and the numbered artifact remembers it.
+/// The header key of a draft's random ID, which the numbered artifact remembers.
 pub const DRAFT_ID: &str = "draft_id";
-/// Stands for the number, in the body and in the header.
+/// The placeholder for the artifact's future ID, in the body and in the header.
 pub const NO_NUMBER: &str = "{{id}}";
 
+/// An artifact that has no number yet.
 pub struct Draft {
     pub kind: Kind,
     pub title: Title,
@@ -20,7 +21,9 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// `name` is its path inside the folder of drafts.
+    /// Parses a draft, whose header is optional. `name` is its path inside the drafts folder. The
+    /// kind comes from the header or else from the name. The title comes from the header, the first
+    /// heading or the name, in that order.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         let text = normalize(decode(bytes)?);
         let mut document = Document::default();
@@ -29,18 +32,18 @@ impl Draft {
             Some(_) => document = Document::parse(bytes)?,
             None => document.set_body(&text)?,
         }
-        let said =
+        let header_text =
             |key| document.get(key).filter(|value| **value != Value::Null).map(scalar).transpose();
 
         let first_word = name.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-        let in_name = Kind::ALL.iter().find(|kind| {
+        let kind_in_name = Kind::ALL.iter().find(|kind| {
             [kind.name(), kind.prefix(), kind.folder()]
                 .iter()
                 .any(|word| word.eq_ignore_ascii_case(first_word))
         });
-        let kind = match said("kind")? {
+        let kind = match header_text("kind")? {
             Some(kind) => kind.parse()?,
-            None => *in_name.ok_or_else(|| {
+            None => *kind_in_name.ok_or_else(|| {
                 Error::invalid(
                     "it does not say its kind; start its name with one, as in adr-queues.md",
                 )
@@ -56,14 +59,15 @@ impl Draft {
             heading.trim_start_matches(NO_NUMBER).trim_start_matches(':').to_owned()
         });
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let stem = if in_name.is_some() { &stem[first_word.len()..] } else { stem };
-        let title = said("title")?
+        let stem = if kind_in_name.is_some() { &stem[first_word.len()..] } else { stem };
+        let title = header_text("title")?
             .or(heading)
             .unwrap_or_else(|| stem.replace(['-', '_', '/'], " "))
             .parse()?;
         Ok(Self { kind, title, document })
     }
 
+    /// Returns the draft's random ID, if its header has one.
     pub fn id(&self) -> Option<String> {
         scalar(self.document.get(DRAFT_ID)?).ok()
     }

@@ -11,9 +11,11 @@ use crate::sys::{LockError, TimedOut};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a file of the ledger holds, or why it is broken. That is the file's fault, and no error.
+/// The parsed contents of a ledger file, or the reason why it is broken. A broken file is data to
+/// report, and not an `Error`.
 pub type Readable<T> = Result<T, String>;
 
+/// The category of an error. JSON output shows it, and it determines the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorCode {
@@ -55,15 +57,15 @@ pub enum ErrorCode {
     Internal,
 }
 
-/// Whose fault an error is. The number is the exit status.
+/// A group of error codes, by whose fault the error is. The number is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorClass {
     /// The question was fine, and the answer is no.
     Refusal = 1,
     Input = 2,
-    /// The remote, a provider or a rival stood in the way.
+    /// The remote, a provider or a competing writer prevented the command.
     Outside = 3,
-    /// The ledger, the repository or forgeplan itself needs mending.
+    /// The ledger, the repository or forgeplan itself needs repair.
     Damage = 4,
 }
 
@@ -93,7 +95,8 @@ impl ErrorCode {
         self.class() as u8
     }
 
-    fn usual_retry(self) -> Retry {
+    /// Returns the retry advice that an error with this code starts with.
+    fn default_retry(self) -> Retry {
         match self {
             Self::AlreadyHeld | Self::NothingReady | Self::RemoteUnreachable | Self::Busy => {
                 Retry::MayHelp
@@ -104,7 +107,7 @@ impl ErrorCode {
     }
 }
 
-/// What would come of running the same command again, with nothing mended.
+/// What would come of running the same command again, with nothing else changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Retry {
@@ -122,7 +125,7 @@ pub enum DiskFault {
     NotWritable,
 }
 
-/// What a caller may act on, where the code alone does not say it.
+/// A specific cause that a caller may act on, where the error's code is too coarse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The remote has never answered this clone, which could start a local ledger instead.
@@ -147,16 +150,18 @@ pub enum ErrorKind {
     StoredAlready,
 }
 
+/// A failure, with its code, its message and a suggested fix.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub code: ErrorCode,
     pub message: String,
-    /// The way out: an exact command wherever there is one. If it is empty, a front end points to
-    /// its help.
+    /// The suggested fix, with an exact command wherever there is one. If it is empty, a front end
+    /// points to its help.
     pub fix: Hint,
     pub retry: Retry,
     pub kind: Option<ErrorKind>,
+    /// The extra keys of the JSON form.
     details: Vec<(&'static str, Value)>,
     #[source]
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -168,13 +173,14 @@ impl Error {
             code,
             message: message.into(),
             fix: fix.into(),
-            retry: code.usual_retry(),
+            retry: code.default_retry(),
             kind: None,
             details: Vec::new(),
             cause: None,
         }
     }
 
+    /// Builds the refusal of an `action` that a command under `run` may not take.
     pub fn only_for_a_person(action: &str) -> Self {
         let message = format!("a command under `run` cannot {action}; only a person can");
         let fix = prose("go on without that, or ask a person: ")
@@ -184,25 +190,29 @@ impl Error {
         Self::new(ErrorCode::ValidationFailed, message, fix)
     }
 
+    /// Builds an error about invalid input, with no suggested fix.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::InvalidInput, message, Hint::default())
     }
 
-    /// A file that the caller named could not be read or written.
+    /// Builds the error for a file that the user named, and that could not be read or written.
     pub fn unusable_file(doing: impl fmt::Display, cause: std::io::Error) -> Self {
         let error = Self::invalid(format!("cannot {doing}: {cause}"));
         error.fix("check the path and its permissions").caused_by(cause)
     }
 
+    /// Builds an error that reports a bug in forgeplan.
     pub fn bug(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::Internal, message, step("doctor"))
     }
 
+    /// Wraps an unexpected error from a library as a bug in forgeplan.
     pub fn internal(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::bug(format!("an unexpected failure: {cause}")).caused_by(cause)
     }
 
-    /// A file of the repository could not be used while `doing` something.
+    /// Builds the error for an I/O failure on one of the repository's files. `doing` completes the
+    /// words "could not".
     pub fn storage(doing: impl fmt::Display, cause: std::io::Error) -> Self {
         use std::io::ErrorKind::*;
         let fault = match cause.kind() {
@@ -218,7 +228,7 @@ impl Error {
         Self::new(ErrorCode::StorageFailed, message, fix.prose("` looks for causes"))
     }
 
-    /// Points the fix to the disk, if that is what failed.
+    /// Replaces the fix with advice about the disk, if there was a disk fault.
     pub fn on_disk(self, fault: Option<DiskFault>) -> Self {
         match fault {
             Some(DiskFault::Full) => {
@@ -231,7 +241,8 @@ impl Error {
         }
     }
 
-    /// Whether nothing was written, only because the remote was not to be had.
+    /// Whether nothing was written only because the remote was unreachable, or `--offline` was
+    /// given.
     pub fn needs_remote(&self) -> bool {
         self.code == ErrorCode::RemoteUnreachable || self.kind == Some(ErrorKind::Offline)
     }
@@ -257,11 +268,12 @@ impl Error {
         Self { fix: fix.into(), ..self }
     }
 
+    /// Sets the fix, unless the error already has one.
     pub fn or_fix(self, fix: impl FnOnce() -> Hint) -> Self {
         if self.fix.is_empty() { self.fix(fix()) } else { self }
     }
 
-    /// Says where the fault is, ahead of what it is.
+    /// Prefixes the message with the place of the fault, such as a path or a line.
     pub fn within(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
@@ -272,11 +284,13 @@ impl Error {
         self
     }
 
-    /// For showing. To act on an error, use its code, its retry and its situation.
+    /// Returns a value that `with` added. It is for display only: to act on an error, use its
+    /// `code`, `retry` and `kind`.
     pub fn detail(&self, key: &str) -> Option<&Value> {
         self.details.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
+    /// Returns the error as `--json` and MCP show it.
     pub fn to_json(&self) -> Value {
         let mut object = Map::new();
         object.insert("error".into(), json!(self.code));

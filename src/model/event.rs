@@ -1,4 +1,4 @@
-//! What a ledger commit says about itself: a subject for people and trailers for programs.
+//! The message of a ledger commit: a subject for people, and trailers for programs.
 
 use std::fmt::{Display, Write};
 
@@ -10,6 +10,8 @@ use super::{Agent, Id, Identity, MaybeKnown};
 const PREFIX: &str = "Forgeplan-";
 
 keywords! {
+    /// The kind of change that a ledger commit makes. The order of the variants matters: those up
+    /// to `Recover` are the actions of format 1.
     pub enum Action("action") {
         Init = "init",
         New = "new",
@@ -27,13 +29,13 @@ keywords! {
         Activate = "activate",
         Supersede = "supersede",
         Deprecate = "deprecate",
-        /// `forgeplan renew`, which is about an artifact's validity and not about a claim.
+        /// Extends an artifact's validity, as `forgeplan renew` does. `Renew` is for claims.
         Extend = "extend",
         Import = "import",
         Join = "join",
         /// Raises the counters of a remote that was rewound.
         Recover = "recover",
-        /// This one and those after it came with format 2.
+        /// Raises the ledger's format. This action and those after it came with format 2.
         Upgrade = "upgrade",
         Config = "config",
         /// Ends a claim, and puts the work in review.
@@ -77,6 +79,7 @@ impl Action {
         )
     }
 
+    /// Whether this action is committed even if it changes no file.
     pub fn is_worth_an_empty_commit(self) -> bool {
         matches!(
             self,
@@ -98,13 +101,14 @@ impl Action {
     }
 }
 
-/// Where in the code an actor stood.
+/// The branch and commit that the actor had checked out when they ran a command.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct CheckoutPosition {
     pub branch: Option<String>,
     pub commit: Option<String>,
 }
 
+/// The parsed message of a ledger commit: what was done, to which IDs, and by whom.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub subject: String,
@@ -115,7 +119,7 @@ pub struct Event {
     pub actor: Option<Agent>,
     /// Who decided and pushed it, if the agent left that to another writer.
     pub carrier: Option<Agent>,
-    /// Why, in the words of whoever made the change.
+    /// The reason for the change, in the words of whoever made it.
     pub reason: Option<String>,
     /// The hash of the commit whose breach of the rules is accepted.
     pub accepts: Option<String>,
@@ -123,26 +127,30 @@ pub struct Event {
     pub recovers: Option<String>,
     /// The command that the code passed, if this commit records a landing.
     pub check: Option<String>,
-    /// Only in a ledger with keys.
+    /// The commit's statement and its signature. Only a ledger with keys has these.
     pub stated: Option<StoredStatement>,
-    /// A claim was released against its holder's will, or a gate was skipped.
+    /// Whether a claim was released against its holder's will, or a gate was skipped.
     pub forced: bool,
     /// The evidence that let an activation through the gate.
     pub evidence: Option<Id>,
     /// Claims that expired long ago, whose files this commit clears away.
     pub swept: Vec<Id>,
+    /// The commit's number in the ledger, which grows with each commit.
     pub sequence: u64,
     pub position: CheckoutPosition,
-    /// Random, so that two racers never build the same commit and both be told that it landed.
+    /// The random ID of the write. It keeps two racing writers from building the same commit, and
+    /// both being told that it landed.
     pub operation: String,
 }
 
 impl Event {
-    /// `verify` names a commit that used force and does not say so.
+    /// Whether the commit declares a use of force, which a recovery always does. `verify` reports a
+    /// commit that used force without declaring it.
     pub fn may_be_by_force(&self) -> bool {
         self.forced || self.action == Action::Recover
     }
 
+    /// Renders the commit message, with a `[skip ci]` line if `skip_ci` is set.
     pub fn message(&self, skip_ci: bool) -> String {
         let mut message = one_line(&self.subject);
         message.push_str(if skip_ci { "\n\n[skip ci]\n\n" } else { "\n\n" });
@@ -179,42 +187,45 @@ impl Event {
         message
     }
 
-    /// None for a commit that forgeplan did not write. Only the last paragraph holds trailers.
+    /// Parses a commit message, or returns None if forgeplan did not write it. Trailers are read
+    /// from the last paragraph only.
     pub fn parse(message: &str) -> Option<Self> {
         let (start, last_paragraph) = message.trim_end().rsplit_once("\n\n")?;
         let trailers: Vec<(&str, &str)> = (last_paragraph.lines())
             .filter_map(|line| line.strip_prefix(PREFIX)?.split_once(": "))
             .collect();
-        let all = |key: &'static str| trailers.iter().filter(move |t| t.0 == key).map(|t| t.1);
-        let one = |key| all(key).next();
+        let all = |key: &'static str| {
+            trailers.iter().filter(move |(name, _)| *name == key).map(|(_, value)| *value)
+        };
+        let first = |key| all(key).next();
         Some(Self {
             subject: start.lines().next()?.to_owned(),
-            action: MaybeKnown::read(one("Action")?),
+            action: MaybeKnown::read(first("Action")?),
             ids: all("Id").map(|id| Id::as_spelled(id).ok()).collect::<Option<_>>()?,
             agent: Identity {
-                name: one("Agent")?.parse().ok()?,
-                instance: one("Instance").map(String::from),
+                name: first("Agent")?.parse().ok()?,
+                instance: first("Instance").map(String::from),
             },
-            actor: one("Actor").and_then(|name| name.parse().ok()),
-            carrier: one("Carrier").and_then(|name| name.parse().ok()),
-            reason: one("Reason").map(String::from),
-            accepts: one("Accepts").map(String::from),
-            recovers: one("Recovers").map(String::from),
-            check: one("Check").map(String::from),
-            stated: one("Statement").map(|text| StoredStatement {
+            actor: first("Actor").and_then(|name| name.parse().ok()),
+            carrier: first("Carrier").and_then(|name| name.parse().ok()),
+            reason: first("Reason").map(String::from),
+            accepts: first("Accepts").map(String::from),
+            recovers: first("Recovers").map(String::from),
+            check: first("Check").map(String::from),
+            stated: first("Statement").map(|text| StoredStatement {
                 text: text.into(),
-                signature: one("Signature").map(|text| Signature(text.into())),
+                signature: first("Signature").map(|text| Signature(text.into())),
             }),
-            forced: one("Forced") == Some("true"),
-            evidence: one("Evidence").and_then(|id| id.parse().ok()),
+            forced: first("Forced") == Some("true"),
+            evidence: first("Evidence").and_then(|id| id.parse().ok()),
             swept: all("Swept").filter_map(|id| Id::as_spelled(id).ok()).collect(),
-            // Bounded, so that a wild number cannot make the next one overflow.
-            sequence: one("Sequence")?.parse().ok().filter(|number| *number < 1 << 53)?,
+            // The number is bounded, so that an absurd one cannot make the next one overflow.
+            sequence: first("Sequence")?.parse().ok().filter(|number| *number < 1 << 53)?,
             position: CheckoutPosition {
-                branch: one("Branch").map(String::from),
-                commit: one("Commit").map(String::from),
+                branch: first("Branch").map(String::from),
+                commit: first("Commit").map(String::from),
             },
-            operation: one("Operation")?.to_owned(),
+            operation: first("Operation")?.to_owned(),
         })
     }
 }

@@ -1,13 +1,15 @@
-//! What to do next. The commands in a hint are values, and each front end words them its own way.
+//! Hints, which tell the user what to do next. The commands in a hint are values, so that each
+//! front end can word them its own way.
 
 use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
-/// Words and commands, in the order in which they are read.
+/// A suggested next step or fix: a sequence of prose and commands, in reading order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hint(Vec<HintPart>);
 
+/// A piece of a hint: either prose or a command.
 #[derive(Clone, Debug, PartialEq)]
 pub enum HintPart {
     Prose(String),
@@ -19,39 +21,46 @@ pub enum HintPart {
 pub struct Step {
     pub command: &'static str,
     pub operands: Vec<String>,
-    /// By their long names. A flag has no value.
+    /// The options, by their long names. A flag has no value.
     pub options: Vec<(&'static str, Option<String>)>,
 }
 
-/// How a front end words a command.
+/// A function with which a front end turns a command into text.
 pub type Wording = Rc<dyn Fn(&Step) -> String>;
 
 thread_local!(static WORDING: RefCell<Option<Wording>> = const { RefCell::new(None) });
 
-/// Sets how this thread words commands. Hints lie deep inside outcomes, where serde passes nothing.
+/// Sets how this thread turns commands into text. This is thread-local because hints are serialized
+/// deep inside outcomes, where serde can pass no context.
 pub fn word_steps_with(wording: Wording) {
     WORDING.set(Some(wording));
 }
 
+/// Starts a hint with a forgeplan command.
 pub fn step(command: &'static str) -> Hint {
     Hint::default().step(command)
 }
 
+/// Starts a hint with some text.
 pub fn prose(text: impl Into<String>) -> Hint {
     Hint::default().prose(text)
 }
 
 impl Hint {
+    /// Appends text.
     pub fn prose(mut self, text: impl Into<String>) -> Self {
         self.0.push(HintPart::Prose(text.into()));
         self
     }
 
+    /// Appends a forgeplan command.
     pub fn step(mut self, command: &'static str) -> Self {
         self.0.push(HintPart::Step(Step { command, operands: Vec::new(), options: Vec::new() }));
         self
     }
 
+    /// Applies `change` to the command that ends the hint. Does nothing if the hint ends with
+    /// prose.
     fn change_last_step(mut self, change: impl FnOnce(&mut Step)) -> Self {
         if let Some(HintPart::Step(step)) = self.0.last_mut() {
             change(step);
@@ -59,22 +68,28 @@ impl Hint {
         self
     }
 
+    /// Adds a positional argument to the last command.
     pub fn on(self, operand: impl Display) -> Self {
         self.change_last_step(|step| step.operands.push(operand.to_string()))
     }
 
+    /// Adds `--name` to the last command.
     pub fn flag(self, name: &'static str) -> Self {
         self.change_last_step(|step| step.options.push((name, None)))
     }
 
+    /// Adds `--name value` to the last command.
     pub fn with(self, name: &'static str, value: impl Display) -> Self {
         self.change_last_step(|step| step.options.push((name, Some(value.to_string()))))
     }
 
+    /// Adds `--name value` to the last command once for each of the values, of which there may be
+    /// none.
     pub fn with_any(self, name: &'static str, values: impl IntoIterator<Item: Display>) -> Self {
         values.into_iter().fold(self, |hint, value| hint.with(name, value))
     }
 
+    /// Appends another hint.
     pub fn then(mut self, rest: Self) -> Self {
         self.0.extend(rest.0);
         self
@@ -96,12 +111,13 @@ impl Hint {
 }
 
 impl Step {
-    /// `more` is options that are quoted already.
-    pub fn shell_line(&self, more: Option<&str>) -> String {
-        let is_blank = |text: &str| {
+    /// Renders the command as a shell command line. `extra_options` are added after its own
+    /// options, and must be quoted already.
+    pub fn shell_line(&self, extra_options: Option<&str>) -> String {
+        let is_placeholder = |text: &str| {
             text.starts_with('<') && text.chars().all(|c| c.is_alphabetic() || "<>. ".contains(c))
         };
-        let quote = |text: &String| match is_blank(text) {
+        let quote = |text: &String| match is_placeholder(text) {
             true => format!("\"{text}\""),
             false => shell_words::quote(text).into_owned(),
         };
@@ -111,7 +127,7 @@ impl Step {
             Some(value) => format!("--{name} {}", quote(value)),
             None => format!("--{name}"),
         });
-        let options = options.chain(more.map(String::from));
+        let options = options.chain(extra_options.map(String::from));
         let mut line = vec!["forgeplan".to_owned(), self.command.into()];
         if self.operands.iter().any(|operand| operand.starts_with('-')) {
             line.extend(options.chain(["--".into()]).chain(operands));

@@ -8,11 +8,12 @@ use super::{Error, ErrorCode, Kind, Result};
 
 /// The longest ID that can be claimed with no artifact behind it.
 pub const MAX_TICKET_LENGTH: usize = 64;
-/// Imported artifacts may have longer ones, made from a title.
+/// The length of the longest ID. It exceeds a ticket's, since an imported ID may be made from a
+/// title.
 const MAX_LENGTH: usize = 160;
 
-/// Case is ignored, and so is the padding of a number: `prd-57` is `PRD-057`. A host's
-/// issue `#12` is `ISSUE-12`.
+/// The ID of an artifact or of an outside ticket. Parsing ignores case and the padding of a number,
+/// so `prd-57` is `PRD-057`. A git host's issue `#12` is `ISSUE-12`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub enum Id {
     #[display("{}-{_1:03}", _0.prefix())]
@@ -22,14 +23,15 @@ pub enum Id {
 }
 
 impl Id {
-    /// The numbered ID at the start of a file or branch name, as in `prd-042-login.md`.
+    /// Returns the numbered ID at the start of a file or branch name, as in `prd-042-login.md`.
     pub fn leading(name: &str) -> Option<Self> {
         let (id, rest) = Self::split_numbered(name)?;
         (rest.is_empty() || rest.starts_with(['-', '.', '_'])).then_some(id)
     }
 
-    /// An ID as a claim file or a trailer spells it. Before there were tasks, `TASK-7` was an
-    /// outside ticket, and its claim is still filed under that spelling.
+    /// Parses an ID from a claim file or a trailer, keeping a task ID that is not in standard form
+    /// as an outside ticket. Before there were tasks, `TASK-7` was a ticket, and its claim is still
+    /// filed under that spelling.
     pub fn as_spelled(text: &str) -> Result<Self> {
         let id: Self = text.parse()?;
         let spelled = text.trim().to_ascii_uppercase();
@@ -37,7 +39,8 @@ impl Id {
         Ok(if is_ticket { Self::Other(spelled.into()) } else { id })
     }
 
-    /// Whether the two are one, however they are spelled.
+    /// Whether two IDs name the same thing. Unlike `==`, this matches the ticket `TASK-7` with the
+    /// task `TASK-007`.
     pub fn means(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Other(text), task) | (task, Self::Other(text)) if task.is_task() => {
@@ -47,7 +50,7 @@ impl Id {
         }
     }
 
-    /// The ticket that a lander claims while it tests.
+    /// Returns the ticket that a lander claims while it tests.
     pub fn land_queue() -> Self {
         Self::Other("LAND-QUEUE".into())
     }
@@ -56,6 +59,7 @@ impl Id {
         matches!(self, Self::Numbered(Kind::Task, _))
     }
 
+    /// Splits a text into the numbered ID that it starts with, and the rest.
     fn split_numbered(text: &str) -> Option<(Self, &str)> {
         let (prefix, rest) = text.split_once('-')?;
         let kind = Kind::ALL.iter().find(|kind| kind.prefix().eq_ignore_ascii_case(prefix))?;
@@ -63,12 +67,13 @@ impl Id {
         Some((Self::Numbered(*kind, digits.parse().ok()?), rest))
     }
 
+    /// Builds the error that says that there is no artifact with this ID.
     pub fn not_found(&self) -> Error {
         Error::new(ErrorCode::NotFound, format!("there is no artifact {self}"), step("list"))
             .with("id", self)
     }
 
-    /// Whether a file of this name could hold the artifact.
+    /// Whether a file name starts with this ID, as the name of this artifact's file does.
     pub fn names_file(&self, name: &str) -> bool {
         match self {
             Self::Numbered(..) => Self::leading(name).as_ref() == Some(self),

@@ -6,10 +6,12 @@ use ssh_key::{Certificate, HashAlg, SshSig};
 
 use super::{Error, Result};
 
-/// Keeps a signature that was made for anything else from passing for one of ours.
+/// The namespace of forgeplan's SSH signatures. It keeps a signature that was made for anything
+/// else from being accepted here.
 pub const NAMESPACE: &str = "forgeplan";
 
 keywords! {
+    /// What the owner of a key may sign.
     pub enum Role("role") {
         /// Approves, and also changes keys and gates.
         Admin = "admin",
@@ -17,12 +19,12 @@ keywords! {
     }
 }
 
-/// As in a `.pub` file, without its comment.
+/// A public SSH key, written as in a `.pub` file but without the comment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PublicKey(String);
 
-/// What `ssh-keygen` writes between its first and its last line.
+/// An SSH signature in Base64: what `ssh-keygen` writes between its first and its last line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Signature(pub String);
 
@@ -47,7 +49,8 @@ impl PublicKey {
         ssh_key::PublicKey::from(key).to_openssh().ok().map(Self)
     }
 
-    /// Returns the public half of a private key's file, which needs no passphrase.
+    /// Returns the public key that is stored in a private key's file. Reading it needs no
+    /// passphrase.
     pub fn of_private(text: &str) -> Option<Self> {
         Self::new(ssh_key::PrivateKey::from_openssh(text).ok()?.public_key().key_data().clone())
     }
@@ -56,11 +59,12 @@ impl PublicKey {
         ssh_key::PublicKey::from_openssh(&self.0).ok()
     }
 
-    /// As `ssh-keygen -l` shows it.
+    /// Returns the key's SHA-256 fingerprint, as `ssh-keygen -l` shows it.
     pub fn fingerprint(&self) -> String {
         self.parsed().map(|key| key.fingerprint(HashAlg::Sha256).to_string()).unwrap_or_default()
     }
 
+    /// Whether `signature` is this key's signature of `text`, in forgeplan's namespace.
     pub fn has_signed(&self, text: &str, signature: &Signature) -> bool {
         let both = self.parsed().zip(signature.parsed());
         both.is_some_and(|(key, signature)| {
@@ -70,11 +74,13 @@ impl PublicKey {
 }
 
 impl Signature {
+    /// Reads the output of `ssh-keygen -Y sign`, dropping its BEGIN and END lines.
     pub fn from_armored(text: &str) -> Self {
         Self(text.lines().filter(|line| !line.starts_with("-----")).map(str::trim).collect())
     }
 
-    /// A signature that was made with a certificate is read as one of the key that it certifies.
+    /// Decodes the signature. If it was made with a certificate, it is treated as made by the key
+    /// that the certificate certifies.
     fn parsed(&self) -> Option<SshSig> {
         let lines: Vec<_> = self.0.as_bytes().chunks(70).map(String::from_utf8_lossy).collect();
         let body = lines.join("\n");

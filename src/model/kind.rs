@@ -1,6 +1,7 @@
-//! The kinds of artifact, and how much rigour one asks for.
+//! The kinds of artifact, and the depths that say how much validation asks of an artifact.
 
 keywords! {
+    /// What sort of artifact something is. `purpose` describes each kind.
     pub enum Kind("kind") {
         Prd = "prd",
         Epic = "epic",
@@ -12,12 +13,13 @@ keywords! {
         Evidence = "evidence" | "evidencepack" | "evidence_pack",
         Note = "note",
         Refresh = "refresh" | "refreshreport" | "refresh_report",
-        /// It came with format 2.
+        /// Work that needs no document. This kind came with format 2.
         Task = "task",
     }
 }
 
 keywords! {
+    /// How much validation asks of an artifact, from the least to the most.
     pub enum Depth("depth") {
         Note = "note",
         Tactical = "tactical",
@@ -27,6 +29,7 @@ keywords! {
 }
 
 impl Kind {
+    /// Returns the letters with which this kind's IDs start.
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Prd => "PRD",
@@ -43,6 +46,7 @@ impl Kind {
         }
     }
 
+    /// Returns the folder under `.forgeplan/` that has this kind's files.
     pub fn folder(self) -> &'static str {
         match self {
             Self::Prd => "prds",
@@ -59,6 +63,7 @@ impl Kind {
         }
     }
 
+    /// Describes what this kind is for, as `forgeplan new` lists it.
     pub fn purpose(self) -> &'static str {
         match self {
             Self::Prd => "what to build, for whom and why",
@@ -75,7 +80,7 @@ impl Kind {
         }
     }
 
-    /// The sections of a new artifact, with guidance in comments.
+    /// Returns the built-in template: the sections of a new artifact, with guidance in comments.
     pub fn template(self, depth: Depth) -> &'static str {
         match self {
             Self::Prd if depth == Depth::Deep => concat!(
@@ -97,7 +102,7 @@ impl Kind {
         }
     }
 
-    /// Whether activation has to pass validation and show evidence.
+    /// Whether an artifact of this kind must pass the gate in order to be accepted.
     pub fn is_gated(self) -> bool {
         matches!(self, Self::Prd | Self::Epic | Self::Spec | Self::Rfc | Self::Adr)
     }

@@ -1,4 +1,4 @@
-//! Where things are in a ledger's tree.
+//! The paths of the files in a ledger's tree.
 
 use super::document::MAX_FILE_BYTES;
 use super::picture::{self, MAX_PICTURE_BYTES, PICTURES};
@@ -10,16 +10,17 @@ pub const META: &str = ".forgeplan/ledger.yaml";
 pub const CLAIMS: &str = "claims";
 pub const THREADS: &str = "threads";
 pub const TEMPLATES: &str = "templates";
-/// Only in a worktree: what waits for a number.
+/// The folder of unnumbered drafts. It exists only in a worktree, and never in the ledger.
 pub const DRAFTS: &str = "drafts";
-/// For imported kinds that we have no folder for.
+/// The folder of imported artifacts of the kind `memory`.
 const MEMORY: &str = "memory";
+/// The folder of imported artifacts of any other kind that has no folder of its own.
 pub const OTHER: &str = "other";
 
-/// Files, by their paths from inside `.forgeplan/`.
+/// The contents of files, by their paths relative to `.forgeplan/`.
 pub type Files = std::collections::BTreeMap<String, Vec<u8>>;
 
-/// A path without its leading `.forgeplan/`.
+/// Returns a path without its leading `.forgeplan/`, if it has that.
 pub fn inside(path: &str) -> &str {
     path.strip_prefix(ROOT).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
 }
@@ -44,7 +45,8 @@ pub fn template_path(kind: Kind) -> String {
     path(TEMPLATES, &format!("{kind}.md"))
 }
 
-/// The path that an artifact gets when it is created, and keeps.
+/// Returns the path that an artifact gets when it is created. It keeps that path if its title
+/// changes.
 pub fn artifact_path(record: &Record) -> String {
     let folder = match (&record.id, record.kind) {
         (Id::Numbered(kind, _), _) => kind.folder(),
@@ -56,7 +58,7 @@ pub fn artifact_path(record: &Record) -> String {
     path(folder, &format!("{}-{slug}.md", record.id.to_string().to_lowercase()))
 }
 
-/// What a path in the ledger may hold.
+/// A path in the ledger, classified by what its file is for.
 #[derive(Debug, PartialEq)]
 pub enum LedgerPath<'a> {
     Meta,
@@ -68,7 +70,8 @@ pub enum LedgerPath<'a> {
 }
 
 impl<'a> LedgerPath<'a> {
-    /// None for every path that forgeplan would not write. Such a path is never copied out.
+    /// Classifies a path, or returns None if forgeplan would not write it. Such a path is never
+    /// copied out of the ledger.
     pub fn of(path: &'a str) -> Option<Self> {
         if path == META {
             return Some(Self::Meta);
@@ -76,11 +79,11 @@ impl<'a> LedgerPath<'a> {
         let (folder, name) = path.strip_prefix(ROOT)?.strip_prefix('/')?.split_once('/')?;
         if folder == CLAIMS || folder == THREADS {
             let id = Id::as_spelled(name.strip_suffix(".yaml")?).ok()?;
-            let place = if folder == CLAIMS { Self::Claim } else { Self::Thread };
-            return (name == format!("{id}.yaml")).then(|| place(id));
+            let variant = if folder == CLAIMS { Self::Claim } else { Self::Thread };
+            return (name == format!("{id}.yaml")).then(|| variant(id));
         }
         if folder == PICTURES {
-            return picture::is_name(name).then_some(Self::Picture(name));
+            return picture::is_stored_name(name).then_some(Self::Picture(name));
         }
         if folder == TEMPLATES
             && let Some(kind) = Kind::ALL.iter().find(|kind| template_path(**kind) == path)
@@ -91,7 +94,8 @@ impl<'a> LedgerPath<'a> {
             .then_some(Self::Artifact { folder, name })
     }
 
-    /// Whether the artifact can be found here by its ID alone.
+    /// Whether an artifact with this ID may be stored at this path, so that it can be found by its
+    /// ID alone.
     pub fn suits(&self, id: &Id) -> bool {
         match (self, id) {
             // Release 0.1 imported a task into any folder.
@@ -106,7 +110,7 @@ impl<'a> LedgerPath<'a> {
     }
 }
 
-/// The most that the file at a path may hold.
+/// Returns the largest size, in bytes, that the file at a path may have.
 pub fn size_limit(path: &str) -> usize {
     if inside(path).starts_with(PICTURES) { MAX_PICTURE_BYTES } else { MAX_FILE_BYTES }
 }
@@ -117,14 +121,15 @@ pub fn is_safe_path(path: &str) -> bool {
     path.split('/').count() <= DEEPEST && path.split('/').all(is_safe_name)
 }
 
+/// Whether a file or folder name is safe to create on any disk.
 fn is_safe_name(name: &str) -> bool {
     (1..=255).contains(&name.len())
         && name.starts_with(char::is_alphanumeric)
         && !name.contains(|c| is_control(c) || "/\\:~\u{fffd}".contains(c))
 }
 
-/// Whether a newer forgeplan may have put this path there: it is inside `.forgeplan/`, under a
-/// name that we give no meaning to.
+/// Whether a newer forgeplan may have written this path: it is inside `.forgeplan/`, under a name
+/// that this release gives no meaning to.
 pub fn is_for_newer(path: &str) -> bool {
     let inside = inside(path);
     let first = inside.split('/').next().unwrap_or_default();

@@ -1,9 +1,10 @@
-//! The statuses of an artifact and the moves between them.
+//! The statuses of an artifact, and the legal transitions between them.
 
 use super::hint::step;
 use super::{Error, ErrorCode, Id, MaybeKnown, Result};
 
 keywords! {
+    /// Where a document stands in its lifecycle.
     pub enum Status("status") {
         Draft = "draft" | "proposed",
         Active = "active" | "accepted" | "approved",
@@ -14,15 +15,17 @@ keywords! {
 }
 
 impl Status {
+    /// Whether the status is superseded or deprecated, which the manual calls retired.
     pub fn is_terminal(self) -> bool {
         matches!(self, Self::Superseded | Self::Deprecated)
     }
 
-    /// Active or stale: people may be acting on it.
+    /// Whether the status is active or stale, so that people may be acting on the artifact.
     pub fn is_in_force(self) -> bool {
         matches!(self, Self::Active | Self::Stale)
     }
 
+    /// Refuses a transition from this status to `to` that the lifecycle does not allow.
     pub fn check_move(self, to: Self, id: &Id) -> Result<()> {
         use Status::*;
         if matches!(
@@ -46,7 +49,7 @@ impl Status {
     }
 }
 
-/// A status that we do not know is neither retired nor in force, and we do not move it.
+/// An unknown status is neither retired nor in force, and cannot be changed.
 impl MaybeKnown<Status> {
     pub fn is_terminal(&self) -> bool {
         self.known().is_some_and(Status::is_terminal)
@@ -56,6 +59,7 @@ impl MaybeKnown<Status> {
         self.known().is_some_and(Status::is_in_force)
     }
 
+    /// Refuses a transition that the lifecycle does not allow, and any from an unknown status.
     pub fn check_move(&self, to: Status, id: &Id) -> Result<()> {
         let Some(from) = self.known() else {
             let message =
@@ -67,7 +71,8 @@ impl MaybeKnown<Status> {
     }
 }
 
-/// A status as it was named. Only the name tells a rejection from any other deprecation.
+/// A status as people name it, with `rejected` as a name of its own. `Status` alone does not tell a
+/// rejection from any other deprecation.
 #[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 #[display("{}", if *is_rejected { "rejected" } else { status.name() })]
 pub struct NamedStatus {

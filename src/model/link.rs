@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Id, MaybeKnown};
 
 keywords! {
+    /// What the source of a link is to its target.
     pub enum Relation("relation") {
         Informs = "informs",
         BasedOn = "based_on",
@@ -23,12 +24,14 @@ impl Relation {
 }
 
 impl MaybeKnown<Relation> {
-    /// A relation that we do not know blocks: waiting in vain does less harm than starting early.
+    /// Whether the source has to wait for the target. An unknown relation blocks, since waiting in
+    /// vain does less harm than starting early.
     pub fn is_blocking(&self) -> bool {
         self.known().is_none_or(Relation::is_blocking)
     }
 }
 
+/// A link to another artifact, from the artifact whose header has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub target: Id,

@@ -1,4 +1,5 @@
-//! One parser per type serves the command line, MCP and the ledger's files.
+//! Macros that define types which are written as text. Each type has one parser, which serves the
+//! command line, MCP and the ledger's files.
 
 /// Gives a type with `Display` and `FromStr` its serde form and JSON schema: a string.
 macro_rules! as_text {
@@ -33,8 +34,8 @@ macro_rules! as_text {
     };
 }
 
-/// A closed set of words, each with optional aliases. Case, and `-` or a space for `_`, are
-/// ignored.
+/// Defines an enum of keywords, each with optional aliases, along with `ALL`, `name` and a parser.
+/// The parser ignores case, and accepts `-` or a space for `_`.
 macro_rules! keywords {
     (
         $(#[$doc:meta])*
@@ -83,7 +84,7 @@ macro_rules! keywords {
     };
 }
 
-/// A string that is checked once, by `$check`, and trusted afterwards.
+/// Defines a string type that `$check` validates and normalizes once, when it is parsed.
 macro_rules! checked_text {
     ($(#[$doc:meta])* pub struct $type:ident($check:path);) => {
         $(#[$doc])*

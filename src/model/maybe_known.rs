@@ -1,4 +1,4 @@
-//! A word from a closed set that a newer forgeplan may have added to.
+//! A wrapper for keywords that a newer forgeplan may have added to.
 
 use std::str::FromStr;
 
@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::text::{deserialize_with, one_line, shorten};
 
-/// For what is read from the ledger. What a user types is parsed as `T`, which refuses the unknown.
+/// A keyword that was read from the ledger: either a `T`, or a word that this release does not
+/// know. What a user types is parsed as `T` instead, which refuses unknown words.
 #[derive(Clone, Debug, PartialEq, Eq, Display, From)]
 pub enum MaybeKnown<T> {
     #[from]
@@ -16,6 +17,7 @@ pub enum MaybeKnown<T> {
 }
 
 impl<T: FromStr> MaybeKnown<T> {
+    /// Parses a keyword. An unknown word is kept, shortened and made safe to print.
     pub fn read(text: &str) -> Self {
         const MAX_CHARS: usize = 64;
         match text.parse() {

@@ -1,4 +1,5 @@
-//! What `ledger.yaml` holds. Whatever we do not know in it is kept as it is.
+//! The contents of `ledger.yaml`: the format, ID counters, settings and features. Unknown keys are
+//! kept as they are.
 
 use serde::{Deserialize, Serialize};
 use serde_yaml::{Mapping, Value};
@@ -12,21 +13,23 @@ use super::{Error, ErrorCode, Id, Kind, Result, yaml};
 
 /// The features that this forgeplan has. Each later addition to format 2 gets a name here.
 const KNOWN_FEATURES: [&str; 4] = [REVIEW, KEYS, LANDING, APPROVAL];
-/// Requests for review, assignments, pictures, the gate that one approval opens, and retirements
-/// that wait or are undone.
+/// The feature that covers requests for review, assignments, pictures, the gate that one approval
+/// opens, and retirements that wait or are undone.
 pub const REVIEW: &str = "review";
-/// Approvals and changes to the gates are signed.
+/// The feature under which approvals and changes to the gates are signed.
 pub const KEYS: &str = "keys";
-/// A submission is a change for one target, and keeps a hold. Work whose code is lost is reopened.
+/// The feature under which a submission is a change for one target branch and does not lift a hold,
+/// and work whose code is lost is reopened.
 pub const LANDING: &str = "landing";
-/// No writer approves their own work, an objection closes the gate, and evidence alone opens it only
-/// where no person is involved.
+/// The feature under which no writer approves their own work, an objection closes the gate, and
+/// evidence alone opens the gate only where no person is involved.
 pub const APPROVAL: &str = "approval";
 
+/// The version of a ledger's storage format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "u64", into = "u64")]
 pub enum Format {
-    /// It is only read. The first write upgrades it.
+    /// The format of release 0.1. It is only read: the first write upgrades the ledger.
     One = 1,
     Two = 2,
 }
@@ -43,6 +46,7 @@ impl From<Format> for u64 {
     }
 }
 
+/// The parsed contents of `ledger.yaml`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
     pub format: Format,
@@ -53,14 +57,15 @@ pub struct Meta {
     settings: Option<Settings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     features: Option<Features>,
-    /// The names of the one repository in which the ledger may be written. Empty if it never said.
+    /// The names of the one repository in which the ledger may be written. Empty if none was
+    /// recorded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub home: Vec<RepositoryName>,
     #[serde(flatten)]
     unknown: Mapping,
 }
 
-/// What a forgeplan must know in order to read the ledger, and to write it.
+/// The features that a forgeplan must know in order to read the ledger, and in order to write it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Features {
     #[serde(default)]
@@ -71,7 +76,7 @@ struct Features {
     unknown: Mapping,
 }
 
-/// That of a new ledger.
+/// The default is the `ledger.yaml` of a new ledger.
 impl Default for Meta {
     fn default() -> Self {
         Self {
@@ -86,13 +91,15 @@ impl Default for Meta {
 }
 
 impl Meta {
-    /// Refuses, as `newer_format`, a ledger that we could misread.
+    /// Parses `ledger.yaml`. Fails with `NewerFormat` if the ledger needs a format or a feature
+    /// without which this release could misread it.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let value: Value = yaml::parse(&normalize(decode(bytes)?))?;
-        // These two are read alone first, since either may change everything else.
+        // The format and the features are checked first, since either may change the meaning of
+        // everything else.
         if let Some(format) = value["format"].as_u64().filter(|format| *format > Format::Two.into())
         {
-            return Err(too_old(format!(
+            return Err(newer_format_error(format!(
                 "the ledger is in format {format}; this forgeplan knows up to 2"
             )));
         }
@@ -113,13 +120,13 @@ impl Meta {
         yaml::render(&yaml::value(self))
     }
 
-    /// Refuses, as `newer_format`, a ledger whose rules we do not know in full.
+    /// Fails with `NewerFormat` if writing the ledger needs a feature that this release lacks.
     pub fn check_writable(&self) -> Result<()> {
         let needed = self.features.iter().flat_map(|features| &features.write);
         check_features("write", needed)
     }
 
-    /// From now on, a forgeplan that lacks the feature may only read.
+    /// Adds a feature to those that a writer needs, so that a forgeplan without it may only read.
     pub fn require(&mut self, feature: &str) {
         if !self.has_feature(feature) {
             self.features.get_or_insert_default().write.push(feature.into());
@@ -130,7 +137,8 @@ impl Meta {
         self.feature_names().any(|name| name == feature)
     }
 
-    /// For a ledger that takes in what the other one holds.
+    /// Requires each of the features `review`, `landing` and `approval` that `other` has. A ledger
+    /// needs them when it takes in the other ledger's contents.
     pub fn require_features_of(&mut self, other: &Self) {
         for feature in [REVIEW, LANDING, APPROVAL] {
             if other.has_feature(feature) {
@@ -139,7 +147,7 @@ impl Meta {
         }
     }
 
-    /// Whether it needs every feature that the other does.
+    /// Whether this ledger requires every feature that `other` does.
     pub fn has_features_of(&self, other: &Self) -> bool {
         other.feature_names().all(|name| self.feature_names().any(|ours| ours == name))
     }
@@ -148,18 +156,20 @@ impl Meta {
         self.features.iter().flat_map(|features| features.read.iter().chain(&features.write))
     }
 
-    /// False for a copy of the ledger, such as a fork makes.
-    pub fn is_at_home(&self, place: &RepositoryName) -> bool {
-        self.home.is_empty() || self.home.iter().any(|home| home.is_same(place))
+    /// Whether the ledger may be written in this repository: it is the ledger's home, or no home is
+    /// recorded. This is false for a copy of the ledger, such as a fork makes.
+    pub fn is_at_home(&self, repository: &RepositoryName) -> bool {
+        self.home.is_empty() || self.home.iter().any(|home| home.is_same(repository))
     }
 
+    /// Raises the format to 2.
     pub fn upgrade(&mut self) {
         self.format = Format::Two;
         self.settings.get_or_insert_default();
         self.features.get_or_insert_default();
     }
 
-    /// A format-1 ledger has only the defaults.
+    /// Returns the team's settings. A format-1 ledger has only the defaults.
     pub fn settings(&self) -> Settings {
         self.settings.clone().filter(|_| self.format == Format::Two).unwrap_or_default()
     }
@@ -172,7 +182,8 @@ impl Meta {
         self.counters.get(kind.name())?.as_u64()?.try_into().ok()
     }
 
-    fn last(&self, kind: Kind) -> u32 {
+    /// Returns the last number that was handed out for a kind, or 0.
+    fn last_number(&self, kind: Kind) -> u32 {
         self.counter(kind).unwrap_or(0)
     }
 
@@ -182,10 +193,10 @@ impl Meta {
 
     /// Whether the counters have reached this ID.
     pub fn covers(&self, id: &Id) -> bool {
-        matches!(id, Id::Numbered(kind, number) if *number <= self.last(*kind))
+        matches!(id, Id::Numbered(kind, number) if *number <= self.last_number(*kind))
     }
 
-    /// Makes sure that the ID is never handed out.
+    /// Raises the counter of the ID's kind so that the ID is never handed out.
     pub fn reserve(&mut self, id: &Id) {
         if let Id::Numbered(kind, number) = id
             && !self.covers(id)
@@ -194,7 +205,8 @@ impl Meta {
         }
     }
 
-    /// Raises each counter to the other's, also those of kinds that we do not know.
+    /// Raises each counter that is behind the same counter in `other`, including those of unknown
+    /// kinds.
     pub fn reserve_all(&mut self, other: &Self) {
         for (name, theirs) in &other.counters {
             let is_behind = match self.counters.get(name) {
@@ -207,8 +219,9 @@ impl Meta {
         }
     }
 
+    /// Hands out the next ID of a kind, and raises that kind's counter.
     pub fn take(&mut self, kind: Kind) -> Result<Id> {
-        let Some(number) = self.last(kind).checked_add(1) else {
+        let Some(number) = self.last_number(kind).checked_add(1) else {
             let message = format!("the {kind} counter in {META} is at its maximum");
             return Err(Error::new(ErrorCode::LedgerDiverged, message, step("verify")));
         };
@@ -218,6 +231,8 @@ impl Meta {
     }
 }
 
+/// Fails if this release lacks any of the `needed` features. `verb` is "read" or "write", for the
+/// message.
 fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a Value>) -> Result<()> {
     let names = needed.map(|feature| feature.as_str().unwrap_or("a feature with no plain name"));
     let lacking: Vec<String> =
@@ -225,12 +240,12 @@ fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a Value>) -> Re
     if lacking.is_empty() {
         return Ok(());
     }
-    Err(too_old(format!(
+    Err(newer_format_error(format!(
         "to {verb} the ledger, forgeplan needs what this one lacks: {}",
         list(lacking)
     )))
 }
 
-fn too_old(message: String) -> Error {
+fn newer_format_error(message: String) -> Error {
     Error::new(ErrorCode::NewerFormat, message, "install a newer forgeplan")
 }

@@ -1,25 +1,29 @@
-//! Pictures. Each is stored once, under a name that ends in the digest of its bytes. So a text
-//! that shows one says exactly which, and an approval of the text covers it.
+//! Pictures in the ledger. Each is stored once, under a name that ends in the digest of its bytes.
+//! So a text that shows a picture names its exact contents, and an approval of the text covers the
+//! picture.
 
 use sha2::{Digest, Sha256};
 
 use super::text::quoted;
 use super::{Error, Result, Title};
 
-/// Their folder, beside those of the artifacts.
+/// The folder of pictures, beside the folders of artifacts.
 pub const PICTURES: &str = "pictures";
 pub const MAX_PICTURE_BYTES: usize = 5 << 20;
 const DIGEST_DIGITS: usize = 24;
 
+/// An image file, with the name under which the ledger stores it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Picture {
-    /// Such as `flow-3f09….png`.
+    /// The file name, such as `flow-3f09….png`: a label, a digest and an extension.
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
 impl Picture {
-    /// It goes by what the file holds, and not by the ending of its name.
+    /// Makes a picture of the contents of `file`, and names it by their digest. The type is
+    /// detected from the bytes, and not from the file's extension. Fails if it is too large or of
+    /// an unsupported type.
     pub fn of(file: &str, bytes: Vec<u8>) -> Result<Self> {
         if bytes.len() > MAX_PICTURE_BYTES {
             return Err(Error::invalid(format!(
@@ -27,45 +31,51 @@ impl Picture {
                 quoted(file)
             )));
         }
-        let Some((ending, _)) = kind_of(&bytes) else {
+        let Some((extension, _)) = detect_type(&bytes) else {
             return Err(Error::invalid(format!(
                 "{} is not a PNG, JPEG, GIF, WebP or SVG picture",
                 quoted(file)
             )));
         };
-        Ok(Self { name: format!("{}-{}.{ending}", label(file), digest(&bytes)), bytes })
+        Ok(Self { name: format!("{}-{}.{extension}", label(file), digest(&bytes)), bytes })
     }
 
-    /// None unless these are the very bytes that the name stands for.
+    /// Returns the picture that the ledger stores under `name`, or None if the bytes do not match
+    /// that name.
     pub fn stored(name: &str, bytes: Vec<u8>) -> Option<Self> {
         Self::of(name, bytes).ok().filter(|picture| picture.name == name)
     }
 
-    /// As an artifact's text names it.
+    /// Returns the relative path by which an artifact's text links to this picture.
     pub fn link(&self) -> String {
         format!("../{PICTURES}/{}", self.name)
     }
 
     pub fn media_type(&self) -> &'static str {
-        kind_of(&self.bytes).map_or("application/octet-stream", |(_, media_type)| media_type)
+        detect_type(&self.bytes).map_or("application/octet-stream", |(_, media_type)| media_type)
     }
 }
 
-/// The name of the stored picture that a link leads to.
+/// Returns the name of the stored picture that a link leads to, if it leads to one.
 pub fn name_in(link: &str) -> Option<&str> {
-    link.strip_prefix("../")?.strip_prefix(PICTURES)?.strip_prefix('/').filter(|name| is_name(name))
+    link.strip_prefix("../")?
+        .strip_prefix(PICTURES)?
+        .strip_prefix('/')
+        .filter(|name| is_stored_name(name))
 }
 
-pub fn is_name(name: &str) -> bool {
-    let Some((stem, ending)) = name.rsplit_once('.') else { return false };
+/// Whether a file name has the form of a stored picture's: `label-digest.extension`.
+pub fn is_stored_name(name: &str) -> bool {
+    let Some((stem, extension)) = name.rsplit_once('.') else { return false };
     let is_plain = name.len() < 100
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     is_plain
         && without_digest(stem).is_some()
-        && ["png", "jpg", "gif", "webp", "svg"].contains(&ending)
+        && ["png", "jpg", "gif", "webp", "svg"].contains(&extension)
 }
 
-/// What every version of a picture has in common: its file's name, without ending or digest.
+/// Returns the slug of a file's name without its extension or digest, which all versions of a
+/// picture share.
 pub fn label(path: &str) -> String {
     let file = path.rsplit('/').next().unwrap_or(path);
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
@@ -73,6 +83,7 @@ pub fn label(path: &str) -> String {
         .map_or("picture".into(), |title| title.slug())
 }
 
+/// Strips the digest from the end of a file stem, or returns None if it has none.
 fn without_digest(stem: &str) -> Option<&str> {
     let (label, digest) = stem.rsplit_once('-')?;
     (digest.len() == DIGEST_DIGITS && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
@@ -83,8 +94,9 @@ fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().take(DIGEST_DIGITS / 2).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The usual ending, and the media type.
-fn kind_of(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+/// Detects a picture's type from its first bytes, and returns its usual extension and its media
+/// type.
+fn detect_type(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
     let start = String::from_utf8_lossy(&bytes[..bytes.len().min(8192)]).to_lowercase();
     let is_svg = start.trim_start_matches('\u{feff}').trim_start().starts_with('<')
         && start.contains("<svg")

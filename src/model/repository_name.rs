@@ -5,18 +5,20 @@ use serde::{Deserialize, Serialize};
 
 use super::text::one_line;
 
-/// What Azure DevOps puts between a project and its repository.
+/// The path segments that Azure DevOps puts between a project and its repository.
 const AZURE_MARKS: [&str; 4] = ["_git", "_ssh", "_optimized", "_full"];
+/// The suffix that marks the home of a sealed ledger.
 const SEAL: &str = " (moved)";
 const AZURE_COLLECTION: &str = "defaultcollection";
 
-/// The last two parts of a repository's path, such as `team/shop`. They are the same under any
-/// alias of the host, and they differ in a fork. Nothing is ever fetched from one.
+/// A repository's name: the last two parts of its path, such as `team/shop`. These are the same
+/// under any alias of the host, and they differ in a fork. Nothing is ever fetched from such a
+/// name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[display("{}", one_line(name))]
 #[serde(transparent)]
 pub struct RepositoryName {
-    /// What a ledger stores. Every release must derive the same name from one URL.
+    /// The name that a ledger stores. Every release must derive the same name from one URL.
     name: String,
     /// The names that the repository's other URLs give.
     #[serde(skip)]
@@ -24,6 +26,7 @@ pub struct RepositoryName {
 }
 
 impl RepositoryName {
+    /// Derives the name from a remote's URL or path.
     pub fn of_url(url: &str) -> Self {
         let url = url.to_lowercase();
         let (host, path) = match url.split_once("://") {
@@ -44,21 +47,25 @@ impl RepositoryName {
         Self { name, aliases }
     }
 
-    /// The home of a ledger that was sealed. It is no repository's name, not even of one that has
-    /// the same two parts as the old home.
+    /// Returns the home to record for a ledger that is sealed because it moved to `url`. It matches
+    /// no repository, not even one that has the same two parts as the old home.
     pub fn moved_to(url: &str) -> Self {
         Self { name: format!("{url}{SEAL}"), aliases: Vec::new() }
     }
 
+    /// Whether this is the home of a sealed ledger, as `moved_to` makes it.
     pub fn is_seal(&self) -> bool {
         self.name.ends_with(SEAL)
     }
 
+    /// Whether the two names refer to the same repository.
     pub fn is_same(&self, other: &Self) -> bool {
-        self.answers_to(&other.name) || other.answers_to(&self.name)
+        self.matches(&other.name) || other.matches(&self.name)
     }
 
-    fn answers_to(&self, name: &str) -> bool {
+    /// Whether `name` matches this name or one of its aliases. Parts are compared from the right,
+    /// as far as both names have them, ignoring case and percent-encoding.
+    fn matches(&self, name: &str) -> bool {
         let plain = |part| percent_decode_str(part).decode_utf8_lossy().to_lowercase();
         // A server may offer `/srv/git/shop` as just `shop`, and `codecommit://shop` has no path.
         self.aliases.iter().chain([&self.name]).any(|ours| {
@@ -68,7 +75,8 @@ impl RepositoryName {
     }
 }
 
-/// What may stand before the repository's name in its other URLs. `above` is what does in this one.
+/// Returns the path segments that may precede the repository's name in its other Azure DevOps URLs,
+/// or none for any other host. `above` has the segments that precede it in this URL.
 fn other_owners<'a>(host: &'a str, above: &[&'a str], repository: &'a str) -> Vec<&'a str> {
     let server = host.rsplit('@').next().unwrap_or_default();
     let account = server.split_once(".visualstudio.com").map(|(account, _)| account);
@@ -132,7 +140,7 @@ mod tests {
     fn every_way_to_one_repository_is_one_place_and_a_fork_is_another() {
         let urls = REPOSITORIES.iter().enumerate();
         let urls: Vec<_> =
-            urls.flat_map(|(row, urls)| urls.iter().map(move |u| (row, u))).collect();
+            urls.flat_map(|(row, urls)| urls.iter().map(move |url| (row, url))).collect();
         for (row, (url, name)) in &urls {
             let place = RepositoryName::of_url(url);
             assert_eq!(serde_json::to_value(&place).unwrap(), *name);

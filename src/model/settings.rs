@@ -12,6 +12,7 @@ const MOST_ATTEMPTS: u32 = 100;
 const MOST_APPROVALS: u32 = 20;
 
 keywords! {
+    /// The name of a team setting. `meaning` describes each.
     pub enum Setting("setting") {
         WorkKinds = "work.kinds",
         WorkAttempts = "work.attempts",
@@ -25,6 +26,7 @@ keywords! {
 }
 
 impl Setting {
+    /// Describes the setting, as `forgeplan config` lists it.
     pub fn meaning(self) -> &'static str {
         match self {
             Self::WorkKinds => "what `next` hands out when no kind is asked for",
@@ -42,7 +44,7 @@ impl Setting {
         }
     }
 
-    /// Whether it says who or what may pass.
+    /// Whether the setting controls who or what may be accepted or landed.
     pub fn is_gate(self) -> bool {
         !matches!(self, Self::WorkKinds | Self::WorkAttempts | Self::Offers)
     }
@@ -76,6 +78,7 @@ impl Setting {
         }
     }
 
+    /// Parses a list of one or more kinds, and drops repeats.
     fn parse_kinds(self, text: &str) -> Result<Value> {
         let mut kinds: Vec<Kind> = Vec::new();
         // A list may come as `config` prints it, or as JSON.
@@ -91,17 +94,19 @@ impl Setting {
         Ok(yaml::value(kinds))
     }
 
+    /// Builds the error for an invalid value. `valid` describes the values that are allowed.
     fn refuse(self, text: &str, valid: String) -> Error {
         Error::invalid(format!("{self} is {valid}, not {}", quoted(text)))
     }
 }
 
-/// Each setting that was given a value, under its dotted name. Those that we do not know are kept,
-/// and a value that we cannot read counts as the default.
+/// The team's settings, as a map from dotted names to the values that were set. Unknown settings
+/// are kept, and an unreadable value counts as the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings(Mapping);
 
-/// The settings that say who and what may pass. With keys, only an admin changes them.
+/// The settings that control who and what may be accepted or landed. With keys, only an admin
+/// changes them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gates {
     evidence: Option<bool>,
@@ -113,19 +118,23 @@ pub struct Gates {
     land_self: Option<bool>,
 }
 
-/// What must stand behind a document before it is accepted.
+/// The approvals and evidence that a document needs before it is accepted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum GateRequirement {
+    /// Either evidence or one approval is enough.
     EvidenceOrApproval,
+    /// It needs this many approvals, and also evidence if `evidence` is true.
     Both { approvals: usize, evidence: bool },
 }
 
 impl GateRequirement {
-    pub fn is_met(self, has_approvals: usize, has_evidence: bool) -> bool {
+    /// Whether a document with this many approvals, and with or without evidence, meets the
+    /// requirement.
+    pub fn is_met(self, approval_count: usize, has_evidence: bool) -> bool {
         match self {
-            Self::EvidenceOrApproval => has_evidence || has_approvals > 0,
+            Self::EvidenceOrApproval => has_evidence || approval_count > 0,
             Self::Both { approvals, evidence } => {
-                has_approvals >= approvals && (has_evidence || !evidence)
+                approval_count >= approvals && (has_evidence || !evidence)
             }
         }
     }
@@ -140,6 +149,7 @@ impl GateRequirement {
 }
 
 impl Settings {
+    /// Returns the gate settings, with None for each that is not set.
     pub fn gates(&self) -> Gates {
         Gates {
             evidence: self.stored(Setting::GateEvidence),
@@ -150,6 +160,7 @@ impl Settings {
         }
     }
 
+    /// Returns these settings with the gate settings replaced by `gates`.
     pub fn with_gates(mut self, gates: &Gates) -> Self {
         if self.gates() != *gates {
             self.set(Setting::LandProtect, gates.land_protect.as_ref().map(yaml::value));
@@ -161,11 +172,12 @@ impl Settings {
         self
     }
 
-    /// Whether something could pass now that could not pass before.
+    /// Whether these settings let something be accepted or landed that the settings `before` did
+    /// not.
     pub fn is_looser_than(&self, before: &Self) -> bool {
         let lets_more_through = |involves_person| {
-            let now = self.backing(involves_person);
-            let then = before.backing(involves_person);
+            let now = self.gate_requirement(involves_person);
+            let then = before.gate_requirement(involves_person);
             let mut cases =
                 (0..=MOST_APPROVALS as usize).flat_map(|count| [(count, false), (count, true)]);
             cases.any(|(count, evidence)| {
@@ -179,6 +191,7 @@ impl Settings {
             || (self.land_self() == Some(true) && before.land_self() != Some(true))
     }
 
+    /// Returns the value that was set, or None if it is missing or unreadable.
     fn stored<T: DeserializeOwned>(&self, setting: Setting) -> Option<T> {
         serde_yaml::from_value(self.0.get(setting.name())?.clone()).ok()
     }
@@ -197,9 +210,9 @@ impl Settings {
         self.stored(Setting::GateEvidence).unwrap_or(true)
     }
 
-    /// Returns what the gate asks for. Where a person is involved, evidence alone is not enough,
-    /// unless the team has said how many approvals it wants.
-    pub fn backing(&self, involves_person: bool) -> GateRequirement {
+    /// Returns what the gate requires. Where a person is involved, evidence alone is not enough,
+    /// unless the team has set how many approvals it wants.
+    pub fn gate_requirement(&self, involves_person: bool) -> GateRequirement {
         let evidence: Option<bool> = self.stored(Setting::GateEvidence);
         match (self.stored::<u32>(Setting::GateApprovals), evidence) {
             (Some(count), _) => {
@@ -233,7 +246,7 @@ impl Settings {
         self.stored(Setting::Offers).unwrap_or(true)
     }
 
-    /// The value in force.
+    /// Returns the value in force: the one that was set, or else the default.
     pub fn value(&self, setting: Setting) -> Value {
         match setting {
             Setting::WorkKinds => yaml::value(self.work_kinds()),
@@ -247,8 +260,9 @@ impl Settings {
         }
     }
 
-    /// Like `set`, for a person's choice. A team that asks for approvals and says nothing of evidence
-    /// needs none, for as long as it asks for them.
+    /// Changes a setting as a person asks, with its effect on `gate.evidence`. A team that asks for
+    /// approvals and has not set `gate.evidence` needs no evidence, for as long as it asks for
+    /// approvals.
     pub fn choose(&mut self, setting: Setting, value: Option<Value>) {
         const FOLLOWS: &str = "gate.evidence_follows_approvals";
         self.set(setting, value);
@@ -266,7 +280,7 @@ impl Settings {
         }
     }
 
-    /// With no value, goes back to the default.
+    /// Sets a setting, or with None resets it to the default.
     pub fn set(&mut self, setting: Setting, value: Option<Value>) {
         match value {
             Some(value) => self.0.insert(setting.name().into(), value),

@@ -1,4 +1,5 @@
-//! What a commit states in a ledger with keys. Readers go by these, and not by the files.
+//! The statements that commits carry in a ledger with keys. Readers trust these statements, and not
+//! the files.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use super::text::{one_line, sample, short_hash};
 use super::thread::Involvement;
 use super::{Agent, CommitId, Id};
 
+/// A change that a statement vouches for. `needs_signature` and `needs_admin` say who must sign it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Act {
@@ -22,37 +24,40 @@ pub enum Act {
         name: Agent,
     },
     SetGates(Gates),
-    /// Lets a commit stand that broke the ledger's rules, or that `audit` faults.
+    /// Lets a commit stand that broke the ledger's rules, or that `audit` has a finding on.
     AcceptBreach {
         commit: String,
     },
     /// Puts texts in force whatever the gate says.
     Force(Texts),
-    /// Lifts another's objection.
+    /// Lifts the objection of `name` on an admin's authority.
     Dismiss {
         id: Id,
         name: Agent,
     },
     Approve(Verdict),
-    /// Needs no signature, since it can only close the gate.
+    /// Objects to a text or to some code. It needs no signature, since it can only close the gate.
     RequestChanges(Verdict),
-    /// Lifts the objection of someone who has no key, and so could sign neither it nor this.
+    /// Withdraws the objection of someone who has no key, and so could sign neither the objection
+    /// nor this.
     Withdraw {
         id: Id,
         name: Agent,
     },
-    /// Needs no signature, since readers check the gate themselves.
+    /// Accepts texts through the gate. It needs no signature, since readers check the gate
+    /// themselves.
     Activate(Texts),
 }
 
-/// The digest of each artifact's text.
+/// The digests of artifacts' texts, by ID.
 pub type Texts = BTreeMap<Id, String>;
 
+/// The details of an approval or a request for changes: who gave it, and on what.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub id: Id,
     pub by: Agent,
-    /// Of the title, the body and the pictures.
+    /// The digest of the title, the body and the pictures.
     pub digest: Option<String>,
     /// The submitted code, for work in review.
     pub commit: Option<CommitId>,
@@ -60,16 +65,19 @@ pub struct Verdict {
     pub involvement: Involvement,
 }
 
-/// An act and its place, so that it counts nowhere else.
+/// An act, bound to one ledger and one place in its history so that it cannot be replayed
+/// elsewhere.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Statement {
-    /// The commit that added the first key. That one names its own parent.
+    /// The commit that added the ledger's first key. The statement in that commit names its parent
+    /// instead.
     pub ledger: String,
-    /// The commit of that person's last verdict on that ID, or of the last act of an admin.
+    /// For an approval, the commit of that person's last verdict on that ID. For an admin's act,
+    /// the commit of the last act of any admin. Otherwise None.
     pub after: Option<String>,
     pub act: Act,
-    /// Whether the ledger has the feature `approval`. Once one statement says so, it holds for good,
-    /// whatever `ledger.yaml` says later.
+    /// Whether the ledger has the feature `approval`. Once one statement says so, that is
+    /// permanent, whatever `ledger.yaml` says later.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approval: bool,
 }
@@ -82,6 +90,7 @@ pub struct StoredStatement {
 }
 
 impl Act {
+    /// Whether only an admin's key may sign this act.
     pub fn needs_admin(&self) -> bool {
         !matches!(
             self,
@@ -93,7 +102,7 @@ impl Act {
         self.needs_admin() || matches!(self, Self::Approve(_))
     }
 
-    /// For a message, as the subject of a sentence.
+    /// Describes the act as a noun phrase that can start a message, such as "changing a gate".
     pub fn name(&self) -> String {
         let ids = |texts: &Texts| sample(&Vec::from_iter(texts.keys()));
         match self {
@@ -116,7 +125,7 @@ impl Act {
 }
 
 impl Statement {
-    /// The very text that is signed.
+    /// Returns the exact text that is signed.
     pub fn render(&self) -> String {
         serde_json::json!(self).to_string()
     }

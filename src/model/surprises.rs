@@ -1,4 +1,4 @@
-//! Where YAML reads a hand-typed header differently from how it looks.
+//! Warnings about a hand-typed header that YAML reads differently from how it looks.
 
 use serde_yaml::Value;
 
@@ -7,9 +7,10 @@ use super::text::{list, quoted};
 use super::work::Priority;
 use super::{Document, Id};
 
+/// The keys whose values are free text, which YAML may misread.
 const TEXT_KEYS: [&str; 5] = ["title", "author", "domain", "tags", "affected_files"];
 
-/// Keys that look as if they do something, each with the one that does.
+/// Keys that have no effect, each paired with the key that was probably meant.
 const LOOKALIKES: [(&str, &str); 9] = [
     ("tag", "tags"),
     ("labels", "tags"),
@@ -22,27 +23,29 @@ const LOOKALIKES: [(&str, &str); 9] = [
     ("valid-until", "valid_until"),
 ];
 
-/// Looks only at what differs from the `earlier` version.
-pub fn surprises(typed: &Document, earlier: &Document) -> Vec<String> {
-    let changed = |key: &str| typed.typed(key).filter(|text| earlier.typed(key) != Some(text));
+/// Returns a warning for each key of `document` that probably does not do what its writer meant.
+/// Only keys that differ from the `earlier` version are checked.
+pub fn surprises(document: &Document, earlier: &Document) -> Vec<String> {
+    let changed =
+        |key: &str| document.raw_value(key).filter(|text| earlier.raw_value(key) != Some(text));
     let mut found = Vec::new();
     for key in TEXT_KEYS {
         let Some(text) = changed(key) else { continue };
-        let read = texts(typed.get(key));
+        let read = texts(document.get(key));
         if let Some(cause) = misreading(key, text, &read) {
             let shown = if read.is_empty() { "nothing".into() } else { quoted(&list(&read)) };
             found.push(format!(
                 "line {}: {key} reads as {shown}, since {cause}",
-                typed.line_of(key)
+                document.line_of(key)
             ));
         }
     }
     for (key, meant) in LOOKALIKES.into_iter().filter(|(key, _)| changed(key).is_some()) {
-        let line = typed.line_of(key);
+        let line = document.line_of(key);
         found.push(format!("line {line}: `{key}` is kept, but only `{meant}` has an effect"));
     }
     let text = |key: &str| {
-        changed(key).map(|_| texts(typed.get(key)).concat()).filter(|text| !text.is_empty())
+        changed(key).map(|_| texts(document.get(key)).concat()).filter(|text| !text.is_empty())
     };
     let faults = [
         ("priority", text("priority").and_then(|text| text.parse::<Priority>().err())),
@@ -50,21 +53,26 @@ pub fn surprises(typed: &Document, earlier: &Document) -> Vec<String> {
     ];
     for (key, fault) in faults {
         found.extend(
-            fault.map(|fault| format!("line {}: {key} has no effect: {fault}", typed.line_of(key))),
+            fault.map(|fault| {
+                format!("line {}: {key} has no effect: {fault}", document.line_of(key))
+            }),
         );
     }
-    if changed("links").is_some() && typed.get("links").is_some_and(has_unnamed_relation) {
-        let line = typed.line_of("links");
+    if changed("links").is_some() && document.get("links").is_some_and(has_unnamed_relation) {
+        let line = document.line_of("links");
         found.push(format!("line {line}: a link has no `relation` key, so it reads as informs"));
     }
     found
 }
 
+/// Returns the non-empty scalars in a YAML value or list.
 fn texts(value: Option<&Value>) -> Vec<String> {
     let items = value.into_iter().flat_map(items_of);
     items.filter_map(|item| scalar(item).ok()).filter(|text| !text.is_empty()).collect()
 }
 
+/// Explains why YAML reads the source text `typed` of a key differently from how it looks, or
+/// returns None if it does not. `read` has the values that YAML made of it.
 fn misreading(key: &str, typed: &str, read: &[String]) -> Option<&'static str> {
     let is_comment = |line: &str| line.trim_start().starts_with('#');
     let (first, rest) = typed.split_once('\n').unwrap_or((typed, ""));
@@ -90,7 +98,7 @@ fn misreading(key: &str, typed: &str, read: &[String]) -> Option<&'static str> {
     }
 }
 
-/// A link with other keys than its target, of which none is `relation`.
+/// Whether some link has several keys, none of which is `relation`.
 fn has_unnamed_relation(links: &Value) -> bool {
     items_of(links).iter().filter_map(Value::as_mapping).any(|link| {
         let mut keys = link.keys().filter_map(Value::as_str);

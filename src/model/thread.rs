@@ -1,4 +1,4 @@
-//! A thread: the comments on one ID, as a YAML list that only ever grows.
+//! Threads: the comments on one ID, stored as a YAML list that is only ever appended to.
 
 use std::collections::HashMap;
 
@@ -10,11 +10,12 @@ use super::{Agent, CommitId, Error, MaybeKnown, Person, Result, Time, yaml};
 
 pub const MAX_THREAD_BYTES: usize = 1 << 20;
 pub const MAX_COMMENT_BYTES: usize = 16 << 10;
-/// How many comments come with an artifact.
+/// How many of the latest comments are shown with an artifact.
 pub const LATEST: usize = 20;
 
 keywords! {
-    /// Why an entry is in a thread.
+    /// The kind of an entry in a thread: a plain comment, a verdict, or a note that came with some
+    /// action.
     pub enum CommentKind("kind of comment") {
         Comment = "comment",
         Claim = "claim",
@@ -25,7 +26,8 @@ keywords! {
         Hold = "hold",
         ChangesRequested = "changes_requested",
         Approved = "approved",
-        /// How an approval is shown where keys are needed, and none signed it.
+        /// An approval that no key signed, in a ledger with keys. It is only shown so, and never
+        /// stored.
         Unsigned = "unsigned_approval",
         /// Lifts the objection of the person whom it names.
         Dismissed = "dismissed",
@@ -35,9 +37,11 @@ keywords! {
 }
 
 checked_text! {
+    /// The text of a new comment, which is neither empty nor over the size limit.
     pub struct CommentText(check_comment);
 }
 
+/// Validates a comment's text, and returns it without leading newlines or trailing whitespace.
 fn check_comment(text: &str) -> Result<String> {
     let text = normalize(text).trim_start_matches('\n').trim_end().to_owned();
     match text.len() {
@@ -49,9 +53,10 @@ fn check_comment(text: &str) -> Result<String> {
     }
 }
 
+/// One entry of a thread, of any `CommentKind`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comment {
-    /// Its place in the thread, from 1. It is never stored.
+    /// The entry's position in the thread, from 1. It is never stored.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub number: Option<usize>,
     pub author: Agent,
@@ -73,7 +78,7 @@ pub struct Comment {
     /// For a verdict, who ran the command, by git identity, if `author` is another name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub person: Option<Agent>,
-    /// For a verdict, its giver's address, as `.mailmap` has it.
+    /// For a verdict, the reviewer's address, as `.mailmap` has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
     #[serde(flatten)]
@@ -81,22 +86,25 @@ pub struct Comment {
     /// For a dismissal, whose objection it lifts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dismisses: Option<Agent>,
-    /// The words of the body that it is about.
+    /// The words of the body that the comment is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
-    /// The few words before those, which tell them from the same words elsewhere.
+    /// The few words before the quotation, which distinguish it from the same words elsewhere.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote_follows: Option<String>,
-    /// The body had those words elsewhere too, so they are only the same after the same words.
+    /// Whether the body had the quoted words more than once. A later match then counts only if it
+    /// comes after `quote_follows`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub quote_repeats: bool,
+    /// The number of the comment that this one answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<usize>,
+    /// The number of the comment whose discussion this one resolves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolves: Option<usize>,
 }
 
-/// What the giver of an approval had to do with what they approve. It is worked out once, when they
+/// The part that an approver had in the work that they approve. It is computed once, when they
 /// approve, since that takes the ledger's whole history and the code's `.mailmap`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,7 +116,7 @@ pub struct Involvement {
     /// Whether the approver submitted the code, or started the run that did.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub submitted_code: bool,
-    /// The approval was given under an agent's name.
+    /// Whether the approval was given under an agent's name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub as_agent: bool,
 }
@@ -140,21 +148,22 @@ impl Comment {
         }
     }
 
-    /// Whose verdict it is, whatever name it was given under.
+    /// Returns the person whose verdict this is, even if they gave it under an agent's name.
     pub fn giver(&self) -> &Agent {
         self.person.as_ref().unwrap_or(&self.author)
     }
 
-    /// Returns its giver, with their address if that is recorded.
+    /// Returns the person whose verdict this is, with their address if that is recorded.
     pub fn identity(&self) -> Person {
         Person { name: self.giver().clone(), email: self.email.clone().unwrap_or_default() }
     }
 
-    /// Under their own name, or under one that they gave.
+    /// Whether `person` is the comment's author, or ran the command under the author's name.
     pub fn is_by(&self, person: &Agent) -> bool {
         self.author == *person || self.giver() == person
     }
 
+    /// Whether this is an approval or a request for changes.
     pub fn is_verdict(&self) -> bool {
         self.kind == CommentKind::Approved || self.kind == CommentKind::ChangesRequested
     }
@@ -164,7 +173,7 @@ impl Comment {
         self.dismisses.as_ref().filter(|_| self.kind == CommentKind::Dismissed)
     }
 
-    /// What ties it to other words, such as "in reply to #3".
+    /// Describes what the comment refers to, such as "in reply to #3", if it refers to anything.
     pub fn tie(&self) -> Option<String> {
         if let Some(objector) = self.dismissed() {
             return Some(format!("lifting the objection of {objector}"));
@@ -177,15 +186,17 @@ impl Comment {
         }
     }
 
-    /// As an item of the list.
+    /// Renders the comment as a YAML list item, ready to be appended to a thread.
     pub fn render(&self) -> String {
         let keys = yaml::render(&yaml::value(Self { number: None, ..self.clone() }));
-        let marks = std::iter::once("- ").chain(std::iter::repeat("  "));
-        marks.zip(keys.split_inclusive('\n')).flat_map(|(mark, line)| [mark, line]).collect()
+        let indents = std::iter::once("- ").chain(std::iter::repeat("  "));
+        indents.zip(keys.split_inclusive('\n')).flat_map(|(indent, line)| [indent, line]).collect()
     }
 
+    /// Parses one YAML list item of a thread, or returns None if it is broken.
     fn parse(item: &str) -> Option<Self> {
-        // The limits on a stranger's YAML would refuse a long comment. Flat text needs none.
+        // The limits on untrusted YAML would refuse a long comment. An item with only flat `key:
+        // text` lines is safe to parse without them.
         let is_flat = item.lines().all(|line| {
             let value = line.split_once(": ").map_or("", |(_, value)| value);
             line.get(2..).is_some_and(|key| key.starts_with(char::is_alphabetic))
@@ -197,7 +208,8 @@ impl Comment {
     }
 }
 
-/// Its text may have several lines. They are indented, so that none can pass for another comment.
+/// Shows the time, the author and the text. Later lines of the text are indented, so that none can
+/// pass for another comment.
 impl std::fmt::Display for Comment {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} {}", self.at, self.author)?;
@@ -206,7 +218,7 @@ impl std::fmt::Display for Comment {
             write!(f, " ({})", self.kind.to_string().replace(['_', '\n'], " "))?;
         }
         self.number.iter().try_for_each(|number| write!(f, " #{number}"))?;
-        self.tie().iter().try_for_each(|tie| write!(f, ", {tie}"))?;
+        self.tie().iter().try_for_each(|reference| write!(f, ", {reference}"))?;
         match self.text.is_empty() {
             true => Ok(()),
             false => write!(f, ": {}", self.text.replace('\n', "\n    ")),
@@ -223,7 +235,8 @@ impl Thread {
         Self(normalize(&String::from_utf8_lossy(bytes)))
     }
 
-    /// Oldest first. Each is read alone, so one that is broken is None and hides no other.
+    /// Returns the entries, oldest first. Each is parsed on its own, so a broken one is None and
+    /// does not hide the others.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = Option<Comment>> + ExactSizeIterator {
         let mut starts = vec![0];
         starts.extend(self.0.match_indices("\n- ").map(|(at, _)| at + 1));
@@ -234,39 +247,42 @@ impl Thread {
         items.into_iter().map(Comment::parse)
     }
 
-    /// Those that can be read, each with its number.
+    /// Returns the readable entries, oldest first, each with its `number` set.
     pub fn numbered(&self) -> impl DoubleEndedIterator<Item = Comment> {
         let entries = self.entries().enumerate();
         entries.filter_map(|(at, entry)| Some(Comment { number: Some(at + 1), ..entry? }))
     }
 
-    /// Returns the entries that bear on where each reviewer stands.
+    /// Returns the approvals, requests for changes and dismissals, oldest first.
     pub fn verdicts(&self) -> Vec<Comment> {
-        self.numbered().filter(|said| said.is_verdict() || said.dismissed().is_some()).collect()
+        self.numbered()
+            .filter(|comment| comment.is_verdict() || comment.dismissed().is_some())
+            .collect()
     }
 
-    /// The entries of `other` that this thread lacks and that are `wanted`, as items to append.
-    /// A reply stays with what it answers, whose number may be another here.
+    /// Returns the entries of `other` that this thread lacks and that are `wanted`, ready to be
+    /// appended. Their `reply_to` and `resolves` are renumbered, so that each still refers to the
+    /// same comment.
     pub fn lacking(&self, other: &Self, wanted: impl Fn(&Comment) -> bool) -> Vec<Comment> {
-        let known: Vec<Comment> = self.numbered().collect();
+        let existing: Vec<Comment> = self.numbered().collect();
         let length = self.entries().len();
         let mut numbers = HashMap::new();
         let mut added = Vec::new();
-        for said in other.numbered() {
-            let follow = |number: Option<usize>| numbers.get(&number).copied();
-            let moved = Comment {
-                reply_to: follow(said.reply_to),
-                resolves: follow(said.resolves),
-                ..said.clone()
+        for comment in other.numbered() {
+            let renumber = |number: Option<usize>| numbers.get(&number).copied();
+            let renumbered = Comment {
+                reply_to: renumber(comment.reply_to),
+                resolves: renumber(comment.resolves),
+                ..comment.clone()
             };
-            let same = known
-                .iter()
-                .find(|known| Comment { number: moved.number, ..(*known).clone() } == moved);
+            let same = existing.iter().find(|entry| {
+                Comment { number: renumbered.number, ..(*entry).clone() } == renumbered
+            });
             if let Some(number) = same.and_then(|same| same.number) {
-                numbers.insert(said.number, number);
-            } else if wanted(&said) {
-                added.push(moved);
-                numbers.insert(said.number, length + added.len());
+                numbers.insert(comment.number, number);
+            } else if wanted(&comment) {
+                added.push(renumbered);
+                numbers.insert(comment.number, length + added.len());
             }
         }
         added
@@ -293,20 +309,20 @@ mod tests {
     #[test]
     fn a_reply_stays_with_its_comment_in_another_thread() {
         let at: Time = "2026-04-26T10:00:00Z".parse().unwrap();
-        let said = |text, reply_to| Comment {
+        let comment = |text, reply_to| Comment {
             reply_to,
             ..Comment::new("ana".parse().unwrap(), at, CommentKind::Comment, text)
         };
         let thread = |entries: &[Comment]| Thread(entries.iter().map(Comment::render).collect());
-        let theirs = thread(&[said("common", None), said("theirs", None)]);
+        let theirs = thread(&[comment("common", None), comment("theirs", None)]);
         let ours = thread(&[
-            said("common", None),
-            said("ours", None),
-            said("a", Some(2)),
-            said("b", Some(1)),
+            comment("common", None),
+            comment("ours", None),
+            comment("a", Some(2)),
+            comment("b", Some(1)),
         ]);
         let replies: Vec<_> =
-            theirs.lacking(&ours, |_| true).iter().map(|said| said.reply_to).collect();
+            theirs.lacking(&ours, |_| true).iter().map(|comment| comment.reply_to).collect();
         assert_eq!(replies, [None, Some(3), Some(1)]);
     }
 }

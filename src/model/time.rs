@@ -1,4 +1,4 @@
-//! Moments and days.
+//! Times, days and lengths of time, and how they are parsed and shown.
 
 use std::str::FromStr;
 
@@ -17,7 +17,7 @@ pub const ASSUMED_SKEW: i64 = MINUTE;
 /// How far ahead a time must be before it counts as wrong, not skewed.
 pub const INTOLERABLE_SKEW: i64 = 5 * MINUTE;
 
-/// UTC, in whole seconds.
+/// A point in time, in UTC and in whole seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 #[display("{}", _0.to_rfc3339_opts(SecondsFormat::Secs, true))]
 pub struct Time(DateTime<Utc>);
@@ -27,7 +27,8 @@ impl Time {
         Self::from_unix(clock.unix_time())
     }
 
-    /// Clamps to the years that RFC 3339 can write, so that arithmetic never overflows.
+    /// Converts Unix seconds to a time. It clamps to the years 1970 to 9999, so that RFC 3339 can
+    /// write the result and arithmetic never overflows.
     pub fn from_unix(seconds: i64) -> Self {
         const END_OF_9999: i64 = 253_402_300_799;
         Self(DateTime::from_timestamp(seconds.clamp(0, END_OF_9999), 0).unwrap_or_default())
@@ -41,6 +42,7 @@ impl Time {
         Self::from_unix(self.unix().saturating_add(seconds))
     }
 
+    /// Returns the seconds from `earlier` to this time, which may be negative.
     pub fn since(self, earlier: Self) -> i64 {
         self.unix() - earlier.unix()
     }
@@ -53,10 +55,10 @@ impl Time {
 impl FromStr for Time {
     type Err = Error;
 
-    /// RFC 3339; without a zone, UTC.
+    /// Parses an RFC 3339 time. A time without a zone is taken as UTC.
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        // The strict reader is many times quicker than the one that forgives.
+        // The strict parser is tried first, since it is many times faster than the lenient one.
         let exact = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
         let zoned = exact.or_else(|| text.parse().ok());
         let naive = || {
@@ -91,7 +93,8 @@ impl Day {
 impl FromStr for Day {
     type Err = Error;
 
-    /// Any common spelling that cannot be misread. `01/02/2026` can, so it is refused.
+    /// Parses a date in any common spelling that is unambiguous. `01/02/2026` is ambiguous, so it
+    /// is refused.
     fn from_str(text: &str) -> Result<Self> {
         const SPELLINGS: [&str; 8] = [
             "%Y-%m-%d",
@@ -106,8 +109,10 @@ impl FromStr for Day {
         let text = text.trim();
         let slashed =
             ["%d/%m/%Y", "%m/%d/%Y"].map(|format| NaiveDate::parse_from_str(text, format).ok());
-        let unambiguous =
-            slashed[0].xor(slashed[1]).or(slashed[0].filter(|_| slashed[0] == slashed[1]));
+        let unambiguous = match slashed {
+            [Some(day_first), Some(month_first)] if day_first != month_first => None,
+            [day_first, month_first] => day_first.or(month_first),
+        };
         (SPELLINGS.iter().filter_map(|format| NaiveDate::parse_from_str(text, format).ok()))
             .chain(unambiguous)
             .find(|date| (1970..=9999).contains(&chrono::Datelike::year(date)))
@@ -137,6 +142,7 @@ impl TimeSpan {
         std::time::Duration::from_secs(self.0.unsigned_abs())
     }
 
+    /// Parses a length of time, and refuses zero.
     pub fn at_least_a_second(text: &str) -> Result<Self> {
         let length: Self = text.parse()?;
         Some(length)
@@ -144,7 +150,8 @@ impl TimeSpan {
             .ok_or_else(|| Error::invalid("the limit is at least a second"))
     }
 
-    fn read(text: &str) -> Option<i64> {
+    /// Parses one or more numbers with units, such as `1h30m`, and returns their sum in seconds.
+    fn parse_seconds(text: &str) -> Option<i64> {
         let (number, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
         let (unit, rest) =
             rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
@@ -156,10 +163,10 @@ impl TimeSpan {
             "w" | "week" | "weeks" => 7 * DAY,
             _ => return None,
         };
-        // In `1h30`, nobody means seconds.
+        // A later number needs a unit of its own, since nobody means seconds by the 30 in `1h30`.
         let rest = match rest {
             "" => 0,
-            _ if rest.ends_with(char::is_alphabetic) && unit > 1 => Self::read(rest)?,
+            _ if rest.ends_with(char::is_alphabetic) && unit > 1 => Self::parse_seconds(rest)?,
             _ => return None,
         };
         (i64::from(number.parse::<u32>().ok()?) * unit).checked_add(rest)
@@ -171,7 +178,8 @@ impl FromStr for TimeSpan {
 
     fn from_str(text: &str) -> Result<Self> {
         let is_short = text.len() <= 40;
-        let seconds = is_short.then(|| Self::read(&text.trim().to_ascii_lowercase())).flatten();
+        let seconds =
+            is_short.then(|| Self::parse_seconds(&text.trim().to_ascii_lowercase())).flatten();
         seconds.map(Self).ok_or_else(|| {
             Error::invalid(format!(
                 "{} is not a length of time; write 90s, 45m or 2h",
@@ -191,6 +199,7 @@ pub enum PastTime {
 }
 
 impl PastTime {
+    /// Returns the time to use as a lower bound. For a date, that is the start of the day.
     pub fn earliest(self, now: Time) -> Time {
         match self {
             Self::At(time) => time,
@@ -199,7 +208,7 @@ impl PastTime {
         }
     }
 
-    /// As an upper bound, a date includes its whole day.
+    /// Returns the time to use as an upper bound. For a date, that is the last second of the day.
     pub fn latest(self, now: Time) -> Time {
         match self {
             Self::On(day) => day.start().plus(DAY - 1),
@@ -231,13 +240,14 @@ impl FromStr for PastTime {
 
 as_text!(PastTime);
 
-/// A length of time, in its two largest units.
+/// Formats a number of seconds in its two largest units, such as `2h 5m`. A negative number is
+/// `0s`.
 pub fn span(seconds: i64) -> String {
     let (large, large_unit, small, small_unit) = match seconds.max(0) {
-        s if s < MINUTE => return format!("{s}s"),
-        s if s < HOUR => (s / MINUTE, "m", s % MINUTE, "s"),
-        s if s < DAY => (s / HOUR, "h", s % HOUR / MINUTE, "m"),
-        s => (s / DAY, "d", s % DAY / HOUR, "h"),
+        total if total < MINUTE => return format!("{total}s"),
+        total if total < HOUR => (total / MINUTE, "m", total % MINUTE, "s"),
+        total if total < DAY => (total / HOUR, "h", total % HOUR / MINUTE, "m"),
+        total => (total / DAY, "d", total % DAY / HOUR, "h"),
     };
     match small {
         0 => format!("{large}{large_unit}"),

@@ -1,4 +1,5 @@
-//! The life of the work on an artifact, as its header records it.
+//! The progress of the work on an artifact, as its header records it: submissions, holds, failures
+//! and assignments.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +10,7 @@ use super::text::{one_line, quoted};
 use super::{Agent, CommitId, Error, Id, Person, Result, Time};
 
 keywords! {
-    /// It is derived, and never stored.
+    /// Where the work on an artifact stands. It is derived from the ledger, and never stored.
     pub enum State("state") {
         Done = "done" | "finished",
         Claimed = "claimed",
@@ -34,8 +35,8 @@ impl Priority {
     pub const ALL: [Self; 5] = [Self(0), Self(1), Self(2), Self(3), Self(4)];
     pub const USUAL: Self = Self(2);
 
-    fn refuse(given: impl fmt::Display) -> Error {
-        Error::invalid(format!("a priority is 0 (most urgent) to 4, not {given}"))
+    fn refuse(value: impl fmt::Display) -> Error {
+        Error::invalid(format!("a priority is 0 (most urgent) to 4, not {value}"))
     }
 }
 
@@ -43,7 +44,10 @@ impl TryFrom<i64> for Priority {
     type Error = Error;
 
     fn try_from(number: i64) -> Result<Self> {
-        (0..=4).contains(&number).then_some(Self(number as u8)).ok_or_else(|| Self::refuse(number))
+        match number {
+            0..=4 => Ok(Self(number as u8)),
+            _ => Err(Self::refuse(number)),
+        }
     }
 }
 
@@ -56,7 +60,7 @@ impl From<Priority> for i64 {
 impl FromStr for Priority {
     type Err = Error;
 
-    /// `P1` is 1.
+    /// Parses a number with an optional `P` before it, so `P1` is 1.
     fn from_str(text: &str) -> Result<Self> {
         let number = text.trim().trim_start_matches(['p', 'P']).parse::<i64>();
         number.map_err(|_| Self::refuse(quoted(text)))?.try_into()
@@ -89,12 +93,12 @@ pub struct Delivery {
     pub builds_on: Option<Vec<Id>>,
     /// The token of the claim with which the attempt began.
     pub token: Option<u64>,
-    /// The digest of the task's text at the submission, unless someone else had changed it by then.
-    /// For finished work, it is that of the text at the finish.
+    /// The digest of the task's text at the submission, unless someone else had changed the text by
+    /// then. For finished work, it is the digest at the finish.
     pub text: Option<String>,
     /// git's stable patch IDs, which a rebase or a squash keeps.
     pub patch_ids: Option<PatchIds>,
-    /// The same with one line of context, for when a line nearby has changed meanwhile.
+    /// Patch IDs computed with one line of context, which still match if a nearby line has changed.
     pub narrow_patch_ids: Option<PatchIds>,
     /// The commit that brought it to the target branch.
     #[serde(default, deserialize_with = "CommitId::lenient")]
@@ -103,7 +107,7 @@ pub struct Delivery {
     pub merged_onto: Option<CommitId>,
     /// A digest of the lines that it adds and removes. Patch IDs ignore their indentation.
     pub lines: Option<String>,
-    /// Such a digest for each of its commits, if it has several.
+    /// The digest of the added and removed lines of each commit, if there are several.
     pub lines_by_commit: Option<Vec<String>>,
     /// The paths that its claim reserved, which it keeps while it is in review.
     pub files: Option<Vec<String>>,
@@ -120,7 +124,8 @@ pub struct Delivery {
     pub person: Option<Agent>,
     /// The address of whoever ran the command.
     pub email: Option<String>,
-    /// The authors of its commits. What an agent wrote under `run` is not that of the person who started it.
+    /// The authors of its commits. The person who started a `run` is not the author of what an
+    /// agent wrote under it.
     pub authors: Option<Vec<Person>>,
     /// True if it was finished by other code than what was submitted, or by more.
     pub was_replaced: Option<bool>,
@@ -149,15 +154,17 @@ impl fmt::Display for DiffStat {
     }
 }
 
+/// The patch IDs of a submission, by which its commits are recognized after a rebase or a squash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PatchIds {
+    /// The patch ID of each commit.
     pub commits: Vec<String>,
-    /// That of all the commits as one.
+    /// The patch ID of all the commits as one diff.
     pub range: String,
 }
 
 impl Delivery {
-    /// With no code.
+    /// Creates a delivery that has no code.
     pub fn new(by: Agent, at: Time) -> Self {
         Self {
             by,
@@ -191,7 +198,7 @@ impl Delivery {
         }
     }
 
-    /// Keeps only who did the work, when, and where its code is.
+    /// Returns a copy that has only who did the work, when, and where its code is.
     pub fn essentials(&self) -> Self {
         let Self {
             by,
@@ -219,8 +226,8 @@ impl Delivery {
         }
     }
 
-    /// Whether a commit with this digest of its lines is the whole work or one of its commits, to the
-    /// last space. True where too little is recorded to tell.
+    /// Whether a commit whose changed lines have this digest is exactly the whole work or one of
+    /// its commits, whitespace included. Also true if too little is recorded to tell.
     pub fn may_have_lines(&self, digest: &String) -> bool {
         let has_one_commit = self.patch_ids.as_ref().is_some_and(|ids| ids.commits.len() == 1);
         match (&self.lines, &self.lines_by_commit) {
@@ -230,7 +237,7 @@ impl Delivery {
         }
     }
 
-    /// Returns whoever submitted it, under each name that they did so.
+    /// Returns the submitter twice: by git identity, and by the agent name that they used.
     pub fn submitters(&self) -> impl Iterator<Item = Person> {
         let person = Person {
             name: self.person.clone().unwrap_or(self.by.clone()),
@@ -239,6 +246,7 @@ impl Delivery {
         [person, Person::named(self.by.clone())].into_iter()
     }
 
+    /// Drops the patch IDs and the digests of lines.
     pub fn without_patch_ids(self) -> Self {
         Self { patch_ids: None, narrow_patch_ids: None, lines: None, lines_by_commit: None, ..self }
     }
@@ -248,22 +256,25 @@ impl Delivery {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WorkHeader {
+    /// The submission that is in review.
     pub review: Option<Delivery>,
-    /// What was in review, until someone asked for changes.
+    /// The submission that was in review until someone asked for changes.
     pub sent_back: Option<Delivery>,
     /// The code of the last attempt, if that ended without a submission.
     pub attempt: Option<Delivery>,
     pub hold: Option<Hold>,
-    /// The failures that their holders reported.
+    /// How many failures the claim's holders reported themselves.
     pub failures: u32,
-    /// Those that someone else did: work that was sent back, and workers that were lost.
+    /// How many failures someone else reported: work that was sent back, and workers that were
+    /// lost.
     pub setbacks: u32,
-    /// How often it was sent back, at no charge, for a conflict with newer code.
+    /// How often it was sent back for a conflict with newer code, which does not count as a
+    /// failure.
     pub conflicts: Option<u32>,
     /// True if the next attempt is to start from the target, without the earlier ones.
     pub fresh: Option<bool>,
     pub reopened: Option<Reopened>,
-    /// The people whose verdicts were asked for. It is in review for as long as there are any.
+    /// The requests for review. The artifact is in review for as long as there are any.
     pub asked: Option<Vec<Assignment>>,
     /// True if a review of a document was asked for, once that request is answered or withdrawn.
     pub was_asked_for: Option<bool>,
@@ -273,7 +284,9 @@ pub struct WorkHeader {
 /// A review or some work that one person wants of another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
+    /// The person who is asked.
     pub of: Agent,
+    /// The person who asks.
     pub by: Agent,
     pub at: Time,
     /// When they approved, for a review.
@@ -281,19 +294,22 @@ pub struct Assignment {
 }
 
 impl WorkHeader {
-    /// What counts toward `work.attempts`.
+    /// Returns how many attempts count toward the limit in `work.attempts`.
     pub fn failed_attempts(&self) -> u32 {
         self.failures.saturating_add(self.setbacks)
     }
 
+    /// Returns the requests for review, whether answered or not.
     pub fn asks(&self) -> &[Assignment] {
         self.asked.as_deref().unwrap_or_default()
     }
 
+    /// Returns the requests for review that are not answered yet.
     pub fn open_asks(&self) -> impl Iterator<Item = &Assignment> {
         self.asks().iter().filter(|ask| ask.answered_at.is_none())
     }
 
+    /// Applies `change` to the requests for review, and removes the key if none is left.
     pub fn change_asks(&mut self, change: impl FnOnce(&mut Vec<Assignment>)) {
         let mut asks = self.asked.take().unwrap_or_default();
         change(&mut asks);
@@ -305,12 +321,14 @@ impl WorkHeader {
         self.sent_back = self.review.take().or(self.sent_back.take());
     }
 
-    /// The code that the next attempt goes on from.
+    /// Returns the code that the next attempt continues from: the last unsubmitted attempt, or else
+    /// the submission that was sent back.
     pub fn earlier_code(&self) -> Option<&Delivery> {
         self.attempt.as_ref().or(self.sent_back.as_ref())
     }
 }
 
+/// A stop on some work, with a reason, until someone lifts it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub by: Agent,
@@ -318,7 +336,7 @@ pub struct Hold {
     pub reason: String,
 }
 
-/// Says that finished or submitted work was taken back. It keeps the old code, and an old
+/// A record that finished or submitted work was taken back. It keeps the old code, and an old
 /// `Closes:` line, from finishing the work again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reopened {
@@ -333,6 +351,7 @@ pub struct Reopened {
 }
 
 impl Reopened {
+    /// Whether forgeplan reopened the work because the target branch had lost its code.
     pub fn was_lost(&self) -> bool {
         self.lost == Some(true)
     }

@@ -1,4 +1,4 @@
-//! YAML that is safe to read from a stranger and that every reader understands alike.
+//! Parses untrusted YAML within limits, and writes YAML that every parser reads the same way.
 
 use std::cell::Cell;
 use std::fmt::{self, Write};
@@ -10,9 +10,12 @@ use super::text::is_control;
 use super::{Error, Result};
 
 pub const MAX_BYTES: usize = 64 << 10;
-/// The scanner's time grows with the square of the nesting. A full note of brackets still fits.
+/// The most opening brackets that a text may have, since the scanner's time grows with the square
+/// of the nesting. A note of the largest size that is all brackets still fits.
 const MAX_BRACKETS: usize = 5000;
 
+/// Parses untrusted YAML. Refuses a text that is too large, has too many brackets, or whose aliases
+/// expand to too much. A syntax error names its line.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     if text.len() > MAX_BYTES {
         return Err(Error::invalid("the YAML is over its limit of 64 KiB"));
@@ -38,16 +41,20 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     };
     if text.contains('&') && text.contains('*') {
         let budget = Cell::new(4 * MAX_BYTES);
-        Weigh(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(explain)?;
+        SizeLimiter(&budget)
+            .deserialize(serde_yaml::Deserializer::from_str(text))
+            .map_err(explain)?;
     }
     serde_yaml::from_str(text).map_err(explain)
 }
 
-/// Walks a document without keeping it, and stops once aliases have blown it up past a budget.
+/// A visitor that walks a document without keeping it, and fails once its size, with aliases
+/// expanded, exceeds a budget of bytes.
 #[derive(Clone, Copy)]
-struct Weigh<'a>(&'a Cell<usize>);
+struct SizeLimiter<'a>(&'a Cell<usize>);
 
-impl Weigh<'_> {
+impl SizeLimiter<'_> {
+    /// Deducts one node of this many bytes from the budget, and fails if the budget is used up.
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
         let left = self.0.get().checked_sub(bytes + 1);
         self.0.set(left.ok_or_else(|| E::custom("its aliases expand to too much"))?);
@@ -55,7 +62,7 @@ impl Weigh<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Weigh<'_> {
+impl<'de> DeserializeSeed<'de> for SizeLimiter<'_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
@@ -64,13 +71,14 @@ impl<'de> DeserializeSeed<'de> for Weigh<'_> {
     }
 }
 
+/// Defines visitor methods that accept a value and deduct nothing more from the budget.
 macro_rules! weightless {
     ($($method:ident($($type:ty)?)),+) => {
         $(fn $method<E>(self $(, _: $type)?) -> Result<(), E> { Ok(()) })+
     };
 }
 
-impl<'de> Visitor<'de> for Weigh<'_> {
+impl<'de> Visitor<'de> for SizeLimiter<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -95,7 +103,8 @@ impl<'de> Visitor<'de> for Weigh<'_> {
     }
 }
 
-/// For our own types, which are all plain data.
+/// Converts one of forgeplan's own types to a YAML value. They are all plain data, so this cannot
+/// fail.
 pub fn value(data: impl serde::Serialize) -> Value {
     serde_yaml::to_value(data).unwrap_or_default()
 }
@@ -111,6 +120,7 @@ pub fn render(value: &Value) -> String {
     out
 }
 
+/// Appends a mapping in block style, with each key indented by `indent` spaces.
 fn write_mapping(out: &mut String, entries: &Mapping, indent: usize) {
     for (key, value) in entries {
         let _ = write!(out, "{:indent$}{}:", "", inline(key));
@@ -130,6 +140,7 @@ fn write_mapping(out: &mut String, entries: &Mapping, indent: usize) {
     }
 }
 
+/// Appends one item of a block-style list, with its dash indented by `indent` spaces.
 fn write_item(out: &mut String, item: &Value, indent: usize) {
     match item {
         Value::Mapping(entries) if !entries.is_empty() => {
@@ -141,6 +152,7 @@ fn write_item(out: &mut String, item: &Value, indent: usize) {
     }
 }
 
+/// Renders a value on one line, in flow style.
 fn inline(value: &Value) -> String {
     use super::text::list;
     match value {
@@ -151,13 +163,16 @@ fn inline(value: &Value) -> String {
         Value::String(text) => double_quoted(text),
         Value::Sequence(items) => format!("[{}]", list(items.iter().map(inline))),
         Value::Mapping(entries) => {
-            let pairs = entries.iter().map(|(k, v)| format!("{}: {}", inline(k), inline(v)));
+            let pairs =
+                entries.iter().map(|(key, value)| format!("{}: {}", inline(key), inline(value)));
             format!("{{{}}}", list(pairs))
         }
         Value::Tagged(tagged) => format!("{} {}", tagged.tag, inline(&tagged.value)),
     }
 }
 
+/// Whether a string can be written without quotes, and still be read as that string by every YAML
+/// parser.
 fn is_plain(text: &str) -> bool {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     text.starts_with(char::is_alphabetic)
@@ -166,6 +181,7 @@ fn is_plain(text: &str) -> bool {
         && !KEYWORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
+/// Renders a string in double quotes, with escapes for quotes, backslashes and control characters.
 fn double_quoted(text: &str) -> String {
     let mut out = String::from('"');
     for c in text.chars() {

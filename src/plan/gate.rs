@@ -62,7 +62,7 @@ impl GateFacts {
         involved: Option<Involved>,
         has_evidence: bool,
     ) -> Self {
-        let backing = settings.backing(involved.is_some());
+        let backing = settings.gate_requirement(involved.is_some());
         Self {
             has_evidence,
             verdicts: reviews.on_text(artifact),

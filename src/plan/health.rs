@@ -128,7 +128,8 @@ pub fn blind_spot(
         && record.status.is_in_force()
         && record.kind.is_some_and(Kind::is_decision)
         && catalog.evidence(record).next().is_none()
-        && !(settings.backing(false) == GateRequirement::EvidenceOrApproval && is_approved())
+        && !(settings.gate_requirement(false) == GateRequirement::EvidenceOrApproval
+            && is_approved())
     {
         let fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
         (format!("{} with no evidence", record.status), fix)

@@ -54,7 +54,7 @@ pub fn unfilled(record: &Record, outline: &Outline, template: Option<&Template>)
     }
     let required = sections::of(record.kind)
         .iter()
-        .filter(|rule| rule.severity(record.rigour()) == Some(Severity::Must));
+        .filter(|rule| rule.severity(record.validation_depth()) == Some(Severity::Must));
     let is_empty = |rule: &&SectionRule| {
         !outline.sections(rule.names).any(|section| outline.is_filled(section))
     };
@@ -124,7 +124,9 @@ impl Check<'_> {
     }
 
     fn section(&mut self, rule: &SectionRule) {
-        let Some(severity) = rule.severity(self.artifact.record().rigour()) else { return };
+        let Some(severity) = rule.severity(self.artifact.record().validation_depth()) else {
+            return;
+        };
         let outline = self.outline;
         let found: Vec<_> = outline.sections(rule.names).collect();
         let mut text = found.iter().flat_map(|section| outline.content(section));
