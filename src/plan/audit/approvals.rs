@@ -1,4 +1,5 @@
-//! Adds to an audit what stood behind each commit: the check, the approvals, and what was let stand.
+//! Adds to an audit the check and the approvals behind each commit, and sets aside the findings
+//! that a person has accepted.
 
 use std::collections::HashMap;
 
@@ -17,8 +18,8 @@ impl Audit {
     pub fn add_approvals(&mut self, ledger: &dyn LedgerView, required: bool) -> Result<()> {
         let needed = (ledger.settings()?.land_approvals() as usize).max(1);
         for commit in &mut self.commits {
-            let lack = judge(commit, ledger, needed)?;
-            if let Some((id, message)) = lack.filter(|_| required) {
+            let shortfall = judge(commit, ledger, needed)?;
+            if let Some((id, message)) = shortfall.filter(|_| required) {
                 self.findings.push(AuditFinding {
                     kind: Breach::NotApproved,
                     id,
@@ -30,7 +31,8 @@ impl Audit {
         Ok(())
     }
 
-    /// Takes out the findings on the commits that a person has let stand, and returns them.
+    /// Removes the findings on commits that a person has let stand, and returns them. `acceptances`
+    /// is keyed by commit hash.
     pub fn take_accepted(
         &mut self,
         acceptances: &HashMap<String, Acceptance>,
@@ -57,13 +59,15 @@ impl Audit {
     }
 }
 
-/// Notes a commit's check and approval. Returns its task and what is lacking, if it is not approved.
+/// Sets a commit's `check`, and its `approval` if its code has the `needed` approvals and no
+/// objection. If it is not approved, returns its task, if any, and a message that says what is
+/// missing.
 fn judge(
     commit: &mut AuditedCommit,
     ledger: &dyn LedgerView,
     needed: usize,
 ) -> Result<Option<(Option<Id>, String)>> {
-    let mut lack = (
+    let mut shortfall = (
         commit.claims.first().map(|claim| claim.id.clone()),
         "its code was never submitted for review".to_owned(),
     );
@@ -88,12 +92,13 @@ fn judge(
                 format!("{} asked for changes, and has not approved since", list(objectors))
             }
         };
-        lack = (Some(claim.id.clone()), message);
+        shortfall = (Some(claim.id.clone()), message);
     }
-    Ok(commit.approval.is_none().then_some(lack))
+    Ok(commit.approval.is_none().then_some(shortfall))
 }
 
-/// Judges a submission as things stood when it was finished, or when other code took its place.
+/// Sums up the verdicts on a submission as they stood when the work was finished, or when other
+/// code took its place. `done` is the finished work, if this submission finished it.
 fn verdicts_on(
     code: &Delivery,
     artifact: &Artifact,
@@ -101,16 +106,17 @@ fn verdicts_on(
     ledger: &dyn LedgerView,
 ) -> Result<Verdicts> {
     let mut reviews = Reviews::load(ledger, artifact)?;
-    let is_in_review = artifact.record().in_review().is_some_and(|now| now.commit == code.commit);
+    let is_in_review =
+        artifact.record().in_review().is_some_and(|review| review.commit == code.commit);
     if let Some(done) = done {
-        reviews.given.retain(|said| said.at <= done.at);
+        reviews.given.retain(|comment| comment.at <= done.at);
     } else if !is_in_review {
-        let last = reviews.given.iter().rposition(|said| said.commit == code.commit);
+        let last = reviews.given.iter().rposition(|comment| comment.commit == code.commit);
         reviews.given.truncate(last.map_or(0, |last| last + 1));
     }
-    let is_of_its_text = |said: &Comment| match done.map_or(&code.text, |done| &done.text) {
-        Some(then) if !is_in_review && said.digest.as_ref() == Some(then) => true,
-        _ => is_of_text(said, artifact),
+    let covers_text = |comment: &Comment| match done.map_or(&code.text, |done| &done.text) {
+        Some(digest_then) if !is_in_review && comment.digest.as_ref() == Some(digest_then) => true,
+        _ => is_of_text(comment, artifact),
     };
-    Ok(reviews.on_code(code, is_of_its_text))
+    Ok(reviews.on_code(code, covers_text))
 }

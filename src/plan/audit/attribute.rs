@@ -1,4 +1,5 @@
-//! Whose work a commit is. What the ledger records comes first, and names and dates only after.
+//! Decides whether a commit belongs to a claim, from what the ledger records about the holder's
+//! work. Names and dates are used only where those records say nothing.
 
 use serde::Serialize;
 
@@ -6,7 +7,8 @@ use super::code::{CodeCommit, Repository};
 use crate::model::work::Delivery;
 use crate::plan::claim_history::{ClaimEnding, ClaimPeriod};
 
-/// Why we think that a commit falls under a claim, the surest first.
+/// The grounds on which a commit is attributed to a claim, the most certain first. `explanation`
+/// describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
@@ -25,6 +27,7 @@ pub enum Basis {
 }
 
 impl Basis {
+    /// Returns the words with which the audit's report explains this basis.
     pub fn explanation(self) -> &'static str {
         match self {
             Self::Submitted => "the holder submitted this commit",
@@ -53,28 +56,30 @@ impl Basis {
     }
 }
 
-/// One commit beside one claim.
+/// One commit and one claim period, with the context needed to compare them.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
     pub commit: &'a CodeCommit,
-    pub holding: &'a ClaimPeriod,
+    pub period: &'a ClaimPeriod,
     pub default_branch: Option<&'a str>,
     pub repository: &'a dyn Repository,
 }
 
 impl Pair<'_> {
-    /// What the ledger itself says, if anything.
+    /// Returns the basis on which the ledger's own records attribute the commit to the claim, if
+    /// any: the holder's submission, the claim's branch, or what the holder had checked out.
     pub fn recorded(self) -> Option<Basis> {
-        let delivery = self.holding.traces.delivery.as_ref();
+        let delivery = self.period.traces.delivery.as_ref();
         if let Some(basis) = delivery.and_then(|delivery| self.in_delivery(delivery)) {
             return Some(basis);
         }
         if !self.is_during() {
             return None;
         }
-        // Anyone can push to a branch, or give their own the same name.
+        // The branch alone is not enough, since anyone can push to it, or give their own branch the
+        // same name.
         if self.is_on_its_branch()
-            && (self.is_by_holder() || self.holding.is_held_by(&self.commit.committer))
+            && (self.is_by_holder() || self.period.is_held_by(&self.commit.committer))
         {
             let has_patches = delivery.is_some_and(|delivery| delivery.patch_ids.is_some());
             return Some(if has_patches { Basis::Reworked } else { Basis::OnBranch });
@@ -82,10 +87,11 @@ impl Pair<'_> {
         (self.is_by_holder() && self.was_checked_out()).then_some(Basis::InCheckout)
     }
 
-    /// Returns the holder's submission, if the commit has nothing but its code. A patch ID is not
-    /// enough for that, since it ignores indentation.
+    /// Returns the holder's submission if the commit, attributed on this `basis`, has nothing but
+    /// that submission's code. A matching patch ID is not enough, since it ignores indentation, so
+    /// the changed lines are compared too.
     pub fn submission(self, basis: Basis) -> Option<Box<Delivery>> {
-        let delivery = self.holding.traces.delivery.as_ref()?;
+        let delivery = self.period.traces.delivery.as_ref()?;
         let is_same = match basis {
             Basis::Submitted | Basis::Landed => true,
             Basis::SamePatch | Basis::Squashed => self
@@ -97,13 +103,16 @@ impl Pair<'_> {
         is_same.then(|| delivery.clone())
     }
 
+    /// Returns how the commit matches what the holder submitted: as one of those commits, as a copy
+    /// of one, or as a squash of them all.
     fn in_delivery(self, delivery: &Delivery) -> Option<Basis> {
         let patches = || delivery.patch_ids.iter().chain(&delivery.narrow_patch_ids);
         let has = |patch: &String| self.commit.patch_ids.contains(patch);
         let submitted = delivery.commit.map(|commit| commit.to_string());
-        // Looking through a history is slow, and work is not submitted before it is written.
+        // The date is compared first, since searching a history is slow and work is not submitted
+        // before it is written.
         let is_in_range = || {
-            self.commit.time <= self.holding.to
+            self.commit.time <= self.period.to
                 && self.reaches(&submitted)
                 && delivery.base.as_ref().is_some_and(|base| {
                     self.repository.contains(base.as_str(), &self.commit.hash) == Some(false)
@@ -119,55 +128,61 @@ impl Pair<'_> {
         }
     }
 
+    /// Whether the commit is `tip` or one of its ancestors. False if there is no tip, or this clone
+    /// lacks it.
     fn reaches(self, tip: &Option<String>) -> bool {
         tip.as_ref()
             .is_some_and(|tip| self.repository.contains(tip, &self.commit.hash) == Some(true))
     }
 
+    /// Whether the holder had the commit checked out, on a branch other than the default one, at
+    /// any command after the first.
     fn was_checked_out(self) -> bool {
-        let later = self.holding.traces.positions.iter().skip(1);
+        let later = self.period.traces.positions.iter().skip(1);
         later
             .filter(|position| !self.is_default(&position.branch))
             .any(|position| self.reaches(&position.commit))
     }
 
+    /// Whether the commit was written before the claim began.
     pub fn is_before(self) -> bool {
         let start =
-            self.holding.traces.positions.first().and_then(|position| position.commit.as_deref());
-        self.commit.is_before(self.holding.from, start, self.repository)
+            self.period.traces.positions.first().and_then(|position| position.commit.as_deref());
+        self.commit.is_before(self.period.from, start, self.repository)
     }
 
-    /// The second of a release still counts, unless the holder's checkout shows that it came later.
+    /// Whether the commit was written while the claim was live. A commit from the very second of a
+    /// release counts, unless the holder's checkout at the release shows that it came later.
     pub fn is_during(self) -> bool {
-        let ClaimPeriod { to, ending, traces, .. } = self.holding;
-        let last = traces.positions.last().filter(|_| {
-            !matches!(
-                ending,
-                ClaimEnding::Live
-                    | ClaimEnding::Expired
-                    | ClaimEnding::Forced
-                    | ClaimEnding::Replaced
-            )
-        });
-        let came_later = || {
-            last.is_some_and(|last| {
-                last.branch.as_ref().is_some_and(|branch| self.commit.branches.contains(branch))
-                    && !self.reaches(&last.commit)
-            })
+        let ClaimPeriod { to, ending, traces, .. } = self.period;
+        let was_ended_by_holder = !matches!(
+            ending,
+            ClaimEnding::Live | ClaimEnding::Expired | ClaimEnding::Forced | ClaimEnding::Replaced
+        );
+        let came_after_release = || {
+            let Some(last) = traces.positions.last() else { return false };
+            was_ended_by_holder
+                && last.branch.as_ref().is_some_and(|branch| self.commit.branches.contains(branch))
+                && !self.reaches(&last.commit)
         };
-        (self.commit.time < *to || (self.commit.time == *to && !came_later())) && !self.is_before()
+        let is_before_end =
+            self.commit.time < *to || (self.commit.time == *to && !came_after_release());
+        is_before_end && !self.is_before()
     }
 
-    /// A detached HEAD says as little about a piece of work as the default branch does.
+    /// Whether `branch` is the default branch, or is None for a detached HEAD. Neither says which
+    /// work a commit belongs to.
     fn is_default(self, branch: &Option<String>) -> bool {
         branch.is_none() || branch.as_deref() == self.default_branch
     }
 
+    /// Returns the branches, other than the default one, from which the holder ran commands.
     fn own_branches(&self) -> impl Iterator<Item = &String> {
-        let branches = self.holding.traces.positions.iter().map(|position| &position.branch);
+        let branches = self.period.traces.positions.iter().map(|position| &position.branch);
         branches.filter(|branch| !self.is_default(branch)).flatten()
     }
 
+    /// Whether the commit was written on a branch from which the holder worked on the claim.
     pub fn is_on_its_branch(self) -> bool {
         self.own_branches().any(|branch| self.commit.branches.contains(branch))
     }
@@ -178,13 +193,16 @@ impl Pair<'_> {
             && self.own_branches().any(|branch| self.repository.has_branch(branch))
     }
 
+    /// Whether the claim's holder is the commit's author or one of its co-authors.
     pub fn is_by_holder(self) -> bool {
-        self.commit.authors.iter().any(|author| self.holding.is_held_by(author))
+        self.commit.authors.iter().any(|author| self.period.is_held_by(author))
     }
 
-    /// Why the holder's commit is still their work, though the claim was over.
+    /// Returns the basis on which the holder's commit still belongs to a claim that was over: it
+    /// follows a submission on the claim's branch, or the claim had only expired. Returns None for
+    /// any other commit.
     pub fn goes_on(self) -> Option<Basis> {
-        match self.holding.ending {
+        match self.period.ending {
             _ if self.is_during() || !self.is_by_holder() => None,
             ClaimEnding::Submitted if self.is_on_its_branch() => Some(Basis::FollowUp),
             ClaimEnding::Expired => Some(Basis::Overrun),

@@ -1,7 +1,8 @@
-//! The code, as an audit sees it.
+//! The commits and the repository that an audit examines.
 
 use crate::model::Time;
 
+/// A commit of the code, with the facts that an audit needs about it.
 #[derive(Clone, Debug)]
 pub struct CodeCommit {
     pub hash: String,
@@ -9,24 +10,28 @@ pub struct CodeCommit {
     pub time: Time,
     /// Names and addresses: the author's, and then those of any co-authors.
     pub authors: Vec<(String, String)>,
+    /// The committer's name and address.
     pub committer: (String, String),
     pub message: String,
     pub files: Vec<String>,
     /// The branch that it was written on, under each name that we know for it.
     pub branches: Vec<String>,
-    /// With the usual context, and with one line.
+    /// Its patch IDs: one with the usual context, and one with a single line of context.
     pub patch_ids: Vec<String>,
 }
 
+/// The branch under audit, with the commits to judge.
 pub struct Branch {
     pub name: Option<String>,
+    /// The name of the repository's default branch.
     pub default_name: Option<String>,
     /// The commit that it is compared with, whose history is left out.
     pub base: String,
-    /// Oldest first, and without the merges that change nothing of their own.
+    /// The commits, oldest first, without the merges that change nothing of their own.
     pub commits: Vec<CodeCommit>,
 }
 
+/// The questions that an audit asks of the code's repository.
 pub trait Repository {
     /// Whether `commit`, one of the branch's, is `tip` or in its history. None if this clone lacks
     /// `tip`.
@@ -35,7 +40,7 @@ pub trait Repository {
     /// Returns the digest of the lines that a commit adds and removes.
     fn lines(&self, commit: &str) -> Option<String>;
 
-    /// Here or on a remote.
+    /// Whether a branch of this name exists, in this clone or on a remote.
     fn has_branch(&self, name: &str) -> bool;
 }
 
@@ -48,16 +53,17 @@ impl CodeCommit {
         self.authors.first().map_or("", |(name, _)| name)
     }
 
-    /// Whether it was written by then. Times are whole seconds, so within one, the commit at which
-    /// the ledger's writer stood decides.
+    /// Whether the commit was written before a ledger write at `time`. Times are whole seconds, so
+    /// within the same second it was if `checked_out`, the commit that the writer had checked out,
+    /// contains it.
     pub fn is_before(
         &self,
         time: Time,
-        stood_at: Option<&str>,
+        checked_out: Option<&str>,
         repository: &dyn Repository,
     ) -> bool {
         let was_there =
-            || stood_at.and_then(|tip| repository.contains(tip, &self.hash)) == Some(true);
+            || checked_out.and_then(|tip| repository.contains(tip, &self.hash)) == Some(true);
         self.time < time || (self.time == time && was_there())
     }
 }

@@ -1,4 +1,4 @@
-//! Sets the commits of a code branch beside the claims under which they were written.
+//! Audits a code branch: compares its commits with the claims under which they were written.
 
 mod approvals;
 mod attribute;

@@ -1,10 +1,11 @@
-//! The IDs that a commit message or a branch name mentions, however it spells them.
+//! Finds the IDs that a commit message or a branch name mentions, however it spells them.
 
 use std::collections::BTreeSet;
 
 use crate::model::{Id, Kind};
 
-/// `is_known` keeps out what only looks like an ID, such as RFC-7231.
+/// Returns the IDs that a text mentions, and that `is_known` accepts. That test keeps out what only
+/// looks like an ID, such as RFC-7231.
 pub fn in_text(text: &str, is_known: impl Fn(&Id) -> bool) -> BTreeSet<Id> {
     let starts_word = |at: usize| !text[..at].ends_with(char::is_alphanumeric);
     let mut ids = BTreeSet::new();
@@ -17,11 +18,13 @@ pub fn in_text(text: &str, is_known: impl Fn(&Id) -> bool) -> BTreeSet<Id> {
     ids
 }
 
-/// `RFC-001`, `RFC001`, `rfc_001`, `rfc/001` or `RFC 1`.
+/// Parses the numbered ID at the start of a text, in a spelling such as `RFC-001`, `RFC001`,
+/// `rfc_001`, `rfc/001` or `RFC 1`.
 fn numbered(text: &str) -> Option<Id> {
     let (prefix, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
     let kind = Kind::ALL.iter().find(|kind| kind.prefix().eq_ignore_ascii_case(prefix))?;
-    // "Note 2 things" is only English.
+    // "Note 2 things" is ordinary English, so a space is allowed only after a prefix that is in
+    // upper case or is not a word.
     let may_be_spaced =
         prefix == kind.prefix() || matches!(kind, Kind::Rfc | Kind::Adr | Kind::Prd);
     let rest = rest
@@ -32,7 +35,8 @@ fn numbered(text: &str) -> Option<Id> {
     Some(Id::Numbered(*kind, number.parse().ok()?))
 }
 
-/// Each start of the text that ends with a word, since `JIRA-7-login` may be about JIRA-7.
+/// Returns each ticket ID that a text could start with. `JIRA-7-login` gives `JIRA`, `JIRA-7` and
+/// `JIRA-7-LOGIN`.
 fn tickets(text: &str) -> impl Iterator<Item = Id> {
     let length = text
         .bytes()

@@ -1,4 +1,4 @@
-//! What an audit reports.
+//! The types of an audit's report.
 
 use serde::Serialize;
 
@@ -7,26 +7,35 @@ use crate::model::work::Delivery;
 use crate::model::{Agent, Id, Time};
 use crate::plan::claim_history::ClaimPeriod;
 
+/// The kind of problem that an audit finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Breach {
+    /// The commit was written with no claim on its work.
     NoClaim,
+    /// The commit was written after the claim on its work had ended.
     OutlivedClaim,
+    /// The commit was written while someone else had the claim on its work.
     NotTheHolder,
+    /// A claim on the work was released by force.
     ForcedRelease,
+    /// The commit changes files that another agent's claim covered.
     FilesUnderOtherClaim,
+    /// The commit's code lacks the approvals that were required.
     NotApproved,
 }
 
+/// One problem that an audit found.
 #[derive(Debug, Serialize)]
 pub struct AuditFinding {
     pub kind: Breach,
-    /// None for a commit that has to do with no artifact.
+    /// The work that the finding is about, or None if the commit concerns no artifact.
     pub id: Option<Id>,
     pub commit: Option<String>,
     pub message: String,
 }
 
+/// An artifact or a ticket that some of the audited commits are about.
 #[derive(Debug, Serialize)]
 pub struct Subject {
     pub id: Id,
@@ -38,6 +47,7 @@ pub struct Subject {
     pub forced: Vec<Forced>,
 }
 
+/// One use of force in the ledger's history.
 #[derive(Clone, Debug, Serialize)]
 pub struct Forced {
     pub by: Agent,
@@ -45,6 +55,7 @@ pub struct Forced {
     pub summary: String,
 }
 
+/// A commit as the audit reports it, with its claims, its check and its approval.
 #[derive(Debug, Serialize)]
 pub struct AuditedCommit {
     pub hash: String,
@@ -55,10 +66,11 @@ pub struct AuditedCommit {
     pub claims: Vec<Under>,
     /// The command that it passed, if `land` put it on the target branch.
     pub check: Option<String>,
-    /// None unless approvals of this very code count.
+    /// The approval of exactly this code, if it has enough approvals that count.
     pub approval: Option<Approval>,
 }
 
+/// The people who approved a commit's code, and whether their approvals are signed.
 #[derive(Debug, Serialize)]
 pub struct Approval {
     pub by: Vec<Agent>,
@@ -68,7 +80,7 @@ pub struct Approval {
     pub signed: bool,
 }
 
-/// A person's word that the findings on a commit may stand.
+/// A person's decision to let the findings on a commit stand.
 #[derive(Clone, Debug, Serialize)]
 pub struct Acceptance {
     pub by: Agent,
@@ -76,6 +88,7 @@ pub struct Acceptance {
     pub reason: String,
 }
 
+/// A finding that a person has let stand.
 #[derive(Debug, Serialize)]
 pub struct AcceptedFinding {
     #[serde(flatten)]
@@ -84,6 +97,7 @@ pub struct AcceptedFinding {
     pub acceptance: Acceptance,
 }
 
+/// A claim that a commit is attributed to, and the grounds for that.
 #[derive(Debug, Serialize)]
 pub struct Under {
     pub id: Id,

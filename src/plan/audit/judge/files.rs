@@ -1,8 +1,8 @@
-//! Sets the files that a commit changes beside those that claims covered.
+//! Compares the files that a commit changes with the files that claims covered.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Case, Judge};
+use super::{CommitCase, Judge};
 use crate::model::Id;
 use crate::model::text::sample;
 use crate::plan::audit::attribute::Basis;
@@ -12,33 +12,37 @@ use crate::plan::claim_history::ClaimPeriod;
 use crate::plan::pattern::Pattern;
 
 impl<'a> Judge<'a> {
-    /// Returns the commit's files under each artifact that listed them when it was written.
-    pub(super) fn touched<'c>(&self, commit: &'c CodeCommit) -> BTreeMap<&'c Id, Vec<&'c String>>
+    /// Groups the commit's files by the artifacts that listed them when the commit was written.
+    pub(super) fn files_by_artifact<'c>(
+        &self,
+        commit: &'c CodeCommit,
+    ) -> BTreeMap<&'c Id, Vec<&'c String>>
     where
         'a: 'c,
     {
-        let mut touched: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut files_by_artifact: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for file in &commit.files {
             let lists: BTreeSet<usize> = self.listed.touching(&Pattern::file(file)).collect();
             for id in lists
                 .into_iter()
                 .filter_map(|list| self.records.listings.owner_at(list, commit, self.repository))
             {
-                touched.entry(id).or_default().push(file);
+                files_by_artifact.entry(id).or_default().push(file);
             }
         }
-        touched
+        files_by_artifact
     }
 
-    /// Returns the changed files that a claim covered: those listed, and those reserved by then.
-    pub(super) fn files_under<'c>(
+    /// Returns the commit's files that a claim covered: those that its artifact listed, and those
+    /// that it had reserved by then.
+    pub(super) fn files_covered_by<'c>(
         &self,
-        case: &Case<'c>,
-        holding: &ClaimPeriod,
+        case: &CommitCase<'c>,
+        period: &ClaimPeriod,
     ) -> Vec<&'c String> {
-        let mut files = case.touched.get(&holding.id).cloned().unwrap_or_default();
+        let mut files = case.files_by_artifact.get(&period.id).cloned().unwrap_or_default();
         for (_, path) in
-            holding.traces.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
+            period.traces.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
         {
             let reserved = Pattern::new(path);
             files.extend(
@@ -50,44 +54,47 @@ impl<'a> Judge<'a> {
         files
     }
 
-    /// Faults changes to files that another agent's claim covered at the time.
-    pub(super) fn check_files(&mut self, case: &Case) {
+    /// Adds a finding for each claim of another agent that covered some of the commit's files when
+    /// it was written. A claim on a container of the commit's own work does not count.
+    pub(super) fn check_files(&mut self, case: &CommitCase) {
         let catalog = self.records.catalog;
-        let positions = case.own.keys().filter_map(|at| catalog.position(&self.holding(*at).id));
+        let positions =
+            case.claims.keys().filter_map(|index| catalog.position(&self.period(*index).id));
         let containers: Vec<&Id> = positions
-            .flat_map(|at| catalog.family().above(at))
-            .map(|at| catalog.all()[at].id())
+            .flat_map(|index| catalog.family().above(index))
+            .map(|index| catalog.all()[index].id())
             .collect();
         // A squash is dated when it was merged, but its work was done by the end of its claim.
         let squashed_by = case
-            .own
+            .claims
             .iter()
             .find(|(_, basis)| matches!(basis, Basis::Squashed | Basis::Landed | Basis::Merged))
-            .map(|(at, _)| self.holding(*at).to);
+            .map(|(index, _)| self.period(*index).to);
         let written = CodeCommit {
             time: case.commit.time.min(squashed_by.unwrap_or(case.commit.time)),
             ..case.commit.clone()
         };
 
-        for &at in &self.relevant {
-            let holding = self.holding(at);
-            let is_own = |own: &usize| {
-                let pair = self.pair(&written, *own);
-                pair.holding.agent == holding.agent
-                    || (pair.holding.id == holding.id && !pair.is_before())
+        for &index in &self.relevant {
+            let period = self.period(index);
+            let is_same_work = |index: &usize| {
+                let pair = self.pair(&written, *index);
+                pair.period.agent == period.agent
+                    || (pair.period.id == period.id && !pair.is_before())
             };
-            let is_other = !case.own.keys().any(is_own) && !containers.contains(&&holding.id);
-            let files = if is_other { self.files_under(case, holding) } else { Vec::new() };
-            if !files.is_empty() && self.pair(&written, at).is_during() {
-                let place = holding.branch.as_deref().unwrap_or("a detached HEAD");
+            let is_unrelated =
+                !case.claims.keys().any(is_same_work) && !containers.contains(&&period.id);
+            let files = if is_unrelated { self.files_covered_by(case, period) } else { Vec::new() };
+            if !files.is_empty() && self.pair(&written, index).is_during() {
+                let branch = period.branch.as_deref().unwrap_or("a detached HEAD");
                 self.findings.push(AuditFinding {
                     kind: Breach::FilesUnderOtherClaim,
-                    id: Some(holding.id.clone()),
+                    id: Some(period.id.clone()),
                     commit: Some(case.commit.hash.clone()),
                     message: format!(
-                        "changes {} while {} held it from {place}",
+                        "changes {} while {} held it from {branch}",
                         sample(&files),
-                        holding.agent
+                        period.agent
                     ),
                 });
             }

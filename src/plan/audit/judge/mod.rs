@@ -1,4 +1,5 @@
-//! Judges each commit of a branch against the claims.
+//! Attributes each commit of a branch to claims, and reports the commits that no claim accounts
+//! for.
 
 mod files;
 
@@ -16,18 +17,20 @@ use crate::plan::catalog::Catalog;
 use crate::plan::claim_history::{ClaimEnding, ClaimPeriod};
 use crate::plan::path_set::PathSet;
 
-/// What the ledger has to say.
+/// The facts from the ledger that an audit judges commits by.
 pub struct Records<'a> {
     pub catalog: &'a Catalog,
-    /// Oldest first.
+    /// Every claim period, oldest first. The audit refers to a period by its index here.
     pub holdings: &'a [ClaimPeriod],
     pub listings: &'a Listings,
+    /// Each use of force, by the ID that it was used on.
     pub forced: &'a HashMap<Id, Vec<Forced>>,
     /// The finished work that each commit has brought to the target branch, by the commit's hash.
     pub merges: &'a HashMap<String, Vec<&'a Record>>,
     pub work_kinds: &'a [MaybeKnown<Kind>],
 }
 
+/// The result of an audit: each commit with its claims, the work involved, and the findings.
 #[derive(Default)]
 pub struct Audit {
     pub commits: Vec<AuditedCommit>,
@@ -35,30 +38,36 @@ pub struct Audit {
     pub findings: Vec<AuditFinding>,
 }
 
+/// The state of an audit while it goes through a branch's commits.
 struct Judge<'a> {
     records: &'a Records<'a>,
     repository: &'a dyn Repository,
     default_branch: Option<&'a str>,
+    /// Whether a commit that is under no claim at all is a finding.
     requires_claim: bool,
-    /// The positions of each ID's holdings, and of those that could bear on any of the commits.
+    /// The indexes of each ID's claim periods, oldest first.
     by_id: HashMap<&'a Id, Vec<usize>>,
+    /// The indexes of the claim periods that could bear on any of the commits.
     relevant: Vec<usize>,
+    /// The paths in every list of affected files, each under its list's number in `Listings`.
     listed: PathSet<'a>,
-    /// For each ID, its commits and the holdings that bear on them.
+    /// For each ID, the hashes of its commits and the indexes of the periods that bear on them.
     work: BTreeMap<Id, (Vec<String>, BTreeSet<usize>)>,
     findings: Vec<AuditFinding>,
 }
 
-/// One commit while it is judged.
-struct Case<'c> {
+/// The facts gathered about one commit while it is judged.
+struct CommitCase<'c> {
     commit: &'c CodeCommit,
-    /// The files that it changed, under each artifact that listed them then.
-    touched: BTreeMap<&'c Id, Vec<&'c String>>,
-    /// The holdings that it falls under.
-    own: BTreeMap<usize, Basis>,
+    /// The files that the commit changed, by the artifacts that listed them at that time.
+    files_by_artifact: BTreeMap<&'c Id, Vec<&'c String>>,
+    /// The claim periods that the commit is attributed to, by index, each with the basis for that.
+    claims: BTreeMap<usize, Basis>,
 }
 
 impl Audit {
+    /// Audits the commits of a branch. If `requires_claim` is set, a commit under no claim is a
+    /// finding even if it names no work.
     pub fn of(
         branch: &Branch,
         records: &Records,
@@ -74,6 +83,8 @@ impl Audit {
 }
 
 impl<'a> Judge<'a> {
+    /// Prepares to judge a branch. A claim period is relevant if it lasted until the oldest commit,
+    /// or shares a branch or a patch with any of the commits.
     fn new(
         branch: &'a Branch,
         records: &'a Records,
@@ -88,22 +99,22 @@ impl<'a> Judge<'a> {
         let default_branch = branch.default_name.as_deref();
         let mut by_id = HashMap::<_, Vec<_>>::new();
         let mut relevant = Vec::new();
-        for (at, holding) in records.holdings.iter().enumerate() {
-            by_id.entry(&holding.id).or_default().push(at);
+        for (index, period) in records.holdings.iter().enumerate() {
+            by_id.entry(&period.id).or_default().push(index);
             let mut branches =
-                holding.traces.positions.iter().filter_map(|position| position.branch.as_ref());
-            let delivered = holding
+                period.traces.positions.iter().filter_map(|position| position.branch.as_ref());
+            let delivered = period
                 .traces
                 .delivery
                 .iter()
                 .flat_map(|work| work.patch_ids.iter().chain(&work.narrow_patch_ids));
             let mut delivered = delivered.flat_map(|ids| ids.commits.iter().chain([&ids.range]));
-            if Some(holding.to) >= oldest
+            if Some(period.to) >= oldest
                 || branches
                     .any(|name| names.contains(name) && Some(name.as_str()) != default_branch)
                 || delivered.any(|patch| patches.contains(patch))
             {
-                relevant.push(at);
+                relevant.push(index);
             }
         }
         let listed = records.listings.index();
@@ -120,47 +131,56 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn holding(&self, at: usize) -> &'a ClaimPeriod {
-        &self.records.holdings[at]
+    fn period(&self, index: usize) -> &'a ClaimPeriod {
+        &self.records.holdings[index]
     }
 
-    fn pair<'p>(&self, commit: &'p CodeCommit, at: usize) -> Pair<'p>
+    /// Pairs a commit with the claim period at this index.
+    fn pair<'p>(&self, commit: &'p CodeCommit, index: usize) -> Pair<'p>
     where
         'a: 'p,
     {
         Pair {
             commit,
-            holding: self.holding(at),
+            period: self.period(index),
             default_branch: self.default_branch,
             repository: self.repository,
         }
     }
 
+    /// Attributes one commit to claims, and adds the findings on it. The ledger's records are tried
+    /// first, then the IDs that the commit names, and last its files and its branch.
     fn commit(&mut self, commit: &CodeCommit) -> AuditedCommit {
-        let recorded =
-            self.relevant.iter().filter_map(|at| Some((*at, self.pair(commit, *at).recorded()?)));
-        let mut case = Case { commit, touched: self.touched(commit), own: recorded.collect() };
+        let recorded = self
+            .relevant
+            .iter()
+            .filter_map(|index| Some((*index, self.pair(commit, *index).recorded()?)));
+        let mut case = CommitCase {
+            commit,
+            files_by_artifact: self.files_by_artifact(commit),
+            claims: recorded.collect(),
+        };
         self.follow_merges(&mut case);
         let findings_before = self.findings.len();
         self.follow_names(&mut case);
-        if case.own.is_empty() && self.findings.len() == findings_before {
+        if case.claims.is_empty() && self.findings.len() == findings_before {
             self.guess(&mut case);
         }
         self.check_files(&case);
-        if self.requires_claim && case.own.is_empty() && self.findings.len() == findings_before {
+        if self.requires_claim && case.claims.is_empty() && self.findings.len() == findings_before {
             self.require_claim(&case);
         }
 
         let mut claims = Vec::new();
-        for (at, basis) in case.own {
-            let ClaimPeriod { id, agent, .. } = self.holding(at);
-            self.tie(id, commit, Some(at));
+        for (index, basis) in case.claims {
+            let ClaimPeriod { id, agent, .. } = self.period(index);
+            self.tie(id, commit, Some(index));
             claims.push(Under {
                 id: id.clone(),
                 agent: agent.clone(),
                 basis,
-                why: self.explain(commit, at, basis),
-                submission: self.pair(commit, at).submission(basis),
+                why: self.explain(commit, index, basis),
+                submission: self.pair(commit, index).submission(basis),
             });
         }
         let author = commit.author().into();
@@ -176,32 +196,36 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Ties a commit to the submission whose merge the ledger says it is.
-    fn follow_merges(&self, case: &mut Case) {
+    /// Attributes a commit to each submission whose merge the ledger says it is.
+    fn follow_merges(&self, case: &mut CommitCase) {
         for record in self.records.merges.get(&case.commit.hash).into_iter().flatten() {
             let Some(done) = &record.done else { continue };
-            let has_submitted_it = |at: &&usize| {
-                let holding = self.holding(**at);
-                holding.ending == ClaimEnding::Submitted
-                    && holding
+            let has_submitted_it = |index: &&usize| {
+                let period = self.period(**index);
+                period.ending == ClaimEnding::Submitted
+                    && period
                         .traces
                         .delivery
                         .as_ref()
                         .is_some_and(|work| work.commit == done.commit)
             };
-            if let Some(&at) =
+            if let Some(&index) =
                 self.by_id.get(&record.id).into_iter().flatten().rfind(has_submitted_it)
             {
                 let basis = if done.merged_onto.is_some() { Basis::Landed } else { Basis::Merged };
-                case.own.entry(at).and_modify(|known| *known = basis.min(*known)).or_insert(basis);
+                case.claims
+                    .entry(index)
+                    .and_modify(|earlier| *earlier = basis.min(*earlier))
+                    .or_insert(basis);
             }
         }
     }
 
-    /// Says why a commit is under a claim, and so whether it was there before anyone had claimed the work.
-    fn explain(&self, commit: &CodeCommit, at: usize, basis: Basis) -> String {
-        let first = self.by_id.get(&self.holding(at).id).and_then(|claims| claims.first());
-        match first.map(|first| self.holding(*first).from.since(commit.time)) {
+    /// Says why a commit is attributed to a claim, and how long before the work's first claim it
+    /// was written, if it was.
+    fn explain(&self, commit: &CodeCommit, index: usize, basis: Basis) -> String {
+        let first = self.by_id.get(&self.period(index).id).and_then(|claims| claims.first());
+        match first.map(|first| self.period(*first).from.since(commit.time)) {
             Some(early @ 1..) => format!(
                 "{}, but it was written {} before the work was claimed",
                 basis.explanation(),
@@ -211,33 +235,39 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Checks each ID that the commit or its branch names, where the ledger has not spoken.
-    fn follow_names(&mut self, case: &mut Case) {
+    /// Checks each ID that the commit's message or branch names, unless the ledger's records
+    /// already account for it. The commit is attributed to its author's live claim on that ID.
+    /// Otherwise it gets a finding, unless it only cites the ID.
+    fn follow_names(&mut self, case: &mut CommitCase) {
         let commit = case.commit;
         let is_known =
             |id: &Id| self.records.catalog.get(id).is_some() || self.by_id.contains_key(id);
-        let by_branch = names::in_text(&commit.branches.join(" "), is_known);
-        let leading =
+        let in_branch_name = names::in_text(&commit.branches.join(" "), is_known);
+        let at_start_of_subject =
             names::in_text(commit.subject().split(' ').next().unwrap_or_default(), is_known);
-        let recorded: Vec<&ClaimPeriod> = case.own.keys().map(|at| self.holding(*at)).collect();
+        let recorded: Vec<&ClaimPeriod> =
+            case.claims.keys().map(|index| self.period(*index)).collect();
         let mut unsettled = Vec::new();
-        for id in &names::in_text(&commit.message, is_known) | &by_branch {
+        for id in &names::in_text(&commit.message, is_known) | &in_branch_name {
             let mut claims = self.by_id.get(&id).into_iter().flatten().copied();
-            let begun = claims.rfind(|at| !self.pair(commit, *at).is_before());
-            let live = begun.filter(|at| self.pair(commit, *at).is_during());
-            // To submit a commit later does not undo that it was written under another's claim.
-            let is_explained = recorded.iter().any(|own| own.id == id)
-                && live.is_none_or(|at| case.own.contains_key(&at));
-            match live.map(|at| (at, self.pair(commit, at))) {
+            let begun = claims.rfind(|index| !self.pair(commit, *index).is_before());
+            let live = begun.filter(|index| self.pair(commit, *index).is_during());
+            // Submitting a commit later does not excuse writing it under someone else's claim.
+            let is_explained = recorded.iter().any(|period| period.id == id)
+                && live.is_none_or(|index| case.claims.contains_key(&index));
+            match live.map(|index| (index, self.pair(commit, index))) {
                 _ if is_explained => {}
-                Some((at, pair)) if pair.is_by_holder() => {
-                    // One git identity may serve many agents, so a name alone beats no record.
-                    let is_another_agent_s =
-                        recorded.iter().any(|own| own.agent != pair.holding.agent);
-                    if by_branch.contains(&id) || !(pair.has_other_branch() || is_another_agent_s) {
-                        case.own.insert(at, Basis::Named);
+                Some((index, pair)) if pair.is_by_holder() => {
+                    // Many agents may share one git identity, so a named ID does not override a
+                    // record that attributes the commit to another agent.
+                    let belongs_to_another_agent =
+                        recorded.iter().any(|period| period.agent != pair.period.agent);
+                    if in_branch_name.contains(&id)
+                        || !(pair.has_other_branch() || belongs_to_another_agent)
+                    {
+                        case.claims.insert(index, Basis::Named);
                     }
-                    self.tie(&id, commit, Some(at));
+                    self.tie(&id, commit, Some(index));
                 }
                 _ => unsettled.push((id, begun)),
             }
@@ -246,17 +276,18 @@ impl<'a> Judge<'a> {
             // Work under one claim may well cite other work, or a decision.
             let is_open =
                 self.records.catalog.get(&id).is_none_or(|summary| summary.record.blocks());
-            let is_about_it = leading.contains(&id) || case.touched.contains_key(&id);
-            if (case.own.is_empty() && !self.is_only_cited(commit, &id, latest))
-                || (is_open && is_about_it && !case.own.is_empty())
+            let is_about_it =
+                at_start_of_subject.contains(&id) || case.files_by_artifact.contains_key(&id);
+            if (case.claims.is_empty() && !self.is_only_cited(commit, &id, latest))
+                || (is_open && is_about_it && !case.claims.is_empty())
             {
                 self.fault(case, &id, latest);
             }
         }
     }
 
-    /// Whether the ID is that of a document that is not open work, and on which the commit's author
-    /// had no claim, nor anyone else just then. `latest` is the last claim that began before the commit.
+    /// Whether a commit merely cites `id`: the artifact is not open work, and its latest claim has
+    /// no bearing on the commit. `latest` is the last claim on the ID that began before the commit.
     fn is_only_cited(&self, commit: &CodeCommit, id: &Id, latest: Option<usize>) -> bool {
         let Some(record) = self.records.catalog.get(id).map(|summary| &summary.record) else {
             return false;
@@ -264,7 +295,7 @@ impl<'a> Judge<'a> {
         let is_work =
             record.kind.is_some_and(|kind| self.records.work_kinds.contains(&kind.into()));
         let is_open_work = record.is(Kind::Task) || (is_work && record.blocks());
-        let is_about_claim = latest.map(|at| self.pair(commit, at)).is_some_and(|pair| {
+        let is_about_claim = latest.map(|index| self.pair(commit, index)).is_some_and(|pair| {
             pair.is_during()
                 || pair.is_on_its_branch()
                 || (pair.is_by_holder() && record.blocks())
@@ -273,56 +304,65 @@ impl<'a> Judge<'a> {
         !is_open_work && !is_about_claim
     }
 
-    /// For a commit that names no work: its branch may have had a claim, or its files have one.
-    fn guess(&mut self, case: &mut Case) {
+    /// Attributes a commit that names no work to its author's live claims that cover its files.
+    /// Failing that, if the commit is on the branch of an earlier claim, judges it against that
+    /// claim.
+    fn guess(&mut self, case: &mut CommitCase) {
         let commit = case.commit;
-        for &at in &self.relevant {
-            let pair = self.pair(commit, at);
-            let holding = self.holding(at);
-            let has_said_what_is_its =
-                holding.traces.delivery.as_ref().is_some_and(|work| work.commit.is_some());
-            if !has_said_what_is_its
+        for &index in &self.relevant {
+            let pair = self.pair(commit, index);
+            let period = self.period(index);
+            let has_delivered_code =
+                period.traces.delivery.as_ref().is_some_and(|work| work.commit.is_some());
+            if !has_delivered_code
                 && pair.is_during()
                 && pair.is_by_holder()
-                && !self.files_under(case, holding).is_empty()
+                && !self.files_covered_by(case, period).is_empty()
                 && !pair.has_other_branch()
             {
-                case.own.insert(at, Basis::OnFiles);
+                case.claims.insert(index, Basis::OnFiles);
             }
         }
-        let was_here = |at: &&usize| {
-            self.pair(commit, **at).is_on_its_branch() && !self.pair(commit, **at).is_before()
+        let was_on_this_branch = |index: &&usize| {
+            self.pair(commit, **index).is_on_its_branch() && !self.pair(commit, **index).is_before()
         };
-        if let Some(&at) = self.relevant.iter().rfind(was_here).filter(|_| case.own.is_empty()) {
-            self.fault(case, &self.holding(at).id, Some(at));
+        if let Some(&index) =
+            self.relevant.iter().rfind(was_on_this_branch).filter(|_| case.claims.is_empty())
+        {
+            self.fault(case, &self.period(index).id, Some(index));
         }
     }
 
+    /// Judges a commit that is about `id`, but was not written under its author's live claim. The
+    /// commit is attributed to `latest` if it continues that claim, and otherwise gets a finding.
     /// `latest` is the last claim on the ID that began before the commit.
-    fn fault(&mut self, case: &mut Case, id: &Id, latest: Option<usize>) {
+    fn fault(&mut self, case: &mut CommitCase, id: &Id, latest: Option<usize>) {
         let commit = case.commit;
         self.tie(id, commit, latest);
-        if let Some((at, basis)) = latest.and_then(|at| Some((at, self.excuse(commit, at)?))) {
-            case.own.insert(at, basis);
+        if let Some((index, basis)) =
+            latest.and_then(|index| Some((index, self.excuse(commit, index)?)))
+        {
+            case.claims.insert(index, basis);
             return;
         }
-        let (kind, message) = match latest.map(|at| (self.pair(commit, at), self.holding(at))) {
-            None => (Breach::NoClaim, format!("written at {} with no claim", commit.time)),
-            Some((pair, ClaimPeriod { agent, .. })) if pair.is_during() => (
-                Breach::NotTheHolder,
-                format!("written by {} while {agent} held it", commit.author()),
-            ),
-            Some((_, ClaimPeriod { agent, to, ending, .. })) => {
-                let how = if *ending == ClaimEnding::Expired { "expired" } else { "ended" };
-                (
-                    Breach::OutlivedClaim,
-                    format!(
-                        "written {} after the claim of {agent} {how}",
-                        span(commit.time.since(*to))
-                    ),
-                )
-            }
-        };
+        let (kind, message) =
+            match latest.map(|index| (self.pair(commit, index), self.period(index))) {
+                None => (Breach::NoClaim, format!("written at {} with no claim", commit.time)),
+                Some((pair, ClaimPeriod { agent, .. })) if pair.is_during() => (
+                    Breach::NotTheHolder,
+                    format!("written by {} while {agent} held it", commit.author()),
+                ),
+                Some((_, ClaimPeriod { agent, to, ending, .. })) => {
+                    let how = if *ending == ClaimEnding::Expired { "expired" } else { "ended" };
+                    (
+                        Breach::OutlivedClaim,
+                        format!(
+                            "written {} after the claim of {agent} {how}",
+                            span(commit.time.since(*to))
+                        ),
+                    )
+                }
+            };
         self.findings.push(AuditFinding {
             kind,
             id: Some(id.clone()),
@@ -331,21 +371,24 @@ impl<'a> Judge<'a> {
         });
     }
 
-    /// Work may outlast its claim, until someone else takes it or it is finished.
-    fn excuse(&self, commit: &CodeCommit, at: usize) -> Option<Basis> {
-        let ClaimPeriod { id, agent, .. } = self.holding(at);
-        let is_rival_s = |later: &usize| {
-            *later > at
-                && self.holding(*later).agent != *agent
+    /// Returns the basis on which a commit continues the ended claim at this index, if it does.
+    /// Work may outlast its claim until someone else claims it, or it is finished.
+    fn excuse(&self, commit: &CodeCommit, index: usize) -> Option<Basis> {
+        let ClaimPeriod { id, agent, .. } = self.period(index);
+        let is_rival_claim = |later: &usize| {
+            *later > index
+                && self.period(*later).agent != *agent
                 && !self.pair(commit, *later).is_before()
         };
         let done = self.records.catalog.get(id).and_then(|summary| summary.record.done.as_ref());
         let is_over = done.is_some_and(|done| done.at < commit.time);
-        let is_taken = self.by_id.get(id).is_some_and(|claims| claims.iter().any(is_rival_s));
-        self.pair(commit, at).goes_on().filter(|_| !is_over && !is_taken)
+        let is_taken = self.by_id.get(id).is_some_and(|claims| claims.iter().any(is_rival_claim));
+        self.pair(commit, index).goes_on().filter(|_| !is_over && !is_taken)
     }
 
-    fn require_claim(&mut self, case: &Case) {
+    /// Adds the finding that a commit is under no claim. It names an unfinished artifact that lists
+    /// some of the commit's files, if there is one.
+    fn require_claim(&mut self, case: &CommitCase) {
         let was_over = |id: &Id| {
             self.records.catalog.get(id).is_some_and(|summary| {
                 let record = &summary.record;
@@ -353,7 +396,7 @@ impl<'a> Judge<'a> {
                     || record.done.as_ref().is_some_and(|done| done.at < case.commit.time)
             })
         };
-        let listed = case.touched.iter().find(|(id, _)| !was_over(id));
+        let listed = case.files_by_artifact.iter().find(|(id, _)| !was_over(id));
         let message = match listed {
             Some((id, files)) => {
                 self.tie(id, case.commit, None);
@@ -366,19 +409,22 @@ impl<'a> Judge<'a> {
         self.findings.push(AuditFinding { kind: Breach::NoClaim, id, commit, message });
     }
 
-    fn tie(&mut self, id: &Id, commit: &CodeCommit, holding: Option<usize>) {
-        let (commits, holdings) = self.work.entry(id.clone()).or_default();
+    /// Records that a commit, and optionally a claim period, belong in the report on `id`.
+    fn tie(&mut self, id: &Id, commit: &CodeCommit, period: Option<usize>) {
+        let (commits, periods) = self.work.entry(id.clone()).or_default();
         if commits.last() != Some(&commit.hash) {
             commits.push(commit.hash.clone());
         }
-        holdings.extend(holding);
+        periods.extend(period);
     }
 
+    /// Builds the report on each ID that the commits are about, and adds a finding for each of
+    /// those claims that was released by force.
     fn subjects(&mut self) -> Vec<Subject> {
         let mut subjects = Vec::new();
-        for (id, (commits, holdings)) in std::mem::take(&mut self.work) {
+        for (id, (commits, periods)) in std::mem::take(&mut self.work) {
             let holders: Vec<ClaimPeriod> =
-                holdings.into_iter().map(|at| self.holding(at).clone()).collect();
+                periods.into_iter().map(|index| self.period(index).clone()).collect();
             for ClaimPeriod { agent, to, ended_by, .. } in &holders {
                 let Some(by) = ended_by else { continue };
                 let late = self.findings.iter().find(|finding| {
