@@ -1,12 +1,16 @@
-//! What a merge in the ledger's history vouches for. forgeplan makes none, so one side is a forger's.
+//! Decides what to trust after a merge commit in the ledger's history. forgeplan makes no merges,
+//! so one side comes from a forger.
 
 use super::Trust;
 use crate::model::Result;
 use crate::model::thread::CommentKind;
 
 impl Trust {
-    /// Chooses among the sides of a merge. `remembered` is what this clone knew before it, and
-    /// `at_fork` gives what the sides have in common.
+    /// Returns the trust that follows a merge, from the trust on each of its `sides`. It picks the
+    /// side with the most statements among those that used no key that another side revoked, and
+    /// then adds the revocations of those sides and the objections of all. `remembered` is what
+    /// this clone knew before the merge. `at_fork` returns the trust at the merge base, which is
+    /// used if no side can be picked.
     pub fn after_merge(
         sides: &[&Self],
         remembered: &Self,
@@ -20,40 +24,46 @@ impl Trust {
                     .filter(|side| !others.iter().any(|other| other.outranks(side))),
             )
         };
-        let mut standing = not_outranked_by(sides);
-        if standing.is_empty() {
+        let mut candidates = not_outranked_by(sides);
+        if candidates.is_empty() {
             // Each side has revoked a key of the other. Only a clone that has seen one of those
             // revocations before the merge can tell which came first.
-            standing = Some(not_outranked_by(&[remembered]))
-                .filter(|left| left.len() == 1)
-                .unwrap_or_default();
+            let by_memory = not_outranked_by(&[remembered]);
+            if by_memory.len() == 1 {
+                candidates = by_memory;
+            }
         }
-        // A forger can only leave signatures out.
-        let fullest = standing.iter().rev().max_by_key(|side| side.fullness());
+        // A forger can leave signed statements out but cannot add any, so the side with the most is
+        // the honest one.
+        let fullest = candidates.iter().rev().max_by_key(|side| side.fullness());
         let mut trust = fullest.map_or_else(at_fork, |side| Ok((*side).clone()))?;
-        for side in if standing.is_empty() { sides } else { &standing } {
+        for side in if candidates.is_empty() { sides } else { &candidates } {
             trust.take_revocations_of(side);
         }
         sides.iter().for_each(|side| trust.take_objections_of(side));
         Ok(trust)
     }
 
-    /// Whether the other side has a signature by a key that this one has revoked without it.
+    /// Whether this side has revoked a key that signed something on the `other` side that this side
+    /// has not seen.
     fn outranks(&self, other: &Self) -> bool {
         let mut revoked = self.keys.iter().filter(|key| self.owner_of(&key.key).is_none());
         revoked.any(|revoked| {
             let is_known = |commit| self.keys.iter().any(|key| key.signed.contains(commit));
-            let there = other.keys.iter().filter(|key| key.key == revoked.key);
-            !there.flat_map(|key| &key.signed).all(is_known)
+            let same_key_there = other.keys.iter().filter(|key| key.key == revoked.key);
+            !same_key_there.flat_map(|key| &key.signed).all(is_known)
         })
     }
 
+    /// Returns how much this side vouches for, in order of importance: admins' acts, approvals and
+    /// accepted texts.
     fn fullness(&self) -> (usize, usize, usize) {
         let approvals =
-            self.verdicts.values().flatten().filter(|given| given.kind == CommentKind::Approved);
+            self.verdicts.values().flatten().filter(|entry| entry.kind == CommentKind::Approved);
         (self.acts_by_admins, approvals.count(), self.accepted.len())
     }
 
+    /// Revokes each key here that `side` has revoked.
     fn take_revocations_of(&mut self, side: &Self) {
         for revoked in side.keys.iter().filter(|key| side.owner_of(&key.key).is_none()) {
             // A key that was added again later is another entry.
@@ -65,16 +75,17 @@ impl Trust {
         }
     }
 
+    /// Appends each request for changes that `side` has and this trust lacks.
     fn take_objections_of(&mut self, side: &Self) {
         for objection in side
             .verdicts
             .values()
             .flatten()
-            .filter(|given| given.kind == CommentKind::ChangesRequested)
+            .filter(|entry| entry.kind == CommentKind::ChangesRequested)
         {
-            let given = self.verdicts.entry(objection.verdict.id.clone()).or_default();
-            if given.iter().all(|known| known.in_commit != objection.in_commit) {
-                given.push(objection.clone());
+            let entries = self.verdicts.entry(objection.verdict.id.clone()).or_default();
+            if entries.iter().all(|entry| entry.in_commit != objection.in_commit) {
+                entries.push(objection.clone());
             }
         }
     }

@@ -1,5 +1,5 @@
-//! What a ledger's keys vouch for. It is built from the statements in the history, oldest first,
-//! so no change to a file can alter it.
+//! Tracks what a ledger's keys vouch for. This is built from the statements in the history, oldest
+//! first, so no change to a file can alter it.
 
 mod merges;
 mod needed;
@@ -18,24 +18,30 @@ use crate::model::statement::{Act, Statement, StoredStatement, Texts, Verdict};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status, Time};
 
+/// The keys, gates, verdicts and accepted texts that a ledger's valid statements establish, up to
+/// one commit.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Trust {
     /// The commit that added the first key. None in a ledger with no keys.
     start: Option<String>,
-    /// In the order in which they were added.
+    /// Every key, revoked or not, in the order in which they were added.
     pub keys: Vec<Key>,
+    /// The gate settings, as an admin last signed them.
     pub gates: Gates,
     /// Whether a statement has said that the ledger has the feature `approval`.
     has_approval_feature: bool,
+    /// The commit of the last act that needed an admin.
     last_by_admin: Option<String>,
     acts_by_admins: usize,
-    /// Oldest first.
-    verdicts: BTreeMap<Id, Vec<Given>>,
+    /// The stated verdicts on each ID, oldest first.
+    verdicts: BTreeMap<Id, Vec<StatedVerdict>>,
+    /// The digest of the accepted text of each decision.
     accepted: Texts,
     /// The commits with which an admin has let another commit stand.
     acceptances: BTreeSet<String>,
 }
 
+/// A person's key, with their role and the time during which it is valid.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Key {
     pub name: Agent,
@@ -47,15 +53,16 @@ pub struct Key {
     signed: BTreeSet<String>,
 }
 
-/// A statement that counts.
+/// A statement that has passed `Trust::check`.
 pub struct Checked {
     pub statement: Statement,
-    /// None for one that needs no signature.
+    /// The key that signed it, or None if it needs no signature.
     signer: Option<PublicKey>,
 }
 
+/// A verdict or a dismissal that a valid statement made, with the commit that has that statement.
 #[derive(Clone, Serialize, Deserialize)]
-struct Given {
+struct StatedVerdict {
     verdict: Verdict,
     /// An approval, a request for changes, or the dismissal of one.
     kind: CommentKind,
@@ -63,7 +70,7 @@ struct Given {
     in_commit: String,
 }
 
-/// Whether it has a status that only the gate gives.
+/// Whether an artifact is of a gated kind and in force, which it can only become through the gate.
 pub fn is_past_gate(record: &Record) -> bool {
     record.kind.is_some_and(Kind::is_gated) && record.status.is_in_force()
 }
@@ -73,7 +80,7 @@ impl Trust {
         self.start.is_some()
     }
 
-    /// The fingerprint of the first key.
+    /// Returns the fingerprint of the ledger's first key.
     pub fn root(&self) -> Option<String> {
         self.keys.first().map(|first| first.key.fingerprint())
     }
@@ -82,25 +89,27 @@ impl Trust {
         self.keys.iter().filter(|key| key.revoked_at.is_none())
     }
 
+    /// Whether the person with this name has a key that is not revoked.
     pub fn has_key_of(&self, name: &Agent) -> bool {
         self.valid_keys().any(|key| key.name.is(name.as_str()))
     }
 
     /// Returns the person whose key this is, unless it is revoked.
     pub fn owner_of(&self, key: &PublicKey) -> Option<&Agent> {
-        self.valid_keys().find(|known| known.key == *key).map(|known| &known.name)
+        self.valid_keys().find(|valid| valid.key == *key).map(|valid| &valid.name)
     }
 
-    fn given_on(&self, id: &Id) -> &[Given] {
+    fn stated_on(&self, id: &Id) -> &[StatedVerdict] {
         self.verdicts.get(id).map_or(&[], Vec::as_slice)
     }
 
-    /// What must be stated to do this in the commit after `parent`.
+    /// Builds the statement that the commit after `parent` must carry in order to perform `act`.
     pub fn statement(&self, act: Act, parent: &str) -> Statement {
         let after = match &act {
             Act::Approve(Verdict { id, by, .. }) => {
-                let last = self.given_on(id).iter().rfind(|given| given.verdict.by.is(by.as_str()));
-                last.map(|given| given.in_commit.clone())
+                let last =
+                    self.stated_on(id).iter().rfind(|entry| entry.verdict.by.is(by.as_str()));
+                last.map(|entry| entry.in_commit.clone())
             }
             _ => self.last_by_admin.clone().filter(|_| act.needs_admin()),
         };
@@ -112,7 +121,7 @@ impl Trust {
         }
     }
 
-    /// Why nobody may do this, whoever signs it.
+    /// Returns why `act` is not allowed at this point, whoever signs it, or None if it is allowed.
     pub fn objection(&self, act: &Act) -> Option<String> {
         let is_other_admin =
             |key: &Key, name: &Agent| key.role == Role::Admin && !key.name.is(name.as_str());
@@ -137,32 +146,40 @@ impl Trust {
         }
     }
 
-    /// Returns the statement, if it counts in the commit after `parent`, or else why it does not.
-    pub fn check(&self, stated: &StoredStatement, parent: &str) -> Result<Checked, String> {
+    /// Checks a statement for the commit after `parent`: it must be for this ledger and this place
+    /// in its history, be allowed, and have the right signature. Returns why it does not count, if
+    /// it does not.
+    pub fn check(&self, stored: &StoredStatement, parent: &str) -> Result<Checked, String> {
         let Statement { ledger, after, act, approval } =
-            serde_json::from_str(&stated.text).map_err(|_| "its statement cannot be read")?;
-        let due = self.statement(act, parent);
-        let signer = if ledger != due.ledger {
+            serde_json::from_str(&stored.text).map_err(|_| "its statement cannot be read")?;
+        let expected = self.statement(act, parent);
+        let signer = if ledger != expected.ledger {
             Err("it was made for another ledger".into())
-        } else if after != due.after {
+        } else if after != expected.after {
             Err("it was made for another place in the history".into())
+        } else if let Some(reason) = self.objection(&expected.act) {
+            Err(reason)
         } else {
-            self.objection(&due.act).map_or_else(|| self.signer(&due.act, stated), Err)
+            self.signer(&expected.act, stored)
         };
         let signer =
-            signer.map_err(|fault| format!("{} does not count: {fault}", due.act.name()))?;
-        Ok(Checked { statement: Statement { approval: approval || due.approval, ..due }, signer })
+            signer.map_err(|fault| format!("{} does not count: {fault}", expected.act.name()))?;
+        Ok(Checked {
+            statement: Statement { approval: approval || expected.approval, ..expected },
+            signer,
+        })
     }
 
-    /// Returns the key that has signed an act and may do so, or None if it needs none.
-    fn signer(&self, act: &Act, stated: &StoredStatement) -> Result<Option<PublicKey>, String> {
+    /// Returns the key that signed `act` and is entitled to, or None if the act needs no signature.
+    /// Fails with the reason if no such key signed it.
+    fn signer(&self, act: &Act, stored: &StoredStatement) -> Result<Option<PublicKey>, String> {
         let has_signed = |key: &&PublicKey| {
-            stated
+            stored
                 .signature
                 .as_ref()
-                .is_some_and(|signature| key.has_signed(&stated.text, signature))
+                .is_some_and(|signature| key.has_signed(&stored.text, signature))
         };
-        let among = |may_sign: &dyn Fn(&Key) -> bool| {
+        let find_signer = |may_sign: &dyn Fn(&Key) -> bool| {
             self.valid_keys().filter(|key| may_sign(key)).map(|key| &key.key).find(has_signed)
         };
         let signer = match act {
@@ -170,28 +187,30 @@ impl Trust {
             Act::AddKey { key, .. } if !self.has_keys() => {
                 Some(key).filter(has_signed).ok_or("the first key must be its adder's own".into())
             }
-            Act::Approve(Verdict { by, .. }) => {
-                among(&|key| key.name.is(by.as_str())).ok_or(format!("no key of {by} signed it"))
+            Act::Approve(Verdict { by, .. }) => find_signer(&|key| key.name.is(by.as_str()))
+                .ok_or(format!("no key of {by} signed it")),
+            _ => {
+                find_signer(&|key| key.role == Role::Admin).ok_or("no admin's key signed it".into())
             }
-            _ => among(&|key| key.role == Role::Admin).ok_or("no admin's key signed it".into()),
         };
         signer.cloned().map(Some)
     }
 
-    /// Whether the gate lets these texts through. `ledger` has them. `approval` says whether the
-    /// ledger has that feature.
+    /// Whether each artifact in `texts` has that text in `ledger`, and has the signed approvals and
+    /// the evidence that the signed gates require. `has_approval_feature` says whether the ledger
+    /// has the feature `approval`.
     pub fn passes_gate(
         &self,
         texts: &Texts,
         ledger: &dyn LedgerView,
         has_evidence: bool,
-        approval: bool,
+        has_approval_feature: bool,
     ) -> bool {
         let settings = Settings::default().with_gates(&self.gates);
         texts.iter().all(|(id, digest)| {
             let Ok(Some(artifact)) = ledger.find(id) else { return false };
             let reviews = Reviews { given: self.verdicts(id, &[]), allows_self: false };
-            let case = match approval {
+            let facts = match has_approval_feature {
                 true => GateFacts::new(
                     &artifact,
                     &reviews,
@@ -206,18 +225,19 @@ impl Trust {
                     has_evidence,
                 ),
             };
-            has_text(&artifact, digest) && case.is_backed()
+            has_text(&artifact, digest) && facts.is_backed()
         })
     }
 
-    /// The first key takes the ledger as it finds it.
+    /// Starts trusting at the `commit` that adds the first key. The gates and the accepted texts
+    /// that the ledger has by then are taken as they are.
     pub fn start(&mut self, commit: &str, gates: Gates, accepted: Texts) {
         self.start = Some(commit.into());
         self.gates = gates;
         self.accepted = accepted;
     }
 
-    /// Takes in a statement that has passed `check`.
+    /// Applies a statement that has passed `check`, and that `commit` made at the time `at`.
     pub fn record(&mut self, checked: Checked, commit: &str, at: Time) {
         let Statement { act, approval, .. } = checked.statement;
         if let Some(key) =
@@ -230,9 +250,9 @@ impl Trust {
             self.last_by_admin = Some(commit.into());
             self.acts_by_admins += 1;
         }
-        let mut give = |verdict: Verdict, kind| {
-            let given = self.verdicts.entry(verdict.id.clone()).or_default();
-            given.push(Given { verdict, kind, at, in_commit: commit.into() });
+        let mut add_verdict = |verdict: Verdict, kind| {
+            let entries = self.verdicts.entry(verdict.id.clone()).or_default();
+            entries.push(StatedVerdict { verdict, kind, at, in_commit: commit.into() });
         };
         match act {
             Act::AddKey { name, role, key } => self.keys.push(Key {
@@ -251,8 +271,8 @@ impl Trust {
             Act::SetGates(gates) => self.gates = gates,
             Act::AcceptBreach { .. } => _ = self.acceptances.insert(commit.into()),
             Act::Force(texts) | Act::Activate(texts) => self.accepted.extend(texts),
-            Act::Approve(verdict) => give(verdict, CommentKind::Approved),
-            Act::RequestChanges(verdict) => give(verdict, CommentKind::ChangesRequested),
+            Act::Approve(verdict) => add_verdict(verdict, CommentKind::Approved),
+            Act::RequestChanges(verdict) => add_verdict(verdict, CommentKind::ChangesRequested),
             Act::Dismiss { id, name } | Act::Withdraw { id, name } => {
                 let verdict = Verdict {
                     id,
@@ -261,14 +281,15 @@ impl Trust {
                     commit: None,
                     involvement: Default::default(),
                 };
-                give(verdict, CommentKind::Dismissed);
+                add_verdict(verdict, CommentKind::Dismissed);
             }
         }
     }
 
-    /// Returns every verdict on an ID. Of those `in_thread`, only the objections that stand there count.
-    /// They come last, since one that a join has brought was never stated. None has an address, since
-    /// here a person is their key.
+    /// Returns the stated verdicts on an ID, followed by the objections that stand among the
+    /// entries `in_thread`. Those come last, since an objection that a join brought was never
+    /// stated. No verdict has an address, since with keys a person is identified by their key's
+    /// name.
     pub fn verdicts(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
         self.stated(id).chain(objections_by_name(in_thread)).collect()
     }
@@ -278,27 +299,33 @@ impl Trust {
     pub fn verdicts_before_feature(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
         let mut latest =
             approval::latest(&Vec::from_iter(objections_by_name(in_thread).chain(self.stated(id))));
-        latest.retain(|said| said.kind == CommentKind::Approved || self.has_key_of(said.giver()));
+        latest.retain(|comment| {
+            comment.kind == CommentKind::Approved || self.has_key_of(comment.giver())
+        });
         latest
     }
 
+    /// Returns the stated verdicts on an ID as thread entries, oldest first.
     fn stated(&self, id: &Id) -> impl Iterator<Item = Comment> {
-        self.given_on(id).iter().map(Given::as_comment)
+        self.stated_on(id).iter().map(StatedVerdict::as_comment)
     }
 
-    /// Marks each approval in a thread that no signature stands behind.
+    /// Changes the kind of each approval in a thread to `Unsigned`, unless a signed statement
+    /// matches it. Each statement backs only one approval.
     pub fn mark_unsigned<'c>(&self, id: &Id, thread: impl Iterator<Item = &'c mut Comment>) {
-        let mut unused: Vec<&Given> =
-            self.given_on(id).iter().filter(|given| given.kind == CommentKind::Approved).collect();
-        for said in thread.filter(|said| self.has_keys() && said.kind == CommentKind::Approved) {
-            let is_it = |given: &&Given| {
-                given.at == said.at
-                    && given.verdict.by.is(said.giver().as_str())
-                    && given.verdict.digest == said.digest
+        let mut unused: Vec<&StatedVerdict> =
+            self.stated_on(id).iter().filter(|entry| entry.kind == CommentKind::Approved).collect();
+        for comment in
+            thread.filter(|comment| self.has_keys() && comment.kind == CommentKind::Approved)
+        {
+            let backs_comment = |entry: &&StatedVerdict| {
+                entry.at == comment.at
+                    && entry.verdict.by.is(comment.giver().as_str())
+                    && entry.verdict.digest == comment.digest
             };
-            match unused.iter().position(is_it) {
+            match unused.iter().position(backs_comment) {
                 Some(at) => _ = unused.remove(at),
-                None => said.kind = CommentKind::Unsigned.into(),
+                None => comment.kind = CommentKind::Unsigned.into(),
             }
         }
     }
@@ -308,16 +335,19 @@ impl Trust {
         self.start.as_deref() == Some(commit)
     }
 
-    /// Whether an admin has signed this commit, which lets another stand.
+    /// Whether this commit has an admin's signed statement that lets another commit stand.
     pub fn has_acceptance(&self, commit: &str) -> bool {
         self.acceptances.contains(commit)
     }
 
+    /// Whether the text with this digest is the one that was last accepted for `id`.
     pub fn has_accepted(&self, id: &Id, digest: &str) -> bool {
         self.accepted.get(id).is_some_and(|accepted| accepted == digest)
     }
 
-    /// Undoes what only the gate may write. Returns whether there was any such thing.
+    /// Corrects an artifact whose file claims an acceptance that no statement backs, and returns
+    /// whether it had to. One that was never accepted becomes a draft. One with another text gets
+    /// the `accepted_as` that was stated, so that it shows as amended.
     pub fn correct(&self, artifact: &mut Artifact) -> Result<bool> {
         if !self.has_keys() || !is_past_gate(artifact.record()) {
             return Ok(false);
@@ -339,11 +369,14 @@ impl Trust {
     }
 }
 
+/// Returns the objections that stand in a thread, without their addresses, so that they are matched
+/// by name only.
 fn objections_by_name(in_thread: &[Comment]) -> impl Iterator<Item = Comment> + use<> {
-    approval::objections(in_thread).into_iter().map(|said| Comment { email: None, ..said })
+    approval::objections(in_thread).into_iter().map(|comment| Comment { email: None, ..comment })
 }
 
-impl Given {
+impl StatedVerdict {
+    /// Returns the verdict as a thread entry with no text.
     fn as_comment(&self) -> Comment {
         let Verdict { by, digest, commit, involvement, .. } = self.verdict.clone();
         let dismisses = (self.kind == CommentKind::Dismissed).then(|| by.clone());

@@ -1,4 +1,5 @@
-//! Which act a commit's changes amount to. A writer states it, and `verify` looks for it.
+//! Works out which act a commit's changes amount to. A writer states that act, and `verify` looks
+//! for the statement.
 
 use super::{Trust, is_past_gate};
 use crate::model::layout::{LedgerPath, META};
@@ -10,6 +11,9 @@ use crate::plan::rules::FileChange;
 use crate::plan::text_digests::{has_text, text_digest};
 
 impl Trust {
+    /// Returns the act that a commit with this event and these changes must state, or None if it
+    /// needs no statement. A commit that brings in approvals other than as one comment, or that
+    /// accepts a text outside the gate, needs `Force`.
     pub fn act_of(&self, event: &Event, changes: &[FileChange]) -> Option<Act> {
         if !self.has_keys() {
             return None;
@@ -28,39 +32,46 @@ impl Trust {
             return verdicts.pop();
         }
         let brings_approvals = verdicts.iter().any(Act::needs_signature);
-        let goes_by_gate = matches!(
+        let uses_gate = matches!(
             event.action.known(),
             Some(Action::Activate | Action::Update | Action::Extend)
         );
         if texts.is_empty() && !brings_approvals {
             None
-        } else if goes_by_gate && !event.forced && !brings_approvals {
+        } else if uses_gate && !event.forced && !brings_approvals {
             Some(Act::Activate(texts))
         } else {
             Some(Act::Force(texts))
         }
     }
 
+    /// Returns an act for each verdict or dismissal that a change appends to a thread.
     fn verdicts_in(&self, change: &FileChange) -> Vec<Act> {
         let Some(LedgerPath::Thread(id)) = LedgerPath::of(&change.path) else { return Vec::new() };
         let [before, after] =
             [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
-        // To rewrite a thread is a breach of its own.
+        // A rewritten thread counts as adding nothing here, since the rules for threads refuse it.
         let added = Thread::read(after.strip_prefix(before).unwrap_or_default());
-        added.verdicts().into_iter().map(|said| self.act_in_thread(id.clone(), said)).collect()
+        added
+            .verdicts()
+            .into_iter()
+            .map(|comment| self.act_in_thread(id.clone(), comment))
+            .collect()
     }
 
-    fn act_in_thread(&self, id: Id, said: Comment) -> Act {
-        let by = said.giver().clone();
-        match said.dismissed().cloned() {
+    /// Returns the act that one verdict or dismissal amounts to. Someone without a key who
+    /// dismisses their own objection withdraws it.
+    fn act_in_thread(&self, id: Id, comment: Comment) -> Act {
+        let by = comment.giver().clone();
+        match comment.dismissed().cloned() {
             Some(name) if name.is(by.as_str()) && !self.has_key_of(&name) => {
                 Act::Withdraw { id, name }
             }
             Some(name) => Act::Dismiss { id, name },
             None => {
-                let Comment { digest, commit, involvement, .. } = said;
+                let Comment { digest, commit, involvement, .. } = comment;
                 let verdict = Verdict { id, by, digest, commit, involvement };
-                if said.kind == CommentKind::Approved {
+                if comment.kind == CommentKind::Approved {
                     Act::Approve(verdict)
                 } else {
                     Act::RequestChanges(verdict)
@@ -69,25 +80,31 @@ impl Trust {
         }
     }
 
+    /// Returns the ID and the text digest of an artifact that a change leaves in force with a text
+    /// that no statement has accepted. An edit that does not claim a new `accepted_as` is only an
+    /// amendment, and gives None.
     fn newly_accepted(&self, change: &FileChange) -> Option<(Id, String)> {
-        let is_artifact = matches!(LedgerPath::of(&change.path), Some(LedgerPath::Artifact { .. }));
-        let artifact =
-            Artifact::parse(&change.path, change.after.as_ref().filter(|_| is_artifact)?).ok()?;
+        let Some(LedgerPath::Artifact { .. }) = LedgerPath::of(&change.path) else { return None };
+        let artifact = Artifact::parse(&change.path, change.after.as_ref()?).ok()?;
         let id = artifact.id();
-        let said = artifact.record().accepted_as.clone();
-        let is_new = self.accepted.get(id).is_none_or(|known| {
-            !has_text(&artifact, known) && said.as_ref().is_some_and(|said| said != known)
+        let claimed_digest = artifact.record().accepted_as.clone();
+        let is_new = self.accepted.get(id).is_none_or(|accepted| {
+            !has_text(&artifact, accepted)
+                && claimed_digest.as_ref().is_some_and(|claimed| claimed != accepted)
         });
-        (is_new && is_past_gate(artifact.record()))
-            .then(|| (id.clone(), said.unwrap_or_else(|| text_digest(&artifact))))
+        if !is_new || !is_past_gate(artifact.record()) {
+            return None;
+        }
+        Some((id.clone(), claimed_digest.unwrap_or_else(|| text_digest(&artifact))))
     }
 }
 
+/// Returns the new gate settings, if the changes alter those in `ledger.yaml`.
 fn new_gates(changes: &[FileChange]) -> Option<Gates> {
     let change = changes.iter().find(|change| change.path == META)?;
     let gates =
         |bytes: &Option<Vec<u8>>| Some(Meta::parse(bytes.as_ref()?).ok()?.settings().gates());
-    // To put back a broken file changes no gate, whatever its last good version says.
+    // Repairing a broken file changes no gate, whatever its last good version says.
     let before = gates(&change.before)?;
     gates(&change.after).filter(|after| *after != before)
 }
