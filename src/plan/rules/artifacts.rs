@@ -1,4 +1,4 @@
-//! The rules of an artifact's file.
+//! The rules for a change to an artifact's file.
 
 use super::powers::Power;
 use super::step::{FileChange, ProposedCommit};
@@ -9,14 +9,15 @@ use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
 use crate::plan::catalog::ArtifactSummary;
 use crate::plan::gate::{self, GateFacts};
 
-/// Returns the ID that the file holds, or held.
+/// Checks the creation, edit or deletion of an artifact's file, and returns the artifact's ID.
+/// `meta_after` is `ledger.yaml` as the commit leaves it.
 pub fn check(
-    step: &ProposedCommit,
-    place: &LedgerPath,
+    commit: &ProposedCommit,
+    ledger_path: &LedgerPath,
     change: &FileChange,
     meta_after: &Meta,
 ) -> Result<Id> {
-    // To release 0.1, a file with a value that it does not know is broken.
+    // Format 1 is parsed strictly, since release 0.1 treats a file with an unknown value as broken.
     let read = |bytes: &Vec<u8>| match meta_after.format {
         Format::One => Artifact::parse_strictly(&change.path, bytes),
         Format::Two => Artifact::parse(&change.path, bytes),
@@ -25,15 +26,17 @@ pub fn check(
         if let Some(Ok(before)) =
             change.before.as_ref().filter(|_| meta_after.has_feature(APPROVAL)).map(read)
         {
-            decisions::check_retirement(step, &step.past.as_trusted(before)?)?;
+            decisions::check_retirement(commit, &commit.past.as_trusted(before)?)?;
         }
-        return check_deletion(step, change);
+        return check_deletion(commit, change);
     };
     let id = after.id();
-    require!(place.suits(id), "the file holds {id}, which does not belong there");
+    require!(ledger_path.suits(id), "the file holds {id}, which does not belong there");
     match change.before.as_ref().map(read) {
-        None => check_creation(step, &after, meta_after)?,
-        Some(Ok(before)) => check_edit(step, &step.past.as_trusted(before)?, &after, meta_after)?,
+        None => check_creation(commit, &after, meta_after)?,
+        Some(Ok(before)) => {
+            check_edit(commit, &commit.past.as_trusted(before)?, &after, meta_after)?
+        }
         Some(Err(_)) => {
             require!(after.record().status == Status::Draft, "a mended file must be a draft")
         }
@@ -41,41 +44,44 @@ pub fn check(
     Ok(id.clone())
 }
 
-fn check_deletion(step: &ProposedCommit, change: &FileChange) -> Result<Id> {
+/// Checks that the commit may delete files and names this file's ID, and returns that ID.
+fn check_deletion(commit: &ProposedCommit, change: &FileChange) -> Result<Id> {
     let name = change.path.rsplit('/').next().unwrap_or_default();
-    match step.event.ids.iter().find(|id| id.names_file(name)) {
-        Some(id) if step.may(Power::Delete) => Ok(id.clone()),
+    match commit.event.ids.iter().find(|id| id.names_file(name)) {
+        Some(id) if commit.may(Power::Delete) => Ok(id.clone()),
         _ => Err(Error::invalid("it deletes a file without saying so")),
     }
 }
 
-fn check_creation(step: &ProposedCommit, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
+/// Checks a new artifact file. Its number must be covered by the counter, and its ID must be unused
+/// unless the commit restores what was deleted. `new` and `reopen` may only create drafts.
+fn check_creation(commit: &ProposedCommit, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
     let id = artifact.id();
     let record = artifact.record();
-    step.declares(Power::Create, "creates", id)?;
-    // To format 1, a task's ID is like any that was imported.
+    commit.declares(Power::Create, "creates", id)?;
+    // Format 1 has no tasks, so there a task's ID is like any imported ID, and has no counter.
     let is_numbered =
         matches!(id, Id::Numbered(..)) && (!id.is_task() || meta_after.format == Format::Two);
     require!(!is_numbered || meta_after.covers(id), "it creates {id} without raising the counter");
-    let is_fresh = is_numbered && !step.past.meta().covers(id);
-    if step.event.action == Action::New || step.event.action == Action::Reopen {
+    let is_fresh = is_numbered && !commit.past.meta().covers(id);
+    if commit.event.action == Action::New || commit.event.action == Action::Reopen {
         // We cannot read the counter of a newer kind, but we can look for the ID itself.
         let is_of_newer_kind =
-            step.format() == Format::Two && !is_numbered && record.kind.is_none();
+            commit.format() == Format::Two && !is_numbered && record.kind.is_none();
         require!(is_fresh || is_of_newer_kind, "it reuses the ID {id}");
         require!(
             record.status == Status::Draft
                 && record.done.is_none()
-                && (step.format() == Format::One || *record.work() == Default::default()),
+                && (commit.format() == Format::One || *record.work() == Default::default()),
             "{id} does not start as a draft"
         );
         if is_fresh {
             return Ok(());
         }
     }
-    require!(matches!(step.past.find(id), Ok(None)), "it reuses the ID {id}");
-    let deleted = if is_fresh { None } else { step.past.find_deleted(id)? };
-    if step.event.action == Action::Restore {
+    require!(matches!(commit.past.find(id), Ok(None)), "it reuses the ID {id}");
+    let deleted = if is_fresh { None } else { commit.past.find_deleted(id)? };
+    if commit.event.action == Action::Restore {
         let is_same =
             |old: Artifact| old.body() == artifact.body() && old.record().status == record.status;
         require!(deleted.is_some_and(is_same), "what it restores as {id} is not what was deleted");
@@ -85,8 +91,10 @@ fn check_creation(step: &ProposedCommit, artifact: &Artifact, meta_after: &Meta)
     Ok(())
 }
 
+/// Checks an edit of an artifact. Its ID and kind must stay, and changes to its work, its status
+/// and an accepted decision must follow their own rules.
 fn check_edit(
-    step: &ProposedCommit,
+    commit: &ProposedCommit,
     before: &Artifact,
     after: &Artifact,
     meta_after: &Meta,
@@ -99,35 +107,37 @@ fn check_edit(
         "it changes the ID or kind of {}",
         old.id
     );
-    step.declares(Power::Edit, "edits", id)?;
-    if step.event.action == Action::Join {
-        // What it brings happened in another ledger, under that one's rules. This one's gate did
-        // not see it, which the commit must say.
-        let skips_gate = step.format() == Format::Two && gate::is_activation(old, new);
-        require!(!skips_gate || step.event.forced, "it activates {id} with no recorded force");
+    commit.declares(Power::Edit, "edits", id)?;
+    if commit.event.action == Action::Join {
+        // What a join brings happened in another ledger, under that ledger's rules. An activation
+        // bypasses this ledger's gate, so the commit must record it as force.
+        let skips_gate = commit.format() == Format::Two && gate::is_activation(old, new);
+        require!(!skips_gate || commit.event.forced, "it activates {id} with no recorded force");
         return Ok(());
     }
     // An import may correct how it read a record that nobody has changed since.
     let is_untouched =
         old.is_imported && old.updated_at == new.updated_at && before.body() == after.body();
-    if step.event.action == Action::Import && step.event.forced && is_untouched {
+    if commit.event.action == Action::Import && commit.event.forced && is_untouched {
         return Ok(());
     }
-    work::check(step, old, new)?;
+    work::check(commit, old, new)?;
     if old.status != new.status {
-        check_move(step, before, after, meta_after)?;
+        check_move(commit, before, after, meta_after)?;
     }
     if meta_after.has_feature(APPROVAL) {
-        decisions::check_edit(step, before, after)?;
+        decisions::check_edit(commit, before, after)?;
         if decisions::accepts_new_text(before, after) {
-            check_gate(step, before, after, meta_after)?;
+            check_gate(commit, before, after, meta_after)?;
         }
     }
     Ok(())
 }
 
+/// Checks a change of status. It must be a legal transition, or a `restore` of the status from
+/// before the retirement. A transition to active must also pass the gate.
 fn check_move(
-    step: &ProposedCommit,
+    commit: &ProposedCommit,
     before: &Artifact,
     after: &Artifact,
     meta_after: &Meta,
@@ -139,48 +149,49 @@ fn check_move(
             "it makes {id} {status}, with no feature that says what that is"
         )));
     };
-    if step.event.action == Action::Restore && before.record().status.is_terminal() {
-        let earlier = step.past.find_before_retirement(before);
+    if commit.event.action == Action::Restore && before.record().status.is_terminal() {
+        let earlier = commit.past.find_before_retirement(before);
         let was = earlier.map_or(Status::Draft.into(), |earlier| earlier.record().status.clone());
         require!(was == status, "it restores {id} as {status}, but it was {was}");
-        return step.declares(Power::ChangeStatus, "restores", id);
+        return commit.declares(Power::ChangeStatus, "restores", id);
     }
     before.record().status.check_move(status, id)?;
-    step.declares(Power::ChangeStatus, "changes the status of", id)?;
-    if status == Status::Active { check_gate(step, before, after, meta_after) } else { Ok(()) }
+    commit.declares(Power::ChangeStatus, "changes the status of", id)?;
+    if status == Status::Active { check_gate(commit, before, after, meta_after) } else { Ok(()) }
 }
 
+/// Checks that the text that the commit accepts passes the gate, unless the commit records force.
 fn check_gate(
-    step: &ProposedCommit,
+    commit: &ProposedCommit,
     before: &Artifact,
     after: &Artifact,
     meta_after: &Meta,
 ) -> Result<()> {
-    if step.event.forced {
+    if commit.event.forced {
         return Ok(());
     }
     // A renewal adds its reason to the body that was approved.
     let is_renewal =
-        step.event.action == Action::Extend && after.body().starts_with(before.body().trim_end());
+        commit.event.action == Action::Extend && after.body().starts_with(before.body().trim_end());
     let mut approved = before.clone();
     if !is_renewal {
         approved.set_body(after.body())?;
         approved.set("title", &after.record().title)?;
     }
-    let has_evidence = cites_evidence(step, after);
-    let case = match meta_after.has_feature(APPROVAL) {
-        true => GateFacts::of(&approved, step.past, has_evidence)?,
+    let has_evidence = cites_evidence(commit, after);
+    let facts = match meta_after.has_feature(APPROVAL) {
+        true => GateFacts::of(&approved, commit.past, has_evidence)?,
         false => GateFacts {
-            template: step.past.template_of(after.record())?,
+            template: commit.past.template_of(after.record())?,
             ..GateFacts::before_feature(
                 &approved,
-                step.past.verdicts_before_feature(after.id())?,
-                &step.past.settings()?,
+                commit.past.verdicts_before_feature(after.id())?,
+                &commit.past.settings()?,
                 has_evidence,
             )
         },
     };
-    match gate::obstacles(after, &case).first() {
+    match gate::obstacles(after, &facts).first() {
         Some(obstacle) => Err(Error::invalid(format!(
             "it skips the gate with no recorded force: {}",
             obstacle.message
@@ -189,11 +200,13 @@ fn check_gate(
     }
 }
 
-fn cites_evidence(step: &ProposedCommit, artifact: &Artifact) -> bool {
-    let Some(cited) = &step.event.evidence else { return false };
-    let Ok(Some(evidence)) = step.past.find(cited) else { return false };
+/// Whether the commit's `Evidence` trailer names evidence that has a verdict, is linked with the
+/// artifact and is not retired.
+fn cites_evidence(commit: &ProposedCommit, artifact: &Artifact) -> bool {
+    let Some(cited) = &commit.event.evidence else { return false };
+    let Ok(Some(evidence)) = commit.past.find(cited) else { return false };
     let is_linked = evidence.record().links_to(artifact.id()) || artifact.record().links_to(cited);
-    // Release 0.1 took retired evidence, and its commits stay legal.
-    let stands = step.format() == Format::One || !evidence.record().status.is_terminal();
+    // Release 0.1 accepted retired evidence, and its commits stay legal.
+    let stands = commit.format() == Format::One || !evidence.record().status.is_terminal();
     is_linked && stands && ArtifactSummary::of(&evidence).evidence.is_some()
 }

@@ -1,4 +1,4 @@
-//! The rules of a claim file.
+//! The rules for a change to a claim file.
 
 use super::powers::Power;
 use super::step::{FileChange, ProposedCommit};
@@ -6,9 +6,11 @@ use crate::model::claim::ClaimRequest;
 use crate::model::time::MINUTE;
 use crate::model::{Artifact, Claim, Error, Format, Id, Result, Slot, Ttl};
 
-pub fn check(step: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
+/// Checks a change to the claim file of `id`: a grant, a pass, a release, or the removal of a
+/// lapsed claim.
+pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
     let read = |bytes: &Option<Vec<u8>>| match bytes {
-        Some(bytes) => Slot::read(id, bytes, step.time),
+        Some(bytes) => Slot::read(id, bytes, commit.time),
         None => Slot::Empty,
     };
     let before = read(&change.before);
@@ -16,19 +18,21 @@ pub fn check(step: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> 
         Slot::Unreadable(reason) => {
             Err(Error::invalid(format!("it writes an unreadable claim: {reason}")))
         }
-        Slot::Live(claim) if step.may(Power::PassClaim) => check_pass(step, &before, &claim),
-        Slot::Live(claim) => check_grant(step, &before, &claim),
-        Slot::Empty if before.is_free() && step.event.swept.contains(id) => Ok(()),
-        Slot::Empty | Slot::Lapsed(_) => check_release(step, id, &before),
+        Slot::Live(claim) if commit.may(Power::PassClaim) => check_pass(commit, &before, &claim),
+        Slot::Live(claim) => check_grant(commit, &before, &claim),
+        Slot::Empty if before.is_free() && commit.event.swept.contains(id) => Ok(()),
+        Slot::Empty | Slot::Lapsed(_) => check_release(commit, id, &before),
     }
 }
 
-fn check_release(step: &ProposedCommit, id: &Id, before: &Slot) -> Result<()> {
-    let event = step.event;
-    step.declares(Power::Release, "releases", id)?;
-    let allowed = if step.may(Power::ConcludeForHolder) {
-        return check_merged(step, id);
-    } else if step.may(Power::Conclude) {
+/// Checks that the commit may end this claim. That takes the holder, recorded force for a plain
+/// release, or a merge of the work.
+fn check_release(commit: &ProposedCommit, id: &Id, before: &Slot) -> Result<()> {
+    let event = commit.event;
+    commit.declares(Power::Release, "releases", id)?;
+    let allowed = if commit.may(Power::ConcludeForHolder) {
+        return check_merged(commit, id);
+    } else if commit.may(Power::Conclude) {
         before.check_finish(id, &event.agent)
     } else {
         before.check_release(id, &event.agent, event.forced)
@@ -36,42 +40,46 @@ fn check_release(step: &ProposedCommit, id: &Id, before: &Slot) -> Result<()> {
     allowed.map_err(|refusal| refusal.within("a release with no recorded force"))
 }
 
-/// A merge ends only the claim on what it finishes.
-fn check_merged(step: &ProposedCommit, id: &Id) -> Result<()> {
+/// Checks that a merge ends only a claim on a ticket, or on an artifact that the same commit
+/// finishes.
+fn check_merged(commit: &ProposedCommit, id: &Id) -> Result<()> {
     let is_finished = |change: &FileChange| {
         let artifact =
             change.after.as_ref().and_then(|bytes| Artifact::parse(&change.path, bytes).ok());
         artifact.is_some_and(|artifact| artifact.id() == id && artifact.record().done.is_some())
     };
-    let is_ticket = matches!(id, Id::Other(_)) && matches!(step.past.find(id), Ok(None));
+    let is_ticket = matches!(id, Id::Other(_)) && matches!(commit.past.find(id), Ok(None));
     require!(
-        is_ticket || step.changes.iter().any(is_finished),
+        is_ticket || commit.changes.iter().any(is_finished),
         "it ends the claim on {id}, which it does not finish"
     );
     Ok(())
 }
 
-fn check_pass(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
-    step.declares(Power::PassClaim, "passes on", &claim.id)?;
+/// Checks a claim that is passed to another agent. Its holder must pass it, and it must start
+/// afresh with this commit's time and sequence number.
+fn check_pass(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
+    commit.declares(Power::PassClaim, "passes on", &claim.id)?;
     before
-        .check_finish(&claim.id, &step.event.agent)
+        .check_finish(&claim.id, &commit.event.agent)
         .map_err(|refusal| refusal.within("it passes on another's claim"))?;
-    Ttl::try_from(claim.expires_at.since(step.time) / MINUTE)?;
+    Ttl::try_from(claim.expires_at.since(commit.time) / MINUTE)?;
     require!(
-        (claim.token, claim.claimed_at) == (step.event.sequence, step.time),
+        (claim.token, claim.claimed_at) == (commit.event.sequence, commit.time),
         "its token or its times are not those that this commit would grant"
     );
-    check_reserved(step, before, claim)
+    check_reserved(commit, before, claim)
 }
 
-/// Only the very same path counts here, so that a finer test of overlap never faults old commits.
-fn check_reserved(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
-    let is_new = |path: &&String| before.live().is_none_or(|held| !held.files.contains(path));
+/// Checks that no path that the claim newly reserves is already reserved by another agent. Only
+/// identical paths count, so that a finer test of overlap never makes old commits illegal.
+fn check_reserved(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
+    let is_new = |path: &&String| before.live().is_none_or(|current| !current.files.contains(path));
     let added: Vec<&String> = claim.files.iter().filter(is_new).collect();
-    if added.is_empty() || step.format() == Format::One {
+    if added.is_empty() || commit.format() == Format::One {
         return Ok(());
     }
-    for other in step.past.claims(step.time)?.values().filter_map(Slot::live) {
+    for other in commit.past.claims(commit.time)?.values().filter_map(Slot::live) {
         if let Some(path) = other.files.iter().find(|path| added.contains(path)) {
             require!(
                 other.agent_id == claim.agent_id,
@@ -83,30 +91,32 @@ fn check_reserved(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result
     Ok(())
 }
 
-/// Asks what this agent would have been granted, and compares.
-fn check_grant(step: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
-    let event = step.event;
-    step.declares(Power::Grant, "claims", &claim.id)?;
+/// Checks a new or renewed claim, by comparing it with what `Slot::acquire` would have granted the
+/// commit's agent.
+fn check_grant(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
+    let event = commit.event;
+    commit.declares(Power::Grant, "claims", &claim.id)?;
     require!(
         claim.is_held_by(&event.agent),
         "the holder is {}, the trailers say {}",
         claim.agent_id,
         event.agent.name
     );
-    let bid = ClaimRequest {
+    let request = ClaimRequest {
         id: &claim.id,
         who: &event.agent,
-        ttl: Ttl::try_from(claim.expires_at.since(step.time) / MINUTE)?,
+        ttl: Ttl::try_from(claim.expires_at.since(commit.time) / MINUTE)?,
         note: None,
-        now: step.time,
+        now: commit.time,
         sequence: event.sequence,
-        wants_new_token: step.format() == Format::Two && claim.token == event.sequence,
+        wants_new_token: commit.format() == Format::Two && claim.token == event.sequence,
     };
-    let due = before.acquire(&bid).map_err(|refusal| refusal.within("it takes a live claim"))?;
+    let expected =
+        before.acquire(&request).map_err(|refusal| refusal.within("it takes a live claim"))?;
     let terms = |claim: &Claim| (claim.token, claim.claimed_at, claim.expires_at);
     require!(
-        terms(&due) == terms(claim),
+        terms(&expected) == terms(claim),
         "its token or its times are not those that this commit would grant"
     );
-    check_reserved(step, before, claim)
+    check_reserved(commit, before, claim)
 }

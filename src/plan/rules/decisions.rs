@@ -5,37 +5,43 @@ use crate::model::{Action, Artifact, Id, Result, Status};
 use crate::plan::gate;
 use crate::plan::text_digests::{has_text, is_altered, text_digest, was_accepted};
 
-/// Whether the commit passes a decision's new text off as accepted, which only the gate may do.
+/// Whether an edit records a changed text of an accepted decision as accepted, which only the gate
+/// may do.
 pub fn accepts_new_text(before: &Artifact, after: &Artifact) -> bool {
     let accepted = before.record().accepted_as.clone().unwrap_or_else(|| text_digest(before));
     was_accepted(before) && was_accepted(after) && !is_altered(after) && !has_text(after, &accepted)
 }
 
-pub fn check_edit(step: &ProposedCommit, before: &Artifact, after: &Artifact) -> Result<()> {
+/// Checks that an edit leaves who decided and when as they were, unless it makes or restores the
+/// decision. If it retires an approved decision, that takes an approved successor or recorded
+/// force.
+pub fn check_edit(commit: &ProposedCommit, before: &Artifact, after: &Artifact) -> Result<()> {
     let id = after.id();
     let old = before.record();
     let new = after.record();
     let is_decided_now = old.status == Status::Draft || accepts_new_text(before, after);
     require!(
         is_decided_now
-            || step.event.action == Action::Restore
+            || commit.event.action == Action::Restore
             || (old.decided_at == new.decided_at && old.deciders == new.deciders),
         "it changes who decided {id}, or when"
     );
     if !new.status.is_terminal() {
         return Ok(());
     }
-    let successor = after.text("superseded_by").and_then(|by| find_after(step, &by.parse().ok()?));
+    let successor =
+        after.text("superseded_by").and_then(|by| find_after(commit, &by.parse().ok()?));
     match successor {
-        Some(successor) if gate::may_replace(&successor, before, step.past)? => Ok(()),
-        _ => check_retirement(step, before),
+        Some(successor) if gate::may_replace(&successor, before, commit.past)? => Ok(()),
+        _ => check_retirement(commit, before),
     }
 }
 
-/// An approved decision that is deleted, or retired with no approved one in its place, must show as force.
-pub fn check_retirement(step: &ProposedCommit, decision: &Artifact) -> Result<()> {
+/// Checks that the commit records force if it deletes or retires an approved decision. Call it when
+/// no approved decision takes that one's place.
+pub fn check_retirement(commit: &ProposedCommit, decision: &Artifact) -> Result<()> {
     require!(
-        step.event.forced || gate::approvers_in_force(decision, step.past)?.is_empty(),
+        commit.event.forced || gate::approvers_in_force(decision, commit.past)?.is_empty(),
         "it retires the approved {} with no recorded force",
         decision.id()
     );
@@ -43,10 +49,10 @@ pub fn check_retirement(step: &ProposedCommit, decision: &Artifact) -> Result<()
 }
 
 /// Returns an artifact as the commit leaves it.
-fn find_after(step: &ProposedCommit, id: &Id) -> Option<Artifact> {
-    let mut written = step
+fn find_after(commit: &ProposedCommit, id: &Id) -> Option<Artifact> {
+    let mut written = commit
         .changes
         .iter()
         .filter_map(|change| Artifact::parse(&change.path, change.after.as_ref()?).ok());
-    written.find(|artifact| artifact.id() == id).or_else(|| step.past.find(id).ok()?)
+    written.find(|artifact| artifact.id() == id).or_else(|| commit.past.find(id).ok()?)
 }

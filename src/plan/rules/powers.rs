@@ -1,12 +1,14 @@
-//! What each action may change.
+//! The kinds of change that each action is allowed to make.
 
 use crate::model::{Action, MaybeKnown};
 
+/// A kind of change to the ledger that only some actions may make.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Power {
+    /// Takes or renews a claim.
     Grant,
     Release,
-    /// Ends a claim, which only its holder may.
+    /// Ends a claim and says how the work ended, which only its holder may do.
     Conclude,
     /// Ends anyone's claim, since the work is merged.
     ConcludeForHolder,
@@ -22,16 +24,18 @@ pub enum Power {
     ChangeSettings,
     SetTemplate,
     RaiseFormat,
-    /// After a rewind the sequence jumps, so that tokens go on growing.
+    /// Skips sequence numbers, as is needed after a rewind so that tokens go on growing.
     SkipSequence,
-    /// Folders and files that only a newer forgeplan gives a meaning to.
+    /// Writes folders and files that only a newer forgeplan gives a meaning to.
     WriteUnknownPaths,
 }
 
-/// Any action may also raise a counter, and clear away a claim that has lapsed.
+/// Returns the powers of an action. Besides these, any action may raise a counter, and remove a
+/// claim that has lapsed.
 pub fn of(action: &MaybeKnown<Action>) -> &'static [Power] {
     use Power::*;
-    // A newer forgeplan's action, if it needs no feature, does nothing that we could not.
+    // An unknown action comes from a newer forgeplan. It may do only this much without a feature,
+    // which would keep this release from judging it.
     let Some(action) = action.known() else { return &[Edit, Comment, WriteUnknownPaths] };
     match action {
         Action::Init | Action::Accept | Action::Settle | Action::Key => &[],

@@ -1,10 +1,10 @@
-//! One commit, as the rules see it.
+//! A commit as the rules see it: its event, its changed files, and the ledger before it.
 
 use super::powers::{self, Power};
 use crate::model::{Event, Format, Id, Result, Time};
 use crate::plan::ledger_view::LedgerView;
 
-/// One file before and after a commit. None where it did not exist.
+/// One file's contents before and after a commit. They are None where the file does not exist.
 #[derive(Clone, Debug)]
 pub struct FileChange {
     pub path: String,
@@ -12,6 +12,7 @@ pub struct FileChange {
     pub after: Option<Vec<u8>>,
 }
 
+/// A ledger commit to be checked, either before it is published or later by `verify`.
 pub struct ProposedCommit<'a> {
     pub event: &'a Event,
     pub time: Time,
@@ -20,6 +21,7 @@ pub struct ProposedCommit<'a> {
     pub past: &'a dyn LedgerView,
 }
 
+/// Returns early with a fault, formatted as by `format!`, unless the condition is true.
 macro_rules! require {
     ($condition:expr, $($fault:tt)+) => {
         if !$condition {
@@ -29,15 +31,18 @@ macro_rules! require {
 }
 
 impl ProposedCommit<'_> {
+    /// Returns the format of the ledger before the commit, by which the commit is judged.
     pub(super) fn format(&self) -> Format {
         self.past.meta().format
     }
 
+    /// Whether the commit's action has this power.
     pub(super) fn may(&self, power: Power) -> bool {
         powers::of(&self.event.action).contains(&power)
     }
 
-    /// The commit must say that it does this, to this ID. `verb` says what, for the fault.
+    /// Checks that the commit's action has this power, and that its trailers name `id`. `verb`
+    /// describes the change in the fault.
     pub(super) fn declares(&self, power: Power, verb: &str, id: &Id) -> Result<()> {
         require!(self.may(power), "it {verb} {id}, but its action is `{}`", self.event.action);
         require!(

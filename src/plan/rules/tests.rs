@@ -51,13 +51,13 @@ impl Ledger {
             changes.push(FileChange { path: path.to_string(), before, after });
         }
         let event = Event::parse(&message).unwrap();
-        let step = ProposedCommit {
+        let commit = ProposedCommit {
             event: &event,
             time: NOW.parse().unwrap(),
             changes: &changes,
             past: self,
         };
-        faults(&step).join("; ")
+        faults(&commit).join("; ")
     }
 }
 

@@ -1,4 +1,4 @@
-//! The rules of a thread.
+//! The rules for a change to a thread.
 
 use super::powers::Power;
 use super::step::{FileChange, ProposedCommit};
@@ -6,24 +6,28 @@ use crate::model::thread::{CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thr
 use crate::model::{Action, Error, Format, Id, Result};
 use crate::plan::text_digests::{body_digest, text_digest};
 
-pub fn check(step: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
-    require!(step.format() == Format::Two, "format 1 has no threads");
-    step.declares(Power::Comment, "comments on", id)?;
+/// Checks that a commit only appends to the thread of `id`, within the size limits. Each new
+/// comment must be in the agent's own name and have the commit's time, and an approval must be of
+/// the current text. Joins and imports, which bring others' comments, are exempt from that.
+pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
+    require!(commit.format() == Format::Two, "format 1 has no threads");
+    commit.declares(Power::Comment, "comments on", id)?;
     let before = change.before.as_deref().unwrap_or_default();
     let after = change.after.as_deref().unwrap_or_default();
     let added = after.strip_prefix(before).filter(|added| !added.is_empty());
     let added = added.ok_or_else(|| Error::invalid("it changes or removes earlier comments"))?;
     require!(after.len() <= MAX_THREAD_BYTES, "the thread is over its limit of 1 MiB");
     require!(added.trim_ascii_start().starts_with(b"- "), "it adds to an earlier comment");
-    // What a join brings was said in another ledger, and a newer action may say more than we read.
-    if step.event.action.known().is_none_or(|action| action == Action::Join) {
+    // A join's comments were made in another ledger, and a newer action may write comments that
+    // this release cannot read.
+    if commit.event.action.known().is_none_or(|action| action == Action::Join) {
         return Ok(());
     }
     for comment in Thread::read(added).entries() {
         let comment =
             comment.ok_or_else(|| Error::invalid("it adds a comment that cannot be read"))?;
         require!(comment.text.len() <= MAX_COMMENT_BYTES, "a comment is over its limit of 16 KiB");
-        if step.event.action == Action::Import {
+        if commit.event.action == Action::Import {
             require!(
                 comment.kind == CommentKind::Comment,
                 "it imports a comment of the kind `{}`",
@@ -31,15 +35,15 @@ pub fn check(step: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> 
             );
             continue;
         }
-        let agent = &step.event.agent.name;
+        let agent = &commit.event.agent.name;
         require!(comment.author == *agent, "{agent} comments in the name of {}", comment.author);
         require!(
-            comment.at == step.time,
+            comment.at == commit.time,
             "a comment is dated {}, which its commit is not",
             comment.at
         );
         if comment.kind == CommentKind::Approved {
-            let artifact = step.past.find(id)?;
+            let artifact = commit.past.find(id)?;
             let digest = artifact.as_ref().map(|artifact| body_digest(artifact.body()));
             let is_of_title =
                 comment.digest.is_none() || comment.digest == artifact.as_ref().map(text_digest);
