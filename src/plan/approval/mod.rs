@@ -1,5 +1,5 @@
-//! Whose approval counts? The one rule for documents and for code, which every view, the gate, the
-//! lander, `audit` and `verify` go by.
+//! Decides whose approval counts. This one rule covers documents and code, and every view, the
+//! gate, the lander, `audit` and `verify` use it.
 
 use serde::Serialize;
 
@@ -9,7 +9,8 @@ use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Delivery;
 use crate::model::{Agent, Artifact, Kind, Record, Result};
 
-/// Where each person stands on a text or on some code. Only their latest verdict counts.
+/// A summary of where each reviewer stands on a text or on some code. Only a person's latest
+/// verdict counts.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Verdicts {
     /// The people whose approvals count.
@@ -19,24 +20,29 @@ pub struct Verdicts {
     pub approved_by_runner: Vec<Agent>,
     /// The people who approved something that has changed since.
     pub lapsed: Vec<Agent>,
+    /// The people whose requests for changes still stand.
     pub changes_requested_by: Vec<Agent>,
-    /// The writers whose approvals count for nothing.
+    /// The writers who approved their own work, where that counts for nothing.
     #[serde(skip)]
     pub own: Vec<Agent>,
-    /// How many approvers every writer has, other than themselves.
+    /// The number of approvals that count. Writers may approve for each other, so this is the
+    /// fewest that any writer has from other people.
     #[serde(skip)]
     pub approvals: usize,
-    /// Whether someone vouches for it in their own name, if only for their own work.
+    /// Whether some person has approved it: either an approval counts, or the team allows
+    /// self-approval and a writer approved in their own name.
     #[serde(skip)]
     pub is_vouched_for: bool,
 }
 
-/// What an approver is to the work that they approve.
+/// An approver's relation to the work that they approve.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Part {
+enum ApproverRole {
+    /// Someone who had no part in the work.
     Reviewer,
-    /// The person who started the run whose agent wrote the code.
+    /// The person who started the run whose agent wrote the code, if the team lets them approve it.
     Runner,
+    /// Someone who wrote or submitted the work, so that their approval alone is not enough.
     Writer,
 }
 
@@ -45,101 +51,117 @@ enum Part {
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalWeight {
     Counts,
+    /// What was approved has changed since.
     Lapsed,
+    /// The approver is a writer of the work.
     Own,
     /// The same person has given a verdict since.
     Replaced,
+    /// The ledger has keys, and no key signed the approval.
     Unsigned,
 }
 
-/// All the verdicts on one artifact, and what the team allows.
+/// All the verdicts on one artifact, and whether the team allows self-approval.
 pub struct Reviews {
-    /// Oldest first.
+    /// The approvals, requests for changes and dismissals, oldest first.
     pub given: Vec<Comment>,
     /// Whether a person may approve what they have submitted, or have had an agent write.
     pub allows_self: bool,
 }
 
 impl Reviews {
+    /// Reads the verdicts on an artifact. Unless `land.self` is set, self-approval is allowed only
+    /// in a ledger without keys.
     pub fn load(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Self> {
         let given = ledger.verdicts(artifact.id())?;
         let allows_self = ledger.settings()?.land_self().unwrap_or(!ledger.has_keys()?);
         Ok(Self { given, allows_self })
     }
 
-    /// Judges what a view of the artifact is about: its code if it has any, and otherwise its text.
+    /// Sums up the verdicts on the artifact's code if it has any under review, and otherwise those
+    /// on its text.
     pub fn on(&self, artifact: &Artifact) -> Verdicts {
         match code_under_review(artifact.record()) {
-            Some(code) => self.on_code(code, |said| is_of_text(said, artifact)),
+            Some(code) => self.on_code(code, |comment| is_of_text(comment, artifact)),
             None => self.on_text(artifact),
         }
     }
 
+    /// Sums up the verdicts on the artifact's current text.
     pub fn on_text(&self, artifact: &Artifact) -> Verdicts {
         let record = artifact.record();
-        // An approval that was also of some code stands or falls with that.
-        let code = |said: &Comment| record.latest_code().filter(|code| is_of_code(said, code));
-        let stands = |said: &Comment| {
-            is_of_text(said, artifact) && (said.commit.is_none() || code(said).is_some())
+        // An approval that also covered some code counts only while that is the latest code.
+        let code =
+            |comment: &Comment| record.latest_code().filter(|code| is_of_code(comment, code));
+        let still_applies = |comment: &Comment| {
+            is_of_text(comment, artifact) && (comment.commit.is_none() || code(comment).is_some())
         };
-        let part = |said: &Comment| match code(said) {
-            Some(code) if self.part_in_code(said, code) != Part::Reviewer => Part::Writer,
-            _ => part_in_text(said, record),
+        let role = |comment: &Comment| match code(comment) {
+            Some(code) if self.role_in_code(comment, code) != ApproverRole::Reviewer => {
+                ApproverRole::Writer
+            }
+            _ => role_in_text(comment, record),
         };
-        self.tally(latest(&self.given), stands, part)
+        self.tally(latest(&self.given), still_applies, role)
     }
 
-    /// Judges one submission. `is_of_its_text` says whether a verdict was given on the task's text as well.
-    pub fn on_code(&self, code: &Delivery, is_of_its_text: impl Fn(&Comment) -> bool) -> Verdicts {
-        let stands = |said: &Comment| is_of_code(said, code) && is_of_its_text(said);
-        self.tally(latest(&self.given), stands, |said| self.part_in_code(said, code))
+    /// Sums up the verdicts on one submission. An approval counts only if it names that commit, and
+    /// if `covers_text` says that it was also given on the right text of the task.
+    pub fn on_code(&self, code: &Delivery, covers_text: impl Fn(&Comment) -> bool) -> Verdicts {
+        let still_applies = |comment: &Comment| is_of_code(comment, code) && covers_text(comment);
+        self.tally(latest(&self.given), still_applies, |comment| self.role_in_code(comment, code))
     }
 
-    fn part_in_code(&self, said: &Comment, code: &Delivery) -> Part {
-        let approver = said.identity();
+    /// Returns the role that the author of a verdict had in this code.
+    fn role_in_code(&self, comment: &Comment, code: &Delivery) -> ApproverRole {
+        let approver = comment.identity();
         let is_author = code.authors.iter().flatten().any(|author| author.is(&approver));
         let is_submitter = code.submitters().any(|submitter| submitter.is(&approver));
-        if said.involvement.wrote_code || is_author {
-            Part::Writer
-        } else if !said.involvement.submitted_code && !is_submitter {
-            Part::Reviewer
-        } else if code.by_run == Some(true) && self.allows_self && !is_by_agent(said) {
-            Part::Runner
+        if comment.involvement.wrote_code || is_author {
+            ApproverRole::Writer
+        } else if !comment.involvement.submitted_code && !is_submitter {
+            ApproverRole::Reviewer
+        } else if code.by_run == Some(true) && self.allows_self && !is_by_agent(comment) {
+            ApproverRole::Runner
         } else {
-            Part::Writer
+            ApproverRole::Writer
         }
     }
 
+    /// Sorts each person's latest verdict into the lists of `Verdicts`, and counts the approvals.
+    /// `still_applies` says whether an approval is of the current work, and `role` what its
+    /// approver had to do with that work.
     fn tally(
         &self,
         latest: Vec<Comment>,
-        stands: impl Fn(&Comment) -> bool,
-        part: impl Fn(&Comment) -> Part,
+        still_applies: impl Fn(&Comment) -> bool,
+        role: impl Fn(&Comment) -> ApproverRole,
     ) -> Verdicts {
         let mut verdicts = Verdicts::default();
-        let approvals = latest.iter().filter(|said| said.kind == CommentKind::Approved);
-        let writers = approvals.filter(|said| part(said) == Part::Writer).count();
-        for said in &latest {
-            let name = said.giver().clone();
-            match part(said) {
-                _ if said.kind == CommentKind::ChangesRequested => {
+        let approvals = latest.iter().filter(|comment| comment.kind == CommentKind::Approved);
+        let writers = approvals.filter(|comment| role(comment) == ApproverRole::Writer).count();
+        for comment in &latest {
+            let name = comment.giver().clone();
+            match role(comment) {
+                _ if comment.kind == CommentKind::ChangesRequested => {
                     verdicts.changes_requested_by.push(name)
                 }
                 // A lone writer's approval never counted, so it has not lapsed either.
-                Part::Writer if !stands(said) && writers == 1 => {}
-                _ if !stands(said) => verdicts.lapsed.push(name),
-                Part::Writer => {
-                    verdicts.is_vouched_for |= self.allows_self && !is_by_agent(said);
+                ApproverRole::Writer if !still_applies(comment) && writers == 1 => {}
+                _ if !still_applies(comment) => verdicts.lapsed.push(name),
+                ApproverRole::Writer => {
+                    verdicts.is_vouched_for |= self.allows_self && !is_by_agent(comment);
                     verdicts.own.push(name);
                 }
-                Part::Runner => {
+                ApproverRole::Runner => {
                     verdicts.approved_by.push(name.clone());
                     verdicts.approved_by_runner.push(name);
                 }
-                Part::Reviewer => verdicts.approved_by.push(name),
+                ApproverRole::Reviewer => verdicts.approved_by.push(name),
             }
         }
-        // A writer who approves has everyone but themselves, so that is the fewest that any writer has.
+        // A writer who approves is backed by every approver but themselves, and no writer has fewer
+        // than that.
         verdicts.approvals = verdicts.approved_by.len() + verdicts.own.len().saturating_sub(1);
         if verdicts.own.len() > 1 {
             verdicts.approved_by.append(&mut verdicts.own);
@@ -164,28 +186,33 @@ impl Verdicts {
         self.approved_by.iter().map(shown).collect()
     }
 
-    /// Returns what an entry of the thread counts for, or None if it is no approval.
-    pub fn worth(&self, said: &Comment, thread: &[Comment]) -> Option<ApprovalWeight> {
-        if said.kind != CommentKind::Approved {
-            return (said.kind == CommentKind::Unsigned).then_some(ApprovalWeight::Unsigned);
+    /// Returns what `comment`, an entry of `thread`, counts for, or None if it is not an approval.
+    pub fn worth(&self, comment: &Comment, thread: &[Comment]) -> Option<ApprovalWeight> {
+        if comment.kind != CommentKind::Approved {
+            return (comment.kind == CommentKind::Unsigned).then_some(ApprovalWeight::Unsigned);
         }
-        let is_among = |names: &[Agent]| names.iter().any(|name| name.is(said.giver().as_str()));
+        let is_among = |names: &[Agent]| names.iter().any(|name| name.is(comment.giver().as_str()));
         let replaces_it = |later: &Comment| {
-            later.number > said.number
+            later.number > comment.number
                 && later.is_verdict()
-                && later.identity().is(&said.identity())
+                && later.identity().is(&comment.identity())
         };
-        Some(match () {
-            _ if thread.iter().any(replaces_it) => ApprovalWeight::Replaced,
-            _ if is_among(&self.approved_by) => ApprovalWeight::Counts,
-            _ if is_among(&self.lapsed) => ApprovalWeight::Lapsed,
-            _ => ApprovalWeight::Own,
-        })
+        let weight = if thread.iter().any(replaces_it) {
+            ApprovalWeight::Replaced
+        } else if is_among(&self.approved_by) {
+            ApprovalWeight::Counts
+        } else if is_among(&self.lapsed) {
+            ApprovalWeight::Lapsed
+        } else {
+            ApprovalWeight::Own
+        };
+        Some(weight)
     }
 }
 
-/// Returns those who have approved a decision that was accepted, in any of its versions. This only
-/// ever protects it, so an approval from before the ledger had keys is one too.
+/// Returns the people whose approval of any version of an accepted decision counted, or nobody if
+/// it was never accepted. The result only ever protects the decision, so an approval from before
+/// the ledger had keys is included.
 pub fn approvers_of_decision(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Vec<Agent>> {
     if !was_accepted(artifact) {
         return Ok(Vec::new());
@@ -194,59 +221,66 @@ pub fn approvers_of_decision(ledger: &dyn LedgerView, artifact: &Artifact) -> Re
     if ledger.has_keys()? {
         reviews.given.extend(ledger.thread(artifact.id())?.verdicts());
     }
-    // Someone who approved it and edited it later was its reviewer all the same.
-    let approvals = reviews.given.iter().filter(|said| said.kind == CommentKind::Approved);
+    // Each person's first approval is used: someone who approved the decision and edited it later
+    // was still its reviewer.
+    let approvals = reviews.given.iter().filter(|comment| comment.kind == CommentKind::Approved);
     let first_of_each = latest(&Vec::from_iter(approvals.rev().cloned()));
     let mut names = reviews
-        .tally(first_of_each, |_| true, |said| part_in_text(said, artifact.record()))
+        .tally(first_of_each, |_| true, |comment| role_in_text(comment, artifact.record()))
         .approved_by;
     names.reverse();
     Ok(names)
 }
 
-/// Returns the code that a verdict on the artifact is about, if there is any. Once a document's code
-/// has left review, that is its text again.
+/// Returns the code that a verdict on the artifact is about, if any. For a gated document that is
+/// only code in review: afterwards, verdicts are about its text again.
 pub fn code_under_review(record: &Record) -> Option<&Delivery> {
     let is_document = record.kind.is_some_and(Kind::is_gated);
     record.latest_code().filter(|_| !is_document || record.in_review().is_some())
 }
 
-fn is_of_code(said: &Comment, code: &Delivery) -> bool {
-    said.commit.is_some() && said.commit == code.commit && code.was_replaced != Some(true)
+/// Whether a verdict names this submission's commit, and no other code has replaced that.
+fn is_of_code(comment: &Comment, code: &Delivery) -> bool {
+    comment.commit.is_some() && comment.commit == code.commit && code.was_replaced != Some(true)
 }
 
-fn part_in_text(said: &Comment, record: &Record) -> Part {
-    if said.involvement.wrote_text || record.is_written_by(said.giver()) {
-        Part::Writer
+/// Returns the role that the author of a verdict had in the artifact's text.
+fn role_in_text(comment: &Comment, record: &Record) -> ApproverRole {
+    if comment.involvement.wrote_text || record.is_written_by(comment.giver()) {
+        ApproverRole::Writer
     } else {
-        Part::Reviewer
+        ApproverRole::Reviewer
     }
 }
 
-fn is_by_agent(said: &Comment) -> bool {
-    said.person.is_some() || said.involvement.as_agent
+/// Whether a verdict was given under an agent's name, and not under the person's own.
+fn is_by_agent(comment: &Comment) -> bool {
+    comment.person.is_some() || comment.involvement.as_agent
 }
 
 /// Returns the latest verdict of each person, oldest first, without the objections that were dismissed.
-pub fn latest(given: &[Comment]) -> Vec<Comment> {
+pub fn latest(entries: &[Comment]) -> Vec<Comment> {
     let mut latest: Vec<Comment> = Vec::new();
-    for said in given {
-        if let Some(objector) = said.dismissed() {
+    for comment in entries {
+        if let Some(objector) = comment.dismissed() {
             latest.retain(|earlier| {
                 earlier.kind == CommentKind::Approved || !earlier.giver().is(objector.as_str())
             });
-        } else if said.is_verdict() {
-            let giver = said.identity();
-            latest.retain(|earlier| !earlier.identity().is(&giver));
-            latest.push(said.clone());
+        } else if comment.is_verdict() {
+            let reviewer = comment.identity();
+            latest.retain(|earlier| !earlier.identity().is(&reviewer));
+            latest.push(comment.clone());
         }
     }
     latest
 }
 
 /// Returns the requests for changes that stand.
-pub fn objections(given: &[Comment]) -> Vec<Comment> {
-    latest(given).into_iter().filter(|said| said.kind == CommentKind::ChangesRequested).collect()
+pub fn objections(entries: &[Comment]) -> Vec<Comment> {
+    latest(entries)
+        .into_iter()
+        .filter(|comment| comment.kind == CommentKind::ChangesRequested)
+        .collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The tables of the two rules: whose approval counts, and whether the gate is open.
+//! Tables of cases for two rules: whose approval counts, and whether the gate is open.
 
 use super::{Reviews, Verdicts};
 use crate::model::thread::Thread;
@@ -124,13 +124,13 @@ fn the_gate_opens_only_as_the_manual_says() {
         ("gate.approvals: 2, gate.evidence: false", None, false, "Ben+, Cy+", true),
     ] {
         let meta = Meta::parse(format!("format: 2\nsettings: {{{settings}}}").as_bytes()).unwrap();
-        let case = GateFacts::new(
+        let facts = GateFacts::new(
             &adr,
             &reviews(&adr, given, true),
             &meta.settings(),
             involved,
             has_evidence,
         );
-        assert_eq!(case.is_backed(), is_open, "{settings}, {involved:?}, {has_evidence}, {given}");
+        assert_eq!(facts.is_backed(), is_open, "{settings}, {involved:?}, {has_evidence}, {given}");
     }
 }

@@ -1,4 +1,4 @@
-//! Inspection: what in a change must not be published, and what needs a person's approval.
+//! Inspects a change for what must not be published, and for what needs a person's approval.
 //!
 //! It looks at one file at a time, so that a change of any size takes little memory.
 
@@ -14,7 +14,7 @@ use super::pattern::Pattern;
 use super::secrets::{self, Secrets};
 use crate::model::text::one_line;
 
-/// A larger file belongs in Git LFS.
+/// The size of the largest file that may be committed. A larger one belongs in Git LFS.
 pub const MOST_BYTES: usize = 10 << 20;
 
 /// What a commit has at a path.
@@ -29,20 +29,23 @@ pub enum Content {
     NestedRepository,
 }
 
+/// One file before and after a change. Its content is None where it does not exist.
 pub struct ChangedFile {
     pub path: String,
     pub before: Option<Content>,
     pub after: Option<Content>,
-    /// Where the same change puts this very content, if it deletes the file.
+    /// The file's new path, if the change deletes it here and adds the same content there.
     pub moved_to: Option<String>,
 }
 
+/// A problem with one changed file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InspectionFinding {
     pub path: String,
     pub problem: Problem,
 }
 
+/// What can be wrong with a changed file. `severity` says what follows from each.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
     Secret { kind: secrets::Kind, line: usize },
@@ -74,14 +77,15 @@ pub enum Severity {
 
 /// The files that a task is about.
 pub struct TaskFiles {
-    /// What a person has listed. A path that is named exactly here is exempt.
+    /// The paths that a person has listed. A file that is named exactly here is exempt from most
+    /// checks.
     listed: Vec<String>,
-    /// All that is listed or reserved, by whomever.
+    /// Every path that the task lists or that its claim reserves, whoever added it.
     all: Vec<String>,
 }
 
 impl TaskFiles {
-    /// `reserved` has the paths of the task's claim.
+    /// Collects the files of a task. `reserved` has the paths that its claim reserves.
     pub fn new(task: Option<&ArtifactSummary>, reserved: &[String]) -> Self {
         Self {
             listed: task.map(ArtifactSummary::files_listed_by_person).unwrap_or_default(),
@@ -90,7 +94,7 @@ impl TaskFiles {
     }
 }
 
-/// What a change is judged by.
+/// The rules that the files of one task's change are checked against.
 pub struct Inspection<'i> {
     secrets: &'i Secrets,
     listed: &'i [String],
@@ -100,7 +104,8 @@ pub struct Inspection<'i> {
 }
 
 impl<'i> Inspection<'i> {
-    /// `protected` has the paths in `land.protect`.
+    /// Prepares an inspection. `protected` has the paths in `land.protect`, and `check` is the
+    /// command line that tests the work.
     pub fn new(
         secrets: &'i Secrets,
         files: &'i TaskFiles,
@@ -128,23 +133,25 @@ impl<'i> Inspection<'i> {
         Some(InspectionFinding { path: file.path.clone(), problem })
     }
 
-    /// Finds a secret that the file did not have before.
+    /// Finds a secret in a new file's name, or one that the file did not have before. In an exempt
+    /// file, only the value of an environment variable counts.
     fn secret(&self, file: &ChangedFile, is_exempt: bool) -> Option<Problem> {
         if file.before.is_none() && !self.secrets.find(&file.path).is_empty() {
             return Some(Problem::SecretInName);
         }
         let before = text(&file.before);
         let after = text(&file.after);
-        let counts = |found: &secrets::Found| {
+        let is_reportable = |found: &secrets::Found| {
             (!is_exempt || matches!(found.kind, secrets::Kind::Variable(_)))
                 && memchr::memmem::find(before.as_bytes(), found.value).is_none()
         };
-        let found = self.secrets.find(after).into_iter().find(counts)?;
+        let found = self.secrets.find(after).into_iter().find(is_reportable)?;
         let line = after.as_bytes()[..found.at].iter().filter(|byte| **byte == b'\n').count() + 1;
         Some(Problem::Secret { kind: found.kind, line })
     }
 
-    /// Finds an edit to what judges the work, or to what is not the task's.
+    /// Finds an edit that goes beyond the task: to the check, to CI or to a protected path, one
+    /// that removes tests, or one to a file that the task does not list.
     fn overreach(&self, file: &ChangedFile) -> Option<Problem> {
         let path = Pattern::file(&file.path);
         let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.touches(&path));
@@ -169,6 +176,7 @@ impl<'i> Inspection<'i> {
     }
 }
 
+/// Returns a file's text, or an empty text if it is missing or is not text.
 fn text(content: &Option<Content>) -> &str {
     match content {
         Some(Content::Text(text)) => text,
@@ -176,7 +184,8 @@ fn text(content: &Option<Content>) -> &str {
     }
 }
 
-/// Finds a file that does not belong in a repository. One that was there already is no news.
+/// Finds a file that does not belong in a repository: a nested repository, one that is too large,
+/// or a new `.env` file. One that was already so is not reported.
 fn unfit_file(file: &ChangedFile) -> Option<Problem> {
     match file.after.as_ref().filter(|_| file.after != file.before)? {
         Content::NestedRepository => Some(Problem::NestedRepository),
@@ -202,6 +211,7 @@ fn conflict_marker(file: &ChangedFile) -> Option<Problem> {
 }
 
 impl Problem {
+    /// Returns what follows from this problem for the change.
     pub fn severity(&self) -> Severity {
         match self {
             Self::Secret { .. }
@@ -221,7 +231,7 @@ impl Problem {
     }
 }
 
-/// A sentence that never has the secret itself.
+/// Describes the finding in a sentence that never includes the secret itself.
 impl fmt::Display for InspectionFinding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let path = one_line(&self.path);
@@ -255,11 +265,12 @@ impl fmt::Display for InspectionFinding {
     }
 }
 
-/// All that was found in one change.
+/// The findings on all the files of one change.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings(pub Vec<InspectionFinding>);
 
 impl Findings {
+    /// Returns the findings that have exactly this severity.
     pub fn of(&self, severity: Severity) -> impl Iterator<Item = &InspectionFinding> {
         self.0.iter().filter(move |finding| finding.problem.severity() == severity)
     }
@@ -275,14 +286,17 @@ impl Findings {
     }
 }
 
+/// Joins the first five findings into one message, and says how many more there are. Returns None
+/// if there are none.
 fn describe<'f>(mut findings: impl Iterator<Item = &'f InspectionFinding>) -> Option<String> {
     const MOST_NAMED: usize = 5;
     let mut named =
         Vec::from_iter(findings.by_ref().take(MOST_NAMED).map(InspectionFinding::to_string));
-    named.extend(
-        Some(findings.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
-    );
-    Some(named.join("; ")).filter(|text| !text.is_empty())
+    let more = findings.count();
+    if more > 0 {
+        named.push(format!("and {more} more"));
+    }
+    if named.is_empty() { None } else { Some(named.join("; ")) }
 }
 
 #[cfg(test)]

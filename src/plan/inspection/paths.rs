@@ -1,4 +1,4 @@
-//! What a file is for, as far as its path and the check's command line tell.
+//! Tells what a file is for, from its path and from the check's command line.
 
 use serde_json::Value;
 
@@ -6,7 +6,8 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Whether it is `.env` or one of its variants, other than those that are meant to be shared.
+/// Whether a path is `.env` or one of its variants, other than those that are meant to be shared,
+/// such as `.env.example`.
 pub fn is_env_file(path: &str) -> bool {
     const SHARED: [&str; 7] =
         ["example", "sample", "template", "dist", "defaults", "schema", "test"];
@@ -15,6 +16,7 @@ pub fn is_env_file(path: &str) -> bool {
         && !name.split('.').any(|part| SHARED.contains(&part))
 }
 
+/// Whether a path is part of the configuration of a well-known CI system.
 pub fn is_ci(path: &str) -> bool {
     const STARTS: [&str; 17] = [
         ".github/workflows/",
@@ -38,7 +40,8 @@ pub fn is_ci(path: &str) -> bool {
     STARTS.iter().any(|start| path.starts_with(start))
 }
 
-/// Whether it is in a folder of tests, or is named as a test is in any common language.
+/// Whether a file is in a folder of tests, or is named like a test in any common language.
+/// Documentation never is.
 pub fn is_test(path: &str) -> bool {
     const FOLDERS: [&str; 4] = ["test", "tests", "spec", "__tests__"];
     const WORDS: [&str; 3] = ["test", "tests", "spec"];
@@ -53,16 +56,19 @@ pub fn is_test(path: &str) -> bool {
         && (is_named_so || folders.any(|folder| FOLDERS.contains(&folder.to_lowercase().as_str())))
 }
 
-/// The files that a check's command line runs. What those run in turn is not known.
+/// The script files that a check's command line runs directly. What those run in turn is not known.
 pub struct CheckScripts {
     paths: Vec<String>,
     /// Whether it runs one of the scripts in `package.json`.
     runs_package: bool,
-    /// Whether it may run them in another folder than the top, so that only their names are known.
+    /// Whether the command may run them outside the repository's root, so that only their file
+    /// names are known.
     may_move: bool,
 }
 
 impl CheckScripts {
+    /// Finds the scripts in a shell command line: programs given by path, the scripts of
+    /// interpreters, and the files that `make`, `just`, `tox` and npm read.
     pub fn of(line: &str) -> Self {
         const WRAPPERS: [&str; 8] =
             ["env", "exec", "time", "timeout", "nice", "command", "!", "then"];
@@ -101,16 +107,17 @@ impl CheckScripts {
 
     /// Whether a file's change from one text to another changes what the check does.
     pub fn is_edited(&self, path: &str, before: &str, after: &str) -> bool {
-        let is_it = |script: &str| match self.may_move || script.contains('$') {
+        let is_this_file = |script: &str| match self.may_move || script.contains('$') {
             true => file_name(script) == file_name(path),
             false => script == path,
         };
-        self.paths.iter().any(|script| is_it(script))
-            || (self.runs_package && is_it("package.json") && changes_scripts(before, after))
+        self.paths.iter().any(|script| is_this_file(script))
+            || (self.runs_package && is_this_file("package.json") && changes_scripts(before, after))
     }
 }
 
-/// Whether a package changes or drops a script, or adds one that npm runs around another.
+/// Whether an edit to `package.json` changes or removes a script, or adds a `pre` or `post` hook to
+/// an existing one.
 fn changes_scripts(before: &str, after: &str) -> bool {
     let scripts = |text: &str| {
         let package: Value =

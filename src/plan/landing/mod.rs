@@ -1,4 +1,4 @@
-//! May it land? The one rule that the lander and every view of the queue go by.
+//! Decides whether a submission may land. The lander and every view of the queue use this one rule.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -12,8 +12,8 @@ use crate::model::text::{count, one_line, sample};
 use crate::model::work::Delivery;
 use crate::model::{Agent, Artifact, CommitId, Id, Record, Result, Time};
 
-/// What the code's history shows of a submission. The default stands for knowing nothing, which
-/// holds nothing up: the lander finds out the rest before it pushes.
+/// What the code's history shows about a submission. The default means that nothing is known, and
+/// delays nothing: the lander finds out the rest before it pushes.
 #[derive(Clone, Debug, Default)]
 pub struct CodeFacts {
     /// The branch on which the caller would land it.
@@ -21,7 +21,7 @@ pub struct CodeFacts {
     pub is_missing_from_remote: bool,
     /// The tasks whose commits lie beneath its own.
     pub builds_on: Vec<Id>,
-    /// Whether it has been seen not to work without those commits.
+    /// Whether it has been seen to fail without the commits of the tasks in `builds_on`.
     pub needs_its_base: bool,
     /// The tasks that have some of the very same commits, which would land with it.
     pub shares_commits_with: Vec<Id>,
@@ -39,11 +39,12 @@ pub struct CodeFacts {
 /// Why a submission cannot land as it is, however long it waits.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Defect {
+    /// The change conflicts with the target branch in these files.
     Conflicts(Vec<String>),
     /// The change conflicts in these files once the commits that are not its own are left out.
     ConflictsAlone(Vec<String>),
-    /// Others' commits lie between its own, so those are copied. That would lose what it changed
-    /// in a merge commit.
+    /// The submission changes files in a merge commit. Others' commits lie between its own, so its
+    /// own must be copied one by one, and that would lose those changes.
     ChangesInMerge,
     /// The inspection refuses it, for this reason.
     Unfit(String),
@@ -61,14 +62,19 @@ pub enum Defect {
 /// Why a submission may not land now.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WaitReason {
+    /// The task is not in review, or was submitted without a commit.
     NoCode,
+    /// A person has stopped the task itself.
     Stopped(Stop),
-    /// What contains it is stopped, or a task that would land with it is.
+    /// A person has stopped this container of the task, or this task that would land with it.
     OtherStopped(Id, Stop),
     /// Someone has claimed it again.
     Reclaimed(Agent),
+    /// This dependency is not done yet.
     Dependency(Id),
+    /// This dependency was rejected without being done.
     RetiredDependency(Id),
+    /// This agent changed the task's text after the work began.
     TextChanged(Agent),
     Approvals {
         has: usize,
@@ -76,9 +82,12 @@ pub enum WaitReason {
     },
     /// The inspection wants a person's approval, for this reason.
     Concern(String),
+    /// It was submitted for this branch, and not for the one being landed on.
     OtherTarget(String),
     NotOnRemote(CommitId),
+    /// It needs the commits of this task, which has not landed.
     BuildsOn(Id),
+    /// It has some of the same commits as this task, which may not land yet.
     SharesCommits(Id),
     /// It would finish this task, whose own submission may not land.
     WouldFinish(Id),
@@ -86,10 +95,10 @@ pub enum WaitReason {
     Redo(Defect),
 }
 
-/// The submissions that wait, by the ID of their task.
+/// The reason why each waiting submission may not land, by the ID of its task.
 pub type Waits = HashMap<Id, WaitReason>;
 
-/// The ledger at one moment, as the rule reads it.
+/// The rule that decides what may land, applied to a ledger at one moment.
 #[derive(Clone, Copy)]
 pub struct LandingRule<'r> {
     pub ledger: &'r dyn LedgerView,
@@ -110,7 +119,8 @@ impl LandingRule<'_> {
             return Ok(Some(wait));
         }
         match self.wait_in_code(id, work, commit, code)? {
-            // The lander merges, and so meets a conflict, only once nothing else is in the way.
+            // A missing approval is reported before a conflict, since the lander attempts the merge
+            // only once nothing else is in the way.
             wait @ (None
             | Some(WaitReason::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_)))) => {
                 Ok(self.unless_approved(&artifact, code.concern.as_ref())?.or(wait))
@@ -119,6 +129,8 @@ impl LandingRule<'_> {
         }
     }
 
+    /// Returns the first reason to wait that the ledger alone shows: a new claim, a stop, a
+    /// dependency, a changed text or missing approvals.
     fn wait_in_ledger(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<WaitReason>> {
         let id = artifact.id();
         if let Some(claim) = self.ledger.slot(id, self.now)?.live() {
@@ -132,17 +144,19 @@ impl LandingRule<'_> {
         if let Some(blocker) = graph::blockers(self.catalog, artifact.record()).into_iter().next() {
             return Ok(Some(WaitReason::Dependency(blocker)));
         }
-        let is_dropped =
-            |id: &&Id| self.record(id).is_some_and(|it| it.is_rejected && it.done.is_none());
+        let is_dropped = |id: &&Id| {
+            self.record(id).is_some_and(|record| record.is_rejected && record.done.is_none())
+        };
         if let Some(dropped) =
             graph::waits(self.catalog, artifact.record()).into_iter().find(is_dropped)
         {
             return Ok(Some(WaitReason::RetiredDependency(dropped.clone())));
         }
 
-        let has = Verdicts::load(self.ledger, artifact)?.approvals;
-        // An approval is of this code and the present text, so a person has seen that they fit.
-        if has == 0
+        let approvals = Verdicts::load(self.ledger, artifact)?.approvals;
+        // A changed text matters only without approvals. An approval covers both this code and the
+        // current text, so a person has seen that they fit.
+        if approvals == 0
             && let Some(editor) = self.editor(artifact, work)?
         {
             return Ok(Some(WaitReason::TextChanged(editor)));
@@ -151,9 +165,11 @@ impl LandingRule<'_> {
             return Ok(Some(wait));
         }
         let needs = self.ledger.settings()?.land_approvals() as usize;
-        Ok((has < needs).then_some(WaitReason::Approvals { has, needs }))
+        Ok((approvals < needs).then_some(WaitReason::Approvals { has: approvals, needs }))
     }
 
+    /// Returns the inspection's `concern` as a reason to wait, unless there is none or a person has
+    /// vouched for the work.
     fn unless_approved(
         &self,
         artifact: &Artifact,
@@ -176,6 +192,8 @@ impl LandingRule<'_> {
         }
     }
 
+    /// Returns the first reason to wait that the code shows: another target, an unpushed commit,
+    /// other tasks that would land with it or that it builds on, or a defect.
     fn wait_in_code(
         &self,
         id: &Id,
@@ -183,10 +201,10 @@ impl LandingRule<'_> {
         commit: CommitId,
         code: &CodeFacts,
     ) -> Result<Option<WaitReason>> {
-        if let Some((meant, here)) = work.target.as_ref().zip(code.target.as_ref())
-            && meant != here
+        if let Some((intended, actual)) = work.target.as_ref().zip(code.target.as_ref())
+            && intended != actual
         {
-            return Ok(Some(WaitReason::OtherTarget(meant.clone())));
+            return Ok(Some(WaitReason::OtherTarget(intended.clone())));
         }
         if code.is_missing_from_remote {
             return Ok(Some(WaitReason::NotOnRemote(commit)));
@@ -196,7 +214,7 @@ impl LandingRule<'_> {
                 return Ok(Some(wait));
             }
         }
-        let is_open = |other: &&Id| self.record(other).is_some_and(|it| it.done.is_none());
+        let is_open = |other: &&Id| self.record(other).is_some_and(|record| record.done.is_none());
         for other in code.contained_in.iter().chain(&code.closes).filter(is_open) {
             if let Some((stopped, stop)) = stop::at_or_above(self.ledger, self.catalog, other)? {
                 return Ok(Some(WaitReason::OtherStopped(stopped, stop)));
@@ -224,7 +242,8 @@ impl LandingRule<'_> {
         })
     }
 
-    /// Commits that two tasks share land only if both tasks may.
+    /// Returns the reason to wait for the task `other`, which shares commits with the submission.
+    /// Shared commits land only if both tasks may.
     fn wait_for_sharer(&self, other: &Id) -> Result<Option<WaitReason>> {
         let Some(artifact) = self.ledger.find(other)? else { return Ok(None) };
         let record = artifact.record();
@@ -262,7 +281,8 @@ impl LandingRule<'_> {
 }
 
 impl WaitReason {
-    /// Whether only a person can end the wait. The others end as the work around it goes on.
+    /// Whether only a person can end the wait. Other waits end by themselves as other work
+    /// proceeds.
     pub fn needs_a_person(&self) -> bool {
         !matches!(
             self,
@@ -275,7 +295,7 @@ impl WaitReason {
         )
     }
 
-    /// Returns what a person can do about it, for the submission `work` of the task `id`.
+    /// Returns what a person can do to end this wait, for the submission `work` of the task `id`.
     pub fn next_step(&self, id: &Id, work: &Delivery) -> Hint {
         let approve = || step("comment").on(id).flag("approve");
         match self {

@@ -11,36 +11,37 @@ const COMMIT: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
 
 /// One way in which a ledger differs from the plain one.
 #[derive(Clone, Copy)]
-enum Given {
+enum Variation {
     /// An artifact has this line in its header.
     Header(&'static str, &'static str),
     /// An artifact has this under `work`.
-    Mark(&'static str, &'static str),
+    Work(&'static str, &'static str),
     /// Someone's verdict is on an artifact as it stands.
     Verdict(&'static str, &'static str, &'static str),
     NeedsApproval,
     EditedBy(&'static str),
     Claimed,
 }
-use Given::*;
+use Variation::*;
 
 const HOLD: &str = "hold: {by: ben, at: NOW, reason: Not yet}";
 const ASKED: &str = "asked: [{of: ben, by: ana, at: NOW}]";
 const REVIEW: &str = "review: {by: w, at: NOW, commit: COMMIT, target: main, token: 5}";
-const AFTER_2: Given = Header("TASK-001", "links: [{target: TASK-002, relation: based_on}]");
-const DONE_2: Given = Header("TASK-002", "done: {by: w, at: NOW}");
-const REJECTED_2: Given = Header("TASK-002", "status: rejected");
+const AFTER_2: Variation = Header("TASK-001", "links: [{target: TASK-002, relation: based_on}]");
+const DONE_2: Variation = Header("TASK-002", "done: {by: w, at: NOW}");
+const REJECTED_2: Variation = Header("TASK-002", "status: rejected");
 
 struct Ledger<'g> {
-    given: &'g [Given],
+    variations: &'g [Variation],
     meta: Meta,
 }
 
 impl<'g> Ledger<'g> {
-    fn new(given: &'g [Given]) -> Self {
-        let needed = given.iter().filter(|given| matches!(given, NeedsApproval)).count();
+    fn new(variations: &'g [Variation]) -> Self {
+        let needed =
+            variations.iter().filter(|variation| matches!(variation, NeedsApproval)).count();
         let meta = format!("format: 2\nsettings: {{land.approvals: {needed}}}\n");
-        Self { given, meta: Meta::parse(meta.as_bytes()).unwrap() }
+        Self { variations, meta: Meta::parse(meta.as_bytes()).unwrap() }
     }
 
     fn catalog(&self) -> Catalog {
@@ -55,25 +56,25 @@ impl LedgerView for Ledger<'_> {
         let plain = [
             Header("TASK-001", "part_of: EPIC-001"),
             Header("EPIC-001", "part_of: EPIC-002"),
-            Mark("TASK-001", REVIEW),
+            Work("TASK-001", REVIEW),
         ];
         let mut header = format!("id: {id}\n");
-        let mut marks = Vec::new();
-        for given in plain.iter().chain(self.given) {
-            match given {
+        let mut work_keys = Vec::new();
+        for variation in plain.iter().chain(self.variations) {
+            match variation {
                 Header(of, line) if *of == id.to_string() => header += &format!("{line}\n"),
-                Mark(of, mark) if *of == id.to_string() => marks.push(*mark),
+                Work(of, key) if *of == id.to_string() => work_keys.push(*key),
                 _ => {}
             }
         }
-        let text = format!("---\n{header}work: {{{}}}\n---\n", marks.join(", "));
+        let text = format!("---\n{header}work: {{{}}}\n---\n", work_keys.join(", "));
         Artifact::parse("", text.replace("NOW", NOW).replace("COMMIT", COMMIT).as_bytes()).map(Some)
     }
 
     fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let mut thread = String::new();
-        for given in self.given {
-            if let Verdict(of, by, kind) = given
+        for variation in self.variations {
+            if let Verdict(of, by, kind) = variation
                 && path == layout::thread_path(&of.parse()?)
             {
                 let digest = text_digests::text_digest(&self.find(&of.parse()?)?.unwrap());
@@ -88,14 +89,15 @@ impl LedgerView for Ledger<'_> {
     fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
         let claim =
             format!("{{id: {id}, agent_id: w2, claimed_at: {NOW}, expires_at: {}}}", now.plus(60));
-        let is_claimed = self.given.iter().any(|given| matches!(given, Claimed));
+        let is_claimed = self.variations.iter().any(|variation| matches!(variation, Claimed));
         Ok(if is_claimed { Slot::read(id, claim.as_bytes(), now) } else { Slot::Empty })
     }
 
     fn editor_since(&self, _: &Id, _: u64, other_than: &Agent) -> Result<Option<Agent>> {
-        let editor =
-            |given: &Given| if let EditedBy(name) = given { name.parse().ok() } else { None };
-        Ok(self.given.iter().filter_map(editor).find(|editor| editor != other_than))
+        let editor = |variation: &Variation| {
+            if let EditedBy(name) = variation { name.parse().ok() } else { None }
+        };
+        Ok(self.variations.iter().filter_map(editor).find(|editor| editor != other_than))
     }
 
     fn meta(&self) -> &Meta {
@@ -116,8 +118,8 @@ impl LedgerView for Ledger<'_> {
 }
 
 /// Returns why TASK-001 waits, or "lands".
-fn judge(given: &[Given], code: &CodeFacts) -> String {
-    let ledger = Ledger::new(given);
+fn judge(variations: &[Variation], code: &CodeFacts) -> String {
+    let ledger = Ledger::new(variations);
     let rule =
         LandingRule { ledger: &ledger, catalog: &ledger.catalog(), now: NOW.parse().unwrap() };
     let wait = rule.may_land(&"TASK-001".parse().unwrap(), code).unwrap();
@@ -128,11 +130,11 @@ fn judge(given: &[Given], code: &CodeFacts) -> String {
 fn what_the_ledger_says_makes_it_wait() {
     let objection = |id| Verdict(id, "ben", "changes_requested");
     let approval = |by| Verdict("TASK-001", by, "approved");
-    let cases: &[(&[Given], &str)] = &[
+    let cases: &[(&[Variation], &str)] = &[
         (&[], "lands"),
-        (&[Mark("TASK-001", HOLD)], "it is held: Not yet"),
-        (&[Mark("EPIC-002", HOLD)], "EPIC-002 is held: Not yet"),
-        (&[Mark("TASK-002", HOLD)], "lands"),
+        (&[Work("TASK-001", HOLD)], "it is held: Not yet"),
+        (&[Work("EPIC-002", HOLD)], "EPIC-002 is held: Not yet"),
+        (&[Work("TASK-002", HOLD)], "lands"),
         (&[Header("EPIC-001", "status: rejected")], "EPIC-001 is rejected"),
         (&[objection("TASK-001")], "ben asked for changes, and has not approved since"),
         (
@@ -141,8 +143,8 @@ fn what_the_ledger_says_makes_it_wait() {
         ),
         (&[objection("TASK-001"), approval("ben")], "lands"),
         (&[objection("EPIC-002")], "ben asked for changes to EPIC-002, and has not approved since"),
-        (&[Mark("TASK-001", ASKED)], "ben is asked for a review"),
-        (&[Mark("EPIC-001", ASKED)], "ben is asked for a review of EPIC-001"),
+        (&[Work("TASK-001", ASKED)], "ben is asked for a review"),
+        (&[Work("EPIC-001", ASKED)], "ben is asked for a review of EPIC-001"),
         (&[Claimed], "w2 is working on it again"),
         (&[AFTER_2], "TASK-002 must be done first"),
         (&[AFTER_2, DONE_2], "lands"),
@@ -158,8 +160,8 @@ fn what_the_ledger_says_makes_it_wait() {
         (&[NeedsApproval, approval("w")], "it has 0 of 1 approval"),
         (&[NeedsApproval, approval("ben")], "lands"),
     ];
-    for (number, (given, expected)) in cases.iter().enumerate() {
-        assert_eq!(judge(given, &CodeFacts::default()), *expected, "case {number}");
+    for (number, (variations, expected)) in cases.iter().enumerate() {
+        assert_eq!(judge(variations, &CodeFacts::default()), *expected, "case {number}");
     }
 }
 
@@ -172,10 +174,10 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
     let twin = || CodeFacts { shares_commits_with: other(), ..plain() };
     let closer = || CodeFacts { closes: other(), ..plain() };
     let concern = || CodeFacts { concern: Some("it edits CI".into()), ..plain() };
-    let in_review = Mark("TASK-002", REVIEW);
-    let held = Mark("TASK-002", HOLD);
+    let in_review = Work("TASK-002", REVIEW);
+    let held = Work("TASK-002", HOLD);
     let after_1 = Header("TASK-002", "links: [{target: TASK-001, relation: based_on}]");
-    let cases: &[(&[Given], CodeFacts, &str)] = &[
+    let cases: &[(&[Variation], CodeFacts, &str)] = &[
         (&[], CodeFacts { target: Some("main".into()), ..plain() }, "lands"),
         (
             &[],
@@ -192,7 +194,7 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
             CodeFacts { defect: conflict(), ..plain() },
             "it conflicts with the target branch in a.rs",
         ),
-        (&[Mark("TASK-001", HOLD)], CodeFacts { defect: conflict(), ..plain() }, "it is held"),
+        (&[Work("TASK-001", HOLD)], CodeFacts { defect: conflict(), ..plain() }, "it is held"),
         (&[held], stacked(), "lands"),
         (
             &[held],
@@ -230,8 +232,8 @@ fn what_the_code_shows_makes_it_wait_or_go_back() {
             "without the commits beneath it",
         ),
     ];
-    for (number, (given, code, expected)) in cases.iter().enumerate() {
-        let said = judge(given, code);
-        assert!(said.starts_with(expected), "case {number}: {said}");
+    for (number, (variations, code, expected)) in cases.iter().enumerate() {
+        let outcome = judge(variations, code);
+        assert!(outcome.starts_with(expected), "case {number}: {outcome}");
     }
 }
