@@ -18,7 +18,7 @@ impl Audit {
     pub fn add_approvals(&mut self, ledger: &dyn LedgerView, required: bool) -> Result<()> {
         let needed = (ledger.settings()?.land_approvals() as usize).max(1);
         for commit in &mut self.commits {
-            let shortfall = judge(commit, ledger, needed)?;
+            let shortfall = fill_in_approval(commit, ledger, needed)?;
             if let Some((id, message)) = shortfall.filter(|_| required) {
                 self.findings.push(AuditFinding {
                     kind: Breach::NotApproved,
@@ -62,7 +62,7 @@ impl Audit {
 /// Sets a commit's `check`, and its `approval` if its code has the `needed` approvals and no
 /// objection. If it is not approved, returns its task, if any, and a message that says what is
 /// missing.
-fn judge(
+fn fill_in_approval(
     commit: &mut AuditedCommit,
     ledger: &dyn LedgerView,
     needed: usize,

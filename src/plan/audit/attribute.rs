@@ -68,17 +68,17 @@ pub struct Pair<'a> {
 impl Pair<'_> {
     /// Returns the basis on which the ledger's own records attribute the commit to the claim, if
     /// any: the holder's submission, the claim's branch, or what the holder had checked out.
-    pub fn recorded(self) -> Option<Basis> {
+    pub fn recorded_basis(self) -> Option<Basis> {
         let delivery = self.period.traces.delivery.as_ref();
-        if let Some(basis) = delivery.and_then(|delivery| self.in_delivery(delivery)) {
+        if let Some(basis) = delivery.and_then(|delivery| self.basis_in_delivery(delivery)) {
             return Some(basis);
         }
-        if !self.is_during() {
+        if !self.is_during_claim() {
             return None;
         }
         // The branch alone is not enough, since anyone can push to it, or give their own branch the
         // same name.
-        if self.is_on_its_branch()
+        if self.is_on_claim_branch()
             && (self.is_by_holder() || self.period.is_held_by(&self.commit.committer))
         {
             let has_patches = delivery.is_some_and(|delivery| delivery.patch_ids.is_some());
@@ -105,7 +105,7 @@ impl Pair<'_> {
 
     /// Returns how the commit matches what the holder submitted: as one of those commits, as a copy
     /// of one, or as a squash of them all.
-    fn in_delivery(self, delivery: &Delivery) -> Option<Basis> {
+    fn basis_in_delivery(self, delivery: &Delivery) -> Option<Basis> {
         let patches = || delivery.patch_ids.iter().chain(&delivery.narrow_patch_ids);
         let has = |patch: &String| self.commit.patch_ids.contains(patch);
         let submitted = delivery.commit.map(|commit| commit.to_string());
@@ -113,11 +113,11 @@ impl Pair<'_> {
         // before it is written.
         let is_in_range = || {
             self.commit.time <= self.period.to
-                && self.reaches(&submitted)
+                && self.is_in_history_of(&submitted)
                 && delivery.base.as_ref().is_some_and(|base| {
                     self.repository.contains(base.as_str(), &self.commit.hash) == Some(false)
                 })
-                && (self.is_by_holder() || self.is_on_its_branch())
+                && (self.is_by_holder() || self.is_on_claim_branch())
         };
         if submitted.as_ref() == Some(&self.commit.hash) || is_in_range() {
             Some(Basis::Submitted)
@@ -130,7 +130,7 @@ impl Pair<'_> {
 
     /// Whether the commit is `tip` or one of its ancestors. False if there is no tip, or this clone
     /// lacks it.
-    fn reaches(self, tip: &Option<String>) -> bool {
+    fn is_in_history_of(self, tip: &Option<String>) -> bool {
         tip.as_ref()
             .is_some_and(|tip| self.repository.contains(tip, &self.commit.hash) == Some(true))
     }
@@ -140,12 +140,12 @@ impl Pair<'_> {
     fn was_checked_out(self) -> bool {
         let later = self.period.traces.positions.iter().skip(1);
         later
-            .filter(|position| !self.is_default(&position.branch))
-            .any(|position| self.reaches(&position.commit))
+            .filter(|position| !self.is_default_or_detached(&position.branch))
+            .any(|position| self.is_in_history_of(&position.commit))
     }
 
     /// Whether the commit was written before the claim began.
-    pub fn is_before(self) -> bool {
+    pub fn is_before_claim(self) -> bool {
         let start =
             self.period.traces.positions.first().and_then(|position| position.commit.as_deref());
         self.commit.is_before(self.period.from, start, self.repository)
@@ -153,7 +153,7 @@ impl Pair<'_> {
 
     /// Whether the commit was written while the claim was live. A commit from the very second of a
     /// release counts, unless the holder's checkout at the release shows that it came later.
-    pub fn is_during(self) -> bool {
+    pub fn is_during_claim(self) -> bool {
         let ClaimPeriod { to, ending, traces, .. } = self.period;
         let was_ended_by_holder = !matches!(
             ending,
@@ -163,34 +163,34 @@ impl Pair<'_> {
             let Some(last) = traces.positions.last() else { return false };
             was_ended_by_holder
                 && last.branch.as_ref().is_some_and(|branch| self.commit.branches.contains(branch))
-                && !self.reaches(&last.commit)
+                && !self.is_in_history_of(&last.commit)
         };
         let is_before_end =
             self.commit.time < *to || (self.commit.time == *to && !came_after_release());
-        is_before_end && !self.is_before()
+        is_before_end && !self.is_before_claim()
     }
 
     /// Whether `branch` is the default branch, or is None for a detached HEAD. Neither says which
     /// work a commit belongs to.
-    fn is_default(self, branch: &Option<String>) -> bool {
+    fn is_default_or_detached(self, branch: &Option<String>) -> bool {
         branch.is_none() || branch.as_deref() == self.default_branch
     }
 
     /// Returns the branches, other than the default one, from which the holder ran commands.
-    fn own_branches(&self) -> impl Iterator<Item = &String> {
+    fn claim_branches(&self) -> impl Iterator<Item = &String> {
         let branches = self.period.traces.positions.iter().map(|position| &position.branch);
-        branches.filter(|branch| !self.is_default(branch)).flatten()
+        branches.filter(|branch| !self.is_default_or_detached(branch)).flatten()
     }
 
     /// Whether the commit was written on a branch from which the holder worked on the claim.
-    pub fn is_on_its_branch(self) -> bool {
-        self.own_branches().any(|branch| self.commit.branches.contains(branch))
+    pub fn is_on_claim_branch(self) -> bool {
+        self.claim_branches().any(|branch| self.commit.branches.contains(branch))
     }
 
     /// Whether the claim's work has a branch of its own, which this commit is not on.
     pub fn has_other_branch(self) -> bool {
-        !self.is_on_its_branch()
-            && self.own_branches().any(|branch| self.repository.has_branch(branch))
+        !self.is_on_claim_branch()
+            && self.claim_branches().any(|branch| self.repository.has_branch(branch))
     }
 
     /// Whether the claim's holder is the commit's author or one of its co-authors.
@@ -201,10 +201,10 @@ impl Pair<'_> {
     /// Returns the basis on which the holder's commit still belongs to a claim that was over: it
     /// follows a submission on the claim's branch, or the claim had only expired. Returns None for
     /// any other commit.
-    pub fn goes_on(self) -> Option<Basis> {
+    pub fn continuation_basis(self) -> Option<Basis> {
         match self.period.ending {
-            _ if self.is_during() || !self.is_by_holder() => None,
-            ClaimEnding::Submitted if self.is_on_its_branch() => Some(Basis::FollowUp),
+            _ if self.is_during_claim() || !self.is_by_holder() => None,
+            ClaimEnding::Submitted if self.is_on_claim_branch() => Some(Basis::FollowUp),
             ClaimEnding::Expired => Some(Basis::Overrun),
             _ => None,
         }

@@ -34,14 +34,14 @@ impl Listings {
     pub fn of(catalog: &Catalog) -> Self {
         let mut listings = Self::default();
         for summary in catalog.all().iter().filter(|summary| !summary.files.is_empty()) {
-            let number = listings.keep(summary.id(), &summary.files);
+            let number = listings.add_list(summary.id(), &summary.files);
             listings.current.insert(summary.id().clone(), number);
         }
         listings
     }
 
     /// Stores a list of files, and returns its number.
-    fn keep(&mut self, id: &Id, files: &[String]) -> usize {
+    fn add_list(&mut self, id: &Id, files: &[String]) -> usize {
         self.lists.push((id.clone(), Pattern::readings_of_all(files)));
         self.lists.len() - 1
     }
@@ -55,7 +55,7 @@ impl Listings {
         checked_out: Option<String>,
         before: &[String],
     ) {
-        let before = self.keep(id, before);
+        let before = self.add_list(id, before);
         self.edits.entry(id.clone()).or_default().push(ListEdit { time, checked_out, before });
     }
 

@@ -6,13 +6,18 @@ use crate::model::{Id, Kind};
 
 /// Returns the IDs that a text mentions, and that `is_known` accepts. That test keeps out what only
 /// looks like an ID, such as RFC-7231.
-pub fn in_text(text: &str, is_known: impl Fn(&Id) -> bool) -> BTreeSet<Id> {
+pub fn mentioned_ids(text: &str, is_known: impl Fn(&Id) -> bool) -> BTreeSet<Id> {
     let starts_word = |at: usize| !text[..at].ends_with(char::is_alphanumeric);
     let mut ids = BTreeSet::new();
     for (at, first) in text.char_indices().filter(|(at, _)| starts_word(*at)) {
         let rest = &text[at..];
         if first == '#' || first.is_ascii_alphanumeric() {
-            ids.extend(numbered(rest).into_iter().chain(tickets(rest)).filter(&is_known));
+            ids.extend(
+                leading_numbered_id(rest)
+                    .into_iter()
+                    .chain(leading_tickets(rest))
+                    .filter(&is_known),
+            );
         }
     }
     ids
@@ -20,7 +25,7 @@ pub fn in_text(text: &str, is_known: impl Fn(&Id) -> bool) -> BTreeSet<Id> {
 
 /// Parses the numbered ID at the start of a text, in a spelling such as `RFC-001`, `RFC001`,
 /// `rfc_001`, `rfc/001` or `RFC 1`.
-fn numbered(text: &str) -> Option<Id> {
+fn leading_numbered_id(text: &str) -> Option<Id> {
     let (prefix, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
     let kind = Kind::ALL.iter().find(|kind| kind.prefix().eq_ignore_ascii_case(prefix))?;
     // "Note 2 things" is ordinary English, so a space is allowed only after a prefix that is in
@@ -37,7 +42,7 @@ fn numbered(text: &str) -> Option<Id> {
 
 /// Returns each ticket ID that a text could start with. `JIRA-7-login` gives `JIRA`, `JIRA-7` and
 /// `JIRA-7-LOGIN`.
-fn tickets(text: &str) -> impl Iterator<Item = Id> {
+fn leading_tickets(text: &str) -> impl Iterator<Item = Id> {
     let length = text
         .bytes()
         .take(64)

@@ -63,7 +63,7 @@ pub struct AuditedCommit {
     pub written_at: Time,
     pub subject: String,
     /// The claims that it falls under.
-    pub claims: Vec<Under>,
+    pub claims: Vec<Attribution>,
     /// The command that it passed, if `land` put it on the target branch.
     pub check: Option<String>,
     /// The approval of exactly this code, if it has enough approvals that count.
@@ -99,7 +99,7 @@ pub struct AcceptedFinding {
 
 /// A claim that a commit is attributed to, and the grounds for that.
 #[derive(Debug, Serialize)]
-pub struct Under {
+pub struct Attribution {
     pub id: Id,
     pub agent: Agent,
     pub basis: Basis,

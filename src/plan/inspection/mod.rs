@@ -117,7 +117,7 @@ impl<'i> Inspection<'i> {
             listed: &files.listed,
             listed_patterns: Pattern::readings_of_all(&files.all),
             protected: Pattern::readings_of_all(protected),
-            check: CheckScripts::of(check.unwrap_or_default()),
+            check: CheckScripts::parse(check.unwrap_or_default()),
         }
     }
 
@@ -125,9 +125,12 @@ impl<'i> Inspection<'i> {
     pub fn inspect(&self, file: &ChangedFile) -> Option<InspectionFinding> {
         let is_exempt =
             self.listed.iter().any(|path| path.trim().trim_start_matches("./") == file.path);
-        let problems = [self.secret(file, is_exempt), conflict_marker(file)];
-        let unless_listed =
-            if is_exempt { [None, None] } else { [unfit_file(file), self.overreach(file)] };
+        let problems = [self.find_secret(file, is_exempt), find_conflict_marker(file)];
+        let unless_listed = if is_exempt {
+            [None, None]
+        } else {
+            [find_unfit_file(file), self.find_overreach(file)]
+        };
         let gravest_last = problems.into_iter().chain(unless_listed).flatten().rev();
         let problem = gravest_last.max_by_key(Problem::severity)?;
         Some(InspectionFinding { path: file.path.clone(), problem })
@@ -135,7 +138,7 @@ impl<'i> Inspection<'i> {
 
     /// Finds a secret in a new file's name, or one that the file did not have before. In an exempt
     /// file, only the value of an environment variable counts.
-    fn secret(&self, file: &ChangedFile, is_exempt: bool) -> Option<Problem> {
+    fn find_secret(&self, file: &ChangedFile, is_exempt: bool) -> Option<Problem> {
         if file.before.is_none() && !self.secrets.find(&file.path).is_empty() {
             return Some(Problem::SecretInName);
         }
@@ -152,7 +155,7 @@ impl<'i> Inspection<'i> {
 
     /// Finds an edit that goes beyond the task: to the check, to CI or to a protected path, one
     /// that removes tests, or one to a file that the task does not list.
-    fn overreach(&self, file: &ChangedFile) -> Option<Problem> {
+    fn find_overreach(&self, file: &ChangedFile) -> Option<Problem> {
         let path = Pattern::file(&file.path);
         let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.touches(&path));
         let is_unlisted = !self.listed_patterns.is_empty() && !is_in(&self.listed_patterns);
@@ -186,7 +189,7 @@ fn text(content: &Option<Content>) -> &str {
 
 /// Finds a file that does not belong in a repository: a nested repository, one that is too large,
 /// or a new `.env` file. One that was already so is not reported.
-fn unfit_file(file: &ChangedFile) -> Option<Problem> {
+fn find_unfit_file(file: &ChangedFile) -> Option<Problem> {
     match file.after.as_ref().filter(|_| file.after != file.before)? {
         Content::NestedRepository => Some(Problem::NestedRepository),
         Content::TooLarge => Some(Problem::TooLarge),
@@ -201,7 +204,7 @@ pub fn is_conflict_marker(line: &str) -> bool {
 }
 
 /// Finds a conflict marker that the file did not have before.
-fn conflict_marker(file: &ChangedFile) -> Option<Problem> {
+fn find_conflict_marker(file: &ChangedFile) -> Option<Problem> {
     let old: HashSet<&str> =
         text(&file.before).lines().filter(|line| is_conflict_marker(line)).collect();
     let at = text(&file.after)

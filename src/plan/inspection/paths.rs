@@ -63,13 +63,13 @@ pub struct CheckScripts {
     runs_package: bool,
     /// Whether the command may run them outside the repository's root, so that only their file
     /// names are known.
-    may_move: bool,
+    may_change_folder: bool,
 }
 
 impl CheckScripts {
     /// Finds the scripts in a shell command line: programs given by path, the scripts of
     /// interpreters, and the files that `make`, `just`, `tox` and npm read.
-    pub fn of(line: &str) -> Self {
+    pub fn parse(line: &str) -> Self {
         const WRAPPERS: [&str; 8] =
             ["env", "exec", "time", "timeout", "nice", "command", "!", "then"];
         const INTERPRETERS: [&str; 11] = [
@@ -102,12 +102,12 @@ impl CheckScripts {
             }
         }
         let paths = paths.into_iter().map(|path| path.trim_start_matches("./").to_owned());
-        Self { paths: paths.collect(), runs_package, may_move }
+        Self { paths: paths.collect(), runs_package, may_change_folder: may_move }
     }
 
     /// Whether a file's change from one text to another changes what the check does.
     pub fn is_edited(&self, path: &str, before: &str, after: &str) -> bool {
-        let is_this_file = |script: &str| match self.may_move || script.contains('$') {
+        let is_this_file = |script: &str| match self.may_change_folder || script.contains('$') {
             true => file_name(script) == file_name(path),
             false => script == path,
         };

@@ -123,7 +123,7 @@ impl LandingRule<'_> {
             // only once nothing else is in the way.
             wait @ (None
             | Some(WaitReason::Redo(Defect::Conflicts(_) | Defect::ConflictsAlone(_)))) => {
-                Ok(self.unless_approved(&artifact, code.concern.as_ref())?.or(wait))
+                Ok(self.wait_for_concern(&artifact, code.concern.as_ref())?.or(wait))
             }
             wait => Ok(wait),
         }
@@ -157,11 +157,11 @@ impl LandingRule<'_> {
         // A changed text matters only without approvals. An approval covers both this code and the
         // current text, so a person has seen that they fit.
         if approvals == 0
-            && let Some(editor) = self.editor(artifact, work)?
+            && let Some(editor) = self.other_editor(artifact, work)?
         {
             return Ok(Some(WaitReason::TextChanged(editor)));
         }
-        if let Some(wait) = self.unless_approved(artifact, work.concern.as_ref())? {
+        if let Some(wait) = self.wait_for_concern(artifact, work.concern.as_ref())? {
             return Ok(Some(wait));
         }
         let needs = self.ledger.settings()?.land_approvals() as usize;
@@ -170,7 +170,7 @@ impl LandingRule<'_> {
 
     /// Returns the inspection's `concern` as a reason to wait, unless there is none or a person has
     /// vouched for the work.
-    fn unless_approved(
+    fn wait_for_concern(
         &self,
         artifact: &Artifact,
         concern: Option<&String>,
@@ -181,7 +181,7 @@ impl LandingRule<'_> {
     }
 
     /// Returns who, other than the submitter, has changed the text since the attempt began.
-    fn editor(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<Agent>> {
+    fn other_editor(&self, artifact: &Artifact, work: &Delivery) -> Result<Option<Agent>> {
         let is_unchanged =
             work.text.as_ref().is_some_and(|text| text_digests::has_text(artifact, text));
         match work.token {

@@ -58,7 +58,7 @@ fn check_deletion(commit: &ProposedCommit, change: &FileChange) -> Result<Id> {
 fn check_creation(commit: &ProposedCommit, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
     let id = artifact.id();
     let record = artifact.record();
-    commit.declares(Power::Create, "creates", id)?;
+    commit.check_declares(Power::Create, "creates", id)?;
     // Format 1 has no tasks, so there a task's ID is like any imported ID, and has no counter.
     let is_numbered =
         matches!(id, Id::Numbered(..)) && (!id.is_task() || meta_after.format == Format::Two);
@@ -107,7 +107,7 @@ fn check_edit(
         "it changes the ID or kind of {}",
         old.id
     );
-    commit.declares(Power::Edit, "edits", id)?;
+    commit.check_declares(Power::Edit, "edits", id)?;
     if commit.event.action == Action::Join {
         // What a join brings happened in another ledger, under that ledger's rules. An activation
         // bypasses this ledger's gate, so the commit must record it as force.
@@ -123,7 +123,7 @@ fn check_edit(
     }
     work::check(commit, old, new)?;
     if old.status != new.status {
-        check_move(commit, before, after, meta_after)?;
+        check_status_change(commit, before, after, meta_after)?;
     }
     if meta_after.has_feature(APPROVAL) {
         decisions::check_edit(commit, before, after)?;
@@ -136,7 +136,7 @@ fn check_edit(
 
 /// Checks a change of status. It must be a legal transition, or a `restore` of the status from
 /// before the retirement. A transition to active must also pass the gate.
-fn check_move(
+fn check_status_change(
     commit: &ProposedCommit,
     before: &Artifact,
     after: &Artifact,
@@ -153,10 +153,10 @@ fn check_move(
         let earlier = commit.past.find_before_retirement(before);
         let was = earlier.map_or(Status::Draft.into(), |earlier| earlier.record().status.clone());
         require!(was == status, "it restores {id} as {status}, but it was {was}");
-        return commit.declares(Power::ChangeStatus, "restores", id);
+        return commit.check_declares(Power::ChangeStatus, "restores", id);
     }
     before.record().status.check_move(status, id)?;
-    commit.declares(Power::ChangeStatus, "changes the status of", id)?;
+    commit.check_declares(Power::ChangeStatus, "changes the status of", id)?;
     if status == Status::Active { check_gate(commit, before, after, meta_after) } else { Ok(()) }
 }
 

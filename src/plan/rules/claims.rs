@@ -29,7 +29,7 @@ pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()
 /// release, or a merge of the work.
 fn check_release(commit: &ProposedCommit, id: &Id, before: &Slot) -> Result<()> {
     let event = commit.event;
-    commit.declares(Power::Release, "releases", id)?;
+    commit.check_declares(Power::Release, "releases", id)?;
     let allowed = if commit.may(Power::ConcludeForHolder) {
         return check_merged(commit, id);
     } else if commit.may(Power::Conclude) {
@@ -59,7 +59,7 @@ fn check_merged(commit: &ProposedCommit, id: &Id) -> Result<()> {
 /// Checks a claim that is passed to another agent. Its holder must pass it, and it must start
 /// afresh with this commit's time and sequence number.
 fn check_pass(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
-    commit.declares(Power::PassClaim, "passes on", &claim.id)?;
+    commit.check_declares(Power::PassClaim, "passes on", &claim.id)?;
     before
         .check_finish(&claim.id, &commit.event.agent)
         .map_err(|refusal| refusal.within("it passes on another's claim"))?;
@@ -95,7 +95,7 @@ fn check_reserved(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Resu
 /// commit's agent.
 fn check_grant(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Result<()> {
     let event = commit.event;
-    commit.declares(Power::Grant, "claims", &claim.id)?;
+    commit.check_declares(Power::Grant, "claims", &claim.id)?;
     require!(
         claim.is_held_by(&event.agent),
         "the holder is {}, the trailers say {}",

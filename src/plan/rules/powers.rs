@@ -32,7 +32,7 @@ pub enum Power {
 
 /// Returns the powers of an action. Besides these, any action may raise a counter, and remove a
 /// claim that has lapsed.
-pub fn of(action: &MaybeKnown<Action>) -> &'static [Power] {
+pub fn for_action(action: &MaybeKnown<Action>) -> &'static [Power] {
     use Power::*;
     // An unknown action comes from a newer forgeplan. It may do only this much without a feature,
     // which would keep this release from judging it.

@@ -38,12 +38,12 @@ impl ProposedCommit<'_> {
 
     /// Whether the commit's action has this power.
     pub(super) fn may(&self, power: Power) -> bool {
-        powers::of(&self.event.action).contains(&power)
+        powers::for_action(&self.event.action).contains(&power)
     }
 
     /// Checks that the commit's action has this power, and that its trailers name `id`. `verb`
     /// describes the change in the fault.
-    pub(super) fn declares(&self, power: Power, verb: &str, id: &Id) -> Result<()> {
+    pub(super) fn check_declares(&self, power: Power, verb: &str, id: &Id) -> Result<()> {
         require!(self.may(power), "it {verb} {id}, but its action is `{}`", self.event.action);
         require!(
             self.event.ids.iter().any(|named| named.means(id)),

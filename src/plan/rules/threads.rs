@@ -11,7 +11,7 @@ use crate::plan::text_digests::{body_digest, text_digest};
 /// the current text. Joins and imports, which bring others' comments, are exempt from that.
 pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()> {
     require!(commit.format() == Format::Two, "format 1 has no threads");
-    commit.declares(Power::Comment, "comments on", id)?;
+    commit.check_declares(Power::Comment, "comments on", id)?;
     let before = change.before.as_deref().unwrap_or_default();
     let after = change.after.as_deref().unwrap_or_default();
     let added = after.strip_prefix(before).filter(|added| !added.is_empty());

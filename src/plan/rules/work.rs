@@ -18,7 +18,7 @@ pub fn check(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<()> 
         return Ok(());
     }
     if new.work() != old.work() {
-        check_marks(commit, old, new)?;
+        check_work_header(commit, old, new)?;
     }
     if new.part_of != old.part_of {
         check_not_inside_itself(commit, new)?;
@@ -40,7 +40,7 @@ fn ends_claim(commit: &ProposedCommit, record: &Record) -> bool {
 /// out of review.
 fn check_finish(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
     let id = &new.id;
-    commit.declares(Power::Finish, "finishes", id)?;
+    commit.check_declares(Power::Finish, "finishes", id)?;
     if commit.event.action == Action::Merge {
         let names_commit = new.done.as_ref().is_some_and(|done| done.merged_as.is_some());
         require!(names_commit, "it calls {id} merged, and names no commit");
@@ -54,10 +54,10 @@ fn check_finish(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<(
 /// Checks a change to the header's `work` key. A submission or a failure must end a claim, a
 /// failure must be counted and put the work on hold at the limit, and only `update` or a finish may
 /// lift a hold.
-fn check_marks(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
+fn check_work_header(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
     let id = &new.id;
     let action = &commit.event.action;
-    commit.declares(Power::MarkWork, "changes the state of", id)?;
+    commit.check_declares(Power::MarkWork, "changes the state of", id)?;
     let before = old.work();
     let after = new.work();
     if after.review.is_some() && after.review != before.review {

@@ -38,9 +38,9 @@ impl Trust {
         let fullest = candidates.iter().rev().max_by_key(|side| side.fullness());
         let mut trust = fullest.map_or_else(at_fork, |side| Ok((*side).clone()))?;
         for side in if candidates.is_empty() { sides } else { &candidates } {
-            trust.take_revocations_of(side);
+            trust.add_revocations_from(side);
         }
-        sides.iter().for_each(|side| trust.take_objections_of(side));
+        sides.iter().for_each(|side| trust.add_objections_from(side));
         Ok(trust)
     }
 
@@ -64,11 +64,12 @@ impl Trust {
     }
 
     /// Revokes each key here that `side` has revoked.
-    fn take_revocations_of(&mut self, side: &Self) {
+    fn add_revocations_from(&mut self, side: &Self) {
         for revoked in side.keys.iter().filter(|key| side.owner_of(&key.key).is_none()) {
             // A key that was added again later is another entry.
-            let is_same =
-                |key: &&mut super::Key| key.key == revoked.key && key.added_at == revoked.added_at;
+            let is_same = |key: &&mut super::TrustedKey| {
+                key.key == revoked.key && key.added_at == revoked.added_at
+            };
             for key in self.keys.iter_mut().filter(is_same) {
                 key.revoked_at = key.revoked_at.or(revoked.revoked_at);
             }
@@ -76,7 +77,7 @@ impl Trust {
     }
 
     /// Appends each request for changes that `side` has and this trust lacks.
-    fn take_objections_of(&mut self, side: &Self) {
+    fn add_objections_from(&mut self, side: &Self) {
         for objection in side
             .verdicts
             .values()

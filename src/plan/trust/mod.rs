@@ -25,7 +25,7 @@ pub struct Trust {
     /// The commit that added the first key. None in a ledger with no keys.
     start: Option<String>,
     /// Every key, revoked or not, in the order in which they were added.
-    pub keys: Vec<Key>,
+    pub keys: Vec<TrustedKey>,
     /// The gate settings, as an admin last signed them.
     pub gates: Gates,
     /// Whether a statement has said that the ledger has the feature `approval`.
@@ -43,7 +43,7 @@ pub struct Trust {
 
 /// A person's key, with their role and the time during which it is valid.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Key {
+pub struct TrustedKey {
     pub name: Agent,
     pub role: Role,
     pub key: PublicKey,
@@ -54,7 +54,7 @@ pub struct Key {
 }
 
 /// A statement that has passed `Trust::check`.
-pub struct Checked {
+pub struct CheckedStatement {
     pub statement: Statement,
     /// The key that signed it, or None if it needs no signature.
     signer: Option<PublicKey>,
@@ -85,7 +85,7 @@ impl Trust {
         self.keys.first().map(|first| first.key.fingerprint())
     }
 
-    fn valid_keys(&self) -> impl Iterator<Item = &Key> {
+    fn valid_keys(&self) -> impl Iterator<Item = &TrustedKey> {
         self.keys.iter().filter(|key| key.revoked_at.is_none())
     }
 
@@ -124,7 +124,7 @@ impl Trust {
     /// Returns why `act` is not allowed at this point, whoever signs it, or None if it is allowed.
     pub fn objection(&self, act: &Act) -> Option<String> {
         let is_other_admin =
-            |key: &Key, name: &Agent| key.role == Role::Admin && !key.name.is(name.as_str());
+            |key: &TrustedKey, name: &Agent| key.role == Role::Admin && !key.name.is(name.as_str());
         match act {
             Act::AddKey { role: Role::Admin, .. } if !self.has_keys() => None,
             _ if !self.has_keys() => Some("the first key must be an admin's".into()),
@@ -149,7 +149,11 @@ impl Trust {
     /// Checks a statement for the commit after `parent`: it must be for this ledger and this place
     /// in its history, be allowed, and have the right signature. Returns why it does not count, if
     /// it does not.
-    pub fn check(&self, stored: &StoredStatement, parent: &str) -> Result<Checked, String> {
+    pub fn check(
+        &self,
+        stored: &StoredStatement,
+        parent: &str,
+    ) -> Result<CheckedStatement, String> {
         let Statement { ledger, after, act, approval } =
             serde_json::from_str(&stored.text).map_err(|_| "its statement cannot be read")?;
         let expected = self.statement(act, parent);
@@ -164,7 +168,7 @@ impl Trust {
         };
         let signer =
             signer.map_err(|fault| format!("{} does not count: {fault}", expected.act.name()))?;
-        Ok(Checked {
+        Ok(CheckedStatement {
             statement: Statement { approval: approval || expected.approval, ..expected },
             signer,
         })
@@ -179,7 +183,7 @@ impl Trust {
                 .as_ref()
                 .is_some_and(|signature| key.has_signed(&stored.text, signature))
         };
-        let find_signer = |may_sign: &dyn Fn(&Key) -> bool| {
+        let find_signer = |may_sign: &dyn Fn(&TrustedKey) -> bool| {
             self.valid_keys().filter(|key| may_sign(key)).map(|key| &key.key).find(has_signed)
         };
         let signer = match act {
@@ -238,7 +242,7 @@ impl Trust {
     }
 
     /// Applies a statement that has passed `check`, and that `commit` made at the time `at`.
-    pub fn record(&mut self, checked: Checked, commit: &str, at: Time) {
+    pub fn record(&mut self, checked: CheckedStatement, commit: &str, at: Time) {
         let Statement { act, approval, .. } = checked.statement;
         if let Some(key) =
             self.keys.iter_mut().rfind(|key| checked.signer.as_ref() == Some(&key.key))
@@ -255,7 +259,7 @@ impl Trust {
             entries.push(StatedVerdict { verdict, kind, at, in_commit: commit.into() });
         };
         match act {
-            Act::AddKey { name, role, key } => self.keys.push(Key {
+            Act::AddKey { name, role, key } => self.keys.push(TrustedKey {
                 name,
                 role,
                 key,
@@ -291,14 +295,15 @@ impl Trust {
     /// stated. No verdict has an address, since with keys a person is identified by their key's
     /// name.
     pub fn verdicts(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
-        self.stated(id).chain(objections_by_name(in_thread)).collect()
+        self.stated_verdicts(id).chain(objections_by_name(in_thread)).collect()
     }
 
     /// Returns the verdicts as they counted before the feature `approval`. A stated verdict outranked
     /// the thread, and the objection of someone with no key closed no gate.
     pub fn verdicts_before_feature(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
-        let mut latest =
-            approval::latest(&Vec::from_iter(objections_by_name(in_thread).chain(self.stated(id))));
+        let mut latest = approval::latest(&Vec::from_iter(
+            objections_by_name(in_thread).chain(self.stated_verdicts(id)),
+        ));
         latest.retain(|comment| {
             comment.kind == CommentKind::Approved || self.has_key_of(comment.giver())
         });
@@ -306,7 +311,7 @@ impl Trust {
     }
 
     /// Returns the stated verdicts on an ID as thread entries, oldest first.
-    fn stated(&self, id: &Id) -> impl Iterator<Item = Comment> {
+    fn stated_verdicts(&self, id: &Id) -> impl Iterator<Item = Comment> {
         self.stated_on(id).iter().map(StatedVerdict::as_comment)
     }
 

@@ -55,13 +55,13 @@ impl Trust {
         added
             .verdicts()
             .into_iter()
-            .map(|comment| self.act_in_thread(id.clone(), comment))
+            .map(|comment| self.act_for_verdict(id.clone(), comment))
             .collect()
     }
 
     /// Returns the act that one verdict or dismissal amounts to. Someone without a key who
     /// dismisses their own objection withdraws it.
-    fn act_in_thread(&self, id: Id, comment: Comment) -> Act {
+    fn act_for_verdict(&self, id: Id, comment: Comment) -> Act {
         let by = comment.giver().clone();
         match comment.dismissed().cloned() {
             Some(name) if name.is(by.as_str()) && !self.has_key_of(&name) => {

@@ -80,12 +80,12 @@ impl<'a> Judge<'a> {
             let is_same_work = |index: &usize| {
                 let pair = self.pair(&written, *index);
                 pair.period.agent == period.agent
-                    || (pair.period.id == period.id && !pair.is_before())
+                    || (pair.period.id == period.id && !pair.is_before_claim())
             };
             let is_unrelated =
                 !case.claims.keys().any(is_same_work) && !containers.contains(&&period.id);
             let files = if is_unrelated { self.files_covered_by(case, period) } else { Vec::new() };
-            if !files.is_empty() && self.pair(&written, index).is_during() {
+            if !files.is_empty() && self.pair(&written, index).is_during_claim() {
                 let branch = period.branch.as_deref().unwrap_or("a detached HEAD");
                 self.findings.push(AuditFinding {
                     kind: Breach::FilesUnderOtherClaim,

@@ -9,7 +9,7 @@ use super::attribute::{Basis, Pair};
 use super::code::{Branch, CodeCommit, Repository};
 use super::listings::Listings;
 use super::names;
-use super::outcome::{AuditFinding, AuditedCommit, Breach, Forced, Subject, Under};
+use super::outcome::{Attribution, AuditFinding, AuditedCommit, Breach, Forced, Subject};
 use crate::model::text::sample;
 use crate::model::time::span;
 use crate::model::{Id, Kind, MaybeKnown, Record};
@@ -46,7 +46,7 @@ struct Judge<'a> {
     /// Whether a commit that is under no claim at all is a finding.
     requires_claim: bool,
     /// The indexes of each ID's claim periods, oldest first.
-    by_id: HashMap<&'a Id, Vec<usize>>,
+    periods_by_id: HashMap<&'a Id, Vec<usize>>,
     /// The indexes of the claim periods that could bear on any of the commits.
     relevant: Vec<usize>,
     /// The paths in every list of affected files, each under its list's number in `Listings`.
@@ -75,8 +75,8 @@ impl Audit {
         requires_claim: bool,
     ) -> Self {
         let mut judge = Judge::new(branch, records, repository, requires_claim);
-        let commits = branch.commits.iter().map(|commit| judge.commit(commit)).collect();
-        let subjects = judge.subjects();
+        let commits = branch.commits.iter().map(|commit| judge.judge_commit(commit)).collect();
+        let subjects = judge.take_subjects();
         judge.findings.sort_by(|a, b| (&a.id, a.kind).cmp(&(&b.id, b.kind)));
         Self { commits, subjects, findings: judge.findings }
     }
@@ -123,7 +123,7 @@ impl<'a> Judge<'a> {
             repository,
             default_branch,
             requires_claim,
-            by_id,
+            periods_by_id: by_id,
             relevant,
             listed,
             work: BTreeMap::new(),
@@ -150,32 +150,32 @@ impl<'a> Judge<'a> {
 
     /// Attributes one commit to claims, and adds the findings on it. The ledger's records are tried
     /// first, then the IDs that the commit names, and last its files and its branch.
-    fn commit(&mut self, commit: &CodeCommit) -> AuditedCommit {
+    fn judge_commit(&mut self, commit: &CodeCommit) -> AuditedCommit {
         let recorded = self
             .relevant
             .iter()
-            .filter_map(|index| Some((*index, self.pair(commit, *index).recorded()?)));
+            .filter_map(|index| Some((*index, self.pair(commit, *index).recorded_basis()?)));
         let mut case = CommitCase {
             commit,
             files_by_artifact: self.files_by_artifact(commit),
             claims: recorded.collect(),
         };
-        self.follow_merges(&mut case);
+        self.attribute_by_merge(&mut case);
         let findings_before = self.findings.len();
-        self.follow_names(&mut case);
+        self.attribute_by_names(&mut case);
         if case.claims.is_empty() && self.findings.len() == findings_before {
-            self.guess(&mut case);
+            self.attribute_by_files_or_branch(&mut case);
         }
         self.check_files(&case);
         if self.requires_claim && case.claims.is_empty() && self.findings.len() == findings_before {
-            self.require_claim(&case);
+            self.report_unclaimed(&case);
         }
 
         let mut claims = Vec::new();
         for (index, basis) in case.claims {
             let ClaimPeriod { id, agent, .. } = self.period(index);
-            self.tie(id, commit, Some(index));
-            claims.push(Under {
+            self.add_to_subject(id, commit, Some(index));
+            claims.push(Attribution {
                 id: id.clone(),
                 agent: agent.clone(),
                 basis,
@@ -197,7 +197,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Attributes a commit to each submission whose merge the ledger says it is.
-    fn follow_merges(&self, case: &mut CommitCase) {
+    fn attribute_by_merge(&self, case: &mut CommitCase) {
         for record in self.records.merges.get(&case.commit.hash).into_iter().flatten() {
             let Some(done) = &record.done else { continue };
             let has_submitted_it = |index: &&usize| {
@@ -210,7 +210,7 @@ impl<'a> Judge<'a> {
                         .is_some_and(|work| work.commit == done.commit)
             };
             if let Some(&index) =
-                self.by_id.get(&record.id).into_iter().flatten().rfind(has_submitted_it)
+                self.periods_by_id.get(&record.id).into_iter().flatten().rfind(has_submitted_it)
             {
                 let basis = if done.merged_onto.is_some() { Basis::Landed } else { Basis::Merged };
                 case.claims
@@ -224,7 +224,8 @@ impl<'a> Judge<'a> {
     /// Says why a commit is attributed to a claim, and how long before the work's first claim it
     /// was written, if it was.
     fn explain(&self, commit: &CodeCommit, index: usize, basis: Basis) -> String {
-        let first = self.by_id.get(&self.period(index).id).and_then(|claims| claims.first());
+        let first =
+            self.periods_by_id.get(&self.period(index).id).and_then(|claims| claims.first());
         match first.map(|first| self.period(*first).from.since(commit.time)) {
             Some(early @ 1..) => format!(
                 "{}, but it was written {} before the work was claimed",
@@ -238,20 +239,20 @@ impl<'a> Judge<'a> {
     /// Checks each ID that the commit's message or branch names, unless the ledger's records
     /// already account for it. The commit is attributed to its author's live claim on that ID.
     /// Otherwise it gets a finding, unless it only cites the ID.
-    fn follow_names(&mut self, case: &mut CommitCase) {
+    fn attribute_by_names(&mut self, case: &mut CommitCase) {
         let commit = case.commit;
         let is_known =
-            |id: &Id| self.records.catalog.get(id).is_some() || self.by_id.contains_key(id);
-        let in_branch_name = names::in_text(&commit.branches.join(" "), is_known);
+            |id: &Id| self.records.catalog.get(id).is_some() || self.periods_by_id.contains_key(id);
+        let in_branch_name = names::mentioned_ids(&commit.branches.join(" "), is_known);
         let at_start_of_subject =
-            names::in_text(commit.subject().split(' ').next().unwrap_or_default(), is_known);
+            names::mentioned_ids(commit.subject().split(' ').next().unwrap_or_default(), is_known);
         let recorded: Vec<&ClaimPeriod> =
             case.claims.keys().map(|index| self.period(*index)).collect();
         let mut unsettled = Vec::new();
-        for id in &names::in_text(&commit.message, is_known) | &in_branch_name {
-            let mut claims = self.by_id.get(&id).into_iter().flatten().copied();
-            let begun = claims.rfind(|index| !self.pair(commit, *index).is_before());
-            let live = begun.filter(|index| self.pair(commit, *index).is_during());
+        for id in &names::mentioned_ids(&commit.message, is_known) | &in_branch_name {
+            let mut claims = self.periods_by_id.get(&id).into_iter().flatten().copied();
+            let begun = claims.rfind(|index| !self.pair(commit, *index).is_before_claim());
+            let live = begun.filter(|index| self.pair(commit, *index).is_during_claim());
             // Submitting a commit later does not excuse writing it under someone else's claim.
             let is_explained = recorded.iter().any(|period| period.id == id)
                 && live.is_none_or(|index| case.claims.contains_key(&index));
@@ -267,7 +268,7 @@ impl<'a> Judge<'a> {
                     {
                         case.claims.insert(index, Basis::Named);
                     }
-                    self.tie(&id, commit, Some(index));
+                    self.add_to_subject(&id, commit, Some(index));
                 }
                 _ => unsettled.push((id, begun)),
             }
@@ -281,7 +282,7 @@ impl<'a> Judge<'a> {
             if (case.claims.is_empty() && !self.is_only_cited(commit, &id, latest))
                 || (is_open && is_about_it && !case.claims.is_empty())
             {
-                self.fault(case, &id, latest);
+                self.excuse_or_report(case, &id, latest);
             }
         }
     }
@@ -296,10 +297,10 @@ impl<'a> Judge<'a> {
             record.kind.is_some_and(|kind| self.records.work_kinds.contains(&kind.into()));
         let is_open_work = record.is(Kind::Task) || (is_work && record.blocks());
         let is_about_claim = latest.map(|index| self.pair(commit, index)).is_some_and(|pair| {
-            pair.is_during()
-                || pair.is_on_its_branch()
+            pair.is_during_claim()
+                || pair.is_on_claim_branch()
                 || (pair.is_by_holder() && record.blocks())
-                || pair.goes_on().is_some()
+                || pair.continuation_basis().is_some()
         });
         !is_open_work && !is_about_claim
     }
@@ -307,7 +308,7 @@ impl<'a> Judge<'a> {
     /// Attributes a commit that names no work to its author's live claims that cover its files.
     /// Failing that, if the commit is on the branch of an earlier claim, judges it against that
     /// claim.
-    fn guess(&mut self, case: &mut CommitCase) {
+    fn attribute_by_files_or_branch(&mut self, case: &mut CommitCase) {
         let commit = case.commit;
         for &index in &self.relevant {
             let pair = self.pair(commit, index);
@@ -315,7 +316,7 @@ impl<'a> Judge<'a> {
             let has_delivered_code =
                 period.traces.delivery.as_ref().is_some_and(|work| work.commit.is_some());
             if !has_delivered_code
-                && pair.is_during()
+                && pair.is_during_claim()
                 && pair.is_by_holder()
                 && !self.files_covered_by(case, period).is_empty()
                 && !pair.has_other_branch()
@@ -324,21 +325,22 @@ impl<'a> Judge<'a> {
             }
         }
         let was_on_this_branch = |index: &&usize| {
-            self.pair(commit, **index).is_on_its_branch() && !self.pair(commit, **index).is_before()
+            self.pair(commit, **index).is_on_claim_branch()
+                && !self.pair(commit, **index).is_before_claim()
         };
         if let Some(&index) =
             self.relevant.iter().rfind(was_on_this_branch).filter(|_| case.claims.is_empty())
         {
-            self.fault(case, &self.period(index).id, Some(index));
+            self.excuse_or_report(case, &self.period(index).id, Some(index));
         }
     }
 
     /// Judges a commit that is about `id`, but was not written under its author's live claim. The
     /// commit is attributed to `latest` if it continues that claim, and otherwise gets a finding.
     /// `latest` is the last claim on the ID that began before the commit.
-    fn fault(&mut self, case: &mut CommitCase, id: &Id, latest: Option<usize>) {
+    fn excuse_or_report(&mut self, case: &mut CommitCase, id: &Id, latest: Option<usize>) {
         let commit = case.commit;
-        self.tie(id, commit, latest);
+        self.add_to_subject(id, commit, latest);
         if let Some((index, basis)) =
             latest.and_then(|index| Some((index, self.excuse(commit, index)?)))
         {
@@ -348,7 +350,7 @@ impl<'a> Judge<'a> {
         let (kind, message) =
             match latest.map(|index| (self.pair(commit, index), self.period(index))) {
                 None => (Breach::NoClaim, format!("written at {} with no claim", commit.time)),
-                Some((pair, ClaimPeriod { agent, .. })) if pair.is_during() => (
+                Some((pair, ClaimPeriod { agent, .. })) if pair.is_during_claim() => (
                     Breach::NotTheHolder,
                     format!("written by {} while {agent} held it", commit.author()),
                 ),
@@ -378,17 +380,18 @@ impl<'a> Judge<'a> {
         let is_rival_claim = |later: &usize| {
             *later > index
                 && self.period(*later).agent != *agent
-                && !self.pair(commit, *later).is_before()
+                && !self.pair(commit, *later).is_before_claim()
         };
         let done = self.records.catalog.get(id).and_then(|summary| summary.record.done.as_ref());
         let is_over = done.is_some_and(|done| done.at < commit.time);
-        let is_taken = self.by_id.get(id).is_some_and(|claims| claims.iter().any(is_rival_claim));
-        self.pair(commit, index).goes_on().filter(|_| !is_over && !is_taken)
+        let is_taken =
+            self.periods_by_id.get(id).is_some_and(|claims| claims.iter().any(is_rival_claim));
+        self.pair(commit, index).continuation_basis().filter(|_| !is_over && !is_taken)
     }
 
     /// Adds the finding that a commit is under no claim. It names an unfinished artifact that lists
     /// some of the commit's files, if there is one.
-    fn require_claim(&mut self, case: &CommitCase) {
+    fn report_unclaimed(&mut self, case: &CommitCase) {
         let was_over = |id: &Id| {
             self.records.catalog.get(id).is_some_and(|summary| {
                 let record = &summary.record;
@@ -399,7 +402,7 @@ impl<'a> Judge<'a> {
         let listed = case.files_by_artifact.iter().find(|(id, _)| !was_over(id));
         let message = match listed {
             Some((id, files)) => {
-                self.tie(id, case.commit, None);
+                self.add_to_subject(id, case.commit, None);
                 format!("changes {}, which {id} lists, with no claim", sample(files))
             }
             None => "it is under no claim".into(),
@@ -410,7 +413,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Records that a commit, and optionally a claim period, belong in the report on `id`.
-    fn tie(&mut self, id: &Id, commit: &CodeCommit, period: Option<usize>) {
+    fn add_to_subject(&mut self, id: &Id, commit: &CodeCommit, period: Option<usize>) {
         let (commits, periods) = self.work.entry(id.clone()).or_default();
         if commits.last() != Some(&commit.hash) {
             commits.push(commit.hash.clone());
@@ -420,7 +423,7 @@ impl<'a> Judge<'a> {
 
     /// Builds the report on each ID that the commits are about, and adds a finding for each of
     /// those claims that was released by force.
-    fn subjects(&mut self) -> Vec<Subject> {
+    fn take_subjects(&mut self) -> Vec<Subject> {
         let mut subjects = Vec::new();
         for (id, (commits, periods)) in std::mem::take(&mut self.work) {
             let holders: Vec<ClaimPeriod> =
