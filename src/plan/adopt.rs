@@ -1,4 +1,5 @@
-//! Fits artifacts from elsewhere into a ledger, for `import` and for joining two ledgers.
+//! Gives artifacts from elsewhere their IDs and paths in a ledger, for `import` and for joining two
+//! ledgers.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,43 +10,48 @@ use super::rules::LedgerView;
 use crate::model::layout::{self, LedgerPath};
 use crate::model::{Artifact, Error, ErrorCode, Id, Kind, Link, Meta, Result, Status};
 
-/// An artifact with the bytes that it came in, which are kept unless it has to change.
+/// An artifact from elsewhere, with its original bytes. Those are stored unless it has to change.
 #[derive(Clone)]
 pub struct IncomingArtifact {
     pub artifact: Artifact,
     pub bytes: Vec<u8>,
 }
 
+/// An incoming artifact that got a new ID.
 #[derive(Clone, Debug, Serialize)]
 pub struct Renumbered {
-    /// An ID, which may be in the form of another tool.
+    /// The old ID, which may be in the form of another tool.
     pub from: String,
     pub to: Id,
     pub title: String,
     pub path: String,
 }
 
+/// The outcome of `adopt`: which incoming artifacts are new to the ledger, and which IDs changed.
 #[derive(Default)]
 pub struct Adoption {
+    /// The artifacts to add, under their final IDs and paths.
     pub added: Vec<IncomingArtifact>,
-    /// Those that the ledger has, or once had, each with its ID there.
+    /// The incoming artifacts that the ledger already has, or once had, each with its ID there.
     pub known: Vec<(Id, IncomingArtifact)>,
     pub renumbered: Vec<Renumbered>,
-    /// Where links to an ID lead from now on: to wherever its first bearer ended up.
+    /// Maps each incoming ID that changed to the final ID of the first artifact that had it. Links
+    /// are redirected by this.
     pub homes: BTreeMap<Id, Id>,
 }
 
-/// `is_same` says whether an arrival is an artifact that already has its ID, and not a rival for
-/// that ID. `meta` is raised past every ID that arrives.
+/// Decides the ID and path of each incoming artifact, and redirects the links among them. An
+/// artifact whose ID is taken gets a new number, unless `is_same` says that the ledger's artifact
+/// with that ID is the same one. The counters in `meta` are raised past every ID involved.
 pub fn adopt(
-    mut arrivals: Vec<IncomingArtifact>,
+    mut all_incoming: Vec<IncomingArtifact>,
     catalog: &Catalog,
-    past: &dyn LedgerView,
+    ledger: &dyn LedgerView,
     meta: &mut Meta,
     is_same: impl Fn(&Artifact, &Artifact) -> bool,
 ) -> Result<Adoption> {
-    // Of two with one ID, the one that is not a draft keeps it.
-    arrivals.sort_by_cached_key(|IncomingArtifact { artifact, .. }| {
+    // If two have the same ID, the one that is not a draft sorts first, and so keeps it.
+    all_incoming.sort_by_cached_key(|IncomingArtifact { artifact, .. }| {
         let record = artifact.record();
         (
             record.id.clone(),
@@ -54,8 +60,8 @@ pub fn adopt(
             artifact.path.clone(),
         )
     });
-    for arrival in &arrivals {
-        meta.reserve(arrival.artifact.id());
+    for incoming in &all_incoming {
+        meta.reserve(incoming.artifact.id());
     }
     // A file that someone pushed past the counter keeps its number.
     let paths = catalog
@@ -66,35 +72,38 @@ pub fn adopt(
     for id in paths.filter_map(|path| Id::leading(path.rsplit('/').next()?)) {
         meta.reserve(&id);
     }
-    let moved: HashMap<&str, &Id> = (catalog.all().iter())
+    let renumbered_by_path: HashMap<&str, &Id> = (catalog.all().iter())
         .filter_map(|summary| Some((summary.record.renumbered_from.as_deref()?, summary.id())))
         .collect();
 
     let mut adoption = Adoption::default();
-    let mut homes: BTreeMap<Id, Id> = BTreeMap::new();
+    let mut new_ids: BTreeMap<Id, Id> = BTreeMap::new();
     let mut taken = HashSet::new();
-    for mut arrival in arrivals {
-        let id = arrival.artifact.id().clone();
-        let resident = match past.find(&id) {
-            Ok(None) if past.meta().covers(&id) || matches!(id, Id::Other(_)) => {
-                past.find_deleted(&id)
+    for mut incoming in all_incoming {
+        let id = incoming.artifact.id().clone();
+        let existing = match ledger.find(&id) {
+            Ok(None) if ledger.meta().covers(&id) || matches!(id, Id::Other(_)) => {
+                ledger.find_deleted(&id)
             }
             found => found,
         };
-        let earlier =
-            moved.get(arrival.artifact.path.as_str()).and_then(|id| past.find(id).ok()?);
-        let twin = resident.iter().flatten().find(|resident| {
-            is_same(resident, &arrival.artifact)
-                && (!taken.contains(&id) || resident.path == arrival.artifact.path)
+        let renumbered_earlier = renumbered_by_path
+            .get(incoming.artifact.path.as_str())
+            .and_then(|id| ledger.find(id).ok()?);
+        let same_artifact = existing.iter().flatten().find(|existing| {
+            is_same(existing, &incoming.artifact)
+                && (!taken.contains(&id) || existing.path == incoming.artifact.path)
         });
-        if let Some(home) = twin.or(earlier.as_ref()).map(|known| known.id().clone()) {
-            taken.insert(home.clone());
-            homes.entry(id).or_insert(home.clone());
-            adoption.known.push((home, arrival));
+        if let Some(new_id) =
+            same_artifact.or(renumbered_earlier.as_ref()).map(|existing| existing.id().clone())
+        {
+            taken.insert(new_id.clone());
+            new_ids.entry(id).or_insert(new_id.clone());
+            adoption.known.push((new_id, incoming));
             continue;
         }
-        if !matches!(resident, Ok(None)) || !taken.insert(id.clone()) {
-            if arrival.artifact.record().unknown.iter().any(|value| value.key == "kind") {
+        if !matches!(existing, Ok(None)) || !taken.insert(id.clone()) {
+            if incoming.artifact.record().unknown.iter().any(|value| value.key == "kind") {
                 let message = format!("{id} needs a new number, and is of a kind that we lack");
                 return Err(Error::new(
                     ErrorCode::NewerFormat,
@@ -104,40 +113,42 @@ pub fn adopt(
             }
             let kind = match id {
                 Id::Numbered(kind, _) => kind,
-                Id::Other(_) => arrival.artifact.record().kind.unwrap_or(Kind::Note),
+                Id::Other(_) => incoming.artifact.record().kind.unwrap_or(Kind::Note),
             };
             let to = meta.take(kind)?;
-            let path = arrival.artifact.path.clone();
-            let title = arrival.artifact.record().title.clone();
-            arrival = IncomingArtifact::of(arrival.artifact.renumbered(&to)?);
+            let path = incoming.artifact.path.clone();
+            let title = incoming.artifact.record().title.clone();
+            incoming = IncomingArtifact::of(incoming.artifact.renumbered(&to)?);
             adoption.renumbered.push(Renumbered { from: id.to_string(), to, title, path });
-        } else if !LedgerPath::of(&arrival.artifact.path).is_some_and(|place| place.suits(&id)) {
-            arrival.artifact.path = layout::artifact_path(arrival.artifact.record());
+        } else if !LedgerPath::of(&incoming.artifact.path).is_some_and(|path| path.suits(&id)) {
+            incoming.artifact.path = layout::artifact_path(incoming.artifact.record());
         }
-        homes.entry(id).or_insert(arrival.artifact.id().clone());
-        adoption.added.push(arrival);
+        new_ids.entry(id).or_insert(incoming.artifact.id().clone());
+        adoption.added.push(incoming);
     }
 
-    homes.retain(|id, home| id != home);
-    for arrival in &mut adoption.added {
-        arrival.follow(&homes)?;
+    new_ids.retain(|id, new_id| id != new_id);
+    for incoming in &mut adoption.added {
+        incoming.follow(&new_ids)?;
     }
-    Ok(Adoption { homes, ..adoption })
+    Ok(Adoption { homes: new_ids, ..adoption })
 }
 
 impl IncomingArtifact {
+    /// Wraps an artifact, with its rendered text as the bytes.
     pub fn of(artifact: Artifact) -> Self {
         Self { bytes: artifact.document().render().into_bytes(), artifact }
     }
 
-    /// Points its links at the new numbers.
-    pub fn follow(&mut self, homes: &BTreeMap<Id, Id>) -> Result<()> {
+    /// Points the artifact's links, containers and successor at their new IDs. Its bytes are
+    /// rendered again only if something changed.
+    pub fn follow(&mut self, new_ids: &BTreeMap<Id, Id>) -> Result<()> {
         let mut artifact = self.artifact.clone();
-        let home = |id: &Id| homes.get(id).unwrap_or(id).clone();
-        artifact.map_links(|link| Some(Link { target: home(&link.target), ..link.clone() }))?;
+        let new_id = |id: &Id| new_ids.get(id).unwrap_or(id).clone();
+        artifact.map_links(|link| Some(Link { target: new_id(&link.target), ..link.clone() }))?;
         for key in ["parent_epic", "part_of", "superseded_by"] {
-            if let Some(home) = artifact.text(key).and_then(|id| homes.get(&id.parse().ok()?)) {
-                artifact.set(key, home)?;
+            if let Some(new_id) = artifact.text(key).and_then(|id| new_ids.get(&id.parse().ok()?)) {
+                artifact.set(key, new_id)?;
             }
         }
         if artifact != self.artifact {
@@ -147,12 +158,12 @@ impl IncomingArtifact {
     }
 }
 
-/// Whether an arrival is the artifact that has its ID, perhaps edited since, and not a rival for
-/// the ID.
-pub fn is_same(resident: &Artifact, arrival: &Artifact) -> bool {
-    let is_alike = resident.path.eq_ignore_ascii_case(&arrival.path)
-        || resident.record().title == arrival.record().title;
+/// Whether an incoming artifact is the same as the ledger's artifact with that ID, perhaps edited
+/// since, and not a different one that has the same ID.
+pub fn is_same(existing: &Artifact, incoming: &Artifact) -> bool {
+    let is_alike = existing.path.eq_ignore_ascii_case(&incoming.path)
+        || existing.record().title == incoming.record().title;
     is_alike
-        && (resident.text("created_at") == arrival.text("created_at")
-            || resident.body() == arrival.body())
+        && (existing.text("created_at") == incoming.text("created_at")
+            || existing.body() == incoming.body())
 }

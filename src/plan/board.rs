@@ -1,4 +1,4 @@
-//! Work in the order in which it is handed out. `dispatch`, `next` and `board` share this.
+//! Lists work in the order in which it is handed out. `dispatch`, `next` and `board` share this.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,25 +11,29 @@ use crate::model::text::label;
 use crate::model::work::Priority;
 use crate::model::{Agent, Id, Record, Result, Slot};
 
+/// One artifact on the board, with its state and what decides its place in the order.
 pub struct Item<'a> {
     /// Its position in the catalog.
     pub at: usize,
     pub summary: &'a ArtifactSummary,
     pub standing: WorkState,
+    /// The most urgent priority among this artifact and all that wait for it.
     pub urgency: Priority,
     /// How many others wait for it. Counted for ready work only.
     pub unblocks: usize,
 }
 
+/// A selection of artifacts with their work states, in the order in which work is handed out.
 pub struct Board<'a> {
     catalog: &'a Catalog,
     claims: &'a BTreeMap<Id, Slot>,
-    waiting: WaitGraph<'a>,
-    /// The most urgent first, then what unblocks most, then by ID.
+    wait_graph: WaitGraph<'a>,
+    /// The items: the most urgent first, then those that unblock the most, then by ID.
     pub items: Vec<Item<'a>>,
 }
 
 impl<'a> Board<'a> {
+    /// Builds a board of the artifacts for which `wanted` is true.
     pub fn new(
         catalog: &'a Catalog,
         claims: &'a BTreeMap<Id, Slot>,
@@ -38,14 +42,14 @@ impl<'a> Board<'a> {
     ) -> Self {
         let all = catalog.all();
         let chosen: Vec<usize> = (0..all.len()).filter(|at| wanted(&all[*at].record)).collect();
-        let waiting = WaitGraph::of(catalog);
-        let urgencies = waiting.urgencies();
+        let wait_graph = WaitGraph::of(catalog);
+        let urgencies = wait_graph.urgencies();
         let mut items: Vec<Item> =
             (chosen.iter().zip(work_state::of(catalog, claims, &chosen, rules)))
-                .map(|(&at, standing)| Item {
+                .map(|(&at, state)| Item {
                     at,
                     summary: &all[at],
-                    standing,
+                    standing: state,
                     urgency: urgencies[at],
                     unblocks: 0,
                 })
@@ -54,32 +58,35 @@ impl<'a> Board<'a> {
         let is_ready = |item: &Item| item.standing == WorkState::Ready;
         let ready: Vec<usize> =
             items.iter().filter(|item| is_ready(item)).map(|item| item.at).collect();
-        let counts = waiting.unblocked_by_each(&ready);
+        let counts = wait_graph.unblocked_by_each(&ready);
         for (item, count) in items.iter_mut().filter(|item| is_ready(item)).zip(counts) {
             item.unblocks = count;
         }
         items.sort_by_key(|item| (item.urgency, Reverse(item.unblocks)));
-        Self { catalog, claims, waiting, items }
+        Self { catalog, claims, wait_graph, items }
     }
 
-    /// Work that is assigned to another is not ready for this agent, whose own comes first.
+    /// Adjusts the board for one agent: ready work that is assigned to someone else becomes
+    /// `Assigned`, and work assigned to this agent moves to the front.
     pub fn for_agent(mut self, who: Option<&Agent>) -> Self {
-        let is_theirs = |item: &Item| {
-            let assigned = item.summary.record.work().assigned.as_ref()?;
-            Some(who.is_some_and(|who| assigned.of.means(who.as_str())))
-        };
+        let is_this_agent = |name: &Agent| who.is_some_and(|who| name.means(who.as_str()));
         for item in self.items.iter_mut().filter(|item| item.standing == WorkState::Ready) {
-            let assigned = item.summary.record.work().assigned.as_ref();
-            if let Some(assigned) = assigned.filter(|_| is_theirs(item) == Some(false)) {
+            if let Some(assigned) = &item.summary.record.work().assigned
+                && !is_this_agent(&assigned.of)
+            {
                 item.standing = WorkState::Assigned(assigned.of.clone());
             }
         }
-        self.items.sort_by_key(|item| is_theirs(item) != Some(true));
+        let is_theirs = |item: &Item| {
+            let assigned = item.summary.record.work().assigned.as_ref();
+            assigned.is_some_and(|assigned| is_this_agent(&assigned.of))
+        };
+        self.items.sort_by_key(|item| !is_theirs(item));
         self
     }
 
-    /// Takes what a person has stopped out of the ready work. That reads each item's thread, so it
-    /// ends once `enough` items are known to be ready.
+    /// Marks the ready items that a person has stopped as `Stopped`. That reads each item's thread,
+    /// so it ends once `enough` items are known to be ready.
     pub fn without_stopped(mut self, ledger: &dyn LedgerView, enough: usize) -> Result<Self> {
         let mut ready = 0;
         for item in self.items.iter_mut().filter(|item| item.standing == WorkState::Ready) {
@@ -97,7 +104,7 @@ impl<'a> Board<'a> {
         Ok(self)
     }
 
-    /// Takes the documents that nobody has written yet out of the ready work.
+    /// Marks the ready documents that nobody has written anything into as `Unfilled`.
     pub fn without_unfilled(mut self, ledger: &dyn LedgerView) -> Result<Self> {
         let may_be_unfilled =
             |item: &&mut Item| item.standing == WorkState::Ready && item.summary.is_stub;
@@ -118,16 +125,17 @@ impl<'a> Board<'a> {
         self.items.iter().filter(|item| test(&item.standing)).count()
     }
 
-    /// The IDs, claimed or in review, whose end could make some of this work ready.
+    /// Returns the IDs that are claimed or in review, and whose end could make some of this board's
+    /// work ready.
     pub fn awaited(&self) -> Vec<&Id> {
         let blocked =
             self.items.iter().filter(|item| matches!(item.standing, WorkState::Blocked(_)));
-        let is_needed = self.waiting.needed_by(blocked.map(|item| item.at));
+        let is_needed = self.wait_graph.needed_by(blocked.map(|item| item.at));
         let needed = self.catalog.all().iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
         let is_claimed = |id: &Id| self.claims.get(id).is_some_and(|slot| slot.live().is_some());
         let may_be_merged = |id: &Id| {
-            let marks = self.catalog.get(id).map(|summary| summary.record.work());
-            marks.is_some_and(|marks| marks.review.is_some() && marks.hold.is_none())
+            let work = self.catalog.get(id).map(|summary| summary.record.work());
+            work.is_some_and(|work| work.review.is_some() && work.hold.is_none())
         };
         let mut awaited: Vec<&Id> = (needed.map(|(summary, _)| &summary.record))
             .filter(|record| {
@@ -151,8 +159,9 @@ impl<'a> Board<'a> {
     }
 }
 
-/// An agent with no skills takes anything, and work with no domain goes to anyone.
+/// Whether an agent with these skills may take the work. An agent with no skills takes anything,
+/// and work with no domain goes to anyone.
 pub fn suits(skills: &[String], record: &Record) -> bool {
-    let has = |domain: &String| skills.iter().any(|skill| label(skill) == *domain);
-    skills.is_empty() || record.domain.as_ref().is_none_or(has)
+    let has_skill = |domain: &String| skills.iter().any(|skill| label(skill) == *domain);
+    skills.is_empty() || record.domain.as_ref().is_none_or(has_skill)
 }

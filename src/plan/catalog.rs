@@ -1,4 +1,4 @@
-//! Every artifact of a ledger, without its body.
+//! The catalog: a summary of every artifact in a ledger, without the bodies.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -18,21 +18,23 @@ use crate::model::{Artifact, Id, Kind, MaybeKnown, Record, Relation, Status};
 pub struct ArtifactSummary {
     pub path: String,
     pub record: Record,
-    /// This and the next go by the built-in template, until `Catalog::judge_by`.
+    /// Whether the body is still a stub. This goes by the built-in template, unless
+    /// `Catalog::apply_template` has applied the team's.
     pub is_stub: bool,
-    /// Whether it has every section that it must.
+    /// Whether every required section is filled in, by the same template as `is_stub`.
     pub is_valid: bool,
-    /// Only for evidence that has a verdict.
+    /// The structured fields, if this is evidence that has a verdict.
     pub evidence: Option<Fields>,
-    /// From the header, or else from the Affected Files section.
+    /// The affected files, from the header or else from the Affected Files section.
     pub files: Vec<String>,
-    /// Its text has changed since it was accepted.
+    /// Whether its text has changed since it was accepted.
     pub is_amended: bool,
-    /// The digest of its text, if it is in force and the gate has a say in that.
+    /// The digest of its text, if it is of a gated kind and is in force.
     pub text_in_force: Option<String>,
 }
 
 impl ArtifactSummary {
+    /// Summarizes an artifact, judging its body by the built-in template.
     pub fn of(artifact: &Artifact) -> Self {
         let record = artifact.record();
         let outline = Outline::of(artifact.body());
@@ -51,15 +53,22 @@ impl ArtifactSummary {
         }
     }
 
+    /// Returns the affected files, without those that an agent added under `run`.
     pub fn files_listed_by_person(&self) -> Vec<String> {
         self.files.iter().filter(|path| !self.record.agent_files.contains(path)).cloned().collect()
     }
 
-    /// None for a task that is not retired, whose state says all.
+    /// Returns the status to show in a list, which is "amended" for an amended decision. Returns
+    /// None for a task that is a draft, since its work state says all there is.
     pub fn shown_status(&self) -> Option<String> {
         let is_plain_task = self.record.is(Kind::Task) && self.record.status == Status::Draft;
-        (!is_plain_task)
-            .then(|| if self.is_amended { "amended".into() } else { self.record.status_name() })
+        if is_plain_task {
+            None
+        } else if self.is_amended {
+            Some("amended".into())
+        } else {
+            Some(self.record.status_name())
+        }
     }
 
     pub fn id(&self) -> &Id {
@@ -67,7 +76,7 @@ impl ArtifactSummary {
     }
 }
 
-/// A file that cannot be read. It is named, and hides nothing else.
+/// An artifact file that cannot be read. It is reported, and does not affect other artifacts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BrokenFile {
     pub path: String,
@@ -77,33 +86,37 @@ pub struct BrokenFile {
 /// The position of the artifact that has a link, and the link's relation.
 type Incoming = (usize, MaybeKnown<Relation>);
 
+/// The summaries of all the artifacts in a ledger. An artifact's index in `all` is called its
+/// position, and the code names that `at`.
 pub struct Catalog {
-    /// In ID order.
+    /// The summaries, sorted by ID.
     summaries: Vec<ArtifactSummary>,
     pub broken: Vec<BrokenFile>,
     incoming: OnceCell<HashMap<Id, Vec<Incoming>>>,
-    family: OnceCell<Hierarchy>,
+    hierarchy: OnceCell<Hierarchy>,
 }
 
 impl Catalog {
-    /// Of two files with one ID, the first counts and the second is broken.
+    /// Builds a catalog. If two files have the same ID, the first counts and the second is listed
+    /// as broken.
     pub fn new(mut summaries: Vec<ArtifactSummary>, mut broken: Vec<BrokenFile>) -> Self {
         summaries.sort_by_cached_key(|summary| summary.id().clone());
         summaries.dedup_by(|second, first| {
-            let twins = second.id() == first.id();
-            if twins {
+            let is_duplicate = second.id() == first.id();
+            if is_duplicate {
                 let reason = format!("{} is already in {}", first.id(), first.path);
                 broken.push(BrokenFile { path: second.path.clone(), reason });
             }
-            twins
+            is_duplicate
         });
-        Self { summaries, broken, incoming: OnceCell::new(), family: OnceCell::new() }
+        Self { summaries, broken, incoming: OnceCell::new(), hierarchy: OnceCell::new() }
     }
 
     pub fn all(&self) -> &[ArtifactSummary] {
         &self.summaries
     }
 
+    /// Returns the index of an artifact in `all`.
     pub fn position(&self, id: &Id) -> Option<usize> {
         self.summaries.binary_search_by(|summary| summary.id().cmp(id)).ok()
     }
@@ -112,10 +125,12 @@ impl Catalog {
         self.position(id).map(|at| &self.summaries[at])
     }
 
-    /// Puts an artifact in as it is about to be, or as it is in a working file.
+    /// Adds or replaces an artifact's summary, so that analysis sees an edit that is not in the
+    /// ledger yet. Returns the new summary.
     pub fn overlay(&mut self, artifact: &Artifact) -> &ArtifactSummary {
         let found = self.summaries.binary_search_by(|summary| summary.id().cmp(artifact.id()));
-        let shape = |record: &Record| {
+        // The cached hierarchy stays valid unless one of these changes.
+        let hierarchy_inputs = |record: &Record| {
             (
                 containers_named(record).cloned().collect::<Vec<_>>(),
                 record.blocks(),
@@ -123,8 +138,10 @@ impl Catalog {
                 has_something_to_pass_on(record),
             )
         };
-        if !found.is_ok_and(|at| shape(&self.summaries[at].record) == shape(artifact.record())) {
-            self.family.take();
+        if !found.is_ok_and(|at| {
+            hierarchy_inputs(&self.summaries[at].record) == hierarchy_inputs(artifact.record())
+        }) {
+            self.hierarchy.take();
         }
         match found {
             Ok(at) => self.summaries[at] = ArtifactSummary::of(artifact),
@@ -134,6 +151,7 @@ impl Catalog {
         &self.summaries[found.unwrap_or_else(|at| at)]
     }
 
+    /// Recomputes an artifact's `is_stub` and `is_valid` by a team's template.
     pub fn judge_by(&mut self, template: &Template, artifact: &Artifact) {
         let Some(at) = self.position(artifact.id()) else { return };
         let record = artifact.record();
@@ -145,15 +163,16 @@ impl Catalog {
         self.summaries[at].is_valid = validate::unfilled(record, &outline, Some(template)).0 == 0;
     }
 
+    /// Returns which artifacts contain which. It is computed on first use.
     pub fn family(&self) -> &Hierarchy {
-        self.family.get_or_init(|| {
+        self.hierarchy.get_or_init(|| {
             let records: Vec<&Record> =
                 self.summaries.iter().map(|summary| &summary.record).collect();
             Hierarchy::of(&records, |id| self.position(id))
         })
     }
 
-    /// The artifacts that link to `id`.
+    /// Returns each link to `id`, as the artifact that has the link and its relation.
     pub fn incoming(
         &self,
         id: &Id,
@@ -177,28 +196,31 @@ impl Catalog {
             .map(|(at, relation)| (&self.summaries[*at], relation))
     }
 
+    /// Returns the IDs of the artifacts that link to `id`, each once.
     pub fn linking_to(&self, id: &Id) -> Vec<&Id> {
         let mut sources: Vec<&Id> = self.incoming(id).map(|(source, _)| source.id()).collect();
         sources.dedup();
         sources
     }
 
-    /// The artifacts linked with this one, in either direction and by any relation.
+    /// Returns the artifacts that are linked with this one, in either direction and by any
+    /// relation, in ID order.
     pub fn neighbours(&self, record: &Record) -> Vec<&ArtifactSummary> {
         let outgoing = record.links.iter().filter_map(|link| self.get(&link.target));
-        let mut all: Vec<_> = outgoing.chain(self.incoming(&record.id).map(|(s, _)| s)).collect();
+        let mut all: Vec<_> =
+            outgoing.chain(self.incoming(&record.id).map(|(source, _)| source)).collect();
         all.sort_by_key(|summary| summary.id());
         all.dedup_by_key(|summary| summary.id());
         all
     }
 
-    /// The linked evidence that has a verdict, and is not retired.
+    /// Returns the evidence that is linked with an artifact, has a verdict and is not retired.
     pub fn evidence(
         &self,
         record: &Record,
     ) -> impl Iterator<Item = (&ArtifactSummary, Fields)> + use<'_> {
-        let standing = |summary: &&ArtifactSummary| !summary.record.status.is_terminal();
-        let linked = self.neighbours(record).into_iter().filter(standing);
+        let is_not_retired = |summary: &&ArtifactSummary| !summary.record.status.is_terminal();
+        let linked = self.neighbours(record).into_iter().filter(is_not_retired);
         linked.filter_map(|summary| Some((summary, summary.evidence?)))
     }
 }

@@ -1,4 +1,4 @@
-//! Who held each ID, from when to when.
+//! Reconstructs from the log who had a claim on each ID, and from when to when.
 
 use std::collections::HashMap;
 
@@ -10,6 +10,7 @@ use crate::model::text::folded;
 use crate::model::work::Delivery;
 use crate::model::{Action, Agent, Id, Note, Time};
 
+/// How a claim period ended, or `Live` if it has not.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ClaimEnding {
@@ -20,24 +21,26 @@ pub enum ClaimEnding {
     Failed,
     Expired,
     Forced,
-    /// Resumed under a new token, or ended by a commit that forgeplan did not write.
+    /// A new claim followed it: it was passed on, resumed under a new token, or ended by a commit
+    /// that forgeplan did not write.
     Replaced,
 }
 
-/// One agent's unbroken hold on one ID.
+/// One agent's unbroken claim on one ID, including its renewals.
 #[derive(Clone, Debug, Serialize)]
 pub struct ClaimPeriod {
     pub id: Id,
     pub agent: Agent,
     pub actor: Option<Agent>,
     pub from: Time,
-    /// For a live claim, its expiry.
+    /// When the period ended or, for a live claim, when it expires.
     pub to: Time,
     pub ending: ClaimEnding,
     /// Who forced the release.
     pub ended_by: Option<Agent>,
+    /// The previous holder, if they passed the claim on or let it expire.
     pub taken_over_from: Option<Agent>,
-    /// Whether that agent passed it on, and did not let it expire.
+    /// Whether the previous holder passed the claim on, as opposed to letting it expire.
     #[serde(skip)]
     pub is_passed: bool,
     /// Whether it ended by being passed to another.
@@ -45,17 +48,18 @@ pub struct ClaimPeriod {
     pub is_passed_on: bool,
     pub renewals: usize,
     pub branch: Option<String>,
-    /// The holder's latest.
+    /// The holder's latest note.
     pub note: Option<Note>,
     /// Every note, with who left it.
     pub notes: Vec<Said>,
-    /// Each renewal, and what its holder did once it had run out.
+    /// The time of each renewal, and of each thing that the holder did after the claim had expired.
     #[serde(skip)]
     pub steps: Vec<(Time, EntryKind)>,
     #[serde(skip)]
     pub traces: WorkLocations,
 }
 
+/// A note that someone left on a claim.
 #[derive(Clone, Debug, Serialize)]
 pub struct Said {
     pub author: Agent,
@@ -70,18 +74,19 @@ pub struct WorkLocations {
     pub people: Vec<(String, String)>,
     /// The addresses under which the claim said that its holder would commit.
     pub addresses: Vec<String>,
-    /// Where the holder stood at each of their commands, in order.
+    /// The branch and commit that the holder had checked out at each of their commands, in order.
     pub positions: Vec<CheckoutPosition>,
     /// The code that they submitted or finished with.
     pub delivery: Option<Box<Delivery>>,
-    /// The paths that the claim reserved, each since when.
+    /// The paths that the claim reserved, each with the time since which it did.
     pub reserved: Vec<(Time, String)>,
 }
 
-/// What a happening does to the holding that is open, if anything.
-fn effect(happening: &EntryKind) -> Option<ClaimEnding> {
+/// Returns how a log entry of this kind ends the current claim period: `Live` for a renewal,
+/// `Replaced` for a new claim, and None if it is not about claims.
+fn effect(kind: &EntryKind) -> Option<ClaimEnding> {
     use EntryKind::{Did, Inferred as Seen};
-    Some(match happening {
+    Some(match kind {
         Did(Action::Renew) => ClaimEnding::Live,
         Did(Action::Release | Action::Hold) => ClaimEnding::Released,
         Did(Action::Finish | Action::Merge) | Seen(Inferred::Land) => ClaimEnding::Finished,
@@ -94,48 +99,51 @@ fn effect(happening: &EntryKind) -> Option<ClaimEnding> {
     })
 }
 
-/// Makes holdings of entries that come newest first, and keeps no more of those than it must.
+/// A builder that turns log entries, fed newest first, into claim periods. It keeps an entry only
+/// until it reaches the start of that entry's period.
 #[derive(Default)]
 pub struct ClaimHistory {
-    /// For each ID, the entries since the start of its next holding, newest first.
+    /// For each ID, the entries that are waiting for the start of their period, newest first.
     later: HashMap<Id, Vec<(LogEntry, WorkLocations)>>,
     found: Vec<ClaimPeriod>,
 }
 
 impl ClaimHistory {
-    pub fn add(&mut self, entry: LogEntry, traces: WorkLocations) {
+    /// Adds the next older log entry. An entry that starts a claim completes a period, together
+    /// with the later entries that were waiting for it.
+    pub fn add(&mut self, entry: LogEntry, locations: WorkLocations) {
         let Some((id, ending)) = entry.artifact_id.clone().zip(effect(&entry.action)) else {
             return;
         };
         let later = self.later.entry(id.clone()).or_default();
         if ending != ClaimEnding::Replaced {
-            later.push((entry, traces));
+            later.push((entry, locations));
             return;
         }
-        let mut holding = ClaimPeriod::start(id, &entry, traces);
-        for (entry, traces) in
-            std::mem::replace(later, vec![(entry, WorkLocations::default())]).into_iter().rev()
-        {
-            if holding.ending == ClaimEnding::Live {
-                holding.go_on(entry, traces);
-            } else if holding.ending == ClaimEnding::Expired && holding.is_late_word(&entry) {
-                holding.hear(&entry.agent, &entry);
-                holding.steps.push((entry.timestamp, entry.action));
+        let mut period = ClaimPeriod::start(id, &entry, locations);
+        // The entry that starts this period may also end the one before it.
+        let in_period = std::mem::replace(later, vec![(entry, WorkLocations::default())]);
+        for (entry, locations) in in_period.into_iter().rev() {
+            if period.ending == ClaimEnding::Live {
+                period.go_on(entry, locations);
+            } else if period.ending == ClaimEnding::Expired && period.is_late_word(&entry) {
+                period.hear(&entry.agent, &entry);
+                period.steps.push((entry.timestamp, entry.action));
             }
         }
-        self.found.push(holding);
+        self.found.push(period);
     }
 
-    /// Oldest first.
+    /// Returns the claim periods, oldest first, and fills in whom each was taken over from.
     pub fn finish(mut self) -> Vec<ClaimPeriod> {
         self.found.reverse();
         // The ledger forgets an expired claim after a while, but the history does not.
         let mut expired: HashMap<Id, Agent> = HashMap::new();
-        for holding in &mut self.found {
-            let last = expired.remove(&holding.id).filter(|last| *last != holding.agent);
-            holding.taken_over_from = holding.taken_over_from.take().or(last);
-            if holding.ending == ClaimEnding::Expired {
-                expired.insert(holding.id.clone(), holding.agent.clone());
+        for period in &mut self.found {
+            let last = expired.remove(&period.id).filter(|last| *last != period.agent);
+            period.taken_over_from = period.taken_over_from.take().or(last);
+            if period.ending == ClaimEnding::Expired {
+                expired.insert(period.id.clone(), period.agent.clone());
             }
         }
         self.found
@@ -143,8 +151,9 @@ impl ClaimHistory {
 }
 
 impl ClaimPeriod {
-    fn start(id: Id, entry: &LogEntry, traces: WorkLocations) -> Self {
-        let mut holding = Self {
+    /// Starts a period from the log entry that granted the claim.
+    fn start(id: Id, entry: &LogEntry, locations: WorkLocations) -> Self {
+        let mut period = Self {
             id,
             agent: entry.agent.clone(),
             actor: entry.actor.clone(),
@@ -160,22 +169,29 @@ impl ClaimPeriod {
             note: None,
             notes: Vec::new(),
             steps: Vec::new(),
-            traces,
+            traces: locations,
         };
         // A passed claim's note is from whoever passed it.
         let author =
-            entry.previous_holder.as_ref().filter(|_| holding.is_passed).unwrap_or(&entry.agent);
-        holding.hear(author, entry);
-        holding
+            entry.previous_holder.as_ref().filter(|_| period.is_passed).unwrap_or(&entry.agent);
+        period.hear(author, entry);
+        period
     }
 
-    fn go_on(&mut self, entry: LogEntry, traces: WorkLocations) {
+    /// Applies the next log entry to a live period, which renews or ends it. The entry's
+    /// `locations` are kept only if the holder made it themselves.
+    fn go_on(&mut self, entry: LogEntry, locations: WorkLocations) {
         self.ending = effect(&entry.action).unwrap_or(self.ending);
         let is_renewal = self.ending == ClaimEnding::Live;
         self.is_passed_on = entry.action == EntryKind::Did(Action::Pass);
         self.renewals += usize::from(is_renewal);
-        self.steps.extend(is_renewal.then(|| (entry.timestamp, entry.action.clone())));
-        self.to = entry.expires_at.filter(|_| is_renewal).unwrap_or(entry.timestamp.max(self.from));
+        if is_renewal {
+            self.steps.push((entry.timestamp, entry.action.clone()));
+        }
+        self.to = match entry.expires_at {
+            Some(expiry) if is_renewal => expiry,
+            _ => entry.timestamp.max(self.from),
+        };
         self.ended_by = (self.ending == ClaimEnding::Forced).then(|| entry.agent.clone());
         if matches!(self.ending, ClaimEnding::Replaced | ClaimEnding::Expired) {
             return;
@@ -183,27 +199,29 @@ impl ClaimPeriod {
         self.hear(&entry.agent, &entry);
         // Anyone can give the holder's name to a command.
         let is_holder = self.traces.people.is_empty()
-            || traces.people.iter().all(|person| self.is_held_by(person));
+            || locations.people.iter().all(|person| self.is_held_by(person));
         if entry.agent == self.agent
             && is_holder
             && !EntryKind::Did(Action::Merge).includes(&entry.action)
         {
-            self.traces.people.extend(traces.people);
-            self.traces.addresses.extend(traces.addresses);
-            self.traces.positions.extend(traces.positions);
-            self.traces.reserved.extend(traces.reserved);
-            self.traces.delivery = traces.delivery;
+            self.traces.people.extend(locations.people);
+            self.traces.addresses.extend(locations.addresses);
+            self.traces.positions.extend(locations.positions);
+            self.traces.reserved.extend(locations.reserved);
+            self.traces.delivery = locations.delivery;
         }
     }
 
-    /// Whether the holder gives up, or hands in, what has already run out.
+    /// Whether an entry that follows the expiry is the holder's own, and is neither a new claim nor
+    /// another expiry. A late release or submission is such an entry.
     fn is_late_word(&self, entry: &LogEntry) -> bool {
         let ends_it =
             !matches!(effect(&entry.action), Some(ClaimEnding::Replaced | ClaimEnding::Expired));
         ends_it && entry.agent == self.agent
     }
 
-    /// Whether this name and address, as git has them, are the holder's.
+    /// Whether a git name and address belong to the holder: they match the agent's name, an
+    /// identity under which the holder wrote to the ledger, or an address that the claim declared.
     pub fn is_held_by(&self, (name, email): &(String, String)) -> bool {
         let agent = folded(self.agent.as_str());
         let first_word = |name: &str| name.split(' ').next().map(folded);
@@ -218,7 +236,7 @@ impl ClaimPeriod {
             || self.traces.addresses.iter().any(|address| address.eq_ignore_ascii_case(email))
     }
 
-    /// A renewal repeats the note that the claim has.
+    /// Records the entry's note, unless it is empty or repeats the last note, as a renewal does.
     fn hear(&mut self, author: &Agent, entry: &LogEntry) {
         let is_new = |text: &&Note| {
             !text.as_str().is_empty() && self.notes.last().is_none_or(|last| last.text != **text)

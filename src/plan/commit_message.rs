@@ -13,6 +13,8 @@ pub fn closed_ids(message: &str) -> impl Iterator<Item = Id> {
     message.lines().filter_map(ids_closed_by).flatten()
 }
 
+/// Returns the IDs on a line such as `Closes TASK-1 and TASK-2`, or None unless the line is only
+/// closing keywords and IDs.
 fn ids_closed_by(line: &str) -> Option<Vec<Id>> {
     // These are the words that git hosts take.
     const KEYWORDS: [&str; 9] =
@@ -69,6 +71,7 @@ pub fn with_trailer(message: &str, trailer: &str) -> String {
     }
 }
 
+/// Whether git would take a line for a trailer.
 fn is_trailer(line: &str) -> bool {
     let is_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     line.split_once(':').is_some_and(|(key, _)| is_key(key))

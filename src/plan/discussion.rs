@@ -1,4 +1,4 @@
-//! A thread as discussions: each comment with its replies, and whether it is resolved.
+//! Groups a thread into discussions: each comment with its replies, and whether it is resolved.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +11,7 @@ use crate::model::text::{one_line, shorten};
 use crate::model::thread::{Comment, CommentKind, Thread};
 use crate::model::{Agent, Id, Time};
 
+/// A comment and the replies to it.
 pub struct Discussion {
     pub first: Comment,
     pub replies: Vec<Comment>,
@@ -23,22 +24,25 @@ impl Discussion {
     }
 }
 
-/// Oldest first. A reply opens a resolved one again.
+/// Groups a thread's entries into discussions, oldest first. A reply to a resolved discussion opens
+/// it again.
 pub fn all(entries: impl IntoIterator<Item = Comment>) -> Vec<Discussion> {
     let mut discussions: Vec<Discussion> = Vec::new();
-    // For each entry's number, the discussion that it is in.
-    let mut homes = std::collections::HashMap::new();
-    for said in entries {
-        let home =
-            homes.get(&said.resolves.or(said.reply_to)).copied().unwrap_or(discussions.len());
-        homes.insert(said.number, home);
-        match discussions.get_mut(home) {
+    // Maps each entry's number to the index of its discussion.
+    let mut discussion_of = std::collections::HashMap::new();
+    for comment in entries {
+        let index = discussion_of
+            .get(&comment.resolves.or(comment.reply_to))
+            .copied()
+            .unwrap_or(discussions.len());
+        discussion_of.insert(comment.number, index);
+        match discussions.get_mut(index) {
             Some(discussion) => {
-                discussion.is_resolved = said.resolves.is_some();
-                discussion.replies.push(said);
+                discussion.is_resolved = comment.resolves.is_some();
+                discussion.replies.push(comment);
             }
             None => discussions.push(Discussion {
-                first: said,
+                first: comment,
                 replies: Vec::new(),
                 is_resolved: false,
             }),
@@ -52,18 +56,19 @@ pub fn all(entries: impl IntoIterator<Item = Comment>) -> Vec<Discussion> {
 pub struct Annotation {
     pub number: usize,
     pub quote: String,
-    /// The text no longer has those words.
+    /// Whether the text no longer has the quoted words.
     pub outdated: bool,
-    /// Where they start in the body, from 1.
+    /// The line of the body on which the quoted words start, from 1.
     line: Option<usize>,
-    /// The end of the paragraph, list or table that has them.
+    /// The byte offset of the end of the paragraph, list or table that has the quoted words.
     #[serde(skip)]
     pub after: Option<usize>,
     pub entries: Vec<Comment>,
 }
 
 impl Annotation {
-    /// In the order of the text, with the outdated ones last.
+    /// Returns the thread's open discussions that quote the body, in the order of the text, with
+    /// the outdated ones last.
     pub fn all(body: &str, thread: &Thread) -> Vec<Self> {
         let mut found = Vec::new();
         let haystack = Haystack::of(body);
@@ -91,7 +96,7 @@ impl Annotation {
     }
 }
 
-/// As much of a thread as `inbox` needs, for the index.
+/// The facts about a thread that `inbox` needs, as the index stores them.
 #[derive(Serialize, Deserialize)]
 pub struct ThreadSummary {
     pub id: Id,
@@ -101,7 +106,8 @@ pub struct ThreadSummary {
     pub notices: Vec<Notice>,
 }
 
-/// Tells a reviewer that their verdict was overridden. It stays until they next write in the thread.
+/// A message to a reviewer that their verdict was overridden. It stays until they next write in the
+/// thread.
 #[derive(Serialize, Deserialize)]
 pub struct Notice {
     pub to: Agent,
@@ -109,37 +115,40 @@ pub struct Notice {
     pub at: Time,
     /// Whether a decision that they approved was retired. Otherwise their objection was dismissed.
     pub is_retirement: bool,
+    /// The start of the reason that was given.
     pub words: String,
 }
 
 impl Notice {
+    /// Returns the notices whose recipients have not written in the thread since.
     fn all(thread: &Thread) -> Vec<Self> {
         let mut notices: Vec<Self> = Vec::new();
         let mut approvers = BTreeSet::new();
-        for said in thread.numbered() {
-            let is_retirement = said.kind == CommentKind::Retired;
-            let told = approvers.iter().filter(|_| is_retirement).chain(said.dismissed());
-            notices.extend(told.map(|to| Self {
+        for comment in thread.numbered() {
+            let is_retirement = comment.kind == CommentKind::Retired;
+            let recipients = approvers.iter().filter(|_| is_retirement).chain(comment.dismissed());
+            notices.extend(recipients.map(|to| Self {
                 to: to.clone(),
-                by: said.author.clone(),
-                at: said.at,
+                by: comment.author.clone(),
+                at: comment.at,
                 is_retirement,
-                words: shorten(&one_line(&said.text), 100),
+                words: shorten(&one_line(&comment.text), 100),
             }));
-            notices.retain(|notice| !notice.to.is(said.giver().as_str()));
-            if said.kind == CommentKind::Approved {
-                approvers.insert(said.giver().clone());
+            notices.retain(|notice| !notice.to.is(comment.giver().as_str()));
+            if comment.kind == CommentKind::Approved {
+                approvers.insert(comment.giver().clone());
             }
         }
         notices
     }
 }
 
-/// A discussion that nobody has resolved.
+/// An unresolved discussion whose last entry wants an answer.
 #[derive(Serialize, Deserialize)]
 pub struct Open {
     pub number: usize,
-    /// Those who spoke before the last entry, and have given no verdict since that.
+    /// The other people who wrote in the discussion, and have given no verdict since its last
+    /// entry.
     pub waiting: Vec<Agent>,
     pub last_by: Agent,
     pub last_at: Time,
@@ -147,10 +156,11 @@ pub struct Open {
 }
 
 impl ThreadSummary {
+    /// Summarizes the thread of `id`: its open discussions, its reviewers and their notices.
     pub fn of(id: Id, thread: &Thread) -> Self {
         let discussions = all(thread.numbered());
         let entries = || discussions.iter().flat_map(Discussion::entries);
-        let verdicts: Vec<&Comment> = entries().filter(|said| said.is_verdict()).collect();
+        let verdicts: Vec<&Comment> = entries().filter(|comment| comment.is_verdict()).collect();
         let has_verdict_since = |who: &Agent, since: &Comment| {
             verdicts.iter().any(|verdict| verdict.author == *who && verdict.number > since.number)
         };
@@ -163,16 +173,18 @@ impl ThreadSummary {
                 Some(CommentKind::ChangesRequested) => !has_verdict_since(&last.author, last),
                 _ => false,
             };
-            let speakers = discussion.entries().map(|said| &said.author);
+            let speakers = discussion.entries().map(|comment| &comment.author);
             let waiting =
                 speakers.filter(|who| **who != last.author && !has_verdict_since(who, last));
-            open.extend(wants_answer.then(|| Open {
-                number: first.number.unwrap_or_default(),
-                waiting: waiting.cloned().collect(),
-                last_by: last.author.clone(),
-                last_at: last.at,
-                last_words: shorten(&one_line(&last.text), 100),
-            }));
+            if wants_answer {
+                open.push(Open {
+                    number: first.number.unwrap_or_default(),
+                    waiting: waiting.cloned().collect(),
+                    last_by: last.author.clone(),
+                    last_at: last.at,
+                    last_words: shorten(&one_line(&last.text), 100),
+                });
+            }
         }
         let mut reviewers: Vec<Agent> =
             verdicts.iter().map(|verdict| verdict.giver().clone()).collect();

@@ -5,15 +5,21 @@ use super::board::suits;
 use super::overlap::{Overlaps, Threshold};
 use crate::model::Id;
 
+/// An assignment of ready work to agents.
 #[derive(Debug, PartialEq)]
 pub struct Plan {
+    /// The work of each agent.
     pub buckets: Vec<Vec<Id>>,
-    /// To be done one at a time, after the buckets.
+    /// The work that is to be done one at a time, after the buckets.
     pub serial_queue: Vec<Id>,
+    /// A line for each artifact that says where it went, and why.
     pub reasoning: Vec<String>,
 }
 
-/// `ready` is in order of priority. `skills` has one list for each agent.
+/// Assigns each ready artifact to the agent whose work it overlaps, or else to the least loaded
+/// agent with the skill for it. What lists no files, overlaps the work of two agents or suits none
+/// goes to the serial queue. `ready` is in order of priority, and `skills` has one list for each
+/// agent.
 pub fn dispatch(ready: &[&ArtifactSummary], skills: &[Vec<String>], threshold: Threshold) -> Plan {
     let overlaps = Overlaps::new(ready.iter().map(|summary| &summary.files[..]));
     let mut groups: Vec<_> = skills.iter().map(|_| overlaps.group()).collect();
@@ -21,7 +27,7 @@ pub fn dispatch(ready: &[&ArtifactSummary], skills: &[Vec<String>], threshold: T
     let mut plan = Plan { buckets, serial_queue: Vec::new(), reasoning: Vec::new() };
 
     for (at, summary) in ready.iter().enumerate() {
-        let able = |agent: &usize| suits(&skills[*agent], &summary.record);
+        let has_skill = |agent: &usize| suits(&skills[*agent], &summary.record);
         let mut conflicts = (groups.iter().enumerate())
             .filter_map(|(agent, group)| Some((agent, ready[group.conflict(at, threshold)?].id())));
         let domain = summary.record.domain.as_deref().unwrap_or_default();
@@ -30,14 +36,17 @@ pub fn dispatch(ready: &[&ArtifactSummary], skills: &[Vec<String>], threshold: T
             (Some((_, one)), Some((_, other))) => {
                 (None, format!("it overlaps {one} and {other}, which different agents have"))
             }
-            (Some((agent, other)), None) if able(&agent) => {
+            (Some((agent, other)), None) if has_skill(&agent) => {
                 (Some(agent), format!("it overlaps {other}"))
             }
             (Some((_, other)), None) => {
                 (None, format!("it overlaps {other}, whose agent lacks {domain}"))
             }
             (None, _) => {
-                match (0..skills.len()).filter(able).min_by_key(|a| plan.buckets[*a].len()) {
+                match (0..skills.len())
+                    .filter(has_skill)
+                    .min_by_key(|agent| plan.buckets[*agent].len())
+                {
                     Some(agent) if skills[agent].is_empty() || domain.is_empty() => {
                         (Some(agent), "least loaded, no overlap".into())
                     }

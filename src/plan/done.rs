@@ -1,4 +1,5 @@
-//! Is it done? The one rule by which work is finished, or reopened, from what the target branch has.
+//! Decides whether work is done, from what the target branch has. This is the one rule by which
+//! merged work is finished, or reopened.
 
 use crate::model::time::DAY;
 use crate::model::{CommitId, Record, Time};
@@ -24,7 +25,7 @@ pub struct Closing {
     pub commit: CommitId,
     pub authored_at: Time,
     pub committed_at: Time,
-    /// Whether it was there before the task came into the ledger.
+    /// Whether the commit was on the target before the task came into the ledger.
     pub predates_task: bool,
     pub is_reverted: bool,
 }
@@ -37,8 +38,10 @@ pub enum LandedCommitState {
     Lost(Loss),
 }
 
+/// How the target branch lost code that had landed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
+    /// This commit reverted it.
     RevertedBy(CommitId),
     /// The landed commit is no longer in the target's history.
     Removed(CommitId),
@@ -51,9 +54,11 @@ pub struct TargetFacts {
     pub submission: Option<Presence>,
     /// The newest commit that closes the task. For reverted work, only one after the revert counts.
     pub closing: Option<Closing>,
+    /// What has become of the commit that landed the work.
     pub landing: Option<LandedCommitState>,
 }
 
+/// The change that the ledger needs in order to agree with the target branch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Conclusion {
     /// Open work is done, since the target has it with this commit.
@@ -63,32 +68,36 @@ pub enum Conclusion {
     Unchanged,
 }
 
-/// Says whether the ledger must change to agree with the target branch.
-pub fn judge(record: &Record, evidence: &TargetFacts) -> Conclusion {
+/// Decides whether a task must be finished or reopened, so that the ledger agrees with the target
+/// branch.
+pub fn judge(record: &Record, facts: &TargetFacts) -> Conclusion {
     if record.status.is_terminal() {
         return Conclusion::Unchanged;
     }
-    let closing = evidence.closing.filter(|closing| closes(record, closing));
+    let closing = facts.closing.filter(|closing| closes(record, closing));
     if record.done.is_some() {
-        return match evidence.landing {
+        return match facts.landing {
             Some(LandedCommitState::Lost(loss)) if closing.is_none() => Conclusion::Reopen(loss),
             _ => Conclusion::Unchanged,
         };
     }
 
     let reopened = record.work().reopened.as_ref();
-    let submitted = match evidence.submission {
+    let submitted = match facts.submission {
         Some(Presence::There(commit)) => Some(commit),
         _ => None,
     };
-    let restored = match evidence.landing {
-        Some(LandedCommitState::OnTarget(commit)) if reopened.is_some_and(|it| it.was_lost()) => {
+    let restored = match facts.landing {
+        Some(LandedCommitState::OnTarget(commit))
+            if reopened.is_some_and(|reopened| reopened.was_lost()) =>
+        {
             Some(commit)
         }
         _ => None,
     };
     // Whoever reopened it had seen the commit that finished it, and wants more.
-    let is_new = |commit: &CommitId| reopened.is_none_or(|it| it.after != Some(*commit));
+    let is_new =
+        |commit: &CommitId| reopened.is_none_or(|reopened| reopened.after != Some(*commit));
     let closed = closing.map(|closing| closing.commit);
     match submitted.filter(is_new).or(closed.filter(is_new)).or(restored) {
         Some(commit) => Conclusion::Finish(commit),
@@ -96,7 +105,8 @@ pub fn judge(record: &Record, evidence: &TargetFacts) -> Conclusion {
     }
 }
 
-/// Whether a closing line counts: its commit stands, and is newer than the task and its reopening.
+/// Whether a closing line counts: its commit is not reverted, and is newer than the task and its
+/// reopening.
 pub fn closes(record: &Record, closing: &Closing) -> bool {
     let is_newer_than_task = record.created_at.is_none_or(|created| {
         closing.committed_at >= created && created.since(closing.authored_at) <= WRITTEN_AHEAD
@@ -152,7 +162,7 @@ mod tests {
 
         let none = TargetFacts::default();
         let has = |presence| TargetFacts { submission: Some(presence), ..none };
-        let fate = |fate| TargetFacts { landing: Some(fate), ..none };
+        let landing = |state| TargetFacts { landing: Some(state), ..none };
         let line = |minute| Closing {
             commit: commit(3),
             authored_at: minutes(minute),
@@ -162,12 +172,12 @@ mod tests {
         };
         let closed = |closing| TargetFacts { closing: Some(closing), ..none };
         let revert = Loss::RevertedBy(commit(4));
-        let reverted = fate(LandedCommitState::Lost(revert));
+        let reverted = landing(LandedCommitState::Lost(revert));
         let removal = Loss::Removed(commit(2));
         let there = Presence::There(commit(2));
-        let on_target = fate(LandedCommitState::OnTarget(commit(2)));
+        let on_target = landing(LandedCommitState::OnTarget(commit(2)));
 
-        for (case, header, evidence, expected) in [
+        for (case, header, facts, expected) in [
             ("merged", &review[..], has(there), Finish(commit(2))),
             ("merged, though held", &held, has(there), Finish(commit(2))),
             ("not merged", &review, has(Presence::Absent), Unchanged),
@@ -214,11 +224,16 @@ mod tests {
                 TargetFacts { closing: Some(line(6)), ..reverted },
                 Unchanged,
             ),
-            ("force-pushed away", &done, fate(LandedCommitState::Lost(removal)), Reopen(removal)),
+            (
+                "force-pushed away",
+                &done,
+                landing(LandedCommitState::Lost(removal)),
+                Reopen(removal),
+            ),
         ] {
             let text = format!("---\nid: TASK-001\ncreated_at: {CREATED}\n{header}\n---\n");
             let artifact = Artifact::parse("", text.as_bytes()).unwrap();
-            assert_eq!(judge(artifact.record(), &evidence), expected, "{case}");
+            assert_eq!(judge(artifact.record(), &facts), expected, "{case}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Which commits have changed the files that a decision governs.
+//! Finds the commits that have changed the files that a decision governs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,7 @@ use super::pattern::Pattern;
 use crate::model::Time;
 use crate::model::text::folded;
 
+/// A commit of the code, with the files that it changed.
 #[derive(Clone, Serialize)]
 pub struct CodeChange {
     pub hash: String,
@@ -17,13 +18,16 @@ pub struct CodeChange {
     pub files: Vec<String>,
 }
 
+/// A list of commits, indexed by the paths that they changed.
 pub struct Changes<'a> {
     commits: &'a [CodeChange],
-    /// For each folded path, where it is in the commits: the commit, and its place in that.
+    /// For each case-folded path, where it occurs: the index of the commit, and the index in that
+    /// commit's files.
     by_path: BTreeMap<String, Vec<(usize, usize)>>,
 }
 
 impl<'a> Changes<'a> {
+    /// Indexes these commits.
     pub fn new(commits: &'a [CodeChange]) -> Self {
         let mut by_path: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (at, commit) in commits.iter().enumerate() {
@@ -34,7 +38,8 @@ impl<'a> Changes<'a> {
         Self { commits, by_path }
     }
 
-    /// The commits since a time that changed any of these paths, each with only those files.
+    /// Returns the commits from `since` on that changed a file under any of the `listed` paths or
+    /// globs, each with only those files.
     pub fn to(&self, listed: &[String], since: Time) -> Vec<CodeChange> {
         let mut places = BTreeSet::new();
         for pattern in Pattern::readings_of_all(listed) {

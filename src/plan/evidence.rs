@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::outline::{Outline, Role};
 use crate::model::text::{quoted, words};
 
-/// The most that expired evidence is worth.
+/// The highest score that expired evidence can have.
 const EXPIRED: f64 = 0.1;
 const VERDICTS: [&str; 3] = ["supports", "weakens", "refutes"];
 const LEVELS: [&str; 8] = ["0", "1", "2", "3", "cl0", "cl1", "cl2", "cl3"];
@@ -19,92 +19,36 @@ pub enum Bearing {
     Refutes,
 }
 
+/// How the evidence was obtained. A measurement counts as a test.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Method {
+enum EvidenceMethod {
     Test,
     Benchmark,
     Audit,
 }
 
+/// The `key: value` lines in the body of an evidence artifact that determine its score.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fields {
     pub verdict: Bearing,
     /// How close to the real thing it was measured, from 0 to 3.
     pub congruence_level: u8,
-    method: Method,
+    method: EvidenceMethod,
 }
 
 impl Fields {
-    /// No fields without a verdict. Also returns what is wrong, by line of the body.
-    pub fn read(outline: &Outline) -> (Option<Self>, Vec<(usize, String)>) {
+    /// Parses the fields of an evidence body, which gives None if it has no valid verdict. Also
+    /// returns the faults that it found, each with its line in the body.
+    pub fn read(outline: &Outline) -> (Option<Self>, Vec<Fault>) {
         let mut faults = Vec::new();
-        let mut given = values(outline, &["verdict"]);
-        given.retain(|(_, word)| VERDICTS.contains(&word.as_str()));
-        given.sort_by_key(|(_, word)| VERDICTS.iter().position(|verdict| verdict == word));
-        if let [(_, best), .., (line, worst)] = &given[..]
-            && best != worst
-        {
-            faults.push((*line, format!("it says both {best} and {worst}, and the lower counts")));
-        }
-        let verdict = match given.pop().or_else(|| field(outline, &["verdict"], &VERDICTS)) {
-            Some((_, word)) if word == "supports" => Some(Bearing::Supports),
-            Some((_, word)) if word == "weakens" => Some(Bearing::Weakens),
-            Some((_, word)) if word == "refutes" => Some(Bearing::Refutes),
-            other => {
-                let advice = "needs `verdict: supports`, `weakens` or `refutes` to count";
-                faults.push(match other {
-                    Some((line, word)) => {
-                        (line, format!("{} is no verdict; it {advice}", quoted(&word)))
-                    }
-                    None => (0, format!("it {advice}")),
-                });
-                None
-            }
-        };
-        let stated = match field(outline, &["congruence_level"], &LEVELS) {
-            Some((line, word)) => word
-                .trim_start_matches("cl")
-                .parse()
-                .ok()
-                .filter(|level| *level <= 3)
-                .unwrap_or_else(|| {
-                    faults.push((
-                        line,
-                        format!("congruence_level {} counts as 0; use 0 to 3", quoted(&word)),
-                    ));
-                    0
-                }),
-            // The level may be hidden in the comment that never ends.
-            None if outline.has_unclosed_comment => 0,
-            None => 3,
-        };
-        let word_of = |keys, valid| field(outline, keys, valid).unwrap_or_default().1;
-        let tier = match word_of(&["source_tier"], &["t1", "t2", "t3"]).as_str() {
-            "t2" => 2,
-            "t3" => 1,
-            _ => 3,
-        };
-        let method = match word_of(&["evidence_type", "type"], &METHODS).as_str() {
-            "benchmark" => Method::Benchmark,
-            "audit" => Method::Audit,
-            _ => Method::Test,
-        };
-        if let Some((line, word)) = field(outline, &["evidence_type"], &METHODS)
-            .filter(|(_, word)| !METHODS.contains(&word.as_str()))
-        {
-            faults.push((
-                line,
-                format!(
-                    "evidence_type {} counts as test; use one of {}",
-                    quoted(&word),
-                    METHODS.join(", ")
-                ),
-            ));
-        }
-        let congruence_level = stated.min(tier);
+        let verdict = read_verdict(outline, &mut faults);
+        let congruence_level = read_congruence_level(outline, &mut faults);
+        let method = read_method(outline, &mut faults);
         (verdict.map(|verdict| Self { verdict, congruence_level, method }), faults)
     }
 
+    /// Returns what the evidence is worth, from 0 to 1: the value of its verdict, less penalties
+    /// for low congruence and for its method. Expired evidence is worth at most 0.1.
     pub fn score(self, expired: bool) -> f64 {
         let verdict = match self.verdict {
             Bearing::Supports => 1.0,
@@ -118,28 +62,105 @@ impl Fields {
             _ => 0.9,
         };
         let method = match self.method {
-            Method::Test => 0.0,
-            Method::Benchmark => 0.1,
-            Method::Audit => 0.2,
+            EvidenceMethod::Test => 0.0,
+            EvidenceMethod::Benchmark => 0.1,
+            EvidenceMethod::Audit => 0.2,
         };
         let fresh = rounded(verdict - distance - method);
         if expired { fresh.min(EXPIRED) } else { fresh }
     }
 }
 
-/// Within 0 to 1, in hundredths, so that 1 − 0.1 − 0.2 prints as 0.7.
+/// The index of a line in the body, and a message that says what is wrong there.
+type Fault = (usize, String);
+
+/// Reads the `verdict` field. If the body has several, the least favourable counts.
+fn read_verdict(outline: &Outline, faults: &mut Vec<Fault>) -> Option<Bearing> {
+    let mut verdicts = values(outline, &["verdict"]);
+    verdicts.retain(|(_, word)| VERDICTS.contains(&word.as_str()));
+    verdicts.sort_by_key(|(_, word)| VERDICTS.iter().position(|verdict| verdict == word));
+    if let [(_, best), .., (line, worst)] = &verdicts[..]
+        && best != worst
+    {
+        faults.push((*line, format!("it says both {best} and {worst}, and the lower counts")));
+    }
+    match verdicts.pop().or_else(|| field(outline, &["verdict"], &VERDICTS)) {
+        Some((_, word)) if word == "supports" => Some(Bearing::Supports),
+        Some((_, word)) if word == "weakens" => Some(Bearing::Weakens),
+        Some((_, word)) if word == "refutes" => Some(Bearing::Refutes),
+        other => {
+            let advice = "needs `verdict: supports`, `weakens` or `refutes` to count";
+            faults.push(match other {
+                Some((line, word)) => {
+                    (line, format!("{} is no verdict; it {advice}", quoted(&word)))
+                }
+                None => (0, format!("it {advice}")),
+            });
+            None
+        }
+    }
+}
+
+/// Reads the `congruence_level` field, and caps it by the `source_tier`. It is 3 if it is missing,
+/// and 0 if it is invalid.
+fn read_congruence_level(outline: &Outline, faults: &mut Vec<Fault>) -> u8 {
+    let level = match field(outline, &["congruence_level"], &LEVELS) {
+        Some((line, word)) => match word.trim_start_matches("cl").parse::<u8>() {
+            Ok(level @ 0..=3) => level,
+            _ => {
+                let message = format!("congruence_level {} counts as 0; use 0 to 3", quoted(&word));
+                faults.push((line, message));
+                0
+            }
+        },
+        // An unclosed comment may be hiding a low level.
+        None if outline.has_unclosed_comment => 0,
+        None => 3,
+    };
+    let (_, tier) = field(outline, &["source_tier"], &["t1", "t2", "t3"]).unwrap_or_default();
+    let cap = match tier.as_str() {
+        "t2" => 2,
+        "t3" => 1,
+        _ => 3,
+    };
+    level.min(cap)
+}
+
+/// Reads the `evidence_type` or `type` field. Any value but `benchmark` and `audit` is a test.
+fn read_method(outline: &Outline, faults: &mut Vec<Fault>) -> EvidenceMethod {
+    if let Some((line, word)) = field(outline, &["evidence_type"], &METHODS)
+        && !METHODS.contains(&word.as_str())
+    {
+        let methods = METHODS.join(", ");
+        let message =
+            format!("evidence_type {} counts as test; use one of {methods}", quoted(&word));
+        faults.push((line, message));
+    }
+    let (_, word) = field(outline, &["evidence_type", "type"], &METHODS).unwrap_or_default();
+    match word.as_str() {
+        "benchmark" => EvidenceMethod::Benchmark,
+        "audit" => EvidenceMethod::Audit,
+        _ => EvidenceMethod::Test,
+    }
+}
+
+/// Clamps a score to between 0 and 1, and rounds it to hundredths, so that 1 − 0.1 − 0.2 prints as
+/// 0.7.
 pub fn rounded(score: f64) -> f64 {
     (score * 100.0).round().clamp(0.0, 100.0).abs() / 100.0
 }
 
-/// The first valid value, since prose may use the same key; or else the first.
+/// Returns the line and value of a field with one of these keys. It prefers the first value that is
+/// `valid`, since prose may use the same key, and otherwise takes the first.
 fn field(outline: &Outline, keys: &[&str], valid: &[&str]) -> Option<(usize, String)> {
     values(outline, keys).into_iter().min_by_key(|(_, word)| !valid.contains(&word.as_str()))
 }
 
-/// The first word of each `key: value` line, which may be a list item or in bold.
+/// Returns the line index and the value's first word, in lower case, for each `key: value` line
+/// with one of these keys. The line may be a list item, and the key may be in bold.
 fn values(outline: &Outline, keys: &[&str]) -> Vec<(usize, String)> {
-    let lines = outline.lines.iter().filter(|l| matches!(l.role, Role::Prose | Role::InnerHeader));
+    let lines =
+        outline.lines.iter().filter(|line| matches!(line.role, Role::Prose | Role::InnerHeader));
     let found = lines.filter_map(|line| {
         let (key, value) = line.text.split_once(':')?;
         let key = key.trim_matches(['-', '*', '`', ' ']).to_lowercase().replace([' ', '-'], "_");

@@ -1,4 +1,4 @@
-//! The words by which a list of artifacts shows what each is about.
+//! The short excerpt that a list of artifacts shows to say what each is about.
 
 use pulldown_cmark::{Event, Parser, TagEnd};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,8 @@ impl Excerpt {
     }
 }
 
+/// Returns the plain text of the first top-level paragraph that has at least four words, or an
+/// empty text.
 fn first_paragraph(markdown: &str) -> String {
     /// A line such as `Date: 2024-01-01` or `Accepted` says nothing that a list does not.
     const FEWEST_WORDS: usize = 4;
@@ -28,7 +30,10 @@ fn first_paragraph(markdown: &str) -> String {
     let mut depth = 0;
     for event in Parser::new_ext(markdown, MARKDOWN) {
         match event {
-            Event::Start(_) if depth == 0 => (text, depth) = (String::new(), 1),
+            Event::Start(_) if depth == 0 => {
+                text.clear();
+                depth = 1;
+            }
             Event::Start(_) => depth += 1,
             Event::End(TagEnd::Paragraph)
                 if depth == 1 && text.split(' ').count() >= FEWEST_WORDS =>

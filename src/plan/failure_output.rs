@@ -12,19 +12,20 @@ fn is_complaint(line: &str) -> bool {
         && !line.starts_with("file \"")
 }
 
-/// Returns the line that best says why it failed: the last complaint, or else the last line.
+/// Returns the line that best says why a command failed: the last error line, or else the last line
+/// that is not blank.
 pub fn telling_line(output: &str) -> Option<&str> {
     let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty()).rev();
     lines.clone().find(|line| is_complaint(line)).or(lines.next())
 }
 
-/// Whether `output` has no complaint that `baseline` lacks. Numbers do not count, since times,
-/// ports and line numbers differ from run to run.
+/// Whether `output` shows no error that `baseline` lacks. Digits are ignored, since times, ports
+/// and line numbers differ from run to run.
 pub fn fails_alike(output: &str, baseline: &str) -> bool {
     let without_numbers = |line: &str| line.trim().replace(|c: char| c.is_ascii_digit(), "");
-    let known: HashSet<String> = baseline.lines().map(without_numbers).collect();
-    let complaints = output.lines().filter(|line| is_complaint(line)).chain(telling_line(output));
-    complaints.map(without_numbers).all(|line| known.contains(&line))
+    let baseline_lines: HashSet<String> = baseline.lines().map(without_numbers).collect();
+    let errors = output.lines().filter(|line| is_complaint(line)).chain(telling_line(output));
+    errors.map(without_numbers).all(|line| baseline_lines.contains(&line))
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! What stands between a draft and an active decision. Every route to `active` asks here.
+//! The gate: the checks that a draft must pass to be accepted. Every way of making an artifact
+//! active uses this module.
 
 use super::approval::{Reviews, Verdicts, approvers_of_decision};
 use super::ledger_view::LedgerView;
@@ -14,6 +15,7 @@ use crate::model::{Agent, Artifact, Id, Kind, Record, Result, Settings, Status};
 
 const MIN_BODY_BYTES: usize = 100;
 
+/// One reason why an artifact may not be accepted yet, with its fix.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Obstacle {
     pub message: String,
@@ -35,17 +37,19 @@ pub enum Involved {
     Keys,
 }
 
-/// What the ledger says of an artifact, apart from its own text.
+/// The facts, other than an artifact's own text, on which the gate decides.
 pub struct GateFacts {
     pub has_evidence: bool,
     pub verdicts: Verdicts,
+    /// The team's template for the artifact's kind, if it has one.
     pub template: Option<Template>,
+    /// Why evidence alone is not enough, if a person is involved.
     pub involved: Option<Involved>,
     pub backing: GateRequirement,
 }
 
 impl GateFacts {
-    /// `artifact` must be as it is before it is accepted.
+    /// Reads the facts from a ledger. `artifact` must be as it is before it is accepted.
     pub fn of(artifact: &Artifact, ledger: &dyn LedgerView, has_evidence: bool) -> Result<Self> {
         let reviews = Reviews::load(ledger, artifact)?;
         let involved = involved(artifact, ledger)?;
@@ -55,6 +59,7 @@ impl GateFacts {
         })
     }
 
+    /// Builds the facts from reviews and settings that are already loaded, with no team template.
     pub fn new(
         artifact: &Artifact,
         reviews: &Reviews,
@@ -72,35 +77,39 @@ impl GateFacts {
         }
     }
 
-    /// Like `new`, by the rules of a ledger that lacks the feature `approval`. Only its history is
-    /// judged so. Evidence opened the gate whoever was involved, and even against an objection.
+    /// Builds the facts by the rules of a ledger that lacks the feature `approval`, in order to
+    /// judge old history. Under those rules, evidence opened the gate whoever was involved, and
+    /// even against an objection.
     pub fn before_feature(
         artifact: &Artifact,
-        mut given: Vec<Comment>,
+        mut entries: Vec<Comment>,
         settings: &Settings,
         has_evidence: bool,
     ) -> Self {
-        given.iter_mut().for_each(|said| said.commit = None);
-        let reviews = Reviews { given, allows_self: false };
-        let mut case = Self::new(artifact, &reviews, settings, None, has_evidence);
-        if case.backing.is_met(0, has_evidence) {
-            case.verdicts.changes_requested_by.clear();
+        entries.iter_mut().for_each(|comment| comment.commit = None);
+        let reviews = Reviews { given: entries, allows_self: false };
+        let mut facts = Self::new(artifact, &reviews, settings, None, has_evidence);
+        if facts.backing.is_met(0, has_evidence) {
+            facts.verdicts.changes_requested_by.clear();
         }
-        case
+        facts
     }
 
-    /// Whether the gate is open, as far as people and evidence go.
+    /// Whether nobody objects, and the approvals and evidence meet the requirement. The text is
+    /// checked separately, by `obstacles`.
     pub fn is_backed(&self) -> bool {
         self.verdicts.changes_requested_by.is_empty()
             && self.backing.is_met(self.verdicts.approvals, self.has_evidence)
     }
 
-    /// Whether evidence is missing that would bring it nearer to acceptance.
+    /// Whether the requirement would still be unmet for lack of evidence, even with all the
+    /// approvals that it demands.
     pub fn lacks_evidence(&self) -> bool {
         let approvals = self.verdicts.approvals.max(self.backing.approvals());
         !self.backing.is_met(approvals, self.has_evidence)
     }
 
+    /// Returns an obstacle for each request for changes, and one if there are too few approvals.
     fn lacking_approval(&self, record: &Record) -> Vec<Obstacle> {
         let Verdicts { approvals, lapsed, own, changes_requested_by, .. } = &self.verdicts;
         let mut obstacles = Vec::new();
@@ -131,9 +140,10 @@ impl GateFacts {
     }
 }
 
+/// Returns the first reason why a person is involved in this decision, if there is any.
 fn involved(artifact: &Artifact, ledger: &dyn LedgerView) -> Result<Option<Involved>> {
-    let marks = artifact.record().work();
-    if !marks.asks().is_empty() || marks.was_asked_for == Some(true) {
+    let work = artifact.record().work();
+    if !work.asks().is_empty() || work.was_asked_for == Some(true) {
         return Ok(Some(Involved::Asked));
     }
     if !approvers_of_decision(ledger, artifact)?.is_empty() {
@@ -168,14 +178,14 @@ pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn LedgerView) -> R
         return Ok(true);
     }
     // Its evidence was looked at when it was accepted.
-    let case = GateFacts::new(
+    let facts = GateFacts::new(
         new,
         &Reviews::load(ledger, new)?,
         &ledger.settings()?,
         Some(Involved::Replaces),
         true,
     );
-    Ok(new.record().kind.is_some_and(Kind::is_gated) && case.is_backed())
+    Ok(new.record().kind.is_some_and(Kind::is_gated) && facts.is_backed())
 }
 
 /// Returns the decisions that a draft retires once it is accepted.
@@ -184,11 +194,12 @@ pub fn will_supersede(draft: &Artifact) -> Vec<Id> {
     named.iter().filter_map(|id| id.parse().ok()).collect()
 }
 
-/// Empty if the artifact may be activated. Missing evidence comes last.
-pub fn obstacles(artifact: &Artifact, case: &GateFacts) -> Vec<Obstacle> {
+/// Returns everything that keeps an artifact from being accepted: failed validation, objections,
+/// missing approvals and, last, missing evidence. A kind that is not gated has none.
+pub fn obstacles(artifact: &Artifact, facts: &GateFacts) -> Vec<Obstacle> {
     let id = artifact.id();
     let record = artifact.record();
-    let template = case.template.as_ref();
+    let template = facts.template.as_ref();
     if !record.kind.is_some_and(Kind::is_gated) {
         return Vec::new();
     }
@@ -196,17 +207,17 @@ pub fn obstacles(artifact: &Artifact, case: &GateFacts) -> Vec<Obstacle> {
         .filter(|finding| finding.severity == Severity::Must)
         .map(|finding| Obstacle { message: finding.message, fix: finding.fix })
         .collect();
-    let thin = artifact.body().trim().len() < MIN_BODY_BYTES
+    let is_too_thin = artifact.body().trim().len() < MIN_BODY_BYTES
         || is_stub(record, &Outline::of(artifact.body()), template);
-    if thin && obstacles.is_empty() {
+    if is_too_thin && obstacles.is_empty() {
         let message = format!("the body is under {MIN_BODY_BYTES} bytes");
         obstacles.push(Obstacle { message, fix: step("edit").on(id) });
     }
-    obstacles.extend(case.lacking_approval(record));
-    if case.lacks_evidence() {
+    obstacles.extend(facts.lacking_approval(record));
+    if facts.lacks_evidence() {
         let mut message = String::from("no evidence with a verdict is linked to it");
         let mut fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
-        if case.backing == GateRequirement::EvidenceOrApproval {
+        if facts.backing == GateRequirement::EvidenceOrApproval {
             message += ", and no colleague has approved this text";
             fix = prose("add evidence (`").then(fix).prose("`), or: ").then(ask_for_review(record));
         }
@@ -215,6 +226,8 @@ pub fn obstacles(artifact: &Artifact, case: &GateFacts) -> Vec<Obstacle> {
     obstacles
 }
 
+/// Returns the next step toward an approval: to wait for the reviewer who was asked, or else to ask
+/// one.
 fn ask_for_review(record: &Record) -> Hint {
     match record.work().open_asks().next() {
         Some(ask) => prose(format!("wait for {} to run: ", ask.of))
@@ -225,7 +238,7 @@ fn ask_for_review(record: &Record) -> Hint {
     }
 }
 
-/// Whether the change is one that the gate has a say in.
+/// Whether a change makes an artifact of a gated kind active, and so must pass the gate.
 pub fn is_activation(old: &Record, new: &Record) -> bool {
     new.kind.is_some_and(Kind::is_gated) && new.status == Status::Active && old.status != new.status
 }

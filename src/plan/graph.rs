@@ -1,4 +1,4 @@
-//! What depends on what: blockers, cycles and the order of work.
+//! The dependency graph of artifacts: blockers, cycles and the order of work.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
@@ -11,25 +11,28 @@ use crate::model::hint::step;
 use crate::model::text::joined;
 use crate::model::{Error, ErrorCode, Id, Link, Record, Relation, Result};
 
+/// Returns the targets of an artifact's blocking links.
 fn dependencies(record: &Record) -> impl Iterator<Item = &Id> {
     record.links.iter().filter(|link| link.relation.is_blocking()).map(|link| &link.target)
 }
 
-/// What an artifact waits for: its own dependencies and those of its containers. A part never waits
-/// for what it is inside, nor for what a container wants of its own parts.
+/// Returns the IDs that an artifact has to wait for, finished or not: its own dependencies and
+/// those of its containers. It never waits for one of its own containers, nor for a container's
+/// dependency that is inside that container.
 pub fn waits<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
     let mut waits: Vec<&Id> = own_waits(record).collect();
-    let family = catalog.family();
+    let hierarchy = catalog.family();
     let Some(at) = containers_named(record).next().and_then(|_| catalog.position(&record.id))
     else {
         return waits;
     };
-    for container in family.givers(at) {
-        let is_inside =
-            |id: &&Id| catalog.position(id).is_some_and(|at| family.above(at).contains(&container));
+    for container in hierarchy.givers(at) {
+        let is_inside = |id: &&Id| {
+            catalog.position(id).is_some_and(|at| hierarchy.above(at).contains(&container))
+        };
         waits.extend(own_waits(&catalog.all()[container].record).filter(|id| !is_inside(id)));
     }
-    let above = if waits.is_empty() { Vec::new() } else { family.above(at) };
+    let above = if waits.is_empty() { Vec::new() } else { hierarchy.above(at) };
     waits.retain(|id| catalog.position(id).is_none_or(|target| !above.contains(&target)));
     waits
 }
@@ -39,26 +42,29 @@ pub fn is_pending(catalog: &Catalog, at: usize) -> bool {
     catalog.all()[at].record.blocks() && !catalog.family().is_done(at)
 }
 
-/// What it waits for that is missing, or is a draft or stale and not done.
+/// Returns the prerequisites that still block an artifact, in ID order: those that are missing, or
+/// are neither done, active nor retired.
 pub fn blockers(catalog: &Catalog, record: &Record) -> Vec<Id> {
     let blocks = |id: &&Id| catalog.position(id).is_none_or(|at| is_pending(catalog, at));
     let distinct: BTreeSet<&Id> = waits(catalog, record).into_iter().filter(blocks).collect();
     distinct.into_iter().cloned().collect()
 }
 
-/// What has to be done before an artifact can be: what it waits for, and its parts.
+/// Returns the IDs that must be done before the artifact at this position can be: its prerequisites
+/// and its parts.
 pub fn needs(catalog: &Catalog, at: usize) -> impl Iterator<Item = &Id> {
     let parts = catalog.family().parts(at).iter().map(|part| catalog.all()[*part].id());
     waits(catalog, &catalog.all()[at].record).into_iter().chain(parts)
 }
 
-/// The artifacts that depend on `id` directly.
+/// Returns the artifacts that have a blocking link to `id`, in ID order.
 pub fn dependents(catalog: &Catalog, id: &Id) -> Vec<Id> {
     let sources = catalog.incoming(id).filter(|(_, relation)| relation.is_blocking());
     sources.map(|(source, _)| source.id()).collect::<BTreeSet<_>>().into_iter().cloned().collect()
 }
 
-/// What an artifact is inside, and then what it builds on or informs.
+/// Returns an artifact's containers, and then the artifacts that it is based on, refines or
+/// informs.
 pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
     let builds_on = |link: &&Link| {
         matches!(
@@ -69,7 +75,7 @@ pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
     containers_named(record).chain(record.links.iter().filter(builds_on).map(|link| &link.target))
 }
 
-/// Everything under an artifact, at any remove.
+/// Returns every artifact that has `top` among its `parents`, directly or through others.
 pub fn descendants<'a>(catalog: &'a Catalog, top: &'a Id) -> HashSet<&'a Id> {
     let mut children: HashMap<&Id, Vec<&Id>> = HashMap::new();
     for summary in catalog.all() {
@@ -91,18 +97,19 @@ pub fn descendants<'a>(catalog: &'a Catalog, top: &'a Id) -> HashSet<&'a Id> {
     found
 }
 
-/// The shortest chain of steps from one artifact to another, both included.
-fn path<'a>(from: &'a Id, to: &Id, steps: impl Fn(&Id) -> Vec<&'a Id>) -> Option<Vec<Id>> {
+/// Returns the shortest path from one ID to another, including both, where `successors` gives the
+/// IDs that each one leads to.
+fn path<'a>(from: &'a Id, to: &Id, successors: impl Fn(&Id) -> Vec<&'a Id>) -> Option<Vec<Id>> {
     let mut came_from: HashMap<&Id, Option<&Id>> = HashMap::from([(from, None)]);
     let mut frontier = VecDeque::from([from]);
     while let Some(id) = frontier.pop_front() {
         if id == to {
-            let steps = std::iter::successors(Some(id), |step| came_from[step]);
-            let mut path: Vec<Id> = steps.cloned().collect();
+            let backwards = std::iter::successors(Some(id), |id| came_from[id]);
+            let mut path: Vec<Id> = backwards.cloned().collect();
             path.reverse();
             return Some(path);
         }
-        for next in steps(id) {
+        for next in successors(id) {
             came_from.entry(next).or_insert_with(|| {
                 frontier.push_back(next);
                 Some(id)
@@ -112,17 +119,20 @@ fn path<'a>(from: &'a Id, to: &Id, steps: impl Fn(&Id) -> Vec<&'a Id>) -> Option
     None
 }
 
+/// Returns the shortest chain of blocking links from one artifact to another, including both.
 fn chain_of_links(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
-    path(from, to, |id| catalog.get(id).into_iter().flat_map(|s| dependencies(&s.record)).collect())
+    path(from, to, |id| {
+        catalog.get(id).into_iter().flat_map(|summary| dependencies(&summary.record)).collect()
+    })
 }
 
-/// Refuses a catalog in which an artifact that has just changed is inside itself, or in which it
-/// or one of its parts could never start.
+/// Refuses a change to the artifact `id`, which `catalog` must already show, if it puts the
+/// artifact inside itself or makes work wait for itself.
 pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
     let Some(at) = catalog.position(id) else { return Ok(()) };
-    let family = catalog.family();
+    let hierarchy = catalog.family();
     let record = &catalog.all()[at].record;
-    let below = family.below(at);
+    let below = hierarchy.below(at);
     if let Some(container) = containers_named(record).find(|container| {
         *container == id || catalog.position(container).is_some_and(|at| below.contains(&at))
     }) {
@@ -131,12 +141,12 @@ pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
         return Err(Error::new(ErrorCode::Cycle, message, step("tree").on(id))
             .with("path", [id, container, id]));
     }
-    // Nothing waits for what is accepted or retired, so no circle runs through that.
+    // Nothing waits for what is accepted or retired, so no cycle runs through such an artifact.
     let can_be_waited_for = |at: &usize| {
         let record = &catalog.all()[*at].record;
         record.blocks() || record.done.is_some()
     };
-    let steps = |id: &Id| {
+    let successors = |id: &Id| {
         catalog
             .position(id)
             .filter(can_be_waited_for)
@@ -144,14 +154,14 @@ pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
             .flat_map(|at| needs(catalog, at))
             .collect()
     };
-    let circle = needs(catalog, at).find_map(|first| path(first, id, steps));
-    let Some(mut cycle) = circle else { return Ok(()) };
+    let found = needs(catalog, at).find_map(|first| path(first, id, successors));
+    let Some(mut cycle) = found else { return Ok(()) };
     cycle.insert(0, id.clone());
     let message = format!("that would make work wait for itself: {}", joined(&cycle, " → "));
     Err(Error::new(ErrorCode::Cycle, message, step("blocked").on(id)).with("path", cycle))
 }
 
-/// Refuses a new dependency of `source` on `target` if it would close a circle.
+/// Refuses a new dependency of `source` on `target` if it would create a cycle.
 pub fn check_acyclic(catalog: &Catalog, source: &Id, target: &Id) -> Result<()> {
     let Some(mut cycle) = chain_of_links(catalog, target, source) else { return Ok(()) };
     cycle.insert(0, source.clone());
@@ -160,14 +170,16 @@ pub fn check_acyclic(catalog: &Catalog, source: &Id, target: &Id) -> Result<()> 
     Err(Error::new(ErrorCode::Cycle, message, fix).with("path", cycle))
 }
 
+/// A topological order of artifacts, and the cycles that prevent a complete one.
 pub struct Order {
-    /// Dependencies first. Members of a cycle, and what waits for them, are left out.
+    /// The IDs, with dependencies first. Members of a cycle, and what waits for them, are left out.
     pub sequence: Vec<Id>,
-    /// Each is a path that ends where it began.
+    /// The cycles, each as a path that ends where it began.
     pub cycles: Vec<Vec<Id>>,
 }
 
-/// Orders the artifacts that have a blocking link at either end.
+/// Sorts the artifacts that are at either end of a blocking link so that dependencies come first,
+/// and finds the cycles among them.
 pub fn order(catalog: &Catalog) -> Order {
     let mut graph = DiGraph::<(), ()>::new();
     for _ in catalog.all().iter() {
@@ -180,27 +192,34 @@ pub fn order(catalog: &Catalog) -> Order {
     }
     let summary = |node: NodeIndex| &catalog.all()[node.index()];
 
-    let mut unmet: Vec<usize> = graph.node_indices().map(|n| graph.neighbors(n).count()).collect();
-    let takes_part = |node: NodeIndex| {
+    let mut unmet: Vec<usize> =
+        graph.node_indices().map(|node| graph.neighbors(node).count()).collect();
+    let has_blocking_link = |node: NodeIndex| {
         dependencies(&summary(node).record).next().is_some()
             || graph.neighbors_directed(node, Incoming).next().is_some()
     };
-    let mut free: BTreeSet<NodeIndex> =
-        graph.node_indices().filter(|n| unmet[n.index()] == 0 && takes_part(*n)).collect();
+    let mut free: BTreeSet<NodeIndex> = graph
+        .node_indices()
+        .filter(|node| unmet[node.index()] == 0 && has_blocking_link(*node))
+        .collect();
     let mut sequence = Vec::new();
     while let Some(node) = free.pop_first() {
         sequence.push(summary(node).id().clone());
         for dependent in graph.neighbors_directed(node, Incoming) {
             unmet[dependent.index()] -= 1;
-            free.extend((unmet[dependent.index()] == 0).then_some(dependent));
+            if unmet[dependent.index()] == 0 {
+                free.insert(dependent);
+            }
         }
     }
 
     let mut cycles: Vec<Vec<Id>> = (petgraph::algo::kosaraju_scc(&graph).iter())
         .filter_map(|members| {
             let first = *members.iter().min()?;
-            let next =
-                graph.neighbors_directed(first, Outgoing).filter(|n| members.contains(n)).min()?;
+            let next = graph
+                .neighbors_directed(first, Outgoing)
+                .filter(|node| members.contains(node))
+                .min()?;
             let mut cycle = chain_of_links(catalog, summary(next).id(), summary(first).id())?;
             cycle.insert(0, summary(first).id().clone());
             Some(cycle)

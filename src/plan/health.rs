@@ -1,4 +1,4 @@
-//! What in a plan needs attention, each with its next action.
+//! Finds the problems in a plan that need attention, each with its next action.
 
 use serde::Serialize;
 
@@ -11,9 +11,10 @@ use crate::model::settings::GateRequirement;
 use crate::model::text::{joined, shorten};
 use crate::model::{Id, Kind, Settings, Status, Time};
 
+/// The evidence score below which a decision is reported as weak.
 const AT_RISK_BELOW: f64 = 0.3;
 
-/// Most urgent first.
+/// A kind of problem that `health` reports, the most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HealthSignal {
@@ -28,7 +29,9 @@ pub enum HealthSignal {
     Stuck,
     /// A decision whose text has changed since it was accepted.
     Amended,
+    /// A stub, or a decision in force that lacks evidence.
     BlindSpot,
+    /// A decision whose weakest evidence has a low score.
     AtRisk,
     Expired,
     Duplicate,
@@ -54,7 +57,7 @@ impl HealthSignal {
         }
     }
 
-    /// With more findings than this, the plan is unhealthy.
+    /// Returns how many findings of this kind a plan may have before it counts as unhealthy.
     pub fn tolerated(self) -> usize {
         match self {
             Self::BrokenFile | Self::UnreadableClaim | Self::Lost => 0,
@@ -71,6 +74,7 @@ impl HealthSignal {
     }
 }
 
+/// One problem with an artifact or a file, and what to do about it.
 #[derive(Clone, Debug, Serialize)]
 pub struct HealthFinding {
     pub signal: HealthSignal,
@@ -82,6 +86,7 @@ pub struct HealthFinding {
 }
 
 impl HealthFinding {
+    /// Creates a finding about an artifact.
     pub fn about(
         summary: &ArtifactSummary,
         signal: HealthSignal,
@@ -94,6 +99,7 @@ impl HealthFinding {
     }
 }
 
+/// Two artifacts of one kind whose titles are nearly the same.
 #[derive(Debug, Serialize)]
 pub struct Duplicate {
     id_a: Id,
@@ -104,7 +110,8 @@ pub struct Duplicate {
     kind: String,
 }
 
-/// Stubs, and decisions in force that have no evidence although the team asks for it.
+/// Reports a stub, or a decision in force that has no evidence although the team asks for it.
+/// Retired and imported artifacts are exempt.
 pub fn blind_spot(
     catalog: &Catalog,
     summary: &ArtifactSummary,
@@ -113,16 +120,18 @@ pub fn blind_spot(
 ) -> Option<HealthFinding> {
     let id = summary.id();
     let record = &summary.record;
-    let is_approved = || {
-        let has_verdicts = ledger.verdicts(id).is_ok_and(|given| !given.is_empty());
-        let artifact = has_verdicts.then(|| ledger.find(id).ok()?).flatten();
-        artifact
-            .is_some_and(|it| approvers_in_force(&it, ledger).is_ok_and(|names| !names.is_empty()))
-    };
-    let (issue, fix) = if record.status.is_terminal() || record.kind.is_none() || record.is_imported
-    {
+    if record.status.is_terminal() || record.kind.is_none() || record.is_imported {
         return None;
-    } else if summary.is_stub {
+    }
+    let is_approved = || {
+        // The verdicts are looked at first, to avoid reading most artifacts.
+        if !ledger.verdicts(id).is_ok_and(|verdicts| !verdicts.is_empty()) {
+            return false;
+        }
+        let Ok(Some(artifact)) = ledger.find(id) else { return false };
+        approvers_in_force(&artifact, ledger).is_ok_and(|names| !names.is_empty())
+    };
+    let (issue, fix) = if summary.is_stub {
         (format!("{} stub: not filled in", record.status), step("edit").on(id))
     } else if settings.gate_evidence()
         && record.status.is_in_force()
@@ -139,17 +148,19 @@ pub fn blind_spot(
     Some(HealthFinding::about(summary, HealthSignal::BlindSpot, issue, fix))
 }
 
+/// Reports an artifact with no links, containers or parts. Tasks, ADRs, and imported or retired
+/// artifacts are exempt.
 pub fn orphan(catalog: &Catalog, summary: &ArtifactSummary) -> Option<HealthFinding> {
     let id = summary.id();
     let record = &summary.record;
-    let alone = record.links.is_empty()
+    let is_alone = record.links.is_empty()
         && !record.is(Kind::Task)
         && !record.is(Kind::Adr)
         && !record.is_imported
         && containers_named(record).next().is_none()
         && catalog.position(id).is_none_or(|at| catalog.family().parts(at).is_empty())
         && catalog.incoming(id).next().is_none();
-    (alone && record.kind.is_some() && !record.status.is_terminal()).then(|| {
+    (is_alone && record.kind.is_some() && !record.status.is_terminal()).then(|| {
         HealthFinding::about(
             summary,
             HealthSignal::Orphan,
@@ -159,12 +170,14 @@ pub fn orphan(catalog: &Catalog, summary: &ArtifactSummary) -> Option<HealthFind
     })
 }
 
+/// Reports unfinished work that is on hold.
 fn held(summary: &ArtifactSummary) -> Option<HealthFinding> {
     let hold = summary.record.work().hold.as_ref().filter(|_| summary.record.blocks())?;
     let issue = format!("held by {} since {}: {}", hold.by, hold.at, shorten(&hold.reason, 200));
     Some(HealthFinding::about(summary, HealthSignal::Held, issue, step("context").on(summary.id())))
 }
 
+/// Reports a decision whose weakest evidence scores below `AT_RISK_BELOW`.
 fn at_risk(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<HealthFinding> {
     if !summary.record.kind.is_some_and(Kind::is_decision) || summary.record.status.is_terminal() {
         return None;
@@ -175,12 +188,13 @@ fn at_risk(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<He
     Some(HealthFinding::about(summary, HealthSignal::AtRisk, issue, step("score").on(summary.id())))
 }
 
-/// Past its `valid_until`, or marked stale, and not yet retired.
+/// Whether an artifact is marked stale, or is past its `valid_until` and not retired.
 pub fn is_stale(summary: &ArtifactSummary, now: Time) -> bool {
     let record = &summary.record;
     record.status == Status::Stale || (record.is_expired(now) && !record.status.is_terminal())
 }
 
+/// Reports an artifact that is stale or past its `valid_until`.
 pub fn expired(summary: &ArtifactSummary, now: Time) -> Option<HealthFinding> {
     is_stale(summary, now).then(|| {
         let issue = match summary.record.valid_until.filter(|_| summary.record.is_expired(now)) {
@@ -192,6 +206,8 @@ pub fn expired(summary: &ArtifactSummary, now: Time) -> Option<HealthFinding> {
     })
 }
 
+/// Runs every check that needs only the ledger. Returns all the findings, and the pairs behind the
+/// findings of duplicates.
 pub fn examine(
     catalog: &Catalog,
     ledger: &dyn LedgerView,
@@ -205,15 +221,11 @@ pub fn examine(
         findings.extend(expired(summary, now));
         findings.extend(orphan(catalog, summary));
         findings.extend(held(summary));
-        findings.extend(summary.is_amended.then(|| {
-            let see = step("diff").on(summary.id()).flag("since-accepted");
-            HealthFinding::about(
-                summary,
-                HealthSignal::Amended,
-                "changed since it was accepted",
-                see,
-            )
-        }));
+        if summary.is_amended {
+            let fix = step("diff").on(summary.id()).flag("since-accepted");
+            let issue = "changed since it was accepted";
+            findings.push(HealthFinding::about(summary, HealthSignal::Amended, issue, fix));
+        }
     }
     findings.extend(catalog.broken.iter().map(|broken| HealthFinding {
         signal: HealthSignal::BrokenFile,
@@ -228,10 +240,17 @@ pub fn examine(
         Some(HealthFinding::about(catalog.get(cycle.first()?)?, HealthSignal::Cycle, issue, fix))
     }));
 
+    let duplicates = find_duplicates(catalog, &mut findings);
+    (findings, duplicates)
+}
+
+/// Returns the pairs of artifacts with nearly the same title, and adds a finding for each. Tasks,
+/// retired artifacts, and pairs that are linked or both imported are exempt.
+fn find_duplicates(catalog: &Catalog, findings: &mut Vec<HealthFinding>) -> Vec<Duplicate> {
     let current: Vec<&ArtifactSummary> = catalog
         .all()
         .iter()
-        .filter(|s| !s.record.status.is_terminal() && !s.record.is(Kind::Task))
+        .filter(|summary| !summary.record.status.is_terminal() && !summary.record.is(Kind::Task))
         .collect();
     let mut duplicates = Vec::new();
     for (first, second, similarity) in similar_titles::pairs(&current) {
@@ -258,5 +277,5 @@ pub fn examine(
             kind: first.record.kind_name().to_owned(),
         });
     }
-    (findings, duplicates)
+    duplicates
 }

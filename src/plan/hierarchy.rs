@@ -1,33 +1,38 @@
-//! What is inside what. Being inside something is not waiting for it.
+//! Works out which artifacts are inside which. Being inside an artifact is not the same as waiting
+//! for it.
 
 use std::collections::HashSet;
 
 use crate::model::{Id, Kind, Link, Record, Relation};
 
-/// By position in a catalog.
+/// The containers and parts of every artifact. Artifacts are identified by their positions in a
+/// catalog.
 pub struct Hierarchy {
     containers: Vec<Vec<usize>>,
     parts: Vec<Vec<usize>>,
-    /// Like `containers`, but past those that have nothing for their parts to inherit.
-    givers: Vec<Vec<usize>>,
-    /// Whether it is finished, or has parts that all are settled.
+    /// Like `containers`, but skipping those that have nothing for their parts to inherit.
+    inherited_from: Vec<Vec<usize>>,
+    /// Whether each artifact is finished, or has parts of which none blocks any more.
     is_done: Vec<bool>,
 }
 
-/// A based_on or refines link from anything else to an epic says what `part_of` does.
+/// Whether a link puts the artifact inside its target, as `part_of` does. That is so for a
+/// `based_on` or `refines` link to an epic, from anything but an epic.
 pub fn is_containment(record: &Record, link: &Link) -> bool {
     matches!(link.relation.known(), Some(Relation::BasedOn | Relation::Refines))
         && matches!(link.target, Id::Numbered(Kind::Epic, _))
         && !record.is(Kind::Epic)
 }
 
-/// What the record says that it is inside.
+/// Returns the IDs of the containers that a header names: in `part_of`, in `parent_epic`, or by a
+/// link to an epic.
 pub fn containers_named(record: &Record) -> impl Iterator<Item = &Id> {
     let linked = record.links.iter().filter(|link| is_containment(record, link));
     record.part_of.iter().chain(&record.parent_epic).chain(linked.map(|link| &link.target))
 }
 
 impl Hierarchy {
+    /// Builds the hierarchy of these records. `position` gives the index of an ID among them.
     pub fn of(records: &[&Record], position: impl Fn(&Id) -> Option<usize>) -> Self {
         let mut containers = vec![Vec::new(); records.len()];
         let mut parts = containers.clone();
@@ -40,7 +45,8 @@ impl Hierarchy {
             }
         }
 
-        // From what is settled by itself, upwards.
+        // Work upwards from the artifacts that no longer block: a container is done once none of
+        // its parts blocks.
         let mut is_done: Vec<bool> = records.iter().map(|record| record.done.is_some()).collect();
         let mut unsettled: Vec<usize> = parts.iter().map(Vec::len).collect();
         let mut settled: Vec<usize> =
@@ -50,65 +56,75 @@ impl Hierarchy {
                 unsettled[container] -= 1;
                 if unsettled[container] == 0 {
                     is_done[container] = true;
-                    settled.extend(records[container].blocks().then_some(container));
+                    if records[container].blocks() {
+                        settled.push(container);
+                    }
                 }
             }
         }
-        Self { givers: skip_empty_handed(records, &containers), containers, parts, is_done }
+        Self { inherited_from: skip_empty_handed(records, &containers), containers, parts, is_done }
     }
 
+    /// Returns the artifacts that are directly inside this one.
     pub fn parts(&self, at: usize) -> &[usize] {
         &self.parts[at]
     }
 
+    /// Returns the artifacts that this one is directly inside.
     pub fn containers(&self, at: usize) -> &[usize] {
         &self.containers[at]
     }
 
+    /// Whether the artifact is finished, or has parts that are all done, active or retired.
     pub fn is_done(&self, at: usize) -> bool {
         self.is_done[at]
     }
 
-    /// All that it is inside, nearest first.
+    /// Returns every container of an artifact, direct or not, nearest first.
     pub fn above(&self, at: usize) -> Vec<usize> {
         reach(&self.containers, at)
     }
 
-    /// Returns an artifact, and then all that it is inside.
+    /// Returns an artifact, and then its containers, nearest first.
     pub fn at_and_above(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
         std::iter::once(at).chain(self.above(at))
     }
 
-    /// What it may inherit a wait, a hold or a priority from, nearest first.
+    /// Returns the containers from which an artifact may inherit a dependency, a hold or a
+    /// priority, nearest first.
     pub fn givers(&self, at: usize) -> Vec<usize> {
-        reach(&self.givers, at)
+        reach(&self.inherited_from, at)
     }
 
-    /// All that is inside it.
+    /// Returns every part of an artifact, direct or not.
     pub fn below(&self, at: usize) -> Vec<usize> {
         reach(&self.parts, at)
     }
 }
 
-/// What its own links make it wait for.
+/// Returns the targets of an artifact's blocking links, other than links that only put it inside an
+/// epic.
 pub fn own_waits(record: &Record) -> impl Iterator<Item = &Id> {
     let waits = |link: &&Link| link.relation.is_blocking() && !is_containment(record, link);
     record.links.iter().filter(waits).map(|link| &link.target)
 }
 
+/// Whether an artifact has a priority, a hold or a dependency, which its parts would inherit.
 pub fn has_something_to_pass_on(record: &Record) -> bool {
     record.priority.is_some() || record.work().hold.is_some() || own_waits(record).next().is_some()
 }
 
-/// Without this, each artifact of a deep nest would walk all the way up.
+/// Returns each artifact's containers, where a container that has nothing to inherit and one
+/// container of its own is replaced by the nearest useful one above it. Without this shortcut,
+/// every artifact of a deep nest would walk all the way up.
 fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut stand_ins: Vec<Option<usize>> = vec![None; records.len()];
+    let mut replacements: Vec<Option<usize>> = vec![None; records.len()];
     for start in 0..records.len() {
         let mut at = start;
         let mut skipped = Vec::new();
-        while stand_ins[at].is_none() {
-            // Marked before we go on, so that a circle ends.
-            stand_ins[at] = Some(at);
+        while replacements[at].is_none() {
+            // Mark the artifact before going on, so that the loop ends on a cycle.
+            replacements[at] = Some(at);
             if let [container] = containers[at][..]
                 && !has_something_to_pass_on(records[at])
             {
@@ -116,14 +132,15 @@ fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<
                 at = container;
             }
         }
-        for empty_handed in skipped {
-            stand_ins[empty_handed] = stand_ins[at];
+        for position in skipped {
+            replacements[position] = replacements[at];
         }
     }
-    let stand_in = |container: &usize| stand_ins[*container].unwrap_or(*container);
-    containers.iter().map(|direct| direct.iter().map(stand_in).collect()).collect()
+    let replacement = |container: &usize| replacements[*container].unwrap_or(*container);
+    containers.iter().map(|direct| direct.iter().map(replacement).collect()).collect()
 }
 
+/// Returns the positions that can be reached from `start` along `edges`, nearest first.
 fn reach(edges: &[Vec<usize>], start: usize) -> Vec<usize> {
     let mut found = edges[start].clone();
     if found.iter().all(|at| edges[*at].is_empty()) {

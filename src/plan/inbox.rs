@@ -1,4 +1,5 @@
-//! What needs a person. It is derived from the ledger, so an item leaves when it is dealt with.
+//! Finds the things that need a person's attention. They are derived from the ledger, so an item
+//! disappears once it is dealt with.
 
 use std::collections::HashMap;
 
@@ -17,43 +18,55 @@ use crate::model::text::{one_line, shorten};
 use crate::model::thread::CommentKind;
 use crate::model::{Agent, Id, Kind, Result, Status, Time};
 
-/// The most pressing first.
+/// The reason why an item is in a person's inbox, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Need {
+    /// They were asked for a review.
     Review,
+    /// What they reviewed has changed since.
     ReviewAgain,
     /// Their objection was dismissed, or a decision that they approved was retired.
     Overridden,
+    /// Someone answered in a discussion that they took part in.
     Reply,
+    /// Someone commented on an artifact that they wrote.
     Comment,
+    /// Their draft has an approval.
     Accept,
+    /// Their work is on hold, or they put some work on hold.
     Held,
+    /// Their submission cannot land.
     Stuck,
     Assigned,
 }
 
+/// One thing that needs a person's attention.
 #[derive(Clone, Serialize)]
 pub struct Item {
     pub need: Need,
     pub id: Id,
     pub title: String,
-    /// What is wanted, in a few words that follow the name of who wants it.
+    /// What happened, in a few words that follow the name in `from`.
     pub what: String,
     pub from: Agent,
     pub since: Time,
     pub next_action: Hint,
 }
 
-struct Inbox<'i> {
+/// The state of one person's inbox while its items are collected.
+struct InboxBuilder<'i> {
     me: &'i Agent,
-    /// What a command needs in order to speak for them.
+    /// The name that suggested commands must pass as `--agent`, if any.
     agent: Option<&'i Agent>,
     ledger: &'i dyn LedgerView,
     catalog: &'i Catalog,
     items: Vec<Item>,
 }
 
+/// Returns the items that need the attention of `me`, the most pressing and then the oldest first.
+/// `agent` is the name that suggested commands pass as `--agent`, and `waits` has the submissions
+/// that may not land.
 pub fn of(
     me: &Agent,
     agent: Option<&Agent>,
@@ -62,18 +75,18 @@ pub fn of(
     thread_summaries: &[ThreadSummary],
     waits: &Waits,
 ) -> Result<Vec<Item>> {
-    let mut inbox = Inbox { me, agent, ledger, catalog, items: Vec::new() };
+    let mut inbox = InboxBuilder { me, agent, ledger, catalog, items: Vec::new() };
     thread_summaries.iter().for_each(|thread| inbox.look_at_notices(thread));
     let thread_summaries: HashMap<&Id, &ThreadSummary> =
         thread_summaries.iter().map(|thread| (&thread.id, thread)).collect();
     for summary in catalog.all().iter().filter(|summary| summary.record.is_current()) {
-        let earlier = inbox.items.len();
+        let count_before = inbox.items.len();
         inbox.look_at_work(summary);
         if let Some(thread) = thread_summaries.get(summary.id()) {
             inbox.look_at_comments(summary, thread);
             inbox.look_at_verdicts(summary, thread)?;
         }
-        if let Some(wait) = waits.get(summary.id()).filter(|_| inbox.items.len() == earlier) {
+        if let Some(wait) = waits.get(summary.id()).filter(|_| inbox.items.len() == count_before) {
             inbox.look_at_wait(summary, wait);
         }
     }
@@ -81,11 +94,12 @@ pub fn of(
     Ok(inbox.items)
 }
 
-impl Inbox<'_> {
+impl InboxBuilder<'_> {
     fn is_me(&self, name: &Agent) -> bool {
         self.me.means(name.as_str()) || name.means(self.me.as_str())
     }
 
+    /// Whether this person created the artifact.
     fn has_written(&self, summary: &ArtifactSummary) -> bool {
         summary
             .record
@@ -95,10 +109,12 @@ impl Inbox<'_> {
             .any(|name| self.me.means(name))
     }
 
+    /// Whether this person has an unanswered request to review the artifact.
     fn is_asked(&self, summary: &ArtifactSummary) -> bool {
         summary.record.work().open_asks().any(|ask| self.is_me(&ask.of))
     }
 
+    /// Adds an item about an artifact. `from` is who caused it, and `since` is when.
     fn add(
         &mut self,
         need: Need,
@@ -120,10 +136,11 @@ impl Inbox<'_> {
         });
     }
 
-    fn verdict_after(&self, reading: Hint, id: &Id) -> Hint {
-        let reading = reading.with_any("agent", self.agent);
+    /// Returns a hint to run the command `read`, and then approve `id`.
+    fn verdict_after(&self, read: Hint, id: &Id) -> Hint {
+        let read = read.with_any("agent", self.agent);
         prose("read `")
-            .then(reading)
+            .then(read)
             .prose("`, then: ")
             .step("comment")
             .on(id)
@@ -131,6 +148,8 @@ impl Inbox<'_> {
             .with_any("agent", self.agent)
     }
 
+    /// Adds the latest notice that this person's verdict was overridden. A retirement that has been
+    /// undone is left out.
     fn look_at_notices(&mut self, thread: &ThreadSummary) {
         let id = &thread.id;
         let record = self.catalog.get(id).map(|summary| &summary.record);
@@ -157,6 +176,8 @@ impl Inbox<'_> {
         });
     }
 
+    /// Adds a request for this person's review, and then a hold, a submission with no code or an
+    /// assignment that concerns them.
     fn look_at_work(&mut self, summary: &ArtifactSummary) {
         let id = summary.id();
         let work = summary.record.work();
@@ -165,10 +186,10 @@ impl Inbox<'_> {
             self.add(Need::Review, summary, (&ask.by, ask.at), "asks for your review", next);
         }
         let deliveries = work.review.iter().chain(&work.sent_back).chain(&work.attempt);
-        let mut starters =
+        let mut submitters =
             deliveries.flat_map(|work| [Some(&work.by), work.person.as_ref()]).flatten();
         let is_mine = self.has_written(summary)
-            || starters.any(|name| self.is_me(name))
+            || submitters.any(|name| self.is_me(name))
             || work.assigned.iter().any(|assigned| self.is_me(&assigned.of));
         match (&work.hold, &work.review, &work.assigned) {
             (Some(hold), ..) if is_mine || self.is_me(&hold.by) => {
@@ -202,8 +223,8 @@ impl Inbox<'_> {
         }
     }
 
-    /// Adds a submission that may not land, for the task's author, its submitter, and whoever
-    /// changed its text.
+    /// Adds a submission that may not land, if this person wrote the task, submitted it, or changed
+    /// its text.
     fn look_at_wait(&mut self, summary: &ArtifactSummary, wait: &WaitReason) {
         let Some(work) = summary.record.in_review() else { return };
         let is_mine = self.has_written(summary)
@@ -228,6 +249,8 @@ impl Inbox<'_> {
         }
     }
 
+    /// Adds each open discussion in which someone else spoke last, if this person took part in it
+    /// or wrote the artifact.
     fn look_at_comments(&mut self, summary: &ArtifactSummary, thread: &ThreadSummary) {
         for open in &thread.open {
             let (need, verb) = match open {
@@ -257,6 +280,8 @@ impl Inbox<'_> {
         }
     }
 
+    /// Adds an item if the artifact has changed since this person reviewed it, and one if it is
+    /// their own undecided text and has an approval.
     fn look_at_verdicts(
         &mut self,
         summary: &ArtifactSummary,
@@ -274,33 +299,38 @@ impl Inbox<'_> {
         }
         let Some(artifact) = self.ledger.find(id)? else { return Ok(()) };
         let latest = approval::latest(&self.ledger.verdicts(id)?);
-        if let Some(own) = latest.iter().rfind(|said| has_reviewed && self.is_me(said.giver())) {
-            let is_lapsed = Verdicts::load(self.ledger, &artifact)?.lapsed.contains(own.giver());
+        if let Some(my_verdict) =
+            latest.iter().rfind(|comment| has_reviewed && self.is_me(comment.giver()))
+        {
+            let is_lapsed =
+                Verdicts::load(self.ledger, &artifact)?.lapsed.contains(my_verdict.giver());
             let has_changed = record.in_review().is_some()
-                || (own.digest.is_some() && !text_digests::is_of_text(own, &artifact));
-            let what = match own.kind == CommentKind::Approved {
+                || (my_verdict.digest.is_some()
+                    && !text_digests::is_of_text(my_verdict, &artifact));
+            let what = match my_verdict.kind == CommentKind::Approved {
                 true => is_lapsed.then_some("has changed it since you approved"),
                 false => has_changed.then_some("has revised it since you asked for changes"),
             };
             let author = Agent::from_prose(record.author.as_deref().unwrap_or("someone"));
-            let changed = record
-                .in_review()
-                .map_or((&author, record.updated_at.unwrap_or(own.at)), |work| (&work.by, work.at));
+            let changed = match record.in_review() {
+                Some(work) => (&work.by, work.at),
+                None => (&author, record.updated_at.unwrap_or(my_verdict.at)),
+            };
             if let Some(what) = what {
                 let next = self.verdict_after(step("diff").on(id).flag("since-review"), id);
                 self.add(Need::ReviewAgain, summary, changed, what, next);
             }
         }
         if may_accept && record.work().open_asks().next().is_none() {
-            let case = GateFacts::of(
+            let facts = GateFacts::of(
                 &artifact,
                 self.ledger,
                 self.catalog.evidence(record).next().is_some(),
             )?;
-            let approval =
-                latest.iter().rfind(|said| case.verdicts.approved_by.contains(said.giver()));
-            if let Some(approval) = approval {
-                let obstacle = gate::obstacles(&artifact, &case).into_iter().next();
+            let last_approval =
+                latest.iter().rfind(|comment| facts.verdicts.approved_by.contains(comment.giver()));
+            if let Some(approval) = last_approval {
+                let obstacle = gate::obstacles(&artifact, &facts).into_iter().next();
                 let next = if obstacle.is_none() { step("activate") } else { step("review") };
                 self.add(
                     Need::Accept,

@@ -1,4 +1,4 @@
-//! A ledger at one commit, as pure code sees it.
+//! The trait through which pure code reads a ledger at one commit.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,15 @@ use crate::model::{
     Agent, Artifact, Format, Id, Kind, Meta, Record, Result, Settings, Slot, Time, layout,
 };
 
-/// Reads a ledger at one commit, for code that knows nothing of git.
+/// A read-only view of a ledger at one commit, for code that knows nothing of git.
 pub trait LedgerView {
+    /// Returns the sequence number of the commit, or 0 before the first.
     fn sequence(&self) -> Result<u64>;
     fn meta(&self) -> &Meta;
     fn find(&self, id: &Id) -> Result<Option<Artifact>>;
+    /// Returns the state of every claim file as of `now`.
     fn claims(&self, now: Time) -> Result<BTreeMap<Id, Slot>>;
+    /// Returns the state of the claim on one ID as of `now`.
     fn slot(&self, id: &Id, now: Time) -> Result<Slot> {
         Ok(self.claims(now)?.remove(id).unwrap_or(Slot::Empty))
     }
@@ -25,27 +28,29 @@ pub trait LedgerView {
         Ok(None)
     }
 
-    /// The artifact as it was when it was last deleted.
+    /// Returns an artifact as it was when it was last deleted, if it ever was.
     fn find_deleted(&self, id: &Id) -> Result<Option<Artifact>>;
 
-    /// The last version of a retired artifact that was not retired. None if it came in that way.
+    /// Returns the last version of a retired artifact that was not retired, or None if it entered
+    /// the ledger already retired.
     fn find_before_retirement(&self, _retired: &Artifact) -> Option<Artifact> {
         None
     }
 
-    /// None if there is no file at this path.
+    /// Returns the contents of the file at a path, or None if there is none.
     fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>>;
 
     fn thread(&self, id: &Id) -> Result<Thread> {
         Ok(Thread::read(&self.bytes(&layout::thread_path(id))?.unwrap_or_default()))
     }
 
-    /// Those in force. With keys, the gates are as an admin last signed them.
+    /// Returns the settings in force. With keys, the gates are as an admin last signed them.
     fn settings(&self) -> Result<Settings> {
         Ok(self.meta().settings())
     }
 
-    /// With keys, an artifact that never passed the gate is a draft, whatever its file says.
+    /// Returns an artifact corrected by what the ledger's keys vouch for. With keys, an artifact
+    /// that never passed the gate is a draft, whatever its file says.
     fn as_trusted(&self, artifact: Artifact) -> Result<Artifact> {
         Ok(artifact)
     }
@@ -64,18 +69,20 @@ pub trait LedgerView {
         self.verdicts(id)
     }
 
-    /// None if it is missing, or is not what its name says.
+    /// Returns a stored picture, or None if it is missing or its bytes do not match its name.
     fn picture(&self, name: &str) -> Result<Option<Picture>> {
         Ok(self.bytes(&layout::picture_path(name))?.and_then(|bytes| Picture::stored(name, bytes)))
     }
 
-    /// The team's own. One that cannot be read counts as none, and `forgeplan template` says why.
+    /// Returns the team's own template for a kind. One that cannot be read counts as none, and
+    /// `forgeplan template` says why.
     fn template(&self, kind: Kind) -> Result<Option<Template>> {
         let bytes =
             self.bytes(&layout::template_path(kind))?.filter(|_| self.meta().format == Format::Two);
         Ok(bytes.and_then(|bytes| Template::parse(kind, &bytes).ok()))
     }
 
+    /// Returns the team's own template for an artifact's kind.
     fn template_of(&self, record: &Record) -> Result<Option<Template>> {
         record.kind.map_or(Ok(None), |kind| self.template(kind))
     }

@@ -1,4 +1,4 @@
-//! Where a text's links and pictures lead, and making them lead elsewhere.
+//! Finds and rewrites the addresses of the links and pictures in a Markdown text.
 
 use std::ops::Range;
 
@@ -8,16 +8,18 @@ use pulldown_cmark::{Event, LinkType, Parser, Tag};
 use super::outline::MARKDOWN;
 use crate::model::picture;
 
+/// The address of one link or picture in a text.
 pub struct Target {
-    /// With its escapes undone.
+    /// The address, with Markdown's escapes undone.
     pub address: String,
     pub is_picture: bool,
-    /// Where the address stands in the text.
+    /// The byte range of the address in the text.
     place: Range<usize>,
 }
 
 impl Target {
-    /// The file that it names, unless it leads to the web or within the text.
+    /// Returns the percent-decoded path that the address names, or None if it is a URL or only an
+    /// anchor.
     pub fn file(&self) -> Option<String> {
         let path = self.address.split(['#', '?']).next().filter(|path| !path.is_empty())?;
         let has_scheme = path.starts_with("//")
@@ -26,7 +28,8 @@ impl Target {
     }
 }
 
-/// In order, and each place once.
+/// Returns the addresses of a text's links and pictures, in order. A reference definition that
+/// several links share is returned once.
 pub fn targets(text: &str) -> Vec<Target> {
     let mut events = Parser::new_ext(text, MARKDOWN).into_offset_iter();
     let mut found = Vec::new();
@@ -40,12 +43,12 @@ pub fn targets(text: &str) -> Vec<Target> {
             }
             _ => continue,
         };
-        let (span, lead) = match (link_type, events.reference_definitions().get(&label)) {
+        let (span, marker) = match (link_type, events.reference_definitions().get(&label)) {
             (LinkType::Inline, _) => (span, "]("),
             (_, Some(definition)) => (definition.span.clone(), "]:"),
             _ => continue,
         };
-        let Some(start) = text[span.clone()].rfind(lead).map(|at| span.start + at) else {
+        let Some(start) = text[span.clone()].rfind(marker).map(|at| span.start + at) else {
             continue;
         };
         let Some(start) = text[start..span.end].find(&*address).map(|at| start + at) else {
@@ -62,7 +65,7 @@ pub fn targets(text: &str) -> Vec<Target> {
     found
 }
 
-/// Those of its pictures that are files.
+/// Returns the paths of the pictures that a text shows from files, as opposed to URLs.
 pub fn pictures(text: &str) -> Vec<String> {
     if !text.contains("![") {
         return Vec::new();
@@ -70,22 +73,23 @@ pub fn pictures(text: &str) -> Vec<String> {
     targets(text).iter().filter(|target| target.is_picture).filter_map(Target::file).collect()
 }
 
-/// The names of the ledger's pictures that it shows.
+/// Returns the names of the ledger's pictures that a text shows.
 pub fn stored_pictures(text: &str) -> Vec<String> {
     pictures(text).iter().filter_map(|file| picture::name_in(file).map(String::from)).collect()
 }
 
-/// Nothing but the addresses changes.
+/// Returns the text with each address replaced by what `new_address` returns for it, if anything.
+/// Nothing else changes.
 pub fn redirect(text: &str, mut new_address: impl FnMut(&Target) -> Option<String>) -> String {
     let mut changed = String::new();
-    let mut done = 0;
+    let mut copied_to = 0;
     for target in targets(text) {
-        if let Some(address) = new_address(&target).filter(|_| target.place.start >= done) {
-            changed.extend([&text[done..target.place.start], &address]);
-            done = target.place.end;
+        if let Some(address) = new_address(&target).filter(|_| target.place.start >= copied_to) {
+            changed.extend([&text[copied_to..target.place.start], &address]);
+            copied_to = target.place.end;
         }
     }
-    changed + &text[done..]
+    changed + &text[copied_to..]
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A Markdown body as sections and lines, with comments blanked and code marked as code.
+//! Parses a Markdown body into sections and lines, with comments blanked and code marked as code.
 
 use std::ops::Range;
 
@@ -8,10 +8,11 @@ use crate::model::Id;
 use crate::model::document::without_header;
 use crate::model::text::plain_spaces;
 
-/// What a body may use besides CommonMark, when it is shown.
+/// The extensions to CommonMark that a body may use when it is shown.
 pub const MARKDOWN: Options =
     Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 
+/// The kind of Markdown block that a line belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Prose,
@@ -22,22 +23,25 @@ pub enum Role {
     InnerHeader,
 }
 
+/// One line of a body, trimmed and with its comments blanked.
 pub struct Line {
-    /// From 0, within the body.
+    /// The line's index in the body, from 0.
     pub index: usize,
     pub text: String,
     pub role: Role,
 }
 
+/// A heading, and the lines under it.
 pub struct Section {
     pub title: String,
     pub level: usize,
-    /// The line of the heading.
+    /// The index of the heading's line.
     pub index: usize,
     /// The lines under the heading, subsections included.
     pub(super) content: Range<usize>,
 }
 
+/// The lines and sections of a Markdown body.
 pub struct Outline {
     pub lines: Vec<Line>,
     sections: Vec<Section>,
@@ -45,6 +49,8 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// Parses a body. If it starts with its only level-1 heading, that is its title and not a
+    /// section.
     pub fn of(body: &str) -> Self {
         let skipped = body.len() - without_header(body).len();
         let mut starts = vec![0];
@@ -99,7 +105,8 @@ impl Outline {
         Self { lines, sections: close(sections), has_unclosed_comment }
     }
 
-    /// Sections whose heading starts with one of the names, which are in lower case.
+    /// Returns the sections whose heading starts with one of the names, which must be in lower
+    /// case.
     pub fn sections<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Section> {
         self.sections.iter().filter(|section| {
             let title = section.name();
@@ -107,7 +114,7 @@ impl Outline {
         })
     }
 
-    /// Sections with this very heading, give or take case, numbering and a colon.
+    /// Returns the sections with exactly this heading, ignoring case, numbering and a final colon.
     pub fn sections_called<'a>(
         &'a self,
         heading: &str,
@@ -117,19 +124,21 @@ impl Outline {
         self.sections.iter().filter(move |section| bare(&section.title) == wanted)
     }
 
+    /// Returns the lines under a section's heading, subsections included.
     pub fn content(&self, section: &Section) -> &[Line] {
         self.lines.get(section.content.clone()).unwrap_or_default()
     }
 
+    /// Whether a section has any line with real content.
     pub fn is_filled(&self, section: &Section) -> bool {
         self.content(section).iter().any(Line::says_something)
     }
 
-    /// The body without its comments, and without the blank lines that they leave.
+    /// Returns the body without its comments, and without the blank lines that they leave.
     pub fn without_comments(body: &str) -> String {
         let mut kept = String::new();
-        for (typed, line) in body.lines().zip(Self::of(body).lines) {
-            let text = if typed.trim() == line.text { typed } else { &line.text };
+        for (original, line) in body.lines().zip(Self::of(body).lines) {
+            let text = if original.trim() == line.text { original } else { &line.text };
             let is_surplus = text.is_empty()
                 && line.role != Role::Code
                 && (kept.is_empty() || kept.ends_with("\n\n"));
@@ -155,7 +164,7 @@ impl Outline {
                 .iter_mut()
                 .take(section.content.end)
                 .skip(section.index)
-                .for_each(|it| *it = false);
+                .for_each(|is_kept| *is_kept = false);
         }
         body.lines()
             .zip(is_kept)
@@ -185,6 +194,7 @@ fn close(mut sections: Vec<Section>) -> Vec<Section> {
     sections
 }
 
+/// Overwrites each comment of `html` with spaces in `visible`, which is a copy of its bytes.
 /// Returns false if a comment is never closed.
 fn blank_comments(html: &str, visible: &mut [u8]) -> bool {
     let mut from = 0;
@@ -201,39 +211,42 @@ fn blank_comments(html: &str, visible: &mut [u8]) -> bool {
     true
 }
 
-/// Lower case, without the numbering or emoji that a heading may start with.
+/// Returns a heading in lower case, without the numbering or emoji that it may start with.
 fn simplify(title: &str) -> String {
     plain_spaces(title.trim_start_matches(|c: char| !c.is_alphabetic())).to_lowercase()
 }
 
 impl Section {
+    /// Returns the heading in the normalized form in which it is compared.
     pub(super) fn name(&self) -> String {
         simplify(&self.title)
     }
 }
 
 impl Line {
-    /// False for blanks, headings and what only stands in for content: `...`, `TBD`, `{name}`.
+    /// Whether the line has real content. It has none if it is blank, a heading, a code fence, or a
+    /// placeholder such as `...`, `TBD` or `{name}`.
     pub fn says_something(&self) -> bool {
         let text = self.text.trim_start_matches(['-', '*', '>', ' ']).trim_start_matches("[ ] ");
         let word = text.trim_matches(|c: char| !c.is_alphanumeric());
-        let placeholder = word.is_empty()
+        let is_placeholder = word.is_empty()
             || ["tbd", "todo", "fixme", "xxx"].iter().any(|stub| stub.eq_ignore_ascii_case(word))
             || (text.starts_with('{') && text.ends_with('}'))
             || (text.ends_with(':') && !text.contains(' '));
         match self.role {
-            Role::Prose | Role::Table => !placeholder,
+            Role::Prose | Role::Table => !is_placeholder,
             Role::Code => !word.is_empty() && !text.starts_with("```") && !text.starts_with("~~~"),
             Role::Heading | Role::InnerHeader => false,
         }
     }
 }
 
-/// The numbered IDs that a text or a branch name mentions.
+/// Returns the numbered IDs that a text or a branch name mentions.
 pub fn mentions(text: &str) -> impl Iterator<Item = Id> {
     mentions_in_place(text).map(|(_, id)| id)
 }
 
+/// Returns the numbered IDs that a text mentions, each with its byte range.
 pub fn mentions_in_place(text: &str) -> impl Iterator<Item = (Range<usize>, Id)> {
     let starts_word = |at: usize| !text[..at].ends_with(char::is_alphanumeric);
     text.char_indices()
@@ -248,10 +261,11 @@ pub fn mentions_in_place(text: &str) -> impl Iterator<Item = (Range<usize>, Id)>
         })
 }
 
-/// A body as a reader wants it under its title: with no comments, and no heading that repeats it.
+/// Returns a body for display under its title: without an inner header, comments, or a first
+/// heading that repeats the title.
 pub fn for_reading(body: &str, title: &str) -> String {
     let body = without_header(body);
-    // A comment that is never closed is a slip, which must not hide the rest.
+    // An unclosed comment is a mistake, and is escaped so that it does not hide the rest.
     let body = match Outline::of(body).has_unclosed_comment {
         true => {
             let (closed, rest) = body.split_at(body.rfind("-->").unwrap_or(0));

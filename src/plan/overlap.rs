@@ -1,4 +1,5 @@
-//! How far the affected files of two artifacts overlap. Globs and folders overlap what they match.
+//! Measures how far the affected files of artifacts overlap. Globs and folders overlap what they
+//! match.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -18,11 +19,13 @@ use crate::model::{Error, Result};
 pub struct Threshold(f64);
 
 impl Threshold {
+    /// The threshold at which any shared file is a conflict.
     pub const ANY: Self = Self(0.0);
+    /// The default threshold of `dispatch`.
     pub const DISPATCH: Self = Self(0.3);
 
-    fn refuse(given: impl fmt::Display) -> Error {
-        Error::invalid(format!("an overlap threshold is from 0 to 1, not {given}"))
+    fn refuse(value: impl fmt::Display) -> Error {
+        Error::invalid(format!("an overlap threshold is from 0 to 1, not {value}"))
     }
 }
 
@@ -30,7 +33,7 @@ impl TryFrom<f64> for Threshold {
     type Error = Error;
 
     fn try_from(share: f64) -> Result<Self> {
-        (0.0..=1.0).contains(&share).then_some(Self(share)).ok_or_else(|| Self::refuse(share))
+        if (0.0..=1.0).contains(&share) { Ok(Self(share)) } else { Err(Self::refuse(share)) }
     }
 }
 
@@ -42,7 +45,8 @@ impl FromStr for Threshold {
     }
 }
 
-/// The overlaps among many lists of files, found without comparing every pair.
+/// An index of many lists of files, which finds their overlaps without comparing every pair. A list
+/// is identified by its position.
 pub struct Overlaps {
     /// For each list, the numbers of its distinct patterns.
     lists: Vec<Vec<usize>>,
@@ -50,24 +54,26 @@ pub struct Overlaps {
 }
 
 impl Overlaps {
+    /// Indexes these lists of paths and globs.
     pub fn new<'a>(lists: impl Iterator<Item = &'a [String]>) -> Self {
         let lists: Vec<&[String]> = lists.collect();
-        let top_of = |path: &str| path.split('/').next().unwrap_or_default().to_lowercase();
-        let tops: OnceCell<HashSet<String>> = OnceCell::new();
-        // An absolute path is read from the first name with which another path starts.
+        let first_segment = |path: &str| path.split('/').next().unwrap_or_default().to_lowercase();
+        let first_segments: OnceCell<HashSet<String>> = OnceCell::new();
+        // An absolute path is taken to enter the repository at its first folder with which some
+        // other path starts.
         let read = |text: &String| {
-            let mut readings = Pattern::readings(text);
-            if readings.len() > 1 {
-                let tops = tops.get_or_init(|| {
-                    lists.iter().copied().flatten().map(|path| top_of(path)).collect()
+            let mut candidates = Pattern::readings(text);
+            if candidates.len() > 1 {
+                let first_segments = first_segments.get_or_init(|| {
+                    lists.iter().copied().flatten().map(|path| first_segment(path)).collect()
                 });
-                if let Some(at) =
-                    (1..readings.len()).find(|at| tops.contains(&top_of(readings[*at].text())))
+                if let Some(at) = (1..candidates.len())
+                    .find(|at| first_segments.contains(&first_segment(candidates[*at].text())))
                 {
-                    return vec![readings.swap_remove(at)];
+                    return vec![candidates.swap_remove(at)];
                 }
             }
-            readings
+            candidates
         };
         let mut patterns: Vec<Pattern> = Vec::new();
         let mut numbers: HashMap<String, usize> = HashMap::new();
@@ -84,7 +90,8 @@ impl Overlaps {
         Self { lists, patterns }
     }
 
-    /// The Jaccard index, where a pattern is shared if it touches any of the other list's.
+    /// Returns the Jaccard index of two lists, where a pattern counts as shared if it touches any
+    /// pattern of the other list.
     fn share(&self, a: usize, b: usize) -> f64 {
         let a = &self.lists[a];
         let b = &self.lists[b];
@@ -96,6 +103,7 @@ impl Overlaps {
         shared / ((a.len() + b.len()) as f64 - shared)
     }
 
+    /// Returns an empty group of these lists.
     pub fn group(&self) -> Group<'_> {
         Group { overlaps: self, owners: HashMap::new(), patterns: PathSet::default() }
     }
@@ -107,7 +115,7 @@ fn sorted(mut numbers: Vec<usize>) -> Vec<usize> {
     numbers
 }
 
-/// Some of the lists, such as those under a claim or those given to an agent.
+/// A subset of the lists in `Overlaps`, such as those under claims or those given to one agent.
 pub struct Group<'a> {
     overlaps: &'a Overlaps,
     /// For each pattern, the members that have it.
@@ -116,6 +124,7 @@ pub struct Group<'a> {
 }
 
 impl Group<'_> {
+    /// Makes the list at this position a member of the group.
     pub fn add(&mut self, list: usize) {
         for &pattern in &self.overlaps.lists[list] {
             let owners = self.owners.entry(pattern).or_default();
@@ -126,16 +135,18 @@ impl Group<'_> {
         }
     }
 
-    /// A member that overlaps the list by the threshold or more.
+    /// Returns a member that overlaps `list` by the threshold or more, if there is one.
     pub fn conflict(&self, list: usize, threshold: Threshold) -> Option<usize> {
         self.conflict_among(list, threshold, |_| true)
     }
 
+    /// Returns a member that overlaps `list` by the threshold or more, considering only those for
+    /// which `is_candidate` is true.
     pub fn conflict_among(
         &self,
         list: usize,
         threshold: Threshold,
-        counts: impl Fn(usize) -> bool,
+        is_candidate: impl Fn(usize) -> bool,
     ) -> Option<usize> {
         // Patterns are compared only as they come up, since the first conflict is enough.
         let overlaps = self.overlaps;
@@ -146,7 +157,7 @@ impl Group<'_> {
         let is_enough = |member: usize| {
             threshold == Threshold::ANY || overlaps.share(list, member) >= threshold.0
         };
-        members.find(|member| *member != list && counts(*member) && is_enough(*member))
+        members.find(|member| *member != list && is_candidate(*member) && is_enough(*member))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Which commits make up a submission, and what they are built on.
+//! Works out which commits make up a submission, and what they are built on.
 
 use std::collections::HashSet;
 
@@ -25,31 +25,36 @@ pub struct OwnCommits {
 }
 
 impl OwnCommits {
-    /// Picks the change out of `range`, which has the ancestors of `commit`, each after its parents.
+    /// Picks a submission's own commits out of `range`, which has the ancestors of `commit`, each
+    /// after its parents.
     pub fn new(commit: CommitId, range: &[CommitNode], is_own: impl Fn(CommitId) -> bool) -> Self {
-        let mut change = Self { commit, own: Vec::new(), bases: Vec::new(), is_interleaved: false };
-        let mut contain_own = HashSet::new();
+        let mut commits =
+            Self { commit, own: Vec::new(), bases: Vec::new(), is_interleaved: false };
+        let mut descends_from_own = HashSet::new();
         for node in range {
             if is_own(node.id) {
-                for parent in node.parents.iter().filter(|parent| !contain_own.contains(*parent)) {
-                    if !change.bases.contains(parent) {
-                        change.bases.push(*parent);
+                for parent in
+                    node.parents.iter().filter(|parent| !descends_from_own.contains(*parent))
+                {
+                    if !commits.bases.contains(parent) {
+                        commits.bases.push(*parent);
                     }
                 }
-                change.own.push(node.clone());
-                contain_own.insert(node.id);
-            } else if node.parents.iter().any(|parent| contain_own.contains(parent)) {
-                change.is_interleaved = true;
-                contain_own.insert(node.id);
+                commits.own.push(node.clone());
+                descends_from_own.insert(node.id);
+            } else if node.parents.iter().any(|parent| descends_from_own.contains(parent)) {
+                commits.is_interleaved = true;
+                descends_from_own.insert(node.id);
             }
         }
-        change
+        commits
     }
 
     pub fn own_ids(&self) -> impl Iterator<Item = CommitId> {
         self.own.iter().map(|node| node.id)
     }
 
+    /// Returns the submission's own commits that are merges.
     pub fn merges(&self) -> impl Iterator<Item = CommitId> {
         self.own.iter().filter(|node| node.parents.len() > 1).map(|node| node.id)
     }
@@ -85,10 +90,10 @@ mod tests {
             let node = |word: &str| CommitNode { id: ids(word)[0], parents: ids(&word[1..]) };
             let range = Vec::from_iter(history.split(' ').map(node));
             let tip = range[range.len() - 1].id;
-            let change = OwnCommits::new(tip, &range, |commit| ids("AB").contains(&commit));
-            assert_eq!(Vec::from_iter(change.own_ids()), ids(own), "{history}");
-            assert_eq!(change.bases, ids(bases), "{history}");
-            assert_eq!(change.is_interleaved, is_interleaved, "{history}");
+            let commits = OwnCommits::new(tip, &range, |commit| ids("AB").contains(&commit));
+            assert_eq!(Vec::from_iter(commits.own_ids()), ids(own), "{history}");
+            assert_eq!(commits.bases, ids(bases), "{history}");
+            assert_eq!(commits.is_interleaved, is_interleaved, "{history}");
         }
     }
 }

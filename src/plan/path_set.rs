@@ -1,15 +1,17 @@
-//! Many patterns, indexed by folder, so that a long list is not compared with another pair by pair.
+//! An index of patterns by folder, so that two long lists need not be compared pair by pair.
 
 use std::collections::HashMap;
 
 use super::pattern::{Pattern, ancestors};
 
-/// Each pattern has a number, which means something to the caller.
+/// A set of patterns that can be searched for those that touch another pattern. The caller gives
+/// each pattern a number, by which searches report it.
 #[derive(Default)]
 pub struct PathSet<'a> {
-    /// By their base, and by each folder above that.
-    at: HashMap<&'a str, Vec<(usize, &'a Pattern)>>,
-    below: HashMap<&'a str, Vec<(usize, &'a Pattern)>>,
+    /// The patterns, by their base folder.
+    by_base: HashMap<&'a str, Vec<(usize, &'a Pattern)>>,
+    /// The patterns, by each folder above their base.
+    by_ancestor: HashMap<&'a str, Vec<(usize, &'a Pattern)>>,
 }
 
 impl<'a> PathSet<'a> {
@@ -23,17 +25,19 @@ impl<'a> PathSet<'a> {
 
     pub fn add(&mut self, number: usize, pattern: &'a Pattern) {
         let base = pattern.base();
-        self.at.entry(base).or_default().push((number, pattern));
+        self.by_base.entry(base).or_default().push((number, pattern));
         for folder in ancestors(base).filter(|folder| *folder != base) {
-            self.below.entry(folder).or_default().push((number, pattern));
+            self.by_ancestor.entry(folder).or_default().push((number, pattern));
         }
     }
 
-    /// The numbers of those that could hold the same file. They are compared only as they are asked for.
+    /// Returns the numbers of the patterns that could cover the same file as `pattern`. They are
+    /// compared lazily.
     pub fn touching<'p>(&'p self, pattern: &'p Pattern) -> impl Iterator<Item = usize> + 'p {
         let base = pattern.base();
-        let near =
-            ancestors(base).filter_map(|folder| self.at.get(folder)).chain(self.below.get(base));
+        let near = ancestors(base)
+            .filter_map(|folder| self.by_base.get(folder))
+            .chain(self.by_ancestor.get(base));
         near.flatten().filter(|(_, other)| pattern.touches(other)).map(|(number, _)| *number)
     }
 

@@ -1,4 +1,5 @@
-//! Paths as people write them: in backticks or a link, with a line number, among other words.
+//! Extracts file paths from text as people write them: in backticks or a link, with a line number,
+//! or among other words.
 
 use std::collections::HashSet;
 
@@ -6,7 +7,8 @@ use super::outline::{Line, Outline};
 use super::sections;
 use crate::model::Artifact;
 
-/// The path alone, without its markup and without a place inside the file.
+/// Returns the path in a text, without its markup and without a location inside the file, such as
+/// `:42` or `#L3`.
 pub fn bare(text: &str) -> &str {
     let text = text.trim();
     let target = text.strip_prefix('[').and_then(|link| link.strip_suffix(')')?.split_once("]("));
@@ -17,7 +19,7 @@ pub fn bare(text: &str) -> &str {
         .strip_prefix('@')
         .filter(|rest| rest.starts_with("src/") || rest.starts_with("./"))
         .unwrap_or(path);
-    let starts_place = |(at, mark): &(usize, &str)| {
+    let starts_location = |(at, mark): &(usize, &str)| {
         let file = &path[..*at];
         let rest = &path[at + 1..];
         let name = file.rsplit('/').next().unwrap_or_default();
@@ -26,10 +28,10 @@ pub fn bare(text: &str) -> &str {
             looks_like_file(name) || (is_line && *mark == ":") || rest.starts_with(':');
         is_in_file && !rest.contains('/')
     };
-    path.match_indices([':', '#']).find(starts_place).map_or(path, |(at, _)| &path[..at])
+    path.match_indices([':', '#']).find(starts_location).map_or(path, |(at, _)| &path[..at])
 }
 
-/// The names on a path, with `.` and `..` worked out.
+/// Splits a path into its names, with `.` and `..` resolved.
 pub fn parts(path: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for part in path.split('/') {
@@ -42,18 +44,19 @@ pub fn parts(path: &str) -> Vec<&str> {
     parts
 }
 
-/// Anything else may be a folder, as `.github`, `conf.d`, `v1.2` and `Shop.Core` are.
+/// Whether a name ends in what looks like a file extension. Any other name may be a folder, as
+/// `.github`, `conf.d`, `v1.2` and `Shop.Core` are.
 pub fn looks_like_file(name: &str) -> bool {
     const LONG: [&str; 8] =
         ["gradle", "graphql", "groovy", "ipynb", "markdown", "prisma", "properties", "svelte"];
-    let Some((stem, ending)) = name.rsplit_once('.') else { return false };
-    let is_usual = ending.len() <= 5
-        && ending.starts_with(|c: char| c.is_ascii_lowercase() || c == '{')
-        && ending != "d";
-    !stem.is_empty() && (is_usual || ending.starts_with('{') || LONG.contains(&ending))
+    let Some((stem, extension)) = name.rsplit_once('.') else { return false };
+    let is_usual = extension.len() <= 5
+        && extension.starts_with(|c: char| c.is_ascii_lowercase() || c == '{')
+        && extension != "d";
+    !stem.is_empty() && (is_usual || extension.starts_with('{') || LONG.contains(&extension))
 }
 
-/// The paths in an Affected Files section.
+/// Returns the distinct paths in a body's Affected Files section.
 pub fn listed_files(outline: &Outline) -> Vec<String> {
     let sections = outline.sections(sections::AFFECTED_FILES);
     let lines = sections.flat_map(|section| outline.content(section));
@@ -62,7 +65,7 @@ pub fn listed_files(outline: &Outline) -> Vec<String> {
     paths.filter(|path| seen.insert(*path)).map(String::from).collect()
 }
 
-/// The words that look like a path, or a list item's only word.
+/// Returns the words of a line that look like paths. The only word of a list item always counts.
 fn paths_in(line: &Line) -> Vec<&str> {
     let item = list_item(&line.text);
     let words = words(item.unwrap_or(&line.text));
@@ -71,14 +74,15 @@ fn paths_in(line: &Line) -> Vec<&str> {
         return vec![path];
     }
     let is_path = |path: &&str| {
-        let has_extension = path.rsplit_once('.').is_some_and(|(stem, ending)| {
-            let is_abbreviation = ending.len() == 1 && stem.len() == 1;
-            ending.starts_with(|c: char| c.is_ascii_alphabetic())
-                && ending.chars().all(|c| c.is_ascii_alphanumeric())
+        let has_extension = path.rsplit_once('.').is_some_and(|(stem, extension)| {
+            let is_abbreviation = extension.len() == 1 && stem.len() == 1;
+            extension.starts_with(|c: char| c.is_ascii_alphabetic())
+                && extension.chars().all(|c| c.is_ascii_alphanumeric())
                 && !is_abbreviation
         });
         let is_bare_name = ["Makefile", "Dockerfile", "LICENSE", "Gemfile"].contains(path);
-        let is_nothing = ["none", "n/a", "/", ""].iter().any(|no| no.eq_ignore_ascii_case(path));
+        let is_nothing =
+            ["none", "n/a", "/", ""].iter().any(|word| word.eq_ignore_ascii_case(path));
         (is_alone || has_extension || is_bare_name || path.contains(['/', '*']))
             && !is_nothing
             && !path.contains("://")
@@ -86,15 +90,18 @@ fn paths_in(line: &Line) -> Vec<&str> {
     words.into_iter().map(|word| bare(unwrapped(word))).filter(is_path).collect()
 }
 
+/// Returns the text of a Markdown list item without its marker or checkbox, or None for any other
+/// line.
 fn list_item(line: &str) -> Option<&str> {
     let (marker, rest) = line.split_once(' ')?;
-    let is_number = marker.strip_suffix(['.', ')']).is_some_and(|n| n.parse::<u32>().is_ok());
+    let is_number =
+        marker.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u32>().is_ok());
     let rest = rest.trim_start();
     let rest = ["[ ] ", "[x] "].iter().find_map(|tick| rest.strip_prefix(tick)).unwrap_or(rest);
     (is_number || ["-", "*", "+"].contains(&marker)).then_some(rest)
 }
 
-/// As in `docs/User Guide.md`.
+/// Whether a list item is one path that has spaces in it, such as `docs/User Guide.md`.
 fn is_one_path_with_spaces(item: &str) -> bool {
     let words: Vec<&str> = item.split(' ').collect();
     let [first, middle @ .., last] = &words[..] else { return false };
@@ -119,7 +126,7 @@ fn words(text: &str) -> Vec<&str> {
     parts.filter(|word| !word.is_empty()).collect()
 }
 
-/// Without the emphasis, brackets and punctuation of the sentence around it.
+/// Strips from a word the emphasis, parentheses and punctuation of the sentence around it.
 fn unwrapped(word: &str) -> &str {
     let mut word = word.trim_end_matches([':', ';', '.']);
     if let Some(inner) = word.strip_prefix("**").and_then(|rest| rest.strip_suffix("**")) {
@@ -135,7 +142,7 @@ fn unwrapped(word: &str) -> &str {
     }
 }
 
-/// From the header, or else from the Affected Files section.
+/// Returns an artifact's affected files, from its header or else from its Affected Files section.
 pub fn files_of(artifact: &Artifact) -> Vec<String> {
     match &artifact.record().affected_files[..] {
         [] => listed_files(&Outline::of(artifact.body())),

@@ -1,4 +1,5 @@
-//! A file, a folder or a glob, and whether two of them could hold the same file.
+//! Path patterns, each a file, a folder or a glob, and the test of whether two of them could cover
+//! the same file.
 
 use std::cell::OnceCell;
 
@@ -12,7 +13,8 @@ const MAX_PATHS: usize = 512;
 const MAX_PATH_BYTES: usize = 512;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
-/// For input. A bad glob that is already in the ledger is taken to cover its whole base.
+/// Refuses a list of affected files that is too long, or has an invalid glob. This is for input: a
+/// bad glob that is already in the ledger is taken to cover its whole base.
 pub fn check(files: &[String]) -> Result<()> {
     if files.len() > MAX_PATHS {
         return Err(Error::invalid(format!(
@@ -22,11 +24,12 @@ pub fn check(files: &[String]) -> Result<()> {
     files.iter().try_for_each(|file| Pattern::check(file))
 }
 
-/// A file, a folder or a glob, relative to the top of the repository.
+/// A file, a folder or a glob, relative to the repository's root.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Pattern {
     text: String,
-    /// How much of the text is whole folders without a wildcard; all of it, if it has none.
+    /// The length of the base: the leading folders that have no wildcard, or all of the text if
+    /// it has none.
     base: usize,
     is_folder: bool,
     #[serde(skip)]
@@ -34,7 +37,8 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Letter case and Unicode form are ignored, as some file systems ignore them.
+    /// Parses a path or a glob as a person wrote it. Letter case and Unicode form are ignored, as
+    /// some file systems ignore them.
     pub fn new(text: &str) -> Self {
         let slashed = folded(bare(text)).replace('\\', "/");
         let name = bare(text).rsplit(['/', '\\']).next().unwrap_or_default();
@@ -47,7 +51,8 @@ impl Pattern {
         Self { text, base, is_folder, matchers: OnceCell::new() }
     }
 
-    /// Each way to read a listed path. We cannot tell where in an absolute one the repository starts.
+    /// Returns each pattern that a listed path could mean. An absolute path gives several, since
+    /// the repository could start at any of its folders.
     pub fn readings(text: &str) -> Vec<Self> {
         let path = bare(text);
         let mut readings = vec![Self::new(text)];
@@ -58,7 +63,7 @@ impl Pattern {
         readings
     }
 
-    /// Those of each path in a list.
+    /// Returns each pattern that any path in a list could mean.
     pub fn readings_of_all<'t>(listed: impl IntoIterator<Item = &'t String>) -> Vec<Self> {
         listed.into_iter().flat_map(|text| Self::readings(text)).collect()
     }
@@ -67,12 +72,13 @@ impl Pattern {
         &self.text
     }
 
-    /// A real file's path, in which nothing is a wildcard.
+    /// Makes a pattern of a real file's path, in which no character is a wildcard.
     pub fn file(path: &str) -> Self {
         let text = folded(path);
         Self { base: text.len(), text, is_folder: false, matchers: OnceCell::new() }
     }
 
+    /// Refuses a text that is too long, or is neither a valid glob nor a name with paired brackets.
     fn check(text: &str) -> Result<()> {
         let pattern = Self::new(text);
         let [as_glob, as_name] = pattern.globs();
@@ -86,12 +92,14 @@ impl Pattern {
         Err(Error::invalid(format!("{} is not a path or a glob: {fault}", quoted(text))))
     }
 
-    /// Brackets may be a choice of letters, or part of a name, as in `app/[id]/page.tsx`.
+    /// Builds the two globs that the pattern could mean: one in which brackets are a character
+    /// class, and one in which they are part of a name, as in `app/[id]/page.tsx`.
     fn globs(&self) -> [Result<Glob, globset::Error>; 2] {
         [self.text.clone(), self.text.replace('[', "[[]")]
             .map(|text| GlobBuilder::new(&text).literal_separator(true).build())
     }
 
+    /// Returns the leading folders that have no wildcard, or the whole path if it has none.
     pub(super) fn base(&self) -> &str {
         &self.text[..self.base]
     }
@@ -100,7 +108,7 @@ impl Pattern {
         self.base < self.text.len()
     }
 
-    /// The fixed text before the first wildcard and after the last.
+    /// Returns the fixed text before the first wildcard, and that after the last.
     fn ends(&self) -> (&str, &str) {
         let start = self.text.find(WILDCARDS).unwrap_or(0);
         let end = self.text.rfind(['*', '?', ']', '}']).map_or(self.text.len(), |at| at + 1);
@@ -113,24 +121,26 @@ impl Pattern {
         if !ancestors(inner.base()).any(|folder| folder == outer.base()) {
             return false;
         }
-        let is_named_by = |a: &Self, b: &Self| ancestors(&a.text).any(|path| path == b.text);
-        if is_named_by(inner, outer) || is_named_by(outer, inner) {
+        let is_at_or_under =
+            |lower: &Self, upper: &Self| ancestors(&lower.text).any(|path| path == upper.text);
+        if is_at_or_under(inner, outer) || is_at_or_under(outer, inner) {
             return true;
         }
         match (outer.is_glob(), inner.is_glob()) {
             (false, _) => true,
             (true, false) => outer.reaches(inner),
             (true, true) => {
-                let (a_start, a_end) = outer.ends();
-                let (b_start, b_end) = inner.ends();
-                let same_files = a_end.ends_with(b_end) || b_end.ends_with(a_end);
-                (a_start.starts_with(b_start) || b_start.starts_with(a_start))
+                let (outer_start, outer_end) = outer.ends();
+                let (inner_start, inner_end) = inner.ends();
+                let same_files = outer_end.ends_with(inner_end) || inner_end.ends_with(outer_end);
+                (outer_start.starts_with(inner_start) || inner_start.starts_with(outer_start))
                     && (same_files || outer.is_folder || inner.is_folder)
                     && (outer.is_folder || outer.can_descend_to(inner.base()))
             }
         }
     }
 
+    /// Whether this glob is deep enough to match something inside `folder`.
     fn can_descend_to(&self, folder: &str) -> bool {
         self.text.contains("**") || self.text.matches('/').count() >= ancestors(folder).count() - 1
     }
@@ -147,7 +157,7 @@ impl Pattern {
         if path.is_folder && self.can_descend_to(&path.text) {
             return true;
         }
-        // Far cheaper than to build the matcher, and it settles most pairs.
+        // This test is far cheaper than building the matcher, and it settles most pairs.
         let is_simple = !self.text.contains(['[', '{']);
         if is_simple && !self.text.split(['*', '?', '/']).all(|word| path.text.contains(word)) {
             return false;
@@ -160,7 +170,8 @@ impl Pattern {
     }
 }
 
-/// The top of the repository, each folder on the way to a path, and the path.
+/// Returns the empty path for the repository's root, each folder on the way to `path`, and `path`
+/// itself.
 pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
     std::iter::once("").chain(folders).chain((!path.is_empty()).then_some(path))

@@ -1,5 +1,5 @@
-//! Finding a comment's words in a text. Only the words count, so a quotation may be copied from a
-//! rendered page, and it survives new line breaks and emphasis.
+//! Finds the words that a comment quotes in a text. Only the words are compared, so a quotation may
+//! be copied from a rendered page, and it survives new line breaks and emphasis.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -11,12 +11,16 @@ use crate::model::text::{folded, joined, quoted, words};
 use crate::model::thread::Comment;
 use crate::model::{Error, Result};
 
+/// How many of the words before a quotation are stored with it.
 const CONTEXT_WORDS: usize = 6;
 
+/// A quotation that was found in a text, with the context needed to find it again.
 pub struct Quote {
-    /// As the text has it.
+    /// The quoted words, exactly as the text has them.
     pub text: String,
+    /// The few words before the quotation.
     pub follows: String,
+    /// Whether the text has the quoted words more than once.
     pub repeats: bool,
 }
 
@@ -27,7 +31,7 @@ pub struct Haystack<'t> {
     on_the_page: OnceCell<Vec<Word<'t>>>,
 }
 
-/// As the text has it, and folded.
+/// A word as the text has it, and its case-folded form.
 type Word<'t> = (&'t str, String);
 
 fn with_folded<'t>(words: impl IntoIterator<Item = &'t str>) -> Vec<Word<'t>> {
@@ -39,7 +43,8 @@ impl<'t> Haystack<'t> {
         Self { text, in_source: OnceCell::new(), on_the_page: OnceCell::new() }
     }
 
-    /// Each place where the text has these words.
+    /// Returns the byte range of each occurrence of a quotation. It looks among the words of the
+    /// source, then among those of the rendered page, and last for the exact substring.
     fn places(&self, quotation: &str) -> Vec<Range<usize>> {
         let text = self.text;
         let wanted = Vec::from_iter(words(quotation).map(folded));
@@ -61,7 +66,8 @@ impl<'t> Haystack<'t> {
         text.match_indices(quotation.trim()).map(|(at, found)| at..at + found.len()).collect()
     }
 
-    /// Where a comment's words are now. None if it has none, or they have been changed.
+    /// Returns the byte range at which the text has a comment's quotation. Returns None if the
+    /// comment quotes nothing, or if the quoted words have been changed.
     pub fn place_of(&self, comment: &Comment) -> Option<Range<usize>> {
         const ENOUGH_WORDS: usize = 3;
         let follows = comment.quote_follows.as_deref().unwrap_or_default();
@@ -73,14 +79,15 @@ impl<'t> Haystack<'t> {
     }
 }
 
-/// Without the addresses of links, the numbers of lists, and comments.
+/// Returns the words that a reader of the rendered text sees, which leaves out the addresses of
+/// links, the numbers of lists, and comments.
 fn words_on_the_page(text: &str) -> Vec<&str> {
     let events = Parser::new_ext(text, MARKDOWN | Options::ENABLE_FOOTNOTES).into_offset_iter();
     let shown = events.filter(|(event, _)| matches!(event, Event::Text(_) | Event::Code(_)));
     shown.flat_map(|(_, place)| words(&text[place])).collect()
 }
 
-/// A quotation as a page shows it, as far as a part of a text can tell.
+/// Strips the Markdown from a quotation, as far as that can be done for a fragment of a text.
 pub fn plain(quotation: &str) -> String {
     let parts = Parser::new_ext(quotation, MARKDOWN).filter_map(|event| match event {
         Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => Some(text),
@@ -93,13 +100,15 @@ pub fn plain(quotation: &str) -> String {
     joined(parts, "").replace("**", "").replace('`', "").trim().to_owned()
 }
 
+/// Returns up to `CONTEXT_WORDS` words that precede a byte offset.
 fn words_before(text: &str, at: usize) -> Vec<&str> {
     let near = text[..at].char_indices().rev().take(500).last().map_or(0, |(start, _)| start);
     let before: Vec<&str> = words(&text[near..at]).collect();
     before[before.len().saturating_sub(CONTEXT_WORDS)..].to_vec()
 }
 
-/// For a new comment. `follows` tells its words from the same words elsewhere.
+/// Finds the quotation of a new comment in a text. Fails if the words are missing, or if they occur
+/// several times and there is no `follows`, the preceding words, to choose by.
 pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote> {
     let shown = quoted(quotation);
     let places = Haystack::of(text).places(quotation);
@@ -121,13 +130,19 @@ pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote>
     })
 }
 
-/// How many of the words before a place are those that end `follows`.
+/// Counts how many of the words just before `place` match the last words of `follows`.
 fn likeness(text: &str, place: &Range<usize>, follows: &str) -> usize {
-    let now = words_before(text, place.start);
-    let then = Vec::from_iter(words(follows));
-    now.iter().rev().zip(then.iter().rev()).take_while(|(now, then)| now == then).count()
+    let actual = words_before(text, place.start);
+    let expected = Vec::from_iter(words(follows));
+    actual
+        .iter()
+        .rev()
+        .zip(expected.iter().rev())
+        .take_while(|(actual, expected)| actual == expected)
+        .count()
 }
 
+/// Returns the first of the places whose preceding words best match `follows`.
 fn likeliest<'p>(
     text: &str,
     places: &'p [Range<usize>],
@@ -143,11 +158,12 @@ mod tests {
     use crate::model::{Agent, Time};
 
     fn find(text: &str, quote: &Quote) -> Option<Range<usize>> {
-        let mut said =
+        let mut comment =
             Comment::new(Agent::from_prose("Ben"), Time::from_unix(0), CommentKind::Comment, "");
-        (said.quote, said.quote_follows) = (Some(quote.text.clone()), Some(quote.follows.clone()));
-        said.quote_repeats = quote.repeats;
-        Haystack::of(text).place_of(&said)
+        comment.quote = Some(quote.text.clone());
+        comment.quote_follows = Some(quote.follows.clone());
+        comment.quote_repeats = quote.repeats;
+        Haystack::of(text).place_of(&comment)
     }
 
     #[test]

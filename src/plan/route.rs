@@ -1,4 +1,4 @@
-//! How much planning a piece of work deserves, from its description.
+//! Estimates from its description how much planning a piece of work deserves.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +7,7 @@ use crate::model::hint::step;
 use crate::model::text::words;
 use crate::model::{Depth, Error, Kind, Result};
 
+/// How much planning some work deserves, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Level {
     Tactical,
@@ -16,6 +17,7 @@ pub enum Level {
 }
 
 impl Level {
+    /// Returns the kinds of artifact to write at this level, in order.
     pub fn pipeline(self) -> &'static [Kind] {
         use Kind::*;
         match self {
@@ -34,7 +36,7 @@ impl Level {
         }
     }
 
-    /// When to choose it.
+    /// Describes the work for which this level is right.
     pub fn suits(self) -> &'static str {
         match self {
             Self::Tactical => "one person can finish it in a day and undo it in a minute",
@@ -44,6 +46,7 @@ impl Level {
         }
     }
 
+    /// Returns the two nearest other levels, to offer as alternatives.
     pub fn alternatives(self) -> [Self; 2] {
         match self {
             Self::Tactical => [Self::Standard, Self::Deep],
@@ -54,12 +57,15 @@ impl Level {
     }
 }
 
+/// The contents of `route.yaml`.
 #[derive(Deserialize)]
 struct Rules {
+    /// Words that show that a description has more than one task.
     joiners: Vec<String>,
     rules: Vec<Rule>,
 }
 
+/// A set of phrases that suggest a level.
 #[derive(Deserialize)]
 struct Rule {
     id: String,
@@ -69,6 +75,7 @@ struct Rule {
     phrases: Vec<String>,
 }
 
+/// Something in a description that suggests a level.
 #[derive(Debug, Serialize)]
 pub struct Trigger {
     pub id: String,
@@ -80,6 +87,7 @@ pub struct Trigger {
     weight: f64,
 }
 
+/// The level that a description calls for, with the reasons and a confidence from 0 to 1.
 pub struct Route {
     pub level: Level,
     pub triggers: Vec<Trigger>,
@@ -94,6 +102,8 @@ impl Route {
 
 const LONG_DESCRIPTION_WORDS: usize = 500;
 
+/// Recommends a level for the work that a description names. The deepest level that is triggered
+/// wins, except that a tactical trigger wins if the description is of a single task.
 pub fn route(description: &str) -> Result<Route> {
     let rules: Rules = serde_yaml::from_str(include_str!("route.yaml")).map_err(Error::internal)?;
     let description = description.to_lowercase();
@@ -114,21 +124,22 @@ pub fn route(description: &str) -> Result<Route> {
         triggers.push(complexity("length", matched, "it takes this long to describe"));
     }
 
-    let one_task = !words.iter().any(|word| rules.joiners.iter().any(|joiner| joiner == word));
-    let parts = 1 + description.matches(',').count() + usize::from(!one_task);
+    let is_one_task = !words.iter().any(|word| rules.joiners.iter().any(|joiner| joiner == word));
+    let parts = 1 + description.matches(',').count() + usize::from(!is_one_task);
     if triggers.is_empty() && parts >= 3 {
         let matched = format!("{parts} parts");
         triggers.push(complexity("parts", matched, "it lists several things to build"));
     }
-    let level = match triggers.iter().any(|trigger| trigger.depth == Level::Tactical) && one_task {
+    let level = match triggers.iter().any(|trigger| trigger.depth == Level::Tactical) && is_one_task
+    {
         true => Level::Tactical,
         false => triggers.iter().map(|trigger| trigger.depth).max().unwrap_or(Level::Tactical),
     };
     let weight = |only: Option<Level>| -> f64 {
         triggers
             .iter()
-            .filter(|t| only.is_none_or(|level| t.depth == level))
-            .map(|t| t.weight)
+            .filter(|trigger| only.is_none_or(|level| trigger.depth == level))
+            .map(|trigger| trigger.weight)
             .sum()
     };
     let confidence = match triggers.len() {
@@ -141,12 +152,14 @@ pub fn route(description: &str) -> Result<Route> {
     Ok(Route { level, triggers, confidence })
 }
 
-/// A trigger that goes by the shape of the description, and by no keyword.
+/// Builds a trigger that comes from the shape of the description, and not from a keyword.
 fn complexity(name: &str, matched: String, reason: &str) -> Trigger {
     let id = format!("complexity:{name}");
     Trigger { id, depth: Level::Standard, matched, reason: reason.into(), weight: 0.4 }
 }
 
+/// Returns the first run of `words` that matches a phrase. A word of the phrase that ends in `*`
+/// matches any ending.
 fn find(phrase: &str, words: &[&str]) -> Option<String> {
     let parts: Vec<&str> = phrase.split(' ').collect();
     let fits = |(word, part): (&&str, &&str)| match part.strip_suffix('*') {

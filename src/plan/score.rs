@@ -1,4 +1,5 @@
-//! R_eff: an artifact is as reliable as its weakest evidence or its weakest dependency.
+//! Computes R_eff, the reliability score: an artifact is as reliable as its weakest evidence or its
+//! weakest dependency.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,6 +9,7 @@ use super::evidence::{Bearing, rounded};
 use super::{ArtifactSummary, Catalog, graph};
 use crate::model::{Id, Kind, Link, Relation, Time};
 
+/// One piece of evidence, with its score.
 #[derive(Debug, Serialize)]
 pub struct Item {
     pub id: Id,
@@ -17,17 +19,21 @@ pub struct Item {
     pub expired: bool,
 }
 
+/// An artifact's reliability, and how it was arrived at.
 pub struct Score {
+    /// The overall score, from 0 to 1.
     pub r_eff: f64,
     /// The minimum over the artifact's own evidence; 0 with none.
     pub own: f64,
     pub evidence: Vec<Item>,
-    /// What each dependency allows at most, after its penalty.
+    /// The highest score that each dependency allows, after its penalty.
     pub dependencies: Vec<(Id, f64)>,
     /// The evidence or dependency that sets `r_eff`, unless that is 1 or evidence is lacking.
     pub weakest_link: Option<Id>,
 }
 
+/// Scores each piece of evidence that is linked with an artifact, and the artifact itself if it is
+/// evidence.
 pub fn items(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Vec<Item> {
     let itself = summary.evidence.map(|fields| (summary, fields));
     (catalog.evidence(&summary.record).chain(itself))
@@ -48,37 +54,40 @@ pub fn weakest(items: &[Item]) -> Option<&Item> {
     items.iter().min_by(|a, b| a.score.total_cmp(&b.score))
 }
 
-/// For each artifact at the top of a long run of refinements, the lowest score in that run. With
-/// it, scoring every artifact does not walk the run again for each.
+/// A cache of the lowest score in each long chain of `refines` links, by the artifact that the
+/// chain starts from. With it, scoring every artifact does not walk the chain again for each.
 #[derive(Default)]
 pub struct Runs<'a>(HashMap<&'a Id, Option<f64>>);
 
 impl<'a> Runs<'a> {
+    /// Finds the chains of at least 50 artifacts in which every dependency that counts is a
+    /// refinement.
     pub fn of(catalog: &'a Catalog, now: Time) -> Self {
         const LONG: usize = 50;
-        let mut runs: HashMap<&Id, (usize, Option<f64>)> = HashMap::new();
+        let mut chains: HashMap<&Id, (usize, Option<f64>)> = HashMap::new();
         for summary in graph::order(catalog).sequence.iter().filter_map(|id| catalog.get(id)) {
             let mut links = summary.record.links.iter().filter(|link| penalty(link).is_some());
-            let run =
+            let chain =
                 links.try_fold((1, own_score(catalog, summary, now)), |(length, lowest), link| {
                     if !counts(catalog.get(&link.target)?) {
                         return Some((length, lowest));
                     }
                     let (below, theirs) =
-                        runs.get(&link.target).filter(|_| link.relation == Relation::Refines)?;
+                        chains.get(&link.target).filter(|_| link.relation == Relation::Refines)?;
                     Some((
                         length.max(below + 1),
                         lowest.into_iter().chain(*theirs).reduce(f64::min),
                     ))
                 });
-            runs.extend(run.map(|run| (summary.id(), run)));
+            chains.extend(chain.map(|chain| (summary.id(), chain)));
         }
-        let long = runs.into_iter().filter(|(_, (length, _))| *length >= LONG);
+        let long = chains.into_iter().filter(|(_, (length, _))| *length >= LONG);
         Self(long.map(|(id, (_, lowest))| (id, lowest)).collect())
     }
 }
 
-/// None for a link that has no bearing on a score.
+/// Returns how much a dependency's score is lowered across this link, or None if the link has no
+/// bearing on a score.
 fn penalty(link: &Link) -> Option<f64> {
     match link.relation.known()? {
         Relation::Informs | Relation::BasedOn => Some(0.1),
@@ -87,27 +96,32 @@ fn penalty(link: &Link) -> Option<f64> {
     }
 }
 
+/// Whether a dependency affects the score of what depends on it: it is in force, and is not
+/// evidence.
 fn counts(dependency: &ArtifactSummary) -> bool {
     dependency.record.status.is_in_force() && !dependency.record.is(Kind::Evidence)
 }
 
-/// None for what has no evidence, and needs none.
+/// Returns the score of an artifact's weakest evidence. With no evidence, that is 0 for a gated
+/// kind and None for any other.
 fn own_score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<f64> {
     let needs_evidence = summary.record.kind.is_some_and(Kind::is_gated);
     weakest(&items(catalog, summary, now)).map(|item| item.score).or(needs_evidence.then_some(0.0))
 }
 
+/// Computes the reliability of one artifact.
 pub fn score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
     score_with(&Runs::default(), catalog, summary, now)
 }
 
-pub fn score_with(runs: &Runs, catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
+/// Computes the reliability of an artifact, using cached chains. Use it to score many artifacts.
+pub fn score_with(chains: &Runs, catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
     let evidence = items(catalog, summary, now);
     let own = weakest(&evidence).map_or(0.0, |item| item.score);
     let mut visited = HashSet::from([summary.id()]);
     let dependencies: Vec<(Id, f64)> = (summary.record.links.iter())
         .filter_map(|link| {
-            Some((link.target.clone(), allowed_by(runs, catalog, link, now, &mut visited)?))
+            Some((link.target.clone(), allowed_by(chains, catalog, link, now, &mut visited)?))
         })
         .collect();
     let r_eff = dependencies.iter().map(|(_, score)| *score).fold(own, f64::min);
@@ -118,15 +132,17 @@ pub fn score_with(runs: &Runs, catalog: &Catalog, summary: &ArtifactSummary, now
     Score { r_eff, own, evidence, dependencies, weakest_link }
 }
 
-/// The recursion R = min(own, R(dependency) − penalty) unrolls to the minimum, over everything
-/// reachable, of its own score less the penalties on the way. So a long chain needs no stack.
+/// Returns the highest score that the dependencies reached through `link` allow, or None if none of
+/// them counts.
 fn allowed_by<'a>(
-    runs: &Runs,
+    chains: &Runs,
     catalog: &'a Catalog,
     link: &'a Link,
     now: Time,
     visited: &mut HashSet<&'a Id>,
 ) -> Option<f64> {
+    // The recursion R = min(own, R(dependency) − penalty) unrolls to the minimum, over everything
+    // reachable, of its own score less the penalties on the way. So a long chain needs no stack.
     let mut lowest: Option<f64> = None;
     let mut pending = vec![(link, 0.0)];
     while let Some((link, so_far)) = pending.pop() {
@@ -139,11 +155,11 @@ fn allowed_by<'a>(
                 _ => continue,
             },
             Some(target) => {
-                let lowest_in_run = runs.0.get(target.id()).copied();
-                if lowest_in_run.is_none() {
+                let lowest_in_chain = chains.0.get(target.id()).copied();
+                if lowest_in_chain.is_none() {
                     pending.extend(target.record.links.iter().rev().map(|link| (link, penalty)));
                 }
-                let Some(own) = lowest_in_run.unwrap_or_else(|| own_score(catalog, target, now))
+                let Some(own) = lowest_in_chain.unwrap_or_else(|| own_score(catalog, target, now))
                 else {
                     continue;
                 };

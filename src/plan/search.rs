@@ -17,18 +17,20 @@ const TITLE_WEIGHT: f64 = 3.0;
 const SATURATION: f64 = 1.2;
 const LENGTH_BIAS: f64 = 0.75;
 
-/// What is searched of one artifact, in lower case. Comments are left out, or every stub would
-/// match its template's guidance.
+/// The searchable text of one artifact, case-folded and without accents. Markdown comments are left
+/// out, or every stub would match its template's guidance.
 #[derive(Serialize, Deserialize)]
 pub struct Text {
     pub id: Id,
     /// The ID that it was imported under, folded.
     old_id: Option<String>,
+    /// The ID, the title and the tags, in which a match weighs more than in the body.
     label: String,
     body: String,
 }
 
 impl Text {
+    /// Extracts the searchable text of an artifact.
     pub fn of(artifact: &Artifact) -> Self {
         let record = artifact.record();
         let old_id = record.imported_id.as_deref().unwrap_or_default();
@@ -46,7 +48,7 @@ impl Text {
     }
 }
 
-/// What is searched of one thread.
+/// The searchable text of one thread.
 #[derive(Serialize, Deserialize)]
 pub struct Said {
     pub id: Id,
@@ -55,18 +57,22 @@ pub struct Said {
 
 impl Said {
     pub fn of(id: Id, thread: &Thread) -> Self {
-        let texts = thread.entries().flatten().map(|said| format!("{} {}", said.author, said.text));
+        let texts = thread
+            .entries()
+            .flatten()
+            .map(|comment| format!("{} {}", comment.author, comment.text));
         Self { id, text: searchable(&joined(texts, "\n")) }
     }
 }
 
-/// Adds each thread to its artifact's text. That of an outside ticket stands alone.
+/// Appends each thread's text to the body of its artifact. A thread with no artifact, such as an
+/// outside ticket's, becomes a document of its own.
 pub fn with_threads(mut texts: Vec<Text>, threads: Vec<Said>) -> Vec<Text> {
     let mut threads: HashMap<Id, String> =
-        threads.into_iter().map(|said| (said.id, said.text)).collect();
+        threads.into_iter().map(|thread| (thread.id, thread.text)).collect();
     for text in &mut texts {
-        if let Some(said) = threads.remove(&text.id) {
-            text.body.extend(["\n", &said]);
+        if let Some(comments) = threads.remove(&text.id) {
+            text.body.extend(["\n", &comments]);
         }
     }
     let alone = threads.into_iter().map(|(id, body)| Text {
@@ -79,7 +85,7 @@ pub fn with_threads(mut texts: Vec<Text>, threads: Vec<Said>) -> Vec<Text> {
     texts
 }
 
-/// Folded, and without accents and soft hyphens.
+/// Returns a text case-folded, and without accents and soft hyphens.
 fn unaccented(text: &str) -> String {
     let folded = folded(text);
     if folded.is_ascii() {
@@ -88,7 +94,8 @@ fn unaccented(text: &str) -> String {
     folded.nfd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '\u{ad}')).nfc().collect()
 }
 
-/// Folded, and followed by the usual spelling of each ID that it spells otherwise.
+/// Returns the form in which a text is searched: unaccented, and followed by the standard spelling
+/// of each ID that it spells differently.
 fn searchable(text: &str) -> String {
     let mut searchable = unaccented(text);
     let ids: Vec<String> = mentions(&searchable).map(|id| id.to_string().to_lowercase()).collect();
@@ -100,41 +107,47 @@ fn searchable(text: &str) -> String {
     searchable
 }
 
+/// A parsed search query.
 pub struct Query {
     /// The IDs among the terms.
     ids: Vec<Id>,
     terms: Vec<Term>,
-    /// As one, which may be an ID from another tool.
+    /// The whole query, case-folded, which may be an ID from another tool.
     whole: String,
 }
 
+/// One word or ID of a query.
 struct Term {
     finder: Finder<'static>,
     /// Whether it must start a word. Not so in scripts that put no spaces between words.
     anchored: bool,
-    /// PRD-100 is not in PRD-1000.
+    /// Whether the term is an ID, so that PRD-100 must not match inside PRD-1000.
     is_id: bool,
 }
 
 impl Term {
+    /// Counts the matches of this term in a text that is in searchable form.
     fn count(&self, text: &str) -> usize {
         let starts_word = |at: &usize| !text[..*at].ends_with(is_spaced_letter);
         let length = self.finder.needle().len();
-        let goes_on = |at: &usize| text[at + length..].starts_with(|c: char| c.is_ascii_digit());
+        let has_more_digits =
+            |at: &usize| text[at + length..].starts_with(|c: char| c.is_ascii_digit());
         self.finder
             .find_iter(text.as_bytes())
-            .filter(|at| !(self.is_id && goes_on(at)))
+            .filter(|at| !(self.is_id && has_more_digits(at)))
             .filter(|at| !self.anchored || starts_word(at))
             .count()
     }
 }
 
+/// Whether a character is a letter or a digit of a script that puts spaces between words.
 fn is_spaced_letter(c: char) -> bool {
     const THAI: char = '\u{e00}';
     c.is_alphanumeric() && c < THAI
 }
 
 impl Query {
+    /// Splits a query into 1 to 64 distinct terms. An ID is one term, in its standard spelling.
     pub fn parse(query: &str) -> Result<Self> {
         let mut terms = Vec::new();
         let mut ids = Vec::new();
@@ -168,8 +181,8 @@ impl Query {
         Ok(Self { whole: folded(query.trim()), ids, terms: terms.iter().map(term).collect() })
     }
 
-    /// The texts that hold any term, best first: one that the query names, then those with most of
-    /// the terms, and among those by BM25.
+    /// Returns the ID and score of each document that has any term, best first. Documents that the
+    /// query names by ID come first, then those with more of the terms, and BM25 breaks ties.
     pub fn rank<'a>(&self, texts: &'a [Text]) -> Vec<(&'a Id, f64)> {
         let total = texts.len() as f64;
         let mean_length =
@@ -182,8 +195,8 @@ impl Query {
                     + term.count(&text.body) as f64 / length
             };
             let frequencies: Vec<f64> = texts.iter().map(frequency).collect();
-            let holders = frequencies.iter().filter(|frequency| **frequency > 0.0).count() as f64;
-            let rarity = (1.0 + (total - holders + 0.5) / (holders + 0.5)).ln();
+            let matching = frequencies.iter().filter(|frequency| **frequency > 0.0).count() as f64;
+            let rarity = (1.0 + (total - matching + 0.5) / (matching + 0.5)).ln();
             for ((score, found), frequency) in scores.iter_mut().zip(frequencies) {
                 *score += rarity * frequency * (SATURATION + 1.0) / (frequency + SATURATION);
                 *found += f64::from(frequency > 0.0) / self.terms.len() as f64;
@@ -192,8 +205,8 @@ impl Query {
         let mut hits: Vec<(&Id, (f64, f64))> =
             texts.iter().map(|text| &text.id).zip(scores).collect();
         hits.retain(|(_, (score, _))| *score > 0.0);
-        let was_called_so = |text: &&Text| text.old_id.as_ref() == Some(&self.whole);
-        let renamed: Vec<&Id> = texts.iter().filter(was_called_so).map(|text| &text.id).collect();
+        let had_this_id = |text: &&Text| text.old_id.as_ref() == Some(&self.whole);
+        let renamed: Vec<&Id> = texts.iter().filter(had_this_id).map(|text| &text.id).collect();
         // The parts of an old ID, such as `bd` and `7`, would match nearly every imported record.
         if !renamed.is_empty() && self.ids.is_empty() {
             let citing = texts.iter().filter(|text| text.body.contains(&self.whole));
@@ -215,7 +228,8 @@ impl Query {
         hits.into_iter().map(capped).collect()
     }
 
-    /// The line of the body that holds most terms, and its number in the file.
+    /// Returns an excerpt of the body's line that has the most terms, with its line number in the
+    /// file.
     pub fn best_line(&self, artifact: &Artifact) -> Option<(usize, String)> {
         let lines = Outline::of(artifact.body()).lines;
         let line = lines
@@ -226,7 +240,7 @@ impl Query {
             .then(|| (artifact.document().body_line() + line.index, self.excerpt(&line.text)))
     }
 
-    /// The line of a thread that holds most terms, with its author.
+    /// Returns an excerpt of the thread's line that has the most terms, after its author's name.
     pub fn best_comment(&self, thread: &Thread) -> Option<String> {
         let comments: Vec<_> = thread.entries().flatten().collect();
         let lines = comments
@@ -236,12 +250,13 @@ impl Query {
         (self.terms_in(line) > 0).then(|| format!("{}: {}", comment.author, self.excerpt(line)))
     }
 
+    /// Counts how many of the query's terms a line has.
     fn terms_in(&self, line: &str) -> usize {
         let text = searchable(line);
         self.terms.iter().filter(|term| term.count(&text) > 0).count()
     }
 
-    /// A long line is cut so that a match stays in view.
+    /// Shortens a long line so that its first match stays in view.
     fn excerpt(&self, line: &str) -> String {
         const WIDTH: usize = 160;
         let lower = unaccented(line);

@@ -9,7 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 
 const MASK: &str = "***";
 
-/// The tokens whose issuers give them a prefix, so that scanners can know them.
+/// Patterns of the access tokens whose issuers give them a prefix, so that scanners can recognize
+/// them.
 const TOKENS: [&str; 13] = [
     r"gh[pousr]_[A-Za-z0-9]{36,}",
     r"github_pat_\w{60,}",
@@ -26,8 +27,9 @@ const TOKENS: [&str; 13] = [
     r"SG\.[\w-]{22}\.[\w-]{43}",
 ];
 
-/// A key's first line, any lines of headers, and the start of the key itself. Code that reads keys
-/// has the first line alone. In JSON the line ends are escaped.
+/// The pattern of a private key: its first line, any lines of headers, and the start of the key
+/// itself. The first line alone is not enough, since code that reads keys has it too. In JSON the
+/// line ends are escaped.
 const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: [^\n\\]*)+[A-Za-z0-9+/]{40}";
 
 static TOKEN_PATTERN: LazyLock<Regex> =
@@ -39,6 +41,7 @@ fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("the patterns above are valid")
 }
 
+/// The kind of secret that was found.
 #[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Kind {
     /// The value of the environment variable with this name.
@@ -58,7 +61,8 @@ pub struct Found<'t> {
     pub value: &'t [u8],
 }
 
-/// Knows the secrets of one environment, and the kinds that are secret anywhere.
+/// A detector of secrets: the secret values of one environment, and the keys and tokens that are
+/// secret anywhere.
 #[derive(Default)]
 pub struct Secrets {
     /// Each line of each secret value with its variable's name, the longest first.
@@ -66,13 +70,17 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// Collects the secrets among environment variables, given as names and values: the password in
+    /// any URL, and the values of variables whose names suggest a secret.
     pub fn new(variables: impl Iterator<Item = (String, String)>) -> Self {
         let mut values = Vec::new();
         for (name, value) in variables {
-            let secret = password_in_url(&value)
-                .or((is_secret_name(&name) && !is_plain_address(&value)).then_some(&value));
-            let lines =
-                secret.unwrap_or_default().lines().map(str::trim).filter(|line| !is_setting(line));
+            let secret = match password_in_url(&value) {
+                Some(password) => password,
+                None if is_secret_name(&name) && !is_plain_address(&value) => &value,
+                None => continue,
+            };
+            let lines = secret.lines().map(str::trim).filter(|line| !is_setting(line));
             values.extend(lines.map(|line| (line.to_owned(), name.clone())));
         }
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
@@ -92,11 +100,11 @@ impl Secrets {
         for (kind, pattern) in [(Kind::PrivateKey, &KEY_PATTERN), (Kind::Token, &TOKEN_PATTERN)] {
             let real = pattern
                 .find_iter(text.as_bytes())
-                .filter(|it| kind == Kind::PrivateKey || !is_placeholder(it.as_bytes()));
-            found.extend(real.map(|it| Found {
+                .filter(|matched| kind == Kind::PrivateKey || !is_placeholder(matched.as_bytes()));
+            found.extend(real.map(|matched| Found {
                 kind: kind.clone(),
-                at: it.start(),
-                value: it.as_bytes(),
+                at: matched.start(),
+                value: matched.as_bytes(),
             }));
         }
         found
@@ -123,6 +131,7 @@ pub fn assignments(text: &str) -> impl Iterator<Item = (String, String)> {
     })
 }
 
+/// Returns the password of a URL of the form `scheme://user:password@host`.
 fn password_in_url(value: &str) -> Option<&str> {
     let host = value.split_once("://")?.1.split('/').next()?;
     Some(host.rsplit_once('@')?.0.split_once(':')?.1)
@@ -137,7 +146,9 @@ fn is_plain_address(value: &str) -> bool {
     })
 }
 
-/// A program may print a variable that it read from a file, and that we never had.
+/// Masks the value in a word such as `DB_PASSWORD=x`, if its name is in upper case and suggests a
+/// secret. A program may print a variable that it read from a file, and whose value forgeplan never
+/// saw.
 fn mask_assignment(word: &str) -> String {
     match word.trim_end().split_once('=') {
         Some((name, value))
@@ -149,6 +160,7 @@ fn mask_assignment(word: &str) -> String {
     }
 }
 
+/// Whether a variable's name suggests that its value is a secret, and not the path of one.
 fn is_secret_name(name: &str) -> bool {
     const WORDS: [&str; 9] =
         ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "PRIVATE", "COOKIE", "WEBHOOK"];
@@ -163,7 +175,8 @@ fn is_secret_name(name: &str) -> bool {
     (WORDS.iter().any(|word| name.contains(word)) || ends_in(&ENDINGS)) && !ends_in(&PLACES)
 }
 
-/// Whether a value is a switch or a count, which would mask half of any text.
+/// Whether a value is too short or too common to mask, as a switch, a count or the delimiter line
+/// of a key is. Masking it would hide much ordinary text.
 fn is_setting(value: &str) -> bool {
     const SWITCHES: [&str; 9] =
         ["true", "false", "none", "null", "auto", "enabled", "disabled", "always", "never"];
@@ -243,7 +256,11 @@ mod tests {
             ("if text.starts_with(\"BEGIN\") {", None),
         ] {
             let text = filled_in(text);
-            assert_eq!(secrets().find(&text).first().map(|it| it.kind.clone()), expected, "{text}");
+            assert_eq!(
+                secrets().find(&text).first().map(|matched| matched.kind.clone()),
+                expected,
+                "{text}"
+            );
         }
     }
 }

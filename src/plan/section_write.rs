@@ -1,28 +1,34 @@
-//! A write to one section of a body. It changes that section and nothing else.
+//! Writes text into one section of a body, and changes nothing outside that section.
 
 use super::outline::{Outline, Section};
 use crate::model::text::{folded, list, plain_spaces, quoted};
 use crate::model::{Depth, Error, Kind, Result};
 
+/// Whether the text replaces a section's content, or is added to it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Replace,
     Append,
 }
 
+/// The result of writing to a section.
 pub struct Written {
     pub body: String,
     /// The lines that were under the heading before. None if the section is new.
     pub replaced: Option<String>,
-    /// Whatever did not go just as the writer said.
+    /// A message for each thing that was not done exactly as asked.
     pub remarks: Vec<String>,
 }
 
-struct Body<'a> {
+/// The body that is being written to, both parsed and as its original lines.
+struct ParsedBody<'a> {
     outline: Outline,
     lines: Vec<&'a str>,
 }
 
+/// Returns `body` with `text` written to the section called `name`, which is added at the end if it
+/// is missing. Appended text goes before any subsections. Headings in the text are made deeper if
+/// that is needed to keep them in the section.
 pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> {
     let name = name.trim();
     let name = name.strip_prefix('#').map_or(name, |rest| rest.trim_start_matches('#').trim());
@@ -30,7 +36,8 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
     if name.contains(['\n', '\r']) || !title.contains(char::is_alphanumeric) {
         return Err(Error::invalid("a section's name is one line with a letter or a digit in it"));
     }
-    let old = Body { outline: Outline::of(body), lines: body.split_inclusive('\n').collect() };
+    let old =
+        ParsedBody { outline: Outline::of(body), lines: body.split_inclusive('\n').collect() };
     let text = without_heading(text, &title);
     let mut remarks = Vec::new();
     let section = old.find(&title, text, &mut remarks)?;
@@ -42,7 +49,8 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
     }
     check_closed(&nested)?;
 
-    // What is left open hides the headings after it, so the last section may not be what it seems.
+    // An unclosed block hides the headings after it, so what seems to be the last section may not
+    // be.
     if section.is_none_or(|section| section.content.end >= old.lines.len()) {
         check_closed(body).map_err(|error| error.within("the body").fix("edit the file"))?;
     }
@@ -80,32 +88,34 @@ pub fn paragraphs(before: &str, text: &str, after: &str) -> String {
     joined
 }
 
-impl Body<'_> {
+impl ParsedBody<'_> {
     fn text(&self, lines: std::ops::Range<usize>) -> String {
         self.lines.get(lines).unwrap_or_default().concat()
     }
 
-    /// The section with this heading, or else one with a similar heading that holds nothing to lose.
+    /// Finds the section to write `text` to: the one with this heading, or else one whose heading
+    /// starts with it and that has no content to lose. Returns None if a section must be added, and
+    /// fails if several match.
     fn find(&self, title: &str, text: &str, remarks: &mut Vec<String>) -> Result<Option<&Section>> {
-        let wanted = Heading::of(title);
+        let wanted = HeadingKey::of(title);
         // A section may have a subsection of the same name, so only the outermost count.
-        let having = |test: &dyn Fn(&Heading) -> bool| -> Vec<&Section> {
+        let sections_where = |test: &dyn Fn(&HeadingKey) -> bool| -> Vec<&Section> {
             let mut found: Vec<&Section> = Vec::new();
             for section in self.outline.all_sections() {
                 let is_inside =
                     found.last().is_some_and(|outer| outer.content.contains(&section.index));
-                if !is_inside && test(&Heading::of(&section.title)) {
+                if !is_inside && test(&HeadingKey::of(&section.title)) {
                     found.push(section);
                 }
             }
             found
         };
-        let near = having(&|heading| heading.words.starts_with(&wanted.words));
-        let mut exact = having(&|heading| *heading == wanted);
+        let near = sections_where(&|heading| heading.words.starts_with(&wanted.words));
+        let mut exact = sections_where(&|heading| *heading == wanted);
         if exact.is_empty() {
-            exact = having(&|heading| heading.is_same_but_for_number(&wanted));
+            exact = sections_where(&|heading| heading.is_same_but_for_number(&wanted));
         }
-        let is_free = |section: &Section| {
+        let has_nothing_to_lose = |section: &Section| {
             let content = section.content.clone();
             self.has_only_guidance(content.clone())
                 || nest(text, section.level)
@@ -116,7 +126,7 @@ impl Body<'_> {
         match (&exact[..], &near[..]) {
             ([section], _) => Ok(Some(section)),
             ([], []) => Ok(None),
-            ([], [section]) if is_free(section) => {
+            ([], [section]) if has_nothing_to_lose(section) => {
                 remarks.push(format!("the text went under {}", quoted(&section.title)));
                 Ok(Some(section))
             }
@@ -131,7 +141,7 @@ impl Body<'_> {
         }
     }
 
-    /// Blank, or with only the comments that a template put there.
+    /// Whether these lines are blank, or have only the comments that a built-in template put there.
     fn has_only_guidance(&self, lines: std::ops::Range<usize>) -> bool {
         let text = self.text(lines);
         let is_in_template = |kind: &Kind| kind.template(Depth::Deep).contains(text.trim());
@@ -139,25 +149,29 @@ impl Body<'_> {
         visible.iter().all(|line| line.text.is_empty()) && Kind::ALL.iter().any(is_in_template)
     }
 
+    /// Returns the line of the first heading inside a section.
     fn first_subsection(&self, section: &Section) -> Option<usize> {
         let mut starts = self.outline.all_sections().iter().map(|other| other.index);
         starts.find(|start| section.content.contains(start))
     }
 
-    /// A new section must not fall inside the last one.
+    /// Returns the heading level for a new section: 2, or 1 if the body has such sections, so that
+    /// it does not fall inside the last one.
     fn level_for_new(&self) -> usize {
         self.outline.all_sections().iter().map(|section| section.level).fold(2, usize::min)
     }
 }
 
+/// A heading in the form in which it is compared: case-folded, with its outline number split off.
 #[derive(PartialEq)]
-struct Heading {
+struct HeadingKey {
     /// An outline number, such as `2.1`. A date or a year is not one.
     number: Option<String>,
     words: String,
 }
 
-impl Heading {
+impl HeadingKey {
+    /// Normalizes a heading's text, and splits off its outline number.
     fn of(title: &str) -> Self {
         let title = folded(&plain_spaces(title));
         let title = title.trim_start_matches(|c: char| !c.is_alphanumeric());
@@ -171,28 +185,33 @@ impl Heading {
         Self { number: None, words: title.into() }
     }
 
-    /// `1. Step` is `Step`, but it is not `2. Step`.
+    /// Whether two headings have the same words, and at most one of them has a number. `1. Step`
+    /// matches `Step`, but not `2. Step`.
     fn is_same_but_for_number(&self, other: &Self) -> bool {
         self.words == other.words && (self.number.is_none() || other.number.is_none())
     }
 }
 
-/// Each heading of a text. Two more go ahead of it, so that none is taken for a document's title.
+/// Parses a text after `PADDING` empty headings, so that its first heading is not taken for a
+/// document's title.
 fn outline_of(text: &str) -> Outline {
     Outline::of(&format!("#\n#\n{text}"))
 }
+/// How many lines, each an empty heading, `padded_outline` puts before a text.
 const PADDING: usize = 2;
 
+/// Returns the text of the heading on a line, or None if the line is not a heading.
 fn title_of(line: &str) -> Option<String> {
     outline_of(line).all_sections().get(PADDING).map(|section| section.title.clone())
 }
 
-/// People often send the heading along with what goes under it.
+/// Trims a text, and drops its first line if that repeats the section's heading, as people often
+/// send it along.
 fn without_heading<'t>(text: &'t str, title: &str) -> &'t str {
     let text = text.trim_start_matches('\n').trim_end();
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-    let wanted = Heading::of(title);
-    match title_of(first).map(|title| Heading::of(&title)) {
+    let wanted = HeadingKey::of(title);
+    match title_of(first).map(|title| HeadingKey::of(&title)) {
         Some(sent) if sent == wanted || sent.is_same_but_for_number(&wanted) => {
             rest.trim_start_matches('\n')
         }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use self::Severity::{Could, Must, Should};
 use crate::model::{Depth, Kind};
 
+/// How much a validation finding matters. Only `Must` fails an artifact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Severity {
     Must,
@@ -12,17 +13,20 @@ pub enum Severity {
     Could,
 }
 
+/// A section that artifacts of some kind are expected to have.
 pub struct SectionRule {
     pub id: &'static str,
     /// The heading that the template uses.
     pub heading: &'static str,
-    /// A heading counts if it starts with one of these.
+    /// The beginnings, in lower case, of the headings that count as this section.
     pub names: &'static [&'static str],
-    /// At tactical, standard and deep.
-    severity: Levels,
+    /// The severity at the depths tactical, standard and deep.
+    severity: SeverityByDepth,
 }
 
 impl SectionRule {
+    /// Returns how much it matters if the section is missing at this depth, or None if it is not
+    /// expected there.
     pub fn severity(&self, depth: Depth) -> Option<Severity> {
         match depth {
             Depth::Note | Depth::Tactical => self.severity[0],
@@ -32,32 +36,32 @@ impl SectionRule {
     }
 }
 
-type Levels = [Option<Severity>; 3];
-type Names = &'static [&'static str];
+type SeverityByDepth = [Option<Severity>; 3];
+type HeadingPrefixes = &'static [&'static str];
 
-const MUST: Levels = [Some(Must); 3];
-const SHOULD: Levels = [Some(Should); 3];
-const COULD: Levels = [Some(Could); 3];
-const MUST_FROM_STANDARD: Levels = [None, Some(Must), Some(Must)];
-const MUST_IF_DEEP: Levels = [None, None, Some(Must)];
-const SHOULD_IF_DEEP: Levels = [None, None, Some(Should)];
-const SHOULD_THEN_MUST: Levels = [Some(Should), Some(Should), Some(Must)];
+const MUST: SeverityByDepth = [Some(Must); 3];
+const SHOULD: SeverityByDepth = [Some(Should); 3];
+const COULD: SeverityByDepth = [Some(Could); 3];
+const MUST_FROM_STANDARD: SeverityByDepth = [None, Some(Must), Some(Must)];
+const MUST_IF_DEEP: SeverityByDepth = [None, None, Some(Must)];
+const SHOULD_IF_DEEP: SeverityByDepth = [None, None, Some(Should)];
+const SHOULD_THEN_MUST: SeverityByDepth = [Some(Should), Some(Should), Some(Must)];
 
-pub const RELATED: Names = &["related", "dependencies", "связан", "зависимости"];
-pub const AFFECTED_FILES: Names =
+pub const RELATED: HeadingPrefixes = &["related", "dependencies", "связан", "зависимости"];
+pub const AFFECTED_FILES: HeadingPrefixes =
     &["affected files", "affected scope", "затронутые", "затрагиваемые"];
-const SUMMARY: Names =
+const SUMMARY: HeadingPrefixes =
     &["summary", "executive summary", "overview", "кратк", "резюме", "обзор", "сводка"];
-const RISKS: Names = &["risk", "риск"];
-const INVARIANTS: Names = &["invariants", "инвариант"];
-const ROLLBACK: Names = &["rollback", "mitigation", "откат", "план отката", "смягчение"];
+const RISKS: HeadingPrefixes = &["risk", "риск"];
+const INVARIANTS: HeadingPrefixes = &["invariants", "инвариант"];
+const ROLLBACK: HeadingPrefixes = &["rollback", "mitigation", "откат", "план отката", "смягчение"];
 pub const SUCCESS_METRICS: &str = "prd-success-metrics";
 
 const fn rule(
     id: &'static str,
     heading: &'static str,
-    severity: Levels,
-    names: Names,
+    severity: SeverityByDepth,
+    names: HeadingPrefixes,
 ) -> SectionRule {
     SectionRule { id, heading, names, severity }
 }
@@ -139,6 +143,7 @@ const ADR: &[SectionRule] = &[
         &["postconditions", "post-conditions", "expected outcome", "постусловия", "ожидаемый результат"]),
 ];
 
+/// Returns the built-in section rules of a kind. Only gated kinds have any.
 pub fn of(kind: Option<Kind>) -> &'static [SectionRule] {
     match kind {
         Some(Kind::Prd) => PRD,

@@ -1,4 +1,4 @@
-//! Titles that are nearly the same.
+//! Finds artifacts whose titles are nearly the same.
 
 use std::collections::HashMap;
 
@@ -9,10 +9,12 @@ use super::evidence::rounded;
 use crate::model::text::{quoted, words};
 use crate::model::{Artifact, Id, Kind, MaybeKnown, Record, Status};
 
+/// The share of words in common from which two titles count as similar.
 const THRESHOLD: f64 = 0.7;
 
-/// The distinct words of a lower-cased title, sorted. Short ones are noise, unless they are all
-/// there is or they are numbers: "Phase 1" is not "Phase 2".
+/// Returns the distinct words of a lower-cased title, sorted. Short words are dropped as noise
+/// unless they have a digit, since "Phase 1" is not "Phase 2". If no word is left, the whole title
+/// is the one token.
 fn tokens(title: &str) -> Vec<&str> {
     let matters = |word: &&str| word.len() >= 3 || word.contains(char::is_numeric);
     let mut tokens: Vec<&str> = words(title).filter(matters).collect();
@@ -24,7 +26,7 @@ fn tokens(title: &str) -> Vec<&str> {
     tokens
 }
 
-/// The Jaccard index of two sorted sets, if it reaches the threshold.
+/// Returns the Jaccard index of two sorted sets, or None if it is below the threshold.
 fn similarity<T: Ord>(a: &[T], b: &[T]) -> Option<f64> {
     let shared = a.iter().filter(|token| b.binary_search(token).is_ok()).count();
     let index = shared as f64 / (a.len() + b.len() - shared) as f64;
@@ -41,13 +43,14 @@ pub struct Similar {
     pub message: String,
 }
 
-/// As much of an artifact as a warning of a similar title needs.
+/// The facts about an artifact that a warning of a similar title needs, as the index stores them.
 #[derive(Serialize, Deserialize)]
 pub struct Titled {
     id: Id,
     title: String,
     status: MaybeKnown<Status>,
-    /// A task that is over, which may well come up again.
+    /// Whether it is a task that is over. The same task may well come up again, so it gets no
+    /// warning.
     may_recur: bool,
 }
 
@@ -59,7 +62,7 @@ impl Titled {
     }
 }
 
-/// The few candidates whose titles are closest to this one, closest first.
+/// Returns up to three candidates whose titles are similar to this one, closest first.
 pub fn to_title(title: &str, candidates: Vec<Titled>) -> Vec<Similar> {
     const MOST: usize = 3;
     let title = title.to_lowercase();
@@ -77,22 +80,24 @@ pub fn to_title(title: &str, candidates: Vec<Titled>) -> Vec<Similar> {
     close
 }
 
-/// Each artifact that is close to an earlier one of its kind, with that one.
-///
-/// Two sets this similar must share one of their rarest few tokens, so only those are indexed,
-/// and most pairs are never compared.
+/// Finds each artifact whose title is similar to that of an earlier artifact of its kind. Returns
+/// the earlier one, the later one and their similarity.
 pub fn pairs<'a>(
     summaries: &[&'a ArtifactSummary],
 ) -> Vec<(&'a ArtifactSummary, &'a ArtifactSummary, f64)> {
-    let titles: Vec<String> = summaries.iter().map(|s| s.record.title.to_lowercase()).collect();
+    // Two sets this similar must share one of their rarest few tokens, so only those are indexed,
+    // and most pairs are never compared.
+    let titles: Vec<String> =
+        summaries.iter().map(|summary| summary.record.title.to_lowercase()).collect();
     let sets: Vec<Vec<&str>> = titles.iter().map(|title| tokens(title)).collect();
-    let mut seen: HashMap<&str, (usize, usize)> = HashMap::new();
+    // For each token, how many titles have it, and a unique number that breaks ties.
+    let mut frequencies: HashMap<&str, (usize, usize)> = HashMap::new();
     for token in sets.iter().flatten() {
-        let number = seen.len();
-        seen.entry(token).or_insert((0, number)).0 += 1;
+        let number = frequencies.len();
+        frequencies.entry(token).or_insert((0, number)).0 += 1;
     }
     let rarest_first = |set: &Vec<&str>| {
-        let mut ranked: Vec<(usize, usize)> = set.iter().map(|token| seen[token]).collect();
+        let mut ranked: Vec<(usize, usize)> = set.iter().map(|token| frequencies[token]).collect();
         ranked.sort_unstable();
         ranked
     };

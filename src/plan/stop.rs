@@ -1,4 +1,5 @@
-//! Has a person stopped it? The one rule for work that is to be handed out, is running, or is to land.
+//! Decides whether a person has stopped some work. This one rule covers work that is to be handed
+//! out, is running, or is to land.
 
 use super::ledger_view::LedgerView;
 use super::{Catalog, approval};
@@ -7,13 +8,16 @@ use crate::model::text::{list, one_line, shorten};
 use crate::model::thread::Comment;
 use crate::model::{Agent, Id, Record, Result};
 
-/// A person's word against some work.
+/// A reason, which comes from a person, why some work must not go on.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stop {
+    /// The work is on hold, for this reason.
     Held(String),
-    /// It has this status, such as rejected.
+    /// The artifact is retired with this status, such as rejected.
     Retired(String),
+    /// These people have asked for changes.
     Objection(Vec<Agent>),
+    /// This person was asked for a review, and has not answered.
     ReviewAsked(Agent),
 }
 
@@ -35,22 +39,25 @@ pub fn before_handing_out(
     at: usize,
 ) -> Result<Option<(Id, Stop)>> {
     let record = &catalog.all()[at].record;
-    let mut on_its_text = approval::objections(&ledger.verdicts(&record.id)?);
-    on_its_text.retain(|said| said.commit.is_none() && record.work().sent_back.is_none());
-    match givers(&on_its_text) {
-        none if none.is_empty() => first_of(ledger, catalog, catalog.family().above(at)),
-        objectors => Ok(Some((record.id.clone(), Stop::Objection(objectors)))),
+    let mut objections_to_text = approval::objections(&ledger.verdicts(&record.id)?);
+    objections_to_text
+        .retain(|comment| comment.commit.is_none() && record.work().sent_back.is_none());
+    if objections_to_text.is_empty() {
+        return first_of(ledger, catalog, catalog.family().above(at));
     }
+    Ok(Some((record.id.clone(), Stop::Objection(givers(&objections_to_text)))))
 }
 
-/// Like `at_or_above`, for the stops that end an attempt which is under way.
+/// Returns the nearest of an artifact and its containers that is on hold or retired. Only these
+/// stops end an attempt that is under way.
 pub fn hold_or_retirement(catalog: &Catalog, id: &Id) -> Option<(Id, Stop)> {
     let at = catalog.position(id)?;
-    let family = catalog.family().at_and_above(at);
-    let mut records = family.map(|at| &catalog.all()[at].record);
+    let positions = catalog.family().at_and_above(at);
+    let mut records = positions.map(|at| &catalog.all()[at].record);
     records.find_map(|record| Some((record.id.clone(), Stop::in_header(record)?)))
 }
 
+/// Returns the first of the artifacts at these positions that is stopped, and how.
 fn first_of(
     ledger: &dyn LedgerView,
     catalog: &Catalog,
@@ -65,10 +72,11 @@ fn first_of(
 }
 
 fn givers(verdicts: &[Comment]) -> Vec<Agent> {
-    verdicts.iter().map(|said| said.giver().clone()).collect()
+    verdicts.iter().map(|comment| comment.giver().clone()).collect()
 }
 
 impl Stop {
+    /// Returns the stop that an artifact's header shows: a retirement or a hold.
     fn in_header(record: &Record) -> Option<Self> {
         if record.status.is_terminal() {
             return Some(Self::Retired(record.status_name()));
@@ -76,6 +84,8 @@ impl Stop {
         record.work().hold.as_ref().map(|hold| Self::Held(hold.reason.clone()))
     }
 
+    /// Returns the stop on one artifact, ignoring its containers: a retirement, a hold, an
+    /// objection or an open request for review, in that order.
     fn of(ledger: &dyn LedgerView, record: &Record) -> Result<Option<Self>> {
         if let Some(stop) = Self::in_header(record) {
             return Ok(Some(stop));
@@ -95,7 +105,8 @@ impl Stop {
         }
     }
 
-    /// Words the stop, as said of `subject`. None stands for the work at hand.
+    /// Describes the stop on the artifact `subject`, or with None on the work at hand, which it
+    /// calls "it".
     pub fn describe(&self, subject: Option<&Id>) -> String {
         let it = subject.map_or("it".into(), Id::to_string);
         let about = |word: &str| subject.map_or(String::new(), |id| format!(" {word} {id}"));

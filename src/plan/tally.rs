@@ -1,4 +1,4 @@
-//! How many artifacts there are of each kind, status or the like.
+//! Counts artifacts by kind, status or another property.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,15 @@ use super::work_state::WorkState;
 use super::{ArtifactSummary, Catalog};
 use crate::model::MaybeKnown;
 
-/// Counts by one key, which JSON has as `[{key: name, "count": n}]`.
+/// The number of artifacts for each value of one property, `key`. In JSON it is `[{key: value,
+/// "count": n}]`.
 pub struct Tally {
     key: &'static str,
     pub counts: BTreeMap<String, usize>,
 }
 
 impl Tally {
+    /// Counts a catalog's artifacts by the value that `name` returns for each.
     pub fn of<'c>(
         catalog: &'c Catalog,
         key: &'static str,
@@ -31,8 +33,11 @@ impl Tally {
         Self { key, counts }
     }
 
-    pub fn by_state(standings: &[Option<WorkState>]) -> Self {
-        Self::counting("state", standings.iter().flatten().map(|standing| standing.state().name()))
+    pub fn by_state(work_states: &[Option<WorkState>]) -> Self {
+        Self::counting(
+            "state",
+            work_states.iter().flatten().map(|work_state| work_state.state().name()),
+        )
     }
 
     pub fn by_kind(catalog: &Catalog) -> Self {

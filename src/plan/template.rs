@@ -12,28 +12,34 @@ use crate::model::{Error, Kind, Record, Result, yaml};
 
 const MAX_BYTES: usize = 64 << 10;
 const PLACEHOLDERS: [&str; 4] = ["id", "title", "date", "author"];
-/// A shorter line, such as `Proposed`, is a default that may stay.
+/// The fewest words that make a line of a template guidance, which a writer must replace. A shorter
+/// line, such as `Proposed`, is a default that may stay.
 const FEWEST_WORDS_OF_GUIDANCE: usize = 4;
 
+/// A team's parsed template for one kind of artifact.
 #[derive(Clone)]
 pub struct Template {
-    /// As it is stored.
+    /// The template's text, as it is stored.
     pub text: String,
-    /// The keys of its front matter that mean nothing to us, for each new header.
+    /// The front matter's entries that forgeplan gives no meaning to. Each new header gets them.
     header: Mapping,
-    /// Those that do. Flags set them, so they are left out.
+    /// The front matter's keys that forgeplan does give a meaning to. Flags set those, so they are
+    /// not copied.
     pub ignored_keys: Vec<String>,
-    /// It starts with a heading that has the title.
+    /// The body, which has a heading with the title's placeholder.
     body: String,
     /// The headings of the MUST sections.
     pub required: Vec<String>,
+    /// The template's own lines, which do not count as content if a writer leaves them in.
     guidance: HashSet<String>,
 }
 
-/// What fills the placeholders, in their order.
+/// The values of the placeholders `id`, `title`, `date` and `author`, in that order.
 pub struct Blanks(pub [String; 4]);
 
 impl Template {
+    /// Parses and validates a team's template. Every `##` section is required, unless it is marked
+    /// as optional.
     pub fn parse(kind: Kind, bytes: &[u8]) -> Result<Self> {
         if bytes.len() > MAX_BYTES {
             return Err(Error::invalid("the template is over its limit of 64 KiB"));
@@ -46,12 +52,12 @@ impl Template {
             Some((header, body)) => (read_header(&header)?, body),
             None => (Mapping::new(), text.as_str()),
         };
-        let is_ours = |key: &Value| {
+        let is_reserved = |key: &Value| {
             key.as_str().is_some_and(|key| Record::KEYS.contains(&&*key.to_lowercase()))
         };
         let ignored_keys = header
             .keys()
-            .filter(|key| is_ours(key))
+            .filter(|key| is_reserved(key))
             .filter_map(Value::as_str)
             .map(String::from)
             .collect();
@@ -66,9 +72,9 @@ impl Template {
                 "the template has no `## Heading`, and those are what the gate checks",
             ));
         }
-        let typed: Vec<&str> = body.lines().collect();
+        let body_lines: Vec<&str> = body.lines().collect();
         let mut required: Vec<String> = Vec::new();
-        for section in sections.into_iter().filter(|section| !is_optional(section, &typed)) {
+        for section in sections.into_iter().filter(|section| !is_optional(section, &body_lines)) {
             let title = section.title.trim().to_owned();
             if title.contains("{{") || section.name().is_empty() {
                 let line = first_line + section.index;
@@ -85,9 +91,9 @@ impl Template {
         let guidance = lines
             .filter(|line| line.split_whitespace().count() >= FEWEST_WORDS_OF_GUIDANCE)
             .collect();
-        let header = header.into_iter().filter(|(key, _)| !is_ours(key)).collect();
+        let header = header.into_iter().filter(|(key, _)| !is_reserved(key)).collect();
         Ok(Self {
-            body: with_title(&typed, &outline),
+            body: with_title(&body_lines, &outline),
             text,
             header,
             ignored_keys,
@@ -96,33 +102,37 @@ impl Template {
         })
     }
 
+    /// Returns the body of a new artifact, with the placeholders filled in.
     pub fn body(&self, blanks: &Blanks) -> String {
         blanks.fill(&self.body)
     }
 
-    /// The body from its first section on.
+    /// Returns the template's body from its first `##` section on.
     pub fn sections(&self) -> &str {
         self.body.find("\n## ").map_or(&self.body, |at| &self.body[at + 1..])
     }
 
+    /// Returns the extra header entries of a new artifact, with the placeholders filled in.
     pub fn header(&self, blanks: &Blanks) -> impl Iterator<Item = (Value, Value)> {
         self.header.iter().map(|(key, value)| (key.clone(), blanks.fill_value(value)))
     }
 
-    /// Whether a line says something that the template did not.
+    /// Whether a line has real content that is not the template's own guidance.
     pub(super) fn is_answer(&self, line: &Line) -> bool {
         line.says_something() && !self.guidance.contains(&line.text)
     }
 }
 
 impl Blanks {
-    /// In one pass, so that a title which looks like a placeholder stays as it is.
+    /// Replaces the placeholders in a text. It makes one pass, so that a title which looks like a
+    /// placeholder stays as it is.
     pub fn fill(&self, text: &str) -> String {
         replace_placeholders(text, |name| {
             PLACEHOLDERS.iter().position(|known| *known == name).map(|at| self.0[at].clone())
         })
     }
 
+    /// Replaces the placeholders in a front matter value, whose braces `read_header` has encoded.
     fn fill_value(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => {
@@ -134,11 +144,13 @@ impl Blanks {
     }
 }
 
-/// Stand for a placeholder's braces while the front matter is read, since YAML has its own use
-/// for those.
+/// The private-use characters that stand for a placeholder's braces while the front matter is
+/// parsed, since YAML has its own use for braces.
 const OPENING: &str = "\u{e000}";
 const CLOSING: &str = "\u{e001}";
 
+/// Parses a template's front matter, with the braces of its placeholders encoded. Fails on an
+/// unknown placeholder.
 fn read_header(text: &str) -> Result<Mapping> {
     let mut unknown = None;
     let plain = replace_placeholders(text, |name| {
@@ -153,7 +165,8 @@ fn read_header(text: &str) -> Result<Mapping> {
     Ok(yaml::parse::<Option<Mapping>>(&plain)?.unwrap_or_default())
 }
 
-/// `value` is given each name in lower case. With None, the placeholder stays.
+/// Replaces each `{{name}}` in a text with what `value` returns for the name, trimmed and in lower
+/// case. On None, the placeholder stays.
 pub fn replace_placeholders(text: &str, mut value: impl FnMut(&str) -> Option<String>) -> String {
     let mut filled = String::new();
     let mut rest = text;
@@ -174,7 +187,9 @@ fn unknown_placeholder(name: &str) -> Error {
     ))
 }
 
-/// Code may have braces of its own.
+/// Refuses a template's body if it has an unclosed comment, or an unknown or unclosed placeholder.
+/// Code is skipped, since it may have braces of its own. `first_line` is the body's line in the
+/// file.
 fn check_text(outline: &Outline, first_line: usize) -> Result<()> {
     if outline.has_unclosed_comment {
         return Err(Error::invalid("a `<!--` is never closed, so it would hide the rest"));
@@ -196,7 +211,8 @@ fn check_text(outline: &Outline, first_line: usize) -> Result<()> {
     Ok(())
 }
 
-/// The mark follows the heading. MADR's template has its own, in the line above.
+/// Whether a section is marked `<!-- optional -->`, on its heading's line or the next one that is
+/// not blank. The mark that MADR's template puts on the line above counts too.
 fn is_optional(section: &Section, lines: &[&str]) -> bool {
     let is_marked =
         |line: &&str| line.to_lowercase().replace([' ', '\t'], "").contains("<!--optional-->");
@@ -207,7 +223,8 @@ fn is_optional(section: &Section, lines: &[&str]) -> bool {
         || above.is_some_and(|line| line.starts_with("<!--") && line.contains("optional element"))
 }
 
-/// A first heading with no `{{title}}` in it only stands in for one, as `# NUMBER. TITLE` does.
+/// Returns a template's body with a title heading. A level-1 first heading without a placeholder,
+/// such as `# NUMBER. TITLE`, is replaced, and a missing one is added.
 fn with_title(lines: &[&str], outline: &Outline) -> String {
     const HEADING: &str = "# {{id}}: {{title}}";
     let mut lines = lines.to_vec();

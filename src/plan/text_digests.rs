@@ -1,4 +1,5 @@
-//! What a verdict is about: the digests of a text, and whether an accepted text is still the same.
+//! Digests of an artifact's text, which identify what a verdict was given on and whether an
+//! accepted text has changed.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -7,7 +8,8 @@ use super::outline::Outline;
 use crate::model::thread::Comment;
 use crate::model::{Artifact, CommitId, Error, ErrorCode, Kind, Result};
 
-/// All that an approval covers.
+/// The version of an artifact that an approval covers: the digest of its text, and the commit in
+/// review.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct TextDigests {
     text: String,
@@ -20,13 +22,14 @@ impl TextDigests {
         Self { text: text_digest(artifact), commit }
     }
 
-    /// Refuses if the artifact is no longer what was read, and says what follows from that.
+    /// Fails with a conflict if the artifact's text or submitted commit is no longer this version.
+    /// `outcome` ends the message, by saying what was therefore not done.
     pub fn check(&self, artifact: &Artifact, outcome: &str) -> Result<()> {
         let id = artifact.id();
-        let now = Self::of(artifact);
-        let what = match &now.commit {
-            _ if now == *self => return Ok(()),
-            Some(commit) if now.commit != self.commit => {
+        let current = Self::of(artifact);
+        let what = match &current.commit {
+            _ if current == *self => return Ok(()),
+            Some(commit) if current.commit != self.commit => {
                 format!("{id} has been submitted as {}", commit.short())
             }
             _ => format!("{id} has changed"),
@@ -36,16 +39,18 @@ impl TextDigests {
     }
 }
 
-/// Whether a verdict is on the text as it stands. One from release 0.2 is on the body alone.
-pub fn is_of_text(said: &Comment, artifact: &Artifact) -> bool {
-    match (&said.digest, &said.body) {
+/// Whether a verdict was given on the artifact's current text. A verdict from release 0.2 covers
+/// the body alone.
+pub fn is_of_text(verdict: &Comment, artifact: &Artifact) -> bool {
+    match (&verdict.digest, &verdict.body) {
         (Some(digest), _) => has_text(artifact, digest),
         (None, Some(body)) => bodies(artifact).any(|earlier| body_digest(earlier) == *body),
         (None, None) => false,
     }
 }
 
-/// The body, and what it was before each section that `renew` or a retirement added.
+/// Returns the body, and then the body as it was before each section that a renewal or a retirement
+/// appended.
 fn bodies(artifact: &Artifact) -> impl Iterator<Item = &str> {
     let body = artifact.body();
     let is_retired = artifact.record().status.is_terminal();
@@ -61,34 +66,39 @@ fn bodies(artifact: &Artifact) -> impl Iterator<Item = &str> {
     std::iter::once(body).chain(earlier.map(|(earlier, _)| earlier))
 }
 
-/// Any other heading would let new text pass for a part of what was approved.
+/// Whether appended text has no headings but Renewal, Deprecation and Rejection. Any other heading
+/// would let new text pass for a part of what was approved.
 fn has_only_reasons(added: &str) -> bool {
     let is_ours = |title: &str| ["Renewal", "Deprecation", "Rejection"].contains(&title);
     Outline::of(added).all_sections().iter().all(|section| is_ours(&section.title))
         && !added.lines().any(|line| line.starts_with("# "))
 }
 
-/// Stands for the title and the body, and so for the pictures that the body names.
+/// Returns the digest of the title and the body, which also covers the pictures that the body
+/// names.
 pub fn text_digest(artifact: &Artifact) -> String {
     digest_with(artifact, artifact.body())
 }
 
-/// Those of the text as it stands, and as it was before it was renewed or retired.
+/// Returns the digest of the current text, and those of the text before each renewal or retirement.
 pub fn text_digests(artifact: &Artifact) -> impl Iterator<Item = String> {
     bodies(artifact).map(|body| digest_with(artifact, body))
 }
 
+/// Whether the artifact's text has this digest, disregarding sections that a renewal or a
+/// retirement appended.
 pub fn has_text(artifact: &Artifact, digest: &str) -> bool {
-    text_digests(artifact).any(|known| known == digest)
+    text_digests(artifact).any(|candidate| candidate == digest)
 }
 
-/// The ID in the heading is left out, since a join may give the artifact another.
+/// Returns the digest of the artifact's title and this body. The ID in the heading is left out,
+/// since a join may give the artifact another.
 fn digest_with(artifact: &Artifact, body: &str) -> String {
     let body = body.strip_prefix(&format!("# {}", artifact.id())).unwrap_or(body);
     body_digest(&format!("{}\n{body}", artifact.record().title))
 }
 
-/// A decision in force, whose text people rely on.
+/// Whether an artifact is a decision in force, whose text people rely on.
 pub fn is_accepted(artifact: &Artifact) -> bool {
     let record = artifact.record();
     record.status.is_in_force() && record.kind.is_some_and(Kind::is_decision)
@@ -105,13 +115,13 @@ pub fn is_amended(artifact: &Artifact) -> bool {
     is_accepted(artifact) && is_altered(artifact)
 }
 
-/// Like `is_amended`, but also for a decision that has been retired.
+/// Whether a decision, in force or retired, has another text than the one that was accepted.
 pub fn is_altered(artifact: &Artifact) -> bool {
     let accepted_as = artifact.record().accepted_as.as_ref().filter(|_| was_accepted(artifact));
     accepted_as.is_some_and(|digest| !has_text(artifact, digest))
 }
 
-/// The first half of the body's SHA-256.
+/// Returns the first half of a text's SHA-256, in hexadecimal.
 pub fn body_digest(body: &str) -> String {
     Sha256::digest(body).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,4 +1,4 @@
-//! History as a reviewer reads it: what happened to each ID.
+//! Turns ledger commits into log entries, which say what happened to each ID.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,7 +11,8 @@ use crate::model::thread::Thread;
 use crate::model::{Action, Agent, Artifact, Claim, Event, Id, MaybeKnown, Note, Slot, Time};
 
 keywords! {
-    /// What only shows when commits are read together with the clock.
+    /// An event that no commit names as its action, but that is inferred from the commits and the
+    /// clock.
     pub enum Inferred("action") {
         Expire = "expire" | "expiry",
         /// A claim on what another agent let expire.
@@ -27,6 +28,7 @@ keywords! {
 /// What an entry of the log says has happened.
 #[derive(Clone, Debug, PartialEq)]
 pub enum EntryKind {
+    /// An action that a commit names.
     Did(Action),
     /// An action that only a newer forgeplan knows.
     Newer(Box<str>),
@@ -34,7 +36,8 @@ pub enum EntryKind {
 }
 
 impl EntryKind {
-    /// As a filter, `claim` includes takeovers, `release` forced ones, and `merge` landings.
+    /// Whether this kind, used as a filter, matches `other`. `claim` includes takeovers, `release`
+    /// forced releases, and `merge` landings.
     pub fn includes(&self, other: &Self) -> bool {
         use EntryKind::*;
         self == other
@@ -79,9 +82,11 @@ pub struct LedgerCommit {
     pub author: String,
     pub email: String,
     pub subject: String,
+    /// The parsed trailers, or None if forgeplan did not write the commit.
     pub event: Option<Event>,
 }
 
+/// One entry of the log: something that happened, usually to one ID.
 #[derive(Clone, Debug, Serialize)]
 pub struct LogEntry {
     pub timestamp: Time,
@@ -96,7 +101,7 @@ pub struct LogEntry {
     /// The holder who was displaced.
     pub previous_holder: Option<Agent>,
     pub note: Option<Note>,
-    /// Why, as `update -m` gave it.
+    /// The reason for the change, as `update -m` gave it.
     pub reason: Option<String>,
     /// What the artifact's revision became. Only the log of one ID has it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,6 +121,7 @@ pub struct LogEntry {
 }
 
 impl LogEntry {
+    /// Creates an entry with no ID and no details.
     fn bare(timestamp: Time, action: EntryKind, agent: Agent, summary: String) -> Self {
         Self {
             timestamp,
@@ -142,6 +148,7 @@ impl LogEntry {
         }
     }
 
+    /// Fills in the note, token and expiry of a claim.
     fn about(self, claim: &Claim) -> Self {
         Self {
             note: claim.note.clone(),
@@ -151,11 +158,13 @@ impl LogEntry {
         }
     }
 
-    /// To follow a rewound remote overrides no rule, but it gives up what the ledger had promised.
+    /// Whether the entry is a use of force. A recovery counts: following a rewound remote overrides
+    /// no rule, but it gives up what the ledger had promised.
     pub fn is_by_force(&self) -> bool {
         self.forced || self.action == EntryKind::Did(Action::Recover)
     }
 
+    /// Names the agent, and the actor if that was someone else.
     pub fn who(&self) -> String {
         match &self.actor {
             Some(actor) => format!("{} (by {actor})", self.agent),
@@ -163,7 +172,8 @@ impl LogEntry {
         }
     }
 
-    /// What there is to say besides the time, the action, the ID and who acted.
+    /// Returns the text that follows the time, the action, the ID and the agent in a line of the
+    /// log.
     pub fn detail(&self) -> String {
         let id = self.artifact_id.as_ref().map(Id::to_string).unwrap_or_default();
         let summary = self.summary.strip_prefix(&format!("{} {id}", self.action));
@@ -179,28 +189,31 @@ impl LogEntry {
         joined(parts.into_iter().flatten(), " ")
     }
 
+    /// Whether this name is the entry's agent, its actor or the previous holder.
     pub fn involves(&self, name: &Agent) -> bool {
         self.agent == *name
             || [&self.actor, &self.previous_holder].iter().any(|who| who.as_ref() == Some(name))
     }
 }
 
-/// Turns commits, newest first, into entries, newest first. No commit records an expiry: it shows
-/// as a lapsed claim file, at the tip or in the commit that replaces it, and waits here for its
-/// turn.
+/// A converter of ledger commits, fed newest first, into log entries, newest first. No commit
+/// records an expiry: that shows as a lapsed claim file, at the tip or in the commit that replaces
+/// it. Expiries are queued here until the commits reach their time.
 pub struct TimelineBuilder {
     expiries: BTreeMap<(Time, Id), Claim>,
 }
 
 impl TimelineBuilder {
+    /// Starts a timeline, from the claims at the ledger's tip.
     pub fn new<'a>(at_tip: impl Iterator<Item = &'a Slot>) -> Self {
-        let mut narrator = Self { expiries: BTreeMap::new() };
+        let mut builder = Self { expiries: BTreeMap::new() };
         for slot in at_tip {
-            narrator.notice(slot);
+            builder.notice(slot);
         }
-        narrator
+        builder
     }
 
+    /// Queues an expiry if this claim ran out without being released.
     fn notice(&mut self, slot: &Slot) {
         if let Slot::Lapsed(claim) = slot
             && !claim.released
@@ -209,6 +222,8 @@ impl TimelineBuilder {
         }
     }
 
+    /// Removes the queued expiries that are later than `time`, and returns their entries, newest
+    /// first.
     pub fn expiries_after(&mut self, time: Time) -> Vec<LogEntry> {
         let mut entries = Vec::new();
         while let Some(due) = self.expiries.last_entry().filter(|due| due.key().0 > time) {
@@ -221,69 +236,51 @@ impl TimelineBuilder {
         entries
     }
 
-    pub fn narrate(&mut self, revision: &LedgerCommit, changes: &[FileChange]) -> Vec<LogEntry> {
-        let mut entries = self.expiries_after(revision.time);
+    /// Returns the entries for the next older commit: first the expiries since it, and then an
+    /// entry for each ID that it is about.
+    pub fn narrate(&mut self, commit: &LedgerCommit, changes: &[FileChange]) -> Vec<LogEntry> {
+        let mut entries = self.expiries_after(commit.time);
         let mut claims: HashMap<Id, (Slot, Slot)> = HashMap::new();
         let mut files: Vec<(&str, &FileChange)> = Vec::new();
-        let mut said: HashMap<Id, Note> = HashMap::new();
+        let mut comments: HashMap<Id, Note> = HashMap::new();
         for change in changes {
             match LedgerPath::of(&change.path) {
                 Some(LedgerPath::Claim(id)) => {
                     let read = |bytes: &Option<Vec<u8>>| {
-                        bytes.as_ref().map_or(Slot::Empty, |b| Slot::read(&id, b, revision.time))
+                        bytes
+                            .as_ref()
+                            .map_or(Slot::Empty, |bytes| Slot::read(&id, bytes, commit.time))
                     };
                     let slots = (read(&change.before), read(&change.after));
                     self.notice(&slots.0);
                     claims.insert(id, slots);
                 }
                 Some(LedgerPath::Thread(id)) => {
-                    said.extend(last_words(change).map(|note| (id, note)))
+                    comments.extend(last_words(change).map(|note| (id, note)))
                 }
                 Some(LedgerPath::Artifact { name, .. }) => files.push((name, change)),
                 _ => {}
             }
         }
 
-        let Some(event) = &revision.event else {
-            let mut ids: Vec<Id> =
-                claims.into_keys().chain(files.iter().filter_map(|f| Id::leading(f.0))).collect();
+        let Some(event) = &commit.event else {
+            let mut ids: Vec<Id> = claims
+                .into_keys()
+                .chain(files.iter().filter_map(|(name, _)| Id::leading(name)))
+                .collect();
             ids.sort();
             ids.dedup();
-            let action = EntryKind::Inferred(Inferred::Foreign);
-            let author = Agent::from_prose(&revision.author);
-            let summary = format!("not written by forgeplan: {}", revision.subject);
-            let entry = LogEntry {
-                commit_hash: Some(revision.hash.clone()),
-                ..LogEntry::bare(revision.time, action, author, summary)
-            };
-            entries.extend(for_each_id(&entry, &ids));
+            entries.extend(for_each_id(&foreign_entry(commit), &ids));
             return entries;
         };
-        let action = match &event.action {
-            MaybeKnown::Known(Action::Merge) if event.check.is_some() => {
-                EntryKind::Inferred(Inferred::Land)
-            }
-            MaybeKnown::Known(action) => EntryKind::Did(*action),
-            MaybeKnown::Unknown(name) => EntryKind::Newer(name.clone()),
-        };
-        let common = LogEntry {
-            actor: event.actor.clone(),
-            carrier: event.carrier.clone(),
-            forced: event.forced,
-            branch: event.position.branch.clone(),
-            code_commit: event.position.commit.clone(),
-            sequence: Some(event.sequence),
-            operation: Some(event.operation.clone()),
-            commit_hash: Some(revision.hash.clone()),
-            ..LogEntry::bare(revision.time, action, event.agent.name.clone(), event.subject.clone())
-        };
+        let common = event_entry(commit, event);
         for mut entry in for_each_id(&common, &event.ids) {
-            entry.note = entry.artifact_id.as_ref().and_then(|id| said.remove(id));
+            entry.note = entry.artifact_id.as_ref().and_then(|id| comments.remove(id));
             entry.reason = event.reason.clone();
             if let Some(check) = &event.check {
-                let commit = event.subject.rsplit(' ').next().unwrap_or_default();
+                let landed = event.subject.rsplit(' ').next().unwrap_or_default();
                 let how = if event.ids.len() > 1 { "in a batch that ends with" } else { "as" };
-                entry.summary = format!("landed {how} {commit}, which passed `{check}`");
+                entry.summary = format!("landed {how} {landed}, which passed `{check}`");
             }
             let Some((before, after)) = entry.artifact_id.as_ref().and_then(|id| claims.get(id))
             else {
@@ -294,8 +291,12 @@ impl TimelineBuilder {
                 let named = files
                     .iter()
                     .filter(|(name, _)| entry.artifact_id.iter().any(|id| id.names_file(name)));
-                let mut done = named.filter_map(|(_, c)| {
-                    Artifact::parse(&c.path, c.after.as_ref()?).ok()?.record().done.clone()
+                let mut done = named.filter_map(|(_, change)| {
+                    Artifact::parse(&change.path, change.after.as_ref()?)
+                        .ok()?
+                        .record()
+                        .done
+                        .clone()
                 });
                 entry.note = done.next().and_then(|done| done.note?.parse().ok());
             }
@@ -308,13 +309,14 @@ impl TimelineBuilder {
     }
 }
 
-/// The start of the last comment that a commit added.
+/// Returns the start of the last comment that a change appended to a thread.
 fn last_words(change: &FileChange) -> Option<Note> {
     let added = change.after.as_ref()?.get(change.before.as_ref().map_or(0, Vec::len)..)?;
     let comment = Thread::read(added).entries().next_back()??;
     shorten(&comment.text, 1000).parse().ok().filter(|_| !comment.text.is_empty())
 }
 
+/// Returns a copy of an entry for each of the IDs, or one copy with no ID if there are none.
 fn for_each_id(entry: &LogEntry, ids: &[Id]) -> Vec<LogEntry> {
     match ids {
         [] => vec![entry.clone()],
@@ -325,46 +327,85 @@ fn for_each_id(entry: &LogEntry, ids: &[Id]) -> Vec<LogEntry> {
     }
 }
 
+/// Builds the entry, with no ID yet, for a commit that forgeplan did not write.
+fn foreign_entry(commit: &LedgerCommit) -> LogEntry {
+    let action = EntryKind::Inferred(Inferred::Foreign);
+    let author = Agent::from_prose(&commit.author);
+    let summary = format!("not written by forgeplan: {}", commit.subject);
+    LogEntry {
+        commit_hash: Some(commit.hash.clone()),
+        ..LogEntry::bare(commit.time, action, author, summary)
+    }
+}
+
+/// Builds the entry, with no ID yet, that a commit's trailers describe.
+fn event_entry(commit: &LedgerCommit, event: &Event) -> LogEntry {
+    let action = match &event.action {
+        MaybeKnown::Known(Action::Merge) if event.check.is_some() => {
+            EntryKind::Inferred(Inferred::Land)
+        }
+        MaybeKnown::Known(action) => EntryKind::Did(*action),
+        MaybeKnown::Unknown(name) => EntryKind::Newer(name.clone()),
+    };
+    LogEntry {
+        actor: event.actor.clone(),
+        carrier: event.carrier.clone(),
+        forced: event.forced,
+        branch: event.position.branch.clone(),
+        code_commit: event.position.commit.clone(),
+        sequence: Some(event.sequence),
+        operation: Some(event.operation.clone()),
+        commit_hash: Some(commit.hash.clone()),
+        ..LogEntry::bare(commit.time, action, event.agent.name.clone(), event.subject.clone())
+    }
+}
+
+/// Completes the entry of a commit that ended a claim. It becomes a forced release if the claim
+/// was someone else's or was unreadable, unless a merge ended it.
+fn claim_end_entry(mut entry: LogEntry, event: &Event, before: &Slot, after: &Slot) -> LogEntry {
+    entry.token = before.live().map(|previous| previous.token);
+    entry.summary = match event.action.known() {
+        Some(Action::Finish) => "finished",
+        Some(Action::Submit) => "submitted for review",
+        Some(Action::Fail) => "failed",
+        Some(Action::Hold) => "put on hold",
+        Some(Action::Merge) => {
+            return LogEntry { summary: "finished by a merge".into(), ..entry };
+        }
+        _ => "released",
+    }
+    .into();
+    if let Slot::Lapsed(kept) = after {
+        entry.note = kept.note.clone();
+    }
+    entry.previous_holder = before
+        .live()
+        .filter(|previous| !previous.answers_to(&event.agent))
+        .map(|previous| previous.agent_id.clone());
+    entry.forced = entry.previous_holder.is_some() || matches!(before, Slot::Unreadable(_));
+    if entry.forced {
+        entry.action = EntryKind::Inferred(Inferred::ForceRelease);
+        entry.summary = match &entry.previous_holder {
+            Some(holder) => format!("taken from {holder}"),
+            None => "cleared an unreadable claim".into(),
+        };
+    }
+    entry
+}
+
+/// Completes the entry of a commit that changed a claim from `before` to `after`, as a pass, a
+/// renewal, a takeover, a new claim or the end of one.
 fn claim_entry(mut entry: LogEntry, event: &Event, before: &Slot, after: &Slot) -> LogEntry {
     use EntryKind::Did;
-    let Slot::Live(claim) = after else {
-        entry.token = before.live().map(|held| held.token);
-        entry.summary = match event.action.known() {
-            Some(Action::Finish) => "finished",
-            Some(Action::Submit) => "submitted for review",
-            Some(Action::Fail) => "failed",
-            Some(Action::Hold) => "put on hold",
-            Some(Action::Merge) => {
-                return LogEntry { summary: "finished by a merge".into(), ..entry };
-            }
-            _ => "released",
-        }
-        .into();
-        if let Slot::Lapsed(kept) = after {
-            entry.note = kept.note.clone();
-        }
-        entry.previous_holder = before
-            .live()
-            .filter(|held| !held.answers_to(&event.agent))
-            .map(|held| held.agent_id.clone());
-        entry.forced = entry.previous_holder.is_some() || matches!(before, Slot::Unreadable(_));
-        if entry.forced {
-            entry.action = EntryKind::Inferred(Inferred::ForceRelease);
-            entry.summary = (entry.previous_holder.as_ref())
-                .map_or("cleared an unreadable claim".into(), |holder| {
-                    format!("taken from {holder}")
-                });
-        }
-        return entry;
-    };
+    let Slot::Live(claim) = after else { return claim_end_entry(entry, event, before, after) };
     let until = format!("until {}", claim.expires_at);
     (entry.action, entry.summary) = match before {
-        Slot::Live(held) if event.action == Action::Pass => {
+        Slot::Live(previous) if event.action == Action::Pass => {
             entry.actor = Some(std::mem::replace(&mut entry.agent, claim.agent_id.clone()));
-            entry.previous_holder = Some(held.agent_id.clone());
-            (Did(Action::Pass), format!("from {}, {until}", held.agent_id))
+            entry.previous_holder = Some(previous.agent_id.clone());
+            (Did(Action::Pass), format!("from {}, {until}", previous.agent_id))
         }
-        Slot::Live(held) if held.token == claim.token => (Did(Action::Renew), until),
+        Slot::Live(previous) if previous.token == claim.token => (Did(Action::Renew), until),
         Slot::Lapsed(old) if !old.released && !old.is_held_by(&event.agent) => {
             entry.previous_holder = Some(old.agent_id.clone());
             (EntryKind::Inferred(Inferred::Takeover), format!("from {}, {until}", old.agent_id))

@@ -1,23 +1,29 @@
-//! What should go first: work is as urgent as the most urgent thing that waits for it.
+//! Decides which work should go first: work is as urgent as the most urgent thing that waits for
+//! it.
 
 use super::{Catalog, graph};
 use crate::model::work::Priority;
 
-/// Its own, or else that of the nearest container that has one.
+/// Returns an artifact's own priority, or else that of the nearest container that has one, or else
+/// the default.
 pub fn priority(catalog: &Catalog, at: usize) -> Priority {
     let own = |at: usize| catalog.all()[at].record.priority;
     let inherited = || catalog.family().givers(at).into_iter().find_map(own);
     own(at).or_else(inherited).unwrap_or(Priority::USUAL)
 }
 
-/// Who waits for whom among unfinished work, by position in a catalog.
+/// The graph of which unfinished artifacts wait for which. Artifacts are identified by their
+/// positions in a catalog.
 pub struct WaitGraph<'a> {
     catalog: &'a Catalog,
+    /// For each artifact, the artifacts that it waits for.
     targets: Vec<Vec<usize>>,
+    /// For each artifact, the artifacts that wait for it.
     sources: Vec<Vec<usize>>,
 }
 
 impl<'a> WaitGraph<'a> {
+    /// Builds the graph of a catalog's unfinished artifacts.
     pub fn of(catalog: &'a Catalog) -> Self {
         let mut targets = vec![Vec::new(); catalog.all().len()];
         let mut sources = targets.clone();
@@ -35,7 +41,7 @@ impl<'a> WaitGraph<'a> {
         Self { catalog, targets, sources }
     }
 
-    /// For each artifact, the best priority among it and all that wait for it.
+    /// Returns, for each artifact, the most urgent priority among it and all that wait for it.
     pub fn urgencies(&self) -> Vec<Priority> {
         let own: Vec<Priority> =
             (0..self.targets.len()).map(|at| priority(self.catalog, at)).collect();
@@ -48,14 +54,15 @@ impl<'a> WaitGraph<'a> {
         urgencies
     }
 
-    /// For each artifact, whether any of these wait for it, at any remove.
+    /// Returns, for each artifact, whether any of the `waiters` wait for it, directly or not.
     pub fn needed_by(&self, waiters: impl Iterator<Item = usize>) -> Vec<bool> {
         let mut is_reached = vec![false; self.targets.len()];
         self.spread(waiters, &mut is_reached, drop);
         is_reached
     }
 
-    /// Visits what `starts` wait for. To wait for a container is to wait for its parts.
+    /// Visits each artifact that `starts` wait for, directly or not, and that `is_reached` does not
+    /// mark yet, and marks it. To wait for a container is to wait for its parts.
     fn spread(
         &self,
         starts: impl Iterator<Item = usize>,
@@ -73,9 +80,10 @@ impl<'a> WaitGraph<'a> {
         }
     }
 
-    /// For each of these artifacts, how many others wait for it, at any remove.
+    /// Returns, for each of these artifacts, how many others wait for it, directly or not.
     pub fn unblocked_by_each(&self, artifacts: &[usize]) -> Vec<usize> {
-        // They go 64 at a time, one to a bit, so that many with one long tail share the walk.
+        // The artifacts are handled 64 at a time, one to a bit, so that many with the same long
+        // chain of waiters share one walk.
         let mut counts = vec![0; artifacts.len()];
         let awaited: Vec<usize> =
             (0..artifacts.len()).filter(|at| !self.sources[artifacts[*at]].is_empty()).collect();
@@ -91,8 +99,12 @@ impl<'a> WaitGraph<'a> {
                 for &source in &self.sources[at] {
                     let before = reached_from[source];
                     reached_from[source] |= reached_from[at];
-                    touched.extend((before == 0).then_some(source));
-                    pending.extend((reached_from[source] != before).then_some(source));
+                    if before == 0 {
+                        touched.push(source);
+                    }
+                    if reached_from[source] != before {
+                        pending.push_back(source);
+                    }
                 }
             }
             for at in touched {

@@ -1,4 +1,4 @@
-//! Findings about one artifact, by its kind and depth. Only a MUST fails it.
+//! Validates one artifact by its kind and depth. Only a finding of the severity MUST fails it.
 
 use serde::Serialize;
 
@@ -11,42 +11,46 @@ use crate::model::hint::{Hint, step};
 use crate::model::text::words;
 use crate::model::{Artifact, Id, Kind, Record};
 
+/// One problem that validation found in an artifact, with its fix.
 #[derive(Clone, Debug, Serialize)]
 pub struct ValidationFinding {
     pub rule_id: &'static str,
     pub severity: Severity,
     pub message: String,
     pub section: Option<String>,
-    /// In the artifact's file.
+    /// The line of the artifact's file that has the problem.
     pub line: usize,
     pub fix: Hint,
 }
 
-/// `neighbours` are the artifacts that link to this one.
+/// Returns the findings on an artifact, the most severe first. A team's `template` replaces the
+/// built-in section rules. `neighbours` are the artifacts that link to this one.
 pub fn validate(
     artifact: &Artifact,
     template: Option<&Template>,
     neighbours: &[&Id],
 ) -> Vec<ValidationFinding> {
-    let mut check =
+    let mut validator =
         Check { artifact, template, outline: &Outline::of(artifact.body()), findings: Vec::new() };
-    check.header();
+    validator.header();
     match template {
         Some(template) => {
-            template.required.iter().for_each(|heading| check.team_section(template, heading))
+            template.required.iter().for_each(|heading| validator.team_section(template, heading))
         }
-        None => sections::of(artifact.record().kind).iter().for_each(|rule| check.section(rule)),
+        None => {
+            sections::of(artifact.record().kind).iter().for_each(|rule| validator.section(rule))
+        }
     }
-    check.placeholders();
-    check.unlinked_mentions(neighbours);
+    validator.placeholders();
+    validator.unlinked_mentions(neighbours);
     if artifact.record().is(Kind::Evidence) {
-        check.evidence_fields();
+        validator.evidence_fields();
     }
-    check.findings.sort_by_key(|finding| (finding.severity, finding.line));
-    check.findings
+    validator.findings.sort_by_key(|finding| (finding.severity, finding.line));
+    validator.findings
 }
 
-/// How many required sections are not filled in, and how many there are.
+/// Returns how many required sections are not filled in, and how many are required.
 pub fn unfilled(record: &Record, outline: &Outline, template: Option<&Template>) -> (usize, usize) {
     if let Some(template) = template {
         let is_empty = |heading: &&String| !is_answered(outline, template, heading);
@@ -61,7 +65,8 @@ pub fn unfilled(record: &Record, outline: &Outline, template: Option<&Template>)
     (required.clone().filter(is_empty).count(), required.count())
 }
 
-/// A stub says nothing, or leaves half or more of its required sections unfilled.
+/// Whether a body has no content, or leaves half or more of its required sections unfilled. A task
+/// is never a stub.
 pub fn is_stub(record: &Record, outline: &Outline, template: Option<&Template>) -> bool {
     if record.is(Kind::Task) {
         return false;
@@ -74,17 +79,18 @@ pub fn is_stub(record: &Record, outline: &Outline, template: Option<&Template>) 
 /// Whether nobody has written anything into the body but what its template has.
 pub fn is_blank(artifact: &Artifact, template: Option<&Template>) -> bool {
     let outline = Outline::of(artifact.body());
-    !outline
-        .lines
-        .iter()
-        .any(|line| line.says_something() && template.is_none_or(|it| it.is_answer(line)))
+    !outline.lines.iter().any(|line| {
+        line.says_something() && template.is_none_or(|template| template.is_answer(line))
+    })
 }
 
+/// Whether the section with this heading has content beyond the template's guidance.
 fn is_answered(outline: &Outline, template: &Template, heading: &str) -> bool {
     let mut lines = outline.sections_called(heading).flat_map(|section| outline.content(section));
     lines.any(|line| template.is_answer(line))
 }
 
+/// The state of one artifact's validation, which collects the findings.
 struct Check<'a> {
     template: Option<&'a Template>,
     artifact: &'a Artifact,
@@ -93,10 +99,12 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
+    /// Converts the index of a line in the body to its number in the file.
     fn line(&self, index_in_body: usize) -> usize {
         self.artifact.document().body_line() + index_in_body
     }
 
+    /// Adds a finding of the severity SHOULD.
     fn should(&mut self, rule_id: &'static str, index_in_body: usize, message: String, fix: Hint) {
         let severity = Severity::Should;
         let line = self.line(index_in_body);
@@ -110,6 +118,7 @@ impl Check<'_> {
         });
     }
 
+    /// Reports a header that has no status.
     fn header(&mut self) {
         if self.artifact.text("status").is_none() {
             self.findings.push(ValidationFinding {
@@ -123,6 +132,8 @@ impl Check<'_> {
         }
     }
 
+    /// Reports a built-in section that is missing or not filled in, or success metrics with no
+    /// number.
     fn section(&mut self, rule: &SectionRule) {
         let Some(severity) = rule.severity(self.artifact.record().validation_depth()) else {
             return;
@@ -144,6 +155,7 @@ impl Check<'_> {
         self.faulty_section((rule.id, severity), rule.heading, found.first().copied(), fault);
     }
 
+    /// Reports a section that the team's template requires, and that is missing or not filled in.
     fn team_section(&mut self, template: &Template, heading: &str) {
         let found = self.outline.sections_called(heading).next();
         if !is_answered(self.outline, template, heading) {
@@ -152,6 +164,8 @@ impl Check<'_> {
         }
     }
 
+    /// Adds a finding on the section `wanted`. It points to the section that was `found`, or else
+    /// to the end of the body.
     fn faulty_section(
         &mut self,
         (rule_id, severity): (&'static str, Severity),
@@ -175,6 +189,8 @@ impl Check<'_> {
         });
     }
 
+    /// Reports a body that is a stub, and up to ten lines with a leftover TODO, FIXME, XXX or
+    /// `{{…}}`.
     fn placeholders(&mut self) {
         const MOST: usize = 10;
         let edit = step("edit").on(self.artifact.id());
@@ -182,13 +198,13 @@ impl Check<'_> {
             self.should("no-stub-content", 0, "the body is still a stub".into(), edit.clone());
         }
         let lines =
-            self.outline.lines.iter().filter(|l| matches!(l.role, Role::Prose | Role::Table));
+            self.outline.lines.iter().filter(|line| matches!(line.role, Role::Prose | Role::Table));
         let marked = lines.filter_map(|line| {
             let outside_code: String = line.text.split('`').step_by(2).collect();
             let braces = outside_code.split_once("{{").is_some_and(|(_, rest)| rest.contains("}}"));
             let marker = ["TODO", "FIXME", "XXX"]
                 .into_iter()
-                .find(|m| words(&outside_code).any(|w| w == *m));
+                .find(|marker| words(&outside_code).any(|w| w == *marker));
             Some((line.index, marker.or(braces.then_some("{{…}}"))?))
         });
         for (index, marker) in marked.take(MOST) {
@@ -196,6 +212,7 @@ impl Check<'_> {
         }
     }
 
+    /// Reports each ID that the Related section names, but that is not linked in either direction.
     fn unlinked_mentions(&mut self, neighbours: &[&Id]) {
         let record = self.artifact.record();
         let outline = self.outline;
@@ -217,6 +234,7 @@ impl Check<'_> {
         }
     }
 
+    /// Reports the faults in the structured fields of evidence.
     fn evidence_fields(&mut self) {
         for (index, message) in Fields::read(self.outline).1 {
             let fix = step("edit").on(self.artifact.id());

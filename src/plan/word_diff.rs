@@ -1,34 +1,37 @@
-//! A diff by word, for prose, in which one long line is often a whole paragraph.
+//! A diff by word. It suits prose, in which one long line is often a whole paragraph.
 
 use serde::Serialize;
 use similar::{ChangeTag, DiffTag, TextDiff};
 
-/// Beyond this, a changed stretch is shown as replaced whole. Comparing words is quadratic.
+/// The size beyond which changed lines are shown as replaced whole, since comparing words takes
+/// quadratic time.
 const MOST_BYTES: usize = 32 << 10;
 
 /// Some changed lines, with a few around them.
 #[derive(Serialize)]
 pub struct Stretch {
-    /// Where it starts in the new text.
+    /// The line of the new text on which it starts, from 1.
     line: usize,
-    runs: Vec<Run>,
+    runs: Vec<TextRun>,
 }
 
+/// A run of text that is kept, removed or added.
 #[derive(Serialize)]
 #[serde(tag = "change", content = "text", rename_all = "snake_case")]
-enum Run {
+enum TextRun {
     Kept(String),
     Removed(String),
     Added(String),
 }
 
+/// Compares two texts, and returns each group of changed lines with two lines of context.
 pub fn stretches(old: &str, new: &str) -> Vec<Stretch> {
     let lines =
         TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(old, new);
     let runs_of = |op: &similar::DiffOp| {
         let old = lines.old_slices()[op.old_range()].concat();
         let new = lines.new_slices()[op.new_range()].concat();
-        if op.tag() == DiffTag::Equal { vec![Run::Kept(new)] } else { by_word(old, new) }
+        if op.tag() == DiffTag::Equal { vec![TextRun::Kept(new)] } else { by_word(old, new) }
     };
     let stretch = |group: Vec<similar::DiffOp>| Stretch {
         line: group.first().map_or(0, |op| op.new_range().start) + 1,
@@ -37,24 +40,25 @@ pub fn stretches(old: &str, new: &str) -> Vec<Stretch> {
     lines.grouped_ops(2).into_iter().map(stretch).collect()
 }
 
-fn by_word(old: String, new: String) -> Vec<Run> {
+/// Compares two versions of some lines word by word, unless they are too long for that.
+fn by_word(old: String, new: String) -> Vec<TextRun> {
     if old.len() + new.len() > MOST_BYTES {
-        return vec![Run::Removed(old), Run::Added(new)];
+        return vec![TextRun::Removed(old), TextRun::Added(new)];
     }
     let words = TextDiff::from_words(&old, &new);
     let changes: Vec<_> = words.iter_all_changes().collect();
     let runs = changes.chunk_by(|a, b| a.tag() == b.tag()).map(|run| {
         let text = run.iter().map(|change| change.value()).collect();
         match run[0].tag() {
-            ChangeTag::Equal => Run::Kept(text),
-            ChangeTag::Delete => Run::Removed(text),
-            ChangeTag::Insert => Run::Added(text),
+            ChangeTag::Equal => TextRun::Kept(text),
+            ChangeTag::Delete => TextRun::Removed(text),
+            ChangeTag::Insert => TextRun::Added(text),
         }
     });
     runs.collect()
 }
 
-/// The changed stretches, with `[-removed-]` and `{+added+}` as git marks them.
+/// Renders the differences between two texts, with `[-removed-]` and `{+added+}` as git marks them.
 pub fn diff(old: &str, new: &str) -> String {
     let mut shown = String::new();
     for Stretch { line, runs } in stretches(old, new) {
@@ -67,12 +71,12 @@ pub fn diff(old: &str, new: &str) -> String {
     shown
 }
 
-/// Each line has marks of its own.
-fn marked(run: &Run) -> String {
+/// Renders a run with git's marks for removed or added text. Each line gets marks of its own.
+fn marked(run: &TextRun) -> String {
     let (open, text, close) = match run {
-        Run::Kept(text) => return text.clone(),
-        Run::Removed(text) => ("[-", text, "-]"),
-        Run::Added(text) => ("{+", text, "+}"),
+        TextRun::Kept(text) => return text.clone(),
+        TextRun::Removed(text) => ("[-", text, "-]"),
+        TextRun::Added(text) => ("{+", text, "+}"),
     };
     let lines = text
         .split('\n')

@@ -1,4 +1,4 @@
-//! The state of the work on each artifact, with the reason for it.
+//! Derives the state of the work on each artifact, with the reason for it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,22 +10,26 @@ use crate::model::text::{one_line, sample, shorten};
 use crate::model::work::State;
 use crate::model::{Agent, Id, Kind, Slot, Status};
 
+/// The state of the work on an artifact, with the details that explain it. `State` is its coarser
+/// form.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkState {
     Finished,
     Claimed(Agent),
-    /// Its claim cannot be read, and so cannot be taken for free.
+    /// Its claim file cannot be read, so it must not be treated as free.
     Unreadable,
-    /// With who submitted it.
+    /// This agent has submitted it for review.
     InReview(Agent),
     /// Reviews were asked for. These people have not answered yet.
     Asked(Vec<Agent>),
+    /// It is a draft ADR, which people decide and agents do not take.
     Proposed,
-    /// `with` is the container whose hold it shares.
+    /// It is on hold. `with` is the container whose hold it inherits, if the hold is not its own.
     Held {
         reason: String,
         with: Option<Id>,
     },
+    /// It is a container, whose parts are the work. `done` of its `parts` are done.
     Open {
         done: usize,
         parts: usize,
@@ -36,17 +40,19 @@ pub enum WorkState {
     Stopped(Option<Id>, Stop),
     /// It is still a template that nobody has filled in, which `run` does not take.
     Unfilled,
+    /// It waits for these unfinished dependencies.
     Blocked(Vec<Id>),
     /// Its files are under the claim on another ID.
     Covered(Id),
     /// Its files are those of work that is in review, and not yet merged.
     Behind(Id),
-    /// Ready, but for someone other than the agent who asks.
+    /// It is ready, but is assigned to this person, who is not the agent that asks.
     Assigned(Agent),
     Ready,
 }
 
 impl WorkState {
+    /// Returns the coarse state, without the reason.
     pub fn state(&self) -> State {
         match self {
             Self::Finished => State::Done,
@@ -95,13 +101,14 @@ impl fmt::Display for WorkState {
     }
 }
 
-/// The paths that a claim covers: those that it reserves, and those that its artifact lists.
+/// Returns the paths that a claim covers: those that it reserves, and those that its artifact
+/// lists.
 pub fn covered_by(slot: &Slot, summary: Option<&ArtifactSummary>) -> Vec<String> {
     let reserved = slot.live().into_iter().flat_map(|claim| &claim.files);
     reserved.chain(summary.into_iter().flat_map(|summary| &summary.files)).cloned().collect()
 }
 
-/// Only drafts, finished work and what has parts have a state.
+/// Whether an artifact has a work state: it is a draft, is finished, awaits a review, or has parts.
 pub fn has_state(catalog: &Catalog, at: usize) -> bool {
     let record = &catalog.all()[at].record;
     record.status == Status::Draft
@@ -110,25 +117,28 @@ pub fn has_state(catalog: &Catalog, at: usize) -> bool {
         || !catalog.family().parts(at).is_empty()
 }
 
-/// How many of its parts were rejected or retired before anyone finished them.
+/// Counts an artifact's parts that were rejected or retired before anyone finished them.
 pub fn dropped(catalog: &Catalog, at: usize) -> usize {
     let parts = catalog.family().parts(at).iter().map(|part| &catalog.all()[*part].record);
     parts.filter(|part| part.status.is_terminal() && part.done.is_none()).count()
 }
 
-/// How many of its parts are done, and how many it has.
+/// Returns how many of an artifact's parts are done, and how many it has. Dropped parts count only
+/// in the total.
 pub fn progress(catalog: &Catalog, at: usize) -> (usize, usize) {
     let parts = catalog.family().parts(at);
     let settled = parts.iter().filter(|part| !graph::is_pending(catalog, **part)).count();
     (settled.saturating_sub(dropped(catalog, at)), parts.len())
 }
 
+/// The options that decide which work counts as ready.
 #[derive(Clone, Copy)]
 pub struct StateRules {
+    /// How far the files of some work may overlap those of other work before it has to wait.
     pub threshold: Threshold,
     /// Whether an epic with no parts is work like any other.
     pub takes_epics: bool,
-    /// Whether a draft ADR is, and not a proposal.
+    /// Whether a draft ADR is work like any other, and not a proposal.
     pub takes_adrs: bool,
 }
 
@@ -138,60 +148,64 @@ impl Default for StateRules {
     }
 }
 
-/// The standing of each artifact in the catalog that has a state.
+/// Returns the work state of every artifact by position, or None for one that has no state.
 pub fn of_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<WorkState>> {
     let chosen: Vec<usize> =
         (0..catalog.all().len()).filter(|at| has_state(catalog, *at)).collect();
     let mut all = vec![None; catalog.all().len()];
-    for (at, standing) in chosen.iter().zip(of(catalog, claims, &chosen, StateRules::default())) {
-        all[*at] = Some(standing);
+    for (at, state) in chosen.iter().zip(of(catalog, claims, &chosen, StateRules::default())) {
+        all[*at] = Some(state);
     }
     all
 }
 
-/// The standing of the artifacts at these positions.
+/// Returns the work states of the artifacts at the `chosen` positions, in that order. Work that is
+/// otherwise ready has to wait if its files overlap those of a claim or of a submission in review.
 pub fn of(
     catalog: &Catalog,
     claims: &BTreeMap<Id, Slot>,
     chosen: &[usize],
     rules: StateRules,
 ) -> Vec<WorkState> {
-    let mut standings: Vec<WorkState> =
+    let mut states: Vec<WorkState> =
         chosen.iter().map(|at| apart_from_files(catalog, claims, *at, rules)).collect();
-    let mut covers: Vec<(&Id, Vec<String>)> = (claims.iter().filter(|(_, slot)| !slot.is_free()))
+    // The files of each claim come first, and then those of each submission in review.
+    let mut in_use: Vec<(&Id, Vec<String>)> = (claims.iter().filter(|(_, slot)| !slot.is_free()))
         .map(|(id, slot)| (id, covered_by(slot, catalog.get(id))))
         .collect();
-    let claimed = covers.len();
-    covers.extend(catalog.all().iter().filter_map(|summary| {
+    let claim_count = in_use.len();
+    in_use.extend(catalog.all().iter().filter_map(|summary| {
         let reserved = summary.record.in_review()?.files.iter().flatten();
         Some((summary.id(), reserved.chain(&summary.files).cloned().collect()))
     }));
-    if covers.iter().all(|(_, files)| files.is_empty()) {
-        return standings;
+    if in_use.iter().all(|(_, files)| files.is_empty()) {
+        return states;
     }
     let ready: Vec<usize> =
-        (0..chosen.len()).filter(|index| standings[*index] == WorkState::Ready).collect();
+        (0..chosen.len()).filter(|index| states[*index] == WorkState::Ready).collect();
     let files = ready.iter().map(|index| &catalog.all()[chosen[*index]].files[..]);
-    let overlaps = Overlaps::new(covers.iter().map(|(_, files)| &files[..]).chain(files));
-    let mut under_claim = overlaps.group();
-    for cover in (0..covers.len()).filter(|cover| !covers[*cover].1.is_empty()) {
-        under_claim.add(cover);
+    let overlaps = Overlaps::new(in_use.iter().map(|(_, files)| &files[..]).chain(files));
+    let mut taken = overlaps.group();
+    for entry in (0..in_use.len()).filter(|entry| !in_use[*entry].1.is_empty()) {
+        taken.add(entry);
     }
-    for (list, index) in (covers.len()..).zip(ready) {
+    for (list, index) in (in_use.len()..).zip(ready) {
         // A claim on a container does not cover its parts.
-        let is_outside = |cover: usize| {
+        let is_outside = |entry: usize| {
             let above = catalog.family().above(chosen[index]);
-            catalog.position(covers[cover].0).is_none_or(|holder| !above.contains(&holder))
+            catalog.position(in_use[entry].0).is_none_or(|position| !above.contains(&position))
         };
-        if let Some(cover) = under_claim.conflict_among(list, rules.threshold, is_outside) {
-            let by = covers[cover].0.clone();
-            standings[index] =
-                if cover < claimed { WorkState::Covered(by) } else { WorkState::Behind(by) };
+        if let Some(entry) = taken.conflict_among(list, rules.threshold, is_outside) {
+            let by = in_use[entry].0.clone();
+            states[index] =
+                if entry < claim_count { WorkState::Covered(by) } else { WorkState::Behind(by) };
         }
     }
-    standings
+    states
 }
 
+/// Returns the work state of one artifact, without considering whether its files overlap those of
+/// other work.
 fn apart_from_files(
     catalog: &Catalog,
     claims: &BTreeMap<Id, Slot>,
@@ -215,10 +229,10 @@ fn apart_from_files(
     if !record.work().asks().is_empty() {
         return WorkState::Asked(record.work().open_asks().map(|ask| ask.of.clone()).collect());
     }
-    for holder in std::iter::once(at).chain(catalog.family().givers(at)) {
-        let held = &catalog.all()[holder].record;
-        if let Some(hold) = &held.work().hold {
-            let with = (holder != at).then(|| held.id.clone());
+    for position in std::iter::once(at).chain(catalog.family().givers(at)) {
+        let container = &catalog.all()[position].record;
+        if let Some(hold) = &container.work().hold {
+            let with = (position != at).then(|| container.id.clone());
             return WorkState::Held { reason: hold.reason.clone(), with };
         }
     }
@@ -229,9 +243,12 @@ fn apart_from_files(
     if let Some(value) = record.unknown.iter().find(|value| value.may_hold_work) {
         return WorkState::NotUnderstood(value.key.clone());
     }
-    match graph::blockers(catalog, record) {
-        none if none.is_empty() && record.is(Kind::Adr) && !rules.takes_adrs => WorkState::Proposed,
-        none if none.is_empty() => WorkState::Ready,
-        blockers => WorkState::Blocked(blockers),
+    let blockers = graph::blockers(catalog, record);
+    if !blockers.is_empty() {
+        WorkState::Blocked(blockers)
+    } else if record.is(Kind::Adr) && !rules.takes_adrs {
+        WorkState::Proposed
+    } else {
+        WorkState::Ready
     }
 }
