@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Fields;
-use super::hierarchy::{Hierarchy, containers_named, has_something_to_pass_on};
+use super::hierarchy::{Hierarchy, containers_named, has_inheritable_state};
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::template::Template;
@@ -41,7 +41,7 @@ impl ArtifactSummary {
         Self {
             path: artifact.path.clone(),
             is_stub: validate::is_stub(record, &outline, None),
-            is_valid: validate::unfilled(record, &outline, None).0 == 0,
+            is_valid: validate::count_unfilled(record, &outline, None).0 == 0,
             evidence: record.is(Kind::Evidence).then(|| Fields::read(&outline).0).flatten(),
             files: match record.affected_files.is_empty() {
                 true => listed_files(&outline),
@@ -135,7 +135,7 @@ impl Catalog {
                 containers_named(record).cloned().collect::<Vec<_>>(),
                 record.blocks(),
                 record.done.is_some(),
-                has_something_to_pass_on(record),
+                has_inheritable_state(record),
             )
         };
         if !found.is_ok_and(|at| {
@@ -160,7 +160,8 @@ impl Catalog {
         let may_be_stub = record.status == Status::Draft || self.summaries[at].is_stub;
         self.summaries[at].is_stub =
             may_be_stub && validate::is_stub(record, &outline, Some(template));
-        self.summaries[at].is_valid = validate::unfilled(record, &outline, Some(template)).0 == 0;
+        self.summaries[at].is_valid =
+            validate::count_unfilled(record, &outline, Some(template)).0 == 0;
     }
 
     /// Returns which artifacts contain which. It is computed on first use.
@@ -168,7 +169,7 @@ impl Catalog {
         self.hierarchy.get_or_init(|| {
             let records: Vec<&Record> =
                 self.summaries.iter().map(|summary| &summary.record).collect();
-            Hierarchy::of(&records, |id| self.position(id))
+            Hierarchy::new(&records, |id| self.position(id))
         })
     }
 

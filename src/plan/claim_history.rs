@@ -51,17 +51,17 @@ pub struct ClaimPeriod {
     /// The holder's latest note.
     pub note: Option<Note>,
     /// Every note, with who left it.
-    pub notes: Vec<Said>,
+    pub notes: Vec<ClaimNote>,
     /// The time of each renewal, and of each thing that the holder did after the claim had expired.
     #[serde(skip)]
     pub steps: Vec<(Time, EntryKind)>,
     #[serde(skip)]
-    pub traces: WorkLocations,
+    pub locations: WorkLocations,
 }
 
 /// A note that someone left on a claim.
 #[derive(Clone, Debug, Serialize)]
-pub struct Said {
+pub struct ClaimNote {
     pub author: Agent,
     pub at: Time,
     pub text: Note,
@@ -84,7 +84,7 @@ pub struct WorkLocations {
 
 /// Returns how a log entry of this kind ends the current claim period: `Live` for a renewal,
 /// `Replaced` for a new claim, and None if it is not about claims.
-fn effect(kind: &EntryKind) -> Option<ClaimEnding> {
+fn ending_caused_by(kind: &EntryKind) -> Option<ClaimEnding> {
     use EntryKind::{Did, Inferred as Seen};
     Some(match kind {
         Did(Action::Renew) => ClaimEnding::Live,
@@ -112,7 +112,8 @@ impl ClaimHistory {
     /// Adds the next older log entry. An entry that starts a claim completes a period, together
     /// with the later entries that were waiting for it.
     pub fn add(&mut self, entry: LogEntry, locations: WorkLocations) {
-        let Some((id, ending)) = entry.artifact_id.clone().zip(effect(&entry.action)) else {
+        let Some((id, ending)) = entry.artifact_id.clone().zip(ending_caused_by(&entry.action))
+        else {
             return;
         };
         let later = self.later.entry(id.clone()).or_default();
@@ -125,9 +126,10 @@ impl ClaimHistory {
         let in_period = std::mem::replace(later, vec![(entry, WorkLocations::default())]);
         for (entry, locations) in in_period.into_iter().rev() {
             if period.ending == ClaimEnding::Live {
-                period.go_on(entry, locations);
-            } else if period.ending == ClaimEnding::Expired && period.is_late_word(&entry) {
-                period.hear(&entry.agent, &entry);
+                period.apply_entry(entry, locations);
+            } else if period.ending == ClaimEnding::Expired && period.is_holders_late_entry(&entry)
+            {
+                period.add_note(&entry.agent, &entry);
                 period.steps.push((entry.timestamp, entry.action));
             }
         }
@@ -169,19 +171,19 @@ impl ClaimPeriod {
             note: None,
             notes: Vec::new(),
             steps: Vec::new(),
-            traces: locations,
+            locations: locations,
         };
         // A passed claim's note is from whoever passed it.
         let author =
             entry.previous_holder.as_ref().filter(|_| period.is_passed).unwrap_or(&entry.agent);
-        period.hear(author, entry);
+        period.add_note(author, entry);
         period
     }
 
     /// Applies the next log entry to a live period, which renews or ends it. The entry's
     /// `locations` are kept only if the holder made it themselves.
-    fn go_on(&mut self, entry: LogEntry, locations: WorkLocations) {
-        self.ending = effect(&entry.action).unwrap_or(self.ending);
+    fn apply_entry(&mut self, entry: LogEntry, locations: WorkLocations) {
+        self.ending = ending_caused_by(&entry.action).unwrap_or(self.ending);
         let is_renewal = self.ending == ClaimEnding::Live;
         self.is_passed_on = entry.action == EntryKind::Did(Action::Pass);
         self.renewals += usize::from(is_renewal);
@@ -196,27 +198,29 @@ impl ClaimPeriod {
         if matches!(self.ending, ClaimEnding::Replaced | ClaimEnding::Expired) {
             return;
         }
-        self.hear(&entry.agent, &entry);
+        self.add_note(&entry.agent, &entry);
         // Anyone can give the holder's name to a command.
-        let is_holder = self.traces.people.is_empty()
+        let is_holder = self.locations.people.is_empty()
             || locations.people.iter().all(|person| self.is_held_by(person));
         if entry.agent == self.agent
             && is_holder
             && !EntryKind::Did(Action::Merge).includes(&entry.action)
         {
-            self.traces.people.extend(locations.people);
-            self.traces.addresses.extend(locations.addresses);
-            self.traces.positions.extend(locations.positions);
-            self.traces.reserved.extend(locations.reserved);
-            self.traces.delivery = locations.delivery;
+            self.locations.people.extend(locations.people);
+            self.locations.addresses.extend(locations.addresses);
+            self.locations.positions.extend(locations.positions);
+            self.locations.reserved.extend(locations.reserved);
+            self.locations.delivery = locations.delivery;
         }
     }
 
     /// Whether an entry that follows the expiry is the holder's own, and is neither a new claim nor
     /// another expiry. A late release or submission is such an entry.
-    fn is_late_word(&self, entry: &LogEntry) -> bool {
-        let ends_it =
-            !matches!(effect(&entry.action), Some(ClaimEnding::Replaced | ClaimEnding::Expired));
+    fn is_holders_late_entry(&self, entry: &LogEntry) -> bool {
+        let ends_it = !matches!(
+            ending_caused_by(&entry.action),
+            Some(ClaimEnding::Replaced | ClaimEnding::Expired)
+        );
         ends_it && entry.agent == self.agent
     }
 
@@ -232,12 +236,12 @@ impl ClaimPeriod {
         };
         folded(name) == agent
             || email.split('@').next().map(folded) == Some(agent)
-            || self.traces.people.iter().any(is_same)
-            || self.traces.addresses.iter().any(|address| address.eq_ignore_ascii_case(email))
+            || self.locations.people.iter().any(is_same)
+            || self.locations.addresses.iter().any(|address| address.eq_ignore_ascii_case(email))
     }
 
     /// Records the entry's note, unless it is empty or repeats the last note, as a renewal does.
-    fn hear(&mut self, author: &Agent, entry: &LogEntry) {
+    fn add_note(&mut self, author: &Agent, entry: &LogEntry) {
         let is_new = |text: &&Note| {
             !text.as_str().is_empty() && self.notes.last().is_none_or(|last| last.text != **text)
         };
@@ -245,6 +249,10 @@ impl ClaimPeriod {
         if *author == self.agent {
             self.note = Some(text.clone());
         }
-        self.notes.push(Said { author: author.clone(), at: entry.timestamp, text: text.clone() });
+        self.notes.push(ClaimNote {
+            author: author.clone(),
+            at: entry.timestamp,
+            text: text.clone(),
+        });
     }
 }

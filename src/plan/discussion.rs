@@ -100,7 +100,7 @@ impl Annotation {
 #[derive(Serialize, Deserialize)]
 pub struct ThreadSummary {
     pub id: Id,
-    pub open: Vec<Open>,
+    pub open: Vec<OpenDiscussion>,
     /// Everyone who has given a verdict.
     pub reviewers: Vec<Agent>,
     pub notices: Vec<Notice>,
@@ -145,7 +145,7 @@ impl Notice {
 
 /// An unresolved discussion whose last entry wants an answer.
 #[derive(Serialize, Deserialize)]
-pub struct Open {
+pub struct OpenDiscussion {
     pub number: usize,
     /// The other people who wrote in the discussion, and have given no verdict since its last
     /// entry.
@@ -177,7 +177,7 @@ impl ThreadSummary {
             let waiting =
                 speakers.filter(|who| **who != last.author && !has_verdict_since(who, last));
             if wants_answer {
-                open.push(Open {
+                open.push(OpenDiscussion {
                     number: first.number.unwrap_or_default(),
                     waiting: waiting.cloned().collect(),
                     last_by: last.author.clone(),

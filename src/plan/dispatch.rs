@@ -7,7 +7,7 @@ use crate::model::Id;
 
 /// An assignment of ready work to agents.
 #[derive(Debug, PartialEq)]
-pub struct Plan {
+pub struct DispatchPlan {
     /// The work of each agent.
     pub buckets: Vec<Vec<Id>>,
     /// The work that is to be done one at a time, after the buckets.
@@ -20,11 +20,15 @@ pub struct Plan {
 /// agent with the skill for it. What lists no files, overlaps the work of two agents or suits none
 /// goes to the serial queue. `ready` is in order of priority, and `skills` has one list for each
 /// agent.
-pub fn dispatch(ready: &[&ArtifactSummary], skills: &[Vec<String>], threshold: Threshold) -> Plan {
+pub fn dispatch(
+    ready: &[&ArtifactSummary],
+    skills: &[Vec<String>],
+    threshold: Threshold,
+) -> DispatchPlan {
     let overlaps = Overlaps::new(ready.iter().map(|summary| &summary.files[..]));
     let mut groups: Vec<_> = skills.iter().map(|_| overlaps.group()).collect();
     let buckets = vec![Vec::new(); skills.len()];
-    let mut plan = Plan { buckets, serial_queue: Vec::new(), reasoning: Vec::new() };
+    let mut plan = DispatchPlan { buckets, serial_queue: Vec::new(), reasoning: Vec::new() };
 
     for (at, summary) in ready.iter().enumerate() {
         let has_skill = |agent: &usize| suits(&skills[*agent], &summary.record);

@@ -13,7 +13,7 @@ const METHODS: [&str; 4] = ["test", "measurement", "benchmark", "audit"];
 
 /// What evidence says of a decision. Its file has this under `verdict`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Bearing {
+pub enum EvidenceVerdict {
     Supports,
     Weakens,
     Refutes,
@@ -30,7 +30,7 @@ enum EvidenceMethod {
 /// The `key: value` lines in the body of an evidence artifact that determine its score.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fields {
-    pub verdict: Bearing,
+    pub verdict: EvidenceVerdict,
     /// How close to the real thing it was measured, from 0 to 3.
     pub congruence_level: u8,
     method: EvidenceMethod,
@@ -51,9 +51,9 @@ impl Fields {
     /// for low congruence and for its method. Expired evidence is worth at most 0.1.
     pub fn score(self, expired: bool) -> f64 {
         let verdict = match self.verdict {
-            Bearing::Supports => 1.0,
-            Bearing::Weakens => 0.5,
-            Bearing::Refutes => 0.0,
+            EvidenceVerdict::Supports => 1.0,
+            EvidenceVerdict::Weakens => 0.5,
+            EvidenceVerdict::Refutes => 0.0,
         };
         let distance = match self.congruence_level {
             3 => 0.0,
@@ -75,7 +75,7 @@ impl Fields {
 type Fault = (usize, String);
 
 /// Reads the `verdict` field. If the body has several, the least favourable counts.
-fn read_verdict(outline: &Outline, faults: &mut Vec<Fault>) -> Option<Bearing> {
+fn read_verdict(outline: &Outline, faults: &mut Vec<Fault>) -> Option<EvidenceVerdict> {
     let mut verdicts = values(outline, &["verdict"]);
     verdicts.retain(|(_, word)| VERDICTS.contains(&word.as_str()));
     verdicts.sort_by_key(|(_, word)| VERDICTS.iter().position(|verdict| verdict == word));
@@ -85,9 +85,9 @@ fn read_verdict(outline: &Outline, faults: &mut Vec<Fault>) -> Option<Bearing> {
         faults.push((*line, format!("it says both {best} and {worst}, and the lower counts")));
     }
     match verdicts.pop().or_else(|| field(outline, &["verdict"], &VERDICTS)) {
-        Some((_, word)) if word == "supports" => Some(Bearing::Supports),
-        Some((_, word)) if word == "weakens" => Some(Bearing::Weakens),
-        Some((_, word)) if word == "refutes" => Some(Bearing::Refutes),
+        Some((_, word)) if word == "supports" => Some(EvidenceVerdict::Supports),
+        Some((_, word)) if word == "weakens" => Some(EvidenceVerdict::Weakens),
+        Some((_, word)) if word == "refutes" => Some(EvidenceVerdict::Refutes),
         other => {
             let advice = "needs `verdict: supports`, `weakens` or `refutes` to count";
             faults.push(match other {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 /// Whether a line says that something went wrong, and is not just a frame of a stack trace.
-fn is_complaint(line: &str) -> bool {
+fn is_error_line(line: &str) -> bool {
     const WORDS: [&str; 8] =
         ["error", "fail", "panic", "exception", "not found", "not ok", "cannot", "no such"];
     let line = line.trim().to_lowercase();
@@ -16,7 +16,7 @@ fn is_complaint(line: &str) -> bool {
 /// that is not blank.
 pub fn telling_line(output: &str) -> Option<&str> {
     let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty()).rev();
-    lines.clone().find(|line| is_complaint(line)).or(lines.next())
+    lines.clone().find(|line| is_error_line(line)).or(lines.next())
 }
 
 /// Whether `output` shows no error that `baseline` lacks. Digits are ignored, since times, ports
@@ -24,7 +24,7 @@ pub fn telling_line(output: &str) -> Option<&str> {
 pub fn fails_alike(output: &str, baseline: &str) -> bool {
     let without_numbers = |line: &str| line.trim().replace(|c: char| c.is_ascii_digit(), "");
     let baseline_lines: HashSet<String> = baseline.lines().map(without_numbers).collect();
-    let errors = output.lines().filter(|line| is_complaint(line)).chain(telling_line(output));
+    let errors = output.lines().filter(|line| is_error_line(line)).chain(telling_line(output));
     errors.map(without_numbers).all(|line| baseline_lines.contains(&line))
 }
 

@@ -24,7 +24,7 @@ pub struct Obstacle {
 
 /// Why a person is involved in a decision, so that evidence alone does not open the gate.
 #[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
-pub enum Involved {
+pub enum PersonInvolved {
     #[display("a review was asked for")]
     Asked,
     #[display("an earlier text was approved")]
@@ -44,7 +44,7 @@ pub struct GateFacts {
     /// The team's template for the artifact's kind, if it has one.
     pub template: Option<Template>,
     /// Why evidence alone is not enough, if a person is involved.
-    pub involved: Option<Involved>,
+    pub involved: Option<PersonInvolved>,
     pub backing: GateRequirement,
 }
 
@@ -52,7 +52,7 @@ impl GateFacts {
     /// Reads the facts from a ledger. `artifact` must be as it is before it is accepted.
     pub fn of(artifact: &Artifact, ledger: &dyn LedgerView, has_evidence: bool) -> Result<Self> {
         let reviews = Reviews::load(ledger, artifact)?;
-        let involved = involved(artifact, ledger)?;
+        let involved = why_person_is_involved(artifact, ledger)?;
         Ok(Self {
             template: ledger.template_of(artifact.record())?,
             ..Self::new(artifact, &reviews, &ledger.settings()?, involved, has_evidence)
@@ -64,7 +64,7 @@ impl GateFacts {
         artifact: &Artifact,
         reviews: &Reviews,
         settings: &Settings,
-        involved: Option<Involved>,
+        involved: Option<PersonInvolved>,
         has_evidence: bool,
     ) -> Self {
         let backing = settings.gate_requirement(involved.is_some());
@@ -110,7 +110,7 @@ impl GateFacts {
     }
 
     /// Returns an obstacle for each request for changes, and one if there are too few approvals.
-    fn lacking_approval(&self, record: &Record) -> Vec<Obstacle> {
+    fn approval_obstacles(&self, record: &Record) -> Vec<Obstacle> {
         let Verdicts { approvals, lapsed, own, changes_requested_by, .. } = &self.verdicts;
         let mut obstacles = Vec::new();
         for reviewer in changes_requested_by {
@@ -141,27 +141,30 @@ impl GateFacts {
 }
 
 /// Returns the first reason why a person is involved in this decision, if there is any.
-fn involved(artifact: &Artifact, ledger: &dyn LedgerView) -> Result<Option<Involved>> {
+fn why_person_is_involved(
+    artifact: &Artifact,
+    ledger: &dyn LedgerView,
+) -> Result<Option<PersonInvolved>> {
     let work = artifact.record().work();
     if !work.asks().is_empty() || work.was_asked_for == Some(true) {
-        return Ok(Some(Involved::Asked));
+        return Ok(Some(PersonInvolved::Asked));
     }
     if !approvers_of_decision(ledger, artifact)?.is_empty() {
-        return Ok(Some(Involved::ApprovedBefore));
+        return Ok(Some(PersonInvolved::ApprovedBefore));
     }
     if let Some(old) = artifact.reopens()
         && !ledger.thread(&old)?.verdicts().is_empty()
     {
-        return Ok(Some(Involved::Reopens));
+        return Ok(Some(PersonInvolved::Reopens));
     }
     for id in will_supersede(artifact) {
         if let Some(old) = ledger.find(&id)?
             && !approvers_in_force(&old, ledger)?.is_empty()
         {
-            return Ok(Some(Involved::Replaces));
+            return Ok(Some(PersonInvolved::Replaces));
         }
     }
-    Ok(ledger.has_keys()?.then_some(Involved::Keys))
+    Ok(ledger.has_keys()?.then_some(PersonInvolved::Keys))
 }
 
 /// Returns the approvers of a decision that is in force, and nobody for any other artifact.
@@ -182,7 +185,7 @@ pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn LedgerView) -> R
         new,
         &Reviews::load(ledger, new)?,
         &ledger.settings()?,
-        Some(Involved::Replaces),
+        Some(PersonInvolved::Replaces),
         true,
     );
     Ok(new.record().kind.is_some_and(Kind::is_gated) && facts.is_backed())
@@ -213,7 +216,7 @@ pub fn obstacles(artifact: &Artifact, facts: &GateFacts) -> Vec<Obstacle> {
         let message = format!("the body is under {MIN_BODY_BYTES} bytes");
         obstacles.push(Obstacle { message, fix: step("edit").on(id) });
     }
-    obstacles.extend(facts.lacking_approval(record));
+    obstacles.extend(facts.approval_obstacles(record));
     if facts.lacks_evidence() {
         let mut message = String::from("no evidence with a verdict is linked to it");
         let mut fix = step("new").on("evidence").on("<what you checked>").with("parent", id);

@@ -6,7 +6,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Catalog;
-use super::hierarchy::{containers_named, own_waits};
+use super::hierarchy::{containers_named, own_dependencies};
 use crate::model::hint::step;
 use crate::model::text::joined;
 use crate::model::{Error, ErrorCode, Id, Link, Record, Relation, Result};
@@ -20,19 +20,20 @@ fn dependencies(record: &Record) -> impl Iterator<Item = &Id> {
 /// those of its containers. It never waits for one of its own containers, nor for a container's
 /// dependency that is inside that container.
 pub fn waits<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
-    let mut waits: Vec<&Id> = own_waits(record).collect();
+    let mut waits: Vec<&Id> = own_dependencies(record).collect();
     let hierarchy = catalog.family();
     let Some(at) = containers_named(record).next().and_then(|_| catalog.position(&record.id))
     else {
         return waits;
     };
-    for container in hierarchy.givers(at) {
+    for container in hierarchy.inherits_from(at) {
         let is_inside = |id: &&Id| {
-            catalog.position(id).is_some_and(|at| hierarchy.above(at).contains(&container))
+            catalog.position(id).is_some_and(|at| hierarchy.ancestors(at).contains(&container))
         };
-        waits.extend(own_waits(&catalog.all()[container].record).filter(|id| !is_inside(id)));
+        waits
+            .extend(own_dependencies(&catalog.all()[container].record).filter(|id| !is_inside(id)));
     }
-    let above = if waits.is_empty() { Vec::new() } else { hierarchy.above(at) };
+    let above = if waits.is_empty() { Vec::new() } else { hierarchy.ancestors(at) };
     waits.retain(|id| catalog.position(id).is_none_or(|target| !above.contains(&target)));
     waits
 }
@@ -52,7 +53,7 @@ pub fn blockers(catalog: &Catalog, record: &Record) -> Vec<Id> {
 
 /// Returns the IDs that must be done before the artifact at this position can be: its prerequisites
 /// and its parts.
-pub fn needs(catalog: &Catalog, at: usize) -> impl Iterator<Item = &Id> {
+pub fn prerequisites_and_parts(catalog: &Catalog, at: usize) -> impl Iterator<Item = &Id> {
     let parts = catalog.family().parts(at).iter().map(|part| catalog.all()[*part].id());
     waits(catalog, &catalog.all()[at].record).into_iter().chain(parts)
 }
@@ -99,7 +100,11 @@ pub fn descendants<'a>(catalog: &'a Catalog, top: &'a Id) -> HashSet<&'a Id> {
 
 /// Returns the shortest path from one ID to another, including both, where `successors` gives the
 /// IDs that each one leads to.
-fn path<'a>(from: &'a Id, to: &Id, successors: impl Fn(&Id) -> Vec<&'a Id>) -> Option<Vec<Id>> {
+fn shortest_path<'a>(
+    from: &'a Id,
+    to: &Id,
+    successors: impl Fn(&Id) -> Vec<&'a Id>,
+) -> Option<Vec<Id>> {
     let mut came_from: HashMap<&Id, Option<&Id>> = HashMap::from([(from, None)]);
     let mut frontier = VecDeque::from([from]);
     while let Some(id) = frontier.pop_front() {
@@ -121,7 +126,7 @@ fn path<'a>(from: &'a Id, to: &Id, successors: impl Fn(&Id) -> Vec<&'a Id>) -> O
 
 /// Returns the shortest chain of blocking links from one artifact to another, including both.
 fn chain_of_links(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
-    path(from, to, |id| {
+    shortest_path(from, to, |id| {
         catalog.get(id).into_iter().flat_map(|summary| dependencies(&summary.record)).collect()
     })
 }
@@ -151,10 +156,11 @@ pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
             .position(id)
             .filter(can_be_waited_for)
             .into_iter()
-            .flat_map(|at| needs(catalog, at))
+            .flat_map(|at| prerequisites_and_parts(catalog, at))
             .collect()
     };
-    let found = needs(catalog, at).find_map(|first| path(first, id, successors));
+    let found =
+        prerequisites_and_parts(catalog, at).find_map(|first| shortest_path(first, id, successors));
     let Some(mut cycle) = found else { return Ok(()) };
     cycle.insert(0, id.clone());
     let message = format!("that would make work wait for itself: {}", joined(&cycle, " → "));
@@ -171,7 +177,7 @@ pub fn check_acyclic(catalog: &Catalog, source: &Id, target: &Id) -> Result<()> 
 }
 
 /// A topological order of artifacts, and the cycles that prevent a complete one.
-pub struct Order {
+pub struct DependencyOrder {
     /// The IDs, with dependencies first. Members of a cycle, and what waits for them, are left out.
     pub sequence: Vec<Id>,
     /// The cycles, each as a path that ends where it began.
@@ -180,7 +186,7 @@ pub struct Order {
 
 /// Sorts the artifacts that are at either end of a blocking link so that dependencies come first,
 /// and finds the cycles among them.
-pub fn order(catalog: &Catalog) -> Order {
+pub fn order(catalog: &Catalog) -> DependencyOrder {
     let mut graph = DiGraph::<(), ()>::new();
     for _ in catalog.all().iter() {
         let _ = graph.add_node(());
@@ -226,5 +232,5 @@ pub fn order(catalog: &Catalog) -> Order {
         })
         .collect();
     cycles.sort();
-    Order { sequence, cycles }
+    DependencyOrder { sequence, cycles }
 }

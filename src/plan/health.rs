@@ -182,7 +182,7 @@ fn at_risk(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<He
     if !summary.record.kind.is_some_and(Kind::is_decision) || summary.record.status.is_terminal() {
         return None;
     }
-    let items = score::items(catalog, summary, now);
+    let items = score::scored_evidence(catalog, summary, now);
     let weakest = score::weakest(&items).filter(|item| item.score < AT_RISK_BELOW)?;
     let issue = format!("{} scores {}", weakest.id, weakest.score);
     Some(HealthFinding::about(summary, HealthSignal::AtRisk, issue, step("score").on(summary.id())))

@@ -33,7 +33,7 @@ pub fn containers_named(record: &Record) -> impl Iterator<Item = &Id> {
 
 impl Hierarchy {
     /// Builds the hierarchy of these records. `position` gives the index of an ID among them.
-    pub fn of(records: &[&Record], position: impl Fn(&Id) -> Option<usize>) -> Self {
+    pub fn new(records: &[&Record], position: impl Fn(&Id) -> Option<usize>) -> Self {
         let mut containers = vec![Vec::new(); records.len()];
         let mut parts = containers.clone();
         for (at, record) in records.iter().enumerate() {
@@ -62,7 +62,12 @@ impl Hierarchy {
                 }
             }
         }
-        Self { inherited_from: skip_empty_handed(records, &containers), containers, parts, is_done }
+        Self {
+            inherited_from: containers_to_inherit_from(records, &containers),
+            containers,
+            parts,
+            is_done,
+        }
     }
 
     /// Returns the artifacts that are directly inside this one.
@@ -81,43 +86,45 @@ impl Hierarchy {
     }
 
     /// Returns every container of an artifact, direct or not, nearest first.
-    pub fn above(&self, at: usize) -> Vec<usize> {
-        reach(&self.containers, at)
+    pub fn ancestors(&self, at: usize) -> Vec<usize> {
+        reachable(&self.containers, at)
     }
 
     /// Returns an artifact, and then its containers, nearest first.
     pub fn at_and_above(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
-        std::iter::once(at).chain(self.above(at))
+        std::iter::once(at).chain(self.ancestors(at))
     }
 
     /// Returns the containers from which an artifact may inherit a dependency, a hold or a
     /// priority, nearest first.
-    pub fn givers(&self, at: usize) -> Vec<usize> {
-        reach(&self.inherited_from, at)
+    pub fn inherits_from(&self, at: usize) -> Vec<usize> {
+        reachable(&self.inherited_from, at)
     }
 
     /// Returns every part of an artifact, direct or not.
     pub fn below(&self, at: usize) -> Vec<usize> {
-        reach(&self.parts, at)
+        reachable(&self.parts, at)
     }
 }
 
 /// Returns the targets of an artifact's blocking links, other than links that only put it inside an
 /// epic.
-pub fn own_waits(record: &Record) -> impl Iterator<Item = &Id> {
+pub fn own_dependencies(record: &Record) -> impl Iterator<Item = &Id> {
     let waits = |link: &&Link| link.relation.is_blocking() && !is_containment(record, link);
     record.links.iter().filter(waits).map(|link| &link.target)
 }
 
 /// Whether an artifact has a priority, a hold or a dependency, which its parts would inherit.
-pub fn has_something_to_pass_on(record: &Record) -> bool {
-    record.priority.is_some() || record.work().hold.is_some() || own_waits(record).next().is_some()
+pub fn has_inheritable_state(record: &Record) -> bool {
+    record.priority.is_some()
+        || record.work().hold.is_some()
+        || own_dependencies(record).next().is_some()
 }
 
 /// Returns each artifact's containers, where a container that has nothing to inherit and one
 /// container of its own is replaced by the nearest useful one above it. Without this shortcut,
 /// every artifact of a deep nest would walk all the way up.
-fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<usize>> {
+fn containers_to_inherit_from(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut replacements: Vec<Option<usize>> = vec![None; records.len()];
     for start in 0..records.len() {
         let mut at = start;
@@ -126,7 +133,7 @@ fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<
             // Mark the artifact before going on, so that the loop ends on a cycle.
             replacements[at] = Some(at);
             if let [container] = containers[at][..]
-                && !has_something_to_pass_on(records[at])
+                && !has_inheritable_state(records[at])
             {
                 skipped.push(at);
                 at = container;
@@ -141,7 +148,7 @@ fn skip_empty_handed(records: &[&Record], containers: &[Vec<usize>]) -> Vec<Vec<
 }
 
 /// Returns the positions that can be reached from `start` along `edges`, nearest first.
-fn reach(edges: &[Vec<usize>], start: usize) -> Vec<usize> {
+fn reachable(edges: &[Vec<usize>], start: usize) -> Vec<usize> {
     let mut found = edges[start].clone();
     if found.iter().all(|at| edges[*at].is_empty()) {
         return found;

@@ -21,7 +21,7 @@ use crate::model::{Agent, Id, Kind, Result, Status, Time};
 /// The reason why an item is in a person's inbox, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Need {
+pub enum InboxReason {
     /// They were asked for a review.
     Review,
     /// What they reviewed has changed since.
@@ -44,7 +44,7 @@ pub enum Need {
 /// One thing that needs a person's attention.
 #[derive(Clone, Serialize)]
 pub struct Item {
-    pub need: Need,
+    pub need: InboxReason,
     pub id: Id,
     pub title: String,
     /// What happened, in a few words that follow the name in `from`.
@@ -76,18 +76,18 @@ pub fn of(
     waits: &Waits,
 ) -> Result<Vec<Item>> {
     let mut inbox = InboxBuilder { me, agent, ledger, catalog, items: Vec::new() };
-    thread_summaries.iter().for_each(|thread| inbox.look_at_notices(thread));
+    thread_summaries.iter().for_each(|thread| inbox.add_notice(thread));
     let thread_summaries: HashMap<&Id, &ThreadSummary> =
         thread_summaries.iter().map(|thread| (&thread.id, thread)).collect();
     for summary in catalog.all().iter().filter(|summary| summary.record.is_current()) {
         let count_before = inbox.items.len();
-        inbox.look_at_work(summary);
+        inbox.add_work_items(summary);
         if let Some(thread) = thread_summaries.get(summary.id()) {
-            inbox.look_at_comments(summary, thread);
-            inbox.look_at_verdicts(summary, thread)?;
+            inbox.add_open_discussions(summary, thread);
+            inbox.add_verdict_items(summary, thread)?;
         }
         if let Some(wait) = waits.get(summary.id()).filter(|_| inbox.items.len() == count_before) {
-            inbox.look_at_wait(summary, wait);
+            inbox.add_stuck_submission(summary, wait);
         }
     }
     inbox.items.sort_by_key(|item| (item.need, item.since));
@@ -117,7 +117,7 @@ impl InboxBuilder<'_> {
     /// Adds an item about an artifact. `from` is who caused it, and `since` is when.
     fn add(
         &mut self,
-        need: Need,
+        need: InboxReason,
         summary: &ArtifactSummary,
         (from, since): (&Agent, Time),
         what: impl Into<String>,
@@ -137,7 +137,7 @@ impl InboxBuilder<'_> {
     }
 
     /// Returns a hint to run the command `read`, and then approve `id`.
-    fn verdict_after(&self, read: Hint, id: &Id) -> Hint {
+    fn read_then_approve(&self, read: Hint, id: &Id) -> Hint {
         let read = read.with_any("agent", self.agent);
         prose("read `")
             .then(read)
@@ -150,7 +150,7 @@ impl InboxBuilder<'_> {
 
     /// Adds the latest notice that this person's verdict was overridden. A retirement that has been
     /// undone is left out.
-    fn look_at_notices(&mut self, thread: &ThreadSummary) {
+    fn add_notice(&mut self, thread: &ThreadSummary) {
         let id = &thread.id;
         let record = self.catalog.get(id).map(|summary| &summary.record);
         let is_in_force = record.is_some_and(|record| record.status.is_in_force());
@@ -166,7 +166,7 @@ impl InboxBuilder<'_> {
             false => ("dismissed your objection", answer),
         };
         self.items.push(Item {
-            need: Need::Overridden,
+            need: InboxReason::Overridden,
             id: id.clone(),
             title: record.map_or("(deleted)".into(), |record| one_line(&record.title)),
             what: format!("{what}: {}", notice.words),
@@ -178,12 +178,12 @@ impl InboxBuilder<'_> {
 
     /// Adds a request for this person's review, and then a hold, a submission with no code or an
     /// assignment that concerns them.
-    fn look_at_work(&mut self, summary: &ArtifactSummary) {
+    fn add_work_items(&mut self, summary: &ArtifactSummary) {
         let id = summary.id();
         let work = summary.record.work();
         if let Some(ask) = work.open_asks().find(|ask| self.is_me(&ask.of)) {
-            let next = self.verdict_after(step("get").on(id), id);
-            self.add(Need::Review, summary, (&ask.by, ask.at), "asks for your review", next);
+            let next = self.read_then_approve(step("get").on(id), id);
+            self.add(InboxReason::Review, summary, (&ask.by, ask.at), "asks for your review", next);
         }
         let deliveries = work.review.iter().chain(&work.sent_back).chain(&work.attempt);
         let mut submitters =
@@ -195,14 +195,14 @@ impl InboxBuilder<'_> {
             (Some(hold), ..) if is_mine || self.is_me(&hold.by) => {
                 let next = step("update").on(id).flag("unhold").with("message", "<answer>");
                 let what = format!("put it on hold: {}", shorten(&one_line(&hold.reason), 100));
-                self.add(Need::Held, summary, (&hold.by, hold.at), what, next);
+                self.add(InboxReason::Held, summary, (&hold.by, hold.at), what, next);
             }
             (None, Some(review), _)
                 if is_mine && review.commit.is_none() && work.asks().is_empty() =>
             {
                 let next = prose("if it needs none: ").step("release").on(id).flag("done");
                 self.add(
-                    Need::Stuck,
+                    InboxReason::Stuck,
                     summary,
                     (&review.by, review.at),
                     "submitted it with no code",
@@ -212,7 +212,7 @@ impl InboxBuilder<'_> {
             (None, None, Some(assigned)) if self.is_me(&assigned.of) && summary.record.blocks() => {
                 let next = step("claim").on(id).with_any("agent", self.agent);
                 self.add(
-                    Need::Assigned,
+                    InboxReason::Assigned,
                     summary,
                     (&assigned.by, assigned.at),
                     "assigned it to you",
@@ -225,7 +225,7 @@ impl InboxBuilder<'_> {
 
     /// Adds a submission that may not land, if this person wrote the task, submitted it, or changed
     /// its text.
-    fn look_at_wait(&mut self, summary: &ArtifactSummary, wait: &WaitReason) {
+    fn add_stuck_submission(&mut self, summary: &ArtifactSummary, wait: &WaitReason) {
         let Some(work) = summary.record.in_review() else { return };
         let is_mine = self.has_written(summary)
             || std::iter::once(&work.by).chain(&work.person).any(|name| self.is_me(name));
@@ -240,7 +240,7 @@ impl InboxBuilder<'_> {
         if needs_me {
             let next = wait.next_step(summary.id(), work);
             self.add(
-                Need::Stuck,
+                InboxReason::Stuck,
                 summary,
                 (&work.by, work.at),
                 format!("submitted it, but {wait}"),
@@ -251,19 +251,19 @@ impl InboxBuilder<'_> {
 
     /// Adds each open discussion in which someone else spoke last, if this person took part in it
     /// or wrote the artifact.
-    fn look_at_comments(&mut self, summary: &ArtifactSummary, thread: &ThreadSummary) {
+    fn add_open_discussions(&mut self, summary: &ArtifactSummary, thread: &ThreadSummary) {
         for open in &thread.open {
             let (need, verb) = match open {
                 _ if self.is_me(&open.last_by) => continue,
                 _ if open.waiting.iter().any(|name| self.is_me(name)) => {
-                    (Need::Reply, "replied to")
+                    (InboxReason::Reply, "replied to")
                 }
-                _ if self.has_written(summary) => (Need::Comment, "wrote"),
+                _ if self.has_written(summary) => (InboxReason::Comment, "wrote"),
                 _ => continue,
             };
             let comment = step("comment").on(summary.id());
             let next = match need {
-                Need::Reply => {
+                InboxReason::Reply => {
                     prose("if that settles it: ").then(comment.with("resolve", open.number))
                 }
                 _ => comment.on("<answer>").with("reply", open.number),
@@ -282,7 +282,7 @@ impl InboxBuilder<'_> {
 
     /// Adds an item if the artifact has changed since this person reviewed it, and one if it is
     /// their own undecided text and has an approval.
-    fn look_at_verdicts(
+    fn add_verdict_items(
         &mut self,
         summary: &ArtifactSummary,
         thread: &ThreadSummary,
@@ -317,8 +317,8 @@ impl InboxBuilder<'_> {
                 None => (&author, record.updated_at.unwrap_or(my_verdict.at)),
             };
             if let Some(what) = what {
-                let next = self.verdict_after(step("diff").on(id).flag("since-review"), id);
-                self.add(Need::ReviewAgain, summary, changed, what, next);
+                let next = self.read_then_approve(step("diff").on(id).flag("since-review"), id);
+                self.add(InboxReason::ReviewAgain, summary, changed, what, next);
             }
         }
         if may_accept && record.work().open_asks().next().is_none() {
@@ -333,7 +333,7 @@ impl InboxBuilder<'_> {
                 let obstacle = gate::obstacles(&artifact, &facts).into_iter().next();
                 let next = if obstacle.is_none() { step("activate") } else { step("review") };
                 self.add(
-                    Need::Accept,
+                    InboxReason::Accept,
                     summary,
                     (approval.giver(), approval.at),
                     "approved it",

@@ -9,7 +9,7 @@ use super::outline::MARKDOWN;
 use crate::model::picture;
 
 /// The address of one link or picture in a text.
-pub struct Target {
+pub struct LinkTarget {
     /// The address, with Markdown's escapes undone.
     pub address: String,
     pub is_picture: bool,
@@ -17,7 +17,7 @@ pub struct Target {
     place: Range<usize>,
 }
 
-impl Target {
+impl LinkTarget {
     /// Returns the percent-decoded path that the address names, or None if it is a URL or only an
     /// anchor.
     pub fn file(&self) -> Option<String> {
@@ -30,7 +30,7 @@ impl Target {
 
 /// Returns the addresses of a text's links and pictures, in order. A reference definition that
 /// several links share is returned once.
-pub fn targets(text: &str) -> Vec<Target> {
+pub fn targets(text: &str) -> Vec<LinkTarget> {
     let mut events = Parser::new_ext(text, MARKDOWN).into_offset_iter();
     let mut found = Vec::new();
     while let Some((event, span)) = events.next() {
@@ -54,7 +54,7 @@ pub fn targets(text: &str) -> Vec<Target> {
         let Some(start) = text[start..span.end].find(&*address).map(|at| start + at) else {
             continue;
         };
-        found.push(Target {
+        found.push(LinkTarget {
             place: start..start + address.len(),
             address: address.to_string(),
             is_picture,
@@ -70,7 +70,7 @@ pub fn pictures(text: &str) -> Vec<String> {
     if !text.contains("![") {
         return Vec::new();
     }
-    targets(text).iter().filter(|target| target.is_picture).filter_map(Target::file).collect()
+    targets(text).iter().filter(|target| target.is_picture).filter_map(LinkTarget::file).collect()
 }
 
 /// Returns the names of the ledger's pictures that a text shows.
@@ -80,7 +80,7 @@ pub fn stored_pictures(text: &str) -> Vec<String> {
 
 /// Returns the text with each address replaced by what `new_address` returns for it, if anything.
 /// Nothing else changes.
-pub fn redirect(text: &str, mut new_address: impl FnMut(&Target) -> Option<String>) -> String {
+pub fn redirect(text: &str, mut new_address: impl FnMut(&LinkTarget) -> Option<String>) -> String {
     let mut changed = String::new();
     let mut copied_to = 0;
     for target in targets(text) {
@@ -104,7 +104,7 @@ mod tests {
             ("![x][one] ![y][one]\n\n[one]: <a.png>", "![x][one] ![y][one]\n\n[one]: <NEW>"),
             ("`![x](a.png)` ![x](https://h/a.png)", "`![x](a.png)` ![x](https://h/a.png)"),
         ] {
-            let new = |target: &Target| (target.file()? == "a.png").then(|| "NEW".into());
+            let new = |target: &LinkTarget| (target.file()? == "a.png").then(|| "NEW".into());
             assert_eq!(redirect(text, new), expected);
         }
     }

@@ -102,7 +102,7 @@ impl Outline {
         let lines = (String::from_utf8_lossy(&visible).lines().zip(roles).enumerate())
             .map(|(index, (text, role))| Line { index, text: text.trim().to_owned(), role })
             .collect();
-        Self { lines, sections: close(sections), has_unclosed_comment }
+        Self { lines, sections: close_sections(sections), has_unclosed_comment }
     }
 
     /// Returns the sections whose heading starts with one of the names, which must be in lower
@@ -119,7 +119,7 @@ impl Outline {
         &'a self,
         heading: &str,
     ) -> impl Iterator<Item = &'a Section> + use<'a> {
-        let bare = |title: &str| simplify(title).trim_end_matches([':', ' ']).to_owned();
+        let bare = |title: &str| normalize_heading(title).trim_end_matches([':', ' ']).to_owned();
         let wanted = bare(heading);
         self.sections.iter().filter(move |section| bare(&section.title) == wanted)
     }
@@ -179,7 +179,7 @@ impl Outline {
 }
 
 /// Ends each section at the next heading of its level or above, and drops the document's title.
-fn close(mut sections: Vec<Section>) -> Vec<Section> {
+fn close_sections(mut sections: Vec<Section>) -> Vec<Section> {
     let mut open: Vec<usize> = Vec::new();
     for at in 0..sections.len() {
         while let Some(outer) = open.pop_if(|outer| sections[*outer].level >= sections[at].level) {
@@ -212,14 +212,14 @@ fn blank_comments(html: &str, visible: &mut [u8]) -> bool {
 }
 
 /// Returns a heading in lower case, without the numbering or emoji that it may start with.
-fn simplify(title: &str) -> String {
+fn normalize_heading(title: &str) -> String {
     plain_spaces(title.trim_start_matches(|c: char| !c.is_alphabetic())).to_lowercase()
 }
 
 impl Section {
     /// Returns the heading in the normalized form in which it is compared.
     pub(super) fn name(&self) -> String {
-        simplify(&self.title)
+        normalize_heading(&self.title)
     }
 }
 

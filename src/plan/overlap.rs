@@ -85,7 +85,7 @@ impl Overlaps {
         };
         let lists: Vec<Vec<usize>> = lists
             .iter()
-            .map(|list| sorted(list.iter().flat_map(read).map(&mut number).collect()))
+            .map(|list| sorted_distinct(list.iter().flat_map(read).map(&mut number).collect()))
             .collect();
         Self { lists, patterns }
     }
@@ -104,26 +104,26 @@ impl Overlaps {
     }
 
     /// Returns an empty group of these lists.
-    pub fn group(&self) -> Group<'_> {
-        Group { overlaps: self, owners: HashMap::new(), patterns: PathSet::default() }
+    pub fn group(&self) -> ListGroup<'_> {
+        ListGroup { overlaps: self, owners: HashMap::new(), patterns: PathSet::default() }
     }
 }
 
-fn sorted(mut numbers: Vec<usize>) -> Vec<usize> {
+fn sorted_distinct(mut numbers: Vec<usize>) -> Vec<usize> {
     numbers.sort_unstable();
     numbers.dedup();
     numbers
 }
 
 /// A subset of the lists in `Overlaps`, such as those under claims or those given to one agent.
-pub struct Group<'a> {
+pub struct ListGroup<'a> {
     overlaps: &'a Overlaps,
     /// For each pattern, the members that have it.
     owners: HashMap<usize, Vec<usize>>,
     patterns: PathSet<'a>,
 }
 
-impl Group<'_> {
+impl ListGroup<'_> {
     /// Makes the list at this position a member of the group.
     pub fn add(&mut self, list: usize) {
         for &pattern in &self.overlaps.lists[list] {

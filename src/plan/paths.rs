@@ -87,7 +87,7 @@ fn paths_in(line: &Line) -> Vec<&str> {
             && !is_nothing
             && !path.contains("://")
     };
-    words.into_iter().map(|word| bare(unwrapped(word))).filter(is_path).collect()
+    words.into_iter().map(|word| bare(without_punctuation(word))).filter(is_path).collect()
 }
 
 /// Returns the text of a Markdown list item without its marker or checkbox, or None for any other
@@ -127,7 +127,7 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 /// Strips from a word the emphasis, parentheses and punctuation of the sentence around it.
-fn unwrapped(word: &str) -> &str {
+fn without_punctuation(word: &str) -> &str {
     let mut word = word.trim_end_matches([':', ';', '.']);
     if let Some(inner) = word.strip_prefix("**").and_then(|rest| rest.strip_suffix("**")) {
         word = if inner.starts_with('/') { word } else { inner.trim_end_matches(':') };

@@ -109,7 +109,7 @@ impl Pattern {
     }
 
     /// Returns the fixed text before the first wildcard, and that after the last.
-    fn ends(&self) -> (&str, &str) {
+    fn prefix_and_suffix(&self) -> (&str, &str) {
         let start = self.text.find(WILDCARDS).unwrap_or(0);
         let end = self.text.rfind(['*', '?', ']', '}']).map_or(self.text.len(), |at| at + 1);
         (&self.text[..start], &self.text[end..])
@@ -130,8 +130,8 @@ impl Pattern {
             (false, _) => true,
             (true, false) => outer.reaches(inner),
             (true, true) => {
-                let (outer_start, outer_end) = outer.ends();
-                let (inner_start, inner_end) = inner.ends();
+                let (outer_start, outer_end) = outer.prefix_and_suffix();
+                let (inner_start, inner_end) = inner.prefix_and_suffix();
                 let same_files = outer_end.ends_with(inner_end) || inner_end.ends_with(outer_end);
                 (outer_start.starts_with(inner_start) || inner_start.starts_with(outer_start))
                     && (same_files || outer.is_folder || inner.is_folder)
@@ -147,7 +147,7 @@ impl Pattern {
 
     /// Whether this glob matches a path, a folder above it, or possibly something inside it.
     fn reaches(&self, path: &Self) -> bool {
-        let start = self.ends().0;
+        let start = self.prefix_and_suffix().0;
         if path.text == self.text || start.starts_with(&format!("{}/", path.text)) {
             return true;
         }

@@ -45,7 +45,7 @@ impl<'t> Haystack<'t> {
 
     /// Returns the byte range of each occurrence of a quotation. It looks among the words of the
     /// source, then among those of the rendered page, and last for the exact substring.
-    fn places(&self, quotation: &str) -> Vec<Range<usize>> {
+    fn find_all(&self, quotation: &str) -> Vec<Range<usize>> {
         let text = self.text;
         let wanted = Vec::from_iter(words(quotation).map(folded));
         let start = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
@@ -57,7 +57,7 @@ impl<'t> Haystack<'t> {
         };
         let mut found = among(self.in_source.get_or_init(|| with_folded(words(text))));
         if found.is_empty() {
-            found = among(self.on_the_page.get_or_init(|| with_folded(words_on_the_page(text))));
+            found = among(self.on_the_page.get_or_init(|| with_folded(rendered_words(text))));
         }
         if !found.is_empty() || quotation.trim().is_empty() {
             return found;
@@ -71,17 +71,18 @@ impl<'t> Haystack<'t> {
     pub fn place_of(&self, comment: &Comment) -> Option<Range<usize>> {
         const ENOUGH_WORDS: usize = 3;
         let follows = comment.quote_follows.as_deref().unwrap_or_default();
-        let places = self.places(comment.quote.as_ref()?);
-        let place = likeliest(self.text, &places, follows)?;
+        let places = self.find_all(comment.quote.as_ref()?);
+        let place = best_match(self.text, &places, follows)?;
         let needed = words(follows).count().min(ENOUGH_WORDS);
-        let is_same = !comment.quote_repeats || likeness(self.text, place, follows) >= needed;
+        let is_same =
+            !comment.quote_repeats || matching_context(self.text, place, follows) >= needed;
         is_same.then(|| place.clone())
     }
 }
 
 /// Returns the words that a reader of the rendered text sees, which leaves out the addresses of
 /// links, the numbers of lists, and comments.
-fn words_on_the_page(text: &str) -> Vec<&str> {
+fn rendered_words(text: &str) -> Vec<&str> {
     let events = Parser::new_ext(text, MARKDOWN | Options::ENABLE_FOOTNOTES).into_offset_iter();
     let shown = events.filter(|(event, _)| matches!(event, Event::Text(_) | Event::Code(_)));
     shown.flat_map(|(_, place)| words(&text[place])).collect()
@@ -111,11 +112,11 @@ fn words_before(text: &str, at: usize) -> Vec<&str> {
 /// several times and there is no `follows`, the preceding words, to choose by.
 pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote> {
     let shown = quoted(quotation);
-    let places = Haystack::of(text).places(quotation);
+    let places = Haystack::of(text).find_all(quotation);
     let place = match (&places[..], follows) {
         ([], _) => return Err(Error::invalid(format!("the text does not have the words {shown}"))),
         ([only], _) => only,
-        ([first, ..], Some(follows)) => likeliest(text, &places, follows).unwrap_or(first),
+        ([first, ..], Some(follows)) => best_match(text, &places, follows).unwrap_or(first),
         (several, None) => {
             let times = several.len();
             return Err(Error::invalid(format!(
@@ -131,7 +132,7 @@ pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote>
 }
 
 /// Counts how many of the words just before `place` match the last words of `follows`.
-fn likeness(text: &str, place: &Range<usize>, follows: &str) -> usize {
+fn matching_context(text: &str, place: &Range<usize>, follows: &str) -> usize {
     let actual = words_before(text, place.start);
     let expected = Vec::from_iter(words(follows));
     actual
@@ -143,12 +144,15 @@ fn likeness(text: &str, place: &Range<usize>, follows: &str) -> usize {
 }
 
 /// Returns the first of the places whose preceding words best match `follows`.
-fn likeliest<'p>(
+fn best_match<'p>(
     text: &str,
     places: &'p [Range<usize>],
     follows: &str,
 ) -> Option<&'p Range<usize>> {
-    places.iter().take(1000).min_by_key(|place| std::cmp::Reverse(likeness(text, place, follows)))
+    places
+        .iter()
+        .take(1000)
+        .min_by_key(|place| std::cmp::Reverse(matching_context(text, place, follows)))
 }
 
 #[cfg(test)]

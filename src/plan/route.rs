@@ -88,13 +88,13 @@ pub struct Trigger {
 }
 
 /// The level that a description calls for, with the reasons and a confidence from 0 to 1.
-pub struct Route {
+pub struct Recommendation {
     pub level: Level,
     pub triggers: Vec<Trigger>,
     pub confidence: f64,
 }
 
-impl Route {
+impl Recommendation {
     pub fn is_urgent(&self) -> bool {
         self.triggers.iter().any(|trigger| trigger.id == "keyword:urgent")
     }
@@ -104,7 +104,7 @@ const LONG_DESCRIPTION_WORDS: usize = 500;
 
 /// Recommends a level for the work that a description names. The deepest level that is triggered
 /// wins, except that a tactical trigger wins if the description is of a single task.
-pub fn route(description: &str) -> Result<Route> {
+pub fn route(description: &str) -> Result<Recommendation> {
     let rules: Rules = serde_yaml::from_str(include_str!("route.yaml")).map_err(Error::internal)?;
     let description = description.to_lowercase();
     let words: Vec<&str> = words(&description).collect();
@@ -115,7 +115,7 @@ pub fn route(description: &str) -> Result<Route> {
 
     let mut triggers: Vec<Trigger> = (rules.rules.into_iter())
         .filter_map(|Rule { id, level, weight, reason, phrases }| {
-            let matched = phrases.iter().find_map(|phrase| find(phrase, &words))?;
+            let matched = phrases.iter().find_map(|phrase| find_phrase(phrase, &words))?;
             Some(Trigger { id: format!("keyword:{id}"), depth: level, matched, reason, weight })
         })
         .collect();
@@ -149,7 +149,7 @@ pub fn route(description: &str) -> Result<Route> {
         }
     };
     triggers.sort_by_key(|trigger| (trigger.depth != level, std::cmp::Reverse(trigger.depth)));
-    Ok(Route { level, triggers, confidence })
+    Ok(Recommendation { level, triggers, confidence })
 }
 
 /// Builds a trigger that comes from the shape of the description, and not from a keyword.
@@ -160,7 +160,7 @@ fn complexity(name: &str, matched: String, reason: &str) -> Trigger {
 
 /// Returns the first run of `words` that matches a phrase. A word of the phrase that ends in `*`
 /// matches any ending.
-fn find(phrase: &str, words: &[&str]) -> Option<String> {
+fn find_phrase(phrase: &str, words: &[&str]) -> Option<String> {
     let parts: Vec<&str> = phrase.split(' ').collect();
     let fits = |(word, part): (&&str, &&str)| match part.strip_suffix('*') {
         Some(stem) => word.starts_with(stem),

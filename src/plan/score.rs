@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::evidence::{Bearing, rounded};
+use super::evidence::{EvidenceVerdict, rounded};
 use super::{ArtifactSummary, Catalog, graph};
 use crate::model::{Id, Kind, Link, Relation, Time};
 
@@ -13,7 +13,7 @@ use crate::model::{Id, Kind, Link, Relation, Time};
 #[derive(Debug, Serialize)]
 pub struct Item {
     pub id: Id,
-    pub verdict: Bearing,
+    pub verdict: EvidenceVerdict,
     pub congruence_level: u8,
     pub score: f64,
     pub expired: bool,
@@ -34,7 +34,7 @@ pub struct Score {
 
 /// Scores each piece of evidence that is linked with an artifact, and the artifact itself if it is
 /// evidence.
-pub fn items(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Vec<Item> {
+pub fn scored_evidence(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Vec<Item> {
     let itself = summary.evidence.map(|fields| (summary, fields));
     (catalog.evidence(&summary.record).chain(itself))
         .map(|(evidence, fields)| {
@@ -69,7 +69,7 @@ impl<'a> Runs<'a> {
             let mut links = summary.record.links.iter().filter(|link| penalty(link).is_some());
             let chain =
                 links.try_fold((1, own_score(catalog, summary, now)), |(length, lowest), link| {
-                    if !counts(catalog.get(&link.target)?) {
+                    if !affects_score(catalog.get(&link.target)?) {
                         return Some((length, lowest));
                     }
                     let (below, theirs) =
@@ -98,7 +98,7 @@ fn penalty(link: &Link) -> Option<f64> {
 
 /// Whether a dependency affects the score of what depends on it: it is in force, and is not
 /// evidence.
-fn counts(dependency: &ArtifactSummary) -> bool {
+fn affects_score(dependency: &ArtifactSummary) -> bool {
     dependency.record.status.is_in_force() && !dependency.record.is(Kind::Evidence)
 }
 
@@ -106,7 +106,9 @@ fn counts(dependency: &ArtifactSummary) -> bool {
 /// kind and None for any other.
 fn own_score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<f64> {
     let needs_evidence = summary.record.kind.is_some_and(Kind::is_gated);
-    weakest(&items(catalog, summary, now)).map(|item| item.score).or(needs_evidence.then_some(0.0))
+    weakest(&scored_evidence(catalog, summary, now))
+        .map(|item| item.score)
+        .or(needs_evidence.then_some(0.0))
 }
 
 /// Computes the reliability of one artifact.
@@ -116,12 +118,15 @@ pub fn score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
 
 /// Computes the reliability of an artifact, using cached chains. Use it to score many artifacts.
 pub fn score_with(chains: &Runs, catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
-    let evidence = items(catalog, summary, now);
+    let evidence = scored_evidence(catalog, summary, now);
     let own = weakest(&evidence).map_or(0.0, |item| item.score);
     let mut visited = HashSet::from([summary.id()]);
     let dependencies: Vec<(Id, f64)> = (summary.record.links.iter())
         .filter_map(|link| {
-            Some((link.target.clone(), allowed_by(chains, catalog, link, now, &mut visited)?))
+            Some((
+                link.target.clone(),
+                lowest_score_through(chains, catalog, link, now, &mut visited)?,
+            ))
         })
         .collect();
     let r_eff = dependencies.iter().map(|(_, score)| *score).fold(own, f64::min);
@@ -134,7 +139,7 @@ pub fn score_with(chains: &Runs, catalog: &Catalog, summary: &ArtifactSummary, n
 
 /// Returns the highest score that the dependencies reached through `link` allow, or None if none of
 /// them counts.
-fn allowed_by<'a>(
+fn lowest_score_through<'a>(
     chains: &Runs,
     catalog: &'a Catalog,
     link: &'a Link,
@@ -149,7 +154,7 @@ fn allowed_by<'a>(
         let Some(penalty) = penalty(link).map(|more| so_far + more) else { continue };
         let own = match catalog.get(&link.target) {
             None => 0.0,
-            Some(target) if !counts(target) => continue,
+            Some(target) if !affects_score(target) => continue,
             Some(target) if !visited.insert(target.id()) => match target.record.kind {
                 Some(kind) if kind.is_gated() => 1.0,
                 _ => continue,

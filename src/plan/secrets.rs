@@ -43,7 +43,7 @@ fn compile(pattern: &str) -> Regex {
 
 /// The kind of secret that was found.
 #[derive(Clone, Debug, PartialEq, derive_more::Display)]
-pub enum Kind {
+pub enum SecretKind {
     /// The value of the environment variable with this name.
     #[display("the value of {_0}")]
     Variable(String),
@@ -54,8 +54,8 @@ pub enum Kind {
 }
 
 /// A secret in a text.
-pub struct Found<'t> {
-    pub kind: Kind,
+pub struct FoundSecret<'t> {
+    pub kind: SecretKind,
     /// Where it starts, in bytes.
     pub at: usize,
     pub value: &'t [u8],
@@ -88,20 +88,22 @@ impl Secrets {
     }
 
     /// Returns the secrets in a text. A value that could be an ordinary word does not count.
-    pub fn find<'t>(&self, text: &'t str) -> Vec<Found<'t>> {
+    pub fn find<'t>(&self, text: &'t str) -> Vec<FoundSecret<'t>> {
         let mut found = Vec::new();
         for (value, name) in self.values.iter().filter(|(value, _)| !could_be_a_word(value)) {
-            found.extend(text.match_indices(value).map(|(at, value)| Found {
-                kind: Kind::Variable(name.clone()),
+            found.extend(text.match_indices(value).map(|(at, value)| FoundSecret {
+                kind: SecretKind::Variable(name.clone()),
                 at,
                 value: value.as_bytes(),
             }));
         }
-        for (kind, pattern) in [(Kind::PrivateKey, &KEY_PATTERN), (Kind::Token, &TOKEN_PATTERN)] {
-            let real = pattern
-                .find_iter(text.as_bytes())
-                .filter(|matched| kind == Kind::PrivateKey || !is_placeholder(matched.as_bytes()));
-            found.extend(real.map(|matched| Found {
+        for (kind, pattern) in
+            [(SecretKind::PrivateKey, &KEY_PATTERN), (SecretKind::Token, &TOKEN_PATTERN)]
+        {
+            let real = pattern.find_iter(text.as_bytes()).filter(|matched| {
+                kind == SecretKind::PrivateKey || !is_placeholder(matched.as_bytes())
+            });
+            found.extend(real.map(|matched| FoundSecret {
                 kind: kind.clone(),
                 at: matched.start(),
                 value: matched.as_bytes(),
@@ -240,19 +242,22 @@ mod tests {
     #[test]
     fn only_what_is_surely_a_secret_is_found() {
         for (text, expected) in [
-            ("key = 's3cret-12'", Some(Kind::Variable("bank_api_key".into()))),
-            ("postgres://app:Zq8vK2mPx7@db", Some(Kind::Variable("DATABASE_URL".into()))),
+            ("key = 's3cret-12'", Some(SecretKind::Variable("bank_api_key".into()))),
+            ("postgres://app:Zq8vK2mPx7@db", Some(SecretKind::Variable("DATABASE_URL".into()))),
             ("image: postgres", None),
             ("certs/dev.pem", None),
             ("http://localhost:3000/api", None),
-            ("https://chat.invalid/aB3dE6gH9jK2mN5pQ8", Some(Kind::Variable("WEBHOOK_URL".into()))),
-            ("token: ghp_RANDOM", Some(Kind::Token)),
-            ("npm_RANDOM", Some(Kind::Token)),
+            (
+                "https://chat.invalid/aB3dE6gH9jK2mN5pQ8",
+                Some(SecretKind::Variable("WEBHOOK_URL".into())),
+            ),
+            ("token: ghp_RANDOM", Some(SecretKind::Token)),
+            ("npm_RANDOM", Some(SecretKind::Token)),
             ("token: ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", None),
             ("AKIAIOSFODNN7EXAMPLE", None),
-            ("BEGIN\r\nRANDOMRANDOM", Some(Kind::PrivateKey)),
-            ("BEGIN\nProc-Type: 4,ENCRYPTED\n\nRANDOMRANDOM", Some(Kind::PrivateKey)),
-            (r#""key": "BEGIN\nRANDOMRANDOM\n""#, Some(Kind::PrivateKey)),
+            ("BEGIN\r\nRANDOMRANDOM", Some(SecretKind::PrivateKey)),
+            ("BEGIN\nProc-Type: 4,ENCRYPTED\n\nRANDOMRANDOM", Some(SecretKind::PrivateKey)),
+            (r#""key": "BEGIN\nRANDOMRANDOM\n""#, Some(SecretKind::PrivateKey)),
             ("if text.starts_with(\"BEGIN\") {", None),
         ] {
             let text = filled_in(text);

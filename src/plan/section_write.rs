@@ -97,14 +97,14 @@ impl ParsedBody<'_> {
     /// starts with it and that has no content to lose. Returns None if a section must be added, and
     /// fails if several match.
     fn find(&self, title: &str, text: &str, remarks: &mut Vec<String>) -> Result<Option<&Section>> {
-        let wanted = HeadingKey::of(title);
+        let wanted = HeadingKey::parse(title);
         // A section may have a subsection of the same name, so only the outermost count.
         let sections_where = |test: &dyn Fn(&HeadingKey) -> bool| -> Vec<&Section> {
             let mut found: Vec<&Section> = Vec::new();
             for section in self.outline.all_sections() {
                 let is_inside =
                     found.last().is_some_and(|outer| outer.content.contains(&section.index));
-                if !is_inside && test(&HeadingKey::of(&section.title)) {
+                if !is_inside && test(&HeadingKey::parse(&section.title)) {
                     found.push(section);
                 }
             }
@@ -172,7 +172,7 @@ struct HeadingKey {
 
 impl HeadingKey {
     /// Normalizes a heading's text, and splits off its outline number.
-    fn of(title: &str) -> Self {
+    fn parse(title: &str) -> Self {
         let title = folded(&plain_spaces(title));
         let title = title.trim_start_matches(|c: char| !c.is_alphanumeric());
         let title = title.trim_end_matches([':', ' ']);
@@ -194,7 +194,7 @@ impl HeadingKey {
 
 /// Parses a text after `PADDING` empty headings, so that its first heading is not taken for a
 /// document's title.
-fn outline_of(text: &str) -> Outline {
+fn padded_outline(text: &str) -> Outline {
     Outline::of(&format!("#\n#\n{text}"))
 }
 /// How many lines, each an empty heading, `padded_outline` puts before a text.
@@ -202,7 +202,7 @@ const PADDING: usize = 2;
 
 /// Returns the text of the heading on a line, or None if the line is not a heading.
 fn title_of(line: &str) -> Option<String> {
-    outline_of(line).all_sections().get(PADDING).map(|section| section.title.clone())
+    padded_outline(line).all_sections().get(PADDING).map(|section| section.title.clone())
 }
 
 /// Trims a text, and drops its first line if that repeats the section's heading, as people often
@@ -210,8 +210,8 @@ fn title_of(line: &str) -> Option<String> {
 fn without_heading<'t>(text: &'t str, title: &str) -> &'t str {
     let text = text.trim_start_matches('\n').trim_end();
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-    let wanted = HeadingKey::of(title);
-    match title_of(first).map(|title| HeadingKey::of(&title)) {
+    let wanted = HeadingKey::parse(title);
+    match title_of(first).map(|title| HeadingKey::parse(&title)) {
         Some(sent) if sent == wanted || sent.is_same_but_for_number(&wanted) => {
             rest.trim_start_matches('\n')
         }
@@ -222,7 +222,7 @@ fn without_heading<'t>(text: &'t str, title: &str) -> &'t str {
 /// Makes the text's headings deeper than `level`, all by the same amount.
 fn nest(text: &str, level: usize) -> Result<String> {
     const DEEPEST: usize = 6;
-    let outline = outline_of(text);
+    let outline = padded_outline(text);
     let headings = outline.all_sections().get(PADDING..).unwrap_or_default();
     let highest = headings.iter().map(|heading| heading.level).min().unwrap_or(usize::MAX);
     let shift = (level + 1).saturating_sub(highest);
@@ -246,7 +246,7 @@ fn nest(text: &str, level: usize) -> Result<String> {
 
 /// Refuses a text that would swallow the headings after it.
 fn check_closed(text: &str) -> Result<()> {
-    let followed = outline_of(&format!("{text}\n\n# End"));
+    let followed = padded_outline(&format!("{text}\n\n# End"));
     let last_line = followed.lines.len() - 1;
     if followed.all_sections().last().is_some_and(|section| section.index == last_line) {
         return Ok(());

@@ -28,7 +28,7 @@ pub fn at_or_above(
     id: &Id,
 ) -> Result<Option<(Id, Stop)>> {
     let Some(at) = catalog.position(id) else { return Ok(None) };
-    first_of(ledger, catalog, catalog.family().at_and_above(at))
+    first_stopped(ledger, catalog, catalog.family().at_and_above(at))
 }
 
 /// Returns the stop that keeps the artifact at this position from being handed out. A request for
@@ -43,9 +43,9 @@ pub fn before_handing_out(
     objections_to_text
         .retain(|comment| comment.commit.is_none() && record.work().sent_back.is_none());
     if objections_to_text.is_empty() {
-        return first_of(ledger, catalog, catalog.family().above(at));
+        return first_stopped(ledger, catalog, catalog.family().ancestors(at));
     }
-    Ok(Some((record.id.clone(), Stop::Objection(givers(&objections_to_text)))))
+    Ok(Some((record.id.clone(), Stop::Objection(reviewer_names(&objections_to_text)))))
 }
 
 /// Returns the nearest of an artifact and its containers that is on hold or retired. Only these
@@ -58,20 +58,20 @@ pub fn hold_or_retirement(catalog: &Catalog, id: &Id) -> Option<(Id, Stop)> {
 }
 
 /// Returns the first of the artifacts at these positions that is stopped, and how.
-fn first_of(
+fn first_stopped(
     ledger: &dyn LedgerView,
     catalog: &Catalog,
     positions: impl IntoIterator<Item = usize>,
 ) -> Result<Option<(Id, Stop)>> {
     for record in positions.into_iter().map(|at| &catalog.all()[at].record) {
-        if let Some(stop) = Stop::of(ledger, record)? {
+        if let Some(stop) = Stop::load(ledger, record)? {
             return Ok(Some((record.id.clone(), stop)));
         }
     }
     Ok(None)
 }
 
-fn givers(verdicts: &[Comment]) -> Vec<Agent> {
+fn reviewer_names(verdicts: &[Comment]) -> Vec<Agent> {
     verdicts.iter().map(|comment| comment.giver().clone()).collect()
 }
 
@@ -86,11 +86,11 @@ impl Stop {
 
     /// Returns the stop on one artifact, ignoring its containers: a retirement, a hold, an
     /// objection or an open request for review, in that order.
-    fn of(ledger: &dyn LedgerView, record: &Record) -> Result<Option<Self>> {
+    fn load(ledger: &dyn LedgerView, record: &Record) -> Result<Option<Self>> {
         if let Some(stop) = Self::in_header(record) {
             return Ok(Some(stop));
         }
-        let objectors = givers(&approval::objections(&ledger.verdicts(&record.id)?));
+        let objectors = reviewer_names(&approval::objections(&ledger.verdicts(&record.id)?));
         if !objectors.is_empty() {
             return Ok(Some(Self::Objection(objectors)));
         }

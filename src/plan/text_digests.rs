@@ -44,14 +44,14 @@ impl TextDigests {
 pub fn is_of_text(verdict: &Comment, artifact: &Artifact) -> bool {
     match (&verdict.digest, &verdict.body) {
         (Some(digest), _) => has_text(artifact, digest),
-        (None, Some(body)) => bodies(artifact).any(|earlier| body_digest(earlier) == *body),
+        (None, Some(body)) => body_versions(artifact).any(|earlier| body_digest(earlier) == *body),
         (None, None) => false,
     }
 }
 
 /// Returns the body, and then the body as it was before each section that a renewal or a retirement
 /// appended.
-fn bodies(artifact: &Artifact) -> impl Iterator<Item = &str> {
+fn body_versions(artifact: &Artifact) -> impl Iterator<Item = &str> {
     let body = artifact.body();
     let is_retired = artifact.record().status.is_terminal();
     let added = [
@@ -82,7 +82,7 @@ pub fn text_digest(artifact: &Artifact) -> String {
 
 /// Returns the digest of the current text, and those of the text before each renewal or retirement.
 pub fn text_digests(artifact: &Artifact) -> impl Iterator<Item = String> {
-    bodies(artifact).map(|body| digest_with(artifact, body))
+    body_versions(artifact).map(|body| digest_with(artifact, body))
 }
 
 /// Whether the artifact's text has this digest, disregarding sections that a renewal or a

@@ -122,7 +122,7 @@ pub struct LogEntry {
 
 impl LogEntry {
     /// Creates an entry with no ID and no details.
-    fn bare(timestamp: Time, action: EntryKind, agent: Agent, summary: String) -> Self {
+    fn new(timestamp: Time, action: EntryKind, agent: Agent, summary: String) -> Self {
         Self {
             timestamp,
             action,
@@ -149,7 +149,7 @@ impl LogEntry {
     }
 
     /// Fills in the note, token and expiry of a claim.
-    fn about(self, claim: &Claim) -> Self {
+    fn with_claim(self, claim: &Claim) -> Self {
         Self {
             note: claim.note.clone(),
             token: Some(claim.token),
@@ -208,13 +208,13 @@ impl TimelineBuilder {
     pub fn new<'a>(at_tip: impl Iterator<Item = &'a Slot>) -> Self {
         let mut builder = Self { expiries: BTreeMap::new() };
         for slot in at_tip {
-            builder.notice(slot);
+            builder.queue_expiry(slot);
         }
         builder
     }
 
     /// Queues an expiry if this claim ran out without being released.
-    fn notice(&mut self, slot: &Slot) {
+    fn queue_expiry(&mut self, slot: &Slot) {
         if let Slot::Lapsed(claim) = slot
             && !claim.released
         {
@@ -230,8 +230,9 @@ impl TimelineBuilder {
             let claim = due.remove();
             let action = EntryKind::Inferred(Inferred::Expire);
             let summary = "the claim ran out".into();
-            let entry = LogEntry::bare(claim.expires_at, action, claim.agent_id.clone(), summary);
-            entries.push(LogEntry { artifact_id: Some(claim.id.clone()), ..entry.about(&claim) });
+            let entry = LogEntry::new(claim.expires_at, action, claim.agent_id.clone(), summary);
+            entries
+                .push(LogEntry { artifact_id: Some(claim.id.clone()), ..entry.with_claim(&claim) });
         }
         entries
     }
@@ -252,11 +253,11 @@ impl TimelineBuilder {
                             .map_or(Slot::Empty, |bytes| Slot::read(&id, bytes, commit.time))
                     };
                     let slots = (read(&change.before), read(&change.after));
-                    self.notice(&slots.0);
+                    self.queue_expiry(&slots.0);
                     claims.insert(id, slots);
                 }
                 Some(LedgerPath::Thread(id)) => {
-                    comments.extend(last_words(change).map(|note| (id, note)))
+                    comments.extend(last_added_comment(change).map(|note| (id, note)))
                 }
                 Some(LedgerPath::Artifact { name, .. }) => files.push((name, change)),
                 _ => {}
@@ -310,7 +311,7 @@ impl TimelineBuilder {
 }
 
 /// Returns the start of the last comment that a change appended to a thread.
-fn last_words(change: &FileChange) -> Option<Note> {
+fn last_added_comment(change: &FileChange) -> Option<Note> {
     let added = change.after.as_ref()?.get(change.before.as_ref().map_or(0, Vec::len)..)?;
     let comment = Thread::read(added).entries().next_back()??;
     shorten(&comment.text, 1000).parse().ok().filter(|_| !comment.text.is_empty())
@@ -334,7 +335,7 @@ fn foreign_entry(commit: &LedgerCommit) -> LogEntry {
     let summary = format!("not written by forgeplan: {}", commit.subject);
     LogEntry {
         commit_hash: Some(commit.hash.clone()),
-        ..LogEntry::bare(commit.time, action, author, summary)
+        ..LogEntry::new(commit.time, action, author, summary)
     }
 }
 
@@ -356,7 +357,7 @@ fn event_entry(commit: &LedgerCommit, event: &Event) -> LogEntry {
         sequence: Some(event.sequence),
         operation: Some(event.operation.clone()),
         commit_hash: Some(commit.hash.clone()),
-        ..LogEntry::bare(commit.time, action, event.agent.name.clone(), event.subject.clone())
+        ..LogEntry::new(commit.time, action, event.agent.name.clone(), event.subject.clone())
     }
 }
 
@@ -412,5 +413,5 @@ fn claim_entry(mut entry: LogEntry, event: &Event, before: &Slot, after: &Slot) 
         }
         _ => (Did(Action::Claim), until),
     };
-    entry.about(claim)
+    entry.with_claim(claim)
 }

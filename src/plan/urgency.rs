@@ -8,7 +8,7 @@ use crate::model::work::Priority;
 /// the default.
 pub fn priority(catalog: &Catalog, at: usize) -> Priority {
     let own = |at: usize| catalog.all()[at].record.priority;
-    let inherited = || catalog.family().givers(at).into_iter().find_map(own);
+    let inherited = || catalog.family().inherits_from(at).into_iter().find_map(own);
     own(at).or_else(inherited).unwrap_or(Priority::USUAL)
 }
 
@@ -49,7 +49,9 @@ impl<'a> WaitGraph<'a> {
         let mut is_reached = vec![false; own.len()];
         for level in Priority::ALL {
             let starts = (0..own.len()).filter(|at| own[*at] == level);
-            self.spread(starts, &mut is_reached, |at| urgencies[at] = urgencies[at].min(level));
+            self.visit_prerequisites(starts, &mut is_reached, |at| {
+                urgencies[at] = urgencies[at].min(level)
+            });
         }
         urgencies
     }
@@ -57,13 +59,13 @@ impl<'a> WaitGraph<'a> {
     /// Returns, for each artifact, whether any of the `waiters` wait for it, directly or not.
     pub fn needed_by(&self, waiters: impl Iterator<Item = usize>) -> Vec<bool> {
         let mut is_reached = vec![false; self.targets.len()];
-        self.spread(waiters, &mut is_reached, drop);
+        self.visit_prerequisites(waiters, &mut is_reached, drop);
         is_reached
     }
 
     /// Visits each artifact that `starts` wait for, directly or not, and that `is_reached` does not
     /// mark yet, and marks it. To wait for a container is to wait for its parts.
-    fn spread(
+    fn visit_prerequisites(
         &self,
         starts: impl Iterator<Item = usize>,
         is_reached: &mut [bool],

@@ -30,28 +30,37 @@ pub fn validate(
     template: Option<&Template>,
     neighbours: &[&Id],
 ) -> Vec<ValidationFinding> {
-    let mut validator =
-        Check { artifact, template, outline: &Outline::of(artifact.body()), findings: Vec::new() };
-    validator.header();
+    let mut validator = Validator {
+        artifact,
+        template,
+        outline: &Outline::of(artifact.body()),
+        findings: Vec::new(),
+    };
+    validator.check_header();
     match template {
-        Some(template) => {
-            template.required.iter().for_each(|heading| validator.team_section(template, heading))
-        }
-        None => {
-            sections::of(artifact.record().kind).iter().for_each(|rule| validator.section(rule))
-        }
+        Some(template) => template
+            .required
+            .iter()
+            .for_each(|heading| validator.check_team_section(template, heading)),
+        None => sections::of(artifact.record().kind)
+            .iter()
+            .for_each(|rule| validator.check_section(rule)),
     }
-    validator.placeholders();
-    validator.unlinked_mentions(neighbours);
+    validator.check_placeholders();
+    validator.check_unlinked_mentions(neighbours);
     if artifact.record().is(Kind::Evidence) {
-        validator.evidence_fields();
+        validator.check_evidence_fields();
     }
     validator.findings.sort_by_key(|finding| (finding.severity, finding.line));
     validator.findings
 }
 
 /// Returns how many required sections are not filled in, and how many are required.
-pub fn unfilled(record: &Record, outline: &Outline, template: Option<&Template>) -> (usize, usize) {
+pub fn count_unfilled(
+    record: &Record,
+    outline: &Outline,
+    template: Option<&Template>,
+) -> (usize, usize) {
     if let Some(template) = template {
         let is_empty = |heading: &&String| !is_answered(outline, template, heading);
         return (template.required.iter().filter(is_empty).count(), template.required.len());
@@ -71,7 +80,7 @@ pub fn is_stub(record: &Record, outline: &Outline, template: Option<&Template>) 
     if record.is(Kind::Task) {
         return false;
     }
-    let (unfilled, required) = unfilled(record, outline, template);
+    let (unfilled, required) = count_unfilled(record, outline, template);
     !outline.lines.iter().any(|line| line.says_something())
         || (unfilled > 0 && 2 * unfilled >= required)
 }
@@ -91,23 +100,29 @@ fn is_answered(outline: &Outline, template: &Template, heading: &str) -> bool {
 }
 
 /// The state of one artifact's validation, which collects the findings.
-struct Check<'a> {
+struct Validator<'a> {
     template: Option<&'a Template>,
     artifact: &'a Artifact,
     outline: &'a Outline,
     findings: Vec<ValidationFinding>,
 }
 
-impl Check<'_> {
+impl Validator<'_> {
     /// Converts the index of a line in the body to its number in the file.
-    fn line(&self, index_in_body: usize) -> usize {
+    fn file_line(&self, index_in_body: usize) -> usize {
         self.artifact.document().body_line() + index_in_body
     }
 
     /// Adds a finding of the severity SHOULD.
-    fn should(&mut self, rule_id: &'static str, index_in_body: usize, message: String, fix: Hint) {
+    fn add_should(
+        &mut self,
+        rule_id: &'static str,
+        index_in_body: usize,
+        message: String,
+        fix: Hint,
+    ) {
         let severity = Severity::Should;
-        let line = self.line(index_in_body);
+        let line = self.file_line(index_in_body);
         self.findings.push(ValidationFinding {
             rule_id,
             severity,
@@ -119,7 +134,7 @@ impl Check<'_> {
     }
 
     /// Reports a header that has no status.
-    fn header(&mut self) {
+    fn check_header(&mut self) {
         if self.artifact.text("status").is_none() {
             self.findings.push(ValidationFinding {
                 rule_id: "meta-status",
@@ -134,7 +149,7 @@ impl Check<'_> {
 
     /// Reports a built-in section that is missing or not filled in, or success metrics with no
     /// number.
-    fn section(&mut self, rule: &SectionRule) {
+    fn check_section(&mut self, rule: &SectionRule) {
         let Some(severity) = rule.severity(self.artifact.record().validation_depth()) else {
             return;
         };
@@ -152,21 +167,21 @@ impl Check<'_> {
         } else {
             return;
         };
-        self.faulty_section((rule.id, severity), rule.heading, found.first().copied(), fault);
+        self.add_section_finding((rule.id, severity), rule.heading, found.first().copied(), fault);
     }
 
     /// Reports a section that the team's template requires, and that is missing or not filled in.
-    fn team_section(&mut self, template: &Template, heading: &str) {
+    fn check_team_section(&mut self, template: &Template, heading: &str) {
         let found = self.outline.sections_called(heading).next();
         if !is_answered(self.outline, template, heading) {
             let fault = if found.is_some() { "is not filled in" } else { "is missing" };
-            self.faulty_section(("template-section", Severity::Must), heading, found, fault);
+            self.add_section_finding(("template-section", Severity::Must), heading, found, fault);
         }
     }
 
     /// Adds a finding on the section `wanted`. It points to the section that was `found`, or else
     /// to the end of the body.
-    fn faulty_section(
+    fn add_section_finding(
         &mut self,
         (rule_id, severity): (&'static str, Severity),
         wanted: &str,
@@ -181,7 +196,7 @@ impl Check<'_> {
             severity,
             message: format!("the {wanted} section {fault}"),
             section: Some(wanted.to_owned()),
-            line: self.line(index),
+            line: self.file_line(index),
             fix: step("update")
                 .on(self.artifact.id())
                 .with("section", heading)
@@ -191,11 +206,11 @@ impl Check<'_> {
 
     /// Reports a body that is a stub, and up to ten lines with a leftover TODO, FIXME, XXX or
     /// `{{…}}`.
-    fn placeholders(&mut self) {
+    fn check_placeholders(&mut self) {
         const MOST: usize = 10;
         let edit = step("edit").on(self.artifact.id());
         if is_stub(self.artifact.record(), self.outline, self.template) {
-            self.should("no-stub-content", 0, "the body is still a stub".into(), edit.clone());
+            self.add_should("no-stub-content", 0, "the body is still a stub".into(), edit.clone());
         }
         let lines =
             self.outline.lines.iter().filter(|line| matches!(line.role, Role::Prose | Role::Table));
@@ -208,12 +223,12 @@ impl Check<'_> {
             Some((line.index, marker.or(braces.then_some("{{…}}"))?))
         });
         for (index, marker) in marked.take(MOST) {
-            self.should("no-placeholders", index, format!("a {marker} is left"), edit.clone());
+            self.add_should("no-placeholders", index, format!("a {marker} is left"), edit.clone());
         }
     }
 
     /// Reports each ID that the Related section names, but that is not linked in either direction.
-    fn unlinked_mentions(&mut self, neighbours: &[&Id]) {
+    fn check_unlinked_mentions(&mut self, neighbours: &[&Id]) {
         let record = self.artifact.record();
         let outline = self.outline;
         let mut seen = std::collections::HashSet::from([record.id.clone()]);
@@ -223,7 +238,7 @@ impl Check<'_> {
             for id in mentions(&line.text) {
                 if !record.links_to(&id) && !neighbours.contains(&&id) && seen.insert(id.clone()) {
                     let fix = step("link").on(&record.id).on(&id);
-                    self.should(
+                    self.add_should(
                         "body-links-drift",
                         line.index,
                         format!("{id} is named but not linked"),
@@ -235,10 +250,10 @@ impl Check<'_> {
     }
 
     /// Reports the faults in the structured fields of evidence.
-    fn evidence_fields(&mut self) {
+    fn check_evidence_fields(&mut self) {
         for (index, message) in Fields::read(self.outline).1 {
             let fix = step("edit").on(self.artifact.id());
-            self.should("evidence-fields", index, message, fix);
+            self.add_should("evidence-fields", index, message, fix);
         }
     }
 }

@@ -9,7 +9,7 @@ const MOST_BYTES: usize = 32 << 10;
 
 /// Some changed lines, with a few around them.
 #[derive(Serialize)]
-pub struct Stretch {
+pub struct Hunk {
     /// The line of the new text on which it starts, from 1.
     line: usize,
     runs: Vec<TextRun>,
@@ -25,7 +25,7 @@ enum TextRun {
 }
 
 /// Compares two texts, and returns each group of changed lines with two lines of context.
-pub fn stretches(old: &str, new: &str) -> Vec<Stretch> {
+pub fn stretches(old: &str, new: &str) -> Vec<Hunk> {
     let lines =
         TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(old, new);
     let runs_of = |op: &similar::DiffOp| {
@@ -33,7 +33,7 @@ pub fn stretches(old: &str, new: &str) -> Vec<Stretch> {
         let new = lines.new_slices()[op.new_range()].concat();
         if op.tag() == DiffTag::Equal { vec![TextRun::Kept(new)] } else { by_word(old, new) }
     };
-    let stretch = |group: Vec<similar::DiffOp>| Stretch {
+    let stretch = |group: Vec<similar::DiffOp>| Hunk {
         line: group.first().map_or(0, |op| op.new_range().start) + 1,
         runs: group.iter().flat_map(runs_of).collect(),
     };
@@ -61,7 +61,7 @@ fn by_word(old: String, new: String) -> Vec<TextRun> {
 /// Renders the differences between two texts, with `[-removed-]` and `{+added+}` as git marks them.
 pub fn diff(old: &str, new: &str) -> String {
     let mut shown = String::new();
-    for Stretch { line, runs } in stretches(old, new) {
+    for Hunk { line, runs } in stretches(old, new) {
         shown += &format!("@@ line {line} @@\n");
         shown.extend(runs.iter().map(marked));
         if !shown.ends_with('\n') {

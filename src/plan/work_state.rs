@@ -168,7 +168,7 @@ pub fn of(
     rules: StateRules,
 ) -> Vec<WorkState> {
     let mut states: Vec<WorkState> =
-        chosen.iter().map(|at| apart_from_files(catalog, claims, *at, rules)).collect();
+        chosen.iter().map(|at| state_ignoring_files(catalog, claims, *at, rules)).collect();
     // The files of each claim come first, and then those of each submission in review.
     let mut in_use: Vec<(&Id, Vec<String>)> = (claims.iter().filter(|(_, slot)| !slot.is_free()))
         .map(|(id, slot)| (id, covered_by(slot, catalog.get(id))))
@@ -192,7 +192,7 @@ pub fn of(
     for (list, index) in (in_use.len()..).zip(ready) {
         // A claim on a container does not cover its parts.
         let is_outside = |entry: usize| {
-            let above = catalog.family().above(chosen[index]);
+            let above = catalog.family().ancestors(chosen[index]);
             catalog.position(in_use[entry].0).is_none_or(|position| !above.contains(&position))
         };
         if let Some(entry) = taken.conflict_among(list, rules.threshold, is_outside) {
@@ -206,7 +206,7 @@ pub fn of(
 
 /// Returns the work state of one artifact, without considering whether its files overlap those of
 /// other work.
-fn apart_from_files(
+fn state_ignoring_files(
     catalog: &Catalog,
     claims: &BTreeMap<Id, Slot>,
     at: usize,
@@ -229,7 +229,7 @@ fn apart_from_files(
     if !record.work().asks().is_empty() {
         return WorkState::Asked(record.work().open_asks().map(|ask| ask.of.clone()).collect());
     }
-    for position in std::iter::once(at).chain(catalog.family().givers(at)) {
+    for position in std::iter::once(at).chain(catalog.family().inherits_from(at)) {
         let container = &catalog.all()[position].record;
         if let Some(hold) = &container.work().hold {
             let with = (position != at).then(|| container.id.clone());

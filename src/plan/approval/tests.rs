@@ -3,7 +3,7 @@
 use super::{Reviews, Verdicts};
 use crate::model::thread::Thread;
 use crate::model::{Artifact, Meta};
-use crate::plan::gate::{GateFacts, Involved};
+use crate::plan::gate::{GateFacts, PersonInvolved};
 use crate::plan::text_digests::text_digest;
 
 const NOW: &str = "2026-04-26T10:00:00Z";
@@ -101,7 +101,7 @@ fn an_approval_of_code_is_of_that_code_in_every_state() {
 
 #[test]
 fn the_gate_opens_only_as_the_manual_says() {
-    const ASKED: Option<Involved> = Some(Involved::Asked);
+    const ASKED: Option<PersonInvolved> = Some(PersonInvolved::Asked);
     let adr = artifact("id: ADR-001");
     for (settings, involved, has_evidence, given, is_open) in [
         ("", None, false, "", false),

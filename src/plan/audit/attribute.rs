@@ -69,7 +69,7 @@ impl Pair<'_> {
     /// Returns the basis on which the ledger's own records attribute the commit to the claim, if
     /// any: the holder's submission, the claim's branch, or what the holder had checked out.
     pub fn recorded_basis(self) -> Option<Basis> {
-        let delivery = self.period.traces.delivery.as_ref();
+        let delivery = self.period.locations.delivery.as_ref();
         if let Some(basis) = delivery.and_then(|delivery| self.basis_in_delivery(delivery)) {
             return Some(basis);
         }
@@ -91,7 +91,7 @@ impl Pair<'_> {
     /// that submission's code. A matching patch ID is not enough, since it ignores indentation, so
     /// the changed lines are compared too.
     pub fn submission(self, basis: Basis) -> Option<Box<Delivery>> {
-        let delivery = self.period.traces.delivery.as_ref()?;
+        let delivery = self.period.locations.delivery.as_ref()?;
         let is_same = match basis {
             Basis::Submitted | Basis::Landed => true,
             Basis::SamePatch | Basis::Squashed => self
@@ -138,7 +138,7 @@ impl Pair<'_> {
     /// Whether the holder had the commit checked out, on a branch other than the default one, at
     /// any command after the first.
     fn was_checked_out(self) -> bool {
-        let later = self.period.traces.positions.iter().skip(1);
+        let later = self.period.locations.positions.iter().skip(1);
         later
             .filter(|position| !self.is_default_or_detached(&position.branch))
             .any(|position| self.is_in_history_of(&position.commit))
@@ -147,14 +147,14 @@ impl Pair<'_> {
     /// Whether the commit was written before the claim began.
     pub fn is_before_claim(self) -> bool {
         let start =
-            self.period.traces.positions.first().and_then(|position| position.commit.as_deref());
+            self.period.locations.positions.first().and_then(|position| position.commit.as_deref());
         self.commit.is_before(self.period.from, start, self.repository)
     }
 
     /// Whether the commit was written while the claim was live. A commit from the very second of a
     /// release counts, unless the holder's checkout at the release shows that it came later.
     pub fn is_during_claim(self) -> bool {
-        let ClaimPeriod { to, ending, traces, .. } = self.period;
+        let ClaimPeriod { to, ending, locations: traces, .. } = self.period;
         let was_ended_by_holder = !matches!(
             ending,
             ClaimEnding::Live | ClaimEnding::Expired | ClaimEnding::Forced | ClaimEnding::Replaced
@@ -178,7 +178,7 @@ impl Pair<'_> {
 
     /// Returns the branches, other than the default one, from which the holder ran commands.
     fn claim_branches(&self) -> impl Iterator<Item = &String> {
-        let branches = self.period.traces.positions.iter().map(|position| &position.branch);
+        let branches = self.period.locations.positions.iter().map(|position| &position.branch);
         branches.filter(|branch| !self.is_default_or_detached(branch)).flatten()
     }
 

@@ -48,7 +48,7 @@ pub struct InspectionFinding {
 /// What can be wrong with a changed file. `severity` says what follows from each.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
-    Secret { kind: secrets::Kind, line: usize },
+    Secret { kind: secrets::SecretKind, line: usize },
     SecretInName,
     NewEnvFile,
     NestedRepository,
@@ -144,8 +144,8 @@ impl<'i> Inspection<'i> {
         }
         let before = text(&file.before);
         let after = text(&file.after);
-        let is_reportable = |found: &secrets::Found| {
-            (!is_exempt || matches!(found.kind, secrets::Kind::Variable(_)))
+        let is_reportable = |found: &secrets::FoundSecret| {
+            (!is_exempt || matches!(found.kind, secrets::SecretKind::Variable(_)))
                 && memchr::memmem::find(before.as_bytes(), found.value).is_none()
         };
         let found = self.secrets.find(after).into_iter().find(is_reportable)?;

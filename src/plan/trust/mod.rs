@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::approval::{self, Reviews};
-use super::gate::{GateFacts, Involved};
+use super::gate::{GateFacts, PersonInvolved};
 use super::ledger_view::LedgerView;
 use super::text_digests::has_text;
 use crate::model::key::{PublicKey, Role};
@@ -219,7 +219,7 @@ impl Trust {
                     &artifact,
                     &reviews,
                     &settings,
-                    Some(Involved::Keys),
+                    Some(PersonInvolved::Keys),
                     has_evidence,
                 ),
                 false => GateFacts::before_feature(

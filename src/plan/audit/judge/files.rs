@@ -42,7 +42,7 @@ impl<'a> Judge<'a> {
     ) -> Vec<&'c String> {
         let mut files = case.files_by_artifact.get(&period.id).cloned().unwrap_or_default();
         for (_, path) in
-            period.traces.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
+            period.locations.reserved.iter().filter(|(since, _)| *since <= case.commit.time)
         {
             let reserved = Pattern::new(path);
             files.extend(
@@ -61,7 +61,7 @@ impl<'a> Judge<'a> {
         let positions =
             case.claims.keys().filter_map(|index| catalog.position(&self.period(*index).id));
         let containers: Vec<&Id> = positions
-            .flat_map(|index| catalog.family().above(index))
+            .flat_map(|index| catalog.family().ancestors(index))
             .map(|index| catalog.all()[index].id())
             .collect();
         // A squash is dated when it was merged, but its work was done by the end of its claim.

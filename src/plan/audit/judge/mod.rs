@@ -102,9 +102,9 @@ impl<'a> Judge<'a> {
         for (index, period) in records.holdings.iter().enumerate() {
             by_id.entry(&period.id).or_default().push(index);
             let mut branches =
-                period.traces.positions.iter().filter_map(|position| position.branch.as_ref());
+                period.locations.positions.iter().filter_map(|position| position.branch.as_ref());
             let delivered = period
-                .traces
+                .locations
                 .delivery
                 .iter()
                 .flat_map(|work| work.patch_ids.iter().chain(&work.narrow_patch_ids));
@@ -204,7 +204,7 @@ impl<'a> Judge<'a> {
                 let period = self.period(**index);
                 period.ending == ClaimEnding::Submitted
                     && period
-                        .traces
+                        .locations
                         .delivery
                         .as_ref()
                         .is_some_and(|work| work.commit == done.commit)
@@ -314,7 +314,7 @@ impl<'a> Judge<'a> {
             let pair = self.pair(commit, index);
             let period = self.period(index);
             let has_delivered_code =
-                period.traces.delivery.as_ref().is_some_and(|work| work.commit.is_some());
+                period.locations.delivery.as_ref().is_some_and(|work| work.commit.is_some());
             if !has_delivered_code
                 && pair.is_during_claim()
                 && pair.is_by_holder()
