@@ -14,3 +14,6 @@ pub use self::listings::Listings;
 pub use self::outcome::{
     Acceptance, AcceptedFinding, AuditFinding, AuditedCommit, Breach, Forced, Subject,
 };
+
+#[cfg(test)]
+mod tests;
