@@ -394,3 +394,6 @@ impl StatedVerdict {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
