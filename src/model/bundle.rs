@@ -169,6 +169,7 @@ impl Bundle {
 }
 
 impl Packed {
+    /// Converts an artifact to its exported form, with no score and without its exact text.
     fn from_artifact(artifact: &Artifact) -> Self {
         let record = artifact.record();
         Self {

@@ -339,6 +339,7 @@ impl Slot {
     }
 }
 
+/// Builds the error for a claim file that cannot be read, which only force can remove.
 fn unreadable_claim_error(id: &Id, reason: &str) -> Error {
     Error::new(
         ErrorCode::UnreadableClaim,

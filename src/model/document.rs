@@ -109,11 +109,14 @@ impl Document {
     /// Returns the header's spelling of `key`, which may differ in case, or `key` itself if the
     /// header lacks it.
     fn key_as_spelled(&self, key: &Value) -> Value {
-        let alike = |other: &&Value| {
-            other.as_str().zip(key.as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+        if self.header.contains_key(key) {
+            return key.clone();
+        }
+        let is_same_but_for_case = |other: &&Value| match (other.as_str(), key.as_str()) {
+            (Some(other), Some(key)) => other.eq_ignore_ascii_case(key),
+            _ => false,
         };
-        let other = if self.header.contains_key(key) { None } else { self.keys().find(alike) };
-        other.unwrap_or(key).clone()
+        self.keys().find(is_same_but_for_case).unwrap_or(key).clone()
     }
 
     /// Returns the value of a header key, ignoring the key's case.

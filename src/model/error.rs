@@ -70,6 +70,7 @@ pub enum ErrorClass {
 }
 
 impl ErrorCode {
+    /// Returns the group that this code belongs to, which determines the exit status.
     pub fn class(self) -> ErrorClass {
         use ErrorCode::*;
         match self {
@@ -168,6 +169,7 @@ pub struct Error {
 }
 
 impl Error {
+    /// Creates an error, with the retry advice that is usual for its code.
     pub fn new(code: ErrorCode, message: impl Into<String>, fix: impl Into<Hint>) -> Self {
         Self {
             code,

@@ -171,7 +171,10 @@ impl Meta {
 
     /// Returns the team's settings. A format-1 ledger has only the defaults.
     pub fn settings(&self) -> Settings {
-        self.settings.clone().filter(|_| self.format == Format::Two).unwrap_or_default()
+        match self.format {
+            Format::One => Settings::default(),
+            Format::Two => self.settings.clone().unwrap_or_default(),
+        }
     }
 
     pub fn set_settings(&mut self, settings: Settings) {

@@ -264,6 +264,7 @@ impl Settings {
     /// approvals and has not set `gate.evidence` needs no evidence, for as long as it asks for
     /// approvals.
     pub fn choose(&mut self, setting: Setting, value: Option<Value>) {
+        // This key records that `gate.evidence` was turned off here, and not by a person.
         const FOLLOWS: &str = "gate.evidence_follows_approvals";
         self.set(setting, value);
         if setting == Setting::GateEvidence {

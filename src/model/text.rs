@@ -97,9 +97,10 @@ impl Note {
     /// Returns the text for use as a reason, and fails if it is empty. An empty note is valid
     /// elsewhere, where it clears the old note.
     pub fn as_reason(&self) -> Result<&str> {
-        Some(self.as_str())
-            .filter(|text| !text.is_empty())
-            .ok_or_else(|| Error::invalid("the reason is blank"))
+        match self.as_str() {
+            "" => Err(Error::invalid("the reason is blank")),
+            reason => Ok(reason),
+        }
     }
 }
 

@@ -126,6 +126,7 @@ fn plain() -> MaybeKnown<CommentKind> {
 }
 
 impl Comment {
+    /// Creates an entry that has only an author, a time, a kind and a text.
     pub fn new(author: Agent, at: Time, kind: CommentKind, text: &str) -> Self {
         Self {
             number: None,

@@ -145,9 +145,11 @@ impl TimeSpan {
     /// Parses a length of time, and refuses zero.
     pub fn at_least_a_second(text: &str) -> Result<Self> {
         let length: Self = text.parse()?;
-        Some(length)
-            .filter(|length| length.0 > 0)
-            .ok_or_else(|| Error::invalid("the limit is at least a second"))
+        if length.0 > 0 {
+            Ok(length)
+        } else {
+            Err(Error::invalid("the limit is at least a second"))
+        }
     }
 
     /// Parses one or more numbers with units, such as `1h30m`, and returns their sum in seconds.

@@ -60,18 +60,7 @@ pub fn adopt(
             artifact.path.clone(),
         )
     });
-    for incoming in &all_incoming {
-        meta.reserve(incoming.artifact.id());
-    }
-    // A file that someone pushed past the counter keeps its number.
-    let paths = catalog
-        .all()
-        .iter()
-        .map(|summary| &summary.path)
-        .chain(catalog.broken.iter().map(|file| &file.path));
-    for id in paths.filter_map(|path| Id::leading(path.rsplit('/').next()?)) {
-        meta.reserve(&id);
-    }
+    reserve_ids(meta, &all_incoming, catalog);
     let renumbered_by_path: HashMap<&str, &Id> = (catalog.all().iter())
         .filter_map(|summary| Some((summary.record.renumbered_from.as_deref()?, summary.id())))
         .collect();
@@ -103,19 +92,7 @@ pub fn adopt(
             continue;
         }
         if !matches!(existing, Ok(None)) || !taken.insert(id.clone()) {
-            if incoming.artifact.record().unknown.iter().any(|value| value.key == "kind") {
-                let message = format!("{id} needs a new number, and is of a kind that we lack");
-                return Err(Error::new(
-                    ErrorCode::NewerFormat,
-                    message,
-                    "install a newer forgeplan",
-                ));
-            }
-            let kind = match id {
-                Id::Numbered(kind, _) => kind,
-                Id::Other(_) => incoming.artifact.record().kind.unwrap_or(Kind::Note),
-            };
-            let to = meta.take(kind)?;
+            let to = meta.take(kind_for_new_id(&incoming.artifact)?)?;
             let path = incoming.artifact.path.clone();
             let title = incoming.artifact.record().title.clone();
             incoming = IncomingArtifact::of(incoming.artifact.renumbered(&to)?);
@@ -132,6 +109,33 @@ pub fn adopt(
         incoming.follow(&new_ids)?;
     }
     Ok(Adoption { homes: new_ids, ..adoption })
+}
+
+/// Raises the counters past the ID of every incoming artifact, and of every file in the ledger.
+fn reserve_ids(meta: &mut Meta, all_incoming: &[IncomingArtifact], catalog: &Catalog) {
+    for incoming in all_incoming {
+        meta.reserve(incoming.artifact.id());
+    }
+    // A file that someone pushed past the counter keeps its number.
+    let readable = catalog.all().iter().map(|summary| &summary.path);
+    let paths = readable.chain(catalog.broken.iter().map(|file| &file.path));
+    for id in paths.filter_map(|path| Id::leading(path.rsplit('/').next()?)) {
+        meta.reserve(&id);
+    }
+}
+
+/// Returns the kind whose counter gives an artifact its new number. Fails if the header's `kind`
+/// cannot be read.
+fn kind_for_new_id(artifact: &Artifact) -> Result<Kind> {
+    let id = artifact.id();
+    if artifact.record().unknown.iter().any(|value| value.key == "kind") {
+        let message = format!("{id} needs a new number, and is of a kind that we lack");
+        return Err(Error::new(ErrorCode::NewerFormat, message, "install a newer forgeplan"));
+    }
+    Ok(match id {
+        Id::Numbered(kind, _) => *kind,
+        Id::Other(_) => artifact.record().kind.unwrap_or(Kind::Note),
+    })
 }
 
 impl IncomingArtifact {

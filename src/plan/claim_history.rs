@@ -171,7 +171,7 @@ impl ClaimPeriod {
             note: None,
             notes: Vec::new(),
             steps: Vec::new(),
-            locations: locations,
+            locations,
         };
         // A passed claim's note is from whoever passed it.
         let author =

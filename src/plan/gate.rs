@@ -175,7 +175,8 @@ pub fn approvers_in_force(artifact: &Artifact, ledger: &dyn LedgerView) -> Resul
     approvers_of_decision(ledger, artifact)
 }
 
-/// Whether `new` may supersede `old`. An approved decision gives way only to one that is approved too.
+/// Whether `new` may supersede `old`. An approved decision gives way only to one that is approved
+/// too.
 pub fn may_replace(new: &Artifact, old: &Artifact, ledger: &dyn LedgerView) -> Result<bool> {
     if approvers_in_force(old, ledger)?.is_empty() {
         return Ok(true);

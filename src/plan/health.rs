@@ -39,6 +39,7 @@ pub enum HealthSignal {
 }
 
 impl HealthSignal {
+    /// Returns what one finding of this kind is called in a count, such as "2 broken files".
     pub fn noun(self) -> &'static str {
         match self {
             Self::BrokenFile => "broken file",

@@ -15,8 +15,8 @@ use super::stop::Stop;
 use super::text_digests;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{one_line, shorten};
-use crate::model::thread::CommentKind;
-use crate::model::{Agent, Id, Kind, Result, Status, Time};
+use crate::model::thread::{Comment, CommentKind};
+use crate::model::{Agent, Artifact, Id, Kind, Result, Status, Time};
 
 /// The reason why an item is in a person's inbox, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -299,48 +299,60 @@ impl InboxBuilder<'_> {
         }
         let Some(artifact) = self.ledger.find(id)? else { return Ok(()) };
         let latest = approval::latest(&self.ledger.verdicts(id)?);
-        if let Some(my_verdict) =
-            latest.iter().rfind(|comment| has_reviewed && self.is_me(comment.giver()))
+        if has_reviewed
+            && let Some(my_verdict) = latest.iter().rfind(|comment| self.is_me(comment.giver()))
         {
-            let is_lapsed =
-                Verdicts::load(self.ledger, &artifact)?.lapsed.contains(my_verdict.giver());
-            let has_changed = record.in_review().is_some()
-                || (my_verdict.digest.is_some()
-                    && !text_digests::is_of_text(my_verdict, &artifact));
-            let what = match my_verdict.kind == CommentKind::Approved {
-                true => is_lapsed.then_some("has changed it since you approved"),
-                false => has_changed.then_some("has revised it since you asked for changes"),
-            };
-            let author = Agent::from_prose(record.author.as_deref().unwrap_or("someone"));
-            let changed = match record.in_review() {
-                Some(work) => (&work.by, work.at),
-                None => (&author, record.updated_at.unwrap_or(my_verdict.at)),
-            };
-            if let Some(what) = what {
-                let next = self.read_then_approve(step("diff").on(id).flag("since-review"), id);
-                self.add(InboxReason::ReviewAgain, summary, changed, what, next);
-            }
+            self.add_if_changed_since(summary, &artifact, my_verdict)?;
         }
         if may_accept && record.work().open_asks().next().is_none() {
-            let facts = GateFacts::of(
-                &artifact,
-                self.ledger,
-                self.catalog.evidence(record).next().is_some(),
-            )?;
-            let last_approval =
-                latest.iter().rfind(|comment| facts.verdicts.approved_by.contains(comment.giver()));
-            if let Some(approval) = last_approval {
-                let obstacle = gate::obstacles(&artifact, &facts).into_iter().next();
-                let next = if obstacle.is_none() { step("activate") } else { step("review") };
-                self.add(
-                    InboxReason::Accept,
-                    summary,
-                    (approval.giver(), approval.at),
-                    "approved it",
-                    next.on(id),
-                );
-            }
+            self.add_if_approved(summary, &artifact, &latest)?;
         }
+        Ok(())
+    }
+
+    /// Adds an item to review the artifact again, if it has changed since this person's `verdict`.
+    fn add_if_changed_since(
+        &mut self,
+        summary: &ArtifactSummary,
+        artifact: &Artifact,
+        verdict: &Comment,
+    ) -> Result<()> {
+        let id = summary.id();
+        let record = &summary.record;
+        let is_lapsed = Verdicts::load(self.ledger, artifact)?.lapsed.contains(verdict.giver());
+        let is_revised = record.in_review().is_some()
+            || (verdict.digest.is_some() && !text_digests::is_of_text(verdict, artifact));
+        let what = match verdict.kind == CommentKind::Approved {
+            true if is_lapsed => "has changed it since you approved",
+            false if is_revised => "has revised it since you asked for changes",
+            _ => return Ok(()),
+        };
+        let author = Agent::from_prose(record.author.as_deref().unwrap_or("someone"));
+        let changed = match record.in_review() {
+            Some(work) => (&work.by, work.at),
+            None => (&author, record.updated_at.unwrap_or(verdict.at)),
+        };
+        let next = self.read_then_approve(step("diff").on(id).flag("since-review"), id);
+        self.add(InboxReason::ReviewAgain, summary, changed, what, next);
+        Ok(())
+    }
+
+    /// Adds an item to accept the artifact, if one of the `latest` verdicts is an approval that
+    /// counts. If the gate is still closed, the item suggests `review`, which says why.
+    fn add_if_approved(
+        &mut self,
+        summary: &ArtifactSummary,
+        artifact: &Artifact,
+        latest: &[Comment],
+    ) -> Result<()> {
+        let has_evidence = self.catalog.evidence(&summary.record).next().is_some();
+        let facts = GateFacts::of(artifact, self.ledger, has_evidence)?;
+        let counts = |verdict: &&Comment| facts.verdicts.approved_by.contains(verdict.giver());
+        let Some(approval) = latest.iter().rfind(counts) else { return Ok(()) };
+        let is_gate_open = gate::obstacles(artifact, &facts).is_empty();
+        let next = if is_gate_open { step("activate") } else { step("review") };
+        let approved = (approval.giver(), approval.at);
+        self.add(InboxReason::Accept, summary, approved, "approved it", next.on(summary.id()));
         Ok(())
     }
 }

@@ -149,7 +149,8 @@ impl Outline {
         kept
     }
 
-    /// Returns the body without its comments, and without the headings that have nothing under them.
+    /// Returns the body without its comments, and without the headings that have nothing under
+    /// them.
     pub fn without_empty_sections(body: &str) -> String {
         let body = Self::without_comments(body);
         let outline = Self::of(&body);

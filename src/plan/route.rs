@@ -130,26 +130,27 @@ pub fn route(description: &str) -> Result<Recommendation> {
         let matched = format!("{parts} parts");
         triggers.push(complexity("parts", matched, "it lists several things to build"));
     }
-    let level = match triggers.iter().any(|trigger| trigger.depth == Level::Tactical) && is_one_task
-    {
-        true => Level::Tactical,
-        false => triggers.iter().map(|trigger| trigger.depth).max().unwrap_or(Level::Tactical),
+    let level = if is_one_task && triggers.iter().any(|trigger| trigger.depth == Level::Tactical) {
+        Level::Tactical
+    } else {
+        triggers.iter().map(|trigger| trigger.depth).max().unwrap_or(Level::Tactical)
     };
-    let weight = |only: Option<Level>| -> f64 {
-        triggers
-            .iter()
-            .filter(|trigger| only.is_none_or(|level| trigger.depth == level))
-            .map(|trigger| trigger.weight)
-            .sum()
-    };
-    let confidence = match triggers.len() {
-        0 => 0.8,
-        count => {
-            rounded(0.5 + 0.3 * weight(Some(level)) / weight(None) + (0.05 * count as f64).min(0.2))
-        }
-    };
+    let confidence = confidence(level, &triggers);
     triggers.sort_by_key(|trigger| (trigger.depth != level, std::cmp::Reverse(trigger.depth)));
     Ok(Recommendation { level, triggers, confidence })
+}
+
+/// Returns how certain the choice of `level` is, from 0 to 1. It grows with the number of triggers,
+/// and with the share of their weight that is for that level.
+fn confidence(level: Level, triggers: &[Trigger]) -> f64 {
+    if triggers.is_empty() {
+        return 0.8;
+    }
+    let agreeing = triggers.iter().filter(|trigger| trigger.depth == level);
+    let agreeing_weight: f64 = agreeing.map(|trigger| trigger.weight).sum();
+    let total_weight: f64 = triggers.iter().map(|trigger| trigger.weight).sum();
+    let bonus = (0.05 * triggers.len() as f64).min(0.2);
+    rounded(0.5 + 0.3 * agreeing_weight / total_weight + bonus)
 }
 
 /// Builds a trigger that comes from the shape of the description, and not from a keyword.

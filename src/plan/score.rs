@@ -64,22 +64,26 @@ impl<'a> Runs<'a> {
     /// refinement.
     pub fn of(catalog: &'a Catalog, now: Time) -> Self {
         const LONG: usize = 50;
+        // The length and the lowest score of the chain from each artifact, dependencies first.
         let mut chains: HashMap<&Id, (usize, Option<f64>)> = HashMap::new();
-        for summary in graph::order(catalog).sequence.iter().filter_map(|id| catalog.get(id)) {
-            let mut links = summary.record.links.iter().filter(|link| penalty(link).is_some());
-            let chain =
-                links.try_fold((1, own_score(catalog, summary, now)), |(length, lowest), link| {
-                    if !affects_score(catalog.get(&link.target)?) {
-                        return Some((length, lowest));
+        let order = graph::order(catalog);
+        'artifacts: for summary in order.sequence.iter().filter_map(|id| catalog.get(id)) {
+            let mut length = 1;
+            let mut lowest = own_score(catalog, summary, now);
+            for link in summary.record.links.iter().filter(|link| penalty(link).is_some()) {
+                let Some(target) = catalog.get(&link.target) else { continue 'artifacts };
+                if !affects_score(target) {
+                    continue;
+                }
+                match chains.get(&link.target) {
+                    Some((length_below, lowest_below)) if link.relation == Relation::Refines => {
+                        length = length.max(length_below + 1);
+                        lowest = lowest.into_iter().chain(*lowest_below).reduce(f64::min);
                     }
-                    let (below, theirs) =
-                        chains.get(&link.target).filter(|_| link.relation == Relation::Refines)?;
-                    Some((
-                        length.max(below + 1),
-                        lowest.into_iter().chain(*theirs).reduce(f64::min),
-                    ))
-                });
-            chains.extend(chain.map(|chain| (summary.id(), chain)));
+                    _ => continue 'artifacts,
+                }
+            }
+            chains.insert(summary.id(), (length, lowest));
         }
         let long = chains.into_iter().filter(|(_, (length, _))| *length >= LONG);
         Self(long.map(|(id, (_, lowest))| (id, lowest)).collect())

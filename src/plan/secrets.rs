@@ -1,7 +1,7 @@
 //! Recognises secrets, both to keep them out of commits and to mask them in output.
 //!
-//! The crates that do this are whole scanners, or wrap one. We need only the few patterns below, and
-//! most secrets here are known by their values.
+//! The crates that do this are whole scanners, or wrap one. We need only the few patterns below,
+//! and most secrets here are known by their values.
 
 use std::sync::LazyLock;
 
@@ -139,7 +139,8 @@ fn password_in_url(value: &str) -> Option<&str> {
     Some(host.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
-/// Whether a value is a URL with no credentials, no query, and nothing in its path that could be a token.
+/// Whether a value is a URL with no credentials, no query, and nothing in its path that could be a
+/// token.
 fn is_plain_address(value: &str) -> bool {
     const SHORTEST_TOKEN: usize = 16;
     value.split_once("://").is_some_and(|(_, rest)| {

@@ -289,17 +289,7 @@ impl TimelineBuilder {
                 continue;
             };
             if event.action == Action::Finish && entry.note.is_none() {
-                let named = files
-                    .iter()
-                    .filter(|(name, _)| entry.artifact_id.iter().any(|id| id.names_file(name)));
-                let mut done = named.filter_map(|(_, change)| {
-                    Artifact::parse(&change.path, change.after.as_ref()?)
-                        .ok()?
-                        .record()
-                        .done
-                        .clone()
-                });
-                entry.note = done.next().and_then(|done| done.note?.parse().ok());
+                entry.note = entry.artifact_id.as_ref().and_then(|id| finish_note(id, &files));
             }
             entries.push(claim_entry(entry.clone(), event, before, after));
             if event.action == Action::New {
@@ -308,6 +298,16 @@ impl TimelineBuilder {
         }
         entries
     }
+}
+
+/// Returns the note under `done` in the header of `id`. `files` has the artifact files that a
+/// commit changed, each with its file name.
+fn finish_note(id: &Id, files: &[(&str, &FileChange)]) -> Option<Note> {
+    let done = files.iter().filter(|(name, _)| id.names_file(name)).find_map(|(_, change)| {
+        let artifact = Artifact::parse(&change.path, change.after.as_ref()?).ok()?;
+        artifact.record().done.clone()
+    })?;
+    done.note?.parse().ok()
 }
 
 /// Returns the start of the last comment that a change appended to a thread.

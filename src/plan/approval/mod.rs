@@ -258,7 +258,8 @@ fn is_by_agent(comment: &Comment) -> bool {
     comment.person.is_some() || comment.involvement.as_agent
 }
 
-/// Returns the latest verdict of each person, oldest first, without the objections that were dismissed.
+/// Returns the latest verdict of each person, oldest first, without the objections that were
+/// dismissed.
 pub fn latest(entries: &[Comment]) -> Vec<Comment> {
     let mut latest: Vec<Comment> = Vec::new();
     for comment in entries {

@@ -17,7 +17,8 @@ fn artifact(header: &str) -> Artifact {
     Artifact::parse("", format!("---\nauthor: Ana\n{header}\n---\nText\n").as_bytes()).unwrap()
 }
 
-/// Reads verdicts such as `Ben+, Cy-, Ben+ wrote_text`. `+` approves, `-` objects, and `x` is dismissed.
+/// Reads verdicts such as `Ben+, Cy-, Ben+ wrote_text`. `+` approves, `-` objects, and `x` is
+/// dismissed.
 fn reviews(artifact: &Artifact, given: &str, allows_self: bool) -> Reviews {
     let mut thread = String::new();
     for verdict in given.split(", ").filter(|verdict| !verdict.is_empty()) {

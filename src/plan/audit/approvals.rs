@@ -14,7 +14,8 @@ use crate::plan::ledger_view::LedgerView;
 use crate::plan::text_digests::is_of_text;
 
 impl Audit {
-    /// Fills in each commit's check and approval. If one is `required`, each commit that lacks it is a finding.
+    /// Fills in each commit's check and approval. If one is `required`, each commit that lacks it
+    /// is a finding.
     pub fn add_approvals(&mut self, ledger: &dyn LedgerView, required: bool) -> Result<()> {
         let needed = (ledger.settings()?.land_approvals() as usize).max(1);
         for commit in &mut self.commits {
@@ -114,6 +115,7 @@ fn verdicts_on(
         let last = reviews.given.iter().rposition(|comment| comment.commit == code.commit);
         reviews.given.truncate(last.map_or(0, |last| last + 1));
     }
+    // Once it has left review, a verdict on the text that the task had then counts too.
     let covers_text = |comment: &Comment| match done.map_or(&code.text, |done| &done.text) {
         Some(digest_then) if !is_in_review && comment.digest.as_ref() == Some(digest_then) => true,
         _ => is_of_text(comment, artifact),

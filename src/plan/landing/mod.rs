@@ -110,11 +110,8 @@ impl LandingRule<'_> {
     /// Returns why the submission of a task may not land, or None if it may.
     pub fn may_land(&self, id: &Id, code: &CodeFacts) -> Result<Option<WaitReason>> {
         let Some(artifact) = self.ledger.find(id)? else { return Ok(Some(WaitReason::NoCode)) };
-        let Some((work, commit)) =
-            artifact.record().in_review().and_then(|work| Some((work, work.commit?)))
-        else {
-            return Ok(Some(WaitReason::NoCode));
-        };
+        let Some(work) = artifact.record().in_review() else { return Ok(Some(WaitReason::NoCode)) };
+        let Some(commit) = work.commit else { return Ok(Some(WaitReason::NoCode)) };
         if let Some(wait) = self.wait_in_ledger(&artifact, work)? {
             return Ok(Some(wait));
         }

@@ -1,4 +1,5 @@
-//! One row for each reason to wait. TASK-001 is in review, inside EPIC-001, which is inside EPIC-002.
+//! One row for each reason to wait. TASK-001 is in review, inside EPIC-001, which is inside
+//! EPIC-002.
 
 use std::collections::BTreeMap;
 

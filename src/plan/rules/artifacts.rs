@@ -23,8 +23,8 @@ pub fn check(
         Format::Two => Artifact::parse(&change.path, bytes),
     };
     let Some(after) = change.after.as_ref().map(read).transpose()? else {
-        if let Some(Ok(before)) =
-            change.before.as_ref().filter(|_| meta_after.has_feature(APPROVAL)).map(read)
+        if meta_after.has_feature(APPROVAL)
+            && let Some(Ok(before)) = change.before.as_ref().map(read)
         {
             decisions::check_retirement(commit, &commit.past.as_trusted(before)?)?;
         }

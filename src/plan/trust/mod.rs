@@ -298,8 +298,8 @@ impl Trust {
         self.stated_verdicts(id).chain(objections_by_name(in_thread)).collect()
     }
 
-    /// Returns the verdicts as they counted before the feature `approval`. A stated verdict outranked
-    /// the thread, and the objection of someone with no key closed no gate.
+    /// Returns the verdicts as they counted before the feature `approval`. A stated verdict
+    /// outranked the thread, and the objection of someone with no key closed no gate.
     pub fn verdicts_before_feature(&self, id: &Id, in_thread: &[Comment]) -> Vec<Comment> {
         let mut latest = approval::latest(&Vec::from_iter(
             objections_by_name(in_thread).chain(self.stated_verdicts(id)),
