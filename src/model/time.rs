@@ -130,9 +130,14 @@ impl FromStr for Day {
 as_text!(Day);
 
 /// A length of time as people type it: `45m`, `2 hours`, `1h30m`, or a number of seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Display)]
-#[display("{}", span(*_0))]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeSpan(i64);
+
+impl std::fmt::Display for TimeSpan {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(&span(self.0))
+    }
+}
 
 impl TimeSpan {
     pub const HOUR: Self = Self(HOUR);

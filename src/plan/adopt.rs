@@ -108,7 +108,8 @@ pub fn adopt(
     for incoming in &mut adoption.added {
         incoming.follow(&new_ids)?;
     }
-    Ok(Adoption { homes: new_ids, ..adoption })
+    adoption.homes = new_ids;
+    Ok(adoption)
 }
 
 /// Raises the counters past the ID of every incoming artifact, and of every file in the ledger.

@@ -82,12 +82,12 @@ impl GateFacts {
     /// even against an objection.
     pub fn before_feature(
         artifact: &Artifact,
-        mut entries: Vec<Comment>,
+        mut verdicts: Vec<Comment>,
         settings: &Settings,
         has_evidence: bool,
     ) -> Self {
-        entries.iter_mut().for_each(|comment| comment.commit = None);
-        let reviews = Reviews { given: entries, allows_self: false };
+        verdicts.iter_mut().for_each(|comment| comment.commit = None);
+        let reviews = Reviews { given: verdicts, allows_self: false };
         let mut facts = Self::new(artifact, &reviews, settings, None, has_evidence);
         if facts.backing.is_met(0, has_evidence) {
             facts.verdicts.changes_requested_by.clear();

@@ -119,7 +119,7 @@ fn submission_of_patch(each: &str, range: &str, lines: &str) -> ClaimPeriod {
 }
 
 /// Audits one commit. `header` has more lines for the header of TASK-001.
-fn audit(commit: CodeCommit, periods: &[ClaimPeriod], header: &str, requires_claim: bool) -> Audit {
+fn audit(commit: CodeCommit, claims: &[ClaimPeriod], header: &str, requires_claim: bool) -> Audit {
     let headers = [
         &format!("id: TASK-001\npart_of: EPIC-001\naffected_files: [src/a.rs]\n{header}"),
         "id: TASK-002\npart_of: EPIC-001\naffected_files: [src/b.rs]",
@@ -139,7 +139,7 @@ fn audit(commit: CodeCommit, periods: &[ClaimPeriod], header: &str, requires_cla
     }
     let records = Records {
         catalog: &catalog,
-        holdings: periods,
+        holdings: claims,
         listings: &Listings::of(&catalog),
         forced: &HashMap::new(),
         merges: &merges,
