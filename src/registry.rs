@@ -1,7 +1,7 @@
 //! The list of every command. It drives the command line, the MCP tools, and the carrying of other
 //! writers' requests.
 
-use crate::cli::{Entry, Registry, browser, editor, live, prompts, reports, runner, setup};
+use crate::cli::{CommandEntry, Registry, browser, editor, live, prompts, reports, runner, setup};
 use crate::ops::agents::*;
 use crate::ops::deciding::*;
 use crate::ops::drafting::*;
@@ -11,100 +11,102 @@ use crate::ops::ledger::*;
 use crate::ops::upkeep::*;
 use crate::ops::writing::*;
 
-const EVERY_DAY: &[Entry] = &[
-    Entry::of::<new::Request>().typed_as::<prompts::New>().carried_as::<new::NewWrite>(),
-    Entry::of::<list::Request>(),
-    Entry::of::<get::Request>().typed_as::<reports::Get>(),
-    Entry::typed::<editor::Edit>(),
-    Entry::of::<inbox::Request>(),
-    Entry::of::<comment::Request>()
-        .typed_as::<editor::Comment>()
+const EVERY_DAY: &[CommandEntry] = &[
+    CommandEntry::for_operation::<new::Request>()
+        .with_cli::<prompts::New>()
+        .carried_as::<new::NewWrite>(),
+    CommandEntry::for_operation::<list::Request>(),
+    CommandEntry::for_operation::<get::Request>().with_cli::<reports::Get>(),
+    CommandEntry::for_cli_only::<editor::Edit>(),
+    CommandEntry::for_operation::<inbox::Request>(),
+    CommandEntry::for_operation::<comment::Request>()
+        .with_cli::<editor::Comment>()
         .carried_as::<comment::CommentWrite>(),
-    Entry::of::<accept::Request>(),
-    Entry::of::<board::Request>().typed_as::<live::Board>(),
-    Entry::of::<claim::Request>().carried_as::<claim::Request>(),
-    Entry::of::<release::Request>().carried_as::<release::ReleaseWrite>(),
+    CommandEntry::for_operation::<accept::Request>(),
+    CommandEntry::for_operation::<board::Request>().with_cli::<live::Board>(),
+    CommandEntry::for_operation::<claim::Request>().carried_as::<claim::Request>(),
+    CommandEntry::for_operation::<release::Request>().carried_as::<release::ReleaseWrite>(),
 ];
 
-const WRITING: &[Entry] = &[
-    Entry::of::<update::Request>(),
-    Entry::of::<diff::Request>(),
-    Entry::of::<sync::Request>(),
-    Entry::of::<tag::Request>(),
-    Entry::of::<tag::Untag>(),
-    Entry::of::<link::Request>(),
-    Entry::of::<link::Unlink>(),
-    Entry::of::<delete::Request>().typed_as::<prompts::Delete>(),
-    Entry::of::<restore::Request>(),
+const WRITING: &[CommandEntry] = &[
+    CommandEntry::for_operation::<update::Request>(),
+    CommandEntry::for_operation::<diff::Request>(),
+    CommandEntry::for_operation::<sync::Request>(),
+    CommandEntry::for_operation::<tag::Request>(),
+    CommandEntry::for_operation::<tag::Untag>(),
+    CommandEntry::for_operation::<link::Request>(),
+    CommandEntry::for_operation::<link::Unlink>(),
+    CommandEntry::for_operation::<delete::Request>().with_cli::<prompts::Delete>(),
+    CommandEntry::for_operation::<restore::Request>(),
 ];
 
-const DECIDING: &[Entry] = &[
-    Entry::of::<validate::Request>(),
-    Entry::of::<review::Request>(),
-    Entry::of::<score::Request>(),
-    Entry::of::<deprecate::Reject>(),
-    Entry::of::<supersede::Request>(),
-    Entry::of::<deprecate::Request>(),
-    Entry::of::<reopen::Request>(),
-    Entry::of::<renew::Request>(),
+const DECIDING: &[CommandEntry] = &[
+    CommandEntry::for_operation::<validate::Request>(),
+    CommandEntry::for_operation::<review::Request>(),
+    CommandEntry::for_operation::<score::Request>(),
+    CommandEntry::for_operation::<deprecate::Reject>(),
+    CommandEntry::for_operation::<supersede::Request>(),
+    CommandEntry::for_operation::<deprecate::Request>(),
+    CommandEntry::for_operation::<reopen::Request>(),
+    CommandEntry::for_operation::<renew::Request>(),
 ];
 
-const UPKEEP: &[Entry] = &[
-    Entry::of::<search::Request>(),
-    Entry::of::<health::Request>(),
-    Entry::of::<stale::Request>(),
-    Entry::of::<blindspots::Request>(),
-    Entry::typed::<tree::Request>(),
-    Entry::of::<graph::Request>(),
-    Entry::of::<blocked::Request>(),
-    Entry::of::<order::Request>(),
+const UPKEEP: &[CommandEntry] = &[
+    CommandEntry::for_operation::<search::Request>(),
+    CommandEntry::for_operation::<health::Request>(),
+    CommandEntry::for_operation::<stale::Request>(),
+    CommandEntry::for_operation::<blindspots::Request>(),
+    CommandEntry::for_cli_only::<tree::Request>(),
+    CommandEntry::for_operation::<graph::Request>(),
+    CommandEntry::for_operation::<blocked::Request>(),
+    CommandEntry::for_operation::<order::Request>(),
 ];
 
-const AGENTS: &[Entry] = &[
-    Entry::of::<next::Request>().carried_as::<next::Request>(),
-    Entry::typed::<runner::Run>(),
-    Entry::typed::<runner::Land>(),
-    Entry::of::<claims::Request>().typed_as::<live::Claims>(),
-    Entry::of::<context::Request>(),
-    Entry::of::<dispatch::Request>(),
-    Entry::of::<prime::Request>(),
-    Entry::typed::<setup::Mcp>(),
-    Entry::typed::<setup::Serve>(),
+const AGENTS: &[CommandEntry] = &[
+    CommandEntry::for_operation::<next::Request>().carried_as::<next::Request>(),
+    CommandEntry::for_cli_only::<runner::Run>(),
+    CommandEntry::for_cli_only::<runner::Land>(),
+    CommandEntry::for_operation::<claims::Request>().with_cli::<live::Claims>(),
+    CommandEntry::for_operation::<context::Request>(),
+    CommandEntry::for_operation::<dispatch::Request>(),
+    CommandEntry::for_operation::<prime::Request>(),
+    CommandEntry::for_cli_only::<setup::Mcp>(),
+    CommandEntry::for_cli_only::<setup::Serve>(),
 ];
 
-const DRAFTING: &[Entry] = &[
-    Entry::of::<route::Request>(),
-    Entry::of::<generate::Request>(),
-    Entry::of::<reason::Request>(),
-    Entry::of::<decompose::Request>(),
+const DRAFTING: &[CommandEntry] = &[
+    CommandEntry::for_operation::<route::Request>(),
+    CommandEntry::for_operation::<generate::Request>(),
+    CommandEntry::for_operation::<reason::Request>(),
+    CommandEntry::for_operation::<decompose::Request>(),
 ];
 
-const HISTORY: &[Entry] = &[
-    Entry::of::<log::Request>().typed_as::<reports::Log>(),
-    Entry::of::<audit::Request>().typed_as::<reports::Audit>(),
-    Entry::of::<drift::Request>(),
-    Entry::of::<verify::Request>().typed_as::<reports::Verify>(),
-    Entry::typed::<setup::Key>(),
-    Entry::typed::<report::Request>(),
-    Entry::typed::<site::Request>(),
-    Entry::typed::<browser::Web>(),
+const HISTORY: &[CommandEntry] = &[
+    CommandEntry::for_operation::<log::Request>().with_cli::<reports::LogCommand>(),
+    CommandEntry::for_operation::<audit::Request>().with_cli::<reports::Audit>(),
+    CommandEntry::for_operation::<drift::Request>(),
+    CommandEntry::for_operation::<verify::Request>().with_cli::<reports::Verify>(),
+    CommandEntry::for_cli_only::<setup::Key>(),
+    CommandEntry::for_cli_only::<report::Request>(),
+    CommandEntry::for_cli_only::<site::Request>(),
+    CommandEntry::for_cli_only::<browser::Web>(),
 ];
 
-const LEDGER: &[Entry] = &[
-    Entry::of::<init::Request>().typed_as::<prompts::Init>(),
-    Entry::of::<status::Request>(),
-    Entry::of::<config::Request>(),
-    Entry::of::<template::Request>(),
-    Entry::of::<import::Request>(),
-    Entry::of::<export::Request>(),
-    Entry::of::<upgrade::Request>(),
-    Entry::typed::<doctor::Request>(),
+const LEDGER: &[CommandEntry] = &[
+    CommandEntry::for_operation::<init::Request>().with_cli::<prompts::Init>(),
+    CommandEntry::for_operation::<status::Request>(),
+    CommandEntry::for_operation::<config::Request>(),
+    CommandEntry::for_operation::<template::Request>(),
+    CommandEntry::for_operation::<import::Request>(),
+    CommandEntry::for_operation::<export::Request>(),
+    CommandEntry::for_operation::<upgrade::Request>(),
+    CommandEntry::for_cli_only::<doctor::Request>(),
 ];
 
-const SHELL: &[Entry] = &[
-    Entry::typed::<setup::Completions>(),
-    Entry::typed::<setup::Man>(),
-    Entry::typed::<setup::Complete>(),
+const SHELL: &[CommandEntry] = &[
+    CommandEntry::for_cli_only::<setup::Completions>(),
+    CommandEntry::for_cli_only::<setup::Man>(),
+    CommandEntry::for_cli_only::<setup::Complete>(),
 ];
 
 /// All the commands, under the headings and in the order of the help.

@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, FromArgMatches};
 
-use super::entry::{Entry, Global, Registry};
+use super::entry::{CommandEntry, Global, Registry};
 use super::{help, retired, ui};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{plain_spaces, printable};
@@ -15,7 +15,7 @@ use crate::model::{Error, ErrorCode};
 /// A parsed command line: the global options, the chosen command, and its arguments.
 pub struct Parsed {
     pub global: Global,
-    pub entry: &'static Entry,
+    pub entry: &'static CommandEntry,
     pub arguments: ArgMatches,
     /// Whether the ID in `arguments` is only a placeholder, so that the person at the terminal must
     /// be asked for one.
@@ -64,7 +64,7 @@ fn parse_words(
 }
 
 /// Returns the first command that any of the process's arguments names.
-fn command_named(registry: Registry) -> Option<&'static Entry> {
+fn command_named(registry: Registry) -> Option<&'static CommandEntry> {
     std::env::args_os().skip(1).find_map(|word| registry.find(word.to_str()?))
 }
 

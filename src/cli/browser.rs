@@ -9,7 +9,7 @@ use super::ui::{self, Ui};
 use crate::model::Result;
 use crate::operation::definition::About;
 use crate::sys::host;
-use crate::web::Server;
+use crate::web::WebServer;
 
 #[derive(Args)]
 pub struct Web {
@@ -32,7 +32,7 @@ impl Typed for Web {
         cx.store.progress.clear();
         cx.remarks.take_warnings().iter().for_each(|warning| ui::labelled("Warning:", warning));
 
-        let server = Server::bind(&cx, ui.in_background(), self.port)?;
+        let server = WebServer::bind(&cx, ui.in_background(), self.port)?;
         let address = server.auth.address();
         let me = cx.identity(None)?.name;
         drop(cx);

@@ -20,7 +20,7 @@ use crate::operation::definition::IdCandidates;
 use crate::ops::everyday::list::Order;
 use crate::plan::rules::LedgerView;
 use crate::services::filter::{AnyStatus, KindName};
-use crate::services::grant_claim::Named;
+use crate::services::grant_claim::SpelledId;
 
 /// How far back in the history agents' names are looked for.
 const RECENT_COMMITS: usize = 500;
@@ -149,7 +149,7 @@ impl ValueKind {
             Self::Words(|| [names(Status::ALL), names(&[NamedStatus::REJECTED])].concat());
         let by_type = [
             (TypeId::of::<Id>(), ids),
-            (TypeId::of::<Named>(), ids),
+            (TypeId::of::<SpelledId>(), ids),
             (TypeId::of::<Tag>(), Self::Tags),
             (TypeId::of::<Agent>(), Self::Agents),
             (TypeId::of::<Kind>(), kinds),
@@ -203,6 +203,6 @@ fn each_once<T: Ord + ToString>(all: impl Iterator<Item = T>) -> Vec<Offered> {
 
 fn recent_agents(snapshot: &Snapshot) -> Vec<Agent> {
     let events =
-        snapshot.history().take(RECENT_COMMITS).filter_map(|commit| commit.ok()?.revision.event);
+        snapshot.history().take(RECENT_COMMITS).filter_map(|commit| commit.ok()?.info.event);
     events.map(|event| event.agent.name).collect()
 }

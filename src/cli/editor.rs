@@ -39,7 +39,12 @@ impl Typed for Edit {
             .asks("Edit");
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
-        ui.show(edit(ui, self.id, update::Changes::because(self.message, self.amend), self.acting)?)
+        ui.show(edit(
+            ui,
+            self.id,
+            update::Changes::from_working_file(self.message, self.amend),
+            self.acting,
+        )?)
     }
 }
 
@@ -55,7 +60,7 @@ pub fn edit(
     let path = ui.reply(&get_request)?.result?.outcome.path;
     let cx = ui.invocation.open()?;
     let local = cx.peek()?;
-    Refresher::of(&cx).mark_conflict(&local, &local.require(&id)?)?;
+    Refresher::new(&cx).mark_conflict(&local, &local.require(&id)?)?;
     open(ui, &path, step("update").on(&id))?;
     ui.reply(&update::Request { id, also: Vec::new(), changes, acting: actor })
 }
@@ -64,10 +69,10 @@ pub fn edit(
 /// recording the file if the editor fails.
 pub fn open(ui: &Ui, path: &str, record_command: Hint) -> Result<()> {
     let cx = ui.invocation.open()?;
-    let file = Refresher::of(&cx).editable_file(path)?;
+    let file = Refresher::new(&cx).editable_file(path)?;
     let edited =
         run_editor(ui, &cx, &file, prose(format!("edit {path}, then: ")).then(record_command));
-    Refresher::of(&cx).safeguard(path);
+    Refresher::new(&cx).back_up(path);
     edited
 }
 

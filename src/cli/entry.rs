@@ -55,7 +55,7 @@ impl<O: Operation> Typed for O {
 
 /// One command in the registry.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct CommandEntry {
     pub about: About,
     add_arguments: fn(Command) -> Command,
     pub execute: fn(&Ui, Registry, &ArgMatches) -> Result<u8>,
@@ -64,14 +64,14 @@ pub struct Entry {
     carry: Option<Decider>,
 }
 
-impl Entry {
+impl CommandEntry {
     /// Creates the entry for an operation that is both a command and an MCP tool.
-    pub const fn of<O: Operation + DeserializeOwned + JsonSchema>() -> Self {
-        Self { tool: Tool::of::<O>(), ..Self::typed::<O>() }
+    pub const fn for_operation<O: Operation + DeserializeOwned + JsonSchema>() -> Self {
+        Self { tool: Tool::for_operation::<O>(), ..Self::for_cli_only::<O>() }
     }
 
     /// Creates the entry for a command that has no MCP tool.
-    pub const fn typed<T: Typed>() -> Self {
+    pub const fn for_cli_only<T: Typed>() -> Self {
         Self {
             about: T::ABOUT,
             add_arguments: T::augment_args,
@@ -85,8 +85,8 @@ impl Entry {
 
     /// Has `T` handle the command line, for a command that does more there than call its operation.
     /// The MCP tool stays.
-    pub const fn typed_as<T: Typed>(self) -> Self {
-        Self { tool: self.tool, ..Self::typed::<T>() }
+    pub const fn with_cli<T: Typed>(self) -> Self {
+        Self { tool: self.tool, ..Self::for_cli_only::<T>() }
     }
 
     /// Lets another writer decide this command's writes, as `P`, and push them in its batch.
@@ -112,20 +112,20 @@ impl Entry {
 
 /// All the commands, in groups under the headings of the help.
 #[derive(Clone, Copy)]
-pub struct Registry(pub &'static [(&'static str, &'static [Entry])]);
+pub struct Registry(pub &'static [(&'static str, &'static [CommandEntry])]);
 
 impl Registry {
-    pub fn entries(self) -> impl Iterator<Item = &'static Entry> {
+    pub fn entries(self) -> impl Iterator<Item = &'static CommandEntry> {
         self.0.iter().flat_map(|(_, entries)| *entries)
     }
 
     /// Returns the command that has this name or alias.
-    pub fn find(self, name: &str) -> Option<&'static Entry> {
+    pub fn find(self, name: &str) -> Option<&'static CommandEntry> {
         self.entries().find(|entry| entry.about.name == name || entry.about.alias == Some(name))
     }
 
     pub fn parser(self) -> Command {
-        Global::command().subcommands(self.entries().map(Entry::parser))
+        Global::command().subcommands(self.entries().map(CommandEntry::parser))
     }
 
     /// Decides another writer's request in `tx`, with the first command that recognizes it. Returns

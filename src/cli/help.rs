@@ -1,6 +1,6 @@
 //! Writes the top-level help, which lists the commands in groups.
 
-use super::entry::{Entry, Registry};
+use super::entry::{CommandEntry, Registry};
 use crate::model::text::joined;
 use crate::terminal::{Styled, TextOutput, Tone};
 
@@ -45,15 +45,15 @@ fn start_with_tagline(registry: Registry) -> TextOutput {
     out
 }
 
-fn visible(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+fn visible(entries: &[CommandEntry]) -> impl Iterator<Item = &CommandEntry> {
     entries.iter().filter(|entry| !entry.is_hidden())
 }
 
 /// Prints a group's heading, and a line for each of its commands.
-fn describe(out: &mut TextOutput, group: &str, entries: &[Entry]) {
+fn describe(out: &mut TextOutput, group: &str, entries: &[CommandEntry]) {
     out.line("");
     out.heading(format_args!("{group}:"));
-    for Entry { about, .. } in visible(entries) {
+    for CommandEntry { about, .. } in visible(entries) {
         out.line((Styled::from("  ") + Tone::Name.on(about.name)).padded(15) + about.summary);
     }
 }

@@ -31,7 +31,7 @@ use std::time::Duration;
 
 use self::arguments::Parsed;
 use self::entry::Global;
-pub use self::entry::{Entry, Registry};
+pub use self::entry::{CommandEntry, Registry};
 use self::progress::Spinner;
 use self::ui::Ui;
 use crate::ledger::{Decider, Options};

@@ -25,7 +25,7 @@ impl TerminalGuard {
     pub fn new() -> Self {
         static HOOKS: Once = Once::new();
         HOOKS.call_once(|| {
-            signals::before_ending(|| {
+            signals::set_cleanup(|| {
                 // We are about to end, and no other thread may draw meanwhile.
                 if IS_FULL_SCREEN.load(Ordering::SeqCst) {
                     std::mem::forget(io::stdout().lock());

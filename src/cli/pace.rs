@@ -25,7 +25,7 @@ impl PollInterval {
     /// Records a read, and sets the next interval: one second for a local ledger, and for a shared
     /// one two seconds after a change, doubling while nothing changes.
     pub fn note_read(&mut self, cx: &Context, has_moved: bool) {
-        let is_shared = matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. });
+        let is_shared = matches!(LedgerChoice::load(cx.repo()), LedgerChoice::Shared { .. });
         self.read_at = cx.now();
         self.seconds = match (is_shared, has_moved) {
             (false, _) => 1,

@@ -32,11 +32,12 @@ pub fn ask_for_id(invocation: &Invocation, about: &About, arguments: &ArgMatches
             let agent =
                 arguments.try_get_one("agent").ok().flatten().filter(|_| !is_forced).cloned();
             let request = claims::Request { mine: !is_forced, agent, ..Default::default() };
-            let claimed = request.of(&cx, &snapshot, cx.now())?.claims.into_iter().map(|claimed| {
-                let title =
-                    catalog.get(&claimed.claim.id).map_or("", |summary| &summary.record.title);
-                Choice::new(claimed.claim.id, &format!("{title} ({})", claimed.claim.agent_id))
-            });
+            let claimed =
+                request.live_claims(&cx, &snapshot, cx.now())?.claims.into_iter().map(|claimed| {
+                    let title =
+                        catalog.get(&claimed.claim.id).map_or("", |summary| &summary.record.title);
+                    Choice::new(claimed.claim.id, &format!("{title} ({})", claimed.claim.agent_id))
+                });
             (claimed.collect(), "you hold no claim", step("claims"))
         }
         _ => (latest_first(&catalog), "there are no artifacts yet", step("new")),
@@ -60,11 +61,11 @@ pub fn latest_first(catalog: &Catalog) -> Vec<Choice<Id>> {
 /// Returns the artifacts that are not claimed, done or retired, as choices. Ready work comes first,
 /// by priority.
 fn free_work(cx: &Context, snapshot: &Snapshot, catalog: &Catalog) -> Result<Vec<Choice<Id>>> {
-    let mut rows = list::Request::default().of(cx, snapshot, catalog)?;
+    let mut rows = list::Request::default().matching_rows(cx, snapshot, catalog)?;
     rows.retain(|row| !matches!(row.state, Some(State::Claimed | State::Done)));
     rows.retain(|row| !row.status.is_terminal());
     rows.sort_by_key(|row| (row.state != Some(State::Ready), row.priority));
-    let choice = |row: list::Row| match row.state.filter(|state| *state != State::Ready) {
+    let choice = |row: list::ArtifactRow| match row.state.filter(|state| *state != State::Ready) {
         Some(state) => Choice::new(row.names.id, &format!("{} ({state})", row.title)),
         None => Choice::new(row.names.id, &row.title),
     };

@@ -60,7 +60,7 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
     let Ok(answer) = &mut reply.result else { return ui.show(reply) };
     if !edit {
         // A person is pointed to `edit`, which is of no use to an agent.
-        if let new::New::Created(created) = &answer.outcome
+        if let new::NewOutcome::Created(created) = &answer.outcome
             && ui.screen().is_some()
             && request.body.is_none()
             && !request.dry_run
@@ -72,7 +72,7 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
     }
     answer.next = Hint::default();
     match &answer.outcome {
-        new::New::Created(created) => {
+        new::NewOutcome::Created(created) => {
             let id = created.names.id.clone();
             ui.show(reply)?;
             ui.show(editor::edit(
@@ -82,7 +82,7 @@ fn create(ui: &Ui, mut request: new::Request, mut edit: bool) -> Result<u8> {
                 ActorArgs { token: None, ..request.acting },
             )?)
         }
-        new::New::Drafted(drafted) => {
+        new::NewOutcome::Drafted(drafted) => {
             let path = drafted.path.clone();
             let status = ui.show(reply)?;
             editor::open(ui, &path, step("sync"))?;
@@ -137,7 +137,7 @@ fn ask_for_missing(ui: &Ui, request: &mut new::Request) -> Result<()> {
 
 /// Creates the artifact. If the remote is unreachable, it offers to keep an offline draft instead
 /// or, on a first contact, to start a local ledger.
-fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::New>> {
+fn create_or_draft(ui: &Ui, request: &mut new::Request) -> Result<Reply<new::NewOutcome>> {
     let reply = ui.invocation.perform(request);
     let error = match &reply.result {
         Err(error) if error.code == ErrorCode::RemoteUnreachable && !request.dry_run => error,
@@ -194,9 +194,9 @@ impl Typed for Init {
         let Self { mut request, yes } = self;
         if ui.is_attended() && !yes && !request.local && request.remote.is_none() {
             let cx = ui.invocation.open()?;
-            let choice = cx.read_current().map(|_| LedgerChoice::of(cx.repo()));
+            let choice = cx.read_current().map(|_| LedgerChoice::load(cx.repo()));
             cx.store.progress.clear();
-            if let Ok(LedgerChoice::Open) = choice
+            if let Ok(LedgerChoice::Undecided) = choice
                 && let Some(remote) = checkout::default_remote(cx.repo())
             {
                 let options = [

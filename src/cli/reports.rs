@@ -40,7 +40,7 @@ impl Typed for Get {
 }
 
 #[derive(Args)]
-pub struct Log {
+pub struct LogCommand {
     #[command(flatten)]
     request: log::Request,
     /// How to print it
@@ -48,7 +48,7 @@ pub struct Log {
     format: Format,
 }
 
-impl Typed for Log {
+impl Typed for LogCommand {
     const ABOUT: About = <log::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
@@ -62,11 +62,11 @@ impl Typed for Log {
         let screen = ui.screen().filter(|_| self.format == Format::Text);
         let result = ui.paged(|pager| {
             self.request.stream(&cx, &mut |entry| {
-                let mut out = TextOutput::on(screen);
+                let mut out = TextOutput::new(screen);
                 cx.store.progress.clear();
                 match self.format {
-                    Format::Text => log::text_entry(&mut out, &entry),
-                    Format::Markdown => log::markdown_entry(&mut out, &entry),
+                    Format::Text => log::render_text_entry(&mut out, &entry),
+                    Format::Markdown => log::render_markdown_entry(&mut out, &entry),
                 }
                 printed += 1;
                 has_reader = pager.write(&out.text);
@@ -76,7 +76,7 @@ impl Typed for Log {
         if result.is_ok() && printed == 0 {
             ui::out("Nothing matches.\n");
         }
-        if has_reader { ui.show(Reply::of(&cx, result)) } else { Ok(0) }
+        if has_reader { ui.show(Reply::new(&cx, result)) } else { Ok(0) }
     }
 }
 

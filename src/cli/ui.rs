@@ -66,7 +66,7 @@ pub fn labelled(label: &str, text: impl Into<Hint>) {
         "Warning:" => style(label).yellow(),
         _ => style(label).bold(),
     };
-    let text = hints::format_after_label(label, &text.into(), Screen::of(&Term::stderr()));
+    let text = hints::format_after_label(label, &text.into(), Screen::measure(&Term::stderr()));
     err(&format!("{} {text}\n", painted.for_stderr()));
 }
 
@@ -119,14 +119,14 @@ impl Ui {
     /// Returns the terminal that stdout goes to, or None if it is no terminal, or the output is
     /// JSON or plain.
     pub fn screen(&self) -> Option<Screen> {
-        Screen::of(&Term::stdout()).filter(|_| !self.json && !self.is_plain)
+        Screen::measure(&Term::stdout()).filter(|_| !self.json && !self.is_plain)
     }
 
     /// Calls `write` with a writer to stdout, which at a terminal sends long output through git's
     /// pager.
     pub fn paged<T>(&self, write: impl FnOnce(&mut Pager) -> T) -> T {
         let find = || -> Option<Command> {
-            Some(host::bare_command(&checkout::pager(self.invocation.open().ok()?.repo())?))
+            Some(host::command_from_line(&checkout::pager(self.invocation.open().ok()?.repo())?))
         };
         write(&mut Pager::new(self.screen().filter(|_| self.is_attended()), &find, out))
     }
@@ -175,7 +175,8 @@ impl Ui {
             out(&(reply::json(&reply) + "\n"));
             return Ok(reply.error_code().map_or(0, ErrorCode::exit_status));
         }
-        let mut output = TextOutput { scope: reply.remarks.scope, ..TextOutput::on(self.screen()) };
+        let mut output =
+            TextOutput { scope: reply.remarks.scope, ..TextOutput::new(self.screen()) };
         let has_reader = match bare {
             Some(json) => out(&(json + "\n")),
             None => {

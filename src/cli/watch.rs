@@ -7,11 +7,11 @@ use console::{Term, truncate_str};
 use super::modes::TerminalGuard;
 use super::pace::PollInterval;
 use super::ui::Ui;
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::{Error, Result};
 use crate::ops::agents::claims;
-use crate::ops::agents::claims::claims_table;
-use crate::ops::agents::prime::{Outlook, outlook};
+use crate::ops::agents::claims::render_claims_table;
+use crate::ops::agents::prime::{WorkOverview, work_overview};
 use crate::terminal::{TextOutput, Tone, say};
 
 /// Returns the error for `--watch` without a terminal.
@@ -24,7 +24,7 @@ pub fn needs_a_terminal() -> Error {
 pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
     ui.screen().ok_or_else(needs_a_terminal)?;
     let cx = ui.invocation.open()?;
-    let first = outlook(&cx, request);
+    let first = work_overview(&cx, request);
     cx.store.progress.clear();
     let mut view = first?;
     let mut tip = cx.peek()?.tip();
@@ -42,7 +42,7 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
         let has_expired =
             read_error.is_none() && view.claims.iter().any(|row| row.seconds_left <= 0);
         if interval.is_due(now) || has_expired {
-            match outlook(&cx, request) {
+            match work_overview(&cx, request) {
                 Ok(fresh) => {
                     view = fresh;
                     seen_at = now;
@@ -54,10 +54,10 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
             interval.note_read(&cx, new_tip != tip);
             tip = new_tip;
         }
-        let mut out = TextOutput::on(ui.screen());
+        let mut out = TextOutput::new(ui.screen());
         let time = out.time(now);
-        let age = span(now.since(seen_at));
-        say!(out, "{} at {time}, as of {age} ago. Ctrl-C ends this.", cx.project());
+        let age = format_span(now.since(seen_at));
+        say!(out, "{} at {time}, as of {age} ago. Ctrl-C ends this.", cx.project_name());
         out.line(Tone::Bad.on(
             read_error.as_ref().map_or(String::new(), |error| format!("NOT CURRENT: {error}")),
         ));
@@ -70,8 +70,8 @@ pub fn claims(ui: &Ui, request: &claims::Request) -> Result<u8> {
 }
 
 /// Prints the table of claims, and the ready work below it.
-fn show(out: &mut TextOutput, view: &Outlook) {
-    claims_table(out, &view.claims);
+fn show(out: &mut TextOutput, view: &WorkOverview) {
+    render_claims_table(out, &view.claims);
     out.line("");
     let ready = view.ready.iter().take(100).map(|(id, title)| [Tone::Name.on(id), title.into()]);
     out.listing(["READY", "TITLE"], ready, "Nothing is ready.");

@@ -98,8 +98,8 @@ impl Address {
     /// its home.
     pub fn repository_name(&self, repo: &Repo) -> RepositoryName {
         match self.local_path(repo) {
-            Some(path) => RepositoryName::of_url(&path.to_string_lossy()),
-            None => RepositoryName::of_url(&self.url),
+            Some(path) => RepositoryName::from_url(&path.to_string_lossy()),
+            None => RepositoryName::from_url(&self.url),
         }
     }
 

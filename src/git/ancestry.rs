@@ -8,7 +8,7 @@ use git2::Oid;
 use super::id::ObjectId;
 use super::repo::Repo;
 use super::{branches, history};
-use crate::plan::audit::{Branch, Repository};
+use crate::plan::audit::{AuditedBranch, CodeHistory};
 
 /// The audit's view of the repository. An audit asks about every pair of a commit and a claim, so
 /// each answer is cached.
@@ -23,7 +23,7 @@ pub struct Ancestry<'r> {
 
 impl<'r> Ancestry<'r> {
     /// Creates the view for an audit of `branch`, with nothing cached yet.
-    pub fn of(repo: &'r Repo, branch: &'r Branch) -> Self {
+    pub fn new(repo: &'r Repo, branch: &'r AuditedBranch) -> Self {
         Self {
             repo,
             base: &branch.base,
@@ -52,7 +52,7 @@ impl<'r> Ancestry<'r> {
     }
 }
 
-impl Repository for Ancestry<'_> {
+impl CodeHistory for Ancestry<'_> {
     /// Whether `commit` is among those that `tip` adds to the base. Returns None if this clone
     /// lacks the tip.
     fn contains(&self, tip: &str, commit: &str) -> Option<bool> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use git2::{Object, Oid, RevparseMode, Sort};
 
 use super::checkout::position;
-use super::history::Details;
+use super::history::CommitDetails;
 use super::id::ObjectId;
 use super::repo::Repo;
 use super::text::lossy;
@@ -14,10 +14,10 @@ use super::{delivery, history, person, program};
 use crate::model::hint::step;
 use crate::model::text::quoted;
 use crate::model::{CommitId, Error, Result, Time};
-use crate::plan::audit::{Branch, CodeCommit};
+use crate::plan::audit::{AuditedBranch, CodeCommit};
 
 /// The branch that an audited one is compared with.
-pub struct Base {
+pub struct DefaultBranch {
     pub name: String,
     /// The revision that stands for its tip in a range, such as `origin/main`.
     pub revision: String,
@@ -31,8 +31,8 @@ pub fn branch(
     repo: &Repo,
     range: Option<&str>,
     name: Option<&str>,
-    default: Option<Base>,
-) -> Result<(String, Branch)> {
+    default: Option<DefaultBranch>,
+) -> Result<(String, AuditedBranch)> {
     let range = match (range.unwrap_or("HEAD"), &default) {
         (range, _) if range.contains("..") => range.to_owned(),
         (tip, Some(default)) => format!("{}..{tip}", default.revision),
@@ -57,7 +57,7 @@ pub fn branch(
     let name = name.map(String::from).or_else(|| branch_name(repo, tip_as_typed));
     let commits = commits(repo, Some(base), tip, name.as_deref())?;
     let default_name = default.map(|default| default.name);
-    Ok((range, Branch { name, default_name, base: base.to_string(), commits }))
+    Ok((range, AuditedBranch { name, default_name, base: base.to_string(), commits }))
 }
 
 /// Returns a commit's short hash, and the commit as a branch of its own to audit. A merge comes
@@ -66,10 +66,10 @@ pub fn one_commit(
     repo: &Repo,
     commit: CommitId,
     name: Option<&str>,
-    default: Option<Base>,
-) -> Result<(String, Branch)> {
+    default: Option<DefaultBranch>,
+) -> Result<(String, AuditedBranch)> {
     let parent = history::first_parent(repo, commit);
-    let branch = Branch {
+    let branch = AuditedBranch {
         name: name.map(String::from),
         default_name: default.map(|default| default.name),
         base: parent.map(|parent| parent.to_string()).unwrap_or_default(),
@@ -113,7 +113,7 @@ fn commits(
     for id in walk {
         let commit = repo.git.find_commit(id?)?;
         let branch_names = branches.remove(&commit.id()).unwrap_or_default();
-        let details = Details::read(&commit);
+        let details = CommitDetails::read(&commit);
         for (position, parent) in commit.parent_ids().enumerate() {
             let merged = if position > 0 { merged_branch(&details.message) } else { None };
             branches
@@ -199,7 +199,7 @@ fn files_changed_by(repo: &Repo, commit: &git2::Commit) -> Result<Vec<String>> {
 }
 
 /// Converts a commit for the audit. The caller fills in its files, branches and patch IDs.
-fn code_commit(commit: &git2::Commit, details: Details) -> CodeCommit {
+fn code_commit(commit: &git2::Commit, details: CommitDetails) -> CodeCommit {
     let committer = commit.committer();
     CodeCommit {
         hash: details.id.to_string(),
@@ -214,7 +214,7 @@ fn code_commit(commit: &git2::Commit, details: Details) -> CodeCommit {
 }
 
 /// Returns the commit that a revision names, and its author date.
-pub fn written_at(repo: &Repo, revision: &str) -> Option<(ObjectId, Time)> {
+pub fn commit_and_author_date(repo: &Repo, revision: &str) -> Option<(ObjectId, Time)> {
     let commit = history::resolve(repo, revision)?;
     Some((commit.into(), history::details(repo, commit).ok()?.authored_at))
 }

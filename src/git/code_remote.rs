@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::address::Address;
-use super::failure::{Cause, Failure};
+use super::failure::{Cause, GitFailure};
 use super::push::Push;
 use super::remote::{RefUpdate, Remote};
 use super::repo::Repo;
@@ -21,7 +21,7 @@ pub struct CodeRemote<'r> {
 
 /// The refs that a remote has at one moment.
 #[derive(Default)]
-pub struct Listing {
+pub struct RemoteRefs {
     /// The branch that the remote calls its default, if it was asked and has that branch.
     pub default: Option<String>,
     pub branches: BTreeMap<String, CommitId>,
@@ -31,7 +31,7 @@ pub struct Listing {
 
 /// How much of a remote to list. A host may have a ref for each pull request that it ever had.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum RefScope {
     Branches,
     Everything,
 }
@@ -43,14 +43,14 @@ impl<'r> CodeRemote<'r> {
     }
 
     /// Asks the remote for its refs.
-    pub fn list(&self, scope: Scope, deadline: &Deadline) -> Result<Listing, Failure> {
-        let option = if scope == Scope::Branches { "--heads" } else { "--symref" };
-        Ok(Listing::parse(&self.remote.ls_remote(&[option], &[], deadline)?))
+    pub fn list(&self, scope: RefScope, deadline: &Deadline) -> Result<RemoteRefs, GitFailure> {
+        let option = if scope == RefScope::Branches { "--heads" } else { "--symref" };
+        Ok(RemoteRefs::parse(&self.remote.ls_remote(&[option], &[], deadline)?))
     }
 
     /// Fetches refs or commits into the object store. Returns false if the remote lacks one of
     /// them. Unlike the ledger, code is fetched with a partial clone's filter.
-    pub fn fetch(&self, sources: &[String], deadline: &Deadline) -> Result<bool, Failure> {
+    pub fn fetch(&self, sources: &[String], deadline: &Deadline) -> Result<bool, GitFailure> {
         const MOST_ON_A_COMMAND_LINE: usize = 500;
         let mut has_all = true;
         for sources in sources.chunks(MOST_ON_A_COMMAND_LINE) {
@@ -66,7 +66,7 @@ impl<'r> CodeRemote<'r> {
         sources: &[String],
         commits: Option<u32>,
         deadline: &Deadline,
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, GitFailure> {
         let option =
             commits.map_or("--depth=2147483647".into(), |commits| format!("--deepen={commits}"));
         self.run_fetch(&[&option], sources, deadline)
@@ -79,7 +79,7 @@ impl<'r> CodeRemote<'r> {
         options: &[&str],
         sources: &[String],
         deadline: &Deadline,
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, GitFailure> {
         const MISSING_SOURCE_PHRASES: [&str; 3] =
             ["couldn't find remote ref", "not our ref", "unadvertised"];
         let mut args = vec!["-c", "fetch.pruneTags=false", "fetch", "--quiet", "--no-tags"];
@@ -105,7 +105,11 @@ impl<'r> CodeRemote<'r> {
 
     /// Uploads the content of the Git LFS files in a commit and its history. git would do that in
     /// the pre-push hook, which our pushes do not run. The inner error is git-lfs's.
-    pub fn push_lfs(&self, commit: CommitId, deadline: &Deadline) -> Result<Result<(), Failure>> {
+    pub fn push_lfs(
+        &self,
+        commit: CommitId,
+        deadline: &Deadline,
+    ) -> Result<Result<(), GitFailure>> {
         if !lfs::is_used(self.repo, commit)? {
             return Ok(Ok(()));
         }
@@ -115,7 +119,7 @@ impl<'r> CodeRemote<'r> {
         Ok(if ran.succeeded() {
             Ok(())
         } else {
-            Err(Failure::of(shorten(words.trim(), 600)).or_cause(Cause::LfsContent))
+            Err(GitFailure::from_message(shorten(words.trim(), 600)).or_cause(Cause::LfsContent))
         })
     }
 
@@ -125,7 +129,7 @@ impl<'r> CodeRemote<'r> {
     }
 }
 
-impl Listing {
+impl RemoteRefs {
     /// Reads what `git ls-remote` prints.
     fn parse(printed: &str) -> Self {
         let mut listing = Self::default();

@@ -134,7 +134,7 @@ impl Config {
 
     /// Returns the last value of a key, ignoring the files that the repository's config includes.
     /// So the value cannot have come from a tracked file.
-    pub fn private(&self, key: &str) -> Option<String> {
+    pub fn get_untracked(&self, key: &str) -> Option<String> {
         self.entries_for(key)
             .rfind(|entry| entry.source != ConfigSource::IncludedByRepository)?
             .value

@@ -12,7 +12,7 @@ use crate::model::CommitId;
 
 /// Returns the paths in which the change from `base` to `commit` conflicts with `tip`. There are
 /// none if this clone cannot tell. The lander does not rely on this, but on git's own merge.
-pub fn foresee(
+pub fn predict(
     repo: &Repo,
     tip: CommitId,
     base: CommitId,

@@ -7,10 +7,10 @@ use crate::model::{CommitId, DiskFault, Error};
 
 /// A failed git command, with its messages and the cause that they point to.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
+pub struct GitFailure {
     pub cause: Cause,
     /// What git and the remote printed, on one line.
-    pub words: String,
+    pub message: String,
 }
 
 /// Why a git command failed.
@@ -128,17 +128,17 @@ const PHRASES: [(Cause, &[&str]); 10] = [
     ),
 ];
 
-impl Failure {
+impl GitFailure {
     /// Creates a failure from git's messages, and works out its cause from them.
-    pub fn of(words: String) -> Self {
+    pub fn from_message(words: String) -> Self {
         let lower = words.to_lowercase();
         let found =
             PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| lower.contains(phrase)));
-        Self { cause: found.map_or(Cause::Other, |(cause, _)| *cause), words }
+        Self { cause: found.map_or(Cause::Other, |(cause, _)| *cause), message: words }
     }
 
     /// Returns the git failure that caused an error, if there is one.
-    pub fn behind(error: &Error) -> Option<&Self> {
+    pub fn from_cause_of(error: &Error) -> Option<&Self> {
         error.cause()
     }
 
@@ -157,8 +157,8 @@ impl Failure {
     }
 
     /// Whether the messages name the commit, as a hook does that refuses it.
-    pub fn names(&self, commit: CommitId) -> bool {
-        self.words.contains(&commit.as_str()[..7])
+    pub fn mentions_commit(&self, commit: CommitId) -> bool {
+        self.message.contains(&commit.as_str()[..7])
     }
 
     /// Returns whether the disk is full or not writable, if the messages say either.
@@ -176,7 +176,7 @@ impl Failure {
 
     /// Whether the messages contain any of these lower-case phrases, ignoring case.
     fn mentions_any(&self, phrases: &[&str]) -> bool {
-        let words = self.words.to_lowercase();
+        let words = self.message.to_lowercase();
         phrases.iter().any(|phrase| words.contains(phrase))
     }
 
@@ -187,22 +187,22 @@ impl Failure {
 
     /// Whether an HTTP server turned the request down, so that none of it took effect.
     pub(super) fn is_http_refusal(&self) -> bool {
-        self.words.contains("HTTP 4") || self.words.contains("returned error: 4")
+        self.message.contains("HTTP 4") || self.message.contains("returned error: 4")
     }
 }
 
 /// Converts the error for a git that could not be started.
-impl From<Error> for Failure {
+impl From<Error> for GitFailure {
     fn from(error: Error) -> Self {
-        Self::of(error.message)
+        Self::from_message(error.message)
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for GitFailure {}
 
-impl fmt::Display for Failure {
+impl fmt::Display for GitFailure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.words)
+        f.write_str(&self.message)
     }
 }
 
@@ -230,7 +230,7 @@ mod tests {
             ("Could not resolve host: h; Could not read from remote repository.", Cause::Other),
         ];
         for (words, cause) in cases {
-            assert_eq!(Failure::of(words.into()).cause, cause, "{words}");
+            assert_eq!(GitFailure::from_message(words.into()).cause, cause, "{words}");
         }
     }
 }

@@ -140,7 +140,7 @@ pub struct CommitAuthor {
 }
 
 /// A commit's metadata: its parents, tree, author, dates and message.
-pub struct Details {
+pub struct CommitDetails {
     pub id: CommitId,
     pub parents: Vec<CommitId>,
     /// The hash of its tree.
@@ -154,17 +154,17 @@ pub struct Details {
 }
 
 /// Reads a commit's metadata.
-pub fn details(repo: &Repo, commit: CommitId) -> Result<Details> {
-    Ok(Details::read(&repo.git.find_commit(oid(commit))?))
+pub fn details(repo: &Repo, commit: CommitId) -> Result<CommitDetails> {
+    Ok(CommitDetails::read(&repo.git.find_commit(oid(commit))?))
 }
 
 /// Returns the latest commits of a branch, up to `MOST_SEARCHED`.
-pub fn recent(repo: &Repo, tip: CommitId) -> Result<Vec<Details>> {
+pub fn recent(repo: &Repo, tip: CommitId) -> Result<Vec<CommitDetails>> {
     Ok(with_graph(repo, |git| {
         // With no sorting asked for, libgit2 goes by date and reads no further than it must.
         let mut walk = git.revwalk()?;
         walk.push(oid(tip))?;
-        walk.take(MOST_SEARCHED).map(|id| Ok(Details::read(&git.find_commit(id?)?))).collect()
+        walk.take(MOST_SEARCHED).map(|id| Ok(CommitDetails::read(&git.find_commit(id?)?))).collect()
     })?)
 }
 
@@ -183,7 +183,7 @@ pub fn is_cut_between(repo: &Repo, one: CommitId, other: CommitId) -> bool {
     is_shallow(repo) && (ends_early(one, other) || ends_early(other, one))
 }
 
-impl Details {
+impl CommitDetails {
     /// Copies the metadata out of a commit that libgit2 has read.
     pub(super) fn read(commit: &git2::Commit) -> Self {
         let author = commit.author();

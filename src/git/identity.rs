@@ -8,12 +8,12 @@ use crate::sys::host;
 
 /// One of the two people that a commit names. git has separate settings for each.
 #[derive(Clone, Copy)]
-pub enum Role {
+pub enum CommitRole {
     Author,
     Committer,
 }
 
-impl Role {
+impl CommitRole {
     /// Returns the name of git's environment variable for a field, such as `GIT_AUTHOR_NAME`.
     pub(super) fn variable(self, field: &str) -> String {
         format!("GIT_{}_{field}", self.section().to_uppercase())
@@ -70,5 +70,5 @@ impl Role {
 
 /// Returns the name under which the user authors commits.
 pub fn user(repo: &Repo) -> Agent {
-    Role::Author.name(repo)
+    CommitRole::Author.name(repo)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Once;
 
-use super::failure::Failure;
+use super::failure::GitFailure;
 use crate::model::hint::step;
 use crate::model::{Error, ErrorCode, Result};
 
@@ -51,7 +51,7 @@ pub fn retry_during_gc<T>(write: impl Fn() -> Result<T>) -> Result<T> {
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         let message = format!("could not use the repository: {}", error.message());
-        let fault = Failure::of(error.message().into()).disk_fault();
+        let fault = GitFailure::from_message(error.message().into()).disk_fault();
         let failed = Error::storage_failed(message).on_disk(fault);
         let is_missing = error.code() == git2::ErrorCode::NotFound;
         let failed = if is_missing { failed.fix(step("doctor").flag("fix")) } else { failed };

@@ -42,12 +42,12 @@ pub mod url;
 pub mod worktree;
 
 pub use self::address::Address;
-pub use self::failure::{Cause, Failure, HostRule};
+pub use self::failure::{Cause, GitFailure, HostRule};
 pub use self::id::ObjectId;
 pub use self::libgit2::retry_during_gc;
 pub use self::objects::{Commit, NewCommit, Objects};
 pub use self::push::{Advertisement, Push};
-pub use self::refs::Swap;
+pub use self::refs::RefSwap;
 pub use self::remote::{Fetch, Have, RefUpdate, Remote};
 pub use self::repo::Repo;
 pub use self::tree::{Node, NodeKind, Tree};

@@ -98,8 +98,10 @@ fn is_owned_by_user(path: &Path) -> bool {
 /// read, or leads to further files.
 fn read_files(git: &Repository, system_file: &Path) -> Option<Config> {
     let system = var_os("GIT_CONFIG_NOSYSTEM").is_none().then(|| system_file.to_owned());
-    let users =
-        [host::xdg_config_dir()?.join("git/config"), host::folder_from("HOME")?.join(".gitconfig")];
+    let users = [
+        host::xdg_config_dir()?.join("git/config"),
+        host::folder_from_env("HOME")?.join(".gitconfig"),
+    ];
     let files: Vec<PathBuf> = system.into_iter().chain(users).collect();
     let config = Config::from_files(&files, &git.commondir().join("config"))?;
     (!config.leads_to_other_files()).then_some(config)

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Instant;
 
-use super::failure::Failure;
+use super::failure::GitFailure;
 use super::url::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Error, ErrorCode, Result};
@@ -75,7 +75,8 @@ pub(super) fn bytes(command: &mut Command, doing: &str) -> Result<Vec<u8>> {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let lines = Vec::from_iter(stderr.lines().map(str::trim).filter(|line| !line.is_empty()));
     // What failed comes last, after a hook's or a helper's own report.
-    let failure = Failure::of(summarize(lines[lines.len().saturating_sub(8)..].iter().copied()));
+    let failure =
+        GitFailure::from_message(summarize(lines[lines.len().saturating_sub(8)..].iter().copied()));
     let message = format!("could not {doing}: {failure}");
     Err(Error::storage_failed(message).on_disk(failure.disk_fault()).caused_by(failure))
 }
@@ -137,8 +138,8 @@ pub(super) fn stderr_summary(ran: &ProcessOutput) -> String {
 }
 
 /// Returns the failure that the messages of a git command describe.
-pub(super) fn failure(ran: &ProcessOutput) -> Failure {
-    Failure::of(stderr_summary(ran))
+pub(super) fn failure(ran: &ProcessOutput) -> GitFailure {
+    GitFailure::from_message(stderr_summary(ran))
 }
 
 /// Joins git's messages into one short line, without boilerplate or credentials.

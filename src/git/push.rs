@@ -1,6 +1,6 @@
 //! Parses the result of a push, and what the remote advertises at its start.
 
-use super::failure::Failure;
+use super::failure::GitFailure;
 use super::id::ObjectId;
 use crate::model::text::one_line;
 
@@ -12,11 +12,11 @@ pub enum Push {
     Stale,
     /// The remote refused the push. Its messages cannot tell a lost race from a stuck lock or a
     /// hook; only a fetch can.
-    Rejected(Failure),
+    Rejected(GitFailure),
     /// The push failed before it left, so it cannot land.
-    NotSent(Failure),
+    NotSent(GitFailure),
     /// The push got no answer. It may have landed, or may yet.
-    Unanswered(Failure),
+    Unanswered(GitFailure),
 }
 
 impl Push {
@@ -32,7 +32,8 @@ impl Push {
     fn parse_line(line: &str, words: &str) -> Option<Self> {
         let (flag, rest) = line.split_once('\t')?;
         let (_refs, summary) = rest.split_once('\t')?;
-        let failure = Failure::of(format!("{} {words}", one_line(summary)).trim().to_owned());
+        let failure =
+            GitFailure::from_message(format!("{} {words}", one_line(summary)).trim().to_owned());
         match flag {
             " " | "*" | "=" | "+" | "-" => Some(Self::Accepted),
             "!" if summary.starts_with("[rejected]") => Some(Self::Stale),
@@ -77,7 +78,7 @@ mod tests {
 
     #[test]
     fn each_line_that_git_prints_has_its_verdict() {
-        let rejected = |words: &str| Some(Push::Rejected(Failure::of(words.into())));
+        let rejected = |words: &str| Some(Push::Rejected(GitFailure::from_message(words.into())));
         let cases = [
             (" \ta:b\t1234567..89abcde", Some(Push::Accepted)),
             ("*\ta:b\t[new reference]", Some(Push::Accepted)),
@@ -88,7 +89,7 @@ mod tests {
             ("!\ta:b\t[remote rejected] (locked)", rejected("[remote rejected] (locked) why")),
             (
                 "!\ta:b\t[remote failure]",
-                Some(Push::Unanswered(Failure::of("[remote failure] why".into()))),
+                Some(Push::Unanswered(GitFailure::from_message("[remote failure] why".into()))),
             ),
             ("=\ta:b\t[up to date]\n!\tc:d\t[rejected] (stale info)", Some(Push::Stale)),
             ("", None),

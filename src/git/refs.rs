@@ -19,7 +19,7 @@ pub struct Refs<'r> {
 
 /// The result of a compare-and-swap on a ref.
 #[derive(Debug, PartialEq)]
-pub enum Swap {
+pub enum RefSwap {
     Done,
     /// The ref was not where we had read it.
     Lost,
@@ -38,7 +38,7 @@ impl Refs<'_> {
 
     /// Moves a ref only if it is at `from`, where None means that it must not exist. Once it has
     /// moved, it and the objects written before are on the disk.
-    pub fn swap(self, name: &str, from: Option<ObjectId>, to: ObjectId) -> Result<Swap> {
+    pub fn swap(self, name: &str, from: Option<ObjectId>, to: ObjectId) -> Result<RefSwap> {
         // libgit2 calls `fsync`, which on macOS leaves data in the drive's cache.
         let needs_full_flush = cfg!(target_os = "macos");
         if needs_full_flush {
@@ -57,11 +57,11 @@ impl Refs<'_> {
                 // libgit2 could flush it.
                 _ if tip == Some(to) => {}
                 git2::ErrorCode::Modified | git2::ErrorCode::NotFound if tip != from => {
-                    return Ok(Swap::Lost);
+                    return Ok(RefSwap::Lost);
                 }
                 // A reftable says "modified" also when only another ref was.
                 git2::ErrorCode::Modified | git2::ErrorCode::Locked => {
-                    return Ok(Swap::Locked(self.lock_file(name)));
+                    return Ok(RefSwap::Locked(self.lock_file(name)));
                 }
                 _ => return Err(error.into()),
             }
@@ -71,7 +71,7 @@ impl Refs<'_> {
             self.flush();
         }
         self.share(name);
-        Ok(Swap::Done)
+        Ok(RefSwap::Done)
     }
 
     /// Flushes the folder of the refs to the disk. A failure is only logged.

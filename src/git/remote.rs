@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::address::Address;
-use super::failure::{Cause, Failure};
+use super::failure::{Cause, GitFailure};
 use super::id::ObjectId;
 use super::push::{Advertisement, Push};
 use super::repo::Repo;
@@ -90,7 +90,7 @@ impl<'r> Remote<'r> {
     }
 
     /// Runs `git fetch`, and shows its progress. It is retried if a ref vanishes meanwhile.
-    pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<(), Failure> {
+    pub fn fetch(&self, fetch: &Fetch, deadline: &Deadline) -> Result<(), GitFailure> {
         let negotiation_tip = match fetch.have {
             Have::Ref(name) => Some(format!("--negotiation-tip={name}")),
             _ => None,
@@ -130,7 +130,7 @@ impl<'r> Remote<'r> {
         match ran.ending {
             ProcessEnding::Succeeded => Ok(()),
             ProcessEnding::TimedOut if is_sending.get() => {
-                Err(Failure { cause: Cause::TooSlow, ..failure })
+                Err(GitFailure { cause: Cause::TooSlow, ..failure })
             }
             _ => Err(failure),
         }
@@ -168,7 +168,7 @@ impl<'r> Remote<'r> {
         &self,
         patterns: &[&str],
         deadline: &Deadline,
-    ) -> Result<BTreeMap<String, ObjectId>, Failure> {
+    ) -> Result<BTreeMap<String, ObjectId>, GitFailure> {
         let listed = self.ls_remote(&[], patterns, deadline)?;
         let lines = listed.lines().filter_map(|line| line.split_once('\t'));
         Ok(lines.filter_map(|(id, name)| Some((name.into(), ObjectId::from_hex(id)?))).collect())
@@ -180,7 +180,7 @@ impl<'r> Remote<'r> {
         options: &[&str],
         patterns: &[&str],
         deadline: &Deadline,
-    ) -> Result<String, Failure> {
+    ) -> Result<String, GitFailure> {
         let args = [&["ls-remote"], options, &["--", &self.address.target], patterns].concat();
         let ran = self.run(&args, deadline, &mut |_| true)?;
         if ran.succeeded() { Ok(ran.stdout) } else { Err(program::failure(&ran)) }
@@ -213,7 +213,7 @@ impl<'r> Remote<'r> {
     ) -> Push {
         if let Some(url) = &self.address.disabled_push_url {
             let words = format!("remote.{}.pushurl is {}", self.address.target, quoted(url));
-            return Push::NotSent(Failure { cause: Cause::PushingIsOff, words });
+            return Push::NotSent(GitFailure { cause: Cause::PushingIsOff, message: words });
         }
         let hex = |id: Option<ObjectId>| id.map(|id| id.to_string()).unwrap_or_default();
         let mut leases = Vec::new();
@@ -247,10 +247,10 @@ impl<'r> Remote<'r> {
         });
         let ran = match ran {
             Ok(ran) => ran,
-            Err(error) => return Push::NotSent(Failure::of(error.message)),
+            Err(error) => return Push::NotSent(GitFailure::from_message(error.message)),
         };
         let failure = program::failure(&ran);
-        match Push::parse(&ran.stdout, &failure.words) {
+        match Push::parse(&ran.stdout, &failure.message) {
             // git gives up before it sends anything, though over HTTP its trace looks as if it had.
             _ if failure.cause == Cause::NotAtomic => Push::NotSent(failure),
             Some(Push::Unanswered(_)) | None if failure.is_http_refusal() => {

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::id::ObjectId;
-use super::identity::Role;
+use super::identity::CommitRole;
 use super::objects::NewCommit;
 use super::repo::Repo;
 use super::{gc, program};
@@ -26,7 +26,7 @@ pub fn write_commit(
     deadline: Option<&Deadline>,
 ) -> Result<ObjectId> {
     let author = author.signature(commit.time)?;
-    let committer = Role::Committer.person(repo).signature(commit.time)?;
+    let committer = CommitRole::Committer.person(repo).signature(commit.time)?;
     if !is_on(repo) {
         return repo.objects().write_commit(commit, &author, &committer);
     }
@@ -58,7 +58,7 @@ fn write_signed_commit(
     if let Some(parent) = commit.parent {
         command.args(["-p", &parent.to_string()]);
     }
-    for (role, person) in [(Role::Author, author), (Role::Committer, committer)] {
+    for (role, person) in [(CommitRole::Author, author), (CommitRole::Committer, committer)] {
         command.env(role.variable("NAME"), person.name()?);
         command.env(role.variable("EMAIL"), person.email()?);
         command.env(role.variable("DATE"), format!("@{} +0000", commit.time.unix()));

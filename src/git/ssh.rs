@@ -46,7 +46,7 @@ impl SigningKey {
 
     /// Takes the first line that `gpg.ssh.defaultKeyCommand` prints. git runs that without a shell.
     fn from_default_command(repo: &Repo, deadline: Option<&Deadline>) -> Result<Self> {
-        let line = repo.config().private("gpg.ssh.defaultKeyCommand").unwrap_or_default();
+        let line = repo.config().get_untracked("gpg.ssh.defaultKeyCommand").unwrap_or_default();
         let words = shell_words::split(&line).unwrap_or_default();
         let (name, arguments) =
             words.split_first().ok_or_else(|| signing_error("no SSH key is set for signing"))?;
@@ -67,7 +67,7 @@ pub fn public_key(repo: &Repo, deadline: &Deadline) -> Option<PublicKey> {
         SigningKey::Literal(text) => text.try_into().ok(),
         SigningKey::File(file) => {
             let text = std::fs::read_to_string(file).ok()?;
-            PublicKey::of_private(&text).or_else(|| text.try_into().ok())
+            PublicKey::from_private_key(&text).or_else(|| text.try_into().ok())
         }
     }
 }
@@ -83,7 +83,8 @@ pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Sign
         state.write(name, text.as_bytes()).map_err(|error| Error::storage("sign", error))
     };
 
-    let signer = repo.config().private("gpg.ssh.program").map(|name| expand_path(repo, &name));
+    let signer =
+        repo.config().get_untracked("gpg.ssh.program").map(|name| expand_path(repo, &name));
     let mut command = Command::new(signer.unwrap_or("ssh-keygen".into()));
     command
         .current_dir(repo.root())

@@ -11,7 +11,7 @@ use super::status_words;
 use crate::model::layout::is_markdown;
 use crate::model::text::{joined, words};
 use crate::model::{Kind, Relation, Result, Status};
-use crate::plan::outline::{Line, Outline, Role};
+use crate::plan::outline::{LineRole, Outline, OutlineLine};
 
 /// The phrases that introduce a reference to another record, and the kind of reference that each
 /// means.
@@ -111,7 +111,7 @@ pub(super) fn read_file(
     }
 
     let (mut fields, body) = markdown::read(file)?;
-    let outline = Outline::of(&body);
+    let outline = Outline::parse(&body);
     let (mut in_text, statements) = facts_in(&outline);
     let status_text = fields.text(STATUS).or_else(|| in_text.text(STATUS));
     let has_decision = outline.sections(&["decision"]).any(|section| outline.is_filled(section));
@@ -181,7 +181,8 @@ pub(super) fn read_file(
 /// Returns a record's title without its leading number. The title comes from the front matter, or
 /// else the first heading, or else the file's `name`.
 fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
-    let is_heading = |line: &Line| line.role == Role::Heading || line.text.starts_with("#\u{a0}");
+    let is_heading =
+        |line: &OutlineLine| line.role == LineRole::Heading || line.text.starts_with("#\u{a0}");
     let heading =
         outline.lines.iter().find(|line| is_heading(line) && !line.text.starts_with("##"));
     let heading = heading.map(|line| line.text.trim_matches('#').trim().to_owned());

@@ -3,7 +3,7 @@
 
 use super::fields::{SourceFields, normalized_key};
 use crate::model::text::joined;
-use crate::plan::outline::{Outline, Role, Section};
+use crate::plan::outline::{LineRole, Outline, Section};
 
 pub const STATUS: &[&str] = &["status"];
 pub const DATE: &[&str] = &["date", "decision_date", "created", "created_at", "start_date"];
@@ -27,7 +27,7 @@ pub fn is_section_name(heading: &str) -> bool {
 /// Returns a record's sections without its title. The level of a heading does not tell the two
 /// apart, since some records give their sections a single `#` as well.
 fn sections_under_title(outline: &Outline) -> &[Section] {
-    let first_heading = outline.lines.iter().position(|line| line.role == Role::Heading);
+    let first_heading = outline.lines.iter().position(|line| line.role == LineRole::Heading);
     match outline.all_sections() {
         [title, rest @ ..]
             if title.level == 1
@@ -60,7 +60,7 @@ pub fn facts_in(outline: &Outline) -> (SourceFields, Vec<&str>) {
     let first_section = sections.first().map_or(outline.lines.len(), |section| section.index);
     let metadata = outline.sections(&["metadata"]).flat_map(|section| outline.content(section));
     let top = outline.lines[..first_section.min(outline.lines.len())].iter().chain(metadata);
-    for line in top.filter(|line| line.role != Role::Code && line.role != Role::Heading) {
+    for line in top.filter(|line| line.role != LineRole::Code && line.role != LineRole::Heading) {
         let two_above = statements.len().checked_sub(2).map(|at| statements[at]);
         for (key, value) in pairs_in(&line.text, two_above) {
             let key = key_of(key);
@@ -75,9 +75,10 @@ pub fn facts_in(outline: &Outline) -> (SourceFields, Vec<&str>) {
     for section in sections {
         let (heading, inline) = section.title.split_once(':').unwrap_or((&section.title, ""));
         let key = normalized_key(heading.trim_start_matches(|c: char| !c.is_alphabetic()));
-        let content = outline.content(section).iter().take_while(|line| line.role != Role::Heading);
+        let content =
+            outline.content(section).iter().take_while(|line| line.role != LineRole::Heading);
         let lines = content
-            .filter(|line| line.role != Role::Code && !line.text.is_empty())
+            .filter(|line| line.role != LineRole::Code && !line.text.is_empty())
             .map(|line| line.text.as_str());
         if is_known(&key) {
             let items = std::iter::once(inline)

@@ -172,7 +172,7 @@ fn read_status(
     parsed: &mut ParsedSource,
 ) {
     let status_text =
-        fields.text(STATUS).or_else(|| facts_in(&Outline::of(&record.body)).0.text(STATUS));
+        fields.text(STATUS).or_else(|| facts_in(&Outline::parse(&record.body)).0.text(STATUS));
     let (progress, is_sure) = match folder {
         "completed" => (TaskProgress::Done, true),
         "drafts" => (TaskProgress::Held, true),

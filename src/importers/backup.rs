@@ -28,13 +28,13 @@ pub struct Backup {
     files: Vec<(Action, String, Vec<u8>)>,
     /// The files that are left out because no legal commit may hold them. Someone pushed them to
     /// the exported ledger by hand.
-    pub unfit: Vec<LeftOut>,
+    pub left_out: Vec<LeftOut>,
 }
 
 /// Whether nobody has put anything in the ledger, not even a setting.
 pub fn is_empty(ledger: &Snapshot) -> Result<bool> {
     for recorded in ledger.history() {
-        let Some(event) = recorded?.revision.event else { return Ok(false) };
+        let Some(event) = recorded?.info.event else { return Ok(false) };
         let is_neutral = match event.action.known() {
             Some(Action::Init | Action::Upgrade) => true,
             Some(Action::Config | Action::Template | Action::Unpack) => {
@@ -54,7 +54,7 @@ impl Backup {
     /// the restore is refused.
     pub fn read(mut files: Files, incoming: &[IncomingArtifact]) -> Result<Self> {
         check_that_no_file_is_a_folder(&files, incoming)?;
-        let name = layout::inside(META);
+        let name = layout::without_root(META);
         let meta =
             files.remove(name).ok_or_else(|| Error::invalid(format!("the export lacks {name}")))?;
         let meta = Meta::parse(&meta).map_err(|error| error.within(name))?;
@@ -63,11 +63,11 @@ impl Backup {
             threads: BTreeMap::new(),
             pictures: Vec::new(),
             files: Vec::new(),
-            unfit: Vec::new(),
+            left_out: Vec::new(),
         };
         for (name, bytes) in files {
             if let Err(fault) = backup.add(format!("{ROOT}/{name}"), bytes) {
-                backup.unfit.push(left_out(&name, &fault.message));
+                backup.left_out.push(left_out(&name, &fault.message));
             }
         }
         Ok(backup)
@@ -78,7 +78,7 @@ impl Backup {
         let text = || normalize(&String::from_utf8_lossy(&bytes));
         // The rules see no deeper than a folder's own entries.
         let as_judged = path.split('/').take(3).collect::<Vec<_>>().join("/");
-        match LedgerPath::of(&path) {
+        match LedgerPath::parse(&path) {
             Some(LedgerPath::Thread(id)) => {
                 let text = text();
                 if !text.trim_ascii_start().starts_with("- ") || text.len() > MAX_THREAD_BYTES {
@@ -87,7 +87,7 @@ impl Backup {
                 self.threads.insert(id, text);
             }
             Some(LedgerPath::Picture(name)) => {
-                let picture = Picture::stored(name, bytes);
+                let picture = Picture::from_stored(name, bytes);
                 self.pictures.push(picture.ok_or_else(|| {
                     Error::invalid("it is not the picture that its name stands for")
                 })?);
@@ -96,8 +96,8 @@ impl Backup {
                 Template::parse(kind, &bytes)?;
                 self.files.push((Action::Template, path, text().into_bytes()));
             }
-            _ if layout::is_for_newer(&as_judged)
-                && layout::is_safe_path(layout::inside(&path)) =>
+            _ if layout::is_reserved_for_newer(&as_judged)
+                && layout::is_safe_path(layout::without_root(&path)) =>
             {
                 self.files.push((Action::Unpack, path, bytes));
             }
@@ -178,7 +178,7 @@ impl Backup {
         }
         let (present, _) = edit.ledger().files()?;
         for (_, path, bytes) in &self.files {
-            if present.get(layout::inside(path)) != Some(bytes) {
+            if present.get(layout::without_root(path)) != Some(bytes) {
                 left.push(left_out(path, &format!("{WHY} it")));
             }
         }
@@ -191,8 +191,10 @@ impl Backup {
             let here = edit.ledger().thread(new_id)?;
             let theirs = Thread::read(text.as_bytes());
             let broken = theirs.entries().filter(Option::is_none).count();
-            let mut missing = here.lacking(&theirs, |_| true).len() + broken;
-            for comment in here.lacking(&theirs, |comment| takes_comments && is_plain(comment)) {
+            let mut missing = here.missing_entries(&theirs, |_| true).len() + broken;
+            for comment in
+                here.missing_entries(&theirs, |comment| takes_comments && is_plain(comment))
+            {
                 if edit.tx.append_to_thread(new_id, &comment.render())? {
                     comments += 1;
                     missing = missing.saturating_sub(1);
@@ -211,12 +213,12 @@ impl Backup {
 }
 
 fn left_out(path: &str, reason: &str) -> LeftOut {
-    LeftOut { file: one_line(layout::inside(path)), reason: one_line(reason) }
+    LeftOut { file: one_line(layout::without_root(path)), reason: one_line(reason) }
 }
 
 /// Refuses an export that uses one path both for a file and for a folder, which git cannot store.
 fn check_that_no_file_is_a_folder(files: &Files, incoming: &[IncomingArtifact]) -> Result<()> {
-    let artifacts = incoming.iter().map(|incoming| layout::inside(&incoming.artifact.path));
+    let artifacts = incoming.iter().map(|incoming| layout::without_root(&incoming.artifact.path));
     let paths: HashSet<&str> = files.keys().map(String::as_str).chain(artifacts).collect();
     let mut folders =
         paths.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_yaml::Value;
 
 use super::earlier_imports;
-use super::record::{Guess, ParsedSource, ReferenceKind, SourceRecord, SourceWork};
+use super::record::{GuessedStatus, ParsedSource, ReferenceKind, SourceRecord, SourceWork};
 use crate::model::text::{normalize, quoted, shorten};
 use crate::model::thread::{Comment, MAX_COMMENT_BYTES};
 use crate::model::work::{Delivery, Hold};
@@ -22,14 +22,14 @@ pub struct Converted {
     /// The artifacts that are new to the ledger, each with its comments.
     pub added: Vec<(Artifact, Vec<Comment>)>,
     /// The records that an earlier import has brought already.
-    pub known: Vec<Known>,
+    pub known: Vec<AlreadyImported>,
     pub renumbered: Vec<Renumbered>,
-    pub guessed: Vec<Guess>,
+    pub guessed: Vec<GuessedStatus>,
     pub warnings: Vec<String>,
 }
 
 /// A record that an earlier import has brought, converted again from the source as it is now.
-pub struct Known {
+pub struct AlreadyImported {
     pub artifact: Artifact,
     pub comments: Vec<Comment>,
     /// Whether the user has now said what the record's status word means.
@@ -107,7 +107,7 @@ pub fn convert(
             if is_in_force && record.status.status == Status::Active {
                 artifact.set("status", Status::Superseded)?;
                 let said = Some(format!("accepted, but {} supersedes it", records[*by].place));
-                converted.guessed.push(Guess {
+                converted.guessed.push(GuessedStatus {
                     file: record.place.clone(),
                     said,
                     taken_as: "superseded".into(),
@@ -117,7 +117,11 @@ pub fn convert(
 
         let comments = record.comments.iter().flat_map(split_long_comment).collect();
         if earlier_ids[at].is_some() {
-            converted.known.push(Known { artifact, comments, is_explained: record.is_explained });
+            converted.known.push(AlreadyImported {
+                artifact,
+                comments,
+                is_explained: record.is_explained,
+            });
             continue;
         }
         if record.number.is_none_or(|number| *id != Id::Numbered(record.kind, number)) {
@@ -152,7 +156,7 @@ fn redirect_links(record: &SourceRecord, paths: &HashMap<&str, &str>) -> String 
         let path = paths.get(place.as_str()).or(paths.get(format!("{place}.md").as_str()))?;
         let section =
             target.address.split_once('#').map(|(_, name)| format!("#{}", name.replace(' ', "-")));
-        Some(format!("../{}{}", layout::inside(path), section.unwrap_or_default()))
+        Some(format!("../{}{}", layout::without_root(path), section.unwrap_or_default()))
     })
 }
 
@@ -179,7 +183,7 @@ fn assign_ids(
     });
     for at in rest {
         while ids[at].as_ref().is_none_or(&is_taken) {
-            ids[at] = Some(meta.take(records[at].kind)?);
+            ids[at] = Some(meta.allocate_id(records[at].kind)?);
         }
     }
     Ok(ids.into_iter().flatten().collect())
@@ -347,7 +351,7 @@ fn build(
     };
     let mut hold = |reason: &str| {
         let hold = Hold { by: agent_named(None), at: now, reason: shorten(reason, 200) };
-        artifact.mark_work(|work| work.hold = Some(hold))
+        artifact.update_work(|work| work.hold = Some(hold))
     };
     match &record.work {
         SourceWork::Deferred(until) if *until > now => {

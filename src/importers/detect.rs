@@ -68,7 +68,11 @@ pub fn read_text(file: &Path) -> String {
 pub fn recognise(path: &Path) -> Source {
     let inside =
         |names: &[&str]| names.iter().map(|name| path.join(name)).collect::<Vec<_>>().into_iter();
-    if path.join(crate::services::output_folder::OTHER_FILES).join(layout::inside(META)).is_file() {
+    if path
+        .join(crate::services::output_folder::OTHER_FILES)
+        .join(layout::without_root(META))
+        .is_file()
+    {
         return Source::ForgePlan(path.to_owned());
     }
     // A project's own working files are not what it wants to import.

@@ -17,7 +17,7 @@ pub fn find<'r>(
     let mut by_key: HashMap<_, Vec<(String, &Artifact)>> = HashMap::new();
     for imported in imported_before {
         if let Some((origin, old_id)) =
-            imported.text("imported_from").zip(imported.record().imported_id.as_ref())
+            imported.header_text("imported_from").zip(imported.record().imported_id.as_ref())
         {
             by_key.entry(key(&origin, old_id)).or_default().push((origin, imported));
         }
@@ -92,7 +92,7 @@ fn is_same_record(
     if !record.is_identified_by_file() {
         // Two records may well be created on the same day, but hardly in the same second.
         let is_to_the_second = created_at.is_some_and(|at| at.unix() % 60 != 0);
-        return match imported.text("imported_source") {
+        return match imported.header_text("imported_source") {
             source if source == parsed.source => has_title || has_date,
             None => has_title || (has_date && created_at.is_some()),
             Some(_) => {

@@ -32,7 +32,7 @@ pub fn translate(incoming: &mut [IncomingArtifact]) -> Result<()> {
     reverse_supersessions(&mut artifacts)?;
     for (original, artifact) in incoming.iter_mut().zip(artifacts) {
         if artifact != original.artifact {
-            *original = IncomingArtifact::of(artifact);
+            *original = IncomingArtifact::new(artifact);
         }
     }
     Ok(())
@@ -41,7 +41,7 @@ pub fn translate(incoming: &mut [IncomingArtifact]) -> Result<()> {
 /// Returns a key's value from an artifact's header, or else from the second header that ForgePlan
 /// often puts at the start of the body.
 fn either_header(artifact: &Artifact, key: &str) -> Option<String> {
-    artifact.text(key).or_else(|| SourceFields(front_matter(artifact.body())?.0).peek(key))
+    artifact.header_text(key).or_else(|| SourceFields(front_matter(artifact.body())?.0).peek(key))
 }
 
 /// Replaces the slugs in an artifact's links with IDs, and the relations that we lack with
@@ -72,7 +72,7 @@ fn reverse_supersessions(artifacts: &mut [Artifact]) -> Result<()> {
     let successor = |old: &Artifact| {
         let record = old.record();
         let is_backwards =
-            record.status == Status::Superseded && old.text("superseded_by").is_none();
+            record.status == Status::Superseded && old.header_text("superseded_by").is_none();
         let links = record
             .links
             .iter()

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use super::backup::Backup;
 use super::detect::{self, Source};
-use super::{Guess, LeftOut, ParsedSource, adr, backlog, beads, forgeplan};
+use super::{GuessedStatus, LeftOut, ParsedSource, adr, backlog, beads, forgeplan};
 use crate::git::code;
 use crate::model::bundle::{Bundle, Unpacked};
 use crate::model::hint::{prose, step};
 use crate::model::layout::{self, ROOT, is_markdown};
 use crate::model::picture::PICTURES;
-use crate::model::surprises::surprises;
+use crate::model::surprises::header_warnings;
 use crate::model::text::{count, list, one_line, sample};
 use crate::model::{Artifact, Document, Error, Id, Result, Status};
 use crate::operation::context::Context;
@@ -23,12 +23,12 @@ use crate::working_files::folder::{self, read_export};
 use crate::working_files::pictures;
 
 /// What an import has read.
-pub enum Input {
+pub enum ImportInput {
     /// Artifacts that are in our format already: ForgePlan's, or one of our own exports.
     Artifacts {
         arrivals: Vec<IncomingArtifact>,
         /// The stubs that ForgePlan's export called active, and that come in as drafts.
-        demoted: Vec<(Id, Guess)>,
+        demoted: Vec<(Id, GuessedStatus)>,
         left_out: Vec<LeftOut>,
         backup: Option<Box<Backup>>,
     },
@@ -38,7 +38,7 @@ pub enum Input {
 
 /// Reads a folder or an export's file, and detects its format. With `keeps_stubs`, an unfilled
 /// template that ForgePlan's export calls active stays active.
-pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<Input> {
+pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<ImportInput> {
     if path.is_file() && is_markdown(&path.to_string_lossy()) {
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -146,7 +146,7 @@ fn place_in_worktree(cx: &Context, folder: &Path) -> Option<String> {
 }
 
 /// Reads the text of an export: beads' issues, or a JSON export of ForgePlan or of ours.
-pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
+pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<ImportInput> {
     if beads::is_export(text) {
         return checked_input("beads", beads::read(text), Path::new("the text"));
     }
@@ -161,12 +161,16 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
         let record = artifact.record();
         let is_decided =
             record.status == Status::Active && record.kind.is_some_and(|kind| kind.is_gated());
-        if !keeps_stubs && !is_from_ledger && is_decided && ArtifactSummary::of(&artifact).is_stub {
+        if !keeps_stubs && !is_from_ledger && is_decided && ArtifactSummary::new(&artifact).is_stub
+        {
             artifact.set("status", Status::Draft)?;
             let file = artifact.id().to_string();
             let taken_as = Status::Draft.to_string();
-            demoted.push((artifact.id().clone(), Guess { file, said: status_as_given, taken_as }));
-            arrivals.push(IncomingArtifact::of(artifact));
+            demoted.push((
+                artifact.id().clone(),
+                GuessedStatus { file, said: status_as_given, taken_as },
+            ));
+            arrivals.push(IncomingArtifact::new(artifact));
         } else {
             arrivals.push(IncomingArtifact { artifact, bytes });
         }
@@ -175,12 +179,12 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<Input> {
         forgeplan::translate(&mut arrivals)?;
     }
     let backup = files.map(|files| Backup::read(files, &arrivals)).transpose()?.map(Box::new);
-    Ok(Input::Artifacts { arrivals, demoted, left_out: Vec::new(), backup })
+    Ok(ImportInput::Artifacts { arrivals, demoted, left_out: Vec::new(), backup })
 }
 
-/// Returns another tool's records as an `Input`, or an error if a file is broken or there are no
+/// Returns another tool's records as an `ImportInput`, or an error if a file is broken or there are no
 /// records.
-fn checked_input(tool: &'static str, parsed: ParsedSource, path: &Path) -> Result<Input> {
+fn checked_input(tool: &'static str, parsed: ParsedSource, path: &Path) -> Result<ImportInput> {
     refuse_broken(&parsed.broken)?;
     if parsed.is_empty() {
         let is_other_markup = |left: &&LeftOut| {
@@ -197,7 +201,7 @@ fn checked_input(tool: &'static str, parsed: ParsedSource, path: &Path) -> Resul
         };
         return Err(error.with("left_out", &parsed.left_out));
     }
-    Ok(Input::Foreign(tool, parsed))
+    Ok(ImportInput::Foreign(tool, parsed))
 }
 
 /// Fails if any file is broken. One broken file stops the whole import, since other records may
@@ -221,7 +225,7 @@ fn nothing_in(path: &Path) -> Error {
 
 /// Reads a folder that is laid out like `.forgeplan/`: a ForgePlan workspace, or one of our own
 /// exports.
-fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
+fn read_folder(cx: &Context, root: &Path) -> Result<ImportInput> {
     let paths = folder::files_in(root);
     let mut arrivals = Vec::new();
     let mut faults = Vec::new();
@@ -241,7 +245,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
         .map_err(|error| Error::unusable_file(format_args!("read {}", others.display()), error))?;
     for (done, path) in paths.iter().enumerate() {
         cx.store.progress.advanced("reading", done as u64, paths.len() as u64);
-        let inside = layout::inside(path);
+        let inside = layout::without_root(path);
         let file = root.join(inside);
         if file.starts_with(&others) || !folder::is_artifact(&file, path) {
             continue;
@@ -252,7 +256,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
         match bytes.and_then(|bytes| {
             let mut artifact = Artifact::parse(path, &bytes)?;
             Ok(if artifact.respell_status()? {
-                IncomingArtifact::of(artifact)
+                IncomingArtifact::new(artifact)
             } else {
                 IncomingArtifact { artifact, bytes }
             })
@@ -266,7 +270,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     }
     for IncomingArtifact { artifact, .. } in &arrivals {
         let Err(unknown) = artifact.check_values(None) else { continue };
-        let fault = one_line(&unknown.within(layout::inside(&artifact.path)).message);
+        let fault = one_line(&unknown.within(layout::without_root(&artifact.path)).message);
         // In a backup, a newer forgeplan may have written the value.
         if files.is_some() {
             cx.warn(format!("{fault}; it is kept as it is"))
@@ -277,7 +281,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     faults.sort();
     refuse_broken(&faults)?;
     for IncomingArtifact { artifact, .. } in &arrivals {
-        for surprise in surprises(artifact.document(), &Document::default()) {
+        for surprise in header_warnings(artifact.document(), &Document::default()) {
             cx.warn(format!("{}: {surprise}", artifact.path));
         }
     }
@@ -286,7 +290,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<Input> {
     if arrivals.is_empty() && backup.is_none() {
         return Err(nothing_in(root));
     }
-    Ok(Input::Artifacts { arrivals, demoted: Vec::new(), left_out, backup })
+    Ok(ImportInput::Artifacts { arrivals, demoted: Vec::new(), left_out, backup })
 }
 
 /// Warns of the Markdown files under `root` that did not become artifacts, and returns them.

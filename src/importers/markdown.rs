@@ -4,7 +4,7 @@ use serde_yaml::{Mapping, Value};
 
 use super::fields::SourceFields;
 use super::record::SourceFile;
-use crate::model::document::{MAX_FILE_BYTES, entries, split};
+use crate::model::document::{MAX_FILE_BYTES, entries, split_header};
 use crate::model::layout::is_markdown;
 use crate::model::text::{decode, normalize};
 use crate::model::{Error, Result, yaml};
@@ -19,7 +19,7 @@ pub fn read(file: &SourceFile) -> Result<(SourceFields, String)> {
     if text.trim().is_empty() || text.contains('\0') {
         return Err(Error::invalid("the file is empty, or is not text"));
     }
-    let Some((header, body)) = split(&text) else {
+    let Some((header, body)) = split_header(&text) else {
         let is_unclosed =
             text.trim_start().lines().next().is_some_and(|line| line.trim_end() == "---");
         if is_unclosed {

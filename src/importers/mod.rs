@@ -17,9 +17,9 @@ mod record;
 mod status_mapping;
 mod status_words;
 
-pub use self::convert::{Converted, Known, convert};
-pub use self::record::{Guess, LeftOut, ParsedSource, SourceFile};
-pub use self::status_mapping::{Meaning, Unknown};
+pub use self::convert::{AlreadyImported, Converted, convert};
+pub use self::record::{GuessedStatus, LeftOut, ParsedSource, SourceFile};
+pub use self::status_mapping::{StatusMapping, UnknownStatus};
 
 #[cfg(test)]
 mod tests;

@@ -91,7 +91,7 @@ pub enum ReferenceKind {
 
 /// A status that we had to guess, because the record gave none or gave it in an unusual word.
 #[derive(Clone, Serialize)]
-pub struct Guess {
+pub struct GuessedStatus {
     pub file: String,
     pub said: Option<String>,
     pub taken_as: String,
@@ -108,7 +108,7 @@ pub struct LeftOut {
 #[derive(Default)]
 pub struct ParsedSource {
     pub(super) records: Vec<SourceRecord>,
-    pub guessed: Vec<Guess>,
+    pub guessed: Vec<GuessedStatus>,
     pub left_out: Vec<LeftOut>,
     pub warnings: Vec<String>,
     /// An error message for each file that cannot be read.
@@ -204,7 +204,10 @@ impl ParsedSource {
                 .map(|record| SourceRecord { place: within(&record.place), ..record }),
         );
         self.guessed.extend(
-            other.guessed.into_iter().map(|guess| Guess { file: within(&guess.file), ..guess }),
+            other
+                .guessed
+                .into_iter()
+                .map(|guess| GuessedStatus { file: within(&guess.file), ..guess }),
         );
         self.left_out.extend(
             other.left_out.into_iter().map(|left| LeftOut { file: within(&left.file), ..left }),
@@ -236,7 +239,7 @@ impl ParsedSource {
     /// Notes for the report that a record's status is a guess from the text `said`.
     pub(super) fn guess(&mut self, record: &SourceRecord, said: Option<&str>) {
         let said = said.map(|said| crate::model::text::shorten(&one_line(said), 80));
-        self.guessed.push(Guess {
+        self.guessed.push(GuessedStatus {
             file: record.place.clone(),
             said,
             taken_as: record.state_word(),

@@ -11,7 +11,7 @@ use crate::model::{Error, NamedStatus, Status};
 
 /// The user's explanation of a status word, such as `Released=done`.
 #[derive(Clone)]
-pub struct Meaning {
+pub struct StatusMapping {
     word: String,
     status: NamedStatus,
     is_done: bool,
@@ -20,12 +20,12 @@ pub struct Meaning {
 
 /// A status word that we do not know, and the number of records that use it.
 #[derive(Serialize)]
-pub struct Unknown {
+pub struct UnknownStatus {
     pub word: String,
     pub count: usize,
 }
 
-impl FromStr for Meaning {
+impl FromStr for StatusMapping {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
@@ -76,7 +76,7 @@ impl SourceRecord {
 impl ParsedSource {
     /// Gives each record the status that the user has mapped its status word to. This also
     /// overrides our guesses.
-    pub fn apply(&mut self, meanings: &[Meaning]) {
+    pub fn apply(&mut self, meanings: &[StatusMapping]) {
         for record in self.records.iter_mut().filter(|_| !meanings.is_empty()) {
             let status_text =
                 record.extras.get("imported_status").and_then(|status_text| status_text.as_str());
@@ -100,13 +100,15 @@ impl ParsedSource {
     }
 
     /// Returns the status words that we do not know, the most frequent first.
-    pub fn unknown(&self) -> Vec<Unknown> {
-        let mut words: BTreeMap<String, Unknown> = BTreeMap::new();
+    pub fn unknown(&self) -> Vec<UnknownStatus> {
+        let mut words: BTreeMap<String, UnknownStatus> = BTreeMap::new();
         for word in self.records.iter().filter_map(|record| record.unknown.as_ref()) {
-            words.entry(folded(word)).or_insert(Unknown { word: word.clone(), count: 0 }).count +=
-                1;
+            words
+                .entry(folded(word))
+                .or_insert(UnknownStatus { word: word.clone(), count: 0 })
+                .count += 1;
         }
-        let mut unknown: Vec<Unknown> = words.into_values().collect();
+        let mut unknown: Vec<UnknownStatus> = words.into_values().collect();
         unknown.sort_by_key(|unknown| std::cmp::Reverse(unknown.count));
         unknown
     }

@@ -30,7 +30,7 @@ fn describe(artifacts: &[Artifact]) -> String {
         let mut words = vec![record.id.to_string(), record.status_name()];
         words.extend(record.done.as_ref().map(|_| "done".to_owned()));
         words.extend(record.work().hold.as_ref().map(|_| "held".to_owned()));
-        words.extend(artifact.text("part_of").map(|container| format!("in {container}")));
+        words.extend(artifact.header_text("part_of").map(|container| format!("in {container}")));
         words.extend(record.links.iter().map(|link| format!("{} {}", link.relation, link.target)));
         words.join(" ")
     };

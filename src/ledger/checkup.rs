@@ -15,7 +15,7 @@ use crate::git::completeness::Reach;
 use crate::git::{Advertisement, ObjectId, Push, Repo, checkout};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::count;
-use crate::model::time::{ASSUMED_SKEW, span};
+use crate::model::time::{ASSUMED_SKEW, format_span};
 use crate::model::{Error, Result};
 use crate::plan::rules::LedgerView;
 
@@ -23,7 +23,7 @@ const ONLY_COPY: &str = "this clone holds the only copy of the ledger; `export` 
 
 /// The result of one of `doctor`'s checks.
 #[derive(Debug, Serialize)]
-pub struct Check {
+pub struct DoctorCheck {
     /// The name of the check, such as "remote".
     pub check: &'static str,
     pub ok: bool,
@@ -31,9 +31,9 @@ pub struct Check {
     pub fix: Option<Hint>,
 }
 
-impl Check {
+impl DoctorCheck {
     /// Creates a check that passed with a message, or failed with an error's message and fix.
-    pub fn of(check: &'static str, result: Result<String>) -> Self {
+    pub fn from_result(check: &'static str, result: Result<String>) -> Self {
         match result {
             Ok(message) => Self { check, ok: true, message, fix: None },
             Err(error) => Self { check, ok: false, message: error.message, fix: Some(error.fix) },
@@ -44,23 +44,23 @@ impl Check {
     /// `otherwise`.
     fn from_faults(check: &'static str, faults: Vec<Error>, otherwise: &str) -> Vec<Self> {
         if faults.is_empty() {
-            return vec![Self::of(check, Ok(otherwise.into()))];
+            return vec![Self::from_result(check, Ok(otherwise.into()))];
         }
-        faults.into_iter().map(|fault| Self::of(check, Err(fault))).collect()
+        faults.into_iter().map(|fault| Self::from_result(check, Err(fault))).collect()
     }
 }
 
 /// One run of the checks, with the results so far.
 struct Checkup<'s> {
     store: &'s Store,
-    checks: Vec<Check>,
+    checks: Vec<DoctorCheck>,
     /// The newest commit of the ledger that we know of.
     newest: Option<ObjectId>,
 }
 
 /// Runs every check, and returns the results. It changes no ref and no setting. `reach` says how
 /// far back to look for lost objects.
-pub fn run(store: &Store, reach: Reach) -> Vec<Check> {
+pub fn run(store: &Store, reach: Reach) -> Vec<DoctorCheck> {
     let mut checkup = Checkup { store, checks: Vec::new(), newest: store.tip().ok().flatten() };
     // Every other look at the ledger would fail for the same reason.
     if let Err(damage) = damage::check_objects(store, reach) {
@@ -73,18 +73,22 @@ pub fn run(store: &Store, reach: Reach) -> Vec<Check> {
         checkup.add("clock", checkup.check_clock());
     }
     let mut checks = checkup.checks;
-    checks.extend(Check::from_faults(
+    checks.extend(DoctorCheck::from_faults(
         "refspecs",
         harmful_refspecs(&store.repo),
         "none touches the ledger",
     ));
-    checks.extend(Check::from_faults("locks", damage::lock_faults(store), "none is left over"));
+    checks.extend(DoctorCheck::from_faults(
+        "locks",
+        damage::lock_faults(store),
+        "none is left over",
+    ));
     checks
 }
 
 impl Checkup<'_> {
     fn add(&mut self, check: &'static str, result: Result<String>) {
-        self.checks.push(Check::of(check, result));
+        self.checks.push(DoctorCheck::from_result(check, result));
     }
 
     /// Checks that no ref is in the ledger's way, that the git directory is writable, and that
@@ -113,9 +117,9 @@ impl Checkup<'_> {
     /// leftover offers. The caller reports an error as the failed check "remote".
     fn check_remote(&mut self) -> Result<()> {
         let store = self.store;
-        let chosen = match LedgerChoice::of(&store.repo) {
+        let chosen = match LedgerChoice::load(&store.repo) {
             LedgerChoice::Shared { remote, home } => Some((remote, home)),
-            LedgerChoice::Open => {
+            LedgerChoice::Undecided => {
                 checkout::default_remote(&store.repo).map(|remote| (remote, Home::Ref))
             }
             LedgerChoice::Local => None,
@@ -187,10 +191,10 @@ impl Checkup<'_> {
             Some(ours) => !self.store.objects().contains(theirs, ours)?,
             None => false,
         };
-        let is_shared = matches!(LedgerChoice::of(&self.store.repo), LedgerChoice::Shared { .. });
+        let is_shared = matches!(LedgerChoice::load(&self.store.repo), LedgerChoice::Shared { .. });
         match theirs {
             _ if lacks_ours && is_shared => {
-                Err(Mirror::of(self.store, remote).rewound_error(theirs))
+                Err(Mirror::new(self.store, remote).rewound_error(theirs))
             }
             Some(_) if lacks_ours => {
                 let message = format!("this clone has a local ledger, and {name} has another");
@@ -211,7 +215,7 @@ impl Checkup<'_> {
             return Ok("not behind the ledger's last commit".into());
         }
         let message =
-            format!("the ledger's last commit is dated {} ahead of this clock", span(ahead));
+            format!("the ledger's last commit is dated {} ahead of this clock", format_span(ahead));
         Err(Error::invalid(message).fix(
             prose("turn on network time, here and on the machine that wrote it (`")
                 .step("log")

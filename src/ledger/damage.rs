@@ -30,7 +30,7 @@ pub(super) fn doctor_fix_hint() -> Hint {
 /// whole commit in the reflog.
 pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
     let Some(tip) = damaged_tip(store, reach)? else { return Ok(()) };
-    if matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. }) {
+    if matches!(LedgerChoice::load(&store.repo), LedgerChoice::Shared { .. }) {
         return Err(Error::invalid("the mirror lacks some of its objects, which the remote has")
             .fix(doctor_fix_hint()));
     }
@@ -62,7 +62,7 @@ fn abandoned_locks(store: &Store) -> Vec<PathBuf> {
     let repo = &store.repo;
     let mut files = vec![repo.refs().lock_file(REF)];
     files.extend(["packed-refs.lock", "config.lock"].map(|name| repo.common_dir().join(name)));
-    if let LedgerChoice::Shared { remote, home } = LedgerChoice::of(repo) {
+    if let LedgerChoice::Shared { remote, home } = LedgerChoice::load(repo) {
         files.extend(
             LedgerRemote::new(store, &remote, home).ok().and_then(|remote| remote.lock_file()),
         );
@@ -95,7 +95,7 @@ pub(super) fn lock_faults(store: &Store) -> Vec<Error> {
 
 /// Removes abandoned lock files and temporary refs, and fetches again the objects that a mirror has
 /// lost. Adds a line to `done` for each repair.
-pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
+pub fn repair(store: &Store, done: &mut Vec<String>) -> Result<()> {
     let deadline = store.deadline();
     let lock = WriteLock::take(store, &deadline)?;
     for file in abandoned_locks(store) {
@@ -115,7 +115,7 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
         }
     }
     let Some(tip) = damaged_tip(store, Reach::Everything)? else { return Ok(()) };
-    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::load(&store.repo) else {
         return Ok(());
     };
     let remote = LedgerRemote::new(store, &remote, home)?;
@@ -125,7 +125,7 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
     lock.set_ref(REF, Some(tip))?;
     drop(lock);
     fetched?;
-    Mirror::of(store, &remote).fetch(&deadline)?;
+    Mirror::new(store, &remote).fetch(&deadline)?;
     if damaged_tip(store, Reach::Everything)?.is_none() {
         done.push("fetched the objects that the mirror lacked".into());
     }
@@ -135,7 +135,7 @@ pub fn mend(store: &Store, done: &mut Vec<String>) -> Result<()> {
 /// Deletes the remote's offers that nobody waits for, and says so in `done`. If the owner of one is
 /// alive after all, it decides its write again.
 pub fn clear_offers(store: &Store, done: &mut Vec<String>) -> Result<()> {
-    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::load(&store.repo) else {
         return Ok(());
     };
     let remote = LedgerRemote::new(store, &remote, home)?;

@@ -71,7 +71,7 @@ impl<'s> Folders<'s> {
         let mut names = Vec::new();
         for (name, node) in self.root.iter().flat_map(Tree::entries) {
             if node.kind == NodeKind::Folder
-                && LedgerPath::of(&layout::path(&name, "a.md")).is_some()
+                && LedgerPath::parse(&layout::path(&name, "a.md")).is_some()
             {
                 names.push(name);
             }
@@ -140,7 +140,7 @@ impl<'s> Folders<'s> {
     /// Reads the claim file at a path, with the ID that it is named for. The inner error is for a
     /// path that is no claim's.
     pub fn read_claim(&self, path: &str, node: Node, now: Time) -> Result<Readable<(Id, Slot)>> {
-        let Some(LedgerPath::Claim(id)) = LedgerPath::of(path) else {
+        let Some(LedgerPath::Claim(id)) = LedgerPath::parse(path) else {
             return Ok(Err(FOREIGN_PATH.into()));
         };
         self.read_slot(&id, node, now).map(|slot| Ok((id, slot)))
@@ -149,7 +149,7 @@ impl<'s> Folders<'s> {
     /// Reads the thread file at a path, with the ID that it is named for. The inner error says what
     /// is wrong with this one file.
     pub fn read_thread(&self, path: &str, node: Node) -> Result<Readable<(Id, Thread)>> {
-        let Some(LedgerPath::Thread(id)) = LedgerPath::of(path) else {
+        let Some(LedgerPath::Thread(id)) = LedgerPath::parse(path) else {
             return Ok(Err(FOREIGN_PATH.into()));
         };
         Ok(self.objects.file(node)?.map(|bytes| (id, Thread::read(&bytes))))
@@ -158,11 +158,13 @@ impl<'s> Folders<'s> {
     /// Reads and parses the artifact at a path. The inner error says what is wrong with this one
     /// file.
     pub fn read_artifact(&self, path: &str, node: Node) -> Result<Readable<StoredArtifact>> {
-        let Some(ledger_path) = LedgerPath::of(path) else { return Ok(Err(FOREIGN_PATH.into())) };
+        let Some(ledger_path) = LedgerPath::parse(path) else {
+            return Ok(Err(FOREIGN_PATH.into()));
+        };
         Ok(self.objects.file(node)?.and_then(|bytes| {
             let artifact = Artifact::parse(path, &bytes).map_err(|error| error.message)?;
             let id = artifact.id();
-            if !ledger_path.suits(id) {
+            if !ledger_path.is_valid_for(id) {
                 return Err(format!("it holds {id}, which does not belong at this path"));
             }
             Ok(StoredArtifact { artifact, bytes, revision: node.id.short() })

@@ -19,7 +19,7 @@ pub fn event_of(commit: &Commit) -> Option<Event> {
 pub struct RecordedEvent<'s> {
     pub(super) commit: Commit<'s>,
     /// The commit's hash, time, author, subject and event.
-    pub revision: LedgerCommit,
+    pub info: LedgerCommit,
 }
 
 impl<'s> RecordedEvent<'s> {
@@ -33,14 +33,14 @@ impl<'s> RecordedEvent<'s> {
             subject: one_line(commit.message().trim_start().lines().next().unwrap_or_default()),
             event: event_of(&commit),
         };
-        Self { commit, revision }
+        Self { commit, info: revision }
     }
 
     /// Returns the revision that this commit gave an artifact, or None if it did not write the
     /// artifact's file. `changes` are the commit's changes.
     pub fn revision_of(&self, id: &Id, changes: &[FileChange]) -> Result<Option<String>> {
-        let is_its_file = |change: &&FileChange| match LedgerPath::of(&change.path) {
-            Some(path @ LedgerPath::Artifact { .. }) => path.suits(id),
+        let is_its_file = |change: &&FileChange| match LedgerPath::parse(&change.path) {
+            Some(path @ LedgerPath::Artifact { .. }) => path.is_valid_for(id),
             _ => false,
         };
         let Some(change) = changes.iter().find(is_its_file) else { return Ok(None) };
@@ -50,7 +50,7 @@ impl<'s> RecordedEvent<'s> {
     /// Returns as many of the commit's changes as a `TimelineBuilder` needs. For most commits, that
     /// is only those in the small folders of claims and threads.
     pub fn changes_to_narrate(&self) -> Result<Vec<FileChange>> {
-        match &self.revision.event {
+        match &self.info.event {
             Some(event) if event.action != Action::Finish => {
                 diff::changes_in(&self.commit, &[CLAIMS, THREADS])
             }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::store::Store;
-use crate::git::{ObjectId, Swap, retry_during_gc};
+use crate::git::{ObjectId, RefSwap, retry_during_gc};
 use crate::model::Result;
 use crate::sys::files::age;
 use crate::sys::signals::DelayingSuspension;
@@ -43,9 +43,9 @@ impl<'a> WriteLock<'a> {
     pub fn move_ref(&self, name: &str, from: Option<ObjectId>, to: ObjectId) -> Result<bool> {
         loop {
             match retry_during_gc(|| self.store.repo.refs().swap(name, from, to))? {
-                Swap::Done => return Ok(true),
-                Swap::Lost => return Ok(false),
-                Swap::Locked(lock_file) => self.wait_out(&lock_file)?,
+                RefSwap::Done => return Ok(true),
+                RefSwap::Lost => return Ok(false),
+                RefSwap::Locked(lock_file) => self.wait_out(&lock_file)?,
             }
         }
     }

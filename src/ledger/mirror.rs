@@ -28,7 +28,7 @@ pub struct Mirror<'s, 'r> {
 
 impl<'s, 'r> Mirror<'s, 'r> {
     /// Returns the mirror at the ledger's usual ref.
-    pub fn of(store: &'s Store, remote: &'r dyn Transport) -> Self {
+    pub fn new(store: &'s Store, remote: &'r dyn Transport) -> Self {
         Self { store, remote, name: REF }
     }
 

@@ -33,12 +33,12 @@ pub use self::folders::StoredArtifact;
 pub use self::history::RecordedEvent;
 pub use self::home::{Home, REF};
 pub use self::membership::LedgerChoice;
-pub use self::read::{PATIENCE_WITH_A_MIRROR, Reader};
-pub use self::remarks::{CollectedRemarks, Remarks, Scope};
+pub use self::read::{LedgerReader, SILENCE_TIMEOUT_WITH_MIRROR};
+pub use self::remarks::{CollectedRemarks, LedgerScope, Remarks};
 pub use self::snapshot::Snapshot;
 pub use self::store::{Options, Store};
 pub use self::transport::{fetch_error, refusal_of_branch};
 pub use self::write::{
-    Author, BatchOptions, Change, Decider, Transaction, Writer, Written, may_still_land,
+    Author, BatchOptions, Change, Decider, LedgerWriter, Transaction, WriteResult, may_still_land,
     read_strictly,
 };

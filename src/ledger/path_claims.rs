@@ -19,7 +19,8 @@ pub struct PathClaim<'p> {
 fn readings(paths: &[String]) -> Vec<(usize, Pattern)> {
     let mut readings = Vec::new();
     for (position, path) in paths.iter().enumerate() {
-        readings.extend(Pattern::readings(path).into_iter().map(|reading| (position, reading)));
+        readings
+            .extend(Pattern::interpretations(path).into_iter().map(|reading| (position, reading)));
     }
     readings
 }
@@ -41,7 +42,7 @@ pub fn claims_covering<'p>(
         return Ok(found);
     }
     let readings = readings(paths);
-    let wanted = PathSet::of(readings.iter().map(|(position, reading)| (*position, reading)));
+    let wanted = PathSet::new(readings.iter().map(|(position, reading)| (*position, reading)));
     let mut claims = snapshot.claim_summaries()?;
     claims.retain(|claim| !claim.has_expired(now));
     let tables =
@@ -67,7 +68,7 @@ pub fn submitted_covering(snapshot: &Snapshot, paths: &[String]) -> Result<Vec<I
         return Ok(found);
     }
     let readings = readings(paths);
-    let wanted = PathSet::of(readings.iter().map(|(at, reading)| (*at, reading)));
+    let wanted = PathSet::new(readings.iter().map(|(at, reading)| (*at, reading)));
     for table in snapshot.all_relations()? {
         for Relations { id, listed, kept, .. } in RelationKey::InReview.find_in(&table) {
             if listed.iter().chain(&kept).any(|path| wanted.touches(path)) {

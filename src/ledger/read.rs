@@ -8,29 +8,29 @@ use super::remarks::Remarks;
 use super::snapshot::Snapshot;
 use super::store::Store;
 use super::transport::no_ledger;
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::{Error, ErrorCode, ErrorKind, Result};
 use crate::plan::rules::LedgerView;
 use crate::sys::Deadline;
 
 /// How long a read waits for a remote that sends nothing, when the mirror could answer instead.
-pub const PATIENCE_WITH_A_MIRROR: Duration = Duration::from_secs(5);
+pub const SILENCE_TIMEOUT_WITH_MIRROR: Duration = Duration::from_secs(5);
 
 /// The entry point for reading the ledger that this clone follows.
 #[derive(Clone, Copy)]
-pub struct Reader<'s> {
+pub struct LedgerReader<'s> {
     pub store: &'s Store,
     pub remarks: &'s Remarks,
 }
 
-impl<'s> Reader<'s> {
+impl<'s> LedgerReader<'s> {
     /// Returns the current ledger. If the remote cannot be reached, or the fetch cannot be stored,
     /// it returns the mirror with a warning.
     pub fn read(self) -> Result<Snapshot<'s>> {
         let has_mirror = self.store.tip()?.is_some();
         let mut deadline = self.store.deadline();
         if has_mirror {
-            deadline.most_silence = PATIENCE_WITH_A_MIRROR;
+            deadline.first_output_timeout = SILENCE_TIMEOUT_WITH_MIRROR;
         }
         let mirror_will_do = |error: &Error| {
             error.code == ErrorCode::RemoteUnreachable
@@ -67,7 +67,7 @@ impl<'s> Reader<'s> {
             }
             Route::Shared(_) if self.store.options.offline => return self.read_mirror("--offline"),
             Route::Shared(remote) => {
-                Mirror::of(self.store, &remote).fetch(deadline)?;
+                Mirror::new(self.store, &remote).fetch(deadline)?;
                 remote
             }
             Route::JustJoined(remote) => remote,
@@ -86,8 +86,8 @@ impl<'s> Reader<'s> {
     /// Returns the mirror, with a warning that gives its age and `why` the remote was not read.
     fn read_mirror(self, why: &str) -> Result<Snapshot<'s>> {
         let fetched_at = self.store.fetched_at();
-        let age =
-            fetched_at.map_or("an unknown time".into(), |at| span(self.store.now().since(at)));
+        let age = fetched_at
+            .map_or("an unknown time".into(), |at| format_span(self.store.now().since(at)));
         self.remarks.warn(format!("this answer is from the mirror, fetched {age} ago ({why})"));
         self.remarks.read_from_mirror(fetched_at);
         self.peek()
@@ -96,7 +96,7 @@ impl<'s> Reader<'s> {
     /// Returns the ledger at the local ref, without asking the remote. Unlike `peek`, it remarks
     /// that a shared ledger was read from the mirror, with its age.
     pub fn read_without_asking(self) -> Result<Snapshot<'s>> {
-        if matches!(LedgerChoice::of(&self.store.repo), LedgerChoice::Shared { .. }) {
+        if matches!(LedgerChoice::load(&self.store.repo), LedgerChoice::Shared { .. }) {
             self.remarks.read_from_mirror(self.store.fetched_at());
         }
         self.peek()

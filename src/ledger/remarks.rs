@@ -15,7 +15,7 @@ pub struct Remarks(RefCell<CollectedRemarks>);
 pub struct CollectedRemarks {
     /// Where a write went.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope: Option<Scope>,
+    pub scope: Option<LedgerScope>,
     #[serde(flatten)]
     pub mirror: Option<FromMirror>,
     #[serde(skip)]
@@ -25,7 +25,7 @@ pub struct CollectedRemarks {
 /// Whether a write went to a local or a shared ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Scope {
+pub enum LedgerScope {
     Local,
     Shared,
 }
@@ -48,7 +48,7 @@ impl Remarks {
     }
 
     /// Records whether a write went to a local or a shared ledger.
-    pub(super) fn wrote_to(&self, scope: Scope) {
+    pub(super) fn wrote_to(&self, scope: LedgerScope) {
         self.0.borrow_mut().scope = Some(scope);
     }
 

@@ -13,8 +13,8 @@ use super::temporary_refs::TemporaryRefs;
 use super::transport::{Fetched, OfferRef, Transport, Wanted, fetch_error};
 use crate::git::url::redact;
 use crate::git::{
-    Address, Advertisement, Cause, Failure, Fetch, Have, ObjectId, Push, RefUpdate, Remote, Repo,
-    completeness,
+    Address, Advertisement, Cause, Fetch, GitFailure, Have, ObjectId, Push, RefUpdate, Remote,
+    Repo, completeness,
 };
 use crate::model::hint::step;
 use crate::model::layout::META;
@@ -125,7 +125,7 @@ impl<'s> LedgerRemote<'s> {
     }
 
     /// Runs one fetch into new temporary refs, which replace those of the last fetch.
-    fn try_fetch(&self, wanted: Wanted, have: Have, deadline: &Deadline) -> Result<(), Failure> {
+    fn try_fetch(&self, wanted: Wanted, have: Have, deadline: &Deadline) -> Result<(), GitFailure> {
         let temporary_refs = TemporaryRefs::new(self.store);
         let prefix = temporary_refs.prefix.clone();
         // A missing ref fails a fetch, but a glob that matches nothing does not. These two globs
@@ -190,7 +190,7 @@ impl<'s> LedgerRemote<'s> {
     /// Lists the remote's tips after a fetch failed on our disk, and returns them if the mirror is
     /// at the remote's tip. So a clone that can store nothing can still learn that its mirror is
     /// current.
-    fn tips_if_mirror_is_current(&self, failure: &Failure, deadline: &Deadline) -> Option<Tips> {
+    fn tips_if_mirror_is_current(&self, failure: &GitFailure, deadline: &Deadline) -> Option<Tips> {
         if failure.cause != Cause::Disk {
             return None;
         }
@@ -326,7 +326,7 @@ fn follow_clones(repo: &Repo, mut address: Address) -> Result<Address> {
     const MOST_HOPS: usize = 8;
     for _ in 0..MOST_HOPS {
         let Some(clone) = address.local_path(repo).and_then(|path| Repo::at(&path)) else { break };
-        let LedgerChoice::Shared { remote, .. } = LedgerChoice::of(&clone) else { break };
+        let LedgerChoice::Shared { remote, .. } = LedgerChoice::load(&clone) else { break };
         address = Address::resolve(&clone, &remote)?.absolute(&clone);
     }
     Ok(address)

@@ -13,7 +13,7 @@ use crate::git::{Commit, ObjectId, Tree};
 use crate::model::event::CheckoutPosition;
 use crate::model::layout::{self, CLAIMS, LedgerPath, META, THREADS};
 use crate::model::thread::Comment;
-use crate::model::time::{ASSUMED_SKEW, span};
+use crate::model::time::{ASSUMED_SKEW, format_span};
 use crate::model::{
     Agent, Artifact, Error, ErrorCode, Event, Format, Id, Kind, Meta, Record, Result, Settings,
     Slot, Time,
@@ -21,7 +21,7 @@ use crate::model::{
 use crate::plan::discussion::ThreadSummary;
 use crate::plan::excerpt::Excerpt;
 use crate::plan::rules::LedgerView;
-use crate::plan::similar_titles::Titled;
+use crate::plan::similar_titles::TitleEntry;
 use crate::plan::trust::{Trust, is_past_gate};
 use crate::plan::{ArtifactSummary, BrokenFile, Catalog, search, text_digests};
 
@@ -110,7 +110,7 @@ impl<'s> Snapshot<'s> {
             remarks.warn(format!(
                 "the ledger's last commit is dated about {} ahead of this clock; claims are only \
                  safe while clocks agree within a minute",
-                span(ahead / 60 * 60)
+                format_span(ahead / 60 * 60)
             ));
         }
         if let Some(fault) = &self.meta_fault {
@@ -196,7 +196,7 @@ impl<'s> Snapshot<'s> {
                     .extend(fault.clone().map(|reason| BrokenFile { path: path.clone(), reason }));
                 fault.is_none()
             }),
-            Format::Two => broken.retain(|file| !layout::is_for_newer(&file.path)),
+            Format::Two => broken.retain(|file| !layout::is_reserved_for_newer(&file.path)),
         }
         self.correct(&mut summaries)?;
         Ok(Catalog::new(summaries, broken))
@@ -209,7 +209,7 @@ impl<'s> Snapshot<'s> {
             let Some(template) = self.template(*kind)? else { continue };
             let of_kind = catalog.all().iter().filter(|summary| summary.record.is(*kind));
             for path in of_kind.map(|summary| summary.path.clone()).collect::<Vec<_>>() {
-                catalog.judge_by(&template, &self.artifact_at(&path)?);
+                catalog.apply_template(&template, &self.artifact_at(&path)?);
             }
         }
         Ok(())
@@ -243,18 +243,18 @@ impl<'s> Snapshot<'s> {
     }
 
     /// Returns the searchable text of every artifact, each with that of its thread.
-    pub fn search_texts(&self) -> Result<Vec<search::Text>> {
+    pub fn search_texts(&self) -> Result<Vec<search::SearchDocument>> {
         let texts = self.index().derive(&self.folders.artifact_folders())?.0;
         Ok(search::with_threads(texts, self.index().derive(&[THREADS.to_owned()])?.0))
     }
 
     /// Returns the excerpt of every artifact's opening.
-    pub fn openings(&self) -> Result<Vec<Excerpt>> {
+    pub fn excerpts(&self) -> Result<Vec<Excerpt>> {
         Ok(self.index().derive(&self.folders.artifact_folders())?.0)
     }
 
     /// Returns the titles of the artifacts in one kind's folder.
-    pub fn titles_of(&self, kind: Kind) -> Result<Vec<Titled>> {
+    pub fn titles_of(&self, kind: Kind) -> Result<Vec<TitleEntry>> {
         Ok(self.index().derive(&[kind.folder().to_owned()])?.0)
     }
 
@@ -297,7 +297,7 @@ impl<'s> Snapshot<'s> {
         let mut misnamed = Vec::new();
         for (name, _) in self.folders.open(CLAIMS)?.iter().flat_map(Tree::entries) {
             let path = layout::path(CLAIMS, &name);
-            match LedgerPath::of(&path) {
+            match LedgerPath::parse(&path) {
                 Some(LedgerPath::Claim(id)) => ids.push(id),
                 _ => misnamed.push(foreign_path(&path)),
             }

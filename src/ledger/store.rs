@@ -35,7 +35,7 @@ pub struct Store {
     /// The time limit and cancellation of the whole command.
     pub call: Arc<Call>,
     /// The index's tables that this command last used.
-    pub last_ties: LastRelations,
+    pub last_relations: LastRelations,
 }
 
 impl Store {
@@ -54,7 +54,7 @@ impl Store {
 
     /// Returns the folder for files whose shape only this release knows. Another release that works
     /// in the same clone has a folder of its own, so neither misreads or undoes the other's.
-    pub fn own_state(&self) -> StateFolder {
+    pub fn release_state(&self) -> StateFolder {
         self.state().subfolder(OWN_FOLDER)
     }
 
@@ -64,7 +64,7 @@ impl Store {
             folders,
             repo: &self.repo,
             state_name: OWN_FOLDER,
-            last_relations: &self.last_ties,
+            last_relations: &self.last_relations,
             progress: &*self.progress,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::home::TEMPORARY_REFS;
 use super::store::Store;
-use crate::git::{ObjectId, Swap, retry_during_gc};
+use crate::git::{ObjectId, RefSwap, retry_during_gc};
 use crate::model::time::DAY;
 
 /// A group of refs with a unique prefix, which are deleted when this is dropped. Their names have
@@ -23,7 +23,7 @@ impl<'s> TemporaryRefs<'s> {
     pub fn keep(&self, commit: ObjectId) {
         let name = format!("{}{}", self.prefix, commit.short());
         let result = retry_during_gc(|| self.store.repo.refs().swap(&name, None, commit));
-        if !matches!(result, Ok(Swap::Done)) {
+        if !matches!(result, Ok(RefSwap::Done)) {
             tracing::debug!("could not make {name}: {result:?}");
         }
     }

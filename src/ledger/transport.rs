@@ -1,7 +1,7 @@
 //! What the write protocol needs from a remote, and the errors that its failures become.
 
 use super::home::{Home, OFFER_REFS};
-use crate::git::{Advertisement, Cause, Failure, ObjectId, Push, RefUpdate};
+use crate::git::{Advertisement, Cause, GitFailure, ObjectId, Push, RefUpdate};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::{Error, ErrorCode, ErrorKind, Result, Retry};
 use crate::sys::Deadline;
@@ -80,10 +80,10 @@ impl OfferRef {
 /// moved.
 pub fn push_error(push: Push, remote: &dyn Transport, operation: &str) -> Error {
     let failure = match push {
-        Push::Unanswered(failure) => return outcome_unknown(remote, operation, &failure.words),
+        Push::Unanswered(failure) => return outcome_unknown(remote, operation, &failure.message),
         Push::Rejected(failure) | Push::NotSent(failure) => failure,
         Push::Accepted | Push::Stale => {
-            Failure::of("it shows one tip to fetch and another to push".into())
+            GitFailure::from_message("it shows one tip to fetch and another to push".into())
         }
     };
     let name = remote.name();
@@ -98,13 +98,13 @@ pub fn push_error(push: Push, remote: &dyn Transport, operation: &str) -> Error 
 }
 
 /// Returns the error for a refused push to a branch of the code.
-pub fn refusal_of_branch(failure: Failure, remote: &str, branch: &str) -> Error {
+pub fn refusal_of_branch(failure: GitFailure, remote: &str, branch: &str) -> Error {
     refusal(failure, remote, branch, prose("check that you may push to that branch"))
 }
 
 /// Returns the error for a push to `ref_name` that the remote `name` refused. `otherwise` is the
 /// fix for a cause that has none of its own.
-fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Error {
+fn refusal(failure: GitFailure, name: &str, ref_name: &str, otherwise: Hint) -> Error {
     let refused = format!("{name} refused the push to {ref_name}");
     let what = match failure.cause {
         Cause::LostObjects => return lost_objects(name, &failure),
@@ -141,7 +141,7 @@ fn refusal(failure: Failure, name: &str, ref_name: &str, otherwise: Hint) -> Err
 const WAIT_FOR_THE_LIMIT: &str = "wait a minute, and run the command again";
 
 /// Returns the error for a fetch that failed, with a fix that suits its cause.
-pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
+pub fn fetch_error(failure: &GitFailure, remote: &str) -> Error {
     match failure.cause {
         Cause::Credentials => {
             let message = format!("{remote} did not accept our credentials: {failure}");
@@ -164,12 +164,12 @@ pub fn fetch_error(failure: &Failure, remote: &str) -> Error {
             "run the command again with more time, such as --timeout 600",
         )
         .retry(Retry::Useless),
-        _ => unreachable(remote, &failure.words),
+        _ => unreachable(remote, &failure.message),
     }
 }
 
 /// Returns the error for a remote that has lost some of its objects.
-fn lost_objects(remote: &str, failure: &Failure) -> Error {
+fn lost_objects(remote: &str, failure: &GitFailure) -> Error {
     let message = format!("{remote} has lost some of its objects: {failure}");
     Error::new(ErrorCode::LedgerRewound, message, step("sync").flag("restore"))
         .kind(ErrorKind::RemoteLostObjects)

@@ -43,7 +43,7 @@ pub fn has_statement(commit: &Commit) -> bool {
 /// replayed.
 pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
     let Some(tip) = tip else { return Ok(Trust::default()) };
-    let saved = store.own_state().read(CACHE);
+    let saved = store.release_state().read(CACHE);
     let cache: Cache =
         saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     let cached_tip = ObjectId::from_hex(&cache.tip);
@@ -67,7 +67,7 @@ pub fn at(store: &Store, tip: Option<ObjectId>) -> Result<Trust> {
     replay.results.extend(cached_tip.map(|cached_tip| (cached_tip, cache.trust)));
     let cache = Cache { tip: tip.to_string(), sequence, trust: replay.up_to(tip)? };
     if replay.is_worth_saving && store.tip()? == Some(tip) {
-        let _ = store.own_state().write(CACHE, serde_json::json!(cache).to_string().as_bytes());
+        let _ = store.release_state().write(CACHE, serde_json::json!(cache).to_string().as_bytes());
     }
     Ok(cache.trust)
 }
@@ -160,10 +160,10 @@ pub fn apply(
     trust: &mut Trust,
     recorded: &RecordedEvent,
 ) -> Result<Result<Option<Act>, String>> {
-    let revision = &recorded.revision;
+    let revision = &recorded.info;
     let parent = recorded.commit.parent_id();
     let Some(event) = &revision.event else { return Ok(Ok(None)) };
-    let Some(stated) = &event.stated else { return Ok(Ok(None)) };
+    let Some(stated) = &event.statement else { return Ok(Ok(None)) };
     let checked = match trust.check(stated, &parent.map(|id| id.to_string()).unwrap_or_default()) {
         Ok(checked) => checked,
         Err(fault) => return Ok(Err(fault)),
@@ -173,13 +173,13 @@ pub fn apply(
         let passes = |after: Snapshot| {
             let cited = event.evidence.as_ref().and_then(|id| after.find(id).ok()?);
             let has_evidence =
-                cited.is_some_and(|cited| ArtifactSummary::of(&cited).evidence.is_some());
+                cited.is_some_and(|cited| ArtifactSummary::new(&cited).evidence.is_some());
             trust.passes_gate(texts, &after, has_evidence, checked.statement.approval)
         };
         match Snapshot::trusting(store, Some(recorded.commit.id()), Rc::default()).map(passes) {
             Ok(true) => {}
             Err(error) if error.code != ErrorCode::NewerFormat => return Err(error),
-            _ => return Ok(Err(format!("{} does not count: the gate was closed", act.name()))),
+            _ => return Ok(Err(format!("{} does not count: the gate was closed", act.describe()))),
         }
     }
     if !trust.has_keys() {
@@ -204,7 +204,7 @@ fn texts_in_force(ledger: &Snapshot) -> Result<Texts> {
 /// clone remembers. If the check passes, the clone remembers the ledger's first key.
 pub fn check_root(store: &Store, trust: &Trust, expected: Option<&str>) -> Result<()> {
     let remembered = store.state().read(ROOT).and_then(|bytes| String::from_utf8(bytes).ok());
-    let root = trust.root();
+    let root = trust.first_key_fingerprint();
     match expected.or(remembered.as_deref()) {
         Some(expected) if root.as_deref() != Some(expected) => {
             let (found, fix) = match &root {
@@ -287,7 +287,7 @@ impl<'s> Snapshot<'s> {
             let Some(text) = &summary.text_in_force else { continue };
             let trust = self.trust()?;
             if trust.has_keys() && !trust.has_accepted(summary.id(), text) {
-                *summary = ArtifactSummary::of(&self.artifact_at(&summary.path)?);
+                *summary = ArtifactSummary::new(&self.artifact_at(&summary.path)?);
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::write::offers;
 use crate::git::{ObjectId, signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
-use crate::model::time::{INTOLERABLE_SKEW, span};
+use crate::model::time::{INTOLERABLE_SKEW, format_span};
 use crate::model::{Agent, Error, ErrorCode, Event, Meta, Result, Time};
 use crate::plan::rules::{self, ProposedCommit};
 use crate::plan::timeline::LedgerCommit;
@@ -41,7 +41,7 @@ pub struct Accepted {
 
 /// The result of verifying some commits.
 #[derive(Default)]
-pub struct Replay {
+pub struct VerifyReport {
     pub accepted: Vec<Accepted>,
     /// The number of commits that were looked at.
     pub commits: usize,
@@ -66,7 +66,7 @@ pub struct Verifier<'s> {
     signatures: Signatures,
     /// The server's time, when the commits are arriving in a push.
     received_at: Option<Time>,
-    report: Replay,
+    report: VerifyReport,
 }
 
 /// One line of a pre-receive hook's input. None stands for a ref that does not exist.
@@ -78,12 +78,12 @@ struct HookUpdate<'a> {
 
 impl<'s> Verifier<'s> {
     pub fn new(store: &'s Store, signatures: Signatures) -> Self {
-        Self { store, signatures, received_at: None, report: Replay::default() }
+        Self { store, signatures, received_at: None, report: VerifyReport::default() }
     }
 
     /// Verifies the whole history of a snapshot. `root` is the fingerprint that the first key must
     /// have.
-    pub fn history(mut self, snapshot: &Snapshot, root: Option<&str>) -> Result<Replay> {
+    pub fn history(mut self, snapshot: &Snapshot, root: Option<&str>) -> Result<VerifyReport> {
         trust::check_root(self.store, &snapshot.unpinned_trust()?, root)?;
         if let Some(tip) = snapshot.tip() {
             self.check_range(None, tip)?;
@@ -93,7 +93,7 @@ impl<'s> Verifier<'s> {
 
     /// Checks what a push would do, from a pre-receive hook's input. libgit2 finds the quarantined
     /// objects through the hook's environment.
-    pub fn push(mut self, input: &str) -> Result<Replay> {
+    pub fn push(mut self, input: &str) -> Result<VerifyReport> {
         self.received_at = Some(self.store.now());
         let mut updates = Vec::new();
         let mut other_updates = Vec::new();
@@ -201,7 +201,7 @@ impl<'s> Verifier<'s> {
                 None => self.problems(&recorded, Rc::default())?,
             };
             problems.extend(signature_faults.get(id).map(|fault| fault.to_string()));
-            let LedgerCommit { hash, subject, time, event, .. } = recorded.revision;
+            let LedgerCommit { hash, subject, time, event, .. } = recorded.info;
             if problems.is_empty() {
                 // A server takes no violation, even if a later commit in the push accepts it.
                 if let Some(Event { accepts: Some(commit), agent, reason, .. }) =
@@ -264,11 +264,14 @@ impl<'s> Verifier<'s> {
             let mut problems = self.problems(&recorded, trust.clone())?;
             let changes = recorded.changes()?;
             let performed =
-                recorded.revision.event.as_ref().and_then(|event| trust.act_of(event, &changes));
+                recorded.info.event.as_ref().and_then(|event| trust.required_act(event, &changes));
             match (trust::apply(store, Rc::make_mut(&mut trust), &recorded)?, performed) {
                 (Err(fault), _) => problems.push(fault),
                 (Ok(stated), Some(performed)) if stated.as_ref() != Some(&performed) => problems
-                    .push(format!("{} does not count: no statement backs it", performed.name())),
+                    .push(format!(
+                        "{} does not count: no statement backs it",
+                        performed.describe()
+                    )),
                 _ => {}
             }
             checked.insert(*id, problems);
@@ -279,7 +282,7 @@ impl<'s> Verifier<'s> {
     /// Returns the rules that one commit breaks. `trust` is what the history before it vouches for.
     /// In a push, a commit under a feature that we lack is an error.
     fn problems(&mut self, recorded: &RecordedEvent, trust: Rc<Trust>) -> Result<Vec<String>> {
-        let revision = &recorded.revision;
+        let revision = &recorded.info;
         let mut problems = Vec::new();
         if recorded.commit.is_merge() {
             problems.push("it is a merge, and history must be linear".into());
@@ -288,7 +291,7 @@ impl<'s> Verifier<'s> {
             Some(event) => {
                 let changes = &recorded.changes()?;
                 let past = &Snapshot::trusting(self.store, recorded.commit.parent_id(), trust)?;
-                let proposed = ProposedCommit { event, time: revision.time, changes, past };
+                let proposed = ProposedCommit { event, time: revision.time, changes, parent: past };
                 match lacking_feature(&proposed) {
                     None => problems.extend(rules::faults(&proposed)),
                     Some(error) if self.received_at.is_some() => return Err(error),
@@ -302,7 +305,8 @@ impl<'s> Verifier<'s> {
         }
         let ahead = self.received_at.map_or(0, |now| revision.time.since(now));
         if ahead > INTOLERABLE_SKEW {
-            problems.push(format!("it is dated {} ahead of the server's clock", span(ahead)));
+            problems
+                .push(format!("it is dated {} ahead of the server's clock", format_span(ahead)));
         }
         Ok(problems)
     }
@@ -318,14 +322,14 @@ fn meta_after(proposed: &ProposedCommit) -> Option<Result<Meta>> {
 /// this release lacks.
 fn lacking_feature(proposed: &ProposedCommit) -> Option<Error> {
     let after = meta_after(proposed).map_or(Ok(()), |meta| meta?.check_writable());
-    let before = proposed.past.meta().check_writable();
+    let before = proposed.parent.meta().check_writable();
     before.and(after).err().filter(|error| error.code == ErrorCode::NewerFormat)
 }
 
 /// Whether a commit removes a feature from `ledger.yaml`. That is forbidden, or a forger could name
 /// a feature, break the rules under it, and leave no trace of it.
 fn drops_a_feature(proposed: &ProposedCommit) -> bool {
-    matches!(meta_after(proposed), Some(Ok(after)) if !after.has_features_of(proposed.past.meta()))
+    matches!(meta_after(proposed), Some(Ok(after)) if !after.has_features_of(proposed.parent.meta()))
 }
 
 /// Rewords an error about a newer format to say that the server's forgeplan is too old. Other

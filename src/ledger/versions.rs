@@ -14,7 +14,7 @@ use crate::plan::timeline::LedgerCommit;
 const FEWEST_DIGITS: usize = 7;
 
 /// One version of an artifact.
-pub struct Version<'s> {
+pub struct ArtifactVersion<'s> {
     pub stored: StoredArtifact,
     /// The commit that made it.
     pub made: LedgerCommit,
@@ -23,10 +23,10 @@ pub struct Version<'s> {
 }
 
 /// Iterates over an artifact's versions, newest first.
-pub fn of<'a, 's>(
+pub fn list<'a, 's>(
     snapshot: &'a Snapshot<'s>,
     id: &'a Id,
-) -> impl Iterator<Item = Result<Version<'s>>> + 'a {
+) -> impl Iterator<Item = Result<ArtifactVersion<'s>>> + 'a {
     snapshot.history().filter_map(|recorded| {
         recorded.and_then(|recorded| made_by(snapshot, recorded, id)).transpose()
     })
@@ -37,14 +37,14 @@ fn made_by<'s>(
     snapshot: &Snapshot<'s>,
     recorded: RecordedEvent,
     id: &Id,
-) -> Result<Option<Version<'s>>> {
-    let names_it = recorded.revision.event.as_ref().is_none_or(|event| event.ids.contains(id));
+) -> Result<Option<ArtifactVersion<'s>>> {
+    let names_it = recorded.info.event.as_ref().is_none_or(|event| event.ids.contains(id));
     if !names_it || recorded.revision_of(id, &recorded.changes()?)?.is_none() {
         return Ok(None);
     }
     let ledger = snapshot.after(&recorded)?;
     let stored = ledger.stored(id).ok().flatten();
-    Ok(stored.map(|stored| Version { stored, made: recorded.revision, ledger }))
+    Ok(stored.map(|stored| ArtifactVersion { stored, made: recorded.info, ledger }))
 }
 
 /// Returns the ledger as it was when the artifact got this revision. The hash of a ledger commit
@@ -61,10 +61,10 @@ pub fn at_revision<'s>(snapshot: &Snapshot<'s>, id: &Id, revision: &str) -> Resu
     }
     for recorded in snapshot.history() {
         let recorded = recorded?;
-        if recorded.revision.hash.starts_with(&wanted) {
+        if recorded.info.hash.starts_with(&wanted) {
             return snapshot.after(&recorded);
         }
-        if let Some(Version { stored, ledger, .. }) = made_by(snapshot, recorded, id)?
+        if let Some(ArtifactVersion { stored, ledger, .. }) = made_by(snapshot, recorded, id)?
             && (stored.revision.starts_with(&wanted) || wanted.starts_with(&stored.revision))
         {
             return Ok(ledger);

@@ -9,7 +9,7 @@ use crate::model::text::shorten;
 
 /// The keys in a model's JSON that the schema does not have.
 #[derive(Default)]
-pub struct Strays {
+pub struct UnknownKeys {
     pub keys: Vec<String>,
     /// A message about an unknown key that appears while a key of the schema is missing, and so is
     /// probably a misspelling of it.
@@ -19,7 +19,7 @@ pub struct Strays {
 /// Converts a value to the type that its schema asks for. For example, `"60"` becomes 60, a list
 /// that came as text becomes a list, and a blank optional key is left out. A value that cannot be
 /// converted stays as it is, for `parse` to refuse.
-pub fn tighten(value: Value, schema: &Value, unknown: &mut Strays) -> Value {
+pub fn coerce(value: Value, schema: &Value, unknown: &mut UnknownKeys) -> Value {
     let kind = schema["type"].get(0).unwrap_or(&schema["type"]).as_str().unwrap_or_default();
     match (kind, value) {
         ("object", Value::Object(entries)) if schema["properties"].is_object() => {
@@ -27,30 +27,30 @@ pub fn tighten(value: Value, schema: &Value, unknown: &mut Strays) -> Value {
         }
         ("array", Value::Array(items)) => {
             let given = items.into_iter().filter(|item| !is_blank(item));
-            given.map(|item| tighten(item, &schema["items"], unknown)).collect()
+            given.map(|item| coerce(item, &schema["items"], unknown)).collect()
         }
         ("array", Value::String(text)) => {
             let items = serde_json::from_str(&text)
                 .unwrap_or_else(|_| split_commas(&text).into_iter().map(Value::from).collect());
-            tighten(Value::Array(items), schema, unknown)
+            coerce(Value::Array(items), schema, unknown)
         }
         ("array", Value::Null) => Value::Array(Vec::new()),
-        ("array", single) => tighten(Value::Array(vec![single]), schema, unknown),
+        ("array", single) => coerce(Value::Array(vec![single]), schema, unknown),
         ("string" | "integer" | "number" | "boolean", Value::Array(mut items))
             if items.len() == 1 =>
         {
-            tighten(items.remove(0), schema, unknown)
+            coerce(items.remove(0), schema, unknown)
         }
         ("string", value @ (Value::Number(_) | Value::Bool(_))) => value.to_string().into(),
         ("object", Value::String(text)) if schema["properties"].is_object() => {
             match serde_json::from_str(&text) {
-                Ok(object @ Value::Object(_)) => tighten(object, schema, unknown),
+                Ok(object @ Value::Object(_)) => coerce(object, schema, unknown),
                 _ => text.into(),
             }
         }
         ("integer" | "number" | "boolean", Value::String(text)) => {
             match serde_json::from_str(&text.to_lowercase()) {
-                Ok(plain @ (Value::Number(_) | Value::Bool(_))) => tighten(plain, schema, unknown),
+                Ok(plain @ (Value::Number(_) | Value::Bool(_))) => coerce(plain, schema, unknown),
                 _ => text.into(),
             }
         }
@@ -68,7 +68,7 @@ pub fn tighten(value: Value, schema: &Value, unknown: &mut Strays) -> Value {
 fn coerce_object(
     entries: Map<String, Value>,
     schema: &Value,
-    unknown: &mut Strays,
+    unknown: &mut UnknownKeys,
 ) -> Map<String, Value> {
     let known = schema["properties"].as_object().cloned().unwrap_or_default();
     let is_required =
@@ -94,7 +94,7 @@ fn coerce_object(
             coerced.insert(key, value);
             continue;
         };
-        coerced.insert(key, tighten(value, property, unknown));
+        coerced.insert(key, coerce(value, property, unknown));
     }
     coerced
 }
@@ -162,7 +162,7 @@ mod tests {
         for (property, value, expected) in cases {
             let schema = json!({ "type": "object", "properties": { "the_key": property } });
             assert_eq!(
-                tighten(json!({ "theKey": value }), &schema, &mut Strays::default()),
+                coerce(json!({ "theKey": value }), &schema, &mut UnknownKeys::default()),
                 expected
             );
         }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 
-pub use self::reply::{Completion, Ending};
+pub use self::reply::{Completion, StopReason};
 use self::settings::ApiFormat;
 pub use self::settings::Provider;
 use crate::git::url::redact;
@@ -66,19 +66,19 @@ impl Provider {
     /// Passes a completion on, unless asking again could not improve it. It fails if the model
     /// refused, or used up its tokens on reasoning before it answered.
     fn check_usable(&self, completion: Completion) -> Result<Completion> {
-        let (why, fix) = match &completion.ending {
-            Ending::Refused(reason) => (
+        let (why, fix) = match &completion.stop_reason {
+            StopReason::Refused(reason) => (
                 format!("the model refused to answer: {reason}"),
                 "reword the request, or use another model".into(),
             ),
-            Ending::CutOff if completion.text.trim().is_empty() => (
+            StopReason::CutOff if completion.text.trim().is_empty() => (
                 format!(
                     "the model reached the limit of {} tokens while reasoning, before it answered",
                     self.max_tokens
                 ),
                 format!("export FORGEPLAN_LLM_MAX_TOKENS={}", self.max_tokens * 2),
             ),
-            Ending::CutOff | Ending::Finished => return Ok(completion),
+            StopReason::CutOff | StopReason::Finished => return Ok(completion),
         };
         Err(Error::new(ErrorCode::InvalidAnswer, self.failed(&why).message, fix))
     }

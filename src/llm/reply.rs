@@ -7,14 +7,14 @@ use super::settings::ApiFormat;
 /// A model's answer, and why it ended.
 pub struct Completion {
     pub text: String,
-    pub ending: Ending,
+    pub stop_reason: StopReason,
     /// The number of tokens of the prompt that the provider says it read.
     pub(super) prompt_tokens: Option<u64>,
 }
 
 /// The reason why a model stopped writing.
 #[derive(PartialEq)]
-pub enum Ending {
+pub enum StopReason {
     Finished,
     CutOff,
     /// The model refused, for the reason that the provider gave.
@@ -38,21 +38,25 @@ impl Completion {
             }
         };
         let ending = match (refusal, stop.as_str().unwrap_or_default()) {
-            (Some(reason), _) if !reason.is_empty() => Ending::Refused(reason.into()),
+            (Some(reason), _) if !reason.is_empty() => StopReason::Refused(reason.into()),
             // Gemini adds its reason to the word.
             (_, stop) if stop == "refusal" || stop.starts_with("content_filter") => {
-                Ending::Refused(stop.into())
+                StopReason::Refused(stop.into())
             }
-            (_, "length" | "max_tokens" | "model_context_window_exceeded") => Ending::CutOff,
-            _ => Ending::Finished,
+            (_, "length" | "max_tokens" | "model_context_window_exceeded") => StopReason::CutOff,
+            _ => StopReason::Finished,
         };
-        Some(Self { text, ending, prompt_tokens: reply["usage"]["prompt_tokens"].as_u64() })
+        Some(Self {
+            text,
+            stop_reason: ending,
+            prompt_tokens: reply["usage"]["prompt_tokens"].as_u64(),
+        })
     }
 
     /// Returns a warning if the provider seems to have read only part of the prompt. Ollama
     /// silently drops what does not fit its context. Only its count of tokens shows that: the count
     /// is below one for each word, or is exactly a usual size of context.
-    pub fn cut_prompt(&self, turns: &[String]) -> Option<String> {
+    pub fn truncation_warning(&self, turns: &[String]) -> Option<String> {
         const SMALLEST_CONTEXT: u64 = 512;
         let read = self.prompt_tokens.filter(|read| *read >= SMALLEST_CONTEXT)?;
         let words = turns.iter().flat_map(|turn| turn.split_whitespace()).count() as u64;

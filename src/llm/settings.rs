@@ -40,7 +40,7 @@ impl Provider {
         // git ignores a key's case, so BASE_URL is `baseUrl`.
         let setting = |name: &str| {
             variable(&format!("FORGEPLAN_LLM_{name}")).or_else(|| {
-                repo.config().private(&format!("forgeplan.llm.{}", name.replace('_', "")))
+                repo.config().get_untracked(&format!("forgeplan.llm.{}", name.replace('_', "")))
             })
         };
         let unset = |name: &str, provider: &str| {

@@ -63,14 +63,16 @@ impl Client {
     fn user_file(self) -> Option<PathBuf> {
         let home = std::env::home_dir();
         Some(match self {
-            Self::Claude => host::folder_from("CLAUDE_CONFIG_DIR").or(home)?.join(".claude.json"),
+            Self::Claude => {
+                host::folder_from_env("CLAUDE_CONFIG_DIR").or(home)?.join(".claude.json")
+            }
             Self::Cursor => home?.join(".cursor/mcp.json"),
-            Self::Codex => match host::folder_from("CODEX_HOME") {
+            Self::Codex => match host::folder_from_env("CODEX_HOME") {
                 Some(folder) => folder.join("config.toml"),
                 None => home?.join(".codex/config.toml"),
             },
             Self::Gemini => {
-                host::folder_from("GEMINI_CLI_HOME").or(home)?.join(".gemini/settings.json")
+                host::folder_from_env("GEMINI_CLI_HOME").or(home)?.join(".gemini/settings.json")
             }
             Self::Vscode => host::settings_dir()?.join("Code/User/mcp.json"),
             // Windsurf became Devin Desktop, and its settings moved.

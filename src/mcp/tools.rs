@@ -75,7 +75,7 @@ struct CommonArguments {
 
 impl Tool {
     /// Makes the tool for the operation `O`, or returns `None` if that is not offered over MCP.
-    pub const fn of<O: Operation + DeserializeOwned + JsonSchema>() -> Option<Self> {
+    pub const fn for_operation<O: Operation + DeserializeOwned + JsonSchema>() -> Option<Self> {
         let Some((set, effect, description)) = O::ABOUT.tool else { return None };
         Some(Self {
             name: O::ABOUT.name,
@@ -111,7 +111,7 @@ impl Tool {
                 arguments.insert(name.into(), value.as_deref().unwrap_or("true").into());
             }
         }
-        let arguments = loose::tighten(arguments.into(), &schema, &mut Default::default());
+        let arguments = loose::coerce(arguments.into(), &schema, &mut Default::default());
         format!("{PREFIX}{} {arguments}", self.name)
     }
 
@@ -170,7 +170,7 @@ impl Tool {
         let empty_body = is_empty("body");
         let kept_empty = self.keeps_empty.filter(|key| is_empty(key));
         let schema = Value::Object((*self.definition().input_schema).clone());
-        let mut arguments = loose::tighten(given.into(), &schema, &mut Default::default());
+        let mut arguments = loose::coerce(given.into(), &schema, &mut Default::default());
         // An empty text clears a section, or a claim's note.
         if empty_body && arguments["section"].is_string() {
             arguments["body"] = "".into();

@@ -63,7 +63,7 @@ impl Identity {
 
     /// Returns the name if it was given explicitly. A suggested command must then pass it as
     /// `--agent` in order to act for this identity.
-    pub fn given_name(&self) -> Option<&Agent> {
+    pub fn explicit_name(&self) -> Option<&Agent> {
         self.instance.is_none().then_some(&self.name)
     }
 }

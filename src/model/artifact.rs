@@ -49,7 +49,7 @@ impl Artifact {
 
     /// Returns the ID of the decision that this draft reopens, and whose text it started from.
     pub fn reopens(&self) -> Option<Id> {
-        self.text("reopens")?.parse().ok()
+        self.header_text("reopens")?.parse().ok()
     }
 
     pub fn body(&self) -> &str {
@@ -57,7 +57,7 @@ impl Artifact {
     }
 
     /// Returns the value of a header key as text, or None if it is missing or is not a scalar.
-    pub fn text(&self, key: &str) -> Option<String> {
+    pub fn header_text(&self, key: &str) -> Option<String> {
         scalar(self.document.get(key)?).ok()
     }
 
@@ -72,7 +72,7 @@ impl Artifact {
     }
 
     /// Whether the rendered artifact is within the size limits of a file in the ledger.
-    pub fn fits(&self) -> bool {
+    pub fn is_within_limits(&self) -> bool {
         Document::parse(self.document.render().as_bytes()).is_ok()
     }
 
@@ -86,7 +86,8 @@ impl Artifact {
     /// Replaces an alias in the header's status, such as `accepted`, with the standard name.
     /// Returns whether the header changed. The status of a draft is left as it is.
     pub fn respell_status(&mut self) -> Result<bool> {
-        let (Some(status), Some(spelling)) = (self.record.status.known(), self.text("status"))
+        let (Some(status), Some(spelling)) =
+            (self.record.status.known(), self.header_text("status"))
         else {
             return Ok(false);
         };
@@ -104,7 +105,7 @@ impl Artifact {
 
     /// Applies `change` to the header's `work` key. Fields that only a newer forgeplan knows are
     /// kept.
-    pub fn mark_work(&mut self, change: impl FnOnce(&mut WorkHeader)) -> Result<()> {
+    pub fn update_work(&mut self, change: impl FnOnce(&mut WorkHeader)) -> Result<()> {
         let mut work = self.record.work().clone();
         change(&mut work);
         if work == *self.record.work() {
@@ -155,7 +156,7 @@ impl Artifact {
     /// Returns this artifact with another ID, and with the heading and path that go with that ID.
     /// The old path is recorded under `renumbered_from`.
     pub fn renumbered(mut self, id: &Id) -> Result<Self> {
-        let old_heading = format!("# {}", self.text("id").unwrap_or_default());
+        let old_heading = format!("# {}", self.header_text("id").unwrap_or_default());
         if let Some(rest) = self.body().strip_prefix(&old_heading) {
             self.set_body(&format!("# {id}{rest}"))?;
         }
@@ -167,7 +168,7 @@ impl Artifact {
     }
 
     /// Returns the tags as the header spells them, without normalizing them.
-    pub fn typed_tags(&self) -> Vec<Value> {
+    pub fn raw_tags(&self) -> Vec<Value> {
         match self.document.get("tags") {
             Some(Value::Sequence(tags)) => tags.clone(),
             Some(Value::String(text)) => split_commas(text).into_iter().map(Value::from).collect(),

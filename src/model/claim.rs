@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hint::{prose, step};
 use super::text::{decode, normalize, quoted};
-use super::time::{DAY, INTOLERABLE_SKEW, MINUTE, span};
+use super::time::{DAY, INTOLERABLE_SKEW, MINUTE, format_span};
 use super::{Agent, Error, ErrorCode, Id, Identity, Note, Result, Time, layout, yaml};
 
 /// How long a released claim's file stays, so that the next holder sees its note.
@@ -135,13 +135,13 @@ impl Claim {
 
     /// Whether `who` may renew or release this claim: either they are the holder, or they give the
     /// holder's name explicitly.
-    pub fn answers_to(&self, who: &Identity) -> bool {
+    pub fn is_controlled_by(&self, who: &Identity) -> bool {
         self.is_held_by(who) || (self.agent_id == who.name && who.instance.is_none())
     }
 
     /// Names the holder in a message to `asker`. If the two have the same name, it says that the
     /// holder is another session.
-    pub fn holder(&self, asker: &Identity) -> String {
+    pub fn describe_holder(&self, asker: &Identity) -> String {
         match self.agent_id == asker.name {
             true => format!("another session of {}", self.agent_id),
             false => self.agent_id.to_string(),
@@ -151,7 +151,7 @@ impl Claim {
     /// Builds the error that `who` gets for trying to take this live claim.
     fn already_claimed_error(&self, who: &Identity, now: Time) -> Error {
         let Self { id, expires_at, .. } = self;
-        let left = span(expires_at.since(now));
+        let left = format_span(expires_at.since(now));
         let fix = match self.agent_id == who.name {
             true => {
                 prose("work on something else; or, only if that session was you before a restart: ")
@@ -163,8 +163,10 @@ impl Claim {
                 .then(step("release").on(id).flag("force"))
                 .prose("`"),
         };
-        let message =
-            format!("{id} is claimed by {} until {expires_at} ({left} left)", self.holder(who));
+        let message = format!(
+            "{id} is claimed by {} until {expires_at} ({left} left)",
+            self.describe_holder(who)
+        );
         Error::new(ErrorCode::AlreadyHeld, message, fix)
             .with("id", id)
             .with("agent_id", &self.agent_id)
@@ -204,13 +206,13 @@ impl Slot {
         match decode(bytes).and_then(|text| yaml::parse::<Claim>(&normalize(text))) {
             Err(error) => Self::Unreadable(error.message),
             Ok(claim) if !claim.id.means(id) => Self::Unreadable(format!("it names {}", claim.id)),
-            Ok(claim) => Self::of(Claim { id: id.clone(), ..claim }, now),
+            Ok(claim) => Self::from_claim(Claim { id: id.clone(), ..claim }, now),
         }
     }
 
     /// Classifies a claim as of `now`. A claim that expires later than any TTL allows is
     /// unreadable.
-    pub fn of(claim: Claim, now: Time) -> Self {
+    pub fn from_claim(claim: Claim, now: Time) -> Self {
         if claim.released || claim.expires_at <= now {
             Self::Lapsed(claim)
         } else if claim.expires_at.since(now) > DAY + INTOLERABLE_SKEW {
@@ -232,7 +234,7 @@ impl Slot {
     }
 
     /// Whether the claim lapsed so long ago that its file may be deleted.
-    pub fn is_litter(&self, now: Time) -> bool {
+    pub fn is_due_for_removal(&self, now: Time) -> bool {
         let Self::Lapsed(claim) = self else { return false };
         now.since(claim.expires_at) > if claim.released { KEPT_FOR } else { EXPIRED_KEPT_FOR }
     }
@@ -262,7 +264,7 @@ impl Slot {
         };
         let mut claim = match self {
             Self::Empty | Self::Lapsed(_) => fresh,
-            Self::Live(current) if current.answers_to(request.who) => {
+            Self::Live(current) if current.is_controlled_by(request.who) => {
                 let note = fresh.note.clone().or_else(|| current.note.clone());
                 let files = current.files.clone();
                 let unknown = current.unknown.clone();
@@ -294,9 +296,13 @@ impl Slot {
     /// `force`.
     pub fn check_release(&self, id: &Id, who: &Identity, force: bool) -> Result<()> {
         match self {
-            Self::Live(current) if !force && !current.answers_to(who) => Err(Error::new(
+            Self::Live(current) if !force && !current.is_controlled_by(who) => Err(Error::new(
                 ErrorCode::NotHeldByRequester,
-                format!("{id} is claimed by {} until {}", current.holder(who), current.expires_at),
+                format!(
+                    "{id} is claimed by {} until {}",
+                    current.describe_holder(who),
+                    current.expires_at
+                ),
                 prose("leave it, or if its holder is gone: ").step("release").on(id).flag("force"),
             )
             .with("id", id)
@@ -312,7 +318,7 @@ impl Slot {
         if self.is_free() {
             let message =
                 format!("nobody holds {id}, and only its holder can say how the work ended");
-            let fix = step("claim").on(id).with_any("agent", who.given_name());
+            let fix = step("claim").on(id).with_any("agent", who.explicit_name());
             return Err(Error::new(ErrorCode::NotHeldByRequester, message, fix).with("id", id));
         }
         self.check_release(id, who, false)

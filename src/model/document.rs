@@ -35,7 +35,7 @@ impl Document {
             return Err(Error::invalid("the file is too large; a body's limit is 1 MiB"));
         }
         let text = normalize(decode(bytes)?);
-        let (source, body) = split(&text).ok_or_else(|| {
+        let (source, body) = split_header(&text).ok_or_else(|| {
             Error::invalid("line 1: the file must start with a YAML header between two `---` lines")
         })?;
         let header = match yaml::parse(&source)? {
@@ -161,7 +161,7 @@ impl Document {
 
 /// Splits a file into its YAML header and the text after that, or returns None if it has no header.
 /// The header is padded with leading newlines, so that its line numbers are the file's.
-pub fn split(text: &str) -> Option<(String, &str)> {
+pub fn split_header(text: &str) -> Option<(String, &str)> {
     let start = skip_blank_lines(text);
     let mut lines = start.split_inclusive('\n');
     let opening = lines.next().filter(|line| line.trim_end() == "---")?;
@@ -201,7 +201,7 @@ pub fn entries(header: &str) -> impl Iterator<Item = &str> {
 /// Returns the artifact header that a body starts with, and the text after it. A header counts only
 /// if it has an `id`, `kind` or `status`; any other `---` is just Markdown.
 pub fn front_matter(body: &str) -> Option<(Mapping, &str)> {
-    let (header, rest) = split(body.trim_start_matches('\u{feff}'))?;
+    let (header, rest) = split_header(body.trim_start_matches('\u{feff}'))?;
     let is_record = header.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| {
         ["id", "kind", "status"].iter().any(|known| key.eq_ignore_ascii_case(known))
     });

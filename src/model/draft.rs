@@ -2,7 +2,7 @@
 
 use serde_yaml::Value;
 
-use super::document::{Document, split};
+use super::document::{Document, split_header};
 use super::error::{Error, Result};
 use super::kind::Kind;
 use super::record::scalar;
@@ -27,7 +27,7 @@ impl Draft {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         let text = normalize(decode(bytes)?);
         let mut document = Document::default();
-        match split(&text) {
+        match split_header(&text) {
             Some((header, body)) if header.trim().is_empty() => document.set_body(body)?,
             Some(_) => document = Document::parse(bytes)?,
             None => document.set_body(&text)?,

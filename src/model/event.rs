@@ -128,7 +128,7 @@ pub struct Event {
     /// The command that the code passed, if this commit records a landing.
     pub check: Option<String>,
     /// The commit's statement and its signature. Only a ledger with keys has these.
-    pub stated: Option<StoredStatement>,
+    pub statement: Option<StoredStatement>,
     /// Whether a claim was released against its holder's will, or a gate was skipped.
     pub forced: bool,
     /// The evidence that let an activation through the gate.
@@ -171,7 +171,7 @@ impl Event {
         add("Accepts", self.accepts.as_ref().map(|value| value as _));
         add("Recovers", self.recovers.as_ref().map(|value| value as _));
         add("Check", self.check.as_ref().map(|value| value as _));
-        if let Some(StoredStatement { text, signature }) = &self.stated {
+        if let Some(StoredStatement { text, signature }) = &self.statement {
             add("Statement", Some(text));
             add("Signature", signature.as_ref().map(|signature| &signature.0 as _));
         }
@@ -212,7 +212,7 @@ impl Event {
             accepts: first("Accepts").map(String::from),
             recovers: first("Recovers").map(String::from),
             check: first("Check").map(String::from),
-            stated: first("Statement").map(|text| StoredStatement {
+            statement: first("Statement").map(|text| StoredStatement {
                 text: text.into(),
                 signature: first("Signature").map(|text| Signature(text.into())),
             }),

@@ -51,7 +51,7 @@ impl PublicKey {
 
     /// Returns the public key that is stored in a private key's file. Reading it needs no
     /// passphrase.
-    pub fn of_private(text: &str) -> Option<Self> {
+    pub fn from_private_key(text: &str) -> Option<Self> {
         Self::new(ssh_key::PrivateKey::from_openssh(text).ok()?.public_key().key_data().clone())
     }
 

@@ -21,7 +21,7 @@ pub const OTHER: &str = "other";
 pub type Files = std::collections::BTreeMap<String, Vec<u8>>;
 
 /// Returns a path without its leading `.forgeplan/`, if it has that.
-pub fn inside(path: &str) -> &str {
+pub fn without_root(path: &str) -> &str {
     path.strip_prefix(ROOT).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
 }
 
@@ -72,7 +72,7 @@ pub enum LedgerPath<'a> {
 impl<'a> LedgerPath<'a> {
     /// Classifies a path, or returns None if forgeplan would not write it. Such a path is never
     /// copied out of the ledger.
-    pub fn of(path: &'a str) -> Option<Self> {
+    pub fn parse(path: &'a str) -> Option<Self> {
         if path == META {
             return Some(Self::Meta);
         }
@@ -96,7 +96,7 @@ impl<'a> LedgerPath<'a> {
 
     /// Whether an artifact with this ID may be stored at this path, so that it can be found by its
     /// ID alone.
-    pub fn suits(&self, id: &Id) -> bool {
+    pub fn is_valid_for(&self, id: &Id) -> bool {
         match (self, id) {
             // Release 0.1 imported a task into any folder.
             (Self::Artifact { folder, .. }, Id::Numbered(kind, _))
@@ -112,7 +112,7 @@ impl<'a> LedgerPath<'a> {
 
 /// Returns the largest size, in bytes, that the file at a path may have.
 pub fn size_limit(path: &str) -> usize {
-    if inside(path).starts_with(PICTURES) { MAX_PICTURE_BYTES } else { MAX_FILE_BYTES }
+    if without_root(path).starts_with(PICTURES) { MAX_PICTURE_BYTES } else { MAX_FILE_BYTES }
 }
 
 /// Whether a relative path stays inside its folder on any disk, and is of a sane depth.
@@ -130,12 +130,13 @@ fn is_safe_name(name: &str) -> bool {
 
 /// Whether a newer forgeplan may have written this path: it is inside `.forgeplan/`, under a name
 /// that this release gives no meaning to.
-pub fn is_for_newer(path: &str) -> bool {
-    let inside = inside(path);
+pub fn is_reserved_for_newer(path: &str) -> bool {
+    let inside = without_root(path);
     let first = inside.split('/').next().unwrap_or_default();
-    let is_ours = matches!(LedgerPath::of(path), Some(LedgerPath::Meta | LedgerPath::Template(_)))
-        || [CLAIMS, THREADS, PICTURES, MEMORY, OTHER].contains(&first)
-        || Kind::ALL.iter().any(|kind| kind.folder() == first);
+    let is_ours =
+        matches!(LedgerPath::parse(path), Some(LedgerPath::Meta | LedgerPath::Template(_)))
+            || [CLAIMS, THREADS, PICTURES, MEMORY, OTHER].contains(&first)
+            || Kind::ALL.iter().any(|kind| kind.folder() == first);
     inside != path && !is_ours && inside.split('/').all(is_safe_name)
 }
 

@@ -223,7 +223,7 @@ impl Meta {
     }
 
     /// Hands out the next ID of a kind, and raises that kind's counter.
-    pub fn take(&mut self, kind: Kind) -> Result<Id> {
+    pub fn allocate_id(&mut self, kind: Kind) -> Result<Id> {
         let Some(number) = self.last_number(kind).checked_add(1) else {
             let message = format!("the {kind} counter in {META} is at its maximum");
             return Err(Error::new(ErrorCode::LedgerDiverged, message, step("verify")));

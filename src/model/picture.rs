@@ -24,7 +24,7 @@ impl Picture {
     /// Makes a picture of the contents of `file`, and names it by their digest. The type is
     /// detected from the bytes, and not from the file's extension. Fails if it is too large or of
     /// an unsupported type.
-    pub fn of(file: &str, bytes: Vec<u8>) -> Result<Self> {
+    pub fn new(file: &str, bytes: Vec<u8>) -> Result<Self> {
         if bytes.len() > MAX_PICTURE_BYTES {
             return Err(Error::invalid(format!(
                 "{} is over the limit of 5 MiB for a picture",
@@ -42,8 +42,8 @@ impl Picture {
 
     /// Returns the picture that the ledger stores under `name`, or None if the bytes do not match
     /// that name.
-    pub fn stored(name: &str, bytes: Vec<u8>) -> Option<Self> {
-        Self::of(name, bytes).ok().filter(|picture| picture.name == name)
+    pub fn from_stored(name: &str, bytes: Vec<u8>) -> Option<Self> {
+        Self::new(name, bytes).ok().filter(|picture| picture.name == name)
     }
 
     /// Returns the relative path by which an artifact's text links to this picture.
@@ -57,7 +57,7 @@ impl Picture {
 }
 
 /// Returns the name of the stored picture that a link leads to, if it leads to one.
-pub fn name_in(link: &str) -> Option<&str> {
+pub fn name_in_link(link: &str) -> Option<&str> {
     link.strip_prefix("../")?
         .strip_prefix(PICTURES)?
         .strip_prefix('/')

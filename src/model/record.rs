@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::lifecycle::NamedStatus;
-use super::text::{label, one_line};
+use super::text::{normalize_label, one_line};
 use super::work::{Delivery, Priority, WorkHeader};
 use super::{
     Agent, Day, Depth, Document, Error, Id, Kind, Link, MaybeKnown, Relation, Result, Status, Tag,
@@ -145,7 +145,7 @@ impl Record {
             valid_until: reader.parsed("valid_until"),
             affected_files: reader.texts("affected_files"),
             agent_files: reader.value("agent_files").map(texts_of).unwrap_or_default(),
-            domain: reader.text("domain").map(|domain| label(&domain)),
+            domain: reader.text("domain").map(|domain| normalize_label(&domain)),
             done: reader.structure("done"),
             part_of: reader.if_readable("part_of"),
             priority: reader.if_readable("priority"),

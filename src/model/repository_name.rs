@@ -27,7 +27,7 @@ pub struct RepositoryName {
 
 impl RepositoryName {
     /// Derives the name from a remote's URL or path.
-    pub fn of_url(url: &str) -> Self {
+    pub fn from_url(url: &str) -> Self {
         let url = url.to_lowercase();
         let (host, path) = match url.split_once("://") {
             Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
@@ -142,7 +142,7 @@ mod tests {
         let urls: Vec<_> =
             urls.flat_map(|(row, urls)| urls.iter().map(move |url| (row, url))).collect();
         for (row, (url, name)) in &urls {
-            let place = RepositoryName::of_url(url);
+            let place = RepositoryName::from_url(url);
             assert_eq!(serde_json::to_value(&place).unwrap(), *name);
             for (other_row, (_, stored)) in &urls {
                 let home: RepositoryName = serde_json::from_value((*stored).into()).unwrap();

@@ -103,7 +103,7 @@ impl Act {
     }
 
     /// Describes the act as a noun phrase that can start a message, such as "changing a gate".
-    pub fn name(&self) -> String {
+    pub fn describe(&self) -> String {
         let ids = |texts: &Texts| sample(&Vec::from_iter(texts.keys()));
         match self {
             Self::AddKey { name, .. } => format!("adding a key for {name}"),

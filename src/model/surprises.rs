@@ -25,7 +25,7 @@ const LOOKALIKES: [(&str, &str); 9] = [
 
 /// Returns a warning for each key of `document` that probably does not do what its writer meant.
 /// Only keys that differ from the `earlier` version are checked.
-pub fn surprises(document: &Document, earlier: &Document) -> Vec<String> {
+pub fn header_warnings(document: &Document, earlier: &Document) -> Vec<String> {
     let changed =
         |key: &str| document.raw_value(key).filter(|text| earlier.raw_value(key) != Some(text));
     let mut found = Vec::new();
@@ -127,12 +127,12 @@ mod tests {
         ];
         for (header, expected) in cases {
             let typed = Document::parse(format!("---\n{header}\n---\n").as_bytes()).unwrap();
-            let found = surprises(&typed, &Document::default()).concat();
+            let found = header_warnings(&typed, &Document::default()).concat();
             assert!(
                 found.contains(expected) && found.is_empty() == expected.is_empty(),
                 "{header}: {found}"
             );
-            assert!(surprises(&typed, &typed).is_empty());
+            assert!(header_warnings(&typed, &typed).is_empty());
         }
     }
 }

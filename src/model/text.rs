@@ -44,7 +44,7 @@ fn check_note(text: &str) -> Result<String> {
 
 /// Validates a tag, and returns its normalized form.
 fn check_tag(text: &str) -> Result<String> {
-    let tag = label(text);
+    let tag = normalize_label(text);
     let is_valid = tag.contains(|c: char| !c.is_ascii_punctuation())
         && !tag.contains(|c| c == ',' || is_control(c))
         && tag.chars().count() <= MAX_TAG_CHARS;
@@ -59,7 +59,7 @@ fn check_tag(text: &str) -> Result<String> {
 
 /// Returns the form in which tags, domains and skills are compared: lower case, with `-` between
 /// words and no spaces around `=`.
-pub fn label(text: &str) -> String {
+pub fn normalize_label(text: &str) -> String {
     let sides = text.split('=').map(|side| joined(side.split_whitespace(), "-"));
     joined(sides, "=").nfc().collect::<String>().to_lowercase()
 }
@@ -88,7 +88,7 @@ impl Tag {
 
 impl Note {
     /// Makes a note of text that forgeplan wrote itself, truncating it if it is too long.
-    pub fn fitted(text: &str) -> Self {
+    pub fn truncated(text: &str) -> Self {
         let mut text = normalize(text).trim().to_owned();
         cut(&mut text, MAX_NOTE_BYTES);
         Self(text)
@@ -231,7 +231,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Escapes users' text so that Markdown shows it on one line and makes no link, mention, tag or
 /// table cell of it.
-pub fn literal(text: impl Display) -> String {
+pub fn escape_markdown(text: impl Display) -> String {
     let escape = |c: char| match c {
         // An entity would still be turned into a mention; a word joiner is not.
         '@' | '#' => format!("\\{c}\u{2060}"),

@@ -150,18 +150,18 @@ impl Comment {
     }
 
     /// Returns the person whose verdict this is, even if they gave it under an agent's name.
-    pub fn giver(&self) -> &Agent {
+    pub fn reviewer(&self) -> &Agent {
         self.person.as_ref().unwrap_or(&self.author)
     }
 
     /// Returns the person whose verdict this is, with their address if that is recorded.
     pub fn identity(&self) -> Person {
-        Person { name: self.giver().clone(), email: self.email.clone().unwrap_or_default() }
+        Person { name: self.reviewer().clone(), email: self.email.clone().unwrap_or_default() }
     }
 
     /// Whether `person` is the comment's author, or ran the command under the author's name.
     pub fn is_by(&self, person: &Agent) -> bool {
-        self.author == *person || self.giver() == person
+        self.author == *person || self.reviewer() == person
     }
 
     /// Whether this is an approval or a request for changes.
@@ -175,7 +175,7 @@ impl Comment {
     }
 
     /// Describes what the comment refers to, such as "in reply to #3", if it refers to anything.
-    pub fn tie(&self) -> Option<String> {
+    pub fn describe_reference(&self) -> Option<String> {
         if let Some(objector) = self.dismissed() {
             return Some(format!("lifting the objection of {objector}"));
         }
@@ -219,7 +219,7 @@ impl std::fmt::Display for Comment {
             write!(f, " ({})", self.kind.to_string().replace(['_', '\n'], " "))?;
         }
         self.number.iter().try_for_each(|number| write!(f, " #{number}"))?;
-        self.tie().iter().try_for_each(|reference| write!(f, ", {reference}"))?;
+        self.describe_reference().iter().try_for_each(|reference| write!(f, ", {reference}"))?;
         match self.text.is_empty() {
             true => Ok(()),
             false => write!(f, ": {}", self.text.replace('\n', "\n    ")),
@@ -264,7 +264,7 @@ impl Thread {
     /// Returns the entries of `other` that this thread lacks and that are `wanted`, ready to be
     /// appended. Their `reply_to` and `resolves` are renumbered, so that each still refers to the
     /// same comment.
-    pub fn lacking(&self, other: &Self, wanted: impl Fn(&Comment) -> bool) -> Vec<Comment> {
+    pub fn missing_entries(&self, other: &Self, wanted: impl Fn(&Comment) -> bool) -> Vec<Comment> {
         let existing: Vec<Comment> = self.numbered().collect();
         let length = self.entries().len();
         let mut numbers = HashMap::new();
@@ -322,8 +322,11 @@ mod tests {
             comment("a", Some(2)),
             comment("b", Some(1)),
         ]);
-        let replies: Vec<_> =
-            theirs.lacking(&ours, |_| true).iter().map(|comment| comment.reply_to).collect();
+        let replies: Vec<_> = theirs
+            .missing_entries(&ours, |_| true)
+            .iter()
+            .map(|comment| comment.reply_to)
+            .collect();
         assert_eq!(replies, [None, Some(3), Some(1)]);
     }
 }

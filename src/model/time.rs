@@ -135,7 +135,7 @@ pub struct TimeSpan(i64);
 
 impl std::fmt::Display for TimeSpan {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&span(self.0))
+        f.pad(&format_span(self.0))
     }
 }
 
@@ -249,7 +249,7 @@ as_text!(PastTime);
 
 /// Formats a number of seconds in its two largest units, such as `2h 5m`. A negative number is
 /// `0s`.
-pub fn span(seconds: i64) -> String {
+pub fn format_span(seconds: i64) -> String {
     let (large, large_unit, small, small_unit) = match seconds.max(0) {
         total if total < MINUTE => return format!("{total}s"),
         total if total < HOUR => (total / MINUTE, "m", total % MINUTE, "s"),

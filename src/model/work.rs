@@ -300,17 +300,17 @@ impl WorkHeader {
     }
 
     /// Returns the requests for review, whether answered or not.
-    pub fn asks(&self) -> &[Assignment] {
+    pub fn review_requests(&self) -> &[Assignment] {
         self.asked.as_deref().unwrap_or_default()
     }
 
     /// Returns the requests for review that are not answered yet.
-    pub fn open_asks(&self) -> impl Iterator<Item = &Assignment> {
-        self.asks().iter().filter(|ask| ask.answered_at.is_none())
+    pub fn open_review_requests(&self) -> impl Iterator<Item = &Assignment> {
+        self.review_requests().iter().filter(|ask| ask.answered_at.is_none())
     }
 
     /// Applies `change` to the requests for review, and removes the key if none is left.
-    pub fn change_asks(&mut self, change: impl FnOnce(&mut Vec<Assignment>)) {
+    pub fn update_review_requests(&mut self, change: impl FnOnce(&mut Vec<Assignment>)) {
         let mut asks = self.asked.take().unwrap_or_default();
         change(&mut asks);
         self.asked = Some(asks).filter(|asks| !asks.is_empty());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::git::{Repo, checkout, identity, text};
-use crate::ledger::{Author, Decider, Options, Reader, Remarks, Snapshot, Store};
+use crate::ledger::{Author, Decider, LedgerReader, Options, Remarks, Snapshot, Store};
 use crate::model::{Agent, Error, Identity, Result, Time};
 use crate::plan::text_digests::TextDigests;
 use crate::sys::files::fingerprint;
@@ -88,7 +88,7 @@ impl Invocation {
         let Self { dir, options, clock, progress, call, .. } = self.clone();
         let repo = Repo::open(dir.as_deref())?;
         let last_ties = Default::default();
-        let store = Store { repo, clock, progress, options, call, last_ties };
+        let store = Store { repo, clock, progress, options, call, last_relations: last_ties };
         Ok(Context { store, remarks: Remarks::default(), invocation: self.clone() })
     }
 
@@ -106,7 +106,7 @@ impl Context {
 
     /// Returns the folder of working files, or `None` in a bare repository.
     pub fn workdir(&self) -> Option<Workdir<'_>> {
-        Workdir::of(self.repo(), &*self.store.clock, self.store.options.timeout)
+        Workdir::open(self.repo(), &*self.store.clock, self.store.options.timeout)
     }
 
     pub fn now(&self) -> Time {
@@ -118,8 +118,8 @@ impl Context {
         self.remarks.warn(warning);
     }
 
-    fn reader(&self) -> Reader<'_> {
-        Reader { store: &self.store, remarks: &self.remarks }
+    fn reader(&self) -> LedgerReader<'_> {
+        LedgerReader { store: &self.store, remarks: &self.remarks }
     }
 
     /// Returns the current ledger. If the remote is unreachable, it warns and returns the mirror.
@@ -135,7 +135,7 @@ impl Context {
 
     /// Returns the clone's copy of the ledger without contacting the remote. If that is a mirror,
     /// the reply says so and gives its age.
-    pub fn read_without_asking(&self) -> Result<Snapshot<'_>> {
+    pub fn read_without_fetching(&self) -> Result<Snapshot<'_>> {
         self.reader().read_without_asking()
     }
 
@@ -223,13 +223,13 @@ impl Context {
     }
 
     /// Resolves a path that the caller gave against the directory of `-C` or `workspace`.
-    pub fn resolve(&self, path: &std::path::Path) -> PathBuf {
+    pub fn resolve_path(&self, path: &std::path::Path) -> PathBuf {
         self.invocation.dir.clone().unwrap_or_default().join(path)
     }
 
     /// Returns the project's name, which is that of the worktree's root folder, or "ledger" in a
     /// bare repository.
-    pub fn project(&self) -> String {
+    pub fn project_name(&self) -> String {
         let name = self.repo().worktree().and_then(|root| root.file_name());
         name.map_or("ledger".into(), |name| name.to_string_lossy().into_owned())
     }

@@ -35,7 +35,7 @@ impl Invocation {
     /// that were collected.
     pub fn perform<O: Operation>(&self, request: &O) -> Reply<O::Outcome> {
         match self.open() {
-            Ok(cx) => Reply::of(&cx, request.run(&cx)),
+            Ok(cx) => Reply::new(&cx, request.run(&cx)),
             Err(error) => {
                 Reply { result: request.run_without_repository(error), remarks: Default::default() }
             }

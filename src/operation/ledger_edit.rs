@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::plan::rules::LedgerView;
 use crate::plan::section_write::paragraphs;
-use crate::plan::template::Blanks;
+use crate::plan::template::PlaceholderValues;
 use crate::plan::{ArtifactSummary, Catalog, graph};
 use crate::runner::log::secrets;
 use crate::services::amendment::{self, Intent};
@@ -107,7 +107,7 @@ impl<'a> LedgerEdit<'_, 'a> {
 
     /// Takes the next number of `kind`, and builds a draft artifact from `body` or else from the
     /// kind's template. The draft is not stored: the caller completes it and calls `tx.put`.
-    pub fn draft(
+    pub fn new_draft(
         &mut self,
         unimported: &Unimported,
         kind: Kind,
@@ -127,7 +127,7 @@ impl<'a> LedgerEdit<'_, 'a> {
         document.set("author", self.who().name);
         document.set("written_by", self.person_behind());
         document.set("created_at", self.tx.now);
-        let blanks = Blanks([
+        let blanks = PlaceholderValues([
             id.to_string(),
             title.to_string(),
             self.tx.now.day().to_string(),
@@ -191,7 +191,9 @@ impl<'a> LedgerEdit<'_, 'a> {
     /// Refuses if the caller's web page showed a text that has changed since.
     pub fn load_edited(&mut self, file: &WorkingFile) -> Result<Artifact> {
         let artifact = self.load(&file.id)?.artifact;
-        file.shown.iter().try_for_each(|shown| shown.check(&artifact, "nothing was written"))?;
+        file.shown
+            .iter()
+            .try_for_each(|shown| shown.check_unchanged(&artifact, "nothing was written"))?;
         self.merge_edits(file, artifact, None)
     }
 
@@ -211,7 +213,7 @@ impl<'a> LedgerEdit<'_, 'a> {
         };
         let id = artifact.id();
         let mut merged = file_edit.merge(&artifact, winner)?;
-        file.pictures.show_in(self.tx, &mut merged.artifact)?;
+        file.pictures.store_for(self.tx, &mut merged.artifact)?;
         if !merged.ignored.is_empty() {
             self.tx.warn(format!(
                 "a file cannot change {}, so that edit to {id} is undone; commands such as \
@@ -322,8 +324,8 @@ impl<'a> LedgerEdit<'_, 'a> {
             return Ok(());
         }
         let by_person =
-            old.map(|old| ArtifactSummary::of(old).files_listed_by_person()).unwrap_or_default();
-        let mut added = ArtifactSummary::of(new).files;
+            old.map(|old| ArtifactSummary::new(old).files_listed_by_person()).unwrap_or_default();
+        let mut added = ArtifactSummary::new(new).files;
         added.retain(|path| !by_person.contains(path));
         new.set("agent_files", added)
     }
@@ -332,8 +334,8 @@ impl<'a> LedgerEdit<'_, 'a> {
     /// through all the same.
     pub fn warn_if_claimed(&mut self, id: &Id) -> Result<()> {
         let who = self.who();
-        if let Some(claim) = self.slot(id)?.live().filter(|claim| !claim.answers_to(&who)) {
-            let holder = claim.holder(&who);
+        if let Some(claim) = self.slot(id)?.live().filter(|claim| !claim.is_controlled_by(&who)) {
+            let holder = claim.describe_holder(&who);
             self.tx.warn(format!("{id} is claimed by {holder} until {}", claim.expires_at));
         }
         Ok(())
@@ -345,7 +347,7 @@ impl<'a> LedgerEdit<'_, 'a> {
 /// The value grows with every save, even within one second, since it tells which version a working
 /// file came from. An earlier value that is an hour or more in the future is not followed.
 fn next_updated_at(artifact: &Artifact, now: Time) -> Time {
-    let last = artifact.text("updated_at").and_then(|text| text.parse::<Time>().ok());
+    let last = artifact.header_text("updated_at").and_then(|text| text.parse::<Time>().ok());
     match last.map(|last| last.plus(1)) {
         Some(just_after) if just_after.since(now) < HOUR => just_after.max(now),
         _ => now,

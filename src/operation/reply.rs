@@ -110,7 +110,7 @@ pub struct Reply<T> {
 impl<T> Reply<T> {
     /// Ends a command: clears the progress display, and pairs `result` with the remarks collected
     /// in `cx`.
-    pub fn of(cx: &Context, result: Result<Answer<T>>) -> Self {
+    pub fn new(cx: &Context, result: Result<Answer<T>>) -> Self {
         cx.store.progress.clear();
         Self { result, remarks: cx.remarks.take() }
     }

@@ -13,10 +13,10 @@ use super::context::{Context, IdempotencyKey, Invocation};
 use super::ledger_edit::LedgerEdit;
 use crate::git::RefUpdate;
 use crate::ledger::{
-    Author, BatchOptions, Change, Snapshot, Transaction, Writer, Written, read_strictly,
+    Author, BatchOptions, Change, LedgerWriter, Snapshot, Transaction, WriteResult, read_strictly,
 };
 use crate::model::{Action, Agent, Claim, Error, ErrorCode, ErrorKind, Id, Result, Slot};
-use crate::sys::signals::CancelFirst;
+use crate::sys::signals::CancelOnSignal;
 
 // The arguments that say who a write is for, and under which claim.
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -30,8 +30,8 @@ pub struct ActorArgs {
 }
 
 impl Context {
-    fn writer(&self) -> Writer<'_> {
-        Writer { store: &self.store, remarks: &self.remarks }
+    fn writer(&self) -> LedgerWriter<'_> {
+        LedgerWriter { store: &self.store, remarks: &self.remarks }
     }
 
     /// Runs `decide` on the newest ledger, and stores its change as one commit. `decide` runs again
@@ -43,7 +43,7 @@ impl Context {
         actor: &ActorArgs,
         token_id: Option<&Id>,
         decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
-    ) -> Result<Written<'_, T>> {
+    ) -> Result<WriteResult<'_, T>> {
         self.write_with_options(actor, token_id, self.batch_options(), decide)
     }
 
@@ -54,7 +54,7 @@ impl Context {
         actor: &ActorArgs,
         branches: &[RefUpdate],
         decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
-    ) -> Result<Written<'_, T>> {
+    ) -> Result<WriteResult<'_, T>> {
         self.write_with_options(
             actor,
             None,
@@ -76,7 +76,7 @@ impl Context {
         actor: &ActorArgs,
         token_id: Option<&Id>,
         portable: &P,
-    ) -> Result<Written<'_, P::Answer>> {
+    ) -> Result<WriteResult<'_, P::Answer>> {
         let request = portable.as_request();
         let options = BatchOptions { what: request.as_ref(), ..self.batch_options() };
         self.write_with_options(actor, token_id, options, |edit| portable.decide(edit))
@@ -91,7 +91,7 @@ impl Context {
         token_id: Option<&Id>,
         mut options: BatchOptions,
         mut decide: impl FnMut(&mut LedgerEdit) -> Result<Change<T>>,
-    ) -> Result<Written<'_, T>> {
+    ) -> Result<WriteResult<'_, T>> {
         if actor.token.is_some() && token_id.is_none() {
             return Err(Error::invalid(
                 "a token belongs to the claim on an ID, and this command names none",
@@ -106,7 +106,7 @@ impl Context {
             // Another writer must not carry this write, since it would not look for an earlier try.
             options.what = None;
         }
-        let _until_settled = CancelFirst::begin(&self.store.call);
+        let _until_settled = CancelOnSignal::begin(&self.store.call);
         let written = self.writer().write(&author, options, |tx| {
             if let Some(key) = idempotency_key {
                 check_is_first_try(&tx.before, key)?;
@@ -120,7 +120,7 @@ impl Context {
             _ => error,
         })?;
 
-        let Written { answer: (answer, after_write), granted, sequence, tip, after } = written;
+        let WriteResult { answer: (answer, after_write), granted, sequence, tip, after } = written;
         match &after {
             Ok(after) => after_write.apply(self, after),
             Err(error) => self.warn(format!(
@@ -131,7 +131,7 @@ impl Context {
             self.release_cancelled_claims(&author, &granted, sequence)?;
         }
         self.check_still_granted(&granted, after.as_ref().ok())?;
-        Ok(Written { answer, granted, sequence, tip, after })
+        Ok(WriteResult { answer, granted, sequence, tip, after })
     }
 
     /// Refuses if a claim that the write has `granted` has expired, or is no longer the live one in
@@ -139,7 +139,7 @@ impl Context {
     fn check_still_granted(&self, granted: &[Claim], after: Option<&Snapshot>) -> Result<()> {
         for claim in granted {
             let current = after.and_then(|after| after.slot(&claim.id, self.now()).ok());
-            let slot = current.unwrap_or_else(|| Slot::of(claim.clone(), self.now()));
+            let slot = current.unwrap_or_else(|| Slot::from_claim(claim.clone(), self.now()));
             slot.check_token(&claim.id, claim.token)?;
         }
         Ok(())

@@ -2,23 +2,23 @@
 
 use serde::Serialize;
 
-use super::edition::{ArtifactCard, Edition, Mention};
+use super::edition::{ArtifactCard, Mention, PageData};
 use super::markdown::{self, RenderedBody};
 use super::relations::{self, RelatedGroup};
-use super::templates::Place;
+use super::templates::PageLocation;
 use super::thread::{self, DiscussionView};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Delivery;
 use crate::model::{Artifact, Id, Result};
-use crate::ops::everyday::get::Got;
+use crate::ops::everyday::get::ArtifactView;
 use crate::plan::outline;
-use crate::services::submission::whereabouts;
+use crate::services::submission::describe_location;
 use crate::services::work_facts::WorkFacts;
 
 /// The data for the template of an artifact's page.
 #[derive(Serialize)]
-pub struct Page<'e> {
-    got: Got,
+pub struct ArtifactPage<'e> {
+    got: ArtifactView,
     card: ArtifactCard,
     successor: Option<Mention<'e>>,
     /// Why the work is in its state, as HTML.
@@ -49,20 +49,20 @@ pub fn code_to_show(artifact: &Artifact) -> Option<&Delivery> {
     latest.filter(|delivery| delivery.commit.is_some())
 }
 
-impl<'e> Page<'e> {
+impl<'e> ArtifactPage<'e> {
     /// Gathers the page of the artifact at position `at` in the catalog.
-    pub fn of(data: &'e Edition, at: usize, artifact: &Artifact) -> Result<Self> {
-        let Edition { snapshot, catalog, work_states, now, .. } = data;
+    pub fn load(data: &'e PageData, at: usize, artifact: &Artifact) -> Result<Self> {
+        let PageData { snapshot, catalog, work_states, now, .. } = data;
         let record = artifact.record();
-        let resolver = data.link_resolver(Place::AmongArtifacts, Some(artifact));
-        let work = WorkFacts::at(catalog, at, work_states[at].as_ref())
-            .waiting(data.waits.get(&record.id));
+        let resolver = data.link_resolver(PageLocation::AmongArtifacts, Some(artifact));
+        let work = WorkFacts::from_catalog(catalog, at, work_states[at].as_ref())
+            .with_wait_reason(data.waits.get(&record.id));
         // The IDs in a reason are the ledger's own, and never an imported record's old numbers.
-        let plain = data.link_resolver(Place::AmongArtifacts, None);
+        let plain = data.link_resolver(PageLocation::AmongArtifacts, None);
         let reason = work.reason.as_deref().map(|reason| plain.note(reason));
         let hold = work.hold.as_ref().map(|hold| plain.note(&hold.reason));
         let has_failed = work.failures > 0 && record.is_current() && work.review.is_none();
-        let got = Got::of(snapshot, catalog, artifact, artifact, work, *now)?;
+        let got = ArtifactView::new(snapshot, catalog, artifact, artifact, work, *now)?;
 
         let comments: Vec<Comment> = snapshot.comments(&record.id)?.into_iter().flatten().collect();
         let is_failure = |comment: &&Comment| {
@@ -84,7 +84,7 @@ impl<'e> Page<'e> {
             links: relations::links(data, at, record, successor.as_ref()),
             parts: relations::parts(data, at),
             successor: successor.map(|id| data.mention(&id)),
-            code: code_to_show(artifact).and_then(whereabouts),
+            code: code_to_show(artifact).and_then(describe_location),
             approvers: got.verdicts.approver_names(),
             got,
             reason,

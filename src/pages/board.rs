@@ -2,17 +2,17 @@
 
 use serde::Serialize;
 
-use super::edition::{Edition, Mention};
+use super::edition::{Mention, PageData};
 use super::relations::{MOST_STUCK_FIRST, nearby};
-use super::templates::Place;
+use super::templates::PageLocation;
 use crate::model::work::State;
 use crate::model::{Id, Result};
-use crate::ops::everyday::board::{self, Container, Row};
+use crate::ops::everyday::board::{self, BoardRow, ContainerProgress};
 
 /// The data for the template of the board.
 #[derive(Serialize)]
-pub struct Page<'e> {
-    containers: Vec<Container>,
+pub struct BoardPage<'e> {
+    containers: Vec<ContainerProgress>,
     columns: Vec<Column<'e>>,
 }
 
@@ -26,7 +26,7 @@ struct Column<'e> {
 /// One piece of work on the board.
 #[derive(Serialize)]
 struct BoardCard<'e> {
-    row: Row,
+    row: BoardRow,
     /// Whether it is an artifact. A ticket from another tracker has no page.
     has_page: bool,
     container: Option<Mention<'e>>,
@@ -36,15 +36,15 @@ struct BoardCard<'e> {
     reason: Option<String>,
 }
 
-impl<'e> Page<'e> {
+impl<'e> BoardPage<'e> {
     /// Gathers the board. Open and finished work have no column, and proposals have one only if
     /// there are any.
-    pub fn of(data: &'e Edition) -> Result<Self> {
-        let Edition { snapshot, catalog, now, .. } = data;
-        let shown = board::Request::default().of(snapshot, catalog, &data.waits, *now)?;
-        let resolver = data.link_resolver(Place::Top, None);
+    pub fn load(data: &'e PageData) -> Result<Self> {
+        let PageData { snapshot, catalog, now, .. } = data;
+        let shown = board::Request::default().build_view(snapshot, catalog, &data.waits, *now)?;
+        let resolver = data.link_resolver(PageLocation::Top, None);
         let id_at = |at: usize| catalog.all()[at].id();
-        let containers = |at: usize| catalog.family().containers(at);
+        let containers = |at: usize| catalog.hierarchy().containers(at);
 
         let mut columns =
             Vec::from(MOST_STUCK_FIRST.map(|state| Column { state, pieces: Vec::new() }));

@@ -8,21 +8,21 @@ use serde::Serialize;
 use super::diagrams;
 use super::imports::ImportedIds;
 use super::markdown::{self, IdReference, LinkResolver};
-use super::templates::Place;
+use super::templates::PageLocation;
 use crate::ledger::Snapshot;
 use crate::model::picture::{self, Picture};
 use crate::model::{Artifact, Id, Result, Time};
 use crate::operation::context::Context;
-use crate::ops::everyday::list::Row;
+use crate::ops::everyday::list::ArtifactRow;
 use crate::plan::landing::Waits;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::work_state::{self, WorkState};
 use crate::plan::{Catalog, health};
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 use crate::working_files::pictures::Pictures;
 
 /// The ledger at one moment, with the state of all work. Any number of pages can be made from it.
-pub struct Edition<'a, 's> {
+pub struct PageData<'a, 's> {
     pub cx: &'a Context,
     pub snapshot: &'a Snapshot<'s>,
     pub catalog: Catalog,
@@ -38,7 +38,7 @@ pub struct Edition<'a, 's> {
 #[derive(Serialize)]
 pub struct ArtifactCard {
     #[serde(flatten)]
-    pub row: Row,
+    pub row: ArtifactRow,
     /// The status to show. A task has none, since its state says more.
     pub shown_status: Option<String>,
 }
@@ -51,12 +51,13 @@ pub struct Mention<'a> {
     pub title: Option<&'a str>,
 }
 
-impl<'a, 's> Edition<'a, 's> {
-    pub fn of(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
+impl<'a, 's> PageData<'a, 's> {
+    pub fn load(cx: &'a Context, snapshot: &'a Snapshot<'s>) -> Result<Self> {
         let catalog = cx.catalog(snapshot)?;
         let now = cx.now();
-        let work_states = work_state::of_all(&catalog, &snapshot.claims(now)?);
-        let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let work_states = work_state::for_all(&catalog, &snapshot.claims(now)?);
+        let waits =
+            queue::waits_to_show(cx, snapshot, &catalog, CodeLookup::IfReachable, |_| true)?;
         Ok(Self { cx, snapshot, catalog, work_states, waits, now, imports: ImportedIds::default() })
     }
 
@@ -64,7 +65,7 @@ impl<'a, 's> Edition<'a, 's> {
     pub fn card(&self, at: usize) -> ArtifactCard {
         let summary = &self.catalog.all()[at];
         let is_stale = health::is_stale(summary, self.now) && !summary.is_amended;
-        let mut row = Row::of(self.cx, &self.catalog, at, self.work_states[at].as_ref());
+        let mut row = ArtifactRow::new(self.cx, &self.catalog, at, self.work_states[at].as_ref());
         row.note_wait(&self.waits);
         ArtifactCard {
             row,
@@ -80,7 +81,7 @@ impl<'a, 's> Edition<'a, 's> {
     /// whose texts are rendered, since an imported one refers to others by their old numbers.
     pub fn link_resolver<'e>(
         &'e self,
-        place: Place,
+        place: PageLocation,
         source: Option<&'e Artifact>,
     ) -> PageLinkResolver<'e, 's> {
         let unsaved = Pictures::default();
@@ -91,8 +92,8 @@ impl<'a, 's> Edition<'a, 's> {
 
 /// Resolves the IDs, pictures and diagrams in the Markdown of one page.
 pub struct PageLinkResolver<'e, 's> {
-    data: &'e Edition<'e, 's>,
-    place: Place,
+    data: &'e PageData<'e, 's>,
+    place: PageLocation,
     source: Option<&'e Artifact>,
     /// The pictures that the editor's preview shows, and that the ledger lacks so far.
     pub unsaved: Pictures,
@@ -111,7 +112,7 @@ impl PageLinkResolver<'_, '_> {
 
 impl LinkResolver for PageLinkResolver<'_, '_> {
     fn page_of(&self, named: IdReference) -> Option<String> {
-        let Edition { imports, snapshot, catalog, .. } = self.data;
+        let PageData { imports, snapshot, catalog, .. } = self.data;
         let id = match (named, self.source) {
             (IdReference::AsWritten(id), Some(source)) => {
                 imports.meant_by(snapshot, catalog, source, id).filter(|id| id != source.id())?
@@ -128,7 +129,7 @@ impl LinkResolver for PageLinkResolver<'_, '_> {
         }
         let picture = match self.unsaved.0.iter().find(|(file, _)| file == link) {
             Some((_, picture)) => picture.clone(),
-            None => self.data.snapshot.picture(picture::name_in(link)?).ok()??,
+            None => self.data.snapshot.picture(picture::name_in_link(link)?).ok()??,
         };
         self.bytes_shown.set(self.bytes_shown.get() + picture.bytes.len());
         Some(picture)

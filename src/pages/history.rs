@@ -25,7 +25,7 @@ pub struct History {
     /// Everything other than taking and ending claims, newest first.
     pub actions: Vec<HistoryEntry>,
     /// Each artifact's own history. It is not gathered if no artifact pages are written.
-    pub stories: Option<HashMap<Id, Story>>,
+    pub by_artifact: Option<HashMap<Id, ArtifactHistory>>,
 }
 
 /// One entry of the log, as a page shows it.
@@ -44,7 +44,7 @@ pub struct HistoryEntry {
 
 /// The latest entries in the history of one artifact.
 #[derive(Default, Serialize)]
-pub struct Story {
+pub struct ArtifactHistory {
     latest: Vec<HistoryLine>,
     has_earlier: bool,
 }
@@ -58,10 +58,10 @@ struct HistoryLine {
     detail: String,
 }
 
-impl Story {
+impl ArtifactHistory {
     /// Reads the history of one ID from its log.
     pub fn load(cx: &Context, id: Id) -> Result<Self> {
-        let log = log::Request::about(id, LATEST).run(cx)?.outcome;
+        let log = log::Request::for_id(id, LATEST).run(cx)?.outcome;
         let mut story = Self { has_earlier: log.truncated, ..Self::default() };
         log.entries.iter().for_each(|entry| story.add(entry));
         Ok(story)
@@ -82,7 +82,7 @@ impl Story {
 impl History {
     /// Reads the whole history. With `with_stories`, it also gathers each artifact's own.
     pub fn read(snapshot: &Snapshot, now: Time, with_stories: bool) -> Result<Self> {
-        let mut history = Self { stories: with_stories.then(HashMap::new), ..Self::default() };
+        let mut history = Self { by_artifact: with_stories.then(HashMap::new), ..Self::default() };
         history.claims = history_walk::read(snapshot, now, &mut history)?;
         Ok(history)
     }
@@ -99,7 +99,7 @@ impl Listener for History {
         if action == EntryKind::Did(Action::Renew) {
             return WorkLocations::default();
         }
-        if let Some((stories, id)) = self.stories.as_mut().zip(entry.artifact_id.clone()) {
+        if let Some((stories, id)) = self.by_artifact.as_mut().zip(entry.artifact_id.clone()) {
             stories.entry(id).or_default().add(entry);
         }
         let is_shown_as_a_claim = matches!(

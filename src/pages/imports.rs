@@ -15,7 +15,7 @@ pub struct ImportedIds(OnceCell<HashMap<Id, Vec<usize>>>);
 
 /// Returns the folder that an artifact was imported from, if it was imported.
 fn folder_of(artifact: &Artifact) -> Option<String> {
-    let origin = artifact.text("imported_from")?;
+    let origin = artifact.header_text("imported_from")?;
     Some(origin.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned())
 }
 

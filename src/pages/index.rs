@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::edition::{ArtifactCard, Edition};
+use super::edition::{ArtifactCard, PageData};
 use crate::model::work::State;
 use crate::model::{Id, Kind, Result, Tag, Time};
 use crate::plan::excerpt::Excerpt;
 
 /// The data for the template of the list, with the values that its filters offer.
 #[derive(Default, Serialize)]
-pub struct Page<'e> {
+pub struct IndexPage<'e> {
     entries: Vec<IndexEntry<'e>>,
     has_decisions: bool,
     kinds: BTreeSet<&'e str>,
@@ -36,10 +36,10 @@ struct IndexEntry<'e> {
     opening: Option<String>,
 }
 
-impl<'e> Page<'e> {
+impl<'e> IndexPage<'e> {
     /// Gathers the list of all artifacts, each with the opening words of its text.
-    pub fn of(data: &'e Edition) -> Result<Self> {
-        let excerpts = data.snapshot.openings()?.into_iter();
+    pub fn load(data: &'e PageData) -> Result<Self> {
+        let excerpts = data.snapshot.excerpts()?.into_iter();
         let mut excerpts: HashMap<Id, String> =
             excerpts.map(|Excerpt { id, text }| (id, text)).collect();
         let mut page = Self::default();

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::edition::{ArtifactCard, Edition, Mention};
-use super::templates::Place;
+use super::edition::{ArtifactCard, Mention, PageData};
+use super::templates::PageLocation;
 use crate::model::work::State;
 use crate::model::{Id, MaybeKnown, Record, Relation};
 use crate::plan::hierarchy;
@@ -42,8 +42,8 @@ struct RelatedArtifact<'e> {
 }
 
 /// Makes a group with the heading `name` from a list of IDs.
-fn group<'e>(data: &'e Edition, name: String, ids: Vec<&Id>) -> RelatedGroup<'e> {
-    let resolver = data.link_resolver(Place::AmongArtifacts, None);
+fn group<'e>(data: &'e PageData, name: String, ids: Vec<&Id>) -> RelatedGroup<'e> {
+    let resolver = data.link_resolver(PageLocation::AmongArtifacts, None);
     let other = |id: &Id| {
         let card = data.catalog.position(id).map(|at| data.card(at));
         let reason = card.as_ref().and_then(|card| Some(resolver.note(card.row.reason.as_ref()?)));
@@ -71,10 +71,10 @@ pub fn nearby<'f>(at: usize, step: impl Fn(usize) -> &'f [usize]) -> Vec<usize> 
 
 /// Returns an artifact's parts, grouped by their state. A part without a state has been accepted or
 /// retired, and is grouped by its status.
-pub fn parts<'e>(data: &'e Edition, at: usize) -> Vec<RelatedGroup<'e>> {
+pub fn parts<'e>(data: &'e PageData, at: usize) -> Vec<RelatedGroup<'e>> {
     let catalog = &data.catalog;
     let mut groups: BTreeMap<(usize, String), Vec<&Id>> = BTreeMap::new();
-    for part in nearby(at, |at| catalog.family().parts(at)) {
+    for part in nearby(at, |at| catalog.hierarchy().parts(at)) {
         let record = &catalog.all()[part].record;
         let state = data.work_states[part].as_ref().map(WorkState::state);
         let rank = MOST_STUCK_FIRST.iter().position(|known| Some(*known) == state);
@@ -87,7 +87,7 @@ pub fn parts<'e>(data: &'e Edition, at: usize) -> Vec<RelatedGroup<'e>> {
 /// Returns an artifact's links in both directions, grouped by what they mean to this artifact.
 /// `successor` is the artifact that has in fact superseded it.
 pub fn links<'e>(
-    data: &'e Edition,
+    data: &'e PageData,
     at: usize,
     record: &Record,
     successor: Option<&Id>,
@@ -95,7 +95,7 @@ pub fn links<'e>(
     let catalog = &data.catalog;
     let mut groups: BTreeMap<String, Vec<&Id>> = BTreeMap::new();
     let mut add = |name: String, id| groups.entry(name).or_default().push(id);
-    for container in catalog.family().containers(at) {
+    for container in catalog.hierarchy().containers(at) {
         add("Part of".into(), catalog.all()[*container].id());
     }
     for link in record.links.iter().filter(|link| !hierarchy::is_containment(record, link)) {
@@ -104,7 +104,7 @@ pub fn links<'e>(
         let name = if is_proposal { "Would supersede".into() } else { names_of(&link.relation).0 };
         add(name, &link.target);
     }
-    let parts = catalog.family().parts(at);
+    let parts = catalog.hierarchy().parts(at);
     let is_part = |id| catalog.position(id).is_some_and(|at| parts.binary_search(&at).is_ok());
     for (source, relation) in catalog.incoming(&record.id) {
         match source.id() {

@@ -28,7 +28,7 @@ pub const LIVE_ASSETS: EmbeddedFiles =
 /// The folder that a page is in, which decides the relative paths to its styles, its scripts and
 /// the other pages.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum PageLocation {
     /// The page is a single file that includes all that it needs.
     Alone,
     Top,
@@ -36,7 +36,7 @@ pub enum Place {
     InAnotherFolder,
 }
 
-impl Place {
+impl PageLocation {
     /// Returns the relative path from the page to the site's root, if it is part of a site.
     fn path_to_root(self) -> Option<&'static str> {
         match self {
@@ -93,7 +93,7 @@ impl Templates {
     pub fn new(cx: &Context, live: Option<&LiveContext>) -> Result<Self> {
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::Html);
-        environment.add_global("project", cx.project());
+        environment.add_global("project", cx.project_name());
         environment.add_global("age", Value::from(Serde(Age::from_context(cx))));
         environment.add_global("live", Value::from(Serde(live)));
         // A page that stands alone includes its assets.
@@ -105,7 +105,7 @@ impl Templates {
     }
 
     /// Renders the template `name` with the data `page`, for a page at `place`.
-    pub fn render(&self, name: &str, place: Place, page: impl Serialize) -> Result<String> {
+    pub fn render(&self, name: &str, place: PageLocation, page: impl Serialize) -> Result<String> {
         let root = place.path_to_root();
         let artifacts = place.path_to_artifacts();
         let section = name.strip_suffix(".html");

@@ -44,18 +44,18 @@ pub fn discussions(
 ) -> Vec<DiscussionView> {
     let all_verdicts =
         Vec::from_iter(comments.iter().filter(|comment| comment.is_verdict()).cloned());
-    let haystack = quote::Haystack::of(artifact.body());
+    let haystack = quote::Haystack::new(artifact.body());
     let render = |comment: Comment| CommentView {
         html: resolver.note(&comment.text),
-        worth: verdicts.worth(&comment, &all_verdicts),
+        worth: verdicts.weight_of(&comment, &all_verdicts),
         comment,
     };
     let to_view = |discussion::Discussion { first, replies, is_resolved }| DiscussionView {
-        is_outdated: first.quote.is_some() && haystack.place_of(&first).is_none(),
-        quotation: first.quote.as_deref().map(quote::plain),
+        is_outdated: first.quote.is_some() && haystack.locate(&first).is_none(),
+        quotation: first.quote.as_deref().map(quote::without_markup),
         first: render(first),
         replies: replies.into_iter().map(render).collect(),
         is_resolved,
     };
-    discussion::all(comments).into_iter().map(to_view).collect()
+    discussion::group(comments).into_iter().map(to_view).collect()
 }

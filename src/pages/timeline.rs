@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::history::{History, HistoryEntry};
-use super::templates::{Place, Templates};
+use super::templates::{PageLocation, Templates};
 use crate::model::{Id, Result};
 use crate::plan::Catalog;
 use crate::plan::claim_history::ClaimPeriod;
@@ -24,13 +24,13 @@ struct TimelineData<'a> {
 /// Renders the timeline of the whole history.
 pub fn render(
     templates: &Templates,
-    place: Place,
+    place: PageLocation,
     catalog: &Catalog,
     history: History,
 ) -> Result<String> {
     let titles = catalog.all().iter().map(|summary| (summary.id(), summary.record.title.as_str()));
     let data = TimelineData {
-        has_pages: place != Place::Alone,
+        has_pages: place != PageLocation::Alone,
         titles: titles.collect(),
         claims: &history.claims,
         actions: &history.actions,

@@ -33,11 +33,11 @@ pub struct Adoption {
     /// The artifacts to add, under their final IDs and paths.
     pub added: Vec<IncomingArtifact>,
     /// The incoming artifacts that the ledger already has, or once had, each with its ID there.
-    pub known: Vec<(Id, IncomingArtifact)>,
+    pub existing: Vec<(Id, IncomingArtifact)>,
     pub renumbered: Vec<Renumbered>,
     /// Maps each incoming ID that changed to the final ID of the first artifact that had it. Links
     /// are redirected by this.
-    pub homes: BTreeMap<Id, Id>,
+    pub new_ids: BTreeMap<Id, Id>,
 }
 
 /// Decides the ID and path of each incoming artifact, and redirects the links among them. An
@@ -88,16 +88,18 @@ pub fn adopt(
         {
             taken.insert(new_id.clone());
             new_ids.entry(id).or_insert(new_id.clone());
-            adoption.known.push((new_id, incoming));
+            adoption.existing.push((new_id, incoming));
             continue;
         }
         if !matches!(existing, Ok(None)) || !taken.insert(id.clone()) {
-            let to = meta.take(kind_for_new_id(&incoming.artifact)?)?;
+            let to = meta.allocate_id(kind_for_new_id(&incoming.artifact)?)?;
             let path = incoming.artifact.path.clone();
             let title = incoming.artifact.record().title.clone();
-            incoming = IncomingArtifact::of(incoming.artifact.renumbered(&to)?);
+            incoming = IncomingArtifact::new(incoming.artifact.renumbered(&to)?);
             adoption.renumbered.push(Renumbered { from: id.to_string(), to, title, path });
-        } else if !LedgerPath::of(&incoming.artifact.path).is_some_and(|path| path.suits(&id)) {
+        } else if !LedgerPath::parse(&incoming.artifact.path)
+            .is_some_and(|path| path.is_valid_for(&id))
+        {
             incoming.artifact.path = layout::artifact_path(incoming.artifact.record());
         }
         new_ids.entry(id).or_insert(incoming.artifact.id().clone());
@@ -106,9 +108,9 @@ pub fn adopt(
 
     new_ids.retain(|id, new_id| id != new_id);
     for incoming in &mut adoption.added {
-        incoming.follow(&new_ids)?;
+        incoming.redirect_links(&new_ids)?;
     }
-    adoption.homes = new_ids;
+    adoption.new_ids = new_ids;
     Ok(adoption)
 }
 
@@ -141,23 +143,25 @@ fn kind_for_new_id(artifact: &Artifact) -> Result<Kind> {
 
 impl IncomingArtifact {
     /// Wraps an artifact, with its rendered text as the bytes.
-    pub fn of(artifact: Artifact) -> Self {
+    pub fn new(artifact: Artifact) -> Self {
         Self { bytes: artifact.document().render().into_bytes(), artifact }
     }
 
     /// Points the artifact's links, containers and successor at their new IDs. Its bytes are
     /// rendered again only if something changed.
-    pub fn follow(&mut self, new_ids: &BTreeMap<Id, Id>) -> Result<()> {
+    pub fn redirect_links(&mut self, new_ids: &BTreeMap<Id, Id>) -> Result<()> {
         let mut artifact = self.artifact.clone();
         let new_id = |id: &Id| new_ids.get(id).unwrap_or(id).clone();
         artifact.map_links(|link| Some(Link { target: new_id(&link.target), ..link.clone() }))?;
         for key in ["parent_epic", "part_of", "superseded_by"] {
-            if let Some(new_id) = artifact.text(key).and_then(|id| new_ids.get(&id.parse().ok()?)) {
+            if let Some(new_id) =
+                artifact.header_text(key).and_then(|id| new_ids.get(&id.parse().ok()?))
+            {
                 artifact.set(key, new_id)?;
             }
         }
         if artifact != self.artifact {
-            *self = Self::of(artifact);
+            *self = Self::new(artifact);
         }
         Ok(())
     }
@@ -169,6 +173,6 @@ pub fn is_same(existing: &Artifact, incoming: &Artifact) -> bool {
     let is_alike = existing.path.eq_ignore_ascii_case(&incoming.path)
         || existing.record().title == incoming.record().title;
     is_alike
-        && (existing.text("created_at") == incoming.text("created_at")
+        && (existing.header_text("created_at") == incoming.header_text("created_at")
             || existing.body() == incoming.body())
 }

@@ -7,16 +7,16 @@ use super::ledger_view::LedgerView;
 use super::urgency::WaitGraph;
 use super::work_state::{self, StateRules, WorkState};
 use super::{ArtifactSummary, Catalog, stop, validate};
-use crate::model::text::label;
+use crate::model::text::normalize_label;
 use crate::model::work::Priority;
 use crate::model::{Agent, Id, Record, Result, Slot};
 
 /// One artifact on the board, with its state and what decides its place in the order.
-pub struct Item<'a> {
+pub struct BoardItem<'a> {
     /// Its position in the catalog.
     pub at: usize,
     pub summary: &'a ArtifactSummary,
-    pub standing: WorkState,
+    pub work_state: WorkState,
     /// The most urgent priority among this artifact and all that wait for it.
     pub urgency: Priority,
     /// How many others wait for it. Counted for ready work only.
@@ -29,7 +29,7 @@ pub struct Board<'a> {
     claims: &'a BTreeMap<Id, Slot>,
     wait_graph: WaitGraph<'a>,
     /// The items: the most urgent first, then those that unblock the most, then by ID.
-    pub items: Vec<Item<'a>>,
+    pub items: Vec<BoardItem<'a>>,
 }
 
 impl<'a> Board<'a> {
@@ -42,20 +42,20 @@ impl<'a> Board<'a> {
     ) -> Self {
         let all = catalog.all();
         let chosen: Vec<usize> = (0..all.len()).filter(|at| wanted(&all[*at].record)).collect();
-        let wait_graph = WaitGraph::of(catalog);
+        let wait_graph = WaitGraph::new(catalog);
         let urgencies = wait_graph.urgencies();
-        let mut items: Vec<Item> =
-            (chosen.iter().zip(work_state::of(catalog, claims, &chosen, rules)))
-                .map(|(&at, state)| Item {
+        let mut items: Vec<BoardItem> =
+            (chosen.iter().zip(work_state::for_positions(catalog, claims, &chosen, rules)))
+                .map(|(&at, state)| BoardItem {
                     at,
                     summary: &all[at],
-                    standing: state,
+                    work_state: state,
                     urgency: urgencies[at],
                     unblocks: 0,
                 })
                 .collect();
 
-        let is_ready = |item: &Item| item.standing == WorkState::Ready;
+        let is_ready = |item: &BoardItem| item.work_state == WorkState::Ready;
         let ready: Vec<usize> =
             items.iter().filter(|item| is_ready(item)).map(|item| item.at).collect();
         let counts = wait_graph.unblocked_by_each(&ready);
@@ -70,14 +70,14 @@ impl<'a> Board<'a> {
     /// `Assigned`, and work assigned to this agent moves to the front.
     pub fn for_agent(mut self, who: Option<&Agent>) -> Self {
         let is_this_agent = |name: &Agent| who.is_some_and(|who| name.means(who.as_str()));
-        for item in self.items.iter_mut().filter(|item| item.standing == WorkState::Ready) {
+        for item in self.items.iter_mut().filter(|item| item.work_state == WorkState::Ready) {
             if let Some(assigned) = &item.summary.record.work().assigned
                 && !is_this_agent(&assigned.of)
             {
-                item.standing = WorkState::Assigned(assigned.of.clone());
+                item.work_state = WorkState::Assigned(assigned.of.clone());
             }
         }
-        let is_theirs = |item: &Item| {
+        let is_theirs = |item: &BoardItem| {
             let assigned = item.summary.record.work().assigned.as_ref();
             assigned.is_some_and(|assigned| is_this_agent(&assigned.of))
         };
@@ -89,10 +89,10 @@ impl<'a> Board<'a> {
     /// so it ends once `enough` items are known to be ready.
     pub fn without_stopped(mut self, ledger: &dyn LedgerView, enough: usize) -> Result<Self> {
         let mut ready = 0;
-        for item in self.items.iter_mut().filter(|item| item.standing == WorkState::Ready) {
+        for item in self.items.iter_mut().filter(|item| item.work_state == WorkState::Ready) {
             match stop::before_handing_out(ledger, self.catalog, item.at)? {
                 Some((id, stop)) => {
-                    item.standing =
+                    item.work_state =
                         WorkState::Stopped(Some(id).filter(|id| id != item.summary.id()), stop)
                 }
                 None => ready += 1,
@@ -107,29 +107,29 @@ impl<'a> Board<'a> {
     /// Marks the ready documents that nobody has written anything into as `Unfilled`.
     pub fn without_unfilled(mut self, ledger: &dyn LedgerView) -> Result<Self> {
         let may_be_unfilled =
-            |item: &&mut Item| item.standing == WorkState::Ready && item.summary.is_stub;
+            |item: &&mut BoardItem| item.work_state == WorkState::Ready && item.summary.is_stub;
         for item in self.items.iter_mut().filter(may_be_unfilled) {
             let Some(artifact) = ledger.find(item.summary.id())? else { continue };
             if validate::is_blank(&artifact, ledger.template_of(artifact.record())?.as_ref()) {
-                item.standing = WorkState::Unfilled;
+                item.work_state = WorkState::Unfilled;
             }
         }
         Ok(self)
     }
 
-    pub fn ready(&self) -> impl Iterator<Item = &Item<'a>> {
-        self.items.iter().filter(|item| item.standing == WorkState::Ready)
+    pub fn ready(&self) -> impl Iterator<Item = &BoardItem<'a>> {
+        self.items.iter().filter(|item| item.work_state == WorkState::Ready)
     }
 
     pub fn count(&self, test: impl Fn(&WorkState) -> bool) -> usize {
-        self.items.iter().filter(|item| test(&item.standing)).count()
+        self.items.iter().filter(|item| test(&item.work_state)).count()
     }
 
     /// Returns the IDs that are claimed or in review, and whose end could make some of this board's
     /// work ready.
     pub fn awaited(&self) -> Vec<&Id> {
         let blocked =
-            self.items.iter().filter(|item| matches!(item.standing, WorkState::Blocked(_)));
+            self.items.iter().filter(|item| matches!(item.work_state, WorkState::Blocked(_)));
         let is_needed = self.wait_graph.needed_by(blocked.map(|item| item.at));
         let needed = self.catalog.all().iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
         let is_claimed = |id: &Id| self.claims.get(id).is_some_and(|slot| slot.live().is_some());
@@ -141,12 +141,12 @@ impl<'a> Board<'a> {
             .filter(|record| {
                 is_claimed(&record.id)
                     || may_be_merged(&record.id)
-                    || !record.work().asks().is_empty()
+                    || !record.work().review_requests().is_empty()
             })
             .map(|record| &record.id)
             .collect();
         for item in &self.items {
-            match &item.standing {
+            match &item.work_state {
                 WorkState::Claimed(_) => awaited.push(item.summary.id()),
                 WorkState::Covered(by) if is_claimed(by) => awaited.push(by),
                 WorkState::Behind(by) if may_be_merged(by) => awaited.push(by),
@@ -161,7 +161,7 @@ impl<'a> Board<'a> {
 
 /// Whether an agent with these skills may take the work. An agent with no skills takes anything,
 /// and work with no domain goes to anyone.
-pub fn suits(skills: &[String], record: &Record) -> bool {
-    let has_skill = |domain: &String| skills.iter().any(|skill| label(skill) == *domain);
+pub fn has_skill_for(skills: &[String], record: &Record) -> bool {
+    let has_skill = |domain: &String| skills.iter().any(|skill| normalize_label(skill) == *domain);
     skills.is_empty() || record.domain.as_ref().is_none_or(has_skill)
 }

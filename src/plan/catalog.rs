@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Fields;
-use super::hierarchy::{Hierarchy, containers_named, has_inheritable_state};
+use super::evidence::EvidenceFields;
+use super::hierarchy::{Hierarchy, declared_containers, has_inheritable_state};
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::template::Template;
@@ -24,7 +24,7 @@ pub struct ArtifactSummary {
     /// Whether every required section is filled in, by the same template as `is_stub`.
     pub is_valid: bool,
     /// The structured fields, if this is evidence that has a verdict.
-    pub evidence: Option<Fields>,
+    pub evidence: Option<EvidenceFields>,
     /// The affected files, from the header or else from the Affected Files section.
     pub files: Vec<String>,
     /// Whether its text has changed since it was accepted.
@@ -35,14 +35,14 @@ pub struct ArtifactSummary {
 
 impl ArtifactSummary {
     /// Summarizes an artifact, judging its body by the built-in template.
-    pub fn of(artifact: &Artifact) -> Self {
+    pub fn new(artifact: &Artifact) -> Self {
         let record = artifact.record();
-        let outline = Outline::of(artifact.body());
+        let outline = Outline::parse(artifact.body());
         Self {
             path: artifact.path.clone(),
             is_stub: validate::is_stub(record, &outline, None),
             is_valid: validate::count_unfilled(record, &outline, None).0 == 0,
-            evidence: record.is(Kind::Evidence).then(|| Fields::read(&outline).0).flatten(),
+            evidence: record.is(Kind::Evidence).then(|| EvidenceFields::read(&outline).0).flatten(),
             files: match record.affected_files.is_empty() {
                 true => listed_files(&outline),
                 false => record.affected_files.clone(),
@@ -132,7 +132,7 @@ impl Catalog {
         // The cached hierarchy stays valid unless one of these changes.
         let hierarchy_inputs = |record: &Record| {
             (
-                containers_named(record).cloned().collect::<Vec<_>>(),
+                declared_containers(record).cloned().collect::<Vec<_>>(),
                 record.blocks(),
                 record.done.is_some(),
                 has_inheritable_state(record),
@@ -144,18 +144,18 @@ impl Catalog {
             self.hierarchy.take();
         }
         match found {
-            Ok(at) => self.summaries[at] = ArtifactSummary::of(artifact),
-            Err(at) => self.summaries.insert(at, ArtifactSummary::of(artifact)),
+            Ok(at) => self.summaries[at] = ArtifactSummary::new(artifact),
+            Err(at) => self.summaries.insert(at, ArtifactSummary::new(artifact)),
         }
         self.incoming.take();
         &self.summaries[found.unwrap_or_else(|at| at)]
     }
 
     /// Recomputes an artifact's `is_stub` and `is_valid` by a team's template.
-    pub fn judge_by(&mut self, template: &Template, artifact: &Artifact) {
+    pub fn apply_template(&mut self, template: &Template, artifact: &Artifact) {
         let Some(at) = self.position(artifact.id()) else { return };
         let record = artifact.record();
-        let outline = Outline::of(artifact.body());
+        let outline = Outline::parse(artifact.body());
         // What was accepted under the old template has not become a stub.
         let may_be_stub = record.status == Status::Draft || self.summaries[at].is_stub;
         self.summaries[at].is_stub =
@@ -165,7 +165,7 @@ impl Catalog {
     }
 
     /// Returns which artifacts contain which. It is computed on first use.
-    pub fn family(&self) -> &Hierarchy {
+    pub fn hierarchy(&self) -> &Hierarchy {
         self.hierarchy.get_or_init(|| {
             let records: Vec<&Record> =
                 self.summaries.iter().map(|summary| &summary.record).collect();
@@ -219,7 +219,7 @@ impl Catalog {
     pub fn evidence(
         &self,
         record: &Record,
-    ) -> impl Iterator<Item = (&ArtifactSummary, Fields)> + use<'_> {
+    ) -> impl Iterator<Item = (&ArtifactSummary, EvidenceFields)> + use<'_> {
         let is_not_retired = |summary: &&ArtifactSummary| !summary.record.status.is_terminal();
         let linked = self.neighbours(record).into_iter().filter(is_not_retired);
         linked.filter_map(|summary| Some((summary, summary.evidence?)))

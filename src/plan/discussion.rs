@@ -26,7 +26,7 @@ impl Discussion {
 
 /// Groups a thread's entries into discussions, oldest first. A reply to a resolved discussion opens
 /// it again.
-pub fn all(entries: impl IntoIterator<Item = Comment>) -> Vec<Discussion> {
+pub fn group(entries: impl IntoIterator<Item = Comment>) -> Vec<Discussion> {
     let mut discussions: Vec<Discussion> = Vec::new();
     // Maps each entry's number to the index of its discussion.
     let mut discussion_of = std::collections::HashMap::new();
@@ -71,14 +71,14 @@ impl Annotation {
     /// the outdated ones last.
     pub fn all(body: &str, thread: &Thread) -> Vec<Self> {
         let mut found = Vec::new();
-        let haystack = Haystack::of(body);
+        let haystack = Haystack::new(body);
         for discussion in
-            all(thread.numbered()).into_iter().filter(|discussion| !discussion.is_resolved)
+            group(thread.numbered()).into_iter().filter(|discussion| !discussion.is_resolved)
         {
             let Comment { number, quote: Some(quote), .. } = discussion.first.clone() else {
                 continue;
             };
-            let place = haystack.place_of(&discussion.first);
+            let place = haystack.locate(&discussion.first);
             let mut blocks =
                 Parser::new_ext(body, MARKDOWN).into_offset_iter().map(|(_, block)| block.end);
             found.push(Self {
@@ -134,9 +134,9 @@ impl Notice {
                 is_retirement,
                 words: shorten(&one_line(&comment.text), 100),
             }));
-            notices.retain(|notice| !notice.to.is(comment.giver().as_str()));
+            notices.retain(|notice| !notice.to.is(comment.reviewer().as_str()));
             if comment.kind == CommentKind::Approved {
-                approvers.insert(comment.giver().clone());
+                approvers.insert(comment.reviewer().clone());
             }
         }
         notices
@@ -157,8 +157,8 @@ pub struct OpenDiscussion {
 
 impl ThreadSummary {
     /// Summarizes the thread of `id`: its open discussions, its reviewers and their notices.
-    pub fn of(id: Id, thread: &Thread) -> Self {
-        let discussions = all(thread.numbered());
+    pub fn new(id: Id, thread: &Thread) -> Self {
+        let discussions = group(thread.numbered());
         let entries = || discussions.iter().flat_map(Discussion::entries);
         let verdicts: Vec<&Comment> = entries().filter(|comment| comment.is_verdict()).collect();
         let has_verdict_since = |who: &Agent, since: &Comment| {
@@ -187,7 +187,7 @@ impl ThreadSummary {
             }
         }
         let mut reviewers: Vec<Agent> =
-            verdicts.iter().map(|verdict| verdict.giver().clone()).collect();
+            verdicts.iter().map(|verdict| verdict.reviewer().clone()).collect();
         reviewers.sort();
         reviewers.dedup();
         Self { id, open, reviewers, notices: Notice::all(thread) }

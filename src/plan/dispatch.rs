@@ -1,7 +1,7 @@
 //! Splits ready work among agents so that no two of them touch the same files.
 
 use super::ArtifactSummary;
-use super::board::suits;
+use super::board::has_skill_for;
 use super::overlap::{Overlaps, Threshold};
 use crate::model::Id;
 
@@ -31,7 +31,7 @@ pub fn dispatch(
     let mut plan = DispatchPlan { buckets, serial_queue: Vec::new(), reasoning: Vec::new() };
 
     for (at, summary) in ready.iter().enumerate() {
-        let has_skill = |agent: &usize| suits(&skills[*agent], &summary.record);
+        let has_skill = |agent: &usize| has_skill_for(&skills[*agent], &summary.record);
         let mut conflicts = (groups.iter().enumerate())
             .filter_map(|(agent, group)| Some((agent, ready[group.conflict(at, threshold)?].id())));
         let domain = summary.record.domain.as_deref().unwrap_or_default();

@@ -19,14 +19,14 @@ pub struct CodeChange {
 }
 
 /// A list of commits, indexed by the paths that they changed.
-pub struct Changes<'a> {
+pub struct CommitsByPath<'a> {
     commits: &'a [CodeChange],
     /// For each case-folded path, where it occurs: the index of the commit, and the index in that
     /// commit's files.
     by_path: BTreeMap<String, Vec<(usize, usize)>>,
 }
 
-impl<'a> Changes<'a> {
+impl<'a> CommitsByPath<'a> {
     /// Indexes these commits.
     pub fn new(commits: &'a [CodeChange]) -> Self {
         let mut by_path: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -40,9 +40,9 @@ impl<'a> Changes<'a> {
 
     /// Returns the commits from `since` on that changed a file under any of the `listed` paths or
     /// globs, each with only those files.
-    pub fn to(&self, listed: &[String], since: Time) -> Vec<CodeChange> {
+    pub fn touching(&self, listed: &[String], since: Time) -> Vec<CodeChange> {
         let mut places = BTreeSet::new();
-        for pattern in Pattern::readings_of_all(listed) {
+        for pattern in Pattern::from_list(listed) {
             let base = pattern.base();
             let below = self
                 .by_path

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::outline::{Outline, Role};
+use super::outline::{LineRole, Outline};
 use crate::model::text::{quoted, words};
 
 /// The highest score that expired evidence can have.
@@ -29,14 +29,14 @@ enum EvidenceMethod {
 
 /// The `key: value` lines in the body of an evidence artifact that determine its score.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fields {
+pub struct EvidenceFields {
     pub verdict: EvidenceVerdict,
     /// How close to the real thing it was measured, from 0 to 3.
     pub congruence_level: u8,
     method: EvidenceMethod,
 }
 
-impl Fields {
+impl EvidenceFields {
     /// Parses the fields of an evidence body, which gives None if it has no valid verdict. Also
     /// returns the faults that it found, each with its line in the body.
     pub fn read(outline: &Outline) -> (Option<Self>, Vec<Fault>) {
@@ -159,8 +159,10 @@ fn field(outline: &Outline, keys: &[&str], valid: &[&str]) -> Option<(usize, Str
 /// Returns the line index and the value's first word, in lower case, for each `key: value` line
 /// with one of these keys. The line may be a list item, and the key may be in bold.
 fn values(outline: &Outline, keys: &[&str]) -> Vec<(usize, String)> {
-    let lines =
-        outline.lines.iter().filter(|line| matches!(line.role, Role::Prose | Role::InnerHeader));
+    let lines = outline
+        .lines
+        .iter()
+        .filter(|line| matches!(line.role, LineRole::Prose | LineRole::InnerHeader));
     let found = lines.filter_map(|line| {
         let (key, value) = line.text.split_once(':')?;
         let key = key.trim_matches(['-', '*', '`', ' ']).to_lowercase().replace([' ', '-'], "_");

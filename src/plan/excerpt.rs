@@ -15,7 +15,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn of(artifact: &Artifact) -> Self {
+    pub fn new(artifact: &Artifact) -> Self {
         let body = for_reading(artifact.body(), &artifact.record().title);
         Self { id: artifact.id().clone(), text: shorten(&first_paragraph(&body), 180) }
     }

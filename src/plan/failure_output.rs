@@ -14,17 +14,18 @@ fn is_error_line(line: &str) -> bool {
 
 /// Returns the line that best says why a command failed: the last error line, or else the last line
 /// that is not blank.
-pub fn telling_line(output: &str) -> Option<&str> {
+pub fn most_relevant_line(output: &str) -> Option<&str> {
     let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty()).rev();
     lines.clone().find(|line| is_error_line(line)).or(lines.next())
 }
 
 /// Whether `output` shows no error that `baseline` lacks. Digits are ignored, since times, ports
 /// and line numbers differ from run to run.
-pub fn fails_alike(output: &str, baseline: &str) -> bool {
+pub fn is_same_failure(output: &str, baseline: &str) -> bool {
     let without_numbers = |line: &str| line.trim().replace(|c: char| c.is_ascii_digit(), "");
     let baseline_lines: HashSet<String> = baseline.lines().map(without_numbers).collect();
-    let errors = output.lines().filter(|line| is_error_line(line)).chain(telling_line(output));
+    let errors =
+        output.lines().filter(|line| is_error_line(line)).chain(most_relevant_line(output));
     errors.map(without_numbers).all(|line| baseline_lines.contains(&line))
 }
 
@@ -39,7 +40,7 @@ mod tests {
             ("Traceback\n  File \"errors.py\"\nKeyError: 'x'", "KeyError: 'x'"),
             ("one\nexpected 2\n\n", "expected 2"),
         ] {
-            assert_eq!(telling_line(output), Some(expected));
+            assert_eq!(most_relevant_line(output), Some(expected));
         }
     }
 
@@ -52,7 +53,7 @@ mod tests {
             ("expected a", "expected b", false),
             ("", "", true),
         ] {
-            assert_eq!(fails_alike(output, baseline), is_alike, "{output}");
+            assert_eq!(is_same_failure(output, baseline), is_alike, "{output}");
         }
     }
 }

@@ -45,12 +45,12 @@ pub struct GateFacts {
     pub template: Option<Template>,
     /// Why evidence alone is not enough, if a person is involved.
     pub involved: Option<PersonInvolved>,
-    pub backing: GateRequirement,
+    pub requirement: GateRequirement,
 }
 
 impl GateFacts {
     /// Reads the facts from a ledger. `artifact` must be as it is before it is accepted.
-    pub fn of(artifact: &Artifact, ledger: &dyn LedgerView, has_evidence: bool) -> Result<Self> {
+    pub fn load(artifact: &Artifact, ledger: &dyn LedgerView, has_evidence: bool) -> Result<Self> {
         let reviews = Reviews::load(ledger, artifact)?;
         let involved = why_person_is_involved(artifact, ledger)?;
         Ok(Self {
@@ -73,7 +73,7 @@ impl GateFacts {
             verdicts: reviews.on_text(artifact),
             template: None,
             involved,
-            backing,
+            requirement: backing,
         }
     }
 
@@ -87,9 +87,9 @@ impl GateFacts {
         has_evidence: bool,
     ) -> Self {
         verdicts.iter_mut().for_each(|comment| comment.commit = None);
-        let reviews = Reviews { given: verdicts, allows_self: false };
+        let reviews = Reviews { entries: verdicts, allows_self: false };
         let mut facts = Self::new(artifact, &reviews, settings, None, has_evidence);
-        if facts.backing.is_met(0, has_evidence) {
+        if facts.requirement.is_met(0, has_evidence) {
             facts.verdicts.changes_requested_by.clear();
         }
         facts
@@ -99,19 +99,20 @@ impl GateFacts {
     /// checked separately, by `obstacles`.
     pub fn is_backed(&self) -> bool {
         self.verdicts.changes_requested_by.is_empty()
-            && self.backing.is_met(self.verdicts.approvals, self.has_evidence)
+            && self.requirement.is_met(self.verdicts.approvals, self.has_evidence)
     }
 
     /// Whether the requirement would still be unmet for lack of evidence, even with all the
     /// approvals that it demands.
     pub fn lacks_evidence(&self) -> bool {
-        let approvals = self.verdicts.approvals.max(self.backing.approvals());
-        !self.backing.is_met(approvals, self.has_evidence)
+        let approvals = self.verdicts.approvals.max(self.requirement.approvals());
+        !self.requirement.is_met(approvals, self.has_evidence)
     }
 
     /// Returns an obstacle for each request for changes, and one if there are too few approvals.
     fn approval_obstacles(&self, record: &Record) -> Vec<Obstacle> {
-        let Verdicts { approvals, lapsed, own, changes_requested_by, .. } = &self.verdicts;
+        let Verdicts { approvals, lapsed, self_approved_by: own, changes_requested_by, .. } =
+            &self.verdicts;
         let mut obstacles = Vec::new();
         for reviewer in changes_requested_by {
             let fix = prose(format!("once they are made, {reviewer} runs: "))
@@ -120,10 +121,10 @@ impl GateFacts {
                 .flag("approve");
             obstacles.push(Obstacle { message: format!("{reviewer} asks for changes"), fix });
         }
-        if *approvals < self.backing.approvals() {
+        if *approvals < self.requirement.approvals() {
             let mut message = format!(
                 "it needs {}, and has {approvals}",
-                count(self.backing.approvals(), "approval")
+                count(self.requirement.approvals(), "approval")
             );
             if !lapsed.is_empty() {
                 message += &format!(" (the text has changed since {} approved)", list(lapsed));
@@ -146,7 +147,7 @@ fn why_person_is_involved(
     ledger: &dyn LedgerView,
 ) -> Result<Option<PersonInvolved>> {
     let work = artifact.record().work();
-    if !work.asks().is_empty() || work.was_asked_for == Some(true) {
+    if !work.review_requests().is_empty() || work.was_asked_for == Some(true) {
         return Ok(Some(PersonInvolved::Asked));
     }
     if !approvers_of_decision(ledger, artifact)?.is_empty() {
@@ -212,7 +213,7 @@ pub fn obstacles(artifact: &Artifact, facts: &GateFacts) -> Vec<Obstacle> {
         .map(|finding| Obstacle { message: finding.message, fix: finding.fix })
         .collect();
     let is_too_thin = artifact.body().trim().len() < MIN_BODY_BYTES
-        || is_stub(record, &Outline::of(artifact.body()), template);
+        || is_stub(record, &Outline::parse(artifact.body()), template);
     if is_too_thin && obstacles.is_empty() {
         let message = format!("the body is under {MIN_BODY_BYTES} bytes");
         obstacles.push(Obstacle { message, fix: step("edit").on(id) });
@@ -221,7 +222,7 @@ pub fn obstacles(artifact: &Artifact, facts: &GateFacts) -> Vec<Obstacle> {
     if facts.lacks_evidence() {
         let mut message = String::from("no evidence with a verdict is linked to it");
         let mut fix = step("new").on("evidence").on("<what you checked>").with("parent", id);
-        if facts.backing == GateRequirement::EvidenceOrApproval {
+        if facts.requirement == GateRequirement::EvidenceOrApproval {
             message += ", and no colleague has approved this text";
             fix = prose("add evidence (`").then(fix).prose("`), or: ").then(ask_for_review(record));
         }
@@ -233,7 +234,7 @@ pub fn obstacles(artifact: &Artifact, facts: &GateFacts) -> Vec<Obstacle> {
 /// Returns the next step toward an approval: to wait for the reviewer who was asked, or else to ask
 /// one.
 fn ask_for_review(record: &Record) -> Hint {
-    match record.work().open_asks().next() {
+    match record.work().open_review_requests().next() {
         Some(ask) => prose(format!("wait for {} to run: ", ask.of))
             .step("comment")
             .on(&record.id)

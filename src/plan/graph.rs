@@ -6,7 +6,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Catalog;
-use super::hierarchy::{containers_named, own_dependencies};
+use super::hierarchy::{declared_containers, own_dependencies};
 use crate::model::hint::step;
 use crate::model::text::joined;
 use crate::model::{Error, ErrorCode, Id, Link, Record, Relation, Result};
@@ -19,10 +19,10 @@ fn dependencies(record: &Record) -> impl Iterator<Item = &Id> {
 /// Returns the IDs that an artifact has to wait for, finished or not: its own dependencies and
 /// those of its containers. It never waits for one of its own containers, nor for a container's
 /// dependency that is inside that container.
-pub fn waits<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
+pub fn prerequisites<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
     let mut waits: Vec<&Id> = own_dependencies(record).collect();
-    let hierarchy = catalog.family();
-    let Some(at) = containers_named(record).next().and_then(|_| catalog.position(&record.id))
+    let hierarchy = catalog.hierarchy();
+    let Some(at) = declared_containers(record).next().and_then(|_| catalog.position(&record.id))
     else {
         return waits;
     };
@@ -40,22 +40,23 @@ pub fn waits<'a>(catalog: &'a Catalog, record: &'a Record) -> Vec<&'a Id> {
 
 /// Whether others have to wait for the artifact at this position.
 pub fn is_pending(catalog: &Catalog, at: usize) -> bool {
-    catalog.all()[at].record.blocks() && !catalog.family().is_done(at)
+    catalog.all()[at].record.blocks() && !catalog.hierarchy().is_done(at)
 }
 
 /// Returns the prerequisites that still block an artifact, in ID order: those that are missing, or
 /// are neither done, active nor retired.
 pub fn blockers(catalog: &Catalog, record: &Record) -> Vec<Id> {
     let blocks = |id: &&Id| catalog.position(id).is_none_or(|at| is_pending(catalog, at));
-    let distinct: BTreeSet<&Id> = waits(catalog, record).into_iter().filter(blocks).collect();
+    let distinct: BTreeSet<&Id> =
+        prerequisites(catalog, record).into_iter().filter(blocks).collect();
     distinct.into_iter().cloned().collect()
 }
 
 /// Returns the IDs that must be done before the artifact at this position can be: its prerequisites
 /// and its parts.
 pub fn prerequisites_and_parts(catalog: &Catalog, at: usize) -> impl Iterator<Item = &Id> {
-    let parts = catalog.family().parts(at).iter().map(|part| catalog.all()[*part].id());
-    waits(catalog, &catalog.all()[at].record).into_iter().chain(parts)
+    let parts = catalog.hierarchy().parts(at).iter().map(|part| catalog.all()[*part].id());
+    prerequisites(catalog, &catalog.all()[at].record).into_iter().chain(parts)
 }
 
 /// Returns the artifacts that have a blocking link to `id`, in ID order.
@@ -73,7 +74,8 @@ pub fn parents(record: &Record) -> impl Iterator<Item = &Id> {
             Some(Relation::BasedOn | Relation::Refines | Relation::Informs)
         )
     };
-    containers_named(record).chain(record.links.iter().filter(builds_on).map(|link| &link.target))
+    declared_containers(record)
+        .chain(record.links.iter().filter(builds_on).map(|link| &link.target))
 }
 
 /// Returns every artifact that has `top` among its `parents`, directly or through others.
@@ -135,10 +137,10 @@ fn chain_of_links(catalog: &Catalog, from: &Id, to: &Id) -> Option<Vec<Id>> {
 /// artifact inside itself or makes work wait for itself.
 pub fn check_can_start(catalog: &Catalog, id: &Id) -> Result<()> {
     let Some(at) = catalog.position(id) else { return Ok(()) };
-    let hierarchy = catalog.family();
+    let hierarchy = catalog.hierarchy();
     let record = &catalog.all()[at].record;
-    let below = hierarchy.below(at);
-    if let Some(container) = containers_named(record).find(|container| {
+    let below = hierarchy.descendants(at);
+    if let Some(container) = declared_containers(record).find(|container| {
         *container == id || catalog.position(container).is_some_and(|at| below.contains(&at))
     }) {
         let message =

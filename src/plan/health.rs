@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::gate::approvers_in_force;
-use super::hierarchy::containers_named;
+use super::hierarchy::declared_containers;
 use super::ledger_view::LedgerView;
 use super::{ArtifactSummary, Catalog, graph, score, similar_titles};
 use crate::model::hint::{Hint, step};
@@ -158,8 +158,8 @@ pub fn orphan(catalog: &Catalog, summary: &ArtifactSummary) -> Option<HealthFind
         && !record.is(Kind::Task)
         && !record.is(Kind::Adr)
         && !record.is_imported
-        && containers_named(record).next().is_none()
-        && catalog.position(id).is_none_or(|at| catalog.family().parts(at).is_empty())
+        && declared_containers(record).next().is_none()
+        && catalog.position(id).is_none_or(|at| catalog.hierarchy().parts(at).is_empty())
         && catalog.incoming(id).next().is_none();
     (is_alone && record.kind.is_some() && !record.status.is_terminal()).then(|| {
         HealthFinding::about(

@@ -26,7 +26,7 @@ pub fn is_containment(record: &Record, link: &Link) -> bool {
 
 /// Returns the IDs of the containers that a header names: in `part_of`, in `parent_epic`, or by a
 /// link to an epic.
-pub fn containers_named(record: &Record) -> impl Iterator<Item = &Id> {
+pub fn declared_containers(record: &Record) -> impl Iterator<Item = &Id> {
     let linked = record.links.iter().filter(|link| is_containment(record, link));
     record.part_of.iter().chain(&record.parent_epic).chain(linked.map(|link| &link.target))
 }
@@ -37,7 +37,7 @@ impl Hierarchy {
         let mut containers = vec![Vec::new(); records.len()];
         let mut parts = containers.clone();
         for (at, record) in records.iter().enumerate() {
-            for container in containers_named(record).filter_map(&position) {
+            for container in declared_containers(record).filter_map(&position) {
                 if container != at && !containers[at].contains(&container) {
                     containers[at].push(container);
                     parts[container].push(at);
@@ -91,7 +91,7 @@ impl Hierarchy {
     }
 
     /// Returns an artifact, and then its containers, nearest first.
-    pub fn at_and_above(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
+    pub fn self_and_ancestors(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
         std::iter::once(at).chain(self.ancestors(at))
     }
 
@@ -102,7 +102,7 @@ impl Hierarchy {
     }
 
     /// Returns every part of an artifact, direct or not.
-    pub fn below(&self, at: usize) -> Vec<usize> {
+    pub fn descendants(&self, at: usize) -> Vec<usize> {
         reachable(&self.parts, at)
     }
 }

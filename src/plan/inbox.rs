@@ -43,7 +43,7 @@ pub enum InboxReason {
 
 /// One thing that needs a person's attention.
 #[derive(Clone, Serialize)]
-pub struct Item {
+pub struct InboxItem {
     pub need: InboxReason,
     pub id: Id,
     pub title: String,
@@ -61,20 +61,20 @@ struct InboxBuilder<'i> {
     agent: Option<&'i Agent>,
     ledger: &'i dyn LedgerView,
     catalog: &'i Catalog,
-    items: Vec<Item>,
+    items: Vec<InboxItem>,
 }
 
 /// Returns the items that need the attention of `me`, the most pressing and then the oldest first.
 /// `agent` is the name that suggested commands pass as `--agent`, and `waits` has the submissions
 /// that may not land.
-pub fn of(
+pub fn items_for(
     me: &Agent,
     agent: Option<&Agent>,
     ledger: &dyn LedgerView,
     catalog: &Catalog,
     thread_summaries: &[ThreadSummary],
     waits: &Waits,
-) -> Result<Vec<Item>> {
+) -> Result<Vec<InboxItem>> {
     let mut inbox = InboxBuilder { me, agent, ledger, catalog, items: Vec::new() };
     thread_summaries.iter().for_each(|thread| inbox.add_notice(thread));
     let thread_summaries: HashMap<&Id, &ThreadSummary> =
@@ -111,7 +111,7 @@ impl InboxBuilder<'_> {
 
     /// Whether this person has an unanswered request to review the artifact.
     fn is_asked(&self, summary: &ArtifactSummary) -> bool {
-        summary.record.work().open_asks().any(|ask| self.is_me(&ask.of))
+        summary.record.work().open_review_requests().any(|ask| self.is_me(&ask.of))
     }
 
     /// Adds an item about an artifact. `from` is who caused it, and `since` is when.
@@ -125,7 +125,7 @@ impl InboxBuilder<'_> {
     ) {
         let id = summary.id().clone();
         let title = one_line(&summary.record.title);
-        self.items.push(Item {
+        self.items.push(InboxItem {
             need,
             id,
             title,
@@ -165,7 +165,7 @@ impl InboxBuilder<'_> {
             ),
             false => ("dismissed your objection", answer),
         };
-        self.items.push(Item {
+        self.items.push(InboxItem {
             need: InboxReason::Overridden,
             id: id.clone(),
             title: record.map_or("(deleted)".into(), |record| one_line(&record.title)),
@@ -181,7 +181,7 @@ impl InboxBuilder<'_> {
     fn add_work_items(&mut self, summary: &ArtifactSummary) {
         let id = summary.id();
         let work = summary.record.work();
-        if let Some(ask) = work.open_asks().find(|ask| self.is_me(&ask.of)) {
+        if let Some(ask) = work.open_review_requests().find(|ask| self.is_me(&ask.of)) {
             let next = self.read_then_approve(step("get").on(id), id);
             self.add(InboxReason::Review, summary, (&ask.by, ask.at), "asks for your review", next);
         }
@@ -198,7 +198,7 @@ impl InboxBuilder<'_> {
                 self.add(InboxReason::Held, summary, (&hold.by, hold.at), what, next);
             }
             (None, Some(review), _)
-                if is_mine && review.commit.is_none() && work.asks().is_empty() =>
+                if is_mine && review.commit.is_none() && work.review_requests().is_empty() =>
             {
                 let next = prose("if it needs none: ").step("release").on(id).flag("done");
                 self.add(
@@ -300,11 +300,11 @@ impl InboxBuilder<'_> {
         let Some(artifact) = self.ledger.find(id)? else { return Ok(()) };
         let latest = approval::latest(&self.ledger.verdicts(id)?);
         if has_reviewed
-            && let Some(my_verdict) = latest.iter().rfind(|comment| self.is_me(comment.giver()))
+            && let Some(my_verdict) = latest.iter().rfind(|comment| self.is_me(comment.reviewer()))
         {
             self.add_if_changed_since(summary, &artifact, my_verdict)?;
         }
-        if may_accept && record.work().open_asks().next().is_none() {
+        if may_accept && record.work().open_review_requests().next().is_none() {
             self.add_if_approved(summary, &artifact, &latest)?;
         }
         Ok(())
@@ -319,7 +319,7 @@ impl InboxBuilder<'_> {
     ) -> Result<()> {
         let id = summary.id();
         let record = &summary.record;
-        let is_lapsed = Verdicts::load(self.ledger, artifact)?.lapsed.contains(verdict.giver());
+        let is_lapsed = Verdicts::load(self.ledger, artifact)?.lapsed.contains(verdict.reviewer());
         let is_revised = record.in_review().is_some()
             || (verdict.digest.is_some() && !text_digests::is_of_text(verdict, artifact));
         let what = match verdict.kind == CommentKind::Approved {
@@ -346,12 +346,12 @@ impl InboxBuilder<'_> {
         latest: &[Comment],
     ) -> Result<()> {
         let has_evidence = self.catalog.evidence(&summary.record).next().is_some();
-        let facts = GateFacts::of(artifact, self.ledger, has_evidence)?;
-        let counts = |verdict: &&Comment| facts.verdicts.approved_by.contains(verdict.giver());
+        let facts = GateFacts::load(artifact, self.ledger, has_evidence)?;
+        let counts = |verdict: &&Comment| facts.verdicts.approved_by.contains(verdict.reviewer());
         let Some(approval) = latest.iter().rfind(counts) else { return Ok(()) };
         let is_gate_open = gate::obstacles(artifact, &facts).is_empty();
         let next = if is_gate_open { step("activate") } else { step("review") };
-        let approved = (approval.giver(), approval.at);
+        let approved = (approval.reviewer(), approval.at);
         self.add(InboxReason::Accept, summary, approved, "approved it", next.on(summary.id()));
         Ok(())
     }

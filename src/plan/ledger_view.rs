@@ -71,7 +71,9 @@ pub trait LedgerView {
 
     /// Returns a stored picture, or None if it is missing or its bytes do not match its name.
     fn picture(&self, name: &str) -> Result<Option<Picture>> {
-        Ok(self.bytes(&layout::picture_path(name))?.and_then(|bytes| Picture::stored(name, bytes)))
+        Ok(self
+            .bytes(&layout::picture_path(name))?
+            .and_then(|bytes| Picture::from_stored(name, bytes)))
     }
 
     /// Returns the team's own template for a kind. One that cannot be read counts as none, and

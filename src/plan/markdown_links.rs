@@ -75,7 +75,7 @@ pub fn pictures(text: &str) -> Vec<String> {
 
 /// Returns the names of the ledger's pictures that a text shows.
 pub fn stored_pictures(text: &str) -> Vec<String> {
-    pictures(text).iter().filter_map(|file| picture::name_in(file).map(String::from)).collect()
+    pictures(text).iter().filter_map(|file| picture::name_in_link(file).map(String::from)).collect()
 }
 
 /// Returns the text with each address replaced by what `new_address` returns for it, if anything.

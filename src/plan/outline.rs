@@ -14,7 +14,7 @@ pub const MARKDOWN: Options =
 
 /// The kind of Markdown block that a line belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum LineRole {
     Prose,
     Heading,
     Code,
@@ -24,11 +24,11 @@ pub enum Role {
 }
 
 /// One line of a body, trimmed and with its comments blanked.
-pub struct Line {
+pub struct OutlineLine {
     /// The line's index in the body, from 0.
     pub index: usize,
     pub text: String,
-    pub role: Role,
+    pub role: LineRole,
 }
 
 /// A heading, and the lines under it.
@@ -43,7 +43,7 @@ pub struct Section {
 
 /// The lines and sections of a Markdown body.
 pub struct Outline {
-    pub lines: Vec<Line>,
+    pub lines: Vec<OutlineLine>,
     sections: Vec<Section>,
     pub has_unclosed_comment: bool,
 }
@@ -51,7 +51,7 @@ pub struct Outline {
 impl Outline {
     /// Parses a body. If it starts with its only level-1 heading, that is its title and not a
     /// section.
-    pub fn of(body: &str) -> Self {
+    pub fn parse(body: &str) -> Self {
         let skipped = body.len() - without_header(body).len();
         let mut starts = vec![0];
         starts.extend(body.match_indices('\n').map(|(at, _)| at + 1).filter(|at| *at < body.len()));
@@ -60,8 +60,8 @@ impl Outline {
             first..starts.partition_point(|start| *start < bytes.end).max(first)
         };
 
-        let mut roles = vec![Role::Prose; starts.len()];
-        roles[lines_of(&(0..skipped))].fill(Role::InnerHeader);
+        let mut roles = vec![LineRole::Prose; starts.len()];
+        roles[lines_of(&(0..skipped))].fill(LineRole::InnerHeader);
         let mut visible = body.as_bytes().to_vec();
         let mut has_unclosed_comment = false;
         let mut sections: Vec<Section> = Vec::new();
@@ -80,7 +80,7 @@ impl Outline {
                         index: lines.start,
                         content,
                     });
-                    roles[lines].fill(Role::Heading);
+                    roles[lines].fill(LineRole::Heading);
                     in_heading = true;
                 }
                 Event::End(TagEnd::Heading(_)) => in_heading = false,
@@ -89,8 +89,8 @@ impl Outline {
                         last.title.push_str(&text);
                     }
                 }
-                Event::Start(Tag::CodeBlock(_)) => roles[lines_of(&range)].fill(Role::Code),
-                Event::Start(Tag::Table(_)) => roles[lines_of(&range)].fill(Role::Table),
+                Event::Start(Tag::CodeBlock(_)) => roles[lines_of(&range)].fill(LineRole::Code),
+                Event::Start(Tag::Table(_)) => roles[lines_of(&range)].fill(LineRole::Table),
                 Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                     has_unclosed_comment |=
                         !blank_comments(&body[range.clone()], &mut visible[range]);
@@ -100,7 +100,7 @@ impl Outline {
         }
 
         let lines = (String::from_utf8_lossy(&visible).lines().zip(roles).enumerate())
-            .map(|(index, (text, role))| Line { index, text: text.trim().to_owned(), role })
+            .map(|(index, (text, role))| OutlineLine { index, text: text.trim().to_owned(), role })
             .collect();
         Self { lines, sections: close_sections(sections), has_unclosed_comment }
     }
@@ -125,22 +125,22 @@ impl Outline {
     }
 
     /// Returns the lines under a section's heading, subsections included.
-    pub fn content(&self, section: &Section) -> &[Line] {
+    pub fn content(&self, section: &Section) -> &[OutlineLine] {
         self.lines.get(section.content.clone()).unwrap_or_default()
     }
 
     /// Whether a section has any line with real content.
     pub fn is_filled(&self, section: &Section) -> bool {
-        self.content(section).iter().any(Line::says_something)
+        self.content(section).iter().any(OutlineLine::has_content)
     }
 
     /// Returns the body without its comments, and without the blank lines that they leave.
     pub fn without_comments(body: &str) -> String {
         let mut kept = String::new();
-        for (original, line) in body.lines().zip(Self::of(body).lines) {
+        for (original, line) in body.lines().zip(Self::parse(body).lines) {
             let text = if original.trim() == line.text { original } else { &line.text };
             let is_surplus = text.is_empty()
-                && line.role != Role::Code
+                && line.role != LineRole::Code
                 && (kept.is_empty() || kept.ends_with("\n\n"));
             if !is_surplus {
                 kept.extend([text, "\n"]);
@@ -153,9 +153,10 @@ impl Outline {
     /// them.
     pub fn without_empty_sections(body: &str) -> String {
         let body = Self::without_comments(body);
-        let outline = Self::of(&body);
-        let is_blank = |line: &Line| {
-            line.role == Role::Heading || line.text.trim_matches(['-', '[', ']', ' ']).is_empty()
+        let outline = Self::parse(&body);
+        let is_blank = |line: &OutlineLine| {
+            line.role == LineRole::Heading
+                || line.text.trim_matches(['-', '[', ']', ' ']).is_empty()
         };
         let mut is_kept = vec![true; outline.lines.len()];
         for section in
@@ -224,10 +225,10 @@ impl Section {
     }
 }
 
-impl Line {
+impl OutlineLine {
     /// Whether the line has real content. It has none if it is blank, a heading, a code fence, or a
     /// placeholder such as `...`, `TBD` or `{name}`.
-    pub fn says_something(&self) -> bool {
+    pub fn has_content(&self) -> bool {
         let text = self.text.trim_start_matches(['-', '*', '>', ' ']).trim_start_matches("[ ] ");
         let word = text.trim_matches(|c: char| !c.is_alphanumeric());
         let is_placeholder = word.is_empty()
@@ -235,20 +236,22 @@ impl Line {
             || (text.starts_with('{') && text.ends_with('}'))
             || (text.ends_with(':') && !text.contains(' '));
         match self.role {
-            Role::Prose | Role::Table => !is_placeholder,
-            Role::Code => !word.is_empty() && !text.starts_with("```") && !text.starts_with("~~~"),
-            Role::Heading | Role::InnerHeader => false,
+            LineRole::Prose | LineRole::Table => !is_placeholder,
+            LineRole::Code => {
+                !word.is_empty() && !text.starts_with("```") && !text.starts_with("~~~")
+            }
+            LineRole::Heading | LineRole::InnerHeader => false,
         }
     }
 }
 
 /// Returns the numbered IDs that a text or a branch name mentions.
 pub fn mentions(text: &str) -> impl Iterator<Item = Id> {
-    mentions_in_place(text).map(|(_, id)| id)
+    mentions_with_ranges(text).map(|(_, id)| id)
 }
 
 /// Returns the numbered IDs that a text mentions, each with its byte range.
-pub fn mentions_in_place(text: &str) -> impl Iterator<Item = (Range<usize>, Id)> {
+pub fn mentions_with_ranges(text: &str) -> impl Iterator<Item = (Range<usize>, Id)> {
     let starts_word = |at: usize| !text[..at].ends_with(char::is_alphanumeric);
     text.char_indices()
         .filter(move |(at, c)| c.is_ascii_alphabetic() && starts_word(*at))
@@ -267,7 +270,7 @@ pub fn mentions_in_place(text: &str) -> impl Iterator<Item = (Range<usize>, Id)>
 pub fn for_reading(body: &str, title: &str) -> String {
     let body = without_header(body);
     // An unclosed comment is a mistake, and is escaped so that it does not hide the rest.
-    let body = match Outline::of(body).has_unclosed_comment {
+    let body = match Outline::parse(body).has_unclosed_comment {
         true => {
             let (closed, rest) = body.split_at(body.rfind("-->").unwrap_or(0));
             Outline::without_comments(&(closed.to_owned() + &rest.replacen("<!--", "\\<!--", 1)))

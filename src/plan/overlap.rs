@@ -62,7 +62,7 @@ impl Overlaps {
         // An absolute path is taken to enter the repository at its first folder with which some
         // other path starts.
         let read = |text: &String| {
-            let mut candidates = Pattern::readings(text);
+            let mut candidates = Pattern::interpretations(text);
             if candidates.len() > 1 {
                 let first_segments = first_segments.get_or_init(|| {
                     lists.iter().copied().flatten().map(|path| first_segment(path)).collect()
@@ -96,7 +96,7 @@ impl Overlaps {
         let a = &self.lists[a];
         let b = &self.lists[b];
         let touched = |these: &[usize], those: &[usize]| {
-            let those = PathSet::of(those.iter().map(|number| (*number, &self.patterns[*number])));
+            let those = PathSet::new(those.iter().map(|number| (*number, &self.patterns[*number])));
             these.iter().filter(|number| those.touches(&self.patterns[**number])).count()
         };
         let shared = (touched(a, b) + touched(b, a)) as f64 / 2.0;

@@ -15,7 +15,7 @@ pub struct PathSet<'a> {
 }
 
 impl<'a> PathSet<'a> {
-    pub fn of(patterns: impl IntoIterator<Item = (usize, &'a Pattern)>) -> Self {
+    pub fn new(patterns: impl IntoIterator<Item = (usize, &'a Pattern)>) -> Self {
         let mut set = Self::default();
         for (number, pattern) in patterns {
             set.add(number, pattern);

@@ -3,13 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::outline::{Line, Outline};
+use super::outline::{Outline, OutlineLine};
 use super::sections;
 use crate::model::Artifact;
 
 /// Returns the path in a text, without its markup and without a location inside the file, such as
 /// `:42` or `#L3`.
-pub fn bare(text: &str) -> &str {
+pub fn bare_path(text: &str) -> &str {
     let text = text.trim();
     let target = text.strip_prefix('[').and_then(|link| link.strip_suffix(')')?.split_once("]("));
     let path = target.map_or(text, |(_, target)| target).trim_matches(['`', '"', '\'', '<', '>']);
@@ -32,7 +32,7 @@ pub fn bare(text: &str) -> &str {
 }
 
 /// Splits a path into its names, with `.` and `..` resolved.
-pub fn parts(path: &str) -> Vec<&str> {
+pub fn segments(path: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {
@@ -60,13 +60,13 @@ pub fn looks_like_file(name: &str) -> bool {
 pub fn listed_files(outline: &Outline) -> Vec<String> {
     let sections = outline.sections(sections::AFFECTED_FILES);
     let lines = sections.flat_map(|section| outline.content(section));
-    let paths = lines.filter(|line| line.says_something()).flat_map(paths_in);
+    let paths = lines.filter(|line| line.has_content()).flat_map(paths_in);
     let mut seen = HashSet::new();
     paths.filter(|path| seen.insert(*path)).map(String::from).collect()
 }
 
 /// Returns the words of a line that look like paths. The only word of a list item always counts.
-fn paths_in(line: &Line) -> Vec<&str> {
+fn paths_in(line: &OutlineLine) -> Vec<&str> {
     let item = list_item(&line.text);
     let words = words(item.unwrap_or(&line.text));
     let is_alone = item.is_some() && words.len() == 1;
@@ -87,7 +87,7 @@ fn paths_in(line: &Line) -> Vec<&str> {
             && !is_nothing
             && !path.contains("://")
     };
-    words.into_iter().map(|word| bare(without_punctuation(word))).filter(is_path).collect()
+    words.into_iter().map(|word| bare_path(without_punctuation(word))).filter(is_path).collect()
 }
 
 /// Returns the text of a Markdown list item without its marker or checkbox, or None for any other
@@ -143,9 +143,9 @@ fn without_punctuation(word: &str) -> &str {
 }
 
 /// Returns an artifact's affected files, from its header or else from its Affected Files section.
-pub fn files_of(artifact: &Artifact) -> Vec<String> {
+pub fn affected_files(artifact: &Artifact) -> Vec<String> {
     match &artifact.record().affected_files[..] {
-        [] => listed_files(&Outline::of(artifact.body())),
+        [] => listed_files(&Outline::parse(artifact.body())),
         in_header => in_header.to_vec(),
     }
 }
@@ -168,7 +168,7 @@ mod tests {
             ("- None.", ""),
         ];
         for (line, expected) in cases {
-            let outline = Outline::of(&format!("## Affected Files\n\n{line}\n"));
+            let outline = Outline::parse(&format!("## Affected Files\n\n{line}\n"));
             assert_eq!(listed_files(&outline).join("|"), expected, "{line}");
         }
     }

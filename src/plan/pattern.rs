@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
-use super::paths::{bare, looks_like_file, parts};
+use super::paths::{bare_path, looks_like_file, segments};
 use crate::model::text::{folded, quoted};
 use crate::model::{Error, Result};
 
@@ -40,10 +40,10 @@ impl Pattern {
     /// Parses a path or a glob as a person wrote it. Letter case and Unicode form are ignored, as
     /// some file systems ignore them.
     pub fn new(text: &str) -> Self {
-        let slashed = folded(bare(text)).replace('\\', "/");
-        let name = bare(text).rsplit(['/', '\\']).next().unwrap_or_default();
+        let slashed = folded(bare_path(text)).replace('\\', "/");
+        let name = bare_path(text).rsplit(['/', '\\']).next().unwrap_or_default();
         let is_folder = !looks_like_file(name);
-        let text = parts(&slashed).join("/");
+        let text = segments(&slashed).join("/");
         let base = match text.find(WILDCARDS) {
             Some(wildcard) => text[..wildcard].rfind('/').unwrap_or(0),
             None => text.len(),
@@ -53,8 +53,8 @@ impl Pattern {
 
     /// Returns each pattern that a listed path could mean. An absolute path gives several, since
     /// the repository could start at any of its folders.
-    pub fn readings(text: &str) -> Vec<Self> {
-        let path = bare(text);
+    pub fn interpretations(text: &str) -> Vec<Self> {
+        let path = bare_path(text);
         let mut readings = vec![Self::new(text)];
         if path.starts_with(['/', '~']) {
             let tails = path.match_indices('/').skip(2).map(|(at, _)| &path[at + 1..]);
@@ -64,8 +64,8 @@ impl Pattern {
     }
 
     /// Returns each pattern that any path in a list could mean.
-    pub fn readings_of_all<'t>(listed: impl IntoIterator<Item = &'t String>) -> Vec<Self> {
-        listed.into_iter().flat_map(|text| Self::readings(text)).collect()
+    pub fn from_list<'t>(listed: impl IntoIterator<Item = &'t String>) -> Vec<Self> {
+        listed.into_iter().flat_map(|text| Self::interpretations(text)).collect()
     }
 
     pub(super) fn text(&self) -> &str {

@@ -39,7 +39,7 @@ fn with_folded<'t>(words: impl IntoIterator<Item = &'t str>) -> Vec<Word<'t>> {
 }
 
 impl<'t> Haystack<'t> {
-    pub fn of(text: &'t str) -> Self {
+    pub fn new(text: &'t str) -> Self {
         Self { text, in_source: OnceCell::new(), on_the_page: OnceCell::new() }
     }
 
@@ -68,7 +68,7 @@ impl<'t> Haystack<'t> {
 
     /// Returns the byte range at which the text has a comment's quotation. Returns None if the
     /// comment quotes nothing, or if the quoted words have been changed.
-    pub fn place_of(&self, comment: &Comment) -> Option<Range<usize>> {
+    pub fn locate(&self, comment: &Comment) -> Option<Range<usize>> {
         const ENOUGH_WORDS: usize = 3;
         let follows = comment.quote_follows.as_deref().unwrap_or_default();
         let places = self.find_all(comment.quote.as_ref()?);
@@ -89,7 +89,7 @@ fn rendered_words(text: &str) -> Vec<&str> {
 }
 
 /// Strips the Markdown from a quotation, as far as that can be done for a fragment of a text.
-pub fn plain(quotation: &str) -> String {
+pub fn without_markup(quotation: &str) -> String {
     let parts = Parser::new_ext(quotation, MARKDOWN).filter_map(|event| match event {
         Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => Some(text),
         Event::SoftBreak
@@ -110,9 +110,9 @@ fn words_before(text: &str, at: usize) -> Vec<&str> {
 
 /// Finds the quotation of a new comment in a text. Fails if the words are missing, or if they occur
 /// several times and there is no `follows`, the preceding words, to choose by.
-pub fn take(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote> {
+pub fn find_quote(text: &str, quotation: &str, follows: Option<&str>) -> Result<Quote> {
     let shown = quoted(quotation);
-    let places = Haystack::of(text).find_all(quotation);
+    let places = Haystack::new(text).find_all(quotation);
     let place = match (&places[..], follows) {
         ([], _) => return Err(Error::invalid(format!("the text does not have the words {shown}"))),
         ([only], _) => only,
@@ -167,12 +167,12 @@ mod tests {
         comment.quote = Some(quote.text.clone());
         comment.quote_follows = Some(quote.follows.clone());
         comment.quote_repeats = quote.repeats;
-        Haystack::of(text).place_of(&comment)
+        Haystack::new(text).locate(&comment)
     }
 
     #[test]
     fn a_quotation_follows_its_words_until_they_change() {
-        let quote = take(
+        let quote = find_quote(
             "We keep **each session** in\none row. That is all.",
             "each session in one row",
             None,
@@ -187,16 +187,16 @@ mod tests {
         );
         assert_eq!(line_in("We keep each session in two rows."), None);
         for (text, quotation) in [("a b a b", "a b"), ("a b", "c"), ("a b", " ")] {
-            assert!(take(text, quotation, None).is_err());
+            assert!(find_quote(text, quotation, None).is_err());
         }
-        assert_eq!(take("セッションは一行に保存する", "一行", None).unwrap().text, "一行");
+        assert_eq!(find_quote("セッションは一行に保存する", "一行", None).unwrap().text, "一行");
     }
 
     #[test]
     fn words_that_are_selected_on_a_page_are_found_in_its_source() {
-        let linked = take("See [the plan](https://a.invalid/b) first.", "plan first", None);
+        let linked = find_quote("See [the plan](https://a.invalid/b) first.", "plan first", None);
         assert_eq!(linked.unwrap().text, "plan](https://a.invalid/b) first");
-        let second = take("Keep a row. Drop a row.", "a row", Some("row. Drop ")).unwrap();
+        let second = find_quote("Keep a row. Drop a row.", "a row", Some("row. Drop ")).unwrap();
         assert_eq!(second.follows, "Keep a row Drop");
         assert_eq!(find("Keep a row. Drop a row.", &second), Some(17..22));
         assert_eq!(find("Keep a row.", &second), None);

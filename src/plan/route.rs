@@ -37,7 +37,7 @@ impl Level {
     }
 
     /// Describes the work for which this level is right.
-    pub fn suits(self) -> &'static str {
+    pub fn when_to_choose(self) -> &'static str {
         match self {
             Self::Tactical => "one person can finish it in a day and undo it in a minute",
             Self::Standard => "there is a real choice of design, but it can be revised later",

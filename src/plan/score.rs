@@ -11,7 +11,7 @@ use crate::model::{Id, Kind, Link, Relation, Time};
 
 /// One piece of evidence, with its score.
 #[derive(Debug, Serialize)]
-pub struct Item {
+pub struct ScoredEvidence {
     pub id: Id,
     pub verdict: EvidenceVerdict,
     pub congruence_level: u8,
@@ -25,7 +25,7 @@ pub struct Score {
     pub r_eff: f64,
     /// The minimum over the artifact's own evidence; 0 with none.
     pub own: f64,
-    pub evidence: Vec<Item>,
+    pub evidence: Vec<ScoredEvidence>,
     /// The highest score that each dependency allows, after its penalty.
     pub dependencies: Vec<(Id, f64)>,
     /// The evidence or dependency that sets `r_eff`, unless that is 1 or evidence is lacking.
@@ -34,12 +34,16 @@ pub struct Score {
 
 /// Scores each piece of evidence that is linked with an artifact, and the artifact itself if it is
 /// evidence.
-pub fn scored_evidence(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Vec<Item> {
+pub fn scored_evidence(
+    catalog: &Catalog,
+    summary: &ArtifactSummary,
+    now: Time,
+) -> Vec<ScoredEvidence> {
     let itself = summary.evidence.map(|fields| (summary, fields));
     (catalog.evidence(&summary.record).chain(itself))
         .map(|(evidence, fields)| {
             let expired = evidence.record.is_expired(now);
-            Item {
+            ScoredEvidence {
                 id: evidence.id().clone(),
                 verdict: fields.verdict,
                 congruence_level: fields.congruence_level,
@@ -50,19 +54,19 @@ pub fn scored_evidence(catalog: &Catalog, summary: &ArtifactSummary, now: Time) 
         .collect()
 }
 
-pub fn weakest(items: &[Item]) -> Option<&Item> {
+pub fn weakest(items: &[ScoredEvidence]) -> Option<&ScoredEvidence> {
     items.iter().min_by(|a, b| a.score.total_cmp(&b.score))
 }
 
 /// A cache of the lowest score in each long chain of `refines` links, by the artifact that the
 /// chain starts from. With it, scoring every artifact does not walk the chain again for each.
 #[derive(Default)]
-pub struct Runs<'a>(HashMap<&'a Id, Option<f64>>);
+pub struct RefinementChains<'a>(HashMap<&'a Id, Option<f64>>);
 
-impl<'a> Runs<'a> {
+impl<'a> RefinementChains<'a> {
     /// Finds the chains of at least 50 artifacts in which every dependency that counts is a
     /// refinement.
-    pub fn of(catalog: &'a Catalog, now: Time) -> Self {
+    pub fn new(catalog: &'a Catalog, now: Time) -> Self {
         const LONG: usize = 50;
         // The length and the lowest score of the chain from each artifact, dependencies first.
         let mut chains: HashMap<&Id, (usize, Option<f64>)> = HashMap::new();
@@ -117,11 +121,16 @@ fn own_score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Option<
 
 /// Computes the reliability of one artifact.
 pub fn score(catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
-    score_with(&Runs::default(), catalog, summary, now)
+    score_with(&RefinementChains::default(), catalog, summary, now)
 }
 
 /// Computes the reliability of an artifact, using cached chains. Use it to score many artifacts.
-pub fn score_with(chains: &Runs, catalog: &Catalog, summary: &ArtifactSummary, now: Time) -> Score {
+pub fn score_with(
+    chains: &RefinementChains,
+    catalog: &Catalog,
+    summary: &ArtifactSummary,
+    now: Time,
+) -> Score {
     let evidence = scored_evidence(catalog, summary, now);
     let own = weakest(&evidence).map_or(0.0, |item| item.score);
     let mut visited = HashSet::from([summary.id()]);
@@ -144,7 +153,7 @@ pub fn score_with(chains: &Runs, catalog: &Catalog, summary: &ArtifactSummary, n
 /// Returns the highest score that the dependencies reached through `link` allow, or None if none of
 /// them counts.
 fn lowest_score_through<'a>(
-    chains: &Runs,
+    chains: &RefinementChains,
     catalog: &'a Catalog,
     link: &'a Link,
     now: Time,

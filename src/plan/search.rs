@@ -20,7 +20,7 @@ const LENGTH_BIAS: f64 = 0.75;
 /// The searchable text of one artifact, case-folded and without accents. Markdown comments are left
 /// out, or every stub would match its template's guidance.
 #[derive(Serialize, Deserialize)]
-pub struct Text {
+pub struct SearchDocument {
     pub id: Id,
     /// The ID that it was imported under, folded.
     old_id: Option<String>,
@@ -29,14 +29,14 @@ pub struct Text {
     body: String,
 }
 
-impl Text {
+impl SearchDocument {
     /// Extracts the searchable text of an artifact.
-    pub fn of(artifact: &Artifact) -> Self {
+    pub fn new(artifact: &Artifact) -> Self {
         let record = artifact.record();
         let old_id = record.imported_id.as_deref().unwrap_or_default();
         let label =
             format!("{} {} {} {old_id}", record.id, record.title, joined(&record.tags, " "));
-        let lines = Outline::of(artifact.body()).lines;
+        let lines = Outline::parse(artifact.body()).lines;
         let lines = lines.iter().map(|line| &line.text).filter(|text| !text.is_empty());
         let body = joined(lines.chain(&record.author), "\n");
         Self {
@@ -50,13 +50,13 @@ impl Text {
 
 /// The searchable text of one thread.
 #[derive(Serialize, Deserialize)]
-pub struct Said {
+pub struct ThreadText {
     pub id: Id,
     text: String,
 }
 
-impl Said {
-    pub fn of(id: Id, thread: &Thread) -> Self {
+impl ThreadText {
+    pub fn new(id: Id, thread: &Thread) -> Self {
         let texts = thread
             .entries()
             .flatten()
@@ -67,7 +67,10 @@ impl Said {
 
 /// Appends each thread's text to the body of its artifact. A thread with no artifact, such as an
 /// outside ticket's, becomes a document of its own.
-pub fn with_threads(mut texts: Vec<Text>, threads: Vec<Said>) -> Vec<Text> {
+pub fn with_threads(
+    mut texts: Vec<SearchDocument>,
+    threads: Vec<ThreadText>,
+) -> Vec<SearchDocument> {
     let mut threads: HashMap<Id, String> =
         threads.into_iter().map(|thread| (thread.id, thread.text)).collect();
     for text in &mut texts {
@@ -75,7 +78,7 @@ pub fn with_threads(mut texts: Vec<Text>, threads: Vec<Said>) -> Vec<Text> {
             text.body.extend(["\n", &comments]);
         }
     }
-    let alone = threads.into_iter().map(|(id, body)| Text {
+    let alone = threads.into_iter().map(|(id, body)| SearchDocument {
         label: folded(&id.to_string()),
         id,
         body,
@@ -183,13 +186,13 @@ impl Query {
 
     /// Returns the ID and score of each document that has any term, best first. Documents that the
     /// query names by ID come first, then those with more of the terms, and BM25 breaks ties.
-    pub fn rank<'a>(&self, texts: &'a [Text]) -> Vec<(&'a Id, f64)> {
+    pub fn rank<'a>(&self, texts: &'a [SearchDocument]) -> Vec<(&'a Id, f64)> {
         let total = texts.len() as f64;
         let mean_length =
             texts.iter().map(|text| text.body.len() + 1).sum::<usize>() as f64 / total;
         let mut scores = vec![(0.0, 0.0); texts.len()];
         for term in &self.terms {
-            let frequency = |text: &Text| {
+            let frequency = |text: &SearchDocument| {
                 let length = 1.0 - LENGTH_BIAS + LENGTH_BIAS * text.body.len() as f64 / mean_length;
                 TITLE_WEIGHT * term.count(&text.label) as f64
                     + term.count(&text.body) as f64 / length
@@ -205,7 +208,7 @@ impl Query {
         let mut hits: Vec<(&Id, (f64, f64))> =
             texts.iter().map(|text| &text.id).zip(scores).collect();
         hits.retain(|(_, (score, _))| *score > 0.0);
-        let had_this_id = |text: &&Text| text.old_id.as_ref() == Some(&self.whole);
+        let had_this_id = |text: &&SearchDocument| text.old_id.as_ref() == Some(&self.whole);
         let renamed: Vec<&Id> = texts.iter().filter(had_this_id).map(|text| &text.id).collect();
         // The parts of an old ID, such as `bd` and `7`, would match nearly every imported record.
         if !renamed.is_empty() && self.ids.is_empty() {
@@ -231,11 +234,11 @@ impl Query {
     /// Returns an excerpt of the body's line that has the most terms, with its line number in the
     /// file.
     pub fn best_line(&self, artifact: &Artifact) -> Option<(usize, String)> {
-        let lines = Outline::of(artifact.body()).lines;
+        let lines = Outline::parse(artifact.body()).lines;
         let line = lines
             .iter()
             .rev()
-            .max_by_key(|line| (self.terms_in(&line.text), line.says_something()))?;
+            .max_by_key(|line| (self.terms_in(&line.text), line.has_content()))?;
         (self.terms_in(&line.text) > 0)
             .then(|| (artifact.document().body_line() + line.index, self.excerpt(&line.text)))
     }

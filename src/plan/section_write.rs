@@ -6,13 +6,13 @@ use crate::model::{Depth, Error, Kind, Result};
 
 /// Whether the text replaces a section's content, or is added to it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum SectionMode {
     Replace,
     Append,
 }
 
 /// The result of writing to a section.
-pub struct Written {
+pub struct SectionWrite {
     pub body: String,
     /// The lines that were under the heading before. None if the section is new.
     pub replaced: Option<String>,
@@ -29,7 +29,7 @@ struct ParsedBody<'a> {
 /// Returns `body` with `text` written to the section called `name`, which is added at the end if it
 /// is missing. Appended text goes before any subsections. Headings in the text are made deeper if
 /// that is needed to keep them in the section.
-pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> {
+pub fn write(body: &str, name: &str, text: &str, mode: SectionMode) -> Result<SectionWrite> {
     let name = name.trim();
     let name = name.strip_prefix('#').map_or(name, |rest| rest.trim_start_matches('#').trim());
     let title = title_of(&format!("## {name}")).unwrap_or_default();
@@ -37,7 +37,7 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
         return Err(Error::invalid("a section's name is one line with a letter or a digit in it"));
     }
     let old =
-        ParsedBody { outline: Outline::of(body), lines: body.split_inclusive('\n').collect() };
+        ParsedBody { outline: Outline::parse(body), lines: body.split_inclusive('\n').collect() };
     let text = without_heading(text, &title);
     let mut remarks = Vec::new();
     let section = old.find(&title, text, &mut remarks)?;
@@ -58,10 +58,10 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
         remarks.push(format!("there was no section {}, so it was added", quoted(name)));
         let heading = format!("{} {name}", "#".repeat(level));
         let body = paragraphs(&paragraphs(body, &heading, ""), &nested, "");
-        return Ok(Written { body, replaced: None, remarks });
+        return Ok(SectionWrite { body, replaced: None, remarks });
     };
     let mut range = section.content.clone();
-    if mode == Mode::Append {
+    if mode == SectionMode::Append {
         range.end = old.first_subsection(section).unwrap_or(range.end);
         if !old.has_only_guidance(range.clone()) {
             range.start = range.end;
@@ -70,7 +70,7 @@ pub fn write(body: &str, name: &str, text: &str, mode: Mode) -> Result<Written> 
     let before = old.text(0..range.start);
     let after = old.text(range.end..old.lines.len());
     let replaced = Some(old.text(section.content.clone()));
-    Ok(Written { body: paragraphs(&before, &nested, &after), replaced, remarks })
+    Ok(SectionWrite { body: paragraphs(&before, &nested, &after), replaced, remarks })
 }
 
 /// Puts a text between two others, with a blank line on each side.
@@ -145,7 +145,7 @@ impl ParsedBody<'_> {
     fn has_only_guidance(&self, lines: std::ops::Range<usize>) -> bool {
         let text = self.text(lines);
         let is_in_template = |kind: &Kind| kind.template(Depth::Deep).contains(text.trim());
-        let visible = Outline::of(&text).lines;
+        let visible = Outline::parse(&text).lines;
         visible.iter().all(|line| line.text.is_empty()) && Kind::ALL.iter().any(is_in_template)
     }
 
@@ -195,7 +195,7 @@ impl HeadingKey {
 /// Parses a text after `PADDING` empty headings, so that its first heading is not taken for a
 /// document's title.
 fn padded_outline(text: &str) -> Outline {
-    Outline::of(&format!("#\n#\n{text}"))
+    Outline::parse(&format!("#\n#\n{text}"))
 }
 /// How many lines, each an empty heading, `padded_outline` puts before a text.
 const PADDING: usize = 2;
@@ -287,7 +287,7 @@ mod tests {
         ];
         for (body, name, text, expected) in cases {
             let [body, text] = [body, text].map(|text| text.replace('|', "\n\n"));
-            match write(&body, name, &text, Mode::Replace) {
+            match write(&body, name, &text, SectionMode::Replace) {
                 Ok(written) => assert_eq!(written.body.trim().replace("\n\n", "|"), expected),
                 Err(error) => assert!(error.message.contains(expected), "{error}"),
             }
@@ -296,7 +296,7 @@ mod tests {
 
     #[test]
     fn an_append_goes_ahead_of_the_subsections() {
-        let written = write("## A\n\nx\n\n### B\n\ny\n", "A", "new", Mode::Append).unwrap();
+        let written = write("## A\n\nx\n\n### B\n\ny\n", "A", "new", SectionMode::Append).unwrap();
         assert_eq!(written.body, "## A\n\nx\n\nnew\n\n### B\n\ny\n");
     }
 }

@@ -144,7 +144,7 @@ const ADR: &[SectionRule] = &[
 ];
 
 /// Returns the built-in section rules of a kind. Only gated kinds have any.
-pub fn of(kind: Option<Kind>) -> &'static [SectionRule] {
+pub fn rules_for(kind: Option<Kind>) -> &'static [SectionRule] {
     match kind {
         Some(Kind::Prd) => PRD,
         Some(Kind::Epic) => EPIC,
@@ -165,7 +165,7 @@ mod tests {
     fn the_gate_asks_no_more_than_it_did_in_release_0_1() {
         let released = include_str!("../../fixtures/gate-0.1.txt");
         for kind in Kind::ALL {
-            for rule in of(Some(*kind)) {
+            for rule in rules_for(Some(*kind)) {
                 for depth in Depth::ALL.iter().filter(|depth| rule.severity(**depth) == Some(Must))
                 {
                     let start = format!("{kind} {depth} {}: ", rule.id);

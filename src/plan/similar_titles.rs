@@ -45,7 +45,7 @@ pub struct Similar {
 
 /// The facts about an artifact that a warning of a similar title needs, as the index stores them.
 #[derive(Serialize, Deserialize)]
-pub struct Titled {
+pub struct TitleEntry {
     id: Id,
     title: String,
     status: MaybeKnown<Status>,
@@ -54,8 +54,8 @@ pub struct Titled {
     may_recur: bool,
 }
 
-impl Titled {
-    pub fn of(artifact: &Artifact) -> Self {
+impl TitleEntry {
+    pub fn new(artifact: &Artifact) -> Self {
         let record = artifact.record();
         let Record { id, title, status, .. } = record.clone();
         Self { id, title, status, may_recur: record.is(Kind::Task) && !record.blocks() }
@@ -63,12 +63,13 @@ impl Titled {
 }
 
 /// Returns up to three candidates whose titles are similar to this one, closest first.
-pub fn to_title(title: &str, candidates: Vec<Titled>) -> Vec<Similar> {
+pub fn closest_to(title: &str, candidates: Vec<TitleEntry>) -> Vec<Similar> {
     const MOST: usize = 3;
     let title = title.to_lowercase();
     let wanted = tokens(&title);
     let mut close = Vec::new();
-    for Titled { id, title, status, .. } in candidates.into_iter().filter(|other| !other.may_recur)
+    for TitleEntry { id, title, status, .. } in
+        candidates.into_iter().filter(|other| !other.may_recur)
     {
         let other = title.to_lowercase();
         let Some(similarity) = similarity(&wanted, &tokens(&other)) else { continue };

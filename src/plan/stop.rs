@@ -28,7 +28,7 @@ pub fn at_or_above(
     id: &Id,
 ) -> Result<Option<(Id, Stop)>> {
     let Some(at) = catalog.position(id) else { return Ok(None) };
-    first_stopped(ledger, catalog, catalog.family().at_and_above(at))
+    first_stopped(ledger, catalog, catalog.hierarchy().self_and_ancestors(at))
 }
 
 /// Returns the stop that keeps the artifact at this position from being handed out. A request for
@@ -43,7 +43,7 @@ pub fn before_handing_out(
     objections_to_text
         .retain(|comment| comment.commit.is_none() && record.work().sent_back.is_none());
     if objections_to_text.is_empty() {
-        return first_stopped(ledger, catalog, catalog.family().ancestors(at));
+        return first_stopped(ledger, catalog, catalog.hierarchy().ancestors(at));
     }
     Ok(Some((record.id.clone(), Stop::Objection(reviewer_names(&objections_to_text)))))
 }
@@ -52,7 +52,7 @@ pub fn before_handing_out(
 /// stops end an attempt that is under way.
 pub fn hold_or_retirement(catalog: &Catalog, id: &Id) -> Option<(Id, Stop)> {
     let at = catalog.position(id)?;
-    let positions = catalog.family().at_and_above(at);
+    let positions = catalog.hierarchy().self_and_ancestors(at);
     let mut records = positions.map(|at| &catalog.all()[at].record);
     records.find_map(|record| Some((record.id.clone(), Stop::in_header(record)?)))
 }
@@ -72,7 +72,7 @@ fn first_stopped(
 }
 
 fn reviewer_names(verdicts: &[Comment]) -> Vec<Agent> {
-    verdicts.iter().map(|comment| comment.giver().clone()).collect()
+    verdicts.iter().map(|comment| comment.reviewer().clone()).collect()
 }
 
 impl Stop {
@@ -94,7 +94,7 @@ impl Stop {
         if !objectors.is_empty() {
             return Ok(Some(Self::Objection(objectors)));
         }
-        Ok(record.work().open_asks().next().map(|ask| Self::ReviewAsked(ask.of.clone())))
+        Ok(record.work().open_review_requests().next().map(|ask| Self::ReviewAsked(ask.of.clone())))
     }
 
     /// Returns what would lift the stop on `id`.

@@ -17,7 +17,7 @@ pub struct Tally {
 
 impl Tally {
     /// Counts a catalog's artifacts by the value that `name` returns for each.
-    pub fn of<'c>(
+    pub fn by<'c>(
         catalog: &'c Catalog,
         key: &'static str,
         name: impl Fn(&'c ArtifactSummary) -> &'c str,
@@ -41,11 +41,11 @@ impl Tally {
     }
 
     pub fn by_kind(catalog: &Catalog) -> Self {
-        Self::of(catalog, "kind", |summary| summary.record.kind_name())
+        Self::by(catalog, "kind", |summary| summary.record.kind_name())
     }
 
     pub fn by_status(catalog: &Catalog) -> Self {
-        Self::of(catalog, "status", |summary| match &summary.record.status {
+        Self::by(catalog, "status", |summary| match &summary.record.status {
             MaybeKnown::Known(status) => status.name(),
             MaybeKnown::Unknown(name) => name,
         })

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use serde_yaml::{Mapping, Value};
 
-use super::outline::{Line, Outline, Role, Section};
-use crate::model::document::split;
+use super::outline::{LineRole, Outline, OutlineLine, Section};
+use crate::model::document::split_header;
 use crate::model::text::{decode, list, normalize, quoted};
 use crate::model::{Error, Kind, Record, Result, yaml};
 
@@ -35,7 +35,7 @@ pub struct Template {
 }
 
 /// The values of the placeholders `id`, `title`, `date` and `author`, in that order.
-pub struct Blanks(pub [String; 4]);
+pub struct PlaceholderValues(pub [String; 4]);
 
 impl Template {
     /// Parses and validates a team's template. Every `##` section is required, unless it is marked
@@ -48,7 +48,7 @@ impl Template {
         if text.trim().is_empty() || text.contains('\0') {
             return Err(Error::invalid("the template is empty, or is not text"));
         }
-        let (header, body) = match split(&text) {
+        let (header, body) = match split_header(&text) {
             Some((header, body)) => (read_header(&header)?, body),
             None => (Mapping::new(), text.as_str()),
         };
@@ -62,7 +62,7 @@ impl Template {
             .map(String::from)
             .collect();
 
-        let outline = Outline::of(body);
+        let outline = Outline::parse(body);
         let first_line = text[..text.len() - body.len()].matches('\n').count() + 1;
         check_text(&outline, first_line)?;
         let sections: Vec<&Section> =
@@ -103,7 +103,7 @@ impl Template {
     }
 
     /// Returns the body of a new artifact, with the placeholders filled in.
-    pub fn body(&self, blanks: &Blanks) -> String {
+    pub fn body(&self, blanks: &PlaceholderValues) -> String {
         blanks.fill(&self.body)
     }
 
@@ -113,17 +113,17 @@ impl Template {
     }
 
     /// Returns the extra header entries of a new artifact, with the placeholders filled in.
-    pub fn header(&self, blanks: &Blanks) -> impl Iterator<Item = (Value, Value)> {
+    pub fn header(&self, blanks: &PlaceholderValues) -> impl Iterator<Item = (Value, Value)> {
         self.header.iter().map(|(key, value)| (key.clone(), blanks.fill_value(value)))
     }
 
     /// Whether a line has real content that is not the template's own guidance.
-    pub(super) fn is_answer(&self, line: &Line) -> bool {
-        line.says_something() && !self.guidance.contains(&line.text)
+    pub(super) fn is_answer(&self, line: &OutlineLine) -> bool {
+        line.has_content() && !self.guidance.contains(&line.text)
     }
 }
 
-impl Blanks {
+impl PlaceholderValues {
     /// Replaces the placeholders in a text. It makes one pass, so that a title which looks like a
     /// placeholder stays as it is.
     pub fn fill(&self, text: &str) -> String {
@@ -194,7 +194,7 @@ fn check_text(outline: &Outline, first_line: usize) -> Result<()> {
     if outline.has_unclosed_comment {
         return Err(Error::invalid("a `<!--` is never closed, so it would hide the rest"));
     }
-    for line in outline.lines.iter().filter(|line| line.role != Role::Code) {
+    for line in outline.lines.iter().filter(|line| line.role != LineRole::Code) {
         let mut fault = None;
         let outside_code: String = line.text.split('`').step_by(2).collect();
         let rest = replace_placeholders(&outside_code, |name| {
@@ -228,7 +228,7 @@ fn is_optional(section: &Section, lines: &[&str]) -> bool {
 fn with_title(lines: &[&str], outline: &Outline) -> String {
     const HEADING: &str = "# {{id}}: {{title}}";
     let mut lines = lines.to_vec();
-    let first = outline.lines.iter().find(|line| line.role == Role::Heading);
+    let first = outline.lines.iter().find(|line| line.role == LineRole::Heading);
     match first.filter(|line| line.text.starts_with("# ")) {
         Some(line) if line.text.contains("{{") => {}
         Some(line) => lines[line.index] = HEADING,

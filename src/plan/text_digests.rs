@@ -17,16 +17,16 @@ pub struct TextDigests {
 }
 
 impl TextDigests {
-    pub fn of(artifact: &Artifact) -> Self {
+    pub fn new(artifact: &Artifact) -> Self {
         let commit = artifact.record().in_review().and_then(|review| review.commit);
         Self { text: text_digest(artifact), commit }
     }
 
     /// Fails with a conflict if the artifact's text or submitted commit is no longer this version.
     /// `outcome` ends the message, by saying what was therefore not done.
-    pub fn check(&self, artifact: &Artifact, outcome: &str) -> Result<()> {
+    pub fn check_unchanged(&self, artifact: &Artifact, outcome: &str) -> Result<()> {
         let id = artifact.id();
-        let current = Self::of(artifact);
+        let current = Self::new(artifact);
         let what = match &current.commit {
             _ if current == *self => return Ok(()),
             Some(commit) if current.commit != self.commit => {
@@ -55,7 +55,7 @@ fn body_versions(artifact: &Artifact) -> impl Iterator<Item = &str> {
     let body = artifact.body();
     let is_retired = artifact.record().status.is_terminal();
     let added = [
-        ("\n## Renewal\n", artifact.text("renewed_at").is_some()),
+        ("\n## Renewal\n", artifact.header_text("renewed_at").is_some()),
         ("\n## Deprecation\n", is_retired),
         ("\n## Rejection\n", is_retired),
     ];
@@ -70,7 +70,7 @@ fn body_versions(artifact: &Artifact) -> impl Iterator<Item = &str> {
 /// would let new text pass for a part of what was approved.
 fn has_only_reasons(added: &str) -> bool {
     let is_ours = |title: &str| ["Renewal", "Deprecation", "Rejection"].contains(&title);
-    Outline::of(added).all_sections().iter().all(|section| is_ours(&section.title))
+    Outline::parse(added).all_sections().iter().all(|section| is_ours(&section.title))
         && !added.lines().any(|line| line.starts_with("# "))
 }
 

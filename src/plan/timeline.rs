@@ -239,13 +239,13 @@ impl TimelineBuilder {
 
     /// Returns the entries for the next older commit: first the expiries since it, and then an
     /// entry for each ID that it is about.
-    pub fn narrate(&mut self, commit: &LedgerCommit, changes: &[FileChange]) -> Vec<LogEntry> {
+    pub fn entries_for(&mut self, commit: &LedgerCommit, changes: &[FileChange]) -> Vec<LogEntry> {
         let mut entries = self.expiries_after(commit.time);
         let mut claims: HashMap<Id, (Slot, Slot)> = HashMap::new();
         let mut files: Vec<(&str, &FileChange)> = Vec::new();
         let mut comments: HashMap<Id, Note> = HashMap::new();
         for change in changes {
-            match LedgerPath::of(&change.path) {
+            match LedgerPath::parse(&change.path) {
                 Some(LedgerPath::Claim(id)) => {
                     let read = |bytes: &Option<Vec<u8>>| {
                         bytes
@@ -381,7 +381,7 @@ fn claim_end_entry(mut entry: LogEntry, event: &Event, before: &Slot, after: &Sl
     }
     entry.previous_holder = before
         .live()
-        .filter(|previous| !previous.answers_to(&event.agent))
+        .filter(|previous| !previous.is_controlled_by(&event.agent))
         .map(|previous| previous.agent_id.clone());
     entry.forced = entry.previous_holder.is_some() || matches!(before, Slot::Unreadable(_));
     if entry.forced {

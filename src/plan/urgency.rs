@@ -8,7 +8,7 @@ use crate::model::work::Priority;
 /// the default.
 pub fn priority(catalog: &Catalog, at: usize) -> Priority {
     let own = |at: usize| catalog.all()[at].record.priority;
-    let inherited = || catalog.family().inherits_from(at).into_iter().find_map(own);
+    let inherited = || catalog.hierarchy().inherits_from(at).into_iter().find_map(own);
     own(at).or_else(inherited).unwrap_or(Priority::USUAL)
 }
 
@@ -24,13 +24,13 @@ pub struct WaitGraph<'a> {
 
 impl<'a> WaitGraph<'a> {
     /// Builds the graph of a catalog's unfinished artifacts.
-    pub fn of(catalog: &'a Catalog) -> Self {
+    pub fn new(catalog: &'a Catalog) -> Self {
         let mut targets = vec![Vec::new(); catalog.all().len()];
         let mut sources = targets.clone();
         for (at, summary) in
             catalog.all().iter().enumerate().filter(|(at, _)| graph::is_pending(catalog, *at))
         {
-            let waits = graph::waits(catalog, &summary.record)
+            let waits = graph::prerequisites(catalog, &summary.record)
                 .into_iter()
                 .filter_map(|id| catalog.position(id));
             for target in waits.filter(|target| graph::is_pending(catalog, *target)) {
@@ -77,7 +77,7 @@ impl<'a> WaitGraph<'a> {
             if !std::mem::replace(&mut is_reached[at], true) {
                 visit(at);
                 pending.extend(&self.targets[at]);
-                pending.extend(self.catalog.family().parts(at));
+                pending.extend(self.catalog.hierarchy().parts(at));
             }
         }
     }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::evidence::Fields;
-use super::outline::{Outline, Role, Section, mentions};
+use super::evidence::EvidenceFields;
+use super::outline::{LineRole, Outline, Section, mentions};
 pub use super::sections::Severity;
 use super::sections::{self, SectionRule};
 use super::template::Template;
@@ -33,7 +33,7 @@ pub fn validate(
     let mut validator = Validator {
         artifact,
         template,
-        outline: &Outline::of(artifact.body()),
+        outline: &Outline::parse(artifact.body()),
         findings: Vec::new(),
     };
     validator.check_header();
@@ -42,7 +42,7 @@ pub fn validate(
             .required
             .iter()
             .for_each(|heading| validator.check_team_section(template, heading)),
-        None => sections::of(artifact.record().kind)
+        None => sections::rules_for(artifact.record().kind)
             .iter()
             .for_each(|rule| validator.check_section(rule)),
     }
@@ -65,7 +65,7 @@ pub fn count_unfilled(
         let is_empty = |heading: &&String| !is_answered(outline, template, heading);
         return (template.required.iter().filter(is_empty).count(), template.required.len());
     }
-    let required = sections::of(record.kind)
+    let required = sections::rules_for(record.kind)
         .iter()
         .filter(|rule| rule.severity(record.validation_depth()) == Some(Severity::Must));
     let is_empty = |rule: &&SectionRule| {
@@ -81,16 +81,17 @@ pub fn is_stub(record: &Record, outline: &Outline, template: Option<&Template>) 
         return false;
     }
     let (unfilled, required) = count_unfilled(record, outline, template);
-    !outline.lines.iter().any(|line| line.says_something())
+    !outline.lines.iter().any(|line| line.has_content())
         || (unfilled > 0 && 2 * unfilled >= required)
 }
 
 /// Whether nobody has written anything into the body but what its template has.
 pub fn is_blank(artifact: &Artifact, template: Option<&Template>) -> bool {
-    let outline = Outline::of(artifact.body());
-    !outline.lines.iter().any(|line| {
-        line.says_something() && template.is_none_or(|template| template.is_answer(line))
-    })
+    let outline = Outline::parse(artifact.body());
+    !outline
+        .lines
+        .iter()
+        .any(|line| line.has_content() && template.is_none_or(|template| template.is_answer(line)))
 }
 
 /// Whether the section with this heading has content beyond the template's guidance.
@@ -135,7 +136,7 @@ impl Validator<'_> {
 
     /// Reports a header that has no status.
     fn check_header(&mut self) {
-        if self.artifact.text("status").is_none() {
+        if self.artifact.header_text("status").is_none() {
             self.findings.push(ValidationFinding {
                 rule_id: "meta-status",
                 severity: Severity::Must,
@@ -212,8 +213,11 @@ impl Validator<'_> {
         if is_stub(self.artifact.record(), self.outline, self.template) {
             self.add_should("no-stub-content", 0, "the body is still a stub".into(), edit.clone());
         }
-        let lines =
-            self.outline.lines.iter().filter(|line| matches!(line.role, Role::Prose | Role::Table));
+        let lines = self
+            .outline
+            .lines
+            .iter()
+            .filter(|line| matches!(line.role, LineRole::Prose | LineRole::Table));
         let marked = lines.filter_map(|line| {
             let outside_code: String = line.text.split('`').step_by(2).collect();
             let braces = outside_code.split_once("{{").is_some_and(|(_, rest)| rest.contains("}}"));
@@ -234,7 +238,7 @@ impl Validator<'_> {
         let mut seen = std::collections::HashSet::from([record.id.clone()]);
         let lines =
             outline.sections(sections::RELATED).flat_map(|section| outline.content(section));
-        for line in lines.filter(|line| line.role != Role::Code) {
+        for line in lines.filter(|line| line.role != LineRole::Code) {
             for id in mentions(&line.text) {
                 if !record.links_to(&id) && !neighbours.contains(&&id) && seen.insert(id.clone()) {
                     let fix = step("link").on(&record.id).on(&id);
@@ -251,7 +255,7 @@ impl Validator<'_> {
 
     /// Reports the faults in the structured fields of evidence.
     fn check_evidence_fields(&mut self) {
-        for (index, message) in Fields::read(self.outline).1 {
+        for (index, message) in EvidenceFields::read(self.outline).1 {
             let fix = step("edit").on(self.artifact.id());
             self.add_should("evidence-fields", index, message, fix);
         }

@@ -25,7 +25,7 @@ enum TextRun {
 }
 
 /// Compares two texts, and returns each group of changed lines with two lines of context.
-pub fn stretches(old: &str, new: &str) -> Vec<Hunk> {
+pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     let lines =
         TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(old, new);
     let runs_of = |op: &similar::DiffOp| {
@@ -61,7 +61,7 @@ fn by_word(old: String, new: String) -> Vec<TextRun> {
 /// Renders the differences between two texts, with `[-removed-]` and `{+added+}` as git marks them.
 pub fn diff(old: &str, new: &str) -> String {
     let mut shown = String::new();
-    for Hunk { line, runs } in stretches(old, new) {
+    for Hunk { line, runs } in hunks(old, new) {
         shown += &format!("@@ line {line} @@\n");
         shown.extend(runs.iter().map(marked));
         if !shown.ends_with('\n') {

@@ -113,20 +113,20 @@ pub fn has_state(catalog: &Catalog, at: usize) -> bool {
     let record = &catalog.all()[at].record;
     record.status == Status::Draft
         || record.done.is_some()
-        || (record.is_current() && record.work().open_asks().next().is_some())
-        || !catalog.family().parts(at).is_empty()
+        || (record.is_current() && record.work().open_review_requests().next().is_some())
+        || !catalog.hierarchy().parts(at).is_empty()
 }
 
 /// Counts an artifact's parts that were rejected or retired before anyone finished them.
 pub fn dropped(catalog: &Catalog, at: usize) -> usize {
-    let parts = catalog.family().parts(at).iter().map(|part| &catalog.all()[*part].record);
+    let parts = catalog.hierarchy().parts(at).iter().map(|part| &catalog.all()[*part].record);
     parts.filter(|part| part.status.is_terminal() && part.done.is_none()).count()
 }
 
 /// Returns how many of an artifact's parts are done, and how many it has. Dropped parts count only
 /// in the total.
 pub fn progress(catalog: &Catalog, at: usize) -> (usize, usize) {
-    let parts = catalog.family().parts(at);
+    let parts = catalog.hierarchy().parts(at);
     let settled = parts.iter().filter(|part| !graph::is_pending(catalog, **part)).count();
     (settled.saturating_sub(dropped(catalog, at)), parts.len())
 }
@@ -149,11 +149,13 @@ impl Default for StateRules {
 }
 
 /// Returns the work state of every artifact by position, or None for one that has no state.
-pub fn of_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<WorkState>> {
+pub fn for_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<WorkState>> {
     let chosen: Vec<usize> =
         (0..catalog.all().len()).filter(|at| has_state(catalog, *at)).collect();
     let mut all = vec![None; catalog.all().len()];
-    for (at, state) in chosen.iter().zip(of(catalog, claims, &chosen, StateRules::default())) {
+    for (at, state) in
+        chosen.iter().zip(for_positions(catalog, claims, &chosen, StateRules::default()))
+    {
         all[*at] = Some(state);
     }
     all
@@ -161,7 +163,7 @@ pub fn of_all(catalog: &Catalog, claims: &BTreeMap<Id, Slot>) -> Vec<Option<Work
 
 /// Returns the work states of the artifacts at the `chosen` positions, in that order. Work that is
 /// otherwise ready has to wait if its files overlap those of a claim or of a submission in review.
-pub fn of(
+pub fn for_positions(
     catalog: &Catalog,
     claims: &BTreeMap<Id, Slot>,
     chosen: &[usize],
@@ -192,7 +194,7 @@ pub fn of(
     for (list, index) in (in_use.len()..).zip(ready) {
         // A claim on a container does not cover its parts.
         let is_outside = |entry: usize| {
-            let above = catalog.family().ancestors(chosen[index]);
+            let above = catalog.hierarchy().ancestors(chosen[index]);
             catalog.position(in_use[entry].0).is_none_or(|position| !above.contains(&position))
         };
         if let Some(entry) = taken.conflict_among(list, rules.threshold, is_outside) {
@@ -214,7 +216,7 @@ fn state_ignoring_files(
 ) -> WorkState {
     let record = &catalog.all()[at].record;
     match claims.get(&record.id) {
-        _ if catalog.family().is_done(at) => return WorkState::Finished,
+        _ if catalog.hierarchy().is_done(at) => return WorkState::Finished,
         Some(Slot::Live(claim)) => return WorkState::Claimed(claim.agent_id.clone()),
         Some(Slot::Unreadable(_)) => return WorkState::Unreadable,
         _ => {}
@@ -226,10 +228,12 @@ fn state_ignoring_files(
         (Some(review), None) => return WorkState::InReview(review.by.clone()),
         (None, _) => {}
     }
-    if !record.work().asks().is_empty() {
-        return WorkState::Asked(record.work().open_asks().map(|ask| ask.of.clone()).collect());
+    if !record.work().review_requests().is_empty() {
+        return WorkState::Asked(
+            record.work().open_review_requests().map(|ask| ask.of.clone()).collect(),
+        );
     }
-    for position in std::iter::once(at).chain(catalog.family().inherits_from(at)) {
+    for position in std::iter::once(at).chain(catalog.hierarchy().inherits_from(at)) {
         let container = &catalog.all()[position].record;
         if let Some(hold) = &container.work().hold {
             let with = (position != at).then(|| container.id.clone());

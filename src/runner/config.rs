@@ -11,13 +11,13 @@ use crate::model::{Result, Ttl};
 use crate::operation::context::Context;
 use crate::operation::write::ActorArgs;
 use crate::ops::agents::next;
-use crate::services::grant_claim::Named;
+use crate::services::grant_claim::SpelledId;
 
 /// The part that this process plays in a run.
 #[derive(Clone)]
 pub enum Mode {
     /// `run ID` makes one attempt at the named item.
-    One(Named),
+    One(SpelledId),
     /// `run --next` takes what `next` would, once or in a loop.
     Next,
     /// `run --jobs` starts this many workers as processes, and watches them.
@@ -79,7 +79,7 @@ impl RunConfig {
 
     /// Chooses the branch that this run's work starts from and lands on.
     pub fn target<'c>(&self, cx: &'c Context) -> Result<Target<'c>> {
-        Ok(Target::new(cx, self.onto.as_deref())?.landing(self.lands))
+        Ok(Target::new(cx, self.onto.as_deref())?.for_landing(self.lands))
     }
 
     pub fn ttl(&self) -> Ttl {

@@ -135,7 +135,7 @@ impl<'c> RunControl<'c> {
 
     /// The exit code to end with, once this process has been told to stop.
     /// Returns the exit code to end with, if a stop has been noted. Does not look for new signals.
-    pub fn stopped(&self) -> Option<u8> {
+    pub fn stop_code(&self) -> Option<u8> {
         self.stopped
     }
 

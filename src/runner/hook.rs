@@ -50,7 +50,7 @@ impl Hook {
     ) {
         let Some(line) = &self.0 else { return };
         let cx = control.cx;
-        let mut command = shell(line, &cx.resolve(".".as_ref()));
+        let mut command = shell(line, &cx.resolve_path(".".as_ref()));
         command.env("FORGEPLAN_EVENT", event.name()).env("FORGEPLAN_ID", id.to_string());
         command.env("FORGEPLAN_BRANCH", branch.unwrap_or_default());
         command.env("FORGEPLAN_SUBMISSIONS", count_submissions(cx, id).unwrap_or(0).to_string());
@@ -73,7 +73,7 @@ impl Hook {
 fn count_submissions(cx: &Context, id: &Id) -> Result<usize> {
     const MOST_ENTRIES: usize = 200;
     let newest_first =
-        log::Request::about(id.clone(), MOST_ENTRIES).entries(&cx.peek()?, cx.now())?;
+        log::Request::for_id(id.clone(), MOST_ENTRIES).entries(&cx.peek()?, cx.now())?;
     let action = |entry: &LogEntry| match entry.action {
         EntryKind::Did(action) => Some(action),
         EntryKind::Inferred(Inferred::Land) => Some(Action::Merge),

@@ -6,7 +6,7 @@ use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::{Repo, history};
 use crate::model::{CommitId, Settings};
 use crate::plan::inspection::{
-    ChangedFile, Content, Findings, Inspection, InspectionFinding, Severity, TaskFiles,
+    ChangedFile, Content, Findings, Inspection, InspectionFinding, ProblemSeverity, TaskFiles,
 };
 use crate::plan::own_commits::OwnCommits;
 use crate::plan::secrets::Secrets;
@@ -65,7 +65,7 @@ impl<'i> Inspector<'i> {
                 && (Some(parent), node.id) != (base, change.commit)
             {
                 let is_relevant = |finding: &InspectionFinding| {
-                    base.is_none() || finding.problem.severity() == Severity::Unpublishable
+                    base.is_none() || finding.problem.severity() == ProblemSeverity::Unpublishable
                 };
                 found.extend(self.inspect_diff(parent, node.id).0.into_iter().filter(is_relevant));
             }
@@ -83,8 +83,9 @@ impl<'i> Inspector<'i> {
         if others.is_empty() {
             return Vec::new();
         }
-        let mut found =
-            Vec::from_iter(self.inspect_diff(*last, commit).of(Severity::Unpublishable).cloned());
+        let mut found = Vec::from_iter(
+            self.inspect_diff(*last, commit).with_severity(ProblemSeverity::Unpublishable).cloned(),
+        );
         for other in others {
             if !found.is_empty() {
                 let against_other = self.inspect_diff(*other, commit);
@@ -101,6 +102,6 @@ impl<'i> Inspector<'i> {
             ChangedFile { path: COMMIT_MESSAGE_PATH.into(), before: None, after, moved_to: None };
         self.inspection()
             .inspect(&file)
-            .filter(|finding| finding.problem.severity() == Severity::Unpublishable)
+            .filter(|finding| finding.problem.severity() == ProblemSeverity::Unpublishable)
     }
 }

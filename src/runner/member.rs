@@ -6,7 +6,7 @@ use crate::model::Agent;
 
 /// The job of one process in a fleet.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum MemberRole {
     Worker,
     Lander,
 }
@@ -14,12 +14,12 @@ pub enum Role {
 /// One of the processes of `run --jobs`.
 #[derive(Clone)]
 pub struct Member {
-    pub role: Role,
+    pub role: MemberRole,
     /// The agent's name under which it claims work.
     pub name: Agent,
 }
 
-impl Role {
+impl MemberRole {
     const ALL: [Self; 2] = [Self::Worker, Self::Lander];
 
     /// Returns the environment variable that has the name of a member in this role.
@@ -34,7 +34,7 @@ impl Role {
 impl Member {
     /// Returns the member that this process is, or None if no supervisor started it.
     pub fn current() -> Option<Self> {
-        Role::ALL.into_iter().find_map(|role| {
+        MemberRole::ALL.into_iter().find_map(|role| {
             let name = std::env::var(role.variable()).ok()?.parse().ok()?;
             Some(Self { role, name })
         })
@@ -48,7 +48,7 @@ impl Member {
     /// Removes the member variables from a command's environment, so that a program which a member
     /// starts does not take itself for that member.
     pub fn hide_from(command: &mut Command) {
-        for role in Role::ALL {
+        for role in MemberRole::ALL {
             command.env_remove(role.variable());
         }
     }

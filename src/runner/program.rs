@@ -92,12 +92,12 @@ pub fn check_command(cx: &Context, flag: Option<&String>) -> Result<Option<Strin
 /// Returns the command line that a flag gives, or else the one in the git setting `key`. A blank
 /// one counts as none.
 pub fn flag_or_setting(cx: &Context, flag: Option<&String>, key: &str) -> Option<String> {
-    let configured = || cx.repo().config().private(key);
+    let configured = || cx.repo().config().get_untracked(key);
     flag.cloned().or_else(configured).filter(|line| !line.trim().is_empty())
 }
 
 /// Returns the error for landing without a check. `command_with_check` is the suggested fix.
-pub fn no_check(command_with_check: Hint) -> Error {
+pub fn missing_check_error(command_with_check: Hint) -> Error {
     Error::invalid(
         "nothing lands untested, and no check is given; `--check true` says that you mean it",
     )
@@ -111,7 +111,7 @@ pub fn no_check(command_with_check: Hint) -> Error {
 /// at the root of another worktree, where such a script would fail every attempt.
 pub fn require_committed(cx: &Context, check: &str) -> Result<()> {
     let script = check.split_whitespace().next().and_then(|word| word.strip_prefix("./"));
-    match script.filter(|script| cx.resolve(Path::new(script)).is_file()) {
+    match script.filter(|script| cx.resolve_path(Path::new(script)).is_file()) {
         Some(script) if !delivery::is_committed(cx.repo(), script) => {
             let message = format!(
                 "the check runs at the top of a new worktree, which has no {}",
@@ -206,11 +206,11 @@ impl Program<'_> {
             // A program without a terminal may ignore the signal, and nobody could press Ctrl-C
             // again, so it is stopped here.
             if let Some(code) =
-                control.stopped().filter(|_| matches!(self.output, ProgramOutput::Logged(_)))
+                control.stop_code().filter(|_| matches!(self.output, ProgramOutput::Logged(_)))
             {
                 break Ok(Exit::Stopped(code));
             }
-            group.keep_awake();
+            group.resume_if_foreground();
             clock.sleep(TICK);
         };
         control.note_stop(group.interruption());
@@ -221,7 +221,7 @@ impl Program<'_> {
         let _ = copied.recv_timeout(Duration::from_secs(2));
         // A program that cleans up and exits with 0 when it is told to stop has not finished the
         // work.
-        result.map(|exit| match (control.stopped(), exit) {
+        result.map(|exit| match (control.stop_code(), exit) {
             (Some(code), Exit::SUCCESS) => Exit::Stopped(code),
             (Some(_), exit) => Exit::Stopped(exit.code()),
             (None, exit) => exit,

@@ -60,7 +60,7 @@ impl Selection {
             }
         }
         if found.len() > 1 {
-            let urgencies = WaitGraph::of(catalog).urgencies();
+            let urgencies = WaitGraph::new(catalog).urgencies();
             found.sort_by_key(|(at, submission)| (urgencies[*at], submission.work.at));
         }
         found.into_iter().map(|(_, submission)| submission).collect()
@@ -257,7 +257,7 @@ impl<'e> Examiner<'e> {
             && let [base] = history::independent(self.repo(), &change.bases)[..]
             && facts.defect.is_none()
         {
-            let paths = conflicts::foresee(
+            let paths = conflicts::predict(
                 self.repo(),
                 self.target.tip,
                 base,
@@ -274,7 +274,7 @@ impl<'e> Examiner<'e> {
 
 /// How much to ask of the remote when gathering the facts about submitted code.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Look {
+pub enum CodeLookup {
     /// Use only what this clone has, as a live view does.
     Locally,
     /// Ask the remote too, if it answers soon.
@@ -291,13 +291,13 @@ pub fn waits(
     catalog: &Catalog,
     submissions: &[Submission],
     target: &Target,
-    lookup: Look,
+    lookup: CodeLookup,
 ) -> Result<Waits> {
     let rule = LandingRule { ledger, catalog, now: cx.now() };
     let mut waits = Waits::new();
     let mut undecided = Vec::new();
     for submission in submissions {
-        match rule.may_land(&submission.id, &CodeFacts::default())? {
+        match rule.reason_to_wait(&submission.id, &CodeFacts::default())? {
             Some(wait) => {
                 waits.insert(submission.id.clone(), wait);
             }
@@ -309,26 +309,27 @@ pub fn waits(
     }
     let mut examine_code = || -> Result<()> {
         let target = match lookup {
-            Look::Locally => target.last_seen(),
-            Look::IfReachable => target.fetch_if_possible(),
-            Look::LikeTheLander => target.fetch(),
+            CodeLookup::Locally => target.last_seen(),
+            CodeLookup::IfReachable => target.fetch_if_possible(),
+            CodeLookup::LikeTheLander => target.fetch(),
         }?;
         let work = Vec::from_iter(undecided.iter().map(|submission| &submission.work));
         match lookup {
-            Look::LikeTheLander => target.fetch_submissions(&work)?,
+            CodeLookup::LikeTheLander => target.fetch_submissions(&work)?,
             _ => target.branches.fetch(work.iter().filter_map(|work| work.branch.as_deref()))?,
         }
         let examiner = Examiner::new(cx, rule, &target, None)?;
         for submission in &undecided {
             let facts = examiner.examine_for_view(submission)?;
             waits.extend(
-                rule.may_land(&submission.id, &facts)?.map(|wait| (submission.id.clone(), wait)),
+                rule.reason_to_wait(&submission.id, &facts)?
+                    .map(|wait| (submission.id.clone(), wait)),
             );
         }
         Ok(())
     };
     match examine_code() {
-        Err(error) if lookup == Look::LikeTheLander => return Err(error),
+        Err(error) if lookup == CodeLookup::LikeTheLander => return Err(error),
         Err(error) => tracing::debug!("the code of the work in review was not looked at: {error}"),
         Ok(()) => {}
     }
@@ -341,7 +342,7 @@ pub fn waits_to_show(
     cx: &Context,
     ledger: &Snapshot,
     catalog: &Catalog,
-    lookup: Look,
+    lookup: CodeLookup,
     is_shown: impl Fn(&Submission) -> bool,
 ) -> Result<Waits> {
     let mut submissions = Selection::default().submissions(catalog);

@@ -23,13 +23,13 @@ impl QueueNote {
     }
 
     pub fn is_noted(self, cx: &Context, commit: CommitId) -> bool {
-        cx.store.own_state().path(&self.file(commit)).exists()
+        cx.store.release_state().path(&self.file(commit)).exists()
     }
 
     /// Records whether this fact is true of the commit. A failure to write is ignored, since the
     /// views then only know less.
     pub fn note(self, cx: &Context, commit: CommitId, is_true: bool) {
-        let state = cx.store.own_state();
+        let state = cx.store.release_state();
         let file = self.file(commit);
         let _ =
             if is_true { state.write(&file, b"") } else { std::fs::remove_file(state.path(&file)) };

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use crate::git::code_remote::{CodeRemote, Listing, Scope};
-use crate::git::{Cause, Failure, Push, RefUpdate, checkout, history};
-use crate::ledger::{LedgerChoice, PATIENCE_WITH_A_MIRROR, fetch_error};
+use crate::git::code_remote::{CodeRemote, RefScope, RemoteRefs};
+use crate::git::{Cause, GitFailure, Push, RefUpdate, checkout, history};
+use crate::ledger::{LedgerChoice, SILENCE_TIMEOUT_WITH_MIRROR, fetch_error};
 use crate::model::time::TimeSpan;
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Error, ErrorCode, Id, Result};
@@ -14,7 +14,7 @@ use crate::sys::Deadline;
 /// Returns the name of the remote for the code: the ledger's remote if that is one of this clone's
 /// named remotes, and otherwise the clone's default remote.
 pub fn code_remote(cx: &Context) -> Option<String> {
-    match LedgerChoice::of(cx.repo()) {
+    match LedgerChoice::load(cx.repo()) {
         LedgerChoice::Shared { remote, .. } if cx.repo().config().remotes().contains(&remote) => {
             Some(remote)
         }
@@ -30,7 +30,7 @@ pub fn join_if_new(cx: &Context) -> Result<()> {
 
 /// Whether this clone uses a shared ledger, and not a local one.
 pub fn is_shared(cx: &Context) -> bool {
-    matches!(LedgerChoice::of(cx.repo()), LedgerChoice::Shared { .. })
+    matches!(LedgerChoice::load(cx.repo()), LedgerChoice::Shared { .. })
 }
 
 /// Whether the branch has a name that `run` gives to this task's branches, such as `work/TASK-001`
@@ -44,7 +44,7 @@ pub fn is_run_branch(branch: &str, id: &Id) -> bool {
 /// Makes a request of the team's remote. With no remote, or offline, the answer is None.
 pub(super) fn ask<T>(
     cx: &Context,
-    request: impl FnOnce(&CodeRemote, Deadline) -> Result<T, Failure>,
+    request: impl FnOnce(&CodeRemote, Deadline) -> Result<T, GitFailure>,
 ) -> Result<Option<T>> {
     let Some(name) = code_remote(cx).filter(|_| !cx.store.options.offline) else {
         return Ok(None);
@@ -95,7 +95,7 @@ pub enum RemoteTimeout {
 pub struct RemoteBranches<'c> {
     cx: &'c Context,
     /// The remote's answer, or None if there is no remote or it was not asked.
-    listing: Option<Listing>,
+    listing: Option<RemoteRefs>,
     /// The tips of the remote's other refs. They are listed only if a commit is on no branch.
     other_tips: OnceCell<Vec<CommitId>>,
 }
@@ -103,14 +103,18 @@ pub struct RemoteBranches<'c> {
 impl<'c> RemoteBranches<'c> {
     /// Asks the remote for its branches.
     pub fn list(cx: &'c Context) -> Result<Self> {
-        Self::list_with(cx, Scope::Branches, RemoteTimeout::Full)
+        Self::list_with(cx, RefScope::Branches, RemoteTimeout::Full)
     }
 
     /// Asks the remote for the refs in `scope`, and waits as long as `timeout` says.
-    pub(super) fn list_with(cx: &'c Context, scope: Scope, timeout: RemoteTimeout) -> Result<Self> {
+    pub(super) fn list_with(
+        cx: &'c Context,
+        scope: RefScope,
+        timeout: RemoteTimeout,
+    ) -> Result<Self> {
         let listing = ask(cx, |remote, mut deadline| {
             if timeout == RemoteTimeout::Short {
-                deadline.most_silence = PATIENCE_WITH_A_MIRROR;
+                deadline.first_output_timeout = SILENCE_TIMEOUT_WITH_MIRROR;
             }
             remote.list(scope, &deadline)
         })?;
@@ -209,7 +213,8 @@ impl<'c> RemoteBranches<'c> {
             return Ok(true);
         }
         if self.other_tips.get().is_none() {
-            let listing = Self::list_with(self.cx, Scope::Everything, RemoteTimeout::Full)?.listing;
+            let listing =
+                Self::list_with(self.cx, RefScope::Everything, RemoteTimeout::Full)?.listing;
             let _ = self.other_tips.set(listing.unwrap_or_default().other_tips);
         }
         Ok(self.other_tips.get().is_some_and(|tips| tips.contains(&commit)))

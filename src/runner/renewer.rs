@@ -163,7 +163,7 @@ fn reread_expiry(cx: &Context, claim: &mut Granted, now: Time) -> Result<()> {
 /// None if the claim has not ended, or someone else ended it.
 pub fn own_release(cx: &Context, claim: &Granted) -> Option<Action> {
     let snapshot = cx.peek().ok()?;
-    let events = snapshot.history().filter_map(|recorded| recorded.ok()?.revision.event);
+    let events = snapshot.history().filter_map(|recorded| recorded.ok()?.info.event);
     let since = events.take_while(|event| event.sequence > claim.token);
     let ends_claim = |action: Action| action == Action::Claim || action.ends_claim();
     let ending = since

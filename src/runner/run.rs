@@ -53,7 +53,7 @@ pub fn run(
     }
     report.bring_up_to_date(&ledger, config.repeats);
     let is_loop = config.repeats || config.waits;
-    if is_loop && let Some(stop_code) = control.stopped() {
+    if is_loop && let Some(stop_code) = control.stop_code() {
         report.exit_code = stop_code;
     }
     control.report_warnings(cx);
@@ -70,9 +70,9 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         onto: config.onto.clone(),
         method: config.method,
         time_limit: config.time_limit.unwrap_or(TimeSpan::HOUR),
-        stays: true,
+        keeps_running: true,
         hook: config.hook.clone(),
-        acting: config.actor().clone(),
+        actor: config.actor().clone(),
     };
     match lander::run(&lander, control)?.red {
         Some(red) => Err(Error::new(

@@ -20,7 +20,7 @@ impl TaskWatch {
     pub fn begin(ledger: &Snapshot, id: &Id) -> Result<Self> {
         let catalog = ledger.catalog()?;
         let positions = catalog.position(id).into_iter();
-        let lineage = positions.flat_map(|at| catalog.family().at_and_above(at));
+        let lineage = positions.flat_map(|at| catalog.hierarchy().self_and_ancestors(at));
         Ok(Self {
             task_and_containers: lineage.map(|at| catalog.all()[at].id().clone()).collect(),
             stop: stop::hold_or_retirement(&catalog, id),

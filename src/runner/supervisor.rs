@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use super::config::RunConfig;
-use super::member::{Member, Role};
+use super::member::{Member, MemberRole};
 use super::queue_notes;
 use super::report::RunReport;
 use crate::git::text::digest;
@@ -70,8 +70,8 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
     if let Err(error) = release_claims_beyond(cx, &fleet, workers) {
         control.tell(error.message);
     }
-    let workers = (1..=workers).map(|number| (Role::Worker, number.to_string()));
-    let lander = config.lands.then(|| (Role::Lander, "lander".into()));
+    let workers = (1..=workers).map(|number| (MemberRole::Worker, number.to_string()));
+    let lander = config.lands.then(|| (MemberRole::Lander, "lander".into()));
     let members = workers.chain(lander).map(|(role, suffix)| {
         let name = member_name(&fleet, suffix);
         Supervised { identity: Member { role, name }, process: None, may_begin: false, deaths: 0 }
@@ -103,7 +103,7 @@ pub fn supervise(config: &RunConfig, workers: u32, control: &mut RunControl) -> 
         }
     }
     match supervisor.first_error {
-        Some(error) if supervisor.control.stopped().is_none() => Err(error),
+        Some(error) if supervisor.control.stop_code().is_none() => Err(error),
         _ => Ok(supervisor.report),
     }
 }
@@ -125,7 +125,7 @@ fn release_claims_beyond(cx: &Context, fleet: &Agent, workers: u32) -> Result<()
         let release = release::Request {
             ids: Ids::one(&claim.id),
             ending: Default::default(),
-            note: Some(Note::fitted("its fleet was started again with fewer workers")),
+            note: Some(Note::truncated("its fleet was started again with fewer workers")),
             whereabouts: Default::default(),
             force: false,
             acting: ActorArgs { agent: Some(claim.agent_id.clone()), token: Some(claim.token) },
@@ -139,7 +139,7 @@ impl Supervisor<'_, '_> {
     /// Starts the process of the member at `index`, and a thread that reads its events.
     fn start(&mut self, index: usize) -> Result<()> {
         let member = &mut self.members[index];
-        let started = host::own_command().and_then(|mut command| {
+        let started = host::restart_command().and_then(|mut command| {
             member.identity.assign_to(&mut command);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
         });
@@ -260,14 +260,15 @@ impl Supervisor<'_, '_> {
     /// In a fleet that lands work, tells the remaining members to wind down once the lander or the
     /// last worker has ended.
     fn wind_down_if_a_role_has_ended(&mut self) {
-        let is_running = |role: Role| {
+        let is_running = |role: MemberRole| {
             self.members
                 .iter()
                 .any(|member| member.process.is_some() && member.identity.role == role)
         };
-        if self.config.lands && !(is_running(Role::Lander) && is_running(Role::Worker)) {
+        if self.config.lands && !(is_running(MemberRole::Lander) && is_running(MemberRole::Worker))
+        {
             // Work that nobody can land would only pile up.
-            let has_lander_failed = !is_running(Role::Lander) && self.first_error.is_some();
+            let has_lander_failed = !is_running(MemberRole::Lander) && self.first_error.is_some();
             let order =
                 if has_lander_failed { SupervisorOrder::Drain } else { SupervisorOrder::WindDown };
             self.members.iter_mut().for_each(|member| member.send_order(order));

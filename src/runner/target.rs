@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::remote::{self, RemoteBranches, RemoteTimeout};
 use crate::git::branches::{self, is_branch_name};
-use crate::git::code_remote::Scope;
+use crate::git::code_remote::RefScope;
 use crate::git::history;
 use crate::model::hint::step;
 use crate::model::text::quoted;
@@ -70,7 +70,7 @@ impl<'c> Target<'c> {
 
     /// Sets whether this clone lands work. With a local ledger, landing moves the clone's own
     /// branch.
-    pub fn landing(self, is_for_landing: bool) -> Self {
+    pub fn for_landing(self, is_for_landing: bool) -> Self {
         Self { is_for_landing, ..self }
     }
 
@@ -171,7 +171,7 @@ impl<'c> Target<'c> {
     /// Lists the remote's branches, and learns its default branch if that is not known yet.
     fn list(&self, timeout: RemoteTimeout) -> Result<RemoteBranches<'c>> {
         let is_chosen = self.named.is_some() || self.reported.get().is_some();
-        let scope = if is_chosen { Scope::Branches } else { Scope::Everything };
+        let scope = if is_chosen { RefScope::Branches } else { RefScope::Everything };
         let branches = RemoteBranches::list_with(self.cx, scope, timeout)?;
         if let Some(default) = branches.default_branch() {
             let _ = self.reported.set(default.to_owned());
@@ -298,7 +298,7 @@ impl<'c> TargetView<'c> {
 
     /// Returns a view of any branch or commit, as `sync --merged REF` names one. A branch of the
     /// remote is fetched first, and anything else is taken as this clone has it.
-    pub fn of_revision(cx: &'c Context, revision: &str) -> Result<Self> {
+    pub fn for_revision(cx: &'c Context, revision: &str) -> Result<Self> {
         let prefix = remote::code_remote(cx).map(|remote| format!("{remote}/")).unwrap_or_default();
         let local = history::resolve(cx.repo(), revision);
         let branch = match revision.strip_prefix(&prefix) {

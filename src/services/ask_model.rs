@@ -4,8 +4,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::llm::loose::Strays;
-use crate::llm::{Ending, Provider, loose};
+use crate::llm::loose::UnknownKeys;
+use crate::llm::{Provider, StopReason, loose};
 use crate::model::Artifact;
 use crate::model::text::{quoted, shorten};
 use crate::operation::prelude::*;
@@ -23,7 +23,7 @@ pub struct Consultation {
 }
 
 /// The type of an answer that a model is asked for.
-pub trait Shape: DeserializeOwned + JsonSchema {
+pub trait ModelAnswer: DeserializeOwned + JsonSchema {
     /// Checks the rules that a JSON schema cannot express. The error is sent to the model, so that
     /// it can do better.
     fn check(&self) -> Result<(), String>;
@@ -51,7 +51,7 @@ impl Consultation {
     /// Gets an answer to `prompt` from `--answer` or else from the configured provider, validates
     /// it, and passes it to `store`. With neither, it returns the prompt for the caller to answer.
     /// No lock is held until `store` runs.
-    pub fn consult<A: Shape, T>(
+    pub fn consult<A: ModelAnswer, T>(
         &self,
         cx: &Context,
         prompt: String,
@@ -95,16 +95,21 @@ impl Consultation {
 
 /// Sends the prompt to the provider, and returns its validated answer. After an unusable answer,
 /// the model is told what was wrong and gets one more try.
-fn ask<A: Shape>(cx: &Context, provider: &Provider, prompt: String, schema: &Value) -> Result<A> {
+fn ask<A: ModelAnswer>(
+    cx: &Context,
+    provider: &Provider,
+    prompt: String,
+    schema: &Value,
+) -> Result<A> {
     let mut turns = vec![prompt];
     loop {
         cx.store.progress.waiting(&provider.model);
         let completion = provider.complete(&turns, schema, &*cx.store.clock)?;
         cx.store.call.restart(&*cx.store.clock);
-        if let Some(warning) = completion.cut_prompt(&turns) {
+        if let Some(warning) = completion.truncation_warning(&turns) {
             cx.remarks.warn(warning);
         }
-        let answer = if completion.ending == Ending::CutOff {
+        let answer = if completion.stop_reason == StopReason::CutOff {
             Err("it was cut off at the length limit".into())
         } else {
             parse_answer(cx, schema, &completion.text)
@@ -148,7 +153,7 @@ fn unusable(problem: &str, fix: &str) -> Error {
 /// Extracts the JSON object from a model's text, and validates it. Models like to wrap their JSON
 /// in a fence or a sentence, or to think aloud first. Keys that the schema lacks are dropped with a
 /// warning.
-fn parse_answer<A: Shape>(cx: &Context, schema: &Value, text: &str) -> Result<A, String> {
+fn parse_answer<A: ModelAnswer>(cx: &Context, schema: &Value, text: &str) -> Result<A, String> {
     let text = match text.split_once("</think>") {
         Some((_, rest)) if text.trim_start().starts_with("<think>") => rest,
         _ => text,
@@ -160,8 +165,8 @@ fn parse_answer<A: Shape>(cx: &Context, schema: &Value, text: &str) -> Result<A,
     })?;
     let object = Value::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]))
         .map_err(|error| error.to_string())?;
-    let mut strays = Strays::default();
-    let object = loose::tighten(object, schema, &mut strays);
+    let mut strays = UnknownKeys::default();
+    let object = loose::coerce(object, schema, &mut strays);
     if let Some(problem) = strays.misnamed {
         return Err(problem);
     }
@@ -182,7 +187,7 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
 
 /// Returns the artifact, the text that quotes it and the start of its linked artifacts for a
 /// prompt, and its evidence score (`r_eff`).
-pub fn dossier(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
+pub fn quote_with_links(cx: &Context, id: &Id) -> Result<(Artifact, String, f64)> {
     const MOST_LINKED: usize = 12;
     let snapshot = cx.read()?;
     let artifact = cx.view(&snapshot, id)?.readable()?;

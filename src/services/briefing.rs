@@ -38,8 +38,10 @@ pub fn dependencies(
     record: &Record,
 ) -> Result<Vec<Dependency>> {
     const MOST: usize = 50;
-    let mut positions: Vec<usize> =
-        graph::waits(catalog, record).into_iter().filter_map(|id| catalog.position(id)).collect();
+    let mut positions: Vec<usize> = graph::prerequisites(catalog, record)
+        .into_iter()
+        .filter_map(|id| catalog.position(id))
+        .collect();
     positions.sort_unstable();
     positions.dedup();
     let mut found = Vec::new();
@@ -112,7 +114,7 @@ fn requirement_defined_by(line: &str) -> Option<&str> {
 
 /// Sets `in_head` on each dependency that has a commit. This runs git, so call it while no lock is
 /// held.
-pub fn look_in_head(cx: &Context, dependencies: &mut [Dependency]) {
+pub fn mark_code_in_head(cx: &Context, dependencies: &mut [Dependency]) {
     let head = history::resolve(cx.repo(), "HEAD");
     for dependency in dependencies {
         let Some(delivery) =

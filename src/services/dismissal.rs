@@ -19,7 +19,7 @@ pub fn dismiss(
     let objector = find_objector(edit, id, name)?;
     let thread = edit.ledger().thread(id)?;
     let objection =
-        objections(&thread.verdicts()).into_iter().find(|comment| *comment.giver() == objector);
+        objections(&thread.verdicts()).into_iter().find(|comment| *comment.reviewer() == objector);
     let dismissal = Comment {
         number: Some(thread.entries().len() + 1),
         person: edit.person_behind(),
@@ -43,7 +43,7 @@ pub fn dismiss(
 /// only loose one. In a ledger with keys, only the verdicts that the keys vouch for count.
 fn find_objector(edit: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
     let open_objections = objections(&edit.ledger().verdicts(id)?);
-    let objectors = Vec::from_iter(open_objections.iter().map(Comment::giver));
+    let objectors = Vec::from_iter(open_objections.iter().map(Comment::reviewer));
     let exact = objectors.iter().find(|objector| name.is(objector.as_str()));
     let loose_matches =
         Vec::from_iter(objectors.iter().filter(|objector| name.means(objector.as_str())));

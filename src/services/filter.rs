@@ -42,7 +42,7 @@ pub struct AnyStatus(pub Option<NamedStatus>);
 impl Filter {
     /// Returns a predicate for the records that match every filter. Fails if a kind or the epic is
     /// unknown.
-    pub fn test<'a>(&'a self, catalog: &'a Catalog) -> Result<impl Fn(&Record) -> bool + 'a> {
+    pub fn predicate<'a>(&'a self, catalog: &'a Catalog) -> Result<impl Fn(&Record) -> bool + 'a> {
         for KindName(name) in &self.kind {
             if !catalog.all().iter().any(|summary| summary.record.kind_name() == name) {
                 name.parse::<Kind>()?;

@@ -20,22 +20,22 @@ use crate::model::{
 };
 use crate::operation::context::Context;
 use crate::operation::ledger_edit::LedgerEdit;
-use crate::plan::hierarchy::containers_named;
-use crate::plan::paths::files_of;
+use crate::plan::hierarchy::declared_containers;
+use crate::plan::paths::affected_files;
 use crate::plan::rules::LedgerView;
 use crate::terminal::{TextOutput, say};
 
 /// The ID of an artifact or a ticket, as the user typed it. It keeps both readings, because a claim
 /// from format 1 may be on a ticket `TASK-7`, which is not the artifact `TASK-007`.
 #[derive(Clone)]
-pub struct Named {
+pub struct SpelledId {
     /// The ID in its normal form.
     id: Id,
     /// The ID exactly as it was spelled.
     as_ticket: Id,
 }
 
-impl Named {
+impl SpelledId {
     /// Wraps an ID that has only one reading.
     pub fn exactly(id: &Id) -> Self {
         Self { id: id.clone(), as_ticket: id.clone() }
@@ -43,7 +43,7 @@ impl Named {
 
     /// Returns the ID that is meant in this ledger: the normal form, unless there is no such
     /// artifact and the exact spelling has a claim file.
-    pub fn in_ledger(&self, snapshot: &Snapshot) -> Result<Id> {
+    pub fn resolve(&self, snapshot: &Snapshot) -> Result<Id> {
         let is_ticket = self.id != self.as_ticket
             && snapshot.has(&layout::claim_path(&self.as_ticket))?
             && !snapshot.exists(&self.id)?;
@@ -51,7 +51,7 @@ impl Named {
     }
 }
 
-impl FromStr for Named {
+impl FromStr for SpelledId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -59,27 +59,27 @@ impl FromStr for Named {
     }
 }
 
-impl fmt::Display for Named {
+impl fmt::Display for SpelledId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.as_ticket.fmt(f)
     }
 }
 
-as_text!(Named);
+as_text!(SpelledId);
 
 #[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Ids {
     /// An artifact, or an outside ticket such as '#12'
-    pub id: Named,
+    pub id: SpelledId,
     /// More IDs, all or nothing
     #[arg(value_name = "ID")]
     #[serde(default)]
-    pub also: Vec<Named>,
+    pub also: Vec<SpelledId>,
 }
 
 impl Ids {
     pub fn one(id: &Id) -> Self {
-        Self { id: Named::exactly(id), also: Vec::new() }
+        Self { id: SpelledId::exactly(id), also: Vec::new() }
     }
 
     /// Returns the first ID. The ledger is read only if its spelling is ambiguous.
@@ -87,16 +87,16 @@ impl Ids {
         if self.id.id == self.id.as_ticket {
             Ok(self.id.id.clone())
         } else {
-            self.id.in_ledger(&cx.peek()?)
+            self.id.resolve(&cx.peek()?)
         }
     }
 
     /// Returns all the IDs as they are meant in this ledger, in order and without duplicates. The
     /// list is never empty.
-    pub fn in_ledger(&self, snapshot: &Snapshot) -> Result<Vec<Id>> {
+    pub fn resolve(&self, snapshot: &Snapshot) -> Result<Vec<Id>> {
         let mut ids = Vec::new();
         for named in std::iter::once(&self.id).chain(&self.also) {
-            ids.push(named.in_ledger(snapshot)?);
+            ids.push(named.resolve(snapshot)?);
         }
         let mut seen = std::collections::HashSet::new();
         ids.retain(|id| seen.insert(id.clone()));
@@ -178,7 +178,7 @@ pub fn grant(edit: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Clai
     claim.author = terms.author.clone().or(claim.author);
     edit.refresh_afterwards(id, None);
     let renewed = slot.live().is_some_and(|live| live.token == claim.token);
-    let mut granted = Granted::of(&claim, renewed);
+    let mut granted = Granted::from_claim(&claim, renewed);
     if let Slot::Live(old) | Slot::Lapsed(old) = &slot {
         let is_lost = old.run.is_some() && !old.released && !renewed;
         if is_lost {
@@ -226,7 +226,7 @@ pub fn subject(action: Action, claims: &[Granted], who: &Agent) -> String {
 
 impl Granted {
     /// Builds the report of a claim, with nothing about a previous holder.
-    pub fn of(claim: &Claim, renewed: bool) -> Self {
+    pub fn from_claim(claim: &Claim, renewed: bool) -> Self {
         let Claim { id, agent_id, claimed_at, expires_at, note, token, instance, files, .. } =
             claim.clone();
         Self {
@@ -253,7 +253,9 @@ impl Granted {
 pub fn check_files_are_free(edit: &LedgerEdit, id: &Id, paths: &[String]) -> Result<()> {
     let who = edit.who();
     for PathClaim { slot, path, .. } in claims_covering(edit.ledger(), paths, edit.now())? {
-        let Some(claim) = slot.live().filter(|claim| !claim.answers_to(&who)) else { continue };
+        let Some(claim) = slot.live().filter(|claim| !claim.is_controlled_by(&who)) else {
+            continue;
+        };
         if containers_and_itself(edit, id).contains(&claim.id) {
             continue;
         }
@@ -261,7 +263,7 @@ pub fn check_files_are_free(edit: &LedgerEdit, id: &Id, paths: &[String]) -> Res
         let message = format!(
             "{} is under the claim of {} on {other}, until {expires_at}",
             quoted(path),
-            claim.holder(&who)
+            claim.describe_holder(&who)
         );
         let fix = step("claims").with("file", path);
         return Err(Error::new(ErrorCode::AlreadyHeld, message, fix)
@@ -274,8 +276,8 @@ pub fn check_files_are_free(edit: &LedgerEdit, id: &Id, paths: &[String]) -> Res
 }
 
 /// Warns if another agent's live claim covers any of the artifact's files.
-pub fn warn_if_files_are_held(edit: &mut LedgerEdit, artifact: &Artifact) -> Result<()> {
-    match check_files_are_free(edit, artifact.id(), &files_of(artifact)) {
+pub fn warn_if_files_are_claimed(edit: &mut LedgerEdit, artifact: &Artifact) -> Result<()> {
+    match check_files_are_free(edit, artifact.id(), &affected_files(artifact)) {
         Err(error) if error.code == ErrorCode::AlreadyHeld => {
             edit.warn(error.message);
             Ok(())
@@ -290,7 +292,7 @@ fn containers_and_itself(edit: &LedgerEdit, id: &Id) -> Vec<Id> {
     let mut next = 0;
     while let Some(inner) = found.get(next) {
         if let Ok(Some(artifact)) = edit.ledger().find(inner) {
-            let new: Vec<Id> = containers_named(artifact.record())
+            let new: Vec<Id> = declared_containers(artifact.record())
                 .filter(|id| !found.contains(id))
                 .cloned()
                 .collect();
@@ -302,7 +304,7 @@ fn containers_and_itself(edit: &LedgerEdit, id: &Id) -> Vec<Id> {
 }
 
 /// Prints a granted claim, with the previous holder's note and the reserved paths.
-pub fn granted(out: &mut TextOutput, claim: &Granted) {
+pub fn print_granted(out: &mut TextOutput, claim: &Granted) {
     let verb = if claim.renewed { "Renewed" } else { "Claimed" };
     let Granted { id, agent_id, token, .. } = claim;
     let until = out.time(claim.expires_at);

@@ -44,14 +44,14 @@ pub fn read(
         };
     for recorded in snapshot.history() {
         let recorded = recorded?;
-        let revision = &recorded.revision;
+        let revision = &recorded.info;
         let changes = if listener.wants_artifacts(revision) {
             recorded.changes()?
         } else {
             recorded.changes_to_narrate()?
         };
         listener.commit(revision, &changes);
-        for entry in timeline.narrate(revision, &changes) {
+        for entry in timeline.entries_for(revision, &changes) {
             visit_entry(listener, entry, Some((revision, &changes)));
         }
     }

@@ -7,7 +7,7 @@ use crate::ledger::{LedgerChoice, REF};
 
 /// Where a ledger is kept: in this clone or on a remote, and under which ref.
 #[derive(Serialize)]
-pub struct Location {
+pub struct LedgerLocation {
     pub shared: bool,
     /// Whether anyone has chosen between a local ledger and a shared one.
     pub chosen: bool,
@@ -17,14 +17,14 @@ pub struct Location {
     pub ref_name: &'static str,
 }
 
-impl Location {
+impl LedgerLocation {
     /// Describes the ledger that this clone has chosen, without any credentials in the remote's
     /// URL.
-    pub fn of(choice: LedgerChoice) -> Self {
-        let chosen = choice != LedgerChoice::Open;
+    pub fn from_choice(choice: LedgerChoice) -> Self {
+        let chosen = choice != LedgerChoice::Undecided;
         let (remote, ref_name) = match choice {
             LedgerChoice::Shared { remote, home } => (Some(redact(&remote)), home.ref_name()),
-            LedgerChoice::Local | LedgerChoice::Open => (None, REF),
+            LedgerChoice::Local | LedgerChoice::Undecided => (None, REF),
         };
         Self { shared: remote.is_some(), chosen, remote, ref_name }
     }

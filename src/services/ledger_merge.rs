@@ -19,7 +19,7 @@ use crate::working_files::{AfterWrite, FileEdit, Unimported};
 
 /// The report of merging this clone's own ledger into the remote's.
 #[derive(Default, Serialize)]
-pub struct Merger {
+pub struct LedgerMerge {
     pub added: Vec<Id>,
     /// The artifacts whose edits, status, work or comments were brought over.
     pub updated: Vec<Id>,
@@ -49,14 +49,14 @@ impl Edits {
     pub fn read(cx: &Context) -> Result<Self> {
         let local = cx.peek()?;
         let mut files = HashMap::new();
-        for summary in Refresher::of(cx).edited(&local, local.catalog()?.all())? {
+        for summary in Refresher::new(cx).edited(&local, local.catalog()?.all())? {
             files.insert(summary.id().clone(), WorkingFile::read_at(cx, &local, summary.id())?);
         }
         Ok(Self(files))
     }
 }
 
-impl Merger {
+impl LedgerMerge {
     /// Adds to the ledger that is being edited what `ours` has gained since `base`: pictures, new
     /// artifacts, changes and comments. A new artifact whose ID is taken gets another number.
     pub fn decide(
@@ -98,7 +98,7 @@ impl Merger {
                 }
                 _ => incoming_artifacts.push(match edits.0.get(id) {
                     Some(file) => {
-                        IncomingArtifact::of(edit.merge_edits(file, stored.artifact, None)?)
+                        IncomingArtifact::new(edit.merge_edits(file, stored.artifact, None)?)
                     }
                     None => IncomingArtifact { artifact: stored.artifact, bytes: stored.bytes },
                 }),
@@ -110,13 +110,13 @@ impl Merger {
         let is_same = |theirs: &Artifact, ours: &Artifact| theirs.document() == ours.document();
         let adoption =
             adopt(incoming_artifacts, &their_catalog, &edit.tx.before, &mut edit.tx.meta, is_same)?;
-        new_ids.extend(adoption.homes);
+        new_ids.extend(adoption.new_ids);
         for mut incoming in adoption.added {
-            incoming.follow(&new_ids)?;
+            incoming.redirect_links(&new_ids)?;
             edit.tx.put_as_typed(&incoming.artifact, incoming.bytes)?;
             merger.added.push(incoming.artifact.id().clone());
         }
-        for (new_id, IncomingArtifact { artifact, .. }) in adoption.known {
+        for (new_id, IncomingArtifact { artifact, .. }) in adoption.existing {
             let ours = with_new_ids(artifact, &new_ids)?;
             if edit.ledger().find(&new_id)?.is_some_and(|theirs| theirs.body() != ours.body()) {
                 merger.save_conflict_in_note(edit, &ours)?;
@@ -146,7 +146,7 @@ impl Merger {
         let (merger, after_write) = followed.answer;
         let after = cx.peek()?;
         after_write.apply(cx, &after);
-        Refresher::of(cx).refresh_all(&after)?;
+        Refresher::new(cx).refresh_all(&after)?;
         Ok(Self { backup: followed.backup, ..merger })
     }
 
@@ -196,7 +196,8 @@ impl Merger {
         let header = ours.document().render_header();
         let header: String = header.lines().map(|line| format!("    {line}\n")).collect();
         let body = format!("Its header was:\n\n{header}\n{}", ours.body());
-        let mut note = edit.draft(&Unimported::default(), Kind::Note, &title, None, Some(&body))?;
+        let mut note =
+            edit.new_draft(&Unimported::default(), Kind::Note, &title, None, Some(&body))?;
         note.add_link(&Link { target: id.clone(), relation: Relation::Informs.into() })?;
         edit.tx.put(&note)?;
         self.conflicts.push(Conflict { id: id.clone(), ours_is_in: note.id().clone() });
@@ -219,7 +220,7 @@ impl Merger {
             let mut new = edit
                 .ledger()
                 .thread(new_id)?
-                .lacking(&ours.thread(&id)?, |comment| comment.number > Some(earlier));
+                .missing_entries(&ours.thread(&id)?, |comment| comment.number > Some(earlier));
             // A signature is valid only at its own place in the history, so copied approvals are
             // unsigned.
             if has_keys {
@@ -246,7 +247,7 @@ fn copy_pictures(edit: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
     let (files, _) = ours.files()?;
     for (path, bytes) in files {
         let name = path.strip_prefix(PICTURES).and_then(|rest| rest.strip_prefix('/'));
-        if let Some(picture) = name.and_then(|name| Picture::stored(name, bytes)) {
+        if let Some(picture) = name.and_then(|name| Picture::from_stored(name, bytes)) {
             edit.tx.put_picture(&picture);
         }
     }
@@ -255,11 +256,11 @@ fn copy_pictures(edit: &mut LedgerEdit, ours: &Snapshot) -> Result<()> {
 
 /// Returns the artifact with its own ID and its references changed as `new_ids` says.
 fn with_new_ids(artifact: Artifact, new_ids: &BTreeMap<Id, Id>) -> Result<Artifact> {
-    let mut incoming = IncomingArtifact::of(match new_ids.get(artifact.id()) {
+    let mut incoming = IncomingArtifact::new(match new_ids.get(artifact.id()) {
         Some(new_id) => artifact.renumbered(new_id)?,
         None => artifact,
     });
-    incoming.follow(new_ids)?;
+    incoming.redirect_links(new_ids)?;
     Ok(incoming.artifact)
 }
 
@@ -327,14 +328,14 @@ pub fn warn_of_lost_settings(
 }
 
 /// Prints the artifacts that got new numbers.
-pub fn renumbered(out: &mut TextOutput, moves: &[Renumbered]) {
+pub fn print_renumbered(out: &mut TextOutput, moves: &[Renumbered]) {
     for moved in moves {
         say!(out, "Renumbered: {} → {} ({})", moved.from, moved.to, moved.title);
     }
 }
 
 /// Prints the claims that were dropped, and where the old ledger is kept.
-pub fn left_behind(out: &mut TextOutput, claims: &[Claim], backup: &str) {
+pub fn print_left_behind(out: &mut TextOutput, claims: &[Claim], backup: &str) {
     out.items(
         "Claims dropped",
         claims.iter().map(|claim| format!("{} ({})", claim.id, claim.agent_id)),
@@ -343,13 +344,13 @@ pub fn left_behind(out: &mut TextOutput, claims: &[Claim], backup: &str) {
 }
 
 /// Prints the report of a merge.
-pub fn merger(out: &mut TextOutput, merger: &Merger) {
+pub fn print_merge(out: &mut TextOutput, merger: &LedgerMerge) {
     out.items("Added", &merger.added);
     out.items("Brought up to date", &merger.updated);
-    renumbered(out, &merger.renumbered);
+    print_renumbered(out, &merger.renumbered);
     for Conflict { id, ours_is_in } in &merger.conflicts {
         say!(out, "Conflict: both sides changed {id}; this clone's version is in {ours_is_in}");
     }
     out.items("Only in the old ledger", &merger.not_merged);
-    left_behind(out, &merger.dropped_claims, &merger.backup);
+    print_left_behind(out, &merger.dropped_claims, &merger.backup);
 }

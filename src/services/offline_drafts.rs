@@ -37,7 +37,7 @@ pub fn keep(cx: &Context, artifact: &Artifact) -> Result<(String, String)> {
     let stem = format!("{}-{}", record.kind_name(), Title::from_prose(&record.title)?.slug());
     let path = drafts::create(&workdir, &stem, document.render().as_bytes());
     let path = path.map_err(|error| Error::storage("write the draft", error))?;
-    Refresher::of(cx).safeguard(&path);
+    Refresher::new(cx).back_up(&path);
     Ok((path, document.body().to_owned()))
 }
 
@@ -143,7 +143,7 @@ fn create(
     draft: &Draft,
     draft_key: &str,
 ) -> Result<Change<Artifact>> {
-    let blank = edit.draft(unimported, draft.kind, &draft.title, None, Some(""))?;
+    let blank = edit.new_draft(unimported, draft.kind, &draft.title, None, Some(""))?;
     let mut artifact = fill_from_draft(edit, &blank, draft)?;
     artifact.set("drafted_as", draft_key)?;
     edit.tx.put(&artifact)?;

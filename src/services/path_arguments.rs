@@ -6,15 +6,15 @@ use crate::model::record::split_commas;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
 use crate::operation::context::Context;
-use crate::plan::paths::{bare, looks_like_file, parts};
+use crate::plan::paths::{bare_path, looks_like_file, segments};
 use crate::plan::pattern;
 
 /// Returns the path arguments relative to the root of the worktree, without duplicates. An argument
 /// may be a list with commas, and may start with `~/`. Fails on a path outside the worktree, or an
 /// invalid glob.
-pub fn from_top(cx: &Context, arguments: &[String]) -> Result<Vec<String>> {
+pub fn relative_to_root(cx: &Context, arguments: &[String]) -> Result<Vec<String>> {
     let real = |path: &Path| path.canonicalize().unwrap_or(path.to_owned());
-    let current_dir = real(&cx.resolve(".".as_ref()));
+    let current_dir = real(&cx.resolve_path(".".as_ref()));
     let root = cx.repo().worktree().map_or(current_dir.clone(), real);
     let exists = |text: &str| root.join(text).exists() || current_dir.join(text).exists();
     let mut paths = Vec::new();
@@ -26,8 +26,11 @@ pub fn from_top(cx: &Context, arguments: &[String]) -> Result<Vec<String>> {
                 Some((rest, home)) => home.join(rest).display().to_string(),
                 None => item,
             };
-            let path =
-                resolve_path(if exists(&item) { &item } else { bare(&item) }, &root, &current_dir)?;
+            let path = resolve_path(
+                if exists(&item) { &item } else { bare_path(&item) },
+                &root,
+                &current_dir,
+            )?;
             if !paths.contains(&path) {
                 paths.push(path);
             }
@@ -54,8 +57,8 @@ fn resolve_path(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
         let absolute = current_dir.join(text);
         let absolute =
             absolute.canonicalize().ok().filter(|real| real.starts_with(root)).unwrap_or(absolute);
-        let absolute = format!("/{}", parts(&absolute.to_string_lossy()).join("/"));
-        let first = parts(text).first().map(|name| root.join(name));
+        let absolute = format!("/{}", segments(&absolute.to_string_lossy()).join("/"));
+        let first = segments(text).first().map(|name| root.join(name));
         path = match Path::new(&absolute).strip_prefix(root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
             Ok(inside) => inside.to_string_lossy().into_owned(),
@@ -82,5 +85,5 @@ fn resolve_path(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
 
 /// Whether the first component of an absolute path exists on this machine.
 fn starts_in_existing_folder(path: &str) -> bool {
-    parts(path).first().is_some_and(|name| Path::new("/").join(name).exists())
+    segments(path).first().is_some_and(|name| Path::new("/").join(name).exists())
 }

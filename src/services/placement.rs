@@ -1,6 +1,6 @@
 //! The flags of `new` and `update` that say where work belongs and who can do it.
 
-use super::grant_claim::warn_if_files_are_held;
+use super::grant_claim::warn_if_files_are_claimed;
 use super::path_arguments;
 use crate::model::text::sample;
 use crate::model::work::Priority;
@@ -27,8 +27,11 @@ pub struct Placement {
 impl Placement {
     /// Returns a copy whose paths are relative to the root of the worktree.
     pub fn resolved(&self, cx: &Context) -> Result<Self> {
-        let files =
-            self.files.as_ref().map(|files| path_arguments::from_top(cx, files)).transpose()?;
+        let files = self
+            .files
+            .as_ref()
+            .map(|files| path_arguments::relative_to_root(cx, files))
+            .transpose()?;
         Ok(Self { files, ..self.clone() })
     }
 
@@ -52,7 +55,7 @@ impl Placement {
             }
             artifact.set("affected_files", files)?;
             artifact.set("agent_files", ())?;
-            warn_if_files_are_held(edit, artifact)?;
+            warn_if_files_are_claimed(edit, artifact)?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Changes an artifact's status. Every command does so through this module, so that the gate is
 //! always applied.
 
-use crate::ledger::partial_catalog::{Question, catalog_for};
+use crate::ledger::partial_catalog::{CatalogQuestion, catalog_for};
 use crate::model::meta::APPROVAL;
 use crate::model::text::{joined, list};
 use crate::model::thread::{Comment, CommentKind};
@@ -22,7 +22,7 @@ pub struct Gate {
 impl Gate {
     /// Prepares to take `id` through the gate. Only a person may force it. This reads working
     /// files, so call it before the write begins.
-    pub fn approach(cx: &Context, id: &Id, force: bool) -> Result<Self> {
+    pub fn prepare(cx: &Context, id: &Id, force: bool) -> Result<Self> {
         if force {
             cx.require_person("skip the gate")?;
         }
@@ -30,10 +30,10 @@ impl Gate {
         let Ok(Some(artifact)) = local.find(id) else {
             return Ok(Self { force, ..Self::default() });
         };
-        let catalog = catalog_for(&local, &artifact, &[Question::Score])?;
+        let catalog = catalog_for(&local, &artifact, &[CatalogQuestion::Score])?;
         let mut evidence = catalog.neighbours(artifact.record());
         evidence.retain(|summary| summary.record.is(Kind::Evidence));
-        let edited = Refresher::of(cx).edited(&local, evidence)?;
+        let edited = Refresher::new(cx).edited(&local, evidence)?;
         Ok(Self {
             force,
             edited_evidence: edited.iter().map(|summary| summary.id().clone()).collect(),
@@ -136,7 +136,7 @@ pub fn activate(
     if let Some(evidence) = evidence {
         edit.tx.cite(evidence.id());
     }
-    let facts = GateFacts::of(artifact, edit.ledger(), evidence.is_some())?;
+    let facts = GateFacts::load(artifact, edit.ledger(), evidence.is_some())?;
     if (facts.involved.is_some() || facts.verdicts.approvals > 0)
         && artifact.record().kind.is_some_and(Kind::is_gated)
     {
@@ -252,7 +252,7 @@ fn mark_decided(
     let record = artifact.record();
     let mut listed = if record.decided_at.is_none() { record.deciders.clone() } else { Vec::new() };
     artifact.set("decided_at", edit.now())?;
-    artifact.mark_work(|header| {
+    artifact.update_work(|header| {
         header.asked = None;
         header.was_asked_for = None;
     })?;

@@ -13,11 +13,11 @@ use crate::plan::text_digests::text_digest;
 /// Records `done` in the artifact's header, and clears its other work fields. If the header would
 /// be too large, only the essentials of `done` are kept.
 pub fn mark_finished(artifact: &mut Artifact, done: &Delivery) -> Result<()> {
-    artifact.mark_work(|header| *header = WorkHeader::default())?;
+    artifact.update_work(|header| *header = WorkHeader::default())?;
     let done = &Delivery { text: done.commit.map(|_| text_digest(artifact)), ..done.clone() };
     artifact.set_tidy("done", done)?;
     // The code may be on the target already, so a full header must not keep the work open.
-    if artifact.fits() { Ok(()) } else { artifact.set_tidy("done", done.essentials()) }
+    if artifact.is_within_limits() { Ok(()) } else { artifact.set_tidy("done", done.essentials()) }
 }
 
 /// Fails if the work on the artifact is finished.
@@ -37,7 +37,7 @@ pub fn put_on_hold(edit: &mut LedgerEdit, artifact: &mut Artifact, reason: &Note
     match artifact.record().work().hold.clone() {
         Some(earlier) if earlier.reason == hold.reason => return Ok(()),
         // Whoever answers an agent's question must see the hold that was there before it.
-        Some(earlier) if earlier.by != hold.by && edit.who().given_name().is_some() => {
+        Some(earlier) if earlier.by != hold.by && edit.who().explicit_name().is_some() => {
             let reason = format!(
                 "{}; and {} adds: {}",
                 shorten(&earlier.reason, 2000),
@@ -51,7 +51,7 @@ pub fn put_on_hold(edit: &mut LedgerEdit, artifact: &mut Artifact, reason: &Note
     if artifact.record().work().review.is_some() {
         edit.tx.meta.require(LANDING);
     }
-    artifact.mark_work(|header| header.hold = Some(hold))?;
+    artifact.update_work(|header| header.hold = Some(hold))?;
     keep_note(edit, artifact.id(), CommentKind::Hold, Some(reason))
 }
 
@@ -62,7 +62,7 @@ pub fn lift_hold(edit: &mut LedgerEdit, artifact: &mut Artifact, fresh: bool) ->
         check_unfinished(artifact)?;
         edit.tx.meta.require(LANDING);
     }
-    artifact.mark_work(|header| {
+    artifact.update_work(|header| {
         header.hold = None;
         header.failures = 0;
         header.setbacks = 0;
@@ -91,7 +91,7 @@ pub fn reopen(edit: &LedgerEdit, artifact: &mut Artifact) -> Result<()> {
         work: last.commit.map(|_| Box::new(last.without_patch_ids())),
         lost: None,
     };
-    artifact.mark_work(|header| {
+    artifact.update_work(|header| {
         header.review = None;
         header.reopened = Some(reopened);
     })
@@ -102,7 +102,7 @@ pub fn reopen_as_lost(edit: &mut LedgerEdit, artifact: &mut Artifact, cause: &No
     edit.tx.meta.require(LANDING);
     reopen(edit, artifact)?;
     let hold = Hold { by: edit.who().name, at: edit.now(), reason: cause.to_string() };
-    artifact.mark_work(|header| {
+    artifact.update_work(|header| {
         header.hold = Some(hold);
         header.reopened.iter_mut().for_each(|reopened| reopened.lost = Some(true));
     })
@@ -111,11 +111,11 @@ pub fn reopen_as_lost(edit: &mut LedgerEdit, artifact: &mut Artifact, cause: &No
 /// Assigns the work to `name`. A blank name removes the assignment.
 pub fn assign(edit: &mut LedgerEdit, artifact: &mut Artifact, name: &str) -> Result<()> {
     if name.trim().is_empty() {
-        return artifact.mark_work(|header| header.assigned = None);
+        return artifact.update_work(|header| header.assigned = None);
     }
     check_unfinished(artifact)?;
-    let assignment = new_ask(edit, name.parse()?);
-    artifact.mark_work(|header| {
+    let assignment = new_assignment(edit, name.parse()?);
+    artifact.update_work(|header| {
         // Assigning the same agent again keeps the earlier assignment.
         if header.assigned.as_ref().is_none_or(|old| old.of != assignment.of) {
             header.assigned = Some(assignment);
@@ -125,7 +125,7 @@ pub fn assign(edit: &mut LedgerEdit, artifact: &mut Artifact, name: &str) -> Res
 
 /// Returns a new, unanswered request from the caller to `assignee`, for work or for a review. It
 /// also marks the ledger as needing the feature that stores such requests.
-pub fn new_ask(edit: &mut LedgerEdit, assignee: Agent) -> Assignment {
+pub fn new_assignment(edit: &mut LedgerEdit, assignee: Agent) -> Assignment {
     edit.tx.meta.require(REVIEW);
     Assignment { of: assignee, by: edit.who().name, at: edit.now(), answered_at: None }
 }

@@ -40,7 +40,7 @@ impl WorkFacts {
     /// Derives the facts about one artifact, reading only the claims and submissions that touch it
     /// or its files. Artifacts that this needs are added to `catalog`, which must already be able
     /// to answer `WaitReasons` and `Parts` for the artifact.
-    pub fn of(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
+    pub fn load(snapshot: &Snapshot, catalog: &mut Catalog, id: &Id, now: Time) -> Result<Self> {
         let files = catalog.get(id).map(|summary| summary.files.clone()).unwrap_or_default();
         let mut claims = BTreeMap::from([(id.clone(), snapshot.slot(id, now)?)]);
         let path_claims = claims_covering(snapshot, &files, now)?;
@@ -53,13 +53,13 @@ impl WorkFacts {
             }
         }
         let at = catalog.position(id).ok_or_else(|| id.not_found())?;
-        let state = work_state::of(catalog, &claims, &[at], StateRules::default()).pop();
+        let state = work_state::for_positions(catalog, &claims, &[at], StateRules::default()).pop();
         let state = state.filter(|_| work_state::has_state(catalog, at));
-        Ok(Self::at(catalog, at, state.as_ref()))
+        Ok(Self::from_catalog(catalog, at, state.as_ref()))
     }
 
     /// Adds the reason why the submission may not land yet, if there is one.
-    pub fn waiting(self, wait: Option<&WaitReason>) -> Self {
+    pub fn with_wait_reason(self, wait: Option<&WaitReason>) -> Self {
         Self {
             reason: with_wait(self.reason, self.state, wait),
             waits: wait.map(WaitReason::to_string),
@@ -69,7 +69,7 @@ impl WorkFacts {
 
     /// Builds the facts about the artifact at position `at` of the catalog, whose state is derived
     /// already.
-    pub fn at(catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
+    pub fn from_catalog(catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
         let id_at = |at: &usize| catalog.all()[*at].id().clone();
         let work = catalog.all()[at].record.work().clone();
         let failures = work.failed_attempts();
@@ -78,9 +78,9 @@ impl WorkFacts {
             reason: work_state.and_then(|work_state| reason(catalog, at, work_state)),
             waits: None,
             priority: urgency::priority(catalog, at),
-            part_of: catalog.family().containers(at).first().map(id_at),
-            parts: catalog.family().parts(at).iter().map(id_at).collect(),
-            reviewers: work.open_asks().map(|request| request.of.clone()).collect(),
+            part_of: catalog.hierarchy().containers(at).first().map(id_at),
+            parts: catalog.hierarchy().parts(at).iter().map(id_at).collect(),
+            reviewers: work.open_review_requests().map(|request| request.of.clone()).collect(),
             assignee: work.assigned.map(|assigned| assigned.of),
             review: work.review,
             sent_back: work.sent_back,
@@ -100,7 +100,7 @@ pub fn reason(catalog: &Catalog, at: usize, work_state: &WorkState) -> Option<St
             0 => None,
             dropped => Some(format!(
                 "{dropped} of {} dropped",
-                count(catalog.family().parts(at).len(), "part")
+                count(catalog.hierarchy().parts(at).len(), "part")
             )),
         },
         WorkState::Proposed => None,

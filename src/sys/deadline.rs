@@ -15,7 +15,7 @@ pub struct Deadline<'c> {
     call: Option<&'c Call>,
     /// How long a program may run without printing anything. Once it has printed something, it has
     /// until the deadline.
-    pub most_silence: Duration,
+    pub first_output_timeout: Duration,
 }
 
 /// The time limit and cancellation flag of one whole command or MCP tool call.
@@ -76,7 +76,7 @@ impl<'c> Deadline<'c> {
     /// Creates a deadline that passes `time` from now.
     pub fn after(time: Duration, clock: &'c dyn Clock) -> Self {
         let end = Cell::new(clock.uptime().saturating_add(time));
-        Self { clock, end, call: None, most_silence: Duration::MAX }
+        Self { clock, end, call: None, first_output_timeout: Duration::MAX }
     }
 
     /// Makes the deadline also pass as soon as `call` is cancelled.
@@ -87,7 +87,7 @@ impl<'c> Deadline<'c> {
     /// Returns a deadline that passes `time` from now, or when this one does if that is sooner.
     pub fn at_most(&self, time: Duration) -> Self {
         let sooner = Self::after(time.min(self.left()), self.clock);
-        Self { call: self.call, most_silence: self.most_silence, ..sooner }
+        Self { call: self.call, first_output_timeout: self.first_output_timeout, ..sooner }
     }
 
     /// Returns the time that remains, which is zero once the call is cancelled.

@@ -57,7 +57,7 @@ pub fn flush_folder(folder: &Path) -> io::Result<()> {
 
 /// The result of `swap_file`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Swap {
+pub enum FileSwap {
     Done,
     /// The file did not hold what was expected, and was left as it was.
     Refused,
@@ -68,7 +68,7 @@ pub enum Swap {
 ///
 /// The file is renamed away in one step and compared afterwards, so that a person's save cannot
 /// slip in between the comparison and the change. If it differs, the rename is undone.
-pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io::Result<Swap> {
+pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io::Result<FileSwap> {
     let temporary = temporary_path_beside(path)?;
     let rename = |from, to, flags| rustix::fs::renameat_with(CWD, from, CWD, to, flags);
     let holds = |file: &Path, bytes: Option<&[u8]>| fs::read(file).ok().as_deref() == bytes;
@@ -81,18 +81,18 @@ pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io
     let (from, to) =
         if new.is_some() { (temporary.as_path(), path) } else { (path, temporary.as_path()) };
     let swap = match rename(from, to, flags) {
-        Ok(()) if holds(&temporary, expected) => Swap::Done,
+        Ok(()) if holds(&temporary, expected) => FileSwap::Done,
         Ok(()) => {
             if rename(to, from, flags).is_err() || !holds(&temporary, new) {
                 let kept = path.with_extension("saved");
                 fs::rename(&temporary, &kept)?;
                 return Err(io::Error::other(format!("a save is kept as {}", kept.display())));
             }
-            Swap::Refused
+            FileSwap::Refused
         }
-        Err(_) if !holds(path, expected) => Swap::Refused,
+        Err(_) if !holds(path, expected) => FileSwap::Refused,
         // Some file systems, such as NFS, have only the plain rename.
-        Err(_) => fs::rename(from, to).map(|()| Swap::Done)?,
+        Err(_) => fs::rename(from, to).map(|()| FileSwap::Done)?,
     };
     let _ = fs::remove_file(&temporary);
     Ok(swap)
@@ -152,7 +152,7 @@ mod tests {
                 let file = folder.path().join("a.md");
                 present.inspect(|bytes| fs::write(&file, bytes).unwrap());
                 let swap = swap_file(&file, expected, new).unwrap();
-                assert_eq!(swap == Swap::Done, present == expected);
+                assert_eq!(swap == FileSwap::Done, present == expected);
                 let left = if present == expected { new } else { present };
                 assert_eq!(fs::read(&file).ok().as_deref(), left);
                 assert_eq!(fs::read_dir(&folder).unwrap().count(), usize::from(left.is_some()));

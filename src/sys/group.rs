@@ -109,7 +109,7 @@ impl ProcessGroup {
 
     /// Resumes the group if it has the terminal. A Ctrl-Z would otherwise leave the terminal with a
     /// group that is suspended.
-    pub fn keep_awake(&self) {
+    pub fn resume_if_foreground(&self) {
         if self.has_terminal {
             let _ = killpg(self.id(), Signal::SIGCONT);
         }

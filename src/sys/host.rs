@@ -36,7 +36,7 @@ pub fn shell_command(line: &str, argument: &OsStr) -> Command {
 
 /// Builds a command that runs a command line from the user's settings. A single word is run without
 /// a shell, so that it fails to start if there is no such program.
-pub fn bare_command(line: &str) -> Command {
+pub fn command_from_line(line: &str) -> Command {
     if line.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
         return Command::new(line);
     }
@@ -72,16 +72,16 @@ pub fn is_stopped(process: u32) -> bool {
 /// Returns the folder for a user's settings under the XDG convention, which some programs follow on
 /// every system.
 pub fn xdg_config_dir() -> Option<PathBuf> {
-    folder_from("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))
+    folder_from_env("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))
 }
 
 /// Returns the path in an environment variable. A variable that is empty counts as not set.
-pub fn folder_from(variable: &str) -> Option<PathBuf> {
+pub fn folder_from_env(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
 /// Builds a command that starts this program again, with the same arguments.
-pub fn own_command() -> std::io::Result<Command> {
+pub fn restart_command() -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1));
     Ok(command)

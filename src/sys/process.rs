@@ -94,7 +94,8 @@ pub fn run(
     let started = Instant::now();
     let is_out_of_time = |has_output: bool| {
         deadline.is_some_and(|deadline| {
-            deadline.has_passed() || (!has_output && started.elapsed() > deadline.most_silence)
+            deadline.has_passed()
+                || (!has_output && started.elapsed() > deadline.first_output_timeout)
         })
     };
     // The wait is made in short steps, since a deadline can be cancelled.

@@ -102,16 +102,16 @@ pub fn end_if_signalled() {
 }
 
 /// Registers `cleanup` to run before Ctrl-C or a request to end takes its usual effect.
-pub fn before_ending(cleanup: fn()) {
+pub fn set_cleanup(cleanup: fn()) {
     shutdown().cleanup = Some(cleanup);
     start_watcher();
 }
 
 /// A guard under which Ctrl-C or a request to end first cancels a call. The process ends once the
 /// call has had the time to withdraw its write, and to say what became of it.
-pub struct CancelFirst(Arc<Call>);
+pub struct CancelOnSignal(Arc<Call>);
 
-impl CancelFirst {
+impl CancelOnSignal {
     pub fn begin(call: &Arc<Call>) -> Self {
         start_watcher();
         shutdown().writing.push(call.clone());
@@ -119,7 +119,7 @@ impl CancelFirst {
     }
 }
 
-impl Drop for CancelFirst {
+impl Drop for CancelOnSignal {
     fn drop(&mut self) {
         let writing = &mut shutdown().writing;
         if let Some(at) = writing.iter().position(|call| Arc::ptr_eq(call, &self.0)) {

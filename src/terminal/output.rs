@@ -6,7 +6,7 @@ use super::screen::Screen;
 use super::styled::{Styled, Tone};
 use super::table::Overflow;
 use super::{diff, markdown, table};
-use crate::ledger::Scope;
+use crate::ledger::LedgerScope;
 use crate::model::Time;
 use crate::model::text::{list, printable};
 use crate::plan::outline;
@@ -16,7 +16,7 @@ use crate::plan::outline;
 pub struct TextOutput {
     pub text: String,
     /// Whether a write went to a local or a shared ledger. The first result line says so.
-    pub scope: Option<Scope>,
+    pub scope: Option<LedgerScope>,
     /// Whether the text may be piped into a file or a program. If so, the next step goes to stderr.
     pub is_document: bool,
     /// The terminal, if a person reads the text. Without one, the text keeps a fixed shape that
@@ -56,7 +56,7 @@ pub(crate) use say;
 
 impl TextOutput {
     /// Starts an empty text for a terminal, or with `None` for a pipe.
-    pub fn on(screen: Option<Screen>) -> Self {
+    pub fn new(screen: Option<Screen>) -> Self {
         Self { screen, ..Self::default() }
     }
 
@@ -96,8 +96,8 @@ impl TextOutput {
     /// Adds the result line of a write, followed by "(local)" or "(shared)".
     pub fn wrote(&mut self, line: impl Display) {
         let place = match self.scope.take() {
-            Some(Scope::Local) => " (local)",
-            Some(Scope::Shared) => " (shared)",
+            Some(LedgerScope::Local) => " (local)",
+            Some(LedgerScope::Shared) => " (shared)",
             None => "",
         };
         self.line(Styled::from(line) + Tone::Faint.on(place));

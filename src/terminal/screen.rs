@@ -21,7 +21,7 @@ fn local(time: Time) -> DateTime<Local> {
 
 impl Screen {
     /// Measures a terminal. Returns `None` for a pipe or a file.
-    pub fn of(term: &Term) -> Option<Self> {
+    pub fn measure(term: &Term) -> Option<Self> {
         term.is_term().then(|| {
             let (height, width) = term.size();
             let now = Time::now(&SystemClock::from_env());

@@ -48,7 +48,7 @@ impl Tone {
     }
 
     /// Returns the tone in which a state of work is shown.
-    pub fn of_state(state: State) -> Self {
+    pub fn for_state(state: State) -> Self {
         match state {
             State::Done => Self::Good,
             State::Ready | State::Open | State::Proposed => Self::Fresh,
@@ -201,5 +201,5 @@ pub fn status(status: &MaybeKnown<Status>, is_rejected: bool, is_amended: bool) 
 
 /// Returns a state of work in its colour, or nothing if there is no state.
 pub fn state(state: Option<State>) -> Styled {
-    state.map(|state| Tone::of_state(state).on(state)).unwrap_or_default()
+    state.map(|state| Tone::for_state(state).on(state)).unwrap_or_default()
 }

@@ -80,7 +80,7 @@ fn render_comment(out: &mut TextOutput, comment: &Comment, screen: Screen) {
     let who = Tone::Faint.on(format!("#{} ", cell(&comment.number)))
         + Tone::Name.on(&comment.author)
         + cell(&acting_person);
-    out.hanging("", Styled::dotted([who, kind, cell(&comment.tie()).into(), when]));
+    out.hanging("", Styled::dotted([who, kind, cell(&comment.describe_reference()).into(), when]));
     let with_its_line_breaks = comment.text.replace('\n', "  \n");
     for line in markdown::lines(&with_its_line_breaks, screen.width.saturating_sub(2)) {
         out.line(Styled::from("  ") + line);

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::picture::{self, Picture};
 use crate::model::{Error, Result, layout};
 use crate::operation::context::Invocation;
-use crate::pages::edition::Edition;
+use crate::pages::edition::PageData;
 use crate::pages::markdown::{self, RenderedBody};
-use crate::pages::templates::Place;
+use crate::pages::templates::PageLocation;
 use crate::plan::outline;
 use crate::working_files::pictures::Pictures;
 
@@ -22,8 +22,8 @@ pub struct UnsavedText {
 pub fn preview(mirror: &Invocation, draft: &UnsavedText) -> Result<RenderedBody> {
     let cx = mirror.open()?;
     let snapshot = cx.peek()?;
-    let data = Edition::of(&cx, &snapshot)?;
-    let mut resolver = data.link_resolver(Place::InAnotherFolder, None);
+    let data = PageData::load(&cx, &snapshot)?;
+    let mut resolver = data.link_resolver(PageLocation::InAnotherFolder, None);
     resolver.unsaved = Pictures::added(&cx, &draft.body);
     Ok(markdown::body(&outline::for_reading(&draft.body, &draft.title), &[], &resolver))
 }
@@ -38,7 +38,7 @@ pub struct UploadedPicture {
 /// picture enters the ledger with the first text that uses it.
 pub fn keep_picture(mirror: &Invocation, file: &str, bytes: Vec<u8>) -> Result<UploadedPicture> {
     let cx = mirror.open()?;
-    let picture = Picture::of(file, bytes)?;
+    let picture = Picture::new(file, bytes)?;
     let workdir =
         cx.workdir().ok_or_else(|| Error::invalid("a bare repository has no room for it"))?;
     let markdown = format!("![{}]({})", picture::label(&picture.name), picture.link());

@@ -33,7 +33,7 @@ const MOST_BODY_BYTES: usize = 6 << 20;
 const LAST_PORT: &str = "web-port";
 
 /// A server that has its port, and is ready to run.
-pub struct Server {
+pub struct WebServer {
     listener: TcpListener,
     pub auth: Arc<Auth>,
     invocation: Invocation,
@@ -53,7 +53,7 @@ struct App {
 type Shared = State<Arc<App>>;
 type Parameters = Query<HashMap<String, String>>;
 
-impl Server {
+impl WebServer {
     /// Listens on `port` of the loopback address, or else on the port that was last used, or else
     /// on any.
     pub fn bind(cx: &Context, mut invocation: Invocation, port: Option<u16>) -> Result<Self> {

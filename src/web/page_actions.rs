@@ -9,8 +9,8 @@ use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Priority;
 use crate::model::{Agent, Artifact, Kind, Result, Status};
 use crate::operation::reply::json;
-use crate::ops::deciding::review::Reviewed;
-use crate::pages::edition::Edition;
+use crate::ops::deciding::review::ReviewStatus;
+use crate::pages::edition::PageData;
 use crate::plan::approval::Reviews;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::text_digests::{self, TextDigests};
@@ -24,7 +24,7 @@ pub struct PageActions<'e> {
     /// to that version.
     reading: String,
     revision: String,
-    review: Reviewed,
+    review: ReviewStatus,
     /// Whether the artifact is neither finished nor retired.
     is_current: bool,
     /// Whether the artifact waits to be accepted, for the first time or after an amendment.
@@ -44,24 +44,29 @@ pub struct PageActions<'e> {
 impl<'e> PageActions<'e> {
     /// Gathers the actions for the artifact at position `at` in the catalog, as the person `me`
     /// sees it.
-    pub fn load(data: &'e Edition, at: usize, stored: &StoredArtifact, me: &Agent) -> Result<Self> {
+    pub fn load(
+        data: &'e PageData,
+        at: usize,
+        stored: &StoredArtifact,
+        me: &Agent,
+    ) -> Result<Self> {
         const MOST_SUGGESTED: usize = 100;
         let StoredArtifact { artifact, revision, .. } = stored;
-        let Edition { cx, snapshot, catalog, .. } = data;
+        let PageData { cx, snapshot, catalog, .. } = data;
         let record = artifact.record();
         let thread = snapshot.thread(artifact.id())?;
         let is_proposal = record.status == Status::Draft && !record.is(Kind::Task);
         let authors = catalog.all().iter().filter_map(|other| other.record.author.as_deref());
         let others: BTreeSet<&str> = authors.collect();
         Ok(Self {
-            reading: json(&TextDigests::of(artifact)),
+            reading: json(&TextDigests::new(artifact)),
             revision: revision.clone(),
-            review: Reviewed::of(snapshot, catalog, artifact, &Gate::default())?,
+            review: ReviewStatus::load(snapshot, catalog, artifact, &Gate::default())?,
             is_current: record.is_current(),
             is_undecided: is_proposal || text_digests::is_amended(artifact),
             is_own: is_only_writer(data, artifact, me)?,
             has_spoken: thread.entries().flatten().any(|comment| comment.is_by(me)),
-            has_edits: !Refresher::of(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
+            has_edits: !Refresher::new(cx).edited(snapshot, [&catalog.all()[at]])?.is_empty(),
             priority: record.priority.unwrap_or(Priority::USUAL),
             people: others.into_iter().take(MOST_SUGGESTED).collect(),
         })
@@ -71,18 +76,20 @@ impl<'e> PageActions<'e> {
 /// Whether an approval by `me` would have no effect, because they wrote the artifact. It finds out
 /// by adding a trial approval. A writer's approval still has an effect if it lifts their own
 /// objection, or vouches for a change that the inspection has questioned.
-fn is_only_writer(data: &Edition, artifact: &Artifact, me: &Agent) -> Result<bool> {
+fn is_only_writer(data: &PageData, artifact: &Artifact, me: &Agent) -> Result<bool> {
     let mut reviews = Reviews::load(data.snapshot, artifact)?;
-    let before = reviews.on(artifact);
+    let before = reviews.on_artifact(artifact);
     let approval = Comment::new(me.clone(), data.cx.now(), CommentKind::Approved, "");
-    let commit = TextDigests::of(artifact).commit;
-    reviews.given.push(Comment {
+    let commit = TextDigests::new(artifact).commit;
+    reviews.entries.push(Comment {
         digest: Some(text_digests::text_digest(artifact)),
         commit,
         ..approval
     });
-    let after = reviews.on(artifact);
+    let after = reviews.on_artifact(artifact);
     let answers_inspection = after.is_vouched_for
         && artifact.record().in_review().is_some_and(|work| work.concern.is_some());
-    Ok(after.own.contains(me) && !before.changes_requested_by.contains(me) && !answers_inspection)
+    Ok(after.self_approved_by.contains(me)
+        && !before.changes_requested_by.contains(me)
+        && !answers_inspection)
 }

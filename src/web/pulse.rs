@@ -11,7 +11,7 @@ use crate::model::text::joined;
 use crate::model::{Result, Time};
 use crate::operation::context::Invocation;
 use crate::pages::templates::Age;
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 
 const PAUSE_BETWEEN_FETCHES: Duration = Duration::from_secs(3);
 const PAUSE_BETWEEN_CODE_FETCHES: Duration = Duration::from_secs(15);
@@ -50,7 +50,7 @@ impl BackgroundFetch {
     pub fn pulse(&self, mirror: &Invocation, online: &Invocation) -> Result<Pulse> {
         self.fetch_if_due(online);
         let cx = mirror.open()?;
-        let version = cx.read_without_asking()?.version(cx.now())?;
+        let version = cx.read_without_fetching()?.version(cx.now())?;
         let as_of = Age::from_context(&cx).as_of;
         let seconds_old = as_of.map(|time| cx.now().since(time));
         Ok(Pulse { version, as_of, seconds_old, fault: self.fetches().fault.clone() })
@@ -83,7 +83,7 @@ fn fetch(invocation: &Invocation, wants_code: bool) -> Result<Option<String>> {
     let ledger = cx.read()?;
     if wants_code {
         // The pages never ask the remote themselves, so they rely on the commits that this fetches.
-        queue::waits_to_show(&cx, &ledger, &ledger.catalog()?, Look::IfReachable, |_| true)?;
+        queue::waits_to_show(&cx, &ledger, &ledger.catalog()?, CodeLookup::IfReachable, |_| true)?;
     }
     Ok(Some(joined(cx.remarks.take_warnings(), "; ")).filter(|text| !text.is_empty()))
 }

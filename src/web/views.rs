@@ -11,9 +11,9 @@ use crate::model::{CommitId, Error, ErrorCode, Id, Kind, Result};
 use crate::operation::context::{Context, Invocation};
 use crate::ops::everyday::inbox;
 use crate::ops::writing::diff;
-use crate::pages::edition::Edition;
-use crate::pages::history::{History, Story};
-use crate::pages::templates::{LiveContext, Place, Templates};
+use crate::pages::edition::PageData;
+use crate::pages::history::{ArtifactHistory, History};
+use crate::pages::templates::{LiveContext, PageLocation, Templates};
 use crate::pages::{artifact, board, index, timeline};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::search::Query;
@@ -26,7 +26,7 @@ struct PageRequest<'c> {
     snapshot: Snapshot<'c>,
     templates: Templates,
     live: LiveContext,
-    place: Place,
+    place: PageLocation,
 }
 
 /// Renders the page at `path`.
@@ -40,10 +40,10 @@ pub fn render(mirror: &Invocation, online: &Invocation, path: &str) -> Result<St
         return match name {
             "inbox" => page_request.inbox(),
             "index" => {
-                page_request.show("index.html", index::Page::of(&page_request.page_data()?)?)
+                page_request.show("index.html", index::IndexPage::load(&page_request.page_data()?)?)
             }
             "board" => {
-                page_request.show("board.html", board::Page::of(&page_request.page_data()?)?)
+                page_request.show("board.html", board::BoardPage::load(&page_request.page_data()?)?)
             }
             "timeline" => page_request.timeline(),
             "new" => page_request.new_artifact_form(),
@@ -57,7 +57,9 @@ pub fn render(mirror: &Invocation, online: &Invocation, path: &str) -> Result<St
         "since-review" => page_request.changes(diff::Request::since_review(id)),
         "since-accepted" => page_request.changes(diff::Request::since_accepted(id)),
         "last-change" => page_request.changes(diff::Request::last_change(id)),
-        "history" => page_request.show("history.html", json!({ "history": Story::load(&cx, id)? })),
+        "history" => {
+            page_request.show("history.html", json!({ "history": ArtifactHistory::load(&cx, id)? }))
+        }
         "code" => page_request.code(&online.open()?, &id),
         _ => Err(missing()),
     }
@@ -78,7 +80,7 @@ pub fn search(mirror: &Invocation, query: &str) -> Result<Vec<Id>> {
 impl<'c> PageRequest<'c> {
     /// Reads the mirror, and prepares the templates for a page at `path`.
     fn open(cx: &'c Context, path: &str) -> Result<Self> {
-        let snapshot = cx.read_without_asking()?;
+        let snapshot = cx.read_without_fetching()?;
         let live = LiveContext {
             me: cx.identity(None)?.name,
             version: snapshot.version(cx.now())?,
@@ -86,15 +88,15 @@ impl<'c> PageRequest<'c> {
             ledger: digest(&cx.repo().worktree_state().path("").to_string_lossy()),
         };
         let place = match path.split_once('/') {
-            None => Place::Top,
-            Some(("artifacts", _)) => Place::AmongArtifacts,
-            Some(_) => Place::InAnotherFolder,
+            None => PageLocation::Top,
+            Some(("artifacts", _)) => PageLocation::AmongArtifacts,
+            Some(_) => PageLocation::InAnotherFolder,
         };
         Ok(Self { cx, templates: Templates::new(cx, Some(&live))?, snapshot, live, place })
     }
 
-    fn page_data(&self) -> Result<Edition<'_, 'c>> {
-        Edition::of(self.cx, &self.snapshot)
+    fn page_data(&self) -> Result<PageData<'_, 'c>> {
+        PageData::load(self.cx, &self.snapshot)
     }
 
     fn show(&self, template: &str, page: impl Serialize) -> Result<String> {
@@ -103,7 +105,7 @@ impl<'c> PageRequest<'c> {
 
     fn inbox(&self) -> Result<String> {
         let catalog = self.snapshot.catalog()?;
-        let items = inbox::items_at_hand(self.cx, &self.snapshot, &catalog, None)?;
+        let items = inbox::items_without_fetching(self.cx, &self.snapshot, &catalog, None)?;
         self.show("inbox.html", json!({ "items": items, "broken": catalog.broken }))
     }
 
@@ -117,7 +119,7 @@ impl<'c> PageRequest<'c> {
         #[derive(Serialize)]
         struct PageWithActions<'e> {
             #[serde(flatten)]
-            page: artifact::Page<'e>,
+            page: artifact::ArtifactPage<'e>,
             desk: PageActions<'e>,
             /// The commit of the artifact's latest code.
             commit: Option<CommitId>,
@@ -126,7 +128,7 @@ impl<'c> PageRequest<'c> {
         let stored = self.snapshot.require(id)?;
         let at = page_data.catalog.position(id).ok_or_else(|| id.not_found())?;
         let page = PageWithActions {
-            page: artifact::Page::of(&page_data, at, &stored.artifact)?,
+            page: artifact::ArtifactPage::load(&page_data, at, &stored.artifact)?,
             desk: PageActions::load(&page_data, at, &stored, &self.live.me)?,
             commit: artifact::code_to_show(&stored.artifact).and_then(|code| code.commit),
         };
@@ -158,14 +160,14 @@ impl<'c> PageRequest<'c> {
 
     /// Renders the words that differ between two versions of an artifact.
     fn changes(&self, request: diff::Request) -> Result<String> {
-        let sides = request.sides(self.cx, &self.snapshot)?;
+        let sides = request.versions_to_compare(self.cx, &self.snapshot)?;
         let (before, after) = sides.texts();
         let page = json!({
             "id": sides.new.id(),
             "title": sides.new.record().title,
             "is_whole": sides.old.is_none(),
             "change": sides.change,
-            "stretches": word_diff::stretches(&before, &after),
+            "stretches": word_diff::hunks(&before, &after),
             "since_review": request.since_review,
             "since_accepted": request.since_accepted,
         });

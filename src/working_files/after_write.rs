@@ -44,7 +44,7 @@ impl AfterWrite {
     /// Updates the worktree to match the ledger `after` the write. The write is stored already, so
     /// a failure here is only a warning.
     pub fn apply(self, cx: &Context, after: &Snapshot) {
-        self.note_what_was_seen(&LastSeen::by(cx, &self.who));
+        self.note_what_was_seen(&LastSeen::for_caller(cx, &self.who));
         let Some(workdir) = cx.workdir() else { return };
         if let Err(error) = self.refresh(cx, &workdir, after) {
             cx.warn(error.message);
@@ -59,7 +59,7 @@ impl AfterWrite {
             if last_seen.bodies(&old.path).iter().any(|body| body == old.body()) {
                 seen.insert(old.path.clone(), new.body().to_owned());
             }
-            if last_seen.last_read(&old.path) == Some(TextDigests::of(old)) {
+            if last_seen.last_read(&old.path) == Some(TextDigests::new(old)) {
                 last_seen.note_read(new);
             }
         }
@@ -75,7 +75,7 @@ impl AfterWrite {
             let settled = workdir.note_recorded(edit);
             settled.map_err(|error| Error::storage("note what was recorded", error))?;
         }
-        let refresher = Refresher::of(cx);
+        let refresher = Refresher::new(cx);
         for (id, path) in &self.named {
             refresher.refresh(after, id, path.as_deref())?;
         }

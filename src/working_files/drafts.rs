@@ -7,7 +7,7 @@ use std::path::Path;
 use super::folder;
 use super::workdir::Workdir;
 use crate::model::layout::{self, DRAFTS, ROOT};
-use crate::sys::files::{Swap, swap_file};
+use crate::sys::files::{FileSwap, swap_file};
 
 /// Returns the drafts' paths from the root of the worktree, in order. It first restores any that
 /// `git clean` has taken.
@@ -38,7 +38,7 @@ pub fn create(workdir: &Workdir, stem: &str, bytes: &[u8]) -> io::Result<String>
         let path = layout::path(DRAFTS, &name);
         workdir.restore_from_backup(&path)?;
         workdir.ignore(&path)?;
-        if swap_file(&workdir.file(&path), None, Some(bytes))? == Swap::Done {
+        if swap_file(&workdir.file(&path), None, Some(bytes))? == FileSwap::Done {
             return Ok(path);
         }
     }
@@ -50,5 +50,5 @@ pub fn create(workdir: &Workdir, stem: &str, bytes: &[u8]) -> io::Result<String>
 pub fn swap(workdir: &Workdir, path: &str, read: &[u8], new: Option<&[u8]>) -> io::Result<bool> {
     let swap = swap_file(&workdir.file(path), Some(read), new)?;
     workdir.restore_from_backup(path)?;
-    Ok(swap == Swap::Done)
+    Ok(swap == FileSwap::Done)
 }

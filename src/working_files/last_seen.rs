@@ -21,7 +21,7 @@ pub enum LastSeen<'c> {
 
 impl<'c> LastSeen<'c> {
     /// Opens the record of what `who` has seen in this worktree.
-    pub fn by(cx: &'c Context, who: &Identity) -> Self {
+    pub fn for_caller(cx: &'c Context, who: &Identity) -> Self {
         if let Some(page) = &cx.invocation.caller.page {
             return Self::OnPage(page);
         }
@@ -65,7 +65,7 @@ impl<'c> LastSeen<'c> {
     pub fn note_read(&self, artifact: &Artifact) {
         self.note(
             &format!("read/{}", artifact.path),
-            &serde_json::json!(TextDigests::of(artifact)).to_string(),
+            &serde_json::json!(TextDigests::new(artifact)).to_string(),
         );
     }
 

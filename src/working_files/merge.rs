@@ -5,7 +5,7 @@ use serde_yaml::Value;
 
 use crate::git::text::{self, Side};
 use crate::model::hint::prose;
-use crate::model::surprises::surprises;
+use crate::model::surprises::header_warnings;
 use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Document, Error, ErrorCode, Id, Record, Result, Status, yaml};
 
@@ -96,7 +96,7 @@ impl FileEdit {
                 mine.body_line() + index
             ))));
         }
-        let surprises = surprises(&mine, &base);
+        let surprises = header_warnings(&mine, &base);
         let mut ignored = Vec::new();
         // An older header may have a `work` key of its own, which is plain text.
         let has_work_header =
@@ -173,7 +173,7 @@ impl FileEdit {
 
 /// Merges a body that was given as an argument: it applies the change from `seen` to `mine` to the
 /// ledger's body, `theirs`.
-pub fn bodies(
+pub fn merge_bodies(
     id: &Id,
     seen: &str,
     mine: &str,

@@ -24,7 +24,7 @@ pub fn read(file: &Path) -> Result<Picture> {
     let read = std::fs::File::open(file)
         .and_then(|file| file.take(MAX_PICTURE_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.map_err(|error| Error::unusable_file(format_args!("read {name}"), error))?;
-    Picture::of(&name, bytes)
+    Picture::new(&name, bytes)
 }
 
 impl Pictures {
@@ -42,7 +42,7 @@ impl Pictures {
         };
         let folder = path.rsplit_once('/').map_or(layout::ROOT, |(folder, _)| folder);
         for file in shown {
-            let stored = picture::name_in(&file);
+            let stored = picture::name_in_link(&file);
             let inside = stored.map_or(format!("{folder}/{file}"), layout::picture_path);
             let is_plain =
                 Path::new(&inside).components().all(|part| matches!(part, Component::Normal(_)));
@@ -66,13 +66,13 @@ impl Pictures {
     /// browser's editor puts them until the text is saved.
     pub fn added(cx: &Context, text: &str) -> Self {
         let mut found = Self::beside(cx, &layout::picture_path(""), text);
-        found.0.retain(|(file, _)| picture::name_in(file).is_some());
+        found.0.retain(|(file, _)| picture::name_in_link(file).is_some());
         found
     }
 
     /// Stores each of these pictures that the artifact shows, and points the artifact's links at
     /// the stored copies.
-    pub fn show_in(&self, tx: &mut Transaction, artifact: &mut Artifact) -> Result<()> {
+    pub fn store_for(&self, tx: &mut Transaction, artifact: &mut Artifact) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
@@ -102,25 +102,26 @@ pub fn attach(tx: &mut Transaction, artifact: &mut Artifact, picture: &Picture) 
         ))?;
         shown.push(picture.link());
     }
-    Pictures(shown.into_iter().map(|file| (file, picture.clone())).collect()).show_in(tx, artifact)
+    Pictures(shown.into_iter().map(|file| (file, picture.clone())).collect())
+        .store_for(tx, artifact)
 }
 
 /// Warns if an artifact shows a picture that the ledger lacks.
 pub fn warn_of_missing(tx: &mut Transaction, artifact: &Artifact) -> Result<()> {
-    if let Some(warning) = missing(artifact, |name| tx.has_picture(name))? {
+    if let Some(warning) = missing_pictures_warning(artifact, |name| tx.has_picture(name))? {
         tx.warn(warning);
     }
     Ok(())
 }
 
 /// Returns a warning if an artifact shows a picture that the ledger lacks.
-pub fn missing(
+pub fn missing_pictures_warning(
     artifact: &Artifact,
     is_stored: impl Fn(&str) -> Result<bool>,
 ) -> Result<Option<String>> {
     let mut missing = Vec::new();
     for file in markdown_links::pictures(artifact.body()) {
-        if !picture::name_in(&file).map_or(Ok(false), &is_stored)? {
+        if !picture::name_in_link(&file).map_or(Ok(false), &is_stored)? {
             missing.push(one_line(&file));
         }
     }

@@ -25,7 +25,7 @@ pub struct Refresher<'c> {
 }
 
 impl<'c> Refresher<'c> {
-    pub fn of(cx: &'c Context) -> Self {
+    pub fn new(cx: &'c Context) -> Self {
         Self { cx, workdir: cx.workdir() }
     }
 
@@ -86,11 +86,11 @@ impl<'c> Refresher<'c> {
             }
             edit => edit,
         };
-        Ok(edit.inspect(|_| self.safeguard(path)))
+        Ok(edit.inspect(|_| self.back_up(path)))
     }
 
     /// Backs up a draft or an edited working file, so that it survives `git clean`.
-    pub fn safeguard(&self, path: &str) {
+    pub fn back_up(&self, path: &str) {
         if let Some(Err(error)) = self.workdir.as_ref().map(|workdir| workdir.back_up(path)) {
             self.cx.warn(format!("{path} is the only copy, since no spare could be kept: {error}"));
         }

@@ -16,19 +16,19 @@ pub struct WorktreeView {
     pub artifact: Artifact,
     pub unrecorded: bool,
     /// The reason why the edits cannot be read, if they cannot.
-    pub fault: Option<Error>,
+    pub error: Option<Error>,
 }
 
 impl WorktreeView {
     /// Makes the view of an artifact that has no edits.
-    pub fn of(stored: StoredArtifact) -> Self {
-        Self { artifact: stored.artifact.clone(), stored, unrecorded: false, fault: None }
+    pub fn unedited(stored: StoredArtifact) -> Self {
+        Self { artifact: stored.artifact.clone(), stored, unrecorded: false, error: None }
     }
 
     /// Returns the artifact with its edits, or an error if those cannot be read. A check must not
     /// pass on a file that it could not read.
     pub fn readable(self) -> Result<Artifact> {
-        self.fault.map_or(Ok(self.artifact), Err)
+        self.error.map_or(Ok(self.artifact), Err)
     }
 }
 
@@ -37,13 +37,14 @@ impl Context {
     pub fn view(&self, snapshot: &Snapshot, id: &Id) -> Result<WorktreeView> {
         let stored = snapshot.require(id).inspect_err(|_| self.warn_of_unimported(snapshot))?;
         if self.invocation.caller.page.is_some() {
-            return Ok(WorktreeView::of(stored));
+            return Ok(WorktreeView::unedited(stored));
         }
-        let refresher = Refresher::of(self);
+        let refresher = Refresher::new(self);
         refresher.refresh_claim(snapshot, id)?;
         refresher.refresh_artifact(snapshot, &stored.artifact.path, Some(&stored.bytes));
         let edit = refresher.edit_of(snapshot, &stored)?;
-        let mut view = WorktreeView { unrecorded: edit.is_some(), ..WorktreeView::of(stored) };
+        let mut view =
+            WorktreeView { unrecorded: edit.is_some(), ..WorktreeView::unedited(stored) };
         let Some(edit) = edit else { return Ok(view) };
 
         let mut merged = edit.merge(&view.artifact, None);
@@ -65,7 +66,7 @@ impl Context {
                     "this includes unrecorded edits; record them with `forgeplan update {id}`"
                 ));
             }
-            Err(fault) => view.fault = Some(fault),
+            Err(fault) => view.error = Some(fault),
         }
         Ok(view)
     }

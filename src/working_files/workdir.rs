@@ -13,7 +13,7 @@ use super::merge::FileEdit;
 use super::{folder, ignore};
 use crate::git::{Repo, checkout};
 use crate::model::layout::{self, DRAFTS, LedgerPath, ROOT};
-use crate::sys::files::{Swap, swap_file};
+use crate::sys::files::{FileSwap, swap_file};
 use crate::sys::{Clock, Deadline, FileLock, Silent, StateFolder, replace_file};
 
 /// The longest wait for the lock. It is held for one file at a time, so a longer wait means that
@@ -72,7 +72,7 @@ pub enum RefreshOutcome {
 
 impl<'r> Workdir<'r> {
     /// Opens the working files of a repository's worktree. Returns `None` for a bare repository.
-    pub fn of(repo: &'r Repo, clock: &'r dyn Clock, timeout: Duration) -> Option<Self> {
+    pub fn open(repo: &'r Repo, clock: &'r dyn Clock, timeout: Duration) -> Option<Self> {
         let bases = repo.worktree_state().subfolder("copies");
         Some(Self {
             repo,
@@ -170,7 +170,7 @@ impl<'r> Workdir<'r> {
     /// that would lose an edit. A claim's file is only for reading, so it is always overwritten.
     pub fn refresh(&self, path: &str, stored: Option<&[u8]>) -> io::Result<RefreshOutcome> {
         let Some(place @ (LedgerPath::Claim(_) | LedgerPath::Artifact { .. })) =
-            LedgerPath::of(path)
+            LedgerPath::parse(path)
         else {
             return Ok(RefreshOutcome::Current);
         };
@@ -209,7 +209,7 @@ impl<'r> Workdir<'r> {
             }
             if is_claim {
                 write_or_remove(&file, stored)?;
-            } else if swap_file(&file, present.as_deref(), stored)? == Swap::Refused {
+            } else if swap_file(&file, present.as_deref(), stored)? == FileSwap::Refused {
                 return Ok(RefreshOutcome::Edited);
             }
         }
@@ -257,7 +257,7 @@ impl<'r> Workdir<'r> {
     /// Returns the paths of the claim files in this worktree.
     pub fn claim_copies(&self) -> Vec<String> {
         let mut paths = folder::files_in(&self.file(ROOT));
-        paths.retain(|path| matches!(LedgerPath::of(path), Some(LedgerPath::Claim(_))));
+        paths.retain(|path| matches!(LedgerPath::parse(path), Some(LedgerPath::Claim(_))));
         paths
     }
 

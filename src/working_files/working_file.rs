@@ -29,7 +29,7 @@ impl WorkingFile {
 
     /// Adds to the error of a failed write that the edits are still safe in the file, and how to
     /// record them later.
-    pub fn reassure(&self, mut error: Error) -> Error {
+    pub fn note_edits_are_safe(&self, mut error: Error) -> Error {
         let is_temporary =
             error.code.class() == ErrorClass::Outside || error.kind == Some(ErrorKind::Offline);
         if let Some(edit) = self.edit.as_ref().filter(|_| is_temporary) {
@@ -57,7 +57,7 @@ impl WorkingFile {
         let shown = page.and_then(|page| page.reading.clone());
         let mut file = Self { id: id.clone(), edit: None, path, pictures, shown };
         if let Some(stored) = stored.filter(|_| page.is_none()) {
-            file.edit = Refresher::of(cx).edit_of(local, &stored)?;
+            file.edit = Refresher::new(cx).edit_of(local, &stored)?;
             let bytes = file.edit.as_ref().map_or(&stored.bytes[..], FileEdit::bytes);
             file.pictures =
                 Pictures::beside(cx, &stored.artifact.path, &String::from_utf8_lossy(bytes));

@@ -64,7 +64,7 @@ impl BoardAction {
 
 /// Returns an empty output for the terminal on stdout.
 fn new_output() -> TextOutput {
-    TextOutput::on(Screen::of(&Term::stdout()))
+    TextOutput::new(Screen::measure(&Term::stdout()))
 }
 
 impl WriteReport {

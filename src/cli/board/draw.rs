@@ -12,7 +12,7 @@ use super::rows::{Row, Tab};
 use super::view::{BoardView, Preview, Prompt};
 use crate::cli::ask::LineInput;
 use crate::model::Time;
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::terminal::{Render, Screen, Styled, TextOutput, Tone};
 
 /// The width from which the preview is beside the list, and not below it.
@@ -107,9 +107,9 @@ fn freshness(view: &BoardView) -> Styled {
         None if view.read_error.is_some() => Tone::Bad.on("STALE: from the mirror"),
         None => Tone::Caution.on("from the mirror; asking the remote"),
         Some(age) if view.read_error.is_some() || age > STALE_SECONDS => {
-            Tone::Bad.on(format!("STALE: as of {} ago", span(age)))
+            Tone::Bad.on(format!("STALE: as of {} ago", format_span(age)))
         }
-        Some(age @ 5..) => Tone::Faint.on(format!("as of {} ago", span(age))),
+        Some(age @ 5..) => Tone::Faint.on(format!("as of {} ago", format_span(age))),
         Some(_) => Tone::Good.on("live"),
     }
 }
@@ -243,7 +243,7 @@ fn preview(frame: &mut Frame, area: Rect, view: &mut BoardView) {
 
 /// Returns the preview's lines at this width, as `get` shows the artifact.
 fn lay_out(preview: &Preview, width: usize, now: Time) -> Vec<String> {
-    let mut out = TextOutput::on(Some(Screen { width, height: 0, now }));
+    let mut out = TextOutput::new(Some(Screen { width, height: 0, now }));
     match &preview.got {
         Ok(got) => got.render(&mut out),
         Err(error) => out.hanging("", Tone::Faint.on(error)),

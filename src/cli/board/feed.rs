@@ -10,16 +10,16 @@ use crate::ledger::Snapshot;
 use crate::model::{Error, Result, Time};
 use crate::operation::context::{Context, Invocation};
 use crate::ops::everyday::{board, inbox, list};
-use crate::plan::inbox::Item;
-use crate::runner::queue::{self, Look};
+use crate::plan::inbox::InboxItem;
+use crate::runner::queue::{self, CodeLookup};
 use crate::services::filter::Filter;
 use crate::sys::Call;
 
 /// The data of the board's three tabs.
 pub struct Contents {
-    pub work: board::Shown,
-    pub all: Vec<list::Row>,
-    pub inbox: Vec<Item>,
+    pub work: board::BoardView,
+    pub all: Vec<list::ArtifactRow>,
+    pub inbox: Vec<InboxItem>,
 }
 
 /// The result of one poll of the ledger.
@@ -35,26 +35,27 @@ fn contents(
     cx: &Context,
     snapshot: &Snapshot,
     request: &board::Request,
-    lookup: Look,
+    lookup: CodeLookup,
 ) -> Result<Contents> {
     let catalog = snapshot.catalog()?;
     let waits = queue::waits_to_show(cx, snapshot, &catalog, lookup, |_| true)?;
     let filter = Filter { epic: request.container.clone(), ..Filter::default() };
-    let mut all = list::Request { filter, ..Default::default() }.of(cx, snapshot, &catalog)?;
+    let mut all =
+        list::Request { filter, ..Default::default() }.matching_rows(cx, snapshot, &catalog)?;
     all.iter_mut().for_each(|row| row.note_wait(&waits));
     let inbox = inbox::items(cx, snapshot, &catalog, &waits, request.agent.as_ref())?;
-    Ok(Contents { work: request.of(snapshot, &catalog, &waits, cx.now())?, all, inbox })
+    Ok(Contents { work: request.build_view(snapshot, &catalog, &waits, cx.now())?, all, inbox })
 }
 
 /// Returns the contents with which the board opens. They come from the mirror, so that it opens at
 /// once. Only a clone with no usable mirror waits for the remote.
 pub fn initial_contents(cx: &Context, request: &board::Request) -> Result<Contents> {
     let mirrored = cx.peek().and_then(|mirror| {
-        mirror.tip().map(|_| contents(cx, &mirror, request, Look::Locally)).transpose()
+        mirror.tip().map(|_| contents(cx, &mirror, request, CodeLookup::Locally)).transpose()
     });
     let first = match mirrored {
         Ok(Some(contents)) => Ok(contents),
-        _ => cx.read().and_then(|snapshot| contents(cx, &snapshot, request, Look::Locally)),
+        _ => cx.read().and_then(|snapshot| contents(cx, &snapshot, request, CodeLookup::Locally)),
     };
     cx.store.progress.clear();
     first
@@ -124,7 +125,7 @@ fn poll_ledger(
         let mirror = cx.peek()?;
         let version = Some(mirror.version(cx.now())?);
         let has_moved = std::mem::replace(&mut shown_version, version.clone()) != version;
-        let lookup = if as_of.is_ok() { Look::IfReachable } else { Look::Locally };
+        let lookup = if as_of.is_ok() { CodeLookup::IfReachable } else { CodeLookup::Locally };
         let mut fresh = None;
         if has_moved {
             match contents(&cx, &mirror, request, lookup) {

@@ -49,7 +49,7 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
     let mut board = Board {
         ui,
         actor: ActorArgs { agent, token: None },
-        view: BoardView::new(cx.project(), me, first, cx.now()),
+        view: BoardView::new(cx.project_name(), me, first, cx.now()),
         feed: Feed::start(ui.in_background(), request),
         writing: None,
     };

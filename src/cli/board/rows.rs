@@ -4,7 +4,7 @@ use super::feed::Contents;
 use crate::model::text::folded;
 use crate::model::work::State;
 use crate::model::{Id, Time};
-use crate::ops::everyday::board::{progress, why};
+use crate::ops::everyday::board::{progress_bar, row_detail};
 use crate::ops::everyday::{board, list};
 use crate::plan::inbox;
 use crate::terminal::{Styled, Tone, state};
@@ -59,13 +59,13 @@ pub fn for_tab(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Ro
         })
     };
     if tab == Tab::Inbox {
-        let row = |need: &inbox::Item| {
+        let row = |need: &inbox::InboxItem| {
             item(&need.id, &need.title, format!("{} {}", need.from, need.what).into(), "")
         };
         return contents.inbox.iter().filter_map(row).collect();
     }
     if tab == Tab::All {
-        let row = |row: &list::Row| {
+        let row = |row: &list::ArtifactRow| {
             let aside = Styled::dotted([row.styled_status(), state(row.state)]);
             item(&row.names.id, &row.title, aside, &crate::model::text::list(&row.tags))
         };
@@ -81,23 +81,24 @@ pub fn for_tab(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Ro
         }
     };
     let open = contents.work.containers.iter().filter(|container| container.state == State::Open);
-    let open = open
-        .filter_map(|container| item(&container.id, &container.title, progress(container), "open"));
-    add("open", Tone::of_state(State::Open), open.collect());
+    let open = open.filter_map(|container| {
+        item(&container.id, &container.title, progress_bar(container), "open")
+    });
+    add("open", Tone::for_state(State::Open), open.collect());
     for work in contents.work.items.chunk_by(|a, b| a.state == b.state) {
         let state = work[0].state;
-        let row = |row: &board::Row| {
+        let row = |row: &board::BoardRow| {
             item(&row.id, &row.title, Tone::Faint.on(remark(row, now)), state.name())
         };
-        add(state.name(), Tone::of_state(state), work.iter().filter_map(row).collect());
+        add(state.name(), Tone::for_state(state), work.iter().filter_map(row).collect());
     }
     rows
 }
 
 /// Returns the short text beside a row's title: the reason for its state, or else its priority. The
 /// state's name is dropped, since there is little room and the heading has it.
-fn remark(row: &board::Row, now: Time) -> String {
-    let why = why(row, row.heard_at.map(|at| now.since(at)));
+fn remark(row: &board::BoardRow, now: Time) -> String {
+    let why = row_detail(row, row.heard_at.map(|at| now.since(at)));
     let rest = why.strip_prefix("in review, ").or(why.strip_prefix("held: ")).unwrap_or(&why);
     if rest.is_empty() { format!("P{}", row.priority) } else { rest.to_owned() }
 }

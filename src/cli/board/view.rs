@@ -5,7 +5,7 @@ use super::feed::{Contents, FeedUpdate};
 use super::rows::{self, Row, Tab};
 use crate::cli::ask::LineInput;
 use crate::model::{Agent, Error, Id, Result, Time};
-use crate::ops::everyday::get::Got;
+use crate::ops::everyday::get::ArtifactView;
 use crate::terminal::Tone;
 
 /// A question on the last line. It keeps the ID that it is about, since the rows may move
@@ -20,7 +20,7 @@ pub enum Prompt {
 /// The loaded text of one artifact, for the preview pane or the full-screen reader.
 pub struct Preview {
     pub id: Id,
-    pub got: Result<Got>,
+    pub got: Result<ArtifactView>,
     pub scroll: usize,
     /// The width for which the text was last laid out, and the resulting lines.
     pub laid_out: Option<(usize, Vec<String>)>,
@@ -184,7 +184,7 @@ impl BoardView {
     }
 
     /// Sets the preview, and keeps the scroll position if it is of the same artifact.
-    pub fn set_preview(&mut self, id: Id, got: Result<Got>) {
+    pub fn set_preview(&mut self, id: Id, got: Result<ArtifactView>) {
         let scroll = self.preview.as_ref().filter(|old| old.id == id).map_or(0, |old| old.scroll);
         self.preview = Some(Preview { id, got, scroll, laid_out: None, is_outdated: false });
     }

@@ -26,10 +26,10 @@ pub fn check_out_cleanly(
     if !tree.follows_checkout_rules()? {
         write_all_files_again(tree, commit)?;
     }
-    remove_strays(tree, &tree.folder)?;
+    remove_untracked_except_caches(tree, &tree.folder)?;
     update_submodules(tree, LocalChanges::Discard)?;
     for submodule in submodules(tree)? {
-        remove_strays(tree, &submodule)?;
+        remove_untracked_except_caches(tree, &submodule)?;
     }
     fetch_lfs(repo, tree, commit, remote)
 }
@@ -48,7 +48,7 @@ fn write_all_files_again(tree: &Worktree, commit: CommitId) -> Result<()> {
         remove_tree(&tree.git_path(name)?)
             .map_err(|error| Error::storage("clean the worktree", error))?;
     }
-    remove_strays(tree, &tree.folder)?;
+    remove_untracked_except_caches(tree, &tree.folder)?;
     tree.end_sparse_checkout()?;
     tree.reset_to(commit)?;
     tree.note_checkout_rules()
@@ -56,7 +56,7 @@ fn write_all_files_again(tree: &Worktree, commit: CommitId) -> Result<()> {
 
 /// Removes all that git does not track in `checkout`, ignored or not, apart from cache folders.
 /// Returns whether a cache folder was kept.
-pub fn remove_strays(tree: &Worktree, checkout: &Path) -> Result<bool> {
+pub fn remove_untracked_except_caches(tree: &Worktree, checkout: &Path) -> Result<bool> {
     let mut has_cache = false;
     for name in untracked(tree, checkout)? {
         let path = checkout.join(name);

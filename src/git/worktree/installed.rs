@@ -21,12 +21,12 @@ const STASH: &str = ".forgeplan-installed";
 type FileListing = HashMap<PathBuf, Option<(u64, SystemTime)>>;
 
 /// The untracked files and folders that a worktree had just after its set-up.
-pub struct Installed {
+pub struct InstalledFiles {
     /// Each untracked path from the worktree's root, with a listing of all that is in it.
     entries: Vec<(PathBuf, FileListing)>,
 }
 
-impl Installed {
+impl InstalledFiles {
     /// Lists what is untracked in the worktree. It leaves out cache folders, which stay anyway, and
     /// any path that has one of the `copied` files, which are copied afresh each time.
     pub fn list(tree: &Worktree, copied: &[String]) -> Result<Self> {
@@ -44,7 +44,7 @@ impl Installed {
     /// Moves the installed files into the stash, without what the check has added to them. What the
     /// check has changed, or what cannot be moved, is left to be cleaned away, and the set-up makes
     /// it again. `command` is the set-up command that installed them.
-    pub fn put_aside(self, tree: &Worktree, command: &str) {
+    pub fn stash(self, tree: &Worktree, command: &str) {
         let stash = tree.folder.join(STASH);
         let mut moved = Vec::new();
         let _ = remove_tree(&stash).and_then(|()| fs::create_dir(&stash));
@@ -64,7 +64,7 @@ impl Installed {
 
     /// Moves the stashed files back, if the same set-up `command` installed them, wherever the
     /// commit has nothing. The stash is then removed.
-    pub fn bring_back(tree: &Worktree, command: Option<&str>) {
+    pub fn unstash(tree: &Worktree, command: Option<&str>) {
         let stash = tree.folder.join(STASH);
         let index = fs::read(stash.join(CACHE_TAG)).unwrap_or_default();
         let (made_by, paths): (String, Vec<PathBuf>) =

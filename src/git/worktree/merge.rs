@@ -1,7 +1,7 @@
 //! Merges and copies commits in one of our worktrees.
 
 use super::tree::Worktree;
-use crate::git::history::{self, Details};
+use crate::git::history::{self, CommitDetails};
 use crate::git::program;
 use crate::git::repo::Repo;
 use crate::model::{CommitId, Error, Result};
@@ -15,12 +15,12 @@ pub enum Applied<T> {
 }
 
 /// A worktree in which commits are merged, copied and made.
-pub struct Merger<'m> {
+pub struct WorktreeMerger<'m> {
     pub repo: &'m Repo,
     pub tree: &'m Worktree,
 }
 
-impl Merger<'_> {
+impl WorktreeMerger<'_> {
     /// Merges the target branch at `tip` into a task's branch. A conflict is left in the worktree,
     /// for the task's command to resolve.
     pub fn merge_target(&self, tip: CommitId, message: &str) -> Result<Applied<()>> {
@@ -84,13 +84,13 @@ impl Merger<'_> {
         tree: &str,
         parents: &[CommitId],
         message: &str,
-        like: Option<&Details>,
+        like: Option<&CommitDetails>,
     ) -> Result<CommitId> {
         let file = self.tree.git_path("forgeplan-message")?;
         std::fs::write(&file, message).map_err(|error| Error::storage("write a message", error))?;
         let mut command = self.commit_tree(tree, parents, "");
         command.arg("-F").arg(file).args(self.repo.config().signs_commits().then_some("-S"));
-        if let Some(Details { author, author_date, .. }) = like {
+        if let Some(CommitDetails { author, author_date, .. }) = like {
             // git reads a commit whose author has no name, but will not write one.
             let name =
                 if author.name.contains(char::is_alphanumeric) { &author.name } else { "Unknown" };

@@ -11,7 +11,7 @@ const SETTING: &str = "forgeplan.worktrees";
 /// Returns the folder that holds our worktrees: the one that `forgeplan.worktrees` names, else one
 /// beside the clone, or inside the git directory if nothing can be written there.
 fn worktrees_folder(repo: &Repo) -> PathBuf {
-    if let Some(named) = repo.config().private(SETTING).filter(|named| !named.is_empty()) {
+    if let Some(named) = repo.config().get_untracked(SETTING).filter(|named| !named.is_empty()) {
         let from_home = named.strip_prefix("~/").zip(std::env::home_dir());
         return from_home.map_or_else(|| repo.root().join(&named), |(rest, home)| home.join(rest));
     }
@@ -22,7 +22,7 @@ fn worktrees_folder(repo: &Repo) -> PathBuf {
 }
 
 /// Whether `folder` is inside the folder that holds our worktrees.
-pub fn is_in_home(repo: &Repo, folder: &Path) -> bool {
+pub fn is_in_worktrees_folder(repo: &Repo, folder: &Path) -> bool {
     let home = worktrees_folder(repo);
     folder.starts_with(home.canonicalize().unwrap_or(home))
 }
@@ -30,7 +30,7 @@ pub fn is_in_home(repo: &Repo, folder: &Path) -> bool {
 /// Returns an endless list of folders in which the worktree of this name may go, the best first,
 /// and creates their parent. The first may be taken, by a person's files or by another clone that
 /// shares `forgeplan.worktrees`.
-pub fn places(repo: &Repo, name: &str) -> Result<impl Iterator<Item = PathBuf>> {
+pub fn candidate_folders(repo: &Repo, name: &str) -> Result<impl Iterator<Item = PathBuf>> {
     let home = worktrees_folder(repo);
     let is_new = !home.exists();
     std::fs::create_dir_all(&home).map_err(|error| {

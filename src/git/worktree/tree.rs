@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::git::identity::Role;
+use crate::git::identity::CommitRole;
 use crate::git::repo::Repo;
 use crate::git::{hooks, lfs, program, text};
 use crate::model::{CommitId, Error, Result};
@@ -52,7 +52,7 @@ fn retry_during_worktree_changes<T>(mut step: impl FnMut() -> Result<T>) -> Resu
 }
 
 /// Returns the worktree in which a branch is checked out.
-pub fn holding(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
+pub fn with_branch(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
     let list = ["worktree", "list", "--porcelain"];
     let listed = retry_during_worktree_changes(|| {
         program::stdout(program::command_in(repo.root()).args(list), "list the worktrees")
@@ -90,7 +90,7 @@ impl Worktree {
     pub fn at(repo: &Repo, folder: PathBuf) -> Self {
         let config = repo.config();
         // Its commits have an author even where git knows of none.
-        let committer = Role::Committer.person(repo);
+        let committer = CommitRole::Committer.person(repo);
         let mut settings = vec![
             format!("user.name={}", committer.name),
             format!("user.email={}", committer.email),

@@ -10,10 +10,10 @@ use crate::ledger::folders::Folders;
 use crate::model::{Artifact, Id, Readable, Result, Slot, Time};
 use crate::plan::discussion::ThreadSummary;
 use crate::plan::excerpt::Excerpt;
-use crate::plan::hierarchy::containers_named;
-use crate::plan::paths::files_of;
+use crate::plan::hierarchy::declared_containers;
+use crate::plan::paths::affected_files;
 use crate::plan::pattern::Pattern;
-use crate::plan::similar_titles::Titled;
+use crate::plan::similar_titles::TitleEntry;
 use crate::plan::{ArtifactSummary, search};
 
 /// A value that is computed from one file of the ledger, and cached in the index.
@@ -36,19 +36,19 @@ macro_rules! from_artifacts {
             const TABLE: &str = $table;
 
             fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {
-                Ok(folders.read_artifact(path, node)?.map(|stored| Self::of(&stored.artifact)))
+                Ok(folders.read_artifact(path, node)?.map(|stored| Self::new(&stored.artifact)))
             }
         }
     )+};
 }
 
-from_artifacts!("summary": ArtifactSummary, "title": Titled, "text": search::Text, "opening": Excerpt);
+from_artifacts!("summary": ArtifactSummary, "title": TitleEntry, "text": search::SearchDocument, "opening": Excerpt);
 
-impl Derived for search::Said {
+impl Derived for search::ThreadText {
     const TABLE: &str = "said";
 
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {
-        Ok(folders.read_thread(path, node)?.map(|(id, thread)| Self::of(id, &thread)))
+        Ok(folders.read_thread(path, node)?.map(|(id, thread)| Self::new(id, &thread)))
     }
 }
 
@@ -56,7 +56,7 @@ impl Derived for ThreadSummary {
     const TABLE: &str = "talk";
 
     fn derive(folders: &Folders, path: &str, node: Node) -> Result<Readable<Self>> {
-        Ok(folders.read_thread(path, node)?.map(|(id, thread)| Self::of(id, &thread)))
+        Ok(folders.read_thread(path, node)?.map(|(id, thread)| Self::new(id, &thread)))
     }
 }
 
@@ -123,7 +123,8 @@ impl Relations {
     /// Collects an artifact's links, its containers and its paths.
     fn from_artifact(artifact: &Artifact) -> Self {
         let record = artifact.record();
-        let targets = record.links.iter().map(|link| &link.target).chain(containers_named(record));
+        let targets =
+            record.links.iter().map(|link| &link.target).chain(declared_containers(record));
         Self {
             id: record.id.clone(),
             filed_as: artifact
@@ -133,8 +134,8 @@ impl Relations {
                 .and_then(Id::leading)
                 .filter(|id| *id != record.id),
             is_in_review: record.in_review().is_some(),
-            listed: Pattern::readings_of_all(&files_of(artifact)),
-            kept: Pattern::readings_of_all(
+            listed: Pattern::from_list(&affected_files(artifact)),
+            kept: Pattern::from_list(
                 record.in_review().and_then(|work| work.files.as_ref()).into_iter().flatten(),
             ),
             targets: targets.cloned().collect(),
@@ -170,7 +171,7 @@ impl Derived for ClaimSummary {
             Slot::Lapsed(claim) => Self {
                 id,
                 until: Some(claim.expires_at),
-                reserved: Pattern::readings_of_all(&claim.files),
+                reserved: Pattern::from_list(&claim.files),
             },
             _ => Self { id, until: None, reserved: Vec::new() },
         }))

@@ -112,7 +112,7 @@ impl Index<'_, '_> {
         let is_template = |name: &str| {
             folder == layout::TEMPLATES
                 && matches!(
-                    LedgerPath::of(&layout::path(folder, name)),
+                    LedgerPath::parse(&layout::path(folder, name)),
                     Some(LedgerPath::Template(_))
                 )
         };

@@ -9,7 +9,7 @@ use crate::model::Result;
 #[derive(Clone, Debug, PartialEq)]
 pub enum LedgerChoice {
     /// No choice has been made yet.
-    Open,
+    Undecided,
     Local,
     Shared {
         remote: String,
@@ -23,12 +23,12 @@ const MARK: &str = "forgeplan";
 
 impl LedgerChoice {
     /// Reads the choice from the settings as they were last loaded.
-    pub fn of(repo: &Repo) -> Self {
+    pub fn load(repo: &Repo) -> Self {
         let config = repo.config();
         if config.get("forgeplan.scope").as_deref() == Some("local") {
             return Self::Local;
         }
-        let Some(chosen) = config.get("forgeplan.remote") else { return Self::Open };
+        let Some(chosen) = config.get("forgeplan.remote") else { return Self::Undecided };
         let marked = config.subsections("remote", MARK).find(|(_, name)| *name == chosen);
         let remote = marked.map_or(chosen.clone(), |(remote, _)| remote.to_owned());
         let home =
@@ -40,7 +40,7 @@ impl LedgerChoice {
     /// choice.
     pub fn current(repo: &Repo) -> Result<Self> {
         repo.current_config()?;
-        Ok(Self::of(repo))
+        Ok(Self::load(repo))
     }
 
     /// Whether the chosen remote lacks the `MARK` key, so that a rename of it would go unnoticed.

@@ -7,7 +7,7 @@ use super::copy::remote_at_home;
 use crate::git::{ObjectId, checkout};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::WriteLock;
-use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::remarks::{LedgerScope, Remarks};
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
@@ -31,7 +31,7 @@ pub enum Route<'s> {
 /// Records that this clone keeps its ledger local.
 pub fn keep_local(store: &Store, remarks: &Remarks) -> Result<()> {
     LedgerChoice::Local.record(&WriteLock::take(store, &store.deadline())?)?;
-    remarks.wrote_to(Scope::Local);
+    remarks.wrote_to(LedgerScope::Local);
     Ok(())
 }
 
@@ -49,14 +49,14 @@ pub fn route<'s>(store: &'s Store, remarks: &Remarks, deadline: &Deadline) -> Re
         LedgerChoice::Shared { remote, home } => {
             return Ok(Route::Shared(LedgerRemote::new(store, &remote, home)?));
         }
-        LedgerChoice::Open => {}
+        LedgerChoice::Undecided => {}
     }
     let Some((remote, theirs)) = look_for_ledger(store, remarks, deadline)? else {
         return Ok(Route::Local);
     };
 
     let lock = WriteLock::take(store, deadline)?;
-    if LedgerChoice::current(&store.repo)? != LedgerChoice::Open {
+    if LedgerChoice::current(&store.repo)? != LedgerChoice::Undecided {
         drop(lock);
         return route(store, remarks, deadline);
     }

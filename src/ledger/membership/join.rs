@@ -10,7 +10,7 @@ use crate::git::{Have, ObjectId, Push, RefUpdate};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::WriteLock;
 use crate::ledger::mirror::Mirror;
-use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::remarks::{LedgerScope, Remarks};
 use crate::ledger::remote::{LedgerRemote, Tips};
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
@@ -37,7 +37,7 @@ pub enum Sharing<T> {
 pub type Merge<'a, T> = dyn FnMut(&mut Transaction, &Snapshot, &Snapshot) -> Result<Change<T>> + 'a;
 
 /// What the user asked of `init --remote`.
-pub struct Request<'a> {
+pub struct JoinRequest<'a> {
     pub remote: &'a str,
     pub home: Home,
     /// Whether to publish although another remote has a ledger.
@@ -55,7 +55,7 @@ pub struct Request<'a> {
 pub fn share<T>(
     store: &Store,
     remarks: &Remarks,
-    request: &Request,
+    request: &JoinRequest,
     author: &Author,
     merge: &mut Merge<T>,
 ) -> Result<Sharing<T>> {
@@ -87,7 +87,7 @@ pub fn share<T>(
         old_home.seal(&switch);
     }
     store.note_fetch();
-    remarks.wrote_to(Scope::Shared);
+    remarks.wrote_to(LedgerScope::Shared);
     Ok(sharing)
 }
 
@@ -95,7 +95,7 @@ pub fn share<T>(
 /// another clone moved the remote first.
 fn try_to_share<T>(
     switch: &Switch,
-    request: &Request,
+    request: &JoinRequest,
     merge: &mut Merge<T>,
 ) -> Result<Option<Sharing<T>>> {
     let Switch { store, remote, deadline, .. } = switch;
@@ -106,7 +106,7 @@ fn try_to_share<T>(
     if is_chosen
         && !request.is_home
         && request.set_aside.is_none()
-        && let Some(tip) = Mirror::of(store, remote).fetch(deadline)?
+        && let Some(tip) = Mirror::new(store, remote).fetch(deadline)?
     {
         check_at_home(store, remote, Snapshot::at(store, Some(tip))?.meta())?;
         remote.as_choice().record(&WriteLock::take(store, deadline)?)?;
@@ -174,7 +174,7 @@ fn check_no_other_remote_has_ledger(switch: &Switch) -> Result<()> {
 /// remote's new tip, or None if another clone moved it first.
 fn publish(
     switch: &Switch,
-    request: &Request,
+    request: &JoinRequest,
     ours: Option<ObjectId>,
     theirs: Option<ObjectId>,
     lock: &WriteLock,
@@ -187,7 +187,7 @@ fn publish(
         }
         Ok(Change::new(Action::Init, "share the ledger", ()))
     };
-    let mut job = Job { author, deadline, remarks, decide: &mut decide, carrying: None };
+    let mut job = Job { author, deadline, remarks, decide: &mut decide, batch_options: None };
     let commit = job.prepare(store, parent, remote.home())?.commit;
     let commit = commit.ok_or_else(|| Error::bug("there is nothing to publish"))?;
     let temporary_refs = TemporaryRefs::new(store);

@@ -43,7 +43,7 @@ fn change_home(
     let mut decide =
         |tx: &mut Transaction| Ok(Change::new(Action::Init, change(&mut tx.meta.home), ()));
     let author = &switch.author.for_another_operation();
-    let mut job = Job { author, deadline, remarks, decide: &mut decide, carrying: None };
+    let mut job = Job { author, deadline, remarks, decide: &mut decide, batch_options: None };
     let commit = job.prepare(store, Some(parent), remote.home())?.commit;
     commit.ok_or_else(|| Error::bug("a change of home has no commit"))
 }
@@ -62,7 +62,7 @@ impl<'s> OldHome<'s> {
         // An old host that hangs must not use up the time for the move.
         let deadline = switch.deadline.at_most(switch.deadline.left() / 3);
         let reached = LedgerRemote::new(switch.store, &url, Home::Ref)
-            .and_then(|old| Mirror::of(switch.store, &old).fetch(&deadline).map(|_| Self(old)));
+            .and_then(|old| Mirror::new(switch.store, &old).fetch(&deadline).map(|_| Self(old)));
         reached.inspect_err(|error| warn_of_open_ledger(switch, error)).ok()
     }
 

@@ -1,7 +1,7 @@
 //! Puts the user's present name and address on a ledger that was never shared. Some hosts refuse a
 //! push if any commit in it has an address that they do not know.
 
-use crate::git::identity::Role;
+use crate::git::identity::CommitRole;
 use crate::git::{Commit, NewCommit, ObjectId, gc, signing};
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
@@ -26,7 +26,7 @@ fn private_history(store: &Store, tip: ObjectId) -> Result<Option<Vec<Commit<'_>
 
 /// Whether `rewrite` with `every_address` would change anything.
 pub fn has_other_addresses(store: &Store, tip: ObjectId) -> Result<bool> {
-    let present = [Role::Author, Role::Committer].map(|role| role.email(&store.repo));
+    let present = [CommitRole::Author, CommitRole::Committer].map(|role| role.email(&store.repo));
     let commits = private_history(store, tip)?.unwrap_or_default();
     Ok(commits.iter().any(|commit| commit.emails() != present)
         && !commits.iter().any(has_statement))
@@ -50,12 +50,12 @@ pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<Obje
     }
     let lacks_address =
         |commit: &Commit| commit.emails().iter().any(|email| email == UNKNOWN_EMAIL);
-    let can_do_better =
-        commits.iter().any(lacks_address) && Role::Committer.email(&store.repo) != UNKNOWN_EMAIL;
+    let can_do_better = commits.iter().any(lacks_address)
+        && CommitRole::Committer.email(&store.repo) != UNKNOWN_EMAIL;
     if !every_address && !can_do_better {
         return Ok(tip);
     }
-    let author = Role::Author.person(&store.repo);
+    let author = CommitRole::Author.person(&store.repo);
     let mut parent = None;
     for commit in commits {
         let copy = NewCommit {

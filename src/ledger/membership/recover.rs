@@ -6,7 +6,7 @@ use super::switch::{Followed, Switch};
 use crate::git::{Have, ObjectId, Push, RefUpdate};
 use crate::ledger::damage;
 use crate::ledger::mirror::Mirror;
-use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::remarks::{LedgerScope, Remarks};
 use crate::ledger::remote::LedgerRemote;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
@@ -17,7 +17,7 @@ use crate::model::hint::{prose, step};
 use crate::model::{Error, ErrorCode, ErrorKind, Result};
 
 /// What `restore` had to do.
-pub enum Restored<T> {
+pub enum RestoreResult<T> {
     NothingWasLost,
     /// The remote had nothing that this clone lacks, so it was sent this clone's history.
     Published,
@@ -37,24 +37,24 @@ pub fn restore<T>(
     remarks: &Remarks,
     author: &Author,
     merge: &mut Merge<T>,
-) -> Result<Restored<T>> {
+) -> Result<RestoreResult<T>> {
     let switch = begin(store, remarks, author)?;
     // One broken offer makes git refuse every push.
     let _ = damage::clear_offers(store, &mut Vec::new());
     if resend_lost_objects(&switch)? {
-        return Ok(Restored::Published);
+        return Ok(RestoreResult::Published);
     }
     while let Some(Rewind { ours, theirs }) = find_rewind(&switch)? {
         if let Some(theirs) = theirs
             && !store.objects().contains(Some(ours), theirs)?
         {
-            return merge_back(&switch, ours, theirs, merge).map(Restored::Merged);
+            return merge_back(&switch, ours, theirs, merge).map(RestoreResult::Merged);
         }
         if switch.publish(ours, theirs)? {
-            return Ok(Restored::Published);
+            return Ok(RestoreResult::Published);
         }
     }
-    Ok(Restored::NothingWasLost)
+    Ok(RestoreResult::NothingWasLost)
 }
 
 /// Gives up the commits that the remote has lost, and follows its ledger, keeping the higher
@@ -70,7 +70,7 @@ pub fn accept_remote<T>(
     let Some(Rewind { ours, theirs }) = find_rewind(&switch)? else { return Ok(None) };
     // With nothing there to follow, this would start a second ledger.
     let Some(theirs) = theirs else {
-        return Err(Mirror::of(store, &switch.remote).rewound_error(None));
+        return Err(Mirror::new(store, &switch.remote).rewound_error(None));
     };
     let base = last_in_common(&switch, ours, theirs)?;
     switch.follow(ours, theirs, |tx, old| survey(tx, old, &base)).map(Some)
@@ -78,9 +78,9 @@ pub fn accept_remote<T>(
 
 /// Sends the remote the objects that it has lost, for `doctor --fix`. Returns false if the ledger
 /// is not shared, or its remote cannot be asked or has lost no object.
-pub fn mend_remote(store: &Store, remarks: &Remarks, author: &Author) -> Result<bool> {
+pub fn repair_remote(store: &Store, remarks: &Remarks, author: &Author) -> Result<bool> {
     if store.options.offline
-        || !matches!(LedgerChoice::of(&store.repo), LedgerChoice::Shared { .. })
+        || !matches!(LedgerChoice::load(&store.repo), LedgerChoice::Shared { .. })
     {
         return Ok(false);
     }
@@ -93,12 +93,12 @@ pub fn mend_remote(store: &Store, remarks: &Remarks, author: &Author) -> Result<
 
 /// Starts a `Switch` with the remote that this clone follows. Fails if the ledger is not shared.
 fn begin<'s>(store: &'s Store, remarks: &'s Remarks, author: &'s Author) -> Result<Switch<'s>> {
-    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::load(&store.repo) else {
         return Err(
             Error::invalid("this ledger is not shared").fix(step("init").with("remote", "origin"))
         );
     };
-    remarks.wrote_to(Scope::Shared);
+    remarks.wrote_to(LedgerScope::Shared);
     Switch::begin(store, remarks, LedgerRemote::new(store, &remote, home)?, author)
 }
 
@@ -124,7 +124,7 @@ fn resend_lost_objects(switch: &Switch) -> Result<bool> {
     };
     // The mirror may still be able to catch up, since what the remote has lost may be older than
     // anything that we lack.
-    let _ = Mirror::of(store, remote).fetch(deadline);
+    let _ = Mirror::new(store, remote).fetch(deadline);
     let name = remote.home().ref_name();
     let Some(ours) = store.tip()? else { return Err(damage) };
     if !store.objects().contains(Some(ours), theirs).unwrap_or(false) {
@@ -187,7 +187,7 @@ fn last_in_common<'s>(
         if Some(recorded.commit.id()) == base {
             break;
         }
-        let tip = recorded.revision.event.and_then(|event| event.recovers);
+        let tip = recorded.info.event.and_then(|event| event.recovers);
         recovered.extend(tip.and_then(|tip| ObjectId::from_hex(&tip)));
     }
     let temporary_refs = TemporaryRefs::new(store);

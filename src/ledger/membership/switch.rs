@@ -96,7 +96,7 @@ impl<'s> Switch<'s> {
         };
         let written = shared::write(
             mirror,
-            &mut Job { author, deadline, remarks, decide: &mut decide, carrying: None },
+            &mut Job { author, deadline, remarks, decide: &mut decide, batch_options: None },
         );
 
         let grace = store.grace();

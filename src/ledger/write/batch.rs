@@ -212,7 +212,7 @@ impl Batch {
         request: &WriteRequest,
         offer: Option<&OfferRef>,
     ) -> Result<()> {
-        let Some(options) = job.carrying else { return Ok(()) };
+        let Some(options) = job.batch_options else { return Ok(()) };
         match carry(mirror, self.head, job, options.decider, request, offer.is_some())? {
             CarryResult::Commit(commit) => {
                 self.head = Some(commit);

@@ -24,7 +24,7 @@ pub fn write(
     deadline: &Deadline,
 ) -> Result<ObjectId> {
     let Proposal { event, changes } = proposal;
-    let faults = rules::faults(&ProposedCommit { event, time, changes, past: before });
+    let faults = rules::faults(&ProposedCommit { event, time, changes, parent: before });
     if !faults.is_empty() {
         return Err(Error::bug(format!(
             "refused to write an illegal commit: {}",

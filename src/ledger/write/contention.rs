@@ -61,7 +61,7 @@ struct LastSeenOffers {
 impl LastSeenOffers {
     /// Loads the state file. If it is missing or damaged, nothing has been seen.
     fn read(store: &Store) -> Self {
-        serde_json::from_slice(&store.own_state().read(FILE).unwrap_or_default())
+        serde_json::from_slice(&store.release_state().read(FILE).unwrap_or_default())
             .unwrap_or_default()
     }
 }
@@ -69,7 +69,7 @@ impl LastSeenOffers {
 /// Forgets what this clone last saw of the remote's offers, including that the host refused to
 /// delete one. Call it when the host has deleted one after all.
 pub fn forget_last_seen_offers(store: &Store) {
-    let _ = std::fs::remove_file(store.own_state().path(FILE));
+    let _ = std::fs::remove_file(store.release_state().path(FILE));
 }
 
 /// The result of trying to delete our own offer.
@@ -349,7 +349,7 @@ impl<'s, 'r> OfferTracker<'s, 'r> {
         if last_seen != self.last_seen
             && let Ok(bytes) = serde_json::to_vec(&last_seen)
         {
-            let _ = self.store().own_state().write(FILE, &bytes);
+            let _ = self.store().release_state().write(FILE, &bytes);
         }
         self.last_seen = last_seen;
     }

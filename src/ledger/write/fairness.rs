@@ -44,7 +44,7 @@ impl ConsecutiveWins {
     /// since, or there has been time for one to. `time_spent` is time since then that does not
     /// count as idle.
     fn load_ending_at(store: &Store, tip: Option<ObjectId>, time_spent: Duration) -> Option<Self> {
-        let streak: Self = serde_json::from_slice(&store.own_state().read(FILE)?).ok()?;
+        let streak: Self = serde_json::from_slice(&store.release_state().read(FILE)?).ok()?;
         let idle = store.now().since(streak.at) - time_spent.as_secs() as i64;
         let is_unbroken =
             streak.tip == tip?.to_string() && idle <= streak.rest().as_secs() as i64 + 1;
@@ -72,7 +72,7 @@ pub(super) fn note_win(store: &Store, batch: &Batch, round_trip: Duration, has_o
     };
     // A failure is ignored: without the file, this clone only fails to rest.
     if let Ok(bytes) = serde_json::to_vec(&streak) {
-        let _ = store.own_state().write(FILE, &bytes);
+        let _ = store.release_state().write(FILE, &bytes);
     }
 }
 

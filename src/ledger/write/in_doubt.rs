@@ -47,7 +47,7 @@ pub struct WritesInDoubt {
 impl WritesInDoubt {
     /// Loads the writes that can still land, given that the mirror is at the tip `mirror`.
     pub fn read(store: &Store, mirror: Option<ObjectId>) -> Result<Self> {
-        let bytes = store.own_state().read(FILE).unwrap_or_default();
+        let bytes = store.release_state().read(FILE).unwrap_or_default();
         let saved: Self = serde_json::from_slice(&bytes).unwrap_or_default();
         let pushed = if saved.base == mirror { saved.pushed } else { Vec::new() };
         let mut offered = Vec::new();
@@ -61,7 +61,7 @@ impl WritesInDoubt {
 
     pub fn save(&self, store: &Store) -> Result<()> {
         let bytes = serde_json::to_vec(self).map_err(Error::internal)?;
-        let written = store.own_state().write(FILE, &bytes);
+        let written = store.release_state().write(FILE, &bytes);
         written.map_err(|error| Error::storage("note the push", error))
     }
 
@@ -99,11 +99,11 @@ pub fn may_still_land(store: &Store, operation: &str) -> Result<bool> {
 /// Fetches the remote's offers, and returns whether one for this operation could still land. The
 /// answer is yes if the offers cannot be fetched, or that one cannot be understood.
 fn is_on_offer(store: &Store, operation: &str) -> Result<bool> {
-    let LedgerChoice::Shared { remote, home } = LedgerChoice::of(&store.repo) else {
+    let LedgerChoice::Shared { remote, home } = LedgerChoice::load(&store.repo) else {
         return Ok(false);
     };
     let remote = LedgerRemote::new(store, &remote, home)?;
-    let fetched = Mirror::of(store, &remote).bring(Wanted::LedgerAndOffers, &store.deadline())?;
+    let fetched = Mirror::new(store, &remote).bring(Wanted::LedgerAndOffers, &store.deadline())?;
     let Some(mut offers) = fetched.offers else { return Ok(true) };
     offers.retain(|offer| offer.operation() == operation);
     let fetched_offers = FetchedOffers::read(store, &Snapshot::at(store, fetched.tip)?, offers)?;

@@ -9,7 +9,7 @@ use super::commit;
 use super::request::Decider;
 use super::statement::{self, Signer};
 use super::transaction::{Author, Proposal, Transaction};
-use crate::git::identity::Role;
+use crate::git::identity::CommitRole;
 use crate::git::{ObjectId, RefUpdate, diff, gc};
 use crate::ledger::home::Home;
 use crate::ledger::remarks::Remarks;
@@ -29,7 +29,7 @@ pub struct Job<'a, T> {
     pub decide: &'a mut dyn FnMut(&mut Transaction) -> Result<Change<T>>,
     /// How the write takes part in batches. None for one that takes no part, such as the write that
     /// joins a ledger.
-    pub carrying: Option<BatchOptions<'a>>,
+    pub batch_options: Option<BatchOptions<'a>>,
 }
 
 /// What a write needs in order to carry other writers' requests, and to be carried.
@@ -56,7 +56,7 @@ pub struct PreparedWrite<T> {
 }
 
 /// The result of a write that has taken effect, or that found nothing to do.
-pub struct Written<'s, T> {
+pub struct WriteResult<'s, T> {
     pub answer: T,
     /// The claims that the write granted.
     pub granted: Vec<Claim>,
@@ -98,7 +98,7 @@ impl<'a, T> Job<'a, T> {
             return self.stage_after_upgrade(store, parent, home);
         }
         let write = |proposal| {
-            let person = Role::Author.person(&store.repo);
+            let person = CommitRole::Author.person(&store.repo);
             commit::write(store, &tx.before, &proposal, &person, tx.now, home, self.deadline)
         };
         let commit = proposal.map(write).transpose()?;
@@ -117,7 +117,7 @@ impl<'a, T> Job<'a, T> {
         let author = &self.author.for_another_operation();
         let decide =
             &mut |_: &mut Transaction| Ok(Change::new(Action::Upgrade, "upgrade to format 2", ()));
-        let mut upgrade = Job { author, deadline, remarks, decide, carrying: None };
+        let mut upgrade = Job { author, deadline, remarks, decide, batch_options: None };
         let mut prepared = self.stage(store, upgrade.stage(store, parent, home)?.commit, home)?;
         let notice = "this write upgraded the ledger to format 2, which forgeplan 0.1 cannot use";
         if prepared.commit.is_some() {
@@ -182,12 +182,12 @@ impl<'a, T> Job<'a, T> {
         store: &'s Store,
         prepared: PreparedWrite<T>,
         tip: Option<ObjectId>,
-    ) -> Written<'s, T> {
+    ) -> WriteResult<'s, T> {
         for warning in prepared.warnings {
             self.remarks.warn(warning);
         }
         let Change { answer, grants, .. } = prepared.change;
-        Written {
+        WriteResult {
             answer,
             granted: grants,
             sequence: prepared.sequence,

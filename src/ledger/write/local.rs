@@ -1,6 +1,6 @@
 //! Writes to a local ledger, where moving the ref is what makes a write count.
 
-use super::job::{Job, Written};
+use super::job::{Job, WriteResult};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::{SWITCH_LOCK, WriteLock};
 use crate::ledger::maintenance;
@@ -10,7 +10,7 @@ use crate::model::Result;
 
 /// Makes one attempt at a write to the local ledger. Returns None, with nothing written, if the
 /// ledger moved or became shared meanwhile, or the call was cancelled.
-pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<Written<'s, T>>> {
+pub fn try_write<'s, T>(store: &'s Store, job: &mut Job<T>) -> Result<Option<WriteResult<'s, T>>> {
     let lock = WriteLock::take(store, job.deadline)?;
     if store.state().try_lock(SWITCH_LOCK)?.is_none() {
         // The clone is leaving this ledger, and would not take our commit along.

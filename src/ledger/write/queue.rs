@@ -35,7 +35,7 @@ impl<'a> PushQueue<'a> {
     }
 
     fn folder(&self) -> StateFolder {
-        self.lock.store.own_state().subfolder(FOLDER)
+        self.lock.store.release_state().subfolder(FOLDER)
     }
 
     /// Adds a request to the queue. It counts until the returned lock is dropped.

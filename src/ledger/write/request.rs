@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::change::Change;
 use super::transaction::{Author, Transaction};
-use crate::git::identity::Role;
+use crate::git::identity::CommitRole;
 use crate::git::signing;
 use crate::ledger::store::Store;
 use crate::model::text::one_line;
@@ -68,7 +68,7 @@ impl WriteRequest {
             release: RELEASE.into(),
             stamp,
             author: author.clone(),
-            person: Role::Author.person(&store.repo),
+            person: CommitRole::Author.person(&store.repo),
             is_signed: signing::is_on(&store.repo),
             what: what.cloned(),
         };
@@ -114,7 +114,8 @@ impl WriteRequest {
     /// its maker's alone, so a signed write is left to the same person.
     pub fn may_be_carried_by(&self, store: &Store) -> bool {
         let we_sign = signing::is_on(&store.repo);
-        self.is_signed == we_sign && (!we_sign || self.person == Role::Author.person(&store.repo))
+        self.is_signed == we_sign
+            && (!we_sign || self.person == CommitRole::Author.person(&store.repo))
     }
 }
 

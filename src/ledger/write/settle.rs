@@ -46,5 +46,11 @@ pub fn with_settlement_job<T, R>(
         })
     };
     let remarks = owner.remarks;
-    action(&mut Job { author: &author, deadline, remarks, decide: &mut decide, carrying: None })
+    action(&mut Job {
+        author: &author,
+        deadline,
+        remarks,
+        decide: &mut decide,
+        batch_options: None,
+    })
 }

@@ -36,21 +36,23 @@ pub fn add_if_required(tx: &Transaction, proposal: &mut Proposal, signer: Signer
     } else {
         tx.before.trust()?
     };
-    let Some(act) = tx.act.clone().or_else(|| trust.act_of(event, changes)) else { return Ok(()) };
-    if let Some(objection) = trust.objection(&act) {
-        return Err(refusal(&act, format!("{} is refused: {objection}", act.name())));
+    let Some(act) = tx.act.clone().or_else(|| trust.required_act(event, changes)) else {
+        return Ok(());
+    };
+    if let Some(objection) = trust.refusal_reason(&act) {
+        return Err(refusal(&act, format!("{} is refused: {objection}", act.describe())));
     }
     let parent = tx.before.tip().map(|tip| tip.to_string()).unwrap_or_default();
     let approval = tx.meta.has_feature(APPROVAL);
     let text = Statement { approval, ..trust.statement(act.clone(), &parent) }.render();
     let stated = if act.needs_signature() {
         sign(tx, text, signer)
-            .map_err(|error| error.within(format!("{} needs a signature", act.name())))?
+            .map_err(|error| error.within(format!("{} needs a signature", act.describe())))?
     } else {
         StoredStatement { text, signature: None }
     };
     trust.check(&stated, &parent).map_err(|fault| refusal(&act, fault))?;
-    event.stated = Some(stated);
+    event.statement = Some(stated);
     Ok(())
 }
 

@@ -168,7 +168,7 @@ impl<'a> Transaction<'a> {
     /// number.
     pub fn take_id(&mut self, kind: Kind) -> Result<Id> {
         loop {
-            let id = self.meta.take(kind)?;
+            let id = self.meta.allocate_id(kind)?;
             if !self.before.exists(&id)? {
                 return Ok(id);
             }
@@ -290,7 +290,7 @@ impl<'a> Transaction<'a> {
             recovers: self.recovers.take(),
             check: self.check.take(),
             reason: self.reason.take(),
-            stated: None,
+            statement: None,
             forced: self.forced,
             evidence: self.evidence.take(),
             swept,
@@ -311,9 +311,9 @@ impl<'a> Transaction<'a> {
         for position in (start..).take(AT_A_TIME.min(claims.size())) {
             let path =
                 layout::path(CLAIMS, &claims.name_at(position % claims.size()).unwrap_or_default());
-            let Some(LedgerPath::Claim(id)) = LedgerPath::of(&path) else { continue };
+            let Some(LedgerPath::Claim(id)) = LedgerPath::parse(&path) else { continue };
             let is_written_here = self.files.contains_key(&path);
-            if !is_written_here && self.before.slot(&id, self.now)?.is_litter(self.now) {
+            if !is_written_here && self.before.slot(&id, self.now)?.is_due_for_removal(self.now) {
                 self.files.insert(path, None);
                 swept.push(id);
             }

@@ -1,12 +1,12 @@
 //! Sends a write to the ledger that this clone follows.
 
 use super::change::Change;
-use super::job::{BatchOptions, Job, Written};
+use super::job::{BatchOptions, Job, WriteResult};
 use super::transaction::{Author, Transaction};
 use super::{local, shared};
 use crate::ledger::membership::{Route, check_at_home, route};
 use crate::ledger::mirror::Mirror;
-use crate::ledger::remarks::{Remarks, Scope};
+use crate::ledger::remarks::{LedgerScope, Remarks};
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
 use crate::ledger::transport::no_ledger;
@@ -14,12 +14,12 @@ use crate::model::{Error, ErrorKind, Result};
 
 /// The entry point for writing to the ledger that this clone follows.
 #[derive(Clone, Copy)]
-pub struct Writer<'s> {
+pub struct LedgerWriter<'s> {
     pub store: &'s Store,
     pub remarks: &'s Remarks,
 }
 
-impl<'s> Writer<'s> {
+impl<'s> LedgerWriter<'s> {
     /// Makes one write to the local or the shared ledger, whichever the clone follows. `decide`
     /// fills a transaction, and runs again whenever another writer got there first.
     pub fn write<T>(
@@ -27,7 +27,7 @@ impl<'s> Writer<'s> {
         author: &Author,
         batch_options: BatchOptions,
         mut decide: impl FnMut(&mut Transaction) -> Result<Change<T>>,
-    ) -> Result<Written<'s, T>> {
+    ) -> Result<WriteResult<'s, T>> {
         let Self { store, remarks } = self;
         let deadline = &store.deadline();
         let batch_options = Some(batch_options);
@@ -41,7 +41,7 @@ impl<'s> Writer<'s> {
                         .kind(ErrorKind::Offline));
                 }
                 Route::Shared(remote) | Route::JustJoined(remote) => {
-                    let mirror = Mirror::of(store, &remote);
+                    let mirror = Mirror::new(store, &remote);
                     // Only `init` starts a ledger on a remote, so a clone with no mirror fetches
                     // first.
                     if mirror.tip()?.is_none() && mirror.fetch(deadline)?.is_none() {
@@ -53,9 +53,15 @@ impl<'s> Writer<'s> {
                     };
                     let written = shared::write(
                         mirror,
-                        &mut Job { author, deadline, remarks, decide, carrying: batch_options },
+                        &mut Job {
+                            author,
+                            deadline,
+                            remarks,
+                            decide,
+                            batch_options: batch_options,
+                        },
                     )?;
-                    remarks.wrote_to(Scope::Shared);
+                    remarks.wrote_to(LedgerScope::Shared);
                     return Ok(written);
                 }
                 Route::Local => {
@@ -64,10 +70,10 @@ impl<'s> Writer<'s> {
                         deadline,
                         remarks,
                         decide: &mut decide,
-                        carrying: batch_options,
+                        batch_options: batch_options,
                     };
                     if let Some(written) = local::try_write(store, &mut job)? {
-                        remarks.wrote_to(Scope::Local);
+                        remarks.wrote_to(LedgerScope::Local);
                         return Ok(written);
                     }
                 }

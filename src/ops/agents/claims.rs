@@ -4,7 +4,7 @@ use crate::git::code;
 use crate::ledger::Snapshot;
 use crate::ledger::path_claims::claims_covering;
 use crate::model::text::shorten;
-use crate::model::time::{PastTime, span};
+use crate::model::time::{PastTime, format_span};
 use crate::model::{Agent, Claim, Slot, Time, layout};
 use crate::operation::prelude::*;
 use crate::plan::BrokenFile;
@@ -68,7 +68,7 @@ impl Operation for Request {
             snapshot = past;
             at = Some(time);
         }
-        let claims = ClaimList { at, ..self.of(cx, &snapshot, at.unwrap_or(now))? };
+        let claims = ClaimList { at, ..self.live_claims(cx, &snapshot, at.unwrap_or(now))? };
         for file in &claims.unreadable {
             cx.warn(format!("{}: {}", file.path, file.reason));
         }
@@ -84,18 +84,18 @@ impl Operation for Request {
 impl Request {
     /// Returns the claims of `snapshot` that are live at `now` and pass the request's filters,
     /// along with every claim file that cannot be read.
-    pub fn of(&self, cx: &Context, snapshot: &Snapshot, now: Time) -> Result<ClaimList> {
+    pub fn live_claims(&self, cx: &Context, snapshot: &Snapshot, now: Time) -> Result<ClaimList> {
         let is_for_one_agent = self.mine || self.agent.is_some();
         let who = if is_for_one_agent { Some(cx.identity(self.agent.as_ref())?) } else { None };
         let mut covering_ids = None;
         if let Some(path) = &self.file {
-            let paths = path_arguments::from_top(cx, std::slice::from_ref(path))?;
+            let paths = path_arguments::relative_to_root(cx, std::slice::from_ref(path))?;
             let path_claims = claims_covering(snapshot, &paths, now)?;
             covering_ids =
                 Some(path_claims.into_iter().map(|path_claim| path_claim.id).collect::<Vec<_>>());
         }
         let is_wanted = |claim: &Claim| {
-            who.as_ref().is_none_or(|who| claim.answers_to(who))
+            who.as_ref().is_none_or(|who| claim.is_controlled_by(who))
                 && covering_ids.as_ref().is_none_or(|ids| ids.contains(&claim.id))
         };
         let mut claims = Vec::new();
@@ -131,27 +131,28 @@ fn ledger_at<'c>(
     snapshot: &Snapshot<'c>,
     point: &str,
 ) -> Result<(Snapshot<'c>, Time)> {
-    let time = match (point.parse::<PastTime>(), code::written_at(cx.repo(), point.trim())) {
-        (Ok(past_time), _) => past_time.latest(cx.now()),
-        (_, Some((commit, time))) => match snapshot.at_commit(commit)? {
-            Some(past) => return Ok((past, time)),
-            None => time,
-        },
-        (Err(mut error), None) => {
-            error.message += ", or a commit that this clone has";
-            return Err(error);
-        }
-    };
+    let time =
+        match (point.parse::<PastTime>(), code::commit_and_author_date(cx.repo(), point.trim())) {
+            (Ok(past_time), _) => past_time.latest(cx.now()),
+            (_, Some((commit, time))) => match snapshot.at_commit(commit)? {
+                Some(past) => return Ok((past, time)),
+                None => time,
+            },
+            (Err(mut error), None) => {
+                error.message += ", or a commit that this clone has";
+                return Err(error);
+            }
+        };
     Ok((snapshot.as_of(time)?, time))
 }
 
 /// Prints a table of claims, with their holders, expiries and notes.
-pub fn claims_table(out: &mut TextOutput, claims: &[ClaimRow]) {
+pub fn render_claims_table(out: &mut TextOutput, claims: &[ClaimRow]) {
     let rows = claims.iter().map(|ClaimRow { claim, seconds_left }| {
         [
             Tone::Name.on(&claim.id),
             (&claim.agent_id).into(),
-            span(*seconds_left).into(),
+            format_span(*seconds_left).into(),
             out.time(claim.expires_at).into(),
             shorten(&cell(&claim.note), 100).into(),
         ]
@@ -161,5 +162,5 @@ pub fn claims_table(out: &mut TextOutput, claims: &[ClaimRow]) {
 
 renders!(ClaimList, |claims, out| {
     out.items("As of", claims.at.map(|at| out.time(at)));
-    claims_table(out, &claims.claims);
+    render_claims_table(out, &claims.claims);
 });

@@ -10,7 +10,7 @@ use crate::model::work::{Delivery, Priority, State};
 use crate::model::{Kind, Slot, layout};
 use crate::operation::prelude::*;
 use crate::operation::reply::json;
-use crate::plan::outline::{Line, Outline};
+use crate::plan::outline::{Outline, OutlineLine};
 use crate::plan::path_set::PathSet;
 use crate::plan::pattern::Pattern;
 use crate::plan::work_state::covered_by;
@@ -112,7 +112,7 @@ impl Request {
         {
             briefing.decisions.push(RelatedArtifact::load(snapshot, decision)?);
         }
-        briefing::look_in_head(cx, &mut briefing.dependencies);
+        briefing::mark_code_in_head(cx, &mut briefing.dependencies);
         briefing.fit_to_budget(budget - ENVELOPE_BYTES);
         Ok(briefing)
     }
@@ -124,7 +124,7 @@ fn decisions_about<'c>(
     files: &[String],
 ) -> impl Iterator<Item = &'c ArtifactSummary> + use<'c> {
     let patterns: Vec<Pattern> = files.iter().map(|text| Pattern::new(text)).collect();
-    let wanted = PathSet::of(patterns.iter().enumerate());
+    let wanted = PathSet::new(patterns.iter().enumerate());
     let governs = |other: &&ArtifactSummary| {
         other.record.status.is_in_force()
             && other.record.kind.is_some_and(Kind::is_decision)
@@ -139,7 +139,7 @@ impl RelatedArtifact {
     fn load(snapshot: &Snapshot, summary: &ArtifactSummary) -> Result<Self> {
         let body = Outline::without_empty_sections(snapshot.artifact_at(&summary.path)?.body());
         // A template that nobody has filled in is left out, since its headings say nothing.
-        let is_written = Outline::of(&body).lines.iter().any(Line::says_something);
+        let is_written = Outline::parse(&body).lines.iter().any(OutlineLine::has_content);
         let body = if is_written { body } else { String::new() };
         let amended = if summary.is_amended { " (amended since it was accepted)" } else { "" };
         Ok(Self {
@@ -185,7 +185,7 @@ impl Briefing {
         let artifact = cx.view(snapshot, &self.id)?.artifact;
         let record = artifact.record();
         catalog.overlay(&artifact);
-        let work = WorkFacts::of(snapshot, catalog, &self.id, cx.now())?;
+        let work = WorkFacts::load(snapshot, catalog, &self.id, cx.now())?;
         self.title = record.title.clone();
         self.state = work.state;
         self.reason = work.reason;

@@ -93,7 +93,7 @@ impl Operation for Request {
         let catalog = cx.catalog(&snapshot)?;
         let claims = snapshot.claims(now)?;
         let threshold = self.overlap_threshold.unwrap_or(Threshold::DISPATCH);
-        let passes_filter = self.filter.test(&catalog)?;
+        let passes_filter = self.filter.predicate(&catalog)?;
         let kinds = snapshot.meta().settings().work_kinds();
         let takes_adrs = !self.filter.kind.is_empty() || kinds.contains(&Kind::Adr.into());
         let rules = StateRules { takes_adrs, ..self.filter.rules(threshold) };
@@ -107,11 +107,11 @@ impl Operation for Request {
         );
         let mut deferred = Vec::new();
         for item in &board.items {
-            if matches!(item.standing, WorkState::Ready | WorkState::Finished) {
+            if matches!(item.work_state, WorkState::Ready | WorkState::Finished) {
                 continue;
             }
-            plan.reasoning.push(format!("{}: left out: {}", item.summary.id(), item.standing));
-            if matches!(item.standing, WorkState::Covered(_) | WorkState::Behind(_)) {
+            plan.reasoning.push(format!("{}: left out: {}", item.summary.id(), item.work_state));
+            if matches!(item.work_state, WorkState::Covered(_) | WorkState::Behind(_)) {
                 deferred.push(item.summary.id().clone());
             }
         }
@@ -133,7 +133,7 @@ impl Operation for Request {
             blocked_count,
             finished_count,
             by_state: Tally::by_state(
-                &board.items.iter().map(|item| Some(item.standing.clone())).collect::<Vec<_>>(),
+                &board.items.iter().map(|item| Some(item.work_state.clone())).collect::<Vec<_>>(),
             ),
             skipped_parse_errors: catalog.broken.len(),
         };

@@ -10,8 +10,8 @@ use crate::runner::control::RunControl;
 use crate::runner::events::EventSink;
 use crate::runner::hook::Hook;
 use crate::runner::lander::{self, LandReport, LanderConfig, Method};
-use crate::runner::program::{check_command, no_check, require_committed};
-use crate::runner::queue::{self, Look, Selection, Submission};
+use crate::runner::program::{check_command, missing_check_error, require_committed};
+use crate::runner::queue::{self, CodeLookup, Selection, Submission};
 use crate::runner::remote;
 use crate::runner::setup::SetUp;
 use crate::runner::target::Target;
@@ -93,16 +93,21 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<LandOutcome>> {
         let check = check_command(cx, self.check.as_ref())?;
         let config = self.config(cx, check.as_deref().unwrap_or("<command>"));
-        let target = Target::new(cx, self.onto.as_deref())?.landing(true);
+        let target = Target::new(cx, self.onto.as_deref())?.for_landing(true);
         if self.dry_run {
             self.check_requested_ids(cx)?;
-            let landed =
-                LandOutcome::new(cx, &config, &target, LandReport::default(), Look::LikeTheLander)?;
+            let landed = LandOutcome::new(
+                cx,
+                &config,
+                &target,
+                LandReport::default(),
+                CodeLookup::LikeTheLander,
+            )?;
             let is_any_ready = landed.queue.iter().any(|row| row.waits.is_none());
             let next = if is_any_ready { config.command() } else { landed.next_step() };
             return Ok(Answer::new(landed, next));
         }
-        let check = check.ok_or_else(|| no_check(config.command()))?;
+        let check = check.ok_or_else(|| missing_check_error(config.command()))?;
         require_committed(cx, &check)?;
         remote::join_if_new(cx)?;
         lander::check_possible(cx, &target)?;
@@ -110,9 +115,13 @@ impl Operation for Request {
         let elsewhere = cx.invocation.working_elsewhere().open()?;
         let mut control = RunControl::new(&elsewhere, self.events.clone())?;
         let report = lander::run(&config, &mut control)?;
-        let look = if control.stopped().is_some() { Look::Locally } else { Look::IfReachable };
+        let look = if control.stop_code().is_some() {
+            CodeLookup::Locally
+        } else {
+            CodeLookup::IfReachable
+        };
         let landed = LandOutcome::new(cx, &config, &target, report, look)?;
-        Ok(self.conclude(LandOutcome { exit_code: control.stopped(), ..landed }, &config))
+        Ok(self.conclude(LandOutcome { exit_code: control.stop_code(), ..landed }, &config))
     }
 }
 
@@ -127,9 +136,9 @@ impl Request {
             onto: self.onto.clone(),
             method: self.method,
             time_limit: self.time_limit,
-            stays: self.stays,
+            keeps_running: self.stays,
             hook: Hook(self.on_event.clone()),
-            acting: ActorArgs { agent: self.agent.clone(), token: None },
+            actor: ActorArgs { agent: self.agent.clone(), token: None },
         }
     }
 
@@ -195,7 +204,7 @@ impl LandOutcome {
         config: &LanderConfig,
         target: &Target,
         report: LandReport,
-        look: Look,
+        look: CodeLookup,
     ) -> Result<Self> {
         let ledger = cx.peek()?;
         let catalog = ledger.catalog()?;

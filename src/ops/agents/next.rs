@@ -9,13 +9,15 @@ use crate::model::work::Priority;
 use crate::model::{Agent, Claim, Identity, Record, Retry, Settings, Slot};
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::board::{Board, Item, suits};
+use crate::plan::board::{Board, BoardItem, has_skill_for};
 use crate::plan::overlap::Threshold;
 use crate::plan::rules::LedgerView;
 use crate::plan::work_state::{StateRules, WorkState};
 use crate::services::briefing::{self, Dependency};
 use crate::services::filter::Filter;
-use crate::services::grant_claim::{ClaimTerms, Granted, grant_with_note, granted, usual_ending};
+use crate::services::grant_claim::{
+    ClaimTerms, Granted, grant_with_note, print_granted, usual_ending,
+};
 use crate::services::work_facts::reason;
 use crate::services::{grant_claim, threads};
 use crate::terminal::thread;
@@ -56,7 +58,7 @@ pub struct WorkFilter {
 
 /// The outcome of `next`: the claim, with what the agent needs in order to start on the work.
 #[derive(Serialize)]
-pub struct Taken {
+pub struct ClaimedWork {
     #[serde(flatten)]
     pub claim: Granted,
     kind: String,
@@ -82,7 +84,7 @@ impl WorkFilter {
         claims: &'a BTreeMap<Id, Slot>,
         settings: &Settings,
     ) -> Result<Board<'a>> {
-        let passes_filter = self.filter.test(catalog)?;
+        let passes_filter = self.filter.predicate(catalog)?;
         let kinds: Vec<String> = settings.work_kinds().iter().map(ToString::to_string).collect();
         let is_work_kind = |record: &Record| kinds.iter().any(|kind| kind == record.kind_name());
         Ok(Board::new(
@@ -93,7 +95,7 @@ impl WorkFilter {
                 passes_filter(record)
                     && self.filter.is_work(record)
                     && (!self.filter.kind.is_empty() || is_work_kind(record))
-                    && suits(&self.skills, record)
+                    && has_skill_for(&self.skills, record)
                     && !self.except.contains(&record.id)
             },
         ))
@@ -130,10 +132,15 @@ impl Request {
     }
 }
 
-impl Taken {
+impl ClaimedWork {
     /// Reads the claimed artifact's text, thread and dependencies. It also records that the caller
     /// has seen this text, and schedules its working file to be refreshed.
-    fn new(edit: &mut LedgerEdit, catalog: &Catalog, item: &Item, claim: Granted) -> Result<Self> {
+    fn new(
+        edit: &mut LedgerEdit,
+        catalog: &Catalog,
+        item: &BoardItem,
+        claim: Granted,
+    ) -> Result<Self> {
         let summary = item.summary;
         let (comments, warning) = threads::read_latest(edit.ledger(), summary.id())?;
         if let Some(warning) = warning {
@@ -150,8 +157,8 @@ impl Taken {
             affected_files: summary.files.clone(),
             unblocks: item.unblocks,
             priority: item.urgency,
-            reason: match item.standing {
-                WorkState::Ready => reason(catalog, item.at, &item.standing),
+            reason: match item.work_state {
+                WorkState::Ready => reason(catalog, item.at, &item.work_state),
                 _ => None,
             },
             dependencies: briefing::dependencies(edit.ledger(), catalog, &summary.record)?,
@@ -166,36 +173,37 @@ impl Operation for Request {
         .examples(&["next --agent worker-1 --kind rfc"])
         .tool(Toolset::Core, Effect::Adds, "Claim the best ready work, and read it.")
         .only_looks();
-    type Outcome = Taken;
+    type Outcome = ClaimedWork;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Taken>> {
+    fn run(&self, cx: &Context) -> Result<Answer<ClaimedWork>> {
         let written = cx.submit(&self.acting, None, self)?;
         let mut work = written.answer;
-        briefing::look_in_head(cx, &mut work.dependencies);
+        briefing::mark_code_in_head(cx, &mut work.dependencies);
         let who = cx.identity(self.acting.agent.as_ref())?;
         let next = prose("do the work, then: ")
             .step("release")
             .on(&work.claim.id)
             .flag(usual_ending(&written.after))
-            .with_any("agent", who.given_name());
+            .with_any("agent", who.explicit_name());
         Ok(Answer::new(work, next))
     }
 }
 
 impl PortableWrite for Request {
     const NAME: &str = "next";
-    type Answer = Taken;
+    type Answer = ClaimedWork;
 
     /// Claims the first ready item. If `run` has started the caller, it returns the work that the
     /// run has claimed instead, and writes nothing.
-    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Taken>> {
+    fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<ClaimedWork>> {
         let catalog = edit.ledger().catalog()?;
         let claims = edit.ledger().claims(edit.now())?;
         if let Some(claim) = self.claim_of_enclosing_run(&claims, &edit.who()) {
             let is_claimed = |record: &Record| record.id == claim.id;
             let board = Board::new(&catalog, &claims, StateRules::default(), is_claimed);
             if let Some(item) = board.items.first() {
-                let work = Taken::new(edit, &catalog, item, Granted::of(claim, false))?;
+                let work =
+                    ClaimedWork::new(edit, &catalog, item, Granted::from_claim(claim, false))?;
                 return Ok(Change::nothing(work));
             }
         }
@@ -203,7 +211,7 @@ impl PortableWrite for Request {
         let item = board.ready().next().ok_or_else(|| nothing_ready(&board))?;
         let (claim, granted) = grant_with_note(edit, item.summary.id(), &self.terms)?;
         warn_of_other_claims(edit, &claims);
-        let work = Taken::new(edit, &catalog, item, granted)?;
+        let work = ClaimedWork::new(edit, &catalog, item, granted)?;
         let subject = grant_claim::subject(
             Action::Claim,
             std::slice::from_ref(&work.claim),
@@ -231,9 +239,9 @@ fn warn_of_other_claims(edit: &mut LedgerEdit, claims: &BTreeMap<Id, Slot>) {
 /// Returns the error for a board with no ready work. It says why each item is not ready, and
 /// whether waiting may help.
 fn nothing_ready(board: &Board) -> Error {
-    let unfinished = board.items.iter().filter(|item| item.standing != WorkState::Finished);
+    let unfinished = board.items.iter().filter(|item| item.work_state != WorkState::Finished);
     let reasons: Vec<String> =
-        unfinished.map(|item| format!("{} ({})", item.summary.id(), item.standing)).collect();
+        unfinished.map(|item| format!("{} ({})", item.summary.id(), item.work_state)).collect();
     let awaited = board.awaited();
     let (why, fix) = match (&reasons[..], board.items.len()) {
         ([], 0) => ("no draft matches".into(), step("list").with("status", "draft")),
@@ -254,8 +262,8 @@ fn nothing_ready(board: &Board) -> Error {
         .with("waiting_on", &awaited)
 }
 
-renders!(Taken, |work, out| {
-    granted(out, &work.claim);
+renders!(ClaimedWork, |work, out| {
+    print_granted(out, &work.claim);
     say!(out, "Title: {}", work.title);
     say!(out, "File: {}", work.path);
     out.items("Others waiting for it", Some(work.unblocks).filter(|others| *others > 0));

@@ -4,12 +4,12 @@
 use super::claims::{self, ClaimRow};
 use super::next::WorkFilter;
 use crate::model::text::{cut, one_line, sample};
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::work::State;
 use crate::model::{Agent, Claim, Identity, Slot};
 use crate::operation::prelude::*;
 use crate::ops::everyday::inbox;
-use crate::plan::board::Item;
+use crate::plan::board::BoardItem;
 use crate::plan::rules::LedgerView;
 use crate::services::work_facts::reason;
 
@@ -39,7 +39,7 @@ pub struct Primer {
 
 /// An overview of the work: the live claims, and what is ready, on hold or in review.
 #[derive(Serialize)]
-pub struct Outlook {
+pub struct WorkOverview {
     pub claims: Vec<ClaimRow>,
     /// The ID and title of each ready item, best first.
     pub ready: Vec<(Id, String)>,
@@ -49,7 +49,7 @@ pub struct Outlook {
 
 /// Reads the current ledger, and returns an overview of the work. `claims_filter` selects the
 /// claims, and names the agent for whom work counts as ready.
-pub fn outlook(cx: &Context, claims_filter: &claims::Request) -> Result<Outlook> {
+pub fn work_overview(cx: &Context, claims_filter: &claims::Request) -> Result<WorkOverview> {
     let snapshot = cx.read_current()?;
     let now = cx.now();
     let catalog = snapshot.catalog()?;
@@ -57,18 +57,18 @@ pub fn outlook(cx: &Context, claims_filter: &claims::Request) -> Result<Outlook>
     let board = WorkFilter::default().board(&catalog, &slots, &snapshot.meta().settings())?;
     let board = board.without_stopped(&snapshot, usize::MAX)?;
     let board = board.for_agent(Some(&cx.identity(claims_filter.agent.as_ref())?.name));
-    let id_and_title = |item: &Item| {
+    let id_and_title = |item: &BoardItem| {
         let title = &item.summary.record.title;
         let with_reason =
-            reason(&catalog, item.at, &item.standing).map(|reason| format!("({reason}) {title}"));
+            reason(&catalog, item.at, &item.work_state).map(|reason| format!("({reason}) {title}"));
         (item.summary.id().clone(), with_reason.unwrap_or(title.clone()))
     };
     let in_state = |state: State| {
-        let items = board.items.iter().filter(|item| item.standing.state() == state);
+        let items = board.items.iter().filter(|item| item.work_state.state() == state);
         items.map(|item| item.summary.id().clone()).collect()
     };
-    Ok(Outlook {
-        claims: claims_filter.of(cx, &snapshot, now)?.claims,
+    Ok(WorkOverview {
+        claims: claims_filter.live_claims(cx, &snapshot, now)?.claims,
         ready: board.ready().map(id_and_title).collect(),
         held: in_state(State::Held),
         in_review: in_state(State::Review),
@@ -87,20 +87,24 @@ impl Operation for Request {
         let agent = self.agent.as_ref();
         let who = cx.identity(agent)?;
         let mine = claims::Request { mine: true, agent: self.agent.clone(), ..Default::default() };
-        let outlook = outlook(cx, &mine)?;
+        let outlook = work_overview(cx, &mine)?;
 
         let mut text = format!("{WORKING_LOOP}\n");
         add_own_claims(&mut text, &who, &outlook.claims);
         add_earlier_session(&mut text, &who, &claims_of_earlier_session(cx, agent)?);
         let ledger = cx.peek()?;
-        add_inbox(&mut text, &who, &inbox::items_at_hand(cx, &ledger, &ledger.catalog()?, agent)?);
+        add_inbox(
+            &mut text,
+            &who,
+            &inbox::items_without_fetching(cx, &ledger, &ledger.catalog()?, agent)?,
+        );
         text += "\n";
         add_other_work(&mut text, &outlook);
 
         let next = match outlook.claims.first() {
             Some(row) => step("context").on(&row.claim.id),
             None if outlook.ready.is_empty() => step("list"),
-            None => step("next").with_any("agent", who.given_name()),
+            None => step("next").with_any("agent", who.explicit_name()),
         };
         Ok(Answer::new(Primer { text }, next))
     }
@@ -114,8 +118,12 @@ fn add_own_claims(text: &mut String, who: &Identity, claims: &[ClaimRow]) {
     let shown = &claims[..claims.len().min(5)];
     for ClaimRow { claim, seconds_left } in shown {
         let note = claim.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-        let line =
-            format!("- {}, {} left, token {}{note}", claim.id, span(*seconds_left), claim.token);
+        let line = format!(
+            "- {}, {} left, token {}{note}",
+            claim.id,
+            format_span(*seconds_left),
+            claim.token
+        );
         *text += &clipped_line(&line, 650 / shown.len());
     }
 }
@@ -129,17 +137,17 @@ fn add_earlier_session(text: &mut String, who: &Identity, claimed: &[Id]) {
 }
 
 /// Appends a line with the size of the agent's inbox and its first item, unless it is empty.
-fn add_inbox(text: &mut String, who: &Identity, inbox: &[crate::plan::inbox::Item]) {
+fn add_inbox(text: &mut String, who: &Identity, inbox: &[crate::plan::inbox::InboxItem]) {
     let Some(first) = inbox.first() else { return };
     let items = count(inbox.len(), "item");
-    let see = step("inbox").with_any("agent", who.given_name());
+    let see = step("inbox").with_any("agent", who.explicit_name());
     let line =
         format!("Your inbox has {items} (`{see}`). On {}, {} {}", first.id, first.from, first.what);
     *text += &clipped_line(&line, 170);
 }
 
 /// Appends the work that is in review or on hold, and as much of the best ready work as fits.
-fn add_other_work(text: &mut String, outlook: &Outlook) {
+fn add_other_work(text: &mut String, outlook: &WorkOverview) {
     for (label, ids) in [("In review", &outlook.in_review), ("Held, for an answer", &outlook.held)]
     {
         if !ids.is_empty() {
@@ -162,7 +170,7 @@ fn claims_of_earlier_session(cx: &Context, agent: Option<&Agent>) -> Result<Vec<
     let slots = cx.peek()?.claims(cx.now())?;
     let is_ours = |claim: &&Claim| {
         claim.agent_id == author.agent.name
-            && !claim.answers_to(&author.agent)
+            && !claim.is_controlled_by(&author.agent)
             && claim.checkout.is_some()
             && claim.checkout == author.checkout
     };

@@ -115,7 +115,7 @@ fn hold_waiting_tasks(
         record.is(Kind::Task)
             && record.blocks()
             && record.work().hold.is_none()
-            && graph::waits(catalog, record).contains(&id)
+            && graph::prerequisites(catalog, record).contains(&id)
     };
     let mut held = Vec::new();
     for record in catalog.all().iter().map(|summary| &summary.record).filter(is_waiting) {
@@ -129,7 +129,7 @@ fn hold_waiting_tasks(
             edit.tx.meta.require(LANDING);
         }
         let hold = Hold { by: edit.who().name, at: edit.now(), reason: why };
-        artifact.mark_work(|header| header.hold = Some(hold))?;
+        artifact.update_work(|header| header.hold = Some(hold))?;
         edit.save_quietly(&mut artifact)?;
         held.push(record.id.clone());
     }

@@ -46,7 +46,7 @@ impl Operation for Request {
             return Err(Error::invalid(format!("{until} is in the past")));
         }
         let file = WorkingFile::read(cx, id)?;
-        let gate = Gate::approach(cx, id, false)?;
+        let gate = Gate::prepare(cx, id, false)?;
         let written = cx.write(&self.acting, Some(id), |edit| {
             let mut artifact = edit.load_edited(&file)?;
             edit.intent = Intent::Renews;

@@ -83,7 +83,7 @@ fn check_can_reopen(edit: &LedgerEdit, old: &Artifact) -> Result<()> {
         Err(Error::new(ErrorCode::InvalidTransition, message, fix).with("id", id))
     };
     if !record.status.is_in_force() && record.status != Status::Deprecated {
-        let fix = match old.text("superseded_by").and_then(|by| by.parse::<Id>().ok()) {
+        let fix = match old.header_text("superseded_by").and_then(|by| by.parse::<Id>().ok()) {
             Some(replacement) => step("get").on(&replacement),
             None if record.done.is_some() => step("update").on(id).flag("not-done"),
             None => step("edit").on(id),
@@ -119,7 +119,7 @@ fn draft_successor(
         .ok_or_else(|| Error::invalid(format!("{} is of a kind that has no numbers", old.id())))?;
     let old_title = record.title.trim_end_matches(" (reopened)");
     let title = Title::from_prose(&format!("{} (reopened)", shorten(old_title, 240)))?;
-    let mut new = edit.draft(unimported, kind, &title, record.depth.known(), Some(""))?;
+    let mut new = edit.new_draft(unimported, kind, &title, record.depth.known(), Some(""))?;
 
     let text = match old.body().split_once('\n') {
         Some((first, rest)) if first.starts_with("# ") => rest,
@@ -127,7 +127,7 @@ fn draft_successor(
     };
     let heading = crate::model::artifact::heading(new.id(), &title);
     new.set_body(&format!("{heading}\n\n{}", text.trim_start()))?;
-    new.set("tags", old.typed_tags())?;
+    new.set("tags", old.raw_tags())?;
     new.set("affected_files", &record.affected_files)?;
     new.set("reopens", old.id())?;
     new.add_link(&Link::new(Relation::BasedOn, old.id()))?;

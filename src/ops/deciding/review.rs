@@ -15,7 +15,7 @@ use crate::plan::validate::{Severity, validate};
 use crate::plan::{Catalog, graph};
 use crate::services::dismissal::dismiss;
 use crate::services::status_change::Gate;
-use crate::services::work_changes::new_ask;
+use crate::services::work_changes::new_assignment;
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -42,7 +42,7 @@ pub struct Request {
 
 /// The outcome of `review`: whether an artifact can be accepted, and how its verdicts stand.
 #[derive(Serialize)]
-pub struct Reviewed {
+pub struct ReviewStatus {
     artifact_id: Id,
     can_activate: bool,
     /// The messages of `obstacles`.
@@ -78,11 +78,11 @@ impl Operation for Request {
                 Effect::Ensures,
                 "Ask for a review, or see what stands in the way of activation.",
             );
-    type Outcome = Reviewed;
+    type Outcome = ReviewStatus;
 
     /// Makes the write that `--ask`, `--withdraw` or `--dismiss` calls for, if any, and then
     /// reports on the artifact.
-    fn run(&self, cx: &Context) -> Result<Answer<Reviewed>> {
+    fn run(&self, cx: &Context) -> Result<Answer<ReviewStatus>> {
         let id = &self.id;
         let snapshot = match &self.dismiss {
             Some(name) => self.dismiss(cx, name)?,
@@ -92,7 +92,7 @@ impl Operation for Request {
         let artifact = cx.view(&snapshot, id)?.readable()?;
         let catalog = snapshot.catalog()?;
         let reviewed =
-            Reviewed::of(&snapshot, &catalog, &artifact, &Gate::approach(cx, id, false)?)?;
+            ReviewStatus::load(&snapshot, &catalog, &artifact, &Gate::prepare(cx, id, false)?)?;
         for blocker in graph::blockers(&catalog, artifact.record()) {
             cx.warn(format!("{id} builds on {blocker}, which is not active"));
         }
@@ -103,16 +103,16 @@ impl Operation for Request {
             None => step("activate").on(id),
         };
         Ok(Answer::new(
-            Reviewed { asked: self.reviewers(), dismissed: self.dismiss.clone(), ..reviewed },
+            ReviewStatus { asked: self.reviewers(), dismissed: self.dismiss.clone(), ..reviewed },
             next,
         ))
     }
 }
 
-impl Reviewed {
+impl ReviewStatus {
     /// Works out what stands in the way of accepting `artifact`, and who has approved it, objected
     /// to it or yet to answer.
-    pub fn of(
+    pub fn load(
         snapshot: &Snapshot,
         catalog: &Catalog,
         artifact: &Artifact,
@@ -121,7 +121,7 @@ impl Reviewed {
         let id = artifact.id();
         let record = artifact.record();
         let has_evidence = catalog.evidence(record).next().is_some();
-        let facts = GateFacts::of(artifact, snapshot, has_evidence)?;
+        let facts = GateFacts::load(artifact, snapshot, has_evidence)?;
         let obstacles = match record.status.check_move(Status::Active, id) {
             Err(_) if !is_amended(artifact) => vec![Obstacle {
                 message: format!("it is {} already", record.status_name()),
@@ -139,9 +139,9 @@ impl Reviewed {
             must_findings: obstacles.iter().map(|obstacle| obstacle.message.clone()).collect(),
             should_findings: should_findings.map(|finding| finding.message).collect(),
             obstacles,
-            approvals_needed: facts.backing.approvals(),
+            approvals_needed: facts.requirement.approvals(),
             verdicts: Verdicts::load(snapshot, artifact)?,
-            waiting_for: record.work().open_asks().map(|ask| ask.of.clone()).collect(),
+            waiting_for: record.work().open_review_requests().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
             asked: Vec::new(),
             dismissed: None,
@@ -181,13 +181,13 @@ impl Request {
                 return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
             }
             let new_asks: Vec<Assignment> =
-                self.reviewers().into_iter().map(|name| new_ask(edit, name)).collect();
+                self.reviewers().into_iter().map(|name| new_assignment(edit, name)).collect();
             let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
-            artifact.mark_work(|header| {
-                if is_gated && self.withdraw && !header.asks().is_empty() {
+            artifact.update_work(|header| {
+                if is_gated && self.withdraw && !header.review_requests().is_empty() {
                     header.was_asked_for = Some(true);
                 }
-                header.change_asks(|asks| {
+                header.update_review_requests(|asks| {
                     if self.withdraw {
                         asks.clear();
                     }
@@ -211,7 +211,7 @@ impl Request {
     }
 }
 
-renders!(Reviewed, |reviewed, out| {
+renders!(ReviewStatus, |reviewed, out| {
     let id = &reviewed.artifact_id;
     if let Some(objector) = &reviewed.dismissed {
         return out.wrote(format_args!("Dismissed the objection of {objector} to {id}"));

@@ -5,7 +5,7 @@ use crate::model::{Kind, Status};
 use crate::operation::prelude::*;
 use crate::plan::ArtifactSummary;
 use crate::plan::evidence::rounded;
-use crate::plan::score::{Item, Runs, Score, score, score_with, weakest};
+use crate::plan::score::{RefinementChains, Score, ScoredEvidence, score, score_with, weakest};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -46,7 +46,7 @@ pub struct ScoreDetail {
     /// 0.9 for each piece of evidence that has expired.
     decay_penalty: f64,
     factors: Vec<String>,
-    evidence: Vec<Item>,
+    evidence: Vec<ScoredEvidence>,
 }
 
 /// A rough range around the score of an artifact's weakest evidence.
@@ -73,7 +73,7 @@ impl ScoreRow {
 impl ConfidenceInterval {
     /// Returns the interval around the lowest score in `evidence`. It narrows with more evidence,
     /// widens with expired evidence, and reaches at most 0.5 to each side.
-    fn around(evidence: &[Item]) -> Self {
+    fn around(evidence: &[ScoredEvidence]) -> Self {
         let evidence_count = evidence.len();
         let stale_count = evidence.iter().filter(|item| item.expired).count();
         let point = weakest(evidence).map_or(0.0, |item| item.score);
@@ -119,7 +119,7 @@ fn score_one(cx: &Context, id: &Id) -> Result<Answer<Scored>> {
     let score = score(&catalog, &summary, cx.now());
     let mut linked = catalog.neighbours(&summary.record);
     linked.retain(|other| other.record.is(Kind::Evidence));
-    Refresher::of(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
+    Refresher::new(cx).warn_of_edits(&snapshot, linked.iter().copied())?;
 
     let factors = explain(&score, &linked);
     let next = match &score.weakest_link {
@@ -168,7 +168,7 @@ fn explain(score: &Score, linked: &[&ArtifactSummary]) -> Vec<String> {
 fn score_all(cx: &Context) -> Result<Answer<Scored>> {
     let catalog = cx.read()?.catalog()?;
     let now = cx.now();
-    let runs = Runs::of(&catalog, now);
+    let runs = RefinementChains::new(&catalog, now);
     let results: Vec<ScoreRow> = (catalog.all().iter())
         .filter(|summary| {
             summary.record.status == Status::Active

@@ -94,7 +94,7 @@ impl Operation for Request {
             results.push(check(cx.view(&snapshot, id)?.readable()?));
         } else {
             broken.clone_from(&catalog.broken);
-            Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+            Refresher::new(cx).warn_of_edits(&snapshot, catalog.all())?;
             let is_wanted = |status: &MaybeKnown<Status>| {
                 if self.ci { status.is_in_force() } else { !status.is_terminal() }
             };

@@ -9,8 +9,10 @@ use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::ops::everyday::new::similar_to;
 use crate::plan::pattern;
-use crate::plan::section_write::{self, Mode};
-use crate::services::ask_model::{Consultation, Consulted, Shape, check_has_words, dossier, fill};
+use crate::plan::section_write::{self, SectionMode};
+use crate::services::ask_model::{
+    Consultation, Consulted, ModelAnswer, check_has_words, fill, quote_with_links,
+};
 use crate::working_files::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -48,7 +50,7 @@ struct Part {
     depends_on: Vec<u32>,
 }
 
-impl Shape for Breakdown {
+impl ModelAnswer for Breakdown {
     /// Checks that there are 3 to 7 RFCs, that each has a scope and valid file patterns, and that
     /// their dependencies are in range and form no cycle.
     fn check(&self) -> Result<(), String> {
@@ -101,7 +103,7 @@ impl Operation for Request {
     /// Gets a breakdown of the artifact from the model, and with `--create` stores it as RFCs.
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
         let id = &self.id;
-        let (artifact, documents, _) = dossier(cx, id)?;
+        let (artifact, documents, _) = quote_with_links(cx, id)?;
         let prompt = fill(
             include_str!("../../../templates/prompts/decompose.md"),
             &[("documents", &documents)],
@@ -176,7 +178,7 @@ impl Request {
         let relation = if parent.record().blocks() { Relation::Informs } else { Relation::BasedOn };
         let rfcs: Vec<Artifact> = parts
             .iter()
-            .map(|part| edit.draft(unimported, Kind::Rfc, &part.title, None, None))
+            .map(|part| edit.new_draft(unimported, Kind::Rfc, &part.title, None, None))
             .collect::<Result<_>>()?;
         let ids: Vec<Id> = rfcs.iter().map(|rfc| rfc.id().clone()).collect();
         for (mut rfc, part) in rfcs.into_iter().zip(parts) {
@@ -212,7 +214,8 @@ impl Part {
             ("Motivation", motivation),
             ("Summary", self.scope.clone()),
         ] {
-            body = section_write::write(&body, heading, &normalize(&text), Mode::Replace)?.body;
+            body =
+                section_write::write(&body, heading, &normalize(&text), SectionMode::Replace)?.body;
         }
         Ok(body)
     }

@@ -10,7 +10,7 @@ use crate::ops::everyday::new::{self, Created};
 use crate::plan::outline::Outline;
 use crate::plan::template::Template;
 use crate::plan::validate::ValidationFinding;
-use crate::services::ask_model::{Consultation, Consulted, Shape, check_has_words, fill};
+use crate::services::ask_model::{Consultation, Consulted, ModelAnswer, check_has_words, fill};
 use crate::working_files::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -42,11 +42,11 @@ struct Draft {
     body: String,
 }
 
-impl Shape for Draft {
+impl ModelAnswer for Draft {
     /// Checks that the body can be stored, and says more than the template does.
     fn check(&self) -> Result<(), String> {
         Document::default().set_body(&self.body).map_err(|error| error.message)?;
-        let has_content = Outline::of(&self.body).lines.iter().any(|line| line.says_something());
+        let has_content = Outline::parse(&self.body).lines.iter().any(|line| line.has_content());
         if has_content {
             Ok(())
         } else {

@@ -11,7 +11,9 @@ use crate::model::{Depth, Kind, Link, MaybeKnown, Relation, Title};
 use crate::operation::input;
 use crate::operation::ledger_edit::body_with_title;
 use crate::operation::prelude::*;
-use crate::services::ask_model::{Consultation, Consulted, Shape, check_has_words, dossier, fill};
+use crate::services::ask_model::{
+    Consultation, Consulted, ModelAnswer, check_has_words, fill, quote_with_links,
+};
 use crate::working_files::Unimported;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -49,7 +51,7 @@ struct Hypothesis {
     evidence_needed: String,
 }
 
-impl Shape for Analysis {
+impl ModelAnswer for Analysis {
     /// Checks that there are at least three different hypotheses, that no text is empty, and that
     /// the confidence is from 0 to 1.
     fn check(&self) -> Result<(), String> {
@@ -151,7 +153,7 @@ impl Operation for Request {
     /// Gets an analysis of the artifact and those linked with it from the model, and with `--save`
     /// stores it as a note.
     fn run(&self, cx: &Context) -> Result<Answer<Self::Outcome>> {
-        let (artifact, documents, r_eff_score) = dossier(cx, &self.id)?;
+        let (artifact, documents, r_eff_score) = quote_with_links(cx, &self.id)?;
         let id = &self.id;
         let record = artifact.record();
         let prompt = fill(
@@ -191,7 +193,7 @@ impl Request {
         let unimported = Unimported::read(cx)?;
         let written = cx.write(&self.acting, Some(&self.id), |edit| {
             edit.ledger().require(&self.id)?;
-            let mut note = edit.draft(&unimported, Kind::Note, &title, None, None)?;
+            let mut note = edit.new_draft(&unimported, Kind::Note, &title, None, None)?;
             note.set_body(&body_with_title(note.id(), &title, &analysis.to_markdown()))?;
             note.add_link(&Link::new(Relation::Informs, &self.id))?;
             edit.tx.put(&note)?;

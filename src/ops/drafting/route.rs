@@ -76,7 +76,7 @@ impl Request {
         let alternatives = depth.alternatives().map(|other| Alternative {
             depth: other,
             pipeline: other.pipeline(),
-            reasoning: format!("if {}", other.suits()),
+            reasoning: format!("if {}", other.when_to_choose()),
         });
         let others = alternatives
             .iter()

@@ -44,7 +44,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Accepted>> {
         let id = &self.id;
         let file = WorkingFile::read(cx, id)?;
-        let gate = Gate::approach(cx, id, self.force)?;
+        let gate = Gate::prepare(cx, id, self.force)?;
         let written = cx.write(&self.acting, Some(id), |edit| {
             let mut artifact = edit.load_edited(&file)?;
             let is_amended =
@@ -78,7 +78,7 @@ impl Operation for Request {
 /// Whether the ledger's newest commit names evidence as its grounds.
 fn last_commit_cites_evidence(ledger: &Snapshot) -> bool {
     let Some(Ok(recorded)) = ledger.history().next() else { return false };
-    recorded.revision.event.is_some_and(|event| event.evidence.is_some())
+    recorded.info.event.is_some_and(|event| event.evidence.is_some())
 }
 
 renders!(Accepted, |accepted, out| {

@@ -6,17 +6,17 @@ use super::inbox;
 use crate::ledger::Snapshot;
 use crate::model::text::{joined, list, shorten};
 use crate::model::thread::LATEST;
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::work::{Priority, State};
 use crate::model::{Agent, Claim, Kind, Record, Slot, Time};
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::board::{Board, Item};
+use crate::plan::board::{Board, BoardItem};
 use crate::plan::landing::Waits;
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
 use crate::plan::work_state::{self, StateRules, WorkState};
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 use crate::services::work_facts::{reason, with_wait};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
@@ -32,19 +32,19 @@ pub struct Request {
 
 /// The outcome of `board`: the containers and the unfinished work.
 #[derive(Serialize)]
-pub struct Shown {
-    pub containers: Vec<Container>,
+pub struct BoardView {
+    pub containers: Vec<ContainerProgress>,
     /// How much work is in each state. Containers are not counted.
     pub by_state: Tally,
     /// The work that is not done, by state, and then in the order in which it is handed out.
-    pub items: Vec<Row>,
+    pub items: Vec<BoardRow>,
     /// How many items are in the caller's inbox.
     pub inbox: usize,
 }
 
 /// The progress of an artifact that has parts, such as an epic, as counts of its work.
 #[derive(Serialize)]
-pub struct Container {
+pub struct ContainerProgress {
     pub id: Id,
     pub title: String,
     pub state: State,
@@ -55,7 +55,7 @@ pub struct Container {
 
 /// One unfinished artifact or claimed ticket on the board.
 #[derive(Serialize)]
-pub struct Row {
+pub struct BoardRow {
     pub id: Id,
     pub title: String,
     pub state: State,
@@ -76,14 +76,15 @@ impl Operation for Request {
         About::new("board", "Show the work by state; at a terminal, live and full-screen")
             .examples(&["board", "board --in EPIC-001 --plain"])
             .tool(Toolset::All, Effect::Lists, "Progress, and work by state.");
-    type Outcome = Shown;
+    type Outcome = BoardView;
 
-    fn run(&self, cx: &Context) -> Result<Answer<Shown>> {
+    fn run(&self, cx: &Context) -> Result<Answer<BoardView>> {
         let snapshot = cx.read_current()?;
         let catalog = cx.catalog(&snapshot)?;
-        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let waits =
+            queue::waits_to_show(cx, &snapshot, &catalog, CodeLookup::IfReachable, |_| true)?;
         let inbox = inbox::items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?.len();
-        let view = Shown { inbox, ..self.of(&snapshot, &catalog, &waits, cx.now())? };
+        let view = BoardView { inbox, ..self.build_view(&snapshot, &catalog, &waits, cx.now())? };
         let next = match view.items.iter().find(|row| row.state == State::Held) {
             Some(held) => step("context").on(&held.id),
             None => Hint::default(),
@@ -95,13 +96,13 @@ impl Operation for Request {
 impl Request {
     /// Builds the board from `snapshot`. `waits` says why each submission cannot land. The count
     /// of the inbox is left at 0, for the caller to fill in.
-    pub fn of(
+    pub fn build_view(
         &self,
         snapshot: &Snapshot,
         catalog: &Catalog,
         waits: &Waits,
         now: Time,
-    ) -> Result<Shown> {
+    ) -> Result<BoardView> {
         let claims = snapshot.claims(now)?;
         let board = self.select_work(snapshot, catalog, &claims)?;
 
@@ -109,12 +110,12 @@ impl Request {
         let mut items = Vec::new();
         let mut counted = Vec::new();
         for item in &board.items {
-            match Container::from_item(catalog, item) {
+            match ContainerProgress::from_item(catalog, item) {
                 Some(container) => containers.push(container),
-                None => counted.push(Some(item.standing.clone())),
+                None => counted.push(Some(item.work_state.clone())),
             }
-            if ![State::Done, State::Open].contains(&item.standing.state()) {
-                items.push(Row::from_item(catalog, item, waits));
+            if ![State::Done, State::Open].contains(&item.work_state.state()) {
+                items.push(BoardRow::from_item(catalog, item, waits));
             }
         }
         // The claim on the land queue is the lander's lock, and is not work.
@@ -123,7 +124,7 @@ impl Request {
         if self.container.is_none() {
             for claim in claims.values().filter_map(Slot::live).filter(is_on_ticket) {
                 counted.push(Some(WorkState::Claimed(claim.agent_id.clone())));
-                items.push(Row::for_ticket(claim));
+                items.push(BoardRow::for_ticket(claim));
             }
         }
         for row in &mut items {
@@ -133,7 +134,7 @@ impl Request {
         }
         containers.sort_by(|a, b| a.id.cmp(&b.id));
         items.sort_by_key(|row| row.state);
-        Ok(Shown { containers, by_state: Tally::by_state(&counted), items, inbox: 0 })
+        Ok(BoardView { containers, by_state: Tally::by_state(&counted), items, inbox: 0 })
     }
 
     /// Returns the artifacts that count as work, with their states. With `--in`, they are limited
@@ -144,11 +145,11 @@ impl Request {
         catalog: &'a Catalog,
         claims: &'a BTreeMap<Id, Slot>,
     ) -> Result<Board<'a>> {
-        let hierarchy = catalog.family();
+        let hierarchy = catalog.hierarchy();
         let mut is_inside = vec![self.container.is_none(); catalog.all().len()];
         if let Some(id) = &self.container {
             let at = catalog.position(id).ok_or_else(|| id.not_found())?;
-            hierarchy.below(at).into_iter().chain([at]).for_each(|at| is_inside[at] = true);
+            hierarchy.descendants(at).into_iter().chain([at]).for_each(|at| is_inside[at] = true);
         }
         let kinds = snapshot.meta().settings().work_kinds();
         // An artifact of another kind, such as a draft note, is work only if someone treats it so.
@@ -170,10 +171,10 @@ impl Request {
     }
 }
 
-impl Container {
+impl ContainerProgress {
     /// Returns the item's progress as a container, or `None` if it is plain work with no parts.
-    fn from_item(catalog: &Catalog, item: &Item) -> Option<Self> {
-        let state = item.standing.state();
+    fn from_item(catalog: &Catalog, item: &BoardItem) -> Option<Self> {
+        let state = item.work_state.state();
         let (done, total) = work_state::progress(catalog, item.at);
         if total == 0 && state != State::Open {
             return None;
@@ -189,12 +190,12 @@ impl Container {
     }
 }
 
-impl Row {
+impl BoardRow {
     /// Returns the row of an artifact, without the details of its claim, which `add_claim` adds.
-    fn from_item(catalog: &Catalog, item: &Item, waits: &Waits) -> Self {
+    fn from_item(catalog: &Catalog, item: &BoardItem, waits: &Waits) -> Self {
         let id = item.summary.id().clone();
-        let state = item.standing.state();
-        let reason = match &item.standing {
+        let state = item.work_state.state();
+        let reason = match &item.work_state {
             WorkState::Claimed(_) => None,
             work_state => reason(catalog, item.at, work_state),
         };
@@ -247,8 +248,8 @@ impl Row {
 }
 
 /// Returns a container's progress bar, followed by its counts.
-pub fn progress(container: &Container) -> Styled {
-    let Container { done, dropped, total, .. } = *container;
+pub fn progress_bar(container: &ContainerProgress) -> Styled {
+    let ContainerProgress { done, dropped, total, .. } = *container;
     let filled = done * 10 / total.max(1);
     let bar = Tone::Good.on("█".repeat(filled)) + Tone::Faint.on("░".repeat(10 - filled));
     let dropped = (dropped > 0).then(|| format!(", {dropped} dropped"));
@@ -257,19 +258,20 @@ pub fn progress(container: &Container) -> Styled {
 
 /// Returns the text beside a row: who has claimed the work and when they were last heard from, or
 /// why nobody has it.
-pub fn why(row: &Row, seconds_silent: Option<i64>) -> String {
+pub fn row_detail(row: &BoardRow, seconds_silent: Option<i64>) -> String {
     let holder = row.holder.as_ref().zip(seconds_silent);
-    let heard = holder.map(|(holder, silent)| format!("{holder}, heard {} ago", span(silent)));
+    let heard =
+        holder.map(|(holder, silent)| format!("{holder}, heard {} ago", format_span(silent)));
     joined(heard.into_iter().chain(row.reason.clone()), ": ")
 }
 
-renders!(Shown, |board, out| {
+renders!(BoardView, |board, out| {
     const MAX_ROWS: usize = 20;
     let unfinished = board.containers.iter().filter(|container| container.state != State::Done);
     let finished = board.containers.iter().rev().filter(|container| container.state == State::Done);
     for container in unfinished.take(MAX_ROWS).chain(finished.take(3)) {
-        let Container { id, title, .. } = container;
-        out.hanging(Tone::Name.on(id) + "  " + progress(container) + "  ", title);
+        let ContainerProgress { id, title, .. } = container;
+        out.hanging(Tone::Name.on(id) + "  " + progress_bar(container) + "  ", title);
     }
     let counts =
         list(board.by_state.counts.iter().map(|(state, count)| format!("{count} {state}")));
@@ -282,7 +284,7 @@ renders!(Shown, |board, out| {
                 Tone::Name.on(&row.id),
                 format!("P{}", row.priority).into(),
                 shorten(&row.title, 40).into(),
-                Tone::Faint.on(shorten(&why(row, row.seconds_silent), 200)),
+                Tone::Faint.on(shorten(&row_detail(row, row.seconds_silent), 200)),
             ]
         });
         out.line("");

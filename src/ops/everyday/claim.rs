@@ -1,18 +1,18 @@
 //! The `claim` command, which takes or renews the claims on some IDs: on all of them, or on none.
 
-use crate::ledger::partial_catalog::{Question, catalog_for};
+use crate::ledger::partial_catalog::{CatalogQuestion, catalog_for};
 use crate::model::id::MAX_TICKET_LENGTH;
 use crate::model::thread::CommentKind;
 use crate::model::work::State;
 use crate::model::{Artifact, Claim, yaml};
 use crate::operation::prelude::*;
-use crate::plan::hierarchy::containers_named;
+use crate::plan::hierarchy::declared_containers;
 use crate::plan::rules::LedgerView;
 use crate::plan::work_state::{self, StateRules};
 use crate::plan::{ArtifactSummary, Catalog};
 use crate::services::grant_claim::{
-    ClaimTerms, Granted, Ids, check_files_are_free, grant_with_note, granted, usual_ending,
-    warn_if_files_are_held,
+    ClaimTerms, Granted, Ids, check_files_are_free, grant_with_note, print_granted, usual_ending,
+    warn_if_files_are_claimed,
 };
 use crate::services::{grant_claim, path_arguments};
 
@@ -65,7 +65,7 @@ impl Operation for Request {
         let files = if self.files.is_empty() {
             Vec::new()
         } else {
-            path_arguments::from_top(cx, &self.files)?
+            path_arguments::relative_to_root(cx, &self.files)?
         };
 
         let first_id = self.ids.first(cx)?;
@@ -76,7 +76,8 @@ impl Operation for Request {
         let release = written.answer.iter().fold(release, |release, claim| release.on(&claim.id));
         let claims = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let who = cx.identity(self.acting.agent.as_ref())?;
-        let next = release.flag(usual_ending(&written.after)).with_any("agent", who.given_name());
+        let next =
+            release.flag(usual_ending(&written.after)).with_any("agent", who.explicit_name());
         Ok(Answer::new(Claimed { first, claims }, next).with_warnings_as_hints())
     }
 }
@@ -88,7 +89,7 @@ impl PortableWrite for Request {
     /// Grants or renews the claim on each ID, and warns of newly claimed work that is not ready.
     /// The commit is a renewal only if every claim was renewed.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Granted>>> {
-        let ids = self.ids.in_ledger(edit.ledger())?;
+        let ids = self.ids.resolve(edit.ledger())?;
         let mut claims = Vec::new();
         let mut outcomes = Vec::new();
         let mut newly_claimed = Vec::new();
@@ -185,32 +186,32 @@ fn check_ticket(edit: &mut LedgerEdit, id: &Id) -> Result<()> {
 fn warn_unless_ready(edit: &mut LedgerEdit, artifacts: &[Artifact]) -> Result<()> {
     let may_wait = |artifact: &Artifact| {
         let record = artifact.record();
-        containers_named(record).next().is_some()
+        declared_containers(record).next().is_some()
             || record.links.iter().any(|link| link.relation.is_blocking())
     };
     // A claim should stay quick, so no more of the catalog is read than is needed. Most work has no
     // container and no blocking link, and needs none of it.
     let catalog = match artifacts {
         _ if !artifacts.iter().any(may_wait) => {
-            Catalog::new(artifacts.iter().map(ArtifactSummary::of).collect(), Vec::new())
+            Catalog::new(artifacts.iter().map(ArtifactSummary::new).collect(), Vec::new())
         }
-        [artifact] => catalog_for(edit.ledger(), artifact, &[Question::Waits])?,
+        [artifact] => catalog_for(edit.ledger(), artifact, &[CatalogQuestion::Waits])?,
         _ => edit.ledger().catalog()?,
     };
     let positions: Vec<usize> =
         artifacts.iter().filter_map(|artifact| catalog.position(artifact.id())).collect();
     let work_states =
-        work_state::of(&catalog, &Default::default(), &positions, StateRules::default());
+        work_state::for_positions(&catalog, &Default::default(), &positions, StateRules::default());
     for (at, work_state) in positions.into_iter().zip(work_states) {
         if matches!(work_state.state(), State::Review | State::Held | State::Blocked) {
             edit.warn(format!("{} is not ready: {work_state}", catalog.all()[at].id()));
         }
     }
-    artifacts.iter().try_for_each(|artifact| warn_if_files_are_held(edit, artifact))
+    artifacts.iter().try_for_each(|artifact| warn_if_files_are_claimed(edit, artifact))
 }
 
 renders!(Claimed, |claimed, out| {
     for claim in std::iter::once(&claimed.first).chain(claimed.claims.iter().skip(1)) {
-        granted(out, claim);
+        print_granted(out, claim);
     }
 });

@@ -1,7 +1,7 @@
 //! The `get` command, which shows one artifact in full, with its links, its work state and its
 //! thread.
 
-use crate::ledger::partial_catalog::{Question, catalog_for};
+use crate::ledger::partial_catalog::{CatalogQuestion, catalog_for};
 use crate::ledger::{Snapshot, versions};
 use crate::model::text::sample;
 use crate::model::thread::Comment;
@@ -16,8 +16,8 @@ use crate::plan::discussion::Annotation;
 use crate::plan::gate::will_supersede;
 use crate::plan::landing::WaitReason;
 use crate::plan::{ArtifactSummary, Catalog, score, text_digests};
-use crate::runner::queue::{self, Look};
-use crate::services::submission::whereabouts;
+use crate::runner::queue::{self, CodeLookup};
+use crate::services::submission::describe_location;
 use crate::services::threads;
 use crate::services::work_facts::{WorkFacts, phrase};
 use crate::terminal::{Screen, annotated_body, status, thread};
@@ -48,7 +48,7 @@ pub struct Backlink {
 
 /// The outcome of `get`: an artifact, with all that is derived about it.
 #[derive(Serialize)]
-pub struct Got {
+pub struct ArtifactView {
     #[serde(flatten)]
     names: IdKeys,
     slug: Option<String>,
@@ -107,43 +107,47 @@ impl Operation for Request {
         .tool(Toolset::Core, Effect::Reads, "Read an artifact with its links, holder and revision.")
         .only_looks()
         .asks("Show");
-    type Outcome = Got;
+    type Outcome = ArtifactView;
 
     /// Shows the artifact with any unrecorded edits, or as it was at `--at`. Reading the current
     /// version is remembered, as the base of the caller's next update or approval.
-    fn run(&self, cx: &Context) -> Result<Answer<Got>> {
+    fn run(&self, cx: &Context) -> Result<Answer<ArtifactView>> {
         let id = &self.id;
         let (snapshot, now, version) = self.load_version(cx)?;
-        if let Some(fault) = &version.fault {
+        if let Some(fault) = &version.error {
             cx.warn(format!("{fault}; this is the ledger's version"));
         }
         let artifact = &version.artifact;
-        let mut catalog =
-            catalog_for(&snapshot, artifact, &[Question::Score, Question::Waits, Question::Parts])?;
+        let mut catalog = catalog_for(
+            &snapshot,
+            artifact,
+            &[CatalogQuestion::Score, CatalogQuestion::Waits, CatalogQuestion::Parts],
+        )?;
         let submission = version.stored.artifact.record().in_review().filter(|_| self.at.is_none());
         let wait = if submission.is_some() { find_wait(cx, &snapshot, id)? } else { None };
-        let work = WorkFacts::of(&snapshot, &mut catalog, id, now)?.waiting(wait.as_ref());
+        let work =
+            WorkFacts::load(&snapshot, &mut catalog, id, now)?.with_wait_reason(wait.as_ref());
         if self.at.is_none() {
-            let seen = LastSeen::by(cx, &cx.identity(self.agent.as_ref())?);
+            let seen = LastSeen::for_caller(cx, &cx.identity(self.agent.as_ref())?);
             seen.note(&artifact.path, artifact.body());
             seen.note_read(&version.stored.artifact);
         }
         let is_stored = |name: &str| Ok(snapshot.picture(name)?.is_some());
-        pictures::missing(&version.stored.artifact, is_stored)?
+        pictures::missing_pictures_warning(&version.stored.artifact, is_stored)?
             .into_iter()
             .for_each(|warning| cx.warn(warning));
         catalog.overlay(artifact);
         if let Some(template) = snapshot.template_of(artifact.record())? {
-            catalog.judge_by(&template, artifact);
+            catalog.apply_template(&template, artifact);
         }
         let summary = catalog.get(id).ok_or_else(|| id.not_found())?;
-        let view = Got {
+        let view = ArtifactView {
             comments: threads::latest(cx, &snapshot, id)?,
             open_comments: Annotation::all(artifact.body(), &snapshot.thread(id)?),
             revision: version.stored.revision.clone(),
             unrecorded_edits: version.unrecorded,
             is_raw: self.is_raw,
-            ..Got::of(&snapshot, &catalog, artifact, &version.stored.artifact, work, now)?
+            ..ArtifactView::new(&snapshot, &catalog, artifact, &version.stored.artifact, work, now)?
         };
         let next = match self.at {
             Some(_) => step("diff").on(id).with("from", &version.stored.revision),
@@ -157,16 +161,16 @@ impl Operation for Request {
 fn find_wait(cx: &Context, snapshot: &Snapshot, id: &Id) -> Result<Option<WaitReason>> {
     let catalog = snapshot.catalog()?;
     let mut waits =
-        queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |submission| {
+        queue::waits_to_show(cx, snapshot, &catalog, CodeLookup::IfReachable, |submission| {
             submission.id == *id
         })?;
     Ok(waits.remove(id))
 }
 
-impl Got {
+impl ArtifactView {
     /// Builds the view of an artifact, but leaves its thread and its revision empty. `stored` is
     /// the ledger's version, and `artifact` is that version with any unrecorded edits.
-    pub fn of(
+    pub fn new(
         snapshot: &Snapshot,
         catalog: &Catalog,
         artifact: &Artifact,
@@ -180,18 +184,20 @@ impl Got {
         let record = summary.record;
         Ok(Self {
             names: IdKeys::new(id),
-            slug: artifact.text("slug"),
+            slug: artifact.header_text("slug"),
             kind: record.kind_name().to_owned(),
             status: record.status,
             title: record.title,
             depth: record.depth,
-            author: artifact.text("author"),
+            author: artifact.header_text("author"),
             parent_epic: record.parent_epic,
             valid_until: record.valid_until,
             r_eff,
             r_eff_score: r_eff,
-            created_at: artifact.text("created_at"),
-            updated_at: artifact.text("updated_at").or_else(|| artifact.text("created_at")),
+            created_at: artifact.header_text("created_at"),
+            updated_at: artifact
+                .header_text("updated_at")
+                .or_else(|| artifact.header_text("created_at")),
             written: record.created_at,
             decided_at: record.decided_at,
             deciders: record.deciders,
@@ -201,7 +207,7 @@ impl Got {
             will_supersede: will_supersede(artifact),
             open_comments: Vec::new(),
             is_raw: false,
-            superseded_by: artifact.text("superseded_by"),
+            superseded_by: artifact.header_text("superseded_by"),
             imported_id: record.imported_id,
             tags: record.tags,
             links: record.links,
@@ -281,11 +287,11 @@ impl Request {
             let message = format!("there was no {id} at {time}");
             return Err(Error::new(ErrorCode::NotFound, message, step("log").on(id)).with("id", id));
         };
-        Ok((past, time, WorktreeView::of(stored)))
+        Ok((past, time, WorktreeView::unedited(stored)))
     }
 }
 
-renders!(Got, |view, out| {
+renders!(ArtifactView, |view, out| {
     match out.screen {
         Some(screen) => render_terminal_header(out, view, screen),
         None => render_plain_header(out, view),
@@ -309,12 +315,12 @@ renders!(Got, |view, out| {
 
 /// Prints the compact header for a terminal: the title, one line of status and dates, and the
 /// artifact's container and parts.
-fn render_terminal_header(out: &mut TextOutput, view: &Got, screen: Screen) {
+fn render_terminal_header(out: &mut TextOutput, view: &ArtifactView, screen: Screen) {
     out.hanging(Tone::Name.on(&view.names.id) + "  ", Tone::Strong.on(&view.title));
     let work = view.work.state.map(|state| {
         let priority = format!("priority {}", view.work.priority);
         Styled::dotted([
-            Tone::of_state(state).on(phrase(state, view.work.reason.as_deref())),
+            Tone::for_state(state).on(phrase(state, view.work.reason.as_deref())),
             priority.into(),
         ])
     });
@@ -335,8 +341,8 @@ fn render_terminal_header(out: &mut TextOutput, view: &Got, screen: Screen) {
 }
 
 /// Prints the header for a pipe or an agent: the title, and then one labelled fact on each line.
-fn render_plain_header(out: &mut TextOutput, view: &Got) {
-    let Got { kind, depth, r_eff, revision, .. } = view;
+fn render_plain_header(out: &mut TextOutput, view: &ArtifactView) {
+    let ArtifactView { kind, depth, r_eff, revision, .. } = view;
     let status = status(&view.status, view.rejected, view.amended);
     out.heading(format_args!("{}: {}", view.names.id, view.title));
     match view.is_plain_task() {
@@ -361,7 +367,7 @@ fn render_plain_header(out: &mut TextOutput, view: &Got) {
 
 /// Prints a labelled line for each of the artifact's other fields that has a value, such as its
 /// approvals, links and claim.
-fn render_fields(out: &mut TextOutput, view: &Got) {
+fn render_fields(out: &mut TextOutput, view: &ArtifactView) {
     let amended = view.amended.then(|| step("diff").on(&view.names.id).flag("since-accepted"));
     out.items("Amended since it was accepted; see", amended);
     out.items(
@@ -395,5 +401,5 @@ fn render_fields(out: &mut TextOutput, view: &Got) {
     }
     let deliveries =
         view.done.as_deref().into_iter().chain(&view.work.review).chain(&view.work.sent_back);
-    out.items("Code", deliveries.filter_map(whereabouts));
+    out.items("Code", deliveries.filter_map(describe_location));
 }

@@ -5,9 +5,9 @@ use crate::ledger::Snapshot;
 use crate::model::Agent;
 use crate::operation::prelude::*;
 use crate::plan::Catalog;
-use crate::plan::inbox::{self, Item};
+use crate::plan::inbox::{self, InboxItem};
 use crate::plan::landing::Waits;
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -21,7 +21,7 @@ pub struct Request {
 pub struct Inbox {
     agent: Agent,
     count: usize,
-    items: Vec<Item>,
+    items: Vec<InboxItem>,
 }
 
 impl Operation for Request {
@@ -35,7 +35,8 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         let agent = cx.identity(self.agent.as_ref())?.name;
         let catalog = cx.catalog(&snapshot)?;
-        let waits = queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let waits =
+            queue::waits_to_show(cx, &snapshot, &catalog, CodeLookup::IfReachable, |_| true)?;
         let items = items(cx, &snapshot, &catalog, &waits, self.agent.as_ref())?;
         Ok(Answer::without_next_step(Inbox { agent, count: items.len(), items }))
     }
@@ -43,13 +44,13 @@ impl Operation for Request {
 
 /// Returns the caller's inbox items, as far as this clone can tell without asking the remote about
 /// submitted code.
-pub fn items_at_hand(
+pub fn items_without_fetching(
     cx: &Context,
     snapshot: &Snapshot,
     catalog: &Catalog,
     agent: Option<&Agent>,
-) -> Result<Vec<Item>> {
-    let waits = queue::waits_to_show(cx, snapshot, catalog, Look::Locally, |_| true)?;
+) -> Result<Vec<InboxItem>> {
+    let waits = queue::waits_to_show(cx, snapshot, catalog, CodeLookup::Locally, |_| true)?;
     items(cx, snapshot, catalog, &waits, agent)
 }
 
@@ -61,9 +62,16 @@ pub fn items(
     catalog: &Catalog,
     waits: &Waits,
     agent: Option<&Agent>,
-) -> Result<Vec<Item>> {
+) -> Result<Vec<InboxItem>> {
     let who = cx.identity(agent)?;
-    inbox::of(&who.name, who.given_name(), snapshot, catalog, &snapshot.thread_summaries()?, waits)
+    inbox::items_for(
+        &who.name,
+        who.explicit_name(),
+        snapshot,
+        catalog,
+        &snapshot.thread_summaries()?,
+        waits,
+    )
 }
 
 /// Prints how many items are in the inbox, unless it is empty.
@@ -75,7 +83,7 @@ renders!(Inbox, |inbox, out| {
     if inbox.items.is_empty() {
         say!(out, "Nothing needs {}.", inbox.agent);
     }
-    for Item { id, title, what, from, since, next_action, .. } in &inbox.items {
+    for InboxItem { id, title, what, from, since, next_action, .. } in &inbox.items {
         let when = out.screen.map_or(since.to_string(), |screen| screen.age(*since));
         out.hanging(Tone::Name.on(id) + "  ", Tone::Strong.on(title));
         out.hanging("  ", Styled::dotted([format!("{from} {what}").into(), Tone::Faint.on(when)]));

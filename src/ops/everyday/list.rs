@@ -16,7 +16,7 @@ use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
 use crate::plan::work_state::{self, WorkState};
 use crate::plan::{Catalog, urgency};
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 use crate::services::filter::Filter;
 use crate::services::path_arguments;
 use crate::services::work_facts::{reason, with_wait};
@@ -62,7 +62,7 @@ keywords! {
 
 /// One artifact in the output of `list`.
 #[derive(Serialize)]
-pub struct Row {
+pub struct ArtifactRow {
     #[serde(flatten)]
     pub names: IdKeys,
     pub kind: String,
@@ -96,7 +96,7 @@ pub struct Row {
 /// The outcome of `list`.
 #[derive(Serialize)]
 pub struct Listed {
-    pub artifacts: Vec<Row>,
+    pub artifacts: Vec<ArtifactRow>,
     total: usize,
 }
 
@@ -115,14 +115,14 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Listed>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
-        let mut artifacts = self.of(cx, &snapshot, &catalog)?;
+        let mut artifacts = self.matching_rows(cx, &snapshot, &catalog)?;
         let submitted: HashSet<&Id> = artifacts
             .iter()
             .filter(|row| row.commit.is_some() || row.state == Some(State::Review))
             .map(|row| &row.names.id)
             .collect();
         let waits =
-            queue::waits_to_show(cx, &snapshot, &catalog, Look::IfReachable, |submission| {
+            queue::waits_to_show(cx, &snapshot, &catalog, CodeLookup::IfReachable, |submission| {
                 submitted.contains(&submission.id)
             })?;
         artifacts.iter_mut().for_each(|row| row.note_wait(&waits));
@@ -134,14 +134,19 @@ impl Operation for Request {
 impl Request {
     /// Returns the rows of the artifacts that pass every filter, sorted as the request asks. Warns
     /// if `--since` leaves out artifacts that have no date.
-    pub fn of(&self, cx: &Context, snapshot: &Snapshot, catalog: &Catalog) -> Result<Vec<Row>> {
-        let passes_filter = self.filter.test(catalog)?;
+    pub fn matching_rows(
+        &self,
+        cx: &Context,
+        snapshot: &Snapshot,
+        catalog: &Catalog,
+    ) -> Result<Vec<ArtifactRow>> {
+        let passes_filter = self.filter.predicate(catalog)?;
         let paths = self.file_patterns(cx)?;
         let since = self.since.map(|since| since.earliest(cx.now()));
         let mut artifacts = Vec::new();
         let mut undated = 0;
         for (at, work_state) in
-            work_state::of_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
+            work_state::for_all(catalog, &snapshot.claims(cx.now())?).iter().enumerate()
         {
             let record = &catalog.all()[at].record;
             let state = work_state.as_ref().map(WorkState::state);
@@ -155,7 +160,7 @@ impl Request {
             let latest = record.created_at.max(record.decided_at);
             undated += usize::from(since.is_some() && latest.is_none());
             if latest >= since {
-                artifacts.push(Row::of(cx, catalog, at, work_state.as_ref()));
+                artifacts.push(ArtifactRow::new(cx, catalog, at, work_state.as_ref()));
             }
         }
         if undated > 0 {
@@ -170,7 +175,7 @@ impl Request {
         if self.file.is_empty() {
             return Ok(None);
         }
-        let paths = path_arguments::from_top(cx, &self.file)?;
+        let paths = path_arguments::relative_to_root(cx, &self.file)?;
         Ok(Some(paths.iter().map(|path| Pattern::new(path)).collect()))
     }
 
@@ -189,7 +194,7 @@ impl Request {
         let record = &summary.record;
         let is_closed =
             record.status.is_terminal() || (record.is(Kind::Task) && record.done.is_some());
-        let listed = Pattern::readings_of_all(&summary.files);
+        let listed = Pattern::from_list(&summary.files);
         (!is_closed || self.filter.status.is_some())
             && listed.iter().any(|listed| paths.iter().any(|path| listed.touches(path)))
     }
@@ -201,10 +206,10 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
     Ok(vec![String::deserialize(deserializer)?])
 }
 
-impl Row {
+impl ArtifactRow {
     /// Returns the row of the artifact at position `at` of the catalog. `note_wait` adds why it
     /// cannot land.
-    pub fn of(cx: &Context, catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
+    pub fn new(cx: &Context, catalog: &Catalog, at: usize, work_state: Option<&WorkState>) -> Self {
         let ArtifactSummary { record, is_amended, .. } = &catalog.all()[at];
         Self {
             names: IdKeys::for_list_row(&record.id, &cx.invocation.caller),
@@ -248,7 +253,7 @@ impl Row {
 
 /// Sorts rows that are in the order of their IDs. Ties keep that order, and rows with no date go
 /// last.
-fn sort(rows: &mut [Row], order: Order) {
+fn sort(rows: &mut [ArtifactRow], order: Order) {
     match order {
         Order::Id => {}
         Order::Title => rows.sort_by_cached_key(|row| folded(&row.title)),
@@ -292,7 +297,7 @@ impl Render for Listed {
 
 /// Returns a row's cells for output that is not to a terminal, which has every column and exact
 /// dates.
-fn plain_cells(row: &Row) -> [Styled; 7] {
+fn plain_cells(row: &ArtifactRow) -> [Styled; 7] {
     let day = |time: Option<Time>| cell(&time.map(Time::day)).into();
     [
         (&row.names.id).into(),
@@ -307,7 +312,7 @@ fn plain_cells(row: &Row) -> [Styled; 7] {
 
 /// Returns the title, followed by a faint note on why the work is held, ready again or waiting to
 /// land.
-fn title_with_note(row: &Row) -> Styled {
+fn title_with_note(row: &ArtifactRow) -> Styled {
     let note = match row.state {
         Some(State::Ready | State::Held) => row.reason.clone(),
         Some(State::Review) => row.waits.as_ref().map(|why| format!("waits: {why}")),

@@ -6,8 +6,8 @@ use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::operation::reply::{IdKeys, WarningShape};
-use crate::plan::evidence::Fields;
-use crate::plan::hierarchy::{containers_named, is_containment};
+use crate::plan::evidence::EvidenceFields;
+use crate::plan::hierarchy::{declared_containers, is_containment};
 use crate::plan::outline::Outline;
 use crate::plan::similar_titles::{self, Similar};
 use crate::services::grant_claim::{ClaimTerms, Granted, grant};
@@ -86,7 +86,7 @@ pub struct Created {
 
 /// Returns the artifacts of `kind` whose titles are similar to `title`.
 pub fn similar_to(snapshot: &Snapshot, kind: Kind, title: &Title) -> Result<Vec<Similar>> {
-    Ok(similar_titles::to_title(title.as_str(), snapshot.titles_of(kind)?))
+    Ok(similar_titles::closest_to(title.as_str(), snapshot.titles_of(kind)?))
 }
 
 /// A draft that `new --offline` has kept as a working file. It has no number until `sync` gives it
@@ -105,7 +105,7 @@ pub struct Drafted {
 /// The outcome of `new`.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum New {
+pub enum NewOutcome {
     Created(Box<Created>),
     Drafted(Drafted),
 }
@@ -119,7 +119,7 @@ impl Operation for Request {
                 "new rfc \"Token rotation\" --parent PRD-001 --claim",
             ])
             .tool(Toolset::Core, Effect::Adds, "Create a numbered draft and its working file.");
-    type Outcome = New;
+    type Outcome = NewOutcome;
 
     fn read_input(&mut self, invocation: &Invocation) -> Result<()> {
         input::expand_body(invocation, &mut self.body)
@@ -127,9 +127,9 @@ impl Operation for Request {
 
     /// Creates the artifact. If that needs the remote and `--offline` was given, keeps it as an
     /// unnumbered draft instead.
-    fn run(&self, cx: &Context) -> Result<Answer<New>> {
+    fn run(&self, cx: &Context) -> Result<Answer<NewOutcome>> {
         match self.create(cx) {
-            Ok((answer, _)) => Ok(answer.map(|created| New::Created(Box::new(created)))),
+            Ok((answer, _)) => Ok(answer.map(|created| NewOutcome::Created(Box::new(created)))),
             Err(error) if !error.needs_remote() || self.dry_run => Err(error),
             Err(_) if cx.store.options.offline => self.keep_as_draft(cx),
             Err(error) => {
@@ -182,7 +182,7 @@ impl Request {
 
     /// Writes the artifact to a working file without a number, for `sync` to add to the ledger
     /// later.
-    fn keep_as_draft(&self, cx: &Context) -> Result<Answer<New>> {
+    fn keep_as_draft(&self, cx: &Context) -> Result<Answer<NewOutcome>> {
         if self.claim {
             return Err(Error::invalid("a claim needs the remote, and a draft has no ID to claim")
                 .fix("run it without --claim"));
@@ -196,7 +196,7 @@ impl Request {
         let drafted = Drafted { id: None, draft: true, kind, title: title.to_string(), path, body };
         Ok(Answer {
             warnings: WarningShape::Similar(similar),
-            ..Answer::new(New::Drafted(drafted), next)
+            ..Answer::new(NewOutcome::Drafted(drafted), next)
         })
     }
 
@@ -229,12 +229,13 @@ impl Request {
         while self.claim && is_next_claimed(edit, kind)? {
             edit.tx.take_id(kind)?;
         }
-        let mut artifact = edit.draft(unimported, kind, title, self.depth, self.body.as_deref())?;
-        pictures.show_in(edit.tx, &mut artifact)?;
+        let mut artifact =
+            edit.new_draft(unimported, kind, title, self.depth, self.body.as_deref())?;
+        pictures.store_for(edit.tx, &mut artifact)?;
         let id = artifact.id().clone();
         edit.mark_seen(&artifact.path, artifact.body());
         if kind == Kind::Evidence && self.body.is_some() {
-            let (_, faults) = Fields::read(&Outline::of(artifact.body()));
+            let (_, faults) = EvidenceFields::read(&Outline::parse(artifact.body()));
             for (_, fault) in faults {
                 edit.warn(format!("{id}: {fault}"));
             }
@@ -285,14 +286,14 @@ impl Request {
             && artifact.record().is(Kind::Task)
         {
             let source = edit.ledger().require(source)?.artifact;
-            let container = containers_named(source.record())
+            let container = declared_containers(source.record())
                 .find(|id| edit.ledger().exists(id).unwrap_or(false));
             artifact.set("part_of", container)?;
         }
         self.placement.apply(edit, artifact)?;
         // Nothing links to a new artifact yet, so a cycle can only pass through its container.
         let record = artifact.record();
-        let is_inside = containers_named(record).next().is_some();
+        let is_inside = declared_containers(record).next().is_some();
         let has_dependencies = record
             .links
             .iter()
@@ -334,7 +335,7 @@ pub struct NewArtifact {
 
 /// Whether another agent has claimed the next ID of `kind`, before any artifact has that ID.
 fn is_next_claimed(edit: &LedgerEdit, kind: Kind) -> Result<bool> {
-    let id = edit.tx.meta.clone().take(kind)?;
+    let id = edit.tx.meta.clone().allocate_id(kind)?;
     Ok(edit.slot(&id)?.check_release(&id, &edit.who(), false).is_err())
 }
 
@@ -355,9 +356,9 @@ renders!(Created, |created, out| {
     }
 });
 
-renders!(New, |outcome, out| match outcome {
-    New::Created(created) => created.render(out),
-    New::Drafted(drafted) => {
+renders!(NewOutcome, |outcome, out| match outcome {
+    NewOutcome::Created(created) => created.render(out),
+    NewOutcome::Drafted(drafted) => {
         say!(out, "Drafted: {} (it has no number yet)", drafted.path);
         say!(out, "   Kind: {}", drafted.kind);
         say!(out, "  Title: {}", drafted.title);

@@ -9,7 +9,7 @@ use crate::model::text::{sample, short_hash};
 use crate::model::{Artifact, Kind, Time};
 use crate::operation::prelude::*;
 use crate::plan::ArtifactSummary;
-use crate::plan::drift::{Changes, CodeChange};
+use crate::plan::drift::{CodeChange, CommitsByPath};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -80,10 +80,10 @@ impl Operation for Request {
             cx.warn("this clone is shallow, so its oldest commit stands for all before it: git fetch --unshallow");
         }
 
-        let changes = Changes::new(&commits);
+        let changes = CommitsByPath::new(&commits);
         let mut drifted = Vec::new();
         for Baseline { summary, time, commit } in &baselines {
-            let mut commits = changes.to(&summary.files, *time);
+            let mut commits = changes.touching(&summary.files, *time);
             // The commits are newest first, so once one is in the baseline's history, so are the
             // rest.
             let was_in_baseline = |change: &CodeChange| {
@@ -124,7 +124,7 @@ fn find_baselines<'c>(
     let mut undated = HashMap::new();
     for summary in decisions {
         let artifact = snapshot.artifact_at(&summary.path)?;
-        let commit = artifact.text("code_commit").and_then(|hash| ObjectId::from_hex(&hash));
+        let commit = artifact.header_text("code_commit").and_then(|hash| ObjectId::from_hex(&hash));
         match accepted_or_renewed_at(&artifact) {
             Some(time) => dated.push(Baseline { summary, time, commit }),
             None => _ = undated.insert(summary.id(), summary),
@@ -137,7 +137,7 @@ fn find_baselines<'c>(
         if undated.is_empty() {
             break;
         }
-        let revision = recorded?.revision;
+        let revision = recorded?.info;
         let Some(event) = &revision.event else { continue };
         let may_set_status =
             [Action::Activate, Action::Extend, Action::Import, Action::Join, Action::New]
@@ -158,7 +158,10 @@ fn find_baselines<'c>(
 
 /// Returns when the decision was accepted or last renewed, whichever is later, if its header says.
 fn accepted_or_renewed_at(artifact: &Artifact) -> Option<Time> {
-    artifact.text("renewed_at").and_then(|time| time.parse().ok()).max(artifact.record().decided_at)
+    artifact
+        .header_text("renewed_at")
+        .and_then(|time| time.parse().ok())
+        .max(artifact.record().decided_at)
 }
 
 renders!(Drift, |drift, out| {

@@ -160,7 +160,7 @@ impl Operation for List {
             revoked_at: key.revoked_at,
         });
         let next = if trust.has_keys() { Hint::default() } else { add_key_step() };
-        Ok(Answer::new(Keys { root: trust.root(), keys: rows.collect() }, next))
+        Ok(Answer::new(Keys { root: trust.first_key_fingerprint(), keys: rows.collect() }, next))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::operation::prelude::*;
 use crate::pages::history::History;
-use crate::pages::templates::{Place, Templates};
+use crate::pages::templates::{PageLocation, Templates};
 use crate::pages::timeline;
 use crate::sys::replace_file;
 
@@ -35,9 +35,9 @@ impl Operation for Request {
         let history = History::read(&snapshot, now, false)?;
         let templates = Templates::new(cx, None)?;
         let claims = history.claims.len();
-        let html = timeline::render(&templates, Place::Alone, &catalog, history)?;
+        let html = timeline::render(&templates, PageLocation::Alone, &catalog, history)?;
         let written_to = self.output.display().to_string();
-        replace_file(&cx.resolve(&self.output), html.as_bytes())
+        replace_file(&cx.resolve_path(&self.output), html.as_bytes())
             .map_err(|error| Error::unusable_file(format_args!("write {written_to}"), error))?;
         let next = format!("open {} in a browser", shell_words::quote(&written_to));
         Ok(Answer::new(ReportWritten { written_to, claims, artifacts: catalog.all().len() }, next))

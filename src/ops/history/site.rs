@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
-use crate::pages::edition::Edition;
-use crate::pages::history::{History, Story};
-use crate::pages::templates::{ASSETS, Place, Templates};
+use crate::pages::edition::PageData;
+use crate::pages::history::{ArtifactHistory, History};
+use crate::pages::templates::{ASSETS, PageLocation, Templates};
 use crate::pages::{artifact, board, index, timeline};
 use crate::services::output_folder::{Changes, OutputFolder, SITE_LIST};
 
@@ -37,13 +37,14 @@ impl Operation for Request {
     /// a file that forgeplan did not write, or that was edited, was in the way.
     fn run(&self, cx: &Context) -> Result<Answer<SiteWritten>> {
         let snapshot = cx.read()?;
-        let edition = Edition::of(cx, &snapshot)?;
+        let edition = PageData::load(cx, &snapshot)?;
         let catalog = &edition.catalog;
-        Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+        Refresher::new(cx).warn_of_edits(&snapshot, catalog.all())?;
 
         let written_to = self.output.display().to_string();
         let fail = |error| Error::unusable_file(format_args!("write to {written_to}"), error);
-        let mut folder = OutputFolder::open(&cx.resolve(&self.output), SITE_LIST).map_err(fail)?;
+        let mut folder =
+            OutputFolder::open(&cx.resolve_path(&self.output), SITE_LIST).map_err(fail)?;
         write_pages(&edition, &mut |path, text| folder.write(path, text.as_bytes()).map_err(fail))?;
         let changes = folder.finish().map_err(fail)?;
 
@@ -57,34 +58,44 @@ impl Operation for Request {
 
 /// Renders every file of the site, and passes each to `write` with its path: the assets, the search
 /// words, the index, the board, the timeline, and a page for each artifact.
-fn write_pages(edition: &Edition, write: &mut dyn FnMut(&str, String) -> Result<()>) -> Result<()> {
+fn write_pages(
+    edition: &PageData,
+    write: &mut dyn FnMut(&str, String) -> Result<()>,
+) -> Result<()> {
     /// An artifact's page, with its history.
     #[derive(Serialize)]
     struct WithHistory<'e> {
         #[serde(flatten)]
-        page: artifact::Page<'e>,
-        history: Story,
+        page: artifact::ArtifactPage<'e>,
+        history: ArtifactHistory,
     }
-    let Edition { cx, snapshot, catalog, now, .. } = edition;
+    let PageData { cx, snapshot, catalog, now, .. } = edition;
     let templates = Templates::new(cx, None)?;
     for (name, text) in ASSETS {
         write(name, (*text).to_owned())?;
     }
-    write("age.js", templates.render("age.js", Place::Top, ())?)?;
+    write("age.js", templates.render("age.js", PageLocation::Top, ())?)?;
     write("words.js", format!("wordsLoaded({});\n", json(&snapshot.search_texts()?)))?;
-    write("index.html", templates.render("index.html", Place::Top, index::Page::of(edition)?)?)?;
-    write("board.html", templates.render("board.html", Place::Top, board::Page::of(edition)?)?)?;
+    write(
+        "index.html",
+        templates.render("index.html", PageLocation::Top, index::IndexPage::load(edition)?)?,
+    )?;
+    write(
+        "board.html",
+        templates.render("board.html", PageLocation::Top, board::BoardPage::load(edition)?)?,
+    )?;
 
     cx.store.progress.waiting("the history to be read");
     let mut history = History::read(snapshot, *now, true)?;
-    let mut stories = history.stories.take().unwrap_or_default();
-    write("timeline.html", timeline::render(&templates, Place::Top, catalog, history)?)?;
+    let mut stories = history.by_artifact.take().unwrap_or_default();
+    write("timeline.html", timeline::render(&templates, PageLocation::Top, catalog, history)?)?;
 
     for (at, summary) in catalog.all().iter().enumerate() {
         cx.store.progress.advanced("writing pages", at as u64, catalog.all().len() as u64);
-        let page = artifact::Page::of(edition, at, &snapshot.artifact_at(&summary.path)?)?;
+        let page =
+            artifact::ArtifactPage::load(edition, at, &snapshot.artifact_at(&summary.path)?)?;
         let page = WithHistory { page, history: stories.remove(summary.id()).unwrap_or_default() };
-        let html = templates.render("artifact.html", Place::AmongArtifacts, page)?;
+        let html = templates.render("artifact.html", PageLocation::AmongArtifacts, page)?;
         write(&format!("artifacts/{}.html", summary.id()), html)?;
     }
     Ok(())

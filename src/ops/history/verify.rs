@@ -4,7 +4,7 @@
 use super::audit::report::short;
 use super::audit::require_ledger;
 use crate::git::{ObjectId, history};
-use crate::ledger::verify::{Accepted, Replay, Signatures, Verifier, Violation};
+use crate::ledger::verify::{Accepted, Signatures, Verifier, VerifyReport, Violation};
 use crate::model::Note;
 use crate::model::text::{quoted, short_hash};
 use crate::operation::prelude::*;
@@ -129,7 +129,12 @@ fn ledger_commit(cx: &Context, commit: &str) -> Result<ObjectId> {
 
 /// Records in the ledger that a commit which broke the rules may stand, and moves its violation to
 /// the accepted ones in `replay`. Only a person may do so.
-fn accept_violation(cx: &Context, replay: &mut Replay, commit: &str, reason: &str) -> Result<()> {
+fn accept_violation(
+    cx: &Context,
+    replay: &mut VerifyReport,
+    commit: &str,
+    reason: &str,
+) -> Result<()> {
     cx.require_person("let a commit stand")?;
     let hash = ledger_commit(cx, commit)?.to_string();
     let short = short_hash(&hash);

@@ -2,7 +2,7 @@
 
 use crate::git::completeness::Reach;
 use crate::git::program;
-use crate::ledger::checkup::{self, Check};
+use crate::ledger::checkup::{self, DoctorCheck};
 use crate::ledger::damage;
 use crate::ledger::membership::recover;
 use crate::operation::prelude::*;
@@ -20,7 +20,7 @@ pub struct Diagnosis {
     ok: bool,
     /// What `--fix` did.
     fixed: Vec<String>,
-    checks: Vec<Check>,
+    checks: Vec<DoctorCheck>,
 }
 
 impl Operation for Request {
@@ -37,7 +37,7 @@ impl Operation for Request {
         if self.fix
             && let Err(error) = repair(cx, &mut fixed)
         {
-            checks.push(Check::of("fix", Err(error)));
+            checks.push(DoctorCheck::from_result("fix", Err(error)));
         }
         let reach = if self.fix { Reach::Everything } else { Reach::Recent };
         checks.extend(checkup::run(&cx.store, reach));
@@ -45,16 +45,16 @@ impl Operation for Request {
     }
 
     fn run_without_repository(&self, open_error: Error) -> Result<Answer<Diagnosis>> {
-        Ok(conclude(Vec::new(), vec![Check::of("repository", Err(open_error))]))
+        Ok(conclude(Vec::new(), vec![DoctorCheck::from_result("repository", Err(open_error))]))
     }
 }
 
 /// Repairs the clone's damage, clears leftover offers, and sends the remote any objects that it has
 /// lost. Adds a line to `fixed` for each repair.
 fn repair(cx: &Context, fixed: &mut Vec<String>) -> Result<()> {
-    damage::mend(&cx.store, fixed)?;
+    damage::repair(&cx.store, fixed)?;
     damage::clear_offers(&cx.store, fixed)?;
-    if recover::mend_remote(&cx.store, &cx.remarks, &cx.author(None)?)? {
+    if recover::repair_remote(&cx.store, &cx.remarks, &cx.author(None)?)? {
         fixed.push("sent the remote the objects that it had lost".into());
     }
     Ok(())
@@ -62,8 +62,8 @@ fn repair(cx: &Context, fixed: &mut Vec<String>) -> Result<()> {
 
 /// Adds the check of git's version to `checks`, and builds the answer, which is a failure if any
 /// check failed.
-fn conclude(fixed: Vec<String>, mut checks: Vec<Check>) -> Answer<Diagnosis> {
-    checks.insert(0, Check::of("git", program::version()));
+fn conclude(fixed: Vec<String>, mut checks: Vec<DoctorCheck>) -> Answer<Diagnosis> {
+    checks.insert(0, DoctorCheck::from_result("git", program::version()));
     let faults = checks.iter().filter(|check| !check.ok).count();
     let next = checks.iter().find_map(|check| check.fix.clone()).unwrap_or(step("status"));
     let message = format!("found {}", count(faults, "problem"));

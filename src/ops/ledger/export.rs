@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::model::bundle::{self, Bundle};
-use crate::model::layout::{META, inside};
+use crate::model::layout::{META, without_root};
 use crate::model::picture::PICTURES;
-use crate::model::text::{list, literal, one_line, sample};
+use crate::model::text::{escape_markdown, list, one_line, sample};
 use crate::model::{Artifact, Time};
 use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
@@ -70,19 +70,19 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Exported>> {
         let snapshot = cx.read()?;
         let catalog = cx.catalog(&snapshot)?;
-        Refresher::of(cx).warn_of_edits(&snapshot, catalog.all())?;
+        Refresher::new(cx).warn_of_edits(&snapshot, catalog.all())?;
         let (mut other_files, unsafe_paths) = snapshot.files()?;
         if !unsafe_paths.is_empty() {
             let paths = one_line(&sample(&unsafe_paths));
             cx.warn(format!("left out {paths}, for want of a safe name or of a plain file"));
         }
         // The meta file is rendered afresh, since the stored one may be broken or not exist yet.
-        other_files.insert(inside(META).to_owned(), snapshot.meta().render().into_bytes());
-        let mut take_out = |path| other_files.remove(inside(path)).unwrap_or_default();
+        other_files.insert(without_root(META).to_owned(), snapshot.meta().render().into_bytes());
+        let mut take_out = |path| other_files.remove(without_root(path)).unwrap_or_default();
         let artifacts: Vec<(&ArtifactSummary, Vec<u8>)> =
             catalog.all().iter().map(|summary| (summary, take_out(&summary.path))).collect();
 
-        let runs = score::Runs::of(&catalog, cx.now());
+        let runs = score::RefinementChains::new(&catalog, cx.now());
         let mut bundle = Bundle::new(&other_files);
         for (summary, bytes) in &artifacts {
             let r_eff = score::score_with(&runs, &catalog, summary, cx.now()).r_eff;
@@ -132,7 +132,7 @@ impl<'a> Destination<'a> {
         let workdir = cx.workdir().filter(|_| output == Path::new(DEFAULT_OUTPUT));
         let path = match &workdir {
             Some(workdir) => workdir.file(DEFAULT_OUTPUT),
-            None => cx.resolve(output),
+            None => cx.resolve_path(output),
         };
         Self { path, name, workdir }
     }
@@ -160,7 +160,7 @@ impl<'a> Destination<'a> {
         }
         let mut folder = OutputFolder::open(&self.path, EXPORT_LIST).map_err(fail)?;
         for (summary, bytes) in artifacts {
-            folder.write(inside(&summary.path), bytes).map_err(fail)?;
+            folder.write(without_root(&summary.path), bytes).map_err(fail)?;
         }
         for (path, bytes) in other_files {
             // Pictures keep their paths, so that the artifacts' links to them still work.
@@ -205,15 +205,15 @@ fn may_replace(file: &Path) -> bool {
 fn index_page(catalog: &Catalog) -> String {
     let mut text = "# Index\n\nforgeplan exported this copy. Change an artifact with `forgeplan edit`, and not here.\n".to_owned();
     for of_kind in catalog.all().chunk_by(|a, b| a.record.kind_name() == b.record.kind_name()) {
-        let kind = literal(of_kind[0].record.kind_name());
+        let kind = escape_markdown(of_kind[0].record.kind_name());
         text += &format!("\n## {kind}\n\n| ID | Title | Status | Date |\n|---|---|---|---|\n");
         for summary in of_kind {
             let record = &summary.record;
             let [id, title, status] =
                 [&record.id.to_string(), &record.title, &cell(&summary.shown_status())]
-                    .map(literal);
+                    .map(escape_markdown);
             let day = list(record.decided_at.or(record.created_at).map(Time::day));
-            let link = utf8_percent_encode(inside(&summary.path), ESCAPED_IN_LINKS);
+            let link = utf8_percent_encode(without_root(&summary.path), ESCAPED_IN_LINKS);
             text += &format!("| [{id}]({link}) | {title} | {status} | {day} |\n");
         }
     }

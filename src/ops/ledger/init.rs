@@ -6,8 +6,8 @@ use crate::ledger::membership::keep_local;
 use crate::ledger::{Home, LedgerChoice, Snapshot, Transaction};
 use crate::model::text::sample;
 use crate::operation::prelude::*;
-use crate::services::ledger_location::Location;
-use crate::services::ledger_merge::{Edits, Merger, merger, warn_of_lost_settings};
+use crate::services::ledger_location::LedgerLocation;
+use crate::services::ledger_merge::{Edits, LedgerMerge, print_merge, warn_of_lost_settings};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -43,10 +43,10 @@ pub struct Request {
 pub struct Initialized {
     message: String,
     workspace: Option<String>,
-    ledger: Location,
+    ledger: LedgerLocation,
     /// What was merged, if this clone's ledger was added to the remote's.
     #[serde(flatten)]
-    merger: Option<Merger>,
+    merger: Option<LedgerMerge>,
 }
 
 impl Operation for Request {
@@ -72,7 +72,7 @@ impl Operation for Request {
         let is_empty = !cx.peek()?.meta().has_handed_out_ids();
         let next = if is_empty { step("new") } else { step("list") };
         let workspace = cx.repo().worktree().map(|root| root.display().to_string());
-        let ledger = Location::of(LedgerChoice::of(cx.repo()));
+        let ledger = LedgerLocation::from_choice(LedgerChoice::load(cx.repo()));
         Ok(Answer::new(Initialized { message, workspace, ledger, merger }, next))
     }
 }
@@ -89,7 +89,7 @@ impl Request {
         if needs_remote && self.remote.is_none() {
             return Err(Error::invalid("that option is for sharing, so it needs `remote`"));
         }
-        let before = LedgerChoice::of(cx.repo());
+        let before = LedgerChoice::load(cx.repo());
         if let LedgerChoice::Shared { remote, .. } = &before
             && !self.force
             && !self.here
@@ -118,18 +118,20 @@ impl Request {
             // A clone that has made no choice joins the team's ledger when it reads.
             cx.read_current()?;
         }
-        Ok(match LedgerChoice::of(cx.repo()) {
+        Ok(match LedgerChoice::load(cx.repo()) {
             LedgerChoice::Shared { remote, .. } => {
                 format!("The ledger is shared through {}", redact(&remote))
             }
-            LedgerChoice::Local | LedgerChoice::Open => "The ledger is local to this clone".into(),
+            LedgerChoice::Local | LedgerChoice::Undecided => {
+                "The ledger is local to this clone".into()
+            }
         })
     }
 
     /// Shares the ledger through `remote`: publishes it there, joins the one that is there, or
     /// merges the two. Returns the message for the user, and what was merged.
-    fn share(&self, cx: &Context, remote: &str) -> Result<(String, Option<Merger>)> {
-        let request = join::Request {
+    fn share(&self, cx: &Context, remote: &str) -> Result<(String, Option<LedgerMerge>)> {
+        let request = join::JoinRequest {
             remote,
             home: if self.branch { Home::Branch } else { Home::Ref },
             force: self.force,
@@ -145,9 +147,10 @@ impl Request {
         let (verb, merger) = match sharing {
             Sharing::Published => ("Published the ledger on", None),
             Sharing::Joined => ("Joined the ledger on", None),
-            Sharing::Merged(followed) => {
-                ("Added this clone's ledger to the one on", Some(Merger::conclude(cx, followed)?))
-            }
+            Sharing::Merged(followed) => (
+                "Added this clone's ledger to the one on",
+                Some(LedgerMerge::conclude(cx, followed)?),
+            ),
         };
         Ok((format!("{verb} {}", redact(remote)), merger))
     }
@@ -161,8 +164,8 @@ impl Request {
         ours: &Snapshot,
         base: &Snapshot,
         edits: &Edits,
-    ) -> Result<Change<Merger>> {
-        let mut merger = Merger::decide(edit, ours, base, edits)?;
+    ) -> Result<Change<LedgerMerge>> {
+        let mut merger = LedgerMerge::decide(edit, ours, base, edits)?;
         if !merger.renumbered.is_empty() && !self.renumber {
             let ids: Vec<&String> = merger.renumbered.iter().map(|moved| &moved.from).collect();
             let message = format!(
@@ -181,5 +184,5 @@ impl Request {
 
 renders!(Initialized, |initialized, out| {
     out.line(&initialized.message);
-    initialized.merger.iter().for_each(|merged| merger(out, merged));
+    initialized.merger.iter().for_each(|merged| print_merge(out, merged));
 });

@@ -7,7 +7,7 @@ use crate::operation::prelude::*;
 use crate::ops::everyday::inbox;
 use crate::plan::tally::Tally;
 use crate::plan::work_state;
-use crate::services::ledger_location::Location;
+use crate::services::ledger_location::LedgerLocation;
 use crate::working_files::drafts;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub struct LedgerStatus {
     project: String,
     /// The folder of working files, or `None` in a bare repository.
     workspace: Option<String>,
-    ledger: Location,
+    ledger: LedgerLocation,
     format: Format,
     /// The number of the ledger's latest commit.
     sequence: u64,
@@ -47,19 +47,19 @@ impl Operation for Request {
         let catalog = cx.catalog(&snapshot)?;
         let claims = snapshot.claims(cx.now())?;
         let overview = LedgerStatus {
-            project: cx.project(),
+            project: cx.project_name(),
             workspace: cx.workdir().map(|workdir| workdir.file(ROOT).display().to_string()),
-            ledger: Location::of(LedgerChoice::of(cx.repo())),
+            ledger: LedgerLocation::from_choice(LedgerChoice::load(cx.repo())),
             format: snapshot.meta().format,
             sequence: snapshot.sequence()?,
             total: catalog.all().len(),
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
-            by_state: Tally::by_state(&work_state::of_all(&catalog, &claims)),
+            by_state: Tally::by_state(&work_state::for_all(&catalog, &claims)),
             active_claim_count: claims.values().filter(|slot| slot.live().is_some()).count(),
-            inbox: inbox::items_at_hand(cx, &snapshot, &catalog, None)?.len(),
+            inbox: inbox::items_without_fetching(cx, &snapshot, &catalog, None)?.len(),
             unnumbered_drafts: cx.workdir().as_ref().map(drafts::paths).unwrap_or_default(),
-            unrecorded_edits: Refresher::of(cx)
+            unrecorded_edits: Refresher::new(cx)
                 .edited(&snapshot, catalog.all())?
                 .iter()
                 .map(|summary| summary.id().clone())

@@ -116,7 +116,7 @@ impl TemplateView {
             return Self { kind, built_in: false, text, required, changed };
         }
         let depth = kind.default_depth();
-        let rules = sections::of(Some(kind))
+        let rules = sections::rules_for(Some(kind))
             .iter()
             .filter(|rule| rule.severity(depth) == Some(Severity::Must));
         let required: Vec<String> = rules.map(|rule| rule.heading.to_owned()).collect();

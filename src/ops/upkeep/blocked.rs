@@ -49,7 +49,7 @@ impl BlockedAndReady {
         let mut blocked = Vec::new();
         let mut ready = Vec::new();
         for (at, record) in catalog.all().iter().map(|summary| &summary.record).enumerate() {
-            let is_open = !record.status.is_terminal() && !catalog.family().is_done(at);
+            let is_open = !record.status.is_terminal() && !catalog.hierarchy().is_done(at);
             if !only.map_or(is_open, |id| *id == record.id) {
                 continue;
             }

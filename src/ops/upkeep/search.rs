@@ -90,7 +90,7 @@ impl Operation for Request {
         let now = cx.now();
         let catalog = cx.catalog(&snapshot)?;
         let texts = snapshot.search_texts()?;
-        let passes_filter = self.filter.test(&catalog)?;
+        let passes_filter = self.filter.predicate(&catalog)?;
         let is_wanted = |summary: &&ArtifactSummary| {
             passes_filter(&summary.record) && self.has_wanted_depth_and_evidence(&catalog, summary)
         };
@@ -195,7 +195,7 @@ impl SearchHit {
 /// have it.
 fn creation_date(artifact: &Artifact) -> Option<PastTime> {
     let keys = ["created_at", "created", "date", "updated_at", "updated"];
-    let in_header = keys.into_iter().filter_map(|key| artifact.text(key));
+    let in_header = keys.into_iter().filter_map(|key| artifact.header_text(key));
     let in_body = artifact.body().lines().take(30).filter_map(|line| {
         let (key, value) = line.trim_start_matches(['|', '-', '*', ' ']).split_once([':', '|'])?;
         let is_date = keys.contains(&key.trim_matches(['*', ' ']).to_lowercase().as_str());

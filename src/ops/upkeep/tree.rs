@@ -70,7 +70,7 @@ impl Operation for Request {
             children: HashMap::new(),
             seen: HashSet::new(),
             hidden: 0,
-            work_states: work_state::of_all(&catalog, &snapshot.claims(cx.now())?),
+            work_states: work_state::for_all(&catalog, &snapshot.claims(cx.now())?),
             now: cx.now(),
         };
         let mut parentless = Vec::new();

@@ -2,7 +2,7 @@
 //! change, or all since some earlier version.
 
 use crate::git::text;
-use crate::ledger::versions::{self, Version};
+use crate::ledger::versions::{self, ArtifactVersion};
 use crate::ledger::{Snapshot, StoredArtifact};
 use crate::model::time::PastTime;
 use crate::model::{Agent, Artifact, Time};
@@ -76,7 +76,7 @@ impl Operation for Request {
     /// Picks the two versions that the flags ask for, and compares them by line or, with `--word`,
     /// by word.
     fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
-        let sides = self.sides(cx, &cx.read()?)?;
+        let sides = self.versions_to_compare(cx, &cx.read()?)?;
         let (before, after) = sides.texts();
         let ComparedVersions { old, new, revision, unrecorded_edits, change } = sides;
         let diff = match self.word {
@@ -143,7 +143,11 @@ impl Request {
 
     /// Returns the two versions that the request compares. It also records that the caller has read
     /// the current version, which a later approval relies on.
-    pub fn sides(&self, cx: &Context, snapshot: &Snapshot) -> Result<ComparedVersions> {
+    pub fn versions_to_compare(
+        &self,
+        cx: &Context,
+        snapshot: &Snapshot,
+    ) -> Result<ComparedVersions> {
         let id = &self.id;
         let view = cx.view(snapshot, id)?;
         let stored = snapshot.require(id)?;
@@ -163,7 +167,7 @@ impl Request {
             (None, None) if unrecorded_edits => (Some(stored.clone()), None),
             (None, None) => before_last_change(snapshot, id)?,
         };
-        LastSeen::by(cx, &who).note_read(&stored.artifact);
+        LastSeen::for_caller(cx, &who).note_read(&stored.artifact);
         Ok(ComparedVersions { old, new, revision: stored.revision, unrecorded_edits, change })
     }
 }
@@ -174,8 +178,8 @@ fn before_last_change(
     snapshot: &Snapshot,
     id: &Id,
 ) -> Result<(Option<StoredArtifact>, Option<ChangeOrigin>)> {
-    let mut versions = versions::of(snapshot, id);
-    let made = versions.next().transpose()?.map(|Version { made, .. }| match made.event {
+    let mut versions = versions::list(snapshot, id);
+    let made = versions.next().transpose()?.map(|ArtifactVersion { made, .. }| match made.event {
         Some(event) => ChangeOrigin { by: event.agent.name, at: made.time, reason: event.reason },
         None => ChangeOrigin { by: Agent::from_prose(&made.author), at: made.time, reason: None },
     });
@@ -191,7 +195,7 @@ fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<Sto
     }
     for recorded in snapshot.history() {
         let recorded = recorded?;
-        let Some(event) = &recorded.revision.event else { continue };
+        let Some(event) = &recorded.info.event else { continue };
         let is_theirs = event.agent.name == *who || event.actor.as_ref() == Some(who);
         if is_theirs && event.action == Action::Comment && event.ids.contains(id) {
             return snapshot.after(&recorded)?.stored(id);
@@ -210,7 +214,7 @@ fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredA
             Error::invalid(format!("{id} is no accepted decision")).fix(step("diff").on(id))
         );
     }
-    for version in versions::of(snapshot, id) {
+    for version in versions::list(snapshot, id) {
         let version = version?.stored;
         if accepted_as
             .as_ref()
@@ -234,7 +238,7 @@ fn text_to_compare(artifact: &Artifact) -> String {
         document.put(key, None);
     }
     let mut artifact = Artifact::new(artifact.path.clone(), document).unwrap_or(artifact.clone());
-    let _ = artifact.mark_work(|header| header.asked = None);
+    let _ = artifact.update_work(|header| header.asked = None);
     artifact.document().render()
 }
 

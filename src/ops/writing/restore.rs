@@ -120,7 +120,7 @@ fn unretire(edit: &mut LedgerEdit, id: &Id) -> Result<Change<Restored>> {
     } else {
         Action::Deprecate
     };
-    let replacement = artifact.text("superseded_by").and_then(|by| by.parse::<Id>().ok());
+    let replacement = artifact.header_text("superseded_by").and_then(|by| by.parse::<Id>().ok());
     if let Some(mut new) =
         replacement.and_then(|by| edit.load(&by).ok()).map(|stored| stored.artifact)
     {

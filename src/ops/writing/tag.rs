@@ -6,7 +6,7 @@ use serde_yaml::Value;
 
 use crate::model::Tag;
 use crate::model::record::scalar;
-use crate::model::text::{label, list};
+use crate::model::text::{list, normalize_label};
 use crate::operation::prelude::*;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -77,9 +77,9 @@ impl Request {
         let id = &self.id;
         let written = cx.write(&self.acting, Some(id), |edit| {
             let mut artifact = edit.load(id)?.artifact;
-            let mut tags = artifact.typed_tags();
+            let mut tags = artifact.raw_tags();
             apply(&mut tags, &self.tags);
-            if tags != artifact.typed_tags() {
+            if tags != artifact.raw_tags() {
                 artifact.set("tags", &tags)?;
                 edit.save(&mut artifact)?;
             }
@@ -97,7 +97,7 @@ impl Request {
 /// Returns the tag that a YAML value of the header stands for, or `None` if the value is not a
 /// scalar.
 fn tag_text(stored: &Value) -> Option<String> {
-    scalar(stored).ok().map(|text| label(&text))
+    scalar(stored).ok().map(|text| normalize_label(&text))
 }
 
 renders!(Tagged, |tagged, out| match tagged.tags.is_empty() {

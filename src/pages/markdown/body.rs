@@ -38,8 +38,8 @@ pub struct TocEntry {
 /// comment's number.
 pub fn body(markdown: &str, comments: &[&Comment], resolver: &dyn LinkResolver) -> RenderedBody {
     let source = &printable(markdown);
-    let haystack = Haystack::of(source);
-    let place_of = |comment: &&Comment| Some((comment.number?, haystack.place_of(comment)?));
+    let haystack = Haystack::new(source);
+    let place_of = |comment: &&Comment| Some((comment.number?, haystack.locate(comment)?));
     let mut writer = HtmlWriter {
         source,
         resolver,

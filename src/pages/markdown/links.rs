@@ -105,7 +105,7 @@ pub fn split_at_links(
         };
         is_on_the_web(&address).then(|| (link.start()..link.end(), address))
     });
-    let artifacts = outline::mentions_in_place(text)
+    let artifacts = outline::mentions_with_ranges(text)
         .filter_map(|(place, id)| Some((place, resolver.page_of(IdReference::AsWritten(&id))?)));
     let mut links: Vec<_> = addresses.chain(artifacts).collect();
     links.sort_by_key(|(place, _)| place.start);

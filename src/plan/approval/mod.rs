@@ -24,7 +24,7 @@ pub struct Verdicts {
     pub changes_requested_by: Vec<Agent>,
     /// The writers who approved their own work, where that counts for nothing.
     #[serde(skip)]
-    pub own: Vec<Agent>,
+    pub self_approved_by: Vec<Agent>,
     /// The number of approvals that count. Writers may approve for each other, so this is the
     /// fewest that any writer has from other people.
     #[serde(skip)]
@@ -64,7 +64,7 @@ pub enum ApprovalWeight {
 /// All the verdicts on one artifact, and whether the team allows self-approval.
 pub struct Reviews {
     /// The approvals, requests for changes and dismissals, oldest first.
-    pub given: Vec<Comment>,
+    pub entries: Vec<Comment>,
     /// Whether a person may approve what they have submitted, or have had an agent write.
     pub allows_self: bool,
 }
@@ -75,12 +75,12 @@ impl Reviews {
     pub fn load(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Self> {
         let given = ledger.verdicts(artifact.id())?;
         let allows_self = ledger.settings()?.land_self().unwrap_or(!ledger.has_keys()?);
-        Ok(Self { given, allows_self })
+        Ok(Self { entries: given, allows_self })
     }
 
     /// Sums up the verdicts on the artifact's code if it has any under review, and otherwise those
     /// on its text.
-    pub fn on(&self, artifact: &Artifact) -> Verdicts {
+    pub fn on_artifact(&self, artifact: &Artifact) -> Verdicts {
         match code_under_review(artifact.record()) {
             Some(code) => self.on_code(code, |comment| is_of_text(comment, artifact)),
             None => self.on_text(artifact),
@@ -102,14 +102,14 @@ impl Reviews {
             }
             _ => role_in_text(comment, record),
         };
-        self.tally(latest(&self.given), still_applies, role)
+        self.tally(latest(&self.entries), still_applies, role)
     }
 
     /// Sums up the verdicts on one submission. An approval counts only if it names that commit, and
     /// if `covers_text` says that it was also given on the right text of the task.
     pub fn on_code(&self, code: &Delivery, covers_text: impl Fn(&Comment) -> bool) -> Verdicts {
         let still_applies = |comment: &Comment| is_of_code(comment, code) && covers_text(comment);
-        self.tally(latest(&self.given), still_applies, |comment| self.role_in_code(comment, code))
+        self.tally(latest(&self.entries), still_applies, |comment| self.role_in_code(comment, code))
     }
 
     /// Returns the role that the author of a verdict had in this code.
@@ -141,7 +141,7 @@ impl Reviews {
         let approvals = latest.iter().filter(|comment| comment.kind == CommentKind::Approved);
         let writers = approvals.filter(|comment| role(comment) == ApproverRole::Writer).count();
         for comment in &latest {
-            let name = comment.giver().clone();
+            let name = comment.reviewer().clone();
             match role(comment) {
                 _ if comment.kind == CommentKind::ChangesRequested => {
                     verdicts.changes_requested_by.push(name)
@@ -151,7 +151,7 @@ impl Reviews {
                 _ if !still_applies(comment) => verdicts.lapsed.push(name),
                 ApproverRole::Writer => {
                     verdicts.is_vouched_for |= self.allows_self && !is_by_agent(comment);
-                    verdicts.own.push(name);
+                    verdicts.self_approved_by.push(name);
                 }
                 ApproverRole::Runner => {
                     verdicts.approved_by.push(name.clone());
@@ -162,9 +162,10 @@ impl Reviews {
         }
         // A writer who approves is backed by every approver but themselves, and no writer has fewer
         // than that.
-        verdicts.approvals = verdicts.approved_by.len() + verdicts.own.len().saturating_sub(1);
-        if verdicts.own.len() > 1 {
-            verdicts.approved_by.append(&mut verdicts.own);
+        verdicts.approvals =
+            verdicts.approved_by.len() + verdicts.self_approved_by.len().saturating_sub(1);
+        if verdicts.self_approved_by.len() > 1 {
+            verdicts.approved_by.append(&mut verdicts.self_approved_by);
         }
         verdicts.is_vouched_for |= verdicts.approvals > 0;
         verdicts
@@ -174,7 +175,7 @@ impl Reviews {
 impl Verdicts {
     /// Returns the verdicts that every view of the artifact shows.
     pub fn load(ledger: &dyn LedgerView, artifact: &Artifact) -> Result<Self> {
-        Ok(Reviews::load(ledger, artifact)?.on(artifact))
+        Ok(Reviews::load(ledger, artifact)?.on_artifact(artifact))
     }
 
     /// Returns the approvers, as they are shown to people.
@@ -187,11 +188,12 @@ impl Verdicts {
     }
 
     /// Returns what `comment`, an entry of `thread`, counts for, or None if it is not an approval.
-    pub fn worth(&self, comment: &Comment, thread: &[Comment]) -> Option<ApprovalWeight> {
+    pub fn weight_of(&self, comment: &Comment, thread: &[Comment]) -> Option<ApprovalWeight> {
         if comment.kind != CommentKind::Approved {
             return (comment.kind == CommentKind::Unsigned).then_some(ApprovalWeight::Unsigned);
         }
-        let is_among = |names: &[Agent]| names.iter().any(|name| name.is(comment.giver().as_str()));
+        let is_among =
+            |names: &[Agent]| names.iter().any(|name| name.is(comment.reviewer().as_str()));
         let replaces_it = |later: &Comment| {
             later.number > comment.number
                 && later.is_verdict()
@@ -219,11 +221,11 @@ pub fn approvers_of_decision(ledger: &dyn LedgerView, artifact: &Artifact) -> Re
     }
     let mut reviews = Reviews::load(ledger, artifact)?;
     if ledger.has_keys()? {
-        reviews.given.extend(ledger.thread(artifact.id())?.verdicts());
+        reviews.entries.extend(ledger.thread(artifact.id())?.verdicts());
     }
     // Each person's first approval is used: someone who approved the decision and edited it later
     // was still its reviewer.
-    let approvals = reviews.given.iter().filter(|comment| comment.kind == CommentKind::Approved);
+    let approvals = reviews.entries.iter().filter(|comment| comment.kind == CommentKind::Approved);
     let first_of_each = latest(&Vec::from_iter(approvals.rev().cloned()));
     let mut names = reviews
         .tally(first_of_each, |_| true, |comment| role_in_text(comment, artifact.record()))
@@ -246,7 +248,7 @@ fn is_of_code(comment: &Comment, code: &Delivery) -> bool {
 
 /// Returns the role that the author of a verdict had in the artifact's text.
 fn role_in_text(comment: &Comment, record: &Record) -> ApproverRole {
-    if comment.involvement.wrote_text || record.is_written_by(comment.giver()) {
+    if comment.involvement.wrote_text || record.is_written_by(comment.reviewer()) {
         ApproverRole::Writer
     } else {
         ApproverRole::Reviewer
@@ -265,7 +267,7 @@ pub fn latest(entries: &[Comment]) -> Vec<Comment> {
     for comment in entries {
         if let Some(objector) = comment.dismissed() {
             latest.retain(|earlier| {
-                earlier.kind == CommentKind::Approved || !earlier.giver().is(objector.as_str())
+                earlier.kind == CommentKind::Approved || !earlier.reviewer().is(objector.as_str())
             });
         } else if comment.is_verdict() {
             let reviewer = comment.identity();

@@ -39,7 +39,7 @@ fn reviews(artifact: &Artifact, given: &str, allows_self: bool) -> Reviews {
         thread +=
             &format!("- {{author: {name}, at: {NOW}, kind: {kind}, digest: '{digest}'{keys}}}\n");
     }
-    Reviews { given: Thread::read(thread.as_bytes()).verdicts(), allows_self }
+    Reviews { entries: Thread::read(thread.as_bytes()).verdicts(), allows_self }
 }
 
 fn shown(verdicts: &Verdicts) -> (usize, String) {
@@ -64,7 +64,11 @@ fn every_writer_of_a_text_needs_someone_else() {
         ("Ben+ unknown@forgeplan.invalid, Cy+ unknown@forgeplan.invalid", 2, "Ben Cy"),
         ("Ben+ one", 0, ""),
     ] {
-        assert_eq!(shown(&reviews(&adr, given, true).on(&adr)), (count, names.into()), "{given}");
+        assert_eq!(
+            shown(&reviews(&adr, given, true).on_artifact(&adr)),
+            (count, names.into()),
+            "{given}"
+        );
     }
 }
 
@@ -92,7 +96,7 @@ fn an_approval_of_code_is_of_that_code_in_every_state() {
         for state in ["work: {review: {CODE}}", "work: {sent_back: {CODE}}", "done: {CODE}"] {
             let task = artifact(&format!("id: TASK-001\n{}", state.replace("CODE", code)));
             assert_eq!(
-                shown(&reviews(&task, given, allows_self).on(&task)).1,
+                shown(&reviews(&task, given, allows_self).on_artifact(&task)).1,
                 names,
                 "{code}: {given}, {state}"
             );

@@ -110,10 +110,10 @@ fn verdicts_on(
     let is_in_review =
         artifact.record().in_review().is_some_and(|review| review.commit == code.commit);
     if let Some(done) = done {
-        reviews.given.retain(|comment| comment.at <= done.at);
+        reviews.entries.retain(|comment| comment.at <= done.at);
     } else if !is_in_review {
-        let last = reviews.given.iter().rposition(|comment| comment.commit == code.commit);
-        reviews.given.truncate(last.map_or(0, |last| last + 1));
+        let last = reviews.entries.iter().rposition(|comment| comment.commit == code.commit);
+        reviews.entries.truncate(last.map_or(0, |last| last + 1));
     }
     // Once it has left review, a verdict on the text that the task had then counts too.
     let covers_text = |comment: &Comment| match done.map_or(&code.text, |done| &done.text) {

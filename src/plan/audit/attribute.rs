@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use super::code::{CodeCommit, Repository};
+use super::code::{CodeCommit, CodeHistory};
 use crate::model::work::Delivery;
 use crate::plan::claim_history::{ClaimEnding, ClaimPeriod};
 
@@ -62,7 +62,7 @@ pub struct Pair<'a> {
     pub commit: &'a CodeCommit,
     pub period: &'a ClaimPeriod,
     pub default_branch: Option<&'a str>,
-    pub repository: &'a dyn Repository,
+    pub repository: &'a dyn CodeHistory,
 }
 
 impl Pair<'_> {

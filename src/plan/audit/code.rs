@@ -21,7 +21,7 @@ pub struct CodeCommit {
 }
 
 /// The branch under audit, with the commits to judge.
-pub struct Branch {
+pub struct AuditedBranch {
     pub name: Option<String>,
     /// The name of the repository's default branch.
     pub default_name: Option<String>,
@@ -32,7 +32,7 @@ pub struct Branch {
 }
 
 /// The questions that an audit asks of the code's repository.
-pub trait Repository {
+pub trait CodeHistory {
     /// Whether `commit`, one of the branch's, is `tip` or in its history. None if this clone lacks
     /// `tip`.
     fn contains(&self, tip: &str, commit: &str) -> Option<bool>;
@@ -60,7 +60,7 @@ impl CodeCommit {
         &self,
         time: Time,
         checked_out: Option<&str>,
-        repository: &dyn Repository,
+        repository: &dyn CodeHistory,
     ) -> bool {
         let was_there =
             || checked_out.and_then(|tip| repository.contains(tip, &self.hash)) == Some(true);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::code::{CodeCommit, Repository};
+use super::code::{CodeCommit, CodeHistory};
 use crate::model::{Id, Time};
 use crate::plan::catalog::Catalog;
 use crate::plan::path_set::PathSet;
@@ -31,7 +31,7 @@ struct ListEdit {
 
 impl Listings {
     /// Starts with each artifact's current list, and no edits.
-    pub fn of(catalog: &Catalog) -> Self {
+    pub fn from_catalog(catalog: &Catalog) -> Self {
         let mut listings = Self::default();
         for summary in catalog.all().iter().filter(|summary| !summary.files.is_empty()) {
             let number = listings.add_list(summary.id(), &summary.files);
@@ -42,7 +42,7 @@ impl Listings {
 
     /// Stores a list of files, and returns its number.
     fn add_list(&mut self, id: &Id, files: &[String]) -> usize {
-        self.lists.push((id.clone(), Pattern::readings_of_all(files)));
+        self.lists.push((id.clone(), Pattern::from_list(files)));
         self.lists.len() - 1
     }
 
@@ -62,7 +62,7 @@ impl Listings {
     /// Returns the paths of all the lists, each under the number of its list.
     pub(super) fn index(&self) -> PathSet<'_> {
         let lists = self.lists.iter().enumerate();
-        PathSet::of(lists.flat_map(|(number, (_, patterns))| {
+        PathSet::new(lists.flat_map(|(number, (_, patterns))| {
             patterns.iter().map(move |pattern| (number, pattern))
         }))
     }
@@ -73,7 +73,7 @@ impl Listings {
         &self,
         number: usize,
         commit: &CodeCommit,
-        repository: &dyn Repository,
+        repository: &dyn CodeHistory,
     ) -> Option<&Id> {
         let (id, _) = &self.lists[number];
         let edits = self.edits.get(id).into_iter().flatten();

@@ -8,11 +8,11 @@ mod listings;
 mod names;
 mod outcome;
 
-pub use self::code::{Branch, CodeCommit, Repository};
-pub use self::judge::{Audit, Records};
+pub use self::code::{AuditedBranch, CodeCommit, CodeHistory};
+pub use self::judge::{Audit, LedgerRecords};
 pub use self::listings::Listings;
 pub use self::outcome::{
-    Acceptance, AcceptedFinding, AuditFinding, AuditedCommit, Breach, Forced, Subject,
+    Acceptance, AcceptedFinding, AuditFinding, AuditSubject, AuditedCommit, Breach, ForcedAction,
 };
 
 #[cfg(test)]

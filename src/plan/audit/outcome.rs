@@ -37,19 +37,19 @@ pub struct AuditFinding {
 
 /// An artifact or a ticket that some of the audited commits are about.
 #[derive(Debug, Serialize)]
-pub struct Subject {
+pub struct AuditSubject {
     pub id: Id,
     pub title: Option<String>,
     pub commits: Vec<String>,
     /// The claims that were live while those commits were written, or that they outlived.
     pub holders: Vec<ClaimPeriod>,
     /// Each use of force on the artifact or its claims.
-    pub forced: Vec<Forced>,
+    pub forced: Vec<ForcedAction>,
 }
 
 /// One use of force in the ledger's history.
 #[derive(Clone, Debug, Serialize)]
-pub struct Forced {
+pub struct ForcedAction {
     pub by: Agent,
     pub at: Time,
     pub summary: String,

@@ -31,7 +31,7 @@ fn minute(minutes: i64) -> Time {
 /// A history in which each commit contains those with a lower hash.
 struct LinearHistory;
 
-impl Repository for LinearHistory {
+impl CodeHistory for LinearHistory {
     fn contains(&self, tip: &str, commit: &str) -> Option<bool> {
         Some(commit <= tip)
     }
@@ -128,7 +128,7 @@ fn audit(commit: CodeCommit, claims: &[ClaimPeriod], header: &str, requires_clai
     ];
     let summaries = headers.map(|header| {
         let text = format!("---\n{header}\n---\n");
-        ArtifactSummary::of(&Artifact::parse("", text.as_bytes()).unwrap())
+        ArtifactSummary::new(&Artifact::parse("", text.as_bytes()).unwrap())
     });
     let catalog = Catalog::new(summaries.into(), Vec::new());
     let mut merges = HashMap::new();
@@ -137,21 +137,21 @@ fn audit(commit: CodeCommit, claims: &[ClaimPeriod], header: &str, requires_clai
             merges.insert(merge.to_string(), vec![record]);
         }
     }
-    let records = Records {
+    let records = LedgerRecords {
         catalog: &catalog,
-        holdings: claims,
-        listings: &Listings::of(&catalog),
+        periods: claims,
+        listings: &Listings::from_catalog(&catalog),
         forced: &HashMap::new(),
         merges: &merges,
         work_kinds: &Settings::default().work_kinds(),
     };
-    let branch = Branch {
+    let branch = AuditedBranch {
         name: None,
         default_name: Some("main".into()),
         base: hash(EARLIER).to_string(),
         commits: vec![commit],
     };
-    Audit::of(&branch, &records, &LinearHistory, requires_claim)
+    Audit::new(&branch, &records, &LinearHistory, requires_claim)
 }
 
 /// Lists the basis of each claim on the commit. A star marks the submitted code itself.

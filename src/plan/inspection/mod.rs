@@ -65,7 +65,7 @@ pub enum Problem {
 
 /// What follows from a finding, from the mildest to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
+pub enum ProblemSeverity {
     /// The change lands, and the file is named.
     Named,
     NeedsApproval,
@@ -115,8 +115,8 @@ impl<'i> Inspection<'i> {
         Self {
             secrets,
             listed: &files.listed,
-            listed_patterns: Pattern::readings_of_all(&files.all),
-            protected: Pattern::readings_of_all(protected),
+            listed_patterns: Pattern::from_list(&files.all),
+            protected: Pattern::from_list(protected),
             check: CheckScripts::parse(check.unwrap_or_default()),
         }
     }
@@ -215,21 +215,21 @@ fn find_conflict_marker(file: &ChangedFile) -> Option<Problem> {
 
 impl Problem {
     /// Returns what follows from this problem for the change.
-    pub fn severity(&self) -> Severity {
+    pub fn severity(&self) -> ProblemSeverity {
         match self {
             Self::Secret { .. }
             | Self::SecretInName
             | Self::NewEnvFile
             | Self::NestedRepository
-            | Self::TooLarge => Severity::Unpublishable,
-            Self::ConflictMarker { .. } => Severity::Refused,
+            | Self::TooLarge => ProblemSeverity::Unpublishable,
+            Self::ConflictMarker { .. } => ProblemSeverity::Refused,
             Self::EditsCheck
             | Self::EditsCi
             | Self::EditsProtected
             | Self::DeletesTest
             | Self::ShortensTest { .. }
-            | Self::DeletesUnlisted => Severity::NeedsApproval,
-            Self::Unlisted => Severity::Named,
+            | Self::DeletesUnlisted => ProblemSeverity::NeedsApproval,
+            Self::Unlisted => ProblemSeverity::Named,
         }
     }
 }
@@ -274,18 +274,24 @@ pub struct Findings(pub Vec<InspectionFinding>);
 
 impl Findings {
     /// Returns the findings that have exactly this severity.
-    pub fn of(&self, severity: Severity) -> impl Iterator<Item = &InspectionFinding> {
+    pub fn with_severity(
+        &self,
+        severity: ProblemSeverity,
+    ) -> impl Iterator<Item = &InspectionFinding> {
         self.0.iter().filter(move |finding| finding.problem.severity() == severity)
     }
 
     /// Returns why the change must be redone, if it must.
     pub fn refusal(&self) -> Option<String> {
-        describe(self.of(Severity::Unpublishable).chain(self.of(Severity::Refused)))
+        describe(
+            self.with_severity(ProblemSeverity::Unpublishable)
+                .chain(self.with_severity(ProblemSeverity::Refused)),
+        )
     }
 
     /// Returns why the change needs a person's approval, if it does.
     pub fn concern(&self) -> Option<String> {
-        describe(self.of(Severity::NeedsApproval))
+        describe(self.with_severity(ProblemSeverity::NeedsApproval))
     }
 }
 

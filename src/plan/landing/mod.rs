@@ -108,7 +108,7 @@ pub struct LandingRule<'r> {
 
 impl LandingRule<'_> {
     /// Returns why the submission of a task may not land, or None if it may.
-    pub fn may_land(&self, id: &Id, code: &CodeFacts) -> Result<Option<WaitReason>> {
+    pub fn reason_to_wait(&self, id: &Id, code: &CodeFacts) -> Result<Option<WaitReason>> {
         let Some(artifact) = self.ledger.find(id)? else { return Ok(Some(WaitReason::NoCode)) };
         let Some(work) = artifact.record().in_review() else { return Ok(Some(WaitReason::NoCode)) };
         let Some(commit) = work.commit else { return Ok(Some(WaitReason::NoCode)) };
@@ -145,7 +145,7 @@ impl LandingRule<'_> {
             self.record(id).is_some_and(|record| record.is_rejected && record.done.is_none())
         };
         if let Some(dropped) =
-            graph::waits(self.catalog, artifact.record()).into_iter().find(is_dropped)
+            graph::prerequisites(self.catalog, artifact.record()).into_iter().find(is_dropped)
         {
             return Ok(Some(WaitReason::RetiredDependency(dropped.clone())));
         }
@@ -218,7 +218,7 @@ impl LandingRule<'_> {
             }
         }
         for other in &code.closes {
-            match self.may_land(other, &CodeFacts::default())? {
+            match self.reason_to_wait(other, &CodeFacts::default())? {
                 None | Some(WaitReason::NoCode) => {}
                 Some(WaitReason::Dependency(first)) if first == *id => {}
                 Some(_) => return Ok(Some(WaitReason::WouldFinish(other.clone()))),

@@ -48,7 +48,10 @@ impl<'g> Ledger<'g> {
     fn catalog(&self) -> Catalog {
         let ids = ["TASK-001", "TASK-002", "EPIC-001", "EPIC-002"].map(|id| id.parse().unwrap());
         let artifacts = ids.iter().map(|id| self.find(id).unwrap().unwrap());
-        Catalog::new(artifacts.map(|artifact| ArtifactSummary::of(&artifact)).collect(), Vec::new())
+        Catalog::new(
+            artifacts.map(|artifact| ArtifactSummary::new(&artifact)).collect(),
+            Vec::new(),
+        )
     }
 }
 
@@ -123,7 +126,7 @@ fn judge(variations: &[Variation], code: &CodeFacts) -> String {
     let ledger = Ledger::new(variations);
     let rule =
         LandingRule { ledger: &ledger, catalog: &ledger.catalog(), now: NOW.parse().unwrap() };
-    let wait = rule.may_land(&"TASK-001".parse().unwrap(), code).unwrap();
+    let wait = rule.reason_to_wait(&"TASK-001".parse().unwrap(), code).unwrap();
     wait.map_or("lands".into(), |wait| wait.to_string())
 }
 

@@ -26,16 +26,16 @@ pub fn check(
         if meta_after.has_feature(APPROVAL)
             && let Some(Ok(before)) = change.before.as_ref().map(read)
         {
-            decisions::check_retirement(commit, &commit.past.as_trusted(before)?)?;
+            decisions::check_retirement(commit, &commit.parent.as_trusted(before)?)?;
         }
         return check_deletion(commit, change);
     };
     let id = after.id();
-    require!(ledger_path.suits(id), "the file holds {id}, which does not belong there");
+    require!(ledger_path.is_valid_for(id), "the file holds {id}, which does not belong there");
     match change.before.as_ref().map(read) {
         None => check_creation(commit, &after, meta_after)?,
         Some(Ok(before)) => {
-            check_edit(commit, &commit.past.as_trusted(before)?, &after, meta_after)?
+            check_edit(commit, &commit.parent.as_trusted(before)?, &after, meta_after)?
         }
         Some(Err(_)) => {
             require!(after.record().status == Status::Draft, "a mended file must be a draft")
@@ -63,7 +63,7 @@ fn check_creation(commit: &ProposedCommit, artifact: &Artifact, meta_after: &Met
     let is_numbered =
         matches!(id, Id::Numbered(..)) && (!id.is_task() || meta_after.format == Format::Two);
     require!(!is_numbered || meta_after.covers(id), "it creates {id} without raising the counter");
-    let is_fresh = is_numbered && !commit.past.meta().covers(id);
+    let is_fresh = is_numbered && !commit.parent.meta().covers(id);
     if commit.event.action == Action::New || commit.event.action == Action::Reopen {
         // We cannot read the counter of a newer kind, but we can look for the ID itself.
         let is_of_newer_kind =
@@ -79,8 +79,8 @@ fn check_creation(commit: &ProposedCommit, artifact: &Artifact, meta_after: &Met
             return Ok(());
         }
     }
-    require!(matches!(commit.past.find(id), Ok(None)), "it reuses the ID {id}");
-    let deleted = if is_fresh { None } else { commit.past.find_deleted(id)? };
+    require!(matches!(commit.parent.find(id), Ok(None)), "it reuses the ID {id}");
+    let deleted = if is_fresh { None } else { commit.parent.find_deleted(id)? };
     if commit.event.action == Action::Restore {
         let is_same =
             |old: Artifact| old.body() == artifact.body() && old.record().status == record.status;
@@ -150,7 +150,7 @@ fn check_status_change(
         )));
     };
     if commit.event.action == Action::Restore && before.record().status.is_terminal() {
-        let earlier = commit.past.find_before_retirement(before);
+        let earlier = commit.parent.find_before_retirement(before);
         let was = earlier.map_or(Status::Draft.into(), |earlier| earlier.record().status.clone());
         require!(was == status, "it restores {id} as {status}, but it was {was}");
         return commit.check_declares(Power::ChangeStatus, "restores", id);
@@ -180,13 +180,13 @@ fn check_gate(
     }
     let has_evidence = cites_evidence(commit, after);
     let facts = match meta_after.has_feature(APPROVAL) {
-        true => GateFacts::of(&approved, commit.past, has_evidence)?,
+        true => GateFacts::load(&approved, commit.parent, has_evidence)?,
         false => GateFacts {
-            template: commit.past.template_of(after.record())?,
+            template: commit.parent.template_of(after.record())?,
             ..GateFacts::before_feature(
                 &approved,
-                commit.past.verdicts_before_feature(after.id())?,
-                &commit.past.settings()?,
+                commit.parent.verdicts_before_feature(after.id())?,
+                &commit.parent.settings()?,
                 has_evidence,
             )
         },
@@ -204,9 +204,9 @@ fn check_gate(
 /// artifact and is not retired.
 fn cites_evidence(commit: &ProposedCommit, artifact: &Artifact) -> bool {
     let Some(cited) = &commit.event.evidence else { return false };
-    let Ok(Some(evidence)) = commit.past.find(cited) else { return false };
+    let Ok(Some(evidence)) = commit.parent.find(cited) else { return false };
     let is_linked = evidence.record().links_to(artifact.id()) || artifact.record().links_to(cited);
     // Release 0.1 accepted retired evidence, and its commits stay legal.
     let stands = commit.format() == Format::One || !evidence.record().status.is_terminal();
-    is_linked && stands && ArtifactSummary::of(&evidence).evidence.is_some()
+    is_linked && stands && ArtifactSummary::new(&evidence).evidence.is_some()
 }

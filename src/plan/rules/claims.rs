@@ -48,7 +48,7 @@ fn check_merged(commit: &ProposedCommit, id: &Id) -> Result<()> {
             change.after.as_ref().and_then(|bytes| Artifact::parse(&change.path, bytes).ok());
         artifact.is_some_and(|artifact| artifact.id() == id && artifact.record().done.is_some())
     };
-    let is_ticket = matches!(id, Id::Other(_)) && matches!(commit.past.find(id), Ok(None));
+    let is_ticket = matches!(id, Id::Other(_)) && matches!(commit.parent.find(id), Ok(None));
     require!(
         is_ticket || commit.changes.iter().any(is_finished),
         "it ends the claim on {id}, which it does not finish"
@@ -79,7 +79,7 @@ fn check_reserved(commit: &ProposedCommit, before: &Slot, claim: &Claim) -> Resu
     if added.is_empty() || commit.format() == Format::One {
         return Ok(());
     }
-    for other in commit.past.claims(commit.time)?.values().filter_map(Slot::live) {
+    for other in commit.parent.claims(commit.time)?.values().filter_map(Slot::live) {
         if let Some(path) = other.files.iter().find(|path| added.contains(path)) {
             require!(
                 other.agent_id == claim.agent_id,

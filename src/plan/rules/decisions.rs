@@ -30,9 +30,9 @@ pub fn check_edit(commit: &ProposedCommit, before: &Artifact, after: &Artifact) 
         return Ok(());
     }
     let successor =
-        after.text("superseded_by").and_then(|by| find_after(commit, &by.parse().ok()?));
+        after.header_text("superseded_by").and_then(|by| find_after(commit, &by.parse().ok()?));
     match successor {
-        Some(successor) if gate::may_replace(&successor, before, commit.past)? => Ok(()),
+        Some(successor) if gate::may_replace(&successor, before, commit.parent)? => Ok(()),
         _ => check_retirement(commit, before),
     }
 }
@@ -41,7 +41,7 @@ pub fn check_edit(commit: &ProposedCommit, before: &Artifact, after: &Artifact) 
 /// no approved decision takes that one's place.
 pub fn check_retirement(commit: &ProposedCommit, decision: &Artifact) -> Result<()> {
     require!(
-        commit.event.forced || gate::approvers_in_force(decision, commit.past)?.is_empty(),
+        commit.event.forced || gate::approvers_in_force(decision, commit.parent)?.is_empty(),
         "it retires the approved {} with no recorded force",
         decision.id()
     );
@@ -54,5 +54,5 @@ fn find_after(commit: &ProposedCommit, id: &Id) -> Option<Artifact> {
         .changes
         .iter()
         .filter_map(|change| Artifact::parse(&change.path, change.after.as_ref()?).ok());
-    written.find(|artifact| artifact.id() == id).or_else(|| commit.past.find(id).ok()?)
+    written.find(|artifact| artifact.id() == id).or_else(|| commit.parent.find(id).ok()?)
 }

@@ -11,7 +11,7 @@ use crate::plan::template::Template;
 /// Returns a message for each rule that the commit breaks, or none if it is legal.
 pub fn faults(commit: &ProposedCommit) -> Vec<String> {
     let mut faults = Vec::new();
-    let mut meta_after = commit.past.meta().clone();
+    let mut meta_after = commit.parent.meta().clone();
     if let Some(change) = commit.changes.iter().find(|change| change.path == META) {
         match meta::check(commit, change) {
             Ok(meta) => meta_after = meta,
@@ -40,8 +40,8 @@ fn check_file(
     change: &FileChange,
     meta_after: &Meta,
 ) -> Result<Option<Id>> {
-    let is_newer = commit.format() == Format::Two && layout::is_for_newer(&change.path);
-    match LedgerPath::of(&change.path) {
+    let is_newer = commit.format() == Format::Two && layout::is_reserved_for_newer(&change.path);
+    match LedgerPath::parse(&change.path) {
         _ if is_newer && commit.may(Power::WriteUnknownPaths) => Ok(None),
         Some(LedgerPath::Meta) => Ok(None),
         Some(LedgerPath::Claim(id)) => claims::check(commit, &id, change).map(|()| Some(id)),
@@ -61,7 +61,7 @@ fn check_picture(commit: &ProposedCommit, name: &str, change: &FileChange) -> Re
         commit.may(Power::Edit) || commit.may(Power::WriteUnknownPaths),
         "it adds a picture, but its action is `{action}`"
     );
-    let picture = change.after.clone().and_then(|bytes| Picture::stored(name, bytes));
+    let picture = change.after.clone().and_then(|bytes| Picture::from_stored(name, bytes));
     require!(picture.is_some(), "it is not the picture that its name stands for");
     Ok(())
 }
@@ -92,7 +92,7 @@ fn check_trailers(commit: &ProposedCommit, mut touched: Vec<Id>, meta_after: &Me
         "it accepts a commit with no recorded force and reason"
     );
     let sequence = commit.event.sequence;
-    let expected = commit.past.sequence()? + 1;
+    let expected = commit.parent.sequence()? + 1;
     require!(
         sequence == expected || (commit.may(Power::SkipSequence) && sequence > expected),
         "its sequence number is {sequence}, not {expected}"

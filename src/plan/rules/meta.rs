@@ -10,12 +10,12 @@ use crate::model::{Error, Format, Meta, Result};
 pub fn check(commit: &ProposedCommit, change: &FileChange) -> Result<Meta> {
     let bytes = change.after.as_ref().ok_or_else(|| Error::invalid("it deletes ledger.yaml"))?;
     let after = Meta::parse(bytes).map_err(|fault| fault.within(&change.path))?;
-    let before = commit.past.meta();
+    let before = commit.parent.meta();
     let mut raised = after.clone();
     raised.reserve_all(before);
     require!(raised == after, "it lowers a counter, so an ID could be reused");
     // A ledger's first commit chooses its format.
-    if commit.past.sequence()? == 0 {
+    if commit.parent.sequence()? == 0 {
         return Ok(after);
     }
 

@@ -18,7 +18,7 @@ pub struct ProposedCommit<'a> {
     pub time: Time,
     pub changes: &'a [FileChange],
     /// The ledger as it was before the commit.
-    pub past: &'a dyn LedgerView,
+    pub parent: &'a dyn LedgerView,
 }
 
 /// Returns early with a fault, formatted as by `format!`, unless the condition is true.
@@ -33,7 +33,7 @@ macro_rules! require {
 impl ProposedCommit<'_> {
     /// Returns the format of the ledger before the commit, by which the commit is judged.
     pub(super) fn format(&self) -> Format {
-        self.past.meta().format
+        self.parent.meta().format
     }
 
     /// Whether the commit's action has this power.

@@ -55,7 +55,7 @@ impl Ledger {
             event: &event,
             time: NOW.parse().unwrap(),
             changes: &changes,
-            past: self,
+            parent: self,
         };
         faults(&commit).join("; ")
     }

@@ -43,7 +43,7 @@ pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()
             comment.at
         );
         if comment.kind == CommentKind::Approved {
-            let artifact = commit.past.find(id)?;
+            let artifact = commit.parent.find(id)?;
             let digest = artifact.as_ref().map(|artifact| body_digest(artifact.body()));
             let is_of_title =
                 comment.digest.is_none() || comment.digest == artifact.as_ref().map(text_digest);

@@ -6,7 +6,7 @@ use super::powers::Power;
 use super::step::ProposedCommit;
 use crate::model::meta::LANDING;
 use crate::model::{Action, Format, Record, Result, layout};
-use crate::plan::hierarchy::containers_named;
+use crate::plan::hierarchy::declared_containers;
 
 /// Checks the changes that an edit makes to the header's `done`, `work` and `part_of` keys.
 pub fn check(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn check(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<()> 
 /// Whether the commit changes the claim file of this artifact. The rules for claims check that it
 /// does so legally.
 fn ends_claim(commit: &ProposedCommit, record: &Record) -> bool {
-    let is_claim = |path: &str| match layout::LedgerPath::of(path) {
+    let is_claim = |path: &str| match layout::LedgerPath::parse(path) {
         Some(layout::LedgerPath::Claim(id)) => id.means(&record.id),
         _ => false,
     };
@@ -75,7 +75,7 @@ fn check_work_header(commit: &ProposedCommit, old: &Record, new: &Record) -> Res
             after.failures == before.failures.saturating_add(1),
             "it miscounts the failures of {id}"
         );
-        let attempts = commit.past.meta().settings().work_attempts();
+        let attempts = commit.parent.meta().settings().work_attempts();
         require!(
             after.failures < attempts || after.hold.is_some(),
             "{id} has failed {attempts} times, and is not held"
@@ -84,7 +84,7 @@ fn check_work_header(commit: &ProposedCommit, old: &Record, new: &Record) -> Res
     let is_lifted =
         after.failures < before.failures || (before.hold.is_some() && after.hold.is_none());
     // Before this feature, a submission lifted a hold.
-    let is_by_submission = after.review.is_some() && !commit.past.meta().has_feature(LANDING);
+    let is_by_submission = after.review.is_some() && !commit.parent.meta().has_feature(LANDING);
     require!(
         !is_lifted || *action == Action::Update || new.done.is_some() || is_by_submission,
         "it lifts the hold or forgets the failures of {id}, but its action is `{action}`"
@@ -99,9 +99,9 @@ fn check_not_inside_itself(commit: &ProposedCommit, record: &Record) -> Result<(
     while let Some(id) = pending.pop() {
         require!(id != record.id, "it puts {id} inside itself");
         if seen.insert(id.clone())
-            && let Ok(Some(container)) = commit.past.find(&id)
+            && let Ok(Some(container)) = commit.parent.find(&id)
         {
-            pending.extend(containers_named(container.record()).cloned());
+            pending.extend(declared_containers(container.record()).cloned());
         }
     }
     Ok(())

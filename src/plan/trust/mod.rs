@@ -81,7 +81,7 @@ impl Trust {
     }
 
     /// Returns the fingerprint of the ledger's first key.
-    pub fn root(&self) -> Option<String> {
+    pub fn first_key_fingerprint(&self) -> Option<String> {
         self.keys.first().map(|first| first.key.fingerprint())
     }
 
@@ -122,7 +122,7 @@ impl Trust {
     }
 
     /// Returns why `act` is not allowed at this point, whoever signs it, or None if it is allowed.
-    pub fn objection(&self, act: &Act) -> Option<String> {
+    pub fn refusal_reason(&self, act: &Act) -> Option<String> {
         let is_other_admin =
             |key: &TrustedKey, name: &Agent| key.role == Role::Admin && !key.name.is(name.as_str());
         match act {
@@ -161,13 +161,13 @@ impl Trust {
             Err("it was made for another ledger".into())
         } else if after != expected.after {
             Err("it was made for another place in the history".into())
-        } else if let Some(reason) = self.objection(&expected.act) {
+        } else if let Some(reason) = self.refusal_reason(&expected.act) {
             Err(reason)
         } else {
             self.signer(&expected.act, stored)
         };
-        let signer =
-            signer.map_err(|fault| format!("{} does not count: {fault}", expected.act.name()))?;
+        let signer = signer
+            .map_err(|fault| format!("{} does not count: {fault}", expected.act.describe()))?;
         Ok(CheckedStatement {
             statement: Statement { approval: approval || expected.approval, ..expected },
             signer,
@@ -213,7 +213,7 @@ impl Trust {
         let settings = Settings::default().with_gates(&self.gates);
         texts.iter().all(|(id, digest)| {
             let Ok(Some(artifact)) = ledger.find(id) else { return false };
-            let reviews = Reviews { given: self.verdicts(id, &[]), allows_self: false };
+            let reviews = Reviews { entries: self.verdicts(id, &[]), allows_self: false };
             let facts = match has_approval_feature {
                 true => GateFacts::new(
                     &artifact,
@@ -305,7 +305,7 @@ impl Trust {
             objections_by_name(in_thread).chain(self.stated_verdicts(id)),
         ));
         latest.retain(|comment| {
-            comment.kind == CommentKind::Approved || self.has_key_of(comment.giver())
+            comment.kind == CommentKind::Approved || self.has_key_of(comment.reviewer())
         });
         latest
     }
@@ -325,7 +325,7 @@ impl Trust {
         {
             let backs_comment = |entry: &&StatedVerdict| {
                 entry.at == comment.at
-                    && entry.verdict.by.is(comment.giver().as_str())
+                    && entry.verdict.by.is(comment.reviewer().as_str())
                     && entry.verdict.digest == comment.digest
             };
             match unused.iter().position(backs_comment) {
@@ -336,7 +336,7 @@ impl Trust {
     }
 
     /// Whether this is the commit that added the first key.
-    pub fn starts_with(&self, commit: &str) -> bool {
+    pub fn is_first_key_commit(&self, commit: &str) -> bool {
         self.start.as_deref() == Some(commit)
     }
 

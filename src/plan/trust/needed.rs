@@ -14,7 +14,7 @@ impl Trust {
     /// Returns the act that a commit with this event and these changes must state, or None if it
     /// needs no statement. A commit that brings in approvals other than as one comment, or that
     /// accepts a text outside the gate, needs `Force`.
-    pub fn act_of(&self, event: &Event, changes: &[FileChange]) -> Option<Act> {
+    pub fn required_act(&self, event: &Event, changes: &[FileChange]) -> Option<Act> {
         if !self.has_keys() {
             return None;
         }
@@ -47,7 +47,9 @@ impl Trust {
 
     /// Returns an act for each verdict or dismissal that a change appends to a thread.
     fn verdicts_in(&self, change: &FileChange) -> Vec<Act> {
-        let Some(LedgerPath::Thread(id)) = LedgerPath::of(&change.path) else { return Vec::new() };
+        let Some(LedgerPath::Thread(id)) = LedgerPath::parse(&change.path) else {
+            return Vec::new();
+        };
         let [before, after] =
             [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
         // A rewritten thread counts as adding nothing here, since the rules for threads refuse it.
@@ -62,7 +64,7 @@ impl Trust {
     /// Returns the act that one verdict or dismissal amounts to. Someone without a key who
     /// dismisses their own objection withdraws it.
     fn act_for_verdict(&self, id: Id, comment: Comment) -> Act {
-        let by = comment.giver().clone();
+        let by = comment.reviewer().clone();
         match comment.dismissed().cloned() {
             Some(name) if name.is(by.as_str()) && !self.has_key_of(&name) => {
                 Act::Withdraw { id, name }
@@ -84,7 +86,9 @@ impl Trust {
     /// that no statement has accepted. An edit that does not claim a new `accepted_as` is only an
     /// amendment, and gives None.
     fn newly_accepted(&self, change: &FileChange) -> Option<(Id, String)> {
-        let Some(LedgerPath::Artifact { .. }) = LedgerPath::of(&change.path) else { return None };
+        let Some(LedgerPath::Artifact { .. }) = LedgerPath::parse(&change.path) else {
+            return None;
+        };
         let artifact = Artifact::parse(&change.path, change.after.as_ref()?).ok()?;
         let id = artifact.id();
         let claimed_digest = artifact.record().accepted_as.clone();

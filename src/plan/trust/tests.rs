@@ -282,7 +282,7 @@ fn act_needed(trust: &Trust, trailers: &str, change: FileChange) -> String {
     for trailer in trailers.split(", ").chain(["Agent: ana", "Sequence: 10", "Operation: o"]) {
         message += &format!("Forgeplan-{trailer}\n");
     }
-    let act = trust.act_of(&Event::parse(&message).unwrap(), &[change]);
+    let act = trust.required_act(&Event::parse(&message).unwrap(), &[change]);
     act.map_or("nothing".into(), |act| {
         format!("{act:?}").chars().take_while(char::is_ascii_alphabetic).collect()
     })

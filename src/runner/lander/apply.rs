@@ -2,8 +2,8 @@
 
 use super::config::Method;
 use super::failure::{Culprit, LandingFailure};
-use crate::git::history::{self, Details};
-use crate::git::worktree::{Applied, Merger};
+use crate::git::history::{self, CommitDetails};
+use crate::git::worktree::{Applied, WorktreeMerger};
 use crate::model::{CommitId, Error, Id, Result};
 use crate::plan::commit_message::{closing_line, credits, subject_for, with_trailer};
 use crate::plan::own_commits::OwnCommits;
@@ -21,7 +21,7 @@ pub enum ApplyOutcome {
 
 /// One submission that is about to be applied on top of `head`.
 pub struct Addition<'a> {
-    pub merger: Merger<'a>,
+    pub merger: WorktreeMerger<'a>,
     pub head: CommitId,
     pub id: &'a Id,
     pub title: &'a str,
@@ -51,7 +51,7 @@ impl Addition<'_> {
         Ok(outcome)
     }
 
-    fn details(&self, commit: CommitId) -> Result<Details> {
+    fn details(&self, commit: CommitId) -> Result<CommitDetails> {
         history::details(self.merger.repo, commit)
     }
 
@@ -105,7 +105,7 @@ impl Addition<'_> {
     /// Copies the submission's commits onto `head`, and returns the last copy. Returns None if git
     /// cannot copy one, or if the copies do not result in `tree`, as when one of its merges
     /// resolved a conflict.
-    fn copy_commits(&self, tree: &str) -> Result<Option<Details>> {
+    fn copy_commits(&self, tree: &str) -> Result<Option<CommitDetails>> {
         let commits = self.change.without_merges();
         if commits.is_empty() {
             return Ok(None);

@@ -6,7 +6,7 @@ use super::config::LanderConfig;
 use super::failure::{Culprit, LandingFailure};
 use super::journal;
 use super::worktree::LanderWorktree;
-use crate::git::worktree::Installed;
+use crate::git::worktree::InstalledFiles;
 use crate::model::text::sample;
 use crate::model::{CommitId, Result};
 use crate::plan::landing::CodeFacts;
@@ -132,7 +132,7 @@ pub fn test(
     }
     let log_name = format!("land.{}", control.cx.now().day());
     let set_up = config.setup.0.as_deref();
-    Installed::bring_back(&worktree.tree, set_up);
+    InstalledFiles::unstash(&worktree.tree, set_up);
     let prepared = config.setup.prepare(
         &worktree.tree,
         &log_name,
@@ -145,11 +145,11 @@ pub fn test(
     }
     // What the set-up has installed is put aside after the check, for the next batch to reuse.
     let installed =
-        set_up.map(|_| Installed::list(&worktree.tree, &prepared.included)).transpose()?;
+        set_up.map(|_| InstalledFiles::list(&worktree.tree, &prepared.included)).transpose()?;
     let command = shell(&config.check, worktree.folder());
     let check = run_logged(command, &log_name, Some(config.time_limit), control, || Ok(()))?;
     if let Some((installed, set_up)) = installed.zip(set_up) {
-        installed.put_aside(&worktree.tree, set_up);
+        installed.stash(&worktree.tree, set_up);
     }
     check.failure("the check")
 }

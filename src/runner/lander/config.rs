@@ -31,9 +31,9 @@ pub struct LanderConfig {
     pub method: Method,
     pub time_limit: TimeSpan,
     /// Whether the lander keeps running when the queue is empty, and waits out outages.
-    pub stays: bool,
+    pub keeps_running: bool,
     pub hook: Hook,
-    pub acting: ActorArgs,
+    pub actor: ActorArgs,
 }
 
 impl LanderConfig {
@@ -47,6 +47,6 @@ impl LanderConfig {
             .with_any("method", method.as_ref().map(|method| method.get_name()))
             .with_any("onto", &self.onto)
             .with_any("on-event", &self.hook.0)
-            .with_any("agent", &self.acting.agent)
+            .with_any("agent", &self.actor.agent)
     }
 }

@@ -30,7 +30,7 @@ impl LandingFailure {
     /// An error that would have happened to any code, such as a full disk, is the machine's. Any
     /// other is the fault of `otherwise`.
     pub fn from_local_git(error: Error, otherwise: Culprit) -> Self {
-        let is_machine_fault = match git::Failure::behind(&error) {
+        let is_machine_fault = match git::GitFailure::from_cause_of(&error) {
             Some(failure) => {
                 failure.disk_fault().is_some()
                     || matches!(failure.cause, Cause::LockFile | Cause::LazyFetch)
@@ -46,7 +46,7 @@ impl LandingFailure {
     /// the error is reworded, with a fix for the host's rule.
     pub fn from_push(error: Error, repo: &Repo, target: &str, config: &LanderConfig) -> Self {
         let is_refusal = error.code == ErrorCode::RemoteRefused && error.retry == Retry::Useless;
-        let Some(refusal) = git::Failure::behind(&error).filter(|_| is_refusal) else {
+        let Some(refusal) = git::GitFailure::from_cause_of(&error).filter(|_| is_refusal) else {
             return Self { culprit: Culprit::Machine, error };
         };
         let culprit = culprit_of_refusal(refusal, config.method, repo.config().signs_commits());
@@ -77,7 +77,7 @@ impl LandingFailure {
 
 /// Returns who is at fault for a push that the host refused, by the rule or the cause that the host
 /// named.
-fn culprit_of_refusal(refusal: &git::Failure, method: Method, lander_signs: bool) -> Culprit {
+fn culprit_of_refusal(refusal: &git::GitFailure, method: Method, lander_signs: bool) -> Culprit {
     match (refusal.host_rule(), refusal.cause) {
         (Some(HostRule::PullRequests | HostRule::LinearHistory), _) => Culprit::Target,
         // Under the other methods, every commit that lands is the lander's.
@@ -123,7 +123,7 @@ mod tests {
             ("The requested URL returned error: 403", Merge, false, Machine),
             ("pre-receive hook declined", Merge, false, Unclear),
         ] {
-            let refusal = git::Failure::of(words.into());
+            let refusal = git::GitFailure::from_message(words.into());
             assert_eq!(culprit_of_refusal(&refusal, method, lander_signs), culprit, "{words}");
         }
     }

@@ -53,8 +53,10 @@ impl<'c> LanderLock<'c> {
         let ttl = Ttl::try_from(1)?;
         let terms = ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() };
         let written = cx.write(&self.actor, None, |edit| {
-            if let Some(other_claim) =
-                edit.slot(&id)?.live().filter(|other_claim| !other_claim.answers_to(&edit.who()))
+            if let Some(other_claim) = edit
+                .slot(&id)?
+                .live()
+                .filter(|other_claim| !other_claim.is_controlled_by(&edit.who()))
             {
                 return Ok(Change::nothing(Err(other_claim.clone())));
             }

@@ -2,7 +2,7 @@
 
 use super::batch::{AppliedCandidate, Batch};
 use super::config::LanderConfig;
-use crate::git::{ObjectId, Push, RefUpdate, Swap, history, worktree};
+use crate::git::{ObjectId, Push, RefSwap, RefUpdate, history, worktree};
 use crate::ledger::{LedgerChoice, refusal_of_branch};
 use crate::model::ErrorKind;
 use crate::model::text::shorten;
@@ -63,7 +63,7 @@ fn check_not_checked_out(cx: &Context, branch: &str) -> Result<()> {
         );
         return Err(Error::invalid(message).fix("finish the rebase, and run the command again"));
     }
-    let Some(folder) = worktree::holding(cx.repo(), branch)? else { return Ok(()) };
+    let Some(folder) = worktree::with_branch(cx.repo(), branch)? else { return Ok(()) };
     let folder = folder.to_string_lossy();
     let message = format!(
         "the ledger is local, so work lands on this clone's {branch}, which is checked out in {folder}"
@@ -76,7 +76,7 @@ impl<'p> Publisher<'p> {
     /// Creates a publisher, which uses one atomic push if the ledger and the code are on the same
     /// remote.
     pub fn new(cx: &'p Context, config: &'p LanderConfig) -> Self {
-        let strategy = match LedgerChoice::of(cx.repo()) {
+        let strategy = match LedgerChoice::load(cx.repo()) {
             LedgerChoice::Shared { remote, .. }
                 if remote::code_remote(cx).as_ref() == Some(&remote) =>
             {
@@ -126,7 +126,7 @@ impl<'p> Publisher<'p> {
         deletions: &[RefUpdate],
     ) -> Result<Published> {
         let push = |branches: &[RefUpdate]| {
-            let written = self.cx.write_and_move(&self.config.acting, branches, |edit| {
+            let written = self.cx.write_and_move(&self.config.actor, branches, |edit| {
                 self.record_if_allowed(edit, batch)
             });
             written.map(|written| written.answer)
@@ -155,7 +155,7 @@ impl<'p> Publisher<'p> {
         deletions: &[RefUpdate],
     ) -> Result<Published> {
         let cx = self.cx;
-        let actor = &self.config.acting;
+        let actor = &self.config.actor;
         let rehearsed =
             cx.rehearse(cx.read_current()?, actor, |edit| self.record_if_allowed(edit, batch))?;
         if rehearsed == Published::Outdated {
@@ -191,12 +191,12 @@ impl<'p> Publisher<'p> {
         }
         refs.swap(LANDED_HERE, refs.tip(LANDED_HERE)?, batch.tip().into())?;
         match refs.swap(name, old, batch.tip().into())? {
-            Swap::Locked(file) => {
+            RefSwap::Locked(file) => {
                 let file = file.to_string_lossy();
                 let fix = format!("if no git is running: rm {}", shell_words::quote(&file));
                 Err(Error::storage_failed(format!("{file} is in the way")).fix(fix))
             }
-            swap => Ok(swap == Swap::Done),
+            swap => Ok(swap == RefSwap::Done),
         }
     }
 
@@ -227,7 +227,7 @@ impl<'p> Publisher<'p> {
             let Submission { id, work, .. } = &candidate.submission;
             let is_same =
                 catalog.get(id).is_some_and(|summary| summary.record.in_review() == Some(work));
-            if !is_same || rule.may_land(id, &candidate.facts)?.is_some() {
+            if !is_same || rule.reason_to_wait(id, &candidate.facts)?.is_some() {
                 return Ok(Change::nothing(Published::Outdated));
             }
         }

@@ -143,8 +143,8 @@ impl<'r, 'c> Recorder<'r, 'c> {
         cause: &str,
     ) -> Result<()> {
         let Submission { id, work, .. } = submission;
-        let note = Note::fitted(cause);
-        let written = self.control.cx.write(&self.config.acting, None, |edit| {
+        let note = Note::truncated(cause);
+        let written = self.control.cx.write(&self.config.actor, None, |edit| {
             let is_same = edit
                 .ledger()
                 .find(id)?

@@ -23,7 +23,7 @@ use crate::plan::ledger_view::LedgerView;
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::log;
 use crate::runner::log::masked;
-use crate::runner::merges::{self, Scope};
+use crate::runner::merges::{self, ReconcileScope};
 use crate::runner::queue::{ExaminedSubmission, Examiner, Submission};
 use crate::runner::queue_notes::{self, QueueNote};
 use crate::runner::target::{Target, TargetView};
@@ -67,11 +67,11 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
     let mut lander = Lander {
         cx,
         config,
-        target: Target::new(cx, config.onto.as_deref())?.landing(true),
+        target: Target::new(cx, config.onto.as_deref())?.for_landing(true),
         recorder: Recorder::new(config, control),
         publisher: Publisher::new(cx, config),
         worktree: LanderWorktree::find(cx)?,
-        lock: LanderLock::new(cx, config.acting.clone()),
+        lock: LanderLock::new(cx, config.actor.clone()),
         bisect: Bisect::default(),
         refusals: Refusals::default(),
         need_their_base: HashSet::new(),
@@ -82,7 +82,7 @@ pub fn run(config: &LanderConfig, control: &mut RunControl) -> Result<LandReport
     let result = lander.run_rounds();
     lander.lock.release();
     match result {
-        Err(error) if lander.recorder.control.stopped().is_none() => Err(error),
+        Err(error) if lander.recorder.control.stop_code().is_none() => Err(error),
         _ => Ok(lander.recorder.report),
     }
 }
@@ -91,7 +91,7 @@ impl Lander<'_, '_> {
     /// Runs rounds until nothing can land or, for a lander that keeps running, until it is told to
     /// stop or to wind down. It backs off after a round without progress.
     fn run_rounds(&mut self) -> Result<()> {
-        let stays = self.config.stays;
+        let stays = self.config.keeps_running;
         let mut backoff = Backoff::up_to(15);
         while !self.recorder.control.is_stopped() {
             let is_last_round = !stays || self.recorder.control.is_winding_down();
@@ -189,7 +189,7 @@ impl Lander<'_, '_> {
             return Ok(false);
         }
         let reconciled =
-            merges::reconcile(self.cx, ledger, target, Scope::All, &self.config.acting)?;
+            merges::reconcile(self.cx, ledger, target, ReconcileScope::All, &self.config.actor)?;
         self.reconciled_at = Some(target.tip);
         let has_changed = !reconciled.merged.is_empty() || !reconciled.reopened.is_empty();
         self.recorder.note_reconciled(reconciled);
@@ -219,7 +219,7 @@ impl Lander<'_, '_> {
             {
                 break;
             }
-            if rule.may_land(&submission.id, &CodeFacts::default())?.is_some() {
+            if rule.reason_to_wait(&submission.id, &CodeFacts::default())?.is_some() {
                 continue;
             }
             let ExaminedSubmission { mut facts, change, is_merged, is_revert } =
@@ -227,14 +227,14 @@ impl Lander<'_, '_> {
             has_merged |= is_merged;
             facts.needs_its_base |=
                 submission.work.commit.is_some_and(|commit| self.need_their_base.contains(&commit));
-            match (rule.may_land(&submission.id, &facts)?, change) {
+            match (rule.reason_to_wait(&submission.id, &facts)?, change) {
                 (Some(wait), _) => self.pass_over(&submission, wait)?,
                 (None, None) => {}
                 (None, Some(change)) => {
                     // Work lands after what it builds on or closes, if that is about to land too.
                     let is_ahead = |base: &Id| {
                         queued.contains(base)
-                            && matches!(rule.may_land(base, &CodeFacts::default()), Ok(None))
+                            && matches!(rule.reason_to_wait(base, &CodeFacts::default()), Ok(None))
                             && !chosen.iter().any(|it: &Candidate| it.submission.id == *base)
                     };
                     let list = if facts.builds_on.iter().chain(&facts.closes).any(is_ahead) {
@@ -316,7 +316,7 @@ impl Lander<'_, '_> {
                 ApplyOutcome::NoEffect | ApplyOutcome::Added(_) => Defect::Empty,
             };
             let facts = CodeFacts { defect: Some(defect), ..candidate.facts };
-            if let Some(wait) = rule.may_land(&candidate.submission.id, &facts)? {
+            if let Some(wait) = rule.reason_to_wait(&candidate.submission.id, &facts)? {
                 self.pass_over(&candidate.submission, wait)?;
             }
         }
@@ -369,7 +369,7 @@ impl Lander<'_, '_> {
             let Some(why) = self.test(batch.base, &format!("{} alone", batch.target))? else {
                 self.bisect.end_search();
                 let facts = CodeFacts { needs_its_base: true, ..facts.clone() };
-                return match rule.may_land(&submission.id, &facts)? {
+                return match rule.reason_to_wait(&submission.id, &facts)? {
                     Some(wait) => self.pass_over(submission, wait),
                     None => self.recorder.send_back(
                         submission,
@@ -396,7 +396,7 @@ impl Lander<'_, '_> {
         let entries = batch.journal_entries();
         journal::update(cx, |journal| journal.extend(entries.iter().cloned()))?;
         let published = self.recorder.control.retry_during_outage_while(
-            || config.stays,
+            || config.keeps_running,
             || {
                 // The check took a while, and a branch may have gained commits meanwhile.
                 let branches = self.target.fetch()?.branches;
@@ -454,8 +454,8 @@ impl Lander<'_, '_> {
             return Ok(());
         };
         let Candidate { submission, change, .. } = &alone.candidate;
-        let is_named = git::Failure::behind(&error)
-            .is_some_and(|refusal| change.own_ids().any(|own| refusal.names(own)));
+        let is_named = git::GitFailure::from_cause_of(&error)
+            .is_some_and(|refusal| change.own_ids().any(|own| refusal.mentions_commit(own)));
         self.bisect.end_search();
         if culprit == Culprit::Submission || is_named || self.refusals.is_singled_out(change.commit)
         {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::git::worktree::{self, Merger, Worktree};
+use crate::git::worktree::{self, Worktree, WorktreeMerger};
 use crate::model::{CommitId, Error, Result};
 use crate::operation::context::Context;
 use crate::runner::remote;
@@ -20,7 +20,8 @@ impl<'c> LanderWorktree<'c> {
     /// Finds the worktree of an earlier lander in this clone, or a place for a new one.
     pub fn find(cx: &'c Context) -> Result<Self> {
         let repo = cx.repo();
-        let mut trees = worktree::places(repo, "_land")?.map(|folder| Worktree::at(repo, folder));
+        let mut trees =
+            worktree::candidate_folders(repo, "_land")?.map(|folder| Worktree::at(repo, folder));
         let tree = trees.find(|tree| worktree::is_vacant(&tree.folder) || tree.is_ours(repo));
         let tree = tree.ok_or_else(|| Error::bug("there is no place for a worktree"))?;
         Ok(Self { cx, tree, written_in: None })
@@ -30,8 +31,8 @@ impl<'c> LanderWorktree<'c> {
         &self.tree.folder
     }
 
-    pub fn merger(&self) -> Merger<'_> {
-        Merger { repo: self.cx.repo(), tree: &self.tree }
+    pub fn merger(&self) -> WorktreeMerger<'_> {
+        WorktreeMerger { repo: self.cx.repo(), tree: &self.tree }
     }
 
     /// Puts HEAD and the tracked files at the commit. The worktree is created if it is missing, and
@@ -50,7 +51,7 @@ impl<'c> LanderWorktree<'c> {
 
     /// Removes stray files from the existing worktree, and resets it to the commit.
     fn reuse(&self, commit: CommitId) -> Result<()> {
-        let has_cache = worktree::remove_strays(&self.tree, self.folder())?;
+        let has_cache = worktree::remove_untracked_except_caches(&self.tree, self.folder())?;
         // Some caches tell two versions of a file apart only by the second of their writing.
         while has_cache && self.written_in == Some(self.unix_seconds()) {
             self.cx.store.clock.sleep(Duration::from_millis(20));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::recent::RecentHistory;
 use super::reverts::{Landing, RevertSearch};
-use crate::git::history::{self, Details};
+use crate::git::history::{self, CommitDetails};
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::{Repo, content};
 use crate::ledger::{Snapshot, arrivals};
@@ -107,7 +107,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
             states.insert(id, LandedCommitState::Lost(Loss::RevertedBy(revert.id)));
         }
         let evidence = |(id, state): (&'s Id, LandedCommitState)| {
-            let is_after_revert = |closing: &&Details| match state {
+            let is_after_revert = |closing: &&CommitDetails| match state {
                 LandedCommitState::Lost(Loss::RevertedBy(revert)) => {
                     self.recent.arrival(closing.id) > self.recent.arrival(revert)
                 }
@@ -142,7 +142,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
             }
             // Clocks may differ, so the history says which lines are from before a reopening.
             let finished_with = record.work().reopened.as_ref().and_then(|reopened| reopened.after);
-            let is_new = |commit: &&Details| {
+            let is_new = |commit: &&CommitDetails| {
                 finished_with.is_none_or(|old| !history::contains(self.repo(), old, commit.id))
             };
             let closing =
@@ -166,7 +166,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
 
     /// Returns the facts about a commit that has a closing line. `predates_task` is left for the
     /// caller to set.
-    fn closing(&self, commit: &Details) -> Closing {
+    fn closing(&self, commit: &CommitDetails) -> Closing {
         Closing {
             commit: commit.id,
             authored_at: commit.authored_at,
@@ -192,7 +192,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
     /// recorded or, after a rewrite of the history, by its closing line.
     fn locate(&self, record: &'s Record, work: &Delivery) -> Option<Landing<'s>> {
         let recorded = self.recent.get(work.merged_as?);
-        let was_there_before = |commit: &Details| {
+        let was_there_before = |commit: &CommitDetails| {
             let start = work.merged_onto.or(work.base);
             record.created_at.is_some_and(|created| commit.committed_at < created)
                 || start.is_some_and(|start| history::contains(self.repo(), start, commit.id))
@@ -253,8 +253,11 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
     /// Returns the commit that reverted each of the landings, for those that are reverted. It
     /// searches only the commits that have come since a search last found nothing, or since a
     /// landing which that search did not know of.
-    fn find_reverts<'r>(&'r self, landings: &'r [Landing<'s>]) -> HashMap<&'s Id, &'r Details> {
-        let state = self.cx.store.own_state();
+    fn find_reverts<'r>(
+        &'r self,
+        landings: &'r [Landing<'s>],
+    ) -> HashMap<&'s Id, &'r CommitDetails> {
+        let state = self.cx.store.release_state();
         let noted = String::from_utf8(state.read(SEARCHED).unwrap_or_default()).unwrap_or_default();
         let mut noted = noted.lines().filter_map(|line| line.parse::<CommitId>().ok());
         let searched_tip = noted.next();

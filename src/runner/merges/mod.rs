@@ -54,7 +54,7 @@ pub struct Reconciled {
 
 /// Which work to compare with the target.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum ReconcileScope {
     All,
     OnlyLanded,
 }
@@ -71,7 +71,7 @@ pub fn reconcile(
     cx: &Context,
     ledger: &Snapshot,
     target: &TargetView,
-    scope: Scope,
+    scope: ReconcileScope,
     actor: &ActorArgs,
 ) -> Result<Reconciled> {
     let catalog = ledger.catalog()?;
@@ -89,7 +89,7 @@ pub fn reconcile(
         merged: finish(cx, &to_finish, target, actor)?,
         left: unchanged.into_iter().filter_map(JudgedTask::unmerged).collect(),
     };
-    if scope == Scope::All {
+    if scope == ReconcileScope::All {
         reconciled.merged.extend(end_tickets(cx, ledger, &survey, actor)?);
     }
     Ok(reconciled)
@@ -109,7 +109,10 @@ pub fn find_lost(
         }
         _ => None,
     };
-    Ok(judge_all(&survey, catalog, Scope::OnlyLanded)?.into_iter().filter_map(lost).collect())
+    Ok(judge_all(&survey, catalog, ReconcileScope::OnlyLanded)?
+        .into_iter()
+        .filter_map(lost)
+        .collect())
 }
 
 /// Whether the ledger records any work as merged, so that the target could have lost some.
@@ -125,10 +128,10 @@ pub fn has_landed_work(catalog: &Catalog) -> bool {
 fn judge_all<'c>(
     survey: &TargetSurvey<'c, '_>,
     catalog: &'c Catalog,
-    scope: Scope,
+    scope: ReconcileScope,
 ) -> Result<Vec<JudgedTask<'c>>> {
     let mut all = survey.landed_work_facts()?;
-    if scope == Scope::All {
+    if scope == ReconcileScope::All {
         survey.add_open_work_facts(&mut all)?;
     }
     let judged = |record: &'c Record| {
@@ -188,7 +191,7 @@ fn reopen(
             return Ok(None);
         };
         let cause = loss.describe(&target.name);
-        let note = Note::fitted(&cause);
+        let note = Note::truncated(&cause);
         work_changes::reopen_as_lost(edit, &mut artifact, &note)?;
         if !save_if_it_fits(edit, &mut artifact)? {
             return Ok(None);
@@ -224,7 +227,7 @@ fn update_tasks<T>(
 /// Saves the artifact, or only warns if its header is too large, so that one task does not block
 /// the others. Returns whether it was saved.
 fn save_if_it_fits(edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<bool> {
-    if artifact.fits() {
+    if artifact.is_within_limits() {
         return edit.save_quietly(artifact);
     }
     edit.warn(format!("the header of {} is full, so its state cannot change", artifact.id()));

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use crate::git::Repo;
-use crate::git::history::{self, Details, MOST_SEARCHED};
+use crate::git::history::{self, CommitDetails, MOST_SEARCHED};
 use crate::model::{CommitId, Id, Result, Time};
 use crate::plan::commit_message::closed_ids;
 
 /// The target branch's recent commits, indexed by when they reached the branch and by the IDs that
 /// they close.
 pub struct RecentHistory {
-    commits: HashMap<CommitId, Details>,
+    commits: HashMap<CommitId, CommitDetails>,
     /// The tips that the branch has had, oldest first: the chain of first parents.
     pub mainline: Vec<CommitId>,
     /// For each commit, the index in `mainline` at which it reached the branch.
@@ -57,11 +57,11 @@ impl RecentHistory {
         Ok(Self { commits, mainline, arrivals, closings })
     }
 
-    pub fn get(&self, commit: CommitId) -> Option<&Details> {
+    pub fn get(&self, commit: CommitId) -> Option<&CommitDetails> {
         self.commits.get(&commit)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Details> {
+    pub fn all(&self) -> impl Iterator<Item = &CommitDetails> {
         self.commits.values()
     }
 
@@ -72,7 +72,7 @@ impl RecentHistory {
     }
 
     /// Returns the newest commit that has a closing line for the ID.
-    pub fn closing(&self, id: &Id) -> Option<&Details> {
+    pub fn closing(&self, id: &Id) -> Option<&CommitDetails> {
         self.get(*self.closings.get(id)?)
     }
 

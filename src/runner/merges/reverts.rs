@@ -10,7 +10,7 @@ use std::path::Path;
 
 use super::recent::RecentHistory;
 use crate::git::Repo;
-use crate::git::history::{self, Details};
+use crate::git::history::{self, CommitDetails};
 use crate::git::tree_diff::{LineBalance, Missing, TreeDiff};
 use crate::model::{CommitId, Id};
 use crate::plan::commit_message::{is_worded_as_revert, reverted_commits};
@@ -37,7 +37,7 @@ pub struct RevertSearch<'s> {
 impl<'s> RevertSearch<'s> {
     /// Returns the commit that reverted each task, unless the work was restored later. Only the
     /// mainline from the index `start` on is searched.
-    pub fn run(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+    pub fn run(&self, start: usize) -> HashMap<&'s Id, &'s CommitDetails> {
         let mut found = self.find_by_content(start);
         found.extend(self.find_by_message(start));
         found
@@ -50,7 +50,7 @@ impl<'s> RevertSearch<'s> {
 
     /// Finds the reverts whose messages name one of a landing's commits, from the mainline index
     /// `start` on.
-    fn find_by_message(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+    fn find_by_message(&self, start: usize) -> HashMap<&'s Id, &'s CommitDetails> {
         let mut found = HashMap::new();
         for revert in
             self.recent.all().filter(|commit| self.recent.arrival(commit.id) >= Some(start))
@@ -82,7 +82,7 @@ impl<'s> RevertSearch<'s> {
 
     /// Whether the reverted work was restored: the tip has it, or a commit after the revert made
     /// the same change.
-    fn was_restored(&self, landing: &Landing, revert: &Details) -> bool {
+    fn was_restored(&self, landing: &Landing, revert: &CommitDetails) -> bool {
         let undoing = revert
             .parents
             .first()
@@ -95,7 +95,7 @@ impl<'s> RevertSearch<'s> {
 
     /// Finds the commits whose diffs undo all of a landing, from the mainline index `start` on.
     /// Such a commit counts only if it calls itself a revert, or does nothing else.
-    fn find_by_content(&self, start: usize) -> HashMap<&'s Id, &'s Details> {
+    fn find_by_content(&self, start: usize) -> HashMap<&'s Id, &'s CommitDetails> {
         let mut found = HashMap::new();
         let suspects = self.suspects(start);
         if suspects.is_empty() {
@@ -140,7 +140,7 @@ impl<'s> RevertSearch<'s> {
 
     /// Returns the mainline's commits that may be reverts, each with whether its message calls it
     /// one. A commit that landed a task is a suspect only if it is called a revert.
-    fn suspects(&self, start: usize) -> Vec<(&'s Details, bool)> {
+    fn suspects(&self, start: usize) -> Vec<(&'s CommitDetails, bool)> {
         let recent = self.recent;
         let worded = recent.all().filter(|commit| is_worded_as_revert(&commit.message));
         let called_revert: HashSet<usize> =

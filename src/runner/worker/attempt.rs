@@ -19,7 +19,7 @@ use crate::runner::renewer::{self, ClaimRenewer};
 use crate::runner::target::Target;
 use crate::services::failed_attempts::{self, gist};
 use crate::services::grant_claim::{self, Granted, Ids};
-use crate::services::submission::Whereabouts;
+use crate::services::submission::CodeLocation;
 
 /// The state of one attempt at a claimed task.
 struct Attempt<'a> {
@@ -262,7 +262,7 @@ impl Attempt<'_> {
                 if is_counted || !edit.ledger().exists(id)? {
                     return Ok(Change::nothing(()));
                 }
-                failed_attempts::report(edit, id, &Note::fitted(&cause))?;
+                failed_attempts::report(edit, id, &Note::truncated(&cause))?;
                 Ok(Change::new(
                     Action::Comment,
                     format!("count the lost attempt of {agent_id} at {id}"),
@@ -361,7 +361,7 @@ impl Attempt<'_> {
                 (Endings { failed: true, ..no_ending }, Action::Fail, Some(cause))
             }
             AttemptOutcome::NothingToDo { note } => {
-                let reason = Note::fitted(&format!("there seems to be nothing to do: {note}"));
+                let reason = Note::truncated(&format!("there seems to be nothing to do: {note}"));
                 (Endings { hold: Some(reason), ..no_ending }, Action::Hold, None)
             }
             AttemptOutcome::Excused { cause, .. } if self.is_on_hold() => {
@@ -373,7 +373,7 @@ impl Attempt<'_> {
             Some(worktree) if !matches!(outcome, AttemptOutcome::Excused { .. }) => {
                 worktree.whereabouts()?
             }
-            _ => Whereabouts { only_since_claim: true, ..Whereabouts::default() },
+            _ => CodeLocation { only_since_claim: true, ..CodeLocation::default() },
         };
         let onto = self
             .worktree
@@ -383,8 +383,8 @@ impl Attempt<'_> {
         let request = release::Request {
             ids: Ids::one(&self.claim.id),
             ending,
-            note: note.map(|cause| Note::fitted(cause)),
-            whereabouts: Whereabouts {
+            note: note.map(|cause| Note::truncated(cause)),
+            whereabouts: CodeLocation {
                 onto,
                 first_token: Some(self.first_token),
                 findings: self.findings.clone(),

@@ -11,7 +11,7 @@ use crate::model::text::{printable, sample};
 use crate::model::time::ASSUMED_SKEW;
 use crate::operation::prelude::*;
 use crate::ops::agents::context;
-use crate::plan::failure_output::fails_alike;
+use crate::plan::failure_output::is_same_failure;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::deferrals::Deferral;
@@ -247,7 +247,7 @@ impl CommandRun<'_> {
         let head = self.worktree.map(TaskWorktree::head).transpose()?;
         let log = ProgramLog::open(self.cx, &self.log_name())?;
         let exit = self.run_program(
-            shell(check, &self.cx.resolve(".".as_ref())),
+            shell(check, &self.cx.resolve_path(".".as_ref())),
             ProgramOutput::Logged(&log),
             control,
         );
@@ -288,7 +288,7 @@ impl CommandRun<'_> {
                 self.stopped(code, "the check was interrupted".into())
             }
             Ok(TargetCheck::Checked(on_target, output))
-                if on_target == exit && fails_alike(&log.tail(), &output) =>
+                if on_target == exit && is_same_failure(&log.tail(), &output) =>
             {
                 blame_target(&cause)
             }
@@ -338,7 +338,7 @@ impl CommandRun<'_> {
         let cx = self.cx;
         let claim = self.claim;
         let path = cx.peek()?.stored(&claim.id).ok().flatten().map(|stored| stored.artifact.path);
-        Refresher::of(cx).refresh(&cx.peek()?, &claim.id, path.as_deref())?;
+        Refresher::new(cx).refresh(&cx.peek()?, &claim.id, path.as_deref())?;
         let file = cx.workdir().zip(path).map(|(workdir, path)| workdir.file(&path));
         command
             .env("FORGEPLAN_ID", claim.id.to_string())
@@ -375,12 +375,12 @@ impl CommandRun<'_> {
         // A script that was named from here may be missing from the item's worktree.
         let is_path = program.as_encoded_bytes().contains(&b'/');
         let absolute_path = home
-            .resolve(program.as_ref())
+            .resolve_path(program.as_ref())
             .canonicalize()
             .ok()
             .filter(|_| is_path && self.worktree.is_some());
         let mut command = Command::new(absolute_path.map_or(program.clone(), Into::into));
-        command.args(arguments).current_dir(self.cx.resolve(".".as_ref()));
+        command.args(arguments).current_dir(self.cx.resolve_path(".".as_ref()));
         Ok(command)
     }
 

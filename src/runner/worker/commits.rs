@@ -9,7 +9,7 @@ use crate::model::text::{one_line, sample};
 use crate::model::{CommitId, Result};
 use crate::plan::ArtifactSummary;
 use crate::plan::commit_message::subject_for;
-use crate::plan::inspection::{Findings, Severity, TaskFiles};
+use crate::plan::inspection::{Findings, ProblemSeverity, TaskFiles};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::work_state::covered_by;
 use crate::runner::inspector::Inspector;
@@ -33,7 +33,7 @@ impl<'c> Committer<'c> {
     ) -> Result<Self> {
         let ledger = worktree.cx.peek()?;
         let id = &claim.id;
-        let summary = ledger.find(id)?.map(|artifact| ArtifactSummary::of(&artifact));
+        let summary = ledger.find(id)?.map(|artifact| ArtifactSummary::new(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
         let covered = covered_by(&ledger.slot(id, worktree.cx.now())?, summary.as_ref());
         let files = TaskFiles::new(summary.as_ref(), &covered);
@@ -62,8 +62,9 @@ impl<'c> Committer<'c> {
             let from_set_up = changed.iter().filter(|path| worktree.is_in_baseline(path));
             let staged = tree.stage_all(&Vec::from_iter(from_set_up.map(String::as_str)))?;
             let findings = self.inspector.inspect_diff(since, staged);
-            let refused =
-                findings.of(Severity::Unpublishable).chain(findings.of(Severity::Refused));
+            let refused = findings
+                .with_severity(ProblemSeverity::Unpublishable)
+                .chain(findings.with_severity(ProblemSeverity::Refused));
             tree.unstage(tree.head()?, &Vec::from_iter(refused.map(|it| it.path.as_str())))?;
             tree.commit_staged(&self.subject)?;
             Ok(findings.refusal())
@@ -77,13 +78,15 @@ impl<'c> Committer<'c> {
     pub fn inspect(&self) -> Result<Findings> {
         self.drop_files_of_set_up()?;
         let findings = self.inspector.inspect_commits(&self.worktree.own_commits()?);
-        if findings.of(Severity::Unpublishable).next().is_none() {
+        if findings.with_severity(ProblemSeverity::Unpublishable).next().is_none() {
             return Ok(findings);
         }
         let fork = self.worktree.fork_point()?;
         let head = self.worktree.head()?;
         let at_head = self.inspector.inspect_diff(fork, head);
-        let paths = Vec::from_iter(at_head.of(Severity::Unpublishable).map(|it| it.path.as_str()));
+        let paths = Vec::from_iter(
+            at_head.with_severity(ProblemSeverity::Unpublishable).map(|it| it.path.as_str()),
+        );
         self.squash(fork, &paths)?;
         // A file that the command added by force is ignored again now.
         self.worktree.note_made_ignored()?;

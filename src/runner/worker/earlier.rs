@@ -31,11 +31,12 @@ pub fn choose_branch(
     let mut branch = first.clone();
     for number in 2.. {
         if !existing.iter().any(|name| branches::names_clash(name, &branch)) {
-            let Some(folder) = worktree::holding(repo, &branch)? else { break };
+            let Some(folder) = worktree::with_branch(repo, &branch)? else { break };
             let tree = Worktree::at(repo, folder);
             if tree.is_ours(repo) {
                 return Ok((branch, Some(tree)));
-            } else if !tree.folder.exists() && worktree::is_in_home(repo, &tree.folder) {
+            } else if !tree.folder.exists() && worktree::is_in_worktrees_folder(repo, &tree.folder)
+            {
                 tree.remove(repo)?;
                 break;
             }

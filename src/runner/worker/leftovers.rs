@@ -32,7 +32,9 @@ fn remove(repo: &Repo, id: &Id, branch: &str) -> Result<()> {
     let Some(_lock) = repo.shared_state().try_lock(&format!("attempts/{id}.lock"))? else {
         return Ok(());
     };
-    if let Some(tree) = worktree::holding(repo, branch)?.map(|folder| Worktree::at(repo, folder)) {
+    if let Some(tree) =
+        worktree::with_branch(repo, branch)?.map(|folder| Worktree::at(repo, folder))
+    {
         if !tree.is_ours(repo) || !tree.uncommitted()?.is_empty() || tree.has_unpushed_submodule() {
             return Ok(());
         }

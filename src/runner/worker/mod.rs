@@ -15,7 +15,7 @@ use std::time::Duration;
 use self::command::TRY_LATER;
 pub use self::leftovers::remove_landed;
 use self::picker::TaskPicker;
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::{ErrorClass, ErrorKind};
 use crate::operation::prelude::*;
 use crate::runner::config::RunConfig;
@@ -122,7 +122,7 @@ fn pause_after_failures(pause: Duration, picker: &TaskPicker, control: &mut RunC
     if is_over() {
         return;
     }
-    let length = span(pause.as_secs() as i64);
+    let length = format_span(pause.as_secs() as i64);
     control.tell(format!("pausing for {length}, since the trouble may be this worker's"));
     control.report(WorkerEvent::Status(format!("pausing for {length}")));
     let until = cx.store.clock.uptime() + pause;

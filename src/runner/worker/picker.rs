@@ -15,12 +15,12 @@ use crate::plan::work_state::WorkState;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::control::{Backoff, RunControl, is_outage};
 use crate::runner::deferrals::{self, Deferral};
-use crate::runner::merges::{self, Reconciled, Scope};
-use crate::runner::queue::{self, Look, Selection};
+use crate::runner::merges::{self, ReconcileScope, Reconciled};
+use crate::runner::queue::{self, CodeLookup, Selection};
 use crate::runner::queue_notes;
 use crate::runner::target::Target;
 use crate::services::failed_attempts::gist;
-use crate::services::grant_claim::{ClaimTerms, Granted, Ids, Named};
+use crate::services::grant_claim::{ClaimTerms, Granted, Ids, SpelledId};
 
 /// Chooses and claims a worker's tasks, and remembers which to skip or to try last.
 pub struct TaskPicker<'p> {
@@ -77,7 +77,7 @@ impl<'p> TaskPicker<'p> {
         }
         if config.uses_worktree {
             // Work must not start on top of a task whose code has been reverted.
-            self.reconcile(control, Scope::OnlyLanded);
+            self.reconcile(control, ReconcileScope::OnlyLanded);
         }
         let mut backoff = Backoff::up_to(30);
         while !control.is_stopped() && !control.is_draining() {
@@ -104,7 +104,8 @@ impl<'p> TaskPicker<'p> {
             self.resumes |= config.resumes
                 && error.code == ErrorCode::NothingReady
                 && self.own_claim(cx, &cx.peek()?)?.is_some();
-            if error.code == ErrorCode::NothingReady && self.reconcile(control, Scope::All) {
+            if error.code == ErrorCode::NothingReady && self.reconcile(control, ReconcileScope::All)
+            {
                 backoff.reset();
                 continue;
             }
@@ -179,7 +180,7 @@ impl<'p> TaskPicker<'p> {
             }
             let submitted = Selection::for_fleet().submissions(&catalog);
             let waits =
-                queue::waits(cx, &ledger, &catalog, &submitted, self.target, Look::Locally)?;
+                queue::waits(cx, &ledger, &catalog, &submitted, self.target, CodeLookup::Locally)?;
             // What must be redone comes back to the workers.
             Ok(submitted
                 .iter()
@@ -193,7 +194,7 @@ impl<'p> TaskPicker<'p> {
     }
 
     /// Claims the named task on the run's terms.
-    fn claim(&self, cx: &Context, id: Named) -> Result<Granted> {
+    fn claim(&self, cx: &Context, id: SpelledId) -> Result<Granted> {
         let request = claim::Request {
             ids: Ids { id, also: Vec::new() },
             terms: ClaimTerms { wants_new_token: self.resumes, ..self.request.terms.clone() },
@@ -210,9 +211,10 @@ impl<'p> TaskPicker<'p> {
         let catalog = snapshot.catalog()?;
         let claims = snapshot.claims(cx.now())?;
         let board = self.request.filter.board(&catalog, &claims, &snapshot.meta().settings())?;
-        let mut items = board.items.iter().filter(|item| item.standing == own);
+        let mut items = board.items.iter().filter(|item| item.work_state == own);
         let is_on_hold = |at: usize| catalog.all()[at].record.work().hold.is_some();
-        let found = items.find(|item| !catalog.family().at_and_above(item.at).any(is_on_hold));
+        let found =
+            items.find(|item| !catalog.hierarchy().self_and_ancestors(item.at).any(is_on_hold));
         Ok(found.map(|item| item.summary.id().clone()))
     }
 
@@ -222,7 +224,7 @@ impl<'p> TaskPicker<'p> {
         if self.resumes || self.is_in_doubt {
             let taken = self
                 .own_claim(cx, &cx.read_current()?)?
-                .map(|id| self.claim(cx, Named::exactly(&id)))
+                .map(|id| self.claim(cx, SpelledId::exactly(&id)))
                 .transpose()?;
             self.is_in_doubt = false;
             match taken {
@@ -243,7 +245,7 @@ impl<'p> TaskPicker<'p> {
 
     /// Claims the ready task whose last failure in this worker is the oldest. A failing worker thus
     /// spreads its failures, and its pauses grow long before any item has used up its attempts.
-    fn retry_oldest_failure(&self, cx: &Context) -> Result<Answer<next::Taken>> {
+    fn retry_oldest_failure(&self, cx: &Context) -> Result<Answer<next::ClaimedWork>> {
         let ledger = cx.peek()?;
         let catalog = ledger.catalog()?;
         let claims = ledger.claims(cx.now())?;
@@ -265,15 +267,15 @@ impl<'p> TaskPicker<'p> {
     /// Finishes the work that is merged and reopens the work that is lost, unless nothing has moved
     /// since the last call. Returns whether it finished anything. A failure is only logged, since
     /// it is no reason to stop working.
-    fn reconcile(&mut self, control: &mut RunControl, scope: Scope) -> bool {
+    fn reconcile(&mut self, control: &mut RunControl, scope: ReconcileScope) -> bool {
         let cx = control.cx;
         let mut reconcile_if_moved = || -> Result<Reconciled> {
             let ledger = cx.peek()?;
-            if scope == Scope::OnlyLanded && !merges::has_landed_work(&ledger.catalog()?) {
+            if scope == ReconcileScope::OnlyLanded && !merges::has_landed_work(&ledger.catalog()?) {
                 return Ok(Reconciled::default());
             }
             let target = self.target.fetch()?;
-            let state = (target.tip, ledger.tip().filter(|_| scope == Scope::All));
+            let state = (target.tip, ledger.tip().filter(|_| scope == ReconcileScope::All));
             if self.reconciled_at == Some(state) {
                 return Ok(Reconciled::default());
             }

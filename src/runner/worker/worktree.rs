@@ -9,7 +9,7 @@ use super::earlier::{
     choose_branch, commits_to_transplant, earlier_tips, is_merged, latest_descendant,
 };
 use crate::git::tree_diff::{Missing, TreeDiff};
-use crate::git::worktree::{self, Applied, Merger, Worktree, fetch_submodules_and_lfs};
+use crate::git::worktree::{self, Applied, Worktree, WorktreeMerger, fetch_submodules_and_lfs};
 use crate::git::{ObjectId, Push, RefUpdate, checkout, content, history};
 use crate::model::text::{one_line, sample};
 use crate::operation::prelude::*;
@@ -18,7 +18,7 @@ use crate::plan::own_commits::OwnCommits;
 use crate::runner::remote::{self, RemoteBranches};
 use crate::runner::setup::Prepared;
 use crate::runner::target::TargetView;
-use crate::services::submission::Whereabouts;
+use crate::services::submission::CodeLocation;
 use crate::sys::FileLock;
 use crate::sys::files::fingerprint;
 
@@ -98,7 +98,10 @@ impl TaskWorktree {
         };
         let has_changes = is_reused && !tree.uncommitted()?.is_empty();
         if let Some(commits) = transplant.filter(|commits| !commits.is_empty() && !has_changes)
-            && !matches!(Merger { repo, tree: &tree }.replay(&commits), Ok(Applied::Cleanly(_)))
+            && !matches!(
+                WorktreeMerger { repo, tree: &tree }.replay(&commits),
+                Ok(Applied::Cleanly(_))
+            )
         {
             tree.reset_to(base)?;
             cx.warn(format!(
@@ -153,16 +156,16 @@ impl TaskWorktree {
 
     /// Returns where the work is, for the ledger to record. The branch and its commit are included
     /// only if the branch has commits of its own, and is pushed.
-    pub fn whereabouts(&self) -> Result<Whereabouts> {
+    pub fn whereabouts(&self) -> Result<CodeLocation> {
         let head = self.head()?;
         let has_code = !history::contains(self.cx.repo(), self.base, head);
         let is_pushed = self.pushed == Some(head);
         let location = if has_code && is_pushed {
-            Whereabouts::at(&self.branch, head)
+            CodeLocation::at(&self.branch, head)
         } else {
-            Whereabouts::default()
+            CodeLocation::default()
         };
-        Ok(Whereabouts {
+        Ok(CodeLocation {
             start: Some(self.base),
             ignored: self.made_ignored.borrow().clone(),
             ..location
@@ -333,7 +336,7 @@ impl TaskWorktree {
             return Err(keep(&format!(
                 "until the work has landed, since git ignores {made}, which the command made"
             )));
-        } else if !Refresher::of(&self.cx).edited(&local, local.catalog()?.all())?.is_empty() {
+        } else if !Refresher::new(&self.cx).edited(&local, local.catalog()?.all())?.is_empty() {
             return Err(keep("whose working files have unrecorded edits"));
         }
         self.tree.remove(home.repo()).map_err(|error| keep(&format!("since we {error}")))?;
@@ -369,7 +372,7 @@ fn merge_target(
         return Ok(Vec::new());
     }
     let message = format!("Merge {} into {branch}", target.name);
-    match (Merger { repo, tree }).merge_target(target.tip, &message) {
+    match (WorktreeMerger { repo, tree }).merge_target(target.tip, &message) {
         Ok(Applied::Cleanly(())) => Ok(Vec::new()),
         Ok(Applied::Conflicts(paths)) => Ok(paths),
         // Uncommitted files may be in the way, and they are worth more than the merge.
@@ -397,8 +400,8 @@ fn try_to_reuse(cx: &Context, tree: &Worktree, start: CommitId, is_fresh: bool) 
 /// half-made worktree of ours.
 fn make_worktree(cx: &Context, id: &Id, branch: &str, start: CommitId) -> Result<Worktree> {
     let name = id.to_string();
-    let mut trees =
-        worktree::places(cx.repo(), &name)?.map(|folder| Worktree::at(cx.repo(), folder));
+    let mut trees = worktree::candidate_folders(cx.repo(), &name)?
+        .map(|folder| Worktree::at(cx.repo(), folder));
     let is_abandoned = |tree: &Worktree| tree.is_half_made() && tree.is_ours(cx.repo());
     let tree = trees.find(|tree| worktree::is_vacant(&tree.folder) || is_abandoned(tree));
     let tree = tree.ok_or_else(|| Error::bug("there is no place for a worktree"))?;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::other_tasks::add_unrecorded_work;
-use crate::git::identity::Role;
+use crate::git::identity::CommitRole;
 use crate::git::{Repo, checkout, delivery, history, person};
 use crate::ledger::Snapshot;
 use crate::model::text::{count, list, one_line, sample};
@@ -16,7 +16,7 @@ use crate::model::work::Delivery;
 use crate::model::{Agent, CommitId, Error, Id, Person, Record, Result, Slot};
 use crate::operation::context::Context;
 use crate::plan::ArtifactSummary;
-use crate::plan::inspection::{Findings, Severity};
+use crate::plan::inspection::{Findings, ProblemSeverity};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
 use crate::runner::log::masked;
@@ -29,7 +29,7 @@ const MOST_LISTED: usize = 500;
 
 // What the caller says about where the code of some work is.
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Whereabouts {
+pub struct CodeLocation {
     /// The branch that has the work, if not this checkout's
     #[arg(long, value_name = "NAME")]
     pub branch: Option<String>,
@@ -62,7 +62,7 @@ pub struct Whereabouts {
     pub ignored: Vec<String>,
 }
 
-impl Whereabouts {
+impl CodeLocation {
     pub fn at(branch: &str, commit: CommitId) -> Self {
         Self { branch: Some(branch.into()), commit: Some(commit.to_string()), ..Self::default() }
     }
@@ -75,12 +75,20 @@ impl Whereabouts {
     /// Builds the record of the work on `id`: its branch, its own commits, their authors and their
     /// diffstat. The code is the commit or branch that was named, or else HEAD. The record has no
     /// commit if that code cannot be this task's work.
-    pub fn find(&self, cx: &Context, id: &Id, by: Agent, is_for_review: bool) -> Result<Delivery> {
+    pub fn find_delivery(
+        &self,
+        cx: &Context,
+        id: &Id,
+        by: Agent,
+        is_for_review: bool,
+    ) -> Result<Delivery> {
         let repo = cx.repo();
         let mut found = Delivery {
             token: self.first_token,
             concern: self.findings.concern(),
-            unlisted: first_few(self.findings.of(Severity::Named).map(|finding| &finding.path)),
+            unlisted: first_few(
+                self.findings.with_severity(ProblemSeverity::Named).map(|finding| &finding.path),
+            ),
             ignored: first_few(self.ignored.iter()),
             ..Delivery::new(by, cx.now())
         };
@@ -166,7 +174,7 @@ impl Whereabouts {
             }
         }
         found.target = target.map(|target| target.name);
-        found.email = Some(Role::Author.email(repo));
+        found.email = Some(CommitRole::Author.email(repo));
         found.authors = Some(authors(cx, &ledger, id, &found, commit_at_claim)?);
         add_diff_details(repo, &mut found, work);
         Ok(found)
@@ -221,7 +229,7 @@ fn authors(
 ) -> Result<Vec<Person>> {
     const MOST_AUTHORS: usize = 50;
     let repo = cx.repo();
-    let me = Role::Author.person(repo);
+    let me = CommitRole::Author.person(repo);
     let artifact = ledger.find(id)?;
     let header = artifact.as_ref().map(|artifact| artifact.record().work());
     let earlier = header
@@ -312,7 +320,7 @@ pub fn warn_of_uncommitted(cx: &Context, id: &Id) -> Result<()> {
         .find(id)
         .ok()
         .flatten()
-        .map(|artifact| ArtifactSummary::of(&artifact).files)
+        .map(|artifact| ArtifactSummary::new(&artifact).files)
         .unwrap_or_default();
     files
         .extend(local.slot(id, cx.now())?.live().into_iter().flat_map(|claim| claim.files.clone()));
@@ -338,7 +346,7 @@ pub fn earlier_branch(slot: &Slot, record: &Record) -> Option<String> {
 
 /// Describes where the work's code is, such as "1a2b3c4 on work/TASK-001". Returns None if it has
 /// no code.
-pub fn whereabouts(delivery: &Delivery) -> Option<String> {
+pub fn describe_location(delivery: &Delivery) -> Option<String> {
     let commit = delivery.merged_as.as_ref().or(delivery.commit.as_ref())?;
     let place = match (&delivery.merged_as, &delivery.branch) {
         (Some(_), Some(branch)) => format!(", merged from {branch}"),

@@ -47,7 +47,7 @@ fn add_earlier_work(
     const RECORDING: [Action; 4] = [Action::Submit, Action::Fail, Action::Hold, Action::Finish];
     for recorded in ledger.history().take(MOST_EVENTS) {
         let recorded = recorded?;
-        let Some(event) = &recorded.revision.event else { continue };
+        let Some(event) = &recorded.info.event else { continue };
         // A checkout usually stands on the commit that it records, which saves reading most
         // headers.
         let checked_out = commit_of(&event.position);

@@ -59,7 +59,7 @@ fn position_at_first_claim(
     for recorded in ledger.history().map_while(Result::ok).take(MOST_EVENTS) {
         let is_earlier =
             |event: &&Event| event.sequence < claim.token && event.agent.name == claim.agent_id;
-        let Some(event) = recorded.revision.event.as_ref().filter(is_earlier) else { continue };
+        let Some(event) = recorded.info.event.as_ref().filter(is_earlier) else { continue };
         let action = match event.action.known() {
             // `new --claim` makes the work and claims it in one commit.
             Some(Action::New) if event.ids.contains(id) => {

@@ -60,7 +60,7 @@ fn check(works: &[Work], agents: usize, threshold: f64) {
             "---\nid: {}\naffected_files: {files:?}\nlinks: [{link}]\ndomain: {domain}\n---\n",
             id(at)
         );
-        ArtifactSummary::of(&Artifact::parse("path", text.as_bytes()).unwrap())
+        ArtifactSummary::new(&Artifact::parse("path", text.as_bytes()).unwrap())
     };
     let catalog = Catalog::new(works.iter().enumerate().map(summary).collect(), Vec::new());
     let claims: BTreeMap<Id, Slot> = (0..works.len())

@@ -10,8 +10,8 @@ use forgeplan::model::{
 };
 use forgeplan::plan::outline::mentions;
 use forgeplan::plan::pattern::Pattern;
-use forgeplan::plan::search::{Query, Text};
-use forgeplan::plan::section_write::{self, Mode, Written};
+use forgeplan::plan::search::{Query, SearchDocument};
+use forgeplan::plan::section_write::{self, SectionMode, SectionWrite};
 use forgeplan::plan::{ArtifactSummary, validate};
 use proptest::prelude::*;
 
@@ -34,11 +34,11 @@ proptest! {
     #[test]
     fn ids_print_as_they_parse_and_stay_in_their_folder(text in soup("prd¦PROB¦-¦0¦7¦4294967296¦.¦..¦/¦_¦ ¦é¦x")) {
         mentions(&text).for_each(drop);
-        let _ = (Id::leading(&text), text.parse::<PastTime>(), LedgerPath::of(&format!(".forgeplan/{text}")));
+        let _ = (Id::leading(&text), text.parse::<PastTime>(), LedgerPath::parse(&format!(".forgeplan/{text}")));
         if let Ok(id) = text.parse::<Id>() {
             prop_assert_eq!(id.to_string().parse::<Id>().unwrap(), id.clone());
             let path = layout::claim_path(&id);
-            prop_assert_eq!(LedgerPath::of(&path), Some(LedgerPath::Claim(id)));
+            prop_assert_eq!(LedgerPath::parse(&path), Some(LedgerPath::Claim(id)));
         }
     }
 
@@ -56,10 +56,10 @@ proptest! {
     #[test]
     fn any_body_can_be_analysed(body in soup(MARKDOWN), kind in "PRD|EVID") {
         let artifact = Artifact::parse("path", format!("---\nid: {kind}-1\n---\n{body}").as_bytes()).unwrap();
-        let _ = (ArtifactSummary::of(&artifact), validate::validate(&artifact, None, &[]));
+        let _ = (ArtifactSummary::new(&artifact), validate::validate(&artifact, None, &[]));
         let query = Query::parse("é goals").unwrap();
-        let _ = (query.rank(&[Text::of(&artifact)]).len(), query.best_line(&artifact));
-        if let Ok(Written { body: filled, .. }) = section_write::write(artifact.body(), "Goals", "marker", Mode::Replace) {
+        let _ = (query.rank(&[SearchDocument::new(&artifact)]).len(), query.best_line(&artifact));
+        if let Ok(SectionWrite { body: filled, .. }) = section_write::write(artifact.body(), "Goals", "marker", SectionMode::Replace) {
             prop_assert!(filled.contains("\nmarker\n"));
         }
     }
@@ -67,7 +67,7 @@ proptest! {
     #[test]
     fn no_text_becomes_a_trailer(text in soup("\n¦\n\n¦\r¦Forgeplan-¦Forced: true¦Id: X¦Sequence: ¦Action: claim¦1¦: ¦ ")) {
         let _ = Event::parse(&text);
-        let event = Event { stated: None, carrier: None, recovers: None, check: None,
+        let event = Event { statement: None, carrier: None, recovers: None, check: None,
 accepts: None, reason: None,
             subject: format!("x{text}"),
             action: Action::Claim.into(),
@@ -90,7 +90,7 @@ accepts: None, reason: None,
     fn no_reason_turns_a_refused_push_into_an_accepted_one(reason in soup("\t¦!¦=¦*¦ ¦a:b¦[rejected]¦[up to date]¦Done¦\u{1b}")) {
         let stdout = format!("To origin\n!\ta:b\t[remote rejected] ({})\nDone\n", reason.replace('\n', " "));
         let verdict = Push::parse(&stdout, "");
-        prop_assert!(matches!(&verdict, Some(Push::Rejected(failure)) if !failure.words.contains(is_control)), "{verdict:?}");
+        prop_assert!(matches!(&verdict, Some(Push::Rejected(failure)) if !failure.message.contains(is_control)), "{verdict:?}");
     }
 
     #[test]

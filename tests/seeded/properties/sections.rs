@@ -1,4 +1,4 @@
-use forgeplan::plan::section_write::{Mode, write};
+use forgeplan::plan::section_write::{SectionMode, write};
 use proptest::prelude::*;
 
 const NAMES: [&str; 5] = ["Decision", "Decision Drivers", "2. Goals", "2026-12-01 Log", "Risks"];
@@ -53,7 +53,7 @@ proptest! {
         let sections: Vec<String> =
             names.iter().zip(&contents).map(|(name, lines)| format!("## {name}\n{lines}")).collect();
         let body = format!("# Title\n\n{}", sections.concat());
-        let Ok(first) = write(&body, name, &text, Mode::Replace) else { return Ok(()) };
+        let Ok(first) = write(&body, name, &text, SectionMode::Replace) else { return Ok(()) };
 
         let exact = |title: &str| title.trim_start_matches("2. ").eq_ignore_ascii_case(name);
         let target = names.iter().position(|title| exact(title)).or_else(|| {
@@ -66,7 +66,7 @@ proptest! {
         };
         prop_assert!(first.body.starts_with(&format!("# Title\n\n{before}")), "{}", first.body);
         prop_assert!(first.body.ends_with(&after), "{}", first.body);
-        let second = write(&first.body, name, &text, Mode::Replace).unwrap();
+        let second = write(&first.body, name, &text, SectionMode::Replace).unwrap();
         prop_assert_eq!(second.body, first.body);
     }
 }

@@ -1,7 +1,7 @@
 //! Landed means tested and on the branch, at every instant.
 
 use forgeplan::git::ObjectId;
-use forgeplan::git::identity::Role;
+use forgeplan::git::identity::CommitRole;
 use forgeplan::ledger::{Snapshot, Store};
 
 use super::model::{CommandRecord, Intent};
@@ -9,7 +9,7 @@ use super::network::Remote;
 
 /// Stands for the code that an operation has built on `base`.
 pub fn build(store: &Store, operation: &str, base: Option<ObjectId>) -> ObjectId {
-    let person = Role::Author.person(&store.repo);
+    let person = CommitRole::Author.person(&store.repo);
     let commit =
         store.objects().write_message(&message(operation, base), &person, store.now()).unwrap();
     store.objects().store().unwrap();
@@ -24,7 +24,7 @@ pub fn check(observer: &Store, remote: &Remote, commands: &[CommandRecord]) -> R
     let has = |ledger: Option<ObjectId>, command: &CommandRecord| {
         let mut history = Snapshot::at(observer, ledger).unwrap().history();
         history.any(|recorded| {
-            recorded.unwrap().revision.event.unwrap().operation == command.author.operation
+            recorded.unwrap().info.event.unwrap().operation == command.author.operation
         })
     };
     let said_by = |commit| observer.objects().commit(commit).unwrap().message().trim().to_owned();

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use forgeplan::git::identity::Role;
+use forgeplan::git::identity::CommitRole;
 use forgeplan::ledger::Store;
 
 use self::model::CommandRecord;
@@ -77,7 +77,7 @@ fn make_clones(dir: &Path, seed: u64) -> Vec<PathBuf> {
 fn plant_malformed_offers(remote: &mut Remote, store: &Store) {
     let objects = store.objects();
     let now = store.now();
-    let person = Role::Author.person(&store.repo);
+    let person = CommitRole::Author.person(&store.repo);
     let stranger =
         format!(r#"{{"since":0,"asked_at_millis":0,"deadline":"{}","what":1}}"#, now.plus(5));
     remote.plant_offer("blob", objects.write_file(b"no commit").unwrap().id);

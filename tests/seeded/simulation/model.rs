@@ -86,7 +86,7 @@ pub fn check(
     one_holder(commands)?;
     let last = Snapshot::at(observer, tips.last().unwrap().1).unwrap();
     let events: Vec<Event> =
-        last.history().map(|recorded| recorded.unwrap().revision.event.unwrap()).collect();
+        last.history().map(|recorded| recorded.unwrap().info.event.unwrap()).collect();
     for command in commands {
         let allowed = match &command.told {
             Told::Created(_) | Told::Granted(_) | Told::Released | Told::Landed | Told::Set => {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use forgeplan::git::{Advertisement, Failure, ObjectId, Push, RefUpdate};
+use forgeplan::git::{Advertisement, GitFailure, ObjectId, Push, RefUpdate};
 use forgeplan::ledger::home::OFFER_REFS;
 use forgeplan::ledger::transport::{Fetched, OfferRef, Transport, Wanted, unreachable};
 use forgeplan::ledger::{Home, REF, Store};
@@ -207,11 +207,11 @@ impl Link<'_> {
                 return if landed {
                     Push::Accepted
                 } else {
-                    Push::Rejected(Failure::of("declined".into()))
+                    Push::Rejected(GitFailure::from_message("declined".into()))
                 };
             }
         }
-        Push::Unanswered(Failure::of("lost".into()))
+        Push::Unanswered(GitFailure::from_message("lost".into()))
     }
 }
 
@@ -238,7 +238,7 @@ impl Transport for Link<'_> {
         if self.is_unlucky() {
             self.store.clock.sleep(Duration::from_millis(fastrand::u64(..3000)));
         }
-        let not_sent = |why: &str| Push::NotSent(Failure::of(why.into()));
+        let not_sent = |why: &str| Push::NotSent(GitFailure::from_message(why.into()));
         if !self.travel(deadline) {
             return (not_sent("lost"), Advertisement::default());
         }

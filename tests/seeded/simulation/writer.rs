@@ -40,7 +40,7 @@ pub fn open(clone: &Path, process: Arc<Process>, weather: Weather) -> Store {
     // In a storm, many commands should meet their deadlines.
     let timeout = Duration::from_secs(if weather == Weather::Calm { 60 } else { 4 });
     Store {
-        last_ties: Default::default(),
+        last_relations: Default::default(),
         repo: Repo::at(clone).unwrap(),
         clock: process,
         progress: Arc::new(Silent),
@@ -148,7 +148,7 @@ impl Writer<'_> {
             Some(BatchOptions { decider: carry, what: what.as_ref(), branches: &branches });
         if sabotage == Sabotage::NoManners {
             carrying = None;
-            let _ = std::fs::remove_file(store.own_state().path("streak.json"));
+            let _ = std::fs::remove_file(store.release_state().path("streak.json"));
         }
 
         let mishap = match fastrand::u8(..12) {
@@ -168,9 +168,9 @@ impl Writer<'_> {
                 deadline: &store.deadline(),
                 remarks: &Remarks::default(),
                 decide: &mut |tx| decide(tx, &intent),
-                carrying,
+                batch_options: carrying,
             };
-            shared::write(Mirror::of(&store, &link), &mut job).map(|written| written.answer)
+            shared::write(Mirror::new(&store, &link), &mut job).map(|written| written.answer)
         }));
         process.expect(None);
         let told = match ran {

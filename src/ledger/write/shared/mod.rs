@@ -20,7 +20,7 @@ use std::time::Duration;
 use super::batch::{Batch, OwnDecision, WaitingRequests, is_local_failure};
 use super::contention::{NextStep, OfferTracker};
 use super::in_doubt::{SentOperation, WritesInDoubt};
-use super::job::{Job, PreparedWrite, Written};
+use super::job::{Job, PreparedWrite, WriteResult};
 use super::queue::{PushQueue, QueuedRequestLock};
 use super::request::{RequestStamp, WriteRequest};
 use super::retry::{OTHER_WRITERS, RetryState, busy};
@@ -108,7 +108,7 @@ struct SharedWrite<'s, 'w, 'j, T> {
 }
 
 /// Writes a job to the shared ledger, and returns once the remote has confirmed the result.
-pub fn write<'s, T>(mirror: Mirror<'s, '_>, job: &mut Job<T>) -> Result<Written<'s, T>> {
+pub fn write<'s, T>(mirror: Mirror<'s, '_>, job: &mut Job<T>) -> Result<WriteResult<'s, T>> {
     let mut write = SharedWrite::begin(mirror, job)?;
     let mut outcome = write.carry_out()?;
     // With no commit of its own, this write would not shut out an earlier one that is in doubt.
@@ -150,7 +150,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
             turn_while_probing: None,
             offer_tracker: OfferTracker::new(
                 mirror,
-                job.carrying.is_some() && why_no_offers.is_none(),
+                job.batch_options.is_some() && why_no_offers.is_none(),
             ),
             retries: RetryState::new(mirror, job.deadline, &job.author.operation),
             remote_tip: RemoteTip::NotSeenYet,
@@ -171,7 +171,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
     /// and its release may be on its way from another clone.
     fn may_have_earlier_write_in_doubt(&self, outcome: &FinalDecision<T>) -> Result<bool> {
         let author = self.job.author;
-        Ok(self.job.carrying.is_some()
+        Ok(self.job.batch_options.is_some()
             && (outcome.prepared.grants_a_claim()
                 || self.offer_tracker.offers.has_another_of(author)
                 || WritesInDoubt::read(self.mirror.store, outcome.tip)?
@@ -372,7 +372,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
 
     /// Returns our job as a request with this stamp.
     fn request_at(&self, stamp: RequestStamp) -> WriteRequest {
-        let what = self.job.carrying.and_then(|options| options.what);
+        let what = self.job.batch_options.and_then(|options| options.what);
         WriteRequest::new(self.mirror.store, stamp, self.job.author, what)
     }
 

@@ -55,7 +55,7 @@ impl<'j, T> SharedWrite<'_, '_, 'j, T> {
 
     /// Returns the code branches to move in this push: the job's, if the batch has our own commit.
     fn branches_in(&self, attempt: &PushAttempt) -> &'j [RefUpdate<'j>] {
-        let options = self.job.carrying.filter(|_| attempt.has_own_commit);
+        let options = self.job.batch_options.filter(|_| attempt.has_own_commit);
         options.map_or(&[], |options| options.branches)
     }
 

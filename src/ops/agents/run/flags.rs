@@ -13,11 +13,11 @@ use crate::ops::agents::next;
 use crate::runner::config::{Mode, RunConfig};
 use crate::runner::hook::Hook;
 use crate::runner::lander::{self, Method};
-use crate::runner::member::{Member, Role};
-use crate::runner::program::{cannot_start, check_command, no_check, require_committed};
+use crate::runner::member::{Member, MemberRole};
+use crate::runner::program::{cannot_start, check_command, missing_check_error, require_committed};
 use crate::runner::remote;
 use crate::runner::setup::SetUp;
-use crate::services::grant_claim::Named;
+use crate::services::grant_claim::SpelledId;
 use crate::sys::host;
 
 // The arguments of `run`, as they were typed.
@@ -25,7 +25,7 @@ use crate::sys::host;
 pub struct Flags {
     /// The artifact or ticket to hold
     #[arg(required_unless_present_any = ["next", "jobs", "land"], conflicts_with_all = ["next", "jobs", "land"])]
-    pub id: Option<Named>,
+    pub id: Option<SpelledId>,
     /// Run the plan with N workers. Implies --next --loop --worktree --review --resume, a time
     /// limit of 1h, and --push if the ledger is shared
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
@@ -139,8 +139,8 @@ impl Flags {
     /// and otherwise what the flags ask for.
     fn mode(&self) -> Mode {
         match (Member::current().map(|member| member.role), &self.id) {
-            (Some(Role::Worker), _) => Mode::Worker,
-            (Some(Role::Lander), _) => Mode::Lander,
+            (Some(MemberRole::Worker), _) => Mode::Worker,
+            (Some(MemberRole::Lander), _) => Mode::Lander,
             (None, Some(id)) => Mode::One(id.clone()),
             (None, None) if self.is_fleet() => Mode::Supervisor { workers: self.jobs.unwrap_or(1) },
             (None, None) => Mode::Next,
@@ -182,7 +182,7 @@ impl Flags {
         }
         if config.lands {
             if config.check.is_none() {
-                return Err(no_check(prose("run it again with --check <command>")));
+                return Err(missing_check_error(prose("run it again with --check <command>")));
             }
             lander::check_possible(cx, &config.target(cx)?)?;
         }
@@ -212,7 +212,7 @@ impl Flags {
         }
         let ledger = cx.peek()?;
         let slot = match &self.id {
-            Some(id) => Some(ledger.slot(&id.in_ledger(&ledger)?, cx.now())?),
+            Some(id) => Some(ledger.slot(&id.resolve(&ledger)?, cx.now())?),
             None => None,
         };
         let live = slot.as_ref().and_then(|slot| slot.live());

@@ -1,7 +1,7 @@
 //! Identifies the person who gives a verdict, and finds whether they wrote the text or the code
 //! that it is about.
 
-use crate::git::identity::Role;
+use crate::git::identity::CommitRole;
 use crate::git::person::Mailmap;
 use crate::git::ssh;
 use crate::ledger::{Snapshot, text_writers};
@@ -31,7 +31,7 @@ impl Approver {
         let ledger = cx.read()?;
         let target = Target::new(cx, None).and_then(|target| Ok(target.fetch_if_possible()?.tip));
         let mailmap = Mailmap::at(cx.repo(), target.ok());
-        let me = Role::Author.person(cx.repo());
+        let me = CommitRole::Author.person(cx.repo());
         let key_owner = key_owner(cx, &ledger, &me.name)?;
         let trust = ledger.trust()?;
         let my_name = key_owner.as_ref().unwrap_or(&me.name);
@@ -47,7 +47,7 @@ impl Approver {
         Ok(Self {
             email: mailmap.resolve(&me).email,
             involvement,
-            reading: artifact.as_ref().map(TextDigests::of),
+            reading: artifact.as_ref().map(TextDigests::new),
             key_owner,
         })
     }
@@ -76,7 +76,7 @@ fn involvement(
     // Having written a task's text does not count against an approval of its code.
     let is_about_text = code.is_none() || record.kind.is_some_and(Kind::is_gated);
     Ok(Involvement {
-        wrote_text: is_about_text && text_writers::of_text(ledger, artifact)?.iter().any(&is_me),
+        wrote_text: is_about_text && text_writers::find(ledger, artifact)?.iter().any(&is_me),
         wrote_code: code.iter().flat_map(|code| code.authors.iter().flatten()).any(&is_me),
         submitted_code: code.is_some_and(|code| code.submitters().any(|person| is_me(&person))),
         as_agent: false,

@@ -193,7 +193,7 @@ impl Request {
                 "the approval is of the ledger's text, without the unrecorded edits to {id}"
             ));
         }
-        let seen = LastSeen::by(cx, &cx.identity(self.acting.agent.as_ref())?);
+        let seen = LastSeen::for_caller(cx, &cx.identity(self.acting.agent.as_ref())?);
         Ok(file.path.and_then(|path| seen.last_read(&path)))
     }
 
@@ -254,7 +254,7 @@ impl PortableWrite for CommentWrite {
             comment.involvement = Involvement { as_agent, ..approver.involvement };
             comment.digest = artifact.as_ref().map(text_digest);
             comment.commit =
-                artifact.as_ref().and_then(|artifact| TextDigests::of(artifact).commit);
+                artifact.as_ref().and_then(|artifact| TextDigests::new(artifact).commit);
         }
         append(edit, id, &comment)?;
         let sent_back = match &artifact {
@@ -294,8 +294,9 @@ impl CommentWrite {
         comment.resolves = *resolve;
         if let Some(quotation) = on {
             let artifact = edit.ledger().require(id)?.artifact;
-            let quote = quote::take(artifact.body(), quotation, self.request.follows.as_deref())
-                .map_err(|error| error.fix(step("get").on(id)))?;
+            let quote =
+                quote::find_quote(artifact.body(), quotation, self.request.follows.as_deref())
+                    .map_err(|error| error.fix(step("get").on(id)))?;
             comment.quote = Some(quote.text);
             comment.quote_follows = Some(quote.follows);
             comment.quote_repeats = quote.repeats;
@@ -314,7 +315,7 @@ impl CommentWrite {
         let trust = edit.ledger().trust()?;
         let open_objections = objections(&edit.ledger().verdicts(&self.request.id)?);
         let has_objected =
-            open_objections.iter().any(|objection| objection.giver().is(me.as_str()));
+            open_objections.iter().any(|objection| objection.reviewer().is(me.as_str()));
         let lacks_key = trust.has_keys() && !trust.has_key_of(&me);
         Ok(if has_objected && lacks_key { Some(me) } else { None })
     }
@@ -331,7 +332,7 @@ impl CommentWrite {
             .read
             .iter()
             .chain(checked_for_involvement)
-            .try_for_each(|read| read.check(artifact, outcome));
+            .try_for_each(|read| read.check_unchanged(artifact, outcome));
         checked.map_err(|error| error.fix(fix))
     }
 }
@@ -346,16 +347,16 @@ fn apply_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) ->
     let VerdictEffect { is_by_writer, objections_remain } = weigh_verdict(edit, before, verdict)?;
     // A writer must not answer for a reviewer by using the reviewer's name as their agent name.
     let answers_for = |reviewer: &Agent| {
-        reviewer.means(verdict.giver().as_str())
+        reviewer.means(verdict.reviewer().as_str())
             || (!is_by_writer && reviewer.means(verdict.author.as_str()))
     };
     // An approved document stays in review until it is accepted. Other work goes on by itself.
     let is_undecided = record.status == Status::Draft || text_digests::is_amended(before);
     let stays_in_review = is_approval && is_undecided && record.kind.is_some_and(Kind::is_decision);
     let mut artifact = edit.load(id)?.artifact;
-    artifact.mark_work(|header| {
+    artifact.update_work(|header| {
         let mut is_any_answered = false;
-        header.change_asks(|asks| {
+        header.update_review_requests(|asks| {
             for ask in asks.iter_mut().filter(|ask| answers_for(&ask.of)) {
                 ask.answered_at = Some(verdict.at);
             }
@@ -400,14 +401,14 @@ fn weigh_verdict(
     artifact: &Artifact,
     verdict: &Comment,
 ) -> Result<VerdictEffect> {
-    let giver = verdict.giver();
+    let giver = verdict.reviewer();
     let mut reviews = Reviews::load(edit.ledger(), artifact)?;
-    let had_objected = reviews.on(artifact).changes_requested_by.contains(giver);
+    let had_objected = reviews.on_artifact(artifact).changes_requested_by.contains(giver);
     // In a ledger with keys, a person is identified by their key, so the address is left out.
     let email = verdict.email.clone().filter(|_| !edit.ledger().has_keys().unwrap_or(false));
-    reviews.given.push(Comment { email, ..verdict.clone() });
-    let verdicts = reviews.on(artifact);
-    let is_by_writer = verdicts.own.contains(giver);
+    reviews.entries.push(Comment { email, ..verdict.clone() });
+    let verdicts = reviews.on_artifact(artifact);
+    let is_by_writer = verdicts.self_approved_by.contains(giver);
     if is_by_writer {
         let remaining_effect = if had_objected {
             ", beyond lifting their objection"
@@ -439,7 +440,7 @@ fn describe_involvement(artifact: &Artifact, approval: &Comment) -> String {
         format!("started the run that made {id}, and approves under an agent's name")
     } else if submitted_code {
         format!("started the run that made {id}, and land.self is not true")
-    } else if artifact.record().is_written_by(approval.giver()) {
+    } else if artifact.record().is_written_by(approval.reviewer()) {
         format!("wrote {id}")
     } else {
         format!("wrote some of {id}, under this name or this address")

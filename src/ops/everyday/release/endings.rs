@@ -10,7 +10,7 @@ use crate::model::{Agent, Artifact, Claim, Identity, Note, Slot};
 use crate::operation::prelude::*;
 use crate::plan::landing::WaitReason;
 use crate::plan::text_digests;
-use crate::services::failed_attempts::hold_if_spent;
+use crate::services::failed_attempts::hold_if_out_of_attempts;
 use crate::services::grant_claim::Granted;
 use crate::services::threads::keep_note;
 use crate::services::work_changes::{check_unfinished, mark_finished, put_on_hold};
@@ -50,7 +50,7 @@ impl AttemptResult {
         if self.code.commit.is_none() {
             return Ok(());
         }
-        artifact.mark_work(|header| {
+        artifact.update_work(|header| {
             header.attempt = Some(self.code.clone().without_patch_ids());
             header.fresh = None;
         })
@@ -113,7 +113,7 @@ impl Request {
             }
             (Ending::To(agent), Some(attempt)) => {
                 let claim = self.pass(edit, id, &slot, agent, attempt)?;
-                release.passed_to = Some(Granted::of(&claim, false));
+                release.passed_to = Some(Granted::from_claim(&claim, false));
                 grants.push(claim);
             }
             _ => self.release(edit, id, &slot)?,
@@ -221,12 +221,12 @@ impl Request {
             ));
         }
         edit.tx.meta.require(LANDING);
-        artifact.mark_work(|header| {
+        artifact.update_work(|header| {
             header.review = Some(review.clone());
             header.sent_back = None;
             header.attempt = None;
             header.fresh = None;
-            header.change_asks(|asks| asks.retain(|ask| ask.answered_at.is_none()));
+            header.update_review_requests(|asks| asks.retain(|ask| ask.answered_at.is_none()));
         })?;
         edit.save(&mut artifact)?;
         edit.tx.end_claim(id);
@@ -260,12 +260,12 @@ impl Request {
             });
         }
         let mut artifact = edit.load(id)?.artifact;
-        artifact.mark_work(|header| {
+        artifact.update_work(|header| {
             header.failures = header.failures.saturating_add(1);
             header.take_back_submission();
         })?;
         attempt.record_as_attempt(&mut artifact)?;
-        hold_if_spent(edit, &mut artifact, self.note().map_or("", Note::as_str))?;
+        hold_if_out_of_attempts(edit, &mut artifact, self.note().map_or("", Note::as_str))?;
         edit.save(&mut artifact)?;
         Ok(artifact.record().work().clone())
     }
@@ -293,7 +293,7 @@ impl Request {
         keep_note(edit, id, CommentKind::Release, self.note())?;
         put_on_hold(edit, &mut artifact, reason)?;
         // The work was claimed again after any earlier submission, so that must no longer land.
-        artifact.mark_work(WorkHeader::take_back_submission)?;
+        artifact.update_work(WorkHeader::take_back_submission)?;
         attempt.record_as_attempt(&mut artifact)?;
         edit.save(&mut artifact)?;
         end_claim(edit, id, slot, self.note());

@@ -13,7 +13,7 @@ use crate::model::text::sample;
 use crate::model::work::Hold;
 use crate::model::{Agent, Identity};
 use crate::operation::prelude::*;
-use crate::services::submission::{Whereabouts, warn_of_uncommitted, whereabouts};
+use crate::services::submission::{CodeLocation, describe_location, warn_of_uncommitted};
 
 /// The outcome of `release`.
 #[derive(Serialize)]
@@ -62,7 +62,7 @@ impl Operation for Request {
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         Ok(Answer::new(
             Released { first, releases },
-            step("next").with_any("agent", who.given_name()),
+            step("next").with_any("agent", who.explicit_name()),
         ))
     }
 }
@@ -79,7 +79,7 @@ impl PortableWrite for ReleaseWrite {
     /// any of the work may not skip that.
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<Vec<Release>>> {
         let Self { request, delivered } = self;
-        let ids = request.ids.in_ledger(edit.ledger())?;
+        let ids = request.ids.resolve(edit.ledger())?;
         let ending = match request.ending()? {
             Ending::Done if must_go_to_review(edit, &ids)? => Ending::Review,
             ending => ending,
@@ -119,19 +119,19 @@ impl Request {
         let has_succeeded = matches!(ending, Ending::Done | Ending::Review);
         // A caller who gives up may be on any branch, so only commits since the claim count.
         let only_since_claim = self.whereabouts.only_since_claim || !has_succeeded;
-        let whereabouts = Whereabouts { only_since_claim, ..self.whereabouts.clone() };
+        let whereabouts = CodeLocation { only_since_claim, ..self.whereabouts.clone() };
         let mut ledger = cx.peek()?;
         // This clone may not yet know of a claim that was passed to the caller, nor of the task and
         // its earlier code. In that case the ledger is fetched first.
         let slot = ledger.slot(&self.ids.first(cx)?, cx.now())?;
         if matches!(ending, Ending::Review)
-            && !slot.live().is_some_and(|claim| claim.answers_to(who))
+            && !slot.live().is_some_and(|claim| claim.is_controlled_by(who))
         {
             ledger = cx.read()?;
         }
         let mut attempts = Vec::new();
-        for id in &self.ids.in_ledger(&ledger)? {
-            let code = whereabouts.find(cx, id, who.name.clone(), !self.ending.done)?;
+        for id in &self.ids.resolve(&ledger)? {
+            let code = whereabouts.find_delivery(cx, id, who.name.clone(), !self.ending.done)?;
             if !has_succeeded {
                 attempts.push(AttemptResult { edited: None, code });
                 continue;
@@ -159,7 +159,7 @@ fn must_go_to_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
         // A hold no longer applies to an unnamed caller, taken to be a person, who claimed the work
         // after it was put on hold.
         let still_applies = |hold: &Hold| {
-            who.given_name().is_some() || claim.is_some_and(|claim| hold.at > claim.claimed_at)
+            who.explicit_name().is_some() || claim.is_some_and(|claim| hold.at > claim.claimed_at)
         };
         if claim.is_some_and(|claim| claim.run == Some(OnSuccess::Submits))
             || hold.is_some_and(|hold| hold.by != who.name && still_applies(hold))
@@ -173,7 +173,7 @@ fn must_go_to_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
 renders!(Released, |released, out| {
     for release in std::iter::once(&released.first).chain(released.releases.iter().skip(1)) {
         out.wrote(describe_release(out, release));
-        out.items("Code", release.done.iter().chain(&release.review).filter_map(whereabouts));
+        out.items("Code", release.done.iter().chain(&release.review).filter_map(describe_location));
     }
 });
 

@@ -3,7 +3,7 @@
 use crate::model::{Agent, Note};
 use crate::operation::prelude::*;
 use crate::services::grant_claim::Ids;
-use crate::services::submission::Whereabouts;
+use crate::services::submission::CodeLocation;
 
 #[derive(Args, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
@@ -18,7 +18,7 @@ pub struct Request {
     pub note: Option<Note>,
     #[command(flatten)]
     #[serde(flatten)]
-    pub whereabouts: Whereabouts,
+    pub whereabouts: CodeLocation,
     /// Release another agent's claim; this is recorded
     #[arg(long)]
     #[serde(default)]

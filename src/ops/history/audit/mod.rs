@@ -14,7 +14,7 @@ use crate::ledger::Snapshot;
 use crate::ledger::path_claims::{PathClaim, claims_covering};
 use crate::model::{Agent, Claim, Kind, Note, Record};
 use crate::operation::prelude::*;
-use crate::plan::audit::{Audit, AuditFinding, Branch, Breach, Listings, Records};
+use crate::plan::audit::{Audit, AuditFinding, AuditedBranch, Breach, LedgerRecords, Listings};
 use crate::plan::pattern::Pattern;
 use crate::plan::{ArtifactSummary, Catalog};
 use crate::runner::remote;
@@ -159,19 +159,19 @@ impl Request {
         let (range, branch) = self.commits_to_audit(cx, &snapshot)?;
         let catalog = snapshot.catalog()?;
         let since = branch.commits.iter().map(|commit| commit.time).min().unwrap_or(cx.now());
-        let mut trail = AuditTrail::new(since, Listings::of(&catalog), snapshot.trust()?);
+        let mut trail = AuditTrail::new(since, Listings::from_catalog(&catalog), snapshot.trust()?);
         let periods = history_walk::read(&snapshot, cx.now(), &mut trail)?;
 
-        let records = Records {
+        let records = LedgerRecords {
             catalog: &catalog,
-            holdings: &periods,
+            periods: &periods,
             listings: &trail.listings,
             forced: &trail.forced,
             merges: &finished_work_by_commit(cx, &catalog, &branch),
             work_kinds: &snapshot.meta().settings().work_kinds(),
         };
         let mut audit =
-            Audit::of(&branch, &records, &Ancestry::of(cx.repo(), &branch), self.require_claim);
+            Audit::new(&branch, &records, &Ancestry::new(cx.repo(), &branch), self.require_claim);
         audit.add_approvals(&snapshot, self.require_approval)?;
         let accepted = audit.take_accepted(&trail.acceptances);
         let changed: BTreeSet<&String> =
@@ -192,7 +192,11 @@ impl Request {
     /// Returns the range as it was understood, and the commits in it. The `range` argument may be
     /// the ID of some work, one commit or a git range; without it, this is what HEAD adds to the
     /// target.
-    fn commits_to_audit(&self, cx: &Context, snapshot: &Snapshot) -> Result<(String, Branch)> {
+    fn commits_to_audit(
+        &self,
+        cx: &Context,
+        snapshot: &Snapshot,
+    ) -> Result<(String, AuditedBranch)> {
         let repo = cx.repo();
         let name = self.branch.as_deref().filter(|name| !name.is_empty());
         let base = self.base(cx)?;
@@ -221,7 +225,7 @@ impl Request {
     /// Returns the target branch, with a revision for its tip: its remote-tracking or local name if
     /// that points there, and otherwise the hash. Returns `None` if no target can be had and
     /// `--onto` named none.
-    fn base(&self, cx: &Context) -> Result<Option<code::Base>> {
+    fn base(&self, cx: &Context) -> Result<Option<code::DefaultBranch>> {
         let target = match Target::new(cx, self.onto.as_deref())?.fetch_if_possible() {
             Ok(target) => target,
             Err(error) if self.onto.is_some() => return Err(error),
@@ -231,7 +235,7 @@ impl Request {
         let mut names = tracking.into_iter().chain([target.name.clone()]);
         let revision = names.find(|name| history::resolve(cx.repo(), name) == Some(target.tip));
         let revision = revision.unwrap_or_else(|| target.tip.short().into());
-        Ok(Some(code::Base { name: target.name, revision }))
+        Ok(Some(code::DefaultBranch { name: target.name, revision }))
     }
 
     /// Returns the git range and the branch of the code that the ledger records for some work, if
@@ -293,7 +297,8 @@ impl Request {
         // in this checkout counts as its own too.
         let this_checkout = cx.author(Some(&who.name))?.checkout.filter(|_| who.instance.is_some());
         let is_ours = |claim: &Claim| {
-            claim.answers_to(&who) || (this_checkout.is_some() && claim.checkout == this_checkout)
+            claim.is_controlled_by(&who)
+                || (this_checkout.is_some() && claim.checkout == this_checkout)
         };
         let mut findings = Vec::new();
         for PathClaim { id, slot, path } in claims_covering(&snapshot, &files, cx.now())? {
@@ -301,7 +306,7 @@ impl Request {
                 Some(claim) if is_ours(claim) => continue,
                 Some(claim) => format!(
                     "{path} is under the claim of {} until {}",
-                    claim.holder(&who),
+                    claim.describe_holder(&who),
                     claim.expires_at
                 ),
                 None => format!("{path} is under a claim that cannot be read"),
@@ -341,7 +346,7 @@ fn governing_decisions(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Go
     let changed: Vec<(&String, Pattern)> =
         changed.iter().map(|file| (*file, Pattern::file(file))).collect();
     let governs = |summary: &ArtifactSummary| {
-        let listed = Pattern::readings_of_all(&summary.files);
+        let listed = Pattern::from_list(&summary.files);
         let touched =
             changed.iter().filter(|(_, file)| listed.iter().any(|listed| listed.touches(file)));
         let files: Vec<String> = touched.map(|(file, _)| (*file).clone()).collect();
@@ -362,7 +367,7 @@ fn governing_decisions(catalog: &Catalog, changed: &BTreeSet<&String>) -> Vec<Go
 fn finished_work_by_commit<'c>(
     cx: &Context,
     catalog: &'c Catalog,
-    branch: &Branch,
+    branch: &AuditedBranch,
 ) -> HashMap<String, Vec<&'c Record>> {
     let audited: BTreeSet<&str> =
         branch.commits.iter().map(|commit| commit.hash.as_str()).collect();

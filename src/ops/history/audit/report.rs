@@ -1,8 +1,10 @@
 //! The outcome of `audit`, and how it is printed as text and as Markdown.
 
-use crate::model::text::{joined, list, literal, sample};
+use crate::model::text::{escape_markdown, joined, list, sample};
 use crate::operation::prelude::*;
-use crate::plan::audit::{AcceptedFinding, AuditFinding, AuditedCommit, Forced, Subject};
+use crate::plan::audit::{
+    AcceptedFinding, AuditFinding, AuditSubject, AuditedCommit, ForcedAction,
+};
 use crate::plan::claim_history::ClaimPeriod;
 
 /// The outcome of `audit`: the commits, the work that they belong to, and the findings.
@@ -18,7 +20,7 @@ pub struct AuditReport {
     /// Each commit, oldest first.
     pub(super) log: Vec<AuditedCommit>,
     /// The work that the commits belong to.
-    pub(super) artifacts: Vec<Subject>,
+    pub(super) artifacts: Vec<AuditSubject>,
     pub(super) findings: Vec<AuditFinding>,
     /// The findings that a person has let stand.
     pub(super) accepted: Vec<AcceptedFinding>,
@@ -94,7 +96,7 @@ fn describe_accepted(AcceptedFinding { finding, acceptance }: &AcceptedFinding) 
     )
 }
 
-fn describe_forced(forced: &Forced) -> String {
+fn describe_forced(forced: &ForcedAction) -> String {
     format!("forced by {} at {}: {}", forced.by, forced.at, forced.summary)
 }
 
@@ -140,7 +142,7 @@ renders!(Markdown<AuditReport>, |Markdown(report), out| {
     } else {
         count(report.findings.len(), "finding")
     };
-    out.block(&format!("### Claim audit: {verdict}\n\n{}", literal(headline(report))));
+    out.block(&format!("### Claim audit: {verdict}\n\n{}", escape_markdown(headline(report))));
     markdown_findings(out, report);
     markdown_decisions(out, report);
     markdown_commits(out, report);
@@ -157,12 +159,13 @@ fn markdown_findings(out: &mut TextOutput, report: &AuditReport) {
             out,
             "- {} {}",
             short(&cell(&accepted.finding.commit)),
-            literal(describe_accepted(accepted))
+            escape_markdown(describe_accepted(accepted))
         );
     }
     for finding in &report.findings {
-        let id = finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", literal(id)));
-        say!(out, "- {id}{} {}", short(&cell(&finding.commit)), literal(&finding.message));
+        let id =
+            finding.id.as_ref().map_or(String::new(), |id| format!("**{}** ", escape_markdown(id)));
+        say!(out, "- {id}{} {}", short(&cell(&finding.commit)), escape_markdown(&finding.message));
     }
 }
 
@@ -172,7 +175,13 @@ fn markdown_decisions(out: &mut TextOutput, report: &AuditReport) {
         out.block("\n| Decision that governs this change | Its files that changed |\n|---|---|");
     }
     for GoverningDecision { id, title, files } in &report.governed_by {
-        say!(out, "| {} {} | {} |", literal(id), literal(title), literal(sample(files)));
+        say!(
+            out,
+            "| {} {} | {} |",
+            escape_markdown(id),
+            escape_markdown(title),
+            escape_markdown(sample(files))
+        );
     }
 }
 
@@ -182,13 +191,13 @@ fn markdown_commits(out: &mut TextOutput, report: &AuditReport) {
         out.block("\n| Commit | Author | Subject | Claim |\n|---|---|---|---|");
     }
     for commit in &report.log {
-        let claims = joined(commit_notes(commit).iter().map(literal), "<br>");
+        let claims = joined(commit_notes(commit).iter().map(escape_markdown), "<br>");
         say!(
             out,
             "| {} | {} | {} | {claims} |",
             short(&commit.hash),
-            literal(&commit.author),
-            literal(&commit.subject)
+            escape_markdown(&commit.author),
+            escape_markdown(&commit.subject)
         );
     }
 }
@@ -205,13 +214,13 @@ fn markdown_artifacts(out: &mut TextOutput, report: &AuditReport) {
             .iter()
             .map(describe_period)
             .chain(subject.forced.iter().map(describe_forced));
-        let holders = joined(lines.map(literal), "<br>");
+        let holders = joined(lines.map(escape_markdown), "<br>");
         let holders = if holders.is_empty() { "nobody" } else { &holders };
         say!(
             out,
             "| {} {} | {} | {holders} |",
-            literal(&subject.id),
-            literal(cell(&subject.title)),
+            escape_markdown(&subject.id),
+            escape_markdown(cell(&subject.title)),
             subject.commits.len()
         );
     }

@@ -8,7 +8,7 @@ use crate::model::layout::{self, LedgerPath};
 use crate::model::work::Delivery;
 use crate::model::{Action, Artifact, Event, Id, Slot, Time};
 use crate::plan::ArtifactSummary;
-use crate::plan::audit::{Acceptance, Forced, Listings};
+use crate::plan::audit::{Acceptance, ForcedAction, Listings};
 use crate::plan::claim_history::WorkLocations;
 use crate::plan::rules::FileChange;
 use crate::plan::timeline::{EntryKind, LedgerCommit, LogEntry};
@@ -22,7 +22,7 @@ pub struct AuditTrail<'t> {
     /// Which files each artifact listed, and when that changed.
     pub listings: Listings,
     /// The uses of force on each ID, oldest first.
-    pub forced: HashMap<Id, Vec<Forced>>,
+    pub forced: HashMap<Id, Vec<ForcedAction>>,
     /// The acceptances of findings, by the hash of the commit whose findings may stand.
     pub acceptances: HashMap<String, Acceptance>,
     /// The ledger's keys. It is `None` if there are none, or once the walk has gone back past the
@@ -44,7 +44,7 @@ impl<'t> AuditTrail<'t> {
         } else {
             entry.summary.clone()
         };
-        let forced = Forced { by: entry.agent.clone(), at: entry.timestamp, summary };
+        let forced = ForcedAction { by: entry.agent.clone(), at: entry.timestamp, summary };
         self.forced.entry(id.clone()).or_default().insert(0, forced);
     }
 
@@ -60,7 +60,7 @@ impl<'t> AuditTrail<'t> {
                 Acceptance { by: agent.name.clone(), at: revision.time, reason },
             );
         }
-        self.trust = self.trust.filter(|trust| !trust.starts_with(&revision.hash));
+        self.trust = self.trust.filter(|trust| !trust.is_first_key_commit(&revision.hash));
     }
 }
 
@@ -68,7 +68,7 @@ impl<'t> AuditTrail<'t> {
 /// an artifact's path, or cannot be parsed.
 fn parse_artifact(path: &str, bytes: &Option<Vec<u8>>) -> Option<Artifact> {
     let bytes = bytes.as_ref()?;
-    if !matches!(LedgerPath::of(path), Some(LedgerPath::Artifact { .. })) {
+    if !matches!(LedgerPath::parse(path), Some(LedgerPath::Artifact { .. })) {
         return None;
     }
     Artifact::parse(path, bytes).ok()
@@ -104,7 +104,7 @@ impl Listener for AuditTrail<'_> {
         let code_commit = revision.event.as_ref().and_then(|event| event.position.commit.clone());
         for FileChange { path, before, after } in changes {
             let [old, new] = [before, after]
-                .map(|bytes| parse_artifact(path, bytes).as_ref().map(ArtifactSummary::of));
+                .map(|bytes| parse_artifact(path, bytes).as_ref().map(ArtifactSummary::new));
             let Some(id) = old.as_ref().or(new.as_ref()).map(|summary| summary.id().clone()) else {
                 continue;
             };

@@ -8,14 +8,14 @@ use self::summary::WorkSummary;
 use super::audit;
 use crate::git::{history, text};
 use crate::ledger::{RecordedEvent, Snapshot, may_still_land};
-use crate::model::text::literal;
+use crate::model::text::escape_markdown;
 use crate::model::time::{INTOLERABLE_SKEW, PastTime};
 use crate::model::{Agent, Artifact, Event, Time};
 use crate::operation::prelude::*;
 use crate::plan::rules::{FileChange, LedgerView};
 use crate::plan::timeline::{EntryKind, LogEntry, TimelineBuilder};
 use crate::runner::deferrals;
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 use crate::runner::target::Target;
 use crate::terminal::Screen;
 
@@ -106,14 +106,15 @@ impl Request {
     }
 
     /// Returns a request for the latest `limit` entries on one ID.
-    pub fn about(id: Id, limit: usize) -> Self {
+    pub fn for_id(id: Id, limit: usize) -> Self {
         Self { id: Some(id), limit: Some(limit), ..Self::default() }
     }
 
     /// Sums up the matching entries, and adds the work that needs a person now.
     pub fn summarize(&self, cx: &Context, snapshot: &Snapshot) -> Result<WorkSummary> {
         let catalog = snapshot.catalog()?;
-        let waits = queue::waits_to_show(cx, snapshot, &catalog, Look::IfReachable, |_| true)?;
+        let waits =
+            queue::waits_to_show(cx, snapshot, &catalog, CodeLookup::IfReachable, |_| true)?;
         let mut summary =
             WorkSummary::new(self.entries(snapshot, cx.now())?, &catalog, &waits, cx.now());
         if let Ok(target) = Target::new(cx, None).and_then(|target| Ok(target.last_seen()?.tip)) {
@@ -264,7 +265,7 @@ impl Request {
         let mut is_waiting_for_gate = false;
         for recorded in snapshot.history() {
             let recorded = recorded?;
-            let revision = &recorded.revision;
+            let revision = &recorded.info;
             // Clocks differ, so the walk ends only at a commit that is well before `since`.
             let is_well_before = |since: Time| since.since(revision.time) > INTOLERABLE_SKEW;
             if revision.event.is_some() && since.is_some_and(is_well_before) {
@@ -292,7 +293,7 @@ impl Request {
             } else {
                 recorded.changes_to_narrate()?
             };
-            let mut entries = timeline.narrate(revision, &changes);
+            let mut entries = timeline.entries_for(revision, &changes);
             entries.retain(is_wanted);
             if let Some((id, entry)) = self.id.as_ref().zip(entries.last_mut()) {
                 entry.revision = recorded.revision_of(id, &changes)?;
@@ -351,7 +352,7 @@ fn passes_gate(id: &Id, recorded: &RecordedEvent) -> bool {
             && is_in_force(change, &change.after) == Some(true)
     };
     let is_update =
-        recorded.revision.event.as_ref().is_some_and(|event| event.action == Action::Update);
+        recorded.info.event.as_ref().is_some_and(|event| event.action == Action::Update);
     !is_update || recorded.changes().is_ok_and(|changes| changes.iter().any(accepts))
 }
 
@@ -362,7 +363,7 @@ renders!(Log, |log, out| {
 });
 
 /// Prints one entry as a line of text, followed by its patch if it has one.
-pub fn text_entry(out: &mut TextOutput, entry: &LogEntry) {
+pub fn render_text_entry(out: &mut TextOutput, entry: &LogEntry) {
     let action = entry.action.to_string();
     let id = cell(&entry.artifact_id);
     let time = entry.timestamp;
@@ -385,10 +386,10 @@ pub fn text_entry(out: &mut TextOutput, entry: &LogEntry) {
 }
 
 /// Prints one entry as an item of a Markdown list, followed by its patch if it has one.
-pub fn markdown_entry(out: &mut TextOutput, entry: &LogEntry) {
+pub fn render_markdown_entry(out: &mut TextOutput, entry: &LogEntry) {
     let [action, id, who, detail] =
         [entry.action.to_string(), cell(&entry.artifact_id), entry.who(), entry.detail()]
-            .map(literal);
+            .map(escape_markdown);
     say!(
         out,
         "- {} **{action}** {id}, {who}{}{detail}",

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::text::{list, one_line};
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::work::{Delivery, DiffStat};
 use crate::model::{Agent, Record, Time};
 use crate::operation::prelude::*;
@@ -200,7 +200,12 @@ impl Effort {
     const HEADINGS: [&str; 3] = ["ATTEMPTS", "FAILED", "TIME"];
 
     fn cells(&self) -> [String; 4] {
-        [self.name.clone(), self.attempts.to_string(), self.failed.to_string(), span(self.seconds)]
+        [
+            self.name.clone(),
+            self.attempts.to_string(),
+            self.failed.to_string(),
+            format_span(self.seconds),
+        ]
     }
 }
 

@@ -7,9 +7,10 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::importers::backup::Backup;
-use crate::importers::input::Input;
+use crate::importers::input::ImportInput;
 use crate::importers::{
-    self, Converted, Guess, Known, LeftOut, Meaning, ParsedSource, Unknown, backup, input,
+    self, AlreadyImported, Converted, GuessedStatus, LeftOut, ParsedSource, StatusMapping,
+    UnknownStatus, backup, input,
 };
 use crate::ledger::Snapshot;
 use crate::model::meta::REVIEW;
@@ -64,10 +65,10 @@ pub struct Imported {
     ungated: Vec<Id>,
     /// The stubs that an export called active, and that came in as drafts.
     demoted: Vec<Id>,
-    guessed: Vec<Guess>,
+    guessed: Vec<GuessedStatus>,
     left_out: Vec<LeftOut>,
     /// The statuses and types that were not understood. Their records are put on hold.
-    unknown: Vec<Unknown>,
+    unknown: Vec<UnknownStatus>,
     /// The artifacts from an earlier import whose statuses `--status` has now corrected.
     corrected: Vec<Id>,
     /// Every warning about a record, of which only the first few are shown.
@@ -88,16 +89,16 @@ impl Operation for Request {
     /// reports. Afterwards every working file is refreshed.
     fn run(&self, cx: &Context) -> Result<Answer<Imported>> {
         let meanings =
-            self.status.iter().map(|text| text.parse()).collect::<Result<Vec<Meaning>>>()?;
+            self.status.iter().map(|text| text.parse()).collect::<Result<Vec<StatusMapping>>>()?;
         let mut input = match (&self.path, &self.data) {
-            (Some(path), None) => input::from_path(cx, &cx.resolve(path), self.force)?,
+            (Some(path), None) => input::from_path(cx, &cx.resolve_path(path), self.force)?,
             (None, Some(data)) => input::from_text(cx, data, self.force)?,
             _ => return Err(Error::invalid("give either a `path` or `data`")),
         };
         match &mut input {
-            Input::Foreign(_, source) => source.apply(&meanings),
-            Input::Artifacts { .. } if meanings.is_empty() => {}
-            Input::Artifacts { .. } => {
+            ImportInput::Foreign(_, source) => source.apply(&meanings),
+            ImportInput::Artifacts { .. } if meanings.is_empty() => {}
+            ImportInput::Artifacts { .. } => {
                 return Err(Error::invalid("--status is for ADRs, Backlog.md and beads"));
             }
         }
@@ -105,7 +106,7 @@ impl Operation for Request {
         let imported = if self.dry_run {
             cx.rehearse(cx.read()?, &self.acting, decide)?
         } else {
-            if let Input::Artifacts { backup: Some(backup), .. } = &input {
+            if let ImportInput::Artifacts { backup: Some(backup), .. } = &input {
                 // A backup may take several commits. A dry run comes first, so that nothing is
                 // written if the last of them would be refused.
                 cx.rehearse(cx.read()?, &self.acting, decide)?;
@@ -113,7 +114,7 @@ impl Operation for Request {
             }
             let written = cx.write(&self.acting, None, decide)?;
             if let Ok(after) = &written.after
-                && let Err(error) = Refresher::of(cx).refresh_all(after)
+                && let Err(error) = Refresher::new(cx).refresh_all(after)
             {
                 cx.warn(format!("the import is stored, but its working files are not: {error}"));
             }
@@ -133,7 +134,7 @@ impl Operation for Request {
 impl Request {
     /// Returns the command that repeats this import, with a `--status` for each of the first five
     /// words that were not understood.
-    fn hint_to_explain(&self, unknown: &[Unknown]) -> Hint {
+    fn hint_to_explain(&self, unknown: &[UnknownStatus]) -> Hint {
         let asked = unknown.iter().take(5).map(|unknown| format!("{}=<status>", unknown.word));
         let path = self.path.as_ref().map_or("<path>".into(), |path| path.to_string_lossy());
         prose("say what they mean: ")
@@ -144,11 +145,11 @@ impl Request {
 
     /// Stores the input's new artifacts, deals with those that the ledger has already, and returns
     /// the report. Restoring a backup into an empty ledger is recorded as a join.
-    fn decide(&self, edit: &mut LedgerEdit, input: &Input) -> Result<Change<Imported>> {
+    fn decide(&self, edit: &mut LedgerEdit, input: &ImportInput) -> Result<Change<Imported>> {
         let catalog = edit.ledger().catalog()?;
         let mut imported = Imported::default();
         let (added, known) = match input {
-            Input::Artifacts { arrivals, demoted, left_out, backup } => {
+            ImportInput::Artifacts { arrivals, demoted, left_out, backup } => {
                 imported.source = "forgeplan";
                 imported.left_out = left_out.clone();
                 adopt_artifacts(
@@ -160,7 +161,7 @@ impl Request {
                     &mut imported,
                 )?
             }
-            Input::Foreign(tool, source) => {
+            ImportInput::Foreign(tool, source) => {
                 imported.source = tool;
                 convert_foreign(edit, &catalog, source, self.force, &mut imported)?
             }
@@ -172,7 +173,7 @@ impl Request {
             imported.relations_imported += artifact.record().links.len();
         }
         self.reconcile_existing(edit, known, &mut imported)?;
-        let arrived = added.iter().map(|arrival| ArtifactSummary::of(&arrival.artifact));
+        let arrived = added.iter().map(|arrival| ArtifactSummary::new(&arrival.artifact));
         let catalog =
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
         imported.cycles = graph::order(&catalog).cycles;
@@ -242,7 +243,7 @@ fn adopt_artifacts(
     edit: &mut LedgerEdit,
     catalog: &Catalog,
     arrivals: &[IncomingArtifact],
-    demoted: &[(Id, Guess)],
+    demoted: &[(Id, GuessedStatus)],
     backup: Option<&Backup>,
     imported: &mut Imported,
 ) -> Result<(Vec<IncomingArtifact>, Vec<Artifact>)> {
@@ -261,7 +262,7 @@ fn adopt_artifacts(
     }
     imported.renumbered = adoption.renumbered;
     let mut known = Vec::new();
-    for (id_in_ledger, arrival) in adoption.known {
+    for (id_in_ledger, arrival) in adoption.existing {
         if id_in_ledger == *arrival.artifact.id() {
             known.push(arrival.artifact);
         } else {
@@ -285,7 +286,7 @@ fn note_ungated(
             continue;
         }
         let has_evidence = catalog.evidence(artifact.record()).next().is_some();
-        let facts = GateFacts::of(artifact, edit.ledger(), has_evidence)?;
+        let facts = GateFacts::load(artifact, edit.ledger(), has_evidence)?;
         if !gate::obstacles(artifact, &facts).is_empty() {
             ungated.push(artifact.id().clone());
             edit.tx.record_force();
@@ -303,11 +304,11 @@ fn add_backup_extras(
 ) -> Result<()> {
     let (comments, refused) = match imported.restored {
         true => (backup.restore_threads(edit)?, Vec::new()),
-        false => backup.add_comments(edit, &adoption.added, &adoption.homes)?,
+        false => backup.add_comments(edit, &adoption.added, &adoption.new_ids)?,
     };
     backup.add_pictures(edit);
     imported.comments_imported = comments;
-    for file in backup.unfit.iter().chain(&refused) {
+    for file in backup.left_out.iter().chain(&refused) {
         edit.warn(format!("left out {}: {}", file.file, file.reason));
         imported.left_out.push(file.clone());
     }
@@ -353,10 +354,10 @@ fn convert_foreign(
     for (artifact, comments) in added {
         add_pictures(edit, source, &artifact);
         imported.comments_imported += add_comments(edit, artifact.id(), &comments)?;
-        arrivals.push(IncomingArtifact::of(artifact));
+        arrivals.push(IncomingArtifact::new(artifact));
     }
     let mut unchanged = Vec::new();
-    for Known { artifact, mut comments, is_explained } in known {
+    for AlreadyImported { artifact, mut comments, is_explained } in known {
         let id = artifact.id();
         if catalog.get(id).is_some() && !comments.is_empty() {
             drop_existing_comments(edit.ledger(), id, &mut comments)?;

@@ -6,7 +6,7 @@ use super::Imported;
 use crate::model::text::{quoted, sample};
 use crate::operation::prelude::*;
 use crate::ops::upkeep::blocked::render_cycles;
-use crate::services::ledger_merge::renumbered;
+use crate::services::ledger_merge::print_renumbered;
 
 /// The most lines that are printed for each sort of remark.
 pub const MAX_LINES: usize = 12;
@@ -37,7 +37,7 @@ renders!(Imported, |imported, out| {
     if imported.restored {
         out.line("The ledger was empty, so it takes the settings, templates and threads too");
     }
-    renumbered(out, &imported.renumbered[..imported.renumbered.len().min(MAX_LINES)]);
+    print_renumbered(out, &imported.renumbered[..imported.renumbered.len().min(MAX_LINES)]);
     render_cycles(out, &imported.cycles);
     if imported.comments_imported > 0 {
         say!(out, "Comments: {}", imported.comments_imported);

@@ -12,7 +12,7 @@ use crate::ledger::Snapshot;
 use crate::model::text::{count, list, quoted};
 use crate::model::{Status, layout};
 use crate::operation::prelude::*;
-use crate::ops::agents::claims::{self, ClaimRow, claims_table};
+use crate::ops::agents::claims::{self, ClaimRow, render_claims_table};
 use crate::plan::health::{Duplicate, HealthFinding, HealthSignal, examine};
 use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
@@ -89,13 +89,13 @@ impl Operation for Request {
         let snapshot = cx.read()?;
         let now = cx.now();
         let mut catalog = snapshot.catalog()?;
-        let claims = claims::Request::default().of(cx, &snapshot, now)?;
+        let claims = claims::Request::default().live_claims(cx, &snapshot, now)?;
         snapshot.judge_by_templates(&mut catalog)?;
         let (mut findings, possible_duplicates) =
             examine(&catalog, &snapshot, &snapshot.settings()?, now);
         findings.extend(stuck_code::findings(cx, &snapshot, &catalog)?);
         findings.extend(file_findings(cx, &snapshot, &catalog, &claims.unreadable)?);
-        Refresher::of(cx).warn_of_misplaced(&snapshot);
+        Refresher::new(cx).warn_of_misplaced(&snapshot);
         findings.sort_by_key(|finding| finding.signal);
 
         let with_signal =
@@ -113,7 +113,7 @@ impl Operation for Request {
             .iter()
             .filter(|summary| summary.is_stub && summary.record.status == Status::Active);
         let health = Health {
-            project: cx.project(),
+            project: cx.project_name(),
             total: catalog.all().len(),
             verdict: verdict(&catalog, &counts),
             verdict_summary: match counts.is_empty() {
@@ -122,8 +122,8 @@ impl Operation for Request {
             },
             by_kind: Tally::by_kind(&catalog),
             by_status: Tally::by_status(&catalog),
-            by_state: Tally::by_state(&work_state::of_all(&catalog, &snapshot.claims(now)?)),
-            by_derived_status: Tally::of(&catalog, "status", |summary| {
+            by_state: Tally::by_state(&work_state::for_all(&catalog, &snapshot.claims(now)?)),
+            by_derived_status: Tally::by(&catalog, "status", |summary| {
                 derived_status(&catalog, summary)
             }),
             blind_spots: with_signal(HealthSignal::BlindSpot).cloned().collect(),
@@ -186,7 +186,7 @@ fn file_findings(
         findings.push(about_file(signal, file.path.clone(), file.reason.clone(), step("claims")));
     }
     let signal = HealthSignal::UnrecordedEdit;
-    for summary in Refresher::of(cx).edited(snapshot, catalog.all())? {
+    for summary in Refresher::new(cx).edited(snapshot, catalog.all())? {
         let fix = step("update").on(summary.id());
         findings.push(HealthFinding::about(summary, signal, "unrecorded edits", fix));
     }
@@ -356,6 +356,6 @@ renders!(Health, |health, out| {
     }
     if !health.active_claims.is_empty() {
         out.line("");
-        claims_table(out, &health.active_claims);
+        render_claims_table(out, &health.active_claims);
     }
 });

@@ -7,7 +7,7 @@ use crate::plan::Catalog;
 use crate::plan::health::{HealthFinding, HealthSignal};
 use crate::plan::landing::WaitReason;
 use crate::runner::merges::{self, Lost};
-use crate::runner::queue::{self, Look};
+use crate::runner::queue::{self, CodeLookup};
 use crate::runner::target::Target;
 
 /// Returns a finding for each piece of finished work whose code is lost, and for each submission
@@ -20,7 +20,7 @@ pub fn findings(cx: &Context, ledger: &Snapshot, catalog: &Catalog) -> Result<Ve
             HealthFinding::about(summary, HealthSignal::Lost, format!("done, but {cause}"), fix)
         }));
     }
-    let waits = queue::waits_to_show(cx, ledger, catalog, Look::IfReachable, |_| true)?;
+    let waits = queue::waits_to_show(cx, ledger, catalog, CodeLookup::IfReachable, |_| true)?;
     for summary in catalog.all() {
         let Some((work, wait)) = summary.record.in_review().zip(waits.get(summary.id())) else {
             continue;

@@ -14,7 +14,7 @@ use crate::ops::everyday::release::{self, Endings};
 use crate::plan::commit_message::closed_ids;
 use crate::runner::target::Target;
 use crate::services::grant_claim::{ClaimTerms, Ids};
-use crate::services::submission::Whereabouts;
+use crate::services::submission::CodeLocation;
 
 /// A piece of work that a pushed branch closes, with that branch and its tip.
 #[derive(Serialize)]
@@ -115,7 +115,7 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, actor: &ActorArgs) -> 
         ids: Ids::one(id),
         ending: Endings { review: true, ..Endings::default() },
         note: None,
-        whereabouts: Whereabouts { onto: Some(onto.into()), ..Whereabouts::at(branch, *commit) },
+        whereabouts: CodeLocation { onto: Some(onto.into()), ..CodeLocation::at(branch, *commit) },
         force: false,
         acting: actor,
     };

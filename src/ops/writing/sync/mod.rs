@@ -10,10 +10,10 @@ use crate::ledger::Snapshot;
 use crate::model::text::{count, sample};
 use crate::operation::prelude::*;
 use crate::plan::landing::{Defect, WaitReason};
-use crate::runner::merges::{self, Lost, Merged, Scope, Unmerged};
-use crate::runner::queue::{self, Look, Selection};
+use crate::runner::merges::{self, Lost, Merged, ReconcileScope, Unmerged};
+use crate::runner::queue::{self, CodeLookup, Selection};
 use crate::runner::target::{Target, TargetView};
-use crate::services::ledger_merge::{left_behind, merger};
+use crate::services::ledger_merge::{print_left_behind, print_merge};
 use crate::services::offline_drafts::{self, Numbered};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
@@ -105,8 +105,8 @@ impl Operation for Request {
             };
             snapshot = after;
         }
-        synced.refreshed = Refresher::of(cx).refresh_all(&snapshot)?;
-        Refresher::of(cx).warn_of_misplaced(&snapshot);
+        synced.refreshed = Refresher::new(cx).refresh_all(&snapshot)?;
+        Refresher::new(cx).warn_of_misplaced(&snapshot);
         synced.failed = failures.iter().map(Error::to_json).collect();
         let Some(first) = failures.first() else {
             let next =
@@ -144,10 +144,10 @@ impl Request {
         let view = match self.merged.as_deref() {
             None | Some("false") => None,
             Some("true") => Some(target.fetch()?),
-            Some(revision) => Some(TargetView::of_revision(cx, revision)?),
+            Some(revision) => Some(TargetView::for_revision(cx, revision)?),
         };
         if let Some(view) = view {
-            let found = merges::reconcile(cx, snapshot, &view, Scope::All, &self.acting)?;
+            let found = merges::reconcile(cx, snapshot, &view, ReconcileScope::All, &self.acting)?;
             synced.merged = found.merged;
             synced.reopened = found.reopened;
             synced.still_in_review = found.left;
@@ -156,7 +156,8 @@ impl Request {
         if self.restore && merges::has_landed_work(&snapshot.catalog()?) {
             // A remote that lost commits of the ledger may have lost their code as well.
             let view = target.fetch()?;
-            let found = merges::reconcile(cx, snapshot, &view, Scope::OnlyLanded, &self.acting)?;
+            let found =
+                merges::reconcile(cx, snapshot, &view, ReconcileScope::OnlyLanded, &self.acting)?;
             synced.reopened = found.reopened;
             return Ok(true);
         }
@@ -168,7 +169,7 @@ impl Request {
 fn edited_files(cx: &Context, snapshot: &Snapshot) -> Result<Vec<WorkingFile>> {
     let catalog = cx.catalog(snapshot)?;
     let mut files = Vec::new();
-    for summary in Refresher::of(cx).edited(snapshot, catalog.all())? {
+    for summary in Refresher::new(cx).edited(snapshot, catalog.all())? {
         files.push(WorkingFile::read_at(cx, snapshot, summary.id())?);
     }
     Ok(files)
@@ -184,7 +185,7 @@ fn add_merge_obstacles(
 ) -> Result<()> {
     let catalog = ledger.catalog()?;
     let submissions = Selection::default().submissions(&catalog);
-    let waits = queue::waits(cx, ledger, &catalog, &submissions, target, Look::Locally)?;
+    let waits = queue::waits(cx, ledger, &catalog, &submissions, target, CodeLookup::Locally)?;
     for unmerged in still_in_review {
         if let Some(
             wait @ (WaitReason::OtherTarget(_)
@@ -236,7 +237,7 @@ renders!(Synced, |synced, out| {
     match &synced.recovered.merged_back {
         Some(merged) => {
             out.line("Merged what the remote had lost with what it has gained");
-            merger(out, merged);
+            print_merge(out, merged);
         }
         None if synced.recovered.restored => {
             out.line("Published this clone's copy of the ledger again")
@@ -246,7 +247,7 @@ renders!(Synced, |synced, out| {
     if let Some(left) = &synced.recovered.left_behind {
         out.items("Left behind, whole or in part", &left.artifacts);
         out.items("Templates left behind", &left.templates);
-        left_behind(out, &left.claims, &left.backup);
+        print_left_behind(out, &left.claims, &left.backup);
     }
     for numbered in &synced.numbered {
         say!(out, "Numbered {} as {}: {}", numbered.draft, numbered.id, numbered.path);

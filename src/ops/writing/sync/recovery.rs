@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use serde_yaml::Value;
 
 use crate::ledger::membership::dropped_claims;
-use crate::ledger::membership::recover::{self, Restored};
+use crate::ledger::membership::recover::{self, RestoreResult};
 use crate::ledger::{Snapshot, Transaction};
 use crate::model::settings::Setting;
 use crate::model::text::decode;
 use crate::model::{Claim, Kind, layout};
 use crate::operation::prelude::*;
 use crate::services::ledger_merge::{
-    Edits, Merger, changed_templates, is_only_ours, warn_of_lost_settings,
+    Edits, LedgerMerge, changed_templates, is_only_ours, warn_of_lost_settings,
 };
 
 /// What a recovery did.
@@ -22,7 +22,7 @@ pub struct Recovered {
     /// Whether `--restore` gave the remote back what it had lost.
     pub restored: bool,
     /// What was merged, if the remote had also gained commits since its loss.
-    pub merged_back: Option<Merger>,
+    pub merged_back: Option<LedgerMerge>,
     /// What `--accept-remote` gave up.
     pub left_behind: Option<LeftBehind>,
 }
@@ -53,16 +53,16 @@ pub fn restore(cx: &Context, actor: &ActorArgs) -> Result<Recovered> {
     let mut lost = LostSettings::default();
     let mut merge = |tx: &mut Transaction, ours: &Snapshot, base: &Snapshot| {
         LedgerEdit::attempt(tx, |edit| {
-            let mut merger = Merger::decide(edit, ours, base, &edits)?;
+            let mut merger = LedgerMerge::decide(edit, ours, base, &edits)?;
             lost = LostSettings::find(edit, ours, base, &mut merger)?;
             Ok(Change::new(Action::Join, "merge back what the remote had lost", merger))
         })
     };
     let author = cx.author(actor.agent.as_ref())?;
     let merged_back = match recover::restore(&cx.store, &cx.remarks, &author, &mut merge)? {
-        Restored::NothingWasLost => return Ok(Recovered::default()),
-        Restored::Published => None,
-        Restored::Merged(followed) => Some(Merger::conclude(cx, followed)?),
+        RestoreResult::NothingWasLost => return Ok(Recovered::default()),
+        RestoreResult::Published => None,
+        RestoreResult::Merged(followed) => Some(LedgerMerge::conclude(cx, followed)?),
     };
     lost.bring_back(cx, actor)?;
     Ok(Recovered { restored: true, merged_back, left_behind: None })
@@ -94,7 +94,7 @@ impl LostSettings {
         edit: &mut LedgerEdit,
         ours: &Snapshot,
         base: &Snapshot,
-        merger: &mut Merger,
+        merger: &mut LedgerMerge,
     ) -> Result<Self> {
         let mut lost = Self::default();
         warn_of_lost_keys(edit, ours)?;

@@ -178,7 +178,7 @@ impl Operation for Request {
             Some(ErrorKind::Amendment) if changes.has_text() => {
                 error.fix("run it again with --amend -m <why>")
             }
-            _ => prepared[0].file.reassure(error),
+            _ => prepared[0].file.note_edits_are_safe(error),
         })?;
         let mut updates = Vec::new();
         for applied in &written.answer {
@@ -266,15 +266,15 @@ impl<'e> PreparedUpdate<'e> {
         let goes_by_revision = changes.if_revision.is_some() && cx.invocation.caller.page.is_none();
         let seen = match &file.path {
             Some(path) if !goes_by_revision => {
-                LastSeen::by(cx, &cx.identity(actor.agent.as_ref())?).bodies(path)
+                LastSeen::for_caller(cx, &cx.identity(actor.agent.as_ref())?).bodies(path)
             }
             _ => Vec::new(),
         };
         let gate = match changes.status.map(|named| named.status) {
-            Some(Status::Active) => Gate::approach(cx, id, false)?,
+            Some(Status::Active) => Gate::prepare(cx, id, false)?,
             _ => Gate::default(),
         };
-        let attached = changes.attach.iter().map(|file| pictures::read(&cx.resolve(file)));
+        let attached = changes.attach.iter().map(|file| pictures::read(&cx.resolve_path(file)));
         let attached = attached.collect::<Result<_>>()?;
         let mut pictures_in_text = file.pictures.clone();
         if let Some((path, text)) = file.path.as_ref().zip(changes.text.body.as_ref()) {
@@ -293,7 +293,7 @@ impl<'e> PreparedUpdate<'e> {
             edit.merge_edits(&self.file, stored.artifact.clone(), changes.resolve)?;
         changes.text.apply(edit, &mut artifact, &self.seen, changes.resolve)?;
         changes.apply(edit, &mut artifact)?;
-        self.pictures_in_text.show_in(edit.tx, &mut artifact)?;
+        self.pictures_in_text.store_for(edit.tx, &mut artifact)?;
         for picture in &self.attached {
             pictures::attach(edit.tx, &mut artifact, picture)?;
         }
@@ -357,7 +357,7 @@ impl UpdateRow {
 impl Changes {
     /// Returns changes that only record the edits of the working file, with `message` as the
     /// reason.
-    pub fn because(message: Option<Note>, amend: bool) -> Self {
+    pub fn from_working_file(message: Option<Note>, amend: bool) -> Self {
         Self { message, amend, ..Self::default() }
     }
 

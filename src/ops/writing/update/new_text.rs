@@ -4,7 +4,7 @@
 use crate::git::text::Side;
 use crate::model::{Artifact, Document};
 use crate::operation::prelude::*;
-use crate::plan::section_write::{self, Mode, paragraphs};
+use crate::plan::section_write::{self, SectionMode, paragraphs};
 use crate::working_files::{closest_version, merge};
 
 // The flags that give a new text, and say where it goes.
@@ -56,7 +56,7 @@ impl NewText {
             None => {
                 let base = closest_version::closest(text.as_bytes(), seen.iter().collect());
                 edit.mark_seen(&artifact.path, &text);
-                merge::bodies(
+                merge::merge_bodies(
                     artifact.id(),
                     base.map_or(current, |base| base),
                     &text,
@@ -83,12 +83,12 @@ impl NewText {
     ) -> Result<String> {
         let id = artifact.id();
         let current = artifact.body();
-        let mode = if self.append { Mode::Append } else { Mode::Replace };
+        let mode = if self.append { SectionMode::Append } else { SectionMode::Replace };
         let written = section_write::write(current, name, text, mode)?;
         for remark in &written.remarks {
             edit.warn(format!("{id}: {remark}"));
         }
-        if mode != Mode::Replace {
+        if mode != SectionMode::Replace {
             return Ok(written.body);
         }
         let base = closest_version::closest(current.as_bytes(), seen.iter().collect());
@@ -100,7 +100,7 @@ impl NewText {
         if mine.replaced.as_deref().map(str::trim) == written.replaced.as_deref().map(str::trim) {
             return Ok(written.body);
         }
-        merge::bodies(id, base, &mine.body, current, winner)
+        merge::merge_bodies(id, base, &mine.body, current, winner)
     }
 }
 

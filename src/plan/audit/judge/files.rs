@@ -61,7 +61,7 @@ impl<'a> Judge<'a> {
         let positions =
             case.claims.keys().filter_map(|index| catalog.position(&self.period(*index).id));
         let containers: Vec<&Id> = positions
-            .flat_map(|index| catalog.family().ancestors(index))
+            .flat_map(|index| catalog.hierarchy().ancestors(index))
             .map(|index| catalog.all()[index].id())
             .collect();
         // A squash is dated when it was merged, but its work was done by the end of its claim.

@@ -6,25 +6,27 @@ mod files;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::attribute::{Basis, Pair};
-use super::code::{Branch, CodeCommit, Repository};
+use super::code::{AuditedBranch, CodeCommit, CodeHistory};
 use super::listings::Listings;
 use super::names;
-use super::outcome::{Attribution, AuditFinding, AuditedCommit, Breach, Forced, Subject};
+use super::outcome::{
+    Attribution, AuditFinding, AuditSubject, AuditedCommit, Breach, ForcedAction,
+};
 use crate::model::text::sample;
-use crate::model::time::span;
+use crate::model::time::format_span;
 use crate::model::{Id, Kind, MaybeKnown, Record};
 use crate::plan::catalog::Catalog;
 use crate::plan::claim_history::{ClaimEnding, ClaimPeriod};
 use crate::plan::path_set::PathSet;
 
 /// The facts from the ledger that an audit judges commits by.
-pub struct Records<'a> {
+pub struct LedgerRecords<'a> {
     pub catalog: &'a Catalog,
     /// Every claim period, oldest first. The audit refers to a period by its index here.
-    pub holdings: &'a [ClaimPeriod],
+    pub periods: &'a [ClaimPeriod],
     pub listings: &'a Listings,
     /// Each use of force, by the ID that it was used on.
-    pub forced: &'a HashMap<Id, Vec<Forced>>,
+    pub forced: &'a HashMap<Id, Vec<ForcedAction>>,
     /// The finished work that each commit has brought to the target branch, by the commit's hash.
     pub merges: &'a HashMap<String, Vec<&'a Record>>,
     pub work_kinds: &'a [MaybeKnown<Kind>],
@@ -34,14 +36,14 @@ pub struct Records<'a> {
 #[derive(Default)]
 pub struct Audit {
     pub commits: Vec<AuditedCommit>,
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<AuditSubject>,
     pub findings: Vec<AuditFinding>,
 }
 
 /// The state of an audit while it goes through a branch's commits.
 struct Judge<'a> {
-    records: &'a Records<'a>,
-    repository: &'a dyn Repository,
+    records: &'a LedgerRecords<'a>,
+    repository: &'a dyn CodeHistory,
     default_branch: Option<&'a str>,
     /// Whether a commit that is under no claim at all is a finding.
     requires_claim: bool,
@@ -68,10 +70,10 @@ struct CommitCase<'c> {
 impl Audit {
     /// Audits the commits of a branch. If `requires_claim` is set, a commit under no claim is a
     /// finding even if it names no work.
-    pub fn of(
-        branch: &Branch,
-        records: &Records,
-        repository: &dyn Repository,
+    pub fn new(
+        branch: &AuditedBranch,
+        records: &LedgerRecords,
+        repository: &dyn CodeHistory,
         requires_claim: bool,
     ) -> Self {
         let mut judge = Judge::new(branch, records, repository, requires_claim);
@@ -86,9 +88,9 @@ impl<'a> Judge<'a> {
     /// Prepares to judge a branch. A claim period is relevant if it lasted until the oldest commit,
     /// or shares a branch or a patch with any of the commits.
     fn new(
-        branch: &'a Branch,
-        records: &'a Records,
-        repository: &'a dyn Repository,
+        branch: &'a AuditedBranch,
+        records: &'a LedgerRecords,
+        repository: &'a dyn CodeHistory,
         requires_claim: bool,
     ) -> Self {
         let oldest = branch.commits.iter().map(|commit| commit.time).min();
@@ -99,7 +101,7 @@ impl<'a> Judge<'a> {
         let default_branch = branch.default_name.as_deref();
         let mut by_id = HashMap::<_, Vec<_>>::new();
         let mut relevant = Vec::new();
-        for (index, period) in records.holdings.iter().enumerate() {
+        for (index, period) in records.periods.iter().enumerate() {
             by_id.entry(&period.id).or_default().push(index);
             let mut branches =
                 period.locations.positions.iter().filter_map(|position| position.branch.as_ref());
@@ -132,7 +134,7 @@ impl<'a> Judge<'a> {
     }
 
     fn period(&self, index: usize) -> &'a ClaimPeriod {
-        &self.records.holdings[index]
+        &self.records.periods[index]
     }
 
     /// Pairs a commit with the claim period at this index.
@@ -230,7 +232,7 @@ impl<'a> Judge<'a> {
             Some(early @ 1..) => format!(
                 "{}, but it was written {} before the work was claimed",
                 basis.explanation(),
-                span(early)
+                format_span(early)
             ),
             _ => basis.explanation().into(),
         }
@@ -360,7 +362,7 @@ impl<'a> Judge<'a> {
                         Breach::OutlivedClaim,
                         format!(
                             "written {} after the claim of {agent} {how}",
-                            span(commit.time.since(*to))
+                            format_span(commit.time.since(*to))
                         ),
                     )
                 }
@@ -423,7 +425,7 @@ impl<'a> Judge<'a> {
 
     /// Builds the report on each ID that the commits are about, and adds a finding for each of
     /// those claims that was released by force.
-    fn take_subjects(&mut self) -> Vec<Subject> {
+    fn take_subjects(&mut self) -> Vec<AuditSubject> {
         let mut subjects = Vec::new();
         for (id, (commits, periods)) in std::mem::take(&mut self.work) {
             let holders: Vec<ClaimPeriod> =
@@ -444,7 +446,7 @@ impl<'a> Judge<'a> {
             }
             let title = self.records.catalog.get(&id).map(|summary| summary.record.title.clone());
             let forced = self.records.forced.get(&id).cloned().unwrap_or_default();
-            subjects.push(Subject { id, title, commits, holders, forced });
+            subjects.push(AuditSubject { id, title, commits, holders, forced });
         }
         subjects
     }
