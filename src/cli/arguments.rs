@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, FromArgMatches};
 
 use super::entry::{CommandEntry, Global, Registry};
-use super::{help, retired, ui};
+use super::{help, retired_flags, ui};
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{plain_spaces, printable};
 use crate::model::{Error, ErrorCode};
@@ -81,7 +81,7 @@ fn print_help_or_error(registry: Registry, error: &clap::Error, words: &[OsStrin
     let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
     let our_error =
         std::error::Error::source(error).and_then(|source| source.downcast_ref::<Error>());
-    if let Some(error) = retired::advice(error).as_ref().or(our_error) {
+    if let Some(error) = retired_flags::advice(error).as_ref().or(our_error) {
         return ui::print_error(json, error.clone(), help_hint(registry), &[]);
     }
     let message = printable(&error.render().to_string());

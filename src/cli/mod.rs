@@ -2,6 +2,7 @@
 
 mod arguments;
 mod ask;
+mod ask_for_id;
 mod board;
 pub mod browser;
 mod complete;
@@ -10,16 +11,15 @@ mod entry;
 mod help;
 mod hints;
 pub mod live;
-mod modes;
-mod pace;
 mod pager;
-mod picking;
+mod poll_interval;
 mod progress;
 pub mod prompts;
 pub mod reports;
-mod retired;
+mod retired_flags;
 pub mod runner;
 pub mod setup;
+mod terminal_guard;
 mod trace;
 mod ui;
 mod watch;
@@ -61,7 +61,7 @@ fn run(ui: &Ui, registry: Registry, mut parsed: Parsed) -> Result<u8> {
     trace::start()?;
     hints::keep_folder(parsed.global.dir.as_deref());
     if parsed.lacks_id {
-        let id = picking::ask_for_id(&ui.invocation, &parsed.entry.about, &parsed.arguments)?;
+        let id = ask_for_id::ask_for_id(&ui.invocation, &parsed.entry.about, &parsed.arguments)?;
         parsed = arguments::parse_with_id(registry, &id.to_string()).unwrap_or(parsed);
     }
     (parsed.entry.execute)(ui, registry, &parsed.arguments)

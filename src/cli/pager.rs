@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use console::measure_text_width;
 
-use super::modes::TerminalGuard;
+use super::terminal_guard::TerminalGuard;
 use crate::sys::signals::IgnoringInterrupts;
 use crate::terminal::Screen;
 

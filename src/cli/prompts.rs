@@ -5,7 +5,7 @@ use clap::Args;
 use super::ask::{self, cancelled, confirm, line, pick, pick_or_skip, select};
 use super::entry::{Registry, Typed};
 use super::ui::{self, Ui};
-use super::{editor, picking};
+use super::{ask_for_id, editor};
 use crate::git::checkout;
 use crate::ledger::LedgerChoice;
 use crate::model::hint::{Hint, prose, step};
@@ -122,7 +122,7 @@ fn ask_for_missing(ui: &Ui, request: &mut new::Request) -> Result<()> {
             request.allow_duplicate = true;
         }
         if asks_for_title && request.parent.is_none() {
-            let parents = picking::latest_first(&snapshot.catalog()?);
+            let parents = ask_for_id::latest_first(&snapshot.catalog()?);
             cx.store.progress.clear();
             if !parents.is_empty() {
                 request.parent = pick_or_skip("Parent", &parents)?;

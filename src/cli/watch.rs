@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use console::{Term, truncate_str};
 
-use super::modes::TerminalGuard;
-use super::pace::PollInterval;
+use super::poll_interval::PollInterval;
+use super::terminal_guard::TerminalGuard;
 use super::ui::Ui;
 use crate::model::time::format_span;
 use crate::model::{Error, Result};

@@ -11,7 +11,7 @@ use super::config::Config;
 use super::objects::Objects;
 use super::refs::Refs;
 use super::staging::Staged;
-use super::{libgit2, plain_settings, program};
+use super::{config_files, libgit2, program};
 use crate::model::{Error, ErrorCode, Result};
 use crate::sys::files::fingerprint;
 use crate::sys::{Access, StateFolder};
@@ -47,7 +47,7 @@ impl Repo {
         };
         let git = opened.map_err(|error| cannot_open(error, dir))?;
         let file_fingerprint = fingerprint(&git.commondir().join("config"));
-        let config = plain_settings::read(&git).map_or_else(|| ask_for_settings(&git, dir), Ok)?;
+        let config = config_files::read(&git).map_or_else(|| ask_for_settings(&git, dir), Ok)?;
         Self::from_opened(git, LoadedConfig { config: Rc::new(config), file_fingerprint })
     }
 
@@ -188,7 +188,7 @@ fn ask_for_settings(git: &Repository, dir: Option<&Path>) -> Result<Config> {
     if !listed.status.success() || !config.has_repository() {
         check_that_git_accepts(git, dir)?;
     }
-    plain_settings::learn(git, &config);
+    config_files::learn(git, &config);
     Ok(config)
 }
 

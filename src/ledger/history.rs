@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::git::{Commit, ObjectId, Objects, diff};
+use crate::git::{Commit, ObjectId, Objects, ledger_diff};
 use crate::model::layout::{CLAIMS, LedgerPath, THREADS};
 use crate::model::text::one_line;
 use crate::model::{Action, Event, Id, Result};
@@ -52,7 +52,7 @@ impl<'s> RecordedEvent<'s> {
     pub fn changes_to_narrate(&self) -> Result<Vec<FileChange>> {
         match &self.info.event {
             Some(event) if event.action != Action::Finish => {
-                diff::changes_in(&self.commit, &[CLAIMS, THREADS])
+                ledger_diff::changes_in(&self.commit, &[CLAIMS, THREADS])
             }
             _ => self.changes(),
         }
@@ -60,7 +60,7 @@ impl<'s> RecordedEvent<'s> {
 
     /// Returns every file that the commit changed.
     pub fn changes(&self) -> Result<Vec<FileChange>> {
-        diff::changes(&self.commit)
+        ledger_diff::changes(&self.commit)
     }
 }
 

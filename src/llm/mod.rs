@@ -1,6 +1,6 @@
 //! Asks a language model for a completion, over the OpenAI-compatible API or Anthropic's.
 
-pub mod loose;
+pub mod loose_json;
 mod reply;
 mod settings;
 

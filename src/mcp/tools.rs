@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::schema;
-use crate::llm::loose;
+use crate::llm::loose_json;
 use crate::model::hint::{Hint, Step};
 use crate::model::{Error, Result, text};
 use crate::operation::context::Invocation;
@@ -57,7 +57,7 @@ fn perform<O: Operation + DeserializeOwned>(
 const SEE_SCHEMA: &str = "call the tool again; its input schema gives the form of each argument";
 
 fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    loose::parse(arguments).map_err(refusal)
+    loose_json::parse(arguments).map_err(refusal)
 }
 
 fn refusal(fault: impl Into<String>) -> Error {
@@ -111,7 +111,7 @@ impl Tool {
                 arguments.insert(name.into(), value.as_deref().unwrap_or("true").into());
             }
         }
-        let arguments = loose::coerce(arguments.into(), &schema, &mut Default::default());
+        let arguments = loose_json::coerce(arguments.into(), &schema, &mut Default::default());
         format!("{PREFIX}{} {arguments}", self.name)
     }
 
@@ -170,7 +170,7 @@ impl Tool {
         let empty_body = is_empty("body");
         let kept_empty = self.keeps_empty.filter(|key| is_empty(key));
         let schema = Value::Object((*self.definition().input_schema).clone());
-        let mut arguments = loose::coerce(given.into(), &schema, &mut Default::default());
+        let mut arguments = loose_json::coerce(given.into(), &schema, &mut Default::default());
         // An empty text clears a section, or a claim's note.
         if empty_body && arguments["section"].is_string() {
             arguments["body"] = "".into();

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::edition::{ArtifactCard, Mention, PageData};
 use super::markdown::{self, RenderedBody};
+use super::page_data::{ArtifactCard, Mention, PageData};
 use super::relations::{self, RelatedGroup};
 use super::templates::PageLocation;
 use super::thread::{self, DiscussionView};

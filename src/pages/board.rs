@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::edition::{Mention, PageData};
+use super::page_data::{Mention, PageData};
 use super::relations::{MOST_STUCK_FIRST, nearby};
 use super::templates::PageLocation;
 use crate::model::work::State;

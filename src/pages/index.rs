@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::edition::{ArtifactCard, PageData};
+use super::page_data::{ArtifactCard, PageData};
 use crate::model::work::State;
 use crate::model::{Id, Kind, Result, Tag, Time};
 use crate::plan::excerpt::Excerpt;

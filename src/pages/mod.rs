@@ -4,11 +4,11 @@
 pub mod artifact;
 pub mod board;
 mod diagrams;
-pub mod edition;
 pub mod history;
-mod imports;
+mod imported_ids;
 pub mod index;
 pub mod markdown;
+pub mod page_data;
 mod relations;
 pub mod templates;
 mod thread;

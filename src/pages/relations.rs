@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::edition::{ArtifactCard, Mention, PageData};
+use super::page_data::{ArtifactCard, Mention, PageData};
 use super::templates::PageLocation;
 use crate::model::work::State;
 use crate::model::{Id, MaybeKnown, Record, Relation};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::edition::PageLinkResolver;
+use super::page_data::PageLinkResolver;
 use crate::model::Artifact;
 use crate::model::thread::Comment;
 use crate::plan::approval::{ApprovalWeight, Verdicts};

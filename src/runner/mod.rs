@@ -22,7 +22,7 @@ mod renewer;
 pub mod report;
 pub mod run;
 pub mod setup;
-mod steering;
 mod supervisor;
 pub mod target;
+mod task_watch;
 mod worker;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::target::TargetView;
 use crate::git::tree_diff::{Missing, TreeDiff};
-use crate::git::{Repo, content, history};
+use crate::git::{Repo, history, presence};
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
 use crate::plan::Catalog;
@@ -176,7 +176,7 @@ impl<'o> CommitOwners<'o> {
     fn is_on_target(&self, work: &Delivery) -> bool {
         let Some(landed) = work.merged_as else { return false };
         let is_undone =
-            |(base, commit)| content::is_undone(self.repo, self.target_tip, base, commit);
+            |(base, commit)| presence::is_undone(self.repo, self.target_tip, base, commit);
         history::contains(self.repo, self.target_tip, landed)
             && !work.base.zip(work.commit).is_some_and(is_undone)
     }

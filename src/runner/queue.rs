@@ -10,7 +10,7 @@ use super::queue_notes::QueueNote;
 use super::remote;
 use super::target::{Target, TargetView};
 use crate::git::tree_diff::{Missing, TreeDiff};
-use crate::git::{Repo, conflicts, content, history};
+use crate::git::{Repo, conflicts, history, presence};
 use crate::ledger::Snapshot;
 use crate::model::text::one_line;
 use crate::model::work::Delivery;
@@ -136,7 +136,7 @@ impl<'e> Examiner<'e> {
         let owners = self.owners.get_or_init(|| CommitOwners::new(repo, self.catalog, self.target));
         let Attribution { change, builds_on, shared_with, contained_in, left_out } =
             owners.attribute_submission(id, work, commit)?;
-        let presence = content::find(repo, tip, work, None);
+        let presence = presence::find(repo, tip, work, None);
         examined.is_merged = matches!(presence, Presence::There(_));
         let findings = if examined.is_merged {
             Findings::default()

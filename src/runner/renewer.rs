@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::steering::TaskWatch;
+use super::task_watch::TaskWatch;
 use crate::model::hint::step;
 use crate::model::{Action, Error, ErrorCode, Id, Result, Time, Ttl};
 use crate::operation::context::Context;

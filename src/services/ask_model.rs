@@ -4,8 +4,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::llm::loose::UnknownKeys;
-use crate::llm::{Provider, StopReason, loose};
+use crate::llm::loose_json::UnknownKeys;
+use crate::llm::{Provider, StopReason, loose_json};
 use crate::model::Artifact;
 use crate::model::text::{quoted, shorten};
 use crate::operation::prelude::*;
@@ -166,11 +166,11 @@ fn parse_answer<A: ModelAnswer>(cx: &Context, schema: &Value, text: &str) -> Res
     let object = Value::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]))
         .map_err(|error| error.to_string())?;
     let mut strays = UnknownKeys::default();
-    let object = loose::coerce(object, schema, &mut strays);
+    let object = loose_json::coerce(object, schema, &mut strays);
     if let Some(problem) = strays.misnamed {
         return Err(problem);
     }
-    let answer: A = loose::parse(&object)?;
+    let answer: A = loose_json::parse(&object)?;
     answer.check()?;
     for key in strays.keys {
         cx.warn(format!("the answer's {} is not in the schema, and was not stored", quoted(&key)));

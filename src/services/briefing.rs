@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::git::{content, history};
+use crate::git::{history, presence};
 use crate::ledger::Snapshot;
 use crate::model::work::Delivery;
 use crate::model::{MaybeKnown, Record, Status};
@@ -122,7 +122,7 @@ pub fn mark_code_in_head(cx: &Context, dependencies: &mut [Dependency]) {
         else {
             continue;
         };
-        let presence = head.map(|head| content::find(cx.repo(), head, delivery, None));
+        let presence = head.map(|head| presence::find(cx.repo(), head, delivery, None));
         dependency.in_head = Some(matches!(presence, Some(Presence::There(_))));
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::llm::loose;
+use crate::llm::loose_json;
 use crate::model::text::quoted;
 use crate::model::{Error, ErrorCode, ErrorKind, Result};
 use crate::operation::context::{IdempotencyKey, Invocation, PageState};
@@ -46,7 +46,7 @@ fn perform<O: Operation + DeserializeOwned>(
     invocation: &Invocation,
     arguments: &Value,
 ) -> Result<Value> {
-    let reply = invocation.perform(&loose::parse::<O>(arguments).map_err(Error::invalid)?);
+    let reply = invocation.perform(&loose_json::parse::<O>(arguments).map_err(Error::invalid)?);
     reply.result.as_ref().map_err(Error::clone)?;
     serde_json::to_value(reply).map_err(Error::internal)
 }

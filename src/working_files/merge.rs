@@ -4,8 +4,8 @@
 use serde_yaml::Value;
 
 use crate::git::text::{self, Side};
+use crate::model::header_warnings::header_warnings;
 use crate::model::hint::prose;
-use crate::model::surprises::header_warnings;
 use crate::model::text::{list, one_line};
 use crate::model::{Artifact, Document, Error, ErrorCode, Id, Record, Result, Status, yaml};
 

@@ -6,8 +6,8 @@ use std::io;
 
 use console::{Key, Term};
 
-use super::typing::LineInput;
-use crate::cli::modes::TerminalGuard;
+use super::line_input::LineInput;
+use crate::cli::terminal_guard::TerminalGuard;
 use crate::model::{Error, ErrorCode, Result};
 use crate::terminal::{Styled, Tone};
 

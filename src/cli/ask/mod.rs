@@ -1,16 +1,16 @@
 //! Asks a person questions at the terminal: a confirmation, a choice, or a line of text.
 
 mod inline;
+mod line_input;
 mod picker;
-mod typing;
 
 use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Confirm, Select};
 
 pub use self::inline::{cancelled, line};
+pub use self::line_input::LineInput;
 pub use self::picker::{Choice, pick, pick_or_skip};
-pub use self::typing::LineInput;
-use super::modes::TerminalGuard;
+use super::terminal_guard::TerminalGuard;
 use crate::model::Result;
 
 /// Runs a dialoguer prompt. Any failure, or Esc, counts as a cancellation.

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::cli::pace::PollInterval;
+use crate::cli::poll_interval::PollInterval;
 use crate::ledger::Snapshot;
 use crate::model::{Error, Result, Time};
 use crate::operation::context::{Context, Invocation};

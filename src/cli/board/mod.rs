@@ -21,7 +21,7 @@ use self::feed::Feed;
 use self::keys::BoardRequest;
 use self::view::BoardView;
 use super::editor;
-use super::modes::TerminalGuard;
+use super::terminal_guard::TerminalGuard;
 use super::ui::{self, Ui};
 use super::watch::needs_a_terminal;
 use crate::model::{Agent, Error, Id, Result};

@@ -3,14 +3,14 @@
 //! delete, and are ignored if they are damaged.
 
 mod derived;
-mod last;
+mod last_used;
 mod table;
 
 use std::rc::Rc;
 
 pub use self::derived::{ClaimSummary, Derived, RelationKey, Relations};
-use self::last::FoundTable;
-pub use self::last::LastRelations;
+use self::last_used::FoundTable;
+pub use self::last_used::LastRelations;
 pub use self::table::Table;
 use self::table::TableBuilder;
 use super::folders::Folders;

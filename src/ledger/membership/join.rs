@@ -1,10 +1,10 @@
 //! Carries out `init --remote`: joins the remote's ledger, or publishes this clone's.
 
 use super::choice::LedgerChoice;
-use super::choose::find_ledger;
-use super::copy::check_at_home;
+use super::home_check::check_at_home;
 use super::moving::{OldHome, declare_home};
 use super::reauthor;
+use super::routing::find_ledger;
 use super::switch::{Followed, Switch, keep_backup};
 use crate::git::{Have, ObjectId, Push, RefUpdate};
 use crate::ledger::home::{Home, REF};

@@ -1,16 +1,16 @@
 //! Decides and changes which ledger a clone follows: its own, or a remote's.
 
 mod choice;
-mod choose;
-mod copy;
+mod home_check;
 pub mod join;
 mod moving;
 mod reauthor;
 pub mod recover;
+mod routing;
 mod switch;
 
 pub use self::choice::LedgerChoice;
-pub use self::choose::keep_local;
-pub(super) use self::choose::{Route, route};
-pub(super) use self::copy::check_at_home;
+pub(super) use self::home_check::check_at_home;
+pub use self::routing::keep_local;
+pub(super) use self::routing::{Route, route};
 pub use self::switch::{Followed, dropped_claims};

@@ -1,6 +1,6 @@
 //! Carries out `init --here`: gives the ledger a new home, and seals the old one.
 
-use super::copy::last_home;
+use super::home_check::last_home;
 use super::switch::Switch;
 use crate::git::url::redact;
 use crate::git::{ObjectId, Push};

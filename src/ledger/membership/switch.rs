@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::copy::check_at_home;
+use super::home_check::check_at_home;
 use crate::git::{ObjectId, Push};
 use crate::ledger::home::{BACKUP_REFS, Home, JOINING_REF, REF};
 use crate::ledger::lock::{SWITCH_LOCK, WriteLock};

@@ -10,7 +10,7 @@ use super::request::Decider;
 use super::statement::{self, Signer};
 use super::transaction::{Author, Proposal, Transaction};
 use crate::git::identity::CommitRole;
-use crate::git::{ObjectId, RefUpdate, diff, gc};
+use crate::git::{ObjectId, RefUpdate, gc, ledger_diff};
 use crate::ledger::home::Home;
 use crate::ledger::remarks::Remarks;
 use crate::ledger::snapshot::Snapshot;
@@ -149,7 +149,7 @@ impl<'a, T> Job<'a, T> {
         let files = |changes: Vec<FileChange>| -> BTreeMap<_, _> {
             changes.into_iter().map(|change| (change.path, change.after)).collect()
         };
-        let is_same = files(ours) == files(diff::changes(&carried)?);
+        let is_same = files(ours) == files(ledger_diff::changes(&carried)?);
         Ok(is_same.then(|| PreparedWrite::new(tx, change, Some(commit))))
     }
 

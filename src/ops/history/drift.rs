@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use crate::git::{ObjectId, changes};
+use crate::git::{ObjectId, recent_changes};
 use crate::ledger::Snapshot;
 use crate::model::text::{sample, short_hash};
 use crate::model::{Artifact, Kind, Time};
@@ -73,7 +73,7 @@ impl Operation for Request {
         let baselines = find_baselines(&snapshot, governing)?;
         let oldest = baselines.iter().map(|baseline| baseline.time).min();
         let commits = match oldest {
-            Some(time) => changes::since(cx.repo(), time)?,
+            Some(time) => recent_changes::since(cx.repo(), time)?,
             None => Vec::new(),
         };
         if crate::git::history::is_shallow(cx.repo()) {

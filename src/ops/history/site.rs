@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
-use crate::pages::edition::PageData;
 use crate::pages::history::{ArtifactHistory, History};
+use crate::pages::page_data::PageData;
 use crate::pages::templates::{ASSETS, PageLocation, Templates};
 use crate::pages::{artifact, board, index, timeline};
 use crate::services::output_folder::{Changes, OutputFolder, SITE_LIST};

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::judge::Audit;
-use super::outcome::{Acceptance, AcceptedFinding, Approval, AuditFinding, AuditedCommit, Breach};
+use super::report::{Acceptance, AcceptedFinding, Approval, AuditFinding, AuditedCommit, Breach};
 use crate::model::text::{count, list};
 use crate::model::thread::Comment;
 use crate::model::work::Delivery;

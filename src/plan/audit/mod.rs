@@ -1,17 +1,17 @@
 //! Audits a code branch: compares its commits with the claims under which they were written.
 
 mod approvals;
-mod attribute;
+mod attribution;
 mod code;
 mod judge;
 mod listings;
 mod names;
-mod outcome;
+mod report;
 
 pub use self::code::{AuditedBranch, CodeCommit, CodeHistory};
 pub use self::judge::{Audit, LedgerRecords};
 pub use self::listings::Listings;
-pub use self::outcome::{
+pub use self::report::{
     Acceptance, AcceptedFinding, AuditFinding, AuditSubject, AuditedCommit, Breach, ForcedAction,
 };
 

@@ -1,7 +1,7 @@
 //! The rules for a change to an artifact's file.
 
 use super::powers::Power;
-use super::step::{FileChange, ProposedCommit};
+use super::proposed_commit::{FileChange, ProposedCommit};
 use super::{decisions, work};
 use crate::model::layout::LedgerPath;
 use crate::model::meta::APPROVAL;

@@ -1,7 +1,7 @@
 //! The rules for a change to a claim file.
 
 use super::powers::Power;
-use super::step::{FileChange, ProposedCommit};
+use super::proposed_commit::{FileChange, ProposedCommit};
 use crate::model::claim::ClaimRequest;
 use crate::model::time::MINUTE;
 use crate::model::{Artifact, Claim, Error, Format, Id, Result, Slot, Ttl};

@@ -1,6 +1,6 @@
 //! The rules that protect an accepted decision. They came with the feature `approval`.
 
-use super::step::ProposedCommit;
+use super::proposed_commit::ProposedCommit;
 use crate::model::{Action, Artifact, Id, Result, Status};
 use crate::plan::gate;
 use crate::plan::text_digests::{has_text, is_altered, text_digest, was_accepted};

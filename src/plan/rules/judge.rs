@@ -1,7 +1,7 @@
 //! Checks a whole commit: each changed file by the rules for its path, and then the trailers.
 
 use super::powers::Power;
-use super::step::{FileChange, ProposedCommit};
+use super::proposed_commit::{FileChange, ProposedCommit};
 use super::{artifacts, claims, meta, threads};
 use crate::model::layout::{self, LedgerPath, META};
 use crate::model::picture::Picture;

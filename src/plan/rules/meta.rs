@@ -1,7 +1,7 @@
 //! The rules for a change to `ledger.yaml`.
 
 use super::powers::Power;
-use super::step::{FileChange, ProposedCommit};
+use super::proposed_commit::{FileChange, ProposedCommit};
 use crate::model::settings::Setting;
 use crate::model::{Error, Format, Meta, Result};
 

@@ -5,7 +5,7 @@
 //! stricter unless a new format or feature says so, and old history stays legal.
 
 #[macro_use]
-mod step;
+mod proposed_commit;
 
 mod artifacts;
 mod claims;
@@ -20,5 +20,5 @@ mod work;
 mod tests;
 
 pub use self::judge::faults;
-pub use self::step::{FileChange, ProposedCommit};
+pub use self::proposed_commit::{FileChange, ProposedCommit};
 pub use super::ledger_view::LedgerView;

@@ -1,7 +1,7 @@
 //! The rules for a change to a thread.
 
 use super::powers::Power;
-use super::step::{FileChange, ProposedCommit};
+use super::proposed_commit::{FileChange, ProposedCommit};
 use crate::model::thread::{CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::model::{Action, Error, Format, Id, Result};
 use crate::plan::text_digests::{body_digest, text_digest};

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::powers::Power;
-use super::step::ProposedCommit;
+use super::proposed_commit::ProposedCommit;
 use crate::model::meta::LANDING;
 use crate::model::{Action, Format, Record, Result, layout};
 use crate::plan::hierarchy::declared_containers;

@@ -2,7 +2,7 @@
 //! first, so no change to a file can alter it.
 
 mod merges;
-mod needed;
+mod required_act;
 
 use std::collections::{BTreeMap, BTreeSet};
 

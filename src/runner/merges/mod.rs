@@ -1,11 +1,11 @@
 //! Makes the ledger agree with the target branch: finishes the work that has reached it, and
 //! reopens the work that it has lost. `plan::done` has the rule.
 
-mod evidence;
 mod recent;
 mod reverts;
+mod survey;
 
-use self::evidence::TargetSurvey;
+use self::survey::TargetSurvey;
 use super::target::TargetView;
 use crate::git::{Repo, delivery, history};
 use crate::ledger::Snapshot;

@@ -4,7 +4,7 @@ mod attempt;
 mod baseline;
 mod command;
 mod commits;
-mod earlier;
+mod earlier_attempts;
 mod instructions;
 mod leftovers;
 mod picker;

@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use super::baseline::{Baseline, LeftOver};
-use super::earlier::{
+use super::earlier_attempts::{
     choose_branch, commits_to_transplant, earlier_tips, is_merged, latest_descendant,
 };
 use crate::git::tree_diff::{Missing, TreeDiff};
 use crate::git::worktree::{self, Applied, Worktree, WorktreeMerger, fetch_submodules_and_lfs};
-use crate::git::{ObjectId, Push, RefUpdate, checkout, content, history};
+use crate::git::{ObjectId, Push, RefUpdate, checkout, history, presence};
 use crate::model::text::{one_line, sample};
 use crate::operation::prelude::*;
 use crate::plan::inspection::is_conflict_marker;
@@ -274,7 +274,7 @@ impl TaskWorktree {
     pub fn has_nothing_new(&self) -> Result<bool> {
         let repo = self.cx.repo();
         let head = self.head()?;
-        Ok(content::has_same_files(repo, self.fork_point()?, head) || self.sent_back == Some(head))
+        Ok(presence::has_same_files(repo, self.fork_point()?, head) || self.sent_back == Some(head))
     }
 
     /// Discards what a check has changed: resets the worktree to `head`, and deletes untracked

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{CommitCase, Judge};
 use crate::model::Id;
 use crate::model::text::sample;
-use crate::plan::audit::attribute::Basis;
+use crate::plan::audit::attribution::Basis;
 use crate::plan::audit::code::CodeCommit;
-use crate::plan::audit::outcome::{AuditFinding, Breach};
+use crate::plan::audit::report::{AuditFinding, Breach};
 use crate::plan::claim_history::ClaimPeriod;
 use crate::plan::pattern::Pattern;
 

@@ -5,13 +5,11 @@ mod files;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::attribute::{Basis, Pair};
+use super::attribution::{Basis, Pair};
 use super::code::{AuditedBranch, CodeCommit, CodeHistory};
 use super::listings::Listings;
 use super::names;
-use super::outcome::{
-    Attribution, AuditFinding, AuditSubject, AuditedCommit, Breach, ForcedAction,
-};
+use super::report::{Attribution, AuditFinding, AuditSubject, AuditedCommit, Breach, ForcedAction};
 use crate::model::text::sample;
 use crate::model::time::format_span;
 use crate::model::{Id, Kind, MaybeKnown, Record};

@@ -6,7 +6,7 @@ use super::recent::RecentHistory;
 use super::reverts::{Landing, RevertSearch};
 use crate::git::history::{self, CommitDetails};
 use crate::git::tree_diff::{Missing, TreeDiff};
-use crate::git::{Repo, content};
+use crate::git::{Repo, presence};
 use crate::ledger::{Snapshot, arrivals};
 use crate::model::work::Delivery;
 use crate::model::{CommitId, Id, Record, Result};
@@ -137,7 +137,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
             if let Some(review) = record.in_review() {
                 branches.obtain(review)?;
                 let later = review.branch.as_deref().and_then(|branch| branches.tip(branch));
-                let presence = content::find(self.repo(), self.target.tip, review, later);
+                let presence = presence::find(self.repo(), self.target.tip, review, later);
                 facts.entry(&record.id).or_default().submission = Some(presence);
             }
             // Clocks may differ, so the history says which lines are from before a reopening.
@@ -172,7 +172,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
             authored_at: commit.authored_at,
             committed_at: commit.committed_at,
             predates_task: false,
-            is_reverted: content::is_reverted(self.repo(), self.target.tip, commit.id),
+            is_reverted: presence::is_reverted(self.repo(), self.target.tip, commit.id),
         }
     }
 
@@ -243,7 +243,7 @@ impl<'s, 'l> TargetSurvey<'s, 'l> {
             self.ledger.find(&record.id)?.and_then(|artifact| artifact.record().done.clone());
         let work = stored.as_deref().unwrap_or(work);
         let found =
-            self.target.tips().find_map(|tip| match content::find(self.repo(), tip, work, None) {
+            self.target.tips().find_map(|tip| match presence::find(self.repo(), tip, work, None) {
                 Presence::There(commit) => Some(LandedCommitState::OnTarget(commit)),
                 _ => None,
             });

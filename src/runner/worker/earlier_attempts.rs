@@ -2,7 +2,7 @@
 
 use crate::git::branches::{self, is_branch_name};
 use crate::git::worktree::{self, Worktree};
-use crate::git::{content, history, identity};
+use crate::git::{history, identity, presence};
 use crate::model::work::{Delivery, WorkHeader};
 use crate::operation::prelude::*;
 use crate::plan::done::Presence;
@@ -117,7 +117,7 @@ pub fn latest_descendant(cx: &Context, tips: impl Iterator<Item = CommitId>) -> 
 pub fn is_merged(cx: &Context, tip: CommitId, target_tip: CommitId) -> bool {
     let work = Delivery { commit: Some(tip), ..Delivery::new(identity::user(cx.repo()), cx.now()) };
     matches!(
-        content::find(cx.repo(), target_tip, &work, None),
+        presence::find(cx.repo(), target_tip, &work, None),
         Presence::There(_) | Presence::Reverted
     )
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::choice::LedgerChoice;
-use super::copy::remote_at_home;
+use super::home_check::remote_at_home;
 use crate::git::{ObjectId, checkout};
 use crate::ledger::home::{Home, REF};
 use crate::ledger::lock::WriteLock;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::attribute::Basis;
+use super::attribution::Basis;
 use crate::model::work::Delivery;
 use crate::model::{Agent, Id, Time};
 use crate::plan::claim_history::ClaimPeriod;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::diagrams;
-use super::imports::ImportedIds;
+use super::imported_ids::ImportedIds;
 use super::markdown::{self, IdReference, LinkResolver};
 use super::templates::PageLocation;
 use crate::ledger::Snapshot;
