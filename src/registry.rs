@@ -16,14 +16,14 @@ const EVERY_DAY: &[CommandEntry] = &[
         .with_cli::<prompts::New>()
         .carried_as::<new::NewWrite>(),
     CommandEntry::for_operation::<list::Request>(),
-    CommandEntry::for_operation::<get::Request>().with_cli::<reports::Get>(),
-    CommandEntry::for_cli_only::<editor::Edit>(),
+    CommandEntry::for_operation::<get::Request>().with_cli::<reports::GetCommand>(),
+    CommandEntry::for_cli_only::<editor::EditCommand>(),
     CommandEntry::for_operation::<inbox::Request>(),
     CommandEntry::for_operation::<comment::Request>()
-        .with_cli::<editor::Comment>()
+        .with_cli::<editor::CommentCommand>()
         .carried_as::<comment::CommentWrite>(),
     CommandEntry::for_operation::<accept::Request>(),
-    CommandEntry::for_operation::<board::Request>().with_cli::<live::Board>(),
+    CommandEntry::for_operation::<board::Request>().with_cli::<live::BoardCommand>(),
     CommandEntry::for_operation::<claim::Request>().carried_as::<claim::Request>(),
     CommandEntry::for_operation::<release::Request>().carried_as::<release::ReleaseWrite>(),
 ];
@@ -66,7 +66,7 @@ const AGENTS: &[CommandEntry] = &[
     CommandEntry::for_operation::<next::Request>().carried_as::<next::Request>(),
     CommandEntry::for_cli_only::<runner::Run>(),
     CommandEntry::for_cli_only::<runner::Land>(),
-    CommandEntry::for_operation::<claims::Request>().with_cli::<live::Claims>(),
+    CommandEntry::for_operation::<claims::Request>().with_cli::<live::ClaimsCommand>(),
     CommandEntry::for_operation::<context::Request>(),
     CommandEntry::for_operation::<dispatch::Request>(),
     CommandEntry::for_operation::<prime::Request>(),
@@ -83,9 +83,9 @@ const DRAFTING: &[CommandEntry] = &[
 
 const HISTORY: &[CommandEntry] = &[
     CommandEntry::for_operation::<log::Request>().with_cli::<reports::LogCommand>(),
-    CommandEntry::for_operation::<audit::Request>().with_cli::<reports::Audit>(),
+    CommandEntry::for_operation::<audit::Request>().with_cli::<reports::AuditCommand>(),
     CommandEntry::for_operation::<drift::Request>(),
-    CommandEntry::for_operation::<verify::Request>().with_cli::<reports::Verify>(),
+    CommandEntry::for_operation::<verify::Request>().with_cli::<reports::VerifyCommand>(),
     CommandEntry::for_cli_only::<setup::Key>(),
     CommandEntry::for_cli_only::<report::Request>(),
     CommandEntry::for_cli_only::<site::Request>(),

@@ -19,7 +19,7 @@ use crate::sys::host;
 use crate::working_files::Refresher;
 
 #[derive(Args)]
-pub struct Edit {
+pub struct EditCommand {
     /// The artifact
     id: Id,
     /// Why; `log` shows it
@@ -32,7 +32,7 @@ pub struct Edit {
     acting: ActorArgs,
 }
 
-impl Typed for Edit {
+impl Typed for EditCommand {
     const ABOUT: About =
         About::new("edit", "Open an artifact in your editor, and record it afterwards")
             .examples(&["edit PRD-001"])
@@ -102,12 +102,12 @@ fn run_editor(ui: &Ui, cx: &Context, file: &Path, fallback: Hint) -> Result<()> 
 }
 
 #[derive(Args)]
-pub struct Comment {
+pub struct CommentCommand {
     #[command(flatten)]
     request: comment::Request,
 }
 
-impl Typed for Comment {
+impl Typed for CommentCommand {
     const ABOUT: About = <comment::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {

@@ -11,7 +11,7 @@ use crate::ops::agents::claims;
 use crate::ops::everyday::board;
 
 #[derive(Args)]
-pub struct Claims {
+pub struct ClaimsCommand {
     #[command(flatten)]
     request: claims::Request,
     /// Keep a live view on the terminal, with what is ready
@@ -19,7 +19,7 @@ pub struct Claims {
     watch: bool,
 }
 
-impl Typed for Claims {
+impl Typed for ClaimsCommand {
     const ABOUT: About = <claims::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
@@ -28,7 +28,7 @@ impl Typed for Claims {
 }
 
 #[derive(Args)]
-pub struct Board {
+pub struct BoardCommand {
     #[command(flatten)]
     request: board::Request,
     /// Print it once, also at a terminal
@@ -39,7 +39,7 @@ pub struct Board {
     watch: bool,
 }
 
-impl Typed for Board {
+impl Typed for BoardCommand {
     const ABOUT: About = <board::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {

@@ -16,13 +16,13 @@ type Finder<'f> = &'f dyn Fn() -> Option<Command>;
 /// A writer to stdout that buffers up to one screenful, and starts a pager if more comes. Dropping
 /// it prints the buffer, or waits for the pager.
 pub struct Pager<'f> {
-    route: Route<'f>,
+    route: OutputTarget<'f>,
     /// The function that writes to stdout. It returns false once nobody reads any more.
     print: fn(&str) -> bool,
 }
 
 /// Where the output goes.
-enum Route<'f> {
+enum OutputTarget<'f> {
     Direct,
     /// The output is buffered, since it may yet fit on the screen.
     Undecided {
@@ -43,18 +43,19 @@ enum Route<'f> {
 impl<'f> Pager<'f> {
     /// Creates a writer. Without a `screen`, it never pages.
     pub fn new(screen: Option<Screen>, find: Finder<'f>, print: fn(&str) -> bool) -> Self {
-        let undecided = |screen| Route::Undecided { buffer: String::new(), rows: 0, screen, find };
-        Self { route: screen.map_or(Route::Direct, undecided), print }
+        let undecided =
+            |screen| OutputTarget::Undecided { buffer: String::new(), rows: 0, screen, find };
+        Self { route: screen.map_or(OutputTarget::Direct, undecided), print }
     }
 
     /// Writes or buffers the text. Returns false once nobody reads any more.
     pub fn write(&mut self, text: &str) -> bool {
         match &mut self.route {
-            Route::Direct => (self.print)(text),
-            Route::Paged { pager, .. } => {
+            OutputTarget::Direct => (self.print)(text),
+            OutputTarget::Paged { pager, .. } => {
                 pager.stdin.as_mut().is_some_and(|pipe| pipe.write_all(text.as_bytes()).is_ok())
             }
-            Route::Undecided { buffer, rows, screen, find } => {
+            OutputTarget::Undecided { buffer, rows, screen, find } => {
                 let rows_of = |line| measure_text_width(line).div_ceil(screen.width.max(1)).max(1);
                 *rows += text.lines().take(screen.height).map(rows_of).sum::<usize>();
                 *buffer += text;
@@ -63,12 +64,12 @@ impl<'f> Pager<'f> {
                 }
                 let buffer = std::mem::take(buffer);
                 self.route = match find().and_then(start) {
-                    Some(pager) => Route::Paged {
+                    Some(pager) => OutputTarget::Paged {
                         pager,
                         _terminal: TerminalGuard::new(),
                         _ignoring_interrupts: IgnoringInterrupts::begin(),
                     },
-                    None => Route::Direct,
+                    None => OutputTarget::Direct,
                 };
                 self.write(&buffer)
             }
@@ -87,9 +88,9 @@ fn start(mut pager: Command) -> Option<Child> {
 impl Drop for Pager<'_> {
     fn drop(&mut self) {
         match &mut self.route {
-            Route::Direct => {}
-            Route::Undecided { buffer, .. } => _ = (self.print)(buffer),
-            Route::Paged { pager, .. } => _ = pager.wait(),
+            OutputTarget::Direct => {}
+            OutputTarget::Undecided { buffer, .. } => _ = (self.print)(buffer),
+            OutputTarget::Paged { pager, .. } => _ = pager.wait(),
         }
     }
 }

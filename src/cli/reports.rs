@@ -16,13 +16,13 @@ use crate::ops::history::{audit, log, verify};
 use crate::terminal::TextOutput;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+enum OutputFormat {
     Text,
     Markdown,
 }
 
 #[derive(Args)]
-pub struct Get {
+pub struct GetCommand {
     #[command(flatten)]
     request: get::Request,
     /// Print the Markdown as it is written, also at a terminal
@@ -30,7 +30,7 @@ pub struct Get {
     raw: bool,
 }
 
-impl Typed for Get {
+impl Typed for GetCommand {
     const ABOUT: About = <get::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
@@ -45,7 +45,7 @@ pub struct LogCommand {
     request: log::Request,
     /// How to print it
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: OutputFormat,
 }
 
 impl Typed for LogCommand {
@@ -59,14 +59,14 @@ impl Typed for LogCommand {
         let cx = ui.invocation.open()?;
         let mut printed = 0;
         let mut has_reader = true;
-        let screen = ui.screen().filter(|_| self.format == Format::Text);
+        let screen = ui.screen().filter(|_| self.format == OutputFormat::Text);
         let result = ui.paged(|pager| {
             self.request.stream(&cx, &mut |entry| {
                 let mut out = TextOutput::new(screen);
                 cx.store.progress.clear();
                 match self.format {
-                    Format::Text => log::render_text_entry(&mut out, &entry),
-                    Format::Markdown => log::render_markdown_entry(&mut out, &entry),
+                    OutputFormat::Text => log::render_text_entry(&mut out, &entry),
+                    OutputFormat::Markdown => log::render_markdown_entry(&mut out, &entry),
                 }
                 printed += 1;
                 has_reader = pager.write(&out.text);
@@ -81,19 +81,19 @@ impl Typed for LogCommand {
 }
 
 #[derive(Args)]
-pub struct Audit {
+pub struct AuditCommand {
     #[command(flatten)]
     request: audit::Request,
     /// How to print it
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: OutputFormat,
 }
 
-impl Typed for Audit {
+impl Typed for AuditCommand {
     const ABOUT: About = <audit::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {
-        if self.format == Format::Text {
+        if self.format == OutputFormat::Text {
             return ui.perform(&self.request);
         }
         let Reply { result, remarks } = ui.invocation.perform(&self.request);
@@ -102,7 +102,7 @@ impl Typed for Audit {
 }
 
 #[derive(Args)]
-pub struct Verify {
+pub struct VerifyCommand {
     #[command(flatten)]
     request: verify::Request,
     /// Check a push, as a server's pre-receive hook
@@ -110,7 +110,7 @@ pub struct Verify {
     pre_receive: bool,
 }
 
-impl Typed for Verify {
+impl Typed for VerifyCommand {
     const ABOUT: About = <verify::Request as Operation>::ABOUT;
 
     fn execute(self, ui: &Ui, _: Registry) -> Result<u8> {

@@ -31,7 +31,7 @@ pub struct Violation {
 
 /// A violation that the team has looked at, and lets stand.
 #[derive(Debug, Serialize)]
-pub struct Accepted {
+pub struct AcceptedViolation {
     #[serde(flatten)]
     pub violation: Violation,
     pub by: Agent,
@@ -42,7 +42,7 @@ pub struct Accepted {
 /// The result of verifying some commits.
 #[derive(Default)]
 pub struct VerifyReport {
-    pub accepted: Vec<Accepted>,
+    pub accepted: Vec<AcceptedViolation>,
     /// The number of commits that were looked at.
     pub commits: usize,
     /// The number of commits that were made under a feature that we lack, so that we do not know
@@ -214,7 +214,7 @@ impl<'s> Verifier<'s> {
             let violation = Violation { commit: hash, subject, problems };
             match acceptances.remove(&violation.commit) {
                 Some((by, at, reason)) => {
-                    self.report.accepted.insert(0, Accepted { violation, by, at, reason })
+                    self.report.accepted.insert(0, AcceptedViolation { violation, by, at, reason })
                 }
                 None => violations.push(violation),
             }

@@ -26,16 +26,16 @@ pub struct Bundle {
     version: u32,
     pub artifacts: Vec<Packed>,
     #[serde(default)]
-    pub relations: Vec<Edge>,
+    pub relations: Vec<BundleLink>,
     /// The ledger's files other than artifacts and claims, by path. Release 0.2 and ForgePlan do
     /// not write this field.
-    files: Option<BTreeMap<String, Contents>>,
+    files: Option<BTreeMap<String, BundleContents>>,
 }
 
 /// The contents of a file in an export: text if it is UTF-8, and otherwise Base64.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Contents {
+enum BundleContents {
     Text(String),
     Binary { base64: String },
 }
@@ -67,7 +67,7 @@ pub struct Packed {
 
 /// One link between artifacts, as an export stores it.
 #[derive(Serialize, Deserialize)]
-pub struct Edge {
+pub struct BundleLink {
     source: Id,
     target: Id,
     relation: Option<MaybeKnown<Relation>>,
@@ -87,8 +87,8 @@ impl Bundle {
     /// Creates an export that has these files, and no artifacts yet.
     pub fn new(files: &Files) -> Self {
         let pack = |bytes: &[u8]| match std::str::from_utf8(bytes) {
-            Ok(text) => Contents::Text(text.to_owned()),
-            Err(_) => Contents::Binary { base64: BASE64_STANDARD.encode(bytes) },
+            Ok(text) => BundleContents::Text(text.to_owned()),
+            Err(_) => BundleContents::Binary { base64: BASE64_STANDARD.encode(bytes) },
         };
         let files = files.iter().map(|(path, bytes)| (path.clone(), pack(bytes))).collect();
         Self { version: 1, artifacts: Vec::new(), relations: Vec::new(), files: Some(files) }
@@ -97,7 +97,7 @@ impl Bundle {
     /// Adds an artifact and its links. `bytes` is its file, and `r_eff` its reliability score.
     pub fn add(&mut self, artifact: &Artifact, bytes: &[u8], r_eff: f64) {
         let record = artifact.record();
-        let edge = |link: &Link| Edge {
+        let edge = |link: &Link| BundleLink {
             source: record.id.clone(),
             target: link.target.clone(),
             relation: Some(link.relation.clone()),
@@ -125,10 +125,10 @@ impl Bundle {
     /// Decodes the ledger's other files. Returns None if the export is not a backup, and so has
     /// none.
     pub fn files(&self) -> Result<Option<Files>> {
-        let unpack = |(path, contents): (&String, &Contents)| {
+        let unpack = |(path, contents): (&String, &BundleContents)| {
             let bytes = match contents {
-                Contents::Text(text) => text.clone().into_bytes(),
-                Contents::Binary { base64 } => BASE64_STANDARD
+                BundleContents::Text(text) => text.clone().into_bytes(),
+                BundleContents::Binary { base64 } => BASE64_STANDARD
                     .decode(base64)
                     .map_err(|error| Error::invalid(error.to_string()).within(quoted(path)))?,
             };
@@ -141,7 +141,7 @@ impl Bundle {
     /// that could not be imported as it was.
     pub fn unpack(self) -> Result<(Vec<Unpacked>, Vec<String>)> {
         let mut links: HashMap<Id, Vec<Link>> = HashMap::new();
-        for Edge { source, target, relation } in self.relations {
+        for BundleLink { source, target, relation } in self.relations {
             links
                 .entry(source)
                 .or_default()

@@ -33,7 +33,7 @@ pub struct CommitOwners<'o> {
 }
 
 /// A task's own commits, and how they relate to the commits of other tasks.
-pub struct Attribution {
+pub struct CommitOwnership {
     pub change: OwnCommits,
     /// The tasks whose commits lie beneath this task's.
     pub builds_on: Vec<Id>,
@@ -130,7 +130,7 @@ impl<'o> CommitOwners<'o> {
         id: &Id,
         work: &Delivery,
         commit: CommitId,
-    ) -> Result<Attribution> {
+    ) -> Result<CommitOwnership> {
         let mut premises = KnownOwnership { is_recorded: true, ..KnownOwnership::default() };
         self.inherit_exclusions(work, &mut premises)?;
         premises.own.extend(work.commits.iter().flatten());
@@ -148,7 +148,7 @@ impl<'o> CommitOwners<'o> {
         record: &Record,
         commit: CommitId,
         bases: &[CommitId],
-    ) -> Result<Attribution> {
+    ) -> Result<CommitOwnership> {
         let mut premises = KnownOwnership { bases: bases.to_vec(), ..KnownOwnership::default() };
         let mut built_on = Vec::new();
         for earlier in unlanded_work(record) {
@@ -244,7 +244,7 @@ impl<'o> CommitOwners<'o> {
         id: &Id,
         commit: CommitId,
         premises: KnownOwnership,
-    ) -> Result<Attribution> {
+    ) -> Result<CommitOwnership> {
         let KnownOwnership { bases, mut foreign, own, is_recorded } = premises;
         let range = self.range(commit, &bases)?;
         let in_range: HashSet<CommitId> = range.iter().map(|node| node.id).collect();
@@ -287,7 +287,7 @@ impl<'o> CommitOwners<'o> {
         let own: HashSet<CommitId> = change.own_ids().collect();
         let branch = self.range(commit, &[])?.into_iter().map(|node| node.id);
         let left_out = branch.filter(|commit| !own.contains(commit)).collect();
-        Ok(Attribution {
+        Ok(CommitOwnership {
             change,
             builds_on: distinct(builds_on),
             shared_with: distinct(shared.map(|(_, id)| id.clone()).collect()),

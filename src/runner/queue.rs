@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 
 use super::inspector::Inspector;
-use super::ownership::{Attribution, CommitOwners};
+use super::ownership::{CommitOwners, CommitOwnership};
 use super::program::check_command;
 use super::queue_notes::QueueNote;
 use super::remote;
@@ -134,7 +134,7 @@ impl<'e> Examiner<'e> {
         }
 
         let owners = self.owners.get_or_init(|| CommitOwners::new(repo, self.catalog, self.target));
-        let Attribution { change, builds_on, shared_with, contained_in, left_out } =
+        let CommitOwnership { change, builds_on, shared_with, contained_in, left_out } =
             owners.attribute_submission(id, work, commit)?;
         let presence = presence::find(repo, tip, work, None);
         examined.is_merged = matches!(presence, Presence::There(_));

@@ -33,12 +33,12 @@ pub struct OutputFolder {
     current: BTreeMap<String, String>,
     /// The open manifest. A file is added to it before it is written, in case the run is killed.
     manifest: File,
-    changes: Changes,
+    changes: FolderChanges,
 }
 
 /// What filling an output folder has changed.
 #[derive(Default, Serialize)]
-pub struct Changes {
+pub struct FolderChanges {
     pub files_written: usize,
     pub files_removed: usize,
     /// The paths that were not written, because they have someone else's file or edits.
@@ -69,7 +69,7 @@ impl OutputFolder {
             earlier,
             current: BTreeMap::new(),
             manifest,
-            changes: Changes::default(),
+            changes: FolderChanges::default(),
         })
     }
 
@@ -106,7 +106,7 @@ impl OutputFolder {
 
     /// Removes the unedited files that an earlier run wrote and this one did not, and writes the
     /// new manifest.
-    pub fn finish(mut self) -> io::Result<Changes> {
+    pub fn finish(mut self) -> io::Result<FolderChanges> {
         for (path, sums) in &self.earlier {
             // The list may have come with a clone, so it is not trusted to stay in the folder.
             let file = self.root.join(path);

@@ -9,7 +9,7 @@ use ratatui::widgets::{Block, Borders, Padding};
 
 use super::keys::HELP;
 use super::rows::{Row, Tab};
-use super::view::{BoardView, Preview, Prompt};
+use super::view::{BoardScreen, Preview, Prompt};
 use crate::cli::ask::LineInput;
 use crate::model::Time;
 use crate::model::time::format_span;
@@ -24,7 +24,7 @@ const MOST_NOTICE_LINES: usize = 6;
 
 /// Draws the whole board: the header, then the help, the reader or the list with its preview, then
 /// the notices and the last line.
-pub fn board(frame: &mut Frame, view: &mut BoardView) {
+pub fn board(frame: &mut Frame, view: &mut BoardScreen) {
     let notices = notices(view, frame.area().width.into());
     let parts = Layout::vertical([Length(1), Fill(1), Length(notices.len() as u16), Length(1)]);
     let [top, middle, notice_area, bottom] = parts.areas(frame.area());
@@ -80,7 +80,7 @@ fn draw_ansi_lines(frame: &mut Frame, area: Rect, lines: &[String]) {
 
 /// Returns the top line: the project, the tabs, the filter, the user's name, and how fresh the
 /// contents are.
-fn header(view: &BoardView, width: usize) -> Styled {
+fn header(view: &BoardScreen, width: usize) -> Styled {
     let tab = |tab, name: &str| match view.tab == tab {
         true => Tone::Strong.on(format!("[{name}]")),
         false => Tone::Faint.on(format!(" {name} ")),
@@ -102,7 +102,7 @@ fn header(view: &BoardView, width: usize) -> Styled {
 }
 
 /// Returns the label that says how recently the ledger was read.
-fn freshness(view: &BoardView) -> Styled {
+fn freshness(view: &BoardScreen) -> Styled {
     match view.read_at.map(|at| view.now.since(at)) {
         None if view.read_error.is_some() => Tone::Bad.on("STALE: from the mirror"),
         None => Tone::Caution.on("from the mirror; asking the remote"),
@@ -115,7 +115,7 @@ fn freshness(view: &BoardView) -> Styled {
 }
 
 /// Returns the lines that say how the last write went, or else why the board is stale.
-fn notices(view: &BoardView, width: usize) -> Vec<Styled> {
+fn notices(view: &BoardScreen, width: usize) -> Vec<Styled> {
     if view.write_report.lines.is_empty() {
         return Vec::from_iter(
             view.read_error
@@ -132,7 +132,7 @@ fn notices(view: &BoardView, width: usize) -> Vec<Styled> {
 }
 
 /// Draws the bottom line: the open prompt, or else the keys that apply.
-fn last_line(frame: &mut Frame, area: Rect, view: &BoardView) {
+fn last_line(frame: &mut Frame, area: Rect, view: &BoardScreen) {
     let keys = |lead: String, keys: &[(&str, &str)]| {
         let add = |line, (key, what): &(&str, &str)| {
             line + Tone::Name.on(key) + Tone::Faint.on(format!(" {what}  "))
@@ -179,7 +179,7 @@ fn draw_input(frame: &mut Frame, area: Rect, prompt: &str, typing: &LineInput) {
 }
 
 /// Draws the rows of the current tab, and scrolls them to keep the selection in view.
-fn list(frame: &mut Frame, area: Rect, view: &mut BoardView) {
+fn list(frame: &mut Frame, area: Rect, view: &mut BoardScreen) {
     let height = usize::from(area.height);
     let width = usize::from(area.width);
     if view.rows.is_empty() {
@@ -222,7 +222,7 @@ fn list(frame: &mut Frame, area: Rect, view: &mut BoardView) {
 
 /// Draws the current artifact's preview, if it is loaded. Its layout is kept until the width
 /// changes.
-fn preview(frame: &mut Frame, area: Rect, view: &mut BoardView) {
+fn preview(frame: &mut Frame, area: Rect, view: &mut BoardScreen) {
     let current = view.current().cloned();
     let now = view.now;
     let Some(preview) =

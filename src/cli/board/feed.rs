@@ -16,7 +16,7 @@ use crate::services::filter::Filter;
 use crate::sys::Call;
 
 /// The data of the board's three tabs.
-pub struct Contents {
+pub struct BoardContents {
     pub work: board::BoardView,
     pub all: Vec<list::ArtifactRow>,
     pub inbox: Vec<InboxItem>,
@@ -25,7 +25,7 @@ pub struct Contents {
 /// The result of one poll of the ledger.
 pub struct FeedUpdate {
     /// The new contents, or None if they are unchanged or could not be built.
-    pub contents: Option<Contents>,
+    pub contents: Option<BoardContents>,
     /// When the ledger was read, or the error because of which the board may be out of date.
     pub as_of: Result<Time>,
 }
@@ -36,7 +36,7 @@ fn contents(
     snapshot: &Snapshot,
     request: &board::Request,
     lookup: CodeLookup,
-) -> Result<Contents> {
+) -> Result<BoardContents> {
     let catalog = snapshot.catalog()?;
     let waits = queue::waits_to_show(cx, snapshot, &catalog, lookup, |_| true)?;
     let filter = Filter { epic: request.container.clone(), ..Filter::default() };
@@ -44,12 +44,16 @@ fn contents(
         list::Request { filter, ..Default::default() }.matching_rows(cx, snapshot, &catalog)?;
     all.iter_mut().for_each(|row| row.note_wait(&waits));
     let inbox = inbox::items(cx, snapshot, &catalog, &waits, request.agent.as_ref())?;
-    Ok(Contents { work: request.build_view(snapshot, &catalog, &waits, cx.now())?, all, inbox })
+    Ok(BoardContents {
+        work: request.build_view(snapshot, &catalog, &waits, cx.now())?,
+        all,
+        inbox,
+    })
 }
 
 /// Returns the contents with which the board opens. They come from the mirror, so that it opens at
 /// once. Only a clone with no usable mirror waits for the remote.
-pub fn initial_contents(cx: &Context, request: &board::Request) -> Result<Contents> {
+pub fn initial_contents(cx: &Context, request: &board::Request) -> Result<BoardContents> {
     let mirrored = cx.peek().and_then(|mirror| {
         mirror.tip().map(|_| contents(cx, &mirror, request, CodeLookup::Locally)).transpose()
     });

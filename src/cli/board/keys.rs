@@ -4,7 +4,7 @@ use console::Key;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::actions::{BoardAction, WriteReport};
-use super::view::{BoardView, CommentDraft, Prompt};
+use super::view::{BoardScreen, CommentDraft, Prompt};
 use crate::cli::ask::LineInput;
 use crate::model::Id;
 use crate::ops::everyday::release::Endings;
@@ -67,7 +67,7 @@ fn translate(event: KeyEvent) -> Key {
 
 /// Adds pasted text to the comment or the filter that is being typed. Otherwise the text is
 /// ignored.
-pub fn paste(view: &mut BoardView, text: &str) {
+pub fn paste(view: &mut BoardScreen, text: &str) {
     match view.prompt {
         Some(Prompt::Comment(_)) => view.comment.input.paste(text),
         Some(Prompt::Filter) => {
@@ -79,7 +79,7 @@ pub fn paste(view: &mut BoardView, text: &str) {
 }
 
 /// Handles a key: updates the view, and returns anything else that the key asks for.
-pub fn press(view: &mut BoardView, event: KeyEvent) -> Option<BoardRequest> {
+pub fn press(view: &mut BoardScreen, event: KeyEvent) -> Option<BoardRequest> {
     let key = translate(event);
     if !view.is_writing {
         view.write_report = WriteReport::default();
@@ -97,10 +97,10 @@ pub fn press(view: &mut BoardView, event: KeyEvent) -> Option<BoardRequest> {
 }
 
 /// Handles a key while no prompt is open: moves, scrolls, switches tabs or starts an action.
-fn browse(view: &mut BoardView, key: &Key) -> Option<BoardRequest> {
+fn browse(view: &mut BoardScreen, key: &Key) -> Option<BoardRequest> {
     let page_size = view.page_size as isize;
     let is_reading = view.opened.is_some();
-    let move_by = if is_reading { BoardView::scroll } else { BoardView::move_selection };
+    let move_by = if is_reading { BoardScreen::scroll } else { BoardScreen::move_selection };
     match key {
         Key::ArrowDown | Key::Char('j') => move_by(view, 1),
         Key::ArrowUp | Key::Char('k') => move_by(view, -1),
@@ -132,7 +132,7 @@ fn browse(view: &mut BoardView, key: &Key) -> Option<BoardRequest> {
 
 /// Handles the letter of an action on the current artifact. Editing and claiming are requested at
 /// once, and the other actions open a prompt.
-fn start_action(view: &mut BoardView, letter: char) -> Option<BoardRequest> {
+fn start_action(view: &mut BoardScreen, letter: char) -> Option<BoardRequest> {
     let id = view.current()?.clone();
     view.prompt = Some(match letter {
         'e' => return Some(BoardRequest::Edit(id)),
@@ -152,7 +152,7 @@ fn start_action(view: &mut BoardView, letter: char) -> Option<BoardRequest> {
 
 /// Handles a key while `prompt` is open. The caller has taken the prompt out of the view, and it is
 /// put back unless the key ends it.
-fn answer_prompt(view: &mut BoardView, prompt: Prompt, key: &Key) -> Option<BoardRequest> {
+fn answer_prompt(view: &mut BoardScreen, prompt: Prompt, key: &Key) -> Option<BoardRequest> {
     let release = |id, ending| Some(BoardRequest::Write(id, BoardAction::Release(ending)));
     match (prompt, key) {
         (Prompt::Filter, Key::Escape) => return browse(view, key),

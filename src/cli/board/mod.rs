@@ -19,7 +19,7 @@ use ratatui::crossterm::event::{self, Event};
 use self::actions::{BoardAction, WriteReport};
 use self::feed::Feed;
 use self::keys::BoardRequest;
-use self::view::BoardView;
+use self::view::BoardScreen;
 use super::editor;
 use super::terminal_guard::TerminalGuard;
 use super::ui::{self, Ui};
@@ -46,10 +46,10 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
     let cx = ui.invocation.open()?;
     let me = cx.identity(agent.as_ref())?.name;
     let first = feed::initial_contents(&cx, &request)?;
-    let mut board = Board {
+    let mut board = BoardApp {
         ui,
         actor: ActorArgs { agent, token: None },
-        view: BoardView::new(cx.project_name(), me, first, cx.now()),
+        view: BoardScreen::new(cx.project_name(), me, first, cx.now()),
         feed: Feed::start(ui.in_background(), request),
         writing: None,
     };
@@ -67,16 +67,16 @@ pub fn open(ui: &Ui, request: board::Request, agent: Option<Agent>) -> Result<u8
 }
 
 /// The state of an open board.
-struct Board<'u> {
+struct BoardApp<'u> {
     ui: &'u Ui,
     actor: ActorArgs,
-    view: BoardView,
+    view: BoardScreen,
     feed: Feed,
     /// The thread of the write that is under way. There is one write at a time.
     writing: Option<JoinHandle<WriteReport>>,
 }
 
-impl Board<'_> {
+impl BoardApp<'_> {
     /// Shows the board until the user quits. It leaves the full screen to run the editor or to be
     /// suspended, and then comes back.
     fn run(&mut self) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! Builds the rows of the board's three tabs.
 
-use super::feed::Contents;
+use super::feed::BoardContents;
 use crate::model::text::folded;
 use crate::model::work::State;
 use crate::model::{Id, Time};
@@ -44,7 +44,7 @@ impl Row {
 
 /// Returns the rows of a tab that have every word of the filter in their ID, title, state, tags or
 /// remark. The work tab's rows are grouped under a heading for each state.
-pub fn for_tab(contents: &Contents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
+pub fn for_tab(contents: &BoardContents, tab: Tab, filter: &str, now: Time) -> Vec<Row> {
     let words: Vec<String> = filter.split_whitespace().map(folded).collect();
     let named: Vec<Option<Id>> = words.iter().map(|word| word.parse().ok()).collect();
     let item = |id: &Id, title: &str, aside: Styled, hidden_text: &str| {

@@ -1,7 +1,7 @@
 //! The state of the board's screen: what it shows, and where the user is in it.
 
 use super::actions::WriteReport;
-use super::feed::{Contents, FeedUpdate};
+use super::feed::{BoardContents, FeedUpdate};
 use super::rows::{self, Row, Tab};
 use crate::cli::ask::LineInput;
 use crate::model::{Agent, Error, Id, Result, Time};
@@ -35,11 +35,11 @@ pub struct CommentDraft {
 }
 
 /// Everything that the board draws.
-pub struct BoardView {
+pub struct BoardScreen {
     pub project: String,
     pub me: Agent,
     pub now: Time,
-    pub contents: Contents,
+    pub contents: BoardContents,
     /// When the ledger was last read. Until then, the contents are the mirror's.
     pub read_at: Option<Time>,
     /// Why the last poll of the ledger failed, if it did.
@@ -66,9 +66,9 @@ pub struct BoardView {
     pub write_report: WriteReport,
 }
 
-impl BoardView {
+impl BoardScreen {
     /// Creates the view, on the work tab if there is any work, and otherwise on all artifacts.
-    pub fn new(project: String, me: Agent, contents: Contents, now: Time) -> Self {
+    pub fn new(project: String, me: Agent, contents: BoardContents, now: Time) -> Self {
         let has_work = !contents.work.items.is_empty();
         let mut view = Self {
             project,

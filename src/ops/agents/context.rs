@@ -48,21 +48,21 @@ pub struct Briefing {
     earlier_branch: Option<String>,
     body: String,
     /// The artifact that the work is part of.
-    container: Option<RelatedArtifact>,
+    container: Option<ContextArtifact>,
     /// The text of each requirement that the work or its container cites only by number.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     requirements: Vec<String>,
     dependencies: Vec<Dependency>,
     comments: Vec<Comment>,
     /// The decisions in force that list any of the work's files.
-    decisions: Vec<RelatedArtifact>,
+    decisions: Vec<ContextArtifact>,
     /// Whether something was shortened or left out to fit the budget.
     truncated: bool,
 }
 
 /// The title and text of an artifact that bears on the work: its container, or a decision.
 #[derive(Serialize)]
-struct RelatedArtifact {
+struct ContextArtifact {
     id: Id,
     title: String,
     body: String,
@@ -110,7 +110,7 @@ impl Request {
         for decision in
             decisions_about(&catalog, &briefing.files).filter(|other| !is_shown(other)).take(20)
         {
-            briefing.decisions.push(RelatedArtifact::load(snapshot, decision)?);
+            briefing.decisions.push(ContextArtifact::load(snapshot, decision)?);
         }
         briefing::mark_code_in_head(cx, &mut briefing.dependencies);
         briefing.fit_to_budget(budget - ENVELOPE_BYTES);
@@ -133,7 +133,7 @@ fn decisions_about<'c>(
     catalog.all().iter().filter(governs).collect::<Vec<_>>().into_iter()
 }
 
-impl RelatedArtifact {
+impl ContextArtifact {
     /// Reads the artifact's text, without its empty sections. The title says so if the text was
     /// amended since it was accepted.
     fn load(snapshot: &Snapshot, summary: &ArtifactSummary) -> Result<Self> {
@@ -198,7 +198,7 @@ impl Briefing {
             false => Outline::without_comments(artifact.body()),
         };
         if let Some(container) = work.part_of.and_then(|id| catalog.get(&id)) {
-            self.container = Some(RelatedArtifact::load(snapshot, container)?);
+            self.container = Some(ContextArtifact::load(snapshot, container)?);
         }
         self.dependencies = briefing::dependencies(snapshot, catalog, record)?;
         let container_body = self.container.as_ref().map_or("", |container| &container.body);
@@ -296,7 +296,7 @@ impl Display for Briefing {
                 }
             };
         section(String::new(), without_title(&self.body))?;
-        if let Some(RelatedArtifact { id, title, body }) = &self.container {
+        if let Some(ContextArtifact { id, title, body }) = &self.container {
             section(format!("It is part of {id}: {title}"), without_title(body))?;
         }
         if !self.requirements.is_empty() {
@@ -315,7 +315,7 @@ impl Display for Briefing {
                 self.comments.iter().map(|comment| format!("- {comment}\n")).collect(),
             )?;
         }
-        for RelatedArtifact { id, title, body } in &self.decisions {
+        for ContextArtifact { id, title, body } in &self.decisions {
             section(format!("A decision on its files, {id}: {title}"), without_title(body))?;
         }
         section(

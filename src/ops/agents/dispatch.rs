@@ -50,7 +50,7 @@ impl FromStr for Skills {
 
 /// The outcome of `dispatch`.
 #[derive(Serialize)]
-pub struct DispatchPlan {
+pub struct DispatchOutcome {
     /// The work for each agent, in the order of the agents.
     pub buckets: Vec<Vec<Id>>,
     /// The ready work that is to be done afterwards, one item at a time.
@@ -82,11 +82,11 @@ impl Operation for Request {
                 Effect::Lists,
                 "Split ready work among agents without overlap. Claims nothing.",
             );
-    type Outcome = DispatchPlan;
+    type Outcome = DispatchOutcome;
 
     /// Splits the ready work that passes the filter among the agents, and says why each other
     /// unfinished item is left out.
-    fn run(&self, cx: &Context) -> Result<Answer<DispatchPlan>> {
+    fn run(&self, cx: &Context) -> Result<Answer<DispatchOutcome>> {
         let skills = self.skills_by_agent()?;
         let snapshot = cx.read_current()?;
         let now = cx.now();
@@ -118,7 +118,7 @@ impl Operation for Request {
         let next = first_step(&plan.buckets, &plan.serial_queue);
         let blocked_count = board.count(|work_state| matches!(work_state, WorkState::Blocked(_)));
         let finished_count = board.count(|work_state| *work_state == WorkState::Finished);
-        let outcome = DispatchPlan {
+        let outcome = DispatchOutcome {
             buckets: plan.buckets,
             serial_queue: plan.serial_queue,
             deferred,
@@ -175,7 +175,7 @@ impl Request {
     }
 }
 
-renders!(DispatchPlan, |plan, out| {
+renders!(DispatchOutcome, |plan, out| {
     for (at, bucket) in plan.buckets.iter().enumerate() {
         say!(
             out,

@@ -21,7 +21,7 @@ pub struct Request {
 
 /// The outcome of `reopen`.
 #[derive(Serialize)]
-pub struct Reopened {
+pub struct ReopenOutcome {
     reopened: Id,
     /// Whether this command deprecated the old decision. It is false if that was deprecated
     /// already.
@@ -34,11 +34,11 @@ impl Operation for Request {
     const ABOUT: About = About::new("reopen", "Take a decision up again, as a new draft")
         .examples(&["reopen ADR-001 --reason \"Traffic has doubled\""])
         .tool(Toolset::All, Effect::Alters, "Redraft a decision.");
-    type Outcome = Reopened;
+    type Outcome = ReopenOutcome;
 
     /// Creates the new draft from the old decision's text, and deprecates the old decision if it is
     /// still in force, in one commit.
-    fn run(&self, cx: &Context) -> Result<Answer<Reopened>> {
+    fn run(&self, cx: &Context) -> Result<Answer<ReopenOutcome>> {
         let id = &self.id;
         let reason = self.reason.as_reason()?;
         let file = WorkingFile::read(cx, id)?;
@@ -61,7 +61,7 @@ impl Operation for Request {
             }
             edit.save(&mut old)?;
             let subject = format!("reopen {id} as {}", new.id());
-            let reopened = Reopened {
+            let reopened = ReopenOutcome {
                 reopened: id.clone(),
                 deprecated,
                 new_id: new.id().clone(),
@@ -134,7 +134,7 @@ fn draft_successor(
     Ok(new)
 }
 
-renders!(Reopened, |outcome, out| {
+renders!(ReopenOutcome, |outcome, out| {
     let retired = if outcome.deprecated { ", which is now deprecated," } else { "" };
     out.wrote(format_args!("Reopened {}{retired} as {}", outcome.reopened, outcome.new_id));
     say!(out, "File: {}", outcome.path);

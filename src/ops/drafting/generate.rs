@@ -35,14 +35,14 @@ pub struct Request {
 
 // The model's answer: the title and the body of the new artifact.
 #[derive(Deserialize, JsonSchema)]
-struct Draft {
+struct GeneratedText {
     /// One short line
     title: Title,
     /// Markdown, starting at the template's first heading
     body: String,
 }
 
-impl ModelAnswer for Draft {
+impl ModelAnswer for GeneratedText {
     /// Checks that the body can be stored, and says more than the template does.
     fn check(&self) -> Result<(), String> {
         Document::default().set_body(&self.body).map_err(|error| error.message)?;
@@ -100,7 +100,7 @@ impl Operation for Request {
             ("description", &self.description),
         ];
         let prompt = fill(include_str!("../../../templates/prompts/generate.md"), &values);
-        self.consultation.consult(cx, prompt, |draft: Draft| {
+        self.consultation.consult(cx, prompt, |draft: GeneratedText| {
             self.create_and_validate(cx, &snapshot, team_template.as_ref(), draft)
         })
     }
@@ -113,7 +113,7 @@ impl Request {
         cx: &Context,
         snapshot: &Snapshot,
         team_template: Option<&Template>,
-        draft: Draft,
+        draft: GeneratedText,
     ) -> Result<Answer<Generated>> {
         let request = new::Request {
             kind: Some(self.kind),

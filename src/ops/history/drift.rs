@@ -42,7 +42,7 @@ pub struct Drift {
 
 /// The time and the commit of the code at which a decision was accepted or last renewed. Drift is
 /// counted from there.
-struct Baseline<'c> {
+struct DriftBaseline<'c> {
     summary: &'c ArtifactSummary,
     time: Time,
     commit: Option<ObjectId>,
@@ -82,7 +82,7 @@ impl Operation for Request {
 
         let changes = CommitsByPath::new(&commits);
         let mut drifted = Vec::new();
-        for Baseline { summary, time, commit } in &baselines {
+        for DriftBaseline { summary, time, commit } in &baselines {
             let mut commits = changes.touching(&summary.files, *time);
             // The commits are newest first, so once one is in the baseline's history, so are the
             // rest.
@@ -119,14 +119,14 @@ impl Operation for Request {
 fn find_baselines<'c>(
     snapshot: &Snapshot,
     decisions: impl Iterator<Item = &'c ArtifactSummary>,
-) -> Result<Vec<Baseline<'c>>> {
+) -> Result<Vec<DriftBaseline<'c>>> {
     let mut dated = Vec::new();
     let mut undated = HashMap::new();
     for summary in decisions {
         let artifact = snapshot.artifact_at(&summary.path)?;
         let commit = artifact.header_text("code_commit").and_then(|hash| ObjectId::from_hex(&hash));
         match accepted_or_renewed_at(&artifact) {
-            Some(time) => dated.push(Baseline { summary, time, commit }),
+            Some(time) => dated.push(DriftBaseline { summary, time, commit }),
             None => _ = undated.insert(summary.id(), summary),
         }
     }
@@ -149,7 +149,7 @@ fn find_baselines<'c>(
         }
         let commit = event.position.commit.as_deref().and_then(ObjectId::from_hex);
         for summary in event.ids.iter().filter_map(|id| undated.remove(id)) {
-            dated.push(Baseline { summary, time: revision.time, commit });
+            dated.push(DriftBaseline { summary, time: revision.time, commit });
         }
     }
     dated.sort_by_key(|baseline| baseline.summary.id());

@@ -9,7 +9,7 @@ use crate::pages::history::{ArtifactHistory, History};
 use crate::pages::page_data::PageData;
 use crate::pages::templates::{ASSETS, PageLocation, Templates};
 use crate::pages::{artifact, board, index, timeline};
-use crate::services::output_folder::{Changes, OutputFolder, SITE_LIST};
+use crate::services::output_folder::{FolderChanges, OutputFolder, SITE_LIST};
 
 #[derive(Args)]
 pub struct Request {
@@ -24,7 +24,7 @@ pub struct SiteWritten {
     written_to: String,
     artifacts: usize,
     #[serde(flatten)]
-    changes: Changes,
+    changes: FolderChanges,
 }
 
 impl Operation for Request {
@@ -107,7 +107,7 @@ renders!(SiteWritten, |site, out| {
 });
 
 /// Prints how many files of an output folder were written and removed.
-pub fn render_folder_changes(out: &mut TextOutput, changes: &Changes) {
+pub fn render_folder_changes(out: &mut TextOutput, changes: &FolderChanges) {
     let written = count(changes.files_written, "file");
     let removed = changes.files_removed;
     say!(out, "{written} new or changed, {removed} removed");

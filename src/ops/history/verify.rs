@@ -4,7 +4,7 @@
 use super::audit::report::short;
 use super::audit::require_ledger;
 use crate::git::{ObjectId, history};
-use crate::ledger::verify::{Accepted, Signatures, Verifier, VerifyReport, Violation};
+use crate::ledger::verify::{AcceptedViolation, Signatures, Verifier, VerifyReport, Violation};
 use crate::model::Note;
 use crate::model::text::{quoted, short_hash};
 use crate::operation::prelude::*;
@@ -46,7 +46,7 @@ pub struct Verified {
     unchecked: usize,
     violations: Vec<Violation>,
     /// The violations that a person has let stand.
-    accepted: Vec<Accepted>,
+    accepted: Vec<AcceptedViolation>,
     /// Whether `--accept` can be offered. It cannot for commits that are only being pushed.
     #[serde(skip)]
     can_accept: bool,
@@ -160,7 +160,7 @@ fn accept_violation(
         ))
     })?;
     let (by, at) = written.answer;
-    replay.accepted.push(Accepted {
+    replay.accepted.push(AcceptedViolation {
         violation: replay.violations.remove(position),
         by,
         at,

@@ -14,7 +14,9 @@ use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
 use crate::ops::history::site::render_folder_changes;
 use crate::plan::{ArtifactSummary, Catalog, score};
-use crate::services::output_folder::{Changes, EXPORT_LIST, INDEX, OTHER_FILES, OutputFolder};
+use crate::services::output_folder::{
+    EXPORT_LIST, FolderChanges, INDEX, OTHER_FILES, OutputFolder,
+};
 use crate::sys::replace_file;
 use crate::working_files::Workdir;
 use crate::working_files::folder::read_export;
@@ -50,7 +52,7 @@ pub enum Exported {
         relations: usize,
         written_to: String,
         #[serde(flatten)]
-        changes: Option<Changes>,
+        changes: Option<FolderChanges>,
     },
     Inline(Bundle),
 }
@@ -149,7 +151,7 @@ impl<'a> Destination<'a> {
         artifacts: &[(&ArtifactSummary, Vec<u8>)],
         other_files: &BTreeMap<String, Vec<u8>>,
         update: bool,
-    ) -> Result<Changes> {
+    ) -> Result<FolderChanges> {
         let name = self.name;
         let fail = |error| self.write_error(error);
         let is_occupied = self.path.read_dir().is_ok_and(|mut entries| entries.next().is_some());

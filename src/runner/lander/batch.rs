@@ -36,7 +36,7 @@ pub struct AppliedCandidate {
 }
 
 /// Submissions that are applied one on top of the other, to be tested and pushed together.
-pub struct Batch {
+pub struct LandingBatch {
     /// The name of the target branch.
     pub target: String,
     /// The tip of the target branch, on which the batch is built.
@@ -46,7 +46,7 @@ pub struct Batch {
     pub applied: Vec<AppliedCandidate>,
 }
 
-impl Batch {
+impl LandingBatch {
     /// Creates an empty batch on the target's tip.
     pub fn new(target: &TargetView) -> Self {
         Self {

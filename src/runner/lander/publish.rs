@@ -1,6 +1,6 @@
 //! Moves the target branch to a tested batch, together with the ledger.
 
-use super::batch::{AppliedCandidate, Batch};
+use super::batch::{AppliedCandidate, LandingBatch};
 use super::config::LanderConfig;
 use crate::git::{ObjectId, Push, RefSwap, RefUpdate, history, worktree};
 use crate::ledger::{LedgerChoice, refusal_of_branch};
@@ -91,7 +91,11 @@ impl<'p> Publisher<'p> {
     /// Moves the target branch to the batch's tip, and finishes the batch's tasks in the ledger. It
     /// also deletes the branches that `run` made for them, if `branches` shows that they have no
     /// further commits.
-    pub fn publish(&mut self, batch: &Batch, branches: &RemoteBranches) -> Result<Published> {
+    pub fn publish(
+        &mut self,
+        batch: &LandingBatch,
+        branches: &RemoteBranches,
+    ) -> Result<Published> {
         let name = format!("refs/heads/{}", batch.target);
         let update = RefUpdate {
             name: &name,
@@ -121,7 +125,7 @@ impl<'p> Publisher<'p> {
     /// deletion may be why that fails, it pushes again without the deletions.
     fn publish_atomically(
         &self,
-        batch: &Batch,
+        batch: &LandingBatch,
         update: RefUpdate,
         deletions: &[RefUpdate],
     ) -> Result<Published> {
@@ -150,7 +154,7 @@ impl<'p> Publisher<'p> {
     /// lines let anyone finish the record.
     fn publish_code_first(
         &self,
-        batch: &Batch,
+        batch: &LandingBatch,
         update: RefUpdate,
         deletions: &[RefUpdate],
     ) -> Result<Published> {
@@ -177,7 +181,7 @@ impl<'p> Publisher<'p> {
 
     /// Moves this clone's target branch, whose ref is `name`, to the batch's tip. Returns false if
     /// the branch has a commit that the batch was not tested on.
-    fn move_local_branch(&self, batch: &Batch, name: &str) -> Result<bool> {
+    fn move_local_branch(&self, batch: &LandingBatch, name: &str) -> Result<bool> {
         check_not_checked_out(self.cx, &batch.target)?;
         let repo = self.cx.repo();
         let refs = repo.refs();
@@ -202,7 +206,7 @@ impl<'p> Publisher<'p> {
 
     /// Pushes the batch's tip to the remote's target branch. Returns false if the branch is no
     /// longer where the batch was tested.
-    fn push_branch(&self, batch: &Batch, update: RefUpdate) -> Result<bool> {
+    fn push_branch(&self, batch: &LandingBatch, update: RefUpdate) -> Result<bool> {
         let failure = match remote::push(self.cx, update)? {
             Push::Rejected(failure) => failure,
             verdict => return Ok(verdict == Push::Accepted),
@@ -220,7 +224,11 @@ impl<'p> Publisher<'p> {
 
     /// Finishes the batch's tasks, if the ledger that this write is decided on still has the same
     /// submissions and lets them land. Otherwise it changes nothing, and answers `Outdated`.
-    fn record_if_allowed(&self, edit: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
+    fn record_if_allowed(
+        &self,
+        edit: &mut LedgerEdit,
+        batch: &LandingBatch,
+    ) -> Result<Change<Published>> {
         let catalog = edit.ledger().catalog()?;
         let rule = LandingRule { ledger: edit.ledger(), catalog: &catalog, now: edit.now() };
         for candidate in batch.candidates() {
@@ -236,7 +244,7 @@ impl<'p> Publisher<'p> {
 
     /// Marks each of the batch's tasks as finished by the commit that landed it, and ends any claim
     /// on it.
-    fn record(&self, edit: &mut LedgerEdit, batch: &Batch) -> Result<Change<Published>> {
+    fn record(&self, edit: &mut LedgerEdit, batch: &LandingBatch) -> Result<Change<Published>> {
         let check = shorten(&masked(&self.config.check), 500);
         for AppliedCandidate { candidate, onto, landed_as } in &batch.applied {
             let Submission { id, work, .. } = &candidate.submission;
@@ -266,7 +274,7 @@ impl<'p> Publisher<'p> {
 
 /// Returns the ref and the tip of each remote branch that can be deleted when the batch lands:
 /// `run` made it, and it has nothing beyond the submitted commit.
-fn deletable_branches(batch: &Batch, branches: &RemoteBranches) -> Vec<(String, ObjectId)> {
+fn deletable_branches(batch: &LandingBatch, branches: &RemoteBranches) -> Vec<(String, ObjectId)> {
     let mut deletable = Vec::new();
     for candidate in batch.candidates() {
         let Submission { id, work, .. } = &candidate.submission;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::apply::ApplyOutcome;
-use super::batch::{self, Batch, Candidate};
+use super::batch::{self, Candidate, LandingBatch};
 use super::bisect::{Bisect, Refusals};
 use super::config::LanderConfig;
 use super::failure::{Culprit, LandingFailure};
@@ -294,9 +294,9 @@ impl Lander<'_, '_> {
         candidates: Vec<Candidate>,
         rule: LandingRule,
         target: &TargetView,
-    ) -> Result<Batch> {
+    ) -> Result<LandingBatch> {
         self.worktree.start_from(target.tip)?;
-        let mut batch = Batch::new(target);
+        let mut batch = LandingBatch::new(target);
         for candidate in candidates {
             let Some((candidate, not_added)) = batch.add(&self.worktree, candidate, self.config)?
             else {
@@ -333,7 +333,7 @@ impl Lander<'_, '_> {
     /// Tests the batch, and publishes it if it passes. A failed batch of several starts a
     /// bisection. A single submission gets a second try before it is blamed, in case the check is
     /// flaky.
-    fn test_and_publish(&mut self, batch: &Batch, rule: LandingRule) -> Result<()> {
+    fn test_and_publish(&mut self, batch: &LandingBatch, rule: LandingRule) -> Result<()> {
         let mut failure = self.test(batch.tip(), &batch.names())?;
         if failure.is_some() && batch.applied.len() == 1 && !self.bisect.is_target_failing() {
             self.worktree.start_from(batch.tip())?;
@@ -358,7 +358,7 @@ impl Lander<'_, '_> {
     /// Otherwise the target is noted as failing.
     fn handle_lone_failure(
         &mut self,
-        batch: &Batch,
+        batch: &LandingBatch,
         candidate: &Candidate,
         cause: &str,
         rule: LandingRule,
@@ -390,7 +390,7 @@ impl Lander<'_, '_> {
 
     /// Lands a batch that has passed the check, and announces the result. The batch is written to
     /// the journal first, in case the answer to the push is lost.
-    fn publish(&mut self, batch: &Batch) -> Result<()> {
+    fn publish(&mut self, batch: &LandingBatch) -> Result<()> {
         let cx = self.cx;
         let config = self.config;
         let entries = batch.journal_entries();
@@ -438,7 +438,7 @@ impl Lander<'_, '_> {
     /// if it is clearly at fault, or else set aside.
     fn handle_push_failure(
         &mut self,
-        batch: &Batch,
+        batch: &LandingBatch,
         LandingFailure { culprit, error }: LandingFailure,
     ) -> Result<()> {
         if matches!(culprit, Culprit::Machine | Culprit::Target) {

@@ -20,7 +20,7 @@ use crate::plan::inspection::{Findings, ProblemSeverity};
 use crate::plan::pattern::Pattern;
 use crate::plan::rules::LedgerView;
 use crate::runner::log::masked;
-use crate::runner::ownership::{Attribution, CommitOwners, commits_of, unlanded_work};
+use crate::runner::ownership::{CommitOwners, CommitOwnership, commits_of, unlanded_work};
 use crate::runner::remote::code_remote;
 use crate::runner::target::{Target, TargetView};
 
@@ -271,8 +271,8 @@ fn has_earlier_code(record: &Record, repo: &Repo, commit: CommitId) -> bool {
 
 /// Stores in `found` the base of the change, and the tasks that it builds on. The commits are
 /// listed too if the base alone does not identify them, or another task shares some.
-fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -> Result<()> {
-    let Attribution { change, builds_on, shared_with, .. } = attribution;
+fn record_change(repo: &Repo, attribution: &CommitOwnership, found: &mut Delivery) -> Result<()> {
+    let CommitOwnership { change, builds_on, shared_with, .. } = attribution;
     let bases = history::independent(repo, &change.bases);
     found.base = if change.own.is_empty() { Some(change.commit) } else { bases.first().copied() };
     found.builds_on = Some(builds_on.clone()).filter(|ids| !ids.is_empty());
@@ -292,7 +292,7 @@ fn record_change(repo: &Repo, attribution: &Attribution, found: &mut Delivery) -
 }
 
 /// Warns if the branch has commits that will not land with this task.
-fn warn_of_left_out(cx: &Context, id: &Id, attribution: &Attribution) {
+fn warn_of_left_out(cx: &Context, id: &Id, attribution: &CommitOwnership) {
     let Some(newest) = attribution.left_out.last() else { return };
     let commits = count(attribution.left_out.len(), "commit");
     let newest = newest.short();

@@ -35,7 +35,7 @@ pub struct Release {
 
 /// What an attempt at some work has produced, as read from the caller's checkout before the write.
 #[derive(Serialize, Deserialize)]
-pub(super) struct AttemptResult {
+pub(super) struct ReportedEnding {
     /// The artifact's working file, if it has edits to record.
     #[serde(skip)]
     pub edited: Option<WorkingFile>,
@@ -43,7 +43,7 @@ pub(super) struct AttemptResult {
     pub code: Delivery,
 }
 
-impl AttemptResult {
+impl ReportedEnding {
     /// Records the code in the artifact's header, for the next attempt to continue from. Does
     /// nothing if there is no commit.
     fn record_as_attempt(&self, artifact: &mut Artifact) -> Result<()> {
@@ -79,7 +79,7 @@ impl Request {
         edit: &mut LedgerEdit,
         id: &Id,
         ending: Ending,
-        attempt: Option<&AttemptResult>,
+        attempt: Option<&ReportedEnding>,
         grants: &mut Vec<Claim>,
     ) -> Result<Release> {
         let slot = edit.slot(id)?;
@@ -134,7 +134,7 @@ impl Request {
     }
 
     /// Returns the record of the attempt's code, with the time of this write and the `--note`.
-    fn delivery(&self, edit: &LedgerEdit, attempt: &AttemptResult) -> Delivery {
+    fn delivery(&self, edit: &LedgerEdit, attempt: &ReportedEnding) -> Delivery {
         Delivery { at: edit.now(), note: self.note().map(Note::to_string), ..attempt.code.clone() }
     }
 
@@ -145,7 +145,7 @@ impl Request {
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
-        attempt: &AttemptResult,
+        attempt: &ReportedEnding,
     ) -> Result<Delivery> {
         let mut done = self.delivery(edit, attempt);
         if !edit.ledger().exists(id)? {
@@ -188,7 +188,7 @@ impl Request {
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
-        attempt: &AttemptResult,
+        attempt: &ReportedEnding,
     ) -> Result<Delivery> {
         slot.check_finish(id, &edit.who())?;
         let mut artifact = attempt.load(edit, id)?;
@@ -242,7 +242,7 @@ impl Request {
         edit: &mut LedgerEdit,
         id: &Id,
         slot: &Slot,
-        attempt: &AttemptResult,
+        attempt: &ReportedEnding,
     ) -> Result<WorkHeader> {
         slot.check_finish(id, &edit.who())?;
         end_claim(edit, id, slot, self.note());
@@ -277,7 +277,7 @@ impl Request {
         id: &Id,
         slot: &Slot,
         reason: &Note,
-        attempt: &AttemptResult,
+        attempt: &ReportedEnding,
     ) -> Result<Option<Hold>> {
         if slot.is_free() {
             let fix = step("update").on(id).with("hold", reason.as_str());
@@ -308,7 +308,7 @@ impl Request {
         id: &Id,
         slot: &Slot,
         agent: &Agent,
-        attempt: &AttemptResult,
+        attempt: &ReportedEnding,
     ) -> Result<Claim> {
         slot.check_finish(id, &edit.who())?;
         let live_claim =

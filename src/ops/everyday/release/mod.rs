@@ -5,7 +5,7 @@ mod request;
 
 use std::collections::BTreeSet;
 
-use self::endings::{AttemptResult, Release};
+use self::endings::{Release, ReportedEnding};
 use self::request::Ending;
 pub use self::request::{Endings, Request};
 use crate::model::claim::OnSuccess;
@@ -30,7 +30,7 @@ pub struct Released {
 pub struct ReleaseWrite {
     request: Request,
     /// The result of the attempt at each ID, in order. It is empty for a plain release.
-    delivered: Vec<AttemptResult>,
+    delivered: Vec<ReportedEnding>,
 }
 
 impl Operation for Request {
@@ -112,7 +112,7 @@ impl Request {
         cx: &Context,
         who: &Identity,
         ending: Ending,
-    ) -> Result<Vec<AttemptResult>> {
+    ) -> Result<Vec<ReportedEnding>> {
         if matches!(ending, Ending::Plain) {
             return Ok(Vec::new());
         }
@@ -133,7 +133,7 @@ impl Request {
         for id in &self.ids.resolve(&ledger)? {
             let code = whereabouts.find_delivery(cx, id, who.name.clone(), !self.ending.done)?;
             if !has_succeeded {
-                attempts.push(AttemptResult { edited: None, code });
+                attempts.push(ReportedEnding { edited: None, code });
                 continue;
             }
             if !whereabouts.is_given() && ledger.slot(id, cx.now())?.live().is_some() {
@@ -141,7 +141,7 @@ impl Request {
             }
             let file = WorkingFile::read_at(cx, &ledger, id)?;
             let edited = if file.edit.is_some() { Some(file) } else { None };
-            attempts.push(AttemptResult { edited, code });
+            attempts.push(ReportedEnding { edited, code });
         }
         Ok(attempts)
     }
