@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use git2::{DiffOptions, Patch};
-
 use super::text;
 
 /// A run of lines that is removed, with the lines that take its place.
@@ -37,26 +35,13 @@ pub(super) fn has_edits(before: &str, after: &str, target: &str) -> bool {
     })
 }
 
-/// Returns the edits from one text to another, in order. git's diff stays quick on large files.
+/// Returns the edits from one text to another, in order.
 fn edits<'t>(before: &str, after: &'t str) -> Option<Vec<LineEdit<'t>>> {
-    let mut options = DiffOptions::new();
-    options.context_lines(0).interhunk_lines(0).force_text(true);
-    let patch =
-        Patch::from_buffers(before.as_bytes(), None, after.as_bytes(), None, Some(&mut options))
-            .ok()?;
     let lines: Vec<&str> = after.lines().collect();
-    // A hunk counts from 1, but one with no lines names the line before it.
-    let range = |start: u32, length: u32| {
-        let start = start.saturating_sub(length.min(1)) as usize;
-        start..start + length as usize
+    let edit = |change: text::Replacement| {
+        Some(LineEdit { removed: change.old, added: lines.get(change.new)?.to_vec() })
     };
-    (0..patch.num_hunks())
-        .map(|number| {
-            let (hunk, _) = patch.hunk(number).ok()?;
-            let added = lines.get(range(hunk.new_start(), hunk.new_lines()))?.to_vec();
-            Some(LineEdit { removed: range(hunk.old_start(), hunk.old_lines()), added })
-        })
-        .collect()
+    text::replacements(before, after).ok()?.into_iter().map(edit).collect()
 }
 
 #[cfg(test)]

@@ -39,6 +39,7 @@ pub mod text;
 mod tree;
 pub mod tree_diff;
 pub mod url;
+pub mod word_diff;
 pub mod worktree;
 
 pub use self::address::Address;

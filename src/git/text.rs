@@ -1,8 +1,9 @@
 //! Diffs, merges and hashes text, as git does.
 
+use std::ops::Range;
 use std::path::Path;
 
-use git2::{FileFavor, MergeFileInput, MergeFileOptions, ObjectType, Oid, Patch};
+use git2::{DiffOptions, FileFavor, MergeFileInput, MergeFileOptions, ObjectType, Oid, Patch};
 
 use crate::model::Result;
 use crate::plan::rules::FileChange;
@@ -63,4 +64,31 @@ pub fn digest(text: &str) -> String {
 /// Decodes bytes that git stores as text, and replaces what is not valid UTF-8.
 pub(super) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// A run of lines in an old text, and the lines that replace it in a new one. Lines count from 0,
+/// and either range may be empty.
+pub(super) struct Replacement {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+/// Returns the runs of lines in which two texts differ, in order.
+pub(super) fn replacements(old: &str, new: &str) -> Result<Vec<Replacement>> {
+    let mut options = DiffOptions::new();
+    options.context_lines(0).interhunk_lines(0).force_text(true);
+    let patch =
+        Patch::from_buffers(old.as_bytes(), None, new.as_bytes(), None, Some(&mut options))?;
+    // A hunk counts from 1, but one with no lines names the line before it.
+    let range = |start: u32, length: u32| {
+        let start = start.saturating_sub(length.min(1)) as usize;
+        start..start + length as usize
+    };
+    let replacement = |number| {
+        let (hunk, _) = patch.hunk(number)?;
+        let old = range(hunk.old_start(), hunk.old_lines());
+        let new = range(hunk.new_start(), hunk.new_lines());
+        Ok(Replacement { old, new })
+    };
+    (0..patch.num_hunks()).map(replacement).collect()
 }

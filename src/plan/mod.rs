@@ -46,7 +46,6 @@ pub mod timeline;
 pub mod trust;
 pub mod urgency;
 pub mod validate;
-pub mod word_diff;
 pub mod work_state;
 
 pub use self::catalog::{ArtifactSummary, BrokenFile, Catalog};

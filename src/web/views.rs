@@ -6,6 +6,7 @@ use serde_json::json;
 use super::page_actions::PageActions;
 use crate::git::patch;
 use crate::git::text::digest;
+use crate::git::word_diff;
 use crate::ledger::Snapshot;
 use crate::model::{CommitId, Error, ErrorCode, Id, Kind, Result};
 use crate::operation::context::{Context, Invocation};
@@ -17,7 +18,7 @@ use crate::pages::templates::{LiveContext, PageLocation, Templates};
 use crate::pages::{artifact, board, index, timeline};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::search::Query;
-use crate::plan::{text_digests, word_diff};
+use crate::plan::text_digests;
 use crate::runner::remote;
 
 /// One request for a page.
@@ -167,7 +168,7 @@ impl<'c> PageRequest<'c> {
             "title": sides.new.record().title,
             "is_whole": sides.old.is_none(),
             "change": sides.change,
-            "stretches": word_diff::hunks(&before, &after),
+            "stretches": word_diff::hunks(&before, &after)?,
             "since_review": request.since_review,
             "since_accepted": request.since_accepted,
         });

@@ -2,13 +2,14 @@
 //! change, or all since some earlier version.
 
 use crate::git::text;
+use crate::git::word_diff;
 use crate::ledger::versions::{self, ArtifactVersion};
 use crate::ledger::{Snapshot, StoredArtifact};
 use crate::model::time::PastTime;
 use crate::model::{Agent, Artifact, Time};
 use crate::operation::prelude::*;
 use crate::plan::rules::FileChange;
-use crate::plan::{text_digests, word_diff};
+use crate::plan::text_digests;
 use crate::working_files::LastSeen;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -80,7 +81,7 @@ impl Operation for Request {
         let (before, after) = sides.texts();
         let ComparedVersions { old, new, revision, unrecorded_edits, change } = sides;
         let diff = match self.word {
-            true => word_diff::diff(&before, &after),
+            true => word_diff::diff(&before, &after)?,
             false => text::diff(&FileChange {
                 path: new.path,
                 before: Some(before.into()),
