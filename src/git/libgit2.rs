@@ -1,10 +1,24 @@
 //! Sets libgit2 up, and converts its errors to ours.
 
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::failure::GitFailure;
 use crate::model::hint::step;
 use crate::model::{Error, ErrorCode, Result};
+
+static FLUSHES_TO_DISK: AtomicBool = AtomicBool::new(true);
+
+/// Whether writes wait until their data is on the disk, as a write that reports success must.
+pub(super) fn flushes_to_disk() -> bool {
+    FLUSHES_TO_DISK.load(Ordering::Relaxed)
+}
+
+/// Stops this process from flushing its writes. It is for the simulation, which has no power cuts,
+/// and must be called before the first repository is opened.
+pub fn stop_flushing_to_disk() {
+    FLUSHES_TO_DISK.store(false, Ordering::Relaxed);
+}
 
 /// Sets libgit2's global options, the first time that it is called. Call it before opening a
 /// repository.
@@ -26,10 +40,9 @@ pub fn configure() {
         // that decide that.
         let _ = git2::opts::set_verify_owner_validation(false);
         let _ = git2::opts::set_extensions(&["partialclone"]);
-        // A write that succeeded must be on the disk, and libgit2 ignores `core.fsync`. Unit tests
-        // have no power cuts, so they skip the flush.
+        // libgit2 ignores `core.fsync`.
         let fsync = libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as std::ffi::c_int;
-        libgit2_sys::git_libgit2_opts(fsync, std::ffi::c_int::from(!cfg!(test)));
+        libgit2_sys::git_libgit2_opts(fsync, std::ffi::c_int::from(flushes_to_disk()));
     });
 }
 

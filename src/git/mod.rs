@@ -45,7 +45,7 @@ pub mod worktree;
 pub use self::address::Address;
 pub use self::failure::{Cause, GitFailure, HostRule};
 pub use self::id::ObjectId;
-pub use self::libgit2::retry_during_gc;
+pub use self::libgit2::{retry_during_gc, stop_flushing_to_disk};
 pub use self::objects::{Commit, NewCommit, Objects};
 pub use self::push::{Advertisement, Push};
 pub use self::refs::RefSwap;

@@ -123,7 +123,7 @@ fn store_file(path: &Path, compressed: &[u8]) -> io::Result<()> {
 }
 
 /// Flushes a file with a plain `fsync`. The full flush of macOS is made once for all files, when
-/// the ref moves. Unit tests have no power cuts, so they skip this.
+/// the ref moves.
 fn flush(file: File) -> io::Result<()> {
-    if cfg!(test) { Ok(()) } else { Ok(rustix::fs::fsync(file)?) }
+    if super::libgit2::flushes_to_disk() { Ok(rustix::fs::fsync(file)?) } else { Ok(()) }
 }

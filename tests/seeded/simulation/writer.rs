@@ -37,6 +37,7 @@ pub struct Writer<'a> {
 }
 
 pub fn open(clone: &Path, process: Arc<Process>, weather: Weather) -> Store {
+    forgeplan::git::stop_flushing_to_disk();
     // In a storm, many commands should meet their deadlines.
     let timeout = Duration::from_secs(if weather == Weather::Calm { 60 } else { 4 });
     Store {
