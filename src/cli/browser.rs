@@ -30,7 +30,7 @@ impl Typed for Web {
         let cx = ui.invocation.open()?;
         cx.read()?;
         cx.store.progress.clear();
-        cx.remarks.take_warnings().iter().for_each(|warning| ui::labelled("Warning:", warning));
+        cx.remarks.take_warnings().iter().for_each(|warning| ui::print_warning(warning));
 
         let server = WebServer::bind(&cx, ui.in_background(), self.port)?;
         let address = server.auth.address();

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Command;
 use std::sync::Arc;
 
-use console::{Term, style};
+use console::{Style, Term, style};
 use serde::Serialize;
 
 use super::ask::confirm;
@@ -59,13 +59,23 @@ pub fn tell(message: &str) {
     labelled("forgeplan:", message);
 }
 
-/// Prints a line on stderr that starts with a styled label, such as "Warning:".
+/// Prints a warning on stderr.
+pub fn print_warning(text: &str) {
+    print_after_label("Warning:", Style::new().yellow(), text);
+}
+
+/// Prints an error's message on stderr.
+fn print_error_message(text: &str) {
+    print_after_label("Error:", Style::new().red().bold(), text);
+}
+
+/// Prints a line on stderr that starts with a bold label, such as "Next:".
 pub fn labelled(label: &str, text: impl Into<Hint>) {
-    let painted = match label {
-        "Error:" => style(label).red().bold(),
-        "Warning:" => style(label).yellow(),
-        _ => style(label).bold(),
-    };
+    print_after_label(label, Style::new().bold(), text);
+}
+
+fn print_after_label(label: &str, style: Style, text: impl Into<Hint>) {
+    let painted = style.apply_to(label);
     let text = hints::format_after_label(label, &text.into(), Screen::measure(&Term::stderr()));
     err(&format!("{} {text}\n", painted.for_stderr()));
 }
@@ -80,9 +90,9 @@ pub fn print_error(json: bool, error: Error, help: Hint, warnings: &[String]) ->
         out(&(reply::json(&reply::failure_json(error, warnings)) + "\n"));
     } else {
         for warning in warnings {
-            labelled("Warning:", warning);
+            print_warning(warning);
         }
-        labelled("Error:", &error.message);
+        print_error_message(&error.message);
         if let Some(sides) = error.detail("conflict").and_then(|sides| sides.as_str()) {
             err(&printable(sides));
         }
@@ -185,11 +195,11 @@ impl Ui {
             }
         };
         for warning in reply.warnings() {
-            labelled("Warning:", warning);
+            print_warning(warning);
         }
         match &answer.failure {
             Some((_, message)) => {
-                labelled("Error:", message);
+                print_error_message(message);
                 labelled("Fix:", answer.next.clone());
             }
             None if !has_reader || answer.next.is_empty() => {}

@@ -70,22 +70,45 @@ impl WorkState {
             Self::Ready | Self::Assigned(_) => State::Ready,
         }
     }
+
+    /// Whether the state's description includes the name of its coarse state, as "claimed by Ana"
+    /// does.
+    pub fn describes_itself(&self) -> bool {
+        matches!(
+            self,
+            Self::Claimed(_)
+                | Self::InReview(_)
+                | Self::Asked(_)
+                | Self::Held { .. }
+                | Self::Blocked(_)
+        )
+    }
+
+    /// Returns the opening words of the description if they only repeat the state's name.
+    pub fn lead(&self) -> &'static str {
+        match self {
+            Self::InReview(_) | Self::Asked(_) => "in review, ",
+            Self::Held { with: None, .. } => "held: ",
+            _ => "",
+        }
+    }
 }
 
 impl fmt::Display for WorkState {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let short = |text: &str| shorten(&one_line(text), 200);
+        f.write_str(self.lead())?;
         match self {
             Self::Finished => write!(f, "finished"),
             Self::Claimed(agent) => write!(f, "claimed by {agent}"),
             Self::Unreadable => write!(f, "its claim is unreadable"),
-            Self::InReview(agent) => write!(f, "in review, from {agent}"),
+            Self::InReview(agent) => write!(f, "from {agent}"),
             Self::Asked(waiting) if waiting.is_empty() => {
-                write!(f, "in review, with every verdict in")
+                write!(f, "with every verdict in")
             }
-            Self::Asked(waiting) => write!(f, "in review, waiting for {}", sample(waiting)),
+            Self::Asked(waiting) => write!(f, "waiting for {}", sample(waiting)),
             Self::Proposed => write!(f, "proposed"),
-            Self::Held { reason, with: None } => write!(f, "held: {}", short(reason)),
+            Self::Held { reason, with: None } => f.write_str(&short(reason)),
             Self::Held { reason, with: Some(id) } => write!(f, "held with {id}: {}", short(reason)),
             Self::Open { parts: 0, .. } => write!(f, "an epic with no parts"),
             Self::Open { done, parts } => write!(f, "{done} of {parts} parts done"),

@@ -15,12 +15,51 @@ use crate::plan::rules::LedgerView;
 use crate::plan::work_state::{self, StateRules, WorkState};
 use crate::plan::{Catalog, urgency};
 
+/// The words that say why some work is in its state. In JSON it is a plain string.
+#[derive(Clone, Serialize, derive_more::Display)]
+#[serde(transparent)]
+#[display("{text}")]
+pub struct StateReason {
+    text: String,
+    /// The length of the opening words that only repeat the state's name.
+    #[serde(skip)]
+    lead_length: usize,
+    /// Whether the text includes the state's name.
+    #[serde(skip)]
+    names_state: bool,
+}
+
+impl StateReason {
+    /// Makes a reason from someone's own words, such as a claim's note.
+    pub fn from_note(note: impl ToString) -> Self {
+        Self { text: note.to_string(), lead_length: 0, names_state: false }
+    }
+
+    /// Returns the text without any opening words that only repeat the state's name.
+    pub fn without_lead(&self) -> &str {
+        self.text.get(self.lead_length..).unwrap_or(&self.text)
+    }
+
+    /// Gives access to the text, for a reply that must shorten it.
+    pub fn text_mut(&mut self) -> &mut String {
+        &mut self.text
+    }
+}
+
+impl std::ops::Deref for StateReason {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
 /// The state of the work on one artifact, as replies show it.
 #[derive(Serialize)]
 pub struct WorkFacts {
     pub state: Option<State>,
     /// Why the work is in that state, if there is more to say than its name.
-    pub reason: Option<String>,
+    pub reason: Option<StateReason>,
     /// Why the submission may not land yet, if there is one that may not.
     pub waits: Option<String>,
     pub priority: Priority,
@@ -93,9 +132,9 @@ impl WorkFacts {
 
 /// Returns what there is to say about the work's state beyond its name, such as "sent back for
 /// changes".
-pub fn reason(catalog: &Catalog, at: usize, work_state: &WorkState) -> Option<String> {
+pub fn reason(catalog: &Catalog, at: usize, work_state: &WorkState) -> Option<StateReason> {
     let work = catalog.all()[at].record.work();
-    match work_state {
+    let text = match work_state {
         WorkState::Finished => match work_state::dropped(catalog, at) {
             0 => None,
             dropped => Some(format!(
@@ -113,26 +152,33 @@ pub fn reason(catalog: &Catalog, at: usize, work_state: &WorkState) -> Option<St
         }
         WorkState::Ready => None,
         _ => Some(work_state.to_string()),
-    }
+    };
+    Some(StateReason {
+        text: text?,
+        lead_length: work_state.lead().len(),
+        names_state: work_state.describes_itself(),
+    })
 }
 
 /// Appends to `reason` why the submission may not land, if the work is in review. The reason of any
 /// other state says that already.
 pub fn with_wait(
-    reason: Option<String>,
+    reason: Option<StateReason>,
     state: Option<State>,
     wait: Option<&WaitReason>,
-) -> Option<String> {
+) -> Option<StateReason> {
     match (reason, wait.filter(|_| state == Some(State::Review))) {
-        (Some(reason), Some(wait)) => Some(format!("{reason}; waits: {wait}")),
+        (Some(reason), Some(wait)) => {
+            Some(StateReason { text: format!("{reason}; waits: {wait}"), ..reason })
+        }
         (reason, _) => reason,
     }
 }
 
 /// Returns a state and its reason as one phrase. Most reasons name their state already.
-pub fn phrase(state: State, reason: Option<&str>) -> String {
+pub fn phrase(state: State, reason: Option<&StateReason>) -> String {
     match reason {
-        Some(reason) if reason.contains(state.name()) => reason.to_owned(),
+        Some(reason) if reason.names_state => reason.to_string(),
         Some(reason) => format!("{state} ({reason})"),
         None => state.to_string(),
     }

@@ -16,15 +16,19 @@ pub struct Pictures(pub Vec<(String, Picture)>);
 
 /// Reads a picture from a file, and checks its size and format.
 pub fn read(file: &Path) -> Result<Picture> {
-    let name = file.to_string_lossy();
+    read_named(file, &file.to_string_lossy())
+}
+
+/// Reads a picture from a file, which errors call `name`.
+fn read_named(file: &Path, name: &str) -> Result<Picture> {
     let mut bytes = Vec::new();
     if !file.is_file() {
-        return Err(Error::invalid(format!("there is no file {}", one_line(&name))));
+        return Err(Error::invalid(format!("there is no file {}", one_line(name))));
     }
     let read = std::fs::File::open(file)
         .and_then(|file| file.take(MAX_PICTURE_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.map_err(|error| Error::unusable_file(format_args!("read {name}"), error))?;
-    Picture::new(&name, bytes)
+    Picture::new(name, bytes)
 }
 
 impl Pictures {
@@ -35,8 +39,7 @@ impl Pictures {
         let mut found = Self::default();
         let shown = markdown_links::pictures(text);
         let Some(workdir) = cx.workdir().filter(|_| !shown.is_empty()) else { return found };
-        let Some(worktree_root) =
-            cx.repo().worktree().and_then(|worktree_root| worktree_root.canonicalize().ok())
+        let Some(worktree_root) = cx.repo().worktree().and_then(|root| root.canonicalize().ok())
         else {
             return found;
         };
@@ -51,11 +54,9 @@ impl Pictures {
                 .canonicalize()
                 .ok()
                 .filter(|real| is_plain && *real == worktree_root.join(&inside));
-            match real.map(|real| read(&real)) {
+            match real.map(|real| read_named(&real, &inside)) {
                 Some(Ok(picture)) => found.0.push((file, picture)),
-                Some(Err(error)) => {
-                    cx.warn(error.message.replace(&format!("{}/", worktree_root.display()), ""))
-                }
+                Some(Err(error)) => cx.warn(error.message),
                 None => {}
             }
         }

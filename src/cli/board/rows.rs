@@ -98,7 +98,9 @@ pub fn for_tab(contents: &BoardContents, tab: Tab, filter: &str, now: Time) -> V
 /// Returns the short text beside a row's title: the reason for its state, or else its priority. The
 /// state's name is dropped, since there is little room and the heading has it.
 fn remark(row: &board::BoardRow, now: Time) -> String {
-    let why = row_detail(row, row.heard_at.map(|at| now.since(at)));
-    let rest = why.strip_prefix("in review, ").or(why.strip_prefix("held: ")).unwrap_or(&why);
-    if rest.is_empty() { format!("P{}", row.priority) } else { rest.to_owned() }
+    match &row.reason {
+        _ if row.holder.is_some() => row_detail(row, row.heard_at.map(|at| now.since(at))),
+        Some(reason) => reason.without_lead().to_owned(),
+        None => format!("P{}", row.priority),
+    }
 }

@@ -16,7 +16,7 @@ use crate::plan::pattern::Pattern;
 use crate::plan::work_state::covered_by;
 use crate::plan::{ArtifactSummary, Catalog};
 use crate::services::briefing::{self, Dependency};
-use crate::services::work_facts::{WorkFacts, phrase};
+use crate::services::work_facts::{StateReason, WorkFacts, phrase};
 use crate::services::{submission, threads};
 
 const DEFAULT_BUDGET: usize = 24_000;
@@ -39,7 +39,7 @@ pub struct Briefing {
     id: Id,
     title: String,
     state: Option<State>,
-    reason: Option<String>,
+    reason: Option<StateReason>,
     priority: Priority,
     files: Vec<String>,
     /// The last submission, if it was sent back.
@@ -235,7 +235,7 @@ impl Briefing {
         excerpts
             .chain(notes)
             .chain(sent_back_note)
-            .chain(&mut self.reason)
+            .chain(self.reason.iter_mut().map(StateReason::text_mut))
             .chain(self.comments.iter_mut().map(|comment| &mut comment.text))
     }
 
@@ -278,7 +278,7 @@ impl Display for Briefing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "# {}: {}\n", self.id, one_line(&self.title))?;
         if let Some(state) = self.state {
-            writeln!(f, "State: {}", phrase(state, self.reason.as_deref()))?;
+            writeln!(f, "State: {}", phrase(state, self.reason.as_ref()))?;
             writeln!(f, "Priority: {}", self.priority)?;
         }
         if !self.files.is_empty() {

@@ -158,7 +158,9 @@ impl ClaimedWork {
             unblocks: item.unblocks,
             priority: item.urgency,
             reason: match item.work_state {
-                WorkState::Ready => reason(catalog, item.at, &item.work_state),
+                WorkState::Ready => {
+                    reason(catalog, item.at, &item.work_state).map(|reason| reason.to_string())
+                }
                 _ => None,
             },
             dependencies: briefing::dependencies(edit.ledger(), catalog, &summary.record)?,

@@ -17,7 +17,7 @@ use crate::plan::rules::LedgerView;
 use crate::plan::tally::Tally;
 use crate::plan::work_state::{self, StateRules, WorkState};
 use crate::runner::queue::{self, CodeLookup};
-use crate::services::work_facts::{reason, with_wait};
+use crate::services::work_facts::{StateReason, reason, with_wait};
 
 #[derive(Args, Clone, Default, Deserialize, JsonSchema)]
 pub struct Request {
@@ -68,7 +68,7 @@ pub struct BoardRow {
     /// The seconds that have passed since `heard_at`.
     pub seconds_silent: Option<i64>,
     /// The claim's note if the work is claimed, or else why it is in its state.
-    pub reason: Option<String>,
+    pub reason: Option<StateReason>,
 }
 
 impl Operation for Request {
@@ -242,7 +242,7 @@ impl BoardRow {
                 .max();
         self.seconds_silent = self.heard_at.map(|at| now.since(at).max(0));
         self.holder = Some(claim.agent_id.clone());
-        self.reason = claim.note.as_ref().map(ToString::to_string);
+        self.reason = claim.note.as_ref().map(StateReason::from_note);
         Ok(())
     }
 }
@@ -262,7 +262,7 @@ pub fn row_detail(row: &BoardRow, seconds_silent: Option<i64>) -> String {
     let holder = row.holder.as_ref().zip(seconds_silent);
     let heard =
         holder.map(|(holder, silent)| format!("{holder}, heard {} ago", format_span(silent)));
-    joined(heard.into_iter().chain(row.reason.clone()), ": ")
+    joined(heard.into_iter().chain(row.reason.as_deref().map(String::from)), ": ")
 }
 
 renders!(BoardView, |board, out| {

@@ -320,7 +320,7 @@ fn render_terminal_header(out: &mut TextOutput, view: &ArtifactView, screen: Scr
     let work = view.work.state.map(|state| {
         let priority = format!("priority {}", view.work.priority);
         Styled::dotted([
-            Tone::for_state(state).on(phrase(state, view.work.reason.as_deref())),
+            Tone::for_state(state).on(phrase(state, view.work.reason.as_ref())),
             priority.into(),
         ])
     });
@@ -354,7 +354,7 @@ fn render_plain_header(out: &mut TextOutput, view: &ArtifactView) {
         ),
     }
     if let Some(state) = view.work.state {
-        say!(out, "State: {}", phrase(state, view.work.reason.as_deref()));
+        say!(out, "State: {}", phrase(state, view.work.reason.as_ref()));
         say!(out, "Priority: {}", view.work.priority);
     }
     say!(out, "File: {}", view.path);

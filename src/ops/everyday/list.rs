@@ -19,7 +19,7 @@ use crate::plan::{Catalog, urgency};
 use crate::runner::queue::{self, CodeLookup};
 use crate::services::filter::Filter;
 use crate::services::path_arguments;
-use crate::services::work_facts::{reason, with_wait};
+use crate::services::work_facts::{StateReason, reason, with_wait};
 use crate::terminal::{state, status};
 
 #[derive(Args, Default, Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ pub struct ArtifactRow {
     pub state: Option<State>,
     pub priority: Priority,
     /// Why the work is in its state, where there is more to say.
-    pub reason: Option<String>,
+    pub reason: Option<StateReason>,
     /// Why the work's submission cannot land.
     #[serde(skip_serializing_if = "Option::is_none")]
     waits: Option<String>,
@@ -314,7 +314,7 @@ fn plain_cells(row: &ArtifactRow) -> [Styled; 7] {
 /// land.
 fn title_with_note(row: &ArtifactRow) -> Styled {
     let note = match row.state {
-        Some(State::Ready | State::Held) => row.reason.clone(),
+        Some(State::Ready | State::Held) => row.reason.as_deref().map(String::from),
         Some(State::Review) => row.waits.as_ref().map(|why| format!("waits: {why}")),
         _ => None,
     };
