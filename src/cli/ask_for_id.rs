@@ -38,7 +38,7 @@ pub fn ask_for_id(invocation: &Invocation, about: &About, arguments: &ArgMatches
                         catalog.get(&claimed.claim.id).map_or("", |summary| &summary.record.title);
                     Choice::new(claimed.claim.id, &format!("{title} ({})", claimed.claim.agent_id))
                 });
-            (claimed.collect(), "you hold no claim", step("claims"))
+            (claimed.collect(), "you have no claim", step("claims"))
         }
         _ => (latest_first(&catalog), "there are no artifacts yet", step("new")),
     };

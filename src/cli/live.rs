@@ -34,7 +34,7 @@ pub struct BoardCommand {
     /// Print it once, also at a terminal
     #[arg(long)]
     plain: bool,
-    /// Fail where the live view cannot be shown
+    /// Show the live view, and fail if there is no terminal for it
     #[arg(long, conflicts_with = "plain")]
     watch: bool,
 }

@@ -182,7 +182,7 @@ impl Typed for Delete {
 pub struct Init {
     #[command(flatten)]
     request: init::Request,
-    /// Do not ask, and make no choice
+    /// Do not ask; leave open whether the ledger is shared
     #[arg(short, long)]
     yes: bool,
 }

@@ -17,7 +17,7 @@ pub fn start() -> Result<()> {
         return Ok(());
     }
     let level: Level = setting.trim().parse().map_err(|_| {
-        Error::invalid(format!("FORGEPLAN_LOG is {}, which is no level", quoted(&setting)))
+        Error::invalid(format!("FORGEPLAN_LOG is {}, which is not a log level", quoted(&setting)))
             .fix("export FORGEPLAN_LOG=debug")
     })?;
     // Only forgeplan's own lines are logged: those of libraries can have whole requests, keys

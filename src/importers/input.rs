@@ -215,11 +215,11 @@ fn refuse_broken(faults: &[String]) -> Result<()> {
         count(faults.len(), "broken file"),
         sample(faults)
     );
-    Err(Error::invalid(message).fix("mend or move them, and import again").with("broken", faults))
+    Err(Error::invalid(message).fix("fix or move them, and import again").with("broken", faults))
 }
 
 fn nothing_in(path: &Path) -> Error {
-    Error::invalid(format!("{} holds no artifacts", path.display()))
+    Error::invalid(format!("{} has no artifacts", path.display()))
         .fix("name a folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export")
 }
 

@@ -19,7 +19,7 @@ use crate::model::time::{ASSUMED_SKEW, format_span};
 use crate::model::{Error, Result};
 use crate::plan::rules::LedgerView;
 
-const ONLY_COPY: &str = "this clone holds the only copy of the ledger; `export` makes a backup";
+const ONLY_COPY: &str = "this clone has the only copy of the ledger; `export` makes a backup";
 
 /// The result of one of `doctor`'s checks.
 #[derive(Debug, Serialize)]
@@ -76,12 +76,12 @@ pub fn run(store: &Store, reach: Reach) -> Vec<DoctorCheck> {
     checks.extend(DoctorCheck::from_faults(
         "refspecs",
         harmful_refspecs(&store.repo),
-        "none touches the ledger",
+        "no fetch or push refspec can overwrite the ledger",
     ));
     checks.extend(DoctorCheck::from_faults(
         "locks",
         damage::lock_faults(store),
-        "none is left over",
+        "no lock file is left over",
     ));
     checks
 }
@@ -125,7 +125,7 @@ impl Checkup<'_> {
             LedgerChoice::Local => None,
         };
         let Some((remote, home)) = chosen else {
-            self.add("remote", Ok(format!("none is used, so {ONLY_COPY}")));
+            self.add("remote", Ok(format!("no remote is used, so {ONLY_COPY}")));
             return Ok(());
         };
         if store.options.offline {
@@ -171,8 +171,11 @@ impl Checkup<'_> {
         let fetched_offers = FetchedOffers::read(self.store, &ledger, refs)?;
         let idle = fetched_offers.idle().count();
         if idle > 0 {
-            let message =
-                format!("{} has {} that nobody waits for", remote.name(), count(idle, "offer"));
+            let message = format!(
+                "{} has {} (queued writes) that nobody waits for",
+                remote.name(),
+                count(idle, "offer")
+            );
             return Err(Error::invalid(message).fix(damage::doctor_fix_hint()));
         }
         let no_atomic = (host.is_atomic != Some(true)).then_some("the host has no atomic pushes");
@@ -201,7 +204,7 @@ impl Checkup<'_> {
                 Err(Error::invalid(message).fix(step("init").with("remote", &name)))
             }
             None if lacks_ours => Ok(format!("{name} has none, so {ONLY_COPY}")),
-            None => Ok("there is none yet".into()),
+            None => Ok("there is no ledger yet".into()),
             Some(_) => Ok(format!("the same as {name}'s, at {}", remote.home().ref_name())),
         }
     }

@@ -40,12 +40,12 @@ pub(super) fn check_objects(store: &Store, reach: Reach) -> Result<()> {
         log.partition_point(|commit| !is_whole(&store.repo, *commit, Reach::Everything));
     let Some(whole) = log.get(damaged_commits) else {
         return Err(Error::invalid(
-            "the ledger lacks some of its objects, and its log has no whole commit",
+            "the ledger lacks some of its objects, and no commit in its reflog is complete",
         )
         .fix("restore .git/objects from a backup, or import .forgeplan/ into a new clone"));
     };
     Err(Error::invalid(format!(
-        "the ledger lacks some of its objects, and was last whole {} ago; going back drops those, so copy .forgeplan/ first, and import the copy afterwards",
+        "the ledger lacks some of its objects, and was last complete {} ago; going back drops those writes, so copy .forgeplan/ first, and import the copy afterwards",
         count(damaged_commits, "write")
     ))
     .fix(format!("git update-ref {REF} {whole} {tip}")))
@@ -86,7 +86,7 @@ pub(super) fn lock_faults(store: &Store) -> Vec<Error> {
         if matches!(state.try_lock(name), Ok(None))
             && let LockHolder::Stopped(process) = LockHolder::read(&state.path(name))
         {
-            let message = format!("process {process} is suspended, and holds {name}");
+            let message = format!("process {process} is suspended, and has the lock {name}");
             faults.push(Error::invalid(message).fix(format!("kill -CONT {process}")));
         }
     }

@@ -165,7 +165,7 @@ impl<'s> Folders<'s> {
             let artifact = Artifact::parse(path, &bytes).map_err(|error| error.message)?;
             let id = artifact.id();
             if !ledger_path.is_valid_for(id) {
-                return Err(format!("it holds {id}, which does not belong at this path"));
+                return Err(format!("it has the ID {id}, which does not match its path"));
             }
             Ok(StoredArtifact { artifact, bytes, revision: node.id.short() })
         }))

@@ -60,7 +60,7 @@ impl<'s> LedgerReader<'s> {
             Route::Local => return self.peek(),
             Route::Diverged(error) => {
                 self.remarks.warn(format!(
-                    "{error}; this answer is from the local one. Fix: {}",
+                    "{error}; this answer is from the local ledger. Fix: {}",
                     error.fix
                 ));
                 return self.peek();

@@ -82,9 +82,9 @@ pub fn push_error(push: Push, remote: &dyn Transport, operation: &str) -> Error 
     let failure = match push {
         Push::Unanswered(failure) => return outcome_unknown(remote, operation, &failure.message),
         Push::Rejected(failure) | Push::NotSent(failure) => failure,
-        Push::Accepted | Push::Stale => {
-            GitFailure::from_message("it shows one tip to fetch and another to push".into())
-        }
+        Push::Accepted | Push::Stale => GitFailure::from_message(
+            "the remote reports different tips for fetch and for push".into(),
+        ),
     };
     let name = remote.name();
     let fix = match remote.home() {
@@ -197,8 +197,12 @@ pub fn outcome_unknown(remote: &dyn Transport, operation: &str, words: &str) -> 
 /// Returns the error for a code branch that moved before the push that was to update it with the
 /// ledger.
 pub fn branch_moved() -> Error {
-    Error::new(ErrorCode::Conflict, "a branch moved before the push", "run the command again")
-        .kind(ErrorKind::BranchMoved)
+    Error::new(
+        ErrorCode::Conflict,
+        "a code branch moved on the remote before the push",
+        "run the command again",
+    )
+    .kind(ErrorKind::BranchMoved)
 }
 
 /// Returns the error for a write that another clone carried, with other changes than we would have

@@ -216,7 +216,7 @@ pub fn check_root(store: &Store, trust: &Trust, expected: Option<&str>) -> Resul
                 ),
                 None => (
                     "has no keys".into(),
-                    prose("its owner adds it again: ")
+                    prose("have the key's owner add it again: ")
                         .step("key")
                         .on("add")
                         .on("<name>")

@@ -79,7 +79,7 @@ impl Request {
         let text = before.trim_start_matches('\u{feff}');
         let edited = self.client.edit(text, &command, scope).map_err(|fault| {
             Error::invalid(format!("{path} was left alone: {fault}"))
-                .fix("mend the file and run the command again")
+                .fix("fix the file and run the command again")
         })?;
         let changed = edited != text;
         if changed && !self.dry_run {

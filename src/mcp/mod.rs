@@ -76,7 +76,7 @@ impl McpServer {
 /// Formats a hint's command as a tool call. A command that is not a tool of this server is
 /// formatted as a shell line, for a person or for an agent that has a shell.
 fn format_step(tools: &[Tool], step: &Step) -> String {
-    let tool = tools.iter().find(|tool| tool.name == step.command);
+    let tool = tools.iter().find(|tool| tool.command == step.command);
     tool.map_or_else(|| step.shell_line(None), |tool| tool.format_step(step))
 }
 
@@ -128,9 +128,9 @@ impl ServerHandler for McpServer {
         invocation.call = call.clone();
         let offered = self.tools.clone();
         let working = tokio::task::spawn_blocking(move || {
-            let names: Vec<&str> = offered.iter().map(|tool| tool.name).collect();
+            let commands: Vec<&str> = offered.iter().map(|tool| tool.command).collect();
             word_steps_with(Rc::new(move |step| format_step(&offered, step)));
-            tool.call(invocation, arguments, &names).unwrap_or_else(|error| error.to_json())
+            tool.call(invocation, arguments, &commands).unwrap_or_else(|error| error.to_json())
         });
         let Some(finished) = context.ct.run_until_cancelled(working).await else {
             call.cancel();

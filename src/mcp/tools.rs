@@ -24,6 +24,8 @@ const PAGE_SIZE: usize = 50;
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
+    /// The command that does the same on the command line, and that hints name.
+    pub command: &'static str,
     pub set: Toolset,
     description: &'static str,
     effect: Effect,
@@ -35,8 +37,8 @@ pub struct Tool {
     perform: fn(&Invocation, &Value, &[&str]) -> Result<Value>,
 }
 
-/// Parses a tool's arguments, runs its operation, and returns the reply as JSON. `offered` names
-/// the tools that a next step may refer to.
+/// Parses a tool's arguments, runs its operation, and returns the reply as JSON. `offered` has
+/// the commands that a next step may refer to.
 fn perform<O: Operation + DeserializeOwned>(
     invocation: &Invocation,
     arguments: &Value,
@@ -78,7 +80,8 @@ impl Tool {
     pub const fn for_operation<O: Operation + DeserializeOwned + JsonSchema>() -> Option<Self> {
         let Some((set, effect, description)) = O::ABOUT.tool else { return None };
         Some(Self {
-            name: O::ABOUT.name,
+            name: O::ABOUT.tool_name,
+            command: O::ABOUT.name,
             set,
             description,
             effect,

@@ -316,8 +316,9 @@ impl Slot {
     /// Refuses to let `who` say how the work ended, unless they control a live claim on it.
     pub fn check_finish(&self, id: &Id, who: &Identity) -> Result<()> {
         if self.is_free() {
-            let message =
-                format!("nobody holds {id}, and only its holder can say how the work ended");
+            let message = format!(
+                "nobody has a claim on {id}, and only its holder can say how the work ended"
+            );
             let fix = step("claim").on(id).with_any("agent", who.explicit_name());
             return Err(Error::new(ErrorCode::NotHeldByRequester, message, fix).with("id", id));
         }
@@ -329,11 +330,11 @@ impl Slot {
         let state = match self {
             Self::Live(current) if current.token == token => return Ok(()),
             Self::Live(current) => {
-                format!("{} holds it with token {}", current.agent_id, current.token)
+                format!("{} has claimed it with token {}", current.agent_id, current.token)
             }
             Self::Lapsed(old) if !old.released => format!("it expired at {}", old.expires_at),
             Self::Unreadable(reason) => format!("its file is unreadable ({reason})"),
-            _ => "nobody holds it".into(),
+            _ => "nobody has a claim on it".into(),
         };
         Err(Error::new(
             ErrorCode::ClaimLost,

@@ -226,7 +226,7 @@ impl Error {
     }
 
     pub fn storage_failed(message: String) -> Self {
-        let fix = prose("mend that and run the command again; `").step("doctor");
+        let fix = prose("fix that and run the command again; `").step("doctor");
         Self::new(ErrorCode::StorageFailed, message, fix.prose("` looks for causes"))
     }
 

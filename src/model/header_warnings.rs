@@ -90,7 +90,7 @@ fn misreading(key: &str, typed: &str, read: &[String]) -> Option<&'static str> {
     } else if !read.iter().all(is_typed) {
         Some("it is taken for a number; put it in double quotes")
     } else if typed.trim_start().starts_with(['&', '!']) {
-        Some("a word that starts with & or ! is YAML's own; put the text in double quotes")
+        Some("YAML gives a leading & or ! a special meaning; put the text in double quotes")
     } else if read.is_empty() && key == "title" {
         Some("it is blank, and the ID stands in for it")
     } else {

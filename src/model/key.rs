@@ -40,7 +40,7 @@ impl TryFrom<String> for PublicKey {
         certified()
             .or_else(plain)
             .and_then(Self::new)
-            .ok_or_else(|| Error::invalid("it is not one public SSH key"))
+            .ok_or_else(|| Error::invalid("it is not a single public SSH key"))
     }
 }
 

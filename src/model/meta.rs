@@ -244,7 +244,7 @@ fn check_features<'a>(verb: &str, needed: impl Iterator<Item = &'a Value>) -> Re
         return Ok(());
     }
     Err(newer_format_error(format!(
-        "to {verb} the ledger, forgeplan needs what this one lacks: {}",
+        "to {verb} the ledger, forgeplan needs features that this release lacks: {}",
         list(lacking)
     )))
 }

@@ -30,7 +30,7 @@ impl Setting {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::WorkKinds => "what `next` hands out when no kind is asked for",
-            Self::WorkAttempts => "failures after which work is held",
+            Self::WorkAttempts => "how many failed attempts put work on hold",
             Self::GateEvidence => {
                 "whether acceptance needs evidence; with no gate set, an approval will do"
             }

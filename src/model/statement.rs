@@ -110,10 +110,10 @@ impl Act {
             Self::RevokeKey { name } => format!("revoking the key of {name}"),
             Self::SetGates(_) => "changing a gate".into(),
             Self::AcceptBreach { commit } => {
-                format!("letting {} stand", one_line(short_hash(commit)))
+                format!("accepting the findings on commit {}", one_line(short_hash(commit)))
             }
-            Self::Force(texts) if texts.is_empty() => "bringing in approvals".into(),
-            Self::Force(texts) => format!("accepting {} past the gate", ids(texts)),
+            Self::Force(texts) if texts.is_empty() => "importing approvals".into(),
+            Self::Force(texts) => format!("accepting {} by force", ids(texts)),
             Self::Approve(Verdict { id, by, .. }) => format!("the approval of {id} by {by}"),
             Self::RequestChanges(Verdict { id, .. }) => format!("the request for changes to {id}"),
             Self::Dismiss { id, name } | Self::Withdraw { id, name } => {

@@ -49,6 +49,8 @@ pub struct About {
     /// The command's name on the command line.
     pub name: &'static str,
     pub alias: Option<&'static str>,
+    /// The name of the command's MCP tool, without its prefix. It is usually the same as `name`.
+    pub tool_name: &'static str,
     pub summary: &'static str,
     /// Example command lines for the help, each without the leading `forgeplan`.
     pub examples: &'static [&'static str],
@@ -111,6 +113,7 @@ impl About {
         Self {
             name,
             alias: None,
+            tool_name: name,
             summary,
             examples: &[],
             tool: None,
@@ -123,6 +126,10 @@ impl About {
 
     pub const fn alias(self, alias: &'static str) -> Self {
         Self { alias: Some(alias), ..self }
+    }
+
+    pub const fn tool_name(self, tool_name: &'static str) -> Self {
+        Self { tool_name, ..self }
     }
 
     pub const fn examples(self, examples: &'static [&'static str]) -> Self {

@@ -216,8 +216,7 @@ impl<'a> LedgerEdit<'_, 'a> {
         file.pictures.store_for(self.tx, &mut merged.artifact)?;
         if !merged.ignored.is_empty() {
             self.tx.warn(format!(
-                "a file cannot change {}, so that edit to {id} is undone; commands such as \
-                 `forgeplan activate {id}` do it",
+                "a file cannot change {}, so that edit to {id} is undone; use a command such as `forgeplan accept {id}`",
                 list(merged.ignored)
             ));
         }

@@ -132,7 +132,7 @@ fn reserve_ids(meta: &mut Meta, all_incoming: &[IncomingArtifact], catalog: &Cat
 fn kind_for_new_id(artifact: &Artifact) -> Result<Kind> {
     let id = artifact.id();
     if artifact.record().unknown.iter().any(|value| value.key == "kind") {
-        let message = format!("{id} needs a new number, and is of a kind that we lack");
+        let message = format!("{id} needs a new number, but this forgeplan does not know its kind");
         return Err(Error::new(ErrorCode::NewerFormat, message, "install a newer forgeplan"));
     }
     Ok(match id {

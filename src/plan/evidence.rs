@@ -92,7 +92,7 @@ fn read_verdict(outline: &Outline, faults: &mut Vec<Fault>) -> Option<EvidenceVe
             let advice = "needs `verdict: supports`, `weakens` or `refutes` to count";
             faults.push(match other {
                 Some((line, word)) => {
-                    (line, format!("{} is no verdict; it {advice}", quoted(&word)))
+                    (line, format!("{} is not a verdict; it {advice}", quoted(&word)))
                 }
                 None => (0, format!("it {advice}")),
             });

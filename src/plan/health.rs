@@ -47,7 +47,7 @@ impl HealthSignal {
             Self::UnrecordedEdit => "unrecorded edit",
             Self::Cycle => "cycle",
             Self::Lost => "lost landing",
-            Self::Held => "held item",
+            Self::Held => "item on hold",
             Self::Stuck => "stuck item",
             Self::Amended => "amended decision",
             Self::BlindSpot => "blind spot",
@@ -174,7 +174,8 @@ pub fn orphan(catalog: &Catalog, summary: &ArtifactSummary) -> Option<HealthFind
 /// Reports unfinished work that is on hold.
 fn held(summary: &ArtifactSummary) -> Option<HealthFinding> {
     let hold = summary.record.work().hold.as_ref().filter(|_| summary.record.blocks())?;
-    let issue = format!("held by {} since {}: {}", hold.by, hold.at, shorten(&hold.reason, 200));
+    let issue =
+        format!("put on hold by {} at {}: {}", hold.by, hold.at, shorten(&hold.reason, 200));
     Some(HealthFinding::about(summary, HealthSignal::Held, issue, step("context").on(summary.id())))
 }
 

@@ -200,7 +200,7 @@ impl InboxBuilder<'_> {
             (None, Some(review), _)
                 if is_mine && review.commit.is_none() && work.review_requests().is_empty() =>
             {
-                let next = prose("if it needs none: ").step("release").on(id).flag("done");
+                let next = prose("if it needs no code: ").step("release").on(id).flag("done");
                 self.add(
                     InboxReason::Stuck,
                     summary,
@@ -350,7 +350,7 @@ impl InboxBuilder<'_> {
         let counts = |verdict: &&Comment| facts.verdicts.approved_by.contains(verdict.reviewer());
         let Some(approval) = latest.iter().rfind(counts) else { return Ok(()) };
         let is_gate_open = gate::obstacles(artifact, &facts).is_empty();
-        let next = if is_gate_open { step("activate") } else { step("review") };
+        let next = if is_gate_open { step("accept") } else { step("review") };
         let approved = (approval.reviewer(), approval.at);
         self.add(InboxReason::Accept, summary, approved, "approved it", next.on(summary.id()));
         Ok(())

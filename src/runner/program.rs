@@ -99,7 +99,7 @@ pub fn flag_or_setting(cx: &Context, flag: Option<&String>, key: &str) -> Option
 /// Returns the error for landing without a check. `command_with_check` is the suggested fix.
 pub fn missing_check_error(command_with_check: Hint) -> Error {
     Error::invalid(
-        "nothing lands untested, and no check is given; `--check true` says that you mean it",
+        "landing needs a check, and none is given; use `--check true` to land without testing",
     )
     .fix(
         command_with_check
@@ -114,11 +114,11 @@ pub fn require_committed(cx: &Context, check: &str) -> Result<()> {
     match script.filter(|script| cx.resolve_path(Path::new(script)).is_file()) {
         Some(script) if !delivery::is_committed(cx.repo(), script) => {
             let message = format!(
-                "the check runs at the top of a new worktree, which has no {}",
+                "the check runs at the root of a new worktree, which has no {}",
                 one_line(script)
             );
             Err(Error::invalid(message)
-                .fix("commit the script and name it from the top, or give its absolute path"))
+                .fix("commit the script and give its path from the repository's root, or give its absolute path"))
         }
         _ => Ok(()),
     }

@@ -78,7 +78,7 @@ fn land(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         Some(red) => Err(Error::new(
             ErrorCode::CheckFailed,
             gist(&red),
-            "mend the branch, and run the command again",
+            "repair the target branch, and run the command again",
         )),
         None => Ok(RunReport::default()),
     }

@@ -73,8 +73,9 @@ impl Consultation {
                 &from_caller.as_str().map_or_else(|| from_caller.to_string(), String::from),
             );
             (
-                answer
-                    .map_err(|problem| unusable(&problem, "mend the answer and send it again"))?,
+                answer.map_err(|problem| {
+                    unusable(&problem, "correct the answer and send it again")
+                })?,
                 "caller".into(),
                 None,
             )
@@ -133,7 +134,7 @@ fn ask<A: ModelAnswer>(
                     bad_answer,
                     format!(
                         "That answer cannot be used: {problem}. Send the whole JSON object again, \
-                         mended and concise."
+                         corrected and concise."
                     ),
                 ]);
             }
@@ -161,7 +162,7 @@ fn parse_answer<A: ModelAnswer>(cx: &Context, schema: &Value, text: &str) -> Res
     let start = text.find('{').ok_or(if text.trim().is_empty() {
         "it is empty"
     } else {
-        "it holds no JSON object"
+        "it contains no JSON object"
     })?;
     let object = Value::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]))
         .map_err(|error| error.to_string())?;

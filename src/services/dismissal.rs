@@ -50,7 +50,10 @@ fn find_objector(edit: &LedgerEdit, id: &Id, name: &Agent) -> Result<Agent> {
     let message = match (exact, &loose_matches[..]) {
         (Some(&objector), _) | (None, &[&objector]) => return Ok(objector.clone()),
         _ if objectors.is_empty() => format!("nobody objects to {id}"),
-        _ => format!("{name} is not exactly one of those who object to {id}: {}", list(&objectors)),
+        _ => format!(
+            "{name} does not match exactly one of those who object to {id}: {}",
+            list(&objectors)
+        ),
     };
     Err(Error::new(ErrorCode::NotFound, message, step("review").on(id)).with("id", id))
 }

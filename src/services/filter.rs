@@ -23,7 +23,7 @@ pub struct Filter {
     /// Only with this tag; `team` also matches `team=web`
     #[arg(long)]
     pub tag: Option<Tag>,
-    /// Only what belongs to this epic, at any remove
+    /// Only what belongs to this epic, directly or through its parts
     #[arg(long, value_name = "ID", visible_alias = "in")]
     #[serde(alias = "in")]
     pub epic: Option<Id>,

@@ -286,7 +286,10 @@ fn merge_command_keys(
         if in_theirs == in_common || (key == "status" && retires) {
             document.put(key, in_ours.cloned());
         } else {
-            edit.warn(format!("both sides changed `{key}` of {}; the remote's stands", ours.id()));
+            edit.warn(format!(
+                "both sides changed `{key}` of {}; the remote's value is kept",
+                ours.id()
+            ));
         }
     }
     Artifact::new(merged.path, document)
@@ -319,7 +322,7 @@ pub fn warn_of_lost_settings(
 ) -> Result<Vec<String>> {
     if edit.tx.meta.settings() != ours.meta().settings() {
         edit.warn(
-            "this clone's ledger had other settings; the remote's now hold, and \
+            "this clone's ledger had other settings; the remote's now apply, and \
              `forgeplan config` shows them",
         );
     }

@@ -75,7 +75,7 @@ pub fn number_all(cx: &Context, actor: &ActorArgs) -> Result<(Vec<Numbered>, Vec
             Ok(done) => numbered.extend(done),
             Err(error) if error.code == ErrorCode::InvalidInput && !error.needs_remote() => {
                 failures.push(
-                    error.within(&path).fix(prose(format!("mend {path}, then: ")).step("sync")),
+                    error.within(&path).fix(prose(format!("correct {path}, then: ")).step("sync")),
                 );
             }
             Err(error) if error.code.class() == crate::model::ErrorClass::Refusal => {

@@ -72,7 +72,7 @@ fn resolve_path(text: &str, root: &Path, current_dir: &Path) -> Result<String> {
             }
             Err(_) => {
                 return Err(Error::invalid(format!("{} is outside this worktree", quoted(text)))
-                    .fix("give the path from the top of the repository"));
+                    .fix("give the path from the root of the repository"));
             }
         };
     }

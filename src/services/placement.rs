@@ -51,7 +51,7 @@ impl Placement {
         if let Some(files) = &self.files {
             let before = &artifact.record().affected_files;
             if files.is_empty() && !before.is_empty() {
-                edit.warn(format!("the empty list of files took away {}", sample(before)));
+                edit.warn(format!("the empty list of files removed {}", sample(before)));
             }
             artifact.set("affected_files", files)?;
             artifact.set("agent_files", ())?;

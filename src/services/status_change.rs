@@ -80,7 +80,7 @@ impl Gate {
             return Ok(obstacles);
         }
         let reasons = joined(obstacles.iter().map(|obstacle| &obstacle.message), "; ");
-        let message = format!("{id} cannot be activated: {reasons}");
+        let message = format!("{id} cannot be accepted: {reasons}");
         Err(Error::new(ErrorCode::ValidationFailed, message, first.fix.clone())
             .with("id", id)
             .with("obstacles", &obstacles))

@@ -86,7 +86,10 @@ pub fn swap_file(path: &Path, expected: Option<&[u8]>, new: Option<&[u8]>) -> io
             if rename(to, from, flags).is_err() || !holds(&temporary, new) {
                 let kept = path.with_extension("saved");
                 fs::rename(&temporary, &kept)?;
-                return Err(io::Error::other(format!("a save is kept as {}", kept.display())));
+                return Err(io::Error::other(format!(
+                    "the file was saved while it was being replaced; that version is kept as {}",
+                    kept.display()
+                )));
             }
             FileSwap::Refused
         }

@@ -79,7 +79,7 @@ impl FileEdit {
         let in_file = |error: Error| {
             error
                 .within(&self.path)
-                .fix(prose("mend the file, then: ").step("update").on(theirs.id()))
+                .fix(prose("fix the file, then: ").step("update").on(theirs.id()))
         };
         let mut mine = Document::parse(&self.bytes).map_err(in_file)?;
         let base =

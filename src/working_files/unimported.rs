@@ -64,7 +64,7 @@ impl Unimported {
         }
         let artifacts = count(names.len(), "artifact");
         let message =
-            format!("{ROOT}/ holds {artifacts} that the ledger never had ({})", sample(&names));
+            format!("{ROOT}/ has {artifacts} that the ledger never had ({})", sample(&names));
         Err(Error::new(ErrorCode::ImportNeeded, message, step("import").on(ROOT)))
     }
 }

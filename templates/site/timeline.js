@@ -1,5 +1,5 @@
 "use strict";
-// Who held what: the filters, the chart and the tables, all drawn from the address.
+// Who had claimed what: the filters, the chart and the tables, all drawn from the address.
 
 const MOST_BARS = 600, PAGE_ROWS = 25, SHORTEST_RANGE = 10 * MINUTE;
 const controls = byId("controls").elements;
@@ -30,7 +30,7 @@ function endOf(claim) {
   const length = minutes < 60 ? span(claim.to - claim.from) : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
   const when = `at ${stamp(claim.to)}, after ${length}`;
   switch (claim.ending) {
-    case "live": return `still held, until ${stamp(claim.to)}`;
+    case "live": return `still claimed, until ${stamp(claim.to)}`;
     case "forced": return `release forced by ${claim.ended_by} ${when}`;
     case "submitted": return `submitted for review ${when}`;
     case "replaced": return `passed on or replaced ${when}`;
@@ -163,7 +163,7 @@ function showChoice() {
 function whyEmpty(range) {
   if (claims.length === 0) return "Nobody has claimed anything yet. Take work with “forgeplan next”.";
   if (range.from > range.to) return "From is after To. Change one of them, or press Reset.";
-  if (range.to - range.from < MINUTE) return "Nobody held anything like that at that moment.";
+  if (range.to - range.from < MINUTE) return "Nobody had claimed anything like that at that moment.";
   return "No claim matches. Widen the dates, change a filter, or press Reset.";
 }
 

@@ -25,7 +25,7 @@ addEventListener("sending", ({ target, detail: request }) => {
   const { commit } = request.shown.reading = JSON.parse(reading());
   if (approve && commit && document.querySelector("[data-commit]")?.dataset.commit !== commit) {
     request.objection = "Its code is not on the page, so it cannot be approved from here.";
-  } else if (hasChangedUnseen && (approve || request_changes || target.dataset.action === "activate")) {
+  } else if (hasChangedUnseen && (approve || request_changes || target.dataset.action === "accept")) {
     request.objection = "This changed while the page was open. Once you have read the new version, press again.";
     hasChangedUnseen = false;
   }

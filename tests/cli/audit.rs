@@ -269,7 +269,7 @@ fn files_are_judged_as_they_were_listed_at_the_time() {
     let findings = repo.ok("audit")["findings"].clone();
     assert_eq!(
         column(&findings, "message"),
-        ["changes src/keys/a.rs while rival held it from theirs"]
+        ["changes src/keys/a.rs while rival had the claim, on theirs"]
     );
 }
 

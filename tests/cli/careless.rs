@@ -20,7 +20,7 @@ fn each_broken_file_is_named_and_hides_nothing() {
         "aliases.md: ",
         "huge.md: it is too large",
         "deep.md: ",
-        "misplaced.md: it holds ADR-001",
+        "misplaced.md: it has the ID ADR-001",
         "link.md: it is not a plain file",
         ".forgeplan/rfcs",
     ] {

@@ -19,7 +19,7 @@ fn what_must_not_be_published_stays_on_disk_and_the_rest_is_kept() {
     for (mistake, path, cause) in [
         ("echo \"key=$DEPLOY_TOKEN\" > conf", "conf", "conf:1 has the value of DEPLOY_TOKEN"),
         ("touch dump-$DEPLOY_TOKEN", "dump-*", "the name of a new file has a secret"),
-        ("echo A=1 > .env", ".env", "is a new file of secrets"),
+        ("echo A=1 > .env", ".env", "is a new .env file"),
         ("head -c 11000000 /dev/zero > dump", "dump", "is over 10 MiB"),
         (
             "git init -q store; git -C store -c user.name=A -c user.email=a@b commit -q --allow-empty -m x",

@@ -162,7 +162,11 @@ fn an_old_approval_cannot_be_replayed_or_moved() {
     let entry = last_entry_of(&team.ben);
     let statement = Team::last_statement(&team.ben);
     team.ben.ok("comment adr-1 No --request-changes");
-    team.push_forgery(&entry, &format!("{COMMENT}\n{statement}"), "another place in the history");
+    team.push_forgery(
+        &entry,
+        &format!("{COMMENT}\n{statement}"),
+        "another point in the ledger's history",
+    );
     team.push_forgery(&entry, COMMENT, "no statement backs it");
     team.check_that_nothing_is_approved();
     let kinds = column(&team.ana.ok("get adr-1")["comments"], "kind");
@@ -233,7 +237,7 @@ fn a_lowered_gate_and_a_status_or_a_text_set_by_hand_count_for_nothing() {
     team.push_forgery(
         activate,
         "Action: activate\nId: ADR-001\nForced: true",
-        "past the gate does not count",
+        "by force does not count",
     );
     team.push_forgery("sed -i '/- keys/d' ledger.yaml", "Action: config", "drops a feature");
     team.check_that_nothing_is_approved();

@@ -92,7 +92,10 @@ fn a_flaky_check_or_a_red_main_costs_nobody_an_attempt() {
 
     b.sh("git pull -q; touch bad; git add bad; git commit -qm red; git push -q");
     submit(&a, &["two"]);
-    says(&a.refused(&format!("land {CHECK}"), "check_failed")["message"], "main fails by itself");
+    says(
+        &a.refused(&format!("land {CHECK}"), "check_failed")["message"],
+        "main fails the check without any new work",
+    );
     assert_eq!((a.state("task-2"), &a.ok("get task-2")["failures"]), ("review".into(), &json!(0)));
     a.all("new task Mend\nrun task-3 --worktree --review --commit --push -- rm bad");
     assert_eq!(a.ok(&format!("land {CHECK}"))["queue"], json!([]));

@@ -61,7 +61,7 @@ fn an_unknown_status_is_held_until_its_meaning_is_given() {
         world.write(&format!("adr/000{number}-a.md"), text);
     }
     let report = repo.run("import ../adr").stdout;
-    says(&report, "Not understood: '採用' (2 records held)");
+    says(&report, "Not understood: '採用' (2 records put on hold)");
     says(&report, "--status 'Отклонено=<status>'");
     assert_eq!(states(&repo), ["N1 held", "N2 held", "N3 held"]);
 

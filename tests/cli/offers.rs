@@ -186,7 +186,7 @@ fn what_is_not_understood_is_left_alone_until_doctor_clears_it() {
 
     world.advance(7);
     let diagnosis = b.refused("doctor", "check_failed");
-    says(&diagnosis["checks"], "2 offers that nobody waits for");
+    says(&diagnosis["checks"], "2 offers (queued writes) that nobody waits for");
     says(&b.follow(&diagnosis)["fixed"], "removed 2 leftover offers");
     assert_eq!(offers(&b), 0);
 }

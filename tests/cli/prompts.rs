@@ -52,7 +52,7 @@ fn a_missing_id_is_picked() {
     set_editor(&repo);
     says(Terminal::open(&repo, "get").at("Checkout", "task-3\r").end(0), "blocked by TASK-001");
     says(Terminal::open(&repo, "edit").at("Checkout", "check\r").end(0), "Updated EPIC-001");
-    says(Terminal::open(&repo, "release").end(1), "you hold no claim");
+    says(Terminal::open(&repo, "release").end(1), "you have no claim");
     let mut claim = Terminal::open(&repo, "claim --ttl 5");
     assert!(!claim.at("Take coupons (blocked)", "").text().contains("TASK-001"));
     says(

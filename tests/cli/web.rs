@@ -103,7 +103,7 @@ fn an_action_is_stored_once_and_only_with_the_arguments_that_a_page_has() {
     assert_eq!(server.act("comment", "1", comment, nothing)["id"], "ADR-001");
     for (action, arguments, error) in [
         ("delete", json!({ "id": "adr-1" }), "not_found"),
-        ("activate", json!({ "id": "adr-1", "force": true }), "invalid_input"),
+        ("accept", json!({ "id": "adr-1", "force": true }), "invalid_input"),
         ("update", json!({ "id": "adr-1", "attach": ["README.md"] }), "invalid_input"),
         ("comment", json!({ "id": "adr-1", "text": "Hi", "agent": "Ben" }), "invalid_input"),
         ("comment", json!({ "id": "adr-1", "approve": true }), "invalid_input"),
@@ -127,7 +127,7 @@ fn a_page_acts_on_the_text_that_it_shows_and_never_on_a_working_file() {
     let file = repo.ok("get note-1")["path"].clone();
     let approval = json!({ "id": "note-1", "approve": true });
     assert_eq!(server.act("comment", "1", approval.clone(), &shown)["error"], "conflict");
-    assert_eq!(server.act("activate", "2", json!({ "id": "note-1" }), &shown)["error"], "conflict");
+    assert_eq!(server.act("accept", "2", json!({ "id": "note-1" }), &shown)["error"], "conflict");
 
     let file = format!("a/{}", file.as_str().unwrap());
     world.write(&file, world.read(&file) + "\nHalf a thought.\n");
@@ -135,7 +135,7 @@ fn a_page_acts_on_the_text_that_it_shows_and_never_on_a_working_file() {
     assert!(page.contains("edits that are not recorded") && !page.contains("Half a thought"));
     assert_eq!(server.act("comment", "1", approval, &current)["error"], Value::Null);
     assert_eq!(
-        server.act("activate", "2", json!({ "id": "note-1" }), &current)["error"],
+        server.act("accept", "2", json!({ "id": "note-1" }), &current)["error"],
         Value::Null
     );
     assert!(!repo.git(&format!("log -p {REF}")).contains("Half a thought"));

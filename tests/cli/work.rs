@@ -91,7 +91,7 @@ fn failures_end_in_a_hold_and_every_note_stays() {
     }
     assert_eq!(repo.state("task-1"), "held");
     says(&repo.ok("board")["items"][0]["reason"], "3 failures");
-    says(repo.ok("health"), "held by c");
+    says(repo.ok("health"), "put on hold by c");
     assert_eq!(
         column(&repo.ok("get task-1")["comments"], "author"),
         ["a", "a", "b", "b", "c", "c"]
@@ -162,7 +162,7 @@ fn a_renewal_never_shortens_and_a_shared_name_gets_a_warning() {
     world.advance(5);
     assert_eq!(b.ok("board")["items"][0]["seconds_silent"], 300);
     says(&b.ok("claim task-1 --agent w")["warnings"], "another checkout");
-    says(&b.ok("next --agent w")["warnings"], "also holds TASK-001");
+    says(&b.ok("next --agent w")["warnings"], "has also claimed TASK-001");
     says(&b.ok("claim task-3")["warnings"], "blocked by TASK-001");
 }
 
@@ -186,7 +186,7 @@ fn bad_input_writes_nothing() {
         ("release task-1 --done --review", "invalid_input", "one way"),
         ("release task-1 --hold ' '", "invalid_input", "blank"),
         ("release task-1 --review --commit deadbeef", "invalid_input", "deadbeef"),
-        ("release task-2 --failed", "not_held_by_requester", "nobody holds"),
+        ("release task-2 --failed", "not_held_by_requester", "nobody has a claim"),
         ("comment task-1 ' '", "invalid_input", "empty"),
         ("comment task-9 Hello", "not_found", "TASK-009"),
         ("context task-1 --budget 5", "invalid_input", "at least"),
@@ -222,10 +222,10 @@ fn verify_faults_what_breaks_the_rules_of_work() {
         )
     };
     for (script, action, fault) in [
-        (edit(&format!("work: {{review: {delivery}}}")), "submit", "without holding it"),
-        (edit(&format!("done: {delivery}")), "finish", "without holding it"),
+        (edit(&format!("work: {{review: {delivery}}}")), "submit", "without a claim on it"),
+        (edit(&format!("done: {delivery}")), "finish", "without a claim on it"),
         (edit(&format!("done: {delivery}")), "merge", "names no commit"),
-        (edit("work: {failures: 1}"), "update", "without holding it"),
+        (edit("work: {failures: 1}"), "update", "without a claim on it"),
         (edit("part_of: TASK-002"), "update", "inside itself"),
         (said("ana"), "comment", "in the name of ana"),
         (format!("rm threads/*; {}", said("forger")), "comment", "earlier comments"),

@@ -164,7 +164,7 @@ fn check_no_other_remote_has_ledger(switch: &Switch) -> Result<()> {
         }
         Ok(None) => Ok(()),
         Err(mut error) => {
-            error.message += &format!("; it may hold the team's ledger, so {advice}");
+            error.message += &format!("; it may have the team's ledger, so {advice}");
             Err(error)
         }
     }
@@ -200,7 +200,7 @@ fn publish(
                 && reauthor::has_other_addresses(store, tip)? =>
         {
             error.fix =
-                prose("if it refuses an address that you no longer use, add --reset-author; or ")
+                prose("if the host refuses an email address that you no longer use, add --reset-author; or ")
                     .then(error.fix);
             return Err(error);
         }
@@ -208,7 +208,7 @@ fn publish(
     }
     if let Some(ours) = ours.filter(|_| ours != parent) {
         let backup = keep_backup(lock, ours)?;
-        remarks.warn(format!("the ledger's commits now have your present name and address; {backup} keeps the old ones"));
+        remarks.warn(format!("the ledger's commits now have your current name and email address; {backup} keeps the old ones"));
     }
     Ok(Some(commit))
 }

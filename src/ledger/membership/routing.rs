@@ -107,7 +107,7 @@ fn look_for_ledger<'s>(
             remarks.warn(format!("{error}; going on with the local ledger"));
         }
         Err(mut error) => {
-            error.message += "; it may hold the team's ledger";
+            error.message += "; it may have the team's ledger";
             return Err(error.kind(ErrorKind::FirstContact).with("first_contact", true));
         }
     }

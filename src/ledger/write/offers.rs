@@ -24,7 +24,7 @@ pub const MOST_COMMITS_BEHIND: u64 = 5000;
 /// Returns why the ledger may have no offers, or None if it may have them.
 pub fn why_ledger_has_none(meta: &Meta, home: Home) -> Option<&'static str> {
     match home {
-        Home::Branch => Some("they would get round the branch's protection"),
+        Home::Branch => Some("they would bypass the branch's protection"),
         Home::Ref if meta.format == Format::One => Some("the ledger is in format 1"),
         Home::Ref if !meta.settings().offers() => Some("the setting `offers` is false"),
         Home::Ref => None,

@@ -65,7 +65,7 @@ fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<StoredStatemen
         return Ok(earlier.clone());
     }
     let Signer::Owner(deadline) = signer else {
-        return Err(Error::invalid("only its owner can sign it"));
+        return Err(Error::invalid("only the writer that asked for it can sign it"));
     };
     if descendants::descends_from_marked() {
         return Err(Error::only_for_a_person("sign"));

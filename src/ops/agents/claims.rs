@@ -51,9 +51,9 @@ pub struct ClaimList {
 }
 
 impl Operation for Request {
-    const ABOUT: About = About::new("claims", "Show who holds what, soonest expiry first")
+    const ABOUT: About = About::new("claims", "List the live claims, soonest expiry first")
         .examples(&["claims --mine", "claims --at 2h", "claims --watch"])
-        .tool(Toolset::Core, Effect::Lists, "Who holds what.")
+        .tool(Toolset::Core, Effect::Lists, "Who has claimed what.")
         .only_looks();
     type Outcome = ClaimList;
 

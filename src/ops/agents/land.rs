@@ -174,7 +174,7 @@ impl Request {
         let (code, message, next) = match (&landed.report.red, sent_back.first()) {
             _ if self.stays => return Answer::new(landed, step("board")),
             (Some(target_failure), _) => {
-                let fix = prose("mend the target branch, or submit work that does; then: ");
+                let fix = prose("repair the target branch, or submit work that does; then: ");
                 (ErrorCode::CheckFailed, gist(target_failure), fix.then(config.command()))
             }
             (None, Some(first)) => (

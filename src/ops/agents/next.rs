@@ -231,7 +231,7 @@ fn warn_of_other_claims(edit: &mut LedgerEdit, claims: &BTreeMap<Id, Slot>) {
         live.filter(|claim| claim.is_held_by(&who)).map(|claim| &claim.id).collect();
     if !ids.is_empty() {
         edit.warn(format!(
-            "{} also holds {}; if that is another agent, each needs a name of its own",
+            "{} has also claimed {}; if that is another agent, each needs a name of its own",
             who.name,
             sample(&ids)
         ));

@@ -16,7 +16,7 @@ use crate::services::work_facts::reason;
 /// The size that the primer, with the rest of its reply, is to stay within.
 const MAX_BYTES: usize = 1900;
 /// The instructions with which every primer starts.
-const WORKING_LOOP: &str = "forgeplan holds this repository's plans and work claims. The loop:
+const WORKING_LOOP: &str = "forgeplan stores this repository's plans and work claims. The loop:
 1. `forgeplan next` claims ready work. Parallel agents each pass --agent NAME.
 2. `forgeplan context ID` gives what you need. Renew with `forgeplan claim ID`.
 3. `forgeplan release ID` with --done, --review (it awaits a merge), --failed or --hold QUESTION, \
@@ -114,7 +114,7 @@ impl Operation for Request {
 fn add_own_claims(text: &mut String, who: &Identity, claims: &[ClaimRow]) {
     let ids: Vec<&Id> = claims.iter().map(|row| &row.claim.id).collect();
     let claimed = if ids.is_empty() { "nothing".into() } else { sample(&ids) };
-    *text += &clipped_line(&format!("You are {} and hold {}.", who.name, claimed), 250);
+    *text += &clipped_line(&format!("You are {} and have claimed {}.", who.name, claimed), 250);
     let shown = &claims[..claims.len().min(5)];
     for ClaimRow { claim, seconds_left } in shown {
         let note = claim.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
@@ -132,7 +132,8 @@ fn add_own_claims(text: &mut String, who: &Identity, claims: &[ClaimRow]) {
 fn add_earlier_session(text: &mut String, who: &Identity, claimed: &[Id]) {
     let Some(first) = claimed.first() else { return };
     let resume = step("claim").on(first).with("agent", &who.name);
-    let notice = format!("An earlier session of {} here holds {}.", who.name, sample(claimed));
+    let notice =
+        format!("An earlier session of {} here has claimed {}.", who.name, sample(claimed));
     *text += &clipped_line(&format!("{notice} If that was you, resume each: {resume}"), 300);
 }
 
@@ -148,7 +149,8 @@ fn add_inbox(text: &mut String, who: &Identity, inbox: &[crate::plan::inbox::Inb
 
 /// Appends the work that is in review or on hold, and as much of the best ready work as fits.
 fn add_other_work(text: &mut String, outlook: &WorkOverview) {
-    for (label, ids) in [("In review", &outlook.in_review), ("Held, for an answer", &outlook.held)]
+    for (label, ids) in
+        [("In review", &outlook.in_review), ("On hold, waiting for an answer", &outlook.held)]
     {
         if !ids.is_empty() {
             *text += &clipped_line(&format!("{label}: {}.", sample(ids)), 110);

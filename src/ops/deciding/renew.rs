@@ -10,10 +10,10 @@ use crate::services::status_change::{Gate, mark_code_as_seen, move_to};
 pub struct Request {
     /// The artifact
     id: Id,
-    /// Why it still holds; it is added to the body
+    /// Why it is still valid; it is added to the body
     #[arg(long, value_name = "TEXT")]
     reason: Note,
-    /// The last day on which it holds; by default, that stays as it is
+    /// The last day on which it is valid; by default, that stays as it is
     #[arg(long, value_name = "DATE")]
     until: Option<Day>,
     #[command(flatten)]
@@ -31,9 +31,13 @@ pub struct Renewed {
 
 impl Operation for Request {
     const ABOUT: About =
-        About::new("renew", "Say that a decision still holds (for a claim, use `claim`)")
+        About::new("renew", "Record that a decision is still valid (for a claim, use `claim`)")
             .examples(&["renew ADR-001 --reason \"Measured again\" --until 2030-06-30"])
-            .tool(Toolset::All, Effect::Rewrites, "Say that a decision (not a claim) still holds.");
+            .tool(
+                Toolset::All,
+                Effect::Rewrites,
+                "Say that a decision (not a claim) is still valid.",
+            );
     type Outcome = Renewed;
 
     /// Makes the decision active if it is not, records the time and the code's commit from which
@@ -87,7 +91,7 @@ fn check_can_renew_without_date(record: &Record, now: Time, reason: &str) -> Res
     if record.is_expired(now) {
         let fix = step("renew").on(id).with("reason", reason).with("until", "<date>");
         return Err(
-            Error::invalid(format!("{id} has expired, so say until when it holds")).fix(fix)
+            Error::invalid(format!("{id} has expired, so give a new date with --until")).fix(fix)
         );
     }
     Ok(())
@@ -95,5 +99,5 @@ fn check_can_renew_without_date(record: &Record, now: Time, reason: &str) -> Res
 
 renders!(Renewed, |renewed, out| match renewed.valid_until {
     Some(day) => out.wrote(format_args!("{} is active until {day}", renewed.id)),
-    None => out.wrote(format_args!("{} still holds", renewed.id)),
+    None => out.wrote(format_args!("{} is still valid", renewed.id)),
 });

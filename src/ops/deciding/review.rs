@@ -76,7 +76,7 @@ impl Operation for Request {
             .tool(
                 Toolset::All,
                 Effect::Ensures,
-                "Ask for a review, or see what stands in the way of activation.",
+                "Ask for a review, or see what stands in the way of acceptance.",
             );
     type Outcome = ReviewStatus;
 
@@ -100,7 +100,7 @@ impl Operation for Request {
             _ if !self.ask.is_empty() => step("inbox"),
             _ if artifact.record().is(Kind::Task) => step("land").flag("dry-run"),
             Some(first) => first.fix.clone(),
-            None => step("activate").on(id),
+            None => step("accept").on(id),
         };
         Ok(Answer::new(
             ReviewStatus { asked: self.reviewers(), dismissed: self.dismiss.clone(), ..reviewed },
@@ -224,13 +224,13 @@ renders!(ReviewStatus, |reviewed, out| {
     }
     say!(
         out,
-        "{} {} be activated.",
+        "{} {} be accepted.",
         reviewed.artifact_id,
         if reviewed.can_activate { "can" } else { "cannot" }
     );
     out.items("Approved by", reviewed.verdicts.approver_names());
     out.items("Waiting for", &reviewed.waiting_for);
-    out.items("Lapsed, since it has changed", &reviewed.verdicts.lapsed);
+    out.items("Approvals lapsed, since the text has changed", &reviewed.verdicts.lapsed);
     out.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
     for finding in &reviewed.must_findings {
         out.hanging(severity_label(Severity::Must), finding);

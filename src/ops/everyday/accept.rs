@@ -33,9 +33,10 @@ pub struct Accepted {
 
 impl Operation for Request {
     const ABOUT: About =
-        About::new("activate", "Accept a draft, which makes it active (also: accept)")
-            .alias("accept")
-            .examples(&["activate PRD-001"])
+        About::new("accept", "Accept a draft, which makes it active (also: activate)")
+            .alias("activate")
+            .tool_name("activate")
+            .examples(&["accept PRD-001"])
             .tool(Toolset::Default, Effect::Ensures, "Accept a draft that passes the gate.");
     type Outcome = Accepted;
 
@@ -60,8 +61,8 @@ impl Operation for Request {
         let must_errors: Vec<String> =
             written.answer.into_iter().map(|obstacle| obstacle.message).collect();
         let message = match must_errors.len() {
-            0 => format!("Activated {id}"),
-            bypassed => format!("Activated {id} by force, past {}", count(bypassed, "obstacle")),
+            0 => format!("Accepted {id}"),
+            bypassed => format!("Accepted {id} by force, despite {}", count(bypassed, "obstacle")),
         };
         let accepted = Accepted {
             artifact_id: id.clone(),

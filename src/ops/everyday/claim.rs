@@ -126,7 +126,9 @@ fn reserve_paths(edit: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> 
     check_files_are_free(edit, &claim.id, &new)?;
     claim.files.extend(new);
     if claim.render().len() > yaml::MAX_BYTES / 2 {
-        return Err(Error::invalid("a claim holds up to 32 KiB of paths; use folders or globs"));
+        return Err(Error::invalid(
+            "a claim can reserve up to 32 KiB of paths; use folders or globs",
+        ));
     }
     Ok(())
 }
@@ -173,7 +175,7 @@ fn check_ticket(edit: &mut LedgerEdit, id: &Id) -> Result<()> {
             "an ID with no artifact is at most {MAX_TICKET_LENGTH} characters"
         )));
     }
-    edit.warn(format!("there is no artifact {id}, so the claim is on the name alone"));
+    edit.warn(format!("there is no artifact {id}, so it is claimed as an outside ticket"));
     let thread = edit.ledger().thread(id)?;
     if let Some(done) = thread.entries().flatten().rfind(|entry| entry.kind == CommentKind::Done) {
         edit.warn(format!("{id} was finished by {} at {}", done.author, done.at));

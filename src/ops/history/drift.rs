@@ -101,7 +101,7 @@ impl Operation for Request {
             }
         }
         let next = drifted.first().map(|first| {
-            prose("if it still holds: ").step("renew").on(&first.id).with("reason", "<why>")
+            prose("if it is still valid: ").step("renew").on(&first.id).with("reason", "<why>")
         });
         let fails = self.strict && !drifted.is_empty();
         let message = format!("{} drifted", count(drifted.len(), "decision"));

@@ -9,7 +9,7 @@ use crate::operation::prelude::*;
 
 #[derive(Args)]
 pub struct Request {
-    /// First mend leftover locks and offers, and look through the whole history for lost objects
+    /// First clear leftover locks and offers, and look through the whole history for lost objects
     #[arg(long)]
     fix: bool,
 }

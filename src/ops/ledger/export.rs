@@ -76,7 +76,9 @@ impl Operation for Request {
         let (mut other_files, unsafe_paths) = snapshot.files()?;
         if !unsafe_paths.is_empty() {
             let paths = one_line(&sample(&unsafe_paths));
-            cx.warn(format!("left out {paths}, for want of a safe name or of a plain file"));
+            cx.warn(format!(
+                "left out {paths}, because the name is unsafe or it is not a plain file"
+            ));
         }
         // The meta file is rendered afresh, since the stored one may be broken or not exist yet.
         other_files.insert(without_root(META).to_owned(), snapshot.meta().render().into_bytes());

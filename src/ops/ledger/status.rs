@@ -35,7 +35,7 @@ pub struct LedgerStatus {
 }
 
 impl Operation for Request {
-    const ABOUT: About = About::new("status", "Show where the ledger is and what it holds")
+    const ABOUT: About = About::new("status", "Show where the ledger is and what is in it")
         .examples(&["status"])
         .tool(Toolset::All, Effect::Reads, "Counts, and whether the ledger is shared.")
         .only_looks();

@@ -84,10 +84,8 @@ impl Request {
     /// Parses `text` as a template of the requested kind, and warns of front matter that a template
     /// cannot set.
     fn parse(&self, cx: &Context, text: &str) -> Result<Template> {
-        let example = prose("mend the file; `")
-            .step("template")
-            .on(self.kind)
-            .prose("` shows one that works");
+        let example =
+            prose("fix the file; `").step("template").on(self.kind).prose("` shows one that works");
         let template =
             Template::parse(self.kind, text.as_bytes()).map_err(|error| error.fix(example))?;
         if !template.ignored_keys.is_empty() {

@@ -33,9 +33,9 @@ impl Basis {
             Self::Submitted => "the holder submitted this commit",
             Self::SamePatch => "it has the same patch as a commit that the holder submitted",
             Self::Squashed => "it has the same patch as all that the holder submitted",
-            Self::Landed => "`land` made it of what the holder submitted",
+            Self::Landed => "`land` made it from what the holder submitted",
             Self::Merged => {
-                "the ledger records it as the merge of the holder's work, though its patch is another"
+                "the ledger records it as the merge of the holder's work, though its patch differs"
             }
             Self::OnBranch => "the holder wrote it during the claim, on the claim's branch",
             Self::InCheckout => "the holder wrote it during the claim, and had it checked out",

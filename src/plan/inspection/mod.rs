@@ -241,9 +241,9 @@ impl fmt::Display for InspectionFinding {
         match &self.problem {
             Problem::Secret { kind, line } => write!(f, "{path}:{line} has {kind}"),
             Problem::SecretInName => write!(f, "the name of a new file has a secret in it"),
-            Problem::NewEnvFile => write!(f, "{path} is a new file of secrets"),
+            Problem::NewEnvFile => write!(f, "{path} is a new .env file, which may have secrets"),
             Problem::NestedRepository => {
-                write!(f, "{path} has a .git of its own, and is no submodule")
+                write!(f, "{path} has a .git of its own, but is not a submodule")
             }
             Problem::TooLarge => {
                 write!(f, "{path} is over {} MiB, and not in Git LFS", MOST_BYTES >> 20)

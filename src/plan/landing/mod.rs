@@ -296,7 +296,7 @@ impl WaitReason {
     pub fn next_step(&self, id: &Id, work: &Delivery) -> Hint {
         let approve = || step("comment").on(id).flag("approve");
         match self {
-            Self::NoCode => prose("if it needs none: ").step("release").on(id).flag("done"),
+            Self::NoCode => prose("if it needs no code: ").step("release").on(id).flag("done"),
             Self::Stopped(stop) => stop.next_step(id),
             Self::OtherStopped(other, stop) => stop.next_step(other),
             Self::Reclaimed(_) => step("claims"),
@@ -305,7 +305,7 @@ impl WaitReason {
             | Self::SharesCommits(other)
             | Self::WouldFinish(other) => step("get").on(other),
             Self::RetiredDependency(other) => {
-                prose("if it can do without: ").step("unlink").on(id).on(other)
+                prose("if it does not need that dependency: ").step("unlink").on(id).on(other)
             }
             Self::TextChanged(_) => {
                 prose("have someone else approve it if the code still fits, or: ")

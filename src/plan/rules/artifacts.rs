@@ -31,14 +31,17 @@ pub fn check(
         return check_deletion(commit, change);
     };
     let id = after.id();
-    require!(ledger_path.is_valid_for(id), "the file holds {id}, which does not belong there");
+    require!(
+        ledger_path.is_valid_for(id),
+        "the file has the ID {id}, which does not match its path"
+    );
     match change.before.as_ref().map(read) {
         None => check_creation(commit, &after, meta_after)?,
         Some(Ok(before)) => {
             check_edit(commit, &commit.parent.as_trusted(before)?, &after, meta_after)?
         }
         Some(Err(_)) => {
-            require!(after.record().status == Status::Draft, "a mended file must be a draft")
+            require!(after.record().status == Status::Draft, "a repaired file must be a draft")
         }
     }
     Ok(id.clone())
@@ -112,7 +115,7 @@ fn check_edit(
         // What a join brings happened in another ledger, under that ledger's rules. An activation
         // bypasses this ledger's gate, so the commit must record it as force.
         let skips_gate = commit.format() == Format::Two && gate::is_activation(old, new);
-        require!(!skips_gate || commit.event.forced, "it activates {id} with no recorded force");
+        require!(!skips_gate || commit.event.forced, "it accepts {id} with no recorded force");
         return Ok(());
     }
     // An import may correct how it read a record that nobody has changed since.

@@ -62,7 +62,7 @@ fn check_picture(commit: &ProposedCommit, name: &str, change: &FileChange) -> Re
         "it adds a picture, but its action is `{action}`"
     );
     let picture = change.after.clone().and_then(|bytes| Picture::from_stored(name, bytes));
-    require!(picture.is_some(), "it is not the picture that its name stands for");
+    require!(picture.is_some(), "its contents do not match the digest in its name");
     Ok(())
 }
 

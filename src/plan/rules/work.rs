@@ -47,7 +47,7 @@ fn check_finish(commit: &ProposedCommit, old: &Record, new: &Record) -> Result<(
         return Ok(());
     }
     let is_in_review = commit.format() == Format::Two && old.work().review.is_some();
-    require!(is_in_review || ends_claim(commit, new), "it finishes {id} without holding it");
+    require!(is_in_review || ends_claim(commit, new), "it finishes {id} without a claim on it");
     Ok(())
 }
 
@@ -63,13 +63,13 @@ fn check_work_header(commit: &ProposedCommit, old: &Record, new: &Record) -> Res
     if after.review.is_some() && after.review != before.review {
         require!(
             *action == Action::Submit && ends_claim(commit, new),
-            "it submits {id} without holding it"
+            "it submits {id} without a claim on it"
         );
     }
     if after.failures > before.failures || *action == Action::Fail {
         require!(
             *action == Action::Fail && ends_claim(commit, new),
-            "it fails {id} without holding it"
+            "it reports a failure of {id} without a claim on it"
         );
         require!(
             after.failures == before.failures.saturating_add(1),
@@ -78,7 +78,7 @@ fn check_work_header(commit: &ProposedCommit, old: &Record, new: &Record) -> Res
         let attempts = commit.parent.meta().settings().work_attempts();
         require!(
             after.failures < attempts || after.hold.is_some(),
-            "{id} has failed {attempts} times, and is not held"
+            "{id} has failed {attempts} times, and is not on hold"
         );
     }
     let is_lifted =

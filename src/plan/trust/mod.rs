@@ -137,7 +137,7 @@ impl Trust {
                 Some(format!("{name} has no key"))
             }
             Act::Withdraw { name, .. } if self.has_key_of(name) => {
-                Some(format!("{name} has a key, and lifts it by approving"))
+                Some(format!("{name} has a key, so they lift their objection by approving"))
             }
             Act::RevokeKey { name } if !self.valid_keys().any(|key| is_other_admin(key, name)) => {
                 Some(format!("{name} is the last admin"))
@@ -160,7 +160,7 @@ impl Trust {
         let signer = if ledger != expected.ledger {
             Err("it was made for another ledger".into())
         } else if after != expected.after {
-            Err("it was made for another place in the history".into())
+            Err("it was made for another point in the ledger's history".into())
         } else if let Some(reason) = self.refusal_reason(&expected.act) {
             Err(reason)
         } else {
@@ -188,9 +188,9 @@ impl Trust {
         };
         let signer = match act {
             _ if !act.needs_signature() => return Ok(None),
-            Act::AddKey { key, .. } if !self.has_keys() => {
-                Some(key).filter(has_signed).ok_or("the first key must be its adder's own".into())
-            }
+            Act::AddKey { key, .. } if !self.has_keys() => Some(key)
+                .filter(has_signed)
+                .ok_or("the first key must sign the statement that adds it".into()),
             Act::Approve(Verdict { by, .. }) => find_signer(&|key| key.name.is(by.as_str()))
                 .ok_or(format!("no key of {by} signed it")),
             _ => {

@@ -378,7 +378,7 @@ impl Lander<'_, '_> {
                 };
             };
             let red = format!(
-                "{} fails by itself, so only work that mends it can land; {why}",
+                "{} fails the check without any new work, so only work that repairs it can land; {why}",
                 batch.target
             );
             self.recorder.control.tell(gist(&red));
@@ -446,9 +446,10 @@ impl Lander<'_, '_> {
         }
         self.refusals.note(batch.candidates().map(|candidate| candidate.change.commit));
         let [alone] = &batch.applied[..] else {
-            self.recorder
-                .control
-                .tell(format!("the remote refused {}, so they are tried apart", batch.names()));
+            self.recorder.control.tell(format!(
+                "the remote refused {}, so they are tried separately",
+                batch.names()
+            ));
             self.bisect
                 .set_suspects(batch.candidates().map(|candidate| candidate.submission.id.clone()));
             return Ok(());

@@ -123,7 +123,7 @@ fn pause_after_failures(pause: Duration, picker: &TaskPicker, control: &mut RunC
         return;
     }
     let length = format_span(pause.as_secs() as i64);
-    control.tell(format!("pausing for {length}, since the trouble may be this worker's"));
+    control.tell(format!("pausing for {length}, since the failures may be this worker's fault"));
     control.report(WorkerEvent::Status(format!("pausing for {length}")));
     let until = cx.store.clock.uptime() + pause;
     while cx.store.clock.uptime() < until && !control.is_stopped() && !is_over() {

@@ -152,7 +152,7 @@ impl<'p> TaskPicker<'p> {
             Deferral::For(_) => None,
         });
         let fix =
-            "mend the target branch, or have --setup <command> install what a new worktree lacks";
+            "repair the target branch, or have --setup <command> install what a new worktree lacks";
         causes.nth(1).map(|cause| Error::new(ErrorCode::CheckFailed, gist(cause), fix))
     }
 

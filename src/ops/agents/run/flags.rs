@@ -23,7 +23,7 @@ use crate::sys::host;
 // The arguments of `run`, as they were typed.
 #[derive(Args, Clone)]
 pub struct Flags {
-    /// The artifact or ticket to hold
+    /// The artifact or ticket to claim
     #[arg(required_unless_present_any = ["next", "jobs", "land"], conflicts_with_all = ["next", "jobs", "land"])]
     pub id: Option<SpelledId>,
     /// Run the plan with N workers. Implies --next --loop --worktree --review --resume, a time
@@ -54,7 +54,7 @@ pub struct Flags {
     /// Commit what the command left uncommitted
     #[arg(long)]
     pub commit: bool,
-    /// Put the end of a failed command's output in the thread, for everyone and for good
+    /// Put the end of a failed command's output in the thread, where everyone can read it, permanently
     #[arg(long)]
     pub share_output: bool,
     /// Stop after N attempts in all

@@ -208,9 +208,8 @@ impl Request {
         match id {
             _ if is_known => {}
             Id::Numbered(..) => _ = before.require(id)?,
-            Id::Other(_) => {
-                edit.warn(format!("there is no artifact {id}, so the thread is on the name alone"))
-            }
+            Id::Other(_) => edit
+                .warn(format!("there is no artifact {id}, so the comment is on an outside ticket")),
         }
         Ok(())
     }
@@ -380,7 +379,7 @@ fn apply_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) ->
     if record.work().hold.is_none()
         && let Some(hold) = &artifact.record().work().hold
     {
-        edit.warn(format!("{id} is now held, after {}", hold.reason));
+        edit.warn(format!("{id} is now on hold, after {}", hold.reason));
     }
     edit.save_quietly(&mut artifact)?;
     Ok(sends_back)
@@ -413,7 +412,7 @@ fn weigh_verdict(
         let remaining_effect = if had_objected {
             ", beyond lifting their objection"
         } else if verdict.commit.is_some() && verdicts.is_vouched_for {
-            ", beyond answering the inspection"
+            ", except that it clears the inspection's concern"
         } else {
             ""
         };

@@ -206,7 +206,7 @@ impl Request {
         };
         if review.commit.is_none() {
             edit.warn(format!(
-                "no commit here is the work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
+                "no commit was found for this work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
             ));
         } else if let Some(editor) = editor {
             edit.warn(format!(
@@ -283,7 +283,7 @@ impl Request {
             let fix = step("update").on(id).with("hold", reason.as_str());
             return Err(Error::new(
                 ErrorCode::NotHeldByRequester,
-                format!("nobody holds {id}"),
+                format!("nobody has claimed {id}"),
                 fix,
             )
             .with("id", id));
@@ -311,8 +311,7 @@ impl Request {
         attempt: &ReportedEnding,
     ) -> Result<Claim> {
         slot.check_finish(id, &edit.who())?;
-        let live_claim =
-            slot.live().ok_or_else(|| Error::bug("a claim that is held is not live"))?;
+        let live_claim = slot.live().ok_or_else(|| Error::bug("the caller's claim is not live"))?;
         keep_note(edit, id, CommentKind::Release, self.note())?;
         let claim = Slot::Empty.acquire(&ClaimRequest {
             id,

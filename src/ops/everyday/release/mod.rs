@@ -41,7 +41,11 @@ impl Operation for Request {
             "release TASK-001 --hold \"Which currency?\"",
             "release PRD-001 --force",
         ])
-        .tool(Toolset::Core, Effect::Alters, "End a claim, in at most one of five ways.")
+        .tool(
+            Toolset::Core,
+            Effect::Alters,
+            "End a claim. Give at most one of done, review, failed, hold and to.",
+        )
         .ids(IdCandidates::Claimed)
         .asks("Release");
     type Outcome = Released;
@@ -197,8 +201,8 @@ fn describe_release(out: &TextOutput, release: &Release) -> String {
             claim.token
         )
     } else if let Some(holder) = &release.was_held_by {
-        format!("Released {id}, which {holder} held")
+        format!("Released {id}, which {holder} had claimed")
     } else {
-        format!("Nobody holds {id}")
+        format!("Nobody has claimed {id}")
     }
 }

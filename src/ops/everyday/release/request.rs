@@ -38,10 +38,10 @@ pub struct Endings {
     /// The work is submitted, and waits to be merged
     #[arg(long)]
     pub review: bool,
-    /// This attempt failed; after too many, the work is held
+    /// This attempt failed; after too many, the work is put on hold
     #[arg(long)]
     pub failed: bool,
-    /// Park the work, as with a question
+    /// Put the work on hold, for example to ask a question
     #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     pub hold: Option<Note>,
     /// Pass the claim to this agent

@@ -33,11 +33,11 @@ pub struct Request {
     #[arg(long, value_name = "BRANCH")]
     #[serde(skip)]
     onto: Option<String>,
-    /// Also fault each commit that is under no claim
+    /// Also report each commit that is under no claim
     #[arg(long)]
     #[serde(default)]
     require_claim: bool,
-    /// Also fault each commit whose code lacks an approval that counts
+    /// Also report each commit whose code lacks an approval that counts
     #[arg(long)]
     #[serde(default)]
     require_approval: bool,

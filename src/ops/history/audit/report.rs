@@ -116,7 +116,7 @@ renders!(AuditReport, |report, out| {
             count(subject.commits.len(), "commit")
         );
         let holders =
-            subject.holders.iter().map(|period| format!("held by {}", describe_period(period)));
+            subject.holders.iter().map(|period| format!("claimed by {}", describe_period(period)));
         for line in holders.chain(subject.forced.iter().map(describe_forced)) {
             out.hanging("  ", out.localized(&line));
         }
@@ -206,7 +206,7 @@ fn markdown_commits(out: &mut TextOutput, report: &AuditReport) {
 /// any.
 fn markdown_artifacts(out: &mut TextOutput, report: &AuditReport) {
     if !report.artifacts.is_empty() {
-        out.block("\n| Artifact | Commits | Held by |\n|---|---|---|");
+        out.block("\n| Artifact | Commits | Claimed by |\n|---|---|---|");
     }
     for subject in &report.artifacts {
         let lines = subject

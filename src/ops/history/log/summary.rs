@@ -118,7 +118,7 @@ impl WorkSummary {
             else {
                 continue;
             };
-            let next_action = prose("mend the target branch or the set-up, and run again");
+            let next_action = prose("repair the target branch or the set-up, and run again");
             self.waiting.push(AttentionItem {
                 id,
                 title: one_line(&record.title),

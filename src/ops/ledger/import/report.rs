@@ -57,7 +57,7 @@ renders!(Imported, |imported, out| {
     for unknown in &imported.unknown {
         say!(
             out,
-            "Not understood: {} ({} held)",
+            "Not understood: {} ({} put on hold)",
             quoted(&unknown.word),
             count(unknown.count, "record")
         );

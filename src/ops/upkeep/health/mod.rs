@@ -117,7 +117,7 @@ impl Operation for Request {
             total: catalog.all().len(),
             verdict: verdict(&catalog, &counts),
             verdict_summary: match counts.is_empty() {
-                true => format!("{}, nothing to mend", count(catalog.all().len(), "artifact")),
+                true => format!("{}, nothing to fix", count(catalog.all().len(), "artifact")),
                 false => describe(&counts),
             },
             by_kind: Tally::by_kind(&catalog),

@@ -74,7 +74,7 @@ pub struct Changes {
     #[arg(long)]
     #[serde(default)]
     amend: bool,
-    /// Park the work, so that it is not handed out
+    /// Put the work on hold, so that it is not handed out
     #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     hold: Option<Note>,
     /// End a hold, and forget the failures
@@ -85,7 +85,7 @@ pub struct Changes {
     #[arg(long, requires = "unhold")]
     #[serde(default)]
     fresh: bool,
-    /// The last day on which it holds
+    /// The last day on which it is valid
     #[arg(long, value_name = "DATE")]
     valid_until: Option<Day>,
     /// Reopen finished work
@@ -151,7 +151,7 @@ impl Operation for Request {
             Changes { placement: self.changes.placement.resolved(cx)?, ..self.changes.clone() };
         let ids = self.ids()?;
         if changes.unhold {
-            cx.require_person("end a hold")?;
+            cx.require_person("lift a hold")?;
         }
         let reason = changes.message.as_ref().map(Note::as_reason).transpose()?;
         if changes.amend && reason.is_none() {
@@ -211,8 +211,8 @@ impl Request {
         }
         if ids.len() > 1 && self.changes.status.is_some_and(|named| named.status == Status::Active)
         {
-            return Err(Error::invalid("each artifact passes the gate by itself")
-                .fix(step("activate").on(&self.id)));
+            return Err(Error::invalid("artifacts are accepted one at a time")
+                .fix(step("accept").on(&self.id)));
         }
         self.check_no_id_is_a_value(ids.len() > 1)?;
         Ok(ids)
@@ -391,7 +391,7 @@ impl Changes {
             None => match self.assign.as_deref().map(str::trim) {
                 Some("") => format!("Took back the assignment of {id}"),
                 Some(name) => format!("Assigned {id} to {name}"),
-                None if self.unhold => format!("Ended the hold on {id}"),
+                None if self.unhold => format!("Lifted the hold on {id}"),
                 None => return format!("{verb} {id}: {}", list(others)),
             },
         };

@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
                     id: Some(period.id.clone()),
                     commit: Some(case.commit.hash.clone()),
                     message: format!(
-                        "changes {} while {} held it from {branch}",
+                        "changes {} while {} had the claim, on {branch}",
                         sample(&files),
                         period.agent
                     ),

@@ -352,7 +352,7 @@ impl<'a> Judge<'a> {
                 None => (Breach::NoClaim, format!("written at {} with no claim", commit.time)),
                 Some((pair, ClaimPeriod { agent, .. })) if pair.is_during_claim() => (
                     Breach::NotTheHolder,
-                    format!("written by {} while {agent} held it", commit.author()),
+                    format!("written by {} while {agent} had the claim", commit.author()),
                 ),
                 Some((_, ClaimPeriod { agent, to, ending, .. })) => {
                     let how = if *ending == ClaimEnding::Expired { "expired" } else { "ended" };
