@@ -10,8 +10,8 @@ use super::url::redact;
 use crate::model::text::{one_line, shorten};
 use crate::model::{Error, ErrorCode, Result};
 use crate::sys::Deadline;
-use crate::sys::group::spawn_detached;
-use crate::sys::process::{self, ProcessEnding, ProcessOutput};
+use crate::sys::capture_output::{self, ProcessEnding, ProcessOutput};
+use crate::sys::process_group::spawn_detached;
 
 /// The oldest git that works: the first with `fetch --no-write-fetch-head` and `git maintenance`.
 const OLDEST_VERSION: (u32, u32) = (2, 29);
@@ -35,14 +35,14 @@ pub(super) fn command_in(folder: &Path) -> Command {
     command
 }
 
-/// Runs a git command that may wait on a network or a person. See `process::run`.
+/// Runs a git command that may wait on a network or a person. See `capture_output::run`.
 pub(super) fn run(
     command: &mut Command,
     deadline: Option<&Deadline>,
     keep: &mut dyn FnMut(&str) -> bool,
 ) -> Result<ProcessOutput> {
     let started = trace_start(command);
-    let ran = process::run(command, deadline, keep).map_err(cannot_start)?;
+    let ran = capture_output::run(command, deadline, keep).map_err(cannot_start)?;
     tracing::debug!(
         "git ended after {:.1?}: {:?} {}",
         started.elapsed(),

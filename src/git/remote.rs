@@ -13,7 +13,7 @@ use super::repo::Repo;
 use super::{hooks, program};
 use crate::model::Result;
 use crate::model::text::quoted;
-use crate::sys::process::{ProcessEnding, ProcessOutput};
+use crate::sys::capture_output::{ProcessEnding, ProcessOutput};
 use crate::sys::{Deadline, Progress};
 
 /// What git says if it checks a worktree that another process is just making.

@@ -12,7 +12,7 @@ use crate::model::picture::Picture;
 use crate::model::text::{normalize, one_line, quoted};
 use crate::model::thread::{Comment, CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::operation::prelude::*;
-use crate::plan::adopt::IncomingArtifact;
+use crate::plan::id_collisions::IncomingArtifact;
 use crate::plan::template::Template;
 
 /// The reason that the first commits of a restore carry. A ledger with only such commits still

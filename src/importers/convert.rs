@@ -13,7 +13,7 @@ use crate::model::{
     Agent, Artifact, Document, Id, Kind, Link, Meta, Record, Relation, Result, Status, Tag, Time,
     Title, layout,
 };
-use crate::plan::adopt::Renumbered;
+use crate::plan::id_collisions::Renumbered;
 use crate::plan::markdown_links;
 
 /// The artifacts that a source's records have become, and what the report should say about them.

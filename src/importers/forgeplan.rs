@@ -7,7 +7,7 @@ use serde_yaml::Value;
 use super::fields::{SourceFields, time_in};
 use crate::model::document::front_matter;
 use crate::model::{Artifact, Id, Link, Relation, Result, Status};
-use crate::plan::adopt::IncomingArtifact;
+use crate::plan::id_collisions::IncomingArtifact;
 
 /// The relations of ForgePlan's later releases that we read as `informs`, since nothing waits
 /// because of them.

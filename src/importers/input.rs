@@ -17,7 +17,7 @@ use crate::model::text::{count, list, one_line, sample};
 use crate::model::{Artifact, Document, Error, Id, Result, Status};
 use crate::operation::context::Context;
 use crate::plan::ArtifactSummary;
-use crate::plan::adopt::IncomingArtifact;
+use crate::plan::id_collisions::IncomingArtifact;
 use crate::services::output_folder::{self, OTHER_FILES};
 use crate::working_files::folder::{self, read_export};
 use crate::working_files::pictures;

@@ -12,7 +12,7 @@ use crate::model::layout::{self, ROOT};
 use crate::model::text::one_line;
 use crate::model::{Artifact, Error, ErrorCode, Id, Kind, Readable, Result};
 use crate::plan::rules::LedgerView;
-use crate::plan::trust::is_past_gate;
+use crate::plan::signature_trust::is_past_gate;
 
 impl Snapshot<'_> {
     /// Returns the index's table for a folder of artifacts, if it is current and has no broken

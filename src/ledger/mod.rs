@@ -24,7 +24,7 @@ mod store;
 mod temporary_refs;
 pub mod text_writers;
 pub mod transport;
-mod trust;
+mod trust_cache;
 pub mod verify;
 pub mod versions;
 pub mod write;

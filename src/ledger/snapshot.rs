@@ -21,8 +21,8 @@ use crate::model::{
 use crate::plan::discussion::ThreadSummary;
 use crate::plan::excerpt::Excerpt;
 use crate::plan::rules::LedgerView;
+use crate::plan::signature_trust::{Trust, is_past_gate};
 use crate::plan::similar_titles::TitleEntry;
-use crate::plan::trust::{Trust, is_past_gate};
 use crate::plan::{ArtifactSummary, BrokenFile, Catalog, search, text_digests};
 
 /// A read-only view of the ledger at one commit.

@@ -10,16 +10,16 @@ use super::history::RecordedEvent;
 use super::home::{Home, OFFER_REFS, REF};
 use super::snapshot::Snapshot;
 use super::store::Store;
-use super::trust;
+use super::trust_cache;
 use super::write::offers;
-use crate::git::{ObjectId, signing};
+use crate::git::{ObjectId, commit_signing};
 use crate::model::layout::META;
 use crate::model::text::quoted;
 use crate::model::time::{INTOLERABLE_SKEW, format_span};
 use crate::model::{Agent, Error, ErrorCode, Event, Meta, Result, Time};
 use crate::plan::rules::{self, ProposedCommit};
+use crate::plan::signature_trust::Trust;
 use crate::plan::timeline::LedgerCommit;
-use crate::plan::trust::Trust;
 
 /// A commit, or a ref update in a push, that breaks the rules.
 #[derive(Debug, Serialize)]
@@ -84,7 +84,7 @@ impl<'s> Verifier<'s> {
     /// Verifies the whole history of a snapshot. `root` is the fingerprint that the first key must
     /// have.
     pub fn history(mut self, snapshot: &Snapshot, root: Option<&str>) -> Result<VerifyReport> {
-        trust::check_root(self.store, &snapshot.unpinned_trust()?, root)?;
+        trust_cache::check_root(self.store, &snapshot.unpinned_trust()?, root)?;
         if let Some(tip) = snapshot.tip() {
             self.check_range(None, tip)?;
         }
@@ -237,7 +237,7 @@ impl<'s> Verifier<'s> {
             Signatures::From(first) => self.store.objects().commit(first)?.parent_id(),
         };
         self.store.progress.waiting("git to check the signatures");
-        signing::faults(&self.store.repo, base, tip)
+        commit_signing::faults(&self.store.repo, base, tip)
     }
 
     /// Returns the problems of each commit since the ledger's first key, among the commits `ids`
@@ -250,14 +250,14 @@ impl<'s> Verifier<'s> {
     ) -> Result<HashMap<ObjectId, Vec<String>>> {
         let store = self.store;
         let mut checked = HashMap::new();
-        let mut trust = Rc::new(trust::at(store, base)?);
+        let mut trust = Rc::new(trust_cache::at(store, base)?);
         for id in ids.iter().rev() {
             let commit = store.objects().commit(*id)?;
             if commit.is_merge() {
-                trust = Rc::new(trust::at(store, Some(*id))?);
+                trust = Rc::new(trust_cache::at(store, Some(*id))?);
                 continue;
             }
-            if !trust.has_keys() && !trust::has_statement(&commit) {
+            if !trust.has_keys() && !trust_cache::has_statement(&commit) {
                 continue;
             }
             let recorded = RecordedEvent::from_commit(commit);
@@ -265,7 +265,7 @@ impl<'s> Verifier<'s> {
             let changes = recorded.changes()?;
             let performed =
                 recorded.info.event.as_ref().and_then(|event| trust.required_act(event, &changes));
-            match (trust::apply(store, Rc::make_mut(&mut trust), &recorded)?, performed) {
+            match (trust_cache::apply(store, Rc::make_mut(&mut trust), &recorded)?, performed) {
                 (Err(fault), _) => problems.push(fault),
                 (Ok(stated), Some(performed)) if stated.as_ref() != Some(&performed) => problems
                     .push(format!(

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use super::key::Signature;
+use super::ssh_key::Signature;
 use super::statement::StoredStatement;
 use super::text::one_line;
 use super::{Agent, Id, Identity, MaybeKnown};

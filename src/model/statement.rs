@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::key::{PublicKey, Role, Signature};
 use super::settings::Gates;
+use super::ssh_key::{PublicKey, Role, Signature};
 use super::text::{one_line, sample, short_hash};
 use super::thread::Involvement;
 use super::{Agent, CommitId, Id};

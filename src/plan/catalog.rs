@@ -10,7 +10,7 @@ use super::hierarchy::{Hierarchy, declared_containers, has_inheritable_state};
 use super::outline::Outline;
 use super::paths::listed_files;
 use super::template::Template;
-use super::{text_digests, trust, validate};
+use super::{signature_trust, text_digests, validate};
 use crate::model::{Artifact, Id, Kind, MaybeKnown, Record, Relation, Status};
 
 /// An artifact's record, and what analysis needs to know about its body.
@@ -48,7 +48,8 @@ impl ArtifactSummary {
                 false => record.affected_files.clone(),
             },
             is_amended: text_digests::is_amended(artifact),
-            text_in_force: trust::is_past_gate(record).then(|| text_digests::text_digest(artifact)),
+            text_in_force: signature_trust::is_past_gate(record)
+                .then(|| text_digests::text_digest(artifact)),
             record: record.clone().abridged(),
         }
     }

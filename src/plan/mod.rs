@@ -1,6 +1,5 @@
 //! Pure analysis of artifacts, claims and history.
 
-pub mod adopt;
 pub mod approval;
 pub mod audit;
 pub mod board;
@@ -18,6 +17,7 @@ pub mod gate;
 pub mod graph;
 pub mod health;
 pub mod hierarchy;
+pub mod id_collisions;
 pub mod inbox;
 pub mod inspection;
 pub mod landing;
@@ -37,13 +37,13 @@ pub mod search;
 pub mod secrets;
 pub mod section_write;
 pub mod sections;
+pub mod signature_trust;
 pub mod similar_titles;
 pub mod stop;
 pub mod tally;
 pub mod template;
 pub mod text_digests;
 pub mod timeline;
-pub mod trust;
 pub mod urgency;
 pub mod validate;
 pub mod work_state;

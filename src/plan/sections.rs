@@ -57,6 +57,8 @@ const INVARIANTS: HeadingPrefixes = &["invariants", "инвариант"];
 const ROLLBACK: HeadingPrefixes = &["rollback", "mitigation", "откат", "план отката", "смягчение"];
 pub const SUCCESS_METRICS: &str = "prd-success-metrics";
 
+/// Makes the rule that a document should have a section. `heading` is the name that we suggest for
+/// it, and any heading that starts with one of `names` counts as that section.
 const fn rule(
     id: &'static str,
     heading: &'static str,

@@ -10,7 +10,7 @@ use super::member::Member;
 use crate::model::{Error, ErrorClass, Result, Retry};
 use crate::operation::context::Context;
 use crate::sys::FileLock;
-use crate::sys::group::lines_from_parent;
+use crate::sys::process_group::lines_from_parent;
 use crate::sys::signals::Signals;
 
 /// The interval at which a run polls for signals, orders and the exit of a program.

@@ -15,7 +15,7 @@ use crate::model::text::one_line;
 use crate::model::time::TimeSpan;
 use crate::model::{Error, ErrorCode, ErrorKind, Hint, Result};
 use crate::operation::context::Context;
-use crate::sys::group::{ProcessGroup, exit_code};
+use crate::sys::process_group::{ProcessGroup, exit_code};
 
 /// How long a program has to end by itself, once it is asked to.
 pub const GRACE: Duration = Duration::from_secs(5);

@@ -19,8 +19,8 @@ use crate::plan::work_state::WorkState;
 use crate::runner::control::RunControl;
 use crate::runner::events::{SupervisorOrder, WorkerEvent};
 use crate::services::grant_claim::Ids;
-use crate::sys::group::{exit_code, send_signal};
 use crate::sys::host;
+use crate::sys::process_group::{exit_code, send_signal};
 
 /// How often a member may die without beginning an attempt before it is no longer replaced.
 const MOST_DEATHS: u32 = 5;

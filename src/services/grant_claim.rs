@@ -82,7 +82,8 @@ impl Ids {
         Self { id: SpelledId::exactly(id), also: Vec::new() }
     }
 
-    /// Returns the first ID. The ledger is read only if its spelling is ambiguous.
+    /// Returns the first ID. An ID such as `TASK-7` could mean a ticket or an artifact, and only
+    /// then is the ledger read to tell which.
     pub fn first(&self, cx: &Context) -> Result<Id> {
         if self.id.id == self.id.as_ticket {
             Ok(self.id.id.clone())

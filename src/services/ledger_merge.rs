@@ -13,8 +13,8 @@ use crate::model::text::shorten;
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Artifact, Claim, Kind, Link, Record, Relation, layout};
 use crate::operation::prelude::*;
-use crate::plan::adopt::{IncomingArtifact, Renumbered, adopt};
 use crate::plan::gate;
+use crate::plan::id_collisions::{IncomingArtifact, Renumbered, adopt};
 use crate::working_files::{AfterWrite, FileEdit, Unimported};
 
 /// The report of merging this clone's own ledger into the remote's.

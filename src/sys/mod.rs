@@ -1,14 +1,14 @@
 //! The operating system, which today means Unix: files, locks, processes and the clock.
 
 mod access;
+pub mod capture_output;
 mod clock;
 mod deadline;
 pub mod descendants;
 pub mod files;
-pub mod group;
 pub mod host;
 mod lock;
-pub mod process;
+pub mod process_group;
 mod progress;
 pub mod signals;
 mod state;

@@ -10,7 +10,7 @@ use crate::model::layout::ROOT;
 use crate::model::text::{count, one_line, sample};
 use crate::model::{Artifact, Error, ErrorCode, Result};
 use crate::operation::context::Context;
-use crate::plan::adopt::is_same;
+use crate::plan::id_collisions::is_same;
 use crate::plan::rules::LedgerView;
 
 /// The artifact files in this worktree that forgeplan did not write and that the ledger lacks. Each

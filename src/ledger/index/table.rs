@@ -112,11 +112,12 @@ impl Table {
         self.broken > 0
     }
 
-    /// Returns the table's two lists: the offsets at which the rows start and the last ends, and
-    /// each key's hash with its row's position.
+    /// Returns the two lists at the end of the file. The first has each row's byte offset, and then
+    /// the offset just past the last row. The second pairs each key's hash with its row's position.
     fn starts_and_keys(&self) -> (&[Number], &[[Number; 2]]) {
-        let numbers: &[Number] = self.bytes.as_rchunks().1;
-        let (rest, _counts_and_checksum) = numbers.split_at(numbers.len() - 4);
+        const FOOTER_NUMBERS: usize = 4;
+        let (_, numbers): (_, &[Number]) = self.bytes.as_rchunks();
+        let (rest, _counts_and_checksum) = numbers.split_at(numbers.len() - FOOTER_NUMBERS);
         let (rest, keys) = rest.split_at(rest.len() - 2 * self.keys);
         (&rest[rest.len() - (self.rows + 1)..], keys.as_chunks().0)
     }

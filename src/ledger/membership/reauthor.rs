@@ -2,10 +2,10 @@
 //! push if any commit in it has an address that they do not know.
 
 use crate::git::identity::CommitRole;
-use crate::git::{Commit, NewCommit, ObjectId, gc, signing};
+use crate::git::{Commit, NewCommit, ObjectId, commit_signing, gc};
 use crate::ledger::history::event_of;
 use crate::ledger::store::Store;
-use crate::ledger::trust::has_statement;
+use crate::ledger::trust_cache::has_statement;
 use crate::model::person::UNKNOWN_EMAIL;
 use crate::model::{Action, Error, Result};
 
@@ -65,7 +65,7 @@ pub fn rewrite(store: &Store, tip: ObjectId, every_address: bool) -> Result<Obje
             time: commit.time(),
         };
         let deadline = store.deadline();
-        parent = Some(signing::write_commit(
+        parent = Some(commit_signing::write_commit(
             &store.repo,
             &copy,
             &author,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::transaction::Proposal;
-use crate::git::{NewCommit, ObjectId, signing};
+use crate::git::{NewCommit, ObjectId, commit_signing};
 use crate::ledger::home::Home;
 use crate::ledger::snapshot::Snapshot;
 use crate::ledger::store::Store;
@@ -34,11 +34,11 @@ pub fn write(
     let message = event.message(home == Home::Branch);
     let repo = &store.repo;
     let tree = write_tree(store, before, changes)?;
-    if signing::is_on(repo) {
+    if commit_signing::is_on(repo) {
         store.progress.clear();
     }
     let commit = NewCommit { tree, parent: before.tip(), message: &message, time };
-    signing::write_commit(repo, &commit, author, store.unless_attended(deadline))
+    commit_signing::write_commit(repo, &commit, author, store.unless_attended(deadline))
 }
 
 /// Writes the changed files and the trees above them, and returns the commit's root tree.

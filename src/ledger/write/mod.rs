@@ -9,15 +9,15 @@ mod fairness;
 mod in_doubt;
 mod job;
 mod local;
+mod local_queue;
 pub(super) mod offers;
-mod queue;
+mod push_turn;
 mod request;
 mod retry;
 mod settle;
 pub mod shared;
 mod statement;
 mod transaction;
-mod turn;
 mod writer;
 
 pub use self::change::Change;

@@ -4,7 +4,7 @@
 
 use super::request::{LONGEST_LIFE, MAX_REQUEST_BYTES, RequestStamp, WriteRequest};
 use super::transaction::Author;
-use crate::git::{ObjectId, gc, signing};
+use crate::git::{ObjectId, commit_signing, gc};
 use crate::ledger::history::events_since;
 use crate::ledger::home::Home;
 use crate::ledger::snapshot::Snapshot;
@@ -33,7 +33,7 @@ pub fn why_ledger_has_none(meta: &Meta, home: Home) -> Option<&'static str> {
 
 /// Returns why this clone may not make or carry offers, or None if it may.
 pub fn why_off(store: &Store, meta: &Meta, home: Home) -> Option<&'static str> {
-    let signs = signing::is_on(&store.repo).then_some("this clone signs its commits");
+    let signs = commit_signing::is_on(&store.repo).then_some("this clone signs its commits");
     why_ledger_has_none(meta, home).or(signs)
 }
 

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::change::Change;
 use super::transaction::{Author, Transaction};
+use crate::git::commit_signing;
 use crate::git::identity::CommitRole;
-use crate::git::signing;
 use crate::ledger::store::Store;
 use crate::model::text::one_line;
 use crate::model::time::MINUTE;
@@ -69,7 +69,7 @@ impl WriteRequest {
             stamp,
             author: author.clone(),
             person: CommitRole::Author.person(&store.repo),
-            is_signed: signing::is_on(&store.repo),
+            is_signed: commit_signing::is_on(&store.repo),
             what: what.cloned(),
         };
         if request.render().len() > MAX_REQUEST_BYTES {
@@ -113,7 +113,7 @@ impl WriteRequest {
     /// Whether this clone may make the request's commit: both sign or neither does. A signature is
     /// its maker's alone, so a signed write is left to the same person.
     pub fn may_be_carried_by(&self, store: &Store) -> bool {
-        let we_sign = signing::is_on(&store.repo);
+        let we_sign = commit_signing::is_on(&store.repo);
         self.is_signed == we_sign
             && (!we_sign || self.person == CommitRole::Author.person(&store.repo))
     }

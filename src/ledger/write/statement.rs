@@ -1,7 +1,7 @@
 //! Adds to a commit the statement that a ledger with keys needs of it.
 
 use super::transaction::{Proposal, Transaction};
-use crate::git::ssh;
+use crate::git::ssh_signing;
 use crate::model::hint::{Hint, prose};
 use crate::model::meta::APPROVAL;
 use crate::model::statement::{Act, Statement, StoredStatement};
@@ -72,8 +72,8 @@ fn sign(tx: &Transaction, text: String, signer: Signer) -> Result<StoredStatemen
     }
     let store = tx.before.store;
     let signature = match store.unless_attended(deadline) {
-        None => deadline.excluding(|| ssh::sign(&store.repo, &text, None)),
-        deadline => ssh::sign(&store.repo, &text, deadline),
+        None => deadline.excluding(|| ssh_signing::sign(&store.repo, &text, None)),
+        deadline => ssh_signing::sign(&store.repo, &text, deadline),
     }?;
     let stated = StoredStatement { text, signature: Some(signature) };
     signed.push(stated.clone());

@@ -3,8 +3,8 @@
 
 use std::path::PathBuf;
 
-use crate::model::key::{PublicKey, Role};
 use crate::model::meta::{APPROVAL, KEYS};
+use crate::model::ssh_key::{PublicKey, Role};
 use crate::model::statement::Act;
 use crate::model::{Agent, Time};
 use crate::operation::input;

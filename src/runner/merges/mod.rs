@@ -66,7 +66,8 @@ struct JudgedTask<'f> {
     conclusion: Conclusion,
 }
 
-/// Finishes and reopens work, by what the target has. `ledger` must have been read before `target`.
+/// Marks as done the tasks whose code has been merged into the target branch, and reopens those
+/// whose code has left it. `ledger` must have been read before `target`.
 pub fn reconcile(
     cx: &Context,
     ledger: &Snapshot,

@@ -3,10 +3,10 @@
 use super::{FinalDecision, RemoteTip, SharedWrite, settle_ledger};
 use crate::ledger::transport::outcome_unknown;
 use crate::ledger::write::contention::Withdrawal;
-use crate::ledger::write::queue::ExpectedTip;
+use crate::ledger::write::local_queue::ExpectedTip;
+use crate::ledger::write::push_turn::PushTurn;
 use crate::ledger::write::retry::busy;
 use crate::ledger::write::settle::SettlementKind;
-use crate::ledger::write::turn::PushTurn;
 use crate::model::{ErrorCode, Result};
 use crate::sys::Deadline;
 

@@ -12,7 +12,7 @@ use crate::runner::events::{EventSink, WorkerEvent};
 use crate::runner::member::Member;
 use crate::runner::report::RunReport;
 use crate::runner::run::run;
-use crate::sys::group::leave_terminal;
+use crate::sys::process_group::leave_terminal;
 
 #[derive(Args)]
 #[group(skip)]

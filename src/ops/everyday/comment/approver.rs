@@ -3,7 +3,7 @@
 
 use crate::git::identity::CommitRole;
 use crate::git::person::Mailmap;
-use crate::git::ssh;
+use crate::git::ssh_signing;
 use crate::ledger::{Snapshot, text_writers};
 use crate::model::thread::Involvement;
 use crate::model::{Agent, Artifact, Kind, Person};
@@ -60,7 +60,7 @@ fn key_owner(cx: &Context, ledger: &Snapshot, git_name: &Agent) -> Result<Option
     if !trust.has_keys() || trust.has_key_of(git_name) {
         return Ok(None);
     }
-    let key = ssh::public_key(cx.repo(), &cx.store.deadline());
+    let key = ssh_signing::public_key(cx.repo(), &cx.store.deadline());
     Ok(key.and_then(|key| trust.owner_of(&key).cloned()))
 }
 

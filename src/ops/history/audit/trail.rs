@@ -11,8 +11,8 @@ use crate::plan::ArtifactSummary;
 use crate::plan::audit::{Acceptance, ForcedAction, Listings};
 use crate::plan::claim_history::WorkLocations;
 use crate::plan::rules::FileChange;
+use crate::plan::signature_trust::Trust;
 use crate::plan::timeline::{EntryKind, LedgerCommit, LogEntry};
-use crate::plan::trust::Trust;
 use crate::services::history_walk::Listener;
 
 /// The facts that an audit collects from the ledger's history, besides the claims themselves.

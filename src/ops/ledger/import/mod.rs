@@ -18,8 +18,8 @@ use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::{Artifact, Record, Status};
 use crate::operation::prelude::*;
-use crate::plan::adopt::{Adoption, IncomingArtifact, Renumbered, adopt, is_same};
 use crate::plan::gate::{self, GateFacts};
+use crate::plan::id_collisions::{Adoption, IncomingArtifact, Renumbered, adopt, is_same};
 use crate::plan::{ArtifactSummary, Catalog, graph, markdown_links};
 
 #[derive(Args, Deserialize, JsonSchema)]

@@ -9,9 +9,9 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
 use super::*;
 use crate::model::Event;
-use crate::model::key::{NAMESPACE, Signature};
 use crate::model::layout::{META, thread_path};
 use crate::model::settings::Setting;
+use crate::model::ssh_key::{NAMESPACE, Signature};
 use crate::model::text::joined;
 use crate::plan::rules::FileChange;
 use crate::plan::text_digests::text_digest;

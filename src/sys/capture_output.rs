@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::deadline::Deadline;
-use super::group::ProcessGroup;
+use super::process_group::ProcessGroup;
 
 /// How many of the last lines of stderr are kept.
 const LINES_KEPT: usize = 13;

@@ -10,7 +10,7 @@ use super::repo::Repo;
 use super::{gc, program};
 use crate::model::{Error, ErrorKind, Person, Result};
 use crate::sys::Deadline;
-use crate::sys::process::ProcessEnding;
+use crate::sys::capture_output::ProcessEnding;
 
 /// Whether this clone signs its ledger commits, as `forgeplan.sign` says.
 pub fn is_on(repo: &Repo) -> bool {

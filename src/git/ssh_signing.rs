@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 
 use super::program;
 use super::repo::Repo;
-use crate::model::key::{NAMESPACE, PublicKey, Signature};
+use crate::model::ssh_key::{NAMESPACE, PublicKey, Signature};
 use crate::model::{Error, ErrorKind, Result};
 use crate::sys::Deadline;
-use crate::sys::process::{self, ProcessEnding};
+use crate::sys::capture_output::{self, ProcessEnding};
 
 /// The SSH key that git's settings name for signing.
 enum SigningKey {
@@ -52,8 +52,9 @@ impl SigningKey {
             words.split_first().ok_or_else(|| signing_error("no SSH key is set for signing"))?;
         let mut command = Command::new(name);
         command.args(arguments).current_dir(repo.root()).stdin(Stdio::null());
-        let ran =
-            process::run(&mut command, deadline, &mut |_| true).ok().filter(|ran| ran.succeeded());
+        let ran = capture_output::run(&mut command, deadline, &mut |_| true)
+            .ok()
+            .filter(|ran| ran.succeeded());
         let key = ran.as_ref().and_then(|ran| ran.stdout.lines().next());
         let key =
             key.ok_or_else(|| signing_error("git's gpg.ssh.defaultKeyCommand gave no key"))?;
@@ -98,7 +99,7 @@ pub fn sign(repo: &Repo, text: &str, deadline: Option<&Deadline>) -> Result<Sign
         SigningKey::File(file) => command.arg(file),
     };
     write(&message, text)?;
-    let ran = process::run(command.arg(state.path(&message)), deadline, &mut |_| true);
+    let ran = capture_output::run(command.arg(state.path(&message)), deadline, &mut |_| true);
     let armored = state.read(&signature);
     for file in [message, public, signature] {
         let _ = std::fs::remove_file(state.path(&file));

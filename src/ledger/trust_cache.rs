@@ -16,7 +16,7 @@ use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Error, ErrorCode, Id, Result};
 use crate::plan::ArtifactSummary;
 use crate::plan::rules::LedgerView;
-use crate::plan::trust::Trust;
+use crate::plan::signature_trust::Trust;
 
 const CACHE: &str = "trust.json";
 /// The state file with the fingerprint of the first key that this clone saw.

@@ -82,24 +82,25 @@ impl Trust {
         }
     }
 
-    /// Returns the ID and the text digest of an artifact that a change leaves in force with a text
-    /// that no statement has accepted. An edit that does not claim a new `accepted_as` is only an
-    /// amendment, and gives None.
+    /// Returns the ID and the text digest of an artifact whose acceptance needs a statement: the
+    /// change makes it accepted, with a text that no earlier statement has accepted. Returns None
+    /// for an edit that leaves `accepted_as` alone, since that is only an amendment.
     fn newly_accepted(&self, change: &FileChange) -> Option<(Id, String)> {
         let Some(LedgerPath::Artifact { .. }) = LedgerPath::parse(&change.path) else {
             return None;
         };
         let artifact = Artifact::parse(&change.path, change.after.as_ref()?).ok()?;
         let id = artifact.id();
-        let claimed_digest = artifact.record().accepted_as.clone();
-        let is_new = self.accepted.get(id).is_none_or(|accepted| {
-            !has_text(&artifact, accepted)
-                && claimed_digest.as_ref().is_some_and(|claimed| claimed != accepted)
-        });
+        let digest_in_header = artifact.record().accepted_as.clone();
+        let is_new = match (self.accepted.get(id), &digest_in_header) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(known), Some(in_header)) => in_header != known && !has_text(&artifact, known),
+        };
         if !is_new || !is_past_gate(artifact.record()) {
             return None;
         }
-        Some((id.clone(), claimed_digest.unwrap_or_else(|| text_digest(&artifact))))
+        Some((id.clone(), digest_in_header.unwrap_or_else(|| text_digest(&artifact))))
     }
 }
 
