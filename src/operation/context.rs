@@ -43,7 +43,7 @@ pub struct PageState {
     pub body: Option<String>,
     /// The key that makes it safe to send the request again.
     #[serde(skip)]
-    pub once: Option<IdempotencyKey>,
+    pub idempotency_key: Option<IdempotencyKey>,
 }
 
 /// A key that gives every retry of one browser action the same operation ID, so that the action is

@@ -86,7 +86,7 @@ impl<'a> LedgerEdit<'_, 'a> {
     }
 
     /// Returns the state of the claim on `id` before this write.
-    pub fn slot(&self, id: &Id) -> Result<Slot> {
+    pub fn slot_before(&self, id: &Id) -> Result<Slot> {
         self.tx.before.slot(id, self.tx.now)
     }
 
@@ -333,7 +333,9 @@ impl<'a> LedgerEdit<'_, 'a> {
     /// through all the same.
     pub fn warn_if_claimed(&mut self, id: &Id) -> Result<()> {
         let who = self.who();
-        if let Some(claim) = self.slot(id)?.live().filter(|claim| !claim.is_controlled_by(&who)) {
+        if let Some(claim) =
+            self.slot_before(id)?.live().filter(|claim| !claim.is_controlled_by(&who))
+        {
             let holder = claim.describe_holder(&who);
             self.tx.warn(format!("{id} is claimed by {holder} until {}", claim.expires_at));
         }

@@ -66,7 +66,7 @@ impl Context {
     /// Returns the options of an ordinary write: it may carry other writers' requests, but cannot
     /// itself be carried, and moves no branch.
     fn batch_options(&self) -> BatchOptions<'static> {
-        BatchOptions { decider: self.invocation.decider, what: None, branches: &[] }
+        BatchOptions { decider: self.invocation.decider, as_request: None, branches: &[] }
     }
 
     /// Writes as `write` does, but takes the decision as serializable data, so that another writer
@@ -78,7 +78,7 @@ impl Context {
         portable: &P,
     ) -> Result<WriteResult<'_, P::Answer>> {
         let request = portable.as_request();
-        let options = BatchOptions { what: request.as_ref(), ..self.batch_options() };
+        let options = BatchOptions { as_request: request.as_ref(), ..self.batch_options() };
         self.write_with_options(actor, token_id, options, |edit| portable.decide(edit))
     }
 
@@ -100,11 +100,11 @@ impl Context {
         let token = token_id.cloned().zip(actor.token);
         let mut author = Author { token, ..self.author(actor.agent.as_ref())? };
         let page = self.invocation.caller.page.as_ref();
-        let idempotency_key = page.and_then(|page| page.once.as_ref());
+        let idempotency_key = page.and_then(|page| page.idempotency_key.as_ref());
         if let Some(key) = idempotency_key {
             author.operation = key.operation.clone();
             // Another writer must not carry this write, since it would not look for an earlier try.
-            options.what = None;
+            options.as_request = None;
         }
         let _until_settled = CancelOnSignal::begin(&self.store.call);
         let written = self.writer().write(&author, options, |tx| {

@@ -161,7 +161,7 @@ pub struct Granted {
 /// the claim to pass to `Change::granting`, and the report for the caller. Without a TTL in
 /// `terms`, a renewal never shortens the claim.
 pub fn grant(edit: &mut LedgerEdit, id: &Id, terms: &ClaimTerms) -> Result<(Claim, Granted)> {
-    let slot = edit.slot(id)?;
+    let slot = edit.slot_before(id)?;
     let who = edit.who();
     let now = edit.now();
     let remaining_ttl = slot.live().map(|live| Ttl::lasting_until(live.expires_at, now));
@@ -202,7 +202,7 @@ pub fn grant_with_note(
     terms: &ClaimTerms,
 ) -> Result<(Claim, Granted)> {
     let (claim, granted) = grant(edit, id, terms)?;
-    if edit.slot(id)?.live().is_none_or(|live| live.note != claim.note) {
+    if edit.slot_before(id)?.live().is_none_or(|live| live.note != claim.note) {
         keep_note(edit, id, CommentKind::Claim, claim.note.as_ref())?;
     }
     Ok((claim, granted))

@@ -99,7 +99,7 @@ impl ActionRunner {
         let operation = body_digest(&format!("{} {name} {arguments}", request.key));
         let mut invocation = invocation.clone();
         let once = Some(IdempotencyKey { operation, since: request.since });
-        invocation.caller.page = Some(PageState { once, ..request.shown });
+        invocation.caller.page = Some(PageState { idempotency_key: once, ..request.shown });
 
         let _guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match (action.perform)(&invocation, &arguments) {

@@ -24,7 +24,7 @@ pub struct Table {
     /// The number of rows.
     rows: usize,
     /// The number of entries in the list of keys.
-    keys: usize,
+    key_count: usize,
     /// The number of rows whose file is broken.
     broken: usize,
 }
@@ -90,7 +90,7 @@ impl Table {
         if numbers.len() < numbers_needed {
             return None;
         }
-        Some(Self { bytes: Box::new(bytes), rows, keys, broken })
+        Some(Self { bytes: Box::new(bytes), rows, key_count: keys, broken })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -118,7 +118,7 @@ impl Table {
         const FOOTER_NUMBERS: usize = 4;
         let (_, numbers): (_, &[Number]) = self.bytes.as_rchunks();
         let (rest, _counts_and_checksum) = numbers.split_at(numbers.len() - FOOTER_NUMBERS);
-        let (rest, keys) = rest.split_at(rest.len() - 2 * self.keys);
+        let (rest, keys) = rest.split_at(rest.len() - 2 * self.key_count);
         (&rest[rest.len() - (self.rows + 1)..], keys.as_chunks().0)
     }
 
@@ -199,7 +199,7 @@ impl TableBuilder {
             bytes.extend(u32::try_from(number).ok()?.to_le_bytes());
         }
         bytes.extend(hash(&bytes));
-        Some(Table { bytes: Box::new(bytes), rows, keys: key_count, broken })
+        Some(Table { bytes: Box::new(bytes), rows, key_count: key_count, broken })
     }
 }
 

@@ -39,7 +39,7 @@ pub struct BatchOptions<'a> {
     pub decider: Decider,
     /// The job's decision as data, for another writer's decider. None if only this process can
     /// decide it.
-    pub what: Option<&'a Value>,
+    pub as_request: Option<&'a Value>,
     /// The code branches that move in the very push that has our commit. Only a job with no `what`
     /// may have any.
     pub branches: &'a [RefUpdate<'a>],

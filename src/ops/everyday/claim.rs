@@ -136,7 +136,8 @@ fn reserve_paths(edit: &mut LedgerEdit, claim: &mut Claim, paths: &[String]) -> 
 /// Warns if a claim is renewed from a different checkout than before, which suggests that two
 /// agents use one name.
 fn warn_if_name_is_shared(edit: &mut LedgerEdit, claim: &Claim) -> Result<()> {
-    let last_checkout = edit.slot(&claim.id)?.live().and_then(|previous| previous.checkout.clone());
+    let last_checkout =
+        edit.slot_before(&claim.id)?.live().and_then(|previous| previous.checkout.clone());
     if last_checkout.is_some() && last_checkout != claim.checkout {
         let Claim { id, agent_id, .. } = claim;
         edit.warn(format!(

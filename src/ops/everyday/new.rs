@@ -336,7 +336,7 @@ pub struct NewArtifact {
 /// Whether another agent has claimed the next ID of `kind`, before any artifact has that ID.
 fn is_next_claimed(edit: &LedgerEdit, kind: Kind) -> Result<bool> {
     let id = edit.tx.meta.clone().allocate_id(kind)?;
-    Ok(edit.slot(&id)?.check_release(&id, &edit.who(), false).is_err())
+    Ok(edit.slot_before(&id)?.check_release(&id, &edit.who(), false).is_err())
 }
 
 renders!(Created, |created, out| {

@@ -54,7 +54,7 @@ impl<'c> LanderLock<'c> {
         let terms = ClaimTerms { ttl_minutes: Some(ttl), ..ClaimTerms::default() };
         let written = cx.write(&self.actor, None, |edit| {
             if let Some(other_claim) = edit
-                .slot(&id)?
+                .slot_before(&id)?
                 .live()
                 .filter(|other_claim| !other_claim.is_controlled_by(&edit.who()))
             {

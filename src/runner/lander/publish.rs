@@ -262,7 +262,7 @@ impl<'p> Publisher<'p> {
             let mut artifact = edit.load(id)?.artifact;
             mark_finished(&mut artifact, &done)?;
             edit.save_quietly(&mut artifact)?;
-            if edit.slot(id)?.live().is_some() {
+            if edit.slot_before(id)?.live().is_some() {
                 edit.tx.end_claim(id);
             }
         }

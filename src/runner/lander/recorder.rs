@@ -149,7 +149,7 @@ impl<'r, 'c> Recorder<'r, 'c> {
                 .ledger()
                 .find(id)?
                 .is_some_and(|found| found.record().in_review() == Some(work));
-            if !is_same || edit.slot(id)?.live().is_some() {
+            if !is_same || edit.slot_before(id)?.live().is_some() {
                 return Ok(Change::nothing(None));
             }
             let header = record_failure(edit, id, &note)?;

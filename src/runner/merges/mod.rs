@@ -161,7 +161,7 @@ fn finish(
         if !save_if_it_fits(edit, &mut artifact)? {
             return Ok(None);
         }
-        if edit.slot(&id)?.live().is_some() {
+        if edit.slot_before(&id)?.live().is_some() {
             edit.tx.end_claim(&id);
         }
         Ok(Some(Merged { id, commit, branch }))
@@ -279,7 +279,7 @@ impl JudgedTask<'_> {
         let header = record.work();
         let lost = header.reopened.as_ref().and_then(|reopened| reopened.work.as_deref());
         let restored = lost.filter(|work| work.merged_as == Some(commit));
-        let holder = edit.slot(&record.id)?.live().map(|claim| claim.agent_id.clone());
+        let holder = edit.slot_before(&record.id)?.live().map(|claim| claim.agent_id.clone());
         let unsubmitted = Delivery::new(holder.unwrap_or(edit.who().name), edit.now());
         let is_other_code = header.review.as_ref().is_some_and(|work| {
             let is_there = record.in_review() == self.record.in_review()

@@ -322,7 +322,7 @@ impl Attempt<'_> {
             |edit| {
                 let record = edit.ledger().find(id)?.map(|artifact| artifact.record().clone());
                 let review = record.as_ref().and_then(|record| record.in_review());
-                let is_still_ours = match edit.slot(id)? {
+                let is_still_ours = match edit.slot_before(id)? {
                     Slot::Lapsed(old) if !has_submitted => old.token == *token && !old.released,
                     slot => {
                         has_submitted

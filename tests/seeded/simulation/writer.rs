@@ -146,7 +146,7 @@ impl Writer<'_> {
         let what = Some(serde_json::json!(intent))
             .filter(|_| branches.is_empty() && fastrand::u8(..5) > 0);
         let mut carrying =
-            Some(BatchOptions { decider: carry, what: what.as_ref(), branches: &branches });
+            Some(BatchOptions { decider: carry, as_request: what.as_ref(), branches: &branches });
         if sabotage == Sabotage::NoManners {
             carrying = None;
             let _ = std::fs::remove_file(store.release_state().path("streak.json"));

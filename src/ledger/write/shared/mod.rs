@@ -372,7 +372,7 @@ impl<'s, 'w, 'j, T> SharedWrite<'s, 'w, 'j, T> {
 
     /// Returns our job as a request with this stamp.
     fn request_at(&self, stamp: RequestStamp) -> WriteRequest {
-        let what = self.job.batch_options.and_then(|options| options.what);
+        let what = self.job.batch_options.and_then(|options| options.as_request);
         WriteRequest::new(self.mirror.store, stamp, self.job.author, what)
     }
 

@@ -82,7 +82,7 @@ impl Request {
         attempt: Option<&ReportedEnding>,
         grants: &mut Vec<Claim>,
     ) -> Result<Release> {
-        let slot = edit.slot(id)?;
+        let slot = edit.slot_before(id)?;
         let path = edit.ledger().stored(id).ok().flatten().map(|stored| stored.artifact.path);
         edit.refresh_afterwards(id, path.as_deref());
         let mut release = Release {

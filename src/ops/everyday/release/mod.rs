@@ -156,7 +156,7 @@ impl Request {
 fn must_go_to_review(edit: &LedgerEdit, ids: &[Id]) -> Result<bool> {
     let who = edit.who();
     for id in ids {
-        let slot = edit.slot(id)?;
+        let slot = edit.slot_before(id)?;
         let claim = slot.live();
         let artifact = edit.ledger().find(id)?;
         let hold = artifact.as_ref().and_then(|artifact| artifact.record().work().hold.as_ref());
