@@ -15,6 +15,7 @@ use crate::git::RefUpdate;
 use crate::ledger::{
     Author, BatchOptions, Change, LedgerWriter, Snapshot, Transaction, WriteResult, read_strictly,
 };
+use crate::model::hint::step;
 use crate::model::{Action, Agent, Claim, Error, ErrorCode, ErrorKind, Id, Result, Slot};
 use crate::sys::signals::CancelOnSignal;
 
@@ -124,7 +125,8 @@ impl Context {
         match &after {
             Ok(after) => after_write.apply(self, after),
             Err(error) => self.warn(format!(
-                "the write is stored, but this clone {error}; run `forgeplan doctor --fix`"
+                "the write is stored, but this clone {error}; run `{}`",
+                step("doctor").flag("fix")
             )),
         }
         if self.store.call.is_cancelled() {

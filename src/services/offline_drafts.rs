@@ -182,7 +182,8 @@ fn fill_from_draft(edit: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) ->
     let status = from_draft.get("status").and_then(Value::as_str);
     if status.is_some_and(|status| status.parse().ok() != Some(Status::Draft)) {
         edit.warn(format!(
-            "{id} starts as a draft, whatever its file said; `forgeplan accept {id}` accepts it"
+            "{id} starts as a draft, whatever its file said; `{}` accepts it",
+            step("accept").on(&id)
         ));
     }
     document.set("title", &draft.title);

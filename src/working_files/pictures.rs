@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Component, Path};
 
 use crate::ledger::Transaction;
+use crate::model::hint::step;
 use crate::model::picture::{self, MAX_PICTURE_BYTES, Picture};
 use crate::model::text::{one_line, sample};
 use crate::model::{Artifact, Error, Result, layout};
@@ -126,7 +127,13 @@ pub fn missing_pictures_warning(
             missing.push(one_line(&file));
         }
     }
+    if missing.is_empty() {
+        return Ok(None);
+    }
     let id = artifact.id();
-    let files = sample(&missing);
-    Ok((!missing.is_empty()).then(|| format!("{id} shows {files}, which the ledger lacks; add it with `forgeplan update {id} --attach FILE`")))
+    let attach = step("update").on(id).with("attach", "FILE");
+    Ok(Some(format!(
+        "{id} shows {}, which the ledger lacks; add it with `{attach}`",
+        sample(&missing)
+    )))
 }

@@ -248,5 +248,5 @@ impl<'c> Refresher<'c> {
 }
 
 fn unrecorded_edits_warning(id: &Id) -> String {
-    format!("{id} has unrecorded edits; record them with `forgeplan update {id}`")
+    format!("{id} has unrecorded edits; record them with `{}`", step("update").on(id))
 }

@@ -5,6 +5,7 @@ use super::refresh::Refresher;
 use super::unimported::Unimported;
 use crate::git::text::Side;
 use crate::ledger::{Snapshot, StoredArtifact};
+use crate::model::hint::step;
 use crate::model::{Artifact, Error, Id, Result};
 use crate::operation::context::Context;
 use crate::plan::Catalog;
@@ -52,8 +53,8 @@ impl Context {
             merged = edit.merge(&view.artifact, Some(Side::Mine));
             if merged.is_ok() {
                 self.warn(format!(
-                    "the edits conflict with a newer version, which this hides; `forgeplan update \
-                     {id}` shows both"
+                    "the edits conflict with a newer version, which this hides; `{}` shows both",
+                    step("update").on(id)
                 ));
                 // The caller has not seen the ledger's version, so no revision may vouch for it.
                 view.stored.revision = "conflict".into();
@@ -63,7 +64,8 @@ impl Context {
             Ok(merged) => {
                 view.artifact = merged.artifact;
                 self.warn(format!(
-                    "this includes unrecorded edits; record them with `forgeplan update {id}`"
+                    "this includes unrecorded edits; record them with `{}`",
+                    step("update").on(id)
                 ));
             }
             Err(fault) => view.error = Some(fault),
@@ -81,7 +83,7 @@ impl Context {
         }
         let broken = catalog.broken.len();
         if broken > NAMED {
-            self.warn(format!("{broken} files are broken in all; `forgeplan health` names each"));
+            self.warn(format!("{broken} files are broken in all; `{}` names each", step("health")));
         }
         self.warn_of_unimported(snapshot);
         Ok(catalog)

@@ -99,8 +99,9 @@ fn look_for_ledger<'s>(
     match answer {
         Ok(Some(found)) => return Ok(Some(found)),
         Ok(None) => remarks.warn(format!(
-            "this ledger is local: share it with `forgeplan init --remote {name}`, or keep it so \
-             with `forgeplan init --local`"
+            "this ledger is local: share it with `{}`, or keep it so with `{}`",
+            step("init").with("remote", name),
+            step("init").flag("local")
         )),
         Err(error) if error.code != ErrorCode::RemoteUnreachable => return Err(error),
         Err(error) if has_local_ledger => {

@@ -106,8 +106,10 @@ impl Request {
                     claims.push(ClaimRow { seconds_left: claim.expires_at.since(now), claim });
                 }
                 Slot::Unreadable(reason) => {
-                    let reason =
-                        format!("{reason}; clear it with `forgeplan release {id} --force`");
+                    let reason = format!(
+                        "{reason}; clear it with `{}`",
+                        step("release").on(&id).flag("force")
+                    );
                     unreadable.push(BrokenFile { path: layout::claim_path(&id), reason });
                 }
                 _ => {}

@@ -206,7 +206,7 @@ impl Request {
         };
         if review.commit.is_none() {
             edit.warn(format!(
-                "no commit was found for this work, so only a `Closes: {id}` line or `forgeplan release {id} --done` will finish it"
+                "no commit was found for this work, so only a `Closes: {id}` line or `{}` will finish it", step("release").on(id).flag("done")
             ));
         } else if let Some(editor) = editor {
             edit.warn(format!(

@@ -319,7 +319,8 @@ impl<'e> PreparedUpdate<'e> {
         }
         if !edit.save(&mut artifact)? && changes.message.is_some() {
             edit.warn(format!(
-                "nothing changed, so the message is not kept; `forgeplan comment {id}` keeps one"
+                "nothing changed, so the message is not kept; `{}` keeps one",
+                step("comment").on(id).on("<text>")
             ));
         }
         Ok(AppliedUpdate { artifact, changed })
