@@ -245,3 +245,13 @@ fn export_replaces_nothing_but_an_export() {
     repo.refused("export --folder --update -o ../plan", "check_failed");
     repo.sh("test -p ../plan/README.md");
 }
+
+#[test]
+fn the_fix_for_a_folder_that_is_not_empty_names_that_very_folder() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new note One");
+    world.write("a/our plans/notes.txt", "Mine.");
+    repo.follow(&repo.refused("export --folder --output 'our plans'", "invalid_input"));
+    assert_eq!(repo.sh("ls 'our plans/notes'"), "note-001-one.md");
+}

@@ -158,9 +158,8 @@ impl<'a> Destination<'a> {
         let fail = |error| self.write_error(error);
         let is_occupied = self.path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         if is_occupied && !update {
-            let folder = shell_words::quote(name);
             return Err(Error::invalid(format!("{name} is not empty"))
-                .fix(step("export").flag("folder").with("output", &folder).flag("update")));
+                .fix(step("export").flag("folder").with("output", name).flag("update")));
         }
         let mut folder = OutputFolder::open(&self.path, EXPORT_LIST).map_err(fail)?;
         for (summary, bytes) in artifacts {
