@@ -48,10 +48,10 @@ pub fn is_undone(repo: &Repo, tip: CommitId, before: CommitId, after: CommitId) 
         .is_some_and(|diff| diff.is_undone_in(tip))
 }
 
-/// Whether two commits have the same tree. This is also true if neither can be read.
+/// Whether two commits have the same tree. A commit that cannot be read is like no other.
 pub fn has_same_files(repo: &Repo, one: CommitId, other: CommitId) -> bool {
     let tree = |commit| history::details(repo, commit).ok().map(|details| details.tree);
-    tree(one) == tree(other)
+    tree(one).is_some_and(|files| Some(files) == tree(other))
 }
 
 /// Returns the presence of work that reached the branch in the commit `landed_as`: reverted if the
