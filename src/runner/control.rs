@@ -80,7 +80,8 @@ impl<'c> RunControl<'c> {
         }
     }
 
-    /// This process's slot number, with the lock that reserves it.
+    /// Returns this process's slot: the lowest number that no other worker or lander in this clone
+    /// has. A lock reserves it until the process ends.
     pub fn slot(&mut self) -> Result<u32> {
         let mut number = 0;
         while self.slot.is_none() {
@@ -133,7 +134,6 @@ impl<'c> RunControl<'c> {
         Some(order)
     }
 
-    /// The exit code to end with, once this process has been told to stop.
     /// Returns the exit code to end with, if a stop has been noted. Does not look for new signals.
     pub fn stop_code(&self) -> Option<u8> {
         self.stopped

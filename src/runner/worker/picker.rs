@@ -34,6 +34,8 @@ pub struct TaskPicker<'p> {
     is_in_doubt: bool,
     /// The tasks to take only when nothing else is ready, the oldest failure first.
     retry_last: Vec<Id>,
+    /// The tasks that this run does not take again.
+    left_out: Vec<Id>,
     /// The tasks that are left out for now, and why.
     deferred: Vec<(Id, Deferral)>,
     /// The tips of the target and of the ledger at the last search for merges.
@@ -51,6 +53,7 @@ impl<'p> TaskPicker<'p> {
             resumes,
             is_in_doubt: false,
             retry_last: Vec::new(),
+            left_out: config.work.filter.except.clone(),
             deferred: Vec::new(),
             reconciled_at: None,
         }
@@ -58,6 +61,7 @@ impl<'p> TaskPicker<'p> {
 
     /// Skips the task for the rest of this run.
     pub fn leave_out(&mut self, id: &Id) {
+        self.left_out.push(id.clone());
         self.request.filter.except.push(id.clone());
     }
 
@@ -128,16 +132,15 @@ impl<'p> TaskPicker<'p> {
 
     /// Leaves out the tasks that are deferred now, and takes back those that no longer are.
     fn read_deferrals(&mut self, cx: &Context) {
-        let except = &mut self.request.filter.except;
-        let before = std::mem::take(&mut self.deferred);
-        except.retain(|id| !before.iter().any(|(deferred, _)| deferred == id));
         let tip = LazyCell::new(|| self.target.fetch_if_possible().ok().map(|target| target.tip));
         self.deferred = deferrals::read(cx);
         self.deferred.retain(|(_, deferral)| match deferral {
             Deferral::UntilTargetMoves { tip: failing, .. } => *tip == Some(*failing),
             Deferral::For(_) => true,
         });
-        except.extend(self.deferred.iter().map(|(id, _)| id.clone()));
+        let deferred =
+            self.deferred.iter().map(|(id, _)| id).filter(|id| !self.left_out.contains(id));
+        self.request.filter.except = self.left_out.iter().chain(deferred).cloned().collect();
     }
 
     fn has_paused_task(&self) -> bool {
