@@ -183,7 +183,7 @@ fn fill_from_draft(edit: &mut LedgerEdit, artifact: &Artifact, draft: &Draft) ->
     if status.is_some_and(|status| status.parse().ok() != Some(Status::Draft)) {
         edit.warn(format!(
             "{id} starts as a draft, whatever its file said; `{}` accepts it",
-            step("accept").on(&id)
+            step("accept").on(id)
         ));
     }
     document.set("title", &draft.title);

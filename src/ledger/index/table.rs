@@ -199,7 +199,7 @@ impl TableBuilder {
             bytes.extend(u32::try_from(number).ok()?.to_le_bytes());
         }
         bytes.extend(hash(&bytes));
-        Some(Table { bytes: Box::new(bytes), rows, key_count: key_count, broken })
+        Some(Table { bytes: Box::new(bytes), rows, key_count, broken })
     }
 }
 

@@ -58,7 +58,7 @@ impl<'s> LedgerWriter<'s> {
                             deadline,
                             remarks,
                             decide,
-                            batch_options: batch_options,
+                            batch_options,
                         },
                     )?;
                     remarks.wrote_to(LedgerScope::Shared);
@@ -70,7 +70,7 @@ impl<'s> LedgerWriter<'s> {
                         deadline,
                         remarks,
                         decide: &mut decide,
-                        batch_options: batch_options,
+                        batch_options,
                     };
                     if let Some(written) = local::try_write(store, &mut job)? {
                         remarks.wrote_to(LedgerScope::Local);
