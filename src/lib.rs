@@ -15,6 +15,7 @@ pub mod plan;
 pub mod sys;
 
 mod cli;
+mod coding_agents;
 mod importers;
 mod llm;
 mod mcp;

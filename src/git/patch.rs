@@ -32,12 +32,7 @@ struct FilePatch {
 pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<Patch> {
     let base = base.filter(|base| history::has(repo, *base));
     let base = base.filter(|base| *base != commit);
-    let parent = history::first_parent(repo, commit);
-    let mut command = repo.command();
-    command.args(["-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames"]);
-    command.args(["--root", "--no-commit-id"]);
-    command.args(base.or(parent).as_ref().map(CommitId::as_str)).args([commit.as_str(), "--"]);
-    let mut text = program::stdout(&mut command, "compare the commits")?;
+    let mut text = text(repo, base, commit)?;
     let is_cut = text.len() > MOST_BYTES;
     cut(&mut text, MOST_BYTES);
     let text = format!("\n{}", printable(&text));
@@ -46,6 +41,16 @@ pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<
         files: text.split("\ndiff --git ").skip(1).map(FilePatch::parse).collect(),
         is_cut,
     })
+}
+
+/// Returns git's whole diff from `base` to `commit`, or from the commit's first parent.
+pub fn text(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<String> {
+    let base = base.or_else(|| history::first_parent(repo, commit));
+    let mut command = repo.command();
+    command.args(["-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames"]);
+    command.args(["--root", "--no-commit-id"]);
+    command.args(base.as_ref().map(CommitId::as_str)).args([commit.as_str(), "--"]);
+    program::stdout(&mut command, "compare the commits")
 }
 
 impl FilePatch {

@@ -31,6 +31,7 @@ pub mod statement;
 pub mod text;
 pub mod thread;
 pub mod time;
+pub mod usage;
 pub mod work;
 pub mod yaml;
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::text::{normalize, one_line, shorten};
+use super::usage::Usage;
 use super::{Agent, CommitId, Error, MaybeKnown, Person, Result, Time, yaml};
 
 pub const MAX_THREAD_BYTES: usize = 1 << 20;
@@ -33,6 +34,8 @@ keywords! {
         Dismissed = "dismissed",
         /// Says that an approved decision was retired, with no approved one in its place.
         Retired = "retired",
+        /// Says what the coding agents used in one attempt.
+        Cost = "cost",
     }
 }
 
@@ -102,6 +105,9 @@ pub struct Comment {
     /// The number of the comment whose discussion this one resolves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolves: Option<usize>,
+    /// For a cost, the tokens and the dollars.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// The part that an approver had in the work that they approve. It is computed once, when they
@@ -146,6 +152,7 @@ impl Comment {
             quote_repeats: false,
             reply_to: None,
             resolves: None,
+            usage: None,
         }
     }
 

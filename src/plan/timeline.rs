@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::rules::FileChange;
 use crate::model::layout::LedgerPath;
 use crate::model::text::{joined, shorten};
-use crate::model::thread::Thread;
+use crate::model::thread::{Comment, CommentKind, Thread};
+use crate::model::usage::Usage;
 use crate::model::{Action, Agent, Artifact, Claim, Event, Id, MaybeKnown, Note, Slot, Time};
 
 keywords! {
@@ -106,6 +107,9 @@ pub struct LogEntry {
     /// What the artifact's revision became. Only the log of one ID has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// What the coding agents used in the attempt that this entry ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     pub expires_at: Option<Time>,
     pub token: Option<u64>,
     /// How many renewals in a row this stands for.
@@ -135,6 +139,7 @@ impl LogEntry {
             note: None,
             reason: None,
             revision: None,
+            usage: None,
             expires_at: None,
             token: None,
             count: 1,
@@ -183,6 +188,7 @@ impl LogEntry {
             (!summary.is_empty()).then(|| summary.to_owned()),
             self.reason.as_ref().map(|reason| format!("\"{reason}\"")),
             self.note.as_ref().map(|note| format!("\"{note}\"")),
+            self.usage.map(|usage| format!("({usage})")),
             self.carrier.as_ref().map(|carrier| format!("(carried by {carrier})")),
             self.revision.as_ref().map(|revision| format!("(revision {revision})")),
         ];
@@ -243,7 +249,7 @@ impl TimelineBuilder {
         let mut entries = self.expiries_after(commit.time);
         let mut claims: HashMap<Id, (Slot, Slot)> = HashMap::new();
         let mut files: Vec<(&str, &FileChange)> = Vec::new();
-        let mut comments: HashMap<Id, Note> = HashMap::new();
+        let mut comments: HashMap<Id, Vec<Comment>> = HashMap::new();
         for change in changes {
             match LedgerPath::parse(&change.path) {
                 Some(LedgerPath::Claim(id)) => {
@@ -257,7 +263,7 @@ impl TimelineBuilder {
                     claims.insert(id, slots);
                 }
                 Some(LedgerPath::Thread(id)) => {
-                    comments.extend(last_added_comment(change).map(|note| (id, note)))
+                    comments.insert(id, added_comments(change));
                 }
                 Some(LedgerPath::Artifact { name, .. }) => files.push((name, change)),
                 _ => {}
@@ -276,7 +282,15 @@ impl TimelineBuilder {
         };
         let common = event_entry(commit, event);
         for mut entry in for_each_id(&common, &event.ids) {
-            entry.note = entry.artifact_id.as_ref().and_then(|id| comments.remove(id));
+            let added =
+                entry.artifact_id.as_ref().and_then(|id| comments.remove(id)).unwrap_or_default();
+            entry.note = last_note(&added);
+            entry.usage = added.iter().find_map(|comment| comment.usage).filter(|_| {
+                event
+                    .action
+                    .known()
+                    .is_some_and(|action| action.ends_claim() || action == Action::Comment)
+            });
             entry.reason = event.reason.clone();
             if let Some(check) = &event.check {
                 let landed = event.subject.rsplit(' ').next().unwrap_or_default();
@@ -310,10 +324,17 @@ fn finish_note(id: &Id, files: &[(&str, &FileChange)]) -> Option<Note> {
     done.note?.parse().ok()
 }
 
-/// Returns the start of the last comment that a change appended to a thread.
-fn last_added_comment(change: &FileChange) -> Option<Note> {
-    let added = change.after.as_ref()?.get(change.before.as_ref().map_or(0, Vec::len)..)?;
-    let comment = Thread::read(added).entries().next_back()??;
+/// Returns the last few comments that a change appended to a thread, the latest first. A release
+/// adds at most its cost, its note and the reason for a hold.
+fn added_comments(change: &FileChange) -> Vec<Comment> {
+    let old_length = change.before.as_ref().map_or(0, Vec::len);
+    let added = change.after.as_ref().and_then(|after| after.get(old_length..)).unwrap_or_default();
+    Thread::read(added).entries().rev().take(3).flatten().collect()
+}
+
+/// Returns the start of the first of these comments that is not a cost, unless it is empty.
+fn last_note(comments: &[Comment]) -> Option<Note> {
+    let comment = comments.iter().find(|comment| comment.kind != CommentKind::Cost)?;
     shorten(&comment.text, 1000).parse().ok().filter(|_| !comment.text.is_empty())
 }
 

@@ -6,7 +6,9 @@ use super::hook::Hook;
 use super::lander::Method;
 use super::setup::SetUp;
 use super::target::Target;
+use crate::coding_agents::CodingAgent;
 use crate::model::time::TimeSpan;
+use crate::model::usage::{Budget, Usage};
 use crate::model::{Result, Ttl};
 use crate::operation::context::Context;
 use crate::operation::write::ActorArgs;
@@ -28,13 +30,26 @@ pub enum Mode {
     Lander,
 }
 
+/// Who reviews each change once it has passed the check.
+pub enum Reviewer {
+    Agent(CodingAgent),
+    /// A shell command, which passes the change by exiting with 0.
+    Command(String),
+}
+
 /// The validated settings of `forgeplan run`.
 pub struct RunConfig {
     pub mode: Mode,
     /// Which work to take, on what terms, and under which name.
     pub work: next::Request,
-    /// The agent's program and its arguments.
+    /// The coding agent that does the work, if `--with` names one.
+    pub agent: Option<CodingAgent>,
+    /// The program that does the work and its arguments, or only further arguments for `agent`.
     pub command: Vec<OsString>,
+    /// Whether the coding agent may run any shell command.
+    pub allows_shell: bool,
+    pub reviewer: Option<Reviewer>,
+    pub budget: Option<Budget>,
     /// The shell command that the work must pass after the agent's command has succeeded.
     pub check: Option<String>,
     pub setup: SetUp,
@@ -80,6 +95,20 @@ impl RunConfig {
     /// Chooses the branch that this run's work starts from and lands on.
     pub fn target<'c>(&self, cx: &'c Context) -> Result<Target<'c>> {
         Ok(Target::new(cx, self.onto.as_deref())?.for_landing(self.lands))
+    }
+
+    /// Returns the coding agents that an attempt needs, to do the work and to review it.
+    pub fn coding_agents(&self) -> impl Iterator<Item = CodingAgent> + use<> {
+        let reviewer = match self.reviewer {
+            Some(Reviewer::Agent(agent)) => Some(agent),
+            _ => None,
+        };
+        self.agent.into_iter().chain(reviewer)
+    }
+
+    /// Whether a run that has used this much may start no further attempt.
+    pub fn is_over_budget(&self, usage: Usage) -> bool {
+        self.budget.is_some_and(|budget| budget.is_spent_by(usage))
     }
 
     pub fn ttl(&self) -> Ttl {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::events::{EventSink, SupervisorOrder, WorkerEvent};
 use super::member::Member;
+use crate::model::usage::Usage;
 use crate::model::{Error, ErrorClass, Result, Retry};
 use crate::operation::context::Context;
 use crate::sys::FileLock;
@@ -29,6 +30,8 @@ pub struct RunControl<'c> {
     is_winding_down: bool,
     is_draining: bool,
     slot: Option<(u32, FileLock)>,
+    /// What the coding agents of this run have used. A supervisor has the sum of its workers.
+    usage: Usage,
 }
 
 /// Whether the error is a temporary one with an outside cause, such as an unreachable remote or a
@@ -51,6 +54,7 @@ impl<'c> RunControl<'c> {
             is_winding_down: false,
             is_draining: false,
             slot: None,
+            usage: Usage::default(),
         })
     }
 
@@ -90,6 +94,18 @@ impl<'c> RunControl<'c> {
             self.slot = lock.map(|lock| (number, lock));
         }
         Ok(self.slot.as_ref().map_or(number, |(number, _)| *number))
+    }
+
+    /// Adds to what the run has used, and tells the supervisor, which keeps the budget.
+    pub fn note_usage(&mut self, usage: Usage) {
+        self.usage += usage;
+        if self.is_supervised() {
+            self.report(WorkerEvent::Used(usage));
+        }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
     }
 
     pub fn is_supervised(&self) -> bool {

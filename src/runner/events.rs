@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::usage::Usage;
 use crate::model::{Action, Agent, ErrorCode, Id};
 
 /// A report from a worker or a lander, for its supervisor or for the terminal.
@@ -16,6 +17,8 @@ pub enum WorkerEvent {
     AsksToBegin,
     /// The worker has claimed a task, and starts an attempt.
     Began,
+    /// A coding agent has used this much more.
+    Used(Usage),
     Ended(AttemptResult),
     /// The process exits because of this error.
     Quit {

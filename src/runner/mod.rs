@@ -3,10 +3,13 @@
 //!
 //! The commands `run`, `land` and `sync --merged` only parse their flags and call this module.
 
+mod agent_pauses;
+pub mod agent_session;
 pub mod config;
 pub mod control;
 pub mod deferrals;
 pub mod events;
+pub mod finish_signal;
 pub mod hook;
 mod inspector;
 pub mod lander;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, PipeWriter, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
@@ -36,6 +37,24 @@ pub enum ProgramOutput<'p> {
     Shown { log: &'p ProgramLog, diverted: bool },
     /// The output goes only to a log, and the program has no stdin.
     Logged(&'p ProgramLog),
+    /// The program reads the file `input` on its stdin. Its output goes to a log, and line by line
+    /// to a watcher.
+    Watched { log: &'p ProgramLog, input: &'p Path, watcher: Arc<dyn OutputWatcher> },
+}
+
+/// One of a program's two streams of output.
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// A reader of a program's output that may decide to stop the program.
+pub trait OutputWatcher: Send + Sync {
+    fn read_line(&self, stream: Stream, line: &str);
+
+    /// Whether the output so far shows that the program should be stopped.
+    fn wants_to_stop(&self) -> bool;
 }
 
 /// How a program ended.
@@ -205,10 +224,14 @@ impl Program<'_> {
             }
             // A program without a terminal may ignore the signal, and nobody could press Ctrl-C
             // again, so it is stopped here.
-            if let Some(code) =
-                control.stop_code().filter(|_| matches!(self.output, ProgramOutput::Logged(_)))
-            {
+            if let Some(code) = control.stop_code().filter(|_| {
+                matches!(self.output, ProgramOutput::Logged(_) | ProgramOutput::Watched { .. })
+            }) {
                 break Ok(Exit::Stopped(code));
+            }
+            if matches!(&self.output, ProgramOutput::Watched { watcher, .. } if watcher.wants_to_stop())
+            {
+                break Ok(Exit::Code(1));
             }
             group.resume_if_foreground();
             clock.sleep(TICK);
@@ -250,6 +273,13 @@ impl Program<'_> {
                 let pipe = tee(io::sink(), log, &copying)?;
                 command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
             }
+            ProgramOutput::Watched { log, input, ref watcher } => {
+                let lines =
+                    |stream| LineSplitter { stream, watcher: watcher.clone(), line: Vec::new() };
+                command.stdin(std::fs::File::open(input)?);
+                command.stdout(tee(lines(Stream::Stdout), log, &copying)?);
+                command.stderr(tee(lines(Stream::Stderr), log, &copying)?);
+            }
         }
         let child = group.spawn_and_follow(command);
         // The pipes reach their end only once we have closed our side too.
@@ -273,7 +303,48 @@ fn tee(
             let _ = log.append(&buffer[..read]);
             let _ = screen.write_all(&buffer[..read]).and_then(|()| screen.flush());
         }
+        drop(screen);
         drop(copying);
     })?;
     Ok(writer)
+}
+
+/// A writer that splits one stream into lines, and hands them to a watcher.
+struct LineSplitter {
+    stream: Stream,
+    watcher: Arc<dyn OutputWatcher>,
+    /// The part of the current line that has come so far.
+    line: Vec<u8>,
+}
+
+impl LineSplitter {
+    fn end_line(&mut self) {
+        self.watcher.read_line(self.stream, String::from_utf8_lossy(&self.line).trim_end());
+        self.line.clear();
+    }
+}
+
+impl Write for LineSplitter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const LONGEST_LINE: usize = 16 << 20;
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            if self.line.len() < LONGEST_LINE {
+                self.line.extend(piece);
+            }
+            if piece.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for LineSplitter {
+    fn drop(&mut self) {
+        self.end_line();
+    }
 }

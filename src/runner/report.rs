@@ -1,6 +1,7 @@
 //! The report that a run returns: which tasks it finished, submitted or failed.
 
 use crate::ledger::Snapshot;
+use crate::model::usage::Usage;
 use crate::operation::prelude::*;
 use crate::ops::history::log::summary::WorkSummary;
 use crate::runner::events::AttemptResult;
@@ -15,6 +16,11 @@ pub struct RunReport {
     pub handed_on: Vec<Id>,
     /// The exit code of the last command that failed.
     pub exit_code: u8,
+    /// What this run's coding agents have used, if it had any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_budget_spent: bool,
     /// What the whole team did meanwhile. Only `--jobs` gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<WorkSummary>,

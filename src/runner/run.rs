@@ -9,8 +9,9 @@ use super::events::EventSink;
 use super::lander::{self, LanderConfig};
 use super::queue::Selection;
 use super::report::RunReport;
-use super::{deferrals, log as log_files, supervisor, worker};
+use super::{agent_pauses, deferrals, log as log_files, supervisor, worker};
 use crate::model::time::TimeSpan;
+use crate::model::usage::Budget;
 use crate::model::{Error, ErrorCode, Result};
 use crate::operation::context::Context;
 use crate::ops::history::log;
@@ -31,9 +32,17 @@ pub fn run(
     let cx = &invocation.open()?;
     let mut control = RunControl::new(cx, events)?;
     let started = cx.now();
+    if let (Some(Budget::Dollars(_)), false) = (config.budget, control.is_supervised()) {
+        for agent in config.coding_agents().filter(|agent| !agent.driver().reports_dollars()) {
+            control.tell(format!(
+                "{agent} reports no dollars, so the budget does not include its reviews"
+            ));
+        }
+    }
     if !control.is_supervised() {
         // What deferred a task in an earlier run may have been repaired, as with `--setup`.
         deferrals::forget_all(cx);
+        agent_pauses::forget_all(cx);
         log_files::remove_old(cx);
     }
     let mut report = match config.mode {
@@ -42,6 +51,11 @@ pub fn run(
         Mode::Supervisor { workers } => supervisor::supervise(config, workers, &mut control)?,
         Mode::One(_) | Mode::Next => worker::work(config, &mut control)?,
     };
+    report.usage = Some(control.usage()).filter(|usage| !usage.is_nothing());
+    if let Some(budget) = config.budget.filter(|budget| budget.is_spent_by(control.usage())) {
+        report.is_budget_spent = true;
+        control.tell(format!("the budget of {budget} is spent, so no further attempt was started"));
+    }
     let ledger = if report.failed.is_empty() { cx.peek()? } else { cx.read()? };
     if matches!(config.mode, Mode::Supervisor { .. }) {
         report.summary = Some(log::Request::since(started).summarize(cx, &ledger)?);

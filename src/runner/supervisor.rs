@@ -128,6 +128,7 @@ fn release_claims_beyond(cx: &Context, fleet: &Agent, workers: u32) -> Result<()
             note: Some(Note::truncated("its fleet was started again with fewer workers")),
             whereabouts: Default::default(),
             force: false,
+            cost: Default::default(),
             acting: ActorArgs { agent: Some(claim.agent_id.clone()), token: Some(claim.token) },
         };
         release.run(cx)?;
@@ -204,9 +205,26 @@ impl Supervisor<'_, '_> {
             WorkerEvent::Quit { code, message, fix } => {
                 self.first_error
                     .get_or_insert(Error::new(code, message, fix).within(&member.identity.name));
+                // A bad key or a lack of credit would stop every other worker too.
+                if code == ErrorCode::ProviderFailed {
+                    self.drain_workers();
+                }
+            }
+            WorkerEvent::Used(usage) => {
+                self.control.note_usage(usage);
+                if self.config.is_over_budget(self.control.usage()) {
+                    self.drain_workers();
+                }
             }
             WorkerEvent::Message(_) | WorkerEvent::Status(_) => {}
         }
+    }
+
+    /// Tells each worker to finish its attempt, and to take no more work.
+    fn drain_workers(&mut self) {
+        let workers =
+            self.members.iter_mut().filter(|member| member.identity.role == MemberRole::Worker);
+        workers.for_each(|worker| worker.send_order(SupervisorOrder::Drain));
     }
 
     /// Tells a worker whether it may begin an attempt. The permissions that other workers have not
@@ -214,7 +232,8 @@ impl Supervisor<'_, '_> {
     fn answer_request_to_begin(&mut self, index: usize) {
         self.members[index].may_begin = false;
         let promised = self.members.iter().filter(|member| member.may_begin).count() as u32;
-        let may_begin = self.config.max_attempts.is_none_or(|most| self.attempts + promised < most);
+        let may_begin = self.config.max_attempts.is_none_or(|most| self.attempts + promised < most)
+            && !self.config.is_over_budget(self.control.usage());
         self.members[index].may_begin = may_begin;
         self.members[index].send_order(if may_begin {
             SupervisorOrder::Begin

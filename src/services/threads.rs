@@ -4,6 +4,7 @@ use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::text::count;
 use crate::model::thread::{Comment, CommentKind, LATEST};
+use crate::model::usage::AttemptCost;
 use crate::model::{Error, Id, Note, Result, layout};
 use crate::operation::context::Context;
 use crate::operation::ledger_edit::LedgerEdit;
@@ -34,6 +35,16 @@ pub fn keep_note(
         if !edit.tx.append_to_thread(id, &item)? {
             edit.warn(format!("the thread of {id} is full, so the note is not added to it"));
         }
+    }
+    Ok(())
+}
+
+/// Adds what an attempt has cost to the thread of `id`, unless it cost nothing or the thread is full.
+pub fn keep_cost(edit: &mut LedgerEdit, id: &Id, cost: &AttemptCost) -> Result<()> {
+    if !cost.total.is_nothing() {
+        let entry =
+            Comment::new(edit.who().name, edit.now(), CommentKind::Cost, &cost.parts.join("; "));
+        edit.tx.append_to_thread(id, &Comment { usage: Some(cost.total), ..entry }.render())?;
     }
     Ok(())
 }

@@ -45,6 +45,12 @@ pub fn descends_from_marked() -> bool {
     has_mark()
 }
 
+/// Gives a command a mark whose name is known before it starts. A coding agent that passes its
+/// tools only the variables that are named to it can then pass this one on.
+pub fn add_fixed_mark(command: &mut Command) {
+    command.env(format!("{MARK_PREFIX}AGENT"), "1");
+}
+
 /// Whether an environment variable is the mark of a command, going by the start of its name.
 fn is_mark(variable: &OsStr) -> bool {
     variable.as_encoded_bytes().starts_with(MARK_PREFIX.as_bytes())

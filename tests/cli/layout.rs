@@ -9,7 +9,7 @@ const LAYERS: [&str; 10] = [
     "cli",
     "mcp web",
     "ops runner pages services importers operation working_files",
-    "terminal llm",
+    "terminal llm coding_agents",
     "ledger",
     "git",
     "plan",

@@ -53,6 +53,7 @@ impl BoardAction {
                     ending,
                     note: None,
                     whereabouts: Default::default(),
+                    cost: Default::default(),
                     force: false,
                     acting: actor,
                 };

@@ -1,9 +1,13 @@
 //! Makes one attempt at a claimed task: prepares a worktree, runs the command and the check,
 //! pushes, and releases the claim whatever happens.
 
+use std::cell::RefCell;
+
 use super::command::{AttemptOutcome, CommandRun, TRY_LATER, log_name};
 use super::commits::Committer;
+use super::steps;
 use super::worktree::TaskWorktree;
+use crate::model::usage::AttemptCost;
 use crate::model::work::WorkHeader;
 use crate::model::{Claim, ErrorClass, Note, Slot};
 use crate::operation::prelude::*;
@@ -13,6 +17,7 @@ use crate::plan::landing::WaitReason;
 use crate::runner::config::RunConfig;
 use crate::runner::control::{RunControl, is_outage};
 use crate::runner::events::{AttemptResult, WorkerEvent};
+use crate::runner::finish_signal::FinishSignal;
 use crate::runner::hook::HookEvent;
 use crate::runner::log::masked;
 use crate::runner::renewer::{self, ClaimRenewer};
@@ -20,6 +25,7 @@ use crate::runner::target::Target;
 use crate::services::failed_attempts::{self, gist};
 use crate::services::grant_claim::{self, Granted, Ids};
 use crate::services::submission::CodeLocation;
+use crate::services::threads::keep_cost;
 
 /// The state of one attempt at a claimed task.
 struct Attempt<'a> {
@@ -36,6 +42,13 @@ struct Attempt<'a> {
     worktree: Option<TaskWorktree>,
     /// What the inspection found in the commits, once the command has ended.
     findings: Findings,
+    /// The way by which the agent says that it has finished. It is None if the agent may submit
+    /// its work itself.
+    finish_signal: Option<FinishSignal>,
+    /// The note with which the agent said so.
+    closing_note: Option<String>,
+    /// What the coding agents have used, until that is recorded in the task's thread.
+    cost: RefCell<AttemptCost>,
 }
 
 /// Makes one attempt at the claimed task, keeping the claim renewed meanwhile. Afterwards it
@@ -60,6 +73,9 @@ pub fn run(
         renewer,
         worktree: None,
         findings: Findings::default(),
+        finish_signal: None,
+        closing_note: None,
+        cost: RefCell::default(),
     };
     let ended = attempt.carry_out(control);
     control.report_warnings(attempt.cx());
@@ -134,6 +150,9 @@ impl Attempt<'_> {
                 Some(error),
             ),
         };
+        // The signal ends here, so that the worker's own `release` is a real one.
+        let note = self.finish_signal.take().and_then(|signal| signal.received());
+        self.closing_note = note.map(|note| masked(&note));
         let may_push = match self.inspect() {
             Ok(()) => self.config.pushes && !self.is_finished_by_another(control)?,
             Err(error) => {
@@ -144,9 +163,29 @@ impl Attempt<'_> {
         if may_push {
             outcome = self.push(outcome, control)?;
         }
-        let action = self.end_claim(&outcome, control)?;
+        let action = self.end_claim(&outcome, control);
+        if let Err(error) = self.record_remaining_cost() {
+            control.tell(error.within("the attempt's cost was not recorded").message);
+        }
+        let action = action?;
         let ended = self.report_result(action, &outcome, control);
         run_error.map_or(Ok(ended), Err)
+    }
+
+    /// Records the attempt's cost in a write of its own, if no release by this worker has done so.
+    /// That is the case when the agent ended the claim itself, as it does to ask a question.
+    fn record_remaining_cost(&self) -> Result<()> {
+        let cost = self.cost.take();
+        if cost.total.is_nothing() {
+            return Ok(());
+        }
+        let id = &self.claim.id;
+        let actor = ActorArgs { token: None, ..self.config.actor().clone() };
+        let written = self.home.write(&actor, None, |edit| {
+            keep_cost(edit, id, &cost)?;
+            Ok(Change::new(Action::Comment, format!("record the cost of an attempt at {id}"), ()))
+        });
+        written.map(drop)
     }
 
     /// Pushes the worktree's branch, if there is one, and returns the attempt's outcome after that.
@@ -234,16 +273,21 @@ impl Attempt<'_> {
                 None => {}
             }
         }
-        let Self { config, claim, renewer, .. } = &*self;
-        CommandRun {
+        if self.config.agent.is_some() || self.config.reviewer.is_some() {
+            self.finish_signal = Some(FinishSignal::listen(home, id, self.claim.token)?);
+        }
+        let Self { config, claim, renewer, cost, .. } = &*self;
+        let run = CommandRun {
             config,
             claim,
             renewer,
             worktree: self.worktree.as_ref(),
             cx: self.cx(),
             label: &label,
-        }
-        .run_command_and_check(control)
+            finish_signal: self.finish_signal.as_ref(),
+            cost,
+        };
+        steps::make_and_judge(&run, control)
     }
 
     /// Records a failed attempt for the worker that had the `lost` claim, unless that is recorded
@@ -285,7 +329,7 @@ impl Attempt<'_> {
             (Some(Action::Submit), AttemptOutcome::Succeeded) => self.is_submission_up_to_date()?,
             (
                 Some(Action::Submit),
-                AttemptOutcome::Failed { .. } | AttemptOutcome::NothingToDo { .. },
+                AttemptOutcome::Failed { .. } | AttemptOutcome::NeedsPerson { .. },
             ) => false,
             (own_ending, _) => own_ending.is_some(),
         };
@@ -352,17 +396,16 @@ impl Attempt<'_> {
         let no_ending = Endings::default();
         let (ending, action, note) = match outcome {
             AttemptOutcome::Succeeded if submits => {
-                (Endings { review: true, ..no_ending }, Action::Submit, None)
+                (Endings { review: true, ..no_ending }, Action::Submit, self.closing_note.as_ref())
             }
             AttemptOutcome::Succeeded => {
-                (Endings { done: true, ..no_ending }, Action::Finish, None)
+                (Endings { done: true, ..no_ending }, Action::Finish, self.closing_note.as_ref())
             }
             AttemptOutcome::Failed { cause, .. } => {
                 (Endings { failed: true, ..no_ending }, Action::Fail, Some(cause))
             }
-            AttemptOutcome::NothingToDo { note } => {
-                let reason = Note::truncated(&format!("there seems to be nothing to do: {note}"));
-                (Endings { hold: Some(reason), ..no_ending }, Action::Hold, None)
+            AttemptOutcome::NeedsPerson { reason } => {
+                (Endings { hold: Some(Note::truncated(reason)), ..no_ending }, Action::Hold, None)
             }
             AttemptOutcome::Excused { cause, .. } if self.is_on_hold() => {
                 (no_ending, Action::Hold, Some(cause))
@@ -391,9 +434,11 @@ impl Attempt<'_> {
                 ..whereabouts
             },
             force: false,
+            cost: self.cost.borrow().clone(),
             acting: actor_with_token(self.config, &self.claim),
         };
         let Err(error) = self.retry_during_outage(control, || request.run(self.cx())) else {
+            self.cost.take();
             return Ok(action);
         };
         if error.code == ErrorCode::ClaimLost || !matches!(outcome, AttemptOutcome::Succeeded) {
@@ -427,7 +472,7 @@ impl Attempt<'_> {
         let id = self.claim.id.clone();
         let (exit_code, cause) = match outcome {
             // The command may have reported its own failure, and then exited with 0.
-            AttemptOutcome::Succeeded | AttemptOutcome::NothingToDo { .. } => {
+            AttemptOutcome::Succeeded | AttemptOutcome::NeedsPerson { .. } => {
                 (u8::from(action == Action::Fail), None)
             }
             AttemptOutcome::Failed { exit_code, cause }

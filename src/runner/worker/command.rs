@@ -1,14 +1,16 @@
-//! Runs the agent's command and the check for one attempt, and decides the attempt's outcome.
+//! Runs the programs of one attempt, such as the agent's command and the check, and turns their
+//! exits into the attempt's outcome.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::process::Command;
 use std::time::Duration;
 
-use super::commits::Committer;
 use super::instructions::instructions;
 use super::worktree::TaskWorktree;
-use crate::model::text::{printable, sample};
+use crate::model::text::printable;
 use crate::model::time::ASSUMED_SKEW;
+use crate::model::usage::AttemptCost;
 use crate::operation::prelude::*;
 use crate::ops::agents::context;
 use crate::plan::failure_output::is_same_failure;
@@ -16,6 +18,7 @@ use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
 use crate::runner::deferrals::Deferral;
 use crate::runner::events::WorkerEvent;
+use crate::runner::finish_signal::FinishSignal;
 use crate::runner::log::{ProgramLog, masked};
 use crate::runner::program::{Exit, GRACE, Program, ProgramOutput, shell};
 use crate::runner::renewer::{self, ClaimRenewer};
@@ -48,9 +51,9 @@ pub enum AttemptOutcome {
         exit_code: u8,
         cause: String,
     },
-    /// The command found nothing to do, which a person is to confirm.
-    NothingToDo {
-        note: String,
+    /// The task goes on hold for this reason, as when the command found nothing to do.
+    NeedsPerson {
+        reason: String,
     },
 }
 
@@ -62,7 +65,7 @@ impl AttemptOutcome {
 
     /// Applies the reason for which the work is refused, if there is one: a success becomes a
     /// failure, and a failure gets the reason as a further cause.
-    fn with_refusal(self, refusal: Option<String>) -> Self {
+    pub fn with_refusal(self, refusal: Option<String>) -> Self {
         match (self, refusal) {
             (Self::Succeeded, Some(cause)) => Self::failed(&cause),
             (Self::Failed { exit_code, cause }, Some(also)) => {
@@ -99,78 +102,20 @@ pub struct CommandRun<'t> {
     pub cx: &'t Context,
     /// The attempt's name in the live view, such as "TASK-007, attempt 2".
     pub label: &'t str,
+    /// The way by which the agent says that it has finished, if this worker listens for that.
+    pub finish_signal: Option<&'t FinishSignal>,
+    /// What the coding agents have used so far in this attempt.
+    pub cost: &'t RefCell<AttemptCost>,
 }
 
 impl CommandRun<'_> {
-    /// Runs the agent's command and, if it succeeds, the check. In a worktree, the command's
-    /// changes are first committed and inspected, and the attempt fails if they are refused,
-    /// uncommitted or empty.
-    pub fn run_command_and_check(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
-        let text_before = self.task_body();
-        let outcome = self.run_command(control);
-        let Some(worktree) = self.worktree else {
-            let outcome = outcome?;
-            return if self.should_check(&outcome) { self.run_check(control) } else { Ok(outcome) };
-        };
-        worktree.tree.remove_stale_locks();
-        worktree.note_made_ignored()?;
-        let outcome = outcome?;
-        let committer = Committer::new(worktree, self.claim, self.config.check.as_deref())?;
-        let commit_failure =
-            if self.config.commits { committer.commit_what_is_left()? } else { None };
-        let refusal = match committer.inspect() {
-            Ok(findings) => findings.refusal(),
-            Err(error) => Some(error.message),
-        };
-        let outcome = outcome.with_refusal(commit_failure.or(refusal));
-        if !self.should_check(&outcome) {
-            return Ok(outcome);
-        }
-        let uncommitted = worktree.uncommitted()?;
-        if !uncommitted.is_empty() {
-            return Ok(AttemptOutcome::failed(&format!(
-                "the command did not commit {}",
-                sample(&uncommitted)
-            )));
-        }
-        if worktree.has_abandoned_its_commits()? {
-            let branch = &worktree.branch;
-            return Ok(AttemptOutcome::failed(&format!(
-                "the command switched away from its commits on {branch}; keep all the work there"
-            )));
-        }
-        if self.config.submits && worktree.has_nothing_new()? && self.task_body() == text_before {
-            return Ok(match self.submission_note() {
-                Some(note) => AttemptOutcome::NothingToDo { note },
-                None => AttemptOutcome::failed("the command succeeded, but changed nothing"),
-            });
-        }
-        committer.drop_removed_files()?;
-        self.run_check(control)
+    /// Whether the agent has said how its work ended, by finishing it or by ending the claim.
+    pub fn has_agent_ended_work(&self) -> bool {
+        self.finish_signal.is_some_and(|signal| signal.received().is_some())
+            || renewer::own_release(self.cx, self.claim).is_some()
     }
 
-    /// Whether the check should run: the command has succeeded, and has not ended the claim itself
-    /// in any way but by submitting.
-    fn should_check(&self, outcome: &AttemptOutcome) -> bool {
-        matches!(outcome, AttemptOutcome::Succeeded)
-            && renewer::own_release(self.cx, self.claim)
-                .is_none_or(|action| action == Action::Submit)
-    }
-
-    /// Returns the artifact's body, with the edits in its working file. Writing that text may be
-    /// the whole task.
-    fn task_body(&self) -> Option<String> {
-        let view = self.cx.view(&self.cx.peek().ok()?, &self.claim.id).ok()?;
-        Some(view.artifact.body().to_owned())
-    }
-
-    /// Returns the note with which the command itself has submitted the work, if it has.
-    fn submission_note(&self) -> Option<String> {
-        renewer::own_release(self.cx, self.claim)?;
-        self.cx.peek().ok()?.find(&self.claim.id).ok()??.record().in_review()?.note.clone()
-    }
-
-    fn log_name(&self) -> String {
+    pub fn log_name(&self) -> String {
         log_name(self.claim)
     }
 
@@ -188,7 +133,7 @@ impl CommandRun<'_> {
 
     /// Runs the agent's command, with the task's briefing in the file that `FORGEPLAN_CONTEXT`
     /// names, and turns its exit into an outcome.
-    fn run_command(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
+    pub fn run_command(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
         let config = self.config;
         let diverted = config.diverts_output;
         let state = self.cx.repo().worktree_state();
@@ -196,7 +141,7 @@ impl CommandRun<'_> {
         state
             .write(&context, self.briefing().as_bytes())
             .map_err(|error| Error::storage("write the context", error))?;
-        let mut command = self.command(control.cx)?;
+        let mut command = self.with_task_variables(self.command(control.cx)?)?;
         command.env("FORGEPLAN_CONTEXT", state.path(&context));
 
         // A command that talks to a person must see that it has a terminal.
@@ -241,13 +186,13 @@ impl CommandRun<'_> {
     /// Runs the check, if there is one, and undoes what it changed in the worktree. After a failure
     /// it runs the check on the target branch too, and excuses the task if that fails in the same
     /// way.
-    fn run_check(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
+    pub fn run_check(&self, control: &mut RunControl) -> Result<AttemptOutcome> {
         let Some(check) = &self.config.check else { return Ok(AttemptOutcome::Succeeded) };
         control.report(WorkerEvent::Status(format!("{}, checking", self.label)));
         let head = self.worktree.map(TaskWorktree::head).transpose()?;
         let log = ProgramLog::open(self.cx, &self.log_name())?;
         let exit = self.run_program(
-            shell(check, &self.cx.resolve_path(".".as_ref())),
+            self.with_task_variables(shell(check, &self.cx.resolve_path(".".as_ref())))?,
             ProgramOutput::Logged(&log),
             control,
         );
@@ -318,7 +263,7 @@ impl CommandRun<'_> {
             }
             let log = ProgramLog::open(self.cx, &log_name)?;
             let exit = self.run_program(
-                shell(check, worktree.folder()),
+                self.with_task_variables(shell(check, worktree.folder()))?,
                 ProgramOutput::Logged(&log),
                 control,
             )?;
@@ -326,15 +271,8 @@ impl CommandRun<'_> {
         })
     }
 
-    /// Runs a program with the task's `FORGEPLAN_*` variables, after refreshing the task's working
-    /// file. The program is stopped if a person ends the attempt, or the claim is lost or about to
-    /// expire.
-    fn run_program(
-        &self,
-        mut command: Command,
-        output: ProgramOutput,
-        control: &mut RunControl,
-    ) -> Result<Exit> {
+    /// Gives a command the task's `FORGEPLAN_*` variables, after refreshing the task's working file.
+    pub fn with_task_variables(&self, mut command: Command) -> Result<Command> {
         let cx = self.cx;
         let claim = self.claim;
         let path = cx.peek()?.stored(&claim.id).ok().flatten().map(|stored| stored.artifact.path);
@@ -348,6 +286,18 @@ impl CommandRun<'_> {
             .env("FORGEPLAN_PATH", file.unwrap_or_default());
         let onto = self.worktree.map(|worktree| &worktree.target).or(self.config.onto.as_ref());
         command.envs(onto.map(|branch| (ONTO_VARIABLE, branch)));
+        Ok(command)
+    }
+
+    /// Runs a program under the run's time limit. The program is stopped if a person ends the
+    /// attempt, or the claim is lost or about to expire.
+    pub fn run_program(
+        &self,
+        command: Command,
+        output: ProgramOutput,
+        control: &mut RunControl,
+    ) -> Result<Exit> {
+        let cx = self.cx;
         // Stop early enough that the program has ended before an agent with a fast clock can take
         // the claim.
         let margin = GRACE.as_secs() as i64 + ASSUMED_SKEW.min(self.config.ttl().seconds() / 6);
@@ -359,7 +309,7 @@ impl CommandRun<'_> {
     }
 
     /// Returns the outcome of a program that was stopped. That is not the task's fault.
-    fn stopped(&self, exit_code: u8, summary: String) -> AttemptOutcome {
+    pub fn stopped(&self, exit_code: u8, summary: String) -> AttemptOutcome {
         let cause = match self.renewer.interruption() {
             Some(cause) => format!("{summary}, since {cause}"),
             None => summary,
@@ -386,11 +336,14 @@ impl CommandRun<'_> {
 
     /// Returns the text that the agent is given: the task's context, and the instructions on how to
     /// work.
-    fn briefing(&self) -> String {
+    pub fn briefing(&self) -> String {
+        self.task_text() + &printable(&instructions(&self.claim.id, self.config, self.worktree))
+    }
+
+    /// Returns the task's context, as `forgeplan context` prints it.
+    pub fn task_text(&self) -> String {
         let request = context::Request { id: self.claim.id.clone(), budget: None };
         let briefing = self.cx.peek().and_then(|ledger| request.brief(self.cx, &ledger));
-        let mut text = briefing.map_or_else(|error| error.message, |briefing| briefing.to_string());
-        text += &instructions(&self.claim.id, self.config, self.worktree);
-        printable(&text)
+        printable(&briefing.map_or_else(|error| error.message, |briefing| briefing.to_string()))
     }
 }

@@ -2,12 +2,15 @@
 
 mod attempt;
 mod baseline;
+mod coding_agent;
 mod command;
 mod commits;
 mod earlier_attempts;
 mod instructions;
 mod leftovers;
 mod picker;
+mod review;
+mod steps;
 mod worktree;
 
 use std::time::Duration;
@@ -20,9 +23,9 @@ use crate::model::{ErrorClass, ErrorKind};
 use crate::operation::prelude::*;
 use crate::runner::config::RunConfig;
 use crate::runner::control::RunControl;
-use crate::runner::deferrals;
 use crate::runner::events::{AttemptResult, WorkerEvent};
 use crate::runner::report::RunReport;
+use crate::runner::{agent_pauses, deferrals};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
@@ -38,7 +41,12 @@ pub fn work(config: &RunConfig, control: &mut RunControl) -> Result<RunReport> {
         if let Some(pause) = streak.pause() {
             pause_after_failures(pause, &picker, control);
         }
-        if !control.may_begin() {
+        for agent in config.coding_agents() {
+            agent_pauses::wait(agent, control, |control| {
+                !control.is_draining() && !picker.is_over(control.cx).unwrap_or(false)
+            });
+        }
+        if !control.may_begin() || config.is_over_budget(control.usage()) {
             break;
         }
         let Some(claim) = picker.take(control)? else { break };
@@ -126,7 +134,11 @@ fn pause_after_failures(pause: Duration, picker: &TaskPicker, control: &mut RunC
     control.tell(format!("pausing for {length}, since the failures may be this worker's fault"));
     control.report(WorkerEvent::Status(format!("pausing for {length}")));
     let until = cx.store.clock.uptime() + pause;
-    while cx.store.clock.uptime() < until && !control.is_stopped() && !is_over() {
+    while cx.store.clock.uptime() < until
+        && !control.is_stopped()
+        && !control.is_draining()
+        && !is_over()
+    {
         control.pause(Duration::from_millis(500));
     }
 }

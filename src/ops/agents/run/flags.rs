@@ -4,13 +4,16 @@ use std::ffi::OsString;
 
 use clap::value_parser;
 
+use crate::coding_agents::CodingAgent;
 use crate::model::Agent;
 use crate::model::claim::OnSuccess;
-use crate::model::text::shorten;
+use crate::model::text::{list, quoted, shorten};
 use crate::model::time::TimeSpan;
+use crate::model::usage::Budget;
 use crate::operation::prelude::*;
 use crate::ops::agents::next;
-use crate::runner::config::{Mode, RunConfig};
+use crate::runner::agent_session::require_installed;
+use crate::runner::config::{Mode, Reviewer, RunConfig};
 use crate::runner::hook::Hook;
 use crate::runner::lander::{self, Method};
 use crate::runner::member::{Member, MemberRole};
@@ -24,12 +27,25 @@ use crate::sys::host;
 #[derive(Args, Clone)]
 pub struct Flags {
     /// The artifact or ticket to claim
-    #[arg(required_unless_present_any = ["next", "jobs", "land"], conflicts_with_all = ["next", "jobs", "land"])]
+    #[arg(required_unless_present_any = ["next", "jobs", "land", "with"], conflicts_with_all = ["next", "jobs", "land"])]
     pub id: Option<SpelledId>,
     /// Run the plan with N workers. Implies --next --loop --worktree --review --resume, a time
     /// limit of 1h, and --push if the ledger is shared
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
     pub jobs: Option<u32>,
+    /// The coding agent that does the work: claude, codex, gemini or opencode. Implies --commit
+    /// --worktree --review, and --jobs 1 unless there is an ID or --next
+    #[arg(long, value_name = "AGENT")]
+    pub with: Option<CodingAgent>,
+    /// Let that agent run any shell command, and not only the check
+    #[arg(long, requires = "with")]
+    pub allow_shell: bool,
+    /// A coding agent, or a shell command, that reviews each change after the check has passed
+    #[arg(long, value_name = "AGENT|CMD")]
+    pub review_with: Option<String>,
+    /// Start no further attempt once the agents have used this much: 20 is dollars, 5M is tokens
+    #[arg(long, value_name = "AMOUNT")]
+    pub budget: Option<Budget>,
     /// Also test what the workers submit, and put it on the target branch. Implies --jobs 1
     #[arg(long)]
     pub land: bool,
@@ -86,29 +102,34 @@ pub struct Flags {
     pub resume: bool,
     #[command(flatten)]
     pub work: next::Request,
-    /// The program and its arguments
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    /// The program and its arguments, or further arguments for the agent of --with
+    #[arg(last = true, required_unless_present = "with", value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }
 
 impl Flags {
     /// Whether the run is a supervisor with worker processes, as with `--jobs` or `--land`.
     pub fn is_fleet(&self) -> bool {
-        self.jobs.is_some() || self.land
+        self.jobs.is_some() || self.land || (self.with.is_some() && self.id.is_none() && !self.next)
     }
 
     /// Returns the run's configuration, with all that the flags imply filled in. Refuses what
     /// cannot work, before anything is claimed.
     pub fn resolve(&self, cx: &Context, diverts_output: bool) -> Result<RunConfig> {
         let is_fleet = self.is_fleet();
-        if is_fleet {
+        let is_unattended = is_fleet || self.with.is_some();
+        if is_unattended {
             remote::join_if_new(cx)?;
         }
-        let default_time_limit = if is_fleet { Some(TimeSpan::HOUR) } else { None };
+        let default_time_limit = if is_unattended { Some(TimeSpan::HOUR) } else { None };
         let mut config = RunConfig {
             mode: self.mode(),
             work: self.work.clone(),
+            agent: self.with,
             command: self.command.clone(),
+            allows_shell: self.allow_shell,
+            reviewer: self.review_with.as_deref().map(parse_reviewer).transpose()?,
+            budget: self.budget,
             check: check_command(cx, self.check.as_ref())?,
             setup: SetUp::choose(cx, self.setup.as_ref()),
             onto: self.onto.clone(),
@@ -119,10 +140,10 @@ impl Flags {
             repeats: self.repeat || is_fleet,
             waits: self.wait,
             resumes: self.resume || is_fleet,
-            uses_worktree: self.worktree || is_fleet,
-            commits: self.commit,
-            pushes: self.push || (is_fleet && remote::is_shared(cx)),
-            submits: self.review || is_fleet,
+            uses_worktree: self.worktree || is_unattended,
+            commits: self.commit || self.with.is_some(),
+            pushes: self.push || (is_unattended && remote::is_shared(cx)),
+            submits: self.review || is_unattended,
             lands: self.land,
             method: self.method,
             shares_output: self.share_output,
@@ -156,6 +177,12 @@ impl Flags {
             (config.commits && !config.uses_worktree, "--commit", "--worktree"),
             (self.setup.is_some() && !config.uses_worktree, "--setup", "--worktree"),
             (config.max_failures.is_some() && !config.repeats, "--max-failures", "--loop"),
+            (config.reviewer.is_some() && !config.uses_worktree, "--review-with", "--worktree"),
+            (
+                config.budget.is_some() && config.coding_agents().next().is_none(),
+                "--budget",
+                "--with",
+            ),
         ];
         if let Some((_, flag, other)) = requirements.iter().find(|(is_lacking, ..)| *is_lacking) {
             return Err(Error::invalid(format!("{flag} needs {other}"))
@@ -171,7 +198,9 @@ impl Flags {
                 "the work is to be pushed, but there is no remote to push to",
             ));
         }
-        if let Some(program) = self.command.first().filter(|program| !host::may_start(program)) {
+        check_agents(cx, config)?;
+        let own_program = self.command.first().filter(|_| self.with.is_none());
+        if let Some(program) = own_program.filter(|program| !host::may_start(program)) {
             return Err(cannot_start(program, std::io::ErrorKind::NotFound.into()));
         }
         if config.uses_worktree {
@@ -227,4 +256,38 @@ impl Flags {
             ))),
         })
     }
+}
+
+/// Reads `--review-with`: the name of a coding agent, or else a shell command.
+fn parse_reviewer(text: &str) -> Result<Reviewer> {
+    if let Ok(agent) = text.parse() {
+        return Ok(Reviewer::Agent(agent));
+    }
+    // A misspelt name would otherwise fail every attempt.
+    let is_one_word = text.trim().chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    if is_one_word && !host::may_start(text.trim().as_ref()) {
+        let message = format!("{} is neither a coding agent nor a program", quoted(text));
+        return Err(Error::invalid(message).fix(format!(
+            "give --review-with a shell command, or one of {}",
+            list(CodingAgent::ALL)
+        )));
+    }
+    Ok(Reviewer::Command(text.into()))
+}
+
+/// Refuses a coding agent that is not installed, a reviewing script that is not committed, and a
+/// budget in dollars for an agent that reports none.
+fn check_agents(cx: &Context, config: &RunConfig) -> Result<()> {
+    if let (Some(Budget::Dollars(_)), Some(agent)) = (config.budget, config.coding_agents().next())
+        && !agent.driver().reports_dollars()
+    {
+        let message =
+            format!("{agent} reports no dollars, so a budget in dollars could not stop it");
+        return Err(Error::invalid(message)
+            .fix("run it again with a budget in tokens, such as --budget 5M"));
+    }
+    if let Some(Reviewer::Command(line)) = &config.reviewer {
+        require_committed(cx, line)?;
+    }
+    config.coding_agents().try_for_each(require_installed)
 }

@@ -29,6 +29,7 @@ pub struct Request {
 impl Operation for Request {
     const ABOUT: About = About::new("run", "Run a command on one item, or workers on a whole plan")
         .examples(&[
+            "run --jobs 4 --with claude --review-with codex --budget 20 --check ./test.sh --land",
             "run --jobs 4 --agent m1 --check ./test.sh --land -- ./agent.sh",
             "run RFC-001 -- make test",
             "run --next --loop --agent worker-1 --worktree --review -- ./work.sh",

@@ -12,7 +12,7 @@ use crate::plan::landing::WaitReason;
 use crate::plan::text_digests;
 use crate::services::failed_attempts::hold_if_out_of_attempts;
 use crate::services::grant_claim::Granted;
-use crate::services::threads::keep_note;
+use crate::services::threads::{keep_cost, keep_note};
 use crate::services::work_changes::{check_unfinished, mark_finished, put_on_hold};
 
 /// What became of one ID in a `release`. Which of the optional fields are set depends on how the
@@ -20,8 +20,9 @@ use crate::services::work_changes::{check_unfinished, mark_finished, put_on_hold
 #[derive(Clone, Serialize)]
 pub struct Release {
     pub id: Id,
-    /// Always true: the claim, if there was one, is over.
-    released: bool,
+    /// Whether the claim, if there was one, is over. It is false only if a worker of `run` is to
+    /// submit the work, once it has checked it.
+    pub released: bool,
     force: bool,
     /// The agent who had the live claim, if there was one.
     pub was_held_by: Option<Agent>,
@@ -31,6 +32,23 @@ pub struct Release {
     /// How many attempts have failed, if this one did.
     pub failures: Option<u32>,
     pub passed_to: Option<Granted>,
+}
+
+impl Release {
+    /// Returns the result for an ID whose claim has not ended.
+    pub(super) fn pending(id: &Id, slot: &Slot) -> Self {
+        Self {
+            id: id.clone(),
+            released: false,
+            force: false,
+            was_held_by: slot.live().map(|live_claim| live_claim.agent_id.clone()),
+            done: None,
+            review: None,
+            hold: None,
+            failures: None,
+            passed_to: None,
+        }
+    }
 }
 
 /// What an attempt at some work has produced, as read from the caller's checkout before the write.
@@ -85,17 +103,9 @@ impl Request {
         let slot = edit.slot_before(id)?;
         let path = edit.ledger().stored(id).ok().flatten().map(|stored| stored.artifact.path);
         edit.refresh_afterwards(id, path.as_deref());
-        let mut release = Release {
-            id: id.clone(),
-            released: true,
-            force: self.force,
-            was_held_by: slot.live().map(|live_claim| live_claim.agent_id.clone()),
-            done: None,
-            review: None,
-            hold: None,
-            failures: None,
-            passed_to: None,
-        };
+        let mut release =
+            Release { released: true, force: self.force, ..Release::pending(id, &slot) };
+        keep_cost(edit, id, &self.cost)?;
         match (ending, attempt) {
             (Ending::Done, Some(attempt)) => {
                 release.done = Some(self.finish(edit, id, &slot, attempt)?)

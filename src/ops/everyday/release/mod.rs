@@ -11,9 +11,14 @@ pub use self::request::{Endings, Request};
 use crate::model::claim::OnSuccess;
 use crate::model::text::sample;
 use crate::model::work::Hold;
-use crate::model::{Agent, Identity};
+use crate::model::{Agent, Claim, Identity};
 use crate::operation::prelude::*;
+use crate::runner::finish_signal;
 use crate::services::submission::{CodeLocation, describe_location, warn_of_uncommitted};
+use crate::sys::descendants;
+
+/// The next step for an agent under `run`, which must not take other work.
+const STOP_NOW: &str = "stop now; `run` does the rest";
 
 /// The outcome of `release`.
 #[derive(Serialize)]
@@ -54,6 +59,11 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Released>> {
         let ending = self.ending()?;
         let who = cx.identity(self.acting.agent.as_ref())?;
+        if matches!(ending, Ending::Done | Ending::Review)
+            && let Some(first) = self.leave_to_worker(cx, &who)?
+        {
+            return Ok(Answer::new(Released { first, releases: Vec::new() }, STOP_NOW));
+        }
         let delivered = self.read_checkout(cx, &who, ending)?;
         let first_id = self.ids.first(cx)?;
         let written = cx.submit(
@@ -64,10 +74,11 @@ impl Operation for Request {
 
         let first = written.answer[0].clone();
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
-        Ok(Answer::new(
-            Released { first, releases },
-            step("next").with_any("agent", who.explicit_name()),
-        ))
+        let next = match descendants::has_mark() {
+            true => prose(STOP_NOW),
+            false => step("next").with_any("agent", who.explicit_name()),
+        };
+        Ok(Answer::new(Released { first, releases }, next))
     }
 }
 
@@ -109,6 +120,24 @@ impl PortableWrite for ReleaseWrite {
 }
 
 impl Request {
+    /// Tells the worker of `run` that has this claim that the work is finished, if that worker wants
+    /// to check and submit it itself. Returns None if the release is to be written as usual.
+    fn leave_to_worker(&self, cx: &Context, who: &Identity) -> Result<Option<Release>> {
+        // Only a named agent can have a worker's claim.
+        if who.explicit_name().is_none() || !self.ids.also.is_empty() {
+            return Ok(None);
+        }
+        let id = self.ids.first(cx)?;
+        let slot = cx.peek()?.slot(&id, cx.now())?;
+        let is_callers = |claim: &&Claim| {
+            claim.is_controlled_by(who)
+                && self.acting.token.is_none_or(|token| token == claim.token)
+        };
+        let Some(claim) = slot.live().filter(is_callers) else { return Ok(None) };
+        let was_heard = finish_signal::send(cx, &id, claim.token, self.note.as_ref())?;
+        Ok(was_heard.then(|| Release::pending(&id, &slot)))
+    }
+
     /// Finds the code of each ID in the checkout and, if the work is finished or submitted, the
     /// edits of its working file. Returns nothing for a plain release.
     fn read_checkout(
@@ -184,7 +213,9 @@ renders!(Released, |released, out| {
 /// Returns the line that tells the user what became of one ID.
 fn describe_release(out: &TextOutput, release: &Release) -> String {
     let id = &release.id;
-    if release.done.is_some() {
+    if !release.released {
+        format!("Noted that {id} is finished; `run` will now check and submit it")
+    } else if release.done.is_some() {
         let also = if release.was_held_by.is_some() { " and released" } else { "" };
         format!("Finished{also} {id}")
     } else if release.review.is_some() {

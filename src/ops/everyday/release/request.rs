@@ -1,5 +1,6 @@
 //! The arguments of `release`, and the check that they ask for just one way of ending a claim.
 
+use crate::model::usage::AttemptCost;
 use crate::model::{Agent, Note};
 use crate::operation::prelude::*;
 use crate::services::grant_claim::Ids;
@@ -23,6 +24,11 @@ pub struct Request {
     #[arg(long)]
     #[serde(default)]
     pub force: bool,
+    // What the attempt has cost, which only a worker of `run` gives.
+    #[arg(skip)]
+    #[serde(default)]
+    #[schemars(skip)]
+    pub cost: AttemptCost,
     #[command(flatten)]
     #[serde(flatten)]
     pub acting: ActorArgs,

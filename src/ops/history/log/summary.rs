@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::model::text::{list, one_line};
 use crate::model::time::format_span;
+use crate::model::usage::Usage;
 use crate::model::work::{Delivery, DiffStat};
 use crate::model::{Agent, Record, Time};
 use crate::operation::prelude::*;
@@ -25,6 +26,9 @@ pub struct WorkSummary {
     in_review: Vec<Id>,
     tasks: Vec<TaskSummary>,
     agents: Vec<Effort>,
+    /// What coding agents used in all, if any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
     /// The claims that ran out, or that a restarted worker took back.
     lost: Vec<LostClaim>,
     /// All the work that is on hold now, even if that began before the period.
@@ -41,6 +45,9 @@ struct Effort {
     attempts: usize,
     failed: usize,
     seconds: i64,
+    /// What coding agents used in the attempts, if any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
 }
 
 /// A task that was worked on, with its latest code.
@@ -80,10 +87,17 @@ impl WorkSummary {
     pub fn new(entries: Vec<LogEntry>, catalog: &Catalog, waits: &Waits, now: Time) -> Self {
         let mut summary = Self::default();
         let mut history = ClaimHistory::default();
+        let mut usage_by_task: BTreeMap<Id, Usage> = BTreeMap::new();
+        let mut usage_by_agent: BTreeMap<Agent, Usage> = BTreeMap::new();
         for entry in entries {
             let Some(id) = entry.artifact_id.clone().filter(|id| *id != Id::land_queue()) else {
                 continue;
             };
+            if let Some(usage) = entry.usage {
+                *summary.usage.get_or_insert_default() += usage;
+                *usage_by_task.entry(id.clone()).or_default() += usage;
+                *usage_by_agent.entry(entry.agent.clone()).or_default() += usage;
+            }
             match entry.action {
                 EntryKind::Inferred(Inferred::Land) => summary.landed.push(id),
                 EntryKind::Did(Action::Finish | Action::Merge) => summary.finished.push(id),
@@ -96,10 +110,10 @@ impl WorkSummary {
             ids.dedup();
         }
         let periods = history.finish();
-        let by_task = sum_efforts(&periods, now, |period| period.id.clone());
+        let by_task = sum_efforts(&periods, usage_by_task, now, |period| period.id.clone());
         summary.tasks =
             by_task.into_iter().map(|effort| TaskSummary::new(effort, catalog)).collect();
-        summary.agents = sum_efforts(&periods, now, |period| period.agent.clone());
+        summary.agents = sum_efforts(&periods, usage_by_agent, now, |period| period.agent.clone());
         let lost = periods.into_iter().filter(is_lost);
         summary.lost =
             lost.map(|period| LostClaim { agent: period.agent, id: period.id }).collect();
@@ -199,12 +213,13 @@ impl TaskSummary {
 impl Effort {
     const HEADINGS: [&str; 3] = ["ATTEMPTS", "FAILED", "TIME"];
 
-    fn cells(&self) -> [String; 4] {
+    fn cells(&self) -> [String; 5] {
         [
             self.name.clone(),
             self.attempts.to_string(),
             self.failed.to_string(),
             format_span(self.seconds),
+            cell(&self.usage),
         ]
     }
 }
@@ -216,10 +231,11 @@ fn is_lost(period: &ClaimPeriod) -> bool {
         || (period.ending == ClaimEnding::Replaced && !period.is_passed_on)
 }
 
-/// Groups the periods of claims by `key`, and returns each group's attempts, failures and time, in
+/// Groups the periods of claims by `key`, and returns each group's attempts, failures, time and `usage`, in
 /// the order of the keys.
 fn sum_efforts<K: Ord + ToString>(
     periods: &[ClaimPeriod],
+    usage: BTreeMap<K, Usage>,
     now: Time,
     key: impl Fn(&ClaimPeriod) -> K,
 ) -> Vec<Effort> {
@@ -230,11 +246,15 @@ fn sum_efforts<K: Ord + ToString>(
         effort.failed += usize::from(period.ending == ClaimEnding::Failed || is_lost(period));
         effort.seconds += period.to.min(now).since(period.from).max(0);
     }
+    for (key, usage) in usage {
+        efforts.entry(key).or_default().usage = Some(usage);
+    }
     efforts.into_iter().map(|(key, effort)| Effort { name: key.to_string(), ..effort }).collect()
 }
 
 renders!(WorkSummary, |summary, out| {
-    let WorkSummary { landed, finished, in_review, tasks, agents, lost, held, waiting } = summary;
+    let WorkSummary { landed, finished, in_review, tasks, agents, usage, lost, held, waiting } =
+        summary;
     let attempts = count(tasks.iter().map(|task| task.effort.attempts).sum(), "attempt");
     let done = landed.len() + finished.len();
     out.heading(format_args!(
@@ -242,6 +262,7 @@ renders!(WorkSummary, |summary, out| {
         in_review.len(),
         held.len()
     ));
+    out.items("Cost", usage);
     out.items("Landed", landed);
     out.items("Finished", finished);
     out.items("In review", in_review);
@@ -262,17 +283,20 @@ renders!(WorkSummary, |summary, out| {
     }
 });
 
-/// Prints two tables of attempts and time: one by task, and one by agent.
+/// Prints two tables of attempts and time: one by task, and one by agent. If coding agents were
+/// used, each has a column for their cost.
 fn render_efforts(tasks: &[TaskSummary], agents: &[Effort], out: &mut TextOutput) {
     let [attempts, failed, time] = Effort::HEADINGS;
-    let row = |task: &TaskSummary| {
-        let [id, attempts, failed, time] = task.effort.cells();
-        [id, attempts, failed, time, task.title.clone()]
+    let task_row = |task: &TaskSummary| {
+        let [id, attempts, failed, time, cost] = task.effort.cells();
+        [id, attempts, failed, time, cost, task.title.clone()]
     };
+    let has_cost = agents.iter().any(|effort| effort.usage.is_some());
+    let cost = if has_cost { "COST" } else { "" };
     out.line("");
-    out.listing(["TASK", attempts, failed, time, "TITLE"], tasks.iter().map(row), "");
+    out.listing(["TASK", attempts, failed, time, cost, "TITLE"], tasks.iter().map(task_row), "");
     out.line("");
-    out.table(["AGENT", attempts, failed, time], agents.iter().map(Effort::cells), "");
+    out.table(["AGENT", attempts, failed, time, cost], agents.iter().map(Effort::cells), "");
 }
 
 /// Prints the remarks on each task's code, if there are any.

@@ -116,6 +116,7 @@ fn submit_one(cx: &Context, work: &Submitted, onto: &str, actor: &ActorArgs) -> 
         ending: Endings { review: true, ..Endings::default() },
         note: None,
         whereabouts: CodeLocation { onto: Some(onto.into()), ..CodeLocation::at(branch, *commit) },
+        cost: Default::default(),
         force: false,
         acting: actor,
     };
