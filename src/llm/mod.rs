@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 
+use self::reply::ReportedError;
 pub use self::reply::{Completion, StopReason};
 use self::settings::ApiFormat;
 pub use self::settings::Provider;
@@ -28,6 +29,20 @@ struct RequestFailure {
     message: String,
     /// Whether to try again and, if the provider said so, after how long.
     retry: Option<Option<Duration>>,
+}
+
+impl RequestFailure {
+    /// Describes a reply that has an error. `asked` is the wait that its header asks for.
+    fn from_reply(status: u16, asked: Option<Duration>, error: ReportedError) -> Self {
+        let status = if status == 200 { error.status.unwrap_or(status) } else { status };
+        let asked = asked.max(error.retry_delay);
+        let wait =
+            asked.map_or(String::new(), |wait| format!(" (retry after {} s)", wait.as_secs()));
+        Self {
+            message: format!("HTTP {status}{wait}: {}", error.message),
+            retry: matches!(status, 408 | 429 | 500..).then_some(asked),
+        }
+    }
 }
 
 impl Provider {
@@ -139,21 +154,13 @@ impl Provider {
         let status = response.status().as_u16();
         let text = response.body_mut().read_to_string().map_err(broken)?;
         let reply: Value = serde_json::from_str(&text).unwrap_or_default();
-        if status != 200 {
-            let asked = response
-                .headers()
-                .get("retry-after")
-                .and_then(|value| retry_after(value.to_str().ok()?, clock));
-            let wait =
-                asked.map_or(String::new(), |wait| format!(" (retry after {} s)", wait.as_secs()));
-            let message = format!(
-                "HTTP {status}{wait}: {}",
-                reply["error"]["message"].as_str().unwrap_or(&text)
-            );
-            return Err(RequestFailure {
-                message,
-                retry: matches!(status, 408 | 429 | 500..).then_some(asked),
-            });
+        let error = ReportedError::find(&reply);
+        if status != 200 || error.is_some() {
+            let header = response.headers().get("retry-after");
+            let asked = header.and_then(|value| retry_after(value.to_str().ok()?, clock));
+            let error =
+                error.unwrap_or(ReportedError { message: text, status: None, retry_delay: None });
+            return Err(RequestFailure::from_reply(status, asked, error));
         }
         let completion = Completion::read(self.api, &reply).ok_or_else(|| RequestFailure {
             message: format!("its reply is not a completion: {text}"),
