@@ -19,6 +19,8 @@ pub enum Source {
     Beads(PathBuf),
     /// A project that uses beads, but has no export.
     BeadsDatabase,
+    /// A feature of spec-kit or a change of OpenSpec, with the path of its checklist.
+    Checklist(PathBuf),
     /// A folder of architecture decision records.
     Decisions(PathBuf),
     /// A project, and the folders of decisions that its settings name.
@@ -99,9 +101,19 @@ pub fn recognise(path: &Path) -> Source {
     match inside(&DECISION_FOLDERS).find(|folder| folder.is_dir()) {
         Some(decisions) => Source::Decisions(decisions),
         None if path.ends_with(".beads") || path.join(".beads").is_dir() => Source::BeadsDatabase,
+        None if is_feature(path) => Source::Checklist(path.join("tasks.md")),
         None if plan.is_dir() => Source::ForgePlan(plan),
         None => Source::Decisions(path.to_owned()),
     }
+}
+
+/// Whether a folder has a `tasks.md`, and no numbered decision records beside it.
+fn is_feature(path: &Path) -> bool {
+    let is_numbered = |name: &String| {
+        name.trim_start_matches(['a', 'd', 'r', 'A', 'D', 'R', '-'])
+            .starts_with(|c: char| c.is_ascii_digit())
+    };
+    path.join("tasks.md").is_file() && !folder::markdown_under(path).iter().any(is_numbered)
 }
 
 fn lowercase_text(file: &Path) -> String {

@@ -3,7 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::record::{ParsedSource, SourceRecord};
+use super::record::{CHECKLIST, ParsedSource, SourceRecord};
+use crate::model::text::{folded, words};
 use crate::model::{Artifact, Kind, Record};
 use crate::plan::markdown_links;
 
@@ -12,6 +13,9 @@ pub fn find<'r>(
     parsed: &ParsedSource,
     imported_before: &'r [Artifact],
 ) -> Vec<Option<&'r Artifact>> {
+    if parsed.records.iter().any(|record| record.origin == CHECKLIST) {
+        return find_checklist_items(parsed, imported_before);
+    }
     let key =
         |origin: &str, old_id: &str| (folder_and_name(origin).1.to_owned(), old_id.to_lowercase());
     let mut by_key: HashMap<_, Vec<(String, &Artifact)>> = HashMap::new();
@@ -51,6 +55,43 @@ pub fn find<'r>(
         *matching = renamed.map(|at| candidates.remove(at).1);
     }
     matches
+}
+
+/// Matches a checklist's items with the tasks that were imported from the same file. The title
+/// counts for more than the label, since inserting an item renumbers those after it.
+fn find_checklist_items<'r>(
+    parsed: &ParsedSource,
+    imported_before: &'r [Artifact],
+) -> Vec<Option<&'r Artifact>> {
+    let is_from_this_file = |task: &&Artifact| {
+        task.header_text("imported_from").as_deref() == Some(CHECKLIST)
+            && task.header_text("imported_source") == parsed.source
+    };
+    let has_label =
+        |item: &SourceRecord, task: &Record| task.imported_id.as_ref() == Some(&item.old_id);
+    let has_title = |item: &SourceRecord, task: &Record| folded(&task.title) == folded(&item.title);
+    let tests_from_surest: [&dyn Fn(&SourceRecord, &Record) -> bool; 3] = [
+        &|item, task| has_label(item, task) && has_title(item, task),
+        &has_title,
+        &|item, task| has_label(item, task) && is_reworded(&task.title, &item.title),
+    ];
+    let mut unmatched = Vec::from_iter(imported_before.iter().filter(is_from_this_file));
+    let mut matches = vec![None; parsed.records.len()];
+    for is_same in tests_from_surest {
+        for (item, task) in
+            parsed.records.iter().zip(&mut matches).filter(|(_, task)| task.is_none())
+        {
+            let at = unmatched.iter().position(|task| is_same(item, task.record()));
+            *task = at.map(|at| unmatched.remove(at));
+        }
+    }
+    matches
+}
+
+/// Whether more than half of the words of the shorter title are in the other one too.
+fn is_reworded(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|title| HashSet::<String>::from_iter(words(title).map(folded)));
+    2 * old.intersection(&new).count() > old.len().min(new.len())
 }
 
 fn folder_and_name(origin: &str) -> (&str, &str) {

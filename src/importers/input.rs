@@ -6,7 +6,10 @@ use std::path::Path;
 
 use super::backup::Backup;
 use super::detect::{self, Source};
-use super::{GuessedStatus, LeftOut, ParsedSource, adr, backlog, beads, forgeplan};
+use super::record::CHECKLIST;
+use super::{
+    GuessedStatus, LeftOut, ParsedSource, SourceFile, adr, backlog, beads, checklist, forgeplan,
+};
 use crate::git::code;
 use crate::model::bundle::{Bundle, Unpacked};
 use crate::model::header_warnings::header_warnings;
@@ -40,10 +43,7 @@ pub enum ImportInput {
 /// template that ForgePlan's export calls active stays active.
 pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<ImportInput> {
     if path.is_file() && is_markdown(&path.to_string_lossy()) {
-        let folder =
-            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        return Err(Error::invalid("records refer to each other, so they come in by the folder")
-            .fix(step("import").on(folder.to_string_lossy()).flag("dry-run")));
+        return read_checklist(cx, path);
     }
     if !path.is_dir() {
         let text = read_export(path)?;
@@ -61,6 +61,7 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<ImportI
     let (tool, mut parsed, root) = match detect::recognise(path) {
         Source::ForgePlan(root) => return read_folder(cx, &root),
         Source::Beads(file) => ("beads", beads::read(&read_export(&file)?), file),
+        Source::Checklist(file) => return read_checklist(cx, &file),
         Source::BeadsDatabase => {
             let fix =
                 prose("run `bd export -o issues.jsonl`, then: ").step("import").on("issues.jsonl");
@@ -95,6 +96,21 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<ImportI
             .leave_out(other.trim_end_matches("/tasks"), "it is another source; import it by name");
     }
     checked_input(tool, with_source_name(cx, &root, parsed), &root)
+}
+
+/// Reads a Markdown file as a checklist of tasks. Any other record is refused by itself.
+fn read_checklist(cx: &Context, path: &Path) -> Result<ImportInput> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let shown_as = place_in_worktree(cx, path).unwrap_or(name);
+    let file = SourceFile { path: shown_as.clone(), bytes: Ok(read_export(path)?.into_bytes()) };
+    if let Some(parsed) =
+        checklist::read(&file, &shown_as).map_err(|error| error.within(&shown_as))?
+    {
+        return checked_input(CHECKLIST, with_source_name(cx, path, parsed), path);
+    }
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let message = "this is no checklist of tasks; other records refer to each other, so they come in by the folder";
+    Err(Error::invalid(message).fix(step("import").on(folder.to_string_lossy()).flag("dry-run")))
 }
 
 /// Notes in `parsed` where it was read from, so that a later import can tell two projects apart. A
@@ -220,7 +236,7 @@ fn refuse_broken(faults: &[String]) -> Result<()> {
 
 fn nothing_in(path: &Path) -> Error {
     Error::invalid(format!("{} has no artifacts", path.display()))
-        .fix("name a folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export")
+        .fix("name a folder of ADRs, a checklist, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export")
 }
 
 /// Reads a folder that is laid out like `.forgeplan/`: a ForgePlan workspace, or one of our own

@@ -6,6 +6,7 @@ mod adr_facts;
 pub mod backlog;
 pub mod backup;
 pub mod beads;
+mod checklist;
 mod convert;
 pub mod detect;
 mod earlier_imports;

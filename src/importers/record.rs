@@ -13,6 +13,7 @@ use crate::model::{Error, Kind, NamedStatus, Relation, Status, Time};
 use crate::plan::markdown_links;
 
 pub const BEADS: &str = "beads";
+pub const CHECKLIST: &str = "checklist";
 
 /// A file that may be a record, with its path from the folder that is imported.
 pub struct SourceFile {

@@ -246,3 +246,27 @@ fn work_that_beads_kept_back_is_held_and_another_source_is_named() {
     assert_eq!(column(&repo.ok("list"), "state"), ["held", "held", "ready"]);
     assert_eq!(column(&repo.ok("search bd-2")["results"], "id"), ["TASK-002"]);
 }
+
+#[test]
+fn a_second_import_of_a_checklist_adds_only_its_new_items() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let import = |text: &str| {
+        world.write("a/specs/cart/tasks.md", text);
+        repo.ok("import specs/cart/tasks.md");
+    };
+    import(
+        "## Cart\n- [x] T001 Add the table\n- [ ] T002 [P] Add items\n- [ ] T003 [P] Sum the prices\n",
+    );
+    assert_eq!(column(&repo.ok("list --state done"), "id"), ["TASK-001"]);
+    assert_eq!(column(&repo.ok("list --state ready"), "id"), ["TASK-002", "TASK-003"]);
+
+    // One item is new, and has taken the number of another, whose words have changed too.
+    import(
+        "## Cart\r\n- [x] T001 Add the whole table\r\n- [ ] T002 [P] Add items\r\n\
+         - [ ] T003 [P] Remove items (depends on T002)\r\n- [ ] T004 [P] Sum the prices\r\n",
+    );
+    let titles = column(&repo.ok("list --kind task"), "title");
+    assert_eq!(titles[2..], ["Sum the prices", "Remove items (depends on T002)"]);
+    assert_eq!(column(&repo.ok("list --state ready"), "id"), ["TASK-002", "TASK-003"]);
+}

@@ -24,7 +24,7 @@ use crate::plan::{ArtifactSummary, Catalog, graph, markdown_links};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
-    /// A folder of ADRs, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export
+    /// A folder of ADRs, a Markdown checklist, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export
     #[arg(required = true)]
     path: Option<PathBuf>,
     /// A JSON export, as text
@@ -50,7 +50,7 @@ pub struct Request {
 /// The outcome of `import`: counts of what was imported, and all that needs a second look.
 #[derive(Default, Serialize)]
 pub struct Imported {
-    /// The tool that the records came from: forgeplan, adr, backlog or beads.
+    /// The tool that the records came from: forgeplan, adr, checklist, backlog or beads.
     source: &'static str,
     imported: usize,
     /// How many records the ledger had already, and were left as they are.
@@ -79,10 +79,16 @@ pub struct Imported {
 }
 
 impl Operation for Request {
-    const ABOUT: About =
-        About::new("import", "Import ADRs, or the records of Backlog.md, beads or ForgePlan")
-            .examples(&["import docs/adr --dry-run", "import .beads/issues.jsonl"])
-            .tool(Toolset::All, Effect::Alters, "Import ADRs, Backlog.md, beads or ForgePlan.");
+    const ABOUT: About = About::new(
+        "import",
+        "Import ADRs, a checklist, or the records of Backlog.md, beads or ForgePlan",
+    )
+    .examples(&[
+        "import docs/adr --dry-run",
+        "import specs/001-cart/tasks.md",
+        "import .beads/issues.jsonl",
+    ])
+    .tool(Toolset::All, Effect::Alters, "Import ADRs, Backlog.md, beads or ForgePlan.");
     type Outcome = Imported;
 
     /// Reads and parses the source, and then imports it in one write, or with `--dry-run` only
@@ -124,7 +130,7 @@ impl Operation for Request {
             _ if !imported.unknown.is_empty() => self.hint_to_explain(&imported.unknown),
             _ if self.dry_run => prose("run it again without --dry-run"),
             "adr" => step("list").with("kind", "adr"),
-            "backlog" | "beads" => step("board"),
+            "checklist" | "backlog" | "beads" => step("board"),
             _ => step("health"),
         };
         Ok(Answer::new(Imported { dry_run: self.dry_run, ..imported }, next))
