@@ -4,6 +4,7 @@
 //! The commands `run`, `land` and `sync --merged` only parse their flags and call this module.
 
 mod agent_pauses;
+pub mod agent_questions;
 pub mod agent_session;
 pub mod config;
 pub mod control;

@@ -1,15 +1,19 @@
-//! Gets a JSON answer from a model: from a configured provider, or else from the caller, who is
-//! often a model already. Answers from both are validated in the same way.
+//! Gets a JSON answer from a model: from a coding agent, from a configured provider, or else from
+//! the caller, who is often a model already. All answers are validated in the same way.
+
+use std::ffi::OsString;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::coding_agents::CodingAgent;
 use crate::llm::loose_json::UnknownKeys;
 use crate::llm::{Provider, StopReason, loose_json};
 use crate::model::Artifact;
 use crate::model::text::{quoted, shorten};
 use crate::operation::prelude::*;
 use crate::plan::template::replace_placeholders;
+use crate::runner::agent_questions::AgentQuestions;
 
 #[derive(Args, Clone, Deserialize, JsonSchema)]
 pub struct Consultation {
@@ -20,6 +24,14 @@ pub struct Consultation {
         description = "Your answer to the prompt of a first call"
     )]
     pub answer: Option<Value>,
+    /// The coding agent to ask, which may read the code: claude, codex, gemini or opencode
+    #[arg(long, value_name = "AGENT", conflicts_with = "answer")]
+    #[serde(skip)]
+    with: Option<CodingAgent>,
+    /// Further arguments for that agent
+    #[arg(last = true, requires = "with", value_name = "ARGUMENTS")]
+    #[serde(skip)]
+    arguments: Vec<OsString>,
 }
 
 /// The type of an answer that a model is asked for.
@@ -48,8 +60,13 @@ pub enum Consulted<T> {
 }
 
 impl Consultation {
-    /// Gets an answer to `prompt` from `--answer` or else from the configured provider, validates
-    /// it, and passes it to `store`. With neither, it returns the prompt for the caller to answer.
+    /// Returns the coding agent that `--with` names.
+    pub fn agent(&self) -> Option<CodingAgent> {
+        self.with
+    }
+
+    /// Gets an answer to `prompt` from `--answer`, `--with` or the configured provider, validates
+    /// it, and passes it to `store`. With none of them, it returns the prompt for the caller.
     /// No lock is held until `store` runs.
     pub fn consult<A: ModelAnswer, T>(
         &self,
@@ -79,12 +96,15 @@ impl Consultation {
                 "caller".into(),
                 None,
             )
+        } else if let Some(agent) = self.with {
+            let questions = AgentQuestions::open(cx, agent, &self.arguments)?;
+            (ask_agent(cx, questions, &prompt, &schema)?, agent.to_string(), None)
         } else if let Some(provider) = Provider::configured(cx.repo())? {
-            (ask(cx, &provider, prompt, &schema)?, provider.name, Some(provider.model))
+            (ask_provider(cx, &provider, prompt, &schema)?, provider.name, Some(provider.model))
         } else {
             let next = "nothing was stored: answer the prompt, and call again with the answer \
-                        (--answer FILE, or `answer` over MCP); or set FORGEPLAN_LLM_PROVIDER and \
-                        FORGEPLAN_LLM_MODEL";
+                        (--answer FILE, or `answer` over MCP); or name a coding agent with \
+                        --with; or set FORGEPLAN_LLM_PROVIDER and FORGEPLAN_LLM_MODEL";
             return Ok(Answer::new(
                 Consulted::Asked { stored: false, prompt, answer_schema: schema },
                 next,
@@ -96,7 +116,7 @@ impl Consultation {
 
 /// Sends the prompt to the provider, and returns its validated answer. After an unusable answer,
 /// the model is told what was wrong and gets one more try.
-fn ask<A: ModelAnswer>(
+fn ask_provider<A: ModelAnswer>(
     cx: &Context,
     provider: &Provider,
     prompt: String,
@@ -130,16 +150,35 @@ fn ask<A: ModelAnswer>(
                 } else {
                     completion.text
                 };
-                turns.extend([
-                    bad_answer,
-                    format!(
-                        "That answer cannot be used: {problem}. Send the whole JSON object again, \
-                         corrected and concise."
-                    ),
-                ]);
+                turns.extend([bad_answer, request_to_correct(&problem)]);
             }
         }
     }
+}
+
+/// Sends the prompt to a coding agent, and returns its validated answer. After an unusable answer,
+/// the agent is told what was wrong and gets one more try.
+fn ask_agent<A: ModelAnswer>(
+    cx: &Context,
+    mut questions: AgentQuestions,
+    prompt: &str,
+    schema: &Value,
+) -> Result<A> {
+    let prompt =
+        format!("You may read the code in your working folder. Change nothing.\n\n{prompt}");
+    let problem = match parse_answer(cx, schema, &questions.ask(&prompt)?) {
+        Ok(answer) => return Ok(answer),
+        Err(problem) => problem,
+    };
+    let second_answer = questions.ask(&request_to_correct(&problem))?;
+    parse_answer(cx, schema, &second_answer)
+        .map_err(|problem| unusable(&problem, "try again, or with another agent"))
+}
+
+fn request_to_correct(problem: &str) -> String {
+    format!(
+        "That answer cannot be used: {problem}. Send the whole JSON object again, corrected and concise."
+    )
 }
 
 /// Returns the error for an answer that cannot be used.
@@ -159,6 +198,11 @@ fn parse_answer<A: ModelAnswer>(cx: &Context, schema: &Value, text: &str) -> Res
         Some((_, rest)) if text.trim_start().starts_with("<think>") => rest,
         _ => text,
     };
+    // A sentence before a fenced answer may have braces of its own.
+    let fenced = text
+        .split_once("```json\n")
+        .filter(|(before, _)| !before.contains("{\"") && !before.trim_start().starts_with('{'));
+    let text = fenced.map_or(text, |(_, answer)| answer);
     let start = text.find('{').ok_or(if text.trim().is_empty() {
         "it is empty"
     } else {

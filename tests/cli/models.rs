@@ -301,3 +301,72 @@ fn a_model_on_this_machine_is_asked_directly_and_a_cut_prompt_is_reported() {
     let answer = finish(command.env("HTTPS_PROXY", proxy.trim_end_matches("/v1"))).json();
     says(&answer["warnings"], "OLLAMA_CONTEXT_LENGTH");
 }
+
+#[test]
+fn an_answer_in_parts_is_read_without_the_reasoning() {
+    let world = World::new();
+    let answer = json!({ "title": "A note", "body": "Some words." }).to_string();
+    let (start, end) = answer.split_at(9);
+    let parts = json!([
+        { "type": "thinking", "thinking": [{ "type": "text", "text": "{" }] },
+        { "type": "text", "text": start },
+        { "type": "text", "text": end },
+    ]);
+    let reply = ("200 OK", json!({ "choices": [{ "message": { "content": parts } }] }));
+    let (made, _) = consult(&world.repo("a"), "ollama", "generate note One", vec![reply]);
+    assert_eq!(made["title"], "A note");
+}
+
+#[test]
+fn an_error_under_status_200_is_the_failure_of_the_provider() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let error = json!({ "code": 402, "message": "Add credit to go on" });
+    let in_choice = json!({ "choices": [{ "error": error, "message": { "content": "" } }] });
+    for body in [json!({ "error": error }), json!([{ "error": error }]), in_choice] {
+        let (refusal, requests) =
+            consult(&repo, "ollama", "generate note One", vec![("200 OK", body)]);
+        assert_eq!((&refusal["error"], requests.len()), (&json!("provider_failed"), 1));
+        says(&refusal["message"], "Add credit to go on");
+    }
+}
+
+#[test]
+fn a_long_delay_in_the_body_of_a_429_is_not_cut_short() {
+    let world = World::new();
+    let error =
+        json!({ "code": 429, "message": "Slow down", "details": [{ "retryDelay": "7200s" }] });
+    let replies = vec![("429 Too Many Requests", json!([{ "error": error }])); 2];
+    let (refusal, requests) = consult(&world.repo("a"), "ollama", "generate note One", replies);
+    assert_eq!((&refusal["error"], requests.len()), (&json!("provider_failed"), 1));
+}
+
+#[test]
+fn the_tasks_of_a_breakdown_are_created_in_one_commit_or_not_at_all() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new prd Shop --body 'People can buy things.'");
+    let line = |first_depends_on: &[u32]| {
+        let tasks = json!([
+            { "title": "Cart", "body": "Keep items.", "acceptance": ["It adds up"], "affected_files": ["cart.rs"], "depends_on": first_depends_on },
+            { "title": "Pay", "body": "By card.", "depends_on": [1] },
+        ]);
+        let file = world.write("answer.json", json!({ "tasks": tasks }).to_string());
+        format!("decompose PRD-001 --tasks --create --answer {file}")
+    };
+    let before = repo.commits();
+    for (depends_on, cause) in [([2], "cycle"), ([0], "positions run from 1 to 2")] {
+        says(&repo.refused(&line(&depends_on), "invalid_answer")["message"], cause);
+    }
+    assert_eq!(repo.ok(&line(&[]))["created"], json!(["TASK-001", "TASK-002"]));
+    repo.refused(&line(&[]), "conflict");
+
+    assert_eq!(repo.commits(), before + 1);
+    let cart = repo.ok("get TASK-001");
+    assert_eq!(
+        (&cart["part_of"], &cart["affected_files"]),
+        (&json!("PRD-001"), &json!(["cart.rs"]))
+    );
+    says(&cart["body"], "- [ ] It adds up");
+    assert_eq!(column(&repo.ok("list --state ready"), "id"), ["TASK-001"]);
+}
