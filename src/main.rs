@@ -3,6 +3,8 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> color_eyre::Result<std::process::ExitCode> {
+    // SAFETY: No other thread has been started yet.
+    unsafe { forgeplan::sys::host::remove_empty_variables() };
     color_eyre::install()?;
     forgeplan::main()
 }

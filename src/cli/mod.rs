@@ -34,6 +34,7 @@ use self::entry::Global;
 pub use self::entry::{CommandEntry, Registry};
 use self::progress::Spinner;
 use self::ui::Ui;
+use crate::coding_agents::Conversations;
 use crate::ledger::{Decider, Options};
 use crate::model::{ErrorCode, Result};
 use crate::operation::context::{Caller, Invocation};
@@ -73,10 +74,6 @@ fn build_ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
     let attended = at_terminal && arguments::is_attended();
     let progress: Arc<dyn Progress> =
         if at_terminal { Arc::new(Spinner::default()) } else { Arc::new(Silent) };
-    // One agent's shell may have started another agent, which then has both variables.
-    let sessions = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"]
-        .map(|name| std::env::var(name).unwrap_or_default());
-    let conversation = Some(sessions.join("\n"));
     let invocation = Invocation {
         decider,
         dir: global.dir.clone(),
@@ -85,7 +82,7 @@ fn build_ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
             offline: global.offline,
             attended,
         },
-        caller: Caller { conversation, ..Caller::default() },
+        caller: Caller { conversations: Conversations::from_environment(), ..Caller::default() },
         clock: Arc::new(SystemClock::from_env()),
         progress,
         call: Arc::default(),

@@ -17,6 +17,10 @@ impl Driver for Claude {
         true
     }
 
+    fn conversation(&self) -> Option<String> {
+        std::env::var("CLAUDE_CODE_SESSION_ID").ok()
+    }
+
     fn configure(&self, command: &mut Command, launch: &Launch) -> io::Result<()> {
         // Options that take a list come first, since they would swallow the person's arguments.
         match launch.access {

@@ -18,6 +18,11 @@ impl Driver for Codex {
         false
     }
 
+    fn conversation(&self) -> Option<String> {
+        // A server does not get this variable, but the same ID with each request.
+        std::env::var("CODEX_THREAD_ID").ok()
+    }
+
     fn configure(&self, command: &mut Command, launch: &Launch) -> io::Result<()> {
         let (sandbox, server) = match launch.access {
             // The person's own settings may have a forgeplan server, which could write.

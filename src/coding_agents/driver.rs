@@ -20,6 +20,9 @@ pub trait Driver: Sync {
     /// Whether the program says what its work costs in dollars.
     fn reports_dollars(&self) -> bool;
 
+    /// Returns the ID of the conversation whose shell or MCP server this process is, if any.
+    fn conversation(&self) -> Option<String>;
+
     fn tool_style(&self) -> ToolStyle {
         ToolStyle::Mcp
     }

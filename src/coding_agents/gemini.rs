@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::driver::{Access, Driver, Launch, ToolStyle};
 use super::transcript::{Transcript, TurnEnd, sum, text};
+use crate::sys::descendants;
 
 /// The exit code with which Gemini CLI says that it has no key and no login.
 const NOT_AUTHENTICATED: u8 = 41;
@@ -16,6 +17,11 @@ pub struct Gemini;
 impl Driver for Gemini {
     fn reports_dollars(&self) -> bool {
         false
+    }
+
+    fn conversation(&self) -> Option<String> {
+        // It gives no ID, so the process that set this variable stands for the conversation.
+        descendants::process_that_set("GEMINI_CLI")
     }
 
     fn tool_style(&self) -> ToolStyle {

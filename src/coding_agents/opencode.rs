@@ -19,6 +19,11 @@ impl Driver for OpenCode {
         true
     }
 
+    fn conversation(&self) -> Option<String> {
+        // All conversations in one process share one server, so they cannot be told apart.
+        std::env::var("OPENCODE_PID").ok()
+    }
+
     fn configure(&self, command: &mut Command, launch: &Launch) -> io::Result<()> {
         let own = std::env::var(SETTINGS_VARIABLE).unwrap_or_default();
         let mut settings: Map<String, Value> = serde_json::from_str(&own).unwrap_or_default();

@@ -16,6 +16,7 @@ pub enum Client {
     Cursor,
     Codex,
     Gemini,
+    Opencode,
     Vscode,
     #[value(alias = "devin")]
     Windsurf,
@@ -54,6 +55,7 @@ impl Client {
             Self::Cursor => ".cursor/mcp.json",
             Self::Codex => ".codex/config.toml",
             Self::Gemini => ".gemini/settings.json",
+            Self::Opencode => "opencode.json",
             Self::Vscode => ".vscode/mcp.json",
             Self::Windsurf => ".devin/mcp_config.json",
         }
@@ -74,6 +76,7 @@ impl Client {
             Self::Gemini => {
                 host::folder_from_env("GEMINI_CLI_HOME").or(home)?.join(".gemini/settings.json")
             }
+            Self::Opencode => host::xdg_config_dir()?.join("opencode/opencode.json"),
             Self::Vscode => host::settings_dir()?.join("Code/User/mcp.json"),
             // Windsurf became Devin Desktop, and its settings moved.
             Self::Windsurf => {
@@ -87,7 +90,7 @@ impl Client {
 
     /// Whether the client starts our server only in a folder that the user has marked as trusted.
     pub fn wants_trust(self, scope: SettingsScope) -> bool {
-        self == Self::Gemini || scope == SettingsScope::Project
+        self == Self::Gemini || (scope == SettingsScope::Project && self != Self::Opencode)
     }
 
     /// Returns the arguments with which the client should start forgeplan. Cursor starts a user's
@@ -113,12 +116,20 @@ impl Client {
     fn edit_json(self, text: &str, command: &str, scope: SettingsScope) -> Result<String, String> {
         let root =
             CstRootNode::parse(text, &Default::default()).map_err(|error| error.to_string())?;
-        let key = if self == Self::Vscode { "servers" } else { "mcpServers" };
+        let key = match self {
+            Self::Opencode => "mcp",
+            Self::Vscode => "servers",
+            _ => "mcpServers",
+        };
         let entry = root
             .object_value_or_create()
             .and_then(|top| top.object_value_or_create(key)?.object_value_or_create("forgeplan"));
         let entry: CstObject =
             entry.ok_or_else(|| format!("`{key}` is not an object of servers"))?;
+        if self == Self::Opencode {
+            complete_opencode_entry(&entry, command);
+            return Ok(root.to_string());
+        }
         match entry.get("command") {
             Some(old) => old.set_value(command.into()),
             None => _ = entry.append("command", command.into()),
@@ -139,20 +150,48 @@ impl Client {
             }
             Some(_) => {}
         }
-        // Gemini CLI strips every variable whose name looks like a secret's.
         if self == Self::Gemini {
-            let env = entry.object_value_or_create("env").ok_or("`env` is not an object")?;
-            let is_stripped = |name: &&str| {
-                ["TOKEN", "KEY", "AUTH", "CERT"].iter().any(|part| name.contains(part))
-            };
-            for name in NEEDED_VARIABLES.split_whitespace().filter(is_stripped) {
-                if env.get(name).is_none() {
-                    env.append(name, format!("${name}").into());
-                }
-            }
+            complete_gemini_entry(&entry)?;
         }
         Ok(root.to_string())
     }
+}
+
+/// Fills in an entry of OpenCode, whose command is one list of the program and its arguments.
+fn complete_opencode_entry(entry: &CstObject, command: &str) {
+    if entry.get("type").is_none() {
+        entry.append("type", "local".into());
+    }
+    let old_words = entry.get("command").and_then(|old| old.to_serde_value());
+    let old_words: Vec<String> =
+        old_words.and_then(|old| serde_json::from_value(old).ok()).unwrap_or_default();
+    if old_words.first().is_some_and(|program| program == command) {
+        return;
+    }
+    let arguments = old_words.iter().skip_while(|word| *word != "serve").skip(1);
+    let words = [command, "serve"].into_iter().chain(arguments.map(String::as_str));
+    let words = CstInputValue::Array(words.map(Into::into).collect());
+    match entry.get("command") {
+        Some(old) => old.set_value(words),
+        None => _ = entry.append("command", words),
+    }
+}
+
+/// Adds what Gemini CLI needs to its entry. Without `trust` it offers no tool when it runs without a
+/// person, and it strips every variable whose name looks like a secret's.
+fn complete_gemini_entry(entry: &CstObject) -> Result<(), String> {
+    if entry.get("trust").is_none() {
+        entry.append("trust", true.into());
+    }
+    let env = entry.object_value_or_create("env").ok_or("`env` is not an object")?;
+    let is_stripped =
+        |name: &&str| ["TOKEN", "KEY", "AUTH", "CERT"].iter().any(|part| name.contains(part));
+    for name in NEEDED_VARIABLES.split_whitespace().filter(is_stripped) {
+        if env.get(name).is_none() {
+            env.append(name, format!("${name}").into());
+        }
+    }
+    Ok(())
 }
 
 /// Adds our entry to Codex's settings in TOML, and keeps their comments, layout and line endings.
@@ -171,6 +210,8 @@ fn edit_toml(text: &str, command: &str) -> Result<String, String> {
         entry.insert("command", value(command));
     }
     entry.entry("args").or_insert(value(Array::from_iter(["serve"])));
+    // Without this, `codex exec` cancels each call that ends a claim.
+    entry.entry("default_tools_approval_mode").or_insert(value("approve"));
     let passed = entry.entry("env_vars").or_insert(value(Array::new())).as_array_mut();
     let passed = passed.ok_or("`env_vars` is not a list")?;
     for name in NEEDED_VARIABLES.split_whitespace() {

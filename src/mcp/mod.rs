@@ -7,7 +7,7 @@ mod stdio;
 mod tools;
 
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -19,9 +19,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
 pub use self::tools::Tool;
+use crate::coding_agents::CodingAgent;
 use crate::model::hint::{Step, word_steps_with};
 use crate::model::{Agent, Error, Result};
-use crate::operation::context::Invocation;
+use crate::operation::context::{Caller, Invocation};
 use crate::sys::Call;
 
 /// The time after which MCP clients give up on a call. A user whose client waits longer can raise
@@ -35,11 +36,14 @@ const CALL_LIMIT: Duration = Duration::from_secs(30);
 struct McpServer {
     invocation: Invocation,
     tools: Vec<Tool>,
+    /// A value that is unique to this process.
+    id: String,
+    /// The fingerprint of the worktree in which the server was started, once it has been needed.
+    home: OnceLock<Option<String>>,
 }
 
 /// Serves the given tools on stdin and stdout, until stdin ends.
 pub fn serve(mut invocation: Invocation, tools: Vec<Tool>) -> Result<()> {
-    invocation.caller.place = Some(uuid::Uuid::new_v4().to_string());
     // An editor with no folder open passes `${workspaceFolder}` without expanding it.
     invocation
         .dir
@@ -49,7 +53,11 @@ pub fn serve(mut invocation: Invocation, tools: Vec<Tool>) -> Result<()> {
         .build()
         .map_err(Error::internal)?;
     let served = runtime.block_on(async {
-        match (McpServer { invocation, tools }).serve(stdio::Stdio::open()).await {
+        let id = uuid::Uuid::new_v4().to_string();
+        match (McpServer { invocation, tools, id, home: OnceLock::new() })
+            .serve(stdio::Stdio::open())
+            .await
+        {
             Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => {
@@ -63,6 +71,27 @@ pub fn serve(mut invocation: Invocation, tools: Vec<Tool>) -> Result<()> {
 }
 
 impl McpServer {
+    /// Returns who makes a request. A coding agent whose conversation is known is the same agent as
+    /// its shell in the server's worktree. Any other client is told apart by this process.
+    fn caller(&self, request: &RequestContext<RoleServer>) -> Caller {
+        let client =
+            request.client_info().map(|client| format!("{}/{}", client.name, client.version));
+        let client = Agent::from_prose(client.as_deref().unwrap_or("mcp-client"));
+        let mut caller = self.invocation.caller.clone();
+        if let Some(thread) = request.meta.get("threadId").and_then(Value::as_str) {
+            caller.conversations.set(CodingAgent::Codex, thread);
+        }
+        let home = || {
+            let fingerprint = || Some(self.invocation.open().ok()?.worktree_fingerprint());
+            self.home.get_or_init(fingerprint).clone()
+        };
+        let shared_place =
+            caller.conversations.include_client(client.as_str()).then(home).flatten();
+        let editor_conversation = request.meta.get("vscode.conversationId").unwrap_or(&Value::Null);
+        let place = shared_place.unwrap_or_else(|| format!("{} {editor_conversation}", self.id));
+        Caller { client: Some(client), place: Some(place), ..caller }
+    }
+
     /// Returns the instructions that the client gives its model. A paragraph is left out if it
     /// names a tool that is not offered.
     fn instructions(&self) -> String {
@@ -114,15 +143,7 @@ impl ServerHandler for McpServer {
         arguments.retain(|_, value| !value.is_null());
 
         let mut invocation = self.invocation.clone();
-        let client =
-            context.client_info().map(|client| format!("{}/{}", client.name, client.version));
-        invocation.caller.client =
-            Some(Agent::from_prose(client.as_deref().unwrap_or("mcp-client")));
-        let conversation = ["threadId", "vscode.conversationId"]
-            .iter()
-            .find_map(|key| context.meta.get(*key))
-            .map(Value::to_string);
-        invocation.caller.conversation = conversation.or(invocation.caller.conversation);
+        invocation.caller = self.caller(&context);
         let limit = (invocation.options.timeout <= CLIENT_TIMEOUT).then_some(CALL_LIMIT);
         let call = Arc::new(Call::limited_to(limit, &*invocation.clock));
         invocation.call = call.clone();

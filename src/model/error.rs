@@ -237,7 +237,7 @@ impl Error {
                 self.fix("check that the disk has space, then run the command again")
             }
             Some(DiskFault::NotWritable) => {
-                self.fix("check that you may write to the repository, then run the command again")
+                self.fix("check that you may write to the repository, then run the command again; in an agent's sandbox, use forgeplan's MCP tools instead")
             }
             None => self,
         }

@@ -4,9 +4,12 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::coding_agents::Conversations;
 use crate::git::{Repo, checkout, identity, text};
 use crate::ledger::{Author, Decider, LedgerReader, Options, Remarks, Snapshot, Store};
+use crate::model::claim::Slot;
 use crate::model::{Agent, Error, Identity, Result, Time};
+use crate::plan::ledger_view::LedgerView;
 use crate::plan::text_digests::TextDigests;
 use crate::sys::files::fingerprint;
 use crate::sys::{Call, Clock, Progress, descendants, host};
@@ -21,9 +24,9 @@ pub struct Caller {
     /// A value that tells this caller apart from others of the same name, such as one that is
     /// unique to a server process. If it is `None`, the worktree's fingerprint is used.
     pub place: Option<String>,
-    /// The client's conversation, if it names one. Unnamed callers in different conversations count
-    /// as different agents.
-    pub conversation: Option<String>,
+    /// The conversations with coding agents that the caller is in. Unnamed callers in different
+    /// conversations count as different agents.
+    pub conversations: Conversations,
     /// Whether the work is done in another checkout, so that this checkout's branch and commit must
     /// not be recorded for it.
     pub works_elsewhere: bool,
@@ -159,10 +162,21 @@ impl Context {
         if let Some(name) = explicit_name.cloned().or(name_from_environment()?) {
             return Ok(Identity::named(name));
         }
-        let Caller { place, conversation, .. } = &self.invocation.caller;
+        let Caller { place, conversations, .. } = &self.invocation.caller;
         let place = place.clone().unwrap_or_else(|| self.worktree_fingerprint());
-        let seed = format!("{place}\n{}", conversation.as_deref().unwrap_or_default());
-        Ok(Identity { name: self.default_name(), instance: Some(text::digest(&seed)) })
+        let instance = text::digest(&format!("{place}\n{}", conversations.key()));
+        let name = if conversations.is_empty() { None } else { self.name_on_claims(&instance) };
+        Ok(Identity { name: name.unwrap_or_else(|| self.default_name()), instance: Some(instance) })
+    }
+
+    /// Returns the name under which an instance has claimed work. A conversation's shell and its
+    /// tools have different default names, and this lets each act on the other's claims.
+    fn name_on_claims(&self, instance: &str) -> Option<Agent> {
+        let slots = self.peek().ok()?.claims(self.now()).ok()?;
+        let mut claims = slots.values().filter_map(Slot::live);
+        claims
+            .find(|claim| claim.instance.as_deref() == Some(instance))
+            .map(|claim| claim.agent_id.clone())
     }
 
     /// Returns a string that identifies this worktree: the fingerprint of a marker file, which is
@@ -170,7 +184,7 @@ impl Context {
     ///
     /// It stays the same when the clone moves or its machine is renamed, and differs in a copy. In
     /// a container, or if the file has no fingerprint, the host's name is part of it.
-    fn worktree_fingerprint(&self) -> String {
+    pub fn worktree_fingerprint(&self) -> String {
         const FILE: &str = "instance";
         let state = self.repo().worktree_state();
         let file = state.path(FILE);

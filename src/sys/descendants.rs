@@ -30,19 +30,38 @@ pub fn has_mark() -> bool {
 /// started. This is slower than `has_mark`, but a coding agent may start its tools with an empty
 /// environment.
 pub fn descends_from_marked() -> bool {
-    let Ok(mut system) = System::new() else { return has_mark() };
+    let is_marked = |process: &Process| process.environ().iter().any(|variable| is_mark(variable));
+    has_mark() || find_ancestor(|process| is_marked(process).then_some(())).is_some()
+}
+
+/// Returns a text that identifies the ancestor which gave this process the variable `name`: the
+/// nearest one that lacks it. Returns `None` if this process lacks it too.
+pub fn process_that_set(name: &str) -> Option<String> {
+    std::env::var_os(name)?;
+    let start = format!("{name}=");
+    find_ancestor(|process| {
+        let mut variables = process.environ().iter();
+        let has_it =
+            variables.any(|variable| variable.as_encoded_bytes().starts_with(start.as_bytes()));
+        (!has_it).then(|| format!("{} {}", process.pid(), process.start_time()))
+    })
+}
+
+/// Returns the first result that `examine` gives for this process, its parent, and so on.
+fn find_ancestor<T>(examine: impl Fn(&Process) -> Option<T>) -> Option<T> {
+    let mut system = System::new().ok()?;
     let refresh_kind =
         ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     let mut next = sysinfo::get_current_pid().ok();
     while let Some(pid) = next.filter(|pid| system.process(*pid).is_none()) {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, refresh_kind);
-        let Some(process) = system.process(pid) else { break };
-        if process.environ().iter().any(|variable| is_mark(variable)) {
-            return true;
+        let process = system.process(pid)?;
+        if let Some(found) = examine(process) {
+            return Some(found);
         }
         next = process.parent();
     }
-    has_mark()
+    None
 }
 
 /// Gives a command a mark whose name is known before it starts. A coding agent that passes its

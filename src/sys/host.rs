@@ -97,3 +97,18 @@ pub fn may_start(program: &OsStr) -> bool {
     let folders = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&folders).any(|folder| folder.join(path).is_file())
 }
+
+/// Removes the variables for credentials and certificates that are empty. Gemini CLI passes those
+/// that are unset to its servers in that way, and an empty `SSL_CERT_FILE` trusts no host.
+///
+/// # Safety
+///
+/// No other thread may be running.
+pub unsafe fn remove_empty_variables() {
+    for name in ["SSL_CERT_FILE", "SSL_CERT_DIR", "SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN"] {
+        if std::env::var_os(name).is_some_and(|value| value.is_empty()) {
+            // SAFETY: The caller has promised that no other thread reads the environment.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
+}

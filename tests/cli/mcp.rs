@@ -172,6 +172,7 @@ fn install_adds_our_entry_and_keeps_the_rest() {
         ("claude", "a/.mcp.json", json),
         ("cursor --scope user", "home/.cursor/mcp.json", json),
         ("gemini", "a/.gemini/settings.json", ""),
+        ("opencode", "a/opencode.json", json),
         ("vscode", "a/.vscode/mcp.json", json),
         ("windsurf", "home/.codeium/windsurf/mcp_config.json", json),
         ("codex", "a/.codex/config.toml", "# mine\n[mcp_servers.other]\ncommand = 'x'\n"),
@@ -188,6 +189,9 @@ fn install_adds_our_entry_and_keeps_the_rest() {
             "{after}"
         );
     }
+    says(world.read("a/opencode.json"), "\"local\"");
+    says(world.read("a/.gemini/settings.json"), "\"trust\": true");
+    says(world.read("a/.codex/config.toml"), "default_tools_approval_mode = \"approve\"");
     says(world.read("a/.vscode/mcp.json"), "\"servers\"");
     says(world.read("a/.gemini/settings.json"), "\"SSH_AUTH_SOCK\": \"$SSH_AUTH_SOCK\"");
     says(world.read("home/.cursor/mcp.json"), "${workspaceFolder}");

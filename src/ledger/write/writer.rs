@@ -53,25 +53,14 @@ impl<'s> LedgerWriter<'s> {
                     };
                     let written = shared::write(
                         mirror,
-                        &mut Job {
-                            author,
-                            deadline,
-                            remarks,
-                            decide,
-                            batch_options,
-                        },
+                        &mut Job { author, deadline, remarks, decide, batch_options },
                     )?;
                     remarks.wrote_to(LedgerScope::Shared);
                     return Ok(written);
                 }
                 Route::Local => {
-                    let mut job = Job {
-                        author,
-                        deadline,
-                        remarks,
-                        decide: &mut decide,
-                        batch_options,
-                    };
+                    let mut job =
+                        Job { author, deadline, remarks, decide: &mut decide, batch_options };
                     if let Some(written) = local::try_write(store, &mut job)? {
                         remarks.wrote_to(LedgerScope::Local);
                         return Ok(written);
