@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::outline::{Outline, mentions};
 use crate::model::text::{folded, joined, shorten, words};
-use crate::model::thread::Thread;
+use crate::model::thread::{CommentKind, Thread};
 use crate::model::{Artifact, Error, Id, Result};
 
 const TITLE_WEIGHT: f64 = 3.0;
@@ -60,6 +60,7 @@ impl ThreadText {
         let texts = thread
             .entries()
             .flatten()
+            .filter(|comment| comment.kind != CommentKind::Cost)
             .map(|comment| format!("{} {}", comment.author, comment.text));
         Self { id, text: searchable(&joined(texts, "\n")) }
     }

@@ -133,7 +133,7 @@ pub fn require_committed(cx: &Context, check: &str) -> Result<()> {
     match script.filter(|script| cx.resolve_path(Path::new(script)).is_file()) {
         Some(script) if !delivery::is_committed(cx.repo(), script) => {
             let message = format!(
-                "the check runs at the root of a new worktree, which has no {}",
+                "it would run at the root of a new worktree, which has no {}",
                 one_line(script)
             );
             Err(Error::invalid(message)

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use crate::ledger::Snapshot;
 use crate::model::text::{cut, list, one_line};
-use crate::model::thread::Comment;
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::{Delivery, Priority, State};
 use crate::model::{Kind, Slot, layout};
 use crate::operation::prelude::*;
@@ -97,7 +97,9 @@ impl Request {
         }
         let mut catalog = cx.catalog(snapshot)?;
         let slot = snapshot.slot(id, cx.now())?;
-        let mut briefing = Briefing::empty(id, threads::latest(cx, snapshot, id)?);
+        let mut comments = threads::latest(cx, snapshot, id)?;
+        comments.retain(|comment| comment.kind != CommentKind::Cost);
+        let mut briefing = Briefing::empty(id, comments);
         let is_ticket =
             !snapshot.exists(id)? && (!slot.is_free() || snapshot.has(&layout::thread_path(id))?);
         if !is_ticket {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use clap::value_parser;
 
 use crate::coding_agents::CodingAgent;
+use crate::git::delivery;
 use crate::model::Agent;
 use crate::model::claim::OnSuccess;
 use crate::model::text::{list, quoted, shorten};
@@ -275,7 +276,7 @@ fn parse_reviewer(text: &str) -> Result<Reviewer> {
     Ok(Reviewer::Command(text.into()))
 }
 
-/// Refuses a coding agent that is not installed, a reviewing script that is not committed, and a
+/// Refuses a coding agent that is not installed, a reviewing script that is missing, and a
 /// budget in dollars for an agent that reports none.
 fn check_agents(cx: &Context, config: &RunConfig) -> Result<()> {
     if let (Some(Budget::Dollars(_)), Some(agent)) = (config.budget, config.coding_agents().next())
@@ -288,6 +289,11 @@ fn check_agents(cx: &Context, config: &RunConfig) -> Result<()> {
     }
     if let Some(Reviewer::Command(line)) = &config.reviewer {
         require_committed(cx, line)?;
+        // A task may create its check, but never its own reviewer.
+        let script = line.split_whitespace().next().and_then(|word| word.strip_prefix("./"));
+        if let Some(script) = script.filter(|script| !delivery::is_committed(cx.repo(), script)) {
+            return Err(cannot_start(script.as_ref(), std::io::ErrorKind::NotFound.into()));
+        }
     }
     config.coding_agents().try_for_each(require_installed)
 }
