@@ -205,12 +205,12 @@ pub fn branch_moved() -> Error {
     .kind(ErrorKind::BranchMoved)
 }
 
-/// Returns the error for a write that another clone carried, with other changes than we would have
-/// made.
+/// Returns the error for a write that another clone decided and pushed on our behalf, if it stored
+/// other changes than we would have.
 pub fn decided_otherwise(operation: &str) -> Error {
     Error::new(
         ErrorCode::OutcomeUnknown,
-        "another clone carried this write, and stored something else than this forgeplan would have",
+        "another clone made this write for us, and stored something other than this forgeplan would have",
         step("log").flag("patch").with("operation", operation),
     )
     .with("operation_id", operation)

@@ -47,7 +47,7 @@ impl HealthSignal {
             Self::UnrecordedEdit => "unrecorded edit",
             Self::Cycle => "cycle",
             Self::Lost => "lost landing",
-            Self::Held => "item on hold",
+            Self::Held => "hold",
             Self::Stuck => "stuck item",
             Self::Amended => "amended decision",
             Self::BlindSpot => "blind spot",

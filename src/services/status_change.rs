@@ -109,6 +109,12 @@ pub fn move_to(
         };
         return Err(Error::new(ErrorCode::InvalidTransition, message, fix).with("id", id));
     }
+    if artifact.record().is_rejected && status == Status::Active {
+        let message = format!("{id} was rejected, so it cannot be accepted");
+        return Err(Error::new(ErrorCode::InvalidTransition, message, step("restore").on(&id))
+            .with("id", &id)
+            .with("status", Status::Deprecated));
+    }
     artifact.record().status.check_move(status, &id)?;
     if status == Status::Active {
         return activate(edit, artifact, gate);

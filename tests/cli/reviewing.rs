@@ -244,3 +244,30 @@ fn those_who_are_asked_may_have_commas_between_them() {
     let asked = ana.ok("review adr-1 --ask Ben,Cleo Dee, 'Okafor, Eve'");
     assert_eq!(asked["waiting_for"], json!(["Ben", "Cleo", "Dee", "Okafor, Eve"]));
 }
+
+#[test]
+fn the_answers_of_review_say_what_happened() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let id = repo.decision("Keep sessions");
+    repo.ok(&format!("review {id} --ask Ben"));
+    says(repo.run(&format!("review {id} --withdraw")).stdout, "Withdrew ADR-001 from review");
+    repo.ok(&format!("reject {id} --reason 'Too slow'"));
+    let refusal =
+        repo.refused(&format!("accept {id} --force --reason Anyway"), "invalid_transition");
+    says(&refusal["message"], "was rejected");
+    assert_eq!(refusal["_next_action"], "forgeplan restore ADR-001");
+}
+
+#[test]
+fn approving_work_that_was_sent_back_says_that_it_covers_no_code() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new task Cart --claim");
+    repo.git("switch -qc cart");
+    repo.commit("cart.rs", "Add the cart");
+    repo.ok("release TASK-001 --review");
+    repo.ok_as("Ben", "comment TASK-001 'It needs a test' --request-changes");
+    repo.belongs_to("Ben");
+    says(&repo.ok("comment TASK-001 --approve")["warnings"], "approves none of its code");
+}

@@ -29,7 +29,7 @@ fn each_failure_counts_and_the_next_attempt_knows_its_cause_and_has_its_commits(
             4,
             "2 tests failed",
         ),
-        (&a, "", "test ! -e junk && touch forgotten", 1, "did not commit forgotten"),
+        (&a, "", "test ! -e junk && touch forgotten", 1, "uncommitted, in forgotten"),
         (&a, "", "exit 75", 75, "tried later"),
     ] {
         assert_eq!(attempt(clone, flags, body).code, exit_code, "{cause}");

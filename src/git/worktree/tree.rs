@@ -160,7 +160,8 @@ impl Worktree {
         Ok(Some(text::digest(&entries.concat())))
     }
 
-    /// Notes that every file has just been written, under the present rules.
+    /// Saves the digest of `checkout_rules`, after git has written every file under those rules. A
+    /// later checkout compares it, to see whether the files must all be written again.
     pub(super) fn note_checkout_rules(&self) -> Result<()> {
         let rules = self.checkout_rules()?.unwrap_or_default();
         std::fs::write(self.git_path(RULES)?, rules)

@@ -60,6 +60,9 @@ pub struct ReviewStatus {
     /// The reviewers whom this call asked.
     #[serde(skip)]
     asked: Vec<Agent>,
+    /// Whether this call withdrew the requests for review.
+    #[serde(skip)]
+    has_withdrawn: bool,
     /// Whose objection this call dismissed.
     #[serde(skip_serializing_if = "Option::is_none")]
     dismissed: Option<Agent>,
@@ -98,12 +101,20 @@ impl Operation for Request {
         }
         let next = match reviewed.obstacles.first() {
             _ if !self.ask.is_empty() => step("inbox"),
-            _ if artifact.record().is(Kind::Task) => step("land").flag("dry-run"),
+            _ if artifact.record().is(Kind::Task) => match artifact.record().in_review() {
+                Some(_) => step("land").flag("dry-run"),
+                None => step("get").on(id),
+            },
             Some(first) => first.fix.clone(),
             None => step("accept").on(id),
         };
         Ok(Answer::new(
-            ReviewStatus { asked: self.reviewers(), dismissed: self.dismiss.clone(), ..reviewed },
+            ReviewStatus {
+                asked: self.reviewers(),
+                has_withdrawn: self.withdraw,
+                dismissed: self.dismiss.clone(),
+                ..reviewed
+            },
             next,
         ))
     }
@@ -144,6 +155,7 @@ impl ReviewStatus {
             waiting_for: record.work().open_review_requests().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
             asked: Vec::new(),
+            has_withdrawn: false,
             dismissed: None,
         })
     }
@@ -215,6 +227,8 @@ renders!(ReviewStatus, |reviewed, out| {
     let id = &reviewed.artifact_id;
     if let Some(objector) = &reviewed.dismissed {
         return out.wrote(format_args!("Dismissed the objection of {objector} to {id}"));
+    } else if reviewed.has_withdrawn {
+        return out.wrote(format_args!("Withdrew {id} from review"));
     } else if !reviewed.asked.is_empty() {
         return out.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
     } else if let Some(deciders) = &reviewed.accepted_by {
@@ -222,15 +236,16 @@ renders!(ReviewStatus, |reviewed, out| {
         out.items("Decided by", deciders);
         return out.items("Approved by", reviewed.verdicts.approver_names());
     }
-    say!(
-        out,
-        "{} {} be accepted.",
-        reviewed.artifact_id,
-        if reviewed.can_activate { "can" } else { "cannot" }
-    );
+    // A task is finished, and not accepted, so only its verdicts are shown.
+    let is_task = matches!(id, Id::Numbered(Kind::Task, _));
+    match (is_task, reviewed.can_activate) {
+        (true, _) => say!(out, "{id} is a task, which needs no acceptance."),
+        (false, true) => say!(out, "{id} can be accepted."),
+        (false, false) => say!(out, "{id} cannot be accepted."),
+    }
     out.items("Approved by", reviewed.verdicts.approver_names());
     out.items("Waiting for", &reviewed.waiting_for);
-    out.items("Approvals lapsed, since the text has changed", &reviewed.verdicts.lapsed);
+    out.items("Approved an earlier version", &reviewed.verdicts.lapsed);
     out.items("Changes asked for by", &reviewed.verdicts.changes_requested_by);
     for finding in &reviewed.must_findings {
         out.hanging(severity_label(Severity::Must), finding);

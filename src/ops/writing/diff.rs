@@ -212,7 +212,7 @@ fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredA
     let accepted_as = &stored.artifact.record().accepted_as;
     if !text_digests::was_accepted(&stored.artifact) {
         return Err(
-            Error::invalid(format!("{id} is no accepted decision")).fix(step("diff").on(id))
+            Error::invalid(format!("{id} has never been accepted")).fix(step("diff").on(id))
         );
     }
     for version in versions::list(snapshot, id) {

@@ -64,7 +64,7 @@ fn find_fault_with_commits(
 ) -> Result<Option<AttemptOutcome>> {
     let uncommitted = worktree.uncommitted()?;
     let cause = if !uncommitted.is_empty() {
-        format!("the command did not commit {}", sample(&uncommitted))
+        format!("the command left changes uncommitted, in {}", sample(&uncommitted))
     } else if worktree.has_abandoned_its_commits()? {
         let branch = &worktree.branch;
         format!("the command switched away from its commits on {branch}; keep all the work there")

@@ -32,10 +32,10 @@ pub struct Request {
     #[schemars(skip)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub follows: Option<String>,
-    /// The number of the entry that it answers
+    /// The number of the comment that it answers
     #[arg(long, value_name = "N", value_parser = entry_number)]
     pub reply: Option<usize>,
-    /// The number of the entry whose discussion it closes
+    /// The number of the comment whose discussion it closes
     #[arg(long, value_name = "N", value_parser = entry_number)]
     pub resolve: Option<usize>,
     /// Approve what you last read, if it has not changed
@@ -279,7 +279,7 @@ impl CommentWrite {
         if let Some(number) =
             reply.or(*resolve).filter(|number| !(1..=entry_count).contains(number))
         {
-            let message = format!("the thread of {id} has no entry #{number}");
+            let message = format!("the thread of {id} has no comment #{number}");
             return Err(Error::new(ErrorCode::NotFound, message, step("get").on(id)).with("id", id));
         }
         let mut comment = Comment::new(
@@ -372,6 +372,13 @@ fn apply_verdict(edit: &mut LedgerEdit, before: &Artifact, verdict: &Comment) ->
             }
         }
     })?;
+    if is_approval
+        && record.is(Kind::Task)
+        && verdict.commit.is_none()
+        && record.latest_code().is_some()
+    {
+        edit.warn(format!("{id} is not in review, so this approves none of its code; approve again once it is submitted"));
+    }
     let sends_back = !is_approval && record.in_review().is_some();
     if sends_back {
         count_setback(edit, &mut artifact, &verdict.text)?;

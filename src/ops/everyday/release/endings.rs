@@ -185,6 +185,9 @@ impl Request {
             }
         }
         let mut artifact = attempt.load(edit, id)?;
+        if let Some(hold) = &artifact.record().work().hold {
+            edit.warn(format!("finishing {id} ends its hold, whose reason was: {}", hold.reason));
+        }
         mark_finished(&mut artifact, &done)?;
         edit.save(&mut artifact)?;
         keep_note(edit, id, CommentKind::Done, self.note())?;

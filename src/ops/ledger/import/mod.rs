@@ -190,7 +190,10 @@ impl Request {
             return Ok(Change::new(Action::Join, subject, imported));
         }
         imported.ungated = note_ungated(edit, &catalog, &added)?;
-        let subject = format!("import {}", count(imported.imported, "artifact"));
+        let subject = match imported.imported {
+            0 => "import changes to earlier records".into(),
+            added => format!("import {}", count(added, "artifact")),
+        };
         Ok(Change::new(Action::Import, subject, imported))
     }
 
