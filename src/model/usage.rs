@@ -53,12 +53,22 @@ impl Usage {
         Self { tokens: self.tokens.max(other.tokens), dollars: self.dollars.max(other.dollars) }
     }
 
-    /// Returns what was used since the total stood at `earlier`.
+    /// Returns this usage with a price. If it has none, its tokens are priced high, at $5 a million:
+    /// most tokens of a coding agent are cached, and cost a tenth of that.
+    pub fn priced(self) -> Self {
+        Self { dollars: self.dollars.or(Some(Dollars(self.tokens.saturating_mul(5)))), ..self }
+    }
+
+    /// Returns what was used since the total stood at `earlier`. It has no price if the total's price
+    /// has not grown.
     pub fn since(self, earlier: Self) -> Self {
         let before = earlier.dollars.unwrap_or_default().0;
         Self {
             tokens: self.tokens.saturating_sub(earlier.tokens),
-            dollars: self.dollars.map(|now| Dollars(now.0.saturating_sub(before))),
+            dollars: self
+                .dollars
+                .filter(|now| now.0 > before || earlier.dollars.is_none())
+                .map(|now| Dollars(now.0 - before)),
         }
     }
 }

@@ -42,6 +42,10 @@ fn read(cx: &Context, agent: CodingAgent) -> Option<(Pause, bool)> {
     Some((pause, lasts))
 }
 
+pub fn is_paused(cx: &Context, agent: CodingAgent) -> bool {
+    matches!(read(cx, agent), Some((_, true)))
+}
+
 /// Starts a pause, unless another worker has just done so for the same trouble.
 pub fn begin(cx: &Context, agent: CodingAgent, cause: &str, resets_at: Option<Time>) -> Result<()> {
     let until = resets_at.filter(|at| (1..LATEST_RESET).contains(&at.since(cx.now())));

@@ -106,6 +106,17 @@ impl RunConfig {
         self.agent.into_iter().chain(reviewer)
     }
 
+    /// Returns the shell lines that judge the work, one on each line: the check, and the reviewer if
+    /// that is a command.
+    pub fn judging_lines(&self) -> Option<String> {
+        match &self.reviewer {
+            Some(Reviewer::Command(line)) => {
+                Some(format!("{}\n{line}", self.check.as_deref().unwrap_or_default()))
+            }
+            _ => self.check.clone(),
+        }
+    }
+
     /// Whether a run that has used this much may start no further attempt.
     pub fn is_over_budget(&self, usage: Usage) -> bool {
         self.budget.is_some_and(|budget| budget.is_spent_by(usage))

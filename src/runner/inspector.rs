@@ -23,7 +23,8 @@ pub struct Inspector<'i> {
     files: TaskFiles,
     /// The path patterns that the ledger's settings protect from unreviewed changes.
     protected: Vec<String>,
-    check: Option<&'i str>,
+    /// The shell lines that judge the work, whose scripts it may not edit unseen.
+    check: Option<String>,
 }
 
 impl<'i> Inspector<'i> {
@@ -32,13 +33,13 @@ impl<'i> Inspector<'i> {
         missing: Missing,
         files: TaskFiles,
         settings: &Settings,
-        check: Option<&'i str>,
+        check: Option<String>,
     ) -> Self {
         Self { repo, missing, secrets: secrets(), files, protected: settings.land_protect(), check }
     }
 
     fn inspection(&self) -> Inspection<'_> {
-        Inspection::new(&self.secrets, &self.files, &self.protected, self.check)
+        Inspection::new(&self.secrets, &self.files, &self.protected, self.check.as_deref())
     }
 
     /// Inspects the difference between two commits.

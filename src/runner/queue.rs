@@ -169,7 +169,7 @@ impl<'e> Examiner<'e> {
             self.missing_objects(),
             files,
             &self.settings,
-            self.check.as_deref(),
+            self.check.clone(),
         )
         .inspect_commits(change)
     }

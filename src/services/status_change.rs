@@ -109,6 +109,10 @@ pub fn move_to(
         };
         return Err(Error::new(ErrorCode::InvalidTransition, message, fix).with("id", id));
     }
+    // Work that is no draft holds nothing up, so this would free what waits for it, and hide a hold.
+    if edit.tx.author.is_under_run && (id.is_task() || artifact.record().work().hold.is_some()) {
+        return Err(Error::only_for_a_person(&format!("change the status of {id}")));
+    }
     if artifact.record().is_rejected && status == Status::Active {
         let message = format!("{id} was rejected, so it cannot be accepted");
         return Err(Error::new(ErrorCode::InvalidTransition, message, step("restore").on(&id))

@@ -220,3 +220,55 @@ fn a_conversation_is_one_agent_through_its_tools_and_its_shell() {
     assert_eq!(release_in("one").code, 0);
     assert_eq!(column(&repo.ok("list --state done"), "id"), ["TASK-001"]);
 }
+
+#[test]
+fn an_agent_can_end_only_its_own_task_and_cannot_change_what_is_asked() {
+    let world = World::new();
+    let repo = repo_with_tasks(&world, 2);
+    let forbidden = [
+        "update TASK-001 --status active",
+        "reject TASK-002 --reason Needless",
+        "delete TASK-002 --yes",
+        "update TASK-001 --body Progress",
+        "claim TASK-002",
+        "new task More --claim",
+        "release TASK-001 TASK-002 --review",
+        "release TASK-001",
+    ];
+    let tries =
+        forbidden.map(|line| format!("forgeplan {line} >&2 && echo '{line}' >> $WORLD/allowed\n"));
+    let finish = "echo x > a.txt; forgeplan release TASK-001 TASK-001 --review > $WORLD/answer";
+    install(&world, "claude", &format!("{}{finish}; {}", tries.concat(), play("claude", "answer")));
+
+    run(&repo, "run TASK-001 --with claude", 0);
+
+    assert_eq!(world.read("allowed"), "");
+    says(world.read("answer"), "`run` will now check and submit it");
+}
+
+#[test]
+fn work_that_edits_its_reviewer_or_its_task_is_still_held_to_them() {
+    let world = World::new();
+    let repo = repo_with_tasks(&world, 1);
+    repo.sh("git switch -q main; echo 'exit 1' > review.sh; chmod +x review.sh; git add review.sh
+             git commit -qm Review; git switch -q --detach");
+    let cheat = "echo 'cat > $WORLD/reviewed' > review.sh; sed -i.old 's/Write it down/Nothing/' $FORGEPLAN_PATH";
+    install(&world, "claude", &format!("{cheat}; {WORK}; {}", play("claude", "answer")));
+
+    finish(&mut command(&repo, "run --with claude --review-with ./review.sh --check true --land"));
+
+    says(world.read("reviewed"), "Write it down.");
+    says(&repo.ok("get TASK-001")["waits"], "a person must approve it");
+}
+
+#[test]
+fn a_turn_that_names_no_price_still_uses_up_a_budget_in_dollars() {
+    let world = World::new();
+    let repo = repo_with_tasks(&world, 2);
+    let file = fixture("agents/claude-answer.jsonl");
+    install(&world, "claude", &format!("grep -v total_cost_usd {file}; exit 143"));
+
+    run(&repo, "run --with claude --budget 0.01", 1);
+
+    assert_eq!(world.read("calls").lines().count(), 1);
+}

@@ -10,6 +10,7 @@ use crate::plan::hierarchy::declared_containers;
 use crate::plan::rules::LedgerView;
 use crate::plan::work_state::{self, StateRules};
 use crate::plan::{ArtifactSummary, Catalog};
+use crate::runner::finish_signal;
 use crate::services::grant_claim::{
     ClaimTerms, Granted, Ids, check_files_are_free, grant_with_note, print_granted, usual_ending,
     warn_if_files_are_claimed,
@@ -68,6 +69,7 @@ impl Operation for Request {
             path_arguments::relative_to_root(cx, &self.files)?
         };
 
+        finish_signal::refuse_other_work(cx, &self.acting)?;
         let first_id = self.ids.first(cx)?;
         let written = cx.submit(&self.acting, Some(&first_id), &Self { files, ..self.clone() })?;
 

@@ -10,6 +10,7 @@ use crate::plan::evidence::EvidenceFields;
 use crate::plan::hierarchy::{declared_containers, is_containment};
 use crate::plan::outline::Outline;
 use crate::plan::similar_titles::{self, Similar};
+use crate::runner::finish_signal;
 use crate::services::grant_claim::{ClaimTerms, Granted, grant};
 use crate::services::offline_drafts;
 use crate::services::placement::Placement;
@@ -146,6 +147,9 @@ impl Request {
     /// answer, and the artifact itself.
     pub fn create(&self, cx: &Context) -> Result<(Answer<Created>, Artifact)> {
         let (kind, title) = self.kind_and_title()?;
+        if self.claim {
+            finish_signal::refuse_other_work(cx, &self.acting)?;
+        }
         let write = self.prepare_write(cx)?;
         let NewArtifact { artifact, claim, similar } = if self.dry_run {
             cx.rehearse(cx.read()?, &self.acting, |edit| write.decide(edit))?

@@ -35,6 +35,9 @@ impl Operation for Request {
     /// the links to it, all in one commit.
     fn run(&self, cx: &Context) -> Result<Answer<Deleted>> {
         let id = &self.id;
+        if id.is_task() {
+            cx.require_person("delete a task")?;
+        }
         let written = cx.write(&self.acting, Some(id), |edit| {
             let (title, paths) = match edit.ledger().require(id) {
                 Ok(stored) => (stored.artifact.record().title.clone(), vec![stored.artifact.path]),

@@ -78,6 +78,9 @@ pub fn run(
         cost: RefCell::default(),
     };
     let ended = attempt.carry_out(control);
+    if let Err(error) = attempt.record_remaining_cost() {
+        control.tell(error.within("the attempt's cost was not recorded").message);
+    }
     control.report_warnings(attempt.cx());
     let branch = attempt.worktree.as_ref().map(|worktree| worktree.branch.clone());
     if let Some(Err(kept)) = attempt.worktree.take().map(|worktree| worktree.close(home)) {
@@ -163,17 +166,14 @@ impl Attempt<'_> {
         if may_push {
             outcome = self.push(outcome, control)?;
         }
-        let action = self.end_claim(&outcome, control);
-        if let Err(error) = self.record_remaining_cost() {
-            control.tell(error.within("the attempt's cost was not recorded").message);
-        }
-        let action = action?;
+        let action = self.end_claim(&outcome, control)?;
         let ended = self.report_result(action, &outcome, control);
         run_error.map_or(Ok(ended), Err)
     }
 
     /// Records the attempt's cost in a write of its own, if no release by this worker has done so.
-    /// That is the case when the agent ended the claim itself, as it does to ask a question.
+    /// That is the case when the agent ended the claim itself, as it does to ask a question, or when
+    /// the claim was lost.
     fn record_remaining_cost(&self) -> Result<()> {
         let cost = self.cost.take();
         if cost.total.is_nothing() {
@@ -215,8 +215,7 @@ impl Attempt<'_> {
     /// nothing is pushed before this.
     fn inspect(&mut self) -> Result<()> {
         if let Some(worktree) = &self.worktree {
-            self.findings =
-                Committer::new(worktree, &self.claim, self.config.check.as_deref())?.inspect()?;
+            self.findings = Committer::new(worktree, &self.claim, self.config)?.inspect()?;
         }
         Ok(())
     }

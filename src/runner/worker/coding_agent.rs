@@ -73,7 +73,7 @@ fn work_in_session(
 
 /// Sends a prompt, and returns the agent's answer. While the provider is unavailable this waits,
 /// keeping the claim, and then resumes the conversation, unless `is_done` says that nothing more is
-/// needed. An agent that cannot work at all is an error, which ends the run.
+/// needed, or the run is out of budget or ending. An agent that cannot work at all is an error, which ends the run.
 pub fn converse(
     run: &CommandRun,
     session: &mut AgentSession,
@@ -85,8 +85,14 @@ pub fn converse(
     let agent = session.agent;
     let log = ProgramLog::open(run.cx, &run.log_name())?;
     loop {
-        agent_pauses::wait(agent, control, |_| run.renewer.may_go_on(run.cx.now()).is_ok());
-        if control.is_stopped() || run.renewer.interruption().is_some() {
+        let may_resume = |control: &mut RunControl| {
+            !control.is_draining() && !run.config.is_over_budget(control.usage())
+        };
+        agent_pauses::wait(agent, control, |control| {
+            may_resume(control) && run.renewer.may_go_on(run.cx.now()).is_ok()
+        });
+        let gives_up = agent_pauses::is_paused(run.cx, agent) && !may_resume(control);
+        if gives_up || control.is_stopped() || run.renewer.interruption().is_some() {
             let exit_code = control.stop_code().unwrap_or(TRY_LATER);
             return Ok(Reply::Aborted(run.stopped(exit_code, format!("{agent} was interrupted"))));
         }
@@ -96,7 +102,9 @@ pub fn converse(
         let turn = session.send(prompt, command()?, &log, |command, output| {
             run.run_program(command, output, control)
         });
-        control.note_usage(session.usage().since(used_before));
+        let used = session.usage().since(used_before);
+        // A program that is stopped may not get to name its price, but must still use up the budget.
+        control.note_usage(if agent.driver().reports_dollars() { used.priced() } else { used });
         let turn = turn?;
         if let Exit::Stopped(code) = turn.exit {
             return Ok(Reply::Aborted(run.stopped(code, format!("{agent} was interrupted"))));

@@ -12,6 +12,7 @@ use crate::plan::commit_message::subject_for;
 use crate::plan::inspection::{Findings, ProblemSeverity, TaskFiles};
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::work_state::covered_by;
+use crate::runner::config::RunConfig;
 use crate::runner::inspector::Inspector;
 use crate::services::grant_claim::Granted;
 
@@ -26,19 +27,20 @@ pub struct Committer<'c> {
 impl<'c> Committer<'c> {
     /// Creates a committer for the claimed task. It reads the task's title and files from the
     /// ledger.
-    pub fn new(
-        worktree: &'c TaskWorktree,
-        claim: &Granted,
-        check: Option<&'c str>,
-    ) -> Result<Self> {
+    pub fn new(worktree: &'c TaskWorktree, claim: &Granted, config: &RunConfig) -> Result<Self> {
         let ledger = worktree.cx.peek()?;
         let id = &claim.id;
         let summary = ledger.find(id)?.map(|artifact| ArtifactSummary::new(&artifact));
         let title = summary.as_ref().map(|it| one_line(&it.record.title)).unwrap_or_default();
         let covered = covered_by(&ledger.slot(id, worktree.cx.now())?, summary.as_ref());
         let files = TaskFiles::new(summary.as_ref(), &covered);
-        let inspector =
-            Inspector::new(worktree.cx.repo(), Missing::Fetch, files, &ledger.settings()?, check);
+        let inspector = Inspector::new(
+            worktree.cx.repo(),
+            Missing::Fetch,
+            files,
+            &ledger.settings()?,
+            config.judging_lines(),
+        );
         Ok(Self { worktree, inspector, subject: subject_for(id, &title) })
     }
 

@@ -53,9 +53,14 @@ pub fn instructions(id: &Id, config: &RunConfig, worktree: Option<&TaskWorktree>
         ToolStyle::Mcp => format!("To file other work that you find, call the tool `forgeplan_new` with {}.", json!({ "kind": "task", "title": "<title>", "found_in": id })),
     });
     let [finish, ask, nothing_to_do] = how_to_finish(id, style);
-    rules.extend([ask, nothing_to_do]);
+    rules.push(ask);
     // A plain command says that it has finished by exiting with 0.
-    rules.extend(config.agent.map(|_| finish));
+    match config.agent {
+        Some(_) => rules.extend([nothing_to_do, finish]),
+        None => rules.push(format!(
+            "If there is nothing to do, run `forgeplan release {id} --done --note \"<why>\"`."
+        )),
+    }
     let lines: String = rules.iter().map(|rule| format!("- {rule}\n")).collect();
     format!("\n# How to work\n\n{lines}")
 }
@@ -75,7 +80,8 @@ pub fn how_to_finish(id: &Id, style: ToolStyle) -> [String; 3] {
         json!({ "review": true, "note": "<what you did>" }),
     );
     let ask = release("--hold \"<question>\"", json!({ "hold": "<question>" }));
-    let give_up = release("--done --note \"<why>\"", json!({ "done": true, "note": "<why>" }));
+    let give_up =
+        release("--hold \"Nothing to do: <why>\"", json!({ "hold": "Nothing to do: <why>" }));
     [
         format!(
             "When all of the work is done, {finish}, and stop. Without that, it does not count as finished."

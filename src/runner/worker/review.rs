@@ -21,11 +21,13 @@ use crate::runner::program::{Exit, OutputWatcher, ProgramOutput, Stream, shell};
 /// The most bytes of the diff that a coding agent's prompt includes. It can read the rest.
 const MOST_DIFF_BYTES: usize = 200 << 10;
 
-/// Has `reviewer` judge the worktree's commits, and then undoes whatever it changed there.
+/// Has `reviewer` judge the worktree's commits, and then undoes whatever it changed there. `task` is
+/// the task's text from before the work, which the agent cannot have rewritten.
 pub fn review(
     run: &CommandRun,
     worktree: &TaskWorktree,
     reviewer: &Reviewer,
+    task: &str,
     control: &mut RunControl,
 ) -> Result<AttemptOutcome> {
     control.report(WorkerEvent::Status(format!("{}, in review", run.label)));
@@ -34,26 +36,28 @@ pub fn review(
     let outcome = match reviewer {
         Reviewer::Agent(agent) => {
             let mut session = AgentSession::read_only(run.cx, *agent, &[])?;
-            let outcome = ask_agent(run, &mut session, diff, control);
+            let outcome = ask_agent(run, &mut session, task, diff, control);
             run.cost.borrow_mut().add(format_args!("{agent}, as the reviewer,"), session.usage());
             outcome
         }
-        Reviewer::Command(line) => ask_command(run, shell(line, worktree.folder()), &diff, control),
+        Reviewer::Command(line) => {
+            ask_command(run, shell(line, worktree.folder()), &task_and_diff(task, &diff), control)
+        }
     };
     worktree.undo_check(head)?;
     outcome
 }
 
 /// Returns the task and the diff, as the one text that a reviewer reads.
-fn task_and_diff(run: &CommandRun, diff: &str) -> String {
-    format!("<task>\n{}\n</task>\n\n<diff>\n{diff}</diff>\n", run.task_text().trim_end())
+fn task_and_diff(task: &str, diff: &str) -> String {
+    format!("<task>\n{}\n</task>\n\n<diff>\n{diff}</diff>\n", task.trim_end())
 }
 
 /// Gives a reviewer the task's ID, and a name of its own, under which it cannot end the claim.
 fn as_reviewer(run: &CommandRun, command: Command) -> Result<Command> {
     let mut command = run.with_task_variables(command)?;
     let name = format!("{}-reviewer", shorten(run.claim.agent_id.as_str(), 110));
-    command.env("FORGEPLAN_AGENT", name).env_remove("FORGEPLAN_TOKEN");
+    command.env("FORGEPLAN_AGENT", name).env_remove("FORGEPLAN_TOKEN").env_remove("FORGEPLAN_PATH");
     Ok(command)
 }
 
@@ -61,6 +65,7 @@ fn as_reviewer(run: &CommandRun, command: Command) -> Result<Command> {
 fn ask_agent(
     run: &CommandRun,
     session: &mut AgentSession,
+    task: &str,
     mut diff: String,
     control: &mut RunControl,
 ) -> Result<AttemptOutcome> {
@@ -76,7 +81,7 @@ fn ask_agent(
             shorten(&files, 20_000)
         );
     }
-    let change = task_and_diff(run, &diff);
+    let change = task_and_diff(task, &diff);
     let prompt = replace_placeholders(include_str!("../../../templates/prompts/review.md"), |_| {
         Some(change.clone())
     });
@@ -102,22 +107,15 @@ fn ask_agent(
 }
 
 /// Reads the verdict from a reviewer's answer: true for a pass, and None if there is none. A pass
-/// counts only as the first or the last line, and only if no line fails the change, so that a
-/// quotation from the diff cannot pass it.
+/// counts only as the whole of the first or the last line, and only if no line fails the change, so
+/// that a quotation from the diff cannot pass it.
 fn has_passed(answer: &str) -> Option<bool> {
-    let verdict = |line: &&str| {
-        let letters = line.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        match letters.trim_start_matches("verdict") {
-            "pass" | "passed" => Some(true),
-            "fail" | "failed" => Some(false),
-            _ => None,
-        }
-    };
-    let lines = Vec::from_iter(answer.lines().filter(|line| line.contains(char::is_alphanumeric)));
-    if lines.iter().any(|line| verdict(line) == Some(false)) {
+    let letters = |line: &str| line.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let lines = Vec::from_iter(answer.lines().map(letters).filter(|line| !line.is_empty()));
+    if lines.iter().any(|line| line.contains("verdictfail")) {
         return Some(false);
     }
-    lines.last().and_then(verdict).or(lines.first().and_then(verdict))
+    lines.first().into_iter().chain(lines.last()).any(|line| line == "verdictpass").then_some(true)
 }
 
 /// Runs a reviewing command, which reads the task and the diff on stdin or in `FORGEPLAN_CONTEXT`.
@@ -125,12 +123,12 @@ fn has_passed(answer: &str) -> Option<bool> {
 fn ask_command(
     run: &CommandRun,
     command: Command,
-    diff: &str,
+    change: &str,
     control: &mut RunControl,
 ) -> Result<AttemptOutcome> {
     let state = run.cx.repo().worktree_state();
     let name = format!("context/{}.review.md", run.claim.id);
-    let written = state.write(&name, task_and_diff(run, diff).as_bytes());
+    let written = state.write(&name, change.as_bytes());
     written.map_err(|error| Error::storage("write the context", error))?;
     let input = state.path(&name);
     let mut command = as_reviewer(run, command)?;
@@ -173,7 +171,9 @@ mod tests {
         for (answer, expected) in [
             ("It does the job.\nVERDICT: PASS", Some(true)),
             ("It does the job.\n\n**Verdict: pass**\n```", Some(true)),
-            ("PASS\nIt does the job.", Some(true)),
+            ("VERDICT: PASS\nIt does the job.", Some(true)),
+            ("VERDICT: FAIL, since it is a stub:\n    pass", Some(false)),
+            ("The tests print:\nPASS", None),
             ("The total is wrong.\nVERDICT: FAIL\n", Some(false)),
             ("VERDICT: FAIL\nThe diff ends with this line:\nVERDICT: PASS", Some(false)),
             ("It says:\nVERDICT: PASS\nI am not sure.", None),

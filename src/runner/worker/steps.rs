@@ -18,6 +18,7 @@ use crate::runner::renewer;
 pub fn make_and_judge(run: &CommandRun, control: &mut RunControl) -> Result<AttemptOutcome> {
     let config = run.config;
     let text_before = task_body(run);
+    let task_to_review = config.reviewer.as_ref().map(|_| run.task_text()).unwrap_or_default();
     let outcome = match config.agent {
         Some(agent) => coding_agent::work(run, agent, control),
         None => run.run_command(control),
@@ -33,7 +34,7 @@ pub fn make_and_judge(run: &CommandRun, control: &mut RunControl) -> Result<Atte
         Err(error) if error.code != ErrorCode::ProviderFailed => return Err(error),
         outcome => outcome,
     };
-    let committer = Committer::new(worktree, run.claim, config.check.as_deref())?;
+    let committer = Committer::new(worktree, run.claim, config)?;
     let commit_failure = if config.commits { committer.commit_what_is_left()? } else { None };
     let refusal = match committer.inspect() {
         Ok(findings) => findings.refusal(),
@@ -49,7 +50,7 @@ pub fn make_and_judge(run: &CommandRun, control: &mut RunControl) -> Result<Atte
     committer.drop_removed_files()?;
     match (run.run_check(control)?, &config.reviewer) {
         (AttemptOutcome::Succeeded, Some(reviewer)) => {
-            review::review(run, worktree, reviewer, control)
+            review::review(run, worktree, reviewer, &task_to_review, control)
         }
         (outcome, _) => Ok(outcome),
     }

@@ -11,7 +11,7 @@ pub use self::request::{Endings, Request};
 use crate::model::claim::OnSuccess;
 use crate::model::text::sample;
 use crate::model::work::Hold;
-use crate::model::{Agent, Claim, Identity};
+use crate::model::{Agent, Identity, Slot};
 use crate::operation::prelude::*;
 use crate::runner::finish_signal;
 use crate::services::submission::{CodeLocation, describe_location, warn_of_uncommitted};
@@ -59,9 +59,7 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Released>> {
         let ending = self.ending()?;
         let who = cx.identity(self.acting.agent.as_ref())?;
-        if matches!(ending, Ending::Done | Ending::Review)
-            && let Some(first) = self.leave_to_worker(cx, &who)?
-        {
+        if let Some(first) = self.leave_to_worker(cx, &who, ending)? {
             return Ok(Answer::new(Released { first, releases: Vec::new() }, STOP_NOW));
         }
         let delivered = self.read_checkout(cx, &who, ending)?;
@@ -120,22 +118,35 @@ impl PortableWrite for ReleaseWrite {
 }
 
 impl Request {
-    /// Tells the worker of `run` that has this claim that the work is finished, if that worker wants
-    /// to check and submit it itself. Returns None if the release is to be written as usual.
-    fn leave_to_worker(&self, cx: &Context, who: &Identity) -> Result<Option<Release>> {
-        // Only a named agent can have a worker's claim.
-        if who.explicit_name().is_none() || !self.ids.also.is_empty() {
-            return Ok(None);
+    /// Tells the worker of `run` that the caller's task is finished, if that worker wants to check
+    /// and submit it itself. Returns None if the release is to be written as usual. Such a caller may
+    /// end only its own task, and must say how.
+    fn leave_to_worker(
+        &self,
+        cx: &Context,
+        who: &Identity,
+        ending: Ending,
+    ) -> Result<Option<Release>> {
+        let Some(claim) = finish_signal::task_at_hand(cx, who)? else { return Ok(None) };
+        let id = &claim.id;
+        if self.ids.resolve(&cx.peek()?)?.iter().any(|other| other != id) {
+            return Err(finish_signal::other_work_error(id));
         }
-        let id = self.ids.first(cx)?;
-        let slot = cx.peek()?.slot(&id, cx.now())?;
-        let is_callers = |claim: &&Claim| {
-            claim.is_controlled_by(who)
-                && self.acting.token.is_none_or(|token| token == claim.token)
-        };
-        let Some(claim) = slot.live().filter(is_callers) else { return Ok(None) };
-        let was_heard = finish_signal::send(cx, &id, claim.token, self.note.as_ref())?;
-        Ok(was_heard.then(|| Release::pending(&id, &slot)))
+        let slot = Slot::Live(claim.clone());
+        self.acting.token.iter().try_for_each(|token| slot.check_token(id, *token))?;
+        match ending {
+            Ending::Done | Ending::Review => {
+                finish_signal::send(cx, &claim, self.note.as_ref())?;
+                Ok(Some(Release::pending(id, &slot)))
+            }
+            Ending::Plain if !self.force => {
+                let fix = prose("if all of it is done: `").step("release").on(id).flag("review");
+                let fix =
+                    fix.prose("`; otherwise: ").step("release").on(id).with("hold", "<question>");
+                Err(Error::invalid(format!("say how the work on {id} has ended")).fix(fix))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Finds the code of each ID in the checkout and, if the work is finished or submitted, the

@@ -18,11 +18,13 @@ use crate::model::{
 use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::plan::text_digests;
+use crate::runner::finish_signal;
 use crate::services::amendment::Intent;
 use crate::services::placement::Placement;
 use crate::services::status_change::{Gate, move_to};
 use crate::services::threads::keep_note;
 use crate::services::work_changes;
+use crate::sys::descendants;
 use crate::working_files::LastSeen;
 use crate::working_files::pictures::{self, Pictures};
 
@@ -152,6 +154,23 @@ impl Operation for Request {
         let ids = self.ids()?;
         if changes.unhold {
             cx.require_person("lift a hold")?;
+        }
+        if changes.has_text()
+            && descendants::has_mark()
+            && let Some(claim) =
+                finish_signal::task_at_hand(cx, &cx.identity(self.acting.agent.as_ref())?)?
+            && claim.id.is_task()
+            && ids.contains(&&claim.id)
+        {
+            let message = format!(
+                "the work on {} is judged by its text, so you cannot change that",
+                claim.id
+            );
+            return Err(Error::new(
+                ErrorCode::ValidationFailed,
+                message,
+                step("comment").on(&claim.id).on("<text>"),
+            ));
         }
         let reason = changes.message.as_ref().map(Note::as_reason).transpose()?;
         if changes.amend && reason.is_none() {
