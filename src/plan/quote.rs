@@ -59,6 +59,11 @@ impl<'t> Haystack<'t> {
         if found.is_empty() {
             found = among(self.on_the_page.get_or_init(|| with_folded(rendered_words(text))));
         }
+        // Signs count only where they tell places apart, as in `size < 5` and `size > 5`.
+        let has_same_signs = |place: &Range<usize>| signs(&text[place.clone()]) == signs(quotation);
+        if found.len() > 1 && found.iter().any(has_same_signs) {
+            found.retain(has_same_signs);
+        }
         if !found.is_empty() || quotation.trim().is_empty() {
             return found;
         }
@@ -74,10 +79,32 @@ impl<'t> Haystack<'t> {
         let places = self.find_all(comment.quote.as_ref()?);
         let place = best_match(self.text, &places, follows)?;
         let needed = words(follows).count().min(ENOUGH_WORDS);
-        let is_same =
-            !comment.quote_repeats || matching_context(self.text, place, follows) >= needed;
+        let is_same = match comment.quote_repeats {
+            true => matching_context(self.text, place, follows) >= needed,
+            false => {
+                is_distinctive(&self.text[place.clone()])
+                    || has_similar_context(self.text, place, follows)
+            }
+        };
         is_same.then(|| place.clone())
     }
+}
+
+/// Returns the signs between the first and the last word of a text, without spaces and emphasis.
+fn signs(text: &str) -> String {
+    let inner = text.trim_matches(|c: char| !c.is_alphanumeric());
+    inner.replace(|c: char| c.is_alphanumeric() || c.is_whitespace() || "*_`".contains(c), "")
+}
+
+/// Whether a quotation is so long that another sentence would hardly have its words by chance.
+fn is_distinctive(quotation: &str) -> bool {
+    words(quotation).count() >= 5 || quotation.len() >= 36
+}
+
+/// Whether at least half of the words of `follows` are still among those just before `place`.
+fn has_similar_context(text: &str, place: &Range<usize>, follows: &str) -> bool {
+    let actual = words_before(text, place.start);
+    2 * words(follows).filter(|word| actual.contains(word)).count() >= words(follows).count()
 }
 
 /// Returns the words that a reader of the rendered text sees, which leaves out the addresses of
@@ -190,6 +217,26 @@ mod tests {
             assert!(find_quote(text, quotation, None).is_err());
         }
         assert_eq!(find_quote("セッションは一行に保存する", "一行", None).unwrap().text, "一行");
+    }
+
+    #[test]
+    fn a_short_quotation_does_not_move_to_another_sentence() {
+        let quote = find_quote("Back up the orders every night.", "every night", None).unwrap();
+        for (text, is_found) in [
+            ("Back up all of the orders every night.", true),
+            ("Back up the invoices every night.", true),
+            ("Back up the orders hourly. The letter still goes out to all every night.", false),
+        ] {
+            assert_eq!(find(text, &quote).is_some(), is_found, "{text}");
+        }
+    }
+
+    #[test]
+    fn signs_tell_the_same_words_apart() {
+        let text = "Keep it if size < 5, and drop it if size > 5.";
+        assert_eq!(find_quote(text, "size > 5", None).unwrap().text, "size > 5");
+        assert_eq!(find_quote(text, "`size<5`.", None).unwrap().text, "size < 5");
+        assert!(find_quote(text, "size 5", None).is_err());
     }
 
     #[test]
