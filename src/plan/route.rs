@@ -159,7 +159,7 @@ fn complexity(name: &str, matched: String, reason: &str) -> Trigger {
     Trigger { id, depth: Level::Standard, matched, reason: reason.into(), weight: 0.4 }
 }
 
-/// Returns the first run of `words` that matches a phrase. A word of the phrase that ends in `*`
+/// Returns the first run of `words` that matches a phrase, and is not negated. A word of the phrase that ends in `*`
 /// matches any ending.
 fn find_phrase(phrase: &str, words: &[&str]) -> Option<String> {
     let parts: Vec<&str> = phrase.split(' ').collect();
@@ -167,5 +167,38 @@ fn find_phrase(phrase: &str, words: &[&str]) -> Option<String> {
         Some(stem) => word.starts_with(stem),
         None => word == part,
     };
-    words.windows(parts.len()).find(|run| run.iter().zip(&parts).all(fits)).map(|run| run.join(" "))
+    let mut runs = words.windows(parts.len()).enumerate();
+    let found =
+        runs.find(|(at, run)| run.iter().zip(&parts).all(fits) && !ends_in_negation(&words[..*at]));
+    found.map(|(_, run)| run.join(" "))
+}
+
+/// Whether the words negate the one that follows them, as "without" and "must not add any" do.
+fn ends_in_negation(words: &[&str]) -> bool {
+    // An apostrophe ends a word, so "t" is what is left of "don't".
+    const NEGATIONS: [&str; 9] =
+        ["no", "not", "non", "never", "without", "t", "avoid", "avoiding", "без"];
+    const FILLERS: [&str; 14] = [
+        "a", "an", "any", "the", "be", "add", "adding", "make", "making", "touch", "touching",
+        "change", "changing", "new",
+    ];
+    words.iter().rfind(|word| !FILLERS.contains(word)).is_some_and(|word| NEGATIONS.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_negated_word_does_not_raise_the_level() {
+        for (description, is_deep) in [
+            ("A breaking change to the list", true),
+            ("Speed up the list without breaking existing users", false),
+            ("A non-breaking change to the list", false),
+            ("Sort the list; don't make any breaking change", false),
+            ("The list is not sorted, so this is a breaking change", true),
+        ] {
+            assert_eq!(route(description).unwrap().level >= Level::Deep, is_deep, "{description}");
+        }
+    }
 }
