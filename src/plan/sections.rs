@@ -1,8 +1,8 @@
-//! The sections that each kind must, should or could have, and the headings that count as them.
+//! The sections that each kind must or should have, and the headings that count as them.
 
 use serde::Serialize;
 
-use self::Severity::{Could, Must, Should};
+use self::Severity::{Must, Should};
 use crate::model::{Depth, Kind};
 
 /// How much a validation finding matters. Only `Must` fails an artifact.
@@ -10,7 +10,6 @@ use crate::model::{Depth, Kind};
 pub enum Severity {
     Must,
     Should,
-    Could,
 }
 
 /// A section that artifacts of some kind are expected to have.
@@ -41,7 +40,6 @@ type HeadingPrefixes = &'static [&'static str];
 
 const MUST: SeverityByDepth = [Some(Must); 3];
 const SHOULD: SeverityByDepth = [Some(Should); 3];
-const COULD: SeverityByDepth = [Some(Could); 3];
 const MUST_FROM_STANDARD: SeverityByDepth = [None, Some(Must), Some(Must)];
 const MUST_IF_DEEP: SeverityByDepth = [None, None, Some(Must)];
 const SHOULD_IF_DEEP: SeverityByDepth = [None, None, Some(Should)];
@@ -126,8 +124,6 @@ const RFC: &[SectionRule] = &[
     rule("rfc-risks", "Risks", MUST_IF_DEEP, RISKS),
     rule("rfc-phases", "Implementation Phases", SHOULD,
         &["implementation", "phase", "plan", "timeline", "реализация", "фаз", "этап", "план", "сроки"]),
-    rule("rfc-invariants", "Invariants", COULD, INVARIANTS),
-    rule("rfc-rollback", "Rollback", COULD, ROLLBACK),
 ];
 
 #[rustfmt::skip]
@@ -139,10 +135,6 @@ const ADR: &[SectionRule] = &[
     rule("adr-rollback", "Rollback", SHOULD_THEN_MUST, ROLLBACK),
     rule("adr-affected-files", "Affected Files", SHOULD,
         &["affected files", "affected scope", "scope", "затронутые", "затрагиваемые", "область"]),
-    rule("adr-preconditions", "Preconditions", COULD,
-        &["preconditions", "pre-conditions", "prerequisites", "предусловия"]),
-    rule("adr-postconditions", "Postconditions", COULD,
-        &["postconditions", "post-conditions", "expected outcome", "постусловия", "ожидаемый результат"]),
 ];
 
 /// Returns the built-in section rules of a kind. Only gated kinds have any.
@@ -160,6 +152,22 @@ pub fn rules_for(kind: Option<Kind>) -> &'static [SectionRule] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn validation_asks_only_for_sections_that_the_template_has() {
+        for (kind, depth) in
+            Kind::ALL.iter().flat_map(|kind| [(*kind, Depth::Standard), (*kind, Depth::Deep)])
+        {
+            let outline = crate::plan::outline::Outline::parse(kind.template(depth));
+            for rule in rules_for(Some(kind)).iter().filter(|rule| rule.severity(depth).is_some()) {
+                assert!(
+                    outline.sections(rule.names).next().is_some(),
+                    "{kind}, {depth}: {}",
+                    rule.heading
+                );
+            }
+        }
+    }
 
     /// `verify` puts old activations through the gate again. So a MUST may be dropped or given
     /// more names, but it may be added only under a new feature.

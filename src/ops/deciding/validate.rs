@@ -135,7 +135,6 @@ pub fn severity_label(severity: Severity) -> Styled {
     let tone = match severity {
         Severity::Must => Tone::Bad,
         Severity::Should => Tone::Caution,
-        Severity::Could => Tone::Faint,
     };
     (Styled::from("  ") + tone.on(format!("{severity:?}").to_uppercase())).padded(9)
 }
