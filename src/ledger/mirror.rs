@@ -90,7 +90,15 @@ impl<'s, 'r> Mirror<'s, 'r> {
         let name = self.remote.name();
         let restore = step("sync").flag("restore");
         let (loss, fix) = match theirs {
-            Some(_) => ("lacks commits that it had before", restore),
+            Some(_) => {
+                let fix = prose("if they were removed on purpose, as for a secret: `")
+                    .step("sync")
+                    .flag("accept-remote");
+                (
+                    "lacks commits that it had before",
+                    fix.prose("`; if by accident, publish them again: ").then(restore),
+                )
+            }
             None => {
                 let check =
                     format!("check that {name} is still the team's repository (git remote -v)");

@@ -4,6 +4,7 @@
 use crate::ledger::Snapshot;
 use crate::model::Status;
 use crate::operation::prelude::*;
+use crate::plan::gate::will_supersede;
 use crate::plan::text_digests;
 use crate::services::status_change::{Gate, activate, move_to};
 
@@ -29,6 +30,9 @@ pub struct Accepted {
     /// The gate's obstacles that `--force` bypassed.
     must_errors: Vec<String>,
     message: String,
+    /// The decisions that it was written to replace.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    superseded: Vec<Id>,
 }
 
 impl Operation for Request {
@@ -48,6 +52,7 @@ impl Operation for Request {
         let gate = Gate::prepare(cx, id, self.force)?;
         let written = cx.write(&self.acting, Some(id), |edit| {
             let mut artifact = edit.load_edited(&file)?;
+            let to_supersede = will_supersede(&artifact);
             let is_amended =
                 artifact.record().status == Status::Active && text_digests::is_amended(&artifact);
             let bypassed = match is_amended {
@@ -56,10 +61,15 @@ impl Operation for Request {
             };
             edit.save(&mut artifact)?;
             let how = if bypassed.is_empty() { "" } else { " by force" };
-            Ok(Change::new(Action::Activate, format!("activate {id}{how}"), bypassed))
+            Ok(Change::new(
+                Action::Activate,
+                format!("activate {id}{how}"),
+                (bypassed, to_supersede),
+            ))
         })?;
+        let (bypassed, superseded) = written.answer;
         let must_errors: Vec<String> =
-            written.answer.into_iter().map(|obstacle| obstacle.message).collect();
+            bypassed.into_iter().map(|obstacle| obstacle.message).collect();
         let message = match must_errors.len() {
             0 => format!("Accepted {id}"),
             bypassed => format!("Accepted {id} by force, despite {}", count(bypassed, "obstacle")),
@@ -69,6 +79,7 @@ impl Operation for Request {
             forced: !must_errors.is_empty(),
             must_errors,
             message,
+            superseded,
         };
         let cites_evidence = written.after.is_ok_and(|after| last_commit_cites_evidence(&after));
         let next = if cites_evidence { step("score").on(id) } else { Hint::default() };
@@ -84,6 +95,7 @@ fn last_commit_cites_evidence(ledger: &Snapshot) -> bool {
 
 renders!(Accepted, |accepted, out| {
     out.wrote(&accepted.message);
+    out.items("It supersedes", &accepted.superseded);
     for obstacle in &accepted.must_errors {
         say!(out, "  {obstacle}");
     }
