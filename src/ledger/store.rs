@@ -12,7 +12,7 @@ use crate::sys::{Call, Clock, Deadline, Progress, StateFolder};
 
 /// The name of this release's state folder. Raise the number when the shape of a file in it
 /// changes, or how the index is derived.
-const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-11");
+const OWN_FOLDER: &str = concat!("v", env!("CARGO_PKG_VERSION"), "-12");
 /// How long the steps that must follow the deadline may take.
 const GRACE: Duration = Duration::from_secs(10);
 

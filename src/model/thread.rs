@@ -39,6 +39,20 @@ keywords! {
     }
 }
 
+impl CommentKind {
+    /// Returns the size up to which a thread takes entries of this kind. The last of its room is kept
+    /// for the entries without which work cannot go on.
+    pub fn thread_limit(self) -> usize {
+        match self {
+            Self::Approved | Self::ChangesRequested | Self::Dismissed | Self::Retired => {
+                MAX_THREAD_BYTES
+            }
+            Self::Failure | Self::Hold => MAX_THREAD_BYTES - (48 << 10),
+            _ => MAX_THREAD_BYTES - (128 << 10),
+        }
+    }
+}
+
 checked_text! {
     /// The text of a new comment, which is neither empty nor over the size limit.
     pub struct CommentText(check_comment);

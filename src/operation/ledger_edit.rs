@@ -229,6 +229,16 @@ impl<'a> LedgerEdit<'_, 'a> {
         Ok(merged.artifact)
     }
 
+    /// Forgets that the edits of the working file of `id` were merged in, after they could not be
+    /// saved. The file then keeps them.
+    pub fn keep_unrecorded(&mut self, id: &Id) {
+        let AfterWrite { named, recorded, seen, rewritten, .. } = &mut self.after_write;
+        let Some(Some(path)) = named.get(id) else { return };
+        recorded.retain(|file_edit| file_edit.path != *path);
+        rewritten.retain(|change| change.new.path != *path);
+        seen.remove(path);
+    }
+
     /// Refuses a working file's edit if its new blocking links or its new container would close a
     /// dependency cycle.
     fn check_new_links(

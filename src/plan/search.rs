@@ -22,7 +22,7 @@ const LENGTH_BIAS: f64 = 0.75;
 #[derive(Serialize, Deserialize)]
 pub struct SearchDocument {
     pub id: Id,
-    /// The ID that it was imported under, folded.
+    /// The ID that it was imported under, as `old_id_key` spells it.
     old_id: Option<String>,
     /// The ID, the title and the tags, in which a match weighs more than in the body.
     label: String,
@@ -41,7 +41,7 @@ impl SearchDocument {
         let body = joined(lines.chain(&record.author), "\n");
         Self {
             id: record.id.clone(),
-            old_id: record.imported_id.as_deref().map(folded),
+            old_id: record.imported_id.as_deref().map(old_id_key),
             label: searchable(&label),
             body: searchable(&body),
         }
@@ -111,12 +111,41 @@ fn searchable(text: &str) -> String {
     searchable
 }
 
+/// Splits a query at white space, but joins a kind's prefix with a number after it, as in `ADR 3`.
+fn with_ids_joined(query: &str) -> Vec<String> {
+    let mut chunks: Vec<String> = Vec::new();
+    for chunk in query.split_whitespace() {
+        let number = chunk.trim_matches(|c: char| !c.is_alphanumeric());
+        match chunks.last_mut() {
+            Some(last) if matches!(format!("{last}-{number}").parse(), Ok(Id::Numbered(..))) => {
+                *last += &format!("-{number}")
+            }
+            _ => chunks.push(chunk.into()),
+        }
+    }
+    chunks
+}
+
+/// Returns the form in which IDs of other tools are compared, which is the same for `ADR-0007`,
+/// `adr 7` and `ADR7`.
+fn old_id_key(id: &str) -> String {
+    let id = folded(id.trim());
+    let prefix = id.trim_end_matches(|c: char| c.is_ascii_digit());
+    let number = id[prefix.len()..].trim_start_matches('0');
+    match prefix.trim_end_matches(['-', '_', ' ', '#']) {
+        name if name.chars().all(char::is_alphabetic) => format!("{name}-{number}"),
+        _ => id,
+    }
+}
+
 /// A parsed search query.
 pub struct Query {
     /// The IDs among the terms.
     ids: Vec<Id>,
     terms: Vec<Term>,
-    /// The whole query, case-folded, which may be an ID from another tool.
+    /// The whole query, case-folded.
+    text: String,
+    /// The whole query as `old_id_key` spells it, since it may be an ID from another tool.
     whole: String,
 }
 
@@ -155,7 +184,7 @@ impl Query {
     pub fn parse(query: &str) -> Result<Self> {
         let mut terms = Vec::new();
         let mut ids = Vec::new();
-        for chunk in unaccented(query).split_whitespace() {
+        for chunk in &with_ids_joined(&unaccented(query)) {
             let word = chunk.trim_matches(|c: char| !c.is_alphanumeric());
             let (letters, rest) =
                 word.split_at(word.bytes().take_while(u8::is_ascii_alphabetic).count());
@@ -182,7 +211,12 @@ impl Query {
             finder: Finder::new(word).into_owned(),
             anchored: word.starts_with(is_spaced_letter),
         };
-        Ok(Self { whole: folded(query.trim()), ids, terms: terms.iter().map(term).collect() })
+        Ok(Self {
+            text: folded(query.trim()),
+            whole: old_id_key(query),
+            ids,
+            terms: terms.iter().map(term).collect(),
+        })
     }
 
     /// Returns the ID and score of each document that has any term, best first. Documents that the
@@ -206,14 +240,18 @@ impl Query {
                 *found += f64::from(frequency > 0.0) / self.terms.len() as f64;
             }
         }
-        let mut hits: Vec<(&Id, (f64, f64))> =
-            texts.iter().map(|text| &text.id).zip(scores).collect();
-        hits.retain(|(_, (score, _))| *score > 0.0);
         let had_this_id = |text: &&SearchDocument| text.old_id.as_ref() == Some(&self.whole);
         let renamed: Vec<&Id> = texts.iter().filter(had_this_id).map(|text| &text.id).collect();
+        let mut hits: Vec<(&Id, (f64, f64))> =
+            texts.iter().map(|text| &text.id).zip(scores).collect();
+        // An old ID may be spelled so differently that none of its words match.
+        hits.iter_mut().filter(|(id, _)| renamed.contains(id)).for_each(|(_, (score, found))| {
+            (*score, *found) = (score.max(1.0), 1.0);
+        });
+        hits.retain(|(_, (score, _))| *score > 0.0);
         // The parts of an old ID, such as `bd` and `7`, would match nearly every imported record.
         if !renamed.is_empty() && self.ids.is_empty() {
-            let citing = texts.iter().filter(|text| text.body.contains(&self.whole));
+            let citing = texts.iter().filter(|text| text.body.contains(&self.text));
             let wanted: HashSet<&Id> =
                 citing.map(|text| &text.id).chain(renamed.iter().copied()).collect();
             hits.retain(|(id, _)| wanted.contains(id));

@@ -178,7 +178,6 @@ fn retire_what_it_replaces(edit: &mut LedgerEdit, new: &mut Artifact) -> Result<
             let mut old = edit.load(&id)?.artifact;
             supersede(edit, &mut old, new)?;
             edit.save(&mut old)?;
-            edit.warn(format!("{id} is now superseded by {}", new.id()));
         }
     }
     new.set("will_supersede", ())
@@ -249,7 +248,7 @@ pub fn tell_approvers(edit: &mut LedgerEdit, decision: &Artifact, message: &str)
         ..Comment::new(edit.who().name, edit.now(), CommentKind::Retired, message)
     };
     // A thread that is full must not keep a decision in force.
-    edit.tx.append_to_thread(decision.id(), &entry.render()).map(drop)
+    edit.tx.add_comment(decision.id(), &entry).map(drop)
 }
 
 /// Records when the artifact was decided, and clears its requests for review. A decision also gets

@@ -11,8 +11,8 @@ use crate::operation::ledger_edit::LedgerEdit;
 
 /// Adds a comment to the thread of `id`, and fails if the thread is full.
 pub fn append(edit: &mut LedgerEdit, id: &Id, comment: &Comment) -> Result<()> {
-    if !edit.tx.append_to_thread(id, &comment.render())? {
-        return Err(Error::invalid(format!("the thread of {id} is full; its limit is 1 MiB")).fix(
+    if !edit.tx.add_comment(id, comment)? {
+        return Err(Error::invalid(format!("the thread of {id} is full")).fix(
             step("new").on("note").on("<title>").with("found-in", id).with("body", "<text>"),
         ));
     }
@@ -31,8 +31,8 @@ pub fn keep_note(
     let text = note.map_or("", Note::as_str);
     let says_something = !text.is_empty() || kind == CommentKind::Failure;
     if says_something {
-        let item = Comment::new(edit.who().name, edit.now(), kind, text).render();
-        if !edit.tx.append_to_thread(id, &item)? {
+        let item = Comment::new(edit.who().name, edit.now(), kind, text);
+        if !edit.tx.add_comment(id, &item)? {
             edit.warn(format!("the thread of {id} is full, so the note is not added to it"));
         }
     }
@@ -44,7 +44,7 @@ pub fn keep_cost(edit: &mut LedgerEdit, id: &Id, cost: &AttemptCost) -> Result<(
     if !cost.total.is_nothing() {
         let entry =
             Comment::new(edit.who().name, edit.now(), CommentKind::Cost, &cost.parts.join("; "));
-        edit.tx.append_to_thread(id, &Comment { usage: Some(cost.total), ..entry }.render())?;
+        edit.tx.add_comment(id, &Comment { usage: Some(cost.total), ..entry })?;
     }
     Ok(())
 }

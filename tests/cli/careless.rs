@@ -142,3 +142,67 @@ fn a_merge_a_broken_counter_and_a_newer_format() {
     ["list", "claim X"].iter().for_each(|line| _ = repo.refused(line, "newer_format"));
     assert_eq!(repo.tip(), tip);
 }
+
+#[test]
+fn a_search_finds_an_id_in_any_spelling_and_counts_every_match() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new adr 'Run 2 copies of each ADR tool' --body 'ADR 2 says so. See ADR 2, and ADR 2 again.'");
+    repo.ok("new adr Queues --body 'As everyone says.'");
+    world.write(
+        "a/adr/0001-x.md",
+        "# 1. Caches\n\n## Status\n\nAccepted\n\n## Decision\n\nKeep them.\n",
+    );
+    repo.ok("import adr");
+    for (query, first) in
+        [("ADR 2", "ADR-002"), ("adr #2", "ADR-002"), ("ADR-0001", "ADR-003"), ("adr 1", "ADR-003")]
+    {
+        assert_eq!(repo.ok(&format!("search '{query}'"))["results"][0]["id"], first, "{query}");
+    }
+    let cut = repo.ok("search says -n 1");
+    assert_eq!((&cut["total"], &cut["truncated"]), (&json!(2), &json!(true)));
+}
+
+#[test]
+fn sync_numbers_the_drafts_and_records_the_other_files_when_one_is_refused() {
+    let world = World::new();
+    let (_, [repo]) = world.team();
+    let id = repo.decision("Backups");
+    repo.ok_as("Ben", "comment ADR-001 --approve");
+    repo.ok("accept ADR-001");
+    repo.ok("new note Hours --body Nine");
+    repo.ok("new adr Retries --offline");
+    let file = repo.file_of(&id);
+    repo.edit(&file, "One more query", "Two more queries");
+    repo.edit(&repo.file_of("NOTE-001"), "Nine", "Ten");
+
+    let output = repo.run("sync");
+
+    assert_ne!(output.code, 0);
+    ["as ADR-002", "Recorded: NOTE-001"].iter().for_each(|part| says(&output.stdout, part));
+    says(std::fs::read_to_string(file).unwrap(), "Two more queries");
+    assert_eq!(repo.ok("get ADR-001")["unrecorded_edits"], true);
+}
+
+#[test]
+fn a_full_thread_still_takes_verdicts_and_failures_and_is_cut_for_a_model() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.ok("new task Cart --claim");
+    for length in [16_000, 1000, 1] {
+        while repo.run(&format!("comment TASK-001 {}", "0".repeat(length))).code == 0 {}
+    }
+    repo.ok("release TASK-001 --failed --note 'The total is wrong'");
+    repo.ok_as("Ben", "comment TASK-001 'It needs a test' --request-changes");
+    ["The total is wrong", "It needs a test"]
+        .iter()
+        .for_each(|part| says(repo.ok("context TASK-001"), part));
+
+    repo.ok("new note Long --body Text");
+    (0..3).for_each(|_| _ = repo.ok(&format!("comment NOTE-001 {}", "0".repeat(16_000))));
+    let shown = crate::client::Client::start(&repo, "").call("get", json!({ "id": "NOTE-001" }));
+    assert_eq!(
+        (&shown["truncated"], column(&shown["comments"], "number")),
+        (&json!(true), vec!["3".to_owned()])
+    );
+}

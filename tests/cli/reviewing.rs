@@ -253,8 +253,7 @@ fn the_answers_of_review_say_what_happened() {
     repo.ok(&format!("review {id} --ask Ben"));
     says(repo.run(&format!("review {id} --withdraw")).stdout, "Withdrew ADR-001 from review");
     repo.ok(&format!("reject {id} --reason 'Too slow'"));
-    let refusal =
-        repo.refused(&format!("accept {id} --force"), "invalid_transition");
+    let refusal = repo.refused(&format!("accept {id} --force"), "invalid_transition");
     says(&refusal["message"], "was rejected");
     assert_eq!(refusal["_next_action"], "forgeplan restore ADR-001");
 }

@@ -10,7 +10,7 @@ use crate::model::layout::{self, CLAIMS, LedgerPath, META};
 use crate::model::meta::REVIEW;
 use crate::model::picture::Picture;
 use crate::model::statement::{Act, StoredStatement};
-use crate::model::thread::MAX_THREAD_BYTES;
+use crate::model::thread::{Comment, CommentKind, MAX_THREAD_BYTES};
 use crate::model::{Agent, Artifact, Claim, Event, Format, Id, Identity, Kind, Meta, Result, Time};
 use crate::plan::rules::{FileChange, LedgerView};
 
@@ -201,6 +201,17 @@ impl<'a> Transaction<'a> {
     /// Appends rendered entries to the ID's thread. Returns false, and writes nothing, if the
     /// thread is full.
     pub fn append_to_thread(&mut self, id: &Id, items: &str) -> Result<bool> {
+        self.append_up_to(MAX_THREAD_BYTES, id, items)
+    }
+
+    /// Appends a new entry to the ID's thread. Returns false, and writes nothing, if the thread is
+    /// too full for its kind.
+    pub fn add_comment(&mut self, id: &Id, comment: &Comment) -> Result<bool> {
+        let kind = comment.kind.known().unwrap_or(CommentKind::Comment);
+        self.append_up_to(kind.thread_limit(), id, &comment.render())
+    }
+
+    fn append_up_to(&mut self, limit: usize, id: &Id, items: &str) -> Result<bool> {
         let path = layout::thread_path(id);
         let mut thread = match self.files.get(&path) {
             Some(Some(bytes)) => bytes.clone(),
@@ -210,7 +221,7 @@ impl<'a> Transaction<'a> {
             thread.push(b'\n');
         }
         thread.extend(items.as_bytes());
-        let fits = thread.len() <= MAX_THREAD_BYTES;
+        let fits = thread.len() <= limit;
         if fits {
             self.set_file(id, &path, Some(thread));
         }

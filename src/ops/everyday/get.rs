@@ -95,6 +95,9 @@ pub struct ArtifactView {
     comments: Vec<Comment>,
     /// The unresolved comments that quote some words of the body.
     open_comments: Vec<Annotation>,
+    /// Whether any list was cut to suit a model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
     /// Whether to print the body in one piece, with no comments inside it.
     #[serde(skip)]
     is_raw: bool,
@@ -141,7 +144,7 @@ impl Operation for Request {
             catalog.apply_template(&template, artifact);
         }
         let summary = catalog.get(id).ok_or_else(|| id.not_found())?;
-        let view = ArtifactView {
+        let mut view = ArtifactView {
             comments: threads::latest(cx, &snapshot, id)?,
             open_comments: Annotation::all(artifact.body(), &snapshot.thread(id)?),
             revision: version.stored.revision.clone(),
@@ -149,6 +152,9 @@ impl Operation for Request {
             is_raw: self.is_raw,
             ..ArtifactView::new(&snapshot, &catalog, artifact, &version.stored.artifact, work, now)?
         };
+        if cx.invocation.caller.client.is_some() {
+            view.fit_for_a_model(cx);
+        }
         let next = match self.at {
             Some(_) => step("diff").on(id).with("from", &version.stored.revision),
             None => view.next_step(id, &catalog, summary, wait.zip(submission)),
@@ -207,6 +213,7 @@ impl ArtifactView {
             will_supersede: will_supersede(artifact),
             open_comments: Vec::new(),
             is_raw: false,
+            truncated: false,
             superseded_by: artifact.header_text("superseded_by"),
             imported_id: record.imported_id,
             tags: record.tags,
@@ -262,6 +269,42 @@ impl ArtifactView {
             step("score").on(id)
         } else {
             Hint::default()
+        }
+    }
+
+    /// Cuts the long lists and the thread, so that they do not fill a model's context, and warns of
+    /// each cut. The body is never cut, since the caller may write it back.
+    fn fit_for_a_model(&mut self, cx: &Context) {
+        const MOST_ITEMS: usize = 50;
+        const MOST_COMMENT_BYTES: usize = 20 << 10;
+        let lengths = |view: &Self| {
+            [
+                view.work.parts.len(),
+                view.backlinks.len(),
+                view.comments.len(),
+                view.open_comments.len(),
+            ]
+        };
+        let (before, id) = (lengths(self), self.names.id.clone());
+        self.work.parts.truncate(MOST_ITEMS);
+        self.backlinks.truncate(MOST_ITEMS);
+        let size = |comments: &[Comment]| {
+            comments.iter().map(|comment| comment.render().len()).sum::<usize>()
+        };
+        while self.comments.len() > 1 && size(&self.comments) > MOST_COMMENT_BYTES {
+            self.comments.remove(0);
+        }
+        let mut total = 0;
+        self.open_comments.retain(|open| {
+            total += size(&open.entries);
+            total <= MOST_COMMENT_BYTES
+        });
+        let names = ["parts", "backlinks", "comments", "open_comments"];
+        for ((name, all), shown) in
+            names.iter().zip(before).zip(lengths(self)).filter(|((_, all), shown)| shown < all)
+        {
+            self.truncated = true;
+            cx.warn(format!("`{name}` of {id} is cut to {shown} of {all}"));
         }
     }
 

@@ -72,6 +72,7 @@ pub struct SearchHit {
 #[derive(Serialize)]
 pub struct SearchResults {
     results: Vec<SearchHit>,
+    /// How many match, including those beyond the limit.
     total: usize,
     truncated: bool,
 }
@@ -96,31 +97,34 @@ impl Operation for Request {
         };
         let mut undated = 0;
         let mut results = Vec::new();
-        let mut truncated = false;
+        let mut total = 0;
         for (id, rank) in query.rank(&texts) {
             let rank = (rank * 1e4).round() / 1e4;
             let is_full = results.len() == self.limit.unwrap_or(20);
-            if catalog.get(id).is_none() && self.allows_tickets() && !is_full {
-                results.push(SearchHit::for_ticket(
-                    id,
-                    IdKeys::for_list_row(id, &cx.invocation.caller),
-                    rank,
-                    query.best_comment(&snapshot.thread(id)?),
-                ));
+            if catalog.get(id).is_none() && self.allows_tickets() {
+                total += 1;
+                if !is_full {
+                    results.push(SearchHit::for_ticket(
+                        id,
+                        IdKeys::for_list_row(id, &cx.invocation.caller),
+                        rank,
+                        query.best_comment(&snapshot.thread(id)?),
+                    ));
+                }
             }
             let Some(summary) = catalog.get(id).filter(is_wanted) else { continue };
-            let artifact = snapshot.artifact_at(&summary.path)?;
             if let Some(since) = self.since {
-                let date = creation_date(&artifact);
+                let date = creation_date(&snapshot.artifact_at(&summary.path)?);
                 undated += usize::from(date.is_none());
                 if date.is_none_or(|date| date.latest(now) < since.earliest(now)) {
                     continue;
                 }
             }
+            total += 1;
             if is_full {
-                truncated = true;
-                break;
+                continue;
             }
+            let artifact = snapshot.artifact_at(&summary.path)?;
             let (line, text) = match query.best_line(&artifact) {
                 Some((line, text)) => (Some(line), Some(text)),
                 None => (None, query.best_comment(&snapshot.thread(id)?)),
@@ -147,7 +151,7 @@ impl Operation for Request {
         let next = results.first().map_or(step("list"), |hit| {
             step(if hit.kind == TICKET { "context" } else { "get" }).on(&hit.names.id)
         });
-        Ok(Answer::new(SearchResults { total: results.len(), results, truncated }, next))
+        Ok(Answer::new(SearchResults { truncated: total > results.len(), results, total }, next))
     }
 }
 
@@ -225,7 +229,7 @@ renders!(SearchResults, |search, out| {
         }
     }
     match (search.results.is_empty(), search.truncated) {
-        (_, true) => out.line("There are more; raise -n to see them."),
+        (_, true) => say!(out, "{} match in all; raise -n to see more.", search.total),
         (true, _) => out.line("Nothing matches."),
         _ => {}
     }

@@ -96,7 +96,18 @@ impl Operation for Request {
         synced.numbered = numbered;
         let files = edited_files(cx, &snapshot)?;
         if !files.is_empty() {
-            let written = cx.write(&self.acting, None, |edit| record_edits(edit, &files))?;
+            let written = match cx.write(&self.acting, None, |edit| record_edits(edit, &files)) {
+                Ok(written) => written,
+                // The answer must still say which numbers the drafts have got.
+                Err(error) if !synced.numbered.is_empty() => {
+                    return Ok(Answer::new(synced, error.fix).failing_if(
+                        true,
+                        error.code,
+                        error.message,
+                    ));
+                }
+                Err(error) => return Err(error),
+            };
             let (recorded, errors) = written.answer;
             synced.recorded = recorded;
             failures.extend(errors);
@@ -199,7 +210,7 @@ fn add_merge_obstacles(
 }
 
 /// Stores the edits of each working file. Returns the IDs that changed, and an error for each file
-/// whose edits could not be merged.
+/// whose edits could not be stored.
 fn record_edits(
     edit: &mut LedgerEdit,
     files: &[WorkingFile],
@@ -207,13 +218,14 @@ fn record_edits(
     let mut recorded = Vec::new();
     let mut failures = Vec::new();
     for file in files {
-        match edit.load_edited(file) {
-            Ok(mut artifact) => {
-                if edit.save(&mut artifact)? {
-                    recorded.push(file.id.clone());
-                }
+        let saved = edit.load_edited(file).and_then(|mut artifact| edit.save(&mut artifact));
+        match saved {
+            Ok(true) => recorded.push(file.id.clone()),
+            Ok(false) => {}
+            Err(error) => {
+                edit.keep_unrecorded(&file.id);
+                failures.push(error)
             }
-            Err(error) => failures.push(error),
         }
     }
     let subject = format!("update {}", sample(&recorded));
